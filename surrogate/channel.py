@@ -1,19 +1,23 @@
 """A session under its lock, for one allowed action. It is the only way that bytes get out."""
 
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from surrogate import guards, hosts, memory, polling
+from surrogate.guards import unchanged
 from surrogate.guards.case import TYPING, Case
 from surrogate.memory import Memory
 from surrogate.observe import state
 from surrogate.observe.state import Observation
-from surrogate.result import NotSent, Refusal
-from surrogate.session import Permit, Stroke
+from surrogate.result import Changed, Failure, NotSent, Refusal
+from surrogate.session import Expected, Permit, Stroke
 
 NONE, STAGED, SENT, UNCONFIRMED, CONFIRMED = "none", "staged", "sent", "unconfirmed", "confirmed"
 HALF_DRAWN_FOR = 0.25  # a look can catch a frame midway, so a refusal must last this long
+FRESH_FOR = 0.02  # seconds; a host that cannot check as it writes repeats an older look
+STILL_PATIENCE = 5.0  # for a screen to stand still from one look to its write
 
 
 class Channel:
@@ -22,31 +26,51 @@ class Channel:
         self.seen = case.seen  # the latest look
         self.memory = case.memory.copy()
         self.delivery = NONE
+        self.echoed = False  # the screen has shown the text, so it is no secret
+        self._written = b""
+        self._overwritten: dict[str, Any] = {}  # what `remember` has replaced
 
     def write(self, stroke: Stroke) -> None:
-        """Send one stroke. Each after the first is judged again, on a fresh look."""
-        permit = self.permit
-        if self.delivery != NONE or stroke != permit.stroke:
-            permit = self._judged_again(stroke)
-        before, self.delivery = self.delivery, SENT
-        try:
-            hosts.of(permit.session).write(permit)
-        except NotSent:
-            self.delivery = before
-            raise
+        """Send one stroke, if the guards allow it on a look that nothing slow comes after."""
+        deadline = polling.Deadline(STILL_PATIENCE)
+        while deadline.left():
+            permit = self._last_look(stroke)
+            before, self.delivery = self.delivery, SENT
+            try:
+                hosts.of(permit.session).write(permit)
+            except NotSent as failure:
+                self.delivery = before
+                if failure.code != Changed.CODE:
+                    raise
+            else:
+                self._written += stroke.data
+                return
+        raise unchanged.changed(self.case, "kept changing between each look and its write")
 
-    def _judged_again(self, stroke: Stroke) -> Permit:
-        def judged() -> Permit:
-            self.memory["paused"] = memory.load(self.seen.session).get("paused", False)
-            now = self.case._replace(seen=self.look(), memory=self.memory)
-            return guards.judge_again(self.case, now, stroke)
+    def took_back(self) -> None:
+        """All that was written has been seen to be deleted again."""
+        self.delivery, self._written = NONE, b""
 
+    def _last_look(self, stroke: Stroke) -> Permit:
         def allowed() -> Permit | None:
             with suppress(Refusal):
-                return judged()
+                return guards.judge_again(self.case, self.now(), stroke)
             return None
 
-        return polling.until(allowed, HALF_DRAWN_FOR) or judged()
+        def confirm() -> None:
+            if time.monotonic() - self.seen.screen.taken > FRESH_FOR and not allowed():
+                raise Changed
+
+        permit = polling.until(allowed, HALF_DRAWN_FOR)
+        permit = permit or guards.judge_again(self.case, self.now(), stroke)
+        seen = self.seen
+        rows, any_program = unchanged.rows_relied_on(seen), unchanged.types_ahead(seen)
+        return permit._replace(expects=Expected(seen.screen, rows, not any_program, confirm))
+
+    def now(self) -> Case:
+        """The case on a fresh look. The state is read first, so that the look comes last."""
+        self.memory["paused"] = memory.load(self.seen.session).get("paused", False)
+        return self.case._replace(seen=self.look(), memory=self.memory, written=self._written)
 
     def has_lost_agent(self) -> bool:
         """An agent known only by its screen seems gone in a half-drawn frame; a shell does not."""
@@ -69,8 +93,20 @@ class Channel:
     def remember(self, changes: Memory) -> None:
         self.memory.update(changes)
         # A full disk stops an action that has typed nothing, but must not cut one short.
-        with suppress(*((OSError,) if self.delivery != NONE else ())):
-            memory.update(self.seen.session, changes)
+        harmless = (OSError, Failure) if self.delivery != NONE else ()
+        with suppress(*harmless), memory.editing(self.seen.session) as stored:
+            self._overwritten = {key: stored.get(key, ...) for key in changes} | self._overwritten
+            stored.update(changes)
+
+    def forget(self) -> None:
+        """Undo `remember`, for an action that came to nothing."""
+        if not self._overwritten:
+            return
+        with suppress(OSError, Failure), memory.editing(self.seen.session) as remembered:
+            stored = cast(dict[str, Any], remembered)
+            stored.update(self._overwritten)
+            for key in [key for key, value in stored.items() if value is ...]:
+                del stored[key]
 
     def fields(self) -> dict[str, Any]:
         typing = {"delivery": self.delivery} if self.case.action in TYPING else {}

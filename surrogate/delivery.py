@@ -7,7 +7,7 @@ from surrogate.channel import CONFIRMED, Channel
 from surrogate.memory import Message
 from surrogate.observe import staged, state
 from surrogate.observe.state import Observation
-from surrogate.result import Ended, Failure, NotSent
+from surrogate.result import Ended, Failure, NotSent, Refusal
 from surrogate.session import Stroke
 
 DRAW_PATIENCE = 30.0  # for a paste to show in the box
@@ -22,7 +22,7 @@ def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> Non
     channel.remember({"staged": ours})
     try:
         channel.write(stroke)
-    except NotSent:
+    except (NotSent, Refusal):
         channel.remember({"staged": None})
         raise
     except Failure:  # only a part may have arrived, which `submit` must not take for a message
@@ -78,7 +78,11 @@ def submit(channel: Channel, key: Stroke) -> None:
         # An Enter that it has not read yet will still come; a second one could hit a dialog.
         is_redrawing = not (seen.box or seen.dialog)
         if presses < len(ENTER_GAPS) and not seen.terminal.unread and not is_redrawing:
-            channel.write(key)
+            try:
+                channel.write(key)
+            except Refusal:
+                if not has_left(channel.seen):  # The earlier key may have taken effect just now.
+                    raise
     raise _trouble(channel, "its box did not clear")
 
 

@@ -1,24 +1,23 @@
 """The one path of every action that changes a session.
 
-resolve → lock → observe → judge → record → deliver and confirm → record
+resolve → lock → observe → judge → record → look again and write → confirm → record
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from surrogate import guards, hosts, locking, memory, naming, polling, settings
+from surrogate import guards, hosts, locking, memory, naming, polling, recording, settings
 from surrogate.audit import entry as audit
 from surrogate.channel import NONE, UNCONFIRMED, Channel
-from surrogate.guards import oversight, target
+from surrogate.guards import target
 from surrogate.guards.case import TYPING, Case, Request
-from surrogate.observe import caller as callers
-from surrogate.observe import state
-from surrogate.result import Ended, Exit, Failure, Refusal, Result
+from surrogate.observe import rights, state
+from surrogate.result import Ended, Exit, Failure, Refusal, Result, command
 from surrogate.screen import Screen
 from surrogate.session import Session, Stroke
-from surrogate.system import sandbox
+from surrogate.system import failures
 
 Plan = Callable[[Case], Sequence[Stroke]]  # the bytes to send, given what is seen
 Deliver = Callable[[Channel], Result]
@@ -46,41 +45,54 @@ def act(
     options = settings.load()
     sessions = hosts.sessions() if sessions is None else sessions
     unseen = state.Observation(naming.resolve(request.target, sessions), Screen())
-    case = Case(audit.new_id(), request, callers.identify(sessions), unseen, {}, options)
-    with _locked(case, patience) as case:
-        return carry_out(case._replace(strokes=tuple(plan(case))), deliver)
+    case = Case(audit.new_id(), request, rights.caller(sessions), unseen, {}, options)
+    with ExitStack() as lock:
+        try:
+            case = lock.enter_context(_locked(case, patience))
+            case = case._replace(strokes=tuple(plan(case)))
+        except Failure as refusal:  # It gave up on the lock, on a better moment or on the host.
+            _record_refusal(_with_a_look(case, refusal), refusal)
+            raise
+        return carry_out(case, deliver)
 
 
 def carry_out(case: Case, deliver: Deliver) -> Result:
-    entry = _entry(case)
     try:
         permit = guards.judge(case)
+        polling.check_cancelled()
     except Failure as refusal:
-        _record_refusal(case, entry, refusal)
+        _record_refusal(case, refusal)
         raise
     if case.request.dry_run:
         fields = {**case.seen.fields(), **_dry_run_fields(case)}
         return Result(f"would send {fields['bytes']!r} to {case.alias}", fields)
-    entry.write(audit.ATTEMPT, **_particulars(case))
+    recording.write(case, audit.ATTEMPT)
     channel = Channel(case, permit)
     try:
         result = polling.uncancelled(lambda: deliver(channel))
-    except BaseException as error:
-        failure = sandbox.explained(error) if isinstance(error, OSError) else error
-        if channel.delivery != NONE:
-            failure = _after_typing(channel, failure)
-        with suppress(Failure):
-            reason = getattr(failure, "code", type(failure).__name__)
-            entry.write(audit.FAIL, reason, message=str(failure), delivery=channel.delivery)
-        if isinstance(failure, Failure):
-            failure.fields.update(channel.fields())
-        raise failure from None
+    except (Exception, KeyboardInterrupt) as error:
+        raise _failed(channel, failures.of(error)) from None
     warnings = [*case.settings.warnings, *result.warnings]
     try:
-        entry._replace(target=channel.seen.session).write(audit.ALLOW, delivery=channel.delivery)
+        done = case._replace(seen=case.seen._replace(session=channel.seen.session))
+        recording.write(done, audit.ALLOW, echoed=channel.echoed, delivery=channel.delivery)
     except Failure as failure:  # it is done, and must not be done again for a lost record
         warnings.append(failure.message)
     return result._replace(warnings=warnings).adding(**channel.fields())
+
+
+@contextmanager
+def keeping_receipt(done: Mapping[str, Any]) -> Iterator[None]:
+    """For the wait after an action, whose fields are `done`. No failure there undoes the action."""
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        failure = failures.of(error)
+        kept = ("session", "alias", "host", "id", "delivery")
+        failure.fields.update({key: done[key] for key in kept if key in done})
+        failure.message += f"; only the wait failed, so do not repeat the call (id={done['id']})"
+        failure.next = failure.next or [command("wait", done["alias"])]
+        raise failure from None
 
 
 @contextmanager
@@ -104,35 +116,38 @@ def _locked(case: Case, patience: Patience) -> Iterator[Case]:
         polling.until(lambda: is_time(look()) or None, math.inf)
 
 
-def _entry(case: Case) -> audit.Entry:
-    at_secret = case.seen.status == state.AWAITING_SECRET
-    detail = "" if at_secret else case.request.text
-    if case.action == "send" and not at_secret:
-        detail = audit.keys_as_logged(case.request.words, case.data)
-    return audit.Entry(case.id, case.action, case.seen.session, case.caller.session, detail)
+def _with_a_look(case: Case, refusal: Failure) -> Case:
+    """Whether the text may be logged depends on what the session shows."""
+    if not case.seen.program.pid and refusal.code != "unresponsive":
+        with suppress(Failure):
+            return case._replace(seen=polling.uncancelled(lambda: state.observe(case.seen.session)))
+    return case
 
 
-def _particulars(case: Case) -> dict[str, Any]:
-    more: dict[str, Any] = {"ui_hint": case.seen.kind}
-    if case.seen.profile:
-        more["agent_pid"] = case.seen.program.pid
-    if case.action == "answer" and case.seen.dialog:
-        more["dialog"] = case.seen.dialog.shown()
-    if oversight.is_agent_to_agent(case):
-        more["from_agent"] = case.caller.owner()
-    return more
-
-
-def _record_refusal(case: Case, entry: audit.Entry, refusal: Failure) -> None:
+def _record_refusal(case: Case, refusal: Failure) -> None:
     refusal.fields.update(case.seen.fields(), id=None, delivery=NONE)
     if case.request.dry_run:
         refusal.fields.update(_dry_run_fields(case), verdict="deny")
         return
     try:
-        entry.write(audit.DENY, refusal.code, message=refusal.message, **_particulars(case))
+        recording.write(case, audit.DENY, refusal.code, message=refusal.message)
         refusal.fields["id"] = case.id
     except Failure as failure:
         refusal.message += f" (not logged: {failure.message})"
+
+
+def _failed(channel: Channel, failure: Failure) -> Failure:
+    """Log the end of an action that was on record as an attempt."""
+    if channel.delivery == NONE:
+        channel.forget()
+    else:
+        failure = _after_typing(channel, failure)
+    decision = audit.DENY if isinstance(failure, Refusal) else audit.FAIL
+    outcome = {"message": failure.message, "delivery": channel.delivery}
+    with suppress(Failure):
+        recording.write(channel.case, decision, failure.code, channel.echoed, **outcome)
+    failure.fields.update(channel.fields())
+    return failure
 
 
 def _dry_run_fields(case: Case) -> dict[str, object]:
@@ -146,16 +161,15 @@ def _dry_run_fields(case: Case) -> dict[str, object]:
     }
 
 
-def _after_typing(channel: Channel, error: BaseException) -> BaseException:
+def _after_typing(channel: Channel, error: Failure) -> Failure:
     """Once a byte is out, no error may read as "nothing was typed"."""
-    channel.delivery = UNCONFIRMED
-    if not isinstance(error, Failure):
-        return error
-    case, cause = channel.case, str(error)
+    channel.delivery, case = UNCONFIRMED, channel.case
     ways = [case.command("read")]
     if case.seen.profile and case.action != "answer":
         ways += [case.command("submit"), case.command("clear")]
+    elif channel.seen.half_typed and not case.seen.profile:
+        ways.append(case.command("send", "C-u"))
     code = error.code if isinstance(error, Refusal | Ended) else UNCONFIRMED
     status = Exit.ENDED if isinstance(error, Ended) else Exit.UNCONFIRMED
-    message = f"typed, but not seen to be submitted: {cause}; do not type it again"
+    message = f"typed, but not seen to be submitted: {error.message}; do not type it again"
     return Failure(code, message, status, ways)

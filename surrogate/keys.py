@@ -5,6 +5,11 @@ from typing import NamedTuple
 
 ENTER = b"\r"
 ESCAPE = b"\x1b"
+BACKSPACE = b"\x7f"
+# At an empty line these take an editor out of vi's command mode, and else undo each other.
+INSERT_MODE = b"i" + BACKSPACE
+# Typed, these undo each other. Inside a bracketed paste a shell inserts both, and shows ^?.
+PASTE_PROBE = b" " + BACKSPACE
 
 _SINGLE_BYTE = {"enter": 13, "tab": 9, "space": 32, "escape": 27, "esc": 27, "bspace": 127}
 _CURSOR = {"up": "A", "down": "B", "right": "C", "left": "D", "end": "F", "home": "H"}

@@ -15,7 +15,8 @@ from surrogate.session import Session
 from surrogate.system import processes, terminal
 
 PATIENCE = 120.0
-RETRY_GAP = 0.004  # even, unlike the wait loop's, so that who has waited longest is not last
+# A fixed gap. With backoff, the sender that has waited longest would retry least often.
+RETRY_GAP = 0.004
 
 
 @contextmanager
@@ -37,6 +38,7 @@ def _acquire(device: int, session: Session) -> None:
     while deadline.left():
         with suppress(BlockingIOError):
             return fcntl.flock(device, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        polling.check_cancelled()
         time.sleep(RETRY_GAP)
     message = f"another sender has held {session.alias} for {PATIENCE:g} s; nothing was typed"
     raise NotSent("busy", message, Exit.TIMEOUT, [command("read", session.alias)])

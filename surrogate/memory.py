@@ -1,18 +1,26 @@
 """What surrogate remembers about a session between calls, kept under the session's identity."""
 
-import fcntl
-import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, Required, TypedDict
 
-import orjson
-
-from surrogate import paths
+from surrogate import paths, state_files
+from surrogate.result import Failure
 from surrogate.session import Session
 
 VERSION = 1
+ANNOUNCED_FOR = 3600.0  # seconds
+
+
+class Agent(TypedDict):
+    """The agent behind a call, as far as later calls need to know it."""
+
+    owner: str  # the id under which it owns sessions
+    name: str  # its session's alias, or else its program
+    session: str  # its session's key, or ""
+    leads: list[str]  # the ids of the agent that started it, of the one that started that, …
 
 
 class Launch(TypedDict):
@@ -22,6 +30,17 @@ class Launch(TypedDict):
     owner: str
     is_job: bool  # a command that is expected to end; not a shell or an agent
     tags: dict[str, str]
+    agent: NotRequired[Agent | None]  # who started it; release 1.0 did not record this
+
+
+class AgentCommand(TypedDict):
+    """Input that an agent gave a shell. Times are on the clock of `processes.birth`."""
+
+    agent: Agent
+    program: int  # the pid that had the keyboard
+    since: float
+    until: float | None  # when it was first seen to have ended
+    prompt: list[int]  # digests of the first word and character of the prompt, if it was at one
 
 
 class Staged(TypedDict):
@@ -54,11 +73,12 @@ class Mark(TypedDict):
 class Job(TypedDict, total=False):
     """The last command from `run`."""
 
-    id: str
+    id: Required[str]
     owner: str
-    shell: int  # its pid
-    prompt: int  # digest of the prompt that the command was typed at
-    started: float
+    shell: Required[int]  # its pid
+    prompt: Required[int]  # digest of the prompt that the command was typed at
+    sign: str  # the shell's name and that prompt's last character
+    started: Required[float]
     typed_into: bool  # it has had input since
     interrupted: bool
     finished: bool
@@ -93,15 +113,22 @@ class Memory(TypedDict, total=False):
     agent: int  # the pid of the agent that last got input
     unsubmitted: int | None  # the pid of a program that got text, and then no Enter
     line: str  # typed since the last Enter, redacted
+    edited: int | None  # digest of the line that surrogate's keys left, such as one from history
     escape: str  # an escape sequence that the last input left unfinished
     dialog: Appearance | None
     paused: bool
     logged_exit: bool  # of the program that `new` started
+    agent_commands: list[AgentCommand]  # the latest ones, oldest first
+    alias: str  # a copy of its chosen alias, in case the file of aliases is damaged
+    lost: bool  # an earlier file was damaged, and no person has resumed the session since
+
+
+class _Aliases(TypedDict):
+    aliases: dict[str, str]
 
 
 def load(session: Session) -> Memory:
-    memory: Memory = orjson.loads(_read(_file(session)))
-    return memory
+    return _load(_file(session), session.alias, session.pid)
 
 
 def update(session: Session, changes: Memory) -> None:
@@ -111,11 +138,24 @@ def update(session: Session, changes: Memory) -> None:
 
 @contextmanager
 def editing(session: Session) -> Iterator[Memory]:
-    with _locked():
-        memory = load(session)
+    """Do nothing slow in here: every other change to this session's state waits for it."""
+    file = _file(session)
+    with state_files.locked(file):
+        memory = _read_or_replace(file, session.alias, session.pid)
         yield memory
-        stamped = {**memory, "v": VERSION, "pid": session.pid}
-        paths.replace_file(_file(session), orjson.dumps(stamped))
+        state_files.write(file, {**memory, "v": VERSION, "pid": session.pid})
+
+
+def of_process(pid: int) -> Memory:
+    """What is kept for the session with this first process, when no host lists it."""
+    return next((_load(file, file.stem, pid) for file in _folder().glob(f"*-{pid}.json")), {})
+
+
+def check_all() -> None:
+    """Read every file, which sets aside those that are damaged."""
+    chosen_aliases()
+    for file in _folder().glob("*.json"):
+        _load(file, file.stem, _pid_in(file))
 
 
 def pause_file() -> Path:
@@ -123,17 +163,38 @@ def pause_file() -> Path:
     return paths.state_dir() / "paused"
 
 
+def announce(launch: Launch) -> None:
+    """Record who starts a session before it has an identity, so that its first call finds that."""
+    state_files.write(_announcement(launch["id"]), launch)
+
+
+def announced(launch_id: str) -> Launch | None:
+    with suppress(state_files.Damaged):
+        launch: Launch | None = state_files.read(_announcement(launch_id), Launch)
+        return launch
+    return None
+
+
+def withdraw(launch_id: str) -> None:
+    _announcement(launch_id).unlink(missing_ok=True)
+
+
 def chosen_aliases() -> dict[str, str]:
     """By session key. They share one file, since every call needs them all."""
-    aliases: dict[str, str] = orjson.loads(_read(_aliases_file())).get("aliases", {})
-    return aliases
+    with suppress(state_files.Damaged):
+        return _stored_aliases()
+    with suppress(OSError, Failure), state_files.locked(_aliases_file()):
+        return _aliases_or_copies()
+    return _aliases_or_copies()
 
 
-def choose_alias(session: Session, alias: str, check: Callable[[], None]) -> None:
-    """Store an alias if `check` raises nothing. No other call chooses one in between."""
-    with editing(session):
-        check()
-        _save_aliases({**chosen_aliases(), session.key: alias})
+def choose_alias(session: Session, alias: str, check: Callable[[dict[str, str]], None]) -> None:
+    """Store an alias if `check`, given the chosen ones, raises nothing."""
+    with state_files.locked(_aliases_file()):
+        aliases = _aliases_or_copies()
+        check(aliases)
+        update(session, {"alias": alias})
+        _save_aliases({**aliases, session.key: alias})
 
 
 def forget(session: Session) -> None:
@@ -143,22 +204,64 @@ def forget(session: Session) -> None:
 def forget_ended(is_alive: Callable[[int], bool], listed: set[str]) -> None:
     """Drop what belongs to sessions that are gone. One on another server is alive but unlisted."""
     unlisted = (file for file in _folder().glob("*.json") if file.stem not in listed)
-    _drop([file for file in unlisted if not is_alive(orjson.loads(_read(file)).get("pid", 0))])
+    _drop([file for file in unlisted if not is_alive(_pid_in(file))])
+    for file in _folder().glob("*.starting"):  # Such a file stays if its `new` failed.
+        with suppress(FileNotFoundError):
+            if time.time() - file.stat().st_mtime > ANNOUNCED_FOR:
+                file.unlink()
+
+
+def _load(file: Path, name: str, pid: int) -> Memory:
+    with suppress(state_files.Damaged):
+        return state_files.read(file, Memory) or {}
+    with suppress(OSError, Failure), state_files.locked(file):
+        return _read_or_replace(file, name, pid)
+    return _read_or_replace(file, name, pid)
+
+
+def _read_or_replace(file: Path, name: str, pid: int) -> Memory:
+    """The lost file may have held a pause, so the session counts as paused."""
+    with suppress(state_files.Damaged):
+        return state_files.read(file, Memory) or {}
+    memory = Memory(v=VERSION, pid=pid, paused=True, lost=True)
+    consequence = f"{name} counts as paused until a person runs `surrogate resume`"
+    state_files.set_aside(file, memory, consequence)
+    return memory
+
+
+def _stored_aliases() -> dict[str, str]:
+    stored: _Aliases | None = state_files.read(_aliases_file(), _Aliases)
+    return stored["aliases"] if stored else {}
+
+
+def _aliases_or_copies() -> dict[str, str]:
+    """A policy's rules can name an alias, so losing one could let input through."""
+    with suppress(state_files.Damaged):
+        return _stored_aliases()
+    kept = ((file.stem, _load(file, file.stem, _pid_in(file))) for file in _folder().glob("*.json"))
+    aliases = {key: memory["alias"] for key, memory in kept if "alias" in memory}
+    consequence = f"{len(aliases)} chosen alias(es) were restored; `rename` any that is missing"
+    state_files.set_aside(_aliases_file(), {"v": VERSION, "aliases": aliases}, consequence)
+    return aliases
 
 
 def _drop(files: list[Path]) -> None:
-    if not files:
-        return
-    with _locked():
-        aliases, keys = chosen_aliases(), {file.stem for file in files}
-        if keys & aliases.keys():
-            _save_aliases({key: alias for key, alias in aliases.items() if key not in keys})
-        for file in files:
-            file.unlink(missing_ok=True)
+    keys = {file.stem for file in files}
+    if keys & chosen_aliases().keys():
+        with state_files.locked(_aliases_file()):
+            _save_aliases({k: alias for k, alias in _aliases_or_copies().items() if k not in keys})
+    for file in files:
+        state_files.remove(file)
 
 
 def _save_aliases(aliases: dict[str, str]) -> None:
-    paths.replace_file(_aliases_file(), orjson.dumps({"v": VERSION, "aliases": aliases}))
+    state_files.write(_aliases_file(), {"v": VERSION, "aliases": aliases})
+
+
+def _pid_in(file: Path) -> int:
+    """A session's key ends in its pid, so this works on a damaged file too."""
+    pid = file.stem.rpartition("-")[2]
+    return int(pid) if pid.isdecimal() else 0
 
 
 def _folder() -> Path:
@@ -169,22 +272,9 @@ def _file(session: Session) -> Path:
     return _folder() / f"{session.key}.json"
 
 
+def _announcement(launch_id: str) -> Path:
+    return _folder() / f"{launch_id}.starting"
+
+
 def _aliases_file() -> Path:
     return paths.state_dir() / "aliases.json"
-
-
-def _read(path: Path) -> bytes:
-    with suppress(FileNotFoundError, NotADirectoryError):
-        return path.read_bytes() or b"{}"  # a power cut can leave a renamed file empty
-    return b"{}"
-
-
-@contextmanager
-def _locked() -> Iterator[None]:
-    _folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder = os.open(_folder(), os.O_RDONLY)
-    try:
-        fcntl.flock(folder, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(folder)

@@ -18,6 +18,11 @@ PULSE_GAP, SLOW_PULSE_GAP = 0.004, 0.05
 checkpoint: ContextVar[Callable[[], None] | None] = ContextVar("checkpoint", default=None)
 
 
+def check_cancelled() -> None:
+    if check := checkpoint.get():
+        check()
+
+
 def uncancelled(work: Callable[[], T]) -> T:
     """Do work that no cancellation may cut short."""
     token = checkpoint.set(None)
@@ -43,8 +48,7 @@ def until(
         now = time.monotonic()
         if now - started >= timeout:
             return None
-        if check := checkpoint.get():
-            check()
+        check_cancelled()
         gap = min(LONGEST_GAP, max(SHORTEST_GAP, (now - roused) / 5))
         brisk = now - roused < BRISK_FOR
         if not brisk:

@@ -40,6 +40,10 @@ class Result(NamedTuple):
         """This result, with those of the fields that it lacks."""
         return self._replace(fields={**fields, **self.fields})
 
+    def warning(self, warnings: Sequence[str]) -> "Result":
+        """This result, with these warnings before its own."""
+        return self._replace(warnings=[*warnings, *self.warnings]) if warnings else self
+
     def as_json(self) -> dict[str, Any]:
         body = {"schema": SCHEMA, "ok": self.exit == Exit.DONE, **self.fields}
         if self.error:
@@ -77,6 +81,20 @@ class Refusal(Failure):
 
 class NotSent(Failure):
     """A write failed before any byte of it left."""
+
+
+class Changed(NotSent):
+    """The session no longer showed what the last look saw, so the host wrote nothing."""
+
+    CODE = "changed"
+
+    def __init__(self) -> None:
+        super().__init__(self.CODE, "the session changed between the look and the write")
+
+
+class Cancelled(Refusal):
+    def __init__(self) -> None:
+        super().__init__("cancelled", "the caller cancelled this call")
 
 
 class Ended(NotSent):

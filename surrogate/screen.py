@@ -1,6 +1,7 @@
 """A terminal's screen: its text, the few attributes that carry meaning, and its cursor."""
 
 import re
+import time
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
@@ -30,6 +31,7 @@ class Modes(NamedTuple):
     cursor_visible: bool = True
     application_cursor: bool = False
     bracketed_paste: bool | None = None  # tmux can tell only from 3.7
+    copy_mode: bool = False  # tmux shows a mode of its own over the screen
 
 
 class Screen:
@@ -42,6 +44,7 @@ class Screen:
         title: str = "",
         scrollback: Sequence[str] = (),
         top: int = 0,
+        command: str = "",
     ) -> None:
         self.cursor_x, self.cursor_y = cursor
         self.styled_rows = [*styled_rows, *[""] * (self.cursor_y + 1 - len(styled_rows))]
@@ -49,6 +52,8 @@ class Screen:
         self.width, self.modes, self.title = width, modes, title
         self.scrollback = [plain(row).rstrip() for row in scrollback]  # only its last rows
         self.top = top  # how many rows the whole scrollback has
+        self.command = command  # tmux's name for the foreground program
+        self.taken = time.monotonic()
 
     @cached_property
     def styles(self) -> list[list[Style]]:
@@ -77,6 +82,20 @@ class Screen:
     @property
     def before_cursor(self) -> str:
         return self.rows[self.cursor_y].ljust(self.cursor_index)[: self.cursor_index]
+
+    @property
+    def below_cursor(self) -> list[str]:
+        return self.rows[self.cursor_y + 1 :]
+
+    @cached_property
+    def line(self) -> str:
+        """The text before the cursor, with the earlier rows of a line that has wrapped."""
+        line = self.before_cursor
+        for row in reversed([*self.scrollback, *self.rows[: self.cursor_y]]):
+            if (room := self.width - cells(row)) > 1:  # A space at the break leaves one cell.
+                break
+            line = row + " " * room + line
+        return line
 
     def last_rows(self, count: int) -> list[str]:
         return [row for row in self.rows if row][-count:]

@@ -1,6 +1,9 @@
 """A session as its host lists it, and the permit that a host needs to change one."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+from surrogate.screen import Screen
 
 PASTE_START, PASTE_END = b"\x1b[200~", b"\x1b[201~"
 
@@ -36,12 +39,27 @@ class Stroke(NamedTuple):
         return PASTE_START + self.data + PASTE_END if self.paste else self.data
 
 
+class Expected(NamedTuple):
+    """What the last look saw. A host writes only while that still holds."""
+
+    screen: Screen
+    rows: Sequence[int]  # those that the key depends on; if there are any, the cursor counts too
+    same_program: bool
+    # For a host that cannot check and write in one step: call it just before the first byte.
+    confirm: Callable[[], None]
+
+
 class Permit(NamedTuple):
     """Leave to make one change to one session. Only the guards make these."""
 
     session: Session
     stroke: Stroke | None
-    bracketed_paste: bool = False  # whether the program was seen to ask for it
+    bracketed_paste: bool = False  # whether the program is known to have asked for it
     # The session's lock. The process that writes inherits it, so that if the sender is killed,
     # the next one waits until the write is whole.
     lock: tuple[int, ...] = ()
+    expects: Expected | None = None
+
+    def confirm(self) -> None:
+        if self.expects:
+            self.expects.confirm()

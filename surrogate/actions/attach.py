@@ -8,11 +8,12 @@ from collections.abc import Sequence
 
 from surrogate import hosts, naming, polling
 from surrogate.actions import person
+from surrogate.audit import entry as audit
 from surrogate.hosts import zmx_cli
 from surrogate.hosts.tmux_server import Server
 from surrogate.observe import caller as callers
-from surrogate.observe import foreground
-from surrogate.observe.caller import Caller
+from surrogate.observe import foreground, rights
+from surrogate.observe.caller import Place
 from surrogate.result import Failure, Result, command
 from surrogate.session import Session
 from surrogate.system import processes, programs, terminal
@@ -23,10 +24,12 @@ CLIENT_PATIENCE = 2.0
 def attach(name: str) -> Result:
     """Returns when they detach, or at once if the client that they already have could move."""
     sessions = hosts.sessions()
-    target, caller = naming.resolve(name, sessions), callers.identify(sessions)
-    person.require("attach", caller, command("handoff", target.alias))
+    target, asker = naming.resolve(name, sessions), rights.caller(sessions)
+    entry = audit.Entry(audit.new_id(), "attach", target, asker.session, caller=asker.fields())
+    person.require(entry, asker, command("attach", name), command("handoff", target.alias))
+    caller = asker.place
     if caller.source == "environment":  # leaked into a terminal that is in no session
-        caller = Caller()
+        caller = Place()
     if target in caller.own:
         return Result(f"you are already in {target.alias}", target.fields())
     if target.host == "tmux":
@@ -36,7 +39,7 @@ def attach(name: str) -> Result:
     return Result(fields=target.fields())
 
 
-def _to_tmux(target: Session, caller: Caller, sessions: Sequence[Session]) -> None:
+def _to_tmux(target: Session, caller: Place, sessions: Sequence[Session]) -> None:
     pane = ("-t", target.handle)
     if client := _tmux_client(caller, sessions):
         Server().call(["switch-client", "-c", client, *pane])
@@ -45,7 +48,7 @@ def _to_tmux(target: Session, caller: Caller, sessions: Sequence[Session]) -> No
         _run_client(["tmux", *focus, ";", "attach-session", *pane], target, zmx_cli.environment())
 
 
-def _tmux_client(caller: Caller, sessions: Sequence[Session]) -> str | None:
+def _tmux_client(caller: Place, sessions: Sequence[Session]) -> str | None:
     """The client through which the person sees this command, perhaps with zmx in between."""
     listing = Server().call(["list-clients", "-F", "#{client_activity} #{pane_id} #{client_name}"])
     panes = {session.handle: session for session in sessions if session.host == "tmux"}
@@ -56,12 +59,12 @@ def _tmux_client(caller: Caller, sessions: Sequence[Session]) -> str | None:
     return None
 
 
-def _shows_caller(pane: Session, caller: Caller) -> bool:
+def _shows_caller(pane: Session, caller: Place) -> bool:
     root = processes.get(pane.pid)
-    return pane in caller.own or bool(root and callers.shown_in(foreground.of(root), caller))
+    return pane in caller.own or bool(root and callers.shown_in(foreground.of(root), caller.own))
 
 
-def _to_zmx(target: Session, caller: Caller) -> None:
+def _to_zmx(target: Session, caller: Place) -> None:
     if not target.responsive:
         raise Failure("unresponsive", f"the zmx daemon of {target.alias} does not answer")
     # `attach` creates a session that has just gone. Given `true`, such a one ends at once.

@@ -7,8 +7,7 @@ from surrogate import hosts, naming, polling, text
 from surrogate.actions import notice
 from surrogate.audit import entry as audit
 from surrogate.audit.redact import redact
-from surrogate.observe import caller as callers
-from surrogate.observe import state
+from surrogate.observe import rights, state
 from surrogate.observe.state import Observation
 from surrogate.result import Exit, Failure, Problem, Result, command
 from surrogate.session import Session
@@ -25,11 +24,12 @@ def handoff(
     """`announce` gets the request to the person, before the wait begins."""
     reason = " ".join(text.plain(text.checked(reason)).split()) if reason.strip() else ""
     sessions = hosts.sessions()
-    session, caller = naming.resolve(name, sessions), callers.identify(sessions)
+    session, caller = naming.resolve(name, sessions), rights.caller(sessions)
     seen = state.observe(session)
     if seen.status == state.ENDED:
         return outcome.ended(seen)
     entry = audit.Entry(audit.new_id(), "handoff", session, caller.session, reason)
+    entry = entry._replace(caller=caller.fields())
     entry.write(audit.ATTEMPT, status=seen.status)
     shown = redact(reason)[:NOTICE_CHARS]
     try:

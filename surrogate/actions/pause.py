@@ -1,12 +1,11 @@
 """`pause` and `resume`: the person's brake. Neither waits for a session's lock."""
 
-from contextlib import suppress
-
 from surrogate import hosts, memory, naming, paths
 from surrogate.actions import person
 from surrogate.audit import entry as audit
-from surrogate.observe import caller as callers
-from surrogate.result import Failure, Refusal, Result, command
+from surrogate.observe import rights
+from surrogate.observe.rights import Caller
+from surrogate.result import Failure, Result, command
 from surrogate.session import Session
 
 
@@ -17,7 +16,7 @@ def pause(name: str | None = None) -> Result:
     sessions, target = _find(name)
     if target:
         memory.update(target, {"paused": True})
-    entry = audit.Entry(audit.new_id(), "pause", target, callers.identify(sessions).session)
+    entry = _entry("pause", target, rights.caller(sessions))
     result = _result(entry, f"paused {_scope(target)}", paused=True)
     try:
         entry.write(audit.ALLOW)
@@ -29,23 +28,22 @@ def pause(name: str | None = None) -> Result:
 def resume(name: str | None = None) -> Result:
     """With no name it lifts every pause, those of single sessions too."""
     sessions, target = _find(name)
-    caller = callers.identify(sessions)
-    entry = audit.Entry(audit.new_id(), "resume", target, caller.session)
-    try:
-        person.require("resume", caller, command("audit", "--action", "pause"))
-    except Refusal as refusal:
-        with suppress(Failure):
-            entry.write(audit.DENY, refusal.code, message=refusal.message)
-        raise
+    caller = rights.caller(sessions)
+    entry, call = _entry("resume", target, caller), command("resume", *([name] if name else []))
+    person.require(entry, caller, call, command("audit", "--action", "pause"))
     entry.write(audit.ALLOW)
     for session in [target] if target else sessions:
         if memory.load(session).get("paused"):
-            memory.update(session, {"paused": False})
+            memory.update(session, {"paused": False, "lost": False})
     if target is None:
         memory.pause_file().unlink(missing_ok=True)
     still = memory.pause_file().exists()
     warnings = ["all input is still paused; `surrogate resume` lifts that"] if still else []
     return _result(entry, f"resumed {_scope(target)}", paused=still)._replace(warnings=warnings)
+
+
+def _entry(action: str, target: Session | None, caller: Caller) -> audit.Entry:
+    return audit.Entry(audit.new_id(), action, target, caller.session, caller=caller.fields())
 
 
 def _find(name: str | None) -> tuple[list[Session], Session | None]:

@@ -1,16 +1,29 @@
 """What only a person may do."""
 
-import os
+from contextlib import suppress
 
-from surrogate.observe.caller import Caller
-from surrogate.result import Refusal
+from surrogate.audit import entry as audit
+from surrogate.observe.rights import PERSON, Caller
+from surrogate.result import Failure, Refusal
 
 
-def require(verb: str, caller: Caller, way_forward: str) -> None:
-    if agent := caller.agent():
-        cause = f"this call comes from an agent ({agent.name})"
-    elif not os.isatty(0):
-        cause = "this call has no terminal"
-    else:
+def require(entry: audit.Entry, caller: Caller, call: str, way_forward: str) -> None:
+    """`call` is the refused command, which a person can run in another terminal."""
+    if caller.kind == PERSON:
         return
-    raise Refusal("needs-person", f"only a person at a terminal may {verb}: {cause}", way_forward)
+    ways = [way_forward]
+    if caller.agent and caller.in_agents_shell:
+        cause = (
+            f"this shell or command is an agent's ({caller.agent['name']}); if you are a person, "
+            f"detach or open another terminal, and run `{call}` there"
+        )
+        ways.append(call)
+    elif caller.agent:
+        cause = f"this call comes from an agent ({caller.agent['name']})"
+    else:
+        cause = "this call has no terminal"
+    message = f"only a person at a terminal may {entry.action}: {cause}"
+    refusal = Refusal("needs-person", message, *ways)
+    with suppress(Failure):
+        entry.write(audit.DENY, refusal.code, message=message)
+    raise refusal

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from surrogate import gateway, hosts, memory, polling
 from surrogate.channel import Channel
-from surrogate.guards import target
+from surrogate.guards import oversight, target
 from surrogate.guards.case import Request
 from surrogate.observe import state
 from surrogate.observe.state import Observation
@@ -26,9 +26,12 @@ def prune(
     """In a sweep, `why_kept` has the last word: under the lock, on a fresh look."""
 
     def deliver(channel: Channel) -> Result:
-        now = channel.seen._replace(session=_listed_again(session))
-        target.attached(channel.case._replace(seen=now))
-        if why_kept and (reason := why_kept(channel.look())):
+        listed = channel.seen._replace(session=_listed_again(session))
+        target.attached(channel.case._replace(seen=listed))
+        now = channel.now()
+        oversight.paused(now)
+        target.not_yours_to_end(now)
+        if why_kept and (reason := why_kept(now.seen)):
             message = f"{session.alias} is no longer stale: {reason}"
             raise Refusal("not-stale", message, command("stale"))
         hosts.of(session).kill(channel.permit)

@@ -8,11 +8,11 @@ from surrogate import gateway, keys, text
 from surrogate.actions import trail
 from surrogate.channel import CONFIRMED, Channel
 from surrogate.guards.case import Case, Request
-from surrogate.guards.shell import why_not_at_prompt
+from surrogate.guards.shell import not_yours, why_not_at_prompt
 from surrogate.memory import Job
 from surrogate.observe import jobs, state
 from surrogate.observe.state import Observation
-from surrogate.result import Exit, Failure, Result
+from surrogate.result import Ended, Exit, Failure, Result
 from surrogate.session import Stroke
 from surrogate.system import processes
 
@@ -20,7 +20,6 @@ TIMEOUT = 60.0
 PROMPT_PATIENCE = 1.0  # a shell that has just ended a command is still drawing its prompt
 START_PATIENCE = 10.0
 STOP_PATIENCE = 2.0
-INSERT_MODE = b"i\x7f"  # takes a line editor out of vi's command mode, and else undoes itself
 
 
 def run(target: str, command: str, timeout: float = TIMEOUT) -> Result:
@@ -38,7 +37,7 @@ def _run(target: str, command: str, timeout: float) -> Result:
 
     def plan(case: Case) -> list[Stroke]:
         line = jobs.command_line(command, case.id, case.seen.program.name)
-        lead = b"" if case.seen.terminal.line_mode else INSERT_MODE
+        lead = b"" if case.seen.terminal.line_mode else keys.INSERT_MODE
         return [Stroke(lead + line.encode() + keys.ENTER)]
 
     def patience(case: Case) -> float:
@@ -52,7 +51,8 @@ def _run(target: str, command: str, timeout: float) -> Result:
     typed = gateway.act(Request("run", target, command), deliver, plan, patience)
     from surrogate.waiting import ending
 
-    result = ending.of_command(started[0].seen, started[0].memory, timeout)
+    with gateway.keeping_receipt(typed.fields):
+        result = ending.of_command(started[0].seen, started[0].memory, timeout)
     return result._replace(warnings=typed.warnings).adding(
         id=typed.fields["id"], delivery=CONFIRMED
     )
@@ -62,20 +62,21 @@ def _start(channel: Channel) -> None:
     case, before = channel.case, channel.seen
     job = Job(
         id=case.id,
+        owner=case.caller.owner,
         shell=before.program.pid,
         prompt=text.digest(before.screen.before_cursor),
+        sign=jobs.sign(before),
         started=time.time(),
     )
-    trail.leave(channel, case.data.removeprefix(INSERT_MODE).decode(), {"job": job})
+    trail.leave(channel, case.data.removeprefix(keys.INSERT_MODE).decode(), {"job": job})
     channel.write(case.strokes[0])
-    # Finding the owner can take a while, so the command has a head start.
-    channel.remember({"job": {**job, "owner": case.caller.owner()}})
 
     def has_begun(seen: Observation) -> bool:
         return jobs.has_mark(jobs.shown(seen), case.id) or seen.program.pid != before.program.pid
 
     # The lock is held until then, or the next `run` would find the prompt still free.
-    if not channel.until(has_begun, START_PATIENCE) and channel.seen.status == state.IDLE:
+    has_started = channel.until(has_begun, START_PATIENCE)
+    if not has_started and (channel.seen.at_prompt or channel.seen.half_typed):
         channel.remember({"job": None})
         raise Failure("unconfirmed", "the shell did not start the command")
     channel.delivery = CONFIRMED
@@ -84,12 +85,14 @@ def _start(channel: Channel) -> None:
 def interrupt(target: str) -> Result:
     def deliver(channel: Channel) -> Result:
         case = channel.case
-        root = processes.get(channel.permit.session.pid)
-        if root is None or root.foreground <= 0:
-            raise Failure("ended", f"{case.alias} has ended", Exit.ENDED)
         if job := case.memory.get("job"):
             channel.remember({"job": {**job, "interrupted": True}})
-        os.killpg(root.foreground, signal.SIGINT)
+        not_yours(now := channel.now()._replace(memory=case.memory))
+        # Behind a relay, the job's process group is that of the inner terminal.
+        program = processes.get(now.seen.program.pid) or processes.get(now.seen.program.parent)
+        if program is None or (group := program.foreground) <= 0:
+            raise Ended(case.alias)
+        os.killpg(group, signal.SIGINT)
         stopped = channel.until(
             lambda seen: seen.status in (state.IDLE, state.ENDED), STOP_PATIENCE
         )

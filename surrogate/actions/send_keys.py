@@ -3,12 +3,13 @@
 import time
 from collections.abc import Sequence
 
-from surrogate import gateway, keys, text
-from surrogate.actions import trail
-from surrogate.actions.type_text import pause_before_enter
+from surrogate import gateway, keys, recording, text
+from surrogate.actions import line_input, trail
 from surrogate.channel import Channel
+from surrogate.guards import shell
 from surrogate.guards.case import Case, Request
-from surrogate.observe import staged
+from surrogate.observe import command_line, staged, state
+from surrogate.observe.state import Observation
 from surrogate.result import BadInput, Result
 from surrogate.session import Stroke
 
@@ -51,20 +52,47 @@ def _stands_alone(stroke: Stroke) -> bool:
 
 def _deliver(channel: Channel) -> Result:
     case = channel.case
-    trail.leave(channel, keys.line_after("", case.data).partition("\n")[0])
-    previous = Stroke(b"")
+    first_line = keys.line_after("", case.data).partition("\n")[0]
+    trail.leave(channel, first_line)
+    previous, before, echoes = Stroke(b""), channel.seen, list[bool]()
     for stroke in case.strokes:
         if previous.data.endswith(keys.ESCAPE):
             time.sleep(ESCAPE_GAP)
         if case.seen.profile:
             _to_agent(channel, stroke)
         else:
-            typed = keys.line_after("", previous.data)
-            if typed.strip() and _submits(stroke):
-                pause_before_enter(channel, typed)
+            if _submits(stroke) and (typed := keys.line_after("", previous.data).strip()):
+                echoes.append(line_input.pause_before_enter(channel, before, typed))
             channel.write(stroke)
-        previous = stroke
+        previous, before = stroke, channel.seen
+    if recording.is_withheld(case) and _was_echoed(channel, before, echoes):
+        trail.add_text(channel, first_line)
+    if not case.seen.profile and not case.data.endswith(keys.ENTER):
+        _note_line(channel, before)
     return Result(f"{channel.delivery} {case.alias} id={case.id}")
+
+
+def _was_echoed(channel: Channel, before: Observation, echoes: list[bool]) -> bool:
+    """Whether every text of the call showed. `echoes` is for those that an Enter followed."""
+    texts = [keys.line_after("", stroke.data).strip() for stroke in channel.case.strokes]
+    if texts[-1]:
+        echoes = [*echoes, line_input.await_echo(channel, before, texts[-1])]
+    # Text that the keys deleted again was never there to be seen.
+    is_whole = text.squeezed("".join(texts)) == text.squeezed(recording.typed_text(channel.case))
+    return is_whole and sum(echoes) == sum(map(bool, texts))
+
+
+def _note_line(channel: Channel, before: Observation) -> None:
+    """History and completion put text on a line, which `type` must not take for a person's."""
+    case = channel.case
+    is_prompt = case.seen.status == state.IDLE or case.seen.half_typed
+    is_plain = all(map(keys.is_text, keys.presses(case.data)))
+    if is_prompt and not is_plain and not shell.holds_anothers_typing(case):
+        channel.until(
+            lambda seen: seen.screen.line != before.screen.line and not seen.program.busy,
+            REDRAW_PATIENCE,
+        )
+        channel.remember({"edited": command_line.fingerprint(channel.seen.screen.line)})
 
 
 def _to_agent(channel: Channel, stroke: Stroke) -> None:

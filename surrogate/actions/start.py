@@ -13,8 +13,7 @@ from surrogate.channel import Channel
 from surrogate.guards.case import Case, Request
 from surrogate.hosts import holder
 from surrogate.memory import Launch
-from surrogate.observe import caller as callers
-from surrogate.observe import foreground, state
+from surrogate.observe import foreground, rights, state
 from surrogate.observe.state import Observation
 from surrogate.result import BadInput, Failure, Result, command
 from surrogate.screen import Screen
@@ -47,28 +46,35 @@ def start(argv: Sequence[str], options: Options) -> Result:
     request = Request("new", name, text.checked(shlex.join(words)), cwd=cwd)
     kind = _kind_of(words)
     unseen = Observation(planned, Screen(), kind=kind)
-    case = Case(audit.new_id(), request, callers.identify(existing), unseen, {}, settings.load())
+    case = Case(audit.new_id(), request, rights.caller(existing), unseen, {}, settings.load())
     launch = Launch(
         id=case.id,
-        owner=case.caller.owner(),
+        owner=case.caller.owner,
+        agent=case.caller.agent,
         is_job=kind == state.UNKNOWN,
         tags=dict(options.tags or {}),
     )
     made = []
 
     def deliver(channel: Channel) -> Result:
+        memory.announce(launch)
         hosts.of(planned).start(channel.permit, holder.around(words, case.id), cwd)
         session = _appeared(planned, case.id)
         channel.seen = Observation(session, Screen(), kind=kind)
-        memory.update(session, {"launch": launch})
         made.append(session)
+        try:
+            memory.update(session, {"launch": launch})
+            memory.withdraw(case.id)
+        except (OSError, Failure) as error:  # The session runs, so this is no failure to start it.
+            return Result(warnings=[f"its owner and tags could not be stored: {error}"])
         return Result()
 
     logged = gateway.carry_out(case, deliver)
-    if options.wait:
-        result = ending.of_launch(made[0], options.timeout)
-    else:
-        result = _when_ready(made[0], kind, options.timeout)
+    with gateway.keeping_receipt(logged.fields):
+        if options.wait:
+            result = ending.of_launch(made[0], options.timeout)
+        else:
+            result = _when_ready(made[0], kind, options.timeout)
     return result._replace(warnings=logged.warnings).adding(id=case.id, tags=launch["tags"])
 
 

@@ -1,30 +1,35 @@
 """What each input leaves in a session's memory, for later waits and guards."""
 
-from surrogate import keys
+from surrogate import keys, recording
 from surrogate.audit.redact import redact
 from surrogate.channel import Channel
 from surrogate.memory import Memory
 from surrogate.observe import marks
+from surrogate.system import processes
 
 LINE_CHARS = 8192
 
 
 def leave(channel: Channel, typed: str, also: Memory | None = None) -> None:
-    """Call it just before the first write."""
+    """Call it just before the first write. Text that may be a secret waits for `add_text`."""
     case = channel.case
     seen, before = case.seen, case.memory
     unfinished = before.get("escape", "").encode() + case.data
-    changes = Memory(
-        mark=marks.make(seen.screen, typed, before.get("mark")),
-        escape=keys.unfinished_escape(unfinished),
-        line="",
-        unsubmitted=None,
-    )
+    changes = Memory(escape=keys.unfinished_escape(unfinished), unsubmitted=None)
+    if recording.is_withheld(case):
+        changes.update({"mark": marks.make(seen.screen, "", before.get("mark")), "line": ""})
+    else:
+        changes.update(_of_text(channel, typed))
     if seen.profile:
         changes["agent"] = seen.program.pid
     else:
-        line = keys.line_after(before.get("line", ""), case.data).rpartition("\n")[2]
-        changes.update({"line": redact(line)[-LINE_CHARS:], "message": None})
+        changes["message"] = None
+    if seen.at_prompt or case.data.endswith(keys.ENTER):
+        changes["edited"] = None
+    if not seen.profile and (case.caller.agent or before.get("agent_commands")):
+        from surrogate.observe import agent_commands
+
+        changes["agent_commands"] = agent_commands.with_input(before, seen, case.caller.agent)
     if job := before.get("job"):
         from surrogate.waiting import command
 
@@ -32,3 +37,29 @@ def leave(channel: Channel, typed: str, also: Memory | None = None) -> None:
         ended = command.concluded(seen, job, timed=False)
         changes["job"] = None if ended else {**job, "typed_into": True}
     channel.remember({**changes, **(also or {})})
+
+
+def add_text(channel: Channel, typed: str) -> None:
+    """The screen has echoed the text, so it may be stored and logged after all."""
+    channel.echoed = True
+    channel.remember(_of_text(channel, typed))
+
+
+def note_ends(channel: Channel) -> None:
+    """If the latest look shows the prompt again, what an agent typed there has ended."""
+    if channel.memory.get("agent_commands") and marks.prompts_again(
+        channel.seen, channel.memory["mark"]
+    ):
+        from surrogate.observe import agent_commands
+
+        ended = agent_commands.with_ends(channel.memory, channel.seen, processes.now())
+        channel.remember({"agent_commands": ended})
+
+
+def _of_text(channel: Channel, typed: str) -> Memory:
+    case = channel.case
+    seen, before = case.seen, case.memory
+    earlier = "" if seen.at_prompt else before.get("line", "")
+    line = "" if seen.profile else keys.line_after(earlier, case.data).rpartition("\n")[2]
+    mark = marks.make(seen.screen, typed, before.get("mark"))
+    return Memory(mark=mark, line=redact(line)[-LINE_CHARS:])

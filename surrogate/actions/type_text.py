@@ -5,19 +5,18 @@ import re
 import time
 from typing import NamedTuple
 
-from surrogate import gateway, keys, text
-from surrogate.actions import trail
+from surrogate import gateway, keys, recording, text
+from surrogate.actions import line_input, trail
 from surrogate.channel import STAGED, Channel
+from surrogate.guards import shell
 from surrogate.guards.case import Case, Request
 from surrogate.observe import marks, state
-from surrogate.observe.state import Observation
-from surrogate.result import BadInput, Exit, Failure, NotSent, Result
+from surrogate.result import BadInput, Changed, Exit, Failure, Refusal, Result
 from surrogate.session import Stroke
 
-ENTER = Stroke(keys.ENTER)
+ENTER, INSERT_MODE = Stroke(keys.ENTER), Stroke(keys.INSERT_MODE)
 TURN_PATIENCE = 600.0
-# Where typed text cannot be seen, Enter follows after this much time, and this much a character.
-BLIND_DELAY, BLIND_DELAY_PER_CHARACTER, LONGEST_BLIND_DELAY = 0.1, 0.001, 2.0
+LINE_PATIENCE = 0.5  # a line that was just entered looks half typed until the program takes it
 
 _REJECTED = r"(?i)(command|:|event) not found|unknown command|(syntax|parse) error|^fish: "
 
@@ -58,8 +57,9 @@ def type_text(target: str, said: str, options: Options = Options()) -> Result:  
         return (_to_agent if channel.seen.profile else _to_program)(channel, options)
 
     def patience(case: Case) -> float:
-        in_turn = queued and _must_await_turn(case)
-        return options.timeout if in_turn else gateway.for_agents_box(case)
+        if queued and _must_await_turn(case):
+            return options.timeout
+        return LINE_PATIENCE if shell.holds_anothers_typing(case) else gateway.for_agents_box(case)
 
     result = gateway.act(request, deliver, plan, patience)
     if not (options.wait and delivered):
@@ -67,7 +67,8 @@ def type_text(target: str, said: str, options: Options = Options()) -> Result:  
     from surrogate.waiting import ending
 
     left = max(0.0, options.timeout - (time.monotonic() - started))
-    answer = ending.after_input(delivered[0].seen.session, delivered[0].memory, left)
+    with gateway.keeping_receipt(result.fields):
+        answer = ending.after_input(delivered[0].seen.session, delivered[0].memory, left)
     kept = {key: result.fields[key] for key in ("id", "delivery")}
     return answer._replace(warnings=result.warnings).adding(**kept)
 
@@ -84,19 +85,30 @@ def _must_await_turn(case: Case) -> bool:
 
 def _strokes(case: Case, options: Options) -> list[Stroke]:
     seen, body = case.seen, case.request.text
-    if seen.profile:
-        work_id = os.environ.get("SURROGATE_WORK_ID", "") if case.settings.work_id_in_label else ""
-        body = text.bookended(body, case.caller.alias, case.id, work_id)
-    typed = Stroke(body.encode(), paste=bool(seen.profile) or options.keep_newlines)
+    if not seen.profile:
+        return _for_program(case, options)
+    work_id = os.environ.get("SURROGATE_WORK_ID", "") if case.settings.work_id_in_label else ""
+    pasted = Stroke(text.bookended(body, case.caller.alias, case.id, work_id).encode(), paste=True)
     if options.stage:
-        return [typed]
-    if seen.profile and options.follow_up and seen.profile.follow_up and seen.status != state.IDLE:
-        return [typed, Stroke(keys.parse(seen.profile.follow_up).data)]
+        return [pasted]
+    if options.follow_up and seen.profile.follow_up and seen.status != state.IDLE:
+        return [pasted, Stroke(keys.parse(seen.profile.follow_up).data)]
+    return [pasted, ENTER]
+
+
+def _for_program(case: Case, options: Options) -> list[Stroke]:
+    seen, body = case.seen, case.request.text
+    lead = [INSERT_MODE] if seen.at_prompt and not seen.terminal.line_mode else []
+    enter = [] if options.stage else [ENTER]
+    if options.keep_newlines:
+        return [*lead, Stroke(body.encode(), paste=True), *enter]
+    if len(body) > 1 and line_input.may_mask(seen):
+        return [Stroke(body[0].encode()), Stroke(body[1:].encode()), *enter]
+    typed = b"".join(stroke.data for stroke in lead) + body.encode()
     # These read a line whole, so one write is safe, and cannot be cut short between text and Enter.
-    reads_lines = seen.kind == state.SHELL or seen.terminal.line_mode
-    if reads_lines and not typed.paste and case.settings.enter_delay is None:
-        return [Stroke(typed.data + keys.ENTER)]
-    return [typed, ENTER]
+    if enter and seen.shows_input and case.settings.enter_delay is None:
+        return [Stroke(typed + keys.ENTER)]
+    return [Stroke(typed), *enter]
 
 
 def _to_agent(channel: Channel, options: Options) -> Result:
@@ -115,38 +127,49 @@ def _to_agent(channel: Channel, options: Options) -> Result:
 
 
 def _to_program(channel: Channel, options: Options) -> Result:
-    case = channel.case
-    typed, *submit = case.strokes
-    trail.leave(
-        channel, case.request.text, {"unsubmitted": case.seen.program.pid if submit else None}
-    )
-    try:
-        channel.write(typed)
-    except NotSent:
-        channel.remember({"unsubmitted": None})
-        raise
+    case, typed = channel.case, channel.case.request.text
+    has_enter = case.strokes[-1] == ENTER
+    *leading, last = case.strokes[:-1] if has_enter else case.strokes
+    trail.leave(channel, typed, {"unsubmitted": case.seen.program.pid if has_enter else None})
+    for stroke in leading:
+        if last.paste:
+            channel.write(stroke)
+        else:
+            line_input.try_first_key(channel, stroke)
+    if last.paste and _may_not_bracket(case):
+        line_input.try_paste(channel)
+    channel.write(last)
+    withheld, warning = recording.is_withheld(case), None
+    if has_enter:
+        if line_input.pause_before_enter(channel, case.seen, typed) and withheld:
+            trail.add_text(channel, typed)
+        warning = _enter(channel)
+    elif withheld and line_input.await_echo(channel, case.seen, typed):
+        trail.add_text(channel, typed)
     if options.stage:
         channel.delivery = STAGED
-    elif submit:
-        pause_before_enter(channel, case.request.text)
-        channel.write(submit[0])
-        channel.remember({"unsubmitted": None})
-    rejection = _postcheck(channel) if case.seen.kind == state.SHELL and not options.stage else None
-    return _done(channel)._replace(warnings=[rejection] if rejection else [])
+    elif case.seen.kind == state.SHELL:
+        warning = warning or _postcheck(channel)
+    return _done(channel)._replace(warnings=[warning] if warning else [])
 
 
-def pause_before_enter(channel: Channel, typed: str) -> None:
-    """Some programs take an Enter that comes in the same burst as text for a line break."""
-    if (fixed := channel.case.settings.enter_delay) is not None:
-        return time.sleep(fixed)
-    before, end = channel.seen.screen.rows, text.squeezed(typed)[-20:]
+def _may_not_bracket(case: Case) -> bool:
+    """fish has no setting that switches bracketed paste off."""
+    return case.seen.screen.modes.bracketed_paste is None and case.seen.program.name != "fish"
 
-    def shows(seen: Observation) -> bool:
-        return seen.screen.rows != before and end in text.squeezed("".join(seen.screen.rows))
 
-    blind = min(LONGEST_BLIND_DELAY, BLIND_DELAY + BLIND_DELAY_PER_CHARACTER * len(typed))
-    channel.until(shows, blind)
-    return None
+def _enter(channel: Channel) -> str | None:
+    """A warning, if the text was a single key that the program acted on without an Enter."""
+    warning = None
+    try:
+        channel.write(ENTER)
+    except Refusal as refusal:
+        is_one_key = len(channel.case.request.text) == 1 and not channel.seen.terminal.unread
+        if refusal.code != Changed.CODE or not is_one_key:
+            raise
+        warning = f"no Enter was pressed, since {refusal.message}"
+    channel.remember({"unsubmitted": None})
+    return warning
 
 
 def _postcheck(channel: Channel) -> str | None:
@@ -156,6 +179,7 @@ def _postcheck(channel: Channel) -> str | None:
         channel.until(lambda seen: marks.prompts_again(seen, mark), channel.case.settings.postcheck)
     except Failure:
         return None  # the line is in; only the look after it failed
+    trail.note_ends(channel)
     lines = marks.new_on_screen(channel.seen.screen, mark)
     complaint = next((line for line in lines if re.search(_REJECTED, line)), None)
     return complaint and f"the shell in {channel.case.alias} rejected the line: {complaint.strip()}"

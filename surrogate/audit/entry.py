@@ -1,8 +1,9 @@
 """What the log says about one action. All of an action's records share its id."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from surrogate import keys, paths
@@ -32,6 +33,7 @@ class Entry(NamedTuple):
     actor: Session | None
     detail: str = ""
     intent: str = ""
+    caller: Mapping[str, str] = MappingProxyType({})  # its kind, its front end and its agent
 
     def write(self, decision: str, reason: str = "", **more: Any) -> None:
         target, actor = self.target, self.actor
@@ -46,6 +48,7 @@ class Entry(NamedTuple):
             "actor_session": actor.name if actor else "",
             "actor_alias": actor.alias if actor else "",
             "actor_key": actor.key if actor else "",
+            **self.caller,
             "detail": self.detail,
             "reason": reason,
             "work_id": os.environ.get("SURROGATE_WORK_ID", ""),

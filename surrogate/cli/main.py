@@ -12,7 +12,7 @@ gc.disable()  # a command is short, and collecting while importing costs a tenth
 import typer  # noqa: E402
 from typer.core import TyperGroup, TyperOption  # noqa: E402
 
-from surrogate import __version__  # noqa: E402
+from surrogate import __version__, notices  # noqa: E402
 from surrogate.cli.render import render  # noqa: E402
 from surrogate.result import BadInput, Exit, Failure, Result  # noqa: E402
 
@@ -111,7 +111,8 @@ def run(arguments: list[str]) -> int:
         arguments = [*words[1:], "--help"]
     if verb not in _BRIEF:
         gc.enable()
-    result = _result_of(arguments, verb)
+    with notices.collected() as warnings:
+        result = _result_of(arguments, verb).warning(warnings)
     if verb in _TYPING and result.error:
         result = result.adding(id=None, delivery="none")
     if verb == "run" and result.error and result.exit in (Exit.ERROR, Exit.USAGE):
@@ -132,13 +133,10 @@ def _result_of(arguments: list[str], verb: str) -> Result:
         return _usage_error(message, arguments, verb)
     except BrokenPipeError:
         raise
-    except OSError as error:
-        from surrogate.system import sandbox
-
-        return sandbox.explained(error).result()
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
-        return Failure("internal", f"a bug in surrogate ({cause}); please report it").result()
+        from surrogate.system import failures
+
+        return failures.of(error).result()
     return outcome if isinstance(outcome, Result) else Result(exit=outcome or Exit.DONE)
 
 

@@ -14,7 +14,7 @@ from surrogate.session import Session
 from surrogate.system import processes
 
 # A sweep that finds a session in use, protected or already gone has not failed.
-_PASSED_OVER = ("not-stale", "attached", "self-target", "paused", "policy", "ended")
+_PASSED_OVER = ("not-stale", "attached", "self-target", "paused", "policy", "ended", "not-yours")
 
 
 def stale(criteria: Criteria) -> Result:

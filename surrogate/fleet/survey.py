@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from surrogate import durations, hosts, memory, paths
-from surrogate.observe import foreground, state
+from surrogate.observe import state
 from surrogate.observe.state import Observation
 from surrogate.screen import unwrapped, without_blank_end
 from surrogate.session import Session
@@ -57,7 +57,7 @@ class Row(NamedTuple):
         else:
             rows = self.lines()
         said = [row for row in without_blank_end(rows)[-self.hint_lines :] if row.strip()]
-        if seen.kind == state.SHELL and seen.status == state.IDLE:
+        if seen.at_prompt:
             said = [row for row in said if row != said[-1]] or said
         return " ".join(said[-1].split())[:SNIPPET_CHARS] if said else ""
 
@@ -87,7 +87,8 @@ def survey(
 
 def row_of(seen: Observation, hint_lines: int = HINT_LINES) -> Row:
     session, now = seen.session, time.time()
-    remembered, cwd = memory.load(session), folder_of(session)
+    remembered = memory.load(session)
+    cwd = processes.cwd(seen.program.pid) if seen.program.relay else folder_of(session)
     root = processes.get(session.pid)
     created = session.created or now
     active = terminal.last_active(root.terminal) if root else None
@@ -101,7 +102,7 @@ def row_of(seen: Observation, hint_lines: int = HINT_LINES) -> Row:
         quiet=max(0.0, now - (active or created)),
         hint_lines=hint_lines,
     )
-    return _placed_by_prompt(row) if seen.program.name in foreground.RELAYS else row
+    return _placed_by_prompt(row) if seen.program.is_remote else row
 
 
 def _placed_by_prompt(row: Row) -> Row:

@@ -7,7 +7,7 @@ are made here alone.
 from collections.abc import Callable
 
 from surrogate import keys
-from surrogate.guards import agent, answer, dcg, keyboard, oversight, shell, target
+from surrogate.guards import agent, answer, dcg, keyboard, oversight, shell, target, unchanged
 from surrogate.guards.case import Case
 from surrogate.observe import staged
 from surrogate.result import Refusal
@@ -26,6 +26,7 @@ GUARDS: tuple[Callable[[Case], None], ...] = (
     agent.draft,
     agent.unseen_paste,
     target.broken_off,
+    shell.half_typed,
     agent.agent_command,
     shell.not_at_prompt,
     keyboard.line_too_long,
@@ -33,6 +34,7 @@ GUARDS: tuple[Callable[[Case], None], ...] = (
     dcg.dcg,
     target.input_off,
     shell.not_yours,
+    target.not_yours_to_end,
     answer.dialog_changed,
     answer.reserved_choice,
     target.attached,
@@ -40,38 +42,67 @@ GUARDS: tuple[Callable[[Case], None], ...] = (
     oversight.policy,
     oversight.rate,
 )
+# These are quick and go by the screen, so the look before a call's first byte repeats them.
+_ON_THE_SCREEN = (
+    keyboard.reserved_key,
+    agent.unlabelled,
+    agent.dialog,
+    agent.draft,
+    agent.agent_command,
+    keyboard.line_too_long,
+    keyboard.no_bracketed_paste,
+)
 
 
 def judge(case: Case) -> Permit:
-    """Judge the whole call. The permit is for its first stroke."""
+    """Judge the whole call. This may take seconds, so each stroke is then judged again."""
     for guard in GUARDS:
         guard(case)
     return _permit(case, case.strokes[0] if case.strokes else None)
 
 
 def judge_again(first: Case, now: Case, stroke: Stroke) -> Permit:
-    """Judge a later stroke of an allowed call against a fresh look: a dialog may have opened."""
-    if stroke not in first.strokes:
+    """Judge one stroke of an allowed call on the last look before it. Nothing in here is slow."""
+    if stroke not in first.strokes and not _is_probe(first, stroke):
         raise Refusal("unplanned", "this input was not part of the call that the guards judged")
     for guard in (target.ended, target.secret, oversight.paused):
         guard(now)
-    same = (first.seen.kind, first.seen.program.pid) == (now.seen.kind, now.seen.program.pid)
-    if not same and (first.seen.profile or now.seen.profile):
-        raise Refusal("not-an-agent", f"{now.alias} runs another program now")
+    unchanged.same_program(first, now)
+    answer.dialog_changed(now)
+    if not now.written:
+        for guard in _ON_THE_SCREEN:
+            guard(now._replace(memory=first.memory))
     if first.action == "answer":
-        answer.dialog_changed(now)
         answer.marker_is_on_choice(now, stroke)
     elif first.action == "clear":
         agent.draft(now)
-    elif now.seen.profile:
+    else:
         agent.dialog(now)
-        if not stroke.paste and any(map(keys.submits, keys.presses(stroke.data))):
-            if not staged.is_ours(now.seen, now.memory.get("staged")):
-                raise Refusal("draft", f"the box of {now.alias} does not hold just what was typed")
-            agent.highlighted_command(now)
+        _as_typed(first, now, stroke)
     return _permit(now, stroke)
 
 
+def _as_typed(first: Case, now: Case, stroke: Stroke) -> None:
+    if not now.seen.profile:
+        unchanged.same_line(first, now)
+        unchanged.has_read_text(now, stroke)
+    elif not stroke.paste and any(map(keys.submits, keys.presses(stroke.data))):
+        if not staged.is_ours(now.seen, now.memory.get("staged")):
+            message = f"the box of {now.alias} does not hold just what was typed"
+            raise Refusal("draft", message, now.command("read"))
+        agent.highlighted_command(now)
+
+
+def _is_probe(case: Case, stroke: Stroke) -> bool:
+    """`type` may try how a line editor behaves, and then delete what it tried."""
+    erases = not stroke.data.strip(keys.BACKSPACE) and len(stroke.data) <= len(keys.PASTE_PROBE)
+    is_try = stroke == Stroke(keys.PASTE_PROBE, paste=True)
+    return case.action == "type" and not case.seen.profile and (erases or is_try)
+
+
 def _permit(case: Case, stroke: Stroke | None) -> Permit:
-    asked = bool(case.seen.screen.modes.bracketed_paste)
-    return Permit(case.seen.session, stroke, asked, case.lock)
+    seen = case.seen
+    asked = seen.screen.modes.bracketed_paste
+    if asked is None:  # The host cannot tell, but an agent that shows its box has asked.
+        asked = seen.box is not None and not seen.terminal.line_mode
+    return Permit(seen.session, stroke, asked, case.lock)

@@ -60,11 +60,11 @@ def unlabelled(case: Case) -> None:
 
 def dialog(case: Case) -> None:
     seen = case.seen
-    if not seen.profile or case.action not in TYPING or case.action in ("answer", "clear"):
+    if case.action not in TYPING or case.action in ("answer", "clear"):
         return
     if seen.dialog:
         message = f"{case.alias} is asking for a permission or a choice"
-    elif not seen.box:
+    elif seen.profile and not seen.box:
         message = f"{case.alias} shows no input box, so keys could answer a dialog"
     else:
         return

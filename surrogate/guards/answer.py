@@ -49,14 +49,13 @@ def reserved_choice(case: Case) -> None:
     if re.fullmatch(profile.decline, label):
         return
     launch = case.memory.get("launch")
-    started_it = launch is not None and launch["owner"] == case.caller.owner()
     if re.fullmatch(profile.trust, label):
-        if not started_it:
+        if not case.caller.started(launch):
             raise _reserved(case, "you may trust a folder only in a session that you started")
         return
     if not (re.fullmatch(profile.approve_once, label) and re.search(profile.once_in, dialog.text)):
         raise _reserved(case, f"{label!r} is not known to hold for this once only")
-    if not started_it and case.caller.agent():
+    if case.caller.agent and not case.caller.owns(launch):
         raise _reserved(case, "an agent may approve only in a session that it started")
     asked = re.search(profile.command, dialog.text, re.MULTILINE)
     command = asked[1] if asked else dialog.text
@@ -71,7 +70,7 @@ def marker_is_on_choice(case: Case, stroke: Stroke) -> None:
     assert case.seen.dialog
     marked = [choice.number for choice in case.seen.dialog.choices if choice.selected]
     if stroke.data == keys.ENTER and marked != [chosen_number(case)]:
-        raise Refusal("dialog-changed", f"{case.alias} marks another choice")
+        raise Refusal("dialog-changed", f"{case.alias} marks another choice", case.command("read"))
 
 
 def _reserved(case: Case, cause: str) -> Refusal:

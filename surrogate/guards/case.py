@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from surrogate.memory import Memory
-from surrogate.observe.caller import Caller
+from surrogate.observe.rights import Caller
 from surrogate.observe.state import Observation
 from surrogate.result import command
 from surrogate.session import Stroke
@@ -16,6 +16,7 @@ class Request(NamedTuple):
     action: str
     target: str
     text: str = ""  # what the log keeps, and what DCG and the policy judge
+    logged: str = ""  # what the log keeps instead, where `text` is quoted
     words: tuple[str, ...] = ()  # the arguments of `send`
     agents_only: bool = False
     keep_newlines: bool = False
@@ -34,6 +35,7 @@ class Case(NamedTuple):
     settings: Settings
     strokes: tuple[Stroke, ...] = ()  # the bytes that would go out
     lock: tuple[int, ...] = ()
+    written: bytes = b""  # what this call has sent so far
 
     @property
     def action(self) -> str:

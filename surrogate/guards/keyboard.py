@@ -2,16 +2,14 @@
 
 import re
 
-from surrogate import keys, text
-from surrogate.audit.redact import MASK
+from surrogate import keys
 from surrogate.guards.case import Case
-from surrogate.observe import state
+from surrogate.observe import command_line
 from surrogate.result import Refusal
 from surrogate.system.terminal import LONGEST_LINE
 
 RESERVED = "\x03\x04\x1a\x1c"
 LONGEST_WORD = 40
-_ASK_FOR_PASTES = ("bash", "zsh", "fish")
 
 
 def reserved_key(case: Case) -> None:
@@ -54,7 +52,8 @@ def long_word(case: Case) -> None:
 def line_too_long(case: Case) -> None:
     if not case.seen.terminal.line_mode or not case.strokes:
         return
-    lines = re.split(rb"[\r\n]", unfinished_line(case).encode() + case.data)
+    earlier = command_line.own_text(case.seen.screen, case.memory)
+    lines = re.split(rb"[\r\n]", earlier.encode() + case.data)
     if (longest := max(map(len, lines))) > LONGEST_LINE:
         message = (
             f"{case.alias} reads by the line, and would cut this one of {longest} bytes at "
@@ -68,22 +67,20 @@ def no_bracketed_paste(case: Case) -> None:
         return
     seen = case.seen
     asked = seen.screen.modes.bracketed_paste
-    if asked is None and not seen.terminal.line_mode:  # an older tmux: go by the program
-        at_prompt = seen.program.name in _ASK_FOR_PASTES and seen.status == state.IDLE
-        if seen.box or at_prompt:
+    if asked is None and not seen.terminal.line_mode:  # tmux cannot tell
+        # A shell is tried before the paste, since it may be old or have that switched off.
+        can_be_tried = seen.program.edits_lines and seen.takes_commands
+        if seen.box or (can_be_tried and not seen.screen.modes.copy_mode):
             return
-        cause = f"tmux before 3.7 cannot tell whether {case.alias} has asked for bracketed paste"
+        when = "in copy mode" if seen.screen.modes.copy_mode else "before 3.7"
+        cause = f"tmux {when} cannot tell whether {case.alias} has asked for bracketed paste"
     elif asked and not seen.terminal.line_mode:
         return
     else:
         cause = f"{case.alias} has not asked for bracketed paste"
-    message = f"{cause}, so each line break would act as Enter; type one line a call"
-    raise Refusal("no-bracketed-paste", message, "surrogate help type")
+    raise unbracketed(cause)
 
 
-def unfinished_line(case: Case) -> str:
-    """What surrogate typed here with no Enter, if it is still before the cursor."""
-    line, screen = case.memory.get("line", ""), case.seen.screen
-    shown = "".join([*screen.rows[: screen.cursor_y][-1:], screen.before_cursor])
-    end = text.squeezed(line.rpartition(MASK)[2])[-20:]
-    return line if text.squeezed(shown).endswith(end) else ""
+def unbracketed(cause: str) -> Refusal:
+    message = f"{cause}, so each line break would act as Enter; type one line a call, or use `run`"
+    return Refusal("no-bracketed-paste", message, "surrogate help type", "surrogate help run")

@@ -31,10 +31,12 @@ def paused(case: Case) -> None:
     everything = memory.pause_file().exists()
     if case.action == "rename" or not (everything or case.memory.get("paused")):
         return
-    if case.action == "prune" and not case.request.unattended and not case.caller.agent():
+    if case.action == "prune" and not case.request.unattended and not case.caller.agent:
         return  # a person who has paused a runaway agent may still end it
     what = "all input" if everything else f"input to {case.alias}"
     message = f"{what} is paused; a person can lift that with `surrogate resume`"
+    if case.memory.get("lost") and not everything:
+        message = f"the state of {case.alias} was damaged, so {message}"
     raise Refusal("paused", message, command("audit", "--action", "pause"))
 
 
@@ -50,7 +52,7 @@ def policy(case: Case) -> None:
 
 
 def is_agent_to_agent(case: Case) -> bool:
-    return case.action == "type" and case.seen.kind == state.AGENT and bool(case.caller.agent())
+    return case.action == "type" and case.seen.kind == state.AGENT and bool(case.caller.agent)
 
 
 def rate(case: Case) -> None:
@@ -62,11 +64,10 @@ def rate(case: Case) -> None:
     if not limits:
         return
     limit, path = min(limits)
-    same = (entry.ATTEMPT, case.caller.owner(), case.seen.session.key)
-    records = log.since(time.time() - HOUR)
-    sent = sum(
-        (r.get("decision"), r.get("from_agent"), r.get("target_key")) == same for r in records
-    )
+    same, recent = (case.caller.owner, case.seen.session.key), log.since(time.time() - HOUR)
+    records = [r for r in recent if (r.get("from_agent"), r.get("target_key")) == same]
+    refused = {r.get("id") for r in records if r.get("decision") == entry.DENY}
+    sent = sum(r.get("decision") == entry.ATTEMPT and r.get("id") not in refused for r in records)
     if sent >= limit:
         message = (
             f"you have sent {case.alias} {sent} messages in the last hour, the limit of "

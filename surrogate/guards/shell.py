@@ -1,8 +1,7 @@
-"""Guards on `run` and `interrupt`."""
+"""Guards on a shell's command line, and on `interrupt`."""
 
 from surrogate.guards.case import Case
-from surrogate.guards.keyboard import unfinished_line
-from surrogate.observe import foreground, prompts, state
+from surrogate.observe import command_line, state
 from surrogate.result import Refusal
 
 
@@ -14,21 +13,35 @@ def why_not_at_prompt(case: Case) -> str | None:
         return seen.kind_rule
     if seen.program.is_shell and seen.program.name not in jobs.SHELLS:
         return f"`run` speaks bash, zsh, fish and dash, not {seen.program.name}"
-    if seen.status != state.IDLE:
-        return seen.status_rule
-    job = case.memory.get("job")
-    pending = job and not job.get("finished") and job["shell"] == seen.program.pid
-    if job and pending and not jobs.back_at_prompt(seen, job):
-        return "its last command has not ended"
-    if unfinished_line(case) or prompts.holds_typing(seen.screen):
-        return "a half-typed line stands at its prompt, or the prompt looks like one"
-    return None
+    return None if seen.at_prompt else seen.status_rule
 
 
 def not_at_prompt(case: Case) -> None:
     if case.action == "run" and (cause := why_not_at_prompt(case)):
         message = f"{case.alias} is not a shell at its prompt: {cause}"
-        raise Refusal("not-at-prompt", message, case.command("read"), case.command("wait"))
+        seen, ways = case.seen, [case.command("read")]
+        if seen.half_typed:
+            ways.append(_way_past_typing(case))
+        elif seen.status == state.AWAITING_INPUT:
+            ways += ["surrogate help type", case.command("handoff")]
+        else:
+            ways.append(case.command("wait"))
+        raise Refusal("not-at-prompt", message, *ways)
+
+
+def holds_anothers_typing(case: Case) -> bool:
+    return case.seen.half_typed and not command_line.is_all_ours(case.seen.screen, case.memory)
+
+
+def half_typed(case: Case) -> None:
+    if case.action == "type" and holds_anothers_typing(case):
+        message = f"the line in {case.alias} holds text that surrogate did not put there"
+        raise Refusal("draft", message, case.command("read"), _way_past_typing(case))
+
+
+def _way_past_typing(case: Case) -> str:
+    """Surrogate's own text may be deleted. A person's is theirs to finish."""
+    return case.command("handoff") if holds_anothers_typing(case) else case.command("send", "C-u")
 
 
 def not_yours(case: Case) -> None:
@@ -48,9 +61,9 @@ def _is_callers_job(case: Case) -> bool:
 
     seen, job, launch = case.seen, case.memory.get("job"), case.memory.get("launch")
     if launch and launch["is_job"]:
-        return launch["owner"] == case.caller.owner()
-    if not job or job.get("finished") or job.get("owner") != case.caller.owner():
+        return launch["owner"] == case.caller.owner
+    if not job or job.get("finished") or job.get("owner") != case.caller.owner:
         return False
-    if not seen.terminal.line_mode and seen.program.name in foreground.RELAYS:
+    if not seen.terminal.line_mode and seen.program.is_remote:
         return False  # a signal would end ssh itself, not the job behind it
     return jobs.is_running(seen, job)

@@ -10,12 +10,14 @@ def is_callers_own(case: Case) -> bool:
     key = case.seen.session.key
     if any(session.key == key for session in case.caller.own):
         return True
-    return callers.shown_in(case.seen.program, case.caller)
+    return callers.shown_in(case.seen.program, case.caller.own)
 
 
 def self_target(case: Case) -> None:
     if case.action != "rename" and is_callers_own(case):
         me = case.caller.session.alias if case.caller.session else case.alias
+        if (agent := case.caller.agent) and case.caller.in_agents_shell:
+            me += f", and call for {agent['name']}"
         raise Refusal("self-target", f"that is your own session: you are {me}", command("who"))
 
 
@@ -26,8 +28,12 @@ def ended(case: Case) -> None:
 
 def secret(case: Case) -> None:
     if case.action in TYPING and case.seen.status == state.AWAITING_SECRET:
-        message = f"{case.alias} is asking for a secret, which only a person may type"
-        raise Refusal("secret", message, case.command("handoff"), case.command("read"))
+        raise asks_for_secret(case)
+
+
+def asks_for_secret(case: Case) -> Refusal:
+    message = f"{case.alias} is asking for a secret, which only a person may type"
+    return Refusal("secret", message, case.command("handoff"), case.command("read"))
 
 
 def not_an_agent(case: Case) -> None:
@@ -57,3 +63,13 @@ def attached(case: Case) -> None:
     if case.action == "prune" and case.seen.session.clients:
         message = f"someone is attached to {case.alias}"
         raise Refusal("attached", message, command("active"))
+
+
+def not_yours_to_end(case: Case) -> None:
+    if case.action != "prune" or not case.caller.agent:
+        return
+    from surrogate.observe import usage
+
+    if not case.caller.owns(case.memory.get("launch")) and (use := usage.why_in_use(case.seen)):
+        message = f"{case.alias} is in use ({use}), and an agent may end it only if it started it"
+        raise Refusal("not-yours", message, case.command("wait"), case.command("handoff"))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from shutil import which
 from typing import Protocol
 
-from surrogate import memory, naming
+from surrogate import memory, naming, notices
 from surrogate.result import Failure
 from surrogate.screen import Screen
 from surrogate.session import Permit, Session
@@ -31,7 +31,10 @@ class Host(Protocol):
         """Whether a session from `new` may have lost the start of its scrollback."""
 
     def write(self, permit: Permit) -> None:
-        """Send the permit's stroke. Raises NotSent only if no byte of it can have arrived."""
+        """Send the permit's stroke. Raises NotSent only if no byte of it can have arrived.
+
+        It raises Changed if the session no longer shows what the permit expects.
+        """
 
     def start(self, permit: Permit, argv: Sequence[str], cwd: str) -> None: ...
 
@@ -72,6 +75,8 @@ def sessions() -> list[Session]:
             hung = failure
     if hung and not found:
         raise hung
+    if hung:
+        notices.warn(f"{hung.message}, so its sessions are missing here")
     return naming.with_aliases(found, memory.chosen_aliases())
 
 

@@ -96,6 +96,8 @@ def write(permit: Permit, data: bytes, size: terminal.Terminal, version: tuple[i
             if not (leads or _await_room(session)):
                 message = f"{session.alias} is not reading its input"
                 raise (Failure if start else NotSent)("unresponsive", message)
+            if not start:
+                permit.confirm()  # Opening the bridge took a while.
             _server().paste(bridge.pane, bridge.pid, Stroke(data[start : start + step]))
             _drain(bridge, session, step)
     finally:
@@ -118,8 +120,8 @@ def _server() -> Server:
 
 
 def _bridge(line: str) -> Bridge:
-    name, pane, pid, dead = line.split()
-    return Bridge(name, pane, int(pid), dead == "0")
+    name, pane, pid, dead = line.rstrip("\n").split(" ")
+    return Bridge(name, pane, int(pid or 0), dead == "0")
 
 
 def _standing(session: Session) -> Bridge | None:

@@ -5,10 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from surrogate.hosts import tmux_check
 from surrogate.hosts.tmux_server import Gone, Server
 from surrogate.result import Ended, Failure
 from surrogate.screen import ANCHOR_ROWS, Modes, Screen
-from surrogate.session import Permit, Session
+from surrogate.session import Permit, Session, Stroke
 from surrogate.system import programs
 from surrogate.text import plain
 
@@ -31,7 +32,7 @@ _PANE = _format(
 )
 _SCREEN = _format(
     "pane_pid cursor_x cursor_y pane_width pane_height history_size alternate_on cursor_flag "
-    "keypad_cursor_flag bracket_paste_flag pane_title"
+    f"keypad_cursor_flag {tmux_check.IN_MODE} bracket_paste_flag {tmux_check.COMMAND} pane_title"
 )
 
 
@@ -67,7 +68,7 @@ def _pane(row: list[str], alone: bool) -> Session:
         key=f"tmux-{server}-{pane[1:]}-{pid}",
         seed=f"{name} {pane}",
         other_names=(name, address, f"{name}:{window}", f"{name}:{title}.{index}"),
-        pid=int(pid),
+        pid=int(pid or 0),  # After 3.7, tmux gives no pid for a dead pane.
         created=float(created),
         clients=int(clients),
         sweepable=bool(ours),
@@ -97,11 +98,12 @@ def screens(sessions: Sequence[Session], scrollback: int) -> dict[str, Screen | 
 
 def _screen(captured: list[str]) -> Screen:
     head, *rows = captured
-    *numbers, paste, title = head.split("\t", 10)
-    _, x, y, width, height, top, alternate, visible, application = map(int, numbers)
-    asked = paste == "1" if paste else None
-    modes = Modes(bool(alternate), bool(visible), bool(application), asked)
-    return Screen(rows[-height:], (x, y), width, modes, plain(title), rows[:-height], top)
+    _, *numbers, paste, command, title = head.split("\t", 12)
+    x, y, width, height, top, alternate, visible, application, in_mode = map(int, numbers)
+    # In copy mode the flag is that of copy mode's own screen.
+    asked = paste == "1" if paste and not in_mode else None
+    modes = Modes(bool(alternate), bool(visible), bool(application), asked, bool(in_mode))
+    return Screen(rows[-height:], (x, y), width, modes, plain(title), rows[:-height], top, command)
 
 
 def rows(session: Session, last: int | None = None) -> list[str]:
@@ -132,9 +134,14 @@ def _capture(sessions: Sequence[Session], heading: str, *flags: str) -> list[lis
         blocks = _server.call(*commands).split(divider)[1:]
     except Gone:
         blocks = []
-    if [block.split(maxsplit=1)[0] for block in blocks] != [str(s.pid) for s in sessions]:
+    pids = [re.split("[\t\n]", block, maxsplit=1)[0] for block in blocks]
+    if len(pids) != len(sessions) or not all(map(_is_its_pane, pids, sessions)):
         raise Ended(sessions[0].alias)
     return [block.removesuffix("\n").split("\n") for block in blocks]
+
+
+def _is_its_pane(pid: str, session: Session) -> bool:
+    return pid == str(session.pid) or (not pid and session.dead)
 
 
 def is_full(screen: Screen) -> bool:
@@ -143,8 +150,12 @@ def is_full(screen: Screen) -> bool:
 
 def write(permit: Permit) -> None:
     assert permit.stroke
+    session, stroke, expected = permit.session, permit.stroke, permit.expects
+    if expected and expected.screen.modes.copy_mode and permit.bracketed_paste:
+        stroke = Stroke(stroke.bracketed())  # In copy mode tmux leaves the markers out.
+    facts = tmux_check.facts(expected) if expected else {}
     try:
-        _server.paste(permit.session.handle, permit.session.pid, permit.stroke, permit.lock)
+        _server.paste(session.handle, session.pid, stroke, permit.lock, facts)
     except Gone:
         raise Ended(permit.session.alias) from None
 
@@ -169,7 +180,7 @@ def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
 
 
 def kill(permit: Permit) -> None:
-    pane, pid = permit.session.handle, permit.session.pid
+    pane, pid = permit.session.handle, permit.session.pid or ""
     unchanged = f"#{{==:#{{pane_pid}} #{{session_attached}},{pid} 0}}"
     refuse = "display-message -p refused"
     if _server.call(["if-shell", "-F", "-t", pane, unchanged, f"kill-pane -t {pane}", refuse]):

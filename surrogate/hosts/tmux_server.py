@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from surrogate.result import Failure, NotSent
+from surrogate.result import Changed, Failure, NotSent
 from surrogate.session import Stroke
 from surrogate.system import programs, sandbox
 
@@ -40,8 +40,18 @@ class Server(NamedTuple):
         kind = Gone if re.search(_ABSENT + "|can't find", problem) else Failure
         raise kind("host", f"tmux: {problem or f'exit status {done.status}'}")
 
-    def paste(self, pane: str, pid: int, stroke: Stroke, inherit: Sequence[int] = ()) -> None:
-        """Write exact bytes, also in copy mode. `send-keys` can do neither."""
+    def paste(
+        self,
+        pane: str,
+        pid: int,
+        stroke: Stroke,
+        inherit: Sequence[int] = (),
+        facts: Mapping[str, str] | None = None,
+    ) -> None:
+        """Write exact bytes, also in copy mode. `send-keys` can do neither.
+
+        Nothing is written unless each format in `facts` has its value.
+        """
         buffer = f"surrogate-{os.urandom(6).hex()}"
         paste = f"paste-buffer -r -d -b {buffer} -t {pane}" + " -p" * stroke.paste
         # From 3.7 tmux escapes control bytes unless given -S, which older ones reject.
@@ -50,13 +60,17 @@ class Server(NamedTuple):
         )
         # Checked inside tmux, in the same step: the id may be another pane's by now, input may be
         # off, and pasting into a dead pane crashes tmux 3.3.
-        same_and_alive = f"#{{==:#{{pane_pid}} #{{pane_dead}} #{{pane_input_off}},{pid} 0 0}}"
-        refuse = f"delete-buffer -b {buffer} ; display-message -p refused"
+        alive, as_alive = "#{pane_pid} #{pane_dead} #{pane_input_off}", f"{pid} 0 0"
+        wanted = {alive: as_alive, **(facts or {})}
+        holds = f"#{{==:{' '.join(wanted)},{' '.join(wanted.values())}}}"
+        refuse = f"delete-buffer -b {buffer} ; display-message -p -t {pane} 'refused {alive}'"
         said = self.call(
             ["load-buffer", "-b", buffer, "-"],
-            ["if-shell", "-F", "-t", pane, same_and_alive, choose, refuse],
+            ["if-shell", "-F", "-t", pane, holds, choose, refuse],
             input=stroke.data,
             inherit=inherit,
         )
+        if said.strip() == f"refused {as_alive}":
+            raise Changed
         if said.startswith("refused"):
             raise Gone("host", f"tmux pane {pane} takes no input")

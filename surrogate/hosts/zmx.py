@@ -110,6 +110,7 @@ def write(permit: Permit) -> None:
 
 
 def _send(permit: Permit, data: bytes) -> None:
+    permit.confirm()
     for start in range(0, len(data), PIECE):
         done = programs.run(
             ["zmx", "send", permit.session.handle],

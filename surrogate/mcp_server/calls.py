@@ -1,26 +1,33 @@
 """One tool call: run a command on a thread, report progress, and render its result."""
 
+import asyncio
 import json
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from itertools import count
 
 import anyio
 from mcp.server.mcpserver import Context
 from mcp.types import CallToolResult, TextContent
 
-from surrogate import polling
+from surrogate import notices, polling
 from surrogate.channel import NONE
-from surrogate.result import Failure, Result
-from surrogate.system import sandbox
+from surrogate.observe import caller as callers
+from surrogate.result import Cancelled, Result
+from surrogate.system import failures
 
 PROGRESS_GAP = 2  # seconds
 
 
 async def call(ctx: Context, command: Callable[[], Result], types: bool = False) -> CallToolResult:
     """`types` marks the commands whose every result says whether anything was typed."""
+    origin = callers.Origin("mcp", _codex_thread(ctx))
+    # The default limit of 40 threads would let open waits hold up every other call.
+    unlimited = anyio.CapacityLimiter(math.inf)
     async with anyio.create_task_group() as tasks:
         tasks.start_soon(_report_progress, ctx)
-        result = await anyio.to_thread.run_sync(_result_of, command)
+        result = await anyio.to_thread.run_sync(_result_of, command, origin, limiter=unlimited)
         tasks.cancel_scope.cancel()
     return rendered(result.adding(id=None, delivery=NONE) if types and result.error else result)
 
@@ -36,18 +43,32 @@ def rendered(result: Result) -> CallToolResult:
     )
 
 
-def _result_of(command: Callable[[], Result]) -> Result:
-    # Cancelling ends a long wait, but never a delivery halfway.
-    polling.checkpoint.set(anyio.from_thread.check_cancelled)
+def _codex_thread(ctx: Context) -> str:
+    thread = dict(ctx.request_context.meta or {}).get("threadId")
+    return thread if isinstance(thread, str) else ""
+
+
+def _result_of(command: Callable[[], Result], origin: callers.Origin) -> Result:
+    # Cancelling ends a wait, also that for a lock, but never a delivery halfway.
+    polling.checkpoint.set(_check_cancelled)
+    callers.origin.set(origin)
+    with notices.collected() as warnings:
+        try:
+            result = command()
+        except Exception as error:
+            result = failures.of(error).result()
+    return result.warning(warnings)
+
+
+def _check_cancelled() -> None:
     try:
-        return command()
-    except Failure as failure:
-        return failure.result()
-    except OSError as error:
-        return sandbox.explained(error).result()
+        anyio.from_thread.check_cancelled()
+    except asyncio.CancelledError:
+        raise Cancelled from None
 
 
 async def _report_progress(ctx: Context) -> None:
-    for seconds in count(PROGRESS_GAP, PROGRESS_GAP):
-        await anyio.sleep(PROGRESS_GAP)
-        await ctx.report_progress(seconds, message=f"still waiting after {seconds} s")
+    with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):  # The client has gone.
+        for seconds in count(PROGRESS_GAP, PROGRESS_GAP):
+            await anyio.sleep(PROGRESS_GAP)
+            await ctx.report_progress(seconds, message=f"still waiting after {seconds} s")

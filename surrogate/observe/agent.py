@@ -4,10 +4,11 @@ import re
 import time
 
 from surrogate import memory, text
-from surrogate.observe import appearance, foreground, homes
+from surrogate.observe import appearance, homes
 from surrogate.observe import box as boxes
 from surrogate.observe import dialog as dialogs
 from surrogate.observe.box import Box
+from surrogate.observe.dialog import Dialog
 from surrogate.observe.profile import GENERIC, Profile, profiles
 from surrogate.observe.state import (
     AWAITING_APPROVAL,
@@ -27,8 +28,7 @@ STATUS_ROWS = 4  # above the box, where agents say that they are working
 def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
     """The generic profile, if a program of unknown name shows what only an agent would."""
     generic, screen = profiles()[GENERIC], seen.screen
-    relayed = seen.program.name in foreground.RELAYS
-    if not relayed and memory.load(seen.session).get("agent") == seen.program.pid:
+    if not seen.program.is_remote and memory.load(seen.session).get("agent") == seen.program.pid:
         return generic  # it has taken messages, whatever it shows now
     box = boxes.find(screen, generic)
     if box and box.framed:
@@ -40,6 +40,15 @@ def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
         return None
     asks = screen.modes.alternate and dialog.choices and "?" in dialog.text
     return generic if asks or re.search(generic.signature, "\n".join(screen.rows)) else None
+
+
+def dialog_of_any(screen: Screen) -> Dialog | None:
+    """The dialog on a screen that is not known to be an agent's. A bare question is none."""
+    generic = profiles()[GENERIC]
+    dialog = dialogs.find(screen, generic, boxes.find(screen, generic))
+    is_worded = re.search(generic.signature, "\n".join(screen.rows))
+    is_drawn = dialog and (dialog.choices or is_worded or not screen.modes.cursor_visible)
+    return dialog if is_drawn else None
 
 
 def shows_menu(screen: Screen) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from surrogate import memory, text
 from surrogate.memory import Appearance
 from surrogate.observe.dialog import Dialog
+from surrogate.result import Failure
 from surrogate.session import Session
 
 STATE_FILE_LAG = 2.0  # Claude Code draws a dialog before it writes that it is waiting
@@ -27,14 +28,15 @@ def id_of(session: Session, agent: int, dialog: Dialog, said: dict[str, Any] | N
 
     if (known := memory.load(session).get("dialog")) and is_this(known):
         return known["id"]
-    with suppress(OSError), memory.editing(session) as remembered:
+    with suppress(OSError, Failure), memory.editing(session) as remembered:
         if not ((known := remembered.get("dialog")) and is_this(known)):  # nor by another caller
             known = Appearance(id=os.urandom(4).hex(), digest=digest, since=time.time())
         remembered["dialog"] = known
-    return known["id"] if known else ""
+    # If the new id could not be stored, the last dialog's id must not pass for this one's.
+    return known["id"] if known and is_this(known) else ""
 
 
 def over(session: Session) -> None:
     if memory.load(session).get("dialog"):
-        with suppress(OSError):
+        with suppress(OSError, Failure):
             memory.update(session, {"dialog": None})

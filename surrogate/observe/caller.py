@@ -1,7 +1,8 @@
-"""Who is calling. The process tree outranks variables, which can be stale or cleared."""
+"""Where a call comes from. The process tree outranks variables, which can be stale or cleared."""
 
 import os
 from collections.abc import Sequence
+from contextvars import ContextVar
 from typing import NamedTuple
 
 from surrogate.observe import foreground
@@ -12,45 +13,43 @@ from surrogate.system.processes import Process
 OUTSIDE = "outside"  # the sender's name when it is in no session
 
 
-class Caller(NamedTuple):
+class Origin(NamedTuple):
+    """What the front end knows about a call."""
+
+    via: str = "cli"
+    thread: str = ""  # Codex names it in each MCP request, and in a variable for its commands
+
+    @property
+    def codex_thread(self) -> str:
+        return self.thread if self.via == "mcp" else os.environ.get("CODEX_THREAD_ID", "")
+
+
+origin = ContextVar("origin", default=Origin())  # noqa: B039 (a tuple, so sharing it is safe)
+
+
+class Place(NamedTuple):
     session: Session | None = None
     source: str = "none"  # how the session is known
     own: tuple[Session, ...] = ()  # every session that is, or may be, the caller's
-    ancestors: tuple[Process, ...] = ()
+    lineage: tuple[Process, ...] = ()  # this process, its parent, and so on up
     unlisted: str | None = None  # a zmx session among the ancestors that zmx does not list
 
     @property
     def alias(self) -> str:
         return self.session.alias if self.session else OUTSIDE
 
-    def agent(self) -> foreground.Program | None:
-        """The agent that this call comes from, if any."""
-        programs = [foreground.identify(process) for process in self.ancestors]
-        if self.session and (root := processes.get(self.session.pid)):
-            programs.append(foreground.of(root))  # a command that detached has no such ancestor
-        return next((program for program in programs if program.profile), None)
 
-    def owner(self) -> str:
-        """Who owns what this call starts. Scripts and people outside every session count as one."""
-        if self.source == "codex-thread":
-            return f"codex-{os.environ.get('CODEX_THREAD_ID')}"
-        if self.session:
-            return self.session.key
-        agent = self.agent()
-        return f"agent-{agent.pid}" if agent else OUTSIDE
-
-
-def identify(sessions: Sequence[Session]) -> Caller:
+def identify(sessions: Sequence[Session]) -> Place:
     me, *lineage = tuple(processes.lineage(os.getpid()))
     by_pid = {session.pid: session for session in sessions if not session.dead}
-    caller = Caller(ancestors=tuple(lineage))
+    caller = Place(lineage=(me, *lineage))
     own: list[Session] = []
     for process in (me, *lineage):
         if not own and process.name.startswith("codex") and _is_codex_daemon(process):
             # The daemon's ancestors and variables are those of whichever Codex started it.
             from surrogate.observe import codex_thread
 
-            own = codex_thread.sessions_of(process, sessions)
+            own = codex_thread.sessions_of(process, origin.get().codex_thread, sessions)
             return caller._replace(
                 session=own[0] if len(own) == 1 else None, source="codex-thread", own=tuple(own)
             )
@@ -68,9 +67,9 @@ def identify(sessions: Sequence[Session]) -> Caller:
     return caller
 
 
-def shown_in(program: foreground.Program, caller: Caller) -> bool:
+def shown_in(program: foreground.Program, own: Sequence[Session]) -> bool:
     """Whether this program is a client that shows one of the caller's sessions."""
-    handles = {session.handle for session in caller.own if session.host == program.name}
+    handles = {session.handle for session in own if session.host == program.name}
     if not handles or not (client := processes.get(program.pid)):
         return False
     from surrogate.hosts import tmux, zmx_cli

@@ -4,7 +4,6 @@ All that a command knows is its thread's id. The thread's name is in an index, a
 its own thread's name in its title and footer.
 """
 
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +20,7 @@ from surrogate.system.processes import Process
 NAME_CHARS = 40  # Codex cuts longer names
 
 
-def sessions_of(daemon: Process, sessions: Sequence[Session]) -> list[Session]:
+def sessions_of(daemon: Process, thread: str, sessions: Sequence[Session]) -> list[Session]:
     """The sessions that the calling thread may be in: one, unless the evidence leaves several."""
     home = homes.folder("codex", daemon.pid)
     candidates = []
@@ -32,7 +31,7 @@ def sessions_of(daemon: Process, sessions: Sequence[Session]) -> list[Session]:
         if is_codex and homes.folder("codex", program.pid) == home:
             with suppress(Failure):
                 candidates.append(state.observe(session))
-    name = _thread_name(home, os.environ.get("CODEX_THREAD_ID", ""))
+    name = _thread_name(home, thread)
     clues: list[Callable[[Observation], bool]] = [
         lambda seen: bool(name) and name in _labels(seen),
         lambda seen: seen.status != state.IDLE,

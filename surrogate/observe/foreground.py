@@ -1,17 +1,18 @@
-"""Which program has a terminal's keyboard, looking through wrappers and interpreters."""
+"""Which program has a terminal's keyboard, looking through wrappers, interpreters and relays."""
 
 import os
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from surrogate.observe import profile as profiles
 from surrogate.observe.profile import Profile
-from surrogate.system import processes
+from surrogate.system import processes, terminal
 from surrogate.system.processes import Process
 
 SHELLS = {"bash", "zsh", "fish", "dash", "sh", "ash", "ksh", "mksh", "csh", "tcsh", "nu", "pwsh"}
-# What runs behind these is out of the process table's sight, so the screen has to tell.
-RELAYS = {
+# What runs behind these may be out of the process table's sight. Then the screen has to tell.
+REMOTE = {
     *("ssh", "mosh-client", "et", "telnet", "sudo", "su", "doas", "run0", "script", "nsenter"),
     *("docker", "podman", "nerdctl", "kubectl", "lxc", "incus", "machinectl", "distrobox"),
     *("tmux", "screen", "zmx", "zellij", "dtach", "abduco"),
@@ -21,6 +22,7 @@ VIEWERS = {
     *("less", "more", "most", "man", "pager", "fzf", "sk", "whiptail", "dialog"),
     *("vi", "vim", "nvim", "view", "nano", "pico", "emacs", "micro", "hx", "kak"),
 }
+_EDITING_SHELLS = ("bash", "zsh", "fish")
 _INTERPRETER = r"node|nodejs|bun|deno|(python|pypy)[\d.]*t?"
 _LAUNCHERS = {"npx", "npm", "pnpm", "bunx", "uv", "uvx", "pipx", "time", "timeout", "caffeinate"}
 _OPTIONS_WITH_VALUE = {"--rcfile", "--init-file", "-o", "-O", "+o", "-C", "--init-command"}
@@ -33,15 +35,47 @@ class Program(NamedTuple):
     busy: bool = False  # on a processor, or waiting for one
     is_shell: bool = False  # an interactive one
     profile: Profile | None = None  # if it is an agent
+    parent: int = 0
+    stopped: bool = False
+    edits_lines: bool = False  # a shell that shows its prompt only through its line editor
+    relay: int = 0  # the pid of the relay that passes the keyboard on to it, if there is one
+    terminal: str = ""  # the path of its terminal
+    hidden: bool = False  # that terminal is another user's
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether only the screen tells what gets the keys."""
+        return self.hidden or self.name in REMOTE
 
 
 def of(root: Process) -> Program:
-    """The foreground program on the terminal of `root`, the session's first process."""
-    leader = root if root.foreground == root.pid else processes.get(max(root.foreground, 0))
+    """The foreground program on the terminal of `root`, or on the one that it is relayed to."""
+    leader = root if root.foreground == root.pid else processes.get(root.foreground)
     if leader is None:  # the first command of a pipeline has already ended
         members = (p for p in processes.descendants(root.pid) if p.group == root.foreground)
         leader = next(members, root)
-    return _through_wrappers(leader)
+    program = _through_wrappers(leader)
+    # Agents and editors have terminals for their tools, but keep the keyboard themselves.
+    if program.profile or program.name in VIEWERS or not (inner := _relayed_to(leader)):
+        return program
+    return of(inner)._replace(relay=inner.parent)
+
+
+def _relayed_to(leader: Process) -> Process | None:
+    """A relay, whatever its name, has a raw terminal and a child on one other terminal."""
+    elsewhere = {child.terminal: child for child in _on_other_terminals(leader)}
+    if len(elsewhere) != 1:
+        return None
+    device = terminal.inspect(leader.terminal)
+    return None if device and device.line_mode else next(iter(elsewhere.values()))
+
+
+def _on_other_terminals(process: Process) -> Iterator[Process]:
+    for child in processes.children(process.pid):
+        if child.terminal not in ("", process.terminal):
+            yield child
+        elif child.group == process.group:
+            yield from _on_other_terminals(child)
 
 
 def _through_wrappers(process: Process, parent_argv: list[str] | None = None) -> Program:
@@ -66,7 +100,13 @@ def identify(process: Process) -> Program:
 
 def _identified(process: Process, argv: list[str]) -> Program:
     program = by_argv(argv, process.name)
-    return program._replace(pid=process.pid, busy=process.state in "RD")
+    return program._replace(
+        pid=process.pid,
+        parent=process.parent,
+        busy=process.state in "RD",
+        stopped=process.state in "Tt",
+        terminal=process.terminal,
+    )
 
 
 def by_argv(argv: list[str], process_name: str = "") -> Program:
@@ -78,7 +118,8 @@ def by_argv(argv: list[str], process_name: str = "") -> Program:
     if name in SHELLS or re.fullmatch(_INTERPRETER, name):
         script = _script(argv[1:])
         if name in SHELLS and script is None:
-            return program._replace(is_shell=True)
+            edits = name in _EDITING_SHELLS and "--noediting" not in argv
+            return program._replace(is_shell=True, edits_lines=edits)
         names += _names_in(script or "")
         if "zmx" in names:
             return program._replace(name="zmx")

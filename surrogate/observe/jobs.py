@@ -7,7 +7,7 @@ from typing import NamedTuple
 from surrogate import hosts, text
 from surrogate.memory import Job
 from surrogate.observe import prompts
-from surrogate.observe.state import IDLE, SHELL, Observation
+from surrogate.observe.state import Observation
 from surrogate.screen import unwrapped
 
 SHELLS = ("bash", "zsh", "fish", "dash", "sh", "ash", "ksh", "mksh")
@@ -78,14 +78,23 @@ def has_ended(lines: list[str], job_id: str) -> bool:
     )
 
 
+def sign(seen: Observation) -> str:
+    return f"{seen.program.name} {seen.screen.before_cursor.rstrip()[-1:]}"
+
+
 def back_at_prompt(seen: Observation, job: Job) -> bool:
     """Whether the job's shell prompts again. After Ctrl-C or `exec` it does with no end mark."""
-    if seen.kind != SHELL or seen.status != IDLE or seen.program.pid != job["shell"]:
-        return False
+    return seen.at_prompt and seen.program.pid == job["shell"] and shows_prompt_again(seen, job)
+
+
+def shows_prompt_again(seen: Observation, job: Job) -> bool:
+    """Whether what looks like a prompt is the shell's own, and not that of a `read` in the job."""
     line = seen.screen.before_cursor
-    if prompts.is_shell_prompt(line) or job.get("interrupted"):
+    if job.get("interrupted") or text.digest(line) == job["prompt"]:
         return True
-    return text.digest(line) == job["prompt"] or has_ended(shown(seen), job["id"])
+    name, _, last = job.get("sign", sign(seen)).partition(" ")
+    is_familiar = name != seen.program.name or line.rstrip().endswith((last or "$", "$", "#", "%"))
+    return (is_familiar and prompts.is_shell_prompt(line)) or has_ended(shown(seen), job["id"])
 
 
 def is_running(seen: Observation, job: Job) -> bool:

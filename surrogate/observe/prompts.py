@@ -4,11 +4,16 @@ import re
 
 from surrogate.screen import Screen
 
-_SECRET = (
-    r"(?i)(pass(word|phrase|code|wort)|\bpin\b|verification code|one-time code|\b[ot]otp\b|\botp\b"
-    r"|mot de passe|contraseña|senha|kennwort|wachtwoord|hasło|пароль|密码|密碼|パスワード|암호)"
-    r".{0,80}[:：?›]\s*[*•]*\s*$"
+_SECRET_WORD = (
+    r"pass(word|phrase|code|wort)|\bpin\b|verification code|one-time code|\b[ot]?otp\b"
+    r"|(?<![a-z])(token|secret|(api|access|private|license|encryption)[ _-]?key)(?![a-z])"
+    r"|mot de passe|contraseña|senha|kennwort|wachtwoord|hasło|пароль|密码|密碼|パスワード|암호"
 )
+# A colon or the like, and then perhaps a hint in brackets or the masks of what has been typed.
+_ASKS_FOR_INPUT = r"[:：?›]\s*([\[(][^\])]{0,40}[\])]\s*)?[*•●]*\s*$"
+_SAYS_MASKED = r"(?i)\b(input|typing|it) (is|will be) (masked|hidden)|will not be (shown|echoed)"
+MASKS = "*•●∙·"
+LONGEST_PROMPT = 400
 _YES_NO = r"(?i)[\[(]\s*(y|yes|j|o|s)\s*[/,|]\s*\[?(n|no)\b[^\n]{0,40}[\])]|\(Y\)es/\(N\)o"
 _PAGER = r"(?i)^(:|\(END\)|--More--.*|lines \d+-\d+.*|.*\(press (h|q|return).*)$"
 _ANY_KEY = r"(?i)\b(press|hit) (any key|enter|return)"
@@ -17,9 +22,20 @@ _SHELL_SIGNS = "$#%>❯➜»λ"
 
 
 def is_secret(line: str) -> bool:
-    return line.rstrip().rstrip("*• ").endswith((":", "：", "?", "›")) and bool(
-        re.search(_SECRET, line[-200:])
-    )
+    """Whether the line asks for a secret, by its words or by the masks that it shows."""
+    line = line[-LONGEST_PROMPT:]
+    if re.search(r"[:：?›>]\s*[•●]{2,}$|^[^$#%>❯]*[:：?›]\s*\*{3,}$", line):
+        return True
+    if is_yes_no(line) or re.search(r"[$#%>❯] ", line):  # The latter is a command line.
+        return False
+    asks = re.search(_ASKS_FOR_INPUT, line)
+    return bool(asks and (names_a_secret(line) or re.search(_SAYS_MASKED, line)))
+
+
+def names_a_secret(line: str) -> bool:
+    """A folder in a prompt, such as ~/password-reset, names none."""
+    words = (word for word in line[-LONGEST_PROMPT:].split() if not re.match(r"\S*[~/]\w", word))
+    return bool(re.search(_SECRET_WORD, " ".join(words), re.IGNORECASE))
 
 
 def is_yes_no(line: str) -> bool:
@@ -33,17 +49,11 @@ def is_question(line: str) -> bool:
 
 def is_shell_prompt(line: str) -> bool:
     line = line.rstrip()
-    return line.endswith(tuple(_SHELL_SIGNS)) and not is_question(line) and not _is_percent(line)
+    return line.endswith(tuple(_SHELL_SIGNS)) and not is_question(line) and not is_percent(line)
 
 
-def holds_typing(screen: Screen) -> bool:
-    """Whether a shell's prompt seems to have part of a command after it."""
-    line, row = screen.before_cursor, screen.rows[screen.cursor_y]
-    if row[screen.cursor_index :][:2].strip():  # a prompt on the right keeps its distance
-        return True
-    if is_shell_prompt(line):
-        return bool(re.search(r"[$#❯] +\S.*> *$", line))  # a redirection
-    return bool(line[-1:].strip() or re.search(r"[$#%>❯] +\S|[;&|({] +$", line))
+def invites_an_answer(line: str) -> bool:
+    return is_question(line) or bool(re.search(_ASKS_FOR_INPUT, line[-LONGEST_PROMPT:]))
 
 
 def is_continuation(screen: Screen) -> bool:
@@ -59,6 +69,11 @@ def is_repl(line: str) -> bool:
     return bool(line.strip()) and bool(re.fullmatch(r"\s*" + _REPL, line[-200:], re.IGNORECASE))
 
 
+def is_repl_with_text(line: str) -> bool:
+    prompt = re.match(r"(In \[\d+\]:|\S+) +(?=\S)", line)
+    return prompt is not None and prompt[1] != "..." and is_repl(prompt[1])
+
+
 def is_pager(screen: Screen) -> bool:
     return bool(re.match(_PAGER, screen.before_cursor.strip()))
 
@@ -67,5 +82,5 @@ def wants_a_key(screen: Screen) -> bool:
     return any(re.search(_ANY_KEY, row) for row in screen.last_rows(1))
 
 
-def _is_percent(line: str) -> bool:
+def is_percent(line: str) -> bool:
     return bool(re.search(r"(^|[\s\[(])\d+(\.\d+)?%$", line[-12:]))

@@ -2,6 +2,7 @@
 
 import re
 import time
+import unicodedata
 
 from surrogate import text
 from surrogate.memory import Staged
@@ -11,6 +12,7 @@ SCROLLS_FROM = 3  # rows; a shorter box has no reason to hide the start of its t
 CHIP_WITHIN = 300.0  # seconds; a chip first seen later than this may be a person's paste
 CHIP_FROM = 100  # characters; no agent folds a shorter line into a chip
 PIECE, PIECES = 32, 100  # of a text's end, kept as digests
+_DRAWN_UNRELIABLY = ("Mn", "Me", "Mc", "Cf", "Sk", "Cn", "Co")  # Unicode categories
 
 
 def describe(record_id: str, typed: str, is_message: bool) -> Staged:
@@ -92,6 +94,12 @@ def _tail(shown: str) -> list[int]:
 
 
 def _essence(shown: str) -> str:
-    """Without what wrapping changes, or what terminals draw differently. The ends count whole."""
+    """The text without white space, since the box wraps it, and without invisible characters.
+
+    Terminals also drop or reorder accents, joiners and skin tones, so those do not count either.
+    """
     squeezed = text.squeezed(shown)
-    return squeezed[:1] + squeezed[1:-1].encode("ascii", "ignore").decode() + squeezed[1:][-1:]
+    if squeezed.isascii():
+        return squeezed
+    parts = unicodedata.normalize("NFC", squeezed)
+    return "".join(c for c in parts if unicodedata.category(c) not in _DRAWN_UNRELIABLY)

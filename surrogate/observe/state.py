@@ -17,6 +17,7 @@ from surrogate.result import Ended, Failure
 from surrogate.screen import Screen
 from surrogate.session import Session
 from surrogate.system import processes, sandbox, terminal
+from surrogate.system.processes import Process
 from surrogate.system.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -28,8 +29,6 @@ STARTING, IDLE, RUNNING, ENDED = "starting", "idle", "running", "ended"
 AWAITING_INPUT, AWAITING_APPROVAL = "awaiting-input", "awaiting-approval"
 AWAITING_SECRET = "awaiting-secret"
 ASKING = (AWAITING_INPUT, AWAITING_APPROVAL, AWAITING_SECRET)
-
-_PLAIN_SHELLS = ("dash", "sh", "ash")  # no line editor, so they prompt in line mode
 
 
 class Observation(NamedTuple):
@@ -45,6 +44,20 @@ class Observation(NamedTuple):
     box: "Box | None" = None
     dialog: "Dialog | None" = None
     exit_code: int | None = None  # of a program that has ended
+    half_typed: bool = False  # text stands after the prompt of a shell or a REPL
+    takes_commands: bool = False  # a shell reads a command line, and no answer to a question
+
+    @property
+    def at_prompt(self) -> bool:
+        """Whether this is a shell at its empty prompt."""
+        return self.kind == SHELL and self.status == IDLE
+
+    @property
+    def shows_input(self) -> bool:
+        """Whether typed text is sure to show. Any other raw-mode program may be masking it."""
+        if self.status == AWAITING_SECRET:
+            return False
+        return self.terminal.line_mode or self.kind == AGENT or self.takes_commands
 
     def because(self, status: str, rule: str) -> "Observation":
         return self._replace(status=status, status_rule=rule)
@@ -59,12 +72,13 @@ def observe(session: Session) -> Observation:
     root = None if session.dead else processes.get(session.pid)
     if session.responsive and not session.dead and not (root and root.terminal):
         sandbox.check(f"the processes of {session.alias} cannot be seen from here")
-    before = terminal.inspect(root.terminal) if root else None
+    before, program = _keyboard(root)
     try:
         seen = with_screen(session, hosts.of(session).screen(session))
     except Ended:
         return Observation(session, Screen()).because(ENDED, "its host no longer has it")
-    if seen.terminal != before and seen.kind != AGENT and seen.status in (IDLE, AWAITING_INPUT):
+    changed = (seen.terminal, seen.program.pid) != (before, program.pid)
+    if changed and seen.kind != AGENT and seen.status in (IDLE, AWAITING_INPUT):
         return seen.because(RUNNING, "the terminal changed while its screen was read")
     return seen
 
@@ -87,12 +101,40 @@ def observe_all(sessions: Sequence[Session], scrollback: int = 0) -> list[Observ
 def with_screen(session: Session, screen: Screen) -> Observation:
     """The process comes last: one that quit while its screen was read must not seem alive."""
     root = None if session.dead else processes.get(session.pid)
-    device = terminal.inspect(root.terminal) if root else None
+    device, program = _keyboard(root)
     code = holder.exit_code(session.pid) if root else session.dead_status
     if root is None or device is None or code is not None:
         ended = Observation(session, screen, exit_code=code)
         return ended.because(ENDED, "its program has exited")
-    return interpret(Observation(session, screen, device, foreground.of(root)))
+    seen = interpret(Observation(session, screen, device, program))
+    return _as_agent_with_a_tool(seen) or seen
+
+
+def _keyboard(root: Process | None) -> tuple[Terminal | None, Program]:
+    """The program that gets the keys, and the terminal on which it reads them."""
+    outer = terminal.inspect(root.terminal) if root else None
+    if root is None or outer is None:
+        return None, Program()
+    program = foreground.of(root)
+    if not program.relay:
+        return outer, program
+    if inner := terminal.inspect(program.terminal):
+        return inner._replace(unread=inner.unread + outer.unread), program
+    return outer, program._replace(hidden=True, is_shell=False, edits_lines=False)
+
+
+def _as_agent_with_a_tool(seen: Observation) -> Observation | None:
+    """An agent of unknown name that runs a tool on a terminal of its own looks like a relay."""
+    program = seen.program
+    if not program.relay or seen.kind == AGENT or program.name in foreground.VIEWERS:
+        return None
+    relay = processes.get(program.relay)
+    device = terminal.inspect(relay.terminal) if relay else None
+    if not (relay and device) or (seen.at_prompt and not any(seen.screen.below_cursor)):
+        return None
+    outer = Observation(seen.session, seen.screen, device, foreground.identify(relay))
+    outer = interpret(outer._replace(program=outer.program._replace(is_shell=False)))
+    return outer if outer.kind == AGENT else None
 
 
 def pulse(session: Session) -> object:
@@ -110,11 +152,15 @@ def interpret(seen: Observation) -> Observation:
         from surrogate.observe import agent
 
         return agent.with_status(seen, seen.profile)
+    if seen.kind == SHELL:
+        from surrogate.observe import shell
+
+        return shell.with_status(seen)
     if not seen.terminal.line_mode and _masks_a_secret(seen):
         return seen.because(AWAITING_SECRET, "the cursor follows a request for a secret")
     if seen.terminal.unread and not seen.terminal.line_mode:
         return seen.because(RUNNING, "it has not read its input yet")
-    return _shell_status(seen) if seen.kind == SHELL else _program_status(seen)
+    return _program_status(seen._replace(half_typed=_holds_typing(seen)))
 
 
 def _with_kind(seen: Observation) -> Observation:
@@ -130,48 +176,37 @@ def _with_kind(seen: Observation) -> Observation:
 
     line = seen.screen.before_cursor
     at_prompt = prompts.is_shell_prompt(line) and not seen.screen.modes.alternate
-    relayed = program.name in foreground.RELAYS
     if profile := agent.recognised(seen, at_prompt):
         rule += ", and it shows an agent's box or dialog"
         return seen._replace(kind=AGENT, kind_rule=rule, profile=profile)
-    if relayed and prompts.is_shell_prompt(line) and not prompts.is_repl(line):
+    if program.is_remote and prompts.is_shell_prompt(line) and not prompts.is_repl(line):
         return seen._replace(kind=SHELL, kind_rule=f"{rule}, and it shows a shell's prompt")
     return seen._replace(kind_rule=rule)
 
 
 def _masks_a_secret(seen: Observation) -> bool:
     """Behind ssh, or at a prompt that draws asterisks, the terminal is raw."""
-    line = seen.screen.before_cursor
-    if seen.program.name in foreground.VIEWERS or not prompts.is_secret(line):
+    return seen.program.name not in foreground.VIEWERS and prompts.is_secret(seen.screen.line)
+
+
+def _holds_typing(seen: Observation) -> bool:
+    """Whether text follows the prompt of a REPL, or of a shell behind ssh."""
+    screen, device = seen.screen, seen.terminal
+    is_output = device.line_mode and not device.reading
+    is_full_screen = screen.modes.alternate or seen.program.name in foreground.VIEWERS
+    if is_output or is_full_screen or not screen.modes.cursor_visible:
         return False
-    return not re.search(r"[$#%>❯] ", line)  # else it is a command line that ends like one
+    from surrogate.observe import command_line
 
-
-def _shell_status(seen: Observation) -> Observation:
-    device, line = seen.terminal, seen.screen.before_cursor
-    if prompts.is_continuation(seen.screen):
-        return seen.because(AWAITING_INPUT, "the shell wants the rest of a command")
-    if not device.line_mode:
-        if prompts.is_question(line) and not re.search(r"[$#%❯] ", line):
-            return seen.because(AWAITING_INPUT, "the cursor follows a question")
-        if not seen.screen.cursor_x and (seen.program.busy or not any(seen.screen.rows)):
-            return seen.because(RUNNING, "the shell has drawn no prompt yet")
-        return seen.because(IDLE, "the shell's line editor has the keyboard")
-    if device.reading is False or device.unread:
-        return seen.because(RUNNING, "the shell is not reading its terminal")
-    plain_prompt = seen.program.name in _PLAIN_SHELLS and re.match(r".*[$#%>❯] ", line)
-    if prompts.is_shell_prompt(line) or (plain_prompt and not prompts.is_question(line)):
-        return seen.because(IDLE, "the shell is reading a line at a prompt")
-    if device.reading or prompts.is_question(line):
-        return seen.because(AWAITING_INPUT, "the shell is reading a line, but not at its prompt")
-    return seen.because(RUNNING, "the shell shows no prompt")
+    is_shell = seen.program.is_remote and command_line.has_typing(screen.line)
+    return is_shell or prompts.is_repl_with_text(screen.line)
 
 
 def _program_status(seen: Observation) -> Observation:
     device, screen, program = seen.terminal, seen.screen, seen.program
     line = screen.before_cursor
-    relayed = program.name in foreground.RELAYS and not device.line_mode
-    reading = device.reading and not relayed and not device.unread
+    remote = program.is_remote and not device.line_mode
+    reading = device.reading and not remote and not device.unread
     if program.busy and not reading:
         return seen.because(RUNNING, f"{program.name} is computing")
     listening = reading or not device.line_mode or device.reading is None

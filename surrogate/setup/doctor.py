@@ -1,11 +1,12 @@
 """`doctor`: what works on this machine, and the fix for what does not."""
 
 import os
+import shlex
 from collections.abc import Callable
 from functools import partial
 from shutil import which
 
-from surrogate import hosts, settings
+from surrogate import hosts, memory, notices, paths, settings, state_files
 from surrogate.audit import log, verify
 from surrogate.fleet import schedule
 from surrogate.guards import dcg, oversight, policy_file
@@ -30,6 +31,7 @@ def examine() -> Result:
             checks[f"{host} round trip"] = _tried(partial(doctor_trip.on, host), doctor_trip.FIX)
     checks |= {
         "log": _tried(_log, "make the log readable, or set SURROGATE_AUDIT_FILE"),
+        "state": _tried(_state, "make the state folder readable"),
         "shell block": _tried(_shell_block, _MEND_FILE),
         "scheduler": _tried(_scheduler, command("auto-prune", "install")),
         "commands": _tried(doctor_install.commands, doctor_install.REINSTALL),
@@ -114,6 +116,18 @@ def _log() -> Check:
         fix = "see `surrogate audit verify`; then keep the log as evidence in another folder"
         return failed(result.error.message, fix=fix, run=command("audit", "verify"))
     return Check(OK, f"{path} is intact, records: {result.fields['records']}")
+
+
+def _state() -> Check:
+    with notices.collected() as found_now:
+        memory.check_all()
+    folder = state_files.damaged_folder()
+    if kept := sorted(file.name for file in folder.glob("*")):
+        fix = f"`surrogate resume` the sessions concerned; then rm -r {shlex.quote(str(folder))}"
+        return failed(f"damaged files were set aside in {folder}: {', '.join(kept)}", fix=fix)
+    if found_now:
+        return failed("; ".join(found_now), fix="make the state folder writable")
+    return Check(OK, f"the files in {paths.state_dir()} are whole")
 
 
 def _shell_block() -> Check:

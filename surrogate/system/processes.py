@@ -5,6 +5,7 @@ command. So the tree comes from /proc, or from `ps` where there is none, and psu
 """
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple, TypeVar
@@ -16,6 +17,7 @@ T = TypeVar("T")
 HAS_PROC = os.path.exists("/proc/self/stat")
 _HAS_CHILDREN_FILE = os.path.exists("/proc/thread-self/children")
 _FIRST_PTY_MAJOR = 136
+_START_FIELD = 19  # of /proc/PID/stat, counted after the name
 
 
 class Process(NamedTuple):
@@ -30,6 +32,8 @@ class Process(NamedTuple):
 
 def get(pid: int) -> Process | None:
     """The process, unless it has ended."""
+    if pid <= 0:
+        return None
     found = _from_proc(pid) if HAS_PROC else next(_from_ps("-p", str(pid)), None)
     return found if found and found.state != "Z" else None
 
@@ -79,6 +83,19 @@ def environment(pid: int) -> dict[str, str]:
 
 def started(pid: int) -> float:
     return _ask_psutil(pid, "create_time", 0.0)
+
+
+def birth(pid: int) -> float:
+    """When it started, to a clock tick. On Linux, `started` can be a second out."""
+    if not HAS_PROC:
+        return started(pid)
+    fields = _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()
+    return int(fields[_START_FIELD]) / os.sysconf("SC_CLK_TCK") if fields else 0.0
+
+
+def now() -> float:
+    """The time on the clock of `birth`."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME) if HAS_PROC else time.time()
 
 
 def executable(pid: int) -> str:

@@ -12,6 +12,9 @@ from typing import NamedTuple
 
 # In line mode the kernel keeps this many bytes of a line, and drops the rest.
 LONGEST_LINE = 4095 if sys.platform == "linux" else 1023
+# The place of the delayed suspend key among the special characters. Linux has no such key, and
+# Python names it only from 3.13.
+DELAYED_SUSPEND = getattr(termios, "VDSUSP", 11 if sys.platform == "darwin" else None)
 
 
 class Terminal(NamedTuple):
@@ -22,6 +25,12 @@ class Terminal(NamedTuple):
     signal_keys: bytes = b""  # what `stty` has made interrupt, quit, suspend and end of file
     width: int = 80
     height: int = 24
+    # Enter arrives as a line feed, as in line mode. The line editors of shells switch that off.
+    maps_enter: bool = False
+
+    @property
+    def mode(self) -> tuple[bool, bool, bool]:
+        return self.line_mode, self.echo, self.maps_enter
 
     @property
     def hides_input(self) -> bool:
@@ -40,13 +49,15 @@ def opened(path: str) -> Iterator[int]:
 def inspect(path: str) -> Terminal | None:
     try:
         with opened(path) as device:
-            *_, flags, _, _, special = termios.tcgetattr(device)
+            input_flags, _, _, flags, _, _, special = termios.tcgetattr(device)
             height, width = termios.tcgetwinsize(device)
             (unread,) = struct.unpack("i", fcntl.ioctl(device, termios.FIONREAD, bytes(4)))
             reading = _has_reader(device)
     except (OSError, termios.error):
         return None
-    keys = (special[n] for n in (termios.VINTR, termios.VQUIT, termios.VSUSP, termios.VEOF))
+    keys = [special[n] for n in (termios.VINTR, termios.VQUIT, termios.VSUSP, termios.VEOF)]
+    if DELAYED_SUSPEND is not None and flags & termios.ISIG and flags & termios.IEXTEN:
+        keys.append(special[DELAYED_SUSPEND])
     return Terminal(
         line_mode=bool(flags & termios.ICANON),
         echo=bool(flags & termios.ECHO),
@@ -55,6 +66,7 @@ def inspect(path: str) -> Terminal | None:
         signal_keys=b"".join(keys).translate(None, b"\0\xff"),  # these two mean "switched off"
         width=width or 80,
         height=height or 24,
+        maps_enter=input_flags & (termios.ICRNL | termios.INLCR) == termios.ICRNL,
     )
 
 

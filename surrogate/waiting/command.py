@@ -15,6 +15,7 @@ from surrogate.screen import without_blank_end
 
 KEPT_LINES = 200  # at each end
 KEPT_CHARS = 16_000  # likewise
+SIGNALLED = 128  # A shell reports death by a signal as this plus the signal's number.
 
 
 def concluded(seen: Observation, job: Job, timed: bool) -> Job | None:
@@ -36,12 +37,22 @@ def concluded(seen: Observation, job: Job, timed: bool) -> Job | None:
             code = jobs.INTERRUPTED  # a shell skips the end mark only after SIGINT killed the job
     duration = round((time.time() - job["started"]) * 1000) if timed else None
     done: Job = {**job, "finished": True, "exit_code": code, "duration_ms": duration}
-    with suppress(OSError, Failure), memory.editing(seen.session) as remembered:
-        current = remembered.get("job")
-        if current and current["id"] == job["id"] and not current.get("finished"):
-            remembered["job"] = done
+    with suppress(OSError, Failure):
+        with memory.editing(seen.session) as remembered:
+            current = remembered.get("job")
+            if is_first := current and current["id"] == job["id"] and not current.get("finished"):
+                remembered["job"] = done
+        if is_first:
             _log_exit(seen, job["id"], "run", code)
     return done
+
+
+def was_killed(seen: Observation, job: Job) -> bool:
+    """Whether the job went down with its shell. An `exit` in the job gives an ordinary status."""
+    code = job.get("exit_code")
+    if seen.status != state.ENDED or jobs.exit_code(jobs.shown(seen), job["id"]) is not None:
+        return False
+    return code is None or (code == seen.exit_code and code > SIGNALLED)
 
 
 def of_job(seen: Observation, job: Job) -> Result:
@@ -57,14 +68,13 @@ def of_job(seen: Observation, job: Job) -> Result:
 
 
 def of_launch(seen: Observation) -> Result:
-    with suppress(OSError, Failure), memory.editing(seen.session) as remembered:
-        if (
-            seen.exit_code is not None
-            and not remembered.get("logged_exit")
-            and "launch" in remembered
-        ):
-            remembered["logged_exit"] = True
-            _log_exit(seen, remembered["launch"]["id"], "new", seen.exit_code)
+    with suppress(OSError, Failure):
+        with memory.editing(seen.session) as remembered:
+            launch = None if remembered.get("logged_exit") else remembered.get("launch")
+            if launch and seen.exit_code is not None:
+                remembered["logged_exit"] = True
+        if launch and seen.exit_code is not None:
+            _log_exit(seen, launch["id"], "new", seen.exit_code)
     host = hosts.of(seen.session)
     lines = host.lines(seen.session)
     return printed(seen, lines, host.is_full(seen.screen), {"exit_code": seen.exit_code})
@@ -87,7 +97,7 @@ def printed(seen: Observation, lines: list[str], lost: bool, fields: dict[str, A
 
 
 def _log_exit(seen: Observation, record_id: str, action: str, code: int | None) -> None:
-    """Under the name of whoever started it, whoever saw it end."""
+    """Log the exit code under the caller that started the command."""
     attempt = next(
         (r for r in log.newest_first(record_id.encode()) if r.get("id") == record_id), {}
     )
@@ -95,6 +105,9 @@ def _log_exit(seen: Observation, record_id: str, action: str, code: int | None) 
         "actor_session",
         "actor_alias",
         "actor_key",
+        "actor_kind",
+        "via",
+        "for_agent",
         "work_id",
         "intent_reason",
         "repo",

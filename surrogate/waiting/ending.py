@@ -55,6 +55,8 @@ class Watch:
             return replied or outcome.ended(seen, "the agent in ")
         if job and (done := command.concluded(seen, job, self._watched)):
             self._memory["job"] = done
+            if command.was_killed(seen, done):
+                return outcome.ended(seen)
             drawing = seen.status == state.RUNNING and self._status.seconds(done) < PROMPT_WITHIN
             return None if drawing else command.of_job(seen, done)
         self._watched = True

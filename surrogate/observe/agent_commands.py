@@ -1,0 +1,94 @@
+"""Commands that an agent typed into a shell. Each is the agent's until it ends.
+
+Nobody may be watching when it ends. Until surrogate next sees the prompt, a call from that shell
+is a person's only if the screen shows the later command line that they typed.
+"""
+
+import os
+from collections.abc import Sequence
+
+from surrogate import text
+from surrogate.memory import Agent, AgentCommand, Memory
+from surrogate.observe import command_line, jobs, marks, state
+from surrogate.observe.state import Observation
+from surrogate.result import Failure
+from surrogate.session import Session
+from surrogate.system import processes
+from surrogate.system.processes import Process
+
+KEPT = 20  # commands; what an older one left running in the background is no longer the agent's
+TICK = 0.01  # A process's birth is rounded down to this many seconds.
+
+
+def with_input(memory: Memory, seen: Observation, agent: Agent | None) -> list[AgentCommand]:
+    """The session's commands once this caller's input has gone in."""
+    now = processes.now() - TICK
+    commands = with_ends(memory, seen, now)
+    if agent is None:
+        return commands
+    prompt = (seen.screen.before_cursor.split() or [""])[0]
+    is_known = not seen.at_prompt and commands and commands[-1]["until"] is None
+    if is_known and commands[-1]["agent"] == agent:
+        return commands
+    new = AgentCommand(
+        agent=agent,
+        program=seen.program.pid,
+        since=now,
+        until=None,
+        prompt=[text.digest(prompt), text.digest(prompt[:1])] if seen.at_prompt else [],
+    )
+    return [*commands, new][-KEPT:]
+
+
+def with_ends(memory: Memory, seen: Observation, now: float) -> list[AgentCommand]:
+    """The session's commands, with an end for those whose program prompts again or is gone."""
+
+    def has_ended(command: AgentCommand) -> bool:
+        is_back = command["program"] == seen.program.pid or not processes.get(command["program"])
+        return command["until"] is None and seen.status == state.IDLE and is_back
+
+    return [{**c, "until": now} if has_ended(c) else c for c in memory.get("agent_commands", [])]
+
+
+def behind(lineage: Sequence[Process], session: Session | None, memory: Memory) -> Agent | None:
+    """The agent whose command the first of these processes is, or descends from."""
+    births = {process: processes.birth(process.pid) for process in lineage}
+    for command in reversed(memory["agent_commands"]):
+        later = [process for process, birth in births.items() if birth >= command["since"]]
+        if (until := command["until"]) is not None:
+            if any(births[process] < until for process in later):
+                return command["agent"]
+        elif not (session and _was_typed_afterwards(later, session, memory, command)):
+            return command["agent"]
+    return None
+
+
+def _was_typed_afterwards(
+    started: list[Process], session: Session, memory: Memory, command: AgentCommand
+) -> bool:
+    """Whether a command line after surrogate's last input names one of the `started` programs."""
+    mark, job = memory.get("mark"), memory.get("job")
+    try:
+        seen = state.observe(session)
+        # With no echo to go by, the first new line is the one that the input went to.
+        lines = marks.new_lines(seen, mark)[not mark["echo"] :] if mark else []
+    except Failure:
+        return False
+    if job and not job.get("finished") and not jobs.has_ended(lines, job["id"]):
+        return False
+    words = {os.path.basename(word) for p in started for word in processes.argv(p.pid)[:2]}
+    words = {word for word in words if word[:1].isalnum()}
+    return any(
+        _follows_prompt(line, command) and words & set(map(os.path.basename, line.split()[1:]))
+        for line in lines
+    )
+
+
+def _follows_prompt(line: str, command: AgentCommand) -> bool:
+    """A prompt changes with the folder, but it starts as the one that the agent typed at did."""
+    first = (line.split() or [""])[0]
+    if not command["prompt"]:
+        return command_line.has_typing(line)
+    word, character = command["prompt"]
+    is_alike = text.digest(first[:1]) == character and command_line.has_typing(line)
+    return text.digest(first) == word or is_alike

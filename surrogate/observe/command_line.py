@@ -1,0 +1,108 @@
+"""A shell's command line: telling its prompt from what has been typed after it."""
+
+import re
+from enum import Enum, auto
+
+from surrogate import text
+from surrogate.audit.redact import MASK
+from surrogate.memory import Memory
+from surrogate.observe import prompts
+from surrogate.screen import Screen, Style, unwrapped
+
+# A prompt's sign with more after it. `>` counts where it closes a word, but not an arrow or <name>.
+_SIGN_THEN_TEXT = re.compile(r"(?:[$#%❯›]|^>|(?<![\s=-])>)(?= +\S)")
+_READS = r"\b(?:read|vared)\b[^;&|]*"
+OWN_END = 20  # characters, by which surrogate's own text is found
+
+
+class Line(Enum):
+    BLANK = auto()
+    PROMPT = auto()  # and nothing after it
+    TYPED = auto()  # a prompt with text after it
+    QUESTION = auto()
+    UNCLEAR = auto()
+
+
+def read(screen: Screen) -> Line:
+    """What the cursor's line holds, by its look alone."""
+    row = screen.before_cursor
+    # The upper row of a two-line prompt can fill the width, and then looks like a wrapped line.
+    line = row if row.endswith(" ") and _ends_in_sign(row) else screen.line
+    if screen.rows[screen.cursor_y][screen.cursor_index :][:2].strip():
+        return Line.TYPED  # A prompt on the right keeps its distance.
+    if not line.strip():
+        return Line.BLANK
+    if any(line.strip() in call and _is_quoted(line, call) for call in reads_above(screen)):
+        return Line.QUESTION
+    if has_typing(line):
+        return Line.TYPED
+    if _ends_in_sign(line):
+        return Line.PROMPT
+    if prompts.invites_an_answer(line):
+        return Line.QUESTION
+    if _is_plain_after_colour(screen):
+        return Line.TYPED
+    # A prompt with no sign starts with a place or a symbol. A builtin's starts with a word.
+    is_place = re.match(r"\S*[/~@]|[^\w\s]", line.lstrip())
+    return Line.PROMPT if is_place and re.search(r"[^;&|({\s] +$", line) else Line.UNCLEAR
+
+
+def has_typing(line: str) -> bool:
+    """Whether text follows a prompt's sign."""
+    if re.search(r"[❯›»➜λ] $", line):
+        return False  # Nobody types these, so the whole line is the prompt.
+    if re.fullmatch(r"[\w ,]+ [$#%] .*[:?] ?", line):
+        return False  # It is a question, such as "Enter # of copies: ".
+    line = re.sub(r"^<[^<>]*>", "", line)
+    signs = (line[: sign.end()] for sign in _SIGN_THEN_TEXT.finditer(line))
+    if not all(map(prompts.is_percent, signs)):
+        return True
+    return " > " in line.rstrip() and not line.endswith(("> ", "$ ", "% "))
+
+
+def reads_above(screen: Screen) -> list[str]:
+    """The calls of `read` in the last command line above the cursor."""
+    above = unwrapped([*screen.scrollback, *screen.rows[: screen.cursor_y]], screen.width)
+    return re.findall(_READS, next(filter(has_typing, reversed(above)), ""))
+
+
+def own_text(screen: Screen, memory: Memory) -> str:
+    """What surrogate typed here with no Enter, if it is still before the cursor."""
+    line, shown = memory.get("line", ""), screen.line
+    end = text.squeezed(line.rpartition(MASK)[2])[-OWN_END:]
+    still_shows = text.squeezed(shown).endswith(end) if end else not _ends_in_sign(shown)
+    return line if still_shows else ""
+
+
+def is_all_ours(screen: Screen, memory: Memory) -> bool:
+    """Whether surrogate typed everything that stands after the prompt."""
+    rest, own = screen.line.rstrip(), text.squeezed(own_text(screen, memory))
+    if fingerprint(rest) == memory.get("edited") or MASK in own:
+        return True
+    for character in reversed(own):
+        if rest and not rest.endswith(character):
+            return False
+        rest = rest[:-1].rstrip()
+    return bool(own) and (not has_typing(rest + " ") or fingerprint(rest) == memory.get("edited"))
+
+
+def fingerprint(line: str) -> int:
+    return text.digest(text.squeezed(line))
+
+
+def _ends_in_sign(line: str) -> bool:
+    return prompts.is_shell_prompt(line) or line.endswith("› ")
+
+
+def _is_quoted(prompt: str, call: str) -> bool:
+    return bool(re.search(rf"""['"?]\s*{re.escape(prompt.strip())}\s*['"]""", call))
+
+
+def _is_plain_after_colour(screen: Screen) -> bool:
+    """For a prompt with no sign, such as `➜  src git:(main) ✗ `, whose every word is coloured."""
+    row, styles = screen.before_cursor, screen.styles[screen.cursor_y]
+    shown = [(c, style) for c, style in zip(row, styles, strict=False) if not c.isspace()]
+    if not shown or shown[0][0].isascii() or not shown[0][1].colour:
+        return False
+    words = [style for c, style in shown if c.isalnum()]
+    return bool(words) and words[0] != Style() and words[-1] == Style()

@@ -1,0 +1,145 @@
+"""Whose rights a call has. They follow an agent into the shells that it starts or types into."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from surrogate import memory
+from surrogate.hosts import holder
+from surrogate.memory import Agent, Launch, Memory
+from surrogate.observe import caller as callers
+from surrogate.observe import foreground
+from surrogate.observe.caller import OUTSIDE, Place
+from surrogate.session import Session
+from surrogate.system import processes
+
+AGENT, SCRIPT, PERSON = "agent", "script", "person"
+UNKNOWN_AGENT = "unknown"  # It starts the id of an agent that cannot be told, and owns nothing.
+
+
+class Caller(NamedTuple):
+    place: Place
+    kind: str
+    via: str
+    owner: str  # the id under which it owns what it starts; callers outside share one
+    own: tuple[Session, ...]  # the sessions of its place, and that of the agent behind it
+    agent: Agent | None = None
+    in_agents_shell: bool = False  # the agent is no ancestor, but started or typed this
+
+    @property
+    def session(self) -> Session | None:
+        return self.place.session
+
+    @property
+    def alias(self) -> str:
+        return self.place.alias
+
+    def fields(self) -> dict[str, str]:
+        """For the log."""
+        behind = {"for_agent": self.agent["name"]} if self.agent and self.in_agents_shell else {}
+        return {"actor_kind": self.kind, "via": self.via, **behind}
+
+    def started(self, launch: Launch | None) -> bool:
+        if launch is None or self.owner.startswith(UNKNOWN_AGENT):
+            return False
+        # An agent inherits nothing from a person who used its session before it.
+        is_same_kind = "agent" not in launch or bool(launch["agent"]) == bool(self.agent)
+        return launch["owner"] == self.owner and is_same_kind
+
+    def owns(self, launch: Launch | None) -> bool:
+        """Whether it started the session, or an agent that it started did."""
+        starter = launch.get("agent") if launch else None
+        leads = starter["leads"] if starter and not self.owner.startswith(UNKNOWN_AGENT) else []
+        return self.started(launch) or self.owner in leads
+
+
+def caller(sessions: Sequence[Session]) -> Caller:
+    place, via = callers.identify(sessions), callers.origin.get().via
+    agent, indirect = _nearest_agent(place, sessions)
+    if agent is None:
+        kind = PERSON if via == "cli" and os.isatty(0) else SCRIPT
+        return Caller(place, kind, via, place.session.key if place.session else OUTSIDE, place.own)
+    home = [s for s in sessions if s.key == agent["session"] and s not in place.own]
+    return Caller(place, AGENT, via, agent["owner"], (*place.own, *home), agent, indirect)
+
+
+def _nearest_agent(place: Place, sessions: Sequence[Session]) -> tuple[Agent | None, bool]:
+    """The agent, and whether it is behind the call without being an ancestor."""
+    if place.source == "codex-thread":
+        thread = callers.origin.get().codex_thread
+        owner = f"codex-{thread}" if thread else f"{UNKNOWN_AGENT}-codex"
+        return _agent(place.session, "codex", owner), False
+    roots = {session.pid: session for session in place.own}
+    # An agent of unknown name is known by having taken messages.
+    messaged = {memory.load(session).get("agent") for session in place.own}
+    for index, process in enumerate(place.lineage[1:], 1):
+        program = foreground.identify(process)
+        if program.profile or process.pid in messaged:
+            homes = (roots[p.pid] for p in place.lineage[index:] if p.pid in roots)
+            home = next(homes, None if place.source == "ancestry" else place.session)
+            return _agent(home, program.name, home.key if home else f"agent-{process.pid}"), False
+        if process.pid in roots or (program.name == "sh" and holder.launch_id(process.pid)):
+            found = _in_session(roots.get(process.pid), process.pid, place, sessions)
+            if found[0]:
+                return found
+    if place.session and all(process.pid != place.session.pid for process in place.lineage[1:]):
+        return _in_session(place.session, place.session.pid, place, sessions)
+    return None, False
+
+
+def _in_session(
+    session: Session | None, root: int, place: Place, sessions: Sequence[Session]
+) -> tuple[Agent | None, bool]:
+    """`session` is None if no host lists it: it is on another server, or its host hangs."""
+    if session and (name := _agent_in(session)):  # A command that detached has no such ancestor.
+        return _agent(session, name, session.key), False
+    remembered = memory.load(session) if session else memory.of_process(root)
+    if remembered.get("agent_commands"):
+        from surrogate.observe import agent_commands
+
+        if typist := agent_commands.behind(place.lineage, session, remembered):
+            return typist, True
+    launch, launch_id = _launch(remembered, root), holder.launch_id(root)
+    if remembered.get("lost") or (launch_id and not launch):
+        return _unknown(root), True
+    return _starter(launch, root, sessions) if launch else None, True
+
+
+def _launch(remembered: Memory, root: int) -> Launch | None:
+    if launch := remembered.get("launch"):
+        return launch
+    if not (launch_id := holder.launch_id(root)):
+        return None
+    # The announcement is withdrawn only after the session's own file has the launch.
+    return memory.announced(launch_id) or memory.of_process(root).get("launch")
+
+
+def _starter(launch: Launch, root: int, sessions: Sequence[Session]) -> Agent | None:
+    if "agent" in launch or launch["owner"] == OUTSIDE:
+        return launch.get("agent")
+    # Release 1.0 recorded only the owner, so its kind is read from what runs there now.
+    home = next((session for session in sessions if session.key == launch["owner"]), None)
+    if home is None:
+        return _unknown(root)
+    return _agent(home, name, home.key) if (name := _agent_in(home)) else None
+
+
+def _agent_in(session: Session) -> str | None:
+    root = processes.get(session.pid)
+    program = foreground.of(root) if root else foreground.Program()
+    return program.name if program.profile else None
+
+
+def _agent(home: Session | None, program: str, owner: str) -> Agent:
+    launch = _launch(memory.load(home), home.pid) if home else None
+    lead = launch.get("agent") if launch else None
+    return Agent(
+        owner=owner,
+        name=home.alias if home else program,
+        session=home.key if home else "",
+        leads=[lead["owner"], *lead["leads"]] if lead else [],
+    )
+
+
+def _unknown(root: int) -> Agent:
+    return Agent(owner=f"{UNKNOWN_AGENT}-{root}", name=UNKNOWN_AGENT, session="", leads=[])

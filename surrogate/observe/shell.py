@@ -1,0 +1,109 @@
+"""A shell's state. It is `idle` only at its empty prompt: `run`, listings and `sweep` go by that."""
+
+import re
+
+from surrogate import memory
+from surrogate.observe import command_line, prompts
+from surrogate.observe.command_line import Line
+from surrogate.observe.state import (
+    AWAITING_APPROVAL,
+    AWAITING_INPUT,
+    AWAITING_SECRET,
+    IDLE,
+    RUNNING,
+    Observation,
+)
+from surrogate.screen import Screen
+from surrogate.system import processes
+
+
+def with_status(seen: Observation) -> Observation:
+    device, screen = seen.terminal, seen.screen
+    line = command_line.read(screen)
+    if not device.line_mode and not _prompts_last(screen, line) and (asking := _at_dialog(seen)):
+        return asking
+    if _runs_builtin(seen):
+        return _in_builtin(seen, line)
+    if not device.line_mode and line != Line.PROMPT and _asks_for_secret(screen, line):
+        return seen.because(AWAITING_SECRET, "the cursor follows a request for a secret")
+    is_plain = line not in (Line.QUESTION, Line.UNCLEAR) and not prompts.names_a_secret(screen.line)
+    seen = seen._replace(takes_commands=is_plain)
+    if device.unread or (device.line_mode and device.reading is False):
+        return seen.because(RUNNING, "the shell is not reading its terminal")
+    if prompts.is_continuation(screen):
+        return seen.because(AWAITING_INPUT, "the shell wants the rest of a command")
+    if line == Line.PROMPT:
+        return _at_prompt(seen)
+    seen = seen._replace(half_typed=line == Line.TYPED)
+    if seen.program.busy or (line == Line.BLANK and _is_about_to_prompt(seen)):
+        return seen.because(RUNNING, "the shell has drawn no prompt yet")
+    if device.line_mode and not device.reading and line in (Line.BLANK, Line.UNCLEAR):
+        return seen.because(RUNNING, "the shell shows no prompt")
+    rules = {
+        Line.TYPED: "a half-typed line stands at its prompt",
+        Line.QUESTION: "the cursor follows a question",
+    }
+    return seen.because(AWAITING_INPUT, rules.get(line, "the cursor follows no known prompt"))
+
+
+def _prompts_last(screen: Screen, line: Line) -> bool:
+    """Whether the cursor is at a prompt below all else, so that a dialog above is old output."""
+    is_last = screen.modes.cursor_visible and not any(screen.below_cursor)
+    is_choice = re.match(r"\W*\d+[.)] ", screen.rows[screen.cursor_y])
+    return is_last and not is_choice and line in (Line.PROMPT, Line.TYPED, Line.QUESTION)
+
+
+def _at_dialog(seen: Observation) -> Observation | None:
+    """A process with a shell's name may be a relay whose far side cannot be seen."""
+    from surrogate.observe import agent
+
+    if dialog := agent.dialog_of_any(seen.screen):
+        return seen._replace(dialog=dialog).because(AWAITING_APPROVAL, "the screen shows a dialog")
+    return None
+
+
+def _runs_builtin(seen: Observation) -> bool:
+    """Whether the line editor, through which this shell always prompts, is switched off."""
+    device = seen.terminal
+    return seen.program.edits_lines and (device.line_mode or device.maps_enter)
+
+
+def _in_builtin(seen: Observation, line: Line) -> Observation:
+    device, screen = seen.terminal, seen.screen
+    wants_a_key = prompts.is_yes_no(screen.line) or prompts.wants_a_key(screen)
+    # A read with a time limit polls, so it is not seen to block.
+    may_read = device.reading or (device.reading is None and line == Line.QUESTION)
+    if not device.line_mode and not device.echo and not wants_a_key and not seen.program.busy:
+        return seen.because(AWAITING_SECRET, "a builtin reads keys with echo off")
+    if device.unread or not (may_read or (not device.line_mode and not seen.program.busy)):
+        return seen.because(RUNNING, "the shell is not reading its terminal")
+    return seen.because(AWAITING_INPUT, "a builtin is reading, and not the shell's line editor")
+
+
+def _asks_for_secret(screen: Screen, line: Line) -> bool:
+    reads = command_line.reads_above(screen) if line == Line.QUESTION else []
+    silent = [re.search(r"\s(-\w*s\w*|--silent)\b", call) for call in reads]
+    return prompts.is_secret(screen.line) or (bool(silent) and all(silent))
+
+
+def _at_prompt(seen: Observation) -> Observation:
+    """The line looks like an empty prompt, but what surrogate did there may say otherwise."""
+    remembered = memory.load(seen.session)
+    if command_line.own_text(seen.screen, remembered):
+        typed = seen._replace(half_typed=True)
+        return typed.because(AWAITING_INPUT, "surrogate's own text stands at its prompt")
+    job = remembered.get("job")
+    if job and not job.get("finished") and job["shell"] == seen.program.pid:
+        from surrogate.observe import jobs
+
+        if not jobs.shows_prompt_again(seen, job):
+            asked = seen._replace(takes_commands=False)
+            return asked.because(AWAITING_INPUT, "its last command has not ended")
+    return seen.because(IDLE, "the shell is at its empty prompt")
+
+
+def _is_about_to_prompt(seen: Observation) -> bool:
+    """A prompt such as starship's is made by a child, which shares the shell's process group."""
+    shell = processes.get(seen.program.pid)
+    groups = [child.group for child in processes.children(seen.program.pid)]
+    return not any(seen.screen.rows) or (shell is not None and shell.group in groups)
