@@ -22,7 +22,7 @@ LAYERS = [
     "hosts audit",
     "naming memory settings conf",
     "system screen keys durations",
-    "text session words polling paths",
+    "text session words polling paths patterns",
     "result __init__",
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.split()}

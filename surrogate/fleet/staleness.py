@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import compress
 from typing import NamedTuple
 
-from surrogate import durations, memory, text
+from surrogate import durations, memory, patterns
 from surrogate.fleet.survey import Row, survey
 from surrogate.observe import caller as callers
 from surrogate.observe import foreground, prompts, state
@@ -36,13 +37,11 @@ def criteria(older_than: str | None, pattern: str | None, limit: int | None) -> 
 
 def stale_rows(sessions: Sequence[Session], criteria: Criteria) -> list[Row]:
     """The longest quiet first."""
-    seconds, wanted = criteria.seconds, text.pattern(criteria.filter or "", re.IGNORECASE)
+    seconds, wanted = criteria.seconds, patterns.compiled(criteria.filter or "", re.IGNORECASE)
     own = {session.key for session in callers.identify(sessions).own}
-    candidates = [
-        session
-        for session in sessions
-        if session.key not in own and (wanted.search(session.name) or wanted.search(session.alias))
-    ]
+    others = [session for session in sessions if session.key not in own]
+    named = wanted.found_in([(session.name, session.alias) for session in others])
+    candidates = list(compress(others, named))
     rows, table = survey(candidates), processes.everything()
     stale = [row for row in rows if why_kept(row, seconds, table) is None]
     return sorted(stale, key=lambda row: (-row.quiet, -row.age))[: criteria.limit]
