@@ -67,11 +67,3 @@ def squeezed(text: str) -> str:
 
 def digest(text: str) -> int:
     return xxhash.xxh64_intdigest(text.encode(errors="replace"))
-
-
-def pattern(source: str, flags: int = 0) -> re.Pattern[str]:
-    """A caller's regular expression."""
-    try:
-        return re.compile(source, flags)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise BadInput(f"{source!r} is not a regular expression: {error}", "bad-pattern") from None

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from surrogate import hosts, text
+from surrogate import hosts, patterns
 from surrogate.fleet import table
 from surrogate.fleet.survey import Row, survey
 from surrogate.result import BadInput, Result
@@ -35,12 +35,13 @@ def find(query: str, count: int, context: int) -> Result:
 
 
 def peek(count: int, pattern: str | None) -> Result:
-    wanted = text.pattern(pattern, re.IGNORECASE) if pattern else None
+    wanted = patterns.compiled(pattern, re.IGNORECASE) if pattern else None
     rows = _surveyed(count)
     found, blocks = [], []
-    for row in rows:
-        lines = row.lines()[-count:]
-        if wanted is None or any(map(wanted.search, lines)):
+    tails = [row.lines()[-count:] for row in rows]
+    matching = wanted.found_in(tails) if wanted else [True] * len(rows)
+    for row, lines, matches in zip(rows, tails, matching, strict=True):
+        if matches:
             found.append({**row.fields(), "lines": lines})
             blocks.append(_block(row, [f"  {line}".rstrip() for line in lines]))
     return _result(rows, found, blocks, "no session matches" if rows else "no sessions")

@@ -8,11 +8,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from surrogate import keys, paths
+from surrogate import keys, paths, patterns
 from surrogate.audit.entry import ACTION_OF_VERB
 from surrogate.guards.case import TYPING, Case
 from surrogate.observe import state
-from surrogate.result import Refusal
+from surrogate.result import BadInput, Refusal
 from surrogate.session import Session
 from surrogate.system import processes
 
@@ -28,10 +28,14 @@ class Rule(NamedTuple):
     conditions: dict[str, list[str]]  # each holds if any of its values fits
 
     def matches(self, case: Case) -> bool:
-        return all(
-            any(_fits(key, wanted, fact) for wanted in values for fact in _facts(key, case))
-            for key, values in self.conditions.items()
-        )
+        # The text comes last, so that a slow pattern refuses only calls that its rule is about.
+        asked = [key for key in _CONDITIONS if key in self.conditions]
+        try:
+            return all(_holds(key, self.conditions[key], _facts(key, case)) for key in asked)
+        except patterns.TooSlow as slow:
+            message = f"{self.place} cannot be judged, so this is refused: {slow.message}"
+            way = "surrogate help new" if case.action == "new" else case.command("handoff")
+            raise Refusal("policy", message, way) from None
 
 
 class Policy(NamedTuple):
@@ -93,9 +97,10 @@ def _checked(key: str, value: str, name: str) -> str:
                 f"text in {name} needs single quotes: in double ones \\b is a backspace"
             )
         try:
-            re.compile(value)
-        except (re.error, OverflowError) as error:
-            raise ValueError(f"text in {name} is not a regular expression: {error}") from None
+            patterns.compiled(value, re.MULTILINE)
+        except BadInput as error:
+            cause = error.message.removeprefix(f"{value!r} ")
+            raise ValueError(f"text in {name} {cause}") from None
     return value
 
 
@@ -106,10 +111,11 @@ def _only(table: Any, known: tuple[str, ...], where: str) -> None:
         raise ValueError(f"unknown key {unknown[0]!r} in {where}; the keys are {', '.join(known)}")
 
 
-def _fits(key: str, wanted: str, fact: str) -> bool:
+def _holds(key: str, values: list[str], facts: list[str]) -> bool:
     if key == "text":
-        return bool(re.search(wanted, fact, re.MULTILINE))
-    return wanted == fact or fnmatchcase(fact, wanted)
+        texts = list(dict.fromkeys(facts))
+        return any(patterns.compiled(v, re.MULTILINE).first(texts) is not None for v in values)
+    return any(wanted == fact or fnmatchcase(fact, wanted) for wanted in values for fact in facts)
 
 
 def _facts(key: str, case: Case) -> list[str]:

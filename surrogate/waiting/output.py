@@ -5,6 +5,7 @@ import re
 from surrogate import hosts, memory, polling
 from surrogate.observe import jobs, marks, prompts, state
 from surrogate.observe.state import Observation
+from surrogate.patterns import Pattern
 from surrogate.result import Ended, Result
 from surrogate.session import Session
 from surrogate.waiting import outcome
@@ -12,9 +13,7 @@ from surrogate.waiting import outcome
 BLOCKED_FOR = 0.5  # at a question, before a wait for output gives up on it
 
 
-def for_pattern(
-    session: Session, pattern: re.Pattern[str], everything: bool, timeout: float
-) -> Result:
+def for_pattern(session: Session, pattern: Pattern, everything: bool, timeout: float) -> Result:
     remembered = memory.load(session)
     mark, job = remembered.get("mark"), remembered.get("job")
     still, searched = polling.Steady(), None
@@ -33,7 +32,7 @@ def for_pattern(
         if shown != searched:
             searched = shown
             try:
-                found = next((line for line in lines(seen) if pattern.search(line)), None)
+                found = pattern.first(lines(seen))
             except Ended:
                 found = None
             if found is not None:
@@ -41,7 +40,7 @@ def for_pattern(
         return _stopped(seen, still.seconds((seen.status, shown)))
 
     result = polling.until(look, timeout, lambda: state.pulse(session))
-    return result or outcome.timed_out(state.observe(session), timeout, f"show {pattern.pattern!r}")
+    return result or outcome.timed_out(state.observe(session), timeout, f"show {pattern.source!r}")
 
 
 def for_silence(session: Session, seconds: float, timeout: float) -> Result:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from surrogate import hosts, naming, text
+from surrogate import hosts, naming, patterns
 from surrogate.result import BadInput, Result
 
 TIMEOUT = 30.0
@@ -24,7 +24,7 @@ def wait(
         raise BadInput("a pattern, --idle and --any are different waits; choose one")
     if pattern == "" or not names:
         raise BadInput("the pattern is empty" if names else "name a session")
-    wanted = None if pattern is None else text.pattern(re.escape(pattern) if literal else pattern)
+    wanted = patterns.compiled(re.escape(pattern) if literal else pattern) if pattern else None
     listed = hosts.sessions()
     sessions = [naming.resolve(name, listed) for name in names]
     if wanted is None and idle is None:
