@@ -28,6 +28,22 @@ def error(code, headers=None, status=None):
     return status or code, body, headers or {}
 
 
+LISTED = {"model", "messages", "provider", "max_tokens", "temperature", "response_format"}
+REASONING_TOKENS = 2000
+
+
+def objection(request):
+    """What OpenRouter answers in place of a brief. Only the default model lists `reasoning`."""
+    reasons = request["model"].startswith("z-ai/glm-4.7")
+    unlisted = request.keys() - LISTED - ({"reasoning"} if reasons else set())
+    if unlisted and request["provider"].get("require_parameters"):
+        return 404, {"error": {"code": 404, "message": "No endpoints found"}}, {}
+    reasons = reasons and request.get("reasoning", {}).get("enabled", True)
+    if reasons and request.get("max_tokens", REASONING_TOKENS) < REASONING_TOKENS:
+        return completion(None, "length")
+    return None
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
@@ -35,7 +51,8 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append({**request, "data": data, "key": self.headers["Authorization"]})
         self.server.before_reply()
         replies = self.server.replies.get(data["session"], [completion(answer())])
-        status, body, headers = replies.pop(0) if len(replies) > 1 else replies[0]
+        reply = replies.pop(0) if len(replies) > 1 else replies[0]
+        status, body, headers = objection(request) or reply
         self.send_response(status)
         for header in headers.items():
             self.send_header(*header)
@@ -86,7 +103,7 @@ def test_the_request_is_private_and_asks_for_the_schema(world, mock):
     ]
     [request] = mock.requests
     assert (request["key"], request["model"]) == (f"Bearer {KEY}", "z-ai/glm-4.7")
-    assert request["max_completion_tokens"] == 1200
+    assert request["max_tokens"] == 1200
     assert request["response_format"]["type"] == "json_schema"
     assert request["provider"] == {
         "order": ["cerebras"],
@@ -94,6 +111,11 @@ def test_the_request_is_private_and_asks_for_the_schema(world, mock):
         "require_parameters": True,
         "data_collection": "deny",
     }
+
+
+@pytest.mark.parametrize("model", ["z-ai/glm-4.7", "z-ai/glm-4.7:nitro", "maker/plain"])
+def test_the_request_suits_the_model(world, model):
+    assert world.ok("brief", "--model", model, showing(world, "job"))["count"] == 1
 
 
 def test_history_is_redacted_before_it_is_cut_and_goes_as_data(world, mock):
@@ -216,7 +238,7 @@ def test_flags_outrank_the_environment_which_outranks_the_file(world, mock):
     world.ok("brief", showing(world, "job"), *flags, env=env)
     [request] = mock.requests
     assert (request["model"], request["temperature"]) == ("exported", 0.5)
-    assert (request["provider"]["order"], request["max_completion_tokens"]) == (["flag"], 99)
+    assert (request["provider"]["order"], request["max_tokens"]) == (["flag"], 99)
     assert request["provider"]["allow_fallbacks"] is False
     shown = world.surrogate("brief", "--show-config").out
     assert f"OPENROUTER_MODEL=filed  # {file} line 2\n" in shown

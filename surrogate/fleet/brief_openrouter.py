@@ -6,7 +6,7 @@ from typing import Any
 import httpx
 
 from surrogate.fleet.brief_prompt import SCHEMA
-from surrogate.fleet.brief_settings import KEY, Settings
+from surrogate.fleet.brief_settings import DEFAULTS, KEY, MODEL, Settings
 from surrogate.result import Failure
 from surrogate.system.jsonl import Record, parsed
 
@@ -45,7 +45,8 @@ def _post(client: httpx.Client, settings: Settings, messages: object) -> httpx.R
     request = {
         "model": settings.model,
         "messages": messages,
-        "max_completion_tokens": settings.max_completion_tokens,
+        # The default model's endpoints do not list `max_completion_tokens`, so none would serve it.
+        "max_tokens": settings.max_completion_tokens,
         "response_format": {
             "type": "json_schema",
             "json_schema": {"name": "brief", "strict": True, "schema": SCHEMA},
@@ -58,6 +59,9 @@ def _post(client: httpx.Client, settings: Settings, messages: object) -> httpx.R
         },
         **({} if settings.temperature is None else {"temperature": settings.temperature}),
     }
+    # The default model would spend the limit on reasoning. Other models may refuse this key.
+    if settings.model.partition(":")[0] == DEFAULTS[MODEL]:
+        request["reasoning"] = {"enabled": False}
     headers = {"Authorization": f"Bearer {settings.key}"}
     try:
         return client.post(settings.api_url, json=request, headers=headers, timeout=TIMEOUT)
