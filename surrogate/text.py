@@ -1,6 +1,7 @@
 """Text on its way into a terminal: limits, line breaks and bookends. And text on its way out."""
 
 import re
+import unicodedata
 
 import xxhash
 
@@ -18,6 +19,8 @@ _CONTROL = re.compile(
     r"|\x1b[ -/]*[0-~]"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 )
+_JOINERS = "\u200c\u200d"
+_BLANKS = "\u034f\u115f\u1160\u2028\u2029\u3164\uffa0"  # unseen, though no format characters
 
 
 def checked(text: str) -> str:
@@ -59,6 +62,21 @@ def carries(text: str, record_id: str) -> bool:
 def plain(text: str) -> str:
     """Without control sequences: safe to print."""
     return _CONTROL.sub("", text)
+
+
+def legible(text: str) -> str:
+    """Plain, with bidi marks and other invisible characters spelled out, as in `\\u202e`."""
+    text = plain(text)
+    if text.isascii():
+        return text
+    pairs = zip(f" {text}", text, strict=False)
+    return "".join(ascii(c)[1:-1] if _is_invisible(c, before) else c for before, c in pairs)
+
+
+def _is_invisible(character: str, before: str) -> bool:
+    if character in _JOINERS:  # emoji and some scripts need one after a character of theirs
+        return before.isascii() or before in _JOINERS
+    return character in _BLANKS or unicodedata.category(character) == "Cf"
 
 
 def squeezed(text: str) -> str:

@@ -7,6 +7,7 @@ from surrogate.hosts import bridges
 from surrogate.result import Ended, Result
 from surrogate.session import Session
 from surrogate.system import processes, terminal
+from surrogate.text import legible
 
 
 def open_bridge(name: str) -> Result:
@@ -24,7 +25,8 @@ def open_bridge(name: str) -> Result:
 def status() -> Result:
     rows = [_row(bridge, session) for bridge, session in _bridges()]
     lines = [f"{row['alias'] or '-'}  {row['session'] or '-'}  {row['health']}" for row in rows]
-    return Result("\n".join(lines) or "no bridges", {"count": len(rows), "bridges": rows})
+    text = legible("\n".join(lines)) or "no bridges"
+    return Result(text, {"count": len(rows), "bridges": rows})
 
 
 def prune(everything: bool) -> Result:

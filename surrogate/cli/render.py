@@ -7,7 +7,7 @@ from typing import TextIO
 import orjson
 
 from surrogate.result import Result
-from surrogate.text import plain
+from surrogate.text import legible, plain
 
 _RED, _YELLOW = "31", "33"
 
@@ -24,9 +24,9 @@ def render(result: Result, as_json: bool) -> None:
     if as_json:
         return
     for note in result.notes:
-        _say(plain(note))
+        _say(legible(note))
     for way in result.next if result.error else ():
-        _say(f"  next: {plain(way)}")
+        _say(f"  next: {legible(way)}")
 
 
 def to_json(value: object) -> str:
@@ -48,7 +48,7 @@ def _label(word: str, colour: str) -> str:
 
 
 def _one_line(message: str) -> str:
-    return plain(message).replace("\n", " ")
+    return legible(message).replace("\n", " ")
 
 
 def _say(message: str) -> None:

@@ -6,6 +6,7 @@ from surrogate.fleet.survey import survey
 from surrogate.observe import caller as callers
 from surrogate.observe import state
 from surrogate.result import Result, command
+from surrogate.text import legible
 from surrogate.views.identity import newest_first
 
 MOST_SESSIONS = 15
@@ -44,7 +45,7 @@ def prime() -> Result:
     more = len(alive) - MOST_SESSIONS
     widest = max(map(len, COMMANDS))
     lines = [
-        _identity(caller),
+        legible(_identity(caller)),
         "",
         f"Other live sessions: {len(alive)}. S below is an alias or a session's name.",
         *listing.text.splitlines(),

@@ -9,6 +9,7 @@ from surrogate.fleet import table
 from surrogate.fleet.survey import Row, survey
 from surrogate.result import BadInput, Result
 from surrogate.screen import cells
+from surrogate.text import legible
 from surrogate.views.identity import newest_first
 
 
@@ -75,7 +76,7 @@ def _in_context(lines: list[str], hits: set[int], context: int) -> list[str]:
 def _block(row: Row, lines: list[str]) -> str:
     session = row.session
     heading = f"{session.alias} ({session.host}:{session.name}) {row.seen.status}"
-    return "\n".join([table.cut(heading, table.width()), *lines])
+    return "\n".join([table.cut(legible(heading), table.width()), *map(legible, lines)])
 
 
 def _result(

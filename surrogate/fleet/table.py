@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from surrogate.screen import cells
-from surrogate.text import plain
+from surrogate.text import legible
 
 GAP = "  "
 
@@ -36,7 +36,7 @@ def render(columns: Sequence[Column], rows: Sequence[Sequence[str]]) -> str:
     if not rows:
         return ""
     lines = [[column.heading for column in columns]]
-    lines += [[" ".join(plain(value).split()) for value in row] for row in rows]
+    lines += [[" ".join(legible(value).split()) for value in row] for row in rows]
     widths = [max(map(cells, values)) for values in zip(*lines, strict=True)]
     if room := width():
         widths = _fitted(columns, widths, room)

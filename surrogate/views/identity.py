@@ -6,6 +6,7 @@ from surrogate import hosts
 from surrogate.result import Result
 from surrogate.session import Session
 from surrogate.system import processes
+from surrogate.text import legible
 
 _HOW = {
     "ancestry": "its first process is an ancestor of this one",
@@ -28,6 +29,7 @@ def listing(bare: bool, with_cwd: bool, limit: int | None) -> Result:
             row.append(folder_of(session))
         if not (session.responsive or bare):
             row.append("unresponsive")
+    rows = [[legible(value) for value in row] for row in rows]
     widths = [max(len(row[n]) for row in rows) for n in range(min(map(len, rows), default=0))]
     padded = ([*map(str.ljust, row, widths), *row[len(widths) :]] for row in rows)
     notes = [] if sessions else ["no sessions"]
@@ -52,10 +54,10 @@ def whoami() -> Result:
     fields = {"session": caller.unlisted, "alias": None, "host": None, "source": caller.source}
     if session := caller.session:
         how = f"{session.host}:{session.name}, by {caller.source}: {_HOW[caller.source]}"
-        return Result(f"{session.alias} ({how})", {**fields, **session.fields()})
+        return Result(legible(f"{session.alias} ({how})"), {**fields, **session.fields()})
     if caller.unlisted:
         text = f"ancestry-only: this runs under zmx session {caller.unlisted}, which is not listed"
-        return Result(text, fields)
+        return Result(legible(text), fields)
     if caller.own:
         aliases = [session.alias for session in caller.own]
         return Result(f"one of {', '.join(aliases)}", {**fields, "candidates": aliases})

@@ -13,7 +13,7 @@ from textual.widgets import Footer, Static
 from surrogate.actions import attach, pause
 from surrogate.result import Failure, Result
 from surrogate.screen import Screen
-from surrogate.text import plain
+from surrogate.text import legible
 from surrogate.watch.monitor import Monitor, View
 from surrogate.watch.widgets import Sessions, Tail, literal, screen_lines
 
@@ -71,7 +71,7 @@ class Dashboard(App[None]):
             self._summary.update(summary, layout=False)
         self._sessions.show(view.items)
         self._show_screen()
-        lines = [Text(plain(line).replace("\n", " ")) for line in view.log]
+        lines = [Text(legible(line).replace("\n", " ")) for line in view.log]
         self._lines.show(lines or [literal("Nothing is logged yet.", "dim")])
 
     def _show_screen(self) -> None:
@@ -83,7 +83,7 @@ class Dashboard(App[None]):
             row, self._shown = item.row, item.row.seen.screen
             session, program = row.session, row.seen.profile or row.seen.program
             facts = (session.alias, f"{session.host}:{session.name}", program.name, row.project)
-            self._screen.border_title = Text(plain(f" {' · '.join(filter(None, facts))} "))
+            self._screen.border_title = Text(legible(f" {' · '.join(filter(None, facts))} "))
             self._screen.show(screen_lines(row.seen.screen))
 
     def on_data_table_row_highlighted(self) -> None:
@@ -108,9 +108,9 @@ class Dashboard(App[None]):
 
     def _report(self, result: Result) -> None:
         if result.error:
-            self.notify(plain(result.error.message), severity="error", markup=False)
+            self.notify(legible(result.error.message), severity="error", markup=False)
         elif result.text:
-            self.notify(plain("; ".join([result.text, *result.warnings])), markup=False)
+            self.notify(legible("; ".join([result.text, *result.warnings])), markup=False)
         self._wake.set()
 
 

@@ -11,7 +11,7 @@ from textual.widgets import DataTable
 from surrogate import durations
 from surrogate.observe import state
 from surrogate.screen import Screen, without_blank_end
-from surrogate.text import plain
+from surrogate.text import legible
 from surrogate.watch.monitor import Item
 
 _COLUMNS = ("alias", "session", "state", "quiet", "last said")
@@ -21,7 +21,7 @@ _STYLE_CHANGE = re.compile(r"(\x1b\[[0-9;]*m)")
 
 
 def literal(text: str, style: str = "") -> Text:
-    return Text(" ".join(plain(text).split()), style, no_wrap=True, overflow="ellipsis")
+    return Text(" ".join(legible(text).split()), style, no_wrap=True, overflow="ellipsis")
 
 
 class Sessions(DataTable[Text]):
@@ -112,7 +112,7 @@ def screen_lines(screen: Screen) -> list[Text]:
     """With its colours, and no other control sequence."""
     rows = screen.styled_rows[: len(without_blank_end(screen.rows))]
     parts = _STYLE_CHANGE.split("\n".join(rows))
-    coloured = "".join(part if index % 2 else plain(part) for index, part in enumerate(parts))
+    coloured = "".join(part if index % 2 else legible(part) for index, part in enumerate(parts))
     lines = list(Text.from_ansi(coloured).split("\n", allow_blank=True))
     for line in lines:
         line.rstrip()
