@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from surrogate.result import Failure
+
 
 def _xdg(variable: str, default: str) -> Path:
     folder = os.environ.get(variable, "")
@@ -30,6 +32,19 @@ def shipped(name: str) -> Path:
     package = Path(__file__).parent
     in_checkout = (package.parent / "pyproject.toml").exists()
     return (package.parent if in_checkout else package / "shipped") / name
+
+
+def absolute(path: str = ".") -> str:
+    """Like `os.path.abspath`, but it says so if the working folder that it needs is gone."""
+    return os.path.normpath(path if os.path.isabs(path) else os.path.join(working_folder(), path))
+
+
+def working_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        message = "the working folder has been deleted; `cd` to one that exists"
+        raise Failure("no-folder", message) from None
 
 
 def git_root(folder: str) -> str | None:

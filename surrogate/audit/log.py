@@ -25,7 +25,9 @@ _NOT_REGULAR = (errno.ELOOP, errno.EISDIR, errno.ENXIO)
 
 def path() -> Path:
     chosen = os.environ.get("SURROGATE_AUDIT_FILE")
-    return Path(chosen).absolute() if chosen else paths.state_dir() / "audit.jsonl"
+    if not chosen:
+        return paths.state_dir() / "audit.jsonl"
+    return Path(chosen) if os.path.isabs(chosen) else Path(paths.working_folder(), chosen)
 
 
 def archives() -> list[Path]:

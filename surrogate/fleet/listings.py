@@ -160,12 +160,14 @@ def _matching(rows: list[Row], filters: Filters, window: float | None) -> list[R
     if filters.project:
         rows = [row for row in rows if row.project.casefold() == filters.project.casefold()]
     if filters.cwd:
-        rows = _under(rows, os.path.realpath(os.path.expanduser(filters.cwd)))
+        folder = os.path.expanduser(filters.cwd)
+        start = "/" if os.path.isabs(folder) else paths.working_folder()
+        rows = _under(rows, os.path.realpath(os.path.join(start, folder)))
     if filters.tags:
         rows = [row for row in rows if filters.tags.items() <= row.tags.items()]
     if filters.here:
-        checkout = paths.git_root(os.getcwd())
-        rows = _under(rows, checkout or os.getcwd())
+        checkout = paths.git_root(paths.working_folder())
+        rows = _under(rows, checkout or paths.working_folder())
         rows = [row for row in rows if paths.git_root(row.cwd) == checkout]
     return rows
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from shutil import which
 from typing import NamedTuple
 
-from surrogate import durations
+from surrogate import durations, paths
 from surrogate.fleet import last_sweep
 from surrogate.hosts import zmx_cli
 from surrogate.result import BadInput, Failure
@@ -50,14 +50,14 @@ def planned(older_than: str, every: str) -> Job:
 def _this_program() -> list[str]:
     """Links are not followed: the one in ~/.local/bin outlives a reinstall."""
     if os.path.basename(sys.argv[0]) == "surrogate":
-        return [os.path.abspath(sys.argv[0])]
+        return [paths.absolute(sys.argv[0])]
     return [sys.executable, "-m", "surrogate"]
 
 
 def _environment() -> dict[str, str]:
     # Only the folders that matter: a whole PATH differs between shells, and overflows a cron line.
     needed = {os.path.dirname(found) for name in _PROGRAMS if (found := which(name))}
-    folders = [os.path.abspath(f) for f in os.get_exec_path() if (f.rstrip("/") or f) in needed]
+    folders = [paths.absolute(f) for f in os.get_exec_path() if (f.rstrip("/") or f) in needed]
     environment = {
         "HOME": str(Path.home()),
         "PATH": os.pathsep.join(dict.fromkeys(folders)),
@@ -67,9 +67,9 @@ def _environment() -> dict[str, str]:
     for name in _PLACES:
         value = os.environ.get(name, "")
         if value and (os.path.isabs(value) or not name.startswith("XDG_")):
-            environment[name] = os.path.abspath(os.path.expanduser(value))
+            environment[name] = paths.absolute(os.path.expanduser(value))
     if which("zmx"):
-        environment["ZMX_DIR"] = os.path.abspath(zmx_cli.installation().folder)
+        environment["ZMX_DIR"] = paths.absolute(zmx_cli.installation().folder)
     socket = os.environ.get("TMUX", "").partition(",")[0]
     default = os.path.join(environment["TMUX_TMPDIR"], f"tmux-{os.getuid()}", "default")
     if socket and os.path.realpath(socket) != os.path.realpath(default):
