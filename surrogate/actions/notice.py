@@ -12,7 +12,7 @@ import orjson
 from surrogate import paths
 from surrogate.result import Failure
 from surrogate.session import Session
-from surrogate.system import processes, programs
+from surrogate.system import processes, programs, shapes
 
 NOTICE_PATIENCE = 3.0
 
@@ -63,11 +63,11 @@ def open_handoffs() -> dict[str, str]:
     """The reason of each handoff that is still waiting, by session key."""
     reasons = {}
     for file in _folder().glob("*.json"):
-        with suppress(OSError, ValueError):
-            note = orjson.loads(file.read_bytes())
-            if processes.get(note["pid"]):
-                reasons[note["key"]] = note["reason"]
-            else:  # its caller was killed
+        note = shapes.read(file, {"key": str, "pid": int, "reason": str})
+        if note and processes.get(note["pid"]):
+            reasons[note["key"]] = note["reason"]
+        elif note:  # its caller was killed
+            with suppress(OSError):
                 file.unlink()
     return reasons
 

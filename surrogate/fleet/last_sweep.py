@@ -2,13 +2,13 @@
 
 import os
 import time
-from contextlib import suppress
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, cast, get_type_hints
 
 import orjson
 
 from surrogate import paths
+from surrogate.system import shapes
 
 REASON = "auto-prune"  # a scheduled job's SURROGATE_REASON, which the audit log shows too
 
@@ -29,10 +29,12 @@ def record(pruned: int, error: str | None) -> None:
 
 
 def load() -> Outcome | None:
-    with suppress(FileNotFoundError, orjson.JSONDecodeError):
-        outcome: Outcome = orjson.loads(_file().read_bytes())
-        return outcome
-    return None
+    """None also if the file is damaged. The next sweep replaces it."""
+    return cast(Outcome | None, shapes.read(_file(), get_type_hints(Outcome)))
+
+
+def damage() -> str | None:
+    return f"{_file()} is damaged" if _file().exists() and load() is None else None
 
 
 def forget() -> None:

@@ -1,6 +1,7 @@
 """`auto-prune`: installing, showing and removing the scheduled sweep."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from shutil import which
@@ -14,8 +15,11 @@ from surrogate.fleet.schedulers import MANAGERS, Manager, cron
 from surrogate.fleet.schedulers.job import Job, planned
 from surrogate.fleet.staleness import OLDER_THAN
 from surrogate.result import BadInput, Exit, Failure, Problem, Result, command
+from surrogate.system import shapes
 
 SCHEDULERS = (*MANAGERS, "cron", "none")
+
+_JOB_SHAPE = {"executable": str, "argv": list, "environment": dict, "older_than": str, "every": int}
 
 
 def install(older_than: str | None, every: str, scheduler: str | None) -> Result:
@@ -61,6 +65,8 @@ def status() -> Result:
     if last:
         outcome = f"pruned {last['pruned']} session(s)" if last["ok"] else "failed"
         lines.append(f"last run: {last['ts']}, {outcome}")
+    elif damage := last_sweep.damage():
+        lines.append(f"last run: unknown, since {damage}")
     elif name or line:
         lines.append("last run: none yet")
     if problem:
@@ -141,6 +147,9 @@ def _problem(manager: Manager, job: Job | None) -> str | None:
         return f"{missing[0]} is gone"
     if job is None:
         return f"{_record_file()} is gone or damaged"
+    for path, content in zip(manager.paths(), manager.contents(job), strict=True):
+        if _is_damaged(path.read_bytes(), content):
+            return f"{path} is damaged"
     if not os.access(job.executable, os.X_OK):
         return f"the job's executable is gone: {job.executable}"
     for host in hosts.NAMES:
@@ -149,6 +158,11 @@ def _problem(manager: Manager, job: Job | None) -> str | None:
     if not manager.only_writes() and not manager.is_running():
         return "the job is written, but its scheduler is not running it"
     return None
+
+
+def _is_damaged(found: bytes, written: bytes) -> bool:
+    """A crash cuts a file short or fills it with NULs. A person's own edit is no damage."""
+    return b"\0" in found or (written.startswith(found) and found.strip() != written.strip())
 
 
 def _described(name: str, job: Job) -> str:
@@ -162,9 +176,15 @@ def _with_files() -> list[str]:
 
 
 def _recorded() -> Job | None:
-    with suppress(FileNotFoundError, orjson.JSONDecodeError, TypeError):
-        return Job(**orjson.loads(_record_file().read_bytes()))
-    return None
+    found = shapes.read(_record_file(), _JOB_SHAPE)
+    if not found or "PATH" not in found["environment"]:
+        return None
+    job = Job(**found)
+    words = [job.executable, *job.argv, *job.environment, *job.environment.values()]
+    if not all(isinstance(word, str) for word in words):
+        return None
+    has_controls = re.search("[\x00-\x1f]", "".join(words))
+    return job if job.older_than and job.every > 0 and not has_controls else None
 
 
 def _record_file() -> Path:
