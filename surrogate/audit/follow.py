@@ -20,8 +20,12 @@ def follow(query: timeline.Query) -> Iterator[Action]:
     version = _version()
     records = log.newest_first()
     newest = list(islice(records, 1))
-    limit = BACKLOG if query.since is None else None
-    yield from timeline.select(query, chain(newest, records), limit)[0]
+    if query.since is None:
+        yield from timeline.select(query, chain(newest, records), BACKLOG)[0]
+    else:
+        backlog = list(filter(query.admits, query.records()))
+        coming = _after(newest[0] if newest else None)  # the loop below gives these
+        yield from timeline.select(query, (r for r in backlog if r not in coming), None)[0]
     held: dict[object, tuple[float, Record]] = {}
     while True:
         time.sleep(LOOK_GAP)

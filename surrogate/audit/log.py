@@ -4,10 +4,9 @@ import errno
 import fcntl
 import os
 import stat
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
-from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -125,14 +124,16 @@ def newest_first(containing: bytes = b"") -> Iterator[Record]:
 
 
 def since(seconds: float) -> Iterator[Record]:
-    """The records from this time on, newest first."""
-    return back_to(seconds, newest_first())
+    """The records from this time on, newest first, however the clock has stepped meanwhile."""
+    from surrogate.audit import window
 
-
-def back_to(seconds: float, records: Iterable[Record]) -> Iterator[Record]:
-    """Of records that come newest first, those from this time on."""
-    start = timestamp(max(0, seconds))
-    return takewhile(lambda record: str(record.get("ts", start)) >= start, records)
+    with snapshot() as (rotated, current, size), ExitStack() as stack:
+        files: list[tuple[BinaryIO, int]] = [
+            (stack.enter_context(archive.open("rb")), archive.stat().st_size) for archive in rotated
+        ]
+        if current:
+            files.append((current, size))
+        yield from window.newest_first(files, timestamp(max(0, seconds)), timestamp())
 
 
 def _archived_backward(files: list[Path], containing: bytes = b"") -> Iterator[Record]:

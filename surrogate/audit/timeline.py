@@ -1,7 +1,7 @@
 """The log as a list of actions. It is read from its end, so its size does not matter."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import orjson
@@ -22,6 +22,10 @@ class Query(NamedTuple):
     action: str | None = None
     denied: bool = False
 
+    def records(self) -> Iterator[Record]:
+        """Those of its time, newest first."""
+        return log.newest_first() if self.since is None else log.since(time.time() - self.since)
+
     def admits(self, record: Record) -> bool:
         if self.denied and record.get("decision") != DENY:
             return False
@@ -40,7 +44,7 @@ def recent(count: int) -> list[str]:
 
 def timeline(query: Query) -> Result:
     limit = NEWEST if query.since is None else None
-    actions, more = select(query, log.newest_first(), limit)
+    actions, more = select(query, query.records(), limit)
     fields = {"count": len(actions), "more": more, "actions": [a.fields() for a in actions]}
     notes = [f"these are the newest {NEWEST}; for older ones add --since, such as --since 7d"]
     if not actions:
@@ -51,8 +55,6 @@ def timeline(query: Query) -> Result:
 
 def select(query: Query, records: Iterable[Record], limit: int | None) -> tuple[list[Action], bool]:
     """From records that come newest first: the actions as they began, and if there are more."""
-    if query.since is not None:
-        records = log.back_to(time.time() - query.since, records)
     found: dict[object, list[Record]] = {}
     more = False
     for record in filter(query.admits, records):
