@@ -4,19 +4,22 @@ import errno
 import fcntl
 import os
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from surrogate import paths
+from surrogate import paths, polling
 from surrogate.audit import chain
 from surrogate.result import Failure
 from surrogate.system import sandbox
 from surrogate.system.jsonl import Record, records_backward
 
 ROTATE_AT = 64 * 1024 * 1024
+LOCK_PATIENCE = 5.0  # seconds; a writer holds the lock for under a millisecond
+RETRY_GAP = 0.002  # even, so that who has waited longest is not last
 ORIGINALS_PLACE = Path("/tmp/surrogate-audit.jsonl")
 
 _NOT_REGULAR = (errno.ELOOP, errno.EISDIR, errno.ENXIO)
@@ -66,7 +69,7 @@ def _append(record: Record) -> bool:
     with open(os.open(log, flags, 0o600), "r+b", buffering=0) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise OSError(errno.ENXIO, "")
-        fcntl.flock(file, fcntl.LOCK_EX)
+        _lock(file, fcntl.LOCK_EX)
         if not is_current(file):
             return False
         status = os.fstat(file.fileno())
@@ -85,6 +88,20 @@ def _append(record: Record) -> bool:
             file.truncate(status.st_size)
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     return True
+
+
+def _lock(file: BinaryIO, kind: int) -> None:
+    deadline = polling.Deadline(LOCK_PATIENCE)
+    while True:
+        with suppress(BlockingIOError):
+            return fcntl.flock(file, kind | fcntl.LOCK_NB)
+        if not deadline.left():
+            message = (
+                f"another process has kept the audit log {path()} locked for {LOCK_PATIENCE:g} s; "
+                "if it is a stopped surrogate, continue it or end it"
+            )
+            raise Failure("audit", message)
+        time.sleep(RETRY_GAP)
 
 
 def is_current(file: BinaryIO) -> bool:
@@ -106,7 +123,7 @@ def snapshot() -> Iterator[tuple[list[Path], BinaryIO | None, int]]:
         except FileNotFoundError:
             continue
         with file:
-            fcntl.flock(file, fcntl.LOCK_SH)
+            _lock(file, fcntl.LOCK_SH)
             current, rotated, size = is_current(file), archives(), os.fstat(file.fileno()).st_size
             fcntl.flock(file, fcntl.LOCK_UN)
             if current:
