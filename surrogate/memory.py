@@ -148,7 +148,8 @@ def editing(session: Session) -> Iterator[Memory]:
 
 def of_process(pid: int) -> Memory:
     """What is kept for the session with this first process, when no host lists it."""
-    return next((_load(file, file.stem, pid) for file in _folder().glob(f"*-{pid}.json")), {})
+    files = _folder().glob(f"*-{pid}.json")
+    return next((_load(file, file.stem, pid) for file in files), Memory())
 
 
 def check_all() -> None:
@@ -170,8 +171,7 @@ def announce(launch: Launch) -> None:
 
 def announced(launch_id: str) -> Launch | None:
     with suppress(state_files.Damaged):
-        launch: Launch | None = state_files.read(_announcement(launch_id), Launch)
-        return launch
+        return state_files.read(_announcement(launch_id), Launch)
     return None
 
 
@@ -213,7 +213,7 @@ def forget_ended(is_alive: Callable[[int], bool], listed: set[str]) -> None:
 
 def _load(file: Path, name: str, pid: int) -> Memory:
     with suppress(state_files.Damaged):
-        return state_files.read(file, Memory) or {}
+        return state_files.read(file, Memory) or Memory()
     with suppress(OSError, Failure), state_files.locked(file):
         return _read_or_replace(file, name, pid)
     return _read_or_replace(file, name, pid)
@@ -222,7 +222,7 @@ def _load(file: Path, name: str, pid: int) -> Memory:
 def _read_or_replace(file: Path, name: str, pid: int) -> Memory:
     """The lost file may have held a pause, so the session counts as paused."""
     with suppress(state_files.Damaged):
-        return state_files.read(file, Memory) or {}
+        return state_files.read(file, Memory) or Memory()
     memory = Memory(v=VERSION, pid=pid, paused=True, lost=True)
     consequence = f"{name} counts as paused until a person runs `surrogate resume`"
     state_files.set_aside(file, memory, consequence)
@@ -230,7 +230,7 @@ def _read_or_replace(file: Path, name: str, pid: int) -> Memory:
 
 
 def _stored_aliases() -> dict[str, str]:
-    stored: _Aliases | None = state_files.read(_aliases_file(), _Aliases)
+    stored = state_files.read(_aliases_file(), _Aliases)
     return stored["aliases"] if stored else {}
 
 

@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints, is_typeddict
 
 import orjson
 
 from surrogate import notices, paths
 from surrogate.result import Exit, Failure
+
+T = TypeVar("T")
 
 LOCK_PATIENCE = 5.0
 RETRY_GAP = 0.002
@@ -22,7 +24,7 @@ class Damaged(Exception):
     """The file is there, but does not hold what surrogate wrote."""
 
 
-def read(path: Path, shape: type) -> Any:
+def read(path: Path, shape: type[T]) -> T | None:
     """The file's content, which has the keys and types of `shape`; None if there is no file."""
     try:
         content = orjson.loads(path.read_bytes())
@@ -32,7 +34,7 @@ def read(path: Path, shape: type) -> Any:
         raise Damaged from None
     if not _fits(content, shape):
         raise Damaged
-    return content
+    return cast(T, content)
 
 
 def write(path: Path, content: object) -> None:

@@ -1,4 +1,4 @@
-"""A shell's state. It is `idle` only at its empty prompt: `run`, listings and `sweep` go by that."""
+"""A shell's state. It is `idle` only at its empty prompt. `run`, listings and `sweep` use this."""
 
 import re
 

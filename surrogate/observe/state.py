@@ -4,7 +4,6 @@ Evidence is taken in order of trust: the terminal and the process table, then wh
 itself, and last the screen.
 """
 
-import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
