@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 ENTER = b"\r"
 ESCAPE = b"\x1b"
-BACKSPACE = b"\x7f"
+BACKSPACE, KILL_LINE = b"\x7f", b"\x15"
 # At an empty line these take an editor out of vi's command mode, and else undo each other.
 INSERT_MODE = b"i" + BACKSPACE
 # Typed, these undo each other. Inside a bracketed paste a shell inserts both, and shows ^?.

@@ -113,6 +113,7 @@ class Memory(TypedDict, total=False):
     agent: int  # the pid of the agent that last got input
     unsubmitted: int | None  # the pid of a program that got text, and then no Enter
     line: str  # typed since the last Enter, redacted
+    unseen_line: int | None  # the pid of a program whose unfinished line could not be stored
     edited: int | None  # digest of the line that surrogate's keys left, such as one from history
     escape: str  # an escape sequence that the last input left unfinished
     dialog: Appearance | None

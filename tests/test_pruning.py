@@ -206,6 +206,21 @@ def test_a_session_that_wakes_during_a_sweep_stays(host, change):
     answer = json.loads(sweep.communicate()[0])
     assert (answer["ok"], answer["skipped"][0]["error"]["code"]) == (True, change)
     assert listed(host) == ["waking"]
+    assert prunes(host)[-1] == ("waking", "deny")
+
+
+def test_a_sweep_leaves_work_that_looks_like_an_idle_session(host):
+    host.surrogate("run", new(host, "asking"), "read -e -p 'name> ' x")
+    host.press(new(host, "typing"), "pg_dump prod >")
+    host.shows("typing", "prod >")
+    script = host.script("deploy", "bash --norc\ntouch deployed")
+    new(host, "opened", str(script))
+    eventually(lambda: host.status("opened") == "idle")
+    program_of(host, new(host, "stopped", *host.agent_command("stopped")[0])).suspend()
+    new(host, "idle")
+    swept = host.ok("sweep", "--yes", *NOW)["sessions"]
+    assert [row["session"] for row in swept] == ["idle"]
+    assert listed(host) == ["asking", "opened", "stopped", "typing"]
 
 
 def test_a_policy_protects_sessions_from_a_sweep(world):

@@ -18,14 +18,16 @@ def leave(channel: Channel, typed: str, also: Memory | None = None) -> None:
     changes = Memory(escape=keys.unfinished_escape(unfinished), unsubmitted=None)
     if recording.is_withheld(case):
         changes.update({"mark": marks.make(seen.screen, "", before.get("mark")), "line": ""})
+        if case.action == "type" and not case.data.endswith(keys.ENTER):
+            changes["unseen_line"] = seen.program.pid
     else:
         changes.update(_of_text(channel, typed))
     if seen.profile:
         changes["agent"] = seen.program.pid
     else:
         changes["message"] = None
-    if seen.at_prompt or case.data.endswith(keys.ENTER):
-        changes["edited"] = None
+    if seen.at_prompt or case.data.endswith((keys.ENTER, keys.KILL_LINE)):
+        changes.update({"edited": None, "unseen_line": None})
     if not seen.profile and (case.caller.agent or before.get("agent_commands")):
         from surrogate.observe import agent_commands
 
@@ -42,7 +44,7 @@ def leave(channel: Channel, typed: str, also: Memory | None = None) -> None:
 def add_text(channel: Channel, typed: str) -> None:
     """The screen has echoed the text, so it may be stored and logged after all."""
     channel.echoed = True
-    channel.remember(_of_text(channel, typed))
+    channel.remember({**_of_text(channel, typed), "unseen_line": None})
 
 
 def note_ends(channel: Channel) -> None:

@@ -4,6 +4,7 @@ import os
 from shutil import which
 
 from surrogate import keys
+from surrogate.guards import keyboard
 from surrogate.guards.case import Case
 from surrogate.result import Failure, Refusal
 from surrogate.system import programs
@@ -16,6 +17,7 @@ _ITS_OWN_FLAGS = ("-h", "--help", "-V", "--version")  # it obeys these even afte
 def dcg(case: Case) -> None:
     if case.action not in ("type", "send", "run", "new") or not which("dcg"):
         return
+    keyboard.adds_to_unseen_line(case, "dcg")
     # A command can be spelled over several calls, so it is also judged with what came before.
     earlier = "" if case.action in ("run", "new") else case.memory.get("line", "")
     if case.action == "send":

@@ -62,6 +62,14 @@ def line_too_long(case: Case) -> None:
         raise Refusal("line-too-long", message, case.command("read"))
 
 
+def adds_to_unseen_line(case: Case, code: str) -> None:
+    """For guards that judge a whole line. Staged text that never showed is stored nowhere."""
+    adds_text = case.action in ("type", "send") and keys.line_after("", case.data).strip()
+    if adds_text and case.memory.get("unseen_line") == case.seen.program.pid:
+        message = f"text staged in {case.alias} never showed, so this cannot be judged with it"
+        raise Refusal(code, message, case.command("submit"), case.command("send", "C-u"))
+
+
 def no_bracketed_paste(case: Case) -> None:
     if not case.request.keep_newlines:
         return

@@ -34,7 +34,11 @@ def is_secret(line: str) -> bool:
 
 def names_a_secret(line: str) -> bool:
     """A folder in a prompt, such as ~/password-reset, names none."""
-    words = (word for word in line[-LONGEST_PROMPT:].split() if not re.match(r"\S*[~/]\w", word))
+    words = (
+        word
+        for word in line[-LONGEST_PROMPT:].split()
+        if not re.match(r"~|/\w|[\w.-]+/[\w.-]*$", word)
+    )
     return bool(re.search(_SECRET_WORD, " ".join(words), re.IGNORECASE))
 
 

@@ -41,6 +41,14 @@ def eventually(check, timeout=15):
     return value
 
 
+def relayed(*argv, name="script"):
+    """The command that runs this behind a pty relay which calls itself `name`."""
+    script = ["script", "-qec", "exec " + shlex.join(argv), "/dev/null"]
+    if sys.platform == "darwin":
+        script = ["script", "-q", "/dev/null", *argv]
+    return ["bash", "-c", 'exec -a "$0" "$@"', name, *script]
+
+
 def json_lines(path):
     lines = path.read_text().splitlines(keepends=True) if path.exists() else []
     return [json.loads(line) for line in lines if line.endswith("\n")]
@@ -135,6 +143,15 @@ class World:
         assert done.code == 0, done
         return done.out
 
+    @property
+    def state(self):
+        return self.home / ".local/state/surrogate"
+
+    def stored(self):
+        """All that surrogate has written to its log and its state."""
+        files = [self.log, *self.state.rglob("*")]
+        return "".join(file.read_text() for file in files if file.is_file())
+
     def records(self):
         return json_lines(self.log)
 
@@ -154,6 +171,21 @@ class World:
         if (host or self.host) == "tmux":
             return self.tmux("capture-pane", "-p", "-J", "-t", f"={name}:")
         return self.call("zmx", "history", name).out
+
+    def press(self, name, keys):
+        """Put these bytes into a session as a person's keyboard would, past surrogate."""
+        assert self.call("sh", "-c", self.pressing(name, keys)).code == 0
+
+    def pressing(self, name, keys):
+        """The same as a shell command."""
+        if self.host == "tmux":
+            return shlex.join(
+                ["tmux", "send-keys", "-t", f"={name}:", "-H", *keys.encode().hex(" ").split()]
+            )
+        return f"printf '%s\\n' {shlex.quote(keys)} | zmx send {name}"
+
+    def shows(self, name, text):
+        eventually(lambda: text in self.screen(name))
 
     def status(self, name):
         return self.surrogate("--json", "explain", name).json.get("status")

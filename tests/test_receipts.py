@@ -1,0 +1,107 @@
+"""Every outcome says what was typed, and every refusal is logged as one."""
+
+import fcntl
+import json
+import os
+import shutil
+import signal
+
+import psutil
+import pytest
+from support.world import SHELLS, eventually
+
+
+def break_host_once_logged(world, decision):
+    """From when the log has this decision, every call to the host fails."""
+    real = shutil.which(world.host, path=world.env["PATH"])
+    if real.startswith(str(world.bin)):
+        real = (world.bin / world.host).rename(world.bin / f"{world.host}-real")
+    fails = f'grep -qs \'"decision":"{decision}"\' {world.log} && echo broken >&2 && exit 1'
+    world.script(world.host, f'{fails}\nexec {real} "$@"')
+
+
+@pytest.mark.parametrize(
+    ("call", "status", "delivery"),
+    [(("type", "--wait"), 1, "sent"), (("run",), 125, "confirmed")],
+)
+def test_a_host_that_fails_during_the_wait_leaves_the_receipt_true(world, call, status, delivery):
+    world.shell()
+    break_host_once_logged(world, "allow")
+    done = world.surrogate("--json", *call, "shell", "touch ran; sleep 30")
+    assert (done.code, done.json["delivery"]) == (status, delivery)
+    assert done.json["id"] == world.records()[0]["id"] and "do not repeat" in done.err
+    eventually((world.home / "ran").exists)
+
+
+def test_a_host_that_fails_after_new_leaves_the_sessions_name(world):
+    break_host_once_logged(world, "allow")
+    done = world.surrogate("--json", "new", "--name", "shell")
+    assert (done.code, done.json["session"]) == (1, "shell") and done.json["id"]
+
+
+def test_ctrl_c_during_the_wait_leaves_the_receipt_true(host):
+    host.agent()
+    call = host.spawn(
+        *("surrogate", "--json", "type", "--wait", "agent", "MOCK:SLOW=60"),
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    eventually(lambda: host.records() and host.status("agent") == "running")
+    eventually(lambda: host.records()[-1]["decision"] == "allow" and host.status("agent"))
+    call.send_signal(signal.SIGINT)
+    answer = json.loads(call.communicate()[0])
+    assert (call.returncode, answer["delivery"]) == (130, "confirmed")
+
+
+@pytest.mark.parametrize("killed", ["session", "shell"])
+def test_a_job_that_goes_down_with_its_session_is_no_success(host, killed):
+    host.ok("new", "--name", "shell", "--", *SHELLS["bash"])
+    shell = psutil.Process(host.ok("explain", "shell")["evidence"]["foreground_pid"])
+    assert host.surrogate("run", "-t", "0.5", "shell", "sleep 30").code == 124
+    looks, real = host.path / "looks", shutil.which(host.host, path=host.env["PATH"])
+    (host.path / "spy").mkdir()
+    spy = f'case "$*" in *capture*|history*) touch {looks};; esac; exec {real} "$@"'
+    host.script("spy", spy).rename(host.path / "spy" / host.host)
+    env = {"PATH": f"{host.path}/spy:{host.env['PATH']}"}
+    wait = host.spawn("surrogate", "--json", "wait", "shell", env=env)
+    eventually(looks.exists)
+    if killed == "shell":
+        shell.kill()
+    else:
+        host.call(
+            *(("zmx", "kill") if host.host == "zmx" else ("tmux", "kill-session", "-t")), "shell"
+        )
+    assert (json.loads(wait.communicate()[0])["status"], wait.returncode) == ("ended", 6)
+
+
+def assert_logged_as_refusal(world, done, reason):
+    last = world.records()[-1]
+    assert (done.error, done.json["delivery"]) == (reason, "none")
+    assert (last["id"], last["decision"], last["reason"]) == (done.json["id"], "deny", reason)
+
+
+def test_a_follow_up_that_times_out_is_logged_as_a_refusal(host):
+    host.agent()
+    host.ok("type", "agent", "MOCK:SLOW=60")
+    done = host.surrogate("--json", "type", "--follow-up", "-t", "0.3", "agent", "later")
+    assert_logged_as_refusal(host, done, "timeout")
+
+
+def test_a_lock_that_stays_busy_is_logged_as_a_refusal(host):
+    host.shell()
+    (host.path / "sitecustomize.py").write_text("import surrogate.locking as l; l.PATIENCE = 0.2")
+    shell = psutil.Process(host.ok("explain", "shell")["evidence"]["foreground_pid"])
+    lock = os.open(shell.terminal(), os.O_RDONLY | os.O_NOCTTY)
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        done = host.surrogate("--json", "type", "shell", "ls", env={"PYTHONPATH": str(host.path)})
+    finally:
+        os.close(lock)
+    assert_logged_as_refusal(host, done, "busy")
+    assert host.records()[-1]["detail"] == "ls"
+
+
+def test_new_starts_nothing_if_it_cannot_record_the_owner(host):
+    host.state.parent.mkdir(parents=True)
+    host.state.write_text("This is no folder.")
+    assert host.surrogate("new", "--name", "shell").code == 1
+    assert host.ok("list")["count"] == 0
