@@ -1,10 +1,12 @@
 """Every secret here is invented, and built from pieces so that no scanner takes it for real."""
 
+import shlex
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from surrogate.audit.redact import MASK, redact
+from surrogate.audit.redact import MASK, command_line, redact
 from surrogate.text import MAX_BYTES
 
 BODY = "q7Zk" + "2mXv9Lp4" * 4
@@ -48,6 +50,33 @@ NAMED = [
     "docker login -u ann -p {} example.test",
     "redis-cli -h db -a {} ping",
     "npm config set //example.test/:_authToken={}",
+    "DB_PW={} ./run",
+    "ROOTPW={} ./run",
+    "az login --service-principal -u app -p {} --tenant shop",
+    "podman login -p {} example.test",
+    "ldapsearch -x -D cn=admin -w {} uid=ann",
+    "postgres://u:{}@db/shop",
+    "smtp://ann@example.test:{}@mail.test",
+    "echo {} | sudo -S make install",
+    "echo hi; echo -n {}|sudo -u root -kS true",
+    "it's easy: echo {} | sudo -p '' -S true, and that's all",
+    'sh -c "echo hi"; sh -c "echo {} | sudo -S true"',
+    "echo {} | docker login -u ann --password-stdin example.test",
+    "echo {} | base64 -d | helm registry login --password-stdin",
+    "echo {} | sudo chpasswd",
+    "echo {} | ssh -p 22 host 'sudo -S reboot'",
+    "printf {} | gh auth login --with-token",
+    "printf {} | gpg --batch --passphrase-fd 0 -d file",
+    "echo {} | openssl enc -d -pass stdin",
+    "yes {} | /usr/bin/passwd ann",
+    "(echo {0}; echo {0}) | smbpasswd -s -a ann",
+    "{{ echo {0}; echo {0}; }} | passwd",
+    "sudo -S true <<< {} && ls",
+    "cd x && gh auth login --with-token <<<{}",
+    "bash <<EOF\nsudo -S true <<< {}\nEOF",
+    "cat <<< {} | sudo -S true",
+    "ls\nchpasswd <<EOF\n{}\nEOF\nls",
+    "cat <<'END' | sudo chpasswd\n{}\nEND",
 ]
 RANDOM_ONLY = [
     "here is the token: {} thanks",
@@ -56,6 +85,7 @@ RANDOM_ONLY = [
     "aws configure set aws_secret_access_key {}",
     "machine example.test login ann password {}",
     "stripe_key = {}",
+    "git clone https://{}@example.test/repo.git",
 ]
 UNTOUCHED = [
     "Please review the auth module and pass the token to the parser.",
@@ -84,6 +114,14 @@ UNTOUCHED = [
     "mkdir -p data && mysql -u root -p shop && find . -print",
     "npm_config_registry_url hf_hub_download_file task-1234567890123456789",
     "git checkout 3f786850e387550fdab836ed7e6dc881de23001b && ssh git@example.test:repo",
+    "echo hello | sudo tee /etc/passwd; echo root | grep passwd; echo a | sudo sort -S 1G",
+    "echo done; cat ~/.token | docker login --password-stdin",
+    "echo failed || sudo -S true; echo sum | sum; wc -c <<< text",
+    """echo "$PW" | sudo -S true; printf '%s\\n' "${TOKEN}" | gh auth login --with-token""",
+    'echo $(pass show db) | sudo -S true; sudo -S true <<< "$password"',
+    "ssh://git@example.test/a https://ann@example.test http://[::1]:80/@ann",
+    "https://example.test/@ann http://localhost:5173/@vite/client",
+    "PW_DEBUG=1 pwd; ssh login -p 22; az login && mkdir -p data",
     "src/auth/token.py:12: error: bad type",
     "std::auth::login() and 日本語のテキスト 🙂",
 ]
@@ -119,6 +157,12 @@ def test_a_token_is_known_by_its_shape(token):
         f'{{"user": "ann", "password": "{WORD}"}}',
         f'{{"token":"{WORD}"}}',
         f'curl -d "{{\\"password\\": \\"{WORD}\\"}}"',
+        f"PASSWORD='it'\\''s {WORD}'",
+        f"postgres://u:a/{WORD}@db",
+        f"https://{WORD}1:x-oauth-basic@example.test",
+        f"echo 'a | b; {WORD}' | sudo -S true",
+        f"printf '%s\\n' \"ann:{WORD}\" \\\n  | chpasswd",
+        f"echo {'x' * 9000}{WORD} | docker login --password-stdin",
         f"Cookie: theme=dark; session={WORD}",
         f"CREATE USER ann IDENTIFIED BY '{WORD}';",
         f"ALTER ROLE ann PASSWORD '{WORD}';",
@@ -150,9 +194,74 @@ def test_a_secret_typed_in_two_calls_goes():
     assert redact(redact("export TOKEN=" + BODY[:9]) + BODY[9:]) == f"export TOKEN={MASK}"
 
 
+QUOTINGS = {
+    "python": shlex.quote,
+    "posix": lambda text: "'" + text.replace("'", "'\\''") + "'",
+    "fish": lambda text: "'" + text.replace("'", "\\'") + "'",
+    "twice": lambda text: shlex.quote("sh -c " + shlex.quote(text)),
+}
+
+
+@pytest.mark.parametrize("quoting", QUOTINGS)
+@pytest.mark.parametrize(
+    "template", ["export TOKEN='{}'", "login --password 'a {}'", "echo 'a; {}' | sudo -S true"]
+)
+def test_a_secret_goes_from_a_line_that_is_already_quoted(template, quoting):
+    line = redact("eval " + QUOTINGS[quoting](template.format(WORD) + " && make"))
+    assert WORD not in line
+    assert "&& make" in line
+
+
+@pytest.mark.parametrize(
+    ("words", "line"),
+    [
+        (["sh", "-c", f"export TOKEN='{WORD}'"], f"sh -c 'export TOKEN={MASK}'"),
+        (["sh", "-c", f"TOKEN={WORD} make all"], f"sh -c 'TOKEN={MASK} make all'"),
+        (["claude", f"use token={WORD} and go"], f"claude 'use token={MASK} and go'"),
+        (["env", f"PASSWORD=two {WORD}", "make"], f"env 'PASSWORD={MASK}' make"),
+        (["login", "--password", f"; it's {WORD}", "-v"], f"login --password {MASK} -v"),
+        (["az", "login", "-p", WORD], f"az login -p {MASK}"),
+        (["mysql", f"-pa {WORD}", "shop"], f"mysql '-p{MASK}' shop"),
+        (["mkdir", "-p", "it's here", ""], shlex.join(["mkdir", "-p", "it's here", ""])),
+    ],
+)
+def test_a_command_line_is_masked_within_words_and_across_them(words, line):
+    assert command_line(words) == line == redact(line)
+
+
+@pytest.mark.parametrize("template", NAMED)
+def test_a_script_in_a_command_line_loses_its_secret(template):
+    line = command_line(["sh", "-c", template.format(WORD)])
+    assert WORD not in line
+    assert redact(line) == line
+
+
+PIECES = [
+    "TOKEN=",
+    "--password",
+    "'",
+    '"',
+    " ",
+    "\\",
+    "a1",
+    ";",
+    "echo ",
+    "| sudo -S",
+    "://u:",
+    "@",
+]
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES)).map("".join)))
+def test_any_command_line_is_stable(words):
+    assert redact(command_line(words)) == command_line(words)
+
+
 HOSTILE = ["a", " ", "-", '"', "password", "password=", 'token="', "token: ", "--token-", "_key "]
 HOSTILE += ["eyJ", "eyJaaaaaaaa.", "sk-", "sk-.", "://a:", "mysql ", "curl -u ", "cookie:a"]
 HOSTILE += ["authorization:", "bearer ", "set -x ", "-----BEGIN ", "token=a(", "docker login "]
+HOSTILE += ["echo ", "echo a|su ", "|", "| sudo -u ", "|ssh a ", "<<<", "su <<a\n", "<<a ", "'\\'"]
+HOSTILE += ["'\"", "https://", "az login ", "(echo '", "echo $(", "|a --", "<<<$("]
 
 
 @pytest.mark.parametrize("piece", HOSTILE)
@@ -160,6 +269,7 @@ def test_the_longest_text_is_read_to_its_end(piece):
     """A pattern that backtracks over the whole text would take many minutes here."""
     padding = piece * (MAX_BYTES // len(piece))
     assert BODY not in redact(f"{padding}\nend\nAPI_KEY={BODY}")
+    assert BODY not in redact(f"{padding}\nend\necho {BODY} | sudo -S true")
 
 
 @given(st.text(), st.sampled_from(PREFIXES))

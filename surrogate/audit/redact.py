@@ -4,7 +4,12 @@ Every look around is bounded, so that the time taken grows only with the length 
 """
 
 import re
+import shlex
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
+
+Span = tuple[int, int]
 
 MASK = "[REDACTED]"
 
@@ -15,18 +20,29 @@ class Rule(NamedTuple):
 
 
 # A name such as TOKEN_FILE or password_length says something about a secret, and is none.
-_ABOUT = r"file|path|dir|url|uri|name|type|count|len|limit|size|stdin|env|prompt|sock|mode|method"
+_ABOUT = (
+    r"file|path|dir|url|uri|name|type|count|len|limit|size|stdin|env|prompt|sock|mode|method|fd\b"
+)
 _SUFFIX = rf"(?:[_-](?!{_ABOUT})\w{{1,20}})?"
 # These names mean a secret wherever they stand. The doubtful ones are everyday words too.
 _SURE = (
     r"(?:pass(?:word|wd|phrase)|(?<=[_-])secret|(?:auth|access|api|refresh)[_-]?token"
     rf"|(?:api|access|secret|private|signing|license|encryption)[_-]?key){_SUFFIX}"
 )
-_DOUBTFUL = rf"(?:(?<![a-z])(?:pass|auth)|(?<=[_-])(?:pwd|key)|secret|token|credentials?){_SUFFIX}"
+_DOUBTFUL = (
+    rf"(?:(?:(?<![a-z])(?:pass|auth)|(?<=[_-])(?:pwd|key)|secret|token|credentials?){_SUFFIX}"
+    r"|(?<![a-z])(?:pw|psk|passcode|(?:db|root|admin|bind|user)(?:pwd?|pass)))"
+)
 _SURE_CLUES = ("passw", "passphrase", "secret", "token", "key")
-_DOUBTFUL_CLUES = ("pass", "auth", "pwd", "_key", "-key", "secret", "token", "credential")
+_DOUBTFUL_CLUES = ("pass", "auth", "pw", "psk", "_key", "-key", "secret", "token", "credential")
 
-_QUOTED = r""""(?![\s"),;])(?:[^"\\\n]|\\.)++"?|'(?![\s'),;])[^'\n]++'?"""
+# The ways to write an apostrophe inside single quotes: two for a POSIX shell, and one for fish.
+_APOSTROPHE = r"""'"'"'|'\\''|\\'"""
+_DEEPEST_QUOTING = 4
+_QUOTED = (
+    r""""(?![\s"),;])(?:[^"\\\n]|\\.)++"?"""
+    r"""|'(?![\s'),;])(?:[^'\n]|'"'"'|'\\'')++'?"""
+)
 _IN_QUOTED_JSON = r'\\"[^"\n]++"'
 _VALUE = rf"""(?P<secret>{_QUOTED}|{_IN_QUOTED_JSON}|[^\s"';&|]++)"""
 _END = r"(?:[\s\"';&|]|$)"
@@ -46,7 +62,10 @@ _NO_PROSE = (
 # Letters with a digit, or a very long word. Text is redacted again as it grows, hence the mask.
 _RANDOM = r"""(?=(?=\S{0,64}?\d)(?=\S{0,64}?[a-z])[^\s/:]{6}|["']?[a-z]{20}|\[REDACTED)"""
 _GIVEN = r"""\\?["']?[ \t]{0,16}(?::=|=>|[=:])[ \t]{0,16}+"""
-_FLAG = r"(?<!\S)--?[\w-]{0,30}?"
+_ARGUMENT = rf"(?!-){_NO_REFERENCE}{_VALUE}"
+_FLAG = r"(?<!\S)(?!--with-(?:token|api-key) <|-pass stdin\b)--?[\w-]{0,30}?"
+
+_LOGINS = "az|docker|podman|buildah|skopeo|nerdctl|oras|crane auth|helm registry|oc|cf|ibmcloud"
 
 _TOKEN_PREFIXES = (
     *("sk-", "sk_live_", "sk_test_", "rk_live_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
@@ -70,7 +89,16 @@ RULES = (
         ("hooks.slack.com", "/api/webhooks/"),
         r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]+)",
     ),
-    Rule(("://",), r"://[^\s/:@]{0,256}:(?!\$)(?P<secret>[^\s/]{1,256})@"),
+    Rule(("://",), r"://[^\s/:]{0,256}:(?!\$)(?P<secret>[^\s/]{1,256})@"),
+    Rule(  # a password with a slash, unlike a port and a path
+        ("://",),
+        r"""://[\w.%+-]{0,256}:(?![$<{]|\d{0,5}/|(?i:port)/)(?P<secret>[^\s@"']{1,256})@""",
+    ),
+    Rule(  # a token in a user's place, unlike a short name in lower case
+        ("://",),
+        r"\b(?:https?|wss?|rediss?|nats)://(?![a-z._-]{1,15}[:@])"
+        r"(?P<secret>[\w.~%+=-]{1,2048}+)(?::|:x-oauth-basic)?@",
+    ),
     Rule(("sig=", "signature="), r"(?i)[?&](?:sig|[\w-]{0,12}signature)=(?P<secret>[\w%+/=-]+)"),
     Rule(
         ("authorization",),
@@ -103,21 +131,77 @@ RULES = (
     Rule(("curl",), rf"(?<!\S)(?:-u|--user)[ =]?[\"']?[\w.@-]{{1,64}}:{_NO_REFERENCE}{_VALUE}"),
     Rule(("mysql", "mariadb"), rf"\b(?:mysql|mariadb)[^\n;&|]{{0,200}}? -p{_VALUE}"),
     Rule(
-        ("sshpass", "docker login"),
-        rf"\b(?:sshpass|docker login[^\n;&|]{{0,200}}?) -p ?{_NO_REFERENCE}{_VALUE}",
+        ("sshpass", " login", "mongo"),
+        rf"\b(?:sshpass|(?:(?:{_LOGINS}) login|mongo(?:sh|dump|restore))[^\n;&|]{{0,200}}?)"
+        rf" -p ?{_ARGUMENT}",
     ),
+    Rule(("sqlcmd", "zip "), rf"\b(?:sqlcmd|(?:un)?zip)[^\n;&|]{{0,200}}? -P {_ARGUMENT}"),
+    Rule(("ldap",), rf"\bldap[a-z]{{3,6}}\b[^\n;&|]{{0,200}}? -w {_ARGUMENT}"),
     Rule(("redis-cli",), rf"\bredis-cli[^\n;&|]{{0,200}}? -a {_NO_REFERENCE}{_VALUE}"),
 )
 
 
 def redact(text: str) -> str:
+    return _masked(text, _spans(text))
+
+
+def command_line(words: Sequence[str]) -> str:
+    """The words quoted for a shell, with their secrets masked. `redact` leaves it as it is."""
+    # With nothing in a word that could end a value, a value reaches to the end of its word.
+    solid = " ".join(re.sub(r"""[\s"';&|]""", "\0", word) for word in words)
+    across = sorted(_spans(solid), reverse=True)
+    masked, start = [], 0
+    for number, word in enumerate(words):
+        spans = list(_spans(word))
+        while across and across[-1][0] < start + len(word):
+            first, last = (position - start for position in across.pop())
+            # In a script or a sentence, what follows a secret is no part of it.
+            if not (re.search(r"\s", word[: max(0, first)]) or _is_script(words, number)):
+                spans.append((max(0, first), last))
+        masked.append(_masked(word, spans))
+        start += len(word) + 1
+    line = shlex.join(masked)
+    for _ in range(_DEEPEST_QUOTING):  # masking a quoted value can join it to what follows
+        line, before = redact(line), line
+        if line == before:
+            break
+    return line
+
+
+def _is_script(words: Sequence[str], number: int) -> bool:
+    after_flag = number > 0 and re.fullmatch(r"-[a-z]{0,3}c|--command", words[number - 1])
+    return bool(after_flag) or (words[0] in ("ssh", "watch") and " " in words[number])
+
+
+def _spans(text: str, depth: int = _DEEPEST_QUOTING) -> Iterator[Span]:
+    """Where the secrets are. The spans come in no order, and may overlap."""
     lower = text.lower()
     for clues, pattern in RULES:
         if any(clue in lower for clue in clues):
-            text = re.sub(pattern, _masked, text)
-    return text
+            yield from (match.span("secret") for match in re.finditer(pattern, text))
+    if "|" in text or "<<" in text:
+        from surrogate.audit import password_input
+
+        yield from password_input.spans(text)
+    if depth and ("'\"'" in text or "\\'" in text):
+        yield from _spans_inside_quotes(text, depth - 1)
 
 
-def _masked(match: re.Match[str]) -> str:
-    start, end = (position - match.start() for position in match.span("secret"))
-    return match[0][:start] + MASK + match[0][end:]
+def _spans_inside_quotes(text: str, depth: int) -> Iterator[Span]:
+    """Those that show once each escaped apostrophe is read as a plain one."""
+    places, lost = [], [0]  # where each is in the shorter text, and how much was dropped so far
+    for escape in re.finditer(_APOSTROPHE, text):
+        places.append(escape.start() - lost[-1])
+        lost.append(lost[-1] + len(escape[0]) - 1)
+    for start, end in _spans(re.sub(_APOSTROPHE, "'", text), depth) if places else ():
+        yield start + lost[bisect_left(places, start)], end + lost[bisect_left(places, end)]
+
+
+def _masked(text: str, spans: Iterable[Span]) -> str:
+    pieces: list[str] = []
+    done = 0
+    for start, end in sorted(spans):
+        if start >= done:
+            pieces += [text[done:start], MASK]
+        done = max(done, end)
+    return "".join(pieces) + text[done:]
