@@ -1,20 +1,23 @@
 """The log's files and its chain. The commands that read it are in test_audit_commands.py."""
 
+import fcntl
 import json
 import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from surrogate.audit import chain, log, timeline
+from surrogate.audit import chain, log, timeline, window
 from surrogate.audit.entry import Entry
+from surrogate.audit.follow import follow
 from surrogate.audit.verify import verify
-from surrogate.result import BadInput
+from surrogate.result import BadInput, Failure
 
 STORED = Path(__file__).parent / "stored" / "audit-v1"
 STORED_HEAD = "3a160453648d8061f026da9a35e476013ba9d7dd3994c5d66a6ecbbfb7115a3c"
@@ -165,6 +168,7 @@ def test_a_torn_line_may_end_a_rotated_file(file, monkeypatch):
 def test_eight_writers_make_one_chain_while_it_rotates():
     script = """
 import sys
+import time
 from surrogate.audit import log
 log.ROTATE_AT = 8000
 sys.stdin.read()
@@ -257,3 +261,70 @@ def test_no_content_breaks_a_reader_or_the_writer(file, lines):
         shown = timeline.timeline(query).text
         assert not set(shown) & set("\x1b\r\x00\x9b\u202e")
         assert len(shown.splitlines()) == timeline.timeline(query).fields["count"]
+
+
+def stamped(*minutes_ago):
+    for minutes in minutes_ago:
+        stamp = log.timestamp(time.time() - 60 * minutes)
+        log.append({"ts": stamp, "id": str(minutes), "decision": "deny"})
+
+
+def last_hour():
+    return [int(record["id"]) for record in log.since(time.time() - 3600)][::-1]
+
+
+@pytest.mark.parametrize("block", [1, 500, window.BLOCK])
+@pytest.mark.parametrize(
+    ("written", "recent"),
+    [
+        ([300, 200, 30, 10], [30, 10]),
+        ([300, 30, 200, 199, 198, 10], [30, 200, 199, 198, 10]),
+        ([300, 30, 20, 200], [30, 20, 200]),
+        ([300, -9000, 200, 100, 10], [-9000, 10]),
+    ],
+)
+def test_a_step_of_the_clock_hides_no_record(monkeypatch, block, written, recent):
+    monkeypatch.setattr(window, "BLOCK", block)
+    monkeypatch.setattr(log, "ROTATE_AT", 600)
+    stamped(*written)
+    assert last_hour() == last_hour() == recent
+    query = timeline.Query(since=3600)
+    assert [int(action["id"]) for action in timeline.timeline(query).fields["actions"]] == recent
+    following = follow(query)
+    assert [int(next(following).merged()["id"]) for _ in recent] == recent
+    stamped(400)
+    assert next(following).merged()["id"] == "400"
+
+
+def test_old_blocks_are_read_only_once(monkeypatch):
+    monkeypatch.setattr(window, "BLOCK", 1000)
+    stamped(*range(400, 200, -1), 5)
+    assert last_hour() == [5]
+    read, content = set(), window._Block.content
+    monkeypatch.setattr(window._Block, "content", lambda b: read.add(b.start) or content(b))
+    assert last_hour() == [5]
+    assert len(read) == 1
+
+
+def test_the_cache_of_times_misleads_neither_when_damaged_nor_for_a_new_log(file, monkeypatch):
+    monkeypatch.setattr(window, "BLOCK", 1)
+    stamped(300, 200, 100)
+    assert last_hour() == []
+    file.unlink()
+    stamped(-10, 200, 100)
+    for damage in (b"\0" * 50, b'{"latest":[]}', b"[]"):
+        assert last_hour() == [-10]
+        (file.parent / "state/surrogate/audit-times.json").write_bytes(damage)
+    assert last_hour() == [-10]
+
+
+def test_a_stopped_writer_costs_an_error_and_no_hang(file, monkeypatch):
+    monkeypatch.setattr(log, "LOCK_PATIENCE", 0.05)
+    write(1)
+    with file.open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        for blocked in (lambda: write(1), last_hour, verify):
+            with pytest.raises(Failure, match=f"kept the audit log {file} locked"):
+                blocked()
+    write(1)
+    assert verify().fields["records"] == 2
