@@ -1,5 +1,6 @@
 """Running the zmx command safely."""
 
+import math
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -16,9 +17,14 @@ from surrogate.system import processes, programs
 OLDEST = (0, 4, 1)
 LEADER_SINCE = (0, 5, 0)  # one client sets the size, and the others' control keys are dropped
 QUIET_SEND_SINCE = (0, 7, 0)  # `zmx send` no longer takes that lead
+# What a daemon of unknown age counts as. It gets a bridge, and one that minds the lead.
+UNPROVEN = LEADER_SINCE
 ANSWER_TIMEOUT = 2.0  # zmx itself waits 5 s for a hung daemon, and then reports success
-PROBE_TIMEOUT = 1.0  # after this long, zmx 0.4 gives up on a daemon that is really hung
+PROBE_TIMEOUT = 1.0  # after this long, zmx gives up on a daemon that really does not answer
 RETRY_GAPS = (0.01, 0.03, 0.1, 0.3)
+SILENCE_KEPT_FOR = 30.0  # asking an old daemon costs a second, but a silent one may only be busy
+
+_labels: dict[str, tuple[bool, float]] = {}  # by session key: whether it answered, and when
 
 
 class Installation(NamedTuple):
@@ -37,15 +43,72 @@ def _ask(path: str, _changed: float) -> Installation:
 
 
 def version_of(session: Session) -> tuple[int, ...]:
-    """The older of the command and the session's daemon, which may predate an upgrade."""
+    """The older of the command and the session's daemon, which may predate an upgrade.
+
+    An old daemon ignores a new `zmx send`, which still succeeds. So a daemon counts as new only
+    on evidence: its own binary, or an answer that no old one gives.
+    """
     version = installation().version
-    program = processes.get(session.pid)
-    binary = processes.executable(program.parent) if program else ""
-    with suppress(OSError):
-        named_zmx = binary and os.path.basename(os.readlink(binary)).startswith("zmx")
-        if named_zmx and not os.path.samefile(binary, which("zmx") or "zmx"):
-            return min(version, _ask(binary, session.created).version)
-    return version
+    if version < LEADER_SINCE:
+        return version
+    with suppress(OSError, Failure):
+        if proven := _version_of_binary(session):
+            return min(version, proven)
+    if version >= QUIET_SEND_SINCE and _knows_labels(session):
+        return QUIET_SEND_SINCE
+    return UNPROVEN
+
+
+def _version_of_binary(session: Session) -> tuple[int, ...] | None:
+    if not (program := processes.get(session.pid)):
+        return None
+    if processes.HAS_PROC:
+        binary = processes.executable(program.parent)
+    else:
+        binary = _unchanged_executable(program.parent, session.created)
+    if not binary:
+        return None
+    if os.path.samefile(binary, which("zmx") or "zmx"):
+        return installation().version
+    if not os.path.basename(os.path.realpath(binary)).startswith("zmx"):
+        return None  # any other program might take `version` for an order
+    version = _ask(binary, session.created).version
+    return version if any(version) else None
+
+
+def _unchanged_executable(pid: int, since: float) -> str:
+    """Without /proc only a path is known, and an upgrade may have put another file there."""
+    import psutil
+
+    try:
+        path = psutil.Process(pid).exe()
+    except psutil.Error:
+        return ""
+    # For a deleted binary psutil guesses from argv, which may name a link to the new one.
+    real = path == os.path.realpath(path)
+    return path if real and os.stat(path).st_ctime < since else ""
+
+
+def _knows_labels(session: Session) -> bool:
+    """Labels came in the same release as the quiet `send`."""
+    known, asked = _labels.get(session.key, (False, -math.inf))
+    if not known and time.monotonic() - asked >= SILENCE_KEPT_FOR:
+        known = _answers_get(session)
+        _labels[session.key] = known, time.monotonic()
+    return known
+
+
+def _answers_get(session: Session) -> bool:
+    # `get` gives up at once if the session's output reaches it before the answer does.
+    for gap in (0, *RETRY_GAPS):
+        time.sleep(gap)
+        began = time.monotonic()
+        with suppress(Failure):
+            if call(["get", session.handle]).status == 0:
+                return True
+        if time.monotonic() - began >= PROBE_TIMEOUT:
+            break
+    return False
 
 
 def environment() -> dict[str, str]:

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """A stand-in for zmx: its command line, over real ptys and one daemon per session.
 
-FAKE_ZMX_VERSION picks the release to imitate: 0.4.1, 0.7.0 (the default) or main.
+FAKE_ZMX_VERSION picks the release to imitate: 0.4.1, 0.6.0, 0.7.0 (the default) or main.
+A daemon stays at the release that started it, as it does after a real upgrade.
 Run it through a wrapper that `exec`s it. Its socket protocol is its own, not zmx's.
 """
 
@@ -18,11 +19,13 @@ from pathlib import Path
 
 VERSION = os.environ.get("FAKE_ZMX_VERSION", "0.7.0")
 OLD = VERSION == "0.4.1"
+NEW = VERSION in ("0.7.0", "main")  # These have labels, and a message of its own for `send`.
 DEFAULT_SIZE = (24, 80 if OLD else 120)
-HELP = "Usage: zmx attach|history|kill|list|version" + ("" if OLD else "|send")
+HELP = "Usage: zmx attach|history|kill|list|version" + ("" if OLD else "|send") + ("|get" if NEW else "")
 DETACH_KEYS = (b"\x1c", b"\x1b[92;5u", b"\x1b[27;5;92~")
-# 0.4.1 sends a session's output to every client, and a probe that reads it first gives up.
-OUTPUT_FIRST = OLD and "FAKE_ZMX_OUTPUT_FIRST" in os.environ
+# zmx sends a session's output to every client. If that comes first, `get` gives up, and so does
+# every probe of 0.4.1.
+OUTPUT_FIRST = "FAKE_ZMX_OUTPUT_FIRST" in os.environ
 REEXEC = "FAKE_ZMX_CALLER"
 
 
@@ -102,7 +105,7 @@ def connect(path):
 
 def probe(path):
     """Return a live link and the session's details, or None and the name of the error."""
-    if OUTPUT_FIRST:
+    if OLD and OUTPUT_FIRST:
         path.unlink(missing_ok=True)
         return None, "Unexpected"
     try:
@@ -118,7 +121,7 @@ def probe(path):
 
 
 def version(*_):
-    print(f"zmx\t\t{'0.4.1' if OLD else '0.7.0'}\nghostty_vt\tstand-in")
+    print(f"zmx\t\t{'0.7.0' if NEW else VERSION}\nghostty_vt\tstand-in")
     print(f"socket_dir\t{socket_dir()}\nlog_dir\t\t{socket_dir() / 'logs'}")
 
 
@@ -156,11 +159,23 @@ def send(name="", *words):
         sys.exit(1)
     link, error = probe(path)
     if link:
-        link.send("send", data)
+        link.send("send" if NEW else "keys", data)
     elif error == "ConnectionRefused":
         print(f"cleaned up stale session {path.name}")
     else:
         print(f"session {path.name} is unresponsive ({error})\ndaemon may be busy: try again")
+
+
+def get(name="", *_):
+    path = locate(name)
+    try:
+        if OUTPUT_FIRST:
+            raise ConnectionResetError
+        print(connect(path).ask("labels"), end="")
+    except TimeoutError:
+        sys.exit(f'error: session "{path.name}" does not support labels (daemon too old?)')
+    except OSError:
+        sys.exit(f'error: session "{path.name}" not found or unresponsive')
 
 
 def kill(name="", *more):
@@ -212,7 +227,7 @@ def create(path, command):
     server = socket.socket(socket.AF_UNIX)
     server.bind(str(path))
     server.listen(128)
-    size = DEFAULT_SIZE if VERSION == "0.7.0" else window_size()
+    size = DEFAULT_SIZE if VERSION in ("0.6.0", "0.7.0") else window_size()
     link = connect(path)
     ready, not_ready = os.pipe()
     if os.fork() == 0:
@@ -238,7 +253,7 @@ def attach(name="", *command):
         # Later releases move the caller's terminal to NAME, which no test should ask for.
         sys.exit("error: CannotAttachToSessionInSession")
     become_zmx([name, *command])
-    if OUTPUT_FIRST:
+    if OLD and OUTPUT_FIRST:
         probe(path)
     try:
         link = connect(path)
@@ -285,6 +300,7 @@ def main(command="list", *args):
     sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     commands = {"version": version, "list": list_sessions, "history": history}
     commands |= {"attach": attach, "kill": kill} | ({} if OLD else {"send": send})
+    commands |= {"get": get} if NEW else {}
     flags = args if command in ("history", "kill") else args[:1]
     if command in commands and (OLD or not {"-h", "--help"} & set(flags)):
         commands[command](*args)

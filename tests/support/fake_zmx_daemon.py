@@ -17,7 +17,7 @@ from contextlib import suppress
 from urllib.parse import quote
 
 import pyte
-from fake_zmx import OLD, VERSION, Link
+from fake_zmx import NEW, OLD, VERSION, Link
 
 INPUT_LIMIT = 256 * 1024
 SCROLLBACK = 2_000 if VERSION == "main" else 10_000
@@ -256,7 +256,11 @@ class Daemon:
             link.queue("output", data)
 
     def handle(self, link, kind, value):
-        if kind == "info":
+        if kind in ("labels", "send") and not NEW:
+            return  # A daemon ignores the messages of later releases.
+        if kind == "labels":
+            link.queue(kind, "")
+        elif kind == "info":
             link.queue(kind, self.details())
         elif kind == "history":
             link.queue(kind, self.screen.dump(vt=value))
@@ -282,6 +286,7 @@ class Daemon:
         uri = f"file://{socket.gethostname()}{quote(self.folder)}"
         origin = {
             "0.4.1": f"created_at={self.created}\tstarted_in={self.folder}",
+            "0.6.0": f"created={self.created}\tstart_dir={self.folder}",
             "0.7.0": f"created={self.created}\tstart_dir={self.folder}",
             "main": f"created={self.created}\tcwd={uri}",
         }[VERSION]
