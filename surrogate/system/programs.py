@@ -1,8 +1,10 @@
 """Running other programs: never through a shell, always with a timeout."""
 
 import os
+import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple, TypeVar
 
 from surrogate.result import Failure
@@ -11,6 +13,7 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 TIMEOUT = 10.0
+GRACE = 1.0
 
 
 class Output(NamedTuple):
@@ -41,15 +44,45 @@ def run(
             cwd=cwd,
             pass_fds=inherit,
             start_new_session=True,
+            preexec_fn=(lambda: end_self_after(timeout)) if inherit else None,
         )
-    with process:
-        try:
-            out, err = process.communicate(timeout=timeout)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, 9)
-            name = os.path.basename(argv[0])
-            raise Failure("unresponsive", f"{name} did not answer in {timeout:g} s") from None
+    try:
+        out, err = process.communicate(timeout=timeout)
+    except subprocess.TimeoutExpired:
+        _end(process)
+        raise _silent(argv, timeout) from None
+    except BaseException:
+        if not inherit:  # a write must be whole, and has its alarm
+            _end(process)
+        raise
+    if inherit and process.returncode == -signal.SIGALRM:
+        raise _silent(argv, timeout)
     return Output(process.returncode, *((s or b"").decode(errors="replace") for s in (out, err)))
+
+
+def end_self_after(timeout: float) -> None:
+    """For a child that holds a lock: if its caller is killed, nobody else would ever end it.
+
+    The alarm outlasts an exec. It comes a little late, so that a living caller acts first.
+    """
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_REAL, timeout + GRACE)
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    """Its output is not read to the end, since a hung server may hold the pipes open."""
+    if process.returncode is None:
+        with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a zombie
+            os.killpg(process.pid, signal.SIGKILL)
+    for pipe in (process.stdout, process.stderr):
+        if pipe:
+            pipe.close()
+    with suppress(subprocess.TimeoutExpired):  # one that waits for a hung disk cannot be killed
+        process.wait(GRACE)
+
+
+def _silent(argv: Sequence[str], timeout: float) -> Failure:
+    return Failure("unresponsive", f"{os.path.basename(argv[0])} did not answer in {timeout:g} s")
 
 
 def at_once(work: Callable[[A], B], items: Sequence[A], workers: int = 8) -> list[B]:
