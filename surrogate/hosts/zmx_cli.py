@@ -142,7 +142,13 @@ def shielded_environment() -> dict[str, str]:
 
 def call(arguments: Sequence[str], timeout: float = ANSWER_TIMEOUT) -> programs.Output:
     def once() -> programs.Output:
-        return programs.run(["zmx", *arguments], env=shielded_environment(), timeout=timeout)
+        began = time.monotonic()
+        done = programs.run(["zmx", *arguments], env=shielded_environment(), timeout=timeout)
+        waited = time.monotonic() - began >= PROBE_TIMEOUT
+        if waited and arguments[0] == "history" and not (done.out or done.status):
+            # This is how zmx 0.4 gives up on a hung daemon: in silence, and with success.
+            raise Failure("unresponsive", f"zmx did not answer in {PROBE_TIMEOUT:g} s")
+        return done
 
     if installation().version >= LEADER_SINCE:
         return once()
@@ -154,7 +160,8 @@ def call(arguments: Sequence[str], timeout: float = ANSWER_TIMEOUT) -> programs.
             done = once()
         except Failure:
             break
-        if time.monotonic() - began >= PROBE_TIMEOUT or not _gave_up(arguments[0], done.out):
+        hasty = time.monotonic() - began < PROBE_TIMEOUT and _gave_up(arguments[0], done.out)
+        if not hasty and not (arguments[0] == "list" and _omits_a_socket(done.out)):
             return done
         time.sleep(gap)
     return once()
@@ -164,6 +171,13 @@ def _gave_up(verb: str, said: str) -> bool:
     if verb == "history":
         return not said
     return "\tstatus=Unexpected\t" in said or said.startswith("cleaned up stale session")
+
+
+def _omits_a_socket(listing: str) -> bool:
+    """Another caller's zmx 0.4 may just have deleted the link to a hung daemon."""
+    with os.scandir(installation().folder) as entries:
+        names = [entry.name for entry in entries if not (entry.is_dir() or entry.is_file())]
+    return any(f"name={name}\t" not in listing for name in names)
 
 
 def round_trip(session: Session) -> None:

@@ -21,7 +21,11 @@ VERSION = os.environ.get("FAKE_ZMX_VERSION", "0.7.0")
 OLD = VERSION == "0.4.1"
 NEW = VERSION in ("0.7.0", "main")  # These have labels, and a message of its own for `send`.
 DEFAULT_SIZE = (24, 80 if OLD else 120)
-HELP = "Usage: zmx attach|history|kill|list|version" + ("" if OLD else "|send") + ("|get" if NEW else "")
+HELP = (
+    "Usage: zmx attach|history|kill|list|version"
+    + ("" if OLD else "|send")
+    + ("|get" if NEW else "")
+)
 DETACH_KEYS = (b"\x1c", b"\x1b[92;5u", b"\x1b[27;5;92~")
 # zmx sends a session's output to every client. If that comes first, `get` gives up, and so does
 # every probe of 0.4.1.
