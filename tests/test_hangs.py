@@ -1,0 +1,225 @@
+"""A hung tmux or zmx costs a bounded wait and a clear error. The hang is a real SIGSTOP.
+
+No test reads a clock: a wait without end runs into the timeout of `World.call` or `eventually`.
+"""
+
+import fcntl
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+import psutil
+import pytest
+from support.world import eventually
+
+from surrogate.result import Failure
+from surrogate.system import detached, processes, programs, terminal
+
+
+@contextmanager
+def stopped(process):
+    process.suspend()
+    try:
+        yield
+    finally:
+        process.resume()
+
+
+def program_of(world, name):
+    return psutil.Process(world.ok("explain", name)["evidence"]["foreground_pid"])
+
+
+def server_of(world, name):
+    """The tmux server, or the zmx daemon."""
+    return program_of(world, name).parent()
+
+
+def together(world, *commands):
+    """Each command waits out a timeout, so they run side by side."""
+    with ThreadPoolExecutor(len(commands)) as pool:
+        return list(pool.map(lambda words: world.surrogate("--json", *words), commands))
+
+
+def assert_unresponsive(done, code=1):
+    assert (done.code, done.error) == (code, "unresponsive"), done
+    assert "not answer" in done.json["error"]["message"], done
+    assert done.json.get("delivery", "none") == "none", done
+
+
+def stop_at(world, tools, word, server):
+    """Stop the server just as the host's command is first run with this word."""
+    real = world.bin / f"{world.host}-working"
+    if world.host == "zmx":
+        (world.bin / "zmx").rename(real)
+    else:
+        real.symlink_to(tools / "tmux")
+    mark = world.path / "stopped"
+    stop = f"mkdir {mark} 2>/dev/null && kill -STOP {server.pid}"
+    world.script(world.host, f'case " $* " in *" {word} "*) {stop};; esac\nexec {real} "$@"')
+    return mark
+
+
+def is_unlocked(program):
+    with terminal.opened(program.terminal()) as device, suppress(BlockingIOError):
+        fcntl.flock(device, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        return True
+    return False
+
+
+def test_every_verb_gives_up_on_a_hung_host_and_nothing_happens_when_it_wakes(route):
+    target = route.recorder("target", "echo")
+    with stopped(server_of(route, "target")):
+        listing, run, *others = together(
+            route,
+            ["list"],
+            ["run", "target", "true"],
+            ["read", "target"],
+            ["type", "target", "lost"],
+            ["send", "target", "Enter"],
+            ["wait", "target", "never"],
+            ["prune-sessions", "target"],
+        )
+    assert "unresponsive" in listing.out or "does not answer" in listing.out
+    assert_unresponsive(run, 125)
+    for done in others:
+        assert_unresponsive(done)
+    target.expect_nothing()
+
+
+def test_new_on_a_hung_tmux_starts_nothing_when_it_wakes(world):
+    world.recorder()
+    with stopped(server_of(world, "target")):
+        assert_unresponsive(world.surrogate("--json", "new", "--name", "late"))
+    assert world.surrogate("list", "--bare").out == "target\n"
+
+
+def test_new_works_beside_a_hung_daemon_and_leaves_it_its_name(zmx):
+    target = zmx.recorder("target", "echo")
+    with stopped(server_of(zmx, "target")):
+        assert zmx.surrogate("--json", "new", "--name", "target").error == "name-taken"
+        assert zmx.ok("new", "--name", "other", "--", "cat")["session"] == "other"
+    target.expect_nothing()
+
+
+def test_a_wait_whose_host_hangs_midway_ends_and_claims_no_state(host, tools):
+    host.recorder()
+    stop_at(host, tools, "history" if host.host == "zmx" else "-e", server_of(host, "target"))
+    done = host.surrogate("--json", "wait", "target", "--timeout", "1")
+    assert (done.code, done.json["status"]) == (3, "unknown"), done
+
+
+def test_a_hang_just_before_the_write_types_nothing_late(host, tools):
+    target = host.recorder("target", "echo")
+    program, server = program_of(host, "target"), server_of(host, "target")
+    stop_at(host, tools, "send" if host.host == "zmx" else "load-buffer", server)
+    done = host.surrogate("--json", "type", "target", "lost")
+    # zmx says that it sent nothing. A tmux client that is cut off cannot say how far it got.
+    expected = (1, "none") if host.host == "zmx" else (5, "unconfirmed")
+    assert (done.code, done.json["delivery"]) == expected, done
+    assert is_unlocked(program)
+    server.resume()
+    if host.host == "tmux":
+        host.ok("send", "target", "C-u")
+        target.expect(b"\x15")
+    else:
+        target.expect_nothing()
+
+
+def test_a_sender_killed_during_a_hang_leaves_no_lock_and_no_late_paste(world, tools):
+    target = world.recorder("target", "echo")
+    program, server = program_of(world, "target"), server_of(world, "target")
+    mark = stop_at(world, tools, "load-buffer", server)
+    with world.spawn("surrogate", "type", "target", "lost") as sender:
+        eventually(mark.exists, 60)
+        sender.kill()
+    eventually(lambda: is_unlocked(program), 60)
+    server.resume()
+    world.ok("send", "target", "C-u")
+    target.expect(b"\x15")
+
+
+def test_a_daemon_that_hangs_as_the_bridge_opens_gets_nothing_late(make_world, tools):
+    world = make_world(host="zmx", zmx="main", route="bridge")
+    target, daemon = world.recorder("target", "echo"), server_of(world, "target")
+    stop_at(world, tools, "attach", daemon)
+    assert_unresponsive(world.surrogate("--json", "type", "target", "lost"))
+    daemon.resume()
+    assert world.ok("status")["count"] == 0
+    target.expect_nothing()
+
+
+def test_a_write_to_an_old_daemon_that_hangs_is_not_reported_as_sent(make_world, tools):
+    world = make_world(host="zmx", zmx="0.4.1")
+    world.recorder("target", "echo")
+    world.ok("bridge", "target")
+    stop = f'case "$*" in *load-buffer*) kill -STOP {server_of(world, "target").pid};; esac'
+    world.script("tmux", f'{stop}\nexec {tools}/tmux "$@"')
+    done = world.surrogate("--json", "send", "target", "x")
+    assert (done.code, done.json["delivery"]) == (5, "unconfirmed"), done
+
+
+@pytest.mark.xfail(reason="counting a session's clients fails with the bridges", strict=True)
+def test_a_hung_bridge_server_hides_no_session(make_world):
+    world = make_world(host="zmx", zmx="0.7.0")
+    world.recorder("bridged")
+    target = world.recorder("target", "echo")
+    world.ok("bridge", "bridged")
+    (server,) = [p for p in world.processes() if p.name().startswith("tmux")]
+    with stopped(server):
+        world.ok("type", "target", "hello")
+    target.expect(b"hello\r")
+
+
+@pytest.mark.xfail(reason="a hung host is dropped in silence if the other answers", strict=True)
+def test_a_pane_of_a_hung_tmux_is_not_said_to_be_missing(make_world):
+    world = make_world(host="zmx", zmx="0.7.0")
+    world.recorder("other")
+    world.recorder("pane", host="tmux")
+    with stopped(server_of(world, "pane")):
+        assert_unresponsive(world.surrogate("--json", "type", "pane", "lost"))
+
+
+def test_a_timeout_holds_while_a_stranger_keeps_the_output_open(tmp_path):
+    file = tmp_path / "pid"
+    stray = "import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=True).pid"
+    try:
+        with pytest.raises(Failure, match="did not answer"):
+            code = f"{stray}, file=open({str(file)!r}, 'w'), flush=True)"
+            programs.run([sys.executable, "-c", code], timeout=3)
+    finally:
+        os.kill(int(file.read_text()), signal.SIGKILL)
+
+
+def test_an_interrupted_caller_neither_waits_for_nor_leaves_a_stuck_program(world):
+    world.recorder()
+    with stopped(server_of(world, "target")):
+        with world.spawn("surrogate", "list", stderr=subprocess.DEVNULL) as caller:
+            sender = psutil.Process(caller.pid)
+            (client,) = eventually(
+                lambda: [p for p in sender.children() if p.name() == "tmux: client"]
+            )
+            caller.send_signal(signal.SIGINT)
+        eventually(lambda: not processes.get(client.pid))
+
+
+@pytest.mark.parametrize(
+    "work", [lambda: time.sleep(600), lambda: os.kill(os.getpid(), signal.SIGSTOP)]
+)
+def test_a_writer_that_is_stuck_is_ended(work):
+    before = psutil.Process().children()
+    with pytest.raises(Failure) as caught:
+        detached.to_the_end(work, timeout=0.2)
+    assert caught.value.code == "unresponsive"
+    assert set(psutil.Process().children()) <= set(before)
+
+
+def test_a_stuck_writer_ends_even_after_its_caller_was_killed(world):
+    work = "lambda: (print(os.getpid(), flush=True), os.kill(os.getppid(), 9), time.sleep(600))"
+    code = f"import os, time; from {detached.__name__} import *; to_the_end({work}, 1)"
+    with world.spawn(sys.executable, "-c", code) as caller:
+        writer = int(caller.stdout.readline())
+    eventually(lambda: not processes.get(writer))
