@@ -227,6 +227,11 @@ def window_size():
     return DEFAULT_SIZE
 
 
+def reported_size():
+    """From 0.7 it includes pixels, and an older daemon ignores a size of that shape."""
+    return (*window_size(), 0, 0) if NEW else window_size()
+
+
 def create(path, command):
     server = socket.socket(socket.AF_UNIX)
     server.bind(str(path))
@@ -278,13 +283,13 @@ def attach(name="", *command):
 def relay(link):
     resized, notify = os.pipe()
     signal.signal(signal.SIGWINCH, lambda *_: os.write(notify, b"."))
-    link.queue("attach", window_size())  # Never sent if stdin is already at its end.
+    link.queue("attach", reported_size())  # Never sent if stdin is already at its end.
     sources = [0, link] if OLD else [0, link, resized]  # 0.4.1 does not wake for the signal.
     while True:
         ready, _, _ = select.select(sources, [link] if link.outbox else [], [])
         if select.select([resized], [], [], 0)[0]:
             os.read(resized, 64)
-            link.queue("size", window_size())
+            link.queue("size", reported_size())
         if 0 in ready:
             keys = os.read(0, 4096)
             if not keys or keys.startswith(DETACH_KEYS):
@@ -292,7 +297,7 @@ def relay(link):
             link.queue("keys", keys)
         for kind, data in link.receive() if link in ready else ():
             if kind == "lead":
-                link.queue("size", window_size())
+                link.queue("size", reported_size())
             else:
                 sys.stdout.buffer.write(data)
                 sys.stdout.buffer.flush()

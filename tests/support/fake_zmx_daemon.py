@@ -267,10 +267,10 @@ class Daemon:
         elif kind == "kill":
             sys.exit()
         elif kind in ("attach", "size"):
-            if OLD or self.leader in (None, link):
+            if (NEW or len(value) == 2) and (OLD or self.leader in (None, link)):
                 self.leader, self.seen_client = link, True
-                termios.tcsetwinsize(self.pty, value)
-                self.screen.fit(*value)
+                termios.tcsetwinsize(self.pty, value[:2])
+                self.screen.fit(*value[:2])
             if kind == "attach":
                 self.attached.append(link)
                 link.queue("output", self.screen.dump(vt=True, scrollback=False))
