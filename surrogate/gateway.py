@@ -140,6 +140,8 @@ def _failed(channel: Channel, failure: Failure) -> Failure:
     """Log the end of an action that was on record as an attempt."""
     if channel.delivery == NONE:
         channel.forget()
+        if failure.code == "unresponsive" and channel.case.action in ("new", "prune"):
+            failure.message += "; it may still happen when the host wakes, so look before repeating"
     else:
         failure = _after_typing(channel, failure)
     decision = audit.DENY if isinstance(failure, Refusal) else audit.FAIL

@@ -8,8 +8,8 @@ ESCAPE = b"\x1b"
 BACKSPACE, KILL_LINE = b"\x7f", b"\x15"
 # At an empty line these take an editor out of vi's command mode, and else undo each other.
 INSERT_MODE = b"i" + BACKSPACE
-# Typed, these undo each other. Inside a bracketed paste a shell inserts both, and shows ^?.
-PASTE_PROBE = b" " + BACKSPACE
+# Typed, this leaves only the 2. Inside a bracketed paste nothing is deleted, so the 1 stays too.
+PASTE_PROBE = b"1" + BACKSPACE + b"2"
 
 _SINGLE_BYTE = {"enter": 13, "tab": 9, "space": 32, "escape": 27, "esc": 27, "bspace": 127}
 _CURSOR = {"up": "A", "down": "B", "right": "C", "left": "D", "end": "F", "home": "H"}

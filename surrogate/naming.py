@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import xxhash
 
 from surrogate.result import BadInput, Failure, command
-from surrogate.session import Session
+from surrogate.session import Listing, Session
 from surrogate.words import ADJECTIVES, NOUNS
 
 LONGEST_NAME = 48
@@ -60,6 +60,9 @@ def resolve(name: str, sessions: Sequence[Session]) -> Session:
             f"{name!r} fits {len(found)} sessions; name one of {listed}",
             next=[command("read", session.alias) for session in found],
         )
+    if isinstance(sessions, Listing) and sessions.hung:
+        message = f"{sessions.hung}, and no other host has a session named {name!r}"
+        raise Failure("unresponsive", message, next=[command("doctor")])
     message = f"no session is named {name!r}{_nearest(name, sessions)}"
     raise Failure("not-found", message, next=[command("list")])
 

@@ -29,6 +29,12 @@ class Session(NamedTuple):
         return {"session": self.name, "alias": self.alias, "host": self.host}
 
 
+class Listing(list[Session]):
+    """The sessions of the hosts that answered."""
+
+    hung: str = ""  # what went wrong, if a host did not
+
+
 class Stroke(NamedTuple):
     """Bytes that go out in one write."""
 

@@ -162,7 +162,6 @@ def test_a_write_to_an_old_daemon_that_hangs_is_not_reported_as_sent(make_world,
     assert (done.code, done.json["delivery"]) == (5, "unconfirmed"), done
 
 
-@pytest.mark.xfail(reason="counting a session's clients fails with the bridges", strict=True)
 def test_a_hung_bridge_server_hides_no_session(make_world):
     world = make_world(host="zmx", zmx="0.7.0")
     world.recorder("bridged")
@@ -174,7 +173,6 @@ def test_a_hung_bridge_server_hides_no_session(make_world):
     target.expect(b"hello\r")
 
 
-@pytest.mark.xfail(reason="a hung host is dropped in silence if the other answers", strict=True)
 def test_a_pane_of_a_hung_tmux_is_not_said_to_be_missing(make_world):
     world = make_world(host="zmx", zmx="0.7.0")
     world.recorder("other")

@@ -16,13 +16,14 @@ LAYERS = [
     "actions views",
     "waiting",
     "gateway delivery",
-    "channel locking",
+    "channel locking recording",
     "guards",
     "observe",
     "hosts audit",
     "naming memory settings conf",
+    "state_files session",
     "system screen keys durations",
-    "text session words polling paths patterns",
+    "text words polling paths patterns notices",
     "result __init__",
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer.split()}

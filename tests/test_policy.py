@@ -12,7 +12,8 @@ from support.world import ROOT, eventually
 from surrogate.audit import log
 from surrogate.guards import GUARDS, oversight, policy_file
 from surrogate.guards.case import Case, Request
-from surrogate.observe.caller import Caller
+from surrogate.observe.caller import Place
+from surrogate.observe.rights import Caller
 from surrogate.observe.state import Observation
 from surrogate.result import Refusal
 from surrogate.screen import Screen
@@ -34,7 +35,7 @@ def file(tmp_path, monkeypatch):
 
 
 def refusal(action="type", text="terraform  apply", cwd="/srv/shop", by=BOT, line=""):
-    caller = Caller(by, own=(by,)) if by else Caller()
+    caller = Caller(Place(by), "script", "cli", "owner", (by,) if by else ())
     seen = Observation(PROD, Screen(), kind="shell")
     request = Request(action, PROD.name, text, cwd=cwd)
     case = Case("id", request, caller, seen, {"line": line}, None, (Stroke(text.encode()),))

@@ -141,7 +141,8 @@ def assert_works(world, name="shell"):
     eventually(lambda: world.status(name) == "idle")
     assert world.surrogate("run", name, "echo one").out == "one\n"
     assert world.surrogate("run", name, "false").code == 1
-    assert "two" in world.ok("type", "--wait", name, "echo two")["output"].split()
+    assert world.ok("type", "--wait", name, "expr 1200 + 34")["status"] == "idle"
+    assert "1234" in world.screen(name)
     assert world.ok("list")["sessions"][0]["status"] == "idle"
 
 

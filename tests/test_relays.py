@@ -30,9 +30,8 @@ def test_an_agent_behind_a_relay_of_any_name_is_an_agent(host, relay):
     assert host.surrogate("type", "--wait", "agent", "MOCK:TOOL=marker").code == 7
     (row,) = host.ok("list")["sessions"]
     assert (row["ui_hint"], row["status"]) == ("agent", "awaiting-approval")
-    for call in (("type", "agent", "hello"), ("submit", "agent"), ("send", "agent", "1")):
+    for call in (("type", "agent", "hello"), ("submit", "agent"), ("run", "agent", "true")):
         assert host.refused(*call) == "dialog"
-    assert host.refused("run", "agent", "true") == "not-at-prompt"
     assert agent.harm() == []
 
 
@@ -101,7 +100,11 @@ def test_no_line_runs_in_a_shell_in_copy_mode(world):
 
 @pytest.mark.parametrize(
     ("shell", "switch"),
-    [("bash", "bind 'set enable-bracketed-paste off'"), ("zsh", "unset zle_bracketed_paste")],
+    [
+        ("bash", "bind 'set enable-bracketed-paste off'"),
+        ("zsh", "unset zle_bracketed_paste"),
+        ("fish", "function off --on-event fish_prompt; printf '\\e[?2004l'; end"),
+    ],
 )
 def test_no_line_runs_in_a_shell_without_bracketed_paste(host, shell, switch):
     host.shell("shell", shell)
@@ -113,7 +116,8 @@ def test_no_line_runs_in_a_shell_without_bracketed_paste(host, shell, switch):
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_lines_wait_for_their_enter_in_a_shell_with_bracketed_paste(host, shell):
-    host.shell("shell", shell)
+    host.start("shell", *(["fish"] if shell == "fish" else SHELLS[shell]))
+    eventually(lambda: host.status("shell") == "idle")
     host.ok("type", "--stage", "--keep-newlines", "shell", LINES)
     host.shows("shell", "touch three")
     assert not (host.home / "one").exists()

@@ -75,7 +75,6 @@ def test_text_reaches_an_old_daemon_under_a_new_command(machine, releases, name)
     target.expect(b"hello\r")
 
 
-@pytest.mark.xfail(reason="a 0.7 bridge never leads an old daemon until it types", strict=True)
 def test_a_control_key_to_an_old_daemon_arrives_or_is_refused(make_world, releases):
     world = make_world(host="zmx")
     install(world, releases[0])

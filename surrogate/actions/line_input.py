@@ -69,11 +69,19 @@ def try_first_key(channel: Channel, first: Stroke) -> None:
 
 def try_paste(channel: Channel) -> None:
     """tmux before 3.7 brackets a paste if the shell has asked, but does not say whether it has."""
-    line = channel.seen.screen.line
+    line = channel.case.seen.screen.line
     channel.write(Stroke(keys.PASTE_PROBE, paste=True))
-    is_bracketed = channel.until(lambda seen: seen.screen.line.endswith("^?"), ANSWER_PATIENCE)
-    _delete(channel, len(keys.PASTE_PROBE) if is_bracketed else 0, line)
-    if not is_bracketed:
+
+    def added(seen: Observation) -> str:
+        now = seen.screen.line
+        # A prompt with a clock in it may have been drawn anew, but it still ends in a space.
+        return now.removeprefix(line) if now.startswith(line) else now.rpartition(" ")[2]
+
+    if not channel.until(lambda seen: added(seen).endswith("2"), READ_PATIENCE):
+        raise Failure("unconfirmed", "the keys that tried its line editor did not show")
+    shown = added(channel.seen)
+    _delete(channel, len(shown.replace("^?", "?")), line)
+    if not shown.startswith("1"):
         raise keyboard.unbracketed(f"{channel.case.alias} has not asked for bracketed paste")
 
 
@@ -82,8 +90,7 @@ def _delete(channel: Channel, count: int, line: str) -> None:
         is_empty = seen.at_prompt and channel.case.seen.at_prompt
         return not seen.terminal.unread and (is_empty or seen.screen.line == line)
 
-    if count:
-        channel.write(Stroke(keys.BACKSPACE * count))
+    channel.write(Stroke(keys.BACKSPACE * count))
     if not channel.until(is_as_before, READ_PATIENCE):
         raise Failure("unconfirmed", "a key that tried its line editor could not be deleted again")
     channel.took_back()

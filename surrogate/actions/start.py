@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 from shutil import which
 from typing import NamedTuple
 
-from surrogate import gateway, hosts, memory, naming, polling, settings, text
+from surrogate import gateway, hosts, memory, naming, paths, polling, settings, text
 from surrogate.audit import entry as audit
+from surrogate.audit.redact import command_line
 from surrogate.channel import Channel
 from surrogate.guards.case import Case, Request
 from surrogate.hosts import holder
@@ -43,7 +44,7 @@ def start(argv: Sequence[str], options: Options) -> Result:
     existing = hosts.sessions()
     name = _free_name(options.name, words[0], existing)
     planned = Session(_chosen_host(options.host), name, name, key="new", alias=name)
-    request = Request("new", name, text.checked(shlex.join(words)), cwd=cwd)
+    request = Request("new", name, text.checked(shlex.join(words)), command_line(words), cwd=cwd)
     kind = _kind_of(words)
     unseen = Observation(planned, Screen(), kind=kind)
     case = Case(audit.new_id(), request, rights.caller(existing), unseen, {}, settings.load())
@@ -79,7 +80,7 @@ def start(argv: Sequence[str], options: Options) -> Result:
 
 
 def _checked_folder(cwd: str | None, program: str) -> str:
-    folder = os.path.abspath(cwd or ".")
+    folder = paths.absolute(cwd or ".")
     if not os.path.isdir(folder):
         raise BadInput(f"{folder} is not a folder")
     if not which(os.path.join(folder, program) if "/" in program else program):

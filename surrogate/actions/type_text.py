@@ -136,7 +136,7 @@ def _to_program(channel: Channel, options: Options) -> Result:
             channel.write(stroke)
         else:
             line_input.try_first_key(channel, stroke)
-    if last.paste and _may_not_bracket(case):
+    if last.paste and case.seen.screen.modes.bracketed_paste is None:
         line_input.try_paste(channel)
     channel.write(last)
     withheld, warning = recording.is_withheld(case), None
@@ -151,11 +151,6 @@ def _to_program(channel: Channel, options: Options) -> Result:
     elif case.seen.kind == state.SHELL:
         warning = warning or _postcheck(channel)
     return _done(channel)._replace(warnings=[warning] if warning else [])
-
-
-def _may_not_bracket(case: Case) -> bool:
-    """fish has no setting that switches bracketed paste off."""
-    return case.seen.screen.modes.bracketed_paste is None and case.seen.program.name != "fish"
 
 
 def _enter(channel: Channel) -> str | None:

@@ -37,16 +37,22 @@ class Action(NamedTuple):
     def line(self, brief: bool = False) -> str:
         """The text comes last, so that it cannot pose as any other part."""
         facts = self.merged()
-        said = str(facts.get("detail") or facts.get("intent_reason") or "")
+        said = text_of(facts) or str(facts.get("intent_reason") or "")
         if len(said) > LINE_CHARS:
             said = said[: LINE_CHARS - 1] + "…"
         if brief:
             start = local_time(facts["ts"], "%H:%M:%S")
         else:
             start = f"{local_time(facts['ts'])}  {facts.get('id') or '-'!s:<12}"
-        parties = f"{actor(facts)} → {target(facts, with_name=not brief)}"
+        behind = f" for {facts['for_agent']}" if facts.get("for_agent") else ""
+        parties = f"{actor(facts)}{behind} → {target(facts, with_name=not brief)}"
         what = f"{facts.get('action', '')} [{outcome(facts)}]"
         return visible(f"{start}  {parties}  {what}  {said}".rstrip(" "))
+
+
+def text_of(facts: Record) -> str:
+    length = facts.get("detail_length")
+    return str(facts.get("detail") or (f"({length} characters, never echoed)" if length else ""))
 
 
 def actor(facts: Record) -> str:

@@ -76,7 +76,9 @@ def find(record_id: str) -> Action | None:
     for record in log.newest_first(b'"id":' + orjson.dumps(record_id)):
         if record.get("id") == record_id:
             found.insert(0, record)
-            if record.get("decision") in (ATTEMPT, DENY):
+            # A refusal at the last look follows an attempt, and says how far delivery got.
+            is_lone_refusal = record.get("decision") == DENY and "delivery" not in record
+            if record.get("decision") == ATTEMPT or is_lone_refusal:
                 break
     return Action(found) if found else None
 

@@ -63,7 +63,7 @@ def prime() -> Result:
     return Result("\n".join(lines), fields, next=[command("who")])
 
 
-def _identity(caller: callers.Caller) -> str:
+def _identity(caller: callers.Place) -> str:
     if session := caller.session:
         return f"You are {session.alias} ({session.host}:{session.name})."
     if caller.unlisted:

@@ -12,6 +12,7 @@ from surrogate.observe.state import Observation
 from surrogate.result import Failure, Result, command
 from surrogate.session import Session
 from surrogate.system import processes
+from surrogate.text import legible
 
 # A sweep that finds a session in use, protected or already gone has not failed.
 _PASSED_OVER = ("not-stale", "attached", "self-target", "paused", "policy", "ended", "not-yours")
@@ -91,7 +92,7 @@ def _prune_each(
     result = first_failure.result() if first_failure else Result()
     summary = {"dry_run": dry_run, "count": len(pruned), "sessions": pruned, "skipped": skipped}
     return result._replace(
-        text="\n".join(lines) if rows else "no stale sessions",
+        text="\n".join(map(legible, lines)) if rows else "no stale sessions",
         fields={**result.fields, **summary},
         warnings=list(dict.fromkeys(warnings)),
     )

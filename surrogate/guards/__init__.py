@@ -78,7 +78,8 @@ def judge_again(first: Case, now: Case, stroke: Stroke) -> Permit:
         agent.draft(now)
     else:
         agent.dialog(now)
-        _as_typed(first, now, stroke)
+        if stroke in first.strokes or not now.written:
+            _as_typed(first, now, stroke)
     return _permit(now, stroke)
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from surrogate import keys, paths, patterns
 from surrogate.audit.entry import ACTION_OF_VERB
+from surrogate.guards import keyboard
 from surrogate.guards.case import TYPING, Case
 from surrogate.observe import state
 from surrogate.result import BadInput, Refusal
@@ -124,12 +125,16 @@ def _facts(key: str, case: Case) -> list[str]:
     if key == "target":
         return _names(seen.session)
     if key == "actor":
-        return [name for own in case.caller.own for name in _names(own)] or [case.caller.alias]
+        caller = case.caller
+        # The agent behind a shell still counts once its own session has gone.
+        behind = [caller.agent["name"]] if caller.agent and caller.in_agents_shell else []
+        return [*(name for own in caller.own for name in _names(own)), *behind] or [caller.alias]
     if key == "project":
         folder = case.request.cwd or processes.cwd(seen.program.pid or seen.session.pid)
         root = (paths.git_root(folder) or folder) if folder else ""
         return [root, Path(root).name]
     if key == "text":  # with what earlier calls left on the line, and what `send` spells
+        keyboard.adds_to_unseen_line(case, "policy")
         earlier = case.memory.get("line", "")
         spelled = [keys.line_after(line, case.data) for line in ("", earlier)]
         return [case.request.text, *(spelled if case.action in ("type", "send") else ())]

@@ -35,7 +35,8 @@ def same_line(first: Case, now: Case) -> None:
     if now.written:
         typed = text.squeezed(keys.line_after("", now.written))[-TYPED_END:]
         is_ours = bool(typed) and text.squeezed(line).endswith(typed)
-        moved_on = _asks(seen) and line != before.screen.line and not is_ours
+        is_masked = line.rstrip(prompts.MASKS) == before.screen.line.rstrip(prompts.MASKS)
+        moved_on = _asks(seen) and not (is_ours or is_masked)
     elif before.status == state.IDLE:  # A prompt may be drawn anew, as with a clock in it.
         moved_on = seen.status != state.IDLE and line != before.screen.line
     else:

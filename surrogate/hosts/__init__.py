@@ -7,7 +7,7 @@ from typing import Protocol
 from surrogate import memory, naming, notices
 from surrogate.result import Failure
 from surrogate.screen import Screen
-from surrogate.session import Permit, Session
+from surrogate.session import Listing, Permit, Session
 
 NAMES = ("zmx", "tmux")  # `new` prefers the first that is installed
 INSTALL_TMUX = "install tmux 3.2 or later (`sudo apt install tmux` or `brew install tmux`)"
@@ -75,9 +75,11 @@ def sessions() -> list[Session]:
             hung = failure
     if hung and not found:
         raise hung
+    listing = Listing(naming.with_aliases(found, memory.chosen_aliases()))
     if hung:
+        listing.hung = hung.message
         notices.warn(f"{hung.message}, so its sessions are missing here")
-    return naming.with_aliases(found, memory.chosen_aliases())
+    return listing
 
 
 def find(name: str) -> Session:

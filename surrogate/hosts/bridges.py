@@ -82,6 +82,9 @@ def write(permit: Permit, data: bytes, size: terminal.Terminal, version: tuple[i
         if people:
             message = "this zmx drops such keys while a person is attached; upgrade it to 0.7"
             raise NotSent("host", message)
+        if version < zmx_cli.QUIET_SEND_SINCE <= zmx_cli.installation().version:
+            message = "a session from before zmx 0.7 drops such keys from a newer zmx; restart it"
+            raise NotSent("host", message)
         if bridge:  # a new one leads from the start
             close(bridge)
         bridge = None

@@ -1,6 +1,7 @@
 """zmx as a host."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from surrogate import settings
 from surrogate.hosts import zmx_cli, zmx_output
@@ -25,7 +26,9 @@ def sessions() -> list[Session]:
     if any(session.clients for session in found):
         from surrogate.hosts import bridges
 
-        open_to = [bridge.key for bridge in bridges.listed() if bridge.alive]
+        open_to = []
+        with suppress(Failure):  # If their server hangs, bridges count as people, which is safe.
+            open_to = [bridge.key for bridge in bridges.listed() if bridge.alive]
         found = [s._replace(clients=max(0, s.clients - open_to.count(s.key))) for s in found]
     return found
 

@@ -91,7 +91,7 @@ def _skill_folder(agent: str) -> Path:
 
 
 def _claude_home() -> Path:
-    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude").absolute()
+    return Path(paths.absolute(os.environ.get("CLAUDE_CONFIG_DIR") or str(Path.home() / ".claude")))
 
 
 def _claude_files() -> tuple[Settings, Path]:

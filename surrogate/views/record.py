@@ -17,6 +17,9 @@ Verdict = tuple[bool | None, str]  # whether the transcript has the message, and
 
 _WORDS = {True: "yes", False: "no", None: "cannot tell"}
 _DETAILS = {
+    "caller": "actor_kind",
+    "for agent": "for_agent",
+    "via": "via",
     "cause": "message",
     "dialog": "dialog",
     "reason": "intent_reason",
@@ -48,7 +51,7 @@ def show(record_id: str) -> Result:
         "outcome": outcome,
         "transcript": f"{_WORDS[has_it]}: {evidence}" if _is_message(facts) else "",
         **{label: facts.get(key) for label, key in _DETAILS.items()},
-        "text": facts.get("detail"),
+        "text": action.text_of(facts),
     }
     lines = [action.visible(f"{label + ':':<12}{value}") for label, value in rows.items() if value]
     more = {"in_transcript": has_it, "transcript_evidence": evidence, "records": found.records}

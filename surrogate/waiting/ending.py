@@ -42,6 +42,7 @@ class Watch:
         except Failure as failure:
             if failure.code != "unresponsive":
                 raise
+            self.seen = self.seen.because(state.UNKNOWN, failure.message)
             return None  # it may come round
         return self.judge(self.seen)
 

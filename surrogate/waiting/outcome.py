@@ -46,7 +46,9 @@ def ended(seen: Observation, what: str = "") -> Result:
 
 def timed_out(seen: Observation, timeout: float, awaited: str) -> Result:
     alias = seen.session.alias
-    problem = Problem("timeout", f"{alias} did not {awaited} in {timeout:g} s; it is {seen.status}")
+    why = f", since {seen.status_rule}" if seen.status == state.UNKNOWN and seen.status_rule else ""
+    message = f"{alias} did not {awaited} in {timeout:g} s; it is {seen.status}{why}"
+    problem = Problem("timeout", message)
     fields = {**seen.fields(), "tail": seen.screen.last_rows(TAIL_ROWS)}
     return Result(
         "", fields, Exit.TIMEOUT, problem, [command("wait", alias), command("read", alias)]
