@@ -171,9 +171,7 @@ def announce(launch: Launch) -> None:
 
 
 def announced(launch_id: str) -> Launch | None:
-    with suppress(state_files.Damaged):
-        return state_files.read(_announcement(launch_id), Launch)
-    return None
+    return state_files.read_if_whole(_announcement(launch_id), Launch)
 
 
 def withdraw(launch_id: str) -> None:

@@ -37,6 +37,13 @@ def read(path: Path, shape: type[T]) -> T | None:
     return cast(T, content)
 
 
+def read_if_whole(path: Path, shape: type[T]) -> T | None:
+    """For a file whose loss costs nothing that needs a person."""
+    with suppress(OSError, Damaged):
+        return read(path, shape)
+    return None
+
+
 def write(path: Path, content: object) -> None:
     paths.replace_file(path, orjson.dumps(content))
 

@@ -1,6 +1,7 @@
 """A damaged state file is set aside and named, and everything else goes on."""
 
 import shutil
+import sys
 
 import pytest
 from support.world import SHELLS, eventually
@@ -77,8 +78,9 @@ def test_a_dead_pane_with_no_pid_has_ended(world):
     eventually(lambda: world.tmux("display-message", "-p", "-t", "dead", "#{pane_dead}") == "1\n")
     # This tmux answers as those after 3.7 do.
     tmux = shutil.which("tmux", path=world.env["PATH"])
-    new = 'set -- "${@//"#{pane_pid}"/"#{?pane_dead,,#{pane_pid}}"}"'
-    world.script("tmux", f'{new}; exec {tmux} "$@"', "/bin/bash")
+    pid, new = "#{pane_pid}", "#{?pane_dead,,#{pane_pid}}"
+    call = f"os.execv({tmux!r}, [word.replace({pid!r}, {new!r}) for word in sys.argv])"
+    world.script("tmux", f"import os, sys; {call}", sys.executable)
     states = {row["session"]: row["status"] for row in world.ok("who")["sessions"]}
     assert states == {"shell": "idle", "dead": "ended"}
     assert world.ok("read", "dead")["exit_code"] == 3

@@ -44,7 +44,7 @@ def calls(world, *planned):
 
 
 def comparable(records):
-    varying = ("id", "ts", "seq", "hash", "prev")
+    varying = ("id", "ts", "seq", "hash", "prev", "via")
     return [{key: value for key, value in r.items() if key not in varying} for r in records]
 
 

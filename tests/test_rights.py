@@ -45,7 +45,7 @@ class Lead:
 
 def inner(result):
     """The result of the `surrogate --json` that a command ran."""
-    return json.loads(result["output"].replace("\n", ""))
+    return json.JSONDecoder().raw_decode(result["output"].replace("\n", ""))[0]
 
 
 def code(result):

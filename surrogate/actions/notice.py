@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from shutil import which
+from typing import TypedDict
 
-import orjson
-
-from surrogate import paths
+from surrogate import paths, state_files
 from surrogate.result import Failure
 from surrogate.session import Session
-from surrogate.system import processes, programs, shapes
+from surrogate.system import processes, programs
 
 NOTICE_PATIENCE = 3.0
 
@@ -20,6 +19,12 @@ NOTICE_PATIENCE = 3.0
 _APPLESCRIPT = """on run argv
 display notification (item 2 of argv) with title (item 1 of argv)
 end run"""
+
+
+class _Note(TypedDict):
+    key: str
+    pid: int
+    reason: str
 
 
 def on_desktop(title: str, body: str) -> bool:
@@ -50,9 +55,7 @@ def ring_bell(own: Session | None) -> bool:
 @contextmanager
 def posted(session: Session, reason: str, record_id: str) -> Iterator[None]:
     note = _folder() / f"{record_id}.json"
-    paths.replace_file(
-        note, orjson.dumps({"key": session.key, "pid": os.getpid(), "reason": reason})
-    )
+    state_files.write(note, _Note(key=session.key, pid=os.getpid(), reason=reason))
     try:
         yield
     finally:
@@ -63,7 +66,7 @@ def open_handoffs() -> dict[str, str]:
     """The reason of each handoff that is still waiting, by session key."""
     reasons = {}
     for file in _folder().glob("*.json"):
-        note = shapes.read(file, {"key": str, "pid": int, "reason": str})
+        note = state_files.read_if_whole(file, _Note)
         if note and processes.get(note["pid"]):
             reasons[note["key"]] = note["reason"]
         elif note:  # its caller was killed

@@ -8,13 +8,11 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypedDict
 
-import orjson
 import xxhash
 
-from surrogate import paths
-from surrogate.system import shapes
+from surrogate import paths, state_files
 from surrogate.system.jsonl import Record, parsed
 
 BLOCK = 1024 * 1024
@@ -68,6 +66,10 @@ def newest_first(files: Sequence[tuple[BinaryIO, int]], start: str, now: str) ->
     yield from reversed(found)
 
 
+class _Cache(TypedDict):
+    latest: dict[str, str]  # the latest timestamp of each block, by the block's key
+
+
 def _blocks(file: BinaryIO, size: int) -> Iterator[_Block]:
     start = 0
     while start < size:
@@ -78,15 +80,15 @@ def _blocks(file: BinaryIO, size: int) -> Iterator[_Block]:
 
 def _latest_of_each(blocks: Sequence[_Block]) -> list[str]:
     cache = paths.state_dir() / "audit-times.json"
-    cached = (shapes.read(cache, {"latest": dict}) or {"latest": {}})["latest"]
+    cached = (state_files.read_if_whole(cache, _Cache) or _Cache(latest={}))["latest"]
     found, kept = [], {}
     for block in blocks:
         key = block.key()
-        latest = cached[key] if isinstance(cached.get(key), str) else block.latest()
+        latest = cached[key] if key in cached else block.latest()
         found.append(latest)
         if block is not blocks[-1]:  # the last one still grows
             kept[key] = latest
     if kept and kept != cached:
         with suppress(OSError):  # without the cache, the next reader is only slower
-            paths.replace_file(cache, orjson.dumps({"latest": kept}))
+            state_files.write(cache, _Cache(latest=kept))
     return found

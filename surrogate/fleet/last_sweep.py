@@ -3,12 +3,11 @@
 import os
 import time
 from pathlib import Path
-from typing import TypedDict, cast, get_type_hints
+from typing import TypedDict
 
 import orjson
 
-from surrogate import paths
-from surrogate.system import shapes
+from surrogate import paths, state_files
 
 REASON = "auto-prune"  # a scheduled job's SURROGATE_REASON, which the audit log shows too
 
@@ -30,7 +29,7 @@ def record(pruned: int, error: str | None) -> None:
 
 def load() -> Outcome | None:
     """None also if the file is damaged. The next sweep replaces it."""
-    return cast(Outcome | None, shapes.read(_file(), get_type_hints(Outcome)))
+    return state_files.read_if_whole(_file(), Outcome)
 
 
 def damage() -> str | None:

@@ -5,21 +5,26 @@ import re
 from contextlib import suppress
 from pathlib import Path
 from shutil import which
-from typing import Any
+from typing import Any, TypedDict
 
 import orjson
 
-from surrogate import hosts, paths
+from surrogate import hosts, paths, state_files
 from surrogate.fleet import last_sweep
 from surrogate.fleet.schedulers import MANAGERS, Manager, cron
 from surrogate.fleet.schedulers.job import Job, planned
 from surrogate.fleet.staleness import OLDER_THAN
 from surrogate.result import BadInput, Exit, Failure, Problem, Result, command
-from surrogate.system import shapes
 
 SCHEDULERS = (*MANAGERS, "cron", "none")
 
-_JOB_SHAPE = {"executable": str, "argv": list, "environment": dict, "older_than": str, "every": int}
+
+class _StoredJob(TypedDict):
+    executable: str
+    argv: list[str]
+    environment: dict[str, str]
+    older_than: str
+    every: int
 
 
 def install(older_than: str | None, every: str, scheduler: str | None) -> Result:
@@ -176,13 +181,11 @@ def _with_files() -> list[str]:
 
 
 def _recorded() -> Job | None:
-    found = shapes.read(_record_file(), _JOB_SHAPE)
+    found = state_files.read_if_whole(_record_file(), _StoredJob)
     if not found or "PATH" not in found["environment"]:
         return None
-    job = Job(**found)
+    job = Job._make(dict(found)[field] for field in Job._fields)
     words = [job.executable, *job.argv, *job.environment, *job.environment.values()]
-    if not all(isinstance(word, str) for word in words):
-        return None
     has_controls = re.search("[\x00-\x1f]", "".join(words))
     return job if job.older_than and job.every > 0 and not has_controls else None
 
