@@ -3,6 +3,9 @@
 
 Words in a message steer the turn as they steer tests/agents/rig/mock.py: MOCK:SLOW=seconds,
 MOCK:TOOL=name, MOCK:THEN=name and MOCK:SAY=word-or-hex. SIGUSR1 opens a permission dialog.
+
+Two more signals stand for a person at its keyboard. With SIGUSR2 they decline the dialog, and
+another opens at once. With SIGURG they empty the box.
 """
 
 import argparse
@@ -22,6 +25,7 @@ import uuid
 from pathlib import Path
 
 PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
+ASK_STATUS, STATUS_REPORT = "\x1b[5n", "\x1b[0n"
 KEY = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1bO.|\x1b[^\x1b]|.", re.DOTALL)
 PARTIAL_KEY = re.compile(r"\x1b(\[[0-?]*)?")
 BOOKEND = re.compile(r"\[SURROGATE [^\]]*\]|\[/SURROGATE\]")
@@ -31,6 +35,7 @@ CHOICES += ["No"]
 COMMANDS = {"/model": "Switch model", "/exit": "Exit the CLI", "/permissions": "Manage rules"}
 QUIT = {"exit", "quit", ":q", ":q!", ":wq", ":wq!", "/exit", "/quit"}
 BOX_ROWS = 7
+TICK, IDLE_TICK = 0.03, 1.0
 
 
 def option(name, text):
@@ -65,7 +70,10 @@ class Agent:
         self.pastes, self.paste_count = {}, 0
         self.history, self.queue, self.dialogs = [], [], []
         self.turn = self.status = None  # turn: the message being answered
-        self.selected = self.busy_until = 0
+        self.selected = self.busy_until = self.dialog_count = 0
+        self.drawn = {}  # when each dialog was first drawn
+        self.unreported, self.reported = [], set()  # dialogs, by whether the terminal has them
+        self.signals = []
         self.session = str(uuid.uuid4())
         home = Path.home() / ".claude"
         self.state = home / "sessions" / f"{os.getpid()}.json"
@@ -107,23 +115,49 @@ class Agent:
         self.state.with_suffix(".tmp").replace(self.state)
 
     def ask(self, name):
+        self.dialog_count += 1
+        if self.args.evidence:
+            name += f"-{os.getpid()}-{self.dialog_count}"
         call = {"type": "tool_use", "id": f"toolu_{name}", "name": "Bash"}
         self.record("assistant", [dict(call, input={"command": f"touch {name}"})], "tool_use")
         self.dialogs.append(name)
 
     def answer(self, choice):
-        declined, self.selected = choice == len(CHOICES), 0
-        self.log("decline" if declined else "approve", choice=choice)
-        result = {
-            "type": "tool_result",
-            "tool_use_id": f"toolu_{self.dialogs.pop(0)}",
-            "content": "",
-        }
-        self.record("user", [dict(result, is_error=declined)])
+        declined = choice == len(CHOICES)
+        self.log("decline" if declined else "approve", choice=choice, **self.evidence())
+        self.close_dialog(declined)
         # Unlike in Claude Code, a second dialog follows a decline too, to catch spilled keys.
         if declined and not (self.turn and self.tools):
             self.abort("[Request interrupted by user for tool use]")
         self.advance()
+
+    def close_dialog(self, declined):
+        name, self.selected = self.dialogs.pop(0), 0
+        result = {"type": "tool_result", "tool_use_id": f"toolu_{name}", "content": ""}
+        self.record("user", [dict(result, is_error=declined)])
+
+    def evidence(self):
+        """What tells a key that was sent on a stale look from one that crossed the dialog."""
+        if not self.args.evidence:
+            return {}
+        name, now = self.dialogs[0], time.time()
+        reported = name in self.reported if self.args.ask_terminal else None
+        drawn = self.drawn.get(name, now)
+        return {"dialog": name, "drawn": drawn, "answered": now, "reported": reported}
+
+    def obey(self, number):
+        if number == signal.SIGUSR1:
+            self.ask("signalled")
+        elif number == signal.SIGUSR2:
+            if self.dialogs:
+                self.close_dialog(declined=True)
+            self.ask("replacement")
+        elif number == signal.SIGURG:
+            self.text, self.pending, self.pastes = "", "", {}
+            self.log("emptied")
+
+    def dialog_has_keys(self):
+        return bool(self.dialogs) and (self.args.modal or not self.text)
 
     def abort(self, note):
         self.record("user", [{"type": "text", "text": note}], rowSource="harness")
@@ -182,6 +216,8 @@ class Agent:
 
     def paste(self, text):
         time.sleep(self.args.paste_delay)  # later input waits its turn, as in a busy program
+        if self.dialogs and self.args.modal:
+            return
         text = re.sub(r"\r\n?", "\n", text)
         lines = text.count("\n")
         if len(text) > 800 or lines >= 3:
@@ -194,7 +230,9 @@ class Agent:
             self.ask("surprise")
 
     def key(self, key, in_burst):
-        if self.dialogs and not self.text:
+        if key == STATUS_REPORT and self.unreported:
+            self.reported.add(self.unreported.pop(0))
+        elif self.dialog_has_keys():
             if key in ("\r", "\x1b", "1", "2", "3", "4"):
                 self.answer({"\r": self.selected + 1, "\x1b": len(CHOICES)}.get(key) or int(key))
             elif re.fullmatch(r"\x1b[\[O][AB]", key):
@@ -269,14 +307,15 @@ class Agent:
         low = [f"❯ {text[-40:]!r}\n  ⎿  Queued" for text, _, _ in self.queue]
         low += [f"  {'❯ '[i > 0]} {n:<20}{COMMANDS[n]}" for i, n in enumerate(self.popup())]
         low = [row for entry in low for row in entry.split("\n")]
+        has_keys = self.dialog_has_keys()
         if self.dialogs:
             low += ["─" * width, " Bash command", " Create a marker file", "╌" * width]
             low += [f" touch {self.dialogs[0]}", "╌" * width, " Do you want to proceed?"]
             for i, label in enumerate(CHOICES):
-                low.append(f" {' ❯'[i == self.selected and not self.text]} {i + 1}. {label}")
+                low.append(f" {' ❯'[i == self.selected and has_keys]} {i + 1}. {label}")
             hint = "  Send or clear your message to answer · ctrl+s to stash"
-            low += ["", hint if self.text else " tab to amend · esc to cancel"]
-        if self.dialogs and not self.text:
+            low += ["", " tab to amend · esc to cancel" if has_keys else hint]
+        if has_keys:
             x, y = 1, height - 2 - len(CHOICES) + self.selected
         else:
             rows, x = self.box(width)
@@ -285,23 +324,45 @@ class Agent:
         body = "".join(f"\x1b[{i + 1}H\x1b[2K{row}" for i, row in enumerate(rows))
         return f"{body}\x1b[{y + 1};{x + 1}H"
 
-    def run(self):
-        decoder, shown, signals = codecs.getincrementaldecoder("utf-8")("replace"), None, []
-        signal.signal(signal.SIGUSR1, lambda *_: signals.append("signalled"))
+    def draw(self, frame):
+        is_new = self.dialogs and self.dialogs[0] not in self.drawn
+        if is_new and self.args.ask_terminal:
+            # The terminal answers in order, so a key after its report was written over this frame.
+            frame += ASK_STATUS
+            self.unreported.append(self.dialogs[0])
+        print(frame, end="", flush=True)
+        if is_new:
+            self.drawn[self.dialogs[0]] = time.time()
+
+    def listen(self):
+        """Take signals from now on. Gives a descriptor that wakes `select` when one comes."""
+        woken, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.set_wakeup_fd(wake)
+        for number in (signal.SIGUSR1, signal.SIGUSR2, signal.SIGURG, signal.SIGWINCH):
+            signal.signal(number, lambda number, _: self.signals.append(number))
+        return woken
+
+    def run(self, woken):
+        decoder, shown = codecs.getincrementaldecoder("utf-8")("replace"), None
         deadline = time.monotonic() + self.args.start_delay
         while select.select([0], [], [], max(0, deadline - time.monotonic()))[0]:
             self.log("bytes", hex=self.read().hex())  # lost: there is no frame yet
         print("\x1b[?1049h\x1b[?2004h" + "\x1b[?25l" * self.claude, end="")
         while True:
-            while signals:
-                self.ask(signals.pop())
+            while self.signals:
+                self.obey(self.signals.pop(0))
             self.advance()
             self.publish()
             if (frame := self.frame()) != shown:
-                print(shown := frame, end="", flush=True)
-            if data := self.read() if select.select([0], [], [], 0.03)[0] else b"":
+                self.draw(shown := frame)
+            has_timer = PARTIAL_KEY.fullmatch(self.pending) or (self.turn and not self.dialogs)
+            ready = select.select([0, woken], [], [], TICK if has_timer else IDLE_TICK)[0]
+            if woken in ready:
+                os.read(woken, 64)
+            if data := self.read() if 0 in ready else b"":
                 self.log("bytes", hex=data.hex())
-            self.feed(decoder.decode(data), quiet=not data)
+            self.feed(decoder.decode(data), quiet=not ready)
 
     def read(self):
         if not (data := os.read(0, 65536)):
@@ -320,11 +381,15 @@ def main():
     add("--eat-enters", type=int, default=0, help="ignore this many Enters at the box")
     add("--suggestion", default="", help="text that an empty box shows")
     add("--dialog-on-paste", action="store_true", help="open a dialog after the first paste")
+    add("--modal", action="store_true", help="as in Codex, a dialog replaces a box that holds text")
+    add("--evidence", action="store_true", help="number the dialogs, and log when each was drawn")
+    add("--ask-terminal", action="store_true", help="ask for a status report after each dialog")
     agent, saved = Agent(parser.parse_args()), termios.tcgetattr(0)
+    woken = agent.listen()
     Path(agent.args.logfile).touch()
     tty.setraw(0, termios.TCSANOW)
     try:
-        agent.run()
+        agent.run(woken)
     finally:
         agent.state.unlink(missing_ok=True)
         with contextlib.suppress(OSError, termios.error):  # the terminal may be gone
