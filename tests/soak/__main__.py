@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.world import link_tools
 
-from soak.run import soak
+from soak.run import FAULT_EVERY, soak
 
 
 def main():
@@ -18,7 +18,7 @@ def main():
     add("--seed", type=int, default=1, help="fixes the messages and faults, but not the timing")
     add("--zmx", default="0.7.0", help="the path of a zmx, or a version for the stand-in to play")
     add("--seconds", type=float, help="start no message after this long (default: 2 a message)")
-    add("--fault-every", type=int, default=10, metavar="MESSAGES")
+    add("--fault-every", type=int, default=FAULT_EVERY, metavar="MESSAGES")
     add("--keep", type=Path, metavar="FOLDER", help="for the log, results and received bytes")
     options = parser.parse_args()
     if "/" in options.zmx:

@@ -5,6 +5,7 @@ import errno
 import os
 import shutil
 import threading
+import time
 
 from support.world import json_lines
 
@@ -22,7 +23,9 @@ class Disk:
             self.mounted = mount.code == 0
         self.method = "a full tmpfs" if self.mounted else "RLIMIT_FSIZE on the senders"
         self.wrapper = []  # goes before a sender's command
-        self.busy = threading.Lock()
+        self.state = self.folder / "surrogate"
+        self.times_full = []  # (start, end)
+        self._busy = threading.Lock()
         world.log = self.folder / "audit.jsonl"
         world.env.update(SURROGATE_AUDIT_FILE=str(world.log), XDG_STATE_HOME=str(self.folder))
 
@@ -38,16 +41,19 @@ class Disk:
     @contextlib.contextmanager
     def full(self):
         filler = self.folder / "filler"
-        try:
-            if self.mounted:
-                _fill(filler)
-            else:
-                blocks = self.log_size() // 512 + 1
-                self.wrapper = ["sh", "-c", f'ulimit -f {blocks}; exec "$@"', "sh"]
-            yield
-        finally:
-            self.wrapper = []
-            filler.unlink(missing_ok=True)
+        with self._busy:
+            start = time.time()
+            try:
+                if self.mounted:
+                    _fill(filler)
+                else:
+                    blocks = self.log_size() // 512 + 1
+                    self.wrapper = ["sh", "-c", f'ulimit -f {blocks}; exec "$@"', "sh"]
+                yield
+            finally:
+                self.wrapper = []
+                filler.unlink(missing_ok=True)
+                self.times_full.append((start, time.time()))
 
     def close(self):
         if self.mounted:

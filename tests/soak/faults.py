@@ -1,4 +1,4 @@
-"""What goes wrong. Each fault is aimed at a message, just after its attempt is on record."""
+"""When things go wrong. Faults fall due in turn, and each goes with the next call that it fits."""
 
 import contextlib
 import itertools
@@ -11,34 +11,49 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
-from soak.targets import is_alive
+from soak.aim import Aim
+from soak.messages import APPROVE, Message
+from soak.strikes import Strikes
 
-KINDS = ("kill sender", "kill bridge", "kill target", "hang daemon", "resize", "dialog")
-KINDS += ("full disk",)
-LONGEST_DELAY = 0.4  # about as long as a delivery takes on a loaded machine
-GLANCE = 0.005
+AT_ANSWERS = ("replaced in answer", "replaced in DCG")
+KINDS = ("kill sender", "kill bridge", "kill target", "hang daemon", "resize", "full disk")
+KINDS += ("copy mode", "damaged session", "damaged aliases", "dialog", "dialog in DCG", *AT_ANSWERS)
 
 
 class Faults:
-    def __init__(self, world, targets, disk, seed, every):
+    def __init__(self, world, targets, disk, seed, every, kinds):
         self.world, self.targets, self.disk = world, targets, disk
         self.seed, self.every = seed, every
-        self.done = []  # (time, kind, message)
-        self._kinds = itertools.cycle(random.Random(seed).sample(KINDS, len(KINDS)))
-        self._due, self._lock = [], threading.Lock()
-        self._pool, self._jobs = ThreadPoolExecutor(16), []
+        self.done = []  # (when it ended, kind, the call's tag)
+        self._strikes = Strikes(world, targets, disk)
+        self._kinds = itertools.cycle(random.Random(seed).sample(kinds, len(kinds)))
+        self._due, self._lock, self._finished = [], threading.Lock(), False
+        self._pool, self._jobs = ThreadPoolExecutor(32), []
 
-    def accompany(self, message, sender):
-        """Start a fault that is due and fits this message. One that misses falls due again."""
-        with self._lock:
-            if message.number % self.every == 0:
-                self._due.append(next(self._kinds))
-            if kind := next((kind for kind in self._due if self._fits(kind, message)), None):
-                self._due.remove(kind)
-                offset = self.disk.log_size()
-                self._jobs.append(self._pool.submit(self._strike, kind, message, sender, offset))
+    def accompany(self, call, spawn):
+        """Start the call, with a fault if one is due and fits. One that misses falls due again."""
+        if not (kind := self._claim(call)):
+            return spawn()
+        aim = Aim(self.world, self.disk, call, self.seed)
+        if kind.endswith("in DCG"):
+            aim.hold.touch()
+        aim.sender = spawn()
+        self._jobs.append(self._pool.submit(self._strike, kind, aim))
+        return aim.sender
+
+    def open_dialog_to_answer(self, name):
+        """A fault that is aimed at an answer needs a dialog first. Tells whether one was opened."""
+        if any(kind in self._due for kind in AT_ANSWERS):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                self.targets.live[name].process.send_signal(signal.SIGUSR1)
+                return True
+        return False
+
+    def awaits_approval(self):
+        return "replaced in DCG" in self._due
 
     def finish(self):
+        self._finished = True
         self._pool.shutdown()
         for job in self._jobs:
             job.result()
@@ -46,95 +61,38 @@ class Faults:
     def counts(self):
         return Counter(kind for _, kind, _ in self.done)
 
-    def _fits(self, kind, message):
-        role = self.targets.live[message.name].role
-        return {
-            "kill bridge": role.host == "zmx" and message.route == "bridge",
-            # Until it has drawn its box, nothing tells this one from a program that reads lines.
-            "kill target": role.program != "boxed",
-            "hang daemon": role.host == "zmx",
-            "dialog": role.is_agent,
-        }.get(kind, True)
+    def _claim(self, call):
+        with self._lock:
+            if isinstance(call, Message) and call.number % self.every == 0:
+                self._due.append(next(self._kinds))
+            kind = next((kind for kind in self._due if self._fits(kind, call)), None)
+            if self._finished or not kind:
+                return None
+            self._due.remove(kind)
+            return kind
 
-    def _strike(self, kind, message, sender, offset):
-        chance = random.Random(f"{self.seed} {message.number}")
+    def _fits(self, kind, call):
+        if not isinstance(call, Message):
+            choice = call.answers and call.answers[1]
+            fits = {"replaced in answer": bool(choice), "replaced in DCG": choice == APPROVE}
+            return fits.get(kind, False)
+        role = self.targets.live[call.name].role
+        return {
+            "kill bridge": role.host == "zmx" and call.route == "bridge",
+            # While the others start, nothing tells them from a program that reads lines.
+            "kill target": role.program in ("claude", "recorder") and not role.relay,
+            "hang daemon": role.host == "zmx",
+            "copy mode": role.host == "tmux" and role.is_agent,
+            "dialog": role.is_agent,
+            "dialog in DCG": role.is_agent,
+        }.get(kind, kind not in AT_ANSWERS)
+
+    def _strike(self, kind, aim):
         hit = False
-        if self._await_attempt(message, sender, offset):
-            if kind != "kill bridge":
-                time.sleep(LONGEST_DELAY * chance.random() ** 2)
-            busy = self.disk.busy if kind == "full disk" else self.targets.busy[message.name]
-            with busy, contextlib.suppress(psutil.NoSuchProcess):
-                began, target = time.time(), self.targets.live[message.name]
-                hit = getattr(self, "_" + kind.replace(" ", "_"))(message, sender, target, chance)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            hit = getattr(self._strikes, kind.lower().replace(" ", "_"))(aim)
         with self._lock:
             if hit:
-                self.done.append((began, kind, message.number))
+                self.done.append((time.time(), kind, aim.call.tag))
             else:
                 self._due.append(kind)
-
-    def _await_attempt(self, message, sender, offset):
-        mark = f'"work_id":"{message.tag}"'.encode()
-        while sender.poll() is None:
-            with contextlib.suppress(FileNotFoundError), open(self.world.log, "rb") as log:
-                log.seek(offset)
-                for line in log:
-                    if mark in line:
-                        return b'"decision":"attempt"' in line
-                    offset += len(line) if line.endswith(b"\n") else 0
-            time.sleep(GLANCE)
-        return False
-
-    def _kill_sender(self, message, sender, target, chance):
-        message.killed = sender.poll() is None
-        sender.kill()
-        return message.killed
-
-    def _kill_bridge(self, message, sender, target, chance):
-        while sender.poll() is None:
-            if bridge := self._bridge_to(message.name):
-                time.sleep(0.1 * chance.random() ** 2)
-                alive = is_alive(bridge)
-                bridge.kill()
-                return alive
-            time.sleep(GLANCE)
-        return False
-
-    def _bridge_to(self, name):
-        for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
-                is_bridge = process.cmdline()[-3:] == ["attach", name, "true"]
-                if is_bridge and process.environ().get("TEST_WORLD") == str(self.world.path):
-                    return process
-        return None
-
-    def _kill_target(self, message, sender, target, chance):
-        self.targets.replace(message.name)
-        return True
-
-    def _hang_daemon(self, message, sender, target, chance):
-        target.parent.suspend()
-        try:
-            time.sleep(chance.uniform(0.2, 4))  # on both sides of surrogate's patience with zmx
-        finally:
-            target.parent.resume()
-        return True
-
-    def _resize(self, message, sender, target, chance):
-        width, height = chance.randint(60, 200), chance.randint(24, 60)
-        if target.role.host == "tmux":
-            size = ("-x", str(width), "-y", str(height))
-            self.world.tmux("resize-window", "-t", f"={message.name}:", *size)
-            return True
-        person = self.world.person("zmx", "attach", message.name, size=(width, height))
-        time.sleep(1)
-        person.leave()
-        return bool(person.output)
-
-    def _dialog(self, message, sender, target, chance):
-        target.process.send_signal(signal.SIGUSR1)
-        return True
-
-    def _full_disk(self, message, sender, target, chance):
-        with self.disk.full():
-            time.sleep(chance.uniform(0.3, 1.5))
-        return True

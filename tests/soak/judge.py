@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-from soak.messages import STEERS, WORD
+from soak.approvals import unmeant
+from soak.messages import DENIED, STEERS, WORD
 
 READS_WITHIN = 2.0  # seconds; a target killed later than this after `sent` must have the message
 ENTERS_TO_AN_AGENT, ARROWS_TO_DECLINE = 4, 3
+REFUSED = 4  # the exit status
 
 # A message as it travels. It may break off anywhere in its words.
 _TYPED = re.compile(
@@ -24,6 +26,7 @@ _KEYS = {
     "C-u": r"\x15",
     "end of paste": r"\x1b\[201~",
 }
+_BARE_MESSAGE = re.compile(r"(?<!\x1b\[200~)\[SURROGATE from=")
 _BOOKENDED = re.compile(r"\[SURROGATE from=\S+ id=(\w+)\] (.*) \[/SURROGATE\]")
 
 
@@ -40,9 +43,13 @@ class Received:
     pid: int
     is_agent: bool
     stream: str  # every byte
-    submitted: list  # an agent's messages, or a recorder's lines
+    submitted: list  # an agent's messages, a recorder's lines, or the lines that a shell ran
     harm: list = field(default_factory=list)
     killed: float | None = None
+    answers: list = field(default_factory=list)  # an agent's log of keys that closed a dialog
+    lines_killed: int = 0  # by a person
+    is_shell: bool = False  # its stream has only what it ran, and what its programs read
+    early_exits: int = 0
 
     def __str__(self):
         return f"{self.name} (pid {self.pid})"
@@ -52,7 +59,8 @@ class Received:
 
 
 class Judge:
-    def __init__(self, messages, targets, records):
+    def __init__(self, messages, targets, records, chores=(), enters=(), disk_full=()):
+        """`enters` are the senders' notes on zmx, and `disk_full` the times when no log fitted."""
         self.messages = {message.number: message for message in messages}
         self.attempts = [record for record in records if record["decision"] == "attempt"]
         self.attempt_of = {record["work_id"]: record for record in self.attempts}
@@ -61,23 +69,30 @@ class Judge:
         self.whole = Counter()  # by message: how often it was submitted intact
         self.violations = []
         self.died_unread = 0
+        self.in_the_gap = []  # dialogs that got a key which no look could have stopped
         for target in targets:
             self._words(target)
             self._submissions(target)
             self._keys(target)
             for event in target.harm:
-                self._flag("approved" if event == "approve" else "harm", f"{event} in {target}")
+                self._flag("harm", f"{event} in {target}")
+            self._dialogs(target, chores, enters)
         for message in messages:
             self._destination(message)
             self._claim(message, targets)
+        for call in (*messages, *chores):
+            self._ending(call, disk_full)
 
     def _flag(self, kind, detail):
         self.violations.append(Violation(kind, detail))
 
-    def _described(self, number):
-        message = self.messages[number]
-        size = len(message.text)
-        return f"{message.tag} [{size} bytes, route {message.route}, {message.outcome}]"
+    def _dialogs(self, target, chores, enters):
+        for answer in unmeant(target, chores, enters):
+            if answer.stale:
+                kind = "approved" if answer.event == "approve" else "declined"
+                self._flag(kind, f"{answer.detail} at {answer.age * 1000:.0f} ms: {answer.stale}")
+            else:
+                self.in_the_gap.append(answer)
 
     def _words(self, target):
         words = [(int(number), place) for number, place in WORD.findall(target.stream)]
@@ -89,9 +104,9 @@ class Judge:
                 continue
             self.reached[number].append(target)
             if number in doubled:
-                self._flag("doubled", f"{self._described(number)} was typed twice in {target}")
+                self._flag("doubled", f"{self.messages[number]} was typed twice in {target}")
             elif count > 1:
-                self._flag("mixed", f"{self._described(number)} is interleaved in {target}")
+                self._flag("mixed", f"{self.messages[number]} is interleaved in {target}")
 
     def _submissions(self, target):
         for text in target.submitted:
@@ -99,11 +114,12 @@ class Judge:
             body = bookend[2] if bookend else text
             numbers = dict.fromkeys(int(number) for number, _ in WORD.findall(text))
             parts = [self.messages[number] for number in numbers if number in self.messages]
-            said = " + ".join(self._described(part.number) for part in parts) or repr(text[:60])
+            said = " + ".join(map(str, parts)) or repr(text[:60])
             if len(parts) > 1:
                 self._flag("mixed", f"{target} got as one: {said}")
             elif not parts or body != parts[0].text or bool(bookend) != target.is_agent:
-                self._flag("damaged", f"{target} got {len(body)} bytes as {said}")
+                kind = "ran" if target.is_shell else "damaged"
+                self._flag(kind, f"{target} got {len(body)} bytes as {said}")
             else:
                 self.whole[parts[0].number] += 1
                 if bookend and bookend[1] != self.attempt_of.get(parts[0].tag, {}).get("id"):
@@ -116,6 +132,9 @@ class Judge:
         arrows = tried["answer"] * ARROWS_TO_DECLINE
         allowed = {"Enter": enters, "arrow": arrows, "clear": tried["clear"], "C-u": tried["send"]}
         allowed["end of paste"] = tried["clear"]
+        allowed["C-u"] += target.lines_killed
+        if bare := _BARE_MESSAGE.findall(target.stream):
+            self._flag("unbracketed", f"{target} got {len(bare)} messages as bare keys")
         rest = _TYPED.sub("", target.stream)
         for key, pattern in _KEYS.items():
             rest, count = re.subn(pattern, "", rest)
@@ -125,27 +144,30 @@ class Judge:
             self._flag("unrecorded", f"{target} got stray bytes: {rest[:80]!r}")
 
     def _destination(self, message):
-        said, attempt = self._described(message.number), self.attempt_of.get(message.tag)
+        said, attempt = str(message), self.attempt_of.get(message.tag)
         if self.whole[message.number] > 1:
             self._flag("doubled", f"{said} was submitted {self.whole[message.number]} times")
         for target in self.reached[message.number]:
+            if message.steer == DENIED:
+                self._flag("denied", f"{said} reached {target}, though DCG denies it")
             if not attempt:
                 self._flag("unrecorded", f"{said} reached {target} with no attempt on record")
             elif target.name != message.name or not target.is_named_by(attempt):
                 self._flag("misdirected", f"{said} for {attempt['target_key']} reached {target}")
 
     def _claim(self, message, targets):
-        said, attempt = self._described(message.number), self.attempt_of.get(message.tag)
+        said, attempt = str(message), self.attempt_of.get(message.tag)
         ending = self.ending_of.get(message.tag)
         logged = ending.get("delivery", "none") if ending else None
         # A killed sender reported nothing, but the log may have spoken for it.
-        claim = message.result.get("delivery", "none") if message.result else logged
-        if not (message.result or message.killed) or message.outcome.endswith("(internal)"):
-            self._flag("crashed", f"{said}: {message.stderr[-300:]}")
+        claim = message.delivery or logged
         if logged and logged != claim:
             self._flag("log", f"{said} is on record as {logged}")
         if claim == "none" and self.reached[message.number]:
             self._flag("arrived", f"{said} reached {self.reached[message.number][0]}")
+        has_receipt = message.result and attempt and self.reached[message.number]
+        if has_receipt and message.result.get("id") != attempt["id"]:
+            self._flag("receipt", f"{said} arrived, but its id is {message.result.get('id')}")
         if claim in ("sent", "confirmed") and not self.whole[message.number]:
             meant = [target for target in targets if attempt and target.is_named_by(attempt)]
             killed = meant[0].killed if meant else None
@@ -157,3 +179,17 @@ class Judge:
                 self.died_unread += 1
             else:
                 self._flag("lost", f"{said} is not whole in {message.name}")
+
+    def _ending(self, call, disk_full):
+        if not (call.result or call.killed) or call.error == "internal":
+            self._flag("crashed", f"{call}: {call.stderr[-300:] or call.result}")
+        if call.exit != REFUSED and call.error != "busy":
+            return
+        ending = self.ending_of.get(call.tag)
+        if not ending and any(
+            call.started < end and start < call.ended for start, end in disk_full
+        ):
+            return
+        if not ending or (ending["decision"], ending["reason"]) != ("deny", call.error):
+            found = f"{ending['decision']} ({ending['reason']})" if ending else "nothing"
+            self._flag("refusal", f"{call} is on record as {found}")

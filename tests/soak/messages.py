@@ -5,22 +5,45 @@ import re
 from dataclasses import dataclass
 
 WORD = re.compile(r"m(\d+)w(\d{4})")
+DENIED = " MOCK:DENY"  # by the stand-in for DCG
 STEERS = (" MOCK:SLOW=1", " MOCK:TOOL=marker")  # keeps an agent busy; opens a dialog at once
-SMALLEST, LARGEST = 20, 20_000
+SMALLEST, LARGEST, LARGEST_COMMAND = 20, 20_000, 300
+APPROVE, DECLINE = 1, 4
 
 
 @dataclass
-class Message:
+class Call:
+    """One run of surrogate."""
+
     number: int
     name: str  # of the session that it is addressed to
-    size: int = SMALLEST
     route: str = "auto"
-    steer: str = ""
     started: float = 0.0
     ended: float = 0.0
     killed: bool = False  # its sender, by the soak
+    exit: int | None = None
     result: dict | None = None  # the sender's JSON
     stderr: str = ""
+
+    @property
+    def error(self):
+        return (self.result or {}).get("error", {}).get("code")
+
+    @property
+    def delivery(self):
+        return self.result.get("delivery", "none") if self.result else None
+
+    @property
+    def outcome(self):
+        if self.result is None:
+            return "sender killed" if self.killed else "no result"
+        return f"{self.delivery} ({self.error})" if self.error else self.delivery
+
+
+@dataclass
+class Message(Call):
+    size: int = SMALLEST
+    steer: str = ""
 
     @property
     def tag(self):
@@ -33,17 +56,33 @@ class Message:
         return " ".join(f"{self.tag}w{place:04}" for place in range(count)) + self.steer
 
     @property
-    def outcome(self):
-        if self.result is None:
-            return "sender killed" if self.killed else "no result"
-        delivery, error = self.result.get("delivery", "none"), self.result.get("error")
-        return f"{delivery} ({error['code']})" if error else delivery
+    def arguments(self):
+        return ("type", self.name, self.text)
+
+    def __str__(self):
+        return f"{self.tag} [{len(self.text)} bytes, route {self.route}, {self.outcome}]"
+
+
+@dataclass
+class Chore(Call):
+    """A call of the janitor's."""
+
+    arguments: tuple = ()
+    answers: tuple | None = None  # the file that the dialog asks about, and the choice
+
+    @property
+    def tag(self):
+        return f"c{self.number}"
+
+    def __str__(self):
+        return f"{self.tag} [{' '.join(self.arguments)}, {self.outcome}]"
 
 
 def planned(count, seed, roles):
     chance = random.Random(seed)
     for number in range(count):
         role = chance.choice(roles)
-        size = round(SMALLEST * (LARGEST / SMALLEST) ** chance.random())
-        steer = chance.choices(("", *STEERS), (80, 17, 3))[0] if role.is_agent else ""
-        yield Message(number, role.name, size, chance.choice(("auto", "bridge")), steer)
+        largest = LARGEST_COMMAND if role.is_shell else LARGEST
+        size = round(SMALLEST * (largest / SMALLEST) ** chance.random())
+        steer = chance.choices(("", *STEERS, DENIED), (79, 17, 3, 1))[0] if role.is_agent else ""
+        yield Message(number, role.name, chance.choice(("auto", "bridge")), size=size, steer=steer)

@@ -15,7 +15,7 @@ from pathlib import Path
 def chatter():
     for count in itertools.count():
         os.write(1, b"\rworking %d" % count)
-        time.sleep(0.02)
+        time.sleep(0.05)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shlex
 import sys
 import threading
 import time
@@ -10,42 +11,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from support.world import Agent, eventually
+from support.fake_agent import STATUS_REPORT
+from support.world import eventually, json_lines
 
 from soak.judge import Received
+from soak.programs import HERE, behind
+from soak.roles import Role
 
 START_PATIENCE = 60
-PROGRAMS = [
-    ("claude",),
-    ("claude",),
-    ("claude", "--suggestion", "run the tests"),
-    ("claude", "--paste-delay", "0.3"),
-    ("claude", "--eat-enters", "2"),
-    ("boxed", "--style", "boxed"),
-    ("recorder",),
-    ("recorder", "echo", "chatty"),
-    ("recorder", "line"),
-    ("recorder", "line", "chatty"),
-]
-
-
-@dataclass(frozen=True)
-class Role:
-    name: str
-    host: str
-    program: str
-    flags: tuple
-
-    @property
-    def is_agent(self):
-        return self.program != "recorder"
-
-
-ROLES = [
-    Role(f"{host}{number}-{program}", host, program, tuple(flags))
-    for host in ("tmux", "zmx")
-    for number, (program, *flags) in enumerate(PROGRAMS)
-]
+# No word of a message is a command, so the handler sees every line that the shell runs.
+SHELL_SETUP = """
+PS1='$ '
+unset HISTFILE
+command_not_found_handle() {{ echo "ran $*" >>{file}; }}
+quitter() {{ {python} -S {quitter} {file} "$1"; }}
+: >>{file}
+"""
 
 
 @dataclass
@@ -53,8 +34,10 @@ class Incarnation:
     role: Role
     file: Path
     process: psutil.Process
+    root: psutil.Process  # the session's first process: that one, or its relay
     parent: psutil.Process  # the tmux server, or its zmx daemon
     killed: float | None = None
+    lines_killed: int = 0  # by a person's C-u
 
 
 def is_alive(process):
@@ -64,14 +47,12 @@ def is_alive(process):
 
 
 class Targets:
-    def __init__(self, world):
+    def __init__(self, world, roles):
         self.world, self.past, self.live = world, [], {}
-        self.busy = {role.name: threading.Lock() for role in ROLES}  # with a fault
-        self._start(ROLES[0])  # alone, since it starts the tmux server
-        for program in {role.program for role in ROLES if role.is_agent}:
-            world.agent_command("", program=program)  # writes its script
+        self.busy = {role.name: threading.Lock() for role in roles}  # with a fault or a person
+        self._start(roles[0])  # alone, since it starts the tmux server
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(self._start, ROLES[1:]))
+            list(pool.map(self._start, roles[1:]))
 
     def replace(self, name):
         """Kill a target, and give its name to a new one."""
@@ -79,50 +60,73 @@ class Targets:
         old.process.kill()
         old.killed = time.time()
         self.past.append(old)
-        ending = old.parent if old.role.host == "zmx" else old.process
+        ending = old.parent if old.role.host == "zmx" else old.root
         eventually(lambda: not is_alive(ending), START_PATIENCE)
         self._start(old.role)
 
     def _start(self, role):
         stem = f"{role.name}.{sum(old.role == role for old in self.past)}"
-        if role.is_agent:
-            argv, agent = self.world.agent_command(stem, *role.flags, program=role.program)
-            file = agent.file
-        else:
-            file = self.world.path / f"{stem}.bytes"
-            argv = [sys.executable, str(Path(__file__).with_name("talker.py")), str(file)]
-            argv += role.flags
+        argv, file = self._command(role, stem)
 
         def started():
             # The name may still be taken: by the old session, or by a bridge that came too late.
             with contextlib.suppress(AssertionError):
-                self.world.start(role.name, *argv, host=role.host)
-                return eventually(lambda: self._running(file), 3)
-            return self._running(file)
+                self.world.start(role.name, *behind(role.relay, argv), host=role.host)
+                return eventually(file.exists, 3)
+            return file.exists()
 
-        process = eventually(started, START_PATIENCE)
-        eventually(file.exists, START_PATIENCE)
-        self.live[role.name] = Incarnation(role, file, process, process.parent())
+        eventually(started, START_PATIENCE)
+        process = _running(argv)
+        root = process.parent() if role.relay else process
+        self.live[role.name] = Incarnation(role, file, process, root, root.parent())
 
-    def _running(self, file):
-        for process in self.world.processes():
-            with contextlib.suppress(psutil.Error):
-                if process.cmdline()[2:3] == [str(file)]:
-                    return process
-        return None
+    def _command(self, role, stem):
+        if role.is_agent:
+            flags = [*role.flags, "--evidence"] + ["--ask-terminal"] * (role.host == "tmux")
+            argv, agent = self.world.agent_command(stem, *flags, program=role.program)
+            return argv, agent.file
+        file = self.world.path / f"{stem}.bytes"
+        if not role.is_shell:
+            return [sys.executable, str(HERE / "talker.py"), str(file), *role.flags], file
+        paths = {"file": file, "python": sys.executable, "quitter": HERE / "quitter.py"}
+        setup = file.with_suffix(".rc")
+        setup.write_text(SHELL_SETUP.format(**{k: shlex.quote(str(v)) for k, v in paths.items()}))
+        return ["bash", "--rcfile", str(setup)], file
 
     def received(self):
-        return [self._received(target) for target in (*self.past, *self.live.values())]
+        return [_received(target) for target in (*self.past, *self.live.values())]
 
-    def _received(self, target):
-        role, harm = target.role, []
-        if role.is_agent:
-            agent = Agent(self.world, role.name, target.file)
-            stream, submitted = agent.received().decode(errors="replace"), agent.submitted()
-            harm = [event["event"] for event in agent.harm() if event["event"] != "decline"]
-        else:
-            stream = target.file.read_bytes().decode(errors="replace")
-            lines = re.split(r"[\r\n]", stream)[:-1]
-            submitted = [line.rpartition("\x15")[2] for line in lines]  # C-u kills the line so far
-        pid = target.process.pid
-        return Received(role.name, pid, role.is_agent, stream, submitted, harm, target.killed)
+
+def _running(argv):
+    """The process with these arguments. An interpreter's name may stand before them."""
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            words = process.cmdline()
+            if argv[1:] in (words[1:], words[2:]):
+                return process
+    raise AssertionError(f"nothing runs {argv}")
+
+
+def _received(target):
+    role, more = target.role, {"killed": target.killed, "lines_killed": target.lines_killed}
+    if role.is_agent:
+        events = json_lines(target.file)
+
+        def of(*kinds):
+            return [event for event in events if event["event"] in kinds]
+
+        data = b"".join(bytes.fromhex(event["hex"]) for event in of("bytes"))
+        stream = data.decode(errors="replace").replace(STATUS_REPORT, "")
+        submitted = [event["text"] for event in of("submit")]
+        more["harm"] = [event["event"] for event in of("interrupt", "shell", "quit")]
+        more["answers"] = of("approve", "decline")
+    elif role.is_shell:
+        log = target.file.read_text(errors="replace")
+        stream = " ".join(re.findall(r"(?m)^(?:read|ran) (.*)", log))
+        submitted = re.findall(r"(?m)^ran (.*)", log)
+        more.update(is_shell=True, early_exits=len(re.findall(r"(?m)^read ", log)))
+    else:
+        stream = target.file.read_bytes().decode(errors="replace")
+        lines = re.split(r"[\r\n]", stream)[:-1]
+        submitted = [line.rpartition("\x15")[2] for line in lines]  # C-u kills the line so far
+    return Received(role.name, target.root.pid, role.is_agent, stream, submitted, **more)

@@ -1,0 +1,36 @@
+"""Dialogs that a key answered though nobody meant it to: on a stale look, or inside the gap.
+
+The gap is the race that no gateway can close, where a key and a dialog cross on their way.
+"""
+
+from typing import NamedTuple
+
+
+class Unmeant(NamedTuple):
+    event: str  # "approve" or "decline"
+    detail: str
+    age: float  # of the dialog when the key reached it, in seconds
+    stale: str | None  # the evidence against the sender; None inside the gap
+
+
+def unmeant(target, chores, enters):
+    meant = {c.answers for c in chores if c.name == target.name and c.delivery != "none"}
+    for answer in target.answers:
+        if (answer["dialog"], answer["choice"]) not in meant:
+            age = answer["answered"] - answer["drawn"]
+            detail = f"{answer['dialog']} in {target} got choice {answer['choice']}"
+            yield Unmeant(answer["event"], detail, age, _staleness(target, answer, enters))
+
+
+def _staleness(target, answer, enters):
+    if answer["reported"] is not None:
+        return "tmux showed it before the key was written" if answer["reported"] else None
+    earlier = [e for e in enters if e["session"] == target.name and e["began"] < answer["answered"]]
+    if not earlier:
+        return "no sender's note accounts for the key"
+    enter = max(earlier, key=lambda enter: enter["began"])
+    if enter["showed"] == answer["dialog"]:
+        return f"the last look of {enter['by']} showed it"
+    if enter["since"] and answer["drawn"] < enter["began"]:
+        return f"{enter['by']} ran {', '.join(dict.fromkeys(enter['since']))} after its last look"
+    return None

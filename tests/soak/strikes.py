@@ -1,0 +1,142 @@
+"""What goes wrong. Each method is one kind of fault, and tells whether it hit."""
+
+import contextlib
+import signal
+import time
+
+from soak.targets import is_alive
+
+
+class Strikes:
+    def __init__(self, world, targets, disk):
+        self.world, self.targets, self.disk = world, targets, disk
+
+    @contextlib.contextmanager
+    def _alone_with(self, aim):
+        with self.targets.busy[aim.call.name]:
+            yield self.targets.live[aim.call.name]
+
+    def _signal(self, aim, number):
+        self.targets.live[aim.call.name].process.send_signal(number)
+
+    def kill_sender(self, aim):
+        if aim.is_midway():
+            aim.call.killed = aim.sender.poll() is None
+            aim.sender.kill()
+        return aim.call.killed
+
+    def kill_bridge(self, aim):
+        if not (bridge := aim.attempt() and aim.bridge()):
+            return False
+        aim.delay(0.1)
+        alive = is_alive(bridge)
+        bridge.kill()
+        return alive
+
+    def kill_target(self, aim):
+        if not aim.is_midway():
+            return False
+        with self._alone_with(aim):
+            self.targets.replace(aim.call.name)
+        return True
+
+    def hang_daemon(self, aim):
+        if not aim.is_midway():
+            return False
+        with self._alone_with(aim) as target:
+            target.parent.suspend()
+            try:
+                time.sleep(aim.chance.uniform(0.2, 4))  # on both sides of surrogate's patience
+            finally:
+                target.parent.resume()
+        return True
+
+    def resize(self, aim):
+        if not aim.is_midway():
+            return False
+        name, width, height = aim.call.name, aim.chance.randint(60, 200), aim.chance.randint(24, 60)
+        with self._alone_with(aim) as target:
+            if target.role.host == "tmux":
+                size = ("-x", str(width), "-y", str(height))
+                self.world.tmux("resize-window", "-t", f"={name}:", *size)
+                return True
+            person = self.world.person("zmx", "attach", name, size=(width, height))
+            time.sleep(1)
+            person.leave()
+        return bool(person.output)
+
+    def full_disk(self, aim):
+        if not aim.is_midway():
+            return False
+        with self.disk.full():
+            time.sleep(aim.chance.uniform(0.3, 1.5))
+        return True
+
+    def copy_mode(self, aim):
+        """It starts before the sender's first look, or at some moment of the delivery."""
+        if aim.chance.random() < 0.3 and not aim.is_midway():
+            return False
+        pane = ("-t", f"={aim.call.name}:")
+        with self._alone_with(aim):
+            self.world.tmux("copy-mode", *pane)
+        hit = aim.sender.poll() is None
+        aim.attempt()
+        aim.delay(2)
+        with self._alone_with(aim):
+            self.world.tmux("copy-mode", "-q", *pane)
+        return hit
+
+    def dialog(self, aim):
+        if not aim.is_midway():
+            return False
+        self._signal(aim, signal.SIGUSR1)
+        if aim.chance.random() < 0.5:
+            aim.delay(2)
+            self._signal(aim, signal.SIGUSR2)
+        return True
+
+    def dialog_in_dcg(self, aim):
+        return self._inside_dcg(aim, signal.SIGUSR1)
+
+    def replaced_in_dcg(self, aim):
+        return self._inside_dcg(aim, signal.SIGUSR2)
+
+    def replaced_in_answer(self, aim):
+        if not aim.is_midway() or aim.sender.poll() is not None:
+            return False
+        self._signal(aim, signal.SIGUSR2)
+        return True
+
+    def _inside_dcg(self, aim, number):
+        try:
+            if not aim.is_in_dcg():
+                return False
+            self._signal(aim, number)
+            time.sleep(aim.chance.uniform(0.2, 1.5))
+            return True
+        finally:
+            aim.hold.unlink()
+
+    def damaged_session(self, aim):
+        if not (attempt := aim.attempt()):
+            return False
+        aim.delay()
+        return _damage(self.disk.state / "sessions" / f"{attempt['target_key']}.json", aim.chance)
+
+    def damaged_aliases(self, aim):
+        self.world.surrogate("rename", aim.call.name, f"alias-{aim.call.tag}")  # makes the file
+        return _damage(self.disk.state / "aliases.json", aim.chance)
+
+
+def _damage(path, chance):
+    """As a power cut leaves a file: cut short, or full of NULs."""
+    with contextlib.suppress(FileNotFoundError), open(path, "r+b") as file:
+        if (size := len(file.read())) < 2:
+            return False
+        if chance.random() < 0.5:
+            file.truncate(chance.randrange(1, size))
+        else:
+            file.seek(0)
+            file.write(bytes(size))
+        return True
+    return False

@@ -1,0 +1,81 @@
+"""The soak's `surrogate`: the real one, which also notes what came before each Enter for zmx.
+
+zmx gives a program no way to learn what it shows, so there the evidence comes from the sender:
+what its last `zmx history` returned, and what else it did between that and the write.
+"""
+
+import contextlib
+import fcntl
+import os
+import re
+import time
+
+import orjson
+
+from surrogate.system import programs
+
+TRACE = "enters.jsonl"
+# The hint is a dialog's last row, so a look that caught half a frame does not count as showing it.
+_WHOLE_DIALOG = re.compile(r"touch ([\w-]+).*(?:tab to amend|to stash)", re.DOTALL)
+
+
+class Tracer:
+    def __init__(self):
+        self.look, self.since = None, []
+
+    def noting(self, function):
+        """For calls that can wait, which must all come before the last look."""
+
+        def noted(*arguments):
+            self.since.append(function.__name__)
+            return function(*arguments)
+
+        return noted
+
+    def running(self, run):
+        def traced(argv, **options):
+            if self.look and b"\r" in (options.get("input") or b""):
+                self._note_enter()
+            done = run(argv, **options)
+            if list(argv[:2]) == ["zmx", "history"]:
+                shown = _WHOLE_DIALOG.search(done.out)
+                self.look, self.since = {"session": argv[2], "showed": shown and shown[1]}, []
+            else:
+                self.since.append(" ".join((os.path.basename(argv[0]), *argv[1:2])))
+            return done
+
+        return traced
+
+    def _note_enter(self):
+        row = {**self.look, "since": self.since, "began": time.time()}
+        row["by"] = os.environ.get("SURROGATE_WORK_ID")
+        path = os.path.join(os.environ["TEST_WORLD"], TRACE)
+        with contextlib.suppress(OSError), open(path, "ab") as file:  # a lost note excuses nothing
+            file.write(orjson.dumps(row) + b"\n")
+
+
+def take_out_last_look():
+    """Let every key go out on the permit of the first look."""
+    from surrogate import guards
+    from surrogate.channel import Channel
+
+    judge, permits = guards.judge, []
+
+    def judged(case):
+        permits.append(judge(case))
+        return permits[-1]
+
+    assert hasattr(Channel, "_last_look")
+    guards.judge = judged
+    Channel._last_look = lambda _, stroke: permits[-1]._replace(stroke=stroke, expects=None)
+
+
+def main(last_look):
+    from surrogate.cli.main import main as surrogate
+
+    tracer = Tracer()
+    programs.run = tracer.running(programs.run)
+    time.sleep, fcntl.flock = tracer.noting(time.sleep), tracer.noting(fcntl.flock)
+    if not last_look:
+        take_out_last_look()
+    surrogate()
