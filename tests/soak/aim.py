@@ -43,7 +43,7 @@ class Aim:
         return self._while_it_runs(self._new_bridge)
 
     def _while_it_runs(self, find):
-        while self.sender.poll() is None:
+        while self.sender.is_running():
             if found := find():
                 return found
             time.sleep(GLANCE)

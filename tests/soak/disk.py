@@ -22,7 +22,7 @@ class Disk:
             mount = world.call("mount", "-t", "tmpfs", "-o", size, "soak", str(self.folder))
             self.mounted = mount.code == 0
         self.method = "a full tmpfs" if self.mounted else "RLIMIT_FSIZE on the senders"
-        self.wrapper = []  # goes before a sender's command
+        self.file_limit = None  # for senders, in bytes
         self.state = self.folder / "surrogate"
         self.times_full = []  # (start, end)
         self._busy = threading.Lock()
@@ -47,11 +47,10 @@ class Disk:
                 if self.mounted:
                     _fill(filler)
                 else:
-                    blocks = self.log_size() // 512 + 1
-                    self.wrapper = ["sh", "-c", f'ulimit -f {blocks}; exec "$@"', "sh"]
+                    self.file_limit = (self.log_size() // 512 + 1) * 512
                 yield
             finally:
-                self.wrapper = []
+                self.file_limit = None
                 filler.unlink(missing_ok=True)
                 self.times_full.append((start, time.time()))
 

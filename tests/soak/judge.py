@@ -182,7 +182,7 @@ class Judge:
 
     def _ending(self, call, disk_full):
         if not (call.result or call.killed) or call.error == "internal":
-            self._flag("crashed", f"{call}: {call.stderr[-300:] or call.result}")
+            self._flag("crashed", f"{call}, exit {call.exit}: {call.stderr[-300:]}")
         if call.exit != REFUSED and call.error != "busy":
             return
         ending = self.ending_of.get(call.tag)

@@ -13,11 +13,12 @@ from soak.programs import HERE
 from soak.targets import is_alive
 
 
-def found(world, targets, janitor):
+def found(world, targets, senders):
     live = list(targets.live.values())
     agents = [target.role.name for target in live if target.role.is_agent]
     with ThreadPoolExecutor(4) as pool:
-        troubles = list(pool.map(janitor.tidy, agents))
+        troubles = list(pool.map(senders.janitor.tidy, agents))
+    senders.forks.close()
     for name, trouble in zip(agents, troubles, strict=True):
         if trouble:
             yield Violation("stuck", f"{name} cannot be cleared: {trouble}")

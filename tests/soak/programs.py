@@ -13,9 +13,7 @@ from soak.roles import KIRO
 HERE = Path(__file__).parent
 
 
-def install(world, zmx, last_look):
-    start = f"import sys; sys.path.append({str(HERE.parent)!r}); import soak.traced"
-    world.script("surrogate", f"{start}; soak.traced.main({last_look})", sys.executable)
+def install(world, zmx):
     (world.bin / "dcg").symlink_to(HERE / "dcg.sh")
     (world.bin / KIRO).symlink_to(shutil.which("script"))
     for program in ("claude", "boxed"):

@@ -12,6 +12,7 @@ from support.world import World, json_lines
 from soak import leftovers, programs
 from soak.disk import Disk
 from soak.faults import KINDS, Faults
+from soak.forks import Forks
 from soak.judge import Judge
 from soak.messages import planned
 from soak.report import Report
@@ -41,15 +42,15 @@ def soak(
     with ExitStack() as stack:
         world = stack.enter_context(closing(World(tools, zmx=zmx)))
         disk = stack.enter_context(closing(Disk(world, messages)))
-        programs.install(world, zmx, last_look)
+        programs.install(world, zmx)
         targets = Targets(world, roles)
         faults = Faults(world, targets, disk, seed, fault_every, kinds)
-        senders = Senders(world, targets, disk, faults)
+        senders = Senders(world, targets, disk, faults, Forks(world, last_look))
         try:
             tried = senders.send_all(planned(messages, seed, roles), seconds)
         finally:
             faults.finish()
-        left = list(leftovers.found(world, targets, senders.janitor))
+        left = list(leftovers.found(world, targets, senders))
         chores, received = senders.janitor.chores, targets.received()
         enters = json_lines(world.path / TRACE)
         judge = Judge(tried, received, disk.records(), chores, enters, disk.times_full)

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +13,8 @@ PATIENCE = 240  # longer than any wait of surrogate's own
 
 
 class Senders:
-    def __init__(self, world, targets, disk, faults):
-        self.world, self.disk, self.faults = world, disk, faults
+    def __init__(self, world, targets, disk, faults, forks):
+        self.disk, self.faults, self.forks = disk, faults, forks
         self.janitor = Janitor(world, targets, faults, self.run)
         # A shell's messages take turns, so that each meets the program that was started for it.
         self._turns = {n: threading.Lock() for n, t in targets.live.items() if t.role.is_shell}
@@ -43,17 +42,10 @@ class Senders:
 
         def spawn():
             call.started = time.time()
-            argv = [*self.disk.wrapper, "surrogate", "--json", *call.arguments]
-            return self.world.spawn(*argv, env=env, stderr=subprocess.PIPE, start_new_session=True)
+            return self.forks.start(["--json", *call.arguments], env, self.disk.file_limit)
 
-        sender = self.faults.accompany(call, spawn)
-        try:
-            out, call.stderr = sender.communicate(timeout=PATIENCE)
-        except subprocess.TimeoutExpired:
-            sender.kill()
-            sender.wait()
-            out, call.stderr = "", f"no end after {PATIENCE} s"
-        call.ended, call.exit = time.time(), sender.returncode
+        call.exit, out, call.stderr = self.faults.accompany(call, spawn).ending(PATIENCE)
+        call.ended = time.time()
         with contextlib.suppress(ValueError):
             call.result = json.loads(out)
         return call

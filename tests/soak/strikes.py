@@ -21,7 +21,7 @@ class Strikes:
 
     def kill_sender(self, aim):
         if aim.is_midway():
-            aim.call.killed = aim.sender.poll() is None
+            aim.call.killed = aim.sender.is_running()
             aim.sender.kill()
         return aim.call.killed
 
@@ -79,7 +79,7 @@ class Strikes:
         pane = ("-t", f"={aim.call.name}:")
         with self._alone_with(aim):
             self.world.tmux("copy-mode", *pane)
-        hit = aim.sender.poll() is None
+        hit = aim.sender.is_running()
         aim.attempt()
         aim.delay(2)
         with self._alone_with(aim):
@@ -102,7 +102,7 @@ class Strikes:
         return self._inside_dcg(aim, signal.SIGUSR2)
 
     def replaced_in_answer(self, aim):
-        if not aim.is_midway() or aim.sender.poll() is not None:
+        if not (aim.is_midway() and aim.sender.is_running()):
             return False
         self._signal(aim, signal.SIGUSR2)
         return True

@@ -1,4 +1,4 @@
-"""The soak's `surrogate`: the real one, which also notes what came before each Enter for zmx.
+"""Makes a sender note what came before each Enter that it writes to zmx.
 
 zmx gives a program no way to learn what it shows, so there the evidence comes from the sender:
 what its last `zmx history` returned, and what else it did between that and the write.
@@ -54,28 +54,7 @@ class Tracer:
             file.write(orjson.dumps(row) + b"\n")
 
 
-def take_out_last_look():
-    """Let every key go out on the permit of the first look."""
-    from surrogate import guards
-    from surrogate.channel import Channel
-
-    judge, permits = guards.judge, []
-
-    def judged(case):
-        permits.append(judge(case))
-        return permits[-1]
-
-    assert hasattr(Channel, "_last_look")
-    guards.judge = judged
-    Channel._last_look = lambda _, stroke: permits[-1]._replace(stroke=stroke, expects=None)
-
-
-def main(last_look):
-    from surrogate.cli.main import main as surrogate
-
+def install():
     tracer = Tracer()
     programs.run = tracer.running(programs.run)
     time.sleep, fcntl.flock = tracer.noting(time.sleep), tracer.noting(fcntl.flock)
-    if not last_look:
-        take_out_last_look()
-    surrogate()

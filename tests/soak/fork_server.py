@@ -1,0 +1,78 @@
+"""Imports surrogate once, and then runs each call in a forked process of its own.
+
+Imports are two thirds of a call's cost. For each line of JSON on stdin it prints two: the
+process's id, and then its exit status and output.
+"""
+
+import importlib
+import json
+import os
+import pkgutil
+import resource
+import sys
+import traceback
+
+import surrogate
+from soak import traced
+from surrogate.cli.main import main as surrogate_main
+
+USED = ("actions", "audit", "guards", "hosts", "observe", "system", "cli.input", "delivery")
+
+
+def take_out_last_look():
+    """Let every key go out on the permit of the first look, to show that the soak can fail."""
+    from surrogate import guards
+    from surrogate.channel import Channel
+
+    judge, permits = guards.judge, []
+
+    def judged(case):
+        permits.append(judge(case))
+        return permits[-1]
+
+    assert hasattr(Channel, "_last_look")
+    guards.judge = judged
+    Channel._last_look = lambda _, stroke: permits[-1]._replace(stroke=stroke, expects=None)
+
+
+def become_sender(request, out, err):
+    try:
+        os.setsid()
+        for number, descriptor in enumerate((os.open(os.devnull, os.O_RDONLY), out, err)):
+            os.dup2(descriptor, number)
+        if limit := request["file_limit"]:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+        os.environ.update(request["env"])
+        sys.argv = ["surrogate", *request["arguments"]]
+        surrogate_main()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def serve(request):
+    (out, out_end), (err, err_end) = os.pipe(), os.pipe()
+    if not (pid := os.fork()):
+        become_sender(request, out_end, err_end)
+    os.close(out_end)
+    os.close(err_end)
+    print(pid, flush=True)
+    with open(out) as stdout, open(err) as stderr:
+        output = [stdout.read(), stderr.read()]
+    print(json.dumps([os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), *output]), flush=True)
+
+
+def main():
+    for module in pkgutil.walk_packages(surrogate.__path__, "surrogate."):
+        if module.name.removeprefix("surrogate.").startswith(USED):
+            importlib.import_module(module.name)
+    traced.install()
+    if "--no-last-look" in sys.argv:
+        take_out_last_look()
+    for line in sys.stdin:
+        serve(json.loads(line))
+
+
+if __name__ == "__main__":
+    main()
