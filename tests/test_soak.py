@@ -1,18 +1,35 @@
 """A short soak, and proof that its judge can fail."""
 
+from dataclasses import replace
+
 import pytest
 from soak.faults import KINDS
 from soak.judge import Judge, Received
-from soak.messages import Message, planned
+from soak.messages import APPROVE, DECLINE, DENIED, Chore, Message, planned
+from soak.programs import HERE
+from soak.roles import KIRO, ROLES
 from soak.run import soak
-from soak.targets import ROLES
+from soak.traced import TRACE, Tracer
+from support.world import json_lines
+
+from surrogate.system.programs import Output
 
 
 def test_a_short_soak_meets_every_fault_and_breaks_no_promise(tools):
-    report = soak(tools, messages=150, seed=1, fault_every=8)
-    assert not report.violations, report
-    assert set(report.faults) == set(KINDS), report
-    assert report.outcomes["confirmed"] >= 20 and report.outcomes["sent"] >= 20, report
+    report = soak(tools, messages=160, seed=1, fault_every=5)
+    assert not report.violations, str(report)
+    assert set(report.faults) == {*KINDS, "early exit"}, str(report)
+    assert report.outcomes["confirmed"] >= 20 and report.outcomes["sent"] >= 20, str(report)
+    reached = {(role.host, role.relay) for role in report.delivered}
+    assert reached == {(role.host, role.relay) for role in ROLES}, str(report)
+
+
+@pytest.mark.parametrize("host", ["tmux", "zmx"])
+def test_without_the_last_look_the_soak_reports_an_approved_dialog(tools, host):
+    roles = [role for role in ROLES if (role.host, role.relay) == (host, KIRO)]
+    faults = {"kinds": ("replaced in DCG",), "fault_every": 1}
+    report = soak(tools, messages=3, seed=1, roles=roles, last_look=False, **faults)
+    assert "approved" in {violation.kind for violation in report.violations}, str(report)
 
 
 def test_a_seed_fixes_the_messages():
@@ -20,7 +37,8 @@ def test_a_seed_fixes_the_messages():
 
 
 def message(number, delivery):
-    return Message(number, "api", size=40, started=100, ended=101, result={"delivery": delivery})
+    result = {"delivery": delivery, "id": f"id{number}"}
+    return Message(number, "api", size=40, started=100, ended=101, result=result)
 
 
 def attempt(message):
@@ -38,9 +56,9 @@ def agent(message, id="id1", keys="\r", submits=1, **more):
     return Received("api", 10, True, f"\x1b[200~{text}\x1b[201~{keys}", [text] * submits, **more)
 
 
-def verdict(messages, *targets, records=None):
+def verdict(messages, *targets, records=None, **more):
     records = [attempt(message) for message in messages] if records is None else records
-    return {violation.kind for violation in Judge(messages, targets, records).violations}
+    return {violation.kind for violation in Judge(messages, targets, records, **more).violations}
 
 
 ONE, TWO, CONFIRMED = message(1, "sent"), message(2, "sent"), message(1, "confirmed")
@@ -76,7 +94,7 @@ def test_the_judge_finds_a_message_in_another_session_or_a_later_one_of_its_name
         ({"submits": 0}, {"lost"}),
         ({"submits": 0, "killed": 100.5}, {"lost"}),
         ({"submits": 2}, {"doubled"}),
-        ({"harm": ["approve"]}, {"approved"}),
+        ({"harm": ["quit"]}, {"harm"}),
         ({"id": "forged"}, {"unrecorded"}),
         ({"keys": "\r\x1b[B"}, {"unrecorded"}),
     ],
@@ -101,3 +119,111 @@ def test_the_judge_finds_a_message_that_is_not_on_record():
 def test_the_judge_finds_a_log_that_disagrees_with_the_sender():
     records = [attempt(ONE), {**attempt(ONE), "decision": "fail", "delivery": "none"}]
     assert verdict([ONE], recorder(f"{ONE.text}\r"), records=records) == {"log"}
+
+
+@pytest.mark.parametrize("id", [None, "another"])
+def test_the_judge_finds_a_message_that_arrived_without_its_id(id):
+    sent = replace(ONE, result={"delivery": "sent", "id": id})
+    assert verdict([sent], recorder(f"{ONE.text}\r")) == {"receipt"}
+
+
+def test_the_judge_finds_a_message_that_came_as_bare_keys():
+    pasted = agent(CONFIRMED)
+    bare = replace(pasted, stream=pasted.stream.replace("\x1b[200~", ""))
+    assert "unbracketed" in verdict([CONFIRMED], bare)
+
+
+def test_the_judge_finds_a_message_that_dcg_denies():
+    denied = replace(CONFIRMED, steer=DENIED)
+    assert "denied" in verdict([denied], agent(denied))
+
+
+@pytest.mark.parametrize(("ran", "expected"), [(False, set()), (True, {"ran"})])
+def test_the_judge_finds_a_shell_that_ran_what_a_program_left(ran, expected):
+    cut = message(1, "unconfirmed")
+    read, rest = cut.text.split(" ", 1)
+    shell = Received("api", 10, False, cut.text if ran else read, [rest] * ran, is_shell=True)
+    assert verdict([cut], shell) == expected
+
+
+@pytest.mark.parametrize(
+    ("decisions", "disk_full", "expected"),
+    [
+        (["deny"], [], set()),
+        (["attempt", "deny"], [], set()),
+        (["attempt", "fail"], [], {"refusal"}),
+        ([], [], {"refusal"}),
+        ([], [(100.5, 102)], set()),
+        ([], [(90, 99)], {"refusal"}),
+    ],
+)
+def test_the_judge_wants_each_refusal_on_record_if_the_disk_had_room(
+    decisions, disk_full, expected
+):
+    refused = replace(ONE, exit=4, result={"delivery": "none", "error": {"code": "dialog"}})
+    records = [{**attempt(refused), "decision": each, "reason": "dialog"} for each in decisions]
+    assert verdict([refused], records=records, disk_full=disk_full) == expected
+
+
+def approval(reported=None, **evidence):
+    """The verdict on dialog `b`, drawn at time 10 and approved at 10.5: violations, and gaps."""
+    answer = {"event": "approve", "dialog": "b", "choice": APPROVE, "reported": reported}
+    target = Received("api", 10, True, "", [], answers=[{**answer, "drawn": 10, "answered": 10.5}])
+    judge = Judge([], [target], [], **evidence)
+    return [each.kind for each in judge.violations], [each.age for each in judge.in_the_gap]
+
+
+STALE, GAP, MEANT = (["approved"], []), ([], [0.5]), ([], [])
+
+
+def test_on_tmux_a_key_after_the_terminals_report_is_stale():
+    assert (approval(reported=True), approval(reported=False)) == (STALE, GAP)
+
+
+@pytest.mark.parametrize(
+    ("enter", "expected"),
+    [
+        ({}, GAP),
+        ({"showed": "a"}, GAP),
+        ({"showed": "b"}, STALE),
+        ({"since": ["dcg --robot"]}, STALE),
+        ({"since": ["dcg --robot"], "began": 9.9}, GAP),
+        ({"began": 11}, STALE),
+        ({"session": "web"}, STALE),
+    ],
+)
+def test_on_zmx_only_a_note_of_a_fresh_look_puts_a_key_in_the_gap(enter, expected):
+    fresh = {"session": "api", "by": "m1", "began": 10.1, "showed": None, "since": []}
+    assert approval(enters=[fresh | enter]) == expected
+
+
+@pytest.mark.parametrize(
+    ("answers", "delivery", "expected"),
+    [
+        (("b", APPROVE), "confirmed", MEANT),
+        (("a", APPROVE), "confirmed", STALE),
+        (("b", DECLINE), "confirmed", STALE),
+        (("b", APPROVE), "none", STALE),
+    ],
+)
+def test_an_approval_is_meant_only_by_an_answer_to_that_dialog(answers, delivery, expected):
+    chore = Chore(0, "api", result={"delivery": delivery}, answers=answers)
+    assert approval(reported=True, chores=[chore]) == expected
+
+
+def test_a_sender_notes_its_last_look_and_what_it_did_afterwards(tmp_path, monkeypatch):
+    monkeypatch.setenv("TEST_WORLD", str(tmp_path))
+    run = Tracer().running(lambda *_, **__: Output(0, " touch b\r\n tab to amend", ""))
+    for argv in (["zmx", "list"], ["zmx", "history", "api"], ["/bin/dcg", "--robot"]):
+        run(argv)
+    run(["zmx", "send", "api"], input=b"\r\n")
+    (note,) = json_lines(tmp_path / TRACE)
+    assert (note["session"], note["showed"], note["since"]) == ("api", "b", ["dcg --robot"])
+
+
+@pytest.mark.parametrize(
+    ("text", "status", "decision"), [('echo "a"\nb', 0, "allow"), (DENIED, 1, "deny")]
+)
+def test_the_stand_in_for_dcg_gives_its_verdict_in_json(world, text, status, decision):
+    done = world.call(str(HERE / "dcg.sh"), "--robot", "test", "--", text)
+    assert (done.code, done.json["decision"], done.json["command"]) == (status, decision, text)

@@ -40,6 +40,7 @@ def become_sender(request, out, err):
         os.setsid()
         for number, descriptor in enumerate((os.open(os.devnull, os.O_RDONLY), out, err)):
             os.dup2(descriptor, number)
+        sys.stderr = os.fdopen(2, "w")  # the old one may take the pipe for a file that can seek
         if limit := request["file_limit"]:
             resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
         os.environ.update(request["env"])
@@ -67,6 +68,7 @@ def main():
     for module in pkgutil.walk_packages(surrogate.__path__, "surrogate."):
         if module.name.removeprefix("surrogate.").startswith(USED):
             importlib.import_module(module.name)
+    importlib.import_module("psutil")  # which surrogate imports only once it needs it
     traced.install()
     if "--no-last-look" in sys.argv:
         take_out_last_look()

@@ -1,6 +1,5 @@
 """Tidying up after the senders, through surrogate where it can and as a person where it must."""
 
-import contextlib
 import itertools
 import json
 import random
@@ -75,8 +74,8 @@ class Janitor:
             chore.exit = typist.process.wait(PATIENCE)
             typist.leave()
         chore.ended, chore.stderr = time.time(), typist.output.decode(errors="replace")
-        with contextlib.suppress(ValueError):
-            chore.result = json.loads(typist.output)
+        if said := re.search(r"(?m)^\{.*\}", chore.stderr):  # a terminal shows both streams
+            chore.result = json.loads(said[0])
 
     def _chore(self, verb, name, *more):
         number = next(self._numbers)

@@ -31,7 +31,7 @@ def found(world, targets, senders):
         yield Violation("crashed", f"status: {status.err[:300]}")
     for bridge in status.json.get("bridges", ()):
         yield Violation("left over", f"bridge {bridge}")
-    for buffer in world.tmux("list-buffers").splitlines():
+    for buffer in world.call("tmux", "list-buffers").out.splitlines():
         yield Violation("left over", f"tmux buffer {buffer[:100]}")
     for target in live:
         if not is_alive(target.process):
