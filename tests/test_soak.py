@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 from soak.faults import KINDS
 from soak.judge import Judge, Received
-from soak.messages import APPROVE, DECLINE, DENIED, Chore, Message, planned
+from soak.messages import APPROVE, DEAL, DECLINE, DENIED, Chore, Message, planned
 from soak.programs import HERE
 from soak.roles import KIRO, ROLES
 from soak.run import soak
@@ -16,7 +16,7 @@ from surrogate.system.programs import Output
 
 
 def test_a_short_soak_meets_every_fault_and_breaks_no_promise(tools):
-    report = soak(tools, messages=160, seed=1, fault_every=5)
+    report = soak(tools, messages=len(ROLES) * DEAL, seed=1, fault_every=4)
     assert not report.violations, str(report)
     assert set(report.faults) == {*KINDS, "early exit"}, str(report)
     assert report.outcomes["confirmed"] >= 20 and report.outcomes["sent"] >= 20, str(report)

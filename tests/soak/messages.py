@@ -9,6 +9,7 @@ DENIED = " MOCK:DENY"  # by the stand-in for DCG
 STEERS = (" MOCK:SLOW=1", " MOCK:TOOL=marker")  # keeps an agent busy; opens a dialog at once
 SMALLEST, LARGEST, LARGEST_COMMAND = 20, 20_000, 300
 APPROVE, DECLINE = 1, 4
+DEAL = 5  # Each target gets this many messages a round, so that a short soak leaves none out.
 
 
 @dataclass
@@ -79,9 +80,10 @@ class Chore(Call):
 
 
 def planned(count, seed, roles):
-    chance = random.Random(seed)
+    chance, deck = random.Random(seed), []
     for number in range(count):
-        role = chance.choice(roles)
+        deck = deck or chance.sample(roles * DEAL, len(roles) * DEAL)
+        role = deck.pop()
         largest = LARGEST_COMMAND if role.is_shell else LARGEST
         size = round(SMALLEST * (largest / SMALLEST) ** chance.random())
         steer = chance.choices(("", *STEERS, DENIED), (79, 17, 3, 1))[0] if role.is_agent else ""
