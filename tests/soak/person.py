@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import signal
+import termios
 
 from support.world import eventually
 
@@ -83,7 +84,10 @@ def _runs_quitter(target):
 
     def has_settled():
         shell = processes.get(target.root.pid)
-        return waits() or shell.foreground == shell.pid
+        # Until the line editor is back, the terminal itself would take a C-u, and miss the text.
+        with terminal_of(target) as device:
+            is_editing = not termios.tcgetattr(device)[3] & termios.ICANON
+        return waits() or (shell.foreground == shell.pid and is_editing)
 
     eventually(has_settled, PATIENCE)
     return waits()
