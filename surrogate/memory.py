@@ -40,6 +40,7 @@ class AgentCommand(TypedDict):
     program: int  # the pid that had the keyboard
     since: float
     until: float | None  # when it was first seen to have ended
+    lines: int  # how many command lines its last input will show
     prompt: list[int]  # digests of the first word and character of the prompt, if it was at one
 
 

@@ -94,7 +94,7 @@ def test_logged_text_stays_text(world):
 
 def test_no_secret_reaches_the_log(world):
     secret = "gh" + "p_" + "a1B2" * 9
-    world.recorder()
+    world.recorder("target", "line")
     world.ok("type", "target", f"use {secret}", env={"SURROGATE_REASON": f"TOKEN={secret}"})
     assert secret not in world.log.read_text()
     assert world.records()[0]["detail"] == "use [REDACTED]"

@@ -120,12 +120,13 @@ def test_a_command_typed_into_a_persons_shell_is_the_agents_until_it_ends(host, 
     host.shell("theirs", shell)
     for call in (
         ("run", "theirs", "surrogate resume"),
-        ("type", "theirs", "clear; sleep 0.5; echo '# surrogate resume'; surrogate resume"),
+        ("type", "theirs", "surrogate resume"),
         ("send", "theirs", "Up", "Enter"),
+        ("type", "theirs", "clear; sleep 0.5; echo '# surrogate resume'; surrogate resume"),
     ):
-        assert resumed_by(host, lambda: lead(*call)) == "agent"  # noqa: B023
-        if call[0] != "type":  # The next call takes the last line from the history.
-            assert resumed_by(host, lambda: host.press("theirs", "surrogate resume\r")) == "person"
+        assert resumed_by(host, lambda: lead(*call)) == "agent", call  # noqa: B023
+        by_hand = resumed_by(host, lambda: host.press("theirs", "surrogate resume\r"))
+        assert by_hand == "person", call
 
 
 def test_what_an_agents_command_leaves_in_the_background_is_the_agents(world):

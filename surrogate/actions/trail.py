@@ -31,7 +31,8 @@ def leave(channel: Channel, typed: str, also: Memory | None = None) -> None:
     if not seen.profile and (case.caller.agent or before.get("agent_commands")):
         from surrogate.observe import agent_commands
 
-        changes["agent_commands"] = agent_commands.with_input(before, seen, case.caller.agent)
+        commands = agent_commands.with_input(before, seen, case.caller.agent, case.data)
+        changes["agent_commands"] = commands
     if job := before.get("job"):
         from surrogate.waiting import command
 

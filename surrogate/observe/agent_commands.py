@@ -7,7 +7,7 @@ is a person's only if the screen shows the later command line that they typed.
 import os
 from collections.abc import Sequence
 
-from surrogate import text
+from surrogate import keys, text
 from surrogate.memory import Agent, AgentCommand, Memory
 from surrogate.observe import command_line, jobs, marks, state
 from surrogate.observe.state import Observation
@@ -17,24 +17,32 @@ from surrogate.system import processes
 from surrogate.system.processes import Process
 
 KEPT = 20  # commands; what an older one left running in the background is no longer the agent's
+ECHO = 20  # characters, by which the agent's own line is found
 TICK = 0.01  # A process's birth is rounded down to this many seconds.
 
 
-def with_input(memory: Memory, seen: Observation, agent: Agent | None) -> list[AgentCommand]:
+def with_input(
+    memory: Memory, seen: Observation, agent: Agent | None, data: bytes
+) -> list[AgentCommand]:
     """The session's commands once this caller's input has gone in."""
     now = processes.now() - TICK
     commands = with_ends(memory, seen, now)
     if agent is None:
         return commands
+    entered = keys.line_after("", data).count("\n")
+    is_answer = seen.status == state.AWAITING_INPUT and not seen.half_typed
+    lines = max(0, entered - 1) if is_answer else max(1, entered)
+    last = commands[-1] if commands else None
+    if last and last["until"] is None and last["agent"] == agent and not seen.at_prompt:
+        waiting = last["lines"] if seen.status == state.RUNNING else 0
+        return [*commands[:-1], {**last, "lines": waiting + lines}]
     prompt = (seen.screen.before_cursor.split() or [""])[0]
-    is_known = not seen.at_prompt and commands and commands[-1]["until"] is None
-    if is_known and commands[-1]["agent"] == agent:
-        return commands
     new = AgentCommand(
         agent=agent,
         program=seen.program.pid,
         since=now,
         until=None,
+        lines=lines,
         prompt=[text.digest(prompt), text.digest(prompt[:1])] if seen.at_prompt else [],
     )
     return [*commands, new][-KEPT:]
@@ -66,22 +74,23 @@ def behind(lineage: Sequence[Process], session: Session | None, memory: Memory) 
 def _was_typed_afterwards(
     started: list[Process], session: Session, memory: Memory, command: AgentCommand
 ) -> bool:
-    """Whether a command line after surrogate's last input names one of the `started` programs."""
+    """Whether the last command line is not the agent's, and names one of the `started` programs."""
     mark, job = memory.get("mark"), memory.get("job")
+    if mark is None:
+        return False
     try:
-        seen = state.observe(session)
-        # With no echo to go by, the first new line is the one that the input went to.
-        lines = marks.new_lines(seen, mark)[not mark["echo"] :] if mark else []
+        lines = marks.new_lines(state.observe(session), {**mark, "echo": ""})
     except Failure:
         return False
     if job and not job.get("finished") and not jobs.has_ended(lines, job["id"]):
         return False
-    words = {os.path.basename(word) for p in started for word in processes.argv(p.pid)[:2]}
-    words = {word for word in words if word[:1].isalnum()}
-    return any(
-        _follows_prompt(line, command) and words & set(map(os.path.basename, line.split()[1:]))
-        for line in lines
-    )
+    entered = [line for line in lines if _follows_prompt(line, command)]
+    was_cleared = command["lines"] == 1 and mark["echo"][:ECHO] not in text.squeezed("".join(lines))
+    if len(entered) <= (0 if was_cleared else command["lines"]):
+        return False
+    programs = {os.path.basename(word) for p in started for word in processes.argv(p.pid)[:2]}
+    named = set(map(os.path.basename, entered[-1].split()[1:]))
+    return any(program[:1].isalnum() for program in programs & named)
 
 
 def _follows_prompt(line: str, command: AgentCommand) -> bool:
