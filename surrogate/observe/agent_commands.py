@@ -85,8 +85,9 @@ def _was_typed_afterwards(
     if job and not job.get("finished") and not jobs.has_ended(lines, job["id"]):
         return False
     entered = [line for line in lines if _follows_prompt(line, command)]
-    was_cleared = command["lines"] == 1 and mark["echo"][:ECHO] not in text.squeezed("".join(lines))
-    if len(entered) <= (0 if was_cleared else command["lines"]):
+    is_in_sight = lines[:1] == entered[:1] or mark["echo"][:ECHO] in text.squeezed("".join(lines))
+    agents_lines = command["lines"] if is_in_sight else command["lines"] - 1  # It may have cleared.
+    if len(entered) <= max(0, agents_lines):
         return False
     programs = {os.path.basename(word) for p in started for word in processes.argv(p.pid)[:2]}
     named = set(map(os.path.basename, entered[-1].split()[1:]))
