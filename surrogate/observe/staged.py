@@ -12,6 +12,7 @@ SCROLLS_FROM = 3  # rows; a shorter box has no reason to hide the start of its t
 CHIP_WITHIN = 300.0  # seconds; a chip first seen later than this may be a person's paste
 CHIP_FROM = 100  # characters; no agent folds a shorter line into a chip
 PIECE, PIECES = 32, 100  # of a text's end, kept as digests
+_SCROLL_BAR = "[↑↓\u2500-\u25ff]"  # arrows, lines, blocks and triangles
 _DRAWN_UNRELIABLY = ("Mn", "Me", "Mc", "Cf", "Sk", "Cn", "Co")  # Unicode categories
 
 
@@ -37,9 +38,8 @@ def shows(seen: Observation, typed: str) -> bool:
     """Whether a box that was empty before `typed` was pasted now holds that, and nothing else."""
     if not seen.box or not seen.box.text:
         return False
-    scrolled = seen.box.height >= SCROLLS_FROM and _essence(typed).endswith(
-        _essence(seen.box.text)[1:]
-    )
+    end = _essence(seen.box.text)[1:]
+    scrolled = seen.box.height >= SCROLLS_FROM and bool(end) and _essence(typed).endswith(end)
     whole = digest(seen.box.text) == digest(typed)
     return scrolled or whole or _is_chip_of(seen, len(typed), typed.count("\n") + 1)
 
@@ -94,12 +94,12 @@ def _tail(shown: str) -> list[int]:
 
 
 def _essence(shown: str) -> str:
-    """The text without white space, since the box wraps it, and without invisible characters.
+    """The text without white space, since the box wraps it, and without a box's scroll bar.
 
     Terminals also drop or reorder accents, joiners and skin tones, so those do not count either.
     """
     squeezed = text.squeezed(shown)
     if squeezed.isascii():
         return squeezed
-    parts = unicodedata.normalize("NFC", squeezed)
+    parts = unicodedata.normalize("NFC", re.sub(_SCROLL_BAR, "", squeezed))
     return "".join(c for c in parts if unicodedata.category(c) not in _DRAWN_UNRELIABLY)
