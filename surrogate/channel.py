@@ -27,7 +27,7 @@ class Channel:
         self.memory = case.memory.copy()
         self.delivery = NONE
         self.echoed = False  # the screen has shown the text, so it is no secret
-        self._written = b""
+        self.written = b""  # what has gone out so far
         self._overwritten: dict[str, Any] = {}  # what `remember` has replaced
 
     def write(self, stroke: Stroke) -> None:
@@ -43,13 +43,13 @@ class Channel:
                 if failure.code != Changed.CODE:
                     raise
             else:
-                self._written += stroke.data
+                self.written += stroke.data
                 return
         raise unchanged.changed(self.case, "kept changing between each look and its write")
 
     def took_back(self) -> None:
         """All that was written has been seen to be deleted again."""
-        self.delivery, self._written = NONE, b""
+        self.delivery, self.written = NONE, b""
 
     def _last_look(self, stroke: Stroke) -> Permit:
         def allowed() -> Permit | None:
@@ -70,7 +70,7 @@ class Channel:
     def now(self) -> Case:
         """The case on a fresh look. The state is read first, so that the look comes last."""
         self.memory["paused"] = memory.load(self.seen.session).get("paused", False)
-        return self.case._replace(seen=self.look(), memory=self.memory, written=self._written)
+        return self.case._replace(seen=self.look(), memory=self.memory, written=self.written)
 
     def has_lost_agent(self) -> bool:
         """An agent known only by its screen seems gone in a half-drawn frame; a shell does not."""

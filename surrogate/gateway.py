@@ -174,4 +174,7 @@ def _after_typing(channel: Channel, error: Failure) -> Failure:
     code = error.code if isinstance(error, Refusal | Ended) else UNCONFIRMED
     status = Exit.ENDED if isinstance(error, Ended) else Exit.UNCONFIRMED
     message = f"typed, but not seen to be submitted: {error.message}; do not type it again"
+    if case.action == "send" and isinstance(error, Refusal):
+        sent, planned = len(channel.written), len(case.data)
+        message = f"only the first {sent} of the keys' {planned} bytes were sent: {error.message}"
     return Failure(code, message, status, ways)

@@ -205,3 +205,45 @@ def test_a_repl_takes_lines_but_not_onto_a_persons(world, repl, line, behind_rel
     world.press("shell", "1 +")
     world.shows("shell", "1 +")
     assert world.refused("type", "shell", line) == "draft"
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh"])
+def test_a_prompt_that_a_background_job_has_printed_over_takes_commands(host, shell):
+    host.shell("shell", shell)
+    host.ok("run", "shell", "(until test -e go; do sleep 0.1; done; expr 1200 + 34; sleep 600) &")
+    (host.home / "go").touch()
+    host.shows("shell", "1234")
+    assert host.surrogate("run", "shell", "echo hi").out == "hi\n"
+
+
+def test_output_with_no_line_end_before_the_prompt_is_no_typing(host):
+    host.shell()
+    for output in ("<p>a</p> <p>b</p>", "# Title"):
+        host.ok("type", "--wait", "shell", f"printf '{output}'")
+    assert host.surrogate("run", "shell", "echo hi").out == "hi\n"
+
+
+def test_output_that_looks_like_typing_goes_with_the_redraw_that_next_offers(world):
+    world.shell()
+    world.ok("run", "shell", "(until test -e go; do sleep 0.1; done; printf 4%s 2; sleep 600) &")
+    (world.home / "go").touch()
+    eventually(lambda: world.screen("shell").rstrip().endswith(" 42"))
+    redraw = world.surrogate("--json", "run", "shell", "true").json["next"][1]
+    assert world.call(*redraw.split()).code == 0
+    assert world.surrogate("run", "shell", "echo hi").out == "hi\n"
+
+
+def test_type_adds_to_its_own_text_after_a_completion(world):
+    (world.home / "completed").mkdir()
+    world.shell()
+    world.ok("send", "shell", "touch", "Space", "comp", "Tab")
+    world.ok("type", "--stage", "shell", "a")
+    world.ok("type", "shell", "b")
+    eventually((world.home / "completed/ab").exists)
+
+
+def test_a_silent_menu_of_one_key_is_no_secret(world):
+    world.shell()
+    typed_by_a_person(world, "read -s -n1 -p 'Choose 1-3: ' x; touch chose-$x\r", "1-3:")
+    assert "no Enter" in world.ok("send", "shell", "2", "Enter")["warnings"][0]
+    eventually((world.home / "chose-2").exists)

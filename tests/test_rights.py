@@ -129,6 +129,21 @@ def test_a_command_typed_into_a_persons_shell_is_the_agents_until_it_ends(host, 
         assert by_hand == "person", call
 
 
+def test_a_line_that_is_drawn_twice_is_still_the_agents(world):
+    lead = Lead(world)
+    world.shell("theirs")
+    lead("type", "theirs", "seq 3")
+    keys = ("surrogate", "Space", "resume", "C-l", "Enter")
+    assert resumed_by(world, lambda: lead("send", "theirs", *keys)) == "agent"
+
+
+def test_a_run_that_was_seen_to_end_leaves_the_shell_to_its_person(world):
+    lead = Lead(world)
+    world.shell("theirs")
+    lead("run", "theirs", "seq 3")
+    assert resumed_by(world, lambda: world.press("theirs", "clear\rsurrogate resume\r")) == "person"
+
+
 def test_what_an_agents_command_leaves_in_the_background_is_the_agents(world):
     lead = Lead(world)
     world.shell("theirs")

@@ -46,6 +46,11 @@ def assert_refused(world, name="asks"):
     [
         ("? Password: [input is masked] ", ""),
         ("API key: ", "*"),
+        ("? Enter your password ", "*"),
+        ("? Losung [input is masked]", ""),
+        ("? Losung ", "*"),
+        ("Password> ", "*"),
+        ("Losung ", "*"),
         ("Losung: ", "*"),
         ("Wort? ", "•"),
     ],
@@ -63,13 +68,15 @@ def test_a_masked_prompt_is_known_by_its_words_or_by_its_masks(host, prompt, mas
         ("bash", "read -s -n 40 -p 'Losung ' x"),
         ("zsh", "read -s -k 40 'x?Losung '"),
         ("fish", "read -s x"),
+        ("fish", "function ask; read -g -s -P 'Losung> ' x; end\rask"),
+        ("bash", "ask() { read -e -s -p 'Password> ' x; }\rask"),
         ("fish", "function ask; read -g -s -P 'Losung: ' x; end\rask"),
     ],
 )
 def test_a_builtin_that_hides_its_input_gets_none(host, shell, asks):
     host.shell("asks", shell)
     host.press("asks", asks + "\r")
-    eventually(lambda: host.screen("asks").rstrip().endswith(("Token:", "Losung", "g:", "read>")))
+    eventually(lambda: host.screen("asks").rstrip().endswith(("Token:", "Losung", "g:", ">")))
     assert_refused(host)
 
 
@@ -138,6 +145,7 @@ def test_a_command_of_new_is_redacted_before_it_is_quoted(host):
         ("$ grep password: ", False),
         ("Save the password? [y/N]: ", False),
         ("Number of tokens: ", False),
+        ("? Token name: ", False),
     ],
 )
 def test_the_wording_of_a_secret(line, is_secret):

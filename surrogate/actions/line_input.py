@@ -8,7 +8,7 @@ from surrogate.channel import Channel
 from surrogate.guards import keyboard, target
 from surrogate.observe import foreground, prompts, state
 from surrogate.observe.state import Observation
-from surrogate.result import Failure
+from surrogate.result import Changed, Failure, Refusal
 from surrogate.session import Stroke
 
 # Where typed text cannot be seen, Enter follows after this much time, and this much a character.
@@ -46,6 +46,17 @@ def pause_before_enter(channel: Channel, before: Observation, typed: str) -> boo
     return is_echoed(before, channel.seen, typed)
 
 
+def press_enter(channel: Channel, enter: Stroke, typed: str) -> str | None:
+    """A warning, if the text was a single key that the program acted on without an Enter."""
+    try:
+        channel.write(enter)
+    except Refusal as refusal:
+        if refusal.code != Changed.CODE or len(typed) != 1 or channel.seen.terminal.unread:
+            raise
+        return f"no Enter was pressed, since {refusal.message}"
+    return None
+
+
 def may_mask(seen: Observation) -> bool:
     """Whether a raw-mode program asks something, so that its first key tells what it is."""
     screen = seen.screen
@@ -59,11 +70,16 @@ def try_first_key(channel: Channel, first: Stroke) -> None:
     """Type one character. If a mask shows in its place, delete it and refuse."""
     before = channel.seen
     channel.write(first)
-    line = before.screen.line
     channel.until(lambda seen: _has_reacted(before, seen), ANSWER_PATIENCE)
+    refuse_if_masked(channel, before, first.data.decode())
+
+
+def refuse_if_masked(channel: Channel, before: Observation, typed: str) -> None:
+    """If the screen shows a mask for each typed character, delete them all and refuse."""
+    line = before.screen.line
     added = channel.seen.screen.line.removeprefix(line)
-    if len(added) == 1 and added in prompts.MASKS and added != first.data.decode():
-        _delete(channel, 1, line)
+    if len(added) == len(typed) and added != typed and not added.strip(prompts.MASKS):
+        _delete(channel, len(typed), line)
         raise target.asks_for_secret(channel.case)
 
 

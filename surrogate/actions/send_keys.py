@@ -55,6 +55,7 @@ def _deliver(channel: Channel) -> Result:
     first_line = keys.line_after("", case.data).partition("\n")[0]
     trail.leave(channel, first_line)
     previous, before, echoes = Stroke(b""), channel.seen, list[bool]()
+    warning = None
     for stroke in case.strokes:
         if previous.data.endswith(keys.ESCAPE):
             time.sleep(ESCAPE_GAP)
@@ -63,13 +64,17 @@ def _deliver(channel: Channel) -> Result:
         else:
             if _submits(stroke) and (typed := keys.line_after("", previous.data).strip()):
                 echoes.append(line_input.pause_before_enter(channel, before, typed))
-            channel.write(stroke)
+            if len(case.strokes) == 2 and stroke.data == keys.ENTER and previous.data:
+                warning = line_input.press_enter(channel, stroke, previous.data.decode())
+            else:
+                channel.write(stroke)
         previous, before = stroke, channel.seen
     if recording.is_withheld(case) and _was_echoed(channel, before, echoes):
         trail.add_text(channel, first_line)
     if not case.seen.profile and not case.data.endswith(keys.ENTER):
         _note_line(channel, before)
-    return Result(f"{channel.delivery} {case.alias} id={case.id}")
+    warnings = [warning] if warning else []
+    return Result(f"{channel.delivery} {case.alias} id={case.id}", warnings=warnings)
 
 
 def _was_echoed(channel: Channel, before: Observation, echoes: list[bool]) -> bool:

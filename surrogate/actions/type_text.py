@@ -11,7 +11,7 @@ from surrogate.channel import STAGED, Channel
 from surrogate.guards import shell
 from surrogate.guards.case import Case, Request
 from surrogate.observe import marks, state
-from surrogate.result import BadInput, Changed, Exit, Failure, Refusal, Result
+from surrogate.result import BadInput, Exit, Failure, Result
 from surrogate.session import Stroke
 
 ENTER, INSERT_MODE = Stroke(keys.ENTER), Stroke(keys.INSERT_MODE)
@@ -141,30 +141,21 @@ def _to_program(channel: Channel, options: Options) -> Result:
     channel.write(last)
     withheld, warning = recording.is_withheld(case), None
     if has_enter:
-        if line_input.pause_before_enter(channel, case.seen, typed) and withheld:
-            trail.add_text(channel, typed)
-        warning = _enter(channel)
-    elif withheld and line_input.await_echo(channel, case.seen, typed):
+        echoed = line_input.pause_before_enter(channel, case.seen, typed)
+    else:
+        echoed = withheld and line_input.await_echo(channel, case.seen, typed)
+    if withheld and echoed:
         trail.add_text(channel, typed)
+    elif withheld:
+        line_input.refuse_if_masked(channel, case.seen, typed)
+    if has_enter:
+        warning = line_input.press_enter(channel, ENTER, typed)
+        channel.remember({"unsubmitted": None})
     if options.stage:
         channel.delivery = STAGED
     elif case.seen.kind == state.SHELL:
         warning = warning or _postcheck(channel)
     return _done(channel)._replace(warnings=[warning] if warning else [])
-
-
-def _enter(channel: Channel) -> str | None:
-    """A warning, if the text was a single key that the program acted on without an Enter."""
-    warning = None
-    try:
-        channel.write(ENTER)
-    except Refusal as refusal:
-        is_one_key = len(channel.case.request.text) == 1 and not channel.seen.terminal.unread
-        if refusal.code != Changed.CODE or not is_one_key:
-            raise
-        warning = f"no Enter was pressed, since {refusal.message}"
-    channel.remember({"unsubmitted": None})
-    return warning
 
 
 def _postcheck(channel: Channel) -> str | None:

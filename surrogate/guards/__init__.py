@@ -65,8 +65,10 @@ def judge_again(first: Case, now: Case, stroke: Stroke) -> Permit:
     """Judge one stroke of an allowed call on the last look before it. Nothing in here is slow."""
     if stroke not in first.strokes and not _is_probe(first, stroke):
         raise Refusal("unplanned", "this input was not part of the call that the guards judged")
-    for guard in (target.ended, target.secret, oversight.paused):
-        guard(now)
+    target.ended(now)
+    if stroke in first.strokes or not now.written:  # What a masked prompt got may be deleted.
+        target.secret(now)
+    oversight.paused(now)
     unchanged.same_program(first, now)
     answer.dialog_changed(now)
     if not now.written:
@@ -96,7 +98,7 @@ def _as_typed(first: Case, now: Case, stroke: Stroke) -> None:
 
 def _is_probe(case: Case, stroke: Stroke) -> bool:
     """`type` may try how a line editor behaves, and then delete what it tried."""
-    erases = not stroke.data.strip(keys.BACKSPACE) and len(stroke.data) <= len(keys.PASTE_PROBE)
+    erases = not stroke.data.strip(keys.BACKSPACE)
     is_try = stroke == Stroke(keys.PASTE_PROBE, paste=True)
     return case.action == "type" and not case.seen.profile and (erases or is_try)
 

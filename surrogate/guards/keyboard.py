@@ -77,7 +77,7 @@ def no_bracketed_paste(case: Case) -> None:
     asked = seen.screen.modes.bracketed_paste
     if asked is None and not seen.terminal.line_mode:  # tmux cannot tell
         # A shell is tried before the paste, since it may be old or have that switched off.
-        can_be_tried = seen.program.edits_lines and seen.takes_commands
+        can_be_tried = seen.program.edits_lines and (seen.takes_commands or seen.at_prompt)
         if seen.box or (can_be_tried and not seen.screen.modes.copy_mode):
             return
         when = "in copy mode" if seen.screen.modes.copy_mode else "before 3.7"

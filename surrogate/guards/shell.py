@@ -21,7 +21,7 @@ def not_at_prompt(case: Case) -> None:
         message = f"{case.alias} is not a shell at its prompt: {cause}"
         seen, ways = case.seen, [case.command("read")]
         if seen.half_typed:
-            ways.append(_way_past_typing(case))
+            ways += _ways_past_typing(case)
         elif seen.status == state.AWAITING_INPUT:
             ways += ["surrogate help type", case.command("handoff")]
         else:
@@ -36,12 +36,16 @@ def holds_anothers_typing(case: Case) -> bool:
 def half_typed(case: Case) -> None:
     if case.action == "type" and holds_anothers_typing(case):
         message = f"the line in {case.alias} holds text that surrogate did not put there"
-        raise Refusal("draft", message, case.command("read"), _way_past_typing(case))
+        raise Refusal("draft", message, case.command("read"), *_ways_past_typing(case))
 
 
-def _way_past_typing(case: Case) -> str:
+def _ways_past_typing(case: Case) -> list[str]:
     """Surrogate's own text may be deleted. A person's is theirs to finish."""
-    return case.command("handoff") if holds_anothers_typing(case) else case.command("send", "C-u")
+    if not holds_anothers_typing(case):
+        return [case.command("send", "C-u")]
+    # What looks like typing may be stray output, which goes when the line is drawn anew.
+    redraw = [] if case.seen.terminal.line_mode else [case.command("send", "C-l")]
+    return [*redraw, case.command("handoff")]
 
 
 def not_yours(case: Case) -> None:

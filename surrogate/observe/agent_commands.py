@@ -5,6 +5,7 @@ is a person's only if the screen shows the later command line that they typed.
 """
 
 import os
+import re
 from collections.abc import Sequence
 
 from surrogate import keys, text
@@ -18,6 +19,7 @@ from surrogate.system.processes import Process
 
 KEPT = 20  # commands; what an older one left running in the background is no longer the agent's
 ECHO = 20  # characters, by which the agent's own line is found
+_DRAWS_NO_LINE = r"[^\x00-\x1f]+|[\r\n]|\x1b[\[O][A-D]"  # text, Backspace, Enter and arrows
 TICK = 0.01  # A process's birth is rounded down to this many seconds.
 
 
@@ -32,6 +34,8 @@ def with_input(
     entered = keys.line_after("", data).count("\n")
     is_answer = seen.status == state.AWAITING_INPUT and not seen.half_typed
     lines = max(0, entered - 1) if is_answer else max(1, entered)
+    # A key such as Ctrl-L or Tab can draw the same line a second time.
+    lines += sum(not re.fullmatch(_DRAWS_NO_LINE, press) for press in keys.presses(data))
     last = commands[-1] if commands else None
     if last and last["until"] is None and last["agent"] == agent and not seen.at_prompt:
         waiting = last["lines"] if seen.status == state.RUNNING else 0

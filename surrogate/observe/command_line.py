@@ -1,6 +1,7 @@
 """A shell's command line: telling its prompt from what has been typed after it."""
 
 import re
+from collections.abc import Iterator
 from enum import Enum, auto
 
 from surrogate import text
@@ -12,6 +13,7 @@ from surrogate.screen import Screen, Style, unwrapped
 # A prompt's sign with more after it. `>` counts where it closes a word, but not an arrow or <name>.
 _SIGN_THEN_TEXT = re.compile(r"(?:[$#%❯›]|^>|(?<![\s=-])>)(?= +\S)")
 _READS = r"\b(?:read|vared)\b[^;&|]*"
+SHORTEST_PROMPT = 3  # characters; a person's text could end in a shorter one
 OWN_END = 20  # characters, by which surrogate's own text is found
 
 
@@ -35,7 +37,7 @@ def read(screen: Screen) -> Line:
     if any(line.strip() in call and _is_quoted(line, call) for call in reads_above(screen)):
         return Line.QUESTION
     if has_typing(line):
-        return Line.TYPED
+        return Line.PROMPT if _ends_in_last_prompt(screen, line) else Line.TYPED
     if _ends_in_sign(line):
         return Line.PROMPT
     if prompts.invites_an_answer(line):
@@ -62,8 +64,21 @@ def has_typing(line: str) -> bool:
 
 def reads_above(screen: Screen) -> list[str]:
     """The calls of `read` in the last command line above the cursor."""
+    return re.findall(_READS, next(_command_lines_above(screen), ""))
+
+
+def _command_lines_above(screen: Screen) -> Iterator[str]:
     above = unwrapped([*screen.scrollback, *screen.rows[: screen.cursor_y]], screen.width)
-    return re.findall(_READS, next(filter(has_typing, reversed(above)), ""))
+    return filter(has_typing, reversed(above))
+
+
+def _ends_in_last_prompt(screen: Screen, line: str) -> bool:
+    """Output with no line end stands before the next prompt, and may hold a sign itself."""
+    for earlier in _command_lines_above(screen):
+        sign = _SIGN_THEN_TEXT.search(earlier)
+        if sign and sign.end() > SHORTEST_PROMPT and line.endswith(earlier[: sign.end() + 1]):
+            return True
+    return False
 
 
 def own_text(screen: Screen, memory: Memory) -> str:
@@ -76,14 +91,19 @@ def own_text(screen: Screen, memory: Memory) -> str:
 
 def is_all_ours(screen: Screen, memory: Memory) -> bool:
     """Whether surrogate typed everything that stands after the prompt."""
-    rest, own = screen.line.rstrip(), text.squeezed(own_text(screen, memory))
-    if fingerprint(rest) == memory.get("edited") or MASK in own:
+    if MASK in own_text(screen, memory):
         return True
+    rest, own = screen.line.rstrip(), text.squeezed(memory.get("line", ""))
+    # Take the text off the line from its end. What is left must be the prompt, or the line as
+    # surrogate's other keys left it.
     for character in reversed(own):
-        if rest and not rest.endswith(character):
+        if not rest or fingerprint(rest) == memory.get("edited"):
+            return True
+        if not rest.endswith(character):
             return False
         rest = rest[:-1].rstrip()
-    return bool(own) and (not has_typing(rest + " ") or fingerprint(rest) == memory.get("edited"))
+    is_prompt = not has_typing(rest + " ") or _ends_in_last_prompt(screen, rest + " ")
+    return (bool(own) and is_prompt) or fingerprint(rest) == memory.get("edited")
 
 
 def fingerprint(line: str) -> int:

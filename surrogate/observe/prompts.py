@@ -9,6 +9,7 @@ _SECRET_WORD = (
     r"|(?<![a-z])(token|secret|(api|access|private|license|encryption)[ _-]?key)(?![a-z])"
     r"|mot de passe|contraseña|senha|kennwort|wachtwoord|hasło|пароль|密码|密碼|パスワード|암호"
 )
+_ABOUT_IT = r" (name|id|label|file|path|type|scope|length)\b"
 # A colon or the like, and then perhaps a hint in brackets or the masks of what has been typed.
 _ASKS_FOR_INPUT = r"[:：?›]\s*([\[(][^\])]{0,40}[\])]\s*)?[*•●]*\s*$"
 _SAYS_MASKED = r"(?i)\b(input|typing|it) (is|will be) (masked|hidden)|will not be (shown|echoed)"
@@ -26,10 +27,11 @@ def is_secret(line: str) -> bool:
     line = line[-LONGEST_PROMPT:]
     if re.search(r"[:：?›>]\s*[•●]{2,}$|^[^$#%>❯]*[:：?›]\s*\*{3,}$", line):
         return True
+    if re.fullmatch(rf"[\w ]+> [{MASKS}]*", line):
+        return names_a_secret(line)
     if is_yes_no(line) or re.search(r"[$#%>❯] ", line):  # The latter is a command line.
         return False
-    asks = re.search(_ASKS_FOR_INPUT, line)
-    return bool(asks and (names_a_secret(line) or re.search(_SAYS_MASKED, line)))
+    return bool(re.search(_SAYS_MASKED, line)) or (invites_an_answer(line) and names_a_secret(line))
 
 
 def names_a_secret(line: str) -> bool:
@@ -39,7 +41,7 @@ def names_a_secret(line: str) -> bool:
         for word in line[-LONGEST_PROMPT:].split()
         if not re.match(r"~|/\w|[\w.-]+/[\w.-]*$", word)
     )
-    return bool(re.search(_SECRET_WORD, " ".join(words), re.IGNORECASE))
+    return bool(re.search(f"(?i)(?:{_SECRET_WORD})(?!{_ABOUT_IT})", " ".join(words)))
 
 
 def is_yes_no(line: str) -> bool:
@@ -57,7 +59,9 @@ def is_shell_prompt(line: str) -> bool:
 
 
 def invites_an_answer(line: str) -> bool:
-    return is_question(line) or bool(re.search(_ASKS_FOR_INPUT, line[-LONGEST_PROMPT:]))
+    """inquirer and its like put their question mark first."""
+    asks = line.startswith("? ") or re.search(_ASKS_FOR_INPUT, line[-LONGEST_PROMPT:])
+    return bool(asks) or is_question(line)
 
 
 def is_continuation(screen: Screen) -> bool:

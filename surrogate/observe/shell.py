@@ -24,9 +24,11 @@ def with_status(seen: Observation) -> Observation:
         return asking
     if _runs_builtin(seen):
         return _in_builtin(seen, line)
-    if not device.line_mode and line != Line.PROMPT and _asks_for_secret(screen, line):
+    if not device.line_mode and _asks_for_secret(screen, line):
         return seen.because(AWAITING_SECRET, "the cursor follows a request for a secret")
-    is_plain = line not in (Line.QUESTION, Line.UNCLEAR) and not prompts.names_a_secret(screen.line)
+    # A builtin's question can look like a REPL's prompt, and may mask what is typed.
+    may_be_asking = prompts.names_a_secret(screen.line) or prompts.is_repl(screen.line)
+    is_plain = line not in (Line.QUESTION, Line.UNCLEAR) and not may_be_asking
     seen = seen._replace(takes_commands=is_plain)
     if device.unread or (device.line_mode and device.reading is False):
         return seen.because(RUNNING, "the shell is not reading its terminal")
@@ -37,6 +39,10 @@ def with_status(seen: Observation) -> Observation:
     seen = seen._replace(half_typed=line == Line.TYPED)
     if seen.program.busy or (line == Line.BLANK and _is_about_to_prompt(seen)):
         return seen.because(RUNNING, "the shell has drawn no prompt yet")
+    if line == Line.BLANK and not device.line_mode:
+        if not command_line.reads_above(screen):  # A background job has printed over the prompt.
+            return _at_prompt(seen)
+        seen = seen._replace(takes_commands=False)
     if device.line_mode and not device.reading and line in (Line.BLANK, Line.UNCLEAR):
         return seen.because(RUNNING, "the shell shows no prompt")
     rules = {
@@ -70,7 +76,9 @@ def _runs_builtin(seen: Observation) -> bool:
 
 def _in_builtin(seen: Observation, line: Line) -> Observation:
     device, screen = seen.terminal, seen.screen
+    reads = command_line.reads_above(screen)
     wants_a_key = prompts.is_yes_no(screen.line) or prompts.wants_a_key(screen)
+    wants_a_key |= bool(reads) and all(re.search(r"\s-\w*[nNk] ?1\b", call) for call in reads)
     # A read with a time limit polls, so it is not seen to block.
     may_read = device.reading or (device.reading is None and line == Line.QUESTION)
     if not device.line_mode and not device.echo and not wants_a_key and not seen.program.busy:
@@ -83,7 +91,8 @@ def _in_builtin(seen: Observation, line: Line) -> Observation:
 def _asks_for_secret(screen: Screen, line: Line) -> bool:
     reads = command_line.reads_above(screen) if line == Line.QUESTION else []
     silent = [re.search(r"\s(-\w*s\w*|--silent)\b", call) for call in reads]
-    return prompts.is_secret(screen.line) or (bool(silent) and all(silent))
+    is_worded = prompts.is_secret(screen.line) and not screen.line.endswith("› ")  # a usual prompt
+    return is_worded or (bool(silent) and all(silent))
 
 
 def _at_prompt(seen: Observation) -> Observation:

@@ -223,6 +223,8 @@ def _program_status(seen: Observation) -> Observation:
         return seen.because(AWAITING_INPUT, "a pager or an editor has the keyboard")
     if not screen.modes.alternate and line.rstrip().endswith((":", "：", "›", ">", "$")):
         return seen.because(AWAITING_INPUT, "the terminal is raw and the cursor follows a prompt")
+    if not screen.modes.alternate and line.startswith("? "):
+        return seen.because(AWAITING_INPUT, "the terminal is raw and the line is a question")
     from surrogate.observe import agent
 
     if agent.shows_menu(screen):

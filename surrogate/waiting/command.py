@@ -7,11 +7,12 @@ from typing import Any
 from surrogate import hosts, memory
 from surrogate.audit import entry as audit
 from surrogate.audit import log
-from surrogate.memory import Job
+from surrogate.memory import Job, Memory
 from surrogate.observe import jobs, state
 from surrogate.observe.state import Observation
 from surrogate.result import Ended, Failure, Result
 from surrogate.screen import without_blank_end
+from surrogate.system import processes
 
 KEPT_LINES = 200  # at each end
 KEPT_CHARS = 16_000  # likewise
@@ -42,9 +43,18 @@ def concluded(seen: Observation, job: Job, timed: bool) -> Job | None:
             current = remembered.get("job")
             if is_first := current and current["id"] == job["id"] and not current.get("finished"):
                 remembered["job"] = done
+                if timed and not job.get("typed_into"):
+                    _end_agents_command(remembered, job)
         if is_first:
             _log_exit(seen, job["id"], "run", code)
     return done
+
+
+def _end_agents_command(remembered: Memory, job: Job) -> None:
+    """From now on, what starts in the job's shell is no longer the agent's."""
+    for command in remembered.get("agent_commands", []):
+        if command["until"] is None and command["program"] == job["shell"]:
+            command["until"] = processes.now()
 
 
 def was_killed(seen: Observation, job: Job) -> bool:
