@@ -52,7 +52,7 @@ def test_an_old_or_broken_tmux(world, script, name):
 
 
 def test_each_broken_part_is_reported(world):
-    world.ok("type", world.recorder().name, "hello")
+    world.ok("type", world.recorder("target", "line").name, "hello")
     world.log.write_text(world.log.read_text().replace("hello", "hullo"))
     world.ok("shell-setup", "--install")
     (world.home / ".zshrc").write_text("")

@@ -14,9 +14,10 @@ from surrogate.actions import send_keys, type_text
 from surrogate.guards.case import Case, Request
 from surrogate.hosts import zmx_output
 from surrogate.observe import records, state
-from surrogate.observe.caller import Caller
+from surrogate.observe.caller import Place
 from surrogate.observe.foreground import Program
 from surrogate.observe.profile import profiles
+from surrogate.observe.rights import Caller
 from surrogate.result import BadInput, Failure
 from surrogate.screen import Modes, Screen
 from surrogate.session import Session
@@ -54,7 +55,14 @@ def let_through(request, plan, agent):
     program = Program(name="x", profile=profiles()["generic"] if agent else None)
     screen = Screen([RULE, "> ", RULE] if agent else [], (2, 1), 40, Modes(bracketed_paste=True))
     seen = state.interpret(state.Observation(SESSION, screen, Terminal(), program))
-    case = Case("0" * 12, request, Caller(), seen, {}, variables.load())
+    case = Case(
+        "0" * 12,
+        request,
+        Caller(Place(), "script", "cli", "outside", ()),
+        seen,
+        {},
+        variables.load(),
+    )
     case = case._replace(strokes=tuple(plan(case)))
     try:
         guards.judge(case)
