@@ -10,11 +10,10 @@ from surrogate.channel import CONFIRMED, Channel
 from surrogate.guards.case import Case, Request
 from surrogate.guards.shell import not_yours, why_not_at_prompt
 from surrogate.memory import Job
-from surrogate.observe import jobs, state
+from surrogate.observe import foreground, jobs, state
 from surrogate.observe.state import Observation
 from surrogate.result import Ended, Exit, Failure, Result
 from surrogate.session import Stroke
-from surrogate.system import processes
 
 TIMEOUT = 60.0
 PROMPT_PATIENCE = 1.0  # a shell that has just ended a command is still drawing its prompt
@@ -88,9 +87,7 @@ def interrupt(target: str) -> Result:
         if job := case.memory.get("job"):
             channel.remember({"job": {**job, "interrupted": True}})
         not_yours(now := channel.now()._replace(memory=case.memory))
-        # Behind a relay, the job's process group is that of the inner terminal.
-        program = processes.get(now.seen.program.pid) or processes.get(now.seen.program.parent)
-        if program is None or (group := program.foreground) <= 0:
+        if not (group := foreground.group_of(now.seen.program)):
             raise Ended(case.alias)
         os.killpg(group, signal.SIGINT)
         stopped = channel.until(

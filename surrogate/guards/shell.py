@@ -1,8 +1,9 @@
 """Guards on a shell's command line, and on `interrupt`."""
 
 from surrogate.guards.case import Case
-from surrogate.observe import command_line, state
+from surrogate.observe import command_line, foreground, state
 from surrogate.result import Refusal
+from surrogate.system import processes
 
 
 def why_not_at_prompt(case: Case) -> str | None:
@@ -55,6 +56,8 @@ def not_yours(case: Case) -> None:
         message = f"{case.alias} is an agent, and only a person may interrupt one"
     elif not _is_callers_job(case):
         message = f"{case.alias} runs no job that you started with `run` or `new`"
+    elif cause := _why_no_signal_reaches(case):
+        message = f"the job in {case.alias} {cause}, so only a person's Ctrl-C can stop it"
     else:
         return
     raise Refusal("not-yours", message, case.command("read"), case.command("handoff"))
@@ -68,6 +71,14 @@ def _is_callers_job(case: Case) -> bool:
         return launch["owner"] == case.caller.owner
     if not job or job.get("finished") or job.get("owner") != case.caller.owner:
         return False
-    if not seen.terminal.line_mode and seen.program.is_remote:
-        return False  # a signal would end ssh itself, not the job behind it
     return jobs.is_running(seen, job)
+
+
+def _why_no_signal_reaches(case: Case) -> str | None:
+    program, launch = case.seen.program, case.memory.get("launch")
+    if (group := foreground.group_of(program)) and not processes.may_signal(group):
+        return "runs as another user"
+    # A signal would end ssh itself. That is right only where ssh is the job that `new` started.
+    if program.is_remote and not case.seen.terminal.line_mode and not (launch and launch["is_job"]):
+        return "runs behind ssh, a container or the like"
+    return None

@@ -61,6 +61,12 @@ def of(root: Process) -> Program:
     return of(inner)._replace(relay=inner.parent)
 
 
+def group_of(program: Program) -> int:
+    """The process group that Ctrl-C would reach, or 0. Behind a relay it is the inner one."""
+    process = processes.get(program.pid) or processes.get(program.parent)
+    return max(process.foreground, 0) if process else 0
+
+
 def _relayed_to(leader: Process) -> Process | None:
     """A relay, whatever its name, has a raw terminal and a child on one other terminal."""
     elsewhere = {child.terminal: child for child in _on_other_terminals(leader)}

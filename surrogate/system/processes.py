@@ -67,6 +67,17 @@ def lineage(pid: int) -> Iterator[Process]:
         pid = process.parent
 
 
+def may_signal(group: int) -> bool:
+    """False if the whole process group is another user's."""
+    try:
+        os.killpg(group, 0)
+    except PermissionError:
+        return False
+    except ProcessLookupError:
+        pass
+    return True
+
+
 def argv(pid: int) -> list[str]:
     if HAS_PROC:
         return os.fsdecode(_read(f"/proc/{pid}/cmdline")).removesuffix("\0").split("\0")
