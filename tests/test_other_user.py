@@ -38,6 +38,7 @@ def test_a_half_typed_line_or_a_question_is_no_prompt(other, keys, shown):
     other.shows("shell", shown)
     before = other.screen("shell")
     assert other.refused("run", "shell", "echo hi") == "not-at-prompt"
+    assert "no empty prompt" in other.records()[-1]["message"]
     assert other.screen("shell") == before
 
 

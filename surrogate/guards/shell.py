@@ -10,6 +10,8 @@ def why_not_at_prompt(case: Case) -> str | None:
     from surrogate.observe import jobs
 
     seen = case.seen
+    if seen.kind == state.UNKNOWN and seen.program.is_remote:
+        return f"{seen.kind_rule}, and its screen shows no empty prompt"
     if seen.kind != state.SHELL:
         return seen.kind_rule
     if seen.program.is_shell and seen.program.name not in jobs.SHELLS:
