@@ -41,9 +41,8 @@ def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> Non
     seen = channel.seen
     if not (seen.box and staged.shows(seen, whole)):
         raise _trouble(channel, "its box never showed just this text")
-    channel.remember(
-        {"staged": {**ours, "shown": staged.digest(seen.box.text), "awaited_in": None}}
-    )
+    shown, size = staged.digest(seen.box.text), staged.size(seen)
+    channel.remember({"staged": {**ours, "shown": shown, "shown_at": size, "awaited_in": None}})
 
 
 def submit(channel: Channel, key: Stroke) -> None:

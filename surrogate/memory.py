@@ -52,6 +52,7 @@ class Staged(TypedDict):
     digest: int  # of the text
     tail: list[int]  # digests of its last pieces, from the end, for a box that shows no more
     shown: int | None  # digest of what the box made of it, once seen
+    shown_at: NotRequired[list[int]]  # the box's width and the terminal's height then
     pasted: float  # when
     awaited_in: int | None  # the pid of the agent, until its box has shown the message
     chars: int

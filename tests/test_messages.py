@@ -153,6 +153,36 @@ def test_staged_text_can_be_submitted_or_cleared(host, text):
     assert agent.received().count(b"\r") == 1
 
 
+def staged_and_narrowed(world, words, edit=""):
+    agent = world.agent()
+    world.ok("type", "--stage", "agent", " ".join(f"word{n:03}" for n in range(words)))
+    if edit:
+        world.press("agent", edit)
+        world.shows("agent", edit)
+    if world.host == "tmux":
+        world.tmux("resize-window", "-t", "agent", "-x", "50", "-y", "30")
+    else:
+        world.attach("agent", size=(50, 30))
+    eventually(lambda: re.search(r"(?m)^─── ↑ \d+ more ─{30,40}$", world.screen("agent")))
+    return agent
+
+
+@pytest.mark.parametrize("words", [55, 90], ids=["was-whole", "was-scrolled"])
+def test_text_that_a_resize_scrolled_can_be_cleared_but_not_submitted(host, words):
+    agent = staged_and_narrowed(host, words)
+    refusal = host.surrogate("--json", "submit", "agent")
+    assert (refusal.error, refusal.json["next"][0].split()[1]) == ("draft", "clear")
+    host.ok("clear", "agent")
+    result = host.ok("type", "agent", "hello")
+    assert agent.submitted() == [labelled("hello", result)]
+
+
+def test_a_resize_does_not_let_a_persons_words_be_cleared(host):
+    agent = staged_and_narrowed(host, 55, edit="mine")
+    assert host.refused("clear", "agent") == "draft"
+    assert agent.received().endswith(b"mine")
+
+
 def test_a_dim_suggestion_is_no_draft(host):
     agent = host.agent("agent", "--suggestion", "run the tests")
     assert agent.submitted() == [] and "run the tests" in host.screen("agent")

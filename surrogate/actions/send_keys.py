@@ -126,7 +126,7 @@ def _claim(channel: Channel, before: str, stroke: Stroke) -> None:
     if is_edit and before.startswith("/") and staged.digest(now) != staged.digest(expected):
         now = expected  # still being drawn, or a person typed too: only what was sent is ours
     ours = staged.describe(channel.case.id, now, False)
-    ours["shown"] = ours["digest"]
+    ours["shown"], ours["shown_at"] = ours["digest"], staged.size(channel.seen)
     if before and (earlier := channel.memory.get("staged")):  # the box may show only its end
         ours["chars"] += earlier["chars"]
         ours["lines"] = max(ours["lines"], earlier["lines"])

@@ -54,7 +54,7 @@ def unlabelled(case: Case) -> None:
         if case.data.startswith(b"/"):
             draft(case)  # that, not a missing label, is what stops a slash command
         message = f"this would submit text to {case.alias} with no sender's name; use `type`"
-        ways = [case.command("clear")] if staged.is_ours(case.seen, ours) else []
+        ways = [case.command("clear")] if staged.may_clear(case.seen, ours) else []
         raise Refusal("prose", message, *ways, case.command("read"), "surrogate help type")
 
 
@@ -68,7 +68,7 @@ def dialog(case: Case) -> None:
         message = f"{case.alias} shows no input box, so keys could answer a dialog"
     else:
         return
-    ways = [case.command("clear")] if staged.is_ours(seen, case.memory.get("staged")) else []
+    ways = [case.command("clear")] if staged.may_clear(seen, case.memory.get("staged")) else []
     raise Refusal("dialog", message, case.command("read"), *ways, case.command("handoff"))
 
 
@@ -76,9 +76,13 @@ def draft(case: Case) -> None:
     seen = case.seen
     if case.action not in TYPING or not (seen.box and seen.box.text):
         return
-    if not staged.is_ours(seen, case.memory.get("staged")):
+    ours = case.memory.get("staged")
+    if not staged.may_clear(seen, ours):
         message = f"the box of {case.alias} holds text that surrogate did not put there"
         raise Refusal("draft", message, case.command("read"), case.command("handoff"))
+    if case.action != "clear" and not staged.is_ours(seen, ours):
+        message = f"since a resize, the box of {case.alias} shows only the end of surrogate's text"
+        raise Refusal("draft", message, case.command("clear"))
     if case.action in ("type", "answer"):
         message = f"the box of {case.alias} still holds earlier text from surrogate"
         ways = [] if seen.dialog else [case.command("submit")]

@@ -52,11 +52,28 @@ def is_ours(seen: Observation, staged: Staged | None) -> bool:
     if staged["shown"] is not None:
         return False
     # Its sender has not seen it drawn, so the box may show it as a chip, or only its last rows.
-    tail = _tail(seen.box.text) if seen.box.height >= SCROLLS_FROM else []
-    if 0 < len(tail) < len(staged["tail"]) and tail == staged["tail"][: len(tail)]:
+    if _shows_end_of(seen, staged):
         return True
     is_recent = time.time() - staged["pasted"] < CHIP_WITHIN
     return is_recent and _is_chip_of(seen, staged["chars"], staged["lines"])
+
+
+def may_clear(seen: Observation, staged: Staged | None) -> bool:
+    """After a resize, a box may show another part of the text's end than its sender saw.
+
+    A person may have deleted the start instead, so that text can be cleared but not submitted.
+    """
+    if not staged:
+        return False
+    is_resized = staged.get("shown_at", size(seen)) != size(seen)
+    return is_ours(seen, staged) or (is_resized and _shows_end_of(seen, staged))
+
+
+def size(seen: Observation) -> list[int]:
+    """A frame shows the width that the agent drew for, which lags behind a resize."""
+    box, screen = seen.box, seen.screen
+    width = len(screen.rows[box.top]) if box and box.framed else screen.width
+    return [width, seen.terminal.height]
 
 
 def may_hide(seen: Observation, staged: Staged | None) -> bool:
@@ -71,6 +88,11 @@ def has_traces(seen: Observation) -> bool:
     return "SURROGATE" in text.squeezed(shown) or bool(
         seen.profile and re.search(seen.profile.paste_chip, shown)
     )
+
+
+def _shows_end_of(seen: Observation, staged: Staged) -> bool:
+    tail = _tail(seen.box.text) if seen.box and seen.box.height >= SCROLLS_FROM else []
+    return 0 < len(tail) < len(staged["tail"]) and tail == staged["tail"][: len(tail)]
 
 
 def _is_chip_of(seen: Observation, chars: int, lines: int) -> bool:
