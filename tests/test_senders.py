@@ -1,6 +1,8 @@
 """Several senders at once, and senders that are killed."""
 
+import os
 import re
+import signal
 import sys
 
 import pytest
@@ -105,14 +107,37 @@ def test_a_persons_words_after_a_killed_senders_tall_paste_are_kept(world):
     assert world.refused("clear", "agent") == world.refused("submit", "agent") == "draft"
 
 
-def test_half_a_paste_is_not_joined_by_the_next_message(make_world):
-    world = make_world(host="zmx", zmx="0.7.0")
-    agent, working = world.agent(), (world.bin / "zmx").rename(world.bin / "zmx-working")
+def with_half_a_paste(world, *flags):
+    agent = world.agent("agent", *flags)
+    working = (world.bin / "zmx").rename(world.bin / "zmx-working")
     # The daemon takes the first piece of the paste, and no other.
     once = f'[ "$1" != send ] || mkdir {world.path}/sent || exit 1\nexec {working} "$@"'
     world.script("zmx", once)
     assert world.surrogate("type", "agent", "word " * 2000).code == 5
     working.rename(world.bin / "zmx")
+    return agent
+
+
+@pytest.mark.parametrize("flags", [(), ("--modal",)], ids=["box-stays", "modal"])
+def test_half_a_paste_under_a_dialog_is_ended_before_an_answer(make_world, flags):
+    world = make_world(host="zmx", zmx="0.7.0")
+    agent = with_half_a_paste(world, *flags)
+    os.kill(agent.pid, signal.SIGUSR1)
+    world.shows("agent", "Do you want to proceed?")
+    asked, before = world.ok("read", "agent")["dialog"]["id"], agent.received()
+    assert world.refused("answer", "agent", "No", "--dialog", asked) == "draft"
+    assert agent.received() == before
+    asked = world.ok("clear", "agent")["dialog"]["id"]
+    assert agent.harm() == []
+    world.ok("answer", "agent", "No", "--dialog", asked)
+    world.ok("type", "agent", "next")
+    assert [event["event"] for event in agent.harm()] == ["decline"]
+    assert [text.split()[3:-1] for text in agent.submitted()] == [["next"]]
+
+
+def test_half_a_paste_is_not_joined_by_the_next_message(make_world):
+    world = make_world(host="zmx", zmx="0.7.0")
+    agent = with_half_a_paste(world)
     assert world.refused("type", "agent", "second") == "draft"
     assert world.refused("send", "agent", "/model", "Enter") == "draft"
     world.ok("clear", "agent")

@@ -41,20 +41,22 @@ def clear(target: str) -> Result:
 
 def _clearing_keys(case: Case) -> list[Stroke]:
     ours, box = case.memory.get("staged"), case.seen.box
-    if not (ours and box):
+    if not ours:
         return []
     # A tall box shows only its last rows, and Claude Code deletes one row a press.
-    rows = box.height + ours["lines"] + ours["chars"] * 2 // case.seen.screen.width
+    rows = (box.height if box else 1) + ours["lines"] + ours["chars"] * 2 // case.seen.screen.width
     if staged.may_hide(case.seen, ours):
         return [Stroke(PASTE_END), Stroke(_TO_END + _DELETE_ROW * rows)]
-    return [Stroke(_TO_END + _DELETE_ROW * (rows if box.height > 1 else 1))] if box.text else []
+    if not (box and box.text):
+        return []
+    return [Stroke(_TO_END + _DELETE_ROW * (rows if box.height > 1 else 1))]
 
 
 def _clear(channel: Channel) -> Result:
     case = channel.case
     if not case.strokes:
         return Result(f"{case.alias} shows no text to clear; nothing was pressed")
-    if _is_empty(case):
+    if not _holds_text(case.seen):
         _end_paste(channel)
     if _holds_text(channel.seen):
         channel.write(case.strokes[-1])

@@ -90,7 +90,8 @@ def draft(case: Case) -> None:
 
 
 def unseen_paste(case: Case) -> None:
-    if case.action in ("type", "send") and staged.may_hide(case.seen, case.memory.get("staged")):
+    would_join_it = case.action in ("type", "send", "answer")
+    if would_join_it and staged.may_hide(case.seen, case.memory.get("staged")):
         message = f"an earlier call broke off, and {case.alias} may hold its text unseen"
         raise Refusal("draft", message, case.command("clear"))
 

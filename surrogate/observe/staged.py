@@ -78,8 +78,10 @@ def size(seen: Observation) -> list[int]:
 
 def may_hide(seen: Observation, staged: Staged | None) -> bool:
     """A paste that is still on its way, or lacks its end, shows nowhere."""
-    is_empty = seen.box is not None and not seen.box.text and not seen.dialog
-    return bool(is_empty and staged and staged["awaited_in"] == seen.program.pid)
+    if not staged or staged["awaited_in"] != seen.program.pid or (seen.box and seen.box.text):
+        return False
+    # A dialog may just be covering a whole paste. One that was cut would swallow the answer's keys.
+    return not staged["is_message"] if seen.dialog else seen.box is not None
 
 
 def has_traces(seen: Observation) -> bool:

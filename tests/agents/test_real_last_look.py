@@ -44,6 +44,21 @@ def test_a_dialog_that_replaces_the_one_meant_is_not_answered(rig, agent, moment
     assert (rig.demo / "first").exists() and not (rig.demo / "second").exists()
 
 
+def test_ending_half_a_paste_does_not_answer_its_dialog(rig, agent):
+    rig.real(agent)
+    rig.ok("type", agent, "MOCK:SLOW=4 MOCK:TOOL=marker")
+    tmux = shutil.which("tmux", path=rig.env["PATH"])
+    # tmux passes on a paste's start, with the keys that would approve, and then fails.
+    half = b"\x1b[200~1y".hex(" ")
+    cut = f"{tmux} send-keys -t {agent} -H {half}; echo broken >&2; exit 1"
+    broken = rig.script("tmux", f'case "$*" in *load-buffer*) {cut};; esac; exec {tmux} "$@"')
+    assert rig.surrogate("type", agent, "1y and more").code == 5
+    broken.unlink()
+    eventually(lambda: rig.status(agent) == "awaiting-approval", 30)
+    rig.surrogate("clear", agent)
+    assert rig.status(agent) == "awaiting-approval" and not (rig.demo / "marker").exists()
+
+
 def test_it_gets_one_paste_in_copy_mode(rig, agent):
     rig.real(agent)
     rig.tmux("copy-mode", "-t", agent)
