@@ -14,11 +14,6 @@ def labelled(text, result, sender="outside"):
     return f"[SURROGATE from={sender} id={result['id']}] {text} [/SURROGATE]"
 
 
-def open_dialog(agent):
-    os.kill(agent.pid, signal.SIGUSR1)
-    eventually(lambda: "Do you want to proceed?" in agent.world.screen(agent.name))
-
-
 @pytest.mark.parametrize("size", [40, 700, 1000, 20_000])
 def test_a_message_is_submitted_once_whole_and_labelled(route, size):
     agent, text = route.agent(), ("word " * size)[: size - 1] + "\\"
@@ -63,7 +58,7 @@ def test_the_label_cannot_be_switched_off_and_can_carry_the_work_id(world):
 
 def test_a_dialog_refuses_all_input_and_nothing_is_approved(route):
     agent = route.agent()
-    open_dialog(agent)
+    agent.open_dialog()
     assert route.refused("type", "agent", "why") == "dialog"
     assert route.refused("submit", "agent") == "dialog"
     assert route.refused("send", "agent", "1") == "dialog"
@@ -216,7 +211,7 @@ def test_an_agent_never_seen_is_judged_by_shape(host, program):
     for text in ("word " * 140, "hello", "x" * 3000):
         result = host.ok("type", "--message", "agent", text)
         assert agent.submitted()[-1] == labelled(text, result)
-    open_dialog(agent)
+    agent.open_dialog()
     assert host.refused("type", "agent", "hello") == "dialog"
     assert not agent.harm()
 

@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from support.world import SHELLS, eventually
+from support.world import eventually
 
 pytestmark = pytest.mark.skipif(
     os.getuid() != 0 or not (shutil.which("sudo") and shutil.which("setpriv")),
@@ -18,10 +18,7 @@ def other(host):
     # Without its capabilities, root is an ordinary user to the terminals and jobs of others.
     plain = "setpriv --bounding-set -all --inh-caps -all"
     host.script("surrogate", f'exec {plain} {sys.executable} -m surrogate "$@"')
-    # The environment keeps the test's HOME, and lets the test find and end these processes.
-    own = [f"{key}={host.env[key]}" for key in ("HOME", "TEST_WORLD")]
-    host.start("shell", "sudo", "-u", "nobody", "env", *own, *SHELLS["bash"], cwd="/")
-    eventually(lambda: host.status("shell") == "idle")
+    host.sudo_shell()
     return host
 
 

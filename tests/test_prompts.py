@@ -184,9 +184,7 @@ def test_starship_takes_commands(host, shell):
 
 @pytest.mark.skipif(os.getuid() != 0 or not shutil.which("sudo"), reason="needs root and sudo")
 def test_a_shell_behind_sudo_takes_commands(world):
-    # The environment keeps the test's HOME, and lets the test find and end these processes.
-    own = [f"{key}={world.env[key]}" for key in ("HOME", "TEST_WORLD")]
-    world.start("shell", "sudo", "-u", "nobody", "env", *own, *SHELLS["bash"], cwd="/")
+    world.sudo_shell()
     assert_works(world)
 
 

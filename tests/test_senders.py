@@ -1,8 +1,6 @@
 """Several senders at once, and senders that are killed."""
 
-import os
 import re
-import signal
 import sys
 
 import pytest
@@ -122,8 +120,7 @@ def with_half_a_paste(world, *flags):
 def test_half_a_paste_under_a_dialog_is_ended_before_an_answer(make_world, flags):
     world = make_world(host="zmx", zmx="0.7.0")
     agent = with_half_a_paste(world, *flags)
-    os.kill(agent.pid, signal.SIGUSR1)
-    world.shows("agent", "Do you want to proceed?")
+    agent.open_dialog()
     asked, before = world.ok("read", "agent")["dialog"]["id"], agent.received()
     assert world.refused("answer", "agent", "No", "--dialog", asked) == "draft"
     assert agent.received() == before

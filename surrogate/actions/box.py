@@ -44,12 +44,13 @@ def _clearing_keys(case: Case) -> list[Stroke]:
     if not ours:
         return []
     # A tall box shows only its last rows, and Claude Code deletes one row a press.
-    rows = (box.height if box else 1) + ours["lines"] + ours["chars"] * 2 // case.seen.screen.width
+    height = box.height if box else 1
+    rows = height + ours["lines"] + ours["chars"] * 2 // case.seen.screen.width
     if staged.may_hide(case.seen, ours):
         return [Stroke(PASTE_END), Stroke(_TO_END + _DELETE_ROW * rows)]
-    if not (box and box.text):
+    if not _holds_text(case.seen):
         return []
-    return [Stroke(_TO_END + _DELETE_ROW * (rows if box.height > 1 else 1))]
+    return [Stroke(_TO_END + _DELETE_ROW * (rows if height > 1 else 1))]
 
 
 def _clear(channel: Channel) -> Result:

@@ -80,8 +80,11 @@ def may_hide(seen: Observation, staged: Staged | None) -> bool:
     """A paste that is still on its way, or lacks its end, shows nowhere."""
     if not staged or staged["awaited_in"] != seen.program.pid or (seen.box and seen.box.text):
         return False
+    if not seen.dialog:
+        return seen.box is not None
     # A dialog may just be covering a whole paste. One that was cut would swallow the answer's keys.
-    return not staged["is_message"] if seen.dialog else seen.box is not None
+    was_cut = not staged["is_message"]  # An awaited message loses this only when its write fails.
+    return was_cut
 
 
 def has_traces(seen: Observation) -> bool:

@@ -6,6 +6,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import struct
 import subprocess
 import sys
@@ -195,6 +196,13 @@ class World:
         eventually(lambda: self.status(name) == "idle")
         return name
 
+    def sudo_shell(self, name="shell"):
+        """Start bash as the user nobody. This needs root."""
+        # The environment keeps the test's HOME, and lets the test find and end these processes.
+        own = [f"{key}={self.env[key]}" for key in ("HOME", "TEST_WORLD")]
+        self.start(name, "sudo", "-u", "nobody", "env", *own, *SHELLS["bash"], cwd="/")
+        eventually(lambda: self.status(name) == "idle")
+
     def recorder(self, name="target", *modes, **options):
         file = self.path / f"{len(list(self.path.glob('*.bytes')))}.bytes"
         self.start(name, sys.executable, str(SUPPORT / "recorder.py"), str(file), *modes, **options)
@@ -294,6 +302,10 @@ class Agent:
 
     def received(self):
         return b"".join(bytes.fromhex(event["hex"]) for event in self.events("bytes"))
+
+    def open_dialog(self):
+        os.kill(self.pid, signal.SIGUSR1)
+        self.world.shows(self.name, "Do you want to proceed?")
 
     def harm(self):
         return self.events("approve", "decline", "interrupt", "shell", "quit")
