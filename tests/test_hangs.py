@@ -29,13 +29,9 @@ def stopped(process):
         process.resume()
 
 
-def program_of(world, name):
-    return psutil.Process(world.ok("explain", name)["evidence"]["foreground_pid"])
-
-
 def server_of(world, name):
     """The tmux server, or the zmx daemon."""
-    return program_of(world, name).parent()
+    return psutil.Process(world.ok("explain", name)["evidence"]["foreground_pid"]).parent()
 
 
 def together(world, *commands):
@@ -63,8 +59,8 @@ def stop_at(world, tools, word, server):
     return mark
 
 
-def is_unlocked(program):
-    with terminal.opened(program.terminal()) as device, suppress(BlockingIOError):
+def is_unlocked(path):
+    with terminal.opened(path) as device, suppress(BlockingIOError):
         fcntl.flock(device, fcntl.LOCK_EX | fcntl.LOCK_NB)
         return True
     return False
@@ -114,13 +110,13 @@ def test_a_wait_whose_host_hangs_midway_ends_and_claims_no_state(host, tools):
 
 def test_a_hang_just_before_the_write_types_nothing_late(host, tools):
     target = host.recorder("target", "echo")
-    program, server = program_of(host, "target"), server_of(host, "target")
+    path, server = host.terminal_of("target"), server_of(host, "target")
     stop_at(host, tools, "send" if host.host == "zmx" else "load-buffer", server)
     done = host.surrogate("--json", "type", "target", "lost")
     # zmx says that it sent nothing. A tmux client that is cut off cannot say how far it got.
     expected = (1, "none") if host.host == "zmx" else (5, "unconfirmed")
     assert (done.code, done.json["delivery"]) == expected, done
-    assert is_unlocked(program)
+    assert is_unlocked(path)
     server.resume()
     if host.host == "tmux":
         host.ok("send", "target", "C-u")
@@ -131,12 +127,12 @@ def test_a_hang_just_before_the_write_types_nothing_late(host, tools):
 
 def test_a_sender_killed_during_a_hang_leaves_no_lock_and_no_late_paste(world, tools):
     target = world.recorder("target", "echo")
-    program, server = program_of(world, "target"), server_of(world, "target")
+    path, server = world.terminal_of("target"), server_of(world, "target")
     mark = stop_at(world, tools, "load-buffer", server)
     with world.spawn("surrogate", "type", "target", "lost") as sender:
         eventually(mark.exists, 60)
         sender.kill()
-    eventually(lambda: is_unlocked(program), 60)
+    eventually(lambda: is_unlocked(path), 60)
     server.resume()
     world.ok("send", "target", "C-u")
     target.expect(b"\x15")

@@ -31,13 +31,9 @@ def program_of(world, name):
     return psutil.Process(world.ok("explain", name)["evidence"]["foreground_pid"])
 
 
-def terminal_of(world, name):
-    return os.readlink(f"/proc/{program_of(world, name).pid}/fd/0")
-
-
 def make_quiet(world, name, hours):
     then = time.time() - hours * 3600
-    os.utime(terminal_of(world, name), (then, then))
+    os.utime(world.terminal_of(name), (then, then))
 
 
 def prunes(world):
@@ -185,7 +181,7 @@ def test_a_hung_session_is_not_swept(make_world):
 @pytest.mark.parametrize("change", ["attached", "not-stale"])
 def test_a_session_that_wakes_during_a_sweep_stays(host, change):
     make_quiet(host, new(host, "waking"), 30)
-    path = terminal_of(host, "waking")
+    path = host.terminal_of("waking")
     lock = os.open(path, os.O_RDONLY | os.O_NOCTTY)
     fcntl.flock(lock, fcntl.LOCK_EX)
     sweep = host.spawn("surrogate", "--json", "sweep", "--yes")

@@ -89,8 +89,7 @@ def test_a_follow_up_that_times_out_is_logged_as_a_refusal(host):
 def test_a_lock_that_stays_busy_is_logged_as_a_refusal(host):
     host.shell()
     (host.path / "sitecustomize.py").write_text("import surrogate.locking as l; l.PATIENCE = 0.2")
-    shell = psutil.Process(host.ok("explain", "shell")["evidence"]["foreground_pid"])
-    lock = os.open(shell.terminal(), os.O_RDONLY | os.O_NOCTTY)
+    lock = os.open(host.terminal_of("shell"), os.O_RDONLY | os.O_NOCTTY)
     try:
         fcntl.flock(lock, fcntl.LOCK_EX)
         done = host.surrogate("--json", "type", "shell", "ls", env={"PYTHONPATH": str(host.path)})

@@ -19,6 +19,8 @@ from pathlib import Path
 
 import psutil
 
+from surrogate.system import processes
+
 SUPPORT = Path(__file__).parent
 ROOT = SUPPORT.parent.parent
 SHELLS = {
@@ -202,6 +204,10 @@ class World:
         own = [f"{key}={self.env[key]}" for key in ("HOME", "TEST_WORLD")]
         self.start(name, "sudo", "-u", "nobody", "env", *own, *SHELLS["bash"], cwd="/")
         eventually(lambda: self.status(name) == "idle")
+
+    def terminal_of(self, name):
+        """psutil lists the terminals only once, so it knows no path for a later one."""
+        return processes.get(self.ok("explain", name)["evidence"]["foreground_pid"]).terminal
 
     def recorder(self, name="target", *modes, **options):
         file = self.path / f"{len(list(self.path.glob('*.bytes')))}.bytes"
