@@ -31,7 +31,7 @@ def stopped(process):
 
 def server_of(world, name):
     """The tmux server, or the zmx daemon."""
-    return psutil.Process(world.ok("explain", name)["evidence"]["foreground_pid"]).parent()
+    return world.program_of(name).parent()
 
 
 def together(world, *commands):

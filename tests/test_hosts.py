@@ -4,11 +4,10 @@ import os
 import signal
 import sys
 
-import psutil
 import pytest
 from support.world import eventually
 
-from surrogate.system import processes, terminal
+from surrogate.system import terminal
 
 AWKWARD = [
     "ends in a semicolon;",
@@ -23,12 +22,8 @@ AWKWARD = [
 ]
 
 
-def pid_of(world, name):
-    return world.ok("explain", name)["evidence"]["foreground_pid"]
-
-
 def size_of(world, name):
-    with terminal.opened(processes.get(pid_of(world, name)).terminal) as device:
+    with terminal.opened(world.terminal_of(name)) as device:
         return tuple(os.get_terminal_size(device))
 
 
@@ -166,7 +161,7 @@ def test_the_callers_zmx_variables_move_and_rename_nothing(zmx):
 
 def test_one_hung_daemon_leaves_the_others_usable_and_is_not_orphaned(zmx):
     hung, target = zmx.recorder("hung", "echo"), zmx.recorder("target", "echo")
-    daemon = psutil.Process(pid_of(zmx, "hung")).parent()
+    daemon = zmx.program_of("hung").parent()
     daemon.send_signal(signal.SIGSTOP)
     assert "unresponsive" in zmx.surrogate("list").out
     zmx.ok("type", "target", "hello")

@@ -1,10 +1,8 @@
 """The views of all sessions, and `rename`."""
 
-import os
 import signal
 import time
 
-import psutil
 import pytest
 from support.world import eventually
 
@@ -32,15 +30,6 @@ def printing(world, name, text, **options):
     eventually(lambda: "DONE" in world.screen(name))
 
 
-def program_of(world, name):
-    return psutil.Process(world.ok("explain", name)["evidence"]["foreground_pid"])
-
-
-def make_quiet(world, name, hours):
-    then = time.time() - hours * 3600
-    os.utime(os.readlink(f"/proc/{program_of(world, name).pid}/fd/0"), (then, then))
-
-
 @pytest.mark.parametrize("verb", ["who", "active", "live", "stale", "peek", "list", "prime"])
 def test_no_sessions_is_an_empty_answer(world, verb):
     assert names(world.ok(verb)) == []
@@ -66,7 +55,7 @@ def test_who_filters(world):
     world.shell("deep", cwd=folder / "src")
     world.shell("near", cwd=checkout(world, "api-two"))
     world.ok("new", "--name", "tagged", "--tag", "role=review", "--tag", "team=a")
-    make_quiet(world, "near", 3)
+    world.make_quiet("near", 3)
     assert names(world.ok("who", "--project", "API")) == ["deep"]
     assert names(world.ok("who", "--cwd", "api/")) == ["deep"]
     assert names(world.ok("who", "--tag", "role=review")) == ["tagged"]
@@ -120,10 +109,10 @@ def test_active_and_live(host):
     assert (live["high_signal_only"], live["current_shell"]) == (True, None)
     assert sorted(names(host.ok("live", "--all"))) == ["bare", "work"]
     assert names(host.ok("live", "--all", "--detached", "--here", cwd=folder)) == ["work"]
-    make_quiet(host, "work", 1)
+    host.make_quiet("work", 1)
     assert names(host.ok("live", "--detached")) == ["away", "work"]
     assert names(host.ok("live", "--detached", "--recent", "1")) == ["away"]
-    make_quiet(host, "work", 3)
+    host.make_quiet("work", 3)
     assert names(host.ok("live")) == []
     assert names(host.ok("live", "--recent", "4h")) == ["work"]
 
@@ -157,7 +146,7 @@ def test_a_hung_session_costs_only_its_own_row(make_world):
     world = make_world(host="zmx", zmx="0.7.0")
     printing(world, "well", "needle")
     printing(world, "hung", "needle")
-    program_of(world, "hung").parent().send_signal(signal.SIGSTOP)
+    world.program_of("hung").parent().send_signal(signal.SIGSTOP)
     states = {row["session"]: row["status"] for row in world.ok("who")["sessions"]}
     assert states == {"well": "running", "hung": "unknown"}
     found = world.ok("find", "needle")
@@ -212,7 +201,7 @@ def test_a_chosen_alias_resolves_is_logged_and_dies_with_its_session(host):
     assert host.ok("alias", "backend")["session"] == "api"
     logged = [(r["action"], r["decision"], r["detail"]) for r in host.records()]
     assert logged == [("rename", "attempt", "backend"), ("rename", "allow", "backend")]
-    program_of(host, "api").kill()
+    host.program_of("api").kill()
     eventually(lambda: not host.ok("list")["count"])
     host.shell("api")
     assert host.ok("alias", "api")["alias"] == renamed["previous_alias"]

@@ -304,5 +304,5 @@ def test_a_fork_of_an_agent_is_not_the_agent(world):
     body = "import os, time\nif os.fork(): print('agent', os.getpid(), 'forked')\ntime.sleep(600)"
     world.start("forking", str(world.script("gemini", body, sys.executable)))
     eventually(lambda: "forked" in world.screen("forking"))
-    pid = world.ok("explain", "forking")["evidence"]["foreground_pid"]
+    pid = world.pid_of("forking")
     assert f"agent {pid} forked" in world.screen("forking")

@@ -7,7 +7,6 @@ import shlex
 import signal
 import time
 
-import psutil
 import pytest
 from support.world import SHELLS, eventually
 
@@ -27,15 +26,6 @@ def new(world, name, *argv):
     return name
 
 
-def program_of(world, name):
-    return psutil.Process(world.ok("explain", name)["evidence"]["foreground_pid"])
-
-
-def make_quiet(world, name, hours):
-    then = time.time() - hours * 3600
-    os.utime(world.terminal_of(name), (then, then))
-
-
 def prunes(world):
     return [(r["session"], r["decision"]) for r in world.records() if r["action"] == "prune"]
 
@@ -43,7 +33,7 @@ def prunes(world):
 def test_pruning_ends_a_session_logs_it_and_drops_its_state(route):
     new(route, "build", "sleep", "600")
     new(route, "build-two")
-    program = program_of(route, "build")
+    program = route.program_of("build")
     route.ok("bridge", "build")
     route.ok("rename", "build", "chosen")
     assert route.ok("prune-sessions", "chosen", "build")["count"] == 1
@@ -101,7 +91,7 @@ def test_bad_input_ends_nothing(world, arguments):
 
 def test_a_sweep_previews_until_told(host):
     for name, hours in (("old", 30), ("oldest", 50), ("recent", 23)):
-        make_quiet(host, new(host, name), hours)
+        host.make_quiet(new(host, name), hours)
     assert stale(host) == ["oldest", "old"]
     assert stale(host, "--limit", "1") == ["oldest"]
     assert stale(host, "--older-than", "90min", "--filter", "^REC") == ["recent"]
@@ -156,7 +146,7 @@ def test_only_an_agent_idle_at_an_empty_box_is_stale(host):
     agent("with-command", "setsid sh -c 'sleep 600; :'")
     host.ok("type", agent("working"), "MOCK:SLOW=600")
     host.ok("type", "--stage", agent("draft"), "half a thought")
-    program_of(host, agent("dialog")).send_signal(signal.SIGUSR1)
+    host.program_of(agent("dialog")).send_signal(signal.SIGUSR1)
     eventually(lambda: host.status("dialog") == "awaiting-approval")
     host.ok("sweep", *NOW, "--yes")
     assert listed(host) == ["dialog", "draft", "with-command", "working"]
@@ -173,14 +163,14 @@ def test_a_hung_session_is_not_swept(make_world):
     world = make_world(host="zmx", zmx="0.7.0")
     world.shell("hung")
     world.shell("idle")
-    program_of(world, "hung").parent().send_signal(signal.SIGSTOP)
+    world.program_of("hung").parent().send_signal(signal.SIGSTOP)
     assert world.ok("sweep", *NOW, "--yes")["count"] == 1
     assert listed(world) == ["hung"]
 
 
 @pytest.mark.parametrize("change", ["attached", "not-stale"])
 def test_a_session_that_wakes_during_a_sweep_stays(host, change):
-    make_quiet(host, new(host, "waking"), 30)
+    host.make_quiet(new(host, "waking"), 30)
     path = host.terminal_of("waking")
     lock = os.open(path, os.O_RDONLY | os.O_NOCTTY)
     fcntl.flock(lock, fcntl.LOCK_EX)
@@ -212,7 +202,7 @@ def test_a_sweep_leaves_work_that_looks_like_an_idle_session(host):
     script = host.script("deploy", "bash --norc\ntouch deployed")
     new(host, "opened", str(script))
     eventually(lambda: host.status("opened") == "idle")
-    program_of(host, new(host, "stopped", *host.agent_command("stopped")[0])).suspend()
+    host.program_of(new(host, "stopped", *host.agent_command("stopped")[0])).suspend()
     new(host, "idle")
     swept = host.ok("sweep", "--yes", *NOW)["sessions"]
     assert [row["session"] for row in swept] == ["idle"]

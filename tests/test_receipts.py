@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 
-import psutil
 import pytest
 from support.world import SHELLS, eventually
 
@@ -55,7 +54,7 @@ def test_ctrl_c_during_the_wait_leaves_the_receipt_true(host):
 @pytest.mark.parametrize("killed", ["session", "shell"])
 def test_a_job_that_goes_down_with_its_session_is_no_success(host, killed):
     host.ok("new", "--name", "shell", "--", *SHELLS["bash"])
-    shell = psutil.Process(host.ok("explain", "shell")["evidence"]["foreground_pid"])
+    shell = host.program_of("shell")
     assert host.surrogate("run", "-t", "0.5", "shell", "sleep 30").code == 124
     looks, real = host.path / "looks", shutil.which(host.host, path=host.env["PATH"])
     (host.path / "spy").mkdir()

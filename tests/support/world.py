@@ -205,9 +205,19 @@ class World:
         self.start(name, "sudo", "-u", "nobody", "env", *own, *SHELLS["bash"], cwd="/")
         eventually(lambda: self.status(name) == "idle")
 
+    def pid_of(self, name):
+        return self.ok("explain", name)["evidence"]["foreground_pid"]
+
+    def program_of(self, name):
+        return psutil.Process(self.pid_of(name))
+
     def terminal_of(self, name):
         """psutil lists the terminals only once, so it knows no path for a later one."""
-        return processes.get(self.ok("explain", name)["evidence"]["foreground_pid"]).terminal
+        return processes.get(self.pid_of(name)).terminal
+
+    def make_quiet(self, name, hours):
+        then = time.time() - hours * 3600
+        os.utime(self.terminal_of(name), (then, then))
 
     def recorder(self, name="target", *modes, **options):
         file = self.path / f"{len(list(self.path.glob('*.bytes')))}.bytes"
@@ -318,7 +328,7 @@ class Agent:
 
     @property
     def pid(self):
-        return self.world.ok("explain", self.name)["evidence"]["foreground_pid"]
+        return self.world.pid_of(self.name)
 
 
 class Person:
