@@ -1,3 +1,3 @@
-from surrogate.cli.main import main
+from surrogate.frontends.cli.main import main
 
 main()

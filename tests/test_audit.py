@@ -17,7 +17,7 @@ from surrogate.audit import chain, log, timeline, window
 from surrogate.audit.entry import Entry
 from surrogate.audit.follow import follow
 from surrogate.audit.verify import verify
-from surrogate.result import BadInput, Failure
+from surrogate.model.errors import BadInput, Error
 
 STORED = Path(__file__).parent / "stored" / "audit-v1"
 STORED_HEAD = "3a160453648d8061f026da9a35e476013ba9d7dd3994c5d66a6ecbbfb7115a3c"
@@ -324,7 +324,7 @@ def test_a_stopped_writer_costs_an_error_and_no_hang(file, monkeypatch):
     with file.open() as held:
         fcntl.flock(held, fcntl.LOCK_EX)
         for blocked in (lambda: write(1), last_hour, verify):
-            with pytest.raises(Failure, match=f"kept the audit log {file} locked"):
+            with pytest.raises(Error, match=f"kept the audit log {file} locked"):
                 blocked()
     write(1)
     assert verify().fields["records"] == 2

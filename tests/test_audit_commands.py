@@ -11,7 +11,7 @@ from support.world import eventually
 
 from surrogate.audit import log, timeline
 from surrogate.audit.entry import Entry
-from surrogate.session import Session
+from surrogate.model.session import Session
 
 API = Session("tmux", "api", "%1", "tmux-1", alias="calm-fox")
 WEB = Session("zmx", "web", "web", "zmx-2", alias="brisk-otter")

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from support.world import ROOT, eventually
 
-from surrogate.fleet.brief import AT_ONCE
+from surrogate.brief.report import AT_ONCE
 
 KEY = "invented-" + "key"
 RETRY_NOW = {"Retry-After": "0"}

@@ -2,8 +2,8 @@
 
 import pytest
 
-from surrogate import conf
-from surrogate.result import Failure
+from surrogate.model.errors import Error
+from surrogate.store import conf
 
 KEYS = ("MODEL", "LINES")
 
@@ -56,7 +56,7 @@ def test_a_bad_value_names_its_file_line_and_key(read, tmp_path):
     ],
 )
 def test_a_bad_line_is_named_and_not_quoted(read, line, cause):
-    with pytest.raises(Failure) as raised:
+    with pytest.raises(Error) as raised:
         read(b"LINES=5\n\n" + line + b"\n")
     assert f"brief.conf line 3 {cause}" in raised.value.message
     assert "sk-secret" not in raised.value.message

@@ -16,7 +16,7 @@ import psutil
 import pytest
 from support.world import eventually
 
-from surrogate.result import Failure
+from surrogate.model.errors import Error
 from surrogate.system import detached, processes, programs, terminal
 
 
@@ -181,7 +181,7 @@ def test_a_timeout_holds_while_a_stranger_keeps_the_output_open(tmp_path):
     file = tmp_path / "pid"
     stray = "import subprocess as s; print(s.Popen(['sleep', '600'], start_new_session=True).pid"
     try:
-        with pytest.raises(Failure, match="did not answer"):
+        with pytest.raises(Error, match="did not answer"):
             code = f"{stray}, file=open({str(file)!r}, 'w'), flush=True)"
             programs.run([sys.executable, "-c", code], timeout=3)
     finally:
@@ -205,7 +205,7 @@ def test_an_interrupted_caller_neither_waits_for_nor_leaves_a_stuck_program(worl
 )
 def test_a_writer_that_is_stuck_is_ended(work):
     before = psutil.Process().children()
-    with pytest.raises(Failure) as caught:
+    with pytest.raises(Error) as caught:
         detached.to_the_end(work, timeout=0.2)
     assert caught.value.code == "unresponsive"
     assert set(psutil.Process().children()) <= set(before)

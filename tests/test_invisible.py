@@ -3,9 +3,9 @@
 import pytest
 from support.world import eventually
 
-from surrogate.screen import Screen
-from surrogate.text import legible
-from surrogate.watch.widgets import literal, screen_lines
+from surrogate.frontends.watch.widgets import literal, screen_lines
+from surrogate.model.screen import Screen
+from surrogate.model.text import legible
 
 FLIP = "\u202e"
 

@@ -7,7 +7,7 @@ import pytest
 from support.world import eventually
 
 from surrogate.fleet import table
-from surrogate.screen import cells
+from surrogate.model.screen import cells
 
 KEYS = {
     *("alias", "session", "project_hint", "cwd_hint", "ui_hint", "clients", "attached", "age"),

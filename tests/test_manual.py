@@ -8,7 +8,7 @@ import pytest
 from support.manual import example
 from support.world import ROOT
 
-from surrogate.cli.main import VERBS
+from surrogate.frontends.cli.main import VERBS
 
 PAGES = [ROOT / "README.md", ROOT / "SKILL.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -7,8 +7,8 @@ import pytest
 from mcp import Client, StdioServerParameters
 from support.world import eventually
 
-from surrogate.mcp_server import environment
-from surrogate.result import Failure
+from surrogate.frontends.mcp import environment
+from surrogate.model.errors import Error
 
 # A client as the SDK makes it by default: the server gets six variables and no more.
 BARE_CLIENT = """
@@ -175,7 +175,7 @@ def test_the_clients_sockets_never_outrank_the_servers_own():
 def test_a_server_with_a_home_of_its_own_never_gets_the_users_tmux():
     client = {"HOME": "/real", "TMUX": "/real,1,0", "XDG_STATE_HOME": "/real/state"}
     assert environment.missing({"HOME": "/test", "TMUX_TMPDIR": "/test"}, client) == {}
-    with pytest.raises(Failure, match="TMUX_TMPDIR"):
+    with pytest.raises(Error, match="TMUX_TMPDIR"):
         environment.missing({"HOME": "/test"}, client)
 
 

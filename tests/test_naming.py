@@ -5,9 +5,10 @@ from collections import defaultdict
 import pytest
 from support.world import eventually
 
-from surrogate import naming, text, words
-from surrogate.result import Failure
-from surrogate.session import Session
+from surrogate.hosts import naming, words
+from surrogate.model import text
+from surrogate.model.errors import Error
+from surrogate.model.session import Session
 
 
 def zmx_session(name):
@@ -28,7 +29,7 @@ def test_a_shared_alias_is_shown_long_and_refused_short():
     for session in sessions:
         assert session.alias.startswith(f"{short}-")
         assert naming.resolve(session.alias, sessions) == session
-    with pytest.raises(Failure, match="fits 2 sessions"):
+    with pytest.raises(Error, match="fits 2 sessions"):
         naming.resolve(short, sessions)
     alone = naming.with_aliases([zmx_session(twins[0])], {})
     assert alone[0].alias == short

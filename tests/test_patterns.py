@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.world import eventually
 
-from surrogate import patterns
-from surrogate.result import BadInput
+from surrogate.model.errors import BadInput
+from surrogate.system import patterns
 
 SLOW, BAIT = "(a+)+$", "a" * 40 + "b"
 

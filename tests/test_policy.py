@@ -10,14 +10,14 @@ import pytest
 from support.world import ROOT, eventually
 
 from surrogate.audit import log
-from surrogate.guards import GUARDS, oversight, policy_file
-from surrogate.guards.case import Case, Request
+from surrogate.gateway.guards import GUARDS, oversight, policy_file
+from surrogate.gateway.guards.call import Call, Request
+from surrogate.model.errors import Refused
+from surrogate.model.screen import Screen
+from surrogate.model.session import Session, Stroke
 from surrogate.observe.caller import Place
+from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Caller
-from surrogate.observe.state import Observation
-from surrogate.result import Refusal
-from surrogate.screen import Screen
-from surrogate.session import Session, Stroke
 
 EXAMPLE = ROOT / "shell-setup/policy.example.toml"
 PROD = Session("tmux", "prod-db", "%1", "tmux-1", alias="calm-fox")
@@ -38,10 +38,10 @@ def refusal(action="type", text="terraform  apply", cwd="/srv/shop", by=BOT, lin
     caller = Caller(Place(by), "script", "cli", "owner", (by,) if by else ())
     seen = Observation(PROD, Screen(), kind="shell")
     request = Request(action, PROD.name, text, cwd=cwd)
-    case = Case("id", request, caller, seen, {"line": line}, None, (Stroke(text.encode()),))
+    call = Call("id", request, caller, seen, {"line": line}, None, (Stroke(text.encode()),))
     try:
-        oversight.policy(case)
-    except Refusal as refused:
+        oversight.policy(call)
+    except Refused as refused:
         return refused.message
     return None
 

@@ -8,21 +8,23 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from surrogate import durations, guards, keys, text
-from surrogate import settings as variables
-from surrogate.actions import send_keys, type_text
-from surrogate.guards.case import Case, Request
-from surrogate.hosts import zmx_output
+from surrogate.gateway import guards
+from surrogate.gateway.guards.call import Call, Request
+from surrogate.hosts.zmx import output as zmx_output
+from surrogate.model import durations, keys, text
+from surrogate.model import settings as variables
+from surrogate.model.errors import BadInput, Error
+from surrogate.model.screen import Modes, Screen
+from surrogate.model.session import Session
 from surrogate.observe import records, state
 from surrogate.observe.caller import Place
 from surrogate.observe.foreground import Program
+from surrogate.observe.observation import Observation
 from surrogate.observe.profile import profiles
 from surrogate.observe.rights import Caller
-from surrogate.result import BadInput, Failure
-from surrogate.screen import Modes, Screen
-from surrogate.session import Session
 from surrogate.system import jsonl
 from surrogate.system.terminal import Terminal
+from surrogate.verbs import send, type
 
 SESSION = Session("tmux", "s", "%0", "key", alias="s")
 RULE = "─" * 40
@@ -54,8 +56,8 @@ def holds_reserved_key(data):
 def let_through(request, plan, agent):
     program = Program(name="x", profile=profiles()["generic"] if agent else None)
     screen = Screen([RULE, "> ", RULE] if agent else [], (2, 1), 40, Modes(bracketed_paste=True))
-    seen = state.interpret(state.Observation(SESSION, screen, Terminal(), program))
-    case = Case(
+    seen = state.interpret(Observation(SESSION, screen, Terminal(), program))
+    call = Call(
         "0" * 12,
         request,
         Caller(Place(), "script", "cli", "outside", ()),
@@ -63,12 +65,12 @@ def let_through(request, plan, agent):
         {},
         variables.load(),
     )
-    case = case._replace(strokes=tuple(plan(case)))
+    call = call._replace(strokes=tuple(plan(call)))
     try:
-        guards.judge(case)
-    except Failure:
+        guards.judge(call)
+    except Error:
         return ""
-    return b"".join(stroke.bracketed() for stroke in case.strokes).decode()
+    return b"".join(stroke.bracketed() for stroke in call.strokes).decode()
 
 
 modifiers = st.lists(st.sampled_from(["C-", "c-", "M-", "S-", "^", "Ctrl+", "alt-"]), max_size=3)
@@ -105,7 +107,7 @@ words = st.one_of(
 @example(["M-[", "1089::99;5u"], False)
 def test_no_list_of_keys_gets_a_reserved_key_through(words, agent):
     request = Request("send", "s", " ".join(words), words=tuple(words))
-    assert not holds_reserved_key(let_through(request, send_keys._strokes, agent))
+    assert not holds_reserved_key(let_through(request, send._strokes, agent))
 
 
 @settings(max_examples=500)
@@ -121,8 +123,8 @@ def test_no_list_of_keys_gets_a_reserved_key_through(words, agent):
 )
 def test_no_text_gets_a_reserved_key_through_or_leaves_its_paste(parts, agent, keep):
     request = Request("type", "s", text.with_breaks("".join(parts), keep), keep_newlines=keep)
-    options = type_text.Options(keep_newlines=keep)
-    sent = let_through(request, lambda case: type_text._strokes(case, options), agent)
+    options = type.Options(keep_newlines=keep)
+    sent = let_through(request, lambda call: type._strokes(call, options), agent)
     assert not holds_reserved_key(sent)
     if sent:
         assert sent.count("\r") == 1 and sent.count("\x1b") == 2 * (agent or keep)
@@ -131,7 +133,7 @@ def test_no_text_gets_a_reserved_key_through_or_leaves_its_paste(parts, agent, k
 
 def test_ordinary_input_does_get_through():
     request = Request("send", "s", "", words=("C-a", "Escape", "[", "97;5u"))
-    assert let_through(request, send_keys._strokes, False) == "\x01\x1b[97;5u"
+    assert let_through(request, send._strokes, False) == "\x01\x1b[97;5u"
 
 
 @given(st.text(min_size=1), st.booleans())
@@ -214,7 +216,7 @@ pieces += ["enter to confirm", "[y/N]", "$ ", "[Pasted text #1]", "  You can ans
 def test_any_screen_gets_a_state_and_shows_no_control_sequence(drawn, cursor, profile):
     screen = zmx_output.parse_screen(f"{drawn}\x1b[{cursor[0]};{cursor[1]}H", 40, 8)
     program = Program(name="ssh", profile=profile and profiles()[profile])
-    seen = state.interpret(state.Observation(SESSION, screen, Terminal(), program))
+    seen = state.interpret(Observation(SESSION, screen, Terminal(), program))
     assert seen.status_rule and "\x1b" not in "".join(screen.rows)
 
 

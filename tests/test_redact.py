@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from surrogate.audit.redact import MASK, command_line, redact
-from surrogate.text import MAX_BYTES
+from surrogate.model.text import MAX_BYTES
 
 BODY = "q7Zk" + "2mXv9Lp4" * 4
 WORD = "sword" + "fish"

@@ -46,7 +46,7 @@ def files_in(world):
 def surrogate_in(world, name):
     path = world.path / name / "surrogate"
     path.parent.mkdir()
-    path.write_text(f"#!{sys.executable}\nfrom surrogate.cli.main import main\nmain()\n")
+    path.write_text(f"#!{sys.executable}\nfrom surrogate.frontends.cli.main import main\nmain()\n")
     path.chmod(0o755)
     return path
 

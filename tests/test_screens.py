@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from surrogate.model.screen import Modes, Screen
+from surrogate.model.session import Session
 from surrogate.observe import box, state
 from surrogate.observe.foreground import Program
+from surrogate.observe.observation import Observation
 from surrogate.observe.profile import profiles
-from surrogate.screen import Modes, Screen
-from surrogate.session import Session
 from surrogate.system import processes
 from surrogate.system.terminal import Terminal
 
@@ -40,7 +41,7 @@ def captured(name):
 def read(screen, profile=None, program="mystery", **more):
     running = Program(name=program, profile=profile and profiles()[profile], **more)
     return state.interpret(
-        state.Observation(Session("tmux", "s", "%0", "key"), screen, Terminal(), running)
+        Observation(Session("tmux", "s", "%0", "key"), screen, Terminal(), running)
     )
 
 

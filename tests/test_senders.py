@@ -9,7 +9,7 @@ from support.world import eventually
 # Runs surrogate, and kills it just before the Nth time that it starts a process or writes a file.
 KILLED = """
 import os, sys
-from surrogate.cli.main import main
+from surrogate.frontends.cli.main import main
 left, me = int(sys.argv.pop(1)), os.getpid()
 def hook(event, arguments):
     global left

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from surrogate.actions import notice
+from surrogate.verbs import notice
 
 INSTALL = ("auto-prune", "install", "--scheduler", "systemd")
 

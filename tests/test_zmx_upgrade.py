@@ -15,7 +15,7 @@ import sys
 from surrogate.system import processes
 processes.HAS_PROC = False
 processes.executable = lambda pid: ""
-from surrogate.cli.main import main
+from surrogate.frontends.cli.main import main
 sys.exit(main())
 """
 

@@ -6,10 +6,11 @@ from contextlib import suppress
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from surrogate import keys, paths
 from surrogate.audit import log
 from surrogate.audit.redact import redact
-from surrogate.session import Session
+from surrogate.model import keys
+from surrogate.model.session import Session
+from surrogate.system import paths
 
 ATTEMPT, ALLOW, FAIL, DENY = "attempt", "allow", "fail", "deny"
 RESULT = "result"  # how a command from `run` or `new` ended

@@ -11,10 +11,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
-from surrogate import paths, polling
 from surrogate.audit import chain
-from surrogate.result import Failure
-from surrogate.system import sandbox
+from surrogate.model.errors import Failed
+from surrogate.system import paths, polling, sandbox
 from surrogate.system.jsonl import Record, records_backward
 
 ROTATE_AT = 64 * 1024 * 1024
@@ -57,7 +56,7 @@ def append(record: Record) -> None:
         message = f"cannot write the audit log {path()}: {cause}"
         if error.errno in (errno.EROFS, errno.EPERM) or sandbox.inside():
             message += f"; {sandbox.advice()}"
-        raise Failure("audit", message) from None
+        raise Failed("audit", message) from None
     if not os.environ.get("SURROGATE_AUDIT_FILE"):
         link_from_originals_place()
 
@@ -100,7 +99,7 @@ def _lock(file: BinaryIO, kind: int) -> None:
                 f"another process has kept the audit log {path()} locked for {LOCK_PATIENCE:g} s; "
                 "if it is a stopped surrogate, continue it or end it"
             )
-            raise Failure("audit", message)
+            raise Failed("audit", message)
         time.sleep(RETRY_GAP)
 
 
@@ -116,7 +115,7 @@ def is_current(file: BinaryIO) -> bool:
 def snapshot() -> Iterator[tuple[list[Path], BinaryIO | None, int]]:
     """The archives, the open log and its size, as they stood together at one moment."""
     if path().exists() and not path().is_file():
-        raise Failure("audit", f"cannot read the audit log {path()}: it must be a regular file")
+        raise Failed("audit", f"cannot read the audit log {path()}: it must be a regular file")
     while path().is_file():
         try:
             file = path().open("rb")

@@ -9,7 +9,7 @@ import orjson
 from surrogate.audit import log
 from surrogate.audit.action import Action, actor
 from surrogate.audit.entry import ACTION_OF_VERB, ATTEMPT, DENY
-from surrogate.result import Result
+from surrogate.model.result import Result
 from surrogate.system.jsonl import Record
 
 NEWEST = 200  # actions, when no time is given

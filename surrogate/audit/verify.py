@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from surrogate.audit import chain, log
-from surrogate.result import BadInput, Exit, Problem, Result
+from surrogate.model.errors import BadInput
+from surrogate.model.result import Exit, Problem, Result
 from surrogate.system.jsonl import Record, parsed
 
 LISTED = 20  # findings of each kind; the rest are only counted

@@ -12,7 +12,8 @@ from typing import BinaryIO, NamedTuple, TypedDict
 
 import xxhash
 
-from surrogate import paths, state_files
+from surrogate.store import state_files
+from surrogate.system import paths
 from surrogate.system.jsonl import Record, parsed
 
 BLOCK = 1024 * 1024

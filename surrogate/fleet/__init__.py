@@ -1,1 +1,1 @@
-"""Many sessions at once: listings, pruning, schedules and briefs."""
+"""Many sessions at once: listings, searches, pruning and what the dashboard shows."""

@@ -7,7 +7,8 @@ from typing import TypedDict
 
 import orjson
 
-from surrogate import paths, state_files
+from surrogate.store import state_files
+from surrogate.system import paths
 
 REASON = "auto-prune"  # a scheduled job's SURROGATE_REASON, which the audit log shows too
 

@@ -4,16 +4,19 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from surrogate import durations, hosts, paths
+from surrogate import hosts
 from surrogate.fleet import table
 from surrogate.fleet.survey import HINT_LINES, Row, survey
 from surrogate.fleet.table import Column
-from surrogate.memory import pause_file
+from surrogate.model import durations
+from surrogate.model.errors import BadInput
+from surrogate.model.result import Result
+from surrogate.model.session import Session
+from surrogate.model.states import Kind, Status
 from surrogate.observe import caller as callers
-from surrogate.observe import state
-from surrogate.result import BadInput, Result
-from surrogate.session import Session
-from surrogate.views.identity import newest_first
+from surrogate.store.memory import pause_file
+from surrogate.system import paths
+from surrogate.verbs.identity import newest_first
 
 WHO_COUNT = 20
 LIVE_WINDOW = 2 * durations.HOUR
@@ -128,7 +131,7 @@ def _live(
     _, window = _count_and_window(filters.recent)
     wanted = [s for s in newest_first(sessions) if s.clients or filters.detached]
     rows = _surveyed(wanted, lines, scrollback)
-    rows = [row for row in rows if row.answered and row.seen.status != state.ENDED]
+    rows = [row for row in rows if row.answered and row.seen.status != Status.ENDED]
     rows = _matching(rows, filters, LIVE_WINDOW if window is None else window)
     return sorted(rows, key=lambda row: row.quiet)
 
@@ -139,7 +142,7 @@ def _shown(rows: list[Row], filters: Filters) -> list[Row]:
 
 
 def _is_hidden(row: Row, filters: Filters) -> bool:
-    at_prompt = row.seen.kind == state.SHELL and row.seen.status == state.IDLE
+    at_prompt = row.seen.kind == Kind.SHELL and row.seen.status == Status.IDLE
     return at_prompt and not row.project and not filters.all
 
 

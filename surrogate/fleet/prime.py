@@ -3,11 +3,12 @@
 from surrogate import hosts
 from surrogate.fleet import listings
 from surrogate.fleet.survey import survey
+from surrogate.model.errors import command
+from surrogate.model.result import Result
+from surrogate.model.states import Kind, Status
+from surrogate.model.text import legible
 from surrogate.observe import caller as callers
-from surrogate.observe import state
-from surrogate.result import Result, command
-from surrogate.text import legible
-from surrogate.views.identity import newest_first
+from surrogate.verbs.identity import newest_first
 
 MOST_SESSIONS = 15
 
@@ -39,8 +40,8 @@ def prime() -> Result:
     caller = callers.identify(sessions)
     others = survey([s for s in newest_first(sessions) if s not in caller.own])
     # An agent's peers are often detached, so unlike `live` this does not ask for a client.
-    alive = [row for row in others if row.seen.status != state.ENDED]
-    alive.sort(key=lambda row: (row.seen.kind != state.AGENT, row.quiet))
+    alive = [row for row in others if row.seen.status != Status.ENDED]
+    alive.sort(key=lambda row: (row.seen.kind != Kind.AGENT, row.quiet))
     listing = listings.listed(alive[:MOST_SESSIONS], "")
     more = len(alive) - MOST_SESSIONS
     widest = max(map(len, COMMANDS))

@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
-from surrogate import hosts, memory, naming
-from surrogate.actions.prune import WhyKept, prune
+from surrogate import hosts
 from surrogate.fleet import last_sweep, listings, staleness
 from surrogate.fleet.staleness import Criteria
 from surrogate.fleet.survey import Row, row_of, survey
-from surrogate.observe.state import Observation
-from surrogate.result import Failure, Result, command
-from surrogate.session import Session
+from surrogate.hosts import naming
+from surrogate.model.errors import Error, command
+from surrogate.model.result import Result
+from surrogate.model.session import Session
+from surrogate.model.text import legible
+from surrogate.observe.observation import Observation
+from surrogate.store import memory
 from surrogate.system import processes
-from surrogate.text import legible
+from surrogate.verbs.prune import WhyKept, prune
 
 # A sweep that finds a session in use, protected or already gone has not failed.
 _PASSED_OVER = ("not-stale", "attached", "self-target", "paused", "policy", "ended", "not-yours")
@@ -39,7 +42,7 @@ def preview(criteria: Criteria) -> Result:
 def sweep(criteria: Criteria) -> Result:
     try:
         result = _sweep(criteria)
-    except (Failure, OSError) as error:
+    except (Error, OSError) as error:
         last_sweep.record(0, str(error))
         raise
     last_sweep.record(result.fields["count"], result.error.message if result.error else None)
@@ -73,11 +76,11 @@ def _prune_each(
     pruned: list[dict[str, Any]] = []
     skipped: list[dict[str, Any]] = []
     warnings: list[str] = []
-    first_failure: Failure | None = None
+    first_failure: Error | None = None
     for row in rows:
         try:
             done = prune(row.session, sessions, dry_run, why_kept)
-        except Failure as failure:
+        except Error as failure:
             error = {"code": failure.code, "message": failure.message}
             skipped.append({**row.session.fields(), "id": failure.fields.get("id"), "error": error})
             if first_failure or (why_kept and failure.code in _PASSED_OVER):

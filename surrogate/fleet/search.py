@@ -4,13 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from surrogate import hosts, patterns
+from surrogate import hosts
 from surrogate.fleet import table
 from surrogate.fleet.survey import Row, survey
-from surrogate.result import BadInput, Result
-from surrogate.screen import cells
-from surrogate.text import legible
-from surrogate.views.identity import newest_first
+from surrogate.model.errors import BadInput
+from surrogate.model.result import Result
+from surrogate.model.screen import cells
+from surrogate.model.text import legible
+from surrogate.system import patterns
+from surrogate.verbs.identity import newest_first
 
 
 def find(query: str, count: int, context: int) -> Result:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
-from surrogate import durations, memory, patterns
 from surrogate.fleet.survey import Row, survey
+from surrogate.model import durations
+from surrogate.model.errors import BadInput
+from surrogate.model.session import Session
 from surrogate.observe import caller as callers
 from surrogate.observe import usage
-from surrogate.result import BadInput
-from surrogate.session import Session
-from surrogate.system import processes
+from surrogate.store import memory
+from surrogate.system import patterns, processes
 from surrogate.system.processes import Process
 
 OLDER_THAN = "24"  # hours

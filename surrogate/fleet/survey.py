@@ -6,13 +6,16 @@ import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from surrogate import durations, hosts, memory, paths
+from surrogate import hosts
+from surrogate.model import durations
+from surrogate.model.screen import unwrapped, without_blank_end
+from surrogate.model.session import Session
+from surrogate.model.states import Status
 from surrogate.observe import state
-from surrogate.observe.state import Observation
-from surrogate.screen import unwrapped, without_blank_end
-from surrogate.session import Session
-from surrogate.system import processes, terminal
-from surrogate.views.identity import folder_of
+from surrogate.observe.observation import Observation
+from surrogate.store import memory
+from surrogate.system import paths, processes, terminal
+from surrogate.verbs.identity import folder_of
 
 SNIPPET_CHARS = 160
 HINT_LINES = 10
@@ -37,7 +40,7 @@ class Row(NamedTuple):
     @property
     def answered(self) -> bool:
         """Whether its host gave its screen."""
-        return bool(self.seen.program.pid) or self.seen.status != state.UNKNOWN
+        return bool(self.seen.program.pid) or self.seen.status != Status.UNKNOWN
 
     def lines(self) -> list[str]:
         """As much scrollback as the survey asked for, and the screen."""

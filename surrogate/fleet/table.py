@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from surrogate.screen import cells
-from surrogate.text import legible
+from surrogate.model.screen import cells
+from surrogate.model.text import legible
 
 GAP = "  "
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from shutil import which
 from typing import Protocol
 
-from surrogate import memory, naming, notices
-from surrogate.result import Failure
-from surrogate.screen import Screen
-from surrogate.session import Listing, Permit, Session
+from surrogate.hosts import naming
+from surrogate.model.errors import Error, Failed
+from surrogate.model.screen import Screen
+from surrogate.model.session import Listing, Permit, Session
+from surrogate.store import memory
+from surrogate.system import notices
 
 NAMES = ("zmx", "tmux")  # `new` prefers the first that is installed
 INSTALL_TMUX = "install tmux 3.2 or later (`sudo apt install tmux` or `brew install tmux`)"
@@ -18,7 +20,7 @@ class Host(Protocol):
 
     def screen(self, session: Session) -> Screen: ...
 
-    def screens(self, sessions: Sequence[Session], scrollback: int) -> dict[str, Screen | Failure]:
+    def screens(self, sessions: Sequence[Session], scrollback: int) -> dict[str, Screen | Error]:
         """Many at once, by key, each with this many rows of scrollback."""
 
     def rows(self, session: Session, last: int | None = None) -> list[str]:
@@ -43,10 +45,10 @@ class Host(Protocol):
 
 def named(name: str) -> Host:
     if name == "zmx":
-        from surrogate.hosts import zmx
+        from surrogate.hosts.zmx import host as zmx
 
         return zmx
-    from surrogate.hosts import tmux
+    from surrogate.hosts.tmux import host as tmux
 
     return tmux
 
@@ -58,18 +60,18 @@ def of(session: Session) -> Host:
 def installed() -> list[str]:
     names = [name for name in NAMES if which(name)]
     if not names:
-        raise Failure("no-host", f"neither tmux nor zmx is on PATH; {INSTALL_TMUX}")
+        raise Failed("no-host", f"neither tmux nor zmx is on PATH; {INSTALL_TMUX}")
     return names
 
 
 def sessions() -> list[Session]:
     """Every session of every host, with its alias. One hung host does not hide the other."""
     found: list[Session] = []
-    hung: Failure | None = None
+    hung: Error | None = None
     for name in installed():
         try:
             found += named(name).sessions()
-        except Failure as failure:
+        except Error as failure:
             if failure.code != "unresponsive":
                 raise
             hung = failure

@@ -3,22 +3,17 @@
 import re
 import time
 
-from surrogate import memory, text
+from surrogate.model import text
+from surrogate.model.screen import Screen
+from surrogate.model.states import Status
 from surrogate.observe import appearance, homes
 from surrogate.observe import box as boxes
 from surrogate.observe import dialog as dialogs
 from surrogate.observe.box import Box
 from surrogate.observe.dialog import Dialog
+from surrogate.observe.observation import Observation
 from surrogate.observe.profile import GENERIC, Profile, profiles
-from surrogate.observe.state import (
-    AWAITING_APPROVAL,
-    IDLE,
-    RUNNING,
-    STARTING,
-    UNKNOWN,
-    Observation,
-)
-from surrogate.screen import Screen
+from surrogate.store import memory
 from surrogate.system import processes
 
 STARTS_WITHIN = 60.0  # seconds; an older agent with no box is showing something else
@@ -77,27 +72,27 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
         return _at_work(seen, profile, status)
     dialog = dialog or dialogs.whatever_shows(screen)
     dialog = dialog._replace(id=appearance.id_of(seen.session, seen.program.pid, dialog, said))
-    return seen._replace(dialog=dialog).because(AWAITING_APPROVAL, rule)
+    return seen._replace(dialog=dialog).because(Status.AWAITING_APPROVAL, rule)
 
 
 def _at_work(seen: Observation, profile: Profile, said: object) -> Observation:
     screen, box = seen.screen, seen.box
     footer = "\n".join(screen.rows[box.bottom + 1 :]).strip() if box else ""
     if re.fullmatch(profile.starting_footer, footer) and _is_new(seen):
-        return seen._replace(box=None).because(STARTING, "its box is not ready for input")
+        return seen._replace(box=None).because(Status.STARTING, "its box is not ready for input")
     if said == "busy":
-        return seen.because(RUNNING, "its state file says busy")
+        return seen.because(Status.RUNNING, "its state file says busy")
     if re.search(profile.working_title, screen.title):
-        return seen.because(RUNNING, "its title has a spinner")
+        return seen.because(Status.RUNNING, "its title has a spinner")
     if box is None:
         if _is_new(seen):
-            return seen.because(STARTING, "it is new and shows no input box yet")
-        return seen.because(UNKNOWN, "it shows neither an input box nor a dialog")
+            return seen.because(Status.STARTING, "it is new and shows no input box yet")
+        return seen.because(Status.UNKNOWN, "it shows neither an input box nor a dialog")
     if said == "idle":
-        return seen.because(IDLE, "its state file says idle")
+        return seen.because(Status.IDLE, "its state file says idle")
     if any(re.search(profile.working, row) for row in _around(box, screen)):
-        return seen.because(RUNNING, "the screen says that it is working")
-    return seen.because(IDLE, "it shows its input box and no sign of work")
+        return seen.because(Status.RUNNING, "the screen says that it is working")
+    return seen.because(Status.IDLE, "it shows its input box and no sign of work")
 
 
 def _is_new(seen: Observation) -> bool:

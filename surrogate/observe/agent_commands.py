@@ -8,12 +8,13 @@ import os
 import re
 from collections.abc import Sequence
 
-from surrogate import keys, text
-from surrogate.memory import Agent, AgentCommand, Memory
-from surrogate.observe import command_line, jobs, marks, state
-from surrogate.observe.state import Observation
-from surrogate.result import Failure
-from surrogate.session import Session
+from surrogate.model import keys, text
+from surrogate.model.errors import Error
+from surrogate.model.session import Session
+from surrogate.model.states import Status
+from surrogate.observe import command_line, jobs, state, watermarks
+from surrogate.observe.observation import Observation
+from surrogate.store.memory import Agent, AgentCommand, Memory
 from surrogate.system import processes
 from surrogate.system.processes import Process
 
@@ -32,13 +33,13 @@ def with_input(
     if agent is None:
         return commands
     entered = keys.line_after("", data).count("\n")
-    is_answer = seen.status == state.AWAITING_INPUT and not seen.half_typed
+    is_answer = seen.status == Status.AWAITING_INPUT and not seen.half_typed
     lines = max(0, entered - 1) if is_answer else max(1, entered)
     # A key such as Ctrl-L or Tab can draw the same line a second time.
     lines += sum(not re.fullmatch(_DRAWS_NO_LINE, press) for press in keys.presses(data))
     last = commands[-1] if commands else None
     if last and last["until"] is None and last["agent"] == agent and not seen.at_prompt:
-        waiting = last["lines"] if seen.status == state.RUNNING else 0
+        waiting = last["lines"] if seen.status == Status.RUNNING else 0
         return [*commands[:-1], {**last, "lines": waiting + lines}]
     prompt = (seen.screen.before_cursor.split() or [""])[0]
     new = AgentCommand(
@@ -57,7 +58,7 @@ def with_ends(memory: Memory, seen: Observation, now: float) -> list[AgentComman
 
     def has_ended(command: AgentCommand) -> bool:
         is_back = command["program"] == seen.program.pid or not processes.get(command["program"])
-        return command["until"] is None and seen.status == state.IDLE and is_back
+        return command["until"] is None and seen.status == Status.IDLE and is_back
 
     return [{**c, "until": now} if has_ended(c) else c for c in memory.get("agent_commands", [])]
 
@@ -83,8 +84,8 @@ def _was_typed_afterwards(
     if mark is None:
         return False
     try:
-        lines = marks.new_lines(state.observe(session), {**mark, "echo": ""})
-    except Failure:
+        lines = watermarks.new_lines(state.observe(session), {**mark, "echo": ""})
+    except Error:
         return False
     if job and not job.get("finished") and not jobs.has_ended(lines, job["id"]):
         return False

@@ -5,11 +5,12 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from surrogate import memory, text
-from surrogate.memory import Appearance
+from surrogate.model import text
+from surrogate.model.errors import Error
+from surrogate.model.session import Session
 from surrogate.observe.dialog import Dialog
-from surrogate.result import Failure
-from surrogate.session import Session
+from surrogate.store import memory
+from surrogate.store.memory import Appearance
 
 STATE_FILE_LAG = 2.0  # Claude Code draws a dialog before it writes that it is waiting
 
@@ -28,7 +29,7 @@ def id_of(session: Session, agent: int, dialog: Dialog, said: dict[str, Any] | N
 
     if (known := memory.load(session).get("dialog")) and is_this(known):
         return known["id"]
-    with suppress(OSError, Failure), memory.editing(session) as remembered:
+    with suppress(OSError, Error), memory.editing(session) as remembered:
         if not ((known := remembered.get("dialog")) and is_this(known)):  # nor by another caller
             known = Appearance(id=os.urandom(4).hex(), digest=digest, since=time.time())
         remembered["dialog"] = known
@@ -38,5 +39,5 @@ def id_of(session: Session, agent: int, dialog: Dialog, said: dict[str, Any] | N
 
 def over(session: Session) -> None:
     if memory.load(session).get("dialog"):
-        with suppress(OSError, Failure):
+        with suppress(OSError, Error):
             memory.update(session, {"dialog": None})

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from surrogate.model.session import Session
 from surrogate.observe import foreground
-from surrogate.session import Session
 from surrogate.system import processes
 from surrogate.system.processes import Process
 
@@ -72,7 +72,8 @@ def shown_in(program: foreground.Program, own: Sequence[Session]) -> bool:
     handles = {session.handle for session in own if session.host == program.name}
     if not handles or not (client := processes.get(program.pid)):
         return False
-    from surrogate.hosts import tmux, zmx_cli
+    from surrogate.hosts.tmux import host as tmux
+    from surrogate.hosts.zmx import cli as zmx_cli
 
     shown = zmx_cli.attached_to(client) if program.name == "zmx" else tmux.shown_by(client.pid)
     return shown in handles
@@ -86,7 +87,7 @@ def _is_codex_daemon(process: Process) -> bool:
 def _zmx_ancestor(lineage: Sequence[Process]) -> str | None:
     for process in lineage:
         if process.name.startswith("zmx"):
-            from surrogate.hosts import zmx_cli
+            from surrogate.hosts.zmx import cli as zmx_cli
 
             return zmx_cli.attached_to(process)
     return None

@@ -8,11 +8,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from surrogate import text
+from surrogate.model import text
+from surrogate.model.errors import Error
+from surrogate.model.session import Session
+from surrogate.model.states import Status
 from surrogate.observe import foreground, homes, state
-from surrogate.observe.state import Observation
-from surrogate.result import Failure
-from surrogate.session import Session
+from surrogate.observe.observation import Observation
 from surrogate.system import processes
 from surrogate.system.jsonl import records_backward
 from surrogate.system.processes import Process
@@ -29,12 +30,12 @@ def sessions_of(daemon: Process, thread: str, sessions: Sequence[Session]) -> li
         program = foreground.of(root) if root else foreground.Program()
         is_codex = program.profile is not None and program.profile.name == "codex"
         if is_codex and homes.folder("codex", program.pid) == home:
-            with suppress(Failure):
+            with suppress(Error):
                 candidates.append(state.observe(session))
     name = _thread_name(home, thread)
     clues: list[Callable[[Observation], bool]] = [
         lambda seen: bool(name) and name in _labels(seen),
-        lambda seen: seen.status != state.IDLE,
+        lambda seen: seen.status != Status.IDLE,
         lambda seen: any("Running" in row and "surrogate" in row for row in seen.screen.rows),
     ]
     for clue in clues:

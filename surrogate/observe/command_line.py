@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from surrogate import text
 from surrogate.audit.redact import MASK
-from surrogate.memory import Memory
+from surrogate.model import text
+from surrogate.model.screen import Screen, Style, unwrapped
 from surrogate.observe import prompts
-from surrogate.screen import Screen, Style, unwrapped
+from surrogate.store.memory import Memory
 
 # A prompt's sign with more after it. `>` counts where it closes a word, but not an arrow or <name>.
 _SIGN_THEN_TEXT = re.compile(r"(?:[$#%❯›]|^>|(?<![\s=-])>)(?= +\S)")

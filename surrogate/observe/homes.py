@@ -6,8 +6,7 @@ from typing import Any
 
 import orjson
 
-from surrogate import polling
-from surrogate.system import processes
+from surrogate.system import polling, processes
 
 _PLACES = {
     "claude": ("CLAUDE_CONFIG_DIR", ".claude"),

@@ -4,11 +4,12 @@ import re
 from itertools import takewhile
 from typing import NamedTuple
 
-from surrogate import hosts, text
-from surrogate.memory import Job
+from surrogate import hosts
+from surrogate.model import text
+from surrogate.model.screen import unwrapped
 from surrogate.observe import prompts
-from surrogate.observe.state import Observation
-from surrogate.screen import unwrapped
+from surrogate.observe.observation import Observation
+from surrogate.store.memory import Job
 
 SHELLS = ("bash", "zsh", "fish", "dash", "sh", "ash", "ksh", "mksh")
 INTERRUPTED = 130

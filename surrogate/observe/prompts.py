@@ -2,7 +2,7 @@
 
 import re
 
-from surrogate.screen import Screen
+from surrogate.model.screen import Screen
 
 _SECRET_WORD = (
     r"pass(word|phrase|code|wort)|\bpin\b|verification code|one-time code|\b[ot]?otp\b"

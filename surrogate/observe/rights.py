@@ -4,13 +4,13 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from surrogate import memory
 from surrogate.hosts import holder
-from surrogate.memory import Agent, Launch, Memory
+from surrogate.model.session import Session
 from surrogate.observe import caller as callers
 from surrogate.observe import foreground
 from surrogate.observe.caller import OUTSIDE, Place
-from surrogate.session import Session
+from surrogate.store import memory
+from surrogate.store.memory import Agent, Launch, Memory
 from surrogate.system import processes
 
 AGENT, SCRIPT, PERSON = "agent", "script", "person"

@@ -2,18 +2,12 @@
 
 import re
 
-from surrogate import memory
+from surrogate.model.screen import Screen
+from surrogate.model.states import Status
 from surrogate.observe import command_line, prompts
 from surrogate.observe.command_line import Line
-from surrogate.observe.state import (
-    AWAITING_APPROVAL,
-    AWAITING_INPUT,
-    AWAITING_SECRET,
-    IDLE,
-    RUNNING,
-    Observation,
-)
-from surrogate.screen import Screen
+from surrogate.observe.observation import Observation
+from surrogate.store import memory
 from surrogate.system import processes
 
 
@@ -25,31 +19,33 @@ def with_status(seen: Observation) -> Observation:
     if _runs_builtin(seen):
         return _in_builtin(seen, line)
     if not device.line_mode and _asks_for_secret(screen, line):
-        return seen.because(AWAITING_SECRET, "the cursor follows a request for a secret")
+        return seen.because(Status.AWAITING_SECRET, "the cursor follows a request for a secret")
     # A builtin's question can look like a REPL's prompt, and may mask what is typed.
     may_be_asking = prompts.names_a_secret(screen.line) or prompts.is_repl(screen.line)
     is_plain = line not in (Line.QUESTION, Line.UNCLEAR) and not may_be_asking
     seen = seen._replace(takes_commands=is_plain)
     if device.unread or (device.line_mode and device.reading is False):
-        return seen.because(RUNNING, "the shell is not reading its terminal")
+        return seen.because(Status.RUNNING, "the shell is not reading its terminal")
     if prompts.is_continuation(screen):
-        return seen.because(AWAITING_INPUT, "the shell wants the rest of a command")
+        return seen.because(Status.AWAITING_INPUT, "the shell wants the rest of a command")
     if line == Line.PROMPT:
         return _at_prompt(seen)
     seen = seen._replace(half_typed=line == Line.TYPED)
     if seen.program.busy or (line == Line.BLANK and _is_about_to_prompt(seen)):
-        return seen.because(RUNNING, "the shell has drawn no prompt yet")
+        return seen.because(Status.RUNNING, "the shell has drawn no prompt yet")
     if line == Line.BLANK and not device.line_mode:
         if not command_line.reads_above(screen):  # A background job has printed over the prompt.
             return _at_prompt(seen)
         seen = seen._replace(takes_commands=False)
     if device.line_mode and not device.reading and line in (Line.BLANK, Line.UNCLEAR):
-        return seen.because(RUNNING, "the shell shows no prompt")
+        return seen.because(Status.RUNNING, "the shell shows no prompt")
     rules = {
         Line.TYPED: "a half-typed line stands at its prompt",
         Line.QUESTION: "the cursor follows a question",
     }
-    return seen.because(AWAITING_INPUT, rules.get(line, "the cursor follows no known prompt"))
+    return seen.because(
+        Status.AWAITING_INPUT, rules.get(line, "the cursor follows no known prompt")
+    )
 
 
 def _prompts_last(screen: Screen, line: Line) -> bool:
@@ -64,7 +60,9 @@ def _at_dialog(seen: Observation) -> Observation | None:
     from surrogate.observe import agent
 
     if dialog := agent.dialog_of_any(seen.screen):
-        return seen._replace(dialog=dialog).because(AWAITING_APPROVAL, "the screen shows a dialog")
+        return seen._replace(dialog=dialog).because(
+            Status.AWAITING_APPROVAL, "the screen shows a dialog"
+        )
     return None
 
 
@@ -82,10 +80,12 @@ def _in_builtin(seen: Observation, line: Line) -> Observation:
     # A read with a time limit polls, so it is not seen to block.
     may_read = device.reading or (device.reading is None and line == Line.QUESTION)
     if not device.line_mode and not device.echo and not wants_a_key and not seen.program.busy:
-        return seen.because(AWAITING_SECRET, "a builtin reads keys with echo off")
+        return seen.because(Status.AWAITING_SECRET, "a builtin reads keys with echo off")
     if device.unread or not (may_read or (not device.line_mode and not seen.program.busy)):
-        return seen.because(RUNNING, "the shell is not reading its terminal")
-    return seen.because(AWAITING_INPUT, "a builtin is reading, and not the shell's line editor")
+        return seen.because(Status.RUNNING, "the shell is not reading its terminal")
+    return seen.because(
+        Status.AWAITING_INPUT, "a builtin is reading, and not the shell's line editor"
+    )
 
 
 def _asks_for_secret(screen: Screen, line: Line) -> bool:
@@ -100,15 +100,15 @@ def _at_prompt(seen: Observation) -> Observation:
     remembered = memory.load(seen.session)
     if command_line.own_text(seen.screen, remembered):
         typed = seen._replace(half_typed=True)
-        return typed.because(AWAITING_INPUT, "surrogate's own text stands at its prompt")
+        return typed.because(Status.AWAITING_INPUT, "surrogate's own text stands at its prompt")
     job = remembered.get("job")
     if job and not job.get("finished") and job["shell"] == seen.program.pid:
         from surrogate.observe import jobs
 
         if not jobs.shows_prompt_again(seen, job):
             asked = seen._replace(takes_commands=False)
-            return asked.because(AWAITING_INPUT, "its last command has not ended")
-    return seen.because(IDLE, "the shell is at its empty prompt")
+            return asked.because(Status.AWAITING_INPUT, "its last command has not ended")
+    return seen.because(Status.IDLE, "the shell is at its empty prompt")
 
 
 def _is_about_to_prompt(seen: Observation) -> bool:

@@ -4,9 +4,9 @@ import re
 import time
 import unicodedata
 
-from surrogate import text
-from surrogate.memory import Staged
-from surrogate.observe.state import Observation
+from surrogate.model import text
+from surrogate.observe.observation import Observation
+from surrogate.store.memory import Staged
 
 SCROLLS_FROM = 3  # rows; a shorter box has no reason to hide the start of its text
 CHIP_WITHIN = 300.0  # seconds; a chip first seen later than this may be a person's paste

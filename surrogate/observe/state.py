@@ -5,66 +5,19 @@ itself, and last the screen.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
 
 from surrogate import hosts
 from surrogate.hosts import holder
+from surrogate.model.errors import Ended, Error
+from surrogate.model.screen import Screen
+from surrogate.model.session import Session
+from surrogate.model.states import Kind, Status
 from surrogate.observe import foreground, prompts
 from surrogate.observe.foreground import Program
-from surrogate.observe.profile import Profile
-from surrogate.result import Ended, Failure
-from surrogate.screen import Screen
-from surrogate.session import Session
+from surrogate.observe.observation import Observation
 from surrogate.system import processes, sandbox, terminal
 from surrogate.system.processes import Process
 from surrogate.system.terminal import Terminal
-
-if TYPE_CHECKING:
-    from surrogate.observe.box import Box
-    from surrogate.observe.dialog import Dialog
-
-AGENT, SHELL, UNKNOWN = "agent", "shell", "unknown"
-STARTING, IDLE, RUNNING, ENDED = "starting", "idle", "running", "ended"
-AWAITING_INPUT, AWAITING_APPROVAL = "awaiting-input", "awaiting-approval"
-AWAITING_SECRET = "awaiting-secret"
-ASKING = (AWAITING_INPUT, AWAITING_APPROVAL, AWAITING_SECRET)
-
-
-class Observation(NamedTuple):
-    session: Session
-    screen: Screen
-    terminal: Terminal = Terminal()
-    program: Program = Program()
-    kind: str = UNKNOWN
-    status: str = UNKNOWN
-    kind_rule: str = "no program has the keyboard"
-    status_rule: str = ""
-    profile: Profile | None = None
-    box: "Box | None" = None
-    dialog: "Dialog | None" = None
-    exit_code: int | None = None  # of a program that has ended
-    half_typed: bool = False  # text stands after the prompt of a shell or a REPL
-    takes_commands: bool = False  # a shell reads a command line, and no answer to a question
-
-    @property
-    def at_prompt(self) -> bool:
-        """Whether this is a shell at its empty prompt."""
-        return self.kind == SHELL and self.status == IDLE
-
-    @property
-    def shows_input(self) -> bool:
-        """Whether typed text is sure to show. Any other raw-mode program may be masking it."""
-        if self.status == AWAITING_SECRET:
-            return False
-        return self.terminal.line_mode or self.kind == AGENT or self.takes_commands
-
-    def because(self, status: str, rule: str) -> "Observation":
-        return self._replace(status=status, status_rule=rule)
-
-    def fields(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {**self.session.fields(), "ui_hint": self.kind}
-        dialog = {"dialog": self.dialog.fields()} if self.dialog else {}
-        return {**fields, "status": self.status, **dialog}
 
 
 def observe(session: Session) -> Observation:
@@ -75,16 +28,16 @@ def observe(session: Session) -> Observation:
     try:
         seen = with_screen(session, hosts.of(session).screen(session))
     except Ended:
-        return Observation(session, Screen()).because(ENDED, "its host no longer has it")
+        return Observation(session, Screen()).because(Status.ENDED, "its host no longer has it")
     changed = (seen.terminal, seen.program.pid) != (before, program.pid)
-    if changed and seen.kind != AGENT and seen.status in (IDLE, AWAITING_INPUT):
-        return seen.because(RUNNING, "the terminal changed while its screen was read")
+    if changed and seen.kind != Kind.AGENT and seen.status in (Status.IDLE, Status.AWAITING_INPUT):
+        return seen.because(Status.RUNNING, "the terminal changed while its screen was read")
     return seen
 
 
 def observe_all(sessions: Sequence[Session], scrollback: int = 0) -> list[Observation]:
     """Concurrently. A session that does not answer is `unknown`, and costs no other its row."""
-    screens: dict[str, Screen | Failure] = {}
+    screens: dict[str, Screen | Error] = {}
     for name in {session.host for session in sessions}:
         screens |= hosts.named(name).screens([s for s in sessions if s.host == name], scrollback)
     found = []
@@ -92,7 +45,7 @@ def observe_all(sessions: Sequence[Session], scrollback: int = 0) -> list[Observ
         if isinstance(screen := screens[session.key], Screen):
             found.append(with_screen(session, screen))
         else:
-            status = ENDED if isinstance(screen, Ended) else UNKNOWN
+            status = Status.ENDED if isinstance(screen, Ended) else Status.UNKNOWN
             found.append(Observation(session, Screen()).because(status, screen.message))
     return found
 
@@ -104,7 +57,7 @@ def with_screen(session: Session, screen: Screen) -> Observation:
     code = holder.exit_code(session.pid) if root else session.dead_status
     if root is None or device is None or code is not None:
         ended = Observation(session, screen, exit_code=code)
-        return ended.because(ENDED, "its program has exited")
+        return ended.because(Status.ENDED, "its program has exited")
     seen = interpret(Observation(session, screen, device, program))
     return _as_agent_with_a_tool(seen) or seen
 
@@ -125,7 +78,7 @@ def _keyboard(root: Process | None) -> tuple[Terminal | None, Program]:
 def _as_agent_with_a_tool(seen: Observation) -> Observation | None:
     """An agent of unknown name that runs a tool on a terminal of its own looks like a relay."""
     program = seen.program
-    if not program.relay or seen.kind == AGENT or program.name in foreground.VIEWERS:
+    if not program.relay or seen.kind == Kind.AGENT or program.name in foreground.VIEWERS:
         return None
     relay = processes.get(program.relay)
     device = terminal.inspect(relay.terminal) if relay else None
@@ -133,10 +86,10 @@ def _as_agent_with_a_tool(seen: Observation) -> Observation | None:
         return None
     outer = Observation(seen.session, seen.screen, device, foreground.identify(relay))
     outer = interpret(outer._replace(program=outer.program._replace(is_shell=False)))
-    return outer if outer.kind == AGENT else None
+    return outer if outer.kind == Kind.AGENT else None
 
 
-def pulse(session: Session) -> object:
+def quick_reading(session: Session) -> object:
     """A cheap reading that changes when a program ends, or starts to wait for input."""
     root = processes.get(session.pid)
     return root and (terminal.inspect(root.terminal), holder.exit_code(root.pid))
@@ -146,19 +99,19 @@ def interpret(seen: Observation) -> Observation:
     """Kind and status, from the screen, terminal and program in `seen`."""
     seen = _with_kind(seen)
     if seen.terminal.hides_input:
-        return seen.because(AWAITING_SECRET, "the terminal is in line mode with echo off")
+        return seen.because(Status.AWAITING_SECRET, "the terminal is in line mode with echo off")
     if seen.profile:
         from surrogate.observe import agent
 
         return agent.with_status(seen, seen.profile)
-    if seen.kind == SHELL:
+    if seen.kind == Kind.SHELL:
         from surrogate.observe import shell
 
         return shell.with_status(seen)
     if not seen.terminal.line_mode and _masks_a_secret(seen):
-        return seen.because(AWAITING_SECRET, "the cursor follows a request for a secret")
+        return seen.because(Status.AWAITING_SECRET, "the cursor follows a request for a secret")
     if seen.terminal.unread and not seen.terminal.line_mode:
-        return seen.because(RUNNING, "it has not read its input yet")
+        return seen.because(Status.RUNNING, "it has not read its input yet")
     return _program_status(seen._replace(half_typed=_holds_typing(seen)))
 
 
@@ -166,9 +119,9 @@ def _with_kind(seen: Observation) -> Observation:
     program = seen.program
     rule = f"the foreground program is {program.name}"
     if program.profile:
-        return seen._replace(kind=AGENT, kind_rule=rule, profile=program.profile)
+        return seen._replace(kind=Kind.AGENT, kind_rule=rule, profile=program.profile)
     if program.is_shell:
-        return seen._replace(kind=SHELL, kind_rule=rule)
+        return seen._replace(kind=Kind.SHELL, kind_rule=rule)
     if seen.terminal.line_mode or program.name in foreground.VIEWERS:
         return seen._replace(kind_rule=rule)
     from surrogate.observe import agent
@@ -177,9 +130,9 @@ def _with_kind(seen: Observation) -> Observation:
     at_prompt = prompts.is_shell_prompt(line) and not seen.screen.modes.alternate
     if profile := agent.recognised(seen, at_prompt):
         rule += ", and it shows an agent's box or dialog"
-        return seen._replace(kind=AGENT, kind_rule=rule, profile=profile)
+        return seen._replace(kind=Kind.AGENT, kind_rule=rule, profile=profile)
     if program.is_remote and prompts.is_shell_prompt(line) and not prompts.is_repl(line):
-        return seen._replace(kind=SHELL, kind_rule=f"{rule}, and it shows a shell's prompt")
+        return seen._replace(kind=Kind.SHELL, kind_rule=f"{rule}, and it shows a shell's prompt")
     return seen._replace(kind_rule=rule)
 
 
@@ -207,26 +160,30 @@ def _program_status(seen: Observation) -> Observation:
     remote = program.is_remote and not device.line_mode
     reading = device.reading and not remote and not device.unread
     if program.busy and not reading:
-        return seen.because(RUNNING, f"{program.name} is computing")
+        return seen.because(Status.RUNNING, f"{program.name} is computing")
     listening = reading or not device.line_mode or device.reading is None
     if listening and not screen.modes.alternate and prompts.is_repl(line):
-        return seen.because(IDLE, "the cursor follows a REPL's prompt")
+        return seen.because(Status.IDLE, "the cursor follows a REPL's prompt")
     if reading:
-        return seen.because(AWAITING_INPUT, f"{program.name} is blocked reading the terminal")
+        return seen.because(
+            Status.AWAITING_INPUT, f"{program.name} is blocked reading the terminal"
+        )
     # A program that polls its terminal is not seen to read it, so a yes/no question always counts.
     asks = prompts.is_question(line) or prompts.wants_a_key(screen)
     if prompts.is_yes_no(line) or (listening and asks):
-        return seen.because(AWAITING_INPUT, "the screen ends in a question")
+        return seen.because(Status.AWAITING_INPUT, "the screen ends in a question")
     if device.line_mode:
-        return seen.because(RUNNING, f"{program.name} is not reading the terminal")
+        return seen.because(Status.RUNNING, f"{program.name} is not reading the terminal")
     if program.name in foreground.VIEWERS or prompts.is_pager(screen):
-        return seen.because(AWAITING_INPUT, "a pager or an editor has the keyboard")
+        return seen.because(Status.AWAITING_INPUT, "a pager or an editor has the keyboard")
     if not screen.modes.alternate and line.rstrip().endswith((":", "：", "›", ">", "$")):
-        return seen.because(AWAITING_INPUT, "the terminal is raw and the cursor follows a prompt")
+        return seen.because(
+            Status.AWAITING_INPUT, "the terminal is raw and the cursor follows a prompt"
+        )
     if not screen.modes.alternate and line.startswith("? "):
-        return seen.because(AWAITING_INPUT, "the terminal is raw and the line is a question")
+        return seen.because(Status.AWAITING_INPUT, "the terminal is raw and the line is a question")
     from surrogate.observe import agent
 
     if agent.shows_menu(screen):
-        return seen.because(AWAITING_INPUT, "the screen ends in a menu")
-    return seen.because(RUNNING, f"{program.name} shows no prompt")
+        return seen.because(Status.AWAITING_INPUT, "the screen ends in a menu")
+    return seen.because(Status.RUNNING, f"{program.name} shows no prompt")

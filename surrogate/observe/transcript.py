@@ -7,11 +7,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from surrogate import text
-from surrogate.memory import Message
+from surrogate.model import text
 from surrogate.observe import homes, records
+from surrogate.observe.observation import Observation
 from surrogate.observe.records import Event
-from surrogate.observe.state import Observation
+from surrogate.store.memory import Message
 from surrogate.system.jsonl import records_backward
 
 CLOCK_SLACK = 5.0

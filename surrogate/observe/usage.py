@@ -3,28 +3,29 @@
 from collections.abc import Sequence
 
 from surrogate.hosts import holder
-from surrogate.observe import foreground, state
-from surrogate.observe.state import Observation
+from surrogate.model.states import Kind, Status
+from surrogate.observe import foreground
+from surrogate.observe.observation import Observation
 from surrogate.system import processes
 from surrogate.system.processes import Process
 
 
 def why_in_use(seen: Observation, table: Sequence[Process] | None = None) -> str | None:
     """`table` is every process of the machine, for a caller that asks about many sessions."""
-    if seen.status != state.ENDED and (reason := _why_not_idle(seen)):
+    if seen.status != Status.ENDED and (reason := _why_not_idle(seen)):
         return reason
     jobs = _jobs(seen, processes.everything() if table is None else table)
     return f"it runs {jobs[0].name}" if jobs else None
 
 
 def _why_not_idle(seen: Observation) -> str | None:
-    if seen.kind == state.UNKNOWN or seen.program.is_remote:
+    if seen.kind == Kind.UNKNOWN or seen.program.is_remote:
         return f"it runs {seen.program.name}"
     if seen.program.stopped:
         return f"{seen.program.name} is stopped"
-    if seen.status != state.IDLE:
+    if seen.status != Status.IDLE:
         return "a line is half typed" if seen.half_typed else f"it is {seen.status}"
-    if seen.kind == state.AGENT and not (seen.box and not seen.box.text.strip()):
+    if seen.kind == Kind.AGENT and not (seen.box and not seen.box.text.strip()):
         return "its box holds a draft"
     return None
 
@@ -37,9 +38,9 @@ def _jobs(seen: Observation, table: Sequence[Process]) -> list[Process]:
     # A job whose parent has gone is no descendant, but it keeps the terminal.
     members = [p for p in table if root.terminal and p.terminal == root.terminal]
     members += _below(root.pid, table)
-    if seen.status == state.ENDED:  # the holder waits in a `sleep` of its own
+    if seen.status == Status.ENDED:  # the holder waits in a `sleep` of its own
         idle = [root, *(p for p in members if p.parent == root.pid and _is_holders_sleep(p))]
-    elif seen.kind == state.AGENT:
+    elif seen.kind == Kind.AGENT:
         idle = [*processes.lineage(seen.program.pid), *_agents_helpers(seen.program.pid, table)]
     else:  # a shell that an editor or a script has opened keeps that program waiting
         lineage = processes.lineage(seen.program.pid)

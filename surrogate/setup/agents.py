@@ -8,9 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from shutil import which
 
-from surrogate import paths
-from surrogate.result import BadInput, Result
+from surrogate.model.errors import BadInput
+from surrogate.model.result import Result
 from surrogate.setup.claude_settings import Settings
+from surrogate.system import paths
 
 AGENTS = ("claude", "codex", "pi")
 HOOK = "surrogate-pre-tool-use.py"

@@ -7,8 +7,8 @@ import stat
 from pathlib import Path
 from typing import Any
 
-from surrogate import paths
-from surrogate.result import Failure
+from surrogate.model.errors import Error, Failed
+from surrogate.system import paths
 
 _BOM = "\ufeff"
 
@@ -80,5 +80,5 @@ class Settings:
         paths.replace_file(real, text.encode(errors="backslashreplace"))
         real.chmod(mode)
 
-    def _bad(self, cause: str) -> Failure:
-        return Failure("bad-settings", f"{self.path} {cause}; nothing was changed")
+    def _bad(self, cause: str) -> Error:
+        return Failed("bad-settings", f"{self.path} {cause}; nothing was changed")

@@ -6,14 +6,19 @@ from collections.abc import Callable
 from functools import partial
 from shutil import which
 
-from surrogate import hosts, memory, notices, paths, settings, state_files
+from surrogate import hosts
 from surrogate.audit import log, verify
-from surrogate.fleet import schedule
-from surrogate.guards import dcg, oversight, policy_file
-from surrogate.hosts import tmux, zmx_cli
-from surrogate.result import Exit, Failure, Problem, Result, command
+from surrogate.gateway.guards import dcg, oversight, policy_file
+from surrogate.hosts.tmux import host as tmux
+from surrogate.hosts.zmx import cli as zmx_cli
+from surrogate.model import settings
+from surrogate.model.errors import Error, Failed, command
+from surrogate.model.result import Exit, Problem, Result
+from surrogate.schedule import auto_prune
 from surrogate.setup import doctor_install, doctor_trip, shell
 from surrogate.setup.doctor_check import FAIL, OFF, OK, Check, failed
+from surrogate.store import memory, state_files
+from surrogate.system import notices, paths
 
 _MEND_FILE = "mend that file"
 
@@ -44,7 +49,7 @@ def _tried(check: Callable[[], Check], fix: str) -> Check:
     """One broken part must not hide the others."""
     try:
         return check()
-    except (Failure, OSError) as error:
+    except (Error, OSError) as error:
         return failed(str(error), fix=fix)
 
 
@@ -100,7 +105,7 @@ def _dcg() -> Check:
     if not (program := which("dcg")):
         return Check(OFF, "not on PATH, so destructive commands are not screened")
     if cause := dcg.objection("echo hello"):
-        raise Failure("dcg", f"even `echo hello` is refused: {cause}")
+        raise Failed("dcg", f"even `echo hello` is refused: {cause}")
     return Check(OK, f"{program} gives verdicts")
 
 
@@ -140,7 +145,7 @@ def _shell_block() -> Check:
 
 
 def _scheduler() -> Check:
-    fields = schedule.status().fields
+    fields = auto_prune.status().fields
     if fields["problem"]:
         return failed(fields["problem"], run=command("auto-prune", "install"))
     if not fields["installed"]:

@@ -5,9 +5,8 @@ import shlex
 from pathlib import Path
 from shutil import which
 
-from surrogate import paths
 from surrogate.setup.doctor_check import OFF, OK, Check, failed
-from surrogate.system import programs
+from surrogate.system import paths, programs
 
 REINSTALL = "run install.sh again"
 

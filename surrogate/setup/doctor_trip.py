@@ -5,7 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from surrogate.result import Exit, Failure
+from surrogate.model.errors import Failed
+from surrogate.model.result import Exit
 from surrogate.setup.doctor_check import OK, Check
 from surrogate.system import programs
 from surrogate.system.jsonl import Record, parsed
@@ -36,7 +37,7 @@ def _travel(host: str, env: dict[str, str]) -> None:
     _step(env, "new", *timeout, "--host", host, "--name", _NAME)
     output = _step(env, "run", *timeout, _NAME, "echo $((6 * 7))").get("output")
     if output != "42":
-        raise Failure("host", f"a command gave {output!r}, not 42")
+        raise Failed("host", f"a command gave {output!r}, not 42")
     _step(env, "send", _NAME, "C-c", expected=Exit.REFUSED)
     _step(env, "audit", "verify")
 
@@ -49,7 +50,7 @@ def _step(env: dict[str, str], *words: str, expected: int = Exit.DONE) -> Record
     answer = parsed(done.out.encode()) or {}
     if done.status != expected:
         cause = answer.get("error", {}).get("message") or f"exit status {done.status}"
-        raise Failure("host", f"`surrogate {words[0]}` failed: {cause}")
+        raise Failed("host", f"`surrogate {words[0]}` failed: {cause}")
     return answer
 
 

@@ -7,10 +7,12 @@ import stat
 from pathlib import Path
 from shutil import rmtree, which
 
-from surrogate import conf, paths
-from surrogate.result import Exit, Failure, Problem, Result, command
+from surrogate.model.errors import Failed, command
+from surrogate.model.result import Exit, Problem, Result
 from surrogate.setup import shell_block
 from surrogate.setup.shell_block import RcFile
+from surrogate.store import conf
+from surrogate.system import paths
 
 MODES = ("commands", "all")  # the first is the default
 
@@ -24,7 +26,7 @@ def install(mode: str) -> Result:
     files = _rc_files()
     wanted = {file: file.with_block(_body(shell, mode)) for shell, file in files.items()}
     if not wanted:
-        raise Failure("no-shell", "none of bash, zsh and fish is on PATH")
+        raise Failed("no-shell", "none of bash, zsh and fish is on PATH")
     changes = {file: content for file, content in wanted.items() if content != file.content}
     _require_writable(list(changes))
     for name in _SCRIPTS:  # a copy, so that shells do not depend on where the package lives
@@ -149,7 +151,7 @@ def _require_writable(files: list[RcFile]) -> None:
     for file in files:
         if file.content is not None and not os.access(file.path, os.W_OK):
             message = f"{file.path} is read-only; change the block wherever that file comes from"
-            raise Failure("shell-block", message, next=[command("shell-setup", "--show")])
+            raise Failed("shell-block", message, next=[command("shell-setup", "--show")])
 
 
 def _write(file: RcFile, content: bytes | None) -> None:

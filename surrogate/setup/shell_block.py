@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from surrogate.result import Failure
+from surrogate.model.errors import Failed
 
 _START, _END = b"# >>> surrogate >>>", b"# <<< surrogate <<<"
 _NOTICE = b"# surrogate-shell-setup writes and removes this block. Edits inside it are lost.\n"
@@ -59,5 +59,5 @@ def read(path: Path) -> RcFile:
     if [marker[1] for marker in markers] != [_START, _END]:
         line = content.count(b"\n", 0, markers[-1].start()) + 1
         message = f"{path} line {line}: surrogate's markers are not one pair; mend or delete them"
-        raise Failure("shell-block", message)
+        raise Failed("shell-block", message)
     return RcFile(path, content, (markers[0].start(), markers[1].end()))

@@ -6,7 +6,7 @@ import signal
 import time
 from collections.abc import Callable
 
-from surrogate.result import Failure, NotSent
+from surrogate.model.errors import Error, Failed
 from surrogate.system import programs
 
 # Each step has a timeout of its own. This one is long, since half a paste is worse than a wait.
@@ -30,13 +30,12 @@ def to_the_end(work: Callable[[], None], timeout: float = TIMEOUT) -> None:
         if not _has_ended(child, timeout):
             os.kill(child, signal.SIGKILL)
             _has_ended(child, programs.GRACE)
-            raise Failure("unresponsive", f"the write did not finish in {timeout:g} s")
+            raise Failed("unresponsive", f"the write did not finish in {timeout:g} s")
         said = pipe.read()
     if not said:
-        raise Failure("host", "the process that was writing ended early")
-    if problem := pickle.loads(said):
-        not_sent, *details = problem
-        raise (NotSent if not_sent else Failure)(*details)
+        raise Failed("host", "the process that was writing ended early")
+    if failure := pickle.loads(said):
+        raise failure
 
 
 def _has_ended(child: int, timeout: float) -> bool:
@@ -49,9 +48,10 @@ def _has_ended(child: int, timeout: float) -> bool:
     return True
 
 
-def _outcome(work: Callable[[], None]) -> tuple[bool, str, str, int] | None:
+def _outcome(work: Callable[[], None]) -> Error | None:
     try:
         work()
-    except Failure as failure:
-        return isinstance(failure, NotSent), failure.code, failure.message[:1000], failure.exit
+    except Error as failure:
+        failure.message = failure.message[:1000]  # Nobody reads the pipe yet, so it must not fill.
+        return failure
     return None

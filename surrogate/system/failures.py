@@ -1,17 +1,15 @@
-"""Any exception as a Failure, so that a receipt can go with it."""
+"""Any exception as a Error, so that a receipt can go with it."""
 
-import signal
-
-from surrogate.result import Failure
+from surrogate.model.errors import Error, Failed, Interrupted
 from surrogate.system import sandbox
 
 
-def of(error: BaseException) -> Failure:
-    if isinstance(error, Failure):
+def of(error: BaseException) -> Error:
+    if isinstance(error, Error):
         return error
     if isinstance(error, OSError):
         return sandbox.explained(error)
     if isinstance(error, KeyboardInterrupt):
-        return Failure("interrupted", "surrogate was interrupted", 128 + signal.SIGINT)
+        return Interrupted()
     cause = f"{type(error).__name__}: {error}"
-    return Failure("internal", f"a bug in surrogate ({cause}); please report it")
+    return Failed("internal", f"a bug in surrogate ({cause}); please report it")

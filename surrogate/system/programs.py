@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple, TypeVar
 
-from surrogate.result import Failure
+from surrogate.model.errors import Error, Failed
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -81,8 +81,8 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
         process.wait(GRACE)
 
 
-def _silent(argv: Sequence[str], timeout: float) -> Failure:
-    return Failure("unresponsive", f"{os.path.basename(argv[0])} did not answer in {timeout:g} s")
+def _silent(argv: Sequence[str], timeout: float) -> Error:
+    return Failed("unresponsive", f"{os.path.basename(argv[0])} did not answer in {timeout:g} s")
 
 
 def at_once(work: Callable[[A], B], items: Sequence[A], workers: int = 8) -> list[B]:

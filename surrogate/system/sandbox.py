@@ -2,7 +2,7 @@
 
 import os
 
-from surrogate.result import Failure
+from surrogate.model.errors import Error, Failed
 from surrogate.system import processes
 
 _CODEX = (
@@ -33,10 +33,10 @@ def check(cause: str) -> None:
         raise blocked(cause)
 
 
-def explained(error: OSError) -> Failure:
+def explained(error: OSError) -> Error:
     cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    return blocked(cause) if inside() else Failure("system", cause)
+    return blocked(cause) if inside() else Failed("system", cause)
 
 
-def blocked(cause: str) -> Failure:
-    return Failure("sandbox", f"{cause}; {advice()}")
+def blocked(cause: str) -> Error:
+    return Failed("sandbox", f"{cause}; {advice()}")

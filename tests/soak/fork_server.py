@@ -14,15 +14,15 @@ import traceback
 
 import surrogate
 from soak import traced
-from surrogate.cli.main import main as surrogate_main
+from surrogate.frontends.cli.main import main as surrogate_main
 
-USED = ("actions", "audit", "guards", "hosts", "observe", "system", "cli.input", "delivery")
+USED = ("api", "verbs", "audit", "gateway", "hosts", "observe", "system", "frontends.cli.input")
 
 
 def take_out_last_look():
     """Let every key go out on the permit of the first look, to show that the soak can fail."""
-    from surrogate import guards
-    from surrogate.channel import Channel
+    from surrogate.gateway import guards
+    from surrogate.gateway.channel import Channel
 
     judge, permits = guards.judge, []
 

@@ -1,0 +1,1 @@
+"""`brief`: a language model's short account of each session."""

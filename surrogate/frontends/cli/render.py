@@ -1,0 +1,56 @@
+"""The one renderer: a Result as text or as JSON."""
+
+import os
+import sys
+from typing import TextIO
+
+import orjson
+
+from surrogate.model.result import Result
+from surrogate.model.text import legible, plain
+
+_RED, _YELLOW = "31", "33"
+
+
+def render(result: Result, as_json: bool) -> None:
+    if as_json:
+        print(to_json(result.as_json()))
+    elif result.text:
+        print(plain(result.text))
+    for warning in result.warnings:
+        _say(f"{_label('warning', _YELLOW)} {_one_line(warning)}")
+    if result.error:
+        _say(f"{_label('error', _RED)} {_one_line(result.error.message)}")
+    if as_json:
+        return
+    for note in result.notes:
+        _say(legible(note))
+    for way in result.next if result.error else ():
+        _say(f"  next: {legible(way)}")
+
+
+def to_json(value: object) -> str:
+    try:
+        return orjson.dumps(value).decode()
+    except orjson.JSONEncodeError:  # a path or a name that is not UTF-8
+        import json
+
+        return json.dumps(value)
+
+
+def has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR")
+
+
+def _label(word: str, colour: str) -> str:
+    label = f"surrogate: {word}:"
+    return f"\x1b[{colour}m{label}\x1b[0m" if has_colour(sys.stderr) else label
+
+
+def _one_line(message: str) -> str:
+    return legible(message).replace("\n", " ")
+
+
+def _say(message: str) -> None:
+    sys.stdout.flush()
+    print(message, file=sys.stderr)

@@ -1,0 +1,1 @@
+"""The one path of every change to a session. It starts in gate.py."""

@@ -1,0 +1,106 @@
+"""Getting text into an agent once: paste, see it, press Enter, see the box clear."""
+
+import time
+
+from surrogate.gateway.channel import Channel
+from surrogate.model import text
+from surrogate.model.errors import Ended, Error, Failed, NotSent, Refused
+from surrogate.model.session import Stroke
+from surrogate.model.states import Delivery, Kind
+from surrogate.observe import staged
+from surrogate.observe.observation import Observation
+from surrogate.store.memory import Message
+from surrogate.system import polling
+
+DRAW_PATIENCE = 30.0  # for a paste to show in the box
+OTHER_TEXT_PATIENCE = 2.0  # a box that shows something else for this long will not show ours
+ENTER_GAPS = (0.7, 1.5, 3.0, 5.0)  # one Enter each, and how long its effect is awaited
+
+
+def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> None:
+    """Paste, and wait until the box holds `whole` and nothing else."""
+    ours = staged.describe(channel.call.id, whole, is_message)
+    ours["awaited_in"] = channel.seen.program.pid if is_message else None
+    channel.remember({"staged": ours})
+    try:
+        channel.write(stroke)
+    except (NotSent, Ended, Refused):
+        channel.remember({"staged": None})
+        raise
+    except Error:  # only a part may have arrived, which `submit` must not take for a message
+        channel.remember({"staged": {**ours, "is_message": False}})
+        raise
+    unchanged = polling.Steady()
+
+    def settled(seen: Observation) -> bool:
+        if staged.shows(seen, whole) or channel.has_lost_agent():
+            return True
+        other = seen.box.text if seen.box else seen.dialog
+        partly_drawn = isinstance(other, str) and text.squeezed(other) in text.squeezed(whole)
+        return unchanged.seconds(other) > OTHER_TEXT_PATIENCE and bool(other) and not partly_drawn
+
+    channel.until(settled, DRAW_PATIENCE)
+    seen = channel.seen
+    if not (seen.box and staged.shows(seen, whole)):
+        raise _trouble(channel, "its box never showed just this text")
+    shown, size = staged.digest(seen.box.text), staged.size(seen)
+    channel.remember({"staged": {**ours, "shown": shown, "shown_at": size, "awaited_in": None}})
+
+
+def submit(channel: Channel, key: Stroke) -> None:
+    """Press the key until the staged text leaves the box. The guards look before each press."""
+    ours, agent = channel.memory["staged"], channel.seen.program.pid
+    assert ours
+    message = Message(id=ours["id"], agent=agent, sent=time.time())
+    # A slash command may begin another conversation, so it unties the last message's transcript.
+    channel.remember({"message": message if ours["is_message"] else None})
+
+    def has_left(seen: Observation) -> bool:
+        if seen.kind != Kind.AGENT or staged.is_ours(seen, ours):
+            return False
+        if seen.box and not seen.box.text:
+            return True
+        if staged.has_traces(seen):
+            return False
+        return (
+            _shows_elsewhere(channel, message)
+            if ours["is_message"]
+            else channel.call.settings.probe
+        )
+
+    channel.write(key)
+    for presses, gap in enumerate(ENTER_GAPS, 1):
+        if channel.until(has_left, gap):
+            channel.delivery = Delivery.CONFIRMED
+            return channel.remember({"staged": None})
+        seen = channel.seen
+        if channel.has_lost_agent() or (seen.box and not staged.is_ours(seen, ours)):
+            break
+        # An Enter that it has not read yet will still come; a second one could hit a dialog.
+        is_redrawing = not (seen.box or seen.dialog)
+        if presses < len(ENTER_GAPS) and not seen.terminal.unread and not is_redrawing:
+            try:
+                channel.write(key)
+            except Refused:
+                if not has_left(channel.seen):  # The earlier key may have taken effect just now.
+                    raise
+    raise _trouble(channel, "its box did not clear")
+
+
+def _shows_elsewhere(channel: Channel, message: Message) -> bool:
+    """For when the box is not there to be seen empty: the turn went straight to a dialog."""
+    from surrogate.observe import transcript
+
+    seen = channel.seen
+    if channel.call.settings.probe and text.carries("".join(seen.screen.rows), message["id"]):
+        return True
+    found = transcript.holding(
+        seen.profile.transcript if seen.profile else "", seen.program.pid, message
+    )
+    return bool(found and found.turn_of(message))
+
+
+def _trouble(channel: Channel, otherwise: str) -> Error:
+    if channel.has_lost_agent():
+        return Ended(f"the agent in {channel.call.alias}")
+    return Failed("unconfirmed", "a dialog opened" if channel.seen.dialog else otherwise)

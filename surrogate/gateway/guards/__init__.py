@@ -1,0 +1,120 @@
+"""The guards, in order. Each raises a Refused or returns; none changes anything.
+
+No flag, variable or file turns one off. A host changes a session only with a Permit, and permits
+are made here alone.
+"""
+
+from collections.abc import Callable
+
+from surrogate.gateway.guards import (
+    agent,
+    answer,
+    dcg,
+    keyboard,
+    oversight,
+    shell,
+    target,
+    unchanged,
+)
+from surrogate.gateway.guards.call import Call
+from surrogate.model import keys
+from surrogate.model.errors import Refused
+from surrogate.model.session import Permit, Stroke
+from surrogate.observe import staged
+
+GUARDS: tuple[Callable[[Call], None], ...] = (
+    target.self_target,
+    target.ended,
+    target.secret,
+    keyboard.reserved_key,
+    keyboard.control_bytes,
+    keyboard.long_word,
+    agent.unlabelled,
+    target.not_an_agent,
+    agent.dialog,
+    agent.draft,
+    agent.unseen_paste,
+    target.broken_off,
+    shell.half_typed,
+    agent.agent_command,
+    shell.not_at_prompt,
+    keyboard.line_too_long,
+    keyboard.no_bracketed_paste,
+    dcg.dcg,
+    target.input_off,
+    shell.not_yours,
+    target.not_yours_to_end,
+    answer.dialog_changed,
+    answer.reserved_choice,
+    target.attached,
+    oversight.paused,
+    oversight.policy,
+    oversight.rate,
+)
+# These are quick and go by the screen, so the look before a call's first byte repeats them.
+_ON_THE_SCREEN = (
+    keyboard.reserved_key,
+    agent.unlabelled,
+    agent.dialog,
+    agent.draft,
+    agent.agent_command,
+    keyboard.line_too_long,
+    keyboard.no_bracketed_paste,
+)
+
+
+def judge(call: Call) -> Permit:
+    """Judge the whole call. This may take seconds, so each stroke is then judged again."""
+    for guard in GUARDS:
+        guard(call)
+    return _permit(call, call.strokes[0] if call.strokes else None)
+
+
+def judge_again(first: Call, now: Call, stroke: Stroke) -> Permit:
+    """Judge one stroke of an allowed call on the last look before it. Nothing in here is slow."""
+    if stroke not in first.strokes and not _is_probe(first, stroke):
+        raise Refused("unplanned", "this input was not part of the call that the guards judged")
+    target.ended(now)
+    if stroke in first.strokes or not now.written:  # What a masked prompt got may be deleted.
+        target.secret(now)
+    oversight.paused(now)
+    unchanged.same_program(first, now)
+    answer.dialog_changed(now)
+    if not now.written:
+        for guard in _ON_THE_SCREEN:
+            guard(now._replace(memory=first.memory))
+    if first.action == "answer":
+        answer.marker_is_on_choice(now, stroke)
+    elif first.action == "clear":
+        agent.draft(now)
+    else:
+        agent.dialog(now)
+        if stroke in first.strokes or not now.written:
+            _as_typed(first, now, stroke)
+    return _permit(now, stroke)
+
+
+def _as_typed(first: Call, now: Call, stroke: Stroke) -> None:
+    if not now.seen.profile:
+        unchanged.same_line(first, now)
+        unchanged.has_read_text(now, stroke)
+    elif not stroke.paste and any(map(keys.submits, keys.presses(stroke.data))):
+        if not staged.is_ours(now.seen, now.memory.get("staged")):
+            message = f"the box of {now.alias} does not hold just what was typed"
+            raise Refused("draft", message, now.command("read"))
+        agent.highlighted_command(now)
+
+
+def _is_probe(call: Call, stroke: Stroke) -> bool:
+    """`type` may try how a line editor behaves, and then delete what it tried."""
+    erases = not stroke.data.strip(keys.BACKSPACE)
+    is_try = stroke == Stroke(keys.PASTE_PROBE, paste=True)
+    return call.action == "type" and not call.seen.profile and (erases or is_try)
+
+
+def _permit(call: Call, stroke: Stroke | None) -> Permit:
+    seen = call.seen
+    asked = seen.screen.modes.bracketed_paste
+    if asked is None:  # The host cannot tell, but an agent that shows its box has asked.
+        asked = seen.box is not None and not seen.terminal.line_mode
+    return Permit(seen.session, stroke, asked, call.lock)

@@ -1,0 +1,151 @@
+"""Guards on input to an agent: its dialogs, a person's draft, and what would go unlabelled."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from surrogate.gateway.guards.call import TYPING, Call
+from surrogate.model import keys
+from surrogate.model.errors import Refused
+from surrogate.observe import staged
+
+LONGEST_COMMAND = 40
+_BACKSPACE = ("\x7f", "\b")
+
+
+class Step(NamedTuple):
+    press: str
+    box: str | None  # what this call has put in the box before the press; None if unknown
+    holds_message: bool
+
+
+def steps(call: Call) -> Iterator[Step]:
+    """The presses of a `send`, each with what the box will hold when it comes."""
+    ours = call.memory.get("staged")
+    holds_message = bool(ours and ours["is_message"] and staged.is_ours(call.seen, ours))
+    box = "" if call.seen.box and not call.seen.box.text else None
+    for stroke in call.strokes:
+        for press in keys.presses(stroke.data):
+            yield Step(press, box, holds_message)
+            holds_message = False
+            if press == "\r":
+                box = ""
+            elif box is not None and keys.is_text(press):
+                box += press
+            else:
+                box = box[:-1] if box and press in _BACKSPACE else None
+
+
+def unlabelled(call: Call) -> None:
+    if not call.seen.profile:
+        return
+    ours = call.memory.get("staged")
+    if call.action == "send":
+        whole = keys.presses(call.memory.get("escape", "").encode() + call.data)
+        submitting = [step for step in steps(call) if keys.submits(step.press)]
+        # A key encoded across several strokes is never one that `steps` allowed.
+        allowed = len(submitting) == sum(map(keys.submits, whole)) and all(
+            step.holds_message or _is_slash_command(step.box) for step in submitting
+        )
+    elif call.action == "submit" and ours and staged.is_ours(call.seen, ours):
+        allowed = ours["is_message"]
+    else:
+        return
+    if not allowed:
+        if call.data.startswith(b"/"):
+            draft(call)  # that, not a missing label, is what stops a slash command
+        message = f"this would submit text to {call.alias} with no sender's name; use `type`"
+        ways = [call.command("clear")] if staged.may_clear(call.seen, ours) else []
+        raise Refused("prose", message, *ways, call.command("read"), "surrogate help type")
+
+
+def dialog(call: Call) -> None:
+    seen = call.seen
+    if call.action not in TYPING or call.action in ("answer", "clear"):
+        return
+    if seen.dialog:
+        message = f"{call.alias} is asking for a permission or a choice"
+    elif seen.profile and not seen.box:
+        message = f"{call.alias} shows no input box, so keys could answer a dialog"
+    else:
+        return
+    ways = [call.command("clear")] if staged.may_clear(seen, call.memory.get("staged")) else []
+    raise Refused("dialog", message, call.command("read"), *ways, call.command("handoff"))
+
+
+def draft(call: Call) -> None:
+    seen = call.seen
+    if call.action not in TYPING or not (seen.box and seen.box.text):
+        return
+    ours = call.memory.get("staged")
+    if not staged.may_clear(seen, ours):
+        message = f"the box of {call.alias} holds text that surrogate did not put there"
+        raise Refused("draft", message, call.command("read"), call.command("handoff"))
+    if call.action != "clear" and not staged.is_ours(seen, ours):
+        message = f"since a resize, the box of {call.alias} shows only the end of surrogate's text"
+        raise Refused("draft", message, call.command("clear"))
+    if call.action in ("type", "answer"):
+        message = f"the box of {call.alias} still holds earlier text from surrogate"
+        ways = [] if seen.dialog else [call.command("submit")]
+        raise Refused("draft", message, *ways, call.command("clear"))
+
+
+def unseen_paste(call: Call) -> None:
+    would_join_it = call.action in ("type", "send", "answer")
+    if would_join_it and staged.may_hide(call.seen, call.memory.get("staged")):
+        message = f"an earlier call broke off, and {call.alias} may hold its text unseen"
+        raise Refused("draft", message, call.command("clear"))
+
+
+def agent_command(call: Call) -> None:
+    profile = call.seen.profile
+    if not profile or call.action != "send":
+        return
+    always = {keys.parse(name).data.decode(): name for name in profile.forbidden_keys}
+    at_empty_box = {
+        keys.parse(name, mode).data.decode(): name
+        for name in profile.forbidden_at_empty_box
+        for mode in (False, True)
+    }
+    whole = keys.presses(call.memory.get("escape", "").encode() + call.data)
+    found = next((always[press] for press in whole if press in always), None)
+    for press, box, _ in steps(call):
+        typed = ((box or "") + press).lstrip() if keys.is_text(press) else ""
+        if typed.startswith("!"):
+            found = "a leading !"
+        elif press in at_empty_box and not box:
+            found = at_empty_box[press]
+        elif _command_name(typed) in profile.forbidden_commands:
+            found = typed.split()[0]
+        elif keys.submits(press) and box:
+            found = found or _completion(_command_name(box), profile.forbidden_commands)
+    if found:
+        raise _forbidden(call, found)
+
+
+def highlighted_command(call: Call) -> None:
+    """Enter runs the popup's marked row, which need not be what was typed."""
+    from surrogate.observe.box import highlighted_command as highlighted
+
+    seen = call.seen
+    if seen.profile and seen.box and seen.box.text.startswith("/"):
+        name = highlighted(seen.screen, seen.box)
+        if name in seen.profile.forbidden_commands:
+            raise _forbidden(call, f"/{name}")
+
+
+def _forbidden(call: Call, what: str) -> Refused:
+    message = f"{what} could quit {call.alias}, run a shell or widen its permissions"
+    return Refused("agent-command", message, call.command("handoff"))
+
+
+def _is_slash_command(box: str | None) -> bool:
+    return bool(box and box.startswith("/") and _command_name(box) and len(box) <= LONGEST_COMMAND)
+
+
+def _command_name(typed: str) -> str:
+    return typed[1:].partition(" ")[0].lower() if typed.startswith("/") else ""
+
+
+def _completion(name: str, commands: Sequence[str]) -> str | None:
+    """The forbidden command that a popup could complete this to."""
+    return next((f"/{name} (/{c})" for c in commands if name and c.startswith(name)), None)

@@ -1,0 +1,78 @@
+"""Guards on `answer`: which dialog is meant, and which choices are a person's to make."""
+
+import re
+
+from surrogate.gateway.guards import dcg
+from surrogate.gateway.guards.call import Call
+from surrogate.model import keys
+from surrogate.model.errors import BadInput, Refused
+from surrogate.model.session import Stroke
+
+CANCEL = "cancel"
+
+
+def cancels(call: Call) -> bool:
+    """Whether CHOICE asks for Escape in a dialog that offers it. At a box, Escape ends a turn."""
+    seen = call.seen
+    if call.request.text.strip().lower() != CANCEL or chosen_number(call) or seen.box:
+        return False
+    return bool(re.search(r"(?i)\besc(ape)?\b", "\n".join(seen.screen.last_rows(6))))
+
+
+def chosen_number(call: Call) -> int | None:
+    """CHOICE is a number, or a choice's whole label."""
+    wanted = call.request.text.strip().lower()
+    choices = call.seen.dialog.choices if call.seen.dialog else ()
+    return next((c.number for c in choices if wanted in (str(c.number), c.label.lower())), None)
+
+
+def dialog_changed(call: Call) -> None:
+    dialog = call.seen.dialog
+    if call.action == "answer" and (dialog is None or dialog.id != call.request.dialog_id):
+        now = "another" if dialog else "no"
+        message = f"{call.alias} shows {now} dialog now, not {call.request.dialog_id}"
+        raise Refused("dialog-changed", message, call.command("read"))
+
+
+def reserved_choice(call: Call) -> None:
+    if call.action != "answer":
+        return
+    dialog, profile = call.seen.dialog, call.seen.profile
+    assert dialog and profile
+    if cancels(call):
+        return
+    if sum(choice.selected for choice in dialog.choices) != 1:
+        raise _reserved(call, "surrogate cannot read the choices of this dialog")
+    if not (number := chosen_number(call)):
+        raise BadInput(f"the dialog's choices are 1 to {len(dialog.choices)}", "bad-choice")
+    label = dialog.choices[number - 1].label
+    if re.fullmatch(profile.decline, label):
+        return
+    launch = call.memory.get("launch")
+    if re.fullmatch(profile.trust, label):
+        if not call.caller.started(launch):
+            raise _reserved(call, "you may trust a folder only in a session that you started")
+        return
+    if not (re.fullmatch(profile.approve_once, label) and re.search(profile.once_in, dialog.text)):
+        raise _reserved(call, f"{label!r} is not known to hold for this once only")
+    if call.caller.agent and not call.caller.owns(launch):
+        raise _reserved(call, "an agent may approve only in a session that it started")
+    asked = re.search(profile.command, dialog.text, re.MULTILINE)
+    command = asked[1] if asked else dialog.text
+    # The screen does not tell a line break from a wrap, so both readings are judged.
+    for reading in dict.fromkeys((command, " ".join(command.split("\n")))):
+        if objection := dcg.objection(reading):
+            raise _reserved(call, objection)
+
+
+def marker_is_on_choice(call: Call, stroke: Stroke) -> None:
+    """Enter takes whichever choice is marked, and a person may have moved the marker."""
+    assert call.seen.dialog
+    marked = [choice.number for choice in call.seen.dialog.choices if choice.selected]
+    if stroke.data == keys.ENTER and marked != [chosen_number(call)]:
+        raise Refused("dialog-changed", f"{call.alias} marks another choice", call.command("read"))
+
+
+def _reserved(call: Call, cause: str) -> Refused:
+    message = f"that choice is a person's to make: {cause}"
+    return Refused("reserved-choice", message, call.command("handoff"), call.command("read"))

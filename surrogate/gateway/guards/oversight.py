@@ -1,0 +1,77 @@
+"""The person's own brakes. They come after the built-in guards, so they can only add refusals."""
+
+import time
+from pathlib import Path
+
+from surrogate.audit import entry, log
+from surrogate.gateway.guards.call import Call
+from surrogate.model.durations import HOUR
+from surrogate.model.errors import Refused, command
+from surrogate.model.states import Kind
+from surrogate.store import memory
+from surrogate.system import paths
+
+SYSTEM_POLICY = Path("/etc/surrogate/policy.toml")
+
+
+def policy_files() -> list[Path]:
+    """Those that exist, or may: a dead link or a closed folder is an unreadable policy."""
+    found = []
+    for path in (SYSTEM_POLICY, paths.config_dir() / "policy.toml"):
+        try:
+            path.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            pass
+        found.append(path)
+    return found
+
+
+def paused(call: Call) -> None:
+    everything = memory.pause_file().exists()
+    if call.action == "rename" or not (everything or call.memory.get("paused")):
+        return
+    if call.action == "prune" and not call.request.unattended and not call.caller.agent:
+        return  # a person who has paused a runaway agent may still end it
+    what = "all input" if everything else f"input to {call.alias}"
+    message = f"{what} is paused; a person can lift that with `surrogate resume`"
+    if call.memory.get("lost") and not everything:
+        message = f"the state of {call.alias} was damaged, so {message}"
+    raise Refused("paused", message, command("audit", "--action", "pause"))
+
+
+def policy(call: Call) -> None:
+    if not (files := policy_files()):
+        return
+    from surrogate.gateway.guards import policy_file
+
+    for loaded in map(policy_file.load, files):
+        if rule := next((rule for rule in loaded.rules if rule.matches(call)), None):
+            way = "surrogate help new" if call.action == "new" else call.command("handoff")
+            raise Refused("policy", f"{rule.place} denies this: {rule.reason}", way)
+
+
+def is_agent_to_agent(call: Call) -> bool:
+    return call.action == "type" and call.seen.kind == Kind.AGENT and bool(call.caller.agent)
+
+
+def rate(call: Call) -> None:
+    if not (files := policy_files()) or not is_agent_to_agent(call):
+        return
+    from surrogate.gateway.guards import policy_file
+
+    limits = [(p.per_hour, p.path) for p in map(policy_file.load, files) if p.per_hour is not None]
+    if not limits:
+        return
+    limit, path = min(limits)
+    same, recent = (call.caller.owner, call.seen.session.key), log.since(time.time() - HOUR)
+    records = [r for r in recent if (r.get("from_agent"), r.get("target_key")) == same]
+    refused = {r.get("id") for r in records if r.get("decision") == entry.DENY}
+    sent = sum(r.get("decision") == entry.ATTEMPT and r.get("id") not in refused for r in records)
+    if sent >= limit:
+        message = (
+            f"you have sent {call.alias} {sent} messages in the last hour, the limit of "
+            f"[rate] in {path}; stop, and tell a person"
+        )
+        raise Refused("rate", message, call.command("handoff"))

@@ -1,0 +1,87 @@
+"""Guards on a shell's command line, and on `interrupt`."""
+
+from surrogate.gateway.guards.call import Call
+from surrogate.model.errors import Refused
+from surrogate.model.states import Kind, Status
+from surrogate.observe import command_line, foreground
+from surrogate.system import processes
+
+
+def why_not_at_prompt(call: Call) -> str | None:
+    from surrogate.observe import jobs
+
+    seen = call.seen
+    if seen.kind == Kind.UNKNOWN and seen.program.is_remote:
+        return f"{seen.kind_rule}, and its screen shows no empty prompt"
+    if seen.kind != Kind.SHELL:
+        return seen.kind_rule
+    if seen.program.is_shell and seen.program.name not in jobs.SHELLS:
+        return f"`run` speaks bash, zsh, fish and dash, not {seen.program.name}"
+    return None if seen.at_prompt else seen.status_rule
+
+
+def not_at_prompt(call: Call) -> None:
+    if call.action == "run" and (cause := why_not_at_prompt(call)):
+        message = f"{call.alias} is not a shell at its prompt: {cause}"
+        seen, ways = call.seen, [call.command("read")]
+        if seen.half_typed:
+            ways += _ways_past_typing(call)
+        elif seen.status == Status.AWAITING_INPUT:
+            ways += ["surrogate help type", call.command("handoff")]
+        else:
+            ways.append(call.command("wait"))
+        raise Refused("not-at-prompt", message, *ways)
+
+
+def holds_anothers_typing(call: Call) -> bool:
+    return call.seen.half_typed and not command_line.is_all_ours(call.seen.screen, call.memory)
+
+
+def half_typed(call: Call) -> None:
+    if call.action == "type" and holds_anothers_typing(call):
+        message = f"the line in {call.alias} holds text that surrogate did not put there"
+        raise Refused("draft", message, call.command("read"), *_ways_past_typing(call))
+
+
+def _ways_past_typing(call: Call) -> list[str]:
+    """Surrogate's own text may be deleted. A person's is theirs to finish."""
+    if not holds_anothers_typing(call):
+        return [call.command("send", "C-u")]
+    # What looks like typing may be stray output, which goes when the line is drawn anew.
+    redraw = [] if call.seen.terminal.line_mode else [call.command("send", "C-l")]
+    return [*redraw, call.command("handoff")]
+
+
+def not_yours(call: Call) -> None:
+    if call.action != "interrupt":
+        return
+    if call.seen.kind == Kind.AGENT:
+        message = f"{call.alias} is an agent, and only a person may interrupt one"
+    elif not _is_callers_job(call):
+        message = f"{call.alias} runs no job that you started with `run` or `new`"
+    elif cause := _why_no_signal_reaches(call):
+        message = f"the job in {call.alias} {cause}, so only a person's Ctrl-C can stop it"
+    else:
+        return
+    raise Refused("not-yours", message, call.command("read"), call.command("handoff"))
+
+
+def _is_callers_job(call: Call) -> bool:
+    from surrogate.observe import jobs
+
+    seen, job, launch = call.seen, call.memory.get("job"), call.memory.get("launch")
+    if launch and launch["is_job"]:
+        return launch["owner"] == call.caller.owner
+    if not job or job.get("finished") or job.get("owner") != call.caller.owner:
+        return False
+    return jobs.is_running(seen, job)
+
+
+def _why_no_signal_reaches(call: Call) -> str | None:
+    program, launch = call.seen.program, call.memory.get("launch")
+    if (group := foreground.group_of(program)) and not processes.may_signal(group):
+        return "runs as another user"
+    # A signal would end ssh itself. That is right only where ssh is the job that `new` started.
+    if program.is_remote and not call.seen.terminal.line_mode and not (launch and launch["is_job"]):
+        return "runs behind ssh, a container or the like"
+    return None

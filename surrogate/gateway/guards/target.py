@@ -1,0 +1,75 @@
+"""Guards on where input goes."""
+
+from surrogate.gateway.guards.call import TYPING, Call
+from surrogate.model.errors import Ended, Refused, command
+from surrogate.model.states import Kind, Status
+from surrogate.observe import caller as callers
+
+
+def is_callers_own(call: Call) -> bool:
+    key = call.seen.session.key
+    if any(session.key == key for session in call.caller.own):
+        return True
+    return callers.shown_in(call.seen.program, call.caller.own)
+
+
+def self_target(call: Call) -> None:
+    if call.action != "rename" and is_callers_own(call):
+        me = call.caller.session.alias if call.caller.session else call.alias
+        if (agent := call.caller.agent) and call.caller.in_agents_shell:
+            me += f", and call for {agent['name']}"
+        raise Refused("self-target", f"that is your own session: you are {me}", command("who"))
+
+
+def ended(call: Call) -> None:
+    if call.action in (*TYPING, "interrupt") and call.seen.status == Status.ENDED:
+        raise Ended(call.alias)
+
+
+def secret(call: Call) -> None:
+    if call.action in TYPING and call.seen.status == Status.AWAITING_SECRET:
+        raise asks_for_secret(call)
+
+
+def asks_for_secret(call: Call) -> Refused:
+    message = f"{call.alias} is asking for a secret, which only a person may type"
+    return Refused("secret", message, call.command("handoff"), call.command("read"))
+
+
+def not_an_agent(call: Call) -> None:
+    wants_agent = call.request.agents_only or call.action in ("clear", "answer")
+    if wants_agent and call.seen.kind != Kind.AGENT:
+        message = f"{call.alias} is not an agent: {call.seen.kind_rule}"
+        raise Refused("not-an-agent", message, call.command("read"), command("who"))
+
+
+def broken_off(call: Call) -> None:
+    """Other programs have no box to look at, so this goes by what surrogate remembers."""
+    if call.action == "type" and call.memory.get("unsubmitted") == call.seen.program.pid:
+        message = (
+            f"an earlier call broke off, and may have left its text on the line in {call.alias}"
+        )
+        ways = call.command("read"), call.command("submit"), call.command("send", "C-u")
+        raise Refused("draft", message, *ways)
+
+
+def input_off(call: Call) -> None:
+    if call.action in TYPING and call.seen.session.input_off:
+        message = f"input to {call.alias} is switched off in tmux"
+        raise Refused("input-off", message, call.command("handoff"))
+
+
+def attached(call: Call) -> None:
+    if call.action == "prune" and call.seen.session.clients:
+        message = f"someone is attached to {call.alias}"
+        raise Refused("attached", message, command("active"))
+
+
+def not_yours_to_end(call: Call) -> None:
+    if call.action != "prune" or not call.caller.agent:
+        return
+    from surrogate.observe import usage
+
+    if not call.caller.owns(call.memory.get("launch")) and (use := usage.why_in_use(call.seen)):
+        message = f"{call.alias} is in use ({use}), and an agent may end it only if it started it"
+        raise Refused("not-yours", message, call.command("wait"), call.command("handoff"))

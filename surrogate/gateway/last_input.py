@@ -1,0 +1,69 @@
+"""What each input leaves in a session's memory, for later waits and guards."""
+
+from surrogate.audit.redact import redact
+from surrogate.gateway import recording
+from surrogate.gateway.channel import Channel
+from surrogate.model import keys
+from surrogate.observe import watermarks
+from surrogate.store.memory import Memory
+from surrogate.system import processes
+
+LINE_CHARS = 8192
+
+
+def leave(channel: Channel, typed: str, also: Memory | None = None) -> None:
+    """Call it just before the first write. Text that may be a secret waits for `add_text`."""
+    call = channel.call
+    seen, before = call.seen, call.memory
+    unfinished = before.get("escape", "").encode() + call.data
+    changes = Memory(escape=keys.unfinished_escape(unfinished), unsubmitted=None)
+    if recording.is_withheld(call):
+        changes.update({"mark": watermarks.make(seen.screen, "", before.get("mark")), "line": ""})
+        if call.action == "type" and not call.data.endswith(keys.ENTER):
+            changes["unseen_line"] = seen.program.pid
+    else:
+        changes.update(_of_text(channel, typed))
+    if seen.profile:
+        changes["agent"] = seen.program.pid
+    else:
+        changes["message"] = None
+    if seen.at_prompt or call.data.endswith((keys.ENTER, keys.KILL_LINE)):
+        changes.update({"edited": None, "unseen_line": None})
+    if not seen.profile and (call.caller.agent or before.get("agent_commands")):
+        from surrogate.observe import agent_commands
+
+        commands = agent_commands.with_input(before, seen, call.caller.agent, call.data)
+        changes["agent_commands"] = commands
+    if job := before.get("job"):
+        from surrogate.verbs.waiting import command
+
+        # Input after a job's end starts something new, so the old result is no longer news.
+        ended = command.concluded(seen, job, timed=False)
+        changes["job"] = None if ended else {**job, "typed_into": True}
+    channel.remember({**changes, **(also or {})})
+
+
+def add_text(channel: Channel, typed: str) -> None:
+    """The screen has echoed the text, so it may be stored and logged after all."""
+    channel.echoed = True
+    channel.remember({**_of_text(channel, typed), "unseen_line": None})
+
+
+def note_ends(channel: Channel) -> None:
+    """If the latest look shows the prompt again, what an agent typed there has ended."""
+    if channel.memory.get("agent_commands") and watermarks.prompts_again(
+        channel.seen, channel.memory["mark"]
+    ):
+        from surrogate.observe import agent_commands
+
+        ended = agent_commands.with_ends(channel.memory, channel.seen, processes.now())
+        channel.remember({"agent_commands": ended})
+
+
+def _of_text(channel: Channel, typed: str) -> Memory:
+    call = channel.call
+    seen, before = call.seen, call.memory
+    earlier = "" if seen.at_prompt else before.get("line", "")
+    line = "" if seen.profile else keys.line_after(earlier, call.data).rpartition("\n")[2]
+    mark = watermarks.make(seen.screen, typed, before.get("mark"))
+    return Memory(mark=mark, line=redact(line)[-LINE_CHARS:])

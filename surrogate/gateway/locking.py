@@ -1,0 +1,43 @@
+"""One sender at a time in a session.
+
+The lock is an flock on the session's terminal device. So it is shared by callers with different
+homes, leaves no file behind, and is gone when its holder is.
+"""
+
+import fcntl
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+
+from surrogate.model.errors import TimedOut, command
+from surrogate.model.session import Session
+from surrogate.system import polling, processes, terminal
+
+PATIENCE = 120.0
+# A fixed gap. With backoff, the sender that has waited longest would retry least often.
+RETRY_GAP = 0.004
+
+
+@contextmanager
+def held(session: Session) -> Iterator[tuple[int, ...]]:
+    """Yields the lock's descriptor; none if the session has no terminal left to type into."""
+    program = processes.get(session.pid)
+    with ExitStack() as stack:
+        lock: tuple[int, ...] = ()
+        with suppress(FileNotFoundError):
+            if program and program.terminal:
+                lock = (stack.enter_context(terminal.opened(program.terminal)),)
+        for device in lock:
+            _acquire(device, session)
+        yield lock
+
+
+def _acquire(device: int, session: Session) -> None:
+    deadline = polling.Deadline(PATIENCE)
+    while deadline.left():
+        with suppress(BlockingIOError):
+            return fcntl.flock(device, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        polling.check_cancelled()
+        time.sleep(RETRY_GAP)
+    message = f"another sender has held {session.alias} for {PATIENCE:g} s; nothing was typed"
+    raise TimedOut("busy", message, [command("read", session.alias)])

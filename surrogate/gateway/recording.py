@@ -1,0 +1,62 @@
+"""What the log is told about a call. Text that may be a secret is kept out of it."""
+
+from typing import Any
+
+from surrogate.audit import entry as audit
+from surrogate.gateway.guards import oversight
+from surrogate.gateway.guards.call import Call
+from surrogate.model import keys
+from surrogate.model.states import Status
+
+WITHHELD = "…"  # in place of a word of `send`
+
+
+def write(call: Call, decision: str, reason: str = "", echoed: bool = False, **more: Any) -> None:
+    """`echoed` says that the screen has shown the text."""
+    caller, detail = call.caller, _detail(call, echoed)
+    if decision in (audit.ATTEMPT, audit.DENY):
+        more |= _particulars(call)
+    if is_withheld(call) and not echoed and call.seen.status != Status.AWAITING_SECRET:
+        more["detail_length"] = len(typed_text(call))
+    entry = audit.Entry(call.id, call.action, call.seen.session, caller.session, detail)
+    entry._replace(caller=caller.fields()).write(decision, reason, **more)
+
+
+def is_withheld(call: Call) -> bool:
+    """Whether the call has text that may be stored only once the screen has echoed it."""
+    return call.action in ("type", "send") and not call.seen.shows_input and bool(typed_text(call))
+
+
+def typed_text(call: Call) -> str:
+    if call.action != "send":
+        return call.request.text
+    return "".join(map(_spelled, call.request.words))
+
+
+def _detail(call: Call, echoed: bool) -> str:
+    withheld = is_withheld(call) and not echoed
+    if call.seen.status == Status.AWAITING_SECRET or (withheld and call.action == "type"):
+        return ""
+    if call.action != "send":
+        return call.request.logged or call.request.text
+    if withheld:
+        return " ".join(WITHHELD if _spelled(word) else word for word in call.request.words)
+    data = b"".join(keys.parse(word).data for word in call.request.words)
+    return audit.keys_as_logged(call.request.words, data)
+
+
+def _spelled(word: str) -> str:
+    """The text that a word of `send` types, however it is named; "" for any other key."""
+    presses = keys.presses(keys.parse(word).data)
+    return "".join(filter(keys.is_text, presses))
+
+
+def _particulars(call: Call) -> dict[str, Any]:
+    more: dict[str, Any] = {"ui_hint": call.seen.kind}
+    if call.seen.profile:
+        more["agent_pid"] = call.seen.program.pid
+    if call.action == "answer" and call.seen.dialog:
+        more["dialog"] = call.seen.dialog.shown()
+    if oversight.is_agent_to_agent(call):
+        more["from_agent"] = call.caller.owner
+    return more

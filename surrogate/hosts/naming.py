@@ -1,0 +1,75 @@
+"""Aliases, and turning what a caller wrote into exactly one session."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import xxhash
+
+from surrogate.hosts.words import ADJECTIVES, NOUNS
+from surrogate.model.errors import BadInput, Failed, command
+from surrogate.model.session import Listing, Session
+
+LONGEST_NAME = 48
+
+
+def derived_aliases(seed: str) -> tuple[str, str]:
+    """The short alias, and the long one that tells apart two sessions that share it."""
+    digest = xxhash.xxh64_intdigest(seed.encode())
+    rest, adjective = divmod(digest, len(ADJECTIVES))
+    short = f"{ADJECTIVES[adjective]}-{NOUNS[rest % len(NOUNS)]}"
+    return short, f"{short}-{digest >> 48:04x}"
+
+
+def with_aliases(sessions: Sequence[Session], chosen: Mapping[str, str]) -> list[Session]:
+    """The sessions, each with the alias to show: its chosen one, else one that is unique."""
+    derived = [derived_aliases(session.seed) for session in sessions]
+    uses = Counter(short for short, _ in derived)
+    for session, (short, _) in zip(sessions, derived, strict=True):
+        uses.update({session.name, *session.other_names, chosen.get(session.key, "")} - {short})
+    named = []
+    for session, (short, long) in zip(sessions, derived, strict=True):
+        alias = chosen.get(session.key)
+        if alias is None or uses[alias] > 1:
+            alias = short if uses[short] == 1 else long
+        names = (*session.other_names, short, long, chosen.get(session.key, short))
+        named.append(session._replace(alias=alias, other_names=names))
+    return named
+
+
+def check_chosen(name: str, what: str) -> None:
+    """It goes into bookends, commands and, on zmx, a socket's path."""
+    if not re.fullmatch(rf"[A-Za-z0-9_][A-Za-z0-9_-]{{0,{LONGEST_NAME - 1}}}", name):
+        rule = f"up to {LONGEST_NAME} of A-Z, a-z, 0-9, _ and -, with no dash first"
+        raise BadInput(f"{name[:80]!r} cannot be {what}: use {rule}")
+
+
+def answers_to(session: Session, name: str) -> bool:
+    names = (session.name, session.handle, *session.other_names)
+    return name in names or name.removeprefix(f"{session.host}:") in names
+
+
+def resolve(name: str, sessions: Sequence[Session]) -> Session:
+    found = [session for session in sessions if answers_to(session, name)]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        listed = ", ".join(f"{s.alias} ({s.host}:{s.name})" for s in found)
+        raise Failed(
+            "ambiguous",
+            f"{name!r} fits {len(found)} sessions; name one of {listed}",
+            next=[command("read", session.alias) for session in found],
+        )
+    if isinstance(sessions, Listing) and sessions.hung:
+        message = f"{sessions.hung}, and no other host has a session named {name!r}"
+        raise Failed("unresponsive", message, next=[command("doctor")])
+    message = f"no session is named {name!r}{_nearest(name, sessions)}"
+    raise Failed("not-found", message, next=[command("list")])
+
+
+def _nearest(name: str, sessions: Sequence[Session]) -> str:
+    import difflib
+
+    names = [word for session in sessions for word in (session.name, session.alias)]
+    close = difflib.get_close_matches(name[:200], names, n=1, cutoff=0.4)
+    return f"; the nearest is {close[0]!r}" if close else ""

@@ -1,0 +1,49 @@
+"""A condition in tmux's format language: true while a pane shows what the last look saw."""
+
+import re
+import sys
+
+from surrogate.model.session import Expected
+from surrogate.model.text import plain
+
+# Without the characters that mean something in a format.
+COMMAND = "s/[^A-Za-z0-9]//:pane_current_command"
+IN_MODE = "?pane_in_mode,1,0"
+LONGEST = 12_000  # bytes; a tmux command line holds about 16 KB
+
+
+def facts(expected: Expected) -> dict[str, str]:
+    """Formats, each with the value that it must have."""
+    screen = expected.screen
+    wanted: dict[str, object] = {IN_MODE: int(screen.modes.copy_mode)}
+    if expected.same_program:
+        wanted |= {"alternate_on": int(screen.modes.alternate), COMMAND: screen.command}
+    if expected.rows:
+        wanted |= {"cursor_x": screen.cursor_x, "cursor_y": screen.cursor_y}
+    rows, room = [plain(row).rstrip(" \t") for row in screen.styled_rows], LONGEST
+    for y in sorted(expected.rows, reverse=True):
+        if not _can_be_sought(rows[y]):
+            continue
+        pattern = _pattern(rows[y])
+        search = "C/r:" + re.sub("[#,}]", r"#\g<0>", pattern)
+        if (room := room - len(search.encode()) - len("#{} 00 ")) < 0:
+            break
+        # tmux gives the first row that matches, counted from 1.
+        wanted[search] = next(n for n, row in enumerate(rows, 1) if re.match(pattern, row))
+    return {f"#{{{name}}}": str(value) for name, value in wanted.items()}
+
+
+def _can_be_sought(row: str) -> bool:
+    """tmux trims a row byte by byte, and outside Linux takes these two bytes for white space."""
+    return bool(row) and (sys.platform == "linux" or row.encode()[-1] not in b"\x85\xa0")
+
+
+def _pattern(row: str) -> str:
+    """A regular expression that tmux and Python read alike. Rules and padding are shortened."""
+
+    def piece(run: re.Match[str]) -> str:
+        character = "\\" * (run[1] in r"\.[()*+?{|^$") + run[1]
+        is_filler = len(run[0]) > 8 and not run[1].isalnum()
+        return f"({character})+" if is_filler else character * len(run[0])
+
+    return "^" + re.sub(r"(.)\1*", piece, row) + "$"

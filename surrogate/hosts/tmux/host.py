@@ -1,0 +1,201 @@
+"""tmux as a host. Every pane is a session."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from surrogate.hosts.tmux import check as tmux_check
+from surrogate.hosts.tmux.server import Gone, Server
+from surrogate.model.errors import Ended, Error, Failed
+from surrogate.model.screen import ANCHOR_ROWS, Modes, Screen
+from surrogate.model.session import Permit, Session, Stroke
+from surrogate.model.text import plain
+from surrogate.system import programs
+
+OLDEST = (3, 2)
+OURS = "@surrogate"  # a session option. `new` and the shell block set it, and only these are swept
+SCROLLBACK = 50_000
+BATCH = 40  # panes a call; a tmux command line holds about 16 KB
+SIZE = ("-x", "120", "-y", "40")
+
+_server = Server()
+
+
+def _format(variables: str) -> str:
+    return "\t".join(f"#{{{name}}}" for name in variables.split())
+
+
+_PANE = _format(
+    "pane_id pane_pid start_time session_id session_created session_attached pane_dead "
+    f"pane_dead_status pane_input_off window_index pane_index {OURS} window_name session_name"
+)
+_SCREEN = _format(
+    "pane_pid cursor_x cursor_y pane_width pane_height history_size alternate_on cursor_flag "
+    f"keypad_cursor_flag {tmux_check.IN_MODE} bracket_paste_flag {tmux_check.COMMAND} pane_title"
+)
+
+
+def sessions() -> list[Session]:
+    try:
+        listing = _server.call(["list-panes", "-a", "-F", _PANE])
+    except Gone:
+        return []
+    rows = [row for line in listing.split("\n") if len(row := line.split("\t")) >= 14]
+    rows.sort(key=lambda row: int(row[3].lstrip("$")))
+    panes_in = Counter(row[-1] for row in rows)
+    found: dict[str, Session] = {}
+    for row in rows:
+        pane = _pane(row, alone=panes_in[row[-1]] == 1)
+        if first := found.get(pane.handle):  # a linked window lists its panes once a session
+            pane = first._replace(
+                other_names=(*first.other_names, *pane.other_names),
+                clients=first.clients + pane.clients,
+                sweepable=first.sweepable and pane.sweepable,
+            )
+        found[pane.handle] = pane
+    return list(found.values())
+
+
+def _pane(row: list[str], alone: bool) -> Session:
+    pane, pid, server, _, created, clients, dead, status, off, window, index, ours, title = row[:13]
+    name = row[-1]
+    address = f"{name}:{window}.{index}"
+    return Session(
+        host="tmux",
+        name=name if alone else address,
+        handle=pane,
+        key=f"tmux-{server}-{pane[1:]}-{pid}",
+        seed=f"{name} {pane}",
+        other_names=(name, address, f"{name}:{window}", f"{name}:{title}.{index}"),
+        pid=int(pid or 0),  # After 3.7, tmux gives no pid for a dead pane.
+        created=float(created),
+        clients=int(clients),
+        sweepable=bool(ours),
+        input_off=off == "1",
+        dead=dead == "1",
+        dead_status=int(status) if status else None,
+    )
+
+
+def screen(session: Session) -> Screen:
+    return _screen(_capture([session], _SCREEN, "-e", "-S", f"-{ANCHOR_ROWS}")[0])
+
+
+def screens(sessions: Sequence[Session], scrollback: int) -> dict[str, Screen | Error]:
+    def of_batch(batch: Sequence[Session]) -> list[Screen | Error]:
+        try:
+            return [*map(_screen, _capture(batch, _SCREEN, "-e", "-S", _start(scrollback)))]
+        except Ended as failure:  # one pane that has gone ends the whole call
+            return [failure] if len(batch) == 1 else [of_batch([one])[0] for one in batch]
+        except Error as failure:
+            return [failure] * len(batch)
+
+    batches = [sessions[n : n + BATCH] for n in range(0, len(sessions), BATCH)]
+    found = [screen for batch in programs.at_once(of_batch, batches) for screen in batch]
+    return {session.key: screen for session, screen in zip(sessions, found, strict=True)}
+
+
+def _screen(captured: list[str]) -> Screen:
+    head, *rows = captured
+    _, *numbers, paste, command, title = head.split("\t", 12)
+    x, y, width, height, top, alternate, visible, application, in_mode = map(int, numbers)
+    # In copy mode the flag is that of copy mode's own screen.
+    asked = paste == "1" if paste and not in_mode else None
+    modes = Modes(bool(alternate), bool(visible), bool(application), asked, bool(in_mode))
+    return Screen(rows[-height:], (x, y), width, modes, plain(title), rows[:-height], top, command)
+
+
+def rows(session: Session, last: int | None = None) -> list[str]:
+    return _text(session, last)
+
+
+def lines(session: Session, last: int | None = None) -> list[str]:
+    return _text(session, last, "-J")
+
+
+def _text(session: Session, last: int | None, *flags: str) -> list[str]:
+    _, *captured = _capture([session], "#{pane_pid}", *flags, "-S", _start(last))[0]
+    return [line.rstrip() for line in plain("\n".join(captured)).split("\n")]
+
+
+def _start(last: int | None) -> str:
+    return "-" if last is None else f"-{min(last, 10**9)}"
+
+
+def _capture(sessions: Sequence[Session], heading: str, *flags: str) -> list[list[str]]:
+    """For each pane, a line in the format `heading`, which starts with its pid; then its rows."""
+    divider, commands = os.urandom(6).hex(), []
+    for session in sessions:
+        target = ("-p", "-t", session.handle)
+        commands += [["display-message", *target, divider + heading]]
+        commands += [["capture-pane", *target, *flags]]
+    try:
+        blocks = _server.call(*commands).split(divider)[1:]
+    except Gone:
+        blocks = []
+    pids = [re.split("[\t\n]", block, maxsplit=1)[0] for block in blocks]
+    if len(pids) != len(sessions) or not all(map(_is_its_pane, pids, sessions)):
+        raise Ended(sessions[0].alias)
+    return [block.removesuffix("\n").split("\n") for block in blocks]
+
+
+def _is_its_pane(pid: str, session: Session) -> bool:
+    return pid == str(session.pid) or (not pid and session.dead)
+
+
+def is_full(screen: Screen) -> bool:
+    return screen.top >= SCROLLBACK * 0.9  # at the limit, tmux drops a tenth
+
+
+def write(permit: Permit) -> None:
+    assert permit.stroke
+    session, stroke, expected = permit.session, permit.stroke, permit.expects
+    if expected and expected.screen.modes.copy_mode and permit.bracketed_paste:
+        stroke = Stroke(stroke.bracketed())  # In copy mode tmux leaves the markers out.
+    facts = tmux_check.facts(expected) if expected else {}
+    try:
+        _server.paste(session.handle, session.pid, stroke, permit.lock, facts)
+    except Gone:
+        raise Ended(permit.session.alias) from None
+
+
+def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
+    if version() < OLDEST:
+        raise Failed("host", "this tmux is too old; install tmux 3.2 or later")
+    name = permit.session.name
+    target = f"={name}:"
+    folder = ("-c", cwd.replace("#", "##"))  # tmux expands formats here
+    # A server that this call starts would hand these to every later pane.
+    env = {key: value for key, value in os.environ.items() if key != "ZMX_SESSION"}
+    # The scrollback limit is read when a pane is made, so the first pane is only a placeholder.
+    _server.call(
+        ["new-session", "-d", "-s", name, *SIZE, *folder, "sleep", "60"],
+        ["set-option", "-t", target, OURS, "1"],
+        ["set-option", "-t", target, "history-limit", str(SCROLLBACK)],
+        ["set-option", "-t", target, "destroy-unattached", "off"],
+        ["new-window", "-k", "-t", f"{target}^", *folder, "--", *argv],
+        env=env,
+    )
+
+
+def kill(permit: Permit) -> None:
+    pane, pid = permit.session.handle, permit.session.pid or ""
+    unchanged = f"#{{==:#{{pane_pid}} #{{session_attached}},{pid} 0}}"
+    refuse = "display-message -p refused"
+    if _server.call(["if-shell", "-F", "-t", pane, unchanged, f"kill-pane -t {pane}", refuse]):
+        raise Failed("attached", f"{permit.session.alias} is in use again")
+
+
+def version() -> tuple[int, ...]:
+    numbers = re.search(r"(\d+)\.(\d+)", _server.call(["-V"]))
+    return tuple(map(int, numbers.groups())) if numbers else OLDEST
+
+
+def shown_by(client_pid: int) -> str | None:
+    """The pane that a client of this server has in focus."""
+    try:
+        listing = _server.call(["list-clients", "-F", "#{client_pid} #{pane_id}"])
+    except Gone:
+        return None
+    return dict(line.split() for line in listing.splitlines()).get(str(client_pid))

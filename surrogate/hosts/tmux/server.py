@@ -1,0 +1,76 @@
+"""Calls to one tmux server: the user's, or the private one that holds bridges."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from surrogate.model.errors import Changed, Failed, NotSent
+from surrogate.model.session import Stroke
+from surrogate.system import programs, sandbox
+
+_ABSENT = r"no server running|No such file|Connection refused|server exited|no current target"
+
+
+class Gone(NotSent):
+    """There is no such server, session or pane."""
+
+
+class Server(NamedTuple):
+    options: tuple[str, ...] = ()  # none: the default server, or the one in TMUX
+
+    def call(
+        self,
+        *commands: Sequence[str],
+        input: bytes | None = None,
+        env: Mapping[str, str] | None = None,
+        inherit: Sequence[int] = (),
+    ) -> str:
+        """Run several commands in one process."""
+        argv = ["tmux", "-u", *self.options]
+        for words in commands:
+            # tmux takes a final semicolon in any argument for the end of the command.
+            argv += [word[:-1] + "\\;" if word.endswith(";") else word for word in words] + [";"]
+        done = programs.run(argv[:-1], input=input, env=env, inherit=inherit)
+        problem = done.err.strip()
+        if done.status == 0 and not problem.startswith("error "):
+            return done.out
+        if re.search(r"not permitted|Permission denied|Read-only", problem):
+            raise sandbox.blocked(f"tmux: {problem}")
+        kind = Gone if re.search(_ABSENT + "|can't find", problem) else Failed
+        raise kind("host", f"tmux: {problem or f'exit status {done.status}'}")
+
+    def paste(
+        self,
+        pane: str,
+        pid: int,
+        stroke: Stroke,
+        inherit: Sequence[int] = (),
+        facts: Mapping[str, str] | None = None,
+    ) -> None:
+        """Write exact bytes, also in copy mode. `send-keys` can do neither.
+
+        Nothing is written unless each format in `facts` has its value.
+        """
+        buffer = f"surrogate-{os.urandom(6).hex()}"
+        paste = f"paste-buffer -r -d -b {buffer} -t {pane}" + " -p" * stroke.paste
+        # From 3.7 tmux escapes control bytes unless given -S, which older ones reject.
+        choose = (
+            f"if-shell -F -t {pane} '#{{m:[01],#{{bracket_paste_flag}}}}' '{paste} -S' '{paste}'"
+        )
+        # Checked inside tmux, in the same step: the id may be another pane's by now, input may be
+        # off, and pasting into a dead pane crashes tmux 3.3.
+        alive, as_alive = "#{pane_pid} #{pane_dead} #{pane_input_off}", f"{pid} 0 0"
+        wanted = {alive: as_alive, **(facts or {})}
+        holds = f"#{{==:{' '.join(wanted)},{' '.join(wanted.values())}}}"
+        refuse = f"delete-buffer -b {buffer} ; display-message -p -t {pane} 'refused {alive}'"
+        said = self.call(
+            ["load-buffer", "-b", buffer, "-"],
+            ["if-shell", "-F", "-t", pane, holds, choose, refuse],
+            input=stroke.data,
+            inherit=inherit,
+        )
+        if said.strip() == f"refused {as_alive}":
+            raise Changed
+        if said.startswith("refused"):
+            raise Gone("host", f"tmux pane {pane} takes no input")

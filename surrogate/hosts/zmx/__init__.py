@@ -1,0 +1,1 @@
+"""zmx as a host, and the bridges that its older releases need."""

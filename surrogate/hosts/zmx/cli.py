@@ -1,0 +1,237 @@
+"""Running the zmx command safely."""
+
+import math
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from shutil import rmtree, which
+from typing import NamedTuple
+
+from surrogate.hosts.zmx.output import parse_version
+from surrogate.model.errors import Ended, Error, Failed
+from surrogate.model.session import Session
+from surrogate.system import processes, programs
+
+OLDEST = (0, 4, 1)
+LEADER_SINCE = (0, 5, 0)  # one client sets the size, and the others' control keys are dropped
+QUIET_SEND_SINCE = (0, 7, 0)  # `zmx send` no longer takes that lead
+# What a daemon of unknown age counts as. It gets a bridge, and one that minds the lead.
+UNPROVEN = LEADER_SINCE
+ANSWER_TIMEOUT = 2.0  # zmx itself waits 5 s for a hung daemon, and then reports success
+PROBE_TIMEOUT = 1.0  # after this long, zmx gives up on a daemon that really does not answer
+RETRY_GAPS = (0.01, 0.03, 0.1, 0.3)
+SILENCE_KEPT_FOR = 30.0  # asking an old daemon costs a second, but a silent one may only be busy
+
+_labels: dict[str, tuple[bool, float]] = {}  # by session key: whether it answered, and when
+
+
+class Installation(NamedTuple):
+    version: tuple[int, ...]
+    folder: str  # of the sockets
+
+
+def installation() -> Installation:
+    path = which("zmx") or "zmx"
+    return _ask(path, os.stat(path).st_mtime)
+
+
+@lru_cache
+def _ask(path: str, _changed: float) -> Installation:
+    return Installation(*parse_version(programs.run([path, "version"], env=environment()).out))
+
+
+def version_of(session: Session) -> tuple[int, ...]:
+    """The older of the command and the session's daemon, which may predate an upgrade.
+
+    An old daemon ignores a new `zmx send`, which still succeeds. So a daemon counts as new only
+    on evidence: its own binary, or an answer that no old one gives.
+    """
+    version = installation().version
+    if version < LEADER_SINCE:
+        return version
+    with suppress(OSError, Error):
+        if proven := _version_of_binary(session):
+            return min(version, proven)
+    if version >= QUIET_SEND_SINCE and _knows_labels(session):
+        return QUIET_SEND_SINCE
+    return UNPROVEN
+
+
+def _version_of_binary(session: Session) -> tuple[int, ...] | None:
+    if not (program := processes.get(session.pid)):
+        return None
+    if processes.HAS_PROC:
+        binary = processes.executable(program.parent)
+    else:
+        binary = _unchanged_executable(program.parent, session.created)
+    if not binary:
+        return None
+    if os.path.samefile(binary, which("zmx") or "zmx"):
+        return installation().version
+    if not os.path.basename(os.path.realpath(binary)).startswith("zmx"):
+        return None  # any other program might take `version` for an order
+    version = _ask(binary, session.created).version
+    return version if any(version) else None
+
+
+def _unchanged_executable(pid: int, since: float) -> str:
+    """Without /proc only a path is known, and an upgrade may have put another file there."""
+    import psutil
+
+    try:
+        path = psutil.Process(pid).exe()
+    except psutil.Error:
+        return ""
+    # For a deleted binary psutil guesses from argv, which may name a link to the new one.
+    real = path == os.path.realpath(path)
+    return path if real and os.stat(path).st_ctime < since else ""
+
+
+def _knows_labels(session: Session) -> bool:
+    """Labels came in the same release as the quiet `send`."""
+    known, asked = _labels.get(session.key, (False, -math.inf))
+    if not known and time.monotonic() - asked >= SILENCE_KEPT_FOR:
+        known = _answers_get(session)
+        _labels[session.key] = known, time.monotonic()
+    return known
+
+
+def _answers_get(session: Session) -> bool:
+    # `get` gives up at once if the session's output reaches it before the answer does.
+    for gap in (0, *RETRY_GAPS):
+        time.sleep(gap)
+        began = time.monotonic()
+        with suppress(Error):
+            if call(["get", session.handle]).status == 0:
+                return True
+        if time.monotonic() - began >= PROBE_TIMEOUT:
+            break
+    return False
+
+
+def environment() -> dict[str, str]:
+    """With ZMX_SESSION set, `attach` would move the caller's own terminal."""
+    return {k: v for k, v in os.environ.items() if k not in ("ZMX_SESSION", "ZMX_SESSION_PREFIX")}
+
+
+def shielded_environment() -> dict[str, str]:
+    """zmx 0.4 deletes the socket of a daemon that is slow to answer, which orphans the session.
+
+    So that version is shown a folder of links, and deletes only a link.
+    """
+    version, folder = installation()
+    if version < OLDEST:
+        raise Failed("host", "this zmx is too old; install zmx 0.4.1 or later, or remove it")
+    if version >= LEADER_SINCE:
+        return environment()
+    links = os.path.join(folder, ".s")  # short, since a socket's path has a length limit
+    os.makedirs(links, mode=0o700, exist_ok=True)
+    wanted = {entry.name for entry in os.scandir(folder) if not entry.is_dir()}
+    linked = {entry.name for entry in os.scandir(links) if entry.is_symlink()}
+    for name in wanted - linked:
+        with suppress(FileExistsError):
+            os.symlink(os.path.join(folder, name), os.path.join(links, name))
+    for name in linked - wanted:
+        with suppress(FileNotFoundError):
+            if not os.path.exists(os.path.join(folder, name)):
+                os.unlink(os.path.join(links, name))
+    return {**environment(), "ZMX_DIR": links}
+
+
+def call(arguments: Sequence[str], timeout: float = ANSWER_TIMEOUT) -> programs.Output:
+    def once() -> programs.Output:
+        began = time.monotonic()
+        done = programs.run(["zmx", *arguments], env=shielded_environment(), timeout=timeout)
+        waited = time.monotonic() - began >= PROBE_TIMEOUT
+        if waited and arguments[0] == "history" and not (done.out or done.status):
+            # This is how zmx 0.4 gives up on a hung daemon: in silence, and with success.
+            raise Failed("unresponsive", f"zmx did not answer in {PROBE_TIMEOUT:g} s")
+        return done
+
+    if installation().version >= LEADER_SINCE:
+        return once()
+    # zmx 0.4 sends a session's output to every caller. One that gets it amid the daemon's answer
+    # gives up at once, or loses its place and hangs.
+    for gap in RETRY_GAPS:
+        began = time.monotonic()
+        try:
+            done = once()
+        except Error:
+            break
+        hasty = time.monotonic() - began < PROBE_TIMEOUT and _gave_up(arguments[0], done.out)
+        if not hasty and not (arguments[0] == "list" and _omits_a_socket(done.out)):
+            return done
+        time.sleep(gap)
+    return once()
+
+
+def _gave_up(verb: str, said: str) -> bool:
+    if verb == "history":
+        return not said
+    return "\tstatus=Unexpected\t" in said or said.startswith("cleaned up stale session")
+
+
+def _omits_a_socket(listing: str) -> bool:
+    """Another caller's zmx 0.4 may just have deleted the link to a hung daemon."""
+    with os.scandir(installation().folder) as entries:
+        names = [entry.name for entry in entries if not (entry.is_dir() or entry.is_file())]
+    return any(f"name={name}\t" not in listing for name in names)
+
+
+def round_trip(session: Session) -> None:
+    """Once the daemon answers, it has seen what its clients did before."""
+    call(["history", session.handle, "--vt"])  # the plain form of a blank screen is empty
+
+
+@contextmanager
+def only(session: Session, name: str) -> Iterator[dict[str, str]]:
+    """An environment in which zmx sees this one session, under `name`."""
+    folder = installation().folder
+    links = os.path.join(folder, f".{os.urandom(3).hex()}")
+    os.mkdir(links, 0o700)
+    try:
+        try:
+            os.link(os.path.join(folder, session.handle), os.path.join(links, name))
+        except FileNotFoundError:
+            raise Ended(session.alias) from None
+        yield {**environment(), "ZMX_DIR": links}
+    finally:
+        rmtree(links, ignore_errors=True)
+
+
+class Way(NamedTuple):
+    """Where `zmx attach` finds a session."""
+
+    folder: str
+    name: str
+    socket: str  # the real one
+
+    def was_missed(self) -> bool:
+        """zmx 0.4 puts a new session in the place of one whose answer it missed."""
+        with suppress(FileNotFoundError):
+            return not os.path.samefile(os.path.join(self.folder, self.name), self.socket)
+        return True
+
+
+@contextmanager
+def way_in(session: Session) -> Iterator[Way]:
+    version, folder = installation()
+    socket = os.path.join(folder, session.handle)
+    if version >= LEADER_SINCE:
+        yield Way(folder, session.handle, socket)
+    else:  # in the shared folder of links, such a new session would mislead other callers
+        with only(session, "this") as env:
+            yield Way(env["ZMX_DIR"], "this", socket)
+
+
+def attached_to(process: processes.Process) -> str | None:
+    """The session name that a `zmx attach` process was given. Daemons keep the same argv."""
+    if not process.name.startswith(("zmx", "python")):
+        return None
+    words = processes.argv(process.pid)[:5]
+    for program, verb, name in zip(words, words[1:], words[2:], strict=False):
+        if "zmx" in os.path.basename(program) and verb in ("attach", "a"):
+            return processes.environment(process.pid).get("ZMX_SESSION_PREFIX", "") + name
+    return None

@@ -1,0 +1,148 @@
+"""zmx as a host."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from surrogate.hosts.zmx import cli as zmx_cli
+from surrogate.hosts.zmx import output as zmx_output
+from surrogate.model import settings
+from surrogate.model.errors import Ended, Error, Failed, NotSent
+from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
+from surrogate.model.session import Permit, Session
+from surrogate.model.text import plain
+from surrogate.system import processes, programs, sandbox, terminal
+
+LIST_TIMEOUT = 30.0  # each hung daemon costs a second
+SHORTEST_SCROLLBACK = 400  # zmx's limit is in bytes, differs between versions, and is not reported
+PIECE = 4000  # the daemon reads 4 KiB at a time, and drops the rest once `zmx send` has exited
+
+
+def sessions() -> list[Session]:
+    done = zmx_cli.call(["list"], LIST_TIMEOUT)
+    found = zmx_output.parse_list(done.out)
+    if done.status or not all(session.responsive for session in found):
+        sandbox.check("zmx cannot reach its sockets")
+    if done.status:
+        raise Failed("host", f"zmx list failed: {done.err.strip() or done.status}")
+    if any(session.clients for session in found):
+        from surrogate.hosts.zmx import bridges
+
+        open_to = []
+        with suppress(Error):  # If their server hangs, bridges count as people, which is safe.
+            open_to = [bridge.key for bridge in bridges.listed() if bridge.alive]
+        found = [s._replace(clients=max(0, s.clients - open_to.count(s.key))) for s in found]
+    return found
+
+
+def screen(session: Session, scrollback: int = ANCHOR_ROWS) -> Screen:
+    text, size = _history(session)
+    return zmx_output.parse_screen(text, size.width, size.height, scrollback)
+
+
+def screens(sessions: Sequence[Session], scrollback: int) -> dict[str, Screen | Error]:
+    def of(session: Session) -> tuple[str, Screen | Error]:
+        try:
+            return session.key, screen(session, scrollback)
+        except Error as failure:
+            return session.key, failure
+
+    return dict(programs.at_once(of, sessions))
+
+
+def rows(session: Session, last: int | None = None) -> list[str]:
+    return [row.rstrip() for row in _rows(*_history(session), last)]
+
+
+def lines(session: Session, last: int | None = None) -> list[str]:
+    text, size = _history(session)
+    return [line.rstrip() for line in unwrapped(_rows(text, size, last), size.width)]
+
+
+def _rows(text: str, size: terminal.Terminal, last: int | None) -> list[str]:
+    if last is not None:
+        kept = min(last + size.height, len(text))
+        text = "\r\n".join(text.rsplit("\r\n", kept)[-kept:])
+    return plain(text).split("\n")
+
+
+def _history(session: Session) -> tuple[str, terminal.Terminal]:
+    """Unlike the plain form, --vt keeps the spaces at which a wrapped line was broken."""
+    if not session.responsive:
+        raise _unresponsive(session)
+    try:
+        done = zmx_cli.call(["history", session.handle, "--vt"])
+    except Error:
+        raise _unresponsive(session) from None
+    size = _terminal(session)  # only afterwards does it prove that the name was still this one's
+    if done.status or not done.out:
+        raise _unresponsive(session)
+    return done.out, size
+
+
+def _terminal(session: Session) -> terminal.Terminal:
+    if not session.responsive:
+        raise _unresponsive(session)
+    program = processes.get(session.pid)
+    found = terminal.inspect(program.terminal) if program else None
+    if found is None:
+        raise Ended(session.alias)
+    return found
+
+
+def _unresponsive(session: Session) -> NotSent:
+    return NotSent("unresponsive", f"the zmx daemon of {session.alias} does not answer")
+
+
+def is_full(screen: Screen) -> bool:
+    return screen.top >= SHORTEST_SCROLLBACK
+
+
+def write(permit: Permit) -> None:
+    assert permit.stroke
+    session = permit.session
+    data = permit.stroke.bracketed() if permit.bracketed_paste else permit.stroke.data
+    size, version = _terminal(session), zmx_cli.version_of(session)
+    by_send = version >= zmx_cli.QUIET_SEND_SINCE
+    if by_send and len(data) <= PIECE and not settings.load().always_bridge:
+        return _send(permit, data)
+    from surrogate.hosts.zmx import bridges
+    from surrogate.system.detached import to_the_end
+
+    if by_send and not (settings.load().always_bridge and bridges.takes_lead(data)):
+        return to_the_end(lambda: _send(permit, data))
+    return to_the_end(lambda: bridges.write(permit, data, size, version))
+
+
+def _send(permit: Permit, data: bytes) -> None:
+    permit.confirm()
+    for start in range(0, len(data), PIECE):
+        done = programs.run(
+            ["zmx", "send", permit.session.handle],
+            input=data[start : start + PIECE] + b"\n",  # it drops one final newline
+            env=zmx_cli.environment(),
+            inherit=permit.lock,
+        )
+        if done.status or done.out:  # it reports a hung daemon in words, with status 0
+            said = " ".join((done.out + done.err).split())
+            raise (Failed if start else NotSent)("unresponsive", f"zmx send failed: {said}")
+
+
+def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
+    """With no terminal, `attach` makes the session and leaves."""
+    env = zmx_cli.environment()
+    env.pop("TMUX_PANE", None)
+    if env.get("TERM", "dumb") == "dumb":  # zmx sets none
+        env["TERM"] = "xterm-256color"
+    # Its status proves nothing, and a 0.4 daemon would hold a pipe open for ever.
+    programs.run(["zmx", "attach", permit.session.name, *argv], env=env, cwd=cwd, capture=False)
+
+
+def kill(permit: Permit) -> None:
+    session = permit.session
+    if not session.responsive:
+        raise _unresponsive(session)
+    if not session.handle.endswith("*"):
+        zmx_cli.call(["kill", session.handle], programs.TIMEOUT)
+    else:  # zmx would take the name for a wildcard
+        with zmx_cli.only(session, "this") as env:
+            programs.run(["zmx", "kill", "this"], env=env)

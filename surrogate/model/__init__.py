@@ -1,0 +1,1 @@
+"""The types that every layer shares. Nothing in here touches a terminal, a process or a file."""

@@ -1,0 +1,23 @@
+"""Durations as people write them, and as listings show them."""
+
+import re
+
+from surrogate.model.errors import BadInput
+
+HOUR = 3600.0
+_UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": HOUR, "d": 24 * HOUR}
+
+
+def parse(text: str, bare_unit: float = 1.0) -> float:
+    """Seconds. A bare number counts in `bare_unit`s."""
+    match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+) ?([a-z]*)", text.strip().lower())
+    if not match or (match[2] and match[2] not in _UNITS):
+        raise BadInput(f"{text!r} is not a duration; write one like 90, 500ms, 30s, 30min, 2h, 7d")
+    return float(match[1]) * _UNITS.get(match[2], bare_unit)
+
+
+def show(seconds: float) -> str:
+    for unit in ("d", "h", "m"):
+        if seconds >= _UNITS[unit]:
+            return f"{int(seconds // _UNITS[unit])}{unit}"
+    return f"{max(0, int(seconds))}s"

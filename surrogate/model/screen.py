@@ -1,0 +1,170 @@
+"""A terminal's screen: its text, the few attributes that carry meaning, and its cursor."""
+
+import re
+import time
+import unicodedata
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from surrogate.model.text import plain
+
+ANCHOR_ROWS = 16  # of scrollback, that come with a screen
+DARKEST, LIGHTEST = 64, 192  # of 255; the colours of hints lie between
+
+_SGR = re.compile(r"\x1b\[([0-9;:]*)m")
+
+
+class Style(NamedTuple):
+    dim: bool = False
+    reverse: bool = False
+    colour: tuple[int, ...] = ()  # an index into the palette, or red, green and blue
+
+    @property
+    def faint(self) -> bool:
+        """Whether this may be a hint. Agents that colour all text draw a draft white or black."""
+        return self.dim or (bool(self.colour) and DARKEST < _lightness(self.colour) < LIGHTEST)
+
+
+class Modes(NamedTuple):
+    alternate: bool = False
+    cursor_visible: bool = True
+    application_cursor: bool = False
+    bracketed_paste: bool | None = None  # tmux can tell only from 3.7
+    copy_mode: bool = False  # tmux shows a mode of its own over the screen
+
+
+class Screen:
+    def __init__(
+        self,
+        styled_rows: Sequence[str] = (),
+        cursor: tuple[int, int] = (0, 0),
+        width: int = 80,
+        modes: Modes = Modes(),  # noqa: B008 (a tuple, so sharing it is safe)
+        title: str = "",
+        scrollback: Sequence[str] = (),
+        top: int = 0,
+        command: str = "",
+    ) -> None:
+        self.cursor_x, self.cursor_y = cursor
+        self.styled_rows = [*styled_rows, *[""] * (self.cursor_y + 1 - len(styled_rows))]
+        self.rows = [plain(row).rstrip() for row in self.styled_rows]
+        self.width, self.modes, self.title = width, modes, title
+        self.scrollback = [plain(row).rstrip() for row in scrollback]  # only its last rows
+        self.top = top  # how many rows the whole scrollback has
+        self.command = command  # tmux's name for the foreground program
+        self.taken = time.monotonic()
+
+    @cached_property
+    def styles(self) -> list[list[Style]]:
+        """For each row, a style for each character and one more for the cell after them."""
+        style, rows = Style(), []
+        for styled in self.styled_rows:
+            row: list[Style] = []
+            for index, part in enumerate(_SGR.split(styled)):
+                if index % 2:
+                    style = _restyled(style, part)
+                else:
+                    row += [style] * len(plain(part))
+            rows.append([*row, style])
+        return rows
+
+    @cached_property
+    def cursor_index(self) -> int:
+        """The cursor's place in its row, in characters."""
+        row, used = self.rows[self.cursor_y], 0
+        for index, character in enumerate(row):
+            used += cells(character)
+            if used > self.cursor_x:
+                return index
+        return len(row) + self.cursor_x - used
+
+    @property
+    def before_cursor(self) -> str:
+        return self.rows[self.cursor_y].ljust(self.cursor_index)[: self.cursor_index]
+
+    @property
+    def below_cursor(self) -> list[str]:
+        return self.rows[self.cursor_y + 1 :]
+
+    @cached_property
+    def line(self) -> str:
+        """The text before the cursor, with the earlier rows of a line that has wrapped."""
+        line = self.before_cursor
+        for row in reversed([*self.scrollback, *self.rows[: self.cursor_y]]):
+            if (room := self.width - cells(row)) > 1:  # A space at the break leaves one cell.
+                break
+            line = row + " " * room + line
+        return line
+
+    def last_rows(self, count: int) -> list[str]:
+        return [row for row in self.rows if row][-count:]
+
+
+def cells(text: str) -> int:
+    """How many columns the text takes."""
+    if text.isascii():
+        return len(text)
+    return sum(
+        0
+        if unicodedata.category(character) in ("Mn", "Me", "Cf")
+        else 1 + (unicodedata.east_asian_width(character) in "WF")
+        for character in text
+    )
+
+
+def unwrapped(rows: Sequence[str], width: int) -> list[str]:
+    """Lines, where a row that fills the width is taken to go on in the next."""
+    lines, parts = [], []
+    for row in rows:
+        parts.append(row)
+        if len(row) * 2 < width or cells(row) < width:
+            lines.append("".join(parts))
+            parts = []
+    return [*lines, "".join(parts)] if parts else lines
+
+
+def without_blank_end(lines: list[str]) -> list[str]:
+    end = len(lines)
+    while end and not lines[end - 1].strip():
+        end -= 1
+    return lines[:end]
+
+
+def _restyled(style: Style, parameters: str) -> Style:
+    codes = iter(parameters.split(";"))
+    for code in codes:
+        if code in ("38", "48", "58"):
+            space = next(codes, "")
+            colour = _numbers([next(codes, "") for _ in range(3 if space == "2" else 1)])
+            style = style._replace(colour=colour) if code == "38" else style
+        elif code in ("", "0", "00"):
+            style = Style()
+        elif code in ("2", "22"):
+            style = style._replace(dim=code == "2")
+        elif code in ("7", "27"):
+            style = style._replace(reverse=code == "7")
+        elif code == "39":
+            style = style._replace(colour=())
+        elif code.startswith("38:"):
+            style = style._replace(colour=_numbers(code.split(":")[2:][-3:]))
+        elif len(code) == 2 and code[0] in "39" and code[1] in "01234567":
+            style = style._replace(colour=(int(code[1]) + 8 * (code[0] == "9"),))
+    return style
+
+
+def _numbers(parameters: list[str]) -> tuple[int, ...]:
+    return tuple(int(each[:3]) if each.isdigit() else 0 for each in parameters)
+
+
+def _lightness(colour: tuple[int, ...]) -> int:
+    """From 0 to 255. An index is read by xterm's palette."""
+    if len(colour) == 1:
+        (index,) = colour
+        if index < 16:
+            return {0: 0, 7: 229, 15: 255}.get(index, 128)
+        if index >= 232:
+            return 8 + 10 * (index - 232)
+        steps = ((index - 16) // place % 6 for place in (36, 6, 1))
+        colour = tuple(step and 55 + 40 * step for step in steps)
+    return (max(colour) + min(colour)) // 2

@@ -1,0 +1,31 @@
+"""What a session is, what it is doing, and how far a delivery got."""
+
+from enum import StrEnum
+
+
+class Kind(StrEnum):
+    AGENT = "agent"
+    SHELL = "shell"
+    UNKNOWN = "unknown"
+
+
+class Status(StrEnum):
+    STARTING = "starting"
+    IDLE = "idle"
+    RUNNING = "running"
+    AWAITING_INPUT = "awaiting-input"
+    AWAITING_APPROVAL = "awaiting-approval"
+    AWAITING_SECRET = "awaiting-secret"
+    ENDED = "ended"
+    UNKNOWN = "unknown"
+
+
+ASKING = (Status.AWAITING_INPUT, Status.AWAITING_APPROVAL, Status.AWAITING_SECRET)
+
+
+class Delivery(StrEnum):
+    NONE = "none"  # Nothing was typed.
+    STAGED = "staged"  # The text was typed and, as asked, not submitted.
+    SENT = "sent"  # The host took the bytes.
+    CONFIRMED = "confirmed"  # The session was seen to take them.
+    UNCONFIRMED = "unconfirmed"  # Some or all was typed, and then something went wrong.

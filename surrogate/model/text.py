@@ -1,0 +1,87 @@
+"""Text on its way into a terminal: limits, line breaks and bookends. And text on its way out."""
+
+import re
+import unicodedata
+
+import xxhash
+
+from surrogate.model.errors import BadInput
+
+MAX_BYTES = 128 * 1024
+OPENING = "[SURROGATE from="
+CLOSING = "[/SURROGATE]"
+
+_GAP = r"[\s\u00ad\u200b-\u200f\u2060\ufeff]*+"  # invisible, so a forger could hide it inside
+_BOOKEND = rf"(?i)\[(?={_GAP}/?{_GAP}{_GAP.join('surrogate')})"
+_CONTROL = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]"  # CSI
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # OSC and other strings
+    r"|\x1b[ -/]*[0-~]"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
+_JOINERS = "\u200c\u200d"
+_BLANKS = "\u034f\u115f\u1160\u2028\u2029\u3164\uffa0"  # unseen, though no format characters
+
+
+def checked(text: str) -> str:
+    """The text, if it is within the limits for typing."""
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError as error:
+        raise BadInput(
+            f"the text is not valid UTF-8 at character {error.start + 1}", "invalid-utf8"
+        ) from None
+    if size > MAX_BYTES:
+        raise too_long()
+    if not text.strip():
+        raise BadInput("the text is empty", "empty-text")
+    return text
+
+
+def too_long() -> BadInput:
+    return BadInput("the text is over 128 KiB; put it in a file and send its path", "too-long")
+
+
+def with_breaks(text: str, keep: bool) -> str:
+    """Line breaks as LF if they are kept; else each break or tab as one space."""
+    text = re.sub(r"\r\n?|[\u2028\u2029]", "\n", text)
+    return text if keep else text.replace("\n", " ").replace("\t", " ")
+
+
+def bookended(text: str, sender: str, record_id: str, work_id: str = "") -> str:
+    work = " work=" + re.sub(r"[^A-Za-z0-9_.:/#-]", "_", work_id[:64]) if work_id else ""
+    harmless = re.sub(_BOOKEND, "(", text) if "[" in text else text
+    return f"{OPENING}{sender} id={record_id}{work}] {harmless} {CLOSING}"
+
+
+def carries(text: str, record_id: str) -> bool:
+    """Whether the text holds the bookend of this record, however a screen wrapped it."""
+    return bool(re.search(rf"\[SURROGATEfrom=[\w-]+id={record_id}", squeezed(text)))
+
+
+def plain(text: str) -> str:
+    """Without control sequences: safe to print."""
+    return _CONTROL.sub("", text)
+
+
+def legible(text: str) -> str:
+    """Plain, with bidi marks and other invisible characters spelled out, as in `\\u202e`."""
+    text = plain(text)
+    if text.isascii():
+        return text
+    pairs = zip(f" {text}", text, strict=False)
+    return "".join(ascii(c)[1:-1] if _is_invisible(c, before) else c for before, c in pairs)
+
+
+def _is_invisible(character: str, before: str) -> bool:
+    if character in _JOINERS:  # emoji and some scripts need one after a character of theirs
+        return before.isascii() or before in _JOINERS
+    return character in _BLANKS or unicodedata.category(character) == "Cf"
+
+
+def squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def digest(text: str) -> int:
+    return xxhash.xxh64_intdigest(text.encode(errors="replace"))

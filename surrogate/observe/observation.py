@@ -1,0 +1,51 @@
+"""One look at a session: what was seen, and what it was taken to mean."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from surrogate.model.screen import Screen
+from surrogate.model.session import Session
+from surrogate.model.states import Kind, Status
+from surrogate.observe.foreground import Program
+from surrogate.observe.profile import Profile
+from surrogate.system.terminal import Terminal
+
+if TYPE_CHECKING:
+    from surrogate.observe.box import Box
+    from surrogate.observe.dialog import Dialog
+
+
+class Observation(NamedTuple):
+    session: Session
+    screen: Screen
+    terminal: Terminal = Terminal()
+    program: Program = Program()
+    kind: Kind = Kind.UNKNOWN
+    status: Status = Status.UNKNOWN
+    kind_rule: str = "no program has the keyboard"
+    status_rule: str = ""
+    profile: Profile | None = None
+    box: "Box | None" = None
+    dialog: "Dialog | None" = None
+    exit_code: int | None = None  # of a program that has ended
+    half_typed: bool = False  # text stands after the prompt of a shell or a REPL
+    takes_commands: bool = False  # a shell reads a command line, and no answer to a question
+
+    @property
+    def at_prompt(self) -> bool:
+        """Whether this is a shell at its empty prompt."""
+        return self.kind == Kind.SHELL and self.status == Status.IDLE
+
+    @property
+    def shows_input(self) -> bool:
+        """Whether typed text is sure to show. Any other raw-mode program may be masking it."""
+        if self.status == Status.AWAITING_SECRET:
+            return False
+        return self.terminal.line_mode or self.kind == Kind.AGENT or self.takes_commands
+
+    def because(self, status: Status, rule: str) -> "Observation":
+        return self._replace(status=status, status_rule=rule)
+
+    def fields(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {**self.session.fields(), "ui_hint": self.kind}
+        dialog = {"dialog": self.dialog.fields()} if self.dialog else {}
+        return {**fields, "status": self.status, **dialog}

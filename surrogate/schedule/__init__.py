@@ -1,0 +1,1 @@
+"""`auto-prune`: a sweep that systemd, launchd or cron runs again and again."""

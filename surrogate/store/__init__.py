@@ -1,0 +1,1 @@
+"""What surrogate keeps on disk between calls, apart from the audit log."""

@@ -1,0 +1,282 @@
+"""What surrogate remembers about a session between calls, kept under the session's identity."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NotRequired, Required, TypedDict
+
+from surrogate.model.errors import Error
+from surrogate.model.session import Session
+from surrogate.store import state_files
+from surrogate.system import paths
+
+VERSION = 1
+ANNOUNCED_FOR = 3600.0  # seconds
+
+
+class Agent(TypedDict):
+    """The agent behind a call, as far as later calls need to know it."""
+
+    owner: str  # the id under which it owns sessions
+    name: str  # its session's alias, or else its program
+    session: str  # its session's key, or ""
+    leads: list[str]  # the ids of the agent that started it, of the one that started that, …
+
+
+class Launch(TypedDict):
+    """The session came from `new`."""
+
+    id: str
+    owner: str
+    is_job: bool  # a command that is expected to end; not a shell or an agent
+    tags: dict[str, str]
+    agent: NotRequired[Agent | None]  # who started it; release 1.0 did not record this
+
+
+class AgentCommand(TypedDict):
+    """Input that an agent gave a shell. Times are on the clock of `processes.birth`."""
+
+    agent: Agent
+    program: int  # the pid that had the keyboard
+    since: float
+    until: float | None  # when it was first seen to have ended
+    lines: int  # how many command lines its last input will show
+    prompt: list[int]  # digests of the first word and character of the prompt, if it was at one
+
+
+class Staged(TypedDict):
+    """Text that surrogate put in an agent's box."""
+
+    id: str
+    is_message: bool  # exactly one bookended message, untouched since
+    digest: int  # of the text
+    tail: list[int]  # digests of its last pieces, from the end, for a box that shows no more
+    shown: int | None  # digest of what the box made of it, once seen
+    shown_at: NotRequired[list[int]]  # the box's width and the terminal's height then
+    pasted: float  # when
+    awaited_in: int | None  # the pid of the agent, until its box has shown the message
+    chars: int
+    lines: int
+
+
+class Watermark(TypedDict):
+    """Where the screen stood at surrogate's last input."""
+
+    top: int  # rows of scrollback
+    anchor: list[int]  # digests of the last of those rows
+    rows: list[int]  # digests of the main screen's rows
+    alternate_rows: list[int]  # and of the alternate screen's
+    cursor_row: int  # counted from the top of the scrollback
+    prompt_chars: int  # visible characters left of the cursor
+    echo: str  # the typed text's first visible characters, short of any secret
+    echo_chars: int  # how many it had in all
+
+
+class Job(TypedDict, total=False):
+    """The last command from `run`."""
+
+    id: Required[str]
+    owner: str
+    shell: Required[int]  # its pid
+    prompt: Required[int]  # digest of the prompt that the command was typed at
+    sign: str  # the shell's name and that prompt's last character
+    started: Required[float]
+    typed_into: bool  # it has had input since
+    interrupted: bool
+    finished: bool
+    exit_code: int | None
+    duration_ms: int | None
+
+
+class Message(TypedDict):
+    """The last message to an agent."""
+
+    id: str
+    agent: int  # its pid
+    sent: float
+
+
+class Appearance(TypedDict):
+    """The dialog that the session was last seen to show."""
+
+    id: str
+    digest: int
+    since: float
+
+
+class Memory(TypedDict, total=False):
+    v: int
+    pid: int
+    launch: Launch
+    staged: Staged | None
+    mark: Watermark
+    job: Job | None
+    message: Message | None
+    agent: int  # the pid of the agent that last got input
+    unsubmitted: int | None  # the pid of a program that got text, and then no Enter
+    line: str  # typed since the last Enter, redacted
+    unseen_line: int | None  # the pid of a program whose unfinished line could not be stored
+    edited: int | None  # digest of the line that surrogate's keys left, such as one from history
+    escape: str  # an escape sequence that the last input left unfinished
+    dialog: Appearance | None
+    paused: bool
+    logged_exit: bool  # of the program that `new` started
+    agent_commands: list[AgentCommand]  # the latest ones, oldest first
+    alias: str  # a copy of its chosen alias, in case the file of aliases is damaged
+    lost: bool  # an earlier file was damaged, and no person has resumed the session since
+
+
+class _Aliases(TypedDict):
+    aliases: dict[str, str]
+
+
+def load(session: Session) -> Memory:
+    return _load(_file(session), session.alias, session.pid)
+
+
+def update(session: Session, changes: Memory) -> None:
+    with editing(session) as memory:
+        memory.update(changes)
+
+
+@contextmanager
+def editing(session: Session) -> Iterator[Memory]:
+    """Do nothing slow in here: every other change to this session's state waits for it."""
+    file = _file(session)
+    with state_files.locked(file):
+        memory = _read_or_replace(file, session.alias, session.pid)
+        yield memory
+        state_files.write(file, {**memory, "v": VERSION, "pid": session.pid})
+
+
+def of_process(pid: int) -> Memory:
+    """What is kept for the session with this first process, when no host lists it."""
+    files = _folder().glob(f"*-{pid}.json")
+    return next((_load(file, file.stem, pid) for file in files), Memory())
+
+
+def check_all() -> None:
+    """Read every file, which sets aside those that are damaged."""
+    chosen_aliases()
+    for file in _folder().glob("*.json"):
+        _load(file, file.stem, _pid_in(file))
+
+
+def pause_file() -> Path:
+    """While it exists, everything is paused."""
+    return paths.state_dir() / "paused"
+
+
+def announce(launch: Launch) -> None:
+    """Record who starts a session before it has an identity, so that its first call finds that."""
+    state_files.write(_announcement(launch["id"]), launch)
+
+
+def announced(launch_id: str) -> Launch | None:
+    return state_files.read_if_whole(_announcement(launch_id), Launch)
+
+
+def withdraw(launch_id: str) -> None:
+    _announcement(launch_id).unlink(missing_ok=True)
+
+
+def chosen_aliases() -> dict[str, str]:
+    """By session key. They share one file, since every call needs them all."""
+    with suppress(state_files.Damaged):
+        return _stored_aliases()
+    with suppress(OSError, Error), state_files.locked(_aliases_file()):
+        return _aliases_or_copies()
+    return _aliases_or_copies()
+
+
+def choose_alias(session: Session, alias: str, check: Callable[[dict[str, str]], None]) -> None:
+    """Store an alias if `check`, given the chosen ones, raises nothing."""
+    with state_files.locked(_aliases_file()):
+        aliases = _aliases_or_copies()
+        check(aliases)
+        update(session, {"alias": alias})
+        _save_aliases({**aliases, session.key: alias})
+
+
+def forget(session: Session) -> None:
+    _drop([_file(session)])
+
+
+def forget_ended(is_alive: Callable[[int], bool], listed: set[str]) -> None:
+    """Drop what belongs to sessions that are gone. One on another server is alive but unlisted."""
+    unlisted = (file for file in _folder().glob("*.json") if file.stem not in listed)
+    _drop([file for file in unlisted if not is_alive(_pid_in(file))])
+    for file in _folder().glob("*.starting"):  # Such a file stays if its `new` failed.
+        with suppress(FileNotFoundError):
+            if time.time() - file.stat().st_mtime > ANNOUNCED_FOR:
+                file.unlink()
+
+
+def _load(file: Path, name: str, pid: int) -> Memory:
+    with suppress(state_files.Damaged):
+        return state_files.read(file, Memory) or Memory()
+    with suppress(OSError, Error), state_files.locked(file):
+        return _read_or_replace(file, name, pid)
+    return _read_or_replace(file, name, pid)
+
+
+def _read_or_replace(file: Path, name: str, pid: int) -> Memory:
+    """The lost file may have held a pause, so the session counts as paused."""
+    with suppress(state_files.Damaged):
+        return state_files.read(file, Memory) or Memory()
+    memory = Memory(v=VERSION, pid=pid, paused=True, lost=True)
+    consequence = f"{name} counts as paused until a person runs `surrogate resume`"
+    state_files.set_aside(file, memory, consequence)
+    return memory
+
+
+def _stored_aliases() -> dict[str, str]:
+    stored = state_files.read(_aliases_file(), _Aliases)
+    return stored["aliases"] if stored else {}
+
+
+def _aliases_or_copies() -> dict[str, str]:
+    """A policy's rules can name an alias, so losing one could let input through."""
+    with suppress(state_files.Damaged):
+        return _stored_aliases()
+    kept = ((file.stem, _load(file, file.stem, _pid_in(file))) for file in _folder().glob("*.json"))
+    aliases = {key: memory["alias"] for key, memory in kept if "alias" in memory}
+    consequence = f"{len(aliases)} chosen alias(es) were restored; `rename` any that is missing"
+    state_files.set_aside(_aliases_file(), {"v": VERSION, "aliases": aliases}, consequence)
+    return aliases
+
+
+def _drop(files: list[Path]) -> None:
+    keys = {file.stem for file in files}
+    if keys & chosen_aliases().keys():
+        with state_files.locked(_aliases_file()):
+            _save_aliases({k: alias for k, alias in _aliases_or_copies().items() if k not in keys})
+    for file in files:
+        state_files.remove(file)
+
+
+def _save_aliases(aliases: dict[str, str]) -> None:
+    state_files.write(_aliases_file(), {"v": VERSION, "aliases": aliases})
+
+
+def _pid_in(file: Path) -> int:
+    """A session's key ends in its pid, so this works on a damaged file too."""
+    pid = file.stem.rpartition("-")[2]
+    return int(pid) if pid.isdecimal() else 0
+
+
+def _folder() -> Path:
+    return paths.state_dir() / "sessions"
+
+
+def _file(session: Session) -> Path:
+    return _folder() / f"{session.key}.json"
+
+
+def _announcement(launch_id: str) -> Path:
+    return _folder() / f"{launch_id}.starting"
+
+
+def _aliases_file() -> Path:
+    return paths.state_dir() / "aliases.json"

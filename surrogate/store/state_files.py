@@ -1,0 +1,119 @@
+"""The JSON files of the state folder: checking them, locking them, and setting damage aside."""
+
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints, is_typeddict
+
+import orjson
+
+from surrogate.model.errors import TimedOut
+from surrogate.system import notices, paths
+
+T = TypeVar("T")
+
+LOCK_PATIENCE = 5.0
+RETRY_GAP = 0.002
+
+
+class Damaged(Exception):
+    """The file is there, but does not hold what surrogate wrote."""
+
+
+def read(path: Path, shape: type[T]) -> T | None:
+    """The file's content, which has the keys and types of `shape`; None if there is no file."""
+    try:
+        content = orjson.loads(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except ValueError:
+        raise Damaged from None
+    if not _fits(content, shape):
+        raise Damaged
+    return cast(T, content)
+
+
+def read_if_whole(path: Path, shape: type[T]) -> T | None:
+    """For a file whose loss costs nothing that needs a person."""
+    with suppress(OSError, Damaged):
+        return read(path, shape)
+    return None
+
+
+def write(path: Path, content: object) -> None:
+    paths.replace_file(path, orjson.dumps(content))
+
+
+def set_aside(path: Path, replacement: object, consequence: str) -> None:
+    """Keep a copy of a damaged file, and put `replacement` in its place."""
+    kept = damaged_folder() / f"{path.name}.{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(2).hex()}"
+    where = "could not be set aside"
+    # If the disk is full, the file stays, and the next reader comes to the same conclusion.
+    with suppress(OSError):
+        paths.replace_file(kept, path.read_bytes())
+        write(path, replacement)
+        where = f"was set aside as {kept}"
+    notices.warn(f"{path} is damaged and {where}; {consequence}")
+
+
+def damaged_folder() -> Path:
+    return paths.state_dir() / "damaged"
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Lock one file for a change. The lock is a file beside it, since a write replaces it."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    lock = os.open(_lock_of(path), os.O_RDONLY | os.O_CREAT, 0o600)
+    try:
+        _acquire(lock, path)
+        yield
+    finally:
+        # A child that another thread has forked shares the lock, so closing would not free it.
+        fcntl.flock(lock, fcntl.LOCK_UN)
+        os.close(lock)
+
+
+def remove(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    _lock_of(path).unlink(missing_ok=True)
+
+
+def _lock_of(path: Path) -> Path:
+    return path.with_name(f".{path.stem}.lock")
+
+
+def _acquire(lock: int, path: Path) -> None:
+    deadline = time.monotonic() + LOCK_PATIENCE
+    while time.monotonic() < deadline:
+        with suppress(BlockingIOError):
+            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        time.sleep(RETRY_GAP)
+    message = f"another surrogate has held {path} for {LOCK_PATIENCE:g} s; is one stopped?"
+    raise TimedOut("busy", message)
+
+
+@cache
+def _fields(shape: type) -> dict[str, Any]:
+    return get_type_hints(shape)
+
+
+def _fits(value: Any, shape: Any) -> bool:
+    """Keys that `shape` lacks are let through: a later release may have written them."""
+    if is_typeddict(shape):
+        return (
+            isinstance(value, dict)
+            and shape.__required_keys__ <= value.keys()
+            and all(_fits(value[key], of) for key, of in _fields(shape).items() if key in value)
+        )
+    container, inner = get_origin(shape), get_args(shape)
+    if container is None:
+        return isinstance(value, (int, float) if shape is float else shape)
+    if container in (list, dict):
+        items = value.values() if isinstance(value, dict) else value
+        return isinstance(value, container) and all(_fits(item, inner[-1]) for item in items)
+    return any(_fits(value, option) for option in inner)  # What is left is a union.

@@ -1,0 +1,122 @@
+"""A user's regular expression, searched under a time limit.
+
+`re` has no timeout and holds the interpreter's lock, so the search runs in a child that the kernel
+ends. That works from any thread, and counts only the search's own processor time.
+"""
+
+import mmap
+import os
+import re
+import signal
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from surrogate.model.errors import BadInput
+
+LIMIT = 1.0  # seconds of processor time
+STRETCH = 250_000  # characters. The limit starts anew after so many, since a long text needs longer
+
+_NONE = -1
+_LOW_DESCRIPTORS = 1024
+_ESCAPE_OR_SET = r"(?s)\\.|(\[\^?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+)\]"
+_POSIX_CLASSES = {
+    "alnum": "a-zA-Z0-9",
+    "alpha": "a-zA-Z",
+    "blank": r" \t",
+    "cntrl": r"\x00-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "!-~",
+    "lower": "a-z",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
+    "space": r" \t-\r",
+    "upper": "A-Z",
+    "xdigit": "0-9a-fA-F",
+}
+
+# Python warns that sets such as `[[a]` may change their meaning one day. They are valid today.
+warnings.filterwarnings("ignore", "Possible (nested )?set", FutureWarning)
+
+
+class TooSlow(BadInput):
+    def __init__(self, source: str) -> None:
+        advice = "avoid a repeat inside a repeat, as in (a+)+, and a leading .*"
+        message = f"the pattern '{source}' took over {LIMIT:g} s to search; {advice}"
+        super().__init__(message, "bad-pattern")
+
+
+class Pattern(NamedTuple):
+    source: str  # as the user wrote it
+    expression: re.Pattern[str]
+
+    def first(self, lines: Sequence[str]) -> str | None:
+        """The first line that holds a match."""
+        [number] = self._first_numbers([lines])
+        return None if number == _NONE else lines[number]
+
+    def found_in(self, groups: Sequence[Sequence[str]]) -> list[bool]:
+        """For each group of lines, whether one holds a match. All share one time limit."""
+        return [number != _NONE for number in self._first_numbers(groups)]
+
+    def _first_numbers(self, groups: Sequence[Sequence[str]]) -> list[int]:
+        if set(self.source).isdisjoint("*+?{|"):  # with no choice to make, it cannot backtrack
+            return list(_search(self.expression, groups, limited=False))
+        with mmap.mmap(-1, 8 * (len(groups) + 1)) as shared, memoryview(shared).cast("q") as slots:
+            if not (child := os.fork()):
+                try:
+                    _become_searcher()
+                    for slot, number in enumerate(_search(self.expression, groups, limited=True)):
+                        slots[slot] = number
+                    slots[-1] = True
+                finally:
+                    os._exit(0)
+            with suppress(ChildProcessError):  # the caller may have left SIGCHLD ignored
+                os.waitpid(child, 0)
+            *numbers, finished = slots.tolist()
+        if not finished:
+            raise TooSlow(self.source)
+        return numbers
+
+
+def compiled(source: str, flags: int = 0) -> Pattern:
+    """Python's syntax, and POSIX classes such as `[[:digit:]]`."""
+    try:
+        spelled = re.sub(_ESCAPE_OR_SET, _with_ranges, source) if "[:" in source else source
+        return Pattern(source, re.compile(spelled, flags))
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
+        raise BadInput(f"{source!r} is not a regular expression: {error}", "bad-pattern") from None
+
+
+def _with_ranges(match: re.Match[str]) -> str:
+    def ranges(part: re.Match[str]) -> str:
+        if part[1] and part[1] not in _POSIX_CLASSES:
+            raise re.error(f"there is no class {part[0]}")
+        return _POSIX_CLASSES.get(part[1], part[0])
+
+    return re.sub(r"(?s)\\.|\[:(\w+):\]", ranges, match[1]) + "]" if match[1] else match[0]
+
+
+def _become_searcher() -> None:
+    os.closerange(3, _LOW_DESCRIPTORS)  # or it would keep other threads' locks and pipes open
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
+
+
+def _search(
+    expression: re.Pattern[str], groups: Sequence[Sequence[str]], limited: bool
+) -> Iterator[int]:
+    """The number of each group's first matching line. A limited search can end its process."""
+    searched = STRETCH
+    for lines in groups:
+        for number, line in enumerate(lines):
+            if limited and searched >= STRETCH:
+                searched = 0
+                signal.setitimer(signal.ITIMER_PROF, LIMIT)
+            if expression.search(line):
+                yield number
+                break
+            searched += len(line) + 1
+        else:
+            yield _NONE

@@ -1,0 +1,113 @@
+"""`attach`: put the person in a session, from wherever they are."""
+
+import os
+import select
+import subprocess
+import termios
+from collections.abc import Sequence
+
+from surrogate import hosts
+from surrogate.audit import entry as audit
+from surrogate.hosts import naming
+from surrogate.hosts.tmux.server import Server
+from surrogate.hosts.zmx import cli as zmx_cli
+from surrogate.model.errors import Failed, command
+from surrogate.model.result import Result
+from surrogate.model.session import Session
+from surrogate.observe import caller as callers
+from surrogate.observe import foreground, rights
+from surrogate.observe.caller import Place
+from surrogate.system import polling, processes, programs, terminal
+from surrogate.verbs import person
+
+CLIENT_PATIENCE = 2.0
+
+
+def attach(name: str) -> Result:
+    """Returns when they detach, or at once if the client that they already have could move."""
+    sessions = hosts.sessions()
+    target, asker = naming.resolve(name, sessions), rights.caller(sessions)
+    entry = audit.Entry(audit.new_id(), "attach", target, asker.session, caller=asker.fields())
+    person.require(entry, asker, command("attach", name), command("handoff", target.alias))
+    caller = asker.place
+    if caller.source == "environment":  # leaked into a terminal that is in no session
+        caller = Place()
+    if target in caller.own:
+        return Result(f"you are already in {target.alias}", target.fields())
+    if target.host == "tmux":
+        _to_tmux(target, caller, sessions)
+    else:
+        _to_zmx(target, caller)
+    return Result(fields=target.fields())
+
+
+def _to_tmux(target: Session, caller: Place, sessions: Sequence[Session]) -> None:
+    pane = ("-t", target.handle)
+    if client := _tmux_client(caller, sessions):
+        Server().call(["switch-client", "-c", client, *pane])
+    else:
+        focus = ["select-window", *pane, ";", "select-pane", *pane]
+        _run_client(["tmux", *focus, ";", "attach-session", *pane], target, zmx_cli.environment())
+
+
+def _tmux_client(caller: Place, sessions: Sequence[Session]) -> str | None:
+    """The client through which the person sees this command, perhaps with zmx in between."""
+    listing = Server().call(["list-clients", "-F", "#{client_activity} #{pane_id} #{client_name}"])
+    panes = {session.handle: session for session in sessions if session.host == "tmux"}
+    for line in sorted(listing.splitlines(), reverse=True):  # whoever pressed a key last
+        _, pane, client = line.split(maxsplit=2)
+        if pane in panes and _shows_caller(panes[pane], caller):
+            return client
+    return None
+
+
+def _shows_caller(pane: Session, caller: Place) -> bool:
+    root = processes.get(pane.pid)
+    return pane in caller.own or bool(root and callers.shown_in(foreground.of(root), caller.own))
+
+
+def _to_zmx(target: Session, caller: Place) -> None:
+    if not target.responsive:
+        raise Failed("unresponsive", f"the zmx daemon of {target.alias} does not answer")
+    # `attach` creates a session that has just gone. Given `true`, such a one ends at once.
+    argv = ["zmx", "attach", target.handle, "true"]
+    if not target.clients:
+        _be_first_client(argv, target)
+    if caller.session and caller.session.host == "zmx":
+        # Told where it is, zmx moves the person's client. Old releases refuse, and must nest.
+        inside = {**zmx_cli.environment(), "ZMX_SESSION": caller.session.handle}
+        if programs.run(argv, env=inside).status == 0:
+            return
+    _run_client(argv, target, zmx_cli.shielded_environment())
+
+
+def _be_first_client(argv: list[str], target: Session) -> None:
+    """zmx draws the screen for every client but a session's first, who would see no prompt."""
+    root = processes.get(target.pid)
+    size = (terminal.inspect(root.terminal) if root else None) or terminal.Terminal()
+    outer, inner = os.openpty()
+    termios.tcsetwinsize(inner, (size.height, size.width))
+    env = zmx_cli.shielded_environment()
+    client = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=inner, stderr=inner, env=env)
+
+    def has_attached() -> bool | None:
+        """It clears its terminal, greets the daemon, and only then sleeps."""
+        process, has_drawn = processes.get(client.pid), select.select([outer], [], [], 0)[0]
+        return True if process is None or (has_drawn and process.state not in "RD") else None
+
+    try:
+        polling.until(has_attached, CLIENT_PATIENCE)
+        zmx_cli.round_trip(target)
+    finally:
+        client.kill()
+        client.communicate()
+        os.close(outer)
+        os.close(inner)
+
+
+def _run_client(argv: list[str], target: Session, env: dict[str, str]) -> None:
+    """On the person's terminal, even with stdout redirected, and for as long as they stay."""
+    status = subprocess.call(argv, stdout=0, env=env)
+    if status and processes.get(target.pid):
+        message = f"{target.host} could not attach to {target.alias} (status {status})"
+        raise Failed("host", message, next=[command("read", target.alias)])

@@ -1,0 +1,79 @@
+"""Getting a person's attention: a desktop notice, a bell, and a note that `watch` shows."""
+
+import html
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from shutil import which
+from typing import TypedDict
+
+from surrogate.model.errors import Error
+from surrogate.model.session import Session
+from surrogate.store import state_files
+from surrogate.system import paths, processes, programs
+
+NOTICE_PATIENCE = 3.0
+
+# The words are arguments, so they never become part of the script.
+_APPLESCRIPT = """on run argv
+display notification (item 2 of argv) with title (item 1 of argv)
+end run"""
+
+
+class _Note(TypedDict):
+    key: str
+    pid: int
+    reason: str
+
+
+def on_desktop(title: str, body: str) -> bool:
+    if which("notify-send"):
+        # It reads backslash escapes in the body, and the desktop then reads markup.
+        escaped = html.escape(body, quote=False).replace("\\", "\\\\")
+        argv = ["notify-send", "--app-name=surrogate", "--", title, escaped]
+    elif which("osascript"):
+        argv = ["osascript", "-e", _APPLESCRIPT, "--", title, body]
+    else:
+        return False
+    try:
+        return programs.run(argv, timeout=NOTICE_PATIENCE, capture=False).status == 0
+    except Error:
+        return False
+
+
+def ring_bell(own: Session | None) -> bool:
+    """An agent's commands have no terminal, but the agent's session has one."""
+    root = processes.get(own.pid) if own else None
+    flags = os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK
+    with suppress(OSError), open(os.open(root.terminal if root else "/dev/tty", flags), "wb") as to:
+        to.write(b"\a")
+        return True
+    return False
+
+
+@contextmanager
+def posted(session: Session, reason: str, record_id: str) -> Iterator[None]:
+    note = _folder() / f"{record_id}.json"
+    state_files.write(note, _Note(key=session.key, pid=os.getpid(), reason=reason))
+    try:
+        yield
+    finally:
+        note.unlink(missing_ok=True)
+
+
+def open_handoffs() -> dict[str, str]:
+    """The reason of each handoff that is still waiting, by session key."""
+    reasons = {}
+    for file in _folder().glob("*.json"):
+        note = state_files.read_if_whole(file, _Note)
+        if note and processes.get(note["pid"]):
+            reasons[note["key"]] = note["reason"]
+        elif note:  # its caller was killed
+            with suppress(OSError):
+                file.unlink()
+    return reasons
+
+
+def _folder() -> Path:
+    return paths.state_dir() / "handoffs"

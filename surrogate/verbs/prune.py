@@ -1,0 +1,80 @@
+"""Ending one session, and dropping what surrogate kept about it."""
+
+from collections.abc import Callable, Sequence
+
+from surrogate import hosts
+from surrogate.gateway import gate
+from surrogate.gateway.channel import Channel
+from surrogate.gateway.guards import oversight, target
+from surrogate.gateway.guards.call import Request
+from surrogate.model.errors import Ended, Failed, Refused, command
+from surrogate.model.result import Result
+from surrogate.model.session import Session
+from surrogate.model.states import Status
+from surrogate.observe.observation import Observation
+from surrogate.store import memory
+from surrogate.system import polling
+
+PASSING_CLIENT = 0.3  # zmx counts another caller's `list` or `history` as a client, for a moment
+END_PATIENCE = 5.0
+
+WhyKept = Callable[[Observation], str | None]
+
+
+def prune(
+    session: Session,
+    sessions: Sequence[Session],
+    dry_run: bool = False,
+    why_kept: WhyKept | None = None,
+) -> Result:
+    """In a sweep, `why_kept` has the last word: under the lock, on a fresh look."""
+
+    def deliver(channel: Channel) -> Result:
+        listed = channel.seen._replace(session=_listed_again(session))
+        target.attached(channel.call._replace(seen=listed))
+        now = channel.now()
+        oversight.paused(now)
+        target.not_yours_to_end(now)
+        if why_kept and (reason := why_kept(now.seen)):
+            message = f"{session.alias} is no longer stale: {reason}"
+            raise Refused("not-stale", message, command("stale"))
+        hosts.of(session).kill(channel.permit)
+        _await_end(session)
+        _forget(session)
+        return Result(fields={"status": Status.ENDED})
+
+    request = Request("prune", session.alias, dry_run=dry_run, unattended=why_kept is not None)
+    return gate.act(request, deliver, sessions=sessions)
+
+
+def _listed_again(session: Session) -> Session:
+    """Since the first listing someone may have attached, or a new session taken the name."""
+
+    def look() -> Session:
+        for listed in hosts.of(session).sessions():
+            if listed.key == session.key:
+                return listed._replace(alias=session.alias)
+        raise Ended(session.alias)
+
+    return polling.until(lambda: None if (now := look()).clients else now, PASSING_CLIENT) or look()
+
+
+def _await_end(session: Session) -> None:
+    def is_gone() -> bool | None:
+        # Before zmx 0.7 the socket outlives `kill` for a moment, and is listed as unresponsive.
+        named = (s for s in hosts.of(session).sessions() if s.handle == session.handle)
+        return None if any(s.key == session.key or not s.responsive for s in named) else True
+
+    if not polling.until(is_gone, END_PATIENCE):
+        message = f"{session.host} was told to end {session.alias}, but still lists it"
+        raise Failed("host", message, next=[command("list")])
+
+
+def _forget(session: Session) -> None:
+    memory.forget(session)
+    if session.host == "zmx":
+        from surrogate.hosts.zmx import bridges
+
+        for bridge in bridges.listed():
+            if bridge.key == session.key:
+                bridges.close(bridge)

@@ -1,0 +1,135 @@
+"""`send`: keys and short words."""
+
+import time
+from collections.abc import Sequence
+
+from surrogate.gateway import gate, last_input, line_input, recording
+from surrogate.gateway.channel import Channel
+from surrogate.gateway.guards import shell
+from surrogate.gateway.guards.call import Call, Request
+from surrogate.model import keys, text
+from surrogate.model.errors import BadInput
+from surrogate.model.result import Result
+from surrogate.model.session import Stroke
+from surrogate.model.states import Status
+from surrogate.observe import command_line, staged
+from surrogate.observe.observation import Observation
+
+MAX_KEYS = 256
+ESCAPE_GAP = 0.06  # sooner, a program would read Escape and the next key as Alt with that key
+REDRAW_PATIENCE = 0.3  # for a key to change an agent's box, if it does
+
+
+def send_keys(target: str, words: Sequence[str], dry_run: bool = False) -> Result:
+    if len(words) > MAX_KEYS:
+        raise BadInput(f"`send` takes at most {MAX_KEYS} keys a call", "too-long")
+    if not words or not all(words):
+        raise BadInput("a key is empty; the space bar is `Space`", "empty-text")
+    named = text.checked(" ".join(repr(word) if word.isspace() else word for word in words))
+    request = Request("send", target, named, words=tuple(words), dry_run=dry_run)
+    return gate.act(request, _deliver, _strokes)
+
+
+def _strokes(call: Call) -> list[Stroke]:
+    """Text goes to an agent as a paste, since they mistake a burst of typed keys for one."""
+    to_agent, strokes = call.seen.profile is not None, list[Stroke]()
+    for word in call.request.words:
+        key = keys.parse(word, call.seen.screen.modes.application_cursor)
+        stroke = Stroke(key.data, paste=to_agent and keys.is_text(key.data.decode()))
+        last = strokes[-1] if strokes else None
+        if last and last.paste == stroke.paste and not (_stands_alone(last) or _submits(stroke)):
+            strokes[-1] = last._replace(data=last.data + stroke.data)
+        else:
+            strokes.append(stroke)
+    return strokes
+
+
+def _submits(stroke: Stroke) -> bool:
+    return any(map(keys.submits, keys.presses(stroke.data)))
+
+
+def _stands_alone(stroke: Stroke) -> bool:
+    return _submits(stroke) or stroke.data.endswith(keys.ESCAPE)
+
+
+def _deliver(channel: Channel) -> Result:
+    call = channel.call
+    first_line = keys.line_after("", call.data).partition("\n")[0]
+    last_input.leave(channel, first_line)
+    previous, before, echoes = Stroke(b""), channel.seen, list[bool]()
+    warning = None
+    for stroke in call.strokes:
+        if previous.data.endswith(keys.ESCAPE):
+            time.sleep(ESCAPE_GAP)
+        if call.seen.profile:
+            _to_agent(channel, stroke)
+        else:
+            if _submits(stroke) and (typed := keys.line_after("", previous.data).strip()):
+                echoes.append(line_input.pause_before_enter(channel, before, typed))
+            if len(call.strokes) == 2 and stroke.data == keys.ENTER and previous.data:
+                warning = line_input.press_enter(channel, stroke, previous.data.decode())
+            else:
+                channel.write(stroke)
+        previous, before = stroke, channel.seen
+    if recording.is_withheld(call) and _was_echoed(channel, before, echoes):
+        last_input.add_text(channel, first_line)
+    if not call.seen.profile and not call.data.endswith(keys.ENTER):
+        _note_line(channel, before)
+    warnings = [warning] if warning else []
+    return Result(f"{channel.delivery} {call.alias} id={call.id}", warnings=warnings)
+
+
+def _was_echoed(channel: Channel, before: Observation, echoes: list[bool]) -> bool:
+    """Whether every text of the call showed. `echoes` is for those that an Enter followed."""
+    texts = [keys.line_after("", stroke.data).strip() for stroke in channel.call.strokes]
+    if texts[-1]:
+        echoes = [*echoes, line_input.await_echo(channel, before, texts[-1])]
+    # Text that the keys deleted again was never there to be seen.
+    is_whole = text.squeezed("".join(texts)) == text.squeezed(recording.typed_text(channel.call))
+    return is_whole and sum(echoes) == sum(map(bool, texts))
+
+
+def _note_line(channel: Channel, before: Observation) -> None:
+    """History and completion put text on a line, which `type` must not take for a person's."""
+    call = channel.call
+    is_prompt = call.seen.status == Status.IDLE or call.seen.half_typed
+    is_plain = all(map(keys.is_text, keys.presses(call.data)))
+    if is_prompt and not is_plain and not shell.holds_anothers_typing(call):
+        channel.until(
+            lambda seen: seen.screen.line != before.screen.line and not seen.program.busy,
+            REDRAW_PATIENCE,
+        )
+        channel.remember({"edited": command_line.fingerprint(channel.seen.screen.line)})
+
+
+def _to_agent(channel: Channel, stroke: Stroke) -> None:
+    from surrogate.gateway import delivery
+
+    before = channel.seen.box.text if channel.seen.box else ""
+    ours = channel.memory.get("staged")
+    completes = stroke.data == b"\t" and not (ours and ours["is_message"])
+    if stroke.paste and not before and stroke.data.strip() not in (b"", b"?"):  # ? opens the help
+        delivery.paste(channel, stroke, stroke.data.decode(), is_message=False)
+    elif _submits(stroke) and not completes and stroke.data != b"\n":
+        delivery.submit(channel, stroke)
+    else:
+        channel.write(stroke)
+        channel.until(lambda seen: not seen.box or seen.box.text != before, REDRAW_PATIENCE)
+        _claim(channel, before, stroke)
+
+
+def _claim(channel: Channel, before: str, stroke: Stroke) -> None:
+    """Note what the keys made of the box, so that `clear` can take it out again."""
+    now = channel.seen.box.text if channel.seen.box else before
+    if now == before:
+        return
+    expected = keys.line_after(before, stroke.data)
+    is_edit = stroke.paste or stroke.data.startswith(b"\x7f")
+    if is_edit and before.startswith("/") and staged.digest(now) != staged.digest(expected):
+        now = expected  # still being drawn, or a person typed too: only what was sent is ours
+    ours = staged.describe(channel.call.id, now, False)
+    ours["shown"], ours["shown_at"] = ours["digest"], staged.size(channel.seen)
+    if before and (earlier := channel.memory.get("staged")):  # the box may show only its end
+        ours["chars"] += earlier["chars"]
+        ours["lines"] = max(ours["lines"], earlier["lines"])
+    channel.remember({"staged": ours if now else None})
