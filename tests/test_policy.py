@@ -17,7 +17,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Stroke
 from surrogate.observe.caller import Place
 from surrogate.observe.observation import Observation
-from surrogate.observe.rights import Caller
+from surrogate.observe.rights import Actor
 
 EXAMPLE = ROOT / "shell-setup/policy.example.toml"
 PROD = Session("tmux", "prod-db", "%1", "tmux-1", alias="calm-fox")
@@ -35,7 +35,7 @@ def file(tmp_path, monkeypatch):
 
 
 def refusal(action="type", text="terraform  apply", cwd="/srv/shop", by=BOT, line=""):
-    caller = Caller(Place(by), "script", "cli", "owner", (by,) if by else ())
+    caller = Actor(Place(by), "script", "cli", "owner", (by,) if by else ())
     seen = Observation(PROD, Screen(), kind="shell")
     request = Request(action, PROD.name, text, cwd=cwd)
     call = Call("id", request, caller, seen, {"line": line}, None, (Stroke(text.encode()),))

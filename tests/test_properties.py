@@ -21,7 +21,7 @@ from surrogate.observe.caller import Place
 from surrogate.observe.foreground import Program
 from surrogate.observe.observation import Observation
 from surrogate.observe.profile import profiles
-from surrogate.observe.rights import Caller
+from surrogate.observe.rights import Actor
 from surrogate.system import jsonl
 from surrogate.system.terminal import Terminal
 from surrogate.verbs import send, type
@@ -60,7 +60,7 @@ def let_through(request, plan, agent):
     call = Call(
         "0" * 12,
         request,
-        Caller(Place(), "script", "cli", "outside", ()),
+        Actor(Place(), "script", "cli", "outside", ()),
         seen,
         {},
         variables.load(),

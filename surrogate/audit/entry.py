@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from surrogate.audit import log
 from surrogate.audit.redact import redact
 from surrogate.model import keys
+from surrogate.model.caller import Context
 from surrogate.model.session import Session
 from surrogate.system import paths
 
@@ -28,16 +28,17 @@ def keys_as_logged(words: Sequence[str], data: bytes) -> str:
 
 
 class Entry(NamedTuple):
+    context: Context
     id: str
     action: str
     target: Session | None
     actor: Session | None
     detail: str = ""
     intent: str = ""
-    caller: Mapping[str, str] = MappingProxyType({})  # its kind, its front end and its agent
+    rights: Mapping[str, str] = MappingProxyType({})  # The actor's kind, front end and agent.
 
     def write(self, decision: str, reason: str = "", **more: Any) -> None:
-        target, actor = self.target, self.actor
+        target, actor, (caller, settings) = self.target, self.actor, self.context
         record = {
             "id": self.id,
             "action": self.action,
@@ -49,21 +50,15 @@ class Entry(NamedTuple):
             "actor_session": actor.name if actor else "",
             "actor_alias": actor.alias if actor else "",
             "actor_key": actor.key if actor else "",
-            **self.caller,
+            **self.rights,
             "detail": self.detail,
             "reason": reason,
-            "work_id": os.environ.get("SURROGATE_WORK_ID", ""),
-            "intent_reason": self.intent or os.environ.get("SURROGATE_REASON", ""),
-            "repo": _repository(),
+            "work_id": settings.work_id,
+            "intent_reason": self.intent or settings.reason,
+            "repo": (caller.folder and paths.git_root(caller.folder)) or "",
             **more,
         }
-        log.append({key: _storable(key, value) for key, value in record.items()})
-
-
-def _repository() -> str:
-    with suppress(OSError):  # the folder may have been removed
-        return paths.git_root(os.getcwd()) or ""
-    return ""
+        log.append(settings, {key: _storable(key, value) for key, value in record.items()})
 
 
 def _storable(key: str, value: object) -> object:

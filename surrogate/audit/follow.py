@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice, takewhile
 
+from surrogate.api import this_process
 from surrogate.audit import log, timeline
 from surrogate.audit.action import Action
 from surrogate.audit.entry import ATTEMPT
@@ -18,7 +19,7 @@ OUTCOME_PATIENCE = 3.0  # an attempt is held back this long, so that most action
 def follow(query: timeline.Query) -> Iterator[Action]:
     """Never ends. An action comes again when a late outcome or an exit code is logged."""
     version = _version()
-    records = log.newest_first()
+    records = log.newest_first(this_process.settings())
     newest = list(islice(records, 1))
     if query.since is None:
         yield from timeline.select(query, chain(newest, records), BACKLOG)[0]
@@ -45,14 +46,17 @@ def follow(query: timeline.Query) -> Iterator[Action]:
 
 def _version() -> tuple[int, int, int] | None:
     with suppress(FileNotFoundError):
-        status = log.path().stat()
+        status = this_process.settings().audit_file.stat()
         return status.st_ino, status.st_size, status.st_mtime_ns
     return None
 
 
 def _after(seen: Record | None) -> list[Record]:
     """Oldest first."""
-    fresh = takewhile(lambda record: not (seen and _is_known(record, seen)), log.newest_first())
+    fresh = takewhile(
+        lambda record: not (seen and _is_known(record, seen)),
+        log.newest_first(this_process.settings()),
+    )
     return list(fresh)[::-1]
 
 

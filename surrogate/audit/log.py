@@ -13,7 +13,8 @@ from typing import BinaryIO
 
 from surrogate.audit import chain
 from surrogate.model.errors import Failed
-from surrogate.system import paths, polling, sandbox
+from surrogate.model.settings import Settings
+from surrogate.system import polling, sandbox
 from surrogate.system.jsonl import Record, records_backward
 
 ROTATE_AT = 64 * 1024 * 1024
@@ -24,16 +25,9 @@ ORIGINALS_PLACE = Path("/tmp/surrogate-audit.jsonl")
 _NOT_REGULAR = (errno.ELOOP, errno.EISDIR, errno.ENXIO)
 
 
-def path() -> Path:
-    chosen = os.environ.get("SURROGATE_AUDIT_FILE")
-    if not chosen:
-        return paths.state_dir() / "audit.jsonl"
-    return Path(chosen) if os.path.isabs(chosen) else Path(paths.working_folder(), chosen)
-
-
-def archives() -> list[Path]:
+def archives(settings: Settings) -> list[Path]:
     """The rotated files, oldest first. Each is named for the `seq` of its last record."""
-    log = path()
+    log = settings.audit_file
     with suppress(FileNotFoundError):
         names = (name.rpartition(".") for name in os.listdir(log.parent))
         numbers = [n for stem, _, n in names if stem == log.name and len(n) == 12 and n.isdigit()]
@@ -47,29 +41,29 @@ def timestamp(seconds: float | None = None) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def append(record: Record) -> None:
+def append(settings: Settings, record: Record) -> None:
     try:
-        while not _append(record):
+        while not _append(settings, record):
             pass  # the file was rotated; the next one is fresh
     except OSError as error:
         cause = "it must be a regular file" if error.errno in _NOT_REGULAR else error.strerror
-        message = f"cannot write the audit log {path()}: {cause}"
-        if error.errno in (errno.EROFS, errno.EPERM) or sandbox.inside():
-            message += f"; {sandbox.advice()}"
+        message = f"cannot write the audit log {settings.audit_file}: {cause}"
+        if error.errno in (errno.EROFS, errno.EPERM) or sandbox.inside(settings):
+            message += f"; {sandbox.advice(settings)}"
         raise Failed("audit", message) from None
-    if not os.environ.get("SURROGATE_AUDIT_FILE"):
-        link_from_originals_place()
+    if not settings.has_own_audit_file:
+        link_from_originals_place(settings)
 
 
-def _append(record: Record) -> bool:
-    log = path()
+def _append(settings: Settings, record: Record) -> bool:
+    log = settings.audit_file
     log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
     with open(os.open(log, flags, 0o600), "r+b", buffering=0) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise OSError(errno.ENXIO, "")
-        _lock(file, fcntl.LOCK_EX)
-        if not is_current(file):
+        _lock(settings, file, fcntl.LOCK_EX)
+        if not is_current(settings, file):
             return False
         status = os.fstat(file.fileno())
         if status.st_mode & 0o077:
@@ -78,7 +72,7 @@ def _append(record: Record) -> bool:
         if last and status.st_size >= ROTATE_AT:
             log.rename(log.with_name(f"{log.name}.{last['seq']:012}"))
             return False
-        last = last or next(filter(chain.is_chained, _archived_backward(archives())), None)
+        last = last or next(filter(chain.is_chained, _archived_backward(archives(settings))), None)
         # After a crash the last line may lack its end. The new record must not join it.
         torn = status.st_size and os.pread(file.fileno(), 1, status.st_size - 1) != b"\n"
         stamped = {"ts": timestamp(), **record, **({chain.AFTER_TORN: True} if torn else {})}
@@ -89,67 +83,73 @@ def _append(record: Record) -> bool:
     return True
 
 
-def _lock(file: BinaryIO, kind: int) -> None:
+def _lock(settings: Settings, file: BinaryIO, kind: int) -> None:
     deadline = polling.Deadline(LOCK_PATIENCE)
     while True:
         with suppress(BlockingIOError):
             return fcntl.flock(file, kind | fcntl.LOCK_NB)
         if not deadline.left():
             message = (
-                f"another process has kept the audit log {path()} locked for {LOCK_PATIENCE:g} s; "
-                "if it is a stopped surrogate, continue it or end it"
+                f"another process has kept the audit log {settings.audit_file} locked for "
+                f"{LOCK_PATIENCE:g} s; if it is a stopped surrogate, continue it or end it"
             )
             raise Failed("audit", message)
         time.sleep(RETRY_GAP)
 
 
-def is_current(file: BinaryIO) -> bool:
+def is_current(settings: Settings, file: BinaryIO) -> bool:
     """Whether this open file is still the log, and not an archive."""
     try:
-        return os.path.samestat(os.fstat(file.fileno()), os.stat(path()))
+        return os.path.samestat(os.fstat(file.fileno()), os.stat(settings.audit_file))
     except FileNotFoundError:
         return False
 
 
 @contextmanager
-def snapshot() -> Iterator[tuple[list[Path], BinaryIO | None, int]]:
+def snapshot(settings: Settings) -> Iterator[tuple[list[Path], BinaryIO | None, int]]:
     """The archives, the open log and its size, as they stood together at one moment."""
-    if path().exists() and not path().is_file():
-        raise Failed("audit", f"cannot read the audit log {path()}: it must be a regular file")
-    while path().is_file():
+    if settings.audit_file.exists() and not settings.audit_file.is_file():
+        raise Failed(
+            "audit", f"cannot read the audit log {settings.audit_file}: it must be a regular file"
+        )
+    while settings.audit_file.is_file():
         try:
-            file = path().open("rb")
+            file = settings.audit_file.open("rb")
         except FileNotFoundError:
             continue
         with file:
-            _lock(file, fcntl.LOCK_SH)
-            current, rotated, size = is_current(file), archives(), os.fstat(file.fileno()).st_size
+            _lock(settings, file, fcntl.LOCK_SH)
+            current, rotated, size = (
+                is_current(settings, file),
+                archives(settings),
+                os.fstat(file.fileno()).st_size,
+            )
             fcntl.flock(file, fcntl.LOCK_UN)
             if current:
                 yield rotated, file, size
                 return
-    yield archives(), None, 0
+    yield archives(settings), None, 0
 
 
-def newest_first(containing: bytes = b"") -> Iterator[Record]:
+def newest_first(settings: Settings, containing: bytes = b"") -> Iterator[Record]:
     """The records of all files. `containing` skips other lines without parsing them."""
-    with snapshot() as (rotated, file, _):
+    with snapshot(settings) as (rotated, file, _):
         if file:
             yield from records_backward(file, containing)
         yield from _archived_backward(rotated, containing)
 
 
-def since(seconds: float) -> Iterator[Record]:
+def since(settings: Settings, seconds: float) -> Iterator[Record]:
     """The records from this time on, newest first, however the clock has stepped meanwhile."""
     from surrogate.audit import window
 
-    with snapshot() as (rotated, current, size), ExitStack() as stack:
+    with snapshot(settings) as (rotated, current, size), ExitStack() as stack:
         files: list[tuple[BinaryIO, int]] = [
             (stack.enter_context(archive.open("rb")), archive.stat().st_size) for archive in rotated
         ]
         if current:
             files.append((current, size))
-        yield from window.newest_first(files, timestamp(max(0, seconds)), timestamp())
+        yield from window.newest_first(settings, files, timestamp(max(0, seconds)), timestamp())
 
 
 def _archived_backward(files: list[Path], containing: bytes = b"") -> Iterator[Record]:
@@ -158,10 +158,10 @@ def _archived_backward(files: list[Path], containing: bytes = b"") -> Iterator[R
             yield from records_backward(file, containing)
 
 
-def link_from_originals_place() -> None:
+def link_from_originals_place(settings: Settings) -> None:
     """For scripts that read the log where the Bash tool kept it. Nothing is written through it."""
     place = ORIGINALS_PLACE
     with suppress(OSError):
         if place.is_symlink() and not place.exists() and place.lstat().st_uid == os.getuid():
             place.unlink()
-        place.symlink_to(path())
+        place.symlink_to(settings.audit_file)

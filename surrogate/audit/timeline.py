@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import orjson
 
+from surrogate.api import this_process
 from surrogate.audit import log
 from surrogate.audit.action import Action, actor
 from surrogate.audit.entry import ACTION_OF_VERB, ATTEMPT, DENY
@@ -24,7 +25,11 @@ class Query(NamedTuple):
 
     def records(self) -> Iterator[Record]:
         """Those of its time, newest first."""
-        return log.newest_first() if self.since is None else log.since(time.time() - self.since)
+        return (
+            log.newest_first(this_process.settings())
+            if self.since is None
+            else log.since(this_process.settings(), time.time() - self.since)
+        )
 
     def admits(self, record: Record) -> bool:
         if self.denied and record.get("decision") != DENY:
@@ -38,7 +43,7 @@ class Query(NamedTuple):
 
 def recent(count: int) -> list[str]:
     """One plain line for each of the last actions, oldest first."""
-    actions, _ = select(Query(), log.newest_first(), count)
+    actions, _ = select(Query(), log.newest_first(this_process.settings()), count)
     return [action.line(brief=True) for action in actions]
 
 
@@ -73,7 +78,7 @@ def key_of(record: Record) -> object:
 
 def find(record_id: str) -> Action | None:
     found: list[Record] = []
-    for record in log.newest_first(b'"id":' + orjson.dumps(record_id)):
+    for record in log.newest_first(this_process.settings(), b'"id":' + orjson.dumps(record_id)):
         if record.get("id") == record_id:
             found.insert(0, record)
             # A refusal at the last look follows an attempt, and says how far delivery got.

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from surrogate.api import this_process
 from surrogate.audit import chain, log
 from surrogate.model.errors import BadInput
 from surrogate.model.result import Exit, Problem, Result
@@ -95,7 +96,7 @@ def verify(head: str | None = None, progress: Progress | None = None) -> Result:
     if head is not None and not re.fullmatch(r"[0-9a-fA-F]{64}", head):
         raise BadInput("--head takes the 64 hex digits that `surrogate audit verify` printed")
     walk = Walk(head.lower() if head and head != chain.START else None)
-    place = Place(log.path(), 0)
+    place = Place(this_process.settings().audit_file, 0)
     for place, line in _lines(progress or (lambda done, total: None)):
         walk.step(place, line)
     walk.settle(torn=False)
@@ -105,7 +106,7 @@ def verify(head: str | None = None, progress: Progress | None = None) -> Result:
 
 
 def _lines(progress: Progress) -> Iterator[tuple[Place, bytes]]:
-    with log.snapshot() as (archives, current, current_size):
+    with log.snapshot(this_process.settings()) as (archives, current, current_size):
         sizes = [archive.stat().st_size for archive in archives]
         done, total = 0, sum(sizes) + current_size
 
@@ -122,7 +123,7 @@ def _lines(progress: Progress) -> Iterator[tuple[Place, bytes]]:
             with archive.open("rb") as file:
                 yield from read(archive, file, size)
         if current:
-            yield from read(log.path(), current, current_size)
+            yield from read(this_process.settings().audit_file, current, current_size)
         progress(total, total)
 
 

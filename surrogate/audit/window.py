@@ -12,8 +12,8 @@ from typing import BinaryIO, NamedTuple, TypedDict
 
 import xxhash
 
+from surrogate.model.settings import Settings
 from surrogate.store import state_files
-from surrogate.system import paths
 from surrogate.system.jsonl import Record, parsed
 
 BLOCK = 1024 * 1024
@@ -43,7 +43,9 @@ class _Block(NamedTuple):
         return xxhash.xxh64_hexdigest(ending, seed=self.end - self.start)
 
 
-def newest_first(files: Sequence[tuple[BinaryIO, int]], start: str, now: str) -> Iterator[Record]:
+def newest_first(
+    settings: Settings, files: Sequence[tuple[BinaryIO, int]], start: str, now: str
+) -> Iterator[Record]:
     """`files` are the log's, oldest first, each with its size.
 
     All that follows a record of this period belongs to it too, whatever its own timestamp says.
@@ -53,7 +55,7 @@ def newest_first(files: Sequence[tuple[BinaryIO, int]], start: str, now: str) ->
     found: list[Record] = []
     begun = False
     later: list[_Block] = []
-    for block, latest in zip(blocks, _latest_of_each(blocks), strict=True):
+    for block, latest in zip(blocks, _latest_of_each(settings, blocks), strict=True):
         if begun:
             later.append(block)
         elif latest >= start:
@@ -79,8 +81,8 @@ def _blocks(file: BinaryIO, size: int) -> Iterator[_Block]:
         start = end
 
 
-def _latest_of_each(blocks: Sequence[_Block]) -> list[str]:
-    cache = paths.state_dir() / "audit-times.json"
+def _latest_of_each(settings: Settings, blocks: Sequence[_Block]) -> list[str]:
+    cache = settings.state_dir / "audit-times.json"
     cached = (state_files.read_if_whole(cache, _Cache) or _Cache(latest={}))["latest"]
     found, kept = [], {}
     for block in blocks:

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from surrogate.api import this_process
 from surrogate.audit.redact import redact
 from surrogate.model.errors import BadInput, Error, Failed
 from surrogate.model.result import Result
 from surrogate.store import conf
 from surrogate.store.conf import Setting
-from surrogate.system import paths
 
 KEY = "OPENROUTER_API_KEY"
 URL = "OPENROUTER_API_URL"
@@ -53,7 +53,7 @@ class Flag(Setting):
 
 
 def default_file() -> Path:
-    return paths.config_dir() / "brief.conf"
+    return this_process.settings().config_dir / "brief.conf"
 
 
 def gather(flags: Mapping[str, Setting], file: Path | None) -> dict[str, Setting]:

@@ -7,6 +7,7 @@ from typing import Any
 import httpx
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.audit.action import visible
 from surrogate.brief import config, openrouter, prompt
 from surrogate.brief.config import KEY, Settings
@@ -45,7 +46,7 @@ def _chosen(words: Sequence[str], filters: listings.Filters, lines: int) -> list
         return listings.live_rows(filters, lines)[:count]
     if any(filters):
         raise BadInput("name sessions or filter them, not both")
-    sessions = hosts.sessions()
+    sessions = hosts.sessions(this_process.settings())
     return survey(list(dict.fromkeys(naming.resolve(word, sessions) for word in words)), lines)
 
 

@@ -7,6 +7,7 @@ from typing import TypedDict
 
 import orjson
 
+from surrogate.api import this_process
 from surrogate.store import state_files
 from surrogate.system import paths
 
@@ -42,4 +43,4 @@ def forget() -> None:
 
 
 def _file() -> Path:
-    return paths.state_dir() / "last-sweep.json"
+    return this_process.settings().state_dir / "last-sweep.json"

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.fleet import table
 from surrogate.fleet.survey import HINT_LINES, Row, survey
 from surrogate.fleet.table import Column
@@ -43,14 +44,16 @@ class Filters(NamedTuple):
 
 
 def everything(limit: int | None) -> Result:
-    return listed(survey(newest_first(hosts.sessions())[:limit]), "no sessions")
+    return listed(
+        survey(newest_first(hosts.sessions(this_process.settings()))[:limit]), "no sessions"
+    )
 
 
 def who(filters: Filters, lines: int = HINT_LINES) -> Result:
     count, window = _count_and_window(filters.recent)
     if filters.recent is None:
         count = WHO_COUNT
-    sessions = newest_first(hosts.sessions())
+    sessions = newest_first(hosts.sessions(this_process.settings()))
     narrowed = window is not None or filters.project or filters.cwd or filters.tags or filters.here
     # With nothing to filter by, the sessions past the count need no look.
     rows = _surveyed(sessions if narrowed else sessions[:count], lines)
@@ -64,13 +67,17 @@ def who(filters: Filters, lines: int = HINT_LINES) -> Result:
 
 
 def active(with_detached: bool) -> Result:
-    sessions = [s for s in newest_first(hosts.sessions()) if s.clients or with_detached]
+    sessions = [
+        s
+        for s in newest_first(hosts.sessions(this_process.settings()))
+        if s.clients or with_detached
+    ]
     nothing = "no sessions" if with_detached else "no attached sessions; --all adds detached ones"
     return listed(survey(sessions), nothing, clients=True)
 
 
 def live(filters: Filters, lines: int = HINT_LINES) -> Result:
-    sessions = hosts.sessions()
+    sessions = hosts.sessions(this_process.settings())
     found = _live(sessions, filters, lines)
     hidden = sum(_is_hidden(row, filters) for row in found)
     more = "" if filters.detached else "; --detached adds those that nobody is attached to"
@@ -79,7 +86,7 @@ def live(filters: Filters, lines: int = HINT_LINES) -> Result:
     if hidden:
         notes.append(f"{hidden} bare shell prompt(s) hidden; --all shows them")
     current_shell = None
-    if name := callers.identify(sessions).unlisted:
+    if name := callers.identify(this_process.context().caller, sessions).unlisted:
         current_shell = {"session": name, "source": "ancestry-only", "messageable": False}
         notes.append(f"this shell runs under zmx session {name}, which zmx does not list")
     return result._replace(notes=notes).adding(
@@ -93,7 +100,9 @@ def live(filters: Filters, lines: int = HINT_LINES) -> Result:
 
 def live_rows(filters: Filters, scrollback: int = 0) -> list[Row]:
     """The rows that `live` shows, each with this much scrollback."""
-    return _shown(_live(hosts.sessions(), filters, HINT_LINES, scrollback), filters)
+    return _shown(
+        _live(hosts.sessions(this_process.settings()), filters, HINT_LINES, scrollback), filters
+    )
 
 
 def listed(rows: Sequence[Row], if_none: str, clients: bool = False) -> Result:
@@ -108,7 +117,11 @@ def listed(rows: Sequence[Row], if_none: str, clients: bool = False) -> Result:
 
 def pauses(rows: Sequence[Row]) -> list[str]:
     names = ", ".join(row.session.alias for row in rows if row.paused)
-    scope = "all input" if pause_file().exists() else names and f"input to {names}"
+    scope = (
+        "all input"
+        if pause_file(this_process.settings()).exists()
+        else names and f"input to {names}"
+    )
     return [f"{scope} is paused until a person runs `surrogate resume`"] if scope else []
 
 
@@ -164,13 +177,13 @@ def _matching(rows: list[Row], filters: Filters, window: float | None) -> list[R
         rows = [row for row in rows if row.project.casefold() == filters.project.casefold()]
     if filters.cwd:
         folder = os.path.expanduser(filters.cwd)
-        start = "/" if os.path.isabs(folder) else paths.working_folder()
+        start = "/" if os.path.isabs(folder) else this_process.context().caller.absolute()
         rows = _under(rows, os.path.realpath(os.path.join(start, folder)))
     if filters.tags:
         rows = [row for row in rows if filters.tags.items() <= row.tags.items()]
     if filters.here:
-        checkout = paths.git_root(paths.working_folder())
-        rows = _under(rows, checkout or paths.working_folder())
+        checkout = paths.git_root(this_process.context().caller.absolute())
+        rows = _under(rows, checkout or this_process.context().caller.absolute())
         rows = [row for row in rows if paths.git_root(row.cwd) == checkout]
     return rows
 

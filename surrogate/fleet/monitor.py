@@ -6,7 +6,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from surrogate import hosts
-from surrogate.audit import log, timeline
+from surrogate.api import this_process
+from surrogate.audit import timeline
 from surrogate.fleet.survey import Row, survey
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
@@ -67,14 +68,21 @@ class Monitor:
     def view(self, selected: str | None) -> View:
         """`selected` is a session's key."""
         try:
-            return View(self._items(selected), self._recent_log(), memory.pause_file().exists())
+            return View(
+                self._items(selected),
+                self._recent_log(),
+                memory.pause_file(this_process.settings()).exists(),
+            )
         except (Error, OSError) as error:
             return View(log=self._log, trouble=str(error))
 
     def _items(self, selected: str | None) -> list[Item]:
         now = time.time()
         if abs(now - self._listed) >= LIST_GAP:
-            self._sessions, self._listed = self._others(hosts.sessions()), now
+            self._sessions, self._listed = (
+                self._others(hosts.sessions(this_process.settings())),
+                now,
+            )
         active = {session.key: _last_active(session) for session in self._sessions}
         signs = {s.key: (s.alias, active[s.key], _signs(s)) for s in self._sessions}
         looks = {key: look for key, look in self._looks.items() if key in signs}
@@ -99,13 +107,13 @@ class Monitor:
     def _others(self, sessions: list[Session]) -> list[Session]:
         """The session that shows the dashboard would show it again inside itself."""
         if self._own is None:
-            caller = callers.identify(sessions)
+            caller = callers.identify(this_process.context().caller, sessions)
             self._own = set() if caller.source == "environment" else {s.key for s in caller.own}
         return [session for session in sessions if session.key not in self._own]
 
     def _recent_log(self) -> list[str]:
         with suppress(FileNotFoundError):
-            status = log.path().stat()
+            status = this_process.settings().audit_file.stat()
             if (stamp := (status.st_ino, status.st_size)) != self._log_stamp:
                 self._log, self._log_stamp = timeline.recent(LOG_LINES), stamp
         return self._log

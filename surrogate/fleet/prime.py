@@ -1,6 +1,7 @@
 """`prime`: what an agent needs first, in under 60 lines."""
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.fleet import listings
 from surrogate.fleet.survey import survey
 from surrogate.model.errors import command
@@ -36,8 +37,8 @@ COMMANDS = {
 
 
 def prime() -> Result:
-    sessions = hosts.sessions()
-    caller = callers.identify(sessions)
+    sessions = hosts.sessions(this_process.settings())
+    caller = callers.identify(this_process.context().caller, sessions)
     others = survey([s for s in newest_first(sessions) if s not in caller.own])
     # An agent's peers are often detached, so unlike `live` this does not ask for a client.
     alive = [row for row in others if row.seen.status != Status.ENDED]

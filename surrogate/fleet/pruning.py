@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.fleet import last_sweep, listings, staleness
 from surrogate.fleet.staleness import Criteria
 from surrogate.fleet.survey import Row, row_of, survey
@@ -22,7 +23,9 @@ _PASSED_OVER = ("not-stale", "attached", "self-target", "paused", "policy", "end
 
 
 def stale(criteria: Criteria) -> Result:
-    return listings.listed(staleness.stale_rows(hosts.sessions(), criteria), "no stale sessions")
+    return listings.listed(
+        staleness.stale_rows(hosts.sessions(this_process.settings()), criteria), "no stale sessions"
+    )
 
 
 def preview(criteria: Criteria) -> Result:
@@ -50,7 +53,7 @@ def sweep(criteria: Criteria) -> Result:
 
 
 def named(names: Sequence[str], dry_run: bool) -> Result:
-    sessions = hosts.sessions()
+    sessions = hosts.sessions(this_process.settings())
     # Every name is resolved first, so that a mistyped one ends nothing.
     chosen = list(dict.fromkeys(naming.resolve(name, sessions) for name in names))
     return _prune_each(survey(chosen), sessions, dry_run)
@@ -60,9 +63,11 @@ def _sweep(criteria: Criteria) -> Result:
     def why_kept(seen: Observation) -> str | None:
         return staleness.why_kept(row_of(seen), criteria.seconds, processes.everything())
 
-    sessions = hosts.sessions()
+    sessions = hosts.sessions(this_process.settings())
     result = _prune_each(staleness.stale_rows(sessions, criteria), sessions, why_kept=why_kept)
-    memory.forget_ended(lambda pid: bool(processes.get(pid)), {s.key for s in sessions})
+    memory.forget_ended(
+        this_process.settings(), lambda pid: bool(processes.get(pid)), {s.key for s in sessions}
+    )
     return result
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.fleet import table
 from surrogate.fleet.survey import Row, survey
 from surrogate.model.errors import BadInput
@@ -51,7 +52,7 @@ def peek(count: int, pattern: str | None) -> Result:
 
 
 def _surveyed(count: int) -> list[Row]:
-    return survey(newest_first(hosts.sessions()), scrollback=count)
+    return survey(newest_first(hosts.sessions(this_process.settings())), scrollback=count)
 
 
 def _hits(query: str, lines: list[str], width: int) -> list[int]:

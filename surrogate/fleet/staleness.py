@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
+from surrogate.api import this_process
 from surrogate.fleet.survey import Row, survey
 from surrogate.model import durations
 from surrogate.model.errors import BadInput
@@ -37,7 +38,7 @@ def criteria(older_than: str | None, pattern: str | None, limit: int | None) -> 
 def stale_rows(sessions: Sequence[Session], criteria: Criteria) -> list[Row]:
     """The longest quiet first."""
     seconds, wanted = criteria.seconds, patterns.compiled(criteria.filter or "", re.IGNORECASE)
-    own = {session.key for session in callers.identify(sessions).own}
+    own = {session.key for session in callers.identify(this_process.context().caller, sessions).own}
     others = [session for session in sessions if session.key not in own]
     named = wanted.found_in([(session.name, session.alias) for session in others])
     candidates = list(compress(others, named))
@@ -55,7 +56,7 @@ def why_kept(row: Row, seconds: float, table: Sequence[Process]) -> str | None:
         return "someone is attached"
     if not row.answered:
         return "it does not answer"
-    if row.paused or memory.pause_file().exists():
+    if row.paused or memory.pause_file(this_process.settings()).exists():
         return "it is paused"
     if row.quiet < seconds:
         return f"it was active {durations.show(row.quiet)} ago"

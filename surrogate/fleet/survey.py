@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.model import durations
 from surrogate.model.screen import unwrapped, without_blank_end
 from surrogate.model.session import Session
@@ -84,7 +85,7 @@ def survey(
     sessions: Sequence[Session] | None = None, scrollback: int = 0, hint_lines: int = HINT_LINES
 ) -> list[Row]:
     """A row for each session (default: all), in the order given."""
-    sessions = hosts.sessions() if sessions is None else sessions
+    sessions = hosts.sessions(this_process.settings()) if sessions is None else sessions
     return [row_of(seen, hint_lines) for seen in state.observe_all(sessions, scrollback)]
 
 

@@ -9,13 +9,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.audit import entry as audit
 from surrogate.gateway import guards, locking, recording
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards import target
 from surrogate.gateway.guards.call import TYPING, Call, Request
 from surrogate.hosts import naming
-from surrogate.model import settings
 from surrogate.model.errors import (
     Ended,
     Error,
@@ -55,10 +55,12 @@ def act(
     patience: Patience = for_agents_box,
     sessions: Sequence[Session] | None = None,
 ) -> Result:
-    options = settings.load()
-    sessions = hosts.sessions() if sessions is None else sessions
+    options = this_process.settings().typing
+    sessions = hosts.sessions(this_process.settings()) if sessions is None else sessions
     unseen = Observation(naming.resolve(request.target, sessions), Screen())
-    call = Call(audit.new_id(), request, rights.caller(sessions), unseen, {}, options)
+    call = Call(
+        audit.new_id(), request, rights.actor(this_process.context(), sessions), unseen, {}, options
+    )
     with ExitStack() as lock:
         try:
             call = lock.enter_context(_locked(call, patience))
@@ -84,7 +86,7 @@ def carry_out(call: Call, deliver: Deliver) -> Result:
     try:
         result = polling.uncancelled(lambda: deliver(channel))
     except (Exception, KeyboardInterrupt) as error:
-        raise _failed(channel, failures.of(error)) from None
+        raise _failed(channel, failures.of(this_process.settings(), error)) from None
     warnings = [*call.settings.warnings, *result.warnings]
     try:
         done = call._replace(seen=call.seen._replace(session=channel.seen.session))
@@ -100,7 +102,7 @@ def keeping_receipt(done: Mapping[str, Any]) -> Iterator[None]:
     try:
         yield
     except (Exception, KeyboardInterrupt) as error:
-        failure = failures.of(error)
+        failure = failures.of(this_process.settings(), error)
         kept = ("session", "alias", "host", "id", "delivery")
         failure.fields.update({key: done[key] for key in kept if key in done})
         failure.message += f"; only the wait failed, so do not repeat the call (id={done['id']})"

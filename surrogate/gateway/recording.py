@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from surrogate.api import this_process
 from surrogate.audit import entry as audit
 from surrogate.gateway.guards import oversight
 from surrogate.gateway.guards.call import Call
@@ -18,8 +19,10 @@ def write(call: Call, decision: str, reason: str = "", echoed: bool = False, **m
         more |= _particulars(call)
     if is_withheld(call) and not echoed and call.seen.status != Status.AWAITING_SECRET:
         more["detail_length"] = len(typed_text(call))
-    entry = audit.Entry(call.id, call.action, call.seen.session, caller.session, detail)
-    entry._replace(caller=caller.fields()).write(decision, reason, **more)
+    entry = audit.Entry(
+        this_process.context(), call.id, call.action, call.seen.session, caller.session, detail
+    )
+    entry._replace(rights=caller.fields()).write(decision, reason, **more)
 
 
 def is_withheld(call: Call) -> bool:

@@ -1,13 +1,13 @@
 """The programs that keep terminals alive. Everything that differs between them is in here."""
 
 from collections.abc import Sequence
-from shutil import which
 from typing import Protocol
 
 from surrogate.hosts import naming
 from surrogate.model.errors import Error, Failed
 from surrogate.model.screen import Screen
 from surrogate.model.session import Listing, Permit, Session
+from surrogate.model.settings import Settings
 from surrogate.store import memory
 from surrogate.system import notices
 
@@ -16,7 +16,7 @@ INSTALL_TMUX = "install tmux 3.2 or later (`sudo apt install tmux` or `brew inst
 
 
 class Host(Protocol):
-    def sessions(self) -> list[Session]: ...
+    def sessions(self, settings: Settings) -> list[Session]: ...
 
     def screen(self, session: Session) -> Screen: ...
 
@@ -57,32 +57,32 @@ def of(session: Session) -> Host:
     return named(session.host)
 
 
-def installed() -> list[str]:
-    names = [name for name in NAMES if which(name)]
+def installed(settings: Settings) -> list[str]:
+    names = [name for name in NAMES if settings.which(name)]
     if not names:
         raise Failed("no-host", f"neither tmux nor zmx is on PATH; {INSTALL_TMUX}")
     return names
 
 
-def sessions() -> list[Session]:
+def sessions(settings: Settings) -> list[Session]:
     """Every session of every host, with its alias. One hung host does not hide the other."""
     found: list[Session] = []
     hung: Error | None = None
-    for name in installed():
+    for name in installed(settings):
         try:
-            found += named(name).sessions()
+            found += named(name).sessions(settings)
         except Error as failure:
             if failure.code != "unresponsive":
                 raise
             hung = failure
     if hung and not found:
         raise hung
-    listing = Listing(naming.with_aliases(found, memory.chosen_aliases()))
+    listing = Listing(naming.with_aliases(found, memory.chosen_aliases(settings)))
     if hung:
         listing.hung = hung.message
         notices.warn(f"{hung.message}, so its sessions are missing here")
     return listing
 
 
-def find(name: str) -> Session:
-    return naming.resolve(name, sessions())
+def find(settings: Settings, name: str) -> Session:
+    return naming.resolve(name, sessions(settings))

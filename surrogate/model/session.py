@@ -4,11 +4,14 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from surrogate.model.screen import Screen
+from surrogate.model.settings import Settings
 
 PASTE_START, PASTE_END = b"\x1b[200~", b"\x1b[201~"
 
 
 class Session(NamedTuple):
+    # The settings that it was listed under. Later calls about it need the same server and state.
+    settings: Settings
     host: str  # "tmux" or "zmx"
     name: str  # what to call it; unique on its host
     handle: str  # what the host calls it: a pane id or a zmx name

@@ -1,5 +1,7 @@
 """Where agents keep their own files. An agent's HOME can differ from the caller's."""
 
+import os
+import pwd
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -20,7 +22,8 @@ CLOCK_SLACK = 2.0  # a process's start time is only known to about a second
 def folder(agent: str, pid: int) -> Path:
     variable, default = _PLACES[agent]
     environment = processes.environment(pid)
-    return Path(environment.get(variable) or Path(environment.get("HOME") or Path.home(), default))
+    home = environment.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir
+    return Path(environment.get(variable) or Path(home, default))
 
 
 def claude_state(pid: int) -> dict[str, Any]:

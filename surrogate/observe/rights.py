@@ -1,11 +1,12 @@
 """Whose rights a call has. They follow an agent into the shells that it starts or types into."""
 
-import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from surrogate.hosts import holder
+from surrogate.model.caller import Context, Via
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.observe import caller as callers
 from surrogate.observe import foreground
 from surrogate.observe.caller import OUTSIDE, Place
@@ -17,10 +18,12 @@ AGENT, SCRIPT, PERSON = "agent", "script", "person"
 UNKNOWN_AGENT = "unknown"  # It starts the id of an agent that cannot be told, and owns nothing.
 
 
-class Caller(NamedTuple):
+class Actor(NamedTuple):
+    """A caller together with its rights. The log and the policy use the same word."""
+
     place: Place
     kind: str
-    via: str
+    via: Via
     owner: str  # the id under which it owns what it starts; callers outside share one
     own: tuple[Session, ...]  # the sessions of its place, and that of the agent behind it
     agent: Agent | None = None
@@ -53,20 +56,22 @@ class Caller(NamedTuple):
         return self.started(launch) or self.owner in leads
 
 
-def caller(sessions: Sequence[Session]) -> Caller:
-    place, via = callers.identify(sessions), callers.origin.get().via
-    agent, indirect = _nearest_agent(place, sessions)
+def actor(context: Context, sessions: Sequence[Session]) -> Actor:
+    place, via = callers.identify(context.caller, sessions), context.caller.via
+    agent, indirect = _nearest_agent(context, place, sessions)
     if agent is None:
-        kind = PERSON if via == "cli" and os.isatty(0) else SCRIPT
-        return Caller(place, kind, via, place.session.key if place.session else OUTSIDE, place.own)
+        kind = PERSON if context.caller.at_terminal else SCRIPT
+        return Actor(place, kind, via, place.session.key if place.session else OUTSIDE, place.own)
     home = [s for s in sessions if s.key == agent["session"] and s not in place.own]
-    return Caller(place, AGENT, via, agent["owner"], (*place.own, *home), agent, indirect)
+    return Actor(place, AGENT, via, agent["owner"], (*place.own, *home), agent, indirect)
 
 
-def _nearest_agent(place: Place, sessions: Sequence[Session]) -> tuple[Agent | None, bool]:
+def _nearest_agent(
+    context: Context, place: Place, sessions: Sequence[Session]
+) -> tuple[Agent | None, bool]:
     """The agent, and whether it is behind the call without being an ancestor."""
     if place.source == "codex-thread":
-        thread = callers.origin.get().codex_thread
+        thread = context.caller.codex_thread
         owner = f"codex-{thread}" if thread else f"{UNKNOWN_AGENT}-codex"
         return _agent(place.session, "codex", owner), False
     roots = {session.pid: session for session in place.own}
@@ -79,39 +84,45 @@ def _nearest_agent(place: Place, sessions: Sequence[Session]) -> tuple[Agent | N
             home = next(homes, None if place.source == "ancestry" else place.session)
             return _agent(home, program.name, home.key if home else f"agent-{process.pid}"), False
         if process.pid in roots or (program.name == "sh" and holder.launch_id(process.pid)):
-            found = _in_session(roots.get(process.pid), process.pid, place, sessions)
+            found = _in_session(
+                context.settings, roots.get(process.pid), process.pid, place, sessions
+            )
             if found[0]:
                 return found
     if place.session and all(process.pid != place.session.pid for process in place.lineage[1:]):
-        return _in_session(place.session, place.session.pid, place, sessions)
+        return _in_session(context.settings, place.session, place.session.pid, place, sessions)
     return None, False
 
 
 def _in_session(
-    session: Session | None, root: int, place: Place, sessions: Sequence[Session]
+    settings: Settings,
+    session: Session | None,
+    root: int,
+    place: Place,
+    sessions: Sequence[Session],
 ) -> tuple[Agent | None, bool]:
     """`session` is None if no host lists it: it is on another server, or its host hangs."""
     if session and (name := _agent_in(session)):  # A command that detached has no such ancestor.
         return _agent(session, name, session.key), False
-    remembered = memory.load(session) if session else memory.of_process(root)
+    remembered = memory.load(session) if session else memory.of_process(settings, root)
     if remembered.get("agent_commands"):
         from surrogate.observe import agent_commands
 
         if typist := agent_commands.behind(place.lineage, session, remembered):
             return typist, True
-    launch, launch_id = _launch(remembered, root), holder.launch_id(root)
+    launch, launch_id = _launch(settings, remembered, root), holder.launch_id(root)
     if remembered.get("lost") or (launch_id and not launch):
         return _unknown(root), True
     return _starter(launch, root, sessions) if launch else None, True
 
 
-def _launch(remembered: Memory, root: int) -> Launch | None:
+def _launch(settings: Settings, remembered: Memory, root: int) -> Launch | None:
     if launch := remembered.get("launch"):
         return launch
     if not (launch_id := holder.launch_id(root)):
         return None
     # The announcement is withdrawn only after the session's own file has the launch.
-    return memory.announced(launch_id) or memory.of_process(root).get("launch")
+    return memory.announced(settings, launch_id) or memory.of_process(settings, root).get("launch")
 
 
 def _starter(launch: Launch, root: int, sessions: Sequence[Session]) -> Agent | None:
@@ -131,7 +142,7 @@ def _agent_in(session: Session) -> str | None:
 
 
 def _agent(home: Session | None, program: str, owner: str) -> Agent:
-    launch = _launch(memory.load(home), home.pid) if home else None
+    launch = _launch(home.settings, memory.load(home), home.pid) if home else None
     lead = launch.get("agent") if launch else None
     return Agent(
         owner=owner,

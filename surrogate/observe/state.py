@@ -23,7 +23,9 @@ from surrogate.system.terminal import Terminal
 def observe(session: Session) -> Observation:
     root = None if session.dead else processes.get(session.pid)
     if session.responsive and not session.dead and not (root and root.terminal):
-        sandbox.check(f"the processes of {session.alias} cannot be seen from here")
+        sandbox.check(
+            session.settings, f"the processes of {session.alias} cannot be seen from here"
+        )
     before, program = _keyboard(root)
     try:
         seen = with_screen(session, hosts.of(session).screen(session))

@@ -10,6 +10,7 @@ from typing import Any, TypedDict
 import orjson
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.fleet import last_sweep
 from surrogate.fleet.staleness import OLDER_THAN
 from surrogate.model.errors import BadInput, Error, command
@@ -195,4 +196,4 @@ def _recorded() -> Job | None:
 
 
 def _record_file() -> Path:
-    return paths.state_dir() / "auto-prune.json"
+    return this_process.settings().state_dir / "auto-prune.json"

@@ -3,6 +3,7 @@
 import shlex
 from shutil import which
 
+from surrogate.api import this_process
 from surrogate.fleet import last_sweep
 from surrogate.model.errors import BadInput
 from surrogate.schedule.job import Job
@@ -22,7 +23,11 @@ def line(job: Job) -> str:
 
 def installed_line() -> str | None:
     """The line that the user has put in their crontab, if any."""
-    listing = programs.run(["crontab", "-l"]).out if which("crontab") else ""
+    listing = (
+        programs.run(["crontab", "-l"], env=this_process.settings().environment).out
+        if which("crontab")
+        else ""
+    )
     lines = (row.strip() for row in listing.splitlines())
     mark = f"SURROGATE_REASON={last_sweep.REASON}"
     return next((row for row in lines if mark in row and not row.startswith("#")), None)

@@ -7,11 +7,11 @@ from pathlib import Path
 from shutil import which
 from typing import NamedTuple
 
+from surrogate.api import this_process
 from surrogate.fleet import last_sweep
 from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.model import durations
 from surrogate.model.errors import BadInput, Failed
-from surrogate.system import paths
 
 # These place the sockets, the policy, the pauses and the log.
 _PLACES = (
@@ -51,14 +51,18 @@ def planned(older_than: str, every: str) -> Job:
 def _this_program() -> list[str]:
     """Links are not followed: the one in ~/.local/bin outlives a reinstall."""
     if os.path.basename(sys.argv[0]) == "surrogate":
-        return [paths.absolute(sys.argv[0])]
+        return [this_process.context().caller.absolute(sys.argv[0])]
     return [sys.executable, "-m", "surrogate"]
 
 
 def _environment() -> dict[str, str]:
     # Only the folders that matter: a whole PATH differs between shells, and overflows a cron line.
     needed = {os.path.dirname(found) for name in _PROGRAMS if (found := which(name))}
-    folders = [paths.absolute(f) for f in os.get_exec_path() if (f.rstrip("/") or f) in needed]
+    folders = [
+        this_process.context().caller.absolute(f)
+        for f in os.get_exec_path()
+        if (f.rstrip("/") or f) in needed
+    ]
     environment = {
         "HOME": str(Path.home()),
         "PATH": os.pathsep.join(dict.fromkeys(folders)),
@@ -68,9 +72,11 @@ def _environment() -> dict[str, str]:
     for name in _PLACES:
         value = os.environ.get(name, "")
         if value and (os.path.isabs(value) or not name.startswith("XDG_")):
-            environment[name] = paths.absolute(os.path.expanduser(value))
+            environment[name] = this_process.context().caller.absolute(os.path.expanduser(value))
     if which("zmx"):
-        environment["ZMX_DIR"] = paths.absolute(zmx_cli.installation().folder)
+        environment["ZMX_DIR"] = this_process.context().caller.absolute(
+            zmx_cli.installation(this_process.settings()).folder
+        )
     socket = os.environ.get("TMUX", "").partition(",")[0]
     default = os.path.join(environment["TMUX_TMPDIR"], f"tmux-{os.getuid()}", "default")
     if socket and os.path.realpath(socket) != os.path.realpath(default):

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from shutil import which
 
+from surrogate.api import this_process
 from surrogate.model.errors import BadInput, Error
 from surrogate.schedule.job import Job
 from surrogate.system import polling, programs
@@ -62,7 +63,7 @@ def _domain() -> str:
 def _launchctl(*arguments: str) -> None:
     if not which("launchctl"):
         raise BadInput("launchctl is not on PATH", "no-scheduler")
-    done = programs.run(["launchctl", *arguments])
+    done = programs.run(["launchctl", *arguments], env=this_process.settings().environment)
     if done.status:
         cause = done.err.strip() or done.status
         message = f"launchctl {arguments[0]} failed, as it does without a GUI login: {cause}"

@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 from shutil import which
 
+from surrogate.api import this_process
 from surrogate.model.errors import BadInput, Error
 from surrogate.schedule.job import Job
 from surrogate.system import programs
-from surrogate.system.paths import config_home
 
 SERVICE, TIMER = "surrogate-auto-prune.service", "surrogate-auto-prune.timer"
 FIRST_RUN = 300  # seconds after the timer starts, at the latest
@@ -83,7 +83,7 @@ def stop() -> None:
 
 
 def _folder() -> Path:
-    return config_home() / "systemd" / "user"
+    return this_process.settings().config_home / "systemd" / "user"
 
 
 def _quoted(word: str) -> str:
@@ -102,7 +102,9 @@ def _succeeds(*arguments: str) -> bool:
 def _systemctl(*arguments: str) -> None:
     if not which("systemctl"):
         raise BadInput("systemctl is not on PATH", "no-scheduler")
-    done = programs.run(["systemctl", "--user", *arguments])
+    done = programs.run(
+        ["systemctl", "--user", *arguments], env=this_process.settings().environment
+    )
     if done.status:
         message = f"systemctl --user {arguments[0]} failed: {done.err.strip() or done.status}"
         raise BadInput(message, "no-scheduler")

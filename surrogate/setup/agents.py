@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from shutil import which
 
+from surrogate.api import this_process
 from surrogate.model.errors import BadInput
 from surrogate.model.result import Result
 from surrogate.setup.claude_settings import Settings
@@ -92,7 +93,11 @@ def _skill_folder(agent: str) -> Path:
 
 
 def _claude_home() -> Path:
-    return Path(paths.absolute(os.environ.get("CLAUDE_CONFIG_DIR") or str(Path.home() / ".claude")))
+    return Path(
+        this_process.context().caller.absolute(
+            os.environ.get("CLAUDE_CONFIG_DIR") or str(Path.home() / ".claude")
+        )
+    )
 
 
 def _claude_files() -> tuple[Settings, Path]:

@@ -7,18 +7,18 @@ from functools import partial
 from shutil import which
 
 from surrogate import hosts
-from surrogate.audit import log, verify
+from surrogate.api import this_process
+from surrogate.audit import verify
 from surrogate.gateway.guards import dcg, oversight, policy_file
 from surrogate.hosts.tmux import host as tmux
 from surrogate.hosts.zmx import cli as zmx_cli
-from surrogate.model import settings
 from surrogate.model.errors import Error, Failed, command
 from surrogate.model.result import Exit, Problem, Result
 from surrogate.schedule import auto_prune
 from surrogate.setup import doctor_install, doctor_trip, shell
 from surrogate.setup.doctor_check import FAIL, OFF, OK, Check, failed
 from surrogate.store import memory, state_files
-from surrogate.system import notices, paths
+from surrogate.system import notices
 
 _MEND_FILE = "mend that file"
 
@@ -71,7 +71,7 @@ def _report(checks: dict[str, Check]) -> Result:
 
 def _tmux() -> Check:
     if which("tmux"):
-        return _version(tmux.version(), tmux.OLDEST, hosts.INSTALL_TMUX)
+        return _version(tmux.version(this_process.settings()), tmux.OLDEST, hosts.INSTALL_TMUX)
     if which("zmx"):
         return Check(OFF, "not on PATH; zmx needs it only before 0.7")
     return failed("neither tmux nor zmx is on PATH", fix=hosts.INSTALL_TMUX)
@@ -80,7 +80,9 @@ def _tmux() -> Check:
 def _zmx() -> Check:
     if not which("zmx"):
         return Check(OFF, "not on PATH")
-    return _version(zmx_cli.installation().version, zmx_cli.OLDEST, "upgrade zmx")
+    return _version(
+        zmx_cli.installation(this_process.settings()).version, zmx_cli.OLDEST, "upgrade zmx"
+    )
 
 
 def _version(found: tuple[int, ...], oldest: tuple[int, ...], fix: str) -> Check:
@@ -91,7 +93,7 @@ def _version(found: tuple[int, ...], oldest: tuple[int, ...], fix: str) -> Check
 
 
 def _variables() -> Check:
-    return Check(OK, "; ".join(settings.load().warnings) or "all valid")
+    return Check(OK, "; ".join(this_process.settings().typing.warnings) or "all valid")
 
 
 def _policy() -> Check:
@@ -110,7 +112,7 @@ def _dcg() -> Check:
 
 
 def _log() -> Check:
-    path = log.path()
+    path = this_process.settings().audit_file
     nearest = next(place for place in (path, *path.parents) if os.path.lexists(place))
     fits = (path.is_file() and not path.is_symlink()) if nearest == path else nearest.is_dir()
     if not fits or not os.access(nearest, os.W_OK):
@@ -125,14 +127,14 @@ def _log() -> Check:
 
 def _state() -> Check:
     with notices.collected() as found_now:
-        memory.check_all()
-    folder = state_files.damaged_folder()
+        memory.check_all(this_process.settings())
+    folder = state_files.damaged_folder(this_process.settings())
     if kept := sorted(file.name for file in folder.glob("*")):
         fix = f"`surrogate resume` the sessions concerned; then rm -r {shlex.quote(str(folder))}"
         return failed(f"damaged files were set aside in {folder}: {', '.join(kept)}", fix=fix)
     if found_now:
         return failed("; ".join(found_now), fix="make the state folder writable")
-    return Check(OK, f"the files in {paths.state_dir()} are whole")
+    return Check(OK, f"the files in {this_process.settings().state_dir} are whole")
 
 
 def _shell_block() -> Check:

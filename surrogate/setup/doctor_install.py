@@ -5,8 +5,9 @@ import shlex
 from pathlib import Path
 from shutil import which
 
+from surrogate.api import this_process
 from surrogate.setup.doctor_check import OFF, OK, Check, failed
-from surrogate.system import paths, programs
+from surrogate.system import programs
 
 REINSTALL = "run install.sh again"
 
@@ -49,7 +50,7 @@ def git_hook() -> Check:
 
 
 def _venv() -> Path:
-    return paths.data_dir() / "venv"
+    return this_process.settings().data_dir / "venv"
 
 
 def _checkout() -> Path | None:
@@ -87,4 +88,6 @@ def _files(root: Path, part: str = "") -> dict[Path, bytes]:
 
 
 def _git(checkout: Path, *arguments: str) -> str:
-    return programs.run(["git", "-C", str(checkout), *arguments]).out.strip()
+    return programs.run(
+        ["git", "-C", str(checkout), *arguments], env=this_process.settings().environment
+    ).out.strip()

@@ -7,6 +7,7 @@ import stat
 from pathlib import Path
 from shutil import rmtree, which
 
+from surrogate.api import this_process
 from surrogate.model.errors import Failed, command
 from surrogate.model.result import Exit, Problem, Result
 from surrogate.setup import shell_block
@@ -99,7 +100,7 @@ def _rc_files() -> dict[str, RcFile]:
     places = {
         "bash": Path.home() / ".bashrc",
         "zsh": Path(os.environ.get("ZDOTDIR") or Path.home()) / ".zshrc",
-        "fish": paths.config_home() / "fish" / "config.fish",
+        "fish": this_process.settings().config_home / "fish" / "config.fish",
     }
     files = {shell: shell_block.read(path) for shell, path in places.items()}
     return {shell: file for shell, file in files.items() if file.span or which(shell)}
@@ -124,7 +125,7 @@ def _spelled(path: Path, shell: str) -> str:
 
 
 def _programs() -> list[str]:
-    setting = conf.read(paths.config_dir() / "shell.conf", [_KEY]).get(_KEY)
+    setting = conf.read(this_process.settings().config_dir / "shell.conf", [_KEY]).get(_KEY)
     setting = setting or conf.read(paths.shipped("shell-setup") / "shell.conf", [_KEY])[_KEY]
     names = setting.value.replace(",", " ").split()
     # These become function names in the rc file, so nothing that a shell would interpret passes.
@@ -136,7 +137,7 @@ def _programs() -> list[str]:
 
 
 def _folder() -> Path:
-    return paths.data_dir() / "shell"
+    return this_process.settings().data_dir / "shell"
 
 
 def _shipped(name: str) -> bytes:

@@ -8,8 +8,8 @@ from typing import NotRequired, Required, TypedDict
 
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.store import state_files
-from surrogate.system import paths
 
 VERSION = 1
 ANNOUNCED_FOR = 3600.0  # seconds
@@ -132,7 +132,7 @@ class _Aliases(TypedDict):
 
 
 def load(session: Session) -> Memory:
-    return _load(_file(session), session.alias, session.pid)
+    return _load(session.settings, _file(session), session.alias, session.pid)
 
 
 def update(session: Session, changes: Memory) -> None:
@@ -145,119 +145,128 @@ def editing(session: Session) -> Iterator[Memory]:
     """Do nothing slow in here: every other change to this session's state waits for it."""
     file = _file(session)
     with state_files.locked(file):
-        memory = _read_or_replace(file, session.alias, session.pid)
+        memory = _read_or_replace(session.settings, file, session.alias, session.pid)
         yield memory
         state_files.write(file, {**memory, "v": VERSION, "pid": session.pid})
 
 
-def of_process(pid: int) -> Memory:
+def of_process(settings: Settings, pid: int) -> Memory:
     """What is kept for the session with this first process, when no host lists it."""
-    files = _folder().glob(f"*-{pid}.json")
-    return next((_load(file, file.stem, pid) for file in files), Memory())
+    files = _folder(settings).glob(f"*-{pid}.json")
+    return next((_load(settings, file, file.stem, pid) for file in files), Memory())
 
 
-def check_all() -> None:
+def check_all(settings: Settings) -> None:
     """Read every file, which sets aside those that are damaged."""
-    chosen_aliases()
-    for file in _folder().glob("*.json"):
-        _load(file, file.stem, _pid_in(file))
+    chosen_aliases(settings)
+    for file in _folder(settings).glob("*.json"):
+        _load(settings, file, file.stem, _pid_in(file))
 
 
-def pause_file() -> Path:
+def pause_file(settings: Settings) -> Path:
     """While it exists, everything is paused."""
-    return paths.state_dir() / "paused"
+    return settings.state_dir / "paused"
 
 
-def announce(launch: Launch) -> None:
+def announce(settings: Settings, launch: Launch) -> None:
     """Record who starts a session before it has an identity, so that its first call finds that."""
-    state_files.write(_announcement(launch["id"]), launch)
+    state_files.write(_announcement(settings, launch["id"]), launch)
 
 
-def announced(launch_id: str) -> Launch | None:
-    return state_files.read_if_whole(_announcement(launch_id), Launch)
+def announced(settings: Settings, launch_id: str) -> Launch | None:
+    return state_files.read_if_whole(_announcement(settings, launch_id), Launch)
 
 
-def withdraw(launch_id: str) -> None:
-    _announcement(launch_id).unlink(missing_ok=True)
+def withdraw(settings: Settings, launch_id: str) -> None:
+    _announcement(settings, launch_id).unlink(missing_ok=True)
 
 
-def chosen_aliases() -> dict[str, str]:
+def chosen_aliases(settings: Settings) -> dict[str, str]:
     """By session key. They share one file, since every call needs them all."""
     with suppress(state_files.Damaged):
-        return _stored_aliases()
-    with suppress(OSError, Error), state_files.locked(_aliases_file()):
-        return _aliases_or_copies()
-    return _aliases_or_copies()
+        return _stored_aliases(settings)
+    with suppress(OSError, Error), state_files.locked(_aliases_file(settings)):
+        return _aliases_or_copies(settings)
+    return _aliases_or_copies(settings)
 
 
 def choose_alias(session: Session, alias: str, check: Callable[[dict[str, str]], None]) -> None:
     """Store an alias if `check`, given the chosen ones, raises nothing."""
-    with state_files.locked(_aliases_file()):
-        aliases = _aliases_or_copies()
+    settings = session.settings
+    with state_files.locked(_aliases_file(settings)):
+        aliases = _aliases_or_copies(settings)
         check(aliases)
         update(session, {"alias": alias})
-        _save_aliases({**aliases, session.key: alias})
+        _save_aliases(settings, {**aliases, session.key: alias})
 
 
 def forget(session: Session) -> None:
-    _drop([_file(session)])
+    _drop(session.settings, [_file(session)])
 
 
-def forget_ended(is_alive: Callable[[int], bool], listed: set[str]) -> None:
+def forget_ended(settings: Settings, is_alive: Callable[[int], bool], listed: set[str]) -> None:
     """Drop what belongs to sessions that are gone. One on another server is alive but unlisted."""
-    unlisted = (file for file in _folder().glob("*.json") if file.stem not in listed)
-    _drop([file for file in unlisted if not is_alive(_pid_in(file))])
-    for file in _folder().glob("*.starting"):  # Such a file stays if its `new` failed.
+    unlisted = (file for file in _folder(settings).glob("*.json") if file.stem not in listed)
+    _drop(settings, [file for file in unlisted if not is_alive(_pid_in(file))])
+    for file in _folder(settings).glob("*.starting"):  # Such a file stays if its `new` failed.
         with suppress(FileNotFoundError):
             if time.time() - file.stat().st_mtime > ANNOUNCED_FOR:
                 file.unlink()
 
 
-def _load(file: Path, name: str, pid: int) -> Memory:
+def _load(settings: Settings, file: Path, name: str, pid: int) -> Memory:
     with suppress(state_files.Damaged):
         return state_files.read(file, Memory) or Memory()
     with suppress(OSError, Error), state_files.locked(file):
-        return _read_or_replace(file, name, pid)
-    return _read_or_replace(file, name, pid)
+        return _read_or_replace(settings, file, name, pid)
+    return _read_or_replace(settings, file, name, pid)
 
 
-def _read_or_replace(file: Path, name: str, pid: int) -> Memory:
+def _read_or_replace(settings: Settings, file: Path, name: str, pid: int) -> Memory:
     """The lost file may have held a pause, so the session counts as paused."""
     with suppress(state_files.Damaged):
         return state_files.read(file, Memory) or Memory()
     memory = Memory(v=VERSION, pid=pid, paused=True, lost=True)
     consequence = f"{name} counts as paused until a person runs `surrogate resume`"
-    state_files.set_aside(file, memory, consequence)
+    state_files.set_aside(settings, file, memory, consequence)
     return memory
 
 
-def _stored_aliases() -> dict[str, str]:
-    stored = state_files.read(_aliases_file(), _Aliases)
+def _stored_aliases(settings: Settings) -> dict[str, str]:
+    stored = state_files.read(_aliases_file(settings), _Aliases)
     return stored["aliases"] if stored else {}
 
 
-def _aliases_or_copies() -> dict[str, str]:
+def _aliases_or_copies(settings: Settings) -> dict[str, str]:
     """A policy's rules can name an alias, so losing one could let input through."""
     with suppress(state_files.Damaged):
-        return _stored_aliases()
-    kept = ((file.stem, _load(file, file.stem, _pid_in(file))) for file in _folder().glob("*.json"))
+        return _stored_aliases(settings)
+    kept = (
+        (file.stem, _load(settings, file, file.stem, _pid_in(file)))
+        for file in _folder(settings).glob("*.json")
+    )
     aliases = {key: memory["alias"] for key, memory in kept if "alias" in memory}
     consequence = f"{len(aliases)} chosen alias(es) were restored; `rename` any that is missing"
-    state_files.set_aside(_aliases_file(), {"v": VERSION, "aliases": aliases}, consequence)
+    state_files.set_aside(
+        settings, _aliases_file(settings), {"v": VERSION, "aliases": aliases}, consequence
+    )
     return aliases
 
 
-def _drop(files: list[Path]) -> None:
+def _drop(settings: Settings, files: list[Path]) -> None:
     keys = {file.stem for file in files}
-    if keys & chosen_aliases().keys():
-        with state_files.locked(_aliases_file()):
-            _save_aliases({k: alias for k, alias in _aliases_or_copies().items() if k not in keys})
+    if keys & chosen_aliases(settings).keys():
+        with state_files.locked(_aliases_file(settings)):
+            _save_aliases(
+                settings,
+                {k: alias for k, alias in _aliases_or_copies(settings).items() if k not in keys},
+            )
     for file in files:
         state_files.remove(file)
 
 
-def _save_aliases(aliases: dict[str, str]) -> None:
-    state_files.write(_aliases_file(), {"v": VERSION, "aliases": aliases})
+def _save_aliases(settings: Settings, aliases: dict[str, str]) -> None:
+    state_files.write(_aliases_file(settings), {"v": VERSION, "aliases": aliases})
 
 
 def _pid_in(file: Path) -> int:
@@ -266,17 +275,17 @@ def _pid_in(file: Path) -> int:
     return int(pid) if pid.isdecimal() else 0
 
 
-def _folder() -> Path:
-    return paths.state_dir() / "sessions"
+def _folder(settings: Settings) -> Path:
+    return settings.state_dir / "sessions"
 
 
 def _file(session: Session) -> Path:
-    return _folder() / f"{session.key}.json"
+    return _folder(session.settings) / f"{session.key}.json"
 
 
-def _announcement(launch_id: str) -> Path:
-    return _folder() / f"{launch_id}.starting"
+def _announcement(settings: Settings, launch_id: str) -> Path:
+    return _folder(settings) / f"{launch_id}.starting"
 
 
-def _aliases_file() -> Path:
-    return paths.state_dir() / "aliases.json"
+def _aliases_file(settings: Settings) -> Path:
+    return settings.state_dir / "aliases.json"

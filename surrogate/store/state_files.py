@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints, is_
 import orjson
 
 from surrogate.model.errors import TimedOut
+from surrogate.model.settings import Settings
 from surrogate.system import notices, paths
 
 T = TypeVar("T")
@@ -48,9 +49,12 @@ def write(path: Path, content: object) -> None:
     paths.replace_file(path, orjson.dumps(content))
 
 
-def set_aside(path: Path, replacement: object, consequence: str) -> None:
+def set_aside(settings: Settings, path: Path, replacement: object, consequence: str) -> None:
     """Keep a copy of a damaged file, and put `replacement` in its place."""
-    kept = damaged_folder() / f"{path.name}.{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(2).hex()}"
+    kept = (
+        damaged_folder(settings)
+        / f"{path.name}.{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(2).hex()}"
+    )
     where = "could not be set aside"
     # If the disk is full, the file stays, and the next reader comes to the same conclusion.
     with suppress(OSError):
@@ -60,8 +64,8 @@ def set_aside(path: Path, replacement: object, consequence: str) -> None:
     notices.warn(f"{path} is damaged and {where}; {consequence}")
 
 
-def damaged_folder() -> Path:
-    return paths.state_dir() / "damaged"
+def damaged_folder(settings: Settings) -> Path:
+    return settings.state_dir / "damaged"
 
 
 @contextmanager

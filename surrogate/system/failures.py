@@ -1,14 +1,16 @@
 """Any exception as a Error, so that a receipt can go with it."""
 
 from surrogate.model.errors import Error, Failed, Interrupted
-from surrogate.system import sandbox
+from surrogate.model.settings import Settings
+from surrogate.system import debug, sandbox
 
 
-def of(error: BaseException) -> Error:
+def of(settings: Settings, error: BaseException) -> Error:
     if isinstance(error, Error):
         return error
+    debug.log_traceback(error)
     if isinstance(error, OSError):
-        return sandbox.explained(error)
+        return sandbox.explained(settings, error)
     if isinstance(error, KeyboardInterrupt):
         return Interrupted()
     cause = f"{type(error).__name__}: {error}"

@@ -1,30 +1,7 @@
-"""Where files live. XDG applies on macOS too, so one set of dotfiles serves both systems."""
+"""Finding shipped files and git checkouts, and replacing a file safely."""
 
 import os
 from pathlib import Path
-
-from surrogate.model.errors import Failed
-
-
-def _xdg(variable: str, default: str) -> Path:
-    folder = os.environ.get(variable, "")
-    return Path(folder) if os.path.isabs(folder) else Path.home() / default
-
-
-def config_home() -> Path:
-    return _xdg("XDG_CONFIG_HOME", ".config")
-
-
-def config_dir() -> Path:
-    return config_home() / "surrogate"
-
-
-def state_dir() -> Path:
-    return _xdg("XDG_STATE_HOME", ".local/state") / "surrogate"
-
-
-def data_dir() -> Path:
-    return _xdg("XDG_DATA_HOME", ".local/share") / "surrogate"
 
 
 def shipped(name: str) -> Path:
@@ -32,19 +9,6 @@ def shipped(name: str) -> Path:
     package = Path(__file__).parents[1]
     in_checkout = (package.parent / "pyproject.toml").exists()
     return (package.parent if in_checkout else package / "shipped") / name
-
-
-def absolute(path: str = ".") -> str:
-    """Like `os.path.abspath`, but it says so if the working folder that it needs is gone."""
-    return os.path.normpath(path if os.path.isabs(path) else os.path.join(working_folder(), path))
-
-
-def working_folder() -> str:
-    try:
-        return os.getcwd()
-    except FileNotFoundError:
-        message = "the working folder has been deleted; `cd` to one that exists"
-        raise Failed("no-folder", message) from None
 
 
 def git_root(folder: str) -> str | None:

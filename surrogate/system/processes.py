@@ -144,7 +144,8 @@ def _from_proc(pid: int) -> Process | None:
 
 
 def _from_ps(*selection: str) -> Iterator[Process]:
-    listing = programs.run(["ps", *selection, "-o", "pid=,ppid=,pgid=,tpgid=,tty=,state=,ucomm="])
+    columns = "pid=,ppid=,pgid=,tpgid=,tty=,state=,ucomm="
+    listing = programs.run(["ps", *selection, "-o", columns], env={"PATH": os.defpath})
     for line in listing.out.splitlines():
         pid, parent, group, foreground, tty, state, name = line.split(maxsplit=6)
         terminal = "" if tty.startswith("?") else f"/dev/{tty}"

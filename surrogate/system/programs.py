@@ -3,11 +3,13 @@
 import os
 import signal
 import subprocess
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import BinaryIO, NamedTuple, TypeVar
 
 from surrogate.model.errors import Error, Failed
+from surrogate.system import debug
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -25,12 +27,33 @@ class Output(NamedTuple):
 def run(
     argv: Sequence[str],
     *,
+    env: Mapping[str, str],
     input: bytes | None = None,
-    env: Mapping[str, str] | None = None,
     cwd: str | None = None,
     timeout: float = TIMEOUT,
     inherit: Sequence[int] = (),
     capture: bool = True,
+    label: str = "",
+) -> Output:
+    """`label` tells the debug log what the call is for. The arguments could hold typed text."""
+    began, outcome = time.monotonic(), "no answer"
+    try:
+        done = _run(argv, env, input, cwd, timeout, inherit, capture)
+        outcome = f"status {done.status}"
+        return done
+    finally:
+        name = f"{os.path.basename(argv[0])} {label}".strip()
+        debug.log("%s: %s in %.1f ms", name, outcome, (time.monotonic() - began) * 1000)
+
+
+def _run(
+    argv: Sequence[str],
+    env: Mapping[str, str],
+    input: bytes | None,
+    cwd: str | None,
+    timeout: float,
+    inherit: Sequence[int],
+    capture: bool,
 ) -> Output:
     sink = subprocess.PIPE if capture else subprocess.DEVNULL
     with _whole(input) as stdin:

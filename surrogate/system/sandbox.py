@@ -1,8 +1,7 @@
 """Agents' sandboxes hide sockets, processes and the log. This names the setting that lifts that."""
 
-import os
-
 from surrogate.model.errors import Error, Failed
+from surrogate.model.settings import Settings
 from surrogate.system import processes
 
 _CODEX = (
@@ -12,31 +11,31 @@ _CODEX = (
 _CLAUDE = 'for Claude Code, add "surrogate *" to sandbox.excludedCommands in settings.json'
 
 
-def inside() -> bool:
-    if "SANDBOX_RUNTIME" in os.environ or "CODEX_SANDBOX" in os.environ:
+def inside(settings: Settings) -> bool:
+    if "SANDBOX_RUNTIME" in settings.environment or "CODEX_SANDBOX" in settings.environment:
         return True
     first = processes.get(1)
     return first is not None and first.name.startswith(("bwrap", "codex"))
 
 
-def advice() -> str:
-    if "CODEX_THREAD_ID" in os.environ:
-        settings = _CODEX
+def advice(settings: Settings) -> str:
+    if "CODEX_THREAD_ID" in settings.environment:
+        remedy = _CODEX
     else:
-        settings = _CLAUDE if "CLAUDECODE" in os.environ else f"{_CODEX}; {_CLAUDE}"
-    return f"surrogate must run outside an agent's sandbox: {settings}"
+        remedy = _CLAUDE if "CLAUDECODE" in settings.environment else f"{_CODEX}; {_CLAUDE}"
+    return f"surrogate must run outside an agent's sandbox: {remedy}"
 
 
-def check(cause: str) -> None:
+def check(settings: Settings, cause: str) -> None:
     """Blame the sandbox for this, if there is one."""
-    if inside():
-        raise blocked(cause)
+    if inside(settings):
+        raise blocked(settings, cause)
 
 
-def explained(error: OSError) -> Error:
+def explained(settings: Settings, error: OSError) -> Error:
     cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    return blocked(cause) if inside() else Failed("system", cause)
+    return blocked(settings, cause) if inside(settings) else Failed("system", cause)
 
 
-def blocked(cause: str) -> Error:
-    return Failed("sandbox", f"{cause}; {advice()}")
+def blocked(settings: Settings, cause: str) -> Error:
+    return Failed("sandbox", f"{cause}; {advice(settings)}")

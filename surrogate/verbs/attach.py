@@ -7,6 +7,7 @@ import termios
 from collections.abc import Sequence
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.audit import entry as audit
 from surrogate.hosts import naming
 from surrogate.hosts.tmux.server import Server
@@ -25,9 +26,16 @@ CLIENT_PATIENCE = 2.0
 
 def attach(name: str) -> Result:
     """Returns when they detach, or at once if the client that they already have could move."""
-    sessions = hosts.sessions()
-    target, asker = naming.resolve(name, sessions), rights.caller(sessions)
-    entry = audit.Entry(audit.new_id(), "attach", target, asker.session, caller=asker.fields())
+    sessions = hosts.sessions(this_process.settings())
+    target, asker = naming.resolve(name, sessions), rights.actor(this_process.context(), sessions)
+    entry = audit.Entry(
+        this_process.context(),
+        audit.new_id(),
+        "attach",
+        target,
+        asker.session,
+        rights=asker.fields(),
+    )
     person.require(entry, asker, command("attach", name), command("handoff", target.alias))
     caller = asker.place
     if caller.source == "environment":  # leaked into a terminal that is in no session
@@ -44,15 +52,21 @@ def attach(name: str) -> Result:
 def _to_tmux(target: Session, caller: Place, sessions: Sequence[Session]) -> None:
     pane = ("-t", target.handle)
     if client := _tmux_client(caller, sessions):
-        Server().call(["switch-client", "-c", client, *pane])
+        Server(this_process.settings()).call(["switch-client", "-c", client, *pane])
     else:
         focus = ["select-window", *pane, ";", "select-pane", *pane]
-        _run_client(["tmux", *focus, ";", "attach-session", *pane], target, zmx_cli.environment())
+        _run_client(
+            ["tmux", *focus, ";", "attach-session", *pane],
+            target,
+            zmx_cli.environment(this_process.settings()),
+        )
 
 
 def _tmux_client(caller: Place, sessions: Sequence[Session]) -> str | None:
     """The client through which the person sees this command, perhaps with zmx in between."""
-    listing = Server().call(["list-clients", "-F", "#{client_activity} #{pane_id} #{client_name}"])
+    listing = Server(this_process.settings()).call(
+        ["list-clients", "-F", "#{client_activity} #{pane_id} #{client_name}"]
+    )
     panes = {session.handle: session for session in sessions if session.host == "tmux"}
     for line in sorted(listing.splitlines(), reverse=True):  # whoever pressed a key last
         _, pane, client = line.split(maxsplit=2)
@@ -75,10 +89,13 @@ def _to_zmx(target: Session, caller: Place) -> None:
         _be_first_client(argv, target)
     if caller.session and caller.session.host == "zmx":
         # Told where it is, zmx moves the person's client. Old releases refuse, and must nest.
-        inside = {**zmx_cli.environment(), "ZMX_SESSION": caller.session.handle}
+        inside = {
+            **zmx_cli.environment(this_process.settings()),
+            "ZMX_SESSION": caller.session.handle,
+        }
         if programs.run(argv, env=inside).status == 0:
             return
-    _run_client(argv, target, zmx_cli.shielded_environment())
+    _run_client(argv, target, zmx_cli.shielded_environment(this_process.settings()))
 
 
 def _be_first_client(argv: list[str], target: Session) -> None:
@@ -87,7 +104,7 @@ def _be_first_client(argv: list[str], target: Session) -> None:
     size = (terminal.inspect(root.terminal) if root else None) or terminal.Terminal()
     outer, inner = os.openpty()
     termios.tcsetwinsize(inner, (size.height, size.width))
-    env = zmx_cli.shielded_environment()
+    env = zmx_cli.shielded_environment(this_process.settings())
     client = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=inner, stderr=inner, env=env)
 
     def has_attached() -> bool | None:

@@ -4,6 +4,7 @@ from itertools import islice
 from pathlib import Path
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.audit import action, timeline
 from surrogate.audit.entry import ATTEMPT
 from surrogate.model.errors import Error, Failed, command
@@ -72,7 +73,14 @@ def _in_transcript(facts: Record) -> Verdict:
     if facts["decision"] != ATTEMPT and facts.get("delivery", "none") == "none":
         return False, "nothing was typed"
     try:
-        session = next((s for s in hosts.sessions() if s.key == facts.get("target_key")), None)
+        session = next(
+            (
+                s
+                for s in hosts.sessions(this_process.settings())
+                if s.key == facts.get("target_key")
+            ),
+            None,
+        )
         seen = state.observe(session) if session else None
         if not (seen and seen.profile and seen.program.pid == facts.get("agent_pid")):
             return None, "that agent is no longer running"

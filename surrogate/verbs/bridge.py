@@ -3,6 +3,7 @@
 from shutil import which
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.hosts.zmx import bridges
 from surrogate.model.errors import Ended
 from surrogate.model.result import Result
@@ -12,7 +13,7 @@ from surrogate.system import processes, terminal
 
 
 def open_bridge(name: str) -> Result:
-    session = hosts.find(name)
+    session = hosts.find(this_process.settings(), name)
     if session.host != "zmx":
         return Result(f"{session.alias} is a tmux pane, and needs no bridge", session.fields())
     hosts.of(session).screen(session)  # fails if the daemon does not answer
@@ -42,9 +43,11 @@ def prune(everything: bool) -> Result:
 
 
 def _bridges() -> list[tuple[bridges.Bridge, Session | None]]:
-    sessions = {session.key: session for session in hosts.sessions()}
+    sessions = {session.key: session for session in hosts.sessions(this_process.settings())}
     return (
-        [(bridge, sessions.get(bridge.key)) for bridge in bridges.listed()] if which("zmx") else []
+        [(bridge, sessions.get(bridge.key)) for bridge in bridges.listed(this_process.settings())]
+        if which("zmx")
+        else []
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.audit import entry as audit
 from surrogate.audit.redact import redact
 from surrogate.hosts import naming
@@ -28,13 +29,15 @@ def handoff(
 ) -> Result:
     """`announce` gets the request to the person, before the wait begins."""
     reason = " ".join(text.plain(text.checked(reason)).split()) if reason.strip() else ""
-    sessions = hosts.sessions()
-    session, caller = naming.resolve(name, sessions), rights.caller(sessions)
+    sessions = hosts.sessions(this_process.settings())
+    session, caller = naming.resolve(name, sessions), rights.actor(this_process.context(), sessions)
     seen = state.observe(session)
     if seen.status == Status.ENDED:
         return outcome.ended(seen)
-    entry = audit.Entry(audit.new_id(), "handoff", session, caller.session, reason)
-    entry = entry._replace(caller=caller.fields())
+    entry = audit.Entry(
+        this_process.context(), audit.new_id(), "handoff", session, caller.session, reason
+    )
+    entry = entry._replace(rights=caller.fields())
     entry.write(audit.ATTEMPT, status=seen.status)
     shown = redact(reason)[:NOTICE_CHARS]
     try:
@@ -139,5 +142,5 @@ class _Visits:
         return not polling.until(lambda: None if check(self._count()) else True, STEADY_FOR)
 
     def _count(self) -> int:
-        listed = hosts.of(self._session).sessions()
+        listed = hosts.of(self._session).sessions(this_process.settings())
         return next((s.clients for s in listed if s.key == self._session.key), self._people)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.model.result import Result
 from surrogate.model.session import Session
 from surrogate.model.text import legible
@@ -22,7 +23,7 @@ def newest_first(sessions: Sequence[Session]) -> list[Session]:
 
 def listing(bare: bool, with_cwd: bool, limit: int | None) -> Result:
     """It looks at no screen, so it stays fast with any number of sessions."""
-    sessions = newest_first(hosts.sessions())[:limit]
+    sessions = newest_first(hosts.sessions(this_process.settings()))[:limit]
     rows = [[s.name] if bare else [s.alias, s.name, s.host] for s in sessions]
     for row, session in zip(rows, sessions, strict=True):
         if with_cwd:
@@ -43,14 +44,16 @@ def folder_of(session: Session) -> str:
 
 
 def alias(name: str) -> Result:
-    session = hosts.find(name)
+    session = hosts.find(this_process.settings(), name)
     return Result(session.alias, session.fields())
 
 
 def whoami() -> Result:
     from surrogate.observe import caller as callers
 
-    caller = callers.identify(hosts.sessions())
+    caller = callers.identify(
+        this_process.context().caller, hosts.sessions(this_process.settings())
+    )
     fields = {"session": caller.unlisted, "alias": None, "host": None, "source": caller.source}
     if session := caller.session:
         how = f"{session.host}:{session.name}, by {caller.source}: {_HOW[caller.source]}"

@@ -8,13 +8,14 @@ from shutil import which
 from typing import NamedTuple
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.audit import entry as audit
 from surrogate.audit.redact import command_line
 from surrogate.gateway import gate
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts import holder, naming
-from surrogate.model import settings, text
+from surrogate.model import text
 from surrogate.model.errors import BadInput, Error, Failed, command
 from surrogate.model.result import Result
 from surrogate.model.screen import Screen
@@ -24,7 +25,7 @@ from surrogate.observe import foreground, rights, state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
 from surrogate.store.memory import Launch
-from surrogate.system import paths, polling
+from surrogate.system import polling
 from surrogate.verbs.waiting import ending, outcome
 
 TIMEOUT = 30.0
@@ -47,13 +48,22 @@ def start(argv: Sequence[str], options: Options) -> Result:
         raise BadInput("--wait needs a command: surrogate new --wait -- CMD…")
     words = list(argv) or [os.environ.get("SHELL") or "/bin/sh"]
     cwd = _checked_folder(options.cwd, words[0])
-    existing = hosts.sessions()
+    existing = hosts.sessions(this_process.settings())
     name = _free_name(options.name, words[0], existing)
-    planned = Session(_chosen_host(options.host), name, name, key="new", alias=name)
+    planned = Session(
+        this_process.settings(), _chosen_host(options.host), name, name, key="new", alias=name
+    )
     request = Request("new", name, text.checked(shlex.join(words)), command_line(words), cwd=cwd)
     kind = _kind_of(words)
     unseen = Observation(planned, Screen(), kind=kind)
-    call = Call(audit.new_id(), request, rights.caller(existing), unseen, {}, settings.load())
+    call = Call(
+        audit.new_id(),
+        request,
+        rights.actor(this_process.context(), existing),
+        unseen,
+        {},
+        this_process.settings().typing,
+    )
     launch = Launch(
         id=call.id,
         owner=call.caller.owner,
@@ -64,14 +74,14 @@ def start(argv: Sequence[str], options: Options) -> Result:
     made = []
 
     def deliver(channel: Channel) -> Result:
-        memory.announce(launch)
+        memory.announce(this_process.settings(), launch)
         hosts.of(planned).start(channel.permit, holder.around(words, call.id), cwd)
         session = _appeared(planned, call.id)
         channel.seen = Observation(session, Screen(), kind=kind)
         made.append(session)
         try:
             memory.update(session, {"launch": launch})
-            memory.withdraw(call.id)
+            memory.withdraw(this_process.settings(), call.id)
         except (OSError, Error) as error:  # The session runs, so this is no failure to start it.
             return Result(warnings=[f"its owner and tags could not be stored: {error}"])
         return Result()
@@ -86,7 +96,7 @@ def start(argv: Sequence[str], options: Options) -> Result:
 
 
 def _checked_folder(cwd: str | None, program: str) -> str:
-    folder = paths.absolute(cwd or ".")
+    folder = this_process.context().caller.absolute(cwd or ".")
     if not os.path.isdir(folder):
         raise BadInput(f"{folder} is not a folder")
     if not which(os.path.join(folder, program) if "/" in program else program):
@@ -96,7 +106,7 @@ def _checked_folder(cwd: str | None, program: str) -> str:
 
 
 def _chosen_host(host: str | None) -> str:
-    installed = hosts.installed()
+    installed = hosts.installed(this_process.settings())
     if host is not None and host not in hosts.NAMES:
         raise BadInput(f"--host is zmx or tmux, not {host!r}")
     if host is not None and host not in installed:
@@ -121,7 +131,11 @@ def _kind_of(words: list[str]) -> Kind:
 
 def _appeared(planned: Session, launch_id: str) -> Session:
     def look() -> Session | None:
-        named = (s for s in hosts.sessions() if (s.host, s.name) == (planned.host, planned.name))
+        named = (
+            s
+            for s in hosts.sessions(this_process.settings())
+            if (s.host, s.name) == (planned.host, planned.name)
+        )
         return next((s for s in named if holder.launch_id(s.pid) == launch_id), None)
 
     if session := polling.until(look, APPEAR_PATIENCE):

@@ -8,10 +8,11 @@ from pathlib import Path
 from shutil import which
 from typing import TypedDict
 
+from surrogate.api import this_process
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.store import state_files
-from surrogate.system import paths, processes, programs
+from surrogate.system import processes, programs
 
 NOTICE_PATIENCE = 3.0
 
@@ -37,7 +38,15 @@ def on_desktop(title: str, body: str) -> bool:
     else:
         return False
     try:
-        return programs.run(argv, timeout=NOTICE_PATIENCE, capture=False).status == 0
+        return (
+            programs.run(
+                argv,
+                env=this_process.settings().environment,
+                timeout=NOTICE_PATIENCE,
+                capture=False,
+            ).status
+            == 0
+        )
     except Error:
         return False
 
@@ -76,4 +85,4 @@ def open_handoffs() -> dict[str, str]:
 
 
 def _folder() -> Path:
-    return paths.state_dir() / "handoffs"
+    return this_process.settings().state_dir / "handoffs"

@@ -1,13 +1,14 @@
 """`pause` and `resume`: the person's brake. Neither waits for a session's lock."""
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.audit import entry as audit
 from surrogate.hosts import naming
 from surrogate.model.errors import Error, command
 from surrogate.model.result import Result
 from surrogate.model.session import Session
 from surrogate.observe import rights
-from surrogate.observe.rights import Caller
+from surrogate.observe.rights import Actor
 from surrogate.store import memory
 from surrogate.system import paths
 from surrogate.verbs import person
@@ -16,11 +17,11 @@ from surrogate.verbs import person
 def pause(name: str | None = None) -> Result:
     """The brake comes first, so that neither a hung host nor a broken log can keep it off."""
     if name is None:
-        paths.replace_file(memory.pause_file(), b"")
+        paths.replace_file(memory.pause_file(this_process.settings()), b"")
     sessions, target = _find(name)
     if target:
         memory.update(target, {"paused": True})
-    entry = _entry("pause", target, rights.caller(sessions))
+    entry = _entry("pause", target, rights.actor(this_process.context(), sessions))
     result = _result(entry, f"paused {_scope(target)}", paused=True)
     try:
         entry.write(audit.ALLOW)
@@ -32,7 +33,7 @@ def pause(name: str | None = None) -> Result:
 def resume(name: str | None = None) -> Result:
     """With no name it lifts every pause, those of single sessions too."""
     sessions, target = _find(name)
-    caller = rights.caller(sessions)
+    caller = rights.actor(this_process.context(), sessions)
     entry, call = _entry("resume", target, caller), command("resume", *([name] if name else []))
     person.require(entry, caller, call, command("audit", "--action", "pause"))
     entry.write(audit.ALLOW)
@@ -40,22 +41,29 @@ def resume(name: str | None = None) -> Result:
         if memory.load(session).get("paused"):
             memory.update(session, {"paused": False, "lost": False})
     if target is None:
-        memory.pause_file().unlink(missing_ok=True)
-    still = memory.pause_file().exists()
+        memory.pause_file(this_process.settings()).unlink(missing_ok=True)
+    still = memory.pause_file(this_process.settings()).exists()
     warnings = ["all input is still paused; `surrogate resume` lifts that"] if still else []
     return _result(entry, f"resumed {_scope(target)}", paused=still)._replace(warnings=warnings)
 
 
-def _entry(action: str, target: Session | None, caller: Caller) -> audit.Entry:
-    return audit.Entry(audit.new_id(), action, target, caller.session, caller=caller.fields())
+def _entry(action: str, target: Session | None, caller: Actor) -> audit.Entry:
+    return audit.Entry(
+        this_process.context(),
+        audit.new_id(),
+        action,
+        target,
+        caller.session,
+        rights=caller.fields(),
+    )
 
 
 def _find(name: str | None) -> tuple[list[Session], Session | None]:
     if name is not None:
-        sessions = hosts.sessions()
+        sessions = hosts.sessions(this_process.settings())
         return sessions, naming.resolve(name, sessions)
     try:
-        return hosts.sessions(), None
+        return hosts.sessions(this_process.settings()), None
     except Error:  # the pause for all needs no host
         return [], None
 

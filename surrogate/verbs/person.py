@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from surrogate.audit import entry as audit
 from surrogate.model.errors import Error, Refused
-from surrogate.observe.rights import PERSON, Caller
+from surrogate.observe.rights import PERSON, Actor
 
 
-def require(entry: audit.Entry, caller: Caller, call: str, way_forward: str) -> None:
+def require(entry: audit.Entry, caller: Actor, call: str, way_forward: str) -> None:
     """`call` is the refused command, which a person can run in another terminal."""
     if caller.kind == PERSON:
         return

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.gateway import gate
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards import oversight, target
@@ -51,7 +52,7 @@ def _listed_again(session: Session) -> Session:
     """Since the first listing someone may have attached, or a new session taken the name."""
 
     def look() -> Session:
-        for listed in hosts.of(session).sessions():
+        for listed in hosts.of(session).sessions(this_process.settings()):
             if listed.key == session.key:
                 return listed._replace(alias=session.alias)
         raise Ended(session.alias)
@@ -62,7 +63,11 @@ def _listed_again(session: Session) -> Session:
 def _await_end(session: Session) -> None:
     def is_gone() -> bool | None:
         # Before zmx 0.7 the socket outlives `kill` for a moment, and is listed as unresponsive.
-        named = (s for s in hosts.of(session).sessions() if s.handle == session.handle)
+        named = (
+            s
+            for s in hosts.of(session).sessions(this_process.settings())
+            if s.handle == session.handle
+        )
         return None if any(s.key == session.key or not s.responsive for s in named) else True
 
     if not polling.until(is_gone, END_PATIENCE):
@@ -75,6 +80,6 @@ def _forget(session: Session) -> None:
     if session.host == "zmx":
         from surrogate.hosts.zmx import bridges
 
-        for bridge in bridges.listed():
+        for bridge in bridges.listed(this_process.settings()):
             if bridge.key == session.key:
                 bridges.close(bridge)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.model.errors import BadInput, Ended
 from surrogate.model.result import Result
 from surrogate.model.screen import without_blank_end
@@ -19,7 +20,7 @@ LINES, MESSAGES = 20, 10
 def read(name: str, count: int | None = None, conversation: bool = False) -> Result:
     if count is not None and count < 1:
         raise BadInput("-n must be 1 or more")
-    seen = state.observe(hosts.find(name))
+    seen = state.observe(hosts.find(this_process.settings(), name))
     if conversation:
         return _conversation(seen, count or MESSAGES)
     count = count or LINES
@@ -85,7 +86,7 @@ def _conversation(seen: Observation, count: int) -> Result:
 
 
 def explain(name: str) -> Result:
-    seen = state.observe(hosts.find(name))
+    seen = state.observe(hosts.find(this_process.settings(), name))
     device, screen = seen.terminal, seen.screen
     evidence = {
         "foreground": seen.program.name,

@@ -3,6 +3,7 @@
 from functools import partial
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.gateway import gate
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards.call import Request
@@ -20,7 +21,7 @@ def rename(target: str, alias: str) -> Result:
         raise BadInput(f"{OUTSIDE!r} cannot be an alias: it names a sender that is in no session")
 
     def deliver(channel: Channel) -> Result:
-        session, sessions = channel.permit.session, hosts.sessions()
+        session, sessions = channel.permit.session, hosts.sessions(this_process.settings())
         memory.choose_alias(session, alias, partial(_check_free, alias, session, sessions))
         fields = {"alias": alias, "previous_alias": session.alias}
         return Result(f"{session.alias} is now {alias}", fields)

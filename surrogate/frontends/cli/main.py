@@ -13,6 +13,7 @@ import typer  # noqa: E402
 from typer.core import TyperGroup, TyperOption  # noqa: E402
 
 from surrogate import __version__  # noqa: E402
+from surrogate.api import this_process  # noqa: E402
 from surrogate.frontends.cli.render import render  # noqa: E402
 from surrogate.model.errors import BadInput, Error  # noqa: E402
 from surrogate.model.result import Exit, Result  # noqa: E402
@@ -138,7 +139,7 @@ def _result_of(arguments: list[str], verb: str) -> Result:
     except Exception as error:
         from surrogate.system import failures
 
-        return failures.of(error).result()
+        return failures.of(this_process.settings(), error).result()
     return outcome if isinstance(outcome, Result) else Result(exit=outcome or Exit.DONE)
 
 

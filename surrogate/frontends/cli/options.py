@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
+from surrogate.api import this_process
 from surrogate.model import text
 from surrogate.model.errors import BadInput, Error
 
@@ -14,7 +15,11 @@ def complete_session(incomplete: str) -> list[str]:
     from surrogate import hosts
 
     try:
-        names = [name for session in hosts.sessions() for name in (session.alias, session.name)]
+        names = [
+            name
+            for session in hosts.sessions(this_process.settings())
+            for name in (session.alias, session.name)
+        ]
     except (Error, OSError):
         return []
     return [name for name in names if name.startswith(incomplete)]

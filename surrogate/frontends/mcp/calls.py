@@ -11,10 +11,10 @@ import anyio
 from mcp.server.mcpserver import Context
 from mcp.types import CallToolResult, TextContent
 
+from surrogate.api import this_process
 from surrogate.model.errors import Cancelled
 from surrogate.model.result import Result
 from surrogate.model.states import Delivery
-from surrogate.observe import caller as callers
 from surrogate.system import failures, notices, polling
 
 PROGRESS_GAP = 2  # seconds
@@ -22,7 +22,7 @@ PROGRESS_GAP = 2  # seconds
 
 async def call(ctx: Context, command: Callable[[], Result], types: bool = False) -> CallToolResult:
     """`types` marks the commands whose every result says whether anything was typed."""
-    origin = callers.Origin("mcp", _codex_thread(ctx))
+    origin = _codex_thread(ctx)
     # The default limit of 40 threads would let open waits hold up every other call.
     unlimited = anyio.CapacityLimiter(math.inf)
     async with anyio.create_task_group() as tasks:
@@ -50,15 +50,15 @@ def _codex_thread(ctx: Context) -> str:
     return thread if isinstance(thread, str) else ""
 
 
-def _result_of(command: Callable[[], Result], origin: callers.Origin) -> Result:
+def _result_of(command: Callable[[], Result], origin: str) -> Result:
     # Cancelling ends a wait, also that for a lock, but never a delivery halfway.
     polling.checkpoint.set(_check_cancelled)
-    callers.origin.set(origin)
+    this_process.thread.set(origin)
     with notices.collected() as warnings:
         try:
             result = command()
         except Exception as error:
-            result = failures.of(error).result()
+            result = failures.of(this_process.settings(), error).result()
     return result.warning(warnings)
 
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from surrogate.model.errors import command
 from surrogate.model.session import Stroke
-from surrogate.model.settings import Settings
+from surrogate.model.settings import Typing
 from surrogate.observe.observation import Observation
-from surrogate.observe.rights import Caller
+from surrogate.observe.rights import Actor
 from surrogate.store.memory import Memory
 
 TYPING = ("type", "send", "submit", "clear", "run", "answer")  # the actions that press keys
@@ -29,10 +29,10 @@ class Request(NamedTuple):
 class Call(NamedTuple):
     id: str
     request: Request
-    caller: Caller
+    caller: Actor
     seen: Observation
     memory: Memory
-    settings: Settings
+    settings: Typing
     strokes: tuple[Stroke, ...] = ()  # the bytes that would go out
     lock: tuple[int, ...] = ()
     written: bytes = b""  # what this call has sent so far

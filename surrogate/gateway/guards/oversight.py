@@ -3,13 +3,13 @@
 import time
 from pathlib import Path
 
+from surrogate.api import this_process
 from surrogate.audit import entry, log
 from surrogate.gateway.guards.call import Call
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Refused, command
 from surrogate.model.states import Kind
 from surrogate.store import memory
-from surrogate.system import paths
 
 SYSTEM_POLICY = Path("/etc/surrogate/policy.toml")
 
@@ -17,7 +17,7 @@ SYSTEM_POLICY = Path("/etc/surrogate/policy.toml")
 def policy_files() -> list[Path]:
     """Those that exist, or may: a dead link or a closed folder is an unreadable policy."""
     found = []
-    for path in (SYSTEM_POLICY, paths.config_dir() / "policy.toml"):
+    for path in (SYSTEM_POLICY, this_process.settings().config_dir / "policy.toml"):
         try:
             path.lstat()
         except (FileNotFoundError, NotADirectoryError):
@@ -29,7 +29,7 @@ def policy_files() -> list[Path]:
 
 
 def paused(call: Call) -> None:
-    everything = memory.pause_file().exists()
+    everything = memory.pause_file(this_process.settings()).exists()
     if call.action == "rename" or not (everything or call.memory.get("paused")):
         return
     if call.action == "prune" and not call.request.unattended and not call.caller.agent:
@@ -65,7 +65,10 @@ def rate(call: Call) -> None:
     if not limits:
         return
     limit, path = min(limits)
-    same, recent = (call.caller.owner, call.seen.session.key), log.since(time.time() - HOUR)
+    same, recent = (
+        (call.caller.owner, call.seen.session.key),
+        log.since(this_process.settings(), time.time() - HOUR),
+    )
     records = [r for r in recent if (r.get("from_agent"), r.get("target_key")) == same]
     refused = {r.get("id") for r in records if r.get("decision") == entry.DENY}
     sent = sum(r.get("decision") == entry.ATTEMPT and r.get("id") not in refused for r in records)

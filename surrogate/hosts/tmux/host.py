@@ -10,6 +10,7 @@ from surrogate.hosts.tmux.server import Gone, Server
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.model.screen import ANCHOR_ROWS, Modes, Screen
 from surrogate.model.session import Permit, Session, Stroke
+from surrogate.model.settings import Settings
 from surrogate.model.text import plain
 from surrogate.system import programs
 
@@ -18,8 +19,6 @@ OURS = "@surrogate"  # a session option. `new` and the shell block set it, and o
 SCROLLBACK = 50_000
 BATCH = 40  # panes a call; a tmux command line holds about 16 KB
 SIZE = ("-x", "120", "-y", "40")
-
-_server = Server()
 
 
 def _format(variables: str) -> str:
@@ -36,9 +35,9 @@ _SCREEN = _format(
 )
 
 
-def sessions() -> list[Session]:
+def sessions(settings: Settings) -> list[Session]:
     try:
-        listing = _server.call(["list-panes", "-a", "-F", _PANE])
+        listing = Server(settings).call(["list-panes", "-a", "-F", _PANE])
     except Gone:
         return []
     rows = [row for line in listing.split("\n") if len(row := line.split("\t")) >= 14]
@@ -46,7 +45,7 @@ def sessions() -> list[Session]:
     panes_in = Counter(row[-1] for row in rows)
     found: dict[str, Session] = {}
     for row in rows:
-        pane = _pane(row, alone=panes_in[row[-1]] == 1)
+        pane = _pane(settings, row, alone=panes_in[row[-1]] == 1)
         if first := found.get(pane.handle):  # a linked window lists its panes once a session
             pane = first._replace(
                 other_names=(*first.other_names, *pane.other_names),
@@ -57,11 +56,12 @@ def sessions() -> list[Session]:
     return list(found.values())
 
 
-def _pane(row: list[str], alone: bool) -> Session:
+def _pane(settings: Settings, row: list[str], alone: bool) -> Session:
     pane, pid, server, _, created, clients, dead, status, off, window, index, ours, title = row[:13]
     name = row[-1]
     address = f"{name}:{window}.{index}"
     return Session(
+        settings=settings,
         host="tmux",
         name=name if alone else address,
         handle=pane,
@@ -131,7 +131,7 @@ def _capture(sessions: Sequence[Session], heading: str, *flags: str) -> list[lis
         commands += [["display-message", *target, divider + heading]]
         commands += [["capture-pane", *target, *flags]]
     try:
-        blocks = _server.call(*commands).split(divider)[1:]
+        blocks = Server(sessions[0].settings).call(*commands).split(divider)[1:]
     except Gone:
         blocks = []
     pids = [re.split("[\t\n]", block, maxsplit=1)[0] for block in blocks]
@@ -155,21 +155,22 @@ def write(permit: Permit) -> None:
         stroke = Stroke(stroke.bracketed())  # In copy mode tmux leaves the markers out.
     facts = tmux_check.facts(expected) if expected else {}
     try:
-        _server.paste(session.handle, session.pid, stroke, permit.lock, facts)
+        Server(session.settings).paste(session.handle, session.pid, stroke, permit.lock, facts)
     except Gone:
         raise Ended(permit.session.alias) from None
 
 
 def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
-    if version() < OLDEST:
+    settings = permit.session.settings
+    if version(settings) < OLDEST:
         raise Failed("host", "this tmux is too old; install tmux 3.2 or later")
     name = permit.session.name
     target = f"={name}:"
     folder = ("-c", cwd.replace("#", "##"))  # tmux expands formats here
     # A server that this call starts would hand these to every later pane.
-    env = {key: value for key, value in os.environ.items() if key != "ZMX_SESSION"}
+    env = {key: value for key, value in settings.environment.items() if key != "ZMX_SESSION"}
     # The scrollback limit is read when a pane is made, so the first pane is only a placeholder.
-    _server.call(
+    Server(settings).call(
         ["new-session", "-d", "-s", name, *SIZE, *folder, "sleep", "60"],
         ["set-option", "-t", target, OURS, "1"],
         ["set-option", "-t", target, "history-limit", str(SCROLLBACK)],
@@ -183,19 +184,20 @@ def kill(permit: Permit) -> None:
     pane, pid = permit.session.handle, permit.session.pid or ""
     unchanged = f"#{{==:#{{pane_pid}} #{{session_attached}},{pid} 0}}"
     refuse = "display-message -p refused"
-    if _server.call(["if-shell", "-F", "-t", pane, unchanged, f"kill-pane -t {pane}", refuse]):
+    kill = ["if-shell", "-F", "-t", pane, unchanged, f"kill-pane -t {pane}", refuse]
+    if Server(permit.session.settings).call(kill):
         raise Failed("attached", f"{permit.session.alias} is in use again")
 
 
-def version() -> tuple[int, ...]:
-    numbers = re.search(r"(\d+)\.(\d+)", _server.call(["-V"]))
+def version(settings: Settings) -> tuple[int, ...]:
+    numbers = re.search(r"(\d+)\.(\d+)", Server(settings).call(["-V"]))
     return tuple(map(int, numbers.groups())) if numbers else OLDEST
 
 
-def shown_by(client_pid: int) -> str | None:
+def shown_by(settings: Settings, client_pid: int) -> str | None:
     """The pane that a client of this server has in focus."""
     try:
-        listing = _server.call(["list-clients", "-F", "#{client_pid} #{pane_id}"])
+        listing = Server(settings).call(["list-clients", "-F", "#{client_pid} #{pane_id}"])
     except Gone:
         return None
     return dict(line.split() for line in listing.splitlines()).get(str(client_pid))

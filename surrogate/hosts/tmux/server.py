@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from surrogate.model.errors import Changed, Failed, NotSent
 from surrogate.model.session import Stroke
+from surrogate.model.settings import Settings
 from surrogate.system import programs, sandbox
 
 _ABSENT = r"no server running|No such file|Connection refused|server exited|no current target"
@@ -17,6 +18,7 @@ class Gone(NotSent):
 
 
 class Server(NamedTuple):
+    settings: Settings
     options: tuple[str, ...] = ()  # none: the default server, or the one in TMUX
 
     def call(
@@ -31,12 +33,14 @@ class Server(NamedTuple):
         for words in commands:
             # tmux takes a final semicolon in any argument for the end of the command.
             argv += [word[:-1] + "\\;" if word.endswith(";") else word for word in words] + [";"]
-        done = programs.run(argv[:-1], input=input, env=env, inherit=inherit)
+        env = self.settings.environment if env is None else env
+        label = ", ".join(dict.fromkeys(words[0] for words in commands))
+        done = programs.run(argv[:-1], input=input, env=env, inherit=inherit, label=label)
         problem = done.err.strip()
         if done.status == 0 and not problem.startswith("error "):
             return done.out
         if re.search(r"not permitted|Permission denied|Read-only", problem):
-            raise sandbox.blocked(f"tmux: {problem}")
+            raise sandbox.blocked(self.settings, f"tmux: {problem}")
         kind = Gone if re.search(_ABSENT + "|can't find", problem) else Failed
         raise kind("host", f"tmux: {problem or f'exit status {done.status}'}")
 

@@ -10,7 +10,6 @@ import re
 import signal
 import time
 from contextlib import suppress
-from shutil import which
 from typing import NamedTuple
 
 from surrogate.hosts import INSTALL_TMUX
@@ -20,6 +19,7 @@ from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.model import text
 from surrogate.model.errors import Error, Failed, NotSent
 from surrogate.model.session import Permit, Session, Stroke
+from surrogate.model.settings import Settings
 from surrogate.system import polling, processes, terminal
 
 PATIENCE = 5.0  # for attaching, draining or closing
@@ -30,6 +30,7 @@ PACED_PIECE = terminal.LONGEST_LINE // 2
 
 
 class Bridge(NamedTuple):
+    settings: Settings
     name: str  # of its tmux session
     pane: str
     pid: int
@@ -48,14 +49,14 @@ class Bridge(NamedTuple):
 _FORMAT = "#{session_name} #{pane_id} #{pane_pid} #{pane_dead}"
 
 
-def listed() -> list[Bridge]:
-    if not which("tmux"):
+def listed(settings: Settings) -> list[Bridge]:
+    if not settings.which("tmux"):
         return []
     try:
-        listing = _server().call(["list-panes", "-a", "-F", _FORMAT])
+        listing = _server(settings).call(["list-panes", "-a", "-F", _FORMAT])
     except Gone:
         return []
-    return [_bridge(line) for line in listing.splitlines()]
+    return [_bridge(settings, line) for line in listing.splitlines()]
 
 
 def open_ahead(session: Session, size: terminal.Terminal) -> None:
@@ -84,7 +85,7 @@ def write(permit: Permit, data: bytes, size: terminal.Terminal, version: tuple[i
         if people:
             message = "this zmx drops such keys while a person is attached; upgrade it to 0.7"
             raise NotSent("host", message)
-        if version < zmx_cli.QUIET_SEND_SINCE <= zmx_cli.installation().version:
+        if version < zmx_cli.QUIET_SEND_SINCE <= zmx_cli.installation(session.settings).version:
             message = "a session from before zmx 0.7 drops such keys from a newer zmx; restart it"
             raise NotSent("host", message)
         if bridge:  # a new one leads from the start
@@ -103,7 +104,9 @@ def write(permit: Permit, data: bytes, size: terminal.Terminal, version: tuple[i
                 raise (Failed if start else NotSent)("unresponsive", message)
             if not start:
                 permit.confirm()  # Opening the bridge took a while.
-            _server().paste(bridge.pane, bridge.pid, Stroke(data[start : start + step]))
+            _server(session.settings).paste(
+                bridge.pane, bridge.pid, Stroke(data[start : start + step])
+            )
             _drain(bridge, session, step)
     finally:
         if not stays:
@@ -115,27 +118,27 @@ def write(permit: Permit, data: bytes, size: terminal.Terminal, version: tuple[i
 
 def close(bridge: Bridge) -> None:
     with suppress(Gone):
-        _server().call(["kill-session", "-t", f"={bridge.name}"])
+        _server(bridge.settings).call(["kill-session", "-t", f"={bridge.name}"])
     polling.until(lambda: None if processes.get(bridge.pid) else True, PATIENCE)
 
 
-def _server() -> Server:
-    folder = zmx_cli.installation().folder
-    return Server(("-L", f"surrogate-{text.digest(folder) >> 32:08x}", "-f", os.devnull))
+def _server(settings: Settings) -> Server:
+    folder = zmx_cli.installation(settings).folder
+    return Server(settings, ("-L", f"surrogate-{text.digest(folder) >> 32:08x}", "-f", os.devnull))
 
 
-def _bridge(line: str) -> Bridge:
+def _bridge(settings: Settings, line: str) -> Bridge:
     name, pane, pid, dead = line.rstrip("\n").split(" ")
-    return Bridge(name, pane, int(pid or 0), dead == "0")
+    return Bridge(settings, name, pane, int(pid or 0), dead == "0")
 
 
 def _standing(session: Session) -> Bridge | None:
-    standing = (bridge for bridge in listed() if bridge.standing and bridge.alive)
+    standing = (bridge for bridge in listed(session.settings) if bridge.standing and bridge.alive)
     return next((bridge for bridge in standing if bridge.key == session.key), None)
 
 
 def _open(session: Session, size: terminal.Terminal, standing: bool = False) -> Bridge:
-    if not which("tmux"):
+    if not session.settings.which("tmux"):
         raise NotSent("no-host", f"typing into this zmx needs a bridge; {INSTALL_TMUX}")
     for gap in (0, *zmx_cli.RETRY_GAPS):
         time.sleep(gap)
@@ -155,11 +158,21 @@ def _open(session: Session, size: terminal.Terminal, standing: bool = False) -> 
 def _start(session: Session, way: zmx_cli.Way, size: terminal.Terminal, standing: bool) -> Bridge:
     name = f"{session.key}_{'standing' if standing else os.urandom(3).hex()}"
     # `attach` creates a session that is missing. Given `true`, such a one ends at once.
-    attach = ["env", f"ZMX_DIR={way.folder}", which("zmx") or "zmx", "attach", way.name, "true"]
+    attach = [
+        "env",
+        f"ZMX_DIR={way.folder}",
+        session.settings.which("zmx") or "zmx",
+        "attach",
+        way.name,
+        "true",
+    ]
     sized = ["new-session", "-d", "-s", name, "-x", str(size.width), "-y", str(size.height)]
     pane = ["-P", "-F", _FORMAT, "-c", "/", *attach]
     create = [[*sized, *pane]]
-    if tmux.version() < (3, 3):  # it makes a session's first window 80x24, whatever is asked
+    if tmux.version(session.settings) < (
+        3,
+        3,
+    ):  # it makes a session's first window 80x24, whatever is asked
         create = [[*sized, "sleep", "60"], ["new-window", "-k", "-t", f"={name}:^", *pane]]
     no_status = ["set-option", "-g", "status", "off"]
     # A standing bridge whose session ends stays as a dead pane, for `status` to show.
@@ -167,12 +180,14 @@ def _start(session: Session, way: zmx_cli.Way, size: terminal.Terminal, standing
 
     def created() -> str | None:
         with suppress(Gone):  # the server exits with its last bridge, and may be doing so now
-            return _server().call(no_status, *create, keep, env=zmx_cli.environment())
+            return _server(session.settings).call(
+                no_status, *create, keep, env=zmx_cli.environment(session.settings)
+            )
         return None
 
     if not (line := polling.until(created, PATIENCE)):
         raise NotSent("host", "the tmux server for bridges did not start")
-    return _bridge(line)
+    return _bridge(session.settings, line)
 
 
 def _await_attached(bridge: Bridge, session: Session) -> bool:
@@ -207,7 +222,7 @@ def _drain(bridge: Bridge, session: Session, count: int) -> None:
         if not (client := processes.get(bridge.pid)):
             return not processes.get(session.pid)  # the input may have ended the session
         with suppress(Gone):  # tmux writes what it can before it answers
-            _server().call(["display-message", "-p", ""])
+            _server(session.settings).call(["display-message", "-p", ""])
         device = terminal.inspect(client.terminal)
         idle = device is not None and not device.unread and client.state != "R"
         return True if quiet.seconds(idle) >= DRAINED_FOR and idle else None
@@ -226,7 +241,7 @@ def _size_of(bridge: Bridge) -> tuple[int, int] | None:
 
 def _clients(session: Session) -> list[int]:
     """The people's `zmx attach` processes."""
-    ours = {bridge.pid for bridge in listed()}
+    ours = {bridge.pid for bridge in listed(session.settings)}
     return [
         process.pid
         for process in processes.everything()

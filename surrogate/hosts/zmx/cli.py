@@ -6,12 +6,13 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from shutil import rmtree, which
+from shutil import rmtree
 from typing import NamedTuple
 
 from surrogate.hosts.zmx.output import parse_version
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.system import processes, programs
 
 OLDEST = (0, 4, 1)
@@ -32,14 +33,15 @@ class Installation(NamedTuple):
     folder: str  # of the sockets
 
 
-def installation() -> Installation:
-    path = which("zmx") or "zmx"
-    return _ask(path, os.stat(path).st_mtime)
+def installation(settings: Settings) -> Installation:
+    path = settings.which("zmx") or "zmx"
+    return _ask(settings, path, os.stat(path).st_mtime)
 
 
 @lru_cache
-def _ask(path: str, _changed: float) -> Installation:
-    return Installation(*parse_version(programs.run([path, "version"], env=environment()).out))
+def _ask(settings: Settings, path: str, _changed: float) -> Installation:
+    said = programs.run([path, "version"], env=environment(settings), label="version").out
+    return Installation(*parse_version(said))
 
 
 def version_of(session: Session) -> tuple[int, ...]:
@@ -48,7 +50,7 @@ def version_of(session: Session) -> tuple[int, ...]:
     An old daemon ignores a new `zmx send`, which still succeeds. So a daemon counts as new only
     on evidence: its own binary, or an answer that no old one gives.
     """
-    version = installation().version
+    version = installation(session.settings).version
     if version < LEADER_SINCE:
         return version
     with suppress(OSError, Error):
@@ -68,11 +70,11 @@ def _version_of_binary(session: Session) -> tuple[int, ...] | None:
         binary = _unchanged_executable(program.parent, session.created)
     if not binary:
         return None
-    if os.path.samefile(binary, which("zmx") or "zmx"):
-        return installation().version
+    if os.path.samefile(binary, session.settings.which("zmx") or "zmx"):
+        return installation(session.settings).version
     if not os.path.basename(os.path.realpath(binary)).startswith("zmx"):
         return None  # any other program might take `version` for an order
-    version = _ask(binary, session.created).version
+    version = _ask(session.settings, binary, session.created).version
     return version if any(version) else None
 
 
@@ -104,28 +106,29 @@ def _answers_get(session: Session) -> bool:
         time.sleep(gap)
         began = time.monotonic()
         with suppress(Error):
-            if call(["get", session.handle]).status == 0:
+            if call(session.settings, ["get", session.handle]).status == 0:
                 return True
         if time.monotonic() - began >= PROBE_TIMEOUT:
             break
     return False
 
 
-def environment() -> dict[str, str]:
+def environment(settings: Settings) -> dict[str, str]:
     """With ZMX_SESSION set, `attach` would move the caller's own terminal."""
-    return {k: v for k, v in os.environ.items() if k not in ("ZMX_SESSION", "ZMX_SESSION_PREFIX")}
+    hidden = ("ZMX_SESSION", "ZMX_SESSION_PREFIX")
+    return {name: value for name, value in settings.environment.items() if name not in hidden}
 
 
-def shielded_environment() -> dict[str, str]:
+def shielded_environment(settings: Settings) -> dict[str, str]:
     """zmx 0.4 deletes the socket of a daemon that is slow to answer, which orphans the session.
 
     So that version is shown a folder of links, and deletes only a link.
     """
-    version, folder = installation()
+    version, folder = installation(settings)
     if version < OLDEST:
         raise Failed("host", "this zmx is too old; install zmx 0.4.1 or later, or remove it")
     if version >= LEADER_SINCE:
-        return environment()
+        return environment(settings)
     links = os.path.join(folder, ".s")  # short, since a socket's path has a length limit
     os.makedirs(links, mode=0o700, exist_ok=True)
     wanted = {entry.name for entry in os.scandir(folder) if not entry.is_dir()}
@@ -137,20 +140,23 @@ def shielded_environment() -> dict[str, str]:
         with suppress(FileNotFoundError):
             if not os.path.exists(os.path.join(folder, name)):
                 os.unlink(os.path.join(links, name))
-    return {**environment(), "ZMX_DIR": links}
+    return {**environment(settings), "ZMX_DIR": links}
 
 
-def call(arguments: Sequence[str], timeout: float = ANSWER_TIMEOUT) -> programs.Output:
+def call(
+    settings: Settings, arguments: Sequence[str], timeout: float = ANSWER_TIMEOUT
+) -> programs.Output:
     def once() -> programs.Output:
         began = time.monotonic()
-        done = programs.run(["zmx", *arguments], env=shielded_environment(), timeout=timeout)
+        env = shielded_environment(settings)
+        done = programs.run(["zmx", *arguments], env=env, timeout=timeout, label=arguments[0])
         waited = time.monotonic() - began >= PROBE_TIMEOUT
         if waited and arguments[0] == "history" and not (done.out or done.status):
             # This is how zmx 0.4 gives up on a hung daemon: in silence, and with success.
             raise Failed("unresponsive", f"zmx did not answer in {PROBE_TIMEOUT:g} s")
         return done
 
-    if installation().version >= LEADER_SINCE:
+    if installation(settings).version >= LEADER_SINCE:
         return once()
     # zmx 0.4 sends a session's output to every caller. One that gets it amid the daemon's answer
     # gives up at once, or loses its place and hangs.
@@ -161,7 +167,7 @@ def call(arguments: Sequence[str], timeout: float = ANSWER_TIMEOUT) -> programs.
         except Error:
             break
         hasty = time.monotonic() - began < PROBE_TIMEOUT and _gave_up(arguments[0], done.out)
-        if not hasty and not (arguments[0] == "list" and _omits_a_socket(done.out)):
+        if not hasty and not (arguments[0] == "list" and _omits_a_socket(settings, done.out)):
             return done
         time.sleep(gap)
     return once()
@@ -173,22 +179,24 @@ def _gave_up(verb: str, said: str) -> bool:
     return "\tstatus=Unexpected\t" in said or said.startswith("cleaned up stale session")
 
 
-def _omits_a_socket(listing: str) -> bool:
+def _omits_a_socket(settings: Settings, listing: str) -> bool:
     """Another caller's zmx 0.4 may just have deleted the link to a hung daemon."""
-    with os.scandir(installation().folder) as entries:
+    with os.scandir(installation(settings).folder) as entries:
         names = [entry.name for entry in entries if not (entry.is_dir() or entry.is_file())]
     return any(f"name={name}\t" not in listing for name in names)
 
 
 def round_trip(session: Session) -> None:
     """Once the daemon answers, it has seen what its clients did before."""
-    call(["history", session.handle, "--vt"])  # the plain form of a blank screen is empty
+    call(
+        session.settings, ["history", session.handle, "--vt"]
+    )  # the plain form of a blank screen is empty
 
 
 @contextmanager
 def only(session: Session, name: str) -> Iterator[dict[str, str]]:
     """An environment in which zmx sees this one session, under `name`."""
-    folder = installation().folder
+    folder = installation(session.settings).folder
     links = os.path.join(folder, f".{os.urandom(3).hex()}")
     os.mkdir(links, 0o700)
     try:
@@ -196,7 +204,7 @@ def only(session: Session, name: str) -> Iterator[dict[str, str]]:
             os.link(os.path.join(folder, session.handle), os.path.join(links, name))
         except FileNotFoundError:
             raise Ended(session.alias) from None
-        yield {**environment(), "ZMX_DIR": links}
+        yield {**environment(session.settings), "ZMX_DIR": links}
     finally:
         rmtree(links, ignore_errors=True)
 
@@ -217,7 +225,7 @@ class Way(NamedTuple):
 
 @contextmanager
 def way_in(session: Session) -> Iterator[Way]:
-    version, folder = installation()
+    version, folder = installation(session.settings)
     socket = os.path.join(folder, session.handle)
     if version >= LEADER_SINCE:
         yield Way(folder, session.handle, socket)

@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.hosts.zmx import output as zmx_output
-from surrogate.model import settings
 from surrogate.model.errors import Ended, Error, Failed, NotSent
 from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
 from surrogate.model.session import Permit, Session
+from surrogate.model.settings import Settings
 from surrogate.model.text import plain
 from surrogate.system import processes, programs, sandbox, terminal
 
@@ -17,11 +17,11 @@ SHORTEST_SCROLLBACK = 400  # zmx's limit is in bytes, differs between versions, 
 PIECE = 4000  # the daemon reads 4 KiB at a time, and drops the rest once `zmx send` has exited
 
 
-def sessions() -> list[Session]:
-    done = zmx_cli.call(["list"], LIST_TIMEOUT)
-    found = zmx_output.parse_list(done.out)
+def sessions(settings: Settings) -> list[Session]:
+    done = zmx_cli.call(settings, ["list"], LIST_TIMEOUT)
+    found = zmx_output.parse_list(settings, done.out)
     if done.status or not all(session.responsive for session in found):
-        sandbox.check("zmx cannot reach its sockets")
+        sandbox.check(settings, "zmx cannot reach its sockets")
     if done.status:
         raise Failed("host", f"zmx list failed: {done.err.strip() or done.status}")
     if any(session.clients for session in found):
@@ -29,7 +29,7 @@ def sessions() -> list[Session]:
 
         open_to = []
         with suppress(Error):  # If their server hangs, bridges count as people, which is safe.
-            open_to = [bridge.key for bridge in bridges.listed() if bridge.alive]
+            open_to = [bridge.key for bridge in bridges.listed(settings) if bridge.alive]
         found = [s._replace(clients=max(0, s.clients - open_to.count(s.key))) for s in found]
     return found
 
@@ -70,7 +70,7 @@ def _history(session: Session) -> tuple[str, terminal.Terminal]:
     if not session.responsive:
         raise _unresponsive(session)
     try:
-        done = zmx_cli.call(["history", session.handle, "--vt"])
+        done = zmx_cli.call(session.settings, ["history", session.handle, "--vt"])
     except Error:
         raise _unresponsive(session) from None
     size = _terminal(session)  # only afterwards does it prove that the name was still this one's
@@ -103,12 +103,12 @@ def write(permit: Permit) -> None:
     data = permit.stroke.bracketed() if permit.bracketed_paste else permit.stroke.data
     size, version = _terminal(session), zmx_cli.version_of(session)
     by_send = version >= zmx_cli.QUIET_SEND_SINCE
-    if by_send and len(data) <= PIECE and not settings.load().always_bridge:
+    if by_send and len(data) <= PIECE and not session.settings.typing.always_bridge:
         return _send(permit, data)
     from surrogate.hosts.zmx import bridges
     from surrogate.system.detached import to_the_end
 
-    if by_send and not (settings.load().always_bridge and bridges.takes_lead(data)):
+    if by_send and not (session.settings.typing.always_bridge and bridges.takes_lead(data)):
         return to_the_end(lambda: _send(permit, data))
     return to_the_end(lambda: bridges.write(permit, data, size, version))
 
@@ -119,8 +119,9 @@ def _send(permit: Permit, data: bytes) -> None:
         done = programs.run(
             ["zmx", "send", permit.session.handle],
             input=data[start : start + PIECE] + b"\n",  # it drops one final newline
-            env=zmx_cli.environment(),
+            env=zmx_cli.environment(permit.session.settings),
             inherit=permit.lock,
+            label="send",
         )
         if done.status or done.out:  # it reports a hung daemon in words, with status 0
             said = " ".join((done.out + done.err).split())
@@ -129,12 +130,18 @@ def _send(permit: Permit, data: bytes) -> None:
 
 def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
     """With no terminal, `attach` makes the session and leaves."""
-    env = zmx_cli.environment()
+    env = zmx_cli.environment(permit.session.settings)
     env.pop("TMUX_PANE", None)
     if env.get("TERM", "dumb") == "dumb":  # zmx sets none
         env["TERM"] = "xterm-256color"
     # Its status proves nothing, and a 0.4 daemon would hold a pipe open for ever.
-    programs.run(["zmx", "attach", permit.session.name, *argv], env=env, cwd=cwd, capture=False)
+    programs.run(
+        ["zmx", "attach", permit.session.name, *argv],
+        env=env,
+        cwd=cwd,
+        capture=False,
+        label="attach",
+    )
 
 
 def kill(permit: Permit) -> None:
@@ -142,7 +149,7 @@ def kill(permit: Permit) -> None:
     if not session.responsive:
         raise _unresponsive(session)
     if not session.handle.endswith("*"):
-        zmx_cli.call(["kill", session.handle], programs.TIMEOUT)
+        zmx_cli.call(session.settings, ["kill", session.handle], programs.TIMEOUT)
     else:  # zmx would take the name for a wildcard
         with zmx_cli.only(session, "this") as env:
-            programs.run(["zmx", "kill", "this"], env=env)
+            programs.run(["zmx", "kill", "this"], env=env, label="kill")

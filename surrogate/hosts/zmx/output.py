@@ -4,6 +4,7 @@ import re
 
 from surrogate.model.screen import ANCHOR_ROWS, Modes, Screen, cells
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.model.text import digest, plain
 
 _REVERSE = "\x1b[7m"
@@ -17,7 +18,7 @@ def parse_version(text: str) -> tuple[tuple[int, ...], str]:
     return tuple(map(int, number.groups())) if number else (0, 0, 0), folder[1] if folder else ""
 
 
-def parse_list(text: str) -> list[Session]:
+def parse_list(settings: Settings, text: str) -> list[Session]:
     """All three dialects of `zmx list`."""
     found: dict[str, Session] = {}
     for line in text.split("\n"):
@@ -26,7 +27,9 @@ def parse_list(text: str) -> list[Session]:
             continue  # a notice, or the rest of a command that holds a line break
         # A session's labels follow zmx's own fields, and may reuse their keys.
         fields = {key: value for key, _, value in reversed(pairs)}
-        session = Session("zmx", name, handle=name, key=f"zmx-hung-{digest(name):x}", seed=name)
+        session = Session(
+            settings, "zmx", name, handle=name, key=f"zmx-hung-{digest(name):x}", seed=name
+        )
         state = pairs[1][0] if len(pairs) > 1 else ""
         numbers = [fields.get(key, "") for key in ("pid", "clients")]
         numbers.append(fields.get("created_at" if "session_name" in pairs[0] else "created", ""))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.audit import entry as audit
 from surrogate.audit import log
 from surrogate.model.errors import Ended, Error
@@ -112,7 +113,12 @@ def printed(seen: Observation, lines: list[str], lost: bool, fields: dict[str, A
 def _log_exit(seen: Observation, record_id: str, action: str, code: int | None) -> None:
     """Log the exit code under the caller that started the command."""
     attempt = next(
-        (r for r in log.newest_first(record_id.encode()) if r.get("id") == record_id), {}
+        (
+            r
+            for r in log.newest_first(this_process.settings(), record_id.encode())
+            if r.get("id") == record_id
+        ),
+        {},
     )
     kept = (
         "actor_session",
@@ -127,6 +133,6 @@ def _log_exit(seen: Observation, record_id: str, action: str, code: int | None) 
         "detail",
     )
     started_by = {key: attempt[key] for key in kept if key in attempt}
-    audit.Entry(record_id, action, seen.session, None).write(
+    audit.Entry(this_process.context(), record_id, action, seen.session, None).write(
         audit.RESULT, exit_code=code, **started_by
     )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from surrogate import hosts
+from surrogate.api import this_process
 from surrogate.hosts import naming
 from surrogate.model.errors import BadInput
 from surrogate.model.result import Result
@@ -28,7 +29,7 @@ def wait(
     if pattern == "" or not names:
         raise BadInput("the pattern is empty" if names else "name a session")
     wanted = patterns.compiled(re.escape(pattern) if literal else pattern) if pattern else None
-    listed = hosts.sessions()
+    listed = hosts.sessions(this_process.settings())
     sessions = [naming.resolve(name, listed) for name in names]
     if wanted is None and idle is None:
         from surrogate.verbs.waiting import ending

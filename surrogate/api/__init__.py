@@ -1,0 +1,1 @@
+"""The Client, which every front end calls. Users import it from `surrogate` itself."""
