@@ -4,7 +4,12 @@ set -eu
 cd "$(dirname "$0")"
 . scripts/prepare.sh
 
-need_programs tmux zsh fish dash vim less git
+need_programs tmux zsh fish dash vim less git perl
 found ps || install_packages procps
 need_venv test
-exec pytest -n auto "$@"
+# Without byte code, every worker would compile all the tests again.
+unset PYTHONDONTWRITEBYTECODE
+# Most tests wait on a terminal for much of their time, so each core can serve several. They are
+# handed out one by one, so that no worker is left with a long queue at the end.
+cores=$(python -c 'import os; print(os.cpu_count())')
+exec pytest -n $((cores < 5 ? cores * 3 : 12)) --maxschedchunk 1 "$@"

@@ -1,7 +1,10 @@
 """Fixtures. Every test that touches a terminal gets a World of its own."""
 
+from contextlib import closing
+
 import pytest
 from hypothesis import settings
+from support.warm import Warm
 from support.world import REAL_ZMX, World, link_tools
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -18,17 +21,32 @@ for number, binary in enumerate(REAL_ZMX):
     ZMX_ROUTES[f"real-zmx{number}-bridge"] = {"host": "zmx", "zmx": binary, "route": "bridge"}
 
 
+def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="start every call by the console script")
+
+
 @pytest.fixture(scope="session")
 def tools(tmp_path_factory):
     return link_tools(tmp_path_factory.mktemp("tools"))
 
 
+@pytest.fixture(scope="session")
+def warm(request, tools, tmp_path_factory):
+    if request.config.getoption("cold"):
+        yield None
+        return
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if hasattr(request.config, "workerinput") else own
+    with closing(Warm(tools / "surrogate", shared)) as warm:
+        yield warm
+
+
 @pytest.fixture
-def make_world(tools):
+def make_world(tools, warm):
     made = []
 
     def make(**options):
-        made.append(World(tools, **options))
+        made.append(World(tools, warm=warm, **options))
         return made[-1]
 
     yield make

@@ -1,14 +1,13 @@
 """After an upgrade, old daemons run under a new zmx command, and ignore its `send`."""
 
 import re
-import shlex
 import shutil
 import subprocess
 import sys
 import time
 
 import pytest
-from support.world import REAL_ZMX, SUPPORT, eventually
+from support.world import REAL_ZMX, eventually, zmx_stand_in
 
 WITHOUT_PROC = """
 import sys
@@ -52,8 +51,7 @@ def install(world, zmx, name="zmx-binary"):
     if "/" in zmx:
         shutil.copy(zmx, binary)
     else:
-        stand_in = shlex.join([sys.executable, "-E", str(SUPPORT / "fake_zmx.py")])
-        world.script(name, f'FAKE_ZMX_VERSION={zmx} exec {stand_in} "$@"')
+        world.script(name, zmx_stand_in(zmx))
     world.script("zmx", f'echo "$1" >> {world.path}/verbs\nexec {binary} "$@"')
 
 

@@ -42,7 +42,7 @@ def soak(
     with ExitStack() as stack:
         world = stack.enter_context(closing(World(tools, zmx=zmx)))
         disk = stack.enter_context(closing(Disk(world, messages)))
-        programs.install(world, zmx)
+        programs.install(world)
         targets = Targets(world, roles)
         faults = Faults(world, targets, disk, seed, fault_every, kinds)
         senders = Senders(world, targets, disk, faults, Forks(world, last_look))

@@ -17,7 +17,7 @@ from contextlib import suppress
 from urllib.parse import quote
 
 import pyte
-from fake_zmx import NEW, OLD, VERSION, Link
+from fake_zmx_link import NEW, OLD, VERSION, Link
 
 INPUT_LIMIT = 256 * 1024
 SCROLLBACK = 2_000 if VERSION == "main" else 10_000
@@ -165,6 +165,7 @@ def listed(command):
 class Daemon:
     def __init__(self, server, path, command, size):
         self.server, self.path, self.command, self.size = server, path, command, size
+        self.name = os.path.basename(path)
         self.screen, self.created, self.folder = Screen(*size), int(time.time()), os.getcwd()
         self.links, self.attached, self.leader = [], [], None
         self.typed, self.seen_client = bytearray(), False
@@ -174,7 +175,7 @@ class Daemon:
         if not OLD:  # 0.4.1 keeps its caller's pipes open for as long as the session lives.
             os.dup2(null := os.open(os.devnull, os.O_RDWR), 0)
             os.dup2(null, 1)
-            log = self.path.parent / "logs" / f"{self.path.name}.log"
+            log = f"{os.path.dirname(self.path)}/logs/{self.name}.log"
             os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o640), 2)
         self.pid, self.pty = pty.fork()
         if self.pid == 0:
@@ -193,7 +194,7 @@ class Daemon:
         try:
             termios.tcsetwinsize(0, self.size)
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-            os.environ["ZMX_SESSION"] = self.path.name
+            os.environ["ZMX_SESSION"] = self.name
             if VERSION == "main" and os.environ.get("TERM", "dumb") == "dumb":
                 os.environ["TERM"] = "xterm-256color"
             if self.command:
@@ -206,7 +207,7 @@ class Daemon:
     def end(self):
         self.server.close()
         if not OLD:
-            self.path.unlink(missing_ok=True)
+            self.remove_socket()
         for link in self.links:
             link.sock.close()
         with suppress(OSError):
@@ -214,9 +215,13 @@ class Daemon:
             time.sleep(0.5)
             os.killpg(self.pid, signal.SIGKILL)
         if OLD:
-            self.path.unlink(missing_ok=True)
+            self.remove_socket()
         os.close(self.pty)
         os.waitpid(self.pid, 0)
+
+    def remove_socket(self):
+        with suppress(FileNotFoundError):
+            os.unlink(self.path)
 
     def step(self):
         waiting = [link for link in self.links if link.outbox] + [self.pty] * bool(self.typed)
@@ -259,18 +264,19 @@ class Daemon:
         if kind in ("labels", "send") and not NEW:
             return  # A daemon ignores the messages of later releases.
         if kind == "labels":
-            link.queue(kind, "")
+            link.queue(kind)
         elif kind == "info":
-            link.queue(kind, self.details())
+            link.queue(kind, os.fsencode(self.details()))
         elif kind == "history":
-            link.queue(kind, self.screen.dump(vt=value))
+            link.queue(kind, self.screen.dump(vt=value == b"vt"))
         elif kind == "kill":
             sys.exit()
         elif kind in ("attach", "size"):
-            if (NEW or len(value) == 2) and (OLD or self.leader in (None, link)):
+            size = [int(number) for number in value.split()]
+            if (NEW or len(size) == 2) and (OLD or self.leader in (None, link)):
                 self.leader, self.seen_client = link, True
-                termios.tcsetwinsize(self.pty, value[:2])
-                self.screen.fit(*value[:2])
+                termios.tcsetwinsize(self.pty, size[:2])
+                self.screen.fit(*size[:2])
             if kind == "attach":
                 self.attached.append(link)
                 link.queue("output", self.screen.dump(vt=True, scrollback=False))

@@ -10,6 +10,7 @@ import signal
 import struct
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import termios
 import threading
@@ -23,6 +24,7 @@ from surrogate.system import processes
 
 SUPPORT = Path(__file__).parent
 ROOT = SUPPORT.parent.parent
+PERL = shutil.which("perl") or "perl"
 SHELLS = {
     "bash": ["bash", "--norc", "--noprofile"],
     "zsh": ["zsh", "-f"],
@@ -52,6 +54,30 @@ def relayed(*argv, name="script"):
     return ["bash", "-c", 'exec -a "$0" "$@"', name, *script]
 
 
+def zmx_stand_in(version):
+    """A line of shell that runs the stand-in for this release of zmx."""
+    settings = {
+        "VERSION": version,
+        "PYTHON": os.path.realpath(sys.executable),
+        "PYTHONHOME": sys.base_prefix,
+        "PYTHONPATH": sysconfig.get_path("purelib"),
+    }
+    variables = [f"FAKE_ZMX_{name}={shlex.quote(value)}" for name, value in settings.items()]
+    command = shlex.join([PERL, str(SUPPORT / "fake_zmx.pl")])
+    return f'{" ".join(variables)} PERL_BADLANG=0 exec {command} "$@"'
+
+
+def world_of(pid):
+    """The folder of the world that a process was started in, if any."""
+    with contextlib.suppress(OSError, psutil.Error):
+        if sys.platform != "linux":
+            return psutil.Process(pid).environ().get("TEST_WORLD")
+        # Each test asks this of every process, and psutil takes ten times as long.
+        with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
+            found = (b"\0" + file.read()).partition(b"\0TEST_WORLD=")[2]
+        return os.fsdecode(found.partition(b"\0")[0])
+
+
 def json_lines(path):
     lines = path.read_text().splitlines(keepends=True) if path.exists() else []
     return [json.loads(line) for line in lines if line.endswith("\n")]
@@ -73,9 +99,9 @@ class Done:
 
 
 class World:
-    def __init__(self, tools, host="tmux", zmx=None, route="auto"):
+    def __init__(self, tools, host="tmux", zmx=None, route="auto", warm=None):
         """`zmx` is a version for the stand-in to play, or the path of a real zmx."""
-        self.host = host
+        self.host, self._warm = host, warm
         self.path = Path(tempfile.mkdtemp(prefix="sg", dir="/tmp")).resolve()  # short, for sockets
         self.home, self.bin = self.path / "home", self.path / "bin"
         self.log = self.path / "audit.jsonl"
@@ -97,8 +123,7 @@ class World:
         if zmx and "/" in zmx:
             (self.bin / "zmx").symlink_to(zmx)
         elif zmx:
-            stand_in = shlex.join([sys.executable, "-E", str(SUPPORT / "fake_zmx.py")])
-            self.script("zmx", f'FAKE_ZMX_VERSION={zmx} exec {stand_in} "$@"')
+            self.script("zmx", zmx_stand_in(zmx))
 
     def script(self, name, body, interpreter="/bin/sh"):
         """Put a program on this world's PATH."""
@@ -108,15 +133,14 @@ class World:
         return path
 
     def call(self, *argv, input=b"", env=None, cwd=None, timeout=90):
-        done = subprocess.run(
-            list(argv),
-            input=input.encode() if isinstance(input, str) else input,
-            env={k: v for k, v in {**self.env, **(env or {})}.items() if v is not None},
-            cwd=cwd or self.home,
-            capture_output=True,
-            timeout=timeout,
-            start_new_session=True,
-        )
+        options = {
+            "input": input.encode() if isinstance(input, str) else input,
+            "env": {k: v for k, v in {**self.env, **(env or {})}.items() if v is not None},
+            "cwd": cwd or self.home,
+            "timeout": timeout,
+        }
+        done = self._warm and self._warm.run(argv, **options)
+        done = done or subprocess.run(argv, capture_output=True, start_new_session=True, **options)
         return Done(done.returncode, done.stdout.decode(), done.stderr.decode())
 
     def spawn(self, *argv, env=None, **options):
@@ -227,7 +251,8 @@ class World:
 
     def agent_command(self, name, *flags, program="claude"):
         """The argv of a fake agent whose process is called `program`, and its handle."""
-        run = f"import runpy; runpy.run_path({str(SUPPORT / 'fake_agent.py')!r}, None, '__main__')"
+        # An imported module is compiled only once, and a script each time.
+        run = f"import sys; sys.path[0] = {str(SUPPORT)!r}; import fake_agent; fake_agent.main()"
         script = self.bin / program
         if not script.exists():
             self.script(program, run, sys.executable)
@@ -266,11 +291,11 @@ class World:
 
     def processes(self):
         found = []
-        for process in psutil.process_iter():
-            with contextlib.suppress(psutil.Error):
-                if process.environ().get("TEST_WORLD") == str(self.path):
-                    found.append(process)
-        return [process for process in found if process.pid != os.getpid()]
+        for pid in psutil.pids():
+            if world_of(pid) == str(self.path) and pid != os.getpid():
+                with contextlib.suppress(psutil.Error):
+                    found.append(psutil.Process(pid))
+        return found
 
     def close(self):
         for _ in range(20):

@@ -1,0 +1,78 @@
+"""Imports surrogate once, and forks a process for each call that `warm.py` asks for."""
+
+import ctypes
+import gc
+import importlib
+import os
+import pickle
+import pkgutil
+import socket
+import sys
+from contextlib import suppress
+from importlib.metadata import entry_points
+
+# Few calls need these, and a larger process takes longer to fork.
+HEAVY = ("dotenv", "httpx", "mcp", "rich", "textual")
+# Surrogate imports these only once it needs them, which it often does.
+COMMON = ("psutil", "concurrent.futures.thread", "tomllib")
+
+
+def preload():
+    """The console script's function, with as much of its package imported as is cheap."""
+    (script,) = entry_points(group="console_scripts", name="surrogate")
+    command = script.load()
+    barred = [name for name in HEAVY if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(barred))  # None makes an import fail.
+    package = sys.modules[script.module.partition(".")[0]]
+    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+        if not module.name.endswith("__main__"):
+            with suppress(ImportError):
+                importlib.import_module(module.name)
+    for name in barred:
+        del sys.modules[name]
+    for name in COMMON:
+        importlib.import_module(name)
+    return command
+
+
+def serve(line):
+    """Answer with each call's process id and then its status. Only a forked process returns."""
+    while True:
+        size, streams, _, _ = socket.recv_fds(line, 4, 3)
+        if not size:
+            sys.exit()
+        request = line.recv(int.from_bytes(size), socket.MSG_WAITALL)
+        if not (pid := os.fork()):
+            line.close()
+            return streams, *pickle.loads(request)
+        for stream in streams:
+            os.close(stream)
+        line.sendall(pid.to_bytes(4))
+        line.sendall(os.waitpid(pid, 0)[1].to_bytes(4))
+
+
+def become(streams, argv, env, cwd, mark):
+    os.setsid()
+    for number, stream in enumerate(streams):
+        os.dup2(stream, number)
+        os.close(stream)
+    os.chdir(cwd)
+    # Other processes see only the environment that this one began with, so the world is put there.
+    ctypes.memmove(mark, name := os.fsencode(env["TEST_WORLD"]) + b"\0", len(name))
+    os.environ.clear()
+    os.environ.update(env)
+    sys.argv = argv
+
+
+def main():
+    getenv = ctypes.CDLL(None).getenv
+    getenv.restype = ctypes.c_void_p
+    mark = getenv(b"TEST_WORLD")
+    command = preload()
+    gc.freeze()  # A collection would make each fork copy all of its memory.
+    become(*serve(socket.socket(fileno=int(sys.argv[1]))), mark)
+    sys.exit(command())
+
+
+if __name__ == "__main__":
+    main()
