@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from support.core import context, here
 
 from surrogate.audit import chain, log, timeline, window
 from surrogate.audit.entry import Entry
@@ -39,7 +40,9 @@ def file(tmp_path, monkeypatch):
 
 def write(count):
     for number in range(count):
-        Entry(os.urandom(6).hex(), "type", None, None, f"text {number}").write("deny", "draft")
+        Entry(context(), os.urandom(6).hex(), "type", None, None, f"text {number}").write(
+            "deny", "draft"
+        )
 
 
 def add(file, data):
@@ -141,10 +144,10 @@ def test_lines_of_the_original_are_passed_over(file):
 
 def test_the_chain_and_the_queries_run_across_rotated_files(file, monkeypatch):
     monkeypatch.setattr(log, "ROTATE_AT", 1500)
-    Entry("first", "run", None, None, "make").write("attempt")
+    Entry(context(), "first", "run", None, None, "make").write("attempt")
     write(20)
-    Entry("first", "run", None, None, "make").write("result", exit_code=2)
-    archives, steps = log.archives(), []
+    Entry(context(), "first", "run", None, None, "make").write("result", exit_code=2)
+    archives, steps = log.archives(here()), []
     assert len(archives) > 3
     assert verify(progress=lambda *step: steps.append(step)).fields["records"] == 22
     assert steps[-1] == (sum(path.stat().st_size for path in [*archives, file]),) * 2
@@ -161,7 +164,7 @@ def test_a_torn_line_may_end_a_rotated_file(file, monkeypatch):
     add(file, TORN)
     monkeypatch.setattr(log, "ROTATE_AT", 1000)
     write(1)
-    assert len(log.archives()) == verify().fields["torn_count"] == 1
+    assert len(log.archives(here())) == verify().fields["torn_count"] == 1
     assert problems() == []
 
 
@@ -169,11 +172,12 @@ def test_eight_writers_make_one_chain_while_it_rotates():
     script = """
 import sys
 import time
+from surrogate.api.this_process import settings as here
 from surrogate.audit import log
 log.ROTATE_AT = 8000
 sys.stdin.read()
 for number in range(60):
-    log.append({"id": f"{sys.argv[1]}-{number}"})
+    log.append(here(), {"id": f"{sys.argv[1]}-{number}"})
 """
     argv = [sys.executable, "-c", script]
     writers = [subprocess.Popen([*argv, str(n)], stdin=subprocess.PIPE) for n in range(8)]
@@ -183,7 +187,7 @@ for number in range(60):
         assert problems() == []
     assert [writer.returncode for writer in writers] == [0] * 8
     assert verify().text.startswith("intact: 480 records")
-    assert len({record["id"] for record in log.newest_first()}) == 480
+    assert len({record["id"] for record in log.newest_first(here())}) == 480
 
 
 def test_an_open_log_is_closed_to_others(file):
@@ -202,8 +206,8 @@ def test_the_originals_place_is_taken_only_when_it_is_free(there, tmp_path, monk
     if taken := there in ("a live link", "a file"):
         place.write_text("theirs")
     write(1)
-    assert log.path() == tmp_path / "state/surrogate/audit.jsonl"
-    assert place.read_text() == ("theirs" if taken else log.path().read_text())
+    assert here().audit_file == tmp_path / "state/surrogate/audit.jsonl"
+    assert place.read_text() == ("theirs" if taken else here().audit_file.read_text())
     assert other.exists() == (there == "a live link")
 
 
@@ -266,11 +270,11 @@ def test_no_content_breaks_a_reader_or_the_writer(file, lines):
 def stamped(*minutes_ago):
     for minutes in minutes_ago:
         stamp = log.timestamp(time.time() - 60 * minutes)
-        log.append({"ts": stamp, "id": str(minutes), "decision": "deny"})
+        log.append(here(), {"ts": stamp, "id": str(minutes), "decision": "deny"})
 
 
 def last_hour():
-    return [int(record["id"]) for record in log.since(time.time() - 3600)][::-1]
+    return [int(record["id"]) for record in log.since(here(), time.time() - 3600)][::-1]
 
 
 @pytest.mark.parametrize("block", [1, 500, window.BLOCK])

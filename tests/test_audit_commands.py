@@ -7,14 +7,15 @@ import signal
 import time
 
 import pytest
+from support.core import NOWHERE, context, here
 from support.world import eventually
 
 from surrogate.audit import log, timeline
 from surrogate.audit.entry import Entry
 from surrogate.model.session import Session
 
-API = Session("tmux", "api", "%1", "tmux-1", alias="calm-fox")
-WEB = Session("zmx", "web", "web", "zmx-2", alias="brisk-otter")
+API = Session(NOWHERE, "tmux", "api", "%1", "tmux-1", alias="calm-fox")
+WEB = Session(NOWHERE, "zmx", "web", "web", "zmx-2", alias="brisk-otter")
 HOSTILE = "a\x1b]0;title\x07\x1b[2J\r\nb\x9b\u202e\u2066\u2028[bold]c[/bold]"
 SPELLED = r"a\x1b]0;title\x07\x1b[2J\r\nb\x9b\u202e\u2066\u2028[bold]c[/bold]"
 
@@ -26,7 +27,7 @@ def same_log(world, monkeypatch):
 
 
 def logged(record_id, action="type", target=API, actor=WEB, text="hello", **outcome):
-    entry = Entry(record_id, action, target, actor, text)
+    entry = Entry(context(), record_id, action, target, actor, text)
     entry.write("attempt")
     entry.write("allow", **outcome)
 
@@ -41,7 +42,7 @@ def test_each_action_is_one_line(world):
     typed = world.ok("type", "shell", "true")["id"]
     world.surrogate("run", "shell", "(exit 3)")
     world.refused("send", "shell", "C-c")
-    Entry("killed", "type", API, WEB, "lost").write("attempt")
+    Entry(context(), "killed", "type", API, WEB, "lost").write("attempt")
     lines = world.surrogate("audit").out.splitlines()
     assert [line[35:] for line in lines] == [
         f"outside → {alias} (shell)  type [sent]  true",
@@ -54,10 +55,12 @@ def test_each_action_is_one_line(world):
 
 
 def test_filters_combine(world):
-    log.append({"ts": log.timestamp(time.time() - 7200), "id": "old", "decision": "attempt"})
+    log.append(
+        here(), {"ts": log.timestamp(time.time() - 7200), "id": "old", "decision": "attempt"}
+    )
     logged("a")
     logged("b", "prune", WEB, None)
-    Entry("c", "type", WEB, API).write("deny", "draft")
+    Entry(context(), "c", "type", WEB, API).write("deny", "draft")
     assert ids(world) == ids(world, "--since", "3h") == ["old", "a", "b", "c"]
     assert ids(world, "--since", "1h") == ["a", "b", "c"]
     assert ids(world, "--actor", "brisk-otter") == ids(world, "--actor", "zmx:web") == ["a"]
@@ -164,9 +167,9 @@ def test_follow_streams_across_rotation(world, monkeypatch):
     for number in range(6):
         logged(str(number), delivery="sent")
         logged("other", target=WEB)
-    Entry("slow", "type", API, WEB).write("attempt")
+    Entry(context(), "slow", "type", API, WEB).write("attempt")
     eventually(lambda: ("slow", "no outcome") in printed())
-    Entry("slow", "type", API, WEB).write("fail", "unconfirmed")
+    Entry(context(), "slow", "type", API, WEB).write("fail", "unconfirmed")
     eventually(lambda: len(printed()) >= 9)
     assert printed() == [
         ("earlier", "done"),
@@ -174,7 +177,7 @@ def test_follow_streams_across_rotation(world, monkeypatch):
         ("slow", "no outcome"),
         ("slow", "failed: unconfirmed"),
     ]
-    assert len(log.archives()) > 3
+    assert len(log.archives(here())) > 3
     follower.send_signal(signal.SIGINT)
     assert follower.wait(15) in (130, -signal.SIGINT)
     follower.stdout.close()

@@ -183,7 +183,7 @@ def test_a_timeout_holds_while_a_stranger_keeps_the_output_open(tmp_path):
     try:
         with pytest.raises(Error, match="did not answer"):
             code = f"{stray}, file=open({str(file)!r}, 'w'), flush=True)"
-            programs.run([sys.executable, "-c", code], timeout=3)
+            programs.run([sys.executable, "-c", code], env={}, timeout=3)
     finally:
         os.kill(int(file.read_text()), signal.SIGKILL)
 

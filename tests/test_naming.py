@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import pytest
+from support.core import NOWHERE
 from support.world import eventually
 
 from surrogate.hosts import naming, words
@@ -12,7 +13,7 @@ from surrogate.model.session import Session
 
 
 def zmx_session(name):
-    return Session("zmx", name, name, key=f"key-{name}", seed=name)
+    return Session(NOWHERE, "zmx", name, name, key=f"key-{name}", seed=name)
 
 
 def test_aliases_never_change():

@@ -7,6 +7,7 @@ import sys
 import time
 
 import pytest
+from support.core import NOWHERE
 from support.world import ROOT, eventually
 
 from surrogate.audit import log
@@ -20,8 +21,8 @@ from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
 
 EXAMPLE = ROOT / "shell-setup/policy.example.toml"
-PROD = Session("tmux", "prod-db", "%1", "tmux-1", alias="calm-fox")
-BOT = Session("zmx", "bot", "bot", "zmx-2", alias="brisk-otter")
+PROD = Session(NOWHERE, "tmux", "prod-db", "%1", "tmux-1", alias="calm-fox")
+BOT = Session(NOWHERE, "zmx", "bot", "bot", "zmx-2", alias="brisk-otter")
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ import re
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from support.core import NOWHERE
 
 from surrogate.gateway import guards
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts.zmx import output as zmx_output
 from surrogate.model import durations, keys, text
-from surrogate.model import settings as variables
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.screen import Modes, Screen
 from surrogate.model.session import Session
@@ -26,7 +26,7 @@ from surrogate.system import jsonl
 from surrogate.system.terminal import Terminal
 from surrogate.verbs import send, type
 
-SESSION = Session("tmux", "s", "%0", "key", alias="s")
+SESSION = Session(NOWHERE, "tmux", "s", "%0", "key", alias="s")
 RULE = "─" * 40
 
 
@@ -63,7 +63,7 @@ def let_through(request, plan, agent):
         Actor(Place(), "script", "cli", "outside", ()),
         seen,
         {},
-        variables.load(),
+        NOWHERE.typing,
     )
     call = call._replace(strokes=tuple(plan(call)))
     try:
@@ -154,7 +154,7 @@ def test_any_word_is_a_key_or_itself(word, application):
     ],
 )
 def test_each_dialect_of_zmx_list(line, name, pid):
-    (session,) = zmx_output.parse_list(f"no sessions found in /x\n{line}\n")
+    (session,) = zmx_output.parse_list(NOWHERE, f"no sessions found in /x\n{line}\n")
     assert (session.name, session.pid, session.responsive) == (name, pid, bool(pid))
 
 
@@ -174,7 +174,7 @@ fields = [
 
 @given(st.lists(st.one_of(st.sampled_from(fields), st.text(max_size=3))).map("".join))
 def test_any_zmx_list_gives_named_sessions(listing):
-    sessions = zmx_output.parse_list(listing)
+    sessions = zmx_output.parse_list(NOWHERE, listing)
     assert all(session.name and "/" not in session.key for session in sessions)
 
 

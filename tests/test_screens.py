@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
+from support.core import NOWHERE
 
 from surrogate.model.screen import Modes, Screen
 from surrogate.model.session import Session
@@ -41,7 +42,7 @@ def captured(name):
 def read(screen, profile=None, program="mystery", **more):
     running = Program(name=program, profile=profile and profiles()[profile], **more)
     return state.interpret(
-        Observation(Session("tmux", "s", "%0", "key"), screen, Terminal(), running)
+        Observation(Session(NOWHERE, "tmux", "s", "%0", "key"), screen, Terminal(), running)
     )
 
 

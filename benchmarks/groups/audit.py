@@ -3,13 +3,13 @@
 import os
 import time
 from functools import partial
-from unittest import mock
 
 from benchmarks import report
 from benchmarks.drivers import Surrogate
 from benchmarks.sample import MB, Sample, require, timed, timed_on_terminal, token
 from benchmarks.targets import NOISE, memory, no_slower, times_f
 from surrogate.audit import chain, log
+from surrogate.model.settings import Settings
 
 RECORDS = 1_000_000
 RECENT_ACTIONS = 10
@@ -84,13 +84,13 @@ def appends(bench, drivers, full, empty, record):
 
     def alone(world):
         seconds, mark = 0, token()
-        with mock.patch.dict(os.environ, SURROGATE_AUDIT_FILE=str(world.log)):
-            for _ in range(APPENDS):
-                reset(world)
-                started = time.perf_counter()
-                log.append({**record, "id": mark})
-                seconds += time.perf_counter() - started
-            require(next(log.newest_first())["id"] == mark, "nothing was appended")
+        settings = Settings(world.env, world.home, None)
+        for _ in range(APPENDS):
+            reset(world)
+            started = time.perf_counter()
+            log.append(settings, {**record, "id": mark})
+            seconds += time.perf_counter() - started
+        require(next(log.newest_first(settings))["id"] == mark, "nothing was appended")
         return Sample(seconds / APPENDS)
 
     def reset(world):

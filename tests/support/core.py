@@ -1,0 +1,20 @@
+"""For tests that call the core in their own process."""
+
+from pathlib import Path
+
+from surrogate.api import this_process
+from surrogate.model.caller import Context, Via
+from surrogate.model.settings import Settings
+
+# With these, the core finds no file and no program.
+NOWHERE = Settings({"PATH": "/nonexistent"}, Path("/nonexistent"), "/")
+
+
+def here():
+    """The settings in the test's environment as it is now."""
+    return this_process.settings()
+
+
+def context():
+    settings = here()
+    return Context(this_process.caller(Via.API, settings), settings)
