@@ -1,0 +1,1 @@
+"""What each pinned release promised, checked from outside the package."""

@@ -1,0 +1,33 @@
+"""Scenes use surrogate as a program would. The recorder and the test play the same ones.
+
+A step's name is its key in the pinned data, so add steps freely but keep those that are here.
+"""
+
+from compat.scenes import agents, audit, briefs, fleet, machine, mcp_calls, oversight, shells, zmx
+from compat.stage import Stage
+
+SCENES = {
+    "messages": agents.messages,
+    "dialogs": agents.dialogs,
+    "commands": shells.commands,
+    "keys": shells.keys,
+    "launches": shells.launches,
+    "listings": fleet.listings,
+    "pruning": fleet.pruning,
+    "brakes": oversight.brakes,
+    "handoffs": oversight.handoffs,
+    "audit": audit.log,
+    "bridges": zmx.bridges,
+    "briefs": briefs.briefs,
+    "setup": machine.setup,
+    "schedule": machine.schedule,
+    "mistakes": machine.mistakes,
+    "mcp": mcp_calls.calls,
+}
+WORLDS = {"bridges": {"host": "zmx", "zmx": "0.4.1"}}
+
+
+def play(name, make_world):
+    stage = Stage(make_world(**WORLDS.get(name, {})))
+    SCENES[name](stage)
+    return stage.results
