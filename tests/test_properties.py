@@ -9,6 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.core import NOWHERE
 
+from surrogate.agents.profile import profiles
 from surrogate.gateway import guards
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts.zmx import output as zmx_output
@@ -16,11 +17,10 @@ from surrogate.model import durations, keys, text
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.screen import Modes, Screen
 from surrogate.model.session import Session
-from surrogate.observe import records, state
+from surrogate.observe import state, transcript
 from surrogate.observe.caller import Place
 from surrogate.observe.foreground import Program
 from surrogate.observe.observation import Observation
-from surrogate.observe.profile import profiles
 from surrogate.observe.rights import Actor
 from surrogate.system import jsonl
 from surrogate.system.terminal import Terminal
@@ -255,7 +255,7 @@ message = st.fixed_dictionaries({"role": vocabulary, "content": values, "stopRea
 @given(st.fixed_dictionaries({"type": vocabulary, "message": message, "payload": values}))
 def test_any_transcript_record_gives_text_or_nothing(record):
     for format in ("claude", "codex", "pi"):
-        assert all(isinstance(event.text, str) for event in records.events(format, record))
+        assert all(isinstance(event.text, str) for event in transcript.events(format, record))
 
 
 @given(st.lists(st.one_of(st.integers(0, 40_000), st.binary(max_size=9)), max_size=6))

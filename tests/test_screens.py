@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from support.core import NOWHERE
 
+from surrogate.agents.profile import profiles
 from surrogate.model.screen import Modes, Screen
 from surrogate.model.session import Session
 from surrogate.observe import box, state
 from surrogate.observe.foreground import Program
 from surrogate.observe.observation import Observation
-from surrogate.observe.profile import profiles
 from surrogate.system import processes
 from surrogate.system.terminal import Terminal
 

@@ -3,16 +3,18 @@
 import re
 import time
 
+from surrogate.agents import folders
+from surrogate.agents import profile as profiles
+from surrogate.agents.profile import GENERIC, Profile
 from surrogate.model import text
 from surrogate.model.screen import Screen
 from surrogate.model.states import Status
-from surrogate.observe import appearance, homes
 from surrogate.observe import box as boxes
 from surrogate.observe import dialog as dialogs
 from surrogate.observe.box import Box
 from surrogate.observe.dialog import Dialog
 from surrogate.observe.observation import Observation
-from surrogate.observe.profile import GENERIC, Profile, profiles
+from surrogate.store import dialogs as dialog_ids
 from surrogate.store import memory
 from surrogate.system import processes
 
@@ -22,7 +24,7 @@ STATUS_ROWS = 4  # above the box, where agents say that they are working
 
 def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
     """The generic profile, if a program of unknown name shows what only an agent would."""
-    generic, screen = profiles()[GENERIC], seen.screen
+    generic, screen = profiles.named(GENERIC), seen.screen
     if not seen.program.is_remote and memory.load(seen.session).get("agent") == seen.program.pid:
         return generic  # it has taken messages, whatever it shows now
     box = boxes.find(screen, generic)
@@ -39,7 +41,7 @@ def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
 
 def dialog_of_any(screen: Screen) -> Dialog | None:
     """The dialog on a screen that is not known to be an agent's. A bare question is none."""
-    generic = profiles()[GENERIC]
+    generic = profiles.named(GENERIC)
     dialog = dialogs.find(screen, generic, boxes.find(screen, generic))
     is_worded = re.search(generic.signature, "\n".join(screen.rows))
     is_drawn = dialog and (dialog.choices or is_worded or not screen.modes.cursor_visible)
@@ -47,7 +49,7 @@ def dialog_of_any(screen: Screen) -> Dialog | None:
 
 
 def shows_menu(screen: Screen) -> bool:
-    dialog = dialogs.find(screen, profiles()[GENERIC], None)
+    dialog = dialogs.find(screen, profiles.named(GENERIC), None)
     return dialog is not None and bool(dialog.choices)
 
 
@@ -57,30 +59,42 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
     takes_keys = not seen.terminal.line_mode or profile.is_generic
     box = boxes.find(screen, profile) if takes_keys else None
     seen = seen._replace(box=box)
-    said = homes.claude_state(seen.program.pid) if profile.transcript == "claude" else None
-    status = said.get("status") if said else None
+    state_file = folders.state_file(profile.name)
+    report = state_file.read(seen.program.pid) if state_file else None
+    status = report.status if report else None
 
     dialog = dialogs.find(screen, profile, box) if takes_keys else None
     rule = "the screen shows a dialog"
-    if status == "waiting":
+    if status == Status.AWAITING_APPROVAL:
         rule = "its state file says waiting"
     elif re.search(profile.dialog_title, screen.title):
         rule = "its title asks for action"
     elif dialog is None:
         if box:
-            appearance.over(seen.session)
-        return _at_work(seen, profile, status)
+            dialog_ids.note_closed(seen.session)
+        return _without_dialog(seen, profile, status)
     dialog = dialog or dialogs.whatever_shows(screen)
-    dialog = dialog._replace(id=appearance.id_of(seen.session, seen.program.pid, dialog, said))
+    # A dialog can be answered and come again between two looks. A state file then has a later
+    # time. Without a state file, only the text above the dialog tells the two apart.
+    digest = _digest(dialog, seen.program.pid, with_context=report is None)
+    opened_after = report.changed_after if report else 0.0
+    dialog = dialog._replace(id=dialog_ids.id_of(seen.session, digest, opened_after))
     return seen._replace(dialog=dialog).because(Status.AWAITING_APPROVAL, rule)
 
 
-def _at_work(seen: Observation, profile: Profile, said: object) -> Observation:
+def _digest(dialog: Dialog, pid: int, with_context: bool) -> int:
+    """White space is left out, so that a dialog keeps its id when a resize wraps it anew."""
+    labels = [choice.label for choice in dialog.choices]
+    words = text.squeezed(repr((pid, dialog.text, labels)).replace("\\n", ""))
+    return text.digest(words + dialog.context if with_context else words)
+
+
+def _without_dialog(seen: Observation, profile: Profile, reported: Status | None) -> Observation:
     screen, box = seen.screen, seen.box
     footer = "\n".join(screen.rows[box.bottom + 1 :]).strip() if box else ""
     if re.fullmatch(profile.starting_footer, footer) and _is_new(seen):
         return seen._replace(box=None).because(Status.STARTING, "its box is not ready for input")
-    if said == "busy":
+    if reported == Status.RUNNING:
         return seen.because(Status.RUNNING, "its state file says busy")
     if re.search(profile.working_title, screen.title):
         return seen.because(Status.RUNNING, "its title has a spinner")
@@ -88,7 +102,7 @@ def _at_work(seen: Observation, profile: Profile, said: object) -> Observation:
         if _is_new(seen):
             return seen.because(Status.STARTING, "it is new and shows no input box yet")
         return seen.because(Status.UNKNOWN, "it shows neither an input box nor a dialog")
-    if said == "idle":
+    if reported == Status.IDLE:
         return seen.because(Status.IDLE, "its state file says idle")
     if any(re.search(profile.working, row) for row in _around(box, screen)):
         return seen.because(Status.RUNNING, "the screen says that it is working")

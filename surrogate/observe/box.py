@@ -4,8 +4,8 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
+from surrogate.agents.profile import Profile
 from surrogate.model.screen import Screen, Style, cells
-from surrogate.observe.profile import Profile
 
 FOOTER_ROWS = 16  # the most that a live box has below it, a popup included
 HINT_ROWS = 2

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from surrogate.agents import folders
 from surrogate.model.caller import Caller
 from surrogate.model.session import Session
 from surrogate.observe import foreground
@@ -19,6 +20,8 @@ class Place(NamedTuple):
     own: tuple[Session, ...] = ()  # every session that is, or may be, the caller's
     lineage: tuple[Process, ...] = ()  # The caller's process, its parent, and so on up.
     unlisted: str | None = None  # a zmx session among the ancestors that zmx does not list
+    daemon_of: str = ""  # If the call runs under an agent's shared daemon, this names the agent.
+    thread: str = ""  # Under such a daemon, this is the id of the conversation that is calling.
 
     @property
     def alias(self) -> str:
@@ -31,14 +34,8 @@ def identify(caller: Caller, sessions: Sequence[Session]) -> Place:
     place = Place(lineage=(me, *lineage))
     own: list[Session] = []
     for process in (me, *lineage):
-        if not own and process.name.startswith("codex") and _is_codex_daemon(process):
-            # The daemon's ancestors and variables are those of whichever Codex started it.
-            from surrogate.observe import codex_thread
-
-            own = codex_thread.sessions_of(process, caller.codex_thread, sessions)
-            return place._replace(
-                session=own[0] if len(own) == 1 else None, source="codex-thread", own=tuple(own)
-            )
+        if not own and (in_daemon := _in_daemon(place, caller, process, sessions)):
+            return in_daemon
         if process.pid in by_pid:
             own.append(by_pid[process.pid])
     if own:
@@ -66,9 +63,29 @@ def shown_in(program: foreground.Program, own: Sequence[Session]) -> bool:
     return tmux.shown_by(own[0].settings, client.pid) in handles
 
 
-def _is_codex_daemon(process: Process) -> bool:
-    words = processes.argv(process.pid)
-    return "app-server" in words and not process.terminal
+def _in_daemon(
+    place: Place, caller: Caller, process: Process, sessions: Sequence[Session]
+) -> Place | None:
+    """The caller's place, if this ancestor is a daemon that several copies of an agent share.
+
+    Its ancestors and variables are those of whichever copy started it, so they prove nothing.
+    """
+    if not (found := folders.daemon_named(process.name)):
+        return None
+    agent, daemon = found
+    if not daemon.matches(process):
+        return None
+    from surrogate.observe import threads
+
+    thread = daemon.thread_of(caller)
+    own = threads.sessions_of(thread, agent, daemon, process.pid, sessions)
+    return place._replace(
+        session=own[0] if len(own) == 1 else None,
+        source=f"{agent}-thread",
+        own=tuple(own),
+        daemon_of=agent,
+        thread=thread,
+    )
 
 
 def _zmx_ancestor(lineage: Sequence[Process]) -> str | None:

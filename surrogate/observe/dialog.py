@@ -3,10 +3,10 @@
 import re
 from typing import Any, NamedTuple
 
+from surrogate.agents.profile import Profile
 from surrogate.model.screen import Screen
 from surrogate.observe import prompts
 from surrogate.observe.box import Box, is_rule
-from surrogate.observe.profile import Profile
 
 NEAR_BOX = 5  # rows within which a hint or a list belongs to the box beside it
 TEXT_ROWS = 40

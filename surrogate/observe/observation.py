@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from surrogate.agents.profile import Profile
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
 from surrogate.observe.foreground import Program
-from surrogate.observe.profile import Profile
 from surrogate.system.terminal import Terminal
 
 if TYPE_CHECKING:

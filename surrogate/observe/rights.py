@@ -70,10 +70,9 @@ def _nearest_agent(
     context: Context, place: Place, sessions: Sequence[Session]
 ) -> tuple[Agent | None, bool]:
     """The agent, and whether it is behind the call without being an ancestor."""
-    if place.source == "codex-thread":
-        thread = context.caller.codex_thread
-        owner = f"codex-{thread}" if thread else f"{UNKNOWN_AGENT}-codex"
-        return _agent(place.session, "codex", owner), False
+    if name := place.daemon_of:
+        owner = f"{name}-{place.thread}" if place.thread else f"{UNKNOWN_AGENT}-{name}"
+        return _agent(place.session, name, owner), False
     roots = {session.pid: session for session in place.own}
     # An agent of unknown name is known by having taken messages.
     messaged = {memory.load(session).get("agent") for session in place.own}

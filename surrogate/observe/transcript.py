@@ -7,17 +7,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from surrogate.agents import folders, records
+from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.records import Event
 from surrogate.model import text
-from surrogate.observe import homes, records
 from surrogate.observe.observation import Observation
-from surrogate.observe.records import Event
 from surrogate.store.memory import Message
-from surrogate.system.jsonl import records_backward
+from surrogate.system.jsonl import Record
 
 CLOCK_SLACK = 5.0
 TAIL_CHARS = 30  # of a last message, looked for on the screen
-
-_FILES = {"codex": "sessions/*/*/*/rollout-*.jsonl", "pi": "sessions/*/*.jsonl"}
 
 
 class Turn(NamedTuple):
@@ -32,12 +31,11 @@ class Transcript(NamedTuple):
     path: Path
 
     def newest_first(self, since: float = 0.0) -> Iterator[Event]:
-        with suppress(FileNotFoundError), self.path.open("rb") as file:
-            for record in records_backward(file):
-                found = records.events(self.format, record)
-                if found and since and _time_of(record.get("timestamp")) < since - CLOCK_SLACK:
-                    return
-                yield from reversed(found)
+        for record in _format(self.format).records(self.path):
+            found = events(self.format, record)
+            if found and since and _time_of(record.get("timestamp")) < since - CLOCK_SLACK:
+                return
+            yield from reversed(found)
 
     def turn_of(self, message: Message) -> Turn | None:
         """The turn that took up this message, or None if none has yet."""
@@ -64,18 +62,24 @@ class Transcript(NamedTuple):
         return 0
 
 
+def events(format: str, record: Record) -> list[Event]:
+    translate = _format(format).events
+    try:
+        return list(translate(record))
+    except (AttributeError, KeyError, TypeError):
+        return []  # The record is of another type, or a newer agent has changed its shape.
+
+
 def holding(format: str, agent: int, message: Message | None) -> Transcript | None:
     """The agent's transcript: the one that its state file names, or that has the message.
 
     Two agents can share a folder, so the newest file proves nothing.
     """
-    if format == "claude":
-        name = homes.claude_state(agent).get("sessionId")
-        if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name)):
-            return None
-        files = (homes.folder(format, agent) / "projects").glob(f"*/{name}.jsonl")
-        return next((Transcript(format, path) for path in files), None)
-    if not format or not message or message["agent"] != agent:
+    if not format:
+        return None
+    if _format(format).knows_current:
+        return next((Transcript(format, path) for path in _format(format).files(agent)), None)
+    if not message or message["agent"] != agent:
         return None
     recent = (Transcript(format, path) for path in _written_since(format, agent, message["sent"]))
     return next((found for found in recent if found.turn_of(message)), None)
@@ -85,7 +89,7 @@ def on_show(seen: Observation, message: Message | None) -> Transcript | None:
     """The transcript of the conversation that the session shows now."""
     format = seen.profile.transcript if seen.profile else ""
     found = holding(format, seen.program.pid, message)
-    if found is None or format == "claude":
+    if found is None or _format(format).knows_current:
         return found
     # A person may have begun another conversation since the message.
     newer = set(_written_since(format, seen.program.pid, found.path.stat().st_mtime)) - {found.path}
@@ -94,10 +98,16 @@ def on_show(seen: Observation, message: Message | None) -> Transcript | None:
     return found if shown or not newer else None
 
 
+def _format(name: str) -> TranscriptFormat:
+    format = folders.transcript_format(name)
+    assert format, f"a profile names the transcript {name!r}, but that folder has no transcript.py"
+    return format
+
+
 def _written_since(format: str, agent: int, since: float) -> list[Path]:
     """Newest first."""
     files = []
-    for path in homes.folder(format, agent).glob(_FILES[format]):
+    for path in _format(format).files(agent):
         with suppress(FileNotFoundError):
             files.append((path.stat().st_mtime, path))
     return [path for changed, path in sorted(files, reverse=True) if changed >= since - 1]

@@ -97,7 +97,7 @@ class Message(TypedDict):
     sent: float
 
 
-class Appearance(TypedDict):
+class SeenDialog(TypedDict):
     """The dialog that the session was last seen to show."""
 
     id: str
@@ -119,7 +119,7 @@ class Memory(TypedDict, total=False):
     unseen_line: int | None  # the pid of a program whose unfinished line could not be stored
     edited: int | None  # digest of the line that surrogate's keys left, such as one from history
     escape: str  # an escape sequence that the last input left unfinished
-    dialog: Appearance | None
+    dialog: SeenDialog | None
     paused: bool
     logged_exit: bool  # of the program that `new` started
     agent_commands: list[AgentCommand]  # the latest ones, oldest first

@@ -1,33 +1,44 @@
-"""Agents' sandboxes hide sockets, processes and the log. This names the setting that lifts that."""
+"""Agents' sandboxes hide sockets, processes and the log. This names the setting that lifts one.
+
+The hosts and the log need this, and they may not import agents/. So an agent with a sandbox
+describes it as data, in a sandbox.toml in its folder. Those files are read only after a failure.
+"""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
 
 from surrogate.model.errors import Error, Failed
 from surrogate.model.settings import Settings
 from surrogate.system import processes
 
-_CODEX = (
-    'for Codex, add prefix_rule(pattern=["surrogate"], decision="allow") '
-    "to ~/.codex/rules/surrogate.rules"
-)
-_CLAUDE = 'for Claude Code, add "surrogate *" to sandbox.excludedCommands in settings.json'
+
+class _Sandbox(NamedTuple):
+    """The keys of a sandbox.toml."""
+
+    rank: int  # One agent can inherit another's variables. Then the lowest rank is blamed.
+    sandbox_variable: str  # This variable is set inside the sandbox.
+    first_process: str  # Inside the sandbox, the name of process 1 may start with this.
+    agent_variable: str  # The agent sets this variable for every command that it runs.
+    remedy: str
 
 
 def inside(settings: Settings) -> bool:
-    if "SANDBOX_RUNTIME" in settings.environment or "CODEX_SANDBOX" in settings.environment:
+    if any(sandbox.sandbox_variable in settings.environment for sandbox in _known()):
         return True
     first = processes.get(1)
-    return first is not None and first.name.startswith(("bwrap", "codex"))
+    return first is not None and any(first.name.startswith(s.first_process) for s in _known())
 
 
 def advice(settings: Settings) -> str:
-    if "CODEX_THREAD_ID" in settings.environment:
-        remedy = _CODEX
-    else:
-        remedy = _CLAUDE if "CLAUDECODE" in settings.environment else f"{_CODEX}; {_CLAUDE}"
+    """The remedy for the agent that is calling, or every remedy if that agent is not known."""
+    calling = [sandbox for sandbox in _known() if sandbox.agent_variable in settings.environment]
+    remedy = "; ".join(sandbox.remedy for sandbox in calling[:1] or _known())
     return f"surrogate must run outside an agent's sandbox: {remedy}"
 
 
 def check(settings: Settings, cause: str) -> None:
-    """Blame the sandbox for this, if there is one."""
+    """If this process is in a sandbox, raise an error that blames the sandbox for `cause`."""
     if inside(settings):
         raise blocked(settings, cause)
 
@@ -39,3 +50,11 @@ def explained(settings: Settings, error: OSError) -> Error:
 
 def blocked(settings: Settings, cause: str) -> Error:
     return Failed("sandbox", f"{cause}; {advice(settings)}")
+
+
+@cache
+def _known() -> list[_Sandbox]:
+    import tomllib
+
+    files = Path(__file__).parents[1].glob("agents/*/sandbox.toml")
+    return sorted(_Sandbox(**tomllib.loads(file.read_text("utf-8"))) for file in files)

@@ -62,7 +62,8 @@ def _shown(seen: Observation, text: str, source: str) -> Result:
 
 
 def _conversation(seen: Observation, count: int) -> Result:
-    from surrogate.observe import records, transcript
+    from surrogate.agents import records
+    from surrogate.observe import transcript
 
     found = transcript.on_show(seen, memory.load(seen.session).get("message"))
     if found is None:

@@ -4,6 +4,8 @@ from typing import Annotated
 
 import typer
 
+from surrogate.agents import folders
+from surrogate.api import this_process
 from surrogate.frontends.cli import extras
 from surrogate.model.result import Result
 
@@ -25,7 +27,7 @@ def mcp() -> Result:
 
 @app.command("setup")
 def setup(
-    agent: Annotated[str, typer.Argument(metavar="claude|codex|pi")],
+    agent: Annotated[str, typer.Argument(metavar="|".join(folders.with_setup()))],
     remove: Annotated[bool, typer.Option("--remove", help="Take it all out again.")] = False,
 ) -> Result:
     """Install surrogate's skill for an agent.
@@ -34,4 +36,5 @@ def setup(
     """
     from surrogate.setup import agents
 
-    return agents.remove(agent) if remove else agents.install(agent)
+    context = this_process.context()
+    return agents.remove(context, agent) if remove else agents.install(context, agent)

@@ -1,14 +1,13 @@
-"""Profiles: what differs between agents, as data. The files are in profiles/."""
+"""Profiles: what differs between agents, as data. Each agent's folder has a profile.toml."""
 
-import os
 from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-NEVER = "(?!)"
-GENERIC = "generic"
+from surrogate.agents import folders
 
-_FOLDER = os.path.join(os.path.dirname(__file__), "profiles")
+NEVER = "(?!)"  # This pattern matches nothing.
+GENERIC = "generic"
 
 
 class Profile(NamedTuple):
@@ -40,23 +39,50 @@ class Profile(NamedTuple):
         return self.name == GENERIC
 
 
-@cache
 def profiles() -> dict[str, Profile]:
-    import tomllib
+    return {name: named(name) for name in _names()}
 
-    loaded = {}
-    for file in sorted(os.listdir(_FOLDER)):
-        name = file.removesuffix(".toml")
-        with open(os.path.join(_FOLDER, file), "rb") as source:
-            loaded[name] = Profile(name, **tomllib.load(source))
-    return {**loaded, GENERIC: _inheriting(loaded[GENERIC], list(loaded.values()))}
+
+@cache
+def named(name: str) -> Profile:
+    if name != GENERIC:
+        return _parsed(name)
+    return _inheriting(_parsed(GENERIC), [_parsed(each) for each in _names()])
 
 
 def for_program(names: Sequence[str]) -> Profile | None:
-    return next((p for p in profiles().values() if any(n in p.programs for n in names)), None)
+    """The profile that lists one of these names among its programs."""
+    # Every call asks this about its ancestors, and most of them are no agents. Importing tomllib
+    # takes milliseconds, so a file is parsed only if its text has one of the names in quotes.
+    quoted = [f"{quote}{name}{quote}" for name in names if name for quote in "\"'"]
+    for agent in _names():
+        is_mentioned = any(name in _source(agent) for name in quoted)
+        if is_mentioned and any(name in _parsed(agent).programs for name in names):
+            return named(agent)
+    return None
+
+
+def _names() -> list[str]:
+    """The generic profile comes last, so that it never hides an agent's own."""
+    return sorted(folders.having(folders.PROFILE), key=lambda name: name == GENERIC)
+
+
+@cache
+def _source(name: str) -> str:
+    with open(folders.path(name, folders.PROFILE), "rb") as file:
+        return file.read().decode()
+
+
+@cache
+def _parsed(name: str) -> Profile:
+    import tomllib
+
+    return Profile(name, **tomllib.loads(_source(name)))
 
 
 def _inheriting(generic: Profile, everyone: list[Profile]) -> Profile:
+    """Behind ssh, an agent of unknown name may be any of the others, so their rules apply too."""
+
     def either(field: str) -> str:
         patterns = (getattr(profile, field) for profile in everyone)
         return "|".join(f"(?:{pattern})" for pattern in patterns if pattern != NEVER)

@@ -13,7 +13,7 @@ from surrogate.system import paths
 _BOM = "\ufeff"
 
 
-class Settings:
+class SettingsFile:
     """Reading checks the file, so that a bad one stops `setup` before anything has changed."""
 
     def __init__(self, path: Path, hook: Path) -> None:
@@ -32,7 +32,7 @@ class Settings:
         handler = {"type": "command", "command": shlex.quote(str(self._hook))}
         if any(other.get("command") == handler["command"] for other in self._handlers()):
             return
-        self._drop_ours()  # one from before the home folder moved
+        self._drop_ours()  # An entry may be left from before the home folder moved.
         groups = self._values.setdefault("hooks", {}).setdefault("PreToolUse", [])
         groups.append({"matcher": "Bash", "hooks": [handler]})
         self._save()
@@ -53,7 +53,7 @@ class Settings:
         return self._hook.name in handler.get("command", "")
 
     def _drop_ours(self) -> None:
-        """Also whatever held nothing else."""
+        """Remove surrogate's entries, and any group or table that this leaves empty."""
         if not self._present:
             return
         hooks = self._values["hooks"]
@@ -68,7 +68,7 @@ class Settings:
             del self._values["hooks"]
 
     def _save(self) -> None:
-        """With the file's own indent, line ends, BOM and mode, and through its link."""
+        """Keep the file's indent, line ends, BOM and mode. If it is a link, write to its target."""
         old = self._text
         indent = re.search(r'(?m)^[ \t]+(?=")', old)
         text = json.dumps(self._values, indent=indent[0] if indent else 2, ensure_ascii=False)

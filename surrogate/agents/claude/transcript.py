@@ -1,0 +1,42 @@
+"""Claude Code's transcripts. Its state file names the one that is in use."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from surrogate.agents import records
+from surrogate.agents.claude import home, state
+from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.records import ABORT, END, USER, Event
+from surrogate.system.jsonl import Record
+
+
+def _files(pid: int) -> Iterable[Path]:
+    name = state.content(pid).get("sessionId")
+    if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name)):
+        return ()
+    return (home.of_process(pid) / "projects").glob(f"*/{name}.jsonl")
+
+
+def _events(record: Record) -> Iterator[Event]:
+    kind = record["type"]
+    if record.get("isSidechain") or record.get("isMeta") or record.get("isCompactSummary"):
+        return
+    if kind == "system" and record["subtype"] == "turn_duration":
+        yield Event(END)
+    elif kind == "attachment" and record["attachment"]["type"] == "queued_command":
+        yield Event(USER, _without_paste_tags(records.text_of(record["attachment"]["prompt"])))
+    elif kind == "user" and (said := records.text_of(record["message"]["content"])):
+        if said.startswith("[Request interrupted by user"):
+            yield Event(ABORT)
+        elif not said.startswith(("<command-", "<local-command-", "<system-reminder>")):
+            yield Event(USER, _without_paste_tags(said))
+    elif kind == "assistant":
+        yield from records.assistant_events(record["message"]["content"], "tool_use", "input")
+
+
+def _without_paste_tags(said: str) -> str:
+    return re.sub(r"</?pasted_content[^>\n]{0,40}>", "", said).strip()
+
+
+FORMAT = TranscriptFormat(_files, records.from_json_lines, _events, knows_current=True)

@@ -1,0 +1,9 @@
+"""Where Codex keeps its files."""
+
+from pathlib import Path
+
+from surrogate.agents import homes
+
+
+def of_process(pid: int) -> Path:
+    return homes.of_process(pid, "CODEX_HOME", ".codex")

@@ -1,0 +1,31 @@
+"""Codex's transcripts, which it calls rollouts."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from surrogate.agents import records
+from surrogate.agents.codex import home
+from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.records import ABORT, ASSISTANT, END, USER, Event
+from surrogate.system.jsonl import Record
+
+
+def _files(pid: int) -> Iterator[Path]:
+    return home.of_process(pid).glob("sessions/*/*/*/rollout-*.jsonl")
+
+
+def _events(record: Record) -> Iterator[Event]:
+    payload = record["payload"]
+    kind = payload["type"]
+    if record["type"] == "response_item" and kind in ("function_call", "custom_tool_call"):
+        yield records.tool_call(payload["name"], payload.get("arguments") or payload.get("input"))
+    elif record["type"] != "event_msg":
+        return
+    elif kind in ("task_complete", "turn_aborted"):
+        yield Event(END if kind == "task_complete" else ABORT)
+    elif kind == "item_completed":
+        role = {"UserMessage": USER, "AgentMessage": ASSISTANT}[payload["item"]["type"]]
+        yield Event(role, records.text_of(payload["item"]["content"]))
+
+
+FORMAT = TranscriptFormat(_files, records.from_json_lines, _events)

@@ -1,0 +1,61 @@
+"""Finds the agents' folders, and imports a module from one only when it is needed.
+
+Only profile.toml is required. parts.py describes the modules that a folder can also have.
+"""
+
+import os
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, cast
+
+if TYPE_CHECKING:
+    from surrogate.agents.parts import Daemon, Setup, StateFile, TranscriptFormat
+
+PROFILE = "profile.toml"
+
+_ROOT = os.path.dirname(__file__)
+
+
+def path(agent: str, file: str) -> str:
+    return os.path.join(_ROOT, agent, file)
+
+
+@cache
+def having(file: str) -> tuple[str, ...]:
+    """The names of the agents whose folder has this file, in alphabetical order."""
+    folders = sorted(name for name in os.listdir(_ROOT) if not name.endswith(".py"))
+    return tuple(name for name in folders if os.path.isfile(path(name, file)))
+
+
+def state_file(agent: str) -> "StateFile | None":
+    return cast("StateFile | None", _part(agent, "state", "STATE_FILE"))
+
+
+def transcript_format(agent: str) -> "TranscriptFormat | None":
+    return cast("TranscriptFormat | None", _part(agent, "transcript", "FORMAT"))
+
+
+def setup(agent: str) -> "Setup | None":
+    return cast("Setup | None", _part(agent, "setup", "SETUP"))
+
+
+def with_setup() -> tuple[str, ...]:
+    return having("setup.py")
+
+
+def daemon_named(process_name: str) -> "tuple[str, Daemon] | None":
+    """The agent whose daemon a process of this name could be, and what is known of that daemon.
+
+    Every call asks this about its ancestors. So that the answer needs no import, a daemon's
+    process name must start with the name of its agent's folder.
+    """
+    for agent in having("daemon.py"):
+        if process_name.startswith(agent):
+            return agent, _part(agent, "daemon", "DAEMON")
+    return None
+
+
+def _part(agent: str, module: str, name: str) -> Any:
+    if agent not in having(f"{module}.py"):
+        return None
+    return getattr(import_module(f"{__package__}.{agent}.{module}"), name)

@@ -1,0 +1,74 @@
+"""The optional modules of an agent's folder. Each one defines a single value of a type below."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from surrogate.model.caller import Caller, Context
+from surrogate.model.states import Status
+from surrogate.system.processes import Process
+
+if TYPE_CHECKING:
+    from surrogate.agents.records import Event
+    from surrogate.system.jsonl import Record
+
+
+class Report(NamedTuple):
+    """What an agent's state file says. It is empty if the file is missing or out of date."""
+
+    status: Status | None = None  # This is idle, running or awaiting-approval.
+    # The status changed after this time, so a dialog that was seen before then is an earlier one.
+    changed_after: float = 0.0
+
+
+class StateFile(NamedTuple):
+    """`STATE_FILE` in state.py, for an agent that writes down what it is doing."""
+
+    read: Callable[[int], Report]  # It takes the agent's pid.
+
+
+class TranscriptFormat(NamedTuple):
+    """`FORMAT` in transcript.py. The `transcript` key of a profile names the folder to use."""
+
+    # This lists the files that may hold the conversation of the agent with this pid.
+    files: Callable[[int], Iterable[Path]]
+    # This reads a file from its last record to its first. A record has an ISO `timestamp`.
+    records: "Callable[[Path], Iterator[Record]]"
+    # This translates one record. It may raise if the record has a shape that it does not know.
+    events: "Callable[[Record], Iterator[Event]]"
+    # If this is true, `files` lists only the present conversation, so no search is needed.
+    knows_current: bool = False
+
+
+class Daemon(NamedTuple):
+    """`DAEMON` in daemon.py, for an agent whose copies all run their commands in one process.
+
+    Such a command has no session among its ancestors. It knows only the id of its thread, which is
+    the agent's word for a conversation.
+    """
+
+    matches: Callable[[Process], bool]
+    # An agent and a daemon belong together if this gives the same folder for both of their pids.
+    home: Callable[[int], Path]
+    thread_of: Callable[[Caller], str]
+    # Given the home and a thread's id, this is the name that the agent shows, or "".
+    thread_name: Callable[[Path, str], str]
+    # This tells whether a row of the agent's screen says that it is running surrogate.
+    shows_call: Callable[[str], bool]
+
+
+class Hook(NamedTuple):
+    """A hook that keeps the agent from typing into terminals without surrogate."""
+
+    # This returns the files that make up the hook, and any warnings.
+    install: Callable[[Context], tuple[list[Path], list[str]]]
+    # This returns the files that it changed or deleted.
+    remove: Callable[[Context], list[Path]]
+
+
+class Setup(NamedTuple):
+    """`SETUP` in setup.py, for an agent that `surrogate setup` can connect."""
+
+    skills: Callable[[Context], Path]  # This is the folder in which the agent looks for skills.
+    advice: str | None = None  # It tells the user about optional steps.
+    hook: Hook | None = None

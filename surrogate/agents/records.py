@@ -1,0 +1,46 @@
+"""The events that every transcript is translated into, and helpers for the agents' readers."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from surrogate.system.jsonl import Record, parsed, records_backward
+
+USER, ASSISTANT, TOOL, END, ABORT = "user", "assistant", "tool", "end", "abort"
+TOOL_LINE_CHARS = 160
+
+
+class Event(NamedTuple):
+    kind: str
+    text: str = ""
+
+
+def from_json_lines(path: Path) -> Iterator[Record]:
+    """The records of a file, last first. A missing file has none."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        yield from records_backward(file)
+
+
+def assistant_events(content: Any, call_type: str, arguments: str) -> Iterator[Event]:
+    """The text and tool calls of a message. A call has this type, and this key for arguments."""
+    if said := text_of(content):
+        yield Event(ASSISTANT, said)
+    for block in [] if isinstance(content, str) else content:
+        if block["type"] == call_type:
+            yield tool_call(block["name"], block[arguments])
+
+
+def text_of(content: Any) -> str:
+    """The text of a message, whose content is either a string or a list of typed blocks."""
+    if isinstance(content, str):
+        return content.strip()
+    return "\n\n".join(b["text"] for b in content if b["type"].lower() == "text").strip()
+
+
+def tool_call(name: str, arguments: Any) -> Event:
+    """One line with the tool's name and its first argument, which is the command or the path."""
+    if isinstance(arguments, str):
+        arguments = parsed(arguments.encode()) or {"": arguments}
+    first = " ".join(str(next(iter(arguments.values()), "")).split())
+    return Event(TOOL, f"{name}: {first}"[:TOOL_LINE_CHARS])
