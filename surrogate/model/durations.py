@@ -9,7 +9,7 @@ _UNITS = {"ms": 0.001, "s": 1.0, "m": 60.0, "min": 60.0, "h": HOUR, "d": 24 * HO
 
 
 def parse(text: str, bare_unit: float = 1.0) -> float:
-    """Seconds. A bare number counts in `bare_unit`s."""
+    """The duration in seconds. A number with no unit is multiplied by `bare_unit`."""
     match = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]*)?|\.[0-9]+) ?([a-z]*)", text.strip().lower())
     if not match or (match[2] and match[2] not in _UNITS):
         raise BadInput(f"{text!r} is not a duration; write one like 90, 500ms, 30s, 30min, 2h, 7d")

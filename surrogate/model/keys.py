@@ -6,9 +6,9 @@ from typing import NamedTuple
 ENTER = b"\r"
 ESCAPE = b"\x1b"
 BACKSPACE, KILL_LINE = b"\x7f", b"\x15"
-# At an empty line these take an editor out of vi's command mode, and else undo each other.
+# At an empty line, these keys leave vi's command mode. In any other mode they undo each other.
 INSERT_MODE = b"i" + BACKSPACE
-# Typed, this leaves only the 2. Inside a bracketed paste nothing is deleted, so the 1 stays too.
+# If a program takes this as keys, only the 2 stays. If it takes it as a paste, the 1 stays too.
 PASTE_PROBE = b"1" + BACKSPACE + b"2"
 
 _SINGLE_BYTE = {"enter": 13, "tab": 9, "space": 32, "escape": 27, "esc": 27, "bspace": 127}
@@ -30,7 +30,7 @@ _PRESS = r"(?s)\x1b\[[0-?]*[ -/]*[@-~]|\x1bO.|\x1b[^\x1b]?|[\x00-\x1f\x7f]|[^\x0
 
 class Key(NamedTuple):
     data: bytes
-    is_text: bool  # a word that names no key, and is typed as it stands
+    is_text: bool  # The word names no key, so it is typed as it stands.
 
 
 def parse(word: str, application_cursor: bool = False) -> Key:
@@ -69,7 +69,7 @@ def unfinished_escape(data: bytes) -> str:
 
 
 def line_after(line: str, data: bytes) -> str:
-    """What a line editor holding `line` is given by `data`. Entered lines end in LF."""
+    """What a line editor holds after `data`, if it held `line`. An entered line ends in LF."""
     for press in presses(data):
         entered, newline, last = line.rpartition("\n")
         if is_text(press):
@@ -119,12 +119,12 @@ def _classic(code: int, modifiers: int) -> str:
 
 
 def _decoded(match: re.Match[str]) -> str:
-    if match[4] is not None:  # win32-input-mode: the third field is the character
+    if match[4] is not None:  # In win32-input-mode, the third field is the character.
         codes, modifiers = [*match[4].split(";"), "", ""][2:3], "1"
-    elif match[1] is not None:  # kitty: the key, then the same key on other layouts
+    elif match[1] is not None:  # kitty sends the key, and then the same key on other layouts.
         key, modifiers = [*match[1].split(";"), ""][:2]
         codes = key.split(":")
-    else:  # xterm's modifyOtherKeys
+    else:  # This is xterm's modifyOtherKeys.
         codes, modifiers = [match[3]], match[2]
     numbers = [_number(code) for code in codes if code]
     held = max(0, _number(modifiers.partition(":")[0]) - 1)

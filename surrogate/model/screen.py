@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from surrogate.model.text import plain
 
-ANCHOR_ROWS = 16  # of scrollback, that come with a screen
-DARKEST, LIGHTEST = 64, 192  # of 255; the colours of hints lie between
+ANCHOR_ROWS = 16  # This many rows of scrollback come with a screen.
+DARKEST, LIGHTEST = 64, 192  # On a scale to 255, the lightness of a hint lies between these.
 
 _SGR = re.compile(r"\x1b\[([0-9;:]*)m")
 
@@ -18,7 +18,7 @@ _SGR = re.compile(r"\x1b\[([0-9;:]*)m")
 class Style(NamedTuple):
     dim: bool = False
     reverse: bool = False
-    colour: tuple[int, ...] = ()  # an index into the palette, or red, green and blue
+    colour: tuple[int, ...] = ()  # This is an index into the palette, or red, green and blue.
 
     @property
     def faint(self) -> bool:
@@ -30,8 +30,8 @@ class Modes(NamedTuple):
     alternate: bool = False
     cursor_visible: bool = True
     application_cursor: bool = False
-    bracketed_paste: bool | None = None  # tmux can tell only from 3.7
-    copy_mode: bool = False  # tmux shows a mode of its own over the screen
+    bracketed_paste: bool | None = None  # tmux reports this only from version 3.7.
+    copy_mode: bool = False  # tmux shows a mode of its own over the screen.
 
 
 class Screen:
@@ -50,9 +50,10 @@ class Screen:
         self.styled_rows = [*styled_rows, *[""] * (self.cursor_y + 1 - len(styled_rows))]
         self.rows = [plain(row).rstrip() for row in self.styled_rows]
         self.width, self.modes, self.title = width, modes, title
-        self.scrollback = [plain(row).rstrip() for row in scrollback]  # only its last rows
-        self.top = top  # how many rows the whole scrollback has
-        self.command = command  # tmux's name for the foreground program
+        # These are only the last rows of the scrollback.
+        self.scrollback = [plain(row).rstrip() for row in scrollback]
+        self.top = top  # The whole scrollback has this many rows.
+        self.command = command  # This is tmux's name for the foreground program.
         self.taken = time.monotonic()
 
     @cached_property
@@ -114,7 +115,7 @@ def cells(text: str) -> int:
 
 
 def unwrapped(rows: Sequence[str], width: int) -> list[str]:
-    """Lines, where a row that fills the width is taken to go on in the next."""
+    """Join rows into lines. A row that fills the width is taken to go on in the next."""
     lines, parts = [], []
     for row in rows:
         parts.append(row)
@@ -158,7 +159,7 @@ def _numbers(parameters: list[str]) -> tuple[int, ...]:
 
 
 def _lightness(colour: tuple[int, ...]) -> int:
-    """From 0 to 255. An index is read by xterm's palette."""
+    """The lightness from 0 to 255. An index is looked up in xterm's palette."""
     if len(colour) == 1:
         (index,) = colour
         if index < 16:

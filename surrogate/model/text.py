@@ -1,4 +1,7 @@
-"""Text on its way into a terminal: limits, line breaks and bookends. And text on its way out."""
+"""Text that goes into a terminal or comes out of one.
+
+Bookends are the tags around a message to an agent. They name its sender and its record.
+"""
 
 import re
 import unicodedata
@@ -11,16 +14,18 @@ MAX_BYTES = 128 * 1024
 OPENING = "[SURROGATE from="
 CLOSING = "[/SURROGATE]"
 
-_GAP = r"[\s\u00ad\u200b-\u200f\u2060\ufeff]*+"  # invisible, so a forger could hide it inside
+# These are invisible, so a forger could hide them inside a bookend.
+_GAP = r"[\s\u00ad\u200b-\u200f\u2060\ufeff]*+"
 _BOOKEND = rf"(?i)\[(?={_GAP}/?{_GAP}{_GAP.join('surrogate')})"
 _CONTROL = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]"  # CSI
-    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # OSC and other strings
+    r"\x1b\[[0-?]*[ -/]*[@-~]"  # This is a CSI sequence.
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # This is an OSC sequence or another string.
     r"|\x1b[ -/]*[0-~]"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 )
 _JOINERS = "\u200c\u200d"
-_BLANKS = "\u034f\u115f\u1160\u2028\u2029\u3164\uffa0"  # unseen, though no format characters
+# These are invisible too, though Unicode does not class them as format characters.
+_BLANKS = "\u034f\u115f\u1160\u2028\u2029\u3164\uffa0"
 
 
 def checked(text: str) -> str:
@@ -43,7 +48,7 @@ def too_long() -> BadInput:
 
 
 def with_breaks(text: str, keep: bool) -> str:
-    """Line breaks as LF if they are kept; else each break or tab as one space."""
+    """If line breaks are kept, each becomes LF. If not, each break or tab becomes a space."""
     text = re.sub(r"\r\n?|[\u2028\u2029]", "\n", text)
     return text if keep else text.replace("\n", " ").replace("\t", " ")
 
@@ -60,12 +65,12 @@ def carries(text: str, record_id: str) -> bool:
 
 
 def plain(text: str) -> str:
-    """Without control sequences: safe to print."""
+    """The text without control sequences, so that it is safe to print."""
     return _CONTROL.sub("", text)
 
 
 def legible(text: str) -> str:
-    """Plain, with bidi marks and other invisible characters spelled out, as in `\\u202e`."""
+    """Like `plain`, but it spells out invisible characters, as in `\\u202e`."""
     text = plain(text)
     if text.isascii():
         return text
@@ -74,12 +79,13 @@ def legible(text: str) -> str:
 
 
 def _is_invisible(character: str, before: str) -> bool:
-    if character in _JOINERS:  # emoji and some scripts need one after a character of theirs
+    if character in _JOINERS:  # Emoji and some scripts need a joiner after one of their characters.
         return before.isascii() or before in _JOINERS
     return character in _BLANKS or unicodedata.category(character) == "Cf"
 
 
 def squeezed(text: str) -> str:
+    """The text without white space, so that it compares equal however a screen wrapped it."""
     return "".join(text.split())
 
 

@@ -18,15 +18,15 @@ from surrogate.store import dialogs as dialog_ids
 from surrogate.store import memory
 from surrogate.system import processes
 
-STARTS_WITHIN = 60.0  # seconds; an older agent with no box is showing something else
-STATUS_ROWS = 4  # above the box, where agents say that they are working
+STARTS_WITHIN = 60.0  # After this many seconds, an agent with no box is showing something else.
+STATUS_ROWS = 4  # Agents say that they are working within this many rows above the box.
 
 
 def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
     """The generic profile, if a program of unknown name shows what only an agent would."""
     generic, screen = profiles.named(GENERIC), seen.screen
     if not seen.program.is_remote and memory.load(seen.session).get("agent") == seen.program.pid:
-        return generic  # it has taken messages, whatever it shows now
+        return generic  # It has taken messages before, so it is an agent whatever it shows now.
     box = boxes.find(screen, generic)
     if box and box.framed:
         drawn_cursor = not screen.modes.cursor_visible
@@ -40,7 +40,7 @@ def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
 
 
 def dialog_of_any(screen: Screen) -> Dialog | None:
-    """The dialog on a screen that is not known to be an agent's. A bare question is none."""
+    """The dialog on a screen that is not known to be an agent's. A plain question is no dialog."""
     generic = profiles.named(GENERIC)
     dialog = dialogs.find(screen, generic, boxes.find(screen, generic))
     is_worded = re.search(generic.signature, "\n".join(screen.rows))

@@ -18,10 +18,11 @@ from surrogate.store.memory import Agent, AgentCommand, Memory
 from surrogate.system import processes
 from surrogate.system.processes import Process
 
-KEPT = 20  # commands; what an older one left running in the background is no longer the agent's
-ECHO = 20  # characters, by which the agent's own line is found
-_DRAWS_NO_LINE = r"[^\x00-\x1f]+|[\r\n]|\x1b[\[O][A-D]"  # text, Backspace, Enter and arrows
-TICK = 0.01  # A process's birth is rounded down to this many seconds.
+KEPT = 20  # This many commands are kept. What an older one left running is no longer the agent's.
+ECHO = 20  # The agent's own line is found by this many of its first characters.
+# Text, Backspace, Enter and the arrows never make a shell draw its line again.
+_DRAWS_NO_LINE = r"[^\x00-\x1f]+|[\r\n]|\x1b[\[O][A-D]"
+TICK = 0.01  # A process's start time is rounded down to this many seconds.
 
 
 def with_input(
@@ -80,18 +81,20 @@ def _was_typed_afterwards(
     started: list[Process], session: Session, memory: Memory, command: AgentCommand
 ) -> bool:
     """Whether the last command line is not the agent's, and names one of the `started` programs."""
-    mark, job = memory.get("mark"), memory.get("job")
-    if mark is None:
+    watermark, job = memory.get("mark"), memory.get("job")
+    if watermark is None:
         return False
     try:
-        lines = watermarks.new_lines(state.observe(session), {**mark, "echo": ""})
+        lines = watermarks.new_lines(state.observe(session), {**watermark, "echo": ""})
     except Error:
         return False
     if job and not job.get("finished") and not jobs.has_ended(lines, job["id"]):
         return False
     entered = [line for line in lines if _follows_prompt(line, command)]
-    is_in_sight = lines[:1] == entered[:1] or mark["echo"][:ECHO] in text.squeezed("".join(lines))
-    agents_lines = command["lines"] if is_in_sight else command["lines"] - 1  # It may have cleared.
+    has_echo = watermark["echo"][:ECHO] in text.squeezed("".join(lines))
+    is_in_sight = lines[:1] == entered[:1] or has_echo
+    # If the agent's own line is out of sight, its command may have cleared the screen.
+    agents_lines = command["lines"] if is_in_sight else command["lines"] - 1
     if len(entered) <= max(0, agents_lines):
         return False
     programs = {os.path.basename(word) for p in started for word in processes.argv(p.pid)[:2]}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from surrogate.agents.profile import Profile
 from surrogate.model.screen import Screen, Style, cells
 
-FOOTER_ROWS = 16  # the most that a live box has below it, a popup included
+FOOTER_ROWS = 16  # A live box has at most this many rows below it, even with a popup.
 HINT_ROWS = 2
 
 _RULE = re.compile(r" ?(?:[╭╰┌└]─|[─━]{2}|[▀▄]{2}).*[─━▀▄╮╯┐┘]$")
@@ -18,11 +18,11 @@ _NUMBERED_CHOICE = r"\W{0,4}\d{1,2}[.)]\s"
 
 
 class Box(NamedTuple):
-    text: str  # its rows, without the prompt or a placeholder
-    top: int  # the first and last rows of the box, with its frame
+    text: str  # The prompt and any placeholder are left out.
+    top: int  # `top` and `bottom` are row numbers, and include the frame.
     bottom: int
     framed: bool = True
-    prompted: bool = True  # it starts with a prompt sign
+    prompted: bool = True  # The box starts with a prompt sign.
 
     @property
     def height(self) -> int:
@@ -73,13 +73,13 @@ def _framed(
     opening = screen.rows[first][start:end]
     prompt = re.match(profile.prompt, opening)
     scrolled = re.search(_SCROLLED, screen.rows[top])
-    shell_mode = opening.startswith("!")  # in place of the prompt; it counts as a draft
+    shell_mode = opening.startswith("!")  # The `!` replaces the prompt, and counts as a draft.
     if prompt:
         spans[first] = (start + prompt.end(), end)
     elif not (profile.is_generic or scrolled or shell_mode):
         return None
     if caret < (first, spans[first][0]) or (not opening.strip() and caret[0] > first):
-        return None  # the cursor is on a menu's marker, or this is a panel with a field in it
+        return None  # The cursor is on a menu's pointer, or this is a panel with a field in it.
     text = _typed(screen, profile, spans, caret)
     return Box(text, top, bottom, prompted=bool(prompt and prompt[0]) or shell_mode)
 
@@ -120,7 +120,7 @@ def _inside(row: str) -> tuple[int, int]:
 def _typed(
     screen: Screen, profile: Profile, spans: dict[int, tuple[int, int]], caret: tuple[int, int]
 ) -> str:
-    """The text in these spans of rows, less a placeholder or suggestion after the cursor."""
+    """The text in these spans of rows, without a placeholder or suggestion after the cursor."""
     before: list[Style] = []
     after: list[Style] = []
     for y, (start, end) in spans.items():

@@ -11,15 +11,15 @@ from surrogate.observe import foreground
 from surrogate.system import processes
 from surrogate.system.processes import Process
 
-OUTSIDE = "outside"  # the sender's name when it is in no session
+OUTSIDE = "outside"  # A sender that is in no session goes by this name.
 
 
 class Place(NamedTuple):
     session: Session | None = None
-    source: str = "none"  # how the session is known
-    own: tuple[Session, ...] = ()  # every session that is, or may be, the caller's
-    lineage: tuple[Process, ...] = ()  # The caller's process, its parent, and so on up.
-    unlisted: str | None = None  # a zmx session among the ancestors that zmx does not list
+    source: str = "none"  # This names the evidence for `session`.
+    own: tuple[Session, ...] = ()  # Each of these sessions is, or may be, the caller's.
+    lineage: tuple[Process, ...] = ()  # The caller's process comes first, and then its ancestors.
+    unlisted: str | None = None  # The caller runs in this zmx session, but zmx does not list it.
     daemon_of: str = ""  # If the call runs under an agent's shared daemon, this names the agent.
     thread: str = ""  # Under such a daemon, this is the id of the conversation that is calling.
 
@@ -98,7 +98,7 @@ def _zmx_ancestor(lineage: Sequence[Process]) -> str | None:
 
 
 def _on_terminal(caller: Process, sessions: Sequence[Session]) -> list[Session]:
-    """For a background job whose parent has gone: it keeps its terminal."""
+    """A background job whose parent has gone still has its session's terminal."""
     leader = processes.get(os.getsid(caller.pid)) if caller.terminal else None
     return [session for session in sessions if leader and session.pid == leader.pid]
 

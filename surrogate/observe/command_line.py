@@ -10,17 +10,18 @@ from surrogate.model.screen import Screen, Style, unwrapped
 from surrogate.observe import prompts
 from surrogate.store.memory import Memory
 
-# A prompt's sign with more after it. `>` counts where it closes a word, but not an arrow or <name>.
+# This finds a prompt's sign, such as `$`, with text after it. A `>` counts if it closes a word, but
+# not as part of an arrow or of <name>.
 _SIGN_THEN_TEXT = re.compile(r"(?:[$#%❯›]|^>|(?<![\s=-])>)(?= +\S)")
 _READS = r"\b(?:read|vared)\b[^;&|]*"
-SHORTEST_PROMPT = 3  # characters; a person's text could end in a shorter one
-OWN_END = 20  # characters, by which surrogate's own text is found
+SHORTEST_PROMPT = 3  # A person's text could end in a prompt of fewer characters by chance.
+OWN_END = 20  # Surrogate's own text is found by this many of its last characters.
 
 
 class Line(Enum):
     BLANK = auto()
-    PROMPT = auto()  # and nothing after it
-    TYPED = auto()  # a prompt with text after it
+    PROMPT = auto()  # Nothing follows the prompt.
+    TYPED = auto()  # Text follows the prompt.
     QUESTION = auto()
     UNCLEAR = auto()
 
@@ -31,7 +32,7 @@ def read(screen: Screen) -> Line:
     # The upper row of a two-line prompt can fill the width, and then looks like a wrapped line.
     line = row if row.endswith(" ") and _ends_in_sign(row) else screen.line
     if screen.rows[screen.cursor_y][screen.cursor_index :][:2].strip():
-        return Line.TYPED  # A prompt on the right keeps its distance.
+        return Line.TYPED  # Text follows the cursor. A right-hand prompt would be further away.
     if not line.strip():
         return Line.BLANK
     if any(line.strip() in call and _is_quoted(line, call) for call in reads_above(screen)):
@@ -44,7 +45,7 @@ def read(screen: Screen) -> Line:
         return Line.QUESTION
     if _is_plain_after_colour(screen):
         return Line.TYPED
-    # A prompt with no sign starts with a place or a symbol. A builtin's starts with a word.
+    # A prompt with no sign starts with a path or a symbol. A builtin's question starts with a word.
     is_place = re.match(r"\S*[/~@]|[^\w\s]", line.lstrip())
     return Line.PROMPT if is_place and re.search(r"[^;&|({\s] +$", line) else Line.UNCLEAR
 
@@ -119,7 +120,7 @@ def _is_quoted(prompt: str, call: str) -> bool:
 
 
 def _is_plain_after_colour(screen: Screen) -> bool:
-    """For a prompt with no sign, such as `➜  src git:(main) ✗ `, whose every word is coloured."""
+    """A prompt such as `➜  src git:(main) ✗ ` is all coloured, so a plain word was typed."""
     row, styles = screen.before_cursor, screen.styles[screen.cursor_y]
     shown = [(c, style) for c, style in zip(row, styles, strict=False) if not c.isspace()]
     if not shown or shown[0][0].isascii() or not shown[0][1].colour:

@@ -1,4 +1,4 @@
-"""Dialogs, found by shape: a list with a marked row, key hints, or a yes/no question."""
+"""Dialogs, found by shape: a list with a selected row, key hints, or a yes/no question."""
 
 import re
 from typing import Any, NamedTuple
@@ -8,13 +8,13 @@ from surrogate.model.screen import Screen
 from surrogate.observe import prompts
 from surrogate.observe.box import Box, is_rule
 
-NEAR_BOX = 5  # rows within which a hint or a list belongs to the box beside it
+NEAR_BOX = 5  # A hint or a list within this many rows of the box belongs to it.
 TEXT_ROWS = 40
 CONTEXT_ROWS = 12
 
-_MARKER = "❯›→●◉▶▸>"
-_NUMBERED = rf"\s*([{_MARKER}]\s*)?(\d{{1,2}})[.)]\s+(\S.*)"
-_MARKED = rf"\s*[{_MARKER}]\s(?=\S)"
+_POINTER = "❯›→●◉▶▸>"
+_NUMBERED = rf"\s*([{_POINTER}]\s*)?(\d{{1,2}})[.)]\s+(\S.*)"
+_SELECTED = rf"\s*[{_POINTER}]\s(?=\S)"
 _KEY_HINT = (
     r"(\b(enter|return)|↵)( to)? (confirm|select|continue|choose|accept|approve|rewind)\b"
     r"|↑/?↓( to)? (navigate|move|select)"
@@ -30,10 +30,10 @@ class Choice(NamedTuple):
 
 
 class Dialog(NamedTuple):
-    text: str  # what it asks, without the choices
+    text: str  # This is the question, without the choices.
     choices: tuple[Choice, ...] = ()
-    numbered: bool = False  # the agent shows numbers, and takes one as the answer
-    context: str = ""  # what stands above it, which tells two like dialogs apart
+    numbered: bool = False  # The agent shows numbers, and takes one as the answer.
+    context: str = ""  # The text above the dialog tells two identical dialogs apart.
     id: str = ""
 
     def fields(self) -> dict[str, Any]:
@@ -45,13 +45,13 @@ class Dialog(NamedTuple):
 
 
 class _Menu(NamedTuple):
-    first: int  # rows
+    first: int  # `first` and `last` are row numbers.
     last: int
     choices: tuple[Choice, ...]
     numbered: bool
 
     @property
-    def marked(self) -> bool:
+    def has_selection(self) -> bool:
         return sum(choice.selected for choice in self.choices) == 1
 
 
@@ -67,12 +67,12 @@ def find(screen: Screen, profile: Profile, box: Box | None) -> Dialog | None:
         menu = _menu(above)
         return _dialog(above, menu) if menu else None
     if not profile.is_generic or box.text.startswith("/"):
-        return None  # a known agent's dialog replaces its box; a slash opens only a popup
+        return None  # A known agent's dialog replaces its box, and a slash opens only a popup.
     # An unknown agent may keep its box beside a dialog, or the box may be the dialog's own field.
     for part in (above, below):
         menu = _menu(part)
         near = menu and sum(map(bool, part[menu.last + 1 :])) < NEAR_BOX
-        if menu and near and menu.marked and (menu.numbered or _offers_yes_and_no(menu)):
+        if menu and near and menu.has_selection and (menu.numbered or _offers_yes_and_no(menu)):
             return _dialog(part, menu)
     beside = [*_last(above, 1), *below]
     if _any_has(beside, _KEY_HINT, _BUTTONS) or any(map(prompts.is_yes_no, beside)):
@@ -81,7 +81,7 @@ def find(screen: Screen, profile: Profile, box: Box | None) -> Dialog | None:
 
 
 def whatever_shows(screen: Screen) -> Dialog:
-    """For when the agent itself says that it asks, but shows no dialog that is known here."""
+    """The screen's last rows, for an agent that says it is asking but shows no known dialog."""
     return _dialog(_unframed(screen.rows), None)
 
 
@@ -89,7 +89,12 @@ def _without_box(rows: list[str], screen: Screen) -> Dialog | None:
     menu, end = _menu(rows), _last(rows, NEAR_BOX + 1)
     hinted = _any_has(end, _KEY_HINT, _LEAVE_HINT, _BUTTONS)
     at_end = menu and sum(map(bool, rows[menu.last + 1 :])) <= NEAR_BOX
-    if menu and at_end and menu.marked and (hinted or menu.numbered or _offers_yes_and_no(menu)):
+    if (
+        menu
+        and at_end
+        and menu.has_selection
+        and (hinted or menu.numbered or _offers_yes_and_no(menu))
+    ):
         return _dialog(rows, menu)
     if hinted or any(map(prompts.is_yes_no, (*end[-2:], screen.before_cursor))):
         return _dialog(rows, None)
@@ -102,8 +107,8 @@ def _menu(rows: list[str]) -> _Menu | None:
         numbered = re.fullmatch(_NUMBERED, rows[y])
         if numbered and numbered[2] == "1":
             menu = _numbered_menu(rows, y)
-        elif not numbered and (marked := re.match(_MARKED, rows[y])):
-            menu = _plain_menu(rows, y, marked.end())
+        elif not numbered and (pointer := re.match(_SELECTED, rows[y])):
+            menu = _plain_menu(rows, y, pointer.end())
         else:
             continue
         if len(menu.choices) > 1:
@@ -119,7 +124,7 @@ def _numbered_menu(rows: list[str], first: int) -> _Menu:
         if found and int(found[2]) == len(choices) + 1:
             choices.append(Choice(int(found[2]), found[3].strip(), bool(found[1])))
             last, column = y, found.start(3)
-        elif y == last + 1 and row.strip() and not row[:column].strip():  # a wrapped label
+        elif y == last + 1 and row.strip() and not row[:column].strip():  # The label has wrapped.
             choices[-1] = choices[-1]._replace(label=f"{choices[-1].label} {row.strip()}")
             last = y
         elif y > last + 2:
@@ -127,18 +132,19 @@ def _numbered_menu(rows: list[str], first: int) -> _Menu:
     return _Menu(first, last, tuple(choices), numbered=True)
 
 
-def _plain_menu(rows: list[str], marked: int, column: int) -> _Menu:
+def _plain_menu(rows: list[str], selected: int, column: int) -> _Menu:
     def is_sibling(y: int) -> bool:
         aligned = rf"[\s○◯]{{{column}}}\S"
         return 0 <= y < len(rows) and bool(re.match(aligned, rows[y]))
 
-    first = last = marked
+    first = last = selected
     while is_sibling(first - 1):
         first -= 1
     while is_sibling(last + 1):
         last += 1
     choices = (
-        Choice(y - first + 1, rows[y][column:].strip(), y == marked) for y in range(first, last + 1)
+        Choice(y - first + 1, rows[y][column:].strip(), y == selected)
+        for y in range(first, last + 1)
     )
     return _Menu(first, last, tuple(choices), numbered=False)
 
@@ -174,7 +180,7 @@ def _start_of_text(rows: list[str], menu_row: int) -> int:
 
 
 def _unframed(rows: list[str]) -> list[str]:
-    """Without the sides of a frame."""
+    """The rows without the sides of a frame."""
     return [re.sub(r"^(\s*)[│┃]", r"\1 ", row).removesuffix("│").rstrip() for row in rows]
 
 

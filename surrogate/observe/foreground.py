@@ -32,15 +32,15 @@ _OPTIONS_WITH_VALUE |= {"-W", "-X", "--require", "--import", "--loader"}
 class Program(NamedTuple):
     pid: int = 0
     name: str = ""
-    busy: bool = False  # on a processor, or waiting for one
-    is_shell: bool = False  # an interactive one
-    profile: Profile | None = None  # if it is an agent
+    busy: bool = False  # It is on a processor, or waiting for one.
+    is_shell: bool = False  # Only an interactive shell counts.
+    profile: Profile | None = None  # Only an agent has a profile.
     parent: int = 0
     stopped: bool = False
-    edits_lines: bool = False  # a shell that shows its prompt only through its line editor
-    relay: int = 0  # the pid of the relay that passes the keyboard on to it, if there is one
-    terminal: str = ""  # the path of its terminal
-    hidden: bool = False  # that terminal is another user's
+    edits_lines: bool = False  # This shell shows its prompt only through its line editor.
+    relay: int = 0  # If a relay such as `script` passes the keys on to it, this is the relay's pid.
+    terminal: str = ""  # This is the path of the device.
+    hidden: bool = False  # Its terminal belongs to another user, and cannot be inspected.
 
     @property
     def is_remote(self) -> bool:
@@ -51,7 +51,7 @@ class Program(NamedTuple):
 def of(root: Process) -> Program:
     """The foreground program on the terminal of `root`, or on the one that it is relayed to."""
     leader = root if root.foreground == root.pid else processes.get(root.foreground)
-    if leader is None:  # the first command of a pipeline has already ended
+    if leader is None:  # The first command of a pipeline has already ended.
         members = (p for p in processes.descendants(root.pid) if p.group == root.foreground)
         leader = next(members, root)
     program = _through_wrappers(leader)
@@ -87,7 +87,8 @@ def _on_other_terminals(process: Process) -> Iterator[Process]:
 def _through_wrappers(process: Process, parent_argv: list[str] | None = None) -> Program:
     argv = processes.argv(process.pid)
     program = _identified(process, argv)
-    if argv == parent_argv:  # a fork, as of an agent that is about to run a tool: no new agent
+    if argv == parent_argv:
+        # An agent forks before it runs a tool, and the fork is not a second agent.
         program = program._replace(profile=None)
     is_script = program.name in SHELLS | _LAUNCHERS and not program.is_shell
     if not (is_script or re.fullmatch(_INTERPRETER, program.name)):
@@ -95,7 +96,8 @@ def _through_wrappers(process: Process, parent_argv: list[str] | None = None) ->
     children = [child for child in processes.children(process.pid) if child.group == process.group]
     inner = [_through_wrappers(child, argv) for child in children]
     agents = [child for child in inner if child.profile]
-    if program.profile:  # it may be the launcher of the real one, but not of its tools
+    if program.profile:
+        # This may only be a launcher. A child counts if it is the same agent, and not a tool.
         return next((child for child in agents if child.profile == program.profile), program)
     return agents[0] if agents else inner[-1] if inner and is_script else program
 
@@ -150,7 +152,7 @@ def _names_in(script: str) -> list[str]:
     stem = file.partition(".")[0]
     # `python pi.py` is more likely arithmetic than an agent.
     names = [file, stem] if len(stem) > 3 else [file]
-    if "node_modules" in folders:  # the package: node_modules/[@scope/]name/…
+    if "node_modules" in folders:  # The package's name is in node_modules/[@scope/]name/.
         inside = folders[len(folders) - folders[::-1].index("node_modules") :]
         names += [folder for folder in inside if not folder.startswith("@")][:1]
     return names

@@ -1,4 +1,4 @@
-"""Commands from `run`: making a shell mark their start and end, and reading the marks."""
+"""Commands from `run`: making a shell print a marker before and after, and reading those."""
 
 import re
 from itertools import takewhile
@@ -14,7 +14,7 @@ from surrogate.store.memory import Job
 SHELLS = ("bash", "zsh", "fish", "dash", "sh", "ash", "ksh", "mksh")
 INTERRUPTED = 130
 
-# The id and the status are arguments of printf, so the echo of the line never looks like a mark.
+# The id and the status are arguments of printf, so the echo of the line never looks like a marker.
 _START = r"\033[2m[run %s]\033[m\n"
 _END = r"\n\033[2m[run %s: exit %s]\033[m\n"
 _CODE = r"(\d+)\]"
@@ -23,8 +23,8 @@ MARK = r"\[run [0-9a-f]{12}(?:: exit \d+)?\]$"
 
 class Output(NamedTuple):
     lines: list[str]
-    start_lost: bool  # the host's scrollback no longer has the start
-    has_end_mark: bool
+    start_lost: bool  # The host's scrollback no longer has the start.
+    has_end_marker: bool
 
 
 def command_line(command: str, job_id: str, shell: str) -> str:
@@ -35,11 +35,11 @@ def command_line(command: str, job_id: str, shell: str) -> str:
     if shell == "fish":
         start = _fish_quoted(f"printf '{_START}' $0 >/dev/tty; exit $1")
         end = _fish_quoted(f"printf '{_END}' $0 $1 >/dev/tty; exit $1")
-        steps = [f"sh -c {mark} {job_id} $status" for mark in (start, end)]
+        steps = [f"sh -c {script} {job_id} $status" for script in (start, end)]
         return f" begin; {steps[0]}; eval {_fish_quoted(command)}; {steps[1]}; end"
     start = f"(_s=$?;printf '{_START}' {job_id} >/dev/tty;exit $_s)&&:"
     end = f"(_s=$?;printf '{_END}' {job_id} $_s >/dev/tty;exit $_s)&&:"
-    # Without `command`, a syntax error makes a POSIX shell skip the end mark.
+    # Without `command`, a syntax error makes a POSIX shell skip the end marker.
     evaluate = "command eval" if shell in ("dash", "sh", "ash", "ksh", "mksh") else "eval"
     return f" {start};{evaluate} {_posix_quoted(command)};{end}"
 
@@ -71,7 +71,7 @@ def exit_code(lines: list[str], job_id: str) -> int | None:
 
 
 def has_ended(lines: list[str], job_id: str) -> bool:
-    """Whether the end mark shows, or the trace of a person's Ctrl-C after the start mark."""
+    """Whether the end marker shows, or a person's Ctrl-C shows after the start marker."""
     after = takewhile(lambda line: f"[run {job_id}]" not in line, reversed(lines))
     return (
         any(re.search(r"\^C[%#⏎]?$", line) for line in after)
@@ -80,11 +80,12 @@ def has_ended(lines: list[str], job_id: str) -> bool:
 
 
 def sign(seen: Observation) -> str:
+    """The shell's name and the last character of its prompt, such as `bash $`."""
     return f"{seen.program.name} {seen.screen.before_cursor.rstrip()[-1:]}"
 
 
 def back_at_prompt(seen: Observation, job: Job) -> bool:
-    """Whether the job's shell prompts again. After Ctrl-C or `exec` it does with no end mark."""
+    """Whether the job's shell prompts again. After Ctrl-C or `exec` it does with no end marker."""
     return seen.at_prompt and seen.program.pid == job["shell"] and shows_prompt_again(seen, job)
 
 
@@ -99,7 +100,7 @@ def shows_prompt_again(seen: Observation, job: Job) -> bool:
 
 
 def is_running(seen: Observation, job: Job) -> bool:
-    """By the whole scrollback: a later command may have pushed this one's end off the screen."""
+    """This reads the scrollback, since a later command may have pushed the end off the screen."""
     lines = hosts.of(seen.session).lines(seen.session)
     return not has_ended(lines, job["id"]) and not back_at_prompt(seen, job)
 
@@ -109,11 +110,11 @@ def output(seen: Observation, job_id: str) -> Output:
     lines = hosts.of(seen.session).lines(seen.session, last=0)
     if not any(line.endswith(f"[run {job_id}]") for line in lines):
         lines = hosts.of(seen.session).lines(seen.session)
-    marked = [n for n, line in enumerate(lines) if f"[run {job_id}" in line]
-    starts = [n + 1 for n in marked if lines[n].endswith(f"[run {job_id}]")]
-    ends = [n for n in marked if f"[run {job_id}: exit" in lines[n]]
+    markers = [n for n, line in enumerate(lines) if f"[run {job_id}" in line]
+    starts = [n + 1 for n in markers if lines[n].endswith(f"[run {job_id}]")]
+    ends = [n for n in markers if f"[run {job_id}: exit" in lines[n]]
     if not ends:
         return Output(lines[starts[-1] if starts else 0 :], not starts, False)
-    # Where the host cannot tell wrapped rows, a last line that fills the width joins the mark.
+    # Where the host cannot tell wrapped rows, a last line that fills the width joins the marker.
     last = lines[ends[-1]].partition(f"[run {job_id}")[0]
     return Output([*lines[starts[-1] if starts else 0 : ends[-1]], last], not starts, True)

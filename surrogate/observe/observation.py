@@ -26,9 +26,10 @@ class Observation(NamedTuple):
     profile: Profile | None = None
     box: "Box | None" = None
     dialog: "Dialog | None" = None
-    exit_code: int | None = None  # of a program that has ended
-    half_typed: bool = False  # text stands after the prompt of a shell or a REPL
-    takes_commands: bool = False  # a shell reads a command line, and no answer to a question
+    exit_code: int | None = None  # It is set once the program has ended.
+    half_typed: bool = False  # Text stands after the prompt of a shell or a REPL.
+    # A shell is reading a command line, and not the answer to a question.
+    takes_commands: bool = False
 
     @property
     def at_prompt(self) -> bool:

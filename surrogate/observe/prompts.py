@@ -10,7 +10,8 @@ _SECRET_WORD = (
     r"|mot de passe|contraseña|senha|kennwort|wachtwoord|hasło|пароль|密码|密碼|パスワード|암호"
 )
 _ABOUT_IT = r" (name|id|label|file|path|type|scope|length)\b"
-# A colon or the like, and then perhaps a hint in brackets or the masks of what has been typed.
+# A request for input ends in a colon or the like. A hint in brackets may follow, and so may the
+# asterisks that hide what has been typed.
 _ASKS_FOR_INPUT = r"[:：?›]\s*([\[(][^\])]{0,40}[\])]\s*)?[*•●]*\s*$"
 _SAYS_MASKED = r"(?i)\b(input|typing|it) (is|will be) (masked|hidden)|will not be (shown|echoed)"
 MASKS = "*•●∙·"
@@ -23,19 +24,20 @@ _SHELL_SIGNS = "$#%>❯➜»λ"
 
 
 def is_secret(line: str) -> bool:
-    """Whether the line asks for a secret, by its words or by the masks that it shows."""
+    """Whether the line asks for a secret, by its words or by the asterisks that it shows."""
     line = line[-LONGEST_PROMPT:]
     if re.search(r"[:：?›>]\s*[•●]{2,}$|^[^$#%>❯]*[:：?›]\s*\*{3,}$", line):
         return True
     if re.fullmatch(rf"[\w ]+> [{MASKS}]*", line):
         return names_a_secret(line)
-    if is_yes_no(line) or re.search(r"[$#%>❯] ", line):  # The latter is a command line.
+    if is_yes_no(line) or re.search(r"[$#%>❯] ", line):
+        # A prompt's sign means that this is a command line.
         return False
     return bool(re.search(_SAYS_MASKED, line)) or (invites_an_answer(line) and names_a_secret(line))
 
 
 def names_a_secret(line: str) -> bool:
-    """A folder in a prompt, such as ~/password-reset, names none."""
+    """Whether the line names a secret. A path, such as ~/password-reset, does not count."""
     words = (
         word
         for word in line[-LONGEST_PROMPT:].split()
@@ -50,7 +52,7 @@ def is_yes_no(line: str) -> bool:
 
 def is_question(line: str) -> bool:
     line = line.rstrip()
-    return line.endswith(("?", "？", "read>")) or is_yes_no(line)  # `read>` is fish's
+    return line.endswith(("?", "？", "read>")) or is_yes_no(line)  # fish prompts with `read>`.
 
 
 def is_shell_prompt(line: str) -> bool:
@@ -59,7 +61,7 @@ def is_shell_prompt(line: str) -> bool:
 
 
 def invites_an_answer(line: str) -> bool:
-    """inquirer and its like put their question mark first."""
+    """Prompt libraries such as inquirer put the question mark first."""
     asks = line.startswith("? ") or re.search(_ASKS_FOR_INPUT, line[-LONGEST_PROMPT:])
     return bool(asks) or is_question(line)
 

@@ -15,7 +15,8 @@ from surrogate.store.memory import Agent, Launch, Memory
 from surrogate.system import processes
 
 AGENT, SCRIPT, PERSON = "agent", "script", "person"
-UNKNOWN_AGENT = "unknown"  # It starts the id of an agent that cannot be told, and owns nothing.
+# An agent that cannot be identified gets an id that starts with this, and owns nothing.
+UNKNOWN_AGENT = "unknown"
 
 
 class Actor(NamedTuple):
@@ -24,10 +25,12 @@ class Actor(NamedTuple):
     place: Place
     kind: str
     via: Via
-    owner: str  # the id under which it owns what it starts; callers outside share one
-    own: tuple[Session, ...]  # the sessions of its place, and that of the agent behind it
+    owner: str  # It owns what it starts under this id. Callers outside any session share one id.
+    # These are the caller's sessions, and the session of the agent behind it.
+    own: tuple[Session, ...]
     agent: Agent | None = None
-    in_agents_shell: bool = False  # the agent is no ancestor, but started or typed this
+    # The agent is not an ancestor, but it started this shell or typed this command.
+    in_agents_shell: bool = False
 
     @property
     def session(self) -> Session | None:
@@ -38,7 +41,7 @@ class Actor(NamedTuple):
         return self.place.alias
 
     def fields(self) -> dict[str, str]:
-        """For the log."""
+        """What the audit log records about the caller."""
         behind = {"for_agent": self.agent["name"]} if self.agent and self.in_agents_shell else {}
         return {"actor_kind": self.kind, "via": self.via, **behind}
 
@@ -101,7 +104,8 @@ def _in_session(
     sessions: Sequence[Session],
 ) -> tuple[Agent | None, bool]:
     """`session` is None if no host lists it: it is on another server, or its host hangs."""
-    if session and (name := _agent_in(session)):  # A command that detached has no such ancestor.
+    if session and (name := _agent_in(session)):
+        # A command that has detached no longer has the agent as an ancestor.
         return _agent(session, name, session.key), False
     remembered = memory.load(session) if session else memory.of_process(settings, root)
     if remembered.get("agent_commands"):

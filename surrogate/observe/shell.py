@@ -56,7 +56,7 @@ def _prompts_last(screen: Screen, line: Line) -> bool:
 
 
 def _at_dialog(seen: Observation) -> Observation | None:
-    """A process with a shell's name may be a relay whose far side cannot be seen."""
+    """A process with a shell's name may be a relay to an agent that cannot be seen."""
     from surrogate.observe import agent
 
     if dialog := agent.dialog_of_any(seen.screen):
@@ -91,7 +91,8 @@ def _in_builtin(seen: Observation, line: Line) -> Observation:
 def _asks_for_secret(screen: Screen, line: Line) -> bool:
     reads = command_line.reads_above(screen) if line == Line.QUESTION else []
     silent = [re.search(r"\s(-\w*s\w*|--silent)\b", call) for call in reads]
-    is_worded = prompts.is_secret(screen.line) and not screen.line.endswith("› ")  # a usual prompt
+    # Many ordinary prompts end in `›`.
+    is_worded = prompts.is_secret(screen.line) and not screen.line.endswith("› ")
     return is_worded or (bool(silent) and all(silent))
 
 

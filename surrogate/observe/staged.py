@@ -8,12 +8,15 @@ from surrogate.model import text
 from surrogate.observe.observation import Observation
 from surrogate.store.memory import Staged
 
-SCROLLS_FROM = 3  # rows; a shorter box has no reason to hide the start of its text
-CHIP_WITHIN = 300.0  # seconds; a chip first seen later than this may be a person's paste
-CHIP_FROM = 100  # characters; no agent folds a shorter line into a chip
-PIECE, PIECES = 32, 100  # of a text's end, kept as digests
-_SCROLL_BAR = "[↑↓\u2500-\u25ff]"  # arrows, lines, blocks and triangles
-_DRAWN_UNRELIABLY = ("Mn", "Me", "Mc", "Cf", "Sk", "Cn", "Co")  # Unicode categories
+SCROLLS_FROM = 3  # A box of fewer rows has no reason to hide the start of its text.
+# A chip is what an agent shows in place of a long paste, such as `[Pasted text #1]`. One that is
+# first seen after this many seconds may be a person's paste.
+CHIP_WITHIN = 300.0
+CHIP_FROM = 100  # No agent folds a line of fewer characters into a chip.
+# The end of a text is kept as digests of up to 100 pieces, of 32 characters each.
+PIECE, PIECES = 32, 100
+_SCROLL_BAR = "[↑↓\u2500-\u25ff]"  # These are arrows, lines, blocks and triangles.
+_DRAWN_UNRELIABLY = ("Mn", "Me", "Mc", "Cf", "Sk", "Cn", "Co")  # These are Unicode categories.
 
 
 def describe(record_id: str, typed: str, is_message: bool) -> Staged:
@@ -31,15 +34,15 @@ def describe(record_id: str, typed: str, is_message: bool) -> Staged:
 
 
 def digest(shown: str) -> int:
-    return text.digest(_essence(shown))
+    return text.digest(_comparable(shown))
 
 
 def shows(seen: Observation, typed: str) -> bool:
     """Whether a box that was empty before `typed` was pasted now holds that, and nothing else."""
     if not seen.box or not seen.box.text:
         return False
-    end = _essence(seen.box.text)[1:]
-    scrolled = seen.box.height >= SCROLLS_FROM and bool(end) and _essence(typed).endswith(end)
+    end = _comparable(seen.box.text)[1:]
+    scrolled = seen.box.height >= SCROLLS_FROM and bool(end) and _comparable(typed).endswith(end)
     whole = digest(seen.box.text) == digest(typed)
     return scrolled or whole or _is_chip_of(seen, len(typed), typed.count("\n") + 1)
 
@@ -77,13 +80,14 @@ def size(seen: Observation) -> list[int]:
 
 
 def may_hide(seen: Observation, staged: Staged | None) -> bool:
-    """A paste that is still on its way, or lacks its end, shows nowhere."""
+    """Whether the agent may hold a paste that it does not show, since its end has not arrived."""
     if not staged or staged["awaited_in"] != seen.program.pid or (seen.box and seen.box.text):
         return False
     if not seen.dialog:
         return seen.box is not None
     # A dialog may just be covering a whole paste. One that was cut would swallow the answer's keys.
-    was_cut = not staged["is_message"]  # An awaited message loses this only when its write fails.
+    # While a message is awaited, only a failed write clears `is_message`.
+    was_cut = not staged["is_message"]
     return was_cut
 
 
@@ -115,12 +119,12 @@ def _is_chip_of(seen: Observation, chars: int, lines: int) -> bool:
 
 
 def _tail(shown: str) -> list[int]:
-    essence = _essence(shown)[1:]
-    ends = range(len(essence), PIECE - 1, -PIECE)[:PIECES]
-    return [text.digest(essence[end - PIECE : end]) for end in ends]
+    comparable = _comparable(shown)[1:]
+    ends = range(len(comparable), PIECE - 1, -PIECE)[:PIECES]
+    return [text.digest(comparable[end - PIECE : end]) for end in ends]
 
 
-def _essence(shown: str) -> str:
+def _comparable(shown: str) -> str:
     """The text without white space, since the box wraps it, and without a box's scroll bar.
 
     Terminals also drop or reorder accents, joiners and skin tones, so those do not count either.

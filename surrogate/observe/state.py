@@ -38,7 +38,7 @@ def observe(session: Session) -> Observation:
 
 
 def observe_all(sessions: Sequence[Session], scrollback: int = 0) -> list[Observation]:
-    """Concurrently. A session that does not answer is `unknown`, and costs no other its row."""
+    """Observe the sessions concurrently. One that does not answer is `unknown`."""
     screens: dict[str, Screen | Error] = {}
     for name in {session.host for session in sessions}:
         screens |= hosts.named(name).screens([s for s in sessions if s.host == name], scrollback)
@@ -53,7 +53,7 @@ def observe_all(sessions: Sequence[Session], scrollback: int = 0) -> list[Observ
 
 
 def with_screen(session: Session, screen: Screen) -> Observation:
-    """The process comes last: one that quit while its screen was read must not seem alive."""
+    """The process is read after the screen, so that one that quit meanwhile is seen as ended."""
     root = None if session.dead else processes.get(session.pid)
     device, program = _keyboard(root)
     code = holder.exit_code(session.pid) if root else session.dead_status

@@ -16,14 +16,14 @@ from surrogate.store.memory import Message
 from surrogate.system.jsonl import Record
 
 CLOCK_SLACK = 5.0
-TAIL_CHARS = 30  # of a last message, looked for on the screen
+TAIL_CHARS = 30  # This much of the end of the last message is looked for on the screen.
 
 
 class Turn(NamedTuple):
     finished: bool = False
     reply: str | None = None
     aborted: bool = False
-    followed: bool = False  # another turn has begun since
+    followed: bool = False  # Another turn has begun since.
 
 
 class Transcript(NamedTuple):
@@ -51,7 +51,7 @@ class Transcript(NamedTuple):
         return None
 
     def last_reply(self) -> str | None:
-        """Of the last turn; None if that has none."""
+        """The reply of the last turn, or None if that turn has none."""
         said = (e for e in self.newest_first() if e.kind in (records.ASSISTANT, records.USER))
         last = next(said, None)
         return last.text if last and last.kind == records.ASSISTANT else None
@@ -105,7 +105,7 @@ def _format(name: str) -> TranscriptFormat:
 
 
 def _written_since(format: str, agent: int, since: float) -> list[Path]:
-    """Newest first."""
+    """The agent's transcripts that have changed since this time, newest first."""
     files = []
     for path in _format(format).files(agent):
         with suppress(FileNotFoundError):

@@ -31,18 +31,19 @@ def _why_not_idle(seen: Observation) -> str | None:
 
 
 def _jobs(seen: Observation, table: Sequence[Process]) -> list[Process]:
-    """The session's processes, less those that only make up the idle session."""
+    """The session's processes, without those that only make up the idle session."""
     root = None if seen.session.dead else processes.get(seen.session.pid)
     if root is None:
         return []
     # A job whose parent has gone is no descendant, but it keeps the terminal.
     members = [p for p in table if root.terminal and p.terminal == root.terminal]
     members += _below(root.pid, table)
-    if seen.status == Status.ENDED:  # the holder waits in a `sleep` of its own
+    if seen.status == Status.ENDED:
+        # The process that holds an ended session open waits in a `sleep`.
         idle = [root, *(p for p in members if p.parent == root.pid and _is_holders_sleep(p))]
     elif seen.kind == Kind.AGENT:
         idle = [*processes.lineage(seen.program.pid), *_agents_helpers(seen.program.pid, table)]
-    else:  # a shell that an editor or a script has opened keeps that program waiting
+    else:  # If an editor or a script opened this shell, that program is waiting and counts as work.
         lineage = processes.lineage(seen.program.pid)
         idle = [p for p in lineage if foreground.identify(p).is_shell or holder.launch_id(p.pid)]
     harmless = {process.pid for process in idle}

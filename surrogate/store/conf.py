@@ -14,7 +14,7 @@ _CODE = "bad-config"
 
 class Setting(NamedTuple):
     value: str
-    place: str  # such as `/x/brief.conf line 3, KEY`
+    place: str  # An example is `/x/brief.conf line 3, KEY`.
 
     def bad(self, expected: str) -> Error:
         return Failed(_CODE, f"{self.place} is {self.value!r}; it must be {expected}")
@@ -27,7 +27,8 @@ def read(path: Path, keys: Collection[str]) -> dict[str, Setting]:
         # The parser counts the blank lines before an entry as part of it.
         blank_lines = original.string.removesuffix(original.string.lstrip()).count("\n")
         place = f"{path} line {original.line + blank_lines}"
-        if error or (key is not None and value is None):  # not quoted back: it may hold a secret
+        if error or (key is not None and value is None):
+            # The error does not quote the line, which may hold a secret.
             raise Failed(_CODE, f"{place} is not KEY=value; check its `=` and its quotes")
         if key is None or value is None:
             continue

@@ -12,50 +12,53 @@ from surrogate.model.settings import Settings
 from surrogate.store import state_files
 
 VERSION = 1
-ANNOUNCED_FOR = 3600.0  # seconds
+ANNOUNCED_FOR = 3600.0  # The announcement of a launch is dropped after this many seconds.
 
 
 class Agent(TypedDict):
     """The agent behind a call, as far as later calls need to know it."""
 
-    owner: str  # the id under which it owns sessions
-    name: str  # its session's alias, or else its program
-    session: str  # its session's key, or ""
-    leads: list[str]  # the ids of the agent that started it, of the one that started that, …
+    owner: str  # It owns sessions under this id.
+    name: str  # This is its session's alias, or else its program's name.
+    session: str  # This is its session's key, or "".
+    # These are the ids of the agent that started it, of that agent's starter, and so on.
+    leads: list[str]
 
 
 class Launch(TypedDict):
-    """The session came from `new`."""
+    """How `new` started the session."""
 
     id: str
     owner: str
-    is_job: bool  # a command that is expected to end; not a shell or an agent
+    is_job: bool  # The command is expected to end, unlike a shell or an agent.
     tags: dict[str, str]
-    agent: NotRequired[Agent | None]  # who started it; release 1.0 did not record this
+    agent: NotRequired[Agent | None]  # This agent started it. Release 1.0 did not record that.
 
 
 class AgentCommand(TypedDict):
     """Input that an agent gave a shell. Times are on the clock of `processes.birth`."""
 
     agent: Agent
-    program: int  # the pid that had the keyboard
+    program: int  # The program with this pid had the keyboard.
     since: float
-    until: float | None  # when it was first seen to have ended
-    lines: int  # how many command lines its last input will show
-    prompt: list[int]  # digests of the first word and character of the prompt, if it was at one
+    until: float | None  # At this time it was first seen to have ended.
+    lines: int  # Its last input will show as this many command lines.
+    # If it was typed at a prompt, these are digests of the prompt's first word and character.
+    prompt: list[int]
 
 
 class Staged(TypedDict):
     """Text that surrogate put in an agent's box."""
 
     id: str
-    is_message: bool  # exactly one bookended message, untouched since
-    digest: int  # of the text
-    tail: list[int]  # digests of its last pieces, from the end, for a box that shows no more
-    shown: int | None  # digest of what the box made of it, once seen
-    shown_at: NotRequired[list[int]]  # the box's width and the terminal's height then
-    pasted: float  # when
-    awaited_in: int | None  # the pid of the agent, until its box has shown the message
+    is_message: bool  # The text is exactly one bookended message, and has not been edited.
+    digest: int
+    # A box may show only the end of the text. These are digests of its pieces, last first.
+    tail: list[int]
+    shown: int | None  # Once the box has shown the text, this is the digest of what it showed.
+    shown_at: NotRequired[list[int]]  # The box had this width then, and the terminal this height.
+    pasted: float  # The text was pasted at this time.
+    awaited_in: int | None  # This is the agent's pid, until its box has shown the message.
     chars: int
     lines: int
 
@@ -63,14 +66,14 @@ class Staged(TypedDict):
 class Watermark(TypedDict):
     """Where the screen stood at surrogate's last input."""
 
-    top: int  # rows of scrollback
-    anchor: list[int]  # digests of the last of those rows
-    rows: list[int]  # digests of the main screen's rows
-    alternate_rows: list[int]  # and of the alternate screen's
-    cursor_row: int  # counted from the top of the scrollback
-    prompt_chars: int  # visible characters left of the cursor
-    echo: str  # the typed text's first visible characters, short of any secret
-    echo_chars: int  # how many it had in all
+    top: int  # The scrollback had this many rows.
+    anchor: list[int]  # These are digests of the last of those rows.
+    rows: list[int]  # These are digests of the main screen's rows.
+    alternate_rows: list[int]  # These are digests of the alternate screen's rows.
+    cursor_row: int  # It is counted from the top of the scrollback.
+    prompt_chars: int  # This many visible characters stood before the cursor.
+    echo: str  # The typed text began with these visible characters. They stop before any secret.
+    echo_chars: int  # The typed text had this many visible characters in all.
 
 
 class Job(TypedDict, total=False):
@@ -78,11 +81,11 @@ class Job(TypedDict, total=False):
 
     id: Required[str]
     owner: str
-    shell: Required[int]  # its pid
-    prompt: Required[int]  # digest of the prompt that the command was typed at
-    sign: str  # the shell's name and that prompt's last character
+    shell: Required[int]  # This is the shell's pid.
+    prompt: Required[int]  # This is a digest of the prompt that the command was typed at.
+    sign: str  # This is the shell's name and that prompt's last character.
     started: Required[float]
-    typed_into: bool  # it has had input since
+    typed_into: bool  # The command has been given input since it started.
     interrupted: bool
     finished: bool
     exit_code: int | None
@@ -93,7 +96,7 @@ class Message(TypedDict):
     """The last message to an agent."""
 
     id: str
-    agent: int  # its pid
+    agent: int  # This is the agent's pid.
     sent: float
 
 
@@ -113,18 +116,20 @@ class Memory(TypedDict, total=False):
     mark: Watermark
     job: Job | None
     message: Message | None
-    agent: int  # the pid of the agent that last got input
-    unsubmitted: int | None  # the pid of a program that got text, and then no Enter
-    line: str  # typed since the last Enter, redacted
-    unseen_line: int | None  # the pid of a program whose unfinished line could not be stored
-    edited: int | None  # digest of the line that surrogate's keys left, such as one from history
-    escape: str  # an escape sequence that the last input left unfinished
+    agent: int  # The agent with this pid was the last to get input.
+    unsubmitted: int | None  # The program with this pid got text, and then no Enter.
+    line: str  # This was typed since the last Enter. Secrets are redacted.
+    # The program with this pid has an unfinished line that could not be stored.
+    unseen_line: int | None
+    # This is a digest of the line that surrogate's keys left, such as one recalled from history.
+    edited: int | None
+    escape: str  # The last input left this escape sequence unfinished.
     dialog: SeenDialog | None
     paused: bool
-    logged_exit: bool  # of the program that `new` started
-    agent_commands: list[AgentCommand]  # the latest ones, oldest first
-    alias: str  # a copy of its chosen alias, in case the file of aliases is damaged
-    lost: bool  # an earlier file was damaged, and no person has resumed the session since
+    logged_exit: bool  # The exit of the program that `new` started is in the audit log.
+    agent_commands: list[AgentCommand]  # Only the latest are kept, and the oldest comes first.
+    alias: str  # This copy restores a chosen alias if the file of aliases is damaged.
+    lost: bool  # An earlier file was damaged, and no person has resumed the session since.
 
 
 class _Aliases(TypedDict):
@@ -169,7 +174,7 @@ def pause_file(settings: Settings) -> Path:
 
 
 def announce(settings: Settings, launch: Launch) -> None:
-    """Record who starts a session before it has an identity, so that its first call finds that."""
+    """Record who is starting a session. Its first call may come before it has its own file."""
     state_files.write(_announcement(settings, launch["id"]), launch)
 
 
@@ -182,7 +187,7 @@ def withdraw(settings: Settings, launch_id: str) -> None:
 
 
 def chosen_aliases(settings: Settings) -> dict[str, str]:
-    """By session key. They share one file, since every call needs them all."""
+    """The aliases by session key. They share one file, since every call needs them all."""
     with suppress(state_files.Damaged):
         return _stored_aliases(settings)
     with suppress(OSError, Error), state_files.locked(_aliases_file(settings)):
@@ -191,7 +196,7 @@ def chosen_aliases(settings: Settings) -> dict[str, str]:
 
 
 def choose_alias(session: Session, alias: str, check: Callable[[dict[str, str]], None]) -> None:
-    """Store an alias if `check`, given the chosen ones, raises nothing."""
+    """Store an alias. `check` gets the aliases in use under the lock, and may raise to refuse."""
     settings = session.settings
     with state_files.locked(_aliases_file(settings)):
         aliases = _aliases_or_copies(settings)

@@ -39,7 +39,7 @@ def read(path: Path, shape: type[T]) -> T | None:
 
 
 def read_if_whole(path: Path, shape: type[T]) -> T | None:
-    """For a file whose loss costs nothing that needs a person."""
+    """Like `read`, but damage gives None. It is for files whose loss needs no warning."""
     with suppress(OSError, Damaged):
         return read(path, shape)
     return None
