@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from surrogate.hosts import naming
+from surrogate.hosts.tmux import INSTALL_TMUX
 from surrogate.model.errors import Error, Failed
 from surrogate.model.screen import Screen
 from surrogate.model.session import Listing, Permit, Session
@@ -12,7 +13,6 @@ from surrogate.store import memory
 from surrogate.system import notices
 
 NAMES = ("zmx", "tmux")  # `new` prefers the first that is installed
-INSTALL_TMUX = "install tmux 3.2 or later (`sudo apt install tmux` or `brew install tmux`)"
 
 
 class Host(Protocol):

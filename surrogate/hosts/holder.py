@@ -1,7 +1,7 @@
 """The small shell that `new` puts around a program, so that the session outlives the program.
 
-zmx ends a session with its program, and neither host reports the status. The holder waits instead,
-with the status in its own arguments, where the process table shows it.
+zmx ends a session when its program ends, and neither host reports the exit status. So the holder
+stays, and puts that status into its own arguments, where the process table shows it.
 """
 
 import re
@@ -24,7 +24,7 @@ def launch_id(pid: int) -> str | None:
 
 
 def exit_code(pid: int) -> int | None:
-    """The status of the held program, once it has ended."""
+    """The exit status of the program inside this holder, once that program has ended."""
     name = _name(pid)
     return int(name[2]) if name and name[2] else None
 

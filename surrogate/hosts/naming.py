@@ -22,7 +22,7 @@ def derived_aliases(seed: str) -> tuple[str, str]:
 
 
 def with_aliases(sessions: Sequence[Session], chosen: Mapping[str, str]) -> list[Session]:
-    """The sessions, each with the alias to show: its chosen one, else one that is unique."""
+    """Give each session the alias to show: the one chosen for it, or a derived, unique one."""
     derived = [derived_aliases(session.seed) for session in sessions]
     uses = Counter(short for short, _ in derived)
     for session, (short, _) in zip(sessions, derived, strict=True):
@@ -38,7 +38,7 @@ def with_aliases(sessions: Sequence[Session], chosen: Mapping[str, str]) -> list
 
 
 def check_chosen(name: str, what: str) -> None:
-    """It goes into bookends, commands and, on zmx, a socket's path."""
+    """A name must be plain, since it goes into messages, commands and zmx's socket paths."""
     if not re.fullmatch(rf"[A-Za-z0-9_][A-Za-z0-9_-]{{0,{LONGEST_NAME - 1}}}", name):
         rule = f"up to {LONGEST_NAME} of A-Z, a-z, 0-9, _ and -, with no dash first"
         raise BadInput(f"{name[:80]!r} cannot be {what}: use {rule}")

@@ -1,4 +1,4 @@
-"""The words of aliases. Frozen: adding, removing or moving one would rename every session."""
+"""The words that aliases are made of. Any change to these lists would rename every session."""
 
 _ADJECTIVES = """
 able agile airy alert amber ample apt arctic ashen astute autumn avid azure balmy blithe blond

@@ -50,7 +50,7 @@ class Program(NamedTuple):
 
 def of(root: Process) -> Program:
     """The foreground program on the terminal of `root`, or on the one that it is relayed to."""
-    leader = root if root.foreground == root.pid else processes.get(root.foreground)
+    leader = root.foreground_leader()
     if leader is None:  # the first command of a pipeline has already ended
         members = (p for p in processes.descendants(root.pid) if p.group == root.foreground)
         leader = next(members, root)

@@ -10,6 +10,7 @@ from surrogate import hosts
 from surrogate.api import this_process
 from surrogate.audit import verify
 from surrogate.gateway.guards import dcg, oversight, policy_file
+from surrogate.hosts.tmux import INSTALL_TMUX, OLDEST
 from surrogate.hosts.tmux import host as tmux
 from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.model.errors import Error, Failed, command
@@ -25,7 +26,7 @@ _MEND_FILE = "mend that file"
 
 def examine() -> Result:
     checks = {
-        "tmux": _tried(_tmux, hosts.INSTALL_TMUX),
+        "tmux": _tried(_tmux, INSTALL_TMUX),
         "zmx": _tried(_zmx, "reinstall zmx, or take it off PATH"),
         "variables": _tried(_variables, "correct or unset that variable"),
         "policy": _tried(_policy, _MEND_FILE),
@@ -71,10 +72,10 @@ def _report(checks: dict[str, Check]) -> Result:
 
 def _tmux() -> Check:
     if which("tmux"):
-        return _version(tmux.version(this_process.settings()), tmux.OLDEST, hosts.INSTALL_TMUX)
+        return _version(tmux.version(this_process.settings()), OLDEST, INSTALL_TMUX)
     if which("zmx"):
         return Check(OFF, "not on PATH; zmx needs it only before 0.7")
-    return failed("neither tmux nor zmx is on PATH", fix=hosts.INSTALL_TMUX)
+    return failed("neither tmux nor zmx is on PATH", fix=INSTALL_TMUX)
 
 
 def _zmx() -> Check:

@@ -5,17 +5,23 @@ import pickle
 import signal
 import time
 from collections.abc import Callable
+from typing import TypeVar
 
 from surrogate.model.errors import Error, Failed
 from surrogate.system import programs
+
+T = TypeVar("T")
 
 # Each step has a timeout of its own. This one is long, since half a paste is worse than a wait.
 TIMEOUT = 300.0
 SHORTEST_GAP, LONGEST_GAP = 0.001, 0.05
 
 
-def to_the_end(work: Callable[[], None], timeout: float = TIMEOUT) -> None:
-    """Do the work in a child with a session of its own. It inherits the caller's locks."""
+def to_the_end(work: Callable[[], T], timeout: float = TIMEOUT) -> T:
+    """Do the work in a forked child, which has the caller's locks and a session of its own.
+
+    The result comes back through a pipe that is read only at the end, so it must be small.
+    """
     reading, writing = os.pipe()
     if not (child := os.fork()):
         try:
@@ -25,7 +31,7 @@ def to_the_end(work: Callable[[], None], timeout: float = TIMEOUT) -> None:
         finally:
             os._exit(0)
     os.close(writing)
-    os.set_blocking(reading, False)  # another thread's child may hold the pipe open
+    os.set_blocking(reading, False)  # Another thread's child may hold the pipe open.
     with open(reading, "rb") as pipe:
         if not _has_ended(child, timeout):
             os.kill(child, signal.SIGKILL)
@@ -34,12 +40,14 @@ def to_the_end(work: Callable[[], None], timeout: float = TIMEOUT) -> None:
         said = pipe.read()
     if not said:
         raise Failed("host", "the process that was writing ended early")
-    if failure := pickle.loads(said):
-        raise failure
+    outcome: T | Error = pickle.loads(said)
+    if isinstance(outcome, Error):
+        raise outcome
+    return outcome
 
 
 def _has_ended(child: int, timeout: float) -> bool:
-    """Not `polling.until`, whose gaps would slow every write, and which can be cancelled."""
+    """`polling.until` would not do: it can be cancelled, and its gaps would slow every write."""
     began = time.monotonic()
     while not os.waitpid(child, os.WNOHANG)[0]:
         if (waited := time.monotonic() - began) >= timeout:
@@ -48,10 +56,9 @@ def _has_ended(child: int, timeout: float) -> bool:
     return True
 
 
-def _outcome(work: Callable[[], None]) -> Error | None:
+def _outcome(work: Callable[[], T]) -> T | Error:
     try:
-        work()
+        return work()
     except Error as failure:
         failure.message = failure.message[:1000]  # Nobody reads the pipe yet, so it must not fill.
         return failure
-    return None

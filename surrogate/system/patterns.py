@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from surrogate.model.errors import BadInput
 
-LIMIT = 1.0  # seconds of processor time
-STRETCH = 250_000  # characters. The limit starts anew after so many, since a long text needs longer
+LIMIT = 1.0  # A search may take this many seconds of processor time.
+STRETCH = 250_000  # The limit starts anew after this many characters, so a long text gets longer.
 
 _NONE = -1
 _LOW_DESCRIPTORS = 1024
@@ -48,7 +48,7 @@ class TooSlow(BadInput):
 
 
 class Pattern(NamedTuple):
-    source: str  # as the user wrote it
+    source: str  # This is the pattern as the user wrote it.
     expression: re.Pattern[str]
 
     def first(self, lines: Sequence[str]) -> str | None:
@@ -61,7 +61,7 @@ class Pattern(NamedTuple):
         return [number != _NONE for number in self._first_numbers(groups)]
 
     def _first_numbers(self, groups: Sequence[Sequence[str]]) -> list[int]:
-        if set(self.source).isdisjoint("*+?{|"):  # with no choice to make, it cannot backtrack
+        if set(self.source).isdisjoint("*+?{|"):  # Without these signs it cannot backtrack.
             return list(_search(self.expression, groups, limited=False))
         with mmap.mmap(-1, 8 * (len(groups) + 1)) as shared, memoryview(shared).cast("q") as slots:
             if not (child := os.fork()):
@@ -72,7 +72,7 @@ class Pattern(NamedTuple):
                     slots[-1] = True
                 finally:
                     os._exit(0)
-            with suppress(ChildProcessError):  # the caller may have left SIGCHLD ignored
+            with suppress(ChildProcessError):  # The caller may have left SIGCHLD ignored.
                 os.waitpid(child, 0)
             *numbers, finished = slots.tolist()
         if not finished:
@@ -81,7 +81,7 @@ class Pattern(NamedTuple):
 
 
 def compiled(source: str, flags: int = 0) -> Pattern:
-    """Python's syntax, and POSIX classes such as `[[:digit:]]`."""
+    """Compile Python's syntax, extended by POSIX classes such as `[[:digit:]]`."""
     try:
         spelled = re.sub(_ESCAPE_OR_SET, _with_ranges, source) if "[:" in source else source
         return Pattern(source, re.compile(spelled, flags))
@@ -99,7 +99,7 @@ def _with_ranges(match: re.Match[str]) -> str:
 
 
 def _become_searcher() -> None:
-    os.closerange(3, _LOW_DESCRIPTORS)  # or it would keep other threads' locks and pipes open
+    os.closerange(3, _LOW_DESCRIPTORS)  # These include other threads' locks and pipes.
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
 

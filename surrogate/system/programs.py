@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import BinaryIO, NamedTuple, TypeVar
 
 from surrogate.model.errors import Error, Failed
-from surrogate.system import debug
+from surrogate.system import debug, machine
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -35,7 +35,10 @@ def run(
     capture: bool = True,
     label: str = "",
 ) -> Output:
-    """`label` tells the debug log what the call is for. The arguments could hold typed text."""
+    """The debug log gets `label` instead of the arguments, which could hold typed text.
+
+    `inherit` names the locks that the program keeps until it ends, even if the caller is killed.
+    """
     began, outcome = time.monotonic(), "no answer"
     try:
         done = _run(argv, env, input, cwd, timeout, inherit, capture)
@@ -57,7 +60,7 @@ def _run(
 ) -> Output:
     sink = subprocess.PIPE if capture else subprocess.DEVNULL
     with _whole(input) as stdin:
-        # Its own session: a signal to the caller's process group cannot cut a write short.
+        # It gets its own session, so a signal to the caller's group cannot cut a write short.
         process = subprocess.Popen(
             argv,
             stdin=stdin,
@@ -75,7 +78,7 @@ def _run(
         _end(process)
         raise _silent(argv, timeout) from None
     except BaseException:
-        if not inherit:  # a write must be whole, and has its alarm
+        if not inherit:  # A write is left to finish. Its own alarm ends it if it hangs.
             _end(process)
         raise
     if inherit and process.returncode == -signal.SIGALRM:
@@ -84,7 +87,7 @@ def _run(
 
 
 def end_self_after(timeout: float) -> None:
-    """For a child that holds a lock: if its caller is killed, nobody else would ever end it.
+    """Set an alarm in a child that holds a lock, since nobody would end it if its caller died.
 
     The alarm outlasts an exec. It comes a little late, so that a living caller acts first.
     """
@@ -93,14 +96,14 @@ def end_self_after(timeout: float) -> None:
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:
-    """Its output is not read to the end, since a hung server may hold the pipes open."""
+    """Kill the process. Its output is dropped, since a hung server may hold the pipes open."""
     if process.returncode is None:
-        with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a zombie
+        with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a zombie.
             os.killpg(process.pid, signal.SIGKILL)
     for pipe in (process.stdout, process.stderr):
         if pipe:
             pipe.close()
-    with suppress(subprocess.TimeoutExpired):  # one that waits for a hung disk cannot be killed
+    with suppress(subprocess.TimeoutExpired):  # A process that waits for a hung disk cannot die.
         process.wait(GRACE)
 
 
@@ -109,7 +112,7 @@ def _silent(argv: Sequence[str], timeout: float) -> Error:
 
 
 def at_once(work: Callable[[A], B], items: Sequence[A], workers: int = 8) -> list[B]:
-    """`work` on each item, several at a time, for work that waits on other programs."""
+    """Do `work` on each item, several at a time. This helps if it waits on other programs."""
     if len(items) < 2:
         return [work(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor
@@ -119,10 +122,10 @@ def at_once(work: Callable[[A], B], items: Sequence[A], workers: int = 8) -> lis
 
 
 def _whole(input: bytes | None) -> BinaryIO:
-    """Input as a file. Through a pipe, a sender killed midway would deliver half of it."""
+    """Put the input in a file. Through a pipe, a sender killed midway would deliver half of it."""
     if input is None:
         return open(os.devnull, "rb")
-    if hasattr(os, "memfd_create"):  # needs no disk space, and leaves the text on none
+    if machine.HAS_MEMORY_FILES:  # Such a file works on a full disk, and leaves no text on one.
         file: BinaryIO = open(os.memfd_create("input"), "w+b")  # noqa: SIM115
     else:
         import tempfile

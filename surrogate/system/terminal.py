@@ -4,25 +4,26 @@ import fcntl
 import os
 import signal
 import struct
-import sys
 import termios
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from surrogate.system import machine
+
 # In line mode the kernel keeps this many bytes of a line, and drops the rest.
-LONGEST_LINE = 4095 if sys.platform == "linux" else 1023
-# The place of the delayed suspend key among the special characters. Linux has no such key, and
-# Python names it only from 3.13.
-DELAYED_SUSPEND = getattr(termios, "VDSUSP", 11 if sys.platform == "darwin" else None)
+LONGEST_LINE = 4095 if machine.IS_LINUX else 1023
+# This is the place of the delayed suspend key among the special characters. Linux has no such key,
+# and Python names it only from 3.13.
+DELAYED_SUSPEND = getattr(termios, "VDSUSP", 11 if machine.IS_MACOS else None)
 
 
 class Terminal(NamedTuple):
     line_mode: bool = False
     echo: bool = True
-    unread: int = 0  # bytes of input that the program has not taken
-    reading: bool | None = None  # whether a program is blocked in read(); only Linux tells
-    signal_keys: bytes = b""  # what `stty` has made interrupt, quit, suspend and end of file
+    unread: int = 0  # The program has not yet taken this many bytes of input.
+    reading: bool | None = None  # A program is blocked in read(). Only Linux tells this.
+    signal_keys: bytes = b""  # These keys interrupt, quit, suspend or end the input.
     width: int = 80
     height: int = 24
     # Enter arrives as a line feed, as in line mode. The line editors of shells switch that off.
@@ -63,7 +64,7 @@ def inspect(path: str) -> Terminal | None:
         echo=bool(flags & termios.ECHO),
         unread=unread,
         reading=reading,
-        signal_keys=b"".join(keys).translate(None, b"\0\xff"),  # these two mean "switched off"
+        signal_keys=b"".join(keys).translate(None, b"\0\xff"),  # These two mean "switched off".
         width=width or 80,
         height=height or 24,
         maps_enter=input_flags & (termios.ICRNL | termios.INLCR) == termios.ICRNL,
@@ -71,7 +72,7 @@ def inspect(path: str) -> Terminal | None:
 
 
 def last_active(path: str) -> float | None:
-    """When it last showed or took anything. Linux counts in steps of 8 s."""
+    """When the terminal last had output or input. Linux counts in steps of 8 s."""
     try:
         status = os.stat(path)
     except OSError:
@@ -81,9 +82,9 @@ def last_active(path: str) -> float | None:
 
 def _has_reader(device: int) -> bool | None:
     """A read of zero bytes takes no input, but Linux refuses it while another read is waiting."""
-    if sys.platform != "linux":
+    if not machine.REPORTS_READERS:
         return None
-    # Asked of the caller's own terminal from the background, it would stop the caller.
+    # If this is the caller's own terminal and the caller is in the background, SIGTTIN would come.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTTIN])
     try:
         os.read(device, 0)

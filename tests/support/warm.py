@@ -17,6 +17,8 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from support.without_proc import VARIABLES
+
 SERVER = Path(__file__).with_name("warm_server.py")
 LOCALE = {"LANG": "C.UTF-8"}
 READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "LD_", "DYLD_")
@@ -49,7 +51,8 @@ class Warm:
         return (
             argv[0] == "surrogate"
             and shutil.which("surrogate", path=env.get("PATH", "")) == self._script
-            and {name: env[name] for name in env if name.startswith(READ_AT_START)} == LOCALE
+            and {name: env[name] for name in env if name.startswith(READ_AT_START)}
+            == LOCALE | VARIABLES
             and "TEST_WORLD" in env
             and not self._is_first_of_its_verb(argv)
         )
@@ -67,7 +70,7 @@ class Warm:
         with theirs:
             self._server = subprocess.Popen(
                 [sys.executable, "-P", SERVER, str(theirs.fileno())],
-                env={**LOCALE, "HOME": "/nonexistent", "TEST_WORLD": ROOM_FOR_A_WORLD},
+                env={**LOCALE, **VARIABLES, "HOME": "/nonexistent", "TEST_WORLD": ROOM_FOR_A_WORLD},
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
                 # Python sets its streams up by their kind, and those of a call are pipes.

@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from support import without_proc
 
 from surrogate.system import processes
 
@@ -118,6 +119,7 @@ class World:
             "SURROGATE_AUDIT_FILE": str(self.log),
             "SURROGATE_ZMX_ROUTE": route,
             "TEST_WORLD": str(self.path),  # marks the processes that `close` may end
+            **without_proc.VARIABLES,
         }
         self._people = []
         if zmx and "/" in zmx:

@@ -1,19 +1,19 @@
 """A condition in tmux's format language: true while a pane shows what the last look saw."""
 
 import re
-import sys
 
 from surrogate.model.session import Expected
 from surrogate.model.text import plain
+from surrogate.system import machine
 
-# Without the characters that mean something in a format.
+# This is the name of the pane's program, less the characters that mean something in a format.
 COMMAND = "s/[^A-Za-z0-9]//:pane_current_command"
 IN_MODE = "?pane_in_mode,1,0"
-LONGEST = 12_000  # bytes; a tmux command line holds about 16 KB
+LONGEST = 12_000  # The rows may take this many bytes. A tmux command line holds about 16 KB.
 
 
 def facts(expected: Expected) -> dict[str, str]:
-    """Formats, each with the value that it must have."""
+    """The tmux formats to check, each with the value that it must have."""
     screen = expected.screen
     wanted: dict[str, object] = {IN_MODE: int(screen.modes.copy_mode)}
     if expected.same_program:
@@ -34,12 +34,12 @@ def facts(expected: Expected) -> dict[str, str]:
 
 
 def _can_be_sought(row: str) -> bool:
-    """tmux trims a row byte by byte, and outside Linux takes these two bytes for white space."""
-    return bool(row) and (sys.platform == "linux" or row.encode()[-1] not in b"\x85\xa0")
+    """tmux trims a row byte by byte, so on macOS it can cut the row's last character in half."""
+    return bool(row) and not (machine.HAS_HIGH_SPACE_BYTES and row.encode()[-1] in b"\x85\xa0")
 
 
 def _pattern(row: str) -> str:
-    """A regular expression that tmux and Python read alike. Rules and padding are shortened."""
+    """A regular expression that tmux and Python read alike. Long runs of one sign are shortened."""
 
     def piece(run: re.Match[str]) -> str:
         character = "\\" * (run[1] in r"\.[()*+?{|^$") + run[1]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from surrogate.hosts.tmux import check as tmux_check
-from surrogate.hosts.tmux.server import Gone, Server
+from surrogate.hosts.tmux.server import Gone, Server, version_in
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.model.screen import ANCHOR_ROWS, Modes, Screen
 from surrogate.model.session import Permit, Session, Stroke
@@ -14,11 +14,11 @@ from surrogate.model.settings import Settings
 from surrogate.model.text import plain
 from surrogate.system import programs
 
-OLDEST = (3, 2)
-OURS = "@surrogate"  # a session option. `new` and the shell block set it, and only these are swept
+# `new` and the shell setup set this session option. `sweep` ends only sessions that have it.
+OURS = "@surrogate"
 SCROLLBACK = 50_000
-BATCH = 40  # panes a call; a tmux command line holds about 16 KB
-SIZE = ("-x", "120", "-y", "40")
+BATCH = 40  # One call captures this many panes, since a tmux command line holds about 16 KB.
+WIDTH, HEIGHT = 120, 40
 
 
 def _format(variables: str) -> str:
@@ -46,7 +46,8 @@ def sessions(settings: Settings) -> list[Session]:
     found: dict[str, Session] = {}
     for row in rows:
         pane = _pane(settings, row, alone=panes_in[row[-1]] == 1)
-        if first := found.get(pane.handle):  # a linked window lists its panes once a session
+        # A window can be linked into several sessions. tmux lists its panes once for each.
+        if first := found.get(pane.handle):
             pane = first._replace(
                 other_names=(*first.other_names, *pane.other_names),
                 clients=first.clients + pane.clients,
@@ -86,7 +87,7 @@ def screens(sessions: Sequence[Session], scrollback: int) -> dict[str, Screen | 
     def of_batch(batch: Sequence[Session]) -> list[Screen | Error]:
         try:
             return [*map(_screen, _capture(batch, _SCREEN, "-e", "-S", _start(scrollback)))]
-        except Ended as failure:  # one pane that has gone ends the whole call
+        except Ended as failure:  # One pane that has gone makes the whole call fail.
             return [failure] if len(batch) == 1 else [of_batch([one])[0] for one in batch]
         except Error as failure:
             return [failure] * len(batch)
@@ -100,7 +101,7 @@ def _screen(captured: list[str]) -> Screen:
     head, *rows = captured
     _, *numbers, paste, command, title = head.split("\t", 12)
     x, y, width, height, top, alternate, visible, application, in_mode = map(int, numbers)
-    # In copy mode the flag is that of copy mode's own screen.
+    # In copy mode the paste flag describes copy mode's own screen, not the program's.
     asked = paste == "1" if paste and not in_mode else None
     modes = Modes(bool(alternate), bool(visible), bool(application), asked, bool(in_mode))
     return Screen(rows[-height:], (x, y), width, modes, plain(title), rows[:-height], top, command)
@@ -124,7 +125,7 @@ def _start(last: int | None) -> str:
 
 
 def _capture(sessions: Sequence[Session], heading: str, *flags: str) -> list[list[str]]:
-    """For each pane, a line in the format `heading`, which starts with its pid; then its rows."""
+    """Each pane gives one line in the format `heading`, which starts with its pid, then rows."""
     divider, commands = os.urandom(6).hex(), []
     for session in sessions:
         target = ("-p", "-t", session.handle)
@@ -145,7 +146,7 @@ def _is_its_pane(pid: str, session: Session) -> bool:
 
 
 def is_full(screen: Screen) -> bool:
-    return screen.top >= SCROLLBACK * 0.9  # at the limit, tmux drops a tenth
+    return screen.top >= SCROLLBACK * 0.9  # At the limit, tmux drops a tenth of the rows.
 
 
 def write(permit: Permit) -> None:
@@ -161,26 +162,18 @@ def write(permit: Permit) -> None:
 
 
 def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
+    from surrogate.hosts.tmux import creation
+
     settings = permit.session.settings
-    if version(settings) < OLDEST:
-        raise Failed("host", "this tmux is too old; install tmux 3.2 or later")
-    name = permit.session.name
-    target = f"={name}:"
-    folder = ("-c", cwd.replace("#", "##"))  # tmux expands formats here
-    # A server that this call starts would hand these to every later pane.
+    # If this call starts the server, every later pane would seem to be in the caller's zmx session.
     env = {key: value for key, value in settings.environment.items() if key != "ZMX_SESSION"}
-    # The scrollback limit is read when a pane is made, so the first pane is only a placeholder.
-    Server(settings).call(
-        ["new-session", "-d", "-s", name, *SIZE, *folder, "sleep", "60"],
-        ["set-option", "-t", target, OURS, "1"],
-        ["set-option", "-t", target, "history-limit", str(SCROLLBACK)],
-        ["set-option", "-t", target, "destroy-unattached", "off"],
-        ["new-window", "-k", "-t", f"{target}^", *folder, "--", *argv],
-        env=env,
-    )
+    options = {OURS: "1", "history-limit": str(SCROLLBACK)}
+    plan = creation.Plan(permit.session.name, argv, cwd, WIDTH, HEIGHT, env, options)
+    creation.create(Server(settings), plan)
 
 
 def kill(permit: Permit) -> None:
+    """In the same step, tmux checks that it is the same pane and that nobody has attached."""
     pane, pid = permit.session.handle, permit.session.pid or ""
     unchanged = f"#{{==:#{{pane_pid}} #{{session_attached}},{pid} 0}}"
     refuse = "display-message -p refused"
@@ -190,8 +183,7 @@ def kill(permit: Permit) -> None:
 
 
 def version(settings: Settings) -> tuple[int, ...]:
-    numbers = re.search(r"(\d+)\.(\d+)", Server(settings).call(["-V"]))
-    return tuple(map(int, numbers.groups())) if numbers else OLDEST
+    return version_in(Server(settings).call(["-V"]))
 
 
 def shown_by(settings: Settings, client_pid: int) -> str | None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from surrogate.hosts.tmux import OLDEST
 from surrogate.model.errors import Changed, Failed, NotSent
 from surrogate.model.session import Stroke
 from surrogate.model.settings import Settings
@@ -17,9 +18,15 @@ class Gone(NotSent):
     """There is no such server, session or pane."""
 
 
+def version_in(text: str) -> tuple[int, ...]:
+    """A build from tmux's source has no number, and counts as new enough."""
+    numbers = re.search(r"(\d+)\.(\d+)", text)
+    return tuple(map(int, numbers.groups())) if numbers else OLDEST
+
+
 class Server(NamedTuple):
     settings: Settings
-    options: tuple[str, ...] = ()  # none: the default server, or the one in TMUX
+    options: tuple[str, ...] = ()  # With none, tmux uses the server in TMUX, or its default.
 
     def call(
         self,
@@ -28,7 +35,7 @@ class Server(NamedTuple):
         env: Mapping[str, str] | None = None,
         inherit: Sequence[int] = (),
     ) -> str:
-        """Run several commands in one process."""
+        """Run the commands in one tmux process, and return what they print."""
         argv = ["tmux", "-u", *self.options]
         for words in commands:
             # tmux takes a final semicolon in any argument for the end of the command.
@@ -52,7 +59,7 @@ class Server(NamedTuple):
         inherit: Sequence[int] = (),
         facts: Mapping[str, str] | None = None,
     ) -> None:
-        """Write exact bytes, also in copy mode. `send-keys` can do neither.
+        """Write exact bytes, even in copy mode. `send-keys` can do neither.
 
         Nothing is written unless each format in `facts` has its value.
         """
@@ -62,8 +69,8 @@ class Server(NamedTuple):
         choose = (
             f"if-shell -F -t {pane} '#{{m:[01],#{{bracket_paste_flag}}}}' '{paste} -S' '{paste}'"
         )
-        # Checked inside tmux, in the same step: the id may be another pane's by now, input may be
-        # off, and pasting into a dead pane crashes tmux 3.3.
+        # tmux checks the pane in the same step as the paste. By now its id may be another pane's,
+        # or its input may be off. Pasting into a dead pane would crash tmux 3.3.
         alive, as_alive = "#{pane_pid} #{pane_dead} #{pane_input_off}", f"{pid} 0 0"
         wanted = {alive: as_alive, **(facts or {})}
         holds = f"#{{==:{' '.join(wanted)},{' '.join(wanted.values())}}}"

@@ -1,19 +1,20 @@
 """Bridges: panes of a private tmux server that run `zmx attach`, for typing without `zmx send`.
 
-A bridge is one more client, so it could shrink the person's window and, from zmx 0.5, take the
-lead and with it their Ctrl-C. Hence it has the session's own size, closes after each write, and
-hands the lead back.
+A bridge is one more client, so it could shrink the person's window. From zmx 0.5 it could also
+become the leader, the one client whose control keys count, and so disable the person's Ctrl-C.
+Therefore a bridge has the session's own size, closes after each write, and gives the lead back.
+
+libtmux makes the bridges. Listing and closing them are plain tmux calls, which saves its import.
 """
 
+import importlib
 import os
 import re
 import signal
-import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from surrogate.hosts import INSTALL_TMUX
-from surrogate.hosts.tmux import host as tmux
+from surrogate.hosts.tmux import INSTALL_TMUX
 from surrogate.hosts.tmux.server import Gone, Server
 from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.model import text
@@ -22,27 +23,28 @@ from surrogate.model.session import Permit, Session, Stroke
 from surrogate.model.settings import Settings
 from surrogate.system import polling, processes, terminal
 
-PATIENCE = 5.0  # for attaching, draining or closing
-DRAINED_FOR = 0.01  # the kernel hands input to a terminal a moment after it is written
-BYTES_PER_ROUND_TRIP = 8192  # answering one call takes the daemon at least two 4 KiB reads
+PATIENCE = 5.0  # A bridge gets this many seconds to attach, to pass on its input, or to close.
+DRAINED_FOR = 0.01  # The kernel hands input to a terminal a moment after it is written.
+BYTES_PER_ROUND_TRIP = 8192  # To answer one call, the daemon does at least two reads of 4 KiB.
 # zmx 0.4 has no queue for input: what the terminal cannot take is lost, or ends the session.
 PACED_PIECE = terminal.LONGEST_LINE // 2
 
 
 class Bridge(NamedTuple):
     settings: Settings
-    name: str  # of its tmux session
+    name: str  # This is the name of its tmux session.
     pane: str
     pid: int
     alive: bool
 
     @property
     def key(self) -> str:
-        """Of the session that it leads to."""
+        """The key of the zmx session that it is attached to."""
         return self.name.rpartition("_")[0]
 
     @property
     def standing(self) -> bool:
+        """Whether `surrogate bridge` opened it to stay. Any other serves one write."""
         return self.name.endswith("_standing")
 
 
@@ -60,7 +62,11 @@ def listed(settings: Settings) -> list[Bridge]:
 
 
 def open_ahead(session: Session, size: terminal.Terminal) -> None:
-    """Open a bridge that stays. It must not lead, or a person who attaches later could not."""
+    """Open a bridge that stays.
+
+    The first client becomes the leader, and a person who attached later would not get their size.
+    So a placeholder attaches first, and leaves once the real bridge is in.
+    """
     if _standing(session):
         return
     leads = zmx_cli.version_of(session) >= zmx_cli.LEADER_SINCE
@@ -73,11 +79,13 @@ def open_ahead(session: Session, size: terminal.Terminal) -> None:
 
 
 def takes_lead(data: bytes) -> bool:
-    """Whether zmx takes this for a person typing. If not, it accepts it only from the leader."""
+    """Whether these bytes make their sender the leader. zmx takes others only from the leader."""
     return bool(re.match(rb"[^\x1b]{0,1000}?[ -~\r\n\t\x08]|\x1b\[[0-9;]*[~u]", data))
 
 
 def write(permit: Permit, data: bytes, size: terminal.Terminal, version: tuple[int, ...]) -> None:
+    from surrogate.system.detached import to_the_end
+
     session, leads = permit.session, version >= zmx_cli.LEADER_SINCE
     people = _clients(session) if leads and session.clients else []
     bridge = _standing(session)
@@ -88,12 +96,27 @@ def write(permit: Permit, data: bytes, size: terminal.Terminal, version: tuple[i
         if version < zmx_cli.QUIET_SEND_SINCE <= zmx_cli.installation(session.settings).version:
             message = "a session from before zmx 0.7 drops such keys from a newer zmx; restart it"
             raise NotSent("host", message)
-        if bridge:  # a new one leads from the start
+        if bridge:  # With nobody attached, a new bridge is the leader from the start.
             close(bridge)
         bridge = None
     if bridge and _size_of(bridge) != (size.width, size.height):
-        close(bridge)  # any client may report its size again when it types
+        close(bridge)  # It might report its old size again when it types.
         bridge = None
+    if not bridge:
+        # An import in a forked child can wait for ever on a lock that another thread held.
+        importlib.import_module("surrogate.hosts.tmux.creation")
+    to_the_end(lambda: _write(permit, data, size, bridge, leads, people))
+
+
+def _write(
+    permit: Permit,
+    data: bytes,
+    size: terminal.Terminal,
+    bridge: Bridge | None,
+    leads: bool,
+    people: list[int],
+) -> None:
+    session = permit.session
     stays = bridge is not None and not leads
     bridge = bridge or _open(session, size)
     try:
@@ -111,7 +134,7 @@ def write(permit: Permit, data: bytes, size: terminal.Terminal, version: tuple[i
     finally:
         if not stays:
             close(bridge)
-        for pid in people:  # a client that reports its size takes a lead that nobody holds
+        for pid in people:  # A client that reports its size becomes leader, if there is none.
             with suppress(OSError):
                 os.kill(pid, signal.SIGWINCH)
 
@@ -140,8 +163,7 @@ def _standing(session: Session) -> Bridge | None:
 def _open(session: Session, size: terminal.Terminal, standing: bool = False) -> Bridge:
     if not session.settings.which("tmux"):
         raise NotSent("no-host", f"typing into this zmx needs a bridge; {INSTALL_TMUX}")
-    for gap in (0, *zmx_cli.RETRY_GAPS):
-        time.sleep(gap)
+    for _ in zmx_cli.attempts():
         with zmx_cli.way_in(session) as way:
             bridge = _start(session, way, size, standing)
             try:
@@ -156,53 +178,55 @@ def _open(session: Session, size: terminal.Terminal, standing: bool = False) -> 
 
 
 def _start(session: Session, way: zmx_cli.Way, size: terminal.Terminal, standing: bool) -> Bridge:
-    name = f"{session.key}_{'standing' if standing else os.urandom(3).hex()}"
-    # `attach` creates a session that is missing. Given `true`, such a one ends at once.
-    attach = [
-        "env",
-        f"ZMX_DIR={way.folder}",
-        session.settings.which("zmx") or "zmx",
-        "attach",
-        way.name,
-        "true",
-    ]
-    sized = ["new-session", "-d", "-s", name, "-x", str(size.width), "-y", str(size.height)]
-    pane = ["-P", "-F", _FORMAT, "-c", "/", *attach]
-    create = [[*sized, *pane]]
-    if tmux.version(session.settings) < (
-        3,
-        3,
-    ):  # it makes a session's first window 80x24, whatever is asked
-        create = [[*sized, "sleep", "60"], ["new-window", "-k", "-t", f"={name}:^", *pane]]
-    no_status = ["set-option", "-g", "status", "off"]
-    # A standing bridge whose session ends stays as a dead pane, for `status` to show.
-    keep = ["set-option", "-w", "-t", f"={name}:", "remain-on-exit", "on" if standing else "off"]
+    from surrogate.hosts.tmux import creation
 
-    def created() -> str | None:
-        with suppress(Gone):  # the server exits with its last bridge, and may be doing so now
-            return _server(session.settings).call(
-                no_status, *create, keep, env=zmx_cli.environment(session.settings)
-            )
+    settings, zmx = session.settings, session.settings.which("zmx") or "zmx"
+    plan = creation.Plan(
+        name=f"{session.key}_{'standing' if standing else os.urandom(3).hex()}",
+        # If the session is missing, `attach` creates it. With `true` as its program, it then ends.
+        argv=["env", f"ZMX_DIR={way.folder}", zmx, "attach", way.name, "true"],
+        folder="/",
+        width=size.width,
+        height=size.height,
+        environment=zmx_cli.environment(settings),
+        options={"status": "off"},
+        keeps_dead_pane=standing,  # `surrogate status` shows it as dead once its session has ended.
+    )
+    server = _server(settings)
+
+    def created() -> creation.Pane | None:
+        with suppress(Gone):  # The server exits with its last bridge, and may be doing so now.
+            return creation.create(server, plan)
         return None
 
-    if not (line := polling.until(created, PATIENCE)):
+    if not (pane := polling.until(created, PATIENCE)):
         raise NotSent("host", "the tmux server for bridges did not start")
-    return _bridge(session.settings, line)
+    return Bridge(settings, plan.name, pane.id, pane.pid, alive=True)
 
 
 def _await_attached(bridge: Bridge, session: Session) -> bool:
-    """False if the client left, though the session is there."""
+    """False if the client exited although the session is still there."""
 
     def settled() -> bool | None:
         if not (client := processes.get(bridge.pid)):
             return False
+        # The client makes its terminal raw, then greets the daemon, and then sleeps.
         device = terminal.inspect(client.terminal)
-        return True if device and not device.line_mode and client.state != "R" else None
+        return True if device and not device.line_mode and _sleeps(bridge) else None
 
     if polling.until(settled, PATIENCE) is None or not processes.get(session.pid):
         raise Failed("host", "zmx did not attach")
     zmx_cli.round_trip(session)
     return bool(processes.get(bridge.pid))
+
+
+def _sleeps(bridge: Bridge) -> bool:
+    """Whether the client waits for more to do, and not for a processor or a disk.
+
+    Ask this after looking at its terminal. An earlier sleep says nothing about what it did since.
+    """
+    client = processes.get(bridge.pid)
+    return client is not None and client.state in "SI"  # macOS shows I after 20 s of sleep.
 
 
 def _await_room(session: Session) -> bool:
@@ -220,11 +244,11 @@ def _drain(bridge: Bridge, session: Session, count: int) -> None:
 
     def drained() -> bool | None:
         if not (client := processes.get(bridge.pid)):
-            return not processes.get(session.pid)  # the input may have ended the session
-        with suppress(Gone):  # tmux writes what it can before it answers
+            return not processes.get(session.pid)  # The input may have ended the session.
+        with suppress(Gone):  # tmux passes on all the input that it can before it answers.
             _server(session.settings).call(["display-message", "-p", ""])
         device = terminal.inspect(client.terminal)
-        idle = device is not None and not device.unread and client.state != "R"
+        idle = device is not None and not device.unread and _sleeps(bridge)
         return True if quiet.seconds(idle) >= DRAINED_FOR and idle else None
 
     if not polling.until(drained, PATIENCE):
@@ -240,7 +264,7 @@ def _size_of(bridge: Bridge) -> tuple[int, int] | None:
 
 
 def _clients(session: Session) -> list[int]:
-    """The people's `zmx attach` processes."""
+    """The pids of the `zmx attach` processes through which people are in this session."""
     ours = {bridge.pid for bridge in listed(session.settings)}
     return [
         process.pid

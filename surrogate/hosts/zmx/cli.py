@@ -16,21 +16,32 @@ from surrogate.model.settings import Settings
 from surrogate.system import processes, programs
 
 OLDEST = (0, 4, 1)
-LEADER_SINCE = (0, 5, 0)  # one client sets the size, and the others' control keys are dropped
-QUIET_SEND_SINCE = (0, 7, 0)  # `zmx send` no longer takes that lead
-# What a daemon of unknown age counts as. It gets a bridge, and one that minds the lead.
+# From this release one client leads: it sets the size, and the others' control keys are dropped.
+LEADER_SINCE = (0, 5, 0)
+QUIET_SEND_SINCE = (0, 7, 0)  # From this release `zmx send` does not take the lead.
+# A daemon of unknown age counts as this release. So it gets a bridge that gives the lead back.
 UNPROVEN = LEADER_SINCE
-ANSWER_TIMEOUT = 2.0  # zmx itself waits 5 s for a hung daemon, and then reports success
-PROBE_TIMEOUT = 1.0  # after this long, zmx gives up on a daemon that really does not answer
+ANSWER_TIMEOUT = 2.0  # zmx itself waits 5 s for a hung daemon, and then reports success.
+PROBE_TIMEOUT = 1.0  # After this long, zmx gives up on a daemon that really does not answer.
 RETRY_GAPS = (0.01, 0.03, 0.1, 0.3)
-SILENCE_KEPT_FOR = 30.0  # asking an old daemon costs a second, but a silent one may only be busy
+# Asking an old daemon costs a second, so its silence is remembered. But it may only have been busy.
+SILENCE_KEPT_FOR = 30.0
 
-_labels: dict[str, tuple[bool, float]] = {}  # by session key: whether it answered, and when
+# For each session key, this holds whether the daemon answered `zmx get`, and when it was asked.
+_labels: dict[str, tuple[bool, float]] = {}
 
 
 class Installation(NamedTuple):
     version: tuple[int, ...]
-    folder: str  # of the sockets
+    folder: str  # The sockets are here.
+
+
+def attempts() -> Iterator[bool]:
+    """Pace a retry loop. Each value tells whether that attempt is the last."""
+    for gap in RETRY_GAPS:
+        yield False
+        time.sleep(gap)
+    yield True
 
 
 def installation(settings: Settings) -> Installation:
@@ -64,35 +75,18 @@ def version_of(session: Session) -> tuple[int, ...]:
 def _version_of_binary(session: Session) -> tuple[int, ...] | None:
     if not (program := processes.get(session.pid)):
         return None
-    if processes.HAS_PROC:
-        binary = processes.executable(program.parent)
-    else:
-        binary = _unchanged_executable(program.parent, session.created)
-    if not binary:
+    if not (binary := processes.executable(program.parent, session.created)):
         return None
     if os.path.samefile(binary, session.settings.which("zmx") or "zmx"):
         return installation(session.settings).version
     if not os.path.basename(os.path.realpath(binary)).startswith("zmx"):
-        return None  # any other program might take `version` for an order
+        return None  # Another program might do anything when given the argument `version`.
     version = _ask(session.settings, binary, session.created).version
     return version if any(version) else None
 
 
-def _unchanged_executable(pid: int, since: float) -> str:
-    """Without /proc only a path is known, and an upgrade may have put another file there."""
-    import psutil
-
-    try:
-        path = psutil.Process(pid).exe()
-    except psutil.Error:
-        return ""
-    # For a deleted binary psutil guesses from argv, which may name a link to the new one.
-    real = path == os.path.realpath(path)
-    return path if real and os.stat(path).st_ctime < since else ""
-
-
 def _knows_labels(session: Session) -> bool:
-    """Labels came in the same release as the quiet `send`."""
+    """A daemon that answers `zmx get` is from 0.7 or later, and so takes `zmx send` too."""
     known, asked = _labels.get(session.key, (False, -math.inf))
     if not known and time.monotonic() - asked >= SILENCE_KEPT_FOR:
         known = _answers_get(session)
@@ -102,8 +96,7 @@ def _knows_labels(session: Session) -> bool:
 
 def _answers_get(session: Session) -> bool:
     # `get` gives up at once if the session's output reaches it before the answer does.
-    for gap in (0, *RETRY_GAPS):
-        time.sleep(gap)
+    for _ in attempts():
         began = time.monotonic()
         with suppress(Error):
             if call(session.settings, ["get", session.handle]).status == 0:
@@ -114,7 +107,7 @@ def _answers_get(session: Session) -> bool:
 
 
 def environment(settings: Settings) -> dict[str, str]:
-    """With ZMX_SESSION set, `attach` would move the caller's own terminal."""
+    """With these set, `attach` would move the caller's own terminal, or pick another name."""
     hidden = ("ZMX_SESSION", "ZMX_SESSION_PREFIX")
     return {name: value for name, value in settings.environment.items() if name not in hidden}
 
@@ -129,7 +122,7 @@ def shielded_environment(settings: Settings) -> dict[str, str]:
         raise Failed("host", "this zmx is too old; install zmx 0.4.1 or later, or remove it")
     if version >= LEADER_SINCE:
         return environment(settings)
-    links = os.path.join(folder, ".s")  # short, since a socket's path has a length limit
+    links = os.path.join(folder, ".s")  # The name is short, since a socket's path is limited.
     os.makedirs(links, mode=0o700, exist_ok=True)
     wanted = {entry.name for entry in os.scandir(folder) if not entry.is_dir()}
     linked = {entry.name for entry in os.scandir(links) if entry.is_symlink()}
@@ -158,9 +151,11 @@ def call(
 
     if installation(settings).version >= LEADER_SINCE:
         return once()
-    # zmx 0.4 sends a session's output to every caller. One that gets it amid the daemon's answer
-    # gives up at once, or loses its place and hangs.
-    for gap in RETRY_GAPS:
+    # zmx 0.4 sends a session's output to every caller. A caller that gets some in the middle of
+    # the daemon's answer gives up at once, or loses its place and hangs.
+    for is_last in attempts():
+        if is_last:
+            break
         began = time.monotonic()
         try:
             done = once()
@@ -169,7 +164,6 @@ def call(
         hasty = time.monotonic() - began < PROBE_TIMEOUT and _gave_up(arguments[0], done.out)
         if not hasty and not (arguments[0] == "list" and _omits_a_socket(settings, done.out)):
             return done
-        time.sleep(gap)
     return once()
 
 
@@ -188,9 +182,8 @@ def _omits_a_socket(settings: Settings, listing: str) -> bool:
 
 def round_trip(session: Session) -> None:
     """Once the daemon answers, it has seen what its clients did before."""
-    call(
-        session.settings, ["history", session.handle, "--vt"]
-    )  # the plain form of a blank screen is empty
+    # Without --vt a blank screen prints nothing, which would look like no answer.
+    call(session.settings, ["history", session.handle, "--vt"])
 
 
 @contextmanager
@@ -214,10 +207,10 @@ class Way(NamedTuple):
 
     folder: str
     name: str
-    socket: str  # the real one
+    socket: str  # This is the session's real socket, to which `name` may be a link.
 
     def was_missed(self) -> bool:
-        """zmx 0.4 puts a new session in the place of one whose answer it missed."""
+        """If zmx 0.4 misses a daemon's answer, it replaces the socket with a new session's."""
         with suppress(FileNotFoundError):
             return not os.path.samefile(os.path.join(self.folder, self.name), self.socket)
         return True
@@ -229,7 +222,8 @@ def way_in(session: Session) -> Iterator[Way]:
     socket = os.path.join(folder, session.handle)
     if version >= LEADER_SINCE:
         yield Way(folder, session.handle, socket)
-    else:  # in the shared folder of links, such a new session would mislead other callers
+    else:
+        # If zmx replaced a link in the shared folder, other callers would find the wrong session.
         with only(session, "this") as env:
             yield Way(env["ZMX_DIR"], "this", socket)
 

@@ -12,9 +12,10 @@ from surrogate.model.settings import Settings
 from surrogate.model.text import plain
 from surrogate.system import processes, programs, sandbox, terminal
 
-LIST_TIMEOUT = 30.0  # each hung daemon costs a second
-SHORTEST_SCROLLBACK = 400  # zmx's limit is in bytes, differs between versions, and is not reported
-PIECE = 4000  # the daemon reads 4 KiB at a time, and drops the rest once `zmx send` has exited
+LIST_TIMEOUT = 30.0  # `zmx list` waits a second for each hung daemon.
+# zmx keeps at least this many rows. Its real limit is in bytes, and it does not report it.
+SHORTEST_SCROLLBACK = 400
+PIECE = 4000  # The daemon reads 4 KiB at a time, and drops the rest once `zmx send` has exited.
 
 
 def sessions(settings: Settings) -> list[Session]:
@@ -73,7 +74,8 @@ def _history(session: Session) -> tuple[str, terminal.Terminal]:
         done = zmx_cli.call(session.settings, ["history", session.handle, "--vt"])
     except Error:
         raise _unresponsive(session) from None
-    size = _terminal(session)  # only afterwards does it prove that the name was still this one's
+    # This comes second: if the program is still alive, no other session had taken the name.
+    size = _terminal(session)
     if done.status or not done.out:
         raise _unresponsive(session)
     return done.out, size
@@ -110,7 +112,7 @@ def write(permit: Permit) -> None:
 
     if by_send and not (session.settings.typing.always_bridge and bridges.takes_lead(data)):
         return to_the_end(lambda: _send(permit, data))
-    return to_the_end(lambda: bridges.write(permit, data, size, version))
+    return bridges.write(permit, data, size, version)
 
 
 def _send(permit: Permit, data: bytes) -> None:
@@ -118,23 +120,23 @@ def _send(permit: Permit, data: bytes) -> None:
     for start in range(0, len(data), PIECE):
         done = programs.run(
             ["zmx", "send", permit.session.handle],
-            input=data[start : start + PIECE] + b"\n",  # it drops one final newline
+            input=data[start : start + PIECE] + b"\n",  # zmx drops one final newline.
             env=zmx_cli.environment(permit.session.settings),
             inherit=permit.lock,
             label="send",
         )
-        if done.status or done.out:  # it reports a hung daemon in words, with status 0
+        if done.status or done.out:  # zmx reports a hung daemon in words, with status 0.
             said = " ".join((done.out + done.err).split())
             raise (Failed if start else NotSent)("unresponsive", f"zmx send failed: {said}")
 
 
 def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
-    """With no terminal, `attach` makes the session and leaves."""
+    """When it has no terminal, `zmx attach` makes the session and exits."""
     env = zmx_cli.environment(permit.session.settings)
     env.pop("TMUX_PANE", None)
-    if env.get("TERM", "dumb") == "dumb":  # zmx sets none
+    if env.get("TERM", "dumb") == "dumb":  # zmx does not set TERM itself.
         env["TERM"] = "xterm-256color"
-    # Its status proves nothing, and a 0.4 daemon would hold a pipe open for ever.
+    # The exit status proves nothing. The output is not read, since a 0.4 daemon never closes it.
     programs.run(
         ["zmx", "attach", permit.session.name, *argv],
         env=env,
@@ -150,6 +152,6 @@ def kill(permit: Permit) -> None:
         raise _unresponsive(session)
     if not session.handle.endswith("*"):
         zmx_cli.call(session.settings, ["kill", session.handle], programs.TIMEOUT)
-    else:  # zmx would take the name for a wildcard
+    else:  # zmx would take the name for a wildcard.
         with zmx_cli.only(session, "this") as env:
             programs.run(["zmx", "kill", "this"], env=env, label="kill")

@@ -8,7 +8,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.text import digest, plain
 
 _REVERSE = "\x1b[7m"
-_PREAMBLE_BYTES = 1024  # modes come first, and the cursor close to the end
+_PREAMBLE_BYTES = 1024  # zmx prints the modes first, and the cursor close to the end.
 
 
 def parse_version(text: str) -> tuple[tuple[int, ...], str]:
@@ -19,12 +19,12 @@ def parse_version(text: str) -> tuple[tuple[int, ...], str]:
 
 
 def parse_list(settings: Settings, text: str) -> list[Session]:
-    """All three dialects of `zmx list`."""
+    """Read the output of `zmx list`, in any of the three forms that its releases print."""
     found: dict[str, Session] = {}
     for line in text.split("\n"):
         pairs = [field.partition("=") for field in line.removeprefix("→").lstrip(" ").split("\t")]
         if pairs[0][0] not in ("name", "session_name") or not (name := pairs[0][2]):
-            continue  # a notice, or the rest of a command that holds a line break
+            continue  # This is a notice, or the rest of a command that holds a line break.
         # A session's labels follow zmx's own fields, and may reuse their keys.
         fields = {key: value for key, _, value in reversed(pairs)}
         session = Session(
@@ -44,7 +44,8 @@ def parse_list(settings: Settings, text: str) -> list[Session]:
 
 
 def _seconds(created: int) -> float:
-    return created / 1e9 if created > 10**14 else float(created)  # old daemons count nanoseconds
+    """Old daemons give the time in nanoseconds."""
+    return created / 1e9 if created > 10**14 else float(created)
 
 
 def parse_screen(text: str, width: int, height: int, scrollback: int = ANCHOR_ROWS) -> Screen:
@@ -75,7 +76,7 @@ def _top_row(rows: list[str], x: int, y: int, height: int) -> int:
     earliest = max(0, len(rows) - height)
     starts: list[int] = [*range(len(rows) - 1 - y, earliest - 1, -1)]
     if earliest == 0:
-        starts.insert(0, 0)  # nothing need have scrolled
+        starts.insert(0, 0)  # All rows fit on the screen, so perhaps nothing has scrolled.
     for start in starts:
         row = rows[start + y] if start + y < len(rows) else ""
         if _REVERSE in row or (_ends_near(row, x) if x else start + y >= len(rows)):

@@ -1,0 +1,74 @@
+"""Processes as Linux's /proc shows them."""
+
+import os
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+_HAS_CHILDREN_FILE = os.path.exists("/proc/thread-self/children")
+_FIRST_PTY_MAJOR = 136
+_START_FIELD = 19  # This is its place in /proc/PID/stat, counted from the end of the name.
+
+
+class Stat(NamedTuple):
+    pid: int
+    parent: int
+    group: int
+    foreground: int
+    terminal: str
+    state: str
+    name: str
+
+    def foreground_leader(self) -> "Stat | None":
+        return self if self.foreground == self.pid else get(self.foreground)
+
+
+def get(pid: int) -> Stat | None:
+    head, _, tail = _read(f"/proc/{pid}/stat").rpartition(b") ")
+    if not head or tail.startswith(b"Z"):
+        return None
+    state, parent, group, _, device, foreground = tail.split(maxsplit=6)[:6]
+    major, minor = os.major(int(device) & 0xFFFFFFFF), os.minor(int(device) & 0xFFFFFFFF)
+    terminal = f"/dev/pts/{minor}" if major == _FIRST_PTY_MAJOR else ""
+    name = head.partition(b"(")[2].decode(errors="replace")
+    return Stat(pid, int(parent), int(group), int(foreground), terminal, state.decode(), name)
+
+
+def everything() -> list[Stat]:
+    return [found for name in os.listdir("/proc") if name.isdigit() and (found := get(int(name)))]
+
+
+def children(pid: int) -> list[Stat]:
+    if not _HAS_CHILDREN_FILE:
+        return [process for process in everything() if process.parent == pid]
+    pids: list[bytes] = []
+    with suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            pids += _read(f"/proc/{pid}/task/{thread}/children").split()
+    return [found for child in pids if (found := get(int(child)))]
+
+
+def argv(pid: int) -> list[str]:
+    return os.fsdecode(_read(f"/proc/{pid}/cmdline")).removesuffix("\0").split("\0")
+
+
+def birth(pid: int) -> float:
+    fields = _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()
+    return int(fields[_START_FIELD]) / os.sysconf("SC_CLK_TCK") if fields else 0.0
+
+
+def now() -> float:
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+def executable(pid: int) -> str:
+    """This link runs the process's own binary, even after an upgrade has replaced the file."""
+    return f"/proc/{pid}/exe" if os.path.exists(f"/proc/{pid}/exe") else ""
+
+
+def _read(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except OSError:
+        return b""

@@ -1,0 +1,143 @@
+"""Processes as psutil shows them, with `ps` for the two facts that psutil lacks.
+
+psutil does not know a terminal's foreground group. Its status of a process on macOS is the
+kernel's `p_stat`, which does not tell running from sleeping.
+"""
+
+import importlib
+import os
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from surrogate.model.errors import Failed
+from surrogate.system import programs
+
+if TYPE_CHECKING:
+    import psutil
+
+T = TypeVar("T")
+
+
+class Row(NamedTuple):
+    """A process as `ps` lists it."""
+
+    pid: int
+    parent: int
+    group: int
+    foreground: int
+    terminal: str
+    state: str
+    name: str
+
+    def foreground_leader(self) -> "Row | None":
+        if self.foreground == self.pid:
+            return self
+        return _ps("-p", str(self.foreground)).get(self.foreground) if self.foreground > 0 else None
+
+
+class Reading:
+    """A process as psutil gives it. It runs `ps` at most once, when a caller first needs that."""
+
+    def __init__(self, process: "psutil.Process") -> None:
+        self.pid, self.parent, self.name = process.pid, process.ppid(), process.name()
+        self.group = os.getpgid(process.pid)
+
+    @cached_property
+    def terminal(self) -> str:
+        if path := _ask(self.pid, lambda process: process.terminal(), None):
+            return path
+        # psutil lists the terminal devices once, and so misses each one that is made later.
+        importlib.import_module("psutil._psposix").get_terminal_map.cache_clear()
+        return _ask(self.pid, lambda process: process.terminal(), None) or ""
+
+    @property
+    def foreground(self) -> int:
+        return row.foreground if (row := self._neighbours.get(self.pid)) else -1
+
+    @property
+    def state(self) -> str:
+        return row.state if (row := self._neighbours.get(self.pid)) else "Z"
+
+    def foreground_leader(self) -> Row | None:
+        return self._neighbours.get(self.foreground)
+
+    @cached_property
+    def _neighbours(self) -> dict[int, Row]:
+        """The process and the others on its terminal, among which is the foreground group."""
+        on_terminal = ("-t", self.terminal.removeprefix("/dev/")) if self.terminal else ()
+        rows = _ps("-p", str(self.pid), *on_terminal)
+        if self.pid not in rows:  # `ps` lists nothing at all if the terminal has just gone.
+            rows = _ps("-p", str(self.pid))
+        if self.pid not in rows and get(self.pid):
+            raise Failed("system", f"ps does not list process {self.pid}, which is alive")
+        return rows
+
+
+def get(pid: int) -> Reading | None:
+    def read(process: "psutil.Process") -> Reading | None:
+        with process.oneshot():
+            return None if process.status() == "zombie" else Reading(process)
+
+    return _ask(pid, read, None)
+
+
+def everything() -> list[Row]:
+    return list(_ps("-ax").values())
+
+
+def children(pid: int) -> list[Reading]:
+    pids = _ask(pid, lambda process: [child.pid for child in process.children()], list[int]())
+    return [found for child in pids if (found := get(child))]
+
+
+def argv(pid: int) -> list[str]:
+    return _ask(pid, lambda process: process.cmdline(), None) or [""]
+
+
+def cwd(pid: int) -> str:
+    return _ask(pid, lambda process: process.cwd(), "")
+
+
+def environment(pid: int) -> dict[str, str]:
+    return _ask(pid, lambda process: process.environ(), None) or {}
+
+
+def started(pid: int) -> float:
+    return _ask(pid, lambda process: process.create_time(), 0.0)
+
+
+def executable(pid: int, running_since: float) -> str:
+    """psutil knows only a path, and an upgrade may have put another file there."""
+
+    def unchanged(process: "psutil.Process") -> str:
+        path = process.exe()
+        # For a deleted binary psutil guesses from argv, which may name a link to the new one.
+        is_real = path == os.path.realpath(path)
+        return path if is_real and os.stat(path).st_ctime < running_since else ""
+
+    return _ask(pid, unchanged, "")
+
+
+def _ask(pid: int, question: Callable[["psutil.Process"], T], default: T) -> T:
+    """The answer, or the default if the process has ended or is hidden from this user."""
+    import psutil  # Most commands on Linux never get here, and so save the import.
+
+    try:
+        return question(psutil.Process(pid))
+    except (psutil.Error, OSError):
+        return default
+
+
+def _ps(*selection: str) -> dict[int, Row]:
+    """The selected processes that have not ended. Guards rely on this, so PATH cannot pick `ps`."""
+    columns = "pid=,ppid=,pgid=,tpgid=,tty=,state=,ucomm="
+    listing = programs.run(["ps", *selection, "-o", columns], env={"PATH": os.defpath})
+    rows = {}
+    for line in listing.out.splitlines():
+        pid, parent, group, foreground, tty, state, *name = line.split(maxsplit=6)
+        terminal = "" if tty.startswith("?") else f"/dev/{tty}"
+        numbers = int(pid), int(parent), int(group), int(foreground)
+        if not state.startswith("Z"):
+            rows[int(pid)] = Row(*numbers, terminal, state[0], "".join(name).strip())
+    return rows

@@ -1,0 +1,92 @@
+"""libtmux makes tmux sessions and bridges, within the rules that hold for every other program."""
+
+import json
+import sys
+
+import pytest
+from support.world import eventually
+
+CREATE = """
+import json, logging, os, sys
+from pathlib import Path
+from surrogate.hosts.tmux import creation
+from surrogate.hosts.tmux.server import Server
+from surrogate.model.settings import Settings
+
+class Everything(logging.Formatter):
+    def format(self, record):
+        return f"{record.name} {record.getMessage()} {vars(record)}"
+
+logging.basicConfig(level=logging.DEBUG)
+logging.root.handlers[0].setFormatter(Everything())
+settings = Settings(json.loads(sys.argv[1]), Path.home(), "/")
+plan = creation.Plan("made", ["sh", "-c", "cat", "hunter2"], "/", 80, 24, settings.environment, {})
+print(creation.create(Server(settings), plan).pid)
+"""
+
+
+def shown(world, name, variable):
+    said = world.tmux("display-message", "-p", "-t", f"={name}:", f"#{{{variable}}}")
+    return said.removesuffix("\n")
+
+
+def imports_libtmux(world, *arguments):
+    done = world.surrogate(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert done.code == 0, done
+    return "libtmux" in {line.split("|")[-1].strip() for line in done.err.splitlines()}
+
+
+@pytest.mark.parametrize("name", ["#{pane_id} #S ##", "two\nlines", "a␞b", "ends;"])
+def test_a_folder_and_a_command_stay_text(world, name):
+    (folder := world.home / name).mkdir()
+    words = ["ends;", ";", "#{pane_id}", "$HOME 'a' \\", "", "-t"]
+    save = "import json, os, sys; json.dump([os.getcwd(), *sys.argv[2:]], open(sys.argv[1], 'w'))"
+    file = world.path / "seen"
+    command = [sys.executable, "-c", save, str(file), *words]
+    world.ok("new", "--name", "made", "--", *command, cwd=folder)
+    assert json.loads(eventually(lambda: file.exists() and file.read_text())) == [
+        str(folder),
+        *words,
+    ]
+    assert shown(world, "made", "session_path") == str(folder)
+
+
+def test_the_users_configuration_neither_ends_nor_shrinks_a_new_session(world):
+    world.recorder("mine")
+    world.attach("mine")
+    for option in ("destroy-unattached on", "history-limit 5", "default-shell /usr/bin/false"):
+        world.tmux("set-option", "-g", *option.split())
+    inside = {"TMUX": shown(world, "mine", "socket_path") + ",0,0", "TMUX_PANE": "%0"}
+    world.ok("new", "--name", "made", "--", "cat", env=inside)
+    sizes = [shown(world, "made", name) for name in ("session_windows", "history_limit")]
+    assert sizes == ["1", "50000"]
+    assert world.tmux("show-options", "-t", "=mine:") == ""
+
+
+def test_a_command_that_tmux_rejects_leaves_no_session(world):
+    world.recorder("other")
+    done = world.surrogate("--json", "new", "--name", "made", "--", "echo", "x" * 20_000)
+    assert (done.code, done.error) == (1, "host"), done
+    assert world.surrogate("list", "--bare").out == "other\n"
+
+
+def test_each_tmux_call_has_the_settings_environment_and_is_logged_without_arguments(world, tools):
+    calls = world.path / "calls"
+    world.script("tmux", f'echo "$GIVEN" >> {calls}\nexec {tools}/tmux "$@"')
+    given = json.dumps({**world.env, "GIVEN": "by the settings"})
+    elsewhere = {"TMUX": f"{world.path}/no-such-socket,0,0", "GIVEN": "by the process"}
+    done = world.call(sys.executable, "-c", CREATE, given, env=elsewhere)
+    assert calls.read_text().splitlines() == ["by the settings"] * 2, done
+    assert [line.split()[:2] for line in done.err.splitlines()] == [["surrogate", "tmux"]] * 2
+    assert "hunter2" not in done.err
+    assert done.out.strip() == shown(world, "made", "pane_pid")
+
+
+def test_only_making_a_session_or_a_bridge_imports_libtmux(make_world):
+    world = make_world(host="zmx", zmx="0.4.1")
+    target = world.recorder("target", "echo")
+    assert imports_libtmux(world, "new", "--host", "tmux", "--", "cat")
+    assert imports_libtmux(world, "bridge", "target")
+    for verb in (["list"], ["status"], ["type", "target", "hello"], ["prune-bridges", "--all"]):
+        assert not imports_libtmux(world, *verb), verb
+    target.expect(b"hello\r")
