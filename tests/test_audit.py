@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -17,7 +18,9 @@ from support.core import context, here
 from surrogate.audit import chain, log, timeline, window
 from surrogate.audit.entry import Entry
 from surrogate.audit.follow import follow
-from surrogate.audit.verify import verify
+from surrogate.audit import verify as verifying
+from surrogate.frontends.cli.audit import shown_check, shown_timeline
+from surrogate.model import log_text
 from surrogate.model.errors import BadInput, Error
 
 STORED = Path(__file__).parent / "stored" / "audit-v1"
@@ -36,6 +39,18 @@ def file(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     monkeypatch.setattr(log, "ORIGINALS_PLACE", tmp_path / "originals-place")
     return tmp_path / "audit.jsonl"
+
+
+def as_printed(shown):
+    return SimpleNamespace(text=shown.text, fields=shown.result.to_dict(), exit=shown.result._exit)
+
+
+def verify(head=None, progress=None):
+    return as_printed(shown_check(verifying.verify(here(), head, progress)))
+
+
+def shown_actions(query):
+    return as_printed(shown_timeline(timeline.timeline(here(), query)))
 
 
 def write(count):
@@ -139,7 +154,7 @@ def test_lines_of_the_original_are_passed_over(file):
     write(1)
     assert problems() == []
     assert (verify().fields["records"], verify().fields["original_lines"]) == (2, 3)
-    assert "outside → api  type [done]" in timeline.recent(9)[0]
+    assert "outside → api  type [done]" in timeline.recent(here(), 9)[0]
 
 
 def test_the_chain_and_the_queries_run_across_rotated_files(file, monkeypatch):
@@ -151,9 +166,9 @@ def test_the_chain_and_the_queries_run_across_rotated_files(file, monkeypatch):
     assert len(archives) > 3
     assert verify(progress=lambda *step: steps.append(step)).fields["records"] == 22
     assert steps[-1] == (sum(path.stat().st_size for path in [*archives, file]),) * 2
-    assert len(timeline.recent(50)) == 21
-    assert timeline.recent(50)[0].endswith("run [exit 2]  make")
-    assert len(timeline.find("first").records) == 2
+    assert len(timeline.recent(here(), 50)) == 21
+    assert timeline.recent(here(), 50)[0].endswith("run [exit 2]  make")
+    assert len(timeline.find(here(), "first")) == 2
     assert {path.stat().st_mode & 0o777 for path in [*archives, file]} == {0o600}
     archives[1].unlink()
     assert verify().fields["problems"][0]["file"] == str(archives[2])
@@ -222,7 +237,7 @@ def test_a_log_of_version_1_verifies_and_can_be_continued(tmp_path):
     fields = verify().fields
     assert (fields["head"], fields["problems"]) == (STORED_HEAD, [])
     assert (fields["records"], fields["torn_count"], fields["original_lines"]) == (7, 1, 1)
-    assert [line.partition("  ")[2] for line in timeline.recent(4)] == [
+    assert [line.partition("  ")[2] for line in timeline.recent(here(), 4)] == [
         "brisk-otter → calm-fox  type [confirmed]  Grüße, 世界",
         "brisk-otter → calm-fox  run [exit 2]  make",
         "brisk-otter → calm-fox  send [refused: reserved-key]  C-c",
@@ -260,11 +275,11 @@ def test_no_content_breaks_a_reader_or_the_writer(file, lines):
     file.write_bytes(b"\n".join(lines))
     write(1)
     assert verify().fields["records"] >= 1
-    assert timeline.recent(1)[0].endswith("text 0")
+    assert timeline.recent(here(), 1)[0].endswith("text 0")
     for query in (timeline.Query(), timeline.Query(60, "outside", "x", "type")):
-        shown = timeline.timeline(query).text
+        shown = shown_actions(query).text
         assert not set(shown) & set("\x1b\r\x00\x9b\u202e")
-        assert len(shown.splitlines()) == timeline.timeline(query).fields["count"]
+        assert len(shown.splitlines()) == shown_actions(query).fields["count"]
 
 
 def stamped(*minutes_ago):
@@ -293,8 +308,8 @@ def test_a_step_of_the_clock_hides_no_record(monkeypatch, block, written, recent
     stamped(*written)
     assert last_hour() == last_hour() == recent
     query = timeline.Query(since=3600)
-    assert [int(action["id"]) for action in timeline.timeline(query).fields["actions"]] == recent
-    following = follow(query)
+    assert [int(action["id"]) for action in shown_actions(query).fields["actions"]] == recent
+    following = follow(here(), query)
     assert [int(next(following).merged()["id"]) for _ in recent] == recent
     stamped(400)
     assert next(following).merged()["id"] == "400"

@@ -91,7 +91,7 @@ def test_logged_text_stays_text(world):
     logged("a", target=API._replace(name=HOSTILE), text=HOSTILE)
     assert world.surrogate("audit").out.count(SPELLED) == 2
     assert world.surrogate("audit", "show", "a").out.count(SPELLED) == 2
-    assert timeline.recent(1)[0].endswith(SPELLED)
+    assert timeline.recent(here(), 1)[0].endswith(SPELLED)
     assert world.ok("audit", "show", "a")["detail"] == HOSTILE
 
 

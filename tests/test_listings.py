@@ -6,7 +6,7 @@ import time
 import pytest
 from support.world import eventually
 
-from surrogate.fleet import table
+from surrogate.frontends.cli import table
 from surrogate.model.screen import cells
 
 KEYS = {

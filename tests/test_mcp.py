@@ -7,7 +7,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from support.world import eventually
 
-from surrogate.frontends.mcp import environment
+from surrogate.api import mcp_environment as environment
 from surrogate.model.errors import Error
 
 # A client as the SDK makes it by default: the server gets six variables and no more.

@@ -10,6 +10,8 @@ import pytest
 from support.core import NOWHERE
 from support.world import ROOT, eventually
 
+from support.core import context, NOWHERE
+from surrogate.model.actions import Action
 from surrogate.audit import log
 from surrogate.gateway.guards import GUARDS, oversight, policy_file
 from surrogate.gateway.guards.call import Call, Request
@@ -38,8 +40,8 @@ def file(tmp_path, monkeypatch):
 def refusal(action="type", text="terraform  apply", cwd="/srv/shop", by=BOT, line=""):
     caller = Actor(Place(by), "script", "cli", "owner", (by,) if by else ())
     seen = Observation(PROD, Screen(), kind="shell")
-    request = Request(action, PROD.name, text, cwd=cwd)
-    call = Call("id", request, caller, seen, {"line": line}, None, (Stroke(text.encode()),))
+    request = Request(Action(action), PROD.name, text, cwd=cwd)
+    call = Call("id", context(), request, caller, seen, {"line": line}, (Stroke(text.encode()),))
     try:
         oversight.policy(call)
     except Refused as refused:
@@ -191,7 +193,7 @@ for answered in range(1000):
 
 
 def test_the_examples_rate_limit_ends_an_endless_exchange(world):
-    limit = policy_file.load(EXAMPLE).per_hour
+    limit = policy_file.load(NOWHERE, EXAMPLE).per_hour
     install(world, EXAMPLE.read_text())
     verdict, agents = world.path / "verdict", {}
     for name, other in (("ann", "bob"), ("bob", "ann")):

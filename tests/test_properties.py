@@ -24,6 +24,8 @@ from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
 from surrogate.system import jsonl
 from surrogate.system.terminal import Terminal
+from surrogate.model.actions import Action
+from surrogate.model.caller import Caller, Context, Via
 from surrogate.verbs import send, type
 
 SESSION = Session(NOWHERE, "tmux", "s", "%0", "key", alias="s")
@@ -59,11 +61,11 @@ def let_through(request, plan, agent):
     seen = state.interpret(Observation(SESSION, screen, Terminal(), program))
     call = Call(
         "0" * 12,
+        Context(Caller(Via.CLI, 0), NOWHERE),
         request,
         Actor(Place(), "script", "cli", "outside", ()),
         seen,
         {},
-        NOWHERE.typing,
     )
     call = call._replace(strokes=tuple(plan(call)))
     try:
@@ -106,7 +108,7 @@ words = st.one_of(
 @example(["C-S-c"], False)
 @example(["M-[", "1089::99;5u"], False)
 def test_no_list_of_keys_gets_a_reserved_key_through(words, agent):
-    request = Request("send", "s", " ".join(words), words=tuple(words))
+    request = Request(Action.SEND, "s", " ".join(words), words=tuple(words))
     assert not holds_reserved_key(let_through(request, send._strokes, agent))
 
 
@@ -122,7 +124,7 @@ def test_no_list_of_keys_gets_a_reserved_key_through(words, agent):
     st.booleans(),
 )
 def test_no_text_gets_a_reserved_key_through_or_leaves_its_paste(parts, agent, keep):
-    request = Request("type", "s", text.with_breaks("".join(parts), keep), keep_newlines=keep)
+    request = Request(Action.TYPE, "s", text.with_breaks("".join(parts), keep), keep_newlines=keep)
     options = type.Options(keep_newlines=keep)
     sent = let_through(request, lambda call: type._strokes(call, options), agent)
     assert not holds_reserved_key(sent)
@@ -132,7 +134,7 @@ def test_no_text_gets_a_reserved_key_through_or_leaves_its_paste(parts, agent, k
 
 
 def test_ordinary_input_does_get_through():
-    request = Request("send", "s", "", words=("C-a", "Escape", "[", "97;5u"))
+    request = Request(Action.SEND, "s", "", words=("C-a", "Escape", "[", "97;5u"))
     assert let_through(request, send._strokes, False) == "\x01\x1b[97;5u"
 
 

@@ -1,39 +1,37 @@
 """The Settings and the Caller of this process. The core learns about the process only from here."""
 
 import os
-from contextvars import ContextVar
+import sys
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 
 from surrogate.model.caller import Caller, Context, Via
 from surrogate.model.settings import Settings
 
-thread: ContextVar[str | None] = ContextVar("thread", default=None)
 _SESSION_VARIABLES = {"zmx": "ZMX_SESSION", "tmux": "TMUX_PANE"}
 
 
-def settings() -> Settings:
-    return Settings(os.environ, Path.home(), _working_folder())
+def settings(environment: Mapping[str, str] | None = None) -> Settings:
+    environment = os.environ if environment is None else environment
+    if environment.get("SURROGATE_DEBUG", "") not in ("", "0"):
+        _show_debug_log()
+    return Settings(environment, Path.home(), _working_folder())
 
 
-def caller(via: Via, settings: Settings) -> Caller:
+def context(via: Via, settings: Settings) -> Context:
     variables = settings.environment
     named = ((host, variables.get(name, "")) for host, name in _SESSION_VARIABLES.items())
-    return Caller(
+    caller = Caller(
         via=via,
         pid=os.getpid(),
         folder=_working_folder(),
         at_terminal=via != Via.MCP and os.isatty(0),
+        program=sys.argv[0] if sys.argv else "",
         claimed_sessions=tuple((host, handle) for host, handle in named if handle),
-        codex_thread=variables.get("CODEX_THREAD_ID", ""),
+        thread=variables.get("CODEX_THREAD_ID", ""),
     )
-
-
-def context() -> Context:
-    """TRANSITIONAL: for verbs that are not yet given a Context."""
-    made = settings()
-    if (named := thread.get()) is not None:
-        return Context(caller(Via.MCP, made)._replace(codex_thread=named), made)
-    return Context(caller(Via.CLI, made), made)
+    return Context(caller, settings)
 
 
 def _working_folder() -> str | None:
@@ -41,3 +39,14 @@ def _working_folder() -> str | None:
         return os.getcwd()
     except FileNotFoundError:
         return None
+
+
+@cache
+def _show_debug_log() -> None:
+    import logging
+
+    handler, logger = logging.StreamHandler(), logging.getLogger("surrogate")
+    handler.setFormatter(logging.Formatter("surrogate: debug: %(relativeCreated)d ms: %(message)s"))
+    logger.addHandler(handler)
+    logger.setLevel(logging.DEBUG)
+    logger.propagate = False  # A handler on the root logger would show each line again.

@@ -18,8 +18,9 @@ from surrogate.system import polling, sandbox
 from surrogate.system.jsonl import Record, records_backward
 
 ROTATE_AT = 64 * 1024 * 1024
-LOCK_PATIENCE = 5.0  # seconds; a writer holds the lock for under a millisecond
-RETRY_GAP = 0.002  # even, so that who has waited longest is not last
+LOCK_PATIENCE = 5.0  # A writer holds the lock for under a millisecond, so this is ample.
+# A fixed gap. With backoff, the writer that has waited longest would retry least often.
+RETRY_GAP = 0.002
 ORIGINALS_PLACE = Path("/tmp/surrogate-audit.jsonl")
 
 _NOT_REGULAR = (errno.ELOOP, errno.EISDIR, errno.ENXIO)
@@ -44,7 +45,7 @@ def timestamp(seconds: float | None = None) -> str:
 def append(settings: Settings, record: Record) -> None:
     try:
         while not _append(settings, record):
-            pass  # the file was rotated; the next one is fresh
+            pass  # The file was rotated, and the next one is fresh.
     except OSError as error:
         cause = "it must be a regular file" if error.errno in _NOT_REGULAR else error.strerror
         message = f"cannot write the audit log {settings.audit_file}: {cause}"

@@ -6,29 +6,30 @@ from typing import NamedTuple
 
 import orjson
 
-from surrogate.api import this_process
 from surrogate.audit import log
-from surrogate.audit.action import Action, actor
 from surrogate.audit.entry import ACTION_OF_VERB, ATTEMPT, DENY
-from surrogate.model.result import Result
+from surrogate.audit.folding import folded
+from surrogate.model import log_text
+from surrogate.model.results.log import LoggedAction, Timeline
+from surrogate.model.settings import Settings
 from surrogate.system.jsonl import Record
 
-NEWEST = 200  # actions, when no time is given
+NEWEST = 200  # So many actions are shown when no time is given.
 
 
 class Query(NamedTuple):
-    since: float | None = None  # seconds ago
+    since: float | None = None  # This is in seconds ago.
     actor: str | None = None
     target: str | None = None
     action: str | None = None
     denied: bool = False
 
-    def records(self) -> Iterator[Record]:
+    def records(self, settings: Settings) -> Iterator[Record]:
         """Those of its time, newest first."""
         return (
-            log.newest_first(this_process.settings())
+            log.newest_first(settings)
             if self.since is None
-            else log.since(this_process.settings(), time.time() - self.since)
+            else log.since(settings, time.time() - self.since)
         )
 
     def admits(self, record: Record) -> bool:
@@ -41,24 +42,21 @@ class Query(NamedTuple):
         return not self.target or self.target in _target_names(record)
 
 
-def recent(count: int) -> list[str]:
+def recent(settings: Settings, count: int) -> list[str]:
     """One plain line for each of the last actions, oldest first."""
-    actions, _ = select(Query(), log.newest_first(this_process.settings()), count)
-    return [action.line(brief=True) for action in actions]
+    actions, _ = select(Query(), log.newest_first(settings), count)
+    return [log_text.line(action.to_dict(), brief=True) for action in actions]
 
 
-def timeline(query: Query) -> Result:
+def timeline(settings: Settings, query: Query) -> Timeline:
     limit = NEWEST if query.since is None else None
-    actions, more = select(query, query.records(), limit)
-    fields = {"count": len(actions), "more": more, "actions": [a.fields() for a in actions]}
-    notes = [f"these are the newest {NEWEST}; for older ones add --since, such as --since 7d"]
-    if not actions:
-        return Result("", fields, notes=["no logged action matches"])
-    text = "\n".join(action.line() for action in actions)
-    return Result(text, fields, notes=notes if more else ())
+    actions, more = select(query, query.records(settings), limit)
+    return Timeline(count=len(actions), more=more, actions=actions)
 
 
-def select(query: Query, records: Iterable[Record], limit: int | None) -> tuple[list[Action], bool]:
+def select(
+    query: Query, records: Iterable[Record], limit: int | None
+) -> tuple[list[LoggedAction], bool]:
     """From records that come newest first: the actions as they began, and if there are more."""
     found: dict[object, list[Record]] = {}
     more = False
@@ -67,7 +65,7 @@ def select(query: Query, records: Iterable[Record], limit: int | None) -> tuple[
         if more := key not in found and len(found) == limit:
             break
         found[key] = [record, *found.pop(key, ())]
-    return [Action(folded) for folded in reversed(found.values())], more
+    return [folded(group) for group in reversed(found.values())], more
 
 
 def key_of(record: Record) -> object:
@@ -76,21 +74,22 @@ def key_of(record: Record) -> object:
     return record_id if record_id and isinstance(record_id, str) else object()
 
 
-def find(record_id: str) -> Action | None:
+def find(settings: Settings, record_id: str) -> list[Record]:
+    """The records of one action, oldest first."""
     found: list[Record] = []
-    for record in log.newest_first(this_process.settings(), b'"id":' + orjson.dumps(record_id)):
+    for record in log.newest_first(settings, b'"id":' + orjson.dumps(record_id)):
         if record.get("id") == record_id:
             found.insert(0, record)
             # A refusal at the last look follows an attempt, and says how far delivery got.
             is_lone_refusal = record.get("decision") == DENY and "delivery" not in record
             if record.get("decision") == ATTEMPT or is_lone_refusal:
                 break
-    return Action(found) if found else None
+    return found
 
 
 def _actor_names(record: Record) -> list[object]:
     host = str(record.get("actor_key")).partition("-")[0]
-    return _with_host(host, actor(record), record.get("actor_session"))
+    return _with_host(host, log_text.actor(record), record.get("actor_session"))
 
 
 def _target_names(record: Record) -> list[object]:

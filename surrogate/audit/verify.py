@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from surrogate.api import this_process
 from surrogate.audit import chain, log
 from surrogate.model.errors import BadInput
-from surrogate.model.result import Exit, Problem, Result
+from surrogate.model.results.base import Exit
+from surrogate.model.results.log import Finding, Verified
+from surrogate.model.settings import Settings
 from surrogate.system.jsonl import Record, parsed
 
-LISTED = 20  # findings of each kind; the rest are only counted
+LISTED = 20  # So many findings of each kind are listed. The rest are only counted.
 PROGRESS_LINES = 4096
 
-Progress = Callable[[int, int], None]  # bytes read, and bytes in all
+Progress = Callable[[int, int], None]  # It is given the bytes read, and the bytes in all.
 
 
 class Place(NamedTuple):
@@ -25,21 +26,17 @@ class Place(NamedTuple):
 class Findings:
     def __init__(self) -> None:
         self.count = 0
-        self.listed: list[Record] = []
+        self.listed: list[Finding] = []
 
     def add(self, place: Place, message: str) -> None:
         self.count += 1
         if self.count <= LISTED:
-            self.listed.append({"file": str(place.file), "line": place.line, "message": message})
+            self.listed.append(Finding(file=str(place.file), line=place.line, message=message))
 
     def take(self, others: "Findings", message: str) -> None:
         self.count += others.count
-        self.listed += [{**found, "message": message} for found in others.listed]
+        self.listed += [found._replace(message=message) for found in others.listed]
         del self.listed[LISTED:]
-
-    def lines(self) -> list[str]:
-        lines = ["{file}:{line}: {message}".format_map(found) for found in self.listed]
-        return [*lines, f"and {self.count - LISTED} more"] if self.count > LISTED else lines
 
 
 class Walk:
@@ -50,7 +47,7 @@ class Walk:
         self.seq, self.head = 0, chain.START
         self.records = self.originals = 0
         self.problems, self.torn = Findings(), Findings()
-        self.unfinished = Findings()  # lines that only what follows can show to be torn
+        self.unfinished = Findings()  # Only what follows can show that these lines are torn.
 
     def step(self, place: Place, raw: bytes) -> None:
         line = raw.removesuffix(b"\n")
@@ -64,7 +61,7 @@ class Walk:
             self.problems.add(place, "this line was edited: it is no whole record")
         elif line.strip():
             self.unfinished.add(place, "")
-            if line == raw:  # a crash leaves no line end
+            if line == raw:  # A crash leaves no line end.
                 self.settle(torn=True)
 
     def settle(self, torn: bool) -> None:
@@ -91,13 +88,15 @@ class Walk:
             self.missing_head = None
 
 
-def verify(head: str | None = None, progress: Progress | None = None) -> Result:
+def verify(
+    settings: Settings, head: str | None = None, progress: Progress | None = None
+) -> Verified:
     """`head` is one that an earlier run printed. The log may have grown since."""
     if head is not None and not re.fullmatch(r"[0-9a-fA-F]{64}", head):
         raise BadInput("--head takes the 64 hex digits that `surrogate audit verify` printed")
     walk = Walk(head.lower() if head and head != chain.START else None)
-    place = Place(this_process.settings().audit_file, 0)
-    for place, line in _lines(progress or (lambda done, total: None)):
+    place = Place(settings.audit_file, 0)
+    for place, line in _lines(settings, progress or (lambda done, total: None)):
         walk.step(place, line)
     walk.settle(torn=False)
     if walk.missing_head:
@@ -105,14 +104,14 @@ def verify(head: str | None = None, progress: Progress | None = None) -> Result:
     return _report(walk)
 
 
-def _lines(progress: Progress) -> Iterator[tuple[Place, bytes]]:
-    with log.snapshot(this_process.settings()) as (archives, current, current_size):
+def _lines(settings: Settings, progress: Progress) -> Iterator[tuple[Place, bytes]]:
+    with log.snapshot(settings) as (archives, current, current_size):
         sizes = [archive.stat().st_size for archive in archives]
         done, total = 0, sum(sizes) + current_size
 
         def read(path: Path, file: BinaryIO, size: int) -> Iterator[tuple[Place, bytes]]:
             nonlocal done
-            number, end = 0, done + size  # what is appended meanwhile may not be whole yet
+            number, end = 0, done + size  # What is appended meanwhile may not be whole yet.
             while line := file.readline(end - done):
                 number, done = number + 1, done + len(line)
                 if number % PROGRESS_LINES == 0:
@@ -123,25 +122,21 @@ def _lines(progress: Progress) -> Iterator[tuple[Place, bytes]]:
             with archive.open("rb") as file:
                 yield from read(archive, file, size)
         if current:
-            yield from read(this_process.settings().audit_file, current, current_size)
+            yield from read(settings.audit_file, current, current_size)
         progress(total, total)
 
 
-def _report(walk: Walk) -> Result:
-    fields = {
-        "records": walk.records,
-        "head": walk.head,
-        "problem_count": walk.problems.count,
-        "problems": walk.problems.listed,
-        "torn_count": walk.torn.count,
-        "torn": walk.torn.listed,
-        "original_lines": walk.originals,
-    }
-    lines = [*walk.problems.lines(), *walk.torn.lines()]
-    if walk.originals:
-        lines.append(f"lines of the original tool, passed over: {walk.originals}")
-    if walk.problems.count:
-        problem = Problem("tampered", f"the audit log was changed: {walk.problems.lines()[0]}")
-        return Result("\n".join(lines), fields, Exit.ERROR, problem)
-    lines += [f"intact: {walk.records} record{'s' * (walk.records != 1)}", f"head: {walk.head}"]
-    return Result("\n".join(lines), fields)
+def _report(walk: Walk) -> Verified:
+    result = Verified(
+        records=walk.records,
+        head=walk.head,
+        problem_count=walk.problems.count,
+        problems=walk.problems.listed,
+        torn_count=walk.torn.count,
+        torn=walk.torn.listed,
+        original_lines=walk.originals,
+    )
+    if not result.problems:
+        return result
+    message = f"the audit log was changed: {result.problems[0]}"
+    return result._failed(Exit.ERROR, "tampered", message)

@@ -6,10 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from surrogate.api import this_process
 from surrogate.audit.redact import redact
+from surrogate.model.brief_options import BriefOptions
+from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed
-from surrogate.model.result import Result
+from surrogate.model.results.fleet import (
+    BriefConfig,
+)
+from surrogate.model.settings import Settings
 from surrogate.store import conf
 from surrogate.store.conf import Setting
 
@@ -29,18 +33,18 @@ DEFAULTS = {
     PROVIDER: "cerebras",
     FALLBACKS: "true",
     LINES: "500",
-    TEMPERATURE: "",  # the model's own: some models refuse any other
+    TEMPERATURE: "",  # This leaves the model's own, since some models refuse any other.
     MAX_TOKENS: "1200",
 }
 _SWITCH = dict.fromkeys(("true", "yes", "on", "1"), True)
 _SWITCH |= dict.fromkeys(("false", "no", "off", "0"), False)
 
 
-class Settings(NamedTuple):
+class Config(NamedTuple):
     key: str
     api_url: str
     model: str
-    provider: str  # "" leaves the choice to OpenRouter
+    provider: str  # If empty, the choice is left to OpenRouter.
     allow_fallbacks: bool
     lines: int
     temperature: float | None
@@ -52,23 +56,58 @@ class Flag(Setting):
         return BadInput(super().bad(expected).message)
 
 
-def default_file() -> Path:
-    return this_process.settings().config_dir / "brief.conf"
+def default_file(settings: Settings) -> Path:
+    return settings.config_dir / "brief.conf"
 
 
-def gather(flags: Mapping[str, Setting], file: Path | None) -> dict[str, Setting]:
+def load(context: Context, options: BriefOptions) -> Config:
+    return _checked(_gather(context.settings, options, _file(context, options)))
+
+
+def _file(context: Context, options: BriefOptions) -> Path | None:
+    chosen, wants_none = options.get("config"), options.get("no_config")
+    if chosen and wants_none:
+        raise BadInput("--config and --no-config exclude each other")
+    if not chosen:
+        return None if wants_none else default_file(context.settings)
+    file = Path(context.caller.absolute(os.fspath(chosen)))
+    if not file.exists():
+        raise BadInput(f"--config names {file}, which does not exist")
+    return file
+
+
+def _flags(options: BriefOptions) -> dict[str, Setting]:
+    if unknown := options.keys() - BriefOptions.__optional_keys__:
+        raise BadInput(f"`brief` has no option {min(unknown)!r}")
+    given = {
+        URL: (options.get("api_url"), "--api-url"),
+        MODEL: (options.get("model"), "--model"),
+        PROVIDER: (options.get("provider"), "--provider"),
+        FALLBACKS: ("false" if options.get("no_fallbacks") else None, "--no-fallbacks"),
+        LINES: (options.get("lines"), "-n"),
+        TEMPERATURE: (options.get("temperature"), "--temperature"),
+        MAX_TOKENS: (options.get("max_completion_tokens"), "--max-completion-tokens"),
+    }
+    return {
+        key: Flag(str(value), flag) for key, (value, flag) in given.items() if value is not None
+    }
+
+
+def _gather(settings: Settings, options: BriefOptions, file: Path | None) -> dict[str, Setting]:
     """Every setting, with where it comes from."""
     defaults = {key: Setting(value, "default") for key, value in DEFAULTS.items()}
     filed = conf.read(file, DEFAULTS) if file else {}
     exported = {
-        key: Setting(value, f"${key}") for key in DEFAULTS if (value := os.environ.get(key))
+        key: Setting(value, f"${key}")
+        for key in DEFAULTS
+        if (value := settings.environment.get(key))
     }
-    found = {**defaults, **filed, **exported, **flags}
+    found = {**defaults, **filed, **exported, **_flags(options)}
     return {key: setting._replace(value=setting.value.strip()) for key, setting in found.items()}
 
 
-def checked(found: Mapping[str, Setting]) -> Settings:
-    if not re.fullmatch(r"[!-~]*", found[KEY].value):  # not quoted back
+def _checked(found: Mapping[str, Setting]) -> Config:
+    if not re.fullmatch(r"[!-~]*", found[KEY].value):  # The message must not quote a key.
         message = f"{found[KEY].place} holds a space or a character that no key has"
         raise Failed("bad-config", message)
     if not re.fullmatch(r"https?://[^\s/]+(/\S*)?", found[URL].value):
@@ -77,7 +116,7 @@ def checked(found: Mapping[str, Setting]) -> Settings:
         raise found[MODEL].bad(f"a model's name, such as {DEFAULTS[MODEL]}")
     if (fallbacks := _SWITCH.get(found[FALLBACKS].value.lower())) is None:
         raise found[FALLBACKS].bad("true or false")
-    return Settings(
+    return Config(
         key=found[KEY].value,
         api_url=found[URL].value,
         model=found[MODEL].value,
@@ -89,18 +128,27 @@ def checked(found: Mapping[str, Setting]) -> Settings:
     )
 
 
-def shown(found: Mapping[str, Setting], file: Path | None) -> Result:
+def shown(context: Context, options: BriefOptions) -> BriefConfig:
     """For --show-config. It never shows the key."""
-    settings = checked(found)
-    fields = {**settings._asdict(), "api_url": redact(settings.api_url)}
-    fields["api_key_set"] = bool(fields.pop("key"))
-    values = {key: setting.value for key, setting in found.items()}
-    values |= {KEY: "(set)" if settings.key else "(not set)", URL: fields["api_url"]}
-    sources = {key: setting.place.removesuffix(f", {key}") for key, setting in found.items()}
-    lines = [f"{key}={value}  # {sources[key]}" for key, value in values.items()]
-    absent = "" if file is None or file.exists() else " (absent)"
-    text = "\n".join([f"# file: {file or 'none'}{absent}", *lines])
-    return Result(text, {**fields, "config_file": file and str(file), "sources": sources})
+    file = _file(context, options)
+    found = _gather(context.settings, options, file)
+    config = _checked(found)
+    written = {key: setting.value for key, setting in found.items()}
+    written |= {KEY: "(set)" if config.key else "(not set)", URL: redact(config.api_url)}
+    return BriefConfig(
+        api_url=written[URL],
+        model=config.model,
+        provider=config.provider,
+        allow_fallbacks=config.allow_fallbacks,
+        lines=config.lines,
+        temperature=config.temperature,
+        max_completion_tokens=config.max_completion_tokens,
+        api_key_set=bool(config.key),
+        config_file=str(file) if file else None,
+        sources={key: setting.place.removesuffix(f", {key}") for key, setting in found.items()},
+        _as_written=written,
+        _file_exists=file is not None and file.exists(),
+    )
 
 
 def _count(setting: Setting) -> int:

@@ -5,14 +5,14 @@ from typing import Any
 
 import httpx
 
-from surrogate.brief.config import DEFAULTS, KEY, MODEL, Settings
+from surrogate.brief.config import DEFAULTS, KEY, MODEL, Config
 from surrogate.brief.prompt import SCHEMA
 from surrogate.model.errors import Error, Failed
 from surrogate.system.jsonl import Record, parsed
 
 TIMEOUT = httpx.Timeout(90.0, connect=10.0)
-RETRY_GAPS = (1.0, 3.0)  # where the server names no time
-LONGEST_RETRY_AFTER = 30  # seconds; a person is waiting for the briefs
+RETRY_GAPS = (1.0, 3.0)  # These apply where the server names no time.
+LONGEST_RETRY_AFTER = 30  # A person is waiting for the briefs.
 QUOTED_CHARS = 300
 
 _PASSING = (408, 429, 502, 503)
@@ -25,10 +25,10 @@ _MEANINGS = {
 }
 
 
-def complete(client: httpx.Client, settings: Settings, messages: list[dict[str, str]]) -> str:
+def complete(client: httpx.Client, config: Config, messages: list[dict[str, str]]) -> str:
     gaps = iter(RETRY_GAPS)
     while True:
-        response = _post(client, settings, messages)
+        response = _post(client, config, messages)
         body = parsed(response.content) or {}
         error = _table(body.get("error") or _choice(body).get("error"))
         if response.is_success and not error:
@@ -37,34 +37,34 @@ def complete(client: httpx.Client, settings: Settings, messages: list[dict[str, 
         code = error.get("code") if response.is_success else response.status_code
         pause = _pause(code, response.headers.get("Retry-After", ""), next(gaps, None))
         if pause is None:
-            raise _failure(code, error, settings.key)
+            raise _failure(code, error, config.key)
         time.sleep(pause)
 
 
-def _post(client: httpx.Client, settings: Settings, messages: object) -> httpx.Response:
+def _post(client: httpx.Client, config: Config, messages: object) -> httpx.Response:
     request = {
-        "model": settings.model,
+        "model": config.model,
         "messages": messages,
         # The default model's endpoints do not list `max_completion_tokens`, so none would serve it.
-        "max_tokens": settings.max_completion_tokens,
+        "max_tokens": config.max_completion_tokens,
         "response_format": {
             "type": "json_schema",
             "json_schema": {"name": "brief", "strict": True, "schema": SCHEMA},
         },
         "provider": {
-            **({"order": [settings.provider]} if settings.provider else {}),
-            "allow_fallbacks": settings.allow_fallbacks,
+            **({"order": [config.provider]} if config.provider else {}),
+            "allow_fallbacks": config.allow_fallbacks,
             "require_parameters": True,
             "data_collection": "deny",
         },
-        **({} if settings.temperature is None else {"temperature": settings.temperature}),
+        **({} if config.temperature is None else {"temperature": config.temperature}),
     }
     # The default model would spend the limit on reasoning. Other models may refuse this key.
-    if settings.model.partition(":")[0] == DEFAULTS[MODEL]:
+    if config.model.partition(":")[0] == DEFAULTS[MODEL]:
         request["reasoning"] = {"enabled": False}
-    headers = {"Authorization": f"Bearer {settings.key}"}
+    headers = {"Authorization": f"Bearer {config.key}"}
     try:
-        return client.post(settings.api_url, json=request, headers=headers, timeout=TIMEOUT)
+        return client.post(config.api_url, json=request, headers=headers, timeout=TIMEOUT)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
         cause = str(error) or type(error).__name__
         raise Failed("network", f"no answer from OpenRouter: {cause}") from None

@@ -2,17 +2,20 @@
 
 import json
 import re
-from typing import Any, NamedTuple
+from typing import Any
 
 from surrogate.audit.redact import redact
 from surrogate.fleet.survey import Row
 from surrogate.model import durations, text
 from surrogate.model.errors import Error, Failed
+from surrogate.model.results.fleet import (
+    Brief,
+)
 
 PRIORITIES = ("critical", "high", "medium", "low")
 QUALITIES = ("high", "medium", "low")
 LATEST_LINES = 60
-START_CHARS, END_CHARS = 8_000, 52_000  # of a longer history, the middle is left out
+START_CHARS, END_CHARS = 8_000, 52_000  # The middle of a longer history is left out.
 SENTENCE_CHARS = 600
 
 INSTRUCTIONS = """\
@@ -48,14 +51,6 @@ SCHEMA = {
 }
 
 
-class Brief(NamedTuple):
-    attention_required: bool
-    priority: str
-    signal_quality: str
-    status: str
-    next_step: str
-
-
 def messages(row: Row, lines: int) -> list[dict[str, str]]:
     # Redacted before it is cut, since a cut could part a secret from what marks it as one.
     history = "\n".join(redact(text.plain("\n".join(row.lines()))).split("\n")[-lines:])
@@ -86,11 +81,11 @@ def read_answer(content: str) -> Brief:
     if not isinstance(attention := answer.get("attention_required"), bool):
         raise _invalid("attention_required is not true or false")
     return Brief(
-        attention,
-        _one_of(answer, "priority", PRIORITIES),
-        _one_of(answer, "signal_quality", QUALITIES),
-        _sentence(answer, "status"),
-        _sentence(answer, "next_step"),
+        attention_required=attention,
+        priority=_one_of(answer, "priority", PRIORITIES),
+        signal_quality=_one_of(answer, "signal_quality", QUALITIES),
+        status=_sentence(answer, "status"),
+        next_step=_sentence(answer, "next_step"),
     )
 
 

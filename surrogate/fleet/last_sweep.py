@@ -1,17 +1,16 @@
 """How the last scheduled sweep ended, kept for `auto-prune status` under every scheduler."""
 
-import os
 import time
 from pathlib import Path
 from typing import TypedDict
 
 import orjson
 
-from surrogate.api import this_process
+from surrogate.model.settings import Settings
 from surrogate.store import state_files
 from surrogate.system import paths
 
-REASON = "auto-prune"  # a scheduled job's SURROGATE_REASON, which the audit log shows too
+REASON = "auto-prune"  # A scheduled job has this SURROGATE_REASON, and the audit log shows it.
 
 
 class Outcome(TypedDict):
@@ -21,26 +20,30 @@ class Outcome(TypedDict):
     error: str | None
 
 
-def record(pruned: int, error: str | None) -> None:
-    if os.environ.get("SURROGATE_REASON") != REASON:
+def record(settings: Settings, pruned: int, error: str | None) -> None:
+    if settings.reason != REASON:
         return
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     outcome = Outcome(ts=now, ok=error is None, pruned=pruned, error=error)
-    paths.replace_file(_file(), orjson.dumps(outcome))
+    paths.replace_file(_file(settings), orjson.dumps(outcome))
 
 
-def load() -> Outcome | None:
+def load(settings: Settings) -> Outcome | None:
     """None also if the file is damaged. The next sweep replaces it."""
-    return state_files.read_if_whole(_file(), Outcome)
+    return state_files.read_if_whole(_file(settings), Outcome)
 
 
-def damage() -> str | None:
-    return f"{_file()} is damaged" if _file().exists() and load() is None else None
+def damage(settings: Settings) -> str | None:
+    return (
+        f"{_file(settings)} is damaged"
+        if _file(settings).exists() and load(settings) is None
+        else None
+    )
 
 
-def forget() -> None:
-    _file().unlink(missing_ok=True)
+def forget(settings: Settings) -> None:
+    _file(settings).unlink(missing_ok=True)
 
 
-def _file() -> Path:
-    return this_process.settings().state_dir / "last-sweep.json"
+def _file(settings: Settings) -> Path:
+    return settings.state_dir / "last-sweep.json"

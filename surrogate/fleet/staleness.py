@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
-from surrogate.api import this_process
 from surrogate.fleet.survey import Row, survey
 from surrogate.model import durations
+from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 from surrogate.model.session import Session
 from surrogate.observe import caller as callers
@@ -16,12 +16,12 @@ from surrogate.store import memory
 from surrogate.system import patterns, processes
 from surrogate.system.processes import Process
 
-OLDER_THAN = "24"  # hours
+OLDER_THAN = "24"  # A bare number is in hours.
 
 
 class Criteria(NamedTuple):
     older_than: str
-    filter: str | None  # a regular expression on name and alias
+    filter: str | None  # This regular expression is sought in the name and the alias.
     limit: int | None
 
     @property
@@ -30,15 +30,15 @@ class Criteria(NamedTuple):
 
 
 def criteria(older_than: str | None, pattern: str | None, limit: int | None) -> Criteria:
-    if pattern == "":  # more likely an unset variable than a wish to match everything
+    if pattern == "":  # That is more likely an unset variable than a wish to match everything.
         raise BadInput("--filter is empty")
-    return Criteria(OLDER_THAN if older_than is None else older_than, pattern, limit)
+    return Criteria(OLDER_THAN if older_than is None else str(older_than), pattern, limit)
 
 
-def stale_rows(sessions: Sequence[Session], criteria: Criteria) -> list[Row]:
+def stale_rows(context: Context, sessions: Sequence[Session], criteria: Criteria) -> list[Row]:
     """The longest quiet first."""
     seconds, wanted = criteria.seconds, patterns.compiled(criteria.filter or "", re.IGNORECASE)
-    own = {session.key for session in callers.identify(this_process.context().caller, sessions).own}
+    own = {session.key for session in callers.identify(context.caller, sessions).own}
     others = [session for session in sessions if session.key not in own]
     named = wanted.found_in([(session.name, session.alias) for session in others])
     candidates = list(compress(others, named))
@@ -56,7 +56,7 @@ def why_kept(row: Row, seconds: float, table: Sequence[Process]) -> str | None:
         return "someone is attached"
     if not row.answered:
         return "it does not answer"
-    if row.paused or memory.pause_file(this_process.settings()).exists():
+    if row.paused or memory.pause_file(session.settings).exists():
         return "it is paused"
     if row.quiet < seconds:
         return f"it was active {durations.show(row.quiet)} ago"

@@ -4,11 +4,12 @@ import os
 import re
 import time
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from surrogate import hosts
-from surrogate.api import this_process
 from surrogate.model import durations
+from surrogate.model.results.fleet import (
+    SessionRow,
+)
 from surrogate.model.screen import unwrapped, without_blank_end
 from surrogate.model.session import Session
 from surrogate.model.states import Status
@@ -21,18 +22,18 @@ from surrogate.verbs.identity import folder_of
 SNIPPET_CHARS = 160
 HINT_LINES = 10
 
-_PROMPT_FOLDER = re.compile(r"[\w.-]@[\w.-]+[: ]([~/][^\s$#%>\]]*)")  # me@box:~/api$
+_PROMPT_FOLDER = re.compile(r"[\w.-]@[\w.-]+[: ]([~/][^\s$#%>\]]*)")  # As in me@box:~/api$
 
 
 class Row(NamedTuple):
     seen: Observation
     cwd: str
-    project: str  # the name of the git checkout that it works in, or ""
+    project: str  # This names the git checkout that it works in, if any.
     tags: dict[str, str]
     paused: bool
-    age: float  # seconds
-    quiet: float  # seconds since its terminal last showed or took anything
-    hint_lines: int = HINT_LINES  # how far back its snippet may come from
+    age: float
+    quiet: float  # Its terminal last showed or took anything so many seconds ago.
+    hint_lines: int = HINT_LINES  # Its snippet comes from so many last lines.
 
     @property
     def session(self) -> Session:
@@ -56,7 +57,7 @@ class Row(NamedTuple):
             return seen.status_rule
         if seen.dialog:
             rows = seen.dialog.text.split("\n")
-        elif seen.box:  # agents put hints flush right, just above the box
+        elif seen.box:  # Agents put hints flush right, just above the box.
             rows = [row for row in screen.rows[: seen.box.top] if row[: screen.width // 3].strip()]
         else:
             rows = self.lines()
@@ -65,27 +66,28 @@ class Row(NamedTuple):
             said = [row for row in said if row != said[-1]] or said
         return " ".join(said[-1].split())[:SNIPPET_CHARS] if said else ""
 
-    def fields(self) -> dict[str, Any]:
-        return {
+    def public(self) -> SessionRow:
+        return SessionRow(
             **self.seen.fields(),
-            "project_hint": self.project,
-            "cwd_hint": self.cwd,
-            "clients": self.session.clients,
-            "attached": self.session.clients > 0,
-            "age": durations.show(self.age),
-            "age_seconds": int(self.age),
-            "last_active": durations.show(self.quiet),
-            "last_active_seconds": int(self.quiet),
-            "snippet": self.snippet(),
-            "tags": self.tags,
-        }
+            project_hint=self.project,
+            cwd_hint=self.cwd,
+            clients=self.session.clients,
+            attached=self.session.clients > 0,
+            age=durations.show(self.age),
+            age_seconds=int(self.age),
+            last_active=durations.show(self.quiet),
+            last_active_seconds=int(self.quiet),
+            snippet=self.snippet(),
+            tags=self.tags,
+            _answered=self.answered,
+            _paused=self.paused,
+        )
 
 
 def survey(
-    sessions: Sequence[Session] | None = None, scrollback: int = 0, hint_lines: int = HINT_LINES
+    sessions: Sequence[Session], scrollback: int = 0, hint_lines: int = HINT_LINES
 ) -> list[Row]:
-    """A row for each session (default: all), in the order given."""
-    sessions = hosts.sessions(this_process.settings()) if sessions is None else sessions
+    """A row for each session, in the order given."""
     return [row_of(seen, hint_lines) for seen in state.observe_all(sessions, scrollback)]
 
 

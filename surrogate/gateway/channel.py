@@ -1,4 +1,4 @@
-"""A session under its lock, for one allowed action. It is the only way that bytes get out."""
+"""A session under its lock, for one action that is allowed and logged. Permits come from here."""
 
 import time
 from collections.abc import Callable
@@ -8,30 +8,34 @@ from typing import Any, cast
 from surrogate import hosts
 from surrogate.gateway import guards
 from surrogate.gateway.guards import unchanged
-from surrogate.gateway.guards.call import TYPING, Call
+from surrogate.gateway.guards.call import Call
+from surrogate.model.actions import Trait
 from surrogate.model.errors import Changed, Ended, Error, NotSent, Refused
+from surrogate.model.results.session import Receipt
 from surrogate.model.session import Expected, Permit, Stroke
 from surrogate.model.states import Delivery, Kind, Status
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
 from surrogate.store.memory import Memory
-from surrogate.system import polling
+from surrogate.system import debug, polling
 
-HALF_DRAWN_FOR = 0.25  # a look can catch a frame midway, so a refusal must last this long
-FRESH_FOR = 0.02  # seconds; a host that cannot check as it writes repeats an older look
-STILL_PATIENCE = 5.0  # for a screen to stand still from one look to its write
+HALF_DRAWN_FOR = 0.25  # A look can catch a frame midway, so a refusal must last this long.
+FRESH_FOR = 0.02  # A host that cannot check as it writes repeats a look older than this.
+STILL_PATIENCE = 5.0  # A screen gets this long to stand still from a look to its write.
 
 
 class Channel:
-    def __init__(self, call: Call, permit: Permit) -> None:
-        self.call, self.permit = call, permit
-        self.seen = call.seen  # the latest look
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.seen = call.seen  # This is always the latest look.
         self.memory = call.memory.copy()
         self.delivery = Delivery.NONE
-        self.echoed = False  # the screen has shown the text, so it is no secret
-        self.written = b""  # what has gone out so far
-        self._overwritten: dict[str, Any] = {}  # what `remember` has replaced
+        self.echoed = False  # The screen has shown the text, so it is no secret.
+        self.written = b""
+        self.warnings = list(call.settings.typing.warnings)
+        self._overwritten: dict[str, Any] = {}  # `remember` has replaced these values.
+        self._gave_permit = False
 
     def write(self, stroke: Stroke) -> None:
         """Send one stroke, if the guards allow it on a look that nothing slow comes after."""
@@ -40,7 +44,7 @@ class Channel:
             permit = self._last_look(stroke)
             before, self.delivery = self.delivery, Delivery.SENT
             try:
-                hosts.of(permit.session).write(permit)
+                hosts.write(permit)
             except (NotSent, Ended) as failure:
                 self.delivery = before
                 if failure.code != Changed.CODE:
@@ -50,25 +54,39 @@ class Channel:
                 return
         raise unchanged.changed(self.call, "kept changing between each look and its write")
 
+    def permit(self) -> Permit:
+        """For an action that presses no keys: leave to make its one change, at once."""
+        if self._gave_permit:
+            raise Refused("no-permit", f"`{self.call.action}` has already had its one permit")
+        self._gave_permit, now = True, self.call
+        if now.action.has(Trait.SIGNALS, Trait.KILLS):  # These depend on what runs there now.
+            latest = self.now()
+            now = latest._replace(memory={**now.memory, "paused": latest.memory["paused"]})
+        return guards.permit(self.call, now)
+
     def took_back(self) -> None:
         """All that was written has been seen to be deleted again."""
         self.delivery, self.written = Delivery.NONE, b""
 
     def _last_look(self, stroke: Stroke) -> Permit:
         def allowed() -> Permit | None:
-            with suppress(Refused):
-                return guards.judge_again(self.call, self.now(), stroke)
-            return None
+            try:
+                return guards.permit(self.call, self.now(), stroke)
+            except Refused as refusal:
+                debug.log("last look: refuses with %s", refusal.code)
+                return None
 
         def confirm() -> None:
             if time.monotonic() - self.seen.screen.taken > FRESH_FOR and not allowed():
                 raise Changed
 
         permit = polling.until(allowed, HALF_DRAWN_FOR)
-        permit = permit or guards.judge_again(self.call, self.now(), stroke)
+        permit = permit or guards.permit(self.call, self.now(), stroke)
         seen = self.seen
         rows, any_program = unchanged.rows_relied_on(seen), unchanged.types_ahead(seen)
-        return permit._replace(expects=Expected(seen.screen, rows, not any_program, confirm))
+        permit.expects = Expected(seen.screen, rows, not any_program, confirm)
+        debug.log("last look: permits one write")
+        return permit
 
     def now(self) -> Call:
         """The call on a fresh look. The state is read first, so that the look comes last."""
@@ -111,6 +129,8 @@ class Channel:
             for key in [key for key, value in stored.items() if value is ...]:
                 del stored[key]
 
-    def fields(self) -> dict[str, Any]:
-        typing = {"delivery": self.delivery} if self.call.action in TYPING else {}
-        return {**self.seen.fields(), "id": self.call.id, **typing}
+    def receipt(self) -> Receipt:
+        """Ask for it after the gate has closed, since closing can add a warning."""
+        receipt = Receipt(**self.seen.fields(), id=self.call.id, warnings=self.warnings)
+        presses_keys = self.call.action.has(Trait.PRESSES_KEYS)
+        return receipt._replace(delivery=self.delivery) if presses_keys else receipt

@@ -12,9 +12,9 @@ from surrogate.observe.observation import Observation
 from surrogate.store.memory import Message
 from surrogate.system import polling
 
-DRAW_PATIENCE = 30.0  # for a paste to show in the box
-OTHER_TEXT_PATIENCE = 2.0  # a box that shows something else for this long will not show ours
-ENTER_GAPS = (0.7, 1.5, 3.0, 5.0)  # one Enter each, and how long its effect is awaited
+DRAW_PATIENCE = 30.0  # A paste gets this long to show in the box.
+OTHER_TEXT_PATIENCE = 2.0  # A box that shows other text for this long will not show ours.
+ENTER_GAPS = (0.7, 1.5, 3.0, 5.0)  # Each Enter gets this long to take effect.
 
 
 def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> None:
@@ -27,7 +27,7 @@ def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> Non
     except (NotSent, Ended, Refused):
         channel.remember({"staged": None})
         raise
-    except Error:  # only a part may have arrived, which `submit` must not take for a message
+    except Error:  # Only a part may have arrived, and `submit` must not take it for a message.
         channel.remember({"staged": {**ours, "is_message": False}})
         raise
     unchanged = polling.Steady()
@@ -65,7 +65,7 @@ def submit(channel: Channel, key: Stroke) -> None:
         return (
             _shows_elsewhere(channel, message)
             if ours["is_message"]
-            else channel.call.settings.probe
+            else channel.call.settings.typing.probe
         )
 
     channel.write(key)
@@ -92,7 +92,9 @@ def _shows_elsewhere(channel: Channel, message: Message) -> bool:
     from surrogate.observe import transcript
 
     seen = channel.seen
-    if channel.call.settings.probe and text.carries("".join(seen.screen.rows), message["id"]):
+    if channel.call.settings.typing.probe and text.carries(
+        "".join(seen.screen.rows), message["id"]
+    ):
         return True
     found = transcript.holding(
         seen.profile.transcript if seen.profile else "", seen.program.pid, message

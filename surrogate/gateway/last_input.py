@@ -4,6 +4,7 @@ from surrogate.audit.redact import redact
 from surrogate.gateway import recording
 from surrogate.gateway.channel import Channel
 from surrogate.model import keys
+from surrogate.model.actions import Trait
 from surrogate.observe import watermarks
 from surrogate.store.memory import Memory
 from surrogate.system import processes
@@ -11,7 +12,7 @@ from surrogate.system import processes
 LINE_CHARS = 8192
 
 
-def leave(channel: Channel, typed: str, also: Memory | None = None) -> None:
+def remember(channel: Channel, typed: str, also: Memory | None = None) -> None:
     """Call it just before the first write. Text that may be a secret waits for `add_text`."""
     call = channel.call
     seen, before = call.seen, call.memory
@@ -19,7 +20,7 @@ def leave(channel: Channel, typed: str, also: Memory | None = None) -> None:
     changes = Memory(escape=keys.unfinished_escape(unfinished), unsubmitted=None)
     if recording.is_withheld(call):
         changes.update({"mark": watermarks.make(seen.screen, "", before.get("mark")), "line": ""})
-        if call.action == "type" and not call.data.endswith(keys.ENTER):
+        if call.action.has(Trait.TYPES_TEXT) and not call.data.endswith(keys.ENTER):
             changes["unseen_line"] = seen.program.pid
     else:
         changes.update(_of_text(channel, typed))
@@ -29,16 +30,16 @@ def leave(channel: Channel, typed: str, also: Memory | None = None) -> None:
         changes["message"] = None
     if seen.at_prompt or call.data.endswith((keys.ENTER, keys.KILL_LINE)):
         changes.update({"edited": None, "unseen_line": None})
-    if not seen.profile and (call.caller.agent or before.get("agent_commands")):
+    if not seen.profile and (call.actor.agent or before.get("agent_commands")):
         from surrogate.observe import agent_commands
 
-        commands = agent_commands.with_input(before, seen, call.caller.agent, call.data)
+        commands = agent_commands.with_input(before, seen, call.actor.agent, call.data)
         changes["agent_commands"] = commands
     if job := before.get("job"):
-        from surrogate.verbs.waiting import command
+        from surrogate.gateway import job_ends
 
         # Input after a job's end starts something new, so the old result is no longer news.
-        ended = command.concluded(seen, job, timed=False)
+        ended = job_ends.concluded(call.context, seen, job, timed=False)
         changes["job"] = None if ended else {**job, "typed_into": True}
     channel.remember({**changes, **(also or {})})
 

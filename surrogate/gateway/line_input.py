@@ -14,10 +14,10 @@ from surrogate.observe.observation import Observation
 
 # Where typed text cannot be seen, Enter follows after this much time, and this much a character.
 BLIND_DELAY, BLIND_DELAY_PER_CHARACTER, LONGEST_BLIND_DELAY = 0.1, 0.001, 2.0
-READ_PATIENCE = 5.0  # for a program to take its input from the terminal
-BUSY_PATIENCE = 0.5  # for it to act on that input, which may be to exit
-ANSWER_PATIENCE = 1.0  # for a line editor to show a key
-ECHO_END = 200  # characters; the start of a longer text may have scrolled away
+READ_PATIENCE = 5.0  # A program gets this long to take its input from the terminal.
+BUSY_PATIENCE = 0.5  # It gets this long to act on that input, which may be to exit.
+ANSWER_PATIENCE = 1.0  # A line editor gets this long to show a key.
+ECHO_END = 200  # Only this many last characters count, since the start may have scrolled away.
 
 
 def is_echoed(before: Observation, now: Observation, typed: str) -> bool:
@@ -36,7 +36,7 @@ def await_echo(channel: Channel, before: Observation, typed: str) -> bool:
 
 def pause_before_enter(channel: Channel, before: Observation, typed: str) -> bool:
     """Some programs take an Enter in the same burst as text for a line break. True if it showed."""
-    if (fixed := channel.call.settings.enter_delay) is not None:
+    if (fixed := channel.call.settings.typing.enter_delay) is not None:
         time.sleep(fixed)
         channel.look()
     else:
@@ -47,15 +47,14 @@ def pause_before_enter(channel: Channel, before: Observation, typed: str) -> boo
     return is_echoed(before, channel.seen, typed)
 
 
-def press_enter(channel: Channel, enter: Stroke, typed: str) -> str | None:
-    """A warning, if the text was a single key that the program acted on without an Enter."""
+def press_enter(channel: Channel, enter: Stroke, typed: str) -> None:
+    """If the text was a single key that the program has already acted on, this only warns."""
     try:
         channel.write(enter)
     except Refused as refusal:
         if refusal.code != Changed.CODE or len(typed) != 1 or channel.seen.terminal.unread:
             raise
-        return f"no Enter was pressed, since {refusal.message}"
-    return None
+        channel.warnings.append(f"no Enter was pressed, since {refusal.message}")
 
 
 def may_mask(seen: Observation) -> bool:

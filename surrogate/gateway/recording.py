@@ -2,45 +2,59 @@
 
 from typing import Any
 
-from surrogate.api import this_process
 from surrogate.audit import entry as audit
+from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards import oversight
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
+from surrogate.model.actions import Trait
+from surrogate.model.errors import Error
 from surrogate.model.states import Status
 
-WITHHELD = "…"  # in place of a word of `send`
+WITHHELD = "…"  # The log has this in place of a word of `send`.
 
 
 def write(call: Call, decision: str, reason: str = "", echoed: bool = False, **more: Any) -> None:
     """`echoed` says that the screen has shown the text."""
-    caller, detail = call.caller, _detail(call, echoed)
+    actor, detail = call.actor, _detail(call, echoed)
     if decision in (audit.ATTEMPT, audit.DENY):
         more |= _particulars(call)
     if is_withheld(call) and not echoed and call.seen.status != Status.AWAITING_SECRET:
         more["detail_length"] = len(typed_text(call))
     entry = audit.Entry(
-        this_process.context(), call.id, call.action, call.seen.session, caller.session, detail
+        call.context, call.id, call.action, call.seen.session, actor.session, detail
     )
-    entry._replace(rights=caller.fields()).write(decision, reason, **more)
+    entry._replace(rights=actor.fields()).write(decision, reason, **more)
+
+
+def write_success(channel: Channel) -> None:
+    """The action is done, and must not be done again for a lost record. So that is a warning."""
+    call = channel.call
+    done = call._replace(seen=call.seen._replace(session=channel.seen.session))
+    try:
+        write(done, audit.ALLOW, echoed=channel.echoed, delivery=channel.delivery)
+    except Error as failure:
+        channel.warnings.append(failure.message)
 
 
 def is_withheld(call: Call) -> bool:
     """Whether the call has text that may be stored only once the screen has echoed it."""
-    return call.action in ("type", "send") and not call.seen.shows_input and bool(typed_text(call))
+    return call.action.adds_to_line and not call.seen.shows_input and bool(typed_text(call))
 
 
 def typed_text(call: Call) -> str:
-    if call.action != "send":
+    if not call.action.sends_raw_keys:
         return call.request.text
     return "".join(map(_spelled, call.request.words))
 
 
 def _detail(call: Call, echoed: bool) -> str:
     withheld = is_withheld(call) and not echoed
-    if call.seen.status == Status.AWAITING_SECRET or (withheld and call.action == "type"):
+    if call.seen.status == Status.AWAITING_SECRET or (
+        withheld and call.action.has(Trait.TYPES_TEXT)
+    ):
         return ""
-    if call.action != "send":
+    if not call.action.sends_raw_keys:
         return call.request.logged or call.request.text
     if withheld:
         return " ".join(WITHHELD if _spelled(word) else word for word in call.request.words)
@@ -58,8 +72,8 @@ def _particulars(call: Call) -> dict[str, Any]:
     more: dict[str, Any] = {"ui_hint": call.seen.kind}
     if call.seen.profile:
         more["agent_pid"] = call.seen.program.pid
-    if call.action == "answer" and call.seen.dialog:
-        more["dialog"] = call.seen.dialog.shown()
+    if call.action.has(Trait.ANSWERS) and call.seen.dialog:
+        more["dialog"] = str(call.seen.dialog.public())
     if oversight.is_agent_to_agent(call):
-        more["from_agent"] = call.caller.owner
+        more["from_agent"] = call.actor.owner
     return more

@@ -1,13 +1,16 @@
 """The programs that keep terminals alive. Everything that differs between them is in here."""
 
+import os
+import signal
 from collections.abc import Sequence
 from typing import Protocol
 
 from surrogate.hosts import naming
 from surrogate.hosts.tmux import INSTALL_TMUX
+from surrogate.model.actions import Trait
 from surrogate.model.errors import Error, Failed
 from surrogate.model.screen import Screen
-from surrogate.model.session import Listing, Permit, Session
+from surrogate.model.session import Permit, Session, Sessions
 from surrogate.model.settings import Settings
 from surrogate.store import memory
 from surrogate.system import notices
@@ -77,11 +80,31 @@ def sessions(settings: Settings) -> list[Session]:
             hung = failure
     if hung and not found:
         raise hung
-    listing = Listing(naming.with_aliases(found, memory.chosen_aliases(settings)))
+    listing = Sessions(naming.with_aliases(found, memory.chosen_aliases(settings)))
     if hung:
         listing.hung = hung.message
         notices.warn(f"{hung.message}, so its sessions are missing here")
     return listing
+
+
+def write(permit: Permit) -> None:
+    permit.use(Trait.PRESSES_KEYS)
+    of(permit.session).write(permit)
+
+
+def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
+    permit.use(Trait.STARTS)
+    of(permit.session).start(permit, argv, cwd)
+
+
+def kill(permit: Permit) -> None:
+    permit.use(Trait.KILLS)
+    of(permit.session).kill(permit)
+
+
+def interrupt(permit: Permit, process_group: int) -> None:
+    permit.use(Trait.SIGNALS)
+    os.killpg(process_group, signal.SIGINT)
 
 
 def find(settings: Settings, name: str) -> Session:

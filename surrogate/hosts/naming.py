@@ -8,7 +8,7 @@ import xxhash
 
 from surrogate.hosts.words import ADJECTIVES, NOUNS
 from surrogate.model.errors import BadInput, Failed, command
-from surrogate.model.session import Listing, Session
+from surrogate.model.session import Session, Sessions
 
 LONGEST_NAME = 48
 
@@ -60,7 +60,7 @@ def resolve(name: str, sessions: Sequence[Session]) -> Session:
             f"{name!r} fits {len(found)} sessions; name one of {listed}",
             next=[command("read", session.alias) for session in found],
         )
-    if isinstance(sessions, Listing) and sessions.hung:
+    if isinstance(sessions, Sessions) and sessions.hung:
         message = f"{sessions.hung}, and no other host has a session named {name!r}"
         raise Failed("unresponsive", message, next=[command("doctor")])
     message = f"no session is named {name!r}{_nearest(name, sessions)}"

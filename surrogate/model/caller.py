@@ -20,9 +20,10 @@ class Caller(NamedTuple):
     pid: int  # The process whose ancestors tell which session and which agent is calling.
     folder: str | None = None  # Its working folder, or None if that was deleted.
     at_terminal: bool = False
+    program: str = ""  # It was started by this path, which a scheduled job may use too.
     # The hosts and handles that its variables name. Variables can be stale, so these count last.
     claimed_sessions: tuple[tuple[str, str], ...] = ()
-    codex_thread: str = ""
+    thread: str = ""  # Under a daemon that several agents share, this tells which one calls.
     # This is called between the looks of a wait. It raises Cancelled if the caller has given up.
     check_cancelled: Callable[[], None] | None = None
 

@@ -1,5 +1,6 @@
 """Durations as people write them, and as listings show them."""
 
+import math
 import re
 
 from surrogate.model.errors import BadInput
@@ -14,6 +15,15 @@ def parse(text: str, bare_unit: float = 1.0) -> float:
     if not match or (match[2] and match[2] not in _UNITS):
         raise BadInput(f"{text!r} is not a duration; write one like 90, 500ms, 30s, 30min, 2h, 7d")
     return float(match[1]) * _UNITS.get(match[2], bare_unit)
+
+
+def seconds_of(duration: float | str) -> float:
+    """For the API, which takes a number of seconds or a text such as "30min"."""
+    if isinstance(duration, str):
+        return parse(duration)
+    if not (isinstance(duration, int | float) and 0 <= duration < math.inf):
+        raise BadInput(f"{duration!r} is not a duration; give 0 or more seconds")
+    return duration
 
 
 def show(seconds: float) -> str:

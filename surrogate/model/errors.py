@@ -4,19 +4,51 @@ import shlex
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
-from surrogate.model.result import Exit, Problem, Result
+from surrogate.model.results.base import Exit, Result
+from surrogate.model.results.session import Attempt
+from surrogate.model.states import Delivery
 
 
 class Error(Exception):
-    """An expected failure: a cause for people, a code for programs, and a way forward."""
+    """An expected failure.
+
+    Attributes:
+        code: The cause, for programs.
+        message: The cause, for people.
+        next: Ways forward, as shell commands that run as they stand.
+    """
 
     exit: ClassVar[int] = Exit.ERROR
 
     def __init__(self, code: str, message: str, next: Sequence[str] = ()) -> None:
         super().__init__(message)
-        self.code, self.message, self.next = code, message, next
-        self.fields: dict[str, Any] = {}
-        self.status = self.exit
+        self.code, self.message = code, message
+        self.next: Sequence[str] = tuple(next)
+        self._known: Result = Attempt()
+
+    @property
+    def id(self) -> str | None:
+        """The action's record in the audit log, or None if none was written."""
+        return getattr(self._known, "id", None)
+
+    @property
+    def delivery(self) -> Delivery:
+        """How much was typed. The call is safe to repeat only if this is `none`."""
+        return Delivery(getattr(self._known, "delivery", Delivery.NONE))
+
+    @property
+    def result(self) -> Result:
+        """All that is known, such as the output that a command gave before a timeout."""
+        return self._known._failed(self.exit, self.code, self.message, *self.next)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON that the command line prints with --json."""
+        return self.result.to_dict()
+
+    def _state_delivery(self) -> None:
+        """Put `id` and `delivery` into the JSON, even if they are still null and `none`."""
+        if isinstance(self._known, Attempt):
+            self._known = self._known._replace(id=self.id, delivery=self.delivery)
 
     def __str__(self) -> str:
         return self.message
@@ -28,9 +60,6 @@ class Error(Exception):
     @classmethod
     def _blank(cls) -> Self:
         return cls.__new__(cls)
-
-    def result(self) -> Result:
-        return Result("", self.fields, self.status, Problem(self.code, self.message), self.next)
 
 
 class Failed(Error):
@@ -101,6 +130,19 @@ class Interrupted(Failed):
 
     def __init__(self) -> None:
         super().__init__("interrupted", "surrogate was interrupted")
+
+
+def of(result: Result) -> Error | None:
+    """The error that a result stands for. A wait that ended at a question stands for none."""
+    classes = {
+        kind.exit: kind for kind in (Failed, BadInput, TimedOut, Refused, Unconfirmed, Ended)
+    }
+    if result.error is None or result._exit == Exit.WAITING:
+        return None
+    error = classes[result._exit]._blank()
+    Error.__init__(error, result.error.code, result.error.message, result.next)
+    error._known = result
+    return error
 
 
 def command(*words: str) -> str:

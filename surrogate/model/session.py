@@ -3,6 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from surrogate.model.actions import Action, Trait
+from surrogate.model.errors import Refused, command
+from surrogate.model.results.session import NameFields
 from surrogate.model.screen import Screen
 from surrogate.model.settings import Settings
 
@@ -12,37 +15,37 @@ PASTE_START, PASTE_END = b"\x1b[200~", b"\x1b[201~"
 class Session(NamedTuple):
     # The settings that it was listed under. Later calls about it need the same server and state.
     settings: Settings
-    host: str  # "tmux" or "zmx"
-    name: str  # what to call it; unique on its host
-    handle: str  # what the host calls it: a pane id or a zmx name
-    key: str  # its identity. Names and pane ids are reused; this is not
-    seed: str = ""  # what its alias is derived from
+    host: str
+    name: str  # This is unique on its host.
+    handle: str  # The host knows it by this pane id or zmx name.
+    key: str  # This is its identity. Names and pane ids are reused, but a key never is.
+    seed: str = ""  # Its alias is derived from this.
     other_names: tuple[str, ...] = ()
-    pid: int = 0  # the program on its terminal
+    pid: int = 0  # This is the first process on its terminal.
     created: float = 0.0
-    clients: int = 0  # people attached; bridges do not count
-    sweepable: bool = True  # false for a person's own tmux session
+    clients: int = 0  # This counts the people who are attached, and no bridges.
+    sweepable: bool = True  # A sweep never takes a person's own tmux session.
     responsive: bool = True
     input_off: bool = False
-    dead: bool = False  # tmux keeps showing a pane whose program has gone
+    dead: bool = False  # tmux can keep showing a pane whose program has gone.
     dead_status: int | None = None
     alias: str = ""
 
-    def fields(self) -> dict[str, str]:
+    def fields(self) -> NameFields:
         return {"session": self.name, "alias": self.alias, "host": self.host}
 
 
-class Listing(list[Session]):
+class Sessions(list[Session]):
     """The sessions of the hosts that answered."""
 
-    hung: str = ""  # what went wrong, if a host did not
+    hung: str = ""  # This says what went wrong, if a host did not answer.
 
 
 class Stroke(NamedTuple):
     """Bytes that go out in one write."""
 
     data: bytes
-    paste: bool = False  # inside bracketed-paste markers, if the program asked for them
+    paste: bool = False  # They go inside bracketed-paste markers, if the program asked for those.
 
     def bracketed(self) -> bytes:
         return PASTE_START + self.data + PASTE_END if self.paste else self.data
@@ -52,22 +55,38 @@ class Expected(NamedTuple):
     """What the last look saw. A host writes only while that still holds."""
 
     screen: Screen
-    rows: Sequence[int]  # those that the key depends on; if there are any, the cursor counts too
+    rows: Sequence[int]  # The key depends on these rows and, if there are any, on the cursor.
     same_program: bool
     # For a host that cannot check and write in one step: call it just before the first byte.
     confirm: Callable[[], None]
 
 
-class Permit(NamedTuple):
-    """Leave to make one change to one session. Only the guards make these."""
+class Permit:
+    """Leave to make one change to one session, for one logged action. Only the guards make one."""
 
-    session: Session
-    stroke: Stroke | None
-    bracketed_paste: bool = False  # whether the program is known to have asked for it
-    # The session's lock. The process that writes inherits it, so that if the sender is killed,
-    # the next one waits until the write is whole.
-    lock: tuple[int, ...] = ()
-    expects: Expected | None = None
+    def __init__(
+        self,
+        action: Action,
+        record_id: str,
+        session: Session,
+        stroke: Stroke | None = None,
+        bracketed_paste: bool = False,
+        lock: tuple[int, ...] = (),
+    ) -> None:
+        self.action, self.record_id, self.session, self.stroke = action, record_id, session, stroke
+        self.bracketed_paste = bracketed_paste  # The program is known to have asked for it.
+        # The process that writes inherits the session's lock. So if the sender is killed, the next
+        # one waits until the write is whole.
+        self.lock = lock
+        self.expects: Expected | None = None
+        self._is_used = False
+
+    def use(self, effect: Trait) -> None:
+        """Whatever makes a change calls this first. It lets one change of the right kind pass."""
+        if self._is_used or self.action.effect != effect:
+            message = f"the permit of `{self.action}` (id={self.record_id}) is not for this change"
+            raise Refused("no-permit", message, command("audit", "show", self.record_id))
+        self._is_used = True
 
     def confirm(self) -> None:
         if self.expects:

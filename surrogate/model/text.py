@@ -30,6 +30,8 @@ _BLANKS = "\u034f\u115f\u1160\u2028\u2029\u3164\uffa0"
 
 def checked(text: str) -> str:
     """The text, if it is within the limits for typing."""
+    if not isinstance(text, str):  # A Python caller may pass on a reply that was None.
+        raise BadInput(f"the text must be a str, not {type(text).__name__}")
     try:
         size = len(text.encode())
     except UnicodeEncodeError as error:

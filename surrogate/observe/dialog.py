@@ -1,9 +1,10 @@
 """Dialogs, found by shape: a list with a selected row, key hints, or a yes/no question."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from surrogate.agents.profile import Profile
+from surrogate.model.results import session as results
 from surrogate.model.screen import Screen
 from surrogate.observe import prompts
 from surrogate.observe.box import Box, is_rule
@@ -36,12 +37,9 @@ class Dialog(NamedTuple):
     context: str = ""  # The text above the dialog tells two identical dialogs apart.
     id: str = ""
 
-    def fields(self) -> dict[str, Any]:
-        choices = [{"number": choice.number, "label": choice.label} for choice in self.choices]
-        return {"id": self.id, "text": self.text, "choices": choices}
-
-    def shown(self) -> str:
-        return "\n".join([self.text, *(f"  {c.number}. {c.label}" for c in self.choices)])
+    def public(self) -> results.Dialog:
+        choices = [results.Choice(number=c.number, label=c.label) for c in self.choices]
+        return results.Dialog(id=self.id, text=self.text, choices=choices)
 
 
 class _Menu(NamedTuple):

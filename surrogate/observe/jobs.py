@@ -18,7 +18,7 @@ INTERRUPTED = 130
 _START = r"\033[2m[run %s]\033[m\n"
 _END = r"\n\033[2m[run %s: exit %s]\033[m\n"
 _CODE = r"(\d+)\]"
-MARK = r"\[run [0-9a-f]{12}(?:: exit \d+)?\]$"
+MARKER = r"\[run [0-9a-f]{12}(?:: exit \d+)?\]$"
 
 
 class Output(NamedTuple):
@@ -61,7 +61,7 @@ def shown(seen: Observation) -> list[str]:
     return unwrapped([*seen.screen.scrollback, *seen.screen.rows], seen.screen.width)
 
 
-def has_mark(lines: list[str], job_id: str) -> bool:
+def has_marker(lines: list[str], job_id: str) -> bool:
     return any(f"[run {job_id}" in line for line in lines)
 
 

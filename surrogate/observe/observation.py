@@ -1,8 +1,9 @@
 """One look at a session: what was seen, and what it was taken to mean."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from surrogate.agents.profile import Profile
+from surrogate.model.results.session import StateFields
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
@@ -46,7 +47,7 @@ class Observation(NamedTuple):
     def because(self, status: Status, rule: str) -> "Observation":
         return self._replace(status=status, status_rule=rule)
 
-    def fields(self) -> dict[str, Any]:
-        fields: dict[str, Any] = {**self.session.fields(), "ui_hint": self.kind}
-        dialog = {"dialog": self.dialog.fields()} if self.dialog else {}
-        return {**fields, "status": self.status, **dialog}
+    def fields(self) -> StateFields:
+        session = self.session
+        fields = StateFields(session=session.name, alias=session.alias, host=session.host, ui_hint=self.kind, status=self.status)
+        return {**fields, "dialog": self.dialog.public()} if self.dialog else fields

@@ -5,16 +5,23 @@ import re
 from contextlib import suppress
 from pathlib import Path
 from shutil import which
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import orjson
 
 from surrogate import hosts
-from surrogate.api import this_process
 from surrogate.fleet import last_sweep
 from surrogate.fleet.staleness import OLDER_THAN
+from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, command
-from surrogate.model.result import Exit, Problem, Result
+from surrogate.model.results.base import Exit
+from surrogate.model.results.machine import (
+    LastSweep,
+    Schedule,
+    Scheduled,
+    Unscheduled,
+)
+from surrogate.model.settings import Settings
 from surrogate.schedule import cron
 from surrogate.schedule.job import Job, planned
 from surrogate.schedule.managers import MANAGERS, Manager
@@ -32,140 +39,138 @@ class _StoredJob(TypedDict):
     every: int
 
 
-def install(older_than: str | None, every: str, scheduler: str | None) -> Result:
+def install(
+    context: Context, older_than: str | None, every: str, scheduler: str | None
+) -> Scheduled:
     if scheduler is not None and scheduler not in SCHEDULERS:
         raise BadInput(f"--scheduler is one of {', '.join(SCHEDULERS)}; not {scheduler!r}")
-    job = planned(OLDER_THAN if older_than is None else older_than, every)
-    name = scheduler or next((n for n, m in MANAGERS.items() if m.is_available()), "cron")
+    settings = context.settings
+    job = planned(context, OLDER_THAN if older_than is None else str(older_than), every)
+    name = scheduler or next((n for n, m in MANAGERS.items() if m.is_available(settings)), "cron")
+    result = Scheduled(
+        installed=name in MANAGERS,
+        scheduler=name,
+        every_seconds=job.every,
+        older_than=job.older_than,
+    )
     options = ["--older-than", job.older_than, "--every", every]
     by_cron = command("auto-prune", "install", *options, "--scheduler", "cron")
-    try:
-        result = _managed(name, job) if name in MANAGERS else _printed(name, job)
-    except Error as failure:
-        failure.next = [by_cron] if failure.code == "no-scheduler" else failure.next
-        raise
-    if name == "cron" and scheduler is None:
+    if name in MANAGERS:
+        try:
+            return _managed(settings, result, job)
+        except Error as failure:
+            failure.next = (by_cron,) if failure.code == "no-scheduler" else failure.next
+            raise
+    result = result._replace(command=cron.line(job) if name == "cron" else cron.bare_command(job))
+    if scheduler is None:
         message = "there is no systemd user manager or launchd here, so nothing is scheduled yet"
-        problem = Problem("no-scheduler", message)
-        result = result._replace(exit=Exit.USAGE, error=problem, next=[by_cron])
-    return result.adding(scheduler=name, every_seconds=job.every, older_than=job.older_than)
+        return result._failed(Exit.USAGE, "no-scheduler", message, by_cron)
+    return result
 
 
-def status() -> Result:
-    name = next(iter(_with_files()), None)
-    job = _recorded() if name else None
-    line = None if name else cron.installed_line()
-    last = last_sweep.load()
-    problem = _problem(MANAGERS[name], job) if name else None
-    if not problem and (name or line) and last and not last["ok"]:
+def status(context: Context) -> Schedule:
+    settings = context.settings
+    name = next(iter(_with_files(settings)), None)
+    job = _recorded(settings) if name else None
+    line = None if name else cron.installed_line(settings)
+    last, installed = last_sweep.load(settings), bool(name or line)
+    problem = _problem(settings, MANAGERS[name], job) if name else None
+    if not problem and installed and last and not last["ok"]:
         problem = f"the last sweep failed: {last['error']}"
-    fields: dict[str, Any] = {
-        "installed": bool(name or line),
-        "scheduler": "cron" if line else name,
-        "every_seconds": job.every if job else None,
-        "older_than": job.older_than if job else None,
-        "files": [str(path) for path in MANAGERS[name].paths()] if name else [],
-        "last_result": last,
-        "problem": problem,
-    }
-    if name:
-        lines = [f"auto-prune is installed: {_described(name, job) if job else name}"]
-    else:
-        lines = [f"auto-prune is in the crontab: {line}" if line else "auto-prune is not installed"]
-    if last:
-        outcome = f"pruned {last['pruned']} session(s)" if last["ok"] else "failed"
-        lines.append(f"last run: {last['ts']}, {outcome}")
-    elif damage := last_sweep.damage():
-        lines.append(f"last run: unknown, since {damage}")
-    elif name or line:
-        lines.append("last run: none yet")
-    if problem:
-        lines.append(f"problem: {problem}")
-    fix = [command("auto-prune", "install")] if problem or not fields["installed"] else []
-    return Result("\n".join(lines), fields, next=fix)
+    return Schedule(
+        installed=installed,
+        scheduler="cron" if line else name,
+        every_seconds=job.every if job else None,
+        older_than=job.older_than if job else None,
+        files=[str(path) for path in MANAGERS[name].paths(settings)] if name else [],
+        last_result=last
+        and LastSweep(ts=last["ts"], ok=last["ok"], pruned=last["pruned"], error=last["error"]),
+        problem=problem,
+        next=[command("auto-prune", "install")] if problem or not installed else [],
+        _crontab_line=line,
+        _last_result_damage=last_sweep.damage(settings),
+    )
 
 
-def disable() -> Result:
-    removed = [str(p) for manager in MANAGERS.values() for p in manager.paths() if p.exists()]
-    warnings = [warning for name in _with_files() for warning in _remove(MANAGERS[name])]
-    _record_file().unlink(missing_ok=True)
-    last_sweep.forget()
-    if cron.installed_line():
+def disable(context: Context) -> Unscheduled:
+    settings = context.settings
+    removed = [
+        str(p) for manager in MANAGERS.values() for p in manager.paths(settings) if p.exists()
+    ]
+    warnings = [
+        warning for name in _with_files(settings) for warning in _remove(settings, MANAGERS[name])
+    ]
+    _record_file(settings).unlink(missing_ok=True)
+    last_sweep.forget(settings)
+    if cron.installed_line(settings):
         warnings.append("your crontab still runs auto-prune; remove its line with `crontab -e`")
-    text = "\n".join(f"removed {path}" for path in removed) or "auto-prune had nothing installed"
-    return Result(text, {"removed": removed}, warnings=warnings)
+    return Unscheduled(removed=removed, warnings=warnings)
 
 
-def _printed(name: str, job: Job) -> Result:
-    line = cron.line(job) if name == "cron" else cron.bare_command(job)
-    notes = ["add this line to your crontab with `crontab -e`"] if name == "cron" else []
-    return Result(line, {"installed": False, "command": line}, notes=notes)
-
-
-def _managed(name: str, job: Job) -> Result:
-    manager = MANAGERS[name]
-    wanted = dict(zip(manager.paths(), manager.contents(job), strict=True))
-    wanted[_record_file()] = orjson.dumps(job._asdict())
+def _managed(settings: Settings, planned: Scheduled, job: Job) -> Scheduled:
+    manager = MANAGERS[planned.scheduler]
+    wanted = dict(zip(manager.paths(settings), manager.contents(job), strict=True))
+    wanted[_record_file(settings)] = orjson.dumps(job._asdict())
     before = {path: path.read_bytes() if path.exists() else None for path in wanted}
     changed = before != wanted
     try:
         for path, content in wanted.items():
             if content != before[path]:
                 paths.replace_file(path, content, 0o644)
-        if not manager.only_writes() and (changed or not manager.is_running()):
-            manager.start()
+        if not manager.only_writes(settings) and (changed or not manager.is_running(settings)):
+            manager.start(settings)
     except (Error, OSError):
-        _restore(manager, before)
+        _restore(settings, manager, before)
         raise
-    others = [MANAGERS[other] for other in _with_files() if other != name]
-    warnings = [warning for other in others for warning in _remove(other)]
-    files = [str(path) for path in manager.paths()]
-    done = "written, but not started" if manager.only_writes() else "installed"
-    lines = [f"auto-prune is {'' if changed else 'already '}{done}: {_described(name, job)}"]
-    fields = {"installed": True, "changed": changed, "files": files}
-    return Result("\n  ".join([*lines, *files]), fields, warnings=warnings)
+    others = [MANAGERS[other] for other in _with_files(settings) if other != planned.scheduler]
+    return planned._replace(
+        changed=changed,
+        files=[str(path) for path in manager.paths(settings)],
+        warnings=[warning for other in others for warning in _remove(settings, other)],
+        _started=not manager.only_writes(settings),
+    )
 
 
-def _restore(manager: Manager, before: dict[Path, bytes | None]) -> None:
+def _restore(settings: Settings, manager: Manager, before: dict[Path, bytes | None]) -> None:
     """After a failed install, the earlier schedule stands, or none."""
-    if not any(before[path] for path in manager.paths()):
-        _remove(manager)
+    if not any(before[path] for path in manager.paths(settings)):
+        _remove(settings, manager)
     for path, content in before.items():
         if content is None:
             path.unlink(missing_ok=True)
         else:
             paths.replace_file(path, content, 0o644)
-    if all(before.values()) and not manager.only_writes():
+    if all(before.values()) and not manager.only_writes(settings):
         with suppress(Error):
-            manager.start()
+            manager.start(settings)
 
 
-def _remove(manager: Manager) -> list[str]:
+def _remove(settings: Settings, manager: Manager) -> list[str]:
     """Returns warnings. The files go even if the scheduler cannot be reached."""
     warnings = []
     try:
-        manager.stop()
+        manager.stop(settings)
     except Error as failure:
         warnings.append(f"the job may stay loaded until you log out: {failure.message}")
-    for path in manager.paths():
+    for path in manager.paths(settings):
         path.unlink(missing_ok=True)
     return warnings
 
 
-def _problem(manager: Manager, job: Job | None) -> str | None:
-    if missing := [path for path in manager.paths() if not path.exists()]:
+def _problem(settings: Settings, manager: Manager, job: Job | None) -> str | None:
+    if missing := [path for path in manager.paths(settings) if not path.exists()]:
         return f"{missing[0]} is gone"
     if job is None:
-        return f"{_record_file()} is gone or damaged"
-    for path, content in zip(manager.paths(), manager.contents(job), strict=True):
+        return f"{_record_file(settings)} is gone or damaged"
+    for path, content in zip(manager.paths(settings), manager.contents(job), strict=True):
         if _is_damaged(path.read_bytes(), content):
             return f"{path} is damaged"
     if not os.access(job.executable, os.X_OK):
         return f"the job's executable is gone: {job.executable}"
     for host in hosts.NAMES:
-        if which(host) and not which(host, path=job.environment["PATH"]):
+        if settings.which(host) and not which(host, path=job.environment["PATH"]):
             return f"{host} is not on the job's PATH"
-    if not manager.only_writes() and not manager.is_running():
+    if not manager.only_writes(settings) and not manager.is_running(settings):
         return "the job is written, but its scheduler is not running it"
     return None
 
@@ -175,18 +180,14 @@ def _is_damaged(found: bytes, written: bytes) -> bool:
     return b"\0" in found or (written.startswith(found) and found.strip() != written.strip())
 
 
-def _described(name: str, job: Job) -> str:
-    unit, seconds = next(u for u in (("h", 3600), ("min", 60), ("s", 1)) if job.every % u[1] == 0)
-    quiet = job.older_than if job.older_than[-1].isalpha() else f"{job.older_than}h"
-    return f"{name}, every {job.every // seconds}{unit}, for sessions quiet for {quiet}"
+def _with_files(settings: Settings) -> list[str]:
+    return [
+        name for name, manager in MANAGERS.items() if any(map(Path.exists, manager.paths(settings)))
+    ]
 
 
-def _with_files() -> list[str]:
-    return [name for name, manager in MANAGERS.items() if any(map(Path.exists, manager.paths()))]
-
-
-def _recorded() -> Job | None:
-    found = state_files.read_if_whole(_record_file(), _StoredJob)
+def _recorded(settings: Settings) -> Job | None:
+    found = state_files.read_if_whole(_record_file(settings), _StoredJob)
     if not found or "PATH" not in found["environment"]:
         return None
     job = Job._make(dict(found)[field] for field in Job._fields)
@@ -195,5 +196,5 @@ def _recorded() -> Job | None:
     return job if job.older_than and job.every > 0 and not has_controls else None
 
 
-def _record_file() -> Path:
-    return this_process.settings().state_dir / "auto-prune.json"
+def _record_file(settings: Settings) -> Path:
+    return settings.state_dir / "auto-prune.json"

@@ -1,11 +1,10 @@
 """A crontab line, and the bare command. Surrogate prints them, and never edits a crontab."""
 
 import shlex
-from shutil import which
 
-from surrogate.api import this_process
 from surrogate.fleet import last_sweep
 from surrogate.model.errors import BadInput
+from surrogate.model.settings import Settings
 from surrogate.schedule.job import Job
 from surrogate.system import programs
 
@@ -21,11 +20,11 @@ def line(job: Job) -> str:
     return f"{_times(job.every)} {' '.join(map(_quoted, _words(job)))} >/dev/null"
 
 
-def installed_line() -> str | None:
+def installed_line(settings: Settings) -> str | None:
     """The line that the user has put in their crontab, if any."""
     listing = (
-        programs.run(["crontab", "-l"], env=this_process.settings().environment).out
-        if which("crontab")
+        programs.run(["crontab", "-l"], env=settings.environment).out
+        if settings.which("crontab")
         else ""
     )
     lines = (row.strip() for row in listing.splitlines())

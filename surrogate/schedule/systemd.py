@@ -1,17 +1,14 @@
 """A systemd user timer."""
 
-import os
-import sys
 from pathlib import Path
-from shutil import which
 
-from surrogate.api import this_process
 from surrogate.model.errors import BadInput, Error
+from surrogate.model.settings import Settings
 from surrogate.schedule.job import Job
-from surrogate.system import programs
+from surrogate.system import machine, programs
 
 SERVICE, TIMER = "surrogate-auto-prune.service", "surrogate-auto-prune.timer"
-FIRST_RUN = 300  # seconds after the timer starts, at the latest
+FIRST_RUN = 300  # The first sweep comes at most so many seconds after the timer starts.
 
 # A oneshot service has no timeout unless given one, and a stuck one would block every later run.
 _SERVICE = """\
@@ -39,8 +36,8 @@ WantedBy=timers.target
 """
 
 
-def paths() -> list[Path]:
-    return [_folder() / SERVICE, _folder() / TIMER]
+def paths(settings: Settings) -> list[Path]:
+    return [_folder(settings) / SERVICE, _folder(settings) / TIMER]
 
 
 def contents(job: Job) -> list[bytes]:
@@ -54,36 +51,36 @@ def contents(job: Job) -> list[bytes]:
     return [service.encode(), timer.encode()]
 
 
-def only_writes() -> bool:
-    return os.environ.get("SURROGATE_AUTO_PRUNE_NO_SYSTEMCTL") == "1"
+def only_writes(settings: Settings) -> bool:
+    return settings.environment.get("SURROGATE_AUTO_PRUNE_NO_SYSTEMCTL") == "1"
 
 
-def is_available() -> bool:
-    if only_writes():
-        return sys.platform != "darwin"
-    return _succeeds("show-environment")  # containers and WSL have systemctl, but no user manager
+def is_available(settings: Settings) -> bool:
+    if only_writes(settings):
+        return not machine.IS_MACOS
+    return _succeeds(settings, "show-environment")  # Containers have systemctl, but no manager.
 
 
-def is_running() -> bool:
-    return _succeeds("is-active", TIMER)
+def is_running(settings: Settings) -> bool:
+    return _succeeds(settings, "is-active", TIMER)
 
 
-def start() -> None:
-    _systemctl("daemon-reload")
-    _systemctl("enable", "--now", TIMER)
-    _systemctl("restart", TIMER)  # one that was running keeps its old interval
+def start(settings: Settings) -> None:
+    _systemctl(settings, "daemon-reload")
+    _systemctl(settings, "enable", "--now", TIMER)
+    _systemctl(settings, "restart", TIMER)  # A timer that was running keeps its old interval.
 
 
-def stop() -> None:
+def stop(settings: Settings) -> None:
     try:
-        if not only_writes():
-            _systemctl("disable", "--now", TIMER)
+        if not only_writes(settings):
+            _systemctl(settings, "disable", "--now", TIMER)
     finally:
-        (_folder() / "timers.target.wants" / TIMER).unlink(missing_ok=True)
+        (_folder(settings) / "timers.target.wants" / TIMER).unlink(missing_ok=True)
 
 
-def _folder() -> Path:
-    return this_process.settings().config_home / "systemd" / "user"
+def _folder(settings: Settings) -> Path:
+    return settings.config_home / "systemd" / "user"
 
 
 def _quoted(word: str) -> str:
@@ -91,20 +88,18 @@ def _quoted(word: str) -> str:
     return f'"{escaped}"'
 
 
-def _succeeds(*arguments: str) -> bool:
+def _succeeds(settings: Settings, *arguments: str) -> bool:
     try:
-        _systemctl(*arguments)
+        _systemctl(settings, *arguments)
     except Error:
         return False
     return True
 
 
-def _systemctl(*arguments: str) -> None:
-    if not which("systemctl"):
+def _systemctl(settings: Settings, *arguments: str) -> None:
+    if not settings.which("systemctl"):
         raise BadInput("systemctl is not on PATH", "no-scheduler")
-    done = programs.run(
-        ["systemctl", "--user", *arguments], env=this_process.settings().environment
-    )
+    done = programs.run(["systemctl", "--user", *arguments], env=settings.environment)
     if done.status:
         message = f"systemctl --user {arguments[0]} failed: {done.err.strip() or done.status}"
         raise BadInput(message, "no-scheduler")

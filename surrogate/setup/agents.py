@@ -11,7 +11,9 @@ from surrogate.agents import folders
 from surrogate.agents.parts import Setup
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
-from surrogate.model.result import Result
+from surrogate.model.results.machine import (
+    AgentSetup,
+)
 from surrogate.system import paths
 
 _SKILL, _BACKUP = "SKILL.md", "SKILL.md.before-setup"
@@ -20,7 +22,7 @@ _SKILL, _BACKUP = "SKILL.md", "SKILL.md.before-setup"
 _USED_BY = ".installed-for-"
 
 
-def install(context: Context, agent: str) -> Result:
+def install(context: Context, agent: str) -> AgentSetup:
     setup = _setup_of(agent)
     folder = setup.skills(context) / "surrogate"
     files, warnings = setup.hook.install(context) if setup.hook else ([], [])
@@ -31,13 +33,12 @@ def install(context: Context, agent: str) -> Result:
     paths.replace_file(skill, content, 0o644)
     (folder / f"{_USED_BY}{agent}").touch()
     files.insert(0, skill)
-    lines = [f"set up {agent}:", *(f"  {file}" for file in files)]
-    advice = setup.advice
-    fields = {"agent": agent, "files": [*map(str, files)], "optional": advice}
-    return Result("\n".join([*lines, advice] if advice else lines), fields, warnings=warnings)
+    return AgentSetup(
+        agent=agent, files=[*map(str, files)], optional=setup.advice, warnings=warnings
+    )
 
 
-def remove(context: Context, agent: str) -> Result:
+def remove(context: Context, agent: str) -> AgentSetup:
     setup = _setup_of(agent)
     folder = setup.skills(context) / "surrogate"
     files = setup.hook.remove(context) if setup.hook else []
@@ -48,10 +49,13 @@ def remove(context: Context, agent: str) -> Result:
     if was_set_up and not others:
         _remove_skill(folder)
         files.append(folder / _SKILL)
-    lines = [f"removed surrogate from {agent}" if was_set_up or files else f"{agent} is not set up"]
-    lines += [f"  {file}" for file in files]
-    lines += [f"the skill stays in {folder} for {other}" for other in others]
-    return Result("\n".join(lines), {"agent": agent, "files": [*map(str, files)]})
+    return AgentSetup(
+        agent=agent,
+        files=[*map(str, files)],
+        _was_set_up=was_set_up or bool(files),
+        _skill_folder=str(folder),
+        _still_used_by=others,
+    )
 
 
 def _remove_skill(folder: Path) -> None:

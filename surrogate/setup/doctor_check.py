@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-OK, OFF, FAIL = "ok", "off", "fail"  # off: optional, and not in use
+OK, OFF, FAIL = "ok", "off", "fail"  # A part that is off is optional, and not in use.
 
 
 class Check(NamedTuple):
     status: str
     detail: str
-    fix: str = ""  # for a person
-    next: str = ""  # the same as a command, where one does it
+    fix: str = ""  # This tells a person what to do.
+    next: str = ""  # This is the same as a command, if one does it.
 
 
 def failed(detail: str, *, fix: str = "", run: str = "") -> Check:

@@ -6,23 +6,28 @@ import tempfile
 from pathlib import Path
 
 from surrogate.model.errors import Failed
-from surrogate.model.result import Exit
+from surrogate.model.results.base import Exit
+from surrogate.model.settings import Settings
 from surrogate.setup.doctor_check import OK, Check
 from surrogate.system import programs
 from surrogate.system.jsonl import Record, parsed
 
 FIX = "mend any failure above; otherwise reinstall this host"
-PATIENCE = 15  # seconds for each step
+PATIENCE = 15  # Each step gets so many seconds.
 
 _NAME = "doctor"
 # Each of these leads to the user's sessions, settings or start-up files.
 _PERSONAL = ("TMUX", "ZMX_", "XDG_", "CODEX_", "ENV", "BASH_ENV", "PS1")
 
 
-def on(host: str) -> Check:
+def on(settings: Settings, host: str) -> Check:
     # In /tmp, since a socket's path has a length limit.
     with tempfile.TemporaryDirectory(prefix="sg", dir="/tmp", ignore_cleanup_errors=True) as folder:
-        env = {key: value for key, value in os.environ.items() if not key.startswith(_PERSONAL)}
+        env = {
+            key: value
+            for key, value in settings.environment.items()
+            if not key.startswith(_PERSONAL)
+        }
         env |= {"HOME": folder, "TMUX_TMPDIR": folder, "ZMX_DIR": f"{folder}/zmx"}
         env |= {"SHELL": "/bin/sh", "SURROGATE_AUDIT_FILE": f"{folder}/audit.jsonl"}
         try:
@@ -57,5 +62,5 @@ def _step(env: dict[str, str], *words: str, expected: int = Exit.DONE) -> Record
 def _end_sessions(folder: Path, env: dict[str, str]) -> None:
     if (folder / "zmx" / _NAME).exists():
         programs.run(["zmx", "kill", _NAME], env=env)
-    for socket in folder.glob("tmux-*/*"):  # a bridge has a server too
+    for socket in folder.glob("tmux-*/*"):  # A bridge has a server too.
         programs.run(["tmux", "-S", str(socket), "kill-server"], env=env)

@@ -5,17 +5,22 @@ import re
 import shlex
 import stat
 from pathlib import Path
-from shutil import rmtree, which
+from shutil import rmtree
 
-from surrogate.api import this_process
-from surrogate.model.errors import Failed, command
-from surrogate.model.result import Exit, Problem, Result
+from surrogate.model.caller import Context
+from surrogate.model.errors import BadInput, Failed, command
+from surrogate.model.results.base import Exit
+from surrogate.model.results.machine import (
+    RcFileState,
+    ShellSetup,
+)
+from surrogate.model.settings import Settings
 from surrogate.setup import shell_block
 from surrogate.setup.shell_block import RcFile
 from surrogate.store import conf
 from surrogate.system import paths
 
-MODES = ("commands", "all")  # the first is the default
+MODES = ("commands", "all")  # The first is the default.
 
 _KEY = "SURROGATE_SHELL_COMMANDS"
 _SCRIPTS = ("session.sh", "surrogate.sh", "surrogate.fish")
@@ -23,92 +28,101 @@ _SCRIPTS = ("session.sh", "surrogate.sh", "surrogate.fish")
 _UNWRAPPABLE = {"zmx", "tmux", "command", "builtin", "test", "set", "unset", "eval", "exec", "exit"}
 
 
-def install(mode: str) -> Result:
-    files = _rc_files()
-    wanted = {file: file.with_block(_body(shell, mode)) for shell, file in files.items()}
+def shell_setup(context: Context, action: str, mode: str | None) -> ShellSetup:
+    settings = context.settings
+    if mode is not None and mode not in MODES:
+        raise BadInput(f"--mode is commands or all, not {mode!r}")
+    if action == "uninstall":
+        return uninstall(settings)
+    if action == "check":
+        return check(settings, mode)
+    if action not in ("install", "show"):
+        raise BadInput(f"the action is install, uninstall, show or check, not {action!r}")
+    return (install if action == "install" else show)(settings, mode or MODES[0])
+
+
+def install(settings: Settings, mode: str) -> ShellSetup:
+    files = _rc_files(settings)
+    wanted = {file: file.with_block(_body(settings, shell, mode)) for shell, file in files.items()}
     if not wanted:
         raise Failed("no-shell", "none of bash, zsh and fish is on PATH")
     changes = {file: content for file, content in wanted.items() if content != file.content}
     _require_writable(list(changes))
-    for name in _SCRIPTS:  # a copy, so that shells do not depend on where the package lives
-        paths.replace_file(_folder() / name, _shipped(name), 0o644)
+    for name in _SCRIPTS:  # With a copy, shells do not depend on where the package lives.
+        paths.replace_file(_folder(settings) / name, _shipped(name), 0o644)
     for file, content in changes.items():
         if file.content is not None and not file.span:
             paths.replace_file(_backup(file), file.content)
         _write(file, content)
     states = {file: "installed" if file in changes else "up to date" for file in wanted}
-    return _report(states, mode=mode)._replace(notes=["It takes effect in new terminals."])
+    return _report(states)._replace(mode=mode)
 
 
-def uninstall() -> Result:
-    files = [file for file in _rc_files().values() if file.span]
+def uninstall(settings: Settings) -> ShellSetup:
+    files = [file for file in _rc_files(settings).values() if file.span]
     _require_writable(files)
     for file in files:
         content, backup = file.without_block(), _backup(file)
         _write(file, content)
         if backup.is_file() and backup.read_bytes() == content:
             backup.unlink()
-    rmtree(_folder(), ignore_errors=True)
-    result = _report(dict.fromkeys(files, "removed"))
-    return result if files else result._replace(text="The shell block is not installed.")
+    rmtree(_folder(settings), ignore_errors=True)
+    return _report(dict.fromkeys(files, "removed"))
 
 
-def show(mode: str) -> Result:
+def show(settings: Settings, mode: str) -> ShellSetup:
     blocks = {
-        str(file.path): shell_block.marked(_body(shell, mode)).decode(errors="replace")
-        for shell, file in _rc_files().items()
+        str(file.path): shell_block.marked(_body(settings, shell, mode)).decode(errors="replace")
+        for shell, file in _rc_files(settings).items()
     }
-    text = "\n".join(f"# For {path}:\n{block}" for path, block in blocks.items())
-    return Result(text.rstrip(), {"mode": mode, "blocks": blocks})
+    return ShellSetup(mode=mode, blocks=blocks)
 
 
-def check(mode: str | None = None) -> Result:
+def check(settings: Settings, mode: str | None = None) -> ShellSetup:
     """Whether installing, in this mode or else the installed one, would change nothing."""
-    files = _rc_files()
+    files = _rc_files(settings)
     installed = any(file.span for file in files.values())
     wraps_all = any(re.search(rb"(?m) all\r?$", file.block) for file in files.values())
     mode = mode or ("all" if wraps_all else MODES[0])
-    states = {file: _state(file, _body(shell, mode)) for shell, file in files.items()}
-    result = _report(states, mode=mode, installed=installed)
+    states = {
+        file: _state(settings, file, _body(settings, shell, mode)) for shell, file in files.items()
+    }
+    result = _report(states)._replace(mode=mode, installed=installed)
     behind = [str(file.path) for file, state in states.items() if state != "up to date"]
     if installed and not behind:
         return result
     cause = f"missing or out of date in {', '.join(behind)}" if installed else "not installed"
-    return result._replace(
-        exit=Exit.ERROR,
-        error=Problem("shell-block", f"the shell block is {cause}"),
-        next=[command("shell-setup", "--install", "--mode", mode)],
-    )
+    way = command("shell-setup", "--install", "--mode", mode)
+    return result._failed(Exit.ERROR, "shell-block", f"the shell block is {cause}", way)
 
 
-def _state(file: RcFile, body: bytes) -> str:
+def _state(settings: Settings, file: RcFile, body: bytes) -> str:
     if not file.span:
         return "not installed"
-    copies = (_folder() / name for name in _SCRIPTS)
+    copies = (_folder(settings) / name for name in _SCRIPTS)
     current = all(copy.is_file() and copy.read_bytes() == _shipped(copy.name) for copy in copies)
     return "up to date" if current and file.with_block(body) == file.content else "out of date"
 
 
-def _report(states: dict[RcFile, str], **fields: object) -> Result:
-    text = "\n".join(f"{file.path}: {state}" for file, state in states.items())
-    files = [{"path": str(file.path), "state": state} for file, state in states.items()]
-    return Result(text, {**fields, "files": files})
+def _report(states: dict[RcFile, str]) -> ShellSetup:
+    files = [RcFileState(path=str(file.path), state=state) for file, state in states.items()]
+    return ShellSetup(files=files)
 
 
-def _rc_files() -> dict[str, RcFile]:
+def _rc_files(settings: Settings) -> dict[str, RcFile]:
     """Of each shell that is installed, or that still has the block."""
     places = {
-        "bash": Path.home() / ".bashrc",
-        "zsh": Path(os.environ.get("ZDOTDIR") or Path.home()) / ".zshrc",
-        "fish": this_process.settings().config_home / "fish" / "config.fish",
+        "bash": settings.home / ".bashrc",
+        "zsh": Path(settings.environment.get("ZDOTDIR") or settings.home) / ".zshrc",
+        "fish": settings.config_home / "fish" / "config.fish",
     }
     files = {shell: shell_block.read(path) for shell, path in places.items()}
-    return {shell: file for shell, file in files.items() if file.span or which(shell)}
+    return {shell: file for shell, file in files.items() if file.span or settings.which(shell)}
 
 
-def _body(shell: str, mode: str) -> bytes:
-    folder = _spelled(_folder(), shell)
-    arguments = " ".join([folder, mode, *(_programs() if mode == "commands" else ())])
+def _body(settings: Settings, shell: str, mode: str) -> bytes:
+    folder = _spelled(settings, _folder(settings), shell)
+    arguments = " ".join([folder, mode, *(_programs(settings) if mode == "commands" else ())])
     if shell == "fish":
         snippet = f"{folder}/surrogate.fish"
         return os.fsencode(f"if test -r {snippet}\n    source {snippet} {arguments}\nend\n")
@@ -116,16 +130,16 @@ def _body(shell: str, mode: str) -> bytes:
     return os.fsencode(f"if [ -r {snippet} ]; then\n  . {snippet} {arguments}\nfi\n")
 
 
-def _spelled(path: Path, shell: str) -> str:
+def _spelled(settings: Settings, path: Path, shell: str) -> str:
     """From $HOME where it can be, since one rc file often serves several machines."""
-    at_home = path.is_relative_to(Path.home())
-    rest = str(path.relative_to(Path.home()) if at_home else path)
+    at_home = path.is_relative_to(settings.home)
+    rest = str(path.relative_to(settings.home) if at_home else path)
     quoted = shlex.quote(rest.replace("\\", "\\\\") if shell == "fish" else rest)
     return f'"$HOME"/{quoted}' if at_home else quoted
 
 
-def _programs() -> list[str]:
-    setting = conf.read(this_process.settings().config_dir / "shell.conf", [_KEY]).get(_KEY)
+def _programs(settings: Settings) -> list[str]:
+    setting = conf.read(settings.config_dir / "shell.conf", [_KEY]).get(_KEY)
     setting = setting or conf.read(paths.shipped("shell-setup") / "shell.conf", [_KEY])[_KEY]
     names = setting.value.replace(",", " ").split()
     # These become function names in the rc file, so nothing that a shell would interpret passes.
@@ -136,8 +150,8 @@ def _programs() -> list[str]:
     return names
 
 
-def _folder() -> Path:
-    return this_process.settings().data_dir / "shell"
+def _folder(settings: Settings) -> Path:
+    return settings.data_dir / "shell"
 
 
 def _shipped(name: str) -> bytes:
@@ -156,10 +170,10 @@ def _require_writable(files: list[RcFile]) -> None:
 
 
 def _write(file: RcFile, content: bytes | None) -> None:
-    target = file.path.resolve()  # a link into a dotfiles repository stays a link
+    target = file.path.resolve()  # A link into a dotfiles repository must stay a link.
     if content is None:
         target.unlink()
         return
     mode = 0o644 if file.content is None else stat.S_IMODE(target.stat().st_mode)
     paths.replace_file(target, content, mode)
-    target.chmod(mode)  # whatever the umask
+    target.chmod(mode)  # The umask may have taken some bits away.

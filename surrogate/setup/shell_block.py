@@ -15,8 +15,8 @@ _ENDED_LINE = b"# It also ended the line above.\n"
 
 class RcFile(NamedTuple):
     path: Path
-    content: bytes | None  # None: there is no such file
-    span: tuple[int, int] | None  # of the block
+    content: bytes | None  # This is None if there is no such file.
+    span: tuple[int, int] | None  # The block starts and ends here.
 
     @property
     def block(self) -> bytes:

@@ -6,8 +6,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NotRequired, Required, TypedDict
 
+from surrogate.model.actions import Trait
 from surrogate.model.errors import Error
-from surrogate.model.session import Session
+from surrogate.model.session import Permit, Session
 from surrogate.model.settings import Settings
 from surrogate.store import state_files
 
@@ -195,9 +196,10 @@ def chosen_aliases(settings: Settings) -> dict[str, str]:
     return _aliases_or_copies(settings)
 
 
-def choose_alias(session: Session, alias: str, check: Callable[[dict[str, str]], None]) -> None:
+def choose_alias(permit: Permit, alias: str, check: Callable[[dict[str, str]], None]) -> None:
     """Store an alias. `check` gets the aliases in use under the lock, and may raise to refuse."""
-    settings = session.settings
+    permit.use(Trait.RENAMES)
+    session, settings = permit.session, permit.session.settings
     with state_files.locked(_aliases_file(settings)):
         aliases = _aliases_or_copies(settings)
         check(aliases)

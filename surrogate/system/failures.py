@@ -1,4 +1,4 @@
-"""Any exception as a Error, so that a receipt can go with it."""
+"""Any exception as an Error, so that a receipt can go with it."""
 
 from surrogate.model.errors import Error, Failed, Interrupted
 from surrogate.model.settings import Settings

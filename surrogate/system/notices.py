@@ -1,4 +1,4 @@
-"""Warnings that arise deep inside a call, and that its front end adds to the result."""
+"""Warnings that arise deep inside a call, and that the Client adds to the result."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

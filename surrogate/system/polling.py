@@ -1,47 +1,49 @@
 """The one wait loop. It looks often at first and then seldom, so waits are prompt and cheap."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
 
+# All times are in seconds.
 SHORTEST_GAP = 0.003
 LONGEST_GAP = 0.3
-BRISK_FOR = 3.0  # seconds; after that, looking is rationed
-LOOKING_SHARE = 0.007  # of the time, in a long wait
-SLOWEST_LOOKS = 2.0  # seconds apart, however much a look costs
-PULSE_GAP, SLOW_PULSE_GAP = 0.004, 0.05
+BRISK_FOR = 3.0  # After this long with no change, a wait saves processor time.
+LOOKING_SHARE = 0.007  # A long wait spends this share of its time on looks.
+SLOWEST_LOOKS = 2.0  # Looks are never further apart than this, however much one costs.
+READING_GAP, SLOW_READING_GAP = 0.004, 0.05
 
-# Called between looks. The MCP server sets one that raises once its call is cancelled.
-checkpoint: ContextVar[Callable[[], None] | None] = ContextVar("checkpoint", default=None)
+_cancel_check: ContextVar[Callable[[], None] | None] = ContextVar("cancel_check", default=None)
+
+
+@contextmanager
+def cancelled_by(check: Callable[[], None] | None) -> Iterator[None]:
+    """Inside, waits call `check` between looks, and it raises to end them. None stops that."""
+    token = _cancel_check.set(check)
+    try:
+        yield
+    finally:
+        _cancel_check.reset(token)
 
 
 def check_cancelled() -> None:
-    if check := checkpoint.get():
+    if check := _cancel_check.get():
         check()
 
 
-def uncancelled(work: Callable[[], T]) -> T:
-    """Do work that no cancellation may cut short."""
-    token = checkpoint.set(None)
-    try:
-        return work()
-    finally:
-        checkpoint.reset(token)
-
-
 def until(
-    look: Callable[[], T | None], timeout: float, pulse: Callable[[], object] | None = None
+    look: Callable[[], T | None], timeout: float, quick_reading: Callable[[], object] | None = None
 ) -> T | None:
     """The first thing that `look` finds, or None after the timeout.
 
-    `pulse` is a far cheaper reading, taken between looks. A change in it brings a look at once.
+    `quick_reading` is far cheaper, and is taken between looks. A change in it brings a look.
     """
-    started = roused = time.monotonic()
+    started = changed = time.monotonic()
     while True:
-        beat = pulse() if pulse else None
+        reading = quick_reading() if quick_reading else None
         began = time.monotonic()
         if (found := look()) is not None:
             return found
@@ -49,15 +51,16 @@ def until(
         if now - started >= timeout:
             return None
         check_cancelled()
-        gap = min(LONGEST_GAP, max(SHORTEST_GAP, (now - roused) / 5))
-        brisk = now - roused < BRISK_FOR
+        gap = min(LONGEST_GAP, max(SHORTEST_GAP, (now - changed) / 5))
+        brisk = now - changed < BRISK_FOR
         if not brisk:
             gap = min(SLOWEST_LOOKS, max(gap, (now - began) / LOOKING_SHARE))
         wake = min(now + gap, started + timeout)
+        reading_gap = READING_GAP if brisk else SLOW_READING_GAP
         while (left := wake - time.monotonic()) > 0:
-            time.sleep(min(left, PULSE_GAP if brisk else SLOW_PULSE_GAP) if pulse else left)
-            if pulse and pulse() != beat:
-                roused = time.monotonic()
+            time.sleep(min(left, reading_gap) if quick_reading else left)
+            if quick_reading and quick_reading() != reading:
+                changed = time.monotonic()
                 break
 
 

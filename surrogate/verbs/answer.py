@@ -1,12 +1,18 @@
 """`answer`: the one deliberate way through a dialog."""
 
-from surrogate.gateway import gate, last_input
+from surrogate.gateway import last_input
 from surrogate.gateway.channel import Channel
+from surrogate.gateway.gate import Gate, for_agents_box
 from surrogate.gateway.guards.answer import CANCEL, cancels, chosen_number
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model import keys, text
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
 from surrogate.model.errors import Failed
-from surrogate.model.result import Result
+from surrogate.model.results.session import (
+    Answered,
+    Choice,
+)
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery
 from surrogate.observe.observation import Observation
@@ -14,16 +20,20 @@ from surrogate.observe.observation import Observation
 REDRAW_PATIENCE = 5.0
 
 
-def answer(target: str, choice: str, dialog_id: str) -> Result:
-    request = Request("answer", target, text.checked(choice), dialog_id=dialog_id)
-    return gate.act(request, _deliver, _strokes, _patience)
+def answer(context: Context, session: str, choice: int | str, dialog_id: str) -> Answered:
+    request = Request(Action.ANSWER, session, text.checked(str(choice)), dialog_id=dialog_id)
+    with Gate(context, request) as gate:
+        gate.wait_for_moment(_patience)
+        channel = gate.authorize(_strokes(gate.call))
+        chosen = _choose(channel)
+    return Answered._of(channel.receipt(), choice=chosen, next=[channel.call.command("wait")])
 
 
 def _patience(call: Call) -> float:
     """Claude Code shows the choices unmarked for a moment after its box is cleared."""
     box = call.seen.box
     returning = call.seen.dialog and box and not box.text and not any(_marker(call.seen))
-    return REDRAW_PATIENCE if returning else gate.for_agents_box(call)
+    return REDRAW_PATIENCE if returning else for_agents_box(call)
 
 
 def _strokes(call: Call) -> list[Stroke]:
@@ -39,11 +49,11 @@ def _strokes(call: Call) -> list[Stroke]:
     return [*[Stroke(arrow.data)] * abs(number - marked), Stroke(keys.ENTER)]
 
 
-def _deliver(channel: Channel) -> Result:
+def _choose(channel: Channel) -> Choice:
     call = channel.call
     dialog, number = call.seen.dialog, chosen_number(call)
     assert dialog
-    last_input.leave(channel, "")
+    last_input.remember(channel, "")
     *arrows, last = call.strokes
     for arrow in arrows:
         marker = _marker(channel.seen)
@@ -56,14 +66,13 @@ def _deliver(channel: Channel) -> Result:
 
     gone = channel.until(is_gone, REDRAW_PATIENCE)
     if not gone:
-        channel.remember({"dialog": None})  # if it is a second one, it must not keep this id
+        channel.remember({"dialog": None})  # If it is a second dialog, it must get a new id.
         raise Failed("unconfirmed", "the dialog, or one just like it, still shows")
     if not channel.seen.dialog:
         channel.remember({"dialog": None})
     channel.delivery = Delivery.CONFIRMED
     label = dialog.choices[number - 1].label if number else CANCEL
-    fields = {"choice": {"number": number, "label": label}}
-    return Result(f"answered {call.alias}: {label}", fields, next=[call.command("wait")])
+    return Choice(number=number, label=label)
 
 
 def _marker(seen: Observation) -> list[bool]:

@@ -7,14 +7,17 @@ import termios
 from collections.abc import Sequence
 
 from surrogate import hosts
-from surrogate.api import this_process
-from surrogate.audit import entry as audit
 from surrogate.hosts import naming
 from surrogate.hosts.tmux.server import Server
 from surrogate.hosts.zmx import cli as zmx_cli
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
 from surrogate.model.errors import Failed, command
-from surrogate.model.result import Result
+from surrogate.model.results.session import (
+    Named,
+)
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.observe import caller as callers
 from surrogate.observe import foreground, rights
 from surrogate.observe.caller import Place
@@ -24,51 +27,44 @@ from surrogate.verbs import person
 CLIENT_PATIENCE = 2.0
 
 
-def attach(name: str) -> Result:
+def attach(context: Context, name: str) -> Named:
     """Returns when they detach, or at once if the client that they already have could move."""
-    sessions = hosts.sessions(this_process.settings())
-    target, asker = naming.resolve(name, sessions), rights.actor(this_process.context(), sessions)
-    entry = audit.Entry(
-        this_process.context(),
-        audit.new_id(),
-        "attach",
-        target,
-        asker.session,
-        rights=asker.fields(),
-    )
+    sessions = hosts.sessions(context.settings)
+    target, asker = naming.resolve(name, sessions), rights.actor(context, sessions)
+    entry = person.entry(context, Action.ATTACH, target, asker)
     person.require(entry, asker, command("attach", name), command("handoff", target.alias))
     caller = asker.place
-    if caller.source == "environment":  # leaked into a terminal that is in no session
+    if caller.source == "environment":  # The variables leaked into a terminal in no session.
         caller = Place()
     if target in caller.own:
-        return Result(f"you are already in {target.alias}", target.fields())
+        return Named(**target.fields(), _had_nothing_to_do=True)
     if target.host == "tmux":
         _to_tmux(target, caller, sessions)
     else:
         _to_zmx(target, caller)
-    return Result(fields=target.fields())
+    return Named(**target.fields())
 
 
 def _to_tmux(target: Session, caller: Place, sessions: Sequence[Session]) -> None:
     pane = ("-t", target.handle)
-    if client := _tmux_client(caller, sessions):
-        Server(this_process.settings()).call(["switch-client", "-c", client, *pane])
+    if client := _tmux_client(target.settings, caller, sessions):
+        Server(target.settings).call(["switch-client", "-c", client, *pane])
     else:
         focus = ["select-window", *pane, ";", "select-pane", *pane]
         _run_client(
             ["tmux", *focus, ";", "attach-session", *pane],
             target,
-            zmx_cli.environment(this_process.settings()),
+            zmx_cli.environment(target.settings),
         )
 
 
-def _tmux_client(caller: Place, sessions: Sequence[Session]) -> str | None:
+def _tmux_client(settings: Settings, caller: Place, sessions: Sequence[Session]) -> str | None:
     """The client through which the person sees this command, perhaps with zmx in between."""
-    listing = Server(this_process.settings()).call(
+    listing = Server(settings).call(
         ["list-clients", "-F", "#{client_activity} #{pane_id} #{client_name}"]
     )
     panes = {session.handle: session for session in sessions if session.host == "tmux"}
-    for line in sorted(listing.splitlines(), reverse=True):  # whoever pressed a key last
+    for line in sorted(listing.splitlines(), reverse=True):  # The last to press a key comes first.
         _, pane, client = line.split(maxsplit=2)
         if pane in panes and _shows_caller(panes[pane], caller):
             return client
@@ -90,12 +86,12 @@ def _to_zmx(target: Session, caller: Place) -> None:
     if caller.session and caller.session.host == "zmx":
         # Told where it is, zmx moves the person's client. Old releases refuse, and must nest.
         inside = {
-            **zmx_cli.environment(this_process.settings()),
+            **zmx_cli.environment(target.settings),
             "ZMX_SESSION": caller.session.handle,
         }
         if programs.run(argv, env=inside).status == 0:
             return
-    _run_client(argv, target, zmx_cli.shielded_environment(this_process.settings()))
+    _run_client(argv, target, zmx_cli.shielded_environment(target.settings))
 
 
 def _be_first_client(argv: list[str], target: Session) -> None:
@@ -104,7 +100,7 @@ def _be_first_client(argv: list[str], target: Session) -> None:
     size = (terminal.inspect(root.terminal) if root else None) or terminal.Terminal()
     outer, inner = os.openpty()
     termios.tcsetwinsize(inner, (size.height, size.width))
-    env = zmx_cli.shielded_environment(this_process.settings())
+    env = zmx_cli.shielded_environment(target.settings)
     client = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=inner, stderr=inner, env=env)
 
     def has_attached() -> bool | None:

@@ -4,109 +4,103 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from shutil import which
-from typing import NamedTuple
 
 from surrogate import hosts
-from surrogate.api import this_process
-from surrogate.audit import entry as audit
 from surrogate.audit.redact import command_line
-from surrogate.gateway import gate
-from surrogate.gateway.channel import Channel
-from surrogate.gateway.guards.call import Call, Request
+from surrogate.gateway import failing
+from surrogate.gateway.gate import Gate
+from surrogate.gateway.guards.call import Request
 from surrogate.hosts import holder, naming
-from surrogate.model import text
+from surrogate.model import durations, text
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed, command
-from surrogate.model.result import Result
+from surrogate.model.results.session import (
+    Outcome,
+    Started,
+)
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, Kind, Status
-from surrogate.observe import foreground, rights, state
+from surrogate.observe import foreground, state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
 from surrogate.store.memory import Launch
 from surrogate.system import polling
 from surrogate.verbs.waiting import ending, outcome
 
-TIMEOUT = 30.0
 APPEAR_PATIENCE = 5.0
-SETTLE = 0.25  # a program that only runs shows no prompt to wait for; nor does one about to ask
-LONGEST_SETTLE = 3.0
+# A program that only runs shows no prompt to wait for, and nor does one that is about to ask.
+SETTLE, LONGEST_SETTLE = 0.25, 3.0
 
 
-class Options(NamedTuple):
-    name: str | None = None
-    host: str | None = None
-    cwd: str | None = None
-    tags: Mapping[str, str] | None = None
-    timeout: float = TIMEOUT
-    wait: bool = False
-
-
-def start(argv: Sequence[str], options: Options) -> Result:
-    if options.wait and not argv:
+def new(
+    context: Context,
+    name: str | None,
+    *,
+    argv: Sequence[str],
+    host: str | None,
+    cwd: str,
+    tags: Mapping[str, str],
+    wait: bool,
+    timeout: float | str,
+) -> Started:
+    settings, seconds, tags = context.settings, durations.seconds_of(timeout), _checked_tags(tags)
+    if wait and not argv:
         raise BadInput("--wait needs a command: surrogate new --wait -- CMD…")
-    words = list(argv) or [os.environ.get("SHELL") or "/bin/sh"]
-    cwd = _checked_folder(options.cwd, words[0])
-    existing = hosts.sessions(this_process.settings())
-    name = _free_name(options.name, words[0], existing)
-    planned = Session(
-        this_process.settings(), _chosen_host(options.host), name, name, key="new", alias=name
-    )
-    request = Request("new", name, text.checked(shlex.join(words)), command_line(words), cwd=cwd)
-    kind = _kind_of(words)
-    unseen = Observation(planned, Screen(), kind=kind)
-    call = Call(
-        audit.new_id(),
-        request,
-        rights.actor(this_process.context(), existing),
-        unseen,
-        {},
-        this_process.settings().typing,
-    )
-    launch = Launch(
-        id=call.id,
-        owner=call.caller.owner,
-        agent=call.caller.agent,
-        is_job=kind == Kind.UNKNOWN,
-        tags=dict(options.tags or {}),
-    )
-    made = []
+    words = list(argv) or [settings.environment.get("SHELL") or "/bin/sh"]
+    folder = _checked_folder(context, cwd, words[0])
+    existing = hosts.sessions(settings)
+    name, kind = _free_name(name, words[0], existing), _kind_of(words)
+    planned = Session(settings, _chosen_host(settings, host), name, name, key="new", alias=name)
+    line = text.checked(shlex.join(words))
+    request = Request(Action.NEW, name, line, command_line(words), cwd=folder)
 
-    def deliver(channel: Channel) -> Result:
-        memory.announce(this_process.settings(), launch)
-        hosts.of(planned).start(channel.permit, holder.around(words, call.id), cwd)
-        session = _appeared(planned, call.id)
+    with Gate(context, request, existing, Observation(planned, Screen(), kind=kind)) as gate:
+        channel = gate.authorize()
+        record_id, actor = channel.call.id, channel.call.actor
+        is_job = kind == Kind.UNKNOWN
+        launch = Launch(
+            id=record_id, owner=actor.owner, agent=actor.agent, is_job=is_job, tags=tags
+        )
+        memory.announce(settings, launch)
+        hosts.start(channel.permit(), holder.around(words, record_id), folder)
+        session = _appeared(planned, record_id)
         channel.seen = Observation(session, Screen(), kind=kind)
-        made.append(session)
         try:
             memory.update(session, {"launch": launch})
-            memory.withdraw(this_process.settings(), call.id)
+            memory.withdraw(settings, record_id)
         except (OSError, Error) as error:  # The session runs, so this is no failure to start it.
-            return Result(warnings=[f"its owner and tags could not be stored: {error}"])
-        return Result()
+            channel.warnings.append(f"its owner and tags could not be stored: {error}")
 
-    logged = gate.carry_out(call, deliver)
-    with gate.keeping_receipt(logged.fields):
-        if options.wait:
-            result = ending.of_launch(made[0], options.timeout)
+    with failing.keeping_receipt(channel):
+        if wait:
+            result = ending.of_launch(context, session, seconds)
         else:
-            result = _when_ready(made[0], kind, options.timeout)
-    return result._replace(warnings=logged.warnings).adding(id=call.id, tags=launch["tags"])
+            result = _when_ready(session, kind, seconds)
+    return Started._of(result, id=record_id, tags=tags, warnings=channel.warnings)
 
 
-def _checked_folder(cwd: str | None, program: str) -> str:
-    folder = this_process.context().caller.absolute(cwd or ".")
+def _checked_tags(tags: Mapping[str, str]) -> dict[str, str]:
+    """Anything else would be stored, and then read back as damage."""
+    if not all(isinstance(part, str) for pair in tags.items() for part in pair):
+        raise BadInput("the keys and values of tags must be text")
+    return dict(tags)
+
+
+def _checked_folder(context: Context, cwd: str, program: str) -> str:
+    folder = context.caller.absolute(cwd)
     if not os.path.isdir(folder):
         raise BadInput(f"{folder} is not a folder")
-    if not which(os.path.join(folder, program) if "/" in program else program):
+    if not context.settings.which(os.path.join(folder, program) if "/" in program else program):
         hint = "for a shell line use sh -c '…'" if " " in program else "--name names a session"
         raise Failed("no-command", f"{program!r} is not a program; {hint}")
     return folder
 
 
-def _chosen_host(host: str | None) -> str:
-    installed = hosts.installed(this_process.settings())
+def _chosen_host(settings: Settings, host: str | None) -> str:
+    installed = hosts.installed(settings)
     if host is not None and host not in hosts.NAMES:
         raise BadInput(f"--host is zmx or tmux, not {host!r}")
     if host is not None and host not in installed:
@@ -133,7 +127,7 @@ def _appeared(planned: Session, launch_id: str) -> Session:
     def look() -> Session | None:
         named = (
             s
-            for s in hosts.sessions(this_process.settings())
+            for s in hosts.sessions(planned.settings)
             if (s.host, s.name) == (planned.host, planned.name)
         )
         return next((s for s in named if holder.launch_id(s.pid) == launch_id), None)
@@ -146,7 +140,7 @@ def _appeared(planned: Session, launch_id: str) -> Session:
     raise Failed("host", message, next=[command("list")])
 
 
-def _when_ready(session: Session, kind: Kind, timeout: float) -> Result:
+def _when_ready(session: Session, kind: Kind, timeout: float) -> Outcome:
     unchanged, unchanged_status = polling.Steady(), polling.Steady()
     young = polling.Deadline(min(timeout, LONGEST_SETTLE))
 
@@ -155,7 +149,7 @@ def _when_ready(session: Session, kind: Kind, timeout: float) -> Result:
         quiet = unchanged.seconds((seen.status, seen.screen.rows, seen.program.busy))
         if seen.status == Status.ENDED or (seen.status == Status.IDLE and seen.kind != Kind.AGENT):
             return seen
-        if seen.kind == Kind.AGENT:  # some show their box for a moment, and then a dialog
+        if seen.kind == Kind.AGENT:  # Some agents show their box for a moment, and then a dialog.
             steady = unchanged_status.seconds(seen.status) >= SETTLE
             return seen if steady and (seen.box or seen.dialog) else None
         if seen.status in ASKING:
@@ -165,12 +159,10 @@ def _when_ready(session: Session, kind: Kind, timeout: float) -> Result:
 
     seen = polling.until(look, timeout)
     if seen is None:
-        result = outcome.timed_out(state.observe(session), timeout, "take input")
-    elif seen.status in (Status.AWAITING_APPROVAL, Status.AWAITING_SECRET):
-        result = outcome.asking(seen)
-    elif seen.status == Status.ENDED and kind != Kind.UNKNOWN:
-        result = outcome.ended(seen)
-    else:
-        ended = {"exit_code": seen.exit_code} if seen.status == Status.ENDED else {}
-        result = Result(fields={**seen.fields(), **ended})
-    return result._replace(text=session.alias)  # it exists, however things stand
+        return outcome.timed_out(state.observe(session), timeout, "take input")
+    if seen.status in (Status.AWAITING_APPROVAL, Status.AWAITING_SECRET):
+        return outcome.asking(seen)
+    if seen.status != Status.ENDED:
+        return Outcome(**seen.fields())
+    is_job = kind == Kind.UNKNOWN
+    return Outcome(**seen.fields(), exit_code=seen.exit_code) if is_job else outcome.ended(seen)

@@ -5,12 +5,11 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from shutil import which
 from typing import TypedDict
 
-from surrogate.api import this_process
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.store import state_files
 from surrogate.system import processes, programs
 
@@ -28,12 +27,12 @@ class _Note(TypedDict):
     reason: str
 
 
-def on_desktop(title: str, body: str) -> bool:
-    if which("notify-send"):
+def on_desktop(settings: Settings, title: str, body: str) -> bool:
+    if settings.which("notify-send"):
         # It reads backslash escapes in the body, and the desktop then reads markup.
         escaped = html.escape(body, quote=False).replace("\\", "\\\\")
         argv = ["notify-send", "--app-name=surrogate", "--", title, escaped]
-    elif which("osascript"):
+    elif settings.which("osascript"):
         argv = ["osascript", "-e", _APPLESCRIPT, "--", title, body]
     else:
         return False
@@ -41,7 +40,7 @@ def on_desktop(title: str, body: str) -> bool:
         return (
             programs.run(
                 argv,
-                env=this_process.settings().environment,
+                env=settings.environment,
                 timeout=NOTICE_PATIENCE,
                 capture=False,
             ).status
@@ -63,7 +62,7 @@ def ring_bell(own: Session | None) -> bool:
 
 @contextmanager
 def posted(session: Session, reason: str, record_id: str) -> Iterator[None]:
-    note = _folder() / f"{record_id}.json"
+    note = _folder(session.settings) / f"{record_id}.json"
     state_files.write(note, _Note(key=session.key, pid=os.getpid(), reason=reason))
     try:
         yield
@@ -71,18 +70,18 @@ def posted(session: Session, reason: str, record_id: str) -> Iterator[None]:
         note.unlink(missing_ok=True)
 
 
-def open_handoffs() -> dict[str, str]:
+def open_handoffs(settings: Settings) -> dict[str, str]:
     """The reason of each handoff that is still waiting, by session key."""
     reasons = {}
-    for file in _folder().glob("*.json"):
+    for file in _folder(settings).glob("*.json"):
         note = state_files.read_if_whole(file, _Note)
         if note and processes.get(note["pid"]):
             reasons[note["key"]] = note["reason"]
-        elif note:  # its caller was killed
+        elif note:  # Its caller was killed.
             with suppress(OSError):
                 file.unlink()
     return reasons
 
 
-def _folder() -> Path:
-    return this_process.settings().state_dir / "handoffs"
+def _folder(settings: Settings) -> Path:
+    return settings.state_dir / "handoffs"

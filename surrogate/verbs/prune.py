@@ -3,56 +3,55 @@
 from collections.abc import Callable, Sequence
 
 from surrogate import hosts
-from surrogate.api import this_process
-from surrogate.gateway import gate
-from surrogate.gateway.channel import Channel
-from surrogate.gateway.guards import oversight, target
+from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
 from surrogate.model.errors import Ended, Failed, Refused, command
-from surrogate.model.result import Result
+from surrogate.model.results.session import (
+    Receipt,
+)
 from surrogate.model.session import Session
 from surrogate.model.states import Status
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
 from surrogate.system import polling
 
-PASSING_CLIENT = 0.3  # zmx counts another caller's `list` or `history` as a client, for a moment
+PASSING_CLIENT = 0.3  # For a moment, zmx counts another caller's `list` or `history` as a client.
 END_PATIENCE = 5.0
 
 WhyKept = Callable[[Observation], str | None]
 
 
 def prune(
+    context: Context,
     session: Session,
     sessions: Sequence[Session],
     dry_run: bool = False,
     why_kept: WhyKept | None = None,
-) -> Result:
-    """In a sweep, `why_kept` has the last word: under the lock, on a fresh look."""
-
-    def deliver(channel: Channel) -> Result:
-        listed = channel.seen._replace(session=_listed_again(session))
-        target.attached(channel.call._replace(seen=listed))
-        now = channel.now()
-        oversight.paused(now)
-        target.not_yours_to_end(now)
-        if why_kept and (reason := why_kept(now.seen)):
+) -> Receipt:
+    """In a sweep, `why_kept` has the last word: under the lock, on the last look."""
+    request = Request(Action.PRUNE, session.alias, dry_run=dry_run, unattended=why_kept is not None)
+    with Gate(context, request, sessions) as gate:
+        if dry_run:
+            return gate.dry_run()
+        channel = gate.authorize()
+        channel.seen = channel.seen._replace(session=_listed_again(session))
+        permit = channel.permit()
+        if why_kept and (reason := why_kept(channel.seen)):
             message = f"{session.alias} is no longer stale: {reason}"
             raise Refused("not-stale", message, command("stale"))
-        hosts.of(session).kill(channel.permit)
+        hosts.kill(permit)
         _await_end(session)
         _forget(session)
-        return Result(fields={"status": Status.ENDED})
-
-    request = Request("prune", session.alias, dry_run=dry_run, unattended=why_kept is not None)
-    return gate.act(request, deliver, sessions=sessions)
+    return channel.receipt()._replace(status=Status.ENDED)
 
 
 def _listed_again(session: Session) -> Session:
     """Since the first listing someone may have attached, or a new session taken the name."""
 
     def look() -> Session:
-        for listed in hosts.of(session).sessions(this_process.settings()):
+        for listed in hosts.of(session).sessions(session.settings):
             if listed.key == session.key:
                 return listed._replace(alias=session.alias)
         raise Ended(session.alias)
@@ -64,9 +63,7 @@ def _await_end(session: Session) -> None:
     def is_gone() -> bool | None:
         # Before zmx 0.7 the socket outlives `kill` for a moment, and is listed as unresponsive.
         named = (
-            s
-            for s in hosts.of(session).sessions(this_process.settings())
-            if s.handle == session.handle
+            s for s in hosts.of(session).sessions(session.settings) if s.handle == session.handle
         )
         return None if any(s.key == session.key or not s.responsive for s in named) else True
 
@@ -80,6 +77,6 @@ def _forget(session: Session) -> None:
     if session.host == "zmx":
         from surrogate.hosts.zmx import bridges
 
-        for bridge in bridges.listed(this_process.settings()):
+        for bridge in bridges.listed(session.settings):
             if bridge.key == session.key:
                 bridges.close(bridge)

@@ -1,26 +1,26 @@
-"""`read` and `explain`: one session's screen, conversation and state."""
+"""`read`: one session's screen or conversation."""
 
 import re
 from collections.abc import Sequence
 
 from surrogate import hosts
-from surrogate.api import this_process
-from surrogate.model.errors import BadInput, Ended
-from surrogate.model.result import Result
+from surrogate.model.caller import Context
+from surrogate.model.errors import Ended
+from surrogate.model.results.session import (
+    Message,
+    Reading,
+)
 from surrogate.model.screen import without_blank_end
 from surrogate.model.states import Status
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
-from surrogate.verbs.waiting import outcome
 
 LINES, MESSAGES = 20, 10
 
 
-def read(name: str, count: int | None = None, conversation: bool = False) -> Result:
-    if count is not None and count < 1:
-        raise BadInput("-n must be 1 or more")
-    seen = state.observe(hosts.find(this_process.settings(), name))
+def read(context: Context, name: str, count: int | None, conversation: bool) -> Reading:
+    seen = state.observe(hosts.find(context.settings, name))
     if conversation:
         return _conversation(seen, count or MESSAGES)
     count = count or LINES
@@ -45,67 +45,36 @@ def last_lines(seen: Observation, count: int) -> list[str]:
     )
     complete = len(rows) > count or screen.modes.alternate or screen.top <= len(screen.scrollback)
     if screen.modes.alternate or (complete and all(len(row) * 2 < screen.width for row in rows)):
-        return rows[-count:]  # nothing can have wrapped, so the host need not be asked again
+        return rows[-count:]  # Nothing can have wrapped, so the host need not be asked again.
     lines = without_blank_end(hosts.of(session).lines(session, count))
     if len(lines) <= count < screen.top:
         lines = without_blank_end(hosts.of(session).lines(session))
     return lines[-count:]
 
 
-def _shown(seen: Observation, text: str, source: str) -> Result:
-    fields = {**seen.fields(), "source": source, "text": text}
-    notes = outcome.notes(seen)
-    if seen.status == Status.ENDED:
-        fields["exit_code"] = seen.exit_code
-        notes.append(f"its program has ended; status {seen.exit_code}")
-    return Result(text, fields, notes=notes)
+def _shown(seen: Observation, text: str, source: str) -> Reading:
+    reading = Reading(**seen.fields(), source=source, text=text)
+    return reading._replace(exit_code=seen.exit_code) if seen.status == Status.ENDED else reading
 
 
-def _conversation(seen: Observation, count: int) -> Result:
+def _conversation(seen: Observation, count: int) -> Reading:
     from surrogate.agents import records
     from surrogate.observe import transcript
 
     found = transcript.on_show(seen, memory.load(seen.session).get("message"))
     if found is None:
         above_box = seen.screen.rows[: seen.box.top] if seen.box else last_lines(seen, count * 5)
-        result = _shown(seen, _without_gaps(above_box), "screen")
-        note = "no transcript is tied to this session for certain, so this is its screen"
-        return result._replace(notes=[*result.notes, note])
-    messages: list[dict[str, str]] = []  # last first
+        return _shown(seen, _without_gaps(above_box), "screen")
+    messages: list[Message] = []  # The last comes first.
     for kind, said in found.newest_first():
         role = records.USER if kind == records.USER else records.ASSISTANT
         part = f"- tool {said}" if kind == records.TOOL else said
-        if part and messages and role == messages[-1]["role"] == records.ASSISTANT:
-            messages[-1]["text"] = f"{part}\n\n{messages[-1]['text']}"
+        if part and messages and role == messages[-1].role == records.ASSISTANT:
+            messages[-1] = Message(role=role, text=f"{part}\n\n{messages[-1].text}")
         elif part and len(messages) == count:
             break
         elif part:
-            messages.append({"role": role, "text": part})
+            messages.append(Message(role=role, text=part))
     messages.reverse()
-    markdown = "\n\n".join(f"## {m['role'].title()}\n\n{m['text']}" for m in messages)
-    return _shown(seen, markdown, "transcript").adding(messages=messages)
-
-
-def explain(name: str) -> Result:
-    seen = state.observe(hosts.find(this_process.settings(), name))
-    device, screen = seen.terminal, seen.screen
-    evidence = {
-        "foreground": seen.program.name,
-        "foreground_pid": seen.program.pid,
-        "line_mode": device.line_mode,
-        "echo": device.echo,
-        "blocked_reading": device.reading,
-        "unread_input": device.unread,
-        "alternate_screen": screen.modes.alternate,
-        "bracketed_paste": screen.modes.bracketed_paste,
-        "title": screen.title,
-        "before_cursor": screen.before_cursor,
-        "profile": seen.profile.name if seen.profile else None,
-        "box": seen.box.text if seen.box else None,
-    }
-    lines = [f"kind:   {seen.kind}, because {seen.kind_rule}"]
-    lines.append(f"status: {seen.status}, because {seen.status_rule}")
-    lines += [f"  {key.replace('_', ' ')}: {value!r}" for key, value in evidence.items()]
-    rules = {"kind_rule": seen.kind_rule, "status_rule": seen.status_rule}
-    fields = {**seen.fields(), **rules, "evidence": evidence}
-    return Result("\n".join(lines), fields, notes=outcome.notes(seen))
+    markdown = "\n\n".join(f"## {m.role.title()}\n\n{m.text}" for m in messages)
+    return _shown(seen, markdown, "transcript")._replace(messages=messages)

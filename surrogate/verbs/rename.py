@@ -3,30 +3,32 @@
 from functools import partial
 
 from surrogate import hosts
-from surrogate.api import this_process
-from surrogate.gateway import gate
-from surrogate.gateway.channel import Channel
+from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.hosts import naming
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed, command
-from surrogate.model.result import Result
+from surrogate.model.results.session import (
+    Renamed,
+)
 from surrogate.model.session import Session
 from surrogate.observe.caller import OUTSIDE
 from surrogate.store import memory
 
 
-def rename(target: str, alias: str) -> Result:
+def rename(context: Context, session: str, alias: str) -> Renamed:
     naming.check_chosen(alias, "an alias")
     if alias == OUTSIDE:
         raise BadInput(f"{OUTSIDE!r} cannot be an alias: it names a sender that is in no session")
 
-    def deliver(channel: Channel) -> Result:
-        session, sessions = channel.permit.session, hosts.sessions(this_process.settings())
-        memory.choose_alias(session, alias, partial(_check_free, alias, session, sessions))
-        fields = {"alias": alias, "previous_alias": session.alias}
-        return Result(f"{session.alias} is now {alias}", fields)
-
-    return gate.act(Request("rename", target, alias), deliver)
+    with Gate(context, Request(Action.RENAME, session, alias)) as gate:
+        channel = gate.authorize()
+        is_free = partial(
+            _check_free, alias, channel.seen.session, hosts.sessions(context.settings)
+        )
+        memory.choose_alias(channel.permit(), alias, is_free)
+    return Renamed._of(channel.receipt(), alias=alias, previous_alias=channel.call.alias)
 
 
 def _check_free(

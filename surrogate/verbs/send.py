@@ -3,31 +3,42 @@
 import time
 from collections.abc import Sequence
 
-from surrogate.gateway import gate, last_input, line_input, recording
+from surrogate.gateway import last_input, line_input, recording
 from surrogate.gateway.channel import Channel
+from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards import shell
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model import keys, text
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
-from surrogate.model.result import Result
+from surrogate.model.results.session import (
+    Receipt,
+)
 from surrogate.model.session import Stroke
 from surrogate.model.states import Status
 from surrogate.observe import command_line, staged
 from surrogate.observe.observation import Observation
 
 MAX_KEYS = 256
-ESCAPE_GAP = 0.06  # sooner, a program would read Escape and the next key as Alt with that key
-REDRAW_PATIENCE = 0.3  # for a key to change an agent's box, if it does
+ESCAPE_GAP = 0.06  # Any sooner, a program would read Escape and the next key as Alt with it.
+REDRAW_PATIENCE = 0.3  # A key gets this long to change an agent's box.
 
 
-def send_keys(target: str, words: Sequence[str], dry_run: bool = False) -> Result:
+def send(context: Context, session: str, words: Sequence[str], dry_run: bool) -> Receipt:
     if len(words) > MAX_KEYS:
         raise BadInput(f"`send` takes at most {MAX_KEYS} keys a call", "too-long")
     if not words or not all(words):
         raise BadInput("a key is empty; the space bar is `Space`", "empty-text")
     named = text.checked(" ".join(repr(word) if word.isspace() else word for word in words))
-    request = Request("send", target, named, words=tuple(words), dry_run=dry_run)
-    return gate.act(request, _deliver, _strokes)
+    request = Request(Action.SEND, session, named, words=tuple(words), dry_run=dry_run)
+    with Gate(context, request) as gate:
+        gate.wait_for_moment()
+        if dry_run:
+            return gate.dry_run(_strokes(gate.call))
+        channel = gate.authorize(_strokes(gate.call))
+        _deliver(channel)
+    return channel.receipt()
 
 
 def _strokes(call: Call) -> list[Stroke]:
@@ -52,12 +63,11 @@ def _stands_alone(stroke: Stroke) -> bool:
     return _submits(stroke) or stroke.data.endswith(keys.ESCAPE)
 
 
-def _deliver(channel: Channel) -> Result:
+def _deliver(channel: Channel) -> None:
     call = channel.call
     first_line = keys.line_after("", call.data).partition("\n")[0]
-    last_input.leave(channel, first_line)
+    last_input.remember(channel, first_line)
     previous, before, echoes = Stroke(b""), channel.seen, list[bool]()
-    warning = None
     for stroke in call.strokes:
         if previous.data.endswith(keys.ESCAPE):
             time.sleep(ESCAPE_GAP)
@@ -67,7 +77,7 @@ def _deliver(channel: Channel) -> Result:
             if _submits(stroke) and (typed := keys.line_after("", previous.data).strip()):
                 echoes.append(line_input.pause_before_enter(channel, before, typed))
             if len(call.strokes) == 2 and stroke.data == keys.ENTER and previous.data:
-                warning = line_input.press_enter(channel, stroke, previous.data.decode())
+                line_input.press_enter(channel, stroke, previous.data.decode())
             else:
                 channel.write(stroke)
         previous, before = stroke, channel.seen
@@ -75,8 +85,6 @@ def _deliver(channel: Channel) -> Result:
         last_input.add_text(channel, first_line)
     if not call.seen.profile and not call.data.endswith(keys.ENTER):
         _note_line(channel, before)
-    warnings = [warning] if warning else []
-    return Result(f"{channel.delivery} {call.alias} id={call.id}", warnings=warnings)
 
 
 def _was_echoed(channel: Channel, before: Observation, echoes: list[bool]) -> bool:
@@ -108,7 +116,7 @@ def _to_agent(channel: Channel, stroke: Stroke) -> None:
     before = channel.seen.box.text if channel.seen.box else ""
     ours = channel.memory.get("staged")
     completes = stroke.data == b"\t" and not (ours and ours["is_message"])
-    if stroke.paste and not before and stroke.data.strip() not in (b"", b"?"):  # ? opens the help
+    if stroke.paste and not before and stroke.data.strip() not in (b"", b"?"):  # ? opens the help.
         delivery.paste(channel, stroke, stroke.data.decode(), is_message=False)
     elif _submits(stroke) and not completes and stroke.data != b"\n":
         delivery.submit(channel, stroke)
@@ -126,10 +134,10 @@ def _claim(channel: Channel, before: str, stroke: Stroke) -> None:
     expected = keys.line_after(before, stroke.data)
     is_edit = stroke.paste or stroke.data.startswith(b"\x7f")
     if is_edit and before.startswith("/") and staged.digest(now) != staged.digest(expected):
-        now = expected  # still being drawn, or a person typed too: only what was sent is ours
+        now = expected  # The box is half drawn, or a person typed too. Ours is what was sent.
     ours = staged.describe(channel.call.id, now, False)
     ours["shown"], ours["shown_at"] = ours["digest"], staged.size(channel.seen)
-    if before and (earlier := channel.memory.get("staged")):  # the box may show only its end
+    if before and (earlier := channel.memory.get("staged")):  # The box may show only the end.
         ours["chars"] += earlier["chars"]
         ours["lines"] = max(ours["lines"], earlier["lines"])
     channel.remember({"staged": ours if now else None})

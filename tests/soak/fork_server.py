@@ -20,19 +20,17 @@ USED = ("api", "verbs", "audit", "gateway", "hosts", "observe", "system", "front
 
 
 def take_out_last_look():
-    """Let every key go out on the permit of the first look, to show that the soak can fail."""
-    from surrogate.gateway import guards
+    """Let every key go out with no second look, to show that the soak can fail."""
     from surrogate.gateway.channel import Channel
+    from surrogate.model.session import Permit
 
-    judge, permits = guards.judge, []
-
-    def judged(case):
-        permits.append(judge(case))
-        return permits[-1]
+    def first_look(channel, stroke):
+        call = channel.call
+        is_paste = call.seen.box is not None
+        return Permit(call.action, call.id, call.seen.session, stroke, is_paste, call.lock)
 
     assert hasattr(Channel, "_last_look")
-    guards.judge = judged
-    Channel._last_look = lambda _, stroke: permits[-1]._replace(stroke=stroke, expects=None)
+    Channel._last_look = first_look
 
 
 def become_sender(request, out, err):

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from surrogate.api import this_process
-from surrogate.model.caller import Context, Via
+from surrogate.model.caller import Via
 from surrogate.model.settings import Settings
 
 # With these, the core finds no file and no program.
@@ -16,5 +16,4 @@ def here():
 
 
 def context():
-    settings = here()
-    return Context(this_process.caller(Via.API, settings), settings)
+    return this_process.context(Via.API, here())

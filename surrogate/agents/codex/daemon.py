@@ -31,7 +31,7 @@ def _thread_name(folder: Path, thread: str) -> str:
 DAEMON = Daemon(
     matches=_matches,
     home=home.of_process,
-    thread_of=lambda caller: caller.codex_thread,
+    thread_of=lambda caller: caller.thread,
     thread_name=_thread_name,
     shows_call=lambda row: "Running" in row and "surrogate" in row,
 )

@@ -4,37 +4,44 @@ from typing import Annotated
 
 import typer
 
-from surrogate.agents import folders
 from surrogate.api import this_process
+from surrogate.api.machine import agents_with_setup
 from surrogate.frontends.cli import extras
-from surrogate.model.result import Result
+from surrogate.frontends.cli.calling import Shown, client
+from surrogate.model.caller import Via
 
 app = typer.Typer()
 
 
 @app.command("mcp")
-def mcp() -> Result:
+def mcp() -> Shown:
     """Serve MCP on stdio, over the same gateway, guards and log."""
     extras.require("mcp", "mcp")
-    from surrogate.frontends.mcp import environment
+    from surrogate.api import mcp_environment
 
-    environment.complete()
+    settings = this_process.settings(mcp_environment.completed())
     from surrogate.frontends.mcp.server import serve
 
-    serve()
-    return Result()
+    serve(this_process.context(Via.MCP, settings))
+    return Shown()
 
 
 @app.command("setup")
 def setup(
-    agent: Annotated[str, typer.Argument(metavar="|".join(folders.with_setup()))],
+    agent: Annotated[str, typer.Argument(metavar="|".join(agents_with_setup()))],
     remove: Annotated[bool, typer.Option("--remove", help="Take it all out again.")] = False,
-) -> Result:
+) -> Shown:
     """Install surrogate's skill for an agent.
 
     Claude Code also gets a hook that turns raw `tmux send-keys` and `zmx send` back to surrogate.
     """
-    from surrogate.setup import agents
-
-    context = this_process.context()
-    return agents.remove(context, agent) if remove else agents.install(context, agent)
+    done = client().setup(agent, remove=remove)
+    if not remove:
+        heading = f"set up {agent}:"
+    else:
+        heading = (
+            f"removed surrogate from {agent}" if done._was_set_up else f"{agent} is not set up"
+        )
+    lines = [heading, *(f"  {file}" for file in done.files), *filter(None, [done.optional])]
+    lines += [f"the skill stays in {done._skill_folder} for {user}" for user in done._still_used_by]
+    return Shown(done, "\n".join(lines))

@@ -1,19 +1,18 @@
 """The verbs that read the audit log."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
-from surrogate.frontends.cli.main import wants_json
+from surrogate.frontends.cli.calling import Shown, client, kept, wants_json
 from surrogate.frontends.cli.options import complete_session
-from surrogate.frontends.cli.render import render
-from surrogate.model import durations
+from surrogate.frontends.cli.render import to_json
+from surrogate.model import log_text
 from surrogate.model.errors import BadInput
-from surrogate.model.result import Result
-
-if TYPE_CHECKING:
-    from surrogate.audit.timeline import Query
+from surrogate.model.results.base import Result
+from surrogate.model.results.log import Finding, Timeline, Verified
 
 app = typer.Typer()
 audit = typer.Typer()
@@ -42,39 +41,64 @@ def timeline(
     follow: Annotated[
         bool, typer.Option("-f", "--follow", help="Keep printing actions as they are logged.")
     ] = False,
-) -> Result | None:
+) -> Shown | None:
     """Show who told whom what, oldest first."""
     if ctx.invoked_subcommand:
         if any((since, actor, target, action, denied, follow)):
             raise BadInput(f"`audit {ctx.invoked_subcommand}` takes none of the timeline's options")
         return None
-    from surrogate.audit import timeline
-
-    seconds = None if since is None else durations.parse(since)
-    query = timeline.Query(seconds, actor, target, action, denied)
-    return _stream(query) if follow else timeline.timeline(query)
-
-
-def _stream(query: "Query") -> Result:
-    from surrogate.audit.follow import follow
-
-    for action in follow(query):
-        render(Result(action.line(), action.fields()), wants_json())
-        sys.stdout.flush()
-    return Result()
+    if not follow:
+        found = client().audit(
+            since=since, actor=actor, target=target, action=action, denied=denied
+        )
+        return shown_timeline(found)
+    for logged in client().audit_follow(
+        since=since, actor=actor, target=target, action=action, denied=denied
+    ):
+        facts = logged.to_dict()
+        print(
+            to_json(Result().to_dict() | facts) if wants_json() else log_text.line(facts),
+            flush=True,
+        )
+    return Shown()
 
 
 @audit.command("show")
 def show(
     record_id: Annotated[str, typer.Argument(metavar="ID", help="From a bookend or a result.")],
-) -> Result:
+) -> Shown:
     """Show one action, and whether the target's transcript has it.
 
     An unknown id exits 1: that is how a forged bookend shows.
     """
-    from surrogate.verbs import audit_show
-
-    return audit_show.show(record_id)
+    action = client().audit_show(record_id)
+    facts, outcome = action.to_dict(), action.outcome
+    if outcome == log_text.NO_OUTCOME:
+        outcome += ": it is under way, or its sender was killed; some of it may have been typed"
+    sender = log_text.actor(facts)
+    if action.actor_session not in (None, "", sender):
+        sender += f" ({action.actor_session})"
+    has_it = {True: "yes", False: "no", None: "cannot tell"}[action.in_transcript]
+    rows = {
+        "id": action.id,
+        "time": log_text.local_time(action.ts, "%Y-%m-%d %H:%M:%S %z"),
+        "from": sender,
+        "to": log_text.target(facts),
+        "action": action.action,
+        "outcome": outcome,
+        "transcript": log_text.is_message(facts) and f"{has_it}: {action.transcript_evidence}",
+        "caller": action.actor_kind,
+        "for agent": action.for_agent,
+        "via": action.via,
+        "cause": action.message,
+        "dialog": action.dialog,
+        "reason": action.intent_reason,
+        "work id": action.work_id,
+        "repo": action.repo,
+        "text": log_text.text_of(facts),
+    }
+    lines = [f"{label + ':':<12}{value}" for label, value in rows.items() if value]
+    return Shown(action, "\n".join(map(log_text.visible, lines)))
 
 
 @audit.command("verify")
@@ -83,15 +107,43 @@ def verify(
         str | None,
         typer.Option(metavar="HASH", help="A head that was printed earlier; finds a cut tail."),
     ] = None,
-) -> Result:
+) -> Shown:
     """Check that no record was edited, removed or reordered, and print the chain's head."""
-    from surrogate.audit.verify import verify
-
     if not sys.stderr.isatty():
-        return verify(head)
+        return shown_check(kept(Verified, lambda: client().audit_verify(head)))
     from rich.console import Console
     from rich.progress import Progress
 
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("verifying", total=None)
-        return verify(head, lambda done, total: bar.update(task, completed=done, total=total))
+
+        def advance(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+
+        return shown_check(kept(Verified, lambda: client().audit_verify(head, progress=advance)))
+
+
+def shown_timeline(found: Timeline) -> Shown:
+    if not found.actions:
+        return Shown(found, notes=["no logged action matches"])
+    older = f"these are the newest {found.count}; for older ones add --since, such as --since 7d"
+    text = "\n".join(log_text.line(action.to_dict()) for action in found.actions)
+    return Shown(found, text, [older] if found.more else [])
+
+
+def shown_check(result: Verified) -> Shown:
+    lines = [
+        *_listed(result.problems, result.problem_count),
+        *_listed(result.torn, result.torn_count),
+    ]
+    if result.original_lines:
+        lines.append(f"lines of the original tool, passed over: {result.original_lines}")
+    if result.ok:
+        count = result.records
+        lines += [f"intact: {count} record{'s' * (count != 1)}", f"head: {result.head}"]
+    return Shown(result, "\n".join(lines))
+
+
+def _listed(findings: Sequence[Finding], count: int) -> list[str]:
+    more = count - len(findings)
+    return [*map(str, findings), *([f"and {more} more"] if more else [])]

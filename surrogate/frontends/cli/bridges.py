@@ -4,9 +4,10 @@ from typing import Annotated
 
 import typer
 
+from surrogate.frontends.cli.calling import Shown, client
 from surrogate.frontends.cli.options import Target
 from surrogate.model.errors import BadInput
-from surrogate.model.result import Result
+from surrogate.model.text import legible
 
 app = typer.Typer()
 
@@ -15,32 +16,32 @@ All = Annotated[bool, typer.Option("--all", help="Healthy ones too.")]
 
 
 @app.command("bridge")
-def bridge(session: Target) -> Result:
+def bridge(session: Target) -> Shown:
     """Open a bridge to a zmx session ahead of use."""
-    from surrogate.verbs import bridge
-
-    return bridge.open_bridge(session)
+    named = client().bridge(session)
+    if named._had_nothing_to_do:
+        return Shown(named, f"{named.alias} is a tmux pane, and needs no bridge")
+    return Shown(named, f"bridged {named.alias}")
 
 
 @app.command("status")
-def status() -> Result:
+def status() -> Shown:
     """Show each bridge's health."""
-    from surrogate.verbs import bridge
-
-    return bridge.status()
+    found = client().status()
+    lines = [f"{row.alias or '-'}  {row.session or '-'}  {row.health}" for row in found.bridges]
+    return Shown(found, legible("\n".join(lines)) or "no bridges")
 
 
 @app.command("prune-bridges")
-def prune_bridges(dead: Dead = False, everything: All = False) -> Result:
+def prune_bridges(dead: Dead = False, everything: All = False) -> Shown:
     """Close bridges. No session ends."""
-    from surrogate.verbs import bridge
-
     if dead and everything:
         raise BadInput("choose one of --dead and --all")
-    return bridge.prune(everything)
+    closed = client().prune_bridges(all=everything)
+    return Shown(closed, f"closed {closed.count} bridge(s)")
 
 
 @app.command("cleanup", hidden=True)
-def cleanup(dead: Dead = False, everything: All = False) -> Result:
+def cleanup(dead: Dead = False, everything: All = False) -> Shown:
     """The old name of prune-bridges."""
-    return prune_bridges(dead, everything)._replace(warnings=["`cleanup` is now `prune-bridges`"])
+    return prune_bridges(dead, everything).warned("`cleanup` is now `prune-bridges`")

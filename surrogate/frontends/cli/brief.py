@@ -6,10 +6,12 @@ from typing import Annotated
 import typer
 
 from surrogate.frontends.cli import options
+from surrogate.frontends.cli.calling import Shown, client, kept
 from surrogate.frontends.cli.discovery import Folder, Project, Recent
 from surrogate.frontends.cli.options import Tags, complete_session
-from surrogate.model.errors import BadInput
-from surrogate.model.result import Result
+from surrogate.model.brief_options import BriefOptions
+from surrogate.model.log_text import visible
+from surrogate.model.results.fleet import Brief, BriefConfig, Briefed, Briefs, NotBriefed
 
 app = typer.Typer()
 
@@ -54,32 +56,65 @@ def brief(
     show_config: Annotated[
         bool, typer.Option("--show-config", help="Show the settings and where each comes from.")
     ] = False,
-) -> Result:
+) -> Shown:
     """Have a model say which sessions need you, the most urgent first.
 
     Takes the sessions of `live`, its first N, or those named. Their history is redacted and then
     sent to OpenRouter, one call for each.
     """
-    from surrogate.brief import config as settings
-
-    if config and no_config:
-        raise BadInput("--config and --no-config exclude each other")
-    given = {
-        settings.URL: (api_url, "--api-url"),
-        settings.MODEL: (model, "--model"),
-        settings.PROVIDER: (provider, "--provider"),
-        settings.FALLBACKS: ("false" if no_fallbacks else None, "--no-fallbacks"),
-        settings.LINES: (lines, "-n"),
-        settings.TEMPERATURE: (temperature, "--temperature"),
-        settings.MAX_TOKENS: (max_completion_tokens, "--max-completion-tokens"),
-    }
-    flags = {key: settings.Flag(v, flag) for key, (v, flag) in given.items() if v is not None}
-    file = None if no_config else config or settings.default_file()
-    found = settings.gather(flags, file)
+    chosen = BriefOptions(
+        lines=lines,
+        model=model,
+        provider=provider,
+        no_fallbacks=no_fallbacks,
+        temperature=temperature,
+        max_completion_tokens=max_completion_tokens,
+        api_url=api_url,
+        config=config,
+        no_config=no_config,
+    )
     if show_config:
-        return settings.shown(found, file)
-    from surrogate.brief import report
-    from surrogate.fleet import listings
+        return _config(client().brief_config(**chosen))
+    names, count = words or [], None
+    if len(names) == 1 and names[0].isdecimal():
+        names, count = [], int(names[0][:9])
+    result = kept(
+        Briefs,
+        lambda: client().brief(
+            names,
+            count=count,
+            here=here,
+            all=everything,
+            detached=detached,
+            project=project,
+            cwd=cwd,
+            tags=options.tags(tags),
+            recent=recent,
+            **chosen,
+        ),
+    )
+    blocks = [_block(one, _lines(one.brief)) for one in result.briefs]
+    blocks += [_block(one, [f"NO BRIEF: {one.error.message}"]) for one in result.failed]
+    notes = [] if blocks else ["no live sessions; --detached and --all add more"]
+    return Shown(result, "\n\n".join(blocks), notes)
 
-    filters = listings.Filters(recent, project, cwd, options.tags(tags), here, everything, detached)
-    return report.brief(words or (), filters, settings.checked(found))
+
+def _config(config: BriefConfig) -> Shown:
+    absent = " (absent)" if config.config_file and not config._file_exists else ""
+    lines = [f"{key}={value}  # {config.sources[key]}" for key, value in config._as_written.items()]
+    return Shown(config, "\n".join([f"# file: {config.config_file or 'none'}{absent}", *lines]))
+
+
+def _lines(answer: Brief) -> list[str]:
+    return [
+        f"ATTENTION REQUIRED: {'yes' if answer.attention_required else 'no'}",
+        f"PRIORITY: {answer.priority}",
+        f"SIGNAL QUALITY: {answer.signal_quality}",
+        f"STATUS: {answer.status}",
+        f"NEXT STEP: {answer.next_step}",
+    ]
+
+
+def _block(one: Briefed | NotBriefed, lines: list[str]) -> str:
+    about = ", ".join(filter(None, (one.session, one._project, one.status)))
+    return "\n".join(map(visible, [f"{one.alias} ({about})", *(f"  {line}" for line in lines)]))

@@ -1,13 +1,15 @@
 """The verbs that start and stop programs."""
 
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
-from surrogate.frontends.cli import options
+from surrogate.api.input import NEW_TIMEOUT, RUN_TIMEOUT
+from surrogate.frontends.cli import options, outcomes
+from surrogate.frontends.cli.calling import Shown, client, kept
 from surrogate.frontends.cli.options import Tags, Target, Timeout, WithText
-from surrogate.model import durations
-from surrogate.model.result import Result
+from surrogate.model.results.session import Ran, Started
+from surrogate.model.states import Status
 
 app = typer.Typer()
 
@@ -16,23 +18,23 @@ app = typer.Typer()
 def run(
     session: Target,
     words: Annotated[list[str], typer.Argument(metavar="CMD", help="`-` reads stdin.")],
-    timeout: Timeout = "60",
-) -> Result:
+    timeout: Timeout = f"{RUN_TIMEOUT:g}",
+) -> Shown:
     """Run a command in a shell at its prompt; print its output and exit with its code.
 
     124: it is still running or asking. 125: it was refused, or surrogate failed.
     """
-    from surrogate.verbs import run
-
-    return run.run(session, options.text_of(words), durations.parse(timeout))
+    line = options.text_of(words)
+    return outcomes.of_command(kept(Ran, lambda: client().run(session, line, timeout=timeout)))
 
 
 @app.command("interrupt")
-def interrupt(session: Target) -> Result:
+def interrupt(session: Target) -> Shown:
     """Send SIGINT to a job that you started with `run` or `new`."""
-    from surrogate.verbs import run
-
-    return run.interrupt(session)
+    receipt = client().interrupt(session)
+    has_stopped = receipt.status in (Status.IDLE, Status.ENDED)
+    outcome = "it has stopped" if has_stopped else "it is still running"
+    return Shown(receipt, f"interrupted {receipt.alias}; {outcome}")
 
 
 @app.command("new", context_settings={"allow_interspersed_args": False})
@@ -47,10 +49,16 @@ def new(
     wait: Annotated[
         bool, typer.Option("--wait", help="Print the command's output and exit with its code.")
     ] = False,
-    timeout: Timeout = "30",
-) -> Result:
+    timeout: Timeout = f"{NEW_TIMEOUT:g}",
+) -> Shown:
     """Start a detached session (default: a shell) and print its alias once it takes input."""
-    from surrogate.verbs.new import Options, start
-
-    chosen = Options(name, host, cwd, options.tags(tag), durations.parse(timeout), wait)
-    return start(argv or [], chosen)
+    tags, any_host = options.tags(tag), cast(Any, host)  # The verb checks the host's name.
+    started = kept(
+        Started,
+        lambda: client().new(
+            name, command=argv, host=any_host, cwd=cwd, tags=tags, wait=wait, timeout=timeout
+        ),
+    )
+    if wait:
+        return outcomes.of_command(started)
+    return outcomes.of_wait(started)._replace(text=started.alias)  # It exists in any case.

@@ -4,10 +4,12 @@ from typing import Annotated
 
 import typer
 
-from surrogate.frontends.cli import options
+from surrogate.api.fleet import FIND_LINES, PEEK_LINES, SNIPPET_LINES
+from surrogate.frontends.cli import listings, options
+from surrogate.frontends.cli.calling import Shown, client
 from surrogate.frontends.cli.options import Tags, Target
 from surrogate.frontends.cli.pruning import Limit, NameFilter, OlderThan
-from surrogate.model.result import Result
+from surrogate.model.results.fleet import Listing
 
 app = typer.Typer()
 
@@ -25,36 +27,30 @@ Project = Annotated[
 Folder = Annotated[str | None, typer.Option("--cwd", metavar="D", help="In or below this folder.")]
 
 
-@app.command("prime")
-def prime() -> Result:
-    """What an agent needs first: who it is, who is live, the rules and the commands."""
-    from surrogate.fleet import prime
-
-    return prime.prime()
-
-
 @app.command("who")
 def who(
-    lines: HintLines = 10,
+    lines: HintLines = SNIPPET_LINES,
     recent: Recent = None,
     project: Project = None,
     cwd: Folder = None,
     tags: Tags = None,
-) -> Result:
+) -> Shown:
     """List sessions with their state and a snippet: the newest 20 by default."""
-    from surrogate.fleet import listings
-
-    return listings.who(listings.Filters(recent, project, cwd, options.tags(tags)), lines)
+    found = client().who(
+        project=project, cwd=cwd, tags=options.tags(tags), recent=recent, lines=lines
+    )
+    total = found.total_count
+    cut = [f"the newest {found.count} of {total}; --recent {total} for all"] * (total > found.count)
+    return listings.shown(found, _none_of(found), *cut)
 
 
 @app.command("active")
 def active(
     everything: Annotated[bool, typer.Option("--all", help="Add detached sessions.")] = False,
-) -> Result:
+) -> Shown:
     """List the sessions that someone is attached to."""
-    from surrogate.fleet import listings
-
-    return listings.active(everything)
+    nothing = "no sessions" if everything else "no attached sessions; --all adds detached ones"
+    return listings.shown(client().active(all=everything), nothing, clients=True)
 
 
 @app.command("live")
@@ -62,58 +58,71 @@ def live(
     here: Annotated[bool, typer.Option("--here", help="Only in the caller's project.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="Show bare shell prompts.")] = False,
     detached: Annotated[bool, typer.Option("--detached", help="Add detached sessions.")] = False,
-    lines: HintLines = 10,
+    lines: HintLines = SNIPPET_LINES,
     recent: Recent = None,
     project: Project = None,
     cwd: Folder = None,
     tags: Tags = None,
-) -> Result:
+) -> Shown:
     """List attached sessions that were active within 2 h, latest first."""
-    from surrogate.fleet import listings
-
-    filters = listings.Filters(recent, project, cwd, options.tags(tags), here, everything, detached)
-    return listings.live(filters, lines)
+    found = client().live(
+        here=here,
+        all=everything,
+        detached=detached,
+        project=project,
+        cwd=cwd,
+        tags=options.tags(tags),
+        recent=recent,
+        lines=lines,
+    )
+    notes = []
+    if hidden := found.hidden_low_signal_count:
+        notes.append(f"{hidden} bare shell prompt(s) hidden; --all shows them")
+    if shell := found.current_shell:
+        notes.append(f"this shell runs under zmx session {shell.session}, which zmx does not list")
+    more = "" if detached else "; --detached adds those that nobody is attached to"
+    return listings.shown(found, f"no live sessions{more}", *notes)
 
 
 @app.command("stale")
-def stale(older_than: OlderThan = None, pattern: NameFilter = None, limit: Limit = None) -> Result:
+def stale(older_than: OlderThan = None, pattern: NameFilter = None, limit: Limit = None) -> Shown:
     """List what a sweep would take, the longest quiet first."""
-    from surrogate.fleet import pruning, staleness
-
-    return pruning.stale(staleness.criteria(older_than, pattern, limit))
+    found = client().stale(older_than=older_than, filter=pattern, limit=limit)
+    return listings.shown(found, "no stale sessions")
 
 
 @app.command("find")
 def find(
     query: Annotated[str, typer.Argument(metavar="QUERY", help="Literal text.")],
-    lines: Lines = 200,
+    lines: Lines = FIND_LINES,
     context: Annotated[
         int, typer.Option("-C", "--context", min=0, help="Lines to show around a match.")
     ] = 1,
-) -> Result:
+) -> Shown:
     """Search every session, ignoring case."""
-    from surrogate.fleet import search
-
-    return search.find(query, lines, context)
+    found = client().find(query, lines=lines, context=context)
+    return listings.in_blocks(found, f"no session shows {query!r} in its last {lines} lines")
 
 
 @app.command("peek")
 def peek(
-    lines: Lines = 5,
+    lines: Lines = PEEK_LINES,
     pattern: Annotated[
         str | None,
         typer.Option("--filter", metavar="P", help="A regular expression that a line must match."),
     ] = None,
-) -> Result:
+) -> Shown:
     """Print the last lines of every session."""
-    from surrogate.fleet import search
-
-    return search.peek(lines, pattern)
+    found = client().peek(lines=lines, filter=pattern)
+    return listings.in_blocks(found, _none_of(found))
 
 
 @app.command("rename")
-def rename(session: Target, name: Annotated[str, typer.Argument(metavar="NAME")]) -> Result:
+def rename(session: Target, name: Annotated[str, typer.Argument(metavar="NAME")]) -> Shown:
     """Give a session a chosen alias, for as long as it lives."""
-    from surrogate.verbs import rename
+    renamed = client().rename(session, name)
+    return Shown(renamed, f"{renamed.previous_alias} is now {renamed.alias}")
 
-    return rename.rename(session, name)
+
+def _none_of(listing: Listing) -> str:
+    return "no session matches" if listing._any_session else "no sessions"

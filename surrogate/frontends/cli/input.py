@@ -4,10 +4,13 @@ from typing import Annotated
 
 import typer
 
+from surrogate.api.input import TYPE_TIMEOUT
+from surrogate.frontends.cli import outcomes
+from surrogate.frontends.cli.calling import Shown, client, kept
 from surrogate.frontends.cli.options import DryRun, Target, Timeout, WithText, text_of
-from surrogate.model import durations
 from surrogate.model.errors import BadInput
-from surrogate.model.result import Result
+from surrogate.model.results.session import Outcome
+from surrogate.model.states import Delivery
 
 app = typer.Typer()
 
@@ -29,35 +32,47 @@ def type_text(
         bool, typer.Option("--steering", help="Into the present turn (the default).")
     ] = False,
     follow_up: Annotated[bool, typer.Option("--follow-up", help="After the present turn.")] = False,
-    timeout: Timeout = "600",
-) -> Result:
+    timeout: Timeout = f"{TYPE_TIMEOUT:g}",
+) -> Shown:
     """Type text and submit it once.
 
     Line breaks and tabs become spaces. Put `--` before text that starts with a dash.
     """
-    from surrogate.verbs.type import Options, type_text
-
     if steering and follow_up:
         raise BadInput("choose one of --steering and --follow-up")
-    seconds = durations.parse(timeout)
-    options = Options(message, keep_newlines, stage, dry_run, wait, follow_up, seconds)
-    return type_text(session, text_of(words), options)
+    result = kept(
+        Outcome,
+        lambda: client().type(
+            session,
+            text_of(words),
+            message=message,
+            wait=wait,
+            follow_up=follow_up,
+            keep_newlines=keep_newlines,
+            stage=stage,
+            dry_run=dry_run,
+            timeout=timeout,
+        ),
+    )
+    return outcomes.of_wait(result) if wait and not dry_run else outcomes.of_receipt(result)
 
 
 @app.command("submit")
-def submit(session: Target) -> Result:
+def submit(session: Target) -> Shown:
     """Press Enter. On an agent, only for a message that surrogate left in its box."""
-    from surrogate.verbs import clear
-
-    return clear.submit(session)
+    receipt = client().submit(session)
+    if receipt.delivery == Delivery.NONE:
+        return Shown(receipt, f"the box of {receipt.alias} is empty; nothing was pressed")
+    return outcomes.of_receipt(receipt)
 
 
 @app.command("clear")
-def clear(session: Target) -> Result:
+def clear(session: Target) -> Shown:
     """Take surrogate's own text back out of an agent's box."""
-    from surrogate.verbs import clear
-
-    return clear.clear(session)
+    receipt = client().clear(session)
+    if receipt.delivery == Delivery.NONE:
+        return Shown(receipt, f"{receipt.alias} shows no text to clear; nothing was pressed")
+    return Shown(receipt, f"cleared {receipt.alias} id={receipt.id}")
 
 
 @app.command("send", context_settings={"allow_interspersed_args": False})
@@ -65,14 +80,12 @@ def send(
     session: Target,
     keys: Annotated[list[str], typer.Argument(metavar="KEY...")],
     dry_run: DryRun = False,
-) -> Result:
+) -> Shown:
     """Send keys in tmux's spelling (Enter, Up, C-u), and short words as text.
 
     Options go before S; everything after it is sent.
     """
-    from surrogate.verbs.send import send_keys
-
-    return send_keys(session, keys, dry_run)
+    return outcomes.of_receipt(client().send(session, keys, dry_run=dry_run))
 
 
 @app.command("answer")
@@ -80,8 +93,7 @@ def answer(
     session: Target,
     choice: Annotated[str, typer.Argument(help="A choice's number or label, or `cancel`.")],
     dialog: Annotated[str, typer.Option(metavar="ID", help="The id that `wait` or `read` gave.")],
-) -> Result:
+) -> Shown:
     """Answer an agent's dialog: decline, or approve for this once."""
-    from surrogate.verbs.answer import answer
-
-    return answer(session, choice, dialog)
+    answered = client().answer(session, choice, dialog)
+    return Shown(answered, f"answered {answered.alias}: {answered.choice.label}")

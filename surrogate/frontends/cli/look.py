@@ -4,29 +4,42 @@ from typing import Annotated
 
 import typer
 
-from surrogate.frontends.cli.main import wants_json
+from surrogate.api.looking import WAIT_TIMEOUT
+from surrogate.frontends.cli import outcomes
+from surrogate.frontends.cli.calling import Shown, client, kept, wants_json
 from surrogate.frontends.cli.options import Target, Timeout, complete_session
-from surrogate.model import durations
 from surrogate.model.errors import BadInput
-from surrogate.model.result import Result
+from surrogate.model.results.session import Outcome
+from surrogate.model.states import Status
+from surrogate.model.text import legible
 
 app = typer.Typer()
+
+_HOW = {
+    "ancestry": "its first process is an ancestor of this one",
+    "terminal": "this process has its terminal",
+    "environment": "ZMX_SESSION or TMUX_PANE names it; no ancestor confirms that",
+}
 
 
 @app.command("read")
 def read(
     session: Target,
-    count: Annotated[
+    lines: Annotated[
         int | None, typer.Option("-n", "--lines", help="Default: 20 lines, or 10 messages.")
     ] = None,
     conversation: Annotated[
         bool, typer.Option("--conversation", help="An agent's last messages, as Markdown.")
     ] = False,
-) -> Result:
+) -> Shown:
     """Print a session's last lines."""
-    from surrogate.verbs import read
-
-    return read.read(session, count, conversation)
+    reading = client().read(session, lines, conversation=conversation)
+    notes = outcomes.dialog_notes(reading)
+    if reading.status == Status.ENDED:
+        notes.append(f"its program has ended; status {reading.exit_code}")
+    if conversation and reading.source == "screen":
+        notes.append("no transcript is tied to this session for certain, so this is its screen")
+    return Shown(reading, reading.text, notes)
 
 
 @app.command("wait")
@@ -38,38 +51,45 @@ def wait(
         bool, typer.Option("--any", help="The arguments are sessions; return with the first.")
     ] = False,
     literal: Annotated[bool, typer.Option("--text", help="PATTERN is literal text.")] = False,
-    everything: Annotated[bool, typer.Option("--all", help="Search the scrollback too.")] = False,
+    scrollback: Annotated[bool, typer.Option("--all", help="Search the scrollback too.")] = False,
     idle: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Wait for this much silence.")
     ] = None,
-    timeout: Timeout = "30",
-) -> Result:
+    timeout: Timeout = f"{WAIT_TIMEOUT:g}",
+) -> Shown:
     """Wait until a turn or command ends or needs an answer, or until PATTERN appears.
 
     PATTERN is a regular expression, sought in what appeared since surrogate's last input there.
     """
-    from surrogate.verbs.waiting.wait import wait
-
     if len(words) > 2 and not any_of:
         raise BadInput("quote a pattern that holds spaces; for several sessions use --any")
-    result = wait(
-        words if any_of else words[:1],
-        None if any_of or len(words) == 1 else words[1],
-        literal=literal,
-        everything=everything,
-        idle=None if idle is None else durations.parse(idle),
-        timeout=durations.parse(timeout),
+    sessions = words if any_of else words[:1]
+    pattern = None if any_of or len(words) == 1 else words[1]
+    result = kept(
+        Outcome,
+        lambda: client().wait(
+            sessions, pattern, literal=literal, scrollback=scrollback, idle=idle, timeout=timeout
+        ),
     )
-    first = result.fields.get("alias") if any_of else None
-    return result._replace(text=f"{first}\n{result.text}".rstrip()) if first else result
+    shown = outcomes.of_wait(result)
+    text = shown.text
+    if result.output is not None and not result.error:
+        code = "unknown" if result.exit_code is None else result.exit_code
+        text = f"{text}\nexit code {code}".lstrip("\n")
+    return shown._replace(text=f"{result.alias}\n{text}".rstrip() if any_of else text)
 
 
 @app.command("explain")
-def explain(session: Target) -> Result:
+def explain(session: Target) -> Shown:
     """Show a session's kind and state, with the evidence and the rule behind each."""
-    from surrogate.verbs import read
-
-    return read.explain(session)
+    found = client().explain(session)
+    evidence = found.evidence.to_dict()
+    lines = [
+        f"kind:   {found.ui_hint}, because {found.kind_rule}",
+        f"status: {found.status}, because {found.status_rule}",
+        *(f"  {key.replace('_', ' ')}: {value!r}" for key, value in evidence.items()),
+    ]
+    return Shown(found, "\n".join(lines), outcomes.dialog_notes(found))
 
 
 @app.command("list")
@@ -77,28 +97,41 @@ def list_sessions(
     bare: Annotated[bool, typer.Option("--bare", help="Names only.")] = False,
     cwd: Annotated[bool, typer.Option("--cwd", help="Add each session's folder.")] = False,
     limit: Annotated[int | None, typer.Option("-n", min=1, help="Only the newest N.")] = None,
-) -> Result:
+) -> Shown:
     """List every session of both hosts, newest first."""
     if wants_json():
-        from surrogate.fleet import listings
-
-        return listings.everything(limit)
-    from surrogate.verbs import identity
-
-    return identity.listing(bare, cwd, limit)
+        return Shown(client().list(limit))
+    listing = client()._quick_list(cwd, limit)
+    rows = []
+    for row in listing.sessions:
+        values = [row.session] if bare else [row.alias, row.session, row.host]
+        values += [row.folder] * cwd + ["unresponsive"] * (not (row.responsive or bare))
+        rows.append([legible(value) for value in values])
+    widths = [max(len(row[n]) for row in rows) for n in range(min(map(len, rows), default=0))]
+    padded = ([*map(str.ljust, row, widths), *row[len(widths) :]] for row in rows)
+    text = "\n".join("  ".join(row).rstrip() for row in padded)
+    return Shown(listing, text, [] if rows else ["no sessions"])
 
 
 @app.command("alias")
-def alias(session: Target) -> Result:
+def alias(session: Target) -> Shown:
     """Print a session's alias."""
-    from surrogate.verbs import identity
-
-    return identity.alias(session)
+    named = client().alias(session)
+    return Shown(named, named.alias)
 
 
 @app.command("whoami")
-def whoami() -> Result:
+def whoami() -> Shown:
     """Print the caller's session, and how that is known."""
-    from surrogate.verbs import identity
-
-    return identity.whoami()
+    me = client().whoami()
+    if me.alias:
+        # Any other source is an agent's daemon, as in `codex-thread`.
+        how = _HOW.get(me.source, "its agent shows the name of this thread")
+        text = f"{me.alias} ({me.host}:{me.session}, by {me.source}: {how})"
+    elif me.session:
+        text = f"ancestry-only: this runs under zmx session {me.session}, which is not listed"
+    elif me.candidates:
+        text = f"one of {', '.join(me.candidates)}"
+    else:
+        text = "outside (in no tmux or zmx session)"
+    return Shown(me, legible(text))

@@ -1,21 +1,27 @@
 """The verbs that set up and check this machine."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from surrogate.frontends.cli.calling import Shown, client, kept
 from surrogate.model.errors import BadInput
-from surrogate.model.result import Result
+from surrogate.model.results.machine import Diagnosis, ShellSetup
 
 app = typer.Typer()
 
 
 @app.command("doctor")
-def doctor() -> Result:
+def doctor() -> Shown:
     """Check the hosts, a real round trip, the log and the setup; give a fix for each failure."""
-    from surrogate.setup import doctor
-
-    return doctor.examine()
+    diagnosis = kept(Diagnosis, client().doctor)
+    width, lines = max(len(check.name) for check in diagnosis.checks), []
+    for check in diagnosis.checks:
+        status = "FAIL" if check.status == "fail" else check.status
+        lines.append(f"{status:4}  {check.name:{width}}  {check.detail}")
+        if check.fix:
+            lines.append(f"{'':{width + 8}}fix: {check.fix}")
+    return Shown(diagnosis, "\n".join(lines))
 
 
 @app.command("shell-setup")
@@ -31,16 +37,17 @@ def shell_setup(
             help="What gets a session: the programs in shell.conf (default), or every shell.",
         ),
     ] = None,
-) -> Result:
+) -> Shown:
     """Make bash, zsh and fish start agents in sessions, through one block in each rc file."""
-    from surrogate.setup import shell
-
     if install + uninstall + show + check != 1:
         raise BadInput("give one of --install, --uninstall, --show and --check")
-    if mode is not None and mode not in shell.MODES:
-        raise BadInput(f"--mode is commands or all, not {mode!r}")
-    if uninstall:
-        return shell.uninstall()
-    if check:
-        return shell.check(mode)
-    return (shell.install if install else shell.show)(mode or shell.MODES[0])
+    action: Literal["install", "uninstall", "show", "check"]
+    action = "install" if install else "uninstall" if uninstall else "show" if show else "check"
+    done = kept(ShellSetup, lambda: client().shell_setup(action, mode=mode))
+    if done.blocks is not None:
+        blocks = (f"# For {path}:\n{block}" for path, block in done.blocks.items())
+        return Shown(done, "\n".join(blocks).rstrip())
+    if uninstall and not done.files:
+        return Shown(done, "The shell block is not installed.")
+    text = "\n".join(f"{file.path}: {file.state}" for file in done.files)
+    return Shown(done, text, ["It takes effect in new terminals."] if install else [])

@@ -1,5 +1,6 @@
 """The entry points: find the verb, run it, render its result, exit with its status."""
 
+# ruff: noqa: E402
 import gc
 import os
 import signal
@@ -7,24 +8,29 @@ import sys
 from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
-gc.disable()  # a command is short, and collecting while importing costs a tenth of its time
+gc.disable()  # A command is short, and collecting while importing costs a tenth of its time.
 
-import typer  # noqa: E402
-from typer.core import TyperGroup, TyperOption  # noqa: E402
+import typer
+from typer.core import TyperGroup, TyperOption
 
-from surrogate import __version__  # noqa: E402
-from surrogate.api import this_process  # noqa: E402
-from surrogate.frontends.cli.render import render  # noqa: E402
-from surrogate.model.errors import BadInput, Error  # noqa: E402
-from surrogate.model.result import Exit, Result  # noqa: E402
-from surrogate.system import notices  # noqa: E402
+from surrogate import __version__
+from surrogate.api import this_process
+from surrogate.api.calling import failing_as_error
+from surrogate.frontends.cli.calling import Shown, choose_json, wants_json
+from surrogate.frontends.cli.outcomes import RUN_FAILED
+from surrogate.frontends.cli.render import render
+from surrogate.model.caller import Via
+from surrogate.model.errors import BadInput, Error
+from surrogate.model.results.base import Exit, Result
+from surrogate.model.results.machine import Version
 
-# Each module of surrogate.cli has a typer `app` with these commands.
+# Each module in this folder has a typer `app` with these commands.
 VERBS = {
     "input": ("type", "submit", "clear", "send", "answer"),
     "commands": ("run", "interrupt", "new"),
     "look": ("read", "wait", "explain", "list", "alias", "whoami"),
-    "discovery": ("prime", "who", "active", "live", "stale", "find", "peek", "rename"),
+    "prime": ("prime",),
+    "discovery": ("who", "active", "live", "stale", "find", "peek", "rename"),
     "pruning": ("prune-sessions", "sweep", "cull"),
     "schedule": ("auto-prune",),
     "bridges": ("bridge", "status", "prune-bridges", "cleanup"),
@@ -34,15 +40,17 @@ VERBS = {
     "brief": ("brief",),
     "machine": ("doctor", "shell-setup"),
 }
-_TYPING = ("type", "submit", "clear", "send", "answer", "run")
-_BRIEF = ("type", "submit", "clear", "send", "read", "list", "alias", "whoami", "run")
+_NAMES = [verb for verbs in VERBS.values() for verb in verbs]
+_PRESSING_KEYS = ("type", "submit", "clear", "send", "answer", "run")
+# These make so little garbage that the collector stays off.
+_SHORT = ("type", "submit", "clear", "send", "read", "list", "alias", "whoami", "run")
 
 
 class _Verbs(TyperGroup):
     """Loads a verb when it is asked for."""
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return [verb for verbs in VERBS.values() for verb in verbs]
+        return _NAMES
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         module = next((name for name, verbs in VERBS.items() if cmd_name in verbs), None)
@@ -57,25 +65,23 @@ class _Verbs(TyperGroup):
         command.short_help = " ".join((command.help or "").split()).partition(". ")[0].rstrip(".")
         return _with_json(command)
 
-
-_json = False
-
-
-def wants_json() -> bool:
-    return _json
+    def invoke(self, ctx: Any) -> Any:
+        """After a Ctrl-C, the receipt must still be shown. typer would drop it."""
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt as interrupt:
+            if isinstance(interrupt.__cause__, Error):
+                return Shown(interrupt.__cause__.result)
+            raise
 
 
 def _with_json(command: Any) -> Any:
-    def chosen(ctx: Any, param: Any, value: bool) -> None:
-        global _json
-        _json = _json or value
-
     flag = TyperOption(
         param_decls=["--json"],
         is_flag=True,
         is_eager=True,
         expose_value=False,
-        callback=chosen,
+        callback=lambda ctx, param, value: choose_json(wants_json() or value),
         help="Answer in JSON, also on failure.",
     )
     command.params.append(flag)
@@ -95,66 +101,65 @@ app = typer.Typer(
 def _surrogate(
     ctx: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
-) -> Result | None:
+) -> Shown | None:
     """Type into other terminals: once and whole, or not at all, and always on record.
 
     Start with `surrogate prime`. `surrogate help VERB` explains a verb.
     """
     if version:
-        return Result(f"surrogate {__version__}", {"version": __version__})
-    return None if ctx.invoked_subcommand else Result(ctx.get_help(), exit=Exit.USAGE)
+        return Shown(Version(version=__version__), f"surrogate {__version__}")
+    if ctx.invoked_subcommand:
+        return None
+    return Shown(Result(ok=False), ctx.get_help(), exit=Exit.USAGE)
 
 
 def run(arguments: list[str]) -> int:
-    global _json
     words = [word for word in arguments if word != "--json"]
     verb = words[0] if words else ""
-    _json = "--json" in arguments[: arguments.index(verb) + 2 if words else None]
+    choose_json("--json" in arguments[: arguments.index(verb) + 2 if words else None])
     if verb == "help":
         arguments = [*words[1:], "--help"]
-    if verb not in _BRIEF:
+    if verb not in _SHORT:
         gc.enable()
-    with notices.collected() as warnings:
-        result = _result_of(arguments, verb).warning(warnings)
-    if verb in _TYPING and result.error:
-        result = result.adding(id=None, delivery="none")
-    if verb == "run" and result.error and result.exit in (Exit.ERROR, Exit.USAGE):
-        result = result._replace(exit=Exit.RUN_FAILED)
-    if result != Result(exit=result.exit):
-        render(result, _json)
-    return result.exit
+    try:
+        shown = _shown(arguments, verb)
+    except Error as error:
+        if verb in _PRESSING_KEYS:
+            error._state_delivery()
+        shown = Shown(error.result)
+    render(shown)
+    if shown.exit is not None or shown.result is None:
+        return shown.exit or Exit.DONE
+    # `run` exits with its command's code, so no failure of surrogate's own may look like one.
+    return RUN_FAILED if verb == "run" and shown.result.error else shown.result._exit
 
 
-def _result_of(arguments: list[str], verb: str) -> Result:
+def _shown(arguments: list[str], verb: str) -> Shown:
     try:
         command = _with_json(typer.main.get_command(app))
         outcome = command.main(arguments, "surrogate", standalone_mode=False)
-    except Error as failure:
-        return failure.result()
     except typer.TyperException as error:
-        message = error.format_message().rstrip(".")
-        return _usage_error(message, arguments, verb)
-    except BrokenPipeError:
+        raise _usage_error(error.format_message().rstrip("."), arguments, verb) from None
+    except (Error, BrokenPipeError):
         raise
-    except Exception as error:
-        from surrogate.system import failures
+    except Exception:  # It arose outside the Client, but is reported in the same way.
+        with failing_as_error(this_process.context(Via.CLI, this_process.settings())):
+            raise
+    return outcome if isinstance(outcome, Shown) else Shown(exit=outcome)
 
-        return failures.of(this_process.settings(), error).result()
-    return outcome if isinstance(outcome, Result) else Result(exit=outcome or Exit.DONE)
 
-
-def _usage_error(message: str, arguments: list[str], verb: str) -> Result:
+def _usage_error(message: str, arguments: list[str], verb: str) -> Error:
     from difflib import get_close_matches
 
-    verbs = [name for names in VERBS.values() for name in names]
     takes_text = verb in ("type", "run", "wait", "find", "new")
     if takes_text and message.startswith(("No such option", "Option ")):
         message += "; put `--` before text that starts with a dash"
     asked = arguments[0] if verb == "help" else verb
-    if asked not in verbs and (near := get_close_matches(asked, verbs, 1)):
+    if asked not in _NAMES and (near := get_close_matches(asked, _NAMES, 1)):
         message += f"; the nearest is {near[0]!r}"
-    way = f"surrogate help {verb}" if verb in verbs else "surrogate help"
-    return BadInput(message).result()._replace(next=[way])
+    error = BadInput(message)
+    error.next = (f"surrogate help {verb}" if verb in _NAMES else "surrogate help",)
+    return error
 
 
 def main(*verb: str) -> NoReturn:
@@ -167,7 +172,7 @@ def main(*verb: str) -> NoReturn:
     except BrokenPipeError:
         status = 128 + signal.SIGPIPE
     sys.stderr.flush()
-    os._exit(status)  # everything is written and closed; tearing Python down only takes time
+    os._exit(status)  # Everything is written and closed, and tearing Python down only takes time.
 
 
 def brief() -> NoReturn:

@@ -6,22 +6,17 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from surrogate.api import this_process
+from surrogate.frontends.cli.calling import client
 from surrogate.model import text
 from surrogate.model.errors import BadInput, Error
 
 
 def complete_session(incomplete: str) -> list[str]:
-    from surrogate import hosts
-
     try:
-        names = [
-            name
-            for session in hosts.sessions(this_process.settings())
-            for name in (session.alias, session.name)
-        ]
-    except (Error, OSError):
+        rows = client()._quick_list().sessions
+    except Error:
         return []
+    names = [name for row in rows for name in (row.alias, row.session)]
     return [name for name in names if name.startswith(incomplete)]
 
 

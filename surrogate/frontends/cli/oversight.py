@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
+from surrogate.api.oversight import HANDOFF_TIMEOUT
 from surrogate.frontends.cli import extras
-from surrogate.frontends.cli.main import wants_json
+from surrogate.frontends.cli.calling import Shown, client, wants_json
 from surrogate.frontends.cli.options import Target, Timeout, complete_session
-from surrogate.model import durations, text
 from surrogate.model.errors import BadInput
-from surrogate.model.result import Result
+from surrogate.model.text import plain
 
 app = typer.Typer()
 
@@ -22,19 +22,17 @@ OneOrAll = Annotated[
 
 
 @app.command("pause")
-def pause(session: OneOrAll = None) -> Result:
+def pause(session: OneOrAll = None) -> Shown:
     """Stop all input from surrogate to one session, or to all and `new` too."""
-    from surrogate.verbs import pause
-
-    return pause.pause(session)
+    paused = client().pause(session)
+    return Shown(paused, f"paused {paused._scope}")
 
 
 @app.command("resume")
-def resume(session: OneOrAll = None) -> Result:
+def resume(session: OneOrAll = None) -> Shown:
     """Lift one session's pause, or every pause. Only for a person at a terminal."""
-    from surrogate.verbs import pause
-
-    return pause.resume(session)
+    resumed = client().resume(session)
+    return Shown(resumed, f"resumed {resumed._scope}")
 
 
 @app.command("handoff")
@@ -44,36 +42,39 @@ def handoff(
     notify: Annotated[
         bool, typer.Option("--notify", help="Show a desktop notice, or else ring the bell.")
     ] = False,
-    timeout: Timeout = "600",
-) -> Result:
+    timeout: Timeout = f"{HANDOFF_TIMEOUT:g}",
+) -> Shown:
     """Ask a person to take over a session, and wait.
 
     Returns when its prompt, dialog or draft is gone or, with none, when they have come and left.
     """
-    from surrogate.verbs.handoff import handoff
 
     def announce(request: str) -> None:
-        print(f"surrogate: {text.plain(request)}", file=sys.stderr, flush=True)
+        print(f"surrogate: {plain(request)}", file=sys.stderr, flush=True)
 
-    return handoff(session, reason, notify, durations.parse(timeout), announce)
+    done = client().handoff(
+        session, reason=reason, notify=notify, timeout=timeout, announce=announce
+    )
+    is_answered = done.outcome == "answered"
+    what = f"{done.alias} waits no longer" if is_answered else f"the person has left {done.alias}"
+    return Shown(done, f"{what}; it is {done.status}")
 
 
 @app.command("attach")
-def attach(session: Target) -> Result:
+def attach(session: Target) -> Shown:
     """Enter a session, from inside or outside tmux or zmx. Only for a person at a terminal."""
-    from surrogate.verbs.attach import attach
-
-    return attach(session)
+    named = client().attach(session)
+    return Shown(named, f"you are already in {named.alias}" if named._had_nothing_to_do else "")
 
 
 @app.command("watch")
-def watch() -> Result:
+def watch() -> Shown:
     """A live dashboard: who needs a person, each session's screen, and the log."""
     extras.require("watch", "textual")
     if wants_json() or not (os.isatty(0) and os.isatty(1)):
         raise BadInput("`watch` needs a terminal; for scripts there is `surrogate who --json`")
     from surrogate.frontends.watch.app import Dashboard
 
-    dashboard = Dashboard()
+    dashboard = Dashboard(client())
     dashboard.run()
-    return Result(exit=dashboard.return_code or 0)
+    return Shown(exit=dashboard.return_code)

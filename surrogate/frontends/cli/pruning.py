@@ -4,9 +4,12 @@ from typing import Annotated
 
 import typer
 
+from surrogate.frontends.cli import listings
+from surrogate.frontends.cli.calling import Shown, client, kept
 from surrogate.frontends.cli.options import complete_session
 from surrogate.model.errors import BadInput, Error
-from surrogate.model.result import Result
+from surrogate.model.results.fleet import Pruned
+from surrogate.model.text import legible
 
 app = typer.Typer()
 
@@ -36,7 +39,7 @@ def prune_sessions(
     limit: Limit = None,
     yes: Yes = False,
     dry_run: Preview = False,
-) -> Result:
+) -> Shown:
     """End these sessions, or the stale ones. Never the caller's, never an attached one."""
     if bool(names) == stale:
         raise BadInput("name the sessions to end or give --stale, but not both")
@@ -44,9 +47,7 @@ def prune_sessions(
         return sweep(older_than, pattern, limit, yes, dry_run)
     if (older_than, pattern, limit) != (None, None, None):
         raise BadInput("--older-than, --filter and --limit go with --stale, not with names")
-    from surrogate.fleet import pruning
-
-    return pruning.named(names, dry_run)
+    return _ended(kept(Pruned, lambda: client().prune_sessions(names, dry_run=dry_run)))
 
 
 @app.command("sweep")
@@ -56,12 +57,20 @@ def sweep(
     limit: Limit = None,
     yes: Yes = False,
     dry_run: Preview = False,
-) -> Result:
+) -> Shown:
     """End the stale sessions. A preview unless --yes."""
-    from surrogate.fleet import pruning, staleness
-
-    criteria = staleness.criteria(older_than, pattern, limit)
-    return pruning.sweep(criteria) if yes and not dry_run else pruning.preview(criteria)
+    result = kept(
+        Pruned,
+        lambda: client().sweep(
+            older_than=older_than, filter=pattern, limit=limit, yes=yes, dry_run=dry_run
+        ),
+    )
+    if not result.dry_run:
+        return _ended(result)
+    if not result.count:
+        return Shown(result, notes=["no stale sessions"])
+    text = f"{listings.as_table(result.sessions)}\ndry run: would prune {result.count} session(s)"
+    return Shown(result, text, [f"to prune them: {way}" for way in result.next])
 
 
 @app.command("cull", hidden=True)
@@ -73,10 +82,16 @@ def cull(
     limit: Limit = None,
     yes: Yes = False,
     dry_run: Preview = False,
-) -> Result:
+) -> Shown:
     """The old name of prune-sessions."""
     try:
-        result = prune_sessions(names, stale, older_than, pattern, limit, yes, dry_run)
+        shown = prune_sessions(names, stale, older_than, pattern, limit, yes, dry_run)
     except Error as failure:
-        result = failure.result()
-    return result._replace(warnings=["`cull` is now `prune-sessions`", *result.warnings])
+        shown = Shown(failure.result)
+    return shown.warned("`cull` is now `prune-sessions`")
+
+
+def _ended(result: Pruned) -> Shown:
+    verb = "dry run: would prune" if result.dry_run else "pruned"
+    lines = [legible(f"{verb} {row.alias} ({row.host}:{row.session})") for row in result.sessions]
+    return Shown(result, "\n".join(lines) if lines or result.skipped else "no stale sessions")

@@ -6,24 +6,27 @@ from typing import TextIO
 
 import orjson
 
-from surrogate.model.result import Result
+from surrogate.frontends.cli.calling import Shown, wants_json
 from surrogate.model.text import legible, plain
 
 _RED, _YELLOW = "31", "33"
 
 
-def render(result: Result, as_json: bool) -> None:
+def render(shown: Shown) -> None:
+    result, as_json = shown.result, wants_json()
+    if result is None:
+        return
     if as_json:
-        print(to_json(result.as_json()))
-    elif result.text:
-        print(plain(result.text))
+        print(to_json(result.to_dict()))
+    elif shown.text:
+        print(plain(shown.text))
     for warning in result.warnings:
         _say(f"{_label('warning', _YELLOW)} {_one_line(warning)}")
     if result.error:
         _say(f"{_label('error', _RED)} {_one_line(result.error.message)}")
     if as_json:
         return
-    for note in result.notes:
+    for note in shown.notes:
         _say(legible(note))
     for way in result.next if result.error else ():
         _say(f"  next: {legible(way)}")
@@ -32,7 +35,7 @@ def render(result: Result, as_json: bool) -> None:
 def to_json(value: object) -> str:
     try:
         return orjson.dumps(value).decode()
-    except orjson.JSONEncodeError:  # a path or a name that is not UTF-8
+    except orjson.JSONEncodeError:  # A path or a name is not UTF-8.
         import json
 
         return json.dumps(value)

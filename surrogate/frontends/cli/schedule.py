@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
+from surrogate.frontends.cli.calling import Shown, client, kept
 from surrogate.frontends.cli.pruning import OlderThan
-from surrogate.model.result import Result
+from surrogate.model.results.machine import Scheduled
 
 app = typer.Typer()
 auto_prune = typer.Typer(help="Run `prune-sessions --stale --yes` on a schedule.")
@@ -20,24 +21,58 @@ def install(
         str | None,
         typer.Option(metavar="K", help="systemd, launchd, cron or none. Default: what is here."),
     ] = None,
-) -> Result:
+) -> Shown:
     """Write and start a per-user job; for cron or none, print what to run."""
-    from surrogate.schedule import auto_prune
-
-    return auto_prune.install(older_than, every, scheduler)
+    done = kept(
+        Scheduled,
+        lambda: client().auto_prune_install(
+            older_than=older_than, every=every, scheduler=scheduler
+        ),
+    )
+    if done.command:
+        advice = ["add this line to your crontab with `crontab -e`"] * (done.scheduler == "cron")
+        return Shown(done, done.command, advice)
+    state = ("" if done.changed else "already ") + (
+        "installed" if done._started else "written, but not started"
+    )
+    job = _described(done.scheduler, done.every_seconds, done.older_than)
+    return Shown(done, "\n  ".join([f"auto-prune is {state}: {job}", *done.files]))
 
 
 @auto_prune.command("status")
-def status() -> Result:
+def status() -> Shown:
     """Show the schedule and the last result."""
-    from surrogate.schedule import auto_prune
-
-    return auto_prune.status()
+    found = client().auto_prune_status()
+    if found._crontab_line:
+        lines = [f"auto-prune is in the crontab: {found._crontab_line}"]
+    elif found.scheduler:
+        job = _described(found.scheduler, found.every_seconds, found.older_than)
+        lines = [f"auto-prune is installed: {job}"]
+    else:
+        lines = ["auto-prune is not installed"]
+    if last := found.last_result:
+        outcome = f"pruned {last.pruned} session(s)" if last.ok else "failed"
+        lines.append(f"last run: {last.ts}, {outcome}")
+    elif found._last_result_damage:
+        lines.append(f"last run: unknown, since {found._last_result_damage}")
+    elif found.installed:
+        lines.append("last run: none yet")
+    if found.problem:
+        lines.append(f"problem: {found.problem}")
+    return Shown(found, "\n".join(lines))
 
 
 @auto_prune.command("disable")
-def disable() -> Result:
+def disable() -> Shown:
     """Stop the job and remove all that `install` wrote."""
-    from surrogate.schedule import auto_prune
+    done = client().auto_prune_disable()
+    lines = [f"removed {path}" for path in done.removed]
+    return Shown(done, "\n".join(lines) or "auto-prune had nothing installed")
 
-    return auto_prune.disable()
+
+def _described(scheduler: str, every: int | None, older_than: str | None) -> str:
+    if not (every and older_than):  # The record of the job is gone or damaged.
+        return scheduler
+    unit, seconds = next(u for u in (("h", 3600), ("min", 60), ("s", 1)) if every % u[1] == 0)
+    quiet = older_than if older_than[-1].isalpha() else f"{older_than}h"
+    return f"{scheduler}, every {every // seconds}{unit}, for sessions quiet for {quiet}"

@@ -8,36 +8,36 @@ from contextlib import suppress
 from itertools import count
 
 import anyio
-from mcp.server.mcpserver import Context
+from mcp.server.mcpserver import Context as Request
 from mcp.types import CallToolResult, TextContent
 
-from surrogate.api import this_process
-from surrogate.model.errors import Cancelled
-from surrogate.model.result import Result
-from surrogate.model.states import Delivery
-from surrogate.system import failures, notices, polling
+from surrogate.api.client import Client
+from surrogate.model.caller import Context
+from surrogate.model.errors import Cancelled, Error
+from surrogate.model.results.base import Result
 
-PROGRESS_GAP = 2  # seconds
+PROGRESS_GAP = 2  # Progress is reported once in so many seconds.
 
 
-async def call(ctx: Context, command: Callable[[], Result], types: bool = False) -> CallToolResult:
-    """`types` marks the commands whose every result says whether anything was typed."""
-    origin = _codex_thread(ctx)
+async def call(
+    request: Request, context: Context, verb: Callable[[Client], Result]
+) -> CallToolResult:
+    # Cancelling ends a wait, also that for a lock, but never a delivery halfway.
+    caller = context.caller._replace(thread=_thread(request), check_cancelled=_check_cancelled)
+    client = Client._for(context._replace(caller=caller))
     # The default limit of 40 threads would let open waits hold up every other call.
     unlimited = anyio.CapacityLimiter(math.inf)
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(_report_progress, ctx)
-        result = await anyio.to_thread.run_sync(_result_of, command, origin, limiter=unlimited)
+        tasks.start_soon(_report_progress, request)
+        result = await anyio.to_thread.run_sync(_result_of, verb, client, limiter=unlimited)
         tasks.cancel_scope.cancel()
-    return rendered(
-        result.adding(id=None, delivery=Delivery.NONE) if types and result.error else result
-    )
+    return rendered(result)
 
 
 def rendered(result: Result) -> CallToolResult:
     """Many clients show the model only the text, so that holds everything too."""
-    text = json.dumps(result.as_json(), ensure_ascii=False)
-    text = text.encode(errors="replace").decode()  # names and paths need not be UTF-8
+    text = json.dumps(result.to_dict(), ensure_ascii=False)
+    text = text.encode(errors="replace").decode()  # Names and paths need not be UTF-8.
     return CallToolResult(
         content=[TextContent(type="text", text=text)],
         structured_content=json.loads(text),
@@ -45,21 +45,17 @@ def rendered(result: Result) -> CallToolResult:
     )
 
 
-def _codex_thread(ctx: Context) -> str:
-    thread = dict(ctx.request_context.meta or {}).get("threadId")
+def _thread(request: Request) -> str:
+    """An agent such as Codex names its conversation in each request."""
+    thread = dict(request.request_context.meta or {}).get("threadId")
     return thread if isinstance(thread, str) else ""
 
 
-def _result_of(command: Callable[[], Result], origin: str) -> Result:
-    # Cancelling ends a wait, also that for a lock, but never a delivery halfway.
-    polling.checkpoint.set(_check_cancelled)
-    this_process.thread.set(origin)
-    with notices.collected() as warnings:
-        try:
-            result = command()
-        except Exception as error:
-            result = failures.of(this_process.settings(), error).result()
-    return result.warning(warnings)
+def _result_of(verb: Callable[[Client], Result], client: Client) -> Result:
+    try:
+        return verb(client)
+    except Error as error:
+        return error.result
 
 
 def _check_cancelled() -> None:
@@ -69,8 +65,8 @@ def _check_cancelled() -> None:
         raise Cancelled from None
 
 
-async def _report_progress(ctx: Context) -> None:
+async def _report_progress(request: Request) -> None:
     with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):  # The client has gone.
         for seconds in count(PROGRESS_GAP, PROGRESS_GAP):
             await anyio.sleep(PROGRESS_GAP)
-            await ctx.report_progress(seconds, message=f"still waiting after {seconds} s")
+            await request.report_progress(seconds, message=f"still waiting after {seconds} s")

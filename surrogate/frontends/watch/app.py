@@ -1,8 +1,8 @@
 """The dashboard: its layout, its keys, and the loop that feeds it."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import ClassVar
 
 from rich.text import Text
@@ -10,15 +10,14 @@ from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Footer, Static
 
-from surrogate.fleet.monitor import Monitor, View
+from surrogate.api.client import Client
 from surrogate.frontends.watch.widgets import Sessions, Tail, literal, screen_lines
-from surrogate.model.errors import Error, Failed
-from surrogate.model.result import Result
+from surrogate.model.dashboard import View
+from surrogate.model.errors import Error
 from surrogate.model.screen import Screen
 from surrogate.model.text import legible
-from surrogate.verbs import attach, pause
 
-TICK = 1.0  # seconds
+TICK = 1.0  # The dashboard is brought up to date once in so many seconds.
 
 
 class Dashboard(App[None]):
@@ -42,9 +41,9 @@ class Dashboard(App[None]):
     #log { height: 22%; }
     """
 
-    def __init__(self) -> None:
+    def __init__(self, client: Client) -> None:
         super().__init__()
-        self._monitor, self._view = Monitor(), View()
+        self._client, self._monitor, self._view = client, client._monitor(), View()
         self._wake = asyncio.Event()
         self._summary = Static(literal("looking…"), id="summary")
         self._sessions, self._screen, self._lines = Sessions(), Tail("screen"), Tail("log")
@@ -61,7 +60,7 @@ class Dashboard(App[None]):
         while True:
             self._wake.clear()
             item = self._sessions.selected
-            key = item.row.session.key if item else None
+            key = item.session.key if item else None
             self._show(await asyncio.to_thread(self._monitor.view, key))
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), TICK)
@@ -80,12 +79,11 @@ class Dashboard(App[None]):
             self._shown, self._screen.border_title = None, None
             empty = self._view.trouble or "No sessions. Start one with `surrogate new`."
             self._screen.show([literal(empty, "dim")])
-        elif item.row.seen.screen is not self._shown:
-            row, self._shown = item.row, item.row.seen.screen
-            session, program = row.session, row.seen.profile or row.seen.program
-            facts = (session.alias, f"{session.host}:{session.name}", program.name, row.project)
+        elif item.screen is not self._shown:
+            self._shown, session = item.screen, item.session
+            facts = (session.alias, f"{session.host}:{session.name}", item.program, item.project)
             self._screen.border_title = Text(legible(f" {' · '.join(filter(None, facts))} "))
-            self._screen.show(screen_lines(row.seen.screen))
+            self._screen.show(screen_lines(item.screen))
 
     def on_data_table_row_highlighted(self) -> None:
         self._show_screen()
@@ -95,33 +93,30 @@ class Dashboard(App[None]):
 
     def action_attach(self) -> None:
         if item := self._sessions.selected:
-            with self.suspend():
-                result = _result_of(attach.attach, item.row.session.alias)
-            self._report(result)
+            # In this order, since `suspend` does not resume the dashboard after an exception.
+            with self.suspend(), self._reporting():
+                self._client.attach(item.session.alias)
 
     def action_pause(self) -> None:
         if item := self._sessions.selected:
-            verb = pause.resume if item.row.paused else pause.pause
-            self._report(_result_of(verb, item.row.session.alias))
+            self._switch_pause(item.session.alias, item.paused)
 
     def action_pause_all(self) -> None:
-        self._report(_result_of(pause.resume if self._view.all_paused else pause.pause))
+        self._switch_pause(None, self._view.all_paused)
 
-    def _report(self, result: Result) -> None:
-        if result.error:
-            self.notify(legible(result.error.message), severity="error", markup=False)
-        elif result.text:
-            self.notify(legible("; ".join([result.text, *result.warnings])), markup=False)
+    def _switch_pause(self, session: str | None, is_paused: bool) -> None:
+        with self._reporting():
+            done = (self._client.resume if is_paused else self._client.pause)(session)
+            what = f"{'resumed' if is_paused else 'paused'} {done._scope}"
+            self.notify(legible("; ".join([what, *done.warnings])), markup=False)
+
+    @contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except Error as error:
+            self.notify(legible(error.message), severity="error", markup=False)
         self._wake.set()
-
-
-def _result_of(command: Callable[..., Result], *arguments: str) -> Result:
-    try:
-        return command(*arguments)
-    except Error as failure:
-        return failure.result()
-    except OSError as error:
-        return Failed("system", str(error)).result()
 
 
 def _summary(view: View) -> Text:

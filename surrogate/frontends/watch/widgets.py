@@ -8,8 +8,8 @@ from textual.coordinate import Coordinate
 from textual.widget import Widget
 from textual.widgets import DataTable
 
-from surrogate.fleet.monitor import Item
 from surrogate.model import durations
+from surrogate.model.dashboard import Item
 from surrogate.model.screen import Screen, without_blank_end
 from surrogate.model.states import Status
 from surrogate.model.text import legible
@@ -41,10 +41,10 @@ class Sessions(DataTable[Text]):
         self.show(self._items)
 
     def show(self, items: Sequence[Item]) -> None:
-        keys = [item.row.session.key for item in items]
-        was = self.selected.row.session.key if self.selected else None
+        keys = [item.session.key for item in items]
+        was = self.selected.session.key if self.selected else None
         cells = [_cells_of(item) for item in items]
-        widths = _widths(cells, self.size.width - 1)  # less the scrollbar
+        widths = _widths(cells, self.size.width - 1)  # One column is for the scrollbar.
         if (len(cells), widths) == (len(self._cells), self._widths):
             self._mend(cells)
         else:
@@ -77,19 +77,19 @@ def _widths(cells: list[list[Text]], room: int) -> list[int]:
 
 
 def _cells_of(item: Item) -> list[Text]:
-    row, status = item.row, item.row.seen.status
+    status = item.status
     colour = "bold yellow" if item.needs_person else _COLOURS.get(status, "")
-    note = literal(row.snippet(), "dim")
+    note = literal(item.snippet, "dim")
     if item.handoff is not None:
         note = literal(f"handoff: {item.handoff}" if item.handoff else "handoff", "yellow")
-    if row.paused:
+    if item.paused:
         note = literal(f"paused · {note.plain}", "red")
     # Seconds would have the table redrawn all the time.
     quiet = durations.show(item.quiet) if item.quiet >= 60 else "<1m"
-    if not row.session.responsive:
+    if not item.session.responsive:
         quiet = "?"
-    alias = literal(row.session.alias, colour if item.needs_person else "")
-    return [alias, literal(row.session.name), literal(status, colour), literal(quiet), note]
+    alias = literal(item.session.alias, colour if item.needs_person else "")
+    return [alias, literal(item.session.name), literal(status, colour), literal(quiet), note]
 
 
 class Tail(Widget):

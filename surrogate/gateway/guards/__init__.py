@@ -1,4 +1,4 @@
-"""The guards, in order. Each raises a Refused or returns; none changes anything.
+"""The guards, in order. Each raises Refused or returns, and none changes anything.
 
 No flag, variable or file turns one off. A host changes a session only with a Permit, and permits
 are made here alone.
@@ -18,11 +18,14 @@ from surrogate.gateway.guards import (
 )
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
-from surrogate.model.errors import Refused
+from surrogate.model.actions import Trait
+from surrogate.model.errors import Error, Refused
 from surrogate.model.session import Permit, Stroke
 from surrogate.observe import staged
+from surrogate.system import debug
 
 GUARDS: tuple[Callable[[Call], None], ...] = (
+    target.declared,
     target.self_target,
     target.ended,
     target.secret,
@@ -61,19 +64,53 @@ _ON_THE_SCREEN = (
     keyboard.line_too_long,
     keyboard.no_bracketed_paste,
 )
+# The look before a signal, a start, a kill or a rename repeats these.
+_BEFORE_OTHER_CHANGES = (
+    target.attached,
+    oversight.paused,
+    shell.not_yours,
+    target.not_yours_to_end,
+)
 
 
-def judge(call: Call) -> Permit:
-    """Judge the whole call. This may take seconds, so each stroke is then judged again."""
+def judge(call: Call) -> None:
+    """Judge the whole call. This may take seconds, so it gives no permit yet."""
     for guard in GUARDS:
+        _ask(guard, call)
+
+
+def permit(first: Call, now: Call, stroke: Stroke | None = None) -> Permit:
+    """Allow one change of a call that was judged as `first`, on the last look before the change.
+
+    Nothing in here is slow, so what the look saw still holds when the permit is used.
+    """
+    target.declared(first)
+    if stroke:
+        _judge_stroke(first, now, stroke)
+    elif first.action.has(Trait.PRESSES_KEYS):
+        raise _unplanned()
+    else:
+        for guard in _BEFORE_OTHER_CHANGES:
+            _ask(guard, now)
+    seen = now.seen
+    asked = seen.screen.modes.bracketed_paste
+    if asked is None:  # The host cannot tell, but an agent that shows its box has asked.
+        asked = seen.box is not None and not seen.terminal.line_mode
+    return Permit(first.action, first.id, seen.session, stroke, asked, now.lock)
+
+
+def _ask(guard: Callable[[Call], None], call: Call) -> None:
+    try:
         guard(call)
-    return _permit(call, call.strokes[0] if call.strokes else None)
+    except Error as refusal:
+        debug.log("guard %s: refuses with %s", guard.__name__, refusal.code)
+        raise
+    debug.log("guard %s: passes", guard.__name__)
 
 
-def judge_again(first: Call, now: Call, stroke: Stroke) -> Permit:
-    """Judge one stroke of an allowed call on the last look before it. Nothing in here is slow."""
+def _judge_stroke(first: Call, now: Call, stroke: Stroke) -> None:
     if stroke not in first.strokes and not _is_probe(first, stroke):
-        raise Refused("unplanned", "this input was not part of the call that the guards judged")
+        raise _unplanned()
     target.ended(now)
     if stroke in first.strokes or not now.written:  # What a masked prompt got may be deleted.
         target.secret(now)
@@ -83,15 +120,14 @@ def judge_again(first: Call, now: Call, stroke: Stroke) -> Permit:
     if not now.written:
         for guard in _ON_THE_SCREEN:
             guard(now._replace(memory=first.memory))
-    if first.action == "answer":
+    if first.action.has(Trait.ANSWERS):
         answer.marker_is_on_choice(now, stroke)
-    elif first.action == "clear":
+    elif first.action.has(Trait.DELETES):
         agent.draft(now)
     else:
         agent.dialog(now)
         if stroke in first.strokes or not now.written:
             _as_typed(first, now, stroke)
-    return _permit(now, stroke)
 
 
 def _as_typed(first: Call, now: Call, stroke: Stroke) -> None:
@@ -109,12 +145,8 @@ def _is_probe(call: Call, stroke: Stroke) -> bool:
     """`type` may try how a line editor behaves, and then delete what it tried."""
     erases = not stroke.data.strip(keys.BACKSPACE)
     is_try = stroke == Stroke(keys.PASTE_PROBE, paste=True)
-    return call.action == "type" and not call.seen.profile and (erases or is_try)
+    return call.action.has(Trait.TYPES_TEXT) and not call.seen.profile and (erases or is_try)
 
 
-def _permit(call: Call, stroke: Stroke | None) -> Permit:
-    seen = call.seen
-    asked = seen.screen.modes.bracketed_paste
-    if asked is None:  # The host cannot tell, but an agent that shows its box has asked.
-        asked = seen.box is not None and not seen.terminal.line_mode
-    return Permit(seen.session, stroke, asked, call.lock)
+def _unplanned() -> Refused:
+    return Refused("unplanned", "this input was not part of the call that the guards judged")

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from surrogate.gateway.guards.call import TYPING, Call
+from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
+from surrogate.model.actions import Trait
 from surrogate.model.errors import Refused
 from surrogate.observe import staged
 
@@ -14,7 +15,7 @@ _BACKSPACE = ("\x7f", "\b")
 
 class Step(NamedTuple):
     press: str
-    box: str | None  # what this call has put in the box before the press; None if unknown
+    box: str | None  # This call has put this in the box before the press. None means unknown.
     holds_message: bool
 
 
@@ -39,20 +40,20 @@ def unlabelled(call: Call) -> None:
     if not call.seen.profile:
         return
     ours = call.memory.get("staged")
-    if call.action == "send":
+    if call.action.sends_raw_keys:
         whole = keys.presses(call.memory.get("escape", "").encode() + call.data)
         submitting = [step for step in steps(call) if keys.submits(step.press)]
         # A key encoded across several strokes is never one that `steps` allowed.
         allowed = len(submitting) == sum(map(keys.submits, whole)) and all(
             step.holds_message or _is_slash_command(step.box) for step in submitting
         )
-    elif call.action == "submit" and ours and staged.is_ours(call.seen, ours):
+    elif call.action.has(Trait.SUBMITS) and ours and staged.is_ours(call.seen, ours):
         allowed = ours["is_message"]
     else:
         return
     if not allowed:
         if call.data.startswith(b"/"):
-            draft(call)  # that, not a missing label, is what stops a slash command
+            draft(call)  # A slash command needs no label, so a draft is the better reason to give.
         message = f"this would submit text to {call.alias} with no sender's name; use `type`"
         ways = [call.command("clear")] if staged.may_clear(call.seen, ours) else []
         raise Refused("prose", message, *ways, call.command("read"), "surrogate help type")
@@ -60,7 +61,7 @@ def unlabelled(call: Call) -> None:
 
 def dialog(call: Call) -> None:
     seen = call.seen
-    if call.action not in TYPING or call.action in ("answer", "clear"):
+    if not call.action.has(Trait.PRESSES_KEYS) or call.action.has(Trait.ANSWERS, Trait.DELETES):
         return
     if seen.dialog:
         message = f"{call.alias} is asking for a permission or a choice"
@@ -74,23 +75,23 @@ def dialog(call: Call) -> None:
 
 def draft(call: Call) -> None:
     seen = call.seen
-    if call.action not in TYPING or not (seen.box and seen.box.text):
+    if not call.action.has(Trait.PRESSES_KEYS) or not (seen.box and seen.box.text):
         return
     ours = call.memory.get("staged")
     if not staged.may_clear(seen, ours):
         message = f"the box of {call.alias} holds text that surrogate did not put there"
         raise Refused("draft", message, call.command("read"), call.command("handoff"))
-    if call.action != "clear" and not staged.is_ours(seen, ours):
+    if not call.action.has(Trait.DELETES) and not staged.is_ours(seen, ours):
         message = f"since a resize, the box of {call.alias} shows only the end of surrogate's text"
         raise Refused("draft", message, call.command("clear"))
-    if call.action in ("type", "answer"):
+    if call.action.has(Trait.TYPES_TEXT, Trait.ANSWERS):
         message = f"the box of {call.alias} still holds earlier text from surrogate"
         ways = [] if seen.dialog else [call.command("submit")]
         raise Refused("draft", message, *ways, call.command("clear"))
 
 
 def unseen_paste(call: Call) -> None:
-    would_join_it = call.action in ("type", "send", "answer")
+    would_join_it = call.action.adds_to_line or call.action.has(Trait.ANSWERS)
     if would_join_it and staged.may_hide(call.seen, call.memory.get("staged")):
         message = f"an earlier call broke off, and {call.alias} may hold its text unseen"
         raise Refused("draft", message, call.command("clear"))
@@ -98,7 +99,7 @@ def unseen_paste(call: Call) -> None:
 
 def agent_command(call: Call) -> None:
     profile = call.seen.profile
-    if not profile or call.action != "send":
+    if not profile or not call.action.sends_raw_keys:
         return
     always = {keys.parse(name).data.decode(): name for name in profile.forbidden_keys}
     at_empty_box = {

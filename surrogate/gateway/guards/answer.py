@@ -5,6 +5,7 @@ import re
 from surrogate.gateway.guards import dcg
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
+from surrogate.model.actions import Trait
 from surrogate.model.errors import BadInput, Refused
 from surrogate.model.session import Stroke
 
@@ -28,14 +29,14 @@ def chosen_number(call: Call) -> int | None:
 
 def dialog_changed(call: Call) -> None:
     dialog = call.seen.dialog
-    if call.action == "answer" and (dialog is None or dialog.id != call.request.dialog_id):
+    if call.action.has(Trait.ANSWERS) and (dialog is None or dialog.id != call.request.dialog_id):
         now = "another" if dialog else "no"
         message = f"{call.alias} shows {now} dialog now, not {call.request.dialog_id}"
         raise Refused("dialog-changed", message, call.command("read"))
 
 
 def reserved_choice(call: Call) -> None:
-    if call.action != "answer":
+    if not call.action.has(Trait.ANSWERS):
         return
     dialog, profile = call.seen.dialog, call.seen.profile
     assert dialog and profile
@@ -50,18 +51,18 @@ def reserved_choice(call: Call) -> None:
         return
     launch = call.memory.get("launch")
     if re.fullmatch(profile.trust, label):
-        if not call.caller.started(launch):
+        if not call.actor.started(launch):
             raise _reserved(call, "you may trust a folder only in a session that you started")
         return
     if not (re.fullmatch(profile.approve_once, label) and re.search(profile.once_in, dialog.text)):
         raise _reserved(call, f"{label!r} is not known to hold for this once only")
-    if call.caller.agent and not call.caller.owns(launch):
+    if call.actor.agent and not call.actor.owns(launch):
         raise _reserved(call, "an agent may approve only in a session that it started")
     asked = re.search(profile.command, dialog.text, re.MULTILINE)
     command = asked[1] if asked else dialog.text
     # The screen does not tell a line break from a wrap, so both readings are judged.
     for reading in dict.fromkeys((command, " ".join(command.split("\n")))):
-        if objection := dcg.objection(reading):
+        if objection := dcg.objection(call.settings, reading):
             raise _reserved(call, objection)
 
 

@@ -2,44 +2,52 @@
 
 from typing import NamedTuple
 
+from surrogate.model.actions import Action, Trait
+from surrogate.model.caller import Context
 from surrogate.model.errors import command
 from surrogate.model.session import Stroke
-from surrogate.model.settings import Typing
+from surrogate.model.settings import Settings
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
 from surrogate.store.memory import Memory
 
-TYPING = ("type", "send", "submit", "clear", "run", "answer")  # the actions that press keys
-
 
 class Request(NamedTuple):
-    action: str
+    """What the caller asks for."""
+
+    action: Action
     target: str
-    text: str = ""  # what the log keeps, and what DCG and the policy judge
-    logged: str = ""  # what the log keeps instead, where `text` is quoted
-    words: tuple[str, ...] = ()  # the arguments of `send`
+    text: str = ""  # DCG and the policy judge this, and the log keeps it.
+    logged: str = ""  # The log keeps this instead, if `text` is quoted for a shell.
+    words: tuple[str, ...] = ()  # These are the keys as the caller named them.
     agents_only: bool = False
     keep_newlines: bool = False
     dry_run: bool = False
     dialog_id: str = ""
-    cwd: str = ""  # where `new` starts
-    unattended: bool = False  # part of a sweep
+    cwd: str = ""  # A new session starts here.
+    unattended: bool = False  # It is part of a sweep, so nobody chose this session by name.
 
 
 class Call(NamedTuple):
+    """A request, with who makes it and one look at its session."""
+
     id: str
+    context: Context
     request: Request
-    caller: Actor
+    actor: Actor
     seen: Observation
     memory: Memory
-    settings: Typing
-    strokes: tuple[Stroke, ...] = ()  # the bytes that would go out
+    strokes: tuple[Stroke, ...] = ()  # These bytes would go out.
     lock: tuple[int, ...] = ()
-    written: bytes = b""  # what this call has sent so far
+    written: bytes = b""  # This call has sent these bytes so far.
 
     @property
-    def action(self) -> str:
+    def action(self) -> Action:
         return self.request.action
+
+    @property
+    def settings(self) -> Settings:
+        return self.context.settings
 
     @property
     def alias(self) -> str:
@@ -52,3 +60,11 @@ class Call(NamedTuple):
     def command(self, verb: str, *words: str) -> str:
         """A command on this call's target, for `next`."""
         return command(verb, self.alias, *words)
+
+    def ask_a_person(self) -> str:
+        """The way forward from a refusal. A session that was never started has no handoff."""
+        return (
+            command("help", self.action)
+            if self.action.has(Trait.STARTS)
+            else self.command("handoff")
+        )

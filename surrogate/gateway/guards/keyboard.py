@@ -18,7 +18,7 @@ def reserved_key(call: Call) -> None:
     pressed = "".join(press for data in readings for press in keys.presses(data))
     remapped = call.seen.terminal.signal_keys.decode("ascii", "ignore")
     for key in RESERVED + remapped:
-        if key in pressed or (call.action == "run" and key in call.request.text):
+        if key in pressed or (call.action.types_command and key in call.request.text):
             name = f"Ctrl-{chr(ord(key) ^ 0x40)}" if key < " " else repr(key)
             message = (
                 f"{name} can stop or end what runs in {call.alias}, so only a person may press it"
@@ -30,11 +30,11 @@ def reserved_key(call: Call) -> None:
 
 def control_bytes(call: Call) -> None:
     typed = call.request.text
-    if call.action == "send":
+    if call.action.sends_raw_keys:
         typed = "".join(
             key.data.decode() for key in map(keys.parse, call.request.words) if key.is_text
         )
-    if call.action in ("type", "send", "run") and (
+    if (call.action.adds_to_line or call.action.types_command) and (
         found := re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", typed)
     ):
         message = (
@@ -64,7 +64,7 @@ def line_too_long(call: Call) -> None:
 
 def adds_to_unseen_line(call: Call, code: str) -> None:
     """For guards that judge a whole line. Staged text that never showed is stored nowhere."""
-    adds_text = call.action in ("type", "send") and keys.line_after("", call.data).strip()
+    adds_text = call.action.adds_to_line and keys.line_after("", call.data).strip()
     if adds_text and call.memory.get("unseen_line") == call.seen.program.pid:
         message = f"text staged in {call.alias} never showed, so this cannot be judged with it"
         raise Refused(code, message, call.command("submit"), call.command("send", "C-u"))
@@ -75,7 +75,7 @@ def no_bracketed_paste(call: Call) -> None:
         return
     seen = call.seen
     asked = seen.screen.modes.bracketed_paste
-    if asked is None and not seen.terminal.line_mode:  # tmux cannot tell
+    if asked is None and not seen.terminal.line_mode:  # This tmux cannot tell.
         # A shell is tried before the paste, since it may be old or have that switched off.
         can_be_tried = seen.program.edits_lines and (seen.takes_commands or seen.at_prompt)
         if seen.box or (can_be_tried and not seen.screen.modes.copy_mode):

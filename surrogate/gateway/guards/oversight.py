@@ -3,21 +3,22 @@
 import time
 from pathlib import Path
 
-from surrogate.api import this_process
 from surrogate.audit import entry, log
 from surrogate.gateway.guards.call import Call
+from surrogate.model.actions import Trait
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Refused, command
+from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
 from surrogate.store import memory
 
 SYSTEM_POLICY = Path("/etc/surrogate/policy.toml")
 
 
-def policy_files() -> list[Path]:
-    """Those that exist, or may: a dead link or a closed folder is an unreadable policy."""
+def policy_files(settings: Settings) -> list[Path]:
+    """The files that exist, or may. A dead link or a closed folder is an unreadable policy."""
     found = []
-    for path in (SYSTEM_POLICY, this_process.settings().config_dir / "policy.toml"):
+    for path in (SYSTEM_POLICY, settings.config_dir / "policy.toml"):
         try:
             path.lstat()
         except (FileNotFoundError, NotADirectoryError):
@@ -29,11 +30,11 @@ def policy_files() -> list[Path]:
 
 
 def paused(call: Call) -> None:
-    everything = memory.pause_file(this_process.settings()).exists()
-    if call.action == "rename" or not (everything or call.memory.get("paused")):
+    everything = memory.pause_file(call.settings).exists()
+    if call.action.has(Trait.RENAMES) or not (everything or call.memory.get("paused")):
         return
-    if call.action == "prune" and not call.request.unattended and not call.caller.agent:
-        return  # a person who has paused a runaway agent may still end it
+    if call.action.has(Trait.KILLS) and not call.request.unattended and not call.actor.agent:
+        return  # A person who has paused a runaway agent may still end it.
     what = "all input" if everything else f"input to {call.alias}"
     message = f"{what} is paused; a person can lift that with `surrogate resume`"
     if call.memory.get("lost") and not everything:
@@ -42,32 +43,36 @@ def paused(call: Call) -> None:
 
 
 def policy(call: Call) -> None:
-    if not (files := policy_files()):
+    if not (files := policy_files(call.settings)):
         return
     from surrogate.gateway.guards import policy_file
 
-    for loaded in map(policy_file.load, files):
+    for loaded in (policy_file.load(call.settings, file) for file in files):
         if rule := next((rule for rule in loaded.rules if rule.matches(call)), None):
-            way = "surrogate help new" if call.action == "new" else call.command("handoff")
-            raise Refused("policy", f"{rule.place} denies this: {rule.reason}", way)
+            raise Refused("policy", f"{rule.place} denies this: {rule.reason}", call.ask_a_person())
 
 
 def is_agent_to_agent(call: Call) -> bool:
-    return call.action == "type" and call.seen.kind == Kind.AGENT and bool(call.caller.agent)
+    return (
+        call.action.has(Trait.TYPES_TEXT)
+        and call.seen.kind == Kind.AGENT
+        and bool(call.actor.agent)
+    )
 
 
 def rate(call: Call) -> None:
-    if not (files := policy_files()) or not is_agent_to_agent(call):
+    if not (files := policy_files(call.settings)) or not is_agent_to_agent(call):
         return
     from surrogate.gateway.guards import policy_file
 
-    limits = [(p.per_hour, p.path) for p in map(policy_file.load, files) if p.per_hour is not None]
+    policies = [policy_file.load(call.settings, file) for file in files]
+    limits = [(p.per_hour, p.path) for p in policies if p.per_hour is not None]
     if not limits:
         return
     limit, path = min(limits)
     same, recent = (
-        (call.caller.owner, call.seen.session.key),
-        log.since(this_process.settings(), time.time() - HOUR),
+        (call.actor.owner, call.seen.session.key),
+        log.since(call.settings, time.time() - HOUR),
     )
     records = [r for r in recent if (r.get("from_agent"), r.get("target_key")) == same]
     refused = {r.get("id") for r in records if r.get("decision") == entry.DENY}

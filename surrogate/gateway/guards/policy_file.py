@@ -1,6 +1,5 @@
 """Reading policy.toml. What is not understood is an error, never a rule that does nothing."""
 
-import os
 import re
 import stat
 import tomllib
@@ -10,14 +9,16 @@ from typing import Any, NamedTuple
 
 from surrogate.audit.entry import ACTION_OF_VERB
 from surrogate.gateway.guards import keyboard
-from surrogate.gateway.guards.call import TYPING, Call
+from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
+from surrogate.model.actions import TRAITS
 from surrogate.model.errors import BadInput, Refused
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
 from surrogate.system import paths, patterns, processes
 
-ACTIONS = (*TYPING, "interrupt", "new", "rename", "prune")
+ACTIONS = tuple(TRAITS)
 KINDS = (Kind.AGENT, Kind.SHELL, Kind.UNKNOWN)
 
 _CONDITIONS = ("target", "actor", "project", "kind", "action", "text")
@@ -26,7 +27,7 @@ _CONDITIONS = ("target", "actor", "project", "kind", "action", "text")
 class Rule(NamedTuple):
     place: str
     reason: str
-    conditions: dict[str, list[str]]  # each holds if any of its values fits
+    conditions: dict[str, list[str]]  # A condition holds if any of its values fits.
 
     def matches(self, call: Call) -> bool:
         # The text comes last, so that a slow pattern refuses only calls that its rule is about.
@@ -35,8 +36,7 @@ class Rule(NamedTuple):
             return all(_holds(key, self.conditions[key], _facts(key, call)) for key in asked)
         except patterns.TooSlow as slow:
             message = f"{self.place} cannot be judged, so this is refused: {slow.message}"
-            way = "surrogate help new" if call.action == "new" else call.command("handoff")
-            raise Refused("policy", message, way) from None
+            raise Refused("policy", message, call.ask_a_person()) from None
 
 
 class Policy(NamedTuple):
@@ -45,16 +45,16 @@ class Policy(NamedTuple):
     per_hour: int | None
 
 
-def load(path: Path) -> Policy:
+def load(settings: Settings, path: Path) -> Policy:
     try:
-        if not stat.S_ISREG(path.stat().st_mode):  # reading a FIFO would hang
+        if not stat.S_ISREG(path.stat().st_mode):  # Reading a FIFO would hang.
             raise ValueError("it is not a regular file")
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         _only(document, ("deny", "rate"), "the file")
         denials, rate = document.get("deny", []), document.get("rate", {})
         if not isinstance(denials, list):
             raise ValueError("each rule starts with [[deny]], in double brackets")
-        rules = [_rule(table, number, path) for number, table in enumerate(denials, 1)]
+        rules = [_rule(settings, table, number, path) for number, table in enumerate(denials, 1)]
         _only(rate, ("per_hour",), "[rate]")
         per_hour = rate.get("per_hour")
         if per_hour is not None and (type(per_hour) is not int or per_hour < 0):
@@ -68,7 +68,7 @@ def load(path: Path) -> Policy:
     return Policy(path, rules, per_hour)
 
 
-def _rule(table: Any, number: int, path: Path) -> Rule:
+def _rule(settings: Settings, table: Any, number: int, path: Path) -> Rule:
     name = f"deny rule {number}"
     _only(table, (*_CONDITIONS, "reason"), name)
     conditions = {}
@@ -76,20 +76,20 @@ def _rule(table: Any, number: int, path: Path) -> Rule:
         values = value if isinstance(value, list) and key != "reason" else [value]
         if not values or not all(isinstance(item, str) and item.strip() for item in values):
             raise ValueError(f"{key} in {name} must be text, or a list of texts")
-        conditions[key] = [_checked(key, item, name) for item in values]
+        conditions[key] = [_checked(settings, key, item, name) for item in values]
     reason = conditions.pop("reason", ["no reason is given"])[0]
     return Rule(f"{name} of {path}", reason, conditions)
 
 
-def _checked(key: str, value: str, name: str) -> str:
-    if key != "reason" and "\xa0" in value:  # from a web page; it looks like a space
+def _checked(settings: Settings, key: str, value: str, name: str) -> str:
+    if key != "reason" and "\xa0" in value:  # It looks like a space, and comes from web pages.
         raise ValueError(f"{key} in {name} holds a no-break space; type a plain one")
     if key != "text":
         value = value.strip()
     if key == "action":
         value = ACTION_OF_VERB.get(value, value)
     if key == "project":
-        value = os.path.expanduser(value).rstrip("/") or "/"
+        value = settings.expanded(value).rstrip("/") or "/"
     if (known := {"action": ACTIONS, "kind": KINDS}.get(key)) and value not in known:
         raise ValueError(f"{key} {value!r} in {name} is none of {', '.join(known)}")
     if key == "text":
@@ -125,19 +125,19 @@ def _facts(key: str, call: Call) -> list[str]:
     if key == "target":
         return _names(seen.session)
     if key == "actor":
-        caller = call.caller
+        actor = call.actor
         # The agent behind a shell still counts once its own session has gone.
-        behind = [caller.agent["name"]] if caller.agent and caller.in_agents_shell else []
-        return [*(name for own in caller.own for name in _names(own)), *behind] or [caller.alias]
+        behind = [actor.agent["name"]] if actor.agent and actor.in_agents_shell else []
+        return [*(name for own in actor.own for name in _names(own)), *behind] or [actor.alias]
     if key == "project":
         folder = call.request.cwd or processes.cwd(seen.program.pid or seen.session.pid)
         root = (paths.git_root(folder) or folder) if folder else ""
         return [root, Path(root).name]
-    if key == "text":  # with what earlier calls left on the line, and what `send` spells
+    if key == "text":  # What earlier calls left on the line counts too, and what `send` spells.
         keyboard.adds_to_unseen_line(call, "policy")
         earlier = call.memory.get("line", "")
         spelled = [keys.line_after(line, call.data) for line in ("", earlier)]
-        return [call.request.text, *(spelled if call.action in ("type", "send") else ())]
+        return [call.request.text, *(spelled if call.action.adds_to_line else ())]
     return [seen.kind if key == "kind" else call.action]
 
 

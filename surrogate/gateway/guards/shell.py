@@ -1,6 +1,7 @@
 """Guards on a shell's command line, and on `interrupt`."""
 
 from surrogate.gateway.guards.call import Call
+from surrogate.model.actions import Trait
 from surrogate.model.errors import Refused
 from surrogate.model.states import Kind, Status
 from surrogate.observe import command_line, foreground
@@ -21,7 +22,7 @@ def why_not_at_prompt(call: Call) -> str | None:
 
 
 def not_at_prompt(call: Call) -> None:
-    if call.action == "run" and (cause := why_not_at_prompt(call)):
+    if call.action.types_command and (cause := why_not_at_prompt(call)):
         message = f"{call.alias} is not a shell at its prompt: {cause}"
         seen, ways = call.seen, [call.command("read")]
         if seen.half_typed:
@@ -38,7 +39,7 @@ def holds_anothers_typing(call: Call) -> bool:
 
 
 def half_typed(call: Call) -> None:
-    if call.action == "type" and holds_anothers_typing(call):
+    if call.action.has(Trait.TYPES_TEXT) and holds_anothers_typing(call):
         message = f"the line in {call.alias} holds text that surrogate did not put there"
         raise Refused("draft", message, call.command("read"), *_ways_past_typing(call))
 
@@ -53,7 +54,7 @@ def _ways_past_typing(call: Call) -> list[str]:
 
 
 def not_yours(call: Call) -> None:
-    if call.action != "interrupt":
+    if not call.action.has(Trait.SIGNALS):
         return
     if call.seen.kind == Kind.AGENT:
         message = f"{call.alias} is an agent, and only a person may interrupt one"
@@ -71,8 +72,8 @@ def _is_callers_job(call: Call) -> bool:
 
     seen, job, launch = call.seen, call.memory.get("job"), call.memory.get("launch")
     if launch and launch["is_job"]:
-        return launch["owner"] == call.caller.owner
-    if not job or job.get("finished") or job.get("owner") != call.caller.owner:
+        return launch["owner"] == call.actor.owner
+    if not job or job.get("finished") or job.get("owner") != call.actor.owner:
         return False
     return jobs.is_running(seen, job)
 

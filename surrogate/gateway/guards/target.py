@@ -1,33 +1,41 @@
 """Guards on where input goes."""
 
-from surrogate.gateway.guards.call import TYPING, Call
+from surrogate.gateway.guards.call import Call
+from surrogate.model.actions import Trait
 from surrogate.model.errors import Ended, Refused, command
 from surrogate.model.states import Kind, Status
 from surrogate.observe import caller as callers
 
 
+def declared(call: Call) -> None:
+    """The other guards go by traits, so an action with none would pass them all."""
+    if call.action.effect is None or (call.strokes and not call.action.has(Trait.PRESSES_KEYS)):
+        message = f"the action `{call.action}` has not declared what it does to a session"
+        raise Refused("undeclared", message, command("help"))
+
+
 def is_callers_own(call: Call) -> bool:
     key = call.seen.session.key
-    if any(session.key == key for session in call.caller.own):
+    if any(session.key == key for session in call.actor.own):
         return True
-    return callers.shown_in(call.seen.program, call.caller.own)
+    return callers.shown_in(call.seen.program, call.actor.own)
 
 
 def self_target(call: Call) -> None:
-    if call.action != "rename" and is_callers_own(call):
-        me = call.caller.session.alias if call.caller.session else call.alias
-        if (agent := call.caller.agent) and call.caller.in_agents_shell:
+    if not call.action.has(Trait.RENAMES) and is_callers_own(call):
+        me = call.actor.session.alias if call.actor.session else call.alias
+        if (agent := call.actor.agent) and call.actor.in_agents_shell:
             me += f", and call for {agent['name']}"
         raise Refused("self-target", f"that is your own session: you are {me}", command("who"))
 
 
 def ended(call: Call) -> None:
-    if call.action in (*TYPING, "interrupt") and call.seen.status == Status.ENDED:
+    if call.action.has(Trait.PRESSES_KEYS, Trait.SIGNALS) and call.seen.status == Status.ENDED:
         raise Ended(call.alias)
 
 
 def secret(call: Call) -> None:
-    if call.action in TYPING and call.seen.status == Status.AWAITING_SECRET:
+    if call.action.has(Trait.PRESSES_KEYS) and call.seen.status == Status.AWAITING_SECRET:
         raise asks_for_secret(call)
 
 
@@ -37,7 +45,7 @@ def asks_for_secret(call: Call) -> Refused:
 
 
 def not_an_agent(call: Call) -> None:
-    wants_agent = call.request.agents_only or call.action in ("clear", "answer")
+    wants_agent = call.request.agents_only or call.action.has(Trait.DELETES, Trait.ANSWERS)
     if wants_agent and call.seen.kind != Kind.AGENT:
         message = f"{call.alias} is not an agent: {call.seen.kind_rule}"
         raise Refused("not-an-agent", message, call.command("read"), command("who"))
@@ -45,7 +53,10 @@ def not_an_agent(call: Call) -> None:
 
 def broken_off(call: Call) -> None:
     """Other programs have no box to look at, so this goes by what surrogate remembers."""
-    if call.action == "type" and call.memory.get("unsubmitted") == call.seen.program.pid:
+    if (
+        call.action.has(Trait.TYPES_TEXT)
+        and call.memory.get("unsubmitted") == call.seen.program.pid
+    ):
         message = (
             f"an earlier call broke off, and may have left its text on the line in {call.alias}"
         )
@@ -54,22 +65,22 @@ def broken_off(call: Call) -> None:
 
 
 def input_off(call: Call) -> None:
-    if call.action in TYPING and call.seen.session.input_off:
+    if call.action.has(Trait.PRESSES_KEYS) and call.seen.session.input_off:
         message = f"input to {call.alias} is switched off in tmux"
         raise Refused("input-off", message, call.command("handoff"))
 
 
 def attached(call: Call) -> None:
-    if call.action == "prune" and call.seen.session.clients:
+    if call.action.has(Trait.KILLS) and call.seen.session.clients:
         message = f"someone is attached to {call.alias}"
         raise Refused("attached", message, command("active"))
 
 
 def not_yours_to_end(call: Call) -> None:
-    if call.action != "prune" or not call.caller.agent:
+    if not call.action.has(Trait.KILLS) or not call.actor.agent:
         return
     from surrogate.observe import usage
 
-    if not call.caller.owns(call.memory.get("launch")) and (use := usage.why_in_use(call.seen)):
+    if not call.actor.owns(call.memory.get("launch")) and (use := usage.why_in_use(call.seen)):
         message = f"{call.alias} is in use ({use}), and an agent may end it only if it started it"
         raise Refused("not-yours", message, call.command("wait"), call.command("handoff"))

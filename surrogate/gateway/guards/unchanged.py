@@ -8,7 +8,7 @@ from surrogate.model.states import ASKING, Kind, Status
 from surrogate.observe import foreground, prompts
 from surrogate.observe.observation import Observation
 
-TYPED_END = 20  # characters, by which the call's own text is told from a question
+TYPED_END = 20  # So many last characters tell the call's own text from a question.
 
 
 def same_program(first: Call, now: Call) -> None:

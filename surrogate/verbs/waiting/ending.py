@@ -3,9 +3,16 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from surrogate.model.errors import Error
+from surrogate.gateway import job_ends
+from surrogate.model.caller import Context
+from surrogate.model.errors import Error, TimedOut
 from surrogate.model.errors import command as surrogate
-from surrogate.model.result import Exit, Problem, Result
+from surrogate.model.results.base import Exit
+from surrogate.model.results.session import (
+    NoneFinished,
+    Outcome,
+    State,
+)
 from surrogate.model.screen import Screen, without_blank_end
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
@@ -22,32 +29,35 @@ if TYPE_CHECKING:
 # A prompt must stand this long to count. A program that was just answered, or that reads its
 # terminal only in passing, shows one for a moment.
 ASKING_FOR = 0.12
-UNDRAWN_DIALOG_FOR = 2.5  # a state file can say "waiting" just before or after the screen does
-PROMPT_WITHIN = 0.03  # after a command's end mark; a slower prompt is not waited for
+UNDRAWN_DIALOG_FOR = 2.5  # A state file can say "waiting" before or after the screen does.
+PROMPT_WITHIN = 0.03  # A prompt that takes longer after a command's end is not waited for.
 
 
 class Watch:
     """One session's wait. `look` gives the result once there is one."""
 
-    def __init__(self, session: Session, memory: Memory, own_input: bool = False) -> None:
+    def __init__(
+        self, context: Context, session: Session, memory: Memory, own_input: bool = False
+    ) -> None:
+        self._context = context
         self.seen = Observation(session, Screen())
         self._memory = memory
-        self._own_input = own_input  # the caller has just typed, and wants what that brings
+        self._own_input = own_input  # The caller has just typed, and wants what that brings.
         self._turn: TurnWatch | None = None
         self._still, self._status = polling.Steady(), polling.Steady()
-        self._watched = own_input  # whether the job was seen running
+        self._watched = own_input  # The job was seen running.
 
-    def look(self) -> Result | None:
+    def look(self) -> Outcome | None:
         try:
             self.seen = state.observe(self.seen.session)
         except Error as failure:
             if failure.code != "unresponsive":
                 raise
             self.seen = self.seen.because(Status.UNKNOWN, failure.message)
-            return None  # it may come round
+            return None  # The host may answer again.
         return self.judge(self.seen)
 
-    def judge(self, seen: Observation) -> Result | None:
+    def judge(self, seen: Observation) -> Outcome | None:
         still = self._still.seconds((seen.status, seen.screen.rows, seen.screen.top))
         job, message = self._memory.get("job"), self._memory.get("message")
         if seen.profile:
@@ -55,7 +65,7 @@ class Watch:
         if message and not processes.get(message["agent"]):
             replied = self._turn.finished(seen) if self._turn else None
             return replied or outcome.ended(seen, "the agent in ")
-        if job and (done := command.concluded(seen, job, self._watched)):
+        if job and (done := job_ends.concluded(self._context, seen, job, self._watched)):
             self._memory["job"] = done
             if command.was_killed(seen, done):
                 return outcome.ended(seen)
@@ -65,15 +75,15 @@ class Watch:
         if seen.status == Status.ENDED:
             launch = self._memory.get("launch")
             known = launch and launch["is_job"] and seen.exit_code is not None
-            return command.of_launch(seen) if known else outcome.ended(seen)
+            return command.of_launch(self._context, seen) if known else outcome.ended(seen)
         return self._at_prompt(seen, still)
 
-    def _of_agent(self, seen: Observation) -> Result | None:
+    def _of_agent(self, seen: Observation) -> Outcome | None:
         from surrogate.verbs.waiting.turn import TurnWatch
 
         message = self._memory.get("message")
         if message and message["agent"] != seen.program.pid:
-            self._memory["message"] = None  # it went to an earlier agent in this session
+            self._memory["message"] = None  # It went to an earlier agent in this session.
         self._turn = self._turn or TurnWatch(self._memory, self._own_input)
         if replied := self._turn.look(seen):
             return replied
@@ -82,7 +92,7 @@ class Watch:
         needed = UNDRAWN_DIALOG_FOR if seen.dialog and not drawn else ASKING_FOR
         return outcome.asking(seen) if seen.status in ASKING and asked_for >= needed else None
 
-    def _at_prompt(self, seen: Observation, still: float) -> Result | None:
+    def _at_prompt(self, seen: Observation, still: float) -> Outcome | None:
         job, mark = self._memory.get("job"), self._memory.get("mark")
         # A REPL's prompt ends what was typed into it, but not the job that started the REPL.
         inside_job = job and seen.program.pid != job["shell"] and job.get("typed_into")
@@ -90,18 +100,16 @@ class Watch:
             if mark and not watermarks.prompts_again(seen, mark) and still < ASKING_FOR * 4:
                 return None
             if not (self._own_input and mark):
-                return Result(seen.status, seen.fields())
-            lines = without_blank_end(watermarks.new_lines(seen, mark))[
-                :-1
-            ]  # the last is the prompt
-            return command.printed(seen, lines, False, {})
+                return Outcome(**seen.fields())
+            lines = without_blank_end(watermarks.new_lines(seen, mark))
+            return command.with_output(seen, lines[:-1])  # The last line is the prompt.
         if seen.status not in (*ASKING, Status.IDLE) or still < ASKING_FOR:
             return None
-        if seen.status == Status.IDLE:  # a REPL or a shell inside the job
+        if seen.status == Status.IDLE:  # It is a REPL or a shell inside the job.
             seen = seen._replace(status=Status.AWAITING_INPUT)
         return self.with_output(outcome.asking(seen))
 
-    def with_output(self, result: Result) -> Result:
+    def with_output(self, result: Outcome) -> Outcome:
         """An unfinished result, with what has been printed so far."""
         seen, job, mark = self.seen, self._memory.get("job"), self._memory.get("mark")
         if seen.profile or not (job or self._own_input):
@@ -110,45 +118,40 @@ class Watch:
             if job and not job.get("typed_into"):
                 so_far = command.of_job(seen, job)
             elif mark:
-                so_far = command.printed(seen, watermarks.new_lines(seen, mark), False, {})
+                so_far = command.with_output(seen, watermarks.new_lines(seen, mark))
             else:
-                so_far = command.of_launch(seen)
+                so_far = command.of_launch(self._context, seen)
         except Error:
             return result
-        return result._replace(text=so_far.text, notes=so_far.notes).adding(**so_far.fields)
+        return so_far._replace(**vars(result))
 
 
-def first(sessions: Sequence[Session], timeout: float) -> Result:
+def first(context: Context, sessions: Sequence[Session], timeout: float) -> Outcome:
     """`wait`, and `wait --any`."""
-    watches = [Watch(session, memories.load(session)) for session in sessions]
-    result = _await(watches, timeout)
-    if result.exit == Exit.DONE and "exit_code" in result.fields:
-        line = f"exit code {result.fields['exit_code']}".replace("None", "unknown")
-        result = result._replace(text=f"{result.text}\n{line}".lstrip("\n"))
-    return result
+    return _await([Watch(context, s, memories.load(s)) for s in sessions], timeout)
 
 
-def after_input(session: Session, memory: Memory, timeout: float) -> Result:
+def after_input(context: Context, session: Session, memory: Memory, timeout: float) -> Outcome:
     """`type --wait`."""
-    return _await([Watch(session, memory, own_input=True)], timeout)
+    return _await([Watch(context, session, memory, own_input=True)], timeout)
 
 
-def of_command(seen: Observation, memory: Memory, timeout: float) -> Result:
+def of_command(context: Context, seen: Observation, memory: Memory, timeout: float) -> Outcome:
     """`run`, which has just seen its command start."""
-    watch = Watch(seen.session, memory, own_input=True)
+    watch = Watch(context, seen.session, memory, own_input=True)
     return _as_command(watch.judge(seen) or _await([watch], timeout))
 
 
-def of_launch(session: Session, timeout: float) -> Result:
+def of_launch(context: Context, session: Session, timeout: float) -> Outcome:
     """`new --wait`."""
-    watch = Watch(session, memories.load(session), own_input=True)
+    watch = Watch(context, session, memories.load(session), own_input=True)
     result = _await([watch], timeout)
     if watch.seen.exit_code is not None:
-        result = command.of_launch(watch.seen)
+        result = command.of_launch(context, watch.seen)
     return _as_command(result)
 
 
-def _await(watches: list[Watch], timeout: float) -> Result:
+def _await(watches: list[Watch], timeout: float) -> Outcome:
     result = polling.until(
         lambda: next(filter(None, (watch.look() for watch in watches)), None),
         max(timeout, 2 * ASKING_FOR),
@@ -159,22 +162,20 @@ def _await(watches: list[Watch], timeout: float) -> Result:
     if len(watches) == 1:
         return watches[0].with_output(outcome.timed_out(watches[0].seen, timeout, "finish"))
     aliases = [watch.seen.session.alias for watch in watches]
-    problem = Problem("timeout", f"none of {', '.join(aliases)} finished in {timeout:g} s")
-    fields = {"sessions": [watch.seen.fields() for watch in watches]}
-    return Result("", fields, Exit.TIMEOUT, problem, [surrogate("wait", "--any", *aliases)])
+    message = f"none of {', '.join(aliases)} finished in {timeout:g} s"
+    error = TimedOut("timeout", message, [surrogate("wait", "--any", *aliases)])
+    error._known = NoneFinished(sessions=[State(**watch.seen.fields()) for watch in watches])
+    raise error
 
 
-def _as_command(result: Result) -> Result:
-    """With the exit status of the command itself, as timeout(1) has it."""
-    code, alias = result.fields.get("exit_code"), result.fields["alias"]
-    if result.exit == Exit.DONE and code is not None:
-        return result._replace(exit=code)
-    if result.exit == Exit.DONE and "output" in result.fields:
-        problem = Problem(
-            "no-exit-code", f"the command in {alias} ended without reporting a status"
-        )
-        return result._replace(exit=Exit.RUN_FAILED, error=problem, next=[surrogate("read", alias)])
-    if result.exit == Exit.ENDED:
-        return result._replace(exit=Exit.RUN_FAILED)
-    stop = [surrogate("interrupt", alias)] if result.exit == Exit.TIMEOUT else []
-    return result._replace(exit=Exit.RUN_UNFINISHED, next=[*result.next, *stop])
+def _as_command(result: Outcome) -> Outcome:
+    """For a verb that started the command. It is `ok` only if the command exited with 0."""
+    alias = result.alias
+    if result._exit == Exit.TIMEOUT:
+        return result._replace(next=[*result.next, surrogate("interrupt", alias)])
+    if result.error:
+        return result
+    if result.exit_code is not None:
+        return result._replace(ok=result.exit_code == 0)
+    message = f"the command in {alias} ended without reporting a status"
+    return result._failed(Exit.ERROR, "no-exit-code", message, surrogate("read", alias))

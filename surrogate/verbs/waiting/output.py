@@ -4,7 +4,9 @@ import re
 
 from surrogate import hosts
 from surrogate.model.errors import Ended
-from surrogate.model.result import Result
+from surrogate.model.results.session import (
+    Outcome,
+)
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
 from surrogate.observe import jobs, prompts, state, watermarks
@@ -14,10 +16,10 @@ from surrogate.system import polling
 from surrogate.system.patterns import Pattern
 from surrogate.verbs.waiting import outcome
 
-BLOCKED_FOR = 0.5  # at a question, before a wait for output gives up on it
+BLOCKED_FOR = 0.5  # A wait for output gives up on a session that has asked for this long.
 
 
-def for_pattern(session: Session, pattern: Pattern, everything: bool, timeout: float) -> Result:
+def for_pattern(session: Session, pattern: Pattern, everything: bool, timeout: float) -> Outcome:
     remembered = memory.load(session)
     mark, job = remembered.get("mark"), remembered.get("job")
     still, searched = polling.Steady(), None
@@ -28,10 +30,10 @@ def for_pattern(session: Session, pattern: Pattern, everything: bool, timeout: f
         if job and not job.get("typed_into") and not seen.screen.modes.alternate:
             return jobs.output(seen, job["id"]).lines
         return [
-            line for line in watermarks.new_lines(seen, mark) if not re.fullmatch(jobs.MARK, line)
+            line for line in watermarks.new_lines(seen, mark) if not re.fullmatch(jobs.MARKER, line)
         ]
 
-    def look() -> Result | None:
+    def look() -> Outcome | None:
         nonlocal searched
         seen = state.observe(session)
         shown = (seen.screen.top, seen.screen.scrollback, seen.screen.rows)
@@ -42,28 +44,28 @@ def for_pattern(session: Session, pattern: Pattern, everything: bool, timeout: f
             except Ended:
                 found = None
             if found is not None:
-                return Result(found, {**seen.fields(), "line": found})
+                return Outcome(**seen.fields(), line=found)
         return _stopped(seen, still.seconds((seen.status, shown)))
 
     result = polling.until(look, timeout, lambda: state.quick_reading(session))
     return result or outcome.timed_out(state.observe(session), timeout, f"show {pattern.source!r}")
 
 
-def for_silence(session: Session, seconds: float, timeout: float) -> Result:
+def for_silence(session: Session, seconds: float, timeout: float) -> Outcome:
     still = polling.Steady()
 
-    def look() -> Result | None:
+    def look() -> Outcome | None:
         seen = state.observe(session)
         quiet = still.seconds((seen.screen.top, seen.screen.scrollback, seen.screen.styled_rows))
         if seen.status == Status.ENDED or quiet >= seconds:
-            return _stopped(seen, BLOCKED_FOR) or Result(seen.status, seen.fields())
+            return _stopped(seen, BLOCKED_FOR) or Outcome(**seen.fields())
         return None
 
     result = polling.until(look, timeout)
     return result or outcome.timed_out(state.observe(session), timeout, "fall silent")
 
 
-def _stopped(seen: Observation, quiet: float) -> Result | None:
+def _stopped(seen: Observation, quiet: float) -> Outcome | None:
     """The result, if no more output can come. A program that merely reads may still print."""
     if seen.status == Status.ENDED:
         return outcome.ended(seen)

@@ -3,7 +3,9 @@
 import re
 import time
 
-from surrogate.model.result import Result
+from surrogate.model.results.session import (
+    Outcome,
+)
 from surrogate.model.states import Status
 from surrogate.observe import transcript, watermarks
 from surrogate.observe.observation import Observation
@@ -12,10 +14,10 @@ from surrogate.store.memory import Memory
 from surrogate.system import polling
 
 # With no transcript to say that a turn is over, the agent must look idle and unchanged this long.
-QUIET_AFTER_WORK = 0.5  # once it was seen working
-QUIET_AFTER_TEXT = 3.0  # once something follows the message
+QUIET_AFTER_WORK = 0.5  # This applies once it was seen working.
+QUIET_AFTER_TEXT = 3.0  # This applies once something follows the message.
 QUIET_AFTER_NOTHING = 15.0
-STATUS_LAG = 2.0  # how far a state file or a spinner may trail the transcript
+STATUS_LAG = 2.0  # A state file or a spinner may be this far behind the transcript.
 
 
 def is_under_way(seen: Observation, memory: Memory) -> bool:
@@ -32,15 +34,15 @@ class TurnWatch:
     """Follows the turn of surrogate's last message, so that it never returns the one before."""
 
     def __init__(self, memory: Memory, own_turn_only: bool) -> None:
-        self._message, self._mark = memory.get("message"), memory.get("mark")
-        self._own_turn_only = own_turn_only  # else, on until the agent is idle
+        self._message, self._watermark = memory.get("message"), memory.get("mark")
+        self._own_turn_only = own_turn_only  # If not, the wait lasts until the agent is idle.
         self._transcript: Transcript | None = None
         self._turn: Turn | None = None
         self._size = -1
         self._worked = False
         self._quiet, self._finished = polling.Steady(), polling.Steady()
 
-    def look(self, seen: Observation) -> Result | None:
+    def look(self, seen: Observation) -> Outcome | None:
         turn, idle = self._read(seen), seen.status == Status.IDLE
         self._worked = self._worked or seen.status == Status.RUNNING
         quiet = self._quiet.seconds(
@@ -56,9 +58,9 @@ class TurnWatch:
             return None
         if self._transcript and (not self._message or (turn and turn.finished)):
             return _replied(seen, self._transcript.last_reply(), "transcript")
-        if not (self._message and self._mark):
+        if not (self._message and self._watermark):
             return _replied(seen, None, "screen")
-        reply = _cleaned(watermarks.new_lines(seen, self._mark))
+        reply = _cleaned(watermarks.new_lines(seen, self._watermark))
         needed = QUIET_AFTER_TEXT if reply else QUIET_AFTER_NOTHING
         if self._worked and not (seen.profile and seen.profile.transcript):
             needed = QUIET_AFTER_WORK
@@ -68,7 +70,7 @@ class TurnWatch:
             return _replied(seen, self._transcript.last_reply(), "transcript")
         return _replied(seen, reply or None, "screen")
 
-    def finished(self, seen: Observation) -> Result | None:
+    def finished(self, seen: Observation) -> Outcome | None:
         """For when the agent has gone: its reply, if it got that far."""
         turn = (
             self._transcript.turn_of(self._message) if self._transcript and self._message else None
@@ -86,12 +88,8 @@ class TurnWatch:
         return self._turn
 
 
-def _replied(seen: Observation, reply: str | None, source: str, aborted: bool = False) -> Result:
-    fields = {**seen.fields(), "reply": reply, "source": source, "interrupted": aborted}
-    notes = ["the turn was interrupted"] if aborted else []
-    if reply is None:
-        notes.append(f"{seen.session.alias} is {seen.status}, with no reply to show")
-    return Result(reply or "", fields, notes=notes)
+def _replied(seen: Observation, reply: str | None, source: str, aborted: bool = False) -> Outcome:
+    return Outcome(**seen.fields(), reply=reply, source=source, interrupted=aborted)
 
 
 def _cleaned(rows: list[str]) -> str:

@@ -12,7 +12,7 @@ GAP = "  "
 
 class Column(NamedTuple):
     heading: str
-    narrowest: int | None = None  # what it may be cut to; None: it is shown whole or not at all
+    narrowest: int | None = None  # It may be cut to this width. With None it is never cut.
 
 
 def width() -> int | None:

@@ -16,8 +16,8 @@ _BARE |= {"LC_CTYPE", "__CF_USER_TEXT_ENCODING"}
 _LAUNCHERS = foreground.SHELLS | {"uv", "uvx", "timeout"}
 
 
-def complete() -> None:
-    os.environ.update(missing(os.environ, _of_client()))
+def completed() -> dict[str, str]:
+    return {**os.environ, **missing(os.environ, _of_client())}
 
 
 def missing(own: Mapping[str, str], client: Mapping[str, str]) -> dict[str, str]:
@@ -29,7 +29,7 @@ def missing(own: Mapping[str, str], client: Mapping[str, str]) -> dict[str, str]
             raise Failed("bad-variable", message)
         return {}
     settled = set(own)
-    for rivals in (_TMUX, _ZMX):  # the client's TMUX would outrank the server's own TMUX_TMPDIR
+    for rivals in (_TMUX, _ZMX):  # The client's TMUX would outrank the server's TMUX_TMPDIR.
         if own.keys() & rivals:
             settled |= rivals
     return {name: value for name, value in client.items() if _places(name) and name not in settled}
@@ -46,6 +46,6 @@ def _of_client() -> dict[str, str]:
         telling = variables.keys() - _BARE
         if process.name in _LAUNCHERS:
             telling -= os.environ.keys()
-        if telling or not variables:  # beyond one that cannot be read lies another user's world
+        if telling or not variables:  # An unreadable one is another user's, so the search ends.
             return variables
     return {}

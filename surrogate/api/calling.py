@@ -1,0 +1,71 @@
+"""How the Client calls a verb: with a Context, and with every failure raised as an Error."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Concatenate, ParamSpec, Self, TypeVar
+
+from surrogate.api import this_process
+from surrogate.model import errors
+from surrogate.model.caller import Context, Via
+from surrogate.model.errors import Error
+from surrogate.model.results.base import Result
+from surrogate.system import notices, polling
+
+P = ParamSpec("P")
+R = TypeVar("R", bound=Result)
+
+
+class Calling:
+    def __init__(self) -> None:
+        # The variables are read once. The caller is made anew for each call, since a Python
+        # program can fork or change its folder.
+        self._context: Callable[[], Context]
+        self._context = partial(this_process.context, Via.API, this_process.settings())
+
+    @classmethod
+    def _for(cls, context: Context) -> Self:
+        """For surrogate's own front ends. No public argument sets who the caller is."""
+        client = cls.__new__(cls)
+        client._context = lambda: context
+        return client
+
+    def _call(
+        self, verb: Callable[Concatenate[Context, P], R], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        context = self._context()
+        with failing_as_error(context) as warnings:
+            result = verb(context, *args, **kwargs)
+        result = result._warned(warnings)
+        if error := errors.of(result):
+            raise error
+        return result
+
+    def _press(
+        self, verb: Callable[Concatenate[Context, P], R], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """For a verb that presses keys. Even its earliest error says that nothing was typed."""
+        try:
+            return self._call(verb, *args, **kwargs)
+        except Error as error:
+            error._state_delivery()
+            raise
+
+
+@contextmanager
+def failing_as_error(context: Context) -> Iterator[list[str]]:
+    """It gives the list in which the call's warnings are collected."""
+    with notices.collected() as warnings, polling.cancelled_by(context.caller.check_cancelled):
+        try:
+            yield warnings
+        except Exception as cause:
+            from surrogate.system import failures
+
+            error = failures.of(context.settings, cause)
+            error._known = error._known._warned(warnings)
+            if isinstance(error.__cause__, KeyboardInterrupt):
+                # `except surrogate.Error` must not swallow a Ctrl-C. The receipt is its cause.
+                raise KeyboardInterrupt(error.message) from error
+            if error is cause:
+                raise
+            raise error from cause

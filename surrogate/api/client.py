@@ -1,0 +1,15 @@
+"""The Client: one typed method for each verb. Every front end calls it, and nothing below it."""
+
+from surrogate.api.fleet import FleetVerbs
+from surrogate.api.input import InputVerbs
+from surrogate.api.looking import LookingVerbs
+from surrogate.api.machine import MachineVerbs
+from surrogate.api.oversight import OversightVerbs
+
+
+class Client(InputVerbs, LookingVerbs, FleetVerbs, OversightVerbs, MachineVerbs):
+    """Types into terminals, through the same guards and audit log as the command line.
+
+    It reads the environment once, when it is made. Threads may share it. A duration is a number
+    of seconds, or a text such as "30min". Every failure is a `surrogate.Error`.
+    """

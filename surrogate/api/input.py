@@ -1,0 +1,168 @@
+"""The Client's verbs that change one session. Each imports its code only when it is called."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from surrogate.api import arguments
+from surrogate.api.calling import Calling
+from surrogate.model.results.session import Answered, Outcome, Ran, Receipt, Renamed, Started
+
+TYPE_TIMEOUT, RUN_TIMEOUT, NEW_TIMEOUT = 600.0, 60.0, 30.0
+
+
+class InputVerbs(Calling):
+    def type(
+        self,
+        session: str,
+        text: str,
+        *,
+        message: bool = False,
+        wait: bool = False,
+        follow_up: bool = False,
+        keep_newlines: bool = False,
+        stage: bool = False,
+        dry_run: bool = False,
+        timeout: float | str = TYPE_TIMEOUT,
+    ) -> Outcome:
+        """Type text and submit it once. An agent gets it between bookends that name you.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            text: Up to 128 KiB.
+            message: Refuse unless the target is an agent.
+            wait: Wait for the reply, or the output.
+            follow_up: Deliver it after the agent's present turn, not into it.
+            keep_newlines: Keep line breaks and tabs. Otherwise they become spaces.
+            stage: Type without submitting.
+            dry_run: Give the verdict and the exact bytes; type nothing.
+            timeout: How long to wait, in seconds.
+        """
+        from surrogate.verbs.type import type_text
+
+        return self._press(
+            type_text,
+            session,
+            text,
+            message=message,
+            wait=wait,
+            follow_up=follow_up,
+            keep_newlines=keep_newlines,
+            stage=stage,
+            dry_run=dry_run,
+            timeout=timeout,
+        )
+
+    def submit(self, session: str) -> Receipt:
+        """Press Enter. On an agent, only for a message that surrogate left in its box.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+        """
+        from surrogate.verbs.submit import submit
+
+        return self._press(submit, session)
+
+    def clear(self, session: str) -> Receipt:
+        """Take surrogate's own text back out of an agent's box.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+        """
+        from surrogate.verbs.clear import clear
+
+        return self._press(clear, session)
+
+    def send(self, session: str, keys: str | Sequence[str], *, dry_run: bool = False) -> Receipt:
+        """Send keys in tmux's spelling (Enter, Up, C-u), and short words as text. Never Ctrl-C.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            keys: One key or word, or a list of up to 256.
+            dry_run: Give the verdict and the exact bytes; type nothing.
+        """
+        from surrogate.verbs.send import send
+
+        return self._press(send, session, arguments.words(keys), dry_run)
+
+    def answer(self, session: str, choice: int | str, dialog: str) -> Answered:
+        """Answer an agent's dialog: decline, or approve once in a session that you started.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            choice: A choice's number or label, or `cancel`.
+            dialog: The dialog's id, from `wait` or `read`.
+        """
+        from surrogate.verbs.answer import answer
+
+        return self._press(answer, session, choice, dialog)
+
+    def run(self, session: str, command: str, *, timeout: float | str = RUN_TIMEOUT) -> Ran:
+        """Run a command in a shell at its prompt, and give its `output` and `exit_code`.
+
+        After the timeout it goes on running: `wait` for it, or `interrupt` it.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            command: A command line for bash, zsh, fish or dash.
+            timeout: How long to wait, in seconds.
+        """
+        from surrogate.verbs.run import run
+
+        return self._press(run, session, command, timeout)
+
+    def interrupt(self, session: str) -> Receipt:
+        """Send SIGINT to a job that you started with `run` or `new`.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+        """
+        from surrogate.verbs.interrupt import interrupt
+
+        return self._call(interrupt, session)
+
+    def new(
+        self,
+        name: str | None = None,
+        *,
+        command: str | Sequence[str] | None = None,
+        host: Literal["zmx", "tmux"] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        tags: Mapping[str, str] | None = None,
+        wait: bool = False,
+        timeout: float | str = NEW_TIMEOUT,
+    ) -> Started:
+        """Start a detached session, and give its alias once it takes input.
+
+        Args:
+            name: Of A-Z, a-z, 0-9, _ and -. Default: one made from the program's name.
+            command: A program and its arguments, as a list. Default: a shell.
+            host: Default: zmx, if it is installed.
+            cwd: The folder to start in. Default: the caller's.
+            tags: Labels that listings show and filter by.
+            wait: Wait for its output and exit code.
+            timeout: How long to wait, in seconds.
+        """
+        from surrogate.verbs.new import new
+
+        return self._call(
+            new,
+            name,
+            argv=[os.fspath(word) for word in arguments.words(command or [])],
+            host=host,
+            cwd=os.fspath(cwd or "."),
+            tags=tags or {},
+            wait=wait,
+            timeout=timeout,
+        )
+
+    def rename(self, session: str, name: str) -> Renamed:
+        """Give a session a chosen alias, for as long as it lives.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            name: The new alias, of A-Z, a-z, 0-9, _ and -.
+        """
+        from surrogate.verbs.rename import rename
+
+        return self._call(rename, session, name)

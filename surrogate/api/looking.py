@@ -1,0 +1,77 @@
+"""The Client's verbs that look at one session, or wait for it."""
+
+from collections.abc import Sequence
+
+from surrogate.api import arguments
+from surrogate.api.calling import Calling
+from surrogate.model.results.session import Explanation, Identity, Named, Outcome, Reading
+
+WAIT_TIMEOUT = 30.0
+
+
+class LookingVerbs(Calling):
+    def read(
+        self, session: str, lines: int | None = None, *, conversation: bool = False
+    ) -> Reading:
+        """Read a session's last lines, its state, and any dialog that it shows.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            lines: Default: 20 lines, or 10 messages.
+            conversation: Give an agent's last messages instead.
+        """
+        from surrogate.verbs.read import read
+
+        return self._call(read, session, arguments.count(lines, "-n"), conversation)
+
+    def wait(
+        self,
+        session: str | Sequence[str],
+        pattern: str | None = None,
+        *,
+        literal: bool = False,
+        scrollback: bool = False,
+        idle: float | str | None = None,
+        timeout: float | str = WAIT_TIMEOUT,
+    ) -> Outcome:
+        """Wait until a turn or command ends or needs an answer, or until a pattern appears.
+
+        Gives an agent's `reply`, or a command's `output` and `exit_code`.
+
+        Args:
+            session: A session's name or alias. Of several, the first to finish is given.
+            pattern: A regular expression, sought in what came after surrogate's last input.
+            literal: The pattern is plain text.
+            scrollback: Also search before the last input.
+            idle: Wait for so many seconds of silence.
+            timeout: How long to wait, in seconds.
+        """
+        from surrogate.verbs.waiting.wait import wait
+
+        return self._call(
+            wait,
+            arguments.words(session),
+            pattern,
+            literal=literal,
+            scrollback=scrollback,
+            idle=idle,
+            timeout=timeout,
+        )
+
+    def explain(self, session: str) -> Explanation:
+        """Give a session's kind and state, with the evidence and the rule behind each."""
+        from surrogate.verbs.explain import explain
+
+        return self._call(explain, session)
+
+    def alias(self, session: str) -> Named:
+        """Give a session's name, alias and host."""
+        from surrogate.verbs import identity
+
+        return self._call(identity.alias, session)
+
+    def whoami(self) -> Identity:
+        """Give the caller's own session, and how that is known."""
+        from surrogate.verbs import identity
+
+        return self._call(identity.whoami)

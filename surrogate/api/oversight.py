@@ -1,0 +1,138 @@
+"""The Client's verbs that keep a person in charge, and those that read the audit log."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from surrogate.api.calling import Calling, failing_as_error
+from surrogate.model import durations
+from surrogate.model.results.log import LoggedAction, ShownAction, Timeline, Verified
+from surrogate.model.results.session import HandedOff, Named, Paused
+
+if TYPE_CHECKING:
+    from surrogate.audit.timeline import Query
+    from surrogate.fleet.monitor import Monitor
+
+HANDOFF_TIMEOUT = 600.0
+
+
+class OversightVerbs(Calling):
+    def pause(self, session: str | None = None) -> Paused:
+        """Stop all input from surrogate to one session or, with none, to all and `new` too."""
+        from surrogate.verbs.pause import pause
+
+        return self._call(pause, session)
+
+    def resume(self, session: str | None = None) -> Paused:
+        """Lift one session's pause or, with none, every pause. Only for a person at a terminal."""
+        from surrogate.verbs.pause import resume
+
+        return self._call(resume, session)
+
+    def handoff(
+        self,
+        session: str,
+        *,
+        reason: str = "",
+        notify: bool = False,
+        timeout: float | str = HANDOFF_TIMEOUT,
+        announce: Callable[[str], None] | None = None,
+    ) -> HandedOff:
+        """Ask a person to take over a session, and wait until they have.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            reason: What the person should do.
+            notify: Show a desktop notice, or else ring the bell.
+            timeout: How long to wait, in seconds.
+            announce: It is given the request in words before the wait begins. `print` will do.
+        """
+        from surrogate.verbs.handoff import handoff
+
+        return self._call(handoff, session, reason, notify, timeout, announce)
+
+    def attach(self, session: str) -> Named:
+        """Put the person at this terminal into a session, until they detach."""
+        from surrogate.verbs.attach import attach
+
+        return self._call(attach, session)
+
+    def _monitor(self) -> "Monitor":
+        """What feeds the dashboard of `watch`."""
+        from surrogate.fleet.monitor import Monitor
+
+        return Monitor(self._context())
+
+    def audit(
+        self,
+        *,
+        since: float | str | None = None,
+        actor: str | None = None,
+        target: str | None = None,
+        action: str | None = None,
+        denied: bool = False,
+    ) -> Timeline:
+        """Give who told whom what, oldest first.
+
+        Args:
+            since: Go back this far. Default: the newest 200 actions.
+            actor: Only from this session, or from `outside`.
+            target: Only to this session.
+            action: Only this verb.
+            denied: Only refusals.
+        """
+        from surrogate.audit.timeline import timeline
+
+        query = _query(since, actor, target, action, denied)
+        return self._call(lambda context: timeline(context.settings, query))
+
+    def audit_follow(
+        self,
+        *,
+        since: float | str | None = None,
+        actor: str | None = None,
+        target: str | None = None,
+        action: str | None = None,
+        denied: bool = False,
+    ) -> Iterator[LoggedAction]:
+        """Like `audit`, but it goes on to give each action as it is logged, and never ends."""
+        from surrogate.audit.follow import follow
+
+        context = self._context()
+        actions = follow(context.settings, _query(since, actor, target, action, denied))
+        while True:
+            with failing_as_error(context):
+                logged = next(actions)
+            yield logged
+
+    def audit_show(self, id: str) -> ShownAction:
+        """Give one action, and whether the target's transcript has it. An unknown id fails."""
+        from surrogate.verbs.audit_show import show
+
+        return self._call(show, id)
+
+    def audit_verify(
+        self, head: str | None = None, *, progress: Callable[[int, int], None] | None = None
+    ) -> Verified:
+        """Check that no record was edited, removed or reordered.
+
+        Args:
+            head: The `head` of an earlier check. With it, a cut tail is found too.
+            progress: It is given the bytes read so far, and the bytes in all.
+        """
+        from surrogate.audit.verify import verify
+
+        return self._call(lambda context: verify(context.settings, head, progress))
+
+
+def _query(
+    since: float | str | None,
+    actor: str | None,
+    target: str | None,
+    action: str | None,
+    denied: bool,
+) -> "Query":
+    from surrogate.audit.timeline import Query
+
+    return Query(
+        None if since is None else durations.seconds_of(since), actor, target, action, denied
+    )

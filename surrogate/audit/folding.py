@@ -1,0 +1,40 @@
+"""One action, folded from all of its records."""
+
+from collections.abc import Sequence
+
+from surrogate.audit.entry import ALLOW, ATTEMPT, DENY, FAIL, RESULT
+from surrogate.model.log_text import NO_OUTCOME
+from surrogate.model.results.log import LoggedAction
+from surrogate.system.jsonl import Record
+
+_CHAIN_KEYS = ("v", "seq", "prev", "hash", "after_torn")
+
+
+def folded(records: Sequence[Record]) -> LoggedAction:
+    """It has the time of its first record, and the latest word on everything else."""
+    facts: Record = {}
+    for record in records:
+        facts |= {key: value for key, value in record.items() if key not in _CHAIN_KEYS}
+    decided = [record for record in records if record.get("decision") != RESULT]
+    verdict = decided[-1] if decided else {"decision": ALLOW}  # Only what was allowed has a result.
+    facts |= {
+        "ts": records[0].get("ts"),
+        "decision": verdict.get("decision"),
+        "reason": verdict.get("reason", ""),
+    }
+    return LoggedAction._from_log({**facts, "outcome": _outcome(facts)})
+
+
+def _outcome(facts: Record) -> str:
+    decision, delivery = facts.get("decision"), facts.get("delivery") or "none"
+    if "exit_code" in facts:
+        return "ended" if facts["exit_code"] is None else f"exit {facts['exit_code']}"
+    if decision == ATTEMPT:
+        return NO_OUTCOME
+    if decision == DENY:
+        return f"refused: {facts.get('reason')}"
+    if decision == FAIL:
+        return f"failed: {facts.get('reason')}"
+    if decision == ALLOW:
+        return "done" if delivery == "none" else str(delivery)
+    return str(decision)

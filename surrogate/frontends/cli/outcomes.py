@@ -1,0 +1,43 @@
+"""How the result of a verb that types or waits reads."""
+
+from surrogate.frontends.cli.calling import Shown
+from surrogate.model.errors import command
+from surrogate.model.results.base import Exit
+from surrogate.model.results.session import Outcome, Receipt, State
+
+RUN_UNFINISHED, RUN_FAILED = 124, 125  # timeout(1) uses the same codes.
+
+
+def of_receipt(receipt: Receipt) -> Shown:
+    if receipt.dry_run:
+        return Shown(receipt, f"would send {receipt.bytes!r} to {receipt.alias}")
+    return Shown(receipt, f"{receipt.delivery} {receipt.alias} id={receipt.id}")
+
+
+def of_wait(result: Outcome) -> Shown:
+    notes = dialog_notes(result) if result._exit == Exit.WAITING else []
+    if result.start_lost:
+        notes.append("the start of the output may be lost beyond the scrollback")
+    if result.interrupted:
+        notes.append("the turn was interrupted")
+    if result.source and result.reply is None:
+        notes.append(f"{result.alias} is {result.status}, with no reply to show")
+    otherwise = "" if result.error or result.source else result.status
+    found = (text for text in (result.reply, result.line, result.output) if text is not None)
+    return Shown(result, next(found, otherwise), notes)
+
+
+def of_command(result: Outcome) -> Shown:
+    """For `run` and `new --wait`, which exit with the code of the command itself."""
+    if not result.error:
+        return of_wait(result)._replace(exit=result.exit_code)
+    is_unfinished = result._exit in (Exit.TIMEOUT, Exit.WAITING)
+    return of_wait(result)._replace(exit=RUN_UNFINISHED if is_unfinished else RUN_FAILED)
+
+
+def dialog_notes(result: State) -> list[str]:
+    if not (dialog := result.dialog):
+        return []
+    answer = command("answer", result.alias, "NUMBER", "--dialog", dialog.id)
+    how = [f"to answer it: {answer}"] if dialog.choices else []
+    return [f"dialog {dialog.id}:\n{dialog}", *how]

@@ -1,0 +1,83 @@
+"""The end of a command from `run` or `new`. The first call to see it stores and logs it."""
+
+import time
+from contextlib import suppress
+
+from surrogate import hosts
+from surrogate.audit import entry as audit
+from surrogate.audit import log
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
+from surrogate.model.errors import Error
+from surrogate.model.states import Status
+from surrogate.observe import jobs
+from surrogate.observe.observation import Observation
+from surrogate.store import memory
+from surrogate.store.memory import Job, Memory
+from surrogate.system import processes
+
+_ABOUT_THE_STARTER = (
+    *("actor_session", "actor_alias", "actor_key", "actor_kind", "via", "for_agent"),
+    *("work_id", "intent_reason", "repo", "detail"),
+)
+
+
+def concluded(context: Context, seen: Observation, job: Job, timed: bool) -> Job | None:
+    """The job with its result, if it has ended.
+
+    `timed` says that the caller watched it end, so that its duration is known.
+    """
+    if job.get("finished"):
+        return job
+    code = jobs.exit_code(jobs.shown(seen), job["id"])
+    if code is None and seen.status == Status.ENDED:
+        code = seen.exit_code
+    elif code is None and not jobs.back_at_prompt(seen, job):
+        return None
+    elif code is None:
+        lines = hosts.of(seen.session).lines(seen.session)
+        code = jobs.exit_code(lines, job["id"])
+        if code is None and (job.get("interrupted") or jobs.has_ended(lines, job["id"])):
+            code = jobs.INTERRUPTED  # A shell skips the end marker only if SIGINT killed the job.
+    duration = round((time.time() - job["started"]) * 1000) if timed else None
+    done: Job = {**job, "finished": True, "exit_code": code, "duration_ms": duration}
+    with suppress(OSError, Error):
+        with memory.editing(seen.session) as remembered:
+            current = remembered.get("job")
+            if is_first := current and current["id"] == job["id"] and not current.get("finished"):
+                remembered["job"] = done
+                if timed and not job.get("typed_into"):
+                    _end_agents_command(remembered, job)
+        if is_first:
+            _log_exit(context, seen, job["id"], Action.RUN, code)
+    return done
+
+
+def log_end_of_launch(context: Context, seen: Observation) -> None:
+    """For the program that `new` started, if it has ended."""
+    if seen.exit_code is None:
+        return
+    with suppress(OSError, Error):
+        with memory.editing(seen.session) as remembered:
+            if launch := None if remembered.get("logged_exit") else remembered.get("launch"):
+                remembered["logged_exit"] = True
+        if launch:
+            _log_exit(context, seen, launch["id"], Action.NEW, seen.exit_code)
+
+
+def _end_agents_command(remembered: Memory, job: Job) -> None:
+    """From now on, what starts in the job's shell is no longer the agent's."""
+    for command in remembered.get("agent_commands", []):
+        if command["until"] is None and command["program"] == job["shell"]:
+            command["until"] = processes.now()
+
+
+def _log_exit(
+    context: Context, seen: Observation, record_id: str, action: Action, code: int | None
+) -> None:
+    """Log the exit code under the caller that started the command."""
+    records = log.newest_first(context.settings, record_id.encode())
+    attempt = next((record for record in records if record.get("id") == record_id), {})
+    starter = {key: attempt[key] for key in _ABOUT_THE_STARTER if key in attempt}
+    entry = audit.Entry(context, record_id, action, seen.session, None)
+    entry.write(audit.RESULT, exit_code=code, **starter)

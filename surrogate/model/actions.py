@@ -1,0 +1,80 @@
+"""The actions, and what each declares about itself. The guards go by these traits alone."""
+
+from enum import Enum, StrEnum, auto
+
+
+class Trait(Enum):
+    # An action has exactly one of these effects. Its permits are good for that effect only.
+    PRESSES_KEYS = auto()
+    SIGNALS = auto()
+    STARTS = auto()
+    KILLS = auto()
+    RENAMES = auto()
+
+    # These say what its input is for. Keys with no stated purpose meet the strictest guards.
+    TYPES_TEXT = auto()  # It puts a text on an empty line, or with bookends in an empty box.
+    RUNS_COMMAND = auto()  # Its text is a whole command.
+    SUBMITS = auto()  # It presses Enter on what is already there.
+    DELETES = auto()  # It deletes surrogate's own text from a box.
+    ANSWERS = auto()  # It picks one of a dialog's choices.
+
+
+class Action(StrEnum):
+    """Each value is the action's name in the audit log and in a policy."""
+
+    TYPE = "type"
+    SEND = "send"
+    SUBMIT = "submit"
+    CLEAR = "clear"
+    RUN = "run"
+    ANSWER = "answer"
+    INTERRUPT = "interrupt"
+    NEW = "new"
+    RENAME = "rename"
+    PRUNE = "prune"
+    # These are logged, but do nothing to a session's terminal or program, so they have no traits.
+    PAUSE = "pause"
+    RESUME = "resume"
+    HANDOFF = "handoff"
+    ATTACH = "attach"
+
+    def has(self, *traits: Trait) -> bool:
+        """Whether it has declared any of these."""
+        declared = TRAITS.get(self, ())
+        return any(trait in declared for trait in traits)
+
+    @property
+    def effect(self) -> Trait | None:
+        """None if it has declared no effect, or several. The gateway refuses such an action."""
+        effects = [effect for effect in _EFFECTS if self.has(effect)]
+        return effects[0] if len(effects) == 1 else None
+
+    @property
+    def sends_raw_keys(self) -> bool:
+        return self.has(Trait.PRESSES_KEYS) and not self.has(*_PURPOSES)
+
+    @property
+    def types_command(self) -> bool:
+        return self.has(Trait.PRESSES_KEYS) and self.has(Trait.RUNS_COMMAND)
+
+    @property
+    def adds_to_line(self) -> bool:
+        """Whether its text joins what earlier calls have left on the line."""
+        return self.sends_raw_keys or self.has(Trait.TYPES_TEXT)
+
+
+_EFFECTS = (Trait.PRESSES_KEYS, Trait.SIGNALS, Trait.STARTS, Trait.KILLS, Trait.RENAMES)
+_PURPOSES = [trait for trait in Trait if trait not in _EFFECTS]
+
+TRAITS = {
+    Action.TYPE: {Trait.PRESSES_KEYS, Trait.TYPES_TEXT},
+    Action.SEND: {Trait.PRESSES_KEYS},
+    Action.SUBMIT: {Trait.PRESSES_KEYS, Trait.SUBMITS},
+    Action.CLEAR: {Trait.PRESSES_KEYS, Trait.DELETES},
+    Action.RUN: {Trait.PRESSES_KEYS, Trait.RUNS_COMMAND},
+    Action.ANSWER: {Trait.PRESSES_KEYS, Trait.ANSWERS},
+    Action.INTERRUPT: {Trait.SIGNALS},
+    Action.NEW: {Trait.STARTS, Trait.RUNS_COMMAND},
+    Action.RENAME: {Trait.RENAMES},
+    Action.PRUNE: {Trait.KILLS},
+}

@@ -1,0 +1,137 @@
+"""The results of the verbs that are about many sessions."""
+
+from collections.abc import Mapping, Sequence
+
+from surrogate.model.results.base import Frozen, Problem, Result
+from surrogate.model.results.session import Attempt, Identity, Names, State
+
+
+class Match(Frozen):
+    line: str
+    before: Sequence[str]
+    after: Sequence[str]
+    _number: int
+
+
+class SessionRow(State):
+    """One session in a listing."""
+
+    project_hint: str
+    cwd_hint: str
+    clients: int
+    attached: bool
+    age: str
+    age_seconds: int
+    last_active: str
+    last_active_seconds: int
+    snippet: str
+    tags: Mapping[str, str]
+    matches: Sequence[Match] = ()  # `find` gives these.
+    lines: Sequence[str] = ()  # `peek` gives these.
+    id: str | None = None  # Pruning gives the id of its record.
+    _answered: bool
+    _paused: bool
+
+
+class Listing(Result):
+    count: int
+    sessions: Sequence[SessionRow]
+    _all_paused: bool = False
+    _any_session: bool = True  # Whether there was a session before any filter.
+
+
+class Who(Listing):
+    total_count: int
+
+
+class CurrentShell(Frozen):
+    session: str
+    source: str
+    messageable: bool
+
+
+class Live(Listing):
+    total_live_count: int
+    messageable_only: bool
+    high_signal_only: bool
+    hidden_low_signal_count: int
+    current_shell: CurrentShell | None
+
+
+class Myself(Names):
+    source: str
+
+
+class Primer(Who):
+    """Of `prime`."""
+
+    self: Myself | None
+    rules: Sequence[str]
+    _identity: Identity
+    _listed_count: int  # This counts the caller's own and ended sessions too.
+    _paused_aliases: Sequence[str]
+
+
+class QuickRow(Names):
+    """A session as its host lists it, with no look at its screen."""
+
+    folder: str
+    responsive: bool
+
+
+class QuickListing(Result):
+    sessions: Sequence[QuickRow]
+
+
+class Skipped(Names):
+    id: str | None
+    error: Problem
+
+
+class Pruned(Attempt):
+    """If a session could not be ended, the attributes of `Attempt` are about the first such."""
+
+    count: int
+    sessions: Sequence[SessionRow]
+    skipped: Sequence[Skipped]
+    _all_paused: bool = False
+
+
+class Brief(Frozen):
+    attention_required: bool
+    priority: str
+    signal_quality: str
+    status: str
+    next_step: str
+
+
+class Briefed(State):
+    brief: Brief
+    _project: str
+
+
+class NotBriefed(State):
+    error: Problem
+    _project: str
+
+
+class Briefs(Result):
+    count: int
+    briefs: Sequence[Briefed]
+    failed: Sequence[NotBriefed]
+    model: str
+
+
+class BriefConfig(Result):
+    api_url: str
+    model: str
+    provider: str
+    allow_fallbacks: bool
+    lines: int
+    temperature: float | None
+    max_completion_tokens: int
+    api_key_set: bool
+    config_file: str | None
+    sources: Mapping[str, str]
+    _as_written: Mapping[str, str]
+    _file_exists: bool

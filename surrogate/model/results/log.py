@@ -1,0 +1,82 @@
+"""The results of the verbs that read the audit log."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from surrogate.model.results.base import Frozen, Result
+
+
+class LoggedAction(Frozen):
+    """One action, folded from its records. docs/audit.md explains the attributes."""
+
+    ts: str
+    decision: str
+    outcome: str
+    reason: str
+    id: str | None = None
+    action: str | None = None
+    session: str | None = None
+    target_alias: str | None = None
+    target_key: str | None = None
+    host: str | None = None
+    actor_session: str | None = None
+    actor_alias: str | None = None
+    actor_key: str | None = None
+    actor_kind: str | None = None
+    via: str | None = None
+    for_agent: str | None = None
+    from_agent: str | None = None
+    detail: str | None = None
+    detail_length: int | None = None
+    work_id: str | None = None
+    intent_reason: str | None = None
+    repo: str | None = None
+    ui_hint: str | None = None
+    status: str | None = None
+    agent_pid: int | None = None
+    dialog: str | None = None
+    delivery: str | None = None
+    message: str | None = None
+    exit_code: int | None = None
+    _other_keys: Mapping[str, Any]  # Another release or the Bash tool may have written these.
+
+    @classmethod
+    def _from_log(cls, logged: Mapping[str, Any]) -> Self:
+        known = {k: v for k, v in logged.items() if k in LoggedAction._attributes and k[0] != "_"}
+        others = {key: value for key, value in logged.items() if key not in known}
+        return cls(**known, _other_keys=others)
+
+    def to_dict(self) -> dict[str, Any]:
+        own = super().to_dict()
+        return own | {key: value for key, value in self._other_keys.items() if key not in own}
+
+
+class Timeline(Result):
+    count: int
+    more: bool
+    actions: Sequence[LoggedAction]
+
+
+class ShownAction(LoggedAction, Result):
+    in_transcript: bool | None
+    transcript_evidence: str
+    records: Sequence[Mapping[str, Any]]
+
+
+class Finding(Frozen):
+    file: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}"
+
+
+class Verified(Result):
+    records: int
+    head: str
+    problem_count: int
+    problems: Sequence[Finding]
+    torn_count: int
+    torn: Sequence[Finding]
+    original_lines: int

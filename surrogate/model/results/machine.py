@@ -1,0 +1,81 @@
+"""The results of the verbs that set up and check this machine."""
+
+from collections.abc import Mapping, Sequence
+
+from surrogate.model.results.base import Frozen, Result
+
+
+class Checked(Frozen):
+    name: str
+    status: str
+    detail: str
+    fix: str | None
+
+
+class Diagnosis(Result):
+    """Of `doctor`."""
+
+    checks: Sequence[Checked]
+
+
+class AgentSetup(Result):
+    agent: str
+    files: Sequence[str]
+    optional: str | None = None  # This is advice on further steps.
+    _was_set_up: bool = True
+    _skill_folder: str = ""
+    _still_used_by: Sequence[str] = ()
+
+
+class RcFileState(Frozen):
+    path: str
+    state: str
+
+
+class ShellSetup(Result):
+    files: Sequence[RcFileState] = ()
+    mode: str | None = None
+    installed: bool | None = None
+    blocks: Mapping[str, str] | None = None
+
+
+class LastSweep(Frozen):
+    ts: str
+    ok: bool
+    pruned: int
+    error: str | None
+
+
+class Scheduled(Result):
+    """Of `auto-prune install`. For cron or none, `command` is the line to run."""
+
+    installed: bool
+    scheduler: str
+    every_seconds: int
+    older_than: str
+    command: str | None = None
+    changed: bool = False
+    files: Sequence[str] = ()
+    _started: bool = False
+
+
+class Schedule(Result):
+    """Of `auto-prune status`."""
+
+    installed: bool
+    scheduler: str | None
+    every_seconds: int | None
+    older_than: str | None
+    files: Sequence[str]
+    last_result: LastSweep | None
+    problem: str | None
+    _crontab_line: str | None
+    _last_result_damage: str | None
+
+
+class Unscheduled(Result):
+    removed: Sequence[str]
+
+
+class Version(Result):
+    version: str

@@ -1,0 +1,195 @@
+"""The results of the verbs that are about one session."""
+
+from collections.abc import Mapping, Sequence
+from typing import NotRequired, TypedDict
+
+from surrogate.model.results.base import Frozen, Result
+from surrogate.model.states import Delivery, Kind, Status
+
+
+class Choice(Frozen):
+    number: int | None  # None stands for `cancel`.
+    label: str
+
+
+class Dialog(Frozen):
+    """A question that a session shows. `answer` needs its id."""
+
+    id: str
+    text: str
+    choices: Sequence[Choice]
+
+    def __str__(self) -> str:
+        return "\n".join([self.text, *(f"  {c.number}. {c.label}" for c in self.choices)])
+
+
+class NameFields(TypedDict):
+    session: str
+    alias: str
+    host: str
+
+
+class StateFields(NameFields):
+    ui_hint: Kind
+    status: Status
+    dialog: NotRequired[Dialog]
+
+
+class Names(Frozen):
+    session: str
+    alias: str
+    host: str
+
+
+class State(Names):
+    ui_hint: Kind
+    status: Status
+    dialog: Dialog | None = None
+
+
+class Named(Names, Result):
+    """Of `alias`, `bridge` and `attach`."""
+
+    _had_nothing_to_do: bool = False
+
+
+class Receipt(State, Result):
+    """Of a verb that changes a session. `id` names its record in the audit log."""
+
+    id: str | None = None
+    delivery: Delivery = Delivery.NONE
+    # A dry run adds these three.
+    dry_run: bool = False
+    verdict: str | None = None
+    bytes: str | None = None
+
+
+class Answered(Receipt):
+    choice: Choice
+
+
+class Renamed(Receipt):
+    previous_alias: str
+
+
+class Outcome(Receipt):
+    """Of `wait`, and of the verbs that can wait after they act. `status` tells how it ended."""
+
+    # An agent's turn gives these.
+    reply: str | None = None
+    source: str | None = None
+    interrupted: bool = False
+    # A command or a REPL gives these.
+    output: str | None = None
+    exit_code: int | None = None
+    duration_ms: int | None = None
+    omitted_lines: int = 0
+    omitted_chars: int = 0
+    start_lost: bool = False
+    line: str | None = None  # This is the line that matched the pattern.
+    prompt: str | None = None  # This is the question, if it is no dialog.
+    tail: Sequence[str] = ()  # These are the screen's last rows, after a timeout.
+
+
+class Ran(Outcome):
+    output: str = ""
+
+
+class Started(Outcome):
+    tags: Mapping[str, str]
+
+
+class HandedOff(Outcome):
+    outcome: str | None = None
+
+
+class NoneFinished(Result):
+    """Of a wait for several sessions that timed out."""
+
+    sessions: Sequence[State]
+
+
+class Attempt(Result):
+    """As much as is known of a call that failed. It may have got as far as no session."""
+
+    session: str | None = None
+    alias: str | None = None
+    host: str | None = None
+    ui_hint: Kind | None = None
+    status: Status | None = None
+    dialog: Dialog | None = None
+    id: str | None = None
+    delivery: Delivery = Delivery.NONE
+    dry_run: bool = False
+    verdict: str | None = None
+    bytes: str | None = None
+
+
+class Message(Frozen):
+    role: str
+    text: str
+
+
+class Reading(State, Result):
+    """Of `read`."""
+
+    text: str
+    source: str
+    exit_code: int | None = None
+    messages: Sequence[Message] = ()
+
+
+class Evidence(Frozen):
+    foreground: str
+    foreground_pid: int
+    line_mode: bool
+    echo: bool
+    blocked_reading: bool | None
+    unread_input: int
+    alternate_screen: bool
+    bracketed_paste: bool | None
+    title: str
+    before_cursor: str
+    profile: str | None
+    box: str | None
+
+
+class Explanation(State, Result):
+    kind_rule: str
+    status_rule: str
+    evidence: Evidence
+
+
+class Identity(Result):
+    """Of `whoami`. `candidates` are aliases, for when the evidence leaves several sessions."""
+
+    session: str | None
+    alias: str | None
+    host: str | None
+    source: str
+    candidates: Sequence[str] = ()
+
+
+class Paused(Result):
+    """Of `pause` and `resume`. With no session, it is about all input."""
+
+    session: str | None = None
+    alias: str | None = None
+    host: str | None = None
+    paused: bool
+    id: str | None
+
+    @property
+    def _scope(self) -> str:
+        return f"input to {self.alias}" if self.alias else "all input"
+
+
+class BridgeState(Frozen):
+    session: str | None
+    alias: str | None
+    health: str
+
+
+class Bridges(Result):
+    count: int
+    bridges: Sequence[BridgeState]

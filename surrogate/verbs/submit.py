@@ -1,0 +1,26 @@
+"""`submit`: press Enter on text that is already there."""
+
+from surrogate.gateway import delivery, last_input
+from surrogate.gateway.gate import Gate
+from surrogate.gateway.guards.call import Request
+from surrogate.model import keys
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
+from surrogate.model.results.session import Receipt
+from surrogate.model.session import Stroke
+
+ENTER = Stroke(keys.ENTER)
+
+
+def submit(context: Context, session: str) -> Receipt:
+    with Gate(context, Request(Action.SUBMIT, session)) as gate:
+        gate.wait_for_moment()
+        seen = gate.call.seen
+        has_empty_box = seen.box is not None and not seen.box.text
+        channel = gate.authorize([] if has_empty_box else [ENTER])
+        if not seen.profile:
+            last_input.remember(channel, "")
+            channel.write(ENTER)
+        elif not has_empty_box:
+            delivery.submit(channel, ENTER)
+    return channel.receipt()
