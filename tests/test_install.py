@@ -1,29 +1,23 @@
 """Every way of installing, each from a temporary clone into a temporary home."""
 
-import os
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
+from support import wheels
 from support.world import ROOT, eventually
 
-SLOW = 600  # seconds; pip may have to download
+SLOW = 600  # seconds; pip is slow on a busy machine
 COMMANDS = ("surrogate", "surrogate-brief", "surrogate-doctor", "surrogate-shell-setup")
 AUTHOR = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
 
 
 @pytest.fixture
-def machine(world, tmp_path_factory):
-    """A world in which pip reaches the same index as it does outside."""
-    for key, value in os.environ.items():
-        if key.startswith(("PIP_", "SSL_CERT_")) or key.upper().endswith(("_PROXY", "_CA_BUNDLE")):
-            world.env[key] = value
-    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    for config in (config_home / "pip/pip.conf", Path.home() / ".pip/pip.conf"):
-        if config.exists():
-            world.env.setdefault("PIP_CONFIG_FILE", str(config))
-    world.env["PIP_CACHE_DIR"] = str(tmp_path_factory.getbasetemp() / "pip-cache")
+def machine(world, pytestconfig):
+    """A world in which pip finds what the index outside has today."""
+    folder = wheels.gathered(pytestconfig.cache.mkdir("wheels"))
+    # Python compiles the few files that a test imports, which is far less work than all of them.
+    world.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": folder.as_uri(), "PIP_COMPILE": "0"}
     return world
 
 
@@ -62,6 +56,7 @@ def diagnosis(world):
     return [check["status"] for check in checks if check["name"] in ("commands", "git hook")]
 
 
+@pytest.mark.slow
 def test_from_a_wheel_and_from_a_git_url(machine, clone):
     venv, pip = machine.path / "venv", (sys.executable, "-m", "pip")
     succeed(machine, sys.executable, "-m", "venv", "--without-pip", venv)
@@ -75,6 +70,7 @@ def test_from_a_wheel_and_from_a_git_url(machine, clone):
         succeed(machine, *pip, "uninstall", "--yes", "surrogate-gateway")
 
 
+@pytest.mark.slow
 def test_install_sh_and_its_git_hook(machine, clone):
     """One story, since each fresh install takes a while."""
     bin, data = machine.home / ".local/bin", machine.path / "it's data"
@@ -133,6 +129,7 @@ def test_install_sh_names_the_python_that_it_needs(machine, clone):
     assert not [path for path in machine.home.rglob("*") if path.is_file()]
 
 
+@pytest.mark.slow
 def test_the_demo_shows_a_round_trip_and_touches_no_other_session(machine, clone):
     namesake = machine.recorder("reviewer")
     shown, logged = succeed(machine, clone / "demo.sh").split("$ surrogate audit\n")
