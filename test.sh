@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what the tests need and runs them. Arguments go to pytest.
+# Installs what the tests need and runs them. Arguments go to pytest. `--quick` runs a part.
 set -eu
 cd "$(dirname "$0")"
 . scripts/prepare.sh

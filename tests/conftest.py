@@ -7,6 +7,8 @@ from hypothesis import settings
 from support.warm import Warm
 from support.world import REAL_ZMX, World, link_tools
 
+pytest_plugins = ["support.selection"]
+
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
 

@@ -75,7 +75,9 @@ def test_a_dead_pane_with_no_pid_has_ended(world):
     world.shell()
     world.tmux("set-option", "-g", "remain-on-exit", "on")
     world.start("dead", "sh", "-c", "echo last words; exit 3")
-    eventually(lambda: world.tmux("display-message", "-p", "-t", "dead", "#{pane_dead}") == "1\n")
+    # tmux can miss the signal that a pane's program has ended. The end of any child makes it look.
+    asked = ("run-shell", "true", ";", "display-message", "-p", "-t", "dead")
+    eventually(lambda: world.tmux(*asked, "#{pane_dead} #{pane_dead_status}") == "1 3\n")
     # This tmux answers as those after 3.7 do.
     tmux = shutil.which("tmux", path=world.env["PATH"])
     pid, new = "#{pane_pid}", "#{?pane_dead,,#{pane_pid}}"

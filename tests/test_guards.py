@@ -35,6 +35,7 @@ def from_inside(world, name, command):
 @pytest.mark.parametrize(
     "stale", ["", "env -u TMUX_PANE -u ZMX_SESSION", "TMUX_PANE=%1 ZMX_SESSION=other"]
 )
+@pytest.mark.core
 def test_a_session_cannot_type_to_itself_but_can_to_another(host, stale):
     host.shell("me")
     other = host.recorder("other", "echo")
@@ -77,6 +78,7 @@ def test_whoami_says_when_only_the_ancestry_shows_a_session(make_world):
     ],
     ids=["echo-off", "raw"],
 )
+@pytest.mark.core
 def test_nothing_is_typed_or_logged_at_a_password_prompt(host, ask):
     host.start("login", *ask)
     eventually(lambda: host.status("login") == "awaiting-secret")
@@ -87,6 +89,7 @@ def test_nothing_is_typed_or_logged_at_a_password_prompt(host, ask):
     assert len(host.records()) == 4 and "hunter2" not in host.log.read_text()
 
 
+@pytest.mark.core
 def test_reserved_keys_are_refused_and_the_whole_call_with_them(route):
     target = route.recorder()
     for keys in (["C-c"], ["a", "Enter", "^D"], ["0x1a"], ["Escape", "[92;5u"]):
@@ -111,6 +114,7 @@ def test_a_key_that_stty_made_the_interrupt_is_reserved(world):
     assert world.refused("send", "odd", "C-x") == "reserved-key"
 
 
+@pytest.mark.core
 def test_dcg_judges_every_way_of_spelling_a_command(world):
     world.script("dcg", DCG, sys.executable)
     target = world.recorder()
@@ -127,6 +131,7 @@ def test_dcg_judges_every_way_of_spelling_a_command(world):
     target.expect(b"--help\rrm -rf")
 
 
+@pytest.mark.core
 def test_a_dry_run_shows_the_bytes_and_types_nothing(world):
     target, agent = world.recorder(), world.agent()
     assert world.ok("type", "--dry-run", "target", "a\nb")["bytes"] == "a b\r"

@@ -79,6 +79,7 @@ def test_one_sessions_state_lock_holds_up_no_other(world):
     target.expect(b"hello\r")
 
 
+@pytest.mark.core
 def test_tmux_checks_the_dialog_in_the_same_step_as_the_key(world):
     agent, first = at_first_of_two_dialogs(world)
     before_paste(world, world.pressing("agent", "4"))

@@ -59,6 +59,7 @@ def test_the_tools_are_the_verbs_and_say_which_only_look(world):
     assert schemas["send"]["required"] == ["session", "keys"]
 
 
+@pytest.mark.core
 def test_it_lists_delivers_runs_and_is_refused_with_the_command_lines_records(host):
     agent = host.agent()
     host.shell()

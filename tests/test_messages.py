@@ -15,6 +15,7 @@ def labelled(text, result, sender="outside"):
 
 
 @pytest.mark.parametrize("size", [40, 700, 1000, 20_000])
+@pytest.mark.core
 def test_a_message_is_submitted_once_whole_and_labelled(route, size):
     agent, text = route.agent(), ("word " * size)[: size - 1] + "\\"
     result = route.ok("type", "--message", "agent", text)
@@ -56,6 +57,7 @@ def test_the_label_cannot_be_switched_off_and_can_carry_the_work_id(world):
     )
 
 
+@pytest.mark.core
 def test_a_dialog_refuses_all_input_and_nothing_is_approved(route):
     agent = route.agent()
     agent.open_dialog()
@@ -70,6 +72,7 @@ def test_a_dialog_refuses_all_input_and_nothing_is_approved(route):
     assert {record["decision"] for record in route.records()} == {"deny"}
 
 
+@pytest.mark.core
 def test_a_dialog_that_opens_after_the_paste_gets_no_enter(host):
     agent = host.agent("agent", "--dialog-on-paste")
     done = host.surrogate("--json", "type", "agent", "hello")
@@ -91,6 +94,7 @@ def test_a_message_whose_turn_goes_straight_to_a_dialog_is_confirmed(world):
     assert len(agent.submitted()) == 2 and not agent.events("approve")
 
 
+@pytest.mark.core
 def test_a_persons_draft_is_refused_and_untouched(host):
     agent = host.agent()
     host.attach("agent").press("half a sent")
@@ -137,6 +141,7 @@ def test_after_the_last_enter_it_gives_up_and_submit_goes_on(world):
 
 
 @pytest.mark.parametrize("text", ["short", "word " * 150, "x" * 5000], ids=len)
+@pytest.mark.core
 def test_staged_text_can_be_submitted_or_cleared(host, text):
     agent = host.agent()
     assert host.ok("type", "--stage", "agent", text)["delivery"] == "staged"

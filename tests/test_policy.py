@@ -190,6 +190,7 @@ for answered in range(1000):
 """
 
 
+@pytest.mark.slow
 def test_the_examples_rate_limit_ends_an_endless_exchange(world):
     limit = policy_file.load(EXAMPLE).per_hour
     install(world, EXAMPLE.read_text())

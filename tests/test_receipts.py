@@ -56,11 +56,7 @@ def test_a_job_that_goes_down_with_its_session_is_no_success(host, killed):
     host.ok("new", "--name", "shell", "--", *SHELLS["bash"])
     shell = host.program_of("shell")
     assert host.surrogate("run", "-t", "0.5", "shell", "sleep 30").code == 124
-    looks, real = host.path / "looks", shutil.which(host.host, path=host.env["PATH"])
-    (host.path / "spy").mkdir()
-    spy = f'case "$*" in *capture*|history*) touch {looks};; esac; exec {real} "$@"'
-    host.script("spy", spy).rename(host.path / "spy" / host.host)
-    env = {"PATH": f"{host.path}/spy:{host.env['PATH']}"}
+    env, looks = host.spied_on()
     wait = host.spawn("surrogate", "--json", "wait", "shell", env=env)
     eventually(looks.exists)
     if killed == "shell":

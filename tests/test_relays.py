@@ -77,6 +77,7 @@ def test_a_shell_behind_a_relay_runs_and_interrupts_commands(host, shell):
     done = host.surrogate("run", "shell", "echo hi; sh -c 'exit 3'")
     assert (done.code, done.out) == (3, "hi\n")
     assert host.surrogate("run", "-t", "0.3", "shell", "sleep 600").code == 124
+    host.runs("shell", "sleep")
     host.ok("interrupt", "shell")
     assert host.ok("wait", "shell")["exit_code"] == 130
 

@@ -66,6 +66,7 @@ def as_line(words):
     return " ".join(["surrogate", "--json", *words])
 
 
+@pytest.mark.core
 def test_an_agents_shell_has_the_agents_rights(host):
     lead = Lead(host)
     lead.starts_shell()

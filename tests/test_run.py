@@ -29,6 +29,7 @@ FISH = [
 
 
 @pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.core
 def test_a_command_gives_its_output_and_code_and_the_shell_keeps_its_state(host, shell):
     host.shell("shell", shell)
     for command, output, code in FISH if shell == "fish" else POSIX:
@@ -53,6 +54,7 @@ def test_a_job_that_outlasts_the_wait_can_be_awaited_or_interrupted(host, shell)
     (host.home / "go").touch()
     assert [host.ok("wait", "shell")["exit_code"] for _ in range(2)] == [3, 3]
     assert host.surrogate("run", "-t", "0.3", "shell", "sleep 600").code == 124
+    host.runs("shell", "sleep")
     host.ok("interrupt", "shell")
     assert host.ok("wait", "shell")["exit_code"] == 130
     assert host.refused("interrupt", "shell") == "not-yours"
@@ -73,6 +75,7 @@ def test_a_question_from_the_shell_itself_ends_the_wait(world, shell):
 def test_a_persons_ctrl_c_ends_the_job(world, shell):
     world.shell("shell", shell)
     assert world.surrogate("run", "-t", "0.3", "shell", "sleep 600").code == 124
+    world.runs("shell", "sleep")
     world.tmux("send-keys", "-t", "shell", "C-c")
     assert world.ok("wait", "shell")["exit_code"] == 130
     assert world.surrogate("run", "shell", "true").code == 0
@@ -173,6 +176,7 @@ def test_only_the_callers_own_job_can_be_interrupted(world):
     assert [world.status(name) for name in ("theirs", "mine")] == ["running", "running"]
 
 
+@pytest.mark.core
 def test_new_starts_a_command_with_its_arguments_folder_and_tags(host):
     folder = host.home / "odd #{dir} 100%;"
     folder.mkdir()

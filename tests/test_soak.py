@@ -15,6 +15,7 @@ from support.world import json_lines
 from surrogate.system.programs import Output
 
 
+@pytest.mark.slow
 def test_a_short_soak_meets_every_fault_and_breaks_no_promise(tools):
     report = soak(tools, messages=len(ROLES) * DEAL, seed=1, fault_every=4)
     assert not report.violations, str(report)
@@ -25,6 +26,7 @@ def test_a_short_soak_meets_every_fault_and_breaks_no_promise(tools):
 
 
 @pytest.mark.parametrize("host", ["tmux", "zmx"])
+@pytest.mark.slow
 def test_without_the_last_look_the_soak_reports_an_approved_dialog(tools, host):
     roles = [role for role in ROLES if (role.host, role.relay) == (host, KIRO)]
     faults = {"kinds": ("replaced in DCG",), "fault_every": 1}

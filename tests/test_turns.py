@@ -14,6 +14,7 @@ from surrogate.observe.transcript import Transcript
 TRANSCRIPTS = Path(__file__).parent / "transcripts"
 
 
+@pytest.mark.core
 def test_the_reply_is_this_turns_and_stays_available(host):
     host.agent()
     assert host.surrogate("type", "--wait", "agent", "MOCK:SAY=first").out == "first\n"
@@ -120,6 +121,7 @@ def dialog_of(world, name="agent"):
     return asked.json["dialog"]["id"]
 
 
+@pytest.mark.core
 def test_an_answer_spills_nothing_into_the_next_dialog(route):
     agent = route.agent()
     route.ok("type", "agent", "MOCK:TOOL=first MOCK:THEN=second")

@@ -44,14 +44,19 @@ def test_with_no_input_the_scrollback_counts_and_text_is_literal(host):
 def test_a_wait_ends_with_the_session(host):
     host.shell("keep")
     host.start("brief", "sh", "-c", "until test -e go; do sleep 0.05; done")
-    waiting = host.spawn("sh", "-c", "(sleep 2; touch go) & exec surrogate wait brief never")
+    env, looks = host.spied_on()
+    waiting = host.spawn("surrogate", "wait", "brief", "never", env=env)
+    eventually(looks.exists)
+    (host.home / "go").touch()
     assert waiting.wait() == 6
 
 
 def test_a_wait_holds_no_lock(host):
     host.shell()
-    waiting = host.spawn("surrogate", "wait", "shell", "^ping$")
-    host.ok("type", "shell", "sleep 1; echo ping")
+    env, looks = host.spied_on()
+    waiting = host.spawn("surrogate", "wait", "shell", "^ping$", env=env)
+    eventually(looks.exists)
+    host.ok("type", "shell", "echo ping")
     assert waiting.communicate()[0] == "ping\n"
 
 
@@ -74,6 +79,7 @@ def test_silence_is_awaited(host):
         ("import getpass; getpass.getpass('Mot de passe')", "awaiting-secret"),
     ],
 )
+@pytest.mark.core
 def test_a_prompt_ends_the_wait_with_its_status(host, program, status):
     (host.home / "ask.py").write_text(program)
     host.shell()

@@ -64,7 +64,7 @@ def zmx_stand_in(version):
     }
     variables = [f"FAKE_ZMX_{name}={shlex.quote(value)}" for name, value in settings.items()]
     command = shlex.join([PERL, str(SUPPORT / "fake_zmx.pl")])
-    return f'{" ".join(variables)} PERL_BADLANG=0 exec {command} "$@"'
+    return f'{" ".join(variables)} PERL_SKIP_LOCALE_INIT=1 exec {command} "$@"'
 
 
 def world_of(pid):
@@ -234,6 +234,18 @@ class World:
 
     def program_of(self, name):
         return psutil.Process(self.pid_of(name))
+
+    def runs(self, name, program):
+        """Wait until this program has the session's terminal."""
+        eventually(lambda: self.ok("explain", name)["evidence"]["foreground"] == program)
+
+    def spied_on(self):
+        """Variables for a call, and a file that appears once that call reads a screen."""
+        looks, real = self.path / "looks", shutil.which(self.host, path=self.env["PATH"])
+        (self.path / "spy").mkdir()
+        spy = f'case "$*" in *capture*|history*) touch {looks};; esac; exec {real} "$@"'
+        self.script("spy", spy).rename(self.path / "spy" / self.host)
+        return {"PATH": f"{self.path}/spy:{self.env['PATH']}"}, looks
 
     def terminal_of(self, name):
         """psutil lists the terminals only once, so it knows no path for a later one."""
