@@ -4,10 +4,11 @@ import re
 import sys
 
 import pytest
+from support.warm import Preloaded
 from support.world import eventually
 
 # Runs surrogate, and kills it just before the Nth time that it starts a process or writes a file.
-KILLED = """
+KILLED = Preloaded("""
 import os, sys
 from surrogate.frontends.cli.main import main
 left, me = int(sys.argv.pop(1)), os.getpid()
@@ -20,9 +21,10 @@ def hook(event, arguments):
             os.kill(me, 9)
 sys.addaudithook(hook)
 main()
-"""
+""")
 
 
+@pytest.mark.core
 def test_eight_senders_each_arrive_whole_in_their_own_target(route):
     agents = [route.agent("one"), route.agent("two")]
     texts = [f"sender{n} " + f"{n}" * (n * 700) + " end" for n in range(8)]

@@ -9,6 +9,7 @@ import termios
 import tty
 from contextlib import suppress
 
+import fake_zmx_widths
 from fake_zmx_link import NEW, OLD, VERSION, Link
 
 DEFAULT_SIZE = (24, 80 if OLD else 120)
@@ -60,6 +61,7 @@ def create(path, command):
     if os.fork() == 0:
         link.sock.close()
         try:
+            sys.modules["wcwidth"] = fake_zmx_widths
             from fake_zmx_daemon import Daemon
 
             Daemon(server, path, command, size).run(not_ready)

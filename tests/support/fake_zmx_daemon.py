@@ -14,7 +14,6 @@ import termios
 import time
 from collections import deque
 from contextlib import suppress
-from urllib.parse import quote
 
 import pyte
 from fake_zmx_link import NEW, OLD, VERSION, Link
@@ -55,6 +54,12 @@ class Screen(pyte.Screen):
             self.scrollback.append(self.buffer[0])
         super().index()
 
+    def erase_in_line(self, how=0, private=False):
+        if how == 2 and self.cursor.attrs == BLANK:
+            self.buffer[self.cursor.y].clear()  # pyte would fill every cell, for `row` to skip.
+        else:
+            super().erase_in_line(how, private)
+
     def fit(self, rows, columns):
         if (rows, columns) == (self.lines, self.columns):
             return
@@ -72,7 +77,9 @@ class Screen(pyte.Screen):
         cut = found.start() if (found := UNFINISHED.search(data)) else len(data)
         self.unread = data[cut:]
         for index, part in enumerate(SEQUENCE.split(data[:cut])):
-            if found := re.fullmatch(rb"\x1b\[([\d;:]*)m", part):
+            if b"\x1b" not in part:
+                self.draw_or_obey(part)
+            elif found := re.fullmatch(rb"\x1b\[([\d;:]*)m", part):
                 self.set_style(found[1])
             elif found := re.fullmatch(rb"\x1b\[\?([\d;]+)([hl])", part):
                 for mode in re.findall(rb"\d+", found[1]):
@@ -87,8 +94,11 @@ class Screen(pyte.Screen):
             elif part == b"\x1b[3J":
                 self.scrollback.clear()
             elif index % 2 == 0 or re.fullmatch(rb"\x1b\[[\d;]*[@-~]", part):
-                with suppress(TypeError):  # pyte raises this for surplus parameters.
-                    self.stream.feed(part)
+                self.draw_or_obey(part)
+
+    def draw_or_obey(self, part):
+        with suppress(TypeError):  # pyte raises this for surplus parameters.
+            self.stream.feed(part)
 
     def set_style(self, parameters):
         codes = [int(each.partition(b":")[0] or 0) for each in parameters.split(b";")]
@@ -289,7 +299,10 @@ class Daemon:
             self.handle(link, kind, value)
 
     def details(self):
-        uri = f"file://{socket.gethostname()}{quote(self.folder)}"
+        folder = re.sub(
+            rb"[^\w.~/-]", lambda byte: b"%%%02X" % ord(byte[0]), os.fsencode(self.folder)
+        )
+        uri = f"file://{socket.gethostname()}{folder.decode()}"
         origin = {
             "0.4.1": f"created_at={self.created}\tstarted_in={self.folder}",
             "0.6.0": f"created={self.created}\tstart_dir={self.folder}",

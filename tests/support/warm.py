@@ -23,6 +23,10 @@ READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "LD_", "DYLD_")
 ROOM_FOR_A_WORLD = "-" * 200
 
 
+class Preloaded(str):
+    """Code for `python -c` that may find surrogate imported already."""
+
+
 class Warm:
     def __init__(self, script, started_cold):
         """`started_cold` is a folder that all workers share, with a file for each verb."""
@@ -30,7 +34,7 @@ class Warm:
         self._server, self._busy = None, threading.Lock()
 
     def run(self, argv, input, env, cwd, timeout):
-        """The finished call, or None if the console script itself has to run it."""
+        """The finished call, or None if it needs a cold start."""
         if not (self._can_stand_in(argv, env) and self._busy.acquire(blocking=False)):
             return None
         try:
@@ -46,11 +50,14 @@ class Warm:
             self._server = None
 
     def _can_stand_in(self, argv, env):
+        at_start = {name: env[name] for name in env if name.startswith(READ_AT_START)}
+        if at_start != LOCALE or "TEST_WORLD" not in env:
+            return False
+        if argv[:2] == (sys.executable, "-c"):
+            return isinstance(argv[2], Preloaded)
         return (
             argv[0] == "surrogate"
             and shutil.which("surrogate", path=env.get("PATH", "")) == self._script
-            and {name: env[name] for name in env if name.startswith(READ_AT_START)} == LOCALE
-            and "TEST_WORLD" in env
             and not self._is_first_of_its_verb(argv)
         )
 
@@ -78,7 +85,8 @@ class Warm:
         if not self._server:
             self._start()
         (stdin, feed), (out, stdout), (err, stderr) = os.pipe(), os.pipe(), os.pipe()
-        request = pickle.dumps(([self._script, *map(os.fsdecode, argv[1:])], env, str(cwd)))
+        words = [self._script, *argv[1:]] if argv[0] == "surrogate" else argv[1:]
+        request = pickle.dumps(([*map(str, map(os.fsdecode, words))], env, str(cwd)))
         socket.send_fds(self._line, [len(request).to_bytes(4)], [stdin, stdout, stderr])
         self._line.sendall(request)
         for stream in (stdin, stdout, stderr):

@@ -44,24 +44,24 @@ def serve(line):
         request = line.recv(int.from_bytes(size), socket.MSG_WAITALL)
         if not (pid := os.fork()):
             line.close()
-            return streams, *pickle.loads(request)
+            return streams, request
         for stream in streams:
             os.close(stream)
         line.sendall(pid.to_bytes(4))
         line.sendall(os.waitpid(pid, 0)[1].to_bytes(4))
 
 
-def become(streams, argv, env, cwd, mark):
+def become(streams, request, mark):
     os.setsid()
     for number, stream in enumerate(streams):
         os.dup2(stream, number)
         os.close(stream)
+    sys.argv, env, cwd = pickle.loads(request)
     os.chdir(cwd)
     # Other processes see only the environment that this one began with, so the world is put there.
     ctypes.memmove(mark, name := os.fsencode(env["TEST_WORLD"]) + b"\0", len(name))
     os.environ.clear()
     os.environ.update(env)
-    sys.argv = argv
 
 
 def main():
@@ -71,6 +71,9 @@ def main():
     command = preload()
     gc.freeze()  # A collection would make each fork copy all of its memory.
     become(*serve(socket.socket(fileno=int(sys.argv[1]))), mark)
+    if sys.argv[0] == "-c":
+        exec(sys.argv.pop(1), {"__name__": "__main__"})
+        sys.exit()
     sys.exit(command())
 
 
