@@ -192,6 +192,7 @@ for answered in range(1000):
 """
 
 
+@pytest.mark.slow
 def test_the_examples_rate_limit_ends_an_endless_exchange(world):
     limit = policy_file.load(NOWHERE, EXAMPLE).per_hour
     install(world, EXAMPLE.read_text())
