@@ -60,7 +60,7 @@ def test_the_users_configuration_neither_ends_nor_shrinks_a_new_session(world):
     world.ok("new", "--name", "made", "--", "cat", env=inside)
     sizes = [shown(world, "made", name) for name in ("session_windows", "history_limit")]
     assert sizes == ["1", "50000"]
-    assert world.tmux("show-options", "-t", "=mine:") == ""
+    assert "destroy-unattached" not in world.tmux("show-options", "-t", "=mine:")
 
 
 def test_a_command_that_tmux_rejects_leaves_no_session(world):

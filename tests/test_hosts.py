@@ -136,6 +136,19 @@ def test_a_bridge_opened_ahead_costs_a_later_person_nothing(zmx):
     assert size_of(zmx, "target") == (150, 45)
 
 
+def test_a_write_leaves_the_clients_of_a_namesake_in_another_folder_alone(make_world):
+    here, other = (make_world(host="zmx", zmx="0.7.0", route="bridge") for _ in range(2))
+    target = here.recorder("target", "echo")
+    here.attach("target")
+    other.recorder("target", "echo")
+    other.ok("bridge", "target")
+    here.ok("type", "target", "hello")
+    target.expect(b"hello\r")
+    # A signal would have made the other bridge the leader, which then keeps its own size.
+    other.attach("target", size=(150, 45))
+    eventually(lambda: size_of(other, "target") == (150, 45))
+
+
 def test_pruning_bridges_ends_no_session(zmx):
     zmx.recorder("stays")
     zmx.recorder("goes")

@@ -269,7 +269,5 @@ def _clients(session: Session) -> list[int]:
     return [
         process.pid
         for process in processes.everything()
-        if process.terminal
-        and process.pid not in ours
-        and zmx_cli.attached_to(process) == session.handle
+        if process.terminal and process.pid not in ours and zmx_cli.is_client_of(process, session)
     ]

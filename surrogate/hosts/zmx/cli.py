@@ -237,3 +237,24 @@ def attached_to(process: processes.Process) -> str | None:
         if "zmx" in os.path.basename(program) and verb in ("attach", "a"):
             return processes.environment(process.pid).get("ZMX_SESSION_PREFIX", "") + name
     return None
+
+
+def is_client_of(process: processes.Process, session: Session) -> bool:
+    """Another socket folder can hold a session of the same name, whose clients do not count."""
+    if attached_to(process) != session.handle:
+        return False
+    ours = os.path.join(installation(session.settings).folder, session.handle)
+    try:
+        return os.path.samefile(os.path.join(_folder_of(process), session.handle), ours)
+    except OSError:
+        return True  # It is safer to take a stranger for a client than to overlook a person.
+
+
+def _folder_of(process: processes.Process) -> str:
+    """The socket folder that zmx chooses in this process's environment."""
+    variables = processes.environment(process.pid)
+    if "ZMX_DIR" in variables:
+        return os.path.join(processes.cwd(process.pid), variables["ZMX_DIR"])
+    if "XDG_RUNTIME_DIR" in variables:
+        return os.path.join(variables["XDG_RUNTIME_DIR"], "zmx")
+    return os.path.join(variables.get("TMPDIR", "/tmp"), f"zmx-{os.getuid()}")
