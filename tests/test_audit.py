@@ -16,11 +16,10 @@ from hypothesis import strategies as st
 from support.core import context, here
 
 from surrogate.audit import chain, log, timeline, window
+from surrogate.audit import verify as verifying
 from surrogate.audit.entry import Entry
 from surrogate.audit.follow import follow
-from surrogate.audit import verify as verifying
 from surrogate.frontends.cli.audit import shown_check, shown_timeline
-from surrogate.model import log_text
 from surrogate.model.errors import BadInput, Error
 
 STORED = Path(__file__).parent / "stored" / "audit-v1"
@@ -310,9 +309,9 @@ def test_a_step_of_the_clock_hides_no_record(monkeypatch, block, written, recent
     query = timeline.Query(since=3600)
     assert [int(action["id"]) for action in shown_actions(query).fields["actions"]] == recent
     following = follow(here(), query)
-    assert [int(next(following).merged()["id"]) for _ in recent] == recent
+    assert [int(next(following).id) for _ in recent] == recent
     stamped(400)
-    assert next(following).merged()["id"] == "400"
+    assert next(following).id == "400"
 
 
 def test_old_blocks_are_read_only_once(monkeypatch):

@@ -1,10 +1,12 @@
 """Every way of installing, each from a temporary clone into a temporary home."""
 
+import re
 import shutil
 import sys
 
 import pytest
 from support import wheels
+from support.manual import example
 from support.world import ROOT, eventually
 
 SLOW = 600  # seconds; pip is slow on a busy machine
@@ -51,6 +53,23 @@ def delivers(world, surrogate, name):
     assert "please review my patch" in message
 
 
+def serves_a_users_program(world, python):
+    """The manual's examples pass a strict type check, a slip does not, and the first one runs."""
+    for number, heading in enumerate(("Start here", "Errors", "Several agents")):
+        (world.home / f"example{number}.py").write_text(example("docs/python.md", heading))
+    slips = "import surrogate\nturn = surrogate.Client().wait('a')\nturn.replay\nturn.reply = ''\n"
+    (world.home / "slips.py").write_text(slips)
+    checked = world.call(
+        *(sys.executable, "-m", "mypy", "--strict", "--python-executable", str(python), "."),
+        timeout=SLOW,
+    )
+    assert re.findall(r"(?m)^(\S+): error", checked.out) == ["slips.py:3", "slips.py:4"], checked
+    reviewer = world.agent("reviewer")
+    world.script("make", "echo 2 passed")
+    assert "Reply to: 2 passed confirmed" in succeed(world, python, "example0.py")
+    assert len(reviewer.submitted()) == 1
+
+
 def diagnosis(world):
     checks = world.call("surrogate-doctor", "--json").json["checks"]
     return [check["status"] for check in checks if check["name"] in ("commands", "git hook")]
@@ -66,6 +85,8 @@ def test_from_a_wheel_and_from_a_git_url(machine, clone):
     for name, source in sources.items():
         succeed(machine, *pip, "install", "--no-compile", source)
         delivers(machine, venv / "bin/surrogate", name)
+        if name == "wheel":
+            serves_a_users_program(machine, venv / "bin/python")
         succeed(machine, venv / "bin/surrogate-shell-setup", "--install")
         succeed(machine, *pip, "uninstall", "--yes", "surrogate-gateway")
 
@@ -88,7 +109,9 @@ def test_install_sh_and_its_git_hook(machine, clone):
         assert "Usage" in succeed(machine, bin / name, "--help")
     assert succeed(machine, bin / "surrogate.backup.1") == "the Bash tool\n"
     succeed(machine, data / "surrogate/venv/bin/python", "-c", "import mcp, textual")
-    assert list(data.glob("surrogate/venv/lib/*/site-packages/surrogate/__pycache__/gateway.*"))
+    assert list(
+        data.glob("surrogate/venv/lib/*/site-packages/surrogate/gateway/__pycache__/gate.*")
+    )
     delivers(machine, bin / "surrogate", "agent")
     assert diagnosis(machine) == ["ok", "ok"]
     succeed(machine, "surrogate-shell-setup", "--install")
@@ -105,10 +128,10 @@ def test_install_sh_and_its_git_hook(machine, clone):
     succeed(machine, "surrogate-shell-setup", "--check")
 
     # Neither a broken commit nor one on another branch replaces it.
-    gateway = (clone / "surrogate/gateway.py").read_text()
-    (clone / "surrogate/gateway.py").write_text("not Python (")
+    gateway = (clone / "surrogate/gateway/gate.py").read_text()
+    (clone / "surrogate/gateway/gate.py").write_text("not Python (")
     commit(machine, clone, "8.0")
-    (clone / "surrogate/gateway.py").write_text(gateway)
+    (clone / "surrogate/gateway/gate.py").write_text(gateway)
     succeed(machine, "git", "switch", "-qc", "topic", cwd=clone)
     commit(machine, clone, "9.0")
     assert version() == "7.0"

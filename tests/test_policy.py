@@ -7,14 +7,13 @@ import sys
 import time
 
 import pytest
-from support.core import NOWHERE
+from support.core import NOWHERE, context
 from support.world import ROOT, eventually
 
-from support.core import context, NOWHERE
-from surrogate.model.actions import Action
 from surrogate.audit import log
 from surrogate.gateway.guards import GUARDS, oversight, policy_file
 from surrogate.gateway.guards.call import Call, Request
+from surrogate.model.actions import Action
 from surrogate.model.errors import Refused
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Stroke

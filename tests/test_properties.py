@@ -14,6 +14,8 @@ from surrogate.gateway import guards
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts.zmx import output as zmx_output
 from surrogate.model import durations, keys, text
+from surrogate.model.actions import Action
+from surrogate.model.caller import Caller, Context, Via
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.screen import Modes, Screen
 from surrogate.model.session import Session
@@ -24,8 +26,6 @@ from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
 from surrogate.system import jsonl
 from surrogate.system.terminal import Terminal
-from surrogate.model.actions import Action
-from surrogate.model.caller import Caller, Context, Via
 from surrogate.verbs import send, type
 
 SESSION = Session(NOWHERE, "tmux", "s", "%0", "key", alias="s")
@@ -125,8 +125,9 @@ def test_no_list_of_keys_gets_a_reserved_key_through(words, agent):
 )
 def test_no_text_gets_a_reserved_key_through_or_leaves_its_paste(parts, agent, keep):
     request = Request(Action.TYPE, "s", text.with_breaks("".join(parts), keep), keep_newlines=keep)
-    options = type.Options(keep_newlines=keep)
-    sent = let_through(request, lambda call: type._strokes(call, options), agent)
+    sent = let_through(
+        request, lambda call: type._strokes(call, stage=False, follow_up=False), agent
+    )
     assert not holds_reserved_key(sent)
     if sent:
         assert sent.count("\r") == 1 and sent.count("\x1b") == 2 * (agent or keep)

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 import pytest
-
 from support.core import here
+
 from surrogate.verbs import notice
 
 INSTALL = ("auto-prune", "install", "--scheduler", "systemd")

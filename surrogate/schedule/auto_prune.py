@@ -4,7 +4,6 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from shutil import which
 from typing import TypedDict
 
 import orjson
@@ -168,7 +167,7 @@ def _problem(settings: Settings, manager: Manager, job: Job | None) -> str | Non
     if not os.access(job.executable, os.X_OK):
         return f"the job's executable is gone: {job.executable}"
     for host in hosts.NAMES:
-        if settings.which(host) and not which(host, path=job.environment["PATH"]):
+        if settings.which(host) and not Settings(job.environment, settings.home, None).which(host):
             return f"{host} is not on the job's PATH"
     if not manager.only_writes(settings) and not manager.is_running(settings):
         return "the job is written, but its scheduler is not running it"

@@ -30,6 +30,8 @@ def on(settings: Settings, host: str) -> Check:
         }
         env |= {"HOME": folder, "TMUX_TMPDIR": folder, "ZMX_DIR": f"{folder}/zmx"}
         env |= {"SHELL": "/bin/sh", "SURROGATE_AUDIT_FILE": f"{folder}/audit.jsonl"}
+        # Another HOME would hide the packages of a `pip install --user`.
+        env["PYTHONPATH"] = os.pathsep.join(map(settings.absolute, sys.path))
         try:
             _travel(host, env)
         finally:
@@ -48,8 +50,6 @@ def _travel(host: str, env: dict[str, str]) -> None:
 
 
 def _step(env: dict[str, str], *words: str, expected: int = Exit.DONE) -> Record:
-    # Another HOME would hide the packages of a `pip install --user`.
-    env = {**env, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     argv = [sys.executable, "-m", "surrogate", "--json", *words]
     done = programs.run(argv, env=env, cwd=env["HOME"], timeout=PATIENCE * 2)
     answer = parsed(done.out.encode()) or {}

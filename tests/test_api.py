@@ -1,0 +1,240 @@
+"""The Python API, used as its page in the manual says."""
+
+import inspect
+import os
+import pickle
+import shlex
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from unittest import mock
+
+import pytest
+from support.manual import example
+from support.world import eventually
+
+import surrogate
+from surrogate.frontends.cli.main import VERBS
+
+PAGE = "docs/python.md"
+THREADS = 16
+
+
+def client_of(world):
+    """The environment is the world's only while the client is made, which is when it is read."""
+    with mock.patch.dict(os.environ, world.env, clear=True):
+        return surrogate.Client()
+
+
+def raised(kind, call, *arguments, **options):
+    with pytest.raises(kind) as caught:
+        call(*arguments, **options)
+    return caught.value
+
+
+def run_example(world, heading):
+    done = world.call(sys.executable, "-c", example(PAGE, heading))
+    assert done.code == 0, done
+    return done.out.splitlines()
+
+
+def with_makefile(world):
+    world.script("make", 'echo "2 passed"; echo "1 failed"; exit 2')
+
+
+@pytest.mark.core
+def test_the_first_example(host):
+    agent = host.agent("reviewer")
+    with_makefile(host)
+    *reply, last = run_example(host, "Start here")
+    assert "1 failed" in "\n".join(reply) and last.split()[-2] == "confirmed"
+    (message,) = agent.submitted()
+    assert "2 passed\n1 failed" in message and f"id={last.split()[-1]}" in message
+    assert {record["via"] for record in host.records()} == {"api"}
+
+
+def test_the_example_of_errors(world):
+    world.shell("build")
+    assert run_example(world, "Errors") == ["timeout confirmed started", "True"]
+
+
+def test_the_example_of_a_team(world):
+    agents = {}
+    for name in ("api", "web"):
+        argv, agents[name] = world.agent_command(name, program="fake")
+    choose = f'exec {shlex.quote(argv[0])} {world.path}/"$(basename "$PWD")".events'
+    world.script("claude", choose)
+    task = example(PAGE, "Several agents").replace("Run the tests.", "MOCK:TOOL=x MOCK:SAY=Done")
+    done = world.call(sys.executable, "-c", task)
+    assert done.out.splitlines() == ["api: Done", "web: Done"], done
+    assert [len(agent.events("approve")) for agent in agents.values()] == [1, 1]
+
+
+def test_every_verb_is_a_documented_method():
+    not_for_programs = {"mcp", "watch", "cull", "cleanup"}
+    verbs = {verb for verbs in VERBS.values() for verb in verbs} - not_for_programs
+    methods = [name for name in dir(surrogate.Client) if not name.startswith("_")]
+    for verb in verbs:
+        assert any(name.startswith(verb.replace("-", "_")) for name in methods), verb
+    page = (Path(__file__).parents[1] / PAGE).read_text()
+    for name in methods:
+        assert inspect.getdoc(getattr(surrogate.Client, name)) and f"`{name}`" in page, name
+    assert all(f"`{name}`" in page and getattr(surrogate, name) for name in surrogate.__all__)
+
+
+@pytest.mark.core
+def test_a_result_is_frozen_and_its_attributes_are_the_json(world):
+    world.shell()
+    client = client_of(world)
+    for verb in ("read", "explain", "alias", "wait"):
+        result = getattr(client, verb)("shell")
+        assert result.to_dict() == world.ok(verb, "shell")
+        assert all(hasattr(result, key) for key in result.to_dict())
+    done = client.run("shell", "echo hi; (exit 3)")
+    assert (done.ok, done.error, done.exit_code, done.output) == (False, None, 3, "hi")
+    assert done.status is surrogate.Status.IDLE and type(done.to_dict()["status"]) is str
+    assert done.reply is None and "reply" not in done.to_dict()
+    assert pickle.loads(pickle.dumps(done)) == done
+    raised(AttributeError, setattr, done, "exit_code", 0)
+    raised(AttributeError, delattr, done, "exit_code")
+    assert isinstance(client.who().sessions, tuple)
+
+
+def test_each_exit_code_has_its_class(world):
+    world.shell()
+    world.agent("deaf", "--ignore-enter")
+    client = client_of(world)
+    client.new("gone", command=["true"])
+    eventually(lambda: client.explain("gone").status == "ended")
+    errors = [
+        raised(surrogate.Failed, client.type, "nobody", "hi"),
+        raised(surrogate.BadInput, client.type, "shell", ""),
+        raised(surrogate.TimedOut, client.wait, "shell", "never", timeout="100ms"),
+        raised(surrogate.Refused, client.run, "deaf", "true"),
+        raised(surrogate.Unconfirmed, client.type, "deaf", "hi"),
+        raised(surrogate.Ended, client.type, "gone", "hi"),
+    ]
+    assert [(error.exit, error.code, error.delivery, bool(error.id)) for error in errors] == [
+        (1, "not-found", "none", False),
+        (2, "empty-text", "none", False),
+        (3, "timeout", "none", False),
+        (4, "not-at-prompt", "none", True),
+        (5, "unconfirmed", "unconfirmed", True),
+        (6, "ended", "none", True),
+    ]
+    assert errors[0].to_dict() == world.surrogate("--json", "type", "nobody", "hi").json
+    for error in errors:
+        copy = pickle.loads(pickle.dumps(error))
+        assert isinstance(error, surrogate.Error) and str(error) == error.message
+        assert type(copy) is type(error) and copy.to_dict() == error.to_dict()
+
+
+def test_a_wait_that_ends_at_a_question_is_no_error(world):
+    world.agent()
+    turn = client_of(world).type("agent", "MOCK:TOOL=x", wait=True)
+    assert (turn.status, turn.delivery, turn.ok) == ("awaiting-approval", "confirmed", False)
+    assert turn.dialog.choices[0].label == "Yes"
+
+
+def test_a_slip_in_the_arguments_types_nothing(world):
+    target, client = world.recorder(), client_of(world)
+    for call, arguments, options in [
+        (client.type, ("target", None), {}),
+        (client.type, ("target", "hi"), {"timeout": float("nan")}),
+        (client.type, ("target", "hi"), {"timeout": -1}),
+        (client.run, ("target", "hi"), {"timeout": "soon"}),
+        (client.read, ("target", 0), {}),
+        (client.new, (), {"tags": {"n": 1}}),
+        (client.new, (), {"host": "screen"}),
+        (client.prune_sessions, ([],), {}),
+        (client.brief_config, (), {"modle": "x"}),
+    ]:
+        raised(surrogate.BadInput, call, *arguments, **options)
+    client.send("target", "Enter")
+    target.expect(b"\r")
+
+
+def test_ctrl_c_is_no_surrogate_error_and_keeps_the_receipt(world):
+    world.shell()
+    program = """
+import surrogate
+try:
+    surrogate.Client().run("shell", "echo begun; sleep 600")
+except KeyboardInterrupt as interrupt:
+    print(interrupt.__cause__.delivery)
+"""
+    caller = world.spawn(sys.executable, "-c", program)
+    eventually(lambda: any(record["decision"] == "allow" for record in world.records()))
+    eventually(lambda: world.status("shell") == "running")
+    caller.send_signal(signal.SIGINT)
+    assert caller.communicate()[0] == "confirmed\n"
+
+
+@pytest.mark.slow
+def test_sixteen_threads_share_one_client(route):
+    """In a process of its own, so that the threads also race through every lazy import."""
+    agent = route.agent()
+    program = f"""
+import surrogate
+from concurrent.futures import ThreadPoolExecutor
+
+client = surrogate.Client()
+
+def work(n):
+    client.new(f"s{{n}}", command=["dash"], timeout=120)
+    done = client.run(f"s{{n}}", f"echo out-{{n}}; (exit {{n}})", timeout=120)
+    line = client.wait(f"s{{n}}", r"out-\\d+").line
+    sent = client.type("agent", f"from {{n}} MOCK:SAY=ok", message=True)
+    return f"{{done.output}} {{done.exit_code}} {{line}} {{sent.delivery}}"
+
+with ThreadPoolExecutor({THREADS}) as pool:
+    print("\\n".join(pool.map(work, range({THREADS}))))
+"""
+    done = route.call(sys.executable, "-c", program, timeout=600)
+    assert done.out.splitlines() == [f"out-{n} {n} out-{n} confirmed" for n in range(THREADS)], done
+    numbers = [int(text.split("] from ")[1].split()[0]) for text in agent.submitted()]
+    assert sorted(numbers) == list(range(THREADS))
+    route.ok("audit", "verify")
+
+
+def test_a_warning_goes_to_the_call_that_caused_it(world):
+    names, client = [world.shell(f"s{n}") for n in range(4)], client_of(world)
+    damaged = client.type("s0", "true")
+    (file,) = (world.state / "sessions").glob("*.json")
+    file.write_text("{")
+    with ThreadPoolExecutor(len(names)) as pool:
+        results = list(pool.map(client.wait, names))
+    assert [result.alias for result in results if result.warnings] == [damaged.alias]
+
+
+def test_importing_the_package_loads_nothing_else(world):
+    program = "import sys, surrogate; print(*(m for m in sys.modules if 'surrogate.' in m))"
+    assert world.call(sys.executable, "-c", program).out == "\n"
+
+
+def test_the_debug_log_has_calls_verdicts_and_tracebacks_but_no_text(host):
+    host.agent()
+    host.script("dcg", """echo '{"decision": "allow"}'""")
+    debug = {"SURROGATE_DEBUG": "1"}
+    typed = host.surrogate("type", "agent", "xyzzy", env=debug)
+    started = host.surrogate("new", "--", "echo", "xyzzy", env=debug)
+    refused = host.surrogate("send", "agent", "xyzzy", "C-c", env=debug)
+    broken = "import surrogate.hosts as h, surrogate; h.sessions = lambda _: {}['xy' + 'zzy']"
+    crashed = host.call(
+        sys.executable,
+        "-c",
+        f"{broken}; from surrogate import __main__",
+        "type",
+        "a",
+        "b",
+        env=debug,
+    )
+    assert (typed.code, started.code, refused.code, crashed.code) == (0, 0, 4, 1)
+    assert "dcg test: status 0 in " in typed.err and f": {host.host} " in typed.err
+    assert "guard dialog: passes" in typed.err and "last look: permits one write" in typed.err
+    assert "guard reserved_key: refuses with reserved-key" in refused.err
+    assert "Traceback" in crashed.err and "gate.py" in crashed.err
+    for done in (typed, started, refused, crashed):
+        assert "xyzzy" not in done.err.partition("surrogate: error:")[0]
+    assert host.surrogate("read", "agent", env={"SURROGATE_DEBUG": "0"}).err == ""
