@@ -3,7 +3,6 @@
 import inspect
 import os
 import pickle
-import shlex
 import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ from unittest import mock
 
 import pytest
 from support.manual import example
-from support.world import eventually
+from support.world import Agent, eventually
 
 import surrogate
 from surrogate.frontends.cli.main import VERBS
@@ -48,7 +47,7 @@ def test_the_first_example(host):
     agent = host.agent("reviewer")
     with_makefile(host)
     *reply, last = run_example(host, "Start here")
-    assert "1 failed" in "\n".join(reply) and last.split()[-2] == "confirmed"
+    assert reply == ["Reply to: 2 passed"] and last.startswith("1 failed confirmed ")
     (message,) = agent.submitted()
     assert "2 passed\n1 failed" in message and f"id={last.split()[-1]}" in message
     assert {record["via"] for record in host.records()} == {"api"}
@@ -60,11 +59,11 @@ def test_the_example_of_errors(world):
 
 
 def test_the_example_of_a_team(world):
-    agents = {}
-    for name in ("api", "web"):
-        argv, agents[name] = world.agent_command(name, program="fake")
-    choose = f'exec {shlex.quote(argv[0])} {world.path}/"$(basename "$PWD")".events'
-    world.script("claude", choose)
+    argv, _ = world.agent_command("any")
+    (world.path / "real").mkdir()
+    real = Path(argv[0]).rename(world.path / "real/claude")
+    world.script("claude", f'exec {real} {world.path}/"$(basename "$PWD")".events')
+    agents = {name: Agent(world, name, world.path / f"{name}.events") for name in ("api", "web")}
     task = example(PAGE, "Several agents").replace("Run the tests.", "MOCK:TOOL=x MOCK:SAY=Done")
     done = world.call(sys.executable, "-c", task)
     assert done.out.splitlines() == ["api: Done", "web: Done"], done
@@ -103,7 +102,7 @@ def test_a_result_is_frozen_and_its_attributes_are_the_json(world):
 
 def test_each_exit_code_has_its_class(world):
     world.shell()
-    world.agent("deaf", "--ignore-enter")
+    world.agent("deaf", "--eat-enters", "9")
     client = client_of(world)
     client.new("gone", command=["true"])
     eventually(lambda: client.explain("gone").status == "ended")

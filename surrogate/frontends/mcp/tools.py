@@ -23,8 +23,10 @@ _IN_JSON: dict[str, Any] = {
     "idle": _Seconds | None,
     "cwd": str | None,
     "keys": list[str],
+    "lines": Annotated[int, Field(ge=1)] | None,
     "recent": str | None,
 }
+_LEFT_OUT = {("who", "lines")}
 
 
 class Tool(NamedTuple):
@@ -37,7 +39,8 @@ def tool(name: str, context: Context) -> Tool:
     method = getattr(Client, name)
     description, _, documented = (inspect.getdoc(method) or "").partition("\n\nArgs:\n")
     helps = dict(re.findall(r"(?m)^    (\w+): (.*)", documented))
-    _, *parameters = inspect.signature(method).parameters.values()
+    _, *of_method = inspect.signature(method).parameters.values()
+    parameters = [each for each in of_method if (name, each.name) not in _LEFT_OUT]
 
     async def function(request: Request, **arguments: Any) -> CallToolResult:
         return await calls.call(request, context, lambda client: method(client, **arguments))
