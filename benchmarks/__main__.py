@@ -18,7 +18,10 @@ from support.world import link_tools
 from benchmarks import machine, report
 from benchmarks.bench import Bench
 
-GROUPS = ("shell", "agents", "waits", "sessions", "growth", "startup", "audit", "watch", "mcp")
+GROUPS = (
+    *("shell", "agents", "waits", "sessions", "growth", "startup"),
+    *("audit", "watch", "mcp", "release"),
+)
 
 
 def positive(text):
@@ -50,6 +53,7 @@ def options():
     add("--only", type=groups, default=GROUPS, metavar="GROUP,...", help=", ".join(GROUPS))
     add("--rounds", type=positive, default=11, metavar="N", help="default: %(default)s")
     add("--zmx", type=program, metavar="PATH", help="also measure on this zmx")
+    add("--beside", type=program, metavar="PATH", help="the `surrogate` of another release")
     add("--agents", action="store_true", help="also the real agents in SURROGATE_TEST_AGENTS")
     add("--sessions", type=counts, default="1,10,100,1000", help="default: %(default)s")
     chosen = parser.parse_args()

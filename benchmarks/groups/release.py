@@ -1,0 +1,84 @@
+"""Each verb beside the same verb of another release, each in a world of its own."""
+
+from functools import partial
+
+from support.world import Agent, eventually
+
+from benchmarks import report
+from benchmarks.sample import require, timed, token
+from benchmarks.targets import Target
+
+SLOWER_BY = 1.10
+# These need nothing but a shell and an agent, and leave both as they were.
+PLAIN = (
+    *("type shell true", "send shell Enter", "submit shell", "run shell true"),
+    *("type agent hello", "type --wait agent hello", "read shell", "read agent", "wait shell"),
+    *("explain shell", "list", "--json list", "alias shell", "whoami", "prime", "who", "active"),
+    *("live --detached", "stale", "find hello", "peek", "sweep", "rename shell job", "status"),
+    *("prune-bridges", "pause other", "audit", "audit verify", "auto-prune status"),
+    *("shell-setup --show", "brief --show-config", "setup pi", "--version", "--help"),
+)
+MAKE_A_SESSION = ("new", "doctor")  # These import libtmux, which the target leaves out.
+
+
+def run(bench):
+    if not (other := bench.options.beside):
+        return report.note("Not measured: give --beside PATH.")
+    for host in bench.hosts:
+        worlds = {
+            "this": furnished(bench.world(host)),
+            "other": furnished(bench.world(host), other),
+        }
+        verbs = {line: partial(plain, line) for line in PLAIN} | {
+            "doctor": partial(plain, "doctor")
+        }
+        verbs |= {verb.__name__: verb for verb in (new, prune, interrupt, clear, answer)}
+        rows = {}
+        for verb, take in verbs.items():
+            figures = bench.measure({side: partial(take, world) for side, world in worlds.items()})
+            ratio = figures["this"].seconds / figures["other"].seconds
+            text = f"{ratio:.2f} of the other's {figures['other'].seconds * 1e3:.0f} ms"
+            allowed = verb in MAKE_A_SESSION or ratio <= SLOWER_BY
+            rows[f"{host}: `{verb}`"] = figures["this"], [Target(text, allowed)]
+        report.timings(*({name: row[n] for name, row in rows.items()} for n in (0, 1)))
+        bench.close_worlds()
+
+
+def furnished(world, program=None):
+    if program:
+        (world.bin / "surrogate").symlink_to(program)
+    world.shell()
+    world.shell("other")
+    world.agent()
+    return world
+
+
+def plain(line, world):
+    eventually(lambda: world.status("agent" if "agent" in line else "shell") == "idle")
+    return timed(world, "surrogate", *line.split())
+
+
+def new(world):
+    sample = timed(world, "surrogate", "new", "--name", name := token())
+    world.ok("prune-sessions", name)
+    return sample
+
+
+def prune(world):
+    return timed(world, "surrogate", "prune-sessions", world.shell(token()), shows="pruned")
+
+
+def interrupt(world):
+    require(world.surrogate("run", "-t", "0", "shell", "sleep 600").code == 124, "it did not start")
+    return timed(world, "surrogate", "interrupt", "shell", shows="it has stopped")
+
+
+def clear(world):
+    world.ok("type", "--stage", "agent", "hello")
+    return timed(world, "surrogate", "clear", "agent", shows="cleared")
+
+
+def answer(world):
+    Agent(world, "agent", None).open_dialog()
+    dialog = world.ok("read", "agent")["dialog"]["id"]
+    return timed(world, "surrogate", "answer", "agent", "1", "--dialog", dialog, shows="answered")
