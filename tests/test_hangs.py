@@ -194,7 +194,7 @@ def test_an_interrupted_caller_neither_waits_for_nor_leaves_a_stuck_program(worl
         with world.spawn("surrogate", "list", stderr=subprocess.DEVNULL) as caller:
             sender = psutil.Process(caller.pid)
             (client,) = eventually(
-                lambda: [p for p in sender.children() if p.name() == "tmux: client"]
+                lambda: [p for p in sender.children() if p.name().startswith("tmux")]
             )
             caller.send_signal(signal.SIGINT)
         eventually(lambda: not processes.get(client.pid))
