@@ -7,7 +7,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from support.world import eventually
 
-from surrogate.frontends.mcp import environment
+from surrogate.api import mcp_environment as environment
 from surrogate.model.errors import Error
 
 # A client as the SDK makes it by default: the server gets six variables and no more.
@@ -59,6 +59,7 @@ def test_the_tools_are_the_verbs_and_say_which_only_look(world):
     assert schemas["send"]["required"] == ["session", "keys"]
 
 
+@pytest.mark.core
 def test_it_lists_delivers_runs_and_is_refused_with_the_command_lines_records(host):
     agent = host.agent()
     host.shell()
