@@ -140,10 +140,11 @@ def test_only_an_agent_idle_at_an_empty_box_is_stale(host):
         wrapper = ["sh", "-c", f'{child} & exec "$@"', "sh"] if child else []
         return new(host, name, *wrapper, *argv)
 
+    setsid = "perl -MPOSIX -e 'setsid; exec @ARGV'"  # macOS has no such program.
     agent("idle")
     agent("with-server", "sleep 600")
-    agent("with-daemon", "setsid sleep 600")
-    agent("with-command", "setsid sh -c 'sleep 600; :'")
+    agent("with-daemon", f"{setsid} sleep 600")
+    agent("with-command", f"{setsid} sh -c 'sleep 600; :'")
     host.ok("type", agent("working"), "MOCK:SLOW=600")
     host.ok("type", "--stage", agent("draft"), "half a thought")
     host.program_of(agent("dialog")).send_signal(signal.SIGUSR1)
@@ -169,6 +170,7 @@ def test_a_hung_session_is_not_swept(make_world):
 
 
 @pytest.mark.parametrize("change", ["attached", "not-stale"])
+@pytest.mark.skipif(not os.path.exists("/proc/self/fd"), reason="the test itself reads /proc")
 def test_a_session_that_wakes_during_a_sweep_stays(host, change):
     host.make_quiet(new(host, "waking"), 30)
     path = host.terminal_of("waking")

@@ -62,6 +62,7 @@ def test_a_job_that_outlasts_the_wait_can_be_awaited_or_interrupted(host, shell)
 
 
 @pytest.mark.parametrize("shell", SHELLS)
+@pytest.mark.linux_only(reason="its wording is no known question, so only the blocked read tells")
 def test_a_question_from_the_shell_itself_ends_the_wait(world, shell):
     world.shell("shell", shell)
     asked = world.surrogate("--json", "run", "shell", "printf 'Wie heißt du '; read x; echo hi $x")
@@ -117,6 +118,7 @@ def test_a_shell_in_vi_command_mode_takes_a_command(world, shell):
     assert world.surrogate("run", "shell", "echo hello").out == "hello\n"
 
 
+@pytest.mark.linux_only(reason="only Linux tells that nothing is reading the terminal")
 def test_a_question_that_nothing_reads_does_not_end_the_wait(world):
     world.shell()
     done = world.surrogate("run", "shell", "printf 'Is it up? '; sleep 1; echo yes")

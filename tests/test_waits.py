@@ -70,7 +70,11 @@ def test_silence_is_awaited(host):
 @pytest.mark.parametrize(
     ("program", "status"),
     [
-        ("input('続行しますか ')", "awaiting-input"),
+        pytest.param(
+            "input('続行しますか ')",
+            "awaiting-input",
+            marks=pytest.mark.linux_only(reason="only the blocked read shows that this asks"),
+        ),
         (
             "import select; print('Go on? [y/N] ', end='', flush=True); select.select([0], [], [])",
             "awaiting-input",
