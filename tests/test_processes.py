@@ -12,8 +12,6 @@ from support.world import ROOT, eventually
 from surrogate.model.errors import Failed
 from surrogate.system import from_proc, from_psutil, processes, programs
 
-pytestmark = pytest.mark.core
-
 FIELDS = ("pid", "parent", "group", "foreground", "terminal", "state", "name")
 # This is surrogate, except that it notes each use of /proc by its own code, and each program.
 WATCHED = """

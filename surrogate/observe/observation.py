@@ -49,11 +49,5 @@ class Observation(NamedTuple):
 
     def fields(self) -> StateFields:
         session = self.session
-        fields = StateFields(
-            session=session.name,
-            alias=session.alias,
-            host=session.host,
-            ui_hint=self.kind,
-            status=self.status,
-        )
+        fields = StateFields(session=session.name, alias=session.alias, host=session.host, ui_hint=self.kind, status=self.status)
         return {**fields, "dialog": self.dialog.public()} if self.dialog else fields
