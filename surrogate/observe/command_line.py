@@ -12,7 +12,7 @@ from surrogate.store.memory import Memory
 
 # This finds a prompt's sign, such as `$`, with text after it. A `>` counts if it closes a word, but
 # not as part of an arrow or of <name>.
-_SIGN_THEN_TEXT = re.compile(r"(?:[$#%❯›]|^>|(?<![\s=-])>)(?= +\S)")
+_SIGN_THEN_TEXT = r"(?:[$#%❯›]|^>|(?<![\s=-])>)(?= +\S)"
 _READS = r"\b(?:read|vared)\b[^;&|]*"
 SHORTEST_PROMPT = 3  # A person's text could end in a prompt of fewer characters by chance.
 OWN_END = 20  # Surrogate's own text is found by this many of its last characters.
@@ -52,12 +52,14 @@ def read(screen: Screen) -> Line:
 
 def has_typing(line: str) -> bool:
     """Whether text follows a prompt's sign."""
-    if re.search(r"[❯›»➜λ] $", line):
+    if " " not in line.rstrip():
+        return False
+    if line.endswith(("❯ ", "› ", "» ", "➜ ", "λ ")):
         return False  # Nobody types these, so the whole line is the prompt.
     if re.fullmatch(r"[\w ,]+ [$#%] .*[:?] ?", line):
         return False  # It is a question, such as "Enter # of copies: ".
     line = re.sub(r"^<[^<>]*>", "", line)
-    signs = (line[: sign.end()] for sign in _SIGN_THEN_TEXT.finditer(line))
+    signs = (line[: sign.end()] for sign in re.finditer(_SIGN_THEN_TEXT, line))
     if not all(map(prompts.is_percent, signs)):
         return True
     return " > " in line.rstrip() and not line.endswith(("> ", "$ ", "% "))
@@ -65,6 +67,9 @@ def has_typing(line: str) -> bool:
 
 def reads_above(screen: Screen) -> list[str]:
     """The calls of `read` in the last command line above the cursor."""
+    rows = "".join([*screen.scrollback, *screen.rows])
+    if "read" not in rows and "vared" not in rows:  # This spares most looks the patterns.
+        return []
     return re.findall(_READS, next(_command_lines_above(screen), ""))
 
 
@@ -76,7 +81,7 @@ def _command_lines_above(screen: Screen) -> Iterator[str]:
 def _ends_in_last_prompt(screen: Screen, line: str) -> bool:
     """Output with no line end stands before the next prompt, and may hold a sign itself."""
     for earlier in _command_lines_above(screen):
-        sign = _SIGN_THEN_TEXT.search(earlier)
+        sign = re.search(_SIGN_THEN_TEXT, earlier)
         if sign and sign.end() > SHORTEST_PROMPT and line.endswith(earlier[: sign.end() + 1]):
             return True
     return False

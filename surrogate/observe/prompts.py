@@ -1,4 +1,8 @@
-"""What the text before the cursor looks like. The last resort, where the terminal cannot tell."""
+"""What the text before the cursor looks like. The last resort, where the terminal cannot tell.
+
+Every command compiles its patterns anew, and one with glyphs takes up to a millisecond. So a plain
+test comes first wherever it can rule a pattern out.
+"""
 
 import re
 
@@ -14,6 +18,7 @@ _ABOUT_IT = r" (name|id|label|file|path|type|scope|length)\b"
 # asterisks that hide what has been typed.
 _ASKS_FOR_INPUT = r"[:：?›]\s*([\[(][^\])]{0,40}[\])]\s*)?[*•●]*\s*$"
 _SAYS_MASKED = r"(?i)\b(input|typing|it) (is|will be) (masked|hidden)|will not be (shown|echoed)"
+_SHOWS_MASKS = r"[:：?›>]\s*[•●]{2,}$|^[^$#%>❯]*[:：?›]\s*\*{3,}$"
 MASKS = "*•●∙·"
 LONGEST_PROMPT = 400
 _YES_NO = r"(?i)[\[(]\s*(y|yes|j|o|s)\s*[/,|]\s*\[?(n|no)\b[^\n]{0,40}[\])]|\(Y\)es/\(N\)o"
@@ -26,11 +31,11 @@ _SHELL_SIGNS = "$#%>❯➜»λ"
 def is_secret(line: str) -> bool:
     """Whether the line asks for a secret, by its words or by the asterisks that it shows."""
     line = line[-LONGEST_PROMPT:]
-    if re.search(r"[:：?›>]\s*[•●]{2,}$|^[^$#%>❯]*[:：?›]\s*\*{3,}$", line):
+    if line.endswith(tuple(MASKS)) and re.search(_SHOWS_MASKS, line):
         return True
-    if re.fullmatch(rf"[\w ]+> [{MASKS}]*", line):
+    if "> " in line and re.fullmatch(rf"[\w ]+> [{MASKS}]*", line):
         return names_a_secret(line)
-    if is_yes_no(line) or re.search(r"[$#%>❯] ", line):
+    if is_yes_no(line) or any(f"{sign} " in line for sign in "$#%>❯"):
         # A prompt's sign means that this is a command line.
         return False
     return bool(re.search(_SAYS_MASKED, line)) or (invites_an_answer(line) and names_a_secret(line))
@@ -69,6 +74,8 @@ def invites_an_answer(line: str) -> bool:
 def is_continuation(screen: Screen) -> bool:
     """Whether a shell wants the rest of a command, such as a closing quote."""
     line = screen.before_cursor
+    if not line.endswith("> "):
+        return False
     if re.fullmatch(r"(\w+ )*([db]?quote|heredoc|cmdsubst|pipe|for|while|if|then|subsh)> ", line):
         return True
     earlier = (row for row in reversed(screen.rows[: screen.cursor_y]) if not row.startswith(">"))
@@ -93,4 +100,4 @@ def wants_a_key(screen: Screen) -> bool:
 
 
 def is_percent(line: str) -> bool:
-    return bool(re.search(r"(^|[\s\[(])\d+(\.\d+)?%$", line[-12:]))
+    return "%" in line and bool(re.search(r"(^|[\s\[(])\d+(\.\d+)?%$", line[-12:]))

@@ -9,8 +9,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints, is_typeddict
 
-import orjson
-
 from surrogate.model.errors import TimedOut
 from surrogate.model.settings import Settings
 from surrogate.system import notices, paths
@@ -28,9 +26,13 @@ class Damaged(Exception):
 def read(path: Path, shape: type[T]) -> T | None:
     """The file's content, which has the keys and types of `shape`; None if there is no file."""
     try:
-        content = orjson.loads(path.read_bytes())
+        stored = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
+    import orjson  # It takes 4 ms, and many commands find no file to read.
+
+    try:
+        content = orjson.loads(stored)
     except ValueError:
         raise Damaged from None
     if not _fits(content, shape):
@@ -46,6 +48,8 @@ def read_if_whole(path: Path, shape: type[T]) -> T | None:
 
 
 def write(path: Path, content: object) -> None:
+    import orjson
+
     paths.replace_file(path, orjson.dumps(content))
 
 

@@ -16,12 +16,23 @@ B = TypeVar("B")
 
 TIMEOUT = 10.0
 GRACE = 1.0
+EXIT_LOOKS, EXIT_GAP = 10, 0.00005
 
 
 class Output(NamedTuple):
     status: int
     out: str
     err: str
+
+
+class _Process(subprocess.Popen[bytes]):
+    def wait(self, timeout: float | None = None) -> int:
+        """A program ends just after it closes its output, but Popen would sleep for 1 ms then."""
+        for _ in range(EXIT_LOOKS):
+            if self.poll() is not None:
+                break
+            time.sleep(EXIT_GAP)
+        return super().wait(timeout)
 
 
 def run(
@@ -61,7 +72,7 @@ def _run(
     sink = subprocess.PIPE if capture else subprocess.DEVNULL
     with _whole(input) as stdin:
         # It gets its own session, so a signal to the caller's group cannot cut a write short.
-        process = subprocess.Popen(
+        process = _Process(
             argv,
             stdin=stdin,
             stdout=sink,
@@ -95,7 +106,7 @@ def end_self_after(timeout: float) -> None:
     signal.setitimer(signal.ITIMER_REAL, timeout + GRACE)
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
+def _end(process: _Process) -> None:
     """Kill the process. Its output is dropped, since a hung server may hold the pipes open."""
     if process.returncode is None:
         with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a zombie.

@@ -8,7 +8,8 @@ import sys
 from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
-gc.disable()  # A command is short, and collecting while importing costs a tenth of its time.
+# A command is short, and collecting garbage while it imports would cost a tenth of its time.
+gc.set_threshold(100_000)
 
 import typer
 from typer.core import TyperGroup, TyperOption
@@ -22,7 +23,6 @@ from surrogate.frontends.cli.render import render
 from surrogate.model.caller import Via
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.results.base import Exit, Result
-from surrogate.model.results.machine import Version
 
 # Each module in this folder has a typer `app` with these commands.
 VERBS = {
@@ -42,8 +42,6 @@ VERBS = {
 }
 _NAMES = [verb for verbs in VERBS.values() for verb in verbs]
 _PRESSING_KEYS = ("type", "submit", "clear", "send", "answer", "run")
-# These make so little garbage that the collector stays off.
-_SHORT = ("type", "submit", "clear", "send", "read", "list", "alias", "whoami", "run")
 
 
 class _Verbs(TyperGroup):
@@ -57,7 +55,7 @@ class _Verbs(TyperGroup):
         if module is None:
             return None
         app = import_module(f"surrogate.frontends.cli.{module}").app
-        one = typer.Typer(rich_markup_mode=None)
+        one = typer.Typer(rich_markup_mode=None, add_completion=False)
         one.registered_commands = [c for c in app.registered_commands if c.name == cmd_name]
         one.registered_groups = [g for g in app.registered_groups if g.name == cmd_name]
         command = typer.main.get_group(one).commands[cmd_name]
@@ -107,6 +105,8 @@ def _surrogate(
     Start with `surrogate prime`. `surrogate help VERB` explains a verb.
     """
     if version:
+        from surrogate.model.results.machine import Version
+
         return Shown(Version(version=__version__), f"surrogate {__version__}")
     if ctx.invoked_subcommand:
         return None
@@ -119,8 +119,6 @@ def run(arguments: list[str]) -> int:
     choose_json("--json" in arguments[: arguments.index(verb) + 2 if words else None])
     if verb == "help":
         arguments = [*words[1:], "--help"]
-    if verb not in _SHORT:
-        gc.enable()
     try:
         shown = _shown(arguments, verb)
     except Error as error:

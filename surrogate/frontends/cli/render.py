@@ -4,8 +4,6 @@ import os
 import sys
 from typing import TextIO
 
-import orjson
-
 from surrogate.frontends.cli.calling import Shown, wants_json
 from surrogate.model.text import legible, plain
 
@@ -33,6 +31,8 @@ def render(shown: Shown) -> None:
 
 
 def to_json(value: object) -> str:
+    import orjson  # It takes 4 ms, which a command that prints text need not pay.
+
     try:
         return orjson.dumps(value).decode()
     except orjson.JSONEncodeError:  # A path or a name is not UTF-8.
