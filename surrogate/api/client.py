@@ -1,4 +1,7 @@
-"""The Client: one typed method for each verb. Every front end calls it, and nothing below it."""
+"""The Client: one typed method for each verb. Every front end calls it, and nothing below it.
+
+Every command imports this, so a method imports its verb and its result only when it is called.
+"""
 
 from surrogate.api.fleet import FleetVerbs
 from surrogate.api.input import InputVerbs

@@ -7,39 +7,39 @@ from typing import TYPE_CHECKING, Unpack
 from surrogate.api import arguments
 from surrogate.api.calling import Calling
 from surrogate.model.errors import BadInput
-from surrogate.model.results.fleet import (
-    BriefConfig,
-    Briefs,
-    Listing,
-    Live,
-    Primer,
-    Pruned,
-    QuickListing,
-    Who,
-)
 
 if TYPE_CHECKING:
     from surrogate.fleet.listings import Filters
     from surrogate.fleet.staleness import Criteria
     from surrogate.model.brief_options import BriefOptions
+    from surrogate.model.results.fleet import (
+        BriefConfig,
+        Briefs,
+        Listing,
+        Live,
+        Primer,
+        Pruned,
+        QuickListing,
+        Who,
+    )
 
 SNIPPET_LINES, FIND_LINES, PEEK_LINES = 10, 200, 5
 
 
 class FleetVerbs(Calling):
-    def list(self, limit: int | None = None) -> Listing:
+    def list(self, limit: int | None = None) -> "Listing":
         """List every session of both hosts, or the newest `limit`, newest first."""
         from surrogate.fleet import listings
 
         return self._call(listings.everything, arguments.count(limit, "limit"))
 
-    def _quick_list(self, with_folders: bool = False, limit: int | None = None) -> QuickListing:
+    def _quick_list(self, with_folders: bool = False, limit: int | None = None) -> "QuickListing":
         """It looks at no screen, so it stays fast with any number of sessions."""
         from surrogate.verbs import identity
 
         return self._call(identity.quick_listing, with_folders, limit)
 
-    def prime(self) -> Primer:
+    def prime(self) -> "Primer":
         """Give what an agent needs first: who it is, who is live, and the rules."""
         from surrogate.fleet.prime import prime
 
@@ -53,7 +53,7 @@ class FleetVerbs(Calling):
         tags: Mapping[str, str] | None = None,
         recent: int | str | None = None,
         lines: int = SNIPPET_LINES,
-    ) -> Who:
+    ) -> "Who":
         """List sessions with their alias, kind, state and a snippet: the newest 20 by default.
 
         Args:
@@ -68,7 +68,7 @@ class FleetVerbs(Calling):
         filters = _filters(recent, project, cwd, tags)
         return self._call(listings.who, filters, arguments.count(lines, "lines"))
 
-    def active(self, *, all: bool = False) -> Listing:
+    def active(self, *, all: bool = False) -> "Listing":
         """List the sessions that someone is attached to. `all` adds the detached ones."""
         from surrogate.fleet import listings
 
@@ -85,7 +85,7 @@ class FleetVerbs(Calling):
         tags: Mapping[str, str] | None = None,
         recent: int | str | None = None,
         lines: int = SNIPPET_LINES,
-    ) -> Live:
+    ) -> "Live":
         """List attached sessions that were active within 2 h, latest first.
 
         The other arguments are those of `who`.
@@ -102,7 +102,7 @@ class FleetVerbs(Calling):
         )
         return self._call(listings.live, filters, arguments.count(lines, "lines"))
 
-    def find(self, query: str, *, lines: int = FIND_LINES, context: int = 1) -> Listing:
+    def find(self, query: str, *, lines: int = FIND_LINES, context: int = 1) -> "Listing":
         """Search every session. Each row that is given has `matches`.
 
         Args:
@@ -115,7 +115,7 @@ class FleetVerbs(Calling):
         counts = arguments.count(lines, "lines"), arguments.count(context, "context", least=0)
         return self._call(search.find, query, *counts)
 
-    def peek(self, *, lines: int = PEEK_LINES, filter: str | None = None) -> Listing:
+    def peek(self, *, lines: int = PEEK_LINES, filter: str | None = None) -> "Listing":
         """Give the last `lines` of every session, or of those where one matches `filter`."""
         from surrogate.fleet import search
 
@@ -123,7 +123,7 @@ class FleetVerbs(Calling):
 
     def stale(
         self, *, older_than: str | None = None, filter: str | None = None, limit: int | None = None
-    ) -> Listing:
+    ) -> "Listing":
         """List what a sweep would take, the longest quiet first.
 
         Args:
@@ -143,14 +143,14 @@ class FleetVerbs(Calling):
         limit: int | None = None,
         yes: bool = False,
         dry_run: bool = False,
-    ) -> Pruned:
+    ) -> "Pruned":
         """End the sessions that `stale` lists. It is a preview unless `yes`, and with `dry_run`."""
         from surrogate.fleet import pruning
 
         verb = pruning.sweep if yes and not dry_run else pruning.preview
         return self._call(verb, _criteria(older_than, filter, limit))
 
-    def prune_sessions(self, sessions: str | Sequence[str], *, dry_run: bool = False) -> Pruned:
+    def prune_sessions(self, sessions: str | Sequence[str], *, dry_run: bool = False) -> "Pruned":
         """End these sessions: never the caller's, and never an attached one."""
         from surrogate.fleet import pruning
 
@@ -171,7 +171,7 @@ class FleetVerbs(Calling):
         tags: Mapping[str, str] | None = None,
         recent: int | str | None = None,
         **options: Unpack["BriefOptions"],
-    ) -> Briefs:
+    ) -> "Briefs":
         """Have a model say which sessions need a person, the most urgent first.
 
         It takes the named `sessions`, or the first `count` of those that `live` gives for the same
@@ -185,7 +185,7 @@ class FleetVerbs(Calling):
         count = arguments.count(count, "the number of sessions")
         return self._call(brief, arguments.words(sessions), count, filters, options)
 
-    def brief_config(self, **options: Unpack["BriefOptions"]) -> BriefConfig:
+    def brief_config(self, **options: Unpack["BriefOptions"]) -> "BriefConfig":
         """Give the settings that `brief` would use, and where each comes from."""
         from surrogate.brief import config
 

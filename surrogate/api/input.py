@@ -1,4 +1,4 @@
-"""The Client's verbs that change one session. Each imports its code only when it is called."""
+"""The Client's verbs that change one session."""
 
 import os
 from collections.abc import Mapping, Sequence

@@ -1,28 +1,30 @@
 """The Client's verbs that set up, check and tidy this machine."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from surrogate.api.calling import Calling
-from surrogate.model.results.machine import (
-    AgentSetup,
-    Diagnosis,
-    Schedule,
-    Scheduled,
-    ShellSetup,
-    Unscheduled,
-)
 from surrogate.model.results.session import Bridges, Named
+
+if TYPE_CHECKING:
+    from surrogate.model.results.machine import (
+        AgentSetup,
+        Diagnosis,
+        Schedule,
+        Scheduled,
+        ShellSetup,
+        Unscheduled,
+    )
 
 
 class MachineVerbs(Calling):
-    def doctor(self) -> Diagnosis:
+    def doctor(self) -> "Diagnosis":
         """Check the hosts, a real round trip, the log and the setup. A failed check raises."""
         from surrogate.setup import doctor
 
         return self._call(doctor.examine)
 
-    def setup(self, agent: str, *, remove: bool = False) -> AgentSetup:
+    def setup(self, agent: str, *, remove: bool = False) -> "AgentSetup":
         """Install surrogate's skill for an agent, such as "claude", or `remove` it again."""
         from surrogate.setup import agents
 
@@ -30,7 +32,7 @@ class MachineVerbs(Calling):
 
     def shell_setup(
         self, action: Literal["install", "uninstall", "show", "check"], *, mode: str | None = None
-    ) -> ShellSetup:
+    ) -> "ShellSetup":
         """Make bash, zsh and fish start agents in sessions, through one block in each rc file.
 
         Args:
@@ -47,7 +49,7 @@ class MachineVerbs(Calling):
         older_than: str | None = None,
         every: float | str = "1h",
         scheduler: str | None = None,
-    ) -> Scheduled:
+    ) -> "Scheduled":
         """Write and start a per-user job that sweeps.
 
         Args:
@@ -59,13 +61,13 @@ class MachineVerbs(Calling):
 
         return self._call(auto_prune.install, older_than, str(every), scheduler)
 
-    def auto_prune_status(self) -> Schedule:
+    def auto_prune_status(self) -> "Schedule":
         """Give the schedule and the last result."""
         from surrogate.schedule import auto_prune
 
         return self._call(auto_prune.status)
 
-    def auto_prune_disable(self) -> Unscheduled:
+    def auto_prune_disable(self) -> "Unscheduled":
         """Stop the job, and remove all that `auto_prune_install` wrote."""
         from surrogate.schedule import auto_prune
 

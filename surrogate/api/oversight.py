@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 from surrogate.api.calling import Calling, failing_as_error
 from surrogate.model import durations
-from surrogate.model.results.log import LoggedAction, ShownAction, Timeline, Verified
 from surrogate.model.results.session import HandedOff, Named, Paused
 
 if TYPE_CHECKING:
     from surrogate.audit.timeline import Query
     from surrogate.fleet.monitor import Monitor
+    from surrogate.model.results.log import LoggedAction, ShownAction, Timeline, Verified
 
 HANDOFF_TIMEOUT = 600.0
 
@@ -70,7 +70,7 @@ class OversightVerbs(Calling):
         target: str | None = None,
         action: str | None = None,
         denied: bool = False,
-    ) -> Timeline:
+    ) -> "Timeline":
         """Give who told whom what, oldest first.
 
         Args:
@@ -93,7 +93,7 @@ class OversightVerbs(Calling):
         target: str | None = None,
         action: str | None = None,
         denied: bool = False,
-    ) -> Iterator[LoggedAction]:
+    ) -> Iterator["LoggedAction"]:
         """Like `audit`, but it goes on to give each action as it is logged, and never ends."""
         from surrogate.audit.follow import follow
 
@@ -104,7 +104,7 @@ class OversightVerbs(Calling):
                 logged = next(actions)
             yield logged
 
-    def audit_show(self, id: str) -> ShownAction:
+    def audit_show(self, id: str) -> "ShownAction":
         """Give one action, and whether the target's transcript has it. An unknown id fails."""
         from surrogate.verbs.audit_show import show
 
@@ -112,7 +112,7 @@ class OversightVerbs(Calling):
 
     def audit_verify(
         self, head: str | None = None, *, progress: Callable[[int, int], None] | None = None
-    ) -> Verified:
+    ) -> "Verified":
         """Check that no record was edited, removed or reordered.
 
         Args:

@@ -49,7 +49,8 @@ def parse(word: str, application_cursor: bool = False) -> Key:
 
 def presses(data: bytes) -> list[str]:
     """Runs of text and single keys, with every newer key encoding turned into the classic one."""
-    classic = re.sub(_ENCODED, _decoded, data.decode(errors="replace"))
+    typed = data.decode(errors="replace")
+    classic = re.sub(_ENCODED, _decoded, typed) if ESCAPE in data else typed
     return re.findall(_PRESS, classic)
 
 

@@ -51,7 +51,8 @@ def too_long() -> BadInput:
 
 def with_breaks(text: str, keep: bool) -> str:
     """If line breaks are kept, each becomes LF. If not, each break or tab becomes a space."""
-    text = re.sub(r"\r\n?|[\u2028\u2029]", "\n", text)
+    for line_break in ("\r\n", "\r", "\u2028", "\u2029"):
+        text = text.replace(line_break, "\n")
     return text if keep else text.replace("\n", " ").replace("\t", " ")
 
 

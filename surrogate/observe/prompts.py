@@ -13,6 +13,8 @@ _SECRET_WORD = (
     r"|(?<![a-z])(token|secret|(api|access|private|license|encryption)[ _-]?key)(?![a-z])"
     r"|mot de passe|contraseña|senha|kennwort|wachtwoord|hasło|пароль|密码|密碼|パスワード|암호"
 )
+# Every ASCII word above must hold one of these.
+_SECRET_CLUES = ("pass", "pin", "code", "otp", "token", "secret", "key", "senha", "wort", "woord")
 _ABOUT_IT = r" (name|id|label|file|path|type|scope|length)\b"
 # A request for input ends in a colon or the like. A hint in brackets may follow, and so may the
 # asterisks that hide what has been typed.
@@ -43,6 +45,8 @@ def is_secret(line: str) -> bool:
 
 def names_a_secret(line: str) -> bool:
     """Whether the line names a secret. A path, such as ~/password-reset, does not count."""
+    if line.isascii() and not any(clue in line.lower() for clue in _SECRET_CLUES):
+        return False
     words = (
         word
         for word in line[-LONGEST_PROMPT:].split()

@@ -117,7 +117,7 @@ def _echo_at(line: str, watermark: Watermark, first: bool) -> int | None:
         return None
     places = [watermark["prompt_chars"]] if first else []
     places += [
-        len(text.squeezed(line[: sign.end()])) for sign in re.finditer(r"[$#%>❯] ", line[:200])
+        len(text.squeezed(line[: sign.end()])) for sign in re.finditer(r"[$#%>] |❯ ", line[:200])
     ]
     squeezed = text.squeezed(line) if places else ""
     for place in places:

@@ -18,6 +18,9 @@ T = TypeVar("T")
 LOCK_PATIENCE = 5.0
 RETRY_GAP = 0.002
 
+# One call reads a session's file many times, and the same bytes need only one check.
+_last_checked: dict[type, bytes] = {}
+
 
 class Damaged(Exception):
     """The file is there, but does not hold what surrogate wrote."""
@@ -35,8 +38,9 @@ def read(path: Path, shape: type[T]) -> T | None:
         content = orjson.loads(stored)
     except ValueError:
         raise Damaged from None
-    if not _fits(content, shape):
+    if _last_checked.get(shape) != stored and not _fits(content, shape):
         raise Damaged
+    _last_checked[shape] = stored
     return cast(T, content)
 
 

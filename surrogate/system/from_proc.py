@@ -52,6 +52,17 @@ def argv(pid: int) -> list[str]:
     return os.fsdecode(_read(f"/proc/{pid}/cmdline")).removesuffix("\0").split("\0")
 
 
+def environment(pid: int) -> dict[str, str]:
+    pairs = (
+        entry.partition("=") for entry in os.fsdecode(_read(f"/proc/{pid}/environ")).split("\0")
+    )
+    return {name: value for name, sign, value in pairs if name and sign}
+
+
+def started(pid: int) -> float:
+    return time.time() - now() + born if (born := birth(pid)) else 0.0
+
+
 def birth(pid: int) -> float:
     fields = _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()
     return int(fields[_START_FIELD]) / os.sysconf("SC_CLK_TCK") if fields else 0.0

@@ -1,6 +1,6 @@
 """The process table.
 
-psutil is slow to import, so what every command needs is read from /proc, if there is one.
+psutil is slow to import, so what typing and reading need is read from /proc, if there is one.
 psutil answers all other questions.
 """
 
@@ -91,12 +91,12 @@ def cwd(pid: int) -> str:
 
 
 def environment(pid: int) -> dict[str, str]:
-    return from_psutil.environment(pid)
+    return from_proc.environment(pid) if machine.HAS_PROC else from_psutil.environment(pid)
 
 
 def started(pid: int) -> float:
-    """When it started, on the wall clock. On Linux this can be a second out."""
-    return from_psutil.started(pid)
+    """When it started, on the wall clock."""
+    return from_proc.started(pid) if machine.HAS_PROC else from_psutil.started(pid)
 
 
 def birth(pid: int) -> float:

@@ -134,7 +134,9 @@ def run(arguments: list[str]) -> int:
 
 def _shown(arguments: list[str], verb: str) -> Shown:
     try:
-        command = _with_json(typer.main.get_command(app))
+        # The options for completion are slow to build, and no verb takes them.
+        build = typer.main.get_group if verb in _NAMES else typer.main.get_command
+        command = _with_json(build(app))
         outcome = command.main(arguments, "surrogate", standalone_mode=False)
     except typer.TyperException as error:
         raise _usage_error(error.format_message().rstrip("."), arguments, verb) from None
