@@ -8,12 +8,12 @@ import orjson
 from surrogate.system.jsonl import Record
 
 VERSION = 1
-START = "0" * 64  # the first record's `prev`
-AFTER_TORN = "after_torn"  # the key by which a record says that the line before it had no end
+START = "0" * 64  # This is the first record's `prev`.
+AFTER_TORN = "after_torn"  # With this key, a record says that the line before it had no end.
 
 _HASH_KEY = b',"hash":"'
 _SEAL_BYTES = len(_HASH_KEY) + 64 + len(b'"}')
-_SEQ_LIMIT = 10**12  # an archive's name has twelve digits for it
+_SEQ_LIMIT = 10**12  # An archive's name has twelve digits for it.
 
 
 def sealed(record: Record, previous: Record | None) -> bytes:

@@ -13,7 +13,7 @@ from surrogate.model.session import Session
 from surrogate.system import paths
 
 ATTEMPT, ALLOW, FAIL, DENY = "attempt", "allow", "fail", "deny"
-RESULT = "result"  # how a command from `run` or `new` ended
+RESULT = "result"  # Such a record says how a command from `run` or `new` ended.
 ACTION_OF_VERB = {"prune-sessions": "prune", "sweep": "prune", "cull": "prune"}
 
 
@@ -64,5 +64,5 @@ class Entry(NamedTuple):
 def _storable(key: str, value: object) -> object:
     if not isinstance(value, str):
         return value
-    text = value.encode(errors="backslashreplace").decode()  # names and paths need not be UTF-8
+    text = value.encode(errors="backslashreplace").decode()  # Names need not be UTF-8.
     return redact(text) if key in ("detail", "intent_reason", "message", "dialog") else text

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 Span = tuple[int, int]
 
-_NEAREST = 4  # commands before a pipe that are tried as its source
+_NEAREST = 4  # So many commands before a pipe are tried as its source.
 
 _IN_COMMAND = r"[^\n;&|]"
 _SUDO_OPTION = r"""(?: -[ugpCD] (?:'[^'\n]{0,64}'|"[^"\n]{0,64}"|\S{1,64})| -[\w=-]{1,32})"""

@@ -15,8 +15,8 @@ MASK = "[REDACTED]"
 
 
 class Rule(NamedTuple):
-    clues: tuple[str, ...]  # in lower case. Without one of them the pattern is not even compiled
-    pattern: str  # its group `secret` is masked
+    clues: tuple[str, ...]  # The pattern is compiled only if the lower-cased text has one.
+    pattern: str  # Its group `secret` is masked.
 
 
 # A name such as TOKEN_FILE or password_length says something about a secret, and is none.
@@ -49,9 +49,9 @@ _END = r"(?:[\s\"';&|]|$)"
 _NO_REFERENCE = rf"""(?!"?\$(?:[({{]|(?-i:[A-Z_][A-Z0-9_]{{0,64}}){_END})|<\w{{1,32}}>)"""
 _NO_CODE = (
     r"(?![=:>{(]"
-    r"|[a-z_][a-z_.]{0,64}[(\[](?!REDACTED)"  # a call or an index
+    r"|[a-z_][a-z_.]{0,64}[(\[](?!REDACTED)"  # This is a call or an index.
     r"|(?:self|args|config|settings|options|process)\."
-    rf"|[a-z_.]{{1,64}}\)[:,]?{_END}"  # a last argument
+    rf"|[a-z_.]{{1,64}}\)[:,]?{_END}"  # This is a call's last argument.
     rf"|(?:true|false|none|null|nil|str|string|bytes|int|bool)[,):]{{0,2}}{_END})"
 )
 _NO_PROSE = (
@@ -74,7 +74,7 @@ _TOKEN_PREFIXES = (
 )
 _TOKEN = (
     rf"(?:{'|'.join(map(re.escape, _TOKEN_PREFIXES))})"
-    r"(?=[\w.-]{0,64}?(?:\d|[A-Za-z]{14}))[\w.-]{16,}"  # unlike npm_config_registry_url
+    r"(?=[\w.-]{0,64}?(?:\d|[A-Za-z]{14}))[\w.-]{16,}"  # npm_config_registry_url must not match.
 )
 
 RULES = (
@@ -90,11 +90,11 @@ RULES = (
         r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<secret>[\w/-]+)",
     ),
     Rule(("://",), r"://[^\s/:]{0,256}:(?!\$)(?P<secret>[^\s/]{1,256})@"),
-    Rule(  # a password with a slash, unlike a port and a path
+    Rule(  # A password can hold a slash, but a port and a path are none.
         ("://",),
         r"""://[\w.%+-]{0,256}:(?![$<{]|\d{0,5}/|(?i:port)/)(?P<secret>[^\s@"']{1,256})@""",
     ),
-    Rule(  # a token in a user's place, unlike a short name in lower case
+    Rule(  # A token can stand in a user's place, but a short lower-case name is none.
         ("://",),
         r"\b(?:https?|wss?|rediss?|nats)://(?![a-z._-]{1,15}[:@])"
         r"(?P<secret>[\w.~%+=-]{1,2048}+)(?::|:x-oauth-basic)?@",
@@ -112,13 +112,13 @@ RULES = (
     Rule(
         _DOUBTFUL_CLUES,
         rf"(?i){_DOUBTFUL}(?:{_GIVEN}{_RANDOM}"
-        r"|(?-i:(?<=[A-Z]))="  # a variable of the environment
-        r"|(?<!key)=(?!\w{1,64},\s)"  # a query or an option, but no keyword argument
+        r"|(?-i:(?<=[A-Z]))="  # This is an environment variable.
+        r"|(?<!key)=(?!\w{1,64},\s)"  # This is a query or an option, but no keyword argument.
         rf"""|(?<!key){_GIVEN}(?=["'][^\s"']{{4}}))"""
         rf"{_NO_REFERENCE}{_NO_CODE}{_VALUE}",
     ),
     Rule(_DOUBTFUL_CLUES, rf"(?i){_FLAG}{_DOUBTFUL} (?!-){_NO_REFERENCE}{_NO_PROSE}{_VALUE}"),
-    Rule(  # fish's `set -x`, csh's `setenv`, `aws configure set`, a .netrc
+    Rule(  # This is for fish's `set -x`, csh's `setenv`, `aws configure set` and a .netrc.
         (*_SURE_CLUES, "_pass"),
         rf"(?i)(?:{_SURE}|(?<=_){_DOUBTFUL}) {_RANDOM}{_NO_REFERENCE}{_VALUE}",
     ),
@@ -161,7 +161,7 @@ def command_line(words: Sequence[str]) -> str:
         masked.append(_masked(word, spans))
         start += len(word) + 1
     line = shlex.join(masked)
-    for _ in range(_DEEPEST_QUOTING):  # masking a quoted value can join it to what follows
+    for _ in range(_DEEPEST_QUOTING):  # Masking a quoted value can join it to what follows.
         line, before = redact(line), line
         if line == before:
             break
@@ -189,7 +189,8 @@ def _spans(text: str, depth: int = _DEEPEST_QUOTING) -> Iterator[Span]:
 
 def _spans_inside_quotes(text: str, depth: int) -> Iterator[Span]:
     """Those that show once each escaped apostrophe is read as a plain one."""
-    places, lost = [], [0]  # where each is in the shorter text, and how much was dropped so far
+    # For each one: where it is in the shorter text, and how much has been dropped so far.
+    places, lost = [], [0]
     for escape in re.finditer(_APOSTROPHE, text):
         places.append(escape.start() - lost[-1])
         lost.append(lost[-1] + len(escape[0]) - 1)

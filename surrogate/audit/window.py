@@ -17,7 +17,7 @@ from surrogate.store import state_files
 from surrogate.system.jsonl import Record, parsed
 
 BLOCK = 1024 * 1024
-_END_BYTES = 256  # enough to hold the last record's hash, which covers all that came before
+_END_BYTES = 256  # These hold the last record's hash, which covers all that came before.
 
 
 class _Block(NamedTuple):
@@ -70,7 +70,7 @@ def newest_first(
 
 
 class _Cache(TypedDict):
-    latest: dict[str, str]  # the latest timestamp of each block, by the block's key
+    latest: dict[str, str]  # This maps each block's key to its latest timestamp.
 
 
 def _blocks(file: BinaryIO, size: int) -> Iterator[_Block]:
@@ -89,9 +89,9 @@ def _latest_of_each(settings: Settings, blocks: Sequence[_Block]) -> list[str]:
         key = block.key()
         latest = cached[key] if key in cached else block.latest()
         found.append(latest)
-        if block is not blocks[-1]:  # the last one still grows
+        if block is not blocks[-1]:  # The last one still grows.
             kept[key] = latest
     if kept and kept != cached:
-        with suppress(OSError):  # without the cache, the next reader is only slower
+        with suppress(OSError):  # Without the cache, the next reader is only slower.
             state_files.write(cache, _Cache(latest=kept))
     return found

@@ -66,5 +66,5 @@ def _of_text(channel: Channel, typed: str) -> Memory:
     seen, before = call.seen, call.memory
     earlier = "" if seen.at_prompt else before.get("line", "")
     line = "" if seen.profile else keys.line_after(earlier, call.data).rpartition("\n")[2]
-    mark = watermarks.make(seen.screen, typed, before.get("mark"))
-    return Memory(mark=mark, line=redact(line)[-LINE_CHARS:])
+    watermark = watermarks.make(seen.screen, typed, before.get("mark"))
+    return Memory(mark=watermark, line=redact(line)[-LINE_CHARS:])

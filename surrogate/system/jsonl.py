@@ -28,7 +28,7 @@ def records_backward(file: BinaryIO, containing: bytes = b"") -> Iterator[Record
 def lines_backward(file: BinaryIO) -> Iterator[bytes]:
     """The lines that are not empty, last first, without their line ends."""
     position = file.seek(0, os.SEEK_END)
-    pieces: list[bytes] = []  # of a line that spans blocks, last first
+    pieces: list[bytes] = []  # These make up a line that spans blocks, last first.
     while position:
         size = min(_BLOCK, position)
         position = file.seek(position - size)

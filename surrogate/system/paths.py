@@ -25,6 +25,7 @@ def replace_file(path: Path, content: bytes, mode: int = 0o600) -> None:
             file.write(content)
         draft.replace(path)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None  # a full disk names no file
+        # The error of a full disk names no file.
+        raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         draft.unlink(missing_ok=True)

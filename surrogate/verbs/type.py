@@ -79,7 +79,11 @@ def type_text(
 def _patience(call: Call, for_turn: float | None) -> float:
     if for_turn is not None and _must_await_turn(call):
         return for_turn
-    return LINE_PATIENCE if shell.holds_anothers_typing(call) else for_agents_box(call)
+    # A shell that has not yet taken the last key may be about to enter vi's command mode.
+    is_between_prompts = call.seen.kind == Kind.SHELL and call.seen.status == Status.RUNNING
+    if is_between_prompts or shell.holds_anothers_typing(call):
+        return LINE_PATIENCE
+    return for_agents_box(call)
 
 
 def _must_await_turn(call: Call) -> bool:

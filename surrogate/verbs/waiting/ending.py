@@ -93,15 +93,19 @@ class Watch:
         return outcome.asking(seen) if seen.status in ASKING and asked_for >= needed else None
 
     def _at_prompt(self, seen: Observation, still: float) -> Outcome | None:
-        job, mark = self._memory.get("job"), self._memory.get("mark")
+        job, watermark = self._memory.get("job"), self._memory.get("mark")
         # A REPL's prompt ends what was typed into it, but not the job that started the REPL.
         inside_job = job and seen.program.pid != job["shell"] and job.get("typed_into")
         if seen.status == Status.IDLE and (not job or inside_job):
-            if mark and not watermarks.prompts_again(seen, mark) and still < ASKING_FOR * 4:
+            if (
+                watermark
+                and not watermarks.prompts_again(seen, watermark)
+                and still < ASKING_FOR * 4
+            ):
                 return None
-            if not (self._own_input and mark):
+            if not (self._own_input and watermark):
                 return Outcome(**seen.fields())
-            lines = without_blank_end(watermarks.new_lines(seen, mark))
+            lines = without_blank_end(watermarks.new_lines(seen, watermark))
             return command.with_output(seen, lines[:-1])  # The last line is the prompt.
         if seen.status not in (*ASKING, Status.IDLE) or still < ASKING_FOR:
             return None
@@ -111,14 +115,14 @@ class Watch:
 
     def with_output(self, result: Outcome) -> Outcome:
         """An unfinished result, with what has been printed so far."""
-        seen, job, mark = self.seen, self._memory.get("job"), self._memory.get("mark")
+        seen, job, watermark = self.seen, self._memory.get("job"), self._memory.get("mark")
         if seen.profile or not (job or self._own_input):
             return result
         try:
             if job and not job.get("typed_into"):
                 so_far = command.of_job(seen, job)
-            elif mark:
-                so_far = command.with_output(seen, watermarks.new_lines(seen, mark))
+            elif watermark:
+                so_far = command.with_output(seen, watermarks.new_lines(seen, watermark))
             else:
                 so_far = command.of_launch(self._context, seen)
         except Error:

@@ -21,16 +21,18 @@ BLOCKED_FOR = 0.5  # A wait for output gives up on a session that has asked for 
 
 def for_pattern(session: Session, pattern: Pattern, everything: bool, timeout: float) -> Outcome:
     remembered = memory.load(session)
-    mark, job = remembered.get("mark"), remembered.get("job")
+    watermark, job = remembered.get("mark"), remembered.get("job")
     still, searched = polling.Steady(), None
 
     def lines(seen: Observation) -> list[str]:
-        if everything or not mark:
+        if everything or not watermark:
             return hosts.of(session).lines(session)
         if job and not job.get("typed_into") and not seen.screen.modes.alternate:
             return jobs.output(seen, job["id"]).lines
         return [
-            line for line in watermarks.new_lines(seen, mark) if not re.fullmatch(jobs.MARKER, line)
+            line
+            for line in watermarks.new_lines(seen, watermark)
+            if not re.fullmatch(jobs.MARKER, line)
         ]
 
     def look() -> Outcome | None:
