@@ -171,8 +171,15 @@ except KeyboardInterrupt as interrupt:
 
 
 @pytest.mark.slow
-def test_sixteen_threads_share_one_client(route):
-    """In a process of its own, so that the threads also race through every lazy import."""
+@pytest.mark.parametrize(
+    "options", [{}, {"host": "zmx", "zmx": "0.7.0", "route": "bridge"}], ids=["tmux", "zmx-bridge"]
+)
+def test_sixteen_threads_share_one_client(make_world, options):
+    """In a process of its own, so that the threads also race through every lazy import.
+
+    Each write through a bridge forks, which is the hardest case for threads.
+    """
+    route = make_world(**options)
     agent = route.agent()
     program = f"""
 import surrogate

@@ -14,6 +14,7 @@ import termios
 import time
 from collections import deque
 from contextlib import suppress
+from functools import cache
 
 import pyte
 from fake_zmx_link import NEW, OLD, VERSION, Link
@@ -40,6 +41,7 @@ class Screen(pyte.Screen):
 
     def __init__(self, rows, columns):
         super().__init__(columns, rows)
+        self.dump = cache(self.dump)  # Most calls find the screen as the last one did.
         self.stream, self.unread = pyte.ByteStream(self), b""
 
     def reset(self):
@@ -63,6 +65,7 @@ class Screen(pyte.Screen):
     def fit(self, rows, columns):
         if (rows, columns) == (self.lines, self.columns):
             return
+        self.dump.cache_clear()
         self.margins = None
         y, surplus = self.cursor.y, max(0, self.cursor.y + 1 - rows)
         self.cursor.y = self.lines - 1
@@ -73,6 +76,7 @@ class Screen(pyte.Screen):
         self.ensure_hbounds()
 
     def feed(self, data):
+        self.dump.cache_clear()
         data = self.unread + data
         cut = found.start() if (found := UNFINISHED.search(data)) else len(data)
         self.unread = data[cut:]

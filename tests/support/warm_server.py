@@ -6,8 +6,11 @@ import importlib
 import os
 import pickle
 import pkgutil
+import re
 import socket
 import sys
+import tempfile
+from collections import Counter
 from contextlib import suppress
 from importlib.metadata import entry_points
 
@@ -35,8 +38,37 @@ def preload():
     return command
 
 
+class Patterns:
+    """Each call leaves a note of the patterns that it compiled, so that later calls need not."""
+
+    def __init__(self):
+        self._note, self._uses = tempfile.TemporaryFile(buffering=0), Counter()  # noqa: SIM115
+
+    def note_at_exit(self):
+        known, me, end = set(re._cache), os.getpid(), os._exit
+
+        def note_and_end(status):
+            if os.getpid() == me:
+                with suppress(OSError):
+                    self._note.write(pickle.dumps([key[1:] for key in set(re._cache) - known]))
+            end(status)
+
+        os._exit = note_and_end
+
+    def learn(self):
+        self._note.seek(0)
+        with suppress(EOFError, pickle.UnpicklingError):  # The call was killed.
+            for pattern in pickle.loads(self._note.read()):
+                self._uses[pattern] += 1
+                if self._uses[pattern] > 1:  # One that came only once may hold a record's id.
+                    re.compile(*pattern)
+        self._note.seek(0)
+        self._note.truncate()
+
+
 def serve(line):
     """Answer with each call's process id and then its status. Only a forked process returns."""
+    patterns = Patterns()
     while True:
         size, streams, _, _ = socket.recv_fds(line, 4, 3)
         if not size:
@@ -44,11 +76,13 @@ def serve(line):
         request = line.recv(int.from_bytes(size), socket.MSG_WAITALL)
         if not (pid := os.fork()):
             line.close()
+            patterns.note_at_exit()
             return streams, request
         for stream in streams:
             os.close(stream)
         line.sendall(pid.to_bytes(4))
         line.sendall(os.waitpid(pid, 0)[1].to_bytes(4))
+        patterns.learn()
 
 
 def become(streams, request, mark):
