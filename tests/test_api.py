@@ -154,19 +154,21 @@ def test_a_slip_in_the_arguments_types_nothing(world):
     target.expect(b"\r")
 
 
-def test_ctrl_c_is_no_surrogate_error_and_keeps_the_receipt(world):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_or_an_exit_is_no_surrogate_error_and_keeps_the_receipt(world, stop):
     world.shell()
     program = """
-import surrogate
+import signal, sys, surrogate
+signal.signal(signal.SIGTERM, lambda *_: sys.exit())
 try:
     surrogate.Client().run("shell", "echo begun; sleep 600")
-except KeyboardInterrupt as interrupt:
+except (KeyboardInterrupt, SystemExit) as interrupt:
     print(interrupt.__cause__.delivery)
 """
     caller = world.spawn(sys.executable, "-c", program)
     eventually(lambda: any(record["decision"] == "allow" for record in world.records()))
     eventually(lambda: world.status("shell") == "running")
-    caller.send_signal(signal.SIGINT)
+    caller.send_signal(stop)
     assert caller.communicate()[0] == "confirmed\n"
 
 

@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -180,6 +181,22 @@ def test_a_torn_line_may_end_a_rotated_file(file, monkeypatch):
     write(1)
     assert len(log.archives(here())) == verify().fields["torn_count"] == 1
     assert problems() == []
+
+
+def test_a_fork_during_an_append_does_not_keep_the_log_locked(monkeypatch):
+    copies, sealed = [], chain.sealed
+
+    def sealed_while_another_thread_forks(*arguments):
+        (log_file,) = (f for f in psutil.Process().open_files() if f.path.endswith("audit.jsonl"))
+        copies.append(os.dup(log_file.fd))  # A child's descriptor shares the lock as this one does.
+        return sealed(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(chain, "sealed", sealed_while_another_thread_forks)
+        write(1)
+    write(1)
+    os.close(*copies)
+    assert verify().fields["records"] == 2
 
 
 def test_eight_writers_make_one_chain_while_it_rotates():

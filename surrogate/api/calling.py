@@ -63,9 +63,9 @@ def failing_as_error(context: Context) -> Iterator[list[str]]:
 
             error = failures.of(context.settings, cause)
             error._known = error._known._warned(warnings)
-            if isinstance(error.__cause__, KeyboardInterrupt):
-                # `except surrogate.Error` must not swallow a Ctrl-C. The receipt is its cause.
-                raise KeyboardInterrupt(error.message) from error
+            # `except surrogate.Error` must not swallow a Ctrl-C or an exit. Each keeps the receipt.
+            if isinstance(stop := error.__cause__, KeyboardInterrupt | SystemExit):
+                raise type(stop)(*stop.args) from error
             if error is cause:
                 raise
             raise error from cause

@@ -64,23 +64,32 @@ def _append(settings: Settings, record: Record) -> bool:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise OSError(errno.ENXIO, "")
         _lock(settings, file, fcntl.LOCK_EX)
-        if not is_current(settings, file):
-            return False
-        status = os.fstat(file.fileno())
-        if status.st_mode & 0o077:
-            os.fchmod(file.fileno(), 0o600)
-        last = next(filter(chain.is_chained, records_backward(file)), None)
-        if last and status.st_size >= ROTATE_AT:
-            log.rename(log.with_name(f"{log.name}.{last['seq']:012}"))
-            return False
-        last = last or next(filter(chain.is_chained, _archived_backward(archives(settings))), None)
-        # After a crash the last line may lack its end. The new record must not join it.
-        torn = status.st_size and os.pread(file.fileno(), 1, status.st_size - 1) != b"\n"
-        stamped = {"ts": timestamp(), **record, **({chain.AFTER_TORN: True} if torn else {})}
-        line = b"\n" * bool(torn) + chain.sealed(stamped, last) + b"\n"
-        if file.write(line) != len(line):
-            file.truncate(status.st_size)
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        try:
+            return _append_locked(settings, file, record)
+        finally:
+            # A child that another thread has forked shares the lock, so closing would not free it.
+            fcntl.flock(file, fcntl.LOCK_UN)
+
+
+def _append_locked(settings: Settings, file: BinaryIO, record: Record) -> bool:
+    log = settings.audit_file
+    if not is_current(settings, file):
+        return False
+    status = os.fstat(file.fileno())
+    if status.st_mode & 0o077:
+        os.fchmod(file.fileno(), 0o600)
+    last = next(filter(chain.is_chained, records_backward(file)), None)
+    if last and status.st_size >= ROTATE_AT:
+        log.rename(log.with_name(f"{log.name}.{last['seq']:012}"))
+        return False
+    last = last or next(filter(chain.is_chained, _archived_backward(archives(settings))), None)
+    # After a crash the last line may lack its end. The new record must not join it.
+    torn = status.st_size and os.pread(file.fileno(), 1, status.st_size - 1) != b"\n"
+    stamped = {"ts": timestamp(), **record, **({chain.AFTER_TORN: True} if torn else {})}
+    line = b"\n" * bool(torn) + chain.sealed(stamped, last) + b"\n"
+    if file.write(line) != len(line):
+        file.truncate(status.st_size)
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     return True
 
 

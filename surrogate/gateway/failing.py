@@ -64,7 +64,7 @@ def keeping_receipt(channel: Channel) -> Iterator[None]:
     """For the wait after an action. No failure in there undoes the action, so the error says so."""
     try:
         yield
-    except (Exception, KeyboardInterrupt) as error:
+    except (Exception, KeyboardInterrupt, SystemExit) as error:
         call, session = channel.call, channel.seen.session
         failure = failures.of(call.settings, error)
         failure._known = Attempt(**session.fields(), id=call.id)

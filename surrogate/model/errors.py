@@ -124,7 +124,7 @@ class Cancelled(Refused):
 
 
 class Interrupted(Failed):
-    """Ctrl-C. It has the exit code that a shell gives after SIGINT."""
+    """Ctrl-C, or a signal handler's exit. It has the exit code that a shell gives after SIGINT."""
 
     exit = 130
 

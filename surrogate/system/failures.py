@@ -11,7 +11,7 @@ def of(settings: Settings, error: BaseException) -> Error:
     debug.log_traceback(error)
     if isinstance(error, OSError):
         return sandbox.explained(settings, error)
-    if isinstance(error, KeyboardInterrupt):
+    if isinstance(error, KeyboardInterrupt | SystemExit):
         return Interrupted()
     cause = f"{type(error).__name__}: {error}"
     return Failed("internal", f"a bug in surrogate ({cause}); please report it")
