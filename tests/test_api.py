@@ -4,6 +4,7 @@ import inspect
 import os
 import pickle
 import signal
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -94,7 +95,7 @@ def test_a_result_is_frozen_and_its_attributes_are_the_json(world):
     assert (done.ok, done.error, done.exit_code, done.output) == (False, None, 3, "hi")
     assert done.status is surrogate.Status.IDLE and type(done.to_dict()["status"]) is str
     assert done.reply is None and "reply" not in done.to_dict()
-    assert pickle.loads(pickle.dumps(done)) == done
+    assert pickle.loads(pickle.dumps(done)) in {done}
     raised(AttributeError, setattr, done, "exit_code", 0)
     raised(AttributeError, delattr, done, "exit_code")
     assert isinstance(client.who().sessions, tuple)
@@ -145,6 +146,7 @@ def test_a_slip_in_the_arguments_types_nothing(world):
         (client.run, ("target", "hi"), {"timeout": "soon"}),
         (client.read, ("target", 0), {}),
         (client.new, (), {"tags": {"n": 1}}),
+        (client.new, (), {"command": ["sleep", 5]}),
         (client.new, (), {"host": "screen"}),
         (client.prune_sessions, ([],), {}),
         (client.brief_config, (), {"modle": "x"}),
@@ -204,6 +206,38 @@ with ThreadPoolExecutor({THREADS}) as pool:
     numbers = [int(text.split("] from ")[1].split()[0]) for text in agent.submitted()]
     assert sorted(numbers) == list(range(THREADS))
     route.ok("audit", "verify")
+
+
+def test_a_child_that_the_program_forks_keeps_no_session_locked(world):
+    target = world.recorder()
+    program = """
+import os, sys, surrogate
+
+def fork_once(event, arguments):
+    if event == "open" and str(arguments[0]).endswith("audit.jsonl") and not forked:
+        forked.append(os.fork())
+        if not forked[0]:
+            os.read(0, 1)
+            os._exit(0)
+
+forked = []
+sys.addaudithook(fork_once)
+client = surrogate.Client()
+client.send("target", "a")
+client.send("target", "b")
+"""
+    caller = world.spawn(sys.executable, "-c", program, stdin=subprocess.PIPE)
+    target.expect(b"ab")
+    caller.communicate()
+
+
+def test_a_program_that_ignores_its_children_can_start_a_session(world):
+    program = """
+import signal, surrogate
+signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+print(surrogate.Client().new("job", command=["sleep", "600"]).status)
+"""
+    assert world.call(sys.executable, "-c", program).out == "running\n"
 
 
 def test_a_warning_goes_to_the_call_that_caused_it(world):

@@ -227,3 +227,9 @@ def test_a_dev_server_is_started_awaited_and_stopped(host, starter):
     assert host.ok("wait", "web")["exit_code"] in (0, 128 + signal.SIGINT)
     with pytest.raises(ConnectionError):
         socket.create_connection(("127.0.0.1", port))
+
+
+def test_new_wait_does_not_say_that_a_shell_at_its_prompt_has_ended(world):
+    done = world.surrogate("--json", "new", "--wait", "--", "bash", "--norc")
+    assert (done.code, done.json["ok"], done.json["status"]) == (124, False, "idle")
+    assert "error" not in done.json

@@ -1,5 +1,6 @@
 """Checks on a Python caller's arguments, for the slips that no type checker catches."""
 
+import os
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -10,7 +11,10 @@ Count = TypeVar("Count", int, int | None)
 
 def words(given: str | Sequence[str]) -> list[str]:
     """A str is a sequence too, but `send(session, "Enter")` must not type five letters."""
-    return [given] if isinstance(given, str) else list(given)
+    found = [given] if isinstance(given, str) else list(given)
+    if not all(isinstance(word, str | os.PathLike) for word in found):
+        raise BadInput("each word in a list must be a str")
+    return [os.fspath(word) for word in found]
 
 
 def count(given: Count, name: str, least: int = 1) -> Count:

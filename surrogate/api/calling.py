@@ -64,7 +64,7 @@ def failing_as_error(context: Context) -> Iterator[list[str]]:
             error = failures.of(context.settings, cause)
             error._known = error._known._warned(warnings)
             # `except surrogate.Error` must not swallow a Ctrl-C or an exit. Each keeps the receipt.
-            if isinstance(stop := error.__cause__, KeyboardInterrupt | SystemExit):
+            if stop := error._stop:
                 raise type(stop)(*stop.args) from error
             if error is cause:
                 raise

@@ -14,5 +14,5 @@ class Client(InputVerbs, LookingVerbs, FleetVerbs, OversightVerbs, MachineVerbs)
     """Types into terminals, through the same guards and audit log as the command line.
 
     It reads the environment once, when it is made. Threads may share it. A duration is a number
-    of seconds, or a text such as "30min". Every failure is a `surrogate.Error`.
+    of seconds, or a text such as "30min". A call that fails raises a `surrogate.Error`.
     """

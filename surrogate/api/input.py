@@ -148,7 +148,7 @@ class InputVerbs(Calling):
         return self._call(
             new,
             name,
-            argv=[os.fspath(word) for word in arguments.words(command or [])],
+            argv=arguments.words(command or []),
             host=host,
             cwd=os.fspath(cwd or "."),
             tags=tags or {},

@@ -87,7 +87,7 @@ def _prune_each(
         try:
             done = prune(context, row.session, sessions, dry_run, why_kept)
         except Error as failure:
-            if isinstance(failure.__cause__, KeyboardInterrupt | SystemExit):
+            if failure._stop:
                 raise
             problem = Problem(code=failure.code, message=failure.message)
             skipped.append(Skipped(**row.session.fields(), id=failure.id, error=problem))

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from surrogate.model.errors import TimedOut, command
+from surrogate.model.errors import Error, TimedOut, command
 from surrogate.model.session import Session
 from surrogate.system import polling, processes, terminal
 
@@ -29,7 +29,20 @@ def held(session: Session) -> Iterator[tuple[int, ...]]:
                 lock = (stack.enter_context(terminal.opened(program.terminal)),)
         for device in lock:
             _acquire(device, session)
-        yield lock
+        try:
+            yield lock
+        except Error as error:
+            if not error._stop:  # After a Ctrl-C a write may still run, and it must keep the lock.
+                _release(lock)
+            raise
+        _release(lock)
+
+
+def _release(lock: tuple[int, ...]) -> None:
+    """A child that another thread has forked shares the lock, so closing would not free it."""
+    for device in lock:
+        with suppress(OSError):
+            fcntl.flock(device, fcntl.LOCK_UN)
 
 
 def _acquire(device: int, session: Session) -> None:

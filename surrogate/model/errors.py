@@ -33,7 +33,7 @@ class Error(Exception):
 
     @property
     def delivery(self) -> Delivery:
-        """How much was typed. The call is safe to repeat only if this is `none`."""
+        """How much was typed. A call that types is safe to repeat only if this is `none`."""
         return Delivery(getattr(self._known, "delivery", Delivery.NONE))
 
     @property
@@ -44,6 +44,13 @@ class Error(Exception):
     def to_dict(self) -> dict[str, Any]:
         """The JSON that the command line prints with --json."""
         return self.result.to_dict()
+
+    @property
+    def _stop(self) -> KeyboardInterrupt | SystemExit | None:
+        """The Ctrl-C or exit that caused this error, if one did."""
+        return (
+            self.__cause__ if isinstance(self.__cause__, KeyboardInterrupt | SystemExit) else None
+        )
 
     def _state_delivery(self) -> None:
         """Put `id` and `delivery` into the JSON, even if they are still null and `none`."""

@@ -49,11 +49,18 @@ def to_the_end(work: Callable[[], T], timeout: float = TIMEOUT) -> T:
 def _has_ended(child: int, timeout: float) -> bool:
     """`polling.until` would not do: it can be cancelled, and its gaps would slow every write."""
     began = time.monotonic()
-    while not os.waitpid(child, os.WNOHANG)[0]:
+    while _is_running(child):
         if (waited := time.monotonic() - began) >= timeout:
             return False
         time.sleep(min(LONGEST_GAP, max(SHORTEST_GAP, waited / 50)))
     return True
+
+
+def _is_running(child: int) -> bool:
+    try:
+        return not os.waitpid(child, os.WNOHANG)[0]
+    except ChildProcessError:  # The caller ignores SIGCHLD, so the kernel has reaped the child.
+        return False
 
 
 def _outcome(work: Callable[[], T]) -> T | Error:

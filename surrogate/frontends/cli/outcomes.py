@@ -29,9 +29,9 @@ def of_wait(result: Outcome) -> Shown:
 
 def of_command(result: Outcome) -> Shown:
     """For `run` and `new --wait`, which exit with the code of the command itself."""
-    if not result.error:
+    if not result.error and result.exit_code is not None:
         return of_wait(result)._replace(exit=result.exit_code)
-    is_unfinished = result._exit in (Exit.TIMEOUT, Exit.WAITING)
+    is_unfinished = result._exit in (Exit.DONE, Exit.TIMEOUT, Exit.WAITING)
     return of_wait(result)._replace(exit=RUN_UNFINISHED if is_unfinished else RUN_FAILED)
 
 

@@ -53,6 +53,10 @@ class Frozen:
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and vars(other) == vars(self)
 
+    def __hash__(self) -> int:
+        """Only the texts count, since values such as tags cannot be hashed."""
+        return hash(frozenset(value for value in vars(self).values() if isinstance(value, str)))
+
     def __repr__(self) -> str:
         shown = (f"{key}={value!r}" for key, value in vars(self).items() if key[0] != "_")
         return f"{type(self).__name__}({', '.join(shown)})"

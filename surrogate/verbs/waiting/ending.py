@@ -179,7 +179,7 @@ def _as_command(result: Outcome) -> Outcome:
         return result._replace(next=[*result.next, surrogate("interrupt", alias)])
     if result.error:
         return result
-    if result.exit_code is not None:
+    if result.exit_code is not None or result.output is None:  # With neither, it still runs.
         return result._replace(ok=result.exit_code == 0)
     message = f"the command in {alias} ended without reporting a status"
     return result._failed(Exit.ERROR, "no-exit-code", message, surrogate("read", alias))
