@@ -157,21 +157,32 @@ def test_a_slip_in_the_arguments_types_nothing(world):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_ctrl_c_or_an_exit_is_no_surrogate_error_and_keeps_the_receipt(world, stop):
+@pytest.mark.parametrize(
+    "call", ["run('shell', 'sleep 600')", "type('shell', 'sleep 600', wait=True)"]
+)
+def test_ctrl_c_or_an_exit_is_no_surrogate_error_and_keeps_the_receipt(world, stop, call):
+    """The signal comes with the first import or outside call after the outcome is logged."""
     world.shell()
-    program = """
-import signal, sys, surrogate
+    program = f"""
+import pathlib, signal, sys, surrogate
+
+def stop_once(event, arguments):
+    if event in ("import", "subprocess.Popen") and log.exists() and '"allow"' in log.read_text():
+        if not stopped:
+            stopped.append(True)
+            signal.raise_signal({int(stop)})
+
+log, stopped = pathlib.Path({str(world.log)!r}), []
+signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+sys.addaudithook(stop_once)
 try:
-    surrogate.Client().run("shell", "echo begun; sleep 600")
+    surrogate.Client().{call}
 except (KeyboardInterrupt, SystemExit) as interrupt:
-    print(interrupt.__cause__.delivery)
+    print(interrupt.__cause__.id, interrupt.__cause__.delivery)
 """
-    caller = world.spawn(sys.executable, "-c", program)
-    eventually(lambda: any(record["decision"] == "allow" for record in world.records()))
-    eventually(lambda: world.status("shell") == "running")
-    caller.send_signal(stop)
-    assert caller.communicate()[0] == "confirmed\n"
+    said, logged = world.call(sys.executable, "-c", program).out.split(), world.records()[-1]
+    assert said == [logged["id"], logged["delivery"]] and logged["decision"] == "allow"
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """What a sweep takes, and above all what it leaves."""
 
+import contextlib
 import fcntl
 import json
 import os
@@ -180,7 +181,8 @@ def test_a_session_that_wakes_during_a_sweep_stays(host, change):
 
     def waits_for_the_lock():
         folder = f"/proc/{sweep.pid}/fd"
-        return path in [os.path.realpath(f"{folder}/{fd}") for fd in os.listdir(folder)]
+        with contextlib.suppress(FileNotFoundError):  # The sweep closes other files meanwhile.
+            return path in [os.path.realpath(f"{folder}/{fd}") for fd in os.listdir(folder)]
 
     for _ in range(5):  # the survey opens the terminal too, but only for a moment
         eventually(waits_for_the_lock)

@@ -29,11 +29,11 @@ def run(context: Context, session: str, command: str, timeout: float | str) -> R
         gate.wait_for_moment(_patience)
         channel = gate.authorize([_stroke(gate.call)])
         _start(channel)
-    from surrogate.verbs.waiting import ending
-
-    receipt = channel.receipt()
     with failing.keeping_receipt(channel):
+        from surrogate.verbs.waiting import ending
+
         ended = ending.of_command(context, channel.seen, channel.memory, seconds)
+    receipt = channel.receipt()
     return Ran._of(ended, id=receipt.id, delivery=receipt.delivery, warnings=receipt.warnings)
 
 

@@ -69,9 +69,9 @@ def type_text(
     receipt = channel.receipt()
     if not wait:
         return Outcome._of(receipt)
-    from surrogate.verbs.waiting import ending
-
     with failing.keeping_receipt(channel):
+        from surrogate.verbs.waiting import ending
+
         reply = ending.after_input(context, channel.seen.session, channel.memory, deadline.left())
     return reply._replace(id=receipt.id, delivery=receipt.delivery, warnings=receipt.warnings)
 
