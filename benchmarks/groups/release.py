@@ -1,10 +1,12 @@
 """Each verb beside the same verb of another release, each in a world of its own."""
 
+import sys
 from functools import partial
 
 from support.world import Agent, eventually
 
 from benchmarks import report
+from benchmarks.bench import EMPTY_COMMAND
 from benchmarks.sample import require, timed, token
 from benchmarks.targets import Target
 
@@ -18,7 +20,7 @@ PLAIN = (
     *("prune-bridges", "pause other", "audit", "audit verify", "auto-prune status"),
     *("shell-setup --show", "brief --show-config", "setup pi", "--version", "--help"),
 )
-MAKE_A_SESSION = ("new", "doctor")  # These import libtmux, which the target leaves out.
+MAKE_A_SESSION = ("new", "doctor")  # The target leaves out their one import of libtmux.
 
 
 def run(bench):
@@ -33,13 +35,18 @@ def run(bench):
             "doctor": partial(plain, "doctor")
         }
         verbs |= {verb.__name__: verb for verb in (new, prune, interrupt, clear, answer)}
-        rows = {}
+        worlds["this"].script("with-libtmux", f"import libtmux{EMPTY_COMMAND}", sys.executable)
+        rows, libtmux = {}, partial(timed, worlds["this"], "with-libtmux")
         for verb, take in verbs.items():
-            figures = bench.measure({side: partial(take, world) for side, world in worlds.items()})
-            ratio = figures["this"].seconds / figures["other"].seconds
+            cases = {side: partial(take, world) for side, world in worlds.items()}
+            figures = bench.measure(
+                cases | ({"libtmux": libtmux} if verb in MAKE_A_SESSION else {})
+            )
+            excused = figures["libtmux"].seconds - figures["this"].f if "libtmux" in figures else 0
+            ratio = (figures["this"].seconds - excused) / figures["other"].seconds
             text = f"{ratio:.2f} of the other's {figures['other'].seconds * 1e3:.0f} ms"
-            allowed = verb in MAKE_A_SESSION or ratio <= SLOWER_BY
-            rows[f"{host}: `{verb}`"] = figures["this"], [Target(text, allowed)]
+            text += f", less {excused * 1e3:.0f} ms for libtmux" if excused else ""
+            rows[f"{host}: `{verb}`"] = figures["this"], [Target(text, ratio <= SLOWER_BY)]
         report.timings(*({name: row[n] for name, row in rows.items()} for n in (0, 1)))
         bench.close_worlds()
 
