@@ -94,7 +94,7 @@ def test_it_does_not_show_itself(world):
     world.recorder()
     world.start("dashboard", "surrogate", "watch")
     eventually(lambda: "tmux:target" in world.screen("dashboard"), 30)
-    assert "1 session" in world.screen("dashboard")
+    world.shows("dashboard", "1 session")  # The summary can be drawn a frame after the panels.
 
 
 def test_quiet_screens_are_not_read_again(world):
