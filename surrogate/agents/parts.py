@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from surrogate.model.caller import Caller, Context
 from surrogate.model.states import Status
+from surrogate.model.struct import Struct
 from surrogate.system.processes import Process
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from surrogate.system.jsonl import Record
 
 
-class Report(NamedTuple):
+class Report(Struct):
     """What an agent's state file says. It is empty if the file is missing or out of date."""
 
     status: Status | None = None  # This is idle, running or awaiting-approval.
@@ -21,13 +22,13 @@ class Report(NamedTuple):
     changed_after: float = 0.0
 
 
-class StateFile(NamedTuple):
+class StateFile(Struct):
     """`STATE_FILE` in state.py, for an agent that writes down what it is doing."""
 
     read: Callable[[int], Report]  # It takes the agent's pid.
 
 
-class TranscriptFormat(NamedTuple):
+class TranscriptFormat(Struct):
     """`FORMAT` in transcript.py. The `transcript` key of a profile names the folder to use."""
 
     # This lists the files that may hold the conversation of the agent with this pid.
@@ -40,7 +41,7 @@ class TranscriptFormat(NamedTuple):
     knows_current: bool = False
 
 
-class Daemon(NamedTuple):
+class Daemon(Struct):
     """`DAEMON` in daemon.py, for an agent whose copies all run their commands in one process.
 
     Such a command has no session among its ancestors. It knows only the id of its thread, which is
@@ -57,7 +58,7 @@ class Daemon(NamedTuple):
     shows_call: Callable[[str], bool]
 
 
-class Hook(NamedTuple):
+class Hook(Struct):
     """A hook that keeps the agent from typing into terminals without surrogate."""
 
     # This returns the files that make up the hook, and any warnings.
@@ -66,7 +67,7 @@ class Hook(NamedTuple):
     remove: Callable[[Context], list[Path]]
 
 
-class Setup(NamedTuple):
+class Setup(Struct):
     """`SETUP` in setup.py, for an agent that `surrogate setup` can connect."""
 
     skills: Callable[[Context], Path]  # This is the folder in which the agent looks for skills.

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
 
 from surrogate.agents import folders
+from surrogate.model.struct import Struct
 
 NEVER = "(?!)"  # This pattern matches nothing.
 GENERIC = "generic"
 
 
-class Profile(NamedTuple):
+class Profile(Struct):
     name: str
     programs: Sequence[str]
     prompt: str

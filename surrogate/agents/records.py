@@ -3,15 +3,16 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from surrogate.model.struct import Struct
 from surrogate.system.jsonl import Record, parsed, records_backward
 
 USER, ASSISTANT, TOOL, END, ABORT = "user", "assistant", "tool", "end", "abort"
 TOOL_LINE_CHARS = 160
 
 
-class Event(NamedTuple):
+class Event(Struct):
     kind: str
     text: str = ""
 

@@ -3,13 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
-from surrogate.audit import log
 from surrogate.audit.redact import redact
 from surrogate.model import keys
 from surrogate.model.caller import Context
 from surrogate.model.session import Session
+from surrogate.model.struct import Struct
 from surrogate.system import paths
 
 ATTEMPT, ALLOW, FAIL, DENY = "attempt", "allow", "fail", "deny"
@@ -27,7 +27,7 @@ def keys_as_logged(words: Sequence[str], data: bytes) -> str:
     return " ".join(words) if redact(spelled) == spelled else spelled
 
 
-class Entry(NamedTuple):
+class Entry(Struct):
     context: Context
     id: str
     action: str
@@ -38,6 +38,8 @@ class Entry(NamedTuple):
     rights: Mapping[str, str] = MappingProxyType({})  # The actor's kind, front end and agent.
 
     def write(self, decision: str, reason: str = "", **more: Any) -> None:
+        from surrogate.audit import log  # The gate imports it while it waits for a host.
+
         target, actor, (caller, settings) = self.target, self.actor, self.context
         record = {
             "id": self.id,

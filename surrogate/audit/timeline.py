@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import orjson
 
@@ -12,12 +11,13 @@ from surrogate.audit.folding import folded
 from surrogate.model import log_text
 from surrogate.model.results.log import LoggedAction, Timeline
 from surrogate.model.settings import Settings
+from surrogate.model.struct import Struct
 from surrogate.system.jsonl import Record
 
 NEWEST = 200  # So many actions are shown when no time is given.
 
 
-class Query(NamedTuple):
+class Query(Struct):
     since: float | None = None  # This is in seconds ago.
     actor: str | None = None
     target: str | None = None

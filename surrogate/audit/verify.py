@@ -3,13 +3,14 @@
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from surrogate.audit import chain, log
 from surrogate.model.errors import BadInput
 from surrogate.model.results.base import Exit
 from surrogate.model.results.log import Finding, Verified
 from surrogate.model.settings import Settings
+from surrogate.model.struct import Struct
 from surrogate.system.jsonl import Record, parsed
 
 LISTED = 20  # So many findings of each kind are listed. The rest are only counted.
@@ -18,7 +19,7 @@ PROGRESS_LINES = 4096
 Progress = Callable[[int, int], None]  # It is given the bytes read, and the bytes in all.
 
 
-class Place(NamedTuple):
+class Place(Struct):
     file: Path
     line: int
 

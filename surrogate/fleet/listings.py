@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from surrogate import hosts
 from surrogate.fleet.survey import HINT_LINES, Row, survey
@@ -17,6 +16,7 @@ from surrogate.model.results.fleet import (
 )
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
+from surrogate.model.struct import Struct
 from surrogate.observe import caller as callers
 from surrogate.store.memory import pause_file
 from surrogate.system import paths
@@ -26,7 +26,7 @@ WHO_COUNT = 20
 LIVE_WINDOW = 2 * durations.HOUR
 
 
-class Filters(NamedTuple):
+class Filters(Struct):
     recent: str | None = None  # This is a count such as "5", or a time window such as "2h".
     project: str | None = None
     cwd: str | None = None

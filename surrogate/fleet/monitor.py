@@ -2,7 +2,6 @@
 
 import time
 from contextlib import suppress
-from typing import NamedTuple
 
 from surrogate import hosts
 from surrogate.audit import timeline
@@ -11,6 +10,7 @@ from surrogate.model.caller import Context
 from surrogate.model.dashboard import Item, View
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
+from surrogate.model.struct import Struct
 from surrogate.observe import caller as callers
 from surrogate.observe import state
 from surrogate.store import memory
@@ -25,7 +25,7 @@ CLOCK_STEP = 8.0  # Linux stamps a terminal this coarsely, so later output can h
 LOG_LINES = 30
 
 
-class _Look(NamedTuple):
+class _Look(Struct):
     item: Item
     signs: object  # These are the cheap readings from just before the look.
     time: float

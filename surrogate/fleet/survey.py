@@ -4,7 +4,6 @@ import os
 import re
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from surrogate.model import durations
 from surrogate.model.results.fleet import (
@@ -13,6 +12,7 @@ from surrogate.model.results.fleet import (
 from surrogate.model.screen import unwrapped, without_blank_end
 from surrogate.model.session import Session
 from surrogate.model.states import Status
+from surrogate.model.struct import Struct
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
@@ -25,7 +25,7 @@ HINT_LINES = 10
 _PROMPT_FOLDER = re.compile(r"[\w.-]@[\w.-]+[: ]([~/][^\s$#%>\]]*)")  # As in me@box:~/api$
 
 
-class Row(NamedTuple):
+class Row(Struct):
     seen: Observation
     cwd: str
     project: str  # This names the git checkout that it works in, if any.

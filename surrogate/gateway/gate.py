@@ -19,7 +19,7 @@ from surrogate.gateway.guards import target
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts import naming
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error
+from surrogate.model.errors import Error, Refused
 from surrogate.model.results.session import Receipt
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Stroke
@@ -27,7 +27,7 @@ from surrogate.model.states import Status
 from surrogate.observe import rights, state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
-from surrogate.system import polling
+from surrogate.system import polling, programs
 
 STARTUP_PATIENCE = 30.0
 REDRAW_PATIENCE = 1.0
@@ -54,7 +54,8 @@ class Gate:
     ) -> None:
         """`sessions` saves a second listing. `planned` stands for a session yet to be started."""
         context.settings.typing  # noqa: B018 (A bad variable must stop the call before it acts.)
-        sessions = hosts.sessions(context.settings) if sessions is None else sessions
+        with programs.importing_meanwhile("orjson"):
+            sessions = hosts.sessions(context.settings) if sessions is None else sessions
         unseen = planned or Observation(naming.resolve(request.target, sessions), Screen())
         actor = rights.actor(context, sessions)
         self._unseen = self.call = Call(audit.new_id(), context, request, actor, unseen, {})
@@ -94,7 +95,8 @@ class Gate:
 
     def authorize(self, strokes: Sequence[Stroke] = ()) -> Channel:
         """Have the guards judge the call with all the bytes that it may send, and log it."""
-        assert not (self.call.request.dry_run or self._is_allowed)
+        if self.call.request.dry_run or self._is_allowed:
+            raise Refused("no-permit", "a gate opens once, and never for a dry run")
         self._judge(strokes)
         recording.write(self.call, audit.ATTEMPT)
         # From here on a cancellation must wait, since half a delivery is worse than a whole one.
@@ -113,7 +115,8 @@ class Gate:
 
     def _lock_and_look(self) -> None:
         lock = self._held.enter_context(locking.held(self.call.seen.session))
-        self.call = self._look()._replace(lock=lock)
+        with programs.importing_meanwhile("surrogate.audit.log"):
+            self.call = self._look()._replace(lock=lock)
 
     def _look(self) -> Call:
         session = self.call.seen.session

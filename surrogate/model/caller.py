@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import NamedTuple
 
 from surrogate.model.settings import Settings, absolute
+from surrogate.model.struct import Struct
 
 
 class Via(StrEnum):
@@ -15,7 +15,7 @@ class Via(StrEnum):
     API = "api"
 
 
-class Caller(NamedTuple):
+class Caller(Struct):
     via: Via
     pid: int  # The process whose ancestors tell which session and which agent is calling.
     folder: str | None = None  # Its working folder, or None if that was deleted.
@@ -31,7 +31,7 @@ class Caller(NamedTuple):
         return absolute(path, self.folder)
 
 
-class Context(NamedTuple):
+class Context(Struct):
     """What every verb is given first."""
 
     caller: Caller

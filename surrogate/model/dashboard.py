@@ -1,16 +1,16 @@
 """What the dashboard of `watch` shows."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Status
+from surrogate.model.struct import Struct
 
 _URGENCY = (Status.AWAITING_SECRET, Status.AWAITING_APPROVAL, Status.AWAITING_INPUT)
 
 
-class Item(NamedTuple):
+class Item(Struct):
     session: Session
     status: Status
     screen: Screen
@@ -32,7 +32,7 @@ class Item(NamedTuple):
         return self.handoff is None, urgency, status == Status.ENDED, -session.created, session.name
 
 
-class View(NamedTuple):
+class View(Struct):
     items: Sequence[Item] = ()
     log: Sequence[str] = ()
     all_paused: bool = False

@@ -1,7 +1,8 @@
 """Key names to bytes, and bytes back to the presses that a program will take them for."""
 
 import re
-from typing import NamedTuple
+
+from surrogate.model.struct import Struct
 
 ENTER = b"\r"
 ESCAPE = b"\x1b"
@@ -28,7 +29,7 @@ _ENCODED = r"\x1b\[(?:([0-9:;]*)u|27;([0-9]+);([0-9]+)~|([0-9;]*)_)"
 _PRESS = r"(?s)\x1b\[[0-?]*[ -/]*[@-~]|\x1bO.|\x1b[^\x1b]?|[\x00-\x1f\x7f]|[^\x00-\x1f\x7f]+"
 
 
-class Key(NamedTuple):
+class Key(Struct):
     data: bytes
     is_text: bool  # The word names no key, so it is typed as it stands.
 

@@ -5,8 +5,8 @@ import time
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
 
+from surrogate.model.struct import Struct
 from surrogate.model.text import plain
 
 ANCHOR_ROWS = 16  # This many rows of scrollback come with a screen.
@@ -15,7 +15,7 @@ DARKEST, LIGHTEST = 64, 192  # On a scale to 255, the lightness of a hint lies b
 _SGR = re.compile(r"\x1b\[([0-9;:]*)m")
 
 
-class Style(NamedTuple):
+class Style(Struct):
     dim: bool = False
     reverse: bool = False
     colour: tuple[int, ...] = ()  # This is an index into the palette, or red, green and blue.
@@ -26,7 +26,7 @@ class Style(NamedTuple):
         return self.dim or (bool(self.colour) and DARKEST < _lightness(self.colour) < LIGHTEST)
 
 
-class Modes(NamedTuple):
+class Modes(Struct):
     alternate: bool = False
     cursor_visible: bool = True
     application_cursor: bool = False

@@ -1,18 +1,18 @@
 """A session as its host lists it, and the permit that a host needs to change one."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from surrogate.model.actions import Action, Trait
 from surrogate.model.errors import Refused, command
 from surrogate.model.results.session import NameFields
 from surrogate.model.screen import Screen
 from surrogate.model.settings import Settings
+from surrogate.model.struct import Struct
 
 PASTE_START, PASTE_END = b"\x1b[200~", b"\x1b[201~"
 
 
-class Session(NamedTuple):
+class Session(Struct):
     # The settings that it was listed under. Later calls about it need the same server and state.
     settings: Settings
     host: str
@@ -41,7 +41,7 @@ class Sessions(list[Session]):
     hung: str = ""  # This says what went wrong, if a host did not answer.
 
 
-class Stroke(NamedTuple):
+class Stroke(Struct):
     """Bytes that go out in one write."""
 
     data: bytes
@@ -51,7 +51,7 @@ class Stroke(NamedTuple):
         return PASTE_START + self.data + PASTE_END if self.paste else self.data
 
 
-class Expected(NamedTuple):
+class Expected(Struct):
     """What the last look saw. A host writes only while that still holds."""
 
     screen: Screen

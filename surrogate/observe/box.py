@@ -2,10 +2,10 @@
 
 import re
 from itertools import pairwise
-from typing import NamedTuple
 
 from surrogate.agents.profile import Profile
 from surrogate.model.screen import Screen, Style, cells
+from surrogate.model.struct import Struct
 
 FOOTER_ROWS = 16  # A live box has at most this many rows below it, even with a popup.
 HINT_ROWS = 2
@@ -17,7 +17,7 @@ _BAR = r"\s*[┃▌]\s*"
 _NUMBERED_CHOICE = r"\W{0,4}\d{1,2}[.)]\s"
 
 
-class Box(NamedTuple):
+class Box(Struct):
     text: str  # The prompt and any placeholder are left out.
     top: int  # `top` and `bottom` are row numbers, and include the frame.
     bottom: int

@@ -1,11 +1,11 @@
 """Dialogs, found by shape: a list with a selected row, key hints, or a yes/no question."""
 
 import re
-from typing import NamedTuple
 
 from surrogate.agents.profile import Profile
 from surrogate.model.results import session as results
 from surrogate.model.screen import Screen
+from surrogate.model.struct import Struct
 from surrogate.observe import prompts
 from surrogate.observe.box import Box, is_rule
 
@@ -24,13 +24,13 @@ _LEAVE_HINT = r"\besc(ape)?(/\S+)?( to)? (cancel|back|close|skip|exit)\b"
 _BUTTONS = r"\b(allow|approve|accept|yes)\b.{0,40}\s{2,}\W*(reject|deny|decline|no|cancel)\b"
 
 
-class Choice(NamedTuple):
+class Choice(Struct):
     number: int
     label: str
     selected: bool
 
 
-class Dialog(NamedTuple):
+class Dialog(Struct):
     text: str  # This is the question, without the choices.
     choices: tuple[Choice, ...] = ()
     numbered: bool = False  # The agent shows numbers, and takes one as the answer.
@@ -42,7 +42,7 @@ class Dialog(NamedTuple):
         return results.Dialog(id=self.id, text=self.text, choices=choices)
 
 
-class _Menu(NamedTuple):
+class _Menu(Struct):
     first: int  # `first` and `last` are row numbers.
     last: int
     choices: tuple[Choice, ...]

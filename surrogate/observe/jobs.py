@@ -2,11 +2,11 @@
 
 import re
 from itertools import takewhile
-from typing import NamedTuple
 
 from surrogate import hosts
 from surrogate.model import text
 from surrogate.model.screen import unwrapped
+from surrogate.model.struct import Struct
 from surrogate.observe import prompts
 from surrogate.observe.observation import Observation
 from surrogate.store.memory import Job
@@ -21,7 +21,7 @@ _CODE = r"(\d+)\]"
 MARKER = r"\[run [0-9a-f]{12}(?:: exit \d+)?\]$"
 
 
-class Output(NamedTuple):
+class Output(Struct):
     lines: list[str]
     start_lost: bool  # The host's scrollback no longer has the start.
     has_end_marker: bool

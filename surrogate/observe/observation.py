@@ -1,12 +1,13 @@
 """One look at a session: what was seen, and what it was taken to mean."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from surrogate.agents.profile import Profile
 from surrogate.model.results.session import StateFields
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
+from surrogate.model.struct import Struct
 from surrogate.observe.foreground import Program
 from surrogate.system.terminal import Terminal
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from surrogate.observe.dialog import Dialog
 
 
-class Observation(NamedTuple):
+class Observation(Struct):
     session: Session
     screen: Screen
     terminal: Terminal = Terminal()

@@ -1,12 +1,12 @@
 """Whose rights a call has. They follow an agent into the shells that it starts or types into."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from surrogate.hosts import holder
 from surrogate.model.caller import Context, Via
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
+from surrogate.model.struct import Struct
 from surrogate.observe import caller as callers
 from surrogate.observe import foreground
 from surrogate.observe.caller import OUTSIDE, Place
@@ -19,7 +19,7 @@ AGENT, SCRIPT, PERSON = "agent", "script", "person"
 UNKNOWN_AGENT = "unknown"
 
 
-class Actor(NamedTuple):
+class Actor(Struct):
     """A caller together with its rights. The log and the policy use the same word."""
 
     place: Place

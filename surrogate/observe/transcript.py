@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
 
 from surrogate.agents import folders, records
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.agents.records import Event
 from surrogate.model import text
+from surrogate.model.struct import Struct
 from surrogate.observe.observation import Observation
 from surrogate.store.memory import Message
 from surrogate.system.jsonl import Record
@@ -19,14 +19,14 @@ CLOCK_SLACK = 5.0
 TAIL_CHARS = 30  # This much of the end of the last message is looked for on the screen.
 
 
-class Turn(NamedTuple):
+class Turn(Struct):
     finished: bool = False
     reply: str | None = None
     aborted: bool = False
     followed: bool = False  # Another turn has begun since.
 
 
-class Transcript(NamedTuple):
+class Transcript(Struct):
     format: str
     path: Path
 

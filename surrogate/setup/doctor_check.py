@@ -1,11 +1,11 @@
 """One line of the doctor's report."""
 
-from typing import NamedTuple
+from surrogate.model.struct import Struct
 
 OK, OFF, FAIL = "ok", "off", "fail"  # A part that is off is optional, and not in use.
 
 
-class Check(NamedTuple):
+class Check(Struct):
     status: str
     detail: str
     fix: str = ""  # This tells a person what to do.

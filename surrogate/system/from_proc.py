@@ -3,14 +3,15 @@
 import os
 import time
 from contextlib import suppress
-from typing import NamedTuple
+
+from surrogate.model.struct import Struct
 
 _HAS_CHILDREN_FILE = os.path.exists("/proc/thread-self/children")
 _FIRST_PTY_MAJOR = 136
 _START_FIELD = 19  # This is its place in /proc/PID/stat, counted from the end of the name.
 
 
-class Stat(NamedTuple):
+class Stat(Struct):
     pid: int
     parent: int
     group: int

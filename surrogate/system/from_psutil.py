@@ -8,9 +8,10 @@ import importlib
 import os
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from surrogate.model.errors import Failed
+from surrogate.model.struct import Struct
 from surrogate.system import programs
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Row(NamedTuple):
+class Row(Struct):
     """A process as `ps` lists it."""
 
     pid: int

@@ -11,9 +11,9 @@ import signal
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from surrogate.model.errors import BadInput
+from surrogate.model.struct import Struct
 
 LIMIT = 1.0  # A search may take this many seconds of processor time.
 STRETCH = 250_000  # The limit starts anew after this many characters, so a long text gets longer.
@@ -47,7 +47,7 @@ class TooSlow(BadInput):
         super().__init__(message, "bad-pattern")
 
 
-class Pattern(NamedTuple):
+class Pattern(Struct):
     source: str  # This is the pattern as the user wrote it.
     expression: re.Pattern[str]
 

@@ -4,11 +4,14 @@ import os
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
-from typing import BinaryIO, NamedTuple, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from importlib import import_module
+from typing import BinaryIO, TypeVar
 
 from surrogate.model.errors import Error, Failed
+from surrogate.model.struct import Struct
 from surrogate.system import debug, machine
 
 A = TypeVar("A")
@@ -18,8 +21,10 @@ TIMEOUT = 10.0
 GRACE = 1.0
 EXIT_LOOKS, EXIT_GAP = 10, 0.00005
 
+_needed_soon: ContextVar[str] = ContextVar("needed_soon", default="")
 
-class Output(NamedTuple):
+
+class Output(Struct):
     status: int
     out: str
     err: str
@@ -84,6 +89,8 @@ def _run(
             preexec_fn=(lambda: end_self_after(timeout)) if inherit else None,
         )
     try:
+        if module := _needed_soon.get():
+            import_module(module)
         out, err = process.communicate(timeout=timeout)
     except subprocess.TimeoutExpired:
         _end(process)
@@ -95,6 +102,16 @@ def _run(
     if inherit and process.returncode == -signal.SIGALRM:
         raise _silent(argv, timeout)
     return Output(process.returncode, *((s or b"").decode(errors="replace") for s in (out, err)))
+
+
+@contextmanager
+def importing_meanwhile(module: str) -> Iterator[None]:
+    """Inside, the wait for a program is used to import a slow module that will be needed soon."""
+    token = _needed_soon.set(module)
+    try:
+        yield
+    finally:
+        _needed_soon.reset(token)
 
 
 def end_self_after(timeout: float) -> None:

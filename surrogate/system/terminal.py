@@ -7,8 +7,8 @@ import struct
 import termios
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
+from surrogate.model.struct import Struct
 from surrogate.system import machine
 
 # In line mode the kernel keeps this many bytes of a line, and drops the rest.
@@ -18,7 +18,7 @@ LONGEST_LINE = 4095 if machine.IS_LINUX else 1023
 DELAYED_SUSPEND = getattr(termios, "VDSUSP", 11 if machine.IS_MACOS else None)
 
 
-class Terminal(NamedTuple):
+class Terminal(Struct):
     line_mode: bool = False
     echo: bool = True
     unread: int = 0  # The program has not yet taken this many bytes of input.

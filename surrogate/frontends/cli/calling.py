@@ -1,20 +1,21 @@
 """What the commands share: the Client that they call, and the form of what they give back."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from surrogate.api import this_process
 from surrogate.api.client import Client
 from surrogate.model.caller import Via
 from surrogate.model.errors import Error
 from surrogate.model.results.base import Result
+from surrogate.model.struct import Struct
 
 R = TypeVar("R", bound=Result)
 
 _json = False
 
 
-class Shown(NamedTuple):
+class Shown(Struct):
     """A result, with the text that was made from it."""
 
     result: Result | None = None  # With none, nothing is printed.

@@ -8,11 +8,18 @@ import sys
 from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
+from surrogate.frontends.cli.deferred import deferring
+
 # A command is short, and collecting garbage while it imports would cost a tenth of its time.
 gc.set_threshold(100_000)
 
-import typer
-from typer.core import TyperGroup, TyperOption
+# typer brings these in by way of shutil, pathlib, inspect and the like. Few commands use any.
+with deferring(
+    *("bz2", "lzma", "zlib", "ipaddress", "ntpath", "fnmatch"),
+    *("linecache", "tokenize", "locale", "textwrap"),
+):
+    import typer
+    from typer.core import TyperGroup, TyperOption
 
 from surrogate import __version__
 from surrogate.api import this_process

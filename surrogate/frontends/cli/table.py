@@ -2,15 +2,15 @@
 
 import shutil
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from surrogate.model.screen import cells
+from surrogate.model.struct import Struct
 from surrogate.model.text import legible
 
 GAP = "  "
 
 
-class Column(NamedTuple):
+class Column(Struct):
     heading: str
     narrowest: int | None = None  # It may be cut to this width. With None it is never cut.
 

@@ -3,7 +3,7 @@
 import inspect
 import re
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from mcp.server.mcpserver import Context as Request
 from mcp.types import CallToolResult
@@ -12,6 +12,7 @@ from pydantic import Field
 from surrogate.api.client import Client
 from surrogate.frontends.mcp import calls
 from surrogate.model.caller import Context
+from surrogate.model.struct import Struct
 
 LOOKING = ("who", "read", "wait")
 CHANGING = ("type", "submit", "clear", "send", "run", "interrupt", "answer", "new")
@@ -29,7 +30,7 @@ _IN_JSON: dict[str, Any] = {
 _LEFT_OUT = {("who", "lines")}
 
 
-class Tool(NamedTuple):
+class Tool(Struct):
     function: Callable[..., Awaitable[CallToolResult]]
     description: str
     arguments: list[str]

@@ -1,19 +1,19 @@
 """Guards on input to an agent: its dialogs, a person's draft, and what would go unlabelled."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Refused
+from surrogate.model.struct import Struct
 from surrogate.observe import staged
 
 LONGEST_COMMAND = 40
 _BACKSPACE = ("\x7f", "\b")
 
 
-class Step(NamedTuple):
+class Step(Struct):
     press: str
     box: str | None  # This call has put this in the box before the press. None means unknown.
     holds_message: bool

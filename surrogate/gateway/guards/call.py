@@ -1,18 +1,17 @@
 """All that a guard may look at."""
 
-from typing import NamedTuple
-
 from surrogate.model.actions import Action, Trait
 from surrogate.model.caller import Context
 from surrogate.model.errors import command
 from surrogate.model.session import Stroke
 from surrogate.model.settings import Settings
+from surrogate.model.struct import Struct
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
 from surrogate.store.memory import Memory
 
 
-class Request(NamedTuple):
+class Request(Struct):
     """What the caller asks for."""
 
     action: Action
@@ -28,7 +27,7 @@ class Request(NamedTuple):
     unattended: bool = False  # It is part of a sweep, so nobody chose this session by name.
 
 
-class Call(NamedTuple):
+class Call(Struct):
     """A request, with who makes it and one look at its session."""
 
     id: str

@@ -7,7 +7,6 @@ from surrogate.model.actions import Trait
 from surrogate.model.errors import Error, Refused
 from surrogate.model.settings import Settings
 from surrogate.system import programs
-from surrogate.system.jsonl import parsed
 
 TIMEOUT = 5.0
 _ITS_OWN_FLAGS = ("-h", "--help", "-V", "--version")  # DCG obeys these even after `--`.
@@ -34,6 +33,8 @@ def objection(settings: Settings, text: str) -> str | None:
     """Why this text may not run. Only DCG's JSON is a verdict: its status means many things."""
     if not (program := settings.which("dcg")):
         return None
+    from surrogate.system.jsonl import parsed
+
     # Variables, and files at the folder's git root, change its answers; an agent can write both.
     env = {key: value for key, value in settings.environment.items() if not key.startswith("DCG_")}
     argv = [

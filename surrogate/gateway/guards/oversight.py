@@ -3,7 +3,7 @@
 import time
 from pathlib import Path
 
-from surrogate.audit import entry, log
+from surrogate.audit import entry
 from surrogate.gateway.guards.call import Call
 from surrogate.model.actions import Trait
 from surrogate.model.durations import HOUR
@@ -63,6 +63,7 @@ def is_agent_to_agent(call: Call) -> bool:
 def rate(call: Call) -> None:
     if not (files := policy_files(call.settings)) or not is_agent_to_agent(call):
         return
+    from surrogate.audit import log
     from surrogate.gateway.guards import policy_file
 
     policies = [policy_file.load(call.settings, file) for file in files]

@@ -5,7 +5,7 @@ import stat
 import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from surrogate.audit.entry import ACTION_OF_VERB
 from surrogate.gateway.guards import keyboard
@@ -16,6 +16,7 @@ from surrogate.model.errors import BadInput, Refused
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
+from surrogate.model.struct import Struct
 from surrogate.system import paths, patterns, processes
 
 ACTIONS = tuple(TRAITS)
@@ -24,7 +25,7 @@ KINDS = (Kind.AGENT, Kind.SHELL, Kind.UNKNOWN)
 _CONDITIONS = ("target", "actor", "project", "kind", "action", "text")
 
 
-class Rule(NamedTuple):
+class Rule(Struct):
     place: str
     reason: str
     conditions: dict[str, list[str]]  # A condition holds if any of its values fits.
@@ -39,7 +40,7 @@ class Rule(NamedTuple):
             raise Refused("policy", message, call.ask_a_person()) from None
 
 
-class Policy(NamedTuple):
+class Policy(Struct):
     path: Path
     rules: list[Rule]
     per_hour: int | None

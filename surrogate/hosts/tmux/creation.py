@@ -12,7 +12,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import libtmux
 from libtmux import neo
@@ -23,12 +23,13 @@ from libtmux.exc import LibTmuxException
 from surrogate.hosts.tmux import INSTALL_TMUX, OLDEST
 from surrogate.hosts.tmux.server import Server, version_in
 from surrogate.model.errors import Error, Failed
+from surrogate.model.struct import Struct
 from surrogate.system import detached, programs, sandbox
 
 TIMEOUT = 3 * programs.TIMEOUT + programs.GRACE  # It takes two calls, and a third to undo them.
 
 
-class Plan(NamedTuple):
+class Plan(Struct):
     name: str
     argv: Sequence[str]
     folder: str
@@ -39,7 +40,7 @@ class Plan(NamedTuple):
     keeps_dead_pane: bool = False
 
 
-class Pane(NamedTuple):
+class Pane(Struct):
     id: str
     pid: int
 

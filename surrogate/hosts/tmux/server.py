@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from surrogate.hosts.tmux import OLDEST
 from surrogate.model.errors import Changed, Failed, NotSent
 from surrogate.model.session import Stroke
 from surrogate.model.settings import Settings
+from surrogate.model.struct import Struct
 from surrogate.system import programs, sandbox
 
 _ABSENT = r"no server running|No such file|Connection refused|server exited|no current target"
@@ -24,7 +24,7 @@ def version_in(text: str) -> tuple[int, ...]:
     return tuple(map(int, numbers.groups())) if numbers else OLDEST
 
 
-class Server(NamedTuple):
+class Server(Struct):
     settings: Settings
     options: tuple[str, ...] = ()  # With none, tmux uses the server in TMUX, or its default.
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from shutil import rmtree
-from typing import NamedTuple
 
 from surrogate.hosts.zmx.output import parse_version
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
+from surrogate.model.struct import Struct
 from surrogate.system import processes, programs
 
 OLDEST = (0, 4, 1)
@@ -31,7 +31,7 @@ SILENCE_KEPT_FOR = 30.0
 _labels: dict[str, tuple[bool, float]] = {}
 
 
-class Installation(NamedTuple):
+class Installation(Struct):
     version: tuple[int, ...]
     folder: str  # The sockets are here.
 
@@ -202,7 +202,7 @@ def only(session: Session, name: str) -> Iterator[dict[str, str]]:
         rmtree(links, ignore_errors=True)
 
 
-class Way(NamedTuple):
+class Way(Struct):
     """Where `zmx attach` finds a session."""
 
     folder: str
