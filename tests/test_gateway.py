@@ -111,6 +111,20 @@ def test_an_action_that_presses_no_keys_gets_one_permit_and_cannot_type(world):
     target.expect_nothing()
 
 
+def test_a_gate_opens_once_and_never_for_a_dry_run(world):
+    target, context = world.recorder(), context_of(world)
+    with Gate(context, Request(Action.SEND, "target")) as gate:
+        gate.authorize([ENTER])
+        with pytest.raises(Refused, match="opens once"):
+            gate.authorize([ENTER])
+    with (
+        pytest.raises(Refused, match="never for a dry run"),
+        Gate(context, Request(Action.SEND, "target", dry_run=True)) as gate,
+    ):
+        gate.authorize([ENTER])
+    target.expect_nothing()
+
+
 def test_a_pause_after_the_guards_still_stops_a_signal(world):
     world.ok("new", "--name", "job", "--", "sleep", "600")
     context = context_of(world)

@@ -136,6 +136,15 @@ def test_only_system_knows_the_platform():
     assert {folder(name) for name, nodes in modules().items() if asks(nodes)} == {"system"}
 
 
+def test_no_module_compiles_a_named_tuple():
+    def names(nodes):
+        imported = (node.names for node in nodes if isinstance(node, ast.ImportFrom))
+        return {alias.name for aliases in imported for alias in aliases}
+
+    users = {name for name, nodes in modules().items() if "NamedTuple" in names(nodes)}
+    assert users == {"model.struct"}
+
+
 def test_a_plain_command_imports_no_heavy_library(world):
     world.shell()
     done = world.surrogate("type", "shell", "true", env={"PYTHONPROFILEIMPORTTIME": "1"})

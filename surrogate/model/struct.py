@@ -16,7 +16,9 @@ else:
 
     class Struct(tuple):
         def __init_subclass__(cls) -> None:
-            cls._fields = tuple(cls.__annotations__)
+            if Struct not in cls.__bases__:  # A further subclass keeps its parent's fields.
+                return
+            cls._fields = cls.__match_args__ = tuple(cls.__annotations__)
             cls._defaults = {name: vars(cls)[name] for name in cls._fields if name in vars(cls)}
             for index, name in enumerate(cls._fields):
                 setattr(cls, name, property(itemgetter(index)))
