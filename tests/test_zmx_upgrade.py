@@ -50,7 +50,7 @@ def install(world, zmx, name="zmx-binary"):
     if "/" in zmx:
         shutil.copy(zmx, binary)
     else:
-        world.script(name, zmx_stand_in(zmx))
+        world.script(name, *zmx_stand_in(zmx))
     world.script("zmx", f'echo "$1" >> {world.path}/verbs\nexec {binary} "$@"')
 
 

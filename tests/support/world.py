@@ -56,16 +56,21 @@ def relayed(*argv, name="script"):
 
 
 def zmx_stand_in(version):
-    """A line of shell that runs the stand-in for this release of zmx."""
+    """The body and the interpreter of a script that runs the stand-in for this release of zmx."""
+    standard = [os.path.dirname(os.__file__), *(p for p in sys.path if p.endswith("lib-dynload"))]
     settings = {
         "VERSION": version,
         "PYTHON": os.path.realpath(sys.executable),
-        "PYTHONHOME": sys.base_prefix,
-        "PYTHONPATH": sysconfig.get_path("purelib"),
+        # This home has no packages. The start-up hooks of the machine's own can triple a start.
+        "PYTHONHOME": str(SUPPORT),
+        "PYTHONPATH": os.pathsep.join([*standard, sysconfig.get_path("purelib")]),
     }
-    variables = [f"FAKE_ZMX_{name}={shlex.quote(value)}" for name, value in settings.items()]
-    command = shlex.join([PERL, str(SUPPORT / "fake_zmx.pl")])
-    return f'{" ".join(variables)} PERL_SKIP_LOCALE_INIT=1 exec {command} "$@"'
+
+    def quoted(text):
+        return f'pack("H*", "{os.fsencode(text).hex()}")'
+
+    lines = [f"$ENV{{FAKE_ZMX_{name}}} = {quoted(value)};" for name, value in settings.items()]
+    return "\n".join([*lines, f"do {quoted(SUPPORT / 'fake_zmx.pl')}; die $@ if $@;"]), PERL
 
 
 def world_of(pid):
@@ -118,6 +123,7 @@ class World:
             "ZMX_DIR": str(self.path / "zmx"),
             "SURROGATE_AUDIT_FILE": str(self.log),
             "SURROGATE_ZMX_ROUTE": route,
+            "PERL_SKIP_LOCALE_INIT": "1",  # The zmx stand-in must not warn of a missing locale.
             "TEST_WORLD": str(self.path),  # marks the processes that `close` may end
             **without_proc.VARIABLES,
         }
@@ -125,7 +131,7 @@ class World:
         if zmx and "/" in zmx:
             (self.bin / "zmx").symlink_to(zmx)
         elif zmx:
-            self.script("zmx", zmx_stand_in(zmx))
+            self.script("zmx", *zmx_stand_in(zmx))
 
     def script(self, name, body, interpreter="/bin/sh"):
         """Put a program on this world's PATH."""
