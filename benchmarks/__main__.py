@@ -54,6 +54,7 @@ def options():
     add("--rounds", type=positive, default=11, metavar="N", help="default: %(default)s")
     add("--zmx", type=program, metavar="PATH", help="also measure on this zmx")
     add("--beside", type=program, metavar="PATH", help="the `surrogate` of another release")
+    add("--calls", default="", metavar="PATTERN", help="with --beside, only the calls that match")
     add("--agents", action="store_true", help="also the real agents in SURROGATE_TEST_AGENTS")
     add("--sessions", type=counts, default="1,10,100,1000", help="default: %(default)s")
     chosen = parser.parse_args()

@@ -1,5 +1,6 @@
 """Each verb beside the same verb of another release, each in a world of its own."""
 
+import re
 import sys
 from functools import partial
 
@@ -38,6 +39,8 @@ def run(bench):
         worlds["this"].script("with-libtmux", f"import libtmux{EMPTY_COMMAND}", sys.executable)
         rows, libtmux = {}, partial(timed, worlds["this"], "with-libtmux")
         for verb, take in verbs.items():
+            if not re.search(bench.options.calls, verb):
+                continue
             cases = {side: partial(take, world) for side, world in worlds.items()}
             figures = bench.measure(
                 cases | ({"libtmux": libtmux} if verb in MAKE_A_SESSION else {})
