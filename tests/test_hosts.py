@@ -5,7 +5,7 @@ import signal
 import sys
 
 import pytest
-from support.world import eventually
+from support.world import REAL_ZMX, eventually
 
 from surrogate.system import terminal
 
@@ -136,6 +136,21 @@ def test_a_bridge_opened_ahead_costs_a_later_person_nothing(zmx):
     person.press("\x03")
     target.expect(b"hello\r\x03")
     assert size_of(zmx, "target") == (150, 45)
+
+
+def test_a_busy_daemon_still_gives_the_person_their_ctrl_c_back(make_world, tools):
+    """A daemon that wakes to the bridge's end and the person's claim may read the claim first."""
+    world = make_world(host="zmx", zmx=REAL_ZMX[0] if REAL_ZMX else "0.7.0", route="bridge")
+    target = world.recorder("target", "echo")
+    daemon = world.program_of("target").parent().pid
+    world.ok("bridge", "target")
+    person = world.attach("target", size_of(world, "target"))  # The older bridge is then used.
+    nap = f"kill -STOP {daemon}; (sleep 0.5; kill -CONT {daemon}) >/dev/null 2>&1 &"
+    world.script("tmux", f'case "$*" in *kill-session*) {nap} ;; esac; exec {tools}/tmux "$@"')
+    world.ok("send", "target", "x")
+    target.expect(b"x")
+    person.press("\x03")
+    target.expect(b"x\x03")
 
 
 def test_a_write_leaves_the_clients_of_a_namesake_in_another_folder_alone(make_world):

@@ -245,7 +245,7 @@ class Daemon:
         if self.pty in writable:
             with suppress(OSError):
                 del self.typed[: os.write(self.pty, self.typed)]
-        for link in list(self.links):
+        for link in self.links[::-1]:  # zmx serves its newest client first.
             try:
                 for kind, value in link.receive() if link in readable else ():
                     self.handle(link, kind, value)

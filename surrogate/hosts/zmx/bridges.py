@@ -134,9 +134,17 @@ def _write(
     finally:
         if not stays:
             close(bridge)
-        for pid in people:  # A client that reports its size becomes leader, if there is none.
-            with suppress(OSError):
-                os.kill(pid, signal.SIGWINCH)
+        if people:
+            _give_lead_back(session, people)
+
+
+def _give_lead_back(session: Session, people: list[int]) -> None:
+    """A client that reports its size becomes leader, but only once zmx has seen the bridge go."""
+    with suppress(Error):
+        zmx_cli.round_trip(session)
+    for pid in people:
+        with suppress(OSError):
+            os.kill(pid, signal.SIGWINCH)
 
 
 def close(bridge: Bridge) -> None:
