@@ -1,5 +1,6 @@
 """Fixtures. Every test that touches a terminal gets a World of its own."""
 
+import gc
 from contextlib import closing
 
 import pytest
@@ -11,6 +12,9 @@ pytest_plugins = ["support.selection"]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
+
+# A worker keeps most of what it makes, so frequent collections find little.
+gc.set_threshold(50_000)
 
 TMUX = {"tmux": {}}
 ZMX_HOSTS = {"zmx": {"host": "zmx", "zmx": "0.7.0"}}
@@ -25,6 +29,10 @@ for number, binary in enumerate(REAL_ZMX):
 
 def pytest_addoption(parser):
     parser.addoption("--cold", action="store_true", help="start every call by the console script")
+
+
+def pytest_sessionfinish():
+    gc.freeze()  # pytest would otherwise search all of a worker's memory five times as it exits.
 
 
 @pytest.fixture(scope="session")

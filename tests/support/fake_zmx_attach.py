@@ -1,5 +1,6 @@
 """`zmx attach` of the stand-in, which fake_zmx.pl hands over to. It starts a missing daemon."""
 
+import gc
 import os
 import select
 import signal
@@ -118,4 +119,5 @@ def relay(link):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # Collecting while the daemon imports would only cost time.
     attach(return_to_caller(), sys.argv[2:])
