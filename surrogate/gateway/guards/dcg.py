@@ -33,7 +33,7 @@ def objection(settings: Settings, text: str) -> str | None:
     """Why this text may not run. Only DCG's JSON is a verdict: its status means many things."""
     if not (program := settings.which("dcg")):
         return None
-    from surrogate.system.jsonl import parsed
+    from surrogate.system.jsonl import parsed  # It brings in orjson, which is slow to import.
 
     # Variables, and files at the folder's git root, change its answers; an agent can write both.
     env = {key: value for key, value in settings.environment.items() if not key.startswith("DCG_")}

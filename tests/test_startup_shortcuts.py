@@ -1,4 +1,4 @@
-"""The two devices that shorten a command's start behave as what they replace."""
+"""`Struct` and `deferring` shorten a command's start, and behave as what they replace."""
 
 import copy
 import pickle
