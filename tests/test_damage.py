@@ -74,7 +74,7 @@ def test_doctor_reports_damage_until_it_is_cleared_away(world):
 def test_a_dead_pane_with_no_pid_has_ended(world):
     world.shell()
     world.tmux("set-option", "-g", "remain-on-exit", "on")
-    world.start("dead", "sh", "-c", "echo last words; exit 3")
+    world.start("dead", "sh", "-c", "exit 3")
     # tmux can miss the signal that a pane's program has ended. The end of any child makes it look.
     asked = ("run-shell", "true", ";", "display-message", "-p", "-t", "dead")
     eventually(lambda: world.tmux(*asked, "#{pane_dead} #{pane_dead_status}") == "1 3\n")

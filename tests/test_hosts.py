@@ -107,7 +107,10 @@ def test_a_pane_with_input_off_is_refused(world):
 def test_a_dead_pane_is_reported_and_the_server_survives(world):
     world.shell()
     world.tmux("set-option", "-g", "remain-on-exit", "on")
-    world.start("done", "sh", "-c", "echo last words; exit 3")
+    world.start("done", "sh", "-c", "echo last words; read line; exit 3")
+    # tmux drops output that it has not read by the time that it sees the program end.
+    world.shows("done", "last words")
+    world.press("done", "\r")
     eventually(lambda: world.status("done") == "ended")
     assert world.surrogate("type", "done", "hello").code == 6
     assert "last words" in world.ok("read", "done", "-n", "100")["text"]
