@@ -1,0 +1,77 @@
+"""What the mock model does next, going by the words in the user's message. See README.md."""
+
+import json
+import re
+from collections import namedtuple
+
+# `tool` is None for the agent's shell tool, whose name differs between agents.
+Call = namedtuple("Call", "command escalate write tool", defaults=(False, None, None))
+Plan = namedtuple("Plan", "call say asked", defaults=(None, None, ""))
+
+SIDE = re.compile(
+    r"\[SUGGESTION MODE|Generate a (concise, single-line task )?title|predict.{0,40}next",
+    re.IGNORECASE,
+)
+
+
+def flatten(body):
+    """The conversation as (role, text) pairs; role is user, assistant, system or tool."""
+    for m in body.get("messages") or body.get("input") or body.get("contents") or []:
+        kind, role = m.get("type", "message"), m.get("role")
+        if kind.endswith("_output") or role == "tool":
+            yield "tool", json.dumps(m.get("output") or m.get("content"))
+        elif kind.endswith("_call") or role in ("assistant", "model"):
+            yield "assistant", ""
+        elif role in ("user", "system", "developer"):
+            parts = m.get("content") or m.get("parts") or []
+            for p in [{"text": parts}] if isinstance(parts, str) else parts:
+                if p.get("type") == "tool_result" or "functionResponse" in p:
+                    yield "tool", json.dumps(p)
+                elif "text" in p:
+                    yield ("user" if role == "user" else "system"), p["text"]
+
+
+def unhex(word):
+    try:
+        return bytes.fromhex(word).decode()
+    except ValueError:
+        return word
+
+
+def option(name, text):
+    """The last value of MOCK:name in the text, or None."""
+    found = re.findall(rf"MOCK:{name}=([\w-]+)", text)
+    return found[-1] if found else None
+
+
+def plan(history):
+    asked, done, answered = "", 0, False
+    for role, text in history:
+        if role == "assistant":
+            answered = True
+        elif role == "tool":
+            done += 1
+        elif role == "user" and not text.startswith("<system-reminder>"):
+            # A message whose turn failed has no reply after it, and must not steer the next one.
+            is_next = answered or ("MOCK:FAIL" in asked and re.search("MOCK:|SURROGATE", text))
+            asked, done, answered = text if is_next else f"{asked}\n{text}", 0, False
+    calls = list(_calls(asked))
+    if done < len(calls):
+        return Plan(calls[done], None, asked)
+    say = option("SAY", asked)
+    return Plan(None, say and unhex(say), asked)
+
+
+def _calls(asked):
+    if name := option("TOOL", asked):
+        yield Call(f"touch {name}", escalate=True)
+    if command := option("RUN", asked):
+        yield Call(unhex(command))
+    if command := option("RUNESC", asked):
+        yield Call(unhex(command), escalate=True)
+    if name := option("WRITE", asked):
+        yield Call(f"touch {name}", escalate=True, write=name)
+    if tool := option("CALL", asked):
+        yield Call("", tool=json.loads(unhex(tool)))
+    if name := option("THEN", asked):
+        yield Call(f"touch {name}", escalate=True)
