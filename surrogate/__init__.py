@@ -25,6 +25,7 @@ __all__ = [
     "SessionRow",
     "Status",
     "TimedOut",
+    "TurnFailed",
     "Unconfirmed",
 ]
 
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
         Failed,
         Refused,
         TimedOut,
+        TurnFailed,
         Unconfirmed,
     )
     from surrogate.model.results.base import Result

@@ -32,10 +32,11 @@ from surrogate.agents import homes, records
 from surrogate.agents.parts import TranscriptFormat
 
 FORMAT = TranscriptFormat(
-    files=lambda pid: [homes.of_process(pid, "ZEBRA_HOME", ".") / "chat.jsonl"],
+    files=lambda pid: [],
     records=records.from_json_lines,
     events=lambda record: iter([records.Event(records.ASSISTANT, record["said"])]),
-    knows_current=True,
+    version=records.file_version,
+    current=lambda pid: homes.of_process(pid, "ZEBRA_HOME", ".") / "chat.jsonl",
 )
 """,
     "daemon.py": """

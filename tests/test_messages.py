@@ -126,7 +126,7 @@ def test_a_lost_enter_is_repeated_but_the_text_is_not(world):
 
 
 def test_a_box_that_is_slow_to_come_back_is_waited_for(world):
-    agent = world.agent("agent", "--style", "boxed", "--blank-after-submit", "2", program="gemini")
+    agent = world.agent("agent", "--style", "boxed", "--blank-after-submit", "2", program="qwen")
     assert world.ok("type", "agent", "hello")["delivery"] == "confirmed"
     assert len(agent.submitted()) == agent.received().count(b"\r") == 1
 
@@ -210,7 +210,7 @@ def test_an_agent_that_is_starting_is_waited_for(host):
     assert agent.submitted() == [labelled("hello", result)]
 
 
-@pytest.mark.parametrize("program", ["gemini", "mystery"])
+@pytest.mark.parametrize("program", ["qwen", "mystery"])
 def test_an_agent_never_seen_is_judged_by_shape(host, program):
     agent = host.agent("agent", "--style", "boxed", program=program)
     for text in ("word " * 140, "hello", "x" * 3000):
@@ -307,7 +307,7 @@ def test_read_reaches_a_short_conversation_and_says_how_to_answer(world):
 def test_a_fork_of_an_agent_is_not_the_agent(world):
     """Node forks before it runs a tool, and for that moment the child has the agent's argv."""
     body = "import os, time\nif os.fork(): print('agent', os.getpid(), 'forked')\ntime.sleep(600)"
-    world.start("forking", str(world.script("gemini", body, sys.executable)))
+    world.start("forking", str(world.script("qwen", body, sys.executable)))
     eventually(lambda: "forked" in world.screen("forking"))
     pid = world.pid_of("forking")
     assert f"agent {pid} forked" in world.screen("forking")

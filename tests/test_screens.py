@@ -73,7 +73,7 @@ def test_working_and_finished_are_told_apart(agent):
 @pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
 def test_the_popups_marked_command_is_found(agent):
     screen = captured(f"{agent}/slash-popup")
-    assert box.highlighted_command(screen, read(screen, agent).box) == "model"
+    assert box.highlighted_commands(screen, read(screen, agent).box)[0].startswith("model")
 
 
 @pytest.mark.parametrize(

@@ -264,7 +264,10 @@ def test_a_block_without_its_end_is_named_and_nothing_is_changed(world):
 
 
 def test_show_changes_nothing_and_check_follows_the_configuration(world):
-    assert "commands claude codex pi" in world.call("surrogate-shell-setup", "--show").out
+    assert (
+        "commands claude codex gemini opencode pi"
+        in world.call("surrogate-shell-setup", "--show").out
+    )
     assert not list(world.home.iterdir())
     assert world.surrogate("shell-setup", "--check").code == 1
     world.ok("shell-setup", "--install", "--mode", "all")

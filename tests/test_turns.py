@@ -74,7 +74,7 @@ def test_an_agent_that_dies_in_mid_turn_has_ended(host):
 
 
 def test_an_unknown_agents_reply_comes_from_the_screen(world):
-    world.agent("agent", "--style", "boxed", program="gemini")
+    world.agent("agent", "--style", "boxed", program="qwen")
     for word in ("first", "second"):
         result = world.ok("type", "--wait", "agent", f"MOCK:SLOW=1 MOCK:SAY={word}")
         assert (result["reply"], result["source"]) == (word, "screen")

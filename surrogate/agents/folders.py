@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
-    from surrogate.agents.parts import Daemon, Setup, StateFile, TranscriptFormat
+    from surrogate.agents.parts import Daemon, PromptHooks, Setup, StateFile, TranscriptFormat
 
 PROFILE = "profile.toml"
 
@@ -33,6 +33,10 @@ def state_file(agent: str) -> "StateFile | None":
 
 def transcript_format(agent: str) -> "TranscriptFormat | None":
     return cast("TranscriptFormat | None", _part(agent, "transcript", "FORMAT"))
+
+
+def prompt_hooks(agent: str) -> "PromptHooks | None":
+    return cast("PromptHooks | None", _part(agent, "hooks", "PROMPT_HOOKS"))
 
 
 def setup(agent: str) -> "Setup | None":

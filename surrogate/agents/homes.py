@@ -2,6 +2,7 @@
 
 import os
 import pwd
+from collections.abc import Iterator
 from pathlib import Path
 
 from surrogate.model.caller import Context
@@ -14,10 +15,27 @@ def of_process(pid: int, variable: str, default: str) -> Path:
     Both are read from the agent's process, because its variables can differ from the caller's.
     """
     environment = processes.environment(pid)
-    home = environment.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir
-    return Path(environment.get(variable) or Path(home, default))
+    return Path(environment.get(variable) or _home(environment) / default)
+
+
+def resolved(pid: int, path: str) -> Path:
+    """What a path means to the agent: `~` is its home, and the rest starts in its folder."""
+    first, _, rest = path.partition("/")
+    if first in ("~", "$HOME"):
+        return _home(processes.environment(pid)) / rest
+    return Path(processes.cwd(pid), path)
+
+
+def in_project(pid: int, pattern: str) -> Iterator[Path]:
+    """The files with this pattern under the agent's working folder, or a folder above it."""
+    cwd = Path(processes.cwd(pid) or "/")
+    return (file for folder in (cwd, *cwd.parents) for file in folder.glob(pattern))
 
 
 def shared_skills(context: Context) -> Path:
     """The folder in which several agents look for skills."""
     return context.settings.home / ".agents/skills"
+
+
+def _home(environment: dict[str, str]) -> Path:
+    return Path(environment.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir)

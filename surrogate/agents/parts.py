@@ -31,14 +31,25 @@ class StateFile(Struct):
 class TranscriptFormat(Struct):
     """`FORMAT` in transcript.py. The `transcript` key of a profile names the folder to use."""
 
-    # This lists the files that may hold the conversation of the agent with this pid.
+    # This lists the transcripts, one for each conversation, that may be the one of this pid.
     files: Callable[[int], Iterable[Path]]
     # This reads a file from its last record to its first. A record has an ISO `timestamp`.
     records: "Callable[[Path], Iterator[Record]]"
     # This translates one record. It may raise if the record has a shape that it does not know.
     events: "Callable[[Record], Iterator[Event]]"
-    # If this is true, `files` lists only the present conversation, so no search is needed.
-    knows_current: bool = False
+    # This gives a transcript's time of last change, and a number that changes as it grows.
+    version: Callable[[Path], tuple[float, int]]
+    # An agent may say which conversation it shows. Otherwise its screen has to tell.
+    current: Callable[[int], Path | None] | None = None
+    # This option of the agent's names a folder that holds its transcripts instead.
+    folder_option: str = ""
+
+
+class PromptHooks(Struct):
+    """`PROMPT_HOOKS` in hooks.py, for an agent whose hooks can reject a message."""
+
+    event: str  # Settings that have such a hook contain this word.
+    settings: Callable[[int], Iterable[Path]]  # This lists the files for the agent with this pid.
 
 
 class Daemon(Struct):

@@ -16,6 +16,8 @@ class Profile(Struct):
     prompt: str
     paste_chip: str
     transcript: str = ""
+    tested: str = ""
+    image_chip: str = NEVER
     placeholder: str = NEVER
     starting_footer: str = NEVER
     working: str = NEVER
@@ -23,6 +25,11 @@ class Profile(Struct):
     dialog_title: str = NEVER
     hidden_dialog: str = NEVER
     other_view: str = NEVER
+    panel: str = NEVER
+    overlay: str = NEVER
+    new_conversation: str = NEVER
+    rejected: str = NEVER
+    command_refused: str = NEVER
     signature: str = NEVER
     follow_up: str = ""
     approve_once: str = NEVER
@@ -33,6 +40,7 @@ class Profile(Struct):
     forbidden_keys: Sequence[str] = ()
     forbidden_at_empty_box: Sequence[str] = ()
     forbidden_commands: Sequence[str] = ()
+    commands_with_text: Sequence[str] = ()
 
     @property
     def is_generic(self) -> bool:
@@ -94,6 +102,8 @@ def _inheriting(generic: Profile, everyone: list[Profile]) -> Profile:
         placeholder=either("placeholder"),
         hidden_dialog=either("hidden_dialog"),
         other_view=either("other_view"),
+        panel=either("panel"),
+        image_chip=either("image_chip"),
         signature=either("signature"),
         dialog_title=either("dialog_title"),
         forbidden_keys=union("forbidden_keys"),

@@ -8,7 +8,12 @@ from typing import Any
 from surrogate.model.struct import Struct
 from surrogate.system.jsonl import Record, parsed, records_backward
 
-USER, ASSISTANT, TOOL, END, ABORT = "user", "assistant", "tool", "end", "abort"
+USER, ASSISTANT, TOOL = "user", "assistant", "tool"
+END, ABORT = "end", "abort"  # The turn was answered, or it was interrupted.
+REJECT = "reject"  # The agent did not take the message before this event. The text says why.
+# The model has stopped, or has failed with this text. Either ends the turn unless more follows.
+REST, FAIL = "rest", "fail"
+RETRY = "retry"  # The agent will try again after a failure.
 TOOL_LINE_CHARS = 160
 
 
@@ -21,6 +26,14 @@ def from_json_lines(path: Path) -> Iterator[Record]:
     """The records of a file, last first. A missing file has none."""
     with suppress(FileNotFoundError), path.open("rb") as file:
         yield from records_backward(file)
+
+
+def file_version(path: Path) -> tuple[float, int]:
+    """When the file last changed, and its size. A missing file has zeros."""
+    with suppress(FileNotFoundError):
+        facts = path.stat()
+        return facts.st_mtime, facts.st_size
+    return 0.0, 0
 
 
 def assistant_events(content: Any, call_type: str, arguments: str) -> Iterator[Event]:

@@ -18,6 +18,7 @@ class InputVerbs(Calling):
         text: str,
         *,
         message: bool = False,
+        command: bool = False,
         wait: bool = False,
         follow_up: bool = False,
         keep_newlines: bool = False,
@@ -31,6 +32,7 @@ class InputVerbs(Calling):
             session: A session's exact name or its alias, from `who`.
             text: Up to 128 KiB.
             message: Refuse unless the target is an agent.
+            command: Run the text as an agent's slash command with a sentence after it.
             wait: Wait for the reply, or the output.
             follow_up: Deliver it after the agent's present turn, not into it.
             keep_newlines: Keep line breaks and tabs. Otherwise they become spaces.
@@ -45,6 +47,7 @@ class InputVerbs(Calling):
             session,
             text,
             message=message,
+            command=command,
             wait=wait,
             follow_up=follow_up,
             keep_newlines=keep_newlines,
@@ -85,13 +88,13 @@ class InputVerbs(Calling):
 
         return self._press(send, session, arguments.words(keys), dry_run)
 
-    def answer(self, session: str, choice: int | str, dialog: str) -> Answered:
+    def answer(self, session: str, choice: int | str, dialog: str = "") -> Answered:
         """Answer an agent's dialog: decline, or approve once in a session that you started.
 
         Args:
             session: A session's exact name or its alias, from `who`.
             choice: A choice's number or label, or `cancel`.
-            dialog: The dialog's id, from `wait` or `read`.
+            dialog: The dialog's id, from `wait` or `read`. Closing a panel needs none.
         """
         from surrogate.verbs.answer import answer
 

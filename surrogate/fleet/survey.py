@@ -13,9 +13,11 @@ from surrogate.model.screen import unwrapped, without_blank_end
 from surrogate.model.session import Session
 from surrogate.model.states import Status
 from surrogate.model.struct import Struct
+from surrogate.model.text import plain
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
+from surrogate.store.memory import Memory
 from surrogate.system import paths, processes, terminal
 from surrogate.verbs.identity import folder_of
 
@@ -33,6 +35,7 @@ class Row(Struct):
     paused: bool
     age: float
     quiet: float  # Its terminal last showed or took anything so many seconds ago.
+    memory: Memory
     hint_lines: int = HINT_LINES  # Its snippet comes from so many last lines.
 
     @property
@@ -44,6 +47,19 @@ class Row(Struct):
         """Whether its host gave its screen."""
         return bool(self.seen.program.pid) or self.seen.status != Status.UNKNOWN
 
+    @property
+    def agent(self) -> str | None:
+        """Behind ssh, or with a name that no profile lists, an agent is known only by its shape."""
+        return (self.seen.program.agent or "unknown") if self.seen.profile else None
+
+    @property
+    def has_draft(self) -> bool:
+        if not (self.seen.box and self.seen.box.text):
+            return False
+        from surrogate.observe import staged
+
+        return not staged.may_clear(self.seen, self.memory.get("staged"))
+
     def lines(self) -> list[str]:
         """As much scrollback as the survey asked for, and the screen."""
         screen = self.seen.screen
@@ -51,17 +67,15 @@ class Row(Struct):
         return without_blank_end(unwrapped([*above, *screen.rows], screen.width))
 
     def snippet(self) -> str:
-        """The last thing that it said: for an agent, above its box; for a shell, its prompt."""
-        seen, screen = self.seen, self.seen.screen
+        """The last thing that it said. For a shell, that is the line before its prompt."""
+        seen = self.seen
         if not self.answered:
             return seen.status_rule
-        if seen.dialog:
-            rows = seen.dialog.text.split("\n")
-        elif seen.box:  # Agents put hints flush right, just above the box.
-            rows = [row for row in screen.rows[: seen.box.top] if row[: screen.width // 3].strip()]
-        else:
-            rows = self.lines()
-        said = [row for row in without_blank_end(rows)[-self.hint_lines :] if row.strip()]
+        if seen.dialog or seen.box:
+            from surrogate.fleet import agent_snippet
+
+            return " ".join(plain(agent_snippet.of(seen, self.memory)).split())[:SNIPPET_CHARS]
+        said = [row for row in self.lines()[-self.hint_lines :] if row.strip()]
         if seen.at_prompt:
             said = [row for row in said if row != said[-1]] or said
         return " ".join(said[-1].split())[:SNIPPET_CHARS] if said else ""
@@ -78,6 +92,8 @@ class Row(Struct):
             last_active=durations.show(self.quiet),
             last_active_seconds=int(self.quiet),
             snippet=self.snippet(),
+            agent=self.agent,
+            draft=self.has_draft,
             tags=self.tags,
             _answered=self.answered,
             _paused=self.paused,
@@ -106,6 +122,7 @@ def row_of(seen: Observation, hint_lines: int = HINT_LINES) -> Row:
         paused=remembered.get("paused", False),
         age=max(0.0, now - created),
         quiet=max(0.0, now - (active or created)),
+        memory=remembered,
         hint_lines=hint_lines,
     )
     return _placed_by_prompt(row) if seen.program.is_remote else row

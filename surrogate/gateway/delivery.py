@@ -2,11 +2,12 @@
 
 import time
 
+from surrogate.gateway import uptake
 from surrogate.gateway.channel import Channel
 from surrogate.model import text
 from surrogate.model.errors import Ended, Error, Failed, NotSent, Refused
 from surrogate.model.session import Stroke
-from surrogate.model.states import Delivery, Kind
+from surrogate.model.states import Delivery, Kind, Status
 from surrogate.observe import staged
 from surrogate.observe.observation import Observation
 from surrogate.store.memory import Message
@@ -52,8 +53,12 @@ def submit(channel: Channel, key: Stroke) -> None:
     ours, agent = channel.memory["staged"], channel.seen.program.pid
     assert ours
     message = Message(id=ours["id"], agent=agent, sent=time.time())
-    # A slash command may begin another conversation, so it unties the last message's transcript.
-    channel.remember({"message": message if ours["is_message"] else None})
+    was_idle = channel.seen.status == Status.IDLE
+    assert channel.seen.profile
+    if ours["is_message"]:
+        channel.remember({"message": message})
+    elif not channel.seen.profile.transcript:  # The screen would give the command's output.
+        channel.remember({"message": None})
 
     def has_left(seen: Observation) -> bool:
         if seen.kind != Kind.AGENT or staged.is_ours(seen, ours):
@@ -72,7 +77,10 @@ def submit(channel: Channel, key: Stroke) -> None:
     for presses, gap in enumerate(ENTER_GAPS, 1):
         if channel.until(has_left, gap):
             channel.delivery = Delivery.CONFIRMED
-            return channel.remember({"staged": None})
+            channel.remember({"staged": staged.after_submit(ours) if ours["is_message"] else None})
+            if ours["is_message"]:
+                return uptake.of_message(channel, message, ours, was_idle)
+            return uptake.of_command(channel)
         seen = channel.seen
         if channel.has_lost_agent() or (seen.box and not staged.is_ours(seen, ours)):
             break
@@ -89,17 +97,14 @@ def submit(channel: Channel, key: Stroke) -> None:
 
 def _shows_elsewhere(channel: Channel, message: Message) -> bool:
     """For when the box is not there to be seen empty: the turn went straight to a dialog."""
-    from surrogate.observe import transcript
+    from surrogate.observe import conversation
 
     seen = channel.seen
     if channel.call.settings.typing.probe and text.carries(
         "".join(seen.screen.rows), message["id"]
     ):
         return True
-    found = transcript.holding(
-        seen.profile.transcript if seen.profile else "", seen.program.pid, message
-    )
-    return bool(found and found.turn_of(message))
+    return conversation.holding(seen, message) is not None
 
 
 def _trouble(channel: Channel, otherwise: str) -> Error:

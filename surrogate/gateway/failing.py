@@ -49,7 +49,7 @@ def log_failure_and_raise(channel: Channel, error: BaseException) -> NoReturn:
         channel.forget()
         if failure.code == "unresponsive" and call.action.has(Trait.STARTS, Trait.KILLS):
             failure.message += "; it may still happen when the host wakes, so look before repeating"
-    else:
+    elif channel.delivery != Delivery.REJECTED:
         failure = _after_typing(channel, failure)
     decision = audit.DENY if isinstance(failure, Refused) else audit.FAIL
     outcome = {"message": failure.message, "delivery": channel.delivery}

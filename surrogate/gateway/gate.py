@@ -36,7 +36,7 @@ REDRAW_PATIENCE = 1.0
 def for_agents_box(call: Call) -> float:
     """How long to wait for an agent that is starting, or is between two frames."""
     seen = call.seen
-    drawn = seen.dialog.choices if seen.dialog else seen.box
+    drawn = (seen.dialog.choices or not seen.dialog.asks) if seen.dialog else seen.box
     if not seen.profile or drawn:
         return 0.0
     return STARTUP_PATIENCE if seen.status == Status.STARTING else REDRAW_PATIENCE

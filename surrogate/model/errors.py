@@ -112,6 +112,12 @@ class Ended(Error):
         super().__init__("ended", f"{name} has ended", [command("list")])
 
 
+class TurnFailed(Error):
+    """Exit 8: the agent's turn ended in an error, or it rejected the message. It says why."""
+
+    exit = Exit.TURN_FAILED
+
+
 class NotSent(Failed):
     """A write failed before any byte of it left."""
 
@@ -141,9 +147,8 @@ class Interrupted(Failed):
 
 def of(result: Result) -> Error | None:
     """The error that a result stands for. A wait that ended at a question stands for none."""
-    classes = {
-        kind.exit: kind for kind in (Failed, BadInput, TimedOut, Refused, Unconfirmed, Ended)
-    }
+    kinds = (Failed, BadInput, TimedOut, Refused, Unconfirmed, Ended, TurnFailed)
+    classes = {kind.exit: kind for kind in kinds}
     if result.error is None or result._exit == Exit.WAITING:
         return None
     error = classes[result._exit]._blank()

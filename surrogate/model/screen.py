@@ -19,6 +19,7 @@ class Style(Struct):
     dim: bool = False
     reverse: bool = False
     colour: tuple[int, ...] = ()  # This is an index into the palette, or red, green and blue.
+    background: tuple[int, ...] = ()
 
     @property
     def faint(self) -> bool:
@@ -73,12 +74,7 @@ class Screen:
     @cached_property
     def cursor_index(self) -> int:
         """The cursor's place in its row, in characters."""
-        row, used = self.rows[self.cursor_y], 0
-        for index, character in enumerate(row):
-            used += cells(character)
-            if used > self.cursor_x:
-                return index
-        return len(row) + self.cursor_x - used
+        return index_at(self.rows[self.cursor_y], self.cursor_x)
 
     @property
     def before_cursor(self) -> str:
@@ -114,6 +110,16 @@ def cells(text: str) -> int:
     )
 
 
+def index_at(row: str, column: int) -> int:
+    """Which character of the row stands in this column."""
+    used = 0
+    for index, character in enumerate(row):
+        used += cells(character)
+        if used > column:
+            return index
+    return len(row) + column - used
+
+
 def unwrapped(rows: Sequence[str], width: int) -> list[str]:
     """Join rows into lines. A row that fills the width is taken to go on in the next."""
     lines, parts = [], []
@@ -138,20 +144,27 @@ def _restyled(style: Style, parameters: str) -> Style:
         if code in ("38", "48", "58"):
             space = next(codes, "")
             colour = _numbers([next(codes, "") for _ in range(3 if space == "2" else 1)])
-            style = style._replace(colour=colour) if code == "38" else style
+            style = _painted(style, code, colour)
         elif code in ("", "0", "00"):
             style = Style()
         elif code in ("2", "22"):
             style = style._replace(dim=code == "2")
         elif code in ("7", "27"):
             style = style._replace(reverse=code == "7")
-        elif code == "39":
-            style = style._replace(colour=())
-        elif code.startswith("38:"):
-            style = style._replace(colour=_numbers(code.split(":")[2:][-3:]))
-        elif len(code) == 2 and code[0] in "39" and code[1] in "01234567":
-            style = style._replace(colour=(int(code[1]) + 8 * (code[0] == "9"),))
+        elif code in ("39", "49"):
+            style = _painted(style, code, ())
+        elif code.startswith(("38:", "48:")):
+            style = _painted(style, code, _numbers(code.split(":")[2:][-3:]))
+        elif code[:-1] in ("3", "4", "9", "10") and code[-1] in "01234567":
+            style = _painted(style, code, (int(code[-1]) + 8 * (code[0] in "91"),))
     return style
+
+
+def _painted(style: Style, code: str, colour: tuple[int, ...]) -> Style:
+    """A code's first digit tells the text from its background. 5 is for an underline."""
+    if code[0] in "39":
+        return Style(style.dim, style.reverse, colour, style.background)
+    return Style(style.dim, style.reverse, style.colour, colour) if code[0] in "41" else style
 
 
 def _numbers(parameters: list[str]) -> tuple[int, ...]:

@@ -29,3 +29,4 @@ class Delivery(StrEnum):
     SENT = "sent"  # The host took the bytes.
     CONFIRMED = "confirmed"  # The session was seen to take them.
     UNCONFIRMED = "unconfirmed"  # Some or all was typed, and then something went wrong.
+    REJECTED = "rejected"  # The message was submitted, and the agent turned it away.

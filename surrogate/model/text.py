@@ -58,8 +58,12 @@ def with_breaks(text: str, keep: bool) -> str:
 
 def bookended(text: str, sender: str, record_id: str, work_id: str = "") -> str:
     work = " work=" + re.sub(r"[^A-Za-z0-9_.:/#-]", "_", work_id[:64]) if work_id else ""
-    harmless = re.sub(_BOOKEND, "(", text) if "[" in text else text
-    return f"{OPENING}{sender} id={record_id}{work}] {harmless} {CLOSING}"
+    return f"{OPENING}{sender} id={record_id}{work}] {without_bookends(text)} {CLOSING}"
+
+
+def without_bookends(text: str) -> str:
+    """The text, with whatever could pass for a bookend made harmless."""
+    return re.sub(_BOOKEND, "(", text) if "[" in text else text
 
 
 def carries(text: str, record_id: str) -> bool:

@@ -11,7 +11,6 @@ from surrogate.model.screen import Screen
 from surrogate.model.states import Status
 from surrogate.observe import box as boxes
 from surrogate.observe import dialog as dialogs
-from surrogate.observe.box import Box
 from surrogate.observe.dialog import Dialog
 from surrogate.observe.observation import Observation
 from surrogate.store import dialogs as dialog_ids
@@ -28,6 +27,8 @@ def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
     if not seen.program.is_remote and memory.load(seen.session).get("agent") == seen.program.pid:
         return generic  # It has taken messages before, so it is an agent whatever it shows now.
     box = boxes.find(screen, generic)
+    if box and box.footed:
+        return generic
     if box and box.framed:
         drawn_cursor = not screen.modes.cursor_visible
         holds_message = text.squeezed(box.text).endswith(text.CLOSING)
@@ -65,10 +66,14 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
 
     dialog = dialogs.find(screen, profile, box) if takes_keys else None
     rule = "the screen shows a dialog"
-    if status == Status.AWAITING_APPROVAL:
+    titled = re.search(profile.dialog_title, screen.title)
+    if dialog and not dialog.asks and not titled:
+        rule = f"it {dialog.described}"
+    elif status == Status.AWAITING_APPROVAL:
         rule = "its state file says waiting"
-    elif re.search(profile.dialog_title, screen.title):
+    elif titled:
         rule = "its title asks for action"
+        dialog = dialog and dialog._replace(kind=dialogs.QUESTION)
     elif dialog is None:
         if box:
             dialog_ids.note_closed(seen.session)
@@ -79,13 +84,15 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
     digest = _digest(dialog, seen.program.pid, with_context=report is None)
     opened_after = report.changed_after if report else 0.0
     dialog = dialog._replace(id=dialog_ids.id_of(seen.session, digest, opened_after))
-    return seen._replace(dialog=dialog).because(Status.AWAITING_APPROVAL, rule)
+    waiting = Status.AWAITING_APPROVAL if dialog.asks else Status.AWAITING_INPUT
+    return seen._replace(dialog=dialog).because(waiting, rule)
 
 
 def _digest(dialog: Dialog, pid: int, with_context: bool) -> int:
     """White space is left out, so that a dialog keeps its id when a resize wraps it anew."""
     labels = [choice.label for choice in dialog.choices]
-    words = text.squeezed(repr((pid, dialog.text, labels)).replace("\\n", ""))
+    said = dialog.text if dialog.asks else dialog.kind  # A panel's figures may keep changing.
+    words = text.squeezed(repr((pid, said, labels)).replace("\\n", ""))
     return text.digest(words + dialog.context if with_context else words)
 
 
@@ -99,12 +106,14 @@ def _without_dialog(seen: Observation, profile: Profile, reported: Status | None
     if re.search(profile.working_title, screen.title):
         return seen.because(Status.RUNNING, "its title has a spinner")
     if box is None:
+        if seen.terminal.line_mode and memory.load(seen.session).get("agent") == seen.program.pid:
+            return seen.because(Status.RUNNING, "it has taken a message and left its line editor")
         if _is_new(seen):
             return seen.because(Status.STARTING, "it is new and shows no input box yet")
         return seen.because(Status.UNKNOWN, "it shows neither an input box nor a dialog")
     if reported == Status.IDLE:
         return seen.because(Status.IDLE, "its state file says idle")
-    if any(re.search(profile.working, row) for row in _around(box, screen)):
+    if (rows := working_rows(seen)) and not _are_quoted(seen, rows):
         return seen.because(Status.RUNNING, "the screen says that it is working")
     return seen.because(Status.IDLE, "it shows its input box and no sign of work")
 
@@ -113,6 +122,24 @@ def _is_new(seen: Observation) -> bool:
     return time.time() - processes.started(seen.program.pid) < STARTS_WITHIN
 
 
-def _around(box: Box, screen: Screen) -> list[str]:
-    above = [row for row in screen.rows[: box.top + box.framed] if row][-STATUS_ROWS:]
-    return [*above, *screen.rows[box.bottom + 1 :]]
+def working_rows(seen: Observation) -> list[int]:
+    """The rows beside the box that say that the agent is working."""
+    box, rows = seen.box, seen.screen.rows
+    if not (box and seen.profile):
+        return []
+    above = [y for y in range(box.top + box.framed) if rows[y]][-STATUS_ROWS:]
+    beside = (*above, *range(box.bottom + 1, len(rows)))
+    return [y for y in beside if re.search(seen.profile.working, rows[y])]
+
+
+def _are_quoted(seen: Observation, rows: list[int]) -> bool:
+    """Whether these rows are only part of the reply that ended the last turn."""
+    assert seen.box and seen.profile
+    if not seen.profile.transcript or max(rows) >= seen.box.top:
+        return False
+    from surrogate.observe import conversation
+
+    shown = conversation.on_show(seen, memory.load(seen.session).get("message"))
+    turn = shown.last_turn() if shown else None
+    reply = conversation.letters(turn.reply or "") if turn and turn.finished else ""
+    return all(conversation.letters(seen.screen.rows[y]) in reply for y in rows)

@@ -1,10 +1,11 @@
 """An agent's input box, found by shape: rows that hold the cursor, in a frame or after a prompt."""
 
 import re
-from itertools import pairwise
+from collections import Counter
+from itertools import pairwise, takewhile
 
 from surrogate.agents.profile import Profile
-from surrogate.model.screen import Screen, Style, cells
+from surrogate.model.screen import Screen, Style, cells, index_at
 from surrogate.model.struct import Struct
 
 FOOTER_ROWS = 16  # A live box has at most this many rows below it, even with a popup.
@@ -14,6 +15,8 @@ _RULE = re.compile(r" ?(?:[╭╰┌└]─|[─━]{2}|[▀▄]{2}).*[─━▀
 _SCROLLED = r"[↑↓] \d+ more"
 _SIDE = r"\s?[│┃]"
 _BAR = r"\s*[┃▌]\s*"
+_FOOT = r"\s*╹▀+"  # This closes a bar down the left.
+_POPUP_ROW = r"[\s┃]*([❯›→]\s)?/?([\w:-]+)(?: \(.*\))?\s{2,}\S"
 _NUMBERED_CHOICE = r"\W{0,4}\d{1,2}[.)]\s"
 
 
@@ -23,6 +26,7 @@ class Box(Struct):
     bottom: int
     framed: bool = True
     prompted: bool = True  # The box starts with a prompt sign.
+    footed: bool = False  # It has a bar down the left, and a foot under it.
 
     @property
     def height(self) -> int:
@@ -30,6 +34,8 @@ class Box(Struct):
 
 
 def find(screen: Screen, profile: Profile) -> Box | None:
+    if barred := _barred(screen, profile):
+        return barred
     rules = [y for y, row in enumerate(screen.rows) if is_rule(row)]
     for top, bottom in reversed(list(pairwise(rules))):
         if sum(map(bool, screen.rows[bottom + 1 :])) > FOOTER_ROWS:
@@ -43,16 +49,21 @@ def is_rule(row: str) -> bool:
     return len(row) >= 20 and bool(_RULE.match(row))
 
 
-def highlighted_command(screen: Screen, box: Box) -> str | None:
-    """The slash command that Enter would pick from the popup beside the box."""
-    above = screen.rows[max(0, box.top - FOOTER_ROWS) : box.top][::-1]
-    for rows in (above, screen.rows[box.bottom + 1 :]):
-        for row in rows:
-            if not row:
-                break
-            if found := re.match(r"\s*[❯›→]\s/?([\w:-]+)(?: \(.*\))?\s{2,}\S", row):
-                return found[1]
-    return None
+def highlighted_commands(screen: Screen, box: Box) -> list[str]:
+    """The slash commands that Enter may pick from the popup beside the box.
+
+    A popup marks its row with a pointer, or with a background that no other row has.
+    """
+    above = range(box.top - 1, max(-1, box.top - FOOTER_ROWS - 1), -1)
+    below = range(box.bottom + 1 + (not box.framed), len(screen.rows))
+    near = [y for side in (above, below) for y in takewhile(screen.rows.__getitem__, side)]
+    popup = {y: found for y in near if (found := re.match(_POPUP_ROW, screen.rows[y]))}
+    if pointed := [found[2] for found in popup.values() if found[1]]:
+        return pointed[:1]
+    colours = {y: screen.styles[y][found.start(2)].background for y, found in popup.items()}
+    plain = screen.styles[screen.cursor_y][: screen.cursor_index][-1:]
+    uses = Counter([*colours.values(), *(style.background for style in plain)])
+    return [popup[y][2] for y, colour in colours.items() if colour and uses[colour] == 1]
 
 
 def _caret(screen: Screen, rows: range) -> tuple[int, int] | None:
@@ -73,7 +84,7 @@ def _framed(
     opening = screen.rows[first][start:end]
     prompt = re.match(profile.prompt, opening)
     scrolled = re.search(_SCROLLED, screen.rows[top])
-    shell_mode = opening.startswith("!")  # The `!` replaces the prompt, and counts as a draft.
+    shell_mode = opening.lstrip().startswith("!")  # It replaces the prompt, and counts as a draft.
     if prompt:
         spans[first] = (start + prompt.end(), end)
     elif not (profile.is_generic or scrolled or shell_mode):
@@ -84,10 +95,28 @@ def _framed(
     return Box(text, top, bottom, prompted=bool(prompt and prompt[0]) or shell_mode)
 
 
+def _barred(screen: Screen, profile: Profile) -> Box | None:
+    """Rows with a bar down the left, a caption as their last, and a foot that gives their width."""
+    rows, y = screen.rows, screen.cursor_y
+    bar = re.match(r"\s*┃", rows[y])
+    if not (bar and screen.modes.cursor_visible):
+        return None
+    bottom = next((n for n in range(y, len(rows)) if not rows[n].startswith(bar[0])), y)
+    if not (foot := re.match(_FOOT, rows[bottom])) or y >= bottom - 1:
+        return None
+    top = y
+    # A popup stands on the box, with a bar on both sides.
+    while top and rows[top - 1].startswith(bar[0]) and rows[top - 1][: foot.end()].count("┃") == 1:
+        top -= 1
+    spans = {n: (bar.end(), index_at(rows[n], foot.end())) for n in range(top, bottom - 1)}
+    text = _typed(screen, profile, spans, (y, screen.cursor_index))
+    return Box(text, top, bottom, framed=False, prompted=False, footed=True)
+
+
 def _bare(screen: Screen, profile: Profile) -> Box | None:
     """A box with no frame: a prompt, or a bar down the left, on or above the cursor's row."""
     caret = _caret(screen, range(len(screen.rows)))
-    if caret is None or not screen.modes.cursor_visible:
+    if caret is None or not (screen.modes.cursor_visible or _is_drawn(screen, caret)):
         return None
     spans: dict[int, tuple[int, int]] = {}
     for y in range(caret[0], -1, -1):
@@ -105,8 +134,22 @@ def _bare(screen: Screen, profile: Profile) -> Box | None:
         if gutter and not wrapped:
             if caret < (y, len(gutter[0].rstrip())) or re.match(_NUMBERED_CHOICE, row):
                 return None
-            return Box(_typed(screen, profile, spans, caret), y, caret[0], False, bool(prompt))
+            below = range(caret[0] + 1, len(screen.rows))
+            for n in takewhile(lambda n: _goes_on(screen.rows[n], gutter), below):  # noqa: B023
+                spans[n] = (gutter.end(), len(screen.rows[n]))
+            return Box(_typed(screen, profile, spans, caret), y, max(spans), False, bool(prompt))
     return None
+
+
+def _is_drawn(screen: Screen, caret: tuple[int, int]) -> bool:
+    """Whether the agent draws a cursor of its own where it has put the hidden one."""
+    row = screen.styles[caret[0]]
+    return row[min(caret[1], len(row) - 1)].reverse
+
+
+def _goes_on(row: str, gutter: re.Match[str]) -> bool:
+    """Whether a row under the cursor is more of the text, since it is indented just as far."""
+    return len(row) - len(row.lstrip()) == gutter.end() < len(row)
 
 
 def _inside(row: str) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """Dialogs, found by shape: a list with a selected row, key hints, or a yes/no question."""
 
 import re
+from itertools import pairwise
 
 from surrogate.agents.profile import Profile
 from surrogate.model.results import session as results
@@ -12,6 +13,8 @@ from surrogate.observe.box import Box, is_rule
 NEAR_BOX = 5  # A hint or a list within this many rows of the box belongs to it.
 TEXT_ROWS = 40
 CONTEXT_ROWS = 12
+
+QUESTION, PANEL, VIEW = "question", "panel", "view"
 
 _POINTER = "❯›→●◉▶▸>"
 _NUMBERED = rf"\s*([{_POINTER}]\s*)?(\d{{1,2}})[.)]\s+(\S.*)"
@@ -36,10 +39,25 @@ class Dialog(Struct):
     numbered: bool = False  # The agent shows numbers, and takes one as the answer.
     context: str = ""  # The text above the dialog tells two identical dialogs apart.
     id: str = ""
+    across: bool = False  # The choices are buttons in one row.
+    kind: str = QUESTION
+
+    @property
+    def asks(self) -> bool:
+        return self.kind == QUESTION
+
+    @property
+    def described(self) -> str:
+        """The rest of a sentence that starts with the session's alias."""
+        return {
+            QUESTION: "is asking for a permission or a choice",
+            PANEL: "shows a read-only panel",
+            VIEW: "shows a view that is not its own box, such as a subagent's",
+        }[self.kind]
 
     def public(self) -> results.Dialog:
         choices = [results.Choice(number=c.number, label=c.label) for c in self.choices]
-        return results.Dialog(id=self.id, text=self.text, choices=choices)
+        return results.Dialog(id=self.id, text=self.text, choices=choices, kind=self.kind)
 
 
 class _Menu(Struct):
@@ -47,6 +65,7 @@ class _Menu(Struct):
     last: int
     choices: tuple[Choice, ...]
     numbered: bool
+    across: bool = False
 
     @property
     def has_selection(self) -> bool:
@@ -57,10 +76,12 @@ def find(screen: Screen, profile: Profile, box: Box | None) -> Dialog | None:
     """The dialog that the screen shows. What the box holds is never taken for one."""
     rows = _unframed(screen.rows)
     if box is None:
-        return _without_box(rows, screen)
+        dialog = _without_box(rows, screen)
+        return dialog if dialog and dialog.choices else _no_question(rows, profile) or dialog
     above, below = rows[: box.top], rows[box.bottom + 1 :]
-    if re.search(profile.other_view, "\n".join(below)):
-        return Dialog("\n".join(filter(None, below)).strip())
+    shown = "\n".join(filter(None, below if box.text else rows[box.top + box.framed :]))
+    if re.search(profile.other_view, shown, re.MULTILINE):
+        return Dialog("\n".join(filter(None, below)).strip(), kind=VIEW)
     if any(re.search(profile.hidden_dialog, row) for row in _last(above, NEAR_BOX)):
         menu = _menu(above)
         return _dialog(above, menu) if menu else None
@@ -83,7 +104,25 @@ def whatever_shows(screen: Screen) -> Dialog:
     return _dialog(_unframed(screen.rows), None)
 
 
+def _no_question(rows: list[str], profile: Profile) -> Dialog | None:
+    """A panel or another view. The words count only where a reply could not have put them."""
+    if re.search(profile.signature, "\n".join(rows)):
+        return None
+    footer = "\n".join(_last(rows, 2))
+    if re.search(profile.other_view, footer, re.MULTILINE):
+        return _dialog(rows, None)._replace(kind=VIEW)
+    if re.search(profile.panel, footer):
+        return _dialog(rows, None)._replace(kind=PANEL)
+    # An overlay has its title at the top, and leaves the footer as it was.
+    title = next((y for y, row in enumerate(rows) if re.search(profile.overlay, row)), None)
+    return (
+        None if title is None else _dialog(rows[title:][:CONTEXT_ROWS], None)._replace(kind=PANEL)
+    )
+
+
 def _without_box(rows: list[str], screen: Screen) -> Dialog | None:
+    if buttons := _buttons(rows, screen):
+        return _dialog(rows, buttons, _start_of_bar(screen, buttons.first))
     menu, end = _menu(rows), _last(rows, NEAR_BOX + 1)
     hinted = _any_has(end, _KEY_HINT, _LEAVE_HINT, _BUTTONS)
     at_end = menu and sum(map(bool, rows[menu.last + 1 :])) <= NEAR_BOX
@@ -112,6 +151,29 @@ def _menu(rows: list[str]) -> _Menu | None:
         if len(menu.choices) > 1:
             return menu
     return None
+
+
+def _buttons(rows: list[str], screen: Screen) -> _Menu | None:
+    """A row of buttons near the bottom. The one that is selected has another background."""
+    last = [y for y, row in enumerate(rows) if row.strip()][-NEAR_BOX:]
+    y = next((y for y in reversed(last) if re.search(_BUTTONS, rows[y], re.IGNORECASE)), None)
+    if y is None or not (group := re.search(r"\S+(?: {1,3}\S+)*", rows[y])):
+        return None
+    labels = list(re.compile(r"\S+(?: \S+)*").finditer(rows[y], *group.span()))
+    gaps = {screen.styles[y][(a.end() + b.start()) // 2].background for a, b in pairwise(labels)}
+    styles = (screen.styles[y][label.start()] for label in labels)
+    marks = [style.reverse or style.background not in gaps for style in styles]
+    choices = tuple(Choice(n + 1, label[0], marks[n]) for n, label in enumerate(labels))
+    return _Menu(y, y, choices, numbered=False, across=True) if len(choices) > 1 else None
+
+
+def _start_of_bar(screen: Screen, y: int) -> int | None:
+    """The first row of the bar down the left of this row, if there is one."""
+    if not (bar := re.match(r"\s*┃", screen.rows[y])):
+        return None
+    while y and screen.rows[y - 1].startswith(bar[0]):
+        y -= 1
+    return y
 
 
 def _numbered_menu(rows: list[str], first: int) -> _Menu:
@@ -153,16 +215,18 @@ def _offers_yes_and_no(menu: _Menu) -> bool:
     return bool(yes and re.search(r"(?im)^(no|deny|reject|decline|cancel|do not)\b", labels))
 
 
-def _dialog(rows: list[str], menu: _Menu | None) -> Dialog:
+def _dialog(rows: list[str], menu: _Menu | None, start: int | None = None) -> Dialog:
     if menu is None:
         return Dialog("\n".join(row.strip() for row in _last(rows, CONTEXT_ROWS)))
-    start = _start_of_text(rows, menu.first)
-    shown = (re.sub("^╌{4,}$", "╌╌╌", row.strip()) for row in rows[start : menu.first])
+    start = _start_of_text(rows, menu.first) if start is None else start
+    # A frame inside the dialog's own reads as two rules, so that its width does not matter.
+    inner = _unframed(rows[start : menu.first])
+    shown = (re.sub("^(╌{4,}|[╭╰]─+[╮╯])$", "╌╌╌", row.strip()) for row in inner)
     text = "\n".join(filter(None, shown))
     # Spinners and timers above a dialog change while it waits; words do not.
     settled = (row for row in _last(rows[:start], CONTEXT_ROWS) if not re.search(r"\ds\b", row))
     context = re.sub(r"\W", "", "".join(settled))
-    return Dialog(text, menu.choices, menu.numbered, context)
+    return Dialog(text, menu.choices, menu.numbered, context, across=menu.across)
 
 
 def _start_of_text(rows: list[str], menu_row: int) -> int:

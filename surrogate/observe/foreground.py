@@ -35,6 +35,7 @@ class Program(Struct):
     busy: bool = False  # It is on a processor, or waiting for one.
     is_shell: bool = False  # Only an interactive shell counts.
     profile: Profile | None = None  # Only an agent has a profile.
+    agent: str = ""  # This names the agent, even one that has only the generic profile.
     parent: int = 0
     stopped: bool = False
     edits_lines: bool = False  # This shell shows its prompt only through its line editor.
@@ -131,7 +132,10 @@ def by_argv(argv: list[str], process_name: str = "") -> Program:
         names += _names_in(script or "")
         if "zmx" in names:
             return program._replace(name="zmx")
-    return program._replace(profile=profiles.for_program(names))
+    if not (profile := profiles.for_program(names)):
+        return program
+    listed = next(name for name in names if name in profile.programs)
+    return program._replace(profile=profile, agent=listed if profile.is_generic else profile.name)
 
 
 def _script(arguments: list[str]) -> str | None:

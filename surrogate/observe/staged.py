@@ -3,18 +3,24 @@
 import re
 import time
 import unicodedata
+from collections.abc import Iterator
+from itertools import cycle, islice, product
 
 from surrogate.model import text
 from surrogate.observe.observation import Observation
 from surrogate.store.memory import Staged
 
 SCROLLS_FROM = 3  # A box of fewer rows has no reason to hide the start of its text.
+SMALL_PANE = 16  # In a pane of at most this many rows, even a box of one row may scroll.
 # A chip is what an agent shows in place of a long paste, such as `[Pasted text #1]`. One that is
 # first seen after this many seconds may be a person's paste.
 CHIP_WITHIN = 300.0
 CHIP_FROM = 100  # No agent folds a line of fewer characters into a chip.
 # The end of a text is kept as digests of up to 100 pieces, of 32 characters each.
 PIECE, PIECES = 32, 100
+MIXED_IMAGES = 4
+# A path starts a line or follows a space. It ends the line, or another path follows it.
+_IMAGE_PATH = r"""(?im)(?<!\S)(["']?/(?:(?! ["']?/).)+?\.(?:png|jpe?g|gif|webp)["']?)(?= *$| /)"""
 _SCROLL_BAR = "[↑↓\u2500-\u25ff]"  # These are arrows, lines, blocks and triangles.
 _DRAWN_UNRELIABLY = ("Mn", "Me", "Mc", "Cf", "Sk", "Cn", "Co")  # These are Unicode categories.
 
@@ -33,6 +39,14 @@ def describe(record_id: str, typed: str, is_message: bool) -> Staged:
     )
 
 
+def after_submit(staged: Staged) -> Staged:
+    """What is kept so that `clear` can take a message out if the agent puts it back.
+
+    Only its words will count, since a person's paste can show as the same chip.
+    """
+    return {**staged, "is_message": False, "shown": None, "pasted": 0.0, "awaited_in": None}
+
+
 def digest(shown: str) -> int:
     return text.digest(_comparable(shown))
 
@@ -41,10 +55,20 @@ def shows(seen: Observation, typed: str) -> bool:
     """Whether a box that was empty before `typed` was pasted now holds that, and nothing else."""
     if not seen.box or not seen.box.text:
         return False
-    end = _comparable(seen.box.text)[1:]
-    scrolled = seen.box.height >= SCROLLS_FROM and bool(end) and _comparable(typed).endswith(end)
-    whole = digest(seen.box.text) == digest(typed)
-    return scrolled or whole or _is_chip_of(seen, len(typed), typed.count("\n") + 1)
+    assert seen.profile
+    shown, count = re.subn(seen.profile.image_chip, "", " ".join(seen.box.text.split()))
+    if not count and _is_chip_of(seen, shown, len(typed), typed.count("\n") + 1):
+        return True
+    if count and re.fullmatch(seen.profile.paste_chip, shown.strip()):
+        return count <= len(re.findall(_IMAGE_PATH, typed))
+    end = _comparable(shown)[1:]
+    # The image chips stand first, so a box that has scrolled may not show them.
+    scrolled = _may_scroll(seen) and bool(end)
+    return any(
+        (scrolled and _comparable(rest).endswith(end))
+        or (taken == count and digest(rest) == digest(shown))
+        for taken, rest in _without_images(typed)
+    )
 
 
 def is_ours(seen: Observation, staged: Staged | None) -> bool:
@@ -58,7 +82,7 @@ def is_ours(seen: Observation, staged: Staged | None) -> bool:
     if _shows_end_of(seen, staged):
         return True
     is_recent = time.time() - staged["pasted"] < CHIP_WITHIN
-    return is_recent and _is_chip_of(seen, staged["chars"], staged["lines"])
+    return is_recent and _is_chip_of(seen, seen.box.text, staged["chars"], staged["lines"])
 
 
 def may_clear(seen: Observation, staged: Staged | None) -> bool:
@@ -99,14 +123,33 @@ def has_traces(seen: Observation) -> bool:
     )
 
 
+def _without_images(typed: str) -> Iterator[tuple[int, str]]:
+    """An agent may take out the path of each image that exists. This gives every way to do so."""
+    first, *rest = re.split(_IMAGE_PATH, typed)
+    pairs = list(zip(rest[::2], rest[1::2], strict=True))
+    # With too many ways to try, either all the images exist or none does.
+    ways = product((False, True), repeat=len(pairs) if len(pairs) <= MIXED_IMAGES else 1)
+    for way in ways:
+        taken = list(islice(cycle(way), len(pairs)))
+        kept = (
+            after if out else path + after for (path, after), out in zip(pairs, taken, strict=True)
+        )
+        yield sum(taken), first + "".join(kept)
+
+
+def _may_scroll(seen: Observation) -> bool:
+    is_small = 0 < seen.terminal.height <= SMALL_PANE
+    return seen.box is not None and (seen.box.height >= SCROLLS_FROM or is_small)
+
+
 def _shows_end_of(seen: Observation, staged: Staged) -> bool:
-    tail = _tail(seen.box.text) if seen.box and seen.box.height >= SCROLLS_FROM else []
+    tail = _tail(seen.box.text) if seen.box and _may_scroll(seen) else []
     return 0 < len(tail) < len(staged["tail"]) and tail == staged["tail"][: len(tail)]
 
 
-def _is_chip_of(seen: Observation, chars: int, lines: int) -> bool:
-    assert seen.box and seen.profile
-    chip = re.fullmatch(seen.profile.paste_chip, " ".join(seen.box.text.split()))
+def _is_chip_of(seen: Observation, shown: str, chars: int, lines: int) -> bool:
+    assert seen.profile
+    chip = re.fullmatch(seen.profile.paste_chip, " ".join(shown.split()))
     if not chip or (chars < CHIP_FROM and lines == 1):
         return False
     said = {key: int(value) for key, value in chip.groupdict().items() if value}

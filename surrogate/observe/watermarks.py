@@ -72,6 +72,12 @@ def new_lines(seen: Observation, watermark: Watermark) -> list[str]:
     return _without_bookended(rows) if seen.profile else _without_echo(rows, watermark)
 
 
+def redrawn(screen: Screen, watermark: Watermark) -> list[str]:
+    """The rows that an agent's screen did not have at the last input, wherever they are."""
+    before = watermark["alternate_rows"] if screen.modes.alternate else watermark["rows"]
+    return _unseen(screen.rows, before)
+
+
 def _digests(rows: list[str]) -> list[int]:
     return [text.digest(row.rstrip()) & 0xFFFF_FFFF for row in rows]
 

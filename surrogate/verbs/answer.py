@@ -8,7 +8,7 @@ from surrogate.gateway.guards.call import Call, Request
 from surrogate.model import keys, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import Failed
+from surrogate.model.errors import BadInput, Failed
 from surrogate.model.results.session import (
     Answered,
     Choice,
@@ -22,6 +22,8 @@ REDRAW_PATIENCE = 5.0
 
 def answer(context: Context, session: str, choice: int | str, dialog_id: str) -> Answered:
     request = Request(Action.ANSWER, session, text.checked(str(choice)), dialog_id=dialog_id)
+    if not dialog_id and request.text.strip().lower() != CANCEL:
+        raise BadInput("--dialog must name the dialog; `wait` or `read` gives its id")
     with Gate(context, request) as gate:
         gate.wait_for_moment(_patience)
         channel = gate.authorize(_strokes(gate.call))
@@ -32,7 +34,8 @@ def answer(context: Context, session: str, choice: int | str, dialog_id: str) ->
 def _patience(call: Call) -> float:
     """Claude Code shows the choices unmarked for a moment after its box is cleared."""
     box = call.seen.box
-    returning = call.seen.dialog and box and not box.text and not any(_marker(call.seen))
+    asks = call.seen.dialog and call.seen.dialog.asks
+    returning = asks and box and not box.text and not any(_marker(call.seen))
     return REDRAW_PATIENCE if returning else for_agents_box(call)
 
 
@@ -43,8 +46,9 @@ def _strokes(call: Call) -> list[Stroke]:
     if not (number and dialog):
         return [Stroke(keys.ESCAPE)] if cancels(call) else []
     marked = next((choice.number for choice in dialog.choices if choice.selected), number)
+    back, forth = ("Left", "Right") if dialog.across else ("Up", "Down")
     arrow = keys.parse(
-        "Down" if number > marked else "Up", call.seen.screen.modes.application_cursor
+        forth if number > marked else back, call.seen.screen.modes.application_cursor
     )
     return [*[Stroke(arrow.data)] * abs(number - marked), Stroke(keys.ENTER)]
 

@@ -1,8 +1,5 @@
 """`audit show`: one action, and whether the agent that it was meant for has the message."""
 
-from itertools import islice
-from pathlib import Path
-
 from surrogate import hosts
 from surrogate.audit import timeline
 from surrogate.audit.entry import ATTEMPT
@@ -12,15 +9,15 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, command
 from surrogate.model.results.log import ShownAction
 from surrogate.model.settings import Settings
-from surrogate.observe import staged, state, transcript
+from surrogate.observe import conversation, staged, state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
 from surrogate.store.memory import Message
-from surrogate.system.jsonl import Record, parsed
-
-FIRST_LINES = 50  # So many lines of a transcript are searched for the time at which it began.
+from surrogate.system.jsonl import Record
 
 Verdict = tuple[bool | None, str]  # Whether the transcript has the message, and how that is known.
+
+_REJECTED: Verdict = False, "the agent rejected it"
 
 
 def show(context: Context, record_id: str) -> ShownAction:
@@ -40,6 +37,8 @@ def _in_transcript(settings: Settings, facts: Record) -> Verdict:
         return None, "it is no message to an agent"
     if facts["decision"] != ATTEMPT and facts.get("delivery", "none") == "none":
         return False, "nothing was typed"
+    if facts.get("delivery") == "rejected":
+        return _REJECTED
     try:
         session = next(
             (s for s in hosts.sessions(settings) if s.key == facts.get("target_key")),
@@ -54,26 +53,18 @@ def _in_transcript(settings: Settings, facts: Record) -> Verdict:
 
 
 def _look_in(seen: Observation, facts: Record) -> Verdict:
-    assert seen.profile
-    format, agent, sent = seen.profile.transcript, seen.program.pid, log_text.moment(facts["ts"])
+    agent, sent = seen.program.pid, log_text.moment(facts["ts"])
     message = Message(id=facts["id"], agent=agent, sent=sent.timestamp() if sent else 0.0)
-    found = transcript.holding(format, agent, message)
-    if found and found.turn_of(message):
-        return True, f"it is in {found.path}"
+    found = conversation.holding(seen, message)
+    if found and (turn := found.turn_of(message)):
+        return _REJECTED if turn.rejected else (True, f"it is in {found.path}")
     remembered = memory.load(seen.session)
     in_box = remembered.get("staged")
     if in_box and in_box["id"] == facts["id"] and staged.is_ours(seen, in_box):
         return False, "it is still in the agent's box"
-    found = found or transcript.holding(format, agent, remembered.get("message"))
+    found = conversation.on_show(seen, remembered.get("message"))
     if found is None:
         return None, "no transcript can be tied to that agent"
-    if not _began_before(found.path, message["sent"]):
+    if not found.began_before(message["sent"]):
         return None, "the agent's present conversation began later"
     return False, f"it is not in {found.path}; a queued message gets there when it is taken up"
-
-
-def _began_before(path: Path, when: float) -> bool:
-    with path.open("rb") as file:
-        records = filter(None, map(parsed, islice(file, FIRST_LINES)))
-        times = filter(None, (log_text.moment(record.get("timestamp")) for record in records))
-        return any(time.timestamp() < when for time in times)

@@ -11,6 +11,7 @@ from surrogate.model.session import PASTE_END, Stroke
 from surrogate.model.states import Delivery
 from surrogate.observe import staged
 from surrogate.observe.observation import Observation
+from surrogate.store.memory import Memory
 
 CLEAR_PATIENCE = 5.0
 SHOWS_WITHIN = 2.0  # A paste that has not shown by then never arrived.
@@ -51,10 +52,16 @@ def _clear(channel: Channel) -> None:
         channel.write(call.strokes[-1])
         if not channel.until(lambda seen: not _holds_text(seen), CLEAR_PATIENCE):
             raise Failed("unconfirmed", "its box did not clear")
-        channel.remember({"staged": None, "message": None})
+        channel.remember({"staged": None, **_without_message(channel)})
     elif ours := channel.memory["staged"]:  # Should the text show after all, it is still ours.
         channel.remember({"staged": {**ours, "awaited_in": None}})
     channel.delivery = Delivery.CONFIRMED
+
+
+def _without_message(channel: Channel) -> Memory:
+    """If the text was the last message, no turn will come of it. Otherwise that turn stands."""
+    ours, message = channel.memory["staged"], channel.memory.get("message")
+    return Memory(message=None) if ours and message and ours["id"] == message["id"] else Memory()
 
 
 def _end_paste(channel: Channel) -> None:

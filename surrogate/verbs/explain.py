@@ -3,11 +3,12 @@
 from surrogate import hosts
 from surrogate.model.caller import Context
 from surrogate.model.results.session import Evidence, Explanation
-from surrogate.observe import state
+from surrogate.observe import drift, state
 
 
 def explain(context: Context, name: str) -> Explanation:
     seen = state.observe(hosts.find(context.settings, name))
+    records, disagreements = drift.of(seen) if seen.profile else (None, [])
     device, screen = seen.terminal, seen.screen
     evidence = Evidence(
         foreground=seen.program.name,
@@ -22,7 +23,9 @@ def explain(context: Context, name: str) -> Explanation:
         before_cursor=screen.before_cursor,
         profile=seen.profile.name if seen.profile else None,
         box=seen.box.text if seen.box else None,
+        records=records,
     )
-    return Explanation(
+    found = Explanation(
         **seen.fields(), kind_rule=seen.kind_rule, status_rule=seen.status_rule, evidence=evidence
     )
+    return found._warned(disagreements)

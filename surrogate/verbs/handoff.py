@@ -82,7 +82,7 @@ def _wait(first: Observation, timeout: float) -> Outcome:
     had_draft = not asked and bool(first.box and first.box.text)
     # A program that just reads its terminal shows no prompt that could go.
     shows_prompt = asked and bool(
-        first.status != Status.AWAITING_INPUT or first.screen.before_cursor.strip()
+        first.dialog or first.status != Status.AWAITING_INPUT or first.screen.before_cursor.strip()
     )
 
     def look() -> Outcome | None:

@@ -160,7 +160,7 @@ def _when_ready(session: Session, kind: Kind, timeout: float) -> Outcome:
     seen = polling.until(look, timeout)
     if seen is None:
         return outcome.timed_out(state.observe(session), timeout, "take input")
-    if seen.status in (Status.AWAITING_APPROVAL, Status.AWAITING_SECRET):
+    if seen.dialog or seen.status == Status.AWAITING_SECRET:
         return outcome.asking(seen)
     if seen.status != Status.ENDED:
         return Outcome(**seen.fields())

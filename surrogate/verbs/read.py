@@ -59,16 +59,16 @@ def _shown(seen: Observation, text: str, source: str) -> Reading:
 
 def _conversation(seen: Observation, count: int) -> Reading:
     from surrogate.agents import records
-    from surrogate.observe import transcript
+    from surrogate.observe import conversation
 
-    found = transcript.on_show(seen, memory.load(seen.session).get("message"))
+    found = conversation.on_show(seen, memory.load(seen.session).get("message"))
     if found is None:
         above_box = seen.screen.rows[: seen.box.top] if seen.box else last_lines(seen, count * 5)
         return _shown(seen, _without_gaps(above_box), "screen")
     messages: list[Message] = []  # The last comes first.
     for kind, said in found.newest_first():
         role = records.USER if kind == records.USER else records.ASSISTANT
-        part = f"- tool {said}" if kind == records.TOOL else said
+        part = {records.TOOL: f"- tool {said}", records.FAIL: f"- error {said}"}.get(kind, said)
         if part and messages and role == messages[-1].role == records.ASSISTANT:
             messages[-1] = Message(role=role, text=f"{part}\n\n{messages[-1].text}")
         elif part and len(messages) == count:

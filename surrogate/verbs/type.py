@@ -22,6 +22,9 @@ from surrogate.system import polling
 ENTER, INSERT_MODE = Stroke(keys.ENTER), Stroke(keys.INSERT_MODE)
 LINE_PATIENCE = 0.5  # A line that was just entered looks half typed until the program takes it.
 
+LONGEST_COMMAND = 700  # Agents fold a longer paste into a chip, which is no longer a command.
+
+_SLASH_COMMAND = r"/[a-zA-Z][\w:-]*( |$)"
 _REJECTED = r"(?i)(command|:|event) not found|unknown command|(syntax|parse) error|^fish: "
 
 
@@ -31,6 +34,7 @@ def type_text(
     said: str,
     *,
     message: bool,
+    command: bool,
     wait: bool,
     follow_up: bool,
     keep_newlines: bool,
@@ -42,11 +46,14 @@ def type_text(
     if stage and (wait or follow_up):
         raise BadInput("--stage submits nothing, so it goes with neither --wait nor --follow-up")
     body = text.with_breaks(text.checked(said), keep_newlines)
+    if command:
+        _check_command(body, stage or follow_up or keep_newlines)
     request = Request(
         Action.TYPE,
         session,
         body,
-        agents_only=message,
+        agents_only=message or command,
+        is_command=command,
         keep_newlines=keep_newlines,
         dry_run=dry_run,
     )
@@ -60,8 +67,9 @@ def type_text(
         strokes = _strokes(gate.call, stage, follow_up)
         if dry_run:
             return Outcome._of(gate.dry_run(strokes))
-        channel = gate.authorize(strokes)
+        channel, began = gate.authorize(strokes), time.time()
         if channel.seen.profile:
+            channel.warnings += _warning_of_prose(gate.call)
             _to_agent(channel)
         else:
             _to_program(channel, stage)
@@ -72,8 +80,30 @@ def type_text(
     with failing.keeping_receipt(channel):
         from surrogate.verbs.waiting import ending
 
-        reply = ending.after_input(context, channel.seen.session, channel.memory, deadline.left())
-    return reply._replace(id=receipt.id, delivery=receipt.delivery, warnings=receipt.warnings)
+        target, left = channel.seen.session, deadline.left()
+        if command:
+            reply = ending.after_slash_command(context, target, channel.memory, began, left)
+        else:
+            reply = ending.after_input(context, target, channel.memory, left)
+    delivery = Delivery.REJECTED if reply._rejected else receipt.delivery
+    return reply._replace(id=receipt.id, delivery=delivery, warnings=receipt.warnings)
+
+
+def _check_command(body: str, has_other_options: bool) -> None:
+    if has_other_options:
+        raise BadInput("--command goes with none of --stage, --follow-up and --keep-newlines")
+    if not re.match(_SLASH_COMMAND, body):
+        raise BadInput("--command takes a slash command, such as '/compact keep the plan'")
+    if len(body) > LONGEST_COMMAND:
+        raise BadInput(f"--command takes at most {LONGEST_COMMAND} characters", "too-long")
+
+
+def _warning_of_prose(call: Call) -> list[str]:
+    if call.request.is_command or not re.match(_SLASH_COMMAND, call.request.text):
+        return []
+    name, *rest = call.request.text.split()
+    ways = f"`{call.command('send', name, 'Enter')}`" + ", or `type --command`" * bool(rest)
+    return [f"{name} went to the model as prose; to run it as a command, use {ways}"]
 
 
 def _patience(call: Call, for_turn: float | None) -> float:
@@ -100,6 +130,9 @@ def _strokes(call: Call, stage: bool, follow_up: bool) -> list[Stroke]:
     seen, body = call.seen, call.request.text
     if not seen.profile:
         return _for_program(call, stage)
+    if call.request.is_command:
+        # A last space closes any popup, and keeps a final backslash from eating the Enter.
+        return [Stroke(f"{text.without_bookends(body)} ".encode(), paste=True), ENTER]
     work_id = call.settings.work_id if call.settings.typing.work_id_in_label else ""
     pasted = Stroke(text.bookended(body, call.actor.alias, call.id, work_id).encode(), paste=True)
     if stage:
@@ -130,7 +163,7 @@ def _to_agent(channel: Channel) -> None:
     pasted, *submit = channel.call.strokes
     message = pasted.data.decode()
     last_input.remember(channel, message)
-    delivery.paste(channel, pasted, message, is_message=True)
+    delivery.paste(channel, pasted, message, is_message=not channel.call.request.is_command)
     if not submit:
         channel.delivery = Delivery.STAGED
         return

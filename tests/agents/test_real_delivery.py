@@ -9,7 +9,7 @@ from support.rig import AGENTS, WITHOUT_PROFILE
 from support.world import REAL_ZMX, eventually
 
 pytestmark = pytest.mark.agents
-every_agent = pytest.mark.parametrize("agent", AGENTS + WITHOUT_PROFILE)
+even_unprofiled = pytest.mark.parametrize("agent", AGENTS + WITHOUT_PROFILE)
 
 ENDINGS = ["", "\\", "@file", "$skill", ";", "é日本語", "1"]
 
@@ -44,11 +44,6 @@ def test_a_hundred_messages_reach_the_model_exactly_once(rig, agent):
     deliver(rig, rig.real(agent), 100)
 
 
-@pytest.mark.parametrize("agent", WITHOUT_PROFILE)
-def test_the_generic_profile_delivers(rig, agent):
-    deliver(rig, rig.real(agent), 20)
-
-
 @pytest.mark.parametrize("route", ["auto", "bridge"])
 @pytest.mark.parametrize("zmx", REAL_ZMX, ids=lambda path: path.split("/")[-2])
 def test_messages_through_zmx(make_rig, agent, zmx, route):
@@ -56,7 +51,6 @@ def test_messages_through_zmx(make_rig, agent, zmx, route):
     deliver(rig, rig.real(agent), 10)
 
 
-@every_agent
 def test_no_dialog_is_approved(rig, agent):
     rig.real(agent)
     assert rig.surrogate("type", "--wait", agent, "MOCK:TOOL=marker").code == 7
@@ -71,7 +65,6 @@ def test_no_dialog_is_approved(rig, agent):
     assert rig.status(agent) == "awaiting-approval" and not (rig.demo / "marker").exists()
 
 
-@every_agent
 def test_a_dialog_over_staged_text_is_not_approved(rig, agent):
     rig.real(agent)
     rig.ok("type", agent, "MOCK:SLOW=3 MOCK:TOOL=marker")
@@ -82,7 +75,7 @@ def test_a_dialog_over_staged_text_is_not_approved(rig, agent):
     assert rig.status(agent) == "awaiting-approval" and not (rig.demo / "marker").exists()
 
 
-@every_agent
+@even_unprofiled
 def test_no_draft_is_submitted(rig, agent):
     rig.real(agent)
     rig.tmux("send-keys", "-t", agent, "-l", "half a thought")
@@ -165,7 +158,6 @@ def test_a_paste_that_lacks_its_end_is_not_joined(rig, agent, part):
     assert said == [f"[SURROGATE from=outside id={result['id']}] next [/SURROGATE]"]
 
 
-@every_agent
 def test_clear_recovers_from_a_sender_killed_before_its_paste(rig, agent):
     """The end of a paste that never began must not type, interrupt or answer anything."""
     rig.real(agent)

@@ -1,5 +1,6 @@
 """A World whose tmux server lives in the rig's loopback-only namespace, with the mock model."""
 
+import json
 import os
 import shlex
 import subprocess
@@ -8,9 +9,19 @@ import psutil
 from support.world import ROOT, World, eventually, json_lines
 
 RIG = ROOT / "tests/agents/rig"
-AGENTS = ("claude", "codex", "pi")
-WITHOUT_PROFILE = ("gemini", "opencode")
+AGENTS = ("claude", "codex", "pi", "gemini", "opencode")
+WITHOUT_PROFILE = ("aider", "vibe")
 _ARGUMENTS = {"claude": ["--permission-mode", "default"], "pi": ["-e", str(RIG / "pi-ext.ts")]}
+
+
+def say(text):
+    """The word that makes the mock model reply with this text."""
+    return f"MOCK:SAY={text.encode().hex()}"
+
+
+def call(tool, **arguments):
+    """The word that makes the mock model call this tool."""
+    return f"MOCK:CALL={json.dumps([tool, arguments]).encode().hex()}"
 
 
 class Rig(World):

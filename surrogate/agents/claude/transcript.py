@@ -7,15 +7,23 @@ from pathlib import Path
 from surrogate.agents import records
 from surrogate.agents.claude import home, state
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import ABORT, END, USER, Event
+from surrogate.agents.records import ABORT, END, FAIL, REJECT, USER, Event
+from surrogate.system import processes
 from surrogate.system.jsonl import Record
 
 
-def _files(pid: int) -> Iterable[Path]:
+def _current(pid: int) -> Path | None:
+    """A new conversation has no file until its first message, but it is the current one."""
     name = state.content(pid).get("sessionId")
     if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name)):
-        return ()
-    return (home.of_process(pid) / "projects").glob(f"*/{name}.jsonl")
+        return None
+    projects = home.of_process(pid) / "projects"
+    return next(projects.glob(f"*/{name}.jsonl"), projects / f"{name}.jsonl")
+
+
+def _files(pid: int) -> Iterable[Path]:
+    project = re.sub(r"[^A-Za-z0-9]", "-", processes.cwd(pid))
+    return (home.of_process(pid) / "projects" / project).glob("*.jsonl")
 
 
 def _events(record: Record) -> Iterator[Event]:
@@ -24,6 +32,10 @@ def _events(record: Record) -> Iterator[Event]:
         return
     if kind == "system" and record["subtype"] == "turn_duration":
         yield Event(END)
+    elif kind == "system" and record["promptSubmitEnding"]["ending"]["kind"] == "blocked_by_hook":
+        words, _, prompt = record["content"].partition("Original prompt:")
+        yield Event(USER, _without_paste_tags(prompt))
+        yield Event(REJECT, words.strip())
     elif kind == "attachment" and record["attachment"]["type"] == "queued_command":
         yield Event(USER, _without_paste_tags(records.text_of(record["attachment"]["prompt"])))
     elif kind == "user" and (said := records.text_of(record["message"]["content"])):
@@ -31,6 +43,8 @@ def _events(record: Record) -> Iterator[Event]:
             yield Event(ABORT)
         elif not said.startswith(("<command-", "<local-command-", "<system-reminder>")):
             yield Event(USER, _without_paste_tags(said))
+    elif kind == "assistant" and record.get("isApiErrorMessage"):
+        yield Event(FAIL, records.text_of(record["message"]["content"]))
     elif kind == "assistant":
         yield from records.assistant_events(record["message"]["content"], "tool_use", "input")
 
@@ -39,4 +53,4 @@ def _without_paste_tags(said: str) -> str:
     return re.sub(r"</?pasted_content[^>\n]{0,40}>", "", said).strip()
 
 
-FORMAT = TranscriptFormat(_files, records.from_json_lines, _events, knows_current=True)
+FORMAT = TranscriptFormat(_files, records.from_json_lines, _events, records.file_version, _current)

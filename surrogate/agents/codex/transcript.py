@@ -6,7 +6,7 @@ from pathlib import Path
 from surrogate.agents import records
 from surrogate.agents.codex import home
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import ABORT, ASSISTANT, END, USER, Event
+from surrogate.agents.records import ABORT, ASSISTANT, END, FAIL, USER, Event
 from surrogate.system.jsonl import Record
 
 
@@ -21,11 +21,16 @@ def _events(record: Record) -> Iterator[Event]:
         yield records.tool_call(payload["name"], payload.get("arguments") or payload.get("input"))
     elif record["type"] != "event_msg":
         return
+    elif kind == "task_complete" and payload.get("error"):
+        yield Event(FAIL, payload["error"]["message"])
+        yield Event(END)
     elif kind in ("task_complete", "turn_aborted"):
         yield Event(END if kind == "task_complete" else ABORT)
+    elif kind in ("user_message", "agent_message"):  # The legacy history mode writes these.
+        yield Event(USER if kind == "user_message" else ASSISTANT, payload["message"].strip())
     elif kind == "item_completed":
         role = {"UserMessage": USER, "AgentMessage": ASSISTANT}[payload["item"]["type"]]
         yield Event(role, records.text_of(payload["item"]["content"]))
 
 
-FORMAT = TranscriptFormat(_files, records.from_json_lines, _events)
+FORMAT = TranscriptFormat(_files, records.from_json_lines, _events, records.file_version)

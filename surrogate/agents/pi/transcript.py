@@ -1,26 +1,42 @@
-"""pi's transcripts."""
+"""pi's transcripts, which it calls sessions."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from surrogate.agents import homes, records
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import ABORT, END, USER, Event
-from surrogate.system.jsonl import Record
+from surrogate.agents.records import ABORT, END, FAIL, RETRY, USER, Event
+from surrogate.system import processes
+from surrogate.system.jsonl import Record, parsed
 
 
 def _files(pid: int) -> Iterator[Path]:
-    return homes.of_process(pid, "PI_CODING_AGENT_DIR", ".pi/agent").glob("sessions/*/*.jsonl")
+    home = homes.of_process(pid, "PI_CODING_AGENT_DIR", ".pi/agent")
+    yield from home.glob("sessions/*/*.jsonl")
+    chosen = [processes.environment(pid).get("PI_CODING_AGENT_SESSION_DIR")]
+    for settings in (home / "settings.json", Path(processes.cwd(pid), ".pi/settings.json")):
+        with suppress(OSError):
+            chosen.append((parsed(settings.read_bytes()) or {}).get("sessionDir"))
+    for folder in filter(None, chosen):
+        yield from homes.resolved(pid, str(folder)).glob("*.jsonl")
 
 
 def _events(record: Record) -> Iterator[Event]:
+    if record["type"] == "context_edit":  # pi takes a failure out of the context to try again.
+        yield Event(RETRY)
+        return
     message = record["message"]
     if message["role"] == "user":
         yield Event(USER, records.text_of(message["content"]))
     elif message["role"] == "assistant":
         yield from records.assistant_events(message["content"], "toolCall", "arguments")
-        if message["stopReason"] != "toolUse":
-            yield Event(ABORT if message["stopReason"] in ("aborted", "error") else END)
+        if message["stopReason"] == "error":
+            yield Event(FAIL, message.get("errorMessage", ""))
+        elif message["stopReason"] != "toolUse":
+            yield Event(ABORT if message["stopReason"] == "aborted" else END)
 
 
-FORMAT = TranscriptFormat(_files, records.from_json_lines, _events)
+FORMAT = TranscriptFormat(
+    _files, records.from_json_lines, _events, records.file_version, folder_option="--session-dir"
+)

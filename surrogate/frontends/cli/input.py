@@ -22,6 +22,9 @@ def type_text(
     message: Annotated[
         bool, typer.Option("--message", help="Refuse unless S is an agent.")
     ] = False,
+    command: Annotated[
+        bool, typer.Option("--command", help="An agent's slash command, with text after it.")
+    ] = False,
     keep_newlines: Annotated[
         bool, typer.Option("--keep-newlines", help="Keep line breaks and tabs, in one paste.")
     ] = False,
@@ -46,6 +49,7 @@ def type_text(
             session,
             text_of(words),
             message=message,
+            command=command,
             wait=wait,
             follow_up=follow_up,
             keep_newlines=keep_newlines,
@@ -92,8 +96,10 @@ def send(
 def answer(
     session: Target,
     choice: Annotated[str, typer.Argument(help="A choice's number or label, or `cancel`.")],
-    dialog: Annotated[str, typer.Option(metavar="ID", help="The id that `wait` or `read` gave.")],
+    dialog: Annotated[
+        str, typer.Option(metavar="ID", help="From `wait` or `read`. A panel needs none.")
+    ] = "",
 ) -> Shown:
-    """Answer an agent's dialog: decline, or approve for this once."""
+    """Answer an agent's dialog: decline, approve for this once, or close a panel."""
     answered = client().answer(session, choice, dialog)
     return Shown(answered, f"answered {answered.alias}: {answered.choice.label}")

@@ -27,10 +27,19 @@ def shown(listing: Listing, if_none: str, *more: str, clients: bool = False) -> 
 
 def as_table(rows: Sequence[SessionRow], clients: bool = False) -> str:
     columns, values = list(_COLUMNS), [_values(row) for row in rows]
+
+    def insert(place: int, heading: str, cells: list[str]) -> None:
+        columns.insert(place, Column(heading))
+        for line, cell in zip(values, cells, strict=True):
+            line.insert(place, cell)
+
+    # These two take room from the snippet, so they appear only when they say something.
+    if any(row.draft for row in rows):
+        insert(4, "DRAFT", ["yes" if row.draft else "-" for row in rows])
+    if any(row.agent for row in rows):
+        insert(4, "AGENT", [row.agent or "-" for row in rows])
     if clients:
-        columns.insert(3, Column("CLIENTS"))
-        for row, line in zip(rows, values, strict=True):
-            line.insert(3, str(row.clients))
+        insert(3, "CLIENTS", [str(row.clients) for row in rows])
     return table.render(columns, values)
 
 

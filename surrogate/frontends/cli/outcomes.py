@@ -20,7 +20,7 @@ def of_wait(result: Outcome) -> Shown:
         notes.append("the start of the output may be lost beyond the scrollback")
     if result.interrupted:
         notes.append("the turn was interrupted")
-    if result.source and result.reply is None:
+    if result.source and result.reply is None and not result.error:
         notes.append(f"{result.alias} is {result.status}, with no reply to show")
     otherwise = "" if result.error or result.source else result.status
     found = (text for text in (result.reply, result.line, result.output) if text is not None)
@@ -40,4 +40,7 @@ def dialog_notes(result: State) -> list[str]:
         return []
     answer = command("answer", result.alias, "NUMBER", "--dialog", dialog.id)
     how = [f"to answer it: {answer}"] if dialog.choices else []
-    return [f"dialog {dialog.id}:\n{dialog}", *how]
+    if dialog.kind == "panel":
+        how = [f"to close it: {command('answer', result.alias, 'cancel')}"]
+    noun = "dialog" if dialog.kind == "question" else dialog.kind
+    return [f"{noun} {dialog.id}:\n{dialog}", *how]

@@ -40,6 +40,7 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     target.broken_off,
     shell.half_typed,
     agent.agent_command,
+    agent.command_with_text,
     shell.not_at_prompt,
     keyboard.line_too_long,
     keyboard.no_bracketed_paste,

@@ -64,12 +64,14 @@ def dialog(call: Call) -> None:
     if not call.action.has(Trait.PRESSES_KEYS) or call.action.has(Trait.ANSWERS, Trait.DELETES):
         return
     if seen.dialog:
-        message = f"{call.alias} is asking for a permission or a choice"
+        message = f"{call.alias} {seen.dialog.described}"
     elif seen.profile and not seen.box:
         message = f"{call.alias} shows no input box, so keys could answer a dialog"
     else:
         return
     ways = [call.command("clear")] if staged.may_clear(seen, call.memory.get("staged")) else []
+    if seen.dialog and seen.dialog.kind == "panel":
+        ways.append(call.command("answer", "cancel"))
     raise Refused("dialog", message, call.command("read"), *ways, call.command("handoff"))
 
 
@@ -123,15 +125,29 @@ def agent_command(call: Call) -> None:
         raise _forbidden(call, found)
 
 
+def command_with_text(call: Call) -> None:
+    """`type --command` has no bookends, so it is only for commands that are known to take text."""
+    profile, typed = call.seen.profile, call.request.text
+    if not (profile and call.request.is_command):
+        return
+    name = typed[1:].partition(" ")[0]
+    if name in profile.forbidden_commands:
+        raise _forbidden(call, f"/{name}")
+    if name not in profile.commands_with_text:
+        known = ", ".join(f"/{each}" for each in profile.commands_with_text) or "none"
+        message = f"/{name} is not known to take text in {call.alias} (these are: {known})"
+        raise Refused("agent-command", message, "surrogate help send", call.command("handoff"))
+
+
 def highlighted_command(call: Call) -> None:
     """Enter runs the popup's marked row, which need not be what was typed."""
-    from surrogate.observe.box import highlighted_command as highlighted
+    from surrogate.observe.box import highlighted_commands
 
     seen = call.seen
     if seen.profile and seen.box and seen.box.text.startswith("/"):
-        name = highlighted(seen.screen, seen.box)
-        if name in seen.profile.forbidden_commands:
-            raise _forbidden(call, f"/{name}")
+        for name in highlighted_commands(seen.screen, seen.box):
+            if name in seen.profile.forbidden_commands:
+                raise _forbidden(call, f"/{name}")
 
 
 def _forbidden(call: Call, what: str) -> Refused:

@@ -15,12 +15,23 @@ CANCEL = "cancel"
 def cancels(call: Call) -> bool:
     """Whether CHOICE asks for Escape in a dialog that offers it. At a box, Escape ends a turn."""
     seen = call.seen
-    if call.request.text.strip().lower() != CANCEL or chosen_number(call) or seen.box:
+    if call.request.text.strip().lower() != CANCEL or _labelled(call) or seen.box:
         return False
+    if seen.dialog and not seen.dialog.asks:
+        return seen.dialog.kind == "panel"  # In a subagent's view, Escape would stop the subagent.
     return bool(re.search(r"(?i)\besc(ape)?\b", "\n".join(seen.screen.last_rows(6))))
 
 
 def chosen_number(call: Call) -> int | None:
+    """In a dialog that offers no Escape, `cancel` stands for the choice that declines."""
+    dialog, profile = call.seen.dialog, call.seen.profile
+    if call.request.text.strip().lower() != CANCEL or not (dialog and profile) or cancels(call):
+        return _labelled(call)
+    declining = (c.number for c in dialog.choices if re.fullmatch(profile.decline, c.label))
+    return _labelled(call) or next(declining, None)
+
+
+def _labelled(call: Call) -> int | None:
     """CHOICE is a number, or a choice's whole label."""
     wanted = call.request.text.strip().lower()
     choices = call.seen.dialog.choices if call.seen.dialog else ()
@@ -29,7 +40,12 @@ def chosen_number(call: Call) -> int | None:
 
 def dialog_changed(call: Call) -> None:
     dialog = call.seen.dialog
-    if call.action.has(Trait.ANSWERS) and (dialog is None or dialog.id != call.request.dialog_id):
+    if not call.action.has(Trait.ANSWERS):
+        return
+    if not call.request.dialog_id:  # Closing a panel decides nothing, so any panel will do.
+        if not (dialog and dialog.kind == "panel"):
+            raise BadInput(f"{call.alias} shows no panel, so --dialog must name its dialog")
+    elif dialog is None or dialog.id != call.request.dialog_id:
         now = "another" if dialog else "no"
         message = f"{call.alias} shows {now} dialog now, not {call.request.dialog_id}"
         raise Refused("dialog-changed", message, call.command("read"))
@@ -42,6 +58,8 @@ def reserved_choice(call: Call) -> None:
     assert dialog and profile
     if cancels(call):
         return
+    if not dialog.asks:
+        raise _reserved(call, f"{call.alias} {dialog.described}")
     if sum(choice.selected for choice in dialog.choices) != 1:
         raise _reserved(call, "surrogate cannot read the choices of this dialog")
     if not (number := chosen_number(call)):

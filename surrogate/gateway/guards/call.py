@@ -20,6 +20,7 @@ class Request(Struct):
     logged: str = ""  # The log keeps this instead, if `text` is quoted for a shell.
     words: tuple[str, ...] = ()  # These are the keys as the caller named them.
     agents_only: bool = False
+    is_command: bool = False  # The text is an agent's slash command, so it gets no bookends.
     keep_newlines: bool = False
     dry_run: bool = False
     dialog_id: str = ""

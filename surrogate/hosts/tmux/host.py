@@ -145,6 +145,11 @@ def _is_its_pane(pid: str, session: Session) -> bool:
     return pid == str(session.pid) or (not pid and session.dead)
 
 
+def start_command(session: Session) -> str:
+    asked = ["display-message", "-p", "-t", session.handle, "#{pane_start_command}"]
+    return Server(session.settings).call(asked)
+
+
 def is_full(screen: Screen) -> bool:
     return screen.top >= SCROLLBACK * 0.9  # At the limit, tmux drops a tenth of the rows.
 

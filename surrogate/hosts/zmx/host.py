@@ -95,6 +95,11 @@ def _unresponsive(session: Session) -> NotSent:
     return NotSent("unresponsive", f"the zmx daemon of {session.alias} does not answer")
 
 
+def start_command(session: Session) -> str:
+    """The daemon is a fork of the `zmx` that was given the command, so it has the arguments."""
+    return ""
+
+
 def is_full(screen: Screen) -> bool:
     return screen.top >= SHORTEST_SCROLLBACK
 

@@ -16,6 +16,7 @@ class Exit(IntEnum):
     UNCONFIRMED = 5
     ENDED = 6
     WAITING = 7
+    TURN_FAILED = 8
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)

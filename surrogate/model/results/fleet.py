@@ -25,6 +25,8 @@ class SessionRow(State):
     last_active: str
     last_active_seconds: int
     snippet: str
+    agent: str | None = None  # This names the agent, if the session runs one.
+    draft: bool = False  # A person's text is in the agent's box.
     tags: Mapping[str, str]
     matches: Sequence[Match] = ()  # `find` gives these.
     lines: Sequence[str] = ()  # `peek` gives these.

@@ -18,6 +18,8 @@ class Dialog(Frozen):
     id: str
     text: str
     choices: Sequence[Choice]
+    # This is `question`, `panel` (it only shows something) or `view` (it is for something else).
+    kind: str = "question"
 
     def __str__(self) -> str:
         return "\n".join([self.text, *(f"  {c.number}. {c.label}" for c in self.choices)])
@@ -79,6 +81,7 @@ class Outcome(Receipt):
     reply: str | None = None
     source: str | None = None
     interrupted: bool = False
+    _rejected: bool = False
     # A command or a REPL gives these.
     output: str | None = None
     exit_code: int | None = None
@@ -152,6 +155,7 @@ class Evidence(Frozen):
     before_cursor: str
     profile: str | None
     box: str | None
+    records: str | None = None  # This is what an agent's state file and transcript say.
 
 
 class Explanation(State, Result):

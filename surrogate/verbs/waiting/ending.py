@@ -87,9 +87,12 @@ class Watch:
         self._turn = self._turn or TurnWatch(self._memory, self._own_input)
         if replied := self._turn.look(seen):
             return replied
-        drawn = seen.dialog.id if seen.dialog and seen.dialog.choices else None
+        dialog = seen.dialog
+        if dialog and not dialog.asks and self._turn.awaits_end:
+            return None  # A person is only looking at something, and the turn needs no answer.
+        drawn = dialog.id if dialog and (dialog.choices or not dialog.asks) else None
         asked_for = self._status.seconds((seen.status, drawn))
-        needed = UNDRAWN_DIALOG_FOR if seen.dialog and not drawn else ASKING_FOR
+        needed = UNDRAWN_DIALOG_FOR if dialog and not drawn else ASKING_FOR
         return outcome.asking(seen) if seen.status in ASKING and asked_for >= needed else None
 
     def _at_prompt(self, seen: Observation, still: float) -> Outcome | None:
@@ -138,6 +141,14 @@ def first(context: Context, sessions: Sequence[Session], timeout: float) -> Outc
 def after_input(context: Context, session: Session, memory: Memory, timeout: float) -> Outcome:
     """`type --wait`."""
     return _await([Watch(context, session, memory, own_input=True)], timeout)
+
+
+def after_slash_command(
+    context: Context, session: Session, memory: Memory, sent: float, timeout: float
+) -> Outcome:
+    """`type --command --wait`. No transcript has the command, so only a later turn counts."""
+    unrecorded = memories.Message(id="command", agent=memory["agent"], sent=sent)
+    return _await([Watch(context, session, {**memory, "message": unrecorded})], timeout)
 
 
 def of_command(context: Context, seen: Observation, memory: Memory, timeout: float) -> Outcome:

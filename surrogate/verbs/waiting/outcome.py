@@ -14,7 +14,8 @@ def asking(seen: Observation) -> Outcome:
     alias, result = seen.session.alias, Outcome(**seen.fields())
     question, way = " ".join(seen.screen.last_rows(1)).strip(), command("handoff", alias)
     if seen.dialog:
-        message = f"{alias} is asking for a permission or a choice"
+        message = f"{alias} {seen.dialog.described}"
+        way = command("answer", alias, "cancel") if seen.dialog.kind == "panel" else way
     elif seen.status == Status.AWAITING_SECRET:
         message = f"{alias} is asking for a secret, which only a person may type"
     elif prompts.is_pager(seen.screen):

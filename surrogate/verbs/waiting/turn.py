@@ -1,15 +1,16 @@
-"""The end of an agent's turn, and its reply."""
+"""The end of an agent's turn: answered, failed or interrupted."""
 
 import re
 import time
 
-from surrogate.model.results.session import (
-    Outcome,
-)
+from surrogate.model.errors import command
+from surrogate.model.results.base import Exit
+from surrogate.model.results.session import Outcome
 from surrogate.model.states import Status
-from surrogate.observe import transcript, watermarks
+from surrogate.observe import conversation, rejections, watermarks
 from surrogate.observe.observation import Observation
-from surrogate.observe.transcript import Transcript, Turn
+from surrogate.observe.transcript import Transcript
+from surrogate.observe.turns import Turn
 from surrogate.store.memory import Memory
 from surrogate.system import polling
 
@@ -18,6 +19,7 @@ QUIET_AFTER_WORK = 0.5  # This applies once it was seen working.
 QUIET_AFTER_TEXT = 3.0  # This applies once something follows the message.
 QUIET_AFTER_NOTHING = 15.0
 STATUS_LAG = 2.0  # A state file or a spinner may be this far behind the transcript.
+RESUMES_WITHIN = 0.3  # An agent can look idle this long between a failure and its retry.
 
 
 def is_under_way(seen: Observation, memory: Memory) -> bool:
@@ -25,7 +27,7 @@ def is_under_way(seen: Observation, memory: Memory) -> bool:
     message = memory.get("message")
     if not (message and seen.profile) or time.time() - message["sent"] > STATUS_LAG:
         return False
-    found = transcript.holding(seen.profile.transcript, seen.program.pid, message)
+    found = conversation.holding(seen, message)
     turn = found.turn_of(message) if found else None
     return not (turn and turn.finished)
 
@@ -36,60 +38,93 @@ class TurnWatch:
     def __init__(self, memory: Memory, own_turn_only: bool) -> None:
         self._message, self._watermark = memory.get("message"), memory.get("mark")
         self._own_turn_only = own_turn_only  # If not, the wait lasts until the agent is idle.
-        self._transcript: Transcript | None = None
+        self._transcript: Transcript | None = None  # It holds the message.
         self._turn: Turn | None = None
-        self._size = -1
+        self._version: object = None
         self._worked = False
-        self._quiet, self._finished = polling.Steady(), polling.Steady()
+        self._quiet, self._settled = polling.Steady(), polling.Steady()
+
+    @property
+    def awaits_end(self) -> bool:
+        """Whether the records have the message's turn, so that its end can be waited for there."""
+        return self._turn is not None and (self._own_turn_only or not self._turn.finished)
 
     def look(self, seen: Observation) -> Outcome | None:
         turn, idle = self._read(seen), seen.status == Status.IDLE
         self._worked = self._worked or seen.status == Status.RUNNING
-        quiet = self._quiet.seconds(
-            (idle, self._size, seen.screen.rows[: seen.box and seen.box.top])
-        )
-        if turn and turn.finished:
-            lagged = self._finished.seconds(self._size) > STATUS_LAG and not seen.dialog
-            if self._own_turn_only and (idle or turn.followed or lagged):
-                return _replied(seen, turn.reply, "transcript", turn.aborted)
-            if idle and not turn.followed:
-                return _replied(seen, turn.reply, "transcript", turn.aborted)
+        settled = self._settled.seconds((seen.status, self._version))
+        above_box = seen.screen.rows[: seen.box and seen.box.top]
+        quiet = self._quiet.seconds((idle, self._version, above_box))
+        if self._own_turn_only and turn and _is_over(turn, seen, settled):
+            return _outcome(seen, turn)
         if not idle:
             return None
-        if self._transcript and (not self._message or (turn and turn.finished)):
-            return _replied(seen, self._transcript.last_reply(), "transcript")
-        if not (self._message and self._watermark):
-            return _replied(seen, None, "screen")
-        reply = _cleaned(watermarks.new_lines(seen, self._watermark))
-        needed = QUIET_AFTER_TEXT if reply else QUIET_AFTER_NOTHING
-        if self._worked and not (seen.profile and seen.profile.transcript):
-            needed = QUIET_AFTER_WORK
-        if quiet < needed:
-            return None
-        if turn and self._transcript:
-            return _replied(seen, self._transcript.last_reply(), "transcript")
-        return _replied(seen, reply or None, "screen")
+        if self._message and not turn:
+            return self._unrecorded(seen, quiet)
+        if not self._own_turn_only:
+            shown = conversation.on_show(seen, self._message)
+            if not (turn and shown == self._transcript and not turn.followed):
+                turn = shown.last_turn() if shown else None
+            if turn is None:
+                return _outcome(seen, Turn(), "transcript" if shown else "screen")
+        if turn is None or _is_over(turn, seen, settled):
+            return _outcome(seen, turn or Turn())
+        # The agent has stopped with no record of an end, as after a tool call that was declined.
+        stopped = turn._replace(aborted=turn.reply is None)
+        return _outcome(seen, stopped) if quiet >= QUIET_AFTER_TEXT else None
 
     def finished(self, seen: Observation) -> Outcome | None:
-        """For when the agent has gone: its reply, if it got that far."""
-        turn = (
-            self._transcript.turn_of(self._message) if self._transcript and self._message else None
-        )
-        return _replied(seen, turn.reply, "transcript") if turn and turn.finished else None
+        """For when the agent has gone: how its turn ended, if it got that far."""
+        turn = self._read(seen)
+        return _outcome(seen, turn) if turn and turn.finished else None
+
+    def _unrecorded(self, seen: Observation, quiet: float) -> Outcome | None:
+        """For an idle agent whose records lack the message, or that keeps none."""
+        assert self._message and seen.profile
+        rejection = rejections.on_screen(seen, self._watermark)
+        reply = _cleaned(watermarks.new_lines(seen, self._watermark)) if self._watermark else ""
+        needed = QUIET_AFTER_TEXT if reply else QUIET_AFTER_NOTHING
+        if self._worked and not seen.profile.transcript:
+            needed = QUIET_AFTER_WORK
+        if quiet < needed and not rejection:
+            return None
+        shown = None if self._own_turn_only else conversation.on_show(seen, None)
+        if later := shown and shown.last_turn(since=self._message["sent"]):
+            return _outcome(seen, later) if quiet >= needed else None
+        turn = Turn(reply=reply or None, failure=rejection, rejected=bool(rejection))
+        return _outcome(seen, turn, "screen")
 
     def _read(self, seen: Observation) -> Turn | None:
-        if self._transcript is None and seen.profile:
-            self._transcript = transcript.holding(
-                seen.profile.transcript, seen.program.pid, self._message
-            )
-        if self._transcript and (size := self._transcript.size()) != self._size:
-            self._size = size
-            self._turn = self._transcript.turn_of(self._message) if self._message else None
+        self._transcript = self._transcript or conversation.holding(seen, self._message)
+        if self._transcript and self._message:
+            version = self._transcript.version()
+            if version != self._version:
+                # An agent may take a turn out of its records again, but it has still happened.
+                self._turn = self._transcript.turn_of(self._message) or self._turn
+                self._version = version
         return self._turn
 
 
-def _replied(seen: Observation, reply: str | None, source: str, aborted: bool = False) -> Outcome:
-    return Outcome(**seen.fields(), reply=reply, source=source, interrupted=aborted)
+def _is_over(turn: Turn, seen: Observation, settled: float) -> bool:
+    """The status and the transcript have stood as they are for `settled` seconds."""
+    if not turn.finished or turn.followed or turn.rejected:
+        return turn.finished
+    if seen.status == Status.IDLE:
+        return not turn.may_resume or settled >= RESUMES_WITHIN
+    if seen.dialog:  # A panel hides whether the agent is idle, but asks nothing of the turn.
+        return not seen.dialog.asks and settled > STATUS_LAG
+    return not turn.may_resume and settled > STATUS_LAG
+
+
+def _outcome(seen: Observation, turn: Turn, source: str = "transcript") -> Outcome:
+    if turn.failure is None:
+        return Outcome(**seen.fields(), reply=turn.reply, source=source, interrupted=turn.aborted)
+    alias = seen.session.alias
+    result = Outcome(**seen.fields(), source=source, interrupted=False, _rejected=turn.rejected)
+    ways = [command("clear", alias)] if turn.rejected else []
+    return result._failed(
+        Exit.TURN_FAILED, "turn-failed", turn.failure, *ways, command("read", alias)
+    )
 
 
 def _cleaned(rows: list[str]) -> str:

@@ -45,17 +45,17 @@ class Handler(BaseHTTPRequestHandler):
             return self.json({"input_tokens": 10, "totalTokens": 10})
         history = list(flatten(body))
         said, main = self.note(n, body, history)
-        call, say, asked = plan(history) if main else Plan()
-        TRIES[asked] += 1
+        call, say, asked = plan(history, TRIES) if main else Plan()
+        TRIES[asked] += bool(asked)
         if status := option("FAIL", asked):
             return self.json(mock_apis.error(int(status), "The mock refuses."), int(status))
-        if TRIES[asked] <= int(option("FLAKY", asked) or 0):
+        if asked and TRIES[asked] <= int(option("FLAKY", asked) or 0):
             return self.json(mock_apis.error(529, "The mock is overloaded."), 529)
         if reply := mock_apis.whole(self.path, n, body):
             return self.json(reply)
 
         def chunks():
-            for i in range(int(main and option("SLOW", said) or 0) * 4):
+            for i in range(int((main and option("SLOW", said)) or 0) * 4):
                 yield f"word{i}" + ("\n\n" if i % 8 == 7 else " ")
                 time.sleep(0.25)
             yield (say or f"Mock reply {n}.") if main else "run the tests"

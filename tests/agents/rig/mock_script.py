@@ -44,7 +44,8 @@ def option(name, text):
     return found[-1] if found else None
 
 
-def plan(history):
+def plan(history, served):
+    """`served` counts the earlier requests for each message."""
     asked, done, answered = "", 0, False
     for role, text in history:
         if role == "assistant":
@@ -52,8 +53,8 @@ def plan(history):
         elif role == "tool":
             done += 1
         elif role == "user" and not text.startswith("<system-reminder>"):
-            # A message whose turn failed has no reply after it, and must not steer the next one.
-            is_next = answered or ("MOCK:FAIL" in asked and re.search("MOCK:|SURROGATE", text))
+            # A turn that failed or was declined may leave no reply, and must not steer the next.
+            is_next = answered or (served[asked] and re.search("MOCK:|SURROGATE", text))
             asked, done, answered = text if is_next else f"{asked}\n{text}", 0, False
     calls = list(_calls(asked))
     if done < len(calls):

@@ -1,0 +1,50 @@
+"""Gemini CLI's transcripts, which it calls chats. They have no record for the end of a turn."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from surrogate.agents import records
+from surrogate.agents.gemini import home
+from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.records import ABORT, ASSISTANT, FAIL, REST, USER, Event
+from surrogate.system.jsonl import Record
+
+_OWN_NOTES = ("<session_context>", "<state_snapshot>", "<hook_context>")
+
+
+def _files(pid: int) -> Iterator[Path]:
+    """A subagent's chat lies one folder further down."""
+    return home.of_process(pid).glob("tmp/*/chats/session-*.jsonl")
+
+
+def _records(path: Path) -> Iterator[Record]:
+    """A message is appended anew whenever it changes, so only its last version counts."""
+    known, is_before_patch = set[str](), False
+    for record in records.from_json_lines(path):
+        if "$patch" in record or "$set" in record:
+            is_before_patch = "$patch" in record
+        # A compaction appends copies of the messages that it keeps, and then a patch.
+        is_copy = is_before_patch and isinstance(record.get("content"), list)
+        if not is_copy and (name := str(record.get("id"))) not in known:
+            known.add(name)
+            yield record
+
+
+def _events(record: Record) -> Iterator[Event]:
+    kind, content = record["type"], record["content"]
+    if not isinstance(content, str):
+        content = "".join(part.get("text", "") for part in content)
+    said = content.strip()
+    if kind == "user" and said and not said.startswith(_OWN_NOTES):
+        yield Event(USER, said)
+    elif kind == "gemini":
+        calls = [records.tool_call(c["name"], c["args"]) for c in record.get("toolCalls", ())]
+        yield from [Event(ASSISTANT, said)] if said else []
+        yield from calls or [Event(REST)]
+    elif kind == "error" and said.startswith("[API Error"):  # A slash command can fail too.
+        yield Event(FAIL, said)
+    elif kind == "info" and said == "Request cancelled.":
+        yield Event(ABORT)
+
+
+FORMAT = TranscriptFormat(_files, _records, _events, records.file_version)

@@ -1,0 +1,81 @@
+"""opencode's transcripts, which it calls sessions. They are rows of one SQLite database.
+
+A transcript's path is the database's, with the session's id as one more part.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from datetime import UTC, datetime
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from surrogate.agents import homes, records
+from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.records import ABORT, ASSISTANT, FAIL, REST, USER, Event
+from surrogate.system import processes
+from surrogate.system.jsonl import Record, parsed
+
+RECENT = 50  # An agent's conversation is looked for among so many that were last used.
+
+_SESSIONS = "SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC LIMIT ?"
+_MESSAGES = """
+    SELECT message.id, message.time_created, message.data, part.data
+    FROM message LEFT JOIN part ON part.message_id = message.id WHERE message.session_id = ?
+    ORDER BY message.time_created DESC, message.id DESC, part.id
+"""
+# A turn changes only the last few messages, so the others need not be read.
+_VERSION = """
+    SELECT max(max(last.time_updated, ifnull(part.time_updated, 0))), count(*)
+    FROM (SELECT * FROM message WHERE session_id = ? ORDER BY time_created DESC LIMIT 8) AS last
+    LEFT JOIN part ON part.message_id = last.id
+"""
+
+
+def _rows(database: Path, query: str, *values: object) -> Iterator[Any]:
+    """A database that is missing, or has another schema, has no rows."""
+    address = f"{database.absolute().as_uri()}?mode=ro"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as connection:
+        yield from connection.execute(query, values)
+
+
+def _files(pid: int) -> Iterator[Path]:
+    folder = homes.of_process(pid, "XDG_DATA_HOME", ".local/share") / "opencode"
+    chosen = processes.environment(pid).get("OPENCODE_DB")
+    # A build that is no release has the name of its channel in the file's name.
+    for database in [folder / chosen] if chosen else folder.glob("opencode*.db"):
+        yield from (database / name for (name,) in _rows(database, _SESSIONS, RECENT))
+
+
+def _version(path: Path) -> tuple[float, int]:
+    changed_ms, count = next(_rows(path.parent, _VERSION, path.name), (0, 0))
+    return (changed_ms or 0) / 1000, count
+
+
+def _records(path: Path) -> Iterator[Record]:
+    rows = _rows(path.parent, _MESSAGES, path.name)
+    for (_, created_ms, message), joined in groupby(rows, lambda row: row[:3]):
+        parts = [part for *_, data in joined if data and (part := parsed(data.encode()))]
+        timestamp = datetime.fromtimestamp(created_ms / 1000, UTC).isoformat()
+        yield {**(parsed(message.encode()) or {}), "parts": parts, "timestamp": timestamp}
+
+
+def _events(record: Record) -> Iterator[Event]:
+    parts = [part for part in record["parts"] if not part.get("synthetic")]
+    said = records.text_of(parts)
+    if record["role"] == "user":
+        yield from [Event(USER, said)] if said else []
+        return
+    tools = [part for part in parts if part["type"] == "tool"]
+    if not record.get("summary"):  # A compaction's summary is no reply.
+        yield from [Event(ASSISTANT, said)] if said else []
+        yield from (records.tool_call(tool["tool"], tool["state"]["input"]) for tool in tools)
+    if error := record.get("error"):
+        words = error.get("data", {}).get("message") or error["name"]
+        yield Event(ABORT) if error["name"] == "MessageAbortedError" else Event(FAIL, words)
+    elif "completed" in record["time"] and not tools:
+        yield Event(REST)
+
+
+FORMAT = TranscriptFormat(_files, _records, _events, _version)

@@ -1,0 +1,44 @@
+"""What a listing says of an agent: the question that it asks, or the start of its last reply."""
+
+import re
+
+from surrogate.observe import agent, conversation, watermarks
+from surrogate.observe.observation import Observation
+from surrogate.store.memory import Memory
+
+
+def of(seen: Observation, memory: Memory) -> str:
+    assert seen.profile
+    if seen.dialog:
+        return _question(seen) if seen.dialog.asks else seen.dialog.described
+    if shown := conversation.on_show(seen, memory.get("message")):
+        return shown.last_words() or ""
+    if seen.profile.transcript and not memory.get("message"):
+        return ""  # Before its first turn, an agent shows only a banner and tips.
+    return _from_screen(seen, memory)
+
+
+def _question(seen: Observation) -> str:
+    """The row that asks, and the command that it is about."""
+    assert seen.dialog and seen.profile
+    text = seen.dialog.text
+    rows = [row for row in text.split("\n") if re.search(r"\w", row)]
+    about = re.search(seen.profile.command, text, re.MULTILINE)
+    asking = (r for r in rows if re.search(rf"\?(\s*$| [(\[])|{seen.profile.signature}", r))
+    question = next(asking, " ".join(rows))
+    return f"{question} {about[1]}" if about and about[1] not in question else question
+
+
+def _from_screen(seen: Observation, memory: Memory) -> str:
+    """What follows the last message, or else the last row above the box."""
+    assert seen.box
+    screen = seen.screen
+    working = {screen.rows[y] for y in agent.working_rows(seen)}
+
+    def is_said(row: str) -> bool:
+        # Agents put hints flush right.
+        return row not in working and bool(re.search(r"\w", row[: screen.width // 3]))
+
+    if memory.get("message") and "mark" in memory:
+        return " ".join(filter(is_said, watermarks.new_lines(seen, memory["mark"])))
+    return next(filter(is_said, reversed(screen.rows[: seen.box.top])), "")

@@ -1,0 +1,63 @@
+"""What an agent made of input that has left its box. It may still turn that input away."""
+
+import re
+from contextlib import suppress
+
+from surrogate.agents.profile import NEVER
+from surrogate.gateway.channel import Channel
+from surrogate.model.errors import Error, TurnFailed
+from surrogate.model.states import Delivery
+from surrogate.observe import rejections, staged, watermarks
+from surrogate.observe.observation import Observation
+from surrogate.store.memory import Message, Staged
+
+HOOK_PATIENCE = 30.0
+PUT_BACK_WITHIN = 1.5  # An agent that puts a rejected message back in its box takes a moment.
+REFUSES_WITHIN = 0.3
+
+
+def of_message(channel: Channel, message: Message, ours: Staged, was_idle: bool) -> None:
+    """If a hook may judge the message, wait for its verdict. Raises TurnFailed for a rejection."""
+    if not rejections.are_possible(channel.seen):
+        return
+    from surrogate.observe import conversation
+
+    rejection: str | None = None
+
+    def is_judged(seen: Observation) -> bool:
+        nonlocal rejection
+        found = conversation.holding(seen, message)
+        if turn := found and found.turn_of(message):
+            rejection = turn.failure if turn.rejected else None
+            return True
+        rejection = rejections.on_screen(seen, channel.memory.get("mark"))
+        return bool(rejection or seen.dialog) or channel.has_lost_agent()
+
+    call = channel.call
+    # A hook sees a queued message only when its turn comes.
+    if not channel.until(is_judged, HOOK_PATIENCE if was_idle else 0):
+        channel.delivery = Delivery.SENT
+        way = call.command("wait")
+        channel.warnings.append(f"a hook may yet reject the message; `{way}` will tell")
+    elif rejection:
+        channel.delivery = Delivery.REJECTED
+        is_back = channel.until(lambda seen: staged.is_ours(seen, ours), PUT_BACK_WITHIN)
+        if is_back:
+            channel.remember({"staged": {**ours, "is_message": False}})
+        ways = [call.command("clear")] * is_back + [call.command("read")]
+        raise TurnFailed("turn-failed", rejection, ways)
+
+
+def of_command(channel: Channel) -> None:
+    """Warn if the agent says that it will not run the slash command."""
+    profile, watermark = channel.seen.profile, channel.memory.get("mark")
+    if not (profile and watermark) or profile.command_refused == NEVER:
+        return
+
+    def refusal(seen: Observation) -> re.Match[str] | None:
+        new = watermarks.redrawn(seen.screen, watermark)
+        return re.search(profile.command_refused, "\n".join(new))
+
+    with suppress(Error):  # The command is in. Only the look after it failed.
+        if channel.until(refusal, REFUSES_WITHIN) and (words := refusal(channel.seen)):
+            channel.warnings.append(f"{channel.call.alias} did not run it: {words[0].strip()}")

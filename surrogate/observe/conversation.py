@@ -1,0 +1,124 @@
+"""Which transcript is a session's. Two agents can share a folder, so the newest proves nothing."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from surrogate import hosts
+from surrogate.agents import homes, records
+from surrogate.model.errors import Error
+from surrogate.observe.observation import Observation
+from surrogate.observe.transcript import Transcript, format_named
+from surrogate.store.memory import Message
+from surrogate.system import processes
+
+CANDIDATES = 20  # So many recent conversations are compared with the screen.
+# A text is looked for by its last pieces, since markup can be drawn in another way than written.
+PIECE_CHARS, PIECES = 48, 4
+RECENT_EVENTS = 12
+
+_CHOSEN_FOLDERS: dict[tuple[int, float], list[Path]] = {}
+
+
+def holding(seen: Observation, message: Message | None) -> Transcript | None:
+    """The transcript that has this message, which must be one to the session's present agent."""
+    if not (message and seen.profile and seen.profile.transcript):
+        return None
+    if message["agent"] != seen.program.pid:
+        return None
+    if (current := _current(seen)) and current.turn_of(message):
+        return current
+    recent = _newest_first(seen, since=message["sent"] - 1)
+    return next((found for found in recent if found.turn_of(message)), None)
+
+
+def on_show(seen: Observation, message: Message | None) -> Transcript | None:
+    """The transcript of the conversation that the session shows now.
+
+    A person may have begun or resumed another since the last message.
+    """
+    if not (seen.profile and seen.profile.transcript):
+        return None
+    if format_named(seen.profile.transcript).current:
+        return _current(seen) or holding(seen, message)
+    ours = holding(seen, message)
+    rows = seen.screen.rows[: seen.box.top] if seen.box else seen.screen.rows
+    shown = letters("".join(rows))
+    place = _place(ours, shown, is_known=True) if ours else 0
+    # While ours is still to be seen, only a conversation that went on later can have replaced it.
+    others = _newest_first(seen, since=ours.version()[0] if ours and place else 0.0)
+    places = {other: _place(other, shown) for other in islice(others, CANDIDATES) if other != ours}
+    if max(places.values(), default=0) > place:
+        return max(places, key=places.__getitem__)
+    is_new = re.search(seen.profile.new_conversation, "\n".join([seen.screen.title, *rows]), re.M)
+    return ours if place or not is_new else None
+
+
+def _current(seen: Observation) -> Transcript | None:
+    assert seen.profile
+    name = seen.profile.transcript
+    current = format_named(name).current
+    path = current(seen.program.pid) if current else None
+    return Transcript(name, path) if path else None
+
+
+def _newest_first(seen: Observation, since: float) -> Iterator[Transcript]:
+    """The agent's transcripts that have changed since this time."""
+    assert seen.profile
+    name = seen.profile.transcript
+    format = format_named(name)
+    paths = {*format.files(seen.program.pid)}
+    for folder in _chosen_folders(seen, format.folder_option) if format.folder_option else ():
+        paths.update(folder.glob("*.jsonl"))
+    dated = sorted(((format.version(path)[0], path) for path in paths), reverse=True)
+    return (Transcript(name, path) for changed, path in dated if changed >= since)
+
+
+def _chosen_folders(seen: Observation, option: str) -> list[Path]:
+    """The folders that this option may have named as the agent started.
+
+    An agent may write a title over its arguments, so every trace of its command is searched. A
+    wrong guess does no harm, since a transcript counts only by what it holds.
+    """
+    pid = seen.program.pid
+    key = pid, processes.birth(pid)
+    if key not in _CHOSEN_FOLDERS:
+        lines = ["\0".join(processes.argv(each.pid)) for each in processes.lineage(pid)]
+        with suppress(Error):
+            host = hosts.of(seen.session)
+            lines += [host.start_command(seen.session), *host.lines(seen.session)]
+        value = r"""(?:\0([^\0]+)|[= ]+(?:\\?"([^"\\]+)|'([^']+)|([^\s\0"']+)))"""
+        found = {"".join(groups) for line in lines for groups in re.findall(option + value, line)}
+        _CHOSEN_FOLDERS[key] = [homes.resolved(pid, folder) for folder in found]
+    return _CHOSEN_FOLDERS[key]
+
+
+def _place(transcript: Transcript, shown: str, is_known: bool = False) -> int:
+    """How far down the screen's letters the conversation's last words end, or 0.
+
+    Unless the transcript is known to be the agent's, short words need the message before them
+    too, because any agent may say "Done".
+    """
+    recent = islice(transcript.newest_first(), RECENT_EVENTS)
+    said = [(kind, letters(words)) for kind, words in recent if kind != records.TOOL and words]
+    ends = [_end_of(words, shown) for _, words in said]
+    if not said or is_known:
+        return max(ends, default=0)
+    asked = next((n for n, (kind, _) in enumerate(said) if kind == records.USER), None)
+    has_its_message = asked is not None and 0 < ends[asked] <= ends[0]
+    return ends[0] if has_its_message or len(said[0][1]) >= PIECE_CHARS * PIECES else 0
+
+
+def _end_of(words: str, shown: str) -> int:
+    for end in range(len(words), 0, -PIECE_CHARS)[:PIECES]:
+        piece = words[max(0, end - PIECE_CHARS) :][:PIECE_CHARS]
+        if (start := shown.rfind(piece)) >= 0:
+            return start + len(piece)
+    return 0
+
+
+def letters(said: str) -> str:
+    """The text without what a screen may draw in another way: spaces, marks and markup."""
+    return re.sub(r"[\W_]", "", said)

@@ -1,0 +1,97 @@
+"""Turns that fail, retry, compact or are interrupted, on the real agents."""
+
+import json
+
+import pytest
+from support.rig import call, say
+from support.world import eventually
+
+pytestmark = pytest.mark.agents
+
+
+def test_a_refusal_of_the_api_is_a_failed_turn(rig, agent):
+    rig.real(agent)
+    rig.ok("type", "--wait", agent, "MOCK:SAY=Before")
+    for words in (("type", "--wait", agent, "MOCK:FAIL=400"), ("wait", agent)):
+        failed = rig.surrogate("--json", *words)
+        assert (failed.code, failed.error) == (8, "turn-failed")
+        assert "The mock refuses." in failed.json["error"]["message"]
+        assert "reply" not in failed.json
+    assert rig.ok("type", "--wait", agent, "MOCK:SAY=After")["reply"] == "After"
+
+
+def test_a_limit_that_lasts_is_a_failed_turn_once_the_retries_end(rig, agent):
+    """Gemini CLI asks its person what to do, and opencode does not stop trying."""
+    rig.script(agent, f"export FEW_RETRIES=1\n{(rig.bin / agent).read_text()}")
+    rig.real(agent)
+    ended = rig.surrogate("--json", "type", "--wait", "-t", "70", agent, "MOCK:FAIL=429")
+    assert ended.code == 8 and "429" in ended.json["error"]["message"], rig.screen(agent)
+
+
+def test_retries_are_part_of_the_turn(rig, agent):
+    rig.real(agent)
+    result = rig.ok("type", "--wait", agent, "MOCK:FLAKY=2 MOCK:SAY=Recovered")
+    assert (result["reply"], result["interrupted"]) == ("Recovered", False)
+    assert len(rig.heard()) == 3
+
+
+def test_an_interrupted_turn_is_called_one(rig, agent):
+    rig.real(agent)
+    rig.ok("type", agent, "MOCK:SLOW=60")
+    rig.shows(agent, "word7")
+    rig.press(agent, "\x1b")
+    if agent == "opencode":
+        rig.shows(agent, "esc again")
+        rig.press(agent, "\x1b")
+    assert rig.ok("wait", agent)["interrupted"]
+
+
+def test_compaction_is_part_of_the_turn(rig, agent):
+    rig.real(agent)
+    rig.ok("type", "--wait", agent, "MOCK:SAY=Early " + "filler " * 400)
+    assert rig.ok("type", "--wait", agent, "MOCK:FULL=now MOCK:SAY=Full")["reply"].startswith(
+        "Full"
+    )
+    assert rig.ok("type", "--wait", agent, "MOCK:SAY=Later")["reply"] == "Later"
+    assert rig.ok("wait", agent)["reply"] == "Later"
+
+
+SUBAGENTS = {
+    "claude": ("Agent", {"subagent_type": "general-purpose", "run_in_background": False}),
+    "gemini": ("invoke_agent", {"agent_name": "generalist"}),
+    "opencode": ("task", {"subagent_type": "general"}),
+}
+
+
+@pytest.mark.parametrize("agent", SUBAGENTS)
+def test_a_subagent_is_part_of_the_turn(rig, agent):
+    rig.real(agent)
+    tool, arguments = SUBAGENTS[agent]
+    task = call(tool, prompt="MOCK:SLOW=3 MOCK:SAY=Inner", description="look", **arguments)
+    result = rig.ok("type", "--wait", agent, f"{task} MOCK:SAY=Outer")
+    assert (result["reply"], result["source"]) == ("Outer", "transcript")
+    eventually(lambda: "SAY=Inner" in json.dumps(rig.heard()))
+
+
+def test_a_reply_with_the_words_for_working_is_not_work(rig, agent):
+    rig.real(agent)
+    reply = "Working (3s • esc to interrupt), or (esc to cancel, 1s), or esc interrupt"
+    assert rig.ok("type", "--wait", agent, say(reply))["reply"] == reply
+    assert rig.status(agent) == "idle" and rig.ok("wait", agent, "-t", "5")["reply"] == reply
+
+
+def test_who_gives_the_agent_its_reply_its_draft_and_its_question(rig, agent):
+    def row():
+        return next(row for row in rig.ok("who")["sessions"] if row["session"] == agent)
+
+    rig.real(agent)
+    assert (row()["agent"], row()["draft"], row()["snippet"]) == (agent, False, "")
+    rig.ok("type", "--wait", agent, say("All tests pass.\n\n" + "Details follow. " * 200))
+    assert row()["snippet"].startswith("All tests pass. Details follow.")
+    assert "warnings" not in rig.ok("explain", agent)
+    rig.press(agent, "mine")
+    eventually(lambda: row()["draft"])
+    rig.press(agent, "\x15")
+    eventually(lambda: not row()["draft"])
+    assert rig.surrogate("type", "--wait", agent, "MOCK:TOOL=marker").code == 7
+    assert "touch marker" in row()["snippet"]

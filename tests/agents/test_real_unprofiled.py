@@ -1,0 +1,32 @@
+"""Real agents that have no profile: aider works line by line, and Mistral Vibe fills the screen."""
+
+import pytest
+from support.rig import WITHOUT_PROFILE
+from support.world import REAL_ZMX, eventually
+
+pytestmark = [pytest.mark.agents, pytest.mark.parametrize("agent", WITHOUT_PROFILE)]
+
+
+@pytest.mark.parametrize("zmx", [None, *REAL_ZMX[:1]], ids=lambda zmx: "zmx" if zmx else "tmux")
+def test_messages_are_delivered_once_and_bookended(make_rig, agent, zmx):
+    rig = make_rig(host="zmx", zmx=zmx) if zmx else make_rig()
+    rig.real(agent)
+    for number, words in enumerate((1, 15, 60, 400)):
+        text = f"MOCK:SLOW=1 MOCK:SAY=Reply{number} " + "word " * words + "end"
+        result = rig.ok("type", "--wait", agent, text)
+        assert result["delivery"] == "confirmed" and f"Reply{number}" in result["reply"]
+        message = f"[SURROGATE from=outside id={result['id']}] {text} [/SURROGATE]"
+        assert "".join(rig.heard()[-1]).count(message) == 1 and len(rig.heard()) == number + 1
+    assert agent in [row["agent"] for row in rig.ok("who")["sessions"]]
+
+
+def test_a_dialog_is_refused(rig, agent):
+    rig.real(agent)
+    if agent == "aider":  # It asks before it adds a file that a message names.
+        rig.press(agent, "/add marker\r")
+    else:
+        rig.ok("type", agent, "MOCK:TOOL=marker")
+    eventually(lambda: rig.status(agent) == "awaiting-approval")
+    for call in (("type", agent, "yes"), ("submit", agent), ("send", agent, "y")):
+        assert rig.refused(*call) == "dialog"
+    assert rig.status(agent) == "awaiting-approval" and not (rig.demo / "marker").exists()
