@@ -10,10 +10,11 @@ from surrogate.model.states import Delivery
 from surrogate.observe import rejections, staged, watermarks
 from surrogate.observe.observation import Observation
 from surrogate.store.memory import Message, Staged
+from surrogate.system import polling
 
 HOOK_PATIENCE = 30.0
 PUT_BACK_WITHIN = 1.5  # An agent that puts a rejected message back in its box takes a moment.
-REFUSES_WITHIN = 0.3
+RECORDS_WITHIN = REFUSES_WITHIN = 0.3
 
 
 def of_message(channel: Channel, message: Message, ours: Staged, was_idle: bool) -> None:
@@ -23,6 +24,7 @@ def of_message(channel: Channel, message: Message, ours: Staged, was_idle: bool)
     from surrogate.observe import conversation
 
     rejection: str | None = None
+    back = polling.Steady()
 
     def is_judged(seen: Observation) -> bool:
         nonlocal rejection
@@ -30,12 +32,15 @@ def of_message(channel: Channel, message: Message, ours: Staged, was_idle: bool)
         if turn := found and found.turn_of(message):
             rejection = turn.failure if turn.rejected else None
             return True
-        rejection = rejections.on_screen(seen, channel.memory.get("mark"))
+        rejection = rejections.on_screen(seen, message, channel.memory.get("mark"))
+        if staged.is_ours(seen, ours):
+            # The record has the hook's own words, if the agent writes one.
+            rejection = rejections.PUT_BACK if back.seconds(True) > RECORDS_WITHIN else None
         return bool(rejection or seen.dialog) or channel.has_lost_agent()
 
     call = channel.call
-    # A hook sees a queued message only when its turn comes.
-    if not channel.until(is_judged, HOOK_PATIENCE if was_idle else 0):
+    # Some agents show a queued message to their hooks only when its turn comes.
+    if not channel.until(is_judged, HOOK_PATIENCE if was_idle else PUT_BACK_WITHIN):
         channel.delivery = Delivery.SENT
         way = call.command("wait")
         channel.warnings.append(f"a hook may yet reject the message; `{way}` will tell")

@@ -32,8 +32,8 @@ class Host(Protocol):
     def lines(self, session: Session, last: int | None = None) -> list[str]:
         """The same, with wrapped rows joined."""
 
-    def start_command(self, session: Session) -> str:
-        """The command that began the session, or "" if one of its processes has it anyway."""
+    def commands(self, session: Session) -> list[str]:
+        """Lines that may hold the command line of the program that the session runs."""
 
     def is_full(self, screen: Screen) -> bool:
         """Whether a session from `new` may have lost the start of its scrollback."""

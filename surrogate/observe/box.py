@@ -10,6 +10,7 @@ from surrogate.model.struct import Struct
 
 FOOTER_ROWS = 16  # A live box has at most this many rows below it, even with a popup.
 HINT_ROWS = 2
+SMALL_PANE = 16  # A pane of at most this many rows may be too small for a box.
 
 _RULE = re.compile(r" ?(?:[╭╰┌└]─|[─━]{2}|[▀▄]{2}).*[─━▀▄╮╯┐┘]$")
 _SCROLLED = r"[↑↓] \d+ more"
@@ -42,7 +43,8 @@ def find(screen: Screen, profile: Profile) -> Box | None:
             break
         if caret := _caret(screen, range(top + 1, bottom)):
             return _framed(screen, profile, top, bottom, caret)
-    return _bare(screen, profile) if profile.prompt else None
+    box = _bare(screen, profile) if profile.prompt else None
+    return box or _cut_off(screen, profile, rules)
 
 
 def is_rule(row: str) -> bool:
@@ -139,6 +141,20 @@ def _bare(screen: Screen, profile: Profile) -> Box | None:
                 spans[n] = (gutter.end(), len(screen.rows[n]))
             return Box(_typed(screen, profile, spans, caret), y, max(spans), False, bool(prompt))
     return None
+
+
+def _cut_off(screen: Screen, profile: Profile, rules: list[int]) -> Box | None:
+    """A box with so much text that its top or its bottom lies beyond a small pane's edge."""
+    rows, caret = screen.rows, (screen.cursor_y, screen.cursor_index)
+    if profile.is_generic or len(rows) > SMALL_PANE or not _is_drawn(screen, caret):
+        return None
+    top = max((y + 1 for y in rules if y < caret[0]), default=0)
+    is_at_edge = top == 0 or (caret[0] == len(rows) - 1 and re.search(_SCROLLED, rows[top - 1]))
+    spans = {y: (0, len(rows[y])) for y in range(top, caret[0] + 1)}
+    if not is_at_edge or not all(rows[y].startswith("  ") for y in spans):
+        return None
+    text = _typed(screen, profile, spans, caret)
+    return Box(text, top, caret[0], framed=False, prompted=False) if text else None
 
 
 def _is_drawn(screen: Screen, caret: tuple[int, int]) -> bool:

@@ -1,7 +1,7 @@
 """Which transcript is a session's. Two agents can share a folder, so the newest proves nothing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -53,7 +53,19 @@ def on_show(seen: Observation, message: Message | None) -> Transcript | None:
     if max(places.values(), default=0) > place:
         return max(places, key=places.__getitem__)
     is_new = re.search(seen.profile.new_conversation, "\n".join([seen.screen.title, *rows]), re.M)
-    return ours if place or not is_new else None
+    return ours if place or not (is_new or _has_empty_successor(ours, places)) else None
+
+
+def any_dropped(seen: Observation, since: float) -> bool:
+    """Whether any of the agent's transcripts says that a message was turned away since then."""
+    recent = _newest_first(seen, since - 1)
+    return any(e.kind == records.DROP for each in recent for e in each.newest_first(since))
+
+
+def _has_empty_successor(ours: Transcript | None, others: Iterable[Transcript]) -> bool:
+    """Some agents begin a transcript as soon as they begin a conversation."""
+    later = (other for other in others if ours and other.version()[0] >= ours.version()[0])
+    return any(other.last_turn() is None for other in later)
 
 
 def _current(seen: Observation) -> Transcript | None:
@@ -87,8 +99,7 @@ def _chosen_folders(seen: Observation, option: str) -> list[Path]:
     if key not in _CHOSEN_FOLDERS:
         lines = ["\0".join(processes.argv(each.pid)) for each in processes.lineage(pid)]
         with suppress(Error):
-            host = hosts.of(seen.session)
-            lines += [host.start_command(seen.session), *host.lines(seen.session)]
+            lines += hosts.of(seen.session).commands(seen.session)
         value = r"""(?:\0([^\0]+)|[= ]+(?:\\?"([^"\\]+)|'([^']+)|([^\s\0"']+)))"""
         found = {"".join(groups) for line in lines for groups in re.findall(option + value, line)}
         _CHOSEN_FOLDERS[key] = [homes.resolved(pid, folder) for folder in found]

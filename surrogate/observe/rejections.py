@@ -4,10 +4,14 @@ import re
 from contextlib import suppress
 
 from surrogate.agents import folders
+from surrogate.model import text
+from surrogate.model.states import Status
 from surrogate.observe import watermarks
 from surrogate.observe.observation import Observation
-from surrogate.store.memory import Watermark
+from surrogate.store.memory import Message, Watermark
 from surrogate.system import processes
+
+PUT_BACK = "it put the message back in its box, as after a hook's rejection or a person's Escape"
 
 
 def are_possible(seen: Observation) -> bool:
@@ -22,14 +26,23 @@ def are_possible(seen: Observation) -> bool:
     return any(hooks.event in word for word in processes.argv(seen.program.pid))
 
 
-def on_screen(seen: Observation, watermark: Watermark | None) -> str | None:
-    """The agent's words for rejecting the last input.
+def on_screen(seen: Observation, message: Message, watermark: Watermark | None) -> str | None:
+    """How the screen says that the message was rejected, since some agents record nothing of it.
 
-    Some agents record nothing of such a message. A model can write the same words, so ask this
-    only about a message that no transcript has.
+    A model can write the same words, so ask this only about a message that no transcript has.
     """
     if not (seen.profile and seen.box and watermark):
         return None
-    new = "\n".join(watermarks.new_lines(seen, watermark))
-    found = re.search(seen.profile.rejected, new, re.MULTILINE)
-    return " ".join(found[1].replace("└", "").split()) if found else None
+    if text.carries(seen.box.text, message["id"]):
+        return PUT_BACK
+    shown = re.findall(seen.profile.rejected, "\n".join(seen.screen.rows), re.MULTILINE)
+    if not shown:
+        return None
+    from surrogate.observe import conversation
+
+    # The same words may stand for an earlier message too, and may have scrolled into their place.
+    new = "\n".join(watermarks.redrawn(seen.screen, watermark))
+    is_new = re.search(seen.profile.rejected, new, re.MULTILINE) or (
+        seen.status == Status.IDLE and conversation.any_dropped(seen, message["sent"])
+    )
+    return " ".join(shown[-1].replace("└", "").split()) if is_new else None

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from itertools import cycle, islice, product
 
 from surrogate.model import text
+from surrogate.observe.box import SMALL_PANE
 from surrogate.observe.observation import Observation
 from surrogate.store.memory import Staged
 
 SCROLLS_FROM = 3  # A box of fewer rows has no reason to hide the start of its text.
-SMALL_PANE = 16  # In a pane of at most this many rows, even a box of one row may scroll.
 # A chip is what an agent shows in place of a long paste, such as `[Pasted text #1]`. One that is
 # first seen after this many seconds may be a person's paste.
 CHIP_WITHIN = 300.0

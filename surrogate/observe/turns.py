@@ -25,7 +25,7 @@ def after_message(events: Iterable[Event]) -> Turn:
         is_over = turn.finished and not turn.may_resume
         if kind == records.USER and turn.finished:
             return turn._replace(may_resume=False, followed=True)
-        if is_over or kind == records.USER:  # A message in mid-turn steers that turn.
+        if is_over or kind in (records.USER, records.DROP):  # A message in mid-turn steers it.
             continue
         if kind == records.REJECT:
             return Turn(finished=True, failure=said, rejected=True)

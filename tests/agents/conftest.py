@@ -1,5 +1,6 @@
 import pytest
 from support.rig import AGENTS, Rig
+from support.world import REAL_ZMX
 
 
 @pytest.fixture
@@ -18,6 +19,15 @@ def make_rig(tools):
 @pytest.fixture
 def rig(make_rig):
     return make_rig()
+
+
+@pytest.fixture(params=["tmux", "zmx"])
+def rig_on_each_host(request, make_rig):
+    if request.param == "tmux":
+        return make_rig()
+    if not REAL_ZMX:
+        pytest.skip("there is no real zmx")
+    return make_rig(host="zmx", zmx=REAL_ZMX[0])
 
 
 @pytest.fixture(params=AGENTS)

@@ -54,6 +54,22 @@ def test_a_resumed_conversation_is_followed(rig, agent):
     assert rig.ok("read", "--conversation", "second")["text"].count("## User") == 2
 
 
+def test_codex_with_a_thread_in_its_legacy_history_mode(rig):
+    rig.real("codex", "first", "--no-daemon")
+    rig.ok("type", "--wait", "first", "hello")
+    codex = rig.program_of("first")
+    rig.tmux("kill-session", "-t", "first")
+    codex.wait(15)
+    (rollout,) = rig.home.glob(".codex/sessions/*/*/*/*.jsonl")
+    rollout.write_text(rollout.read_text().replace('_mode":"paginated"', '_mode":"legacy"'))
+    for index in rig.home.glob(".codex/*.sqlite*"):
+        index.unlink()
+    rig.real("codex", "second", "--no-daemon", "resume", "--last")
+    result = rig.ok("type", "--wait", "second", "MOCK:SAY=Legacy")
+    assert (result["reply"], result["source"]) == ("Legacy", "transcript")
+    assert '"agent_message"' in rollout.read_text()
+
+
 def with_hook(rig, agent):
     """Start the agent with a hook that rejects each message that has the word `secret`."""
     check = rig.script("check", "grep -q secret || exit 0; echo 'No secrets here' >&2; exit 2")

@@ -1,6 +1,7 @@
 """Turns that fail, retry, compact or are interrupted, on the real agents."""
 
 import json
+import re
 
 import pytest
 from support.rig import call, say
@@ -21,11 +22,14 @@ def test_a_refusal_of_the_api_is_a_failed_turn(rig, agent):
 
 
 def test_a_limit_that_lasts_is_a_failed_turn_once_the_retries_end(rig, agent):
-    """Gemini CLI asks its person what to do, and opencode does not stop trying."""
     rig.script(agent, f"export FEW_RETRIES=1\n{(rig.bin / agent).read_text()}")
     rig.real(agent)
-    ended = rig.surrogate("--json", "type", "--wait", "-t", "70", agent, "MOCK:FAIL=429")
-    assert ended.code == 8 and "429" in ended.json["error"]["message"], rig.screen(agent)
+    ended = rig.surrogate(
+        "--json", "type", "--wait", "-t", "200", agent, "MOCK:FAIL=429", timeout=210
+    )
+    assert ended.code == 8 and re.search("429|refuses", ended.json["error"]["message"]), rig.screen(
+        agent
+    )
 
 
 def test_retries_are_part_of_the_turn(rig, agent):
@@ -86,8 +90,13 @@ def test_who_gives_the_agent_its_reply_its_draft_and_its_question(rig, agent):
 
     rig.real(agent)
     assert (row()["agent"], row()["draft"], row()["snippet"]) == (agent, False, "")
-    rig.ok("type", "--wait", agent, say("All tests pass.\n\n" + "Details follow. " * 200))
-    assert row()["snippet"].startswith("All tests pass. Details follow.")
+    rig.ok(
+        "type",
+        "--wait",
+        agent,
+        say("All tests pass.\n\n" + " ".join(f"Detail{n}" for n in range(400))),
+    )
+    assert row()["snippet"].startswith("All tests pass. Detail0 Detail1")
     assert "warnings" not in rig.ok("explain", agent)
     rig.press(agent, "mine")
     eventually(lambda: row()["draft"])

@@ -11,7 +11,8 @@ from support.world import eventually
 pytestmark = pytest.mark.agents
 
 
-def test_the_relay_script_passes_a_reply_on(rig, agent):
+def test_the_relay_script_passes_a_reply_on(rig_on_each_host, agent):
+    rig = rig_on_each_host
     other = AGENTS[AGENTS.index(agent) - 1]
     passed_on = b"MOCK:SAY=Verified".hex()
     script = example("docs/scripting.md", "Pass one agent's reply to another")
@@ -21,7 +22,8 @@ def test_the_relay_script_passes_a_reply_on(rig, agent):
     assert (done.code, done.out) == (0, "Verified\n")
 
 
-def test_the_orchestrator_script_answers_dialogs_and_collects_replies(rig):
+def test_the_orchestrator_script_answers_dialogs_and_collects_replies(rig_on_each_host):
+    rig = rig_on_each_host
     for agent in AGENTS:
         rig.script(agent, "export FRESH=1\n" + (rig.bin / agent).read_text())
     # Codex asks for trust only in a git checkout, and pi only where the folder has settings.
@@ -29,13 +31,13 @@ def test_the_orchestrator_script_answers_dialogs_and_collects_replies(rig):
     (rig.home / "pi/.pi").mkdir(parents=True)
     (rig.home / "pi/.pi/settings.json").write_text("{}")
     script = example("docs/scripting.md", "Run several agents")
-    done = rig.call(
-        sys.executable, "-c", script, "MOCK:TOOL=made MOCK:SAY=Done", *AGENTS, timeout=180
-    )
-    assert sorted(done.out.splitlines()) == [f"{agent}: Done" for agent in AGENTS], done
+    task = "MOCK:TOOL=made MOCK:SAY=Done"
+    done = rig.call(*rig.inside, sys.executable, "-c", script, task, *AGENTS, timeout=240)
+    assert sorted(done.out.splitlines()) == [f"{agent}: Done" for agent in sorted(AGENTS)], done
     assert all((rig.home / agent / "made").exists() for agent in AGENTS)
     answers = [r for r in rig.records() if (r["action"], r["decision"]) == ("answer", "allow")]
-    assert len(answers) == 6
+    assert len(answers) == 9  # opencode never asks for trust.
+    assert {row["host"] for row in rig.ok("list")["sessions"] if row["agent"]} == {rig.host}
 
 
 def test_two_agents_in_one_folder_keep_their_own_replies(rig, agent):
@@ -76,6 +78,18 @@ def test_a_dialog_is_approved_once_and_the_next_declined(rig, agent):
     rig.ok("answer", agent, str(len(second["choices"])), "--dialog", second["id"])
     assert rig.ok("wait", agent)["status"] == "idle"
     assert [path.name for path in rig.demo.iterdir() if path.is_file()] == ["yes"]
+
+
+@pytest.mark.parametrize("choice", ["cancel", "last"])
+def test_a_dialog_is_declined(rig_on_each_host, agent, choice):
+    rig = rig_on_each_host
+    rig.real(agent)
+    dialog = rig.surrogate("--json", "type", "--wait", agent, "MOCK:TOOL=marker").json["dialog"]
+    label = dialog["choices"][-1]["label"] if choice == "last" else choice
+    rig.ok("answer", agent, label, "--dialog", dialog["id"])
+    result = rig.ok("wait", agent)
+    # pi tells its model of the refusal, and goes on.
+    assert result["interrupted"] == (agent != "pi") and not (rig.demo / "marker").exists()
 
 
 def test_an_agent_that_dies_in_mid_turn_has_ended(rig, agent):

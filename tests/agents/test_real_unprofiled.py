@@ -2,14 +2,13 @@
 
 import pytest
 from support.rig import WITHOUT_PROFILE
-from support.world import REAL_ZMX, eventually
+from support.world import eventually
 
 pytestmark = [pytest.mark.agents, pytest.mark.parametrize("agent", WITHOUT_PROFILE)]
 
 
-@pytest.mark.parametrize("zmx", [None, *REAL_ZMX[:1]], ids=lambda zmx: "zmx" if zmx else "tmux")
-def test_messages_are_delivered_once_and_bookended(make_rig, agent, zmx):
-    rig = make_rig(host="zmx", zmx=zmx) if zmx else make_rig()
+def test_messages_are_delivered_once_and_bookended(rig_on_each_host, agent):
+    rig = rig_on_each_host
     rig.real(agent)
     for number, words in enumerate((1, 15, 60, 400)):
         text = f"MOCK:SLOW=1 MOCK:SAY=Reply{number} " + "word " * words + "end"

@@ -40,6 +40,8 @@ def breaks(pinned, now):
         yield "a new argument is required"
     for flag, option in pinned["options"].items():
         found = now["options"].get(flag)
+        if found and option["required"]:  # A program that had to give it still may.
+            found = {**found, "required": True}
         if found is None:
             yield f"{flag} is gone"
         elif changed := [key for key, value in option.items() if found.get(key) != value]:

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 
 import psutil
@@ -33,6 +34,8 @@ class Rig(World):
         subprocess.run([RIG / "up.sh", socket, self.path], env=self.env, check=True)
         server = self.tmux("display-message", "-p", "#{pid}").strip()
         self._namespace = os.readlink(f"/proc/{server}/ns/net")
+        # This goes before a command that starts a zmx daemon for an agent.
+        self.inside = (shutil.which("nsenter"), f"--net=/proc/{server}/ns/net")
         self.demo = self.home / "demo"
         self.demo.mkdir()
         # What an agent's own shell tool needs to find surrogate and this world's log.

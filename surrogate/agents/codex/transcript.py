@@ -6,7 +6,7 @@ from pathlib import Path
 from surrogate.agents import records
 from surrogate.agents.codex import home
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import ABORT, ASSISTANT, END, FAIL, USER, Event
+from surrogate.agents.records import ABORT, ASSISTANT, DROP, END, FAIL, USER, Event
 from surrogate.system.jsonl import Record
 
 
@@ -25,6 +25,8 @@ def _events(record: Record) -> Iterator[Event]:
         yield Event(FAIL, payload["error"]["message"])
         yield Event(END)
     elif kind in ("task_complete", "turn_aborted"):
+        if kind == "task_complete" and not payload.get("last_agent_message"):
+            yield Event(DROP)
         yield Event(END if kind == "task_complete" else ABORT)
     elif kind in ("user_message", "agent_message"):  # The legacy history mode writes these.
         yield Event(USER if kind == "user_message" else ASSISTANT, payload["message"].strip())

@@ -6,7 +6,7 @@ from pathlib import Path
 from surrogate.agents import records
 from surrogate.agents.gemini import home
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import ABORT, ASSISTANT, FAIL, REST, USER, Event
+from surrogate.agents.records import ABORT, ASSISTANT, DROP, FAIL, REST, USER, Event
 from surrogate.system.jsonl import Record
 
 _OWN_NOTES = ("<session_context>", "<state_snapshot>", "<hook_context>")
@@ -43,6 +43,8 @@ def _events(record: Record) -> Iterator[Event]:
         yield from calls or [Event(REST)]
     elif kind == "error" and said.startswith("[API Error"):  # A slash command can fail too.
         yield Event(FAIL, said)
+    elif kind == "warning" and said.startswith("Agent execution"):
+        yield Event(DROP)
     elif kind == "info" and said == "Request cancelled.":
         yield Event(ABORT)
 

@@ -145,9 +145,10 @@ def _is_its_pane(pid: str, session: Session) -> bool:
     return pid == str(session.pid) or (not pid and session.dead)
 
 
-def start_command(session: Session) -> str:
-    asked = ["display-message", "-p", "-t", session.handle, "#{pane_start_command}"]
-    return Server(session.settings).call(asked)
+def commands(session: Session) -> list[str]:
+    """The pane's own command, its text, and the screen behind a full-screen program."""
+    heading = "#{pane_pid}\n#{pane_start_command}"
+    return [*_capture([session], heading, "-J", "-a", "-q")[0], *lines(session)]
 
 
 def is_full(screen: Screen) -> bool:

@@ -95,9 +95,9 @@ def _unresponsive(session: Session) -> NotSent:
     return NotSent("unresponsive", f"the zmx daemon of {session.alias} does not answer")
 
 
-def start_command(session: Session) -> str:
-    """The daemon is a fork of the `zmx` that was given the command, so it has the arguments."""
-    return ""
+def commands(session: Session) -> list[str]:
+    """The session's own command is among the arguments of its daemon, so only its text is left."""
+    return lines(session)
 
 
 def is_full(screen: Screen) -> bool:

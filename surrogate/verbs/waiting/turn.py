@@ -81,7 +81,9 @@ class TurnWatch:
     def _unrecorded(self, seen: Observation, quiet: float) -> Outcome | None:
         """For an idle agent whose records lack the message, or that keeps none."""
         assert self._message and seen.profile
-        rejection = rejections.on_screen(seen, self._watermark)
+        rejection = rejections.on_screen(seen, self._message, self._watermark)
+        if rejection == rejections.PUT_BACK and quiet < RESUMES_WITHIN:
+            return None  # It may only be on its way out, and its record may be a moment behind.
         reply = _cleaned(watermarks.new_lines(seen, self._watermark)) if self._watermark else ""
         needed = QUIET_AFTER_TEXT if reply else QUIET_AFTER_NOTHING
         if self._worked and not seen.profile.transcript:

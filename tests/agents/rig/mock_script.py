@@ -9,7 +9,7 @@ Call = namedtuple("Call", "command escalate write tool", defaults=(False, None, 
 Plan = namedtuple("Plan", "call say asked", defaults=(None, None, ""))
 
 SIDE = re.compile(
-    r"\[SUGGESTION MODE|Generate a (concise, single-line task )?title|predict.{0,40}next",
+    r"^user: |\[SUGGESTION MODE|Generate a (concise, single-line task )?title|predict.{0,40}next",
     re.IGNORECASE,
 )
 
