@@ -291,3 +291,10 @@ def test_the_debug_log_has_calls_verdicts_and_tracebacks_but_no_text(host):
     for done in (typed, started, refused, crashed):
         assert "xyzzy" not in done.err.partition("surrogate: error:")[0]
     assert host.surrogate("read", "agent", env={"SURROGATE_DEBUG": "0"}).err == ""
+
+
+def test_a_failed_turn_raises_with_its_receipt(world):
+    world.agent()
+    call = client_of(world).type
+    failed = raised(surrogate.TurnFailed, call, "agent", "MOCK:FAIL=429", wait=True)
+    assert "The mock refuses" in failed.message and failed.delivery == "confirmed" and failed.id

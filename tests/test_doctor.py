@@ -3,6 +3,8 @@
 import pytest
 from support.world import eventually
 
+from surrogate.agents.profile import profiles
+
 
 def examine(world, **options):
     done = world.call("surrogate-doctor", "--json", **options)
@@ -73,6 +75,21 @@ def test_each_working_part_is_reported(world):
     checks = examine(world)
     assert failing(checks) == []
     assert {checks[name]["status"] for name in ("policy", "dcg", "log", "shell block")} == {"ok"}
+
+
+def test_an_agent_that_is_newer_than_any_tested_is_named(world):
+    tested = {name: profile.tested for name, profile in profiles().items()}
+    world.script("claude", f"echo '{tested['claude']} (Claude Code)'")
+    world.script("codex", "echo codex-cli 0.1000.0")  # As text, this would sort before it.
+    world.script("pi", "echo 0.9.0 >&2")
+    world.script("gemini", "echo 'needs Node 99.0'; exit 1")
+    world.script("opencode", f"echo {tested['opencode']}.1")
+    done = world.call("surrogate-doctor", "--json")
+    checks = {check["name"]: check for check in done.json["checks"]}
+    assert done.code == 0 and checks["gemini"]["status"] == "off"
+    assert checks["pi"]["detail"].startswith("version 0.9.0;")
+    assert [warning.split()[0] for warning in done.json["warnings"]] == ["codex", "opencode"]
+    assert f"0.1000.0 is newer than any tested ({tested['codex']})" in checks["codex"]["detail"]
 
 
 def test_a_scheduler_job_that_lost_a_file(world):

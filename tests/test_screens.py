@@ -132,6 +132,7 @@ def framed(*rows):
             for colour in ("97", "30", "38;5;231", "38;5;255", "38;2;26;26;26", "38:2::248:248:242")
         ),
         (["> half a thought"], (16, 0), False),
+        (["> first row", "> "], (2, 1), False),
         (["  ┃  first row", "  ┃  "], (5, 1), False),
         (["Run shell command? (Y)es/(N)o [Yes]: "], (37, 0), False),
         (framed("Allow execution?", "● 1. Yes, allow once", "  2. No (esc)"), (0, 5), False),

@@ -139,6 +139,17 @@ def test_codex_and_pi_share_a_skill_until_both_are_removed(world):
     assert not folder.exists()
 
 
+@pytest.mark.parametrize("agent", ["gemini", "opencode"])
+def test_gemini_and_opencode_get_the_shared_skill(world, agent):
+    skill = world.home / ".agents/skills/surrogate/SKILL.md"
+    for name in (agent, "pi"):
+        world.ok("setup", name)
+    world.ok("setup", "pi", "--remove")
+    assert skill.exists()
+    world.ok("setup", agent, "--remove")
+    assert not skill.exists()
+
+
 def test_a_skill_that_was_there_before_comes_back(world):
     skill = world.home / ".agents/skills/surrogate/SKILL.md"
     skill.parent.mkdir(parents=True)

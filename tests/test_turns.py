@@ -1,17 +1,12 @@
-"""Turns, replies and answers, on the fake agent; and the real agents' transcripts."""
+"""Turns, replies and answers, on the fake agent."""
 
 import os
 import signal
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
 from support.world import eventually
-
-from surrogate.observe.transcript import Transcript
-
-TRANSCRIPTS = Path(__file__).parent / "transcripts"
 
 
 @pytest.mark.core
@@ -97,22 +92,6 @@ def test_the_conversation_is_markdown(world):
     assert world.surrogate("read", "agent", "--conversation", "-n", "2").out == (
         f"## User\n\n{message}\n\n## Assistant\n\n- tool Bash: touch x\n\nnew\n"
     )
-
-
-@pytest.mark.parametrize("format", ["claude", "codex", "pi"])
-def test_a_real_transcript_is_read_past_unknown_and_torn_records(tmp_path, format):
-    path = tmp_path / "t.jsonl"
-    real = (TRANSCRIPTS / f"{format}.jsonl").read_text()
-    labelled = real.replace("A tool call", "[SURROGATE from=a-b id=0123456789ab] A tool call")
-    path.write_text(labelled + '{"type":"novel","message":7}\n[1]\n{"type":"assis')
-    transcript = Transcript(format, path)
-    turn = transcript.turn_of({"id": "0123456789ab", "agent": 0, "sent": 0})
-    assert (turn.finished, turn.reply, turn.followed) == (True, "Touched", True)
-    assert transcript.turn_of({"id": "ffffffffffff", "agent": 0, "sent": 0}) is None
-    events = list(transcript.newest_first())
-    assert any(kind == "tool" and text.endswith(": touch marker") for kind, text in events)
-    assert not any("<" in text[:1] for kind, text in events if kind == "user")
-    assert "abort" in {kind for kind, _ in events}
 
 
 def dialog_of(world, name="agent"):

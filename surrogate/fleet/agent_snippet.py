@@ -40,5 +40,5 @@ def _from_screen(seen: Observation, memory: Memory) -> str:
         return row not in working and bool(re.search(r"\w", row[: screen.width // 3]))
 
     if memory.get("message") and "mark" in memory:
-        return " ".join(filter(is_said, watermarks.new_lines(seen, memory["mark"])))
+        return watermarks.as_reply([*filter(is_said, watermarks.new_lines(seen, memory["mark"]))])
     return next(filter(is_said, reversed(screen.rows[: seen.box.top])), "")

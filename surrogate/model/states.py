@@ -23,6 +23,12 @@ class Status(StrEnum):
 ASKING = (Status.AWAITING_INPUT, Status.AWAITING_APPROVAL, Status.AWAITING_SECRET)
 
 
+class DialogKind(StrEnum):
+    QUESTION = "question"
+    PANEL = "panel"  # It only shows something.
+    VIEW = "view"  # Its box is for something else, such as a subagent.
+
+
 class Delivery(StrEnum):
     NONE = "none"  # Nothing was typed.
     STAGED = "staged"  # The text was typed and, as asked, not submitted.

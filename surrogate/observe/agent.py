@@ -8,7 +8,7 @@ from surrogate.agents import profile as profiles
 from surrogate.agents.profile import GENERIC, Profile
 from surrogate.model import text
 from surrogate.model.screen import Screen
-from surrogate.model.states import Status
+from surrogate.model.states import DialogKind, Status
 from surrogate.observe import box as boxes
 from surrogate.observe import dialog as dialogs
 from surrogate.observe.dialog import Dialog
@@ -73,7 +73,7 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
         rule = "its state file says waiting"
     elif titled:
         rule = "its title asks for action"
-        dialog = dialog and dialog._replace(kind=dialogs.QUESTION)
+        dialog = dialog and dialog._replace(kind=DialogKind.QUESTION)
     elif dialog is None:
         if box:
             dialog_ids.note_closed(seen.session)

@@ -132,8 +132,10 @@ def _bare(screen: Screen, profile: Profile) -> Box | None:
         above = screen.rows[y - 1] if y else ""
         if bar and re.match(_BAR + r"\S", above) and len(above) > bar.end():
             continue
-        wrapped = cells(above) >= screen.width - 1 and re.match(profile.prompt, above)
-        if gutter and not wrapped:
+        # A line editor may repeat its prompt on each row of a text, wrapped or not.
+        repeats = prompt and profile.is_generic and above.startswith(prompt[0].rstrip())
+        goes_on = (repeats or cells(above) >= screen.width - 1) and re.match(profile.prompt, above)
+        if gutter and not goes_on:
             if caret < (y, len(gutter[0].rstrip())) or re.match(_NUMBERED_CHOICE, row):
                 return None
             below = range(caret[0] + 1, len(screen.rows))

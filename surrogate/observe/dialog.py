@@ -1,36 +1,26 @@
 """Dialogs, found by shape: a list with a selected row, key hints, or a yes/no question."""
 
 import re
-from itertools import pairwise
 
 from surrogate.agents.profile import Profile
 from surrogate.model.results import session as results
 from surrogate.model.screen import Screen
+from surrogate.model.states import DialogKind
 from surrogate.model.struct import Struct
-from surrogate.observe import prompts
+from surrogate.observe import menus, prompts
 from surrogate.observe.box import Box, is_rule
+from surrogate.observe.menus import Choice, Menu
 
 NEAR_BOX = 5  # A hint or a list within this many rows of the box belongs to it.
 TEXT_ROWS = 40
 CONTEXT_ROWS = 12
 
-QUESTION, PANEL, VIEW = "question", "panel", "view"
 
-_POINTER = "❯›→●◉▶▸>"
-_NUMBERED = rf"\s*([{_POINTER}]\s*)?(\d{{1,2}})[.)]\s+(\S.*)"
-_SELECTED = rf"\s*[{_POINTER}]\s(?=\S)"
 _KEY_HINT = (
     r"(\b(enter|return)|↵)( to)? (confirm|select|continue|choose|accept|approve|rewind)\b"
     r"|↑/?↓( to)? (navigate|move|select)"
 )
 _LEAVE_HINT = r"\besc(ape)?(/\S+)?( to)? (cancel|back|close|skip|exit)\b"
-_BUTTONS = r"\b(allow|approve|accept|yes)\b.{0,40}\s{2,}\W*(reject|deny|decline|no|cancel)\b"
-
-
-class Choice(Struct):
-    number: int
-    label: str
-    selected: bool
 
 
 class Dialog(Struct):
@@ -40,36 +30,28 @@ class Dialog(Struct):
     context: str = ""  # The text above the dialog tells two identical dialogs apart.
     id: str = ""
     across: bool = False  # The choices are buttons in one row.
-    kind: str = QUESTION
+    kind: DialogKind = DialogKind.QUESTION
 
     @property
     def asks(self) -> bool:
-        return self.kind == QUESTION
+        return self.kind == DialogKind.QUESTION
+
+    @property
+    def is_panel(self) -> bool:
+        return self.kind == DialogKind.PANEL
 
     @property
     def described(self) -> str:
         """The rest of a sentence that starts with the session's alias."""
         return {
-            QUESTION: "is asking for a permission or a choice",
-            PANEL: "shows a read-only panel",
-            VIEW: "shows a view that is not its own box, such as a subagent's",
+            DialogKind.QUESTION: "is asking for a permission or a choice",
+            DialogKind.PANEL: "shows a read-only panel",
+            DialogKind.VIEW: "shows a view that is not its own box, such as a subagent's",
         }[self.kind]
 
     def public(self) -> results.Dialog:
         choices = [results.Choice(number=c.number, label=c.label) for c in self.choices]
         return results.Dialog(id=self.id, text=self.text, choices=choices, kind=self.kind)
-
-
-class _Menu(Struct):
-    first: int  # `first` and `last` are row numbers.
-    last: int
-    choices: tuple[Choice, ...]
-    numbered: bool
-    across: bool = False
-
-    @property
-    def has_selection(self) -> bool:
-        return sum(choice.selected for choice in self.choices) == 1
 
 
 def find(screen: Screen, profile: Profile, box: Box | None) -> Dialog | None:
@@ -81,20 +63,20 @@ def find(screen: Screen, profile: Profile, box: Box | None) -> Dialog | None:
     above, below = rows[: box.top], rows[box.bottom + 1 :]
     shown = "\n".join(filter(None, below if box.text else rows[box.top + box.framed :]))
     if re.search(profile.other_view, shown, re.MULTILINE):
-        return Dialog("\n".join(filter(None, below)).strip(), kind=VIEW)
+        return Dialog("\n".join(filter(None, below)).strip(), kind=DialogKind.VIEW)
     if any(re.search(profile.hidden_dialog, row) for row in _last(above, NEAR_BOX)):
-        menu = _menu(above)
+        menu = menus.lowest(above)
         return _dialog(above, menu) if menu else None
     if not profile.is_generic or box.text.startswith("/"):
         return None  # A known agent's dialog replaces its box, and a slash opens only a popup.
     # An unknown agent may keep its box beside a dialog, or the box may be the dialog's own field.
     for part in (above, below):
-        menu = _menu(part)
+        menu = menus.lowest(part)
         near = menu and sum(map(bool, part[menu.last + 1 :])) < NEAR_BOX
-        if menu and near and menu.has_selection and (menu.numbered or _offers_yes_and_no(menu)):
+        if menu and near and menu.has_selection and (menu.numbered or menu.offers_yes_and_no):
             return _dialog(part, menu)
     beside = [*_last(above, 1), *below]
-    if _any_has(beside, _KEY_HINT, _BUTTONS) or any(map(prompts.is_yes_no, beside)):
+    if _any_has(beside, _KEY_HINT, menus.BUTTONS) or any(map(prompts.is_yes_no, beside)):
         return _dialog(rows, None)
     return None
 
@@ -110,61 +92,32 @@ def _no_question(rows: list[str], profile: Profile) -> Dialog | None:
         return None
     footer = "\n".join(_last(rows, 2))
     if re.search(profile.other_view, footer, re.MULTILINE):
-        return _dialog(rows, None)._replace(kind=VIEW)
+        return _dialog(rows, None)._replace(kind=DialogKind.VIEW)
     if re.search(profile.panel, footer):
-        return _dialog(rows, None)._replace(kind=PANEL)
+        return _dialog(rows, None)._replace(kind=DialogKind.PANEL)
     # An overlay has its title at the top, and leaves the footer as it was.
     title = next((y for y, row in enumerate(rows) if re.search(profile.overlay, row)), None)
-    return (
-        None if title is None else _dialog(rows[title:][:CONTEXT_ROWS], None)._replace(kind=PANEL)
-    )
+    if title is None:
+        return None
+    return _dialog(rows[title:][:CONTEXT_ROWS], None)._replace(kind=DialogKind.PANEL)
 
 
 def _without_box(rows: list[str], screen: Screen) -> Dialog | None:
-    if buttons := _buttons(rows, screen):
+    if buttons := menus.buttons(rows, screen):
         return _dialog(rows, buttons, _start_of_bar(screen, buttons.first))
-    menu, end = _menu(rows), _last(rows, NEAR_BOX + 1)
-    hinted = _any_has(end, _KEY_HINT, _LEAVE_HINT, _BUTTONS)
+    menu, end = menus.lowest(rows), _last(rows, NEAR_BOX + 1)
+    hinted = _any_has(end, _KEY_HINT, _LEAVE_HINT, menus.BUTTONS)
     at_end = menu and sum(map(bool, rows[menu.last + 1 :])) <= NEAR_BOX
     if (
         menu
         and at_end
         and menu.has_selection
-        and (hinted or menu.numbered or _offers_yes_and_no(menu))
+        and (hinted or menu.numbered or menu.offers_yes_and_no)
     ):
         return _dialog(rows, menu)
     if hinted or any(map(prompts.is_yes_no, (*end[-2:], screen.before_cursor))):
         return _dialog(rows, None)
     return None
-
-
-def _menu(rows: list[str]) -> _Menu | None:
-    """The lowest list of choices."""
-    for y in range(len(rows) - 1, -1, -1):
-        numbered = re.fullmatch(_NUMBERED, rows[y])
-        if numbered and numbered[2] == "1":
-            menu = _numbered_menu(rows, y)
-        elif not numbered and (pointer := re.match(_SELECTED, rows[y])):
-            menu = _plain_menu(rows, y, pointer.end())
-        else:
-            continue
-        if len(menu.choices) > 1:
-            return menu
-    return None
-
-
-def _buttons(rows: list[str], screen: Screen) -> _Menu | None:
-    """A row of buttons near the bottom. The one that is selected has another background."""
-    last = [y for y, row in enumerate(rows) if row.strip()][-NEAR_BOX:]
-    y = next((y for y in reversed(last) if re.search(_BUTTONS, rows[y], re.IGNORECASE)), None)
-    if y is None or not (group := re.search(r"\S+(?: {1,3}\S+)*", rows[y])):
-        return None
-    labels = list(re.compile(r"\S+(?: \S+)*").finditer(rows[y], *group.span()))
-    gaps = {screen.styles[y][(a.end() + b.start()) // 2].background for a, b in pairwise(labels)}
-    styles = (screen.styles[y][label.start()] for label in labels)
-    marks = [style.reverse or style.background not in gaps for style in styles]
-    choices = tuple(Choice(n + 1, label[0], marks[n]) for n, label in enumerate(labels))
-    return _Menu(y, y, choices, numbered=False, across=True) if len(choices) > 1 else None
 
 
 def _start_of_bar(screen: Screen, y: int) -> int | None:
@@ -176,46 +129,7 @@ def _start_of_bar(screen: Screen, y: int) -> int | None:
     return y
 
 
-def _numbered_menu(rows: list[str], first: int) -> _Menu:
-    choices: list[Choice] = []
-    last = column = first
-    for y, row in enumerate(rows[first:], first):
-        found = re.fullmatch(_NUMBERED, row)
-        if found and int(found[2]) == len(choices) + 1:
-            choices.append(Choice(int(found[2]), found[3].strip(), bool(found[1])))
-            last, column = y, found.start(3)
-        elif y == last + 1 and row.strip() and not row[:column].strip():  # The label has wrapped.
-            choices[-1] = choices[-1]._replace(label=f"{choices[-1].label} {row.strip()}")
-            last = y
-        elif y > last + 2:
-            break
-    return _Menu(first, last, tuple(choices), numbered=True)
-
-
-def _plain_menu(rows: list[str], selected: int, column: int) -> _Menu:
-    def is_sibling(y: int) -> bool:
-        aligned = rf"[\s○◯]{{{column}}}\S"
-        return 0 <= y < len(rows) and bool(re.match(aligned, rows[y]))
-
-    first = last = selected
-    while is_sibling(first - 1):
-        first -= 1
-    while is_sibling(last + 1):
-        last += 1
-    choices = (
-        Choice(y - first + 1, rows[y][column:].strip(), y == selected)
-        for y in range(first, last + 1)
-    )
-    return _Menu(first, last, tuple(choices), numbered=False)
-
-
-def _offers_yes_and_no(menu: _Menu) -> bool:
-    labels = "\n".join(choice.label for choice in menu.choices)
-    yes = re.search(r"(?im)^(yes|allow|approve|accept|trust)\b", labels)
-    return bool(yes and re.search(r"(?im)^(no|deny|reject|decline|cancel|do not)\b", labels))
-
-
-def _dialog(rows: list[str], menu: _Menu | None, start: int | None = None) -> Dialog:
+def _dialog(rows: list[str], menu: Menu | None, start: int | None = None) -> Dialog:
     if menu is None:
         return Dialog("\n".join(row.strip() for row in _last(rows, CONTEXT_ROWS)))
     start = _start_of_text(rows, menu.first) if start is None else start

@@ -72,6 +72,11 @@ def new_lines(seen: Observation, watermark: Watermark) -> list[str]:
     return _without_bookended(rows) if seen.profile else _without_echo(rows, watermark)
 
 
+def as_reply(rows: list[str]) -> str:
+    """An agent's new rows as one text, without the bullet that it draws before a reply."""
+    return re.sub(r"^[●•✦⏺] ", "", "\n".join(rows).strip())
+
+
 def redrawn(screen: Screen, watermark: Watermark) -> list[str]:
     """The rows that an agent's screen did not have at the last input, wherever they are."""
     before = watermark["alternate_rows"] if screen.modes.alternate else watermark["rows"]

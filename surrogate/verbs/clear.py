@@ -19,6 +19,7 @@ SHOWS_WITHIN = 2.0  # A paste that has not shown by then never arrived.
 # End of line, then: delete to the row's start, and the break before it. None of the agents takes
 # a surplus one for an answer, or for quitting.
 _TO_END, _DELETE_ROW = b"\x05", b"\x15\x7f"
+_DELETE_NEXT_ROW = b"\x0b\x1b[3~"  # These are C-k and Delete.
 
 
 def clear(context: Context, session: str) -> Receipt:
@@ -37,11 +38,16 @@ def _clearing_keys(call: Call) -> list[Stroke]:
     # A tall box shows only its last rows, and Claude Code deletes one row a press.
     height = box.height if box else 1
     rows = height + ours["lines"] + ours["chars"] * 2 // call.seen.screen.width
+    forward = _DELETE_NEXT_ROW * rows
+    # opencode, whose box has a foot, jumps to the start of the text once its last row is deleted.
+    backward = _DELETE_ROW * rows + (forward if box and box.footed else b"")
     if staged.may_hide(call.seen, ours):
-        return [Stroke(PASTE_END), Stroke(_TO_END + _DELETE_ROW * rows)]
+        return [Stroke(PASTE_END), Stroke(_TO_END + backward)]
     if not _holds_text(call.seen):
         return []
-    return [Stroke(_TO_END + _DELETE_ROW * (rows if height > 1 else 1))]
+    # A person may have moved the cursor up. The rows under it go first, so that those keys all
+    # meet the box, and none meets a dialog that waits behind it.
+    return [Stroke(_TO_END + (forward + backward if height > 1 else _DELETE_ROW))]
 
 
 def _clear(channel: Channel) -> None:

@@ -21,7 +21,7 @@ from_npm() {
   if [ -n "$newest" ] || [ ! -e "$copy/node_modules/.bin/$1" ]; then
     PATH=$SURROGATE_TEST_AGENTS/node/bin:$PATH npm install --prefix "$copy" "$2@latest"
   fi
-  echo "$2 $(sed -n 's/^ *"version": "\(.*\)",$/\1/p' "$copy/node_modules/$2/package.json")"
+  echo "$2 $(sed -n 's/^[[:space:]]*"version": "\(.*\)",$/\1/p' "$copy/node_modules/$2/package.json")"
 }
 from_pypi() {
   copy=$SURROGATE_TEST_AGENTS/$1

@@ -33,6 +33,12 @@ def test_its_alias_is_in_the_bookend_and_it_cannot_type_to_itself(rig, agent):
         assert f"[SURROGATE from={alias} id=" in said
 
 
+def test_it_finds_the_skill_that_setup_installs(rig, agent):
+    rig.ok("setup", agent)
+    rig.ok("type", "--wait", rig.real(agent), "hello")
+    assert "Message other coding agents" in (rig.path / "mock.jsonl.last-main").read_text()
+
+
 def test_the_codex_sandbox_is_named_and_its_setting_works(rig):
     target = rig.recorder("target", "echo")
     said = have_it_run(rig, rig.real("codex"), "surrogate type target blocked", "RUN")

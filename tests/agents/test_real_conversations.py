@@ -14,13 +14,9 @@ NEW = {"claude": "/clear", "gemini": "/clear"}
 def as_a_person(rig, name, text):
     rig.press(name, f"\x1b[200~{text}\x1b[201~")
     eventually(lambda: rig.ok("explain", name)["evidence"]["box"])
-
-    def has_left():
-        if rig.ok("explain", name)["evidence"]["box"]:
-            return rig.press(name, "\r") or rig.surrogate("wait", name, "--idle", "0.7") and False
-        return True
-
-    eventually(has_left)
+    rig.surrogate("wait", name, "--idle", "0.5", "-t", "3")  # Its popup must catch up.
+    rig.press(name, "\r")
+    eventually(lambda: rig.ok("explain", name)["evidence"]["box"] == "")
 
 
 def test_a_new_conversation_is_followed(rig, agent):

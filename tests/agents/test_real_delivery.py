@@ -92,7 +92,7 @@ def test_staged_text_is_cleared_or_submitted(rig, agent):
     rig.real(agent)
     rig.tmux("resize-window", "-t", agent, "-x", "80", "-y", "24")
     lines = "\n".join(f"line\t{n}" for n in range(15))
-    for text in ("short", "word " * 130, "word " * 180, "x" * 5000, "a\nb\nc", lines):
+    for text in ("short", "word " * 130, "word " * 180, "x" * 5000, "a\nb", "a\nb\nc", lines):
         rig.ok("type", "--stage", "--keep-newlines", agent, text)
         rig.ok("clear", agent)
         staged = rig.ok("type", "--stage", "--keep-newlines", agent, text)
@@ -101,6 +101,19 @@ def test_staged_text_is_cleared_or_submitted(rig, agent):
         (said,) = (text for text in rig.heard()[-1] if "SURROGATE" in text)
         assert said.count("[SURROGATE") == 1 and staged["id"] in said
         assert text.split() == said.partition("] ")[2].partition(" [/SURROGATE]")[0].split()
+
+
+@even_unprofiled
+def test_staged_text_is_cleared_wherever_its_cursor_is(rig, agent):
+    rig.real(agent)
+    for columns in (1, 30):
+        rig.ok("type", "--stage", "--keep-newlines", agent, "first row\nsecond row")
+        rig.press(agent, "\x1b[D" * columns)
+        rig.surrogate("wait", agent, "--idle", "0.5", "-t", "2")
+        rig.ok("clear", agent)
+    result = rig.ok("type", "--wait", agent, "next")
+    said = f"[SURROGATE from=outside id={result['id']}] next [/SURROGATE]"
+    assert said in "".join(rig.heard()[-1]) and "second row" not in "".join(rig.heard()[-1])
 
 
 def test_a_slash_command_runs_and_its_popup_is_no_dialog(rig, agent):

@@ -24,12 +24,10 @@ def test_a_refusal_of_the_api_is_a_failed_turn(rig, agent):
 def test_a_limit_that_lasts_is_a_failed_turn_once_the_retries_end(rig, agent):
     rig.script(agent, f"export FEW_RETRIES=1\n{(rig.bin / agent).read_text()}")
     rig.real(agent)
-    ended = rig.surrogate(
-        "--json", "type", "--wait", "-t", "200", agent, "MOCK:FAIL=429", timeout=210
-    )
-    assert ended.code == 8 and re.search("429|refuses", ended.json["error"]["message"]), rig.screen(
-        agent
-    )
+    patient = ("--json", "type", "--wait", "-t", "200")
+    ended = rig.surrogate(*patient, agent, "MOCK:FAIL=429", timeout=210)
+    assert ended.code == 8, rig.screen(agent)
+    assert re.search("429|refuses", ended.json["error"]["message"])
 
 
 def test_retries_are_part_of_the_turn(rig, agent):
@@ -50,14 +48,25 @@ def test_an_interrupted_turn_is_called_one(rig, agent):
     assert rig.ok("wait", agent)["interrupted"]
 
 
+COMPACTED = {
+    "claude": (".claude/projects/*/*.jsonl", b"compact_boundary"),
+    "codex": (".codex/sessions/*/*/*/*.jsonl", b'"type":"compacted"'),
+    "pi": (".pi/agent/sessions/*/*.jsonl", b'"type":"compaction"'),
+    "gemini": (".gemini/tmp/*/chats/*.jsonl", b"<state_snapshot>"),
+    "opencode": (".local/share/opencode/opencode.db*", b'"type":"compaction"'),
+}
+
+
 def test_compaction_is_part_of_the_turn(rig, agent):
     rig.real(agent)
-    rig.ok("type", "--wait", agent, "MOCK:SAY=Early " + "filler " * 400)
-    assert rig.ok("type", "--wait", agent, "MOCK:FULL=now MOCK:SAY=Full")["reply"].startswith(
-        "Full"
-    )
+    for _ in range(2):  # pi compacts only what lies more than 20,000 tokens back.
+        rig.ok("type", "--wait", agent, "MOCK:SAY=Early " + "filler " * 15_000)
+    full = rig.ok("type", "--wait", agent, "MOCK:FULL=now MOCK:SAY=Full")
+    assert full["reply"].startswith("Full")
     assert rig.ok("type", "--wait", agent, "MOCK:SAY=Later")["reply"] == "Later"
     assert rig.ok("wait", agent)["reply"] == "Later"
+    files, mark = COMPACTED[agent]
+    assert any(mark in path.read_bytes() for path in rig.home.glob(files))
 
 
 SUBAGENTS = {
@@ -90,12 +99,8 @@ def test_who_gives_the_agent_its_reply_its_draft_and_its_question(rig, agent):
 
     rig.real(agent)
     assert (row()["agent"], row()["draft"], row()["snippet"]) == (agent, False, "")
-    rig.ok(
-        "type",
-        "--wait",
-        agent,
-        say("All tests pass.\n\n" + " ".join(f"Detail{n}" for n in range(400))),
-    )
+    details = " ".join(f"Detail{n}" for n in range(400))
+    rig.ok("type", "--wait", agent, say(f"All tests pass.\n\n{details}"))
     assert row()["snippet"].startswith("All tests pass. Detail0 Detail1")
     assert "warnings" not in rig.ok("explain", agent)
     rig.press(agent, "mine")

@@ -2,7 +2,9 @@
 """A small agent TUI with the hazards of the real ones. It logs what it is made to do.
 
 Words in a message steer the turn as they steer tests/agents/rig/mock.py: MOCK:SLOW=seconds,
-MOCK:TOOL=name, MOCK:THEN=name and MOCK:SAY=word-or-hex. SIGUSR1 opens a permission dialog.
+MOCK:TOOL=name, MOCK:THEN=name, MOCK:FAIL=status and MOCK:SAY=word-or-hex. SIGUSR1 opens a
+permission dialog. As in Claude Code, /clear begins a conversation, /usage opens a panel, and a line
+that is the path of a PNG becomes a chip.
 
 Two more signals stand for a person at its keyboard. With SIGUSR2 they decline the dialog, and
 another opens at once. With SIGURG they empty the box.
@@ -68,17 +70,21 @@ class Agent:
         self.args, self.claude = args, args.style == "claude"
         self.text = self.pending = ""
         self.pastes, self.paste_count = {}, 0
-        self.history, self.queue, self.dialogs = [], [], []
+        self.queue, self.dialogs = [], []
         self.turn = self.status = None  # turn: the message being answered
         self.selected = self.busy_until = self.dialog_count = 0
         self.drawn = {}  # when each dialog was first drawn
         self.unreported, self.reported = [], set()  # dialogs, by whether the terminal has them
         self.signals = []
-        self.session = str(uuid.uuid4())
-        home = Path.home() / ".claude"
-        self.state = home / "sessions" / f"{os.getpid()}.json"
-        self.transcript = home / "projects" / re.sub(r"[^A-Za-z0-9]", "-", os.getcwd())
-        self.transcript /= f"{self.session}.jsonl"
+        self.has_panel = False
+        self.put_back = None  # This is when a rejected message returns to the box, and its text.
+        self.state = Path.home() / ".claude/sessions" / f"{os.getpid()}.json"
+        self.begin_conversation()
+
+    def begin_conversation(self):
+        self.session, self.history, self.status = str(uuid.uuid4()), [], None
+        project = re.sub(r"[^A-Za-z0-9]", "-", os.getcwd())
+        self.transcript = Path.home() / ".claude/projects" / project / f"{self.session}.jsonl"
 
     def log(self, event, **fields):
         append(self.args.logfile, {"event": event, **fields})
@@ -88,6 +94,8 @@ class Agent:
             return
         if content is not None:
             fields["message"] = {"role": kind, "content": content}
+        if "words" in fields:
+            fields["content"] = fields.pop("words")
         if stop:
             fields["message"]["stop_reason"] = stop
         now = time.time()
@@ -164,7 +172,17 @@ class Agent:
         self.history.append("  ⎿  Interrupted · What should Claude do instead?")
         self.turn = None
 
+    def reject(self, text, shown):
+        """As when a UserPromptSubmit hook exits with 2. One in mid-turn leaves no record."""
+        words = f"UserPromptSubmit operation blocked by hook: Not that\n\nOriginal prompt: {text}"
+        ending = {"ending": {"kind": "blocked_by_hook"}}
+        if not self.turn:
+            self.record("system", subtype="informational", promptSubmitEnding=ending, words=words)
+        self.put_back = time.monotonic() + 0.6, shown
+
     def advance(self):
+        if self.put_back and time.monotonic() > self.put_back[0]:
+            self.text, self.put_back = self.put_back[1], None
         while not self.dialogs and (self.turn or self.queue):
             if not self.turn:
                 self.turn, content, source = self.queue.pop(0)
@@ -178,6 +196,11 @@ class Agent:
                 return
             if self.tools:
                 return self.ask(self.tools.pop(0))
+            if status := option("FAIL", self.turn):
+                error, self.turn = f"API Error: {status} The mock refuses.", None
+                self.record("assistant", [{"type": "text", "text": error}], isApiErrorMessage=True)
+                self.history += ["  ⎿  " + error, ""]
+                continue
             reply, self.turn = reply_to(self.turn), None
             self.record("assistant", [{"type": "text", "text": reply}], "end_turn")
             self.record("system", subtype="turn_duration", durationMs=1, isMeta=False)
@@ -192,7 +215,9 @@ class Agent:
             text = text.replace(mark, pasted)
             tagged = f'\n\n<pasted_content id="1">\n{pasted}\n</pasted_content id="1">\n'
             content = content.replace(mark, tagged)
-        self.text, self.pastes = "", {}
+        shown, self.text, self.pastes = self.text, "", {}
+        if self.args.reject and self.args.reject in text:
+            return self.reject(text, shown)
         if text.strip() in QUIT:
             self.quit()
         if text.startswith("!"):
@@ -201,7 +226,12 @@ class Agent:
         if self.args.blank_after_submit:  # as between a welcome screen and a conversation
             os.write(1, b"\x1b[2J\x1b[H")
             time.sleep(self.args.blank_after_submit)
+        if text == "/clear":
+            return self.begin_conversation()
         if text.startswith("/"):
+            self.has_panel = text == "/usage"
+            if text == "/nonsense":
+                return self.history.append("Unknown command: /nonsense")
             return self.history.extend([f"  ⎿  Ran {text}", ""])
         if waiting := self.turn or self.dialogs:
             row = {"type": "queue-operation", "operation": "enqueue", "content": content}
@@ -219,6 +249,10 @@ class Agent:
         if self.dialogs and self.args.modal:
             return
         text = re.sub(r"\r\n?", "\n", text)
+        for image in filter(os.path.isfile, re.findall(r"(?m)^/.*\.png$", text)):
+            self.paste_count += 1
+            self.text += f"[Image #{self.paste_count}] "
+            text = text.replace(f"{image}\n", "")
         lines = text.count("\n")
         if len(text) > 800 or lines >= 3:
             self.paste_count += 1
@@ -232,6 +266,8 @@ class Agent:
     def key(self, key, in_burst):
         if key == STATUS_REPORT and self.unreported:
             self.reported.add(self.unreported.pop(0))
+        elif self.has_panel:
+            self.has_panel = key != "\x1b"
         elif self.dialog_has_keys():
             if key in ("\r", "\x1b", "1", "2", "3", "4"):
                 self.answer({"\r": self.selected + 1, "\x1b": len(CHOICES)}.get(key) or int(key))
@@ -315,7 +351,9 @@ class Agent:
                 low.append(f" {' ❯'[i == self.selected and has_keys]} {i + 1}. {label}")
             hint = "  Send or clear your message to answer · ctrl+s to stash"
             low += ["", " tab to amend · esc to cancel" if has_keys else hint]
-        if has_keys:
+        if self.has_panel:
+            low, x, y = ["▔" * width, "  Usage", "", "  ←/→ to switch · esc to close"], 0, 0
+        elif has_keys:
             x, y = 1, height - 2 - len(CHOICES) + self.selected
         else:
             rows, x = self.box(width)
@@ -357,6 +395,7 @@ class Agent:
             if (frame := self.frame()) != shown:
                 self.draw(shown := frame)
             has_timer = PARTIAL_KEY.fullmatch(self.pending) or (self.turn and not self.dialogs)
+            has_timer = has_timer or self.put_back
             ready = select.select([0, woken], [], [], TICK if has_timer else IDLE_TICK)[0]
             if woken in ready:
                 os.read(woken, 64)
@@ -379,6 +418,7 @@ def main():
     add("--paste-delay", type=float, default=0, help="seconds before a paste is drawn")
     add("--blank-after-submit", type=float, default=0, help="seconds of empty screen")
     add("--eat-enters", type=int, default=0, help="ignore this many Enters at the box")
+    add("--reject", default="", help="a hook rejects each message that holds this word")
     add("--suggestion", default="", help="text that an empty box shows")
     add("--dialog-on-paste", action="store_true", help="open a dialog after the first paste")
     add("--modal", action="store_true", help="as in Codex, a dialog replaces a box that holds text")

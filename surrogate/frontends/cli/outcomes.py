@@ -4,6 +4,7 @@ from surrogate.frontends.cli.calling import Shown
 from surrogate.model.errors import command
 from surrogate.model.results.base import Exit
 from surrogate.model.results.session import Outcome, Receipt, State
+from surrogate.model.states import DialogKind
 
 RUN_UNFINISHED, RUN_FAILED = 124, 125  # timeout(1) uses the same codes.
 
@@ -40,7 +41,7 @@ def dialog_notes(result: State) -> list[str]:
         return []
     answer = command("answer", result.alias, "NUMBER", "--dialog", dialog.id)
     how = [f"to answer it: {answer}"] if dialog.choices else []
-    if dialog.kind == "panel":
+    if dialog.kind == DialogKind.PANEL:
         how = [f"to close it: {command('answer', result.alias, 'cancel')}"]
-    noun = "dialog" if dialog.kind == "question" else dialog.kind
+    noun = "dialog" if dialog.kind == DialogKind.QUESTION else dialog.kind
     return [f"{noun} {dialog.id}:\n{dialog}", *how]

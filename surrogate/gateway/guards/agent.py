@@ -70,7 +70,7 @@ def dialog(call: Call) -> None:
     else:
         return
     ways = [call.command("clear")] if staged.may_clear(seen, call.memory.get("staged")) else []
-    if seen.dialog and seen.dialog.kind == "panel":
+    if seen.dialog and seen.dialog.is_panel:
         ways.append(call.command("answer", "cancel"))
     raise Refused("dialog", message, call.command("read"), *ways, call.command("handoff"))
 

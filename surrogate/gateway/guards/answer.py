@@ -18,7 +18,7 @@ def cancels(call: Call) -> bool:
     if call.request.text.strip().lower() != CANCEL or _labelled(call) or seen.box:
         return False
     if seen.dialog and not seen.dialog.asks:
-        return seen.dialog.kind == "panel"  # In a subagent's view, Escape would stop the subagent.
+        return seen.dialog.is_panel  # In a subagent's view, Escape would stop the subagent.
     return bool(re.search(r"(?i)\besc(ape)?\b", "\n".join(seen.screen.last_rows(6))))
 
 
@@ -43,7 +43,7 @@ def dialog_changed(call: Call) -> None:
     if not call.action.has(Trait.ANSWERS):
         return
     if not call.request.dialog_id:  # Closing a panel decides nothing, so any panel will do.
-        if not (dialog and dialog.kind == "panel"):
+        if not (dialog and dialog.is_panel):
             raise BadInput(f"{call.alias} shows no panel, so --dialog must name its dialog")
     elif dialog is None or dialog.id != call.request.dialog_id:
         now = "another" if dialog else "no"

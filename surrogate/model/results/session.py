@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NotRequired, TypedDict
 
 from surrogate.model.results.base import Frozen, Result
-from surrogate.model.states import Delivery, Kind, Status
+from surrogate.model.states import Delivery, DialogKind, Kind, Status
 
 
 class Choice(Frozen):
@@ -18,8 +18,7 @@ class Dialog(Frozen):
     id: str
     text: str
     choices: Sequence[Choice]
-    # This is `question`, `panel` (it only shows something) or `view` (it is for something else).
-    kind: str = "question"
+    kind: str = DialogKind.QUESTION
 
     def __str__(self) -> str:
         return "\n".join([self.text, *(f"  {c.number}. {c.label}" for c in self.choices)])

@@ -15,7 +15,7 @@ def asking(seen: Observation) -> Outcome:
     question, way = " ".join(seen.screen.last_rows(1)).strip(), command("handoff", alias)
     if seen.dialog:
         message = f"{alias} {seen.dialog.described}"
-        way = command("answer", alias, "cancel") if seen.dialog.kind == "panel" else way
+        way = command("answer", alias, "cancel") if seen.dialog.is_panel else way
     elif seen.status == Status.AWAITING_SECRET:
         message = f"{alias} is asking for a secret, which only a person may type"
     elif prompts.is_pager(seen.screen):

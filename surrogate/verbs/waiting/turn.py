@@ -1,6 +1,5 @@
 """The end of an agent's turn: answered, failed or interrupted."""
 
-import re
 import time
 
 from surrogate.model.errors import command
@@ -84,7 +83,8 @@ class TurnWatch:
         rejection = rejections.on_screen(seen, self._message, self._watermark)
         if rejection == rejections.PUT_BACK and quiet < RESUMES_WITHIN:
             return None  # It may only be on its way out, and its record may be a moment behind.
-        reply = _cleaned(watermarks.new_lines(seen, self._watermark)) if self._watermark else ""
+        rows = watermarks.new_lines(seen, self._watermark) if self._watermark else []
+        reply = watermarks.as_reply(rows)
         needed = QUIET_AFTER_TEXT if reply else QUIET_AFTER_NOTHING
         if self._worked and not seen.profile.transcript:
             needed = QUIET_AFTER_WORK
@@ -127,7 +127,3 @@ def _outcome(seen: Observation, turn: Turn, source: str = "transcript") -> Outco
     return result._failed(
         Exit.TURN_FAILED, "turn-failed", turn.failure, *ways, command("read", alias)
     )
-
-
-def _cleaned(rows: list[str]) -> str:
-    return re.sub(r"^[●•✦⏺] ", "", "\n".join(rows).strip())
