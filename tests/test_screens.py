@@ -1,26 +1,21 @@
 """Every captured screen of the real agents is read as what it is."""
 
-import json
 import time
-from pathlib import Path
 
 import pytest
-from support.core import NOWHERE
+from support.captures import SCREENS, captured, read
+from support.rig import AGENTS, WITHOUT_PROFILE
 
-from surrogate.agents.profile import profiles
-from surrogate.model.screen import Modes, Screen
-from surrogate.model.session import Session
-from surrogate.observe import box, state
-from surrogate.observe.foreground import Program
-from surrogate.observe.observation import Observation
+from surrogate.model.screen import Screen
+from surrogate.observe import box
 from surrogate.system import processes
-from surrogate.system.terminal import Terminal
 
-SCREENS = sorted((Path(__file__).parent / "screens").glob("*/*.json"))
+NAMES = sorted(f"{path.parent.name}/{path.stem}" for path in SCREENS.glob("*/*.json"))
 EMPTY = "idle-empty finished working queued-message queued-follow-up suggestion declined"
-EMPTY += " interrupted shortcuts running-command starting"
+EMPTY += " interrupted shortcuts running-command starting failed reply-quotes-working"
+EMPTY += " idle-empty-no-frame after-outcomes"
 DRAFT = "idle-with-draft big-paste-staged one-line-paste-staged wrapped-draft multiline-draft"
-DRAFT += " tall-draft-80x24 working-with-draft shell-mode slash-popup"
+DRAFT += " tall-draft-80x24 working-with-draft shell-mode slash-popup draft-no-frame"
 
 
 @pytest.fixture(autouse=True)
@@ -30,47 +25,42 @@ def a_new_agent_with_no_memory(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
 
 
-def captured(name):
-    path = Path(__file__).parent / "screens" / f"{name}.json"
-    facts = json.loads(path.read_text())
-    rows = path.with_suffix(".ansi").read_text().split("\n")[: facts["height"]]
-    modes = Modes(facts["alternate_on"], facts["cursor_visible"])
-    cursor = facts["cursor_x"], facts["cursor_y"]
-    return Screen(rows, cursor, facts["width"], modes, facts["title"])
-
-
-def read(screen, profile=None, program="mystery", **more):
-    running = Program(name=program, profile=profile and profiles()[profile], **more)
-    return state.interpret(
-        Observation(Session(NOWHERE, "tmux", "s", "%0", "key"), screen, Terminal(), running)
-    )
-
-
 def takes_a_message(seen):
     return bool(seen.kind == "agent" and seen.box and not seen.box.text and not seen.dialog)
 
 
-@pytest.mark.parametrize("as_itself", [True, False], ids=["by-name", "behind-ssh"])
-@pytest.mark.parametrize("name", [f"{path.parent.name}/{path.stem}" for path in SCREENS])
+def unnamed(name):
+    """A bare prompt, as aider's is, could be any REPL's when no process names the agent."""
+    return not name.startswith("aider/") and "no-frame" not in name
+
+
+@pytest.mark.parametrize(
+    ("name", "as_itself"),
+    [*((name, True) for name in NAMES), *((name, False) for name in NAMES if unnamed(name))],
+    ids=lambda value: {True: "by-name", False: "behind-ssh"}.get(value, value),
+)
 def test_only_an_empty_box_takes_a_message(name, as_itself):
     agent, shown = name.split("/")
-    seen = read(captured(name), agent) if as_itself else read(captured(name), program="ssh")
+    profile = "generic" if agent in WITHOUT_PROFILE else agent
+    seen = read(captured(name), profile) if as_itself else read(captured(name), program="ssh")
     loading = name == "codex/starting" and as_itself
     assert takes_a_message(seen) == (shown in EMPTY.split() and not loading)
-    if shown in DRAFT.split():
+    if name == "opencode/shell-mode":
+        assert seen.dialog.kind == "view"
+    elif shown in DRAFT.split():
         assert seen.box.text and not seen.dialog
     if "dialog" in shown:
         assert (seen.kind, seen.status) == ("agent", "awaiting-approval")
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
+@pytest.mark.parametrize("agent", AGENTS)
 def test_working_and_finished_are_told_apart(agent):
     assert read(captured(f"{agent}/working"), agent).status == "running"
     assert read(captured(f"{agent}/finished"), agent).status == "idle"
     assert read(captured(f"{agent}/idle-with-draft"), agent).box.text == "half typed draft"
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "pi"])
+@pytest.mark.parametrize("agent", AGENTS)
 def test_the_popups_marked_command_is_found(agent):
     screen = captured(f"{agent}/slash-popup")
     assert box.highlighted_commands(screen, read(screen, agent).box)[0].startswith("model")
@@ -84,6 +74,10 @@ def test_the_popups_marked_command_is_found(agent):
         ("claude/trust-dialog", "Trust this folder?", "No, exit", "Yes, I trust this folder", 2),
         ("codex/permission-dialog", "$ touch marker", "Yes, proceed (y)", "No, and tell", 3),
         ("codex/trust-dialog", "Trust this folder?", "Trust and continue", "Back to", 2),
+        ("claude/worktree-trust-dialog", "repository?", "No, exit", "Yes, I trust this repo", 2),
+        ("gemini/permission-dialog", "touch marker", "Allow once", "No, suggest changes", 3),
+        ("gemini/trust-dialog", "Do you trust", "Trust folder (demo)", "Don't trust", 3),
+        ("opencode/permission-dialog", "$ touch marker", "Allow once", "Reject", 3),
         ("pi/permission-dialog", "Run touch marker?", "Yes", "No", 2),
         ("pi/trust-dialog", "Trust project folder?", "Trust", "Do not trust (this", 5),
     ],
@@ -94,6 +88,22 @@ def test_a_dialogs_text_and_choices_are_read(name, question, first, last, count)
     assert (len(dialog.choices), dialog.choices[0].label) == (count, first)
     assert dialog.choices[-1].label.startswith(last)
     assert [choice.selected for choice in dialog.choices] == [True] + [False] * (count - 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("claude/usage-panel", "panel"),
+        ("claude/transcript-view", "panel"),
+        ("codex/status-panel", "panel"),
+        ("opencode/status-panel", "panel"),
+        ("claude/subagent-view", "view"),
+        ("opencode/subagent-view", "view"),
+    ],
+)
+def test_a_panel_or_a_subagents_view_asks_for_no_approval(name, kind):
+    seen = read(captured(name), name.split("/")[0])
+    assert (seen.status, seen.dialog.kind) == ("awaiting-input", kind)
 
 
 def test_a_shell_or_a_pager_that_prints_an_agents_screen_is_no_agent():

@@ -12,6 +12,8 @@ from benchmarks.bench import F
 from benchmarks.sample import require, timed, token
 from benchmarks.targets import memory, times_f
 
+MESSAGE_TARGETS = {"claude": 2, "codex": 2, "pi": 2, "gemini": 3, "opencode": 3}
+
 
 class Conversation:
     def __init__(self, world, name, heard):
@@ -54,11 +56,16 @@ def compare(bench, talks):
     cases |= {f"read: {name}": talk.read for name, talk in talks.items()}
     figures = bench.measure(cases)
     targets = {
-        name: [times_f(figure, 1.7 if name.startswith("read") else 4), memory(figure)]
+        name: [times_f(figure, most_f(name)), memory(figure)]
         for name, figure in figures.items()
         if name != F
     }
     report.timings(figures, targets)
+
+
+def most_f(case):
+    verb, _, target = case.partition(": ")
+    return 1.7 if verb == "read" else MESSAGE_TARGETS.get(target, 4)
 
 
 def versions():

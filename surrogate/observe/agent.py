@@ -11,6 +11,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.states import DialogKind, Status
 from surrogate.observe import box as boxes
 from surrogate.observe import dialog as dialogs
+from surrogate.observe import menus
 from surrogate.observe.dialog import Dialog
 from surrogate.observe.observation import Observation
 from surrogate.store import dialogs as dialog_ids
@@ -36,8 +37,10 @@ def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
     dialog = None if at_prompt else dialogs.find(screen, generic, None)
     if dialog is None:
         return None
-    asks = screen.modes.alternate and dialog.choices and "?" in dialog.text
-    return generic if asks or re.search(generic.signature, "\n".join(screen.rows)) else None
+    unmarked = menus.lowest(dialog.text.split("\n"))  # Colour alone may mark the selected row.
+    asks = (dialog.choices and "?" in dialog.text) or (unmarked and unmarked.offers_yes_and_no)
+    is_worded = re.search(generic.signature, "\n".join(screen.rows))
+    return generic if (screen.modes.alternate and asks) or is_worded else None
 
 
 def dialog_of_any(screen: Screen) -> Dialog | None:

@@ -8,6 +8,7 @@ from surrogate.model.struct import Struct
 
 
 class Turn(Struct):
+    began: bool = False  # The turn goes on, and the model has said or called something.
     finished: bool = False
     reply: str | None = None
     aborted: bool = False
@@ -44,6 +45,7 @@ def _with(turn: Turn, kind: str, said: str, reply: str | None) -> Turn:
     if kind == records.END and turn.failure:
         return turn._replace(may_resume=False)
     if kind in (records.END, records.ABORT, records.REST):
-        return Turn(True, reply, aborted=kind == records.ABORT, may_resume=kind == records.REST)
+        aborted, may_resume = kind == records.ABORT, kind == records.REST
+        return Turn(finished=True, reply=reply, aborted=aborted, may_resume=may_resume)
     # A tool call leaves no reply: what the model said before it was only an aside.
-    return Turn(reply=reply if kind == records.ASSISTANT else None)
+    return Turn(began=True, reply=reply if kind == records.ASSISTANT else None)

@@ -52,7 +52,7 @@ COMPACTED = {
     "claude": (".claude/projects/*/*.jsonl", b"compact_boundary"),
     "codex": (".codex/sessions/*/*/*/*.jsonl", b'"type":"compacted"'),
     "pi": (".pi/agent/sessions/*/*.jsonl", b'"type":"compaction"'),
-    "gemini": (".gemini/tmp/*/chats/*.jsonl", b"<state_snapshot>"),
+    "gemini": (".gemini/tmp/*/chats/*.jsonl", b"Context compressed"),
     "opencode": (".local/share/opencode/opencode.db*", b'"type":"compaction"'),
 }
 
@@ -60,7 +60,8 @@ COMPACTED = {
 def test_compaction_is_part_of_the_turn(rig, agent):
     rig.real(agent)
     for _ in range(2):  # pi compacts only what lies more than 20,000 tokens back.
-        rig.ok("type", "--wait", agent, "MOCK:SAY=Early " + "filler " * 15_000)
+        early = rig.ok("type", "--wait", agent, "MOCK:SAY=Early " + "filler " * 15_000)
+        assert early["reply"] == "Early"
     full = rig.ok("type", "--wait", agent, "MOCK:FULL=now MOCK:SAY=Full")
     assert full["reply"].startswith("Full")
     assert rig.ok("type", "--wait", agent, "MOCK:SAY=Later")["reply"] == "Later"

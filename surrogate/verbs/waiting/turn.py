@@ -2,6 +2,7 @@
 
 import time
 
+from surrogate.agents import folders
 from surrogate.model.errors import command
 from surrogate.model.results.base import Exit
 from surrogate.model.results.session import Outcome
@@ -19,6 +20,8 @@ QUIET_AFTER_TEXT = 3.0  # This applies once something follows the message.
 QUIET_AFTER_NOTHING = 15.0
 STATUS_LAG = 2.0  # A state file or a spinner may be this far behind the transcript.
 RESUMES_WITHIN = 0.3  # An agent can look idle this long between a failure and its retry.
+# Gemini CLI looks idle while it parses a message, and a long one takes it most of a minute.
+BEGINS_WITHIN = 120.0
 
 
 def is_under_way(seen: Observation, memory: Memory) -> bool:
@@ -68,6 +71,8 @@ class TurnWatch:
                 return _outcome(seen, Turn(), "transcript" if shown else "screen")
         if turn is None or _is_over(turn, seen, settled):
             return _outcome(seen, turn or Turn())
+        if turn is self._turn and self._may_yet_begin(seen, turn):
+            return None
         # The agent has stopped with no record of an end, as after a tool call that was declined.
         stopped = turn._replace(aborted=turn.reply is None)
         return _outcome(seen, stopped) if quiet >= QUIET_AFTER_TEXT else None
@@ -76,6 +81,12 @@ class TurnWatch:
         """For when the agent has gone: how its turn ended, if it got that far."""
         turn = self._read(seen)
         return _outcome(seen, turn) if turn and turn.finished else None
+
+    def _may_yet_begin(self, seen: Observation, turn: Turn) -> bool:
+        """A state file that says idle settles it, but a screen alone does not."""
+        assert self._message and seen.profile
+        is_recent = time.time() - self._message["sent"] < BEGINS_WITHIN
+        return is_recent and not turn.began and not folders.state_file(seen.profile.name)
 
     def _unrecorded(self, seen: Observation, quiet: float) -> Outcome | None:
         """For an idle agent whose records lack the message, or that keeps none."""
