@@ -23,12 +23,12 @@ def resolved(pid: int, path: str) -> Path:
     first, _, rest = path.partition("/")
     if first in ("~", "$HOME"):
         return _home(processes.environment(pid)) / rest
-    return Path(processes.cwd(pid), path)
+    return Path(processes.cwd_quickly(pid), path)
 
 
 def in_project(pid: int, pattern: str) -> Iterator[Path]:
     """The files with this pattern under the agent's working folder, or a folder above it."""
-    cwd = Path(processes.cwd(pid) or "/")
+    cwd = Path(processes.cwd_quickly(pid) or "/")
     return (file for folder in (cwd, *cwd.parents) for file in folder.glob(pattern))
 
 

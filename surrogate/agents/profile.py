@@ -31,6 +31,7 @@ class Profile(Struct):
     rejected: str = NEVER
     command_refused: str = NEVER
     signature: str = NEVER
+    enter_after: float = 0.0
     follow_up: str = ""
     approve_once: str = NEVER
     once_in: str = NEVER

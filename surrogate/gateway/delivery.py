@@ -31,7 +31,7 @@ def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> Non
     except Error:  # Only a part may have arrived, and `submit` must not take it for a message.
         channel.remember({"staged": {**ours, "is_message": False}})
         raise
-    unchanged = polling.Steady()
+    unchanged, ours["pasted"] = polling.Steady(), time.time()
 
     def settled(seen: Observation) -> bool:
         if staged.shows(seen, whole) or channel.has_lost_agent():
@@ -51,10 +51,11 @@ def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> Non
 def submit(channel: Channel, key: Stroke) -> None:
     """Press the key until the staged text leaves the box. The guards look before each press."""
     ours, agent = channel.memory["staged"], channel.seen.program.pid
-    assert ours
+    assert ours and channel.seen.profile
+    too_soon = channel.seen.profile.enter_after - max(0.0, time.time() - ours["pasted"])
+    time.sleep(max(0.0, too_soon))
     message = Message(id=ours["id"], agent=agent, sent=time.time())
     was_idle = channel.seen.status == Status.IDLE
-    assert channel.seen.profile
     if ours["is_message"]:
         channel.remember({"message": message})
     elif not channel.seen.profile.transcript:  # The screen would give the command's output.

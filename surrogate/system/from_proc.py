@@ -53,6 +53,12 @@ def argv(pid: int) -> list[str]:
     return os.fsdecode(_read(f"/proc/{pid}/cmdline")).removesuffix("\0").split("\0")
 
 
+def cwd(pid: int) -> str:
+    with suppress(OSError):
+        return os.readlink(f"/proc/{pid}/cwd")
+    return ""
+
+
 def environment(pid: int) -> dict[str, str]:
     pairs = (
         entry.partition("=") for entry in os.fsdecode(_read(f"/proc/{pid}/environ")).split("\0")

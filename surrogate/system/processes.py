@@ -90,6 +90,11 @@ def cwd(pid: int) -> str:
     return from_psutil.cwd(pid)
 
 
+def cwd_quickly(pid: int) -> str:
+    """For calls that type or wait, which cannot afford to import psutil."""
+    return from_proc.cwd(pid) if machine.HAS_PROC else cwd(pid)
+
+
 def environment(pid: int) -> dict[str, str]:
     return from_proc.environment(pid) if machine.HAS_PROC else from_psutil.environment(pid)
 

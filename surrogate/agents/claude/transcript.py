@@ -22,7 +22,7 @@ def _current(pid: int) -> Path | None:
 
 
 def _files(pid: int) -> Iterable[Path]:
-    project = re.sub(r"[^A-Za-z0-9]", "-", processes.cwd(pid))
+    project = re.sub(r"[^A-Za-z0-9]", "-", processes.cwd_quickly(pid))
     return (home.of_process(pid) / "projects" / project).glob("*.jsonl")
 
 

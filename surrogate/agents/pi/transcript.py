@@ -15,7 +15,7 @@ def _files(pid: int) -> Iterator[Path]:
     home = homes.of_process(pid, "PI_CODING_AGENT_DIR", ".pi/agent")
     yield from home.glob("sessions/*/*.jsonl")
     chosen = [processes.environment(pid).get("PI_CODING_AGENT_SESSION_DIR")]
-    for settings in (home / "settings.json", Path(processes.cwd(pid), ".pi/settings.json")):
+    for settings in (home / "settings.json", Path(processes.cwd_quickly(pid), ".pi/settings.json")):
         with suppress(OSError):
             chosen.append((parsed(settings.read_bytes()) or {}).get("sessionDir"))
     for folder in filter(None, chosen):
