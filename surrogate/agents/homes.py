@@ -26,10 +26,10 @@ def resolved(pid: int, path: str) -> Path:
     return Path(processes.cwd_quickly(pid), path)
 
 
-def in_project(pid: int, pattern: str) -> Iterator[Path]:
-    """The files with this pattern under the agent's working folder, or a folder above it."""
+def in_project(pid: int, *names: str) -> Iterator[Path]:
+    """Where these files may lie: in the agent's working folder, or in a folder above it."""
     cwd = Path(processes.cwd_quickly(pid) or "/")
-    return (file for folder in (cwd, *cwd.parents) for file in folder.glob(pattern))
+    return (folder / name for folder in (cwd, *cwd.parents) for name in names)
 
 
 def shared_skills(context: Context) -> Path:

@@ -22,6 +22,7 @@ from surrogate.system import debug, polling
 
 HALF_DRAWN_FOR = 0.25  # A look can catch a frame midway, so a refusal must last this long.
 FRESH_FOR = 0.02  # A host that cannot check as it writes repeats a look older than this.
+REDRAWS_WITHIN = 0.06  # An agent shows what a key did within this time, as a rule.
 STILL_PATIENCE = 5.0  # A screen gets this long to stand still from a look to its write.
 
 
@@ -109,7 +110,9 @@ class Channel:
             seen = self.look()
             return True if holds(seen) else False if seen.status == Status.ENDED else None
 
-        return bool(polling.until(look, timeout))
+        return bool(
+            polling.until(look, timeout, eager_for=REDRAWS_WITHIN if self.seen.profile else 0.0)
+        )
 
     def remember(self, changes: Memory) -> None:
         self.memory.update(changes)

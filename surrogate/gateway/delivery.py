@@ -8,7 +8,7 @@ from surrogate.model import text
 from surrogate.model.errors import Ended, Error, Failed, NotSent, Refused
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Kind, Status
-from surrogate.observe import staged
+from surrogate.observe import rejections, staged
 from surrogate.observe.observation import Observation
 from surrogate.store.memory import Message
 from surrogate.system import polling
@@ -75,13 +75,17 @@ def submit(channel: Channel, key: Stroke) -> None:
         )
 
     channel.write(key)
+    # This is read now, since the agent needs some milliseconds to draw anyway.
+    has_hooks = ours["is_message"] and rejections.are_possible(channel.seen)
     for presses, gap in enumerate(ENTER_GAPS, 1):
         if channel.until(has_left, gap):
             channel.delivery = Delivery.CONFIRMED
             channel.remember({"staged": staged.after_submit(ours) if ours["is_message"] else None})
-            if ours["is_message"]:
-                return uptake.of_message(channel, message, ours, was_idle)
-            return uptake.of_command(channel)
+            if has_hooks:
+                uptake.of_message(channel, message, ours, was_idle)
+            elif not ours["is_message"]:
+                uptake.of_command(channel)
+            return
         seen = channel.seen
         if channel.has_lost_agent() or (seen.box and not staged.is_ours(seen, ours)):
             break

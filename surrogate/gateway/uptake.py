@@ -18,9 +18,7 @@ RECORDS_WITHIN = REFUSES_WITHIN = 0.3
 
 
 def of_message(channel: Channel, message: Message, ours: Staged, was_idle: bool) -> None:
-    """If a hook may judge the message, wait for its verdict. Raises TurnFailed for a rejection."""
-    if not rejections.are_possible(channel.seen):
-        return
+    """Wait for the verdict of the hooks that judge the message. A rejection raises TurnFailed."""
     from surrogate.observe import conversation
 
     rejection: str | None = None

@@ -35,11 +35,15 @@ def check_cancelled() -> None:
 
 
 def until(
-    look: Callable[[], T | None], timeout: float, quick_reading: Callable[[], object] | None = None
+    look: Callable[[], T | None],
+    timeout: float,
+    quick_reading: Callable[[], object] | None = None,
+    eager_for: float = 0.0,
 ) -> T | None:
     """The first thing that `look` finds, or None after the timeout.
 
     `quick_reading` is far cheaper, and is taken between looks. A change in it brings a look.
+    For the first `eager_for` seconds, there is no pause between looks.
     """
     started = changed = time.monotonic()
     while True:
@@ -51,6 +55,8 @@ def until(
         if now - started >= timeout:
             return None
         check_cancelled()
+        if now - started < eager_for:
+            continue
         gap = min(LONGEST_GAP, max(SHORTEST_GAP, (now - changed) / 5))
         brisk = now - changed < BRISK_FOR
         if not brisk:

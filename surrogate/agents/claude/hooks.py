@@ -16,7 +16,7 @@ def _settings(pid: int) -> Iterator[Path]:
     folder = home.of_process(pid)
     yield folder / "settings.json"
     yield from folder.glob("plugins/cache/*/*/*/hooks/hooks.json")
-    yield from homes.in_project(pid, ".claude/settings*.json")
+    yield from homes.in_project(pid, ".claude/settings.json", ".claude/settings.local.json")
     yield from (Path(place, "managed-settings.json") for place in _MANAGED)
     for option, value in pairwise(processes.argv(pid)):
         if option == "--settings":
