@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 
 import pytest
 from support.world import eventually
@@ -67,6 +68,25 @@ def test_a_wait_tells_of_a_hook_that_no_settings_named(world, first):
     eventually(lambda: box_of(world))
     world.ok("clear", "agent")
     assert box_of(world) == ""
+
+
+@pytest.mark.parametrize("text", ["short", "long " * 200], ids=["words", "chip"])
+def test_a_box_that_is_drawn_empty_late_is_no_draft_and_no_rejection(world, text):
+    agent = world.agent("agent", "--draw-lag", "0.8")
+    assert world.ok("type", "agent", text)["delivery"] == "confirmed"
+    assert world.ok("type", "--wait", "agent", "MOCK:SAY=next")["reply"] == "next"
+    assert [said.count("[SURROGATE") for said in agent.submitted()] == [1, 1]
+
+
+@pytest.mark.parametrize("seconds", [-30, 30])
+def test_a_submit_at_another_time_confirms_nothing(world, seconds):
+    agent = world.agent("agent", "--eat-enters", "1")
+    state = world.home / f".claude/sessions/{agent.pid}.json"
+    typing = world.spawn("surrogate", "type", "agent", "hello")
+    eventually(lambda: any(event["hex"].endswith("0d") for event in agent.events("bytes")))
+    noted = {**json.loads(state.read_text()), "promptedAt": int((time.time() + seconds) * 1e3)}
+    state.write_text(json.dumps(noted))
+    assert typing.wait() == 0 and len(agent.submitted()) == 1
 
 
 def test_a_persons_paste_is_not_taken_for_a_message_that_was_submitted(world):

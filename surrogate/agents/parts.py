@@ -20,6 +20,7 @@ class Report(Struct):
     status: Status | None = None  # This is idle, running or awaiting-approval.
     # The status changed after this time, so a dialog that was seen before then is an earlier one.
     changed_after: float = 0.0
+    submitted_at: float = 0.0  # Its box was last submitted at this time.
 
 
 class StateFile(Struct):

@@ -15,6 +15,7 @@ from surrogate.system import polling
 
 DRAW_PATIENCE = 30.0  # A paste gets this long to show in the box.
 OTHER_TEXT_PATIENCE = 2.0  # A box that shows other text for this long will not show ours.
+SUBMITS_WITHIN = 0.1  # A prompt that comes later than this after Enter may have another source.
 ENTER_GAPS = (0.7, 1.5, 3.0, 5.0)  # Each Enter gets this long to take effect.
 
 
@@ -62,6 +63,8 @@ def submit(channel: Channel, key: Stroke) -> None:
         channel.remember({"message": None})
 
     def has_left(seen: Observation) -> bool:
+        if ours["is_message"] and not has_hooks and _reports_submit(at_key, seen, message):
+            return True
         if seen.kind != Kind.AGENT or staged.is_ours(seen, ours):
             return False
         if seen.box and not seen.box.text:
@@ -75,6 +78,7 @@ def submit(channel: Channel, key: Stroke) -> None:
         )
 
     channel.write(key)
+    at_key = channel.seen
     # This is read now, since the agent needs some milliseconds to draw anyway.
     has_hooks = ours["is_message"] and rejections.are_possible(channel.seen)
     for presses, gap in enumerate(ENTER_GAPS, 1):
@@ -98,6 +102,12 @@ def submit(channel: Channel, key: Stroke) -> None:
                 if not has_left(channel.seen):  # The earlier key may have taken effect just now.
                     raise
     raise _trouble(channel, "its box did not clear")
+
+
+def _reports_submit(at_key: Observation, seen: Observation, message: Message) -> bool:
+    """Whether the agent's state file says that this key submitted the box. Drawing takes longer."""
+    is_new = seen.submitted_at != at_key.submitted_at
+    return is_new and 0 <= seen.submitted_at - message["sent"] < SUBMITS_WITHIN
 
 
 def _shows_elsewhere(channel: Channel, message: Message) -> bool:

@@ -25,7 +25,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Stroke
 from surrogate.model.states import Status
 from surrogate.observe import rights, state
-from surrogate.observe.observation import Observation
+from surrogate.observe.observation import CLEARS_WITHIN, Observation
 from surrogate.store import memory
 from surrogate.system import polling, programs
 
@@ -36,6 +36,8 @@ REDRAW_PATIENCE = 1.0
 def for_agents_box(call: Call) -> float:
     """How long to wait for an agent that is starting, or is between two frames."""
     seen = call.seen
+    if seen.may_show_submitted_text:
+        return CLEARS_WITHIN
     drawn = (seen.dialog.choices or not seen.dialog.asks) if seen.dialog else seen.box
     if not seen.profile or drawn:
         return 0.0

@@ -62,10 +62,11 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
     # A full-screen agent that has not taken the keyboard yet can only show an old screen.
     takes_keys = not seen.terminal.line_mode or profile.is_generic
     box = boxes.find(screen, profile) if takes_keys else None
-    seen = seen._replace(box=box)
     state_file = folders.state_file(profile.name)
     report = state_file.read(seen.program.pid) if state_file else None
     status = report.status if report else None
+    submitted_at = report.submitted_at if report else 0.0
+    seen = seen._replace(box=box, reported=status, submitted_at=submitted_at)
 
     dialog = dialogs.find(screen, profile, box) if takes_keys else None
     rule = "the screen shows a dialog"
@@ -80,7 +81,7 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
     elif dialog is None:
         if box:
             dialog_ids.note_closed(seen.session)
-        return _without_dialog(seen, profile, status)
+        return _without_dialog(seen, profile)
     dialog = dialog or dialogs.whatever_shows(screen)
     # A dialog can be answered and come again between two looks. A state file then has a later
     # time. Without a state file, only the text above the dialog tells the two apart.
@@ -99,8 +100,8 @@ def _digest(dialog: Dialog, pid: int, with_context: bool) -> int:
     return text.digest(words + dialog.context if with_context else words)
 
 
-def _without_dialog(seen: Observation, profile: Profile, reported: Status | None) -> Observation:
-    screen, box = seen.screen, seen.box
+def _without_dialog(seen: Observation, profile: Profile) -> Observation:
+    screen, box, reported = seen.screen, seen.box, seen.reported
     footer = "\n".join(screen.rows[box.bottom + 1 :]).strip() if box else ""
     if re.fullmatch(profile.starting_footer, footer) and _is_new(seen):
         return seen._replace(box=None).because(Status.STARTING, "its box is not ready for input")

@@ -3,7 +3,6 @@
 import re
 import time
 
-from surrogate.agents import folders
 from surrogate.model.states import Status
 from surrogate.observe import agent, conversation
 from surrogate.observe.observation import Observation
@@ -16,9 +15,7 @@ RECORDS_WITHIN = 3.0  # An idle agent has recorded a message after this many sec
 def of(seen: Observation) -> tuple[str | None, list[str]]:
     """What the agent's records say, and a sentence for each disagreement."""
     assert seen.profile
-    state_file = folders.state_file(seen.profile.name)
-    reported = state_file.read(seen.program.pid).status if state_file else None
-    message = memory.load(seen.session).get("message")
+    reported, message = seen.reported, memory.load(seen.session).get("message")
     shown = conversation.on_show(seen, message)
     turn = shown.last_turn() if shown else None
     facts = [f"its state file says {reported}"] if reported else []

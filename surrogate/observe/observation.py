@@ -1,5 +1,6 @@
 """One look at a session: what was seen, and what it was taken to mean."""
 
+import time
 from typing import TYPE_CHECKING
 
 from surrogate.agents.profile import Profile
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from surrogate.observe.box import Box
     from surrogate.observe.dialog import Dialog
 
+CLEARS_WITHIN = 2.0  # An agent draws its box empty within this many seconds of a submit.
+
 
 class Observation(Struct):
     session: Session
@@ -28,6 +31,9 @@ class Observation(Struct):
     profile: Profile | None = None
     box: "Box | None" = None
     dialog: "Dialog | None" = None
+    # An agent's state file may give its status, and the time when its box was last submitted.
+    reported: Status | None = None
+    submitted_at: float = 0.0
     exit_code: int | None = None  # It is set once the program has ended.
     half_typed: bool = False  # Text stands after the prompt of a shell or a REPL.
     # A shell is reading a command line, and not the answer to a question.
@@ -37,6 +43,12 @@ class Observation(Struct):
     def at_prompt(self) -> bool:
         """Whether this is a shell at its empty prompt."""
         return self.kind == Kind.SHELL and self.status == Status.IDLE
+
+    @property
+    def may_show_submitted_text(self) -> bool:
+        """A state file can tell of a submit before the agent has drawn its box empty."""
+        is_recent = 0 <= time.time() - self.submitted_at < CLEARS_WITHIN
+        return is_recent and bool(self.box and self.box.text)
 
     @property
     def shows_input(self) -> bool:

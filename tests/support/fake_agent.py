@@ -216,6 +216,10 @@ class Agent:
             tagged = f'\n\n<pasted_content id="1">\n{pasted}\n</pasted_content id="1">\n'
             content = content.replace(mark, tagged)
         shown, self.text, self.pastes = self.text, "", {}
+        if self.args.draw_lag:  # Claude Code notes a submit before it does anything else.
+            noted = {**json.loads(self.state.read_text()), "promptedAt": int(time.time() * 1000)}
+            self.state.write_text(json.dumps(noted))
+            time.sleep(self.args.draw_lag)
         if self.args.reject and self.args.reject in text:
             return self.reject(text, shown)
         if text.strip() in QUIT:
@@ -417,6 +421,7 @@ def main():
     add("--start-delay", type=float, default=0, help="seconds of lost input before the first frame")
     add("--paste-delay", type=float, default=0, help="seconds before a paste is drawn")
     add("--blank-after-submit", type=float, default=0, help="seconds of empty screen")
+    add("--draw-lag", type=float, default=0, help="seconds from a submit to its frame")
     add("--eat-enters", type=int, default=0, help="ignore this many Enters at the box")
     add("--reject", default="", help="a hook rejects each message that holds this word")
     add("--suggestion", default="", help="text that an empty box shows")

@@ -31,7 +31,9 @@ def _read(pid: int) -> Report:
     state = content(pid)
     written_ms = state.get("statusUpdatedAt")
     changed_after = written_ms / 1000 - WRITE_LAG if isinstance(written_ms, int) else 0.0
-    return Report(_STATUSES.get(str(state.get("status"))), changed_after)
+    prompted_ms = state.get("promptedAt")
+    submitted_at = prompted_ms / 1000 if isinstance(prompted_ms, int) else 0.0
+    return Report(_STATUSES.get(str(state.get("status"))), changed_after, submitted_at)
 
 
 STATE_FILE = StateFile(_read)

@@ -2,7 +2,6 @@
 
 import time
 
-from surrogate.agents import folders
 from surrogate.model.errors import command
 from surrogate.model.results.base import Exit
 from surrogate.model.results.session import Outcome
@@ -84,15 +83,16 @@ class TurnWatch:
 
     def _may_yet_begin(self, seen: Observation, turn: Turn) -> bool:
         """A state file that says idle settles it, but a screen alone does not."""
-        assert self._message and seen.profile
+        assert self._message
         is_recent = time.time() - self._message["sent"] < BEGINS_WITHIN
-        return is_recent and not turn.began and not folders.state_file(seen.profile.name)
+        return is_recent and not turn.began and seen.reported is None
 
     def _unrecorded(self, seen: Observation, quiet: float) -> Outcome | None:
         """For an idle agent whose records lack the message, or that keeps none."""
         assert self._message and seen.profile
         rejection = rejections.on_screen(seen, self._message, self._watermark)
-        if rejection == rejections.PUT_BACK and quiet < RESUMES_WITHIN:
+        is_early = quiet < RESUMES_WITHIN or seen.may_show_submitted_text
+        if rejection == rejections.PUT_BACK and is_early:
             return None  # It may only be on its way out, and its record may be a moment behind.
         rows = watermarks.new_lines(seen, self._watermark) if self._watermark else []
         reply = watermarks.as_reply(rows)
