@@ -8,6 +8,7 @@ import pytest
 from support.manual import example
 from support.world import ROOT
 
+from surrogate.agents.profile import profiles
 from surrogate.frontends.cli.main import VERBS
 
 PAGES = [ROOT / "README.md", ROOT / "SKILL.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -78,3 +79,18 @@ def test_links_and_verbs_exist(page):
 def test_every_verb_is_in_the_manual():
     manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/differences.md").read_text()
     assert not [verb for verbs in VERBS.values() for verb in verbs if f"`{verb}`" not in manual]
+
+
+def test_the_table_of_agents_has_each_profiles_version_and_commands():
+    def cells(heading):
+        page = (ROOT / "docs/agents.md").read_text()
+        return re.search(rf"(?m)^\| {heading}.*", page)[0].split(" | ")[1:-1]
+
+    columns = zip(cells("Name in"), cells("Version"), cells("`type --command`"), strict=True)
+    listed = {
+        name.strip("`"): (v, re.findall(r"/(\w+)", commands)) for name, v, commands in columns
+    }
+    own = (profile for profile in profiles().values() if not profile.is_generic)
+    assert listed == {
+        profile.name: (profile.tested, [*profile.commands_with_text]) for profile in own
+    }
