@@ -6,6 +6,7 @@ import pytest
 from support.captures import SCREENS, captured, read
 from support.rig import AGENTS, WITHOUT_PROFILE
 
+from surrogate.hosts.zmx.output import parse_screen
 from surrogate.model.screen import Screen
 from surrogate.observe import box
 from surrogate.system import processes
@@ -106,6 +107,46 @@ def test_a_panel_or_a_subagents_view_asks_for_no_approval(name, kind):
     assert (seen.status, seen.dialog.kind) == ("awaiting-input", kind)
 
 
+def test_a_picker_that_is_drawn_over_the_conversation_is_a_dialog():
+    dialog = read(captured("opencode/model-picker"), "opencode").dialog
+    assert dialog.asks and dialog.text.startswith("Select model") and "Mock" not in dialog.text
+
+
+def test_a_box_with_no_frame_keeps_its_text_above_a_new_row():
+    rows = [" > half a thought", "   \x1b[7m \x1b[m", " workspace"]
+    screen = Screen(rows, (3, 1), 40, captured("gemini/draft-no-frame").modes)
+    assert read(screen, "gemini").box.text == "half a thought"
+
+
+def test_an_answered_dialog_that_stays_during_a_restart_is_none():
+    asked = captured("gemini/trust-dialog")
+    rows = [*asked.rows, " Gemini CLI is restarting to apply the trust changes..."]
+    seen = read(Screen(rows, (0, len(rows) - 1), 100, asked.modes), "gemini")
+    assert (seen.status, seen.dialog) == ("starting", None)
+
+
+def test_a_half_drawn_frame_leaves_a_dialog_its_id(monkeypatch):
+    whole, now = captured("gemini/permission-dialog"), time.time()
+    last_choice = next(y for y, row in enumerate(whole.rows) if "3. No" in row)
+    half = Screen(whole.styled_rows[:last_choice], (0, 0), 100, whole.modes, whole.title)
+
+    def id_at(seconds, screen):
+        monkeypatch.setattr(time, "time", lambda: now + seconds)
+        return read(screen, "gemini").dialog.id
+
+    first = id_at(0, whole)
+    assert id_at(1, half) != first and id_at(1.01, whole) == first
+    assert id_at(2, half) != first and id_at(3, whole) != first
+
+
+@pytest.mark.parametrize("marked", [3, 4])
+def test_zmx_keeps_a_dialogs_top_wherever_its_pointer_is(marked):
+    rows = ["Trust this folder?", "", "Files can run code.", "   No", "   Yes", "", "esc to cancel"]
+    rows[marked] = " ❯" + rows[marked][2:]
+    dump = "\r\n".join(rows) + f"\x1b[{marked + 1};2H"
+    assert parse_screen(dump, 80, 24).rows == rows
+
+
 def test_a_shell_or_a_pager_that_prints_an_agents_screen_is_no_agent():
     for name in ("claude/idle-empty", "codex/permission-dialog"):
         assert read(captured(name), program="bash", is_shell=True).kind == "shell"
@@ -142,6 +183,8 @@ def framed(*rows):
             for colour in ("97", "30", "38;5;231", "38;5;255", "38;2;26;26;26", "38:2::248:248:242")
         ),
         (["> half a thought"], (16, 0), False),
+        (["\x1b[38;5;40m> half a thought"], (2, 0), False),  # aider draws both in green
+        (["\x1b[90m> Ask me to build something"], (2, 0), True),
         (["> first row", "> "], (2, 1), False),
         (["  ┃  first row", "  ┃  "], (5, 1), False),
         (["Run shell command? (Y)es/(N)o [Yes]: "], (37, 0), False),

@@ -20,6 +20,7 @@ class Profile(Struct):
     image_chip: str = NEVER
     placeholder: str = NEVER
     starting_footer: str = NEVER
+    restarting: str = NEVER
     working: str = NEVER
     working_title: str = NEVER
     dialog_title: str = NEVER

@@ -49,8 +49,10 @@ class Row(Struct):
 
     @property
     def agent(self) -> str | None:
-        """Behind ssh, or with a name that no profile lists, an agent is known only by its shape."""
-        return (self.seen.program.agent or "unknown") if self.seen.profile else None
+        """Behind ssh, an agent is known only by its shape."""
+        program = self.seen.program
+        name = program.agent or ("unknown" if program.is_remote else program.name)
+        return name if self.seen.profile else None
 
     @property
     def has_draft(self) -> bool:

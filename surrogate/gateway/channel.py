@@ -17,10 +17,10 @@ from surrogate.model.states import Delivery, Kind, Status
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
+from surrogate.store.dialogs import HALF_DRAWN_FOR
 from surrogate.store.memory import Memory
 from surrogate.system import debug, polling
 
-HALF_DRAWN_FOR = 0.25  # A look can catch a frame midway, so a refusal must last this long.
 FRESH_FOR = 0.02  # A host that cannot check as it writes repeats a look older than this.
 REDRAWS_WITHIN = 0.06  # An agent shows what a key did within this time, as a rule.
 STILL_PATIENCE = 5.0  # A screen gets this long to stand still from a look to its write.
@@ -81,6 +81,7 @@ class Channel:
             if time.monotonic() - self.seen.screen.taken > FRESH_FOR and not allowed():
                 raise Changed
 
+        # A refusal must outlast a half-drawn frame.
         permit = polling.until(allowed, HALF_DRAWN_FOR)
         permit = permit or guards.permit(self.call, self.now(), stroke)
         seen = self.seen

@@ -81,7 +81,9 @@ def submit(channel: Channel, key: Stroke) -> None:
     at_key = channel.seen
     # This is read now, since the agent needs some milliseconds to draw anyway.
     has_hooks = ours["is_message"] and rejections.are_possible(channel.seen)
-    for presses, gap in enumerate(ENTER_GAPS, 1):
+    # A command may be slow to open its picker, and a second Enter would choose in it.
+    gaps = ENTER_GAPS if ours["is_message"] else ENTER_GAPS[2:]
+    for presses, gap in enumerate(gaps, 1):
         if channel.until(has_left, gap):
             channel.delivery = Delivery.CONFIRMED
             channel.remember({"staged": staged.after_submit(ours) if ours["is_message"] else None})
@@ -95,7 +97,7 @@ def submit(channel: Channel, key: Stroke) -> None:
             break
         # An Enter that it has not read yet will still come; a second one could hit a dialog.
         is_redrawing = not (seen.box or seen.dialog)
-        if presses < len(ENTER_GAPS) and not seen.terminal.unread and not is_redrawing:
+        if presses < len(gaps) and not seen.terminal.unread and not is_redrawing:
             try:
                 channel.write(key)
             except Refused:
@@ -115,9 +117,10 @@ def _shows_elsewhere(channel: Channel, message: Message) -> bool:
     from surrogate.observe import conversation
 
     seen = channel.seen
-    if channel.call.settings.typing.probe and text.carries(
-        "".join(seen.screen.rows), message["id"]
-    ):
+    # With neither a box nor a dialog, the text on the screen may be a box that was not recognised.
+    has_moved_on = seen.box or seen.dialog or seen.status == Status.RUNNING
+    may_probe = has_moved_on and channel.call.settings.typing.probe
+    if may_probe and text.carries("".join(seen.screen.rows), message["id"]):
         return True
     return conversation.holding(seen, message) is not None
 

@@ -12,6 +12,7 @@ from surrogate.model.text import plain
 ANCHOR_ROWS = 16  # This many rows of scrollback come with a screen.
 DARKEST, LIGHTEST = 64, 192  # On a scale to 255, the lightness of a hint lies between these.
 
+GREY_SPREAD = 48  # The red, green and blue of a tinted grey differ by less than this.
 _SGR = re.compile(r"\x1b\[([0-9;:]*)m")
 
 
@@ -25,6 +26,16 @@ class Style(Struct):
     def faint(self) -> bool:
         """Whether this may be a hint. Agents that colour all text draw a draft white or black."""
         return self.dim or (bool(self.colour) and DARKEST < _lightness(self.colour) < LIGHTEST)
+
+    @property
+    def is_colourful(self) -> bool:
+        """Whether it is neither dim nor any shade of grey."""
+        if len(self.colour) == 1:
+            (index,) = self.colour
+            is_grey = index in (0, 7, 8, 15) or index >= 232 or (index - 16) % 43 == 0
+        else:
+            is_grey = max(self.colour, default=0) - min(self.colour, default=0) < GREY_SPREAD
+        return not (self.dim or is_grey)
 
 
 class Modes(Struct):

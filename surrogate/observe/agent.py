@@ -59,6 +59,8 @@ def shows_menu(screen: Screen) -> bool:
 
 def with_status(seen: Observation, profile: Profile) -> Observation:
     screen = seen.screen
+    if re.search(profile.restarting, "".join(screen.last_rows(1))):
+        return seen.because(Status.STARTING, "it says that it is restarting")
     # A full-screen agent that has not taken the keyboard yet can only show an old screen.
     takes_keys = not seen.terminal.line_mode or profile.is_generic
     box = boxes.find(screen, profile) if takes_keys else None

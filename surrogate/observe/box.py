@@ -10,6 +10,7 @@ from surrogate.model.struct import Struct
 
 FOOTER_ROWS = 16  # A live box has at most this many rows below it, even with a popup.
 HINT_ROWS = 2
+NEW_ROWS = 4  # A box with no frame may end in so many blank rows.
 SMALL_PANE = 16  # A pane of at most this many rows may be too small for a box.
 
 _RULE = re.compile(r" ?(?:[╭╰┌└]─|[─━]{2}|[▀▄]{2}).*[─━▀▄╮╯┐┘]$")
@@ -125,7 +126,9 @@ def _bare(screen: Screen, profile: Profile) -> Box | None:
         row = screen.rows[y].ljust(caret[1] if y == caret[0] else 0)
         bar = re.match(_BAR, row) if profile.is_generic else None
         prompt = re.match(profile.prompt, row)
-        if not (row.strip() or prompt) or is_rule(row):
+        # An Enter that was taken for a line break leaves an indented cursor on a blank row.
+        is_new_row = not profile.is_generic and caret[1] > 0 and caret[0] - y < NEW_ROWS
+        if not (row.strip() or prompt or is_new_row) or is_rule(row):
             return None
         gutter = bar or prompt
         spans = {y: (gutter.end() if gutter else 0, len(row)), **spans}
@@ -195,10 +198,14 @@ def _typed(
     if not before and re.fullmatch(profile.placeholder, whole):
         return ""
     rest = [style for style in after if not style.reverse]
+    first, (start, _) = next(iter(spans.items()))
+    sign = screen.styles[first][: len(screen.rows[first][:start].rstrip())][-1:]
+    # A line editor may draw what is typed in the colour of its prompt.
+    typed = before[-1:] or [style for style in sign if style.is_colourful]
     tail = "\n".join(rows.values())[len("\n".join(head)) :].strip()
     is_hint = (
         rest
-        and all(style.faint and style not in before[-1:] for style in rest)
+        and all(style.faint and style not in typed for style in rest)
         and tail.count("\n") < HINT_ROWS
         and not re.search(profile.paste_chip, tail)
     )

@@ -59,7 +59,7 @@ def find(screen: Screen, profile: Profile, box: Box | None) -> Dialog | None:
     rows = _unframed(screen.rows)
     if box is None:
         dialog = _without_box(rows, screen)
-        return dialog if dialog and dialog.choices else _no_question(rows, profile) or dialog
+        return dialog if dialog and dialog.choices else _by_its_words(rows, profile) or dialog
     above, below = rows[: box.top], rows[box.bottom + 1 :]
     shown = "\n".join(filter(None, below if box.text else rows[box.top + box.framed :]))
     if re.search(profile.other_view, shown, re.MULTILINE):
@@ -86,8 +86,8 @@ def whatever_shows(screen: Screen) -> Dialog:
     return _dialog(_unframed(screen.rows), None)
 
 
-def _no_question(rows: list[str], profile: Profile) -> Dialog | None:
-    """A panel or another view. The words count only where a reply could not have put them."""
+def _by_its_words(rows: list[str], profile: Profile) -> Dialog | None:
+    """A panel, an overlay or another view. The words count only where a reply could not have put them."""
     if re.search(profile.signature, "\n".join(rows)):
         return None
     footer = "\n".join(_last(rows, 2))
@@ -96,10 +96,13 @@ def _no_question(rows: list[str], profile: Profile) -> Dialog | None:
     if re.search(profile.panel, footer):
         return _dialog(rows, None)._replace(kind=DialogKind.PANEL)
     # An overlay has its title at the top, and leaves the footer as it was.
-    title = next((y for y, row in enumerate(rows) if re.search(profile.overlay, row)), None)
-    if title is None:
-        return None
-    return _dialog(rows[title:][:CONTEXT_ROWS], None)._replace(kind=DialogKind.PANEL)
+    for y, row in enumerate(rows):
+        if title := re.search(profile.overlay, row):
+            if not title[1]:  # A picker's list changes as it loads, so its title has to do.
+                return Dialog(title[0].strip())
+            inside = [each[title.start() : title.end()] for each in rows[y : y + CONTEXT_ROWS]]
+            return _dialog(inside, None)._replace(kind=DialogKind.PANEL)
+    return None
 
 
 def _without_box(rows: list[str], screen: Screen) -> Dialog | None:

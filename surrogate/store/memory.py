@@ -101,12 +101,18 @@ class Message(TypedDict):
     sent: float
 
 
-class SeenDialog(TypedDict):
-    """The dialog that the session was last seen to show."""
-
+class Appearance(TypedDict):
     id: str
     digest: int
     since: float
+
+
+class SeenDialog(Appearance, total=False):
+    """The dialog that the session was last seen to show."""
+
+    # This one may be only a half-drawn frame of the one before, which last showed at `left`.
+    before: Appearance
+    left: float
 
 
 class Memory(TypedDict, total=False):

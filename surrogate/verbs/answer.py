@@ -14,7 +14,7 @@ from surrogate.model.results.session import (
     Choice,
 )
 from surrogate.model.session import Stroke
-from surrogate.model.states import Delivery
+from surrogate.model.states import Delivery, Status
 from surrogate.observe.observation import Observation
 
 REDRAW_PATIENCE = 5.0
@@ -68,8 +68,12 @@ def _choose(channel: Channel) -> Choice:
     def is_gone(seen: Observation) -> bool:
         return seen.dialog is None or seen.dialog.id != dialog.id
 
-    gone = channel.until(is_gone, REDRAW_PATIENCE)
-    if not gone:
+    def is_redrawn(seen: Observation) -> bool:
+        """A state file moves on before the screen does, and the old frame must not be answered."""
+        is_old_frame = seen.dialog and seen.dialog.text == dialog.text
+        return is_gone(seen) and not (is_old_frame and seen.reported == Status.RUNNING)
+
+    if not (channel.until(is_redrawn, REDRAW_PATIENCE) or is_gone(channel.seen)):
         channel.remember({"dialog": None})  # If it is a second dialog, it must get a new id.
         raise Failed("unconfirmed", "the dialog, or one just like it, still shows")
     if not channel.seen.dialog:

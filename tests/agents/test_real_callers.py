@@ -1,6 +1,7 @@
 """The real agents as callers, through their own shell tools."""
 
 import json
+import re
 
 import pytest
 from support.world import eventually
@@ -36,7 +37,8 @@ def test_its_alias_is_in_the_bookend_and_it_cannot_type_to_itself(rig, agent):
 def test_it_finds_the_skill_that_setup_installs(rig, agent):
     rig.ok("setup", agent)
     rig.ok("type", "--wait", rig.real(agent), "hello")
-    assert "Message other coding agents" in (rig.path / "mock.jsonl.last-main").read_text()
+    request = (rig.path / "mock.jsonl.last-main").read_text()
+    assert re.search("Message other coding agents|surrogate/SKILL.md", request)
 
 
 def test_the_codex_sandbox_is_named_and_its_setting_works(rig):

@@ -125,6 +125,7 @@ def test_a_slash_command_runs_and_its_popup_is_no_dialog(rig, agent):
         rig.ok("send", agent, "/model", "Space", "opus", "Enter")
         rig.ok("wait", "--all", agent, "Set model to Opus")
     rig.ok("send", agent, "/model", "Enter")
+    eventually(lambda: rig.status(agent) == "awaiting-approval")
     picker = rig.surrogate("--json", "wait", agent).json["dialog"]
     rig.ok("answer", agent, "cancel", "--dialog", picker["id"])
     assert rig.ok("wait", agent)["status"] == "idle" and rig.heard() == []

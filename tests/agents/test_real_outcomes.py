@@ -21,6 +21,14 @@ def test_a_refusal_of_the_api_is_a_failed_turn(rig, agent):
     assert rig.ok("type", "--wait", agent, "MOCK:SAY=After")["reply"] == "After"
 
 
+def test_gemini_retries_a_limit_for_ever_and_is_running_meanwhile(rig):
+    late = rig.surrogate(
+        "--json", "type", "--wait", "-t", "15", rig.real("gemini"), "MOCK:FAIL=429"
+    )
+    assert (late.code, late.json["status"]) == (3, "running") and len(rig.heard()) > 1
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "pi", "opencode"])
 def test_a_limit_that_lasts_is_a_failed_turn_once_the_retries_end(rig, agent):
     rig.script(agent, f"export FEW_RETRIES=1\n{(rig.bin / agent).read_text()}")
     rig.real(agent)

@@ -16,7 +16,8 @@ def test_messages_are_delivered_once_and_bookended(rig_on_each_host, agent):
         assert result["delivery"] == "confirmed" and f"Reply{number}" in result["reply"]
         message = f"[SURROGATE from=outside id={result['id']}] {text} [/SURROGATE]"
         assert "".join(rig.heard()[-1]).count(message) == 1 and len(rig.heard()) == number + 1
-    assert agent in [row["agent"] for row in rig.ok("who")["sessions"]]
+    (row,) = (row for row in rig.ok("who")["sessions"] if row["session"] == agent)
+    assert row["agent"].startswith(agent)
 
 
 def test_a_dialog_is_refused(rig, agent):

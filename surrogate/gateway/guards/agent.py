@@ -1,7 +1,9 @@
 """Guards on input to an agent: its dialogs, a person's draft, and what would go unlabelled."""
 
+import re
 from collections.abc import Iterator, Sequence
 
+from surrogate.agents.profile import Profile
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
@@ -145,9 +147,17 @@ def highlighted_command(call: Call) -> None:
 
     seen = call.seen
     if seen.profile and seen.box and seen.box.text.startswith("/"):
-        for name in highlighted_commands(seen.screen, seen.box):
+        marked = highlighted_commands(seen.screen, seen.box)
+        for name in marked or _fuzzy_matches(seen.box.text[1:], seen.profile):
             if name in seen.profile.forbidden_commands:
                 raise _forbidden(call, f"/{name}")
+
+
+def _fuzzy_matches(typed: str, profile: Profile) -> list[str]:
+    """What a popup that has yet to be drawn could mark, since it matches letters in their order."""
+    pattern = ".*".join(map(re.escape, typed.lower()))
+    is_open = not profile.is_generic and not re.search(r"\s", typed)
+    return [name for name in profile.forbidden_commands if is_open and re.search(pattern, name)]
 
 
 def _forbidden(call: Call, what: str) -> Refused:

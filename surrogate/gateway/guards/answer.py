@@ -19,6 +19,8 @@ def cancels(call: Call) -> bool:
         return False
     if seen.dialog and not seen.dialog.asks:
         return seen.dialog.is_panel  # In a subagent's view, Escape would stop the subagent.
+    if seen.dialog and seen.profile and re.search(seen.profile.overlay, seen.dialog.text, re.M):
+        return True  # An overlay offers Escape beside its title.
     return bool(re.search(r"(?i)\besc(ape)?\b", "\n".join(seen.screen.last_rows(6))))
 
 

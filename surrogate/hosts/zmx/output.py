@@ -79,7 +79,9 @@ def _top_row(rows: list[str], x: int, y: int, height: int) -> int:
         starts.insert(0, 0)  # All rows fit on the screen, so perhaps nothing has scrolled.
     for start in starts:
         row = rows[start + y] if start + y < len(rows) else ""
-        if _REVERSE in row or (_ends_near(row, x) if x else start + y >= len(rows)):
+        # A menu may keep the cursor on its pointer.
+        is_marked = _REVERSE in row or (x and re.match(rf" {{{x}}}[❯›] \S", plain(row)))
+        if is_marked or (_ends_near(row, x) if x else start + y >= len(rows)):
             return int(start)
     return max(earliest, len(rows) - y - (1 if x else 0))
 

@@ -1,10 +1,9 @@
 #!/bin/sh
 . "$(dirname "$0")/common.sh"
 mkdir -p "$home/.gemini"
-[ -n "${FEW_RETRIES:-}" ] && attempts=2 || attempts=10
 cat > "$home/.gemini/settings.json" <<END
 {"security": {"auth": {"selectedType": "gemini-api-key"}},
- "general": {"enableAutoUpdate": false, "maxAttempts": $attempts},
+ "general": {"enableAutoUpdate": false},
  "privacy": {"usageStatisticsEnabled": false}}
 END
 [ -n "${FRESH:-}" ] || echo "{\"$PWD\": \"TRUST_FOLDER\"}" > "$home/.gemini/trustedFolders.json"
