@@ -87,7 +87,7 @@ def whatever_shows(screen: Screen) -> Dialog:
 
 
 def _by_its_words(rows: list[str], profile: Profile) -> Dialog | None:
-    """A panel, an overlay or another view. The words count only where a reply could not have put them."""
+    """A panel, an overlay or another view. Words count only where no reply can have put them."""
     if re.search(profile.signature, "\n".join(rows)):
         return None
     footer = "\n".join(_last(rows, 2))

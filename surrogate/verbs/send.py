@@ -1,5 +1,6 @@
 """`send`: keys and short words."""
 
+import re
 import time
 from collections.abc import Sequence
 
@@ -21,6 +22,7 @@ from surrogate.observe import command_line, staged
 from surrogate.observe.observation import Observation
 
 MAX_KEYS = 256
+POPUP_PATIENCE = 3.0  # A command that the agent does not know gets no popup.
 ESCAPE_GAP = 0.06  # Any sooner, a program would read Escape and the next key as Alt with it.
 REDRAW_PATIENCE = 0.3  # A key gets this long to change an agent's box.
 
@@ -119,11 +121,22 @@ def _to_agent(channel: Channel, stroke: Stroke) -> None:
     if stroke.paste and not before and stroke.data.strip() not in (b"", b"?"):  # ? opens the help.
         delivery.paste(channel, stroke, stroke.data.decode(), is_message=False)
     elif _submits(stroke) and not completes and stroke.data != b"\n":
+        if re.fullmatch(r"/\S+", before):
+            channel.until(_shows_popup, POPUP_PATIENCE)
         delivery.submit(channel, stroke)
     else:
         channel.write(stroke)
         channel.until(lambda seen: not seen.box or seen.box.text != before, REDRAW_PATIENCE)
         _claim(channel, before, stroke)
+
+
+def _shows_popup(seen: Observation) -> bool:
+    """Gemini CLI drops a command until it has loaded its list, and only the popup tells when."""
+    from surrogate.observe.box import highlighted_commands
+
+    if not (seen.box and seen.profile) or seen.profile.is_generic:
+        return True
+    return bool(highlighted_commands(seen.screen, seen.box))
 
 
 def _claim(channel: Channel, before: str, stroke: Stroke) -> None:
