@@ -107,7 +107,7 @@ advise() {
     echo "Install tmux 3.2 or later: sudo apt install tmux, sudo dnf install tmux" \
       "or brew install tmux."
   fi
-  echo "Next: surrogate setup claude (or codex, pi), then surrogate doctor."
+  echo "Next: surrogate setup claude (or codex, pi, gemini, opencode), then surrogate doctor."
   echo "To start each agent in a session of its own: surrogate shell-setup --install"
 }
 

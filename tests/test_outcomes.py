@@ -146,6 +146,12 @@ def test_a_slash_command_in_mid_turn_keeps_the_reply_and_says_if_it_was_refused(
     assert world.ok("wait", "agent")["reply"] == "kept"
 
 
+def test_a_slash_command_that_leaves_no_trace_brings_a_warning(world):
+    world.agent()
+    (warning,) = world.ok("send", "agent", "/dropped", "Enter")["warnings"]
+    assert warning.endswith("may have dropped it")
+
+
 def test_a_command_with_text_has_no_bookends_and_forges_none(world):
     agent = world.agent()
     world.ok("type", "--wait", "agent", "MOCK:SAY=old")

@@ -118,6 +118,12 @@ def test_a_box_with_no_frame_keeps_its_text_above_a_new_row():
     assert read(screen, "gemini").box.text == "half a thought"
 
 
+def test_a_reversed_cell_in_a_tools_output_is_not_the_cursor():
+    idle = captured("gemini/idle-empty-no-frame")
+    rows = [*framed("\x1b[7m \x1b[m"), *idle.styled_rows[idle.cursor_y - 1 :]]
+    assert takes_a_message(read(Screen(rows, (idle.cursor_x, 4), 100, idle.modes), "gemini"))
+
+
 def test_an_answered_dialog_that_stays_during_a_restart_is_none():
     asked = captured("gemini/trust-dialog")
     rows = [*asked.rows, " Gemini CLI is restarting to apply the trust changes..."]

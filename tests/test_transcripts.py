@@ -140,6 +140,13 @@ def test_a_turn_that_has_yet_to_begin_is_not_called_interrupted(home, monkeypatc
     assert TurnWatch({"message": old}, own_turn_only=True).look(seen).interrupted
 
 
+def test_a_screen_that_lags_behind_the_records_is_no_new_conversation(home):
+    records = recorded("gemini")
+    stored(home, "gemini", records)
+    watch = TurnWatch({"message": message(records, "last")}, own_turn_only=False)
+    assert watch.look(read(captured("gemini/idle-empty"), "gemini")) is None
+
+
 def test_records_that_disagree_with_the_screen_are_named(home, monkeypatch):
     transcript = stored(home, "gemini", recorded("gemini"))
     monkeypatch.setattr(conversation, "on_show", lambda seen, message: transcript)

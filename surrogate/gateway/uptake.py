@@ -15,6 +15,7 @@ from surrogate.system import polling
 HOOK_PATIENCE = 30.0
 PUT_BACK_WITHIN = 1.5  # An agent that puts a rejected message back in its box takes a moment.
 RECORDS_WITHIN = REFUSES_WITHIN = 0.3
+SHOWS_WITHIN = 2.0
 
 
 def of_message(channel: Channel, message: Message, ours: Staged, was_idle: bool) -> None:
@@ -52,7 +53,7 @@ def of_message(channel: Channel, message: Message, ours: Staged, was_idle: bool)
 
 
 def of_command(channel: Channel) -> None:
-    """Warn if the agent says that it will not run the slash command."""
+    """Warn if the agent says that it will not run the slash command, or shows nothing for it."""
     profile, watermark = channel.seen.profile, channel.memory.get("mark")
     if not (profile and watermark) or profile.command_refused == NEVER:
         return
@@ -61,6 +62,9 @@ def of_command(channel: Channel) -> None:
         new = watermarks.redrawn(seen.screen, watermark)
         return re.search(profile.command_refused, "\n".join(new))
 
+    before = channel.call.seen.screen.rows
     with suppress(Error):  # The command is in. Only the look after it failed.
         if channel.until(refusal, REFUSES_WITHIN) and (words := refusal(channel.seen)):
             channel.warnings.append(f"{channel.call.alias} did not run it: {words[0].strip()}")
+        elif not channel.until(lambda seen: seen.screen.rows != before, SHOWS_WITHIN):
+            channel.warnings.append(f"{channel.call.alias} shows nothing, and may have dropped it")

@@ -73,8 +73,8 @@ def _caret(screen: Screen, rows: range) -> tuple[int, int] | None:
     """The row and character of the cursor, if it is in these rows. Some agents draw their own."""
     if screen.cursor_y in rows:
         return screen.cursor_y, screen.cursor_index
-    if screen.modes.cursor_visible:
-        return None
+    if screen.modes.cursor_visible or _is_drawn(screen, (screen.cursor_y, screen.cursor_index)):
+        return None  # Another reversed cell, as in a tool's output, is no cursor then.
     drawn = [(y, x) for y in rows for x, style in enumerate(screen.styles[y]) if style.reverse]
     return drawn[0] if len(drawn) == 1 else None
 

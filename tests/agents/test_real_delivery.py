@@ -124,7 +124,8 @@ def test_a_slash_command_runs_and_its_popup_is_no_dialog(rig, agent):
     if agent == "claude":
         rig.ok("send", agent, "/model", "Space", "opus", "Enter")
         rig.ok("wait", "--all", agent, "Set model to Opus")
-    rig.ok("send", agent, "/model", "Enter")
+    if "warnings" in rig.ok("send", agent, "/model", "Enter") and agent == "gemini":
+        rig.ok("send", agent, "/model", "Enter")  # It can drop a command in its first seconds.
     eventually(lambda: rig.status(agent) == "awaiting-approval")
     picker = rig.surrogate("--json", "wait", agent).json["dialog"]
     rig.ok("answer", agent, "cancel", "--dialog", picker["id"])

@@ -236,6 +236,8 @@ class Agent:
             self.has_panel = text == "/usage"
             if text == "/nonsense":
                 return self.history.append("Unknown command: /nonsense")
+            if text == "/dropped":
+                return None
             return self.history.extend([f"  ⎿  Ran {text}", ""])
         if waiting := self.turn or self.dialogs:
             row = {"type": "queue-operation", "operation": "enqueue", "content": content}

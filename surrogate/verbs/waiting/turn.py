@@ -64,6 +64,9 @@ class TurnWatch:
             return self._unrecorded(seen, quiet)
         if not self._own_turn_only:
             shown = conversation.on_show(seen, self._message)
+            # A screen that has yet to draw the message looks like that of a new conversation.
+            if turn and shown is None and (quiet < STATUS_LAG or self._may_yet_begin(seen, turn)):
+                return None
             if not (turn and shown == self._transcript and not turn.followed):
                 turn = shown.last_turn() if shown else None
             if turn is None:
@@ -85,7 +88,7 @@ class TurnWatch:
         """A state file that says idle settles it, but a screen alone does not."""
         assert self._message
         is_recent = time.time() - self._message["sent"] < BEGINS_WITHIN
-        return is_recent and not turn.began and seen.reported is None
+        return is_recent and not (turn.began or turn.finished) and seen.reported is None
 
     def _unrecorded(self, seen: Observation, quiet: float) -> Outcome | None:
         """For an idle agent whose records lack the message, or that keeps none."""
