@@ -1,15 +1,17 @@
 """Screens and records that were captured from the real agents."""
 
 import json
+import os
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
-from support.core import NOWHERE
 from support.world import ROOT, json_lines
 
 from surrogate.agents.profile import profiles
 from surrogate.model.screen import Modes, Screen
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.observe import state
 from surrogate.observe.foreground import Program
 from surrogate.observe.observation import Observation
@@ -36,9 +38,11 @@ def captured(name):
 
 
 def read(screen, profile=None, program="mystery", **more):
+    """A dialog's id is stored, so the test must have set a folder of its own for state."""
+    settings = Settings({"PATH": "/nonexistent"}, Path(os.environ["XDG_STATE_HOME"]), "/")
     running = Program(name=program, profile=profile and profiles()[profile], **more)
     return state.interpret(
-        Observation(Session(NOWHERE, "tmux", "s", "%0", "key"), screen, Terminal(), running)
+        Observation(Session(settings, "tmux", "s", "%0", "key"), screen, Terminal(), running)
     )
 
 
