@@ -118,18 +118,18 @@ def test_staged_text_is_cleared_wherever_its_cursor_is(rig, agent):
 
 def test_a_slash_command_runs_and_its_popup_is_no_dialog(rig, agent):
     rig.real(agent)
+    rig.ok("type", "--wait", agent, "hello")  # Gemini CLI can drop a command in its first seconds.
     rig.ok("send", agent, "/mo")
     assert rig.status(agent) == "idle"
     rig.ok("clear", agent)
     if agent == "claude":
         rig.ok("send", agent, "/model", "Space", "opus", "Enter")
         rig.ok("wait", "--all", agent, "Set model to Opus")
-    if "warnings" in rig.ok("send", agent, "/model", "Enter") and agent == "gemini":
-        rig.ok("send", agent, "/model", "Enter")  # It can drop a command in its first seconds.
+    rig.ok("send", agent, "/model", "Enter")
     eventually(lambda: rig.status(agent) == "awaiting-approval")
     picker = rig.surrogate("--json", "wait", agent).json["dialog"]
     rig.ok("answer", agent, "cancel", "--dialog", picker["id"])
-    assert rig.ok("wait", agent)["status"] == "idle" and rig.heard() == []
+    assert rig.ok("wait", agent)["status"] == "idle" and len(rig.heard()) == 1
 
 
 def test_nothing_that_send_lets_through_quits_the_agent(rig, agent):

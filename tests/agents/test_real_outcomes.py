@@ -67,8 +67,10 @@ COMPACTED = {
 
 def test_compaction_is_part_of_the_turn(rig, agent):
     rig.real(agent)
-    for _ in range(2):  # pi compacts only what lies more than 20,000 tokens back.
-        early = rig.ok("type", "--wait", agent, "MOCK:SAY=Early " + "filler " * 15_000)
+    # pi compacts only what lies more than 20,000 tokens back. Gemini CLI is slow to parse as much.
+    words = 5_000 if agent == "gemini" else 15_000
+    for _ in range(2):
+        early = rig.ok("type", "--wait", agent, "MOCK:SAY=Early " + "filler " * words)
         assert early["reply"] == "Early"
     full = rig.ok("type", "--wait", agent, "MOCK:FULL=now MOCK:SAY=Full")
     assert full["reply"].startswith("Full")

@@ -57,8 +57,9 @@ def test_two_agents_in_one_folder_keep_their_own_replies(rig, agent):
 
 def test_a_slow_turn_steering_and_a_follow_up(rig, agent):
     rig.real(agent)
-    rig.ok("type", "--wait", agent, "hello")  # opencode draws no box for a while after its first.
-    late = rig.surrogate("--json", "type", "--wait", "-t", "2", agent, "MOCK:SLOW=5 MOCK:SAY=Slow")
+    rig.ok("type", agent, "MOCK:SLOW=6 MOCK:SAY=Slow")
+    rig.shows(agent, "word1")
+    late = rig.surrogate("--json", "wait", "-t", "1", agent)
     assert (late.code, late.json["status"]) == (3, "running")
     assert rig.ok("type", "--follow-up", "--wait", agent, "MOCK:SAY=After")["reply"] == "After"
     assert "Slow\n\n## User" in rig.ok("read", "--conversation", agent)["text"]
