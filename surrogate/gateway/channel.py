@@ -111,9 +111,8 @@ class Channel:
             seen = self.look()
             return True if holds(seen) else False if seen.status == Status.ENDED else None
 
-        return bool(
-            polling.until(look, timeout, eager_for=REDRAWS_WITHIN if self.seen.profile else 0.0)
-        )
+        eager_for = REDRAWS_WITHIN if self.seen.profile else 0.0
+        return bool(polling.until(look, timeout, eager_for=eager_for))
 
     def remember(self, changes: Memory) -> None:
         self.memory.update(changes)

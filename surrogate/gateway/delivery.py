@@ -32,7 +32,8 @@ def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> Non
     except Error:  # Only a part may have arrived, and `submit` must not take it for a message.
         channel.remember({"staged": {**ours, "is_message": False}})
         raise
-    unchanged, ours["pasted"] = polling.Steady(), time.time()
+    ours["pasted"] = time.time()  # An agent's `enter_after` counts from the end of the write.
+    unchanged = polling.Steady()
 
     def settled(seen: Observation) -> bool:
         if staged.shows(seen, whole) or channel.has_lost_agent():

@@ -131,7 +131,7 @@ def _to_agent(channel: Channel, stroke: Stroke) -> None:
 
 
 def _shows_popup(seen: Observation) -> bool:
-    """Gemini CLI drops a command until it has loaded its list, and only the popup tells when."""
+    """Enter runs the marked row of the popup, which an agent may draw long after the text."""
     from surrogate.observe.box import highlighted_commands
 
     if not (seen.box and seen.profile) or seen.profile.is_generic:
