@@ -76,11 +76,25 @@ enter() {
   exec env -i "TERM=$TERM" "TMUX=$TMUX" "TMUX_PANE=$TMUX_PANE" TERM_PROGRAM=tmux /bin/sh "$2"
 }
 
+# The program starts only once its journal has. An agent needs none, since it has a transcript.
+journal() {
+  [ "${SURROGATE_JOURNAL-}" != off ] && found surrogate || return 0
+  grep -qxF -e "${1##*/}" "${0%/*}/agents" 2>/dev/null && return
+  if [ -n "${TMUX-}" ]; then set -- "tmux:$TMUX_PANE"; else set -- "zmx:$ZMX_SESSION"; fi
+  surrogate log --start "$1" </dev/null >/dev/null 2>&1 || :
+}
+
+journaled() {
+  journal "$1"
+  exec "$@"
+}
+
 # Both hosts wipe the screen when a session ends, and neither reports the program's status.
 hold() {
   sg_folder=$1 sg_session=$2
   shift 2
   trap : INT QUIT
+  journal "$1"
   (exec "$@")
   sg_status=$?
   [ -d "$sg_folder" ] || return # the person has detached
@@ -131,13 +145,13 @@ run() {
 }
 
 shell() {
-  prepare "$1" && attach "$@" && return
+  prepare "$1" && attach /bin/sh "$0" journaled "$@" && return
   warn "$1"
   return 1
 }
 
 case ${1-} in
   in-zmx) has_ancestor zmx ;;
-  wanted | run | shell | enter | hold) "$@" ;;
+  wanted | run | shell | enter | hold | journaled) "$@" ;;
   *) exit 2 ;;
 esac

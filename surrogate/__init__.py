@@ -18,6 +18,7 @@ __all__ = [
     "Failed",
     "Kind",
     "Listing",
+    "Log",
     "Outcome",
     "Receipt",
     "Refused",
@@ -43,12 +44,14 @@ if TYPE_CHECKING:
     )
     from surrogate.model.results.base import Result
     from surrogate.model.results.fleet import Listing, SessionRow
+    from surrogate.model.results.journal import Log
     from surrogate.model.results.session import Dialog, Outcome, Receipt
     from surrogate.model.states import Delivery, Kind, Status
 else:
     _MODULES = (
         *("api.client", "model.errors", "model.states"),
         *("model.results.base", "model.results.fleet", "model.results.session"),
+        "model.results.journal",
     )
 
     def __getattr__(name: str) -> object:

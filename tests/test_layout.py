@@ -20,6 +20,7 @@ LAYERS = [
     "observe",
     "agents",
     "hosts audit",
+    "journal",
     "store",
     "system",
     "model",

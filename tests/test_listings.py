@@ -7,7 +7,7 @@ import pytest
 from support.world import eventually
 
 from surrogate.frontends.cli import table
-from surrogate.model.screen import cells
+from surrogate.model.widths import cells
 
 KEYS = {
     *("alias", "session", "project_hint", "cwd_hint", "ui_hint", "clients", "attached", "age"),

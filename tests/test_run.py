@@ -154,7 +154,7 @@ def test_long_output_keeps_both_ends_and_says_what_is_missing(world):
     assert (lines[0], lines[-1], result["omitted_lines"]) == ("1", "5000", 4600)
     assert "4600 lines left out" in result["output"] and not result["start_lost"]
     world.shell()
-    assert world.ok("run", "shell", "seq 5000")["start_lost"]
+    assert world.ok("run", "shell", "seq 5000", env={"SURROGATE_JOURNAL": "off"})["start_lost"]
 
 
 def test_runs_at_once_do_not_mix(host):
@@ -170,7 +170,8 @@ def test_only_the_callers_own_job_can_be_interrupted(world):
     world.shell("theirs")
     world.shell("other")
     assert world.refused("interrupt", "agent") == "not-yours"
-    world.ok("type", "theirs", "sleep 600")
+    world.press("theirs", "sleep 600\r")
+    world.runs("theirs", "sleep")
     assert world.refused("interrupt", "theirs") == "not-yours"
     world.shell("mine")
     world.surrogate("run", "-t", "0.3", "mine", "sleep 600")

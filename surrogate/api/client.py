@@ -5,12 +5,13 @@ Every command imports this, so a method imports its verb and its result only whe
 
 from surrogate.api.fleet import FleetVerbs
 from surrogate.api.input import InputVerbs
+from surrogate.api.journal import JournalVerbs
 from surrogate.api.looking import LookingVerbs
 from surrogate.api.machine import MachineVerbs
 from surrogate.api.oversight import OversightVerbs
 
 
-class Client(InputVerbs, LookingVerbs, FleetVerbs, OversightVerbs, MachineVerbs):
+class Client(InputVerbs, LookingVerbs, JournalVerbs, FleetVerbs, OversightVerbs, MachineVerbs):
     """Types into terminals, through the same guards and audit log as the command line.
 
     It reads the environment once, when it is made. Threads may share it. A duration is a number

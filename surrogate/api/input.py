@@ -115,7 +115,7 @@ class InputVerbs(Calling):
         return self._press(run, session, command, timeout)
 
     def interrupt(self, session: str) -> Receipt:
-        """Send SIGINT to a job that you started with `run` or `new`.
+        """Send SIGINT to a job that you started with `run`, `type` or `new`.
 
         Args:
             session: A session's exact name or its alias, from `who`.
@@ -133,6 +133,7 @@ class InputVerbs(Calling):
         cwd: str | os.PathLike[str] | None = None,
         tags: Mapping[str, str] | None = None,
         wait: bool = False,
+        journal: bool = True,
         timeout: float | str = NEW_TIMEOUT,
     ) -> Started:
         """Start a detached session, and give its alias once it takes input.
@@ -144,6 +145,7 @@ class InputVerbs(Calling):
             cwd: The folder to start in. Default: the caller's.
             tags: Labels that listings show and filter by.
             wait: Wait for its output and exit code.
+            journal: Keep its output for `log`, unless it is an agent.
             timeout: How long to wait, in seconds.
         """
         from surrogate.verbs.new import new
@@ -156,6 +158,7 @@ class InputVerbs(Calling):
             cwd=os.fspath(cwd or "."),
             tags=tags or {},
             wait=wait,
+            journal=journal,
             timeout=timeout,
         )
 

@@ -31,6 +31,7 @@ class LookingVerbs(Calling):
         *,
         literal: bool = False,
         scrollback: bool = False,
+        since: str | None = None,
         idle: float | str | None = None,
         timeout: float | str = WAIT_TIMEOUT,
     ) -> Outcome:
@@ -43,6 +44,7 @@ class LookingVerbs(Calling):
             pattern: A regular expression, sought in what came after surrogate's last input.
             literal: The pattern is plain text.
             scrollback: Also search before the last input.
+            since: Search after this `cursor` of an earlier result instead, or from `now`.
             idle: Wait for so many seconds of silence.
             timeout: How long to wait, in seconds.
         """
@@ -54,6 +56,7 @@ class LookingVerbs(Calling):
             pattern,
             literal=literal,
             scrollback=scrollback,
+            since=since,
             idle=idle,
             timeout=timeout,
         )

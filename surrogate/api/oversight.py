@@ -10,7 +10,7 @@ from surrogate.model.results.session import HandedOff, Named, Paused
 if TYPE_CHECKING:
     from surrogate.audit.timeline import Query
     from surrogate.fleet.monitor import Monitor
-    from surrogate.model.results.log import LoggedAction, ShownAction, Timeline, Verified
+    from surrogate.model.results.log import LoggedAction, ShownAction, Timeline, Trimmed, Verified
 
 HANDOFF_TIMEOUT = 600.0
 
@@ -122,6 +122,12 @@ class OversightVerbs(Calling):
         from surrogate.audit.verify import verify
 
         return self._call(lambda context: verify(context.settings, head, progress))
+
+    def audit_trim(self, older_than: float | str) -> "Trimmed":
+        """Remove the rotated logs that hold only older records. Not for an agent."""
+        from surrogate.verbs.audit_trim import audit_trim
+
+        return self._call(audit_trim, older_than)
 
 
 def _query(

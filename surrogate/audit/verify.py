@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from surrogate.audit import chain, log
+from surrogate.audit import chain, log, trim
 from surrogate.model.errors import BadInput
 from surrogate.model.results.base import Exit
 from surrogate.model.results.log import Finding, Verified
@@ -15,6 +15,7 @@ from surrogate.system.jsonl import Record, parsed
 
 LISTED = 20  # So many findings of each kind are listed. The rest are only counted.
 PROGRESS_LINES = 4096
+_MOVED = "records were removed or reordered"
 
 Progress = Callable[[int, int], None]  # It is given the bytes read, and the bytes in all.
 
@@ -29,10 +30,11 @@ class Findings:
         self.count = 0
         self.listed: list[Finding] = []
 
-    def add(self, place: Place, message: str) -> None:
+    def add(self, place: Place, message: str, first: bool = False) -> None:
         self.count += 1
-        if self.count <= LISTED:
-            self.listed.append(Finding(file=str(place.file), line=place.line, message=message))
+        if first or self.count <= LISTED:
+            finding = Finding(file=str(place.file), line=place.line, message=message)
+            self.listed = [finding, *self.listed][:LISTED] if first else [*self.listed, finding]
 
     def take(self, others: "Findings", message: str) -> None:
         self.count += others.count
@@ -47,6 +49,9 @@ class Walk:
         self.missing_head = wanted
         self.seq, self.head = 0, chain.START
         self.records = self.originals = 0
+        # A first record that is not record 1 is in order only if a trim names the one before it.
+        self.gap: tuple[Place, int, object] | None = None
+        self.trimmed = 0
         self.problems, self.torn = Findings(), Findings()
         self.unfinished = Findings()  # Only what follows can show that these lines are torn.
 
@@ -78,11 +83,15 @@ class Walk:
         seq = record["seq"]
         if not chain.is_intact(line):
             self.problems.add(place, f"record {seq} was edited")
+        elif seq > 1 and not self.records:
+            self.gap = place, seq - 1, record.get("prev")
         elif seq != self.seq + 1:
-            stands = f"follows record {self.seq}" if self.seq else "comes first"
-            self.problems.add(place, f"record {seq} {stands}: records were removed or reordered")
+            self.problems.add(place, f"record {seq} follows record {self.seq}: {_MOVED}")
         elif record.get("prev") != self.head:
             self.problems.add(place, f"the record before record {seq} was edited or replaced")
+        if self.gap and [*self.gap[1:]] in trim.ends_in(record) and chain.is_intact(line):
+            self.missing_head = None if self.missing_head == self.gap[2] else self.missing_head
+            self.trimmed, self.gap = self.gap[1], None
         self.seq, self.head = seq, record["hash"]
         self.records += 1
         if self.head == self.missing_head:
@@ -100,8 +109,13 @@ def verify(
     for place, line in _lines(settings, progress or (lambda done, total: None)):
         walk.step(place, line)
     walk.settle(torn=False)
+    if walk.gap:
+        walk.problems.add(
+            walk.gap[0], f"record {walk.gap[1] + 1} comes first: {_MOVED}", first=True
+        )
     if walk.missing_head:
-        walk.problems.add(place, "no record has the given head: the tail was cut or rewritten")
+        cause = "the tail was cut or rewritten" + ", or a trim removed it" * bool(walk.trimmed)
+        walk.problems.add(place, f"no record has the given head: {cause}")
     return _report(walk)
 
 
@@ -136,6 +150,7 @@ def _report(walk: Walk) -> Verified:
         torn_count=walk.torn.count,
         torn=walk.torn.listed,
         original_lines=walk.originals,
+        trimmed_records=walk.trimmed,
     )
     if not result.problems:
         return result

@@ -7,6 +7,7 @@ from surrogate.fleet import last_sweep, listings, staleness
 from surrogate.fleet.staleness import Criteria
 from surrogate.fleet.survey import Row, row_of, survey
 from surrogate.hosts import naming
+from surrogate.journal import catalog
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, command
 from surrogate.model.results.base import Problem, Result
@@ -70,6 +71,7 @@ def _sweep(context: Context, criteria: Criteria) -> Pruned:
     result = _prune_each(context, rows, sessions, why_kept=why_kept)
     listed = {session.key for session in sessions}
     memory.forget_ended(context.settings, lambda pid: bool(processes.get(pid)), listed)
+    catalog.expire(context.settings)
     return result
 
 

@@ -13,7 +13,7 @@ from surrogate.model.results.fleet import (
     Match,
     SessionRow,
 )
-from surrogate.model.screen import cells
+from surrogate.model.widths import cells
 from surrogate.system import patterns
 from surrogate.verbs.identity import newest_first
 

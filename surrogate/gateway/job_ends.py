@@ -37,6 +37,7 @@ def concluded(context: Context, seen: Observation, job: Job, timed: bool) -> Job
     elif code is None:
         lines = hosts.of(seen.session).lines(seen.session)
         code = jobs.exit_code(lines, job["id"])
+        code = _in_journal(seen, job) if code is None else code
         if code is None and (job.get("interrupted") or jobs.has_ended(lines, job["id"])):
             code = jobs.INTERRUPTED  # A shell skips the end marker only if SIGINT killed the job.
     duration = round((time.time() - job["started"]) * 1000) if timed else None
@@ -63,6 +64,16 @@ def log_end_of_launch(context: Context, seen: Observation) -> None:
                 remembered["logged_exit"] = True
         if launch:
             _log_exit(context, seen, launch["id"], Action.NEW, seen.exit_code)
+
+
+def _in_journal(seen: Observation, job: Job) -> int | None:
+    """The exit code, for when the screen has been cleared or has scrolled too far."""
+    from surrogate.journal import catalog, reading
+
+    with suppress(Error), reading.caught_up(catalog.folder_of(seen.session)) as journal:
+        ran = journal.command(job["id"])
+        return ran.exit_code if ran else None
+    return None
 
 
 def _end_agents_command(remembered: Memory, job: Job) -> None:

@@ -1,12 +1,19 @@
 """What each input leaves in a session's memory, for later waits and guards."""
 
+import os
+from contextlib import suppress
+
 from surrogate.audit.redact import redact
 from surrogate.gateway import recording
 from surrogate.gateway.channel import Channel
+from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
+from surrogate.model.errors import Error
+from surrogate.model.session import Session
+from surrogate.model.states import Kind
 from surrogate.observe import watermarks
-from surrogate.store.memory import Memory
+from surrogate.store.memory import Memory, TypedJob
 from surrogate.system import processes
 
 LINE_CHARS = 8192
@@ -28,6 +35,9 @@ def remember(channel: Channel, typed: str, also: Memory | None = None) -> None:
         changes["agent"] = seen.program.pid
     else:
         changes["message"] = None
+        changes["cursor"] = None if call.action.types_command else _cursor(seen.session)
+    if seen.kind == Kind.SHELL and (seen.at_prompt or seen.half_typed):
+        changes["typed_job"] = _typed_job(call)
     if seen.at_prompt or call.data.endswith((keys.ENTER, keys.KILL_LINE)):
         changes.update({"edited": None, "unseen_line": None})
     if not seen.profile and (call.actor.agent or before.get("agent_commands")):
@@ -59,6 +69,38 @@ def note_ends(channel: Channel) -> None:
 
         ended = agent_commands.with_ends(channel.memory, channel.seen, processes.now())
         channel.remember({"agent_commands": ended})
+
+
+def _cursor(session: Session) -> str | None:
+    folder = str(session.settings.journals_dir / session.key)
+    if not os.path.isdir(folder):  # This spares other sessions the imports.
+        return None
+    from surrogate.journal import cursors, link, reading
+
+    # A writer that is behind would show old output as new, so then the screen has to tell.
+    with suppress(Error, OSError):
+        if reading.head_of(folder) and link.ask(folder):
+            with reading.Journal(folder) as journal:
+                return cursors.make(journal, journal.kept.stop) if journal.is_whole_now else None
+    return None
+
+
+def _typed_job(call: Call) -> TypedJob | None:
+    """What `interrupt` needs to know of a command line that this input enters."""
+    from surrogate.observe import command_line
+
+    seen = call.seen
+    earlier = "" if seen.at_prompt else call.memory.get("line", "")
+    line, entered, _ = keys.line_after(earlier, call.data).partition("\n")
+    if call.action.types_command or recording.is_withheld(call) or not entered:
+        return None
+    return TypedJob(
+        owner=call.actor.owner,
+        shell=seen.program.pid,
+        since=processes.now() - processes.TICK,
+        prompt=command_line.prompt_digests(seen.screen),
+        mark=watermarks.make(seen.screen, line, None),
+    )
 
 
 def _of_text(channel: Channel, typed: str) -> Memory:

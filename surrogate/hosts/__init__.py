@@ -38,6 +38,12 @@ class Host(Protocol):
     def is_full(self, screen: Screen) -> bool:
         """Whether a session from `new` may have lost the start of its scrollback."""
 
+    def check_pipe(self, session: Session) -> None:
+        """Raises an error with the cause, if it is known beforehand that `pipe` cannot work."""
+
+    def pipe(self, session: Session, argv: Sequence[str]) -> None:
+        """Start a journal's writer, which gets on stdin all that the session prints from now on."""
+
     def write(self, permit: Permit) -> None:
         """Send the permit's stroke. Raises NotSent only if no byte of it can have arrived.
 

@@ -6,16 +6,21 @@ stays, and puts that status into its own arguments, where the process table show
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from surrogate.system import processes
 
 # The trap lets the holder survive a Ctrl-C that ends the program.
 _SCRIPT = """trap : INT QUIT; (exec "$@"); exec /bin/sh -c 'sleep 2147483647; :' "$0-exit-$?" """
+# If `new` dies before it removes the file, the program starts some ten seconds late.
+_HOLD = '(n=0; while [ -e "$1" ] && [ $((n += 1)) -lt 1000 ]; do sleep 0.01; done); shift; '
 _NAME = r"surrogate-([0-9a-f]{12})(?:-exit-(\d+))?"
 
 
-def around(argv: Sequence[str], launch_id: str) -> list[str]:
-    return ["/bin/sh", "-c", _SCRIPT, f"surrogate-{launch_id}", *argv]
+def around(argv: Sequence[str], launch_id: str, hold: Path | None = None) -> list[str]:
+    """The program does not start while the file `hold` exists."""
+    script, words = (_HOLD + _SCRIPT, [str(hold), *argv]) if hold else (_SCRIPT, argv)
+    return ["/bin/sh", "-c", script, f"surrogate-{launch_id}", *words]
 
 
 def launch_id(pid: int) -> str | None:

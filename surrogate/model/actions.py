@@ -10,6 +10,8 @@ class Trait(Enum):
     STARTS = auto()
     KILLS = auto()
     RENAMES = auto()
+    KEEPS_OUTPUT = auto()
+    DROPS_OUTPUT = auto()  # It stops a journal, or deletes one.
 
     # These say what its input is for. Keys with no stated purpose meet the strictest guards.
     TYPES_TEXT = auto()  # It puts a text on an empty line, or with bookends in an empty box.
@@ -17,6 +19,7 @@ class Trait(Enum):
     SUBMITS = auto()  # It presses Enter on what is already there.
     DELETES = auto()  # It deletes surrogate's own text from a box.
     ANSWERS = auto()  # It picks one of a dialog's choices.
+    ERASES = auto()  # It removes output that was kept.
 
 
 class Action(StrEnum):
@@ -32,11 +35,15 @@ class Action(StrEnum):
     NEW = "new"
     RENAME = "rename"
     PRUNE = "prune"
+    LOG_START = "log-start"
+    LOG_STOP = "log-stop"
+    LOG_DELETE = "log-delete"
     # These are logged, but do nothing to a session's terminal or program, so they have no traits.
     PAUSE = "pause"
     RESUME = "resume"
     HANDOFF = "handoff"
     ATTACH = "attach"
+    TRIM = "trim"
 
     def has(self, *traits: Trait) -> bool:
         """Whether it has declared any of these."""
@@ -63,7 +70,10 @@ class Action(StrEnum):
         return self.sends_raw_keys or self.has(Trait.TYPES_TEXT)
 
 
-_EFFECTS = (Trait.PRESSES_KEYS, Trait.SIGNALS, Trait.STARTS, Trait.KILLS, Trait.RENAMES)
+_EFFECTS = (
+    *(Trait.PRESSES_KEYS, Trait.SIGNALS, Trait.STARTS, Trait.KILLS, Trait.RENAMES),
+    *(Trait.KEEPS_OUTPUT, Trait.DROPS_OUTPUT),
+)
 _PURPOSES = [trait for trait in Trait if trait not in _EFFECTS]
 
 TRAITS = {
@@ -77,4 +87,7 @@ TRAITS = {
     Action.NEW: {Trait.STARTS, Trait.RUNS_COMMAND},
     Action.RENAME: {Trait.RENAMES},
     Action.PRUNE: {Trait.KILLS},
+    Action.LOG_START: {Trait.KEEPS_OUTPUT},
+    Action.LOG_STOP: {Trait.DROPS_OUTPUT},
+    Action.LOG_DELETE: {Trait.DROPS_OUTPUT, Trait.ERASES},
 }

@@ -2,12 +2,12 @@
 
 import re
 import time
-import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 
 from surrogate.model.struct import Struct
 from surrogate.model.text import plain
+from surrogate.model.widths import cells
 
 ANCHOR_ROWS = 16  # This many rows of scrollback come with a screen.
 DARKEST, LIGHTEST = 64, 192  # On a scale to 255, the lightness of a hint lies between these.
@@ -107,18 +107,6 @@ class Screen:
 
     def last_rows(self, count: int) -> list[str]:
         return [row for row in self.rows if row][-count:]
-
-
-def cells(text: str) -> int:
-    """How many columns the text takes."""
-    if text.isascii():
-        return len(text)
-    return sum(
-        0
-        if unicodedata.category(character) in ("Mn", "Me", "Cf")
-        else 1 + (unicodedata.east_asian_width(character) in "WF")
-        for character in text
-    )
 
 
 def index_at(row: str, column: int) -> int:

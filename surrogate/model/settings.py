@@ -37,6 +37,7 @@ class Settings:
         self.config_home = self._xdg("XDG_CONFIG_HOME", ".config")
         self.config_dir = self.config_home / "surrogate"
         self.state_dir = self._xdg("XDG_STATE_HOME", ".local/state") / "surrogate"
+        self.journals_dir = self.state_dir / "journals"
         self.data_dir = self._xdg("XDG_DATA_HOME", ".local/share") / "surrogate"
         self.work_id = environment.get("SURROGATE_WORK_ID", "")
         self.reason = environment.get("SURROGATE_REASON", "")
@@ -55,6 +56,10 @@ class Settings:
     @property
     def has_own_audit_file(self) -> bool:
         return bool(self.environment.get("SURROGATE_AUDIT_FILE"))
+
+    @property
+    def keeps_journals(self) -> bool:
+        return self._choice("SURROGATE_JOURNAL", "on", "off") == "on"
 
     @cached_property
     def audit_file(self) -> Path:

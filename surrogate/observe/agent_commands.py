@@ -22,14 +22,13 @@ KEPT = 20  # This many commands are kept. What an older one left running is no l
 ECHO = 20  # The agent's own line is found by this many of its first characters.
 # Text, Backspace, Enter and the arrows never make a shell draw its line again.
 _DRAWS_NO_LINE = r"[^\x00-\x1f]+|[\r\n]|\x1b[\[O][A-D]"
-TICK = 0.01  # A process's start time is rounded down to this many seconds.
 
 
 def with_input(
     memory: Memory, seen: Observation, agent: Agent | None, data: bytes
 ) -> list[AgentCommand]:
     """The session's commands once this caller's input has gone in."""
-    now = processes.now() - TICK
+    now = processes.now() - processes.TICK
     commands = with_ends(memory, seen, now)
     if agent is None:
         return commands
@@ -42,14 +41,13 @@ def with_input(
     if last and last["until"] is None and last["agent"] == agent and not seen.at_prompt:
         waiting = last["lines"] if seen.status == Status.RUNNING else 0
         return [*commands[:-1], {**last, "lines": waiting + lines}]
-    prompt = (seen.screen.before_cursor.split() or [""])[0]
     new = AgentCommand(
         agent=agent,
         program=seen.program.pid,
         since=now,
         until=None,
         lines=lines,
-        prompt=[text.digest(prompt), text.digest(prompt[:1])] if seen.at_prompt else [],
+        prompt=command_line.prompt_digests(seen.screen) if seen.at_prompt else [],
     )
     return [*commands, new][-KEPT:]
 
@@ -90,7 +88,7 @@ def _was_typed_afterwards(
         return False
     if job and not job.get("finished") and not jobs.has_ended(lines, job["id"]):
         return False
-    entered = [line for line in lines if _follows_prompt(line, command)]
+    entered = [line for line in lines if command_line.follows_prompt(line, command["prompt"])]
     has_echo = watermark["echo"][:ECHO] in text.squeezed("".join(lines))
     is_in_sight = lines[:1] == entered[:1] or has_echo
     # If the agent's own line is out of sight, its command may have cleared the screen.
@@ -100,13 +98,3 @@ def _was_typed_afterwards(
     programs = {os.path.basename(word) for p in started for word in processes.argv(p.pid)[:2]}
     named = set(map(os.path.basename, entered[-1].split()[1:]))
     return any(program[:1].isalnum() for program in programs & named)
-
-
-def _follows_prompt(line: str, command: AgentCommand) -> bool:
-    """A prompt changes with the folder, but it starts as the one that the agent typed at did."""
-    first = (line.split() or [""])[0]
-    if not command["prompt"]:
-        return command_line.has_typing(line)
-    word, character = command["prompt"]
-    is_alike = text.digest(first[:1]) == character and command_line.has_typing(line)
-    return text.digest(first) == word or is_alike

@@ -5,8 +5,9 @@ from collections import Counter
 from itertools import pairwise, takewhile
 
 from surrogate.agents.profile import Profile
-from surrogate.model.screen import Screen, Style, cells, index_at
+from surrogate.model.screen import Screen, Style, index_at
 from surrogate.model.struct import Struct
+from surrogate.model.widths import cells
 
 FOOTER_ROWS = 16  # A live box has at most this many rows below it, even with a popup.
 HINT_ROWS = 2

@@ -112,6 +112,21 @@ def is_all_ours(screen: Screen, memory: Memory) -> bool:
     return (bool(own) and is_prompt) or fingerprint(rest) == memory.get("edited")
 
 
+def prompt_digests(screen: Screen) -> list[int]:
+    """Of the first word and the first character of the prompt."""
+    word = (screen.before_cursor.split() or [""])[0]
+    return [text.digest(word), text.digest(word[:1])]
+
+
+def follows_prompt(line: str, digests: list[int]) -> bool:
+    """A prompt changes with the folder, but it starts as the one with these digests did."""
+    first = (line.split() or [""])[0]
+    if not digests:
+        return has_typing(line)
+    word, character = digests
+    return text.digest(first) == word or (text.digest(first[:1]) == character and has_typing(line))
+
+
 def fingerprint(line: str) -> int:
     return text.digest(text.squeezed(line))
 

@@ -68,6 +68,12 @@ def group_of(program: Program) -> int:
     return max(process.foreground, 0) if process else 0
 
 
+def has_viewer(program: Program) -> bool:
+    """Whether it has opened a pager or an editor on its own terminal, as `git commit` does."""
+    beside = (p for p in processes.descendants(program.pid) if p.terminal == program.terminal)
+    return any(identify(process).name in VIEWERS for process in beside)
+
+
 def _relayed_to(leader: Process) -> Process | None:
     """A relay, whatever its name, has a raw terminal and a child on one other terminal."""
     elsewhere = {child.terminal: child for child in _on_other_terminals(leader)}

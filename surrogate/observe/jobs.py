@@ -4,9 +4,12 @@ import re
 from itertools import takewhile
 
 from surrogate import hosts
+from surrogate.journal import markers
 from surrogate.model import text
 from surrogate.model.screen import unwrapped
+from surrogate.model.states import Status
 from surrogate.model.struct import Struct
+from surrogate.observe import command_line as shell_line
 from surrogate.observe import prompts
 from surrogate.observe.observation import Observation
 from surrogate.store.memory import Job
@@ -14,11 +17,7 @@ from surrogate.store.memory import Job
 SHELLS = ("bash", "zsh", "fish", "dash", "sh", "ash", "ksh", "mksh")
 INTERRUPTED = 130
 
-# The id and the status are arguments of printf, so the echo of the line never looks like a marker.
-_START = r"\033[2m[run %s]\033[m\n"
-_END = r"\n\033[2m[run %s: exit %s]\033[m\n"
 _CODE = r"(\d+)\]"
-MARKER = r"\[run [0-9a-f]{12}(?:: exit \d+)?\]$"
 
 
 class Output(Struct):
@@ -33,12 +32,12 @@ def command_line(command: str, job_id: str, shell: str) -> str:
     After a half-typed command that the guard did not see, it is a syntax error and runs neither.
     """
     if shell == "fish":
-        start = _fish_quoted(f"printf '{_START}' $0 >/dev/tty; exit $1")
-        end = _fish_quoted(f"printf '{_END}' $0 $1 >/dev/tty; exit $1")
+        start = _fish_quoted(f"printf '{markers.START}' $0 >/dev/tty; exit $1")
+        end = _fish_quoted(f"printf '{markers.END}' $0 $1 >/dev/tty; exit $1")
         steps = [f"sh -c {script} {job_id} $status" for script in (start, end)]
         return f" begin; {steps[0]}; eval {_fish_quoted(command)}; {steps[1]}; end"
-    start = f"(_s=$?;printf '{_START}' {job_id} >/dev/tty;exit $_s)&&:"
-    end = f"(_s=$?;printf '{_END}' {job_id} $_s >/dev/tty;exit $_s)&&:"
+    start = f"(_s=$?;printf '{markers.START}' {job_id} >/dev/tty;exit $_s)&&:"
+    end = f"(_s=$?;printf '{markers.END}' {job_id} $_s >/dev/tty;exit $_s)&&:"
     # Without `command`, a syntax error makes a POSIX shell skip the end marker.
     evaluate = "command eval" if shell in ("dash", "sh", "ash", "ksh", "mksh") else "eval"
     return f" {start};{evaluate} {_posix_quoted(command)};{end}"
@@ -99,6 +98,14 @@ def shows_prompt_again(seen: Observation, job: Job) -> bool:
     return (is_familiar and prompts.is_shell_prompt(line)) or has_ended(shown(seen), job["id"])
 
 
+def awaits_prompt(seen: Observation, job: Job) -> bool:
+    """Whether the job has ended, and what runs now can only be making the next prompt."""
+    lines = shown(seen)
+    after = takewhile(lambda line: f"[run {job['id']}: exit" not in line, reversed(lines))
+    has_ended = seen.status == Status.RUNNING and exit_code(lines, job["id"]) is not None
+    return has_ended and not any(map(shell_line.has_typing, after))
+
+
 def is_running(seen: Observation, job: Job) -> bool:
     """This reads the scrollback, since a later command may have pushed the end off the screen."""
     lines = hosts.of(seen.session).lines(seen.session)
@@ -110,9 +117,9 @@ def output(seen: Observation, job_id: str) -> Output:
     lines = hosts.of(seen.session).lines(seen.session, last=0)
     if not any(line.endswith(f"[run {job_id}]") for line in lines):
         lines = hosts.of(seen.session).lines(seen.session)
-    markers = [n for n, line in enumerate(lines) if f"[run {job_id}" in line]
-    starts = [n + 1 for n in markers if lines[n].endswith(f"[run {job_id}]")]
-    ends = [n for n in markers if f"[run {job_id}: exit" in lines[n]]
+    places = [n for n, line in enumerate(lines) if f"[run {job_id}" in line]
+    starts = [n + 1 for n in places if lines[n].endswith(f"[run {job_id}]")]
+    ends = [n for n in places if f"[run {job_id}: exit" in lines[n]]
     if not ends:
         return Output(lines[starts[-1] if starts else 0 :], not starts, False)
     # Where the host cannot tell wrapped rows, a last line that fills the width joins the marker.

@@ -24,6 +24,7 @@ _SHOWS_MASKS = r"[:：?›>]\s*[•●]{2,}$|^[^$#%>❯]*[:：?›]\s*\*{3,}$"
 MASKS = "*•●∙·"
 LONGEST_PROMPT = 400
 _YES_NO = r"(?i)[\[(]\s*(y|yes|j|o|s)\s*[/,|]\s*\[?(n|no)\b[^\n]{0,40}[\])]|\(Y\)es/\(N\)o"
+_YES_OR_NO = r"(?i)\(\[?y(es)?\]? or \[?no?\]?\)\s*$"  # gdb and Emacs ask like this.
 _PAGER = r"(?i)^(:|\(END\)|--More--.*|lines \d+-\d+.*|.*\(press (h|q|return).*)$"
 _ANY_KEY = r"(?i)\b(press|hit) (any key|enter|return)"
 _REPL = r"(>>>|\.\.\.|In \[\d+\]:|\((i?pdb|gdb|lldb)\+*\)|[\w:.()*-]*>|\w+[=-][#>])\s?$"
@@ -56,6 +57,8 @@ def names_a_secret(line: str) -> bool:
 
 
 def is_yes_no(line: str) -> bool:
+    if " or " in line and re.search(_YES_OR_NO, line[-200:]):
+        return True
     return "/" in line and bool(re.search(_YES_NO, line[-200:]))
 
 
@@ -97,6 +100,11 @@ def is_repl_with_text(line: str) -> bool:
 
 def is_pager(screen: Screen) -> bool:
     return bool(re.match(_PAGER, screen.before_cursor.strip()))
+
+
+def wants_more(line: str) -> bool:
+    """Whether a program pages its own output, as gdb does. It wants a whole line, not a key."""
+    return "--Type <" in line and line.rstrip().endswith("--")
 
 
 def wants_a_key(screen: Screen) -> bool:

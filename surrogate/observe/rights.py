@@ -45,6 +45,9 @@ class Actor(Struct):
         behind = {"for_agent": self.agent["name"]} if self.agent and self.in_agents_shell else {}
         return {"actor_kind": self.kind, "via": self.via, **behind}
 
+    def is_agent(self, owner: str) -> bool:
+        return bool(self.agent) and owner == self.owner and not owner.startswith(UNKNOWN_AGENT)
+
     def started(self, launch: Launch | None) -> bool:
         if launch is None or self.owner.startswith(UNKNOWN_AGENT):
             return False

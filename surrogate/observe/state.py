@@ -172,11 +172,15 @@ def _program_status(seen: Observation) -> Observation:
         )
     # A program that polls its terminal is not seen to read it, so a yes/no question always counts.
     asks = prompts.is_question(line) or prompts.wants_a_key(screen)
-    if prompts.is_yes_no(line) or (listening and asks):
+    if prompts.is_yes_no(line) or prompts.wants_more(screen.line) or (listening and asks):
         return seen.because(Status.AWAITING_INPUT, "the screen ends in a question")
     if device.line_mode:
         return seen.because(Status.RUNNING, f"{program.name} is not reading the terminal")
-    if program.name in foreground.VIEWERS or prompts.is_pager(screen):
+    if (
+        program.name in foreground.VIEWERS
+        or prompts.is_pager(screen)
+        or foreground.has_viewer(program)
+    ):
         return seen.because(Status.AWAITING_INPUT, "a pager or an editor has the keyboard")
     if not screen.modes.alternate and line.rstrip().endswith((":", "：", "›", ">", "$")):
         return seen.because(

@@ -58,7 +58,7 @@ def prompts_again(seen: Observation, watermark: Watermark) -> bool:
 def new_on_screen(screen: Screen, watermark: Watermark) -> list[str]:
     """The new lines among those in sight. It costs no call to the host."""
     start = max(0, min(watermark["cursor_row"] - screen.top, screen.cursor_y))
-    return _without_echo(unwrapped(screen.rows[start:], screen.width), watermark)
+    return without_echo(unwrapped(screen.rows[start:], screen.width), watermark)
 
 
 def new_lines(seen: Observation, watermark: Watermark) -> list[str]:
@@ -69,7 +69,7 @@ def new_lines(seen: Observation, watermark: Watermark) -> list[str]:
         rows = _unseen(screen.rows, watermark["alternate_rows"])
     else:
         rows = unwrapped(_new_rows(seen, watermark), screen.width)
-    return _without_bookended(rows) if seen.profile else _without_echo(rows, watermark)
+    return _without_bookended(rows) if seen.profile else without_echo(rows, watermark)
 
 
 def as_reply(rows: list[str]) -> str:
@@ -138,17 +138,23 @@ def _echo_at(line: str, watermark: Watermark, first: bool) -> int | None:
     return None
 
 
-def _without_echo(lines: list[str], watermark: Watermark) -> list[str]:
-    """Text typed ahead of a busy shell is echoed twice: by the terminal, and then at the prompt."""
-    kept, left, first = [], 0, True
+def without_echo(lines: list[str], watermark: Watermark, is_first: bool = True) -> list[str]:
+    flags = echoes(lines, watermark, is_first)
+    return [line for line, is_echo in zip(lines, flags, strict=True) if not is_echo]
+
+
+def echoes(lines: list[str], watermark: Watermark, is_first: bool = True) -> list[bool]:
+    """For each line, whether it is part of the echo. `is_first` says that none has come yet.
+
+    Text typed ahead of a busy shell is echoed twice: by the terminal, and then at the prompt.
+    """
+    flags, left = [], 0
     for line in lines:
-        if left <= 0 and (place := _echo_at(line, watermark, first)) is not None:
-            left, first = place + watermark["echo_chars"], False
-        if left > 0:
-            left -= len(text.squeezed(line))
-        else:
-            kept.append(line)
-    return kept
+        if left <= 0 and (place := _echo_at(line, watermark, is_first)) is not None:
+            left, is_first = place + watermark["echo_chars"], False
+        flags.append(left > 0)
+        left -= len(text.squeezed(line)) if left > 0 else 0
+    return flags
 
 
 def _after_message(seen: Observation, watermark: Watermark) -> list[str]:

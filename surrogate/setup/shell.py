@@ -7,6 +7,7 @@ import stat
 from pathlib import Path
 from shutil import rmtree
 
+from surrogate.agents import profile
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed, command
 from surrogate.model.results.base import Exit
@@ -23,7 +24,7 @@ from surrogate.system import paths
 MODES = ("commands", "all")  # The first is the default.
 
 _KEY = "SURROGATE_SHELL_COMMANDS"
-_SCRIPTS = ("session.sh", "surrogate.sh", "surrogate.fish")
+_SCRIPTS = ("session.sh", "surrogate.sh", "surrogate.fish", "agents")
 # The snippets run these themselves, or the shells reserve them.
 _UNWRAPPABLE = {"zmx", "tmux", "command", "builtin", "test", "set", "unset", "eval", "exec", "exit"}
 
@@ -155,6 +156,9 @@ def _folder(settings: Settings) -> Path:
 
 
 def _shipped(name: str) -> bytes:
+    if name == "agents":  # `session.sh` starts no journal for the programs in this list.
+        programs = {program for each in profile.profiles().values() for program in each.programs}
+        return "".join(f"{program}\n" for program in sorted(programs)).encode()
     return (paths.shipped("shell-setup") / name).read_bytes()
 
 

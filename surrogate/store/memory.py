@@ -14,6 +14,7 @@ from surrogate.store import state_files
 
 VERSION = 1
 ANNOUNCED_FOR = 3600.0  # The announcement of a launch is dropped after this many seconds.
+_OF_LAUNCH = ("starting", "hold", "command")
 
 
 class Agent(TypedDict):
@@ -86,11 +87,22 @@ class Job(TypedDict, total=False):
     prompt: Required[int]  # This is a digest of the prompt that the command was typed at.
     sign: str  # This is the shell's name and that prompt's last character.
     started: Required[float]
+    journaled: bool  # A writer was there to keep its output.
     typed_into: bool  # The command has been given input since it started.
     interrupted: bool
     finished: bool
     exit_code: int | None
     duration_ms: int | None
+
+
+class TypedJob(TypedDict):
+    """The last command line that `type` or `send` entered at a shell's prompt."""
+
+    owner: str
+    shell: int  # This is the shell's pid.
+    since: float  # It is on the clock of `processes.birth`.
+    prompt: list[int]  # These are digests of the prompt's first word and character.
+    mark: Watermark
 
 
 class Message(TypedDict):
@@ -121,7 +133,10 @@ class Memory(TypedDict, total=False):
     launch: Launch
     staged: Staged | None
     mark: Watermark
+    cursor: str | None  # The journal stood here at surrogate's last input.
+    journal: str  # It is to keep `all` or `nothing`. Without this, `run` keeps its own output.
     job: Job | None
+    typed_job: TypedJob | None
     message: Message | None
     agent: int  # The agent with this pid was the last to get input.
     unsubmitted: int | None  # The program with this pid got text, and then no Enter.
@@ -189,6 +204,10 @@ def announced(settings: Settings, launch_id: str) -> Launch | None:
     return state_files.read_if_whole(_announcement(settings, launch_id), Launch)
 
 
+def hold_file(settings: Settings, launch_id: str) -> Path:
+    return _folder(settings) / f"{launch_id}.hold"
+
+
 def withdraw(settings: Settings, launch_id: str) -> None:
     _announcement(settings, launch_id).unlink(missing_ok=True)
 
@@ -221,7 +240,8 @@ def forget_ended(settings: Settings, is_alive: Callable[[int], bool], listed: se
     """Drop what belongs to sessions that are gone. One on another server is alive but unlisted."""
     unlisted = (file for file in _folder(settings).glob("*.json") if file.stem not in listed)
     _drop(settings, [file for file in unlisted if not is_alive(_pid_in(file))])
-    for file in _folder(settings).glob("*.starting"):  # Such a file stays if its `new` failed.
+    # Such files stay if their `new` failed.
+    for file in (file for kind in _OF_LAUNCH for file in _folder(settings).glob(f"*.{kind}")):
         with suppress(FileNotFoundError):
             if time.time() - file.stat().st_mtime > ANNOUNCED_FOR:
                 file.unlink()

@@ -9,8 +9,10 @@ import os
 import re
 import signal
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import compress
 
 from surrogate.model.errors import BadInput
 from surrogate.model.struct import Struct
@@ -19,6 +21,7 @@ LIMIT = 1.0  # A search may take this many seconds of processor time.
 STRETCH = 250_000  # The limit starts anew after this many characters, so a long text gets longer.
 
 _NONE = -1
+_LINES_AT_ONCE = 2000
 _LOW_DESCRIPTORS = 1024
 _ESCAPE_OR_SET = r"(?s)\\.|(\[\^?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+)\]"
 _POSIX_CLASSES = {
@@ -60,24 +63,33 @@ class Pattern(Struct):
         """For each group of lines, whether one holds a match. All share one time limit."""
         return [number != _NONE for number in self._first_numbers(groups)]
 
+    def matching(self, lines: Sequence[str]) -> list[int]:
+        """The index of every line that holds a match."""
+        return self._run(partial(_search_all, self.expression, lines), len(lines))
+
     def _first_numbers(self, groups: Sequence[Sequence[str]]) -> list[int]:
-        if set(self.source).isdisjoint("*+?{|"):  # Without these signs it cannot backtrack.
-            return list(_search(self.expression, groups, limited=False))
-        with mmap.mmap(-1, 8 * (len(groups) + 1)) as shared, memoryview(shared).cast("q") as slots:
+        return self._run(partial(_search, self.expression, groups), len(groups))
+
+    def _run(self, search: Callable[[bool], Iterator[int]], most: int) -> list[int]:
+        """`search` is told whether to keep a time limit, and gives at most `most` numbers."""
+        if not most or set(self.source).isdisjoint("*+?{|"):  # Without these it cannot backtrack.
+            return list(search(False))
+        with mmap.mmap(-1, 8 * (most + 1)) as shared, memoryview(shared).cast("q") as slots:
+            slots[-1] = _NONE
             if not (child := os.fork()):
                 try:
                     _become_searcher()
-                    for slot, number in enumerate(_search(self.expression, groups, limited=True)):
-                        slots[slot] = number
-                    slots[-1] = True
+                    count = 0
+                    for count, number in enumerate(search(True), 1):
+                        slots[count - 1] = number
+                    slots[-1] = count
                 finally:
                     os._exit(0)
             with suppress(ChildProcessError):  # The caller may have left SIGCHLD ignored.
                 os.waitpid(child, 0)
-            *numbers, finished = slots.tolist()
-        if not finished:
-            raise TooSlow(self.source)
-        return numbers
+            if slots[-1] == _NONE:
+                raise TooSlow(self.source)
+            return slots[: slots[-1]].tolist()
 
 
 def compiled(source: str, flags: int = 0) -> Pattern:
@@ -102,6 +114,14 @@ def _become_searcher() -> None:
     os.closerange(3, _LOW_DESCRIPTORS)  # These include other threads' locks and pipes.
     signal.signal(signal.SIGPROF, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
+
+
+def _search_all(expression: re.Pattern[str], lines: Sequence[str], limited: bool) -> Iterator[int]:
+    for start in range(0, len(lines), _LINES_AT_ONCE):
+        some = lines[start : start + _LINES_AT_ONCE]
+        if limited:
+            signal.setitimer(signal.ITIMER_PROF, LIMIT * max(1, sum(map(len, some)) / STRETCH))
+        yield from compress(range(start, start + len(some)), map(expression.search, some))
 
 
 def _search(

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
+from surrogate.model.struct import Struct
+
 T = TypeVar("T")
 
 # All times are in seconds.
@@ -15,6 +17,8 @@ BRISK_FOR = 3.0  # After this long with no change, a wait saves processor time.
 LOOKING_SHARE = 0.007  # A long wait spends this share of its time on looks.
 SLOWEST_LOOKS = 2.0  # Looks are never further apart than this, however much one costs.
 READING_GAP, SLOW_READING_GAP = 0.004, 0.05
+LONGEST_SLEEP = 15.0  # A wait that sleeps on a journal still looks this often.
+AWAKE_FOR = 0.5  # News after a sleep brings looks for this long, since a status can lag.
 
 _cancel_check: ContextVar[Callable[[], None] | None] = ContextVar("cancel_check", default=None)
 
@@ -34,18 +38,31 @@ def check_cancelled() -> None:
         check()
 
 
+class News(Struct):
+    """A file that changes whenever a look could find something new."""
+
+    version: Callable[[], object]  # This is as cheap as a quick reading.
+    longest_sleep: Callable[[], float]  # It is 0 while the file cannot be relied on.
+
+
+_NO_NEWS = News(lambda: None, lambda: 0.0)
+
+
 def until(
     look: Callable[[], T | None],
     timeout: float,
     quick_reading: Callable[[], object] | None = None,
     eager_for: float = 0.0,
+    news: News = _NO_NEWS,
 ) -> T | None:
     """The first thing that `look` finds, or None after the timeout.
 
     `quick_reading` is far cheaper, and is taken between looks. A change in it brings a look.
+    While there is no `news`, looks are put off. News brings them back, but no closer together.
     For the first `eager_for` seconds, there is no pause between looks.
     """
-    started = changed = time.monotonic()
+    started = changed = stirred = time.monotonic()
+    woken, version = -AWAKE_FOR, news.version()
     while True:
         reading = quick_reading() if quick_reading else None
         began = time.monotonic()
@@ -59,15 +76,20 @@ def until(
             continue
         gap = min(LONGEST_GAP, max(SHORTEST_GAP, (now - changed) / 5))
         brisk = now - changed < BRISK_FOR
-        if not brisk:
+        if not brisk and now - woken >= AWAKE_FOR:
             gap = min(SLOWEST_LOOKS, max(gap, (now - began) / LOOKING_SHARE))
-        wake = min(now + gap, started + timeout)
-        reading_gap = READING_GAP if brisk else SLOW_READING_GAP
+        sleep = 0.0 if now - max(changed, stirred) < BRISK_FOR else news.longest_sleep()
+        due, wake = (min(now + each, started + timeout) for each in (gap, max(gap, sleep)))
+        reading_gap = READING_GAP if brisk and quick_reading else SLOW_READING_GAP
         while (left := wake - time.monotonic()) > 0:
-            time.sleep(min(left, reading_gap) if quick_reading else left)
+            time.sleep(left if news is _NO_NEWS and not quick_reading else min(left, reading_gap))
+            check_cancelled()
             if quick_reading and quick_reading() != reading:
                 changed = time.monotonic()
                 break
+            if (latest := news.version()) != version:
+                version, stirred, wake = latest, time.monotonic(), due
+                woken = stirred if sleep else woken
 
 
 class Deadline:

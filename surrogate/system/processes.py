@@ -11,6 +11,8 @@ from typing import Protocol
 
 from surrogate.system import from_proc, from_psutil, machine
 
+TICK = 0.01  # A process's start time is rounded down to this many seconds.
+
 
 class Process(Protocol):
     """One reading of a process. Get a new one for each look."""

@@ -104,6 +104,20 @@ def _run(
     return Output(process.returncode, *((s or b"").decode(errors="replace") for s in (out, err)))
 
 
+def leave_running(argv: Sequence[str], stdin: int, env: Mapping[str, str]) -> None:
+    """Start a helper that outlives this call. A shell forks it, so that it is no child of ours."""
+    in_background = 'exec 3<&0; "$@" <&3 3<&- &'
+    subprocess.run(
+        ["/bin/sh", "-c", in_background, "sh", *argv],
+        stdin=stdin,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=env,
+        start_new_session=True,
+        timeout=TIMEOUT,
+    )
+
+
 @contextmanager
 def importing_meanwhile(module: str) -> Iterator[None]:
     """Inside, the wait for a program is used to import a slow module that will be needed soon."""

@@ -3,14 +3,18 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 
 from surrogate import hosts
 from surrogate.audit.redact import command_line
-from surrogate.gateway import failing
+from surrogate.gateway import failing, journaling
+from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.hosts import holder, naming
+from surrogate.journal.files import NOTHING
 from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -26,8 +30,8 @@ from surrogate.model.states import ASKING, Kind, Status
 from surrogate.observe import foreground, state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
-from surrogate.store.memory import Launch
-from surrogate.system import polling
+from surrogate.store.memory import Launch, Memory
+from surrogate.system import paths, polling
 from surrogate.verbs.waiting import ending, outcome
 
 APPEAR_PATIENCE = 5.0
@@ -44,6 +48,7 @@ def new(
     cwd: str,
     tags: Mapping[str, str],
     wait: bool,
+    journal: bool,
     timeout: float | str,
 ) -> Started:
     settings, seconds, tags = context.settings, durations.seconds_of(timeout), _checked_tags(tags)
@@ -55,6 +60,7 @@ def new(
     name, kind = _free_name(name, words[0], existing), _kind_of(words)
     planned = Session(settings, _chosen_host(settings, host), name, name, key="new", alias=name)
     line = text.checked(shlex.join(words))
+    keeps_all = journal and settings.keeps_journals and kind != Kind.AGENT
     request = Request(Action.NEW, name, line, command_line(words), cwd=folder)
 
     with Gate(context, request, existing, Observation(planned, Screen(), kind=kind)) as gate:
@@ -65,14 +71,14 @@ def new(
             id=record_id, owner=actor.owner, agent=actor.agent, is_job=is_job, tags=tags
         )
         memory.announce(settings, launch)
-        hosts.start(channel.permit(), holder.around(words, record_id), folder)
-        session = _appeared(planned, record_id)
-        channel.seen = Observation(session, Screen(), kind=kind)
-        try:
-            memory.update(session, {"launch": launch})
-            memory.withdraw(settings, record_id)
-        except (OSError, Error) as error:  # The session runs, so this is no failure to start it.
-            channel.warnings.append(f"its owner and tags could not be stored: {error}")
+        with _holding(settings, record_id) if keeps_all else nullcontext() as hold:
+            hosts.start(channel.permit(), holder.around(words, record_id, hold), folder)
+            session = _appeared(planned, record_id)
+            channel.seen = Observation(session, Screen(), kind=kind)
+            channel.memory["launch"] = launch
+            _store(channel, Memory(launch=launch) | ({} if journal else {"journal": NOTHING}))
+            if keeps_all:
+                _start_journal(channel)
 
     with failing.keeping_receipt(channel):
         if wait:
@@ -80,6 +86,32 @@ def new(
         else:
             result = _when_ready(session, kind, seconds)
     return Started._of(result, id=record_id, tags=tags, warnings=channel.warnings)
+
+
+@contextmanager
+def _holding(settings: Settings, launch_id: str) -> Iterator[Path]:
+    """The program waits for the end of this block, so that its journal has its first byte."""
+    hold = memory.hold_file(settings, launch_id)
+    paths.replace_file(hold, b"")
+    try:
+        yield hold
+    finally:
+        hold.unlink(missing_ok=True)
+
+
+def _store(channel: Channel, remembered: Memory) -> None:
+    try:
+        memory.update(channel.seen.session, remembered)
+        memory.withdraw(channel.call.settings, channel.call.id)
+    except (OSError, Error) as error:  # The session runs, so this is no failure to start it.
+        channel.warnings.append(f"its owner and tags could not be stored: {error}")
+
+
+def _start_journal(channel: Channel) -> None:
+    try:
+        journaling.keep_all(channel, from_start=True)
+    except (OSError, Error) as error:
+        channel.warnings.append(str(error))
 
 
 def _checked_tags(tags: Mapping[str, str]) -> dict[str, str]:
@@ -125,11 +157,9 @@ def _kind_of(words: list[str]) -> Kind:
 
 def _appeared(planned: Session, launch_id: str) -> Session:
     def look() -> Session | None:
-        named = (
-            s
-            for s in hosts.sessions(planned.settings)
-            if (s.host, s.name) == (planned.host, planned.name)
-        )
+        # A user's tmux hook may have split the window, and then each pane has a longer name.
+        listed = (s for s in hosts.sessions(planned.settings) if s.host == planned.host)
+        named = (s for s in listed if naming.answers_to(s, planned.name))
         return next((s for s in named if holder.launch_id(s.pid) == launch_id), None)
 
     if session := polling.until(look, APPEAR_PATIENCE):

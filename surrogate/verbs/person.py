@@ -17,7 +17,13 @@ def entry(
     return audit.Entry(context, record_id, action, target, actor.session, detail, rights=rights)
 
 
-def require(entry: audit.Entry, actor: Actor, call: str, way_forward: str) -> None:
+def require(
+    entry: audit.Entry,
+    actor: Actor,
+    call: str,
+    way_forward: str,
+    who: str = "a person at a terminal",
+) -> None:
     """`call` is the refused command, which a person can run in another terminal."""
     if actor.kind == PERSON:
         return
@@ -32,7 +38,7 @@ def require(entry: audit.Entry, actor: Actor, call: str, way_forward: str) -> No
         cause = f"this call comes from an agent ({actor.agent['name']})"
     else:
         cause = "this call has no terminal"
-    message = f"only a person at a terminal may {entry.action}: {cause}"
+    message = f"only {who} may {entry.action}: {cause}"
     refusal = Refused("needs-person", message, *ways)
     with suppress(Error):
         entry.write(audit.DENY, refusal.code, message=message)

@@ -1,11 +1,13 @@
 """`rename`: a chosen alias for a session. Its host's name for it stays."""
 
+from contextlib import suppress
 from functools import partial
 
 from surrogate import hosts
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.hosts import naming
+from surrogate.journal import catalog
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed, command
@@ -28,6 +30,8 @@ def rename(context: Context, session: str, alias: str) -> Renamed:
             _check_free, alias, channel.seen.session, hosts.sessions(context.settings)
         )
         memory.choose_alias(channel.permit(), alias, is_free)
+        with suppress(OSError):  # The journal is still found by the session's name.
+            catalog.rename(channel.seen.session._replace(alias=alias))
     return Renamed._of(channel.receipt(), alias=alias, previous_alias=channel.call.alias)
 
 

@@ -2,7 +2,7 @@
 
 import time
 
-from surrogate.gateway import failing, last_input
+from surrogate.gateway import failing, journaling, last_input
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call, Request
@@ -19,12 +19,14 @@ from surrogate.observe.observation import Observation
 from surrogate.store.memory import Job
 
 PROMPT_PATIENCE = 1.0  # A shell that has just ended a command is still drawing its prompt.
+SLOW_PROMPT_PATIENCE = 15.0  # This applies while nothing but the prompt is still to come.
 START_PATIENCE = 10.0
 
 
 def run(context: Context, session: str, command: str, timeout: float | str) -> Ran:
     seconds = durations.seconds_of(timeout)
     command = text.with_breaks(text.checked(command), keep=True)
+    context.settings.keeps_journals  # noqa: B018 (A bad variable must stop the call here.)
     with Gate(context, Request(Action.RUN, session, command)) as gate:
         gate.wait_for_moment(_patience)
         channel = gate.authorize([_stroke(gate.call)])
@@ -38,7 +40,10 @@ def run(context: Context, session: str, command: str, timeout: float | str) -> R
 
 
 def _patience(call: Call) -> float:
-    return PROMPT_PATIENCE if not call.seen.profile and why_not_at_prompt(call) else 0.0
+    if call.seen.profile or not why_not_at_prompt(call):
+        return 0.0
+    job = call.memory.get("job")
+    return SLOW_PROMPT_PATIENCE if job and jobs.awaits_prompt(call.seen, job) else PROMPT_PATIENCE
 
 
 def _stroke(call: Call) -> Stroke:
@@ -55,6 +60,7 @@ def _start(channel: Channel) -> None:
         shell=before.program.pid,
         prompt=text.digest(before.screen.before_cursor),
         sign=jobs.sign(before),
+        journaled=journaling.keep_command(channel),
         started=time.time(),
     )
     last_input.remember(channel, call.data.removeprefix(keys.INSERT_MODE).decode(), {"job": job})

@@ -68,6 +68,8 @@ def type_text(
         if dry_run:
             return Outcome._of(gate.dry_run(strokes))
         channel, began = gate.authorize(strokes), time.time()
+        if not keep_newlines and "\n" in text.with_breaks(said.strip(), keep=True):
+            channel.warnings.append("its line breaks became spaces; --keep-newlines keeps them")
         if channel.seen.profile:
             channel.warnings += _warning_of_prose(gate.call)
             _to_agent(channel)

@@ -2,7 +2,7 @@
 #
 # FAKE_ZMX_VERSION picks the release to imitate: 0.4.1, 0.6.0, 0.7.0 or main.
 # A daemon stays at the release that started it, as it does after a real upgrade.
-# Its socket protocol is its own, not zmx's (see fake_zmx_link.py).
+# Its messages have zmx's framing and tags (see fake_zmx_link.py).
 #
 # The suite runs this about ten thousand times, and Perl starts five times as fast as Python.
 # It loads no module, since each would cost as much again.
@@ -18,6 +18,7 @@ my $folder = $ENV{ZMX_DIR} // (
     exists $ENV{XDG_RUNTIME_DIR} ? "$ENV{XDG_RUNTIME_DIR}/zmx" : ($ENV{TMPDIR} // "/tmp") . "/zmx-$<"
 );
 my ($AF_UNIX, $SOCK_STREAM, $ECONNREFUSED) = (1, 1, $linux ? 111 : 61);
+my %tags = (keys => 0, detach => 4, kill => 5, info => 6, history => 8, labels => 14, send => 18);
 my $error;  # This names why the last `dial`, `ask` or `probe` gave nothing.
 
 sub fail {
@@ -63,7 +64,7 @@ sub dial {
 sub post {
     my ($link, $kind, $value) = @_;
     local $SIG{PIPE} = "IGNORE";
-    my $rest = pack "N/a*", "$kind $value";
+    my $rest = pack "C V x3 a*", $tags{$kind}, length $value, $value;
     substr($rest, 0, syswrite($link, $rest) // return 0) = "" while length $rest;
     return 1;
 }
@@ -72,12 +73,17 @@ sub ask {
     my ($link, $timeout, @message) = @_;
     post($link, @message) or return give_up("Unexpected");
     my $answer = "";
-    while (length $answer < 4 + unpack "N", $answer) {
+    while (1) {
+        my ($tag, $length) = unpack "C V", $answer;
+        if (length $answer >= 8 + $length) {
+            return substr $answer, 8, $length if $tag == $tags{$message[0]};
+            substr($answer, 0, 8 + $length) = "";  # This is the session's output.
+            next;
+        }
         vec(my $readable, fileno $link, 1) = 1;
         select($readable, undef, undef, $timeout) or return give_up("Timeout");
         sysread($link, $answer, 65536, length $answer) or return give_up("Unexpected");
     }
-    return unpack("N/a*", $answer) =~ s/\A\w+ //r;
 }
 
 # Gives a live link and the session's details, or nothing.
@@ -149,6 +155,11 @@ sub get_labels {
     fail(qq(error: session "$name" $why));
 }
 
+sub detach_all {
+    my $link = dial(locate($ENV{ZMX_SESSION})) or fail("error: no session");
+    post($link, "detach");
+}
+
 sub kill_sessions {
     my @wanted = map { locate($_) } $old || !@_ ? $_[0] : @_;
     for my $name (sessions()) {
@@ -183,6 +194,7 @@ sub attach {
 
 my %commands = (
     attach => \&attach,
+    detach => \&detach_all,
     history => \&history,
     kill => \&kill_sessions,
     list => \&list_sessions,
@@ -196,5 +208,5 @@ make_folder("$folder/logs");
 if ($commands{$command} && ($old || !grep { $_ eq "-h" || $_ eq "--help" } @flags)) {
     $commands{$command}->(@ARGV);
 } else {
-    print "Usage: zmx attach|history|kill|list|version", $old ? "" : "|send", $new ? "|get" : "", "\n";
+    print "Usage: zmx attach|detach|history|kill|list|version", $old ? "" : "|send", $new ? "|get" : "", "\n";
 }

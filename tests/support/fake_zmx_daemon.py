@@ -181,7 +181,7 @@ class Daemon:
         self.server, self.path, self.command, self.size = server, path, command, size
         self.name = os.path.basename(path)
         self.screen, self.created, self.folder = Screen(*size), int(time.time()), os.getcwd()
-        self.links, self.attached, self.leader = [], [], None
+        self.links, self.leader = [], None
         self.typed, self.seen_client = bytearray(), False
 
     def run(self, not_ready):
@@ -240,6 +240,9 @@ class Daemon:
     def step(self):
         waiting = [link for link in self.links if link.outbox] + [self.pty] * bool(self.typed)
         readable, writable, _ = select.select([self.server, self.pty, *self.links], waiting, [])
+        if self.server in readable:
+            self.links.append(Link(self.server.accept()[0]))
+            self.links[-1].sock.setblocking(False)
         if self.pty in readable:
             self.read_output()
         if self.pty in writable:
@@ -256,9 +259,6 @@ class Daemon:
                 link.sock.close()
                 self.links.remove(link)
                 self.leader = None if self.leader is link else self.leader
-        if self.server in readable:
-            self.links.append(Link(self.server.accept()[0]))
-            self.links[-1].sock.setblocking(False)
 
     def read_output(self):
         data = b""
@@ -270,8 +270,7 @@ class Daemon:
         for query, answer in ANSWERS.items():
             if re.search(query, data) and not (self.links if OLD else self.seen_client):
                 self.typed += answer
-        self.attached = [link for link in self.attached if link in self.links]
-        for link in self.attached:
+        for link in self.links:  # Every client gets the output, whether it has attached or not.
             link.queue("output", data)
 
     def handle(self, link, kind, value):
@@ -283,6 +282,9 @@ class Daemon:
             link.queue(kind, os.fsencode(self.details()))
         elif kind == "history":
             link.queue(kind, self.screen.dump(vt=value == b"vt"))
+        elif kind == "detach-all":
+            for each in self.links:
+                each.sock.shutdown(socket.SHUT_RDWR)
         elif kind == "kill":
             sys.exit()
         elif kind in ("attach", "size"):
@@ -292,7 +294,6 @@ class Daemon:
                 termios.tcsetwinsize(self.pty, size[:2])
                 self.screen.fit(*size[:2])
             if kind == "attach":
-                self.attached.append(link)
                 link.queue("output", self.screen.dump(vt=True, scrollback=False))
         elif kind == "send" or OLD or link is self.leader:
             if len(self.typed) + len(value) <= INPUT_LIMIT:

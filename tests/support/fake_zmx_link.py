@@ -1,14 +1,21 @@
 """What the Python parts of the zmx stand-in share: its release, and its socket protocol."""
 
 import os
+import struct
 
 VERSION = os.environ["FAKE_ZMX_VERSION"]
 OLD = VERSION == "0.4.1"
 NEW = VERSION in ("0.7.0", "main")  # These have labels, and a message of its own for `send`.
 
+# The header and the tags are zmx's. Of the payloads, only that of `output` is.
+HEADER = struct.Struct("<BI3x")
+TAGS = {"keys": 0, "output": 1, "size": 2, "detach-all": 4, "kill": 5, "info": 6, "attach": 7}
+TAGS |= {"history": 8, "labels": 14, "send": 18, "lead": 99}
+KINDS = {tag: kind for kind, tag in TAGS.items()}
+
 
 class Link:
-    """One end of a connection. A message is its length in four bytes, a word, a space and bytes."""
+    """One end of a connection."""
 
     def __init__(self, sock):
         self.sock, self.inbox, self.outbox = sock, b"", bytearray()
@@ -17,8 +24,7 @@ class Link:
         return self.sock.fileno()
 
     def queue(self, kind, value=b""):
-        body = kind.encode() + b" " + value
-        self.outbox += len(body).to_bytes(4) + body
+        self.outbox += HEADER.pack(TAGS[kind], len(value)) + value
 
     def flush(self):
         if self.outbox:
@@ -31,8 +37,7 @@ class Link:
             raise ConnectionResetError
         self.inbox += data
         messages = []
-        while len(self.inbox) >= (end := 4 + int.from_bytes(self.inbox[:4])):
-            kind, _, value = self.inbox[4:end].partition(b" ")
-            messages.append((kind.decode(), value))
+        while len(self.inbox) >= (end := HEADER.size + int.from_bytes(self.inbox[1:5], "little")):
+            messages.append((KINDS[self.inbox[0]], self.inbox[HEADER.size : end]))
             self.inbox = self.inbox[end:]
         return messages

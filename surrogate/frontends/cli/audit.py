@@ -123,6 +123,16 @@ def verify(
         return shown_check(kept(Verified, lambda: client().audit_verify(head, progress=advance)))
 
 
+@audit.command("trim")
+def trim(
+    older_than: Annotated[str, typer.Option(metavar="DURATION", help="Such as 90d.")],
+) -> Shown:
+    """Remove the rotated logs that hold only older records. `verify` still passes."""
+    trimmed = client().audit_trim(older_than)
+    text = "\n".join(f"removed {log_text.visible(file)}" for file in trimmed.files)
+    return Shown(trimmed, text, [] if trimmed.count else ["no rotated log is that old"])
+
+
 def shown_timeline(found: Timeline) -> Shown:
     if not found.actions:
         return Shown(found, notes=["no logged action matches"])
@@ -138,6 +148,8 @@ def shown_check(result: Verified) -> Shown:
     ]
     if result.original_lines:
         lines.append(f"lines of the original tool, passed over: {result.original_lines}")
+    if result.trimmed_records:
+        lines.append(f"earlier records, removed by `audit trim`: {result.trimmed_records}")
     if result.ok:
         count = result.records
         lines += [f"intact: {count} record{'s' * (count != 1)}", f"head: {result.head}"]

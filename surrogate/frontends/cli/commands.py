@@ -30,7 +30,7 @@ def run(
 
 @app.command("interrupt")
 def interrupt(session: Target) -> Shown:
-    """Send SIGINT to a job that you started with `run` or `new`."""
+    """Send SIGINT to a job that you started with `run`, `type` or `new`."""
     receipt = client().interrupt(session)
     has_stopped = receipt.status in (Status.IDLE, Status.ENDED)
     outcome = "it has stopped" if has_stopped else "it is still running"
@@ -49,6 +49,9 @@ def new(
     wait: Annotated[
         bool, typer.Option("--wait", help="Print the command's output and exit with its code.")
     ] = False,
+    no_journal: Annotated[
+        bool, typer.Option("--no-journal", help="Keep none of its output on disk.")
+    ] = False,
     timeout: Timeout = f"{NEW_TIMEOUT:g}",
 ) -> Shown:
     """Start a detached session (default: a shell) and print its alias once it takes input."""
@@ -56,7 +59,14 @@ def new(
     started = kept(
         Started,
         lambda: client().new(
-            name, command=argv, host=any_host, cwd=cwd, tags=tags, wait=wait, timeout=timeout
+            name,
+            command=argv,
+            host=any_host,
+            cwd=cwd,
+            tags=tags,
+            wait=wait,
+            journal=not no_journal,
+            timeout=timeout,
         ),
     )
     if wait:

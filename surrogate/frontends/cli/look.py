@@ -51,7 +51,11 @@ def wait(
         bool, typer.Option("--any", help="The arguments are sessions; return with the first.")
     ] = False,
     literal: Annotated[bool, typer.Option("--text", help="PATTERN is literal text.")] = False,
-    scrollback: Annotated[bool, typer.Option("--all", help="Search the scrollback too.")] = False,
+    scrollback: Annotated[bool, typer.Option("--all", help="Search earlier output too.")] = False,
+    since: Annotated[
+        str | None,
+        typer.Option(metavar="CURSOR", help="Search after an earlier result's cursor, or `now`."),
+    ] = None,
     idle: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Wait for this much silence.")
     ] = None,
@@ -68,7 +72,13 @@ def wait(
     result = kept(
         Outcome,
         lambda: client().wait(
-            sessions, pattern, literal=literal, scrollback=scrollback, idle=idle, timeout=timeout
+            sessions,
+            pattern,
+            literal=literal,
+            scrollback=scrollback,
+            since=since,
+            idle=idle,
+            timeout=timeout,
         ),
     )
     shown = outcomes.of_wait(result)

@@ -36,6 +36,7 @@ VERBS = {
     "input": ("type", "submit", "clear", "send", "answer"),
     "commands": ("run", "interrupt", "new"),
     "look": ("read", "wait", "explain", "list", "alias", "whoami"),
+    "log": ("log",),
     "prime": ("prime",),
     "discovery": ("who", "active", "live", "stale", "find", "peek", "rename"),
     "pruning": ("prune-sessions", "sweep", "cull"),

@@ -3,9 +3,9 @@
 import shutil
 from collections.abc import Sequence
 
-from surrogate.model.screen import cells
 from surrogate.model.struct import Struct
 from surrogate.model.text import legible
+from surrogate.model.widths import cells
 
 GAP = "  "
 

@@ -13,7 +13,7 @@ from surrogate.model.errors import BadInput
 
 INSTRUCTIONS = """\
 Surrogate types into other tmux and zmx terminals, guarded and on record. Start with `who`.
-Use `type` to message an agent, and `run` for a command in a shell.
+Use `type` to message an agent, and `run` for a command in a shell. Search its output with `log`.
 A refusal is an error whose `next` lists ways forward as shell commands; most verbs there are tools
 here too. Never work around one. If `delivery` is `unconfirmed`, do not type the text again: `read`,
 then `submit` or `clear`. Passwords and lasting permissions are for a person: ask yours.

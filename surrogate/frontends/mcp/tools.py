@@ -14,7 +14,7 @@ from surrogate.frontends.mcp import calls
 from surrogate.model.caller import Context
 from surrogate.model.struct import Struct
 
-LOOKING = ("who", "read", "wait")
+LOOKING = ("who", "read", "wait", "log")
 CHANGING = ("type", "submit", "clear", "send", "run", "interrupt", "answer", "new")
 
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
@@ -24,7 +24,7 @@ _IN_JSON: dict[str, Any] = {
     "idle": _Seconds | None,
     "cwd": str | None,
     "keys": list[str],
-    "lines": Annotated[int, Field(ge=1)] | None,
+    "read.lines": Annotated[int, Field(ge=1)] | None,
     "recent": str | None,
 }
 _LEFT_OUT = {("who", "lines")}
@@ -49,6 +49,7 @@ def tool(name: str, context: Context) -> Tool:
     declared = [inspect.Parameter("request", inspect.Parameter.KEYWORD_ONLY, annotation=Request)]
     for parameter in parameters:
         form = _IN_JSON.get(parameter.name, parameter.annotation)
+        form = _IN_JSON.get(f"{name}.{parameter.name}", form)
         annotation = Annotated[form, Field(description=helps[parameter.name])]  # type: ignore[valid-type]
         declared.append(parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=annotation))
     function.__name__ = name

@@ -48,6 +48,7 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     target.input_off,
     shell.not_yours,
     target.not_yours_to_end,
+    target.not_your_journal,
     answer.dialog_changed,
     answer.reserved_choice,
     target.attached,

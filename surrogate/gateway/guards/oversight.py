@@ -31,10 +31,12 @@ def policy_files(settings: Settings) -> list[Path]:
 
 def paused(call: Call) -> None:
     everything = memory.pause_file(call.settings).exists()
-    if call.action.has(Trait.RENAMES) or not (everything or call.memory.get("paused")):
+    is_harmless = call.action.has(Trait.RENAMES, Trait.KEEPS_OUTPUT)
+    if is_harmless or not (everything or call.memory.get("paused")):
         return
-    if call.action.has(Trait.KILLS) and not call.request.unattended and not call.actor.agent:
-        return  # A person who has paused a runaway agent may still end it.
+    is_by_hand = not call.request.unattended and not call.actor.agent
+    if call.action.has(Trait.KILLS, Trait.DROPS_OUTPUT) and is_by_hand:
+        return  # A person who has paused a runaway agent may still end it, and clear up.
     what = "all input" if everything else f"input to {call.alias}"
     message = f"{what} is paused; a person can lift that with `surrogate resume`"
     if call.memory.get("lost") and not everything:

@@ -59,7 +59,7 @@ def not_yours(call: Call) -> None:
     if call.seen.kind == Kind.AGENT:
         message = f"{call.alias} is an agent, and only a person may interrupt one"
     elif not _is_callers_job(call):
-        message = f"{call.alias} runs no job that you started with `run` or `new`"
+        message = f"{call.alias} runs no job that you started with `run`, `type` or `new`"
     elif cause := _why_no_signal_reaches(call):
         message = f"the job in {call.alias} {cause}, so only a person's Ctrl-C can stop it"
     else:
@@ -68,14 +68,15 @@ def not_yours(call: Call) -> None:
 
 
 def _is_callers_job(call: Call) -> bool:
-    from surrogate.observe import jobs
+    from surrogate.observe import jobs, typed_jobs
 
     seen, job, launch = call.seen, call.memory.get("job"), call.memory.get("launch")
     if launch and launch["is_job"]:
         return launch["owner"] == call.actor.owner
-    if not job or job.get("finished") or job.get("owner") != call.actor.owner:
-        return False
-    return jobs.is_running(seen, job)
+    if job and not job.get("finished") and job.get("owner") == call.actor.owner:
+        return jobs.is_running(seen, job)
+    typed = call.memory.get("typed_job")
+    return bool(typed and typed["owner"] == call.actor.owner and typed_jobs.is_running(seen, typed))
 
 
 def _why_no_signal_reaches(call: Call) -> str | None:

@@ -22,7 +22,8 @@ def is_callers_own(call: Call) -> bool:
 
 
 def self_target(call: Call) -> None:
-    if not call.action.has(Trait.RENAMES) and is_callers_own(call):
+    is_harmless = call.action.has(Trait.RENAMES, Trait.KEEPS_OUTPUT, Trait.DROPS_OUTPUT)
+    if not is_harmless and is_callers_own(call):
         me = call.actor.session.alias if call.actor.session else call.alias
         if (agent := call.actor.agent) and call.actor.in_agents_shell:
             me += f", and call for {agent['name']}"
@@ -74,6 +75,20 @@ def attached(call: Call) -> None:
     if call.action.has(Trait.KILLS) and call.seen.session.clients:
         message = f"someone is attached to {call.alias}"
         raise Refused("attached", message, command("active"))
+
+
+def not_your_journal(call: Call) -> None:
+    """An agent may also stop a journal that it has started itself."""
+    if not call.action.has(Trait.DROPS_OUTPUT) or not call.actor.agent:
+        return
+    from surrogate.journal import catalog
+
+    about = catalog.about(catalog.folder_of(call.seen.session))
+    launch = call.memory.get("launch") or (about["launch"] if about else None)
+    has_started = about and call.actor.is_agent(about["started_by"])
+    if not (call.actor.owns(launch) or (has_started and not call.action.has(Trait.ERASES))):
+        message = f"an agent may give up the output of {call.alias} only if it started that session"
+        raise Refused("not-yours", message, command("log"))
 
 
 def not_yours_to_end(call: Call) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 
@@ -12,12 +13,13 @@ from surrogate.model.screen import ANCHOR_ROWS, Modes, Screen
 from surrogate.model.session import Permit, Session, Stroke
 from surrogate.model.settings import Settings
 from surrogate.model.text import plain
-from surrogate.system import programs
+from surrogate.system import paths, programs
 
 # `new` and the shell setup set this session option. `sweep` ends only sessions that have it.
 OURS = "@surrogate"
 SCROLLBACK = 50_000
 BATCH = 40  # One call captures this many panes, since a tmux command line holds about 16 KB.
+LONGEST_COMMAND = 4000  # For the same reason, a session gets a longer command from a file.
 WIDTH, HEIGHT = 120, 40
 
 
@@ -155,6 +157,30 @@ def is_full(screen: Screen) -> bool:
     return screen.top >= SCROLLBACK * 0.9  # At the limit, tmux drops a tenth of the rows.
 
 
+def check_pipe(session: Session) -> None:
+    """Only `pipe` can tell, since a person may start theirs at any moment."""
+
+
+def pipe(session: Session, argv: Sequence[str]) -> None:
+    """A pane has one pipe, so tmux checks in the same step that it is free.
+
+    tmux expands formats in the command, but not in an option's value. With -I it notices at once
+    that the program has ended. It would also type what the program prints, so that is discarded.
+    """
+    pane, option = session.handle, "@surrogate-writer"
+    is_free = f"#{{==:#{{pane_pid}} #{{pane_dead}} #{{pane_pipe}},{session.pid} 0 0}}"
+    start = f"pipe-pane -IO -t {pane} '#{{{option}}}'"
+    said = Server(session.settings).call(
+        ["set-option", "-p", "-t", pane, option, f"exec {shlex.join(argv)} >/dev/null 2>&1"],
+        ["if-shell", "-F", "-t", pane, is_free, start, f"display -p -t {pane} '#{{pane_pipe}}'"],
+        ["set-option", "-pu", "-t", pane, option],
+    )
+    if said.strip() == "1":
+        raise Failed("no-journal", "its pane has a `pipe-pane` of another program")
+    if said:
+        raise Ended(session.alias)
+
+
 def write(permit: Permit) -> None:
     assert permit.stroke
     session, stroke, expected = permit.session, permit.stroke, permit.expects
@@ -174,8 +200,17 @@ def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
     # If this call starts the server, every later pane would seem to be in the caller's zmx session.
     env = {key: value for key, value in settings.environment.items() if key != "ZMX_SESSION"}
     options = {OURS: "1", "history-limit": str(SCROLLBACK)}
-    plan = creation.Plan(permit.session.name, argv, cwd, WIDTH, HEIGHT, env, options)
-    creation.create(Server(settings), plan)
+    script = settings.state_dir / "sessions" / f"{permit.record_id}.command"
+    if is_long := len(line := os.fsencode(shlex.join(argv))) > LONGEST_COMMAND:
+        paths.replace_file(script, b'rm -f -- "$0"\nexec ' + line + b"\n")
+    words = ["/bin/sh", str(script)] if is_long else argv
+    try:
+        plan = creation.Plan(permit.session.name, words, cwd, WIDTH, HEIGHT, env, options)
+        creation.create(Server(settings), plan)
+    except Error:
+        if is_long:
+            script.unlink(missing_ok=True)
+        raise
 
 
 def kill(permit: Permit) -> None:

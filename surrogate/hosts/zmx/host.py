@@ -25,6 +25,7 @@ def sessions(settings: Settings) -> list[Session]:
         sandbox.check(settings, "zmx cannot reach its sockets")
     if done.status:
         raise Failed("host", f"zmx list failed: {done.err.strip() or done.status}")
+    found = [s._replace(clients=s.clients - _has_writer(s)) if s.clients else s for s in found]
     if any(session.clients for session in found):
         from surrogate.hosts.zmx import bridges
 
@@ -33,6 +34,13 @@ def sessions(settings: Settings) -> list[Session]:
             open_to = [bridge.key for bridge in bridges.listed(settings) if bridge.alive]
         found = [s._replace(clients=max(0, s.clients - open_to.count(s.key))) for s in found]
     return found
+
+
+def _has_writer(session: Session) -> bool:
+    """zmx counts the writer of a journal as a client."""
+    from surrogate.journal import link
+
+    return link.is_alive(str(session.settings.journals_dir / session.key))
 
 
 def screen(session: Session, scrollback: int = ANCHOR_ROWS) -> Screen:
@@ -102,6 +110,18 @@ def commands(session: Session) -> list[str]:
 
 def is_full(screen: Screen) -> bool:
     return screen.top >= SHORTEST_SCROLLBACK
+
+
+def check_pipe(session: Session) -> None:
+    from surrogate.hosts.zmx import pipe
+
+    pipe.check(session)
+
+
+def pipe(session: Session, argv: Sequence[str]) -> None:
+    from surrogate.hosts.zmx import pipe
+
+    pipe.start(session, argv)
 
 
 def write(permit: Permit) -> None:

@@ -2,10 +2,11 @@
 
 import re
 
-from surrogate.model.screen import ANCHOR_ROWS, Modes, Screen, cells
+from surrogate.model.screen import ANCHOR_ROWS, Modes, Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.text import digest, plain
+from surrogate.model.widths import cells
 
 _REVERSE = "\x1b[7m"
 _PREAMBLE_BYTES = 1024  # zmx prints the modes first, and the cursor close to the end.

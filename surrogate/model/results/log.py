@@ -63,6 +63,13 @@ class ShownAction(LoggedAction, Result):
     records: Sequence[Mapping[str, Any]]
 
 
+class Trimmed(Result):
+    id: str | None  # With nothing to remove, nothing is logged.
+    count: int
+    bytes: int
+    files: Sequence[str]
+
+
 class Finding(Frozen):
     file: str
     line: int
@@ -80,3 +87,4 @@ class Verified(Result):
     torn_count: int
     torn: Sequence[Finding]
     original_lines: int
+    trimmed_records: int  # `audit trim` has removed so many from the start.

@@ -88,6 +88,7 @@ class Outcome(Receipt):
     omitted_lines: int = 0
     omitted_chars: int = 0
     start_lost: bool = False
+    cursor: str | None = None  # The session's journal goes on from here.
     line: str | None = None  # This is the line that matched the pattern.
     prompt: str | None = None  # This is the question, if it is no dialog.
     tail: Sequence[str] = ()  # These are the screen's last rows, after a timeout.

@@ -1,17 +1,20 @@
-"""How a command from `run` or `new` ended, and what it printed."""
+"""How a command ended, and what it printed: by the journal, or else by the scrollback."""
+
+from collections.abc import Sequence
 
 from surrogate import hosts
 from surrogate.gateway import job_ends
+from surrogate.journal import bounds, catalog, cursors, files, markers, reading
+from surrogate.journal.reading import Command, Journal
 from surrogate.model.caller import Context
-from surrogate.model.errors import Ended
+from surrogate.model.errors import Ended, command
 from surrogate.model.results.session import Outcome
 from surrogate.model.screen import without_blank_end
 from surrogate.model.states import Status
-from surrogate.observe import jobs
+from surrogate.observe import jobs, watermarks
 from surrogate.observe.observation import Observation
-from surrogate.store.memory import Job
+from surrogate.store.memory import Job, Memory, Watermark
 
-KEPT_LINES, KEPT_CHARS = 200, 16_000  # So much is kept at each end of the output.
 SIGNALLED = 128  # A shell reports death by a signal as this plus the signal's number.
 
 
@@ -25,34 +28,138 @@ def was_killed(seen: Observation, job: Job) -> bool:
 
 def of_job(seen: Observation, job: Job) -> Outcome:
     """The output so far, and the exit code if there is one."""
+    printed = _job_in_journal(seen, job) or _job_in_scrollback(seen, job)
+    if printed.next:
+        printed = printed._replace(next=[_log(seen, "--cmd", job["id"])])
+    return with_result(printed, job)
+
+
+def with_result(printed: Outcome, job: Job) -> Outcome:
+    return printed._replace(exit_code=job.get("exit_code"), duration_ms=job.get("duration_ms"))
+
+
+def of_launch(context: Context, seen: Observation, since: Memory | None = None) -> Outcome:
+    """With `since`, only what came after the last input that it tells of."""
+    job_ends.log_end_of_launch(context, seen)
+    printed = since_input(seen, since) if since else _everything(seen)
+    return printed._replace(exit_code=seen.exit_code)
+
+
+def since_input(seen: Observation, memory: Memory, job: Job | None = None) -> Outcome:
+    """Without the echo, and without a prompt that has come since. It stops where `job` ends."""
+    watermark, cursor = memory["mark"], memory.get("cursor")
+    prompts = seen.status == Status.IDLE
+    if cursor and not seen.screen.modes.alternate:
+        with reading.caught_up(catalog.folder_of(seen.session)) as journal:
+            ran = journal.command(job["id"]) if job else None
+            has_end = ran is not None and ran.exit_code is not None
+            is_whole = has_end or journal.is_whole_now or _saw_the_end(seen, journal)
+            if is_whole and cursors.is_of(journal, cursor):
+                stop = ran.lines.stop if ran and has_end else journal.kept.stop - prompts
+                lines = range(cursors.place(journal, cursor).line, stop)
+                return _from_journal(seen, journal, lines, watermark)
+    shown = without_blank_end(watermarks.new_lines(seen, watermark))
+    ends = (n for n, line in enumerate(shown) if job and f"[run {job['id']}: exit" in line)
+    return _from_scrollback(seen, shown[: next(ends, len(shown) - prompts - 1) + 1])
+
+
+def _job_in_journal(seen: Observation, job: Job) -> Outcome | None:
+    is_finished = job.get("finished")
+    if not job.get("journaled") or (seen.screen.modes.alternate and not is_finished):
+        return None
+    with reading.caught_up(catalog.folder_of(seen.session)) as journal:
+        ran = journal.command(job["id"])
+        if ran is None or _is_cut_off(seen, job, journal, ran):
+            return None
+        lines = ran.lines
+        if ran.exit_code is None and not is_finished:
+            lines = range(lines.start, journal.kept.stop)
+        elif not ran.has_ended and seen.status == Status.IDLE:
+            lines = lines[:-1]  # The last line is the prompt.
+        return _from_journal(seen, journal, lines)
+
+
+def _is_cut_off(seen: Observation, job: Job, journal: Journal, ran: Command) -> bool:
+    """Then the scrollback is better, since the end of an output matters most."""
+    if ran.exit_code is not None:
+        return False
+    if jobs.exit_code(jobs.shown(seen), job["id"]) is not None:
+        return True
+    has_stopped = ran.has_ended and bool(job.get("finished"))
+    return not (journal.is_whole_now or has_stopped or _saw_the_end(seen, journal))
+
+
+def _saw_the_end(seen: Observation, journal: Journal) -> bool:
+    return seen.status == Status.ENDED and not (journal.was_killed or journal.head.unwritten)
+
+
+def _job_in_scrollback(seen: Observation, job: Job) -> Outcome:
     try:
         lines, lost, marked_end = jobs.output(seen, job["id"])
     except Ended:
         lines, lost, marked_end = [], True, False
     if job.get("finished") and seen.status == Status.IDLE and not marked_end:
         lines = without_blank_end(lines)[:-1]  # The last line is the prompt.
-    printed = with_output(seen, lines, lost)
-    return printed._replace(exit_code=job.get("exit_code"), duration_ms=job.get("duration_ms"))
+    return _from_scrollback(seen, lines, lost)
 
 
-def of_launch(context: Context, seen: Observation) -> Outcome:
-    job_ends.log_end_of_launch(context, seen)
+def _everything(seen: Observation) -> Outcome:
+    with reading.caught_up(catalog.folder_of(seen.session)) as journal:
+        is_from_start = journal.about and journal.about["from_start"]
+        is_whole = journal.is_whole_now and not seen.screen.modes.alternate
+        if is_from_start and (is_whole or _saw_the_end(seen, journal)):
+            return _from_journal(seen, journal, range(1, journal.kept.stop))
     host = hosts.of(seen.session)
-    printed = with_output(seen, host.lines(seen.session), host.is_full(seen.screen))
-    return printed._replace(exit_code=seen.exit_code)
+    return _from_scrollback(seen, host.lines(seen.session), host.is_full(seen.screen))
 
 
-def with_output(seen: Observation, lines: list[str], lost: bool = False) -> Outcome:
-    """Long output keeps both ends."""
-    lines = without_blank_end(lines)
-    omitted = max(0, len(lines) - 2 * KEPT_LINES)
-    if omitted:
-        lines = [*lines[:KEPT_LINES], f"[… {omitted} lines left out …]", *lines[-KEPT_LINES:]]
-    output = "\n".join(lines)
-    cut = max(0, len(output) - 2 * KEPT_CHARS)
-    if cut:
-        gap = f"\n[… {cut} characters{f' and {omitted} lines' if omitted else ''} left out …]\n"
-        output = output[:KEPT_CHARS] + gap + output[-KEPT_CHARS:]
-    return Outcome(
-        **seen.fields(), output=output, omitted_lines=omitted, omitted_chars=cut, start_lost=lost
+def _from_journal(
+    seen: Observation, journal: Journal, wanted: range, echo_of: Watermark | None = None
+) -> Outcome:
+    lines = journal.within(wanted)
+    if echo_of:
+        start = journal.text(lines[: bounds.KEPT_LINES])
+        lines = lines[[*watermarks.echoes(start, echo_of), False].index(False) :]
+    end = journal.text(lines[-bounds.KEPT_LINES :])
+    lines = lines[: len(lines) - len(end) + len(without_blank_end(end))]
+
+    def text_of(part: Sequence[int]) -> list[str]:
+        text = journal.text(range(part[0], part[-1] + 1)) if part else []
+        return watermarks.without_echo(text, echo_of, is_first=False) if echo_of else text
+
+    journal.warn_of_losses(wanted)
+    rest = _log(seen, "--lines", f"{lines.start}:{lines.stop - 1}")
+    printed = _with_output(
+        seen, bounds.bounded(lines, text_of), wanted.start < journal.kept.start, rest
     )
+    return printed._replace(cursor=cursors.make(journal, min(wanted.stop, journal.kept.stop)))
+
+
+def _from_scrollback(seen: Observation, lines: list[str], lost: bool = False) -> Outcome:
+    lines = without_blank_end(markers.without_markers(lines))
+    return _with_output(seen, bounds.bounded(lines, list), lost, _log(seen))
+
+
+def _with_output(seen: Observation, output: bounds.Bounded, lost: bool, rest: str) -> Outcome:
+    """`rest` is the command that gives what is left out."""
+    return Outcome(
+        **seen.fields(),
+        output=output.text,
+        omitted_lines=output.omitted_lines,
+        omitted_chars=output.omitted_chars,
+        start_lost=lost,
+        next=[] if output.is_whole and not lost else [rest],
+    )
+
+
+def _log(seen: Observation, *options: str) -> str:
+    return command("log", seen.session.alias, *options, "--all")
+
+
+def with_cursor(result: Outcome, seen: Observation) -> Outcome:
+    """A result that shows no output still tells where the journal stands."""
+    folder = catalog.folder_of(seen.session)
+    if result.cursor or seen.profile or not files.size_of(folder, files.HEAD):
+        return result
+    with reading.caught_up(folder) as journal:
+        return result._replace(cursor=cursors.make(journal, journal.kept.stop))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from surrogate.gateway import job_ends
+from surrogate.journal import catalog, files, link
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, TimedOut
 from surrogate.model.errors import command as surrogate
@@ -13,10 +14,10 @@ from surrogate.model.results.session import (
     Outcome,
     State,
 )
-from surrogate.model.screen import Screen, without_blank_end
+from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
-from surrogate.observe import state, watermarks
+from surrogate.observe import quiet, state, watermarks
 from surrogate.observe.observation import Observation
 from surrogate.store import memory as memories
 from surrogate.store.memory import Memory
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 # terminal only in passing, shows one for a moment.
 ASKING_FOR = 0.12
 UNDRAWN_DIALOG_FOR = 2.5  # A state file can say "waiting" before or after the screen does.
+DIALOG_WITHIN = 4.0  # A wait that sleeps on a transcript still looks at the screen this often.
 PROMPT_WITHIN = 0.03  # A prompt that takes longer after a command's end is not waited for.
 
 
@@ -41,7 +43,7 @@ class Watch:
     ) -> None:
         self._context = context
         self.seen = Observation(session, Screen())
-        self._memory = memory
+        self._memory, self._journal = memory, catalog.folder_of(session)
         self._own_input = own_input  # The caller has just typed, and wants what that brings.
         self._turn: TurnWatch | None = None
         self._still, self._status = polling.Steady(), polling.Steady()
@@ -70,13 +72,31 @@ class Watch:
             if command.was_killed(seen, done):
                 return outcome.ended(seen)
             drawing = seen.status == Status.RUNNING and self._status.seconds(done) < PROMPT_WITHIN
-            return None if drawing else command.of_job(seen, done)
+            if drawing:
+                return None
+            if self._own_input and done.get("typed_into"):
+                return command.with_result(command.since_input(seen, self._memory, done), done)
+            return command.of_job(seen, done)
         self._watched = True
         if seen.status == Status.ENDED:
             launch = self._memory.get("launch")
             known = launch and launch["is_job"] and seen.exit_code is not None
-            return command.of_launch(self._context, seen) if known else outcome.ended(seen)
-        return self._at_prompt(seen, still)
+            since = self._memory if self._own_input and self._memory.get("mark") else None
+            return command.of_launch(self._context, seen, since) if known else outcome.ended(seen)
+        return self._at_prompt(quiet.with_silence(seen, still), still)
+
+    def quick_reading(self) -> object:
+        """The journal's marks grow when a command ends, also one behind ssh."""
+        return state.quick_reading(self.seen.session), files.size_of(self._journal, files.MARKS)
+
+    def version(self) -> object:
+        return self._turn.version() if self._turn else link.version(self._journal)
+
+    def longest_sleep(self) -> float:
+        """Whatever a session shows reaches its journal. A transcript may not tell of a dialog."""
+        if self._turn:
+            return DIALOG_WITHIN * (self._turn.awaits_end and self.seen.status == Status.RUNNING)
+        return polling.LONGEST_SLEEP * link.is_alive(self._journal)
 
     def _of_agent(self, seen: Observation) -> Outcome | None:
         from surrogate.verbs.waiting.turn import TurnWatch
@@ -108,8 +128,7 @@ class Watch:
                 return None
             if not (self._own_input and watermark):
                 return Outcome(**seen.fields())
-            lines = without_blank_end(watermarks.new_lines(seen, watermark))
-            return command.with_output(seen, lines[:-1])  # The last line is the prompt.
+            return command.since_input(seen, self._memory)
         if seen.status not in (*ASKING, Status.IDLE) or still < ASKING_FOR:
             return None
         if seen.status == Status.IDLE:  # It is a REPL or a shell inside the job.
@@ -125,12 +144,12 @@ class Watch:
             if job and not job.get("typed_into"):
                 so_far = command.of_job(seen, job)
             elif watermark:
-                so_far = command.with_output(seen, watermarks.new_lines(seen, watermark))
+                so_far = command.since_input(seen._replace(status=result.status), self._memory)
             else:
                 so_far = command.of_launch(self._context, seen)
         except Error:
             return result
-        return so_far._replace(**vars(result))
+        return so_far._replace(**vars(result) | {"next": [*result.next, *so_far.next]})
 
 
 def first(context: Context, sessions: Sequence[Session], timeout: float) -> Outcome:
@@ -154,7 +173,8 @@ def after_slash_command(
 def of_command(context: Context, seen: Observation, memory: Memory, timeout: float) -> Outcome:
     """`run`, which has just seen its command start."""
     watch = Watch(context, seen.session, memory, own_input=True)
-    return _as_command(watch.judge(seen) or _await([watch], timeout))
+    at_once = watch.judge(seen)
+    return _as_command(command.with_cursor(at_once, seen) if at_once else _await([watch], timeout))
 
 
 def of_launch(context: Context, session: Session, timeout: float) -> Outcome:
@@ -167,15 +187,26 @@ def of_launch(context: Context, session: Session, timeout: float) -> Outcome:
 
 
 def _await(watches: list[Watch], timeout: float) -> Outcome:
+    def look() -> Outcome | None:
+        ended = ((watch.look(), watch) for watch in watches)
+        return next((command.with_cursor(it, watch.seen) for it, watch in ended if it), None)
+
+    news = polling.News(
+        lambda: [watch.version() for watch in watches],
+        lambda: min(watch.longest_sleep() for watch in watches),
+    )
     result = polling.until(
-        lambda: next(filter(None, (watch.look() for watch in watches)), None),
+        look,
         max(timeout, 2 * ASKING_FOR),
-        lambda: [state.quick_reading(watch.seen.session) for watch in watches],
+        lambda: [watch.quick_reading() for watch in watches],
+        news=news,
     )
     if result:
         return result
     if len(watches) == 1:
-        return watches[0].with_output(outcome.timed_out(watches[0].seen, timeout, "finish"))
+        [watch] = watches
+        late = watch.with_output(outcome.timed_out(watch.seen, timeout, "finish"))
+        return command.with_cursor(late, watch.seen)
     aliases = [watch.seen.session.alias for watch in watches]
     message = f"none of {', '.join(aliases)} finished in {timeout:g} s"
     error = TimedOut("timeout", message, [surrogate("wait", "--any", *aliases)])

@@ -1,8 +1,10 @@
 """The results that any wait can end with, each with its way forward."""
 
+from surrogate.journal import markers
 from surrogate.model.errors import command
 from surrogate.model.results.base import Exit
 from surrogate.model.results.session import Outcome
+from surrogate.model.screen import unwrapped
 from surrogate.model.states import Status
 from surrogate.observe import prompts
 from surrogate.observe.observation import Observation
@@ -12,7 +14,7 @@ TAIL_ROWS = 5
 
 def asking(seen: Observation) -> Outcome:
     alias, result = seen.session.alias, Outcome(**seen.fields())
-    question, way = " ".join(seen.screen.last_rows(1)).strip(), command("handoff", alias)
+    question, way = _question(seen), command("handoff", alias)
     if seen.dialog:
         message = f"{alias} {seen.dialog.described}"
         way = command("answer", alias, "cancel") if seen.dialog.is_panel else way
@@ -21,9 +23,23 @@ def asking(seen: Observation) -> Outcome:
     elif prompts.is_pager(seen.screen):
         message, way = f"{alias} shows a pager", command("send", alias, "q")
     else:
-        message, way = f"{alias} is waiting for input: {question}", command("help", "type")
+        message = f"{alias} is waiting for input{question and f': {question}'}"
+        way = command("help", "type")
     result = result if seen.dialog else result._replace(prompt=question)
     return result._failed(Exit.WAITING, seen.status.value, message, command("read", alias), way)
+
+
+def _question(seen: Observation) -> str:
+    """A command that has printed nothing has asked nothing, so its own line is no question."""
+    last = "".join(seen.screen.last_rows(1)).strip()
+    return last if markers.without_markers([last]) else ""
+
+
+def _last_rows(seen: Observation) -> list[str]:
+    screen = seen.screen
+    lines = unwrapped([*screen.scrollback, *screen.rows], screen.width)
+    has_markers = any("[run " in line for line in lines)
+    return [*filter(None, markers.without_markers(lines) if has_markers else screen.rows)]
 
 
 def ended(seen: Observation, what: str = "") -> Outcome:
@@ -39,6 +55,6 @@ def timed_out(seen: Observation, timeout: float, awaited: str) -> Outcome:
     has_cause = seen.status == Status.UNKNOWN and seen.status_rule
     why = f", since {seen.status_rule}" if has_cause else ""
     message = f"{alias} did not {awaited} in {timeout:g} s; it is {seen.status}{why}"
-    result = Outcome(**seen.fields(), tail=seen.screen.last_rows(TAIL_ROWS))
+    result = Outcome(**seen.fields(), tail=_last_rows(seen)[-TAIL_ROWS:])
     ways = command("wait", alias), command("read", alias)
     return result._failed(Exit.TIMEOUT, "timeout", message, *ways)

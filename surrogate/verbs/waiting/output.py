@@ -1,56 +1,120 @@
 """Waiting on what a session prints: for a pattern, or for silence."""
 
-import re
-
 from surrogate import hosts
-from surrogate.model.errors import Ended
-from surrogate.model.results.session import (
-    Outcome,
-)
+from surrogate.journal import catalog, cursors, link, markers, reading
+from surrogate.model.errors import Ended, Failed, command
+from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
 from surrogate.observe import jobs, prompts, state, watermarks
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
-from surrogate.system import polling
+from surrogate.store.memory import Memory
+from surrogate.system import notices, polling
 from surrogate.system.patterns import Pattern
 from surrogate.verbs.waiting import outcome
+from surrogate.verbs.waiting.command import with_cursor
+from surrogate.verbs.waiting.in_journal import JournalSearch
 
 BLOCKED_FOR = 0.5  # A wait for output gives up on a session that has asked for this long.
+NOW = "now"
 
 
-def for_pattern(session: Session, pattern: Pattern, everything: bool, timeout: float) -> Outcome:
-    remembered = memory.load(session)
-    watermark, job = remembered.get("mark"), remembered.get("job")
-    still, searched = polling.Steady(), None
+class _PatternWatch:
+    """It searches the journal, and the screen for whatever the journal does not have."""
 
-    def lines(seen: Observation) -> list[str]:
-        if everything or not watermark:
-            return hosts.of(session).lines(session)
-        if job and not job.get("typed_into") and not seen.screen.modes.alternate:
-            return jobs.output(seen, job["id"]).lines
-        return [
-            line
-            for line in watermarks.new_lines(seen, watermark)
-            if not re.fullmatch(jobs.MARKER, line)
-        ]
+    def __init__(self, session: Session, pattern: Pattern, everything: bool, since: str | None):
+        self._session, self._pattern = session, pattern
+        self._folder = catalog.folder_of(session)
+        self._still, self._searched = polling.Steady(), object()
+        remembered, seen = memory.load(session), state.observe(session)
+        self._memory = Memory() if everything else remembered
+        self._lacks_start = False  # The scrollback may have lines from before the journal.
+        self.journal = self._since(seen, since) if since else self._since_input(seen)
 
-    def look() -> Outcome | None:
-        nonlocal searched
-        seen = state.observe(session)
+    def _since(self, seen: Observation, since: str) -> JournalSearch | None:
+        echo_of = self._memory.get("mark")
+        # The screen can only tell what is new from now on.
+        self._memory = Memory(mark=watermarks.make(seen.screen, "", None))
+        with reading.caught_up(self._folder) as journal:
+            if since == NOW:
+                cursor = cursors.make(journal, journal.kept.stop)
+                return JournalSearch(self._folder, self._pattern, cursor) if journal.about else None
+            if not journal.about:
+                ways = [command("log", "--start", self._session.alias)]
+                raise Failed("no-journal", f"{self._session.alias} has no journal", ways)
+            cursors.place(journal, since)
+            if not journal.is_whole_now and seen.status != Status.ENDED:
+                notices.warn(
+                    f"the journal of {self._session.alias} does not keep all that it shows"
+                )
+        return JournalSearch(self._folder, self._pattern, since, echo_of=echo_of)
+
+    def _since_input(self, seen: Observation) -> JournalSearch | None:
+        watermark, job = self._memory.get("mark"), self._memory.get("job")
+        about, folder, pattern = catalog.about(self._folder), self._folder, self._pattern
+        if seen.profile or not about:
+            return None
+        if not watermark:
+            self._lacks_start = not about["from_start"]
+            return JournalSearch(folder, pattern)
+        if job and not job.get("typed_into"):
+            return JournalSearch(folder, pattern, command=job["id"])
+        cursor = self._memory.get("cursor")
+        return JournalSearch(folder, pattern, cursor, echo_of=watermark) if cursor else None
+
+    def look(self) -> Outcome | None:
+        seen = state.observe(self._session)
         shown = (seen.screen.top, seen.screen.scrollback, seen.screen.rows)
-        if shown != searched:
-            searched = shown
-            try:
-                found = pattern.first(lines(seen))
-            except Ended:
-                found = None
-            if found is not None:
-                return Outcome(**seen.fields(), line=found)
-        return _stopped(seen, still.seconds((seen.status, shown)))
+        stopped = _stopped(seen, self._still.seconds((seen.status, shown)))
+        journal, found = self.journal, None
+        if self._lacks_start:
+            found, self._lacks_start = self._on_screen(seen), False
+        look = journal and found is None and (journal.look_at_all if stopped else journal.look)
+        if journal and look and (line := look()) is not None:
+            return Outcome(**seen.fields(), line=line, cursor=journal.cursor)
+        is_covered = (
+            journal and journal.is_whole and not (seen.screen.modes.alternate or seen.profile)
+        )
+        if found is None and not is_covered and shown != self._searched:
+            found, self._searched = self._on_screen(seen), shown
+        result = stopped if found is None else Outcome(**seen.fields(), line=found)
+        return result and with_cursor(result, seen)
 
-    result = polling.until(look, timeout, lambda: state.quick_reading(session))
-    return result or outcome.timed_out(state.observe(session), timeout, f"show {pattern.source!r}")
+    def after_timeout(self, timeout: float) -> Outcome:
+        seen = state.observe(self._session)
+        result = outcome.timed_out(seen, timeout, f"show {self._pattern.source!r}")
+        if self.journal and (line := self.journal.look_at_all()) is not None:
+            result = Outcome(**seen.fields(), line=line)
+        cursor = self.journal and self.journal.cursor
+        return result._replace(cursor=cursor) if cursor else result
+
+    def quick_reading(self) -> object:
+        return state.quick_reading(self._session), self.journal and self.journal.look()
+
+    def _on_screen(self, seen: Observation) -> str | None:
+        watermark, job = self._memory.get("mark"), self._memory.get("job")
+        try:
+            if not watermark:
+                lines = hosts.of(self._session).lines(self._session)
+            elif job and not job.get("typed_into") and not seen.screen.modes.alternate:
+                lines = jobs.output(seen, job["id"]).lines
+            else:
+                lines = watermarks.new_lines(seen, watermark)
+        except Ended:
+            return None
+        return self._pattern.first(markers.without_markers(lines))
+
+
+def for_pattern(
+    session: Session, pattern: Pattern, everything: bool, since: str | None, timeout: float
+) -> Outcome:
+    watch = _PatternWatch(session, pattern, everything, since)
+    if watch.journal:
+        watch.journal.look_at_all()
+    news = _news(session, polling.LONGEST_SLEEP)
+    result = polling.until(watch.look, timeout, watch.quick_reading, news=news)
+    return result or watch.after_timeout(timeout)
 
 
 def for_silence(session: Session, seconds: float, timeout: float) -> Outcome:
@@ -60,17 +124,24 @@ def for_silence(session: Session, seconds: float, timeout: float) -> Outcome:
         seen = state.observe(session)
         quiet = still.seconds((seen.screen.top, seen.screen.scrollback, seen.screen.styled_rows))
         if seen.status == Status.ENDED or quiet >= seconds:
-            return _stopped(seen, BLOCKED_FOR) or Outcome(**seen.fields())
+            return with_cursor(_stopped(seen, BLOCKED_FOR) or Outcome(**seen.fields()), seen)
         return None
 
-    result = polling.until(look, timeout)
+    result = polling.until(look, timeout, news=_news(session, seconds / 20))
     return result or outcome.timed_out(state.observe(session), timeout, "fall silent")
+
+
+def _news(session: Session, longest_sleep: float) -> polling.News:
+    folder = catalog.folder_of(session)
+    return polling.News(lambda: link.version(folder), lambda: longest_sleep * link.is_alive(folder))
 
 
 def _stopped(seen: Observation, quiet: float) -> Outcome | None:
     """The result, if no more output can come. A program that merely reads may still print."""
     if seen.status == Status.ENDED:
         return outcome.ended(seen)
-    asks = prompts.is_question(seen.screen.before_cursor) or prompts.is_pager(seen.screen)
+    screen = seen.screen
+    asks = prompts.is_question(screen.before_cursor) or prompts.is_pager(screen)
+    asks = asks or prompts.wants_more(screen.before_cursor)
     blocked = seen.status in ASKING and (asks or seen.status != Status.AWAITING_INPUT)
     return outcome.asking(seen) if blocked and quiet >= BLOCKED_FOR else None

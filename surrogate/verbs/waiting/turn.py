@@ -50,6 +50,9 @@ class TurnWatch:
         """Whether the records have the message's turn, so that its end can be waited for there."""
         return self._turn is not None and (self._own_turn_only or not self._turn.finished)
 
+    def version(self) -> object:
+        return self._transcript and self._transcript.version()
+
     def look(self, seen: Observation) -> Outcome | None:
         turn, idle = self._read(seen), seen.status == Status.IDLE
         self._worked = self._worked or seen.status == Status.RUNNING

@@ -21,13 +21,20 @@ def wait(
     *,
     literal: bool,
     scrollback: bool,
+    since: str | None,
     idle: float | str | None,
     timeout: float | str,
 ) -> Outcome:
     silence = None if idle is None else durations.seconds_of(idle)
     seconds = durations.seconds_of(timeout)
-    if pattern is None and (literal or scrollback):
-        raise BadInput("--text and --all need a pattern")
+    if pattern is None and (literal or scrollback or since is not None):
+        raise BadInput("--text, --all and --since need a pattern")
+    if scrollback and since is not None:
+        raise BadInput("choose one of --all and --since")
+    if since not in (None, "now"):
+        from surrogate.journal import cursors
+
+        cursors.check(since)
     if (pattern is not None) + (idle is not None) + (len(names) > 1) > 1:
         raise BadInput("a pattern, --idle and --any are different waits; choose one")
     if pattern == "" or not names:
@@ -42,5 +49,5 @@ def wait(
     from surrogate.verbs.waiting import output
 
     if wanted is not None:
-        return output.for_pattern(sessions[0], wanted, scrollback, seconds)
+        return output.for_pattern(sessions[0], wanted, scrollback, since, seconds)
     return output.for_silence(sessions[0], silence or 0.0, seconds)

@@ -1,0 +1,100 @@
+"""The Client's verbs for journals."""
+
+from collections.abc import Iterator
+
+from surrogate.api import arguments
+from surrogate.api.calling import Calling, failing_as_error
+from surrogate.api.looking import WAIT_TIMEOUT
+from surrogate.model import durations
+from surrogate.model.results.journal import Journals, Log
+from surrogate.model.results.session import Receipt
+
+
+class JournalVerbs(Calling):
+    def log(
+        self,
+        session: str,
+        *,
+        last: int | None = None,
+        cmd: str | None = None,
+        grep: str | None = None,
+        context: int = 0,
+        lines: str | None = None,
+        since: str | None = None,
+        follow: bool = False,
+        all: bool = False,
+        timeout: float | str = WAIT_TIMEOUT,
+    ) -> Log:
+        """Read or search all that a session has printed, also after its end.
+
+        Use it instead of running a command again.
+
+        Args:
+            session: A session's exact name or its alias.
+            last: Only so many last lines or matches. Default: 100 lines, with no range or search.
+            cmd: The output of the `run` with this `id`, or `last`.
+            grep: Only lines that match this regular expression, each with its number.
+            context: So many lines around each match.
+            lines: A range of line numbers, as `A:B`.
+            since: What came after this `cursor` of an earlier result.
+            follow: If there is nothing to give, wait for a new line or for the session's end.
+            all: Leave nothing out. Otherwise long output keeps 200 lines at each end.
+            timeout: How long `follow` waits, in seconds.
+        """
+        from surrogate.verbs.log import query, read
+
+        last, context = arguments.count(last, "-n"), arguments.count(context, "-C", least=0)
+        asked = query.parsed(last, cmd, lines, since, grep, context, all)
+        seconds = durations.seconds_of(timeout)
+        if follow:
+            return self._call(lambda call: next(read.follow(call, session, asked, seconds)))
+        return self._call(read.read, session, asked)
+
+    def log_follow(
+        self,
+        session: str,
+        *,
+        last: int | None = None,
+        grep: str | None = None,
+        context: int = 0,
+        since: str | None = None,
+    ) -> Iterator[Log]:
+        """Like `log`, but it goes on to give new lines, with none left out, until the end."""
+        from surrogate.verbs.log import query, read
+
+        last, context = arguments.count(last, "-n"), arguments.count(context, "-C", least=0)
+        last = last or (None if since or grep else query.LAST)
+        asked, call = query.parsed(last, None, None, since, grep, context, True), self._context()
+        batches = read.follow(call, session, asked)
+        told: list[str] = []
+        while True:
+            with failing_as_error(call) as warnings:
+                batch = next(batches, None)
+            if batch is None:
+                return
+            yield batch._warned([warning for warning in warnings if warning not in told])
+            told = warnings
+
+    def logs(self) -> Journals:
+        """List the journals with their sizes, newest first."""
+        from surrogate.verbs.log.finding import listing
+
+        return self._call(listing)
+
+    def log_start(self, session: str) -> Receipt:
+        """Keep all of a session's output from now on."""
+        from surrogate.verbs.log.keeping import start
+
+        return self._call(start, session)
+
+    def log_stop(self, session: str) -> Receipt:
+        """Keep no more of a session's output. What its journal has stays."""
+        from surrogate.verbs.log.keeping import stop
+
+        return self._call(stop, session)
+
+    def log_delete(self, session: str) -> Receipt:
+        """Remove a session's journal. An agent may only where it started the session."""
+        from surrogate.verbs.log.keeping import delete
+
+        return self._call(delete, session)

@@ -1,0 +1,138 @@
+"""The writer's side of the files. A write that fails costs a gap, and never raises."""
+
+import os
+from contextlib import suppress
+
+from surrogate.journal import files, limits
+from surrogate.journal.files import Head, Mark
+
+ROOM_EVERY = 16  # After so many segments, the writer looks at the size of all journals.
+
+
+class Appender:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self.previous = files.read_head(folder)  # An earlier writer left this.
+        self.next_line, self._segment, self._size, self._unwritten = self.previous[1:5]
+        self._cause = "the journal could not be written"
+        self._marks: list[Mark] = []  # These are yet to be written.
+        self._head = os.open(self._path(files.HEAD), os.O_RDWR | os.O_CREAT, 0o600)
+        self._head_size = max(files.HEAD_BYTES, os.fstat(self._head).st_size)
+        self._segments_begun = 0
+        # A writer that was killed may have got further than its head says.
+        for first in files.segments(folder):
+            if first > self._segment:
+                os.unlink(self._path(files.segment_name(first)))
+        marks = files.read_marks(folder)
+        if any(mark.line > self.next_line for mark in marks):
+            self._replace_marks([mark for mark in marks if mark.line <= self.next_line])
+
+    def append(self, text: str) -> None:
+        """Add whole lines."""
+        if not text:
+            return
+        try:
+            self._own_up()
+            self._write(text)
+        except OSError as error:
+            self._unwritten += text.count("\n")
+            self._cause = f"the journal could not be written ({error.strerror})"
+
+    def gap(self, lines: int, cause: str) -> None:
+        """`lines` is -1 if the number is not known."""
+        self.mark(files.GAP, lines, cause)
+        self.append(files.gap_line(lines, cause) + "\n")
+
+    def mark(self, kind: str, number: int, words: str) -> None:
+        with suppress(OSError):
+            self._own_up()
+            self._marks.append(Mark(kind, self.next_line, number, words))
+
+    def publish(self, head: Head) -> None:
+        """Let readers see what was added. Of `head`, the fields about the files are set here."""
+        with suppress(OSError):
+            self._own_up()
+        with suppress(OSError):
+            self._write_marks()
+        head = head._replace(next_line=self.next_line, segment=self._segment, size=self._size)
+        if self._unwritten or not self._write_head(head):
+            lost = self._unwritten + len(head.lines)
+            self._write_head(head._replace(unwritten=lost, lines=(), unfinished=False))
+
+    def _own_up(self) -> None:
+        """Say what was lost, before anything later is added."""
+        if self._unwritten:
+            mark = Mark(files.GAP, self.next_line, self._unwritten, self._cause)
+            self._write(files.gap_line(self._unwritten, self._cause) + "\n")
+            self._marks.append(mark)
+            self._unwritten = 0
+
+    def _write(self, text: str) -> None:
+        data, segment, size = text.encode(), self._segment, self._size
+        if is_new := not size or size + len(data) > limits.SEGMENT_BYTES:
+            data, segment, size = files.HEADER + data, self.next_line, 0
+        self._put(files.segment_name(segment), data, size)
+        self._segment, self._size = segment, size + len(data)
+        self.next_line += text.count("\n")
+        if is_new:
+            with suppress(OSError):
+                self._drop_oldest()
+
+    def _put(self, name: str, data: bytes, offset: int) -> None:
+        """The file ends with all of the data, or is as it was."""
+        with open(os.open(self._path(name), os.O_WRONLY | os.O_CREAT, 0o600), "wb", 0) as file:
+            try:
+                file.seek(offset)
+                written = 0
+                while written < len(data):
+                    written += file.write(data[written:])
+                offset += written
+            finally:
+                file.truncate(offset) if offset else os.unlink(self._path(name))
+
+    def _write_marks(self) -> None:
+        if self._marks:
+            size = files.size_of(self._folder, files.MARKS)
+            data = b"".join(mark.encoded() for mark in self._marks)
+            self._put(files.MARKS, data if size else files.HEADER + data, size)
+            self._marks.clear()
+
+    def _replace_marks(self, marks: list[Mark]) -> None:
+        draft = f"{files.MARKS}.new"
+        self._put(draft, files.HEADER + b"".join(mark.encoded() for mark in marks), 0)
+        os.replace(self._path(draft), self._path(files.MARKS))
+
+    def _write_head(self, head: Head) -> bool:
+        """Spaces cover what a longer head held. That may be text which has since been erased."""
+        data = head.encoded()
+        try:
+            written = os.pwrite(self._head, data.ljust(self._head_size), 0)
+        except OSError:
+            return False
+        self._head_size = max(files.HEAD_BYTES, min(written, len(data)))
+        return written >= len(data)
+
+    def _drop_oldest(self) -> None:
+        """It leaves room for the segment that has just begun."""
+        firsts = files.segments(self._folder)
+        sizes = [files.size_of(self._folder, files.segment_name(first)) for first in firsts[:-1]]
+        kept = sum(sizes) + max(self._size, limits.SEGMENT_BYTES)
+        while sizes and kept > limits.JOURNAL_BYTES:
+            os.unlink(self._path(files.segment_name(firsts.pop(0))))
+            kept -= sizes.pop(0)
+        self._segments_begun += 1
+        if self._segments_begun % ROOM_EVERY == 0:
+            limits.make_room(os.path.dirname(self._folder))
+            self._drop_marks_before(firsts[0])
+
+    def _drop_marks_before(self, line: int) -> None:
+        """The last command to start before the line stays, since its output may go on after it."""
+        marks = files.read_marks(self._folder)
+        starts = [
+            n for n, mark in enumerate(marks) if mark.kind == files.START and mark.line < line
+        ]
+        if starts and starts[-1]:
+            self._replace_marks(marks[starts[-1] :])
+
+    def _path(self, name: str) -> str:
+        return os.path.join(self._folder, name)

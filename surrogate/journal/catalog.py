@@ -1,0 +1,112 @@
+"""Which journals there are, whose they are, and when they go."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TypedDict
+
+from surrogate.journal import files, limits, link
+from surrogate.model.session import Session
+from surrogate.model.settings import Settings
+from surrogate.store import state_files
+from surrogate.store.memory import Launch
+from surrogate.system import processes
+
+BIRTH_SLACK = 5.0  # A process's start is known to about a second, and the clock may be corrected.
+NOTED_EVERY = 600.0  # That a session still lives is noted at most this often.
+
+
+class About(TypedDict):
+    """All that is needed of a session once it has gone."""
+
+    v: int
+    key: str
+    host: str
+    name: str
+    alias: str
+    names: list[str]  # It answers to these too.
+    pid: int
+    began: float  # The journal began at this time.
+    from_start: bool  # It began before the session's first byte.
+    launch: Launch | None
+    started_by: str  # If an agent asked for all output to be kept, this is its id.
+
+
+def root(settings: Settings) -> str:
+    return str(settings.journals_dir)
+
+
+def folder_of(session: Session) -> str:
+    return os.path.join(root(session.settings), session.key)
+
+
+def about(folder: str) -> About | None:
+    return state_files.read_if_whole(Path(folder, files.ABOUT), About)
+
+
+def describe(
+    session: Session, launch: Launch | None, from_start: bool, started_by: str | None
+) -> None:
+    """Make the session's journal if it has none, and bring what is known of it up to date."""
+    folder = folder_of(session)
+    if not (known := about(folder)):
+        expire(session.settings)
+        os.makedirs(root(session.settings), mode=0o700, exist_ok=True)
+    described = About(
+        v=files.VERSION,
+        key=session.key,
+        host=session.host,
+        name=_storable(session.name),
+        alias=session.alias,
+        names=[*map(_storable, session.other_names)],
+        pid=session.pid,
+        began=known["began"] if known else time.time(),
+        from_start=known["from_start"] if known else from_start,
+        launch=launch or (known["launch"] if known else None),
+        started_by=known["started_by"] if known and started_by is None else started_by or "",
+    )
+    if described != known:
+        state_files.write(Path(folder, files.ABOUT), described)
+
+
+def rename(session: Session) -> None:
+    if about(folder_of(session)):
+        describe(session, None, False, None)
+
+
+def newest_first(settings: Settings) -> list[About]:
+    expire(settings)
+    found = filter(None, map(about, limits.folders(root(settings))))
+    return sorted(found, key=lambda each: each["began"], reverse=True)
+
+
+def as_session(settings: Settings, described: About) -> Session:
+    key, names = described["key"], (*described["names"], described["alias"], described["key"])
+    host, name, pid = described["host"], described["name"], described["pid"]
+    return Session(settings, host, name, key, key, "", names, pid, alias=described["alias"])
+
+
+def is_alive(described: About) -> bool:
+    """Whether the session's first process still runs. A later one may have the same pid."""
+    pid = described["pid"]
+    return bool(processes.get(pid)) and processes.started(pid) <= described["began"] + BIRTH_SLACK
+
+
+def expire(settings: Settings) -> None:
+    """Nobody may see a session end, so its age counts from when it was last seen to live."""
+    for folder in limits.folders(root(settings)):
+        age = time.time() - limits.last_in_use(folder)
+        if age < NOTED_EVERY or link.is_alive(folder):
+            continue
+        with suppress(OSError):
+            if (described := about(folder)) and is_alive(described):
+                os.utime(os.path.join(folder, files.ABOUT))
+            elif age > limits.KEPT_FOR:
+                limits.remove(folder)
+    with suppress(OSError):
+        limits.make_room(root(settings))
+
+
+def _storable(name: str) -> str:
+    return name.encode(errors="replace").decode()

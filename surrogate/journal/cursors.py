@@ -1,0 +1,76 @@
+"""Cursors: a place in a journal, as an opaque word.
+
+A program can draw over its last lines, so a line number alone could pass over new output. A cursor
+also holds checksums of the lines before it, and gives again those that have changed.
+"""
+
+import os
+import re
+from binascii import crc32, crc_hqx
+from itertools import pairwise
+
+from surrogate.journal.page import OPEN_LINES
+from surrogate.journal.reading import Journal
+from surrogate.model.errors import BadInput
+from surrogate.model.struct import Struct
+
+# Counted back from the cursor, the lines between two of these share a checksum.
+_EDGES = (0, 1, 2, 4, 16, OPEN_LINES)
+_CODE = "bad-cursor"
+_FORM = (
+    rf"([0-9a-f]{{6}})\.([0-9]{{1,12}})\.([0-9]{{1,8}})\.((?:[0-9a-f]{{4}}){{{len(_EDGES) - 1}}})"
+)
+
+
+class Place(Struct):
+    line: int  # This is the first line that holds something new.
+    seen: int = 0  # So many of its characters are not new.
+
+
+def make(journal: Journal, stop: int) -> str:
+    """The place just before the line with this number."""
+    lines = journal.text(range(stop - OPEN_LINES, stop))
+    return f"{_name(journal)}.{stop}.{len(lines[-1]) if lines else 0}.{''.join(_checksums(lines))}"
+
+
+def check(cursor: str) -> None:
+    if not (isinstance(cursor, str) and re.fullmatch(_FORM, cursor)):
+        raise BadInput(
+            f"{str(cursor)[:80]!r} is no cursor; `log`, `run` and `wait` give one", _CODE
+        )
+
+
+def is_of(journal: Journal, cursor: str) -> bool:
+    return cursor.partition(".")[0] == _name(journal)
+
+
+def place(journal: Journal, cursor: str) -> Place:
+    check(cursor)
+    if not is_of(journal, cursor):
+        message = "the cursor is from another journal: another session's, or one that was removed"
+        raise BadInput(message, _CODE)
+    _, number, length, stored = cursor.split(".")
+    stop, seen = int(number), int(length)
+    start = max(1, stop - OPEN_LINES)
+    if start < journal.kept.start:
+        return Place(stop)
+    lines = journal.text(range(start, stop))
+    lines += ["\0"] * (stop - start - len(lines))  # These have been erased.
+    has_grown = bool(lines) and len(lines[-1]) > seen
+    now = _checksums([*lines[:-1], lines[-1][:seen]] if has_grown else lines)
+    changed = [_EDGES[n + 1] for n, check in enumerate(now) if check != stored[4 * n : 4 * n + 4]]
+    if changed:
+        return Place(min(max(1, stop - changed[-1]), journal.kept.stop))
+    return Place(stop - 1, seen) if has_grown else Place(stop)
+
+
+def _checksums(lines: list[str]) -> list[str]:
+    backward = lines[::-1]
+    groups = ("\n".join(backward[near:far]) for near, far in pairwise(_EDGES))
+    return [f"{crc_hqx(group.encode(), 0xFFFF):04x}" for group in groups]
+
+
+def _name(journal: Journal) -> str:
+    """A session whose journal was deleted may get another, so its key alone would not do."""
+    began = journal.about["began"] if journal.about else 0
+    return f"{crc32(f'{os.path.basename(journal.folder)} {began}'.encode()) >> 8:06x}"

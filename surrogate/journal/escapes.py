@@ -1,0 +1,160 @@
+"""Control characters and escape sequences, as what they do to a Page."""
+
+import re
+
+from surrogate.journal.page import Page
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# A string, such as a title or an image, also ends at a line break. One that is never closed would
+# otherwise hide all that follows.
+_STRING = r"[\]PX^_][^\x07\x1b\n]*"
+_COLOUR_OR_STRING = re.compile(rf"\x1b(?:\[[0-9;:]*m|{_STRING}(?:\x07|\x1b\\)?|\(B)")
+_SEQUENCE = re.compile(r"\x1b(?:\[([0-?]*)[ -/]*([@-~])|[ -/]*[0-~])")
+_UNFINISHED = re.compile(rf"\x1b(?:\[[0-?]{{0,256}}[ -/]{{0,8}}|[ -/]{{0,8}}|({_STRING}))\Z")
+_LEAVES_FULL_SCREEN = re.compile(r"\x1b(?:\[\?(?:\d+;)*(?:1049|1047|47)(?:;\d+)*l|c)")
+_FULL_SCREEN_MODES = {"1049", "1047", "47"}
+_ERASE_REST = "\x1b[K"
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self.page = Page()
+        self.full_screen = False  # What is drawn on the alternate screen is passed over.
+        self._unfinished = ""  # The last text ended inside this sequence.
+        self._top: int | None = None  # After the screen is cleared, this line is its first.
+        self._saved: tuple[int, int] | None = None
+        self._in_status_line = False
+
+    def reset(self) -> None:
+        """Go on from a fresh line, whatever the output so far has left unfinished."""
+        self.page.finish()
+        self.full_screen = self._in_status_line = False
+        self._unfinished, self._saved = "", None
+
+    def feed(self, text: str) -> None:
+        text, self._unfinished = self._unfinished + text, ""
+        if (last := text.rfind("\x1b")) >= 0:
+            if found := _UNFINISHED.match(text, last):
+                # Of a string, which may be megabytes long, only the opening matters.
+                text, self._unfinished = text[:last], found[0][:2] if found[1] else found[0]
+            text = _COLOUR_OR_STRING.sub("", text)
+        text = text.replace("\r\n", "\n").replace("\r\n", "\n")
+        if last >= 0 and self.page.is_at_end and not text.startswith(_ERASE_REST):
+            # Compilers and grep erase the rest of the row after each colour, where it is empty.
+            plain = text.replace(_ERASE_REST, "")
+            text = text if _CONTROL.search(plain) else plain
+        place = 0
+        while place < len(text):
+            place = self._skip(text, place) if self.full_screen else self._draw(text, place)
+
+    def _skip(self, text: str, place: int) -> int:
+        leaves = _LEAVES_FULL_SCREEN.search(text, place)
+        self.full_screen = not leaves
+        return leaves.end() if leaves else len(text)
+
+    def _draw(self, text: str, place: int) -> int:
+        """Write the text up to the next control, and obey that."""
+        control = _CONTROL.search(text, place)
+        if plain := text[place : control.start() if control else None]:
+            if self._in_status_line:
+                _, end, plain = plain.partition("\n")
+                plain, self._in_status_line = end + plain, not end
+            self.page.add(plain)
+        if control is None:
+            return len(text)
+        sequence = _SEQUENCE.match(text, control.start())
+        if sequence and sequence[2]:
+            self._obey_csi(sequence[1], sequence[2])
+        else:
+            self._obey((sequence or control)[0])
+        return (sequence or control).end()
+
+    def _obey(self, control: str) -> None:
+        page = self.page
+        if control == "\x1b8":
+            self._in_status_line = False
+            if self._saved:
+                page.to_line(*self._saved)
+            self._saved = None
+        elif self._in_status_line:
+            return
+        elif control == "\r":
+            page.to_column(0)
+        elif control == "\b":
+            page.to_column(page.column - 1)
+        elif control in ("\v", "\f", "\x1bD"):
+            page.down(1)
+        elif control == "\x1bE":
+            page.add("\n")
+        elif control == "\x1bM":
+            page.up(1)
+        elif control == "\x1b7":
+            self._saved = page.line_number, page.column
+        elif control == "\x1bc":
+            self._clear()
+
+    def _obey_csi(self, parameters: str, final: str) -> None:
+        words = parameters.removeprefix("?").split(";")
+        if parameters.startswith("?"):
+            self.full_screen = final == "h" and not _FULL_SCREEN_MODES.isdisjoint(words)
+        elif not parameters and final in "su":
+            self._obey("\x1b7" if final == "s" else "\x1b8")
+        elif not self._in_status_line and not parameters.strip("0123456789;"):
+            first, second = (int(word[:6] or 0) for word in [*words, ""][:2])
+            if final in "Hfd":
+                self._go_to(first or 1, self.page.column if final == "d" else (second or 1) - 1)
+            elif final in "JK":
+                self._erase(final, first)
+            else:
+                self._edit(final, first or 1)
+
+    def _edit(self, final: str, count: int) -> None:
+        page = self.page
+        if final in "AF":
+            page.up(count)
+        elif final in "BE":
+            page.down(count)
+        elif final in "CD":
+            page.to_column(page.column + (count if final == "C" else -count))
+        elif final in "G`":
+            page.to_column(count - 1)
+        elif final == "X":
+            page.blank(0, count)
+        elif final == "@":
+            page.insert_blanks(count)
+        elif final == "P":
+            page.delete(count)
+        elif final == "b":
+            page.repeat(count)
+        if final in "EF":
+            page.to_column(0)
+
+    def _erase(self, final: str, how: int) -> None:
+        page = self.page
+        if how == 1:
+            page.blank(-page.column, page.column + 1)
+        elif final == "K":
+            page.erase_row() if how else page.erase_rest_of_row()
+        elif how == 2 or (not how and page.line_number == self._top and not page.before_cursor):
+            self._clear()
+        elif not how:
+            page.erase_below()
+
+    def _clear(self) -> None:
+        """What a person has read stays in the journal."""
+        self.page.finish()
+        self._top = self.page.line_number
+
+    def _go_to(self, row: int, column: int) -> None:
+        """Where a row of the screen lies among the lines is known only after it was cleared."""
+        page = self.page
+        is_known = self._top is not None and page.line_number - self._top < page.height
+        if self._saved and self._saved[0] == page.line_number:
+            self._in_status_line = True  # It comes back here, as apt does from its progress bar.
+        elif is_known and page.to_line(self._top or 0, 0):
+            page.down(row - 1)
+            page.to_column(column)
+        else:
+            page.finish()
+            self._top = page.line_number if row == 1 else None
+            page.to_column(column)

@@ -1,0 +1,58 @@
+"""Whether a journal's writer lives, and asking it for something."""
+
+import os
+import time
+from contextlib import suppress
+
+from surrogate.journal import files
+
+START_PATIENCE = 10.0  # A writer that has not started after this many seconds never will.
+PATIENCE = 5.0
+SHORTEST_GAP, LONGEST_GAP = 0.0005, 0.02
+
+
+def is_alive(folder: str) -> bool:
+    return _is_starting(folder) or _send(folder, b"")
+
+
+def version(folder: str) -> bytes:
+    """A cheap reading that changes with the journal. It holds the head's checksum."""
+    return files.read(folder, files.HEAD, len(files.HEADER) + 8)
+
+
+def ask(folder: str, request: bytes = files.CATCH_UP) -> bool:
+    """Wait until the writer has taken in all that was printed before this call, or has gone.
+
+    False if that took too long.
+    """
+    began, asked = time.monotonic(), 0
+    while (waited := time.monotonic() - began) < PATIENCE:
+        if not _is_starting(folder):
+            now = time.monotonic_ns()
+            if not _send(folder, b"" if asked else request):
+                return True
+            asked = asked or now
+            # A writer that is to stop has not answered before it has gone.
+            if request != files.STOP and files.read_head(folder).caught_up >= asked:
+                return True
+        time.sleep(min(LONGEST_GAP, max(SHORTEST_GAP, waited / 20)))
+    return False
+
+
+def _is_starting(folder: str) -> bool:
+    with suppress(OSError):
+        age = time.time() - os.stat(os.path.join(folder, files.STARTING)).st_mtime
+        return abs(age) < START_PATIENCE
+    return False
+
+
+def _send(folder: str, request: bytes) -> bool:
+    """A FIFO that nobody reads cannot be opened for writing."""
+    try:
+        fifo = os.open(os.path.join(folder, files.REQUESTS), os.O_WRONLY | os.O_NONBLOCK)
+    except OSError:
+        return False
+    with suppress(BlockingIOError, BrokenPipeError):
+        os.write(fifo, request)
+    os.close(fifo)
+    return True

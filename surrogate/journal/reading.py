@@ -1,0 +1,187 @@
+"""A journal as it stood at one moment. Its lines are numbered from 1."""
+
+import os
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Self
+
+from surrogate.journal import catalog, files, limits, link
+from surrogate.journal.files import Head, Mark
+from surrogate.model.errors import Failed
+from surrogate.model.struct import Struct
+from surrogate.system import notices
+
+LISTED_GAPS = 5
+DAMAGED = "[… this line is missing from the journal's files …]"
+
+
+class Command(Struct):
+    """The lines that one `run` printed."""
+
+    id: str
+    lines: range
+    has_ended: bool
+    exit_code: int | None
+
+
+class Lines:
+    """Numbered lines that are all in memory, such as those of a scrollback."""
+
+    def __init__(self, lines: Sequence[str], first: int = 1) -> None:
+        self._last, self._last_from = list(lines), first
+        self.kept = range(first, first + len(lines))
+
+    def within(self, wanted: range) -> range:
+        start = min(max(wanted.start, self.kept.start), self.kept.stop)
+        return range(start, max(start, min(wanted.stop, self.kept.stop)))
+
+    def text(self, wanted: range) -> list[str]:
+        return [line for _, block in self.blocks(wanted) for line in _decoded(block)]
+
+    def blocks(self, wanted: range) -> Iterator[tuple[int, bytes]]:
+        """Runs of whole lines, each with the number of its first."""
+        wanted = self.within(wanted)
+        start = max(wanted.start, self._last_from)
+        if lines := self._last[start - self._last_from : max(0, wanted.stop - self._last_from)]:
+            yield start, "".join(f"{line}\n" for line in lines).encode(errors="replace")
+
+
+class Journal(Lines):
+    """Its segments are opened at once, so that none is dropped from under a reader."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        # The writer is asked for first, since one that ends leaves a head that says so.
+        is_alive, self.head = link.is_alive(folder), head_of(folder)
+        head, self._late_gaps = self.head, []
+        self.keeps = head.keeps if is_alive else files.NOTHING
+        self.was_killed = not is_alive and head.keeps != files.NOTHING
+        last = [*head.lines]
+        for happened, count, cause in (
+            (head.unwritten, head.unwritten, "the journal could not be written; is the disk full?"),
+            (self.was_killed, -1, files.KILLED),
+        ):
+            if happened:
+                self._late_gaps.append(Mark(files.GAP, head.next_line + len(last), count, cause))
+                last.append(files.gap_line(count, cause))
+        super().__init__(last, head.next_line)
+        self._firsts: list[int] = []
+        self._descriptors: list[int] = []
+        for first in reversed(files.segments(folder)):
+            with suppress(FileNotFoundError):
+                if first <= head.segment:
+                    path = os.path.join(folder, files.segment_name(first))
+                    self._descriptors.insert(0, os.open(path, os.O_RDONLY))
+                    self._firsts.insert(0, first)
+        self.kept = range(min(self._firsts, default=head.next_line), self.kept.stop)
+        self._split: tuple[int, list[bytes]] = (-1, [])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._descriptors:
+            os.close(self._descriptors.pop())
+
+    @cached_property
+    def about(self) -> catalog.About | None:
+        return catalog.about(self.folder)
+
+    @property
+    def finished(self) -> int:
+        """The number of the first line that has no end yet."""
+        return self.kept.stop - bool(self.head.unfinished and not self._late_gaps)
+
+    @property
+    def is_whole_now(self) -> bool:
+        """Whether what the session shows now is going into it."""
+        return self.keeps != files.NOTHING and not (self._late_gaps or self.head.full_screen)
+
+    def blocks(self, wanted: range) -> Iterator[tuple[int, bytes]]:
+        wanted, stops = self.within(wanted), [*self._firsts[1:], self.head.next_line]
+        for index in range(max(0, bisect_right(self._firsts, wanted.start) - 1), len(self._firsts)):
+            first, stop = self._firsts[index], stops[index]
+            part = range(max(first, wanted.start), min(stop, wanted.stop))
+            if part == range(first, stop):
+                yield first, self._segment(index, len(part))
+            elif part:
+                if self._split[0] != index:
+                    self._split = index, self._segment(index, stop - first).split(b"\n")
+                lines = self._split[1][part.start - first : part.stop - first]
+                yield part.start, b"\n".join(lines) + b"\n"
+        yield from super().blocks(wanted)
+
+    def gaps(self, wanted: range) -> list[Mark]:
+        stored = (m for m in files.read_marks(self.folder, files.GAP) if m.kind == files.GAP)
+        return [mark for mark in (*stored, *self._late_gaps) if mark.line in self.within(wanted)]
+
+    def warn_of_losses(self, wanted: range) -> int:
+        """Say which of these lines it lacks, and give their number as far as that is known."""
+        dropped = len(range(wanted.start, min(wanted.stop, self.kept.start)))
+        if dropped:
+            limit = f"{limits.JOURNAL_BYTES // limits.MIB} MiB"
+            notices.warn(
+                f"the journal keeps its last {limit}, so it begins at line {self.kept.start}"
+            )
+        gaps = self.gaps(wanted)
+        for gap in gaps[-LISTED_GAPS:]:
+            lost = f", of {gap.number} line(s)" if gap.number > 0 else ""
+            notices.warn(f"the journal has a gap at line {gap.line}{lost}: {gap.words}")
+        if len(gaps) > LISTED_GAPS:
+            notices.warn(f"it has {len(gaps) - LISTED_GAPS} earlier gap(s) too")
+        return dropped + sum(max(0, gap.number) for gap in gaps)
+
+    def command(self, command_id: str | None) -> Command | None:
+        """With no id, the last. One whose end is not marked goes on to the next start."""
+        starts = [mark for mark in self._marks if mark.kind == files.START]
+        own = [mark for mark in starts if command_id in (None, mark.words)]
+        if not own:
+            return None
+        start = own[0 if command_id else -1]
+        later = self._marks[self._marks.index(start) + 1 :]
+        if ends := [mark for mark in later if (mark.kind, mark.words) == (files.END, start.words)]:
+            code = ends[-1].number if ends[-1].number >= 0 else None
+            return Command(start.words, range(start.line, ends[-1].line), True, code)
+        stop = next((mark.line - 1 for mark in later if mark.kind == files.START), self.kept.stop)
+        return Command(start.words, range(start.line, stop), False, None)
+
+    def command_lines(self) -> set[int]:
+        """The numbers of the lines that show what `run` typed."""
+        return {mark.line - 1 for mark in self._marks if mark.kind == files.START}
+
+    @cached_property
+    def _marks(self) -> list[Mark]:
+        return [m for m in files.read_marks(self.folder) if m.line <= self.head.next_line]
+
+    def _segment(self, index: int, count: int) -> bytes:
+        """Exactly so many lines, even from a file that a crash has cut short."""
+        descriptor = self._descriptors[index]
+        is_last = self._firsts[index] == self.head.segment
+        size = self.head.size if is_last else os.fstat(descriptor).st_size
+        data = os.pread(descriptor, max(0, size - len(files.HEADER)), len(files.HEADER))
+        if data.endswith(b"\n") and data.count(b"\n") == count:
+            return data
+        notices.warn(f"a file in {self.folder} is damaged, so lines are missing")
+        lines = data.split(b"\n")[:-1][:count]
+        return b"\n".join([*lines, *[DAMAGED.encode()] * (count - len(lines))]) + b"\n"
+
+
+def caught_up(folder: str) -> Journal:
+    """The journal with all that was printed before this call."""
+    head_of(folder)
+    if not link.ask(folder):
+        notices.warn(f"the journal's writer is over {link.PATIENCE:g} s behind, or is stopped")
+    return Journal(folder)
+
+
+def head_of(folder: str) -> Head:
+    try:
+        return files.read_head(folder)
+    except files.LaterVersion:
+        raise Failed("journal", f"a later release of surrogate wrote {folder}; upgrade") from None
+
+
+def _decoded(block: bytes) -> list[str]:
+    return block.decode(errors="replace").split("\n")[:-1]

@@ -1,0 +1,93 @@
+"""Finding the lines that match a pattern, in up to 64 MiB.
+
+A regular expression reads some 50 MB a second, and a search for plain bytes twenty times as much.
+So only the lines that hold a word which the pattern needs are matched against it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from re import _parser  # type: ignore[attr-defined]
+from typing import Any
+
+from surrogate.system.patterns import Pattern
+
+BATCH_BYTES = 4 * 1024 * 1024  # A pattern that can backtrack costs a process for each batch.
+COMMON = 2000  # With more hits in a block than this, trying every line is quicker.
+# Ignoring case, these match the letters i, s and k.
+_LOOKALIKES = tuple(letter.encode() for letter in "İıſK")
+
+
+def matches(pattern: Pattern, blocks: Iterable[tuple[int, bytes]]) -> Iterator[int]:
+    """The numbers of the matching lines. Each block comes with the number of its first."""
+    numbers: list[int] = []
+    lines: list[str] = []
+    size = 0
+    for first, block in blocks:
+        places, text = _candidates(pattern.expression, first, block)
+        numbers += places
+        lines += text.decode(errors="replace").split("\n")[:-1]
+        if (size := size + len(text)) >= BATCH_BYTES:
+            yield from map(numbers.__getitem__, pattern.matching(lines))
+            numbers, lines, size = [], [], 0
+    yield from map(numbers.__getitem__, pattern.matching(lines))
+
+
+def _candidates(
+    expression: re.Pattern[str], first: int, block: bytes
+) -> tuple[Iterable[int], bytes]:
+    starts = _line_starts(expression, block)
+    if starts is None:
+        return range(first, first + block.count(b"\n")), block
+    numbers, lines, counted = [], [], 0
+    for start in sorted(starts):
+        first, counted = first + block.count(b"\n", counted, start), start
+        numbers.append(first)
+        lines.append(block[start : block.index(b"\n", start) + 1])
+    return numbers, b"".join(lines)
+
+
+def _line_starts(expression: re.Pattern[str], block: bytes) -> set[int] | None:
+    """Where the lines that hold a needed word begin. None if any line may match."""
+    if not (words := _needed_words(expression)):
+        return None
+    if expression.flags & re.IGNORECASE:
+        block, words = block.lower(), words if block.isascii() else (*words, *_LOOKALIKES)
+    starts: set[int] = set()
+    for word in words:
+        end = 0
+        while (place := block.find(word, end)) >= 0:
+            starts.add(block.rfind(b"\n", 0, place) + 1)
+            end = block.index(b"\n", place) + 1
+            if len(starts) > COMMON:
+                return None
+    return starts
+
+
+@lru_cache
+def _needed_words(expression: re.Pattern[str]) -> tuple[bytes, ...]:
+    """Every match holds one of these. There are none if that cannot be said of any."""
+    ignores_case = bool(expression.flags & re.IGNORECASE)
+    words = _needed_by(_parser.parse(expression.pattern, expression.flags), ignores_case)
+    return tuple(
+        (word.lower() if ignores_case else word).encode(errors="replace") for word in words
+    )
+
+
+def _needed_by(sequence: Any, ignores_case: bool) -> list[str]:
+    """Any part of a sequence is needed, so the one with the longest words is taken."""
+    options: list[list[str]] = []
+    word = ""
+    for operation, value in sequence:
+        if operation == _parser.LITERAL and (value < 128 or not ignores_case):
+            word += chr(value)
+            continue
+        options.append([word])
+        word = ""
+        if operation == _parser.BRANCH:
+            branches = [_needed_by(branch, ignores_case) or [""] for branch in value[1]]
+            options.append([word for branch in branches for word in branch])
+        elif operation == _parser.SUBPATTERN and not (value[1] or value[2]):  # It sets no flags.
+            options.append(_needed_by(value[3], ignores_case) or [""])
+    best = max([*options, [word]], key=lambda words: min(map(len, words)))
+    return best if all(best) else []

@@ -1,0 +1,1 @@
+"""`log`: reading journals, and starting, stopping and deleting them."""
