@@ -31,12 +31,7 @@ class Meter:
     """Make it before the command starts, while the host shows its idle rate."""
 
     def __init__(self, world):
-        self.servers = []
-        for process in world.processes():
-            with contextlib.suppress(psutil.Error):
-                if process.name().startswith(("tmux", "zmx")):
-                    self.servers.append(process)
-        require(self.servers, "found no tmux server or zmx daemon")
+        self.servers = servers_of(world)
         (self.idle,) = _shares(BASELINE, lambda: self.servers)
 
     def read(self, pid):
@@ -48,6 +43,16 @@ class Meter:
         require(process.status() != psutil.STATUS_ZOMBIE, "the command ended while measured")
         extra = max(0, host - self.idle)
         return Load(own + extra, extra, peak_megabytes(pid))
+
+
+def servers_of(world):
+    servers = []
+    for process in world.processes():
+        with contextlib.suppress(psutil.Error):
+            if process.name().startswith(("tmux", "zmx")):
+                servers.append(process)
+    require(servers, "found no tmux server or zmx daemon")
+    return servers
 
 
 def peak_megabytes(pid):

@@ -42,6 +42,12 @@ def loads(figures, targets):
     table(["What", "Share of a core", "Of that, the host", "Peak memory", "Target", "Result"], rows)
 
 
+def facts(rows):
+    """Each row is what was measured, its value, and its target."""
+    judged = [[name, value, *_judged(name, [target])] for name, value, target in rows]
+    table(["What", "Measured", "Target", "Result"], judged)
+
+
 def summary(failed, seconds):
     missed = [name for name, met in _verdicts if not met]
     print("## Summary\n")

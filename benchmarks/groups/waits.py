@@ -3,6 +3,8 @@
 import random
 from functools import partial
 
+from support.world import SHELLS
+
 from benchmarks import load, report
 from benchmarks.bench import F
 from benchmarks.sample import MB, Sample, require, timed, token
@@ -15,7 +17,7 @@ TRANSCRIPT_MB = 100
 def run(bench):
     worlds = [bench.world(host) for host in bench.hosts]
     for world in worlds:
-        world.shell()
+        world.ok("new", "--name", "shell", "--", *SHELLS["bash"])
     delays(bench, worlds)
     long_waits(worlds)
     last_reply(bench)
@@ -68,7 +70,7 @@ def long_waits(worlds):
         world.ok("type", "agent", f"MOCK:SLOW={LONG} MOCK:SAY={word}")
         figures[f"long wait for a turn on {world.host}"] = waiting(world, meter, word, "agent")
     report.note(load.METHOD)
-    report.loads(figures, {name: [figure.under(0.03)] for name, figure in figures.items()})
+    report.loads(figures, {name: [figure.under(0.01)] for name, figure in figures.items()})
 
 
 def waiting(world, meter, word, *arguments):

@@ -17,7 +17,6 @@ class Appender:
         self._cause = "the journal could not be written"
         self._marks: list[Mark] = []  # These are yet to be written.
         self._head = os.open(self._path(files.HEAD), os.O_RDWR | os.O_CREAT, 0o600)
-        self._head_size = max(files.HEAD_BYTES, os.fstat(self._head).st_size)
         self._segments_begun = 0
         # A writer that was killed may have got further than its head says.
         for first in files.segments(folder):
@@ -31,12 +30,16 @@ class Appender:
         """Add whole lines."""
         if not text:
             return
+        # What was lost before is said first.
+        gap = Mark(files.GAP, self.next_line, self._unwritten, self._cause)
         try:
-            self._own_up()
-            self._write(text)
+            self._write(f"{files.gap_line(gap.number, gap.words)}\n{text}" if gap.number else text)
         except OSError as error:
             self._unwritten += text.count("\n")
             self._cause = f"the journal could not be written ({error.strerror})"
+        else:
+            self._marks += [gap] * bool(gap.number)
+            self._unwritten = 0
 
     def gap(self, lines: int, cause: str) -> None:
         """`lines` is -1 if the number is not known."""
@@ -44,28 +47,18 @@ class Appender:
         self.append(files.gap_line(lines, cause) + "\n")
 
     def mark(self, kind: str, number: int, words: str) -> None:
-        with suppress(OSError):
-            self._own_up()
-            self._marks.append(Mark(kind, self.next_line, number, words))
+        """After lines that were lost, a command's mark would stand at the wrong place."""
+        if kind == files.GAP or not self._unwritten:
+            self._marks.append(Mark(kind, self.next_line + bool(self._unwritten), number, words))
 
     def publish(self, head: Head) -> None:
         """Let readers see what was added. Of `head`, the fields about the files are set here."""
         with suppress(OSError):
-            self._own_up()
-        with suppress(OSError):
             self._write_marks()
         head = head._replace(next_line=self.next_line, segment=self._segment, size=self._size)
-        if self._unwritten or not self._write_head(head):
+        if not self._write_head(head._replace(unwritten=self._unwritten)):
             lost = self._unwritten + len(head.lines)
             self._write_head(head._replace(unwritten=lost, lines=(), unfinished=False))
-
-    def _own_up(self) -> None:
-        """Say what was lost, before anything later is added."""
-        if self._unwritten:
-            mark = Mark(files.GAP, self.next_line, self._unwritten, self._cause)
-            self._write(files.gap_line(self._unwritten, self._cause) + "\n")
-            self._marks.append(mark)
-            self._unwritten = 0
 
     def _write(self, text: str) -> None:
         data, segment, size = text.encode(), self._segment, self._size
@@ -103,13 +96,13 @@ class Appender:
         os.replace(self._path(draft), self._path(files.MARKS))
 
     def _write_head(self, head: Head) -> bool:
-        """Spaces cover what a longer head held. That may be text which has since been erased."""
-        data = head.encoded()
+        """Nothing is left of a longer head, which may hold text that has since been erased."""
+        data = head.encoded().ljust(files.HEAD_BYTES)
         try:
-            written = os.pwrite(self._head, data.ljust(self._head_size), 0)
+            written = os.pwrite(self._head, data, 0)
+            os.ftruncate(self._head, max(written, files.HEAD_BYTES))
         except OSError:
             return False
-        self._head_size = max(files.HEAD_BYTES, min(written, len(data)))
         return written >= len(data)
 
     def _drop_oldest(self) -> None:

@@ -7,7 +7,8 @@ from contextlib import suppress
 from surrogate.journal import files
 
 START_PATIENCE = 10.0  # A writer that has not started after this many seconds never will.
-PATIENCE = 5.0
+PATIENCE = 5.0  # A writer that shows no progress for this long is given up on.
+LONGEST_WAIT = 60.0
 SHORTEST_GAP, LONGEST_GAP = 0.0005, 0.02
 
 
@@ -23,10 +24,13 @@ def version(folder: str) -> bytes:
 def ask(folder: str, request: bytes = files.CATCH_UP) -> bool:
     """Wait until the writer has taken in all that was printed before this call, or has gone.
 
-    False if that took too long.
+    False if it stood still for too long.
     """
-    began, asked = time.monotonic(), 0
-    while (waited := time.monotonic() - began) < PATIENCE:
+    began = moved = time.monotonic()
+    asked, seen = 0, b""
+    while (waited := time.monotonic() - began) < LONGEST_WAIT and began + waited - moved < PATIENCE:
+        if (latest := version(folder)) != seen:
+            seen, moved = latest, time.monotonic()
         if not _is_starting(folder):
             now = time.monotonic_ns()
             if not _send(folder, b"" if asked else request):

@@ -42,7 +42,7 @@ def with_plain_commands(lines: list[str]) -> list[str]:
                     break
                 typed += more
             found = re.search(_COMMAND, typed)
-            line = f"{prompt or '$ '}{_unquoted(found[1]) if found else ''}".rstrip()
+            line = f"{prompt or '$ '}{_unquoted(found[1], typed) if found else ''}".rstrip()
         kept.append(line)
     return kept
 
@@ -56,7 +56,8 @@ def split_prompt(line: str) -> tuple[str, str]:
     return line, ""
 
 
-def _unquoted(word: str) -> str:
+def _unquoted(word: str, typed: str) -> str:
     if not word.startswith("'"):
         return word
-    return word[1:].removesuffix("'").replace("'\\''", "'").replace("\\'", "'")
+    inside, is_fish = word[1:].removesuffix("'"), typed.startswith(_OPENINGS[1])
+    return re.sub(r"\\([\\'])", r"\1", inside) if is_fish else inside.replace("'\\''", "'")

@@ -5,6 +5,7 @@ line a row begins.
 """
 
 from functools import lru_cache
+from itertools import takewhile
 
 from surrogate.model.widths import cells
 
@@ -173,30 +174,34 @@ class Page:
     def _write(self, text: str) -> None:
         for number, piece in enumerate(text.split("\t")):
             if number:
-                stop = self._x + TAB - self._x % TAB
-                if self._x >= len(self._cells):  # Over other text, a tab only moves the cursor.
-                    self._put(["\t", *[""] * (stop - self._x - 1)])
-                self._x = stop
-            if piece:
-                self._put(list(piece) if piece.isascii() else self._columns(piece))
-
-    def _columns(self, text: str) -> list[str]:
-        columns: list[str] = []
-        for character in text:
-            if width := _width_of(character):
-                columns += (character, "")[:width]
-            elif columns:
-                _combine(columns, len(columns), character)
-            elif 0 < self._x <= len(self._cells):
-                _combine(self._cells, self._x, character)
-        return columns
+                if self._x >= len(self._cells):
+                    self._put(_tab(self._x))
+                else:  # Over other text, a tab only moves the cursor.
+                    self._x += len(_tab(self._x))
+            for mark in takewhile(lambda character: not _width_of(character), piece):
+                if 0 < self._x <= len(self._cells):
+                    _combine(self._cells, self._x, mark)
+            if columns := _columns(piece):
+                self._put(columns)
 
     def _put(self, columns: list[str]) -> None:
+        while self._y < len(self._lines) - 1 and self._x + len(columns) > self._room:
+            self._join_next_line()
         self._cells += " " * (self._x - len(self._cells))
         self._replace(self._x, self._x + len(columns), columns)
         self._x, self._has_written = self._x + len(columns), True
         if self._x > LONGEST_LINE:
             self._shorten()
+
+    @property
+    def _room(self) -> int:
+        """The columns of all the rows that the cursor's line takes."""
+        return (max(0, len(self._cells) - 1) // self.width + 1) * self.width
+
+    def _join_next_line(self) -> None:
+        """Text that wraps goes on over the row below."""
+        room, below = self._room, _columns(self._lines.pop(self._y + 1).expandtabs(TAB))
+        self._cells += [*" " * (room - len(self._cells)), *(below or " ")]
 
     def _shorten(self) -> None:
         """Keep the line's first quarter apart, and go on with its last. Only whole rows go."""
@@ -229,8 +234,9 @@ class Page:
     def _enter(self, y: int) -> None:
         self._lines[self._y] = self._text()
         self._y, self._cells, self._start, self._cut = y, [], "", 0
-        self._go(0)
-        self._write(self._lines[y])
+        for number, piece in enumerate(self._lines[y].split("\t")):
+            self._cells += _tab(len(self._cells)) if number else ()
+            self._cells += _columns(piece)
 
     def _end_line_with_row(self) -> None:
         end = self._row_start + self.width
@@ -263,6 +269,22 @@ class Page:
             self._finished.append("\n".join(self._lines[:count]) + "\n")
             del self._lines[:count]
             self._y, self._first = self._y - count, self._first + count
+
+
+def _tab(x: int) -> list[str]:
+    return ["\t", *[""] * (TAB - 1 - x % TAB)]
+
+
+def _columns(text: str) -> list[str]:
+    if text.isascii():
+        return list(text)
+    columns: list[str] = []
+    for character in text:
+        if width := _width_of(character):
+            columns += (character, "")[:width]
+        elif columns:
+            _combine(columns, len(columns), character)
+    return columns
 
 
 def _combine(columns: list[str], end: int, mark: str) -> None:

@@ -55,17 +55,21 @@ class Journal(Lines):
         self.folder = folder
         # The writer is asked for first, since one that ends leaves a head that says so.
         is_alive, self.head = link.is_alive(folder), head_of(folder)
-        head, self._late_gaps = self.head, []
+        head = self.head
+        self._late_gaps: list[Mark] = []  # The writer could not put these into the files.
         self.keeps = head.keeps if is_alive else files.NOTHING
         self.was_killed = not is_alive and head.keeps != files.NOTHING
-        last = [*head.lines]
-        for happened, count, cause in (
-            (head.unwritten, head.unwritten, "the journal could not be written; is the disk full?"),
-            (self.was_killed, -1, files.KILLED),
-        ):
-            if happened:
-                self._late_gaps.append(Mark(files.GAP, head.next_line + len(last), count, cause))
-                last.append(files.gap_line(count, cause))
+        last: list[str] = []
+
+        def add_gap(count: int, cause: str) -> None:
+            self._late_gaps.append(Mark(files.GAP, head.next_line + len(last), count, cause))
+            last.append(files.gap_line(count, cause))
+
+        if head.unwritten:
+            add_gap(head.unwritten, "the journal could not be written; is the disk full?")
+        last += head.lines
+        if self.was_killed:
+            add_gap(-1, files.KILLED)
         super().__init__(last, head.next_line)
         self._firsts: list[int] = []
         self._descriptors: list[int] = []
@@ -92,7 +96,7 @@ class Journal(Lines):
     @property
     def finished(self) -> int:
         """The number of the first line that has no end yet."""
-        return self.kept.stop - bool(self.head.unfinished and not self._late_gaps)
+        return self.kept.stop - bool(self.head.unfinished and not self.was_killed)
 
     @property
     def is_whole_now(self) -> bool:
@@ -172,7 +176,7 @@ def caught_up(folder: str) -> Journal:
     """The journal with all that was printed before this call."""
     head_of(folder)
     if not link.ask(folder):
-        notices.warn(f"the journal's writer is over {link.PATIENCE:g} s behind, or is stopped")
+        notices.warn("the journal's writer does not catch up, so its latest lines are missing")
     return Journal(folder)
 
 

@@ -12,6 +12,7 @@ class Pipe:
     """tmux's `pipe-pane`, which passes the bytes on as they are."""
 
     descriptor = 0
+    can_be_replaced = True  # A pane has one pipe, and a person may start their own.
 
     def __init__(self) -> None:
         self.has_ended = False
@@ -42,6 +43,8 @@ class ZmxSocket(Pipe):
     `zmx tail` is such a client, but it drops every byte outside ASCII, and lets through the rest
     of any escape sequence that spans two messages.
     """
+
+    can_be_replaced = False
 
     def __init__(self, path: str) -> None:
         super().__init__()

@@ -1,29 +1,26 @@
-"""The program that writes one journal. It lives until its session, or its one command, ends.
-
-tmux and zmx keep in memory whatever a reader has not taken. So this takes everything at once, and
-if it cannot keep up, it drops output and says so.
-"""
+"""The program that writes one journal. It lives until its session, or its one command, ends."""
 
 import fcntl
 import os
 import select
 import time
-from collections import deque
 from contextlib import suppress
 
-from surrogate.journal import files, limits, sources
+from surrogate.journal import files, sources
 from surrogate.journal.appending import Appender
+from surrogate.journal.backlog import Backlog
 from surrogate.journal.scribe import Scribe
 
-LONGEST_BACKLOG = 16 * limits.MIB
 FLOOD = 32 * 1024  # After a reading of this size, the host may hold more than it could send.
+SMALLEST_PIECE = 4096
 # All times are in seconds.
 GATHER = 0.002  # This pause lets output gather, so that a flood takes few readings.
+PIECE_TIME = 0.002  # Output is drawn in pieces of this length, so the host is never left waiting.
 FLOOD_QUIET, FLOOD_PATIENCE = 0.02, 0.1
 PUBLISH_GAP = 0.05  # Readers see a flood advance this often.
 PROMPT_STANDS = 0.3
 COMMAND_STARTS_WITHIN = 20.0  # A `run` that typed nothing leaves its writer for this long.
-ENDS_WITHIN = 0.3  # A session's process and terminal go this soon after its host has let go.
+ENDS_WITHIN = 0.3  # A session's process and terminal go this soon after tmux has let go.
 
 
 class Writer:
@@ -31,8 +28,7 @@ class Writer:
         self, folder: str, keeps: str, pid: int, device: str, source: sources.Pipe
     ) -> None:
         self._folder, self._pid, self._device, self._source = folder, pid, device, source
-        self._backlog: deque[bytes] = deque()
-        self._waiting = 0  # The backlog has this many bytes.
+        self._backlog, self._piece = Backlog(), sources.PIECE
         self._is_flood = self._was_cut_off = False
         self._caught_up, self._published, self._asked = 0, 0.0, time.monotonic()
         # It is open for writing too, or it would read as ended whenever nobody is asking.
@@ -44,32 +40,38 @@ class Writer:
             appender.gap(-1, files.KILLED)
 
     def run(self) -> None:
-        scribe = self._scribe
         self._measure()
-        scribe.feed(files.read(self._folder, files.STARTING))
+        self._scribe.feed(files.read(self._folder, files.STARTING))
         self._publish()
         os.unlink(os.path.join(self._folder, files.STARTING))
-        while scribe.keeps != files.NOTHING:
-            watched = [self._source.descriptor, self._requests]
-            ready, _, _ = select.select(watched, [], [], self._patience())
-            if self._requests in ready:
-                self._answer()
-            elif ready or self._backlog:
-                self._take_in()
-            elif scribe.may_be_at_prompt:
-                scribe.end_at_prompt()
-            if scribe.awaits_command and time.monotonic() - self._asked >= COMMAND_STARTS_WITHIN:
-                scribe.stop()
-            if self._source.has_ended and not self._backlog and scribe.keeps != files.NOTHING:
-                self._after_hang_up()
-            if scribe.keeps != files.NOTHING and not self._is_more_coming():
+        while not self._is_over:
+            self._step()
+            if not self._is_more_coming():
                 self._publish()
         self._source.close()  # Once the journal shows its end, the host must be free for another.
-        self._publish()
+        self._scribe.publish(self._caught_up)
+
+    @property
+    def _is_over(self) -> bool:
+        return self._scribe.keeps == files.NOTHING
+
+    def _step(self) -> None:
+        scribe, watched = self._scribe, [self._source.descriptor, self._requests]
+        ready, _, _ = select.select(watched, [], [], self._patience())
+        if self._requests in ready:
+            self._answer()
+        elif ready or self._backlog.size:
+            self._take_in()
+        elif scribe.may_be_at_prompt:
+            scribe.end_at_prompt()
+        if scribe.awaits_command and time.monotonic() - self._asked >= COMMAND_STARTS_WITHIN:
+            scribe.stop()
+        if self._source.has_ended and not (self._backlog.size or self._is_over):
+            self._after_hang_up()
 
     def _patience(self) -> float | None:
         """With nothing to wait for but output, the writer sleeps and costs no processor time."""
-        if self._backlog:
+        if self._backlog.size:
             return 0.0
         if self._scribe.awaits_command:
             return COMMAND_STARTS_WITHIN
@@ -80,57 +82,59 @@ class Writer:
         self._asked = time.monotonic()
         if files.KEEP_ALL in requests:
             self._scribe.keeps = files.ALL
-        deadline = time.monotonic() + FLOOD_PATIENCE
-        self._take_in()
-        while self._is_flood and time.monotonic() < deadline and self._has_output(FLOOD_QUIET):
-            self._take_in(more=True)
-        if files.STOP in requests and self._scribe.keeps != files.NOTHING:
-            self._stop("the journal was stopped")
-        if self._scribe.keeps != files.NOTHING:
-            self._caught_up = asked
-            self._publish()
-
-    def _take_in(self, more: bool = False) -> None:
-        """Draw all that has come so far. What comes meanwhile is read, and left for next time."""
         self._read()
-        if self._backlog:
-            self._is_flood = more or self._waiting >= FLOOD
+        while self._is_flood and time.monotonic() - self._asked < FLOOD_PATIENCE:
+            if not self._has_output(FLOOD_QUIET):
+                break
+            self._read()
+            self._is_flood = True
+        self._take_in()
+        if files.STOP in requests and not self._is_over:
+            self._stop("the journal was stopped")
+        self._caught_up = asked
+        self._publish()
+
+    def _take_in(self) -> None:
+        """Draw all that has come so far. What comes meanwhile is read, and left for next time."""
+        backlog = self._backlog
+        self._read()
+        if backlog.size:
             self._measure()
-        if self._backlog and self._was_cut_off:
-            self._was_cut_off = False
-            self._scribe.gap(-1, "`zmx detach` cut the writer off for a moment")
-        for left in reversed(range(len(self._backlog))):
-            if self._backlog:
-                piece = self._backlog.popleft()
-                self._waiting -= len(piece)
-                self._scribe.feed(piece)
-            if left:
+        goal = backlog.passed + backlog.size
+        while backlog.passed < goal and not self._is_over:
+            began = time.monotonic()
+            self._scribe.feed(backlog.take(self._piece))
+            now = time.monotonic()
+            fitting = self._piece // 2 if now - began > PIECE_TIME else self._piece * 2
+            self._piece = max(SMALLEST_PIECE, min(fitting, sources.PIECE))
+            if backlog.size:
                 self._read()
+                if now - self._published >= PUBLISH_GAP:
+                    self._publish()
 
     def _read(self) -> None:
+        size = 0
         while not self._source.has_ended and (data := self._source.read()) is not None:
-            self._backlog.append(data)
-            self._waiting += len(data)
-            if self._waiting > LONGEST_BACKLOG:
-                self._drop_older_half()
-
-    def _drop_older_half(self) -> None:
-        lines = 0
-        while self._waiting > LONGEST_BACKLOG // 2:
-            piece = self._backlog.popleft()
-            self._waiting, lines = self._waiting - len(piece), lines + piece.count(b"\n")
-        self._scribe.gap(lines or -1, "the output came faster than it could be read")
+            if data and self._was_cut_off:
+                self._was_cut_off = False
+                self._scribe.gap(-1, "`zmx detach` cut the writer off for a moment")
+            size += len(data)
+            if data and (lost := self._backlog.add(data)) is not None:
+                self._scribe.gap(lost or -1, "the output came faster than it could be drawn")
+        self._is_flood = size >= FLOOD if size else self._is_flood
 
     def _is_more_coming(self) -> bool:
-        if time.monotonic() - self._published >= PUBLISH_GAP:
+        if self._is_over or time.monotonic() - self._published >= PUBLISH_GAP:
             return False
-        time.sleep(GATHER)
-        return self._has_output(0)
+        if not self._backlog.size:
+            time.sleep(GATHER)
+        return bool(self._backlog.size) or self._has_output(0)
 
     def _has_output(self, patience: float) -> bool:
-        if self._backlog or self._source.has_ended:
-            return bool(self._backlog)
-        return bool(select.select([self._source.descriptor], [], [], patience)[0])
+        source = self._source
+        return not source.has_ended and bool(
+            select.select([source.descriptor], [], [], patience)[0]
+        )
 
     def _after_hang_up(self) -> None:
         self._publish()
@@ -138,10 +142,10 @@ class Writer:
             self._was_cut_off = True
             return
         deadline = time.monotonic() + ENDS_WITHIN
-        while self._session_lives() and time.monotonic() < deadline:
+        while self._source.can_be_replaced and self._session_lives():
+            if time.monotonic() >= deadline:
+                return self._stop("a `pipe-pane` command closed the writer's pipe")
             time.sleep(GATHER)
-        if self._session_lives():
-            self._stop("another `pipe-pane` took the writer's place, or the host let it go")
         self._scribe.stop()
 
     def _stop(self, cause: str) -> None:
@@ -165,13 +169,14 @@ class Writer:
             page.width, page.height = width or page.width, height or page.height
 
     def _publish(self) -> None:
-        self._scribe.publish(self._caught_up)
-        self._published = time.monotonic()
+        if not self._is_over:
+            self._scribe.publish(self._caught_up)
+            self._published = time.monotonic()
 
 
 def main(folder: str, keeps: str, pid: str, device: str, zmx_socket: str = "") -> None:
+    source = sources.ZmxSocket(os.path.realpath(zmx_socket)) if zmx_socket else sources.Pipe()
     os.chdir("/")  # Any other folder could not be unmounted.
-    source = sources.ZmxSocket(zmx_socket) if zmx_socket else sources.Pipe()
     fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)  # One writer only.
     Writer(folder, keeps, int(pid), device, source).run()
     os._exit(0)

@@ -58,7 +58,7 @@ def prompts_again(seen: Observation, watermark: Watermark) -> bool:
 def new_on_screen(screen: Screen, watermark: Watermark) -> list[str]:
     """The new lines among those in sight. It costs no call to the host."""
     start = max(0, min(watermark["cursor_row"] - screen.top, screen.cursor_y))
-    return without_echo(unwrapped(screen.rows[start:], screen.width), watermark)
+    return unwrapped(without_echo(screen.rows[start:], watermark), screen.width)
 
 
 def new_lines(seen: Observation, watermark: Watermark) -> list[str]:
@@ -67,9 +67,12 @@ def new_lines(seen: Observation, watermark: Watermark) -> list[str]:
         return _after_message(seen, watermark)
     if screen.modes.alternate:
         rows = _unseen(screen.rows, watermark["alternate_rows"])
-    else:
-        rows = unwrapped(_new_rows(seen, watermark), screen.width)
-    return _without_bookended(rows) if seen.profile else without_echo(rows, watermark)
+        return _without_bookended(rows) if seen.profile else without_echo(rows, watermark)
+    rows = _new_rows(seen, watermark)
+    if seen.profile:
+        return _without_bookended(unwrapped(rows, screen.width))
+    # The echo goes first, since a right-hand prompt makes its row look as if it had wrapped.
+    return unwrapped(without_echo(rows, watermark), screen.width)
 
 
 def as_reply(rows: list[str]) -> str:

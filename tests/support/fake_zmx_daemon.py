@@ -27,7 +27,7 @@ DEFAULT_MODES = frozenset({7, 25})
 STYLES = (1, 2, 3, 5, 7, 8, 9, 4, 38, 48)  # In the order that zmx prints them.
 STYLE_ENDS = {0: STYLES, 22: (1, 2), 39: (38,), 49: (48,)}
 STYLE_ENDS |= {20 + style: (style,) for style in (3, 4, 5, 7, 8, 9)}
-SEQUENCE = re.compile(rb"(\x1b\[[0-?]*[ -/]*[@-~]|\x1b[]P_^][^\a\x1b]*(?:\a|\x1b\\))")
+SEQUENCE = re.compile(rb"(\x1b\[[0-?]*[ -/]*[@-~]|\x1b[]P_^][^\a\x1b]*(?:\a|\x1b\\|(?=\x1b)))")
 UNFINISHED = re.compile(rb"\x1b(\[[0-?]*[ -/]*|[]P_^][^\a\x1b]*\x1b?)?\Z")
 LEADING_SEQUENCE = re.compile(rb"\x1b\[([\d;:]*[u~]|\d*;[\d;]*[A-D])")
 LEADING_TEXT = re.compile(rb"[^\x00-\x07\x0b\x0c\x0e-\x1f]")

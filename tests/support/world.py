@@ -182,10 +182,35 @@ class World:
     def state(self):
         return self.home / ".local/state/surrogate"
 
-    def stored(self):
+    def stored(self, journals=True):
         """All that surrogate has written to its log and its state."""
         files = [self.log, *self.state.rglob("*")]
+        files = [file for file in files if journals or "journals" not in file.parts]
         return "".join(file.read_text() for file in files if file.is_file())
+
+    def writers(self):
+        """The processes that write journals."""
+        found = []
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                found += [process] * (process.cmdline()[1:2] == ["-ISc"])
+        return found
+
+    def journal_of(self, name):
+        """The folder of the newest journal with this name."""
+        rows = self.ok("log")["journals"]
+        return self.state / "journals" / next(row["id"] for row in rows if row["session"] == name)
+
+    def follow(self, way):
+        """What a command from `next` prints."""
+        done = self.call("sh", "-c", way)
+        assert done.code == 0, done
+        return done.out
+
+    def end(self, name):
+        """End a session as a person would."""
+        kill = ["tmux", "kill-session", "-t", f"={name}"] if self.host == "tmux" else None
+        assert self.call(*kill or ["zmx", "kill", name]).code == 0
 
     def records(self):
         return json_lines(self.log)

@@ -11,6 +11,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed, command
 from surrogate.model.results.journal import Log
 from surrogate.model.screen import without_blank_end
+from surrogate.observe import last_output
 from surrogate.system import notices, polling
 from surrogate.verbs.log import finding
 from surrogate.verbs.log.finding import Target
@@ -20,7 +21,7 @@ from surrogate.verbs.log.query import END, NOW, Query, Selection, select
 def read(context: Context, name: str, query: Query) -> Log:
     target = finding.target(context, name)
     if catalog.about(target.folder):
-        has_ended = target.has_ended()
+        has_ended = _has_ended(target)
         with reading.caught_up(target.folder) as journal:
             ran = journal.command(None if query.cmd == "last" else query.cmd) if query.cmd else None
             if ran or not query.cmd:
@@ -40,7 +41,7 @@ def follow(context: Context, name: str, query: Query, timeout: float = math.inf)
 
     def look() -> Log | None:
         nonlocal query, version, is_first
-        has_ended, latest = target.has_ended(), link.version(target.folder)
+        has_ended, latest = _has_ended(target), link.version(target.folder)
         if not catalog.about(target.folder):
             raise _no_journal(target)
         is_last = has_ended or not deadline.left()
@@ -58,6 +59,13 @@ def follow(context: Context, name: str, query: Query, timeout: float = math.inf)
             yield batch
             if batch.ended or not deadline.left():
                 return
+
+
+def _has_ended(target: Target) -> bool:
+    """If it has, the journal holds its last output when this returns."""
+    if (has_ended := target.has_ended()) and target.is_listed:
+        last_output.await_in_journal(target.session)
+    return has_ended
 
 
 def _of_journal(

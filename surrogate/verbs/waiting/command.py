@@ -11,7 +11,7 @@ from surrogate.model.errors import Ended, command
 from surrogate.model.results.session import Outcome
 from surrogate.model.screen import without_blank_end
 from surrogate.model.states import Status
-from surrogate.observe import jobs, watermarks
+from surrogate.observe import jobs, last_output, watermarks
 from surrogate.observe.observation import Observation
 from surrogate.store.memory import Job, Memory, Watermark
 
@@ -50,7 +50,7 @@ def since_input(seen: Observation, memory: Memory, job: Job | None = None) -> Ou
     watermark, cursor = memory["mark"], memory.get("cursor")
     prompts = seen.status == Status.IDLE
     if cursor and not seen.screen.modes.alternate:
-        with reading.caught_up(catalog.folder_of(seen.session)) as journal:
+        with _journal(seen) as journal:
             ran = journal.command(job["id"]) if job else None
             has_end = ran is not None and ran.exit_code is not None
             is_whole = has_end or journal.is_whole_now or _saw_the_end(seen, journal)
@@ -63,11 +63,17 @@ def since_input(seen: Observation, memory: Memory, job: Job | None = None) -> Ou
     return _from_scrollback(seen, shown[: next(ends, len(shown) - prompts - 1) + 1])
 
 
+def _journal(seen: Observation) -> Journal:
+    if seen.status == Status.ENDED:
+        last_output.await_in_journal(seen.session)
+    return reading.caught_up(catalog.folder_of(seen.session))
+
+
 def _job_in_journal(seen: Observation, job: Job) -> Outcome | None:
     is_finished = job.get("finished")
     if not job.get("journaled") or (seen.screen.modes.alternate and not is_finished):
         return None
-    with reading.caught_up(catalog.folder_of(seen.session)) as journal:
+    with _journal(seen) as journal:
         ran = journal.command(job["id"])
         if ran is None or _is_cut_off(seen, job, journal, ran):
             return None
@@ -104,7 +110,7 @@ def _job_in_scrollback(seen: Observation, job: Job) -> Outcome:
 
 
 def _everything(seen: Observation) -> Outcome:
-    with reading.caught_up(catalog.folder_of(seen.session)) as journal:
+    with _journal(seen) as journal:
         is_from_start = journal.about and journal.about["from_start"]
         is_whole = journal.is_whole_now and not seen.screen.modes.alternate
         if is_from_start and (is_whole or _saw_the_end(seen, journal)):

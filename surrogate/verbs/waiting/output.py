@@ -6,7 +6,7 @@ from surrogate.model.errors import Ended, Failed, command
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
-from surrogate.observe import jobs, prompts, state, watermarks
+from surrogate.observe import jobs, last_output, prompts, state, watermarks
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
 from surrogate.store.memory import Memory
@@ -68,6 +68,8 @@ class _PatternWatch:
         shown = (seen.screen.top, seen.screen.scrollback, seen.screen.rows)
         stopped = _stopped(seen, self._still.seconds((seen.status, shown)))
         journal, found = self.journal, None
+        if seen.status == Status.ENDED:
+            last_output.await_in_journal(self._session)
         if self._lacks_start:
             found, self._lacks_start = self._on_screen(seen), False
         look = journal and found is None and (journal.look_at_all if stopped else journal.look)

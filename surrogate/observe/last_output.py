@@ -1,0 +1,26 @@
+"""A program can end before its host has read the last that it printed."""
+
+from contextlib import suppress
+
+from surrogate import hosts
+from surrogate.journal import catalog, link, reading
+from surrogate.model.errors import Error
+from surrogate.model.session import Session
+from surrogate.system import polling
+
+PATIENCE = 2.0  # Something that the program left running may go on printing.
+
+
+def await_in_journal(session: Session) -> None:
+    """A host reads the terminal as it answers a call. So all is in once a call brings no more."""
+    folder = catalog.folder_of(session)
+
+    def is_all_in() -> bool | None:
+        before = reading.head_of(folder).received
+        hosts.of(session).screen(session)
+        link.ask(folder)
+        return reading.head_of(folder).received == before or None
+
+    with suppress(Error):
+        if link.is_alive(folder):
+            polling.until(is_all_in, PATIENCE)
