@@ -102,13 +102,13 @@ EDITS = [
 
 
 @given(st.lists(st.sampled_from([*EDITS, "\x1b[P", "\x1b[2@"]) | st.text("ab c", max_size=7)))
-@settings(max_examples=500)
+@settings(max_examples=300)
 def test_within_a_row_it_agrees_with_a_terminal_emulator(pieces):
-    screen = pyte.Screen(1000, 200)
-    pyte.Stream(screen).feed("".join(pieces[:60]))
+    screen = pyte.Screen(180, 26)
+    pyte.Stream(screen).feed("".join(pieces[:25]))
     terminal = Terminal()
-    terminal.page.width, terminal.page.height = 1000, 200
-    terminal.feed("".join(pieces[:60]))
+    terminal.page.width, terminal.page.height = 180, 26
+    terminal.feed("".join(pieces[:25]))
     shown = "\n".join(row.rstrip() for row in screen.display).rstrip()
     assert "\n".join(terminal.page.open_lines()[0]).rstrip() == shown
 

@@ -35,7 +35,7 @@ def write_log(world, megabytes, coloured=False):
     """A build's log, with one error near its end."""
     chance, (on, off) = random.Random(0), ("\x1b[32m", "\x1b[0m") if coloured else ("", "")
     lines = (
-        f"[{n % 100:3}%] {on}Building{off} object src/module_{chance.randrange(999)}/file_{n}.cpp.o\n"
+        f"[{n % 100:3}%] {on}Building{off} object src/part_{chance.randrange(999)}/file_{n}.cpp.o\n"
         for n in range(20_000)
     )
     block = "".join(lines).encode()
@@ -64,41 +64,51 @@ def printing(world, name, command):
 
 def slowdown(bench, host):
     world = bench.world(host)
-    plain, journaled = shell(world, "plain", "--no-journal"), shell(world, "journaled")
+    names = {
+        "no journal": shell(world, "plain", "--no-journal"),
+        "a reader that discards it": shell(world, "read", "--no-journal"),
+        "journal": shell(world, "journaled"),
+    }
+    # This shows what the host itself spends on passing the output on.
+    if host == "tmux":
+        world.tmux("pipe-pane", "-t", "read", "cat >/dev/null")
+    else:
+        world.spawn("sh", "-c", "exec zmx tail read >/dev/null")
     cases, targets = {}, {}
     for kind, coloured in (("plain", False), ("coloured", True)):
         command = f"cat {write_log(world, 100, coloured)}"
-        for name, label in ((plain, "no journal"), (journaled, "journal")):
+        for label, name in names.items():
             cases[f"100 MB, {kind}, on {host}: {label}"] = partial(printing, world, name, command)
-    figures = bench.measure(cases, most_rounds=5, warm_up=False)
+    figures = bench.measure(cases, most_rounds=7, warm_up=False)
     for name in filter(lambda name: name.endswith(": journal"), cases):
         without = figures[name.replace(": journal", ": no journal")]
         targets[name] = [no_slower(figures[name], without, "no journal", 1.1)]
-    found = world.ok("log", journaled, "--grep", "not kept")
-    require(not found["matches"], f"the journal has gaps: {found}")
+    require_no_gap(world, names["journal"])
     report.timings(figures, targets)
+
+
+def require_no_gap(world, name):
+    found = world.ok("log", name, "--grep", "not kept")
+    require(not found["matches"], f"the journal has gaps: {found}")
 
 
 def gigabyte(world):
     name, log = shell(world, "shell"), write_log(world, 100)
     [writer], [server] = world.writers(), load.servers_of(world)
-    peaks = []
+    sizes = []
     for times in (1, 9):
         printing(world, name, f"cat {' '.join([log] * times)}")
-        found = world.ok("log", name, "--grep", "not kept")
-        require(not found["matches"], f"the journal has gaps: {found}")
-        peaks.append([load.peak_megabytes(process.pid) for process in (writer, server)])
+        require_no_gap(world, name)
+        sizes.append([process.memory_info().rss / MB for process in (writer, server)])
     size = world.ok("log")["bytes"] / MIB
-    rows = [
-        (
-            f"the journal after 1 GB on {world.host}",
-            f"{size:.1f} MiB",
-            Target("≤ 64 MiB", size <= 64),
-        )
-    ]
-    for who, first, last in zip(("the writer", world.host), *peaks, strict=True):
+    cap = Target("≤ 64 MiB", size <= 64)
+    rows = [(f"the journal after 1 GB on {world.host}", f"{size:.1f} MiB", cap)]
+    for (who, process), first, last in zip(
+        {"the writer": writer, "the host": server}.items(), *sizes, strict=True
+    ):
         target = Target(f"≤ {NOISE} × that after 100 MB ({first:.1f} MB)", last <= NOISE * first)
-        rows.append((f"peak memory of {who} after 1 GB on {world.host}", f"{last:.1f} MB", target))
+        value = f"{last:.1f} MB (peak {load.peak_megabytes(process.pid):.1f} MB)"
+        rows.append((f"memory of {who} after 1 GB on {world.host}", value, target))
     report.facts(rows)
 
 

@@ -14,6 +14,20 @@ _UNFINISHED = re.compile(rf"\x1b(?:\[[0-?]{{0,256}}[ -/]{{0,8}}|[ -/]{{0,8}}|({_
 _LEAVES_FULL_SCREEN = re.compile(r"\x1b(?:\[\?(?:\d+;)*(?:1049|1047|47)(?:;\d+)*l|c)")
 _FULL_SCREEN_MODES = {"1049", "1047", "47"}
 _ERASE_REST = "\x1b[K"
+_PLAIN_BYTES = bytes({*b"\t\n", *range(0x20, 0x100)} - {0x7F, 0xC2})  # 0xC2 may begin a control.
+
+
+def _as_plain(text: str) -> str | None:
+    """The text without returns, if its only controls are tabs and line ends.
+
+    Nearly all output is like that, and these calls are five times as quick as a pattern.
+    """
+    plain = text.replace("\r", "")
+    whole = f"\r{text}" if text.startswith("\n") else text  # The last text may have the return.
+    if plain.replace("\n", "\r\n") != whole:
+        return None
+    is_odd = plain.encode().translate(None, _PLAIN_BYTES) and _CONTROL.search(plain)
+    return None if is_odd else plain
 
 
 class Terminal:
@@ -38,12 +52,15 @@ class Terminal:
                 # Of a string, which may be megabytes long, only the opening matters.
                 text, self._unfinished = text[:last], found[0][:2] if found[1] else found[0]
             text = _COLOUR_OR_STRING.sub("", text)
-        text = text.replace("\r\n", "\n").replace("\r\n", "\n")
-        if last >= 0 and self.page.is_at_end and not text.startswith(_ERASE_REST):
+        if self.page.is_at_end and not (self.full_screen or self._in_status_line):
             # Compilers and grep erase the rest of the row after each colour, where it is empty.
-            plain = text.replace(_ERASE_REST, "")
-            text = text if _CONTROL.search(plain) else plain
-        place = 0
+            has_idle_erases = "\x1b" in text and not text.startswith(_ERASE_REST)
+            lines, end, rest = text.rpartition("\n")
+            lines = lines.replace(_ERASE_REST, "") if has_idle_erases else lines
+            if plain := _as_plain(lines + end):
+                self.page.add(plain)
+                text = rest
+        text, place = text.replace("\r\n", "\n").replace("\r\n", "\n"), 0
         while place < len(text):
             place = self._skip(text, place) if self.full_screen else self._draw(text, place)
 

@@ -254,7 +254,7 @@ class Page:
 
     def _add_whole_lines(self, text: str) -> None:
         """Most output takes this path, which does no work for each line."""
-        if " \n" in text or "\t\n" in text:
+        if " \n" in text or ("\t" in text and "\t\n" in text):
             text = "\n".join([line.rstrip(" \t") for line in text.split("\n")])
         self._lines[-1:] = [*text.rstrip(" \t").rsplit("\n", OPEN_LINES), ""]
         self._y = len(self._lines) - 1

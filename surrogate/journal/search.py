@@ -12,7 +12,6 @@ from typing import Any
 
 from surrogate.system.patterns import Pattern
 
-BATCH_BYTES = 4 * 1024 * 1024  # A pattern that can backtrack costs a process for each batch.
 COMMON = 2000  # With more hits in a block than this, trying every line is quicker.
 # Ignoring case, these match the letters i, s and k.
 _LOOKALIKES = tuple(letter.encode() for letter in "İıſK")
@@ -21,30 +20,23 @@ _LOOKALIKES = tuple(letter.encode() for letter in "İıſK")
 def matches(pattern: Pattern, blocks: Iterable[tuple[int, bytes]]) -> Iterator[int]:
     """The numbers of the matching lines. Each block comes with the number of its first."""
     numbers: list[int] = []
-    lines: list[str] = []
-    size = 0
+    lines: list[bytes] = []  # These hold a needed word, and are yet to be tried.
+
+    def of_lines() -> list[int]:
+        found = [numbers[index] for index in pattern.matching(b"".join(lines))]
+        del numbers[:], lines[:]
+        return found
+
     for first, block in blocks:
-        places, text = _candidates(pattern.expression, first, block)
-        numbers += places
-        lines += text.decode(errors="replace").split("\n")[:-1]
-        if (size := size + len(text)) >= BATCH_BYTES:
-            yield from map(numbers.__getitem__, pattern.matching(lines))
-            numbers, lines, size = [], [], 0
-    yield from map(numbers.__getitem__, pattern.matching(lines))
-
-
-def _candidates(
-    expression: re.Pattern[str], first: int, block: bytes
-) -> tuple[Iterable[int], bytes]:
-    starts = _line_starts(expression, block)
-    if starts is None:
-        return range(first, first + block.count(b"\n")), block
-    numbers, lines, counted = [], [], 0
-    for start in sorted(starts):
-        first, counted = first + block.count(b"\n", counted, start), start
-        numbers.append(first)
-        lines.append(block[start : block.index(b"\n", start) + 1])
-    return numbers, b"".join(lines)
+        starts, counted = _line_starts(pattern.expression, block), 0
+        if starts is None:
+            yield from of_lines()
+            yield from (first + index for index in pattern.matching(block))
+        for start in sorted(starts or ()):
+            first, counted = first + block.count(b"\n", counted, start), start
+            numbers.append(first)
+            lines.append(block[start : block.index(b"\n", start) + 1])
+    yield from of_lines()
 
 
 def _line_starts(expression: re.Pattern[str], block: bytes) -> set[int] | None:

@@ -11,10 +11,10 @@ from surrogate.journal.appending import Appender
 from surrogate.journal.backlog import Backlog
 from surrogate.journal.scribe import Scribe
 
-FLOOD = 32 * 1024  # After a reading of this size, the host may hold more than it could send.
+FLOOD = 64 * 1024  # After a reading of this size, the host may hold more than it could send.
 SMALLEST_PIECE = 4096
 # All times are in seconds.
-GATHER = 0.002  # This pause lets output gather, so that a flood takes few readings.
+GATHER = 0.005  # This pause lets output gather, so that a flood takes few readings.
 PIECE_TIME = 0.002  # Output is drawn in pieces of this length, so the host is never left waiting.
 FLOOD_QUIET, FLOOD_PATIENCE = 0.02, 0.1
 PUBLISH_GAP = 0.05  # Readers see a flood advance this often.
@@ -102,14 +102,14 @@ class Writer:
             self._measure()
         goal = backlog.passed + backlog.size
         while backlog.passed < goal and not self._is_over:
-            began = time.monotonic()
+            began = time.process_time()
             self._scribe.feed(backlog.take(self._piece))
-            now = time.monotonic()
-            fitting = self._piece // 2 if now - began > PIECE_TIME else self._piece * 2
+            is_slow = time.process_time() - began > PIECE_TIME
+            fitting = self._piece // 2 if is_slow else self._piece * 2
             self._piece = max(SMALLEST_PIECE, min(fitting, sources.PIECE))
             if backlog.size:
                 self._read()
-                if now - self._published >= PUBLISH_GAP:
+                if time.monotonic() - self._published >= PUBLISH_GAP:
                     self._publish()
 
     def _read(self) -> None:
@@ -126,8 +126,8 @@ class Writer:
     def _is_more_coming(self) -> bool:
         if self._is_over or time.monotonic() - self._published >= PUBLISH_GAP:
             return False
-        if not self._backlog.size:
-            time.sleep(GATHER)
+        if not (self._backlog.size or self._is_flood):
+            select.select([self._requests], [], [], GATHER)
         return bool(self._backlog.size) or self._has_output(0)
 
     def _has_output(self, patience: float) -> bool:
@@ -145,7 +145,7 @@ class Writer:
         while self._source.can_be_replaced and self._session_lives():
             if time.monotonic() >= deadline:
                 return self._stop("a `pipe-pane` command closed the writer's pipe")
-            time.sleep(GATHER)
+            time.sleep(PIECE_TIME)
         self._scribe.stop()
 
     def _stop(self, cause: str) -> None:

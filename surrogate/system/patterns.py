@@ -21,7 +21,6 @@ LIMIT = 1.0  # A search may take this many seconds of processor time.
 STRETCH = 250_000  # The limit starts anew after this many characters, so a long text gets longer.
 
 _NONE = -1
-_LINES_AT_ONCE = 2000
 _LOW_DESCRIPTORS = 1024
 _ESCAPE_OR_SET = r"(?s)\\.|(\[\^?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+)\]"
 _POSIX_CLASSES = {
@@ -63,9 +62,9 @@ class Pattern(Struct):
         """For each group of lines, whether one holds a match. All share one time limit."""
         return [number != _NONE for number in self._first_numbers(groups)]
 
-    def matching(self, lines: Sequence[str]) -> list[int]:
-        """The index of every line that holds a match."""
-        return self._run(partial(_search_all, self.expression, lines), len(lines))
+    def matching(self, lines: bytes) -> list[int]:
+        """The index of every line that holds a match. Each line ends in a line break."""
+        return self._run(partial(_search_all, self.expression, lines), lines.count(b"\n"))
 
     def _first_numbers(self, groups: Sequence[Sequence[str]]) -> list[int]:
         return self._run(partial(_search, self.expression, groups), len(groups))
@@ -116,12 +115,15 @@ def _become_searcher() -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGPROF])
 
 
-def _search_all(expression: re.Pattern[str], lines: Sequence[str], limited: bool) -> Iterator[int]:
-    for start in range(0, len(lines), _LINES_AT_ONCE):
-        some = lines[start : start + _LINES_AT_ONCE]
+def _search_all(expression: re.Pattern[str], text: bytes, limited: bool) -> Iterator[int]:
+    first = start = 0
+    while start < len(text):
+        end = text.index(b"\n", min(start + STRETCH, len(text) - 1))
+        lines = text[start:end].decode(errors="replace").split("\n")
         if limited:
-            signal.setitimer(signal.ITIMER_PROF, LIMIT * max(1, sum(map(len, some)) / STRETCH))
-        yield from compress(range(start, start + len(some)), map(expression.search, some))
+            signal.setitimer(signal.ITIMER_PROF, LIMIT * max(1, (end - start) / STRETCH))
+        yield from compress(range(first, first + len(lines)), map(expression.search, lines))
+        first, start = first + len(lines), end + 1
 
 
 def _search(
