@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import psutil
 import pytest
@@ -16,12 +17,15 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support.core import context, here
 
+from surrogate import hosts
 from surrogate.audit import chain, log, timeline, window
 from surrogate.audit import verify as verifying
 from surrogate.audit.entry import Entry
 from surrogate.audit.follow import follow
 from surrogate.frontends.cli.audit import shown_check, shown_timeline
 from surrogate.model.errors import BadInput, Error
+from surrogate.observe import rights
+from surrogate.verbs.audit_trim import audit_trim
 
 STORED = Path(__file__).parent / "stored" / "audit-v1"
 STORED_HEAD = "3a160453648d8061f026da9a35e476013ba9d7dd3994c5d66a6ecbbfb7115a3c"
@@ -172,6 +176,34 @@ def test_the_chain_and_the_queries_run_across_rotated_files(file, monkeypatch):
     assert {path.stat().st_mode & 0o777 for path in [*archives, file]} == {0o600}
     archives[1].unlink()
     assert verify().fields["problems"][0]["file"] == str(archives[2])
+
+
+def trim(older_than):
+    """The caller is a script, whatever runs these tests."""
+    script = mock.Mock(agent=None, session=None, fields=dict)
+    with mock.patch.object(hosts, "sessions"), mock.patch.object(rights, "actor") as actor:
+        actor.return_value = script
+        return audit_trim(context(), older_than)
+
+
+def test_a_trim_removes_whole_old_archives_and_verify_passes(file, monkeypatch):
+    monkeypatch.setattr(log, "ROTATE_AT", 1)
+    stamped(9000, 8000, 7000, 10, 6000, 5)
+    early_head = json.loads(log.archives(here())[0].read_text())["hash"]
+    second = log.archives(here())[1:3]
+    kept = [archive.read_bytes() for archive in second]
+    assert trim("30d").count == 0 and verify().fields["records"] == 6
+    assert trim("1h").count == 3 and len(log.archives(here())) == 3
+    checked = verify().fields
+    assert (checked["ok"], checked["records"], checked["trimmed_records"]) == (True, 4, 3)
+    assert "a trim" in verify(early_head).fields["error"]["message"]
+    # A trim that was cut short has left these.
+    for archive, content in zip(second, kept, strict=True):
+        archive.write_bytes(content)
+    assert problems() == []
+    for archive in log.archives(here())[:3]:
+        archive.unlink()
+    assert "comes first" in verify().fields["problems"][0]["message"]
 
 
 def test_a_torn_line_may_end_a_rotated_file(file, monkeypatch):

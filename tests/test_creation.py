@@ -63,11 +63,13 @@ def test_the_users_configuration_neither_ends_nor_shrinks_a_new_session(world):
     assert "destroy-unattached" not in world.tmux("show-options", "-t", "=mine:")
 
 
-def test_a_command_that_tmux_rejects_leaves_no_session(world):
+def test_a_command_that_tmux_rejects_leaves_no_session(world, tools):
     world.recorder("other")
+    world.script("tmux", f'case "$*" in *new-window*) exit 1;; esac; exec {tools}/tmux "$@"')
     done = world.surrogate("--json", "new", "--name", "made", "--", "echo", "x" * 20_000)
     assert (done.code, done.error) == (1, "host"), done
     assert world.surrogate("list", "--bare").out == "other\n"
+    assert "xxx" not in "".join(file.read_text() for file in world.state.glob("sessions/*"))
 
 
 def test_each_tmux_call_has_the_settings_environment_and_is_logged_without_arguments(world, tools):

@@ -230,6 +230,16 @@ def test_in_a_persons_session_only_what_was_asked_for_is_kept(host):
     assert not host.writers()
 
 
+def test_an_interrupted_command_ends_its_writer_whatever_the_prompt_shows(host):
+    host.shell()
+    host.ok("run", "shell", "PS1='$? $ '")
+    assert host.surrogate("run", "-t", "0.2", "shell", "echo out; sleep 600").code == 124
+    host.runs("shell", "sleep")
+    host.ok("interrupt", "shell")
+    assert host.ok("wait", "shell")["output"] == "out"
+    eventually(lambda: not host.writers())
+
+
 def test_where_none_is_wanted_nothing_is_kept(host):
     argv, _ = host.agent_command("agent")
     new(host, "agent", *argv)

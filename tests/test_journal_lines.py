@@ -1,9 +1,11 @@
 """From a terminal's bytes to a journal's lines, with no terminal."""
 
+import os
 import re
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pyte
 import pytest
@@ -208,6 +210,17 @@ def test_an_overlong_line_keeps_its_ends_and_says_so(tmp_path):
     assert len(cut[1]) + int(cut[2]) + len(cut[3]) == 3_000_000
     with writing.read() as journal:
         assert [gap.line for gap in journal.gaps(journal.kept)] == [2]
+
+
+def test_a_journal_leaves_the_last_of_the_disk_to_the_audit_log(tmp_path, monkeypatch):
+    writing = Writing(tmp_path)
+    disk = SimpleNamespace(f_frsize=limits.MIB, f_blocks=1000, f_bavail=15)
+    monkeypatch.setattr(os, "statvfs", lambda folder: disk)
+    writing.feed(f"{START}one\r\ntwo\r\n{END}")
+    disk.f_bavail = 17
+    writing.feed(f"{START}three\r\n{END}")
+    gap, *rest = writing.lines()
+    assert "2 lines not kept" in gap and "nearly full" in gap and rest == ["three"]
 
 
 def test_damaged_files_are_named_and_the_rest_is_read(tmp_path):

@@ -51,12 +51,30 @@ def comparable(records):
 def test_the_tools_are_the_verbs_and_say_which_only_look(world):
     tools = connected(world, lambda client: client.list_tools()).tools
     looking = {tool.name for tool in tools if tool.annotations.read_only_hint}
-    assert looking == {"who", "read", "wait"}
+    assert looking == {"who", "read", "wait", "log"}
     changing = {"type", "submit", "clear", "send", "run", "interrupt", "answer", "new"}
     assert {tool.name for tool in tools} - looking == changing
     schemas = {tool.name: tool.input_schema for tool in tools}
     assert schemas["type"]["required"] == ["session", "text"]
     assert schemas["send"]["required"] == ["session", "keys"]
+
+
+def test_it_searches_and_follows_a_journal(host):
+    host.ok("new", "--name", "shell")
+
+    async def story(client):
+        async def log(**arguments):
+            done = await client.call_tool("log", {"session": "shell", **arguments})
+            return done.structured_content
+
+        cursor = host.ok("run", "shell", "seq 1000")["cursor"]
+        assert (await log(grep="^777$"))["text"] == "778:777"
+        assert (await log(lines="2:3"))["text"] == "1\n2"
+        assert (await log(since=cursor, follow=True, timeout=0.1))["text"] == ""
+        host.ok("type", "shell", "sleep 0.3; echo la''te")
+        return await log(since=cursor, grep="^late", follow=True)
+
+    assert connected(host, story)["text"].endswith(":late")
 
 
 @pytest.mark.core

@@ -48,3 +48,17 @@ def test_interrupt_says_that_only_a_person_can_stop_its_job(other):
     assert other.records()[-1]["decision"] == "deny"
     other.press("shell", "\x03")
     assert other.ok("wait", "shell")["exit_code"] == 130
+
+
+def test_interrupt_gives_the_true_reason_for_a_job_that_type_started(other):
+    other.ok("type", "shell", "sleep 600")
+    other.runs("shell", "sleep")
+    assert "runs as another user" in other.surrogate("interrupt", "shell").err
+
+
+@pytest.mark.parametrize("verb", [["type"], ["run", "-t", "0"]])
+def test_ones_own_job_behind_sudo_is_interrupted(host, verb):
+    host.shell()
+    host.surrogate(*verb, "shell", f"sudo -u nobody TEST_WORLD={host.path} sleep 600")
+    host.runs("shell", "sleep")
+    assert host.ok("interrupt", "shell")["status"] == "idle"

@@ -203,3 +203,33 @@ def test_the_policy_and_the_rate_count_the_agent_behind_a_shell(world):
     assert lead("type", "peer", "one")["ok"]
     assert code(inner(lead("run", "mine", as_line(["type", "peer", "two"])))) == "rate"
     assert len(peer.submitted()) == 1
+
+
+def test_an_agent_gives_up_only_its_own_sessions_output(host):
+    lead = Lead(host)
+    lead.starts_shell()
+    host.ok("new", "--name", "theirs")
+    host.shell("persons")
+    assert [code(lead("log", verb, "theirs")) for verb in ("--stop", "--delete")] == [
+        "not-yours"
+    ] * 2
+    assert lead("log", "--start", "theirs")["ok"]
+    assert code(lead("log", "--stop", "theirs")) == "not-yours"
+    verbs = ("--start", "--stop", "--delete")
+    assert [code(lead("log", verb, "persons")) for verb in verbs] == [None, None, "not-yours"]
+    host.ok("prune-sessions", "theirs", "mine")
+    assert [code(lead("log", "--delete", name)) for name in ("theirs", "mine")] == [
+        "not-yours",
+        None,
+    ]
+    assert [row["session"] for row in host.ok("log")["journals"]] == ["persons", "theirs"]
+
+
+def test_only_a_person_or_a_script_trims_the_log(world):
+    world.ok("pause")
+    world.log.rename(archive := world.log.with_name("audit.jsonl.000000000001"))
+    trim = ("audit", "trim", "--older-than", "0")
+    assert code(Lead(world)(*trim)) == "needs-person" and archive.exists()
+    assert world.ok(*trim)["files"] == [str(archive)] and not archive.exists()
+    assert world.ok("audit", "verify")["trimmed_records"] == 1
+    assert [action["outcome"] for action in world.ok("audit")["actions"]][-1] == "done"

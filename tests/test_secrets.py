@@ -129,7 +129,8 @@ def test_a_command_of_new_is_redacted_before_it_is_quoted(host):
     host.ok("new", "--wait", "--", "sh", "-c", "export TOKEN='Aa1secret'")
     host.shell()
     host.ok("run", "shell", "export TOKEN='Aa1secret'")
-    assert "Aa1secret" not in host.stored() and "TOKEN" in host.records()[0]["detail"]
+    assert "TOKEN" in host.records()[0]["detail"]
+    assert "Aa1secret" not in host.stored(journals=False)  # A journal has what the screen showed.
 
 
 @pytest.mark.parametrize(

@@ -114,6 +114,29 @@ def test_a_quick_program_leaves_its_output_and_status(host, shell):
     assert not list(host.path.glob("surrogate.*"))
 
 
+def test_a_program_that_is_no_agent_gets_a_journal_from_its_first_byte(host):
+    write(host, ".config/surrogate/shell.conf", 'SURROGATE_SHELL_COMMANDS="claude build"\n')
+    host.script("build", "echo first; seq 5000")
+    set_up(host, "bash")
+    person = at_prompt(host, "bash")
+    person.press("claude; build; echo fin$?\r")
+    person.sees("fin0", 40)
+    (row,) = host.ok("log")["journals"]
+    kept = host.ok("log", row["session"], "--all")["text"].split()
+    assert row["session"].startswith("build-") and kept == ["first", *map(str, range(1, 5001))]
+
+
+@each_shell
+def test_mode_all_gives_each_shell_a_journal(host, shell):
+    set_up(host, shell, "--mode", "all")
+    person = terminal(host, shell)
+    name = eventually(lambda: sessions(host))[0]["session"]
+    eventually(lambda: host.status(name) == "idle" and host.writers())
+    person.press("expr 40 + 2\r")
+    eventually(lambda: "\n42\n" in host.ok("log", name)["text"])
+    assert host.ok("log", name)["source"] == "journal"
+
+
 def test_an_agent_outlives_a_detach_takes_messages_and_can_be_swept(host):
     (_, events), agent = host.agent_command("agent")
     host.ok("shell-setup", "--install")

@@ -34,3 +34,10 @@ def test_configuration_of_version_1(world):
     assert all("brief.conf" in source for source in brief["sources"].values())
     assert (brief["model"], brief["lines"], brief["allow_fallbacks"]) == ("maker/model", 300, False)
     assert "aider" in world.surrogate("shell-setup", "--show").out
+
+
+def test_a_journal_of_version_1(world):
+    shutil.copytree(STORED / "journal-v1", world.state / "journals", copy_function=shutil.copy)
+    found = world.ok("log", "build", "--cmd", "last")
+    assert (found["text"], found["exit_code"], found["ended"]) == ("é 日本\nfailed", 2, True)
+    assert world.ok("log", "build", "-n", "1")["text"] == "$"

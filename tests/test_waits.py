@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 import pytest
 from support.world import SHELLS, eventually
@@ -58,6 +59,20 @@ def test_a_wait_holds_no_lock(host):
     eventually(looks.exists)
     host.ok("type", "shell", "echo ping")
     assert waiting.communicate()[0] == "ping\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("pattern", [[], ["^done"]])
+def test_a_wait_on_a_journal_sleeps_until_there_is_output(host, pattern):
+    os.mkfifo(host.home / "go")
+    host.ok("new", "--name", "shell", "--", *SHELLS["bash"])
+    assert host.surrogate("run", "-t", "0", "shell", "cat go; echo done").code == 124
+    env, looks = host.spied_on()
+    waiting = host.spawn("surrogate", "wait", "shell", *pattern, "-t", "90", env=env)
+    # A wait that polls looks at least every two seconds.
+    eventually(lambda: looks.exists() and time.time() - looks.stat().st_mtime > 3, 60)
+    (host.home / "go").write_text("")
+    assert waiting.communicate()[0].startswith("done\n")
 
 
 def test_silence_is_awaited(host):

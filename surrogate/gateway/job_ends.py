@@ -67,11 +67,16 @@ def log_end_of_launch(context: Context, seen: Observation) -> None:
 
 
 def _in_journal(seen: Observation, job: Job) -> int | None:
-    """The exit code, for when the screen has been cleared or has scrolled too far."""
-    from surrogate.journal import catalog, reading
+    """The exit code, for when the screen has been cleared or has scrolled too far.
+
+    If the journal has no marker either, its writer is told that the command is over.
+    """
+    from surrogate.journal import catalog, files, link, reading
 
     with suppress(Error), reading.caught_up(catalog.folder_of(seen.session)) as journal:
         ran = journal.command(job["id"])
+        if ran and not ran.has_ended and ran == journal.command(None):
+            link.ask(journal.folder, files.AT_PROMPT)
         return ran.exit_code if ran else None
     return None
 

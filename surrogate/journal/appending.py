@@ -62,6 +62,7 @@ class Appender:
 
     def _write(self, text: str) -> None:
         data, segment, size = text.encode(), self._segment, self._size
+        limits.leave_room(self._folder, len(data))
         if is_new := not size or size + len(data) > limits.SEGMENT_BYTES:
             data, segment, size = files.HEADER + data, self.next_line, 0
         self._put(files.segment_name(segment), data, size)

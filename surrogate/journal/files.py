@@ -20,6 +20,7 @@ ALL, COMMAND, NOTHING = "all", "command", "nothing"
 START, END, GAP = "start", "end", "gap"
 # These are the requests to the writer.
 CATCH_UP, KEEP_ALL, STOP = b"c", b"a", b"s"
+AT_PROMPT = b"p"  # The command has ended with no marker.
 
 HEAD_BYTES = 4096  # The head always has this many bytes, so a full disk cannot silence it.
 KILLED = "the writer was killed"

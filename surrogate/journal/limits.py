@@ -1,5 +1,6 @@
 """How much the journals may hold."""
 
+import errno
 import os
 from contextlib import suppress
 
@@ -9,6 +10,7 @@ MIB = 1024 * 1024
 SEGMENT_BYTES = MIB
 JOURNAL_BYTES = 64 * MIB
 TOTAL_BYTES = 1024 * MIB
+RESERVED_BYTES = 16 * MIB
 KEPT_FOR = 7 * 24 * 3600.0  # A journal is kept for this many seconds after its session's end.
 
 
@@ -34,6 +36,14 @@ def make_room(root: str) -> None:
         if total > TOTAL_BYTES and not link.is_alive(folder):
             remove(folder)
             total -= sizes[folder]
+
+
+def leave_room(folder: str, size: int) -> None:
+    """A journal never takes the last of a disk, since nothing is typed without a record."""
+    disk = os.statvfs(folder)
+    reserve = min(RESERVED_BYTES, disk.f_blocks * disk.f_frsize // 10)
+    if disk.f_blocks and disk.f_bavail * disk.f_frsize - size < reserve:
+        raise OSError(errno.ENOSPC, "the disk is nearly full")
 
 
 def remove(folder: str) -> None:

@@ -55,6 +55,8 @@ class Scribe:
         return line == self._prompt or (self._was_interrupted and line[-1] == self._prompt[-1])
 
     def end_at_prompt(self) -> None:
+        if not self._command:
+            return
         prompt = self._page.before_cursor
         self._page.finish(self._page.lines_above)
         self._store()

@@ -89,6 +89,8 @@ class Writer:
             self._read()
             self._is_flood = True
         self._take_in()
+        if files.AT_PROMPT in requests:
+            self._scribe.end_at_prompt()
         if files.STOP in requests and not self._is_over:
             self._stop("the journal was stopped")
         self._caught_up = asked

@@ -95,7 +95,8 @@ def _version(found: tuple[int, ...], oldest: tuple[int, ...], fix: str) -> Check
 
 
 def _variables(settings: Settings) -> Check:
-    return Check(OK, "; ".join(settings.typing.warnings) or "all valid")
+    off = [] if settings.keeps_journals else ["SURROGATE_JOURNAL is off"]
+    return Check(OK, "; ".join([*settings.typing.warnings, *off]) or "all valid")
 
 
 def _policy(settings: Settings) -> Check:

@@ -149,7 +149,8 @@ class Watch:
                 so_far = command.of_launch(self._context, seen)
         except Error:
             return result
-        return so_far._replace(**vars(result) | {"next": [*result.next, *so_far.next]})
+        rest = () if seen.screen.modes.alternate else so_far.next  # No log has a full screen.
+        return so_far._replace(**vars(result) | {"next": [*result.next, *rest]})
 
 
 def first(context: Context, sessions: Sequence[Session], timeout: float) -> Outcome:
