@@ -30,7 +30,7 @@ def test_the_skills_examples(host):
     printed = run_lines(host, example("SKILL.md", "Talk to an agent"), S="agent")
     assert printed[0] == "Reply to: Which tests fail?\n" and len(agent.submitted()) == 4
     printed = run_lines(host, example("SKILL.md", "Run commands"))
-    assert printed[1:3] == ["hello\n", "once\n"]
+    assert printed[1:4:2] == ["hello\n", "once\n"] and "2:hello\n" in printed[2]
 
 
 def test_the_skill_fits_its_format():
@@ -45,6 +45,11 @@ def test_the_readmes_examples(world):
     world.script("claude", f"exec {shlex.join(argv)}")
     printed = run_lines(world, example("README.md", "Use"))
     assert "Reply to: please review my patch\n" in printed and len(agent.submitted()) == 1
+
+
+def test_the_journals_example(world):
+    printed = run_lines(world, example("docs/journal.md", "The journal"))
+    assert printed[2] == "9877-9876\n9878:9877\n9879-9878\n" and len(printed[3].split()) == 20000
 
 
 def test_the_scripting_examples(world):
