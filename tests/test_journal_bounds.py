@@ -111,6 +111,19 @@ def test_the_cap_keeps_the_end_and_says_what_it_dropped(world):
     assert 62 * limits.MIB < kept <= 64 * limits.MIB
 
 
+def test_a_writer_that_cannot_keep_up_drops_output_and_says_how_much(world):
+    writer = journaled_shell(world)
+    writer.send_signal(signal.SIGSTOP)
+    slow_start = r"yes a | head -n 300000 | tr '\n' '\b'; echo"
+    world.press("shell", f"{slow_start}; seq -f %0110.0f 200000; touch done\r")
+    eventually((world.home / "done").exists, 60)
+    writer.send_signal(signal.SIGCONT)  # The 22 MB reach it before it has drawn the slow start.
+    eventually(lambda: world.ok("log", "shell", "--grep", "0200000$")["matches"])
+    found = world.ok("log", "shell", "--grep", "^[0-9]{110}$", "-n", "1")
+    assert "faster than it could be drawn" in said(found)
+    assert 200_000 <= found["matches"] + found["dropped_lines"] <= 200_003
+
+
 def test_a_huge_line_costs_its_middle(world):
     journaled_shell(world)
     ran = world.ok("run", "shell", "printf start; head -c 5000000 /dev/zero | tr '\\0' x; echo end")

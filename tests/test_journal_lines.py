@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from surrogate.journal import cursors, files, limits, page, search
+from surrogate.journal import cursors, files, frames, limits, page, search
 from surrogate.journal.appending import Appender
 from surrogate.journal.escapes import Terminal
 from surrogate.journal.reading import Journal, Lines
@@ -130,6 +130,24 @@ def test_where_the_stream_is_cut_changes_nothing(pieces, chance):
                 rest = rest[size:]
             found.append((writing.lines(), files.read_marks(folder)))
     assert found[0] == found[1]
+
+
+FRAME = st.tuples(
+    st.sampled_from(["", "", "", "\x1b[K", "\x1b[2K"]),
+    st.text("ab █", max_size=WIDTH + 1) | st.text("a日", max_size=3),
+    st.sampled_from(["", "", "", "\x1b[K"]),
+).map("".join)
+
+
+@given(st.text("x", max_size=30), st.lists(FRAME, min_size=frames.MANY + 2, max_size=30))
+def test_passing_over_hidden_frames_changes_nothing(before, states):
+    pieces = [before, *(f"\r{state}" for state in states)]
+    assert drawn("".join(pieces)) == drawn(*pieces)
+
+
+def test_only_the_last_of_many_frames_is_drawn():
+    bar = "".join(f"\r{n} ███" for n in range(1000))
+    assert frames.without_hidden_frames(bar, WIDTH) == "\r998 ███\r999 ███"
 
 
 @given(st.lists(st.binary(max_size=6) | st.sampled_from([b"\x1b", b"\x1b[", b"9;", b"\n"])))

@@ -2,9 +2,9 @@
 
 import re
 
+from surrogate.journal import frames
 from surrogate.journal.page import Page
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 # A string, such as a title or an image, also ends at a line break. One that is never closed would
 # otherwise hide all that follows.
 _STRING = r"[\]PX^_][^\x07\x1b\n]*"
@@ -14,20 +14,6 @@ _UNFINISHED = re.compile(rf"\x1b(?:\[[0-?]{{0,256}}[ -/]{{0,8}}|[ -/]{{0,8}}|({_
 _LEAVES_FULL_SCREEN = re.compile(r"\x1b(?:\[\?(?:\d+;)*(?:1049|1047|47)(?:;\d+)*l|c)")
 _FULL_SCREEN_MODES = {"1049", "1047", "47"}
 _ERASE_REST = "\x1b[K"
-_PLAIN_BYTES = bytes({*b"\t\n", *range(0x20, 0x100)} - {0x7F, 0xC2})  # 0xC2 may begin a control.
-
-
-def _as_plain(text: str) -> str | None:
-    """The text without returns, if its only controls are tabs and line ends.
-
-    Nearly all output is like that, and these calls are five times as quick as a pattern.
-    """
-    plain = text.replace("\r", "")
-    whole = f"\r{text}" if text.startswith("\n") else text  # The last text may have the return.
-    if plain.replace("\n", "\r\n") != whole:
-        return None
-    is_odd = plain.encode().translate(None, _PLAIN_BYTES) and _CONTROL.search(plain)
-    return None if is_odd else plain
 
 
 class Terminal:
@@ -57,10 +43,11 @@ class Terminal:
             has_idle_erases = "\x1b" in text and not text.startswith(_ERASE_REST)
             lines, end, rest = text.rpartition("\n")
             lines = lines.replace(_ERASE_REST, "") if has_idle_erases else lines
-            if plain := _as_plain(lines + end):
+            if plain := frames.as_plain(lines + end):
                 self.page.add(plain)
                 text = rest
-        text, place = text.replace("\r\n", "\n").replace("\r\n", "\n"), 0
+        text = text.replace("\r\n", "\n").replace("\r\n", "\n")
+        text, place = frames.without_hidden_frames(text, self.page.width), 0
         while place < len(text):
             place = self._skip(text, place) if self.full_screen else self._draw(text, place)
 
@@ -71,7 +58,7 @@ class Terminal:
 
     def _draw(self, text: str, place: int) -> int:
         """Write the text up to the next control, and obey that."""
-        control = _CONTROL.search(text, place)
+        control = frames.CONTROL.search(text, place)
         if plain := text[place : control.start() if control else None]:
             if self._in_status_line:
                 _, end, plain = plain.partition("\n")

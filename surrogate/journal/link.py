@@ -8,7 +8,7 @@ from surrogate.journal import files
 
 START_PATIENCE = 10.0  # A writer that has not started after this many seconds never will.
 PATIENCE = 5.0  # A writer that shows no progress for this long is given up on.
-LONGEST_WAIT = 60.0
+LONGEST_WAIT = 15.0
 SHORTEST_GAP, LONGEST_GAP = 0.0005, 0.02
 
 
@@ -21,14 +21,14 @@ def version(folder: str) -> bytes:
     return files.read(folder, files.HEAD, len(files.HEADER) + 8)
 
 
-def ask(folder: str, request: bytes = files.CATCH_UP) -> bool:
+def ask(folder: str, request: bytes = files.CATCH_UP, longest: float = LONGEST_WAIT) -> bool:
     """Wait until the writer has taken in all that was printed before this call, or has gone.
 
     False if it stood still for too long.
     """
     began = moved = time.monotonic()
     asked, seen = 0, b""
-    while (waited := time.monotonic() - began) < LONGEST_WAIT and began + waited - moved < PATIENCE:
+    while (waited := time.monotonic() - began) < longest and began + waited - moved < PATIENCE:
         if (latest := version(folder)) != seen:
             seen, moved = latest, time.monotonic()
         if not _is_starting(folder):

@@ -13,11 +13,13 @@ from surrogate.journal.scribe import Scribe
 
 FLOOD = 64 * 1024  # After a reading of this size, the host may hold more than it could send.
 SMALLEST_PIECE = 4096
+NICENESS = 3  # The writer yields to its program and host, but a busy machine must not starve it.
 # All times are in seconds.
-GATHER = 0.005  # This pause lets output gather, so that a flood takes few readings.
+# These pauses let output gather, so that the host sends it in fewer and larger writes.
+GATHER, FLOOD_GATHER = 0.005, 0.04
 PIECE_TIME = 0.002  # Output is drawn in pieces of this length, so the host is never left waiting.
 FLOOD_QUIET, FLOOD_PATIENCE = 0.02, 0.1
-PUBLISH_GAP = 0.05  # Readers see a flood advance this often.
+PUBLISH_GAP = 0.1  # Readers see a flood advance this often.
 PROMPT_STANDS = 0.3
 COMMAND_STARTS_WITHIN = 20.0  # A `run` that typed nothing leaves its writer for this long.
 ENDS_WITHIN = 0.3  # A session's process and terminal go this soon after tmux has let go.
@@ -30,6 +32,7 @@ class Writer:
         self._folder, self._pid, self._device, self._source = folder, pid, device, source
         self._backlog, self._piece = Backlog(), sources.PIECE
         self._is_flood = self._was_cut_off = False
+        self._passed_at_pause = 0
         self._caught_up, self._published, self._asked = 0, 0.0, time.monotonic()
         # It is open for writing too, or it would read as ended whenever nobody is asking.
         self._requests = os.open(os.path.join(folder, files.REQUESTS), os.O_RDWR | os.O_NONBLOCK)
@@ -129,7 +132,9 @@ class Writer:
         if self._is_over or time.monotonic() - self._published >= PUBLISH_GAP:
             return False
         if not (self._backlog.size or self._is_flood):
-            select.select([self._requests], [], [], GATHER)
+            is_streaming = self._backlog.passed - self._passed_at_pause >= FLOOD
+            self._passed_at_pause = self._backlog.passed
+            select.select([self._requests], [], [], FLOOD_GATHER if is_streaming else GATHER)
         return bool(self._backlog.size) or self._has_output(0)
 
     def _has_output(self, patience: float) -> bool:
@@ -178,6 +183,7 @@ class Writer:
 
 def main(folder: str, keeps: str, pid: str, device: str, zmx_socket: str = "") -> None:
     source = sources.ZmxSocket(os.path.realpath(zmx_socket)) if zmx_socket else sources.Pipe()
+    os.nice(NICENESS)
     os.chdir("/")  # Any other folder could not be unmounted.
     fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)  # One writer only.
     Writer(folder, keeps, int(pid), device, source).run()

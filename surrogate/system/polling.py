@@ -17,6 +17,7 @@ BRISK_FOR = 3.0  # After this long with no change, a wait saves processor time.
 LOOKING_SHARE = 0.007  # A long wait spends this share of its time on looks.
 SLOWEST_LOOKS = 2.0  # Looks are never further apart than this, however much one costs.
 READING_GAP, SLOW_READING_GAP = 0.004, 0.05
+SLEEPING_READING_GAP = 0.5  # Asleep, a wait expects a change to show as news first.
 LONGEST_SLEEP = 15.0  # A wait that sleeps on a journal still looks this often.
 AWAKE_FOR = 0.5  # News after a sleep brings looks for this long, since a status can lag.
 
@@ -81,15 +82,18 @@ def until(
         sleep = 0.0 if now - max(changed, stirred) < BRISK_FOR else news.longest_sleep()
         due, wake = (min(now + each, started + timeout) for each in (gap, max(gap, sleep)))
         reading_gap = READING_GAP if brisk and quick_reading else SLOW_READING_GAP
+        read = now
         while (left := wake - time.monotonic()) > 0:
             time.sleep(left if news is _NO_NEWS and not quick_reading else min(left, reading_gap))
             check_cancelled()
-            if quick_reading and quick_reading() != reading:
-                changed = time.monotonic()
-                break
+            if quick_reading and (not sleep or time.monotonic() - read >= SLEEPING_READING_GAP):
+                read = time.monotonic()
+                if quick_reading() != reading:
+                    changed = read
+                    break
             if (latest := news.version()) != version:
                 version, stirred, wake = latest, time.monotonic(), due
-                woken = stirred if sleep else woken
+                woken, sleep = stirred if sleep else woken, 0.0
 
 
 class Deadline:
