@@ -111,10 +111,20 @@ def test_the_cap_keeps_the_end_and_says_what_it_dropped(world):
     assert 62 * limits.MIB < kept <= 64 * limits.MIB
 
 
+def test_a_burst_after_a_stall_loses_nothing(world):
+    writer = journaled_shell(world)
+    writer.send_signal(signal.SIGSTOP)
+    world.press("shell", "seq -f %0110.0f 170000; touch done\r")
+    eventually((world.home / "done").exists, 60)
+    writer.send_signal(signal.SIGCONT)
+    eventually(lambda: world.ok("log", "shell", "--grep", "0170000$")["matches"])
+    assert world.ok("log", "shell", "--grep", "^[0-9]{110}$")["matches"] == 170_000
+
+
 def test_a_writer_that_cannot_keep_up_drops_output_and_says_how_much(world):
     writer = journaled_shell(world)
     writer.send_signal(signal.SIGSTOP)
-    slow_start = r"yes a | head -n 300000 | tr '\n' '\b'; echo"
+    slow_start = r"yes a | head -n 5000000 | tr '\n' '\b'; echo"
     world.press("shell", f"{slow_start}; seq -f %0110.0f 200000; touch done\r")
     eventually((world.home / "done").exists, 60)
     writer.send_signal(signal.SIGCONT)  # The 22 MB reach it before it has drawn the slow start.

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from surrogate.journal import files, sources
 from surrogate.journal.appending import Appender
-from surrogate.journal.backlog import Backlog
+from surrogate.journal.backlog import LONGEST, Backlog
 from surrogate.journal.scribe import Scribe
 
 FLOOD = 64 * 1024  # After a reading of this size, the host may hold more than it could send.
@@ -31,7 +31,7 @@ class Writer:
     ) -> None:
         self._folder, self._pid, self._device, self._source = folder, pid, device, source
         self._backlog, self._piece = Backlog(), sources.PIECE
-        self._is_flood = self._was_cut_off = False
+        self._is_flood = self._has_left_some = self._was_cut_off = False
         self._passed_at_pause = 0
         self._caught_up, self._published, self._asked = 0, 0.0, time.monotonic()
         # It is open for writing too, or it would read as ended whenever nobody is asking.
@@ -85,19 +85,24 @@ class Writer:
         self._asked = time.monotonic()
         if files.KEEP_ALL in requests:
             self._scribe.keeps = files.ALL
-        self._read()
-        while self._is_flood and time.monotonic() - self._asked < FLOOD_PATIENCE:
-            if not self._has_output(FLOOD_QUIET):
-                break
-            self._read()
-            self._is_flood = True
-        self._take_in()
+        self._catch_up()
         if files.AT_PROMPT in requests:
             self._scribe.end_at_prompt()
         if files.STOP in requests and not self._is_over:
             self._stop("the journal was stopped")
         self._caught_up = asked
         self._publish()
+
+    def _catch_up(self) -> None:
+        """Draw all that was printed until now, also what the host has not been able to send yet."""
+        self._has_left_some = True
+        while self._has_left_some and not self._is_over:
+            self._has_left_some, deadline = False, time.monotonic() + FLOOD_PATIENCE
+            self._read()
+            while self._is_flood and time.monotonic() < deadline and self._has_output(FLOOD_QUIET):
+                self._read()
+                self._is_flood = True
+            self._take_in()
 
     def _take_in(self) -> None:
         """Draw all that has come so far. What comes meanwhile is read, and left for next time."""
@@ -118,14 +123,22 @@ class Writer:
                     self._publish()
 
     def _read(self) -> None:
-        size = 0
-        while not self._source.has_ended and (data := self._source.read()) is not None:
+        backlog, size = self._backlog, 0
+        while not self._source.has_ended:
+            if backlog.can_wait():
+                self._has_left_some = True
+                break
+            if backlog.size >= LONGEST:
+                lost = backlog.drop_older_half()
+                self._scribe.gap(lost or -1, "the output came faster than it could be drawn")
+            if (data := self._source.read()) is None:
+                break
             if data and self._was_cut_off:
                 self._was_cut_off = False
                 self._scribe.gap(-1, "`zmx detach` cut the writer off for a moment")
-            size += len(data)
-            if data and (lost := self._backlog.add(data)) is not None:
-                self._scribe.gap(lost or -1, "the output came faster than it could be drawn")
+            if data:
+                backlog.add(data)
+                size += len(data)
         self._is_flood = size >= FLOOD if size else self._is_flood
 
     def _is_more_coming(self) -> bool:

@@ -81,7 +81,8 @@ def until(
             gap = min(SLOWEST_LOOKS, max(gap, (now - began) / LOOKING_SHARE))
         sleep = 0.0 if now - max(changed, stirred) < BRISK_FOR else news.longest_sleep()
         due, wake = (min(now + each, started + timeout) for each in (gap, max(gap, sleep)))
-        reading_gap = READING_GAP if brisk and quick_reading else SLOW_READING_GAP
+        reading_gap = max(READING_GAP, (now - changed) / 100)
+        reading_gap = reading_gap if brisk and quick_reading else SLOW_READING_GAP
         read = now
         while (left := wake - time.monotonic()) > 0:
             time.sleep(left if news is _NO_NEWS and not quick_reading else min(left, reading_gap))
