@@ -9,7 +9,7 @@ from support.world import SHELLS, eventually
 
 from benchmarks import load, report
 from benchmarks.sample import MB, PATIENCE, Sample, require, timed, token
-from benchmarks.targets import NOISE, Target, no_slower, times_f
+from benchmarks.targets import COMMAND_MB, NOISE, Target, no_slower, times_f
 
 MIB = 2**20
 IDLE_SESSIONS, IDLE_FOR = 100, 10
@@ -107,8 +107,11 @@ def gigabyte(world):
         {"the writer": writer, "the host": server}.items(), *sizes, strict=True
     ):
         target = Target(f"≤ {NOISE} × that after 100 MB ({first:.1f} MB)", last <= NOISE * first)
-        value = f"{last:.1f} MB (peak {load.peak_megabytes(process.pid):.1f} MB)"
-        rows.append((f"memory of {who} after 1 GB on {world.host}", value, target))
+        rows.append((f"memory of {who} after 1 GB on {world.host}", f"{last:.1f} MB", target))
+        # Output that piles up and is worked off again shows only in the peak.
+        peak = load.peak_megabytes(process.pid)
+        target = Target(f"< {COMMAND_MB} MB", peak < COMMAND_MB)
+        rows.append((f"peak memory of {who} on {world.host}", f"{peak:.1f} MB", target))
     report.facts(rows)
 
 

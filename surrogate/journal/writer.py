@@ -15,11 +15,12 @@ FLOOD = 64 * 1024  # After a reading of this size, the host may hold more than i
 SMALLEST_PIECE = 4096
 NICENESS = 3  # The writer yields to its program and host, but a busy machine must not starve it.
 # All times are in seconds.
-# These pauses let output gather, so that the host sends it in fewer and larger writes.
-GATHER, FLOOD_GATHER = 0.005, 0.04
+# This pause lets output gather. The socket holds only some 200 KB, so with a longer one a host
+# could not send a flood as fast as it is printed, and would pile it up.
+GATHER = 0.002
 PIECE_TIME = 0.002  # Output is drawn in pieces of this length, so the host is never left waiting.
 FLOOD_QUIET, FLOOD_PATIENCE = 0.02, 0.1
-PUBLISH_GAP = 0.1  # Readers see a flood advance this often.
+PUBLISH_GAP = 0.05  # Readers see a flood advance this often.
 PROMPT_STANDS = 0.3
 COMMAND_STARTS_WITHIN = 20.0  # A `run` that typed nothing leaves its writer for this long.
 ENDS_WITHIN = 0.3  # A session's process and terminal go this soon after tmux has let go.
@@ -32,7 +33,6 @@ class Writer:
         self._folder, self._pid, self._device, self._source = folder, pid, device, source
         self._backlog, self._piece = Backlog(), sources.PIECE
         self._is_flood = self._has_left_some = self._was_cut_off = False
-        self._passed_at_pause = 0
         self._caught_up, self._published, self._asked = 0, 0.0, time.monotonic()
         # It is open for writing too, or it would read as ended whenever nobody is asking.
         self._requests = os.open(os.path.join(folder, files.REQUESTS), os.O_RDWR | os.O_NONBLOCK)
@@ -145,9 +145,7 @@ class Writer:
         if self._is_over or time.monotonic() - self._published >= PUBLISH_GAP:
             return False
         if not (self._backlog.size or self._is_flood):
-            is_streaming = self._backlog.passed - self._passed_at_pause >= FLOOD
-            self._passed_at_pause = self._backlog.passed
-            select.select([self._requests], [], [], FLOOD_GATHER if is_streaming else GATHER)
+            time.sleep(GATHER)
         return bool(self._backlog.size) or self._has_output(0)
 
     def _has_output(self, patience: float) -> bool:
@@ -165,7 +163,7 @@ class Writer:
         while self._source.can_be_replaced and self._session_lives():
             if time.monotonic() >= deadline:
                 return self._stop("a `pipe-pane` command closed the writer's pipe")
-            time.sleep(PIECE_TIME)
+            time.sleep(GATHER)
         self._scribe.stop()
 
     def _stop(self, cause: str) -> None:
