@@ -334,9 +334,10 @@ def test_real_tools_read_as_they_looked(host, tool):
     }[tool]
     ran = host.surrogate("--json", "run", new(host), command).json
     screen = host.screen("shell") if host.host == "zmx" else host.tmux("capture-pane", "-pJS-")
+    screen = "\n".join(line.rstrip() for line in screen.split("\n"))  # tmux 3.2 pads its lines.
     shown = screen.partition(f"[run {ran['id']}]\n")[2].partition(f"[run {ran['id']}: exit")[0]
     # zmx does not say which rows have wrapped.
     same = (lambda text: "".join(text.split())) if host.host == "zmx" else str.split
     assert last_words in ran["output"] and same(ran["output"]) == same(shown)
     if host.host == "tmux":
-        assert ran["output"].split("\n") == [line.rstrip() for line in shown.rstrip().split("\n")]
+        assert ran["output"].split("\n") == shown.rstrip().split("\n")
