@@ -18,6 +18,7 @@ from surrogate.journal.escapes import Terminal
 from surrogate.journal.reading import Journal, Lines
 from surrogate.journal.scribe import Scribe
 from surrogate.model.errors import Failed
+from surrogate.observe import jobs
 from surrogate.system import notices, patterns
 
 WIDTH = 20
@@ -168,6 +169,12 @@ def test_markers_become_a_range_and_never_show(tmp_path, end):
         ran = journal.command(ID)
         assert (journal.text(ran.lines), ran.exit_code) == (["one", f"[run {ID}]", "two"], 3)
     assert writing.lines() == ["before", "one", f"[run {ID}]", "two", "$"]
+
+
+def test_output_that_quotes_part_of_a_command_line_hides_no_later_line(tmp_path):
+    typed, writing = jobs.command_line("make", ID, "bash"), Writing(tmp_path)
+    writing.feed(f"7 {typed[:60]}\r\nkept\r\n$ {typed[:70]}\r\n{typed[70:]}\r\n{START}")
+    assert writing.lines()[1:] == ["kept", "$ make"]
 
 
 def test_a_command_that_dies_in_full_screen_hides_nothing_later(tmp_path):

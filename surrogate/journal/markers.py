@@ -31,20 +31,28 @@ def without_markers(lines: list[str]) -> list[str]:
 
 
 def with_plain_commands(lines: list[str]) -> list[str]:
-    """A shell may draw one command line as several, so those up to its end are joined."""
     kept: list[str] = []
-    rest = iter(lines)
-    for line in rest:
-        prompt, typed = split_prompt(line)
+    number = 0
+    while number < len(lines):
+        prompt, typed = split_prompt(line := lines[number])
+        number += 1
         if typed:
-            while not re.search(_CLOSING, typed[typed.find("eval ") :]):
-                if (more := next(rest, None)) is None:
-                    break
-                typed += more
-            found = re.search(_COMMAND, typed)
+            rest = _rest_of(typed, lines[number:])
+            number, found = number + len(rest), re.search(_COMMAND, typed + "".join(rest))
             line = f"{prompt or '$ '}{_unquoted(found[1], typed) if found else ''}".rstrip()
         kept.append(line)
     return kept
+
+
+def _rest_of(typed: str, later: list[str]) -> list[str]:
+    """A shell may draw one command line as several. If its end is not among them, none is its."""
+    for count, line in enumerate([*later, ""]):
+        if re.search(_CLOSING, typed[typed.find("eval ") :]):
+            return later[:count]
+        if split_prompt(line)[1]:
+            break
+        typed += line
+    return []
 
 
 def split_prompt(line: str) -> tuple[str, str]:
