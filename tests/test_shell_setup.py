@@ -129,9 +129,8 @@ def test_a_program_that_is_no_agent_gets_a_journal_from_its_first_byte(host):
 @each_shell
 def test_mode_all_gives_each_shell_a_journal(host, shell):
     set_up(host, shell, "--mode", "all")
-    person = terminal(host, shell)
-    name = eventually(lambda: sessions(host))[0]["session"]
-    eventually(lambda: host.status(name) == "idle" and host.writers())
+    person = at_prompt(host, shell)
+    name = sessions(host)[0]["session"]
     person.press("expr 40 + 2\r")
     eventually(lambda: "\n42\n" in host.ok("log", name)["text"])
     assert host.ok("log", name)["source"] == "journal"
