@@ -21,6 +21,14 @@ def journaled_shell(world):
     return writer
 
 
+def print_past_a_stopped_writer(world, command):
+    writer = journaled_shell(world)
+    writer.send_signal(signal.SIGSTOP)
+    world.press("shell", f"{command}; touch done\r")
+    eventually((world.home / "done").exists, 60)
+    writer.send_signal(signal.SIGCONT)
+
+
 def said(result):
     return " ".join(result.get("warnings", []))
 
@@ -54,11 +62,7 @@ def test_a_writer_killed_in_mid_command_leaves_the_end_to_the_scrollback(host):
 
 
 def test_a_stopped_writer_does_not_hold_up_the_program(host):
-    writer = journaled_shell(host)
-    writer.send_signal(signal.SIGSTOP)
-    host.press("shell", "yes $(printf %090d 0) | head -n 4000; touch done\r")
-    eventually((host.home / "done").exists, 60)
-    writer.send_signal(signal.SIGCONT)
+    print_past_a_stopped_writer(host, "yes $(printf %090d 0) | head -n 4000")
     eventually(lambda: host.ok("log", "shell", "--grep", "^0{90}$")["matches"] == 4000)
 
 
@@ -112,22 +116,15 @@ def test_the_cap_keeps_the_end_and_says_what_it_dropped(world):
 
 
 def test_a_burst_after_a_stall_loses_nothing(world):
-    writer = journaled_shell(world)
-    writer.send_signal(signal.SIGSTOP)
-    world.press("shell", "seq -f %0110.0f 170000; touch done\r")
-    eventually((world.home / "done").exists, 60)
-    writer.send_signal(signal.SIGCONT)
+    print_past_a_stopped_writer(world, "seq -f %0110.0f 170000")
     eventually(lambda: world.ok("log", "shell", "--grep", "0170000$")["matches"])
     assert world.ok("log", "shell", "--grep", "^[0-9]{110}$")["matches"] == 170_000
 
 
 def test_a_writer_that_cannot_keep_up_drops_output_and_says_how_much(world):
-    writer = journaled_shell(world)
-    writer.send_signal(signal.SIGSTOP)
     slow_start = r"yes a | head -n 5000000 | tr '\n' '\b'; echo"
-    world.press("shell", f"{slow_start}; seq -f %0110.0f 200000; touch done\r")
-    eventually((world.home / "done").exists, 60)
-    writer.send_signal(signal.SIGCONT)  # The 22 MB reach it before it has drawn the slow start.
+    # The 22 MB reach the writer before it has drawn the slow start.
+    print_past_a_stopped_writer(world, f"{slow_start}; seq -f %0110.0f 200000")
     eventually(lambda: world.ok("log", "shell", "--grep", "0200000$")["matches"])
     found = world.ok("log", "shell", "--grep", "^[0-9]{110}$", "-n", "1")
     assert "faster than it could be drawn" in said(found)

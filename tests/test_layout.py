@@ -112,6 +112,7 @@ def test_every_change_takes_the_one_path():
         "hosts.tmux.host",
         "hosts.zmx.bridges",
     }
+    assert callers_of(lambda name: name.endswith(").pipe")) == {"gateway.journaling"}
     signallers = callers_of(lambda name: name in ("os.kill", "os.killpg"))
     assert set(map(folder, signallers)) == {"hosts", "system"}
 

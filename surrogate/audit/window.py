@@ -35,13 +35,18 @@ class _Block(Struct):
         return list(filter(None, map(parsed, self.content().split(b"\n"))))
 
     def latest(self) -> str:
-        stamps = re.findall(rb'"ts" *: *"([0-9][^"]*)', self.content())
-        return str(max(stamps, default=b""), errors="replace")
+        return latest_in(self.content())
 
     def key(self) -> str:
         """The same after rotation, and another in any other log."""
         ending = os.pread(self.file.fileno(), _END_BYTES, max(0, self.end - _END_BYTES))
         return xxhash.xxh64_hexdigest(ending, seed=self.end - self.start)
+
+
+def latest_in(lines: bytes) -> str:
+    """The latest timestamp. The clock may have stepped, so that need not be the last."""
+    stamps = re.findall(rb'"ts" *: *"([0-9][^"]*)', lines)
+    return str(max(stamps, default=b""), errors="replace")
 
 
 def newest_first(

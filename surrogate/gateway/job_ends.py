@@ -71,9 +71,9 @@ def _in_journal(seen: Observation, job: Job) -> int | None:
 
     If the journal has no marker either, its writer is told that the command is over.
     """
-    from surrogate.journal import catalog, files, link, reading
+    from surrogate.journal import files, link, reading
 
-    with suppress(Error), reading.caught_up(catalog.folder_of(seen.session)) as journal:
+    with suppress(Error), reading.caught_up(seen.session.journal_folder) as journal:
         ran = journal.command(job["id"])
         if ran and not ran.has_ended and ran == journal.command(None):
             link.ask(journal.folder, files.AT_PROMPT)

@@ -30,7 +30,7 @@ def keep_command(channel: Channel) -> bool:
 
 def _start(channel: Channel, keeps: str, from_start: bool) -> None:
     session = channel.seen.session
-    folder = catalog.folder_of(session)
+    folder = session.journal_folder
     try:
         if link.is_alive(folder):
             # It may be about to end with an earlier command, so it is looked for again.

@@ -73,7 +73,7 @@ def note_ends(channel: Channel) -> None:
 
 
 def _cursor(session: Session) -> str | None:
-    folder = str(session.settings.journals_dir / session.key)
+    folder = session.journal_folder
     if not os.path.isdir(folder):  # This spares other sessions the imports.
         return None
     from surrogate.journal import cursors, link, reading

@@ -13,7 +13,8 @@ class Appender:
     def __init__(self, folder: str) -> None:
         self._folder = folder
         self.previous = files.read_head(folder)  # An earlier writer left this.
-        self.next_line, self._segment, self._size, self._unwritten = self.previous[1:5]
+        self.next_line, self._unwritten = self.previous.next_line, self.previous.unwritten
+        self._segment, self._size = self.previous.segment, self.previous.size
         self._cause = "the journal could not be written"
         self._marks: list[Mark] = []  # These are yet to be written.
         self._head = os.open(self._path(files.HEAD), os.O_RDWR | os.O_CREAT, 0o600)

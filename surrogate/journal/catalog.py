@@ -37,10 +37,6 @@ def root(settings: Settings) -> str:
     return str(settings.journals_dir)
 
 
-def folder_of(session: Session) -> str:
-    return os.path.join(root(session.settings), session.key)
-
-
 def about(folder: str) -> About | None:
     return state_files.read_if_whole(Path(folder, files.ABOUT), About)
 
@@ -49,7 +45,7 @@ def describe(
     session: Session, launch: Launch | None, from_start: bool, started_by: str | None
 ) -> None:
     """Make the session's journal if it has none, and bring what is known of it up to date."""
-    folder = folder_of(session)
+    folder = session.journal_folder
     if not (known := about(folder)):
         expire(session.settings)
         os.makedirs(root(session.settings), mode=0o700, exist_ok=True)
@@ -71,7 +67,7 @@ def describe(
 
 
 def rename(session: Session) -> None:
-    if about(folder_of(session)):
+    if about(session.journal_folder):
         describe(session, None, False, None)
 
 

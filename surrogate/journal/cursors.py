@@ -14,6 +14,8 @@ from surrogate.journal.reading import Journal
 from surrogate.model.errors import BadInput
 from surrogate.model.struct import Struct
 
+NOW = "now"  # `--since` takes this in place of a cursor.
+
 # Counted back from the cursor, the lines between two of these share a checksum.
 _EDGES = (0, 1, 2, 4, 16, OPEN_LINES)
 _CODE = "bad-cursor"

@@ -31,6 +31,10 @@ class Session(Struct):
     dead_status: int | None = None
     alias: str = ""
 
+    @property
+    def journal_folder(self) -> str:
+        return str(self.settings.journals_dir / self.key)
+
     def fields(self) -> NameFields:
         return {"session": self.name, "alias": self.alias, "host": self.host}
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from surrogate import hosts
-from surrogate.journal import catalog, link, reading
+from surrogate.journal import link, reading
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.system import polling
@@ -13,7 +13,7 @@ PATIENCE = 2.0  # Something that the program left running may go on printing.
 
 def await_in_journal(session: Session) -> None:
     """A host reads the terminal as it answers a call. So all is in once a call brings no more."""
-    folder = catalog.folder_of(session)
+    folder = session.journal_folder
 
     def is_all_in() -> bool | None:
         before = reading.head_of(folder).received

@@ -83,7 +83,7 @@ def not_your_journal(call: Call) -> None:
         return
     from surrogate.journal import catalog
 
-    about = catalog.about(catalog.folder_of(call.seen.session))
+    about = catalog.about(call.seen.session.journal_folder)
     launch = call.memory.get("launch") or (about["launch"] if about else None)
     has_started = about and call.actor.is_agent(about["started_by"])
     if not (call.actor.owns(launch) or (has_started and not call.action.has(Trait.ERASES))):

@@ -40,7 +40,7 @@ def _has_writer(session: Session) -> bool:
     """zmx counts the writer of a journal as a client."""
     from surrogate.journal import link
 
-    return link.is_alive(str(session.settings.journals_dir / session.key))
+    return link.is_alive(session.journal_folder)
 
 
 def screen(session: Session, scrollback: int = ANCHOR_ROWS) -> Screen:

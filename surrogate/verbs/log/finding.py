@@ -17,7 +17,7 @@ class Target(Struct):
 
     @property
     def folder(self) -> str:
-        return catalog.folder_of(self.session)
+        return self.session.journal_folder
 
     @property
     def name(self) -> str:

@@ -25,7 +25,7 @@ def start(context: Context, name: str) -> Receipt:
         channel = gate.authorize()
         channel.permit().use(Trait.KEEPS_OUTPUT)
         journaling.keep_all(channel)
-        folder = catalog.folder_of(channel.seen.session)
+        folder = channel.seen.session.journal_folder
         if not (link.ask(folder) and link.is_alive(folder)):
             raise Failed("no-journal", f"the writer for {channel.call.alias} did not start")
     return channel.receipt()._replace(next=[channel.call.command("log")])
@@ -58,6 +58,6 @@ def delete(context: Context, name: str) -> Receipt:
 
 
 def _end_writer(channel: Channel) -> None:
-    if not link.ask(catalog.folder_of(channel.seen.session), files.STOP):
+    if not link.ask(channel.seen.session.journal_folder, files.STOP):
         message = f"the writer for {channel.call.alias} has not ended yet; is it stopped?"
         raise TimedOut("busy", message, [command("log")])

@@ -13,7 +13,6 @@ from surrogate.system.patterns import Pattern
 
 LAST = 100  # With no range and no search, so many lines are shown.
 END = 10**12
-NOW = "now"
 
 
 class Query(Struct):
@@ -54,7 +53,7 @@ def parsed(
         raise BadInput("choose one of --cmd, --lines and --since")
     if cmd is not None and not re.fullmatch(r"[0-9a-f]{12}|last", str(cmd)):
         raise BadInput("--cmd takes the `id` that `run` gave, or `last`")
-    if since is not None and since != NOW:
+    if since is not None and since != cursors.NOW:
         cursors.check(since)
     if grep == "" or (context and grep is None):
         raise BadInput("the pattern is empty" if grep == "" else "-C needs --grep")

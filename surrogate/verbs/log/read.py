@@ -15,7 +15,7 @@ from surrogate.observe import last_output
 from surrogate.system import notices, polling
 from surrogate.verbs.log import finding
 from surrogate.verbs.log.finding import Target
-from surrogate.verbs.log.query import END, NOW, Query, Selection, select
+from surrogate.verbs.log.query import END, Query, Selection, select
 
 
 def read(context: Context, name: str, query: Query) -> Log:
@@ -37,10 +37,9 @@ def follow(context: Context, name: str, query: Query, timeout: float = math.inf)
     if query.cmd or query.lines:
         raise BadInput("--follow goes with neither --cmd nor --lines")
     target, deadline, version = finding.target(context, name), polling.Deadline(timeout), None
-    is_first = True
 
     def look() -> Log | None:
-        nonlocal query, version, is_first
+        nonlocal query, version
         has_ended, latest = _has_ended(target), link.version(target.folder)
         if not catalog.about(target.folder):
             raise _no_journal(target)
@@ -48,10 +47,10 @@ def follow(context: Context, name: str, query: Query, timeout: float = math.inf)
         state = latest, link.is_alive(target.folder)
         if state == version and not is_last:
             return None
-        opened = reading.caught_up if is_first or is_last else Journal
+        opened = reading.caught_up if version is None or is_last else Journal
         with opened(target.folder) as journal:
             batch = _of_journal(target, journal, query, has_ended, whole_lines=not has_ended)
-        query, version, is_first = query._replace(last=None, since=batch.cursor), state, False
+        query, version = query._replace(last=None, since=batch.cursor), state
         return batch if batch.first_line or is_last or batch.dropped_lines else None
 
     while True:
@@ -79,7 +78,8 @@ def _of_journal(
     end = journal.finished if whole_lines else journal.kept.stop
     wanted = ran.lines if ran else query.lines or range(1, end)
     if query.since:
-        wanted = range(end if query.since == NOW else cursors.place(journal, query.since).line, end)
+        is_now = query.since == cursors.NOW
+        wanted = range(end if is_now else cursors.place(journal, query.since).line, end)
     if not (has_ended or ran):
         _warn_of_what_is_not_kept(target, journal)
     result = _result(target, query, select(query, journal, wanted), "journal")._replace(

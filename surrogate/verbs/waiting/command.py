@@ -1,10 +1,11 @@
 """How a command ended, and what it printed: by the journal, or else by the scrollback."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from surrogate import hosts
 from surrogate.gateway import job_ends
-from surrogate.journal import bounds, catalog, cursors, files, markers, reading
+from surrogate.journal import bounds, cursors, files, markers, reading
 from surrogate.journal.reading import Command, Journal
 from surrogate.model.caller import Context
 from surrogate.model.errors import Ended, command
@@ -48,25 +49,27 @@ def of_launch(context: Context, seen: Observation, since: Memory | None = None) 
 def since_input(seen: Observation, memory: Memory, job: Job | None = None) -> Outcome:
     """Without the echo, and without a prompt that has come since. It stops where `job` ends."""
     watermark, cursor = memory["mark"], memory.get("cursor")
-    prompts = seen.status == Status.IDLE
+    prompt_lines = 1 if seen.status == Status.IDLE else 0
     if cursor and not seen.screen.modes.alternate:
         with _journal(seen) as journal:
             ran = journal.command(job["id"]) if job else None
             has_end = ran is not None and ran.exit_code is not None
             is_whole = has_end or journal.is_whole_now or _saw_the_end(seen, journal)
             if is_whole and cursors.is_of(journal, cursor):
-                stop = ran.lines.stop if ran and has_end else journal.kept.stop - prompts
+                stop = ran.lines.stop if ran and has_end else journal.kept.stop - prompt_lines
                 lines = range(cursors.place(journal, cursor).line, stop)
                 return _from_journal(seen, journal, lines, watermark)
     shown = without_blank_end(watermarks.new_lines(seen, watermark))
     ends = (n for n, line in enumerate(shown) if job and f"[run {job['id']}: exit" in line)
-    return _from_scrollback(seen, shown[: next(ends, len(shown) - prompts - 1) + 1])
+    end = next(ends, None)
+    stop = len(shown) - prompt_lines if end is None else end + 1
+    return _from_scrollback(seen, shown[:stop])
 
 
 def _journal(seen: Observation) -> Journal:
     if seen.status == Status.ENDED:
         last_output.await_in_journal(seen.session)
-    return reading.caught_up(catalog.folder_of(seen.session))
+    return reading.caught_up(seen.session.journal_folder)
 
 
 def _job_in_journal(seen: Observation, job: Job) -> Outcome | None:
@@ -124,8 +127,8 @@ def _from_journal(
 ) -> Outcome:
     lines = journal.within(wanted)
     if echo_of:
-        start = journal.text(lines[: bounds.KEPT_LINES])
-        lines = lines[[*watermarks.echoes(start, echo_of), False].index(False) :]
+        is_echo = watermarks.echoes(journal.text(lines[: bounds.KEPT_LINES]), echo_of)
+        lines = lines[sum(takewhile(bool, is_echo)) :]
     end = journal.text(lines[-bounds.KEPT_LINES :])
     lines = lines[: len(lines) - len(end) + len(without_blank_end(end))]
 
@@ -164,7 +167,7 @@ def _log(seen: Observation, *options: str) -> str:
 
 def with_cursor(result: Outcome, seen: Observation) -> Outcome:
     """A result that shows no output still tells where the journal stands."""
-    folder = catalog.folder_of(seen.session)
+    folder = seen.session.journal_folder
     if result.cursor or seen.profile or not files.size_of(folder, files.HEAD):
         return result
     with reading.caught_up(folder) as journal:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from surrogate.gateway import job_ends
-from surrogate.journal import catalog, files, link
+from surrogate.journal import files, link
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, TimedOut
 from surrogate.model.errors import command as surrogate
@@ -43,7 +43,7 @@ class Watch:
     ) -> None:
         self._context = context
         self.seen = Observation(session, Screen())
-        self._memory, self._journal = memory, catalog.folder_of(session)
+        self._memory, self._journal = memory, session.journal_folder
         self._own_input = own_input  # The caller has just typed, and wants what that brings.
         self._turn: TurnWatch | None = None
         self._still, self._status = polling.Steady(), polling.Steady()

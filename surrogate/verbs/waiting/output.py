@@ -17,7 +17,6 @@ from surrogate.verbs.waiting.command import with_cursor
 from surrogate.verbs.waiting.in_journal import JournalSearch
 
 BLOCKED_FOR = 0.5  # A wait for output gives up on a session that has asked for this long.
-NOW = "now"
 
 
 class _PatternWatch:
@@ -25,7 +24,7 @@ class _PatternWatch:
 
     def __init__(self, session: Session, pattern: Pattern, everything: bool, since: str | None):
         self._session, self._pattern = session, pattern
-        self._folder = catalog.folder_of(session)
+        self._folder = session.journal_folder
         self._still, self._searched = polling.Steady(), object()
         remembered, seen = memory.load(session), state.observe(session)
         self._memory = Memory() if everything else remembered
@@ -37,7 +36,7 @@ class _PatternWatch:
         # The screen can only tell what is new from now on.
         self._memory = Memory(mark=watermarks.make(seen.screen, "", None))
         with reading.caught_up(self._folder) as journal:
-            if since == NOW:
+            if since == cursors.NOW:
                 cursor = cursors.make(journal, journal.kept.stop)
                 return JournalSearch(self._folder, self._pattern, cursor) if journal.about else None
             if not journal.about:
@@ -134,7 +133,7 @@ def for_silence(session: Session, seconds: float, timeout: float) -> Outcome:
 
 
 def _news(session: Session, longest_sleep: float) -> polling.News:
-    folder = catalog.folder_of(session)
+    folder = session.journal_folder
     return polling.News(lambda: link.version(folder), lambda: longest_sleep * link.is_alive(folder))
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from surrogate import hosts
 from surrogate.hosts import naming
+from surrogate.journal import cursors
 from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
@@ -31,9 +32,7 @@ def wait(
         raise BadInput("--text, --all and --since need a pattern")
     if scrollback and since is not None:
         raise BadInput("choose one of --all and --since")
-    if since not in (None, "now"):
-        from surrogate.journal import cursors
-
+    if since is not None and since != cursors.NOW:
         cursors.check(since)
     if (pattern is not None) + (idle is not None) + (len(names) > 1) > 1:
         raise BadInput("a pattern, --idle and --any are different waits; choose one")
