@@ -15,6 +15,7 @@ __all__ = [
     "Dialog",
     "Ended",
     "Error",
+    "Event",
     "Failed",
     "Kind",
     "Listing",
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
         Unconfirmed,
     )
     from surrogate.model.results.base import Result
-    from surrogate.model.results.fleet import Listing, SessionRow
+    from surrogate.model.results.fleet import Event, Listing, SessionRow
     from surrogate.model.results.journal import Log
     from surrogate.model.results.session import Dialog, Outcome, Receipt
     from surrogate.model.states import Delivery, Kind, Status

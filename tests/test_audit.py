@@ -15,7 +15,7 @@ import psutil
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support.core import context, here
+from support.core import context, here, recent_lines
 
 from surrogate import hosts
 from surrogate.audit import chain, log, timeline, window
@@ -158,7 +158,7 @@ def test_lines_of_the_original_are_passed_over(file):
     write(1)
     assert problems() == []
     assert (verify().fields["records"], verify().fields["original_lines"]) == (2, 3)
-    assert "outside → api  type [done]" in timeline.recent(here(), 9)[0]
+    assert "outside → api  type [done]" in recent_lines(9)[0]
 
 
 def test_the_chain_and_the_queries_run_across_rotated_files(file, monkeypatch):
@@ -170,8 +170,8 @@ def test_the_chain_and_the_queries_run_across_rotated_files(file, monkeypatch):
     assert len(archives) > 3
     assert verify(progress=lambda *step: steps.append(step)).fields["records"] == 22
     assert steps[-1] == (sum(path.stat().st_size for path in [*archives, file]),) * 2
-    assert len(timeline.recent(here(), 50)) == 21
-    assert timeline.recent(here(), 50)[0].endswith("run [exit 2]  make")
+    assert len(recent_lines(50)) == 21
+    assert recent_lines(50)[0].endswith("run [exit 2]  make")
     assert len(timeline.find(here(), "first")) == 2
     assert {path.stat().st_mode & 0o777 for path in [*archives, file]} == {0o600}
     archives[1].unlink()
@@ -285,7 +285,7 @@ def test_a_log_of_version_1_verifies_and_can_be_continued(tmp_path):
     fields = verify().fields
     assert (fields["head"], fields["problems"]) == (STORED_HEAD, [])
     assert (fields["records"], fields["torn_count"], fields["original_lines"]) == (7, 1, 1)
-    assert [line.partition("  ")[2] for line in timeline.recent(here(), 4)] == [
+    assert [line.partition("  ")[2] for line in recent_lines(4)] == [
         "brisk-otter → calm-fox  type [confirmed]  Grüße, 世界",
         "brisk-otter → calm-fox  run [exit 2]  make",
         "brisk-otter → calm-fox  send [refused: reserved-key]  C-c",
@@ -323,7 +323,7 @@ def test_no_content_breaks_a_reader_or_the_writer(file, lines):
     file.write_bytes(b"\n".join(lines))
     write(1)
     assert verify().fields["records"] >= 1
-    assert timeline.recent(here(), 1)[0].endswith("text 0")
+    assert recent_lines(1)[0].endswith("text 0")
     for query in (timeline.Query(), timeline.Query(60, "outside", "x", "type")):
         shown = shown_actions(query).text
         assert not set(shown) & set("\x1b\r\x00\x9b\u202e")

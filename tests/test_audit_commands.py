@@ -7,7 +7,7 @@ import signal
 import time
 
 import pytest
-from support.core import NOWHERE, context, here
+from support.core import NOWHERE, context, here, recent_lines
 from support.world import eventually
 
 from surrogate.audit import log, timeline
@@ -91,7 +91,7 @@ def test_logged_text_stays_text(world):
     logged("a", target=API._replace(name=HOSTILE), text=HOSTILE)
     assert world.surrogate("audit").out.count(SPELLED) == 2
     assert world.surrogate("audit", "show", "a").out.count(SPELLED) == 2
-    assert timeline.recent(here(), 1)[0].endswith(SPELLED)
+    assert recent_lines(1)[0].endswith(SPELLED)
     assert world.ok("audit", "show", "a")["detail"] == HOSTILE
 
 
@@ -211,3 +211,11 @@ def test_show_cannot_tell_for_an_agent_with_no_known_transcript(world):
     world.agent("agent", "--style", "boxed", program="boxed")
     sent = world.ok("type", "agent", "hello")["id"]
     assert world.ok("audit", "show", sent)["in_transcript"] is None
+
+
+def test_an_answer_reads_as_its_label_and_the_command(world):
+    world.agent()
+    dialog = world.surrogate("--json", "type", "--wait", "agent", "MOCK:TOOL=marker").json["dialog"]
+    world.ok("answer", "agent", "1", "--dialog", dialog["id"])
+    assert world.surrogate("audit").out.endswith("answer [confirmed]  Yes: touch marker\n")
+    assert world.ok("audit")["actions"][-1]["detail"] == "1"

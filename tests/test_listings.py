@@ -214,3 +214,48 @@ def test_an_alias_may_not_shadow_another_session(world):
     for taken in ("two", "chosen", derived):
         assert world.surrogate("--json", "rename", "one", taken).error == "name-taken"
         assert world.ok("alias", taken)["session"] == "two"
+
+
+def test_live_says_how_many_it_left_out_and_why(world):
+    for name in ("one", "two", "three"):
+        world.agent(name)
+    done = world.surrogate("live")
+    assert "no live sessions" in done.err and "left out: 3 that nobody is attached to" in done.err
+    world.make_quiet("one", 3)
+    world.ok("new", "--wait", "--", "true")
+    left_out = world.ok("live", "--detached")["left_out"]
+    assert left_out == {"detached": 0, "quiet": 1, "ended": 1, "unresponsive": 0}
+
+
+def test_a_project_has_its_worktrees(world):
+    git = "git -c user.name=t -c user.email=t@example.com"
+    trees = "git worktree add -q ../shop-w1 && git worktree add -q ../shop-w2"
+    made = (
+        f"git init -q shop && git init -q shop-old && cd shop && {git} commit -q --allow-empty -m a"
+    )
+    assert world.call("sh", "-c", f"{made} && {trees}").code == 0
+    for name in ("shop", "shop-w1", "shop-w2", "shop-old"):
+        world.shell(name, cwd=world.home / name)
+
+    def found(*words, **options):
+        return sorted(row["session"] for row in world.ok(*words, **options)["sessions"])
+
+    assert found("who", "--project", "shop") == ["shop", "shop-w1", "shop-w2"]
+    assert found("who", "--project", "shop-w1") == ["shop-w1"]
+    assert len(found("live", "--detached", "--here", cwd=world.home / "shop-w2")) == 3
+    policy = world.home / ".config/surrogate/policy.toml"
+    policy.parent.mkdir(parents=True)
+    policy.write_text("[[deny]]\nproject = 'shop'")
+    assert world.refused("type", "shop-w1", "true") == "policy"
+
+
+def test_a_window_is_found_by_its_name_and_listings_show_it(world):
+    world.shell("dev")
+    for window in ("api", "0", "split"):
+        world.tmux("new-window", "-d", "-t", "dev:", "-n", window, "cat")
+    world.tmux("split-window", "-d", "-t", "dev:3", "cat")
+    assert world.ok("alias", "dev:api")["session"] == "dev:1.0"
+    assert world.ok("alias", "dev:0")["session"] == "dev:0.0"
+    assert world.surrogate("--json", "alias", "dev:split").error == "ambiguous"
+    assert all(" api" in world.surrogate(verb).out for verb in ("list", "who"))
+    assert "api" in [row["window"] for row in world.ok("who")["sessions"]]

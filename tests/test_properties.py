@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support.core import NOWHERE
 
 from surrogate.agents.profile import profiles
-from surrogate.gateway import guards
+from surrogate.gateway import guards, text_input
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts.zmx import output as zmx_output
 from surrogate.model import durations, keys, text
@@ -26,7 +26,7 @@ from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
 from surrogate.system import jsonl
 from surrogate.system.terminal import Terminal
-from surrogate.verbs import send, type
+from surrogate.verbs import send
 
 SESSION = Session(NOWHERE, "tmux", "s", "%0", "key", alias="s")
 RULE = "─" * 40
@@ -125,9 +125,7 @@ def test_no_list_of_keys_gets_a_reserved_key_through(words, agent):
 )
 def test_no_text_gets_a_reserved_key_through_or_leaves_its_paste(parts, agent, keep):
     request = Request(Action.TYPE, "s", text.with_breaks("".join(parts), keep), keep_newlines=keep)
-    sent = let_through(
-        request, lambda call: type._strokes(call, stage=False, follow_up=False), agent
-    )
+    sent = let_through(request, text_input.strokes, agent)
     assert not holds_reserved_key(sent)
     if sent:
         assert sent.count("\r") == 1 and sent.count("\x1b") == 2 * (agent or keep)

@@ -234,5 +234,19 @@ def test_a_sweep_forgets_sessions_that_ended_by_themselves(world):
     new(world, "gone")
     world.tmux("kill-session", "-t", "=gone")
     folder = world.home / ".local/state/surrogate/sessions"
-    assert list(folder.glob("*.json"))
-    eventually(lambda: world.ok("sweep", "--yes") and not list(folder.glob("*.json")))
+    world.ok("sweep", "--yes")
+    assert list(folder.glob("*.json"))  # It can be restarted until it is stale.
+    at_once = ("sweep", "--yes", "--older-than", "0s")
+    eventually(lambda: world.ok(*at_once) and not list(folder.glob("*.json")))
+    assert not list(world.state.glob("recipes/*.json"))
+
+
+def test_a_lead_ends_its_team_by_a_tag_that_it_has_too(host):
+    lead = host.new_agent("lead", options=("--tag", "team=a"))
+    for name, team in (("one", "a"), ("two", "a"), ("other", "b")):
+        assert lead.call("new", "--name", name, "--host", host.host, "--tag", f"team={team}")["ok"]
+    assert host.ok("prune-sessions", "--tag", "team=a", "--dry-run")["count"] == 3
+    assert lead.call("prune-sessions", "--tag", "team=a")["count"] == 2
+    assert sorted(row["session"] for row in host.ok("list")["sessions"]) == ["lead", "other"]
+    assert host.ok("prune-sessions", "--tag", "team=c")["count"] == 0
+    assert host.surrogate("prune-sessions", "--tag", "team=b", "other").code == 2

@@ -126,7 +126,10 @@ def test_text_is_logged_once_the_screen_has_echoed_it(host):
 
 
 def test_a_command_of_new_is_redacted_before_it_is_quoted(host):
-    host.ok("new", "--wait", "--", "sh", "-c", "export TOKEN='Aa1secret'")
+    job = host.ok("new", "--wait", "--", "sh", "-c", "export TOKEN='Aa1secret'")
+    (recipe,) = host.state.glob("recipes/*.json")  # `restart` needs it until the session is pruned.
+    assert "Aa1secret" in recipe.read_text() and recipe.stat().st_mode & 0o777 == 0o600
+    host.ok("prune-sessions", job["alias"])
     host.shell()
     host.ok("run", "shell", "export TOKEN='Aa1secret'")
     assert "TOKEN" in host.records()[0]["detail"]

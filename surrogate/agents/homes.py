@@ -2,34 +2,60 @@
 
 import os
 import pwd
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from surrogate.model.caller import Context
+from surrogate.store.memory import Remains
+from surrogate.store.state_files import escaped, unescaped
 from surrogate.system import processes
 
+# This is an agent's pid or, once it has ended, what was noted of its process.
+AgentProcess = int | Remains
 
-def of_process(pid: int, variable: str, default: str) -> Path:
+
+def remains(pid: int, profile: str, home_variables: Sequence[str]) -> Remains:
+    names, found = ("HOME", *home_variables), processes.environment(pid)
+    return Remains(
+        profile=profile,
+        pid=pid,
+        started=processes.started(pid),
+        folder=escaped(processes.cwd_quickly(pid)),
+        variables={name: escaped(found[name]) for name in names if name in found},
+    )
+
+
+def variables(agent: AgentProcess) -> dict[str, str]:
+    if isinstance(agent, int):
+        return processes.environment(agent)
+    return {name: unescaped(value) for name, value in agent["variables"].items()}
+
+
+def cwd(agent: AgentProcess) -> str:
+    return processes.cwd_quickly(agent) if isinstance(agent, int) else unescaped(agent["folder"])
+
+
+def of_process(agent: AgentProcess, variable: str, default: str) -> Path:
     """The folder that `variable` names, or else `default` under HOME.
 
     Both are read from the agent's process, because its variables can differ from the caller's.
     """
-    environment = processes.environment(pid)
+    environment = variables(agent)
     return Path(environment.get(variable) or _home(environment) / default)
 
 
-def resolved(pid: int, path: str) -> Path:
+def resolved(agent: AgentProcess, path: str) -> Path:
     """What a path means to the agent: `~` is its home, and the rest starts in its folder."""
     first, _, rest = path.partition("/")
     if first in ("~", "$HOME"):
-        return _home(processes.environment(pid)) / rest
-    return Path(processes.cwd_quickly(pid), path)
+        return _home(variables(agent)) / rest
+    return Path(cwd(agent), path)
 
 
 def in_project(pid: int, *names: str) -> Iterator[Path]:
     """Where these files may lie: in the agent's working folder, or in a folder above it."""
-    cwd = Path(processes.cwd_quickly(pid) or "/")
-    return (folder / name for folder in (cwd, *cwd.parents) for name in names)
+    start = Path(cwd(pid) or "/")
+    return (folder / name for folder in (start, *start.parents) for name in names)
 
 
 def shared_skills(context: Context) -> Path:

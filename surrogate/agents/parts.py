@@ -10,6 +10,7 @@ from surrogate.model.struct import Struct
 from surrogate.system.processes import Process
 
 if TYPE_CHECKING:
+    from surrogate.agents.homes import AgentProcess
     from surrogate.agents.records import Event
     from surrogate.system.jsonl import Record
 
@@ -32,8 +33,8 @@ class StateFile(Struct):
 class TranscriptFormat(Struct):
     """`FORMAT` in transcript.py. The `transcript` key of a profile names the folder to use."""
 
-    # This lists the transcripts, one for each conversation, that may be the one of this pid.
-    files: Callable[[int], Iterable[Path]]
+    # This lists the transcripts, one for each conversation, that may be the one of this agent.
+    files: "Callable[[AgentProcess], Iterable[Path]]"
     # This reads a file from its last record to its first. A record has an ISO `timestamp`.
     records: "Callable[[Path], Iterator[Record]]"
     # This translates one record. It may raise if the record has a shape that it does not know.
@@ -41,9 +42,11 @@ class TranscriptFormat(Struct):
     # This gives a transcript's time of last change, and a number that changes as it grows.
     version: Callable[[Path], tuple[float, int]]
     # An agent may say which conversation it shows. Otherwise its screen has to tell.
-    current: Callable[[int], Path | None] | None = None
+    current: "Callable[[AgentProcess], Path | None] | None" = None
     # This option of the agent's names a folder that holds its transcripts instead.
     folder_option: str = ""
+    # This gives the id by which the agent resumes a transcript's conversation.
+    id: Callable[[Path], str] = lambda path: path.stem
 
 
 class PromptHooks(Struct):

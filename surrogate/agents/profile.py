@@ -43,6 +43,9 @@ class Profile(Struct):
     forbidden_at_empty_box: Sequence[str] = ()
     forbidden_commands: Sequence[str] = ()
     commands_with_text: Sequence[str] = ()
+    cancel: str = "Escape"
+    cancel_again: str = NEVER
+    home_variables: Sequence[str] = ()
 
     @property
     def is_generic(self) -> bool:

@@ -1,7 +1,8 @@
 """How the Client calls a verb: with a Context, and with every failure raised as an Error."""
 
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
@@ -10,9 +11,11 @@ from surrogate.model import errors
 from surrogate.model.caller import Context, Via
 from surrogate.model.errors import Error
 from surrogate.model.results.base import Result
+from surrogate.model.settings import Settings
 from surrogate.system import notices, polling
 
 P = ParamSpec("P")
+T = TypeVar("T")
 R = TypeVar("R", bound=Result)
 
 
@@ -52,11 +55,29 @@ class Calling:
             raise
 
 
+def each_of(context: Context, stream: Iterator[T]) -> Iterator[T]:
+    """For a stream that never ends. What its reader raises is no failure of surrogate's."""
+    while True:
+        with failing_as_error(context):
+            item = next(stream)
+        yield item
+
+
+def _revive_couriers(settings: Settings) -> None:
+    """A call of any kind does this. With no queue, it costs one system call."""
+    with suppress(OSError):
+        if os.listdir(settings.queue_dir):
+            from surrogate.verbs.queue import couriers
+
+            couriers.revive(settings)
+
+
 @contextmanager
 def failing_as_error(context: Context) -> Iterator[list[str]]:
     """It gives the list in which the call's warnings are collected."""
     with notices.collected() as warnings, polling.cancelled_by(context.caller.check_cancelled):
         try:
+            _revive_couriers(context.settings)
             yield warnings
         except Exception as cause:
             from surrogate.system import failures

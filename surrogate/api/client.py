@@ -9,9 +9,12 @@ from surrogate.api.journal import JournalVerbs
 from surrogate.api.looking import LookingVerbs
 from surrogate.api.machine import MachineVerbs
 from surrogate.api.oversight import OversightVerbs
+from surrogate.api.teams import TeamVerbs
 
 
-class Client(InputVerbs, LookingVerbs, JournalVerbs, FleetVerbs, OversightVerbs, MachineVerbs):
+class Client(
+    InputVerbs, LookingVerbs, JournalVerbs, FleetVerbs, TeamVerbs, OversightVerbs, MachineVerbs
+):
     """Types into terminals, through the same guards and audit log as the command line.
 
     It reads the environment once, when it is made. Threads may share it. A duration is a number

@@ -52,6 +52,7 @@ class FleetVerbs(Calling):
         cwd: str | PathLike[str] | None = None,
         tags: Mapping[str, str] | None = None,
         recent: int | str | None = None,
+        needs_person: bool = False,
         lines: int = SNIPPET_LINES,
     ) -> "Who":
         """List sessions with their alias, kind, state and a snippet: the newest 20 by default.
@@ -61,12 +62,14 @@ class FleetVerbs(Calling):
             cwd: Only sessions in or below this folder.
             tags: Only sessions with these tags.
             recent: A count, or a duration like 2h.
+            needs_person: Only those that wait for a person, each with its `needs`.
             lines: Draw the snippet from so many last lines.
         """
         from surrogate.fleet import listings
 
         filters = _filters(recent, project, cwd, tags)
-        return self._call(listings.who, filters, arguments.count(lines, "lines"))
+        verb = listings.needing_person if needs_person else listings.who
+        return self._call(verb, filters, arguments.count(lines, "lines"))
 
     def active(self, *, all: bool = False) -> "Listing":
         """List the sessions that someone is attached to. `all` adds the detached ones."""
@@ -150,12 +153,26 @@ class FleetVerbs(Calling):
         verb = pruning.sweep if yes and not dry_run else pruning.preview
         return self._call(verb, _criteria(older_than, filter, limit))
 
-    def prune_sessions(self, sessions: str | Sequence[str], *, dry_run: bool = False) -> "Pruned":
-        """End these sessions: never the caller's, and never an attached one."""
+    def prune_sessions(
+        self,
+        sessions: str | Sequence[str] = (),
+        *,
+        tags: Mapping[str, str] | None = None,
+        dry_run: bool = False,
+    ) -> "Pruned":
+        """End these sessions: never the caller's, and never an attached one.
+
+        Args:
+            sessions: Their names or aliases.
+            tags: End all that have these tags instead.
+            dry_run: Only ask the guards.
+        """
         from surrogate.fleet import pruning
 
-        if not (names := arguments.words(sessions)):
-            raise BadInput("name the sessions to end")
+        if bool(names := arguments.words(sessions)) == bool(tags):
+            raise BadInput("name the sessions to end or give tags, but not both")
+        if tags:
+            return self._call(pruning.tagged, tags, dry_run)
         return self._call(pruning.named, names, dry_run)
 
     def brief(

@@ -15,11 +15,16 @@ class InputVerbs(Calling):
     def type(
         self,
         session: str,
-        text: str,
+        text: str | None = None,
         *,
+        file: str | os.PathLike[str] | None = None,
         message: bool = False,
         command: bool = False,
+        queue: bool = False,
+        expires: float | str | None = None,
+        key: str | None = None,
         wait: bool = False,
+        or_message: bool = False,
         follow_up: bool = False,
         keep_newlines: bool = False,
         stage: bool = False,
@@ -31,30 +36,38 @@ class InputVerbs(Calling):
         Args:
             session: A session's exact name or its alias, from `who`.
             text: Up to 128 KiB.
+            file: Type this file's text instead.
             message: Refuse unless the target is an agent.
             command: Run the text as an agent's slash command with a sentence after it.
+            queue: If the agent cannot take it now, as at a dialog, have it delivered when it can.
+            expires: Give a queued message up after this long. Default: 1h.
+            key: A repeat with this key, within 24 h, does nothing and gives the first result.
             wait: Wait for the reply, or the output.
+            or_message: Also stop waiting when a message comes for you.
             follow_up: Deliver it after the agent's present turn, not into it.
             keep_newlines: Keep line breaks and tabs. Otherwise they become spaces.
             stage: Type without submitting.
             dry_run: Give the verdict and the exact bytes; type nothing.
             timeout: How long to wait, in seconds.
         """
-        from surrogate.verbs.type import type_text
+        from surrogate.verbs.type import Options, type_text
 
-        return self._press(
-            type_text,
-            session,
-            text,
+        options = Options(
+            file=None if file is None else os.fspath(file),
             message=message,
             command=command,
+            queue=queue,
+            expires=expires,
+            key=key,
             wait=wait,
+            or_message=or_message,
             follow_up=follow_up,
             keep_newlines=keep_newlines,
             stage=stage,
             dry_run=dry_run,
             timeout=timeout,
         )
+        return self._press(type_text, session, text, options)
 
     def submit(self, session: str) -> Receipt:
         """Press Enter. On an agent, only for a message that surrogate left in its box.
@@ -100,7 +113,24 @@ class InputVerbs(Calling):
 
         return self._press(answer, session, choice, dialog)
 
-    def run(self, session: str, command: str, *, timeout: float | str = RUN_TIMEOUT) -> Ran:
+    def cancel(self, session: str) -> Outcome:
+        """Stop an agent's turn by its own key. `interrupted` is false if it had none to stop.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+        """
+        from surrogate.verbs.cancel import cancel
+
+        return self._press(cancel, session)
+
+    def run(
+        self,
+        session: str,
+        command: str,
+        *,
+        key: str | None = None,
+        timeout: float | str = RUN_TIMEOUT,
+    ) -> Ran:
         """Run a command in a shell at its prompt, and give its `output` and `exit_code`.
 
         After the timeout it goes on running: `wait` for it, or `interrupt` it.
@@ -108,11 +138,12 @@ class InputVerbs(Calling):
         Args:
             session: A session's exact name or its alias, from `who`.
             command: A command line for bash, zsh, fish or dash.
+            key: A repeat with this key, within 24 h, does nothing and gives the first result.
             timeout: How long to wait, in seconds.
         """
         from surrogate.verbs.run import run
 
-        return self._press(run, session, command, timeout)
+        return self._press(run, session, command, key, timeout)
 
     def interrupt(self, session: str) -> Receipt:
         """Send SIGINT to a job that you started with `run`, `type` or `new`.
@@ -132,6 +163,7 @@ class InputVerbs(Calling):
         host: Literal["zmx", "tmux"] | None = None,
         cwd: str | os.PathLike[str] | None = None,
         tags: Mapping[str, str] | None = None,
+        key: str | None = None,
         wait: bool = False,
         journal: bool = True,
         timeout: float | str = NEW_TIMEOUT,
@@ -144,6 +176,7 @@ class InputVerbs(Calling):
             host: Default: zmx, if it is installed.
             cwd: The folder to start in. Default: the caller's.
             tags: Labels that listings show and filter by.
+            key: A repeat with this key, within 24 h, does nothing and gives the first result.
             wait: Wait for its output and exit code.
             journal: Keep its output for `log`, unless it is an agent.
             timeout: How long to wait, in seconds.
@@ -157,10 +190,31 @@ class InputVerbs(Calling):
             host=host,
             cwd=os.fspath(cwd or "."),
             tags=tags or {},
+            key=key,
             wait=wait,
             journal=journal,
             timeout=timeout,
         )
+
+    def restart(
+        self,
+        session: str,
+        *,
+        fresh: bool = False,
+        force: bool = False,
+        timeout: float | str = NEW_TIMEOUT,
+    ) -> Started:
+        """Start an ended session from `new` again, with its alias, conversation, queue and workers.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            fresh: Give an agent a new conversation.
+            force: End the session first, if it still runs.
+            timeout: How long to wait until it takes input, in seconds.
+        """
+        from surrogate.verbs.restart import restart
+
+        return self._call(restart, session, fresh, force, timeout)
 
     def rename(self, session: str, name: str) -> Renamed:
         """Give a session a chosen alias, for as long as it lives.

@@ -33,6 +33,7 @@ class LookingVerbs(Calling):
         scrollback: bool = False,
         since: str | None = None,
         idle: float | str | None = None,
+        or_message: bool = False,
         timeout: float | str = WAIT_TIMEOUT,
     ) -> Outcome:
         """Wait until a turn or command ends or needs an answer, or until a pattern appears.
@@ -46,6 +47,7 @@ class LookingVerbs(Calling):
             scrollback: Also search before the last input.
             since: Search after this `cursor` of an earlier result instead, or from `now`.
             idle: Wait for so many seconds of silence.
+            or_message: Also stop waiting when a message comes for you.
             timeout: How long to wait, in seconds.
         """
         from surrogate.verbs.waiting.wait import wait
@@ -58,6 +60,7 @@ class LookingVerbs(Calling):
             scrollback=scrollback,
             since=since,
             idle=idle,
+            or_message=or_message,
             timeout=timeout,
         )
 

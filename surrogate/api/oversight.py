@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
-from surrogate.api.calling import Calling, failing_as_error
+from surrogate.api.calling import Calling, each_of
 from surrogate.model import durations
+from surrogate.model.errors import BadInput
 from surrogate.model.results.session import HandedOff, Named, Paused
 
 if TYPE_CHECKING:
@@ -17,7 +18,11 @@ HANDOFF_TIMEOUT = 600.0
 
 class OversightVerbs(Calling):
     def pause(self, session: str | None = None) -> Paused:
-        """Stop all input from surrogate to one session or, with none, to all and `new` too."""
+        """Stop all input from surrogate to one session or, with none, to all and `new` too.
+
+        Args:
+            session: A session's exact name or its alias. Only a person can lift the pause.
+        """
         from surrogate.verbs.pause import pause
 
         return self._call(pause, session)
@@ -34,6 +39,7 @@ class OversightVerbs(Calling):
         *,
         reason: str = "",
         notify: bool = False,
+        cancel: bool = False,
         timeout: float | str = HANDOFF_TIMEOUT,
         announce: Callable[[str], None] | None = None,
     ) -> HandedOff:
@@ -43,11 +49,16 @@ class OversightVerbs(Calling):
             session: A session's exact name or its alias, from `who`.
             reason: What the person should do.
             notify: Show a desktop notice, or else ring the bell.
+            cancel: Withdraw the open handoff instead. One stays open after a timeout.
             timeout: How long to wait, in seconds.
             announce: It is given the request in words before the wait begins. `print` will do.
         """
-        from surrogate.verbs.handoff import handoff
+        from surrogate.verbs.handoff import handoff, withdraw
 
+        if cancel and (reason or notify):
+            raise BadInput("--cancel goes with neither --reason nor --notify")
+        if cancel:
+            return self._call(withdraw, session)
         return self._call(handoff, session, reason, notify, timeout, announce)
 
     def attach(self, session: str) -> Named:
@@ -70,6 +81,7 @@ class OversightVerbs(Calling):
         target: str | None = None,
         action: str | None = None,
         denied: bool = False,
+        id: str | None = None,
     ) -> "Timeline":
         """Give who told whom what, oldest first.
 
@@ -79,9 +91,14 @@ class OversightVerbs(Calling):
             target: Only to this session.
             action: Only this verb.
             denied: Only refusals.
+            id: Only the action with this id, from a bookend or a receipt. An unknown id fails.
         """
         from surrogate.audit.timeline import timeline
 
+        if id is not None:
+            from surrogate.verbs.audit_show import alone
+
+            return self._call(alone, id)
         query = _query(since, actor, target, action, denied)
         return self._call(lambda context: timeline(context.settings, query))
 
@@ -99,10 +116,7 @@ class OversightVerbs(Calling):
 
         context = self._context()
         actions = follow(context.settings, _query(since, actor, target, action, denied))
-        while True:
-            with failing_as_error(context):
-                logged = next(actions)
-            yield logged
+        return each_of(context, actions)
 
     def audit_show(self, id: str) -> "ShownAction":
         """Give one action, and whether the target's transcript has it. An unknown id fails."""

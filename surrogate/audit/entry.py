@@ -14,6 +14,7 @@ from surrogate.system import paths
 
 ATTEMPT, ALLOW, FAIL, DENY = "attempt", "allow", "fail", "deny"
 RESULT = "result"  # Such a record says how a command from `run` or `new` ended.
+QUEUED = "queued"  # Nothing was typed, and the message waits for a courier.
 ACTION_OF_VERB = {"prune-sessions": "prune", "sweep": "prune", "cull": "prune"}
 
 
@@ -67,4 +68,5 @@ def _storable(key: str, value: object) -> object:
     if not isinstance(value, str):
         return value
     text = value.encode(errors="backslashreplace").decode()  # Names need not be UTF-8.
-    return redact(text) if key in ("detail", "intent_reason", "message", "dialog") else text
+    is_free_text = key in ("detail", "intent_reason", "message", "dialog", "choice", "asked")
+    return redact(text) if is_free_text else text

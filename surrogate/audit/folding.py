@@ -1,16 +1,19 @@
 """One action, folded from all of its records."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from surrogate.audit.entry import ALLOW, ATTEMPT, DENY, FAIL, RESULT
+from surrogate.audit.entry import ALLOW, ATTEMPT, DENY, FAIL, QUEUED, RESULT
+from surrogate.model.caller import Via
 from surrogate.model.log_text import NO_OUTCOME
 from surrogate.model.results.log import LoggedAction
 from surrogate.system.jsonl import Record
 
 _CHAIN_KEYS = ("v", "seq", "prev", "hash", "after_torn")
+_ENDS_OF_WAITING = ("expired", "cancelled", "uncertain")
 
 
-def folded(records: Sequence[Record]) -> LoggedAction:
+def folded(records: Sequence[Mapping[str, Any]]) -> LoggedAction:
     """It has the time of its first record, and the latest word on everything else."""
     facts: Record = {}
     for record in records:
@@ -31,6 +34,10 @@ def _outcome(facts: Record) -> str:
         return "ended" if facts["exit_code"] is None else f"exit {facts['exit_code']}"
     if decision == ATTEMPT:
         return NO_OUTCOME
+    if decision == QUEUED:
+        return f"queued: {facts.get('reason')}"
+    if facts.get("reason") in _ENDS_OF_WAITING and facts.get("via") == Via.QUEUE:
+        return str(facts["reason"])
     if decision == DENY:
         return f"refused: {facts.get('reason')}"
     if decision == FAIL:

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 import orjson
 
 from surrogate.audit import log
-from surrogate.audit.entry import ACTION_OF_VERB, ATTEMPT, DENY
+from surrogate.audit.entry import ACTION_OF_VERB, ATTEMPT, DENY, QUEUED
 from surrogate.audit.folding import folded
 from surrogate.model import log_text
+from surrogate.model.caller import Via
 from surrogate.model.results.log import LoggedAction, Timeline
 from surrogate.model.settings import Settings
 from surrogate.model.struct import Struct
@@ -42,10 +43,9 @@ class Query(Struct):
         return not self.target or self.target in _target_names(record)
 
 
-def recent(settings: Settings, count: int) -> list[str]:
-    """One plain line for each of the last actions, oldest first."""
-    actions, _ = select(Query(), log.newest_first(settings), count)
-    return [log_text.line(action.to_dict(), brief=True) for action in actions]
+def recent(settings: Settings, count: int) -> list[LoggedAction]:
+    """The last actions, oldest first."""
+    return select(Query(), log.newest_first(settings), count)[0]
 
 
 def timeline(settings: Settings, query: Query) -> Timeline:
@@ -82,7 +82,8 @@ def find(settings: Settings, record_id: str) -> list[Record]:
             found.insert(0, record)
             # A refusal at the last look follows an attempt, and says how far delivery got.
             is_lone_refusal = record.get("decision") == DENY and "delivery" not in record
-            if record.get("decision") == ATTEMPT or is_lone_refusal:
+            is_first = record.get("decision") in (ATTEMPT, QUEUED) or is_lone_refusal
+            if is_first and record.get("via") != Via.QUEUE:
                 break
     return found
 

@@ -10,23 +10,12 @@ from surrogate.store.memory import Memory
 def of(seen: Observation, memory: Memory) -> str:
     assert seen.profile
     if seen.dialog:
-        return _question(seen) if seen.dialog.asks else seen.dialog.described
+        return seen.dialog.summary(seen.profile)
     if shown := conversation.on_show(seen, memory.get("message")):
         return shown.last_words() or ""
     if seen.profile.transcript and not memory.get("message"):
         return ""  # Before its first turn, an agent shows only a banner and tips.
     return _from_screen(seen, memory)
-
-
-def _question(seen: Observation) -> str:
-    """The row that asks, and the command that it is about."""
-    assert seen.dialog and seen.profile
-    text = seen.dialog.text
-    rows = [row for row in text.split("\n") if re.search(r"\w", row)]
-    about = re.search(seen.profile.command, text, re.MULTILINE)
-    asking = (r for r in rows if re.search(rf"\?(\s*$| [(\[])|{seen.profile.signature}", r))
-    question = next(asking, " ".join(rows))
-    return f"{question} {about[1]}" if about and about[1] not in question else question
 
 
 def _from_screen(seen: Observation, memory: Memory) -> str:

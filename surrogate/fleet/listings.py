@@ -1,15 +1,18 @@
 """`who`, `active`, `live` and `list --json`: which rows of the survey, in which order."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from surrogate import hosts
 from surrogate.fleet.survey import HINT_LINES, Row, survey
 from surrogate.model import durations
 from surrogate.model.caller import Context
+from surrogate.model.dashboard import urgency
 from surrogate.model.errors import BadInput
 from surrogate.model.results.fleet import (
     CurrentShell,
+    LeftOut,
     Listing,
     Live,
     Who,
@@ -19,7 +22,7 @@ from surrogate.model.states import Kind, Status
 from surrogate.model.struct import Struct
 from surrogate.observe import caller as callers
 from surrogate.store.memory import pause_file
-from surrogate.system import paths
+from surrogate.system import notices, paths
 from surrogate.verbs.identity import newest_first
 
 WHO_COUNT = 20
@@ -35,6 +38,10 @@ class Filters(Struct):
     all: bool = False  # `live` keeps bare shell prompts.
     detached: bool = False  # `live` adds sessions that nobody is attached to.
 
+    @property
+    def narrows(self) -> bool:
+        return bool(self.project or self.cwd or self.tags or self.here)
+
 
 def everything(context: Context, limit: int | None) -> Listing:
     return listed(context, survey(newest_first(hosts.sessions(context.settings))[:limit]))
@@ -45,12 +52,28 @@ def who(context: Context, filters: Filters, lines: int) -> Who:
     if filters.recent is None:
         count = WHO_COUNT
     sessions = newest_first(hosts.sessions(context.settings))
-    narrowed = window is not None or filters.project or filters.cwd or filters.tags or filters.here
+    narrowed = window is not None or filters.narrows
     # With nothing to filter by, the sessions past the count need no look.
     rows = survey(sessions if narrowed else sessions[:count], lines, lines)
     rows = _matching(context, rows, filters, window)
     total = len(rows) if narrowed else len(sessions)
     return Who._of(listed(context, rows[:count]), total_count=total, _any_session=bool(sessions))
+
+
+def needing_person(context: Context, filters: Filters, lines: int) -> Who:
+    """All of them, the most urgent first."""
+    from surrogate.fleet.needs import Notes
+
+    count, window = _count_and_window(filters.recent)
+    sessions, notes = newest_first(hosts.sessions(context.settings)), Notes(context.settings)
+    notes.close_for_gone(sessions)
+    rows = survey(sessions, lines, lines)
+    if silent := [row.session.alias for row in rows if not row.answered]:
+        notices.warn(f"{', '.join(silent)} did not answer, and may need a person too")
+    rows = _matching(context, [*rows, *notes.rows_of_gone(rows)], filters, window)
+    found = [row.public()._replace(needs=needs) for row in rows if (needs := notes.needs(row))]
+    shown = sorted(found, key=lambda row: urgency(row.needs))[:count]
+    return Who._of(listed(context, []), count=len(shown), sessions=shown, total_count=len(found))
 
 
 def active(context: Context, with_detached: bool) -> Listing:
@@ -60,7 +83,7 @@ def active(context: Context, with_detached: bool) -> Listing:
 
 def live(context: Context, filters: Filters, lines: int) -> Live:
     sessions = hosts.sessions(context.settings)
-    found = _live(context, sessions, filters, lines)
+    found, left_out = _live(context, sessions, filters, lines)
     name = callers.identify(context.caller, sessions).unlisted
     unlisted = (
         CurrentShell(session=name, source="ancestry-only", messageable=False) if name else None
@@ -72,13 +95,15 @@ def live(context: Context, filters: Filters, lines: int) -> Live:
         high_signal_only=not filters.all,
         hidden_low_signal_count=sum(_is_hidden(row, filters) for row in found),
         current_shell=unlisted,
+        left_out=left_out,
     )
 
 
 def live_rows(context: Context, filters: Filters, scrollback: int) -> list[Row]:
     """The rows that `live` shows, each with this much scrollback."""
     sessions = hosts.sessions(context.settings)
-    return _shown(_live(context, sessions, filters, HINT_LINES, scrollback), filters)
+    found, _ = _live(context, sessions, filters, HINT_LINES, scrollback)
+    return _shown(found, filters)
 
 
 def listed(context: Context, rows: Sequence[Row]) -> Listing:
@@ -88,13 +113,27 @@ def listed(context: Context, rows: Sequence[Row]) -> Listing:
 
 def _live(
     context: Context, sessions: Sequence[Session], filters: Filters, lines: int, scrollback: int = 0
-) -> list[Row]:
+) -> tuple[list[Row], LeftOut]:
     _, window = _count_and_window(filters.recent)
-    wanted = [s for s in newest_first(sessions) if s.clients or filters.detached]
-    rows = survey(wanted, max(lines, scrollback), lines)
-    rows = [row for row in rows if row.answered and row.seen.status != Status.ENDED]
-    rows = _matching(context, rows, filters, LIVE_WINDOW if window is None else window)
-    return sorted(rows, key=lambda row: row.quiet)
+    # With nothing to filter by, a detached session is counted without a look.
+    needs_all = filters.detached or filters.narrows
+    wanted = [s for s in newest_first(sessions) if s.clients or needs_all]
+    left_out = Counter(detached=len(sessions) - len(wanted), ended=0, unresponsive=0, quiet=0)
+    found = []
+    for row in _matching(context, survey(wanted, max(lines, scrollback), lines), filters, None):
+        if cause := _why_not_live(row, filters, LIVE_WINDOW if window is None else window):
+            left_out[cause] += 1
+        else:
+            found.append(row)
+    return sorted(found, key=lambda row: row.quiet), LeftOut(**left_out)
+
+
+def _why_not_live(row: Row, filters: Filters, window: float) -> str | None:
+    if not (row.session.clients or filters.detached):
+        return "detached"
+    if not row.answered:
+        return "unresponsive"
+    return "ended" if row.seen.status == Status.ENDED else "quiet" if row.quiet > window else None
 
 
 def _shown(rows: list[Row], filters: Filters) -> list[Row]:
@@ -124,7 +163,7 @@ def _matching(
     if window is not None:
         rows = [row for row in rows if row.quiet <= window]
     if filters.project:
-        rows = [row for row in rows if row.project.casefold() == filters.project.casefold()]
+        rows = [row for row in rows if filters.project.casefold() in _projects(row)]
     if filters.cwd:
         folder = context.settings.expanded(filters.cwd)
         start = "/" if os.path.isabs(folder) else context.caller.absolute()
@@ -132,10 +171,15 @@ def _matching(
     if filters.tags:
         rows = [row for row in rows if filters.tags.items() <= row.tags.items()]
     if filters.here:
-        checkout = paths.git_root(context.caller.absolute())
-        rows = _under(rows, checkout or context.caller.absolute())
-        rows = [row for row in rows if paths.git_root(row.cwd) == checkout]
+        root = paths.git_root(context.caller.absolute())
+        checkout = root and paths.main_checkout(root)
+        rows = rows if root else _under(rows, context.caller.absolute())
+        rows = [row for row in rows if row.main_checkout == checkout]
     return rows
+
+
+def _projects(row: Row) -> list[str]:
+    return [row.project.casefold(), os.path.basename(row.main_checkout or "").casefold()]
 
 
 def _under(rows: list[Row], folder: str) -> list[Row]:

@@ -1,122 +1,83 @@
-"""What the dashboard shows, kept up to date with as few looks at screens as will do."""
+"""What the dashboard shows. It reads the same stream as `events`, at a slower pace."""
 
-import time
+from collections import deque
 from contextlib import suppress
 
 from surrogate import hosts
 from surrogate.audit import timeline
-from surrogate.fleet.survey import Row, survey
+from surrogate.fleet.events import Stream
+from surrogate.fleet.needs import Notes, asked, failed
+from surrogate.fleet.survey import Row
+from surrogate.model import log_text
 from surrogate.model.caller import Context
 from surrogate.model.dashboard import Item, View
 from surrogate.model.errors import Error
-from surrogate.model.session import Session
-from surrogate.model.struct import Struct
+from surrogate.model.results.fleet import Need
 from surrogate.observe import caller as callers
-from surrogate.observe import state
-from surrogate.store import memory
-from surrogate.system import processes, terminal
-from surrogate.verbs import notice
+from surrogate.store import memory, state_files
+from surrogate.verbs.queue import couriers
 
-# All times are in seconds.
-LIST_GAP = 2.0
-BUSY_GAP = 3.0  # A screen that may be changing, and is not selected, is looked at this often.
-QUIET_GAP = 60.0  # One that shows no sign of change is looked at this often.
-CLOCK_STEP = 8.0  # Linux stamps a terminal this coarsely, so later output can hide behind a stamp.
+BUSY_GAP = 3.0  # A screen that may be changing, and is not selected, gets a look this often.
 LOG_LINES = 30
-
-
-class _Look(Struct):
-    item: Item
-    signs: object  # These are the cheap readings from just before the look.
-    time: float
 
 
 class Monitor:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._sessions: list[Session] = []
-        self._listed = 0.0
-        self._own: set[str] | None = None
-        self._looks: dict[str, _Look] = {}
-        self._log: list[str] = []
-        self._log_stamp: object = None
+        self._stream: Stream | None = None
+        self._items: dict[str, tuple[object, Item, list[Need]]] = {}
+        self._events: deque[tuple[str, str]] = deque(maxlen=LOG_LINES)  # Each has its time first.
+        self._actions: list[tuple[str, str]] = []
+        self._log_version: object = None
 
     def view(self, selected: str | None) -> View:
         """`selected` is a session's key."""
+        settings = self._context.settings
         try:
-            return View(
-                self._items(selected),
-                self._recent_log(),
-                memory.pause_file(self._context.settings).exists(),
-            )
+            couriers.revive(settings)
+            stream = self._stream = self._stream or self._first_look()
+            for event in stream.step(lambda key: 0.0 if key == selected else BUSY_GAP):
+                self._events.append((event.ts, log_text.event_line(event.to_dict(), brief=True)))
+            return View(self._listed(stream), self._log(), memory.pause_file(settings).exists())
         except (Error, OSError) as error:
-            return View(log=self._log, trouble=str(error))
+            return View(log=[line for _, line in self._actions], trouble=str(error))
 
-    def _items(self, selected: str | None) -> list[Item]:
-        now = time.time()
-        if abs(now - self._listed) >= LIST_GAP:
-            self._sessions, self._listed = (
-                self._others(hosts.sessions(self._context.settings)),
-                now,
-            )
-        active = {session.key: _last_active(session) for session in self._sessions}
-        signs = {s.key: (s.alias, active[s.key], _signs(s)) for s in self._sessions}
-        looks = {key: look for key, look in self._looks.items() if key in signs}
+    def _first_look(self) -> Stream:
+        """The session that shows the dashboard would show it again inside itself."""
+        caller = callers.identify(self._context.caller, hosts.sessions(self._context.settings))
+        own = set() if caller.source == "environment" else {s.key for s in caller.own}
+        return Stream(self._context, lambda session: session.key not in own)
 
-        def is_due(key: str) -> bool:
-            look = looks.get(key)
-            if look is None or look.signs != signs[key]:
-                return True
-            if look.time > active[key] + CLOCK_STEP:
-                return now - look.time >= QUIET_GAP
-            return key == selected or now - look.time >= BUSY_GAP
-
-        for row in survey([session for session in self._sessions if is_due(session.key)]):
-            looks[row.session.key] = _Look(_item_of(row), signs[row.session.key], now)
-        self._looks = looks
-        handoffs = notice.open_handoffs(self._context.settings)
+    def _listed(self, stream: Stream) -> list[Item]:
+        notes, rows = Notes(self._context.settings), stream.lookout.rows
+        self._items = {key: self._known(key, row) for key, row in rows.items()}
         items = [
-            look.item._replace(quiet=now - active[key], handoff=handoffs.get(key))
-            for key, look in looks.items()
+            item._replace(
+                session=rows[key].session,
+                quiet=stream.lookout.quiet(key),
+                needs=[*notes.handed_off(rows[key]), *on_screen, *notes.lost(rows[key])],
+            )
+            for key, (_, item, on_screen) in self._items.items()
         ]
         return sorted(items, key=Item.rank)
 
-    def _others(self, sessions: list[Session]) -> list[Session]:
-        """The session that shows the dashboard would show it again inside itself."""
-        if self._own is None:
-            caller = callers.identify(self._context.caller, sessions)
-            self._own = set() if caller.source == "environment" else {s.key for s in caller.own}
-        return [session for session in sessions if session.key not in self._own]
+    def _known(self, key: str, row: Row) -> tuple[object, Item, list[Need]]:
+        """A snippet and a failed turn come from a transcript, so each is read once a look."""
+        seen, known = row.seen, self._items.get(key)
+        if known and known[0] is seen.screen:
+            return known
+        program = (seen.profile or seen.program).name
+        item = Item(
+            row.session, seen.status, seen.screen, program, row.project, row.snippet(), row.paused
+        )
+        return seen.screen, item, [*filter(None, [asked(row), failed(row)])]
 
-    def _recent_log(self) -> list[str]:
+    def _log(self) -> list[str]:
+        settings = self._context.settings
         with suppress(FileNotFoundError):
-            status = self._context.settings.audit_file.stat()
-            if (stamp := (status.st_ino, status.st_size)) != self._log_stamp:
-                self._log, self._log_stamp = (
-                    timeline.recent(self._context.settings, LOG_LINES),
-                    stamp,
-                )
-        return self._log
-
-
-def _item_of(row: Row) -> Item:
-    seen = row.seen
-    program = (seen.profile or seen.program).name
-    return Item(
-        row.session, seen.status, seen.screen, program, row.project, row.snippet(), row.paused
-    )
-
-
-def _last_active(session: Session) -> float:
-    root = processes.get(session.pid)
-    return (root and terminal.last_active(root.terminal)) or session.created
-
-
-def _signs(session: Session) -> object:
-    """What changes with a session's state, and takes no other program to read."""
-    root = processes.get(session.pid)
-    return (
-        root and root.foreground,
-        state.quick_reading(session),
-        memory.load(session).get("paused"),
-    )
+            if (version := state_files.version(settings.audit_file)) != self._log_version:
+                actions = timeline.recent(settings, LOG_LINES)
+                self._actions = [(a.ts, log_text.line(a.to_dict(), brief=True)) for a in actions]
+                self._log_version = version
+        merged = sorted([*self._actions, *self._events], key=lambda entry: str(entry[0]))
+        return [line for _, line in merged[-LOG_LINES:]]

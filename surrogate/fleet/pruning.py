@@ -1,6 +1,6 @@
 """`stale`, `prune-sessions` and `sweep`: many sessions, each ended through the gateway."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from surrogate import hosts
 from surrogate.fleet import last_sweep, listings, staleness
@@ -19,7 +19,7 @@ from surrogate.model.results.fleet import (
 )
 from surrogate.model.session import Session
 from surrogate.observe.observation import Observation
-from surrogate.store import memory
+from surrogate.store import memory, recipes
 from surrogate.system import processes
 from surrogate.verbs.prune import WhyKept, prune
 
@@ -62,15 +62,26 @@ def named(context: Context, names: Sequence[str], dry_run: bool) -> Pruned:
     return _prune_each(context, survey(chosen), sessions, dry_run)
 
 
+def tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pruned:
+    """A lead often has its team's tag too, and that is no failure."""
+    sessions = hosts.sessions(context.settings)
+    launches = ((session, memory.load(session).get("launch")) for session in sessions)
+    chosen = [s for s, launch in launches if launch and tags.items() <= launch["tags"].items()]
+    return _prune_each(context, survey(chosen), sessions, dry_run, passed_over=("self-target",))
+
+
 def _sweep(context: Context, criteria: Criteria) -> Pruned:
     def why_kept(seen: Observation) -> str | None:
         return staleness.why_kept(row_of(seen), criteria.seconds, processes.everything())
 
     sessions = hosts.sessions(context.settings)
     rows = staleness.stale_rows(context, sessions, criteria)
-    result = _prune_each(context, rows, sessions, why_kept=why_kept)
-    listed = {session.key for session in sessions}
-    memory.forget_ended(context.settings, lambda pid: bool(processes.get(pid)), listed)
+    result = _prune_each(context, rows, sessions, why_kept=why_kept, passed_over=_PASSED_OVER)
+    # A session that went with its host, as in a reboot, can be restarted until it is stale too.
+    recipes.expire(context.settings, criteria.seconds)
+    kept = {recipe["session"]["key"] for recipe in recipes.newest_first(context.settings)}
+    kept |= {session.key for session in sessions}
+    memory.forget_ended(context.settings, lambda pid: bool(processes.get(pid)), kept)
     catalog.expire(context.settings)
     return result
 
@@ -81,6 +92,7 @@ def _prune_each(
     sessions: Sequence[Session],
     dry_run: bool = False,
     why_kept: WhyKept | None = None,
+    passed_over: Sequence[str] = (),
 ) -> Pruned:
     """One session's refusal or failure does not stop the others."""
     pruned, skipped, warnings = list[SessionRow](), list[Skipped](), list[str]()
@@ -93,7 +105,7 @@ def _prune_each(
                 raise
             problem = Problem(code=failure.code, message=failure.message)
             skipped.append(Skipped(**row.session.fields(), id=failure.id, error=problem))
-            if first_failure or (why_kept and failure.code in _PASSED_OVER):
+            if first_failure or failure.code in passed_over:
                 warnings.append(f"skipped {row.session.alias}: {failure.message}")
             else:
                 first_failure = failure

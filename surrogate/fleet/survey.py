@@ -48,6 +48,12 @@ class Row(Struct):
         return bool(self.seen.program.pid) or self.seen.status != Status.UNKNOWN
 
     @property
+    def main_checkout(self) -> str | None:
+        """The git checkout that it works in or, for a worktree, the one that this belongs to."""
+        root = self.cwd and not self.seen.program.is_remote and paths.git_root(self.cwd)
+        return paths.main_checkout(root) if root else None
+
+    @property
     def agent(self) -> str | None:
         """Behind ssh, an agent is known only by its shape."""
         program = self.seen.program
@@ -97,6 +103,7 @@ class Row(Struct):
             agent=self.agent,
             draft=self.has_draft,
             tags=self.tags,
+            window=self.session.window,
             _answered=self.answered,
             _paused=self.paused,
         )

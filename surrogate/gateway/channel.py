@@ -29,6 +29,7 @@ STILL_PATIENCE = 5.0  # A screen gets this long to stand still from a look to it
 class Channel:
     def __init__(self, call: Call) -> None:
         self.call = call
+        self.opened = time.time()
         self.seen = call.seen  # This is always the latest look.
         self.memory = call.memory.copy()
         self.delivery = Delivery.NONE

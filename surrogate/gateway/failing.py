@@ -11,6 +11,7 @@ from surrogate.gateway.guards.call import Call
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Ended, Error, Refused, Unconfirmed, command
 from surrogate.model.results.session import Attempt, Receipt
+from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery
 from surrogate.observe import state
 from surrogate.system import failures, polling
@@ -19,9 +20,11 @@ from surrogate.system import failures, polling
 def dry_run_receipt(call: Call, verdict: str) -> Receipt:
     sent = b"".join(stroke.bracketed() for stroke in call.strokes).decode()
     seen = call.seen.fields()
-    return Receipt(
-        **seen, id=None, delivery=Delivery.NONE, dry_run=True, verdict=verdict, bytes=sent
-    )
+    receipt = Receipt(**seen, id=None, delivery=Delivery.NONE, dry_run=True, verdict=verdict)
+    # The caller may be in a sandbox, and must not read a file through surrogate.
+    if call.request.file:
+        return receipt._replace(bytes=None, length=len(call.request.text))
+    return receipt._replace(bytes=sent)
 
 
 def log_refusal(call: Call, refusal: Error, has_session: bool) -> None:
@@ -60,18 +63,16 @@ def log_failure_and_raise(channel: Channel, error: BaseException) -> NoReturn:
 
 
 @contextmanager
-def keeping_receipt(channel: Channel) -> Iterator[None]:
+def keeping_receipt(settings: Settings, receipt: Receipt) -> Iterator[None]:
     """For the wait after an action. No failure in there undoes the action, so the error says so."""
     try:
         yield
     except (Exception, KeyboardInterrupt, SystemExit) as error:
-        call, session = channel.call, channel.seen.session
-        failure = failures.of(call.settings, error)
-        failure._known = Attempt(**session.fields(), id=call.id)
-        if call.action.has(Trait.PRESSES_KEYS):
-            failure._known = failure._known._replace(delivery=channel.delivery)
-        failure.message += f"; only the wait failed, so do not repeat the call (id={call.id})"
-        failure.next = failure.next or (command("wait", session.alias),)
+        failure = failures.of(settings, error)
+        kept = ("session", "alias", "host", "id", "delivery", "repeated")
+        failure._known = Attempt(**{k: v for k, v in vars(receipt).items() if k in kept})
+        failure.message += f"; only the wait failed, so do not repeat the call (id={receipt.id})"
+        failure.next = failure.next or (command("wait", receipt.alias),)
         _raise(failure, error)
 
 
@@ -84,11 +85,13 @@ def _after_typing(channel: Channel, error: Error) -> Error:
     """Once a byte is out, no error may read as "nothing was typed"."""
     channel.delivery, call = Delivery.UNCONFIRMED, channel.call
     ways = [call.command("read")]
-    if call.seen.profile and not call.action.has(Trait.ANSWERS):
+    if call.seen.profile and not call.action.has(Trait.ANSWERS, Trait.STOPS_TURN):
         ways += [call.command("submit"), call.command("clear")]
     elif channel.seen.half_typed and not call.seen.profile:
         ways.append(call.command("send", "C-u"))
     message = f"typed, but not seen to be submitted: {error.message}; do not type it again"
+    if call.action.has(Trait.STOPS_TURN):
+        message = f"the key was pressed, but the turn was not seen to stop: {error.message}"
     if isinstance(error, Ended):
         error.message, error.next = message, tuple(ways)
         return error

@@ -9,7 +9,7 @@ return channel.receipt()               # The outcome has been logged, and the lo
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import Self
+from typing import NoReturn, Self
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
@@ -18,14 +18,16 @@ from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards import target
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts import naming
-from surrogate.model.caller import Context
+from surrogate.model.actions import Trait
+from surrogate.model.caller import Context, Via
 from surrogate.model.errors import Error, Refused
 from surrogate.model.results.session import Receipt
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Stroke
-from surrogate.model.states import Status
+from surrogate.model.states import Delivery, Status
 from surrogate.observe import rights, state
 from surrogate.observe.observation import CLEARS_WITHIN, Observation
+from surrogate.observe.rights import Actor
 from surrogate.store import memory
 from surrogate.system import polling, programs
 
@@ -44,6 +46,13 @@ def for_agents_box(call: Call) -> float:
     return STARTUP_PATIENCE if seen.status == Status.STARTING else REDRAW_PATIENCE
 
 
+def listing(context: Context) -> list[Session]:
+    """The sessions, for a call that goes on to open a gate."""
+    context.settings.typing  # noqa: B018 (A bad variable comes before any other error.)
+    with programs.importing_meanwhile("orjson"):
+        return hosts.sessions(context.settings)
+
+
 class Gate:
     """It can look and wait. Only the Channel that `authorize` gives can change anything."""
 
@@ -53,17 +62,21 @@ class Gate:
         request: Request,
         sessions: Sequence[Session] | None = None,
         planned: Observation | None = None,
+        actor: Actor | None = None,
+        record_id: str = "",
     ) -> None:
-        """`sessions` saves a second listing. `planned` stands for a session yet to be started."""
+        """`sessions` and `actor` save work that has been done. A courier gives the sender's rights
+        and the message's id. `planned` stands for a session that is yet to be started."""
+        sessions = listing(context) if sessions is None else sessions
         context.settings.typing  # noqa: B018 (A bad variable must stop the call before it acts.)
-        with programs.importing_meanwhile("orjson"):
-            sessions = hosts.sessions(context.settings) if sessions is None else sessions
         unseen = planned or Observation(naming.resolve(request.target, sessions), Screen())
-        actor = rights.actor(context, sessions)
-        self._unseen = self.call = Call(audit.new_id(), context, request, actor, unseen, {})
+        actor, record_id = actor or rights.actor(context, sessions), record_id or audit.new_id()
+        replaced = memory.load(unseen.session) if request.action.has(Trait.REPLACES) else {}
+        self._unseen = self.call = Call(record_id, context, request, actor, unseen, replaced)
         self._exists = planned is None
         self._held = ExitStack()
         self._is_allowed = False
+        self._judged: Call | None = None
         self._channel: Channel | None = None
 
     def __enter__(self) -> Self:
@@ -95,6 +108,26 @@ class Gate:
         self._judge(strokes)
         return failing.dry_run_receipt(self.call, "allow")
 
+    def obstacle(self, strokes: Sequence[Stroke], is_starting: bool = False) -> Refused | None:
+        """Have the guards judge a message that may wait. This gives what it would wait for."""
+        self.call = self.call._replace(strokes=tuple(strokes))
+        found = guards.obstacle(self.call, is_starting)
+        self._judged = None if found else self.call
+        return found
+
+    def refuse(self, refusal: Refused) -> NoReturn:
+        """For a verb's own refusal. The guards speak first, since they cannot be got round."""
+        guards.judge(self.call)
+        raise refusal
+
+    def put_off(self, cause: str) -> None:
+        """Log that the message waits. An attempt that typed nothing is undone."""
+        if channel := self._channel:
+            assert channel.delivery == Delivery.NONE
+            channel.forget()
+        self._channel = None
+        recording.write(self.call, audit.QUEUED, cause, delivery=Delivery.QUEUED)
+
     def authorize(self, strokes: Sequence[Stroke] = ()) -> Channel:
         """Have the guards judge the call with all the bytes that it may send, and log it."""
         if self.call.request.dry_run or self._is_allowed:
@@ -112,8 +145,13 @@ class Gate:
                 failing.log_failure_and_raise(self._channel, error)
             elif self._channel:
                 recording.write_success(self._channel)
-            elif isinstance(error, Error) and not self._is_allowed:
+            elif isinstance(error, Error) and not (self._is_allowed or self._is_courier):
                 failing.log_refusal(self.call, error, has_session=self._exists)
+
+    @property
+    def _is_courier(self) -> bool:
+        """A courier tries again after most refusals, and logs the one that ends a message."""
+        return self.call.request.may_wait and self.call.actor.via == Via.QUEUE
 
     def _lock_and_look(self) -> None:
         lock = self._held.enter_context(locking.held(self.call.seen.session))
@@ -125,7 +163,8 @@ class Gate:
         return self.call._replace(seen=state.observe(session), memory=memory.load(session))
 
     def _judge(self, strokes: Sequence[Stroke]) -> None:
-        self.call = self.call._replace(strokes=tuple(strokes))
-        guards.judge(self.call)
+        if not (self._judged is self.call and self.call.strokes == tuple(strokes)):
+            self.call = self.call._replace(strokes=tuple(strokes))
+            guards.judge(self.call)
         polling.check_cancelled()
         self._is_allowed = True

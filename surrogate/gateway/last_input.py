@@ -34,6 +34,8 @@ def remember(channel: Channel, typed: str, also: Memory | None = None) -> None:
         changes.update(_of_text(channel, typed))
     if seen.profile:
         changes["agent"] = seen.program.pid
+        if "launch" in before and before.get("agent") != seen.program.pid:
+            changes["remains"] = seen.remains()
     else:
         changes["message"] = None
         changes["cursor"] = None if call.action.types_command else _cursor(seen.session)

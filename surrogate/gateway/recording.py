@@ -4,7 +4,7 @@ from typing import Any
 
 from surrogate.audit import entry as audit
 from surrogate.gateway.channel import Channel
-from surrogate.gateway.guards import oversight
+from surrogate.gateway.guards import answer, oversight
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
@@ -17,7 +17,7 @@ WITHHELD = "…"  # The log has this in place of a word of `send`.
 def write(call: Call, decision: str, reason: str = "", echoed: bool = False, **more: Any) -> None:
     """`echoed` says that the screen has shown the text."""
     actor, detail = call.actor, _detail(call, echoed)
-    if decision in (audit.ATTEMPT, audit.DENY):
+    if decision in (audit.ATTEMPT, audit.DENY, audit.QUEUED):
         more |= _particulars(call)
     if is_withheld(call) and not echoed and call.seen.status != Status.AWAITING_SECRET:
         more["detail_length"] = len(typed_text(call))
@@ -70,10 +70,21 @@ def _spelled(word: str) -> str:
 
 def _particulars(call: Call) -> dict[str, Any]:
     more: dict[str, Any] = {"ui_hint": call.seen.kind}
+    if call.request.file:
+        more["file"] = call.request.file
     if call.seen.profile:
         more["agent_pid"] = call.seen.program.pid
     if call.action.has(Trait.ANSWERS) and call.seen.dialog:
-        more["dialog"] = str(call.seen.dialog.public())
+        more |= {"dialog": str(call.seen.dialog.public()), **_answered(call)}
     if oversight.is_agent_to_agent(call):
         more["from_agent"] = call.actor.owner
     return more
+
+
+def _answered(call: Call) -> dict[str, str]:
+    """The choice's label, and the command or else the question that it is about."""
+    dialog, profile, number = call.seen.dialog, call.seen.profile, answer.chosen_number(call)
+    assert dialog
+    label = dialog.choices[number - 1].label if number else call.request.text
+    asked = dialog.command(profile) or dialog.question(profile) if profile else dialog.text
+    return {"choice": label, "asked": " ".join(asked.split())}

@@ -44,6 +44,11 @@ def check_chosen(name: str, what: str) -> None:
         raise BadInput(f"{name[:80]!r} cannot be {what}: use {rule}")
 
 
+def check_free(name: str, sessions: Sequence[Session]) -> None:
+    if any(answers_to(session, name) for session in sessions):
+        raise Failed("name-taken", f"a session is already called {name}", next=[command("list")])
+
+
 def answers_to(session: Session, name: str) -> bool:
     names = (session.name, session.handle, *session.other_names)
     return name in names or name.removeprefix(f"{session.host}:") in names

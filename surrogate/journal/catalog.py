@@ -13,7 +13,6 @@ from surrogate.store import state_files
 from surrogate.store.memory import Launch
 from surrogate.system import processes
 
-BIRTH_SLACK = 5.0  # A process's start is known to about a second, and the clock may be corrected.
 NOTED_EVERY = 600.0  # That a session still lives is noted at most this often.
 
 
@@ -84,9 +83,7 @@ def as_session(settings: Settings, described: About) -> Session:
 
 
 def is_alive(described: About) -> bool:
-    """Whether the session's first process still runs. A later one may have the same pid."""
-    pid = described["pid"]
-    return bool(processes.get(pid)) and processes.started(pid) <= described["began"] + BIRTH_SLACK
+    return processes.still_runs(described["pid"], described["began"])
 
 
 def expire(settings: Settings) -> None:

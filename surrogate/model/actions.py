@@ -20,6 +20,8 @@ class Trait(Enum):
     DELETES = auto()  # It deletes surrogate's own text from a box.
     ANSWERS = auto()  # It picks one of a dialog's choices.
     ERASES = auto()  # It removes output that was kept.
+    STOPS_TURN = auto()  # It presses the key with which an agent gives up its turn.
+    REPLACES = auto()  # The session that it starts takes an earlier one's place.
 
 
 class Action(StrEnum):
@@ -32,7 +34,9 @@ class Action(StrEnum):
     RUN = "run"
     ANSWER = "answer"
     INTERRUPT = "interrupt"
+    CANCEL = "cancel"
     NEW = "new"
+    RESTART = "restart"
     RENAME = "rename"
     PRUNE = "prune"
     LOG_START = "log-start"
@@ -42,6 +46,7 @@ class Action(StrEnum):
     PAUSE = "pause"
     RESUME = "resume"
     HANDOFF = "handoff"
+    WITHDRAW = "withdraw"  # It takes back a queued message or a handoff.
     ATTACH = "attach"
     TRIM = "trim"
 
@@ -84,10 +89,14 @@ TRAITS = {
     Action.RUN: {Trait.PRESSES_KEYS, Trait.RUNS_COMMAND},
     Action.ANSWER: {Trait.PRESSES_KEYS, Trait.ANSWERS},
     Action.INTERRUPT: {Trait.SIGNALS},
+    Action.CANCEL: {Trait.PRESSES_KEYS, Trait.STOPS_TURN},
     Action.NEW: {Trait.STARTS, Trait.RUNS_COMMAND},
+    Action.RESTART: {Trait.STARTS, Trait.RUNS_COMMAND, Trait.REPLACES},
     Action.RENAME: {Trait.RENAMES},
     Action.PRUNE: {Trait.KILLS},
     Action.LOG_START: {Trait.KEEPS_OUTPUT},
     Action.LOG_STOP: {Trait.DROPS_OUTPUT},
     Action.LOG_DELETE: {Trait.DROPS_OUTPUT, Trait.ERASES},
 }
+# A policy's rules on the second action also hold for the first.
+ALSO_RULED_AS = {Action.RESTART: Action.NEW, Action.CANCEL: Action.INTERRUPT}

@@ -13,6 +13,7 @@ class Via(StrEnum):
     CLI = "cli"
     MCP = "mcp"
     API = "api"
+    QUEUE = "queue"
 
 
 class Caller(Struct):

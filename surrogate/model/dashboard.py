@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 
+from surrogate.model.results.fleet import Need
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
-from surrogate.model.states import Status
+from surrogate.model.states import NeedKind, Status
 from surrogate.model.struct import Struct
 
-_URGENCY = (Status.AWAITING_SECRET, Status.AWAITING_APPROVAL, Status.AWAITING_INPUT)
+
+def urgency(needs: Sequence[Need]) -> int:
+    """The most urgent has the lowest number."""
+    kinds = [*NeedKind]
+    return min((kinds.index(NeedKind(need.kind)) for need in needs), default=len(kinds))
 
 
 class Item(Struct):
@@ -19,17 +24,16 @@ class Item(Struct):
     snippet: str
     paused: bool
     quiet: float = 0.0  # Its terminal has been still for so many seconds.
-    handoff: str | None = None  # This is the reason, while someone waits for a person.
+    needs: Sequence[Need] = ()
 
     @property
     def needs_person(self) -> bool:
-        return self.handoff is not None or self.status in _URGENCY
+        return bool(self.needs)
 
     def rank(self) -> tuple[object, ...]:
         """Within a group the order is fixed, so that rows do not jump as sessions work and rest."""
-        status, session = self.status, self.session
-        urgency = _URGENCY.index(status) if status in _URGENCY else len(_URGENCY)
-        return self.handoff is None, urgency, status == Status.ENDED, -session.created, session.name
+        session = self.session
+        return urgency(self.needs), self.status == Status.ENDED, -session.created, session.name
 
 
 class View(Struct):

@@ -112,6 +112,12 @@ class Ended(Error):
         super().__init__("ended", f"{name} has ended", [command("list")])
 
 
+class Waiting(Error):
+    """Exit 7. It stays inside surrogate, since a caller gets such an end as a result."""
+
+    exit = Exit.WAITING
+
+
 class TurnFailed(Error):
     """Exit 8: the agent's turn ended in an error, or it rejected the message. It says why."""
 

@@ -14,17 +14,32 @@ _JOINERS = "\u200c\u200d"  # Emoji and some scripts need them, and they move not
 
 def line(facts: Facts, brief: bool = False) -> str:
     """The text comes last, so that it cannot pose as any other part."""
-    said = text_of(facts) or str(facts.get("intent_reason") or "")
-    if len(said) > LINE_CHARS:
-        said = said[: LINE_CHARS - 1] + "…"
+    said = _cut(text_of(facts) or str(facts.get("intent_reason") or ""))
     if brief:
         start = local_time(facts["ts"], "%H:%M:%S")
     else:
         start = f"{local_time(facts['ts'])}  {facts.get('id') or '-'!s:<12}"
     behind = f" for {facts['for_agent']}" if facts.get("for_agent") else ""
     parties = f"{actor(facts)}{behind} → {target(facts, with_name=not brief)}"
-    what = f"{facts.get('action', '')} [{facts['outcome']}]"
+    queued = " (from the queue)" if facts.get("via") == "queue" else ""
+    what = f"{facts.get('action', '')}{queued} [{facts['outcome']}]"
     return visible(f"{start}  {parties}  {what}  {said}".rstrip(" "))
+
+
+def event_line(facts: Facts, brief: bool = False) -> str:
+    """As in `line`, what a session has said comes last."""
+    need, code = facts.get("need") or {}, facts.get("exit_code")
+    how = need.get("kind") or facts.get("reason") or (None if code is None else f"exit {code}")
+    how = "interrupted" if facts.get("interrupted") else how
+    said = need.get("detail") or facts.get("reply") or facts.get("message") or facts.get("command")
+    start = local_time(facts["ts"], "%H:%M:%S") if brief else local_time(facts["ts"])
+    name = target({"target_alias": facts["alias"], "session": facts["session"]}, not brief)
+    what = f"{facts['event']} [{how}]" if how else facts["event"]
+    return visible(f"{start}  {name}  {what}  {_cut(said or '')}".rstrip(" "))
+
+
+def _cut(said: str) -> str:
+    return said[: LINE_CHARS - 1] + "…" if len(said) > LINE_CHARS else said
 
 
 def is_message(facts: Facts) -> bool:
@@ -32,6 +47,8 @@ def is_message(facts: Facts) -> bool:
 
 
 def text_of(facts: Facts) -> str:
+    if choice := facts.get("choice"):
+        return f"{choice}: {facts['asked']}" if facts.get("asked") else str(choice)
     length = facts.get("detail_length")
     return str(facts.get("detail") or (f"({length} characters, never echoed)" if length else ""))
 

@@ -30,6 +30,8 @@ class Session(Struct):
     dead: bool = False  # tmux can keep showing a pane whose program has gone.
     dead_status: int | None = None
     alias: str = ""
+    window: str = ""  # This is its tmux window's name, if that was chosen or tells panes apart.
+    last_attached: float = 0.0  # Someone last attached at this time. Only tmux tells.
 
     @property
     def journal_folder(self) -> str:

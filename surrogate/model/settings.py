@@ -32,12 +32,13 @@ class Settings:
     def __init__(self, environment: Mapping[str, str], home: Path, folder: str | None) -> None:
         """Relative paths in variables start from `folder`, which is None if it was deleted."""
         self.environment: Mapping[str, str] = dict(environment)  # Other programs run with this.
-        self.home, self._folder = home, folder
+        self.home, self.folder = home, folder
         # XDG applies on macOS too, so one set of dotfiles serves both systems.
         self.config_home = self._xdg("XDG_CONFIG_HOME", ".config")
         self.config_dir = self.config_home / "surrogate"
         self.state_dir = self._xdg("XDG_STATE_HOME", ".local/state") / "surrogate"
         self.journals_dir = self.state_dir / "journals"
+        self.queue_dir = self.state_dir / "queue"
         self.data_dir = self._xdg("XDG_DATA_HOME", ".local/share") / "surrogate"
         self.work_id = environment.get("SURROGATE_WORK_ID", "")
         self.reason = environment.get("SURROGATE_REASON", "")
@@ -46,7 +47,7 @@ class Settings:
         return shutil.which(program, path=self.environment.get("PATH", os.defpath))
 
     def absolute(self, path: str) -> str:
-        return absolute(path, self._folder)
+        return absolute(path, self.folder)
 
     def expanded(self, path: str) -> str:
         """The path with a leading ~ or ~user replaced by that home folder."""

@@ -29,8 +29,32 @@ class DialogKind(StrEnum):
     VIEW = "view"  # Its box is for something else, such as a subagent.
 
 
+class NeedKind(StrEnum):
+    """The most urgent comes first."""
+
+    HANDOFF = "handoff"
+    SECRET = "secret"
+    DIALOG = "dialog"
+    QUESTION = "question"
+    TURN_FAILED = "turn-failed"
+    UNDELIVERED = "undelivered"
+
+
+class EventKind(StrEnum):
+    STARTED = "started"
+    TURN_STARTED = "turn-started"
+    TURN_ENDED = "turn-ended"
+    TURN_FAILED = "turn-failed"
+    NEEDS_PERSON = "needs-person"
+    RESOLVED = "resolved"
+    COMMAND_ENDED = "command-ended"
+    UNDELIVERED = "undelivered"
+    ENDED = "ended"
+
+
 class Delivery(StrEnum):
     NONE = "none"  # Nothing was typed.
+    QUEUED = "queued"  # Nothing was typed yet, and a courier will deliver it.
     STAGED = "staged"  # The text was typed and, as asked, not submitted.
     SENT = "sent"  # The host took the bytes.
     CONFIRMED = "confirmed"  # The session was seen to take them.

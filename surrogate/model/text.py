@@ -5,6 +5,7 @@ Bookends are the tags around a message to an agent. They name its sender and its
 
 import re
 import unicodedata
+from typing import BinaryIO
 
 import xxhash
 
@@ -28,7 +29,7 @@ _JOINERS = "\u200c\u200d"
 _BLANKS = "\u034f\u115f\u1160\u2028\u2029\u3164\uffa0"
 
 
-def checked(text: str) -> str:
+def checked(text: object) -> str:
     """The text, if it is within the limits for typing."""
     if not isinstance(text, str):  # A Python caller may pass on a reply that was None.
         raise BadInput(f"the text must be a str, not {type(text).__name__}")
@@ -43,6 +44,14 @@ def checked(text: str) -> str:
     if not text.strip():
         raise BadInput("the text is empty", "empty-text")
     return text
+
+
+def read(stream: BinaryIO) -> str:
+    """A file's or a pipe's text, less its last line end. `checked` names what is not UTF-8."""
+    limit = MAX_BYTES + len(b"\xef\xbb\xbf\r\n")
+    if len(data := stream.read(limit + 1)) > limit:
+        raise too_long()
+    return data.decode("utf-8-sig", "surrogateescape").removesuffix("\n").removesuffix("\r")
 
 
 def too_long() -> BadInput:

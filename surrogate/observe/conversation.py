@@ -1,8 +1,9 @@
 """Which transcript is a session's. Two agents can share a folder, so the newest proves nothing."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -45,15 +46,32 @@ def on_show(seen: Observation, message: Message | None) -> Transcript | None:
         return _current(seen) or holding(seen, message)
     ours = holding(seen, message)
     rows = seen.screen.rows[: seen.box.top] if seen.box else seen.screen.rows
+    if found := by_screen(ours, partial(_newest_first, seen), rows):
+        return found
+    is_new = re.search(seen.profile.new_conversation, "\n".join([seen.screen.title, *rows]), re.M)
+    return None if ours is None or is_new or _has_empty_successor(seen, ours) else ours
+
+
+def by_screen(
+    ours: Transcript | None,
+    changed_since: Callable[[float], Iterator[Transcript]],
+    rows: Sequence[str],
+) -> Transcript | None:
+    """The one whose last words stand lowest on the screen. `ours` is known to be the agent's."""
     shown = letters("".join(rows))
     place = _place(ours, shown, is_known=True) if ours else 0
     # While ours is still to be seen, only a conversation that went on later can have replaced it.
-    others = _newest_first(seen, since=ours.version()[0] if ours and place else 0.0)
+    others = changed_since(ours.version()[0] if ours and place else 0.0)
     places = {other: _place(other, shown) for other in islice(others, CANDIDATES) if other != ours}
     if max(places.values(), default=0) > place:
         return max(places, key=places.__getitem__)
-    is_new = re.search(seen.profile.new_conversation, "\n".join([seen.screen.title, *rows]), re.M)
-    return ours if place or not (is_new or _has_empty_successor(ours, places)) else None
+    return ours if place else None
+
+
+def values_of(option: str, lines: Iterable[str]) -> set[str]:
+    """What follows this option in command lines, whose words null characters or spaces part."""
+    value = r"""(?:\0([^\0]+)|[= ]+(?:\\?"([^"\\]+)|'([^']+)|([^\s\0"']+)))"""
+    return {"".join(groups) for line in lines for groups in re.findall(option + value, line)}
 
 
 def any_dropped(seen: Observation, since: float) -> bool:
@@ -62,10 +80,10 @@ def any_dropped(seen: Observation, since: float) -> bool:
     return any(e.kind == records.DROP for each in recent for e in each.newest_first(since))
 
 
-def _has_empty_successor(ours: Transcript | None, others: Iterable[Transcript]) -> bool:
+def _has_empty_successor(seen: Observation, ours: Transcript) -> bool:
     """Some agents begin a transcript as soon as they begin a conversation."""
-    later = (other for other in others if ours and other.version()[0] >= ours.version()[0])
-    return any(other.last_turn() is None for other in later)
+    later = islice(_newest_first(seen, since=ours.version()[0]), CANDIDATES)
+    return any(other != ours and other.last_turn() is None for other in later)
 
 
 def _current(seen: Observation) -> Transcript | None:
@@ -100,9 +118,7 @@ def _chosen_folders(seen: Observation, option: str) -> list[Path]:
         lines = ["\0".join(processes.argv(each.pid)) for each in processes.lineage(pid)]
         with suppress(Error):
             lines += hosts.of(seen.session).commands(seen.session)
-        value = r"""(?:\0([^\0]+)|[= ]+(?:\\?"([^"\\]+)|'([^']+)|([^\s\0"']+)))"""
-        found = {"".join(groups) for line in lines for groups in re.findall(option + value, line)}
-        _CHOSEN_FOLDERS[key] = [homes.resolved(pid, folder) for folder in found]
+        _CHOSEN_FOLDERS[key] = [homes.resolved(pid, folder) for folder in values_of(option, lines)]
     return _CHOSEN_FOLDERS[key]
 
 

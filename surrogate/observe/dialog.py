@@ -49,6 +49,23 @@ class Dialog(Struct):
             DialogKind.VIEW: "shows a view that is not its own box, such as a subagent's",
         }[self.kind]
 
+    def command(self, profile: Profile) -> str:
+        """The command that it asks about, or ""."""
+        asked = re.search(profile.command, self.text, re.MULTILINE)
+        return asked[1] if asked else ""
+
+    def question(self, profile: Profile) -> str:
+        """The row that asks."""
+        rows = [row for row in self.text.split("\n") if re.search(r"\w", row)]
+        asking = (row for row in rows if re.search(rf"\?(\s*$| [(\[])|{profile.signature}", row))
+        return next(asking, " ".join(rows))
+
+    def summary(self, profile: Profile) -> str:
+        if not self.asks:
+            return self.described
+        question, command = self.question(profile), self.command(profile)
+        return question if command in question else f"{question} {command}"
+
     def public(self) -> results.Dialog:
         choices = [results.Choice(number=c.number, label=c.label) for c in self.choices]
         return results.Dialog(id=self.id, text=self.text, choices=choices, kind=self.kind)

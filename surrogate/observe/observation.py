@@ -10,6 +10,7 @@ from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
 from surrogate.model.struct import Struct
 from surrogate.observe.foreground import Program
+from surrogate.store.memory import Remains
 from surrogate.system.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -56,6 +57,13 @@ class Observation(Struct):
         if self.status == Status.AWAITING_SECRET:
             return False
         return self.terminal.line_mode or self.kind == Kind.AGENT or self.takes_commands
+
+    def remains(self) -> Remains:
+        """For an agent."""
+        from surrogate.agents import homes
+
+        assert self.profile
+        return homes.remains(self.program.pid, self.profile.name, self.profile.home_variables)
 
     def because(self, status: Status, rule: str) -> "Observation":
         return self._replace(status=status, status_rule=rule)

@@ -31,6 +31,12 @@ class Actor(Struct):
     agent: Agent | None = None
     # The agent is not an ancestor, but it started this shell or typed this command.
     in_agents_shell: bool = False
+    formerly: tuple[str, ...] = ()  # It had these ids before its session was restarted.
+
+    @property
+    def owners(self) -> tuple[str, ...]:
+        """Whatever was started under one of these ids is the caller's."""
+        return self.owner, *self.formerly
 
     @property
     def session(self) -> Session | None:
@@ -46,20 +52,20 @@ class Actor(Struct):
         return {"actor_kind": self.kind, "via": self.via, **behind}
 
     def is_agent(self, owner: str) -> bool:
-        return bool(self.agent) and owner == self.owner and not owner.startswith(UNKNOWN_AGENT)
+        return bool(self.agent) and owner in self.owners and not owner.startswith(UNKNOWN_AGENT)
 
     def started(self, launch: Launch | None) -> bool:
         if launch is None or self.owner.startswith(UNKNOWN_AGENT):
             return False
         # An agent inherits nothing from a person who used its session before it.
         is_same_kind = "agent" not in launch or bool(launch["agent"]) == bool(self.agent)
-        return launch["owner"] == self.owner and is_same_kind
+        return launch["owner"] in self.owners and is_same_kind
 
     def owns(self, launch: Launch | None) -> bool:
         """Whether it started the session, or an agent that it started did."""
         starter = launch.get("agent") if launch else None
         leads = starter["leads"] if starter and not self.owner.startswith(UNKNOWN_AGENT) else []
-        return self.started(launch) or self.owner in leads
+        return self.started(launch) or any(owner in leads for owner in self.owners)
 
 
 def actor(context: Context, sessions: Sequence[Session]) -> Actor:
@@ -67,9 +73,24 @@ def actor(context: Context, sessions: Sequence[Session]) -> Actor:
     agent, indirect = _nearest_agent(context, place, sessions)
     if agent is None:
         kind = PERSON if context.caller.at_terminal else SCRIPT
-        return Actor(place, kind, via, place.session.key if place.session else OUTSIDE, place.own)
+        if place.session is None:
+            return Actor(place, kind, via, OUTSIDE, place.own)
+        formerly = memory.formerly(memory.load(place.session).get("launch"))
+        return Actor(place, kind, via, place.session.key, place.own, formerly=tuple(formerly))
+    if agent["session"] and all(session.key != agent["session"] for session in sessions):
+        agent = _restarted(context.settings, agent, sessions) or agent
     home = [s for s in sessions if s.key == agent["session"] and s not in place.own]
-    return Actor(place, AGENT, via, agent["owner"], (*place.own, *home), agent, indirect)
+    earlier = tuple(agent.get("formerly", ()))
+    return Actor(place, AGENT, via, agent["owner"], (*place.own, *home), agent, indirect, earlier)
+
+
+def _restarted(settings: Settings, agent: Agent, sessions: Sequence[Session]) -> Agent | None:
+    """A shell that an agent has started stays that agent's after the agent's restart."""
+    from surrogate.store import recipes
+
+    recipe = recipes.load(settings, [*agent.get("formerly", ()), agent["session"]][0])
+    home = next((s for s in sessions if recipe and s.key == recipe["session"]["key"]), None)
+    return _agent(home, agent["name"], home.key) if home else None
 
 
 def _nearest_agent(
@@ -155,6 +176,7 @@ def _agent(home: Session | None, program: str, owner: str) -> Agent:
         name=home.alias if home else program,
         session=home.key if home else "",
         leads=[lead["owner"], *lead["leads"]] if lead else [],
+        formerly=memory.formerly(launch),
     )
 
 

@@ -1,6 +1,6 @@
 """One conversation's transcript, read from its end so that its length does not matter."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -38,6 +38,18 @@ class Transcript(Struct):
     def last_turn(self, since: float = 0.0) -> Turn | None:
         return self._turn(lambda said: True, since)
 
+    def has_message(self, texts: Sequence[str], since: float) -> bool:
+        wanted = {text.squeezed(each) for each in texts} | {text.squeezed("".join(texts))}
+        return bool(texts) and self._turn(lambda s: text.squeezed(s) in wanted, since) is not None
+
+    def since(self, when: float) -> list[tuple[float, Event]]:
+        """The events from then on, oldest first, each with the time of its record."""
+        return [*self._timed_events(when)][::-1]
+
+    def last_message_time(self) -> float:
+        times = (at for at, event in self._timed_events(0) if event.kind == records.USER)
+        return next(times, float("inf"))
+
     def last_words(self) -> str | None:
         """The latest thing that the agent said, even in mid-turn. That may be an error."""
         said = (e.text for e in self.newest_first() if e.kind in (records.ASSISTANT, records.FAIL))
@@ -63,11 +75,14 @@ class Transcript(Struct):
         return None
 
     def _all_events(self, since: float) -> Iterator[Event]:
+        return (event for _, event in self._timed_events(since))
+
+    def _timed_events(self, since: float) -> Iterator[tuple[float, Event]]:
         for record in format_named(self.format).records(self.path):
-            found = events(self.format, record)
-            if found and since and _time_of(record) < since:
-                return
-            yield from reversed(found)
+            if found := events(self.format, record):
+                if (at := _time_of(record)) < since:
+                    return
+                yield from ((at, event) for event in reversed(found))
 
 
 def events(format: str, record: Record) -> list[Event]:

@@ -25,6 +25,7 @@ class Agent(TypedDict):
     session: str  # This is its session's key, or "".
     # These are the ids of the agent that started it, of that agent's starter, and so on.
     leads: list[str]
+    formerly: NotRequired[list[str]]  # This is that of its session's launch.
 
 
 class Launch(TypedDict):
@@ -35,6 +36,19 @@ class Launch(TypedDict):
     is_job: bool  # The command is expected to end, unlike a shell or an agent.
     tags: dict[str, str]
     agent: NotRequired[Agent | None]  # This agent started it. Release 1.0 did not record that.
+    # After a restart, these are the ids that callers in the earlier sessions had. The first is the
+    # key of the first session.
+    formerly: NotRequired[list[str]]
+
+
+class Remains(TypedDict):
+    """What is needed to find an agent's transcripts once its process has gone."""
+
+    profile: str
+    pid: int
+    started: float
+    folder: str
+    variables: dict[str, str]
 
 
 class AgentCommand(TypedDict):
@@ -139,6 +153,8 @@ class Memory(TypedDict, total=False):
     typed_job: TypedJob | None
     message: Message | None
     agent: int  # The agent with this pid was the last to get input.
+    remains: Remains  # It is kept for an agent in a session from `new`.
+    heard: list[str]  # These messages to the session have already ended one of its own waits.
     unsubmitted: int | None  # The program with this pid got text, and then no Enter.
     line: str  # This was typed since the last Enter. Secrets are redacted.
     # The program with this pid has an unfinished line that could not be stored.
@@ -160,6 +176,34 @@ class _Aliases(TypedDict):
 
 def load(session: Session) -> Memory:
     return _load(session.settings, _file(session), session.alias, session.pid)
+
+
+def version(session: Session) -> object:
+    """A cheap reading that changes with the session's state, and with a pause for all."""
+    return state_files.version(_file(session)), pause_file(session.settings).exists()
+
+
+def folder_version(settings: Settings) -> object:
+    return state_files.version(_folder(settings))
+
+
+def aliases_version(settings: Settings) -> object:
+    return state_files.version(_aliases_file(settings))
+
+
+def origin(session: Session, memory: Memory) -> str:
+    """The key that the session had before any restart."""
+    return [*formerly(memory.get("launch")), session.key][0]
+
+
+def formerly(launch: Launch | None) -> list[str]:
+    return launch.get("formerly", []) if launch else []
+
+
+def launches(settings: Settings) -> Iterator[Launch]:
+    for file in _folder(settings).glob("*.json"):
+        if launch := _load(settings, file, file.stem, pid_in(file.stem)).get("launch"):
+            yield launch
 
 
 def update(session: Session, changes: Memory) -> None:
@@ -187,7 +231,7 @@ def check_all(settings: Settings) -> None:
     """Read every file, which sets aside those that are damaged."""
     chosen_aliases(settings)
     for file in _folder(settings).glob("*.json"):
-        _load(settings, file, file.stem, _pid_in(file))
+        _load(settings, file, file.stem, pid_in(file.stem))
 
 
 def pause_file(settings: Settings) -> Path:
@@ -232,6 +276,15 @@ def choose_alias(permit: Permit, alias: str, check: Callable[[dict[str, str]], N
         _save_aliases(settings, {**aliases, session.key: alias})
 
 
+def hand_on_alias(earlier: Session, session: Session) -> None:
+    """A restarted session keeps its alias, though a derived one would differ with its pane."""
+    with state_files.locked(_aliases_file(session.settings)):
+        aliases = _aliases_or_copies(session.settings)
+        aliases.pop(earlier.key, None)
+        update(session, {"alias": earlier.alias})
+        _save_aliases(session.settings, {**aliases, session.key: earlier.alias})
+
+
 def forget(session: Session) -> None:
     _drop(session.settings, [_file(session)])
 
@@ -239,7 +292,7 @@ def forget(session: Session) -> None:
 def forget_ended(settings: Settings, is_alive: Callable[[int], bool], listed: set[str]) -> None:
     """Drop what belongs to sessions that are gone. One on another server is alive but unlisted."""
     unlisted = (file for file in _folder(settings).glob("*.json") if file.stem not in listed)
-    _drop(settings, [file for file in unlisted if not is_alive(_pid_in(file))])
+    _drop(settings, [file for file in unlisted if not is_alive(pid_in(file.stem))])
     # Such files stay if their `new` failed.
     for file in (file for kind in _OF_LAUNCH for file in _folder(settings).glob(f"*.{kind}")):
         with suppress(FileNotFoundError):
@@ -275,7 +328,7 @@ def _aliases_or_copies(settings: Settings) -> dict[str, str]:
     with suppress(state_files.Damaged):
         return _stored_aliases(settings)
     kept = (
-        (file.stem, _load(settings, file, file.stem, _pid_in(file)))
+        (file.stem, _load(settings, file, file.stem, pid_in(file.stem)))
         for file in _folder(settings).glob("*.json")
     )
     aliases = {key: memory["alias"] for key, memory in kept if "alias" in memory}
@@ -302,9 +355,9 @@ def _save_aliases(settings: Settings, aliases: dict[str, str]) -> None:
     state_files.write(_aliases_file(settings), {"v": VERSION, "aliases": aliases})
 
 
-def _pid_in(file: Path) -> int:
+def pid_in(key: str) -> int:
     """A session's key ends in its pid, so this works on a damaged file too."""
-    pid = file.stem.rpartition("-")[2]
+    pid = key.rpartition("-")[2]
     return int(pid) if pid.isdecimal() else 0
 
 

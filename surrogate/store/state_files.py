@@ -11,12 +11,12 @@ from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints, is_
 
 from surrogate.model.errors import TimedOut
 from surrogate.model.settings import Settings
-from surrogate.system import notices, paths
+from surrogate.system import notices, paths, polling
 
 T = TypeVar("T")
 
 LOCK_PATIENCE = 5.0
-RETRY_GAP = 0.002
+RETRY_GAP, LONG_RETRY_GAP = 0.002, 0.02
 
 # One call reads a session's file many times, and the same bytes need only one check.
 _last_checked: dict[type, bytes] = {}
@@ -51,19 +51,24 @@ def read_if_whole(path: Path, shape: type[T]) -> T | None:
     return None
 
 
-def write(path: Path, content: object) -> None:
+def write(path: Path, content: object, synced: bool = False) -> None:
     import orjson
 
-    paths.replace_file(path, orjson.dumps(content))
+    paths.replace_file(path, orjson.dumps(content), synced=synced)
+
+
+def escaped(name: str) -> str:
+    """A path or a variable need not be UTF-8, so it is stored as one character for each byte."""
+    return os.fsencode(name).decode("latin-1")
+
+
+def unescaped(stored: str) -> str:
+    return os.fsdecode(stored.encode("latin-1", "replace"))
 
 
 def set_aside(settings: Settings, path: Path, replacement: object, consequence: str) -> None:
     """Keep a copy of a damaged file, and put `replacement` in its place."""
-    kept = (
-        damaged_folder(settings)
-        / f"{path.name}.{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(2).hex()}"
-    )
-    where = "could not be set aside"
+    kept, where = _place_for_damaged(settings, path), "could not be set aside"
     # If the disk is full, the file stays, and the next reader comes to the same conclusion.
     with suppress(OSError):
         paths.replace_file(kept, path.read_bytes())
@@ -72,17 +77,40 @@ def set_aside(settings: Settings, path: Path, replacement: object, consequence: 
     notices.warn(f"{path} is damaged and {where}; {consequence}")
 
 
+def move_aside(settings: Settings, path: Path) -> None:
+    """For a damaged file that nothing replaces. `doctor` reports it."""
+    with suppress(FileNotFoundError):
+        content = path.read_bytes()
+        try:
+            paths.replace_file(_place_for_damaged(settings, path), content)
+        finally:
+            path.unlink()
+
+
+def version(path: Path) -> object:
+    """A cheap reading that changes whenever the file is written."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
+def _place_for_damaged(settings: Settings, path: Path) -> Path:
+    stamp = f"{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(2).hex()}"
+    return damaged_folder(settings) / f"{path.name}.{stamp}"
+
+
 def damaged_folder(settings: Settings) -> Path:
     return settings.state_dir / "damaged"
 
 
 @contextmanager
-def locked(path: Path) -> Iterator[None]:
+def locked(path: Path, patience: float = LOCK_PATIENCE) -> Iterator[None]:
     """Lock one file for a change. The lock is a file beside it, since a write replaces it."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     lock = os.open(_lock_of(path), os.O_RDONLY | os.O_CREAT, 0o600)
     try:
-        _acquire(lock, path)
+        _acquire(lock, path, patience)
         yield
     finally:
         # A child that another thread has forked shares the lock, so closing would not free it.
@@ -99,13 +127,15 @@ def _lock_of(path: Path) -> Path:
     return path.with_name(f".{path.stem}.lock")
 
 
-def _acquire(lock: int, path: Path) -> None:
-    deadline = time.monotonic() + LOCK_PATIENCE
+def _acquire(lock: int, path: Path, patience: float) -> None:
+    deadline = time.monotonic() + patience
     while time.monotonic() < deadline:
         with suppress(BlockingIOError):
             return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        time.sleep(RETRY_GAP)
-    message = f"another surrogate has held {path} for {LOCK_PATIENCE:g} s; is one stopped?"
+        if patience > LOCK_PATIENCE:
+            polling.check_cancelled()
+        time.sleep(RETRY_GAP if patience <= LOCK_PATIENCE else LONG_RETRY_GAP)
+    message = f"another surrogate has held {path} for {patience:g} s; is one stopped?"
     raise TimedOut("busy", message)
 
 

@@ -16,13 +16,30 @@ def git_root(folder: str) -> str | None:
     return next((str(p) for p in (start, *start.parents) if os.path.exists(p / ".git")), None)
 
 
-def replace_file(path: Path, content: bytes, mode: int = 0o600) -> None:
-    """Write a file so that a reader, or a crash, sees all of the old or all of the new."""
+def main_checkout(root: str) -> str:
+    """The checkout that this one is a worktree of, or else this one itself."""
+    try:
+        link = os.fsdecode(Path(root, ".git").read_bytes()).removeprefix("gitdir:").strip()
+        common = os.fsdecode(Path(root, link, "commondir").read_bytes()).strip()
+    except (OSError, ValueError):
+        return root
+    repository = os.path.realpath(os.path.join(root, link, common))
+    return repository.removesuffix(".bare").removesuffix(".git").rstrip("/")
+
+
+def replace_file(path: Path, content: bytes, mode: int = 0o600, synced: bool = False) -> None:
+    """Write a file so that a reader, or a crash, sees all of the old or all of the new.
+
+    `synced` also waits for the disk, so that the content outlasts a power cut.
+    """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(content)
+            if synced:
+                file.flush()
+                os.fsync(file.fileno())
         draft.replace(path)
     except OSError as error:
         # The error of a full disk names no file.

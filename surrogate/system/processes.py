@@ -12,6 +12,7 @@ from typing import Protocol
 from surrogate.system import from_proc, from_psutil, machine
 
 TICK = 0.01  # A process's start time is rounded down to this many seconds.
+START_SLACK = 5.0  # On the wall clock it is known to about a second, and that may be corrected.
 
 
 class Process(Protocol):
@@ -104,6 +105,20 @@ def environment(pid: int) -> dict[str, str]:
 def started(pid: int) -> float:
     """When it started, on the wall clock."""
     return from_proc.started(pid) if machine.HAS_PROC else from_psutil.started(pid)
+
+
+def still_runs(pid: int, seen_at: float) -> bool:
+    """Whether the process that had this pid at that time still runs. A later one may have it."""
+    return bool(get(pid)) and started(pid) <= seen_at + START_SLACK
+
+
+def exists(pid: int) -> bool:
+    """This is far cheaper than `get`, but also true of a process that has yet to be reaped."""
+    try:
+        os.kill(pid, 0)
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return pid > 0
 
 
 def birth(pid: int) -> float:

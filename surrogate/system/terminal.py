@@ -6,7 +6,7 @@ import signal
 import struct
 import termios
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from surrogate.model.struct import Struct
 from surrogate.system import machine
@@ -16,6 +16,7 @@ LONGEST_LINE = 4095 if machine.IS_LINUX else 1023
 # This is the place of the delayed suspend key among the special characters. Linux has no such key,
 # and Python names it only from 3.13.
 DELAYED_SUSPEND = getattr(termios, "VDSUSP", 11 if machine.IS_MACOS else None)
+STAMP_STEP = 8.0  # Linux notes a terminal's use only once in so many seconds.
 
 
 class Terminal(Struct):
@@ -72,12 +73,19 @@ def inspect(path: str) -> Terminal | None:
 
 
 def last_active(path: str) -> float | None:
-    """When the terminal last had output or input. Linux counts in steps of 8 s."""
+    """When the terminal last had output or input, to within `STAMP_STEP`."""
     try:
         status = os.stat(path)
     except OSError:
         return None
     return max(status.st_mtime, status.st_atime)
+
+
+def names() -> list[str]:
+    """This changes whenever a terminal is made, as it is for every new session."""
+    with suppress(OSError):
+        return os.listdir("/dev/pts" if machine.IS_LINUX else "/dev")
+    return []
 
 
 def _has_reader(device: int) -> bool | None:

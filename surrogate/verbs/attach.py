@@ -22,7 +22,7 @@ from surrogate.observe import caller as callers
 from surrogate.observe import foreground, rights
 from surrogate.observe.caller import Place
 from surrogate.system import polling, processes, programs, terminal
-from surrogate.verbs import person
+from surrogate.verbs import handoff, person
 
 CLIENT_PATIENCE = 2.0
 
@@ -42,6 +42,7 @@ def attach(context: Context, name: str) -> Named:
         _to_tmux(target, caller, sessions)
     else:
         _to_zmx(target, caller)
+        handoff.note_visit(target)  # zmx keeps no record of a visit, as tmux does.
     return Named(**target.fields())
 
 

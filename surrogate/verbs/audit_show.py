@@ -2,12 +2,12 @@
 
 from surrogate import hosts
 from surrogate.audit import timeline
-from surrogate.audit.entry import ATTEMPT
+from surrogate.audit.entry import ATTEMPT, QUEUED
 from surrogate.audit.folding import folded
 from surrogate.model import log_text
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, command
-from surrogate.model.results.log import ShownAction
+from surrogate.model.results.log import ShownAction, Timeline
 from surrogate.model.settings import Settings
 from surrogate.observe import conversation, staged, state
 from surrogate.observe.observation import Observation
@@ -32,9 +32,15 @@ def show(context: Context, record_id: str) -> ShownAction:
     )
 
 
+def alone(context: Context, record_id: str) -> Timeline:
+    return Timeline(count=1, more=False, actions=[folded(show(context, record_id).records)])
+
+
 def _in_transcript(settings: Settings, facts: Record) -> Verdict:
     if not log_text.is_message(facts):
         return None, "it is no message to an agent"
+    if facts["decision"] == QUEUED:
+        return False, "it waits in surrogate's queue"
     if facts["decision"] != ATTEMPT and facts.get("delivery", "none") == "none":
         return False, "nothing was typed"
     if facts.get("delivery") == "rejected":
@@ -67,4 +73,4 @@ def _look_in(seen: Observation, facts: Record) -> Verdict:
         return None, "no transcript can be tied to that agent"
     if not found.began_before(message["sent"]):
         return None, "the agent's present conversation began later"
-    return False, f"it is not in {found.path}; a queued message gets there when it is taken up"
+    return False, f"it is not in {found.path}; a message in mid-turn gets there when it is taken up"

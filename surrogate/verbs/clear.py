@@ -11,6 +11,7 @@ from surrogate.model.session import PASTE_END, Stroke
 from surrogate.model.states import Delivery
 from surrogate.observe import staged
 from surrogate.observe.observation import Observation
+from surrogate.observe.rights import Actor
 from surrogate.store.memory import Memory
 
 CLEAR_PATIENCE = 5.0
@@ -22,8 +23,9 @@ _TO_END, _DELETE_ROW = b"\x05", b"\x15\x7f"
 _DELETE_NEXT_ROW = b"\x0b\x1b[3~"  # These are C-k and Delete.
 
 
-def clear(context: Context, session: str) -> Receipt:
-    with Gate(context, Request(Action.CLEAR, session)) as gate:
+def clear(context: Context, session: str, sender: Actor | None = None) -> Receipt:
+    """A courier gives the `sender` for which it acts."""
+    with Gate(context, Request(Action.CLEAR, session), actor=sender) as gate:
         gate.wait_for_moment()
         channel = gate.authorize(_clearing_keys(gate.call))
         if channel.call.strokes:

@@ -1,5 +1,6 @@
 """`handoff`: ask a person to take over, and wait until they have. It sees none of their keys."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -10,7 +11,7 @@ from surrogate.hosts import naming
 from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, command
+from surrogate.model.errors import Error, Failed, command
 from surrogate.model.results.base import Exit
 from surrogate.model.results.session import (
     HandedOff,
@@ -18,8 +19,10 @@ from surrogate.model.results.session import (
 )
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
-from surrogate.observe import rights, state
+from surrogate.observe import rights, state, takeover
 from surrogate.observe.observation import Observation
+from surrogate.store import handoffs
+from surrogate.store.handoffs import Asked, Handoff
 from surrogate.system import polling
 from surrogate.verbs import notice, person
 from surrogate.verbs.waiting import outcome
@@ -27,6 +30,7 @@ from surrogate.verbs.waiting import outcome
 GONE_FOR = 0.5  # Attaching resizes a session, and its prompt is gone while it redraws.
 STEADY_FOR = 0.4  # zmx counts another caller's passing `list` or `history` as a client.
 NOTICE_CHARS = 300
+WITHDRAWN = "withdrawn"
 
 
 def handoff(
@@ -48,22 +52,61 @@ def handoff(
     entry = person.entry(context, Action.HANDOFF, session, actor, reason)
     entry.write(audit.ATTEMPT, status=seen.status)
     shown = redact(reason)[:NOTICE_CHARS]
+    note = Handoff(
+        key=session.key,
+        pid=os.getpid(),
+        reason=shown,
+        asked=takeover.asked(seen),
+        owners=[*actor.owners],
+        people=session.clients,
+    )
     try:
-        with notice.posted(session, shown, entry.id):
-            request = _ask(session, shown, notify, actor.session)
-            if announce:
-                announce(request)
-            result = _wait(seen, seconds)
+        handoffs.save(context.settings, entry.id, note)
+        request = _ask(session, shown, notify, actor.session)
+        if announce:
+            announce(request)
+        result = _wait(session, note["asked"], entry.id, seconds)
+        if result._exit != Exit.TIMEOUT:
+            handoffs.close(context.settings, entry.id)
+        if isinstance(result, HandedOff) and result.outcome == "left":
+            note_visit(session)
     except BaseException as error:
         with suppress(Error):
             entry.write(audit.FAIL, getattr(error, "code", type(error).__name__))
         raise
+    finally:
+        with suppress(OSError, Error):
+            handoffs.amend(context.settings, entry.id, {**note, "pid": 0})
     with suppress(Error):  # The person's part is done, and must not be asked for again.
         if result.error:
             entry.write(audit.FAIL, result.error.code, message=result.error.message)
         else:
             entry.write(audit.ALLOW)
     return HandedOff._of(result, id=entry.id)
+
+
+def withdraw(context: Context, name: str) -> HandedOff:
+    sessions = hosts.sessions(context.settings)
+    session, actor = naming.resolve(name, sessions), rights.actor(context, sessions)
+    notes = handoffs.by_id(context.settings).items()
+    found = {id: note.get("owners", []) for id, note in notes if note["key"] == session.key}
+    if not found:
+        message = f"no handoff is open for {session.alias}"
+        raise Failed("not-found", message, [command("who", "--needs-person")])
+    own = {id: owners for id, owners in found.items() if any(map(actor.is_agent, owners))}
+    for record_id, owners in (own or found).items():
+        with person.withdrawing(context, session, actor, record_id, owners):
+            handoffs.close(context.settings, record_id)
+    return HandedOff(**state.observe(session).fields(), id=record_id, outcome=WITHDRAWN)
+
+
+def note_visit(session: Session) -> None:
+    """A person has come and left. That settles each handoff that was about no prompt."""
+    for record_id, note in handoffs.by_id(session.settings).items():
+        first = note.get("asked")
+        is_unattended = first and note["key"] == session.key and not handoffs.is_awaited(note)
+        if first and is_unattended and not takeover.had_prompt(first):
+            handoffs.close(session.settings, record_id)
 
 
 def _ask(session: Session, reason: str, notify: bool, own: Session | None) -> str:
@@ -76,25 +119,26 @@ def _ask(session: Session, reason: str, notify: bool, own: Session | None) -> st
     return f"{title}: {body}"
 
 
-def _wait(first: Observation, timeout: float) -> Outcome:
-    session, visits, gone = first.session, _Visits(first.session), polling.Steady()
-    asked = first.status in ASKING
-    had_draft = not asked and bool(first.box and first.box.text)
-    # A program that just reads its terminal shows no prompt that could go.
-    shows_prompt = asked and bool(
-        first.dialog or first.status != Status.AWAITING_INPUT or first.screen.before_cursor.strip()
-    )
+def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Outcome:
+    visits, gone = _Visits(session), polling.Steady()
+
+    def quick_reading() -> object:
+        return state.quick_reading(session), handoffs.is_open(session.settings, record_id)
 
     def look() -> Outcome | None:
         seen = state.observe(session)
         if seen.status == Status.ENDED:
-            ran_on = asked and seen.exit_code is not None
+            ran_on = first["status"] in ASKING and seen.exit_code is not None
             return _done(seen, "answered") if ran_on else outcome.ended(seen)
-        answered = asked and not _still_asks(first, seen)
-        emptied = had_draft and seen.box is not None and not seen.box.text
-        if gone.seconds(answered or emptied) >= GONE_FOR and (answered or emptied):
+        if not handoffs.is_open(session.settings, record_id):
+            message = f"the handoff of {session.alias} was withdrawn"
+            ways = [command("audit", "--action", "withdraw")]
+            return _done(seen, WITHDRAWN)._failed(Exit.ERROR, WITHDRAWN, message, *ways)
+        answered = takeover.is_answered(first, seen)
+        if gone.seconds(answered) >= GONE_FOR and answered:
             return _done(seen, "answered")
-        return _done(seen, "left") if not shows_prompt and visits.someone_left() else None
+        has_left = not takeover.had_prompt(first) and visits.someone_left()
+        return _done(seen, "left") if has_left else None
 
     def patient_look() -> Outcome | None:
         try:
@@ -104,27 +148,13 @@ def _wait(first: Observation, timeout: float) -> Outcome:
                 raise
             return None  # The host may answer again.
 
-    if result := polling.until(patient_look, timeout, lambda: state.quick_reading(session)):
+    if result := polling.until(patient_look, timeout, quick_reading):
         return result
-    message = f"nobody finished with {session.alias} in {timeout:g} s"
+    message = f"nobody finished with {session.alias} in {timeout:g} s; the handoff stays open"
     ways = [command("handoff", session.alias, "--notify"), command("read", session.alias)]
     return Outcome(**state.observe(session).fields())._failed(
         Exit.TIMEOUT, "timeout", message, *ways
     )
-
-
-def _still_asks(first: Observation, now: Observation) -> bool:
-    if now.status in (Status.AWAITING_SECRET, Status.UNKNOWN):  # A password may follow a name.
-        return True
-    if now.status != first.status:
-        return False
-    if first.dialog and now.dialog:
-        # A window of another size wraps the same dialog anew, and shows more or less of it.
-        old, new = text.squeezed(first.dialog.text), text.squeezed(now.dialog.text)
-        return old in new or new in old
-    if first.terminal.line_mode:
-        return now.screen.before_cursor.startswith(first.screen.before_cursor.rstrip())
-    return now.program.pid == first.program.pid
 
 
 def _done(seen: Observation, how: str) -> Outcome:

@@ -20,7 +20,12 @@ def newest_first(sessions: Sequence[Session]) -> list[Session]:
 
 def quick_listing(context: Context, with_folders: bool, limit: int | None) -> QuickListing:
     rows = [
-        QuickRow(**s.fields(), folder=folder_of(s) if with_folders else "", responsive=s.responsive)
+        QuickRow(
+            **s.fields(),
+            folder=folder_of(s) if with_folders else "",
+            window=s.window,
+            responsive=s.responsive,
+        )
         for s in newest_first(hosts.sessions(context.settings))[:limit]
     ]
     return QuickListing(sessions=rows)

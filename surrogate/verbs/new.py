@@ -3,40 +3,40 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
 
 from surrogate import hosts
 from surrogate.audit.redact import command_line
-from surrogate.gateway import failing, journaling
-from surrogate.gateway.channel import Channel
+from surrogate.gateway import failing
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
-from surrogate.hosts import holder, naming
-from surrogate.journal.files import NOTHING
+from surrogate.hosts import naming
 from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import BadInput, Error, Failed, command
-from surrogate.model.results.session import (
-    Outcome,
-    Started,
-)
+from surrogate.model.errors import BadInput, Failed, command
+from surrogate.model.results.base import Exit
+from surrogate.model.results.session import Receipt, Started
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.model.states import ASKING, Kind, Status
-from surrogate.observe import foreground, state
+from surrogate.model.states import Delivery, Kind, Status
+from surrogate.observe import foreground, rights
 from surrogate.observe.observation import Observation
-from surrogate.store import memory
-from surrogate.store.memory import Launch, Memory
-from surrogate.system import paths, polling
-from surrogate.verbs.waiting import ending, outcome
+from surrogate.store import known_sessions, memory, recipes
+from surrogate.store.memory import Launch
+from surrogate.store.recipes import Recipe
+from surrogate.store.state_files import escaped
+from surrogate.verbs import launching
+from surrogate.verbs.launching import Plan
+from surrogate.verbs.repeats import Key
+from surrogate.verbs.waiting import ending
+from surrogate.verbs.waiting.waiter import Waiter
 
-APPEAR_PATIENCE = 5.0
-# A program that only runs shows no prompt to wait for, and nor does one that is about to ask.
-SETTLE, LONGEST_SETTLE = 0.25, 3.0
+if TYPE_CHECKING:
+    from surrogate.store.call_keys import KeyedCall
 
 
 def new(
@@ -47,6 +47,7 @@ def new(
     host: str | None,
     cwd: str,
     tags: Mapping[str, str],
+    key: str | None,
     wait: bool,
     journal: bool,
     timeout: float | str,
@@ -55,63 +56,89 @@ def new(
     if wait and not argv:
         raise BadInput("--wait needs a command: surrogate new --wait -- CMD…")
     words = list(argv) or [settings.environment.get("SHELL") or "/bin/sh"]
-    folder = _checked_folder(context, cwd, words[0])
+    folder, kind = _checked_folder(context, cwd, words[0]), _kind_of(words)
     existing = hosts.sessions(settings)
-    name, kind = _free_name(name, words[0], existing), _kind_of(words)
-    planned = Session(settings, _chosen_host(settings, host), name, name, key="new", alias=name)
+    actor = rights.actor(context, existing)
     line = text.checked(shlex.join(words))
-    keeps_all = journal and settings.keeps_journals and kind != Kind.AGENT
-    request = Request(Action.NEW, name, line, command_line(words), cwd=folder)
+    request = Request(Action.NEW, name or "", line, command_line(words), cwd=folder)
 
-    with Gate(context, request, existing, Observation(planned, Screen(), kind=kind)) as gate:
-        channel = gate.authorize()
-        record_id, actor = channel.call.id, channel.call.actor
+    def plan(planned: Session, record_id: str) -> Plan:
         is_job = kind == Kind.UNKNOWN
         launch = Launch(
             id=record_id, owner=actor.owner, agent=actor.agent, is_job=is_job, tags=tags
         )
-        memory.announce(settings, launch)
-        with _holding(settings, record_id) if keeps_all else nullcontext() as hold:
-            hosts.start(channel.permit(), holder.around(words, record_id, hold), folder)
-            session = _appeared(planned, record_id)
-            channel.seen = Observation(session, Screen(), kind=kind)
-            channel.memory["launch"] = launch
-            _store(channel, Memory(launch=launch) | ({} if journal else {"journal": NOTHING}))
-            if keeps_all:
-                _start_journal(channel)
+        return Plan(_recipe(planned, words, folder, kind, journal), launch, words, folder)
 
-    with failing.keeping_receipt(channel):
-        if wait:
-            result = ending.of_launch(context, session, seconds)
+    with Key(
+        context, key, actor, request, (name, host, [*argv], folder, sorted(tags.items()))
+    ) as keyed:
+        if keyed.is_used(existing):
+            first = known_sessions.as_session(settings, keyed.call["session"])
+            session, receipt = _repeat(keyed.call, plan(first, keyed.call["id"]), existing, first)
         else:
-            result = _when_ready(session, kind, seconds)
-    return Started._of(result, id=record_id, tags=tags, warnings=channel.warnings)
+            name = _free_name(name, words[0], existing)
+            planned = Session(settings, _chosen_host(settings, host), name, name, "new", alias=name)
+            unseen, request = (
+                Observation(planned, Screen(), kind=kind),
+                request._replace(target=name),
+            )
+            with Gate(context, request, existing, unseen, actor) as gate:
+                keyed.use(gate.call)
+                channel = gate.authorize()
+                session = launching.start(channel, plan(planned, channel.call.id))
+            receipt = keyed.settle(channel.receipt(), {}, session)
+            recipes.expire(settings)
+
+    if receipt.error:
+        return Started._of(receipt, tags=tags)
+    with failing.keeping_receipt(settings, receipt):
+        if wait:
+            waiter = Waiter(context, existing, seconds, actor=actor)
+            result = waiter.wait([session], partial(ending.of_launch, context, session), False)
+        else:
+            result = launching.when_ready(session, kind, seconds)
+    return Started._of(ending.with_receipt(result, receipt), tags=tags)
 
 
-@contextmanager
-def _holding(settings: Settings, launch_id: str) -> Iterator[Path]:
-    """The program waits for the end of this block, so that its journal has its first byte."""
-    hold = memory.hold_file(settings, launch_id)
-    paths.replace_file(hold, b"")
-    try:
-        yield hold
-    finally:
-        hold.unlink(missing_ok=True)
+def _recipe(planned: Session, words: list[str], folder: str, kind: Kind, journal: bool) -> Recipe:
+    return Recipe(
+        v=recipes.VERSION,
+        session=known_sessions.of(planned),
+        name=planned.name,
+        argv=words,
+        folder=escaped(folder),
+        path=escaped(planned.settings.environment.get("PATH", os.defpath)),
+        kind=kind,
+        journal=journal,
+    )
 
 
-def _store(channel: Channel, remembered: Memory) -> None:
-    try:
-        memory.update(channel.seen.session, remembered)
-        memory.withdraw(channel.call.settings, channel.call.id)
-    except (OSError, Error) as error:  # The session runs, so this is no failure to start it.
-        channel.warnings.append(f"its owner and tags could not be stored: {error}")
+def _repeat(
+    call: "KeyedCall", plan: Plan, existing: Sequence[Session], first: Session
+) -> tuple[Session, Receipt]:
+    """The first call may have been killed while its host was starting the session."""
+    from surrogate.verbs.queue import progress
 
-
-def _start_journal(channel: Channel) -> None:
-    try:
-        journaling.keep_all(channel, from_start=True)
-    except (OSError, Error) as error:
-        channel.warnings.append(str(error))
+    is_sure = call["delivery"] == Delivery.CONFIRMED
+    session = progress.successor(first.key, first.key, existing)
+    if (
+        session is None
+        and first.key == "new"
+        and (session := launching.appeared(first, call["id"]))
+    ):
+        if recipes.load(session.settings, session.key) is None:
+            launching.store(session, plan)
+        memory.hold_file(session.settings, call["id"]).unlink(missing_ok=True)
+    named = Observation(session or first, Screen(), status=Status.ENDED).fields()
+    receipt = Receipt(**named, id=call["id"], repeated=True)
+    if session:
+        return session, receipt
+    ways = command("audit", "show", call["id"]), command("log", first.name)
+    if is_sure:
+        message = f"{first.name} was started once, and has gone since"
+        return first, receipt._failed(Exit.ENDED, "ended", message, *ways)
+    message = f"the first call broke off, and {first.name} may have run; look, and use another key"
+    return first, receipt._failed(Exit.UNCONFIRMED, "unconfirmed", message, *ways)
 
 
 def _checked_tags(tags: Mapping[str, str]) -> dict[str, str]:
@@ -145,54 +172,10 @@ def _free_name(name: str | None, program: str, existing: Sequence[Session]) -> s
         stem = re.sub(r"[^A-Za-z0-9_]", "_", os.path.basename(program))[:20]
         return f"{stem}-{os.urandom(3).hex()}"
     naming.check_chosen(name, "a name")
-    if any(naming.answers_to(session, name) for session in existing):
-        raise Failed("name-taken", f"a session is already called {name}", next=[command("list")])
+    naming.check_free(name, existing)
     return name
 
 
 def _kind_of(words: list[str]) -> Kind:
     program = foreground.by_argv(words)
     return Kind.AGENT if program.profile else Kind.SHELL if program.is_shell else Kind.UNKNOWN
-
-
-def _appeared(planned: Session, launch_id: str) -> Session:
-    def look() -> Session | None:
-        # A user's tmux hook may have split the window, and then each pane has a longer name.
-        listed = (s for s in hosts.sessions(planned.settings) if s.host == planned.host)
-        named = (s for s in listed if naming.answers_to(s, planned.name))
-        return next((s for s in named if holder.launch_id(s.pid) == launch_id), None)
-
-    if session := polling.until(look, APPEAR_PATIENCE):
-        return session
-    message = (
-        f"{planned.host} did not start {planned.name}; is the name taken, or its path too long?"
-    )
-    raise Failed("host", message, next=[command("list")])
-
-
-def _when_ready(session: Session, kind: Kind, timeout: float) -> Outcome:
-    unchanged, unchanged_status = polling.Steady(), polling.Steady()
-    young = polling.Deadline(min(timeout, LONGEST_SETTLE))
-
-    def look() -> Observation | None:
-        seen = state.observe(session)
-        quiet = unchanged.seconds((seen.status, seen.screen.rows, seen.program.busy))
-        if seen.status == Status.ENDED or (seen.status == Status.IDLE and seen.kind != Kind.AGENT):
-            return seen
-        if seen.kind == Kind.AGENT:  # Some agents show their box for a moment, and then a dialog.
-            steady = unchanged_status.seconds(seen.status) >= SETTLE
-            return seen if steady and (seen.box or seen.dialog) else None
-        if seen.status in ASKING:
-            return seen if quiet >= ending.ASKING_FOR else None
-        settled = quiet >= SETTLE and not seen.program.busy
-        return seen if kind == Kind.UNKNOWN and (settled or not young.left()) else None
-
-    seen = polling.until(look, timeout)
-    if seen is None:
-        return outcome.timed_out(state.observe(session), timeout, "take input")
-    if seen.dialog or seen.status == Status.AWAITING_SECRET:
-        return outcome.asking(seen)
-    if seen.status != Status.ENDED:
-        return Outcome(**seen.fields())
-    is_job = kind == Kind.UNKNOWN
-    return Outcome(**seen.fields(), exit_code=seen.exit_code) if is_job else outcome.ended(seen)

@@ -1,16 +1,12 @@
-"""Getting a person's attention: a desktop notice, a bell, and a note that `watch` shows."""
+"""Getting a person's attention: a desktop notice, or a bell."""
 
 import html
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import TypedDict
+from contextlib import suppress
 
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
 from surrogate.system import processes, programs
 
 NOTICE_PATIENCE = 3.0
@@ -19,12 +15,6 @@ NOTICE_PATIENCE = 3.0
 _APPLESCRIPT = """on run argv
 display notification (item 2 of argv) with title (item 1 of argv)
 end run"""
-
-
-class _Note(TypedDict):
-    key: str
-    pid: int
-    reason: str
 
 
 def on_desktop(settings: Settings, title: str, body: str) -> bool:
@@ -58,30 +48,3 @@ def ring_bell(own: Session | None) -> bool:
         to.write(b"\a")
         return True
     return False
-
-
-@contextmanager
-def posted(session: Session, reason: str, record_id: str) -> Iterator[None]:
-    note = _folder(session.settings) / f"{record_id}.json"
-    state_files.write(note, _Note(key=session.key, pid=os.getpid(), reason=reason))
-    try:
-        yield
-    finally:
-        note.unlink(missing_ok=True)
-
-
-def open_handoffs(settings: Settings) -> dict[str, str]:
-    """The reason of each handoff that is still waiting, by session key."""
-    reasons = {}
-    for file in _folder(settings).glob("*.json"):
-        note = state_files.read_if_whole(file, _Note)
-        if note and processes.get(note["pid"]):
-            reasons[note["key"]] = note["reason"]
-        elif note:  # Its caller was killed.
-            with suppress(OSError):
-                file.unlink()
-    return reasons
-
-
-def _folder(settings: Settings) -> Path:
-    return settings.state_dir / "handoffs"

@@ -1,11 +1,12 @@
 """For the verbs that involve a person: their records, and what only a person may do."""
 
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from surrogate.audit import entry as audit
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, Refused
+from surrogate.model.errors import Error, Refused, command
 from surrogate.model.session import Session
 from surrogate.observe.rights import PERSON, Actor
 
@@ -15,6 +16,25 @@ def entry(
 ) -> audit.Entry:
     record_id, rights = audit.new_id(), actor.fields()
     return audit.Entry(context, record_id, action, target, actor.session, detail, rights=rights)
+
+
+@contextmanager
+def withdrawing(
+    context: Context, target: Session, actor: Actor, record_id: str, owners: Sequence[str]
+) -> Iterator[None]:
+    """The block takes back a message or a handoff. An agent may do so only with its own."""
+    logged = entry(context, Action.WITHDRAW, target, actor, f"id={record_id}")
+    try:
+        if actor.agent and not any(map(actor.is_agent, owners)):
+            message = f"an agent may take back only what it asked for itself, and not {record_id}"
+            raise Refused("not-yours", message, command("audit", "show", record_id))
+        yield
+    except Refused as refusal:
+        with suppress(Error):
+            logged.write(audit.DENY, refusal.code, message=refusal.message)
+        raise
+    with suppress(Error):
+        logged.write(audit.ALLOW)
 
 
 def require(

@@ -14,7 +14,7 @@ from surrogate.model.results.session import (
 from surrogate.model.session import Session
 from surrogate.model.states import Status
 from surrogate.observe.observation import Observation
-from surrogate.store import memory
+from surrogate.store import memory, recipes
 from surrogate.system import polling
 
 PASSING_CLIENT = 0.3  # For a moment, zmx counts another caller's `list` or `history` as a client.
@@ -29,8 +29,12 @@ def prune(
     sessions: Sequence[Session],
     dry_run: bool = False,
     why_kept: WhyKept | None = None,
+    is_replaced: bool = False,
 ) -> Receipt:
-    """In a sweep, `why_kept` has the last word: under the lock, on the last look."""
+    """In a sweep, `why_kept` has the last word: under the lock, on the last look.
+
+    What is kept about a session that `is_replaced` stays, in case its restart fails.
+    """
     request = Request(Action.PRUNE, session.alias, dry_run=dry_run, unattended=why_kept is not None)
     with Gate(context, request, sessions) as gate:
         if dry_run:
@@ -43,7 +47,10 @@ def prune(
             raise Refused("not-stale", message, command("stale"))
         hosts.kill(permit)
         _await_end(session)
-        _forget(session)
+        _close_bridges(session)
+        if not is_replaced:
+            recipes.remove(session.settings, gate.call.origin)
+            memory.forget(session)
     return channel.receipt()._replace(status=Status.ENDED)
 
 
@@ -72,8 +79,7 @@ def _await_end(session: Session) -> None:
         raise Failed("host", message, next=[command("list")])
 
 
-def _forget(session: Session) -> None:
-    memory.forget(session)
+def _close_bridges(session: Session) -> None:
     if session.host == "zmx":
         from surrogate.hosts.zmx import bridges
 

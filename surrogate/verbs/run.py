@@ -1,10 +1,11 @@
 """`run`: a command in a shell at its prompt."""
 
 import time
+from functools import partial
 
 from surrogate.gateway import failing, journaling, last_input
 from surrogate.gateway.channel import Channel
-from surrogate.gateway.gate import Gate
+from surrogate.gateway.gate import Gate, listing
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.gateway.guards.shell import why_not_at_prompt
 from surrogate.model import durations, keys, text
@@ -14,29 +15,42 @@ from surrogate.model.errors import Failed
 from surrogate.model.results.session import Ran
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery
-from surrogate.observe import jobs
+from surrogate.observe import jobs, rights
 from surrogate.observe.observation import Observation
 from surrogate.store.memory import Job
+from surrogate.verbs.repeats import Key
+from surrogate.verbs.waiting.waiter import Waiter
 
 PROMPT_PATIENCE = 1.0  # A shell that has just ended a command is still drawing its prompt.
 SLOW_PROMPT_PATIENCE = 15.0  # This applies while nothing but the prompt is still to come.
 START_PATIENCE = 10.0
 
 
-def run(context: Context, session: str, command: str, timeout: float | str) -> Ran:
+def run(context: Context, session: str, command: str, key: str | None, timeout: float | str) -> Ran:
     seconds = durations.seconds_of(timeout)
     command = text.with_breaks(text.checked(command), keep=True)
     context.settings.keeps_journals  # noqa: B018 (A bad variable must stop the call here.)
-    with Gate(context, Request(Action.RUN, session, command)) as gate:
-        gate.wait_for_moment(_patience)
-        channel = gate.authorize([_stroke(gate.call)])
-        _start(channel)
-    with failing.keeping_receipt(channel):
+    request, sessions = Request(Action.RUN, session, command), listing(context)
+    actor = rights.actor(context, sessions)
+    with Key(context, key, actor, request, command) as keyed:
+        if keyed.is_used(sessions):
+            from surrogate.verbs import earlier
+
+            waiter = Waiter(context, sessions, seconds, actor=actor)
+            return Ran._of(earlier.of_run(waiter, keyed.call))
+        with Gate(context, request, sessions, actor=actor) as gate:
+            gate.wait_for_moment(_patience)
+            keyed.use(gate.call)
+            channel = gate.authorize([_stroke(gate.call)])
+            _start(channel)
+        receipt = keyed.settle(channel.receipt(), {})
+    waiter = Waiter(context, sessions, seconds, actor=actor)
+    with failing.keeping_receipt(context.settings, receipt):
         from surrogate.verbs.waiting import ending
 
-        ended = ending.of_command(context, channel.seen, channel.memory, seconds)
-    receipt = channel.receipt()
-    return Ran._of(ended, id=receipt.id, delivery=receipt.delivery, warnings=receipt.warnings)
+        wait = partial(ending.of_command, context, channel.seen, channel.memory)
+        ended = waiter.wait([channel.seen.session], wait, may_yield=False)
+    return Ran._of(ending.with_receipt(ended, receipt))
 
 
 def _patience(call: Call) -> float:

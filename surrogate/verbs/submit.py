@@ -8,12 +8,14 @@ from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.results.session import Receipt
 from surrogate.model.session import Stroke
+from surrogate.observe.rights import Actor
 
 ENTER = Stroke(keys.ENTER)
 
 
-def submit(context: Context, session: str) -> Receipt:
-    with Gate(context, Request(Action.SUBMIT, session)) as gate:
+def submit(context: Context, session: str, sender: Actor | None = None) -> Receipt:
+    """A courier gives the `sender` for which it acts."""
+    with Gate(context, Request(Action.SUBMIT, session), actor=sender) as gate:
         gate.wait_for_moment()
         seen = gate.call.seen
         has_empty_box = seen.box is not None and not seen.box.text

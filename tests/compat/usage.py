@@ -34,7 +34,10 @@ def of_all(world):
 def breaks(pinned, now):
     yield from (f"{verb} is gone" for verb in pinned["verbs"] if verb not in now["verbs"])
     count = len(pinned["arguments"])
-    if now["arguments"][:count] != pinned["arguments"]:
+    pairs = zip(now["arguments"], pinned["arguments"], strict=False)
+    # A program that had to give an argument still may.
+    given = [{**new, "required": new["required"] or old["required"]} for new, old in pairs]
+    if given != pinned["arguments"]:
         yield f"the arguments are {now['arguments']}, not {pinned['arguments']}"
     if any(argument["required"] for argument in now["arguments"][count:]):
         yield "a new argument is required"

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from surrogate.api import this_process
+from surrogate.audit import timeline
+from surrogate.model import log_text
 from surrogate.model.caller import Via
 from surrogate.model.settings import Settings
 
@@ -17,3 +19,8 @@ def here():
 
 def context():
     return this_process.context(Via.API, here())
+
+
+def recent_lines(count):
+    """The last actions of this process's log, as the dashboard shows them."""
+    return [log_text.line(each.to_dict(), brief=True) for each in timeline.recent(here(), count)]

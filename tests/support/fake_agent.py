@@ -2,8 +2,10 @@
 """A small agent TUI with the hazards of the real ones. It logs what it is made to do.
 
 Words in a message steer the turn as they steer tests/agents/rig/mock.py: MOCK:SLOW=seconds,
-MOCK:TOOL=name, MOCK:THEN=name, MOCK:FAIL=status and MOCK:SAY=word-or-hex. SIGUSR1 opens a
-permission dialog. As in Claude Code, /clear begins a conversation, /usage opens a panel, and a line
+MOCK:TOOL=name, MOCK:THEN=name, MOCK:FAIL=status, MOCK:SAY=word-or-hex and MOCK:RUN=hex, whose
+command runs unasked. SIGUSR1 opens a permission dialog.
+
+As in Claude Code, /clear begins a conversation, /usage opens a panel, and a line
 that is the path of a PNG becomes a chip.
 
 Two more signals stand for a person at its keyboard. With SIGUSR2 they decline the dialog, and
@@ -19,6 +21,8 @@ import os
 import re
 import select
 import signal
+import subprocess
+import tempfile
 import termios
 import textwrap
 import time
@@ -79,10 +83,14 @@ class Agent:
         self.has_panel = False
         self.put_back = None  # This is when a rejected message returns to the box, and its text.
         self.state = Path.home() / ".claude/sessions" / f"{os.getpid()}.json"
-        self.begin_conversation()
+        self.command = None  # This is the process of MOCK:RUN, and the file of its output.
+        self.begin_conversation(args.resume)
+        if args.prompt:
+            self.log("submit", text=args.prompt)
+            self.queue.append((args.prompt, args.prompt, "typed"))
 
-    def begin_conversation(self):
-        self.session, self.history, self.status = str(uuid.uuid4()), [], None
+    def begin_conversation(self, resumed=None):
+        self.session, self.history, self.status = resumed or str(uuid.uuid4()), [], None
         project = re.sub(r"[^A-Za-z0-9]", "-", os.getcwd())
         self.transcript = Path.home() / ".claude/projects" / project / f"{self.session}.jsonl"
 
@@ -192,7 +200,9 @@ class Agent:
                 self.history += [("❯ " if self.claude else "> ") + self.turn[-2000:], ""]
                 self.busy_until = time.monotonic() + float(option("SLOW", self.turn) or 0)
                 self.tools = [name for key in ("TOOL", "THEN") if (name := option(key, self.turn))]
-            if time.monotonic() < self.busy_until:
+                if command := option("RUN", self.turn):
+                    self.start(bytes.fromhex(command).decode())
+            if time.monotonic() < self.busy_until or self.is_running_command():
                 return
             if self.tools:
                 return self.ask(self.tools.pop(0))
@@ -205,6 +215,19 @@ class Agent:
             self.record("assistant", [{"type": "text", "text": reply}], "end_turn")
             self.record("system", subtype="turn_duration", durationMs=1, isMeta=False)
             self.history += ["● " + reply, ""]
+
+    def start(self, command):
+        out = tempfile.TemporaryFile("w+")  # noqa: SIM115
+        quiet = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        self.command = subprocess.Popen(["sh", "-c", command], stdout=out, **quiet), out
+
+    def is_running_command(self):
+        if self.command and self.command[0].poll() is not None:
+            (process, out), self.command = self.command, None
+            with out:
+                out.seek(0)
+                self.log("ran", code=process.returncode, out=out.read())
+        return bool(self.command)
 
     def popup(self):
         return [name for name in COMMANDS if self.text and name.startswith(self.text)]
@@ -289,6 +312,7 @@ class Agent:
             self.submit()
         elif key == "\x1b" and self.turn:
             self.log("interrupt")
+            self.text = self.turn if self.args.put_back else self.text
             self.abort("[Request interrupted by user]")
         elif key in ("\x03", "\x04") and not self.text:
             self.quit()
@@ -419,6 +443,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("logfile")
+    add("prompt", nargs="?", help="its first message")
+    add("--resume", help="the id of a conversation")
+    add("--put-back", action="store_true", help="Escape returns the turn's message to the box")
     add("--style", choices=["claude", "boxed"], default="claude")
     add("--start-delay", type=float, default=0, help="seconds of lost input before the first frame")
     add("--paste-delay", type=float, default=0, help="seconds before a paste is drawn")
@@ -431,7 +458,7 @@ def main():
     add("--modal", action="store_true", help="as in Codex, a dialog replaces a box that holds text")
     add("--evidence", action="store_true", help="number the dialogs, and log when each was drawn")
     add("--ask-terminal", action="store_true", help="ask for a status report after each dialog")
-    agent, saved = Agent(parser.parse_args()), termios.tcgetattr(0)
+    agent, saved = Agent(parser.parse_intermixed_args()), termios.tcgetattr(0)
     woken = agent.listen()
     Path(agent.args.logfile).touch()
     tty.setraw(0, termios.TCSANOW)

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -312,6 +313,31 @@ class World:
             eventually(lambda: "──" in self.screen(name, options.get("host")))
         return agent
 
+    def launcher(self, name, program="claude"):
+        """A fake agent's program that needs no arguments, as `restart` keeps only its options."""
+        file, script = self.path / f"{name}.events", self.path / name / program
+        script.parent.mkdir()
+        run = f"import sys; sys.path[0] = {str(SUPPORT)!r}; import fake_agent"
+        noted = f"print(*sys.argv[1:], file=open({f'{file}.argv'!r}, 'a'), flush=True)"
+        body = f"{run}; {noted}; sys.argv.insert(1, {str(file)!r}); fake_agent.main()"
+        script.write_text(f"#!{sys.executable}\n{body}\n")
+        script.chmod(0o755)
+        return str(script), Agent(self, name, file)
+
+    def new_agent(self, name="agent", *flags, options=(), by=None):
+        """A fake agent from `new`, called `by` another agent or else from outside."""
+        script, agent = self.launcher(name)
+        words = ("new", "--name", name, "--host", self.host, *options, "--", script, *flags)
+        assert (by.call(*words) if by else self.ok(*words))["ok"]
+        return agent
+
+    def couriers(self):
+        found = []
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                found += [process] * (process.cmdline()[1:2] == ["-Pc"])
+        return found
+
     def person(self, *argv, size=(170, 50), env=None):
         """Run a program on a terminal of its own, as a person would."""
         self._people.append(Person(argv, {**self.env, **(env or {})}, self.home, size))
@@ -392,6 +418,36 @@ class Agent:
     def open_dialog(self):
         os.kill(self.pid, signal.SIGUSR1)
         self.world.shows(self.name, "Do you want to proceed?")
+
+    def messages(self):
+        """What it was sent, without the bookends."""
+        return [re.sub(r"\[/?SURROGATE[^]]*\]", "", text).strip() for text in self.submitted()]
+
+    def decline(self):
+        """As a person at its keyboard would."""
+        self.world.press(self.name, "4")
+
+    def begin_call(self, *words):
+        """Have it run surrogate in a turn. This gives a function that waits for the result."""
+        line, before = shlex.join(["surrogate", "--json", *words]), len(self.events("ran"))
+        self.world.ok("type", self.name, f"MOCK:RUN={line.encode().hex()}")
+
+        def result():
+            (ran,) = eventually(lambda: self.events("ran")[before : before + 1], 60)
+            return {**json.loads(ran["out"]), "exit": ran["code"]}
+
+        return result
+
+    def call(self, *words):
+        return self.begin_call(*words)()
+
+    def kill(self):
+        os.kill(self.pid, signal.SIGKILL)
+        eventually(lambda: self.world.status(self.name) in ("ended", None))
+
+    def starts(self):
+        """The arguments of each start from a `launcher`."""
+        return Path(f"{self.file}.argv").read_text().splitlines()
 
     def harm(self):
         return self.events("approve", "decline", "interrupt", "shell", "quit")

@@ -8,8 +8,8 @@ from surrogate.model.caller import Context
 _VARIABLE, _DEFAULT = "CLAUDE_CONFIG_DIR", ".claude"
 
 
-def of_process(pid: int) -> Path:
-    return homes.of_process(pid, _VARIABLE, _DEFAULT)
+def of_process(agent: homes.AgentProcess) -> Path:
+    return homes.of_process(agent, _VARIABLE, _DEFAULT)
 
 
 def of_caller(context: Context) -> Path:

@@ -6,6 +6,7 @@ from typing import Any
 import orjson
 
 from surrogate.agents.claude import home
+from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import Report, StateFile
 from surrogate.model.states import Status
 from surrogate.system import polling, processes
@@ -13,18 +14,31 @@ from surrogate.system import polling, processes
 REWRITE = 0.1  # The file is rewritten in place, so it can be empty for this many seconds.
 CLOCK_SLACK = 2.0  # A process's start time is only known to about a second.
 WRITE_LAG = 2.0  # Claude Code can draw a dialog this many seconds before it writes the file.
+STARTS_WITHIN = 60.0
 
 _STATUSES = {"idle": Status.IDLE, "busy": Status.RUNNING, "waiting": Status.AWAITING_APPROVAL}
 
 
-def content(pid: int) -> dict[str, Any]:
-    """It is empty if there is no file, or if an earlier process with this pid wrote it."""
-    path = home.of_process(pid) / "sessions" / f"{pid}.json"
+def content(agent: AgentProcess) -> dict[str, Any]:
+    """It is empty if there is no file, or if another process with this pid wrote it.
+
+    A Claude Code that is killed leaves its file behind.
+    """
+    pid = agent if isinstance(agent, int) else agent["pid"]
+    path = home.of_process(agent) / "sessions" / f"{pid}.json"
     with suppress(OSError, ValueError):
         state = orjson.loads(polling.until(lambda: path.read_bytes() or None, REWRITE) or b"")
-        if isinstance(state, dict) and path.stat().st_mtime > processes.started(pid) - CLOCK_SLACK:
+        if isinstance(state, dict) and _is_its_own(agent, state, path.stat().st_mtime):
             return state
     return {}
+
+
+def _is_its_own(agent: AgentProcess, state: dict[str, Any], written: float) -> bool:
+    if isinstance(agent, int):
+        return written > processes.started(agent) - CLOCK_SLACK
+    began_ms = state.get("startedAt")
+    is_later = isinstance(began_ms, int) and began_ms / 1000 > agent["started"] + STARTS_WITHIN
+    return written > agent["started"] - CLOCK_SLACK and not is_later
 
 
 def _read(pid: int) -> Report:

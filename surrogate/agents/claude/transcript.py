@@ -4,26 +4,26 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from surrogate.agents import records
+from surrogate.agents import homes, records
 from surrogate.agents.claude import home, state
+from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.agents.records import ABORT, END, FAIL, REJECT, USER, Event
-from surrogate.system import processes
 from surrogate.system.jsonl import Record
 
 
-def _current(pid: int) -> Path | None:
+def _current(agent: AgentProcess) -> Path | None:
     """A new conversation has no file until its first message, but it is the current one."""
-    name = state.content(pid).get("sessionId")
+    name = state.content(agent).get("sessionId")
     if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name)):
         return None
-    projects = home.of_process(pid) / "projects"
+    projects = home.of_process(agent) / "projects"
     return next(projects.glob(f"*/{name}.jsonl"), projects / f"{name}.jsonl")
 
 
-def _files(pid: int) -> Iterable[Path]:
-    project = re.sub(r"[^A-Za-z0-9]", "-", processes.cwd_quickly(pid))
-    return (home.of_process(pid) / "projects" / project).glob("*.jsonl")
+def _files(agent: AgentProcess) -> Iterable[Path]:
+    project = re.sub(r"[^A-Za-z0-9]", "-", homes.cwd(agent))
+    return (home.of_process(agent) / "projects" / project).glob("*.jsonl")
 
 
 def _events(record: Record) -> Iterator[Event]:

@@ -5,5 +5,5 @@ from pathlib import Path
 from surrogate.agents import homes
 
 
-def of_process(pid: int) -> Path:
-    return homes.of_process(pid, "CODEX_HOME", ".codex")
+def of_process(agent: homes.AgentProcess) -> Path:
+    return homes.of_process(agent, "CODEX_HOME", ".codex")

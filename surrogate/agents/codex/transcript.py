@@ -5,13 +5,14 @@ from pathlib import Path
 
 from surrogate.agents import records
 from surrogate.agents.codex import home
+from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.agents.records import ABORT, ASSISTANT, DROP, END, FAIL, USER, Event
 from surrogate.system.jsonl import Record
 
 
-def _files(pid: int) -> Iterator[Path]:
-    return home.of_process(pid).glob("sessions/*/*/*/rollout-*.jsonl")
+def _files(agent: AgentProcess) -> Iterator[Path]:
+    return home.of_process(agent).glob("sessions/*/*/*/rollout-*.jsonl")
 
 
 def _events(record: Record) -> Iterator[Event]:
@@ -35,4 +36,9 @@ def _events(record: Record) -> Iterator[Event]:
         yield Event(role, records.text_of(payload["item"]["content"]))
 
 
-FORMAT = TranscriptFormat(_files, records.from_json_lines, _events, records.file_version)
+def _id(path: Path) -> str:
+    """The name ends in the thread's UUID, which has five parts."""
+    return "-".join(path.stem.split("-")[-5:])
+
+
+FORMAT = TranscriptFormat(_files, records.from_json_lines, _events, records.file_version, id=_id)

@@ -5,5 +5,5 @@ from pathlib import Path
 from surrogate.agents import homes
 
 
-def of_process(pid: int) -> Path:
-    return homes.of_process(pid, "GEMINI_CLI_HOME", "") / ".gemini"
+def of_process(agent: homes.AgentProcess) -> Path:
+    return homes.of_process(agent, "GEMINI_CLI_HOME", "") / ".gemini"

@@ -1,20 +1,22 @@
 """Gemini CLI's transcripts, which it calls chats. They have no record for the end of a turn."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from surrogate.agents import records
 from surrogate.agents.gemini import home
+from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.agents.records import ABORT, ASSISTANT, DROP, FAIL, REST, USER, Event
-from surrogate.system.jsonl import Record
+from surrogate.system.jsonl import Record, parsed
 
 _OWN_NOTES = ("<session_context>", "<state_snapshot>", "<hook_context>")
 
 
-def _files(pid: int) -> Iterator[Path]:
+def _files(agent: AgentProcess) -> Iterator[Path]:
     """A subagent's chat lies one folder further down."""
-    return home.of_process(pid).glob("tmp/*/chats/session-*.jsonl")
+    return home.of_process(agent).glob("tmp/*/chats/session-*.jsonl")
 
 
 def _records(path: Path) -> Iterator[Record]:
@@ -49,4 +51,11 @@ def _events(record: Record) -> Iterator[Event]:
         yield Event(ABORT)
 
 
-FORMAT = TranscriptFormat(_files, _records, _events, records.file_version)
+def _id(path: Path) -> str:
+    """The file's name has only the start of the id, and its first record all of it."""
+    with suppress(OSError), path.open("rb") as file:
+        return str((parsed(file.readline()) or {}).get("sessionId", ""))
+    return ""
+
+
+FORMAT = TranscriptFormat(_files, _records, _events, records.file_version, id=_id)

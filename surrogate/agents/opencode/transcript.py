@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from surrogate.agents import homes, records
+from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.agents.records import ABORT, ASSISTANT, FAIL, REST, USER, Event
-from surrogate.system import processes
 from surrogate.system.jsonl import Record, parsed
 
 RECENT = 50  # An agent's conversation is looked for among so many that were last used.
@@ -40,9 +40,9 @@ def _rows(database: Path, query: str, *values: object) -> Iterator[Any]:
         yield from connection.execute(query, values)
 
 
-def _files(pid: int) -> Iterator[Path]:
-    folder = homes.of_process(pid, "XDG_DATA_HOME", ".local/share") / "opencode"
-    chosen = processes.environment(pid).get("OPENCODE_DB")
+def _files(agent: AgentProcess) -> Iterator[Path]:
+    folder = homes.of_process(agent, "XDG_DATA_HOME", ".local/share") / "opencode"
+    chosen = homes.variables(agent).get("OPENCODE_DB")
     # A build that is no release has the name of its channel in the file's name.
     for database in [folder / chosen] if chosen else folder.glob("opencode*.db"):
         yield from (database / name for (name,) in _rows(database, _SESSIONS, RECENT))

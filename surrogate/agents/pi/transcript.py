@@ -5,21 +5,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from surrogate.agents import homes, records
+from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.agents.records import ABORT, END, FAIL, RETRY, USER, Event
-from surrogate.system import processes
 from surrogate.system.jsonl import Record, parsed
 
 
-def _files(pid: int) -> Iterator[Path]:
-    home = homes.of_process(pid, "PI_CODING_AGENT_DIR", ".pi/agent")
+def _files(agent: AgentProcess) -> Iterator[Path]:
+    home = homes.of_process(agent, "PI_CODING_AGENT_DIR", ".pi/agent")
     yield from home.glob("sessions/*/*.jsonl")
-    chosen = [processes.environment(pid).get("PI_CODING_AGENT_SESSION_DIR")]
-    for settings in (home / "settings.json", Path(processes.cwd_quickly(pid), ".pi/settings.json")):
+    chosen = [homes.variables(agent).get("PI_CODING_AGENT_SESSION_DIR")]
+    for settings in (home / "settings.json", Path(homes.cwd(agent), ".pi/settings.json")):
         with suppress(OSError):
             chosen.append((parsed(settings.read_bytes()) or {}).get("sessionDir"))
     for folder in filter(None, chosen):
-        yield from homes.resolved(pid, str(folder)).glob("*.jsonl")
+        yield from homes.resolved(agent, str(folder)).glob("*.jsonl")
 
 
 def _events(record: Record) -> Iterator[Event]:
@@ -38,5 +38,10 @@ def _events(record: Record) -> Iterator[Event]:
 
 
 FORMAT = TranscriptFormat(
-    _files, records.from_json_lines, _events, records.file_version, folder_option="--session-dir"
+    _files,
+    records.from_json_lines,
+    _events,
+    records.file_version,
+    folder_option="--session-dir",
+    id=lambda path: path.stem.partition("_")[2],
 )

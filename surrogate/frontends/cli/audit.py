@@ -92,6 +92,7 @@ def show(
         "via": action.via,
         "cause": action.message,
         "dialog": action.dialog,
+        "file": action.file,
         "reason": action.intent_reason,
         "work id": action.work_id,
         "repo": action.repo,

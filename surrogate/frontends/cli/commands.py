@@ -7,7 +7,7 @@ import typer
 from surrogate.api.input import NEW_TIMEOUT, RUN_TIMEOUT
 from surrogate.frontends.cli import options, outcomes
 from surrogate.frontends.cli.calling import Shown, client, kept
-from surrogate.frontends.cli.options import Tags, Target, Timeout, WithText
+from surrogate.frontends.cli.options import Key, Tags, Target, Timeout, WithText
 from surrogate.model.results.session import Ran, Started
 from surrogate.model.states import Status
 
@@ -18,6 +18,7 @@ app = typer.Typer()
 def run(
     session: Target,
     words: Annotated[list[str], typer.Argument(metavar="CMD", help="`-` reads stdin.")],
+    key: Key = None,
     timeout: Timeout = f"{RUN_TIMEOUT:g}",
 ) -> Shown:
     """Run a command in a shell at its prompt; print its output and exit with its code.
@@ -25,7 +26,8 @@ def run(
     124: it is still running or asking. 125: it was refused, or surrogate failed.
     """
     line = options.text_of(words)
-    return outcomes.of_command(kept(Ran, lambda: client().run(session, line, timeout=timeout)))
+    ran = kept(Ran, lambda: client().run(session, line, key=key, timeout=timeout))
+    return outcomes.of_command(ran)
 
 
 @app.command("interrupt")
@@ -46,6 +48,7 @@ def new(
     ] = None,
     cwd: Annotated[str | None, typer.Option(metavar="FOLDER")] = None,
     tag: Tags = None,
+    key: Key = None,
     wait: Annotated[
         bool, typer.Option("--wait", help="Print the command's output and exit with its code.")
     ] = False,
@@ -64,6 +67,7 @@ def new(
             host=any_host,
             cwd=cwd,
             tags=tags,
+            key=key,
             wait=wait,
             journal=not no_journal,
             timeout=timeout,
@@ -72,3 +76,17 @@ def new(
     if wait:
         return outcomes.of_command(started)
     return outcomes.of_wait(started)._replace(text=started.alias)  # It exists in any case.
+
+
+@app.command("restart")
+def restart(
+    session: Target,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Begin a new conversation.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="End it first, if it runs.")] = False,
+    timeout: Timeout = f"{NEW_TIMEOUT:g}",
+) -> Shown:
+    """Start an ended session from `new` again, with its alias, conversation, queue and workers."""
+    started = kept(
+        Started, lambda: client().restart(session, fresh=fresh, force=force, timeout=timeout)
+    )
+    return outcomes.of_wait(started)._replace(text=started.alias)

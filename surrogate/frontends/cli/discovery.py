@@ -26,6 +26,13 @@ Project = Annotated[
 ]
 Folder = Annotated[str | None, typer.Option("--cwd", metavar="D", help="In or below this folder.")]
 
+_NOT_LIVE = {
+    "detached": "that nobody is attached to; --detached adds those",
+    "quiet": "quiet for too long; --recent 7d looks further back",
+    "ended": "ended",
+    "unresponsive": "unresponsive",
+}
+
 
 @app.command("who")
 def who(
@@ -34,11 +41,21 @@ def who(
     project: Project = None,
     cwd: Folder = None,
     tags: Tags = None,
+    needs_person: Annotated[
+        bool, typer.Option("--needs-person", help="Only those that wait for a person, and why.")
+    ] = False,
 ) -> Shown:
     """List sessions with their state and a snippet: the newest 20 by default."""
     found = client().who(
-        project=project, cwd=cwd, tags=options.tags(tags), recent=recent, lines=lines
+        project=project,
+        cwd=cwd,
+        tags=options.tags(tags),
+        recent=recent,
+        needs_person=needs_person,
+        lines=lines,
     )
+    if needs_person:
+        return listings.of_needs(found)
     total = found.total_count
     cut = [f"the newest {found.count} of {total}; --recent {total} for all"] * (total > found.count)
     return listings.shown(found, _none_of(found), *cut)
@@ -80,8 +97,9 @@ def live(
         notes.append(f"{hidden} bare shell prompt(s) hidden; --all shows them")
     if shell := found.current_shell:
         notes.append(f"this shell runs under zmx session {shell.session}, which zmx does not list")
-    more = "" if detached else "; --detached adds those that nobody is attached to"
-    return listings.shown(found, f"no live sessions{more}", *notes)
+    counts = found.left_out.to_dict().items()
+    notes += [f"left out: {count} {_NOT_LIVE[cause]}" for cause, count in counts if count]
+    return listings.shown(found, "no live sessions", *notes)
 
 
 @app.command("stale")

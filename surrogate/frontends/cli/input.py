@@ -7,7 +7,15 @@ import typer
 from surrogate.api.input import TYPE_TIMEOUT
 from surrogate.frontends.cli import outcomes
 from surrogate.frontends.cli.calling import Shown, client, kept
-from surrogate.frontends.cli.options import DryRun, Target, Timeout, WithText, text_of
+from surrogate.frontends.cli.options import (
+    DryRun,
+    Key,
+    OrMessage,
+    Target,
+    Timeout,
+    WithText,
+    text_of,
+)
 from surrogate.model.errors import BadInput
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Delivery
@@ -18,19 +26,32 @@ app = typer.Typer()
 @app.command("type", cls=WithText)
 def type_text(
     session: Target,
-    words: Annotated[list[str], typer.Argument(metavar="TEXT...", help="`-` reads stdin.")],
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="TEXT...", help="`-` reads stdin.")
+    ] = None,
+    file: Annotated[
+        str | None, typer.Option("--file", metavar="PATH", help="Type this file's text.")
+    ] = None,
     message: Annotated[
         bool, typer.Option("--message", help="Refuse unless S is an agent.")
     ] = False,
     command: Annotated[
         bool, typer.Option("--command", help="An agent's slash command, with text after it.")
     ] = False,
+    queue: Annotated[
+        bool, typer.Option("--queue", help="If the agent cannot take it now, deliver it later.")
+    ] = False,
+    expires: Annotated[
+        str | None, typer.Option("--expires", metavar="DURATION", help="For --queue. Default: 1h.")
+    ] = None,
+    key: Key = None,
     keep_newlines: Annotated[
         bool, typer.Option("--keep-newlines", help="Keep line breaks and tabs, in one paste.")
     ] = False,
     stage: Annotated[bool, typer.Option("--stage", help="Type without submitting.")] = False,
     dry_run: DryRun = False,
     wait: Annotated[bool, typer.Option("--wait", help="Print the reply, or the output.")] = False,
+    or_message: OrMessage = False,
     steering: Annotated[
         bool, typer.Option("--steering", help="Into the present turn (the default).")
     ] = False,
@@ -43,11 +64,18 @@ def type_text(
     """
     if steering and follow_up:
         raise BadInput("choose one of --steering and --follow-up")
+    if not words and file is None:
+        raise BadInput("give the text to type, or --file")
     result = kept(
         Outcome,
         lambda: client().type(
             session,
-            text_of(words),
+            text_of(words) if words else None,
+            file=file,
+            queue=queue,
+            expires=expires,
+            key=key,
+            or_message=or_message,
             message=message,
             command=command,
             wait=wait,
@@ -103,3 +131,12 @@ def answer(
     """Answer an agent's dialog: decline, approve for this once, or close a panel."""
     answered = client().answer(session, choice, dialog)
     return Shown(answered, f"answered {answered.alias}: {answered.choice.label}")
+
+
+@app.command("cancel")
+def cancel(session: Target) -> Shown:
+    """Stop an agent's turn by its own key, and see that it has stopped."""
+    done = client().cancel(session)
+    if not done.interrupted:
+        return Shown(done, f"{done.alias} is in no turn; nothing was pressed")
+    return Shown(done, f"stopped the turn of {done.alias} id={done.id}")

@@ -25,6 +25,20 @@ def shown(listing: Listing, if_none: str, *more: str, clients: bool = False) -> 
     return Shown(listing, as_table(listing.sessions, clients), [*notes, *more])
 
 
+def of_needs(listing: Listing) -> Shown:
+    """One line for each thing that a session needs."""
+    columns = [*map(Column, ("ALIAS", "NEEDS", "ID")), Column("SESSION", 10), Column("DETAIL", 10)]
+    values = [
+        [row.alias, need.kind, need.id or "-", row.session, need.detail]
+        for row in listing.sessions
+        for need in row.needs
+    ]
+    notes = pauses(listing, [row.alias for row in listing.sessions if row._paused])
+    return Shown(
+        listing, table.render(columns, values), notes + ["nobody is needed"] * (not values)
+    )
+
+
 def as_table(rows: Sequence[SessionRow], clients: bool = False) -> str:
     columns, values = list(_COLUMNS), [_values(row) for row in rows]
 
@@ -33,11 +47,13 @@ def as_table(rows: Sequence[SessionRow], clients: bool = False) -> str:
         for line, cell in zip(values, cells, strict=True):
             line.insert(place, cell)
 
-    # These two take room from the snippet, so they appear only when they say something.
+    # These take room from the snippet, so they appear only when they say something.
     if any(row.draft for row in rows):
         insert(4, "DRAFT", ["yes" if row.draft else "-" for row in rows])
     if any(row.agent for row in rows):
         insert(4, "AGENT", [row.agent or "-" for row in rows])
+    if any(row.window for row in rows):
+        insert(3, "WINDOW", [row.window or "-" for row in rows])
     if clients:
         insert(3, "CLIENTS", [str(row.clients) for row in rows])
     return table.render(columns, values)

@@ -7,7 +7,7 @@ import typer
 from surrogate.api.looking import WAIT_TIMEOUT
 from surrogate.frontends.cli import outcomes
 from surrogate.frontends.cli.calling import Shown, client, kept, wants_json
-from surrogate.frontends.cli.options import Target, Timeout, complete_session
+from surrogate.frontends.cli.options import OrMessage, Target, Timeout, complete_session
 from surrogate.model.errors import BadInput
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Status
@@ -59,6 +59,7 @@ def wait(
     idle: Annotated[
         str | None, typer.Option(metavar="DURATION", help="Wait for this much silence.")
     ] = None,
+    or_message: OrMessage = False,
     timeout: Timeout = f"{WAIT_TIMEOUT:g}",
 ) -> Shown:
     """Wait until a turn or command ends or needs an answer, or until PATTERN appears.
@@ -78,6 +79,7 @@ def wait(
             scrollback=scrollback,
             since=since,
             idle=idle,
+            or_message=or_message,
             timeout=timeout,
         ),
     )
@@ -86,7 +88,10 @@ def wait(
     if result.output is not None and not result.error:
         code = "unknown" if result.exit_code is None else result.exit_code
         text = f"{text}\nexit code {code}".lstrip("\n")
-    return shown._replace(text=f"{result.alias}\n{text}".rstrip() if any_of else text)
+    is_about_one = not (result.error and result.error.code in ("message-waiting", "mutual-wait"))
+    return shown._replace(
+        text=f"{result.alias}\n{text}".rstrip() if any_of and is_about_one else text
+    )
 
 
 @app.command("explain")
@@ -112,10 +117,11 @@ def list_sessions(
     if wants_json():
         return Shown(client().list(limit))
     listing = client()._quick_list(cwd, limit)
-    rows = []
+    rows, has_windows = [], not bare and any(row.window for row in listing.sessions)
     for row in listing.sessions:
         values = [row.session] if bare else [row.alias, row.session, row.host]
-        values += [row.folder] * cwd + ["unresponsive"] * (not (row.responsive or bare))
+        values += [row.window or "-"] * has_windows + [row.folder] * cwd
+        values += ["unresponsive"] * (not (row.responsive or bare))
         rows.append([legible(value) for value in values])
     widths = [max(len(row[n]) for row in rows) for n in range(min(map(len, rows), default=0))]
     padded = ([*map(str.ljust, row, widths), *row[len(widths) :]] for row in rows)

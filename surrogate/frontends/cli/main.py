@@ -33,8 +33,9 @@ from surrogate.model.results.base import Exit, Result
 
 # Each module in this folder has a typer `app` with these commands.
 VERBS = {
-    "input": ("type", "submit", "clear", "send", "answer"),
-    "commands": ("run", "interrupt", "new"),
+    "input": ("type", "submit", "clear", "send", "answer", "cancel"),
+    "commands": ("run", "interrupt", "new", "restart"),
+    "teams": ("queue", "events"),
     "look": ("read", "wait", "explain", "list", "alias", "whoami"),
     "log": ("log",),
     "prime": ("prime",),
@@ -49,7 +50,7 @@ VERBS = {
     "machine": ("doctor", "shell-setup"),
 }
 _NAMES = [verb for verbs in VERBS.values() for verb in verbs]
-_PRESSING_KEYS = ("type", "submit", "clear", "send", "answer", "run")
+_PRESSING_KEYS = ("type", "submit", "clear", "send", "answer", "cancel", "run")
 
 
 class _Verbs(TyperGroup):

@@ -30,6 +30,13 @@ Timeout = Annotated[
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Show the verdict and the exact bytes; type nothing.")
 ]
+Key = Annotated[
+    str | None,
+    typer.Option("--key", metavar="K", help="A repeat with this key, within 24 h, does nothing."),
+]
+OrMessage = Annotated[
+    bool, typer.Option("--or-message", help="Also return, with exit 7, when you get a message.")
+]
 Tags = Annotated[list[str] | None, typer.Option("--tag", metavar="K=V", help="May be repeated.")]
 
 
@@ -60,8 +67,4 @@ def text_of(words: list[str]) -> str:
     """The words as one text; a lone dash stands for stdin, less its last line end."""
     if words != ["-"]:
         return " ".join(words)
-    limit = text.MAX_BYTES + len(b"\xef\xbb\xbf\r\n")
-    data = sys.stdin.buffer.read(limit + 1) if sys.stdin else b""
-    if len(data) > limit:
-        raise text.too_long()
-    return data.decode("utf-8-sig", "surrogateescape").removesuffix("\n").removesuffix("\r")
+    return text.read(sys.stdin.buffer) if sys.stdin else ""

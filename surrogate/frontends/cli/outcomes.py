@@ -11,12 +11,21 @@ RUN_UNFINISHED, RUN_FAILED = 124, 125  # timeout(1) uses the same codes.
 
 def of_receipt(receipt: Receipt) -> Shown:
     if receipt.dry_run:
-        return Shown(receipt, f"would send {receipt.bytes!r} to {receipt.alias}")
-    return Shown(receipt, f"{receipt.delivery} {receipt.alias} id={receipt.id}")
+        what = repr(receipt.bytes) if receipt.length is None else f"{receipt.length} characters"
+        verb = "queue" if receipt.waits_for else "send"
+        return Shown(receipt, f"would {verb} {what} to {receipt.alias}")
+    notes = [f"it waits for: {receipt.waits_for}"] if receipt.waits_for else []
+    text = f"{receipt.delivery} {receipt.alias} id={receipt.id}"
+    return Shown(receipt, text, [*notes, *_of_repeat(receipt)])
+
+
+def _of_repeat(receipt: Receipt) -> list[str]:
+    return ["an earlier call had this key, so nothing was done again"] * receipt.repeated
 
 
 def of_wait(result: Outcome) -> Shown:
     notes = dialog_notes(result) if result._exit == Exit.WAITING else []
+    notes += _of_repeat(result)
     if result.start_lost:
         notes.append("the start of the output may be lost beyond the scrollback")
     if not result.error:  # An error shows its `next` anyway.

@@ -42,6 +42,7 @@ def handoff(
     notify: Annotated[
         bool, typer.Option("--notify", help="Show a desktop notice, or else ring the bell.")
     ] = False,
+    cancel: Annotated[bool, typer.Option("--cancel", help="Withdraw the open handoff.")] = False,
     timeout: Timeout = f"{HANDOFF_TIMEOUT:g}",
 ) -> Shown:
     """Ask a person to take over a session, and wait.
@@ -53,8 +54,10 @@ def handoff(
         print(f"surrogate: {plain(request)}", file=sys.stderr, flush=True)
 
     done = client().handoff(
-        session, reason=reason, notify=notify, timeout=timeout, announce=announce
+        session, reason=reason, notify=notify, cancel=cancel, timeout=timeout, announce=announce
     )
+    if cancel:
+        return Shown(done, f"withdrew the handoff of {done.alias}")
     is_answered = done.outcome == "answered"
     what = f"{done.alias} waits no longer" if is_answered else f"the person has left {done.alias}"
     return Shown(done, f"{what}; it is {done.status}")

@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from surrogate.frontends.cli import listings
+from surrogate.frontends.cli import listings, options
 from surrogate.frontends.cli.calling import Shown, client, kept
-from surrogate.frontends.cli.options import complete_session
+from surrogate.frontends.cli.options import Tags, complete_session
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.results.fleet import Pruned
 from surrogate.model.text import legible
@@ -39,15 +39,18 @@ def prune_sessions(
     limit: Limit = None,
     yes: Yes = False,
     dry_run: Preview = False,
+    tag: Tags = None,
 ) -> Shown:
-    """End these sessions, or the stale ones. Never the caller's, never an attached one."""
-    if bool(names) == stale:
-        raise BadInput("name the sessions to end or give --stale, but not both")
-    if not names:
+    """End these sessions, the tagged or the stale ones. Never the caller's or an attached one."""
+    if bool(names) + bool(tag) + stale != 1:
+        raise BadInput("name the sessions to end, or give --tag or --stale; choose one")
+    if stale:
         return sweep(older_than, pattern, limit, yes, dry_run)
     if (older_than, pattern, limit) != (None, None, None):
-        raise BadInput("--older-than, --filter and --limit go with --stale, not with names")
-    return _ended(kept(Pruned, lambda: client().prune_sessions(names, dry_run=dry_run)))
+        raise BadInput("--older-than, --filter and --limit go with --stale, not with names or tags")
+    tags = options.tags(tag)
+    ended = kept(Pruned, lambda: client().prune_sessions(names or (), tags=tags, dry_run=dry_run))
+    return _ended(ended, "no session has these tags")
 
 
 @app.command("sweep")
@@ -91,7 +94,7 @@ def cull(
     return shown.warned("`cull` is now `prune-sessions`")
 
 
-def _ended(result: Pruned) -> Shown:
+def _ended(result: Pruned, if_none: str = "no stale sessions") -> Shown:
     verb = "dry run: would prune" if result.dry_run else "pruned"
     lines = [legible(f"{verb} {row.alias} ({row.host}:{row.session})") for row in result.sessions]
-    return Shown(result, "\n".join(lines) if lines or result.skipped else "no stale sessions")
+    return Shown(result, "\n".join(lines) if lines or result.skipped else if_none)

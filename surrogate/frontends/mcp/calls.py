@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
+from typing import Any
 
 import anyio
 from mcp.server.mcpserver import Context as Request
@@ -18,10 +19,10 @@ from surrogate.model.results.base import Result
 
 PROGRESS_GAP = 2  # Progress is reported once in so many seconds.
 
+Renderer = Callable[[Result], CallToolResult]
 
-async def call(
-    request: Request, context: Context, verb: Callable[[Client], Result]
-) -> CallToolResult:
+
+async def call(request: Request, context: Context, verb: Callable[[Client], Result]) -> Result:
     # Cancelling ends a wait, also that for a lock, but never a delivery halfway.
     caller = context.caller._replace(thread=_thread(request), check_cancelled=_check_cancelled)
     client = Client._for(context._replace(caller=caller))
@@ -31,12 +32,12 @@ async def call(
         tasks.start_soon(_report_progress, request)
         result = await anyio.to_thread.run_sync(_result_of, verb, client, limiter=unlimited)
         tasks.cancel_scope.cancel()
-    return rendered(result)
+    return result
 
 
-def rendered(result: Result) -> CallToolResult:
+def rendered(result: Result, next_tools: list[dict[str, Any]]) -> CallToolResult:
     """Many clients show the model only the text, so that holds everything too."""
-    text = json.dumps(result.to_dict(), ensure_ascii=False)
+    text = json.dumps({**result.to_dict(), "next_tools": next_tools}, ensure_ascii=False)
     text = text.encode(errors="replace").decode()  # Names and paths need not be UTF-8.
     return CallToolResult(
         content=[TextContent(type="text", text=text)],

@@ -14,37 +14,45 @@ from surrogate.frontends.mcp import calls
 from surrogate.model.caller import Context
 from surrogate.model.struct import Struct
 
-LOOKING = ("who", "read", "wait", "log")
-CHANGING = ("type", "submit", "clear", "send", "run", "interrupt", "answer", "new")
+LOOKING = ("who", "read", "wait", "log", "find", "audit")
+CHANGING = (
+    *("type", "submit", "clear", "send", "run", "interrupt", "answer", "new"),
+    *("queue", "cancel", "restart", "prune", "handoff", "pause"),
+)
+_METHODS = {"prune": "prune_sessions"}
 
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 # Python callers may give these arguments in more forms than a model needs to know of.
 _IN_JSON: dict[str, Any] = {
-    "timeout": _Seconds,
-    "idle": _Seconds | None,
+    "timeout": _Seconds | str,
+    "idle": _Seconds | str | None,
+    "type.expires": _Seconds | str | None,
+    "audit.since": _Seconds | str | None,
+    "file": str | None,
     "cwd": str | None,
     "keys": list[str],
     "read.lines": Annotated[int, Field(ge=1)] | None,
     "recent": str | None,
 }
-_LEFT_OUT = {("who", "lines")}
+_LEFT_OUT = {("who", "lines"), ("handoff", "announce")}
 
 
 class Tool(Struct):
     function: Callable[..., Awaitable[CallToolResult]]
     description: str
-    arguments: list[str]
+    defaults: dict[str, Any]  # It has every argument, in order.
 
 
-def tool(name: str, context: Context) -> Tool:
-    method = getattr(Client, name)
+def tool(name: str, context: Context, render: calls.Renderer) -> Tool:
+    method = getattr(Client, _METHODS.get(name, name))
     description, _, documented = (inspect.getdoc(method) or "").partition("\n\nArgs:\n")
     helps = dict(re.findall(r"(?m)^    (\w+): (.*)", documented))
     _, *of_method = inspect.signature(method).parameters.values()
     parameters = [each for each in of_method if (name, each.name) not in _LEFT_OUT]
 
     async def function(request: Request, **arguments: Any) -> CallToolResult:
-        return await calls.call(request, context, lambda client: method(client, **arguments))
+        result = await calls.call(request, context, lambda client: method(client, **arguments))
+        return render(result)
 
     declared = [inspect.Parameter("request", inspect.Parameter.KEYWORD_ONLY, annotation=Request)]
     for parameter in parameters:
@@ -54,4 +62,4 @@ def tool(name: str, context: Context) -> Tool:
         declared.append(parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=annotation))
     function.__name__ = name
     function.__signature__ = inspect.Signature(declared, return_annotation=CallToolResult)  # type: ignore[attr-defined]
-    return Tool(function, description, [parameter.name for parameter in parameters])
+    return Tool(function, description, {each.name: each.default for each in parameters})

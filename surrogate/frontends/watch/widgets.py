@@ -11,11 +11,12 @@ from textual.widgets import DataTable
 from surrogate.model import durations
 from surrogate.model.dashboard import Item
 from surrogate.model.screen import Screen, without_blank_end
-from surrogate.model.states import Status
+from surrogate.model.states import NeedKind, Status
 from surrogate.model.text import legible
 
 _COLUMNS = ("alias", "session", "state", "quiet", "last said")
 _NARROWEST_NOTE = 10
+_ON_SCREEN = (NeedKind.DIALOG, NeedKind.SECRET, NeedKind.QUESTION)
 _COLOURS = {Status.RUNNING: "green", Status.STARTING: "green", Status.ENDED: "dim"}
 _STYLE_CHANGE = re.compile(r"(\x1b\[[0-9;]*m)")
 
@@ -80,8 +81,9 @@ def _cells_of(item: Item) -> list[Text]:
     status = item.status
     colour = "bold yellow" if item.needs_person else _COLOURS.get(status, "")
     note = literal(item.snippet, "dim")
-    if item.handoff is not None:
-        note = literal(f"handoff: {item.handoff}" if item.handoff else "handoff", "yellow")
+    # What a screen asks is already in the snippet.
+    if need := next((need for need in item.needs if need.kind not in _ON_SCREEN), None):
+        note = literal(f"{need.kind}: {need.detail}" if need.detail else need.kind, "yellow")
     if item.paused:
         note = literal(f"paused · {note.plain}", "red")
     # Seconds would have the table redrawn all the time.

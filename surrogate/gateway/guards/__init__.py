@@ -41,6 +41,7 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     shell.half_typed,
     agent.agent_command,
     agent.command_with_text,
+    agent.no_cancel_key,
     shell.not_at_prompt,
     keyboard.line_too_long,
     keyboard.no_bracketed_paste,
@@ -48,6 +49,7 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     target.input_off,
     shell.not_yours,
     target.not_yours_to_end,
+    target.not_yours_to_restart,
     target.not_your_journal,
     answer.dialog_changed,
     answer.reserved_choice,
@@ -66,6 +68,10 @@ _ON_THE_SCREEN = (
     keyboard.line_too_long,
     keyboard.no_bracketed_paste,
 )
+# What these refuse will pass, so a queued message waits for them.
+_PASSING = (agent.dialog, agent.draft, agent.unseen_paste, oversight.paused)
+# These can judge a message only once the agent shows its box.
+_AT_THE_BOX = (keyboard.line_too_long, keyboard.no_bracketed_paste)
 # The look before a signal, a start, a kill or a rename repeats these.
 _BEFORE_OTHER_CHANGES = (
     target.attached,
@@ -79,6 +85,33 @@ def judge(call: Call) -> None:
     """Judge the whole call. This may take seconds, so it gives no permit yet."""
     for guard in GUARDS:
         _ask(guard, call)
+
+
+def obstacle(call: Call, is_starting: bool) -> Refused | None:
+    """Judge a message that may wait. What will pass is given back, and anything else raises.
+
+    `is_starting` says that the session's agent has yet to take the terminal.
+    """
+    found = None
+    for guard in GUARDS:
+        try:
+            _ask(guard, call)
+        except Refused as refusal:
+            is_early = is_starting and guard is target.not_an_agent
+            if not (is_early or guard in _PASSING or (found and guard in _AT_THE_BOX)):
+                raise
+            found = found or refusal
+    return found
+
+
+def quick_obstacle(call: Call) -> Refused | None:
+    """What a queued message still waits for, by the guards that take no time."""
+    try:
+        for guard in (target.secret, target.not_an_agent, target.input_off, *_PASSING):
+            guard(call)
+    except Refused as refusal:
+        return refusal
+    return None
 
 
 def permit(first: Call, now: Call, stroke: Stroke | None = None) -> Permit:
@@ -126,6 +159,9 @@ def _judge_stroke(first: Call, now: Call, stroke: Stroke) -> None:
         answer.marker_is_on_choice(now, stroke)
     elif first.action.has(Trait.DELETES):
         agent.draft(now)
+    elif first.action.has(Trait.STOPS_TURN):
+        agent.dialog(now)
+        unchanged.same_turn(now)
     else:
         agent.dialog(now)
         if stroke in first.strokes or not now.written:

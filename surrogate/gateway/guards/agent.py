@@ -141,6 +141,19 @@ def command_with_text(call: Call) -> None:
         raise Refused("agent-command", message, "surrogate help send", call.command("handoff"))
 
 
+def no_cancel_key(call: Call) -> None:
+    """An agent with no profile is trusted to take Escape only while its screen says so."""
+    seen = call.seen
+    if not (call.action.has(Trait.STOPS_TURN) and call.strokes and seen.profile):
+        return
+    from surrogate.observe.agent import working_rows
+
+    offers = (re.search(r"(?i)\besc", seen.screen.rows[y]) for y in working_rows(seen))
+    if seen.profile.is_generic and not any(offers):
+        message = f"no key is known to stop a turn of {call.alias}"
+        raise Refused("agent-command", message, call.command("read"), call.command("handoff"))
+
+
 def highlighted_command(call: Call) -> None:
     """Enter runs the popup's marked row, which need not be what was typed."""
     from surrogate.observe.box import highlighted_commands

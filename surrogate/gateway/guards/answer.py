@@ -78,8 +78,7 @@ def reserved_choice(call: Call) -> None:
         raise _reserved(call, f"{label!r} is not known to hold for this once only")
     if call.actor.agent and not call.actor.owns(launch):
         raise _reserved(call, "an agent may approve only in a session that it started")
-    asked = re.search(profile.command, dialog.text, re.MULTILINE)
-    command = asked[1] if asked else dialog.text
+    command = dialog.command(profile) or dialog.text
     # The screen does not tell a line break from a wrap, so both readings are judged.
     for reading in dict.fromkeys((command, " ".join(command.split("\n")))):
         if objection := dcg.objection(call.settings, reading):

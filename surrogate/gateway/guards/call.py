@@ -8,7 +8,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.struct import Struct
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
-from surrogate.store.memory import Memory
+from surrogate.store.memory import Memory, origin
 
 
 class Request(Struct):
@@ -22,6 +22,10 @@ class Request(Struct):
     agents_only: bool = False
     is_command: bool = False  # The text is an agent's slash command, so it gets no bookends.
     keep_newlines: bool = False
+    stage: bool = False
+    follow_up: bool = False
+    may_wait: bool = False  # It is queued if something that will pass stands in its way.
+    file: str = ""  # The text came from this file.
     dry_run: bool = False
     dialog_id: str = ""
     cwd: str = ""  # A new session starts here.
@@ -56,6 +60,11 @@ class Call(Struct):
     @property
     def data(self) -> bytes:
         return b"".join(stroke.data for stroke in self.strokes)
+
+    @property
+    def origin(self) -> str:
+        """The key that the target had before any restart."""
+        return origin(self.seen.session, self.memory)
 
     def command(self, verb: str, *words: str) -> str:
         """A command on this call's target, for `next`."""

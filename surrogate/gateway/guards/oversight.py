@@ -6,6 +6,7 @@ from pathlib import Path
 from surrogate.audit import entry
 from surrogate.gateway.guards.call import Call
 from surrogate.model.actions import Trait
+from surrogate.model.caller import Via
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Refused, command
 from surrogate.model.settings import Settings
@@ -73,14 +74,17 @@ def rate(call: Call) -> None:
     if not limits:
         return
     limit, path = min(limits)
-    same, recent = (
-        (call.actor.owner, call.seen.session.key),
-        log.since(call.settings, time.time() - HOUR),
-    )
-    records = [r for r in recent if (r.get("from_agent"), r.get("target_key")) == same]
+    records = [
+        record
+        for record in log.since(call.settings, time.time() - HOUR)
+        if record.get("from_agent") in call.actor.owners
+        and record.get("target_key") == call.seen.session.key
+    ]
+    # A message that waits counts against new ones, but not against those ahead of it.
+    counted = (entry.ATTEMPT,) if call.actor.via == Via.QUEUE else (entry.ATTEMPT, entry.QUEUED)
     refused = {r.get("id") for r in records if r.get("decision") == entry.DENY}
-    sent = sum(r.get("decision") == entry.ATTEMPT and r.get("id") not in refused for r in records)
-    if sent >= limit:
+    tried = {r.get("id") for r in records if r.get("decision") in counted}
+    if (sent := len(tried - refused - {call.id})) >= limit:
         message = (
             f"you have sent {call.alias} {sent} messages in the last hour, the limit of "
             f"[rate] in {path}; stop, and tell a person"

@@ -11,7 +11,7 @@ from surrogate.audit.entry import ACTION_OF_VERB
 from surrogate.gateway.guards import keyboard
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
-from surrogate.model.actions import TRAITS
+from surrogate.model.actions import ALSO_RULED_AS, TRAITS
 from surrogate.model.errors import BadInput, Refused
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
@@ -133,13 +133,14 @@ def _facts(key: str, call: Call) -> list[str]:
     if key == "project":
         folder = call.request.cwd or processes.cwd(seen.program.pid or seen.session.pid)
         root = (paths.git_root(folder) or folder) if folder else ""
-        return [root, Path(root).name]
+        roots = {root, root and paths.main_checkout(root)}
+        return [*roots, *(Path(each).name for each in roots)]
     if key == "text":  # What earlier calls left on the line counts too, and what `send` spells.
         keyboard.adds_to_unseen_line(call, "policy")
         earlier = call.memory.get("line", "")
         spelled = [keys.line_after(line, call.data) for line in ("", earlier)]
         return [call.request.text, *(spelled if call.action.adds_to_line else ())]
-    return [seen.kind if key == "kind" else call.action]
+    return [seen.kind] if key == "kind" else [call.action, ALSO_RULED_AS.get(call.action, "")]
 
 
 def _names(session: Session) -> list[str]:

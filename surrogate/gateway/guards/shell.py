@@ -57,8 +57,9 @@ def not_yours(call: Call) -> None:
     if not call.action.has(Trait.SIGNALS):
         return
     if call.seen.kind == Kind.AGENT:
-        message = f"{call.alias} is an agent, and only a person may interrupt one"
-    elif not _is_callers_job(call):
+        message = f"{call.alias} is an agent, which a signal could end; `cancel` stops its turn"
+        raise Refused("not-yours", message, call.command("cancel"), call.command("read"))
+    if not _is_callers_job(call):
         message = f"{call.alias} runs no job that you started with `run`, `type` or `new`"
     elif cause := _why_no_signal_reaches(call):
         message = f"the job in {call.alias} {cause}, so only a person's Ctrl-C can stop it"
@@ -72,11 +73,12 @@ def _is_callers_job(call: Call) -> bool:
 
     seen, job, launch = call.seen, call.memory.get("job"), call.memory.get("launch")
     if launch and launch["is_job"]:
-        return launch["owner"] == call.actor.owner
-    if job and not job.get("finished") and job.get("owner") == call.actor.owner:
+        return launch["owner"] in call.actor.owners
+    if job and not job.get("finished") and job.get("owner") in call.actor.owners:
         return jobs.is_running(seen, job)
     typed = call.memory.get("typed_job")
-    return bool(typed and typed["owner"] == call.actor.owner and typed_jobs.is_running(seen, typed))
+    is_callers = typed and typed["owner"] in call.actor.owners
+    return bool(typed and is_callers and typed_jobs.is_running(seen, typed))
 
 
 def _why_no_signal_reaches(call: Call) -> str | None:

@@ -46,8 +46,8 @@ def asks_for_secret(call: Call) -> Refused:
 
 
 def not_an_agent(call: Call) -> None:
-    wants_agent = call.request.agents_only or call.action.has(Trait.DELETES, Trait.ANSWERS)
-    if wants_agent and call.seen.kind != Kind.AGENT:
+    for_agents = call.action.has(Trait.DELETES, Trait.ANSWERS, Trait.STOPS_TURN)
+    if (call.request.agents_only or for_agents) and call.seen.kind != Kind.AGENT:
         message = f"{call.alias} is not an agent: {call.seen.kind_rule}"
         raise Refused("not-an-agent", message, call.command("read"), command("who"))
 
@@ -89,6 +89,13 @@ def not_your_journal(call: Call) -> None:
     if not (call.actor.owns(launch) or (has_started and not call.action.has(Trait.ERASES))):
         message = f"an agent may give up the output of {call.alias} only if it started that session"
         raise Refused("not-yours", message, command("log"))
+
+
+def not_yours_to_restart(call: Call) -> None:
+    is_anothers = call.actor.agent and not call.actor.owns(call.memory.get("launch"))
+    if call.action.has(Trait.REPLACES) and is_anothers:
+        message = f"an agent may restart {call.alias} only if it started it"
+        raise Refused("not-yours", message, command("who"))
 
 
 def not_yours_to_end(call: Call) -> None:

@@ -47,6 +47,12 @@ def same_line(first: Call, now: Call) -> None:
         raise changed(now, "shows another question or line now")
 
 
+def same_turn(now: Call) -> None:
+    """At an idle box, the key that stops a turn may open a menu or empty the box."""
+    if now.seen.status != Status.RUNNING:
+        raise changed(now, "is no longer in a turn")
+
+
 def has_read_text(now: Call, stroke: Stroke) -> None:
     """A program that exits leaves its unread input to the shell, and an Enter would run that."""
     device = now.seen.terminal

@@ -29,7 +29,8 @@ def _format(variables: str) -> str:
 
 _PANE = _format(
     "pane_id pane_pid start_time session_id session_created session_attached pane_dead "
-    f"pane_dead_status pane_input_off window_index pane_index {OURS} window_name session_name"
+    f"pane_dead_status pane_input_off window_index pane_index {OURS} session_last_attached "
+    "automatic-rename window_name session_name"
 )
 _SCREEN = _format(
     "pane_pid cursor_x cursor_y pane_width pane_height history_size alternate_on cursor_flag "
@@ -42,7 +43,7 @@ def sessions(settings: Settings) -> list[Session]:
         listing = Server(settings).call(["list-panes", "-a", "-F", _PANE])
     except Gone:
         return []
-    rows = [row for line in listing.split("\n") if len(row := line.split("\t")) >= 14]
+    rows = [row for line in listing.split("\n") if len(row := line.split("\t")) >= 16]
     rows.sort(key=lambda row: int(row[3].lstrip("$")))
     panes_in = Counter(row[-1] for row in rows)
     found: dict[str, Session] = {}
@@ -60,9 +61,12 @@ def sessions(settings: Settings) -> list[Session]:
 
 
 def _pane(settings: Settings, row: list[str], alone: bool) -> Session:
-    pane, pid, server, _, created, clients, dead, status, off, window, index, ours, title = row[:13]
-    name = row[-1]
+    pane, pid, server, _, created, clients, dead, status, off, window, index, ours = row[:12]
+    attached, is_automatic, title, name = *row[12:15], row[-1]
     address = f"{name}:{window}.{index}"
+    # A window's name must not pass for another window's number, or for a session on a host.
+    is_clear = not re.fullmatch(r"[\d.]*", title) and name not in ("tmux", "zmx")
+    by_title = [f"{name}:{title}.{index}", *[f"{name}:{title}"] * is_clear]
     return Session(
         settings=settings,
         host="tmux",
@@ -70,7 +74,7 @@ def _pane(settings: Settings, row: list[str], alone: bool) -> Session:
         handle=pane,
         key=f"tmux-{server}-{pane[1:]}-{pid}",
         seed=f"{name} {pane}",
-        other_names=(name, address, f"{name}:{window}", f"{name}:{title}.{index}"),
+        other_names=(name, address, f"{name}:{window}", *by_title),
         pid=int(pid or 0),  # After 3.7, tmux gives no pid for a dead pane.
         created=float(created),
         clients=int(clients),
@@ -78,6 +82,8 @@ def _pane(settings: Settings, row: list[str], alone: bool) -> Session:
         input_off=off == "1",
         dead=dead == "1",
         dead_status=int(status) if status else None,
+        window="" if alone and is_automatic == "1" else title,
+        last_attached=float(attached or 0),
     )
 
 

@@ -13,6 +13,32 @@ class Match(Frozen):
     _number: int
 
 
+class Need(Frozen):
+    """Something that a session needs a person for."""
+
+    kind: str
+    detail: str
+    id: str | None  # This is the dialog's, the handoff's or the message's.
+
+
+class Event(State):
+    """Something that has happened in a session. docs/teams.md says which kind has which keys."""
+
+    event: str
+    ts: str
+    agent: str | None = None
+    tags: Mapping[str, str]
+    id: str | None = None
+    need: Need | None = None
+    reply: str | None = None
+    interrupted: bool = False
+    message: str | None = None
+    command: str | None = None
+    exit_code: int | None = None
+    reason: str | None = None
+    sender: str | None = None
+
+
 class SessionRow(State):
     """One session in a listing."""
 
@@ -28,6 +54,8 @@ class SessionRow(State):
     agent: str | None = None  # This names the agent, if the session runs one.
     draft: bool = False  # A person's text is in the agent's box.
     tags: Mapping[str, str]
+    window: str = ""  # This is the name of its tmux window, where that tells something.
+    needs: Sequence[Need] = ()  # `who --needs-person` gives these.
     matches: Sequence[Match] = ()  # `find` gives these.
     lines: Sequence[str] = ()  # `peek` gives these.
     id: str | None = None  # Pruning gives the id of its record.
@@ -52,7 +80,17 @@ class CurrentShell(Frozen):
     messageable: bool
 
 
+class LeftOut(Frozen):
+    """How many sessions are not live, by the cause."""
+
+    detached: int
+    quiet: int
+    ended: int
+    unresponsive: int
+
+
 class Live(Listing):
+    left_out: LeftOut
     total_live_count: int
     messageable_only: bool
     high_signal_only: bool
@@ -78,6 +116,7 @@ class QuickRow(Names):
     """A session as its host lists it, with no look at its screen."""
 
     folder: str
+    window: str
     responsive: bool
 
 

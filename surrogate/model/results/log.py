@@ -35,8 +35,12 @@ class LoggedAction(Frozen):
     status: str | None = None
     agent_pid: int | None = None
     dialog: str | None = None
+    choice: str | None = None
+    asked: str | None = None
+    file: str | None = None
     delivery: str | None = None
     message: str | None = None
+    undelivered: bool = False
     exit_code: int | None = None
     _other_keys: Mapping[str, Any]  # Another release or the Bash tool may have written these.
 

@@ -59,10 +59,13 @@ class Receipt(State, Result):
 
     id: str | None = None
     delivery: Delivery = Delivery.NONE
-    # A dry run adds these three.
+    waits_for: str | None = None  # This stands in the way of a queued message.
+    repeated: bool = False  # An earlier call had the same key, and this is its receipt.
+    # A dry run adds these. It gives only the `length` of a file's text.
     dry_run: bool = False
     verdict: str | None = None
     bytes: str | None = None
+    length: int | None = None
 
 
 class Answered(Receipt):
@@ -92,6 +95,7 @@ class Outcome(Receipt):
     line: str | None = None  # This is the line that matched the pattern.
     prompt: str | None = None  # This is the question, if it is no dialog.
     tail: Sequence[str] = ()  # These are the screen's last rows, after a timeout.
+    message_id: str | None = None  # This message to the caller has ended the wait.
 
 
 class Ran(Outcome):
@@ -100,6 +104,7 @@ class Ran(Outcome):
 
 class Started(Outcome):
     tags: Mapping[str, str]
+    conversation: str | None = None  # `restart` has resumed this one.
 
 
 class HandedOff(Outcome):
@@ -123,9 +128,12 @@ class Attempt(Result):
     dialog: Dialog | None = None
     id: str | None = None
     delivery: Delivery = Delivery.NONE
+    waits_for: str | None = None
+    repeated: bool = False
     dry_run: bool = False
     verdict: str | None = None
     bytes: str | None = None
+    length: int | None = None
 
 
 class Message(Frozen):

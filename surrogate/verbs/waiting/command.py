@@ -35,6 +35,15 @@ def of_job(seen: Observation, job: Job) -> Outcome:
     return with_result(printed, job)
 
 
+def of_past_job(seen: Observation, job: Job) -> Outcome:
+    """Its exit code is in the journal, even if no call saw it end."""
+    with _journal(seen) as journal:
+        ran = journal.command(job["id"])
+    if job.get("exit_code") is None and ran:
+        job = {**job, "exit_code": ran.exit_code}
+    return of_job(seen, job)
+
+
 def with_result(printed: Outcome, job: Job) -> Outcome:
     return printed._replace(exit_code=job.get("exit_code"), duration_ms=job.get("duration_ms"))
 

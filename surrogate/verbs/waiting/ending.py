@@ -12,15 +12,16 @@ from surrogate.model.results.base import Exit
 from surrogate.model.results.session import (
     NoneFinished,
     Outcome,
+    Receipt,
     State,
 )
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
-from surrogate.model.states import ASKING, Status
+from surrogate.model.states import ASKING, Delivery, Status
 from surrogate.observe import quiet, state, watermarks
 from surrogate.observe.observation import Observation
 from surrogate.store import memory as memories
-from surrogate.store.memory import Memory
+from surrogate.store.memory import Job, Memory
 from surrogate.system import polling, processes
 from surrogate.verbs.waiting import command, outcome
 
@@ -48,6 +49,7 @@ class Watch:
         self._turn: TurnWatch | None = None
         self._still, self._status = polling.Steady(), polling.Steady()
         self._watched = own_input  # The job was seen running.
+        self._was_queued = False
 
     def look(self) -> Outcome | None:
         try:
@@ -63,7 +65,7 @@ class Watch:
         still = self._still.seconds((seen.status, seen.screen.rows, seen.screen.top))
         job, message = self._memory.get("job"), self._memory.get("message")
         if seen.profile:
-            return self._of_agent(seen)
+            return None if self._awaits_courier(seen) else self._of_agent(seen)
         if message and not processes.get(message["agent"]):
             replied = self._turn.finished(seen) if self._turn else None
             return replied or outcome.ended(seen, "the agent in ")
@@ -97,6 +99,20 @@ class Watch:
         if self._turn:
             return DIALOG_WITHIN * (self._turn.awaits_end and self.seen.status == Status.RUNNING)
         return polling.LONGEST_SLEEP * link.is_alive(self._journal)
+
+    def _awaits_courier(self, seen: Observation) -> bool:
+        """An agent is not done while a queued message is about to begin another turn."""
+        if self._own_input:
+            return False
+        session = seen.session
+        folder = session.settings.queue_dir / memories.origin(session, self._memory)
+        is_queued = folder.is_dir()
+        if is_queued or self._was_queued:
+            self._memory, self._was_queued = memories.load(session), is_queued
+        if is_queued and seen.status not in ASKING and _lets_courier_pass(seen, self._memory):
+            self._turn = None
+            return True
+        return False
 
     def _of_agent(self, seen: Observation) -> Outcome | None:
         from surrogate.verbs.waiting.turn import TurnWatch
@@ -153,6 +169,23 @@ class Watch:
         return so_far._replace(**vars(result) | {"next": [*result.next, *rest]})
 
 
+def _lets_courier_pass(seen: Observation, memory: Memory) -> bool:
+    """A pause or a draft can last, and a wait must not hang on it."""
+    from surrogate.observe import staged
+
+    is_paused = memory.get("paused") or memories.pause_file(seen.session.settings).exists()
+    has_draft = seen.box and seen.box.text and not staged.is_ours(seen, memory.get("staged"))
+    return not (is_paused or (has_draft and not seen.may_show_submitted_text))
+
+
+def with_receipt(result: Outcome, receipt: Receipt) -> Outcome:
+    """The end of a wait, as the result of the call that typed."""
+    of_receipt = {k: v for k, v in vars(receipt).items() if k in ("id", "repeated", "warnings")}
+    if "delivery" in vars(receipt):
+        of_receipt["delivery"] = Delivery.REJECTED if result._rejected else receipt.delivery
+    return result._replace(**of_receipt)
+
+
 def first(context: Context, sessions: Sequence[Session], timeout: float) -> Outcome:
     """`wait`, and `wait --any`."""
     return _await([Watch(context, s, memories.load(s)) for s in sessions], timeout)
@@ -176,6 +209,18 @@ def of_command(context: Context, seen: Observation, memory: Memory, timeout: flo
     watch = Watch(context, seen.session, memory, own_input=True)
     at_once = watch.judge(seen)
     return _as_command(command.with_cursor(at_once, seen) if at_once else _await([watch], timeout))
+
+
+def of_earlier_command(
+    context: Context, session: Session, memory: Memory, timeout: float
+) -> Outcome:
+    """A repeat of `run`, whose command is still the shell's last."""
+    return _as_command(_await([Watch(context, session, memory)], timeout))
+
+
+def of_past_command(seen: Observation, job: Job) -> Outcome:
+    """A repeat of `run`, after later input."""
+    return _as_command(command.of_past_job(seen, job))
 
 
 def of_launch(context: Context, session: Session, timeout: float) -> Outcome:

@@ -33,6 +33,13 @@ def is_under_way(seen: Observation, memory: Memory) -> bool:
     return not (turn and turn.finished)
 
 
+def holds_up_follow_up(seen: Observation, memory: Memory) -> bool:
+    """For an agent that has no key to queue a message for after its turn."""
+    if not seen.profile or seen.profile.follow_up or seen.dialog:
+        return False
+    return seen.status == Status.RUNNING or is_under_way(seen, memory)
+
+
 class TurnWatch:
     """Follows the turn of surrogate's last message, so that it never returns the one before."""
 
@@ -59,7 +66,7 @@ class TurnWatch:
         settled = self._settled.seconds((seen.status, self._version))
         above_box = seen.screen.rows[: seen.box and seen.box.top]
         quiet = self._quiet.seconds((idle, self._version, above_box))
-        if self._own_turn_only and turn and _is_over(turn, seen, settled):
+        if self._own_turn_only and turn and is_over(turn, seen, settled):
             return _outcome(seen, turn)
         if not idle:
             return None
@@ -74,7 +81,7 @@ class TurnWatch:
                 turn = shown.last_turn() if shown else None
             if turn is None:
                 return _outcome(seen, Turn(), "transcript" if shown else "screen")
-        if turn is None or _is_over(turn, seen, settled):
+        if turn is None or is_over(turn, seen, settled):
             return _outcome(seen, turn or Turn())
         if turn is self._turn and self._may_yet_begin(seen, turn):
             return None
@@ -124,7 +131,7 @@ class TurnWatch:
         return self._turn
 
 
-def _is_over(turn: Turn, seen: Observation, settled: float) -> bool:
+def is_over(turn: Turn, seen: Observation, settled: float) -> bool:
     """The status and the transcript have stood as they are for `settled` seconds."""
     if not turn.finished or turn.followed or turn.rejected:
         return turn.finished

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from surrogate import hosts
 from surrogate.hosts import naming
@@ -13,6 +14,7 @@ from surrogate.model.results.session import (
     Outcome,
 )
 from surrogate.system import patterns
+from surrogate.verbs.waiting.waiter import Waiter
 
 
 def wait(
@@ -24,6 +26,7 @@ def wait(
     scrollback: bool,
     since: str | None,
     idle: float | str | None,
+    or_message: bool,
     timeout: float | str,
 ) -> Outcome:
     silence = None if idle is None else durations.seconds_of(idle)
@@ -41,12 +44,14 @@ def wait(
     wanted = patterns.compiled(re.escape(pattern) if literal else pattern) if pattern else None
     listed = hosts.sessions(context.settings)
     sessions = [naming.resolve(name, listed) for name in names]
+    waiter = Waiter(context, listed, seconds, or_message)
     if wanted is None and idle is None:
         from surrogate.verbs.waiting import ending
 
-        return ending.first(context, sessions, seconds)
+        return waiter.wait(sessions, partial(ending.first, context, sessions))
     from surrogate.verbs.waiting import output
 
     if wanted is not None:
-        return output.for_pattern(sessions[0], wanted, scrollback, since, seconds)
-    return output.for_silence(sessions[0], silence or 0.0, seconds)
+        search = partial(output.for_pattern, sessions[0], wanted, scrollback, since)
+        return waiter.wait(sessions, search)
+    return waiter.wait(sessions, partial(output.for_silence, sessions[0], silence or 0.0))

@@ -1,0 +1,128 @@
+"""What a session needs a person for. `who --needs-person`, `events` and `watch` all ask here."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from surrogate.audit.redact import redact
+from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of
+from surrogate.model.errors import Error
+from surrogate.model.results.fleet import Need
+from surrogate.model.screen import Screen
+from surrogate.model.session import Session
+from surrogate.model.settings import Settings
+from surrogate.model.states import NeedKind, Status
+from surrogate.model.text import plain
+from surrogate.observe import foreground, takeover
+from surrogate.observe.observation import Observation
+from surrogate.store import handoffs, known_sessions, memory, undelivered
+from surrogate.store.handoffs import Handoff
+from surrogate.system import processes
+
+
+class Notes:
+    """One reading of the open handoffs, and of the messages that did not arrive."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._handoffs = handoffs.by_id(settings)
+        self._undelivered = undelivered.oldest_first(settings)
+
+    def needs(self, row: Row) -> list[Need]:
+        """The most urgent first."""
+        return [*self.handed_off(row), *filter(None, [asked(row), failed(row)]), *self.lost(row)]
+
+    def handed_off(self, row: Row) -> list[Need]:
+        """It also closes those that have been dealt with. A repeated one counts once."""
+        found: dict[str, Need] = {}
+        for record_id, handoff in self._handoffs.items():
+            if handoff["key"] == row.session.key and self._stays_open(record_id, handoff, row):
+                found.setdefault(
+                    handoff["reason"], _need(NeedKind.HANDOFF, handoff["reason"], record_id)
+                )
+        return [*found.values()]
+
+    def lost(self, row: Row) -> list[Need]:
+        origin = memory.origin(row.session, row.memory)
+        return [
+            _need(NeedKind.UNDELIVERED, f"from {note['sender']}: {note['message']}", note["id"])
+            for note in self._undelivered
+            if note["origin"] == origin
+        ]
+
+    def rows_of_gone(self, rows: Sequence[Row]) -> list[Row]:
+        """A message may have failed just because its session has gone."""
+        listed = {memory.origin(row.session, row.memory) for row in rows}
+        gone = {n["origin"]: n["target"] for n in self._undelivered if n["origin"] not in listed}
+        return [
+            _row_of_gone(known_sessions.as_session(self._settings, known), origin)
+            for origin, known in gone.items()
+            if not known_sessions.is_alive(known)
+        ]
+
+    def close_for_gone(self, sessions: Sequence[Session]) -> None:
+        keys = {session.key for session in sessions}
+        for record_id, handoff in self._handoffs.items():
+            key = handoff["key"]
+            if key not in keys and not processes.get(memory.pid_in(key)):
+                handoffs.close(self._settings, record_id)
+
+    def _stays_open(self, record_id: str, handoff: Handoff, row: Row) -> bool:
+        first, seen = handoff.get("asked"), row.seen
+        if handoffs.is_awaited(handoff):
+            return seen.status != Status.ENDED
+        if first is None or seen.status == Status.ENDED or takeover.is_answered(first, seen):
+            is_open = False
+        else:
+            is_open = takeover.had_prompt(first) or not self._has_left(record_id, handoff, row)
+        if not is_open:
+            handoffs.close(self._settings, record_id)
+        return is_open
+
+    def _has_left(self, record_id: str, handoff: Handoff, row: Row) -> bool:
+        session, most = row.session, handoff.get("people", 0)
+        if session.host != "tmux":
+            return False  # zmx counts passing calls as people, so only `attach` can tell.
+        if session.clients > most:
+            with suppress(OSError, Error):
+                handoffs.amend(self._settings, record_id, {**handoff, "people": session.clients})
+        has_come = session.last_attached >= int(handoff["asked"]["time"])
+        return session.clients < most or (has_come and not session.clients)
+
+
+def asked(row: Row) -> Need | None:
+    seen, line = row.seen, row.seen.screen.before_cursor
+    if seen.dialog and seen.dialog.asks:
+        said = seen.dialog.summary(seen.profile) if seen.profile else seen.dialog.text
+        return _need(NeedKind.DIALOG, said, seen.dialog.id)
+    if seen.status == Status.AWAITING_SECRET:
+        return _need(NeedKind.SECRET, line)
+    if seen.status == Status.AWAITING_APPROVAL:
+        return _need(NeedKind.DIALOG, row.snippet())
+    if seen.status != Status.AWAITING_INPUT or seen.profile or seen.half_typed:
+        return None
+    # An editor or a pager that somebody has opened by hand waits for nobody else.
+    job = row.memory.get("job")
+    if seen.program.name in foreground.VIEWERS and not (job and not job.get("finished")):
+        return None
+    return _need(NeedKind.QUESTION, line if line.strip() else seen.status_rule)
+
+
+def failed(row: Row) -> Need | None:
+    """The agent's last turn has failed, and no other has begun."""
+    if not (row.seen.profile and row.seen.status == Status.IDLE):
+        return None
+    from surrogate.observe import conversation
+
+    shown = conversation.on_show(row.seen, row.memory.get("message"))
+    turn = shown.last_turn() if shown else None
+    return _need(NeedKind.TURN_FAILED, turn.failure) if turn and turn.failure else None
+
+
+def _need(kind: NeedKind, detail: str, record_id: str | None = None) -> Need:
+    brief = " ".join(redact(plain(detail)).split())[: 2 * SNIPPET_CHARS]
+    return Need(kind=kind, detail=brief, id=record_id or None)
+
+
+def _row_of_gone(session: Session, origin: str) -> Row:
+    row = row_of(Observation(session._replace(pid=0), Screen(), status=Status.ENDED))
+    return row._replace(seen=row.seen._replace(session=session._replace(key=origin)))

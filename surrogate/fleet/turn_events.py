@@ -1,0 +1,168 @@
+"""The starts and ends of one agent's turns. Its transcript also tells of those between looks."""
+
+import time
+from collections.abc import Iterator
+
+from surrogate.agents import records
+from surrogate.fleet.survey import Row
+from surrogate.model.states import EventKind, Status
+from surrogate.model.struct import Struct
+from surrogate.observe import conversation, turns, watermarks
+from surrogate.observe.transcript import CLOCK_SLACK, Transcript
+from surrogate.observe.turns import Turn
+from surrogate.system import polling, processes
+from surrogate.verbs.waiting import turn as endings
+
+Said = tuple[float, str]  # This is the time and the text of a user's message.
+
+
+class TurnEvent(Struct):
+    kind: EventKind
+    turn: Turn = Turn()
+    said: str = ""
+
+
+class Turns:
+    def __init__(self, row: Row, since: float, is_news: bool) -> None:
+        """Unless the agent `is_news`, a turn that is under way has started before the stream."""
+        self.agent = row.seen.program.pid
+        # Older records have been dealt with, or belong to the agent before its restart.
+        self._since = max(since, processes.started(self.agent)) if is_news else since - CLOCK_SLACK
+        self._known: set[Said] = set()  # So have these messages.
+        self._open: Said | None = None
+        self._transcript: Transcript | None = None
+        self._read: list[tuple[float, records.Event]] = []
+        self._version: object = None
+        self._tied_by: object = None
+        self._settled, self._was_running = polling.Steady(), False
+        self._last_message = None if is_news else _message_id(row)
+        self._began = since
+        if not is_news:
+            self._catch_up(row)
+
+    @property
+    def is_open(self) -> bool:
+        return self._open is not None
+
+    def look(self, row: Row) -> Iterator[TurnEvent]:
+        assert row.seen.profile
+        return self._by_records(row) if row.seen.profile.transcript else self._by_screen(row)
+
+    def at_exit(self) -> Iterator[TurnEvent]:
+        """The agent has gone. Its last turns count if their ends are on record."""
+        self._load()
+        yield from self._turns(None, 0.0)
+
+    def _catch_up(self, row: Row) -> None:
+        assert row.seen.profile
+        if not row.seen.profile.transcript:
+            self._open = (self._began, "") if row.seen.status == Status.RUNNING else None
+            self._was_running = self.is_open
+            return
+        self._tie(row)
+        if self._transcript and row.seen.status != Status.IDLE:
+            self._since = min(self._since, self._transcript.last_message_time())
+        self._load()
+        for _ in self._turns(row, 0.0):
+            pass
+        is_recent = self._open and self._open[0] > self._began - endings.STATUS_LAG
+        if row.seen.status == Status.IDLE and not is_recent:
+            self._known |= {(at, e.text) for at, e in self._read if e.kind == records.USER}
+            self._open = None
+
+    def _by_records(self, row: Row) -> Iterator[TurnEvent]:
+        self._load()
+        if not self.is_open and not self._has_news():
+            self._tie(row)
+            self._load()
+        yield from self._turns(row, self._settled.seconds((row.seen.status, self._version)))
+
+    def _tie(self, row: Row) -> None:
+        """A person can begin another conversation, and only the screen may tell."""
+        seen, message = row.seen, row.memory.get("message")
+        shown = seen.screen.rows[: seen.box and seen.box.top], seen.status, message
+        if shown == self._tied_by and self._transcript:
+            return
+        is_new = _message_id(row) != self._last_message
+        found = conversation.holding(seen, message) if is_new else None
+        if found:
+            self._last_message = _message_id(row)
+        found = found or conversation.on_show(seen, message)
+        self._tied_by = None if is_new else shown
+        if found and found != self._transcript:
+            self._transcript, self._version = found, None
+
+    def _load(self) -> None:
+        if self._transcript and (version := self._transcript.version()) != self._version:
+            self._version, self._read = version, self._transcript.since(self._since)
+
+    def _has_news(self) -> bool:
+        return any(self._is_new(at, event) for at, event in self._read)
+
+    def _is_new(self, at: float, event: records.Event) -> bool:
+        return event.kind == records.USER and (at, event.text) not in self._known
+
+    def _turns(self, row: Row | None, settled: float) -> Iterator[TurnEvent]:
+        while found := self._next_turn():
+            said, rest = found
+            if said != self._open:
+                self._open, settled = said, 0.0
+                yield TurnEvent(EventKind.TURN_STARTED, said=said[1])
+            later = iter(rest)
+            turn = turns.after_message(event for _, event in later)
+            ended = _as_ended(turn, row, said[0], settled)
+            if ended is None:
+                return
+            # What `after_message` has read belongs to this turn, but for a message that follows it.
+            part = rest[: len(rest) - len([*later]) - turn.followed]
+            self._known |= {said, *((at, e.text) for at, e in part if e.kind == records.USER)}
+            self._open = None
+            self._forget_before(min(said[0], time.time()) - CLOCK_SLACK)
+            kind = EventKind.TURN_FAILED if ended.failure else EventKind.TURN_ENDED
+            yield TurnEvent(kind, ended, said[1])
+
+    def _forget_before(self, when: float) -> None:
+        self._since = max(self._since, when)
+        self._read = [each for each in self._read if each[0] >= self._since]
+        self._known = {each for each in self._known if each[0] >= self._since}
+
+    def _next_turn(self) -> tuple[Said, list[tuple[float, records.Event]]] | None:
+        """The open turn's message or else the first new one, and what has happened since."""
+        for place, (at, event) in enumerate(self._read):
+            is_open = event.kind == records.USER and (at, event.text) == self._open
+            if is_open or (self._open is None and self._is_new(at, event)):
+                return (at, event.text), self._read[place + 1 :]
+        # An agent may take a turn that it has given up out of its records.
+        return (self._open, [(0.0, records.Event(records.ABORT))]) if self._open else None
+
+    def _by_screen(self, row: Row) -> Iterator[TurnEvent]:
+        seen, message = row.seen, _message_id(row)
+        is_running = seen.status == Status.RUNNING
+        quiet = self._settled.seconds((seen.status, seen.screen.rows[: seen.box and seen.box.top]))
+        if not self.is_open and (is_running or message != self._last_message):
+            self._open, self._was_running, quiet = (time.time(), ""), False, 0.0
+            yield TurnEvent(EventKind.TURN_STARTED)
+        self._last_message, self._was_running = message, self._was_running or is_running
+        needed = endings.QUIET_AFTER_WORK if self._was_running else endings.QUIET_AFTER_TEXT
+        if self.is_open and seen.status == Status.IDLE and quiet >= needed:
+            self._open, mark = None, row.memory.get("mark")
+            reply = watermarks.as_reply(watermarks.new_lines(seen, mark)) if mark else None
+            yield TurnEvent(EventKind.TURN_ENDED, Turn(finished=True, reply=reply or None))
+
+
+def _as_ended(turn: Turn, row: Row | None, began: float, settled: float) -> Turn | None:
+    if row is None:
+        return turn if turn.finished else None
+    if endings.is_over(turn, row.seen, settled):
+        return turn
+    may_begin = not turn.began and row.seen.reported is None
+    if may_begin and time.time() - began < endings.BEGINS_WITHIN:
+        return None
+    # The agent has stopped with no record of an end, as after a tool call that was declined.
+    has_stopped = row.seen.status == Status.IDLE and settled >= endings.QUIET_AFTER_TEXT
+    return turn._replace(aborted=turn.reply is None) if has_stopped else None
+
+
+def _message_id(row: Row) -> str | None:
+    message = row.memory.get("message")
+    return message["id"] if message else None

@@ -1,0 +1,59 @@
+"""The verbs for the queue, and for the stream of events."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from surrogate.frontends.cli import table
+from surrogate.frontends.cli.calling import Shown, client, wants_json
+from surrogate.frontends.cli.options import complete_session
+from surrogate.frontends.cli.render import to_json
+from surrogate.frontends.cli.table import Column
+from surrogate.model import durations, log_text
+from surrogate.model.results.base import Result
+
+app = typer.Typer()
+
+_COLUMNS = (*map(Column, ("ID", "TO", "FROM", "WAITS FOR", "EXPIRES")), Column("TEXT", 10))
+
+
+@app.command("queue")
+def queue(
+    session: Annotated[
+        str | None, typer.Argument(metavar="[S]", autocompletion=complete_session)
+    ] = None,
+    cancel: Annotated[
+        str | None, typer.Option(metavar="ID", help="Take it back, or dismiss its failure.")
+    ] = None,
+) -> Shown:
+    """List the messages that wait, and why."""
+    found = client().queue(session, cancel=cancel)
+    if found.cancelled:
+        return Shown(found, f"cancelled id={found.cancelled}")
+    rows = [
+        [m.id, m.alias, m.sender, m.waits_for, durations.show(m.expires_in_seconds), m.text[:200]]
+        for m in found.messages
+    ]
+    notes = [m.reason for m in found.messages if m.waits_for != "earlier"] or ["no message waits"]
+    notes += [
+        f"not delivered: id={m.id} from {m.sender} to {m.alias}: {m.message}"
+        for m in found.undelivered
+    ]
+    return Shown(found, table.render(_COLUMNS, rows), notes)
+
+
+@app.command("events")
+def events(
+    sessions: Annotated[
+        list[str] | None, typer.Argument(metavar="[S]…", autocompletion=complete_session)
+    ] = None,
+) -> Shown:
+    """Print what happens in these sessions, or in all, one event a line."""
+    stream = client().events(sessions or ())
+    print("surrogate: following events from now on", file=sys.stderr, flush=True)
+    for event in stream:
+        facts = event.to_dict()
+        line = to_json(Result().to_dict() | facts) if wants_json() else log_text.event_line(facts)
+        print(line, flush=True)
+    return Shown()

@@ -1,0 +1,117 @@
+"""The bytes of a text that `type` sends, and how they go into an agent or another program."""
+
+import re
+import time
+
+from surrogate.gateway import last_input, line_input, recording
+from surrogate.gateway.channel import Channel
+from surrogate.gateway.guards.call import Call
+from surrogate.model import keys, text
+from surrogate.model.errors import Error
+from surrogate.model.session import Stroke
+from surrogate.model.states import Delivery, Kind, Status
+from surrogate.observe import watermarks
+
+ENTER, INSERT_MODE = Stroke(keys.ENTER), Stroke(keys.INSERT_MODE)
+
+_REJECTED = r"(?i)(command|:|event) not found|unknown command|(syntax|parse) error|^fish: "
+
+
+def strokes(call: Call) -> list[Stroke]:
+    seen, body = call.seen, call.request.text
+    if not (seen.profile or call.request.may_wait):  # An agent may be yet to show itself.
+        return _for_program(call)
+    if call.request.is_command:
+        # A last space closes any popup, and keeps a final backslash from eating the Enter.
+        return [Stroke(f"{text.without_bookends(body)} ".encode(), paste=True), ENTER]
+    work_id = call.settings.work_id if call.settings.typing.work_id_in_label else ""
+    pasted = Stroke(text.bookended(body, call.actor.alias, call.id, work_id).encode(), paste=True)
+    if call.request.stage:
+        return [pasted]
+    key = seen.profile.follow_up if seen.profile and call.request.follow_up else ""
+    if key and seen.status != Status.IDLE:
+        return [pasted, Stroke(keys.parse(key).data)]
+    return [pasted, ENTER]
+
+
+def deliver(channel: Channel) -> None:
+    if channel.seen.profile:
+        _to_agent(channel)
+    else:
+        _to_program(channel)
+
+
+def _for_program(call: Call) -> list[Stroke]:
+    seen, body = call.seen, call.request.text
+    lead = [INSERT_MODE] if seen.at_prompt and not seen.terminal.line_mode else []
+    enter = [] if call.request.stage else [ENTER]
+    if call.request.keep_newlines:
+        return [*lead, Stroke(body.encode(), paste=True), *enter]
+    if len(body) > 1 and line_input.may_mask(seen):
+        return [Stroke(body[0].encode()), Stroke(body[1:].encode()), *enter]
+    typed = b"".join(stroke.data for stroke in lead) + body.encode()
+    # These read a line whole, so one write is safe, and cannot be cut short between text and Enter.
+    if enter and seen.shows_input and call.settings.typing.enter_delay is None:
+        return [Stroke(typed + keys.ENTER)]
+    return [Stroke(typed), *enter]
+
+
+def _to_agent(channel: Channel) -> None:
+    from surrogate.gateway import delivery
+
+    pasted, *submit = channel.call.strokes
+    message = pasted.data.decode()
+    last_input.remember(channel, message)
+    delivery.paste(channel, pasted, message, is_message=not channel.call.request.is_command)
+    if not submit:
+        channel.delivery = Delivery.STAGED
+        return
+    time.sleep(channel.call.settings.typing.enter_delay or 0)
+    delivery.submit(channel, submit[0])
+
+
+def _to_program(channel: Channel) -> None:
+    call, typed = channel.call, channel.call.request.text
+    has_enter = call.strokes[-1] == ENTER
+    *leading, last = call.strokes[:-1] if has_enter else call.strokes
+    last_input.remember(
+        channel, typed, {"unsubmitted": call.seen.program.pid if has_enter else None}
+    )
+    for stroke in leading:
+        if last.paste:
+            channel.write(stroke)
+        else:
+            line_input.try_first_key(channel, stroke)
+    if last.paste and call.seen.screen.modes.bracketed_paste is None:
+        line_input.try_paste(channel)
+    channel.write(last)
+    withheld = recording.is_withheld(call)
+    if has_enter:
+        echoed = line_input.pause_before_enter(channel, call.seen, typed)
+    else:
+        echoed = withheld and line_input.await_echo(channel, call.seen, typed)
+    if withheld and echoed:
+        last_input.add_text(channel, typed)
+    elif withheld:
+        line_input.refuse_if_masked(channel, call.seen, typed)
+    if has_enter:
+        line_input.press_enter(channel, ENTER, typed)
+        channel.remember({"unsubmitted": None})
+    if call.request.stage:
+        channel.delivery = Delivery.STAGED
+    elif call.seen.kind == Kind.SHELL and channel.written.endswith(keys.ENTER):
+        _warn_if_rejected(channel)
+
+
+def _warn_if_rejected(channel: Channel) -> None:
+    """A shell rejects prose at once, and the sender should learn that it was no agent."""
+    call, watermark = channel.call, channel.memory["mark"]
+    patience = call.settings.typing.postcheck
+    try:
+        channel.until(lambda seen: watermarks.prompts_again(seen, watermark), patience)
+    except Error:
+        return  # The line is in. Only the look after it failed.
+    last_input.note_ends(channel)
+    lines = watermarks.new_on_screen(channel.seen.screen, watermark)
+    if complaint := next((line for line in lines if re.search(_REJECTED, line)), None):
+        channel.warnings.append(f"the shell in {call.alias} rejected the line: {complaint.strip()}")

@@ -1,0 +1,63 @@
+"""Which conversation an agent had when it ended. The newest transcript may be another agent's."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from surrogate.agents import homes
+from surrogate.agents.profile import Profile
+from surrogate.model import text
+from surrogate.model.screen import Screen
+from surrogate.model.struct import Struct
+from surrogate.observe import conversation
+from surrogate.observe.transcript import CLOCK_SLACK, Transcript, format_named
+from surrogate.store.memory import Message, Remains
+
+PARTING_ROWS = 8  # An agent that quits says within so many last rows how to resume.
+
+
+class Clues(Struct):
+    remains: Remains
+    screen: Screen  # It is empty if the session has gone.
+    arguments: Sequence[str]
+    prompts: Sequence[str]  # One of these words may have been its first prompt.
+    message: Message | None
+    resumed: str  # It was started with the conversation of this id.
+
+
+def id_of(profile: Profile, clues: Clues) -> str | None:
+    """It is "" if the agent is known to have had none, and None if there is no evidence."""
+    format = format_named(profile.transcript)
+    if format.current and (path := format.current(clues.remains)):
+        return format.id(path) if path.exists() else ""
+    known = _transcripts(profile, clues)
+    started = clues.remains["started"] - CLOCK_SLACK
+
+    def changed_since(when: float) -> Iterator[Transcript]:
+        return (each for changed, each in known if changed >= max(when, started))
+
+    recent = [*islice(changed_since(0), conversation.CANDIDATES)]
+    parting = text.squeezed("".join(clues.screen.last_rows(PARTING_ROWS)))
+    for name in filter(None, (format.id(each.path) for each in recent)):
+        if re.search(rf"(resume|session|-s)['\"]?{re.escape(name)}", parting):
+            return name
+    message = clues.message
+    ours = message and next(
+        (t for t in changed_since(message["sent"] - 1) if t.turn_of(message)), None
+    )
+    prompted = [each for each in recent if each.has_message(clues.prompts, started)]
+    ours = ours or (prompted[0] if len(prompted) == 1 and not clues.resumed else None)
+    found = conversation.by_screen(ours, changed_since, clues.screen.rows) or ours
+    return (found and format.id(found.path)) or clues.resumed or None
+
+
+def _transcripts(profile: Profile, clues: Clues) -> list[tuple[float, Transcript]]:
+    """Each with its time of last change, the newest first."""
+    format = format_named(profile.transcript)
+    paths: set[Path] = {*format.files(clues.remains)}
+    if format.folder_option:
+        for folder in conversation.values_of(format.folder_option, ["\0".join(clues.arguments)]):
+            paths.update(homes.resolved(clues.remains, folder).glob("*.jsonl"))
+    dated = sorted(((format.version(path)[0], path) for path in paths), reverse=True)
+    return [(changed, Transcript(profile.transcript, path)) for changed, path in dated]

@@ -1,0 +1,59 @@
+"""The keys that callers gave with `--key`, each with the action that used it."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NotRequired, TypedDict
+
+from surrogate.model.durations import HOUR
+from surrogate.model.settings import Settings
+from surrogate.store import state_files
+from surrogate.store.known_sessions import KnownSession
+from surrogate.store.memory import Watermark
+
+VERSION = 1
+KEPT_FOR = 24 * HOUR
+_SWEPT = ".swept"
+
+
+class KeyedCall(TypedDict):
+    v: int
+    id: str
+    action: str
+    digest: str  # It covers what the call asked for. With the key as salt, it tells nothing.
+    named: str  # The caller wrote this for the session.
+    session: KnownSession
+    origin: str
+    began: float
+    audit_file: str
+    delivery: NotRequired[str]  # It is missing if the caller was killed before it knew.
+    mark: NotRequired[Watermark]
+
+
+def file(settings: Settings, owners: Sequence[str], key: str) -> Path:
+    """A restarted caller has a new id, and still finds the keys that it gave before."""
+    files = [_folder(settings) / f"{digest(owner, key)}.json" for owner in owners]
+    return next((each for each in files if each.exists()), files[0])
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]
+
+
+def expire(settings: Settings) -> None:
+    """This looks at every file, so it does so once an hour."""
+    swept, now = _folder(settings) / _SWEPT, time.time()
+    with suppress(OSError):
+        if swept.exists() and now - swept.stat().st_mtime < HOUR:
+            return
+        swept.touch(mode=0o600)
+        for lock in _folder(settings).glob(".*.lock"):
+            kept = lock.with_name(f"{lock.stem[1:]}.json")
+            if now - (kept if kept.exists() else lock).stat().st_mtime > KEPT_FOR + HOUR:
+                state_files.remove(kept)
+
+
+def _folder(settings: Settings) -> Path:
+    return settings.state_dir / "keys"

@@ -1,0 +1,76 @@
+"""The handoffs that are open. One stays open after its caller has stopped waiting."""
+
+import math
+from contextlib import suppress
+from pathlib import Path
+from typing import NotRequired, TypedDict
+
+from surrogate.model.settings import Settings
+from surrogate.store import state_files
+from surrogate.system import processes
+
+
+class Asked(TypedDict):
+    """What the session showed when the person was asked. Its texts are squeezed and redacted."""
+
+    status: str
+    dialog: str | None
+    line: str
+    line_mode: bool
+    program: int
+    had_draft: bool
+    time: float
+
+
+class Handoff(TypedDict):
+    key: str
+    pid: int  # This process waits for the person. With 0, none does.
+    reason: str
+    # Release 1.0 wrote none of these, and its handoffs end with their callers.
+    asked: NotRequired[Asked]
+    owners: NotRequired[list[str]]
+    people: NotRequired[int]  # The session has had at most so many people attached since then.
+
+
+def save(settings: Settings, record_id: str, handoff: Handoff) -> None:
+    state_files.write(_file(settings, record_id), handoff)
+
+
+def amend(settings: Settings, record_id: str, handoff: Handoff) -> None:
+    """Unlike `save`, it never opens one again that has just been closed."""
+    with state_files.locked(_folder(settings)):
+        if is_open(settings, record_id):
+            save(settings, record_id, handoff)
+
+
+def is_open(settings: Settings, record_id: str) -> bool:
+    return _file(settings, record_id).exists()
+
+
+def is_awaited(handoff: Handoff) -> bool:
+    """While its caller waits, only that caller decides whether it has been dealt with."""
+    asked_at = handoff["asked"]["time"] if "asked" in handoff else math.inf
+    return processes.still_runs(handoff["pid"], asked_at)
+
+
+def close(settings: Settings, record_id: str) -> None:
+    with suppress(OSError), state_files.locked(_folder(settings)):
+        _file(settings, record_id).unlink()
+
+
+def version(settings: Settings) -> object:
+    return state_files.version(_folder(settings))
+
+
+def by_id(settings: Settings) -> dict[str, Handoff]:
+    files = sorted(_folder(settings).glob("*.json"))
+    found = ((file.stem, state_files.read_if_whole(file, Handoff)) for file in files)
+    return {record_id: handoff for record_id, handoff in found if handoff}
+
+
+def _file(settings: Settings, record_id: str) -> Path:
+    return _folder(settings) / f"{record_id}.json"
+
+
+def _folder(settings: Settings) -> Path:
+    return settings.state_dir / "handoffs"

@@ -1,0 +1,156 @@
+"""The messages that wait for a session. Each is a file, with its text unredacted.
+
+A session's folder is named for its origin, so the messages stay with it through a restart. A file
+is named `PLACE-ID.json`, and ends in `.taken` while a courier types it.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import TypedDict
+
+from surrogate.model.settings import Settings
+from surrogate.store import state_files
+from surrogate.store.known_sessions import KnownSession
+from surrogate.store.memory import Agent
+
+VERSION = 1
+MOST = 100  # At most so many messages wait for one session.
+WAITING, TAKEN = ".json", ".taken"
+
+_COURIER_LOCK = "courier.lock"
+
+
+class Sender(TypedDict):
+    """A caller's rights and settings, as they were when it queued the message."""
+
+    kind: str
+    owners: list[str]
+    session: KnownSession | None
+    own: list[KnownSession]
+    agent: Agent | None
+    in_agents_shell: bool
+    folder: str | None
+    home: str
+    variables: dict[str, str]
+
+
+class Queued(TypedDict):
+    v: int
+    id: str
+    text: str
+    file: str  # The text came from this file.
+    keep_newlines: bool
+    follow_up: bool
+    queued: float
+    expires: float
+    waits_for: str  # This stood in its way when it was queued.
+    target: KnownSession
+    agent: int  # It is for the agent with this pid. With 0, its session had yet to show one.
+    sender: Sender
+
+
+def folder(settings: Settings, origin: str) -> Path:
+    return settings.queue_dir / origin
+
+
+def folders(settings: Settings) -> list[Path]:
+    return sorted(settings.queue_dir.glob("[!.]*"))
+
+
+def files(queue: Path) -> list[Path]:
+    """In the order in which they go."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        names = (name for name in os.listdir(queue) if name.endswith((WAITING, TAKEN)))
+        return [queue / name for name in sorted(names)]
+    return []
+
+
+def id_of(file: Path) -> str:
+    return file.stem.partition("-")[2]
+
+
+def find(settings: Settings, message_id: str) -> Path | None:
+    everywhere = (file for queue in folders(settings) for file in files(queue))
+    return next((file for file in everywhere if id_of(file) == message_id), None)
+
+
+def read(file: Path) -> Queued | None:
+    """None if it has left the queue, or is damaged."""
+    for state in (file.suffix, WAITING, TAKEN):  # A courier may rename it at any moment.
+        if message := state_files.read_if_whole(file.with_suffix(state), Queued):
+            return message
+    return None
+
+
+def add(queue: Path, message: Queued) -> Path:
+    with _locked(queue):
+        last = next((file.name.partition("-")[0] for file in reversed(files(queue))), "")
+        place = int(last) + 1 if last.isdecimal() else 1
+        file = queue / f"{place:012}-{message['id']}{WAITING}"
+        queue.parent.mkdir(mode=0o700, exist_ok=True)
+        state_files.write(file, message, synced=True)
+    return file
+
+
+def take(file: Path) -> bool:
+    """Of all who would type or cancel a message, only one gets it."""
+    try:
+        with _locked(file.parent):
+            file.with_suffix(WAITING).rename(file.with_suffix(TAKEN))
+    except FileNotFoundError:
+        return False
+    folder = os.open(file.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)  # After a power cut, it must not seem to be waiting still.
+    finally:
+        os.close(folder)
+    return True
+
+
+def put_back(file: Path) -> None:
+    with _locked(file.parent):
+        file.with_suffix(TAKEN).rename(file.with_suffix(WAITING))
+
+
+@contextmanager
+def withdrawing(file: Path) -> Iterator[bool]:
+    """Whether the message still waits. If so, it is removed once the block has logged that."""
+    with _locked(file.parent):
+        is_waiting = file.with_suffix(WAITING).exists()
+        yield is_waiting
+        file.with_suffix(WAITING).unlink(missing_ok=True)
+
+
+def lock_for_courier(queue: Path) -> int | None:
+    """A descriptor that makes its holder the queue's one courier. None if it needs none."""
+    with _locked(queue):
+        if not queue.is_dir():
+            return None
+        lock = os.open(queue / _COURIER_LOCK, os.O_RDONLY | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(lock)
+            return None
+        return lock
+
+
+def close(queue: Path) -> bool:
+    """For the courier. It may end only if this is true, since a sender then starts another."""
+    if not queue.exists():
+        return True
+    with _locked(queue):
+        if files(queue):
+            return False
+        for leftover in queue.iterdir():
+            leftover.unlink()
+        queue.rmdir()
+        return True
+
+
+def _locked(queue: Path) -> AbstractContextManager[None]:
+    """One lock serves all queues. Their folders come and go, and it is held only for a moment."""
+    return state_files.locked(queue.parent)

@@ -1,0 +1,54 @@
+"""Who waits for whom right now. A note counts only while the process that wrote it lives."""
+
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import TypedDict
+
+from surrogate.model.settings import Settings
+from surrogate.store import state_files
+from surrogate.system import processes
+
+
+class Wait(TypedDict):
+    waiter: str  # This and `awaited` are sessions' keys.
+    alias: str
+    awaited: list[str]
+    listens: bool  # A message to the waiter ends it.
+    pid: int
+    began: float
+
+
+def locked(settings: Settings) -> AbstractContextManager[None]:
+    """Of two waits that begin together, the second must see the first."""
+    return state_files.locked(_folder(settings))
+
+
+def add(settings: Settings, waiter: str, alias: str, awaited: Sequence[str], listens: bool) -> Path:
+    file = _folder(settings) / f"{os.urandom(6).hex()}.json"
+    wait = Wait(
+        waiter=waiter,
+        alias=alias,
+        awaited=[*awaited],
+        listens=listens,
+        pid=os.getpid(),
+        began=time.time(),
+    )
+    state_files.write(file, wait)
+    return file
+
+
+def under_way(settings: Settings) -> Iterator[Wait]:
+    for file in _folder(settings).glob("*.json"):
+        wait = state_files.read_if_whole(file, Wait)
+        if wait and processes.still_runs(wait["pid"], wait["began"]):
+            yield wait
+        else:
+            with suppress(OSError):
+                file.unlink()
+
+
+def _folder(settings: Settings) -> Path:
+    return settings.state_dir / "waits"

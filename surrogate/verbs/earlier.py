@@ -1,0 +1,179 @@
+"""What became of an earlier call, by its id: for a repeat, and for a message that was queued."""
+
+import time
+from functools import partial
+from pathlib import Path
+
+from surrogate import hosts
+from surrogate.gateway import failing
+from surrogate.model import log_text
+from surrogate.model.actions import Action
+from surrogate.model.errors import Failed, command
+from surrogate.model.results.base import Exit
+from surrogate.model.results.log import LoggedAction
+from surrogate.model.results.session import Outcome
+from surrogate.model.screen import Screen
+from surrogate.model.session import Session
+from surrogate.model.settings import Settings
+from surrogate.model.states import Delivery, Status
+from surrogate.observe import conversation, state
+from surrogate.observe.observation import Observation
+from surrogate.store import call_keys, known_sessions, memory, queue, state_files
+from surrogate.store.call_keys import KeyedCall
+from surrogate.store.memory import Job, Memory, Message, Watermark
+from surrogate.system import polling
+from surrogate.verbs.queue import couriers, progress
+from surrogate.verbs.waiting import ending
+from surrogate.verbs.waiting import outcome as outcomes
+from surrogate.verbs.waiting.waiter import Waiter
+
+REVIVES_EVERY = 1.0
+
+
+def keyed_call(settings: Settings, file: Path) -> KeyedCall | None:
+    """The call that has used up this key, with its `delivery` as of now."""
+    try:
+        call = state_files.read(file, KeyedCall)
+    except state_files.Damaged:
+        message = f"{file} is damaged, so this may be a repeat; look, and then use another key"
+        raise Failed("key-damaged", message, [command("audit")]) from None
+    if call is None or time.time() - call["began"] > call_keys.KEPT_FOR:
+        return None
+    if (noted := call.get("delivery")) in (None, Delivery.QUEUED):
+        found = progress.delivery(_of_first_call(settings, call), call["id"])
+        call["delivery"] = found or (Delivery.UNCONFIRMED if noted else Delivery.NONE)
+    return None if call["delivery"] == Delivery.NONE else call
+
+
+def of_type(waiter: Waiter, call: KeyedCall, wait: bool) -> Outcome:
+    receipt, seen = _repeat(waiter, call)
+    if receipt.error or not wait:
+        return receipt
+    settings = _of_first_call(waiter.context.settings, call)
+    waiter.context = waiter.context._replace(settings=settings)
+    with failing.keeping_receipt(settings, receipt):
+        return reply_to(waiter, receipt, call["origin"], seen.session, call.get("mark"))
+
+
+def of_run(waiter: Waiter, call: KeyedCall) -> Outcome:
+    receipt, seen = _repeat(waiter, call)
+    if receipt.error:
+        return receipt
+    remembered = memory.load(seen.session)
+    with failing.keeping_receipt(waiter.context.settings, receipt):
+        if (job := remembered.get("job")) and job["id"] == call["id"]:
+            wait = partial(ending.of_earlier_command, waiter.context, seen.session, remembered)
+            return ending.with_receipt(waiter.wait([seen.session], wait, may_yield=False), receipt)
+        logged = progress.logged(_of_first_call(waiter.context.settings, call), call["id"])
+        done = Job(id=call["id"], shell=0, prompt=0, started=call["began"], journaled=True)
+        done |= {"finished": True, "exit_code": logged.exit_code if logged else None}
+        first = known_sessions.as_session(seen.session.settings, call["session"])
+        seen = seen if seen.session.key == first.key else _gone(first)
+        return ending.with_receipt(ending.of_past_command(seen, done), receipt)
+
+
+def reply_to(
+    waiter: Waiter, receipt: Outcome, origin: str, session: Session, mark: Watermark | None = None
+) -> Outcome:
+    """Wait until the text has left the queue, if it is there, and then for what it brings."""
+    settings, record_id = waiter.context.settings, receipt.id
+    assert record_id
+    if receipt.delivery == Delivery.QUEUED:
+        waited = waiter.wait([session], partial(_await_courier, session, receipt))
+        if waited.error:
+            return ending.with_receipt(waited, receipt)
+    logged = progress.logged(settings, record_id)
+    seen = _look(settings, origin, session)
+    if receipt.delivery == Delivery.QUEUED:
+        delivery = progress.delivery(settings, record_id) or Delivery.UNCONFIRMED
+        receipt = receipt._replace(delivery=delivery, waits_for=None, next=())
+        if (receipt := _judged(receipt, seen, logged)).error:
+            return receipt
+    if seen.status == Status.ENDED:
+        return ending.with_receipt(outcomes.ended(seen), receipt)
+    if (remembered := _as_after(seen, record_id, logged, mark)) is None:
+        message = f"it was delivered once, but {receipt.alias} has had other input since"
+        return receipt._failed(Exit.ERROR, "superseded", message, command("read", receipt.alias))
+    wait = partial(ending.after_input, waiter.context, seen.session, remembered)
+    return ending.with_receipt(waiter.wait([seen.session], wait), receipt)
+
+
+def _repeat(waiter: Waiter, call: KeyedCall) -> tuple[Outcome, Observation]:
+    settings, delivery = waiter.context.settings, Delivery(call["delivery"])
+    seen = _look(settings, call["origin"], known_sessions.as_session(settings, call["session"]))
+    if delivery == Delivery.UNCONFIRMED and call["action"] == Action.TYPE:
+        message = Message(id=call["id"], agent=seen.program.pid, sent=call["began"])
+        delivery = Delivery.CONFIRMED if conversation.holding(seen, message) else delivery
+    receipt = Outcome(**seen.fields(), id=call["id"], delivery=delivery, repeated=True)
+    return _judged(receipt, seen, None), seen
+
+
+def _judged(receipt: Outcome, seen: Observation, logged: LoggedAction | None) -> Outcome:
+    """With the error that the first call had, or would have had."""
+    alias, cause = receipt.alias, logged and logged.message
+    receipt, ways = receipt._replace(status=seen.status), [command("read", alias)]
+    if receipt.delivery == Delivery.NONE:
+        code, ways = (
+            logged.reason if logged else "cancelled",
+            [command("audit", "show", str(receipt.id))],
+        )
+        return receipt._failed(Exit.REFUSED, code, cause or "it has left the queue", *ways)
+    if receipt.delivery == Delivery.REJECTED:
+        return receipt._failed(Exit.TURN_FAILED, "turn-failed", cause or "it was rejected", *ways)
+    if receipt.delivery != Delivery.UNCONFIRMED:
+        return receipt
+    ways += [command("submit", alias), command("clear", alias)] if seen.profile else []
+    message = "it may have been typed, but was not seen to be submitted; do not type it again"
+    return receipt._failed(Exit.UNCONFIRMED, "unconfirmed", message, *ways)
+
+
+def _await_courier(session: Session, receipt: Outcome, timeout: float) -> Outcome:
+    assert receipt.id
+    file, revived = queue.find(session.settings, receipt.id), polling.Deadline(REVIVES_EVERY)
+
+    def has_left() -> bool | None:
+        nonlocal revived
+        if not (file and any(each.stem == file.stem for each in queue.files(file.parent))):
+            return True
+        if not revived.left():
+            couriers.revive(session.settings)
+            revived = polling.Deadline(REVIVES_EVERY)
+        return None
+
+    if polling.until(has_left, timeout, lambda: file and queue.files(file.parent)):
+        return receipt
+    message = f"the message still waits for {session.alias} after {timeout:g} s, and stays queued"
+    ways = command("queue", session.alias), command("wait", session.alias)
+    return receipt._failed(Exit.TIMEOUT, "timeout", message, *ways)
+
+
+def _as_after(
+    seen: Observation, record_id: str, logged: LoggedAction | None, mark: Watermark | None
+) -> Memory | None:
+    """The session's memory, as if this input were the last. None if later input is in the way."""
+    remembered = memory.load(seen.session)
+    last = remembered.get("message")
+    if (last and last["id"] == record_id) or (mark and mark == remembered.get("mark")):
+        return remembered
+    sent = log_text.moment(logged.ts) if logged and log_text.is_message(logged.to_dict()) else None
+    if not (sent and seen.profile and seen.profile.transcript):
+        return None
+    return Memory(message=Message(id=record_id, agent=seen.program.pid, sent=sent.timestamp()))
+
+
+def _look(settings: Settings, origin: str, known: Session) -> Observation:
+    session = progress.successor(origin, known.key, hosts.sessions(settings))
+    return state.observe(session) if session else _gone(known)
+
+
+def _gone(session: Session) -> Observation:
+    return Observation(session, Screen()).because(Status.ENDED, "its host no longer has it")
+
+
+def _of_first_call(settings: Settings, call: KeyedCall) -> Settings:
+    """The first call may have had another log."""
+    file = state_files.unescaped(call["audit_file"])
+    if file == str(settings.audit_file):
+        return settings
+    environment = {**settings.environment, "SURROGATE_AUDIT_FILE": file}
+    return Settings(environment, settings.home, settings.folder)

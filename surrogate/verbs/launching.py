@@ -1,0 +1,142 @@
+"""Starting a session's program, for `new` and `restart`, and waiting until it takes input."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+
+from surrogate import hosts
+from surrogate.gateway import journaling
+from surrogate.gateway.channel import Channel
+from surrogate.hosts import holder, naming
+from surrogate.journal.files import NOTHING
+from surrogate.model.errors import Error, Failed, command
+from surrogate.model.results.session import Outcome
+from surrogate.model.screen import Screen
+from surrogate.model.session import Session
+from surrogate.model.settings import Settings
+from surrogate.model.states import ASKING, Kind, Status
+from surrogate.model.struct import Struct
+from surrogate.observe import state
+from surrogate.observe.observation import Observation
+from surrogate.store import known_sessions, memory, recipes
+from surrogate.store.memory import Launch, Memory
+from surrogate.store.recipes import Recipe
+from surrogate.system import paths, polling
+from surrogate.verbs.waiting import ending, outcome
+
+APPEAR_PATIENCE = 5.0
+# A program that only runs shows no prompt to wait for, and nor does one that is about to ask.
+SETTLE, LONGEST_SETTLE = 0.25, 3.0
+
+
+class Plan(Struct):
+    recipe: Recipe
+    launch: Launch
+    argv: Sequence[str]
+    folder: str
+    variables: Mapping[str, str] | None = None  # The program gets these too.
+    replaces: Session | None = None
+
+
+def start(channel: Channel, plan: Plan) -> Session:
+    settings, launch, kind = channel.call.settings, plan.launch, Kind(plan.recipe["kind"])
+    keeps_all = plan.recipe["journal"] and settings.keeps_journals and kind != Kind.AGENT
+    memory.announce(settings, launch)
+    with _holding(settings, launch["id"]) if keeps_all or plan.replaces else nullcontext() as hold:
+        argv = holder.around(plan.argv, launch["id"], hold)
+        if plan.variables:
+            argv = ["env", *(f"{name}={value}" for name, value in plan.variables.items()), *argv]
+        hosts.start(channel.permit(), argv, plan.folder)
+        if not (session := appeared(channel.seen.session, launch["id"])):
+            host, name = channel.seen.session.host, channel.seen.session.name
+            message = f"{host} did not start {name}; is the name taken, or its path too long?"
+            raise Failed("host", message, next=[command("list")])
+        session = session._replace(alias=plan.replaces.alias) if plan.replaces else session
+        channel.seen = Observation(session, Screen(), kind=kind)
+        channel.memory = Memory(launch=launch)
+        channel.warnings += store(session, plan)
+        if keeps_all:
+            _start_journal(channel)
+    return session
+
+
+def appeared(planned: Session, launch_id: str) -> Session | None:
+    def look() -> Session | None:
+        # A user's tmux hook may have split the window, and then each pane has a longer name.
+        listed = (s for s in hosts.sessions(planned.settings) if s.host == planned.host)
+        named = (s for s in listed if naming.answers_to(s, planned.name))
+        return next((s for s in named if holder.launch_id(s.pid) == launch_id), None)
+
+    return polling.until(look, APPEAR_PATIENCE)
+
+
+def store(session: Session, plan: Plan) -> list[str]:
+    """The session runs, so a failure here is only a warning."""
+    remembered = Memory(launch=plan.launch)
+    if not plan.recipe["journal"]:
+        remembered["journal"] = NOTHING
+    try:
+        memory.update(session, remembered)
+        memory.withdraw(session.settings, plan.launch["id"])
+        if plan.replaces:
+            memory.hand_on_alias(plan.replaces, session)
+        recipe: Recipe = {**plan.recipe, "session": known_sessions.of(session)}
+        recipes.save(session.settings, memory.origin(session, remembered), recipe)
+    except (OSError, Error) as error:
+        return [f"its owner, tags and command could not be stored: {error}"]
+    return []
+
+
+def when_ready(session: Session, kind: Kind, timeout: float) -> Outcome:
+    unchanged, unchanged_status = polling.Steady(), polling.Steady()
+    young = polling.Deadline(min(timeout, LONGEST_SETTLE))
+
+    def look() -> Observation | None:
+        seen = state.observe(session)
+        quiet = unchanged.seconds((seen.status, seen.screen.rows, seen.program.busy))
+        if seen.status == Status.ENDED or (seen.status == Status.IDLE and seen.kind != Kind.AGENT):
+            return seen
+        if seen.kind == Kind.AGENT:  # Some agents show their box for a moment, and then a dialog.
+            steady = unchanged_status.seconds(seen.status) >= SETTLE
+            return seen if steady and (seen.box or seen.dialog) else None
+        if seen.status in ASKING:
+            return seen if quiet >= ending.ASKING_FOR else None
+        settled = quiet >= SETTLE and not seen.program.busy
+        return seen if kind == Kind.UNKNOWN and (settled or not young.left()) else None
+
+    ready = polling.until(look, timeout)
+    seen = ready or state.observe(session)
+    note_remains(seen)
+    if ready is None:
+        return outcome.timed_out(seen, timeout, "take input")
+    if seen.dialog or seen.status == Status.AWAITING_SECRET:
+        return outcome.asking(seen)
+    if seen.status != Status.ENDED:
+        return Outcome(**seen.fields())
+    is_job = kind == Kind.UNKNOWN
+    return Outcome(**seen.fields(), exit_code=seen.exit_code) if is_job else outcome.ended(seen)
+
+
+def note_remains(seen: Observation) -> None:
+    """`restart` needs them to find the agent's conversation."""
+    if seen.profile:
+        with suppress(OSError, Error):
+            memory.update(seen.session, {"remains": seen.remains()})
+
+
+@contextmanager
+def _holding(settings: Settings, launch_id: str) -> Iterator[Path]:
+    """The program waits for the end of this block, so that its journal and its alias are there."""
+    hold = memory.hold_file(settings, launch_id)
+    paths.replace_file(hold, b"")
+    try:
+        yield hold
+    finally:
+        hold.unlink(missing_ok=True)
+
+
+def _start_journal(channel: Channel) -> None:
+    try:
+        journaling.keep_all(channel, from_start=True)
+    except (OSError, Error) as error:
+        channel.warnings.append(str(error))

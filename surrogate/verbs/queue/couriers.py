@@ -1,0 +1,34 @@
+"""Starting couriers. Each queue has one, for as long as it holds a message."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from surrogate.model.errors import Error
+from surrogate.model.settings import Settings
+from surrogate.store import queue
+from surrogate.system import programs, sandbox
+
+_PROGRAM = (
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from surrogate.api.courier import main; main(sys.argv[2])"
+)
+
+
+def start(settings: Settings, folder: Path) -> None:
+    """Unless the queue has one. The courier gets the lock as its stdin, so no second one starts."""
+    if (lock := queue.lock_for_courier(folder)) is None:
+        return
+    try:
+        argv = [sys.executable, "-Pc", _PROGRAM, str(Path(__file__).parents[3]), str(folder)]
+        programs.leave_running(argv, lock, settings.environment)
+    finally:
+        os.close(lock)
+
+
+def revive(settings: Settings) -> None:
+    """Replace those that were killed. In a sandbox, a courier would find every session gone."""
+    for folder in () if sandbox.inside(settings) else queue.folders(settings):
+        with suppress(OSError, Error):
+            start(settings, folder)

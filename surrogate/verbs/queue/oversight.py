@@ -1,0 +1,96 @@
+"""`queue`: what waits and why, and taking a message back."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from surrogate import hosts
+from surrogate.audit.redact import redact
+from surrogate.model import log_text
+from surrogate.model.caller import Context
+from surrogate.model.errors import Error, Failed, Refused, command
+from surrogate.model.results.queue import Queue, QueuedMessage, UndeliveredMessage
+from surrogate.observe import rights
+from surrogate.store import known_sessions, memory, queue, undelivered
+from surrogate.verbs import gone, person
+from surrogate.verbs.queue import way
+from surrogate.verbs.queue.parcel import Parcel
+from surrogate.verbs.queue.way import Obstacle
+
+TYPING = Obstacle("courier", "its courier is about to type it, or is typing it")
+
+
+def listing(context: Context, name: str | None) -> Queue:
+    settings, origin = context.settings, None if name is None else _origin(context, name)
+    folders = queue.folders(settings) if origin is None else [queue.folder(settings, origin)]
+    messages = [row for folder in folders for row in _rows(context, folder)]
+    lost = [
+        UndeliveredMessage(
+            **known_sessions.as_session(settings, note["target"]).fields(),
+            id=note["id"],
+            sender=note["sender"],
+            reason=note["reason"],
+            message=note["message"],
+        )
+        for note in undelivered.oldest_first(settings)
+        if origin in (None, note["origin"])
+    ]
+    return Queue(count=len(messages), messages=messages, undelivered=lost)
+
+
+def cancel(context: Context, message_id: str) -> Queue:
+    """For a message that has already failed, this dismisses its note."""
+    settings, wanted = context.settings, log_text.visible(message_id).removeprefix("id=").lower()
+    actor = rights.actor(context, hosts.sessions(settings))
+    file = queue.find(settings, wanted)
+    if file and (message := queue.read(file)):
+        parcel = Parcel(context, file, message)
+        with (
+            person.withdrawing(context, parcel.target, actor, wanted, parcel.actor.owners),
+            queue.withdrawing(file) as is_waiting,
+        ):
+            if not is_waiting:
+                late = f"it is too late to cancel {wanted}: its courier has taken it"
+                raise Refused("too-late", late, command("audit", "show", wanted))
+            parcel.log_undelivered("cancelled", f"{actor.alias} cancelled it")
+    elif note := next((n for n in undelivered.oldest_first(settings) if n["id"] == wanted), None):
+        target = known_sessions.as_session(settings, note["target"])
+        with person.withdrawing(context, target, actor, wanted, note["owners"]):
+            undelivered.remove(settings, wanted)
+    else:
+        ways = [command("queue"), command("audit")]
+        raise Failed("not-found", f"no message with the id {wanted[:64]!r} waits", ways)
+    return listing(context, None)._replace(cancelled=wanted)
+
+
+def _origin(context: Context, name: str) -> str:
+    """Messages can wait for a session that has gone, until it is restarted."""
+    session = gone.resolve(context.settings, name, hosts.sessions(context.settings))
+    return memory.origin(session, memory.load(session))
+
+
+def _rows(context: Context, folder: Path) -> Iterator[QueuedMessage]:
+    first: Parcel | None = None
+    for file in queue.files(folder):
+        if not (message := queue.read(file)):
+            continue
+        parcel, now = Parcel(context, file, message), time.time()
+        obstacle, first = way.EARLIER if first else _obstacle(parcel), first or parcel
+        yield QueuedMessage(
+            **first.target.fields(),
+            id=parcel.id,
+            sender=parcel.actor.alias,
+            text=redact(message["text"]),
+            waits_for=obstacle.code,
+            reason=obstacle.message,
+            age_seconds=int(now - message["queued"]),
+            expires_in_seconds=max(0, int(message["expires"] - now)),
+        )
+
+
+def _obstacle(parcel: Parcel) -> Obstacle:
+    try:
+        call = parcel.look(parcel.find_target())
+        return way.obstacle(call, parcel.origin, parcel.message) or TYPING
+    except Error as error:
+        return Obstacle(error.code, error.message)

@@ -1,0 +1,87 @@
+"""One queued message, with its sender's rights and settings restored."""
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from surrogate import hosts
+from surrogate.audit import entry as audit
+from surrogate.audit.redact import redact
+from surrogate.gateway.guards.call import Call
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
+from surrogate.model.errors import Error, Failed
+from surrogate.model.screen import Screen
+from surrogate.model.session import Session
+from surrogate.model.states import Delivery, Status
+from surrogate.observe import state
+from surrogate.observe.observation import Observation
+from surrogate.store import known_sessions, memory, recipes, undelivered
+from surrogate.store.queue import TAKEN, WAITING, Queued
+from surrogate.verbs.queue import progress, senders, way
+
+
+class Parcel:
+    def __init__(self, own: Context, file: Path, message: Queued) -> None:
+        self.file, self.message, self.id = file, message, message["id"]
+        self.origin = file.parent.name
+        self.context, self.actor = senders.restored(message["sender"], own)
+        self.settings = self.context.settings
+        self.target = known_sessions.as_session(self.settings, message["target"])
+        self.sessions: Sequence[Session] = ()
+
+    def find_target(self) -> bool:
+        """Whether a host lists the session, or its restart."""
+        self.sessions = hosts.sessions(self.settings)
+        found = progress.successor(self.origin, self.message["target"]["key"], self.sessions)
+        self.target = found or self.target
+        if found is None and known_sessions.is_alive(self._latest()):
+            raise Failed("unresponsive", f"{self.target.alias} runs, but no host lists it")
+        return found is not None
+
+    def look(self, is_listed: bool) -> Call:
+        """What the guards would be given, but with no lock."""
+        gone = Observation(self.target, Screen(), status=Status.ENDED)
+        seen = state.observe(self.target) if is_listed else gone
+        request = way.request(self.message, self.target.alias)
+        return Call(self.id, self.context, request, self.actor, seen, memory.load(self.target))
+
+    def log(self, decision: str, reason: str = "", **more: object) -> None:
+        actor, said = self.actor, self.message["text"]
+        entry = audit.Entry(self.context, self.id, Action.TYPE, self.target, actor.session, said)
+        entry._replace(rights=actor.fields()).write(decision, reason, **more)
+
+    def log_undelivered(self, reason: str, cause: str, delivery: Delivery = Delivery.NONE) -> None:
+        decision = audit.DENY if delivery == Delivery.NONE else audit.FAIL
+        self.log(decision, reason, message=cause, delivery=delivery, undelivered=True)
+
+    def give_up(self, reason: str, cause: str, delivery: Delivery = Delivery.NONE) -> None:
+        """The note tells a person, even if the log cannot be written."""
+        with suppress(Error):
+            self.log_undelivered(reason, cause, delivery)
+        self.tell_person(reason, cause)
+        self.remove()
+
+    def tell_person(self, reason: str, cause: str) -> None:
+        note = undelivered.Undelivered(
+            v=undelivered.VERSION,
+            id=self.id,
+            origin=self.origin,
+            target=known_sessions.of(self.target),
+            sender=self.actor.alias,
+            owners=[*self.actor.owners],
+            reason=reason,
+            message=redact(cause.encode(errors="replace").decode()),
+            ended=time.time(),
+        )
+        with suppress(OSError):
+            undelivered.add(self.settings, note)
+
+    def remove(self) -> None:
+        for suffix in (TAKEN, WAITING):
+            self.file.with_suffix(suffix).unlink(missing_ok=True)
+
+    def _latest(self) -> known_sessions.KnownSession:
+        recipe = recipes.load(self.settings, self.origin)
+        return recipe["session"] if recipe else self.message["target"]

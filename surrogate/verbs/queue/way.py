@@ -1,0 +1,101 @@
+"""What stands between a queued message and its agent."""
+
+from surrogate.gateway import guards
+from surrogate.gateway.guards.call import Call, Request
+from surrogate.model.actions import Action
+from surrogate.model.errors import Refused
+from surrogate.model.states import Kind, Status
+from surrogate.model.struct import Struct
+from surrogate.observe import foreground
+from surrogate.store import recipes
+from surrogate.store.queue import Queued
+from surrogate.store.state_files import unescaped
+from surrogate.system import processes
+from surrogate.verbs.waiting import turn
+
+# A guard's refusal with one of these codes may be gone at the next look.
+_PASSING = ("dialog", "draft", "paused", "changed", "secret", "input-off", "not-an-agent")
+
+
+class Obstacle(Struct):
+    code: str
+    message: str
+
+
+class Never(Refused):
+    """The message's agent has gone for good."""
+
+
+EARLIER = Obstacle("earlier", "an earlier message waits")
+
+
+def is_final(refusal: Refused) -> bool:
+    return isinstance(refusal, Never) or refusal.code not in _PASSING
+
+
+def request(message: Queued, target: str) -> Request:
+    return Request(
+        Action.TYPE,
+        target,
+        message["text"],
+        agents_only=True,
+        keep_newlines=message["keep_newlines"],
+        follow_up=message["follow_up"],
+        may_wait=True,
+        file=unescaped(message["file"]),
+    )
+
+
+def obstacle(call: Call, origin: str, message: Queued) -> Obstacle | None:
+    """By one look. It raises Never if the message can never go."""
+    return absence(call, origin, message) or of_refusal(call, guards.quick_obstacle(call))
+
+
+def of_refusal(call: Call, refusal: Refused | None) -> Obstacle | None:
+    """`refusal` is what the guards say will pass, if anything."""
+    seen = call.seen
+    if refusal is None:
+        is_held_up = call.request.follow_up and turn.holds_up_follow_up(seen, call.memory)
+        return Obstacle("turn", f"{call.alias} is in its turn") if is_held_up else None
+    if seen.status == Status.STARTING or refusal.code == "not-an-agent":
+        return Obstacle("starting", f"the agent in {call.alias} takes no input yet")
+    is_panel = refusal.code == "dialog" and seen.dialog and not seen.dialog.asks
+    return Obstacle("panel" if is_panel else refusal.code, refusal.message)
+
+
+def absence(call: Call, origin: str, message: Queued) -> Obstacle | None:
+    """None if the keyboard is with the message's agent, or may be about to be."""
+    seen = call.seen
+    # In a restarted session, it is for whichever agent the same command has started.
+    agent = message["agent"] if seen.session.key == message["target"]["key"] else 0
+    if seen.status == Status.ENDED:
+        return _restart_or_refusal(call, origin, "ended", f"{call.alias} has ended")
+    has_keyboard = any(each.pid == agent for each in processes.lineage(seen.program.pid))
+    if (has_keyboard or not agent) and seen.kind != Kind.SHELL:
+        return None
+    if not has_keyboard and processes.still_runs(agent, message["queued"]):
+        return Obstacle("suspended", f"the agent in {call.alias} does not have the keyboard")
+    cause = f"the agent that it was for has left {call.alias}"
+    if seen.kind != Kind.UNKNOWN:
+        raise Never("not-an-agent", cause)
+    return _restart_or_refusal(call, origin, "not-an-agent", cause)
+
+
+def agent_of(call: Call) -> int:
+    """An agent may run as a launcher and a child, and start that child anew."""
+    program = call.seen.program
+    if not (call.seen.profile and program.profile):
+        return program.pid if call.seen.profile else 0
+    outermost = program.pid
+    for process in processes.lineage(program.parent):
+        if foreground.identify(process).profile != program.profile:
+            break
+        outermost = process.pid
+    return outermost
+
+
+def _restart_or_refusal(call: Call, origin: str, code: str, cause: str) -> Obstacle:
+    recipe = recipes.load(call.settings, origin)
+    if recipe is None or recipe["kind"] == Kind.SHELL:
+        raise Never(code, cause)
+    return Obstacle("restart", f"{cause}; `{call.command('restart')}` brings it back")

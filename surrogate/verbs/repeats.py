@@ -1,0 +1,132 @@
+"""`--key`: a call that its caller repeats does nothing again."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from surrogate.gateway.guards.call import Call, Request
+from surrogate.hosts import naming
+from surrogate.model.actions import Trait
+from surrogate.model.caller import Context
+from surrogate.model.errors import BadInput, Error
+from surrogate.model.results.session import Receipt
+from surrogate.model.session import Session
+from surrogate.model.states import Delivery
+from surrogate.observe.rights import Actor
+from surrogate.store import known_sessions, memory, state_files
+from surrogate.store.memory import Memory
+
+if TYPE_CHECKING:
+    from surrogate.store.call_keys import KeyedCall
+
+R = TypeVar("R", bound=Receipt)
+
+LONGEST_KEY = 200
+PATIENCE = 660.0  # The first call may wait out a whole turn before it types.
+
+
+class Key:
+    """It is locked inside the block, so of two calls that race, one acts and one finds it done.
+
+    With no key, or in a dry run, it does nothing.
+    """
+
+    call: "KeyedCall"
+
+    def __init__(
+        self, context: Context, key: str | None, actor: Actor, request: Request, asked: object
+    ) -> None:
+        """`asked` is all that must be the same in a repeat, beside the verb and the session."""
+        self._settings, self._request = context.settings, request
+        self._file: Path | None = None
+        self._held, self._is_ours = ExitStack(), False
+        if key is not None and not (isinstance(key, str) and 0 < len(key.strip()) <= LONGEST_KEY):
+            raise BadInput(f"--key is a text of 1 to {LONGEST_KEY} characters")
+        if key is not None and not request.dry_run:
+            from surrogate.store import call_keys
+
+            self._key, self._digest = key, call_keys.digest(key, asked)
+            self._file = call_keys.file(context.settings, actor.owners, key)
+
+    def __enter__(self) -> Self:
+        if self._file:
+            self._held.enter_context(state_files.locked(self._file, PATIENCE))
+        return self
+
+    def is_used(self, sessions: Sequence[Session]) -> bool:
+        """Whether an earlier call has done this. If so, that is `call`, and the lock is freed."""
+        if not self._file:
+            return False
+        from surrogate.verbs import earlier
+
+        if not (call := earlier.keyed_call(self._settings, self._file)):
+            return False
+        self.call = call
+        if differs := self._difference(sessions):
+            message = f"the key {self._key!r} was used for another {differs} (id={call['id']})"
+            raise BadInput(message, "key-reused")
+        self._held.close()
+        return True
+
+    def use(self, call: Call) -> None:
+        """Call it before the gate opens. If the caller is killed, the log tells how far it got."""
+        if not self._file:
+            return
+        from surrogate.store import call_keys
+
+        self.call = call_keys.KeyedCall(
+            v=call_keys.VERSION,
+            id=call.id,
+            action=call.action,
+            digest=self._digest,
+            named=state_files.escaped(call.request.target),
+            session=known_sessions.of(call.seen.session),
+            origin=call.origin,
+            began=time.time(),
+            audit_file=state_files.escaped(str(call.settings.audit_file)),
+        )
+        state_files.write(self._file, self.call, synced=True)
+        self._is_ours = True
+        call_keys.expire(self._settings)
+
+    def settle(self, receipt: R, remembered: Memory, started: Session | None = None) -> R:
+        if self._is_ours and "mark" in remembered:
+            self.call["mark"] = remembered["mark"]
+        if self._is_ours and started:
+            self.call["session"] = known_sessions.of(started)
+        self._note(receipt.delivery if self._presses_keys else Delivery.CONFIRMED)
+        return receipt._replace(repeated=False) if self._file else receipt
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        with self._held:
+            if not isinstance(error, Error):
+                return
+            # A host that hangs, or a caller that is interrupted, may still start the session.
+            may_start = not self._presses_keys and error.code in ("unresponsive", "interrupted")
+            self._note(Delivery.UNCONFIRMED if may_start and error.id else error.delivery)
+
+    @property
+    def _presses_keys(self) -> bool:
+        return self._request.action.has(Trait.PRESSES_KEYS)
+
+    def _note(self, delivery: Delivery) -> None:
+        if self._file and self._is_ours:
+            with suppress(OSError):  # The log has it too.
+                state_files.write(self._file, {**self.call, "delivery": delivery})
+
+    def _difference(self, sessions: Sequence[Session]) -> str | None:
+        call, named = self.call, self._request.target
+        if call["action"] != self._request.action:
+            return "verb"
+        if call["digest"] != self._digest:
+            return "text" if self._presses_keys else "command or session"
+        if not self._presses_keys or state_files.escaped(named) == call["named"]:
+            return None
+        found = [session for session in sessions if naming.answers_to(session, named)]
+        if not found:
+            gone = known_sessions.as_session(self._settings, call["session"])
+            return None if naming.answers_to(gone, named) else "session"
+        origins = [memory.origin(session, memory.load(session)) for session in found]
+        return None if origins == [call["origin"]] else "session"

@@ -1,0 +1,131 @@
+"""`restart`: an ended session from `new`, started again in its own place."""
+
+import os
+import shlex
+from collections.abc import Sequence
+
+from surrogate import hosts
+from surrogate.audit.redact import command_line
+from surrogate.gateway import failing
+from surrogate.gateway.gate import Gate
+from surrogate.gateway.guards.call import Request
+from surrogate.hosts import naming
+from surrogate.model import durations
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
+from surrogate.model.errors import Failed, Refused, command
+from surrogate.model.results.session import Started
+from surrogate.model.screen import Screen
+from surrogate.model.session import Session
+from surrogate.model.settings import Settings
+from surrogate.model.states import Kind, Status
+from surrogate.observe import state
+from surrogate.observe.observation import Observation
+from surrogate.store import memory, recipes, state_files
+from surrogate.store.memory import Launch
+from surrogate.store.recipes import Recipe
+from surrogate.system import polling, processes
+from surrogate.verbs import gone, launching, resuming
+from surrogate.verbs.launching import Plan
+from surrogate.verbs.prune import prune
+from surrogate.verbs.resuming import Command
+from surrogate.verbs.waiting import ending
+
+LOCK_PATIENCE = 60.0
+ENDS_WITHIN = 0.5  # A program that was just killed takes a moment to be seen as ended.
+EXITS_WITHIN = 5.0
+
+
+def restart(context: Context, name: str, fresh: bool, force: bool, timeout: float | str) -> Started:
+    settings, seconds = context.settings, durations.seconds_of(timeout)
+    first = gone.resolve(settings, name, hosts.sessions(settings))
+    origin = memory.origin(first, memory.load(first))
+    _recipe_of(first, origin)
+    with state_files.locked(recipes.file(settings, origin), LOCK_PATIENCE):
+        recipe, listed = _recipe_of(first, origin), hosts.sessions(settings)
+        old = next((session for session in listed if session.key == first.key), first)
+        others = [session for session in listed if session.key != old.key]
+        for taken in (recipe["name"], old.alias):
+            naming.check_free(taken, others)
+        seen = (
+            _look(old, force) if old in listed else Observation(old, Screen(), status=Status.ENDED)
+        )
+        launching.note_remains(seen)
+        planned = old._replace(name=recipe["name"], handle=recipe["name"], clients=0)
+        unseen = Observation(planned, Screen(), kind=Kind(recipe["kind"]))
+        try:
+            again, refusal = resuming.command_for(recipe, seen, memory.load(old), fresh), None
+        except Refused as error:
+            again, refusal = Command(recipe["argv"], "", {}), error
+        if seen.status != Status.ENDED and not force:
+            refusal = _still_runs(old)
+        line, logged = shlex.join(again.argv), command_line(again.argv)
+        request = Request(Action.RESTART, old.alias, line, logged, cwd=again.folder)
+        with Gate(context, request, listed, unseen) as gate:
+            if refusal:
+                gate.refuse(refusal)
+            _check_command(settings, again)
+            channel = gate.authorize()
+            if old in listed:
+                prune(context, old, listed, is_replaced=True)
+                _await_exit(seen)
+            plan = _plan(recipe, old, again, channel.call.id, gate.call.memory["launch"])
+            session = launching.start(channel, plan)
+            memory.forget(old)
+    receipt = channel.receipt()
+    with failing.keeping_receipt(settings, receipt):
+        ready = launching.when_ready(session, Kind(recipe["kind"]), seconds)
+    started = Started._of(ending.with_receipt(ready, receipt), tags=plan.launch["tags"])
+    return started._replace(conversation=again.conversation or None)
+
+
+def _recipe_of(session: Session, origin: str) -> Recipe:
+    recipe = recipes.load(session.settings, origin)
+    if recipe and recipe["session"]["key"] != session.key:
+        message = f"another call has just restarted {session.alias}"
+        raise Failed("restarted", message, [command("read", session.alias)])
+    if not (recipe and "launch" in memory.load(session)):
+        message = f"no command is on record for {session.alias}; `new` records one for its sessions"
+        raise Failed("no-recipe", message, [command("help", "new")])
+    return recipe
+
+
+def _look(session: Session, force: bool) -> Observation:
+    def ended() -> Observation | None:
+        return seen if (seen := state.observe(session)).status == Status.ENDED else None
+
+    return polling.until(ended, 0 if force else ENDS_WITHIN) or state.observe(session)
+
+
+def _still_runs(session: Session) -> Refused:
+    message = f"{session.alias} has not ended; --force ends it first"
+    return Refused("not-ended", message, command("read", session.alias), command("help", "restart"))
+
+
+def _check_command(settings: Settings, again: Command) -> None:
+    """Nothing is ended for a restart that cannot work."""
+    if not os.path.isdir(again.folder):
+        raise Failed("no-folder", f"its folder {again.folder} has gone")
+    program = again.argv[0]
+    as_first = Settings({**settings.environment, **again.variables}, settings.home, again.folder)
+    if not as_first.which(os.path.join(again.folder, program) if "/" in program else program):
+        raise Failed("no-command", f"{program!r} is no longer a program")
+
+
+def _await_exit(seen: Observation) -> None:
+    """Two agents must not write to one conversation, and a server must free its port."""
+    polling.until(lambda: None if processes.get(seen.program.pid) else True, EXITS_WITHIN)
+
+
+def _plan(recipe: Recipe, old: Session, again: Command, record_id: str, launch: Launch) -> Plan:
+    formerly = [*memory.formerly(launch), old.key, *_other_ids(old)]
+    launch = {**launch, "id": record_id, "formerly": [*dict.fromkeys(formerly)]}
+    recipe = {**recipe, "resumed": again.conversation}
+    recipe.pop("gone", None)
+    return Plan(recipe, launch, again.argv, again.folder, again.variables, replaces=old)
+
+
+def _other_ids(old: Session) -> Sequence[str]:
+    """An agent whose calls come through a daemon has started its workers under a thread's id."""
+    starters = (launch.get("agent") for launch in memory.launches(old.settings))
+    return [agent["owner"] for agent in starters if agent and agent["session"] == old.key]

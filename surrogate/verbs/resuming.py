@@ -1,0 +1,73 @@
+"""The command with which `restart` brings an agent back: its conversation, and no first prompt."""
+
+import os
+from collections.abc import Mapping
+
+from surrogate.agents import arguments, homes
+from surrogate.agents import profile as profiles
+from surrogate.agents.profile import Profile
+from surrogate.model.errors import Refused, command
+from surrogate.model.states import Kind
+from surrogate.model.struct import Struct
+from surrogate.observe import foreground, last_conversation
+from surrogate.observe.last_conversation import Clues
+from surrogate.observe.observation import Observation
+from surrogate.store.memory import Memory
+from surrogate.store.recipes import Recipe
+from surrogate.store.state_files import unescaped
+from surrogate.system import notices
+
+
+class Command(Struct):
+    argv: list[str]
+    folder: str
+    variables: Mapping[str, str]
+    conversation: str = ""
+
+
+def command_for(recipe: Recipe, seen: Observation, memory: Memory, fresh: bool) -> Command:
+    argv, alias, remains = recipe["argv"], seen.session.alias, memory.get("remains")
+    as_before = Command(argv, unescaped(recipe["folder"]), {"PATH": unescaped(recipe["path"])})
+    if recipe["kind"] == Kind.SHELL or not (remains or recipe["kind"] == Kind.AGENT):
+        return as_before
+    place, profile = _agent_in(argv)
+    if not (profile and (syntax := arguments.syntax(profile.name))):
+        if not fresh:
+            raise _no_conversation(alias, "surrogate does not know how this command resumes one")
+        notices.warn("the command is repeated as it was, with any prompt that it holds")
+        return as_before
+    kept, left_out = arguments.repeatable(syntax, argv[place:])
+    folder, variables = as_before.folder, {**as_before.variables}
+    if remains:
+        variables |= homes.variables(remains)
+        has_moved = any(option in left_out for option in syntax.worktree)
+        folder = homes.cwd(remains) if has_moved else folder
+    conversation: str | None = ""
+    if not fresh:
+        prompts = [word for words in left_out.values() for word in words]
+        message, resumed = memory.get("message"), recipe.get("resumed", "")
+        clues = remains and Clues(remains, seen.screen, argv, prompts, message, resumed)
+        conversation = last_conversation.id_of(profile, clues) if clues else resumed or None
+        if conversation is None and (message or (prompts and "resumed" not in recipe)):
+            raise _no_conversation(alias, "no transcript can be tied to it")
+        if not conversation:
+            notices.warn(f"{alias} had no conversation that is known, so it begins a new one")
+    resume = [syntax.resume, conversation] if conversation else []
+    return Command([*argv[:place], *resume, *kept], folder, variables, conversation or "")
+
+
+def _agent_in(argv: list[str]) -> tuple[int, Profile | None]:
+    """Where the agent's own arguments begin. A launcher such as `npx` or `env` may come first."""
+    for place, word in enumerate(argv, 1):
+        if any(map(str.isspace, word)) and not os.path.exists(word):
+            break  # It is a line for a shell, in which nothing can be changed safely.
+        package = os.path.basename(word).partition("@")[0]
+        by_package = None if "=" in word else profiles.for_program([package])
+        if profile := foreground.by_argv(argv[:place]).profile or by_package:
+            return place, profile
+    return 0, None
+
+
+def _no_conversation(alias: str, cause: str) -> Refused:
+    message = f"the conversation of {alias} cannot be resumed: {cause}; --fresh begins a new one"
+    return Refused("no-conversation", message, command("restart", alias, "--fresh"))

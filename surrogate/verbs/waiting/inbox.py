@@ -1,0 +1,60 @@
+"""Messages to the caller's own session, for `--or-message`. Each ends at most one wait."""
+
+from contextlib import suppress
+
+from surrogate.model.errors import Error
+from surrogate.model.session import Session
+from surrogate.model.struct import Struct
+from surrogate.observe import conversation, state
+from surrogate.store import memory, queue
+
+
+class Arrival(Struct):
+    id: str
+    is_queued: bool
+    time: float
+
+    @property
+    def token(self) -> str:
+        """A message is news when it is queued, and again when it is delivered."""
+        return f"{'queued' if self.is_queued else 'delivered'} {self.id}"
+
+    @property
+    def advice(self) -> str:
+        how = "is queued for you" if self.is_queued else "has come for you"
+        return (
+            f"a message (id={self.id}) {how}; if it does not follow this, end your turn to get it"
+        )
+
+
+def arrivals(session: Session) -> list[Arrival]:
+    """The last message that was delivered, and those that wait."""
+    remembered = memory.load(session)
+    last, staged = remembered.get("message"), remembered.get("staged")
+    is_in_box = last and staged and staged["id"] == last["id"] and staged["is_message"]
+    found = [Arrival(last["id"], False, last["sent"])] if last and not is_in_box else []
+    for file in queue.files(queue.folder(session.settings, memory.origin(session, remembered))):
+        with suppress(FileNotFoundError):
+            found.append(Arrival(queue.id_of(file), True, file.stat().st_mtime))
+    return found
+
+
+def unheard(session: Session, since: float, with_unread: bool) -> Arrival | None:
+    """`with_unread` adds a message from before `since` that the agent has yet to take up."""
+    heard, found = memory.load(session).get("heard", []), arrivals(session)
+    for arrival in (each for each in found if each.token not in heard):
+        if arrival.is_queued or arrival.time >= since or (with_unread and _is_unread(session)):
+            with suppress(OSError, Error):
+                memory.update(session, {"heard": [each.token for each in found]})
+            return arrival
+    return None
+
+
+def _is_unread(session: Session) -> bool:
+    """An agent holds a message back while its tool runs, and this wait is such a tool."""
+    with suppress(Error):
+        seen, message = state.observe(session), memory.load(session).get("message")
+        is_its = message and message["agent"] == seen.program.pid
+        keeps_records = seen.profile and seen.profile.transcript
+        return bool(is_its and keeps_records and not conversation.holding(seen, message))
+    return False
