@@ -13,9 +13,10 @@ from surrogate.model.results.base import Result
 
 
 def caller(request):
-    return lambda name, **arguments: request("tools/call", name=name, arguments=arguments)[
-        "structuredContent"
-    ]
+    def call(tool, /, **arguments):
+        return request("tools/call", name=tool, arguments=arguments)["structuredContent"]
+
+    return call
 
 
 def test_a_team_is_run_through_the_tools(world):

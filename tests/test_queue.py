@@ -21,7 +21,7 @@ def at_dialog(world, *flags):
 
 
 def ending(world, message_id):
-    """Its last record, once it has left the queue. This makes no call, which could start a courier."""
+    """Its last record, once it has left the queue. A call to ask could start a courier."""
     eventually(lambda: not [*world.state.glob(f"queue/*/*-{message_id}.*")])
     return [record for record in world.records() if record["id"] == message_id][-1]
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 from surrogate import hosts
 from surrogate.fleet.survey import Row, survey
+from surrogate.hosts import holder
 from surrogate.model.caller import Context
 from surrogate.model.session import Session, Sessions
 from surrogate.model.states import Status
@@ -60,30 +61,42 @@ class Lookout:
         elif self._relist.left() and not self._stirred.left():
             return
         self._signs, self._relist = signs, polling.Deadline(LIST_GAP)
-        listed = hosts.sessions(self._settings)
-        sessions = [*filter(self._is_wanted, listed)]
-        keys = {session.key for session in sessions}
-        is_partial = isinstance(listed, Sessions) and listed.hung
-        # A host that hangs has not lost its sessions. A zmx daemon that hangs gives no pid.
-        silent = {(s.host, s.handle) for s in listed if not s.responsive}
-        sessions = [s for s in sessions if s.responsive or not self._knows(s)] + [
-            s
-            for s in self.sessions
-            if s.key not in keys and (is_partial or (s.host, s.handle) in silent)
-        ]
-        self.sessions = sessions
+        self.sessions = sessions = self._merged(hosts.sessions(self._settings))
         self._activity = {s.key: self._activity.get(s.key) or Activity(s) for s in sessions}
         known = ((session, self.rows.get(session.key)) for session in sessions)
         self.rows = {
             s.key: row._replace(seen=row.seen._replace(session=s)) for s, row in known if row
         }
 
-    def _knows(self, silent: Session) -> bool:
-        place = silent.host, silent.handle
-        return any((s.host, s.handle) == place and s.key != silent.key for s in self.sessions)
+    def _merged(self, listed: Sequence[Session]) -> list[Session]:
+        """A host that hangs has not lost its sessions, and a zmx daemon that hangs gives no key."""
+        is_partial = isinstance(listed, Sessions) and bool(listed.hung)
+        silent = {_place(session) for session in listed if not session.responsive}
+        keys = {session.key for session in listed}
+        unlisted = (session for session in self.sessions if session.key not in keys)
+        kept = [session for session in unlisted if is_partial or _place(session) in silent]
+        places = {_place(session) for session in kept}
+        return kept + [
+            session
+            for session in listed
+            if session.key in self._activity
+            or (self._is_ready(session) and (session.responsive or _place(session) not in places))
+        ]
+
+    def _is_ready(self, session: Session) -> bool:
+        """`new` and `restart` store a session's alias and tags just after it appears."""
+        launch_id = holder.launch_id(session.pid) if self._stirred.left() else None
+        is_early = session.is_placeholder or (
+            launch_id and memory.announced(self._settings, launch_id)
+        )
+        return not is_early and self._is_wanted(session)
 
     def _read_state(self) -> None:
         """Each write renames a file into one folder, so that folder tells if any has changed."""
         if (state := memory.folder_version(self._settings)) != self._state:
             self._state = state
             self._versions = {session.key: memory.version(session) for session in self.sessions}
+
+
+def _place(session: Session) -> tuple[str, str]:
+    return session.host, session.handle

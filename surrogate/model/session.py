@@ -25,6 +25,7 @@ class Session(Struct):
     created: float = 0.0
     clients: int = 0  # This counts the people who are attached, and no bridges.
     sweepable: bool = True  # A sweep never takes a person's own tmux session.
+    is_placeholder: bool = False  # `new` is about to put the real pane in its place.
     responsive: bool = True
     input_off: bool = False
     dead: bool = False  # tmux can keep showing a pane whose program has gone.

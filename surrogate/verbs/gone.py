@@ -1,12 +1,12 @@
 """A session by its name, also after its host has lost it, as long as it can be restarted."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from surrogate.hosts import naming
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store import known_sessions, recipes
+from surrogate.store import known_sessions, memory, recipes
 
 
 def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session:
@@ -16,11 +16,14 @@ def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session
     except Error as failure:
         if failure.code != "not-found":
             raise
-        known = (recipe["session"] for recipe in recipes.newest_first(settings))
-        # One that still runs is on another server.
-        gone = (
-            known_sessions.as_session(settings, k) for k in known if not known_sessions.is_alive(k)
-        )
-        if session := next((each for each in gone if naming.answers_to(each, name)), None):
-            return session
+        if found := next((s for s in _gone(settings) if naming.answers_to(s, name)), None):
+            return found
         raise
+
+
+def _gone(settings: Settings) -> Iterator[Session]:
+    chosen = memory.chosen_aliases(settings)
+    for known in (recipe["session"] for recipe in recipes.newest_first(settings)):
+        if not known_sessions.is_alive(known):  # One that still runs is on another server.
+            alias = chosen.get(known["key"], known["alias"])
+            yield known_sessions.as_session(settings, {**known, "alias": alias})

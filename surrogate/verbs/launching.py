@@ -77,11 +77,11 @@ def store(session: Session, plan: Plan) -> list[str]:
         remembered["journal"] = NOTHING
     try:
         memory.update(session, remembered)
-        memory.withdraw(session.settings, plan.launch["id"])
         if plan.replaces:
             memory.hand_on_alias(plan.replaces, session)
         recipe: Recipe = {**plan.recipe, "session": known_sessions.of(session)}
         recipes.save(session.settings, memory.origin(session, remembered), recipe)
+        memory.withdraw(session.settings, plan.launch["id"])
     except (OSError, Error) as error:
         return [f"its owner, tags and command could not be stored: {error}"]
     return []

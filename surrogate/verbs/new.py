@@ -23,8 +23,10 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Kind, Status
+from surrogate.model.struct import Struct
 from surrogate.observe import foreground, rights
 from surrogate.observe.observation import Observation
+from surrogate.observe.rights import Actor
 from surrogate.store import known_sessions, memory, recipes
 from surrogate.store.memory import Launch
 from surrogate.store.recipes import Recipe
@@ -37,6 +39,34 @@ from surrogate.verbs.waiting.waiter import Waiter
 
 if TYPE_CHECKING:
     from surrogate.store.call_keys import KeyedCall
+
+
+class _Job(Struct):
+    """What is to run, and for whom."""
+
+    words: list[str]
+    folder: str
+    kind: Kind
+    journal: bool
+    tags: dict[str, str]
+    actor: Actor
+
+    def plan(self, planned: Session, record_id: str) -> Plan:
+        actor, is_job = self.actor, self.kind == Kind.UNKNOWN
+        launch = Launch(
+            id=record_id, owner=actor.owner, agent=actor.agent, is_job=is_job, tags=self.tags
+        )
+        recipe = Recipe(
+            v=recipes.VERSION,
+            session=known_sessions.of(planned),
+            name=planned.name,
+            argv=self.words,
+            folder=escaped(self.folder),
+            path=escaped(planned.settings.environment.get("PATH", os.defpath)),
+            kind=self.kind,
+            journal=self.journal,
+        )
+        return Plan(recipe, launch, self.words, self.folder)
 
 
 def new(
@@ -62,30 +92,20 @@ def new(
     line = text.checked(shlex.join(words))
     request = Request(Action.NEW, name or "", line, command_line(words), cwd=folder)
 
-    def plan(planned: Session, record_id: str) -> Plan:
-        is_job = kind == Kind.UNKNOWN
-        launch = Launch(
-            id=record_id, owner=actor.owner, agent=actor.agent, is_job=is_job, tags=tags
-        )
-        return Plan(_recipe(planned, words, folder, kind, journal), launch, words, folder)
+    job = _Job(words, folder, kind, journal, tags, actor)
+    asked = name, host, [*argv], folder, sorted(tags.items())
 
-    with Key(
-        context, key, actor, request, (name, host, [*argv], folder, sorted(tags.items()))
-    ) as keyed:
+    with Key(context, key, actor, request, asked) as keyed:
         if keyed.is_used(existing):
-            first = known_sessions.as_session(settings, keyed.call["session"])
-            session, receipt = _repeat(keyed.call, plan(first, keyed.call["id"]), existing, first)
+            session, receipt = _repeat(settings, keyed.call, job)
         else:
             name = _free_name(name, words[0], existing)
             planned = Session(settings, _chosen_host(settings, host), name, name, "new", alias=name)
-            unseen, request = (
-                Observation(planned, Screen(), kind=kind),
-                request._replace(target=name),
-            )
-            with Gate(context, request, existing, unseen, actor) as gate:
+            unseen = Observation(planned, Screen(), kind=kind)
+            with Gate(context, request._replace(target=name), existing, unseen, actor) as gate:
                 keyed.use(gate.call)
                 channel = gate.authorize()
-                session = launching.start(channel, plan(planned, channel.call.id))
+                session = launching.start(channel, job.plan(planned, channel.call.id))
             receipt = keyed.settle(channel.receipt(), {}, session)
             recipes.expire(settings)
 
@@ -100,41 +120,23 @@ def new(
     return Started._of(ending.with_receipt(result, receipt), tags=tags)
 
 
-def _recipe(planned: Session, words: list[str], folder: str, kind: Kind, journal: bool) -> Recipe:
-    return Recipe(
-        v=recipes.VERSION,
-        session=known_sessions.of(planned),
-        name=planned.name,
-        argv=words,
-        folder=escaped(folder),
-        path=escaped(planned.settings.environment.get("PATH", os.defpath)),
-        kind=kind,
-        journal=journal,
-    )
-
-
-def _repeat(
-    call: "KeyedCall", plan: Plan, existing: Sequence[Session], first: Session
-) -> tuple[Session, Receipt]:
-    """The first call may have been killed while its host was starting the session."""
+def _repeat(settings: Settings, call: "KeyedCall", job: _Job) -> tuple[Session, Receipt]:
     from surrogate.verbs.queue import progress
 
-    is_sure = call["delivery"] == Delivery.CONFIRMED
-    session = progress.successor(first.key, first.key, existing)
-    if (
-        session is None
-        and first.key == "new"
-        and (session := launching.appeared(first, call["id"]))
-    ):
-        if recipes.load(session.settings, session.key) is None:
-            launching.store(session, plan)
-        memory.hold_file(session.settings, call["id"]).unlink(missing_ok=True)
+    first = known_sessions.as_session(settings, call["session"])
+    if first.pid:
+        session = progress.successor(first.key, first.key, hosts.sessions(settings))
+    elif session := launching.appeared(first, call["id"]):
+        # The first call was killed while its host was starting the session.
+        if recipes.load(settings, session.key) is None:
+            launching.store(session, job.plan(first, call["id"]))
+        memory.hold_file(settings, call["id"]).unlink(missing_ok=True)
     named = Observation(session or first, Screen(), status=Status.ENDED).fields()
     receipt = Receipt(**named, id=call["id"], repeated=True)
     if session:
         return session, receipt
     ways = command("audit", "show", call["id"]), command("log", first.name)
-    if is_sure:
+    if call["delivery"] == Delivery.CONFIRMED:
         message = f"{first.name} was started once, and has gone since"
         return first, receipt._failed(Exit.ENDED, "ended", message, *ways)
     message = f"the first call broke off, and {first.name} may have run; look, and use another key"

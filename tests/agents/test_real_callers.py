@@ -45,9 +45,7 @@ def test_the_codex_sandbox_is_named_and_its_setting_works(rig):
     target = rig.recorder("target", "echo")
     said = have_it_run(rig, rig.real("codex"), "surrogate type target blocked", "RUN")
     assert "rules/surrogate.rules" in said
-    (rig.home / ".codex/rules").mkdir(exist_ok=True)
-    rule = 'prefix_rule(pattern=["surrogate"], decision="allow")'
-    (rig.home / ".codex/rules/surrogate.rules").write_text(rule)
+    rig.allow_codex()
     have_it_run(rig, rig.real("codex", "allowed"), "surrogate type target allowed", "RUN")
     target.expect(b"allowed\r")
 

@@ -243,8 +243,7 @@ class Daemon:
         if self.server in readable:
             self.links.append(Link(self.server.accept()[0]))
             self.links[-1].sock.setblocking(False)
-        if self.pty in readable:
-            self.read_output()
+        has_ended = self.pty in readable and not self.read_output()
         if self.pty in writable:
             with suppress(OSError):
                 del self.typed[: os.write(self.pty, self.typed)]
@@ -259,19 +258,22 @@ class Daemon:
                 link.sock.close()
                 self.links.remove(link)
                 self.leader = None if self.leader is link else self.leader
+        if has_ended:  # zmx finishes the round, so that its clients get the last output.
+            sys.exit()
 
     def read_output(self):
         data = b""
         with suppress(OSError):
             data = os.read(self.pty, 4096)
         if not data:
-            sys.exit()
+            return False
         self.screen.feed(data)
         for query, answer in ANSWERS.items():
             if re.search(query, data) and not (self.links if OLD else self.seen_client):
                 self.typed += answer
         for link in self.links:  # Every client gets the output, whether it has attached or not.
             link.queue("output", data)
+        return True
 
     def handle(self, link, kind, value):
         if kind in ("labels", "send") and not NEW:

@@ -59,6 +59,23 @@ class Rig(World):
         eventually(lambda: self.status(name) == "idle", 60)
         return name
 
+    def inside_ok(self, *words):
+        """For a call that starts an agent. On zmx, its daemon has to be born inside."""
+        done = self.call(*self.inside, "surrogate", "--json", *words, cwd=self.demo, timeout=120)
+        assert done.code == 0, done
+        return done.json
+
+    def started(self, agent, name, *arguments):
+        """Like `real`, but through `new`."""
+        options = ("--name", name, "--host", self.host, "-t", "90")
+        return self.inside_ok("new", *options, "--", str(self.bin / agent), *arguments)
+
+    def allow_codex(self):
+        """Let Codex run surrogate outside its sandbox."""
+        rules = self.home / ".codex/rules/surrogate.rules"
+        rules.parent.mkdir(parents=True, exist_ok=True)
+        rules.write_text('prefix_rule(pattern=["surrogate"], decision="allow")')
+
     def heard(self):
         """Every user text that reached the model, by request."""
         return [row["new"] for row in json_lines(self.path / "mock.jsonl") if row["main"]]

@@ -20,7 +20,7 @@ from libtmux.common import tmux_cmd
 from libtmux.constants import OptionScope
 from libtmux.exc import LibTmuxException
 
-from surrogate.hosts.tmux import INSTALL_TMUX, OLDEST
+from surrogate.hosts.tmux import INSTALL_TMUX, OLDEST, OURS, PLACEHOLDER
 from surrogate.hosts.tmux.server import Server, version_in
 from surrogate.model.errors import Error, Failed
 from surrogate.model.struct import Struct
@@ -112,7 +112,8 @@ class _Library(libtmux.Server):
         # makes the pane, and tmux 3.2 ignores the size for a session's first window. A user's
         # `destroy-unattached` would end the session as soon as this call returned.
         stay = ["set-option", "-t", f"={self._name}:", "destroy-unattached", "off"]
-        fields = self._server.call([*words, "sleep", "60"], stay, env=self._environment)
+        mark = ["set-option", "-t", f"={self._name}:", OURS, PLACEHOLDER]
+        fields = self._server.call([*words, "sleep", "60"], stay, mark, env=self._environment)
         return _Answer(fields.rpartition(self._separator)[0] + self._separator)
 
     def has_session(self, target_session: str, exact: bool = True) -> bool:

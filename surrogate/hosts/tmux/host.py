@@ -6,6 +6,7 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 
+from surrogate.hosts.tmux import OURS, PLACEHOLDER
 from surrogate.hosts.tmux import check as tmux_check
 from surrogate.hosts.tmux.server import Gone, Server, version_in
 from surrogate.model.errors import Ended, Error, Failed
@@ -15,8 +16,6 @@ from surrogate.model.settings import Settings
 from surrogate.model.text import plain
 from surrogate.system import paths, programs
 
-# `new` and the shell setup set this session option. `sweep` ends only sessions that have it.
-OURS = "@surrogate"
 SCROLLBACK = 50_000
 BATCH = 40  # One call captures this many panes, since a tmux command line holds about 16 KB.
 LONGEST_COMMAND = 4000  # For the same reason, a session gets a longer command from a file.
@@ -79,6 +78,7 @@ def _pane(settings: Settings, row: list[str], alone: bool) -> Session:
         created=float(created),
         clients=int(clients),
         sweepable=bool(ours),
+        is_placeholder=ours == PLACEHOLDER,
         input_off=off == "1",
         dead=dead == "1",
         dead_status=int(status) if status else None,

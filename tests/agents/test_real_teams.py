@@ -1,0 +1,101 @@
+"""`cancel`, `restart`, the queue and events on each real agent."""
+
+import pytest
+from support.stream import Events
+from support.world import eventually
+
+pytestmark = pytest.mark.agents
+
+
+def test_cancel_stops_a_turn_at_its_start_and_in_its_middle(rig_on_each_host, agent):
+    rig = rig_on_each_host
+    rig.real(agent)
+    assert not rig.ok("cancel", agent)["interrupted"]
+    for number, shown in enumerate(("", "word7")):
+        rig.ok("type", agent, f"task {number} MOCK:SLOW=90")
+        rig.shows(agent, shown)
+        assert rig.ok("cancel", agent)["delivery"] == "confirmed"
+        assert rig.status(agent) == "idle"
+        reply = rig.ok("type", "--wait", agent, f"MOCK:SLOW=0 MOCK:SAY=Next{number}")["reply"]
+        assert reply == f"Next{number}"
+    assert rig.surrogate("type", "--wait", agent, "MOCK:TOOL=marker").code == 7
+    assert rig.refused("cancel", agent) == "dialog"
+
+
+def test_a_restart_has_its_conversation_its_alias_and_its_queue(rig_on_each_host, agent):
+    rig = rig_on_each_host
+    prompt = ["--prompt"] * (agent == "opencode") + ["-i"] * (agent == "gemini")
+    first = rig.started(agent, "lead", *prompt, "the first prompt MOCK:SAY=Begun")
+    rig.shows("lead", "Begun")
+    rig.started(agent, "other")
+    rig.ok("type", "--wait", "lead", "remember the apple MOCK:SAY=Noted")
+    rig.ok("type", "--wait", "other", "remember the pear")
+    rig.ok("pause", "lead")
+    rig.ok("type", "--queue", "lead", "a report MOCK:SAY=Thanks")
+    rig.program_of("lead").kill()
+    eventually(lambda: rig.status("lead") == "ended")
+    rig.person("surrogate", "resume").sees("resumed")
+
+    again = rig.inside_ok("restart", "-t", "90", "lead")
+    assert again["alias"] == first["alias"] and again["conversation"]
+    assert rig.ok("wait", "-t", "60", "lead")["reply"] == "Thanks"
+    request = (rig.path / "mock.jsonl.last-main").read_text()
+    assert "the apple" in request and "the pear" not in request
+    assert sum("the first prompt" in text for new in rig.heard() for text in new) == 1
+
+    rig.inside_ok("restart", "-t", "90", "--force", "--fresh", "lead")
+    rig.ok("type", "--wait", "lead", "hello")
+    request = (rig.path / "mock.jsonl.last-main").read_text()
+    assert "the apple" not in request and "the first prompt" not in request
+
+
+@pytest.mark.parametrize("how", ["quit", "lost"])
+def test_a_conversation_with_no_message_from_surrogate_is_found(rig, agent, how):
+    prompt = ["--prompt"] * (agent == "opencode") + ["-i"] * (agent == "gemini")
+    rig.started(agent, "lead", *prompt, "remember the apple MOCK:SAY=Noted")
+    eventually(lambda: rig.ok("wait", "lead").get("reply") == "Noted", 60)
+    if how == "quit":
+        rig.press("lead", "/quit")
+        rig.shows("lead", "/quit")
+        eventually(lambda: rig.press("lead", "\r") or rig.status("lead") == "ended", 30)
+    else:
+        rig.end("lead")
+        eventually(lambda: rig.surrogate("queue", "lead").code == 0)
+    assert rig.ok("restart", "-t", "90", "lead")["conversation"]
+    rig.ok("type", "--wait", "lead", "hello")
+    assert "the apple" in (rig.path / "mock.jsonl.last-main").read_text()
+
+
+def test_each_event_comes_once_and_a_queued_message_follows_a_dialog(rig, agent):
+    events = Events(rig)
+    rig.started(agent, "worker")
+    asked = rig.surrogate("--json", "type", "--wait", "worker", "MOCK:TOOL=marker MOCK:SAY=Made")
+    events.until("needs-person")
+    rig.ok("type", "--queue", "--follow-up", "worker", "MOCK:SAY=Later")
+    rig.ok("answer", "worker", "1", "--dialog", asked.json["dialog"]["id"])
+    assert [events.until("turn-ended", count)["reply"] for count in (1, 2)] == ["Made", "Later"]
+    rig.ok("type", "worker", "MOCK:FAIL=400")
+    events.until("turn-failed")
+    eventually(lambda: rig.ok("who", "--needs-person")["count"] == 1)
+    rig.ok("type", "worker", "MOCK:SLOW=90")
+    rig.shows("worker", "word7")
+    rig.ok("cancel", "worker")
+    assert events.until("turn-ended", 3)["interrupted"]
+    rig.ok("prune-sessions", "worker")
+    events.until("ended")
+    assert events.kinds() == [
+        *("started", "turn-started", "needs-person", "resolved", "turn-ended"),
+        *("turn-started", "turn-ended", "turn-started", "turn-failed"),
+        *("turn-started", "turn-ended", "ended"),
+    ]
+
+
+def test_a_codex_in_its_sandbox_sends_a_file(rig):
+    target = rig.recorder("target", "echo")
+    (rig.demo / "note").write_text("from a file\n")
+    rig.allow_codex()
+    rig.real("codex")
+    for command in ("surrogate type target - < note", "surrogate type --file note target"):
+        rig.ok("type", "--wait", "codex", f"MOCK:RUN={command.encode().hex()}")
+    assert "type --file" in rig.tool_results()[0]
+    target.expect(b"from a file\r")
