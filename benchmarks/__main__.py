@@ -20,7 +20,7 @@ from benchmarks.bench import Bench
 
 GROUPS = (
     *("shell", "agents", "waits", "journal", "sessions", "growth", "startup"),
-    *("audit", "watch", "mcp", "release"),
+    *("audit", "watch", "teams", "mcp", "release"),
 )
 
 

@@ -81,7 +81,7 @@ class SessionEvents:
 
     def _of_agents_exit(self) -> Iterator[Event]:
         turns, self._turns = self._turns, None
-        yield from map(self._of_turn, turns.at_exit() if turns else ())
+        yield from map(self._of_turn, turns.at_exit(self.row) if turns else ())
 
     def _of_turn(self, happened: TurnEvent) -> Event:
         kind, turn, said = happened

@@ -7,7 +7,7 @@ from surrogate.agents import records
 from surrogate.fleet.survey import Row
 from surrogate.model.states import EventKind, Status
 from surrogate.model.struct import Struct
-from surrogate.observe import conversation, turns, watermarks
+from surrogate.observe import conversation, last_conversation, turns, watermarks
 from surrogate.observe.transcript import CLOCK_SLACK, Transcript
 from surrogate.observe.turns import Turn
 from surrogate.system import polling, processes
@@ -25,7 +25,9 @@ class TurnEvent(Struct):
 class Turns:
     def __init__(self, row: Row, since: float, is_news: bool) -> None:
         """Unless the agent `is_news`, a turn that is under way has started before the stream."""
-        self.agent = row.seen.program.pid
+        assert row.seen.profile
+        self.agent, self._profile = row.seen.program.pid, row.seen.profile
+        self._remains = row.seen.remains()
         # Older records have been dealt with, or belong to the agent before its restart.
         self._since = max(since, processes.started(self.agent)) if is_news else since - CLOCK_SLACK
         self._known: set[Said] = set()  # So have these messages.
@@ -45,17 +47,20 @@ class Turns:
         return self._open is not None
 
     def look(self, row: Row) -> Iterator[TurnEvent]:
-        assert row.seen.profile
-        return self._by_records(row) if row.seen.profile.transcript else self._by_screen(row)
+        return self._by_records(row) if self._profile.transcript else self._by_screen(row)
 
-    def at_exit(self) -> Iterator[TurnEvent]:
+    def at_exit(self, row: Row) -> Iterator[TurnEvent]:
         """The agent has gone. Its last turns count if their ends are on record."""
+        if self._profile.transcript and not self._transcript:
+            message = row.memory.get("message")
+            self._transcript = last_conversation.holding(self._profile, self._remains, message)
+        if not self._transcript:
+            return
         self._load()
         yield from self._turns(None, 0.0)
 
     def _catch_up(self, row: Row) -> None:
-        assert row.seen.profile
-        if not row.seen.profile.transcript:
+        if not self._profile.transcript:
             self._open = (self._began, "") if row.seen.status == Status.RUNNING else None
             self._was_running = self.is_open
             return

@@ -16,6 +16,8 @@ from surrogate.store.memory import Message, Remains
 
 PARTING_ROWS = 8  # An agent that quits says within so many last rows how to resume.
 
+Dated = list[tuple[float, Transcript]]  # Each has its time of last change. The newest is first.
+
 
 class Clues(Struct):
     remains: Remains
@@ -31,7 +33,7 @@ def id_of(profile: Profile, clues: Clues) -> str | None:
     format = format_named(profile.transcript)
     if format.current and (path := format.current(clues.remains)):
         return format.id(path) if path.exists() else ""
-    known = _transcripts(profile, clues)
+    known = _transcripts(profile, clues.remains, clues.arguments)
     started = clues.remains["started"] - CLOCK_SLACK
 
     def changed_since(when: float) -> Iterator[Transcript]:
@@ -42,22 +44,27 @@ def id_of(profile: Profile, clues: Clues) -> str | None:
     for name in filter(None, (format.id(each.path) for each in recent)):
         if re.search(rf"(resume|session|-s)['\"]?{re.escape(name)}", parting):
             return name
-    message = clues.message
-    ours = message and next(
-        (t for t in changed_since(message["sent"] - 1) if t.turn_of(message)), None
-    )
+    ours = _holding(known, clues.message)
     prompted = [each for each in recent if each.has_message(clues.prompts, started)]
     ours = ours or (prompted[0] if len(prompted) == 1 and not clues.resumed else None)
     found = conversation.by_screen(ours, changed_since, clues.screen.rows) or ours
     return (found and format.id(found.path)) or clues.resumed or None
 
 
-def _transcripts(profile: Profile, clues: Clues) -> list[tuple[float, Transcript]]:
-    """Each with its time of last change, the newest first."""
+def holding(profile: Profile, remains: Remains, message: Message | None) -> Transcript | None:
+    return _holding(_transcripts(profile, remains, ()), message)
+
+
+def _holding(known: Dated, message: Message | None) -> Transcript | None:
+    recent = (each for changed, each in known if message and changed >= message["sent"] - 1)
+    return next((each for each in recent if message and each.turn_of(message)), None)
+
+
+def _transcripts(profile: Profile, remains: Remains, arguments: Sequence[str]) -> Dated:
     format = format_named(profile.transcript)
-    paths: set[Path] = {*format.files(clues.remains)}
+    paths: set[Path] = {*format.files(remains)}
     if format.folder_option:
-        for folder in conversation.values_of(format.folder_option, ["\0".join(clues.arguments)]):
-            paths.update(homes.resolved(clues.remains, folder).glob("*.jsonl"))
+        for folder in conversation.values_of(format.folder_option, ["\0".join(arguments)]):
+            paths.update(homes.resolved(remains, folder).glob("*.jsonl"))
     dated = sorted(((format.version(path)[0], path) for path in paths), reverse=True)
     return [(changed, Transcript(profile.transcript, path)) for changed, path in dated]

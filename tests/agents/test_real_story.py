@@ -118,8 +118,8 @@ def test_a_team_that_is_left_alone(rig):
     story = rig.surrogate("audit").out
     print(story)
     for name in WORKERS:
-        line = rf"{asked[name]['alias']} → {alias} \(lead\)  type \(from the queue\) \[confirmed\]  report of {name}"
-        assert len(re.findall(line, story)) == 1
+        parties = f"{asked[name]['alias']} → {alias} (lead)"
+        assert story.count(f"{parties}  type (from the queue) [confirmed]  report of {name}") == 1
     for line in (
         rf"{alias} → \S+ \(w1\)  answer \[confirmed\]  Yes, proceed.*: .*touch marker",
         rf"{alias} → \S+ \(w3\)  cancel \[confirmed\]",

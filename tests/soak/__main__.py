@@ -9,12 +9,14 @@ from pathlib import Path
 from support.world import link_tools
 
 from soak.run import FAULT_EVERY, soak
+from soak.team import run as team
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m soak", description=__doc__)
     add = parser.add_argument
     add("--messages", type=int, default=1000)
+    add("--queued", type=int, default=300, help="queued and keyed messages, in a second part")
     add("--seed", type=int, default=1, help="fixes the messages and faults, but not the timing")
     add("--zmx", default="0.7.0", help="the path of a zmx, or a version for the stand-in to play")
     add("--seconds", type=float, help="start no message after this long (default: 2 a message)")
@@ -24,10 +26,15 @@ def main():
     if "/" in options.zmx:
         options.zmx = str(Path(options.zmx).absolute())
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
-    with tempfile.TemporaryDirectory() as tools:
-        report = soak(link_tools(Path(tools)), **vars(options))
-    print(report)
-    return 1 if report.violations else 0
+    queued, reports = vars(options).pop("queued"), []
+    with tempfile.TemporaryDirectory() as folder:
+        tools = link_tools(Path(folder))
+        if options.messages:
+            reports.append(soak(tools, **vars(options)))
+        if queued:
+            reports.append(team.soak(tools, queued, options.seed, options.zmx))
+    print(*reports, sep="\n\n")
+    return 1 if any(report.violations for report in reports) else 0
 
 
 if __name__ == "__main__":

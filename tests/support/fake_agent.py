@@ -249,7 +249,7 @@ class Agent:
             self.quit()
         if text.startswith("!"):
             return self.log("shell", text=text[1:])
-        self.log("submit", text=text)
+        self.log("submit", text=text, at=time.time())
         if self.args.blank_after_submit:  # as between a welcome screen and a conversation
             os.write(1, b"\x1b[2J\x1b[H")
             time.sleep(self.args.blank_after_submit)

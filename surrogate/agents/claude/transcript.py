@@ -18,12 +18,15 @@ def _current(agent: AgentProcess) -> Path | None:
     if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name)):
         return None
     projects = home.of_process(agent) / "projects"
-    return next(projects.glob(f"*/{name}.jsonl"), projects / f"{name}.jsonl")
+    return next(projects.glob(f"*/{name}.jsonl"), _project(agent) / f"{name}.jsonl")
 
 
 def _files(agent: AgentProcess) -> Iterable[Path]:
-    project = re.sub(r"[^A-Za-z0-9]", "-", homes.cwd(agent))
-    return (home.of_process(agent) / "projects" / project).glob("*.jsonl")
+    return _project(agent).glob("*.jsonl")
+
+
+def _project(agent: AgentProcess) -> Path:
+    return home.of_process(agent) / "projects" / re.sub(r"[^A-Za-z0-9]", "-", homes.cwd(agent))
 
 
 def _events(record: Record) -> Iterator[Event]:

@@ -1,0 +1,1 @@
+"""The soak of queued and keyed messages."""
