@@ -36,6 +36,8 @@ def prune(
     What is kept about a session that `is_replaced` stays, in case its restart fails.
     """
     request = Request(Action.PRUNE, session.alias, dry_run=dry_run, unattended=why_kept is not None)
+    if is_replaced:
+        request = request._replace(logged="to make way for its restart")
     with Gate(context, request, sessions) as gate:
         if dry_run:
             return gate.dry_run()

@@ -67,7 +67,7 @@ class _First:
     def __init__(self, parcel: Parcel) -> None:
         self.parcel, self.cause = parcel, "no courier ran in time"
         self._activity: Activity | None = None
-        self._is_listed = False
+        self._is_listed = self._seemed_gone = False
         self._clear, self._is_clear = polling.Steady(), False
         self._backoff, self._resting = FIRST_BACKOFF, polling.Deadline(0)
 
@@ -96,6 +96,7 @@ class _First:
         activity.after_look(call.seen)
         self._is_listed = call.seen.status != Status.ENDED
         obstacle = way.obstacle(call, parcel.origin, parcel.message)
+        self._seemed_gone = False
         self._wait_for(obstacle)
         return self._is_clear and self._clear.seconds(True) >= CLEAR_FOR
 
@@ -136,7 +137,10 @@ class _First:
 
     def _fail(self, error: Exception) -> None:
         self._wait_for(Obstacle("error", str(error)))
-        if isinstance(error, Refused) and way.is_final(error):
+        # A program that is just ending can look like a shell, so that verdict takes two looks.
+        is_first_sight = isinstance(error, way.Never) and not self._seemed_gone
+        self._seemed_gone = isinstance(error, way.Never)
+        if isinstance(error, Refused) and way.is_final(error) and not is_first_sight:
             with queue.withdrawing(self.parcel.file) as is_waiting:
                 if is_waiting:
                     self.parcel.give_up(error.code, error.message)

@@ -76,8 +76,6 @@ def absence(call: Call, origin: str, message: Queued) -> Obstacle | None:
     if not has_keyboard and processes.still_runs(agent, message["queued"]):
         return Obstacle("suspended", f"the agent in {call.alias} does not have the keyboard")
     cause = f"the agent that it was for has left {call.alias}"
-    if seen.kind != Kind.UNKNOWN:
-        raise Never("not-an-agent", cause)
     return _restart_or_refusal(call, origin, "not-an-agent", cause)
 
 
@@ -96,6 +94,8 @@ def agent_of(call: Call) -> int:
 
 def _restart_or_refusal(call: Call, origin: str, code: str, cause: str) -> Obstacle:
     recipe = recipes.load(call.settings, origin)
-    if recipe is None or recipe["kind"] == Kind.SHELL:
+    # A command that is no agent itself may have gone on to a shell, or to another agent.
+    has_moved_on = call.seen.kind != Kind.UNKNOWN and recipe and recipe["kind"] != Kind.AGENT
+    if recipe is None or recipe["kind"] == Kind.SHELL or has_moved_on:
         raise Never(code, cause)
     return Obstacle("restart", f"{cause}; `{call.command('restart')}` brings it back")

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 ASKING_FOR = 0.12
 UNDRAWN_DIALOG_FOR = 2.5  # A state file can say "waiting" before or after the screen does.
 DIALOG_WITHIN = 4.0  # A wait that sleeps on a transcript still looks at the screen this often.
+HELD_UP_FOR = 2.0  # Text that stays in a box for this long is no courier's.
 PROMPT_WITHIN = 0.03  # A prompt that takes longer after a command's end is not waited for.
 
 
@@ -49,7 +50,6 @@ class Watch:
         self._turn: TurnWatch | None = None
         self._still, self._status = polling.Steady(), polling.Steady()
         self._watched = own_input  # The job was seen running.
-        self._was_queued = False
 
     def look(self) -> Outcome | None:
         try:
@@ -65,7 +65,7 @@ class Watch:
         still = self._still.seconds((seen.status, seen.screen.rows, seen.screen.top))
         job, message = self._memory.get("job"), self._memory.get("message")
         if seen.profile:
-            return None if self._awaits_courier(seen) else self._of_agent(seen)
+            return self._of_agent(seen)
         if message and not processes.get(message["agent"]):
             replied = self._turn.finished(seen) if self._turn else None
             return replied or outcome.ended(seen, "the agent in ")
@@ -99,20 +99,6 @@ class Watch:
         if self._turn:
             return DIALOG_WITHIN * (self._turn.awaits_end and self.seen.status == Status.RUNNING)
         return polling.LONGEST_SLEEP * link.is_alive(self._journal)
-
-    def _awaits_courier(self, seen: Observation) -> bool:
-        """An agent is not done while a queued message is about to begin another turn."""
-        if self._own_input:
-            return False
-        session = seen.session
-        folder = session.settings.queue_dir / memories.origin(session, self._memory)
-        is_queued = folder.is_dir()
-        if is_queued or self._was_queued:
-            self._memory, self._was_queued = memories.load(session), is_queued
-        if is_queued and seen.status not in ASKING and _lets_courier_pass(seen, self._memory):
-            self._turn = None
-            return True
-        return False
 
     def _of_agent(self, seen: Observation) -> Outcome | None:
         from surrogate.verbs.waiting.turn import TurnWatch
@@ -169,13 +155,33 @@ class Watch:
         return so_far._replace(**vars(result) | {"next": [*result.next, *rest]})
 
 
-def _lets_courier_pass(seen: Observation, memory: Memory) -> bool:
-    """A pause or a draft can last, and a wait must not hang on it."""
-    from surrogate.observe import staged
+class _WatchWithQueue(Watch):
+    """An agent is not done while a queued message is about to begin another turn."""
 
-    is_paused = memory.get("paused") or memories.pause_file(seen.session.settings).exists()
-    has_draft = seen.box and seen.box.text and not staged.is_ours(seen, memory.get("staged"))
-    return not (is_paused or (has_draft and not seen.may_show_submitted_text))
+    def __init__(self, context: Context, session: Session) -> None:
+        super().__init__(context, session, memories.load(session))
+        self._queue = session.settings.queue_dir / memories.origin(session, self._memory)
+        self._was_queued, self._held_up = True, polling.Steady()
+
+    def _of_agent(self, seen: Observation) -> Outcome | None:
+        is_queued = self._queue.is_dir()
+        if is_queued or self._was_queued:
+            earlier, self._memory = self._memory.get("message"), memories.load(seen.session)
+            self._turn = self._turn if self._memory.get("message") == earlier else None
+        self._was_queued = is_queued
+        is_awaited = is_queued and seen.status not in ASKING and not self._is_held_up(seen)
+        return None if is_awaited else super()._of_agent(seen)
+
+    def longest_sleep(self) -> float:
+        return 0.0 if self._was_queued and self.seen.profile else super().longest_sleep()
+
+    def _is_held_up(self, seen: Observation) -> bool:
+        """A pause or a draft can last, and a wait must not hang on it."""
+        is_paused = (
+            self._memory.get("paused") or memories.pause_file(seen.session.settings).exists()
+        )
+        cause = is_paused or (seen.box and seen.box.text)
+        return self._held_up.seconds(cause) >= HELD_UP_FOR and bool(cause)
 
 
 def with_receipt(result: Outcome, receipt: Receipt) -> Outcome:
@@ -188,7 +194,7 @@ def with_receipt(result: Outcome, receipt: Receipt) -> Outcome:
 
 def first(context: Context, sessions: Sequence[Session], timeout: float) -> Outcome:
     """`wait`, and `wait --any`."""
-    return _await([Watch(context, s, memories.load(s)) for s in sessions], timeout)
+    return _await([_WatchWithQueue(context, session) for session in sessions], timeout)
 
 
 def after_input(context: Context, session: Session, memory: Memory, timeout: float) -> Outcome:
@@ -232,7 +238,7 @@ def of_launch(context: Context, session: Session, timeout: float) -> Outcome:
     return _as_command(result)
 
 
-def _await(watches: list[Watch], timeout: float) -> Outcome:
+def _await(watches: Sequence[Watch], timeout: float) -> Outcome:
     def look() -> Outcome | None:
         ended = ((watch.look(), watch) for watch in watches)
         return next((command.with_cursor(it, watch.seen) for it, watch in ended if it), None)
