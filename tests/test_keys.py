@@ -176,3 +176,32 @@ def test_a_damaged_key_refuses_to_guess(world):
     file.write_text("{")
     assert world.surrogate("--json", "type", "--key", "k", "agent", "one").error == "key-damaged"
     assert agent.messages() == ["one"]
+
+
+def test_a_new_that_is_killed_while_its_host_works_starts_one_session(world):
+    hold, gate = held(world)
+    real, asked = world.call("sh", "-c", "command -v tmux").out.strip(), world.path / "asked"
+    world.script(
+        "tmux", f'case "$*" in *new-session*) touch {asked}; {hold};; esac; exec {real} "$@"'
+    )
+    words = (
+        "new",
+        "--key",
+        "k",
+        "--tag",
+        "a=b",
+        "--wait",
+        "--",
+        "sh",
+        "-c",
+        "echo once | tee -a count",
+    )
+    first = world.spawn("surrogate", *words)
+    eventually(asked.exists)
+    first.kill()
+    gate.touch()
+    first.communicate()
+    again = world.ok(*words)
+    assert (again["repeated"], again["output"]) == (True, "once")
+    assert [row["tags"] for row in world.ok("list")["sessions"]] == [{"a": "b"}]
+    assert (world.home / "count").read_text() == "once\n"

@@ -47,6 +47,18 @@ def test_the_readmes_examples(world):
     assert "Reply to: please review my patch\n" in printed and len(agent.submitted()) == 1
 
 
+@pytest.mark.parametrize(
+    "place", [("SKILL.md", "Work in a team"), ("docs/teams.md", "A short story")]
+)
+def test_the_teams_examples(world, place):
+    script, agent = world.launcher("w1")
+    (world.bin / "claude").symlink_to(script)
+    (world.home / "shop-w1").mkdir()
+    printed = run_lines(world, example(*place))
+    assert "Reply to: " in printed[2] and len(agent.submitted()) == 1
+    assert printed[-1].startswith("pruned")
+
+
 def test_the_journals_example(world):
     printed = run_lines(world, example("docs/journal.md", "The journal"))
     assert printed[2] == "9877-9876\n9878:9877\n9879-9878\n" and len(printed[3].split()) == 20000

@@ -354,6 +354,7 @@ def test_a_damaged_message_is_set_aside_and_holds_up_no_other(world):
     world.ok("whoami")
     ending(world, second)
     assert agent.messages() == ["two"] and len([*world.state.glob("damaged/*")]) == 1
+    assert world.ok("audit", "show", first)["outcome"] == "refused: damaged"
 
 
 def test_a_call_in_a_sandbox_starts_no_courier(world):

@@ -85,13 +85,23 @@ def test_a_conversation_that_cannot_be_found_is_refused(world):
     assert agent.starts() == ["", ""]
 
 
-def test_an_agent_inside_a_shell_line_needs_fresh(world):
+@pytest.mark.parametrize("line", ["cd /; {}; :", "{}"])
+def test_an_agent_inside_a_shell_line_needs_fresh(world, line):
     script, agent = world.launcher("agent")
-    world.ok("new", "--name", "agent", "--", "sh", "-c", f"cd /; {script}; :")
+    world.ok("new", "--name", "agent", "--", "sh", "-c", line.format(script))
     world.ok("type", "--wait", "agent", "hello")
     agent.kill()
     assert world.refused("restart", "agent") == "no-conversation"
     assert "as it was" in world.ok("restart", "--fresh", "agent")["warnings"][0]
+
+
+def test_an_agent_behind_a_launcher_is_resumed(world):
+    script, agent = world.launcher("agent")
+    world.ok("new", "--name", "agent", "--", "env", "A=claude", script, "the first prompt")
+    world.ok("type", "--wait", "agent", "hello")
+    agent.kill()
+    conversation = world.ok("restart", "agent")["conversation"]
+    assert agent.starts()[1] == f"--resume {conversation}"
 
 
 def test_a_command_runs_again_word_for_word_on_its_first_path(host):

@@ -3,9 +3,10 @@
 The audit log's sample is opened in test_audit.py.
 """
 
+import re
 import shutil
 
-from support.world import ROOT
+from support.world import ROOT, eventually
 
 STORED = ROOT / "tests/stored"
 
@@ -41,3 +42,32 @@ def test_a_journal_of_version_1(world):
     found = world.ok("log", "build", "--cmd", "last")
     assert (found["text"], found["exit_code"], found["ended"]) == ("é 日本\nfailed", 2, True)
     assert world.ok("log", "build", "-n", "1")["text"] == "$"
+
+
+def put_team_sample(world, name, place):
+    """It gets the key of the world's one session, and the world's own folders."""
+    key = next(world.state.glob("sessions/*.json")).stem
+    text = (STORED / f"teams-v1/{name}.json").read_text().replace("KEY", key)
+    file = world.state / place.replace("KEY", key)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(re.sub(r"<(\w+)>", lambda variable: world.env[variable[1]], text))
+
+
+def test_a_queue_a_key_and_needs_of_version_1(world):
+    agent = world.new_agent()
+    put_team_sample(world, "undelivered", "undelivered/0a1b2c3d4e02.json")
+    put_team_sample(world, "handoff", "handoffs/0a1b2c3d4e04.json")
+    put_team_sample(world, "key", "keys/f9a1b4367a20d650b25ea631bcba4540.json")
+    put_team_sample(world, "queued", "queue/KEY/000000000001-0a1b2c3d4e01.json")
+    (row,) = world.ok("who", "--needs-person")["sessions"]
+    assert [need["kind"] for need in row["needs"]] == ["handoff", "undelivered"]
+    assert world.ok("type", "--key", "k", "agent", "hello")["id"] == "0a1b2c3d4e03"
+    sent = "[SURROGATE from=calm-fox id=0a1b2c3d4e01] the report, é 日本 [/SURROGATE]"
+    assert eventually(agent.submitted) == [sent]
+
+
+def test_a_recipe_of_version_1(world):
+    world.ok("new", "--name", "job", "--wait", "--", "true")
+    put_team_sample(world, "recipe", "recipes/KEY.json")
+    world.ok("restart", "job")
+    assert world.ok("wait", "job")["output"] == "again"

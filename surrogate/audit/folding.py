@@ -9,7 +9,7 @@ from surrogate.model.log_text import NO_OUTCOME
 from surrogate.model.results.log import LoggedAction
 from surrogate.system.jsonl import Record
 
-_CHAIN_KEYS = ("v", "seq", "prev", "hash", "after_torn")
+CHAIN_KEYS = ("v", "seq", "prev", "hash", "after_torn")
 _ENDS_OF_WAITING = ("expired", "cancelled", "uncertain")
 
 
@@ -17,7 +17,7 @@ def folded(records: Sequence[Mapping[str, Any]]) -> LoggedAction:
     """It has the time of its first record, and the latest word on everything else."""
     facts: Record = {}
     for record in records:
-        facts |= {key: value for key, value in record.items() if key not in _CHAIN_KEYS}
+        facts |= {key: value for key, value in record.items() if key not in CHAIN_KEYS}
     decided = [record for record in records if record.get("decision") != RESULT]
     verdict = decided[-1] if decided else {"decision": ALLOW}  # Only what was allowed has a result.
     facts |= {

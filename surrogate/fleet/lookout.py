@@ -39,7 +39,8 @@ class Lookout:
         self._read_state()
         due = []
         for session in self.sessions:
-            activity, version = self._activity[session.key], self._versions.get(session.key)
+            activity = self._activity[session.key]
+            version = self._versions.get(session.key), session.clients, session.last_attached
             if restless(session.key) or activity.is_due(version, gap_of(session.key), QUIET_GAP):
                 activity.before_look(version)
                 due.append(session)

@@ -1,6 +1,7 @@
 """The command with which `restart` brings an agent back: its conversation, and no first prompt."""
 
 import os
+import re
 from collections.abc import Mapping
 
 from surrogate.agents import arguments, homes
@@ -59,8 +60,10 @@ def command_for(recipe: Recipe, seen: Observation, memory: Memory, fresh: bool) 
 def _agent_in(argv: list[str]) -> tuple[int, Profile | None]:
     """Where the agent's own arguments begin. A launcher such as `npx` or `env` may come first."""
     for place, word in enumerate(argv, 1):
-        if any(map(str.isspace, word)) and not os.path.exists(word):
-            break  # It is a line for a shell, in which nothing can be changed safely.
+        has_shell = any(os.path.basename(each) in foreground.SHELLS for each in argv[:place])
+        is_line = any(map(str.isspace, word)) and not os.path.exists(word)
+        if is_line or (has_shell and re.fullmatch(r"-[a-z]*c[a-z]*|--command.*", word)):
+            break  # Nothing can be changed safely in a line for a shell.
         package = os.path.basename(word).partition("@")[0]
         by_package = None if "=" in word else profiles.for_program([package])
         if profile := foreground.by_argv(argv[:place]).profile or by_package:

@@ -58,14 +58,7 @@ class Team:
 
 
 def test_a_team_that_is_left_alone(rig):
-    git = "git -c user.name=t -c user.email=t@example.com"
-    trees = "; ".join(f"git worktree add -q ../demo-{name}" for name in WORKERS)
-    assert (
-        rig.call(
-            "sh", "-ec", f"git init -q; {git} commit -q --allow-empty -m a; {trees}", cwd=rig.demo
-        ).code
-        == 0
-    )
+    rig.make_repository(*(f"demo-{name}" for name in WORKERS))
     team, alias = Team(rig), rig.started("claude", "lead")["alias"]
 
     # The lead starts three workers in worktrees, and gives each a task.

@@ -1,5 +1,7 @@
 """`cancel`, `restart`, the queue and events on each real agent."""
 
+import re
+
 import pytest
 from support.stream import Events
 from support.world import eventually
@@ -99,3 +101,44 @@ def test_a_codex_in_its_sandbox_sends_a_file(rig):
         rig.ok("type", "--wait", "codex", f"MOCK:RUN={command.encode().hex()}")
     assert "type --file" in rig.tool_results()[0]
     target.expect(b"from a file\r")
+
+
+def test_claude_code_is_restarted_in_the_worktree_that_it_made(rig):
+    rig.make_repository()
+    rig.started("claude", "lead", "--worktree")
+    rig.ok("type", "--wait", "lead", "remember the apple")
+    folder = rig.program_of("lead").cwd()
+    assert folder != str(rig.demo)
+    rig.ok("restart", "--force", "lead")
+    rig.ok("type", "--wait", "lead", "hello")
+    assert "the apple" in (rig.path / "mock.jsonl.last-main").read_text()
+    assert rig.program_of("lead").cwd() == folder
+
+
+def test_a_codex_lead_keeps_its_workers_through_a_fresh_restart(rig):
+    rig.allow_codex()
+    rig.started("codex", "lead")
+
+    def run(command):
+        rig.ok("type", "--wait", "lead", f"MOCK:RUN={command.encode().hex()}")
+        return rig.tool_results()[-1]
+
+    run("surrogate new --name job -- sleep 600")
+    rig.ok("restart", "--force", "--fresh", "lead")
+    assert "pruned" in run("surrogate prune-sessions job")
+
+
+def test_codex_is_known_by_its_name_as_a_client_and_hears_a_message_in_its_wait(rig):
+    rig.real("pi", "worker")
+    rig.ok("type", "worker", "MOCK:SLOW=300")
+    hello = rig.path / "hello"
+    spy = rig.script("spied", f"tee {hello} | surrogate mcp")
+    rig.allow_codex()
+    rig.started("codex", "lead", "-c", f"mcp_servers.surrogate.command='{spy}'")
+    eventually(lambda: hello.exists() and "clientInfo" in hello.read_text(), 30)
+    assert re.search(r'"clientInfo":\{"name":"codex', hello.read_text())
+    wait = "surrogate wait --or-message -t 600 worker"
+    rig.ok("type", "lead", f"MOCK:RUN={wait.encode().hex()}")
+    eventually(lambda: [*rig.state.glob("waits/*.json")], 30)
+    rig.ok("type", "lead", "stop")
+    eventually(lambda: any("has come for you" in result for result in rig.tool_results()), 30)

@@ -70,6 +70,12 @@ class Rig(World):
         options = ("--name", name, "--host", self.host, "-t", "90")
         return self.inside_ok("new", *options, "--", str(self.bin / agent), *arguments)
 
+    def make_repository(self, *worktrees):
+        """The trusted folder becomes a git checkout, with these worktrees beside it."""
+        commit = "git -c user.name=t -c user.email=t@example.com commit -q --allow-empty -m a"
+        lines = ["git init -q", commit, *(f"git worktree add -q ../{name}" for name in worktrees)]
+        assert self.call("sh", "-ec", "; ".join(lines), cwd=self.demo).code == 0
+
     def allow_codex(self):
         """Let Codex run surrogate outside its sandbox."""
         rules = self.home / ".codex/rules/surrogate.rules"

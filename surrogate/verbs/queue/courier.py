@@ -50,7 +50,8 @@ class Courier:
     def _open(self, file: Path) -> Parcel | None:
         if message := queue.read(file):
             return Parcel(self._own, file, message)
-        state_files.move_aside(self._own.settings, file)
+        if file.exists():
+            cut_short.set_aside(self._own.settings, file)
         return None
 
     def _expire(self, parcel: Parcel) -> None:

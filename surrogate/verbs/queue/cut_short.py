@@ -2,15 +2,20 @@
 
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from surrogate.audit import entry as audit
+from surrogate.audit import log, timeline
+from surrogate.audit.folding import CHAIN_KEYS
 from surrogate.gateway import locking
 from surrogate.gateway.guards import oversight
 from surrogate.gateway.guards.call import Call
+from surrogate.model.caller import Via
 from surrogate.model.errors import Error, Refused
+from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
 from surrogate.observe import conversation, staged
-from surrogate.store import queue
+from surrogate.store import queue, state_files
 from surrogate.store.memory import Message
 from surrogate.system import processes
 from surrogate.verbs.clear import clear
@@ -19,6 +24,7 @@ from surrogate.verbs.queue.parcel import Parcel
 from surrogate.verbs.submit import submit
 
 UNCERTAIN = "its delivery was cut short; some or all of it may have been typed"
+_OF_ONE_RECORD = ("ts", *CHAIN_KEYS)
 
 
 def settle(parcel: Parcel) -> bool:
@@ -31,6 +37,19 @@ def settle(parcel: Parcel) -> bool:
             raise
     parcel.give_up("uncertain", UNCERTAIN, Delivery.UNCONFIRMED)
     return True
+
+
+def set_aside(settings: Settings, file: Path) -> None:
+    """For a damaged message. Its sender's log is unknown, but is the courier's own as a rule."""
+    with suppress(Error):
+        if records := timeline.find(settings, queue.id_of(file)):
+            is_untyped = records[-1].get("decision") == audit.QUEUED
+            about = {key: value for key, value in records[0].items() if key not in _OF_ONE_RECORD}
+            about |= {"via": Via.QUEUE, "reason": "damaged", "undelivered": True}
+            about["decision"] = audit.DENY if is_untyped else audit.FAIL
+            about["delivery"] = Delivery.NONE if is_untyped else Delivery.UNCONFIRMED
+            log.append(settings, {**about, "message": "its file was damaged, and is set aside"})
+    state_files.move_aside(settings, file)
 
 
 def _settle(parcel: Parcel, is_late: bool) -> bool:
