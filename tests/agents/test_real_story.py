@@ -109,7 +109,6 @@ def test_a_team_that_is_left_alone(rig):
     assert not rig.couriers() and rig.ok("who", "--needs-person")["count"] == 0
 
     story = rig.surrogate("audit").out
-    print(story)
     for name in WORKERS:
         parties = f"{asked[name]['alias']} → {alias} (lead)"
         assert story.count(f"{parties}  type (from the queue) [confirmed]  report of {name}") == 1

@@ -1,8 +1,8 @@
 """`cancel`, `restart`, the queue and events on each real agent."""
 
-import re
 
 import pytest
+from support.rig import call
 from support.stream import Events
 from support.world import eventually
 
@@ -128,17 +128,25 @@ def test_a_codex_lead_keeps_its_workers_through_a_fresh_restart(rig):
     assert "pruned" in run("surrogate prune-sessions job")
 
 
-def test_codex_is_known_by_its_name_as_a_client_and_hears_a_message_in_its_wait(rig):
-    rig.real("pi", "worker")
-    rig.ok("type", "worker", "MOCK:SLOW=300")
-    hello = rig.path / "hello"
-    spy = rig.script("spied", f"tee {hello} | surrogate mcp")
-    rig.allow_codex()
-    rig.started("codex", "lead", "-c", f"mcp_servers.surrogate.command='{spy}'")
-    eventually(lambda: hello.exists() and "clientInfo" in hello.read_text(), 30)
-    assert re.search(r'"clientInfo":\{"name":"codex', hello.read_text())
-    wait = "surrogate wait --or-message -t 600 worker"
-    rig.ok("type", "lead", f"MOCK:RUN={wait.encode().hex()}")
+def test_each_agent_hears_a_message_in_its_wait(rig, agent):
+    rig.ok("type", rig.real("pi", "worker"), "MOCK:SLOW=300")
+    wait = "surrogate wait --or-message -t 100 worker"
+    asked = rig.surrogate(
+        "--json", "type", "--wait", rig.real(agent, "lead"), f"MOCK:RUNESC={wait.encode().hex()}"
+    )
+    rig.ok("answer", "lead", "1", "--dialog", asked.json["dialog"]["id"])
     eventually(lambda: [*rig.state.glob("waits/*.json")], 30)
-    rig.ok("type", "lead", "stop")
-    eventually(lambda: any("has come for you" in result for result in rig.tool_results()), 30)
+    rig.ok("type", "--queue", "lead", "please stop")
+    eventually(lambda: any("end your turn to get it" in said for said in rig.tool_results()), 30)
+    eventually(lambda: any("please stop" in said for new in rig.heard() for said in new), 30)
+
+
+def test_codex_gets_its_receipt_before_its_own_limit_for_a_tool(rig):
+    rig.real("pi", "worker")
+    server = "{command='surrogate', args=['mcp'], default_tools_approval_mode='approve'}"
+    rig.real("codex", "lead", "-c", f"mcp_servers.surrogate={server}")
+    rig.ok("type", "--wait", "lead", "hello")
+    tool = call("mcp__surrogate.type", session="worker", text="MOCK:SLOW=300", wait=True)
+    rig.ok("type", "--wait", "-t", "130", "lead", tool, timeout=140)
+    (said,) = rig.tool_results()
+    assert all(words in said for words in ("did not finish in 110 s", "confirmed", "next_tools"))
