@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from surrogate import hosts
 from surrogate.audit.redact import command_line
 from surrogate.gateway import failing
+from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.hosts import naming
@@ -24,6 +25,7 @@ from surrogate.observe.observation import Observation
 from surrogate.store import memory, recipes, state_files
 from surrogate.store.memory import Launch
 from surrogate.store.recipes import Recipe
+from surrogate.store.state_files import unescaped
 from surrogate.system import polling, processes
 from surrogate.verbs import gone, launching, resuming
 from surrogate.verbs.launching import Plan
@@ -39,44 +41,61 @@ EXITS_WITHIN = 5.0
 def restart(context: Context, name: str, fresh: bool, force: bool, timeout: float | str) -> Started:
     settings, seconds = context.settings, durations.seconds_of(timeout)
     first = gone.resolve(settings, name, hosts.sessions(settings))
+    if not first.responsive:
+        raise Failed("unresponsive", f"{first.alias} does not answer", [command("doctor")])
     origin = memory.origin(first, memory.load(first))
     _recipe_of(first, origin)
     with state_files.locked(recipes.file(settings, origin), LOCK_PATIENCE):
-        recipe, listed = _recipe_of(first, origin), hosts.sessions(settings)
-        old = next((session for session in listed if session.key == first.key), first)
-        others = [session for session in listed if session.key != old.key]
-        for taken in (recipe["name"], old.alias):
-            naming.check_free(taken, others)
-        seen = (
-            _look(old, force) if old in listed else Observation(old, Screen(), status=Status.ENDED)
-        )
-        launching.note_remains(seen)
-        planned = old._replace(name=recipe["name"], handle=recipe["name"], clients=0)
-        unseen = Observation(planned, Screen(), kind=Kind(recipe["kind"]))
-        try:
-            again, refusal = resuming.command_for(recipe, seen, memory.load(old), fresh), None
-        except Refused as error:
-            again, refusal = Command(recipe["argv"], "", {}), error
-        if seen.status != Status.ENDED and not force:
-            refusal = _still_runs(old)
-        line, logged = shlex.join(again.argv), command_line(again.argv)
-        request = Request(Action.RESTART, old.alias, line, logged, cwd=again.folder)
-        with Gate(context, request, listed, unseen) as gate:
-            if refusal:
-                gate.refuse(refusal)
-            _check_command(settings, again)
-            channel = gate.authorize()
-            if old in listed:
-                prune(context, old, listed, is_replaced=True)
-                _await_exit(seen)
-            plan = _plan(recipe, old, again, channel.call.id, gate.call.memory["launch"])
-            session = launching.start(channel, plan)
-            memory.forget(old)
-    receipt = channel.receipt()
+        recipe = _recipe_of(first, origin)  # Another restart may have held the lock.
+        channel, again = _replace(context, first, recipe, fresh, force)
+    receipt, tags = channel.receipt(), channel.memory["launch"]["tags"]
     with failing.keeping_receipt(settings, receipt):
-        ready = launching.when_ready(session, Kind(recipe["kind"]), seconds)
-    started = Started._of(ending.with_receipt(ready, receipt), tags=plan.launch["tags"])
+        ready = launching.when_ready(channel.seen.session, Kind(recipe["kind"]), seconds)
+    started = Started._of(ending.with_receipt(ready, receipt), tags=tags)
     return started._replace(conversation=again.conversation or None)
+
+
+def _replace(
+    context: Context, first: Session, recipe: Recipe, fresh: bool, force: bool
+) -> tuple[Channel, Command]:
+    """Nothing is ended until the guards have allowed the new start."""
+    listed = hosts.sessions(context.settings)
+    old = next((session for session in listed if session.key == first.key), first)
+    for name in (recipe["name"], old.alias):
+        naming.check_free(name, [session for session in listed if session.key != old.key])
+    seen = _look(old, force) if old in listed else Observation(old, Screen(), status=Status.ENDED)
+    again, refusal = _command(recipe, seen, fresh, force)
+
+    line, logged = shlex.join(again.argv), command_line(again.argv)
+    request = Request(Action.RESTART, old.alias, line, logged, cwd=again.folder)
+    planned = old._replace(name=recipe["name"], handle=recipe["name"], clients=0)
+    unseen = Observation(planned, Screen(), kind=Kind(recipe["kind"]))
+    with Gate(context, request, listed, unseen) as gate:
+        if refusal:
+            gate.refuse(refusal)
+        _check_command(context.settings, again)
+        channel = gate.authorize()
+        if old in listed:
+            prune(context, old, listed, is_replaced=True)
+            _await_exit(seen)
+        launch = gate.call.memory["launch"]
+        launching.start(channel, _plan(recipe, old, again, channel.call.id, launch))
+        memory.forget(old)
+    return channel, again
+
+
+def _command(
+    recipe: Recipe, seen: Observation, fresh: bool, force: bool
+) -> tuple[Command, Refused | None]:
+    """A refusal comes with the first command, so that the guards and the log have one."""
+    as_first = Command(recipe["argv"], unescaped(recipe["folder"]), {})
+    if seen.status != Status.ENDED and not force:
+        return as_first, _still_runs(seen.session)
+    launching.note_remains(seen)
+    try:
+        return resuming.command_for(recipe, seen, memory.load(seen.session), fresh), None
+    except Refused as refusal:
+        return as_first, refusal
 
 
 def _recipe_of(session: Session, origin: str) -> Recipe:
@@ -103,7 +122,6 @@ def _still_runs(session: Session) -> Refused:
 
 
 def _check_command(settings: Settings, again: Command) -> None:
-    """Nothing is ended for a restart that cannot work."""
     if not os.path.isdir(again.folder):
         raise Failed("no-folder", f"its folder {again.folder} has gone")
     program = again.argv[0]

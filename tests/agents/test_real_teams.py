@@ -1,6 +1,5 @@
 """`cancel`, `restart`, the queue and events on each real agent."""
 
-
 import pytest
 from support.rig import call
 from support.stream import Events
