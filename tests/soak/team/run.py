@@ -33,12 +33,13 @@ class Report:
     heading: str
     endings: Counter
     faults: Counter
-    approved: int
+    approved: list  # Each has its session, and the age of its dialog in seconds.
     violations: list
 
     def __str__(self):
         lines = [self.heading, f"endings: {listed(self.endings)}", f"faults: {listed(self.faults)}"]
-        lines.append(f"dialogs that a key approved: {self.approved}")
+        lines.append(f"dialogs that a key approved: {len(self.approved)}")
+        lines += [f"  in {name} at {age * 1000:.1f} ms" for name, age in self.approved]
         return "\n".join(lines + violations_listed(self.violations))
 
 
@@ -61,7 +62,8 @@ def soak(tools, messages, seed, zmx="0.7.0"):
         left = [*_leftovers(world, upsets, senders.call)]
         received = {n: (a.received().decode(), a.messages()) for n, a in agents.items()}
         endings, violations = judge(notes, received, world.records())
-        approved = sum(len(agent.events("approve")) for agent in agents.values())
+        approvals = ((n, each) for n, agent in agents.items() for each in agent.events("approve"))
+        approved = [(name, each["answered"] - each["drawn"]) for name, each in approvals]
     heading = f"{messages} queued and keyed messages, seed {seed}, {time.monotonic() - began:.0f} s"
     return Report(heading, endings, upsets.counts + senders.counts, approved, violations + left)
 
@@ -72,7 +74,7 @@ def _agents(world):
         for flags in ((), ("--modal",)):
             name = f"{host}{len(flags)}"
             script, agents[name] = world.launcher(name)
-            world.ok("new", "--name", name, "--host", host, "--", script, *flags)
+            world.ok("new", "--name", name, "--host", host, "--", script, "--evidence", *flags)
     return agents
 
 
