@@ -68,3 +68,14 @@ def test_any_agent_may_cancel_unless_a_rule_on_interrupt_denies_it(world):
     assert world.refused("cancel", "agent") == "policy" and not agent.harm()
     policy.unlink()
     assert stranger.call("cancel", "agent")["interrupted"]
+
+
+def test_a_first_prompt_that_is_put_back_is_taken_out_and_a_persons_is_left(world):
+    world.new_agent("agent", "--put-back", "first MOCK:SLOW=300")
+    assert "its first prompt" in world.ok("cancel", "agent")["warnings"][0]
+    world.press("agent", "by hand MOCK:SLOW=300")
+    world.shows("agent", "by hand")
+    world.press("agent", "\r")
+    eventually(lambda: world.status("agent") == "running")
+    assert "a person must" in world.ok("cancel", "agent")["warnings"][0]
+    assert world.refused("type", "agent", "next") == "draft"

@@ -164,3 +164,45 @@ def test_text_stays_text_and_the_client_has_the_same_stream(world):
     )
     assert world.call(sys.executable, "-c", script).out == "turn-started 1\n"
     eventually(lambda: b"turn-ended  a\\u202eb\\nc" in plain.output)
+
+
+def test_a_stalled_reader_gets_each_turn_once_across_a_restart(world):
+    world.new_agent()
+    events = Events(world)
+    events.process.send_signal(signal.SIGSTOP)
+    world.ok("type", "--wait", "agent", "MOCK:SAY=Before")
+    world.ok("restart", "--force", "agent")
+    world.ok("type", "--wait", "agent", "MOCK:SAY=After")
+    events.process.send_signal(signal.SIGCONT)
+    events.until("started")
+    world.ok("prune-sessions", "agent")
+    events.until("ended", 2)
+    said = [event.get("reply") or event["event"] for event in events.all()]
+    assert said == ["turn-started", "Before", "ended", "started", "turn-started", "After", "ended"]
+
+
+def test_a_message_from_before_a_restart_is_the_restarted_sessions(world):
+    agent = world.new_agent(options=("--tag", "a=b"))
+    agent.open_dialog()
+    _, second = (world.ok("type", "--queue", "agent", t)["id"] for t in ("one", "two"))
+    (courier,) = eventually(world.couriers)
+    courier.suspend()
+    world.ok("restart", "--force", "agent")
+    events = Events(world, "agent")
+    world.ok("queue", "--cancel", second)
+    assert events.until("undelivered")["tags"] == {"a": "b"}
+
+
+def test_an_agent_that_dies_in_a_shell_fails_its_turn(world):
+    world.shell("agent")
+    script, agent = world.launcher("agent")
+    world.ok("type", "agent", script)
+    world.shows("agent", "──")
+    events = Events(world)
+    world.ok("type", "agent", "MOCK:SLOW=300")
+    events.until("turn-started")
+    world.program_of("agent").terminate()
+    world.runs("agent", "bash")
+    world.press("agent", "reset\r")
+    assert "ended in the middle" in events.until("turn-failed")["message"]
+    assert len(agent.submitted()) == 1

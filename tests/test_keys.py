@@ -205,3 +205,12 @@ def test_a_new_that_is_killed_while_its_host_works_starts_one_session(world):
     assert (again["repeated"], again["output"]) == (True, "once")
     assert [row["tags"] for row in world.ok("list")["sessions"]] == [{"a": "b"}]
     assert (world.home / "count").read_text() == "once\n"
+
+
+def test_a_session_that_took_the_name_is_another_session(world):
+    world.ok("new", "--name", "shell")
+    world.ok("type", "--key", "k", "shell", "true")
+    world.ok("prune-sessions", "shell")
+    assert world.ok("type", "--key", "k", "shell", "true")["repeated"]
+    world.ok("new", "--name", "shell")
+    assert world.surrogate("--json", "type", "--key", "k", "shell", "true").error == "key-reused"

@@ -363,3 +363,24 @@ def test_a_call_in_a_sandbox_starts_no_courier(world):
     kill_courier(world)
     world.surrogate("whoami", env={"CODEX_SANDBOX": "seatbelt"})
     assert not world.couriers()
+
+
+def test_a_broken_policy_holds_messages_up_and_loses_none(world):
+    agent = at_dialog(world)
+    message = queue(world, "one")
+    write_policy(world, "[[deny]")
+    agent.decline()
+    eventually(lambda: world.ok("queue")["messages"][0]["waits_for"] == "policy")
+    assert world.surrogate("wait", "-t", "1", "agent").code == 3 and not agent.submitted()
+    write_policy(world, "")
+    assert ending(world, message)["delivery"] == "confirmed"
+
+
+def test_a_wait_does_not_give_the_last_reply_for_a_message_that_is_held_up(world):
+    world.agent()
+    world.ok("type", "--wait", "agent", "old task")
+    world.press("agent", "x")
+    eventually(lambda: world.ok("who")["sessions"][0]["draft"])
+    queue(world, "new task")
+    held = world.surrogate("--json", "wait", "agent")
+    assert (held.code, held.error) == (7, "queue-held") and "reply" not in held.json

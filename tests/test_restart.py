@@ -195,3 +195,78 @@ def test_pruning_a_dead_lead_ends_its_queue(world):
 )
 def test_what_is_left_of_a_command_line(agent, words, kept):
     assert "|".join(arguments.repeatable(arguments.syntax(agent), words.split("|")).words) == kept
+
+
+def test_a_message_that_a_dead_agent_never_took_up_is_reported(world):
+    agent = world.new_agent()
+    read = world.ok("type", "agent", "MOCK:SLOW=300")["id"]
+    words = ("type", "--queue", "--key", "k", "agent", "steer")
+    unread = world.ok(*words)["id"]
+    world.ok("type", "--queue", "--follow-up", "agent", "durable")
+    agent.kill()
+    (warning,) = world.ok("restart", "agent")["warnings"]
+    outcomes = [world.ok("audit", "show", each)["outcome"] for each in (read, unread)]
+    assert unread in warning and outcomes == ["confirmed", "failed: unread"]
+    assert [message["id"] for message in world.ok("queue")["undelivered"]] == [unread]
+    again = world.surrogate(*words)
+    assert again.code == 8 and "send it again" in again.err
+    eventually(lambda: agent.messages()[1:] == ["steer", "durable"])
+
+
+def test_a_restart_that_is_killed_after_the_start_is_finished_by_the_next(world):
+    agent = world.new_agent(options=("--tag", "a=b"))
+    world.shell("keeps-the-server")
+    alias = world.ok("alias", "agent")["alias"]
+    agent.open_dialog()
+    world.ok("type", "--queue", "agent", "report")
+    agent.kill()
+    real, gate = world.call("sh", "-c", "command -v tmux").out.strip(), world.path / "go"
+    hold = f"touch {gate}.asked; until [ -e {gate} ]; do sleep 0.05; done"
+    world.script("tmux", f'case "$*" in *new-window*) {hold};; esac; exec {real} "$@"')
+    first = world.spawn("surrogate", "restart", "agent")
+    eventually(gate.with_suffix(".asked").exists)
+    first.kill()
+    gate.touch()
+    first.communicate()
+    again = world.ok("restart", "agent")
+    assert (again["alias"], again["tags"], len(agent.starts())) == (alias, {"a": "b"}, 2)
+    eventually(lambda: agent.messages() == ["report"])
+
+
+def lose(world, name):
+    """As in a reboot. The agent's state file goes too."""
+    program = world.program_of(name)
+    world.end(name)
+    eventually(lambda: not program.is_running() or program.status() == "zombie")
+    for state in world.home.glob(".claude/sessions/*"):
+        state.unlink()
+    eventually(lambda: world.status(name) is None)
+
+
+def test_with_no_screen_and_no_state_file_only_evidence_counts(world):
+    world.new_agent("by-hand")
+    world.press("by-hand", "hello")
+    world.shows("by-hand", "hello")
+    world.press("by-hand", "\r")
+    world.shows("by-hand", "Reply to")
+    conversation = conversation_of(world, "by-hand")
+    lose(world, "by-hand")
+    assert world.refused("restart", "by-hand") == "no-conversation"
+    world.new_agent("resumed", "--resume", conversation)
+    lose(world, "resumed")
+    assert world.ok("restart", "resumed")["conversation"] == conversation
+
+
+def test_a_session_that_its_host_has_lost_can_be_pruned(world):
+    for name in ("one", "two"):
+        world.new_agent(name, options=("--tag", f"is={name}"))
+        lose(world, name)
+    assert world.ok("prune-sessions", "one")["count"] == 1
+    assert world.ok("prune-sessions", "--tag", "is=two")["count"] == 1
+    assert not [*world.state.glob("recipes/*.json"), *world.state.glob("sessions/*.json")]
+
+
+def test_it_keeps_a_name_that_it_was_given_on_its_host(world):
+    world.new_agent()
+    world.tmux("rename-session", "-t", "=agent", "renamed")
+    assert world.ok("restart", "--force", "renamed")["session"] == "renamed"

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 import orjson
 
 from surrogate.audit import log
-from surrogate.audit.entry import ACTION_OF_VERB, ATTEMPT, DENY, QUEUED
-from surrogate.audit.folding import folded
+from surrogate.audit.entry import ACTION_OF_VERB, ATTEMPT, DENY, FAIL, QUEUED
+from surrogate.audit.folding import CHAIN_KEYS, folded
 from surrogate.model import log_text
 from surrogate.model.caller import Via
 from surrogate.model.results.log import LoggedAction, Timeline
 from surrogate.model.settings import Settings
+from surrogate.model.states import Delivery
 from surrogate.model.struct import Struct
 from surrogate.system.jsonl import Record
 
@@ -86,6 +87,16 @@ def find(settings: Settings, record_id: str) -> list[Record]:
             if is_first and record.get("via") != Via.QUEUE:
                 break
     return found
+
+
+def end_undelivered(
+    settings: Settings, record_id: str, reason: str, cause: str, delivery: Delivery
+) -> None:
+    """Add a last record to a message's own, if this log has those."""
+    if records := find(settings, record_id):
+        about = {key: value for key, value in records[-1].items() if key not in ("ts", *CHAIN_KEYS)}
+        about |= {"decision": DENY if delivery == Delivery.NONE else FAIL, "reason": reason}
+        log.append(settings, {**about, "message": cause, "delivery": delivery, "undelivered": True})
 
 
 def _actor_names(record: Record) -> list[object]:

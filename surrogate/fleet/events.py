@@ -83,7 +83,9 @@ class Stream:
         session = self._left[key] = self._sessions.pop(key)
         if len(self._left) > REMEMBERED:
             del self._left[next(iter(self._left))]
-        yield from session.at_end()
+        rows = self.lookout.rows.values()
+        restarts = (row for row in rows if key in memory.formerly(row.memory.get("launch")))
+        yield from session.at_end(next((row.session.pid for row in restarts), 0))
 
     def _from_log(self) -> Iterator[Event]:
         for record in self._tail.records():
@@ -97,7 +99,9 @@ class Stream:
 
     def _logged(self, kind: EventKind, record: Record, **about: object) -> Iterator[Event]:
         key, about = str(record.get("target_key")), {"id": record.get("id"), **about}
-        if session := self._sessions.get(key) or self._left.get(key):
+        live = self._sessions.values()
+        restarts = (s for s in live if key in memory.formerly(s.row.memory.get("launch")))
+        if session := self._sessions.get(key) or next(restarts, None) or self._left.get(key):
             yield session.event(kind, **about)._replace(ts=record.get("ts"))
         elif not self._is_filtered:  # Its session had gone before the stream began.
             names = {"session": record.get("session"), "alias": record.get("target_alias")}

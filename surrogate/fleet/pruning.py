@@ -6,7 +6,6 @@ from surrogate import hosts
 from surrogate.fleet import last_sweep, listings, staleness
 from surrogate.fleet.staleness import Criteria
 from surrogate.fleet.survey import Row, row_of, survey
-from surrogate.hosts import naming
 from surrogate.journal import catalog
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, command
@@ -17,10 +16,13 @@ from surrogate.model.results.fleet import (
     SessionRow,
     Skipped,
 )
+from surrogate.model.screen import Screen
 from surrogate.model.session import Session
+from surrogate.model.states import Status
 from surrogate.observe.observation import Observation
 from surrogate.store import memory, recipes
 from surrogate.system import processes
+from surrogate.verbs import gone
 from surrogate.verbs.prune import WhyKept, prune
 
 # A sweep that finds a session in use, protected or already gone has not failed.
@@ -58,16 +60,24 @@ def sweep(context: Context, criteria: Criteria) -> Pruned:
 def named(context: Context, names: Sequence[str], dry_run: bool) -> Pruned:
     sessions = hosts.sessions(context.settings)
     # Every name is resolved first, so that a mistyped one ends nothing.
-    chosen = list(dict.fromkeys(naming.resolve(name, sessions) for name in names))
-    return _prune_each(context, survey(chosen), sessions, dry_run)
+    chosen = list(dict.fromkeys(gone.resolve(context.settings, name, sessions) for name in names))
+    return _prune_each(context, _rows(chosen, sessions), sessions, dry_run)
 
 
 def tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pruned:
     """A lead often has its team's tag too, and that is no failure."""
     sessions = hosts.sessions(context.settings)
-    launches = ((session, memory.load(session).get("launch")) for session in sessions)
+    listed = {session.key for session in sessions}
+    lost = [session for session in gone.sessions(context.settings) if session.key not in listed]
+    launches = ((session, memory.load(session).get("launch")) for session in (*sessions, *lost))
     chosen = [s for s, launch in launches if launch and tags.items() <= launch["tags"].items()]
-    return _prune_each(context, survey(chosen), sessions, dry_run, passed_over=("self-target",))
+    rows = _rows(chosen, sessions)
+    return _prune_each(context, rows, sessions, dry_run, passed_over=("self-target",))
+
+
+def _rows(chosen: Sequence[Session], listed: Sequence[Session]) -> list[Row]:
+    lost = (Observation(s, Screen(), status=Status.ENDED) for s in chosen if s not in listed)
+    return [*survey([session for session in chosen if session in listed]), *map(row_of, lost)]
 
 
 def _sweep(context: Context, criteria: Criteria) -> Pruned:

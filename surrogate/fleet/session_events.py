@@ -17,6 +17,8 @@ from surrogate.model.states import EventKind, Kind, NeedKind, Status
 from surrogate.system import polling, processes
 from surrogate.verbs.waiting import ending
 
+DIED = "the agent ended in the middle of its turn"
+
 
 class SessionEvents:
     def __init__(self, context: Context, row: Row, notes: Notes, since: float, is_news: bool):
@@ -55,11 +57,12 @@ class SessionEvents:
         yield from self._of_turns()
         yield from (self.event(EventKind.NEEDS_PERSON, need=n) for n in present if n not in earlier)
 
-    def at_end(self) -> Iterator[Event]:
+    def at_end(self, restart: int = 0) -> Iterator[Event]:
+        """`restart` is the first process of the session that has taken this one's place."""
         if self._has_ended:
             return
         self._has_ended, self._is_changing = True, False
-        yield from self._of_agents_exit()
+        yield from self._of_agents_exit(restart)
         seen = self.row.seen
         self.row = self.row._replace(seen=seen._replace(status=Status.ENDED, dialog=None))
         yield from (self.event(EventKind.RESOLVED, need=need) for need in self._needs)
@@ -72,16 +75,19 @@ class SessionEvents:
 
     def _of_turns(self) -> Iterator[Event]:
         seen = self.row.seen
-        is_other = self._turns and seen.program.pid != self._turns.agent
-        if self._turns and is_other and (seen.profile or not processes.get(self._turns.agent)):
-            yield from self._of_agents_exit()
+        turns = self._turns
+        has_gone = turns and seen.at_prompt and not processes.get(turns.agent)
+        if turns and seen.program.pid != turns.agent and (seen.profile or has_gone):
+            yield from self._of_agents_exit(seen.program.pid if seen.profile else 0)
+            if turns.is_open:  # No `ended` will tell of it.
+                yield self.event(EventKind.TURN_FAILED, id=None, message=DIED)
         if seen.profile:
             self._turns = self._turns or Turns(self.row, self._since, is_news=True)
             yield from map(self._of_turn, self._turns.look(self.row))
 
-    def _of_agents_exit(self) -> Iterator[Event]:
+    def _of_agents_exit(self, successor: int) -> Iterator[Event]:
         turns, self._turns = self._turns, None
-        yield from map(self._of_turn, turns.at_exit(self.row) if turns else ())
+        yield from map(self._of_turn, turns.at_exit(self.row, successor) if turns else ())
 
     def _of_turn(self, happened: TurnEvent) -> Event:
         kind, turn, said = happened

@@ -1,5 +1,6 @@
 """The starts and ends of one agent's turns. Its transcript also tells of those between looks."""
 
+import math
 import time
 from collections.abc import Iterator
 
@@ -49,14 +50,16 @@ class Turns:
     def look(self, row: Row) -> Iterator[TurnEvent]:
         return self._by_records(row) if self._profile.transcript else self._by_screen(row)
 
-    def at_exit(self, row: Row) -> Iterator[TurnEvent]:
-        """The agent has gone. Its last turns count if their ends are on record."""
+    def at_exit(self, row: Row, successor: int) -> Iterator[TurnEvent]:
+        """The agent has gone. The one with the pid `successor` may go on in its transcript."""
         if self._profile.transcript and not self._transcript:
             message = row.memory.get("message")
             self._transcript = last_conversation.holding(self._profile, self._remains, message)
         if not self._transcript:
             return
         self._load()
+        until = processes.started(successor) if processes.get(successor) else math.inf
+        self._read = [each for each in self._read if each[0] <= until]
         yield from self._turns(None, 0.0)
 
     def _catch_up(self, row: Row) -> None:

@@ -18,7 +18,6 @@ from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards import target
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts import naming
-from surrogate.model.actions import Trait
 from surrogate.model.caller import Context, Via
 from surrogate.model.errors import Error, Refused
 from surrogate.model.results.session import Receipt
@@ -66,13 +65,13 @@ class Gate:
         record_id: str = "",
     ) -> None:
         """`sessions` and `actor` save work that has been done. A courier gives the sender's rights
-        and the message's id. `planned` stands for a session that is yet to be started."""
+        and the message's id. `planned` stands for a session that is yet to start, or has gone."""
         sessions = listing(context) if sessions is None else sessions
         context.settings.typing  # noqa: B018 (A bad variable must stop the call before it acts.)
         unseen = planned or Observation(naming.resolve(request.target, sessions), Screen())
         actor, record_id = actor or rights.actor(context, sessions), record_id or audit.new_id()
-        replaced = memory.load(unseen.session) if request.action.has(Trait.REPLACES) else {}
-        self._unseen = self.call = Call(record_id, context, request, actor, unseen, replaced)
+        remembered = memory.load(unseen.session) if planned else {}
+        self._unseen = self.call = Call(record_id, context, request, actor, unseen, remembered)
         self._exists = planned is None
         self._held = ExitStack()
         self._is_allowed = False

@@ -37,9 +37,13 @@ def with_aliases(sessions: Sequence[Session], chosen: Mapping[str, str]) -> list
     return named
 
 
+def is_plain(name: str) -> bool:
+    return bool(re.fullmatch(rf"[A-Za-z0-9_][A-Za-z0-9_-]{{0,{LONGEST_NAME - 1}}}", name))
+
+
 def check_chosen(name: str, what: str) -> None:
     """A name must be plain, since it goes into messages, commands and zmx's socket paths."""
-    if not re.fullmatch(rf"[A-Za-z0-9_][A-Za-z0-9_-]{{0,{LONGEST_NAME - 1}}}", name):
+    if not is_plain(name):
         rule = f"up to {LONGEST_NAME} of A-Z, a-z, 0-9, _ and -, with no dash first"
         raise BadInput(f"{name[:80]!r} cannot be {what}: use {rule}")
 

@@ -137,6 +137,10 @@ class Changed(NotSent):
         super().__init__(self.CODE, "the session changed between the look and the write")
 
 
+class Undecided(Refused):
+    """A guard could not judge, as with a broken policy. That refuses, until it is mended."""
+
+
 class Cancelled(Refused):
     def __init__(self) -> None:
         super().__init__("cancelled", "the caller cancelled this call")

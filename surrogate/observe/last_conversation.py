@@ -13,6 +13,7 @@ from surrogate.model.struct import Struct
 from surrogate.observe import conversation
 from surrogate.observe.transcript import CLOCK_SLACK, Transcript, format_named
 from surrogate.store.memory import Message, Remains
+from surrogate.system import notices
 
 PARTING_ROWS = 8  # An agent that quits says within so many last rows how to resume.
 
@@ -23,13 +24,13 @@ class Clues(Struct):
     remains: Remains
     screen: Screen  # It is empty if the session has gone.
     arguments: Sequence[str]
-    prompts: Sequence[str]  # One of these words may have been its first prompt.
+    prompts: Sequence[str]  # These words of its command gave a prompt, or chose a conversation.
     message: Message | None
     resumed: str  # It was started with the conversation of this id.
 
 
 def id_of(profile: Profile, clues: Clues) -> str | None:
-    """It is "" if the agent is known to have had none, and None if there is no evidence."""
+    """It is "" if nothing says that the agent had one, and None if it cannot be found."""
     format = format_named(profile.transcript)
     if format.current and (path := format.current(clues.remains)):
         return format.id(path) if path.exists() else ""
@@ -47,8 +48,29 @@ def id_of(profile: Profile, clues: Clues) -> str | None:
     ours = _holding(known, clues.message)
     prompted = [each for each in recent if each.has_message(clues.prompts, started)]
     ours = ours or (prompted[0] if len(prompted) == 1 and not clues.resumed else None)
-    found = conversation.by_screen(ours, changed_since, clues.screen.rows) or ours
-    return (found and format.id(found.path)) or clues.resumed or None
+    if shown := conversation.by_screen(ours, changed_since, clues.screen.rows):
+        return format.id(shown.path) or None
+    others = [each for each in recent if each != ours and each.last_turn(started)]
+    if ours and any(not each.began_before(ours.version()[0]) for each in others):
+        notices.warn("a later conversation may be its own too, but none can be tied to it")
+    if found := (ours and format.id(ours.path)) or clues.resumed or _named_in(clues, known):
+        return found
+    # With no screen left, a conversation that a person typed could be any of these.
+    is_in_doubt = others and not any(clues.screen.rows)
+    return None if clues.message or clues.prompts or is_in_doubt else ""
+
+
+def has_any(profile: Profile, remains: Remains) -> bool:
+    return any(changed >= remains["started"] for changed, _ in _transcripts(profile, remains, ()))
+
+
+def _named_in(clues: Clues, known: Dated) -> str:
+    """The conversation that its first command chose. A fork goes on under another id."""
+    words = {word.rpartition("=")[2] for word in clues.arguments}
+    if not clues.prompts or any("fork" in word for word in words):
+        return ""
+    ids = (format_named(each.format).id(each.path) for _, each in known)
+    return next((name for name in ids if name and name in words), "")
 
 
 def holding(profile: Profile, remains: Remains, message: Message | None) -> Transcript | None:

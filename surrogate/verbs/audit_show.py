@@ -44,7 +44,7 @@ def _in_transcript(settings: Settings, facts: Record) -> Verdict:
     if facts["decision"] != ATTEMPT and facts.get("delivery", "none") == "none":
         return False, "nothing was typed"
     if facts.get("delivery") == "rejected":
-        return _REJECTED
+        return (False, "the agent ended first") if facts["reason"] == "unread" else _REJECTED
     try:
         session = next(
             (s for s in hosts.sessions(settings) if s.key == facts.get("target_key")),

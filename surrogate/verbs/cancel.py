@@ -18,6 +18,8 @@ from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Status
 from surrogate.observe import conversation, staged
 from surrogate.observe.observation import Observation
+from surrogate.store import recipes
+from surrogate.store.memory import Staged
 from surrogate.verbs.clear import clear
 from surrogate.verbs.waiting import turn
 
@@ -32,9 +34,9 @@ def cancel(context: Context, session: str) -> Outcome:
         gate.wait_for_moment(_patience)
         channel = gate.authorize(_strokes(gate.call))
         has_stopped = bool(channel.call.strokes) and _stop(channel)
-        is_put_back = has_stopped and _claim_put_back(channel)
+        put_back = _claim_put_back(channel) if has_stopped else None
     result = Outcome._of(channel.receipt(), interrupted=has_stopped)
-    return result._warned([_take_out(channel)]) if is_put_back else result
+    return result._warned([_take_out(channel.call, put_back)]) if put_back else result
 
 
 def _patience(call: Call) -> float:
@@ -87,26 +89,35 @@ def _asks_again(seen: Observation) -> bool:
     return bool(re.search(pattern, "\n".join(seen.screen.last_rows(3))))
 
 
-def _claim_put_back(channel: Channel) -> bool:
-    """An agent may put a message that it has not answered back in its box."""
-    ours = channel.memory.get("staged")
-    if not ours or ours["is_message"]:
-        return False
-    channel.until(lambda seen: seen.box and seen.box.text, PUT_BACK_WITHIN)
+def _claim_put_back(channel: Channel) -> str | None:
+    """An agent may put a message that it has not answered back in its box.
+
+    If the text is surrogate's own, this says what it is.
+    """
+    is_there = channel.until(lambda seen: seen.box and seen.box.text, PUT_BACK_WITHIN)
+    if not is_there or (channel.call.seen.box and channel.call.seen.box.text):
+        return None
+    call, ours = channel.call, channel.memory.get("staged")
     # The key has brought this text, so a chip of the right size is no person's paste.
-    ours = {**ours, "pasted": time.time()}
-    if is_ours := staged.is_ours(channel.seen, ours):
-        channel.remember({"staged": ours})
-    return is_ours
+    known: list[tuple[str, Staged]] = (
+        [(f"the message id={ours['id']}", {**ours, "pasted": time.time()})] if ours else []
+    )
+    recipe = recipes.load(call.settings, call.origin)
+    words = recipe["argv"][1:] if recipe else []
+    known += [("its first prompt", staged.describe(call.id, word, False)) for word in words]
+    for what, text in known:
+        if not text["is_message"] and staged.is_ours(channel.seen, text):
+            channel.remember({"staged": text})
+            return what
+    channel.warnings.append(f"{call.alias} put text back in its box, which a person must deal with")
+    return None
 
 
-def _take_out(channel: Channel) -> str:
+def _take_out(call: Call, what: str) -> str:
     """In the box it would hold up every later message."""
-    call, ours = channel.call, channel.memory["staged"]
-    assert ours
-    what = f"{call.alias} put the message id={ours['id']} back in its box, unanswered"
+    happened = f"{call.alias} put {what} back in its box, unanswered"
     try:
         clear(call.context, call.alias)
     except Error:
-        return f"{what}; `{call.command('clear')}` takes it out"
-    return f"{what}, and surrogate took it out"
+        return f"{happened}; `{call.command('clear')}` takes it out"
+    return f"{happened}, and surrogate took it out"

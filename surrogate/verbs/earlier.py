@@ -39,9 +39,12 @@ def keyed_call(settings: Settings, file: Path) -> KeyedCall | None:
         raise Failed("key-damaged", message, [command("audit")]) from None
     if call is None or time.time() - call["began"] > call_keys.KEPT_FOR:
         return None
-    if (noted := call.get("delivery")) in (None, Delivery.QUEUED):
-        found = progress.delivery(_of_first_call(settings, call), call["id"])
-        call["delivery"] = found or (Delivery.UNCONFIRMED if noted else Delivery.NONE)
+    noted = call.get("delivery")
+    logged = progress.delivery(_of_first_call(settings, call), call["id"])
+    if noted is None:  # Its caller was killed. With no record, it has typed nothing.
+        call["delivery"] = logged or Delivery.NONE
+    elif noted == Delivery.QUEUED or logged == Delivery.REJECTED:
+        call["delivery"] = logged or Delivery.UNCONFIRMED
     return None if call["delivery"] == Delivery.NONE else call
 
 
@@ -105,7 +108,9 @@ def _repeat(waiter: Waiter, call: KeyedCall) -> tuple[Outcome, Observation]:
         message = Message(id=call["id"], agent=seen.program.pid, sent=call["began"])
         delivery = Delivery.CONFIRMED if conversation.holding(seen, message) else delivery
     receipt = Outcome(**seen.fields(), id=call["id"], delivery=delivery, repeated=True)
-    return _judged(receipt, seen, None), seen
+    is_rejected = delivery == Delivery.REJECTED
+    logged = progress.logged(_of_first_call(settings, call), call["id"]) if is_rejected else None
+    return _judged(receipt, seen, logged), seen
 
 
 def _judged(receipt: Outcome, seen: Observation, logged: LoggedAction | None) -> Outcome:

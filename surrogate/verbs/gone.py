@@ -7,6 +7,7 @@ from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.store import known_sessions, memory, recipes
+from surrogate.store.recipes import Recipe
 
 
 def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session:
@@ -16,14 +17,20 @@ def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session
     except Error as failure:
         if failure.code != "not-found":
             raise
-        if found := next((s for s in _gone(settings) if naming.answers_to(s, name)), None):
+        if found := next((s for s in sessions(settings) if naming.answers_to(s, name)), None):
             return found
         raise
 
 
-def _gone(settings: Settings) -> Iterator[Session]:
-    chosen = memory.chosen_aliases(settings)
-    for known in (recipe["session"] for recipe in recipes.newest_first(settings)):
-        if not known_sessions.is_alive(known):  # One that still runs is on another server.
-            alias = chosen.get(known["key"], known["alias"])
-            yield known_sessions.as_session(settings, {**known, "alias": alias})
+def sessions(settings: Settings) -> Iterator[Session]:
+    """The newest first. One that is not listed but still runs is on another server."""
+    for recipe in recipes.newest_first(settings):
+        if not known_sessions.is_alive(recipe["session"]):
+            yield as_session(settings, recipe)
+
+
+def as_session(settings: Settings, recipe: Recipe) -> Session:
+    """It has no pid, since another process may have that by now."""
+    known = recipe["session"]
+    alias = memory.chosen_aliases(settings).get(known["key"], known["alias"])
+    return known_sessions.as_session(settings, {**known, "alias": alias, "pid": 0})

@@ -95,7 +95,7 @@ def new(
     job = _Job(words, folder, kind, journal, tags, actor)
     asked = name, host, [*argv], folder, sorted(tags.items())
 
-    with Key(context, key, actor, request, asked) as keyed:
+    with Key(context, key, actor, request, asked, seconds) as keyed:
         if keyed.is_used(existing):
             session, receipt = _repeat(settings, keyed.call, job)
         else:

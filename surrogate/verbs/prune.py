@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from surrogate import hosts
+from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.model.actions import Action
@@ -11,6 +12,7 @@ from surrogate.model.errors import Ended, Failed, Refused, command
 from surrogate.model.results.session import (
     Receipt,
 )
+from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Status
 from surrogate.observe.observation import Observation
@@ -38,22 +40,29 @@ def prune(
     request = Request(Action.PRUNE, session.alias, dry_run=dry_run, unattended=why_kept is not None)
     if is_replaced:
         request = request._replace(logged="to make way for its restart")
-    with Gate(context, request, sessions) as gate:
+    lost = None if session in sessions else Observation(session, Screen(), status=Status.ENDED)
+    with Gate(context, request, sessions, lost) as gate:
         if dry_run:
             return gate.dry_run()
         channel = gate.authorize()
-        channel.seen = channel.seen._replace(session=_listed_again(session))
-        permit = channel.permit()
-        if why_kept and (reason := why_kept(channel.seen)):
-            message = f"{session.alias} is no longer stale: {reason}"
-            raise Refused("not-stale", message, command("stale"))
-        hosts.kill(permit)
-        _await_end(session)
-        _close_bridges(session)
+        if lost is None:  # Of a session that its host has lost, only surrogate's files are left.
+            _end(channel, why_kept)
         if not is_replaced:
             recipes.remove(session.settings, gate.call.origin)
             memory.forget(session)
     return channel.receipt()._replace(status=Status.ENDED)
+
+
+def _end(channel: Channel, why_kept: WhyKept | None) -> None:
+    session = channel.seen.session
+    channel.seen = channel.seen._replace(session=_listed_again(session))
+    permit = channel.permit()
+    if why_kept and (reason := why_kept(channel.seen)):
+        message = f"{session.alias} is no longer stale: {reason}"
+        raise Refused("not-stale", message, command("stale"))
+    hosts.kill(permit)
+    _await_end(session)
+    _close_bridges(session)
 
 
 def _listed_again(session: Session) -> Session:

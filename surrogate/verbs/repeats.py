@@ -10,7 +10,7 @@ from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts import naming
 from surrogate.model.actions import Trait
 from surrogate.model.caller import Context
-from surrogate.model.errors import BadInput, Error
+from surrogate.model.errors import BadInput, Error, TimedOut, command
 from surrogate.model.results.session import Receipt
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound=Receipt)
 
 LONGEST_KEY = 200
-PATIENCE = 660.0  # The first call may wait out a whole turn before it types.
+SHORTEST_PATIENCE = 10.0  # Even with no time to wait, a repeat lets the first call finish typing.
 
 
 class Key:
@@ -36,11 +36,18 @@ class Key:
     call: "KeyedCall"
 
     def __init__(
-        self, context: Context, key: str | None, actor: Actor, request: Request, asked: object
+        self,
+        context: Context,
+        key: str | None,
+        actor: Actor,
+        request: Request,
+        asked: object,
+        timeout: float,
     ) -> None:
         """`asked` is all that must be the same in a repeat, beside the verb and the session."""
         self._settings, self._request = context.settings, request
         self._file: Path | None = None
+        self._patience = max(timeout, SHORTEST_PATIENCE)
         self._held, self._is_ours = ExitStack(), False
         if key is not None and not (isinstance(key, str) and 0 < len(key.strip()) <= LONGEST_KEY):
             raise BadInput(f"--key is a text of 1 to {LONGEST_KEY} characters")
@@ -51,8 +58,12 @@ class Key:
             self._file = call_keys.file(context.settings, actor.owners, key)
 
     def __enter__(self) -> Self:
-        if self._file:
-            self._held.enter_context(state_files.locked(self._file, PATIENCE))
+        try:
+            if self._file:
+                self._held.enter_context(state_files.locked(self._file, self._patience))
+        except TimedOut:
+            message = f"another call with the key {self._key!r} is still under way; ask again later"
+            raise TimedOut("busy", message, [command("audit")]) from None
         return self
 
     def is_used(self, sessions: Sequence[Session]) -> bool:
@@ -122,11 +133,12 @@ class Key:
             return "verb"
         if call["digest"] != self._digest:
             return "text" if self._presses_keys else "command or session"
-        if not self._presses_keys or state_files.escaped(named) == call["named"]:
+        if not self._presses_keys:
             return None
         found = [session for session in sessions if naming.answers_to(session, named)]
         if not found:
             gone = known_sessions.as_session(self._settings, call["session"])
-            return None if naming.answers_to(gone, named) else "session"
+            is_same = state_files.escaped(named) == call["named"] or naming.answers_to(gone, named)
+            return None if is_same else "session"
         origins = [memory.origin(session, memory.load(session)) for session in found]
         return None if origins == [call["origin"]] else "session"

@@ -10,7 +10,7 @@ from surrogate.gateway import failing
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
-from surrogate.hosts import naming
+from surrogate.hosts import holder, naming
 from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -22,12 +22,12 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
-from surrogate.store import memory, recipes, state_files
+from surrogate.store import known_sessions, memory, recipes, state_files
 from surrogate.store.memory import Launch
 from surrogate.store.recipes import Recipe
 from surrogate.store.state_files import unescaped
 from surrogate.system import polling, processes
-from surrogate.verbs import gone, launching, resuming
+from surrogate.verbs import gone, launching, resuming, unread
 from surrogate.verbs.launching import Plan
 from surrogate.verbs.prune import prune
 from surrogate.verbs.resuming import Command
@@ -40,19 +40,45 @@ EXITS_WITHIN = 5.0
 
 def restart(context: Context, name: str, fresh: bool, force: bool, timeout: float | str) -> Started:
     settings, seconds = context.settings, durations.seconds_of(timeout)
-    first = gone.resolve(settings, name, hosts.sessions(settings))
+    listed = hosts.sessions(settings)
+    adopted = _adopt_half_started(listed)
+    first = gone.resolve(settings, name, hosts.sessions(settings) if adopted else listed)
     if not first.responsive:
         raise Failed("unresponsive", f"{first.alias} does not answer", [command("doctor")])
     origin = memory.origin(first, memory.load(first))
-    _recipe_of(first, origin)
+    kind = Kind(_recipe_of(first, origin)["kind"])
+    if (launch := adopted.get(first.key)) and not force:
+        ready = launching.when_ready(first, kind, seconds)
+        warning = "an earlier restart had started it, and was cut short"
+        return Started._of(ready, id=launch["id"], tags=launch["tags"])._warned([warning])
     with state_files.locked(recipes.file(settings, origin), LOCK_PATIENCE):
         recipe = _recipe_of(first, origin)  # Another restart may have held the lock.
         channel, again = _replace(context, first, recipe, fresh, force)
     receipt, tags = channel.receipt(), channel.memory["launch"]["tags"]
     with failing.keeping_receipt(settings, receipt):
-        ready = launching.when_ready(channel.seen.session, Kind(recipe["kind"]), seconds)
+        ready = launching.when_ready(channel.seen.session, kind, seconds)
     started = Started._of(ending.with_receipt(ready, receipt), tags=tags)
-    return started._replace(conversation=again.conversation or None)
+    return started._replace(conversation=again.conversation or None)._warned(again.warnings)
+
+
+def _adopt_half_started(listed: Sequence[Session]) -> dict[str, Launch]:
+    """Finish each restart whose caller died after the start. This gives their launches by key."""
+    adopted = {}
+    for session in listed:
+        settings, launch_id = session.settings, holder.launch_id(session.pid)
+        launch = memory.announced(settings, launch_id) if launch_id else None
+        if not (launch and memory.formerly(launch)):
+            continue
+        origin = launch["formerly"][0]
+        with state_files.locked(recipes.file(settings, origin), LOCK_PATIENCE):
+            recipe = recipes.load(settings, origin)
+            if recipe and memory.announced(settings, launch["id"]):  # No caller has finished it.
+                old = gone.as_session(settings, recipe)
+                plan = Plan(recipe, launch, (), "", replaces=old)
+                launching.store(session._replace(alias=old.alias), plan)
+                memory.hold_file(settings, launch["id"]).unlink(missing_ok=True)
+                adopted[session.key] = launch
+    return adopted
 
 
 def _replace(
@@ -61,6 +87,8 @@ def _replace(
     """Nothing is ended until the guards have allowed the new start."""
     listed = hosts.sessions(context.settings)
     old = next((session for session in listed if session.key == first.key), first)
+    if naming.is_plain(old.name):  # A person may have renamed it on its host.
+        recipe = {**recipe, "name": old.name}
     for name in (recipe["name"], old.alias):
         naming.check_free(name, [session for session in listed if session.key != old.key])
     seen = _look(old, force) if old in listed else Observation(old, Screen(), status=Status.ENDED)
@@ -69,7 +97,7 @@ def _replace(
     line, logged = shlex.join(again.argv), command_line(again.argv)
     request = Request(Action.RESTART, old.alias, line, logged, cwd=again.folder)
     planned = old._replace(name=recipe["name"], handle=recipe["name"], clients=0)
-    unseen = Observation(planned, Screen(), kind=Kind(recipe["kind"]))
+    unseen = Observation(planned, Screen(), kind=Kind(recipe["kind"]), status=seen.status)
     with Gate(context, request, listed, unseen) as gate:
         if refusal:
             gate.refuse(refusal)
@@ -78,8 +106,13 @@ def _replace(
         if old in listed:
             prune(context, old, listed, is_replaced=True)
             _await_exit(seen)
-        launch = gate.call.memory["launch"]
-        launching.start(channel, _plan(recipe, old, again, channel.call.id, launch))
+        plan = _plan(recipe, old, again, channel.call.id, gate.call.memory["launch"])
+        channel.warnings += unread.report(old, memory.load(old))
+        # If this call dies from here on, the next one has all that it needs.
+        recipes.save(
+            context.settings, gate.call.origin, {**plan.recipe, "session": known_sessions.of(old)}
+        )
+        launching.start(channel, plan)
         memory.forget(old)
     return channel, again
 

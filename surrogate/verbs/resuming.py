@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from surrogate.agents import arguments, homes
 from surrogate.agents import profile as profiles
@@ -16,7 +16,6 @@ from surrogate.observe.observation import Observation
 from surrogate.store.memory import Memory
 from surrogate.store.recipes import Recipe
 from surrogate.store.state_files import unescaped
-from surrogate.system import notices
 
 
 class Command(Struct):
@@ -24,6 +23,7 @@ class Command(Struct):
     folder: str
     variables: Mapping[str, str]
     conversation: str = ""
+    warnings: Sequence[str] = ()
 
 
 def command_for(recipe: Recipe, seen: Observation, memory: Memory, fresh: bool) -> Command:
@@ -35,26 +35,30 @@ def command_for(recipe: Recipe, seen: Observation, memory: Memory, fresh: bool) 
     if not (profile and (syntax := arguments.syntax(profile.name))):
         if not fresh:
             raise _no_conversation(alias, "surrogate does not know how this command resumes one")
-        notices.warn("the command is repeated as it was, with any prompt that it holds")
-        return as_before
+        return as_before._replace(warnings=["the command is repeated as it was, with any prompt"])
     kept, left_out = arguments.repeatable(syntax, argv[place:])
     folder, variables = as_before.folder, {**as_before.variables}
     if remains:
         variables |= homes.variables(remains)
         has_moved = any(option in left_out for option in syntax.worktree)
         folder = homes.cwd(remains) if has_moved else folder
-    conversation: str | None = ""
-    if not fresh:
-        prompts = [word for words in left_out.values() for word in words]
-        message, resumed = memory.get("message"), recipe.get("resumed", "")
-        clues = remains and Clues(remains, seen.screen, argv, prompts, message, resumed)
-        conversation = last_conversation.id_of(profile, clues) if clues else resumed or None
-        if conversation is None and (message or (prompts and "resumed" not in recipe)):
-            raise _no_conversation(alias, "no transcript can be tied to it")
-        if not conversation:
-            notices.warn(f"{alias} had no conversation that is known, so it begins a new one")
+    # A restart was given none of these words.
+    prompts = [] if "resumed" in recipe else [word for each in left_out.values() for word in each]
+    resumed, conversation = recipe.get("resumed", ""), ""
+    if remains and not fresh:
+        clues = Clues(remains, seen.screen, argv, prompts, memory.get("message"), resumed)
+        conversation = _found(alias, last_conversation.id_of(profile, clues))
+    elif not fresh:  # The agent was never seen to run.
+        conversation = _found(alias, resumed or (None if prompts else ""))
     resume = [syntax.resume, conversation] if conversation else []
-    return Command([*argv[:place], *resume, *kept], folder, variables, conversation or "")
+    warnings = [] if conversation or fresh else [f"{alias} had no conversation, so it begins one"]
+    return Command([*argv[:place], *resume, *kept], folder, variables, conversation, warnings)
+
+
+def _found(alias: str, conversation: str | None) -> str:
+    if conversation is None:
+        raise _no_conversation(alias, "no transcript can be tied to it")
+    return conversation
 
 
 def _agent_in(argv: list[str]) -> tuple[int, Profile | None]:

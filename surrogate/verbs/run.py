@@ -32,7 +32,7 @@ def run(context: Context, session: str, command: str, key: str | None, timeout: 
     context.settings.keeps_journals  # noqa: B018 (A bad variable must stop the call here.)
     request, sessions = Request(Action.RUN, session, command), listing(context)
     actor = rights.actor(context, sessions)
-    with Key(context, key, actor, request, command) as keyed:
+    with Key(context, key, actor, request, command, seconds) as keyed:
         if keyed.is_used(sessions):
             from surrogate.verbs import earlier
 

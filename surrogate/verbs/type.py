@@ -60,7 +60,7 @@ def type_text(context: Context, session: str, said: str | None, options: Options
     waiter = Waiter(context, sessions, seconds, options.or_message, actor)
     asked = request.text, options.command, options.stage
 
-    with Key(context, options.key, actor, request, asked) as key:
+    with Key(context, options.key, actor, request, asked, seconds) as key:
         if key.is_used(sessions):
             from surrogate.verbs import earlier
 
@@ -112,7 +112,8 @@ def _await_turn(gate: Gate, waiter: Waiter) -> None:
     from surrogate.verbs.waiting import turn
 
     def is_in_turn(call: Call) -> bool:
-        return turn.holds_up_follow_up(call.seen, call.memory)
+        has_own_queue = call.seen.profile and call.seen.profile.follow_up
+        return not has_own_queue and turn.holds_up_follow_up(call.seen, call.memory)
 
     with waiter.waiting_to_type(gate.call.seen.session):
         gate.wait_for_moment(lambda call: waiter.timeout if is_in_turn(call) else _patience(call))

@@ -149,3 +149,17 @@ def test_codex_gets_its_receipt_before_its_own_limit_for_a_tool(rig):
     rig.ok("type", "--wait", "-t", "130", "lead", tool, timeout=140)
     (said,) = rig.tool_results()
     assert all(words in said for words in ("did not finish in 110 s", "confirmed", "next_tools"))
+
+
+def test_a_message_that_dies_with_its_agent_is_reported_and_a_follow_up_survives(rig, agent):
+    rig.started(agent, "lead")
+    rig.ok("type", "lead", "MOCK:SLOW=90")
+    rig.shows("lead", "word7")
+    steering = rig.ok("type", "--queue", "lead", "a steering report MOCK:SLOW=0")
+    later = rig.ok("type", "--queue", "--follow-up", "lead", "MOCK:SLOW=0 MOCK:SAY=Later")
+    assert (steering["delivery"], later["delivery"]) == ("confirmed", "queued")
+    rig.program_of("lead").kill()
+    warnings = rig.ok("restart", "-t", "90", "lead").get("warnings", [])
+    assert rig.ok("wait", "-t", "60", "lead")["reply"] == "Later"
+    has_it = "a steering report" in (rig.path / "mock.jsonl.last-main").read_text()
+    assert has_it != any(steering["id"] in warning for warning in warnings)

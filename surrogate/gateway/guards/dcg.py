@@ -4,11 +4,12 @@ from surrogate.gateway.guards import keyboard
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
-from surrogate.model.errors import Error, Refused
+from surrogate.model.errors import Error, Refused, Undecided
 from surrogate.model.settings import Settings
 from surrogate.system import programs
 
 TIMEOUT = 5.0
+_DENIES = "DCG denies this"
 _ITS_OWN_FLAGS = ("-h", "--help", "-V", "--version")  # DCG obeys these even after `--`.
 
 
@@ -26,7 +27,8 @@ def dcg(call: Call) -> None:
         readings = [line + call.request.text for line in ("", earlier)]
     for reading in dict.fromkeys(reading.strip("\n") for reading in readings):
         if reading.strip() and (cause := objection(call.settings, reading)):
-            raise Refused("dcg", cause, call.ask_a_person())
+            kind = Refused if cause.startswith(_DENIES) else Undecided
+            raise kind("dcg", cause, call.ask_a_person())
 
 
 def objection(settings: Settings, text: str) -> str | None:
@@ -50,7 +52,7 @@ def objection(settings: Settings, text: str) -> str | None:
         return f"DCG could not judge the text: {error}"
     verdict = parsed(done.out.encode()) or {}
     if verdict.get("decision") == "deny":
-        return f"DCG denies this ({verdict.get('rule_id')}): {verdict.get('reason')}"
+        return f"{_DENIES} ({verdict.get('rule_id')}): {verdict.get('reason')}"
     if verdict.get("decision") == "allow" and done.status == 0:
         return None
     return f"DCG gave no verdict (exit status {done.status})"

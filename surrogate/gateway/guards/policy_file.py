@@ -12,7 +12,7 @@ from surrogate.gateway.guards import keyboard
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import ALSO_RULED_AS, TRAITS
-from surrogate.model.errors import BadInput, Refused
+from surrogate.model.errors import BadInput, Refused, Undecided
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
@@ -65,7 +65,7 @@ def load(settings: Settings, path: Path) -> Policy:
         if isinstance(error, UnicodeError):
             cause = "it is not saved as UTF-8"
         message = f"all input is refused until {path} is mended: {cause}"
-        raise Refused("policy", message, "surrogate doctor") from None
+        raise Undecided("policy", message, "surrogate doctor") from None
     return Policy(path, rules, per_hour)
 
 

@@ -20,7 +20,7 @@ from surrogate.verbs.queue.way import Obstacle
 TICK = 0.04
 BUSY_GAP, QUIET_GAP = 0.12, 2.0  # Looks are this far apart, by whether the screen may be changing.
 CLEAR_FOR = 0.08  # One dialog can follow another at once, so the way must stay clear this long.
-FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 30.0
+FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
 
 
 class Courier:

@@ -5,12 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from surrogate.audit import entry as audit
-from surrogate.audit import log, timeline
-from surrogate.audit.folding import CHAIN_KEYS
+from surrogate.audit import timeline
 from surrogate.gateway import locking
 from surrogate.gateway.guards import oversight
 from surrogate.gateway.guards.call import Call
-from surrogate.model.caller import Via
 from surrogate.model.errors import Error, Refused
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
@@ -24,7 +22,6 @@ from surrogate.verbs.queue.parcel import Parcel
 from surrogate.verbs.submit import submit
 
 UNCERTAIN = "its delivery was cut short; some or all of it may have been typed"
-_OF_ONE_RECORD = ("ts", *CHAIN_KEYS)
 
 
 def settle(parcel: Parcel) -> bool:
@@ -41,14 +38,10 @@ def settle(parcel: Parcel) -> bool:
 
 def set_aside(settings: Settings, file: Path) -> None:
     """For a damaged message. Its sender's log is unknown, but is the courier's own as a rule."""
+    delivery = Delivery.NONE if file.suffix == queue.WAITING else Delivery.UNCONFIRMED
     with suppress(Error):
-        if records := timeline.find(settings, queue.id_of(file)):
-            is_untyped = records[-1].get("decision") == audit.QUEUED
-            about = {key: value for key, value in records[0].items() if key not in _OF_ONE_RECORD}
-            about |= {"via": Via.QUEUE, "reason": "damaged", "undelivered": True}
-            about["decision"] = audit.DENY if is_untyped else audit.FAIL
-            about["delivery"] = Delivery.NONE if is_untyped else Delivery.UNCONFIRMED
-            log.append(settings, {**about, "message": "its file was damaged, and is set aside"})
+        cause = "its file was damaged, and is set aside"
+        timeline.end_undelivered(settings, queue.id_of(file), "damaged", cause, delivery)
     state_files.move_aside(settings, file)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from surrogate import hosts
 from surrogate.audit.redact import redact
+from surrogate.gateway.guards import oversight as brakes
 from surrogate.model import log_text
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, Refused, command
@@ -91,6 +92,9 @@ def _rows(context: Context, folder: Path) -> Iterator[QueuedMessage]:
 def _obstacle(parcel: Parcel) -> Obstacle:
     try:
         call = parcel.look(parcel.find_target())
-        return way.obstacle(call, parcel.origin, parcel.message) or TYPING
+        if obstacle := way.obstacle(call, parcel.origin, parcel.message):
+            return obstacle
+        brakes.policy(call)
+        return TYPING
     except Error as error:
         return Obstacle(error.code, error.message)

@@ -48,6 +48,7 @@ class Parcel:
         return Call(self.id, self.context, request, self.actor, seen, memory.load(self.target))
 
     def log(self, decision: str, reason: str = "", **more: object) -> None:
+        self._follow_restart()
         actor, said = self.actor, self.message["text"]
         entry = audit.Entry(self.context, self.id, Action.TYPE, self.target, actor.session, said)
         entry._replace(rights=actor.fields()).write(decision, reason, **more)
@@ -81,6 +82,10 @@ class Parcel:
     def remove(self) -> None:
         for suffix in (TAKEN, WAITING):
             self.file.with_suffix(suffix).unlink(missing_ok=True)
+
+    def _follow_restart(self) -> None:
+        if (latest := self._latest())["key"] != self.target.key:
+            self.target = known_sessions.as_session(self.settings, latest)
 
     def _latest(self) -> known_sessions.KnownSession:
         recipe = recipes.load(self.settings, self.origin)

@@ -3,7 +3,7 @@
 from surrogate.gateway import guards
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model.actions import Action
-from surrogate.model.errors import Refused
+from surrogate.model.errors import Refused, Undecided
 from surrogate.model.states import Kind, Status
 from surrogate.model.struct import Struct
 from surrogate.observe import foreground
@@ -30,6 +30,8 @@ EARLIER = Obstacle("earlier", "an earlier message waits")
 
 
 def is_final(refusal: Refused) -> bool:
+    if isinstance(refusal, Undecided):
+        return False
     return isinstance(refusal, Never) or refusal.code not in _PASSING
 
 
@@ -55,6 +57,7 @@ def of_refusal(call: Call, refusal: Refused | None) -> Obstacle | None:
     """`refusal` is what the guards say will pass, if anything."""
     seen = call.seen
     if refusal is None:
+        # An agent's own queue for follow-ups would not outlast the agent.
         is_held_up = call.request.follow_up and turn.holds_up_follow_up(seen, call.memory)
         return Obstacle("turn", f"{call.alias} is in its turn") if is_held_up else None
     if seen.status == Status.STARTING or refusal.code == "not-an-agent":

@@ -161,7 +161,7 @@ class _WatchWithQueue(Watch):
     def __init__(self, context: Context, session: Session) -> None:
         super().__init__(context, session, memories.load(session))
         self._queue = session.settings.queue_dir / memories.origin(session, self._memory)
-        self._was_queued, self._held_up = True, polling.Steady()
+        self._was_queued, self._stood = True, polling.Steady()
 
     def _of_agent(self, seen: Observation) -> Outcome | None:
         is_queued = self._queue.is_dir()
@@ -169,19 +169,29 @@ class _WatchWithQueue(Watch):
             earlier, self._memory = self._memory.get("message"), memories.load(seen.session)
             self._turn = self._turn if self._memory.get("message") == earlier else None
         self._was_queued = is_queued
-        is_awaited = is_queued and seen.status not in ASKING and not self._is_held_up(seen)
-        return None if is_awaited else super()._of_agent(seen)
+        if not is_queued or seen.status in ASKING:
+            return super()._of_agent(seen)
+        return self._held_up(seen)
 
     def longest_sleep(self) -> float:
         return 0.0 if self._was_queued and self.seen.profile else super().longest_sleep()
 
-    def _is_held_up(self, seen: Observation) -> bool:
-        """A pause or a draft can last, and a wait must not hang on it."""
-        is_paused = (
-            self._memory.get("paused") or memories.pause_file(seen.session.settings).exists()
-        )
-        cause = is_paused or (seen.box and seen.box.text)
-        return self._held_up.seconds(cause) >= HELD_UP_FOR and bool(cause)
+    def _held_up(self, seen: Observation) -> Outcome | None:
+        """A pause or a draft can last, and the last reply must not pass for the queued one's."""
+        session, draft = seen.session, seen.box and seen.box.text
+        is_paused = self._memory.get("paused") or memories.pause_file(session.settings).exists()
+        cause = "a pause" if is_paused else "text in its box" if draft else None
+        has_stood = self._stood.seconds((cause, draft)) >= HELD_UP_FOR
+        if not (cause and has_stood and seen.status == Status.IDLE):
+            return None
+        message = f"{session.alias} is idle, but {cause} holds up a message that is queued for it"
+        ways = surrogate("queue", session.alias), surrogate("handoff", session.alias)
+        return Outcome(**seen.fields())._failed(Exit.WAITING, "queue-held", message, *ways)
+
+    def with_output(self, result: Outcome) -> Outcome:
+        is_late = result._exit == Exit.TIMEOUT and self._queue.is_dir()
+        ways = [surrogate("queue", result.alias)] * is_late
+        return super().with_output(result._replace(next=[*result.next, *ways]))
 
 
 def with_receipt(result: Outcome, receipt: Receipt) -> Outcome:

@@ -45,7 +45,8 @@ def unheard(session: Session, since: float, with_unread: bool) -> Arrival | None
     for arrival in (each for each in found if each.token not in heard):
         if arrival.is_queued or arrival.time >= since or (with_unread and _is_unread(session)):
             with suppress(OSError, Error):
-                memory.update(session, {"heard": [each.token for each in found]})
+                kept = [each.token for each in found if each.token in heard]
+                memory.update(session, {"heard": [*kept, arrival.token]})
             return arrival
     return None
 

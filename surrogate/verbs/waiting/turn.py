@@ -34,8 +34,7 @@ def is_under_way(seen: Observation, memory: Memory) -> bool:
 
 
 def holds_up_follow_up(seen: Observation, memory: Memory) -> bool:
-    """For an agent that has no key to queue a message for after its turn."""
-    if not seen.profile or seen.profile.follow_up or seen.dialog:
+    if not seen.profile or seen.dialog:
         return False
     return seen.status == Status.RUNNING or is_under_way(seen, memory)
 

@@ -53,5 +53,6 @@ def wait(
 
     if wanted is not None:
         search = partial(output.for_pattern, sessions[0], wanted, scrollback, since)
-        return waiter.wait(sessions, search)
-    return waiter.wait(sessions, partial(output.for_silence, sessions[0], silence or 0.0))
+        return waiter.wait(sessions, search, is_for_end=False)
+    silent = partial(output.for_silence, sessions[0], silence or 0.0)
+    return waiter.wait(sessions, silent, is_for_end=False)

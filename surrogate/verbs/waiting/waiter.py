@@ -44,7 +44,11 @@ class Waiter:
         self._began, self._deadline = time.time(), polling.Deadline(timeout)
 
     def wait(
-        self, awaited: Sequence[Session], wait: Callable[[float], Outcome], may_yield: bool = True
+        self,
+        awaited: Sequence[Session],
+        wait: Callable[[float], Outcome],
+        may_yield: bool = True,
+        is_for_end: bool = True,
     ) -> Outcome:
         """`wait` is given the seconds left. Unless it `may_yield`, only others give way to it."""
         try:
@@ -58,7 +62,9 @@ class Waiter:
             aliases = [session.alias for session in awaited]
             again = command("wait", *["--any"] * (len(awaited) > 1), *aliases)
             again += " --or-message" * self._listens
-            return result._failed(Exit.WAITING, woken.code, woken.message, *woken.ways, again)
+            return result._failed(
+                Exit.WAITING, woken.code, woken.message, *woken.ways, *[again] * is_for_end
+            )
 
     @contextmanager
     def waiting_to_type(self, target: Session) -> Iterator[None]:

@@ -35,6 +35,8 @@ def ending(records):
         return last["reason"] if last["reason"] in NEVER_TYPED else "refused"
     if last["decision"] == "fail" and last["delivery"] == "none":
         return "refused"
+    if last.get("reason") == "unread":
+        return "unread"
     words = {"allow": "delivered", "attempt": "uncertain", "fail": "uncertain"}
     return words.get(last["decision"], last["decision"])
 
@@ -65,7 +67,7 @@ def _troubles(note, how, received, records):
         yield "lost"
     if how in NEVER_TYPED and typed[note.name]:
         yield "arrived"
-    if how not in ("delivered", "uncertain", *NEVER_TYPED):
+    if how not in ("delivered", "uncertain", "unread", *NEVER_TYPED):
         yield "unfinished"
     if any(r.get("delivery") == "confirmed" for r in note.results) and not submitted:
         yield "lost"

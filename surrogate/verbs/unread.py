@@ -1,0 +1,66 @@
+"""Messages that an agent took in mid-turn and still held, only in its memory, when it ended."""
+
+import time
+from contextlib import suppress
+
+from surrogate.agents import profile as profiles
+from surrogate.audit import entry as audit
+from surrogate.audit import log, timeline
+from surrogate.model import log_text
+from surrogate.model.actions import Action
+from surrogate.model.errors import Error
+from surrogate.model.results.log import LoggedAction
+from surrogate.model.session import Session
+from surrogate.model.states import Delivery
+from surrogate.observe import last_conversation
+from surrogate.store import known_sessions, memory, undelivered
+from surrogate.store.memory import Memory, Message, Remains
+
+CAUSE = "the agent ended before it took this up; send it again, with another key if it had one"
+MOST = 100
+
+
+def report(old: Session, remembered: Memory) -> list[str]:
+    """Log each as undelivered, and tell a person. This gives a warning for each."""
+    remains = remembered.get("remains")
+    if not (remains and remembered.get("message")):
+        return []
+    warnings = []
+    with suppress(OSError, Error):
+        for action in _unread(old, remains):
+            assert action.id
+            sender = log_text.actor(action.to_dict())
+            warnings.append(f"{old.alias} never took up the message id={action.id} from {sender}")
+            timeline.end_undelivered(old.settings, action.id, "unread", CAUSE, Delivery.REJECTED)
+            note = undelivered.Undelivered(
+                v=undelivered.VERSION,
+                id=action.id,
+                origin=memory.origin(old, remembered),
+                target=known_sessions.of(old),
+                sender=sender,
+                owners=[*filter(None, [action.from_agent])],
+                reason="unread",
+                message=CAUSE,
+                ended=time.time(),
+            )
+            undelivered.add(old.settings, note)
+    return warnings
+
+
+def _unread(old: Session, remains: Remains) -> list[LoggedAction]:
+    """An agent takes messages up in order, so these are the ones after the last that it has."""
+    profile, found = profiles.named(remains["profile"]), list[LoggedAction]()
+    if not (profile.transcript and last_conversation.has_any(profile, remains)):
+        return []  # With no transcript to be found, none can be said to lack a message.
+    logged = log.since(old.settings, remains["started"])
+    to_it = (record for record in logged if record.get("target_key") == old.key)
+    actions, _ = timeline.select(timeline.Query(action=Action.TYPE), to_it, MOST)
+    for action in reversed(actions):
+        is_command = (action.detail or "").startswith("/")
+        if action.decision != audit.ALLOW or action.delivery == Delivery.STAGED or is_command:
+            continue
+        message = Message(id=str(action.id), agent=remains["pid"], sent=remains["started"])
+        if last_conversation.holding(profile, remains, message):
+            break
+        found.insert(0, action)
+    return found
