@@ -21,6 +21,8 @@ class Profile(Struct):
     placeholder: str = NEVER
     starting_footer: str = NEVER
     restarting: str = NEVER
+    resuming: str = NEVER
+    no_history: str = NEVER
     working: str = NEVER
     working_title: str = NEVER
     dialog_title: str = NEVER

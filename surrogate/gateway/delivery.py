@@ -102,7 +102,8 @@ def submit(channel: Channel, key: Stroke) -> None:
             try:
                 channel.write(key)
             except Refused:
-                if not has_left(channel.seen):  # The earlier key may have taken effect just now.
+                # The earlier key may have taken effect just now, or the agent is redrawing for it.
+                if (channel.seen.box or channel.seen.dialog) and not has_left(channel.seen):
                     raise
     raise _trouble(channel, "its box did not clear")
 

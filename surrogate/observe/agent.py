@@ -5,7 +5,7 @@ import time
 
 from surrogate.agents import folders
 from surrogate.agents import profile as profiles
-from surrogate.agents.profile import GENERIC, Profile
+from surrogate.agents.profile import GENERIC, NEVER, Profile
 from surrogate.model import text
 from surrogate.model.screen import Screen
 from surrogate.model.states import DialogKind, Status
@@ -107,6 +107,8 @@ def _without_dialog(seen: Observation, profile: Profile) -> Observation:
     footer = "\n".join(screen.rows[box.bottom + 1 :]).strip() if box else ""
     if re.fullmatch(profile.starting_footer, footer) and _is_new(seen):
         return seen._replace(box=None).because(Status.STARTING, "its box is not ready for input")
+    if _has_yet_to_resume(seen, profile):
+        return seen._replace(box=None).because(Status.STARTING, "its conversation has yet to show")
     if reported == Status.RUNNING:
         return seen.because(Status.RUNNING, "its state file says busy")
     if re.search(profile.working_title, screen.title):
@@ -122,6 +124,16 @@ def _without_dialog(seen: Observation, profile: Profile) -> Observation:
     if (rows := working_rows(seen)) and not _are_quoted(seen, rows):
         return seen.because(Status.RUNNING, "the screen says that it is working")
     return seen.because(Status.IDLE, "it shows its input box and no sign of work")
+
+
+def _has_yet_to_resume(seen: Observation, profile: Profile) -> bool:
+    if not (seen.box and profile.no_history != NEVER):
+        return False
+    above, pid = "\n".join(seen.screen.rows[: seen.box.top]), seen.program.pid
+    if not (re.search(profile.no_history, above) and _is_new(seen)):
+        return False
+    is_told_to = any(re.fullmatch(profile.resuming, word) for word in processes.argv(pid))
+    return is_told_to and memory.load(seen.session).get("agent") != pid
 
 
 def _is_new(seen: Observation) -> bool:

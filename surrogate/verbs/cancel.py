@@ -23,7 +23,7 @@ from surrogate.store.memory import Staged
 from surrogate.verbs.clear import clear
 from surrogate.verbs.waiting import turn
 
-STOP_PATIENCE = 10.0
+STOP_PATIENCE, BEGINS_WITHIN = 10.0, 15.0
 ASKS_AGAIN_WITHIN = 1.0
 MOST_PRESSES = 3  # An agent that asks for a second press can miss the first.
 PUT_BACK_WITHIN = 0.4
@@ -40,9 +40,15 @@ def cancel(context: Context, session: str) -> Outcome:
 
 
 def _patience(call: Call) -> float:
-    """An agent can look idle for a moment after it has taken a message."""
-    is_early = call.seen.status == Status.IDLE and turn.is_under_way(call.seen, call.memory)
-    return turn.STATUS_LAG if is_early else for_agents_box(call)
+    """After it has taken a message, an agent with no state file can look idle for seconds."""
+    seen = call.seen
+    within = (
+        BEGINS_WITHIN
+        if seen.profile and seen.profile.transcript and not seen.reported
+        else turn.STATUS_LAG
+    )
+    is_early = seen.status == Status.IDLE and turn.is_under_way(seen, call.memory, within)
+    return within if is_early else for_agents_box(call)
 
 
 def _strokes(call: Call) -> list[Stroke]:

@@ -23,10 +23,10 @@ RESUMES_WITHIN = 0.3  # An agent can look idle this long between a failure and i
 BEGINS_WITHIN = 120.0
 
 
-def is_under_way(seen: Observation, memory: Memory) -> bool:
+def is_under_way(seen: Observation, memory: Memory, within: float = STATUS_LAG) -> bool:
     """Whether the last message's turn has yet to end, though the agent may not show it so soon."""
     message = memory.get("message")
-    if not (message and seen.profile) or time.time() - message["sent"] > STATUS_LAG:
+    if not (message and seen.profile) or time.time() - message["sent"] > within:
         return False
     found = conversation.holding(seen, message)
     turn = found.turn_of(message) if found else None
