@@ -7,6 +7,7 @@ import sys
 import pytest
 from support.world import REAL_ZMX, eventually
 
+from surrogate.hosts.zmx.output import parse_screen
 from surrogate.system import terminal
 
 AWKWARD = [
@@ -242,3 +243,9 @@ def test_with_no_host_it_says_how_to_install_tmux(world, tools):
 
 def test_with_no_server_there_are_no_sessions(world):
     assert world.ok("list")["sessions"] == []
+
+
+def test_on_zmx_a_drawn_cursor_outranks_a_footer_that_ends_at_its_column():
+    rows = ["scrolled away", "", " > a draft\x1b[0m\x1b[7m \x1b[0m", "", " workspace"]
+    screen = parse_screen("\r\n".join(rows) + "\x1b[2;11H", 80, 24)
+    assert screen.before_cursor == " > a draft"

@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 
+from surrogate.agents import folders
 from surrogate.agents import profile as profiles
 from surrogate.audit import entry as audit
 from surrogate.audit import log, timeline
@@ -16,8 +17,12 @@ from surrogate.observe import last_conversation
 from surrogate.store import known_sessions, memory, undelivered
 from surrogate.store.memory import Memory, Message, Remains
 
-CAUSE = "the agent ended before it took this up; send it again, with another key if it had one"
 MOST = 100
+
+_CAUSE = "the agent ended before it took this up"
+_LOST = "unread", f"{_CAUSE}; send it again, with another key if it had one", Delivery.REJECTED
+# A daemon goes on with the turn of an agent that has been killed.
+_IN_DOUBT = "uncertain", f"{_CAUSE}, but its daemon still may; read first", Delivery.UNCONFIRMED
 
 
 def report(old: Session, remembered: Memory) -> list[str]:
@@ -25,13 +30,14 @@ def report(old: Session, remembered: Memory) -> list[str]:
     remains = remembered.get("remains")
     if not (remains and remembered.get("message")):
         return []
-    warnings = []
+    has_daemon, warnings = remains["profile"] in folders.having("daemon.py"), []
+    reason, cause, delivery = _IN_DOUBT if has_daemon else _LOST
     with suppress(OSError, Error):
         for action in _unread(old, remains):
             assert action.id
             sender = log_text.actor(action.to_dict())
-            warnings.append(f"{old.alias} never took up the message id={action.id} from {sender}")
-            timeline.end_undelivered(old.settings, action.id, "unread", CAUSE, Delivery.REJECTED)
+            warnings.append(f"the message id={action.id} from {sender}: {cause}")
+            timeline.end_undelivered(old.settings, action.id, reason, cause, delivery)
             note = undelivered.Undelivered(
                 v=undelivered.VERSION,
                 id=action.id,
@@ -39,8 +45,8 @@ def report(old: Session, remembered: Memory) -> list[str]:
                 target=known_sessions.of(old),
                 sender=sender,
                 owners=[*filter(None, [action.from_agent])],
-                reason="unread",
-                message=CAUSE,
+                reason=reason,
+                message=cause,
                 ended=time.time(),
             )
             undelivered.add(old.settings, note)

@@ -155,7 +155,7 @@ def test_a_message_that_dies_with_its_agent_is_reported_and_a_follow_up_survives
     rig.started(agent, "lead")
     rig.ok("type", "lead", "MOCK:SLOW=90")
     rig.shows("lead", "word7")
-    steering = rig.ok("type", "--queue", "lead", "a steering report MOCK:SLOW=90")
+    steering = rig.ok("type", "--queue", "lead", "a steering report MOCK:SLOW=25")
     later = rig.ok("type", "--queue", "--follow-up", "lead", "MOCK:SLOW=0 MOCK:SAY=Later")
     assert (steering["delivery"], later["delivery"]) == ("confirmed", "queued")
     rig.program_of("lead").kill()

@@ -78,8 +78,12 @@ def _top_row(rows: list[str], x: int, y: int, height: int) -> int:
     starts: list[int] = [*range(len(rows) - 1 - y, earliest - 1, -1)]
     if earliest == 0:
         starts.insert(0, 0)  # All rows fit on the screen, so perhaps nothing has scrolled.
-    for start in starts:
-        row = rows[start + y] if start + y < len(rows) else ""
+    candidates = [(start, rows[start + y] if start + y < len(rows) else "") for start in starts]
+    # A cursor that the program draws at that very column outranks a footer that ends there.
+    for start, row in candidates:
+        if x and _REVERSE in row and cells(plain(row.partition(_REVERSE)[0])) == x:
+            return start
+    for start, row in candidates:
         # A menu may keep the cursor on its pointer.
         is_marked = _REVERSE in row or (x and re.match(rf" {{{x}}}[❯›] \S", plain(row)))
         if is_marked or (_ends_near(row, x) if x else start + y >= len(rows)):
