@@ -2,6 +2,7 @@
 
 import json
 
+import psutil
 import pytest
 from support.world import eventually
 
@@ -270,3 +271,21 @@ def test_it_keeps_a_name_that_it_was_given_on_its_host(world):
     world.new_agent()
     world.tmux("rename-session", "-t", "=agent", "renamed")
     assert world.ok("restart", "--force", "renamed")["session"] == "renamed"
+
+
+def test_a_message_that_is_queued_in_the_middle_of_a_restart_finds_its_session(world):
+    agent = world.new_agent()
+    world.shell("keeps-the-server")
+    real, gate = world.call("sh", "-c", "command -v tmux").out.strip(), world.path / "go"
+    hold = f"touch {gate}.asked; until [ -e {gate} ]; do sleep 0.05; done"
+    world.script("tmux", f'case "$*" in *new-session*) {hold};; esac; exec {real} "$@"')
+    restarting = world.spawn("surrogate", "restart", "--force", "agent")
+    eventually(gate.with_suffix(".asked").exists)
+    sender = world.spawn("surrogate", "type", "--queue", "agent", "report")
+    lock = str(world.state / ".recipes.lock")
+    eventually(lambda: lock in [file.path for file in psutil.Process(sender.pid).open_files()])
+    gate.touch()
+    for call in (restarting, sender):
+        call.communicate(timeout=60)
+        assert call.returncode == 0
+    eventually(lambda: agent.messages() == ["report"])

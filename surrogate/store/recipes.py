@@ -2,7 +2,7 @@
 
 import os
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
@@ -32,6 +32,11 @@ class Recipe(TypedDict):
 def file(settings: Settings, origin: str) -> Path:
     """`origin` is the key that the session had before any restart."""
     return _folder(settings) / f"{origin}.json"
+
+
+def restarting(settings: Settings, patience: float) -> AbstractContextManager[None]:
+    """A restart holds this lock while its session has no name, or no alias."""
+    return state_files.locked(_folder(settings), patience)
 
 
 def load(settings: Settings, origin: str) -> Recipe | None:

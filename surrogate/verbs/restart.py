@@ -22,7 +22,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
-from surrogate.store import known_sessions, memory, recipes, state_files
+from surrogate.store import known_sessions, memory, recipes
 from surrogate.store.memory import Launch
 from surrogate.store.recipes import Recipe
 from surrogate.store.state_files import unescaped
@@ -51,7 +51,7 @@ def restart(context: Context, name: str, fresh: bool, force: bool, timeout: floa
         ready = launching.when_ready(first, kind, seconds)
         warning = "an earlier restart had started it, and was cut short"
         return Started._of(ready, id=launch["id"], tags=launch["tags"])._warned([warning])
-    with state_files.locked(recipes.file(settings, origin), LOCK_PATIENCE):
+    with recipes.restarting(settings, LOCK_PATIENCE):
         recipe = _recipe_of(first, origin)  # Another restart may have held the lock.
         channel, again = _replace(context, first, recipe, fresh, force)
     receipt, tags = channel.receipt(), channel.memory["launch"]["tags"]
@@ -70,7 +70,7 @@ def _adopt_half_started(listed: Sequence[Session]) -> dict[str, Launch]:
         if not (launch and memory.formerly(launch)):
             continue
         origin = launch["formerly"][0]
-        with state_files.locked(recipes.file(settings, origin), LOCK_PATIENCE):
+        with recipes.restarting(settings, LOCK_PATIENCE):
             recipe = recipes.load(settings, origin)
             if recipe and memory.announced(settings, launch["id"]):  # No caller has finished it.
                 old = gone.as_session(settings, recipe)

@@ -48,7 +48,9 @@ class Options(Struct):
 def type_text(context: Context, session: str, said: str | None, options: Options) -> Outcome:
     seconds, lifetime = durations.seconds_of(options.timeout), _lifetime(options)
     _check(said, options)
-    sessions = gates.listing(context)
+    if options.queue:
+        from surrogate.verbs.queue import adding
+    sessions = adding.listing(context) if options.queue else gates.listing(context)
     actor, path = rights.actor(context, sessions), ""
     if said is None:
         from surrogate.verbs import text_file
@@ -67,8 +69,6 @@ def type_text(context: Context, session: str, said: str | None, options: Options
             return earlier.of_type(waiter, key.call, options.wait)
         gate = Gate(context, request, sessions, actor=actor)
         if options.queue:
-            from surrogate.verbs.queue import adding
-
             done = adding.type_or_queue(gate, key, lifetime)
         else:
             done = _type(gate, key, waiter)

@@ -1,14 +1,17 @@
 """`type --queue`: deliver now, or leave the message to a courier."""
 
 import time
+from contextlib import ExitStack, suppress
 
 from surrogate.gateway import failing, text_input
 from surrogate.gateway import gate as gates
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call
-from surrogate.model.errors import Error, Refused
+from surrogate.model.caller import Context
+from surrogate.model.errors import Error, Refused, TimedOut
 from surrogate.model.results.session import Outcome
+from surrogate.model.session import Session
 from surrogate.model.states import Delivery, Kind, Status
 from surrogate.store import known_sessions, queue, recipes
 from surrogate.store.queue import Queued
@@ -17,6 +20,16 @@ from surrogate.system import notices
 from surrogate.verbs.queue import couriers, senders, way
 from surrogate.verbs.queue.way import Obstacle
 from surrogate.verbs.repeats import Key
+
+RESTART_PATIENCE = 5.0
+
+
+def listing(context: Context) -> list[Session]:
+    """The sessions, but never as they are in the middle of a restart."""
+    with ExitStack() as stack:
+        with suppress(OSError, TimedOut):
+            stack.enter_context(recipes.restarting(context.settings, RESTART_PATIENCE))
+        return gates.listing(context)
 
 
 def type_or_queue(gate: Gate, key: Key, lifetime: float) -> Channel | Outcome:
