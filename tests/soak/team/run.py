@@ -19,6 +19,7 @@ from soak.team.upsets import Upsets
 from soak.team.verdict import Note, judge
 
 SENDERS = 4
+STUCK_AFTER = 30  # seconds in which no queue gets shorter
 KILLED, RACED = 0.3, 0.15  # These shares of first calls are killed, or race with their repeat.
 OPTIONS = {
     ("--queue",): 60,
@@ -110,13 +111,18 @@ class _Senders:
 
 
 def _leftovers(world, upsets, call):
-    def is_empty():
+    def count():
         for name in upsets.agents:
             upsets.clear_way(name)
-        return call("queue")["count"] == 0 and not world.couriers()
+        return call("queue")["count"]
 
     with contextlib.suppress(AssertionError):
-        eventually(is_empty, PATIENCE)
+        while waiting := count():
+            eventually(lambda: count() < waiting, STUCK_AFTER)
+        eventually(lambda: not world.couriers())
+    for first in (each for each in call("queue")["messages"] if each["waits_for"] != "earlier"):
+        shown = call("read", "-n", "6", first["session"])["text"]
+        yield Violation("stuck", f"{first['session']}: {first['reason']}: {shown!r}")
     for left in (*world.couriers(), *world.state.glob("queue/*")):
         yield Violation("left over", str(left))
     if not call("audit", "verify")["ok"]:
