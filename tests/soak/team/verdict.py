@@ -47,11 +47,17 @@ def judge(notes, received, records):
     for record in (record for record in records if record["action"] == "type"):
         logged[record["work_id"]].append(record)
     for note in notes:
-        how = ending(logged[note.tag])
+        how = "refused" if _met_no_session(note, logged[note.tag]) else ending(logged[note.tag])
         endings[how] += 1
         troubles = _troubles(note, how, received, logged[note.tag])
         found += [Violation(kind, f"{note.tag}, logged as {how}") for kind in troubles]
     return endings, [*found, *_out_of_order(notes, received, records)]
+
+
+def _met_no_session(note, records):
+    """Without --queue, a call in the middle of a restart is told so, and that is not logged."""
+    codes = {result.get("error", {}).get("code") for result in note.results}
+    return not records and "--queue" not in note.options and codes == {"not-found"}
 
 
 def _troubles(note, how, received, records):
