@@ -1,5 +1,8 @@
 """Waits that listen for a message, and no circle of waits."""
 
+from contextlib import suppress
+
+import psutil
 import pytest
 from support.world import eventually
 
@@ -112,7 +115,8 @@ def test_the_wait_of_a_killed_caller_closes_no_circle(world):
     lead.begin_call("wait", "-t", "600", "worker", "never shown")
     is_waiting(world)
     for process in world.program_of("lead").children(recursive=True):
-        process.kill()
+        with suppress(psutil.NoSuchProcess):  # The wait's calls of tmux come and go.
+            process.kill()
     assert worker.call("type", "--wait", "lead", "MOCK:SAY=Free")["reply"] == "Free"
 
 

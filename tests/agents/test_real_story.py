@@ -1,8 +1,10 @@
 """A lead and three workers of other kinds, from their start to their pruning. Nothing sleeps."""
 
 import json
+import os
 import re
 import shlex
+import signal
 
 import pytest
 from support.world import eventually
@@ -81,8 +83,8 @@ def test_a_team_that_is_left_alone(rig):
         rig.ok(*team.approve(asked[name]))
         eventually(lambda: rig.ok("queue", "lead")["count"] == count, 60)  # noqa: B023
         if name == "w2":
-            (sender,) = (p for p in rig.program_of(name).children(True) if "--wait" in p.cmdline())
-            sender.kill()
+            (wait,) = eventually(lambda: [*rig.state.glob("waits/*.json")])
+            os.kill(json.loads(wait.read_text())["pid"], signal.SIGKILL)
         assert rig.ok("wait", "-t", "60", name)["reply"] == f"Sent-{name}"
     assert any("earlier call had this key" in result for result in rig.tool_results())
     assert [row["session"] for row in rig.ok("who", "--needs-person")["sessions"]] == ["lead"]
