@@ -48,7 +48,7 @@ class OversightVerbs(Calling):
         Args:
             session: A session's exact name or its alias, from `who`.
             reason: What the person should do.
-            notify: Show a desktop notice, or else ring the bell.
+            notify: Tell the addresses in notify.toml, and show a desktop notice or ring the bell.
             cancel: Withdraw the open handoff instead. One stays open after a timeout.
             timeout: How long to wait, in seconds.
             announce: It is given the request in words before the wait begins. `print` will do.

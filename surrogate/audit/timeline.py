@@ -49,8 +49,8 @@ def recent(settings: Settings, count: int) -> list[LoggedAction]:
     return select(Query(), log.newest_first(settings), count)[0]
 
 
-def timeline(settings: Settings, query: Query) -> Timeline:
-    limit = NEWEST if query.since is None else None
+def timeline(settings: Settings, query: Query, limit: int | None = None) -> Timeline:
+    limit = limit or (NEWEST if query.since is None else None)
     actions, more = select(query, query.records(settings), limit)
     return Timeline(count=len(actions), more=more, actions=actions)
 

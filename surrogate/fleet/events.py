@@ -28,7 +28,6 @@ from surrogate.verbs.queue import couriers
 
 TICK = 0.25  # Signs of change are read once in so many seconds.
 RESTLESS_TICK = 0.13
-REVIVES_EVERY = 2.0
 REMEMBERED = 100  # So many sessions that have gone are kept in mind.
 
 
@@ -51,6 +50,11 @@ class Stream:
     @property
     def is_restless(self) -> bool:
         return any(session.is_restless for session in self._sessions.values())
+
+    def standing(self) -> Iterator[Event]:
+        """What the sessions need now, as the events that would have told of it."""
+        for session in self._sessions.values():
+            yield from session.standing()
 
     def step(self, gap_of: Callable[[str], float] = lambda key: TICK) -> Iterator[Event]:
         def is_restless(key: str) -> bool:
@@ -124,14 +128,12 @@ def _named(context: Context, names: Sequence[str]) -> Callable[[Session], bool]:
 
 
 def _events(context: Context, stream: Stream) -> Iterator[Event]:
-    revival = polling.Deadline(REVIVES_EVERY)
+    revival = couriers.Revival(context.settings)
     with closing(stream):
         while True:
             time.sleep(RESTLESS_TICK if stream.is_restless else TICK)
             polling.check_cancelled()
-            if not revival.left():
-                couriers.revive(context.settings)
-                revival = polling.Deadline(REVIVES_EVERY)
+            revival.tick()
             try:
                 yield from stream.step()
             except Error as error:

@@ -24,6 +24,8 @@ class Lookout:
         self._settings, self._is_wanted = context.settings, wanted
         self.rows: dict[str, Row] = {}
         self.sessions: Sequence[Session] = ()
+        self.version = 0  # It goes up whenever a row may have changed.
+        self.hung = ""  # This says what went wrong, if a host did not answer the last listing.
         self._activity: dict[str, Activity] = {}
         self._signs: object = None
         self._stirred, self._relist = polling.Deadline(0), polling.Deadline(0)
@@ -47,10 +49,14 @@ class Lookout:
         for row in survey(due) if due else ():
             key, before = row.session.key, self.rows.get(row.session.key)
             self._activity[key].after_look(row.seen)
-            self.rows[key] = row
+            self.rows[key], self.version = row, self.version + 1
             if row.seen.status == Status.ENDED and before and before.seen.status != Status.ENDED:
                 self._relist = polling.Deadline(0)
         return {session.key for session in due}
+
+    def count_in_use(self) -> int:
+        recently = time.time() - terminal.STAMP_STEP
+        return sum(activity.stamp > recently for activity in self._activity.values())
 
     def quiet(self, key: str) -> float:
         return time.time() - (self._activity[key].stamp or self.rows[key].session.created)
@@ -62,7 +68,9 @@ class Lookout:
         elif self._relist.left() and not self._stirred.left():
             return
         self._signs, self._relist = signs, polling.Deadline(LIST_GAP)
-        self.sessions = sessions = self._merged(hosts.sessions(self._settings))
+        listed = hosts.sessions(self._settings)
+        self.sessions = sessions = self._merged(listed)
+        self.hung, self.version = getattr(listed, "hung", ""), self.version + 1
         self._activity = {s.key: self._activity.get(s.key) or Activity(s) for s in sessions}
         known = ((session, self.rows.get(session.key)) for session in sessions)
         self.rows = {

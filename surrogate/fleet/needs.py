@@ -68,9 +68,10 @@ class Notes:
 
     def _stays_open(self, record_id: str, handoff: Handoff, row: Row) -> bool:
         first, seen = handoff.get("asked"), row.seen
+        is_over = handoff.get("finished") or seen.status == Status.ENDED
         if handoffs.is_awaited(handoff):
-            return seen.status != Status.ENDED
-        if first is None or seen.status == Status.ENDED or takeover.is_answered(first, seen):
+            return not is_over
+        if first is None or is_over or takeover.is_answered(first, seen):
             is_open = False
         else:
             is_open = takeover.had_prompt(first) or not self._has_left(record_id, handoff, row)

@@ -14,6 +14,7 @@ from surrogate.model import text
 from surrogate.model.caller import Context
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.states import EventKind, Kind, NeedKind, Status
+from surrogate.store import memory
 from surrogate.system import polling, processes
 from surrogate.verbs.waiting import ending
 
@@ -71,7 +72,15 @@ class SessionEvents:
     def event(self, kind: EventKind, **more: Any) -> Event:
         fields = self.row.seen.fields()
         facts = {"agent": self.row.agent, "tags": self.row.tags, **more}
-        return Event(event=kind, ts=log.timestamp(), **fields, **facts)
+        session = self.row.session
+        identity: dict[str, Any] = {
+            "_key": session.key,
+            "_origin": memory.origin(session, self.row.memory),
+        }
+        return Event(event=kind, ts=log.timestamp(), **fields, **facts, **identity)
+
+    def standing(self) -> Iterator[Event]:
+        return (self.event(EventKind.NEEDS_PERSON, need=need) for need in self._needs)
 
     def _of_turns(self) -> Iterator[Event]:
         seen = self.row.seen

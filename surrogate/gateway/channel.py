@@ -87,6 +87,8 @@ class Channel:
         permit = permit or guards.permit(self.call, self.now(), stroke)
         seen = self.seen
         rows, any_program = unchanged.rows_relied_on(seen), unchanged.types_ahead(seen)
+        if self.call.action.has(Trait.BY_HAND) and not self.call.action.has(Trait.GIVES_SECRET):
+            any_program = not seen.profile  # Ctrl-C must reach a loop that keeps changing programs.
         permit.expects = Expected(seen.screen, rows, not any_program, confirm)
         debug.log("last look: permits one write")
         return permit

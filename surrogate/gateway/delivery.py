@@ -23,6 +23,8 @@ def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> Non
     """Paste, and wait until the box holds `whole` and nothing else."""
     ours = staged.describe(channel.call.id, whole, is_message)
     ours["awaited_in"] = channel.seen.program.pid if is_message else None
+    if is_message and not text.carries(whole, channel.call.id):
+        ours["words"] = text.digest_of_words(whole)
     channel.remember({"staged": ours})
     try:
         channel.write(stroke)
@@ -57,6 +59,8 @@ def submit(channel: Channel, key: Stroke) -> None:
     too_soon = channel.seen.profile.enter_after - max(0.0, time.time() - ours["pasted"])
     time.sleep(max(0.0, too_soon))
     message = Message(id=ours["id"], agent=agent, sent=time.time())
+    if "words" in ours:
+        message["digest"] = ours["words"]
     was_idle = channel.seen.status == Status.IDLE
     if ours["is_message"]:
         channel.remember({"message": message})

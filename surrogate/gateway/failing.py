@@ -85,13 +85,15 @@ def _after_typing(channel: Channel, error: Error) -> Error:
     """Once a byte is out, no error may read as "nothing was typed"."""
     channel.delivery, call = Delivery.UNCONFIRMED, channel.call
     ways = [call.command("read")]
-    if call.seen.profile and not call.action.has(Trait.ANSWERS, Trait.STOPS_TURN):
+    if call.seen.profile and not call.action.has(Trait.ANSWERS, Trait.STOPS_TURN, Trait.BY_HAND):
         ways += [call.command("submit"), call.command("clear")]
     elif channel.seen.half_typed and not call.seen.profile:
         ways.append(call.command("send", "C-u"))
     message = f"typed, but not seen to be submitted: {error.message}; do not type it again"
     if call.action.has(Trait.STOPS_TURN):
         message = f"the key was pressed, but the turn was not seen to stop: {error.message}"
+    elif call.action.has(Trait.BY_HAND):
+        message = f"some of the keys may have been sent: {error.message}"
     if isinstance(error, Ended):
         error.message, error.next = message, tuple(ways)
         return error

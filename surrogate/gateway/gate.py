@@ -15,7 +15,7 @@ from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.gateway import failing, guards, locking, recording
 from surrogate.gateway.channel import Channel
-from surrogate.gateway.guards import target
+from surrogate.gateway.guards import target, unchanged
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts import naming
 from surrogate.model.caller import Context, Via
@@ -118,6 +118,12 @@ class Gate:
         """For a verb's own refusal. The guards speak first, since they cannot be got round."""
         guards.judge(self.call)
         raise refusal
+
+    def expect_staged(self, message_id: str) -> None:
+        """Between a courier's look and its lock, another sender's text may have taken the box."""
+        ours = self.call.memory.get("staged")
+        if message_id and not (ours and ours["id"] == message_id and self.call.seen.profile):
+            raise unchanged.changed(self.call, f"no longer holds the message id={message_id}")
 
     def put_off(self, cause: str) -> None:
         """Log that the message waits. An attempt that typed nothing is undone."""

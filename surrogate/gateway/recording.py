@@ -21,6 +21,8 @@ def write(call: Call, decision: str, reason: str = "", echoed: bool = False, **m
         more |= _particulars(call)
     if is_withheld(call) and not echoed and call.seen.status != Status.AWAITING_SECRET:
         more["detail_length"] = len(typed_text(call))
+    if call.action.has(Trait.BY_HAND):
+        more["detail_length"] = call.request.key_count
     entry = audit.Entry(
         call.context, call.id, call.action, call.seen.session, actor.session, detail
     )
@@ -76,6 +78,10 @@ def _particulars(call: Call) -> dict[str, Any]:
         more["agent_pid"] = call.seen.program.pid
     if call.action.has(Trait.ANSWERS) and call.seen.dialog:
         more |= {"dialog": str(call.seen.dialog.public()), **_answered(call)}
+    if call.action.has(Trait.BY_HAND) and call.seen.dialog and call.seen.profile:
+        more["asked"] = " ".join(call.seen.dialog.question(call.seen.profile).split())
+    if call.actor.at_page and call.action.has(Trait.TYPES_TEXT):
+        more["by_hand"] = True  # It has no bookends, also if a courier types it.
     if oversight.is_agent_to_agent(call):
         more["from_agent"] = call.actor.owner
     return more

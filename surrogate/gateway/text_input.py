@@ -21,11 +21,13 @@ def strokes(call: Call) -> list[Stroke]:
     seen, body = call.seen, call.request.text
     if not (seen.profile or call.request.may_wait):  # An agent may be yet to show itself.
         return _for_program(call)
+    # A last space closes any popup, and keeps a final backslash from eating the Enter.
+    bare = Stroke(f"{text.without_bookends(body)} ".encode(), paste=True)
     if call.request.is_command:
-        # A last space closes any popup, and keeps a final backslash from eating the Enter.
-        return [Stroke(f"{text.without_bookends(body)} ".encode(), paste=True), ENTER]
+        return [bare, ENTER]
     work_id = call.settings.work_id if call.settings.typing.work_id_in_label else ""
-    pasted = Stroke(text.bookended(body, call.actor.alias, call.id, work_id).encode(), paste=True)
+    labelled = text.bookended(body, call.actor.alias, call.id, work_id)
+    pasted = bare if call.actor.at_page else Stroke(labelled.encode(), paste=True)
     if call.request.stage:
         return [pasted]
     key = seen.profile.follow_up if seen.profile and call.request.follow_up else ""

@@ -54,7 +54,7 @@ def check_free(name: str, sessions: Sequence[Session]) -> None:
 
 
 def answers_to(session: Session, name: str) -> bool:
-    names = (session.name, session.handle, *session.other_names)
+    names = (session.name, session.handle, session.key, *session.other_names)
     return name in names or name.removeprefix(f"{session.host}:") in names
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from surrogate.journal import files, limits
 from surrogate.journal.files import Head, Mark
+from surrogate.model import links
 
 ROOM_EVERY = 16  # After so many segments, the writer looks at the size of all journals.
 
@@ -31,6 +32,7 @@ class Appender:
         """Add whole lines."""
         if not text:
             return
+        text = links.masked(text)
         # What was lost before is said first.
         gap = Mark(files.GAP, self.next_line, self._unwritten, self._cause)
         try:
@@ -57,6 +59,7 @@ class Appender:
         with suppress(OSError):
             self._write_marks()
         head = head._replace(next_line=self.next_line, segment=self._segment, size=self._size)
+        head = head._replace(lines=links.masked_rows([*head.lines]))
         if not self._write_head(head._replace(unwritten=self._unwritten)):
             lost = self._unwritten + len(head.lines)
             self._write_head(head._replace(unwritten=lost, lines=(), unfinished=False))

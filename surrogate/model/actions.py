@@ -22,6 +22,8 @@ class Trait(Enum):
     ERASES = auto()  # It removes output that was kept.
     STOPS_TURN = auto()  # It presses the key with which an agent gives up its turn.
     REPLACES = auto()  # The session that it starts takes an earlier one's place.
+    BY_HAND = auto()  # A person presses its keys at the page, as at a keyboard.
+    GIVES_SECRET = auto()  # Its keys answer a prompt for a secret.
 
 
 class Action(StrEnum):
@@ -35,6 +37,8 @@ class Action(StrEnum):
     ANSWER = "answer"
     INTERRUPT = "interrupt"
     CANCEL = "cancel"
+    KEYS = "keys"
+    SECRET = "secret"
     NEW = "new"
     RESTART = "restart"
     RENAME = "rename"
@@ -47,7 +51,12 @@ class Action(StrEnum):
     RESUME = "resume"
     HANDOFF = "handoff"
     WITHDRAW = "withdraw"  # It takes back a queued message or a handoff.
+    FINISH = "finish"  # A person says that a handoff is done.
     ATTACH = "attach"
+    SERVE = "serve"
+    LINK = "link"
+    SIGN_IN = "sign-in"
+    REVOKE = "revoke"
     TRIM = "trim"
 
     def has(self, *traits: Trait) -> bool:
@@ -90,6 +99,8 @@ TRAITS = {
     Action.ANSWER: {Trait.PRESSES_KEYS, Trait.ANSWERS},
     Action.INTERRUPT: {Trait.SIGNALS},
     Action.CANCEL: {Trait.PRESSES_KEYS, Trait.STOPS_TURN},
+    Action.KEYS: {Trait.PRESSES_KEYS, Trait.BY_HAND},
+    Action.SECRET: {Trait.PRESSES_KEYS, Trait.BY_HAND, Trait.GIVES_SECRET},
     Action.NEW: {Trait.STARTS, Trait.RUNS_COMMAND},
     Action.RESTART: {Trait.STARTS, Trait.RUNS_COMMAND, Trait.REPLACES},
     Action.RENAME: {Trait.RENAMES},
@@ -100,3 +111,4 @@ TRAITS = {
 }
 # A policy's rules on the second action also hold for the first.
 ALSO_RULED_AS = {Action.RESTART: Action.NEW, Action.CANCEL: Action.INTERRUPT}
+ALSO_RULED_AS |= {Action.KEYS: Action.SEND, Action.SECRET: Action.SEND}

@@ -14,6 +14,7 @@ class Via(StrEnum):
     MCP = "mcp"
     API = "api"
     QUEUE = "queue"
+    WEB = "web"
 
 
 class Caller(Struct):

@@ -9,6 +9,7 @@ Facts = Mapping[str, Any]
 LINE_CHARS = 200  # The timeline shows so much of an action's text.
 NO_OUTCOME = "no outcome"
 
+_SOURCES = {"queue": " (from the queue)", "web": " (from the page)"}
 _JOINERS = "\u200c\u200d"  # Emoji and some scripts need them, and they move nothing.
 
 
@@ -21,8 +22,8 @@ def line(facts: Facts, brief: bool = False) -> str:
         start = f"{local_time(facts['ts'])}  {facts.get('id') or '-'!s:<12}"
     behind = f" for {facts['for_agent']}" if facts.get("for_agent") else ""
     parties = f"{actor(facts)}{behind} → {target(facts, with_name=not brief)}"
-    queued = " (from the queue)" if facts.get("via") == "queue" else ""
-    what = f"{facts.get('action', '')}{queued} [{facts['outcome']}]"
+    source = _SOURCES.get(str(facts.get("via")), "")
+    what = f"{facts.get('action', '')}{source} [{facts['outcome']}]"
     return visible(f"{start}  {parties}  {what}  {said}".rstrip(" "))
 
 
@@ -50,6 +51,9 @@ def text_of(facts: Facts) -> str:
     if choice := facts.get("choice"):
         return f"{choice}: {facts['asked']}" if facts.get("asked") else str(choice)
     length = facts.get("detail_length")
+    if facts.get("action") in ("keys", "secret"):
+        count = f"({length} key{'s' * (length != 1)})"
+        return f"{count} at: {facts['asked']}" if facts.get("asked") else count
     return str(facts.get("detail") or (f"({length} characters, never echoed)" if length else ""))
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from functools import cached_property
 
+from surrogate.model import links
 from surrogate.model.struct import Struct
 from surrogate.model.text import plain
 from surrogate.model.widths import cells
@@ -64,9 +65,20 @@ class Screen:
         self.width, self.modes, self.title = width, modes, title
         # These are only the last rows of the scrollback.
         self.scrollback = [plain(row).rstrip() for row in scrollback]
+        self._mask_links()
         self.top = top  # The whole scrollback has this many rows.
         self.command = command  # This is tmux's name for the foreground program.
         self.taken = time.monotonic()
+
+    def _mask_links(self) -> None:
+        above = len(self.scrollback)
+        safe = links.masked_rows([*self.scrollback, *self.rows])
+        self.scrollback = safe[:above]
+        for y, row in enumerate(safe[above:]):
+            if row != self.rows[y]:
+                # The row loses its colours, but the rows after it still depend on its changes.
+                changes = "".join(change[0] for change in _SGR.finditer(self.styled_rows[y]))
+                self.rows[y], self.styled_rows[y] = row, row + changes
 
     @cached_property
     def styles(self) -> list[list[Style]]:

@@ -107,3 +107,8 @@ def squeezed(text: str) -> str:
 
 def digest(text: str) -> int:
     return xxhash.xxh64_intdigest(text.encode(errors="replace"))
+
+
+def digest_of_words(text: str) -> int:
+    """This finds a message that has no bookend in a transcript."""
+    return digest(squeezed(text))

@@ -9,11 +9,14 @@ from pathlib import Path
 
 from surrogate import hosts
 from surrogate.agents import homes, records
+from surrogate.audit.redact import MASK
+from surrogate.model import text
 from surrogate.model.errors import Error
 from surrogate.observe.observation import Observation
 from surrogate.observe.transcript import Transcript, format_named
 from surrogate.store.memory import Message
 from surrogate.system import processes
+from surrogate.system.jsonl import Record
 
 CANDIDATES = 20  # So many recent conversations are compared with the screen.
 # A text is looked for by its last pieces, since markup can be drawn in another way than written.
@@ -33,6 +36,15 @@ def holding(seen: Observation, message: Message | None) -> Transcript | None:
         return current
     recent = _newest_first(seen, since=message["sent"] - 1)
     return next((found for found in recent if found.turn_of(message)), None)
+
+
+def logged_message(facts: Record, agent: int, sent: float) -> Message | None:
+    """What to look for, by the log. None if that has only a person's words with a secret masked."""
+    message = Message(id=facts["id"], agent=agent, sent=sent)
+    if not facts.get("by_hand"):
+        return message
+    said = text.without_bookends(str(facts.get("detail")))
+    return None if MASK in said else {**message, "digest": text.digest_of_words(said)}
 
 
 def on_show(seen: Observation, message: Message | None) -> Transcript | None:

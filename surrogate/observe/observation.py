@@ -4,6 +4,7 @@ import time
 from typing import TYPE_CHECKING
 
 from surrogate.agents.profile import Profile
+from surrogate.model import text
 from surrogate.model.results.session import StateFields
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
@@ -57,6 +58,12 @@ class Observation(Struct):
         if self.status == Status.AWAITING_SECRET:
             return False
         return self.terminal.line_mode or self.kind == Kind.AGENT or self.takes_commands
+
+    @property
+    def question(self) -> str:
+        """A digest of what it asks and of who asks. An answer from the page names this."""
+        said = self.dialog.text if self.dialog else self.screen.line
+        return f"{self.program.pid}-{text.digest_of_words(said):x}"
 
     def remains(self) -> Remains:
         """For an agent."""

@@ -32,6 +32,7 @@ class Actor(Struct):
     # The agent is not an ancestor, but it started this shell or typed this command.
     in_agents_shell: bool = False
     formerly: tuple[str, ...] = ()  # It had these ids before its session was restarted.
+    at_page: bool = False  # This person acts through the page, which stands for their keyboard.
 
     @property
     def owners(self) -> tuple[str, ...]:
@@ -69,7 +70,10 @@ class Actor(Struct):
 
 
 def actor(context: Context, sessions: Sequence[Session]) -> Actor:
-    place, via = callers.identify(context.caller, sessions), context.caller.via
+    if (via := context.caller.via) == Via.WEB:
+        # Only a person can start the server or get a link, and a browser is in no session.
+        return Actor(Place(), PERSON, via, OUTSIDE, (), at_page=True)
+    place = callers.identify(context.caller, sessions)
     agent, indirect = _nearest_agent(context, place, sessions)
     if agent is None:
         kind = PERSON if context.caller.at_terminal else SCRIPT

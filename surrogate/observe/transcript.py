@@ -7,7 +7,7 @@ from pathlib import Path
 from surrogate.agents import folders, records
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.agents.records import Event
-from surrogate.model import text
+from surrogate.model import links, text
 from surrogate.model.struct import Struct
 from surrogate.observe import turns
 from surrogate.observe.turns import Turn
@@ -32,6 +32,8 @@ class Transcript(Struct):
 
     def turn_of(self, message: Message) -> Turn | None:
         """The turn that took up this message, or None if none has yet."""
+        if digest := message.get("digest"):  # An earlier message may have had the same words.
+            return self._turn(lambda said: text.digest_of_words(said) == digest, message["sent"])
         since = message["sent"] - CLOCK_SLACK
         return self._turn(lambda said: text.carries(said, message["id"]), since)
 
@@ -88,7 +90,7 @@ class Transcript(Struct):
 def events(format: str, record: Record) -> list[Event]:
     translate = format_named(format).events
     try:
-        return list(translate(record))
+        return [Event(kind, links.masked(said)) for kind, said in translate(record)]
     except (AttributeError, KeyError, TypeError):
         return []  # The record is of another type, or a newer agent has changed its shape.
 

@@ -30,6 +30,7 @@ class Handoff(TypedDict):
     asked: NotRequired[Asked]
     owners: NotRequired[list[str]]
     people: NotRequired[int]  # The session has had at most so many people attached since then.
+    finished: NotRequired[bool]  # A person has said so, and its caller has yet to learn of it.
 
 
 def save(settings: Settings, record_id: str, handoff: Handoff) -> None:
@@ -39,8 +40,22 @@ def save(settings: Settings, record_id: str, handoff: Handoff) -> None:
 def amend(settings: Settings, record_id: str, handoff: Handoff) -> None:
     """Unlike `save`, it never opens one again that has just been closed."""
     with state_files.locked(_folder(settings)):
-        if is_open(settings, record_id):
-            save(settings, record_id, handoff)
+        if stored := load(settings, record_id):
+            save(settings, record_id, {**stored, **handoff})
+
+
+def finish(settings: Settings, record_id: str) -> None:
+    """A caller that still waits must be able to tell this from a withdrawal."""
+    with state_files.locked(_folder(settings)):
+        handoff = load(settings, record_id)
+        if handoff and is_awaited(handoff):
+            save(settings, record_id, {**handoff, "finished": True})
+        elif handoff:
+            _file(settings, record_id).unlink()
+
+
+def load(settings: Settings, record_id: str) -> Handoff | None:
+    return state_files.read_if_whole(_file(settings, record_id), Handoff)
 
 
 def is_open(settings: Settings, record_id: str) -> bool:

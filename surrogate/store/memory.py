@@ -67,7 +67,7 @@ class Staged(TypedDict):
     """Text that surrogate put in an agent's box."""
 
     id: str
-    is_message: bool  # The text is exactly one bookended message, and has not been edited.
+    is_message: bool  # The text is exactly one message, and has not been edited.
     digest: int
     # A box may show only the end of the text. These are digests of its pieces, last first.
     tail: list[int]
@@ -77,6 +77,7 @@ class Staged(TypedDict):
     awaited_in: int | None  # This is the agent's pid, until its box has shown the message.
     chars: int
     lines: int
+    words: NotRequired[int]  # A message with no bookends has this as its `Message.digest`.
 
 
 class Watermark(TypedDict):
@@ -125,6 +126,7 @@ class Message(TypedDict):
     id: str
     agent: int  # This is the agent's pid.
     sent: float
+    digest: NotRequired[int]  # A person's message has no bookend, and is known by its words.
 
 
 class Appearance(TypedDict):

@@ -9,7 +9,7 @@ import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from surrogate.model.settings import Settings
 from surrogate.store import state_files
@@ -32,6 +32,7 @@ class Sender(TypedDict):
     own: list[KnownSession]
     agent: Agent | None
     in_agents_shell: bool
+    at_page: NotRequired[bool]
     folder: str | None
     home: str
     variables: dict[str, str]

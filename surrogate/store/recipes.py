@@ -51,6 +51,10 @@ def remove(settings: Settings, origin: str) -> None:
     state_files.remove(file(settings, origin))
 
 
+def version(settings: Settings) -> object:
+    return state_files.version(_folder(settings))
+
+
 def newest_first(settings: Settings) -> list[Recipe]:
     found = (load(settings, path.stem) for path in _folder(settings).glob("*.json"))
     return sorted(filter(None, found), key=lambda each: -each["session"]["known_at"])

@@ -34,6 +34,10 @@ def remove(settings: Settings, message_id: str) -> None:
     _file(settings, message_id).unlink(missing_ok=True)
 
 
+def version(settings: Settings) -> object:
+    return state_files.version(_folder(settings))
+
+
 def oldest_first(settings: Settings) -> list[Undelivered]:
     kept = []
     for file in _folder(settings).glob("*.json"):

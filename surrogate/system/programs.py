@@ -75,7 +75,7 @@ def _run(
     capture: bool,
 ) -> Output:
     sink = subprocess.PIPE if capture else subprocess.DEVNULL
-    with _whole(input) as stdin:
+    with whole_input(input) as stdin:
         # It gets its own session, so a signal to the caller's group cannot cut a write short.
         process = _Process(
             argv,
@@ -163,7 +163,7 @@ def at_once(work: Callable[[A], B], items: Sequence[A], workers: int = 8) -> lis
         return list(pool.map(work, items))
 
 
-def _whole(input: bytes | None) -> BinaryIO:
+def whole_input(input: bytes | None) -> BinaryIO:
     """Put the input in a file. Through a pipe, a sender killed midway would deliver half of it."""
     if input is None:
         return open(os.devnull, "rb")

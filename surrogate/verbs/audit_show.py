@@ -12,7 +12,6 @@ from surrogate.model.settings import Settings
 from surrogate.observe import conversation, staged, state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
-from surrogate.store.memory import Message
 from surrogate.system.jsonl import Record
 
 Verdict = tuple[bool | None, str]  # Whether the transcript has the message, and how that is known.
@@ -60,7 +59,9 @@ def _in_transcript(settings: Settings, facts: Record) -> Verdict:
 
 def _look_in(seen: Observation, facts: Record) -> Verdict:
     agent, sent = seen.program.pid, log_text.moment(facts["ts"])
-    message = Message(id=facts["id"], agent=agent, sent=sent.timestamp() if sent else 0.0)
+    message = conversation.logged_message(facts, agent, sent.timestamp() if sent else 0.0)
+    if message is None:
+        return None, "it has no bookends, and the log does not hold its exact words"
     found = conversation.holding(seen, message)
     if found and (turn := found.turn_of(message)):
         return _REJECTED if turn.rejected else (True, f"it is in {found.path}")

@@ -23,10 +23,13 @@ _TO_END, _DELETE_ROW = b"\x05", b"\x15\x7f"
 _DELETE_NEXT_ROW = b"\x0b\x1b[3~"  # These are C-k and Delete.
 
 
-def clear(context: Context, session: str, sender: Actor | None = None) -> Receipt:
-    """A courier gives the `sender` for which it acts."""
+def clear(
+    context: Context, session: str, sender: Actor | None = None, message_id: str = ""
+) -> Receipt:
+    """A courier gives the `sender` for which it acts, and the one message that it means."""
     with Gate(context, Request(Action.CLEAR, session), actor=sender) as gate:
         gate.wait_for_moment()
+        gate.expect_staged(message_id)
         channel = gate.authorize(_clearing_keys(gate.call))
         if channel.call.strokes:
             _clear(channel)

@@ -27,8 +27,6 @@ from surrogate.verbs.waiting import ending
 from surrogate.verbs.waiting import outcome as outcomes
 from surrogate.verbs.waiting.waiter import Waiter
 
-REVIVES_EVERY = 1.0
-
 
 def keyed_call(settings: Settings, file: Path) -> KeyedCall | None:
     """The call that has used up this key, with its `delivery` as of now."""
@@ -134,15 +132,12 @@ def _judged(receipt: Outcome, seen: Observation, logged: LoggedAction | None) ->
 
 def _await_courier(session: Session, receipt: Outcome, timeout: float) -> Outcome:
     assert receipt.id
-    file, revived = queue.find(session.settings, receipt.id), polling.Deadline(REVIVES_EVERY)
+    file, revival = queue.find(session.settings, receipt.id), couriers.Revival(session.settings)
 
     def has_left() -> bool | None:
-        nonlocal revived
         if not (file and any(each.stem == file.stem for each in queue.files(file.parent))):
             return True
-        if not revived.left():
-            couriers.revive(session.settings)
-            revived = polling.Deadline(REVIVES_EVERY)
+        revival.tick()
         return None
 
     if polling.until(has_left, timeout, lambda: file and queue.files(file.parent)):

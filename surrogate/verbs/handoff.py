@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
@@ -62,10 +62,11 @@ def handoff(
     )
     try:
         handoffs.save(context.settings, entry.id, note)
-        request = _ask(session, shown, notify, actor.session)
-        if announce:
-            announce(request)
-        result = _wait(session, note["asked"], entry.id, seconds)
+        with _telling(session, entry.id, shown, notify) as has_address:
+            request = _ask(session, shown, notify, actor.session, has_address)
+            if announce:
+                announce(request)
+            result = _wait(session, note["asked"], entry.id, seconds)
         if result._exit != Exit.TIMEOUT:
             handoffs.close(context.settings, entry.id)
         if isinstance(result, HandedOff) and result.outcome == "left":
@@ -100,6 +101,22 @@ def withdraw(context: Context, name: str) -> HandedOff:
     return HandedOff(**state.observe(session).fields(), id=record_id, outcome=WITHDRAWN)
 
 
+def finish(context: Context, name: str, shown_id: str) -> HandedOff:
+    """A person at the page says that they have done what the handoff asks."""
+    sessions = hosts.sessions(context.settings)
+    session, actor = naming.resolve(name, sessions), rights.actor(context, sessions)
+    notes = handoffs.by_id(context.settings)
+    if shown_id not in notes or notes[shown_id]["key"] != session.key:
+        raise Failed("not-found", f"that handoff of {session.alias} is no longer open")
+    reason = notes[shown_id]["reason"]
+    entry = person.entry(context, Action.FINISH, session, actor, f"id={shown_id} {reason}".strip())
+    entry.write(audit.ALLOW)
+    for record_id, note in notes.items():
+        if (note["key"], note["reason"]) == (session.key, reason):  # A repeated one shows once.
+            handoffs.finish(context.settings, record_id)
+    return HandedOff(**state.observe(session).fields(), id=entry.id)
+
+
 def note_visit(session: Session) -> None:
     """A person has come and left. That settles each handoff that was about no prompt."""
     for record_id, note in handoffs.by_id(session.settings).items():
@@ -109,13 +126,25 @@ def note_visit(session: Session) -> None:
             handoffs.close(session.settings, record_id)
 
 
-def _ask(session: Session, reason: str, notify: bool, own: Session | None) -> str:
+def _telling(
+    session: Session, record_id: str, reason: str, notify: bool
+) -> AbstractContextManager[bool]:
+    if not notify:
+        return nullcontext(False)
+    from surrogate.verbs import addresses
+
+    return addresses.telling_of_handoff(session, record_id, reason)
+
+
+def _ask(
+    session: Session, reason: str, notify: bool, own: Session | None, has_address: bool
+) -> str:
     """Notify the person if that was asked for, and give the request in words."""
     title = f"{session.alias} needs a person"
     way = f"run `{command('attach', session.alias)}`"
     body = f"{reason}; {way}" if reason else way
     if notify and not (notice.on_desktop(session.settings, title, body) or notice.ring_bell(own)):
-        body += " (there is no desktop or terminal to notify)"
+        body += "" if has_address else " (there is no desktop or terminal to notify)"
     return f"{title}: {body}"
 
 
@@ -123,7 +152,7 @@ def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Out
     visits, gone = _Visits(session), polling.Steady()
 
     def quick_reading() -> object:
-        return state.quick_reading(session), handoffs.is_open(session.settings, record_id)
+        return state.quick_reading(session), handoffs.version(session.settings)
 
     def look() -> Outcome | None:
         seen = state.observe(session)
@@ -137,6 +166,8 @@ def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Out
         answered = takeover.is_answered(first, seen)
         if gone.seconds(answered) >= GONE_FOR and answered:
             return _done(seen, "answered")
+        if (note := handoffs.load(session.settings, record_id)) and note.get("finished"):
+            return _done(seen, "answered" if answered else "left")
         has_left = not takeover.had_prompt(first) and visits.someone_left()
         return _done(seen, "left") if has_left else None
 

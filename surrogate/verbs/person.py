@@ -43,6 +43,7 @@ def require(
     call: str,
     way_forward: str,
     who: str = "a person at a terminal",
+    what: str = "",
 ) -> None:
     """`call` is the refused command, which a person can run in another terminal."""
     if actor.kind == PERSON:
@@ -58,7 +59,7 @@ def require(
         cause = f"this call comes from an agent ({actor.agent['name']})"
     else:
         cause = "this call has no terminal"
-    message = f"only {who} may {entry.action}: {cause}"
+    message = f"only {who} may {what or entry.action}: {cause}"
     refusal = Refused("needs-person", message, *ways)
     with suppress(Error):
         entry.write(audit.DENY, refusal.code, message=message)

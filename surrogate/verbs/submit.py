@@ -13,10 +13,13 @@ from surrogate.observe.rights import Actor
 ENTER = Stroke(keys.ENTER)
 
 
-def submit(context: Context, session: str, sender: Actor | None = None) -> Receipt:
-    """A courier gives the `sender` for which it acts."""
+def submit(
+    context: Context, session: str, sender: Actor | None = None, message_id: str = ""
+) -> Receipt:
+    """A courier gives the `sender` for which it acts, and the one message that it means."""
     with Gate(context, Request(Action.SUBMIT, session), actor=sender) as gate:
         gate.wait_for_moment()
+        gate.expect_staged(message_id)
         seen = gate.call.seen
         has_empty_box = seen.box is not None and not seen.box.text
         channel = gate.authorize([] if has_empty_box else [ENTER])

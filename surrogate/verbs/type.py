@@ -24,25 +24,26 @@ LINE_PATIENCE = 0.5  # A line that was just entered looks half typed until the p
 LONGEST_COMMAND = 700  # Agents fold a longer paste into a chip, which is no longer a command.
 EXPIRES, LATEST_EXPIRY = durations.HOUR, 7 * 24 * durations.HOUR
 
-_SLASH_COMMAND = r"/[a-zA-Z][\w:-]*( |$)"
+SLASH_COMMAND = r"/[a-zA-Z][\w:-]*( |$)"
 
 
 class Options(Struct):
     """`Client.type` explains them."""
 
-    file: str | None
-    message: bool
-    command: bool
-    queue: bool
-    expires: float | str | None
-    key: str | None
-    wait: bool
-    or_message: bool
-    follow_up: bool
-    keep_newlines: bool
-    stage: bool
-    dry_run: bool
-    timeout: float | str
+    file: str | None = None
+    message: bool = False
+    command: bool = False
+    queue: bool = False
+    expires: float | str | None = None
+    key: str | None = None
+    wait: bool = False
+    or_message: bool = False
+    follow_up: bool = False
+    keep_newlines: bool = False
+    stage: bool = False
+    dry_run: bool = False
+    timeout: float | str = 0.0
+    question: str = ""  # An answer from the page is for this `Observation.question` alone.
 
 
 def type_text(context: Context, session: str, said: str | None, options: Options) -> Outcome:
@@ -160,7 +161,7 @@ def _check(said: str | None, options: Options) -> None:
 
 def _request(session: str, said: str, path: str, options: Options) -> Request:
     body = text.with_breaks(said, options.keep_newlines)
-    if options.command and not re.match(_SLASH_COMMAND, body):
+    if options.command and not re.match(SLASH_COMMAND, body):
         raise BadInput("--command takes a slash command, such as '/compact keep the plan'")
     if options.command and len(body) > LONGEST_COMMAND:
         raise BadInput(f"--command takes at most {LONGEST_COMMAND} characters", "too-long")
@@ -176,6 +177,7 @@ def _request(session: str, said: str, path: str, options: Options) -> Request:
         may_wait=options.queue,
         file=path,
         dry_run=options.dry_run,
+        question=options.question,
     )
 
 
@@ -183,7 +185,7 @@ def _warnings(call: Call, said: str) -> list[str]:
     request, found = call.request, []
     if not request.keep_newlines and "\n" in text.with_breaks(said.strip(), keep=True):
         found.append("its line breaks became spaces; --keep-newlines keeps them")
-    if call.seen.profile and not request.is_command and re.match(_SLASH_COMMAND, request.text):
+    if call.seen.profile and not request.is_command and re.match(SLASH_COMMAND, request.text):
         name, *rest = request.text.split()
         ways = f"`{call.command('send', name, 'Enter')}`" + ", or `type --command`" * bool(rest)
         found.append(f"{name} went to the model as prose; to run it as a command, use {ways}")

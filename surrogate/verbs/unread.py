@@ -13,9 +13,9 @@ from surrogate.model.errors import Error
 from surrogate.model.results.log import LoggedAction
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
-from surrogate.observe import last_conversation
+from surrogate.observe import conversation, last_conversation
 from surrogate.store import known_sessions, memory, undelivered
-from surrogate.store.memory import Memory, Message, Remains
+from surrogate.store.memory import Memory, Remains
 
 MOST = 100
 
@@ -65,7 +65,9 @@ def _unread(old: Session, remains: Remains) -> list[LoggedAction]:
         is_command = (action.detail or "").startswith("/")
         if action.decision != audit.ALLOW or action.delivery == Delivery.STAGED or is_command:
             continue
-        message = Message(id=str(action.id), agent=remains["pid"], sent=remains["started"])
+        message = conversation.logged_message(action.to_dict(), remains["pid"], remains["started"])
+        if message is None:
+            continue
         if last_conversation.holding(profile, remains, message):
             break
         found.insert(0, action)

@@ -5,10 +5,10 @@ from importlib.util import find_spec
 from surrogate.model.errors import Failed
 
 
-def require(extra: str, module: str) -> None:
+def require(extra: str, module: str, verb: str = "") -> None:
     if find_spec(module) is None:
         raise Failed(
             "missing-extra",
-            f"`surrogate {extra}` needs the {module} package; in a checkout of surrogate, "
+            f"`surrogate {verb or extra}` needs the {module} package; in a checkout of surrogate, "
             f"run ./install.sh or pip install '.[{extra}]'",
         )

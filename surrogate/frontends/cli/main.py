@@ -45,6 +45,7 @@ VERBS = {
     "bridges": ("bridge", "status", "prune-bridges", "cleanup"),
     "audit": ("audit",),
     "oversight": ("pause", "resume", "handoff", "attach", "watch"),
+    "serve": ("serve",),
     "agents": ("mcp", "setup"),
     "brief": ("brief",),
     "machine": ("doctor", "shell-setup"),

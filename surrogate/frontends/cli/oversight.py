@@ -40,7 +40,7 @@ def handoff(
     session: Target,
     reason: Annotated[str, typer.Option(metavar="TEXT", help="What the person should do.")] = "",
     notify: Annotated[
-        bool, typer.Option("--notify", help="Show a desktop notice, or else ring the bell.")
+        bool, typer.Option("--notify", help="Tell the desktop, and the addresses in notify.toml.")
     ] = False,
     cancel: Annotated[bool, typer.Option("--cancel", help="Withdraw the open handoff.")] = False,
     timeout: Timeout = f"{HANDOFF_TIMEOUT:g}",

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from surrogate.gateway.guards import (
     agent,
     answer,
+    by_hand,
     dcg,
     keyboard,
     oversight,
@@ -29,6 +30,7 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     target.self_target,
     target.ended,
     target.secret,
+    by_hand.same_question,
     keyboard.reserved_key,
     keyboard.control_bytes,
     keyboard.long_word,
@@ -40,6 +42,7 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     target.broken_off,
     shell.half_typed,
     agent.agent_command,
+    by_hand.shell_escape,
     agent.command_with_text,
     agent.no_cancel_key,
     shell.not_at_prompt,
@@ -58,8 +61,20 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     oversight.policy,
     oversight.rate,
 )
+# A person's own keys meet only these. No text of theirs may reach DCG or a policy's patterns.
+_FOR_KEYS_BY_HAND = (
+    target.declared,
+    by_hand.at_the_page,
+    target.ended,
+    by_hand.detach_key,
+    by_hand.same_dialog,
+    by_hand.same_question,
+    target.input_off,
+    oversight.policy,
+)
 # These are quick and go by the screen, so the look before a call's first byte repeats them.
 _ON_THE_SCREEN = (
+    by_hand.same_question,
     keyboard.reserved_key,
     agent.unlabelled,
     agent.dialog,
@@ -83,7 +98,7 @@ _BEFORE_OTHER_CHANGES = (
 
 def judge(call: Call) -> None:
     """Judge the whole call. This may take seconds, so it gives no permit yet."""
-    for guard in GUARDS:
+    for guard in _FOR_KEYS_BY_HAND if call.action.has(Trait.BY_HAND) else GUARDS:
         _ask(guard, call)
 
 
@@ -147,6 +162,9 @@ def _judge_stroke(first: Call, now: Call, stroke: Stroke) -> None:
     if stroke not in first.strokes and not _is_probe(first, stroke):
         raise _unplanned()
     target.ended(now)
+    if first.action.has(Trait.BY_HAND):
+        by_hand.same_dialog(now)
+        return by_hand.same_question(now)
     if stroke in first.strokes or not now.written:  # What a masked prompt got may be deleted.
         target.secret(now)
     oversight.paused(now)

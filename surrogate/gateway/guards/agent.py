@@ -135,7 +135,7 @@ def command_with_text(call: Call) -> None:
     name = typed[1:].partition(" ")[0]
     if name in profile.forbidden_commands:
         raise _forbidden(call, f"/{name}")
-    if name not in profile.commands_with_text:
+    if name not in profile.commands_with_text and not call.actor.at_page:
         known = ", ".join(f"/{each}" for each in profile.commands_with_text) or "none"
         message = f"/{name} is not known to take text in {call.alias} (these are: {known})"
         raise Refused("agent-command", message, "surrogate help send", call.command("handoff"))

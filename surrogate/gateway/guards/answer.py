@@ -8,15 +8,20 @@ from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import BadInput, Refused
 from surrogate.model.session import Stroke
+from surrogate.observe.observation import Observation
 
 CANCEL = "cancel"
 
 
 def cancels(call: Call) -> bool:
-    """Whether CHOICE asks for Escape in a dialog that offers it. At a box, Escape ends a turn."""
-    seen = call.seen
-    if call.request.text.strip().lower() != CANCEL or _labelled(call) or seen.box:
-        return False
+    """Whether CHOICE asks for Escape in a dialog that offers it."""
+    is_asked = call.request.text.strip().lower() == CANCEL and not _labelled(call)
+    return is_asked and offers_escape(call.seen)
+
+
+def offers_escape(seen: Observation) -> bool:
+    if seen.box:
+        return False  # At a box, Escape ends a turn.
     if seen.dialog and not seen.dialog.asks:
         return seen.dialog.is_panel  # In a subagent's view, Escape would stop the subagent.
     if seen.dialog and seen.profile and re.search(seen.profile.overlay, seen.dialog.text, re.M):
@@ -67,7 +72,7 @@ def reserved_choice(call: Call) -> None:
     if not (number := chosen_number(call)):
         raise BadInput(f"the dialog's choices are 1 to {len(dialog.choices)}", "bad-choice")
     label = dialog.choices[number - 1].label
-    if re.fullmatch(profile.decline, label):
+    if call.actor.at_page or re.fullmatch(profile.decline, label):
         return
     launch = call.memory.get("launch")
     if re.fullmatch(profile.trust, label):

@@ -28,6 +28,8 @@ class Request(Struct):
     file: str = ""  # The text came from this file.
     dry_run: bool = False
     dialog_id: str = ""
+    question: str = ""  # The page showed this `Observation.question`.
+    key_count: int = 0  # A person has pressed so many keys. The log keeps this, and no text.
     cwd: str = ""  # A new session starts here.
     unattended: bool = False  # It is part of a sweep, so nobody chose this session by name.
 

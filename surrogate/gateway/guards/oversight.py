@@ -33,7 +33,7 @@ def policy_files(settings: Settings) -> list[Path]:
 def paused(call: Call) -> None:
     everything = memory.pause_file(call.settings).exists()
     is_harmless = call.action.has(Trait.RENAMES, Trait.KEEPS_OUTPUT)
-    if is_harmless or not (everything or call.memory.get("paused")):
+    if is_harmless or call.actor.at_page or not (everything or call.memory.get("paused")):
         return
     is_by_hand = not call.request.unattended and not call.actor.agent
     if call.action.has(Trait.KILLS, Trait.DROPS_OUTPUT) and is_by_hand:

@@ -11,7 +11,7 @@ from surrogate.audit.entry import ACTION_OF_VERB
 from surrogate.gateway.guards import keyboard
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
-from surrogate.model.actions import ALSO_RULED_AS, TRAITS
+from surrogate.model.actions import ALSO_RULED_AS, TRAITS, Trait
 from surrogate.model.errors import BadInput, Refused, Undecided
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
@@ -135,6 +135,8 @@ def _facts(key: str, call: Call) -> list[str]:
         root = (paths.git_root(folder) or folder) if folder else ""
         roots = {root, root and paths.main_checkout(root)}
         return [*roots, *(Path(each).name for each in roots)]
+    if key == "text" and call.action.has(Trait.BY_HAND):
+        return []
     if key == "text":  # What earlier calls left on the line counts too, and what `send` spells.
         keyboard.adds_to_unseen_line(call, "policy")
         earlier = call.memory.get("line", "")

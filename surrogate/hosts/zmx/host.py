@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.hosts.zmx import output as zmx_output
+from surrogate.model import links
 from surrogate.model.errors import Ended, Error, Failed, NotSent
 from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
 from surrogate.model.session import Permit, Session
@@ -71,7 +72,7 @@ def _rows(text: str, size: terminal.Terminal, last: int | None) -> list[str]:
     if last is not None:
         kept = min(last + size.height, len(text))
         text = "\r\n".join(text.rsplit("\r\n", kept)[-kept:])
-    return plain(text).split("\n")
+    return links.masked(plain(text)).split("\n")
 
 
 def _history(session: Session) -> tuple[str, terminal.Terminal]:

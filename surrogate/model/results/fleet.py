@@ -37,6 +37,8 @@ class Event(State):
     exit_code: int | None = None
     reason: str | None = None
     sender: str | None = None
+    _key: str = ""
+    _origin: str = ""
 
 
 class SessionRow(State):

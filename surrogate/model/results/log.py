@@ -41,6 +41,7 @@ class LoggedAction(Frozen):
     delivery: str | None = None
     message: str | None = None
     undelivered: bool = False
+    by_hand: bool = False
     exit_code: int | None = None
     _other_keys: Mapping[str, Any]  # Another release or the Bash tool may have written these.
 

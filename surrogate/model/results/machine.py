@@ -79,3 +79,30 @@ class Unscheduled(Result):
 
 class Version(Result):
     version: str
+
+
+class Link(Result):
+    """Of `serve` and `serve --link`. Both addresses have the same token, which works once."""
+
+    id: str
+    url: str
+    local_url: str
+    port: int
+    read_only: bool
+    expires_in_seconds: int
+
+
+class Revoked(Result):
+    id: str | None
+    browsers: int
+    links: int
+
+
+class Address(Frozen):
+    address: str  # It is named by its place and its scheme, since the rest can be a secret.
+    sent: bool
+    problem: str | None
+
+
+class TestedNotices(Result):
+    addresses: Sequence[Address]

@@ -8,7 +8,9 @@ from pathlib import Path
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
 from surrogate.store import queue
-from surrogate.system import programs, sandbox
+from surrogate.system import polling, programs, sandbox
+
+REVIVES_EVERY = 1.0
 
 _PROGRAM = (
     "import sys; sys.path.append(sys.argv[1]); "
@@ -32,3 +34,15 @@ def revive(settings: Settings) -> None:
     for folder in () if sandbox.inside(settings) else queue.folders(settings):
         with suppress(OSError, Error):
             start(settings, folder)
+
+
+class Revival:
+    """For a call that runs for long, during which a courier may be killed."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._next = settings, polling.Deadline(REVIVES_EVERY)
+
+    def tick(self) -> None:
+        if not self._next.left():
+            revive(self._settings)
+            self._next = polling.Deadline(REVIVES_EVERY)

@@ -9,6 +9,7 @@ from surrogate.audit import timeline
 from surrogate.gateway import locking
 from surrogate.gateway.guards import oversight
 from surrogate.gateway.guards.call import Call
+from surrogate.model import text
 from surrogate.model.errors import Error, Refused
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
@@ -95,6 +96,9 @@ def _is_hidden_or_paused(call: Call) -> bool:
 
 def _has_arrived(parcel: Parcel, call: Call) -> bool:
     sent = Message(id=parcel.id, agent=call.seen.program.pid, sent=parcel.message["queued"])
+    if parcel.actor.at_page:
+        sent["digest"] = text.digest_of_words(text.without_bookends(parcel.message["text"]))
+        sent["sent"] = parcel.file.with_suffix(queue.TAKEN).stat().st_ctime
     found = conversation.holding(call.seen, sent)
     turn = found and found.turn_of(sent)
     return bool(turn and not turn.rejected)
@@ -106,7 +110,7 @@ def _is_submitted_now(parcel: Parcel, call: Call) -> bool:
     if not (_is_staged(call) and ours and ours["is_message"] and staged.is_ours(call.seen, ours)):
         return False
     with suppress(Error):
-        pressed = submit(parcel.context, parcel.target.alias, parcel.actor)
+        pressed = submit(parcel.context, parcel.target.key, parcel.actor, parcel.id)
         return pressed.delivery != Delivery.NONE
     return False
 
@@ -116,4 +120,4 @@ def _take_out(parcel: Parcel, call: Call) -> None:
     ours, seen = call.memory.get("staged"), call.seen
     if _is_staged(call) and (staged.may_clear(seen, ours) or staged.may_hide(seen, ours)):
         with suppress(Error):
-            clear(parcel.context, parcel.target.alias, parcel.actor)
+            clear(parcel.context, parcel.target.key, parcel.actor, parcel.id)

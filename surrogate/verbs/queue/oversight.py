@@ -24,7 +24,7 @@ TYPING = Obstacle("courier", "its courier is about to type it, or is typing it")
 def listing(context: Context, name: str | None) -> Queue:
     settings, origin = context.settings, None if name is None else _origin(context, name)
     folders = queue.folders(settings) if origin is None else [queue.folder(settings, origin)]
-    messages = [row for folder in folders for row in _rows(context, folder)]
+    messages = [row for folder in folders for row in waiting_in(context, folder)]
     lost = [
         UndeliveredMessage(
             **known_sessions.as_session(settings, note["target"]).fields(),
@@ -70,7 +70,7 @@ def _origin(context: Context, name: str) -> str:
     return memory.origin(session, memory.load(session))
 
 
-def _rows(context: Context, folder: Path) -> Iterator[QueuedMessage]:
+def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
     first: Parcel | None = None
     for file in queue.files(folder):
         if not (message := queue.read(file)):

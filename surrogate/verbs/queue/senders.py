@@ -24,6 +24,7 @@ def of(call: Call) -> Sender:
         own=[*map(known_sessions.of, actor.own)],
         agent=actor.agent,
         in_agents_shell=actor.in_agents_shell,
+        at_page=actor.at_page,
         folder=folder and escaped(folder),
         home=escaped(str(settings.home)),
         variables={escaped(name): escaped(value) for name, value in variables.items()},
@@ -48,6 +49,7 @@ def restored(sender: Sender, own: Context) -> tuple[Context, Actor]:
         agent=sender["agent"],
         in_agents_shell=sender["in_agents_shell"],
         formerly=tuple(formerly),
+        at_page=sender.get("at_page", False),
     )
     return Context(Caller(Via.QUEUE, own.caller.pid, folder), settings), actor
 

@@ -1,0 +1,117 @@
+"""The Client as the page uses it. Its caller is the person, so no public name leads here."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from surrogate.api.calling import failing_as_error
+from surrogate.api.client import Client
+from surrogate.audit import timeline
+from surrogate.audit.entry import Entry as Admission
+from surrogate.fleet.sentry import TICK, Sentry
+from surrogate.fleet.viewer import Viewer
+from surrogate.model import durations
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context, Via
+from surrogate.model.errors import BadInput
+from surrogate.model.page import Press, Site
+from surrogate.model.results.log import Timeline
+from surrogate.model.results.machine import Link, Revoked, TestedNotices
+from surrogate.model.results.session import HandedOff, Outcome, Receipt
+from surrogate.store import door as doors
+from surrogate.verbs import addresses, by_hand, door, handoff
+from surrogate.verbs import type as typing
+
+__all__ = ["TICK", "Admission", "Page", "Sentry", "Serving", "Viewer"]
+
+
+class Serving(Client):
+    """What `serve` does at its terminal."""
+
+    def admit(self) -> Admission:
+        """It refuses anyone but a person. `open_up` needs what it gives."""
+        with failing_as_error(self._context()):
+            return door.admit(self._context(), Action.SERVE)
+
+    def open_up(self, admitted: Admission, site: Site) -> tuple["Page", Link]:
+        caller, settings = self._context()
+        link = self._call(lambda context: door.open_up(admitted, site))
+        page = Page._for(Context(caller._replace(via=Via.WEB), settings))
+        page.site = site
+        return page, link
+
+    def sentry(self, site: Site | None, report: Callable[[str], None]) -> Sentry:
+        with failing_as_error(self._context()):
+            return Sentry(self._context(), site, report)
+
+    def require_address(self) -> None:
+        with failing_as_error(self._context()):
+            addresses.required(self._context().settings)
+
+    def link(self, port: int | None) -> Link:
+        return self._call(door.another_link, port)
+
+    def revoke(self) -> Revoked:
+        return self._call(door.revoke)
+
+    def test_notify(self, site: Site | None) -> TestedNotices:
+        return self._call(addresses.test, site)
+
+
+class Page(Client):
+    site: Site
+
+    def close(self) -> None:
+        doors.withdraw(self._context().settings, self.site)
+
+    def sign_in(self, token: str, browser: str) -> str:
+        with failing_as_error(self._context()):
+            return door.sign_in(self._context(), self.site, token, browser)
+
+    def sign_out(self, key: str) -> None:
+        with failing_as_error(self._context()):
+            door.sign_out(self._context(), self.site, key)
+
+    def may_act(self, key: str) -> bool | None:
+        """None if it is no key. One from a read-only server never acts, whatever serves later."""
+        granted = doors.find(self._context().settings, "keys", key, self.site.port)
+        return None if granted is None else not (granted["read_only"] or self.site.read_only)
+
+    def say(
+        self, session: str, text: str, to_agent: bool, queue: bool, question: str, key: str
+    ) -> Outcome:
+        """A message to an agent, or else one line for a shell or for the `question` on show."""
+        is_command = to_agent and bool(re.match(typing.SLASH_COMMAND, text.strip()))
+        if is_command and queue:
+            raise BadInput("a slash command cannot be queued")
+        has_breaks = "\n" in text.strip()
+        options = typing.Options(
+            message=to_agent,
+            command=is_command,
+            queue=queue,
+            follow_up=queue,
+            key=key,
+            keep_newlines=has_breaks and not is_command,
+            question=question,
+        )
+        return self._press(typing.type_text, session, text.strip() if to_agent else text, options)
+
+    def press(self, session: str, presses: Sequence[Press], dialog: str, question: str) -> Receipt:
+        return self._press(by_hand.press, session, presses, dialog, question)
+
+    def give_secret(self, session: str, secret: str, question: str) -> Receipt:
+        return self._press(by_hand.give_secret, session, secret, question)
+
+    def finish_handoff(self, session: str, handoff_id: str) -> HandedOff:
+        return self._call(handoff.finish, session, handoff_id)
+
+    def record(
+        self, count: int, since: str, actor: str, target: str, action: str, denied: bool
+    ) -> Timeline:
+        """Unlike `audit`, it gives at most `count` actions of any period."""
+        seconds = durations.parse(since) if since else None
+        query = timeline.Query(seconds, actor or None, target or None, action or None, denied)
+        return self._call(lambda context: timeline.timeline(context.settings, query, count))
+
+    def folder(self, typed: str) -> str:
+        """No shell stands between the page's form and `new`, so ~ is expanded here."""
+        return self._context().settings.expanded(typed)

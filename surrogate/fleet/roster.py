@@ -1,0 +1,53 @@
+"""All sessions with what each needs, kept up to date. `watch` and the page both show this."""
+
+from collections.abc import Callable, Iterator
+
+from surrogate import hosts
+from surrogate.fleet.events import Stream
+from surrogate.fleet.needs import Notes, asked, failed
+from surrogate.fleet.survey import Row
+from surrogate.model.caller import Context
+from surrogate.model.dashboard import Item
+from surrogate.model.results.fleet import Event, Need
+from surrogate.observe import caller as callers
+from surrogate.verbs.queue import couriers
+
+
+class Roster:
+    def __init__(self, context: Context) -> None:
+        """It leaves out the caller's own session, which would show itself inside itself."""
+        caller = callers.identify(context.caller, hosts.sessions(context.settings))
+        own = set() if caller.source == "environment" else {s.key for s in caller.own}
+        self.stream = Stream(context, lambda session: session.key not in own)
+        self._revival = couriers.Revival(context.settings)
+        self._items: dict[str, tuple[object, Item, list[Need]]] = {}
+
+    def step(self, gap_of: Callable[[str], float]) -> Iterator[Event]:
+        self._revival.tick()
+        return self.stream.step(gap_of)
+
+    def items(self, notes: Notes) -> list[Item]:
+        """Those that need a person come first."""
+        lookout = self.stream.lookout
+        rows = lookout.rows
+        self._items = {key: self._known(key, row) for key, row in rows.items()}
+        items = [
+            item._replace(
+                session=rows[key].session,
+                quiet=lookout.quiet(key),
+                needs=[*notes.handed_off(rows[key]), *on_screen, *notes.lost(rows[key])],
+            )
+            for key, (_, item, on_screen) in self._items.items()
+        ]
+        return sorted(items, key=Item.rank)
+
+    def _known(self, key: str, row: Row) -> tuple[object, Item, list[Need]]:
+        """A snippet and a failed turn come from a transcript, so each is read once a look."""
+        seen, known = row.seen, self._items.get(key)
+        if known and known[0] is seen.screen:
+            return known
+        program = (seen.profile or seen.program).name
+        item = Item(
+            row.session, seen.status, seen.screen, program, row.project, row.snippet(), row.paused
+        )
+        return seen.screen, item, [*filter(None, [asked(row), failed(row)])]

@@ -1,0 +1,68 @@
+"""What `serve` does by itself: it follows the fleet, and calls the person when that is needed."""
+
+from collections.abc import Callable
+
+from surrogate.fleet.board import Board
+from surrogate.fleet.notifier import Notifier
+from surrogate.fleet.roster import Roster
+from surrogate.fleet.viewer import Viewer
+from surrogate.model.caller import Context
+from surrogate.model.page import Fleet, Site
+from surrogate.store import memory
+from surrogate.system import failures, polling
+
+# All times are in seconds.
+TICK = 0.25
+# Each screen that is in use adds this to the time between two looks at one, up to the longest.
+# So a busy fleet costs about as much as a few busy sessions.
+GAP_PER_SCREEN, SHORTEST_GAP, LONGEST_GAP = 0.2, 0.4, 8.0
+PROBLEM_SHOWS_FOR = 600.0
+
+
+class Sentry:
+    def __init__(self, context: Context, site: Site | None, report: Callable[[str], None]) -> None:
+        """`report` gets each problem once."""
+        self._context, self._report = context, report
+        self.notifier = Notifier(context.settings, site)
+        self._roster = Roster(context)
+        self._board = Board(context, self._roster)
+        self.notifier.note(self._roster.stream.standing(), is_standing=True)
+        self._trouble, self._fleet = "", Fleet()
+        self._problem, self._problem_shows = "", polling.Deadline(0)
+
+    def step(self, watched: frozenset[str] = frozenset()) -> None:
+        """It never raises, since nobody may be there to start it again. `watched` has keys."""
+        busy = self._roster.stream.lookout.count_in_use()
+        gap = min(LONGEST_GAP, max(SHORTEST_GAP, GAP_PER_SCREEN * busy))
+        trouble = ""
+        try:
+            for event in self._roster.step(lambda key: SHORTEST_GAP if key in watched else gap):
+                self.notifier.note([event])
+        except Exception as cause:
+            trouble = failures.of(self._context.settings, cause).message
+        if trouble and trouble != self._trouble:
+            self._report(trouble)
+        self._trouble = trouble
+        for problem in self.notifier.step():
+            self._problem, self._problem_shows = problem, polling.Deadline(PROBLEM_SHOWS_FOR)
+            self._report(problem)
+
+    def fleet(self) -> Fleet:
+        """After a failure it has the last cards that were known, and says so."""
+        settings, trouble = self._context.settings, self._trouble
+        try:
+            cards = self._board.cards()
+        except Exception as cause:
+            cards, trouble = [*self._fleet.sessions], failures.of(settings, cause).message
+        problem = self._problem if self._problem_shows.left() else ""
+        self._fleet = Fleet(
+            sessions=cards,
+            all_paused=memory.pause_file(settings).exists(),
+            trouble=trouble or self._roster.stream.lookout.hung or problem,
+            notices=[*self.notifier.latest],
+        )
+        return self._fleet
+
+    def viewer(self, key: str) -> Viewer | None:
+        row = self._roster.stream.lookout.rows.get(key)
+        return Viewer(row.session) if row else None

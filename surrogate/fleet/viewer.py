@@ -1,0 +1,42 @@
+"""One session's screen, followed closely for as long as a page shows it."""
+
+from surrogate import hosts
+from surrogate.model.errors import Ended
+from surrogate.model.page import Frame
+from surrogate.model.screen import Screen
+from surrogate.model.session import Session
+from surrogate.observe import state
+from surrogate.observe.activity import Activity
+
+BUSY_GAP, QUIET_GAP = 0.1, 3.0  # Looks are so many seconds apart, by whether it may be changing.
+
+
+class Viewer:
+    def __init__(self, session: Session) -> None:
+        self._session, self._activity = session, Activity(session)
+        self._shown: tuple[object, str] | None = None
+
+    def new_frame(self, is_urgent: bool = False) -> Frame | None:
+        """None if the screen is as it was. A still terminal costs no call to its host."""
+        if not (is_urgent or self._activity.is_due(None, BUSY_GAP, QUIET_GAP)):
+            return None
+        self._activity.before_look(None)
+        earlier, self._shown = self._shown, None  # After a failure, even the same screen is news.
+        try:
+            screen = hosts.of(self._session).screen(self._session)
+        except Ended:
+            return None  # Its last frame stays.
+        # A dialog's id can change while its screen does not, as when a state file comes late.
+        if earlier and earlier[0] == _looks(screen) and not earlier[1]:
+            self._shown = earlier
+            return None
+        seen = state.with_screen(self._session, screen)
+        self._shown = _looks(screen), seen.dialog.id if seen.dialog else ""
+        height = max(seen.terminal.height if seen.program.pid else 0, len(screen.rows))
+        frame = Frame(screen, height, self._shown[1], seen.question)
+        return None if self._shown == earlier else frame
+
+
+def _looks(screen: Screen) -> object:
+    cursor = screen.cursor_x, screen.cursor_y
+    return screen.styled_rows, cursor, screen.width, screen.modes, screen.title

@@ -1,0 +1,111 @@
+"""What the page can do. Each action has an id from the browser, and is done once for that id."""
+
+import asyncio
+import re
+import shlex
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from surrogate.api.page import Page
+from surrogate.frontends.web.replies import Rejection
+from surrogate.model.errors import BadInput, Error
+from surrogate.model.page import Press
+from surrogate.model.results.base import Result
+
+T = TypeVar("T")
+
+REMEMBERED = 2000
+START_PATIENCE = 15.0  # The page shows a session that starts slowly as it does.
+
+
+class Fields:
+    def __init__(self, given: dict[str, Any]) -> None:
+        self._given = given
+
+    def get(self, name: str, default: T) -> T:
+        value = self._given.get(name, default)
+        if type(value) is not type(default):
+            raise BadInput(f"`{name}` must be of the type {type(default).__name__}")
+        return value
+
+    def __getitem__(self, name: str) -> str:
+        return self.get(name, "")
+
+
+def _say(page: Page, asked: Fields) -> Result:
+    how = asked.get("to_agent", False), asked.get("queue", False), asked["question"]
+    return page.say(asked["session"], asked["text"], *how, key=f"web-{asked['id']}")
+
+
+def _keys(page: Page, asked: Fields) -> Result:
+    presses = []
+    for each in asked.get("keys", list[object]()):
+        match each:
+            case ["key" | "text" | "paste" as kind, str(text)] if text:
+                presses.append(Press(kind, text))
+            case _:
+                raise BadInput("each key is its kind and its text")
+    return page.press(asked["session"], presses, asked["dialog"], asked["question"])
+
+
+def _new(page: Page, asked: Fields) -> Result:
+    try:
+        words = shlex.split(asked["command"])
+    except ValueError as error:
+        raise BadInput(f"the command cannot be read: {str(error).lower()}") from None
+    name, folder = asked["name"].strip() or None, page.folder(asked["folder"].strip())
+    key = f"web-{asked['id']}"
+    return page.new(name, command=words, cwd=folder, key=key, timeout=START_PATIENCE)
+
+
+def _restart(page: Page, asked: Fields) -> Result:
+    fresh, force = asked.get("fresh", False), asked.get("force", False)
+    return page.restart(asked["session"], fresh=fresh, force=force, timeout=START_PATIENCE)
+
+
+_VERBS: dict[str, Callable[[Page, Fields], Result]] = {
+    "say": _say,
+    "keys": _keys,
+    "new": _new,
+    "restart": _restart,
+    "answer": lambda page, a: page.answer(a["session"], a["choice"], a["dialog"]),
+    "secret": lambda page, a: page.give_secret(a["session"], a["text"], a["question"]),
+    "finish": lambda page, a: page.finish_handoff(a["session"], a["handoff"]),
+    "cancel": lambda page, a: page.cancel(a["session"]),
+    "withdraw": lambda page, a: page.queue(cancel=a["message"]),
+    "pause": lambda page, a: page.pause(a["session"] or None),
+    "resume": lambda page, a: page.resume(a["session"] or None),
+    "end": lambda page, a: page.prune_sessions([a["session"]]),
+    "keep": lambda page, a: page.log_start(a["session"]),
+}
+# Their ids are also keys on disk, so a repeat is known even after a restart of the server.
+_KEYED = ("say", "new")
+
+
+class Actions:
+    def __init__(self, page: Page, run_id: str) -> None:
+        self._page, self._run_id = page, run_id
+        self._done: dict[str, asyncio.Future[dict[str, Any]]] = {}
+
+    async def perform(self, given: dict[str, Any]) -> dict[str, Any]:
+        """A browser may send a request again by itself, if its connection breaks."""
+        verb, action_id = str(given.get("verb")), str(given.get("id"))
+        if verb not in _VERBS or not re.fullmatch(r"[0-9a-f-]{16,64}", action_id):
+            raise Rejection(400, "usage", "an action needs a known verb and an id")
+        if given.get("run") != self._run_id and verb not in _KEYED:
+            message = "the server has restarted; see whether it was done before you repeat it"
+            raise Rejection(409, "restarted", message)
+        if not (outcome := self._done.get(action_id)):
+            work = asyncio.to_thread(self._outcome, verb, Fields(given))
+            outcome = self._done[action_id] = asyncio.ensure_future(work)
+            if len(self._done) > REMEMBERED:
+                del self._done[next(iter(self._done))]
+        return await asyncio.shield(outcome)
+
+    def _outcome(self, verb: str, asked: Fields) -> dict[str, Any]:
+        try:
+            result = _VERBS[verb](self._page, asked).to_dict()
+        except Error as error:
+            result = error.to_dict()
+        kept = ("ok", "error", "warnings", "id", "alias", "delivery", "repeated", "interrupted")
+        return {key: result[key] for key in kept if key in result}

@@ -1,0 +1,111 @@
+"""What every request meets first: the rules on host, origin, key and size."""
+
+import json
+import time
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from surrogate.api.page import Page
+from surrogate.frontends.web.replies import Rejection
+
+SIGN_IN = "/api/sign-in"
+LARGEST_REQUEST, LARGEST_SIGN_IN = 1024 * 1024, 1024  # These are in bytes.
+MOST_FAILURES, FAILURES_COUNT_FOR = 10, 60.0
+
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "worker-src 'self'; manifest-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types worker"
+)
+_HEADERS = {
+    "content-security-policy": _POLICY,
+    "x-frame-options": "DENY",
+    "x-content-type-options": "nosniff",
+    "referrer-policy": "no-referrer",
+    "cross-origin-opener-policy": "same-origin",
+    "cross-origin-resource-policy": "same-origin",
+}
+
+
+class Door:
+    def __init__(self, app: ASGIApp, page: Page) -> None:
+        self._app, self._page, site = app, page, page.site
+        local = (f"http://{host}:{site.port}" for host in ("127.0.0.1", "localhost"))
+        self._origins = {each.removesuffix(":80") for each in (*local, site.origin) if each}
+        self._hosts = {origin.partition("://")[2] for origin in self._origins}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        is_api = scope["path"].startswith("/api/")
+
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                caching = {"cache-control": "no-store" if is_api else "no-cache"}
+                MutableHeaders(scope=message).update(_HEADERS | caching)
+            await send(message)
+
+        try:
+            self._check_place(Headers(scope=scope))
+            if is_api and scope["path"] != SIGN_IN:
+                may_act(self._page, Request(scope))
+        except Rejection as rejection:
+            return await rejection.response(scope, receive, send_with_headers)
+        await self._app(scope, receive, send_with_headers)
+
+    def _check_place(self, headers: Headers) -> None:
+        """The host rule stops a foreign site whose name has been pointed at 127.0.0.1."""
+        way = "`surrogate serve --origin URL` accepts another address"
+        if headers.get("host", "").lower() not in self._hosts:
+            raise Rejection(403, "foreign-host", f"this is not the page's address; {way}")
+        if "origin" in headers and headers["origin"] not in self._origins:
+            raise Rejection(403, "foreign-origin", f"this request comes from elsewhere; {way}")
+
+
+def key_of(request: Request) -> str:
+    return request.headers.get("authorization", "").removeprefix("Bearer ")
+
+
+def may_act(page: Page, request: Request) -> bool:
+    """It rejects a request with no key that is good now."""
+    if (verdict := page.may_act(key_of(request))) is None:
+        raise Rejection(401, "signed-out", "this browser is not signed in")
+    return verdict
+
+
+async def body_of(request: Request, limit: int = LARGEST_REQUEST) -> dict[str, Any]:
+    too_large = Rejection(413, "too-long", f"the request is over {limit:,} bytes")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise too_large
+    body = bytearray()
+    async for piece in request.stream():
+        body += piece
+        if len(body) > limit:
+            raise too_large
+    with suppress(ValueError, RecursionError):
+        if isinstance(parsed := json.loads(body), dict):
+            return parsed
+    raise Rejection(400, "usage", "the request is no JSON object")
+
+
+class Attempts:
+    """The sign-ins of the last minute that have failed, or have yet to succeed."""
+
+    def __init__(self) -> None:
+        self._times: deque[float] = deque(maxlen=MOST_FAILURES)
+
+    def begin(self) -> float:
+        now = time.monotonic()
+        if len(self._times) == MOST_FAILURES and now - self._times[0] < FAILURES_COUNT_FOR:
+            raise Rejection(429, "too-many", "too many sign-ins have failed; wait for a minute")
+        self._times.append(now)
+        return now
+
+    def succeed(self, began: float) -> None:
+        with suppress(ValueError):
+            self._times.remove(began)

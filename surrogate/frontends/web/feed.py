@@ -1,0 +1,112 @@
+"""The latest fleet and screens. A browser asks for what is newer than its own, and waits for that.
+
+Nothing is kept for a browser, so a stalled one costs no memory. A flood only replaces a frame.
+"""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+
+from surrogate.api.page import TICK, Sentry, Viewer
+from surrogate.frontends.web import cells
+from surrogate.frontends.web.replies import encoded, visible
+from surrogate.model.errors import Error
+from surrogate.model.page import Fleet
+from surrogate.model.struct import Struct
+
+# All times are in seconds.
+SCREEN_TICK = 0.02
+WATCHED_FOR = 3.0  # A screen is followed for this long after a browser last waited for it.
+ECHO_WITHIN = 0.1  # After a key, the screen gets every look for this long.
+SHOWN_FOR = 30.0  # With no browser for this long, no cards are made.
+
+
+class Latest(Struct):
+    version: int = 0
+    json: bytes = b"null"
+
+
+class _Screen:
+    def __init__(self) -> None:
+        self.latest = Latest()
+        self.wanted_at, self.touched_at = time.monotonic(), 0.0
+
+
+class Feed:
+    def __init__(self, sentry: Sentry) -> None:
+        self.fleet, self.is_closing = Latest(), False
+        self._sentry, self._versions = sentry, count(1)
+        self._screens: dict[str, _Screen] = {}
+        self._wanted_at = 0.0
+        self._stirred, self._news = threading.Event(), asyncio.Event()
+
+    def start(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        threading.Thread(target=self._follow_fleet, daemon=True).start()
+
+    def want(self, key: str) -> Latest:
+        """Say that a browser shows the fleet and, if there is a key, that session's screen."""
+        self._wanted_at = time.monotonic()
+        if self.fleet.version == 0:
+            self._stirred.set()
+        if key and key not in self._screens and (viewer := self._sentry.viewer(key)):
+            self._screens[key] = screen = _Screen()
+            threading.Thread(target=self._follow, args=(key, screen, viewer), daemon=True).start()
+        if not (shown := self._screens.get(key)):
+            return Latest()
+        shown.wanted_at = self._wanted_at
+        return shown.latest
+
+    def touch(self, key: object) -> None:
+        """An action has changed something, and its result should show at once."""
+        if screen := self._screens.get(str(key)):
+            screen.touched_at = time.monotonic()
+
+    async def news(self, patience: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._news.wait(), patience)
+
+    def _latest(self, value: object) -> Latest:
+        return Latest(next(self._versions), encoded(value))
+
+    def _tell(self) -> None:
+        def wake() -> None:
+            news, self._news = self._news, asyncio.Event()
+            news.set()
+
+        self._in_loop(wake)
+
+    def _in_loop(self, call: Callable[[], object]) -> None:
+        with suppress(RuntimeError):  # The server has ended.
+            self._loop.call_soon_threadsafe(call)
+
+    def _follow_fleet(self) -> None:
+        shown: Fleet | None = None
+        while not self.is_closing:
+            self._sentry.step(frozenset(self._screens.copy()))
+            if time.monotonic() - self._wanted_at > SHOWN_FOR:
+                shown, self.fleet = None, Latest()
+            elif (fleet := self._sentry.fleet()) != shown:
+                shown, self.fleet = fleet, self._latest(visible(fleet.to_dict()))
+                self._tell()
+            self._stirred.wait(TICK)
+            self._stirred.clear()
+
+    def _follow(self, key: str, screen: _Screen, viewer: Viewer) -> None:
+        """Each screen has its own thread, so that a host that hangs holds up no other."""
+        try:
+            while (now := time.monotonic()) - screen.wanted_at < WATCHED_FOR:
+                try:
+                    if frame := viewer.new_frame(now - screen.touched_at < ECHO_WITHIN):
+                        screen.latest = self._latest({"key": key, **cells.of_frame(frame)})
+                        self._tell()
+                except (Error, OSError) as error:
+                    screen.latest = self._latest(visible({"key": key, "trouble": str(error)}))
+                    self._tell()
+                    time.sleep(TICK)
+                time.sleep(SCREEN_TICK)
+        finally:
+            self._in_loop(lambda: self._screens.pop(key))

@@ -1,0 +1,62 @@
+"""A conversation's Markdown as a tree of elements. The browser is never given HTML to parse."""
+
+import re
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from surrogate.model import text
+from surrogate.model.results.session import Message
+
+Node = str | dict[str, Any]
+
+LONGEST = 64 * 1024  # A longer message shows only so many last characters.
+DEEPEST = 16
+
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+_BOOKENDED = (
+    rf"(?s){re.escape(text.OPENING)}([\w-]+) id=(\w+)[^\]]*\] (.*) {re.escape(text.CLOSING)}"
+)
+
+
+def of_message(message: Message) -> dict[str, Any]:
+    labelled = re.fullmatch(_BOOKENDED, message.text) if message.role == "user" else None
+    sender, record_id, said = labelled.groups() if labelled else (None, None, message.text)
+    return {
+        "role": message.role,
+        "sender": sender,
+        "id": record_id,
+        "omitted": max(0, len(said) - LONGEST),
+        "body": _tree(said[-LONGEST:]),
+    }
+
+
+def _tree(said: str) -> list[Node]:
+    """Markup that is nested beyond reason shows as it was written."""
+    tokens = _PARSER.parse(said)
+    levels = (each.level for token in tokens for each in (token, *(token.children or ())))
+    if max(levels, default=0) >= DEEPEST:
+        return [{"tag": "pre", "in": [said]}]
+    return _children(SyntaxTreeNode(tokens))
+
+
+def _children(parent: SyntaxTreeNode) -> list[Node]:
+    return [node for child in parent.children for node in _nodes(child)]
+
+
+def _nodes(node: SyntaxTreeNode) -> list[Node]:
+    if node.type in ("softbreak", "hardbreak"):
+        return [{"tag": "br"}]
+    if node.type in ("fence", "code_block", "code_inline"):
+        return [{"tag": "code" if node.type == "code_inline" else "pre", "in": [node.content]}]
+    if node.type == "text":
+        return [node.content]
+    if node.type == "inline" or node.hidden:
+        return _children(node)
+    if node.type in ("link", "image"):  # An image is never loaded, since that would tell its host.
+        address = str(node.attrs.get("href") or node.attrs.get("src"))
+        words = _children(node) or [address]
+        is_web = re.match(r"(?i)https?://", address)
+        return [{"tag": "a", "href": address, "in": words}] if is_web else [*words, f" ({address})"]
+    return [{"tag": node.tag, "start": node.attrs.get("start"), "in": _children(node)}]

@@ -1,0 +1,55 @@
+"""Guards on a person's own keys from the page. They stand for a keyboard, so few others apply."""
+
+from surrogate.gateway.guards.call import Call
+from surrogate.model import keys
+from surrogate.model.actions import Trait
+from surrogate.model.errors import Refused, command
+from surrogate.model.states import Status
+from surrogate.observe import prompts
+
+_ZMX_DETACH = b"\x1c"
+_WAYS_OUT = (keys.ESCAPE, b"\x03")
+
+
+def at_the_page(call: Call) -> None:
+    if not call.actor.at_page:
+        message = f"`{call.action}` is only for a person who has signed in to the page"
+        raise Refused("needs-person", message, call.command("handoff"))
+
+
+def detach_key(call: Call) -> None:
+    if call.seen.session.host == "zmx" and _ZMX_DETACH in call.data:
+        raise Refused("reserved-key", "zmx keeps Ctrl-\\ for detaching", call.command("read"))
+
+
+def same_dialog(call: Call) -> None:
+    """A page lags behind its session, so a key could answer a dialog that the person never saw."""
+    dialog, request = call.seen.dialog, call.request
+    if not (dialog and dialog.asks) or dialog.id == request.dialog_id or call.data in _WAYS_OUT:
+        return
+    # Typing into a dialog's own field gives it a new id with each key, but leaves its question.
+    if call.seen.question != request.question or keys.ENTER in call.data:
+        message = f"{call.alias} shows a dialog that your page had not shown yet"
+        raise Refused("dialog-changed", message, call.command("read"))
+
+
+def same_question(call: Call) -> None:
+    """An answer from the page names the prompt that it is for."""
+    seen, asked = call.seen, call.request.question
+    is_secret = call.action.has(Trait.GIVES_SECRET)
+    if is_secret and seen.status != Status.AWAITING_SECRET:
+        message = f"{call.alias} is not asking for a secret now"
+        raise Refused("changed", message, call.command("read"))
+    is_line = call.actor.at_page and call.action.has(Trait.TYPES_TEXT) and not seen.profile
+    asks = seen.status == Status.AWAITING_INPUT and prompts.invites_an_answer(seen.screen.line)
+    if (is_secret or (is_line and (asked or asks))) and not call.written and seen.question != asked:
+        message = f"{call.alias} no longer shows the prompt that your page showed"
+        raise Refused("changed", message, call.command("read"))
+
+
+def shell_escape(call: Call) -> None:
+    """A message from the page has no bookend before it, so its first character could be a key."""
+    is_message = call.action.has(Trait.TYPES_TEXT) and (call.seen.profile or call.request.may_wait)
+    if is_message and call.actor.at_page and call.request.text.lstrip().startswith("!"):
+        message = f"a leading ! would run a shell in {call.alias}; take the keyboard for that"
+        raise Refused("agent-command", message, command("attach", call.alias))

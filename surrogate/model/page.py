@@ -1,0 +1,90 @@
+"""What the page is given, and what it gives back. None of it is a promise to other programs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+from surrogate.model.results.base import Frozen
+from surrogate.model.results.fleet import Need
+from surrogate.model.results.queue import QueuedMessage
+from surrogate.model.results.session import Choice, State
+from surrogate.model.screen import Screen
+from surrogate.model.struct import Struct
+
+PORT = 8795
+
+
+class Site(Struct):
+    """One server of the page."""
+
+    port: int = PORT
+    origin: str = ""  # A proxy in front of it has this address.
+    read_only: bool = False
+
+    @property
+    def local(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def address(self) -> str:
+        return self.origin or self.local
+
+
+class Press(Struct):
+    kind: Literal["key", "text", "paste"]
+    text: str  # A key has its name here, in tmux's spelling.
+
+
+class Button(Choice):
+    """One of a dialog's choices."""
+
+    effect: str  # This is `decline`, `once`, `lasting`, or "" if the agent's profile does not tell.
+
+
+class Card(State):
+    """One session in the fleet."""
+
+    key: str
+    program: str
+    project: str
+    folder: str
+    tags: Mapping[str, str]
+    snippet: str
+    needs: Sequence[Need]
+    question: str  # An answer to what it asks names this.
+    buttons: Sequence[Button]
+    can_cancel: bool  # Its dialog can be left with Escape.
+    paused: bool
+    draft: bool
+    attached: bool
+    restartable: bool
+    listed: bool  # Its host still has it.
+    exit_code: int | None
+    active_at: int
+    queue: Sequence[QueuedMessage]
+
+
+class Notice(Frozen):
+    id: str
+    title: str
+    body: str
+    path: str  # This is its place on the page.
+
+
+class Fleet(Frozen):
+    sessions: Sequence[Card] = ()
+    all_paused: bool = False
+    trouble: str = ""
+    notices: Sequence[Notice] = ()  # These are the latest, for the browser's own notifications.
+
+
+class Frame(Struct):
+    """A session's screen, with what a key that is pressed at it has to name."""
+
+    screen: Screen
+    height: int
+    dialog_id: str
+    question: str
+
+
+def path_of(alias: str) -> str:
+    return f"/sessions/{alias}"

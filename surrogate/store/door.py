@@ -1,0 +1,111 @@
+"""Who may use the page: links and browsers' keys by their hashes, and the servers that run."""
+
+import hashlib
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, TypedDict
+
+from surrogate.model.page import Site
+from surrogate.model.settings import Settings
+from surrogate.store import state_files
+from surrogate.system import processes
+
+VERSION = 1
+Kind = Literal["links", "keys"]
+
+
+class Pass(TypedDict):
+    """What a link's token or a browser's key is good for."""
+
+    v: int
+    port: int
+    read_only: bool
+    expires: float
+
+
+class Server(TypedDict):
+    v: int
+    pid: int
+    started: float
+    port: int
+    origin: str
+    read_only: bool
+
+
+def add(settings: Settings, kind: Kind, secret: str, site: Site, lifetime: float) -> None:
+    for file in _folder(settings, kind).glob("*.json"):
+        if not _valid(file):
+            file.unlink(missing_ok=True)
+    expires = time.time() + lifetime
+    granted = Pass(v=VERSION, port=site.port, read_only=site.read_only, expires=expires)
+    state_files.write(_file(settings, kind, secret), granted)
+
+
+def find(settings: Settings, kind: Kind, secret: str, port: int) -> Pass | None:
+    found = _valid(_file(settings, kind, secret))
+    return found if found and found["port"] == port else None
+
+
+def take(settings: Settings, kind: Kind, secret: str, port: int) -> Pass | None:
+    """Of two who come with the same secret, only one can remove its file."""
+    with suppress(FileNotFoundError):
+        if found := find(settings, kind, secret, port):
+            _file(settings, kind, secret).unlink()
+            return found
+    return None
+
+
+def remove_all(settings: Settings, kind: Kind) -> int:
+    """This gives the number of those that were still good."""
+    files = [*_folder(settings, kind).glob("*.json")]
+    count = sum(bool(_valid(file)) for file in files)
+    for file in files:
+        file.unlink(missing_ok=True)
+    return count
+
+
+def announce(settings: Settings, site: Site) -> None:
+    server = Server(
+        v=VERSION,
+        pid=os.getpid(),
+        started=time.time(),
+        port=site.port,
+        origin=site.origin,
+        read_only=site.read_only,
+    )
+    state_files.write(_server_file(settings, site), server)
+
+
+def withdraw(settings: Settings, site: Site) -> None:
+    _server_file(settings, site).unlink(missing_ok=True)
+
+
+def running(settings: Settings) -> list[Site]:
+    """The oldest first."""
+    files = _folder(settings, "servers").glob("*.json")
+    found = filter(None, (state_files.read_if_whole(file, Server) for file in files))
+    return [
+        Site(server["port"], server["origin"], server["read_only"])
+        for server in sorted(found, key=lambda server: server["started"])
+        if processes.still_runs(server["pid"], server["started"])
+    ]
+
+
+def _valid(file: Path) -> Pass | None:
+    found = state_files.read_if_whole(file, Pass)
+    return found if found and time.time() < found["expires"] else None
+
+
+def _file(settings: Settings, kind: Kind, secret: str) -> Path:
+    digest = hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+    return _folder(settings, kind) / f"{digest}.json"
+
+
+def _server_file(settings: Settings, site: Site) -> Path:
+    return _folder(settings, "servers") / f"{site.port}.json"
+
+
+def _folder(settings: Settings, name: str) -> Path:
+    return settings.state_dir / "page" / name
