@@ -1,11 +1,17 @@
 #!/bin/sh
 # Installs what surrogate needs and shows a real round trip, away from your own sessions.
+# With --serve it shows the page instead, and passes any further arguments to `surrogate serve`.
 set -eu
 cd "$(dirname "$0")"
 . scripts/prepare.sh
 
+case ${1-} in
+  '') mode=run ;;
+  --serve) mode=serve && shift ;;
+  *) echo "usage: ./demo.sh [--serve [ARGUMENT…]]" >&2 && exit 2 ;;
+esac
 need_programs tmux
-need_venv run
+need_venv $mode
 
 demo=$(mktemp -d /tmp/surrogate-demo.XXXXXX) # short, since a socket's path has a length limit
 mkdir "$demo/zmx"
@@ -18,7 +24,11 @@ private() {
 clean_up() {
   socket=$demo/tmux-$(id -u)/default
   [ ! -S "$socket" ] || tmux -S "$socket" kill-server || true
-  rm -rf "$demo" 2>/dev/null || rm -rf "$demo" # the stand-in tidies up at the same moment
+  if found zmx; then # The page may have started sessions there.
+    for name in $(private zmx list --short 2>/dev/null); do private zmx kill "$name" || true; done
+  fi >/dev/null 2>&1
+  # The stand-ins tidy up at the same moment.
+  rm -rf "$demo" 2>/dev/null || { sleep 1 && rm -rf "$demo"; }
 }
 trap clean_up EXIT
 trap 'exit 130' HUP INT TERM
@@ -36,6 +46,14 @@ step() {
   private surrogate "$@" 2>&1 || status=$?
   [ "$status" = "$expected" ] || fail "that step exited with $status, not $expected"
 }
+
+if [ $mode = serve ]; then
+  . scripts/demo_fleet.sh
+  cp tests/support/fake_agent.py "$demo"
+  cd "$demo"
+  serve_fleet "$@"
+  exit
+fi
 
 cp tests/support/fake_agent.py "$demo/claude"
 cd "$demo"

@@ -6,6 +6,10 @@ cd "$(dirname "$0")"
 
 need_programs tmux zsh fish dash vim less git perl
 found ps || install_packages procps
+# The page's tests need a browser.
+if ! found chromium && ! found google-chrome && [ ! -d '/Applications/Google Chrome.app' ]; then
+  if found apt-get; then install_packages chromium fonts-dejavu-core; else install_packages chromium; fi
+fi
 need_venv test
 # Without byte code, every worker would compile all the tests again.
 unset PYTHONDONTWRITEBYTECODE

@@ -61,7 +61,7 @@ need_python() {
 }
 
 # Makes .venv, with the checkout installed in place, and puts it on PATH.
-# `need_venv run` has what surrogate needs; `need_venv test` has the whole lock file.
+# `need_venv run` has what surrogate needs, `serve` adds the page, and `test` has the lock file.
 need_venv() {
   if ! .venv/bin/python -m pip --version >/dev/null 2>&1; then
     need_python
@@ -71,8 +71,9 @@ need_venv() {
   if [ "$(cat ".venv/ready-to-$1" 2>/dev/null)" != "$inputs" ]; then
     echo "Installing Python packages into .venv" >&2
     if [ "$1" = test ]; then use=--requirement; else use=--constraint; fi
+    if [ "$1" = serve ]; then project='.[web]'; else project=.; fi
     .venv/bin/python -m pip install --quiet --disable-pip-version-check \
-      "$use" requirements-dev.txt --editable . >&2
+      "$use" requirements-dev.txt --editable "$project" >&2
     echo "$inputs" >".venv/ready-to-$1"
   fi
   PATH=$PWD/.venv/bin:$PATH

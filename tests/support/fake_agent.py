@@ -3,7 +3,7 @@
 
 Words in a message steer the turn as they steer tests/agents/rig/mock.py: MOCK:SLOW=seconds,
 MOCK:TOOL=name, MOCK:THEN=name, MOCK:FAIL=status, MOCK:SAY=word-or-hex and MOCK:RUN=hex, whose
-command runs unasked. SIGUSR1 opens a permission dialog.
+command runs unasked. MOCK:ASK=hex asks about that command. SIGUSR1 opens a permission dialog.
 
 As in Claude Code, /clear begins a conversation, /usage opens a panel, and a line
 that is the path of a PNG becomes a chip.
@@ -48,8 +48,8 @@ def option(name, text):
     return (re.findall(rf"MOCK:{name}=([\w.-]*\w)", text) or [None])[-1]
 
 
-def reply_to(text):
-    if not (say := option("SAY", text)):
+def reply_to(text, steering):
+    if not (say := option("SAY", steering)):
         return "Reply to: " + BOOKEND.sub("", text).strip()[-60:]
     try:
         return bytes.fromhex(say).decode()
@@ -81,6 +81,9 @@ class Agent:
         self.unreported, self.reported = [], set()  # dialogs, by whether the terminal has them
         self.signals = []
         self.has_panel = False
+        self.commands = {}  # These are the commands of MOCK:ASK, by their dialog's name.
+        self.steering = ""  # These words steer the present turn.
+        self.hidden_steering = "" if args.resume else args.steer
         self.put_back = None  # This is when a rejected message returns to the box, and its text.
         self.state = Path.home() / ".claude/sessions" / f"{os.getpid()}.json"
         self.command = None  # This is the process of MOCK:RUN, and the file of its output.
@@ -135,8 +138,11 @@ class Agent:
         if self.args.evidence:
             name += f"-{os.getpid()}-{self.dialog_count}"
         call = {"type": "tool_use", "id": f"toolu_{name}", "name": "Bash"}
-        self.record("assistant", [dict(call, input={"command": f"touch {name}"})], "tool_use")
+        self.record("assistant", [dict(call, input={"command": self.command_of(name)})], "tool_use")
         self.dialogs.append(name)
+
+    def command_of(self, name):
+        return self.commands.get(name, f"touch {name}")
 
     def answer(self, choice):
         declined = choice == len(CHOICES)
@@ -198,20 +204,25 @@ class Agent:
                     self.record("queue-operation", operation="dequeue")
                 self.record("user", content, origin={"kind": "human"}, promptSource=source)
                 self.history += [("❯ " if self.claude else "> ") + self.turn[-2000:], ""]
-                self.busy_until = time.monotonic() + float(option("SLOW", self.turn) or 0)
-                self.tools = [name for key in ("TOOL", "THEN") if (name := option(key, self.turn))]
-                if command := option("RUN", self.turn):
+                words = self.steering = f"{self.turn} {self.hidden_steering}".strip()
+                self.hidden_steering = ""
+                self.busy_until = time.monotonic() + float(option("SLOW", words) or 0)
+                self.tools = [name for key in ("TOOL", "THEN") if (name := option(key, words))]
+                if command := option("ASK", words):
+                    self.commands["asked"] = bytes.fromhex(command).decode()
+                    self.tools.insert(0, "asked")
+                if command := option("RUN", words):
                     self.start(bytes.fromhex(command).decode())
             if time.monotonic() < self.busy_until or self.is_running_command():
                 return
             if self.tools:
                 return self.ask(self.tools.pop(0))
-            if status := option("FAIL", self.turn):
+            if status := option("FAIL", self.steering):
                 error, self.turn = f"API Error: {status} The mock refuses.", None
                 self.record("assistant", [{"type": "text", "text": error}], isApiErrorMessage=True)
                 self.history += ["  ⎿  " + error, ""]
                 continue
-            reply, self.turn = reply_to(self.turn), None
+            reply, self.turn = reply_to(self.turn, self.steering), None
             self.record("assistant", [{"type": "text", "text": reply}], "end_turn")
             self.record("system", subtype="turn_duration", durationMs=1, isMeta=False)
             self.history += ["● " + reply, ""]
@@ -376,7 +387,8 @@ class Agent:
         has_keys = self.dialog_has_keys()
         if self.dialogs:
             low += ["─" * width, " Bash command", " Create a marker file", "╌" * width]
-            low += [f" touch {self.dialogs[0]}", "╌" * width, " Do you want to proceed?"]
+            low += [f" {row}" for row in wrap(self.command_of(self.dialogs[0]), width - 2)]
+            low += ["╌" * width, " Do you want to proceed?"]
             for i, label in enumerate(CHOICES):
                 low.append(f" {' ❯'[i == self.selected and has_keys]} {i + 1}. {label}")
             hint = "  Send or clear your message to answer · ctrl+s to stash"
@@ -445,6 +457,7 @@ def main():
     add("logfile")
     add("prompt", nargs="?", help="its first message")
     add("--resume", help="the id of a conversation")
+    add("--steer", default="", help="MOCK: words for its first turn, which do not show")
     add("--put-back", action="store_true", help="Escape returns the turn's message to the box")
     add("--style", choices=["claude", "boxed"], default="claude")
     add("--start-delay", type=float, default=0, help="seconds of lost input before the first frame")

@@ -1,0 +1,90 @@
+// The start: sign in, then show the view that the address names.
+
+import { sentence, speak, toast } from "./acting.js";
+import { VERBATIM, empty, field, form, h } from "./dom.js";
+import { FleetView } from "./fleet.js";
+import { applyTheme, updateFrame } from "./frame.js";
+import { holdWhatMoved } from "./needs.js";
+import { showNew } from "./notices.js";
+import { go } from "./places.js";
+import { RecordView } from "./record.js";
+import { follow, onChange, signIn, state } from "./server.js";
+import { SessionView } from "./session.js";
+import { stateOf } from "./words.js";
+
+const main = document.getElementById("main");
+let view = null;
+let waitedBefore = null;
+let signInProblem = "";
+
+/** A view's name, and how it is made. It stays for as long as its name does. */
+function wanted() {
+  const [, first, alias] = location.pathname.split("/");
+  if (state.link === "signed-out") return [`door ${signInProblem}`, DoorView];
+  if (!state.fleet) return [state.link, () => ({ element: empty(state.link === "lost" ? "The server does not answer" : "Loading…") })];
+  if (first === "sessions") return [`session ${alias}`, () => SessionView(alias)];
+  return first === "record" ? [first, RecordView] : ["fleet", FleetView];
+}
+
+function update(isNavigation) {
+  const waiting = state.fleet?.sessions.filter((card) => card.needs.length) ?? [];
+  updateFrame(waiting.length);
+  const [name, make] = wanted();
+  if (view?.name !== name) {
+    view?.close?.();
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+    view = { name, ...make() };
+    main.replaceChildren(view.element);
+    if (isNavigation) {
+      scrollTo(0, 0);
+      main.querySelector("h1")?.focus({ preventScroll: true });
+    }
+  }
+  view.update?.();
+  holdWhatMoved();
+  const prefix = state.link === "lost" ? "(?) " : waiting.length ? `(${waiting.length}) ` : "";
+  document.title = `${prefix}${view.title ? `${view.title} · ` : ""}Surrogate`;
+  if (!state.fleet) return;
+  const newcomers = waiting.filter((card) => waitedBefore && !waitedBefore.has(card.key));
+  if (newcomers.length) speak(newcomers.map((card) => `${card.alias}: ${stateOf(card)}.`).join(" "));
+  waitedBefore = new Set(waiting.map((card) => card.key));
+  showNew(state.fleet.notices);
+}
+
+function DoorView() {
+  const input = h("input", { ...VERBATIM, type: "password", required: true });
+  const element = h(
+    "div",
+    { class: "door card" },
+    h("h1", { tabindex: -1 }, "Sign in"),
+    h("p", { class: "refusal", role: "alert" }, signInProblem),
+    h("p", {}, "This page opens with a link that works once. To get one, run this in a terminal on its machine:"),
+    h("pre", { class: "asked" }, "surrogate serve --link"),
+    form({}, () => enter(input.value.trim().split("#").at(-1)), field("Open the link, or paste it here", input), h("button", { class: "primary" }, "Sign in")),
+  );
+  return { element, title: "Sign in" };
+}
+
+async function enter(token) {
+  const problem = await signIn(token);
+  signInProblem = problem && sentence(problem);
+  if (problem && state.link === "live") toast(signInProblem, true);
+  update();
+}
+
+/** The token leaves the address first, so that it stays in no history. */
+async function takeLink() {
+  const token = location.hash.slice(1);
+  if (!token) return;
+  history.replaceState(null, "", location.pathname + location.search);
+  await enter(token);
+}
+
+applyTheme();
+onChange(() => update());
+addEventListener("popstate", () => update(true));
+addEventListener("hashchange", takeLink);
+navigator.serviceWorker?.addEventListener("message", (event) => go(event.data));
+navigator.serviceWorker?.startMessages();
+await takeLink();
+follow();

@@ -1,0 +1,71 @@
+// Writing to a session. What was typed stays, through a refusal and a reload, until it has gone.
+
+import { act, isHeld, toast, warn, whyNot } from "./acting.js";
+import { button, form, h } from "./dom.js";
+import { state } from "./server.js";
+
+export function Composer(alias) {
+  const storage = `surrogate.draft.${alias}`;
+  // A draft keeps its id while its fate is open, so sending it again cannot deliver it twice.
+  let draft = JSON.parse(sessionStorage.getItem(storage)) ?? { text: "", id: crypto.randomUUID() };
+  let card = null;
+  const label = h("label", { for: "draft" });
+  const input = h("textarea", { id: "draft", rows: 3, "aria-describedby": "draft-hint", oninput: () => keep(input.value), onkeydown }, draft.text);
+  const problem = h("p", { class: "refusal", role: "alert" });
+  const hint = h("small", { id: "draft-hint" });
+  const later = button("Queue", () => send(true));
+  const buttons = h("div", { class: "buttons end" }, later, h("button", { class: "primary" }, "Send"));
+  const element = form({ class: "composer" }, () => send(false), label, input, problem, h("div", { class: "foot" }, hint, buttons));
+
+  function keep(text) {
+    draft = { text, id: crypto.randomUUID() };
+    sessionStorage.setItem(storage, JSON.stringify(draft));
+  }
+
+  function onkeydown(event) {
+    // A phone's keyboard has no Shift-Enter, so there Enter makes a new line.
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || matchMedia("(pointer: coarse)").matches) return;
+    event.preventDefault();
+    send(false);
+  }
+
+  async function send(queue) {
+    if (isHeld(element) || !input.value.trim()) return;
+    const sent = draft;
+    element.setAttribute("aria-busy", "true");
+    input.readOnly = true;
+    problem.textContent = "";
+    const fields = { session: card.key, text: sent.text, to_agent: card.ui_hint === "agent", queue };
+    const outcome = await act("say", fields, sent.id);
+    element.removeAttribute("aria-busy");
+    input.readOnly = false;
+    warn(outcome);
+    if (outcome.ok) {
+      keep((input.value = ""));
+      const how = outcome.delivery === "queued" ? "Queued for" : "Sent to";
+      return toast(outcome.repeated ? "It had already gone, and was not sent again." : `${how} ${alias}.`);
+    }
+    const isOpen = outcome.error.code === "no-answer" || (outcome.delivery ?? "none") !== "none";
+    if (!isOpen) keep(sent.text);
+    const advice = outcome.delivery === "unknown" ? " Sending it again as it is cannot deliver it twice." : "";
+    const canWait = !queue && ["dialog", "draft"].includes(outcome.error.code) && !later.hidden;
+    problem.textContent = whyNot(outcome) + advice + (canWait ? " Queue sends it once that has passed." : "");
+    if (!element.checkVisibility()) toast(problem.textContent, true);
+  }
+
+  function update(latest) {
+    card = latest ?? card;
+    // A prompt has its own field, which names what it answers and never stores a password.
+    const hasPrompt = latest?.needs.some((need) => ["secret", "question"].includes(need.kind));
+    element.hidden = !state.mayAct || !latest || latest.status === "ended" || hasPrompt;
+    const isAgent = latest?.ui_hint === "agent";
+    label.textContent = isAgent ? `Message to ${alias}` : `Line for ${alias}`;
+    hint.textContent = isAgent ? "Queue waits for the end of its turn." : "It is typed there, with Enter.";
+    later.hidden = !isAgent;
+    input.spellcheck = isAgent;
+    input.autocapitalize = isAgent ? "sentences" : "off";
+    input.classList.toggle("code", !isAgent);
+  }
+
+  return { element, update };
+}

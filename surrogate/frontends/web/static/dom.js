@@ -1,0 +1,85 @@
+// Building the page. Text only ever enters it as text nodes, so nothing is read as markup.
+
+/** An element. `on…` names a listener, and any other name an attribute. */
+export function h(tag, attributes = {}, ...children) {
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    else if (isShown(value)) element.setAttribute(name, value === true ? "" : value);
+  }
+  element.append(...nodes(children));
+  return element;
+}
+
+export function button(label, onclick, attributes = {}) {
+  return h("button", { type: "button", onclick, ...attributes }, label);
+}
+
+export function field(label, control, hint) {
+  return h("label", { class: "field" }, h("span", {}, label), control, hint && h("small", {}, hint));
+}
+
+/** A form that the page handles itself. */
+export function form(attributes, submit, ...children) {
+  const onsubmit = (event) => {
+    event.preventDefault();
+    submit();
+  };
+  return h("form", { ...attributes, onsubmit }, children);
+}
+
+/** For a field whose text must arrive as it was typed. */
+export const VERBATIM = { autocomplete: "off", autocapitalize: "off", autocorrect: "off", spellcheck: "false" };
+
+const drawnFrom = new WeakMap();
+
+/** Draw an element's content again only if its facts have changed. This tells whether they had. */
+export function fill(element, facts, draw) {
+  const signature = JSON.stringify(facts);
+  if (drawnFrom.get(element) === signature) return false;
+  drawnFrom.set(element, signature);
+  const focused = element.contains(document.activeElement) && document.activeElement.dataset.name;
+  element.replaceChildren(...nodes([draw()]));
+  // A keyboard's user must not lose their place when a button is drawn anew.
+  if (focused) element.querySelector(`[data-name="${focused}"]`)?.focus();
+  return true;
+}
+
+const partsOf = new WeakMap();
+
+/** Keep one part for each item, in order. A part is `{element, update}`, and keeps its state. */
+export function each(parent, items, keyOf, make) {
+  const earlier = partsOf.get(parent) ?? new Map();
+  const parts = new Map(items.map((item) => [keyOf(item), earlier.get(keyOf(item)) ?? make(item)]));
+  for (const [key, part] of earlier) if (!parts.has(key)) part.element.remove();
+  const focused = document.activeElement;
+  [...parts.values()].forEach((part, index) => {
+    if (parent.children[index] !== part.element) parent.insertBefore(part.element, parent.children[index] ?? null);
+  });
+  if (focused !== document.activeElement && focused?.isConnected) focused.focus({ preventScroll: true });
+  for (const item of items) parts.get(keyOf(item)).update(item);
+  partsOf.set(parent, parts);
+}
+
+/** Run `change`, and keep a scrolled pane at its end if it was there. */
+export function stayingAtEnd(pane, change) {
+  const wasAtEnd = pane.scrollHeight - pane.scrollTop - pane.clientHeight < 40;
+  change();
+  if (wasAtEnd) pane.scrollTop = pane.scrollHeight;
+}
+
+export function empty(title, ...more) {
+  return h("div", { class: "empty" }, h("strong", {}, title), nodes(more).map((line) => h("p", {}, line)));
+}
+
+export function plural(count, word) {
+  return `${count.toLocaleString()} ${word}${count === 1 ? "" : "s"}`;
+}
+
+function isShown(value) {
+  return value !== false && value !== null && value !== undefined;
+}
+
+function nodes(children) {
+  return children.flat(Infinity).filter((child) => isShown(child) && child !== "");
+}

@@ -1,0 +1,27 @@
+// The page's addresses. Every view has one, so Back, reloading and bookmarks all work.
+
+export function sessionPath(alias, view = "") {
+  return `/sessions/${encodeURIComponent(alias)}${view && `/${view}`}`;
+}
+
+export function go(path) {
+  if (path !== location.pathname + location.search) history.pushState(null, "", path);
+  dispatchEvent(new PopStateEvent("popstate"));
+}
+
+export function filters() {
+  return Object.fromEntries(new URLSearchParams(location.search));
+}
+
+/** Filters live in the address, but each key that is typed is no step for Back. */
+export function setFilters(changes) {
+  const query = new URLSearchParams(Object.entries({ ...filters(), ...changes }).filter(([, value]) => value));
+  history.replaceState(null, "", location.pathname + (query.size ? `?${query}` : ""));
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href^='/']");
+  if (!link || event.button || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  go(link.getAttribute("href"));
+});

@@ -1,0 +1,62 @@
+// A session's live screen, at the size that its real terminal has.
+
+import { sentence } from "./acting.js";
+import { button, empty, fill, h, stayingAtEnd } from "./dom.js";
+import { Keyboard } from "./keyboard.js";
+import { state } from "./server.js";
+
+const MARKS = ["bold", "dim", "italic", "underline", "strike", "conceal"];
+
+export function ScreenPane(key) {
+  const rows = h("div");
+  const cursor = h("div", { class: "cursor" });
+  const grid = h("div", { class: "grid" }, rows, cursor);
+  const terminal = h("div", { class: "terminal", tabindex: 0, role: "group", "aria-label": "Its screen", translate: "no" }, grid);
+  const note = h("div");
+  const size = h("span", { class: "muted size" });
+  const keyboard = Keyboard(key, terminal);
+  const fit = button("Fit", () => fit.setAttribute("aria-pressed", terminal.classList.toggle("fit")), { "aria-pressed": "false", class: "fit" });
+  const tools = h("div", { class: "tools" }, keyboard.toggle, size, fit);
+  let drawn = null;
+
+  function update(card) {
+    const frame = state.screen?.key === key ? state.screen : null;
+    const isGone = !card?.listed;
+    fill(note, [isGone, !frame, frame?.trouble], () => {
+      if (isGone) return empty("It has no screen now", "Its host no longer has this session. The journal may have its output.");
+      if (frame?.trouble) return empty("Its screen cannot be read", sentence(frame.trouble));
+      return !frame && empty("Loading its screen…");
+    });
+    terminal.hidden = tools.hidden = isGone || !frame?.rows;
+    keyboard.update(!terminal.hidden && state.mayAct && card.status !== "ended");
+    if (!terminal.hidden && frame !== drawn) stayingAtEnd(terminal, () => draw((drawn = frame)));
+  }
+
+  function draw(frame) {
+    // Blank rows at the end would push a short shell out of sight on a phone.
+    const count = Math.max(frame.rows.findLastIndex((runs) => runs.length), frame.cursor?.[1] ?? 0) + 1;
+    while (rows.children.length > count) rows.lastChild.remove();
+    while (rows.children.length < count) rows.append(h("div", { class: "line" }));
+    [...rows.children].forEach((line, y) => fill(line, frame.rows[y] ?? [], () => (frame.rows[y] ?? []).map(run)));
+    grid.style.setProperty("--columns", frame.width);
+    cursor.hidden = !frame.cursor;
+    cursor.style.setProperty("--x", frame.cursor?.[0] ?? 0);
+    cursor.style.setProperty("--y", frame.cursor?.[1] ?? 0);
+    size.textContent = `${frame.width} × ${frame.height}`;
+  }
+
+  return { element: h("div", {}, note, terminal, keyboard.element, tools), update };
+}
+
+function run([text, cells, look]) {
+  const element = h("span", { class: MARKS.filter((mark) => look[mark]).join(" ") || null }, text);
+  const [ink, paper] = [colour(look.colour), colour(look.background)];
+  element.style.width = `${cells}ch`;
+  element.style.color = (look.reverse ? (paper ?? "var(--terminal)") : ink) ?? "";
+  element.style.background = (look.reverse ? (ink ?? "var(--terminal-ink)") : paper) ?? "";
+  return element;
+}
+
+function colour(value) {
+  return typeof value === "number" ? `var(--ansi-${value})` : value;
+}

@@ -1,0 +1,134 @@
+// One session: what it needs, its screen, conversation or journal, and what can be done with it.
+
+import { confirm, press } from "./acting.js";
+import { Composer } from "./composer.js";
+import { ConversationPane } from "./conversation.js";
+import { button, fill, h } from "./dom.js";
+import { JournalPane } from "./journal.js";
+import { Needs } from "./needs.js";
+import { go, sessionPath } from "./places.js";
+import { ScreenPane } from "./screen.js";
+import { state, watch } from "./server.js";
+import { badgeFacts, badges } from "./words.js";
+
+const PANES = { "": ["Screen", ScreenPane], conversation: ["Conversation", ConversationPane], journal: ["Journal", JournalPane] };
+
+export function SessionView(alias) {
+  const [facts, marks, controls, tabs, queue] = [
+    h("p", { class: "muted facts" }),
+    h("div", { class: "badges" }),
+    h("div", { class: "buttons" }),
+    h("nav", { class: "tabs", "aria-label": "Views of this session" }),
+    h("section", { class: "queue", "aria-label": "Queue" }),
+  ];
+  const [needs, composer, holder] = [Needs(), Composer(alias), h("div", { class: "pane" })];
+  const title = h("div", { class: "title" }, h("h1", { tabindex: -1 }, alias), marks);
+  const element = h(
+    "div",
+    { class: "session" },
+    h("div", { class: "heading" }, h("div", {}, title, facts), controls),
+    h("section", { class: "asks", "aria-label": "What it needs" }, needs.element),
+    h("div", { class: "views" }, tabs, holder),
+    h("div", { class: "side" }, composer.element, queue),
+  );
+  let pane = null;
+  let key = "";
+
+  function update() {
+    const cards = state.fleet.sessions;
+    const card = cards.find((each) => each.alias === alias && each.listed) ?? cards.find((each) => each.alias === alias);
+    const renamed = !card && cards.find((each) => each.key === key);
+    const asked = location.pathname.split("/")[3] ?? "";
+    const view = Object.hasOwn(PANES, asked) ? asked : "";
+    if (renamed) {
+      history.replaceState(null, "", sessionPath(renamed.alias, view));
+      return go(location.pathname);
+    }
+    key = card?.key ?? key;
+    if (pane?.name !== `${view} ${key}`) {
+      pane?.close?.();
+      // A journal outlives its session, and is then found by name.
+      pane = { name: `${view} ${key}`, ...PANES[view][1](key || alias) };
+      holder.replaceChildren(pane.element);
+    }
+    watch(view === "" && card?.listed ? key : "");
+    element.classList.toggle("gone", !card);
+    fill(tabs, view, () =>
+      Object.entries(PANES).map(([name, [label]]) =>
+        h("a", { href: sessionPath(alias, name), "aria-current": name === view && "page", "data-name": `tab-${name}` }, label),
+      ),
+    );
+    pane.update(card);
+    composer.update(card);
+    if (!card) {
+      facts.textContent = "No session has this name now.";
+      for (const part of [marks, controls, queue]) fill(part, null, () => null);
+      return;
+    }
+    const tags = Object.entries(card.tags).map((tag) => tag.join("="));
+    facts.textContent = [card.program, `${card.host}:${card.session}`, card.folder, ...tags].filter(Boolean).join(" · ");
+    fill(marks, badgeFacts(card), () => badges(card));
+    const isWorking = card.ui_hint === "agent" && card.status === "running";
+    const hasEnded = card.status === "ended";
+    fill(controls, [key, state.mayAct, isWorking, hasEnded, card.paused, card.restartable], () => state.mayAct && controlsOf(card, isWorking, hasEnded));
+    fill(queue, [state.mayAct, card.queue.map(({ id, reason }) => [id, reason])], () => queueOf(card));
+    needs.update(card);
+  }
+
+  function close() {
+    pane?.close?.();
+    watch("");
+  }
+
+  return { element, update, close, title: alias };
+}
+
+function controlsOf(card, isWorking, hasEnded) {
+  const { alias, key: session } = card;
+  const control = (name, label, onclick, style) => button(label, ({ target }) => onclick(target), { "data-name": name, class: style });
+
+  async function cancel(target) {
+    if (!(await confirm(`Cancel the turn of ${alias}?`, "It stops what it is doing, and keeps its conversation.", "Cancel turn"))) return;
+    press(target, "cancel", { session }, (done) => (done.interrupted ? "The turn is cancelled." : "The turn had already ended."));
+  }
+
+  async function restart(target) {
+    const fresh = h("input", { type: "checkbox" });
+    const content = [
+      h("p", {}, `${hasEnded ? "" : "What runs there now is ended first. "}It keeps its name and its queue, and an agent resumes its conversation.`),
+      h("label", { class: "check" }, fresh, "Start afresh, with a new conversation"),
+    ];
+    if (!(await confirm(`Restart ${alias}?`, content, "Restart"))) return;
+    press(target, "restart", { session, force: !hasEnded, fresh: fresh.checked }, `Restarted ${alias}.`);
+  }
+
+  async function end(target) {
+    const warning = `${hasEnded ? "" : "What runs there is ended. "}It cannot be restarted afterwards.`;
+    if (!(await confirm(`${hasEnded ? "Remove" : "End"} ${alias}?`, warning, hasEnded ? "Remove" : "End session"))) return;
+    if ((await press(target, "end", { session }, `${alias} is gone.`))?.ok) go("/");
+  }
+
+  const switchPause = (target) => press(target, card.paused ? "resume" : "pause", { session });
+  return [
+    isWorking && control("cancel", "Cancel turn", cancel),
+    card.listed && control("pause", card.paused ? "Resume" : "Pause", switchPause),
+    card.restartable && control("restart", "Restart", restart),
+    (card.listed || card.restartable) && control("end", hasEnded ? "Remove" : "End", end, "risky"),
+  ];
+}
+
+function queueOf(card) {
+  async function withdraw(target, message) {
+    if (!(await confirm("Take this message back?", h("pre", { class: "asked" }, message.text), "Take it back"))) return;
+    press(target, "withdraw", { message: message.id }, "The message is taken back.");
+  }
+  const row = (message) =>
+    h(
+      "li",
+      {},
+      h("p", { class: "said" }, message.text),
+      h("p", { class: "muted" }, `From ${message.sender}. It waits because ${message.reason}.`),
+      state.mayAct && button("Take back", ({ target }) => withdraw(target, message)),
+    );
+  return card.queue.length > 0 && [h("h2", {}, `Queue (${card.queue.length})`), h("ol", {}, card.queue.map(row))];
+}

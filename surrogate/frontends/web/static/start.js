@@ -1,0 +1,47 @@
+// The form that starts a session.
+
+import { act, isHeld, modal, toast, warn, whyNot } from "./acting.js";
+import { VERBATIM, button, field, form, h } from "./dom.js";
+import { go, sessionPath } from "./places.js";
+import { state } from "./server.js";
+
+export function startSession() {
+  const inputs = {
+    command: h("input", { ...VERBATIM, placeholder: "claude", autofocus: true }),
+    name: h("input", { ...VERBATIM }),
+    folder: h("input", { ...VERBATIM, list: "folders" }),
+  };
+  const folders = new Set(state.fleet.sessions.map((card) => card.folder).filter(Boolean));
+  const problem = h("p", { class: "refusal", role: "alert" });
+  let id = crypto.randomUUID();
+
+  async function start() {
+    if (isHeld(element)) return;
+    element.setAttribute("aria-busy", "true");
+    const fields = Object.fromEntries(Object.entries(inputs).map(([name, input]) => [name, input.value]));
+    const outcome = await act("new", fields, id);
+    element.removeAttribute("aria-busy");
+    warn(outcome);
+    // One that is slow to start, or has ended at once, exists all the same.
+    if (outcome.ok || ["timeout", "ended"].includes(outcome.error.code)) {
+      toast(outcome.ok ? `Started ${outcome.alias}.` : whyNot(outcome), !outcome.ok);
+      dialog.close();
+      return go(sessionPath(outcome.alias));
+    }
+    // With the same id, a second try cannot start a second session.
+    if (outcome.error.code !== "no-answer") id = crypto.randomUUID();
+    problem.textContent = whyNot(outcome);
+  }
+
+  const element = form(
+    {},
+    start,
+    field("Command", inputs.command, "A program and its arguments. Leave it empty for a shell."),
+    field("Name", inputs.name, "Letters, digits, _ and -. Leave it empty to have one made up."),
+    field("Folder", inputs.folder, "Leave it empty for the folder that the server was started in."),
+    h("datalist", { id: "folders" }, [...folders].map((value) => h("option", { value }))),
+    problem,
+    h("div", { class: "buttons end" }, button("Go back", () => dialog.close()), h("button", { class: "primary" }, "Start")),
+  );
+  const dialog = modal("New session", element);
+}
