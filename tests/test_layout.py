@@ -153,4 +153,5 @@ def test_a_plain_command_imports_no_heavy_library(world):
     loaded = {line.split("|")[-1].strip() for line in done.err.splitlines()}
     assert "surrogate.gateway" in loaded
     heavy = {"rich", "psutil", "httpx", "textual", "mcp", "pydantic", "dotenv", "libtmux"}
+    heavy |= {"starlette", "uvicorn", "apprise", "markdown_it", "segno"}
     assert not loaded & heavy

@@ -9,6 +9,7 @@ from surrogate.audit import timeline
 from surrogate.audit.entry import Entry as Admission
 from surrogate.fleet.sentry import TICK, Sentry
 from surrogate.fleet.viewer import Viewer
+from surrogate.hosts.naming import title
 from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context, Via
@@ -21,7 +22,7 @@ from surrogate.store import door as doors
 from surrogate.verbs import addresses, by_hand, door, handoff
 from surrogate.verbs import type as typing
 
-__all__ = ["TICK", "Admission", "Page", "Sentry", "Serving", "Viewer"]
+__all__ = ["TICK", "Admission", "Page", "Sentry", "Serving", "Viewer", "title"]
 
 
 class Serving(Client):

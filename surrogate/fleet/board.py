@@ -10,6 +10,7 @@ from surrogate.fleet.needs import Notes
 from surrogate.fleet.roster import Roster
 from surrogate.fleet.survey import Row, row_of
 from surrogate.gateway.guards import answer
+from surrogate.hosts import naming
 from surrogate.model.caller import Context
 from surrogate.model.dashboard import Item
 from surrogate.model.page import Button, Card
@@ -84,6 +85,7 @@ class Board:
         card = Card(
             **seen.fields(),
             key=session.key,
+            title=naming.title(session.alias, session.name),
             program=item.program,
             project=row.project,
             folder=row.cwd,

@@ -8,6 +8,7 @@ from contextlib import suppress
 from surrogate.audit import entry as audit
 from surrogate.audit import log
 from surrogate.audit.redact import redact
+from surrogate.hosts import naming
 from surrogate.model import text
 from surrogate.model.actions import Action
 from surrogate.model.errors import Error
@@ -163,10 +164,9 @@ def _id(event: Event) -> str:
 
 
 def _title(event: Event) -> str:
-    """Only the alias is sure to hold nothing private, and nothing that a service could obey."""
     how = f": {event.need.kind}" if event.need else ""
     code = "" if event.exit_code is None else f" (exit {event.exit_code})"
-    return f"{event.alias} {_WORDS[EventKind(event.event)]}{how}{code}"
+    return f"{naming.both(event.alias, event.session)} {_WORDS[EventKind(event.event)]}{how}{code}"
 
 
 def _said(event: Event) -> str:

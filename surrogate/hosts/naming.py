@@ -41,6 +41,18 @@ def is_plain(name: str) -> bool:
     return bool(re.fullmatch(rf"[A-Za-z0-9_][A-Za-z0-9_-]{{0,{LONGEST_NAME - 1}}}", name))
 
 
+def title(alias: str, name: str) -> str:
+    """What a person knows a session by: an alias that was chosen, else a name that tells more."""
+    adjective, _, rest = alias.partition("-")
+    is_derived = adjective in ADJECTIVES and rest.partition("-")[0] in NOUNS
+    return name if is_derived and is_plain(name) and not name.isdecimal() else alias
+
+
+def both(alias: str, name: str) -> str:
+    """For a notice. It is made of plain names alone, so no service can read markup in it."""
+    return alias if (known := title(alias, name)) == alias else f"{known} ({alias})"
+
+
 def check_chosen(name: str, what: str) -> None:
     """A name must be plain, since it goes into messages, commands and zmx's socket paths."""
     if not is_plain(name):

@@ -92,7 +92,7 @@ class Page:
         self._go(self._row_start + max(0, min(column, self.width - 1)))
 
     def up(self, count: int) -> None:
-        column, row = self.column, self._row_start
+        column, row = self._column_on_screen, self._row_start
         for _ in range(min(count, self.height - 1)):
             if row:
                 row -= self.width
@@ -102,7 +102,7 @@ class Page:
         self._go(row + column)
 
     def down(self, count: int) -> None:
-        column, row = self.column, self._row_start
+        column, row = self._column_on_screen, self._row_start
         for _ in range(min(count, self.height)):
             row += self.width
             if row >= len(self._cells):
@@ -162,6 +162,11 @@ class Page:
 
     def repeat(self, count: int) -> None:
         self._write("".join(self._cells[self._x - 1 : self._x]) * min(count, self.width))
+
+    @property
+    def _column_on_screen(self) -> int:
+        """After a write that has filled its row, `column` is one past the last."""
+        return min(self.column, self.width - 1)
 
     @property
     def _row_start(self) -> int:

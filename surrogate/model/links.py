@@ -18,7 +18,7 @@ _TOKEN = (
     rf"{_GAP.join(OPENING)}({_BODY})",
     rf"{_GAP.join(reversed(CLOSING))}({_BODY})",  # This one is sought in the reversed text.
 )
-_BLOCKS = rf"[▀▄█{BLANK}\n]{{16,}}"
+_BLOCKS = rf"[▀▄█{BLANK} \n]{{16,}}"
 
 
 def masked(text: str) -> str:
@@ -43,4 +43,4 @@ def _without_body(token: re.Match[str]) -> str:
 
 def _without_code(run: re.Match[str]) -> str:
     is_code = all(cell in run[0] for cell in ("▀", "▄", "█", BLANK))
-    return re.sub(".", "░", run[0]) if is_code else run[0]
+    return re.sub("[^ \n]", "░", run[0]) if is_code else run[0]

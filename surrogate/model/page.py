@@ -44,6 +44,7 @@ class Card(State):
     """One session in the fleet."""
 
     key: str
+    title: str
     program: str
     project: str
     folder: str

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from surrogate.hosts import naming
+from surrogate.model import text
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, command
 from surrogate.model.page import Notice, Site, path_of
@@ -74,7 +76,8 @@ def telling_of_handoff(session: Session, record_id: str, reason: str) -> Iterato
     outbox = Outbox(settings)
     try:
         wishes = notify_file.load(settings)
-        title, body = f"{session.alias} needs a person: handoff", reason * wishes.text
+        title = f"{naming.both(session.alias, session.name)} needs a person: handoff"
+        body = text.legible(reason) if wishes.text else ""
         outbox.send(wishes.urls, Notice(id="", title=title, body=body, path=path_of(session.alias)))
         if urls := wishes.urls:
             notified.claim(settings, record_id)  # `serve` must not tell of it again.

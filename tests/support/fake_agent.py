@@ -386,7 +386,8 @@ class Agent:
         low = [row for entry in low for row in entry.split("\n")]
         has_keys = self.dialog_has_keys()
         if self.dialogs:
-            low += ["─" * width, " Bash command", " Create a marker file", "╌" * width]
+            purpose = [] if self.dialogs[0] in self.commands else [" Create a marker file"]
+            low += ["─" * width, " Bash command", *purpose, "╌" * width]
             low += [f" {row}" for row in wrap(self.command_of(self.dialogs[0]), width - 2)]
             low += ["╌" * width, " Do you want to proceed?"]
             for i, label in enumerate(CHOICES):

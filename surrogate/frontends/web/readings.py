@@ -7,7 +7,7 @@ from typing import Any
 
 from starlette.datastructures import QueryParams
 
-from surrogate.api.page import Page
+from surrogate.api.page import Page, title
 from surrogate.frontends.web import markup
 from surrogate.model import log_text
 from surrogate.model.errors import BadInput, Error
@@ -48,12 +48,15 @@ class Readings:
         count = _number(asked, "count", MOST_ACTIONS)
         found = self._page.record(count, since, actor, target, action, bool(asked.get("refused")))
         rows = [_row(each) for each in reversed(found.actions)]
-        talks = Counter((row["from"], row["to"]) for row in rows if row["spoke"])
+        talks = Counter((row["from"], row["to"], row["at_page"]) for row in rows if row["spoke"])
         return {
             "actions": rows,
             "more": found.more,
             "most": MOST_ACTIONS,
-            "talks": [{"from": a, "to": b, "count": n} for (a, b), n in talks.most_common()],
+            "talks": [
+                {"from": sender, "to": target, "at_page": at_page, "count": number}
+                for (sender, target, at_page), number in talks.most_common()
+            ],
         }
 
     def verify(self, asked: QueryParams) -> Reading:
@@ -71,8 +74,8 @@ def _row(action: LoggedAction) -> Reading:
     return {
         **{key: str(facts.get(key) or "") for key in ("id", "ts", "action", "decision", "outcome")},
         **{key: str(facts.get(key) or "") for key in ("via", "for_agent", "message")},
-        "from": log_text.actor(facts),
-        "to": log_text.target(facts, with_name=False),
+        "from": title(log_text.actor(facts), str(action.actor_session or "")),
+        "to": title(log_text.target(facts, with_name=False), str(action.session or "")),
         "at_page": (action.via == "web" and bool(action.actor_kind)) or action.by_hand,
         "text": said[:TEXT_CHARS] + "…" * (len(said) > TEXT_CHARS),
         "keys": action.detail_length if action.action == "keys" and not action.asked else None,

@@ -33,7 +33,7 @@ function update(isNavigation) {
   if (view?.name !== name) {
     view?.close?.();
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
-    view = { name, ...make() };
+    view = Object.assign(make(), { name });
     main.replaceChildren(view.element);
     if (isNavigation) {
       scrollTo(0, 0);
@@ -46,7 +46,7 @@ function update(isNavigation) {
   document.title = `${prefix}${view.title ? `${view.title} · ` : ""}Surrogate`;
   if (!state.fleet) return;
   const newcomers = waiting.filter((card) => waitedBefore && !waitedBefore.has(card.key));
-  if (newcomers.length) speak(newcomers.map((card) => `${card.alias}: ${stateOf(card)}.`).join(" "));
+  if (newcomers.length) speak(newcomers.map((card) => `${card.title}: ${stateOf(card)}.`).join(" "));
   waitedBefore = new Set(waiting.map((card) => card.key));
   showNew(state.fleet.notices);
 }

@@ -43,7 +43,7 @@ export function Composer(alias) {
     if (outcome.ok) {
       keep((input.value = ""));
       const how = outcome.delivery === "queued" ? "Queued for" : "Sent to";
-      return toast(outcome.repeated ? "It had already gone, and was not sent again." : `${how} ${alias}.`);
+      return toast(outcome.repeated ? "It had already gone, and was not sent again." : `${how} ${card.title}.`);
     }
     const isOpen = outcome.error.code === "no-answer" || (outcome.delivery ?? "none") !== "none";
     if (!isOpen) keep(sent.text);
@@ -59,7 +59,7 @@ export function Composer(alias) {
     const hasPrompt = latest?.needs.some((need) => ["secret", "question"].includes(need.kind));
     element.hidden = !state.mayAct || !latest || latest.status === "ended" || hasPrompt;
     const isAgent = latest?.ui_hint === "agent";
-    label.textContent = isAgent ? `Message to ${alias}` : `Line for ${alias}`;
+    label.textContent = isAgent ? `Message to ${card?.title}` : `Line for ${card?.title}`;
     hint.textContent = isAgent ? "Queue waits for the end of its turn." : "It is typed there, with Enter.";
     later.hidden = !isAgent;
     input.spellcheck = isAgent;

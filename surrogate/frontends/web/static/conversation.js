@@ -43,7 +43,7 @@ function Message() {
   function update([, message]) {
     element.className = `message ${message.role}`;
     // Anyone who can type there can write a bookend, so the record has the last word on its sender.
-    const from = message.sender ? ["Labelled from ", message.sender, h("span", { class: "muted" }, ` · ${message.id}`)] : "Person";
+    const from = message.sender ? ["Labelled from ", message.sender, h("span", { class: "muted" }, ` · ${message.id}`)] : "User";
     fill(element, message, () => [
       h("h2", {}, message.role === "user" ? from : "Agent"),
       message.omitted > 0 && h("p", { class: "muted" }, `Its first ${plural(message.omitted, "character")} are left out.`),

@@ -90,11 +90,11 @@ function Section({ title, needs }) {
 }
 
 function name(card) {
-  return h("h3", {}, h("a", { href: sessionPath(card.alias), "data-name": "open" }, card.alias));
+  return h("h3", {}, h("a", { href: sessionPath(card.alias), "data-name": "open" }, card.title));
 }
 
 function about(card, ...more) {
-  const words = [card.program, card.session !== card.alias && card.session, ...more];
+  const words = [card.program, ...more, card.title === card.alias ? card.session : card.alias].filter((word) => word !== card.title);
   return words.filter(Boolean).join(" · ");
 }
 
@@ -103,7 +103,7 @@ function WaitingCard() {
   const needs = Needs();
   function update(card) {
     const facts = about(card, card.project);
-    fill(head, [card.alias, facts, badgeFacts(card)], () => [
+    fill(head, [card.alias, card.title, facts, badgeFacts(card)], () => [
       h("div", { class: "who" }, name(card), h("span", { class: "muted" }, facts)),
       h("div", { class: "badges" }, badges(card)),
     ]);
@@ -116,7 +116,7 @@ function Row() {
   const element = h("li", { class: "row" });
   function update(card) {
     const when = card.active_at ? ago(card.active_at) : "";
-    fill(element, [card.alias, about(card), badgeFacts(card), card.snippet, when], () => [
+    fill(element, [card.alias, card.title, about(card), badgeFacts(card), card.snippet, when], () => [
       h("div", { class: "who" }, name(card), h("span", { class: "muted" }, about(card))),
       h("p", { class: "snippet" }, card.snippet),
       h("div", { class: "badges" }, badges(card)),

@@ -33,7 +33,7 @@ export function Keyboard(session, terminal) {
   const keys = BAR.map(([label, name, spoken]) => (name ? button(label, () => add("key", name), { "aria-label": spoken }) : control));
   // A tap on these must leave the focus in the field, or a phone would put its keyboard away.
   const bar = h("div", { class: "keys", role: "group", "aria-label": "Keys", onmousedown: (event) => event.preventDefault() }, keys);
-  const live = h("div", { class: "live", hidden: true }, bar, input, h("small", { id: "keys-hint" }, "Shift-Esc gives the keyboard back. The record keeps only the number of keys."));
+  const live = h("div", { class: "keyboard", hidden: true }, bar, input, h("small", { id: "keys-hint" }, "Shift-Esc gives the keyboard back. The record keeps only the number of keys."));
   const problem = h("p", { class: "refusal", role: "alert", tabindex: -1 });
   const toggle = button("Take the keyboard", () => take(live.hidden));
   terminal.addEventListener("click", () => !live.hidden && getSelection().isCollapsed && input.focus());

@@ -38,7 +38,7 @@ export function Needs() {
 function Need({ need: { kind } }) {
   const element = h("div", { class: `need ${kind}` });
   const update = ({ card, need }) =>
-    fill(element, [need, card.alias, kind === "dialog" && [card.dialog, card.buttons]], () => DRAW[kind](card, need));
+    fill(element, [need, card.title, kind === "dialog" && [card.dialog, card.buttons]], () => DRAW[kind](card, need));
   return { element, update };
 }
 
@@ -56,11 +56,11 @@ const DRAW = {
   ],
   secret: (card, need) => [
     h("pre", { class: "asked" }, need.detail),
-    answerForm(card, "secret", { type: "password", "aria-label": `Password for ${card.alias}`, placeholder: "Password" }),
+    answerForm(card, "secret", { type: "password", "aria-label": `Password for ${card.title}`, placeholder: "Password" }),
   ],
   question: (card, need) => [
     h("pre", { class: "asked" }, need.detail),
-    answerForm(card, "say", { required: true, "aria-label": `Answer for ${card.alias}`, placeholder: "Your answer" }),
+    answerForm(card, "say", { required: true, "aria-label": `Answer for ${card.title}`, placeholder: "Your answer" }),
   ],
   handoff: (card, need) => [
     h("p", {}, h("strong", {}, "Handed to you: "), need.detail || "no reason was given"),
@@ -80,7 +80,7 @@ function dialogRow(row) {
 
 function answers(card, ...controls) {
   if (!state.mayAct) return null;
-  return h("div", { class: "answers buttons", role: "group", "aria-label": `Answers for ${card.alias}` }, controls);
+  return h("div", { class: "answers buttons", role: "group", "aria-label": `Answers for ${card.title}` }, controls);
 }
 
 function choicesAsText(card) {
@@ -97,8 +97,8 @@ function choiceButton(card, { number, label, effect }) {
   async function choose({ target }) {
     if (isHeld(target)) return;
     const warning = [h("p", {}, "This may hold for more than this once:"), h("pre", { class: "asked" }, label)];
-    if (effect === "lasting" && !(await confirm(`Widen what ${card.alias} may do?`, warning, "Choose it"))) return;
-    press(target.parentNode, "answer", fields, `Answered ${card.alias}: ${label}`);
+    if (effect === "lasting" && !(await confirm(`Widen what ${card.title} may do?`, warning, "Choose it"))) return;
+    press(target.parentNode, "answer", fields, `Answered ${card.title}: ${label}`);
   }
   return button(label, choose, { class: effect === "once" && "primary" });
 }
@@ -108,7 +108,7 @@ function answerForm(card, verb, attributes) {
   const input = h("input", { ...VERBATIM, ...attributes });
   async function send() {
     const fields = { session: card.key, question: card.question, text: input.value };
-    if ((await press(element, verb, fields, `Sent to ${card.alias}.`))?.ok) input.value = "";
+    if ((await press(element, verb, fields, `Sent to ${card.title}.`))?.ok) input.value = "";
   }
   const element = form({ class: "inline" }, send, input, h("button", { class: "primary" }, "Send"));
   return element;

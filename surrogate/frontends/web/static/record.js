@@ -81,8 +81,13 @@ export function RecordView() {
   return { element, update, close: reading.stop, title: "Record" };
 }
 
-function talk({ from, to, count }, most, onclick) {
-  const element = button([h("span", {}, `${from} → ${to}`), " ", h("strong", {}, count)], onclick, { class: "talk" });
+function senderOf({ from, at_page }) {
+  return at_page ? "person at the page" : from;
+}
+
+function talk(pair, most, onclick) {
+  const { to, count } = pair;
+  const element = button([h("span", {}, `${senderOf(pair)} → ${to}`), " ", h("strong", {}, count)], onclick, { class: "talk" });
   element.style.setProperty("--share", `${(100 * count) / most}%`);
   return h("li", {}, element);
 }
@@ -104,10 +109,10 @@ function Action() {
     const when = new Date(action.ts);
     const isToday = when.toDateString() === new Date().toDateString();
     const tone = { deny: "paused", fail: "paused", allow: "plain" }[action.decision] ?? "needs";
-    const source = action.at_page ? "the page" : action.from + (action.for_agent && ` for ${action.for_agent}`);
+    const source = senderOf(action) + (action.for_agent && ` for ${action.for_agent}`);
     fill(element, action, () => [
       h("time", { datetime: action.ts, class: "muted" }, isNaN(when) ? "?" : isToday ? when.toLocaleTimeString() : when.toLocaleString()),
-      h("div", { class: "what" }, h("strong", {}, action.action), " ", source, action.to !== "all" && ` → ${action.to}`),
+      h("div", { class: "what" }, h("strong", {}, action.action), " · ", source, action.to !== "all" && ` → ${action.to}`),
       h("span", { class: `badge ${tone}` }, action.outcome),
       h("div", { class: "detail" }, action.text && h("p", { class: "said" }, action.text), action.message && h("p", { class: "muted" }, sentence(action.message))),
       h("small", { class: "id" }, [action.id, action.via].filter(Boolean).join(" · ")),

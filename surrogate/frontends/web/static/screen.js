@@ -5,6 +5,7 @@ import { button, empty, fill, h, stayingAtEnd } from "./dom.js";
 import { Keyboard } from "./keyboard.js";
 import { state } from "./server.js";
 
+const MARGIN = 24;
 const MARKS = ["bold", "dim", "italic", "underline", "strike", "conceal"];
 
 export function ScreenPane(key) {
@@ -29,7 +30,20 @@ export function ScreenPane(key) {
     });
     terminal.hidden = tools.hidden = isGone || !frame?.rows;
     keyboard.update(!terminal.hidden && state.mayAct && card.status !== "ended");
-    if (!terminal.hidden && frame !== drawn) stayingAtEnd(terminal, () => draw((drawn = frame)));
+    if (!terminal.hidden && frame !== drawn) show(frame);
+  }
+
+  function show(frame) {
+    const hasMoved = String(frame.cursor) !== String(drawn?.cursor);
+    stayingAtEnd(terminal, () => draw((drawn = frame)));
+    if (hasMoved && frame.cursor && terminal.classList.contains("taken")) revealCursor();
+  }
+
+  /** A phone shows only a part of the screen, and whoever types needs the part with the cursor. */
+  function revealCursor() {
+    const [spot, pane] = [cursor, terminal].map((each) => each.getBoundingClientRect());
+    const beyond = (start, end) => Math.max(0, spot[end] + MARGIN - pane[end]) + Math.min(0, spot[start] - MARGIN - pane[start]);
+    terminal.scrollBy(beyond("left", "right"), beyond("top", "bottom"));
   }
 
   function draw(frame) {

@@ -22,7 +22,8 @@ export function SessionView(alias) {
     h("section", { class: "queue", "aria-label": "Queue" }),
   ];
   const [needs, composer, holder] = [Needs(), Composer(alias), h("div", { class: "pane" })];
-  const title = h("div", { class: "title" }, h("h1", { tabindex: -1 }, alias), marks);
+  const heading = h("h1", { tabindex: -1 }, alias);
+  const title = h("div", { class: "title" }, heading, marks);
   const element = h(
     "div",
     { class: "session" },
@@ -36,7 +37,8 @@ export function SessionView(alias) {
 
   function update() {
     const cards = state.fleet.sessions;
-    const card = cards.find((each) => each.alias === alias && each.listed) ?? cards.find((each) => each.alias === alias);
+    const named = [...cards.filter((each) => each.alias === alias), ...cards.filter((each) => each.session === alias)];
+    const card = named.find((each) => each.listed) ?? named[0];
     const renamed = !card && cards.find((each) => each.key === key);
     const asked = location.pathname.split("/")[3] ?? "";
     const view = Object.hasOwn(PANES, asked) ? asked : "";
@@ -66,11 +68,12 @@ export function SessionView(alias) {
       return;
     }
     const tags = Object.entries(card.tags).map((tag) => tag.join("="));
-    facts.textContent = [card.program, `${card.host}:${card.session}`, card.folder, ...tags].filter(Boolean).join(" · ");
+    heading.textContent = self.title = card.title;
+    facts.textContent = [card.program, card.alias !== card.title && card.alias, `${card.host}:${card.session}`, card.folder, ...tags].filter(Boolean).join(" · ");
     fill(marks, badgeFacts(card), () => badges(card));
     const isWorking = card.ui_hint === "agent" && card.status === "running";
     const hasEnded = card.status === "ended";
-    fill(controls, [key, state.mayAct, isWorking, hasEnded, card.paused, card.restartable], () => state.mayAct && controlsOf(card, isWorking, hasEnded));
+    fill(controls, [key, card.title, state.mayAct, isWorking, hasEnded, card.paused, card.restartable], () => state.mayAct && controlsOf(card, isWorking, hasEnded));
     fill(queue, [state.mayAct, card.queue.map(({ id, reason }) => [id, reason])], () => queueOf(card));
     needs.update(card);
   }
@@ -80,15 +83,16 @@ export function SessionView(alias) {
     watch("");
   }
 
-  return { element, update, close, title: alias };
+  const self = { element, update, close, title: alias };
+  return self;
 }
 
 function controlsOf(card, isWorking, hasEnded) {
-  const { alias, key: session } = card;
+  const { title, key: session } = card;
   const control = (name, label, onclick, style) => button(label, ({ target }) => onclick(target), { "data-name": name, class: style });
 
   async function cancel(target) {
-    if (!(await confirm(`Cancel the turn of ${alias}?`, "It stops what it is doing, and keeps its conversation.", "Cancel turn"))) return;
+    if (!(await confirm(`Cancel the turn of ${title}?`, "It stops what it is doing, and keeps its conversation.", "Cancel turn"))) return;
     press(target, "cancel", { session }, (done) => (done.interrupted ? "The turn is cancelled." : "The turn had already ended."));
   }
 
@@ -98,20 +102,20 @@ function controlsOf(card, isWorking, hasEnded) {
       h("p", {}, `${hasEnded ? "" : "What runs there now is ended first. "}It keeps its name and its queue, and an agent resumes its conversation.`),
       h("label", { class: "check" }, fresh, "Start afresh, with a new conversation"),
     ];
-    if (!(await confirm(`Restart ${alias}?`, content, "Restart"))) return;
-    press(target, "restart", { session, force: !hasEnded, fresh: fresh.checked }, `Restarted ${alias}.`);
+    if (!(await confirm(`Restart ${title}?`, content, "Restart"))) return;
+    press(target, "restart", { session, force: !hasEnded, fresh: fresh.checked }, `Restarted ${title}.`);
   }
 
   async function end(target) {
     const warning = `${hasEnded ? "" : "What runs there is ended. "}It cannot be restarted afterwards.`;
-    if (!(await confirm(`${hasEnded ? "Remove" : "End"} ${alias}?`, warning, hasEnded ? "Remove" : "End session"))) return;
-    if ((await press(target, "end", { session }, `${alias} is gone.`))?.ok) go("/");
+    if (!(await confirm(`${hasEnded ? "Remove" : "End"} ${title}?`, warning, hasEnded ? "Remove" : "End session"))) return;
+    if ((await press(target, "end", { session }, `${title} is gone.`))?.ok) go("/");
   }
 
   const switchPause = (target) => press(target, card.paused ? "resume" : "pause", { session });
   return [
     isWorking && control("cancel", "Cancel turn", cancel),
-    card.listed && control("pause", card.paused ? "Resume" : "Pause", switchPause),
+    card.listed && (card.paused || !hasEnded) && control("pause", card.paused ? "Resume" : "Pause", switchPause),
     card.restartable && control("restart", "Restart", restart),
     (card.listed || card.restartable) && control("end", hasEnded ? "Remove" : "End", end, "risky"),
   ];

@@ -24,7 +24,7 @@ export function startSession() {
     warn(outcome);
     // One that is slow to start, or has ended at once, exists all the same.
     if (outcome.ok || ["timeout", "ended"].includes(outcome.error.code)) {
-      toast(outcome.ok ? `Started ${outcome.alias}.` : whyNot(outcome), !outcome.ok);
+      toast(outcome.ok ? "The session has started." : whyNot(outcome), !outcome.ok);
       dialog.close();
       return go(sessionPath(outcome.alias));
     }

@@ -1,0 +1,87 @@
+"""Chromium, and a tab of it that fails its test on any script error or request to elsewhere."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
+
+SIZES = {
+    "wide": {"viewport": {"width": 1360, "height": 860}},
+    "phone": {"viewport": {"width": 375, "height": 720}, "has_touch": True, "is_mobile": True},
+}
+PATIENCE = 30_000  # This is in milliseconds.
+_ON_MACOS = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
+
+
+@contextmanager
+def chromium():
+    """While it is open, its event loop holds this thread, and `asyncio.run` cannot be used."""
+    program = shutil.which("chromium") or shutil.which("google-chrome") or _ON_MACOS
+    assert os.path.exists(program), "./test.sh installs Chromium"
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        only_loopback = (
+            "--host-resolver-rules=MAP rebound.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        )
+        browser = playwright.chromium.launch(
+            executable_path=program, args=[only_loopback, "--disable-gpu", "--no-proxy-server"]
+        )
+        yield browser
+        browser.close()
+
+
+class Tab:
+    def __init__(self, browser, served, size="wide", **options):
+        self.served, self.is_phone, self.faults = served, size == "phone", []
+        self.context = browser.new_context(**SIZES[size], **options)
+        self.context.set_default_timeout(PATIENCE)
+        self.page = self.context.new_page()
+        self.page.on("pageerror", lambda error: self.faults.append(str(error)))
+        self.page.on("dialog", lambda alert: self.faults.append(alert.message))
+        self.page.on("console", self._note_violation)
+        self.page.on("request", self._note_request)
+
+    def _note_violation(self, message):
+        if "Content Security Policy" in message.text or "Trusted" in message.text:
+            self.faults.append(message.text)
+
+    def _note_request(self, request):
+        if not request.url.startswith(self.served.address):
+            self.faults.append(request.url)
+
+    def sign_in(self, path="/"):
+        self.page.goto(f"{self.served.address}{path}#{self.served.token}")
+        expect(self.page.locator(".link.live")).to_be_visible()
+        return self
+
+    def go(self, path):
+        self.page.goto(self.served.address + path)
+
+    def control(self, name, role="button", within=None):
+        return (within or self.page).get_by_role(role, name=name, exact=True)
+
+    def press(self, name, role="button", within=None):
+        control = self.control(name, role, within)
+        control.tap() if self.is_phone else control.click()
+
+    def confirm(self, name):
+        self.press(name, within=self.page.get_by_role("dialog"))
+
+    def write(self, label, text):
+        self.page.get_by_label(label, exact=True).fill(text)
+
+    def shows(self, text, selector="body"):
+        expect(self.page.locator(selector)).to_contain_text(text)
+
+    def lacks(self, text, selector="body"):
+        expect(self.page.locator(selector)).not_to_contain_text(text)
+
+    def fits(self):
+        """Whether nothing sticks out at the side."""
+        width = self.page.viewport_size["width"]
+        return self.page.evaluate("document.documentElement.scrollWidth") <= width
+
+    def close(self):
+        self.context.close()
+        assert not self.faults

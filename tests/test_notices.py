@@ -1,0 +1,198 @@
+"""Notices, judged by what a service on loopback receives."""
+
+import subprocess
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from support.receiver import Receiver, configure
+from support.served import Served, asks_for_secret, hexed
+from support.world import eventually
+
+from surrogate.model.errors import Failed
+from surrogate.model.settings import Settings
+from surrogate.store import notify_file
+
+
+@pytest.fixture
+def receiver():
+    with closing(Receiver()) as receiver:
+        yield receiver
+
+
+def notifying(world, *options):
+    """It has no terminal, as under a service manager."""
+    process = world.spawn("surrogate", "serve", "--notify-only", *options, stderr=subprocess.PIPE)
+    assert "sending notices" in process.stderr.readline()
+    return process
+
+
+def named(world, name):
+    return f"{name} ({world.ok('alias', name)['alias']})"
+
+
+def ask_as_marker(world):
+    """Notices keep their order, so one that was wrongly sent would come with or before this one."""
+    world.start("marker", "sh", "-c", "printf 'Go on? [y/N] '; read answer")
+    return f"{eventually(lambda: world.status('marker') and named(world, 'marker'))} needs a person: question"
+
+
+@pytest.mark.core
+def test_a_dialog_gives_one_notice_that_links_to_its_session(host, receiver):
+    configure(host, urls=[receiver.url("hangs"), receiver.url("fails"), receiver.url()], after=0)
+    agent, served = host.agent(), Served(host)
+    agent.open_dialog()
+    assert receiver.titles(1) == [f"{named(host, 'agent')} needs a person: dialog"]
+    alias = host.ok("alias", "agent")["alias"]
+    assert receiver.notices[0]["message"] == f"{served.address}/sessions/{alias}"
+    served.terminal.sees("address 2 (json://…) gets no notice", 60)
+    fleet = served.sign_in().get("live")["fleet"]
+    assert len(fleet["notices"]) == 1 and "gets no notice" in fleet["trouble"]
+
+
+def test_two_servers_and_a_restart_send_no_second_notice(world, receiver):
+    configure(world, urls=[receiver.url()], after=0)
+    agent, servers = world.agent(), [notifying(world), notifying(world)]
+    agent.open_dialog()
+    receiver.titles(1)
+    asks_for_secret(world)
+    receiver.titles(2)
+    servers[0].terminate()
+    notifying(world)
+    marker = ask_as_marker(world)
+    assert receiver.titles(3)[2:] == [marker]
+
+
+def test_what_already_waits_at_the_start_is_told_and_a_burst_is_one_summary(world, receiver):
+    configure(world, urls=[receiver.url()], after="100ms")
+    for name in ("one", "two", "three"):
+        world.agent(name).open_dialog()
+    process = notifying(world, "--origin", "https://box.example.ts.net")
+    assert receiver.titles(1) == ["3 events in 3 sessions"]
+    *lines, link = receiver.notices[0]["message"].splitlines()
+    assert sorted(line.split()[0] for line in lines) == ["one", "three", "two"]
+    assert link == "https://box.example.ts.net/"
+    assert not [p for p in world.processes() if p.pid == process.pid and p.net_connections()]
+
+
+def test_what_was_dealt_with_in_time_gives_none(world, receiver):
+    """The wait is an hour, until the file is changed under the running server."""
+    configure(world, urls=[receiver.url()], after="1h")
+    asker, failer, dier = world.agent("asker"), world.agent("failer"), world.new_agent("dier")
+    world.shell("pruned")
+    served = Served(world).sign_in()
+    asker.open_dialog()
+    world.ok("type", "failer", "MOCK:FAIL=400")
+    dier.kill()
+    for name in ("asker", "failer"):
+        served.card(name, lambda card: card["needs"])
+    served.card("dier", lambda card: card["status"] == "ended")
+    asker.decline()
+    world.ok("type", "--wait", "failer", "try again")
+    world.ok("restart", "--fresh", "dier")
+    world.ok("prune-sessions", "pruned")
+    name = named(world, world.shell("marker"))
+    for each in ("asker", "failer", "dier", "marker"):
+        served.card(each, lambda card: card["status"] == "idle" and not card["needs"])
+    world.end("marker")
+    eventually(lambda: len(served.get("live")["fleet"]["sessions"]) == 3)
+    configure(world, urls=[receiver.url()], after=0)
+    assert receiver.titles(1) == [f"{name} has ended"] and len(failer.submitted()) == 2
+
+
+def test_text_is_added_only_if_asked_for_and_is_redacted_and_escaped(world, receiver):
+    urls = [receiver.url(), receiver.url("?format=html")]
+    configure(world, urls=urls, after=0, text=True, on=["needs-person"])
+    world.agent()
+    notifying(world)
+    world.ok("type", "agent", hexed("ASK", "echo <b>hi</b> && API_KEY=abcdef123456 deploy"))
+    receiver.titles(2)
+    as_html, as_text = sorted(notice["message"] for notice in receiver.notices)
+    assert "echo <b>hi</b> && API_KEY=[REDACTED] deploy" in as_html + as_text
+    assert "&lt;b&gt;" in as_html + as_text and "abcdef" not in as_html + as_text
+
+
+def test_a_failed_turn_and_a_lost_message_need_the_person(world, receiver):
+    configure(world, urls=[receiver.url()], after=0)
+    world.agent()
+    notifying(world)
+    world.ok("type", "agent", "MOCK:FAIL=400")
+    assert receiver.titles(1) == [f"{named(world, 'agent')} has failed its turn"]
+    world.ok("pause")
+    world.ok("type", "--queue", "--expires", "100ms", "agent", "private words")
+    assert receiver.titles(2)[1].endswith("did not get a queued message")
+    assert "private" not in str(receiver.notices) and "API Error" not in str(receiver.notices)
+
+
+def test_handoff_notifies_at_once_and_serve_does_not_repeat_it(world, receiver):
+    configure(world, urls=[receiver.url("hangs"), receiver.url()], after=0)
+    world.shell()
+    notifying(world)
+    done = world.surrogate("handoff", "shell", "--notify", "--reason", "private", "-t", "0")
+    assert done.code == 3 and "no desktop" not in done.err
+    assert receiver.titles(1) == [f"{named(world, 'shell')} needs a person: handoff"]
+    marker = ask_as_marker(world)
+    assert receiver.titles(2)[1:] == [marker] and "private" not in str(receiver.notices)
+    configure(world, url="typo")
+    assert "no notice was sent" in world.surrogate("handoff", "shell", "--notify", "-t", "0").err
+
+
+def test_a_test_notice_reports_each_address_and_quotes_none(world, receiver):
+    for option in ("--test-notify", "--notify-only"):
+        assert world.surrogate("--json", "serve", option).error == "no-address"
+    configure(world, urls=[receiver.url(), receiver.url("fails"), "nosuch://me:hunter2@x"])
+    done = world.surrogate("serve", "--test-notify")
+    assert done.code == 1 and "hunter2" not in done.out + done.err
+    assert [line.partition(": ")[2] for line in done.out.splitlines()] == [
+        "sent",
+        "its service could not be reached, or refused the notice",
+        "Apprise knows no such address",
+    ]
+    configure(world, urls=receiver.url())
+    assert world.ok("serve", "--test-notify")["addresses"][0]["sent"]
+    assert receiver.titles(2) == ["A test from surrogate"] * 2
+
+
+def test_a_bad_file_stops_the_start_but_not_a_running_server(world, receiver):
+    configure(world, urls=[receiver.url(), "nosuch://x"], after=0)
+    world.shell()
+    process = notifying(world)
+    assert "address 2 (nosuch://…) gets no notice" in process.stderr.readline()
+    configure(world, after="soon")
+    assert "'soon' is not a duration" in process.stderr.readline()
+    assert [ask_as_marker(world)] == receiver.titles(1)
+    world.person("surrogate", "serve", "--port", "0").sees("notify.toml cannot be used")
+    assert not world.records()
+
+
+def loaded(folder, content):
+    (folder / "surrogate").mkdir(exist_ok=True)
+    (folder / "surrogate/notify.toml").write_bytes(content)
+    return notify_file.load(Settings({"XDG_CONFIG_HOME": str(folder)}, Path(folder), None))
+
+
+def test_a_file_from_windows_reads_the_same(tmp_path):
+    clean = b'urls = ["ntfys://a/b"]\non = ["ended"]\nafter = "2min"\ntext = true\n'
+    wishes = notify_file.Wishes(("ntfys://a/b",), ("ended",), 120, True)
+    assert loaded(tmp_path, clean) == wishes
+    assert loaded(tmp_path, b"\xef\xbb\xbf" + clean.replace(b"\n", b" \r\n")) == wishes
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b'url = "ntfy://secret"', "unknown key 'url'"),
+        (b'urls = ["secret.example/x"]', "address 1 does not start with a scheme"),
+        (b"urls = [1]", "list of texts"),
+        (b"urls = [ntfy://secret]", "line 1"),
+        (b'on = ["needs_person"]', "'needs_person' in `on` is none of"),
+        (b'text = "false"', "true or false"),
+        (b"after = -1", "not a duration"),
+        (b"after = true", "not a duration"),
+        ("text = true".encode("utf-16"), "not saved as UTF-8"),
+    ],
+)
+def test_a_mistake_is_named(tmp_path, content, cause):
+    with pytest.raises(Failed, match=cause) as raised:
+        loaded(tmp_path, content)
+    assert "secret" not in raised.value.message.partition("notify.toml")[2]
