@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.core import context
-from support.served import Served, asks_for_secret, from_page
+from support.served import Served, asks_for_secret, from_page, hexed
 from support.world import eventually
 
 from surrogate.model.errors import Refused
@@ -202,3 +202,15 @@ def test_a_session_that_its_host_has_lost_can_be_restarted(world):
     assert served.act("restart", session=card["key"], fresh=True)["ok"]
     assert served.card("lost", lambda card: card["status"] == "idle")["alias"] == card["alias"]
     assert len(served.get("live")["fleet"]["sessions"]) == 2
+
+
+def test_a_command_that_is_taller_than_the_screen_comes_from_the_transcript(world):
+    world.agent()
+    served, command = Served(world).sign_in(), "\n".join(f"touch part-{n}" for n in range(60))
+    world.ok("type", "agent", f"{hexed('ASK', command)} MOCK:TOOL=short")
+    card = served.card("agent", lambda card: card["buttons"])
+    assert "part-0\n" not in card["dialog"]["text"]
+    assert card["is_cut"] and card["whole"] == [command]
+    assert served.act("answer", "agent", dialog=card["dialog"]["id"], choice="1")["ok"]
+    card = served.card("agent", lambda card: "touch short" in card["snippet"])
+    assert not (card["is_cut"] or card["whole"])

@@ -277,3 +277,8 @@ def test_a_search_finds_what_trying_every_line_finds(flags, parts, lines):
     pattern, source = patterns.compiled(flags + "".join(parts)), Lines(lines)
     wanted = [n for n, line in enumerate(lines, 1) if pattern.expression.search(line)]
     assert list(search.matches(pattern, source.blocks(source.kept))) == wanted
+
+
+@pytest.mark.parametrize("end", [("\r\n",), ("\r", "\n"), ("\x1bE",)])
+def test_a_line_that_fills_its_row_does_not_indent_the_next(end):
+    assert drawn("x" * WIDTH, *end, "next") == ["x" * WIDTH, "next"]

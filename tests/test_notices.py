@@ -34,7 +34,8 @@ def named(world, name):
 def ask_as_marker(world):
     """Notices keep their order, so one that was wrongly sent would come with or before this one."""
     world.start("marker", "sh", "-c", "printf 'Go on? [y/N] '; read answer")
-    return f"{eventually(lambda: world.status('marker') and named(world, 'marker'))} needs a person: question"
+    eventually(lambda: world.status("marker"))
+    return f"{named(world, 'marker')} needs a person: question"
 
 
 @pytest.mark.core

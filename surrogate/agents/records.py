@@ -15,7 +15,6 @@ DROP = "drop"  # The agent may have turned away a message that it did not record
 # The model has stopped, or has failed with this text. Either ends the turn unless more follows.
 REST, FAIL = "rest", "fail"
 RETRY = "retry"  # The agent will try again after a failure.
-TOOL_LINE_CHARS = 160
 
 
 class Event(Struct):
@@ -54,8 +53,8 @@ def text_of(content: Any) -> str:
 
 
 def tool_call(name: str, arguments: Any) -> Event:
-    """One line with the tool's name and its first argument, which is the command or the path."""
+    """The tool's name, and its command or else its first argument, which is a path as a rule."""
     if isinstance(arguments, str):
         arguments = parsed(arguments.encode()) or {"": arguments}
-    first = " ".join(str(next(iter(arguments.values()), "")).split())
-    return Event(TOOL, f"{name}: {first}"[:TOOL_LINE_CHARS])
+    main = arguments.get("command") or arguments.get("cmd") or next(iter(arguments.values()), "")
+    return Event(TOOL, f"{name}: {main}")

@@ -17,6 +17,7 @@ from surrogate.model.page import Button, Card
 from surrogate.model.results.queue import QueuedMessage
 from surrogate.model.screen import Screen
 from surrogate.model.states import Status
+from surrogate.observe import whole_command
 from surrogate.observe.dialog import Dialog
 from surrogate.observe.observation import Observation
 from surrogate.store import handoffs, memory, queue, recipes, state_files, undelivered
@@ -82,6 +83,7 @@ class Board:
         if (made := self._made.get(session.key)) and made[0] == signs:
             return made[1]
         recipe = recipes.file(self._settings, memory.origin(session, row.memory))
+        whole = whole_command.candidates(seen, row.memory.get("message"))
         card = Card(
             **seen.fields(),
             key=session.key,
@@ -94,6 +96,8 @@ class Board:
             needs=item.needs,
             question=seen.question if item.needs else "",
             buttons=_buttons(seen.dialog, seen.profile) if seen.dialog and seen.profile else [],
+            is_cut=bool(whole) or whole_command.is_cut(seen),
+            whole=whole,
             can_cancel=bool(seen.dialog) and answer.offers_escape(seen),
             paused=row.paused,
             draft=row.has_draft,

@@ -53,6 +53,8 @@ class Card(State):
     needs: Sequence[Need]
     question: str  # An answer to what it asks names this.
     buttons: Sequence[Button]
+    is_cut: bool  # Its screen shows only a part of its dialog.
+    whole: Sequence[str]  # Its transcript has these commands, of which that may be a part.
     can_cancel: bool  # Its dialog can be left with Escape.
     paused: bool
     draft: bool

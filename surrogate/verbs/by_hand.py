@@ -16,6 +16,8 @@ from surrogate.model.session import Stroke
 from surrogate.verbs.send import ESCAPE_GAP, MAX_KEYS
 
 LONGEST_SECRET = 1000  # This many bytes fit a terminal's line on every system.
+# A slow link bunches keys up. Codex takes them for a paste, and an Enter soon after for a new line.
+BURST_ENDS_WITHIN = 0.25
 ENTER = Stroke(keys.ENTER)
 
 
@@ -50,7 +52,8 @@ def give_secret(context: Context, session: str, secret: str, question: str) -> R
 
 def _write(channel: Channel) -> None:
     for number, stroke in enumerate(channel.call.strokes):
-        time.sleep(ESCAPE_GAP if number else 0)
+        submits = stroke == ENTER and channel.seen.box
+        time.sleep(BURST_ENDS_WITHIN if submits else ESCAPE_GAP if number else 0)
         channel.write(stroke)
 
 

@@ -17,6 +17,7 @@ from surrogate.observe.observation import Observation
 from surrogate.store import memory
 
 LINES, MESSAGES = 20, 10
+TOOL_LINE_CHARS = 160
 
 
 def read(context: Context, name: str, count: int | None, conversation: bool) -> Reading:
@@ -68,6 +69,7 @@ def _conversation(seen: Observation, count: int) -> Reading:
     messages: list[Message] = []  # The last comes first.
     for kind, said in found.newest_first():
         role = records.USER if kind == records.USER else records.ASSISTANT
+        said = " ".join(said.split())[:TOOL_LINE_CHARS] if kind == records.TOOL else said
         part = {records.TOOL: f"- tool {said}", records.FAIL: f"- error {said}"}.get(kind, said)
         if part and messages and role == messages[-1].role == records.ASSISTANT:
             messages[-1] = Message(role=role, text=f"{part}\n\n{messages[-1].text}")

@@ -51,13 +51,13 @@ def test_a_dialog_that_changes_under_the_finger_is_not_answered(world, visit):
     page.route("**/api/act", lambda route: held.append(route))
     tab.press("Yes")
     eventually(lambda: page.evaluate("1") and held)
-    before = world.ok("read", "agent")["dialog"]["id"]
-    os.kill(agent.pid, signal.SIGUSR2)
-    eventually(lambda: world.ok("read", "agent").get("dialog", {}).get("id") not in (None, before))
+    agent.decline()
+    eventually(lambda: world.status("agent") == "idle")
+    agent.open_dialog()
     held[0].continue_()
     tab.shows("shows another dialog now", "#toasts")
     logged(world, ("answer", "deny"))
-    assert not agent.harm()
+    assert not agent.events("approve")
 
 
 def test_a_button_that_has_just_appeared_takes_no_press(world, visit):

@@ -47,7 +47,8 @@ def test_another_origin_can_neither_act_nor_frame_the_page(world, make_tab):
     attempt = """async ([address, key, body]) => {
         const headers = {authorization: `Bearer ${key}`};
         const tries = [{headers}, {mode: "no-cors"}].map((more) =>
-            fetch(`${address}/api/act`, {method: "POST", body, ...more}).then((r) => r.ok, () => false));
+            fetch(`${address}/api/act`, {method: "POST", body, ...more})
+                .then((response) => response.ok, () => false));
         const frame = Object.assign(document.createElement("iframe"), {src: address});
         await new Promise((loaded) => { frame.onload = loaded; document.body.append(frame); });
         return Promise.all(tries);

@@ -150,7 +150,7 @@ def test_the_record_is_filtered_says_who_spoke_and_is_verified(world, visit):
     expect(rows).to_have_count(2)
     tab.page.reload()
     expect(rows).to_have_count(2)
-    tab.page.get_by_label("Action", exact=True).select_option("run")
+    tab.control("Action", "combobox").select_option("run")
     tab.shows("No action matches")
 
     world.log.write_text(world.log.read_text().replace("first task", "other task"))

@@ -74,6 +74,8 @@ def reserved_choice(call: Call) -> None:
     label = dialog.choices[number - 1].label
     if call.actor.at_page or re.fullmatch(profile.decline, label):
         return
+    from surrogate.observe import whole_command
+
     launch = call.memory.get("launch")
     if re.fullmatch(profile.trust, label):
         if not call.actor.started(launch):
@@ -83,6 +85,8 @@ def reserved_choice(call: Call) -> None:
         raise _reserved(call, f"{label!r} is not known to hold for this once only")
     if call.actor.agent and not call.actor.owns(launch):
         raise _reserved(call, "an agent may approve only in a session that it started")
+    if call.settings.which("dcg") and whole_command.is_cut(call.seen):
+        raise _reserved(call, "the screen shows only a part of it, so DCG cannot judge it")
     command = dialog.command(profile) or dialog.text
     # The screen does not tell a line break from a wrap, so both readings are judged.
     for reading in dict.fromkeys((command, " ".join(command.split("\n")))):

@@ -38,12 +38,13 @@ export function Needs() {
 function Need({ need: { kind } }) {
   const element = h("div", { class: `need ${kind}` });
   const update = ({ card, need }) =>
-    fill(element, [need, card.title, kind === "dialog" && [card.dialog, card.buttons]], () => DRAW[kind](card, need));
+    fill(element, [need, card.title, kind === "dialog" && [card.dialog, card.buttons, card.is_cut, card.whole]], () => DRAW[kind](card, need));
   return { element, update };
 }
 
 const DRAW = {
   dialog: (card, need) => [
+    card.is_cut && whatIsCut(card),
     h("pre", { class: "asked" }, (card.dialog?.text ?? need.detail).split("\n").map(dialogRow)),
     !state.mayAct && choicesAsText(card),
     answers(
@@ -72,6 +73,15 @@ const DRAW = {
     answers(card, actionButton("Dismiss", "withdraw", { message: need.id })),
   ],
 };
+
+function whatIsCut({ whole }) {
+  const rest = ["The rest cannot be read from here.", "Its transcript has the whole command:", "These commands in its transcript all fit it:"];
+  return [
+    h("p", { class: "refusal" }, `Its screen shows only a part of what it asks. ${rest[Math.min(2, whole.length)]}`),
+    whole.map((command) => h("pre", { class: "asked whole" }, command)),
+    whole.length > 0 && h("small", {}, "On its screen:"),
+  ];
+}
 
 /** Agents fence the command with dashed rules. */
 function dialogRow(row) {
