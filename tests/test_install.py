@@ -1,13 +1,18 @@
 """Every way of installing, each from a temporary clone into a temporary home."""
 
+import os
 import re
 import shutil
 import sys
 
+import httpx
 import pytest
 from support import wheels
 from support.manual import example
+from support.served import LINK, Served
 from support.world import ROOT, eventually
+
+from surrogate.model.states import NeedKind
 
 SLOW = 600  # seconds; pip is slow on a busy machine
 COMMANDS = ("surrogate", "surrogate-brief", "surrogate-doctor", "surrogate-shell-setup")
@@ -87,6 +92,7 @@ def test_from_a_wheel_and_from_a_git_url(machine, clone):
         delivers(machine, venv / "bin/surrogate", name)
         if name == "wheel":
             serves_a_users_program(machine, venv / "bin/python")
+            machine.person(venv / "bin/surrogate", "serve").sees("pip install '.[web]'", 60)
         succeed(machine, venv / "bin/surrogate-shell-setup", "--install")
         succeed(machine, *pip, "uninstall", "--yes", "surrogate-gateway")
 
@@ -108,7 +114,10 @@ def test_install_sh_and_its_git_hook(machine, clone):
     for name in COMMANDS:
         assert "Usage" in succeed(machine, bin / name, "--help")
     assert succeed(machine, bin / "surrogate.backup.1") == "the Bash tool\n"
-    succeed(machine, data / "surrogate/venv/bin/python", "-c", "import mcp, textual")
+    succeed(machine, data / "surrogate/venv/bin/python", "-c", "import apprise, mcp, textual")
+    served = Served(machine)
+    assert "surrogate.key" in served.request("GET", "/static/server.js").text
+    served.stop()
     assert list(
         data.glob("surrogate/venv/lib/*/site-packages/surrogate/gateway/__pycache__/gate.*")
     )
@@ -162,3 +171,29 @@ def test_the_demo_shows_a_round_trip_and_touches_no_other_session(machine, clone
     assert "reserved-key" in logged
     assert machine.records() == []
     namesake.expect_nothing()
+
+
+@pytest.mark.slow
+def test_the_demo_serves_a_fleet_in_every_state_with_no_terminal(machine, clone):
+    own = machine.recorder("api")
+    demo = machine.spawn(clone / "demo.sh", "--serve", start_new_session=True)
+    try:
+        address, token = next(filter(None, (re.match(LINK, line) for line in demo.stdout))).groups()
+        with httpx.Client(base_url=f"{address}/api/", trust_env=False, timeout=60) as client:
+            key = client.post("sign-in", json={"token": token}).json()["key"]
+            client.headers["authorization"] = f"Bearer {key}"
+
+            def fleet():
+                cards = client.get("live").json()["fleet"]["sessions"]
+                needs = {need["kind"] for card in cards for need in card["needs"]}
+                return needs == set(NeedKind) and cards
+
+            cards = eventually(fleet)
+    finally:
+        demo.terminate()
+        demo.communicate(timeout=60)
+    assert {"idle", "running", "ended"} < {card["status"] for card in cards} and len(cards) == 9
+    assert any(card["queue"] for card in cards) and any(card["paused"] for card in cards)
+    assert not os.path.exists(next(card["folder"] for card in cards if card["folder"]))
+    assert machine.records() == []
+    own.expect_nothing()

@@ -3,10 +3,14 @@
 The audit log's sample is opened in test_audit.py.
 """
 
+import hashlib
 import re
 import shutil
 
 from support.world import ROOT, eventually
+
+from surrogate.model.settings import Settings
+from surrogate.store import door, notify_file
 
 STORED = ROOT / "tests/stored"
 
@@ -71,3 +75,16 @@ def test_a_recipe_of_version_1(world):
     put_team_sample(world, "recipe", "recipes/KEY.json")
     world.ok("restart", "job")
     assert world.ok("wait", "job")["output"] == "again"
+
+
+def test_a_browsers_key_and_notify_toml_of_version_1(world):
+    folders = {"keys": world.state / "page/keys", "config": world.home / ".config/surrogate"}
+    for folder in folders.values():
+        folder.mkdir(parents=True)
+    name = hashlib.sha256(b"sgkey_SAMPLE").hexdigest()
+    shutil.copy(STORED / "page-v1/key.json", folders["keys"] / f"{name}.json")
+    shutil.copy(STORED / "page-v1/notify.toml", folders["config"])
+    settings = Settings(world.env, world.home, None)
+    assert door.find(settings, "keys", "sgkey_SAMPLE", 8795)["read_only"]
+    wishes = ("ntfys://ntfy.example/my-topic",), ("needs-person", "ended"), 120, True
+    assert notify_file.load(settings) == wishes

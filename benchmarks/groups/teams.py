@@ -32,7 +32,7 @@ def run(bench):
     report.loads(loads, {n: [f.under(0.03)] if "events" in n else [] for n, f in loads.items()})
 
 
-def _delays(name, seconds, most):
+def delays(name, seconds, most):
     shown = f"median {median(seconds) * 1e3:.0f} ms, slowest {max(seconds) * 1e3:.0f} ms"
     return name, shown, Target(f"≤ {most:g} s", max(seconds) <= most)
 
@@ -60,7 +60,7 @@ def _queue(bench, host, loads):
     seconds = [delay(1) for _ in range(bench.options.rounds)] + [
         delay(QUIET_AFTER, measure_courier)
     ]
-    return [_delays(f"a queued message after its dialog, on {host}", seconds, 0.5)]
+    return [delays(f"a queued message after its dialog, on {host}", seconds, 0.5)]
 
 
 def _events(bench, host, loads):
@@ -74,7 +74,7 @@ def _events(bench, host, loads):
     stream = world.spawn("surrogate", "events", "--json", stderr=subprocess.PIPE)
     stream.stderr.readline()
     loads[f"idle `events` of {SESSIONS} sessions on {host}"] = meter.read(stream.pid)
-    delays = {}
+    taken = {}
 
     def timed(kind, cause, *arguments):
         time.sleep(chance.random() / 2)
@@ -82,7 +82,7 @@ def _events(bench, host, loads):
         cause(*arguments)
         while json.loads(stream.stdout.readline())["event"] != kind:
             pass
-        delays.setdefault(kind, []).append(time.monotonic() - began)
+        taken.setdefault(kind, []).append(time.monotonic() - began)
 
     for turn in range(bench.options.rounds):
         agent, pid, name = agents[turn % AGENTS], pids[turn % AGENTS], f"late{turn}"
@@ -95,4 +95,4 @@ def _events(bench, host, loads):
     stream.kill()
     stream.communicate()
     among = f"among {SESSIONS} sessions on {host}"
-    return [_delays(f"`{kind}` {among}", seconds, 1) for kind, seconds in delays.items()]
+    return [delays(f"`{kind}` {among}", seconds, 1) for kind, seconds in taken.items()]
