@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -66,7 +67,7 @@ def test_a_key_never_answers_a_dialog_that_the_page_has_not_shown(host):
     assert not agent.received()
     assert served.act("keys", "agent", keys=[["key", "Enter"]], **fresh)["ok"]
     assert eventually(lambda: agent.events("approve"))[0]["choice"] == 1
-    assert host.records()[-2]["asked"] == "Do you want to proceed?"
+    assert host.records()[-2]["asked"] == "touch replacement"
 
 
 def test_a_password_goes_only_to_the_prompt_that_the_page_showed(route):
@@ -83,16 +84,37 @@ def test_a_password_goes_only_to_the_prompt_that_the_page_showed(route):
 
 
 def test_a_line_goes_only_to_the_question_that_the_page_showed(world):
-    script = 'printf "First? [y/n] "; read a; printf "Erase all? [y/n] "; read b; echo "$a-$b"; cat'
+    ask = 'echo "Erase $it"; printf "Proceed? [y/N] "; read a; echo "$it=$a."'
+    script = f"for it in scratch database backup; do {ask}; done; sleep 99"
     world.start("asker", "sh", "-c", script)
     served = Served(world).sign_in()
     first = served.card("asker", lambda card: card["needs"])["question"]
     assert code_of(served.act("say", "asker", text="y")) == "changed"
     world.press("asker", "n\r")
-    second = served.card("asker", lambda card: card["question"] not in ("", first))["question"]
-    assert code_of(served.act("say", "asker", text="y", question=first)) == "changed"
-    assert served.act("say", "asker", text="no", question=second)["ok"]
-    world.shows("asker", "n-no")
+    for name, answer in (("database", "no"), ("backup", "")):
+        end = f"Erase {name}\nProceed? [y/N] "
+        card = served.card("asker", lambda card, end=end: card["prompt"].endswith(end))
+        for text in ("y", ""):
+            assert code_of(served.act("say", "asker", text=text, question=first)) == "changed"
+        assert served.act("say", "asker", text=answer, question=card["question"])["ok"]
+        world.shows("asker", f"{name}={answer}.")
+
+
+def test_typing_into_a_dialogs_field_goes_on_and_is_not_logged(world):
+    field = "print('\\x1b[H\\x1b[2JThe access code\\r\\n> %s\\r\\nesc to cancel\\x1b[2;%dH'"
+    lines = ["import os, tty", "tty.setraw(0)", "said = ''", "while True:"]
+    lines += [f" {field} % (said, len(said) + 3), end='', flush=True)"]
+    program = world.script(
+        "claude", "\n".join([*lines, " said += os.read(0, 1).decode()"]), sys.executable
+    )
+    world.start("agent", str(program))
+    served = Served(world).sign_in()
+    frame = served.frame("agent", lambda frame: frame["dialog"])
+    shown = {key: frame[key] for key in ("dialog", "question")}
+    for typed in ("hun", "ter", "2zz"):
+        assert served.act("keys", "agent", keys=[["text", typed]], **shown)["ok"]
+        world.shows("agent", typed)
+    assert "hunter" not in world.stored() and world.records()[-2]["dialog_id"]
 
 
 @pytest.mark.core
@@ -110,7 +132,7 @@ def test_a_message_has_no_bookends_and_is_still_followed(host):
     assert host.refused("type", "agent", "from a script") == "paused"
     assert served.act("say", "agent", to_agent=True, text="/usage")["ok"]
     assert agent.submitted()[1:] == ["/usage "]
-    for text in ("!ls", "/exit"):
+    for text in ("!ls", "/exit", "/exit\nnow"):
         assert code_of(served.act("say", "agent", to_agent=True, text=text)) == "agent-command"
     assert not agent.harm()
 

@@ -137,6 +137,7 @@ def test_failed_sign_ins_and_large_requests_have_a_limit(world):
     for content in (b"[", b"[]", b"\xff", b"[" * 10**5, b'{"verb": "say", "id": 1}'):
         assert code_of(served.request("POST", "/api/act", served.key, content=content))[0] == 400
     assert served.act("keys", session=5)["error"]["code"] == "usage"
+    assert served.act("new", folder="~\0x")["error"]["code"] == "usage"
     good = served.another_token()
     assert [served.trade("guess").status_code for _ in range(12)] == [401] * 10 + [429] * 2
     assert served.trade(good).status_code == 429 and served.get("live")["may_act"]

@@ -9,7 +9,9 @@ from support.receiver import Receiver, configure
 from support.served import Served, asks_for_secret, hexed
 from support.world import eventually
 
+from surrogate.fleet import notifier
 from surrogate.model.errors import Failed
+from surrogate.model.results.fleet import Event, Need
 from surrogate.model.settings import Settings
 from surrogate.store import notify_file
 
@@ -197,3 +199,44 @@ def test_a_mistake_is_named(tmp_path, content, cause):
     with pytest.raises(Failed, match=cause) as raised:
         loaded(tmp_path, content)
     assert "secret" not in raised.value.message.partition("notify.toml")[2]
+
+
+def test_a_notice_that_no_address_took_is_tried_again_while_its_need_stands(
+    world, receiver, monkeypatch
+):
+    monkeypatch.setattr(notifier, "RETRY_GAPS", (0,) * 50)
+    configure(world, urls=[receiver.url()], after=0)
+    receiver.is_down = True
+    names = {"session": "api", "alias": "api", "_key": "key"}
+    sender = notifier.Notifier(Settings(world.env, world.home, None), None)
+    events = [
+        Event(event="needs-person", ts="", need=Need(kind=kind, detail="", id=kind), **names)
+        for kind in ("dialog", "handoff")
+    ]
+    sender.note(events)
+    eventually(sender.step, 60)
+    sender.note([events[1]._replace(event="resolved")])
+    eventually(sender.step, 60)
+    receiver.is_down = False
+    eventually(lambda: (sender.step(), receiver.notices)[1], 60)
+    assert receiver.titles(1) == ["api needs a person: dialog"] and len(sender.latest) == 1
+
+
+def test_a_server_in_the_background_tells_of_its_own_pane(world, receiver):
+    configure(world, urls=[receiver.url()], after=0)
+    world.shell()
+    world.press("shell", "surrogate serve --notify-only &\r")
+    world.shows("shell", "sending notices")
+    world.press("shell", "read -s -p Password:\r")
+    assert receiver.titles(1) == [f"{named(world, 'shell')} needs a person: secret"]
+
+
+def test_a_handoff_at_a_prompt_is_one_notice_and_a_standing_failure_is_another(world, receiver):
+    configure(world, urls=[receiver.url()], after=0)
+    asks_for_secret(world)
+    world.agent()
+    world.surrogate("type", "--wait", "agent", "MOCK:FAIL=400")
+    world.surrogate("handoff", "vault", "--notify", "-t", "0")
+    receiver.titles(1)
+    notifying(world)
+    assert receiver.titles(2)[1:] == [f"{named(world, 'agent')} has failed its turn"]

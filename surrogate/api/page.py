@@ -1,4 +1,4 @@
-"""The Client as the page uses it. Its caller is the person, so no public name leads here."""
+"""The Client as the page uses it. It has a person's rights, so it is no part of the public API."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -17,10 +17,11 @@ from surrogate.model.errors import BadInput
 from surrogate.model.page import Press, Site
 from surrogate.model.results.log import Timeline
 from surrogate.model.results.machine import Link, Revoked, TestedNotices
-from surrogate.model.results.session import HandedOff, Outcome, Receipt
+from surrogate.model.results.session import HandedOff, Receipt
 from surrogate.store import door as doors
 from surrogate.verbs import addresses, by_hand, door, handoff
 from surrogate.verbs import type as typing
+from surrogate.verbs.submit import submit
 
 __all__ = ["TICK", "Admission", "Page", "Sentry", "Serving", "Viewer", "title"]
 
@@ -79,9 +80,11 @@ class Page(Client):
 
     def say(
         self, session: str, text: str, to_agent: bool, queue: bool, question: str, key: str
-    ) -> Outcome:
+    ) -> Receipt:
         """A message to an agent, or else one line for a shell or for the `question` on show."""
-        is_command = to_agent and bool(re.match(typing.SLASH_COMMAND, text.strip()))
+        if question and not text:  # This takes the prompt's default.
+            return self._press(submit, session, question=question)
+        is_command = to_agent and bool(re.match(typing.SLASH_COMMAND, " ".join(text.split())))
         if is_command and queue:
             raise BadInput("a slash command cannot be queued")
         has_breaks = "\n" in text.strip()
@@ -115,4 +118,6 @@ class Page(Client):
 
     def folder(self, typed: str) -> str:
         """No shell stands between the page's form and `new`, so ~ is expanded here."""
+        if "\0" in typed:
+            raise BadInput("a folder's name cannot hold a null character")
         return self._context().settings.expanded(typed)

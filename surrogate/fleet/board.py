@@ -16,7 +16,7 @@ from surrogate.model.dashboard import Item
 from surrogate.model.page import Button, Card
 from surrogate.model.results.queue import QueuedMessage
 from surrogate.model.screen import Screen
-from surrogate.model.states import Status
+from surrogate.model.states import ASKING, Status
 from surrogate.observe import whole_command
 from surrogate.observe.dialog import Dialog
 from surrogate.observe.observation import Observation
@@ -94,6 +94,7 @@ class Board:
             tags=row.tags,
             snippet=item.snippet,
             needs=item.needs,
+            prompt=seen.prompt if seen.status in ASKING and not seen.dialog else "",
             question=seen.question if item.needs else "",
             buttons=_buttons(seen.dialog, seen.profile) if seen.dialog and seen.profile else [],
             is_cut=bool(whole) or whole_command.is_cut(seen),
@@ -117,7 +118,7 @@ def _item_of_gone(row: Row, notes: Notes) -> Item:
 
 
 def _buttons(dialog: Dialog, profile: Profile) -> Sequence[Button]:
-    """Beside a choice that holds for once, any other approval is taken to last."""
+    """If a dialog offers "approve once", each of its other approvals counts as lasting."""
     labels = [choice.label for choice in dialog.choices]
     has_once = any(re.fullmatch(profile.approve_once, label) for label in labels)
 

@@ -54,7 +54,7 @@ class Stream:
     def standing(self) -> Iterator[Event]:
         """What the sessions need now, as the events that would have told of it."""
         for session in self._sessions.values():
-            yield from session.standing()
+            yield from session.standing(self.notes)
 
     def step(self, gap_of: Callable[[str], float] = lambda key: TICK) -> Iterator[Event]:
         def is_restless(key: str) -> bool:

@@ -7,100 +7,103 @@ from contextlib import suppress
 
 from surrogate.audit import entry as audit
 from surrogate.audit import log
-from surrogate.audit.redact import redact
-from surrogate.hosts import naming
-from surrogate.model import text
+from surrogate.fleet import notice_text
 from surrogate.model.actions import Action
 from surrogate.model.errors import Error
-from surrogate.model.page import Notice, Site, path_of
+from surrogate.model.page import Notice, Site
 from surrogate.model.results.fleet import Event
 from surrogate.model.settings import Settings
-from surrogate.model.states import EventKind
-from surrogate.model.struct import Struct
-from surrogate.store import notified, notify_file, state_files, undelivered
-from surrogate.verbs.addresses import Outbox
+from surrogate.model.states import ASKING, EventKind, NeedKind
+from surrogate.store import handoffs, notified, notify_file, state_files, undelivered
+from surrogate.verbs.addresses import Mailing
 
-# All times are in seconds.
+# All times are in seconds, and by the wall clock, which goes on while a laptop sleeps.
 BURST_GAP = 2.0  # Events that are closer together than this share a notice.
 LONGEST_BURST = 10.0  # No event waits longer than this for later ones.
 SEEN_WITHIN = 6.0  # Two servers see the same event this close together.
-LISTED = 10  # A summary names so many events.
-TEXT_CHARS = 300
+RETRY_GAPS = (30.0, 120.0, 600.0, 3600.0)  # These are for a notice that no address has taken.
 KEPT = 10  # A browser that comes back from a short sleep can still get so many notices.
 
-_WORDS = {
-    EventKind.STARTED: "has started",
-    EventKind.TURN_STARTED: "has begun a turn",
-    EventKind.TURN_ENDED: "has finished its turn",
-    EventKind.TURN_FAILED: "has failed its turn",
-    EventKind.NEEDS_PERSON: "needs a person",
-    EventKind.RESOLVED: "no longer needs a person",
-    EventKind.COMMAND_ENDED: "has finished a command",
-    EventKind.UNDELIVERED: "did not get a queued message",
-    EventKind.ENDED: "has ended",
-}
 
-
-class _Pending(Struct):
-    event: Event
-    at: float  # This is by the wall clock, which goes on while a laptop sleeps.
-    is_standing: bool  # It was so before the first look, and may have had its notice then.
+class _Pending:
+    def __init__(self, event: Event, is_standing: bool) -> None:
+        self.event, self.at = event, time.time()
+        self.is_standing = is_standing  # It was so before the first look.
+        self.mailing: Mailing | None = None  # Its notice is on its way in this.
+        self.failures, self.retry_at = 0, 0.0
 
 
 class Notifier:
     def __init__(self, settings: Settings, site: Site | None) -> None:
         """A notify.toml that cannot be used raises here. Later, the last good one stays."""
-        self._settings, self._outbox = settings, Outbox(settings, site)
-        self._version = state_files.version(notify_file.path(settings))
-        self.wishes = notify_file.load(settings)
-        self._outbox.check(self.wishes.urls)
+        self._settings, self._site = settings, site
         self._pending: list[_Pending] = []
+        self._mailings: list[Mailing] = []
         self.latest: deque[Notice] = deque(maxlen=KEPT)
+        self._load()
 
     def note(self, events: Iterable[Event], is_standing: bool = False) -> None:
         for event in events:
             self._pending = [each for each in self._pending if not _settles(event, each.event)]
             if event.event == EventKind.RESOLVED and event.need and not event.need.id:
-                notified.release(self._settings, _id(event._replace(event=EventKind.NEEDS_PERSON)))
+                asked = event._replace(event=EventKind.NEEDS_PERSON)
+                notified.release(self._settings, notice_text.id_of(asked))
             if self._is_wanted(event):
-                self._pending.append(_Pending(event, time.time(), is_standing))
+                self._pending.append(_Pending(event, is_standing))
 
     def step(self) -> list[str]:
         """Send what is due. This gives the problems that have come up since the last step."""
-        problems = []
+        problems = [problem for mailing in self._mailings for problem in mailing.problems()]
+        self._mailings = [mailing for mailing in self._mailings if not mailing.is_over]
+        self._pending = [each for each in self._pending if self._stays(each)]
         try:
-            self._reload()
+            if state_files.version(notify_file.path(self._settings)) != self._version:
+                self._load()
             self._send(self._take_due())
         except (Error, OSError) as error:
             problems.append(str(error))
-        failed = (address for address in self._outbox.ended() if not address.sent)
-        return problems + [f"{each.address} gets no notice: {each.problem}" for each in failed]
+        return problems
 
-    def _reload(self) -> None:
-        if (version := state_files.version(notify_file.path(self._settings))) != self._version:
-            self._version = version
-            self.wishes = notify_file.load(self._settings)
-            self._outbox.check(self.wishes.urls)
+    def _load(self) -> None:
+        self._version = state_files.version(notify_file.path(self._settings))
+        self.wishes = notify_file.load(self._settings)
+        # A mistyped address should show now, and not when the person is needed.
+        self._mailings.append(Mailing(self._settings, self.wishes.urls, None))
 
     def _is_wanted(self, event: Event) -> bool:
         if event.event == EventKind.UNDELIVERED:  # `who --needs-person` lists these too.
             return bool({event.event, EventKind.NEEDS_PERSON} & {*self.wishes.on})
         return event.event in self.wishes.on
 
+    def _stays(self, pending: _Pending) -> bool:
+        """One whose notice has failed at every address stays, for another try."""
+        mailing = pending.mailing
+        if not (mailing and mailing.is_over):
+            return True
+        if mailing.has_arrived:
+            return False
+        notified.release(self._settings, notice_text.id_of(pending.event))
+        if pending.failures == len(RETRY_GAPS):
+            return False
+        pending.mailing, pending.retry_at = None, time.time() + RETRY_GAPS[pending.failures]
+        pending.failures += 1
+        return True
+
     def _take_due(self) -> list[_Pending]:
-        ripe = time.time() - self.wishes.after
-        due = [each for each in self._pending if each.at <= ripe]
-        if not due:
+        now = time.time()
+        ripe = now - self.wishes.after
+        unsent = [each for each in self._pending if not each.mailing and each.retry_at <= now]
+        if not (due := [each for each in unsent if each.at <= ripe]):
             return []
-        goes_on = any(due[-1].at < each.at <= due[-1].at + BURST_GAP for each in self._pending)
-        may_go_on = time.time() - due[-1].at < BURST_GAP
+        goes_on = any(due[-1].at < each.at <= due[-1].at + BURST_GAP for each in unsent)
+        may_go_on = now - due[-1].at < BURST_GAP
         if (goes_on or may_go_on) and ripe - due[0].at < LONGEST_BURST:
             return []
-        self._pending = [each for each in self._pending if each.at > ripe]
+        self._pending = [each for each in self._pending if each not in due]
         return [each for each in due if not self._was_dealt_with(each)]
 
     def _was_dealt_with(self, pending: _Pending) -> bool:
-        """No event tells that a failure was dismissed, or that an end was somebody's wish."""
+        """No event tells that a failure was dismissed, or that a session was ended on purpose."""
         event = pending.event
         if event.event == EventKind.UNDELIVERED:
             return all(note["id"] != event.id for note in undelivered.oldest_first(self._settings))
@@ -114,34 +117,37 @@ class Notifier:
         return False
 
     def _send(self, due: Sequence[_Pending]) -> None:
-        if not due:
-            return
-        self.latest.append(self._notice([each.event for each in due]))
-        if ours := [each.event for each in due if self.wishes.urls and self._claim(each)]:
-            self._outbox.send(self.wishes.urls, self._notice(ours))
+        wishes = self.wishes
+        if new := [each.event for each in due if not each.failures]:
+            self.latest.append(notice_text.of(new, wishes.text))
+        untold = [each for each in due if wishes.urls and not self._has_told_handoff(each)]
+        if ours := [each for each in untold if self._claim(each)]:
+            notice = notice_text.of([each.event for each in ours], wishes.text)
+            self._mailings.append(Mailing(self._settings, wishes.urls, notice, self._site))
+            for each in ours:
+                each.mailing = self._mailings[-1]
+            self._pending = sorted([*self._pending, *ours], key=lambda each: each.at)
+
+    def _has_told_handoff(self, pending: _Pending) -> bool:
+        """Whether a handoff that was made at this very prompt has had its notice."""
+        event = pending.event
+        if event.event != EventKind.NEEDS_PERSON or not event.need:
+            return False
+        since = 0.0 if pending.is_standing else pending.at - SEEN_WITHIN
+        return event.need.kind != NeedKind.HANDOFF and any(
+            note["key"] == event._key
+            and (asked := note.get("asked"))
+            and asked["status"] in ASKING
+            and asked["time"] >= since
+            and notified.is_claimed(self._settings, record_id)
+            for record_id, note in handoffs.by_id(self._settings).items()
+        )
 
     def _claim(self, pending: _Pending) -> bool:
         """An event with no id of its own can come again, and then it is news again."""
-        need = pending.event.need
-        is_unique = pending.is_standing or bool(need and need.id)
+        is_unique = pending.is_standing or notice_text.own_id(pending.event)
         since = 0.0 if is_unique else pending.at - SEEN_WITHIN
-        return notified.claim(self._settings, _id(pending.event), since)
-
-    def _notice(self, events: Sequence[Event]) -> Notice:
-        said = [_said(event) if self.wishes.text else "" for event in events]
-        first, count = events[0], len({event.alias for event in events})
-        notice_id = (
-            f"{_id(first)}-{text.digest(first.ts) if not (first.need and first.need.id) else 0:x}"
-        )
-        path = path_of(first.alias) if count == 1 else "/"
-        if len(events) == 1:
-            return Notice(id=notice_id, title=_title(first), body=said[0], path=path)
-        lines = [
-            " — ".join(filter(None, pair)) for pair in zip(map(_title, events), said, strict=True)
-        ]
-        more = [f"and {len(lines) - LISTED} more"] * (len(lines) > LISTED)
-        title = f"{len(events)} events in {first.alias if count == 1 else f'{count} sessions'}"
-        return Notice(id=notice_id, title=title, body="\n".join(lines[:LISTED] + more), path=path)
+        return notified.claim(self._settings, notice_text.id_of(pending.event), since)
 
 
 def _settles(later: Event, earlier: Event) -> bool:
@@ -152,23 +158,3 @@ def _settles(later: Event, earlier: Event) -> bool:
         return has_stopped and later._origin == earlier._origin
     is_restart = later.event == EventKind.STARTED and later._origin == earlier._origin
     return is_restart and earlier.event in (EventKind.ENDED, EventKind.TURN_FAILED)
-
-
-def _id(event: Event) -> str:
-    """Every process that sees the event comes to the same id."""
-    need = event.need
-    if need and need.id and event.event == EventKind.NEEDS_PERSON:
-        return need.id
-    facts = event._key, str(event.event), need and need.detail, event.id, event.reply, event.message
-    return f"{text.digest(ascii(facts)):x}"
-
-
-def _title(event: Event) -> str:
-    how = f": {event.need.kind}" if event.need else ""
-    code = "" if event.exit_code is None else f" (exit {event.exit_code})"
-    return f"{naming.both(event.alias, event.session)} {_WORDS[EventKind(event.event)]}{how}{code}"
-
-
-def _said(event: Event) -> str:
-    said = event.need.detail if event.need else event.message or event.reply or event.command
-    return " ".join(text.legible(redact(said or "")).split())[:TEXT_CHARS]

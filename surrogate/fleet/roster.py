@@ -9,16 +9,24 @@ from surrogate.fleet.survey import Row
 from surrogate.model.caller import Context
 from surrogate.model.dashboard import Item
 from surrogate.model.results.fleet import Event, Need
+from surrogate.model.session import Session
 from surrogate.observe import caller as callers
+from surrogate.system import processes
 from surrogate.verbs.queue import couriers
 
 
 class Roster:
     def __init__(self, context: Context) -> None:
-        """It leaves out the caller's own session, which would show itself inside itself."""
+        """It leaves out the session that the caller occupies, which would show itself in itself."""
         caller = callers.identify(context.caller, hosts.sessions(context.settings))
         own = set() if caller.source == "environment" else {s.key for s in caller.own}
-        self.stream = Stream(context, lambda session: session.key not in own)
+
+        def is_wanted(session: Session) -> bool:
+            """A caller in the background leaves its session to other programs."""
+            me = processes.get(context.caller.pid) if session.key in own else None
+            return not (me and me.terminal and me.group == me.foreground)
+
+        self.stream = Stream(context, is_wanted)
         self._revival = couriers.Revival(context.settings)
         self._items: dict[str, tuple[object, Item, list[Need]]] = {}
 

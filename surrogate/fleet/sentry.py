@@ -30,8 +30,11 @@ class Sentry:
         self._trouble, self._fleet = "", Fleet()
         self._problem, self._problem_shows = "", polling.Deadline(0)
 
-    def step(self, watched: frozenset[str] = frozenset()) -> None:
-        """It never raises, since nobody may be there to start it again. `watched` has keys."""
+    def step(self, watched: frozenset[str] = frozenset()) -> bool:
+        """Whether it could look. It never raises, since nobody may be there to start it again.
+
+        The sessions whose keys are in `watched` are open on a page, and get a look more often.
+        """
         busy = self._roster.stream.lookout.count_in_use()
         gap = min(LONGEST_GAP, max(SHORTEST_GAP, GAP_PER_SCREEN * busy))
         trouble = ""
@@ -46,6 +49,7 @@ class Sentry:
         for problem in self.notifier.step():
             self._problem, self._problem_shows = problem, polling.Deadline(PROBLEM_SHOWS_FOR)
             self._report(problem)
+        return not trouble
 
     def fleet(self) -> Fleet:
         """After a failure it has the last cards that were known, and says so."""

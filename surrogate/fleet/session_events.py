@@ -79,8 +79,10 @@ class SessionEvents:
         }
         return Event(event=kind, ts=log.timestamp(), **fields, **facts, **identity)
 
-    def standing(self) -> Iterator[Event]:
-        return (self.event(EventKind.NEEDS_PERSON, need=need) for need in self._needs)
+    def standing(self, notes: Notes) -> Iterator[Event]:
+        yield from (self.event(EventKind.NEEDS_PERSON, need=need) for need in self._needs)
+        for need in filter(None, [needs.failed(self.row), *notes.lost(self.row)]):
+            yield self.event(EventKind(need.kind), id=need.id, message=need.detail)
 
     def _of_turns(self) -> Iterator[Event]:
         seen = self.row.seen

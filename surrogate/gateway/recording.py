@@ -78,8 +78,8 @@ def _particulars(call: Call) -> dict[str, Any]:
         more["agent_pid"] = call.seen.program.pid
     if call.action.has(Trait.ANSWERS) and call.seen.dialog:
         more |= {"dialog": str(call.seen.dialog.public()), **_answered(call)}
-    if call.action.has(Trait.BY_HAND) and call.seen.dialog and call.seen.profile:
-        more["asked"] = " ".join(call.seen.dialog.question(call.seen.profile).split())
+    if call.action.has(Trait.BY_HAND) and call.seen.dialog:
+        more |= _under_the_keys(call)
     if call.actor.at_page and call.action.has(Trait.TYPES_TEXT):
         more["by_hand"] = True  # It has no bookends, also if a courier types it.
     if oversight.is_agent_to_agent(call):
@@ -87,10 +87,24 @@ def _particulars(call: Call) -> dict[str, Any]:
     return more
 
 
+def _under_the_keys(call: Call) -> dict[str, str]:
+    """Any dialog but a request for a permission may show the very keys in a field of its own."""
+    dialog, profile = call.seen.dialog, call.seen.profile
+    assert dialog
+    is_permission = dialog.asks_permission(profile)
+    return {"dialog_id": dialog.id, **({"asked": _asked(call)} if is_permission else {})}
+
+
 def _answered(call: Call) -> dict[str, str]:
-    """The choice's label, and the command or else the question that it is about."""
-    dialog, profile, number = call.seen.dialog, call.seen.profile, answer.chosen_number(call)
+    dialog, number = call.seen.dialog, answer.chosen_number(call)
     assert dialog
     label = dialog.choices[number - 1].label if number else call.request.text
+    return {"choice": label, "asked": _asked(call)}
+
+
+def _asked(call: Call) -> str:
+    """The command that the dialog is about, or else its question."""
+    dialog, profile = call.seen.dialog, call.seen.profile
+    assert dialog
     asked = dialog.command(profile) or dialog.question(profile) if profile else dialog.text
-    return {"choice": label, "asked": " ".join(asked.split())}
+    return " ".join(asked.split())

@@ -51,6 +51,7 @@ class Card(State):
     tags: Mapping[str, str]
     snippet: str
     needs: Sequence[Need]
+    prompt: str  # If it asks with no dialog, these are its last rows.
     question: str  # An answer to what it asks names this.
     buttons: Sequence[Button]
     is_cut: bool  # Its screen shows only a part of its dialog.

@@ -10,7 +10,7 @@ from pathlib import Path
 from surrogate import hosts
 from surrogate.agents import homes, records
 from surrogate.audit.redact import MASK
-from surrogate.model import text
+from surrogate.model import log_text, text
 from surrogate.model.errors import Error
 from surrogate.observe.observation import Observation
 from surrogate.observe.transcript import Transcript, format_named
@@ -38,9 +38,10 @@ def holding(seen: Observation, message: Message | None) -> Transcript | None:
     return next((found for found in recent if found.turn_of(message)), None)
 
 
-def logged_message(facts: Record, agent: int, sent: float) -> Message | None:
-    """What to look for, by the log. None if that has only a person's words with a secret masked."""
-    message = Message(id=facts["id"], agent=agent, sent=sent)
+def logged_message(facts: Record, agent: int) -> Message | None:
+    """How to find a logged message. One with no bookends cannot be found if it was redacted."""
+    sent = log_text.moment(facts["ts"])
+    message = Message(id=facts["id"], agent=agent, sent=sent.timestamp() if sent else 0.0)
     if not facts.get("by_hand"):
         return message
     said = text.without_bookends(str(facts.get("detail")))

@@ -49,6 +49,9 @@ class Dialog(Struct):
             DialogKind.VIEW: "shows a view that is not its own box, such as a subagent's",
         }[self.kind]
 
+    def asks_permission(self, profile: Profile | None) -> bool:
+        return bool(profile and self.choices and re.search(profile.once_in, self.text))
+
     def command(self, profile: Profile) -> str:
         """The command that it asks about, or ""."""
         asked = re.search(profile.command, self.text, re.MULTILINE)

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from surrogate.observe.dialog import Dialog
 
 CLEARS_WITHIN = 2.0  # An agent draws its box empty within this many seconds of a submit.
+PROMPT_ROWS = 8
+
+_REVERSE = "\x1b[7m"  # An agent that hides the cursor draws one with this.
 
 
 class Observation(Struct):
@@ -60,10 +63,28 @@ class Observation(Struct):
         return self.terminal.line_mode or self.kind == Kind.AGENT or self.takes_commands
 
     @property
+    def prompt(self) -> str:
+        """The cursor's line with the rows above it, which say what a "Proceed?" is about."""
+        y = self.screen.cursor_y
+        above = self.screen.rows[max(0, y - PROMPT_ROWS) : y]
+        return "\n".join([*above, self.screen.before_cursor]).strip("\n")
+
+    @property
     def question(self) -> str:
         """A digest of what it asks and of who asks. An answer from the page names this."""
-        said = self.dialog.text if self.dialog else self.screen.line
+        said = self._dialog_without_field() if self.dialog else self.prompt
         return f"{self.program.pid}-{text.digest_of_words(said):x}"
+
+    def _dialog_without_field(self) -> str:
+        """The row with the cursor changes as a person types, and the question does not."""
+        assert self.dialog
+        if self.dialog.asks_permission(self.profile):
+            return self.dialog.text  # Any of its rows may be the command.
+        screen = self.screen
+        drawn = [y for y, row in enumerate(screen.styled_rows) if _REVERSE in row]
+        y = drawn[-1] if drawn and not screen.modes.cursor_visible else screen.cursor_y
+        field = text.squeezed(screen.rows[y]).strip("│┃")
+        return "".join(row for row in self.dialog.text.split("\n") if text.squeezed(row) != field)
 
     def remains(self) -> Remains:
         """For an agent."""

@@ -27,6 +27,10 @@ def claim(settings: Settings, event_id: str, not_before: float = 0.0) -> bool:
     return True
 
 
+def is_claimed(settings: Settings, event_id: str) -> bool:
+    return (_folder(settings) / event_id).exists()
+
+
 def release(settings: Settings, event_id: str) -> None:
     with suppress(OSError):
         (_folder(settings) / event_id).unlink()

@@ -17,39 +17,47 @@ from surrogate.system import apprise_call, notices
 from surrogate.system.apprise_call import Sending
 
 
-class Outbox:
-    """The notices that are on their way. Nothing in here waits, unless it is asked to."""
+class Mailing:
+    """One notice on its way to every address. Nothing in here waits, unless it is asked to."""
 
-    def __init__(self, settings: Settings, site: Site | None = None) -> None:
-        """With no `site`, notices link to a server that runs."""
-        self._settings, self._site = settings, site
-        self._under_way: list[tuple[str, Sending]] = []
-
-    def send(self, urls: Sequence[str], notice: Notice) -> None:
-        site = self._site or next(iter(door.running(self._settings)), Site())
-        self._start(urls, notice.title, f"{notice.body}\n{site.address}{notice.path}".strip())
-
-    def check(self, urls: Sequence[str]) -> None:
-        """A mistyped address should show now, and not when the person is needed."""
-        self._start(urls, "", "")
-
-    def ended(self, patience: float = 0.0) -> list[Address]:
-        """Those that have ended since the last call."""
-        looked = [(name, each, each.failure(patience)) for name, each in self._under_way]
-        self._under_way = [(name, each) for name, each, failure in looked if failure is None]
-        return [
-            Address(address=name, sent=not failure, problem=failure or None)
-            for name, _, failure in looked
-            if failure is not None
-        ]
-
-    def _start(self, urls: Sequence[str], title: str, body: str) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        urls: Sequence[str],
+        notice: Notice | None,
+        site: Site | None = None,
+    ) -> None:
+        """With no `notice` it only checks the addresses. `site` defaults to one that runs."""
         if urls and not apprise_call.is_installed():
             way = "in a checkout of surrogate, run ./install.sh or pip install '.[web]'"
             raise Failed("missing-extra", f"notify.toml needs the apprise package; {way}")
-        for number, url in enumerate(urls, 1):
-            name = f"address {number} ({url.partition('://')[0]}://…)"
-            self._under_way.append((name, Sending(self._settings.environment, url, title, body)))
+        site = site or next(iter(door.running(settings)), Site())
+        title = notice.title if notice else ""
+        body = f"{notice.body}\n{site.address}{notice.path}".strip() if notice else ""
+        self.has_arrived = False  # At least one address has taken it.
+        self._under_way = {
+            f"address {number} ({url.partition('://')[0]}://…)": Sending(
+                settings.environment, url, title, body
+            )
+            for number, url in enumerate(urls, 1)
+        }
+
+    @property
+    def is_over(self) -> bool:
+        return not self._under_way
+
+    def ended(self, patience: float = 0.0) -> list[Address]:
+        """The addresses whose result has come since the last call."""
+        found = []
+        for name, sending in [*self._under_way.items()]:
+            if (failure := sending.failure(patience)) is not None:
+                del self._under_way[name]
+                self.has_arrived = self.has_arrived or not failure
+                found.append(Address(address=name, sent=not failure, problem=failure or None))
+        return found
+
+    def problems(self) -> list[str]:
+        return [f"{a.address} gets no notice: {a.problem}" for a in self.ended() if not a.sent]
 
 
 def required(settings: Settings) -> Sequence[str]:
@@ -60,9 +68,10 @@ def required(settings: Settings) -> Sequence[str]:
 
 
 def test(context: Context, site: Site | None) -> TestedNotices:
-    urls, outbox = required(context.settings), Outbox(context.settings, site)
-    outbox.send(urls, Notice(id="", title="A test from surrogate", body="It works.", path="/"))
-    result = TestedNotices(addresses=outbox.ended(2 * apprise_call.TIMEOUT))
+    urls = required(context.settings)
+    notice = Notice(id="", title="A test from surrogate", body="It works.", path="/")
+    mailing = Mailing(context.settings, urls, notice, site)
+    result = TestedNotices(addresses=mailing.ended(2 * apprise_call.TIMEOUT))
     if failed := len(urls) - sum(address.sent for address in result.addresses):
         message = f"{failed} of {len(urls)} addresses did not take the notice"
         return result._failed(Exit.ERROR, "notice-failed", message, command("help", "serve"))
@@ -72,20 +81,18 @@ def test(context: Context, site: Site | None) -> TestedNotices:
 @contextmanager
 def telling_of_handoff(session: Session, record_id: str, reason: str) -> Iterator[bool]:
     """Whether there is an address. A failure that is known by the block's end is a warning."""
-    settings, urls = session.settings, tuple[str, ...]()
-    outbox = Outbox(settings)
+    settings, mailing = session.settings, None
     try:
-        wishes = notify_file.load(settings)
-        title = f"{naming.both(session.alias, session.name)} needs a person: handoff"
-        body = text.legible(reason) if wishes.text else ""
-        outbox.send(wishes.urls, Notice(id="", title=title, body=body, path=path_of(session.alias)))
-        if urls := wishes.urls:
+        if (wishes := notify_file.load(settings)).urls:
+            title = f"{naming.both(session.alias, session.name)} needs a person: handoff"
+            body = text.legible(reason) if wishes.text else ""
+            notice = Notice(id="", title=title, body=body, path=path_of(session.alias))
+            mailing = Mailing(settings, wishes.urls, notice)
             notified.claim(settings, record_id)  # `serve` must not tell of it again.
     except (Error, OSError) as error:
         notices.warn(f"no notice was sent: {error}")
-    yield bool(urls)
-    failed = [address for address in outbox.ended() if not address.sent]
-    for address in failed:
-        notices.warn(f"{address.address} got no notice: {address.problem}")
-    if len(failed) == len(urls):
+    yield mailing is not None
+    for problem in mailing.problems() if mailing else ():
+        notices.warn(problem)
+    if mailing and mailing.is_over and not mailing.has_arrived:
         notified.release(settings, record_id)

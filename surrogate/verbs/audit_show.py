@@ -58,8 +58,7 @@ def _in_transcript(settings: Settings, facts: Record) -> Verdict:
 
 
 def _look_in(seen: Observation, facts: Record) -> Verdict:
-    agent, sent = seen.program.pid, log_text.moment(facts["ts"])
-    message = conversation.logged_message(facts, agent, sent.timestamp() if sent else 0.0)
+    message = conversation.logged_message(facts, seen.program.pid)
     if message is None:
         return None, "it has no bookends, and the log does not hold its exact words"
     found = conversation.holding(seen, message)

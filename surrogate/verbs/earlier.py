@@ -103,7 +103,10 @@ def _repeat(waiter: Waiter, call: KeyedCall) -> tuple[Outcome, Observation]:
     settings, delivery = waiter.context.settings, Delivery(call["delivery"])
     seen = _look(settings, call["origin"], known_sessions.as_session(settings, call["session"]))
     if delivery == Delivery.UNCONFIRMED and call["action"] == Action.TYPE:
-        message = Message(id=call["id"], agent=seen.program.pid, sent=call["began"])
+        logged = progress.logged(_of_first_call(settings, call), call["id"])
+        message: Message | None = Message(id=call["id"], agent=seen.program.pid, sent=call["began"])
+        if logged and logged.by_hand:
+            message = conversation.logged_message(logged.to_dict(), seen.program.pid)
         delivery = Delivery.CONFIRMED if conversation.holding(seen, message) else delivery
     receipt = Outcome(**seen.fields(), id=call["id"], delivery=delivery, repeated=True)
     is_rejected = delivery == Delivery.REJECTED

@@ -14,10 +14,14 @@ ENTER = Stroke(keys.ENTER)
 
 
 def submit(
-    context: Context, session: str, sender: Actor | None = None, message_id: str = ""
+    context: Context,
+    session: str,
+    sender: Actor | None = None,
+    message_id: str = "",
+    question: str = "",
 ) -> Receipt:
-    """A courier gives the `sender` for which it acts, and the one message that it means."""
-    with Gate(context, Request(Action.SUBMIT, session), actor=sender) as gate:
+    """A courier names its `sender` and its message, and the page the `question` that it shows."""
+    with Gate(context, Request(Action.SUBMIT, session, question=question), actor=sender) as gate:
         gate.wait_for_moment()
         gate.expect_staged(message_id)
         seen = gate.call.seen

@@ -65,7 +65,7 @@ def _unread(old: Session, remains: Remains) -> list[LoggedAction]:
         is_command = (action.detail or "").startswith("/")
         if action.decision != audit.ALLOW or action.delivery == Delivery.STAGED or is_command:
             continue
-        message = conversation.logged_message(action.to_dict(), remains["pid"], remains["started"])
+        message = conversation.logged_message(action.to_dict(), remains["pid"])
         if message is None:
             continue
         if last_conversation.holding(profile, remains, message):

@@ -105,8 +105,15 @@ def test_a_message_whose_answer_is_lost_is_not_delivered_twice(world, visit):
     tab.page.route("**/api/act", lambda route: (route.fetch(), route.abort()), times=1)
     tab.write("Message to agent", "once")
     tab.press("Send")
-    tab.shows("may or may not have been done", ".composer")
+    tab.shows("may or may not have been delivered", ".composer")
+    tab.context.set_offline(True)
+    tab.shows("Disconnected", "#banners")
+    tab.control("Message to agent", "textbox").evaluate("box => box.form.requestSubmit()")
+    tab.shows("not connected", "#toasts")
+    tab.lacks("Nothing was sent")
+    tab.context.set_offline(False)
     tab.page.reload()
+    tab.shows("may or may not have been delivered", ".composer")
     tab.press("Send")
     expect(tab.control("Message to agent", "textbox")).to_have_value("")
     assert agent.submitted() == ["once "]
@@ -137,6 +144,17 @@ def test_a_password_a_question_a_handoff_and_a_lost_message(world, visit):
     assert not world.ok("queue")["undelivered"]
     in_browser = tab.page.evaluate("JSON.stringify([localStorage, sessionStorage])")
     assert "w0rd" not in world.stored() + in_browser + tab.page.content()
+
+
+def test_a_password_that_is_typed_too_early_is_not_kept(world, make_tab):
+    world.shell()
+    tab = make_tab(Served(world)).sign_in("/sessions/shell")
+    tab.write("Line for shell", "s3cr")
+    assert "s3cr" not in tab.page.evaluate("JSON.stringify(sessionStorage)")
+    world.press("shell", "read -s -p Password:\r")
+    tab.write("Password for shell", "et")
+    tab.press("Send")
+    expect(tab.control("Line for shell", "textbox")).to_have_value("")
 
 
 def test_cancel_pause_and_resume(world, visit):
@@ -224,6 +242,7 @@ def test_the_keyboard_alone_answers_a_dialog_and_sends_a_message(world, make_tab
     for control in (tab.control("agent", "link"), tab.control("No")):
         reach(control)
         keyboard.press("Enter")
+    expect(tab.page.locator("h1")).to_be_focused()
     eventually(lambda: world.status("agent") == "idle")
     reach(tab.control("Message to agent", "textbox"))
     keyboard.type("hello\n")

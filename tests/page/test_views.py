@@ -2,6 +2,7 @@
 
 import re
 
+import psutil
 from playwright.sync_api import expect
 from support.receiver import configure
 from support.served import Served, hexed
@@ -176,6 +177,16 @@ def test_it_says_when_it_is_cut_off_and_comes_back_by_itself(world, visit):
     eventually(agent.harm)
     expect(tab.control("Message to agent", "textbox")).to_have_value("kept")
     assert not agent.submitted()
+
+
+def test_it_says_when_a_host_hangs(world, make_tab):
+    world.shell()
+    tab = make_tab(Served(world)).sign_in()
+    host = psutil.Process(int(world.tmux("display", "-p", "#{pid}")))
+    host.suspend()
+    tab.shows("cannot read the sessions just now", "#banners")
+    host.resume()
+    tab.shows("Live", ".link")
 
 
 def test_the_browser_notifies_and_both_themes_apply(world, make_tab):

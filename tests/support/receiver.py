@@ -10,6 +10,7 @@ from support.world import eventually
 class Receiver:
     def __init__(self):
         self.notices, self._closing = [], threading.Event()
+        self.is_down = False
         receiver = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -17,9 +18,9 @@ class Receiver:
                 body = json.loads(self.rfile.read(int(self.headers["content-length"])))
                 if self.path == "/hangs":
                     return receiver._closing.wait(60)
-                if self.path != "/fails":
+                if not (fails := self.path == "/fails" or receiver.is_down):
                     receiver.notices.append(body)
-                self.send_response(500 if self.path == "/fails" else 200)
+                self.send_response(500 if fails else 200)
                 self.end_headers()
 
             def log_message(self, *arguments):

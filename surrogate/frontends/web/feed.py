@@ -21,6 +21,7 @@ from surrogate.model.struct import Struct
 SCREEN_TICK = 0.02
 WATCHED_FOR = 3.0  # A screen is followed for this long after a browser last waited for it.
 ECHO_WITHIN = 0.1  # After a key, the screen gets every look for this long.
+BEHIND_AFTER = 4.0  # With no whole look at the fleet for this long, the page says so.
 SHOWN_FOR = 30.0  # With no browser for this long, no cards are made.
 
 
@@ -40,8 +41,12 @@ class Feed:
         self.fleet, self.is_closing = Latest(), False
         self._sentry, self._versions = sentry, count(1)
         self._screens: dict[str, _Screen] = {}
-        self._wanted_at = 0.0
+        self._wanted_at, self._looked_at = 0.0, time.monotonic()
         self._stirred, self._news = threading.Event(), asyncio.Event()
+
+    @property
+    def is_behind(self) -> bool:
+        return time.monotonic() - self._looked_at > BEHIND_AFTER
 
     def start(self) -> None:
         self._loop = asyncio.get_running_loop()
@@ -86,7 +91,8 @@ class Feed:
     def _follow_fleet(self) -> None:
         shown: Fleet | None = None
         while not self.is_closing:
-            self._sentry.step(frozenset(self._screens.copy()))
+            if self._sentry.step(frozenset(self._screens.copy())):
+                self._looked_at = time.monotonic()
             if time.monotonic() - self._wanted_at > SHOWN_FOR:
                 shown, self.fleet = None, Latest()
             elif (fleet := self._sentry.fleet()) != shown:

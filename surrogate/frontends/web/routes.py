@@ -87,6 +87,7 @@ class Api:
                     and not (is_same_run and asked.get(name) == str(latest.version))
                 }
                 is_over = self._feed.is_closing or time.monotonic() >= deadline
+                is_over = is_over or self._feed.is_behind != bool(asked.get("behind"))
                 if news or is_over or await request.is_disconnected():
                     return self._with_news(news, may_act, rests=not (may_wait or news))
                 await self._feed.news(KEY_CHECK_GAP)
@@ -95,6 +96,7 @@ class Api:
 
     def _with_news(self, news: dict[str, Latest], may_act: bool, rests: bool) -> Response:
         about = {"run": self._run_id, "release": __version__, "may_act": may_act, "rests": rests}
+        about["behind"] = self._feed.is_behind
         versions = {name: latest.version for name, latest in news.items()}
         # The news is JSON already, and the same for every browser.
         parts = [b'"%s":%s' % (name.encode(), latest.json) for name, latest in news.items()]

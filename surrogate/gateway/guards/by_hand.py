@@ -28,7 +28,7 @@ def same_dialog(call: Call) -> None:
     if not (dialog and dialog.asks) or dialog.id == request.dialog_id or call.data in _WAYS_OUT:
         return
     # Typing into a dialog's own field gives it a new id with each key, but leaves its question.
-    if call.seen.question != request.question or keys.ENTER in call.data:
+    if call.seen.question != request.question or (dialog.choices and keys.ENTER in call.data):
         message = f"{call.alias} shows a dialog that your page had not shown yet"
         raise Refused("dialog-changed", message, call.command("read"))
 
@@ -40,9 +40,10 @@ def same_question(call: Call) -> None:
     if is_secret and seen.status != Status.AWAITING_SECRET:
         message = f"{call.alias} is not asking for a secret now"
         raise Refused("changed", message, call.command("read"))
-    is_line = call.actor.at_page and call.action.has(Trait.TYPES_TEXT) and not seen.profile
+    is_line = call.actor.at_page and call.action.has(Trait.TYPES_TEXT, Trait.SUBMITS)
     asks = seen.status == Status.AWAITING_INPUT and prompts.invites_an_answer(seen.screen.line)
-    if (is_secret or (is_line and (asked or asks))) and not call.written and seen.question != asked:
+    is_answer = is_secret or (is_line and (asked or (asks and not seen.profile)))
+    if is_answer and not call.written and seen.question != asked:
         message = f"{call.alias} no longer shows the prompt that your page showed"
         raise Refused("changed", message, call.command("read"))
 

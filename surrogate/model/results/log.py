@@ -35,6 +35,7 @@ class LoggedAction(Frozen):
     status: str | None = None
     agent_pid: int | None = None
     dialog: str | None = None
+    dialog_id: str | None = None
     choice: str | None = None
     asked: str | None = None
     file: str | None = None

@@ -30,6 +30,7 @@ function update(isNavigation) {
   const waiting = state.fleet?.sessions.filter((card) => card.needs.length) ?? [];
   updateFrame(waiting.length);
   const [name, make] = wanted();
+  const hadFocus = main.contains(document.activeElement);
   if (view?.name !== name) {
     view?.close?.();
     for (const dialog of document.querySelectorAll("dialog")) dialog.close();
@@ -42,6 +43,9 @@ function update(isNavigation) {
   }
   view.update?.();
   holdWhatMoved();
+  // When the control in use has gone, the keyboard goes on from the heading, where no key acts.
+  const isLost = document.activeElement === document.body || !document.activeElement.checkVisibility();
+  if (hadFocus && isLost) main.querySelector("h1")?.focus({ preventScroll: true });
   const prefix = state.link === "lost" ? "(?) " : waiting.length ? `(${waiting.length}) ` : "";
   document.title = `${prefix}${view.title ? `${view.title} · ` : ""}Surrogate`;
   if (!state.fleet) return;

@@ -4,22 +4,26 @@ import { act, isHeld, toast, warn, whyNot } from "./acting.js";
 import { button, form, h } from "./dom.js";
 import { state } from "./server.js";
 
+const IN_DOUBT = "No answer came, so it may or may not have been delivered. Sending it again as it is cannot deliver it twice.";
+
 export function Composer(alias) {
   const storage = `surrogate.draft.${alias}`;
-  // A draft keeps its id while its fate is open, so sending it again cannot deliver it twice.
+  // A draft that may have been delivered keeps its id, so sending it again cannot deliver it twice.
   let draft = JSON.parse(sessionStorage.getItem(storage)) ?? { text: "", id: crypto.randomUUID() };
   let card = null;
   const label = h("label", { for: "draft" });
   const input = h("textarea", { id: "draft", rows: 3, "aria-describedby": "draft-hint", oninput: () => keep(input.value), onkeydown }, draft.text);
-  const problem = h("p", { class: "refusal", role: "alert" });
+  const problem = h("p", { class: "refusal", role: "alert" }, draft.doubt);
   const hint = h("small", { id: "draft-hint" });
   const later = button("Queue", () => send(true));
   const buttons = h("div", { class: "buttons end" }, later, h("button", { class: "primary" }, "Send"));
   const element = form({ class: "composer" }, () => send(false), label, input, problem, h("div", { class: "foot" }, hint, buttons));
 
-  function keep(text) {
-    draft = { text, id: crypto.randomUUID() };
-    sessionStorage.setItem(storage, JSON.stringify(draft));
+  function keep(text, id = crypto.randomUUID(), doubt = "") {
+    draft = { text, id, doubt };
+    // A line for a shell could be a password that was typed too early.
+    if (card.ui_hint === "agent") sessionStorage.setItem(storage, JSON.stringify(draft));
+    else sessionStorage.removeItem(storage);
   }
 
   function onkeydown(event) {
@@ -32,10 +36,12 @@ export function Composer(alias) {
   async function send(queue) {
     if (isHeld(element) || !input.value.trim()) return;
     const sent = draft;
+    if (sent.doubt && state.link !== "live") return toast(`The page is not connected. ${sent.doubt}`, true);
     element.setAttribute("aria-busy", "true");
     input.readOnly = true;
     problem.textContent = "";
     const fields = { session: card.key, text: sent.text, to_agent: card.ui_hint === "agent", queue };
+    keep(sent.text, sent.id, state.link === "live" ? IN_DOUBT : ""); // The page may be closed meanwhile.
     const outcome = await act("say", fields, sent.id);
     element.removeAttribute("aria-busy");
     input.readOnly = false;
@@ -45,11 +51,9 @@ export function Composer(alias) {
       const how = outcome.delivery === "queued" ? "Queued for" : "Sent to";
       return toast(outcome.repeated ? "It had already gone, and was not sent again." : `${how} ${card.title}.`);
     }
-    const isOpen = outcome.error.code === "no-answer" || (outcome.delivery ?? "none") !== "none";
-    if (!isOpen) keep(sent.text);
-    const advice = outcome.delivery === "unknown" ? " Sending it again as it is cannot deliver it twice." : "";
+    if ((outcome.delivery ?? "none") === "none") keep(sent.text);
     const canWait = !queue && ["dialog", "draft"].includes(outcome.error.code) && !later.hidden;
-    problem.textContent = whyNot(outcome) + advice + (canWait ? " Queue sends it once that has passed." : "");
+    problem.textContent = outcome.delivery === "unknown" ? IN_DOUBT : whyNot(outcome) + (canWait ? " Queue sends it once that has passed." : "");
     if (!element.checkVisibility()) toast(problem.textContent, true);
   }
 
@@ -59,6 +63,8 @@ export function Composer(alias) {
     const hasPrompt = latest?.needs.some((need) => ["secret", "question"].includes(need.kind));
     element.hidden = !state.mayAct || !latest || latest.status === "ended" || hasPrompt;
     const isAgent = latest?.ui_hint === "agent";
+    // Its screen shows a password prompt a moment before this field gives way to the one for that.
+    if (!isAgent && input.value && latest?.status === "awaiting-secret") keep((input.value = ""));
     label.textContent = isAgent ? `Message to ${card?.title}` : `Line for ${card?.title}`;
     hint.textContent = isAgent ? "Queue waits for the end of its turn." : "It is typed there, with Enter.";
     later.hidden = !isAgent;

@@ -17,13 +17,14 @@ export function updateFrame(waiting) {
   const isPaused = Boolean(state.fleet?.all_paused);
   const section = location.pathname === "/record" ? "record" : "fleet";
   const link = (name, href, ...label) => h("a", { href, "aria-current": section === name && "page", "data-name": name }, label);
+  const isBehind = state.link === "live" && state.isBehind;
   const isReadOnly = state.link === "live" && !state.mayAct;
-  fill(document.getElementById("top"), [state.link, state.mayAct, isPaused, section, waiting], () => [
+  fill(document.getElementById("top"), [state.link, isBehind, state.mayAct, isPaused, section, waiting], () => [
     button("Skip to the content", () => document.querySelector("h1")?.focus(), { class: "skip" }),
     h("span", { class: "brand" }, h("img", { src: "/static/icon.svg", alt: "" }), h("span", {}, "Surrogate")),
     isIn && [
       h("nav", { "aria-label": "Views" }, link("fleet", "/", "Fleet", waiting > 0 && [" ", h("span", { class: "count" }, waiting, h("span", { class: "unseen" }, " waiting"))]), link("record", "/record", "Record")),
-      h("span", { class: `link ${state.link}` }, h("span", {}, LINKS[state.link])),
+      h("span", { class: `link ${isBehind ? "lost" : state.link}` }, h("span", {}, isBehind ? "Delayed" : LINKS[state.link])),
       isReadOnly && h("span", { class: "badge plain" }, "Read-only"),
       state.mayAct && button(isPaused ? "Resume all" : "Pause all", ({ target }) => press(target, isPaused ? "resume" : "pause"), { class: "quiet", "data-name": "all" }),
       button("⋯", settings, { class: "quiet", "aria-label": "Settings", "data-name": "settings" }),
@@ -32,11 +33,12 @@ export function updateFrame(waiting) {
   const lost = `Disconnected. ${state.fleet ? "What you see may be out of date. " : ""}Trying again…`;
   const banners = [
     state.link === "lost" && ["problem", state.cause ? `${lost} ${sentence(state.cause)}` : lost],
+    isBehind && ["problem", "The server cannot read the sessions just now. What you see may be out of date."],
     isPaused && ["", "All input from agents and scripts is paused. Yours still goes through."],
     state.fleet?.trouble && ["problem", sentence(state.fleet.trouble)],
   ].filter(Boolean);
   fill(document.getElementById("banners"), banners, () => banners.map(([tone, words]) => h("p", { class: `banner ${tone}` }, words)));
-  document.body.classList.toggle("stale", state.link === "lost");
+  document.body.classList.toggle("stale", state.link === "lost" || isBehind);
 }
 
 function settings() {

@@ -56,12 +56,12 @@ const DRAW = {
     ),
   ],
   secret: (card, need) => [
-    h("pre", { class: "asked" }, need.detail),
+    h("pre", { class: "asked" }, card.prompt.trim() || need.detail),
     answerForm(card, "secret", { type: "password", "aria-label": `Password for ${card.title}`, placeholder: "Password" }),
   ],
   question: (card, need) => [
-    h("pre", { class: "asked" }, need.detail),
-    answerForm(card, "say", { required: true, "aria-label": `Answer for ${card.title}`, placeholder: "Your answer" }),
+    h("pre", { class: "asked" }, card.prompt.trim() || need.detail),
+    answerForm(card, "say", { "aria-label": `Answer for ${card.title}`, placeholder: "Your answer" }),
   ],
   handoff: (card, need) => [
     h("p", {}, h("strong", {}, "Handed to you: "), need.detail || "no reason was given"),

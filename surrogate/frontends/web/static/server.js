@@ -5,7 +5,7 @@ const WAIT_LIMIT = 20_000; // The server answers within 15 s, even with no news.
 const ACTION_LIMIT = 180_000; // An action may wait two minutes for a session's lock.
 
 /** `link` is connecting, live, lost or signed-out. */
-export const state = { link: "connecting", cause: "", mayAct: false, fleet: null, screen: null, run: "" };
+export const state = { link: "connecting", cause: "", mayAct: false, isBehind: false, fleet: null, screen: null, run: "" };
 
 const listeners = new Set();
 let watched = "";
@@ -76,6 +76,7 @@ export async function follow() {
     }
     const asked = new URLSearchParams({
       run: state.run,
+      behind: state.isBehind ? 1 : "",
       // Until the link is known to work, it asks for everything, so the answer comes at once.
       fleet: state.link === "live" ? versions.fleet : "",
       screen: state.screen ? versions.screen : "",
@@ -98,7 +99,7 @@ export async function follow() {
     failures = 0;
     versions = { ...(news.run === state.run && versions), ...news.versions };
     const { fleet = state.fleet, screen = state.screen } = news;
-    change({ link: "live", run: news.run, mayAct: news.may_act, fleet, screen });
+    change({ link: "live", run: news.run, mayAct: news.may_act, isBehind: news.behind, fleet, screen });
     if (news.rests) await pause(document.hidden ? 3000 : 500, signal);
   }
 }
