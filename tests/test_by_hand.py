@@ -50,8 +50,13 @@ def test_ctrl_c_stops_a_loop_that_keeps_changing_programs(host):
     served = Served(host).sign_in()
     host.press("shell", "while true; do sleep 0.01 || break; done; echo over\r")
     eventually(lambda: host.status("shell") == "running")
-    assert served.act("keys", "shell", keys=[["key", "C-c"]])["ok"]
-    eventually(lambda: host.status("shell") == "idle")
+
+    def stops():
+        """As at a keyboard, bash misses one that comes just as a program ends by itself."""
+        assert served.act("keys", "shell", keys=[["key", "C-c"]])["ok"]
+        return host.status("shell") == "idle"
+
+    eventually(stops)
 
 
 def test_a_key_never_answers_a_dialog_that_the_page_has_not_shown(host):

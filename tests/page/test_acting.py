@@ -93,6 +93,7 @@ def test_a_message_is_sent_refused_kept_queued_and_taken_back(world, visit):
     tab.press("Take back", within=tab.page.locator(".queue li").first)
     tab.confirm("Take it back")
     tab.lacks("second", ".queue")
+    tab.shows("1 queued")
     tab.press("No")
     eventually(lambda: len(agent.submitted()) == 2)
     assert agent.submitted() == ["first\nwith a second line ", "third "]
@@ -129,16 +130,26 @@ def test_a_password_a_question_a_handoff_and_a_lost_message(world, visit):
     world.shell()
     waiting = world.spawn("surrogate", "--json", "handoff", "shell", "--reason", "Look it over")
     tab = visit()
-    expect(tab.page).to_have_title("(4) Fleet · Surrogate")
-    assert tab.fits()
-    for name, label, text in (("vault", "Password", "pass w0rd"), ("asker", "Answer", "y")):
+
+    def waits_for(count):
+        """Cards move as one goes, and a press at that moment is rightly lost."""
+        expect(tab.page).to_have_title(f"({count}) Fleet · Surrogate")
+
+    for count, name, label, text in (
+        (4, "vault", "Password", "pass w0rd"),
+        (3, "asker", "Answer", "y"),
+    ):
+        waits_for(count)
+        assert tab.fits()
         tab.write(f"{label} for {name}", text)
         tab.press("Send", within=tab.page.locator(".card", has_text=name))
     world.shows("asker", "got-y")
     eventually(lambda: file.exists() and file.read_text() == "pass w0rd")
+    waits_for(2)
     tab.shows("Look it over")
     tab.press("Mark as done")
     assert '"outcome":"left"' in waiting.communicate(timeout=30)[0] and waiting.returncode == 0
+    waits_for(1)
     tab.press("Dismiss", within=tab.page.locator(".card"))
     logged(world, "secret", "type", "finish", "withdraw")
     assert not world.ok("queue")["undelivered"]
