@@ -21,6 +21,7 @@ from benchmarks.targets import Target
 
 MOST_MB, MOST_GROWTH_MB = 150, 2
 STALLED, REQUESTS_EACH = 6, 300
+EACH_SECOND = "while sleep 1; do date; done\r"
 
 # At each SIGUSR1 it prints the time, and at SIGUSR2 it floods its screen for two minutes.
 CLOCK = """
@@ -83,10 +84,13 @@ class _Fleet:
     def loads(self):
         yield "the fleet of still sessions", lambda: self._load("/")
         yield "a still screen", lambda: self._load("/sessions/clock")
-        for number in range(AGENTS, 2 * AGENTS):
-            self.world.press(job(number), "while sleep 1; do date; done\r")
+        printing = f"/sessions/{job(AGENTS)}"
+        self.world.press(job(AGENTS), EACH_SECOND)
+        yield "a screen that prints each second", lambda: self._load(printing)
+        for number in range(AGENTS + 1, 2 * AGENTS):
+            self.world.press(job(number), EACH_SECOND)
         yield "the fleet, with 10 sessions printing", lambda: self._load("/")
-        yield "the screen of one of those", lambda: self._load(f"/sessions/{job(AGENTS)}")
+        yield "the screen of one of those", lambda: self._load(printing)
 
     def _load(self, path):
         self.tab.go(path)

@@ -1,6 +1,6 @@
 """What `serve` does by itself: it follows the fleet, and calls the person when that is needed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from surrogate.fleet.board import Board
 from surrogate.fleet.notifier import Notifier
@@ -15,7 +15,7 @@ from surrogate.system import failures, polling
 TICK = 0.25
 # Each screen that is in use adds this to the time between two looks at one, up to the longest.
 # So a busy fleet costs about as much as a few busy sessions.
-GAP_PER_SCREEN, SHORTEST_GAP, LONGEST_GAP = 0.2, 0.4, 8.0
+GAP_PER_SCREEN, SHORTEST_GAP, LONGEST_GAP = 0.3, 0.6, 8.0
 PROBLEM_SHOWS_FOR = 600.0
 
 
@@ -30,16 +30,16 @@ class Sentry:
         self._trouble, self._fleet = "", Fleet()
         self._problem, self._problem_shows = "", polling.Deadline(0)
 
-    def step(self, watched: frozenset[str] = frozenset()) -> bool:
+    def step(self, urgent: Collection[str] = ()) -> bool:
         """Whether it could look. It never raises, since nobody may be there to start it again.
 
-        The sessions whose keys are in `watched` are open on a page, and get a look more often.
+        The sessions whose keys are in `urgent` get a look now.
         """
         busy = self._roster.stream.lookout.count_in_use()
         gap = min(LONGEST_GAP, max(SHORTEST_GAP, GAP_PER_SCREEN * busy))
         trouble = ""
         try:
-            for event in self._roster.step(lambda key: SHORTEST_GAP if key in watched else gap):
+            for event in self._roster.step(lambda key: 0.0 if key in urgent else gap):
                 self.notifier.note([event])
         except Exception as cause:
             trouble = failures.of(self._context.settings, cause).message

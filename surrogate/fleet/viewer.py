@@ -5,16 +5,27 @@ from surrogate.model.errors import Ended
 from surrogate.model.page import Frame
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
+from surrogate.model.states import ASKING
 from surrogate.observe import state
 from surrogate.observe.activity import Activity
+from surrogate.system import polling
 
-BUSY_GAP, QUIET_GAP = 0.1, 3.0  # Looks are so many seconds apart, by whether it may be changing.
+# All times are in seconds.
+BUSY_GAP, QUIET_GAP = 0.14, 3.0  # Looks are this far apart, by whether it may be changing.
+STIRRED_FOR = 1.0
 
 
 class Viewer:
     def __init__(self, session: Session) -> None:
         self._session, self._activity = session, Activity(session)
         self._shown: tuple[object, str] | None = None
+        self._state: object = None
+        self._stirred = polling.Deadline(0)
+
+    @property
+    def is_stirred(self) -> bool:
+        """Whether its state has just changed, so that its card should follow at once."""
+        return bool(self._stirred.left())
 
     def new_frame(self, is_urgent: bool = False) -> Frame | None:
         """None if the screen is as it was. A still terminal costs no call to its host."""
@@ -32,6 +43,9 @@ class Viewer:
             return None
         seen = state.with_screen(self._session, screen)
         self._shown = _looks(screen), seen.dialog.id if seen.dialog else ""
+        now = seen.status, seen.program.pid, seen.status in ASKING and seen.question, self._shown[1]
+        if now != self._state:
+            self._state, self._stirred = now, polling.Deadline(STIRRED_FOR)
         height = max(seen.terminal.height if seen.program.pid else 0, len(screen.rows))
         frame = Frame(screen, height, self._shown[1], seen.question)
         return None if self._shown == earlier else frame

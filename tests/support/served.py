@@ -81,7 +81,8 @@ def from_page(world):
 def asks_for_secret(world, name="vault"):
     """A session at a password prompt. This gives the file that gets the answer."""
     file = world.path / f"{name}.answer"
-    script = f'stty -echo; printf "Password: "; read -r it; stty echo; printf %s "$it" >{file}; sleep 600'
+    ask = 'stty -echo; printf "Password: "; read -r it; stty echo'
+    script = f'{ask}; printf %s "$it" >{file}; sleep 600'
     world.start(name, "sh", "-c", script)
     eventually(lambda: world.status(name) == "awaiting-secret")
     return file

@@ -12,6 +12,12 @@ def encoded(value: object) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
+def with_encoded(values: dict[str, Any], ready: dict[str, bytes]) -> bytes:
+    """One object of both. The values in `ready` are JSON already."""
+    members = {name: encoded(value) for name, value in values.items()} | ready
+    return b"{%s}" % b",".join(encoded(name) + b":" + value for name, value in members.items())
+
+
 def visible(value: Any) -> Any:
     """With invisible characters spelled out, since a bidi mark could reorder a command."""
     if isinstance(value, dict):

@@ -22,7 +22,7 @@ from surrogate.frontends.web import door
 from surrogate.frontends.web.actions import Actions
 from surrogate.frontends.web.feed import Feed, Latest
 from surrogate.frontends.web.readings import Reading, Readings
-from surrogate.frontends.web.replies import Rejection, encoded, reply
+from surrogate.frontends.web.replies import Rejection, reply, with_encoded
 from surrogate.model.errors import Error
 
 STATIC = Path(__file__).with_name("static")
@@ -97,11 +97,9 @@ class Api:
     def _with_news(self, news: dict[str, Latest], may_act: bool, rests: bool) -> Response:
         about = {"run": self._run_id, "release": __version__, "may_act": may_act, "rests": rests}
         about["behind"] = self._feed.is_behind
-        versions = {name: latest.version for name, latest in news.items()}
-        # The news is JSON already, and the same for every browser.
-        parts = [b'"%s":%s' % (name.encode(), latest.json) for name, latest in news.items()]
-        head = encoded({**about, "versions": versions}).removesuffix(b"}")
-        return Response(b",".join([head, *parts]) + b"}", media_type="application/json")
+        about["versions"] = {name: latest.version for name, latest in news.items()}
+        body = with_encoded(about, {name: latest.json for name, latest in news.items()})
+        return Response(body, media_type="application/json")
 
 
 def app(page: Page, feed: Feed, announce: Callable[[str], None]) -> ASGIApp:
