@@ -43,7 +43,7 @@ class Viewer:
             return None
         seen = state.with_screen(self._session, screen)
         self._shown = _looks(screen), seen.dialog.id if seen.dialog else ""
-        now = seen.status, seen.program.pid, seen.status in ASKING and seen.question, self._shown[1]
+        now = seen.status, seen.kind, seen.status in ASKING and seen.question, self._shown[1]
         if now != self._state:
             self._state, self._stirred = now, polling.Deadline(STIRRED_FOR)
         height = max(seen.terminal.height if seen.program.pid else 0, len(screen.rows))
