@@ -43,7 +43,8 @@ surrogate type tests "Cover expired and stacked coupons"
 surrogate type --wait docs "Describe coupons for shop owners"
 until surrogate read api | grep -q proceed; do sleep 0.2; done
 surrogate type --queue --expires 7d api "Then add an index on coupons.code"'
-  plan='The work on **coupons** is split three ways.
+  plan='The work on coupons is split three ways, and all three have begun. I am waiting for their reports,
+and will tell you if one of them gets stuck on something that only **you** can decide.
 
 | Who | Task |
 |---|---|
