@@ -238,6 +238,10 @@ def test_a_command_that_is_taller_than_the_screen_comes_from_the_transcript(worl
     card = served.card("agent", lambda card: card["buttons"])
     assert "part-0\n" not in card["dialog"]["text"]
     assert card["is_cut"] and card["whole"] == [command]
+    world.script("dcg", """echo '{"decision": "allow"}'""")
+    assert (
+        world.refused("answer", "agent", "1", "--dialog", card["dialog"]["id"]) == "reserved-choice"
+    )
     assert served.act("answer", "agent", dialog=card["dialog"]["id"], choice="1")["ok"]
     card = served.card("agent", lambda card: "touch short" in card["snippet"])
     assert not (card["is_cut"] or card["whole"])

@@ -13,8 +13,10 @@ from surrogate.model.caller import Caller, Context, Via
 from surrogate.model.errors import Refused
 from surrogate.model.session import Stroke
 from surrogate.model.settings import Settings
+from surrogate.verbs.clear import clear
 from surrogate.verbs.identity import whoami
 from surrogate.verbs.send import send
+from surrogate.verbs.submit import submit
 
 pytestmark = pytest.mark.core
 
@@ -159,3 +161,14 @@ def test_one_process_serves_several_settings(make_world):
         send(context_of(world), "target", [key], dry_run=False)
     assert [eventually(target.received) for target in targets] == [b"a", b"b", b"c"]
     assert [len(world.records()) for world in worlds] == [2, 2, 2]
+
+
+@pytest.mark.parametrize("verb", [submit, clear])
+def test_a_courier_touches_only_its_own_message_in_a_box(world, verb):
+    agent = world.agent()
+    staged = world.ok("type", "--stage", "agent", "another sender's")["id"]
+    before = agent.received()
+    with pytest.raises(Refused, match="no longer holds"):
+        verb(context_of(world), "agent", message_id="0" * 12)
+    assert agent.received() == before
+    assert verb(context_of(world), "agent", message_id=staged).delivery == "confirmed"

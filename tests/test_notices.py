@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from support.manual import example
 from support.receiver import Receiver, configure
 from support.served import Served, asks_for_secret, hexed
 from support.world import eventually
@@ -174,10 +175,12 @@ def loaded(folder, content):
     return notify_file.load(Settings({"XDG_CONFIG_HOME": str(folder)}, Path(folder), None))
 
 
-def test_a_file_from_windows_reads_the_same(tmp_path):
+def test_the_manuals_example_and_a_file_from_windows(tmp_path):
     clean = b'urls = ["ntfys://a/b"]\non = ["ended"]\nafter = "2min"\ntext = true\n'
     wishes = notify_file.Wishes(("ntfys://a/b",), ("ended",), 120, True)
     assert loaded(tmp_path, clean) == wishes
+    in_manual = loaded(tmp_path, example("docs/notices.md", "notify.toml").encode())
+    assert in_manual.urls and in_manual._replace(urls=()) == notify_file.Wishes()
     assert loaded(tmp_path, b"\xef\xbb\xbf" + clean.replace(b"\n", b" \r\n")) == wishes
 
 

@@ -32,7 +32,7 @@ class Appender:
         """Add whole lines."""
         if not text:
             return
-        text = links.masked(text)
+        text = links.masked(text, is_wrapped=False)
         # What was lost before is said first.
         gap = Mark(files.GAP, self.next_line, self._unwritten, self._cause)
         try:

@@ -21,9 +21,13 @@ _TOKEN = (
 _BLOCKS = rf"[▀▄█{BLANK} \n]{{16,}}"
 
 
-def masked(text: str) -> str:
-    """The text with each token and QR code blotted out. Every character keeps its place."""
-    if "_" in text and (OPENING in (joined := text.replace("\n", "")) or CLOSING in joined):
+def masked(text: str, is_wrapped: bool = True) -> str:
+    """The text with each token and QR code blotted out. Every character keeps its place.
+
+    Whole lines need not be joined for the first search, which matters in a flood.
+    """
+    joined = text.replace("\n", "") if is_wrapped else text
+    if "_" in text and (OPENING in joined or CLOSING in joined):
         forward, backward = _TOKEN
         text = re.sub(forward, _without_body, text)
         text = re.sub(backward, _without_body, text[::-1])[::-1]

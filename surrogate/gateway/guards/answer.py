@@ -85,7 +85,10 @@ def reserved_choice(call: Call) -> None:
         raise _reserved(call, f"{label!r} is not known to hold for this once only")
     if call.actor.agent and not call.actor.owns(launch):
         raise _reserved(call, "an agent may approve only in a session that it started")
-    if call.settings.which("dcg") and whole_command.is_cut(call.seen):
+    if call.settings.which("dcg") and (
+        whole_command.is_cut(call.seen)
+        or whole_command.candidates(call.seen, call.memory.get("message"))
+    ):
         raise _reserved(call, "the screen shows only a part of it, so DCG cannot judge it")
     command = dialog.command(profile) or dialog.text
     # The screen does not tell a line break from a wrap, so both readings are judged.
