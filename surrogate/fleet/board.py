@@ -8,18 +8,16 @@ from pathlib import Path
 from surrogate.agents.profile import Profile
 from surrogate.fleet.needs import Notes
 from surrogate.fleet.roster import Roster
-from surrogate.fleet.survey import Row, row_of
+from surrogate.fleet.survey import Row, row_of_lost
 from surrogate.gateway.guards import answer
 from surrogate.hosts import naming
 from surrogate.model.caller import Context
 from surrogate.model.dashboard import Item
 from surrogate.model.page import Button, Card
 from surrogate.model.results.queue import QueuedMessage
-from surrogate.model.screen import Screen
 from surrogate.model.states import ASKING, Status
 from surrogate.observe import whole_command
 from surrogate.observe.dialog import Dialog
-from surrogate.observe.observation import Observation
 from surrogate.store import handoffs, memory, queue, recipes, state_files, undelivered
 from surrogate.verbs import gone
 from surrogate.verbs.queue import oversight
@@ -60,7 +58,7 @@ class Board:
         rows = self._roster.stream.lookout.rows
         if self._gone[0] != (signs := (files, [*rows])):
             lost = (session for session in gone.sessions(self._settings) if session.key not in rows)
-            found = [row_of(Observation(each, Screen(), status=Status.ENDED)) for each in lost]
+            found = [*map(row_of_lost, lost)]
             self._gone = signs, [*found, *notes.rows_of_gone([*rows.values(), *found])]
         return self._gone[1]
 

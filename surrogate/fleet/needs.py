@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from surrogate.audit.redact import redact
-from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of
+from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of_lost
 from surrogate.model.errors import Error
 from surrogate.model.results.fleet import Need
-from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import NeedKind, Status
 from surrogate.model.text import plain
 from surrogate.observe import foreground, takeover
-from surrogate.observe.observation import Observation
 from surrogate.store import handoffs, known_sessions, memory, undelivered
 from surrogate.store.handoffs import Handoff
 from surrogate.system import processes
@@ -125,5 +123,5 @@ def _need(kind: NeedKind, detail: str, record_id: str | None = None) -> Need:
 
 
 def _row_of_gone(session: Session, origin: str) -> Row:
-    row = row_of(Observation(session._replace(pid=0), Screen(), status=Status.ENDED))
+    row = row_of_lost(session._replace(pid=0))
     return row._replace(seen=row.seen._replace(session=session._replace(key=origin)))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from surrogate import hosts
 from surrogate.fleet import last_sweep, listings, staleness
 from surrogate.fleet.staleness import Criteria
-from surrogate.fleet.survey import Row, row_of, survey
+from surrogate.fleet.survey import Row, row_of, row_of_lost, survey
 from surrogate.journal import catalog
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, command
@@ -16,9 +16,7 @@ from surrogate.model.results.fleet import (
     SessionRow,
     Skipped,
 )
-from surrogate.model.screen import Screen
 from surrogate.model.session import Session
-from surrogate.model.states import Status
 from surrogate.observe.observation import Observation
 from surrogate.store import memory, recipes
 from surrogate.system import processes
@@ -76,8 +74,8 @@ def tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pruned:
 
 
 def _rows(chosen: Sequence[Session], listed: Sequence[Session]) -> list[Row]:
-    lost = (Observation(s, Screen(), status=Status.ENDED) for s in chosen if s not in listed)
-    return [*survey([session for session in chosen if session in listed]), *map(row_of, lost)]
+    lost = (session for session in chosen if session not in listed)
+    return [*survey([session for session in chosen if session in listed]), *map(row_of_lost, lost)]
 
 
 def _sweep(context: Context, criteria: Criteria) -> Pruned:

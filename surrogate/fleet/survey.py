@@ -9,7 +9,7 @@ from surrogate.model import durations
 from surrogate.model.results.fleet import (
     SessionRow,
 )
-from surrogate.model.screen import unwrapped, without_blank_end
+from surrogate.model.screen import Screen, unwrapped, without_blank_end
 from surrogate.model.session import Session
 from surrogate.model.states import Status
 from surrogate.model.struct import Struct
@@ -135,6 +135,11 @@ def row_of(seen: Observation, hint_lines: int = HINT_LINES) -> Row:
         hint_lines=hint_lines,
     )
     return _placed_by_prompt(row) if seen.program.is_remote else row
+
+
+def row_of_lost(session: Session) -> Row:
+    """For a session that its host no longer has."""
+    return row_of(Observation(session, Screen(), status=Status.ENDED))
 
 
 def _placed_by_prompt(row: Row) -> Row:

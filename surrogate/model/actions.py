@@ -110,5 +110,9 @@ TRAITS = {
     Action.LOG_DELETE: {Trait.DROPS_OUTPUT, Trait.ERASES},
 }
 # A policy's rules on the second action also hold for the first.
-ALSO_RULED_AS = {Action.RESTART: Action.NEW, Action.CANCEL: Action.INTERRUPT}
-ALSO_RULED_AS |= {Action.KEYS: Action.SEND, Action.SECRET: Action.SEND}
+ALSO_RULED_AS = {
+    Action.RESTART: Action.NEW,
+    Action.CANCEL: Action.INTERRUPT,
+    Action.KEYS: Action.SEND,
+    Action.SECRET: Action.SEND,
+}

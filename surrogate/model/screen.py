@@ -14,7 +14,7 @@ ANCHOR_ROWS = 16  # This many rows of scrollback come with a screen.
 DARKEST, LIGHTEST = 64, 192  # On a scale to 255, the lightness of a hint lies between these.
 
 GREY_SPREAD = 48  # The red, green and blue of a tinted grey differ by less than this.
-_SGR = re.compile(r"\x1b\[([0-9;:]*)m")
+STYLE_CHANGE = re.compile(r"\x1b\[([0-9;:]*)m")
 
 
 class Style(Struct):
@@ -77,7 +77,9 @@ class Screen:
         for y, row in enumerate(safe[above:]):
             if row != self.rows[y]:
                 # The row loses its colours, but the rows after it still depend on its changes.
-                changes = "".join(change[0] for change in _SGR.finditer(self.styled_rows[y]))
+                changes = "".join(
+                    change[0] for change in STYLE_CHANGE.finditer(self.styled_rows[y])
+                )
                 self.rows[y], self.styled_rows[y] = row, row + changes
 
     @cached_property
@@ -86,7 +88,7 @@ class Screen:
         style, rows = Style(), []
         for styled in self.styled_rows:
             row: list[Style] = []
-            for index, part in enumerate(_SGR.split(styled)):
+            for index, part in enumerate(STYLE_CHANGE.split(styled)):
                 if index % 2:
                     style = _restyled(style, part)
                 else:

@@ -1,8 +1,6 @@
 """Reading notify.toml. An address can hold a password, so no error quotes one."""
 
 import re
-import stat
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +9,7 @@ from surrogate.model.errors import BadInput, Failed
 from surrogate.model.settings import Settings
 from surrogate.model.states import EventKind
 from surrogate.model.struct import Struct
+from surrogate.store import toml_files
 
 MOST_URLS = 20
 _KEYS = ("urls", "on", "after", "text")
@@ -33,13 +32,8 @@ def load(settings: Settings) -> Wishes:
     if not (file.exists() or file.is_symlink()):
         return Wishes()
     try:
-        if not stat.S_ISREG(file.stat().st_mode):  # Reading a FIFO would hang.
-            raise ValueError("it is not a regular file")
-        return _wishes(tomllib.loads(file.read_text(encoding="utf-8-sig")))
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else str(error)
-        if isinstance(error, UnicodeError):
-            cause = "it is not saved as UTF-8"
+        return toml_files.read(file, _wishes)
+    except toml_files.Unusable as cause:
         raise Failed("bad-config", f"{file} cannot be used: {cause}") from None
 
 

@@ -7,11 +7,9 @@ import json
 import os
 import signal
 import subprocess
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib.util import find_spec
-from pathlib import Path
 
 from surrogate.system import programs
 
@@ -22,10 +20,6 @@ _CAUSES = {
     _REFUSED: "its service could not be reached, or refused the notice",
     -signal.SIGALRM: f"it did not answer in {TIMEOUT:g} s",
 }
-_PROGRAM = (
-    "import sys; sys.path.append(sys.argv[1]); "
-    "from surrogate.system.apprise_call import main; main()"
-)
 
 
 def is_installed() -> bool:
@@ -37,11 +31,10 @@ class Sending:
 
     def __init__(self, env: Mapping[str, str], url: str, title: str, body: str) -> None:
         """With no `title`, the address is only checked."""
-        argv = [sys.executable, "-Pc", _PROGRAM, str(Path(__file__).parents[2])]
         # Arguments would show the address's password to every user of the machine.
         with programs.whole_input(json.dumps([url, title, body]).encode()) as stdin:
             self._process = subprocess.Popen(
-                argv,
+                programs.own_module(__name__),
                 stdin=stdin,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -102,6 +103,13 @@ def _run(
     if inherit and process.returncode == -signal.SIGALRM:
         raise _silent(argv, timeout)
     return Output(process.returncode, *((s or b"").decode(errors="replace") for s in (out, err)))
+
+
+def own_module(module: str, *arguments: str) -> list[str]:
+    """The command that calls `main` of this module, in this very copy of surrogate."""
+    program = f"import sys; sys.path.append(sys.argv[1]); from {module} import main; "
+    package = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    return [sys.executable, "-Pc", program + "main(*sys.argv[2:])", package, *arguments]
 
 
 def leave_running(argv: Sequence[str], stdin: int, env: Mapping[str, str]) -> None:

@@ -10,12 +10,12 @@ from rich.color import Color
 from rich.style import Style
 
 from surrogate.model.page import Frame
+from surrogate.model.screen import STYLE_CHANGE
 from surrogate.model.text import plain
 from surrogate.model.widths import cells
 
 Run = tuple[str, int, dict[str, Any]]
 
-_STYLE_CHANGE = re.compile(r"\x1b\[([0-9;:]*)m")
 _MARKS = ("bold", "dim", "italic", "underline", "strike", "reverse", "conceal")
 _THEMED = 16  # The page has its own shades for so many colours of the palette.
 _TAB = 8
@@ -25,7 +25,7 @@ def of_frame(frame: Frame) -> dict[str, Any]:
     screen, style, rows = frame.screen, Style.null(), []
     for styled in screen.styled_rows:
         row: list[Run] = []
-        for index, part in enumerate(_STYLE_CHANGE.split(styled)):
+        for index, part in enumerate(STYLE_CHANGE.split(styled)):
             if index % 2:
                 style = _restyled(style, part)
             else:

@@ -70,22 +70,14 @@ class Api:
     async def live(self, request: Request) -> Response:
         """It answers once the fleet or the screen is newer than the versions that it is given."""
         asked, key = request.query_params, door.key_of(request)
-        is_same_run = asked.get("run") == self._run_id
-        may_wait = self._waiting.count(key) < (
-            MOST_WAITING_HIDDEN if asked.get("hidden") else MOST_WAITING
-        )
+        most = MOST_WAITING_HIDDEN if asked.get("hidden") else MOST_WAITING
+        may_wait = self._waiting.count(key) < most
         deadline = time.monotonic() + (LONGEST_WAIT if may_wait else 0)
         self._waiting.append(key)
         try:
             while True:
                 may_act = door.may_act(self._page, request)
-                screen = self._feed.want(asked.get("session", ""))
-                news = {
-                    name: latest
-                    for name, latest in (("fleet", self._feed.fleet), ("screen", screen))
-                    if latest.version
-                    and not (is_same_run and asked.get(name) == str(latest.version))
-                }
+                news = self._news_for(asked)
                 is_over = self._feed.is_closing or time.monotonic() >= deadline
                 is_over = is_over or self._feed.is_behind != bool(asked.get("behind"))
                 if news or is_over or await request.is_disconnected():
@@ -93,6 +85,15 @@ class Api:
                 await self._feed.news(KEY_CHECK_GAP)
         finally:
             self._waiting.remove(key)
+
+    def _news_for(self, asked: QueryParams) -> dict[str, Latest]:
+        known = asked if asked.get("run") == self._run_id else QueryParams()
+        screen = self._feed.want(asked.get("session", ""))
+        return {
+            name: latest
+            for name, latest in (("fleet", self._feed.fleet), ("screen", screen))
+            if latest.version and known.get(name) != str(latest.version)
+        }
 
     def _with_news(self, news: dict[str, Latest], may_act: bool, rests: bool) -> Response:
         about = {"run": self._run_id, "release": __version__, "may_act": may_act, "rests": rests}

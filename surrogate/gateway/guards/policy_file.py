@@ -1,8 +1,6 @@
 """Reading policy.toml. What is not understood is an error, never a rule that does nothing."""
 
 import re
-import stat
-import tomllib
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -17,6 +15,7 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
 from surrogate.model.struct import Struct
+from surrogate.store import toml_files
 from surrogate.system import paths, patterns, processes
 
 ACTIONS = tuple(TRAITS)
@@ -48,24 +47,22 @@ class Policy(Struct):
 
 def load(settings: Settings, path: Path) -> Policy:
     try:
-        if not stat.S_ISREG(path.stat().st_mode):  # Reading a FIFO would hang.
-            raise ValueError("it is not a regular file")
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        _only(document, ("deny", "rate"), "the file")
-        denials, rate = document.get("deny", []), document.get("rate", {})
-        if not isinstance(denials, list):
-            raise ValueError("each rule starts with [[deny]], in double brackets")
-        rules = [_rule(settings, table, number, path) for number, table in enumerate(denials, 1)]
-        _only(rate, ("per_hour",), "[rate]")
-        per_hour = rate.get("per_hour")
-        if per_hour is not None and (type(per_hour) is not int or per_hour < 0):
-            raise ValueError("per_hour must be a whole number, 0 or more")
-    except (OSError, ValueError) as error:
-        cause = error.strerror if isinstance(error, OSError) else str(error)
-        if isinstance(error, UnicodeError):
-            cause = "it is not saved as UTF-8"
+        return toml_files.read(path, lambda document: _policy(settings, document, path))
+    except toml_files.Unusable as cause:
         message = f"all input is refused until {path} is mended: {cause}"
         raise Undecided("policy", message, "surrogate doctor") from None
+
+
+def _policy(settings: Settings, document: dict[str, Any], path: Path) -> Policy:
+    _only(document, ("deny", "rate"), "the file")
+    denials, rate = document.get("deny", []), document.get("rate", {})
+    if not isinstance(denials, list):
+        raise ValueError("each rule starts with [[deny]], in double brackets")
+    rules = [_rule(settings, table, number, path) for number, table in enumerate(denials, 1)]
+    _only(rate, ("per_hour",), "[rate]")
+    per_hour = rate.get("per_hour")
+    if per_hour is not None and (type(per_hour) is not int or per_hour < 0):
+        raise ValueError("per_hour must be a whole number, 0 or more")
     return Policy(path, rules, per_hour)
 
 

@@ -1,7 +1,6 @@
 """Starting couriers. Each queue has one, for as long as it holds a message."""
 
 import os
-import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,18 +11,13 @@ from surrogate.system import polling, programs, sandbox
 
 REVIVES_EVERY = 1.0
 
-_PROGRAM = (
-    "import sys; sys.path.append(sys.argv[1]); "
-    "from surrogate.api.courier import main; main(sys.argv[2])"
-)
-
 
 def start(settings: Settings, folder: Path) -> None:
     """Unless the queue has one. The courier gets the lock as its stdin, so no second one starts."""
     if (lock := queue.lock_for_courier(folder)) is None:
         return
     try:
-        argv = [sys.executable, "-Pc", _PROGRAM, str(Path(__file__).parents[3]), str(folder)]
+        argv = programs.own_module("surrogate.api.courier", str(folder))
         programs.leave_running(argv, lock, settings.environment)
     finally:
         os.close(lock)
