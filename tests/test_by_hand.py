@@ -21,6 +21,10 @@ def code_of(outcome):
     return outcome["error"]["code"]
 
 
+def verb_for(answer):
+    return "say" if answer else "enter"
+
+
 def with_dialog(served, name="agent"):
     return served.card(name, lambda card: card["buttons"])["dialog"]["id"]
 
@@ -75,6 +79,18 @@ def test_a_key_never_answers_a_dialog_that_the_page_has_not_shown(host):
     assert host.records()[-2]["asked"] == "touch replacement"
 
 
+def test_nor_one_whose_id_cannot_be_stored(world):
+    agent, served = world.agent(), Served(world).sign_in()
+    key = served.card("agent")["key"]
+    lock = world.state / f"sessions/.{key}.lock"
+    lock.unlink(missing_ok=True)
+    lock.mkdir(parents=True)
+    agent.open_dialog()
+    assert world.ok("read", "agent")["dialog"]["id"] == ""
+    assert code_of(served.act("keys", "agent", keys=[["key", "Enter"]])) == "dialog-changed"
+    assert not agent.received()
+
+
 def test_a_password_goes_only_to_the_prompt_that_the_page_showed(route):
     file, served = asks_for_secret(route), Served(route).sign_in()
     asked = served.card("vault", lambda card: card["needs"])["question"]
@@ -100,8 +116,10 @@ def test_a_line_goes_only_to_the_question_that_the_page_showed(world):
         end = f"Erase {name}\nProceed? [y/N] "
         card = served.card("asker", lambda card, end=end: card["prompt"].endswith(end))
         for text in ("y", ""):
-            assert code_of(served.act("say", "asker", text=text, question=first)) == "changed"
-        assert served.act("say", "asker", text=answer, question=card["question"])["ok"]
+            assert (
+                code_of(served.act(verb_for(text), "asker", text=text, question=first)) == "changed"
+            )
+        assert served.act(verb_for(answer), "asker", text=answer, question=card["question"])["ok"]
         world.shows("asker", f"{name}={answer}.")
 
 
@@ -204,6 +222,8 @@ def test_a_request_that_comes_twice_is_done_once_even_across_a_restart(world):
     served.terminal.leave()
     again = Served(world, port=served.port).sign_in(served.key)
     assert again.act("keys", "target", **keys)["error"]["code"] == "restarted"
+    enter = {"question": again.card("target")["question"], "run": served.run}
+    assert again.act("enter", "target", **enter)["error"]["code"] == "restarted"
     assert again.act("say", "agent", **message)["repeated"]
     again.act("keys", "target", keys=[["text", "z"]])
     target.expect(b"az")

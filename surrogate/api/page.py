@@ -82,8 +82,6 @@ class Page(Client):
         self, session: str, text: str, to_agent: bool, queue: bool, question: str, key: str
     ) -> Receipt:
         """A message to an agent, or else one line for a shell or for the `question` on show."""
-        if question and not text:  # This takes the prompt's default.
-            return self._press(submit, session, question=question)
         is_command = to_agent and bool(re.match(typing.SLASH_COMMAND, " ".join(text.split())))
         if is_command and queue:
             raise BadInput("a slash command cannot be queued")
@@ -98,6 +96,12 @@ class Page(Client):
             question=question,
         )
         return self._press(typing.type_text, session, text.strip() if to_agent else text, options)
+
+    def take_default(self, session: str, question: str) -> Receipt:
+        """Enter alone, at the `question` on show."""
+        if not question:
+            raise BadInput("an empty answer must name its question")
+        return self._press(submit, session, question=question)
 
     def press(self, session: str, presses: Sequence[Press], dialog: str, question: str) -> Receipt:
         return self._press(by_hand.press, session, presses, dialog, question)

@@ -157,6 +157,13 @@ def test_a_password_a_question_a_handoff_and_a_lost_message(world, visit):
     assert "w0rd" not in world.stored() + in_browser + tab.page.content()
 
 
+def test_an_empty_answer_is_enter_alone(world, make_tab):
+    world.start("asker", "sh", "-c", "printf 'Go on? [Y/n] '; read it; echo got-$it-; sleep 99")
+    make_tab(Served(world)).sign_in().press("Send")
+    world.shows("asker", "got--")
+    logged(world, "submit")
+
+
 def test_a_password_that_is_typed_too_early_is_not_kept(world, make_tab):
     world.shell()
     tab = make_tab(Served(world)).sign_in("/sessions/shell")

@@ -70,6 +70,7 @@ _VERBS: dict[str, Callable[[Page, Fields], Result]] = {
     "restart": _restart,
     "answer": lambda page, a: page.answer(a["session"], a["choice"], a["dialog"]),
     "secret": lambda page, a: page.give_secret(a["session"], a["text"], a["question"]),
+    "enter": lambda page, a: page.take_default(a["session"], a["question"]),
     "finish": lambda page, a: page.finish_handoff(a["session"], a["handoff"]),
     "cancel": lambda page, a: page.cancel(a["session"]),
     "withdraw": lambda page, a: page.queue(cancel=a["message"]),

@@ -25,7 +25,9 @@ def detach_key(call: Call) -> None:
 def same_dialog(call: Call) -> None:
     """A page lags behind its session, so a key could answer a dialog that the person never saw."""
     dialog, request = call.seen.dialog, call.request
-    if not (dialog and dialog.asks) or dialog.id == request.dialog_id or call.data in _WAYS_OUT:
+    if not (dialog and dialog.asks) or call.data in _WAYS_OUT:
+        return
+    if dialog.id and dialog.id == request.dialog_id:  # An id that could not be stored is "".
         return
     # Typing into a dialog's own field gives it a new id with each key, but leaves its question.
     if call.seen.question != request.question or (dialog.choices and keys.ENTER in call.data):

@@ -118,7 +118,9 @@ function answerForm(card, verb, attributes) {
   const input = h("input", { ...VERBATIM, ...attributes });
   async function send() {
     const fields = { session: card.key, question: card.question, text: input.value };
-    if ((await press(element, verb, fields, `Sent to ${card.title}.`))?.ok) input.value = "";
+    const takesDefault = verb === "say" && !input.value;
+    const outcome = await press(element, takesDefault ? "enter" : verb, fields, `Sent to ${card.title}.`);
+    if (outcome?.ok) input.value = "";
   }
   const element = form({ class: "inline" }, send, input, h("button", { class: "primary" }, "Send"));
   return element;
