@@ -29,11 +29,6 @@ def with_dialog(served, name="agent"):
     return served.card(name, lambda card: card["buttons"])["dialog"]["id"]
 
 
-def write_policy(world, text):
-    (world.home / ".config/surrogate").mkdir(parents=True)
-    (world.home / ".config/surrogate/policy.toml").write_text(text)
-
-
 @pytest.mark.core
 def test_keys_arrive_exactly_and_the_log_has_only_their_number(route):
     target, served = route.recorder(), Served(route).sign_in()
@@ -191,7 +186,7 @@ def test_a_person_may_make_any_choice_of_the_dialog_that_they_saw(host):
 def test_a_policy_still_holds_but_never_sees_keys(world):
     rules = "[[deny]]\ntarget = 'prod'\naction = 'send'\n[[deny]]\ntext = 'x|^$'\n"
     prod, target, served = world.recorder("prod"), world.recorder(), Served(world).sign_in()
-    write_policy(world, rules)
+    world.write_policy(rules)
     assert code_of(served.act("keys", "prod", keys=[["text", "a"]])) == "policy"
     assert code_of(served.act("say", "target", text="x")) == "policy"
     assert served.act("keys", "target", keys=[["text", "x"]])["ok"]

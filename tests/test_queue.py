@@ -32,12 +32,6 @@ def kill_courier(world):
     eventually(lambda: not world.couriers())
 
 
-def write_policy(world, text):
-    file = world.home / ".config/surrogate/policy.toml"
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(text)
-
-
 @pytest.mark.core
 def test_reports_to_a_lead_at_a_dialog_arrive_later_once_and_in_order(host):
     agent = at_dialog(host)
@@ -142,7 +136,7 @@ def test_with_wait_it_goes_on_to_the_reply(world):
 def test_what_will_not_pass_is_refused_when_it_is_queued(world):
     at_dialog(world)
     world.shell()
-    write_policy(world, "[[deny]]\ntext = 'secret plan'")
+    world.write_policy("[[deny]]\ntext = 'secret plan'")
     assert world.refused("type", "--queue", "agent", "the secret plan") == "policy"
     assert world.refused("type", "--queue", "agent", "a\x03b") == "reserved-key"
     assert world.refused("type", "--queue", "shell", "hello") == "not-an-agent"
@@ -175,7 +169,7 @@ def test_the_guards_judge_again_with_the_senders_settings_and_rights(world):
     assert {file.stat().st_mode & 0o777 for file in world.state.glob("queue/*/*.json")} == {0o600}
     (config / "surrogate").mkdir(parents=True)
     (config / "surrogate/policy.toml").write_text("[[deny]]\nreason = 'no more'")
-    write_policy(world, "[[deny]]\nactor = 'worker'")
+    world.write_policy("[[deny]]\nactor = 'worker'")
     kill_courier(world)
     world.ok("whoami")  # The new courier has none of the first sender's variables.
     agent.decline()
@@ -206,7 +200,7 @@ def test_the_senders_dcg_judges_again(world):
 
 def test_queued_messages_count_for_the_rate_limit(world):
     agent, worker = at_dialog(world), world.agent("worker")
-    write_policy(world, "[rate]\nper_hour = 2")
+    world.write_policy("[rate]\nper_hour = 2")
     results = [worker.call("type", "--queue", "agent", text) for text in ("one", "two", "three")]
     assert [result["exit"] for result in results] == [0, 0, 4]
     agent.decline()
@@ -368,11 +362,11 @@ def test_a_call_in_a_sandbox_starts_no_courier(world):
 def test_a_broken_policy_holds_messages_up_and_loses_none(world):
     agent = at_dialog(world)
     message = queue(world, "one")
-    write_policy(world, "[[deny]")
+    world.write_policy("[[deny]")
     agent.decline()
     eventually(lambda: world.ok("queue")["messages"][0]["waits_for"] == "policy")
     assert world.surrogate("wait", "-t", "1", "agent").code == 3 and not agent.submitted()
-    write_policy(world, "")
+    world.write_policy("")
     assert ending(world, message)["delivery"] == "confirmed"
 
 

@@ -141,6 +141,11 @@ class World:
         path.chmod(0o755)
         return path
 
+    def write_policy(self, text):
+        file = self.home / ".config/surrogate/policy.toml"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+
     def call(self, *argv, input=b"", env=None, cwd=None, timeout=90):
         options = {
             "input": input.encode() if isinstance(input, str) else input,

@@ -11,7 +11,10 @@ export async function act(verb, fields = {}, id = crypto.randomUUID()) {
   try {
     return await request("act", { body: { verb, id, run: state.run, ...fields } });
   } catch {
-    return failure("unknown", "no answer came, so it may or may not have been done; the record will tell");
+    return failure(
+      "unknown",
+      "no answer came, so it may or may not have been done; the record will tell",
+    );
   }
 }
 
@@ -42,20 +45,28 @@ export function whyNot(outcome) {
 
 /** A message may start with a session's name, so its first letter stays as it is. */
 export function sentence(words) {
-  const start = words.replace(/^(the|this|that|an?|no|only|too|its?|all|someone|some|one) /, (word) => word[0].toUpperCase() + word.slice(1));
+  const start = words.replace(
+    /^(the|this|that|an?|no|only|too|its?|all|someone|some|one) /,
+    (word) => word[0].toUpperCase() + word.slice(1),
+  );
   return /[.?]$/.test(start) ? start : `${start}.`;
 }
 
 /** A problem stays until it is dismissed. */
 export function toast(words, isProblem = false) {
-  const element = h("div", { class: `toast ${isProblem ? "problem" : ""}` }, h("p", { role: isProblem && "alert" }, words));
+  const element = h(
+    "div",
+    { class: `toast ${isProblem ? "problem" : ""}` },
+    h("p", { role: isProblem && "alert" }, words),
+  );
   if (isProblem) element.append(button("Dismiss", () => element.remove(), { class: "quiet" }));
   else {
     speak(words);
     setTimeout(() => element.remove(), NOTE_SHOWS_FOR);
   }
   const toasts = document.getElementById("toasts");
-  for (const other of [...toasts.children]) if (other.textContent === element.textContent) other.remove();
+  for (const other of [...toasts.children])
+    if (other.textContent === element.textContent) other.remove();
   toasts.append(element);
   while (toasts.children.length > 3) toasts.firstChild.remove();
 }
@@ -67,7 +78,12 @@ export function speak(words) {
 
 /** A dialog over the page. It is gone once it is closed. */
 export function modal(title, ...content) {
-  const element = h("dialog", { "aria-labelledby": "modal-title" }, h("h2", { id: "modal-title" }, title), content);
+  const element = h(
+    "dialog",
+    { "aria-labelledby": "modal-title" },
+    h("h2", { id: "modal-title" }, title),
+    content,
+  );
   element.addEventListener("close", () => element.remove());
   document.body.append(element);
   element.showModal();

@@ -21,7 +21,11 @@ let signInProblem = "";
 function wanted() {
   const [, first, alias] = location.pathname.split("/");
   if (state.link === "signed-out") return [`door ${signInProblem}`, DoorView];
-  if (!state.fleet) return [state.link, () => ({ element: empty(state.link === "lost" ? "The server does not answer" : "Loading…") })];
+  if (!state.fleet)
+    return [
+      state.link,
+      () => ({ element: empty(state.link === "lost" ? "The server does not answer" : "Loading…") }),
+    ];
   if (first === "sessions") return [`session ${alias}`, () => SessionView(alias)];
   return first === "record" ? [first, RecordView] : ["fleet", FleetView];
 }
@@ -44,13 +48,15 @@ function update(isNavigation) {
   view.update?.();
   holdWhatMoved();
   // When the control in use has gone, the keyboard goes on from the heading, where no key acts.
-  const isLost = document.activeElement === document.body || !document.activeElement.checkVisibility();
+  const isLost =
+    document.activeElement === document.body || !document.activeElement.checkVisibility();
   if (hadFocus && isLost) main.querySelector("h1")?.focus({ preventScroll: true });
   const prefix = state.link === "lost" ? "(?) " : waiting.length ? `(${waiting.length}) ` : "";
   document.title = `${prefix}${view.title ? `${view.title} · ` : ""}Surrogate`;
   if (!state.fleet) return;
   const newcomers = waiting.filter((card) => waitedBefore && !waitedBefore.has(card.key));
-  if (newcomers.length) speak(newcomers.map((card) => `${card.title}: ${stateOf(card)}.`).join(" "));
+  if (newcomers.length)
+    speak(newcomers.map((card) => `${card.title}: ${stateOf(card)}.`).join(" "));
   waitedBefore = new Set(waiting.map((card) => card.key));
   showNew(state.fleet.notices);
 }
@@ -62,9 +68,18 @@ function DoorView() {
     { class: "door card" },
     h("h1", { tabindex: -1 }, "Sign in"),
     h("p", { class: "refusal", role: "alert" }, signInProblem),
-    h("p", {}, "This page opens with a link that works once. To get one, run this in a terminal on its machine:"),
+    h(
+      "p",
+      {},
+      "This page opens with a link that works once. To get one, run this in a terminal on its machine:",
+    ),
     h("pre", { class: "asked" }, "surrogate serve --link"),
-    form({}, () => enter(input.value.trim().split("#").at(-1)), field("Open the link, or paste it here", input), h("button", { class: "primary" }, "Sign in")),
+    form(
+      {},
+      () => enter(input.value.trim().split("#").at(-1)),
+      field("Open the link, or paste it here", input),
+      h("button", { class: "primary" }, "Sign in"),
+    ),
   );
   return { element, title: "Sign in" };
 }

@@ -4,7 +4,8 @@ import { act, isHeld, toast, warn, whyNot } from "./acting.js";
 import { button, form, h } from "./dom.js";
 import { state } from "./server.js";
 
-const IN_DOUBT = "No answer came, so it may or may not have been delivered. Sending it again as it is cannot deliver it twice.";
+const IN_DOUBT =
+  "No answer came, so it may or may not have been delivered. Sending it again as it is cannot deliver it twice.";
 
 export function Composer(alias) {
   const storage = `surrogate.draft.${alias}`;
@@ -12,12 +13,34 @@ export function Composer(alias) {
   let draft = JSON.parse(sessionStorage.getItem(storage)) ?? { text: "", id: crypto.randomUUID() };
   let card = null;
   const label = h("label", { for: "draft" });
-  const input = h("textarea", { id: "draft", rows: 3, "aria-describedby": "draft-hint", oninput: () => keep(input.value), onkeydown }, draft.text);
+  const input = h(
+    "textarea",
+    {
+      id: "draft",
+      rows: 3,
+      "aria-describedby": "draft-hint",
+      oninput: () => keep(input.value),
+      onkeydown,
+    },
+    draft.text,
+  );
   const problem = h("p", { class: "refusal", role: "alert" }, draft.doubt);
   const hint = h("small", { id: "draft-hint" });
   const later = button("Queue", () => send(true));
-  const buttons = h("div", { class: "buttons end" }, later, h("button", { class: "primary" }, "Send"));
-  const element = form({ class: "composer" }, () => send(false), label, input, problem, h("div", { class: "foot" }, hint, buttons));
+  const buttons = h(
+    "div",
+    { class: "buttons end" },
+    later,
+    h("button", { class: "primary" }, "Send"),
+  );
+  const element = form(
+    { class: "composer" },
+    () => send(false),
+    label,
+    input,
+    problem,
+    h("div", { class: "foot" }, hint, buttons),
+  );
 
   function keep(text, id = crypto.randomUUID(), doubt = "") {
     draft = { text, id, doubt };
@@ -28,7 +51,13 @@ export function Composer(alias) {
 
   function onkeydown(event) {
     // A phone's keyboard has no Shift-Enter, so there Enter makes a new line.
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing || matchMedia("(pointer: coarse)").matches) return;
+    if (
+      event.key !== "Enter" ||
+      event.shiftKey ||
+      event.isComposing ||
+      matchMedia("(pointer: coarse)").matches
+    )
+      return;
     event.preventDefault();
     send(false);
   }
@@ -36,12 +65,19 @@ export function Composer(alias) {
   async function send(queue) {
     if (isHeld(element) || !input.value.trim()) return;
     const sent = draft;
-    if (sent.doubt && state.link !== "live") return toast(`The page is not connected. ${sent.doubt}`, true);
+    if (sent.doubt && state.link !== "live")
+      return toast(`The page is not connected. ${sent.doubt}`, true);
     element.setAttribute("aria-busy", "true");
     input.readOnly = true;
     problem.textContent = "";
-    const fields = { session: card.key, text: sent.text, to_agent: card.ui_hint === "agent", queue };
-    keep(sent.text, sent.id, state.link === "live" ? IN_DOUBT : ""); // The page may be closed meanwhile.
+    const fields = {
+      session: card.key,
+      text: sent.text,
+      to_agent: card.ui_hint === "agent",
+      queue,
+    };
+    // The doubt is stored first, since the page may be closed before the answer comes.
+    keep(sent.text, sent.id, state.link === "live" ? IN_DOUBT : "");
     const outcome = await act("say", fields, sent.id);
     element.removeAttribute("aria-busy");
     input.readOnly = false;
@@ -49,11 +85,16 @@ export function Composer(alias) {
     if (outcome.ok) {
       keep((input.value = ""));
       const how = outcome.delivery === "queued" ? "Queued for" : "Sent to";
-      return toast(outcome.repeated ? "It had already gone, and was not sent again." : `${how} ${card.title}.`);
+      return toast(
+        outcome.repeated ? "It had already gone, and was not sent again." : `${how} ${card.title}.`,
+      );
     }
     if ((outcome.delivery ?? "none") === "none") keep(sent.text);
     const canWait = !queue && ["dialog", "draft"].includes(outcome.error.code) && !later.hidden;
-    problem.textContent = outcome.delivery === "unknown" ? IN_DOUBT : whyNot(outcome) + (canWait ? " Queue sends it once that has passed." : "");
+    problem.textContent =
+      outcome.delivery === "unknown"
+        ? IN_DOUBT
+        : whyNot(outcome) + (canWait ? " Queue sends it once that has passed." : "");
     if (!element.checkVisibility()) toast(problem.textContent, true);
   }
 
@@ -66,7 +107,9 @@ export function Composer(alias) {
     // Its screen shows a password prompt a moment before this field gives way to the one for that.
     if (!isAgent && input.value && latest?.status === "awaiting-secret") keep((input.value = ""));
     label.textContent = isAgent ? `Message to ${card?.title}` : `Line for ${card?.title}`;
-    hint.textContent = isAgent ? "Queue waits for the end of its turn." : "It is typed there, with Enter.";
+    hint.textContent = isAgent
+      ? "Queue waits for the end of its turn."
+      : "It is typed there, with Enter.";
     later.hidden = !isAgent;
     input.spellcheck = isAgent;
     input.autocapitalize = isAgent ? "sentences" : "off";

@@ -16,7 +16,13 @@ export function button(label, onclick, attributes = {}) {
 }
 
 export function field(label, control, hint) {
-  return h("label", { class: "field" }, h("span", {}, label), control, hint && h("small", {}, hint));
+  return h(
+    "label",
+    { class: "field" },
+    h("span", {}, label),
+    control,
+    hint && h("small", {}, hint),
+  );
 }
 
 /** A form that the page handles itself. */
@@ -29,7 +35,12 @@ export function form(attributes, submit, ...children) {
 }
 
 /** For a field whose text must arrive as it was typed. */
-export const VERBATIM = { autocomplete: "off", autocapitalize: "off", autocorrect: "off", spellcheck: "false" };
+export const VERBATIM = {
+  autocomplete: "off",
+  autocapitalize: "off",
+  autocorrect: "off",
+  spellcheck: "false",
+};
 
 const drawnFrom = new WeakMap();
 
@@ -54,9 +65,11 @@ export function each(parent, items, keyOf, make) {
   for (const [key, part] of earlier) if (!parts.has(key)) part.element.remove();
   const focused = document.activeElement;
   [...parts.values()].forEach((part, index) => {
-    if (parent.children[index] !== part.element) parent.insertBefore(part.element, parent.children[index] ?? null);
+    if (parent.children[index] !== part.element)
+      parent.insertBefore(part.element, parent.children[index] ?? null);
   });
-  if (focused !== document.activeElement && focused?.isConnected) focused.focus({ preventScroll: true });
+  if (focused !== document.activeElement && focused?.isConnected)
+    focused.focus({ preventScroll: true });
   for (const item of items) parts.get(keyOf(item)).update(item);
   partsOf.set(parent, parts);
 }
@@ -69,7 +82,12 @@ export function stayingAtEnd(pane, change) {
 }
 
 export function empty(title, ...more) {
-  return h("div", { class: "empty" }, h("strong", {}, title), nodes(more).map((line) => h("p", {}, line)));
+  return h(
+    "div",
+    { class: "empty" },
+    h("strong", {}, title),
+    nodes(more).map((line) => h("p", {}, line)),
+  );
 }
 
 export function plural(count, word) {

@@ -26,7 +26,12 @@ export function FleetView() {
   const element = h(
     "div",
     { class: "fleet" },
-    h("div", { class: "heading" }, h("div", {}, h("h1", { tabindex: -1 }, "Fleet"), summary), start),
+    h(
+      "div",
+      { class: "heading" },
+      h("div", {}, h("h1", { tabindex: -1 }, "Fleet"), summary),
+      start,
+    ),
     h("div", { class: "toolbar" }, search, chips),
     sections,
     nothing,
@@ -44,10 +49,17 @@ export function FleetView() {
     if (search.value !== q) search.value = q;
     const found = all.filter((card) => matches(card, q));
     const shown = found.filter((card) => !group || groupOf(card) === group);
-    const counts = Object.keys(GROUPS).map((name) => found.filter((card) => !name || groupOf(card) === name).length);
+    const counts = Object.keys(GROUPS).map(
+      (name) => found.filter((card) => !name || groupOf(card) === name).length,
+    );
     const waiting = all.filter((card) => card.needs.length).length;
-    summary.textContent = `${plural(all.length, "session")}, ${waiting ? `${waiting} waiting for you` : "and nobody waits for you"}`;
-    fill(start, state.mayAct, () => state.mayAct && button("New session", startSession, { class: "primary" }));
+    const who = waiting ? `${waiting} waiting for you` : "and nobody waits for you";
+    summary.textContent = `${plural(all.length, "session")}, ${who}`;
+    fill(
+      start,
+      state.mayAct,
+      () => state.mayAct && button("New session", startSession, { class: "primary" }),
+    );
     fill(chips, [group, counts], () =>
       Object.entries(GROUPS).map(([name, label], index) =>
         button([label, " ", h("span", {}, counts[index])], () => filter({ state: name }), {
@@ -58,8 +70,18 @@ export function FleetView() {
     );
     each(sections, sectionsOf(shown), (section) => `${section.needs} ${section.title}`, Section);
     fill(nothing, [!shown.length, !all.length], () => {
-      if (!all.length) return empty("No sessions yet", "Start one here, with `surrogate new`, or in tmux or zmx. It shows up by itself.");
-      return !shown.length && empty("No session matches", button("Show all", () => filter({ q: "", state: "" })));
+      if (!all.length)
+        return empty(
+          "No sessions yet",
+          "Start one here, with `surrogate new`, or in tmux or zmx. It shows up by itself.",
+        );
+      return (
+        !shown.length &&
+        empty(
+          "No session matches",
+          button("Show all", () => filter({ q: "", state: "" })),
+        )
+      );
     });
   }
 
@@ -69,24 +91,37 @@ export function FleetView() {
 function matches(card, query) {
   const tags = Object.entries(card.tags).map((tag) => tag.join("="));
   const said = [card.snippet, ...card.needs.map((need) => need.detail)];
-  const all = [card.alias, card.session, card.project, card.folder, card.program, ...tags, ...said].join("\n").toLowerCase();
-  return query.toLowerCase().split(/\s+/).every((word) => all.includes(word));
+  const all = [card.alias, card.session, card.project, card.folder, card.program, ...tags, ...said]
+    .join("\n")
+    .toLowerCase();
+  return query
+    .toLowerCase()
+    .split(/\s+/)
+    .every((word) => all.includes(word));
 }
 
 function sectionsOf(cards) {
   const waiting = cards.filter((card) => card.needs.length);
   const rest = cards.filter((card) => !card.needs.length);
-  const projects = [...new Set(rest.map((card) => card.project))].sort((a, b) => !a - !b || a.localeCompare(b));
+  const projects = [...new Set(rest.map((card) => card.project))].sort(
+    (a, b) => !a - !b || a.localeCompare(b),
+  );
   return [
     ...(waiting.length ? [{ needs: true, title: GROUPS.needs, cards: waiting }] : []),
-    ...projects.map((name) => ({ title: name || NO_PROJECT, cards: rest.filter((card) => card.project === name) })),
+    ...projects.map((name) => ({
+      title: name || NO_PROJECT,
+      cards: rest.filter((card) => card.project === name),
+    })),
   ];
 }
 
 function Section({ title, needs }) {
   const list = h("ul", { class: needs ? "waiting" : "rows" });
   const element = h("section", { "aria-label": title }, h("h2", {}, title), list);
-  return { element, update: ({ cards }) => each(list, cards, (card) => card.key, needs ? WaitingCard : Row) };
+  return {
+    element,
+    update: ({ cards }) => each(list, cards, (card) => card.key, needs ? WaitingCard : Row),
+  };
 }
 
 function name(card) {
@@ -94,7 +129,11 @@ function name(card) {
 }
 
 function about(card, ...more) {
-  const words = [card.program, ...more, card.title === card.alias ? card.session : card.alias].filter((word) => word !== card.title);
+  const words = [
+    card.program,
+    ...more,
+    card.title === card.alias ? card.session : card.alias,
+  ].filter((word) => word !== card.title);
   return words.filter(Boolean).join(" · ");
 }
 
@@ -116,12 +155,16 @@ function Row() {
   const element = h("li", { class: "row" });
   function update(card) {
     const when = card.active_at ? ago(card.active_at) : "";
-    fill(element, [card.alias, card.title, about(card), badgeFacts(card), card.snippet, when], () => [
-      h("div", { class: "who" }, name(card), h("span", { class: "muted" }, about(card))),
-      h("p", { class: "snippet" }, card.snippet),
-      h("div", { class: "badges" }, badges(card)),
-      h("span", { class: "when muted" }, when),
-    ]);
+    fill(
+      element,
+      [card.alias, card.title, about(card), badgeFacts(card), card.snippet, when],
+      () => [
+        h("div", { class: "who" }, name(card), h("span", { class: "muted" }, about(card))),
+        h("p", { class: "snippet" }, card.snippet),
+        h("div", { class: "badges" }, badges(card)),
+        h("span", { class: "when muted" }, when),
+      ],
+    );
   }
   return { element, update };
 }

@@ -6,14 +6,35 @@ import { state } from "./server.js";
 
 const MOST_KEYS = 256;
 const NAMES = {
-  Enter: "Enter", Escape: "Escape", Tab: "Tab", Backspace: "BSpace", Delete: "DC", Insert: "IC",
-  ArrowUp: "Up", ArrowDown: "Down", ArrowLeft: "Left", ArrowRight: "Right",
-  Home: "Home", End: "End", PageUp: "PPage", PageDown: "NPage",
+  Enter: "Enter",
+  Escape: "Escape",
+  Tab: "Tab",
+  Backspace: "BSpace",
+  Delete: "DC",
+  Insert: "IC",
+  ArrowUp: "Up",
+  ArrowDown: "Down",
+  ArrowLeft: "Left",
+  ArrowRight: "Right",
+  Home: "Home",
+  End: "End",
+  PageUp: "PPage",
+  PageDown: "NPage",
 };
 // Each has its label, its key and the name that a screen reader gives it.
 const BAR = [
-  ["Esc", "Escape"], ["Tab", "Tab"], ["⇧Tab", "S-Tab", "Shift-Tab"], ["↑", "Up", "Up"], ["⌫", "BSpace", "Backspace"], ["Ctrl-C", "C-c"],
-  ["Ctrl"], ["Space", "Space"], ["←", "Left", "Left"], ["↓", "Down", "Down"], ["→", "Right", "Right"], ["Enter", "Enter"],
+  ["Esc", "Escape"],
+  ["Tab", "Tab"],
+  ["⇧Tab", "S-Tab", "Shift-Tab"],
+  ["↑", "Up", "Up"],
+  ["⌫", "BSpace", "Backspace"],
+  ["Ctrl-C", "C-c"],
+  ["Ctrl"],
+  ["Space", "Space"],
+  ["←", "Left", "Left"],
+  ["↓", "Down", "Down"],
+  ["→", "Right", "Right"],
+  ["Enter", "Enter"],
 ];
 
 export function Keyboard(session, terminal) {
@@ -29,14 +50,40 @@ export function Keyboard(session, terminal) {
     oncompositionend: takeText,
     onpaste,
   });
-  const control = button("Ctrl", () => holdControl(control.ariaPressed !== "true"), { "aria-pressed": "false" });
-  const keys = BAR.map(([label, name, spoken]) => (name ? button(label, () => add("key", name), { "aria-label": spoken }) : control));
+  const control = button("Ctrl", () => holdControl(control.ariaPressed !== "true"), {
+    "aria-pressed": "false",
+  });
+  const keys = BAR.map(([label, name, spoken]) =>
+    name ? button(label, () => add("key", name), { "aria-label": spoken }) : control,
+  );
   // A tap on these must leave the focus in the field, or a phone would put its keyboard away.
-  const bar = h("div", { class: "keys", role: "group", "aria-label": "Keys", onmousedown: (event) => event.preventDefault() }, keys);
-  const live = h("div", { class: "keyboard", hidden: true }, bar, input, h("small", { id: "keys-hint" }, "Shift-Esc gives the keyboard back. The record keeps only the number of keys."));
+  const bar = h(
+    "div",
+    {
+      class: "keys",
+      role: "group",
+      "aria-label": "Keys",
+      onmousedown: (event) => event.preventDefault(),
+    },
+    keys,
+  );
+  const live = h(
+    "div",
+    { class: "keyboard", hidden: true },
+    bar,
+    input,
+    h(
+      "small",
+      { id: "keys-hint" },
+      "Shift-Esc gives the keyboard back. The record keeps only the number of keys.",
+    ),
+  );
   const problem = h("p", { class: "refusal", role: "alert", tabindex: -1 });
   const toggle = button("Take the keyboard", () => take(live.hidden));
-  terminal.addEventListener("click", () => !live.hidden && getSelection().isCollapsed && input.focus());
+  terminal.addEventListener(
+    "click",
+    () => !live.hidden && getSelection().isCollapsed && input.focus(),
+  );
 
   function take(isTaken) {
     live.hidden = !isTaken;
@@ -55,24 +102,22 @@ export function Keyboard(session, terminal) {
   }
 
   function onkeydown(event) {
-    const { key, ctrlKey, altKey, shiftKey } = event;
     if (event.isComposing || event.metaKey) return;
-    if (key === "Escape" && shiftKey) {
+    if (event.key === "Escape" && event.shiftKey) {
       take(false);
       return toggle.focus();
     }
-    const name = NAMES[key] ?? (/^F(?:[1-9]|1[0-2])$/.test(key) ? key : null);
-    // AltGr and a Mac's Option key make characters, and Ctrl-V is the browser's paste.
-    const isChord = /^[ -~]$/.test(key) && ctrlKey !== altKey && !event.getModifierState("AltGraph") && !(altKey && /Mac/.test(navigator.platform));
-    if (!(name || isChord) || (ctrlKey && (key.toLowerCase() === "v" || (shiftKey && !name && /[a-z]/i.test(key))))) return;
+    const name = nameOf(event);
+    if (!name) return;
     event.preventDefault();
-    add("key", `${ctrlKey ? "C-" : ""}${altKey ? "M-" : ""}${shiftKey && name ? "S-" : ""}${name ?? (key === " " ? "Space" : key)}`);
+    add("key", name);
   }
 
   function takeText() {
     const text = input.value;
     input.value = "";
-    if (control.ariaPressed === "true" && /^[!-~]$/.test(text)) add("key", `C-${text.toLowerCase()}`);
+    if (control.ariaPressed === "true" && /^[!-~]$/.test(text))
+      add("key", `C-${text.toLowerCase()}`);
     else if (text) add("text", text);
   }
 
@@ -97,9 +142,14 @@ export function Keyboard(session, terminal) {
       const { dialog, question } = waiting[0];
       const other = waiting.findIndex((each) => each.dialog !== dialog);
       const batch = waiting.splice(0, Math.min(MOST_KEYS, other < 0 ? waiting.length : other));
-      const outcome = await act("keys", { session, dialog, question, keys: batch.map((each) => each.press) });
+      const outcome = await act("keys", {
+        session,
+        dialog,
+        question,
+        keys: batch.map((each) => each.press),
+      });
       if (outcome.ok) continue;
-      // The keys that follow were meant for a screen that is not there, so the person must look first.
+      // The keys that follow were meant for another screen, so the person must look first.
       waiting = [];
       take(false);
       problem.textContent = `${whyNot(outcome)} Look at the screen, then take the keyboard again.`;
@@ -114,4 +164,18 @@ export function Keyboard(session, terminal) {
   }
 
   return { element: h("div", {}, live, problem), toggle, update };
+}
+
+/** The key in tmux's spelling, or "" if it makes a character or belongs to the browser. */
+function nameOf(event) {
+  const { key, ctrlKey, altKey, shiftKey } = event;
+  const held = `${ctrlKey ? "C-" : ""}${altKey ? "M-" : ""}`;
+  const name = NAMES[key] ?? (/^F(?:[1-9]|1[0-2])$/.test(key) ? key : "");
+  if (name) return `${held}${shiftKey ? "S-" : ""}${name}`;
+  const isChord = /^[ -~]$/.test(key) && ctrlKey !== altKey;
+  const makesCharacter =
+    event.getModifierState("AltGraph") || (altKey && /Mac/.test(navigator.platform));
+  const isBrowsers = ctrlKey && (key.toLowerCase() === "v" || (shiftKey && /[a-z]/i.test(key)));
+  if (!isChord || makesCharacter || isBrowsers) return "";
+  return held + (key === " " ? "Space" : key);
 }

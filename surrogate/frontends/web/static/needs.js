@@ -16,7 +16,8 @@ export function holdWhatMoved() {
     const earlier = places.get(group);
     if (earlier?.place === place) continue;
     clearTimeout(earlier?.timer);
-    const hold = (isOn) => group.querySelectorAll("button").forEach((b) => b.setAttribute("aria-disabled", isOn));
+    const hold = (isOn) =>
+      group.querySelectorAll("button").forEach((b) => b.setAttribute("aria-disabled", isOn));
     hold(true);
     places.set(group, { place, timer: setTimeout(hold, SETTLES_IN, false) });
   }
@@ -30,7 +31,12 @@ export function Needs() {
     const needs = [...card.needs, ...(hasPanel ? [{ kind: "dialog", id: card.dialog.id }] : [])];
     // Each new dialog or prompt gets new controls, so a press that began on the old ones is lost.
     const keyOf = (need) => `${card.key} ${need.kind} ${need.id ?? card.question} ${state.mayAct}`;
-    each(element, needs.map((need) => ({ card, need })), ({ need }) => keyOf(need), Need);
+    each(
+      element,
+      needs.map((need) => ({ card, need })),
+      ({ need }) => keyOf(need),
+      Need,
+    );
   }
   return { element, update };
 }
@@ -38,7 +44,11 @@ export function Needs() {
 function Need({ need: { kind } }) {
   const element = h("div", { class: `need ${kind}` });
   const update = ({ card, need }) =>
-    fill(element, [need, card.title, kind === "dialog" && [card.dialog, card.buttons, card.is_cut, card.whole]], () => DRAW[kind](card, need));
+    fill(
+      element,
+      [need, card.title, kind === "dialog" && [card.dialog, card.buttons, card.is_cut, card.whole]],
+      () => DRAW[kind](card, need),
+    );
   return { element, update };
 }
 
@@ -50,22 +60,38 @@ const DRAW = {
     answers(
       card,
       card.buttons.map((choice) => choiceButton(card, choice)),
-      card.can_cancel && !card.buttons.some((choice) => choice.effect === "decline") &&
+      card.can_cancel &&
+        !card.buttons.some((choice) => choice.effect === "decline") &&
         choiceButton(card, { number: "cancel", label: "Close (Esc)" }),
       !card.buttons.length && h("a", { href: sessionPath(card.alias) }, "Answer it on its screen"),
     ),
   ],
   secret: (card, need) => [
     h("pre", { class: "asked" }, card.prompt.trim() || need.detail),
-    answerForm(card, "secret", { type: "password", "aria-label": `Password for ${card.title}`, placeholder: "Password" }),
+    answerForm(card, "secret", {
+      type: "password",
+      "aria-label": `Password for ${card.title}`,
+      placeholder: "Password",
+    }),
   ],
   question: (card, need) => [
     h("pre", { class: "asked" }, card.prompt.trim() || need.detail),
-    answerForm(card, "say", { "aria-label": `Answer for ${card.title}`, placeholder: "Your answer" }),
+    answerForm(card, "say", {
+      "aria-label": `Answer for ${card.title}`,
+      placeholder: "Your answer",
+    }),
   ],
   handoff: (card, need) => [
     h("p", {}, h("strong", {}, "Handed to you: "), need.detail || "no reason was given"),
-    answers(card, actionButton("Mark as done", "finish", { session: card.key, handoff: need.id }, "The handoff is finished.")),
+    answers(
+      card,
+      actionButton(
+        "Mark as done",
+        "finish",
+        { session: card.key, handoff: need.id },
+        "The handoff is finished.",
+      ),
+    ),
   ],
   "turn-failed": (card, need) => h("p", {}, h("strong", {}, "Its last turn failed: "), need.detail),
   undelivered: (card, need) => [
@@ -75,9 +101,17 @@ const DRAW = {
 };
 
 function whatIsCut({ whole }) {
-  const rest = ["The rest cannot be read from here.", "Its transcript has the whole command:", "These commands in its transcript all fit it:"];
+  const rest = [
+    "The rest cannot be read from here.",
+    "Its transcript has the whole command:",
+    "These commands in its transcript all fit it:",
+  ];
   return [
-    h("p", { class: "refusal" }, `Its screen shows only a part of what it asks. ${rest[Math.min(2, whole.length)]}`),
+    h(
+      "p",
+      { class: "refusal" },
+      `Its screen shows only a part of what it asks. ${rest[Math.min(2, whole.length)]}`,
+    ),
     whole.map((command) => h("pre", { class: "asked whole" }, command)),
     whole.length > 0 && h("small", {}, "On its screen:"),
   ];
@@ -90,15 +124,27 @@ function dialogRow(row) {
 
 function answers(card, ...controls) {
   if (!state.mayAct) return null;
-  return h("div", { class: "answers buttons", role: "group", "aria-label": `Answers for ${card.title}` }, controls);
+  return h(
+    "div",
+    { class: "answers buttons", role: "group", "aria-label": `Answers for ${card.title}` },
+    controls,
+  );
 }
 
 function choicesAsText(card) {
-  return h("ol", { class: "muted" }, card.buttons.map((choice) => h("li", {}, choice.label)));
+  return h(
+    "ol",
+    { class: "muted" },
+    card.buttons.map((choice) => h("li", {}, choice.label)),
+  );
 }
 
 function actionButton(label, verb, fields, done) {
-  return button(label, ({ target }) => isHeld(target) || press(target.parentNode, verb, fields, done), { class: "primary" });
+  return button(
+    label,
+    ({ target }) => isHeld(target) || press(target.parentNode, verb, fields, done),
+    { class: "primary" },
+  );
 }
 
 function choiceButton(card, { number, label, effect }) {
@@ -106,8 +152,15 @@ function choiceButton(card, { number, label, effect }) {
   const fields = { session: card.key, dialog: card.dialog.id, choice: String(number) };
   async function choose({ target }) {
     if (isHeld(target)) return;
-    const warning = [h("p", {}, "This may hold for more than this once:"), h("pre", { class: "asked" }, label)];
-    if (effect === "lasting" && !(await confirm(`Widen what ${card.title} may do?`, warning, "Choose it"))) return;
+    const warning = [
+      h("p", {}, "This may hold for more than this once:"),
+      h("pre", { class: "asked" }, label),
+    ];
+    if (
+      effect === "lasting" &&
+      !(await confirm(`Widen what ${card.title} may do?`, warning, "Choose it"))
+    )
+      return;
     press(target.parentNode, "answer", fields, `Answered ${card.title}: ${label}`);
   }
   return button(label, choose, { class: effect === "once" && "primary" });
@@ -119,7 +172,12 @@ function answerForm(card, verb, attributes) {
   async function send() {
     const fields = { session: card.key, question: card.question, text: input.value };
     const takesDefault = verb === "say" && !input.value;
-    const outcome = await press(element, takesDefault ? "enter" : verb, fields, `Sent to ${card.title}.`);
+    const outcome = await press(
+      element,
+      takesDefault ? "enter" : verb,
+      fields,
+      `Sent to ${card.title}.`,
+    );
     if (outcome?.ok) input.value = "";
   }
   const element = form({ class: "inline" }, send, input, h("button", { class: "primary" }, "Send"));

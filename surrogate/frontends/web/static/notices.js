@@ -15,8 +15,10 @@ export function areOn() {
 
 export async function switchNotices() {
   if (areOn()) return localStorage.removeItem(WANTED);
-  if (!(globalThis.Notification && navigator.serviceWorker)) return toast("This browser has no notifications for pages.", true);
-  if ((await Notification.requestPermission()) !== "granted") return toast("The browser's settings block notifications from this page.", true);
+  if (!(globalThis.Notification && navigator.serviceWorker))
+    return toast("This browser has no notifications for pages.", true);
+  if ((await Notification.requestPermission()) !== "granted")
+    return toast("The browser's settings block notifications from this page.", true);
   await worker();
   localStorage.setItem(WANTED, "on");
 }
@@ -28,7 +30,9 @@ export async function showNew(notices) {
   for (const notice of notices) known.add(notice.id);
   for (const { id, title, body, path } of areOn() ? fresh : []) {
     // With the same tag, several tabs make one notification.
-    await (await worker()).showNotification(title, { body, tag: id, data: path, icon: "/static/icon.svg" });
+    await (
+      await worker()
+    ).showNotification(title, { body, tag: id, data: path, icon: "/static/icon.svg" });
   }
 }
 

@@ -13,10 +13,15 @@ export function filters() {
   return Object.fromEntries(new URLSearchParams(location.search));
 }
 
+/** The present view's address, with only these filters. An empty one is left out. */
+export function place(filters) {
+  const query = new URLSearchParams(Object.entries(filters).filter(([, value]) => value));
+  return location.pathname + (query.size ? `?${query}` : "");
+}
+
 /** Filters live in the address, but each key that is typed is no step for Back. */
 export function setFilters(changes) {
-  const query = new URLSearchParams(Object.entries({ ...filters(), ...changes }).filter(([, value]) => value));
-  history.replaceState(null, "", location.pathname + (query.size ? `?${query}` : ""));
+  history.replaceState(null, "", place({ ...filters(), ...changes }));
 }
 
 document.addEventListener("click", (event) => {

@@ -8,19 +8,39 @@ import { read } from "./server.js";
 
 const STEP = 200;
 const PERIODS = { "": "Any time", "1h": "Last hour", "24h": "Last day", "7d": "Last week" };
-const ACTIONS = "type send submit clear run answer keys secret cancel interrupt new restart rename prune pause resume handoff finish withdraw attach serve link sign-in revoke log-start log-stop log-delete trim";
+const ACTIONS = [
+  "type send submit clear run answer keys secret cancel interrupt new restart rename prune",
+  "pause resume handoff finish withdraw attach serve link sign-in revoke",
+  "log-start log-stop log-delete trim",
+].join(" ");
 
 export function RecordView() {
   const options = (pairs) => pairs.map(([value, label]) => h("option", { value }, label));
   const controls = {
     from: h("input", { ...VERBATIM, placeholder: "Anyone" }),
     to: h("input", { ...VERBATIM, placeholder: "Any session" }),
-    action: h("select", {}, options([["", "Any"], ...ACTIONS.split(" ").map((name) => [name, name])])),
+    action: h(
+      "select",
+      {},
+      options([["", "Any"], ...ACTIONS.split(" ").map((name) => [name, name])]),
+    ),
     since: h("select", {}, options(Object.entries(PERIODS))),
-    refused: h("select", {}, options([["", "Any"], ["1", "Refused"]])),
+    refused: h(
+      "select",
+      {},
+      options([
+        ["", "Any"],
+        ["1", "Refused"],
+      ]),
+    ),
   };
   const labels = { from: "From", to: "To", action: "Action", since: "When", refused: "Outcome" };
-  const apply = () => filter(Object.fromEntries(Object.entries(controls).map(([name, control]) => [name, control.value.trim()])));
+  const apply = () =>
+    filter(
+      Object.fromEntries(
+        Object.entries(controls).map(([name, control]) => [name, control.value.trim()]),
+      ),
+    );
   const verdict = h("div", { class: "verdict", role: "status" });
   const talks = h("section", { class: "talks", "aria-label": "Who spoke to whom" });
   const list = h("ol", { class: "timeline" });
@@ -28,10 +48,30 @@ export function RecordView() {
   const element = h(
     "div",
     { class: "record" },
-    h("div", { class: "heading" }, h("div", {}, h("h1", { tabindex: -1 }, "Record"), h("p", { class: "muted" }, "Every action and refusal, the newest first")), verdict),
-    form({ class: "filters", "aria-label": "Filters", onchange: apply }, apply, Object.keys(controls).map((name) => field(labels[name], controls[name]))),
+    h(
+      "div",
+      { class: "heading" },
+      h(
+        "div",
+        {},
+        h("h1", { tabindex: -1 }, "Record"),
+        h("p", { class: "muted" }, "Every action and refusal, the newest first"),
+      ),
+      verdict,
+    ),
+    form(
+      { class: "filters", "aria-label": "Filters", onchange: apply },
+      apply,
+      Object.keys(controls).map((name) => field(labels[name], controls[name])),
+    ),
     talks,
-    h("section", { class: "actions", "aria-label": "Timeline" }, h("h2", {}, "Timeline"), list, foot),
+    h(
+      "section",
+      { class: "actions", "aria-label": "Timeline" },
+      h("h2", {}, "Timeline"),
+      list,
+      foot,
+    ),
   );
   let count = STEP;
   let asked = null;
@@ -45,14 +85,32 @@ export function RecordView() {
     each(list, withKeysJoined(actions), (action) => action.id || JSON.stringify(action), Action);
     fill(foot, [error, more, count, !actions.length], () => {
       if (error) return empty("The record cannot be read", sentence(error.message));
-      if (!actions.length) return empty(location.search ? "No action matches" : "Nothing is on record yet");
-      if (more && count >= most) return h("p", { class: "muted" }, "Narrow the filters to see earlier actions, or use `surrogate audit`.");
+      if (!actions.length)
+        return empty(location.search ? "No action matches" : "Nothing is on record yet");
+      if (more && count >= most)
+        return h(
+          "p",
+          { class: "muted" },
+          "Narrow the filters to see earlier actions, or use `surrogate audit`.",
+        );
       return more && button("Show earlier actions", () => ((count += 3 * STEP), reading.now()));
     });
     fill(talks, pairs, () => [
       h("h2", {}, "Who spoke to whom"),
-      h("p", { class: "muted" }, pairs.length ? "Messages and commands that were delivered, among the actions shown." : "No message or command was delivered among the actions shown."),
-      h("ul", {}, pairs.map((pair) => talk(pair, pairs[0].count, () => filter({ from: pair.from, to: pair.to })))),
+      h(
+        "p",
+        { class: "muted" },
+        pairs.length
+          ? "Messages and commands that were delivered, among the actions shown."
+          : "No message or command was delivered among the actions shown.",
+      ),
+      h(
+        "ul",
+        {},
+        pairs.map((pair) =>
+          talk(pair, pairs[0].count, () => filter({ from: pair.from, to: pair.to })),
+        ),
+      ),
     ]);
   }
 
@@ -61,11 +119,27 @@ export function RecordView() {
     const found = await read("verify");
     fill(verdict, found, () => [
       found.ok
-        ? h("span", { class: "badge working" }, `The log verifies: ${plural(found.records, "record")}`)
-        : h("span", { class: "badge paused" }, found.problem_count ? "The log does not verify" : "The log could not be checked"),
+        ? h(
+            "span",
+            { class: "badge working" },
+            `The log verifies: ${plural(found.records, "record")}`,
+          )
+        : h(
+            "span",
+            { class: "badge paused" },
+            found.problem_count ? "The log does not verify" : "The log could not be checked",
+          ),
       h("small", {}, `at ${new Date().toLocaleTimeString()}`),
       button("Check again", verify),
-      !found.ok && h("div", { class: "refusal" }, h("p", {}, sentence(found.error.message)), found.problems?.slice(0, 5).map((each) => h("p", {}, `${each.file}, line ${each.line}: ${each.message}`))),
+      !found.ok &&
+        h(
+          "div",
+          { class: "refusal" },
+          h("p", {}, sentence(found.error.message)),
+          found.problems
+            ?.slice(0, 5)
+            .map((each) => h("p", {}, `${each.file}, line ${each.line}: ${each.message}`)),
+        ),
     ]);
   }
 
@@ -87,7 +161,11 @@ function senderOf({ from, at_page }) {
 
 function talk(pair, most, onclick) {
   const { to, count } = pair;
-  const element = button([h("span", {}, `${senderOf(pair)} → ${to}`), " ", h("strong", {}, count)], onclick, { class: "talk" });
+  const element = button(
+    [h("span", {}, `${senderOf(pair)} → ${to}`), " ", h("strong", {}, count)],
+    onclick,
+    { class: "talk" },
+  );
   element.style.setProperty("--share", `${(100 * count) / most}%`);
   return h("li", {}, element);
 }
@@ -97,7 +175,8 @@ function withKeysJoined(actions) {
   const joined = [];
   for (const action of actions) {
     const last = joined.at(-1);
-    if (!(action.keys && last?.keys && last.to === action.to && last.outcome === action.outcome)) joined.push({ ...action });
+    if (!(action.keys && last?.keys && last.to === action.to && last.outcome === action.outcome))
+      joined.push({ ...action });
     else last.text = `(${plural((last.keys += action.keys), "key")})`;
   }
   return joined;
@@ -111,10 +190,26 @@ function Action() {
     const tone = { deny: "paused", fail: "paused", allow: "plain" }[action.decision] ?? "needs";
     const source = senderOf(action) + (action.for_agent && ` for ${action.for_agent}`);
     fill(element, action, () => [
-      h("time", { datetime: action.ts, class: "muted" }, isNaN(when) ? "?" : isToday ? when.toLocaleTimeString() : when.toLocaleString()),
-      h("div", { class: "what" }, h("strong", {}, action.action), " · ", source, action.to !== "all" && ` → ${action.to}`),
+      h(
+        "time",
+        { datetime: action.ts, class: "muted" },
+        isNaN(when) ? "?" : isToday ? when.toLocaleTimeString() : when.toLocaleString(),
+      ),
+      h(
+        "div",
+        { class: "what" },
+        h("strong", {}, action.action),
+        " · ",
+        source,
+        action.to !== "all" && ` → ${action.to}`,
+      ),
       h("span", { class: `badge ${tone}` }, action.outcome),
-      h("div", { class: "detail" }, action.text && h("p", { class: "said" }, action.text), action.message && h("p", { class: "muted" }, sentence(action.message))),
+      h(
+        "div",
+        { class: "detail" },
+        action.text && h("p", { class: "said" }, action.text),
+        action.message && h("p", { class: "muted" }, sentence(action.message)),
+      ),
       h("small", { class: "id" }, [action.id, action.via].filter(Boolean).join(" · ")),
     ]);
   }

@@ -19,7 +19,10 @@ export function refreshing(ask, show, gap) {
   }
 
   function later(milliseconds) {
-    timer = setTimeout(() => (document.hidden ? later(gap) : now()), Math.min(milliseconds, 60_000));
+    timer = setTimeout(
+      () => (document.hidden ? later(gap) : now()),
+      Math.min(milliseconds, 60_000),
+    );
   }
 
   function stop() {

@@ -12,11 +12,19 @@ export function ScreenPane(key) {
   const rows = h("div");
   const cursor = h("div", { class: "cursor" });
   const grid = h("div", { class: "grid" }, rows, cursor);
-  const terminal = h("div", { class: "terminal", tabindex: 0, role: "group", "aria-label": "Its screen", translate: "no" }, grid);
+  const terminal = h(
+    "div",
+    { class: "terminal", tabindex: 0, role: "group", "aria-label": "Its screen", translate: "no" },
+    grid,
+  );
   const note = h("div");
   const size = h("span", { class: "muted size" });
   const keyboard = Keyboard(key, terminal);
-  const fit = button("Fit", () => fit.setAttribute("aria-pressed", terminal.classList.toggle("fit")), { "aria-pressed": "false", class: "fit" });
+  const fit = button(
+    "Fit",
+    () => fit.setAttribute("aria-pressed", terminal.classList.toggle("fit")),
+    { "aria-pressed": "false", class: "fit" },
+  );
   const tools = h("div", { class: "tools" }, keyboard.toggle, size, fit);
   let drawn = null;
 
@@ -24,7 +32,11 @@ export function ScreenPane(key) {
     const frame = state.screen?.key === key ? state.screen : null;
     const isGone = !card?.listed;
     fill(note, [isGone, !frame, frame?.trouble], () => {
-      if (isGone) return empty("It has no screen now", "Its host no longer has this session. The journal may have its output.");
+      if (isGone)
+        return empty(
+          "It has no screen now",
+          "Its host no longer has this session. The journal may have its output.",
+        );
       if (frame?.trouble) return empty("Its screen cannot be read", sentence(frame.trouble));
       return !frame && empty("Loading its screen…");
     });
@@ -42,16 +54,23 @@ export function ScreenPane(key) {
   /** A phone shows only a part of the screen, and whoever types needs the part with the cursor. */
   function revealCursor() {
     const [spot, pane] = [cursor, terminal].map((each) => each.getBoundingClientRect());
-    const beyond = (start, end) => Math.max(0, spot[end] + MARGIN - pane[end]) + Math.min(0, spot[start] - MARGIN - pane[start]);
+    const beyond = (start, end) =>
+      Math.max(0, spot[end] + MARGIN - pane[end]) + Math.min(0, spot[start] - MARGIN - pane[start]);
     terminal.scrollBy(beyond("left", "right"), beyond("top", "bottom"));
   }
 
   function draw(frame) {
     // Blank rows at the end would push a short shell out of sight on a phone.
-    const count = Math.max(frame.rows.findLastIndex((runs) => runs.length), frame.cursor?.[1] ?? 0) + 1;
+    const count =
+      Math.max(
+        frame.rows.findLastIndex((runs) => runs.length),
+        frame.cursor?.[1] ?? 0,
+      ) + 1;
     while (rows.children.length > count) rows.lastChild.remove();
     while (rows.children.length < count) rows.append(h("div", { class: "line" }));
-    [...rows.children].forEach((line, y) => fill(line, frame.rows[y] ?? [], () => (frame.rows[y] ?? []).map(run)));
+    [...rows.children].forEach((line, y) =>
+      fill(line, frame.rows[y] ?? [], () => (frame.rows[y] ?? []).map(run)),
+    );
     grid.style.setProperty("--columns", frame.width);
     cursor.hidden = !frame.cursor;
     cursor.style.setProperty("--x", frame.cursor?.[0] ?? 0);

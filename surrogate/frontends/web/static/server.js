@@ -5,7 +5,15 @@ const WAIT_LIMIT = 20_000; // The server answers within 15 s, even with no news.
 const ACTION_LIMIT = 180_000; // An action may wait two minutes for a session's lock.
 
 /** `link` is connecting, live, lost or signed-out. */
-export const state = { link: "connecting", cause: "", mayAct: false, isBehind: false, fleet: null, screen: null, run: "" };
+export const state = {
+  link: "connecting",
+  cause: "",
+  mayAct: false,
+  isBehind: false,
+  fleet: null,
+  screen: null,
+  run: "",
+};
 
 const listeners = new Set();
 let watched = "";
@@ -20,7 +28,10 @@ export async function request(path, { body, signal = AbortSignal.timeout(ACTION_
   const key = localStorage.getItem(KEY);
   const response = await fetch(`/api/${path}`, {
     method: body ? "POST" : "GET",
-    headers: { authorization: `Bearer ${key}`, ...(body && { "content-type": "application/json" }) },
+    headers: {
+      authorization: `Bearer ${key}`,
+      ...(body && { "content-type": "application/json" }),
+    },
     body: body && JSON.stringify(body),
     signal,
   });
@@ -67,7 +78,7 @@ export function watch(key) {
 export async function follow() {
   let versions = {};
   let release;
-  for (let failures = 0; ; ) {
+  for (let failures = 0; ;) {
     const { signal } = (waiting = new AbortController());
     if (!localStorage.getItem(KEY)) {
       if (state.link !== "signed-out") forgetKey();
@@ -84,7 +95,9 @@ export async function follow() {
     });
     let news;
     try {
-      news = await request(`live?${asked}`, { signal: AbortSignal.any([signal, AbortSignal.timeout(WAIT_LIMIT)]) });
+      news = await request(`live?${asked}`, {
+        signal: AbortSignal.any([signal, AbortSignal.timeout(WAIT_LIMIT)]),
+      });
     } catch {
       news = { error: { message: "" } };
     }
@@ -99,7 +112,14 @@ export async function follow() {
     failures = 0;
     versions = { ...(news.run === state.run && versions), ...news.versions };
     const { fleet = state.fleet, screen = state.screen } = news;
-    change({ link: "live", run: news.run, mayAct: news.may_act, isBehind: news.behind, fleet, screen });
+    change({
+      link: "live",
+      run: news.run,
+      mayAct: news.may_act,
+      isBehind: news.behind,
+      fleet,
+      screen,
+    });
     if (news.rests) await pause(document.hidden ? 3000 : 500, signal);
   }
 }

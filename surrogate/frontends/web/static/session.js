@@ -11,7 +11,11 @@ import { ScreenPane } from "./screen.js";
 import { state, watch } from "./server.js";
 import { badgeFacts, badges } from "./words.js";
 
-const PANES = { "": ["Screen", ScreenPane], conversation: ["Conversation", ConversationPane], journal: ["Journal", JournalPane] };
+const PANES = {
+  "": ["Screen", ScreenPane],
+  conversation: ["Conversation", ConversationPane],
+  journal: ["Journal", JournalPane],
+};
 
 export function SessionView(alias) {
   const [facts, marks, controls, tabs, queue] = [
@@ -37,7 +41,10 @@ export function SessionView(alias) {
 
   function update() {
     const cards = state.fleet.sessions;
-    const named = [...cards.filter((each) => each.alias === alias), ...cards.filter((each) => each.session === alias)];
+    const named = [
+      ...cards.filter((each) => each.alias === alias),
+      ...cards.filter((each) => each.session === alias),
+    ];
     const card = named.find((each) => each.listed) ?? named[0];
     const renamed = !card && cards.find((each) => each.key === key);
     const asked = location.pathname.split("/")[3] ?? "";
@@ -57,7 +64,15 @@ export function SessionView(alias) {
     element.classList.toggle("gone", !card);
     fill(tabs, view, () =>
       Object.entries(PANES).map(([name, [label]]) =>
-        h("a", { href: sessionPath(alias, name), "aria-current": name === view && "page", "data-name": `tab-${name}` }, label),
+        h(
+          "a",
+          {
+            href: sessionPath(alias, name),
+            "aria-current": name === view && "page",
+            "data-name": `tab-${name}`,
+          },
+          label,
+        ),
       ),
     );
     pane.update(card);
@@ -69,12 +84,26 @@ export function SessionView(alias) {
     }
     const tags = Object.entries(card.tags).map((tag) => tag.join("="));
     heading.textContent = self.title = card.title;
-    facts.textContent = [card.program, card.alias !== card.title && card.alias, `${card.host}:${card.session}`, card.folder, ...tags].filter(Boolean).join(" · ");
+    facts.textContent = [
+      card.program,
+      card.alias !== card.title && card.alias,
+      `${card.host}:${card.session}`,
+      card.folder,
+      ...tags,
+    ]
+      .filter(Boolean)
+      .join(" · ");
     fill(marks, badgeFacts(card), () => badges(card));
     const isWorking = card.ui_hint === "agent" && card.status === "running";
     const hasEnded = card.status === "ended";
-    fill(controls, [key, card.title, state.mayAct, isWorking, hasEnded, card.paused, card.restartable], () => state.mayAct && controlsOf(card, isWorking, hasEnded));
-    fill(queue, [state.mayAct, card.queue.map(({ id, reason }) => [id, reason])], () => queueOf(card));
+    fill(
+      controls,
+      [key, card.title, state.mayAct, isWorking, hasEnded, card.paused, card.restartable],
+      () => state.mayAct && controlsOf(card, isWorking, hasEnded),
+    );
+    fill(queue, [state.mayAct, card.queue.map(({ id, reason }) => [id, reason])], () =>
+      queueOf(card),
+    );
     needs.update(card);
   }
 
@@ -89,33 +118,61 @@ export function SessionView(alias) {
 
 function controlsOf(card, isWorking, hasEnded) {
   const { title, key: session } = card;
-  const control = (name, label, onclick, style) => button(label, ({ target }) => onclick(target), { "data-name": name, class: style });
+  const control = (name, label, onclick, style) =>
+    button(label, ({ target }) => onclick(target), { "data-name": name, class: style });
 
   async function cancel(target) {
-    if (!(await confirm(`Cancel the turn of ${title}?`, "It stops what it is doing, and keeps its conversation.", "Cancel turn"))) return;
-    press(target, "cancel", { session }, (done) => (done.interrupted ? "The turn is cancelled." : "The turn had already ended."));
+    if (
+      !(await confirm(
+        `Cancel the turn of ${title}?`,
+        "It stops what it is doing, and keeps its conversation.",
+        "Cancel turn",
+      ))
+    )
+      return;
+    press(target, "cancel", { session }, (done) =>
+      done.interrupted ? "The turn is cancelled." : "The turn had already ended.",
+    );
   }
 
   async function restart(target) {
     const fresh = h("input", { type: "checkbox" });
     const content = [
-      h("p", {}, `${hasEnded ? "" : "What runs there now is ended first. "}It keeps its name and its queue, and an agent resumes its conversation.`),
+      h(
+        "p",
+        {},
+        `${hasEnded ? "" : "What runs there now is ended first. "}It keeps its name and its queue, and an agent resumes its conversation.`,
+      ),
       h("label", { class: "check" }, fresh, "Start afresh, with a new conversation"),
     ];
     if (!(await confirm(`Restart ${title}?`, content, "Restart"))) return;
-    press(target, "restart", { session, force: !hasEnded, fresh: fresh.checked }, `Restarted ${title}.`);
+    press(
+      target,
+      "restart",
+      { session, force: !hasEnded, fresh: fresh.checked },
+      `Restarted ${title}.`,
+    );
   }
 
   async function end(target) {
     const warning = `${hasEnded ? "" : "What runs there is ended. "}It cannot be restarted afterwards.`;
-    if (!(await confirm(`${hasEnded ? "Remove" : "End"} ${title}?`, warning, hasEnded ? "Remove" : "End session"))) return;
+    if (
+      !(await confirm(
+        `${hasEnded ? "Remove" : "End"} ${title}?`,
+        warning,
+        hasEnded ? "Remove" : "End session",
+      ))
+    )
+      return;
     if ((await press(target, "end", { session }, `${title} is gone.`))?.ok) go("/");
   }
 
   const switchPause = (target) => press(target, card.paused ? "resume" : "pause", { session });
   return [
     isWorking && control("cancel", "Cancel turn", cancel),
-    card.listed && (card.paused || !hasEnded) && control("pause", card.paused ? "Resume" : "Pause", switchPause),
+    card.listed &&
+      (card.paused || !hasEnded) &&
+      control("pause", card.paused ? "Resume" : "Pause", switchPause),
     card.restartable && control("restart", "Restart", restart),
     (card.listed || card.restartable) && control("end", hasEnded ? "Remove" : "End", end, "risky"),
   ];
@@ -123,7 +180,14 @@ function controlsOf(card, isWorking, hasEnded) {
 
 function queueOf(card) {
   async function withdraw(target, message) {
-    if (!(await confirm("Take this message back?", h("pre", { class: "asked" }, message.text), "Take it back"))) return;
+    if (
+      !(await confirm(
+        "Take this message back?",
+        h("pre", { class: "asked" }, message.text),
+        "Take it back",
+      ))
+    )
+      return;
     press(target, "withdraw", { message: message.id }, "The message is taken back.");
   }
   const row = (message) =>
@@ -134,5 +198,10 @@ function queueOf(card) {
       h("p", { class: "muted" }, `From ${message.sender}. It waits because ${message.reason}.`),
       state.mayAct && button("Take back", ({ target }) => withdraw(target, message)),
     );
-  return card.queue.length > 0 && [h("h2", {}, `Queue (${card.queue.length})`), h("ol", {}, card.queue.map(row))];
+  return (
+    card.queue.length > 0 && [
+      h("h2", {}, `Queue (${card.queue.length})`),
+      h("ol", {}, card.queue.map(row)),
+    ]
+  );
 }

@@ -18,7 +18,9 @@ export function startSession() {
   async function start() {
     if (isHeld(element)) return;
     element.setAttribute("aria-busy", "true");
-    const fields = Object.fromEntries(Object.entries(inputs).map(([name, input]) => [name, input.value]));
+    const fields = Object.fromEntries(
+      Object.entries(inputs).map(([name, input]) => [name, input.value]),
+    );
     const outcome = await act("new", fields, id);
     element.removeAttribute("aria-busy");
     warn(outcome);
@@ -39,9 +41,18 @@ export function startSession() {
     field("Command", inputs.command, "A program and its arguments. Leave it empty for a shell."),
     field("Name", inputs.name, "Letters, digits, _ and -. Leave it empty to have one made up."),
     field("Folder", inputs.folder, "Leave it empty for the folder that the server was started in."),
-    h("datalist", { id: "folders" }, [...folders].map((value) => h("option", { value }))),
+    h(
+      "datalist",
+      { id: "folders" },
+      [...folders].map((value) => h("option", { value })),
+    ),
     problem,
-    h("div", { class: "buttons end" }, button("Go back", () => dialog.close()), h("button", { class: "primary" }, "Start")),
+    h(
+      "div",
+      { class: "buttons end" },
+      button("Go back", () => dialog.close()),
+      h("button", { class: "primary" }, "Start"),
+    ),
   );
   const dialog = modal("New session", element);
 }
