@@ -9,6 +9,7 @@ from surrogate.audit.redact import redact
 from surrogate.model import keys
 from surrogate.model.caller import Context
 from surrogate.model.session import Session
+from surrogate.model.settings import DEFAULT_SERVER
 from surrogate.model.struct import Struct
 from surrogate.system import paths
 
@@ -53,15 +54,21 @@ class Entry(Struct):
             "actor_session": actor.name if actor else "",
             "actor_alias": actor.alias if actor else "",
             "actor_key": actor.key if actor else "",
-            **self.rights,
+            **_server("server", target),
+            **_server("actor_server", actor),
             "detail": self.detail,
             "reason": reason,
             "work_id": settings.work_id,
             "intent_reason": self.intent or settings.reason,
             "repo": (caller.folder and paths.git_root(caller.folder)) or "",
+            **self.rights,
             **more,
         }
         log.append(settings, {key: _storable(key, value) for key, value in record.items()})
+
+
+def _server(key: str, session: Session | None) -> dict[str, str]:
+    return {key: session.server} if session and session.server not in ("", DEFAULT_SERVER) else {}
 
 
 def _storable(key: str, value: object) -> object:

@@ -11,7 +11,7 @@ from surrogate.audit.folding import CHAIN_KEYS, folded
 from surrogate.model import log_text
 from surrogate.model.caller import Via
 from surrogate.model.results.log import LoggedAction, Timeline
-from surrogate.model.settings import Settings
+from surrogate.model.settings import DEFAULT_SERVER, Settings
 from surrogate.model.states import Delivery
 from surrogate.model.struct import Struct
 from surrogate.system.jsonl import Record
@@ -101,12 +101,15 @@ def end_undelivered(
 
 def _actor_names(record: Record) -> list[object]:
     host = str(record.get("actor_key")).partition("-")[0]
-    return _with_host(host, log_text.actor(record), record.get("actor_session"))
+    names = log_text.actor(record), record.get("actor_session")
+    return _with_host(host, record.get("actor_server"), *names)
 
 
 def _target_names(record: Record) -> list[object]:
-    return _with_host(record.get("host"), record.get("target_alias"), record.get("session"))
+    names = record.get("target_alias"), record.get("session")
+    return _with_host(record.get("host"), record.get("server"), *names)
 
 
-def _with_host(host: object, alias: object, name: object) -> list[object]:
-    return [alias, name, f"{host}:{alias}", f"{host}:{name}"]
+def _with_host(host: object, server: object, alias: object, name: object) -> list[object]:
+    hosts = host, f"{host}/{server or DEFAULT_SERVER}"
+    return [alias, name, *(f"{each}:{word}" for each in hosts for word in (alias, name))]

@@ -85,7 +85,7 @@ class Board:
         card = Card(
             **seen.fields(),
             key=session.key,
-            title=naming.title(session.alias, session.name),
+            title=naming.title(session.alias, session.full_name),
             program=item.program,
             project=row.project,
             folder=row.cwd,

@@ -70,20 +70,19 @@ class Lookout:
         self._signs, self._relist = signs, polling.Deadline(LIST_GAP)
         listed = hosts.sessions(self._settings)
         self.sessions = sessions = self._merged(listed)
-        self.hung, self.version = getattr(listed, "hung", ""), self.version + 1
+        self.hung, self.version = "; ".join(listed.silent.values()), self.version + 1
         self._activity = {s.key: self._activity.get(s.key) or Activity(s) for s in sessions}
         known = ((session, self.rows.get(session.key)) for session in sessions)
         self.rows = {
             s.key: row._replace(seen=row.seen._replace(session=s)) for s, row in known if row
         }
 
-    def _merged(self, listed: Sequence[Session]) -> list[Session]:
+    def _merged(self, listed: Sessions) -> list[Session]:
         """A host that hangs has not lost its sessions, and a zmx daemon that hangs gives no key."""
-        is_partial = isinstance(listed, Sessions) and bool(listed.hung)
         silent = {_place(session) for session in listed if not session.responsive}
         keys = {session.key for session in listed}
         unlisted = (session for session in self.sessions if session.key not in keys)
-        kept = [session for session in unlisted if is_partial or _place(session) in silent]
+        kept = [s for s in unlisted if s.source in listed.silent or _place(s) in silent]
         places = {_place(session) for session in kept}
         return kept + [
             session
@@ -108,4 +107,4 @@ class Lookout:
 
 
 def _place(session: Session) -> tuple[str, str]:
-    return session.host, session.handle
+    return session.source, session.handle

@@ -40,7 +40,7 @@ def stale_rows(context: Context, sessions: Sequence[Session], criteria: Criteria
     seconds, wanted = criteria.seconds, patterns.compiled(criteria.filter or "", re.IGNORECASE)
     own = {session.key for session in callers.identify(context.caller, sessions).own}
     others = [session for session in sessions if session.key not in own]
-    named = wanted.found_in([(session.name, session.alias) for session in others])
+    named = wanted.found_in([(session.full_name, session.alias) for session in others])
     candidates = list(compress(others, named))
     rows, table = survey(candidates), processes.everything()
     stale = [row for row in rows if why_kept(row, seconds, table) is None]

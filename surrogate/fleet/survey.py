@@ -104,6 +104,7 @@ class Row(Struct):
             draft=self.has_draft,
             tags=self.tags,
             window=self.session.window,
+            server=self.session.server or None,
             _answered=self.answered,
             _paused=self.paused,
         )

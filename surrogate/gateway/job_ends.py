@@ -18,7 +18,7 @@ from surrogate.system import processes
 
 _ABOUT_THE_STARTER = (
     *("actor_session", "actor_alias", "actor_key", "actor_kind", "via", "for_agent"),
-    *("work_id", "intent_reason", "repo", "detail"),
+    *("actor_server", "actor_machine", "work_id", "intent_reason", "repo", "detail"),
 )
 
 

@@ -26,7 +26,7 @@ def strokes(call: Call) -> list[Stroke]:
     if call.request.is_command:
         return [bare, ENTER]
     work_id = call.settings.work_id if call.settings.typing.work_id_in_label else ""
-    labelled = text.bookended(body, call.actor.alias, call.id, work_id)
+    labelled = text.bookended(body, call.actor.signature(seen.session.socket), call.id, work_id)
     pasted = bare if call.actor.at_page else Stroke(labelled.encode(), paste=True)
     if call.request.stage:
         return [pasted]

@@ -19,7 +19,8 @@ NAMES = ("zmx", "tmux")  # `new` prefers the first that is installed
 
 
 class Host(Protocol):
-    def sessions(self, settings: Settings) -> list[Session]: ...
+    def sessions(self, settings: Settings) -> list[Session]:
+        """For tmux, these are the sessions on the caller's server."""
 
     def screen(self, session: Session) -> Screen: ...
 
@@ -76,24 +77,40 @@ def installed(settings: Settings) -> list[str]:
     return names
 
 
-def sessions(settings: Settings) -> list[Session]:
-    """Every session of every host, with its alias. One hung host does not hide the other."""
+def sessions(settings: Settings) -> Sessions:
+    """Every session of every host and tmux server, with its alias. A hung one hides no other."""
     found: list[Session] = []
-    hung: Error | None = None
-    for name in installed(settings):
+    silent: dict[str, str] = {}
+    for name in (names := installed(settings)):
         try:
             found += named(name).sessions(settings)
         except Error as failure:
             if failure.code != "unresponsive":
                 raise
-            hung = failure
-    if hung and not found:
-        raise hung
-    listing = Sessions(naming.with_aliases(found, memory.chosen_aliases(settings)))
-    if hung:
-        listing.hung = hung.message
-        notices.warn(f"{hung.message}, so its sessions are missing here")
+            silent[name] = failure.message
+    elsewhere = _on_other_servers(settings) if "tmux" in names else Sessions()
+    if silent and not (found or elsewhere):
+        raise Failed("unresponsive", "; ".join(silent.values()))
+    listing = Sessions(naming.with_aliases(found + elsewhere, memory.chosen_aliases(settings)))
+    listing.silent = {**silent, **elsewhere.silent}
+    for cause in listing.silent.values():
+        notices.warn(f"{cause}, so its sessions are missing here")
     return listing
+
+
+def _on_other_servers(settings: Settings) -> Sessions:
+    from surrogate.hosts.tmux import host as tmux
+
+    return tmux.on_other_servers(settings)
+
+
+def listed_with(session: Session) -> list[Session]:
+    """What its own host or server lists now, with no aliases."""
+    from surrogate.hosts.tmux import host as tmux
+
+    if session.is_elsewhere:
+        return tmux.sessions(session.settings, session.socket)
+    return of(session).sessions(session.settings)
 
 
 def write(permit: Permit) -> None:

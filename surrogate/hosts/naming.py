@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import xxhash
 
@@ -22,7 +22,20 @@ def derived_aliases(seed: str) -> tuple[str, str]:
 
 
 def with_aliases(sessions: Sequence[Session], chosen: Mapping[str, str]) -> list[Session]:
-    """Give each session the alias to show: the one chosen for it, or a derived, unique one."""
+    """Give each session the alias to show. No other server changes those on the caller's."""
+    groups: dict[str, list[Session]] = {"": []}
+    for session in sessions:
+        groups.setdefault(session.socket if session.is_elsewhere else "", []).append(session)
+    here, *others = (_with_own_aliases(group, chosen) for group in groups.values())
+    if not (elsewhere := [session for group in others for session in group]):
+        return here
+    uses = Counter(session.alias for session in elsewhere)
+    uses.update(name for session in here for name in _names(session))
+    return here + [s._replace(alias=s.wide_alias) if uses[s.alias] > 1 else s for s in elsewhere]
+
+
+def _with_own_aliases(sessions: Sequence[Session], chosen: Mapping[str, str]) -> list[Session]:
+    """Each gets the one that was chosen for it, or a derived, unique one."""
     derived = [derived_aliases(session.seed) for session in sessions]
     uses = Counter(short for short, _ in derived)
     for session, (short, _) in zip(sessions, derived, strict=True):
@@ -43,9 +56,10 @@ def is_plain(name: str) -> bool:
 
 def title(alias: str, name: str) -> str:
     """What a person knows a session by: an alias that was chosen, else a name that tells more."""
-    adjective, _, rest = alias.partition("-")
-    is_derived = adjective in ADJECTIVES and rest.partition("-")[0] in NOUNS
-    return name if is_derived and is_plain(name) and not name.isdecimal() else alias
+    adjective, noun, *_ = [*re.split("[-+@]", alias), ""]
+    is_derived, (own, _, machine) = adjective in ADJECTIVES and noun in NOUNS, name.partition("@")
+    tells_more = is_plain(own) and not own.isdecimal() and machine == alias.partition("@")[2]
+    return name if is_derived and tells_more else alias
 
 
 def both(alias: str, name: str) -> str:
@@ -60,37 +74,92 @@ def check_chosen(name: str, what: str) -> None:
         raise BadInput(f"{name[:80]!r} cannot be {what}: use {rule}")
 
 
+def neighbours(session: Session, listed: Iterable[Session]) -> list[Session]:
+    """The others that callers on its server reach by a bare name, which must differ from its."""
+    others = (other for other in listed if other.key != session.key)
+    if session.is_elsewhere:
+        return [other for other in others if other.socket in ("", session.socket)]
+    return [other for other in others if not other.is_elsewhere]
+
+
 def check_free(name: str, sessions: Sequence[Session]) -> None:
-    if any(answers_to(session, name) for session in sessions):
+    if any(is_called(session, name) for session in sessions):
         raise Failed("name-taken", f"a session is already called {name}", next=[command("list")])
 
 
-def answers_to(session: Session, name: str) -> bool:
-    names = (session.name, session.handle, session.key, *session.other_names)
-    return name in names or name.removeprefix(f"{session.host}:") in names
+def is_called(session: Session, name: str) -> bool:
+    """Whether a caller on its own server could mean it by this name."""
+    return name in (names := _names(session)) or name.removeprefix(f"{session.host}:") in names
+
+
+def fitting(name: str, sessions: Sequence[Session]) -> list[Session]:
+    """A name that fits a session on the caller's server means none on another."""
+    here = [s for s in sessions if is_called(s, name) and not s.is_elsewhere]
+    return here or [s for s in sessions if s.socket and _is_known_everywhere_as(s, name)]
+
+
+def _names(session: Session) -> tuple[str, ...]:
+    return session.name, session.handle, session.key, *session.other_names
+
+
+def _is_known_everywhere_as(session: Session, name: str) -> bool:
+    """A bare name or pane id is never one of these."""
+    if name.startswith(start := f"tmux/{session.server}:"):
+        return name.removeprefix(start) in _names(session)
+    return name in (session.key, session.own_alias, session.wide_alias)
+
+
+def resolve_or_recall(
+    name: str, listed: Sequence[Session], gone: Callable[[], Iterable[Session]]
+) -> Session:
+    """One that is listed comes first and then the first of `gone`, on the caller's server first."""
+    found = fitting(name, listed)
+    if not _why_silent(name, listed) and all(session.is_elsewhere for session in found):
+        keys = {session.key: session for session in listed}
+        past = next(iter(fitting(name, list(gone()))), None)
+        if past and not (found and past.is_elsewhere):
+            return keys.get(past.key, past)
+    return resolve(name, listed)
 
 
 def resolve(name: str, sessions: Sequence[Session]) -> Session:
-    found = [session for session in sessions if answers_to(session, name)]
-    if len(found) == 1:
+    found, silence = fitting(name, sessions), _why_silent(name, sessions)
+    # The caller's own server may have this very name, and only be silent about it.
+    if len(found) == 1 and not (silence and found[0].is_elsewhere and name == found[0].own_alias):
         return found[0]
-    if found:
-        listed = ", ".join(f"{s.alias} ({s.host}:{s.name})" for s in found)
+    if len(found) > 1:
+        listed = ", ".join(f"{s.alias} ({s.source}:{s.name})" for s in found)
         raise Failed(
             "ambiguous",
             f"{name!r} fits {len(found)} sessions; name one of {listed}",
             next=[command("read", session.alias) for session in found],
         )
-    if isinstance(sessions, Sessions) and sessions.hung:
-        message = f"{sessions.hung}, and no other host has a session named {name!r}"
+    if silence:
+        message = f"{silence}, and no other host has a session named {name!r}"
         raise Failed("unresponsive", message, next=[command("doctor")])
+    if meant := [s.full_name for s in sessions if s.is_elsewhere and is_called(s, name)][:5]:
+        message = f"no session on this tmux server is named {name!r}; write {' or '.join(meant)}"
+        raise Failed("not-found", message, next=[command("read", each) for each in meant])
     message = f"no session is named {name!r}{_nearest(name, sessions)}"
     raise Failed("not-found", message, next=[command("list")])
+
+
+def _why_silent(name: str, sessions: Sequence[Session]) -> str:
+    """The cause, if a host or server that this name could be on did not answer."""
+    silent = sessions.silent if isinstance(sessions, Sessions) else {}
+    causes = (
+        cause
+        for source, cause in silent.items()
+        if "/" not in source
+        or name.startswith(f"{source}:")
+        or name.endswith(source.replace("tmux/", "+", 1))
+    )
+    return next(causes, "")
 
 
 def _nearest(name: str, sessions: Sequence[Session]) -> str:
     import difflib
 
-    names = [word for session in sessions for word in (session.name, session.alias)]
+    names = [word for session in sessions for word in (session.full_name, session.alias)]
     close = difflib.get_close_matches(name[:200], names, n=1, cutoff=0.4)
     return f"; the nearest is {close[0]!r}" if close else ""

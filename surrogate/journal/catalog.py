@@ -4,7 +4,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from surrogate.journal import files, limits, link
 from surrogate.model.session import Session
@@ -30,6 +30,7 @@ class About(TypedDict):
     from_start: bool  # It began before the session's first byte.
     launch: Launch | None
     started_by: str  # If an agent asked for all output to be kept, this is its id.
+    socket: NotRequired[str]  # This is its tmux server's.
 
 
 def root(settings: Settings) -> str:
@@ -53,13 +54,14 @@ def describe(
         key=session.key,
         host=session.host,
         name=_storable(session.name),
-        alias=session.alias,
+        alias=session.own_alias,
         names=[*map(_storable, session.other_names)],
         pid=session.pid,
         began=known["began"] if known else time.time(),
         from_start=known["from_start"] if known else from_start,
         launch=launch or (known["launch"] if known else None),
         started_by=known["started_by"] if known and started_by is None else started_by or "",
+        socket=state_files.escaped(session.socket),
     )
     if described != known:
         state_files.write(Path(folder, files.ABOUT), described)
@@ -79,7 +81,8 @@ def newest_first(settings: Settings) -> list[About]:
 def as_session(settings: Settings, described: About) -> Session:
     key, names = described["key"], (*described["names"], described["alias"], described["key"])
     host, name, pid = described["host"], described["name"], described["pid"]
-    return Session(settings, host, name, key, key, "", names, pid, alias=described["alias"])
+    session = Session(settings, host, name, key, key, "", names, pid, alias=described["alias"])
+    return session._replace(socket=state_files.unescaped(described.get("socket", ""))).as_stored()
 
 
 def is_alive(described: About) -> bool:

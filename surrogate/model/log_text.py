@@ -63,6 +63,7 @@ def actor(facts: Facts) -> str:
 
 def target(facts: Facts, with_name: bool = True) -> str:
     alias, name = facts.get("target_alias"), facts.get("session")
+    name = f"tmux/{facts['server']}:{name}" if facts.get("server") else name
     if with_name and alias and name and alias != name:
         return f"{alias} ({name})"
     return str(alias or name or "all")

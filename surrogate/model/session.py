@@ -1,13 +1,15 @@
 """A session as its host lists it, and the permit that a host needs to change one."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 
 from surrogate.model.actions import Action, Trait
 from surrogate.model.errors import Refused, command
 from surrogate.model.results.session import NameFields
 from surrogate.model.screen import Screen
-from surrogate.model.settings import Settings
+from surrogate.model.settings import DEFAULT_SERVER, Settings
 from surrogate.model.struct import Struct
+from surrogate.model.text import digest
 
 PASTE_START, PASTE_END = b"\x1b[200~", b"\x1b[201~"
 
@@ -33,19 +35,59 @@ class Session(Struct):
     alias: str = ""
     window: str = ""  # This is its tmux window's name, if that was chosen or tells panes apart.
     last_attached: float = 0.0  # Someone last attached at this time. Only tmux tells.
+    socket: str = ""  # This is its tmux server's. With none, that is the caller's.
+
+    @property
+    def server(self) -> str:
+        """What `tmux -L` takes or, for a socket outside the usual folder, what `tmux -S` takes."""
+        return self.socket.removeprefix(f"{self.settings.tmux_folder}/")
+
+    @property
+    def is_elsewhere(self) -> bool:
+        """Whether it is on another tmux server than the caller's."""
+        return self.socket not in ("", self.settings.tmux_socket)
+
+    @property
+    def source(self) -> str:
+        """The program that lists it: `zmx`, `tmux` for the caller's server, or `tmux/NAME`."""
+        return f"tmux/{self.server}" if self.is_elsewhere else self.host
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.source}:{self.name}" if self.is_elsewhere else self.name
+
+    @property
+    def own_alias(self) -> str:
+        """Callers on its own server know it by this."""
+        return self.alias.partition("+")[0]
+
+    @property
+    def wide_alias(self) -> str:
+        """This names it for callers on any server. It is plain, as every alias is."""
+        is_plain = re.fullmatch(r"[A-Za-z0-9_.-]{1,32}", self.server)
+        return f"{self.own_alias}+{self.server if is_plain else f'{digest(self.server) >> 32:08x}'}"
+
+    def alias_on(self, socket: str) -> str:
+        """What names it for a reader on that server. With none, that is the default one."""
+        socket = socket or f"{self.settings.tmux_folder}/{DEFAULT_SERVER}"
+        return self.own_alias if self.socket in ("", socket) else self.wide_alias
+
+    def as_stored(self) -> "Session":
+        """For one from a file. Its own alias may be another's on the caller's server."""
+        return self._replace(alias=self.wide_alias if self.is_elsewhere else self.own_alias)
 
     @property
     def journal_folder(self) -> str:
         return str(self.settings.journals_dir / self.key)
 
     def fields(self) -> NameFields:
-        return {"session": self.name, "alias": self.alias, "host": self.host}
+        return {"session": self.full_name, "alias": self.alias, "host": self.host}
 
 
 class Sessions(list[Session]):
     """The sessions of the hosts that answered."""
 
-    hung: str = ""  # This says what went wrong, if a host did not answer.
+    silent: Mapping[str, str] = {}  # By `Session.source`, this says why one did not answer.
 
 
 class Stroke(Struct):

@@ -15,6 +15,7 @@ from surrogate.model.struct import Struct
 
 LONGEST_ENTER_DELAY = 60.0
 LONGEST_POSTCHECK = 0.15
+DEFAULT_SERVER = "default"
 
 
 class Typing(Struct):
@@ -67,6 +68,19 @@ class Settings:
         if not (chosen := self.environment.get("SURROGATE_AUDIT_FILE")):
             return self.state_dir / "audit.jsonl"
         return Path(chosen) if os.path.isabs(chosen) else Path(self.absolute("."), chosen)
+
+    @cached_property
+    def tmux_folder(self) -> str:
+        """Here `tmux -L NAME` has its socket."""
+        parent = os.path.join(self.folder or "/", self.environment.get("TMUX_TMPDIR") or "/tmp")
+        return os.path.join(os.path.realpath(parent), f"tmux-{os.getuid()}")
+
+    @cached_property
+    def tmux_socket(self) -> str:
+        """That of the caller's server, which a plain `tmux` reaches."""
+        if named := self.environment.get("TMUX", "").partition(",")[0]:
+            return os.path.realpath(os.path.join(self.folder or "/", named))
+        return os.path.join(self.tmux_folder, DEFAULT_SERVER)
 
     @cached_property
     def typing(self) -> Typing:

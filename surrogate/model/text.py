@@ -14,6 +14,7 @@ from surrogate.model.errors import BadInput
 MAX_BYTES = 128 * 1024
 OPENING = "[SURROGATE from="
 CLOSING = "[/SURROGATE]"
+SENDER = r"[\w+@.-]+"  # This is an alias, perhaps with its tmux server and its machine.
 
 # These are invisible, so a forger could hide them inside a bookend.
 _GAP = r"[\s\u00ad\u200b-\u200f\u2060\ufeff]*+"
@@ -77,7 +78,7 @@ def without_bookends(text: str) -> str:
 
 def carries(text: str, record_id: str) -> bool:
     """Whether the text holds the bookend of this record, however a screen wrapped it."""
-    return bool(re.search(rf"\[SURROGATEfrom=[\w-]+id={record_id}", squeezed(text)))
+    return bool(re.search(rf"\[SURROGATEfrom={SENDER}id={record_id}", squeezed(text)))
 
 
 def plain(text: str) -> str:

@@ -60,7 +60,7 @@ def shown_in(program: foreground.Program, own: Sequence[Session]) -> bool:
 
     if program.name == "zmx":
         return zmx_cli.attached_to(client) in handles
-    return tmux.shown_by(own[0].settings, client.pid) in handles
+    return any(tmux.is_shown_by(session, client.pid) for session in own if session.host == "tmux")
 
 
 def _in_daemon(
@@ -104,4 +104,6 @@ def _on_terminal(caller: Process, sessions: Sequence[Session]) -> list[Session]:
 
 
 def _named_by_variables(caller: Caller, sessions: Sequence[Session]) -> list[Session]:
-    return [s for place in caller.claimed_sessions for s in sessions if (s.host, s.handle) == place]
+    return [
+        s for place in caller.claimed_sessions for s in sessions if (s.source, s.handle) == place
+    ]

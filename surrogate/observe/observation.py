@@ -97,12 +97,5 @@ class Observation(Struct):
         return self._replace(status=status, status_rule=rule)
 
     def fields(self) -> StateFields:
-        session = self.session
-        fields = StateFields(
-            session=session.name,
-            alias=session.alias,
-            host=session.host,
-            ui_hint=self.kind,
-            status=self.status,
-        )
+        fields = StateFields(**self.session.fields(), ui_hint=self.kind, status=self.status)
         return {**fields, "dialog": self.dialog.public()} if self.dialog else fields

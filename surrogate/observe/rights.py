@@ -47,6 +47,10 @@ class Actor(Struct):
     def alias(self) -> str:
         return self.place.alias
 
+    def signature(self, socket: str = "") -> str:
+        """Its name in a bookend, by which a reader on that tmux server can write back."""
+        return self.session.alias_on(socket) if self.session else self.alias
+
     def fields(self) -> dict[str, str]:
         """What the audit log records about the caller."""
         behind = {"for_agent": self.agent["name"]} if self.agent and self.in_agents_shell else {}
@@ -131,7 +135,7 @@ def _in_session(
     place: Place,
     sessions: Sequence[Session],
 ) -> tuple[Agent | None, bool]:
-    """`session` is None if no host lists it: it is on another server, or its host hangs."""
+    """`session` is None if no host lists it: its socket is in another folder, or its host hangs."""
     if session and (name := _agent_in(session)):
         # A command that has detached no longer has the agent as an ancestor.
         return _agent(session, name, session.key), False

@@ -164,7 +164,7 @@ def _after_message(seen: Observation, watermark: Watermark) -> list[str]:
     """What an agent has shown above its box since the message."""
     assert seen.box
     rows = seen.screen.rows[: seen.box.top]
-    record_id = re.match(r"\[SURROGATEfrom=[\w-]*?id=([0-9a-f]{12})", watermark["echo"])
+    record_id = re.match(rf"\[SURROGATEfrom={text.SENDER}?id=([0-9a-f]{{12}})", watermark["echo"])
     for n in range(len(rows) - 1, -1, -1):
         if record_id and text.carries("".join(rows[n : n + 2]), record_id[1]):
             return _without_bookended(rows[n:])

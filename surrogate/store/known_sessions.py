@@ -1,7 +1,7 @@
 """A session as other files name it. It may have gone by the time that they are read."""
 
 import time
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
@@ -17,6 +17,7 @@ class KnownSession(TypedDict):
     names: list[str]  # Its name comes first.
     pid: int
     known_at: float
+    socket: NotRequired[str]  # This is its tmux server's.
 
 
 def of(session: Session) -> KnownSession:
@@ -24,10 +25,11 @@ def of(session: Session) -> KnownSession:
         key=session.key,
         host=session.host,
         handle=escaped(session.handle),
-        alias=session.alias,
+        alias=session.own_alias,
         names=[*map(escaped, (session.name, *session.other_names))],
         pid=session.pid,
         known_at=time.time(),
+        socket=escaped(session.socket),
     )
 
 
@@ -35,7 +37,8 @@ def as_session(settings: Settings, known: KnownSession) -> Session:
     name, *others = map(unescaped, known["names"])
     handle, alias, pid = unescaped(known["handle"]), known["alias"], known["pid"]
     names = (*others, alias)
-    return Session(settings, known["host"], name, handle, known["key"], "", names, pid, alias=alias)
+    session = Session(settings, known["host"], name, handle, known["key"], "", names, pid)
+    return session._replace(alias=alias, socket=unescaped(known.get("socket", ""))).as_stored()
 
 
 def is_alive(known: KnownSession) -> bool:

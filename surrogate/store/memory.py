@@ -283,8 +283,8 @@ def hand_on_alias(earlier: Session, session: Session) -> None:
     with state_files.locked(_aliases_file(session.settings)):
         aliases = _aliases_or_copies(session.settings)
         aliases.pop(earlier.key, None)
-        update(session, {"alias": earlier.alias})
-        _save_aliases(session.settings, {**aliases, session.key: earlier.alias})
+        update(session, {"alias": earlier.own_alias})
+        _save_aliases(session.settings, {**aliases, session.key: earlier.own_alias})
 
 
 def forget(session: Session) -> None:
@@ -292,7 +292,7 @@ def forget(session: Session) -> None:
 
 
 def forget_ended(settings: Settings, is_alive: Callable[[int], bool], listed: set[str]) -> None:
-    """Drop what belongs to sessions that are gone. One on another server is alive but unlisted."""
+    """Drop what belongs to sessions that are gone. One out of reach is alive, but unlisted."""
     unlisted = (file for file in _folder(settings).glob("*.json") if file.stem not in listed)
     _drop(settings, [file for file in unlisted if not is_alive(pid_in(file.stem))])
     # Such files stay if their `new` failed.

@@ -84,7 +84,7 @@ def telling_of_handoff(session: Session, record_id: str, reason: str) -> Iterato
     settings, mailing = session.settings, None
     try:
         if (wishes := notify_file.load(settings)).urls:
-            title = f"{naming.both(session.alias, session.name)} needs a person: handoff"
+            title = f"{naming.both(session.alias, session.full_name)} needs a person: handoff"
             body = text.legible(reason) if wishes.text else ""
             notice = Notice(id="", title=title, body=body, path=path_of(session.alias))
             mailing = Mailing(settings, wishes.urls, notice)

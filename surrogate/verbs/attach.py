@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from surrogate import hosts
 from surrogate.hosts import naming
-from surrogate.hosts.tmux.server import Server
+from surrogate.hosts.tmux import server
 from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -17,7 +17,6 @@ from surrogate.model.results.session import (
     Named,
 )
 from surrogate.model.session import Session
-from surrogate.model.settings import Settings
 from surrogate.observe import caller as callers
 from surrogate.observe import foreground, rights
 from surrogate.observe.caller import Place
@@ -48,23 +47,23 @@ def attach(context: Context, name: str) -> Named:
 
 def _to_tmux(target: Session, caller: Place, sessions: Sequence[Session]) -> None:
     pane = ("-t", target.handle)
-    if client := _tmux_client(target.settings, caller, sessions):
-        Server(target.settings).call(["switch-client", "-c", client, *pane])
+    if client := _tmux_client(target, caller, sessions):
+        server.of(target).call(["switch-client", "-c", client, *pane])
     else:
         focus = ["select-window", *pane, ";", "select-pane", *pane]
         _run_client(
-            ["tmux", *focus, ";", "attach-session", *pane],
+            ["tmux", *server.of(target).options, *focus, ";", "attach-session", *pane],
             target,
             zmx_cli.environment(target.settings),
         )
 
 
-def _tmux_client(settings: Settings, caller: Place, sessions: Sequence[Session]) -> str | None:
+def _tmux_client(target: Session, caller: Place, sessions: Sequence[Session]) -> str | None:
     """The client through which the person sees this command, perhaps with zmx in between."""
-    listing = Server(settings).call(
+    listing = server.of(target).call(
         ["list-clients", "-F", "#{client_activity} #{pane_id} #{client_name}"]
     )
-    panes = {session.handle: session for session in sessions if session.host == "tmux"}
+    panes = {session.handle: session for session in sessions if session.socket == target.socket}
     for line in sorted(listing.splitlines(), reverse=True):  # The last to press a key comes first.
         _, pane, client = line.split(maxsplit=2)
         if pane in panes and _shows_caller(panes[pane], caller):

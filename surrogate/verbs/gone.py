@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from surrogate.hosts import naming
-from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.store import known_sessions, memory, recipes
@@ -12,18 +11,11 @@ from surrogate.store.recipes import Recipe
 
 def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session:
     """A session that is listed comes first, and then the newest of that name."""
-    try:
-        return naming.resolve(name, listed)
-    except Error as failure:
-        if failure.code != "not-found":
-            raise
-        if found := next((s for s in sessions(settings) if naming.answers_to(s, name)), None):
-            return found
-        raise
+    return naming.resolve_or_recall(name, listed, lambda: sessions(settings))
 
 
 def sessions(settings: Settings) -> Iterator[Session]:
-    """The newest first. One that is not listed but still runs is on another server."""
+    """The newest first. One that is not listed but still runs is out of reach."""
     for recipe in recipes.newest_first(settings):
         if not known_sessions.is_alive(recipe["session"]):
             yield as_session(settings, recipe)

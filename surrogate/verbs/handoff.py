@@ -212,5 +212,5 @@ class _Visits:
         return not polling.until(lambda: None if check(self._count()) else True, STEADY_FOR)
 
     def _count(self) -> int:
-        listed = hosts.of(self._session).sessions(self._session.settings)
+        listed = hosts.listed_with(self._session)
         return next((s.clients for s in listed if s.key == self._session.key), self._people)

@@ -64,7 +64,7 @@ def appeared(planned: Session, launch_id: str) -> Session | None:
     def look() -> Session | None:
         # A user's tmux hook may have split the window, and then each pane has a longer name.
         listed = (s for s in hosts.sessions(planned.settings) if s.host == planned.host)
-        named = (s for s in listed if naming.answers_to(s, planned.name))
+        named = (s for s in listed if naming.is_called(s, planned.name))
         return next((s for s in named if holder.launch_id(s.pid) == launch_id), None)
 
     return polling.until(look, APPEAR_PATIENCE)

@@ -174,7 +174,7 @@ def _free_name(name: str | None, program: str, existing: Sequence[Session]) -> s
         stem = re.sub(r"[^A-Za-z0-9_]", "_", os.path.basename(program))[:20]
         return f"{stem}-{os.urandom(3).hex()}"
     naming.check_chosen(name, "a name")
-    naming.check_free(name, existing)
+    naming.check_free(name, [session for session in existing if not session.is_elsewhere])
     return name
 
 

@@ -69,7 +69,7 @@ def _listed_again(session: Session) -> Session:
     """Since the first listing someone may have attached, or a new session taken the name."""
 
     def look() -> Session:
-        for listed in hosts.of(session).sessions(session.settings):
+        for listed in hosts.listed_with(session):
             if listed.key == session.key:
                 return listed._replace(alias=session.alias)
         raise Ended(session.alias)
@@ -80,9 +80,7 @@ def _listed_again(session: Session) -> Session:
 def _await_end(session: Session) -> None:
     def is_gone() -> bool | None:
         # Before zmx 0.7 the socket outlives `kill` for a moment, and is listed as unresponsive.
-        named = (
-            s for s in hosts.of(session).sessions(session.settings) if s.handle == session.handle
-        )
+        named = (s for s in hosts.listed_with(session) if s.handle == session.handle)
         return None if any(s.key == session.key or not s.responsive for s in named) else True
 
     if not polling.until(is_gone, END_PATIENCE):

@@ -38,8 +38,9 @@ def rename(context: Context, session: str, alias: str) -> Renamed:
 def _check_free(
     alias: str, session: Session, sessions: list[Session], chosen: dict[str, str]
 ) -> None:
-    for other in sessions:
-        is_its_name = naming.answers_to(other, alias) or chosen.get(other.key) == alias
-        if other.key != session.key and is_its_name:
-            message = f"{alias} already names another session, {other.host}:{other.name}"
+    # The caller's own server counts too, since the caller will use the alias from there.
+    here = (other for other in sessions if not other.is_elsewhere and other.key != session.key)
+    for other in (*naming.neighbours(session, sessions), *here):
+        if naming.is_called(other, alias) or chosen.get(other.key) == alias:
+            message = f"{alias} already names another session, {other.source}:{other.name}"
             raise Failed("name-taken", message, next=[command("list")])

@@ -135,10 +135,10 @@ class Key:
             return "text" if self._presses_keys else "command or session"
         if not self._presses_keys:
             return None
-        found = [session for session in sessions if naming.answers_to(session, named)]
+        found = naming.fitting(named, sessions)
         if not found:
             gone = known_sessions.as_session(self._settings, call["session"])
-            is_same = state_files.escaped(named) == call["named"] or naming.answers_to(gone, named)
+            is_same = state_files.escaped(named) == call["named"] or naming.fitting(named, [gone])
             return None if is_same else "session"
         origins = [memory.origin(session, memory.load(session)) for session in found]
         return None if origins == [call["origin"]] else "session"

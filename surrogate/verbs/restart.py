@@ -89,8 +89,8 @@ def _replace(
     old = next((session for session in listed if session.key == first.key), first)
     if naming.is_plain(old.name):  # A person may have renamed it on its host.
         recipe = {**recipe, "name": old.name}
-    for name in (recipe["name"], old.alias):
-        naming.check_free(name, [session for session in listed if session.key != old.key])
+    for name in (recipe["name"], old.own_alias):
+        naming.check_free(name, naming.neighbours(old, listed))
     seen = _look(old, force) if old in listed else Observation(old, Screen(), status=Status.ENDED)
     again, refusal = _command(recipe, seen, fresh, force)
 

@@ -68,7 +68,8 @@ def in_blocks(listing: Listing, if_none: str) -> Shown:
     """For `find` and `peek`: a heading for each session, and then its lines."""
     blocks = []
     for row in listing.sessions:
-        heading = legible(f"{row.alias} ({row.host}:{row.session}) {row.status}")
+        host = "" if row.session.startswith(f"tmux/{row.server}:") else f"{row.host}:"
+        heading = legible(f"{row.alias} ({host}{row.session}) {row.status}")
         lines = _in_context(row.matches) or [f"  {line}".rstrip() for line in row.lines]
         blocks.append("\n".join([table.cut(heading, table.width()), *map(legible, lines)]))
     return Shown(listing, "\n\n".join(blocks), [] if blocks else [if_none])

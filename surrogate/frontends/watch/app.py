@@ -81,7 +81,7 @@ class Dashboard(App[None]):
             self._screen.show([literal(empty, "dim")])
         elif item.screen is not self._shown:
             self._shown, session = item.screen, item.session
-            facts = (session.alias, f"{session.host}:{session.name}", item.program, item.project)
+            facts = (session.alias, f"{session.source}:{session.name}", item.program, item.project)
             self._screen.border_title = Text(legible(f" {' · '.join(filter(None, facts))} "))
             self._screen.show(screen_lines(item.screen))
 

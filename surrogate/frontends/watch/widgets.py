@@ -91,7 +91,7 @@ def _cells_of(item: Item) -> list[Text]:
     if not item.session.responsive:
         quiet = "?"
     alias = literal(item.session.alias, colour if item.needs_person else "")
-    return [alias, literal(item.session.name), literal(status, colour), literal(quiet), note]
+    return [alias, literal(item.session.full_name), literal(status, colour), literal(quiet), note]
 
 
 class Tail(Widget):

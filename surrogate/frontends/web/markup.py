@@ -16,7 +16,8 @@ DEEPEST = 16
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _BOOKENDED = (
-    rf"(?s){re.escape(text.OPENING)}([\w-]+) id=(\w+)[^\]]*\] (.*) {re.escape(text.CLOSING)}"
+    rf"(?s){re.escape(text.OPENING)}({text.SENDER}) id=(\w+)[^\]]*\] "
+    rf"(.*) {re.escape(text.CLOSING)}"
 )
 
 

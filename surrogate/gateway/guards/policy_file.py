@@ -144,4 +144,6 @@ def _facts(key: str, call: Call) -> list[str]:
 
 def _names(session: Session) -> list[str]:
     names = [session.name, session.alias, *session.other_names]
-    return [*names, *(f"{session.host}:{name}" for name in names)]
+    hosts = [session.host, *[f"tmux/{session.server}"] * bool(session.socket)]
+    names += [session.wide_alias] * bool(session.socket)
+    return [*names, *(f"{host}:{name}" for host in hosts for name in names)]

@@ -6,13 +6,13 @@ import shlex
 from collections import Counter
 from collections.abc import Sequence
 
-from surrogate.hosts.tmux import OURS, PLACEHOLDER
+from surrogate.hosts.tmux import OURS, PLACEHOLDER, server, sockets
 from surrogate.hosts.tmux import check as tmux_check
 from surrogate.hosts.tmux.server import Gone, Server, version_in
 from surrogate.model import links
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.model.screen import ANCHOR_ROWS, Modes, Screen
-from surrogate.model.session import Permit, Session, Stroke
+from surrogate.model.session import Permit, Session, Sessions, Stroke
 from surrogate.model.settings import Settings
 from surrogate.model.text import plain
 from surrogate.system import paths, programs
@@ -21,6 +21,7 @@ SCROLLBACK = 50_000
 BATCH = 40  # One call captures this many panes, since a tmux command line holds about 16 KB.
 LONGEST_COMMAND = 4000  # For the same reason, a session gets a longer command from a file.
 WIDTH, HEIGHT = 120, 40
+OTHERS_PATIENCE = 3.0  # Every call lists the other servers, so a hung one gets less time.
 
 
 def _format(variables: str) -> str:
@@ -30,7 +31,7 @@ def _format(variables: str) -> str:
 _PANE = _format(
     "pane_id pane_pid start_time session_id session_created session_attached pane_dead "
     f"pane_dead_status pane_input_off window_index pane_index {OURS} session_last_attached "
-    "automatic-rename window_name session_name"
+    "automatic-rename pid window_name session_name"
 )
 _SCREEN = _format(
     "pane_pid cursor_x cursor_y pane_width pane_height history_size alternate_on cursor_flag "
@@ -38,17 +39,38 @@ _SCREEN = _format(
 )
 
 
-def sessions(settings: Settings) -> list[Session]:
+def on_other_servers(settings: Settings) -> Sessions:
+    found, silent = Sessions(), {}
+
+    def add(socket: str) -> list[Session]:
+        try:
+            return sessions(settings, socket, OTHERS_PATIENCE)
+        except Error as failure:
+            name = os.path.basename(socket)
+            silent[f"tmux/{name}"] = f"on the server {name}, {failure.message}"
+            return []
+
+    for listed in programs.at_once(add, sockets.others(settings)):
+        found += listed
+    found.silent = silent
+    return found
+
+
+def sessions(
+    settings: Settings, socket: str = "", timeout: float = programs.TIMEOUT
+) -> list[Session]:
     try:
-        listing = Server(settings).call(["list-panes", "-a", "-F", _PANE])
+        listing = server.at(settings, socket).call(
+            ["list-panes", "-a", "-F", _PANE], timeout=timeout
+        )
     except Gone:
         return []
-    rows = [row for line in listing.split("\n") if len(row := line.split("\t")) >= 16]
+    rows = [row for line in listing.split("\n") if len(row := line.split("\t")) >= 17]
     rows.sort(key=lambda row: int(row[3].lstrip("$")))
     panes_in = Counter(row[-1] for row in rows)
     found: dict[str, Session] = {}
     for row in rows:
-        pane = _pane(settings, row, alone=panes_in[row[-1]] == 1)
+        pane = _pane(settings, socket or settings.tmux_socket, row, alone=panes_in[row[-1]] == 1)
         # A window can be linked into several sessions. tmux lists its panes once for each.
         if first := found.get(pane.handle):
             pane = first._replace(
@@ -60,9 +82,9 @@ def sessions(settings: Settings) -> list[Session]:
     return list(found.values())
 
 
-def _pane(settings: Settings, row: list[str], alone: bool) -> Session:
-    pane, pid, server, _, created, clients, dead, status, off, window, index, ours = row[:12]
-    attached, is_automatic, title, name = *row[12:15], row[-1]
+def _pane(settings: Settings, socket: str, row: list[str], alone: bool) -> Session:
+    pane, pid, started, _, created, clients, dead, status, off, window, index, ours = row[:12]
+    attached, is_automatic, server_pid, title, name = *row[12:16], row[-1]
     address = f"{name}:{window}.{index}"
     # A window's name must not pass for another window's number, or for a session on a host.
     is_clear = not re.fullmatch(r"[\d.]*", title) and name not in ("tmux", "zmx")
@@ -72,7 +94,8 @@ def _pane(settings: Settings, row: list[str], alone: bool) -> Session:
         host="tmux",
         name=name if alone else address,
         handle=pane,
-        key=f"tmux-{server}-{pane[1:]}-{pid}",
+        # Two servers can start in the same second, and then only a pid tells their panes apart.
+        key=f"tmux-{started if pid else f'{started}.{server_pid}'}-{pane[1:]}-{pid}",
         seed=f"{name} {pane}",
         other_names=(name, address, f"{name}:{window}", *by_title),
         pid=int(pid or 0),  # After 3.7, tmux gives no pid for a dead pane.
@@ -85,6 +108,7 @@ def _pane(settings: Settings, row: list[str], alone: bool) -> Session:
         dead_status=int(status) if status else None,
         window="" if alone and is_automatic == "1" else title,
         last_attached=float(attached or 0),
+        socket=socket,
     )
 
 
@@ -101,9 +125,15 @@ def screens(sessions: Sequence[Session], scrollback: int) -> dict[str, Screen | 
         except Error as failure:
             return [failure] * len(batch)
 
-    batches = [sessions[n : n + BATCH] for n in range(0, len(sessions), BATCH)]
-    found = [screen for batch in programs.at_once(of_batch, batches) for screen in batch]
-    return {session.key: screen for session, screen in zip(sessions, found, strict=True)}
+    by_server: dict[str, list[Session]] = {}
+    for session in sessions:
+        by_server.setdefault(session.socket, []).append(session)
+    batches = [on[n : n + BATCH] for on in by_server.values() for n in range(0, len(on), BATCH)]
+    return {
+        session.key: screen
+        for batch, found in zip(batches, programs.at_once(of_batch, batches), strict=True)
+        for session, screen in zip(batch, found, strict=True)
+    }
 
 
 def _screen(captured: list[str]) -> Screen:
@@ -141,7 +171,7 @@ def _capture(sessions: Sequence[Session], heading: str, *flags: str) -> list[lis
         commands += [["display-message", *target, divider + heading]]
         commands += [["capture-pane", *target, *flags]]
     try:
-        blocks = Server(sessions[0].settings).call(*commands).split(divider)[1:]
+        blocks = server.of(sessions[0]).call(*commands).split(divider)[1:]
     except Gone:
         blocks = []
     pids = [re.split("[\t\n]", block, maxsplit=1)[0] for block in blocks]
@@ -177,7 +207,7 @@ def pipe(session: Session, argv: Sequence[str]) -> None:
     pane, option = session.handle, "@surrogate-writer"
     is_free = f"#{{==:#{{pane_pid}} #{{pane_dead}} #{{pane_pipe}},{session.pid} 0 0}}"
     start = f"pipe-pane -IO -t {pane} '#{{{option}}}'"
-    said = Server(session.settings).call(
+    said = server.of(session).call(
         ["set-option", "-p", "-t", pane, option, f"exec {shlex.join(argv)} >/dev/null 2>&1"],
         ["if-shell", "-F", "-t", pane, is_free, start, f"display -p -t {pane} '#{{pane_pipe}}'"],
         ["set-option", "-pu", "-t", pane, option],
@@ -195,7 +225,7 @@ def write(permit: Permit) -> None:
         stroke = Stroke(stroke.bracketed())  # In copy mode tmux leaves the markers out.
     facts = tmux_check.facts(expected) if expected else {}
     try:
-        Server(session.settings).paste(session.handle, session.pid, stroke, permit.lock, facts)
+        server.of(session).paste(session.handle, session.pid, stroke, permit.lock, facts)
     except Gone:
         raise Ended(permit.session.alias) from None
 
@@ -213,7 +243,7 @@ def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
     words = ["/bin/sh", str(script)] if is_long else argv
     try:
         plan = creation.Plan(permit.session.name, words, cwd, WIDTH, HEIGHT, env, options)
-        creation.create(Server(settings), plan)
+        creation.create(server.of(permit.session), plan)
     except Error:
         if is_long:
             script.unlink(missing_ok=True)
@@ -226,7 +256,7 @@ def kill(permit: Permit) -> None:
     unchanged = f"#{{==:#{{pane_pid}} #{{session_attached}},{pid} 0}}"
     refuse = "display-message -p refused"
     kill = ["if-shell", "-F", "-t", pane, unchanged, f"kill-pane -t {pane}", refuse]
-    if Server(permit.session.settings).call(kill):
+    if server.of(permit.session).call(kill):
         raise Failed("attached", f"{permit.session.alias} is in use again")
 
 
@@ -234,10 +264,10 @@ def version(settings: Settings) -> tuple[int, ...]:
     return version_in(Server(settings).call(["-V"]))
 
 
-def shown_by(settings: Settings, client_pid: int) -> str | None:
-    """The pane that a client of this server has in focus."""
+def is_shown_by(session: Session, client_pid: int) -> bool:
+    """Whether this is a client of the pane's server, and has the pane in focus."""
     try:
-        listing = Server(settings).call(["list-clients", "-F", "#{client_pid} #{pane_id}"])
+        listing = server.of(session).call(["list-clients", "-F", "#{client_pid} #{pane_id}"])
     except Gone:
-        return None
-    return dict(line.split() for line in listing.splitlines()).get(str(client_pid))
+        return False
+    return f"{client_pid} {session.handle}" in listing.splitlines()

@@ -1,4 +1,4 @@
-"""Calls to one tmux server: the user's, or the private one that holds bridges."""
+"""Calls to one tmux server: one of the user's, or the private one that holds bridges."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from surrogate.hosts.tmux import OLDEST
 from surrogate.model.errors import Changed, Failed, NotSent
-from surrogate.model.session import Stroke
+from surrogate.model.session import Session, Stroke
 from surrogate.model.settings import Settings
 from surrogate.model.struct import Struct
 from surrogate.system import programs, sandbox
@@ -34,6 +34,7 @@ class Server(Struct):
         input: bytes | None = None,
         env: Mapping[str, str] | None = None,
         inherit: Sequence[int] = (),
+        timeout: float = programs.TIMEOUT,
     ) -> str:
         """Run the commands in one tmux process, and return what they print."""
         argv = ["tmux", "-u", *self.options]
@@ -42,7 +43,9 @@ class Server(Struct):
             argv += [word[:-1] + "\\;" if word.endswith(";") else word for word in words] + [";"]
         env = self.settings.environment if env is None else env
         label = ", ".join(dict.fromkeys(words[0] for words in commands))
-        done = programs.run(argv[:-1], input=input, env=env, inherit=inherit, label=label)
+        done = programs.run(
+            argv[:-1], input=input, env=env, inherit=inherit, label=label, timeout=timeout
+        )
         problem = done.err.strip()
         if done.status == 0 and not problem.startswith("error "):
             return done.out
@@ -85,3 +88,15 @@ class Server(Struct):
             raise Changed
         if said.startswith("refused"):
             raise Gone("host", f"tmux pane {pane} takes no input")
+
+
+def at(settings: Settings, socket: str) -> Server:
+    """Unlike -S, -L makes the socket's folder again after a reboot."""
+    if socket in ("", settings.tmux_socket):
+        return Server(settings)
+    folder, name = os.path.split(socket)
+    return Server(settings, ("-L", name) if folder == settings.tmux_folder else ("-S", socket))
+
+
+def of(session: Session) -> Server:
+    return at(session.settings, session.socket)

@@ -57,6 +57,7 @@ class SessionRow(State):
     draft: bool = False  # A person's text is in the agent's box.
     tags: Mapping[str, str]
     window: str = ""  # This is the name of its tmux window, where that tells something.
+    server: str | None = None  # This names its tmux server.
     needs: Sequence[Need] = ()  # `who --needs-person` gives these.
     matches: Sequence[Match] = ()  # `find` gives these.
     lines: Sequence[str] = ()  # `peek` gives these.

@@ -19,9 +19,13 @@ class LoggedAction(Frozen):
     target_alias: str | None = None
     target_key: str | None = None
     host: str | None = None
+    server: str | None = None
+    target_machine: str | None = None
     actor_session: str | None = None
     actor_alias: str | None = None
     actor_key: str | None = None
+    actor_server: str | None = None
+    actor_machine: str | None = None
     actor_kind: str | None = None
     via: str | None = None
     for_agent: str | None = None

@@ -33,18 +33,18 @@ class Target(Struct):
 def target(context: Context, name: str, listed: list[Session] | None = None) -> Target:
     """A session that lives comes first, and then the newest journal of that name."""
     listed = hosts.sessions(context.settings) if listed is None else listed
+    settings = context.settings
+
+    def with_journals() -> list[Session]:
+        return [catalog.as_session(settings, about) for about in catalog.newest_first(settings)]
+
     try:
-        return Target(naming.resolve(name, listed), is_listed=True)
+        session = naming.resolve_or_recall(name, listed, with_journals)
     except Error as failure:
-        if failure.code != "not-found":
-            raise
-        failure.next = (*failure.next, command("log"))
-        unknown = failure
-    for about in catalog.newest_first(context.settings):
-        if naming.answers_to(session := catalog.as_session(context.settings, about), name):
-            live = next((each for each in listed if each.key == session.key), None)
-            return Target(live or session, is_listed=bool(live))
-    raise unknown
+        if failure.code == "not-found":
+            failure.next = (*failure.next, command("log"))
+        raise
+    return Target(session, is_listed=session in listed)
 
 
 def listing(context: Context) -> Journals:

@@ -1,0 +1,58 @@
+"""The user's other tmux servers. Each is a socket in one folder, and a dead one leaves its own."""
+
+import os
+import re
+import shlex
+import stat
+from contextlib import suppress
+
+from surrogate.model.settings import Settings
+from surrogate.system import notices, paths
+
+_FOR_BRIDGES = r"surrogate-[0-9a-f]{8}"
+
+
+def others(settings: Settings) -> list[str]:
+    """The sockets of those that run. A server that has ended gets one warning, at the next call."""
+    found, dead = [], {}
+    with suppress(OSError):
+        for name in sorted(os.listdir(settings.tmux_folder)):
+            path = os.path.join(settings.tmux_folder, name)
+            if path == settings.tmux_socket or re.fullmatch(_FOR_BRIDGES, name):
+                continue
+            with suppress(FileNotFoundError):
+                if not stat.S_ISSOCK((status := os.lstat(path)).st_mode):
+                    continue
+                if _is_dead(path):
+                    dead[f"{status.st_ino}-{status.st_mtime_ns}"] = path
+                else:
+                    found.append(path)
+    if dead:
+        _warn_once(settings, dead)
+    return found
+
+
+def _is_dead(path: str) -> bool:
+    """A folder can hold hundreds of these, and asking tmux would start a process for each."""
+    import socket
+
+    with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
+        probe.setblocking(False)
+        try:
+            probe.connect(path)
+        except ConnectionRefusedError:
+            return True
+    return False
+
+
+def _warn_once(settings: Settings, dead: dict[str, str]) -> None:
+    """Every server that ends leaves its socket, so a standing warning would soon be noise."""
+    file = settings.state_dir / "ended-servers"
+    with suppress(OSError):
+        told = file.read_text(errors="replace").split() if file.exists() else []
+        if new := [path for identity, path in dead.items() if identity not in told]:
+            names = shlex.join(os.path.basename(path) for path in new[:5]) + " …" * (len(new) > 5)
+            notices.warn(
+                f"tmux no longer runs at the socket {names}, so no session there is listed"
+            )
+            paths.replace_file(file, " ".join(dead).encode())
