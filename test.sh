@@ -10,6 +10,13 @@ found ps || install_packages procps
 if ! found chromium && ! found google-chrome && [ ! -d '/Applications/Google Chrome.app' ]; then
   if found apt-get; then install_packages chromium fonts-dejavu-core; else install_packages chromium; fi
 fi
+# The tests of other machines start their own sshd. Debian's package would start one for all to reach.
+if [ ! -x /usr/sbin/sshd ] || ! found ssh; then
+  [ -x /usr/sbin/sshd ] || { as_root mkdir -p /etc/ssh && as_root touch /etc/ssh/sshd_not_to_be_run; }
+  install_packages openssh-server
+fi
+# With this, that sshd has its own user, home and login shell.
+if found apt-get && ! dpkg -s libnss-wrapper >/dev/null 2>&1; then install_packages libnss-wrapper; fi
 need_venv test
 # Without byte code, every worker would compile all the tests again.
 unset PYTHONDONTWRITEBYTECODE

@@ -1,3 +1,3 @@
-from surrogate.frontends.cli.main import main
+from surrogate.frontends.entry import main
 
 main()

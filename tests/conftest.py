@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 from hypothesis import settings
+from support.machine import Machine
 from support.warm import Warm
 from support.world import REAL_ZMX, World, link_tools
 
@@ -62,6 +63,33 @@ def make_world(tools, warm):
     yield make
     for world in made:
         world.close()
+
+
+@pytest.fixture
+def serve_ssh(make_world):
+    """It starts an sshd for a world, or for a new one, and lets `near` call it by this name."""
+    started = []
+
+    def serve(near, name="build", world=None, **options):
+        started.append(Machine(world or make_world(), name, **options))
+        started[-1].introduce_to(near)
+        return started[-1]
+
+    yield serve
+    for machine in started:
+        machine.stop()
+
+
+@pytest.fixture
+def build(world, serve_ssh):
+    """Another machine. `world` is the laptop that calls it."""
+    return serve_ssh(world)
+
+
+@pytest.fixture
+def far(build):
+    """The world on that machine."""
+    return build.world
 
 
 def worlds(kinds):

@@ -72,7 +72,7 @@ def test_the_example_of_a_team(world):
 
 
 def test_every_verb_is_a_documented_method():
-    not_for_programs = {"mcp", "watch", "serve", "cull", "cleanup"}
+    not_for_programs = {"mcp", "watch", "serve", "cull", "cleanup", "far-end"}
     verbs = {verb for verbs in VERBS.values() for verb in verbs} - not_for_programs
     methods = [name for name in dir(surrogate.Client) if not name.startswith("_")]
     for verb in verbs:

@@ -15,6 +15,7 @@ LAYERS = [
     "setup",
     "brief schedule",
     "fleet",
+    "machines",
     "verbs",
     "gateway",
     "observe",

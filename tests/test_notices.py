@@ -211,7 +211,7 @@ def test_a_notice_that_no_address_took_is_tried_again_while_its_need_stands(
     configure(world, urls=[receiver.url()], after=0)
     receiver.is_down = True
     names = {"session": "api", "alias": "api", "_key": "key"}
-    sender = notifier.Notifier(Settings(world.env, world.home, None), None)
+    sender = notifier.Notifier(Settings(world.env, world.home, None), None, bool)
     events = [
         Event(event="needs-person", ts="", need=Need(kind=kind, detail="", id=kind), **names)
         for kind in ("dialog", "handoff")

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from surrogate.model.errors import BadInput
 
+Machines = str | Sequence[str] | None
 Count = TypeVar("Count", int, int | None)
 
 

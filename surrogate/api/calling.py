@@ -56,10 +56,11 @@ class Calling:
 
 
 def each_of(context: Context, stream: Iterator[T]) -> Iterator[T]:
-    """For a stream that never ends. What its reader raises is no failure of surrogate's."""
+    """What its reader raises is no failure of surrogate's."""
     while True:
         with failing_as_error(context):
-            item = next(stream)
+            if (item := next(stream, None)) is None:
+                return
         yield item
 
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Unpack, cast
 
-from surrogate.api import arguments
+from surrogate.api import arguments, reaching
+from surrogate.api.arguments import Machines
 from surrogate.api.calling import Calling
+from surrogate.api.reaching import gathers, served
+from surrogate.model.actions import Action
 from surrogate.model.errors import BadInput
 
 if TYPE_CHECKING:
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
     from surrogate.model.results.fleet import (
         BriefConfig,
         Briefs,
+        Excerpt,
         Listing,
         Live,
         Primer,
@@ -27,13 +31,17 @@ SNIPPET_LINES, FIND_LINES, PEEK_LINES = 10, 200, 5
 
 
 class FleetVerbs(Calling):
-    def list(self, limit: int | None = None) -> "Listing":
+    @gathers
+    def list(self, limit: int | None = None, *, machine: Machines = None) -> "Listing":
         """List every session of both hosts, or the newest `limit`, newest first."""
         from surrogate.fleet import listings
 
         return self._call(listings.everything, arguments.count(limit, "limit"))
 
-    def _quick_list(self, with_folders: bool = False, limit: int | None = None) -> "QuickListing":
+    @gathers
+    def _quick_list(
+        self, with_folders: bool = False, limit: int | None = None, *, machine: Machines = None
+    ) -> "QuickListing":
         """It looks at no screen, so it stays fast with any number of sessions."""
         from surrogate.verbs import identity
 
@@ -45,6 +53,7 @@ class FleetVerbs(Calling):
 
         return self._call(prime)
 
+    @gathers
     def who(
         self,
         *,
@@ -54,6 +63,7 @@ class FleetVerbs(Calling):
         recent: int | str | None = None,
         needs_person: bool = False,
         lines: int = SNIPPET_LINES,
+        machine: Machines = None,
     ) -> "Who":
         """List sessions with their alias, kind, state and a snippet: the newest 20 by default.
 
@@ -64,6 +74,7 @@ class FleetVerbs(Calling):
             recent: A count, or a duration like 2h.
             needs_person: Only those that wait for a person, each with its `needs`.
             lines: Draw the snippet from so many last lines.
+            machine: List these machines, or `all`. A count holds for each.
         """
         from surrogate.fleet import listings
 
@@ -71,12 +82,14 @@ class FleetVerbs(Calling):
         verb = listings.needing_person if needs_person else listings.who
         return self._call(verb, filters, arguments.count(lines, "lines"))
 
-    def active(self, *, all: bool = False) -> "Listing":
+    @gathers
+    def active(self, *, all: bool = False, machine: Machines = None) -> "Listing":
         """List the sessions that someone is attached to. `all` adds the detached ones."""
         from surrogate.fleet import listings
 
         return self._call(listings.active, all)
 
+    @gathers
     def live(
         self,
         *,
@@ -88,6 +101,7 @@ class FleetVerbs(Calling):
         tags: Mapping[str, str] | None = None,
         recent: int | str | None = None,
         lines: int = SNIPPET_LINES,
+        machine: Machines = None,
     ) -> "Live":
         """List attached sessions that were active within 2 h, latest first.
 
@@ -105,27 +119,40 @@ class FleetVerbs(Calling):
         )
         return self._call(listings.live, filters, arguments.count(lines, "lines"))
 
-    def find(self, query: str, *, lines: int = FIND_LINES, context: int = 1) -> "Listing":
+    @gathers
+    def find(
+        self, query: str, *, lines: int = FIND_LINES, context: int = 1, machine: Machines = None
+    ) -> "Listing":
         """Search every session. Each row that is given has `matches`.
 
         Args:
             query: Literal text. Case is ignored.
             lines: Search so many last lines of each session.
             context: Give so many lines before and after a match.
+            machine: Search these machines, or `all`.
         """
         from surrogate.fleet import search
 
         counts = arguments.count(lines, "lines"), arguments.count(context, "context", least=0)
         return self._call(search.find, query, *counts)
 
-    def peek(self, *, lines: int = PEEK_LINES, filter: str | None = None) -> "Listing":
+    @gathers
+    def peek(
+        self, *, lines: int = PEEK_LINES, filter: str | None = None, machine: Machines = None
+    ) -> "Listing":
         """Give the last `lines` of every session, or of those where one matches `filter`."""
         from surrogate.fleet import search
 
         return self._call(search.peek, arguments.count(lines, "lines"), filter)
 
+    @gathers
     def stale(
-        self, *, older_than: str | None = None, filter: str | None = None, limit: int | None = None
+        self,
+        *,
+        older_than: str | None = None,
+        filter: str | None = None,
+        limit: int | None = None,
+        machine: Machines = None,
     ) -> "Listing":
         """List what a sweep would take, the longest quiet first.
 
@@ -173,7 +200,24 @@ class FleetVerbs(Calling):
             raise BadInput("name the sessions to end or give tags, but not both")
         if tags:
             return self._call(pruning.tagged, tags, dry_run)
-        return self._call(pruning.named, names, dry_run)
+        if not reaching.may_be_far(self, names):
+            return self._call(pruning.named, names, dry_run)
+        from surrogate.machines.pruning import prune
+
+        def here(names: Sequence[str], dry_run: bool) -> "Pruned":
+            return self._call(pruning.named, names, dry_run)
+
+        return cast("Pruned", self._call(prune, names, dry_run, here))
+
+    @served(Action.PRUNE)
+    def _prune(self, session: str, *, dry_run: bool = False) -> "Pruned":
+        return self.prune_sessions([session], dry_run=dry_run)
+
+    @served()
+    def _excerpt(self, session: str, lines: int) -> "Excerpt":
+        from surrogate.brief import prompt
+
+        return self._call(prompt.excerpt_of_named, session, arguments.count(lines, "lines"))
 
     def brief(
         self,

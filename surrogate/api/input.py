@@ -6,12 +6,15 @@ from typing import Literal
 
 from surrogate.api import arguments
 from surrogate.api.calling import Calling
+from surrogate.api.reaching import reaches
+from surrogate.model.actions import Action
 from surrogate.model.results.session import Answered, Outcome, Ran, Receipt, Renamed, Started
 
 TYPE_TIMEOUT, RUN_TIMEOUT, NEW_TIMEOUT = 600.0, 60.0, 30.0
 
 
 class InputVerbs(Calling):
+    @reaches(Action.TYPE)
     def type(
         self,
         session: str,
@@ -69,6 +72,7 @@ class InputVerbs(Calling):
         )
         return self._press(type_text, session, text, options)
 
+    @reaches(Action.SUBMIT)
     def submit(self, session: str) -> Receipt:
         """Press Enter. On an agent, only for a message that surrogate left in its box.
 
@@ -79,6 +83,7 @@ class InputVerbs(Calling):
 
         return self._press(submit, session)
 
+    @reaches(Action.CLEAR)
     def clear(self, session: str) -> Receipt:
         """Take surrogate's own text back out of an agent's box.
 
@@ -89,6 +94,7 @@ class InputVerbs(Calling):
 
         return self._press(clear, session)
 
+    @reaches(Action.SEND)
     def send(self, session: str, keys: str | Sequence[str], *, dry_run: bool = False) -> Receipt:
         """Send keys in tmux's spelling (Enter, Up, C-u), and short words as text. Never Ctrl-C.
 
@@ -101,6 +107,7 @@ class InputVerbs(Calling):
 
         return self._press(send, session, arguments.words(keys), dry_run)
 
+    @reaches(Action.ANSWER)
     def answer(self, session: str, choice: int | str, dialog: str = "") -> Answered:
         """Answer an agent's dialog: decline, or approve once in a session that you started.
 
@@ -113,6 +120,7 @@ class InputVerbs(Calling):
 
         return self._press(answer, session, choice, dialog)
 
+    @reaches(Action.CANCEL)
     def cancel(self, session: str) -> Outcome:
         """Stop an agent's turn by its own key. `interrupted` is false if it had none to stop.
 
@@ -123,6 +131,7 @@ class InputVerbs(Calling):
 
         return self._press(cancel, session)
 
+    @reaches(Action.RUN)
     def run(
         self,
         session: str,
@@ -145,6 +154,7 @@ class InputVerbs(Calling):
 
         return self._press(run, session, command, key, timeout)
 
+    @reaches(Action.INTERRUPT)
     def interrupt(self, session: str) -> Receipt:
         """Send SIGINT to a job that you started with `run`, `type` or `new`.
 
@@ -155,6 +165,7 @@ class InputVerbs(Calling):
 
         return self._call(interrupt, session)
 
+    @reaches(Action.NEW)
     def new(
         self,
         name: str | None = None,
@@ -167,6 +178,7 @@ class InputVerbs(Calling):
         wait: bool = False,
         journal: bool = True,
         timeout: float | str = NEW_TIMEOUT,
+        machine: str | None = None,
     ) -> Started:
         """Start a detached session, and give its alias once it takes input.
 
@@ -180,6 +192,7 @@ class InputVerbs(Calling):
             wait: Wait for its output and exit code.
             journal: Keep its output for `log`, unless it is an agent.
             timeout: How long to wait, in seconds.
+            machine: Start it on this machine. `cwd` then counts from the home folder there.
         """
         from surrogate.verbs.new import new
 
@@ -196,6 +209,7 @@ class InputVerbs(Calling):
             timeout=timeout,
         )
 
+    @reaches(Action.RESTART)
     def restart(
         self,
         session: str,
@@ -216,6 +230,7 @@ class InputVerbs(Calling):
 
         return self._call(restart, session, fresh, force, timeout)
 
+    @reaches(Action.RENAME)
     def rename(self, session: str, name: str) -> Renamed:
         """Give a session a chosen alias, for as long as it lives.
 

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterator
 
-from surrogate.api import arguments
-from surrogate.api.calling import Calling, failing_as_error
+from surrogate.api import arguments, reaching
+from surrogate.api.calling import Calling, each_of, failing_as_error
 from surrogate.api.looking import WAIT_TIMEOUT
+from surrogate.api.reaching import gathers, reaches, served
 from surrogate.model import durations
+from surrogate.model.actions import Action
 from surrogate.model.results.journal import Journals, Log
 from surrogate.model.results.session import Receipt
 
 
 class JournalVerbs(Calling):
+    @reaches()
     def log(
         self,
         session: str,
@@ -50,6 +53,7 @@ class JournalVerbs(Calling):
             return self._call(lambda call: next(read.follow(call, session, asked, seconds)))
         return self._call(read.read, session, asked)
 
+    @served()
     def log_follow(
         self,
         session: str,
@@ -63,6 +67,18 @@ class JournalVerbs(Calling):
         from surrogate.verbs.log import query, read
 
         last, context = arguments.count(last, "-n"), arguments.count(context, "-C", least=0)
+        if reaching.may_be_far(self, [session]):
+            from surrogate.machines import finding, streams
+
+            with failing_as_error(call := self._context()):
+                here = finding.sessions_here(call.settings)
+                machine, session = finding.placed(call.settings, session, here)
+            if machine:
+                given = {"last": last, "grep": grep, "context": context, "since": since}
+                yield from each_of(
+                    call, streams.journal(call, machine, {"session": session, **given})
+                )
+                return
         last = last or (None if since or grep else query.LAST)
         asked, call = query.parsed(last, None, None, since, grep, context, True), self._context()
         batches = read.follow(call, session, asked)
@@ -75,24 +91,28 @@ class JournalVerbs(Calling):
             yield batch._warned([warning for warning in warnings if warning not in told])
             told = warnings
 
-    def logs(self) -> Journals:
+    @gathers
+    def logs(self, *, machine: arguments.Machines = None) -> Journals:
         """List the journals with their sizes, newest first."""
         from surrogate.verbs.log.finding import listing
 
         return self._call(listing)
 
+    @reaches(Action.LOG_START)
     def log_start(self, session: str) -> Receipt:
         """Keep all of a session's output from now on."""
         from surrogate.verbs.log.keeping import start
 
         return self._call(start, session)
 
+    @reaches(Action.LOG_STOP)
     def log_stop(self, session: str) -> Receipt:
         """Keep no more of a session's output. What its journal has stays."""
         from surrogate.verbs.log.keeping import stop
 
         return self._call(stop, session)
 
+    @reaches(Action.LOG_DELETE)
     def log_delete(self, session: str) -> Receipt:
         """Remove a session's journal. An agent may only where it started the session."""
         from surrogate.verbs.log.keeping import delete

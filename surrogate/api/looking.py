@@ -1,15 +1,19 @@
 """The Client's verbs that look at one session, or wait for it."""
 
 from collections.abc import Sequence
+from typing import Any, cast
 
-from surrogate.api import arguments
+from surrogate.api import arguments, reaching
 from surrogate.api.calling import Calling
+from surrogate.api.reaching import reaches, served
+from surrogate.model.caller import Context
 from surrogate.model.results.session import Explanation, Identity, Named, Outcome, Reading
 
 WAIT_TIMEOUT = 30.0
 
 
 class LookingVerbs(Calling):
+    @reaches()
     def read(
         self, session: str, lines: int | None = None, *, conversation: bool = False
     ) -> Reading:
@@ -24,6 +28,7 @@ class LookingVerbs(Calling):
 
         return self._call(read, session, arguments.count(lines, "-n"), conversation)
 
+    @served()
     def wait(
         self,
         session: str | Sequence[str],
@@ -52,24 +57,26 @@ class LookingVerbs(Calling):
         """
         from surrogate.verbs.waiting.wait import wait
 
-        return self._call(
-            wait,
-            arguments.words(session),
-            pattern,
-            literal=literal,
-            scrollback=scrollback,
-            since=since,
-            idle=idle,
-            or_message=or_message,
-            timeout=timeout,
-        )
+        def here(context: Context, names: list[str]) -> Outcome:
+            return self._for(context)._call(wait, names, **options)
 
+        options: dict[str, Any] = {"pattern": pattern, "literal": literal, "scrollback": scrollback}
+        options |= {"since": since, "idle": idle, "or_message": or_message, "timeout": timeout}
+        if not reaching.may_be_far(self, names := arguments.words(session)):
+            return here(self._context(), names)
+        from surrogate.machines import waiting
+
+        given = reaching.not_default(LookingVerbs.wait, options)
+        return cast(Outcome, self._call(waiting.wait, names, given, here))
+
+    @reaches()
     def explain(self, session: str) -> Explanation:
         """Give a session's kind and state, with the evidence and the rule behind each."""
         from surrogate.verbs.explain import explain
 
         return self._call(explain, session)
 
+    @reaches()
     def alias(self, session: str) -> Named:
         """Give a session's name, alias and host."""
         from surrogate.verbs import identity

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from surrogate.api.calling import Calling
+from surrogate.api.reaching import reaches
 from surrogate.model.results.session import Bridges, Named
 
 if TYPE_CHECKING:
     from surrogate.model.results.machine import (
         AgentSetup,
         Diagnosis,
+        MachineList,
         Schedule,
         Scheduled,
         ShellSetup,
@@ -23,6 +25,12 @@ class MachineVerbs(Calling):
         from surrogate.setup import doctor
 
         return self._call(doctor.examine)
+
+    def machines(self) -> "MachineList":
+        """Give each other machine's version and round trip, or why it cannot be reached."""
+        from surrogate.machines import status
+
+        return self._call(status.listing)
 
     def setup(self, agent: str, *, remove: bool = False) -> "AgentSetup":
         """Install surrogate's skill for an agent, such as "claude", or `remove` it again."""
@@ -73,6 +81,7 @@ class MachineVerbs(Calling):
 
         return self._call(auto_prune.disable)
 
+    @reaches()
     def bridge(self, session: str) -> Named:
         """Open a bridge to a zmx session ahead of use."""
         from surrogate.verbs import bridge

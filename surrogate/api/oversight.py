@@ -1,10 +1,15 @@
 """The Client's verbs that keep a person in charge, and those that read the audit log."""
 
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+from surrogate.api import arguments, reaching
+from surrogate.api.arguments import Machines
 from surrogate.api.calling import Calling, each_of
+from surrogate.api.reaching import gathers, reaches, served
 from surrogate.model import durations
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 from surrogate.model.results.session import HandedOff, Named, Paused
 
@@ -17,21 +22,39 @@ HANDOFF_TIMEOUT = 600.0
 
 
 class OversightVerbs(Calling):
-    def pause(self, session: str | None = None) -> Paused:
+    @reaches(Action.PAUSE)
+    def pause(self, session: str | None = None, *, machine: Machines = None) -> Paused:
         """Stop all input from surrogate to one session or, with none, to all and `new` too.
 
         Args:
             session: A session's exact name or its alias. Only a person can lift the pause.
+            machine: Stop all input on these machines, or on `all`.
         """
         from surrogate.verbs.pause import pause
 
-        return self._call(pause, session)
+        return self._switch(pause, Action.PAUSE, session, machine)
 
-    def resume(self, session: str | None = None) -> Paused:
+    @reaches(Action.RESUME)
+    def resume(self, session: str | None = None, *, machine: Machines = None) -> Paused:
         """Lift one session's pause or, with none, every pause. Only for a person at a terminal."""
         from surrogate.verbs.pause import resume
 
-        return self._call(resume, session)
+        return self._switch(resume, Action.RESUME, session, machine)
+
+    def _switch(
+        self,
+        verb: Callable[[Context, str | None], Paused],
+        action: Action,
+        session: str | None,
+        machine: Machines,
+    ) -> Paused:
+        reaching.check_one_place(session, machine)
+        if not machine:
+            return self._call(verb, session)
+        from surrogate.machines.pausing import switch
+
+        names = arguments.words(machine)
+        return cast(Paused, self._call(switch, names, action, lambda context: verb(context, None)))
 
     def handoff(
         self,
@@ -53,18 +76,37 @@ class OversightVerbs(Calling):
             timeout: How long to wait, in seconds.
             announce: It is given the request in words before the wait begins. `print` will do.
         """
-        from surrogate.verbs.handoff import handoff, withdraw
-
         if cancel and (reason or notify):
             raise BadInput("--cancel goes with neither --reason nor --notify")
         if cancel:
-            return self._call(withdraw, session)
+            return self._withdraw_handoff(session)
+        return self._handoff(session, reason, notify, timeout, announce)
+
+    @reaches(Action.WITHDRAW)
+    def _withdraw_handoff(self, session: str) -> HandedOff:
+        from surrogate.verbs.handoff import withdraw
+
+        return self._call(withdraw, session)
+
+    @reaches(Action.HANDOFF)
+    def _handoff(
+        self,
+        session: str,
+        reason: str = "",
+        notify: bool = False,
+        timeout: float | str = HANDOFF_TIMEOUT,
+        announce: Callable[[str], None] | None = None,
+    ) -> HandedOff:
+        from surrogate.verbs.handoff import handoff
+
         return self._call(handoff, session, reason, notify, timeout, announce)
 
     def attach(self, session: str) -> Named:
         """Put the person at this terminal into a session, until they detach."""
-        from surrogate.verbs.attach import attach
-
+        if reaching.may_be_far(self, [session]):
+            from surrogate.machines.attach import attach
+        else:
+            from surrogate.verbs.attach import attach
         return self._call(attach, session)
 
     def _monitor(self) -> "Monitor":
@@ -73,6 +115,7 @@ class OversightVerbs(Calling):
 
         return Monitor(self._context())
 
+    @gathers
     def audit(
         self,
         *,
@@ -82,6 +125,7 @@ class OversightVerbs(Calling):
         action: str | None = None,
         denied: bool = False,
         id: str | None = None,
+        machine: Machines = None,
     ) -> "Timeline":
         """Give who told whom what, oldest first.
 
@@ -92,6 +136,7 @@ class OversightVerbs(Calling):
             action: Only this verb.
             denied: Only refusals.
             id: Only the action with this id, from a bookend or a receipt. An unknown id fails.
+            machine: Read the logs of these machines, or of `all`.
         """
         from surrogate.audit.timeline import timeline
 
@@ -102,6 +147,7 @@ class OversightVerbs(Calling):
         query = _query(since, actor, target, action, denied)
         return self._call(lambda context: timeline(context.settings, query))
 
+    @served()
     def audit_follow(
         self,
         *,
@@ -110,19 +156,36 @@ class OversightVerbs(Calling):
         target: str | None = None,
         action: str | None = None,
         denied: bool = False,
+        machine: Machines = None,
+        announce: Callable[[str], None] | None = None,
     ) -> Iterator["LoggedAction"]:
-        """Like `audit`, but it goes on to give each action as it is logged, and never ends."""
+        """Like `audit`, but it goes on to give each action as it is logged, and never ends.
+
+        `announce` is told in words when a machine is lost, and when it is back.
+        """
         from surrogate.audit.follow import follow
 
-        context = self._context()
-        actions = follow(context.settings, _query(since, actor, target, action, denied))
-        return each_of(context, actions)
+        def here(context: Context) -> Iterator["LoggedAction"]:
+            return each_of(context, follow(context.settings, query))
 
-    def audit_show(self, id: str) -> "ShownAction":
+        context, query = self._context(), _query(since, actor, target, action, denied)
+        if not machine:
+            return here(context)
+        from surrogate.machines import streams
+
+        names, given = arguments.words(machine), query._asdict()
+        return each_of(context, streams.actions(context, names, given, here, announce))
+
+    @reaches()
+    def audit_show(self, id: str, *, machine: str | None = None) -> "ShownAction":
         """Give one action, and whether the target's transcript has it. An unknown id fails."""
         from surrogate.verbs.audit_show import show
 
-        return self._call(show, id)
+        if not (shown := self._call(show, id)).target_machine or reaching.is_far_end(self):
+            return shown
+        from surrogate.machines.records import as_shown_there
+
+        return cast("ShownAction", self._call(as_shown_there, shown))
 
     def audit_verify(
         self, head: str | None = None, *, progress: Callable[[int, int], None] | None = None

@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 
 from surrogate.api.calling import failing_as_error
 from surrogate.api.client import Client
+from surrogate.api.reaching import reaches
 from surrogate.audit import timeline
 from surrogate.audit.entry import Entry as Admission
+from surrogate.fleet.other_machines import FarViewer
 from surrogate.fleet.sentry import TICK, Sentry
 from surrogate.fleet.viewer import Viewer
 from surrogate.hosts.naming import title
@@ -23,7 +25,7 @@ from surrogate.verbs import addresses, by_hand, door, handoff
 from surrogate.verbs import type as typing
 from surrogate.verbs.submit import submit
 
-__all__ = ["TICK", "Admission", "Page", "Sentry", "Serving", "Viewer", "title"]
+__all__ = ["TICK", "Admission", "FarViewer", "Page", "Sentry", "Serving", "Viewer", "title"]
 
 
 class Serving(Client):
@@ -78,6 +80,7 @@ class Page(Client):
         granted = doors.find(self._context().settings, "keys", key, self.site.port)
         return None if granted is None else not (granted["read_only"] or self.site.read_only)
 
+    @reaches(Action.TYPE)
     def say(
         self, session: str, text: str, to_agent: bool, queue: bool, question: str, key: str
     ) -> Receipt:
@@ -97,18 +100,22 @@ class Page(Client):
         )
         return self._press(typing.type_text, session, text.strip() if to_agent else text, options)
 
+    @reaches(Action.SUBMIT)
     def take_default(self, session: str, question: str) -> Receipt:
         """Enter alone, at the `question` on show."""
         if not question:
             raise BadInput("an empty answer must name its question")
         return self._press(submit, session, question=question)
 
+    @reaches(Action.KEYS)
     def press(self, session: str, presses: Sequence[Press], dialog: str, question: str) -> Receipt:
-        return self._press(by_hand.press, session, presses, dialog, question)
+        return self._press(by_hand.press, session, [*map(Press._make, presses)], dialog, question)
 
+    @reaches(Action.SECRET)
     def give_secret(self, session: str, secret: str, question: str) -> Receipt:
         return self._press(by_hand.give_secret, session, secret, question)
 
+    @reaches(Action.FINISH)
     def finish_handoff(self, session: str, handoff_id: str) -> HandedOff:
         return self._call(handoff.finish, session, handoff_id)
 
@@ -120,8 +127,8 @@ class Page(Client):
         query = timeline.Query(seconds, actor or None, target or None, action or None, denied)
         return self._call(lambda context: timeline.timeline(context.settings, query, count))
 
-    def folder(self, typed: str) -> str:
-        """No shell stands between the page's form and `new`, so ~ is expanded here."""
+    def folder(self, typed: str, machine: str) -> str:
+        """No shell stands between the page's form and `new`, so ~ is expanded here or there."""
         if "\0" in typed:
             raise BadInput("a folder's name cannot hold a null character")
-        return self._context().settings.expanded(typed)
+        return typed if machine else self._context().settings.expanded(typed)

@@ -3,35 +3,98 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from surrogate.api import arguments
+from surrogate.api import arguments, reaching
 from surrogate.api.calling import Calling, each_of, failing_as_error
+from surrogate.api.reaching import gathers, reaches, served
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 
 if TYPE_CHECKING:
+    from surrogate.model.page import Picture, Sight
     from surrogate.model.results.fleet import Event
     from surrogate.model.results.queue import Queue
 
 
 class TeamVerbs(Calling):
-    def queue(self, session: str | None = None, *, cancel: str | None = None) -> "Queue":
+    def queue(
+        self,
+        session: str | None = None,
+        *,
+        cancel: str | None = None,
+        machine: arguments.Machines = None,
+    ) -> "Queue":
         """List the messages that wait and why, and those that did not arrive.
 
         Args:
             session: Only those for this session.
             cancel: Take back the message with this id first, or dismiss its failure.
+            machine: Those on these machines, or on `all`.
         """
-        from surrogate.verbs.queue import oversight
-
+        reaching.check_one_place(session, machine)
         if cancel is None:
-            return self._call(oversight.listing, session)
+            return self._queues(machine=machine) if session is None else self._queue_of(session)
         if session is not None:
             raise BadInput("--cancel takes a message's id, and no session")
-        return self._call(oversight.cancel, cancel)
+        from surrogate.machines import records
 
-    def events(self, sessions: str | Sequence[str] = ()) -> Iterator["Event"]:
-        """Give what happens in these sessions, or in all, from this call on. It never ends."""
+        if len(names := arguments.words(machine or ())) > 1:
+            raise BadInput("--cancel takes one --machine")
+        with failing_as_error(context := self._context()):
+            place = names[0] if names else records.machine_of_message(context.settings, cancel)
+        return self._withdraw(cancel, machine=place)
+
+    @gathers
+    def _queues(self, *, machine: arguments.Machines = None) -> "Queue":
+        from surrogate.verbs.queue import oversight
+
+        return self._call(oversight.listing, None)
+
+    @reaches()
+    def _queue_of(self, session: str) -> "Queue":
+        from surrogate.verbs.queue import oversight
+
+        return self._call(oversight.listing, session)
+
+    @reaches(Action.WITHDRAW)
+    def _withdraw(self, id: str, *, machine: str | None = None) -> "Queue":
+        from surrogate.verbs.queue import oversight
+
+        return self._call(oversight.cancel, id)
+
+    @served()
+    def events(
+        self, sessions: str | Sequence[str] = (), *, machine: arguments.Machines = None
+    ) -> Iterator["Event"]:
+        """Give what happens in these sessions, or in all, from this call on. It never ends.
+
+        With `machine`, it is about all sessions of those machines, or of `all`.
+        """
         from surrogate.fleet import events
 
-        context = self._context()
+        def here(context: Context, names: Sequence[str]) -> Iterator["Event"]:
+            with failing_as_error(context):
+                return each_of(context, events.follow(context, names))
+
+        context, names = self._context(), arguments.words(sessions)
+        reaching.check_one_place(next(iter(names), None), machine)
+        if not (machine or reaching.may_be_far(self, names)):
+            return here(context, names)
+        from surrogate.machines import streams
+
         with failing_as_error(context):
-            return each_of(context, events.follow(context, arguments.words(sessions)))
+            return each_of(
+                context, streams.events(context, names, arguments.words(machine or ()), here)
+            )
+
+    @served()
+    def _sights(self) -> Iterator["Sight"]:
+        from surrogate.fleet import outpost
+
+        return each_of(context := self._context(), outpost.sights(context))
+
+    @served()
+    def _pictures(self, session: str) -> Iterator["Picture"]:
+        from surrogate.fleet import outpost
+
+        return each_of(context := self._context(), outpost.pictures(context, session))

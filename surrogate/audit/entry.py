@@ -7,7 +7,7 @@ from typing import Any
 
 from surrogate.audit.redact import redact
 from surrogate.model import keys
-from surrogate.model.caller import Context
+from surrogate.model.caller import Caller, Context
 from surrogate.model.session import Session
 from surrogate.model.settings import DEFAULT_SERVER
 from surrogate.model.struct import Struct
@@ -16,11 +16,17 @@ from surrogate.system import paths
 ATTEMPT, ALLOW, FAIL, DENY = "attempt", "allow", "fail", "deny"
 RESULT = "result"  # Such a record says how a command from `run` or `new` ended.
 QUEUED = "queued"  # Nothing was typed, and the message waits for a courier.
+REPEATED = "repeated"  # For this reason, a call to another machine did nothing there.
 ACTION_OF_VERB = {"prune-sessions": "prune", "sweep": "prune", "cull": "prune"}
 
 
 def new_id() -> str:
     return os.urandom(6).hex()
+
+
+def id_for(caller: Caller) -> str:
+    """An action across a link has the same id in both logs."""
+    return (caller.visit and caller.visit.take_id()) or new_id()
 
 
 def keys_as_logged(words: Sequence[str], data: bytes) -> str:
@@ -43,7 +49,7 @@ class Entry(Struct):
         from surrogate.audit import log  # The gate imports it while it waits for a host.
 
         target, actor, (caller, settings) = self.target, self.actor, self.context
-        record = {
+        record: dict[str, Any] = {
             "id": self.id,
             "action": self.action,
             "decision": decision,
@@ -64,7 +70,10 @@ class Entry(Struct):
             **self.rights,
             **more,
         }
-        log.append(settings, {key: _storable(key, value) for key, value in record.items()})
+        record = {key: _storable(key, value) for key, value in record.items()}
+        log.append(settings, record)
+        if caller.visit:
+            caller.visit.on_record(record)
 
 
 def _server(key: str, session: Session | None) -> dict[str, str]:

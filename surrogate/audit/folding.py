@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from surrogate.audit.entry import ALLOW, ATTEMPT, DENY, FAIL, QUEUED, RESULT
+from surrogate.audit.entry import ALLOW, ATTEMPT, DENY, FAIL, QUEUED, REPEATED, RESULT
 from surrogate.model.caller import Via
 from surrogate.model.log_text import NO_OUTCOME
 from surrogate.model.results.log import LoggedAction
@@ -25,6 +25,8 @@ def folded(records: Sequence[Mapping[str, Any]]) -> LoggedAction:
         "decision": verdict.get("decision"),
         "reason": verdict.get("reason", ""),
     }
+    if facts["decision"] == ALLOW and "message" not in verdict:
+        facts.pop("message", None)  # An earlier request was cut off, and then it was asked again.
     return LoggedAction._from_log({**facts, "outcome": _outcome(facts)})
 
 
@@ -42,6 +44,8 @@ def _outcome(facts: Record) -> str:
         return f"refused: {facts.get('reason')}"
     if decision == FAIL:
         return f"failed: {facts.get('reason')}"
+    if decision == ALLOW and facts.get("reason") == REPEATED:
+        return REPEATED
     if decision == ALLOW:
         return "done" if delivery == "none" else str(delivery)
     return str(decision)

@@ -10,6 +10,7 @@ from surrogate.audit.entry import ATTEMPT
 from surrogate.audit.folding import folded
 from surrogate.model.results.log import LoggedAction
 from surrogate.model.settings import Settings
+from surrogate.system import polling
 from surrogate.system.jsonl import Record
 
 BACKLOG = 10  # So many earlier actions are shown when no time is given.
@@ -31,6 +32,7 @@ def follow(settings: Settings, query: timeline.Query) -> Iterator[LoggedAction]:
     held: dict[object, tuple[float, Record]] = {}
     while True:
         time.sleep(LOOK_GAP)
+        polling.check_cancelled()
         fresh = []
         if (now := _version(settings)) != version:
             version, fresh = now, _after(settings, newest[0] if newest else None)

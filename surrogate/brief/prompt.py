@@ -4,12 +4,15 @@ import json
 import re
 from typing import Any
 
+from surrogate import hosts
 from surrogate.audit.redact import redact
-from surrogate.fleet.survey import Row
+from surrogate.fleet.survey import Row, survey
 from surrogate.model import durations, text
+from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed
 from surrogate.model.results.fleet import (
     Brief,
+    Excerpt,
 )
 
 PRIORITIES = ("critical", "high", "medium", "low")
@@ -51,7 +54,11 @@ SCHEMA = {
 }
 
 
-def messages(row: Row, lines: int) -> list[dict[str, str]]:
+def excerpt_of_named(context: Context, name: str, lines: int) -> Excerpt:
+    return excerpt(survey([hosts.find(context.settings, name)], lines)[0], lines)
+
+
+def excerpt(row: Row, lines: int) -> Excerpt:
     # Redacted before it is cut, since a cut could part a secret from what marks it as one.
     history = "\n".join(redact(text.plain("\n".join(row.lines()))).split("\n")[-lines:])
     if len(history) > START_CHARS + END_CHARS:
@@ -67,7 +74,12 @@ def messages(row: Row, lines: int) -> list[dict[str, str]]:
         "latest_history": "\n".join(rows[-LATEST_LINES:]),
     }
     content = json.dumps(data, ensure_ascii=False).encode(errors="replace").decode()
-    return [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": content}]
+    unread, state = "" if row.answered else row.seen.status_rule, row.seen._replace(dialog=None)
+    return Excerpt(**state.fields(), project=row.project, content=content, unread=unread)
+
+
+def messages(shown: Excerpt) -> list[dict[str, str]]:
+    return [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": shown.content}]
 
 
 def read_answer(content: str) -> Brief:

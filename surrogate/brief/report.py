@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import cast
 
 import httpx
 
-from surrogate import hosts
 from surrogate.brief import openrouter, prompt
 from surrogate.brief.config import KEY, Config, default_file, load
 from surrogate.brief.prompt import PRIORITIES, QUALITIES
 from surrogate.fleet import listings
-from surrogate.fleet.survey import Row, survey
+from surrogate.fleet.survey import survey
 from surrogate.hosts import naming
+from surrogate.machines import finding
+from surrogate.machines.trip import Trip, checked
 from surrogate.model.brief_options import BriefOptions
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed, command
@@ -20,8 +22,10 @@ from surrogate.model.results.fleet import (
     Brief,
     Briefed,
     Briefs,
+    Excerpt,
     NotBriefed,
 )
+from surrogate.model.results.session import State
 from surrogate.model.states import Status
 
 AT_ONCE = 4
@@ -44,26 +48,38 @@ def brief(
     if names and (count or any(filters)):
         raise BadInput("name sessions or filter them, not both")
     if names:
-        sessions = hosts.sessions(context.settings)
-        chosen = dict.fromkeys(naming.resolve(name, sessions) for name in names)
-        rows = survey(list(chosen), config.lines)
+        rows = _of_named(context, names, config.lines)
     else:
-        rows = listings.live_rows(context, filters, config.lines)[:count]
+        live = listings.live_rows(context, filters, config.lines)[:count]
+        rows = [prompt.excerpt(row, config.lines) for row in live]
     with httpx.Client() as client:
         pool = ThreadPoolExecutor(AT_ONCE)  # In a `with`, Ctrl-C would wait for every call.
         answers = list(pool.map(lambda row: _ask(client, row, config), rows))
     return _report(list(zip(rows, answers, strict=True)), config.model)
 
 
-def _ask(client: httpx.Client, row: Row, config: Config) -> Brief | Error:
-    if not row.answered:
-        return Failed("unread", f"its screen cannot be read: {row.seen.status_rule}")
+def _of_named(context: Context, names: Sequence[str], lines: int) -> list[Excerpt]:
+    """Another machine gives only its excerpts. The key and the model are this machine's."""
+    sessions, found = finding.sessions_here(context.settings), list[Excerpt]()
+    for machine, group in finding.grouped(context.settings, names, sessions).items():
+        if machine is None:
+            chosen = dict.fromkeys(naming.resolve(name, sessions) for name in group)
+            found += [prompt.excerpt(row, lines) for row in survey(list(chosen), lines)]
+            continue
+        for name in dict.fromkeys(group):
+            trip = Trip(context, machine, "_excerpt", {"session": name, "lines": lines})
+            found.append(cast(Excerpt, checked(trip.result())))
+    return found
+
+
+def _ask(client: httpx.Client, row: Excerpt, config: Config) -> Brief | Error:
+    if row.unread:
+        return Failed("unread", f"its screen cannot be read: {row.unread}")
     try:
-        messages = prompt.messages(row, config.lines)
-        answer = prompt.read_answer(openrouter.complete(client, config, messages))
+        answer = prompt.read_answer(openrouter.complete(client, config, prompt.messages(row)))
     except Error as failure:
         return failure
-    if row.seen.status in (Status.AWAITING_APPROVAL, Status.AWAITING_SECRET):
+    if row.status in (Status.AWAITING_APPROVAL, Status.AWAITING_SECRET):
         # That it waits for a person was measured. No text in the history can talk that down.
         priority = min(answer.priority, "high", key=PRIORITIES.index)
         return answer._replace(attention_required=True, priority=priority)
@@ -75,10 +91,10 @@ def _urgency(answer: Brief) -> tuple[bool, int, int]:
     return not answer.attention_required, priority, quality
 
 
-def _report(answers: list[tuple[Row, Brief | Error]], model: str) -> Briefs:
+def _report(answers: list[tuple[Excerpt, Brief | Error]], model: str) -> Briefs:
     briefs, failed = list[Briefed](), list[NotBriefed]()
     for row, answer in answers:
-        about = row.seen._replace(dialog=None).fields()
+        about = {key: value for key, value in vars(row).items() if key in State._attributes}
         if isinstance(answer, Brief):
             briefs.append(Briefed(**about, brief=answer, _project=row.project))
         else:

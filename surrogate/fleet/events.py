@@ -93,6 +93,8 @@ class Stream:
 
     def _from_log(self) -> Iterator[Event]:
         for record in self._tail.records():
+            if record.get("target_machine"):
+                continue  # The session's own machine tells of it.
             if record.get("decision") == audit.RESULT:
                 about = {"exit_code": record.get("exit_code"), "command": record.get("detail")}
                 yield from self._logged(EventKind.COMMAND_ENDED, record, **about)

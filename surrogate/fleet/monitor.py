@@ -1,19 +1,28 @@
 """What the dashboard shows. It reads the same stream as `events`, at a slower pace."""
 
+import time
 from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 
 from surrogate.audit import timeline
 from surrogate.fleet.needs import Notes
+from surrogate.fleet.other_machines import FarViewer, OtherMachines
 from surrogate.fleet.roster import Roster
 from surrogate.model import log_text
 from surrogate.model.caller import Context
-from surrogate.model.dashboard import View
+from surrogate.model.dashboard import Item, View
 from surrogate.model.errors import Error
+from surrogate.model.page import Card
+from surrogate.model.results.fleet import Event
+from surrogate.model.screen import Screen
+from surrogate.model.session import Session
 from surrogate.store import memory, state_files
 
 BUSY_GAP = 3.0  # A screen that may be changing, and is not selected, gets a look this often.
 LOG_LINES = 30
+
+_BLANK = Screen()
 
 
 class Monitor:
@@ -23,18 +32,50 @@ class Monitor:
         self._events: deque[tuple[str, str]] = deque(maxlen=LOG_LINES)  # Each has its time first.
         self._actions: list[tuple[str, str]] = []
         self._log_version: object = None
+        self._others, self._far_screen = OtherMachines(context), _BLANK
+        self._far_key: str | None = None
+        self._far_viewer: FarViewer | None = None
 
     def view(self, selected: str | None) -> View:
         """`selected` is a session's key."""
-        settings = self._context.settings
+        self._note(event for event, is_standing in self._others.step() if not is_standing)
+        settings, far = self._context.settings, self._far_items(selected)
         try:
             roster = self._roster = self._roster or Roster(self._context)
-            for event in roster.step(lambda key: 0.0 if key == selected else BUSY_GAP):
-                self._events.append((event.ts, log_text.event_line(event.to_dict(), brief=True)))
-            items = roster.items(Notes(settings))
-            return View(items, self._log(), memory.pause_file(settings).exists())
+            self._note(roster.step(lambda key: 0.0 if key == selected else BUSY_GAP))
+            items = sorted([*roster.items(Notes(settings)), *far], key=Item.rank)
+            is_paused = memory.pause_file(settings).exists()
+            return View(items, self._log(), is_paused, self._others.trouble)
         except (Error, OSError) as error:
-            return View(log=[line for _, line in self._actions], trouble=str(error))
+            return View(far, [line for _, line in self._actions], trouble=str(error))
+
+    def _note(self, events: Iterable[Event]) -> None:
+        for event in events:
+            self._events.append((event.ts, log_text.event_line(event.to_dict(), brief=True)))
+
+    def _far_items(self, selected: str | None) -> list[Item]:
+        """Only the selected one has its screen."""
+        if selected != self._far_key or self._far_viewer is None:
+            self._far_key, self._far_screen = selected, _BLANK
+            self._far_viewer = self._others.viewer(selected) if selected else None
+        try:
+            if frame := self._far_viewer and self._far_viewer.new_frame():
+                self._far_screen = frame.screen
+        except Error as error:
+            self._far_screen = Screen([error.message])
+        return [
+            self._item(card, self._far_screen if card.key == selected else _BLANK)
+            for card in self._others.cards()
+            if card.listed
+        ]
+
+    def _item(self, card: Card, screen: Screen) -> Item:
+        session = Session(self._context.settings, card.host, card.session, "", card.key)
+        about = card.program, card.project, card.snippet, card.paused
+        quiet = max(0.0, time.time() - card.active_at)
+        return Item(
+            session._replace(alias=card.alias), card.status, screen, *about, quiet, card.needs
+        )
 
     def _log(self) -> list[str]:
         settings = self._context.settings

@@ -22,6 +22,8 @@ _WORDS = {
     EventKind.COMMAND_ENDED: "has finished a command",
     EventKind.UNDELIVERED: "did not get a queued message",
     EventKind.ENDED: "has ended",
+    EventKind.MACHINE_LOST: "cannot be reached",
+    EventKind.MACHINE_BACK: "answers again",
 }
 
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
 from surrogate.audit import entry as audit
@@ -15,6 +15,7 @@ from surrogate.model.results.fleet import Event
 from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, EventKind, NeedKind
 from surrogate.store import handoffs, notified, notify_file, state_files, undelivered
+from surrogate.system.jsonl import Record
 from surrogate.verbs.addresses import Mailing
 
 # All times are in seconds, and by the wall clock, which goes on while a laptop sleeps.
@@ -34,9 +35,12 @@ class _Pending:
 
 
 class Notifier:
-    def __init__(self, settings: Settings, site: Site | None) -> None:
+    def __init__(
+        self, settings: Settings, site: Site | None, dealt_with_elsewhere: Callable[[Event], bool]
+    ) -> None:
         """A notify.toml that cannot be used raises here. Later, the last good one stays."""
         self._settings, self._site = settings, site
+        self._dealt_with_elsewhere = dealt_with_elsewhere
         self._pending: list[_Pending] = []
         self._mailings: list[Mailing] = []
         self.latest: deque[Notice] = deque(maxlen=KEPT)
@@ -104,15 +108,13 @@ class Notifier:
 
     def _was_dealt_with(self, pending: _Pending) -> bool:
         """No event tells that a failure was dismissed, or that a session was ended on purpose."""
-        event = pending.event
+        if (event := pending.event).machine:
+            return self._dealt_with_elsewhere(event)
         if event.event == EventKind.UNDELIVERED:
             return all(note["id"] != event.id for note in undelivered.oldest_first(self._settings))
         with suppress(Error, OSError):
-            return any(
-                (record.get("action"), record.get("decision")) == (Action.PRUNE, audit.ALLOW)
-                and record.get("target_key") == event._key
-                and not record.get("detail")  # A restart says why it prunes, and may have failed.
-                for record in log.since(self._settings, pending.at - SEEN_WITHIN)
+            return event._key in map(
+                pruned_key, log.since(self._settings, pending.at - SEEN_WITHIN)
             )
         return False
 
@@ -150,7 +152,15 @@ class Notifier:
         return notified.claim(self._settings, notice_text.id_of(pending.event), since)
 
 
+def pruned_key(record: Record) -> str | None:
+    """The session that this record ends on purpose. A restart says why it prunes, and may fail."""
+    is_prune = (record.get("action"), record.get("decision")) == (Action.PRUNE, audit.ALLOW)
+    return record.get("target_key") if is_prune and not record.get("detail") else None
+
+
 def _settles(later: Event, earlier: Event) -> bool:
+    if later.event == EventKind.MACHINE_BACK:
+        return (earlier.event, earlier._key) == (EventKind.MACHINE_LOST, later._key)
     if later.event == EventKind.RESOLVED and earlier.event == EventKind.NEEDS_PERSON:
         return (later._key, later.need) == (earlier._key, earlier.need)
     if later.event == EventKind.TURN_STARTED:

@@ -1,6 +1,6 @@
 """All sessions with what each needs, kept up to date. `watch` and the page both show this."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from surrogate import hosts
 from surrogate.fleet.events import Stream
@@ -13,6 +13,10 @@ from surrogate.model.session import Session
 from surrogate.observe import caller as callers
 from surrogate.system import processes
 from surrogate.verbs.queue import couriers
+
+# Each screen that is in use adds so many seconds between two looks at one, up to the longest gap.
+# So a busy fleet costs about as much as a few busy sessions.
+GAP_PER_SCREEN, SHORTEST_GAP, LONGEST_GAP = 0.3, 0.6, 8.0
 
 
 class Roster:
@@ -33,6 +37,12 @@ class Roster:
     def step(self, gap_of: Callable[[str], float]) -> Iterator[Event]:
         self._revival.tick()
         return self.stream.step(gap_of)
+
+    def step_calmly(self, urgent: Collection[str] = ()) -> Iterator[Event]:
+        """The sessions whose keys are in `urgent` get a look now."""
+        busy = self.stream.lookout.count_in_use()
+        gap = min(LONGEST_GAP, max(SHORTEST_GAP, GAP_PER_SCREEN * busy))
+        return self.step(lambda key: 0.0 if key in urgent else gap)
 
     def items(self, notes: Notes) -> list[Item]:
         """Those that need a person come first."""

@@ -4,18 +4,17 @@ from collections.abc import Callable, Collection
 
 from surrogate.fleet.board import Board
 from surrogate.fleet.notifier import Notifier
+from surrogate.fleet.other_machines import FarViewer, OtherMachines
 from surrogate.fleet.roster import Roster
 from surrogate.fleet.viewer import Viewer
 from surrogate.model.caller import Context
+from surrogate.model.dashboard import urgency
 from surrogate.model.page import Fleet, Site
 from surrogate.store import memory
 from surrogate.system import failures, polling
 
 # All times are in seconds.
 TICK = 0.25
-# Each screen that is in use adds this to the time between two looks at one, up to the longest.
-# So a busy fleet costs about as much as a few busy sessions.
-GAP_PER_SCREEN, SHORTEST_GAP, LONGEST_GAP = 0.3, 0.6, 8.0
 PROBLEM_SHOWS_FOR = 600.0
 
 
@@ -23,7 +22,8 @@ class Sentry:
     def __init__(self, context: Context, site: Site | None, report: Callable[[str], None]) -> None:
         """`report` gets each problem once."""
         self._context, self._report = context, report
-        self.notifier = Notifier(context.settings, site)
+        self._others = OtherMachines(context)
+        self.notifier = Notifier(context.settings, site, self._others.was_dealt_with)
         self._roster = Roster(context)
         self._board = Board(context, self._roster)
         self.notifier.note(self._roster.stream.standing(), is_standing=True)
@@ -35,11 +35,11 @@ class Sentry:
 
         The sessions whose keys are in `urgent` get a look now.
         """
-        busy = self._roster.stream.lookout.count_in_use()
-        gap = min(LONGEST_GAP, max(SHORTEST_GAP, GAP_PER_SCREEN * busy))
         trouble = ""
         try:
-            for event in self._roster.step(lambda key: 0.0 if key in urgent else gap):
+            for event, is_standing in self._others.step():
+                self.notifier.note([event], is_standing)
+            for event in self._roster.step_calmly(urgent):
                 self.notifier.note([event])
         except Exception as cause:
             trouble = failures.of(self._context.settings, cause).message
@@ -57,16 +57,21 @@ class Sentry:
         try:
             cards = self._board.cards()
         except Exception as cause:
-            cards, trouble = [*self._fleet.sessions], failures.of(settings, cause).message
+            cards = [card for card in self._fleet.sessions if not card.machine]
+            trouble = failures.of(settings, cause).message
+        if far := self._others.cards():  # Each machine's order stays, but for what is urgent.
+            cards = sorted([*cards, *far], key=lambda card: urgency(card.needs))
         problem = self._problem if self._problem_shows.left() else ""
+        here = trouble or self._roster.stream.lookout.hung or problem
         self._fleet = Fleet(
             sessions=cards,
             all_paused=memory.pause_file(settings).exists(),
-            trouble=trouble or self._roster.stream.lookout.hung or problem,
+            trouble="; ".join(filter(None, [here, self._others.trouble])),
+            machines=self._others.names,
             notices=[*self.notifier.latest],
         )
         return self._fleet
 
-    def viewer(self, key: str) -> Viewer | None:
+    def viewer(self, key: str) -> Viewer | FarViewer | None:
         row = self._roster.stream.lookout.rows.get(key)
-        return Viewer(row.session) if row else None
+        return Viewer(row.session) if row else self._others.viewer(key)

@@ -69,7 +69,8 @@ class Gate:
         sessions = listing(context) if sessions is None else sessions
         context.settings.typing  # noqa: B018 (A bad variable must stop the call before it acts.)
         unseen = planned or Observation(naming.resolve(request.target, sessions), Screen())
-        actor, record_id = actor or rights.actor(context, sessions), record_id or audit.new_id()
+        actor = actor or rights.actor(context, sessions)
+        record_id = record_id or audit.id_for(context.caller)
         remembered = memory.load(unseen.session) if planned else {}
         self._unseen = self.call = Call(record_id, context, request, actor, unseen, remembered)
         self._exists = planned is None

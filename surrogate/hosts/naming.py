@@ -114,7 +114,7 @@ def resolve_or_recall(
 ) -> Session:
     """One that is listed comes first and then the first of `gone`, on the caller's server first."""
     found = fitting(name, listed)
-    if not _why_silent(name, listed) and all(session.is_elsewhere for session in found):
+    if not why_silent(name, listed) and all(session.is_elsewhere for session in found):
         keys = {session.key: session for session in listed}
         past = next(iter(fitting(name, list(gone()))), None)
         if past and not (found and past.is_elsewhere):
@@ -123,7 +123,7 @@ def resolve_or_recall(
 
 
 def resolve(name: str, sessions: Sequence[Session]) -> Session:
-    found, silence = fitting(name, sessions), _why_silent(name, sessions)
+    found, silence = fitting(name, sessions), why_silent(name, sessions)
     # The caller's own server may have this very name, and only be silent about it.
     if len(found) == 1 and not (silence and found[0].is_elsewhere and name == found[0].own_alias):
         return found[0]
@@ -141,10 +141,14 @@ def resolve(name: str, sessions: Sequence[Session]) -> Session:
         message = f"no session on this tmux server is named {name!r}; write {' or '.join(meant)}"
         raise Failed("not-found", message, next=[command("read", each) for each in meant])
     message = f"no session is named {name!r}{_nearest(name, sessions)}"
-    raise Failed("not-found", message, next=[command("list")])
+    if "@" in name:
+        message += f"; {name.rpartition('@')[2][:60]!r} is no machine in machines.toml"
+    raise Failed(
+        "not-found", message, next=[command("list"), *[command("machines")] * ("@" in name)]
+    )
 
 
-def _why_silent(name: str, sessions: Sequence[Session]) -> str:
+def why_silent(name: str, sessions: Sequence[Session]) -> str:
     """The cause, if a host or server that this name could be on did not answer."""
     silent = sessions.silent if isinstance(sessions, Sessions) else {}
     causes = (

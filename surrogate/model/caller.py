@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from surrogate.model.settings import Settings, absolute
 from surrogate.model.struct import Struct
+from surrogate.model.visit import BroughtPolicy, Visit
 
 
 class Via(StrEnum):
@@ -15,6 +16,7 @@ class Via(StrEnum):
     API = "api"
     QUEUE = "queue"
     WEB = "web"
+    SSH = "ssh"
 
 
 class Caller(Struct):
@@ -28,6 +30,8 @@ class Caller(Struct):
     thread: str = ""  # Under a daemon that several agents share, this tells which one calls.
     # This is called between the looks of a wait. It raises Cancelled if the caller has given up.
     check_cancelled: Callable[[], None] | None = None
+    visit: Visit | None = None  # The call comes from another machine.
+    policy: BroughtPolicy | None = None  # That machine's policy holds too.
 
     def absolute(self, path: str = ".") -> str:
         return absolute(path, self.folder)

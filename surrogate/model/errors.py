@@ -142,8 +142,10 @@ class Undecided(Refused):
 
 
 class Cancelled(Refused):
+    CODE = "cancelled"
+
     def __init__(self) -> None:
-        super().__init__("cancelled", "the caller cancelled this call")
+        super().__init__(self.CODE, "the caller cancelled this call")
 
 
 class Interrupted(Failed):
@@ -161,7 +163,7 @@ def of(result: Result) -> Error | None:
     classes = {kind.exit: kind for kind in kinds}
     if result.error is None or result._exit == Exit.WAITING:
         return None
-    error = classes[result._exit]._blank()
+    error = classes.get(result._exit, Failed)._blank()
     Error.__init__(error, result.error.code, result.error.message, result.next)
     error._known = result
     return error

@@ -9,7 +9,7 @@ Facts = Mapping[str, Any]
 LINE_CHARS = 200  # The timeline shows so much of an action's text.
 NO_OUTCOME = "no outcome"
 
-_SOURCES = {"queue": " (from the queue)", "web": " (from the page)"}
+_SOURCES = {"queue": " (from the queue)", "web": " (from the page)", "ssh": " (over ssh)"}
 _JOINERS = "\u200c\u200d"  # Emoji and some scripts need them, and they move nothing.
 
 
@@ -41,6 +41,11 @@ def event_line(facts: Facts, brief: bool = False) -> str:
 
 def _cut(said: str) -> str:
     return said[: LINE_CHARS - 1] + "…" if len(said) > LINE_CHARS else said
+
+
+def record_id(written: str) -> str:
+    """An id as a caller has copied it, perhaps from a bookend."""
+    return visible(written).removeprefix("id=").lower()
 
 
 def is_message(facts: Facts) -> bool:

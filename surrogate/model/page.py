@@ -1,13 +1,13 @@
 """What the page is given, and what it gives back. None of it is a promise to other programs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Literal, Self
 
 from surrogate.model.results.base import Frozen
-from surrogate.model.results.fleet import Need
+from surrogate.model.results.fleet import Event, Need
 from surrogate.model.results.queue import QueuedMessage
 from surrogate.model.results.session import Choice, State
-from surrogate.model.screen import Screen
+from surrogate.model.screen import Modes, Screen
 from surrogate.model.struct import Struct
 
 PORT = 8795
@@ -79,6 +79,18 @@ class Fleet(Frozen):
     all_paused: bool = False
     trouble: str = ""
     notices: Sequence[Notice] = ()  # These are the latest, for the browser's own notifications.
+    machines: Sequence[str] = ()  # These are the other ones.
+
+
+class Sight(Frozen):
+    """Another machine's fleet, and what has happened there since the last sight."""
+
+    cards: Sequence[Card]
+    all_paused: bool
+    trouble: str
+    events: Sequence[Event] = ()
+    pruned: Sequence[str] = ()  # The sessions with these keys were ended on purpose.
+    is_first: bool = False  # Its events tell how things stood.
 
 
 class Frame(Struct):
@@ -90,5 +102,36 @@ class Frame(Struct):
     question: str
 
 
+class Picture(Frozen):
+    """A frame on its way from another machine."""
+
+    rows: Sequence[str]
+    cursor: Sequence[int]
+    shows_cursor: bool
+    width: int
+    height: int
+    dialog_id: str
+    question: str
+
+    @classmethod
+    def _of_frame(cls, frame: Frame) -> Self:
+        screen = frame.screen
+        return cls(
+            rows=screen.styled_rows,
+            cursor=(screen.cursor_x, screen.cursor_y),
+            shows_cursor=screen.modes.cursor_visible,
+            width=screen.width,
+            height=frame.height,
+            dialog_id=frame.dialog_id,
+            question=frame.question,
+        )
+
+    def _frame(self) -> Frame:
+        (x, y), modes = self.cursor, Modes(cursor_visible=self.shows_cursor)
+        screen = Screen(self.rows, (x, y), self.width, modes)
+        return Frame(screen, self.height, self.dialog_id, self.question)
+
+
 def path_of(alias: str) -> str:
-    return f"/sessions/{alias}"
+    """An event about a whole machine has `@NAME` for an alias."""
+    return "/" if alias.startswith("@") else f"/sessions/{alias}"

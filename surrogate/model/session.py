@@ -67,6 +67,13 @@ class Session(Struct):
         is_plain = re.fullmatch(r"[A-Za-z0-9_.-]{1,32}", self.server)
         return f"{self.own_alias}+{self.server if is_plain else f'{digest(self.server) >> 32:08x}'}"
 
+    @property
+    def all_names(self) -> list[str]:
+        """A policy's rule may name it by any of these."""
+        names = [self.name, self.alias, *self.other_names, *[self.wide_alias] * bool(self.socket)]
+        hosts = [self.host, *[f"tmux/{self.server}"] * bool(self.socket)]
+        return [*names, *(f"{host}:{name}" for host in hosts for name in names)]
+
     def alias_on(self, socket: str) -> str:
         """What names it for a reader on that server. With none, that is the default one."""
         socket = socket or f"{self.settings.tmux_folder}/{DEFAULT_SERVER}"

@@ -50,6 +50,8 @@ class EventKind(StrEnum):
     COMMAND_ENDED = "command-ended"
     UNDELIVERED = "undelivered"
     ENDED = "ended"
+    MACHINE_LOST = "machine-lost"
+    MACHINE_BACK = "machine-back"
 
 
 class Delivery(StrEnum):

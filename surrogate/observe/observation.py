@@ -97,5 +97,12 @@ class Observation(Struct):
         return self._replace(status=status, status_rule=rule)
 
     def fields(self) -> StateFields:
-        fields = StateFields(**self.session.fields(), ui_hint=self.kind, status=self.status)
+        session = self.session
+        fields = StateFields(
+            session=session.full_name,
+            alias=session.alias,
+            host=session.host,
+            ui_hint=self.kind,
+            status=self.status,
+        )
         return {**fields, "dialog": self.dialog.public()} if self.dialog else fields

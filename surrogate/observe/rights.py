@@ -7,16 +7,14 @@ from surrogate.model.caller import Context, Via
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.struct import Struct
+from surrogate.model.visit import Visitor
 from surrogate.observe import caller as callers
 from surrogate.observe import foreground
 from surrogate.observe.caller import OUTSIDE, Place
+from surrogate.observe.visitors import AGENT, PERSON, SCRIPT, UNKNOWN_AGENT
 from surrogate.store import memory
 from surrogate.store.memory import Agent, Launch, Memory
 from surrogate.system import processes
-
-AGENT, SCRIPT, PERSON = "agent", "script", "person"
-# An agent that cannot be identified gets an id that starts with this, and owns nothing.
-UNKNOWN_AGENT = "unknown"
 
 
 class Actor(Struct):
@@ -33,6 +31,7 @@ class Actor(Struct):
     in_agents_shell: bool = False
     formerly: tuple[str, ...] = ()  # It had these ids before its session was restarted.
     at_page: bool = False  # This person acts through the page, which stands for their keyboard.
+    visitor: Visitor | None = None  # It is on another machine, whose account of it is believed.
 
     @property
     def owners(self) -> tuple[str, ...]:
@@ -44,8 +43,24 @@ class Actor(Struct):
         return self.place.session
 
     @property
+    def session_key(self) -> str:
+        """That of its session, on whichever machine. It is "" for a caller in none."""
+        return self.visitor["key"] if self.visitor else self.session.key if self.session else ""
+
+    @property
     def alias(self) -> str:
-        return self.place.alias
+        return _at(self.visitor, self.visitor["alias"]) if self.visitor else self.place.alias
+
+    @property
+    def names(self) -> list[str]:
+        """A policy's rules on `actor` are compared with these."""
+        if visitor := self.visitor:
+            names = [visitor["alias"], *visitor["names"]]
+            return [*names, *(_at(visitor, name) for name in names)]
+        # The agent behind a shell still counts once its own session has gone.
+        behind = [self.agent["name"]] if self.agent and self.in_agents_shell else []
+        behind += [name.rpartition("@")[0] for name in behind if "@" in name]
+        return [*(name for own in self.own for name in own.all_names), *behind] or [self.alias]
 
     def signature(self, socket: str = "") -> str:
         """Its name in a bookend, by which a reader on that tmux server can write back."""
@@ -54,7 +69,13 @@ class Actor(Struct):
     def fields(self) -> dict[str, str]:
         """What the audit log records about the caller."""
         behind = {"for_agent": self.agent["name"]} if self.agent and self.in_agents_shell else {}
-        return {"actor_kind": self.kind, "via": self.via, **behind}
+        fields = {"actor_kind": self.kind, "via": self.via, **behind}
+        if visitor := self.visitor:
+            fields |= {"actor_alias": self.alias, "actor_machine": visitor["machine"]}
+            fields["actor_session"] = visitor["session"] and _at(visitor, visitor["session"])
+            fields["actor_key"] = visitor["key"] and _at(visitor, visitor["key"])
+            fields["repo"] = visitor["repo"]
+        return fields
 
     def is_agent(self, owner: str) -> bool:
         return bool(self.agent) and owner in self.owners and not owner.startswith(UNKNOWN_AGENT)
@@ -74,6 +95,53 @@ class Actor(Struct):
 
 
 def actor(context: Context, sessions: Sequence[Session]) -> Actor:
+    found, visit = _of_process(context, sessions), context.caller.visit
+    return (
+        found if not visit or found.agent else _as_visitor(context, found, visit.visitor, sessions)
+    )
+
+
+def _as_visitor(
+    context: Context, found: Actor, visitor: Visitor, sessions: Sequence[Session]
+) -> Actor:
+    """Only sshd vouches for a claim. Anyone may claim to be an agent, which has fewer rights."""
+    from surrogate.store import machines_file
+    from surrogate.system import sshd
+
+    is_believed = sshd.has_started(found.place.lineage, {session.pid for session in sessions})
+    if not (is_believed or visitor["agent"]):
+        return found
+    # With its machine in each id, it owns nothing that a caller here or on a third one has started.
+    owner, *formerly = (_at(visitor, each) for each in visitor["owners"])
+    agent = None
+    if visitor["agent"]:
+        # A lead on this machine also owns what its worker there starts here.
+        ours = f"@{machines_file.own_name(context.settings)}"
+        leads = [
+            lead.removesuffix(ours) if lead.endswith(ours) else _at(visitor, lead)
+            for lead in visitor["leads"]
+        ]
+        name = _at(visitor, visitor["agent"])
+        agent = Agent(owner=owner, name=name, session="", leads=leads, formerly=formerly)
+    # The caller's machine may be this very one, under another name.
+    own = (*found.own, *(session for session in sessions if session.key in visitor["own"]))
+    found = found._replace(kind=visitor["kind"], owner=owner, own=own, agent=agent)
+    found = found._replace(formerly=tuple(formerly), in_agents_shell=True)
+    if not is_believed:
+        return found
+    return found._replace(
+        place=Place(),
+        in_agents_shell=visitor["in_agents_shell"],
+        at_page=visitor["at_page"],
+        visitor=visitor,
+    )
+
+
+def _at(visitor: Visitor, name: str) -> str:
+    return f"{name}@{visitor['machine']}"
+
+
+def _of_process(context: Context, sessions: Sequence[Session]) -> Actor:
     if (via := context.caller.via) == Via.WEB:
         # Only a person can start the server or get a link, and a browser is in no session.
         return Actor(Place(), PERSON, via, OUTSIDE, (), at_page=True)

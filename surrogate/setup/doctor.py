@@ -20,7 +20,7 @@ from surrogate.model.results.machine import (
 )
 from surrogate.model.settings import Settings
 from surrogate.schedule import auto_prune
-from surrogate.setup import doctor_agents, doctor_install, doctor_trip, shell
+from surrogate.setup import doctor_agents, doctor_install, doctor_machines, doctor_trip, shell
 from surrogate.setup.doctor_check import FAIL, OFF, OK, Check, failed
 from surrogate.store import memory, state_files
 from surrogate.system import notices
@@ -57,7 +57,7 @@ def examine(context: Context) -> Diagnosis:
         "git hook": tried(doctor_install.git_hook, doctor_install.REINSTALL),
     }
     agents, warnings = doctor_agents.versions(context.settings)
-    return _report(checks | agents)._warned(warnings)
+    return _report(checks | doctor_machines.checks(context) | agents)._warned(warnings)
 
 
 def _report(checks: dict[str, Check]) -> Diagnosis:

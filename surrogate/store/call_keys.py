@@ -15,7 +15,6 @@ from surrogate.store.memory import Watermark
 
 VERSION = 1
 KEPT_FOR = 24 * HOUR
-_SWEPT = ".swept"
 
 
 class KeyedCall(TypedDict):
@@ -43,12 +42,10 @@ def digest(*parts: object) -> str:
 
 
 def expire(settings: Settings) -> None:
-    """This looks at every file, so it does so once an hour."""
-    swept, now = _folder(settings) / _SWEPT, time.time()
+    if not state_files.is_due_for_sweep(_folder(settings)):
+        return
+    now = time.time()
     with suppress(OSError):
-        if swept.exists() and now - swept.stat().st_mtime < HOUR:
-            return
-        swept.touch(mode=0o600)
         for lock in _folder(settings).glob(".*.lock"):
             kept = lock.with_name(f"{lock.stem[1:]}.json")
             if now - (kept if kept.exists() else lock).stat().st_mtime > KEPT_FOR + HOUR:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from surrogate.model import durations
-from surrogate.model.errors import BadInput, Failed
+from surrogate.model.errors import BadInput
 from surrogate.model.settings import Settings
 from surrogate.model.states import EventKind
 from surrogate.model.struct import Struct
@@ -28,13 +28,7 @@ def path(settings: Settings) -> Path:
 
 def load(settings: Settings) -> Wishes:
     """A missing file gives the defaults, with no address."""
-    file = path(settings)
-    if not (file.exists() or file.is_symlink()):
-        return Wishes()
-    try:
-        return toml_files.read(file, _wishes)
-    except toml_files.Unusable as cause:
-        raise Failed("bad-config", f"{file} cannot be used: {cause}") from None
+    return toml_files.of_person(path(settings), _wishes)
 
 
 def _wishes(document: dict[str, Any]) -> Wishes:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from surrogate.model.settings import Settings
+from surrogate.model.visit import BroughtPolicy, Visitor
 from surrogate.store import state_files
 from surrogate.store.known_sessions import KnownSession
 from surrogate.store.memory import Agent
@@ -33,6 +34,9 @@ class Sender(TypedDict):
     agent: Agent | None
     in_agents_shell: bool
     at_page: NotRequired[bool]
+    # A sender on another machine has these.
+    visitor: NotRequired[Visitor | None]
+    policy: NotRequired[BroughtPolicy | None]
     folder: str | None
     home: str
     variables: dict[str, str]

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints, is_typeddict
 
+from surrogate.model.durations import HOUR
 from surrogate.model.errors import TimedOut
 from surrogate.model.settings import Settings
 from surrogate.system import notices, paths, polling
@@ -38,7 +39,7 @@ def read(path: Path, shape: type[T]) -> T | None:
         content = orjson.loads(stored)
     except ValueError:
         raise Damaged from None
-    if _last_checked.get(shape) != stored and not _fits(content, shape):
+    if _last_checked.get(shape) != stored and not fits(content, shape):
         raise Damaged
     _last_checked[shape] = stored
     return cast(T, content)
@@ -85,6 +86,16 @@ def move_aside(settings: Settings, path: Path) -> None:
             paths.replace_file(_place_for_damaged(settings, path), content)
         finally:
             path.unlink()
+
+
+def is_due_for_sweep(folder: Path) -> bool:
+    """A look at every file of a folder is slow, so this is true once an hour."""
+    swept = folder / ".swept"
+    with suppress(OSError):
+        if not swept.exists() or time.time() - swept.stat().st_mtime >= HOUR:
+            swept.touch(mode=0o600)
+            return True
+    return False
 
 
 def version(path: Path) -> object:
@@ -144,18 +155,18 @@ def _fields(shape: type) -> dict[str, Any]:
     return get_type_hints(shape)
 
 
-def _fits(value: Any, shape: Any) -> bool:
+def fits(value: Any, shape: Any) -> bool:
     """Keys that `shape` lacks are let through: a later release may have written them."""
     if is_typeddict(shape):
         return (
             isinstance(value, dict)
             and shape.__required_keys__ <= value.keys()
-            and all(_fits(value[key], of) for key, of in _fields(shape).items() if key in value)
+            and all(fits(value[key], of) for key, of in _fields(shape).items() if key in value)
         )
     container, inner = get_origin(shape), get_args(shape)
     if container is None:
         return isinstance(value, (int, float) if shape is float else shape)
     if container in (list, dict):
         items = value.values() if isinstance(value, dict) else value
-        return isinstance(value, container) and all(_fits(item, inner[-1]) for item in items)
-    return any(_fits(value, option) for option in inner)  # What is left is a union.
+        return isinstance(value, container) and all(fits(item, inner[-1]) for item in items)
+    return any(fits(value, option) for option in inner)  # What is left is a union.

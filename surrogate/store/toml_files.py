@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from surrogate.model.errors import Failed
+
 T = TypeVar("T")
 
 
@@ -25,3 +27,20 @@ def read(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T:
         raise Unusable("it is not saved as UTF-8") from None
     except ValueError as error:
         raise Unusable(error) from None
+
+
+def of_person(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T:
+    """For a file that may be missing, and then reads as an empty one."""
+    if not (path.exists() or path.is_symlink()):
+        return interpret({})
+    try:
+        return read(path, interpret)
+    except Unusable as cause:
+        raise Failed("bad-config", f"{path} cannot be used: {cause}") from None
+
+
+def only(table: Any, known: tuple[str, ...], where: str) -> None:
+    if not isinstance(table, dict):
+        raise ValueError(f"{where} must be a table")
+    if unknown := [key for key in table if key not in known]:
+        raise ValueError(f"unknown key {unknown[0]!r} in {where}; the keys are {', '.join(known)}")

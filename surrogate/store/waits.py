@@ -5,20 +5,11 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
-from typing import TypedDict
 
 from surrogate.model.settings import Settings
+from surrogate.model.visit import Wait
 from surrogate.store import state_files
 from surrogate.system import processes
-
-
-class Wait(TypedDict):
-    waiter: str  # This and `awaited` are sessions' keys.
-    alias: str
-    awaited: list[str]
-    listens: bool  # A message to the waiter ends it.
-    pid: int
-    began: float
 
 
 def locked(settings: Settings) -> AbstractContextManager[None]:

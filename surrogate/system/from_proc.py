@@ -79,6 +79,18 @@ def now() -> float:
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
+def program_path(pid: int) -> str:
+    with suppress(OSError):
+        return os.readlink(f"/proc/{pid}/exe")
+    return ""
+
+
+def user(pid: int) -> int | None:
+    """The folder's owner would not do, since a process can have that shown as root."""
+    fields = _read(f"/proc/{pid}/status").partition(b"\nUid:")[2].split()
+    return int(fields[0]) if fields else None
+
+
 def executable(pid: int) -> str:
     """This link runs the process's own binary, even after an upgrade has replaced the file."""
     return f"/proc/{pid}/exe" if os.path.exists(f"/proc/{pid}/exe") else ""

@@ -108,6 +108,15 @@ def started(pid: int) -> float:
     return _ask(pid, lambda process: process.create_time(), 0.0)
 
 
+def program_path(pid: int) -> str:
+    """psutil's public method would guess from argv, which a process chooses."""
+    return _ask(pid, lambda process: vars(process)["_proc"].exe(), "")
+
+
+def user(pid: int) -> int | None:
+    return _ask(pid, lambda process: process.uids().real, None)
+
+
 def executable(pid: int, running_since: float) -> str:
     """psutil knows only a path, and an upgrade may have put another file there."""
 

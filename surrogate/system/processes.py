@@ -131,6 +131,15 @@ def now() -> float:
     return from_proc.now() if machine.HAS_PROC else time.time()
 
 
+def program_path(pid: int) -> str:
+    """The file that it was started from, or "" if that is hidden from this user."""
+    return from_proc.program_path(pid) if machine.HAS_PROC else from_psutil.program_path(pid)
+
+
+def user(pid: int) -> int | None:
+    return from_proc.user(pid) if machine.HAS_PROC else from_psutil.user(pid)
+
+
 def executable(pid: int, running_since: float) -> str:
     """A path that runs the very binary that the process runs, or "" if there is none."""
     if machine.HAS_PROC:

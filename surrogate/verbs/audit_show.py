@@ -20,7 +20,7 @@ _REJECTED: Verdict = False, "the agent rejected it"
 
 
 def show(context: Context, record_id: str) -> ShownAction:
-    wanted = log_text.visible(record_id).removeprefix("id=").lower()
+    wanted = log_text.record_id(record_id)
     if not (records := timeline.find(context.settings, wanted)):
         message = f"the audit log has no action {wanted[:64]!r}; do not trust a bookend with it"
         raise Failed("not-found", message, next=[command("audit")])
@@ -38,6 +38,8 @@ def alone(context: Context, record_id: str) -> Timeline:
 def _in_transcript(settings: Settings, facts: Record) -> Verdict:
     if not log_text.is_message(facts):
         return None, "it is no message to an agent"
+    if machine := facts.get("target_machine"):
+        return None, f"only {machine} can tell"
     if facts["decision"] == QUEUED:
         return False, "it waits in surrogate's queue"
     if facts["decision"] != ATTEMPT and facts.get("delivery", "none") == "none":

@@ -1,8 +1,8 @@
 """`handoff`: ask a person to take over, and wait until they have. It sees none of their keys."""
 
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
@@ -11,7 +11,7 @@ from surrogate.hosts import naming
 from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, Failed, command
+from surrogate.model.errors import Error, Failed, Refused, command
 from surrogate.model.results.base import Exit
 from surrogate.model.results.session import (
     HandedOff,
@@ -60,12 +60,11 @@ def handoff(
         owners=[*actor.owners],
         people=session.clients,
     )
+    if earlier := handoffs.load(context.settings, entry.id):  # Its caller had lost its link.
+        note = {**earlier, "pid": os.getpid()}
     try:
         handoffs.save(context.settings, entry.id, note)
-        with _telling(session, entry.id, shown, notify) as has_address:
-            request = _ask(session, shown, notify, actor.session, has_address)
-            if announce:
-                announce(request)
+        with asking(session, entry.id, shown, actor.session, notify, announce):
             result = _wait(session, note["asked"], entry.id, seconds)
         if result._exit != Exit.TIMEOUT:
             handoffs.close(context.settings, entry.id)
@@ -105,6 +104,8 @@ def finish(context: Context, name: str, shown_id: str) -> HandedOff:
     """A person at the page says that they have done what the handoff asks."""
     sessions = hosts.sessions(context.settings)
     session, actor = naming.resolve(name, sessions), rights.actor(context, sessions)
+    if not actor.at_page:
+        raise Refused("needs-person", "only a person at the page may say so", command("who"))
     notes = handoffs.by_id(context.settings)
     if shown_id not in notes or notes[shown_id]["key"] != session.key:
         raise Failed("not-found", f"that handoff of {session.alias} is no longer open")
@@ -124,6 +125,23 @@ def note_visit(session: Session) -> None:
         is_unattended = first and note["key"] == session.key and not handoffs.is_awaited(note)
         if first and is_unattended and not takeover.had_prompt(first):
             handoffs.close(session.settings, record_id)
+
+
+@contextmanager
+def asking(
+    session: Session,
+    record_id: str,
+    reason: str,
+    own: Session | None,
+    notify: bool,
+    announce: Callable[[str], None] | None,
+) -> Iterator[None]:
+    """Call the person. The block waits for them. `own` is the caller's session."""
+    with _telling(session, record_id, reason[:NOTICE_CHARS], notify) as has_address:
+        request = _ask(session, reason[:NOTICE_CHARS], notify, own, has_address)
+        if announce:
+            announce(request)
+        yield
 
 
 def _telling(

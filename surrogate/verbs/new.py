@@ -151,7 +151,10 @@ def _checked_tags(tags: Mapping[str, str]) -> dict[str, str]:
 
 
 def _checked_folder(context: Context, cwd: str, program: str) -> str:
-    folder = context.caller.absolute(cwd)
+    # A shell on the caller's machine cannot know the home folder here.
+    folder = context.caller.absolute(
+        context.settings.expanded(cwd) if context.caller.visit else cwd
+    )
     if not os.path.isdir(folder):
         raise BadInput(f"{folder} is not a folder")
     if not context.settings.which(os.path.join(folder, program) if "/" in program else program):

@@ -8,13 +8,14 @@ from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Refused, command
 from surrogate.model.session import Session
-from surrogate.observe.rights import PERSON, Actor
+from surrogate.observe.rights import Actor
+from surrogate.observe.visitors import PERSON
 
 
 def entry(
     context: Context, action: Action, target: Session | None, actor: Actor, detail: str = ""
 ) -> audit.Entry:
-    record_id, rights = audit.new_id(), actor.fields()
+    record_id, rights = audit.id_for(context.caller), actor.fields()
     return audit.Entry(context, record_id, action, target, actor.session, detail, rights=rights)
 
 

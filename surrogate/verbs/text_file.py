@@ -21,19 +21,22 @@ TEMP_FOLDER = "/tmp"
 def read(context: Context, request: Request, sessions: Sequence[Session], actor: Actor) -> str:
     """The text of `request.file`."""
     try:
-        return text.checked(
-            _of_agent(request.file, actor) if actor.agent else _of_any(request.file)
-        )
-    except OSError as error:
-        raise BadInput(f"cannot read {request.file}: {error.strerror}", "bad-file") from None
-    except ValueError as error:  # The path holds a null character.
-        raise BadInput(f"cannot read {request.file!r}: {error}", "bad-file") from None
-    except BadInput as error:
-        error.message = f"{request.file}: {error.message}"
-        raise
+        return text_of(request.file, actor)
     except Refused:
         with Gate(context, request, sessions, actor=actor):  # A gate logs what is refused in it.
             raise
+
+
+def text_of(path: str, actor: Actor) -> str:
+    try:
+        return text.checked(_of_agent(path, actor) if actor.agent else _of_any(path))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}", "bad-file") from None
+    except ValueError as error:  # The path holds a null character.
+        raise BadInput(f"cannot read {path!r}: {error}", "bad-file") from None
+    except BadInput as error:
+        error.message = f"{path}: {error.message}"
+        raise
 
 
 def _of_any(path: str) -> str:

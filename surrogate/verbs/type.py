@@ -52,7 +52,8 @@ def type_text(context: Context, session: str, said: str | None, options: Options
     if options.queue:
         from surrogate.verbs.queue import adding
     sessions = adding.listing(context) if options.queue else gates.listing(context)
-    actor, path = rights.actor(context, sessions), ""
+    actor, visit = rights.actor(context, sessions), context.caller.visit
+    path = visit.file if visit else ""
     if said is None:
         from surrogate.verbs import text_file
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from surrogate.frontends.cli.calling import Shown, client, kept, wants_json
-from surrogate.frontends.cli.options import complete_session
+from surrogate.frontends.cli.options import Machine, Machines, complete_session
 from surrogate.frontends.cli.render import to_json
 from surrogate.model import log_text
 from surrogate.model.errors import BadInput
@@ -41,19 +41,26 @@ def timeline(
     follow: Annotated[
         bool, typer.Option("-f", "--follow", help="Keep printing actions as they are logged.")
     ] = False,
+    machine: Machines = None,
 ) -> Shown | None:
     """Show who told whom what, oldest first."""
     if ctx.invoked_subcommand:
-        if any((since, actor, target, action, denied, follow)):
+        if any((since, actor, target, action, denied, follow, machine)):
             raise BadInput(f"`audit {ctx.invoked_subcommand}` takes none of the timeline's options")
         return None
     if not follow:
         found = client().audit(
-            since=since, actor=actor, target=target, action=action, denied=denied
+            since=since, actor=actor, target=target, action=action, denied=denied, machine=machine
         )
         return shown_timeline(found)
     for logged in client().audit_follow(
-        since=since, actor=actor, target=target, action=action, denied=denied
+        since=since,
+        actor=actor,
+        target=target,
+        action=action,
+        denied=denied,
+        machine=machine,
+        announce=_warn,
     ):
         facts = logged.to_dict()
         print(
@@ -63,15 +70,20 @@ def timeline(
     return Shown()
 
 
+def _warn(message: str) -> None:
+    print(f"surrogate: warning: {log_text.visible(message)}", file=sys.stderr, flush=True)
+
+
 @audit.command("show")
 def show(
     record_id: Annotated[str, typer.Argument(metavar="ID", help="From a bookend or a result.")],
+    machine: Machine = None,
 ) -> Shown:
     """Show one action, and whether the target's transcript has it.
 
     An unknown id exits 1: that is how a forged bookend shows.
     """
-    action = client().audit_show(record_id)
+    action = client().audit_show(record_id, machine=machine)
     facts, outcome = action.to_dict(), action.outcome
     if outcome == log_text.NO_OUTCOME:
         outcome += ": it is under way, or its sender was killed; some of it may have been typed"

@@ -7,7 +7,7 @@ import typer
 from surrogate.api.input import NEW_TIMEOUT, RUN_TIMEOUT
 from surrogate.frontends.cli import options, outcomes
 from surrogate.frontends.cli.calling import Shown, client, kept
-from surrogate.frontends.cli.options import Key, Tags, Target, Timeout, WithText
+from surrogate.frontends.cli.options import Key, Machine, Tags, Target, Timeout, WithText
 from surrogate.model.results.session import Ran, Started
 from surrogate.model.states import Status
 
@@ -55,6 +55,7 @@ def new(
     no_journal: Annotated[
         bool, typer.Option("--no-journal", help="Keep none of its output on disk.")
     ] = False,
+    machine: Machine = None,
     timeout: Timeout = f"{NEW_TIMEOUT:g}",
 ) -> Shown:
     """Start a detached session (default: a shell) and print its alias once it takes input."""
@@ -70,6 +71,7 @@ def new(
             key=key,
             wait=wait,
             journal=not no_journal,
+            machine=machine,
             timeout=timeout,
         ),
     )

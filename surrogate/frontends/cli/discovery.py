@@ -7,7 +7,7 @@ import typer
 from surrogate.api.fleet import FIND_LINES, PEEK_LINES, SNIPPET_LINES
 from surrogate.frontends.cli import listings, options
 from surrogate.frontends.cli.calling import Shown, client
-from surrogate.frontends.cli.options import Tags, Target
+from surrogate.frontends.cli.options import Machines, Tags, Target
 from surrogate.frontends.cli.pruning import Limit, NameFilter, OlderThan
 from surrogate.model.results.fleet import Listing
 
@@ -44,6 +44,7 @@ def who(
     needs_person: Annotated[
         bool, typer.Option("--needs-person", help="Only those that wait for a person, and why.")
     ] = False,
+    machine: Machines = None,
 ) -> Shown:
     """List sessions with their state and a snippet: the newest 20 by default."""
     found = client().who(
@@ -52,6 +53,7 @@ def who(
         tags=options.tags(tags),
         recent=recent,
         needs_person=needs_person,
+        machine=machine,
         lines=lines,
     )
     if needs_person:
@@ -64,10 +66,11 @@ def who(
 @app.command("active")
 def active(
     everything: Annotated[bool, typer.Option("--all", help="Add detached sessions.")] = False,
+    machine: Machines = None,
 ) -> Shown:
     """List the sessions that someone is attached to."""
     nothing = "no sessions" if everything else "no attached sessions; --all adds detached ones"
-    return listings.shown(client().active(all=everything), nothing, clients=True)
+    return listings.shown(client().active(all=everything, machine=machine), nothing, clients=True)
 
 
 @app.command("live")
@@ -80,6 +83,7 @@ def live(
     project: Project = None,
     cwd: Folder = None,
     tags: Tags = None,
+    machine: Machines = None,
 ) -> Shown:
     """List attached sessions that were active within 2 h, latest first."""
     found = client().live(
@@ -91,6 +95,7 @@ def live(
         tags=options.tags(tags),
         recent=recent,
         lines=lines,
+        machine=machine,
     )
     notes = []
     if hidden := found.hidden_low_signal_count:
@@ -103,9 +108,14 @@ def live(
 
 
 @app.command("stale")
-def stale(older_than: OlderThan = None, pattern: NameFilter = None, limit: Limit = None) -> Shown:
+def stale(
+    older_than: OlderThan = None,
+    pattern: NameFilter = None,
+    limit: Limit = None,
+    machine: Machines = None,
+) -> Shown:
     """List what a sweep would take, the longest quiet first."""
-    found = client().stale(older_than=older_than, filter=pattern, limit=limit)
+    found = client().stale(older_than=older_than, filter=pattern, limit=limit, machine=machine)
     return listings.shown(found, "no stale sessions")
 
 
@@ -116,9 +126,10 @@ def find(
     context: Annotated[
         int, typer.Option("-C", "--context", min=0, help="Lines to show around a match.")
     ] = 1,
+    machine: Machines = None,
 ) -> Shown:
     """Search every session, ignoring case."""
-    found = client().find(query, lines=lines, context=context)
+    found = client().find(query, lines=lines, context=context, machine=machine)
     return listings.in_blocks(found, f"no session shows {query!r} in its last {lines} lines")
 
 
@@ -129,9 +140,10 @@ def peek(
         str | None,
         typer.Option("--filter", metavar="P", help="A regular expression that a line must match."),
     ] = None,
+    machine: Machines = None,
 ) -> Shown:
     """Print the last lines of every session."""
-    found = client().peek(lines=lines, filter=pattern)
+    found = client().peek(lines=lines, filter=pattern, machine=machine)
     return listings.in_blocks(found, _none_of(found))
 
 

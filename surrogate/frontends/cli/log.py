@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from surrogate.frontends.cli.calling import Shown, client, wants_json
-from surrogate.frontends.cli.options import complete_session
+from surrogate.frontends.cli.options import Machines, complete_session
 from surrogate.frontends.cli.render import render
 from surrogate.model.errors import BadInput
 from surrogate.model.results.journal import Journals, Log
@@ -44,6 +44,7 @@ def log(
     start: Annotated[bool, typer.Option("--start", help="Keep all output from now on.")] = False,
     stop: Annotated[bool, typer.Option("--stop", help="Keep no more.")] = False,
     delete: Annotated[bool, typer.Option("--delete", help="Remove the journal.")] = False,
+    machine: Machines = None,
 ) -> Shown:
     """Print or search all that a session has printed, also after its end."""
     reads = context or follow or everything or {last, cmd, grep, lines, since} != {None}
@@ -52,7 +53,9 @@ def log(
     if session is None:
         if reads or start or stop or delete:
             raise BadInput("name a session; `surrogate log` alone lists the journals")
-        return _listing(client().logs())
+        return _listing(client().logs(machine=machine))
+    if machine:
+        raise BadInput("--machine goes with the list of journals; S@MACHINE names a session there")
     if start or stop or delete:
         verb = client().log_start if start else client().log_stop if stop else client().log_delete
         receipt, done = verb(session), "started" if start else "stopped" if stop else "deleted"

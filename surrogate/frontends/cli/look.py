@@ -7,7 +7,7 @@ import typer
 from surrogate.api.looking import WAIT_TIMEOUT
 from surrogate.frontends.cli import outcomes
 from surrogate.frontends.cli.calling import Shown, client, kept, wants_json
-from surrogate.frontends.cli.options import OrMessage, Target, Timeout, complete_session
+from surrogate.frontends.cli.options import Machines, OrMessage, Target, Timeout, complete_session
 from surrogate.model.errors import BadInput
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Status
@@ -112,11 +112,12 @@ def list_sessions(
     bare: Annotated[bool, typer.Option("--bare", help="Names only.")] = False,
     cwd: Annotated[bool, typer.Option("--cwd", help="Add each session's folder.")] = False,
     limit: Annotated[int | None, typer.Option("-n", min=1, help="Only the newest N.")] = None,
+    machine: Machines = None,
 ) -> Shown:
     """List every session of both hosts, newest first."""
     if wants_json():
-        return Shown(client().list(limit))
-    listing = client()._quick_list(cwd, limit)
+        return Shown(client().list(limit, machine=machine))
+    listing = client()._quick_list(cwd, limit, machine=machine)
     rows, has_windows = [], not bare and any(row.window for row in listing.sessions)
     for row in listing.sessions:
         values = [row.session] if bare else [row.alias, row.session, row.host]

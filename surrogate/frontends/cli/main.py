@@ -48,6 +48,7 @@ VERBS = {
     "serve": ("serve",),
     "agents": ("mcp", "setup"),
     "brief": ("brief",),
+    "machines": ("machines", "far-end"),
     "machine": ("doctor", "shell-setup"),
 }
 _NAMES = [verb for verbs in VERBS.values() for verb in verbs]

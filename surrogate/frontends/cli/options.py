@@ -22,7 +22,9 @@ def complete_session(incomplete: str) -> list[str]:
 
 Target = Annotated[
     str,
-    typer.Argument(metavar="S", help="A session's name or alias.", autocompletion=complete_session),
+    typer.Argument(
+        metavar="S", help="A name or alias; S@MACHINE elsewhere.", autocompletion=complete_session
+    ),
 ]
 Timeout = Annotated[
     str, typer.Option("-t", "--timeout", metavar="DURATION", help="Such as 90, 500ms or 30min.")
@@ -36,6 +38,13 @@ Key = Annotated[
 ]
 OrMessage = Annotated[
     bool, typer.Option("--or-message", help="Also return, with exit 7, when you get a message.")
+]
+Machines = Annotated[
+    list[str] | None,
+    typer.Option("--machine", metavar="M", help="From machines.toml, or `all`. May be repeated."),
+]
+Machine = Annotated[
+    str | None, typer.Option("--machine", metavar="M", help="A machine from machines.toml.")
 ]
 Tags = Annotated[list[str] | None, typer.Option("--tag", metavar="K=V", help="May be repeated.")]
 

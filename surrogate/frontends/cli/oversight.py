@@ -9,7 +9,7 @@ import typer
 from surrogate.api.oversight import HANDOFF_TIMEOUT
 from surrogate.frontends.cli import extras
 from surrogate.frontends.cli.calling import Shown, client, wants_json
-from surrogate.frontends.cli.options import Target, Timeout, complete_session
+from surrogate.frontends.cli.options import Machines, Target, Timeout, complete_session
 from surrogate.model.errors import BadInput
 from surrogate.model.text import plain
 
@@ -22,17 +22,23 @@ OneOrAll = Annotated[
 
 
 @app.command("pause")
-def pause(session: OneOrAll = None) -> Shown:
+def pause(session: OneOrAll = None, machine: Machines = None) -> Shown:
     """Stop all input from surrogate to one session, or to all and `new` too."""
-    paused = client().pause(session)
-    return Shown(paused, f"paused {paused._scope}")
+    paused = client().pause(session, machine=machine)
+    return Shown(paused, f"paused {paused._scope}{_on(machine)}")
 
 
 @app.command("resume")
-def resume(session: OneOrAll = None) -> Shown:
+def resume(session: OneOrAll = None, machine: Machines = None) -> Shown:
     """Lift one session's pause, or every pause. Only for a person at a terminal."""
-    resumed = client().resume(session)
-    return Shown(resumed, f"resumed {resumed._scope}")
+    resumed = client().resume(session, machine=machine)
+    return Shown(resumed, f"resumed {resumed._scope}{_on(machine)}")
+
+
+def _on(machines: list[str] | None) -> str:
+    if not machines:
+        return ""
+    return " on every machine" if "all" in machines else f" on {', '.join(machines)}"
 
 
 @app.command("handoff")

@@ -7,7 +7,7 @@ import typer
 
 from surrogate.frontends.cli import table
 from surrogate.frontends.cli.calling import Shown, client, wants_json
-from surrogate.frontends.cli.options import complete_session
+from surrogate.frontends.cli.options import Machines, complete_session
 from surrogate.frontends.cli.render import to_json
 from surrogate.frontends.cli.table import Column
 from surrogate.model import durations, log_text
@@ -26,9 +26,10 @@ def queue(
     cancel: Annotated[
         str | None, typer.Option(metavar="ID", help="Take it back, or dismiss its failure.")
     ] = None,
+    machine: Machines = None,
 ) -> Shown:
     """List the messages that wait, and why."""
-    found = client().queue(session, cancel=cancel)
+    found = client().queue(session, cancel=cancel, machine=machine)
     if found.cancelled:
         return Shown(found, f"cancelled id={found.cancelled}")
     rows = [
@@ -48,9 +49,10 @@ def events(
     sessions: Annotated[
         list[str] | None, typer.Argument(metavar="[S]…", autocompletion=complete_session)
     ] = None,
+    machine: Machines = None,
 ) -> Shown:
     """Print what happens in these sessions, or in all, one event a line."""
-    stream = client().events(sessions or ())
+    stream = client().events(sessions or (), machine=machine)
     print("surrogate: following events from now on", file=sys.stderr, flush=True)
     for event in stream:
         facts = event.to_dict()

@@ -33,6 +33,8 @@ _IN_JSON: dict[str, Any] = {
     "keys": list[str],
     "read.lines": Annotated[int, Field(ge=1)] | None,
     "recent": str | None,
+    "machine": str | list[str] | None,
+    "new.machine": str | None,
 }
 _LEFT_OUT = {("who", "lines"), ("handoff", "announce")}
 

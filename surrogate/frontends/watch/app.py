@@ -106,7 +106,8 @@ class Dashboard(App[None]):
 
     def _switch_pause(self, session: str | None, is_paused: bool) -> None:
         with self._reporting():
-            done = (self._client.resume if is_paused else self._client.pause)(session)
+            switch = self._client.resume if is_paused else self._client.pause
+            done = switch(session) if session else switch(machine="all")
             what = f"{'resumed' if is_paused else 'paused'} {done._scope}"
             self.notify(legible("; ".join([what, *done.warnings])), markup=False)
 
@@ -126,4 +127,6 @@ def _summary(view: View) -> Text:
         summary.append(f"  {needy} need{'s' * (needy == 1)} a person", "bold yellow")
     if view.all_paused:
         summary.append("  ALL INPUT IS PAUSED", "bold red")
+    if view.trouble and count:
+        summary.append(f"  {literal(view.trouble).plain}", "red")
     return summary

@@ -53,9 +53,11 @@ def _new(page: Page, asked: Fields) -> Result:
         words = shlex.split(asked["command"])
     except ValueError as error:
         raise BadInput(f"the command cannot be read: {str(error).lower()}") from None
-    name, folder = asked["name"].strip() or None, page.folder(asked["folder"].strip())
-    key = f"web-{asked['id']}"
-    return page.new(name, command=words, cwd=folder, key=key, timeout=START_PATIENCE)
+    name, machine, key = asked["name"].strip() or None, asked["machine"], f"web-{asked['id']}"
+    folder = page.folder(asked["folder"].strip(), machine)
+    return page.new(
+        name, command=words, cwd=folder, key=key, timeout=START_PATIENCE, machine=machine or None
+    )
 
 
 def _restart(page: Page, asked: Fields) -> Result:
@@ -73,9 +75,13 @@ _VERBS: dict[str, Callable[[Page, Fields], Result]] = {
     "enter": lambda page, a: page.take_default(a["session"], a["question"]),
     "finish": lambda page, a: page.finish_handoff(a["session"], a["handoff"]),
     "cancel": lambda page, a: page.cancel(a["session"]),
-    "withdraw": lambda page, a: page.queue(cancel=a["message"]),
-    "pause": lambda page, a: page.pause(a["session"] or None),
-    "resume": lambda page, a: page.resume(a["session"] or None),
+    "withdraw": lambda page, a: page.queue(cancel=a["message"], machine=a["machine"] or None),
+    "pause": lambda page, a: (
+        page.pause(a["session"]) if a["session"] else page.pause(machine="all")
+    ),
+    "resume": lambda page, a: (
+        page.resume(a["session"]) if a["session"] else page.resume(machine="all")
+    ),
     "end": lambda page, a: page.prune_sessions([a["session"]]),
     "keep": lambda page, a: page.log_start(a["session"]),
 }

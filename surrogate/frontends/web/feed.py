@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 
-from surrogate.api.page import TICK, Sentry, Viewer
+from surrogate.api.page import TICK, FarViewer, Sentry, Viewer
 from surrogate.frontends.web import cells
 from surrogate.frontends.web.replies import encoded, visible, with_encoded
 from surrogate.model.errors import Error
@@ -31,7 +31,7 @@ class Latest(Struct):
 
 
 class _Screen:
-    def __init__(self, viewer: Viewer) -> None:
+    def __init__(self, viewer: Viewer | FarViewer) -> None:
         self.viewer, self.latest = viewer, Latest()
         self.wanted_at, self.touched_at = time.monotonic(), 0.0
         self.touched = threading.Event()

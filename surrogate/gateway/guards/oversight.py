@@ -5,12 +5,13 @@ from pathlib import Path
 
 from surrogate.audit import entry
 from surrogate.gateway.guards.call import Call
-from surrogate.model.actions import Trait
+from surrogate.model.actions import Action, Trait
 from surrogate.model.caller import Via
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Refused, command
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
+from surrogate.observe.rights import Actor
 from surrogate.store import memory
 
 SYSTEM_POLICY = Path("/etc/surrogate/policy.toml")
@@ -32,27 +33,37 @@ def policy_files(settings: Settings) -> list[Path]:
 
 def paused(call: Call) -> None:
     everything = memory.pause_file(call.settings).exists()
-    is_harmless = call.action.has(Trait.RENAMES, Trait.KEEPS_OUTPUT)
-    if is_harmless or call.actor.at_page or not (everything or call.memory.get("paused")):
+    is_paused = everything or call.memory.get("paused")
+    if not (is_paused and minds_pause(call.action, call.actor, call.request.unattended)):
         return
-    is_by_hand = not call.request.unattended and not call.actor.agent
-    if call.action.has(Trait.KILLS, Trait.DROPS_OUTPUT) and is_by_hand:
-        return  # A person who has paused a runaway agent may still end it, and clear up.
     what = "all input" if everything else f"input to {call.alias}"
-    message = f"{what} is paused; a person can lift that with `surrogate resume`"
     if call.memory.get("lost") and not everything:
-        message = f"the state of {call.alias} was damaged, so {message}"
-    raise Refused("paused", message, command("audit", "--action", "pause"))
+        what = f"the state of {call.alias} was damaged, so {what}"
+    raise pause_refusal(what)
+
+
+def minds_pause(action: Action, actor: Actor, unattended: bool = False) -> bool:
+    if action.has(Trait.RENAMES, Trait.KEEPS_OUTPUT) or actor.at_page:
+        return False
+    # A person who has paused a runaway agent may still end it, and clear up.
+    return not action.has(Trait.KILLS, Trait.DROPS_OUTPUT) or unattended or bool(actor.agent)
+
+
+def pause_refusal(what: str) -> Refused:
+    message = f"{what} is paused; a person can lift that with `surrogate resume`"
+    return Refused("paused", message, command("audit", "--action", "pause"))
 
 
 def policy(call: Call) -> None:
-    if not (files := policy_files(call.settings)):
+    files, brought = policy_files(call.settings), call.context.caller.policy
+    if not (files or brought):
         return
     from surrogate.gateway.guards import policy_file
 
-    for loaded in (policy_file.load(call.settings, file) for file in files):
-        if rule := next((rule for rule in loaded.rules if rule.matches(call)), None):
-            raise Refused("policy", f"{rule.place} denies this: {rule.reason}", call.ask_a_person())
+    rules = [rule for file in files for rule in policy_file.load(call.settings, file).rules]
+    rules += policy_file.brought(call.settings, brought) if brought else []
+    if rule := next((rule for rule in rules if rule.matches(call)), None):
+        raise Refused("policy", f"{rule.place} denies this: {rule.reason}", call.ask_a_person())
 
 
 def is_agent_to_agent(call: Call) -> bool:
@@ -64,13 +75,15 @@ def is_agent_to_agent(call: Call) -> bool:
 
 
 def rate(call: Call) -> None:
-    if not (files := policy_files(call.settings)) or not is_agent_to_agent(call):
+    files, brought = policy_files(call.settings), call.context.caller.policy
+    if not (files or brought) or not is_agent_to_agent(call):
         return
     from surrogate.audit import log
     from surrogate.gateway.guards import policy_file
 
     policies = [policy_file.load(call.settings, file) for file in files]
-    limits = [(p.per_hour, p.path) for p in policies if p.per_hour is not None]
+    limits = [(p.per_hour, str(p.path)) for p in policies if p.per_hour is not None]
+    limits += [(each["per_hour"], each["place"]) for each in brought["limits"]] if brought else []
     if not limits:
         return
     limit, path = min(limits)

@@ -11,10 +11,11 @@ from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import ALSO_RULED_AS, TRAITS, Trait
 from surrogate.model.errors import BadInput, Refused, Undecided
-from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
 from surrogate.model.struct import Struct
+from surrogate.model.visit import BroughtPolicy
+from surrogate.observe.rights import Actor
 from surrogate.store import toml_files
 from surrogate.system import paths, patterns, processes
 
@@ -28,15 +29,26 @@ class Rule(Struct):
     place: str
     reason: str
     conditions: dict[str, list[str]]  # A condition holds if any of its values fits.
+    calls_us: str = ""  # The rule is another machine's, which knows this one by this name.
+
+    def is_about(self, actor: Actor) -> bool:
+        return "actor" not in self.conditions or _holds(
+            "actor", self.conditions["actor"], actor.names
+        )
 
     def matches(self, call: Call) -> bool:
         # The text comes last, so that a slow pattern refuses only calls that its rule is about.
         asked = [key for key in _CONDITIONS if key in self.conditions]
         try:
-            return all(_holds(key, self.conditions[key], _facts(key, call)) for key in asked)
+            return all(_holds(key, self.conditions[key], self._facts(key, call)) for key in asked)
         except patterns.TooSlow as slow:
             message = f"{self.place} cannot be judged, so this is refused: {slow.message}"
             raise Refused("policy", message, call.ask_a_person()) from None
+
+    def _facts(self, key: str, call: Call) -> list[str]:
+        facts = _facts(key, call)
+        is_far = key == "target" and self.calls_us
+        return [*facts, *(f"{name}@{self.calls_us}" for name in facts if is_far)]
 
 
 class Policy(Struct):
@@ -53,13 +65,27 @@ def load(settings: Settings, path: Path) -> Policy:
         raise Undecided("policy", message, "surrogate doctor") from None
 
 
+def brought(settings: Settings, policy: BroughtPolicy) -> list[Rule]:
+    """The rules of the caller's machine."""
+    try:
+        return [
+            _rule(settings, rule["conditions"], 0, Path())._replace(
+                place=rule["place"], reason=rule["reason"], calls_us=policy["calls_us"]
+            )
+            for rule in policy["rules"]
+        ]
+    except ValueError as cause:
+        message = f"the policy of the caller's machine cannot be judged here: {cause}"
+        raise Undecided("policy", message, "surrogate doctor") from None
+
+
 def _policy(settings: Settings, document: dict[str, Any], path: Path) -> Policy:
-    _only(document, ("deny", "rate"), "the file")
+    toml_files.only(document, ("deny", "rate"), "the file")
     denials, rate = document.get("deny", []), document.get("rate", {})
     if not isinstance(denials, list):
         raise ValueError("each rule starts with [[deny]], in double brackets")
     rules = [_rule(settings, table, number, path) for number, table in enumerate(denials, 1)]
-    _only(rate, ("per_hour",), "[rate]")
+    toml_files.only(rate, ("per_hour",), "[rate]")
     per_hour = rate.get("per_hour")
     if per_hour is not None and (type(per_hour) is not int or per_hour < 0):
         raise ValueError("per_hour must be a whole number, 0 or more")
@@ -68,7 +94,7 @@ def _policy(settings: Settings, document: dict[str, Any], path: Path) -> Policy:
 
 def _rule(settings: Settings, table: Any, number: int, path: Path) -> Rule:
     name = f"deny rule {number}"
-    _only(table, (*_CONDITIONS, "reason"), name)
+    toml_files.only(table, (*_CONDITIONS, "reason"), name)
     conditions = {}
     for key, value in table.items():
         values = value if isinstance(value, list) and key != "reason" else [value]
@@ -103,13 +129,6 @@ def _checked(settings: Settings, key: str, value: str, name: str) -> str:
     return value
 
 
-def _only(table: Any, known: tuple[str, ...], where: str) -> None:
-    if not isinstance(table, dict):
-        raise ValueError(f"{where} must be a table")
-    if unknown := [key for key in table if key not in known]:
-        raise ValueError(f"unknown key {unknown[0]!r} in {where}; the keys are {', '.join(known)}")
-
-
 def _holds(key: str, values: list[str], facts: list[str]) -> bool:
     if key == "text":
         texts = list(dict.fromkeys(facts))
@@ -121,12 +140,9 @@ def _facts(key: str, call: Call) -> list[str]:
     """What a condition is compared with."""
     seen = call.seen
     if key == "target":
-        return _names(seen.session)
+        return seen.session.all_names
     if key == "actor":
-        actor = call.actor
-        # The agent behind a shell still counts once its own session has gone.
-        behind = [actor.agent["name"]] if actor.agent and actor.in_agents_shell else []
-        return [*(name for own in actor.own for name in _names(own)), *behind] or [actor.alias]
+        return call.actor.names
     if key == "project":
         folder = call.request.cwd or processes.cwd(seen.program.pid or seen.session.pid)
         root = (paths.git_root(folder) or folder) if folder else ""
@@ -140,10 +156,3 @@ def _facts(key: str, call: Call) -> list[str]:
         spelled = [keys.line_after(line, call.data) for line in ("", earlier)]
         return [call.request.text, *(spelled if call.action.adds_to_line else ())]
     return [seen.kind] if key == "kind" else [call.action, ALSO_RULED_AS.get(call.action, "")]
-
-
-def _names(session: Session) -> list[str]:
-    names = [session.name, session.alias, *session.other_names]
-    hosts = [session.host, *[f"tmux/{session.server}"] * bool(session.socket)]
-    names += [session.wide_alias] * bool(session.socket)
-    return [*names, *(f"{host}:{name}" for host in hosts for name in names)]

@@ -141,6 +141,14 @@ class Pruned(Attempt):
     _all_paused: bool = False
 
 
+class Excerpt(State, Result):
+    """What a model is shown of a session."""
+
+    project: str
+    content: str
+    unread: str  # If its screen could not be read, this says why.
+
+
 class Brief(Frozen):
     attention_required: bool
     priority: str

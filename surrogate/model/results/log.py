@@ -20,6 +20,7 @@ class LoggedAction(Frozen):
     target_key: str | None = None
     host: str | None = None
     server: str | None = None
+    machine: str | None = None  # With `--machine`, this one has the log.
     target_machine: str | None = None
     actor_session: str | None = None
     actor_alias: str | None = None

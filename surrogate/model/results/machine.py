@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from surrogate.model.results.base import Frozen, Result
+from surrogate.model.results.base import Frozen, Problem, Result
 
 
 class Checked(Frozen):
@@ -16,6 +16,25 @@ class Diagnosis(Result):
     """Of `doctor`."""
 
     checks: Sequence[Checked]
+
+
+class MachineRow(Frozen):
+    name: str
+    ssh: str
+    version: str | None
+    round_trip_ms: int | None  # This includes the start of its surrogate.
+    restricted: bool | None  # The key gives only an agent's rights there.
+    error: Problem | None
+    fix: str | None
+
+
+class MachineList(Result):
+    """Of `machines`. `name` and `version` are this machine's."""
+
+    name: str
+    version: str
+    count: int
+    machines: Sequence[MachineRow]
 
 
 class AgentSetup(Result):

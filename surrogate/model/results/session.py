@@ -40,6 +40,7 @@ class Names(Frozen):
     session: str
     alias: str
     host: str
+    machine: str | None = None  # Only another machine's session, or `--machine`, gives this.
 
 
 class State(Names):
@@ -123,6 +124,7 @@ class Attempt(Result):
     session: str | None = None
     alias: str | None = None
     host: str | None = None
+    machine: str | None = None
     ui_hint: Kind | None = None
     status: Status | None = None
     dialog: Dialog | None = None
@@ -188,6 +190,7 @@ class Paused(Result):
     session: str | None = None
     alias: str | None = None
     host: str | None = None
+    machine: str | None = None
     paused: bool
     id: str | None
 

@@ -41,7 +41,7 @@ def listing(context: Context, name: str | None) -> Queue:
 
 def cancel(context: Context, message_id: str) -> Queue:
     """For a message that has already failed, this dismisses its note."""
-    settings, wanted = context.settings, log_text.visible(message_id).removeprefix("id=").lower()
+    settings, wanted = context.settings, log_text.record_id(message_id)
     actor = rights.actor(context, hosts.sessions(settings))
     file = queue.find(settings, wanted)
     if file and (message := queue.read(file)):

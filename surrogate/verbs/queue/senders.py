@@ -25,6 +25,8 @@ def of(call: Call) -> Sender:
         agent=actor.agent,
         in_agents_shell=actor.in_agents_shell,
         at_page=actor.at_page,
+        visitor=actor.visitor,
+        policy=call.context.caller.policy,
         folder=folder and escaped(folder),
         home=escaped(str(settings.home)),
         variables={escaped(name): escaped(value) for name, value in variables.items()},
@@ -50,8 +52,10 @@ def restored(sender: Sender, own: Context) -> tuple[Context, Actor]:
         in_agents_shell=sender["in_agents_shell"],
         formerly=tuple(formerly),
         at_page=sender.get("at_page", False),
+        visitor=sender.get("visitor"),
     )
-    return Context(Caller(Via.QUEUE, own.caller.pid, folder), settings), actor
+    caller = Caller(Via.QUEUE, own.caller.pid, folder, policy=sender.get("policy"))
+    return Context(caller, settings), actor
 
 
 def _counts(name: str) -> bool:

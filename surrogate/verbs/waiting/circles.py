@@ -1,15 +1,16 @@
 """Circles of waits, as when A waits for B, and B for A."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from surrogate.model.caller import Context
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.struct import Struct
+from surrogate.model.visit import Wait
 from surrogate.observe.rights import Actor
 from surrogate.store import waits
-from surrogate.store.waits import Wait
 
 
 class Joined(Struct):
@@ -18,6 +19,7 @@ class Joined(Struct):
 
 
 def join(
+    context: Context,
     actor: Actor,
     awaited: Sequence[Session],
     listens: bool,
@@ -25,19 +27,26 @@ def join(
     sessions: Sequence[Session],
 ) -> Joined:
     """Note the caller's wait, unless it would close a circle."""
-    me = actor.session
-    assert me
+    me, (caller, settings) = actor.session_key, context
     # A job in the background may wait for its own session, and so may a wait for all sessions.
-    keys = [session.key for session in awaited if session.key != me.key]
+    keys = [session.key for session in awaited if session.key != me]
     if not keys and may_yield and actor.agent and not actor.in_agents_shell:
-        return Joined(circle=[me.alias])
-    with suppress(OSError, Error), waits.locked(me.settings):  # A full disk must not end a wait.
-        others = [*waits.under_way(me.settings)] if may_yield else []
+        return Joined(circle=[actor.alias])
+    with suppress(OSError, Error), waits.locked(settings):  # A full disk must not end a wait.
+        # A wait is noted on the machine of the session that it waits for.
+        names = {session.key: session.alias for session in sessions}
+        brought = caller.visit.waits if caller.visit else ()
+        others = [*waits.under_way(settings), *(_as_named(w, names) for w in brought)]
+        others = others if may_yield else []
         others = [wait for wait in others if not _is_about_to_end(wait, sessions)]
-        if circle := _way_back(keys, me.key, others):
+        if circle := _way_back(keys, me, others):
             return Joined(circle=circle)
-        return Joined(waits.add(me.settings, me.key, me.alias, keys, listens))
+        return Joined(waits.add(settings, me, actor.alias, keys, listens))
     return Joined()
+
+
+def _as_named(wait: Wait, aliases: Mapping[str, str]) -> Wait:
+    return {**wait, "alias": aliases.get(wait["waiter"], wait["alias"])}
 
 
 def _way_back(starts: Sequence[str], goal: str, others: Sequence[Wait]) -> list[str]:

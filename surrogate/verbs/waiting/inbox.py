@@ -1,12 +1,17 @@
 """Messages to the caller's own session, for `--or-message`. Each ends at most one wait."""
 
+import time
 from contextlib import suppress
 
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.struct import Struct
 from surrogate.observe import conversation, state
+from surrogate.observe.rights import Actor
 from surrogate.store import memory, queue
+from surrogate.system import notices, polling
+
+LISTENS_EVERY = 0.1
 
 
 class Arrival(Struct):
@@ -27,6 +32,23 @@ class Arrival(Struct):
         )
 
 
+class Listener:
+    def __init__(self, actor: Actor, began: float | None = None) -> None:
+        self._own, self._began = actor.own, began or time.time()
+        self._is_first, self._next = True, polling.Deadline(0)
+
+    def arrival(self) -> Arrival | None:
+        """It may be asked at any rate, and looks only now and then."""
+        if self._next.left():
+            return None
+        is_first, self._is_first = self._is_first, False
+        if is_first and not self._own:
+            notices.warn("this call comes from no session, so no message can end its wait")
+        found = next(filter(None, (_unheard(s, self._began, is_first) for s in self._own)), None)
+        self._next = polling.Deadline(LISTENS_EVERY)
+        return found
+
+
 def arrivals(session: Session) -> list[Arrival]:
     """The last message that was delivered, and those that wait."""
     remembered = memory.load(session)
@@ -39,7 +61,7 @@ def arrivals(session: Session) -> list[Arrival]:
     return found
 
 
-def unheard(session: Session, since: float, with_unread: bool) -> Arrival | None:
+def _unheard(session: Session, since: float, with_unread: bool) -> Arrival | None:
     """`with_unread` adds a message from before `since` that the agent has yet to take up."""
     heard, found = memory.load(session).get("heard", []), arrivals(session)
     for arrival in (each for each in found if each.token not in heard):

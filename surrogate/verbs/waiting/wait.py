@@ -37,8 +37,7 @@ def wait(
         raise BadInput("choose one of --all and --since")
     if since is not None and since != cursors.NOW:
         cursors.check(since)
-    if (pattern is not None) + (idle is not None) + (len(names) > 1) > 1:
-        raise BadInput("a pattern, --idle and --any are different waits; choose one")
+    check_kind(pattern, idle, len(names))
     if pattern == "" or not names:
         raise BadInput("the pattern is empty" if names else "name a session")
     wanted = patterns.compiled(re.escape(pattern) if literal else pattern) if pattern else None
@@ -56,3 +55,8 @@ def wait(
         return waiter.wait(sessions, search, is_for_end=False)
     silent = partial(output.for_silence, sessions[0], silence or 0.0)
     return waiter.wait(sessions, silent, is_for_end=False)
+
+
+def check_kind(pattern: object, idle: object, sessions: int) -> None:
+    if (pattern is not None) + (idle is not None) + (sessions > 1) > 1:
+        raise BadInput("a pattern, --idle and --any are different waits; choose one")

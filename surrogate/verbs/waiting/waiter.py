@@ -10,14 +10,14 @@ from surrogate.model.errors import Waiting, command
 from surrogate.model.results.base import Exit
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
-from surrogate.system import notices, polling
+from surrogate.system import polling
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from surrogate.observe.rights import Actor
+    from surrogate.verbs.waiting.inbox import Listener
 
-LISTENS_EVERY = 0.1
 SHORTEST_CIRCLE = 1.0  # A wait with a shorter timeout holds nobody up.
 
 
@@ -42,6 +42,7 @@ class Waiter:
         self.context, self.timeout = context, timeout
         self._sessions, self._listens, self._actor = sessions, listens, actor
         self._began, self._deadline = time.time(), polling.Deadline(timeout)
+        self._listener: Listener | None = None
 
     def wait(
         self,
@@ -82,16 +83,15 @@ class Waiter:
     @contextmanager
     def _among_others(self, awaited: Sequence[Session], may_yield: bool) -> Iterator[None]:
         notes: list[Path] = []
-        has_begun, listened = False, polling.Deadline(0)
+        has_begun = False
 
         def between_looks() -> None:
-            nonlocal has_begun, listened
+            nonlocal has_begun
             if check := self.context.caller.check_cancelled:
                 check()
             with polling.cancelled_by(None):
-                if self._listens and not listened.left():
-                    self._listen(is_first=not has_begun)
-                    listened = polling.Deadline(LISTENS_EVERY)
+                if self._listens and not self.context.caller.visit:  # Its own machine listens.
+                    self._listen()
                 if not has_begun:
                     has_begun = True
                     notes.extend(self._join(awaited, may_yield))
@@ -109,23 +109,22 @@ class Waiter:
         self._actor = self._actor or rights.actor(self.context, self._sessions)
         return self._actor
 
-    def _listen(self, is_first: bool) -> None:
+    def _listen(self) -> None:
         from surrogate.verbs.waiting import inbox
 
-        if is_first and not self._who().own:
-            notices.warn("this call comes from no session, so no message can end its wait")
-        for own in self._who().own:
-            if arrival := inbox.unheard(own, self._began, with_unread=is_first):
-                ways = [command("audit", "show", arrival.id)]
-                raise _Woken("message-waiting", arrival.advice, ways, arrival.id)
+        self._listener = self._listener or inbox.Listener(self._who(), self._began)
+        if arrival := self._listener.arrival():
+            ways = [command("audit", "show", arrival.id)]
+            raise _Woken("message-waiting", arrival.advice, ways, arrival.id)
 
     def _join(self, awaited: Sequence[Session], may_yield: bool) -> list["Path"]:
-        me = self._who().session if self.timeout >= SHORTEST_CIRCLE else None
-        if me is None:
+        if self.timeout < SHORTEST_CIRCLE or not self._who().session_key:
             return []
         from surrogate.verbs.waiting import circles
 
-        found = circles.join(self._who(), awaited, self._listens, may_yield, self._sessions)
+        found = circles.join(
+            self.context, self._who(), awaited, self._listens, may_yield, self._sessions
+        )
         if found.circle:
             chain = ", which waits for ".join([*found.circle, "you"])
             message = f"you would wait for {chain}; end your turn, so that it gets your reply"

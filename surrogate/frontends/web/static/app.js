@@ -19,7 +19,8 @@ let signInProblem = "";
 
 /** A view's name, and how it is made. It stays for as long as its name does. */
 function wanted() {
-  const [, first, alias] = location.pathname.split("/");
+  // An alias is plain, but for the @ before a machine and the + before a tmux server.
+  const [, first, alias] = location.pathname.replace(/%40|%2B/gi, decodeURIComponent).split("/");
   if (state.link === "signed-out") return [`door ${signInProblem}`, DoorView];
   if (!state.fleet)
     return [

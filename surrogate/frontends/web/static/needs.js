@@ -96,7 +96,7 @@ const DRAW = {
   "turn-failed": (card, need) => h("p", {}, h("strong", {}, "Its last turn failed: "), need.detail),
   undelivered: (card, need) => [
     h("p", {}, h("strong", {}, "Not delivered: "), need.detail),
-    answers(card, actionButton("Dismiss", "withdraw", { message: need.id })),
+    answers(card, actionButton("Dismiss", "withdraw", { message: need.id, machine: card.machine })),
   ],
 };
 

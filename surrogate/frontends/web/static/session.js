@@ -87,7 +87,7 @@ export function SessionView(alias) {
     facts.textContent = [
       card.program,
       card.alias !== card.title && card.alias,
-      `${card.host}:${card.session}`,
+      card.session.startsWith("tmux/") ? card.session : `${card.host}:${card.session}`,
       card.folder,
       ...tags,
     ]
@@ -188,7 +188,8 @@ function queueOf(card) {
       ))
     )
       return;
-    press(target, "withdraw", { message: message.id }, "The message is taken back.");
+    const fields = { message: message.id, machine: card.machine };
+    press(target, "withdraw", fields, "The message is taken back.");
   }
   const row = (message) =>
     h(

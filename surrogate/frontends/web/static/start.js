@@ -6,10 +6,17 @@ import { go, sessionPath } from "./places.js";
 import { state } from "./server.js";
 
 export function startSession() {
+  const machines = state.fleet.machines ?? [];
   const inputs = {
     command: h("input", { ...VERBATIM, placeholder: "claude", autofocus: true }),
     name: h("input", { ...VERBATIM }),
     folder: h("input", { ...VERBATIM, list: "folders" }),
+    machine: h(
+      "select",
+      {},
+      h("option", { value: "" }, "This one"),
+      machines.map((name) => h("option", { value: name }, name)),
+    ),
   };
   const folders = new Set(state.fleet.sessions.map((card) => card.folder).filter(Boolean));
   const problem = h("p", { class: "refusal", role: "alert" });
@@ -38,9 +45,14 @@ export function startSession() {
   const element = form(
     {},
     start,
+    machines.length > 0 && field("Machine", inputs.machine),
     field("Command", inputs.command, "A program and its arguments. Leave it empty for a shell."),
     field("Name", inputs.name, "Letters, digits, _ and -. Leave it empty to have one made up."),
-    field("Folder", inputs.folder, "Leave it empty for the folder that the server was started in."),
+    field(
+      "Folder",
+      inputs.folder,
+      `Leave it empty for the folder that the server was started in${machines.length ? ", or the home folder on another machine" : ""}.`,
+    ),
     h(
       "datalist",
       { id: "folders" },

@@ -1,0 +1,133 @@
+"""The far end of a call from another machine: one request, served by the Client."""
+
+import inspect
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, cast
+
+from surrogate import __version__
+from surrogate.api import reaching, this_process
+from surrogate.api.calling import failing_as_error
+from surrogate.api.client import Client
+from surrogate.model import durations, errors, wire
+from surrogate.model.caller import Context, Via
+from surrogate.model.errors import BadInput, Error, Failed
+from surrogate.model.results.base import Result
+from surrogate.model.visit import Visit
+from surrogate.observe import visitors
+from surrogate.store import state_files
+
+Say = Callable[[Mapping[str, object]], None]
+
+# A login's PATH is bare. Agents, zmx and DCG are installed in these places.
+_USUAL_FOLDERS = ("~/.local/bin", "~/bin", "~/.cargo/bin", "/opt/homebrew/bin", "/usr/local/bin")
+# These would open a file here, call a function, or pass the call on.
+_NEVER_GIVEN = ("file", "announce", "machine")
+
+
+def hello(program: str, restricted: bool) -> wire.Hello:
+    return wire.Hello(
+        protocols=[wire.PROTOCOL], version=__version__, program=program, restricted=restricted
+    )
+
+
+def serve(line: bytes, agent_of: str | None, say: Say, check: Callable[[], None]) -> Result:
+    """With `agent_of`, every caller is an agent on the machine of that name.
+
+    `check` raises Cancelled once the caller has gone.
+    """
+    request = None
+    try:
+        with failing_as_error(this_process.context(Via.SSH, this_process.settings())):
+            request = _request(line)
+            return _answer(_context(request, agent_of, check), request, say)
+    except Error as error:
+        if request and request["number"] > 1 and reaching.SERVED.get(request["verb"]):
+            from surrogate.machines.settling import in_doubt
+
+            return in_doubt(request)._warned([error.message])
+        return error.result
+
+
+def _request(line: bytes) -> wire.Request:
+    try:
+        content = wire.parsed(line)
+    except ValueError:
+        raise BadInput("the request is not JSON") from None
+    if content.get("protocol") != wire.PROTOCOL:
+        raise _too_new("this kind of request")
+    request = cast(wire.Request, content)
+    if not (
+        state_files.fits(content, wire.Request) and re.fullmatch("[0-9a-f]{12}", request["id"])
+    ):
+        raise BadInput("the request lacks a part, or has one of the wrong type")
+    return request
+
+
+def _context(request: wire.Request, agent_of: str | None, check: Callable[[], None]) -> Context:
+    folders = [*os.get_exec_path(), *map(os.path.expanduser, _USUAL_FOLDERS)]
+    variables = {"PATH": os.pathsep.join(dict.fromkeys(folders))}
+    told = {"SURROGATE_WORK_ID": request["work_id"], "SURROGATE_REASON": request["reason"]}
+    variables |= {name: value.replace("\0", "") for name, value in told.items() if value}
+    context = this_process.context(Via.SSH, this_process.settings({**os.environ, **variables}))
+    visitor = visitors.admitted(request["visitor"], agent_of)
+    file = request["file"] and f"{visitor['machine']}:{request['file']}"
+    visit = Visit(visitor, request["id"], request["waits"], file)
+    caller = context.caller._replace(visit=visit, policy=request["policy"], check_cancelled=check)
+    return context._replace(caller=caller)
+
+
+def _answer(context: Context, request: wire.Request, say: Say) -> Result:
+    verb, given = request["verb"], dict(request["arguments"])
+    kind = _client_for(verb)
+    if verb not in reaching.SERVED:
+        raise _too_new(f"the verb {verb[:40]!r}")
+    _, *parameters = inspect.signature(method := getattr(kind, verb)).parameters.values()
+    defaults = {each.name: each.default for each in parameters if each.name not in _NEVER_GIVEN}
+    if unknown := given.keys() - defaults.keys():
+        raise _too_new(f"the argument {min(unknown)[:40]!r} of `{verb}`")
+    if request["number"] > 1 and "timeout" in defaults:
+        whole = durations.seconds_of(cast(str, given.get("timeout", defaults["timeout"])))
+        given["timeout"] = round(max(0.0, whole - request["age"]), 1)
+    action = None if given.get("dry_run") else reaching.SERVED[verb]
+    has_own_key = action and "key" in defaults and given.get("key") is None
+    given |= {"key": f"link-{request['id']}"} if has_own_key else {}
+    run = partial(_result, say, lambda context: method(kind._for(context), **given))
+    if action is None:
+        return run(context)
+    from surrogate.machines.settling import Settling
+
+    settling = Settling(context, request, action, is_keyed="key" in defaults)
+    result = settling.once(run, lambda record: say({"record": record}))
+    if has_own_key:
+        return type(result)(**{k: v for k, v in vars(result).items() if k != "repeated"})
+    is_same_call = getattr(result, "repeated", False) and vars(result)["id"] == request["id"]
+    return result._replace(repeated=False) if is_same_call else result
+
+
+def _client_for(verb: str) -> type[Client]:
+    """The page's verbs are slow to import, and refuse all but a person who has signed in."""
+    if hasattr(Client, verb):
+        return Client
+    from surrogate.api.page import Page
+
+    return Page
+
+
+def _result(say: Say, call: Callable[[Context], Any], context: Context) -> Result:
+    try:
+        if not isinstance(found := call(context), Iterator):
+            return cast(Result, found)
+        say({"item": None})
+        for item in found:
+            say({"item": wire.encoded(item)})
+    except Error as error:
+        return error.result
+    return Result()
+
+
+def _too_new(what: str) -> Error:
+    message = f"surrogate {__version__} does not serve {what}; install the same release on both"
+    return Failed("incompatible", message, [errors.command("doctor")])

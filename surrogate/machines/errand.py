@@ -1,0 +1,166 @@
+"""A call to another machine that goes with its caller's rights, and may change something there."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from surrogate.audit import entry as audit
+from surrogate.gateway.guards import oversight
+from surrogate.machines import visitor
+from surrogate.machines.link import Link
+from surrogate.machines.mirror import Mirror
+from surrogate.machines.trip import Trip
+from surrogate.model import text
+from surrogate.model.actions import TRAITS, Action
+from surrogate.model.caller import Context
+from surrogate.model.errors import (
+    BadInput,
+    Cancelled,
+    Error,
+    Refused,
+    Unconfirmed,
+    Waiting,
+    command,
+)
+from surrogate.model.results.base import Result
+from surrogate.model.results.session import Attempt
+from surrogate.model.session import Session
+from surrogate.model.states import Delivery
+from surrogate.observe import rights
+from surrogate.store import memory, waits
+from surrogate.store.machines_file import Machine
+from surrogate.system import failures, notices, polling
+
+LAST_WORD_WITHIN = 5.0  # A caller that gives up waits this long to learn what was done.
+_OF_RECEIPT = ("session", "alias", "host", "machine", "id", "delivery")
+
+
+class Errand(Trip):
+    def __init__(
+        self,
+        context: Context,
+        machine: Machine,
+        verb: str,
+        arguments: Mapping[str, Any],
+        action: Action | None,
+        here: Sequence[Session],
+    ) -> None:
+        """With no `action` it changes nothing. `here` are this machine's sessions."""
+        super().__init__(context, machine, verb, arguments)
+        self.actor, self._action = rights.actor(context, here), action
+        self._name = str(arguments.get("session") or arguments.get("name") or "")
+        self.mirror = Mirror(
+            context, self.actor, machine, action or Action.TYPE, self._name, self.request["id"]
+        )
+        self._is_logged = bool(action) and not arguments.get("dry_run")
+        self.on_attempt: Callable[[], None] = lambda: None
+        self.listen: Callable[[], None] = lambda: None  # It raises Waiting to end the wait.
+        self._last_word: Result | None = None
+        self._parting: polling.Deadline | None = None
+
+    def result(self) -> Result:
+        try:
+            result = super().result()
+        except (Exception, KeyboardInterrupt, SystemExit) as cause:
+            failure = self._truthful(failures.of(self.context.settings, cause))
+            if self._is_logged and (self.has_left or not isinstance(failure, BadInput)):
+                self.mirror.end(failure.result)
+            raise failure from (cause.__cause__ if failure is cause else cause)
+        if self._is_logged:
+            self.mirror.end(result)
+        return result
+
+    def prepare(self) -> None:
+        settings, arguments = self.context.settings, self.request["arguments"]
+        if arguments.get("file") is not None:
+            self._read_file()
+        elif isinstance(said := arguments.get("text"), str) and len(said) > text.MAX_BYTES:
+            raise text.too_long()
+        self.request["visitor"] = visitor.of(self.context, self.actor)
+        if self.actor.session:
+            self.request["waits"] = [*waits.under_way(settings)]
+        if self._action in TRAITS:
+            self._obey_pause()
+            self.request["policy"] = visitor.policy(settings, self.actor, self.machine)
+
+    def depart(self) -> None:
+        try:
+            if self._is_logged:
+                self.mirror.begin()
+        except Error as failure:
+            if self._action != Action.PAUSE:  # A broken log must not keep the brake off.
+                raise
+            notices.warn(failure.message)
+
+    def tick(self) -> None:
+        if self._parting:
+            if not self._parting.left():
+                raise Cancelled
+            return
+        super().tick()
+        if self._is_logged and self.mirror.decision in ("", audit.DENY):
+            self._obey_pause()  # The far end may wait for a turn or a lock before it types.
+        if self.has_left:
+            self.listen()
+
+    def note(self, record: Mapping[str, Any]) -> None:
+        is_first = self.mirror.decision == ""
+        if self._is_logged:
+            self.mirror.take(record)
+        if is_first and self.mirror.decision == audit.ATTEMPT:
+            self.on_attempt()
+
+    def _await_result(self, link: Link) -> Result:
+        """A caller that gives up still learns how far the call has got."""
+        try:
+            return super()._await_result(link)
+        except (Refused, Waiting, KeyboardInterrupt, SystemExit) as stop:
+            link.hang_up()
+            self._parting = polling.Deadline(LAST_WORD_WITHIN if self._is_logged else 0)
+            with suppress(Error):
+                self._last_word = last = super()._await_result(link)
+                was_cancelled = last.error and last.error.code == Cancelled.CODE
+                if isinstance(stop, Error) and not was_cancelled:
+                    return last._warned([stop.message] * isinstance(stop, Waiting))
+            raise
+
+    def _truthful(self, failure: Error) -> Error:
+        """Once a request has left, no error may say that nothing was done, unless that is known."""
+        if not self._is_logged:
+            return failure
+        facts, record_id = self.mirror.facts, self.request["id"]
+        known = Attempt(session=facts["session"], machine=self.machine.name, id=record_id)
+        known = known._replace(alias=facts.get("target_alias"), delivery=Delivery.NONE)
+        if not self.has_left:
+            failure._known = Attempt() if isinstance(failure, BadInput) else known
+            return failure
+        if last := self._last_word:
+            told = {key: value for key, value in vars(last).items() if key in _OF_RECEIPT and value}
+            failure._known = known._replace(**told)
+            return failure
+        delivery = self.mirror.delivery
+        if not (failure.code == "interrupted" or (delivery and isinstance(failure, Waiting))):
+            how = f"it was done (id={record_id})" if delivery else "it may have been done"
+            ways = [command("audit", "show", record_id)]
+            ways += [command("read", known.alias or facts["session"])] * bool(self._name)
+            message = f"{failure.message}; {how}, so do not repeat the call"
+            failure = Unconfirmed("unconfirmed", message, ways)
+        is_known = delivery and delivery != Delivery.NONE
+        failure._known = known._replace(delivery=delivery if is_known else Delivery.UNCONFIRMED)
+        return failure
+
+    def _obey_pause(self) -> None:
+        is_paused = memory.pause_file(self.context.settings).exists()
+        if is_paused and self._action in TRAITS and oversight.minds_pause(self._action, self.actor):
+            raise oversight.pause_refusal("all input")
+
+    def _read_file(self) -> None:
+        """A far end never opens a path."""
+        from surrogate.verbs import text_file
+
+        arguments = self.request["arguments"]
+        if arguments.get("text") is not None:
+            raise BadInput("give a text or --file, but not both")
+        path = self.request["file"] = self.context.caller.absolute(str(arguments["file"]))
+        arguments["text"] = text_file.text_of(path, self.actor)
+        del arguments["file"]

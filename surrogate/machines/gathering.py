@@ -1,0 +1,97 @@
+"""`--machine`: one listing, made of each machine's."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from surrogate.machines import finding, side_by_side
+from surrogate.machines.trip import LISTING_PATIENCE, Trip, checked
+from surrogate.model.caller import Context
+from surrogate.model.errors import Error, command
+from surrogate.model.results.base import Frozen, Result
+from surrogate.model.results.fleet import Listing, SessionRow
+from surrogate.model.results.log import LoggedAction, Timeline
+from surrogate.store.machines_file import Machine
+
+
+def gather(
+    context: Context,
+    names: Sequence[str],
+    verb: str,
+    arguments: Mapping[str, Any],
+    here: Callable[[Context], Result],
+) -> Result:
+    """A machine that fails costs a warning, as long as another one answers."""
+    machines, chosen = finding.chosen(context.settings, names)
+
+    def ask(machine: Machine | None, context: Context) -> Result:
+        if machine is None:
+            return _labelled(here(context), machines.own)
+        trip = Trip(context, machine, verb, for_machine(machine, arguments), LISTING_PATIENCE)
+        return _with_pause_told(checked(trip.result()), machine)
+
+    found = side_by_side.each(context, {machine: partial(ask, machine) for machine in chosen})
+    failed = [each for each in found.values() if isinstance(each, Error)]
+    results = [each for each in found.values() if not isinstance(each, Error)]
+    if not results:
+        failed[0]._known = failed[0]._known._warned([each.message for each in failed[1:]])
+        raise failed[0]
+    return _ordered(_sum(results))._warned([each.message for each in failed])
+
+
+def for_machine(machine: Machine, arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """A machine's log has its own sessions without its name."""
+    parties = (key for key in ("actor", "target") if isinstance(arguments.get(key), str))
+    own = {key: arguments[key].removesuffix(f"@{machine.name}") for key in parties}
+    return {**arguments, **own}
+
+
+def _labelled(result: Result, name: str) -> Result:
+    lists = {key: value for key, value in vars(result).items() if isinstance(value, tuple)}
+    return result._replace(**{key: [labelled(row, name) for row in lists[key]] for key in lists})
+
+
+def labelled(row: Any, name: str) -> Any:
+    is_row = isinstance(row, Frozen) and "machine" in row._attributes
+    return row._replace(machine=name) if is_row else row
+
+
+def _with_pause_told(result: Result, machine: Machine) -> Result:
+    if not (isinstance(result, Listing) and result._all_paused):
+        return result
+    way = command("resume", "--machine", machine.name)
+    warning = f"all input on {machine.name} is paused until a person runs `{way}`"
+    return result._replace(_all_paused=False)._warned([warning])
+
+
+def _sum(values: Sequence[Any]) -> Any:
+    """Rows are joined and counts are added up. Of anything else, the first that is set counts."""
+    first = values[0]
+    if isinstance(first, Frozen) and all(type(each) is type(first) for each in values):
+        keys = dict.fromkeys(key for each in values for key in vars(each))
+        parts = {key: [vars(each)[key] for each in values if key in vars(each)] for key in keys}
+        return type(first)(**{key: _sum(part) for key, part in parts.items()})
+    if isinstance(first, tuple):
+        return tuple(item for each in values for item in each)
+    return sum(values) if type(first) is int else next(filter(None, values), first)
+
+
+def _ordered(result: Result) -> Result:
+    if isinstance(result, Timeline):
+        actions = sorted(_each_once(result.actions), key=lambda action: str(action.ts))
+        return result._replace(actions=actions, count=len(actions))
+    if isinstance(result, Listing) and any(row.needs for row in result.sessions):
+        return result._replace(sessions=sorted(result.sessions, key=_urgency))
+    return result
+
+
+def _urgency(row: SessionRow) -> int:
+    from surrogate.model.dashboard import urgency
+
+    return urgency(row.needs)
+
+
+def _each_once(actions: Sequence[LoggedAction]) -> list[LoggedAction]:
+    """An action across a link is in two logs. That of the session's machine knows more."""
+    at_target = {action.id for action in actions if action.actor_machine}
+    return [each for each in actions if not (each.target_machine and each.id in at_target)]

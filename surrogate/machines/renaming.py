@@ -1,0 +1,96 @@
+"""A far machine's result, with its names and commands as they work from this machine."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+from surrogate.machines import ssh
+from surrogate.model import log_text
+from surrogate.model.errors import command
+from surrogate.model.results.base import Frozen, Result
+from surrogate.model.results.journal import JournalRow
+from surrogate.model.results.log import LoggedAction
+from surrogate.model.struct import Struct
+from surrogate.store.machines_file import Machine
+
+T = TypeVar("T")
+
+_NAMES = ("session", "alias", "previous_alias", "title", "key", "_key", "_origin")
+_TAKE_SESSION = (
+    *("type", "submit", "clear", "send", "answer", "cancel", "run", "interrupt", "restart"),
+    *("read", "wait", "explain", "log", "queue", "pause", "resume", "handoff", "attach"),
+)
+_TAKE_MACHINE = ("list", "who", "active", "stale", "log", "queue", "audit", "pause", "resume")
+
+
+class Renamer(Struct):
+    machine: Machine
+    program: str  # This is surrogate's path there.
+
+    def of(self, value: T) -> T:
+        if isinstance(value, tuple):
+            return cast(T, tuple(map(self.of, value)))
+        if not isinstance(value, Frozen):
+            return value
+        changes = {key: self.of(item) for key, item in vars(value).items()}
+        if isinstance(value, LoggedAction):
+            changes |= self._of_action(value)
+        elif "machine" in value._attributes:
+            changes |= self._of_session(value)
+        if isinstance(value, Result):
+            changes |= self._of_result(value)
+        return cast(T, type(value)(**changes))
+
+    def name(self, name: str) -> str:
+        return f"{name}@{self.machine.name}"
+
+    def _of_session(self, value: Frozen) -> dict[str, Any]:
+        keys = (*_NAMES, "id") if isinstance(value, JournalRow) else _NAMES
+        changes = {key: self.name(vars(value)[key]) for key in keys if vars(value).get(key)}
+        if (sender := vars(value).get("sender")) and "@" not in sender:
+            changes["sender"] = self.name(sender)
+        return {**changes, "machine": self.machine.name}
+
+    def _of_action(self, action: LoggedAction) -> dict[str, Any]:
+        """A party on a third machine has that in its name already."""
+        facts, changes = action.to_dict(), {"machine": self.machine.name}
+        if not action.target_machine:
+            changes["target_alias"] = self.name(log_text.target(facts, with_name=False))
+            changes |= {"session": self.name(action.session)} if action.session else {}
+        if not action.actor_machine:
+            changes["actor_alias"] = self.name(log_text.actor(facts))
+            if action.actor_session:
+                changes["actor_session"] = self.name(action.actor_session)
+        return changes
+
+    def _of_result(self, result: Result) -> dict[str, Any]:
+        changes: dict[str, Any] = {"next": [*map(self._command, result.next)]}
+        if result.warnings:
+            changes["warnings"] = [*map(self._sentence, result.warnings)]
+        if result.error:
+            changes["error"] = result.error._replace(message=self._sentence(result.error.message))
+        return changes
+
+    def _sentence(self, said: str) -> str:
+        said = re.sub(r"(?<=`)surrogate [^`]*(?=`)", lambda way: self._command(way[0]), said)
+        return f"on {self.machine.name}: {said}"
+
+    def _command(self, line: str) -> str:
+        """Whatever the far end suggests, what comes of it is surrogate here, or surrogate there."""
+        with suppress(ValueError):
+            _, verb, *words = shlex.split(line)
+            return self._with_machine(verb, words)
+        return command("help")
+
+    def _with_machine(self, verb: str, words: Sequence[str]) -> str:
+        places = [index for index, word in enumerate(words) if not word.startswith("-")]
+        if verb in _TAKE_SESSION and places:
+            places = places if "--any" in words else places[:1]
+            return command(verb, *(self.name(w) if n in places else w for n, w in enumerate(words)))
+        if verb in _TAKE_MACHINE:
+            return command(verb, *words, "--machine", self.machine.name)
+        if verb == "help":
+            return command(verb, *words)
+        return ssh.for_person(self.machine, [self.program, verb, *words])

@@ -1,0 +1,110 @@
+"""At the far end: a call that changes something is done once, however often it is asked for."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, cast
+
+from surrogate.audit import entry as audit
+from surrogate.model import wire
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
+from surrogate.model.durations import HOUR
+from surrogate.model.errors import Cancelled, Failed, Unconfirmed, command
+from surrogate.model.results.base import Frozen, Result
+from surrogate.model.results.session import Attempt
+from surrogate.model.states import Delivery
+from surrogate.store import call_keys
+from surrogate.store.far_calls import FarCall
+from surrogate.system import polling
+
+CHECKS_EVERY = 0.25  # A request looks this often, in seconds, for a later one under its id.
+_OF_SCREEN = ("dialog", "tail", "prompt", "output", "reply")
+
+
+class Settling:
+    def __init__(
+        self, context: Context, request: wire.Request, action: Action, is_keyed: bool
+    ) -> None:
+        """A keyed verb knows a repeat by itself, and takes up its wait again."""
+        assert context.caller.visit
+        self._context, self._request, self._visit = context, request, context.caller.visit
+        self._is_keyed, self._may_resume = is_keyed, is_keyed or action == Action.HANDOFF
+        self._call = FarCall(context.settings, self._visit.visitor["machine"], request["id"])
+        self._has_acted, self._next_check = False, polling.Deadline(CHECKS_EVERY)
+
+    def once(
+        self, run: Callable[[Context], Result], tell: Callable[[Mapping[str, Any]], None]
+    ) -> Result:
+        """`tell` gets each record of the call, also those of its earlier requests."""
+
+        def on_record(record: Mapping[str, Any]) -> None:
+            self._keep(record)
+            tell(record)
+
+        self._visit.on_record = on_record
+        self._call.note("request", self._request["number"])
+        with polling.cancelled_by(self._check), self._call.held():
+            # A request can be overtaken on its way, and its caller may have heard `none` by now.
+            if self._is_superseded():
+                raise Cancelled
+            for record in self._call.noted("record"):
+                self._has_acted |= _is_acting(record)
+                tell(record)
+            if stored := self._call.noted("result"):
+                return cast(Result, wire.decoded(stored[-1]))
+            is_forgotten = self._request["age"] > call_keys.KEPT_FOR - HOUR
+            if is_forgotten or (self._has_acted and not self._may_resume):
+                return in_doubt(self._request)
+            caller = self._context.caller._replace(check_cancelled=self._check)
+            had_acted, result = self._has_acted, run(self._context._replace(caller=caller))
+            if had_acted and result.error and not getattr(result, "id", None):
+                return in_doubt(self._request)  # It failed before it could see that it is a repeat.
+            was_cancelled = result.error and result.error.code == Cancelled.CODE
+            if not (was_cancelled or (self._is_keyed and self._has_acted)):
+                with suppress(OSError):
+                    self._call.note("result", wire.encoded(_without_screen(result)))
+            return result
+
+    def _check(self) -> None:
+        if self._has_acted and not self._may_resume:
+            return  # What is left is short, and its result could not be had again.
+        if check := self._context.caller.check_cancelled:
+            check()
+        # After a link has died silently, nothing else tells that the caller is on a new one.
+        if not self._next_check.left():
+            self._next_check = polling.Deadline(CHECKS_EVERY)
+            if self._is_superseded():
+                raise Cancelled
+
+    def _is_superseded(self) -> bool:
+        return bool(max(self._call.noted("request"), default=0) > self._request["number"])
+
+    def _keep(self, record: Mapping[str, Any]) -> None:
+        try:
+            self._call.note("record", record)
+        except OSError as error:
+            if record["decision"] == audit.ATTEMPT:  # A second request would not know of this one.
+                raise Failed("system", f"the call cannot be noted: {error}") from None
+        self._has_acted |= _is_acting(record)
+
+
+def in_doubt(request: wire.Request) -> Result:
+    message = "an earlier request broke off, and may have done it; do not repeat the call"
+    error = Unconfirmed("unconfirmed", message, [command("audit", "show", request["id"])])
+    error._known = Attempt(id=request["id"], delivery=Delivery.UNCONFIRMED)
+    return error.result
+
+
+def _is_acting(record: Mapping[str, Any]) -> bool:
+    return record.get("decision") not in (audit.DENY, audit.RESULT)
+
+
+def _without_screen(value: Any) -> Any:
+    """The result lies on disk for a day, and a screen can show a secret."""
+    if isinstance(value, tuple):
+        return tuple(map(_without_screen, value))
+    if not isinstance(value, Frozen):
+        return value
+    kept = {key: _without_screen(item) for key, item in vars(value).items()}
+    kept |= {"snippet": ""} if "snippet" in kept else {}
+    return type(value)(**{key: item for key, item in kept.items() if key not in _OF_SCREEN})

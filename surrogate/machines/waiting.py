@@ -1,0 +1,57 @@
+"""`wait` for sessions of which at least one is on another machine."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from typing import Any
+
+from surrogate.machines import calls, finding, side_by_side
+from surrogate.machines.trip import checked
+from surrogate.model.caller import Context
+from surrogate.model.errors import Error, TimedOut, command
+from surrogate.model.results.base import Result
+from surrogate.model.results.session import NoneFinished, State
+from surrogate.store.machines_file import Machine
+from surrogate.verbs.waiting.wait import check_kind
+
+
+def wait(
+    context: Context,
+    names: Sequence[str],
+    arguments: Mapping[str, Any],
+    here: Callable[[Context, list[str]], Result],
+) -> Result:
+    """The first result of any machine counts, and the others stop waiting."""
+    listed = finding.sessions_here(context.settings)
+    groups = finding.grouped(context.settings, names, listed)
+
+    def on(machine: Machine | None, context: Context) -> Result:
+        if machine is None:
+            return here(context, groups[None])
+        given = {**arguments, "session": groups[machine]}
+        return checked(calls.call(context, machine, "wait", given, None, listed))
+
+    if len(groups) == 1:
+        return on(next(iter(groups)), context)
+    check_kind(arguments.get("pattern"), arguments.get("idle"), len(groups))
+    late: dict[Machine | None, Result] = {}
+    jobs = {machine: side_by_side.once(partial(on, machine)) for machine in groups}
+    with closing(side_by_side.merged(context, jobs)) as ends:
+        for machine, end in ends:
+            if not isinstance(end, Error):
+                return end
+            if end.code != "timeout":
+                raise end
+            late[machine] = end.result
+    states = [state for machine in groups for state in _states(late[machine])]
+    aliases = [state.alias for state in states]
+    message = f"none of {', '.join(aliases)} finished in time"
+    error = TimedOut("timeout", message, [command("wait", "--any", *aliases)])
+    error._known = NoneFinished(sessions=states)
+    raise error
+
+
+def _states(late: Result) -> Sequence[State]:
+    if isinstance(late, NoneFinished):
+        return late.sessions
+    return [State(**{key: value for key, value in vars(late).items() if key in State._attributes})]

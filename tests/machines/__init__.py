@@ -1,0 +1,1 @@
+"""Calls to other machines, each of which is a real sshd on loopback."""
