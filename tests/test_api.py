@@ -251,6 +251,18 @@ print(surrogate.Client().new("job", command=["sleep", "600"]).status)
     assert world.call(sys.executable, "-c", program).out == "running\n"
 
 
+def test_threads_share_a_client_across_machines(world, far):
+    agent, client = far.agent(), client_of(world)
+    with ThreadPoolExecutor(4) as pool:
+        done = [*pool.map(lambda n: client.type("agent@build", f"message {n}"), range(4))]
+    assert all(each.delivery is surrogate.Delivery.CONFIRMED for each in done)
+    assert sorted(agent.messages()) == [f"message {n}" for n in range(4)]
+    refusal = raised(surrogate.Refused, client.send, session="agent@build", keys="C-c")
+    assert refusal.id == far.records()[-1]["id"] and pickle.loads(pickle.dumps(done)) == done
+    raised(surrogate.BadInput, client.type, "agent@build", b"bytes")
+    assert client.who(machine="build").sessions[0].status is surrogate.Status.IDLE
+
+
 def test_a_warning_goes_to_the_call_that_caused_it(world):
     names, client = [world.shell(f"s{n}") for n in range(4)], client_of(world)
     damaged = client.type("s0", "true")

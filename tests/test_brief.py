@@ -91,6 +91,13 @@ def configure(world, content):
     return file
 
 
+def test_a_session_on_another_machine_is_briefed_with_this_ones_key(world, mock, far):
+    showing(world, "here"), showing(far, "there", "far away")
+    briefs = world.ok("brief", "here", "there@build")["briefs"]
+    assert sorted(each["session"] for each in briefs) == ["here", "there@build"]
+    assert sum("far away" in each["data"]["latest_history"] for each in mock.requests) == 1
+
+
 def test_the_request_is_private_and_asks_for_the_schema(world, mock):
     showing(world, "job")
     done = world.call("surrogate-brief", "job")

@@ -7,10 +7,11 @@ import hashlib
 import re
 import shutil
 
+from machines.requests import as_far_end, request
 from support.world import ROOT, eventually
 
 from surrogate.model.settings import Settings
-from surrogate.store import door, notify_file
+from surrogate.store import door, machines_file, notify_file
 
 STORED = ROOT / "tests/stored"
 
@@ -88,3 +89,21 @@ def test_a_browsers_key_and_notify_toml_of_version_1(world):
     assert door.find(settings, "keys", "sgkey_SAMPLE", 8795)["read_only"]
     wishes = ("ntfys://ntfy.example/my-topic",), ("needs-person", "ended"), 120, True
     assert notify_file.load(settings) == wishes
+
+
+def test_machines_toml_and_a_call_of_version_1(world):
+    target, config = world.recorder(), world.home / ".config/surrogate"
+    config.mkdir(parents=True)
+    shutil.copy(STORED / "machines-v1/machines.toml", config)
+    shutil.copytree(STORED / "machines-v1/calls", world.state / "calls", copy_function=shutil.copy)
+    own, others = machines_file.load(Settings(world.env, world.home, None))
+    assert (own, [*others.values()]) == (
+        "laptop",
+        [
+            ("build", "me@build.example", ("~/.local/bin/surrogate",)),
+            ("gpu.example", "gpu.example", ("env", "TMUX_TMPDIR=/run/t", "surrogate")),
+        ],
+    )
+    again = as_far_end(world, request("send", number=2, session="target", keys=["x"]))
+    assert (again["id"], again["delivery"]) == ("0a1b2c3d4e5f", "sent")
+    target.expect_nothing()
