@@ -8,6 +8,7 @@ from pathlib import Path
 
 from support.world import link_tools
 
+from soak.linked import run as linked
 from soak.run import FAULT_EVERY, soak
 from soak.team import run as team
 
@@ -17,6 +18,7 @@ def main():
     add = parser.add_argument
     add("--messages", type=int, default=1000)
     add("--queued", type=int, default=300, help="queued and keyed messages, in a second part")
+    add("--linked", type=int, default=200, help="messages to another machine, in a third part")
     add("--seed", type=int, default=1, help="fixes the messages and faults, but not the timing")
     add("--zmx", default="0.7.0", help="the path of a zmx, or a version for the stand-in to play")
     add("--seconds", type=float, help="start no message after this long (default: 2 a message)")
@@ -26,13 +28,14 @@ def main():
     if "/" in options.zmx:
         options.zmx = str(Path(options.zmx).absolute())
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
-    queued, reports = vars(options).pop("queued"), []
+    parts, reports = {team: vars(options).pop("queued"), linked: vars(options).pop("linked")}, []
     with tempfile.TemporaryDirectory() as folder:
         tools = link_tools(Path(folder))
         if options.messages:
             reports.append(soak(tools, **vars(options)))
-        if queued:
-            reports.append(team.soak(tools, queued, options.seed, options.zmx))
+        for part, count in parts.items():
+            if count:
+                reports.append(part.soak(tools, count, options.seed, options.zmx))
     print(*reports, sep="\n\n")
     return 1 if any(report.violations for report in reports) else 0
 

@@ -17,6 +17,7 @@ from soak import traced
 from surrogate.frontends.cli.main import main as surrogate_main
 
 USED = ("api", "verbs", "audit", "gateway", "hosts", "observe", "system", "frontends.cli.input")
+USED += ("machines",)
 
 
 def take_out_last_look():

@@ -1,0 +1,1 @@
+"""The soak of messages to another machine."""
