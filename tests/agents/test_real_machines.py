@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import pairwise
 
 import pytest
 from support.rig import AGENTS
@@ -21,7 +22,7 @@ def runs(rig, name, *words):
     return rig.tool_results()[-1]
 
 
-@pytest.mark.parametrize(("lead", "worker"), zip(AGENTS, (*AGENTS[1:], AGENTS[0]), strict=True))
+@pytest.mark.parametrize(("lead", "worker"), [*pairwise((*AGENTS, AGENTS[0]))])
 def test_a_lead_starts_a_worker_there_and_hears_from_it(make_rig, serve_ssh, lead, worker):
     laptop, build = make_rig(), make_rig()
     serve_ssh(laptop, "build", build, inside=laptop.inside)
@@ -30,8 +31,9 @@ def test_a_lead_starts_a_worker_there_and_hears_from_it(make_rig, serve_ssh, lea
     alias = laptop.started(lead, "lead")["alias"]
 
     place = ("--machine", "build", "--name", "worker", "--cwd", "demo", "-t", "90")
-    assert "worker@build" in runs(laptop, "lead", "new", *place, "--", str(build.bin / worker))
-    task = ("type", "--wait", "worker@build", "the task MOCK:SAY=Finished")
+    printed = runs(laptop, "lead", "new", *place, "--", str(build.bin / worker))
+    assert (name := f"{build.ok('alias', 'worker')['alias']}@build") in printed
+    task = ("type", "--wait", name, "the task MOCK:SAY=Finished")
     assert "Finished" in runs(laptop, "lead", *task)
 
     (heard,) = (text for new in build.heard() for text in new if "the task" in text)
@@ -41,7 +43,7 @@ def test_a_lead_starts_a_worker_there_and_hears_from_it(make_rig, serve_ssh, lea
     (report,) = eventually(
         lambda: [text for new in laptop.heard() for text in new if "the report" in text], 60
     )
-    assert f"from={build.ok('alias', 'worker')['alias']}@build" in report
+    assert f"from={name}" in report
 
     assert "pruned" in runs(laptop, "lead", "prune-sessions", "worker@build")
     visits = [record for record in build.records() if record["via"] == "ssh"]
