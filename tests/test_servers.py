@@ -69,8 +69,25 @@ def test_a_bare_name_stays_on_the_callers_server(world, work):
     assert "recording" in world.follow(failed.json["next"][0])
     assert world.ok("alias", "%0")["session"] == "shell"
     alias = work.ok("alias", "api")["alias"]
-    assert world.ok("alias", alias)["session"] == "tmux/work:api"
+    assert world.ok("alias", f"{alias}+work")["session"] == "tmux/work:api"
     theirs.expect_nothing()
+
+
+def test_an_ended_sessions_alias_does_not_pass_to_its_twin(world, work):
+    world.shell("api")
+    theirs = work.recorder("api")
+    alias = world.ok("alias", "api")["alias"]
+    world.ok("prune-sessions", alias)
+    for words in (("type", alias, "lost"), ("prune-sessions", alias)):
+        assert world.surrogate("--json", *words).error == "not-found"
+    theirs.expect_nothing()
+    assert f"{alias}+work (tmux/work:api)" in world.surrogate("prune-sessions", f"{alias}+work").out
+
+
+def test_a_default_socket_that_is_a_link_is_listed_once(world, work):
+    work.shell()
+    (world.path / f"tmux-{os.getuid()}/default").symlink_to("work")
+    assert [*rows(world)] == ["shell"]
 
 
 def test_each_listing_reads_each_screen_from_its_own_server(world, work):
@@ -88,7 +105,7 @@ def test_state_and_locks_belong_to_one_server(world, work):
     world.ok("pause", "shell")
     assert world.ok("run", "tmux/work:shell", "echo free")["output"] == "free"
     assert world.refused("run", "shell", "true") == "paused"
-    world.ok("rename", "tmux/work:shell", "builder")
+    assert world.ok("rename", "tmux/work:shell", "builder")["alias"] == "builder+work"
     assert work.ok("alias", "shell")["alias"] == "builder" != world.ok("alias", "shell")["alias"]
     logged = world.ok("audit", "--target", "tmux/work:shell", "--action", "run")["actions"]
     assert [(action["server"], action["exit_code"]) for action in logged] == [("work", 0)]

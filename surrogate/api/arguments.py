@@ -18,6 +18,11 @@ def words(given: str | Sequence[str]) -> list[str]:
     return [os.fspath(word) for word in found]
 
 
+def machines(given: Machines) -> list[str]:
+    """An empty name, as from an unset variable, stays a name. It must not mean this machine."""
+    return [] if given is None else words(given)
+
+
 def count(given: Count, name: str, least: int = 1) -> Count:
     if given is not None and not (isinstance(given, int) and given >= least):
         raise BadInput(f"{name} must be a whole number, {least} or more")

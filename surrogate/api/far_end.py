@@ -12,6 +12,7 @@ from surrogate.api import reaching, this_process
 from surrogate.api.calling import failing_as_error
 from surrogate.api.client import Client
 from surrogate.model import durations, errors, wire
+from surrogate.model.actions import Action
 from surrogate.model.caller import Context, Via
 from surrogate.model.errors import BadInput, Error, Failed
 from surrogate.model.results.base import Result
@@ -99,8 +100,13 @@ def _answer(context: Context, request: wire.Request, say: Say) -> Result:
         return run(context)
     from surrogate.machines.settling import Settling
 
-    settling = Settling(context, request, action, is_keyed="key" in defaults)
-    result = settling.once(run, lambda record: say({"record": record}))
+    try:
+        settling = Settling(context, request, action, is_keyed="key" in defaults)
+        result = settling.once(run, lambda record: say({"record": record}))
+    except OSError:
+        if action != Action.PAUSE:  # A full disk must not keep the brake off.
+            raise
+        return run(context)
     if has_own_key:
         return type(result)(**{k: v for k, v in vars(result).items() if k != "repeated"})
     is_same_call = getattr(result, "repeated", False) and vars(result)["id"] == request["id"]

@@ -57,8 +57,8 @@ class LookingVerbs(Calling):
         """
         from surrogate.verbs.waiting.wait import wait
 
-        def here(context: Context, names: list[str]) -> Outcome:
-            return self._for(context)._call(wait, names, **options)
+        def here(context: Context, names: list[str], **more: Any) -> Outcome:
+            return self._for(context)._call(wait, names, **options | more)
 
         options: dict[str, Any] = {"pattern": pattern, "literal": literal, "scrollback": scrollback}
         options |= {"since": since, "idle": idle, "or_message": or_message, "timeout": timeout}

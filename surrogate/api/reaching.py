@@ -47,7 +47,7 @@ def reaches(
         def routed(self: C, /, *args: P.args, **kwargs: P.kwargs) -> R:
             name = args[0] if args and takes_session else kwargs.get("session")
             is_plain = not (isinstance(name, str) and "@" in name)
-            if (is_plain and (takes_session or not kwargs.get("machine"))) or is_far_end(self):
+            if (is_plain and (takes_session or kwargs.get("machine") is None)) or is_far_end(self):
                 return method(self, *args, **kwargs)
             call = self._press if action and action.has(Trait.PRESSES_KEYS) else self._call
             given = _given(method, self, args, kwargs)
@@ -64,12 +64,12 @@ def gathers(method: Callable[Concatenate[C, P], R]) -> Callable[Concatenate[C, P
 
     @wraps(method)
     def routed(self: C, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        if not kwargs.get("machine"):
+        if not (names := arguments.machines(cast(Any, kwargs.get("machine")))):
             return method(self, *args, **kwargs)
         from surrogate.machines.gathering import gather
 
         given = _given(method, self, args, kwargs)
-        names = arguments.words(given.pop("machine"))
+        del given["machine"]
 
         def here(context: Context) -> Result:
             return cast(Callable[..., Result], method)(self._for(context), **given)
@@ -96,8 +96,8 @@ def not_default(method: Callable[..., Any], given: Mapping[str, Any]) -> dict[st
     return {key: value for key, value in given.items() if value != parameters[key].default}
 
 
-def check_one_place(session: str | None, machine: object) -> None:
-    if session is not None and machine:
+def check_one_place(session: str | None, machine: arguments.Machines) -> None:
+    if session is not None and arguments.machines(machine):
         raise BadInput("give a session or --machine, but not both; S@MACHINE names one there")
 
 

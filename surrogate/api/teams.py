@@ -38,7 +38,7 @@ class TeamVerbs(Calling):
             raise BadInput("--cancel takes a message's id, and no session")
         from surrogate.machines import records
 
-        if len(names := arguments.words(machine or ())) > 1:
+        if len(names := arguments.machines(machine)) > 1:
             raise BadInput("--cancel takes one --machine")
         with failing_as_error(context := self._context()):
             place = names[0] if names else records.machine_of_message(context.settings, cancel)
@@ -78,13 +78,13 @@ class TeamVerbs(Calling):
 
         context, names = self._context(), arguments.words(sessions)
         reaching.check_one_place(next(iter(names), None), machine)
-        if not (machine or reaching.may_be_far(self, names)):
+        if not (arguments.machines(machine) or reaching.may_be_far(self, names)):
             return here(context, names)
         from surrogate.machines import streams
 
         with failing_as_error(context):
             return each_of(
-                context, streams.events(context, names, arguments.words(machine or ()), here)
+                context, streams.events(context, names, arguments.machines(machine), here)
             )
 
     @served()

@@ -94,7 +94,7 @@ def _urgency(answer: Brief) -> tuple[bool, int, int]:
 def _report(answers: list[tuple[Excerpt, Brief | Error]], model: str) -> Briefs:
     briefs, failed = list[Briefed](), list[NotBriefed]()
     for row, answer in answers:
-        about = {key: value for key, value in vars(row).items() if key in State._attributes}
+        about = State._shared_by(row)
         if isinstance(answer, Brief):
             briefs.append(Briefed(**about, brief=answer, _project=row.project))
         else:

@@ -1,6 +1,7 @@
 """`surrogate far-end`, which ssh runs for a call from another machine. It speaks on stdio."""
 
 import os
+import re
 import select
 import sys
 import threading
@@ -12,25 +13,37 @@ from typing import NoReturn
 from surrogate.api import far_end
 from surrogate.model import wire
 from surrogate.model.errors import BadInput, Cancelled
+from surrogate.model.results.base import Exit
+from surrogate.model.visit import MACHINE
 
 
 class _Line:
     def __init__(self) -> None:
         self._writing, self._is_broken = threading.Lock(), False
+        self._reading = threading.Lock()
+        self._heard_at: float | None = None
 
     def say(self, answer: Mapping[str, object]) -> None:
         """A lost caller must not stop a delivery halfway, so this never fails."""
         unsent = memoryview(b"\n" + wire.MARKER + wire.line(answer))
         with self._writing:
             try:
-                while unsent:
+                while unsent and not self._is_broken:
                     unsent = unsent[os.write(1, unsent) :]
             except OSError:
                 self._is_broken = True
 
     def check(self) -> None:
         """With no terminal, sshd signals nobody. Stdin just ends when the caller goes away."""
-        if self._is_broken or select.select([0], [], [], 0)[0]:
+        now = time.monotonic()
+        with self._reading:
+            is_readable = bool(select.select([0], [], [], 0)[0])
+            has_ended = is_readable and not os.read(0, 4096)
+            if is_readable or self._heard_at is None:
+                self._heard_at = now
+            # A link can die with no end of stdin. A caller that was only asleep then asks again.
+            self._is_broken |= now - self._heard_at > wire.PATIENCE
+        if has_ended or self._is_broken:
             raise Cancelled
 
     def beat(self) -> None:
@@ -40,6 +53,9 @@ class _Line:
 
 
 def main(agent_of: str | None = None) -> NoReturn:
+    if agent_of is not None and not re.fullmatch(MACHINE, agent_of):
+        print(f"--agent takes a machine's name, not {agent_of!r}", file=sys.stderr)
+        sys.exit(Exit.USAGE)
     line, program = _Line(), os.path.abspath(sys.argv[0])
     with suppress(OSError):
         os.chdir(os.path.expanduser("~"))

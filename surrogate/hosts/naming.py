@@ -22,16 +22,15 @@ def derived_aliases(seed: str) -> tuple[str, str]:
 
 
 def with_aliases(sessions: Sequence[Session], chosen: Mapping[str, str]) -> list[Session]:
-    """Give each session the alias to show. No other server changes those on the caller's."""
+    """Give each session the alias to show. On another server than the caller's, it names that.
+
+    Two servers can have the same alias, so a bare one could reach a stranger once its session ends.
+    """
     groups: dict[str, list[Session]] = {"": []}
     for session in sessions:
         groups.setdefault(session.socket if session.is_elsewhere else "", []).append(session)
     here, *others = (_with_own_aliases(group, chosen) for group in groups.values())
-    if not (elsewhere := [session for group in others for session in group]):
-        return here
-    uses = Counter(session.alias for session in elsewhere)
-    uses.update(name for session in here for name in _names(session))
-    return here + [s._replace(alias=s.wide_alias) if uses[s.alias] > 1 else s for s in elsewhere]
+    return here + [session.as_listed() for group in others for session in group]
 
 
 def _with_own_aliases(sessions: Sequence[Session], chosen: Mapping[str, str]) -> list[Session]:
@@ -103,29 +102,25 @@ def _names(session: Session) -> tuple[str, ...]:
 
 
 def _is_known_everywhere_as(session: Session, name: str) -> bool:
-    """A bare name or pane id is never one of these."""
+    """A bare name, alias or pane id is never one of these."""
     if name.startswith(start := f"tmux/{session.server}:"):
         return name.removeprefix(start) in _names(session)
-    return name in (session.key, session.own_alias, session.wide_alias)
+    return name in (session.key, session.wide_alias)
 
 
 def resolve_or_recall(
     name: str, listed: Sequence[Session], gone: Callable[[], Iterable[Session]]
 ) -> Session:
-    """One that is listed comes first and then the first of `gone`, on the caller's server first."""
-    found = fitting(name, listed)
-    if not why_silent(name, listed) and all(session.is_elsewhere for session in found):
-        keys = {session.key: session for session in listed}
-        past = next(iter(fitting(name, list(gone()))), None)
-        if past and not (found and past.is_elsewhere):
-            return keys.get(past.key, past)
+    """One that is listed comes first, and then the first of `gone`."""
+    if not (fitting(name, listed) or why_silent(name, listed)):
+        for past in fitting(name, list(gone())):
+            return next((session for session in listed if session.key == past.key), past)
     return resolve(name, listed)
 
 
 def resolve(name: str, sessions: Sequence[Session]) -> Session:
     found, silence = fitting(name, sessions), why_silent(name, sessions)
-    # The caller's own server may have this very name, and only be silent about it.
-    if len(found) == 1 and not (silence and found[0].is_elsewhere and name == found[0].own_alias):
+    if len(found) == 1:
         return found[0]
     if len(found) > 1:
         listed = ", ".join(f"{s.alias} ({s.source}:{s.name})" for s in found)
@@ -141,11 +136,9 @@ def resolve(name: str, sessions: Sequence[Session]) -> Session:
         message = f"no session on this tmux server is named {name!r}; write {' or '.join(meant)}"
         raise Failed("not-found", message, next=[command("read", each) for each in meant])
     message = f"no session is named {name!r}{_nearest(name, sessions)}"
-    if "@" in name:
-        message += f"; {name.rpartition('@')[2][:60]!r} is no machine in machines.toml"
-    raise Failed(
-        "not-found", message, next=[command("list"), *[command("machines")] * ("@" in name)]
-    )
+    own, _, machine = name.rpartition("@")
+    message += f"; {machine[:60]!r} is no machine in machines.toml" * bool(own)
+    raise Failed("not-found", message, next=[command("list"), *[command("machines")] * bool(own)])
 
 
 def why_silent(name: str, sessions: Sequence[Session]) -> str:

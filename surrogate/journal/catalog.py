@@ -82,7 +82,7 @@ def as_session(settings: Settings, described: About) -> Session:
     key, names = described["key"], (*described["names"], described["alias"], described["key"])
     host, name, pid = described["host"], described["name"], described["pid"]
     session = Session(settings, host, name, key, key, "", names, pid, alias=described["alias"])
-    return session._replace(socket=state_files.unescaped(described.get("socket", ""))).as_stored()
+    return session._replace(socket=state_files.unescaped(described.get("socket", ""))).as_listed()
 
 
 def is_alive(described: About) -> bool:

@@ -56,17 +56,16 @@ def _or_message(errand: Errand, arguments: Mapping[str, Any]) -> Result:
         names = [arguments["session"]] if is_typing else arguments["session"]
         receipt = {k: v for k, v in vars(woken._known).items() if k in ("id", "delivery")}
         trip = Trip(errand.context, errand.machine, "read", {"session": names[0], "lines": 1})
-        state = {k: v for k, v in _seen(trip).items() if k in State._attributes}
         far = (f"{name}@{errand.machine.name}" for name in names)
         again = command("wait", *["--any"] * (len(names) > 1), *far, "--or-message")
-        result = Outcome(**state, **receipt, message_id=arrivals[0])
+        result = Outcome(**_state(trip), **receipt, message_id=arrivals[0])
         return result._failed(Exit.WAITING, woken.code, woken.message, *woken.next, again)
 
 
-def _seen(trip: Trip) -> Mapping[str, Any]:
+def _state(trip: Trip) -> Mapping[str, Any]:
     """Neither the message nor a receipt may be lost to a failed look."""
     try:
-        return vars(checked(trip.result()))
+        return State._shared_by(checked(trip.result()))
     except Error:
         name = f"{trip.request['arguments']['session']}@{trip.machine.name}"
         unknown = {"host": "", "ui_hint": Kind.UNKNOWN, "status": Status.UNKNOWN}

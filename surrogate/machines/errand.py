@@ -27,7 +27,7 @@ from surrogate.model.results.session import Attempt
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
 from surrogate.observe import rights
-from surrogate.store import memory, waits
+from surrogate.store import call_keys, memory, waits
 from surrogate.store.machines_file import Machine
 from surrogate.system import failures, notices, polling
 
@@ -53,6 +53,9 @@ class Errand(Trip):
             context, self.actor, machine, action or Action.TYPE, self._name, self.request["id"]
         )
         self._is_logged = bool(action) and not arguments.get("dry_run")
+        key, owners = arguments.get("key"), [f"{o} to {machine.name}" for o in self.actor.owners]
+        is_keyed = self._is_logged and key is not None
+        self._key_file = call_keys.file(context.settings, owners, str(key)) if is_keyed else None
         self.on_attempt: Callable[[], None] = lambda: None
         self.listen: Callable[[], None] = lambda: None  # It raises Waiting to end the wait.
         self._last_word: Result | None = None
@@ -91,6 +94,8 @@ class Errand(Trip):
             if self._action != Action.PAUSE:  # A broken log must not keep the brake off.
                 raise
             notices.warn(failure.message)
+        if self._key_file:
+            call_keys.note_sent(self.context.settings, self._key_file, self.request["id"])
 
     def tick(self) -> None:
         if self._parting:
@@ -133,7 +138,7 @@ class Errand(Trip):
         known = known._replace(alias=facts.get("target_alias"), delivery=Delivery.NONE)
         if not self.has_left:
             failure._known = Attempt() if isinstance(failure, BadInput) else known
-            return failure
+            return failure if isinstance(failure, BadInput) else self._minding_key(failure, known)
         if last := self._last_word:
             told = {key: value for key, value in vars(last).items() if key in _OF_RECEIPT and value}
             failure._known = known._replace(**told)
@@ -147,6 +152,17 @@ class Errand(Trip):
             failure = Unconfirmed("unconfirmed", message, ways)
         is_known = delivery and delivery != Delivery.NONE
         failure._known = known._replace(delivery=delivery if is_known else Delivery.UNCONFIRMED)
+        return failure
+
+    def _minding_key(self, failure: Error, known: Attempt) -> Error:
+        """A repeat that does not get there cannot say that its message has not arrived."""
+        first = self._key_file and call_keys.sent_before(self._key_file)
+        if not first or failure._stop:
+            return failure
+        doubt = f"an earlier call (id={first}) may have done it, so repeat it only with this key"
+        ways = [command("audit", "show", first), *failure.next]
+        failure = Unconfirmed("unconfirmed", f"{failure.message}; {doubt}", ways)
+        failure._known = known._replace(delivery=Delivery.UNCONFIRMED)
         return failure
 
     def _obey_pause(self) -> None:

@@ -13,6 +13,8 @@ from surrogate.model.results.fleet import Listing, SessionRow
 from surrogate.model.results.log import LoggedAction, Timeline
 from surrogate.store.machines_file import Machine
 
+_SEARCHES = ("audit", "find")  # These take as long as there is text to read.
+
 
 def gather(
     context: Context,
@@ -28,6 +30,8 @@ def gather(
         if machine is None:
             return _labelled(here(context), machines.own)
         trip = Trip(context, machine, verb, for_machine(machine, arguments), LISTING_PATIENCE)
+        # A far end still beats while its tmux hangs. Asked alone, it has time to tell the cause.
+        trip.limit = LISTING_PATIENCE if len(chosen) > 1 and verb not in _SEARCHES else None
         return _with_pause_told(checked(trip.result()), machine)
 
     found = side_by_side.each(context, {machine: partial(ask, machine) for machine in chosen})

@@ -97,9 +97,12 @@ class Link:
             self._searched = 0
             if marker:
                 try:
-                    return wire.parsed(said)
+                    answer = wire.parsed(said)
                 except ValueError:
                     raise troubles.broken(self._machine, "its answer was garbled") from None
+                if "beat" in answer and not (self._unsent or self._input.closed):
+                    self._unsent = b"\n"
+                return answer
 
     def _exchange(self, tick: Callable[[], None]) -> None:
         tick()

@@ -21,8 +21,9 @@ def as_shown_there(context: Context, shown: ShownAction) -> Result:
             trip = Trip(context, machine, "audit_show", {"id": shown.id}, LISTING_PATIENCE)
             return checked(trip.result())
     except Error as failure:
-        if failure.code != "not-found":
-            return shown._warned([f"{failure.message}; these are only this machine's records"])
+        if failure.code == "not-found":
+            return shown._warned([f"{shown.target_machine} has not done it: it has no such record"])
+        return shown._warned([f"{failure.message}; these are only this machine's records"])
     return shown
 
 

@@ -55,8 +55,9 @@ def place(settings: Settings, machine: Machine) -> Iterator[Path]:
     """Hold a place on a shared connection. This gives the path of that connection's socket."""
     folder = settings.state_dir / "ssh"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # Machines that share a home folder must not share a socket.
-    stem = f"{text.digest(f'{os.uname().nodename} {machine.destination}') >> 24:010x}"
+    # Machines can share a home folder, and a caller with other keys must get its own login.
+    keys = settings.which("ssh"), settings.environment.get("SSH_AUTH_SOCK")
+    stem = f"{text.digest(ascii((os.uname().nodename, machine.destination, keys))) >> 24:010x}"
     for number in count():
         with lock(folder / f"{stem}.{number}.lock") as is_ours:
             if is_ours:

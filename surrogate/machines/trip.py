@@ -17,7 +17,6 @@ from surrogate.store.machines_file import Machine
 from surrogate.system import polling
 
 # All times are in seconds.
-PATIENCE = 20.0  # A link counts as lost after this much silence. ssh itself notices sooner.
 LISTING_PATIENCE = 4.5
 RECOVERS_WITHIN = 15.0  # A call asks again for this long after its link was lost.
 SOUND_AFTER = 5.0  # If a link has held for this long, the next loss gets that time anew.
@@ -36,7 +35,7 @@ class Trip:
         machine: Machine,
         verb: str,
         arguments: Mapping[str, object],
-        patience: float = PATIENCE,
+        patience: float = wire.PATIENCE,
     ) -> None:
         self.context, self.machine, self._patience = context, machine, patience
         self.request = wire.Request(
@@ -54,6 +53,8 @@ class Trip:
             reason=context.settings.reason,
         )
         self._left_at = 0.0
+        self.limit: float | None = None  # It gives up after so many seconds, whatever it hears.
+        self._began = time.monotonic()
 
     @property
     def has_left(self) -> bool:
@@ -100,6 +101,8 @@ class Trip:
     def tick(self) -> None:
         """It is called while the trip waits, and raises to give up."""
         polling.check_cancelled()
+        if self.limit and _since(self._began) > self.limit:
+            raise troubles.silent(self.machine, self.limit)
 
     def prepare(self) -> None:
         """It is called while ssh logs in, for as long as no request has left."""

@@ -18,7 +18,10 @@ def of(context: Context, actor: Actor) -> Visitor:
         alias=actor.signature(),
         session=session.name if session else "",
         key=session.key if session else "",
-        own=[each.key for each in actor.own],
+        own=[
+            *(each.key for each in actor.own),
+            *(actor.agent.get("own", ()) if actor.agent else ()),
+        ],
         names=actor.names,
         owners=[*actor.owners],
         agent=actor.agent["name"] if actor.agent else "",

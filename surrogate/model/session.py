@@ -79,8 +79,8 @@ class Session(Struct):
         socket = socket or f"{self.settings.tmux_folder}/{DEFAULT_SERVER}"
         return self.own_alias if self.socket in ("", socket) else self.wide_alias
 
-    def as_stored(self) -> "Session":
-        """For one from a file. Its own alias may be another's on the caller's server."""
+    def as_listed(self) -> "Session":
+        """With its alias as a listing would show it to this caller."""
         return self._replace(alias=self.wide_alias if self.is_elsewhere else self.own_alias)
 
     @property

@@ -80,7 +80,7 @@ class Settings:
         """That of the caller's server, which a plain `tmux` reaches."""
         if named := self.environment.get("TMUX", "").partition(",")[0]:
             return os.path.realpath(os.path.join(self.folder or "/", named))
-        return os.path.join(self.tmux_folder, DEFAULT_SERVER)
+        return os.path.realpath(os.path.join(self.tmux_folder, DEFAULT_SERVER))
 
     @cached_property
     def typing(self) -> Typing:

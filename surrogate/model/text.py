@@ -101,6 +101,11 @@ def _is_invisible(character: str, before: str) -> bool:
     return character in _BLANKS or unicodedata.category(character) == "Cf"
 
 
+def on_host(host: str | None, session: str | None) -> str:
+    """The name of a session on another tmux server has its host in it already."""
+    return str(session) if re.match(r"tmux/.+:", session or "") else f"{host}:{session}"
+
+
 def squeezed(text: str) -> str:
     """The text without white space, so that it compares equal however a screen wrapped it."""
     return "".join(text.split())

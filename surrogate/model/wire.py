@@ -1,6 +1,7 @@
 """What two surrogates say over ssh: a greeting, one request, and its answers.
 
 Each is one line of JSON. A login can print anything, so the far end's lines start with a marker.
+The caller answers each of the far end's beats with an empty line.
 """
 
 import json
@@ -19,6 +20,7 @@ PROTOCOL = 1
 MARKER = b"surrogate-far-end "
 LONGEST_REQUEST = 2 * 2**20  # JSON can spell a text in six times its bytes.
 BEAT_GAP = 1.0  # The far end says this often, in seconds, that it still lives.
+PATIENCE = 20.0  # Either end takes so many seconds of silence for a lost link.
 
 _ENUMS = {"ui_hint": Kind, "status": Status, "delivery": Delivery}
 

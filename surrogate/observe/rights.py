@@ -54,12 +54,11 @@ class Actor(Struct):
     @property
     def names(self) -> list[str]:
         """A policy's rules on `actor` are compared with these."""
-        if visitor := self.visitor:
-            names = [visitor["alias"], *visitor["names"]]
-            return [*names, *(_at(visitor, name) for name in names)]
+        if self.visitor:
+            return _names_of(self.visitor)
         # The agent behind a shell still counts once its own session has gone.
-        behind = [self.agent["name"]] if self.agent and self.in_agents_shell else []
-        behind += [name.rpartition("@")[0] for name in behind if "@" in name]
+        agent = self.agent if self.in_agents_shell else None
+        behind = [agent["name"], *agent.get("names", ())] if agent else []
         return [*(name for own in self.own for name in own.all_names), *behind] or [self.alias]
 
     def signature(self, socket: str = "") -> str:
@@ -123,6 +122,8 @@ def _as_visitor(
         ]
         name = _at(visitor, visitor["agent"])
         agent = Agent(owner=owner, name=name, session="", leads=leads, formerly=formerly)
+        # With these, its own machine still knows it when it calls back from a shell here.
+        agent |= {"names": _names_of(visitor), "own": visitor["own"]}
     # The caller's machine may be this very one, under another name.
     own = (*found.own, *(session for session in sessions if session.key in visitor["own"]))
     found = found._replace(kind=visitor["kind"], owner=owner, own=own, agent=agent)
@@ -135,6 +136,11 @@ def _as_visitor(
         at_page=visitor["at_page"],
         visitor=visitor,
     )
+
+
+def _names_of(visitor: Visitor) -> list[str]:
+    names = [visitor["alias"], *visitor["names"]]
+    return [*names, *(_at(visitor, name) for name in names)]
 
 
 def _at(visitor: Visitor, name: str) -> str:

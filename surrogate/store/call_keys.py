@@ -31,6 +31,27 @@ class KeyedCall(TypedDict):
     mark: NotRequired[Watermark]
 
 
+class SentKey(TypedDict):
+    """A key that has left for another machine, which alone knows what came of it."""
+
+    v: int
+    id: str
+    began: float
+
+
+def note_sent(settings: Settings, path: Path, record_id: str) -> None:
+    expire(settings)
+    with state_files.locked(path):
+        if not sent_before(path):
+            state_files.write(path, SentKey(v=VERSION, id=record_id, began=time.time()))
+
+
+def sent_before(path: Path) -> str | None:
+    """The id of the first call that took this key to the other machine."""
+    sent = state_files.read_if_whole(path, SentKey)
+    return sent["id"] if sent and time.time() - sent["began"] <= KEPT_FOR else None
+
+
 def file(settings: Settings, owners: Sequence[str], key: str) -> Path:
     """A restarted caller has a new id, and still finds the keys that it gave before."""
     files = [_folder(settings) / f"{digest(owner, key)}.json" for owner in owners]

@@ -38,7 +38,7 @@ def as_session(settings: Settings, known: KnownSession) -> Session:
     handle, alias, pid = unescaped(known["handle"]), known["alias"], known["pid"]
     names = (*others, alias)
     session = Session(settings, known["host"], name, handle, known["key"], "", names, pid)
-    return session._replace(alias=alias, socket=unescaped(known.get("socket", ""))).as_stored()
+    return session._replace(alias=alias, socket=unescaped(known.get("socket", ""))).as_listed()
 
 
 def is_alive(known: KnownSession) -> bool:

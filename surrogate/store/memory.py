@@ -26,6 +26,9 @@ class Agent(TypedDict):
     # These are the ids of the agent that started it, of that agent's starter, and so on.
     leads: list[str]
     formerly: NotRequired[list[str]]  # This is that of its session's launch.
+    # For one on another machine, these are its names and its sessions' keys there.
+    names: NotRequired[list[str]]
+    own: NotRequired[list[str]]
 
 
 class Launch(TypedDict):

@@ -11,9 +11,7 @@ from surrogate.journal import catalog
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed, command
-from surrogate.model.results.session import (
-    Renamed,
-)
+from surrogate.model.results.session import Renamed
 from surrogate.model.session import Session
 from surrogate.observe.caller import OUTSIDE
 from surrogate.store import memory
@@ -30,17 +28,16 @@ def rename(context: Context, session: str, alias: str) -> Renamed:
             _check_free, alias, channel.seen.session, hosts.sessions(context.settings)
         )
         memory.choose_alias(channel.permit(), alias, is_free)
+        renamed = channel.seen.session._replace(alias=alias).as_listed()
         with suppress(OSError):  # The journal is still found by the session's name.
-            catalog.rename(channel.seen.session._replace(alias=alias))
-    return Renamed._of(channel.receipt(), alias=alias, previous_alias=channel.call.alias)
+            catalog.rename(renamed)
+    return Renamed._of(channel.receipt(), alias=renamed.alias, previous_alias=channel.call.alias)
 
 
 def _check_free(
     alias: str, session: Session, sessions: list[Session], chosen: dict[str, str]
 ) -> None:
-    # The caller's own server counts too, since the caller will use the alias from there.
-    here = (other for other in sessions if not other.is_elsewhere and other.key != session.key)
-    for other in (*naming.neighbours(session, sessions), *here):
+    for other in naming.neighbours(session, sessions):
         if naming.is_called(other, alias) or chosen.get(other.key) == alias:
             message = f"{alias} already names another session, {other.source}:{other.name}"
             raise Failed("name-taken", message, next=[command("list")])

@@ -32,7 +32,8 @@ def test_a_lead_starts_a_worker_there_and_hears_from_it(make_rig, serve_ssh, lea
 
     place = ("--machine", "build", "--name", "worker", "--cwd", "demo", "-t", "90")
     printed = runs(laptop, "lead", "new", *place, "--", str(build.bin / worker))
-    assert (name := f"{build.ok('alias', 'worker')['alias']}@build") in printed
+    name = f"{build.ok('alias', 'worker')['alias']}@build"
+    assert name in printed
     task = ("type", "--wait", name, "the task MOCK:SAY=Finished")
     assert "Finished" in runs(laptop, "lead", *task)
 

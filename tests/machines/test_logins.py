@@ -156,3 +156,25 @@ def test_a_machine_that_hangs_costs_a_warning(world, serve_ssh, where):
     listing = world.ok("who", "--machine", "all")
     assert listing["count"] == 1
     assert ["build cannot be reached" in each for each in listing["warnings"]] == [True]
+
+
+def test_a_caller_with_other_keys_gets_its_own_login(world, build):
+    for agent in ("/nowhere/mine", "/nowhere/mine", "/nowhere/theirs"):
+        world.ok("machines", env={"SSH_AUTH_SOCK": agent})
+    assert build.logins() == 2
+
+
+@pytest.mark.slow
+def test_a_machine_whose_tmux_hangs_costs_a_listing_one_warning(world, far):
+    world.shell()
+    far.script("tmux", "exec sleep 60")
+    listing = world.ok("who", "--machine", "all")
+    assert listing["count"] == 1
+    assert listing["warnings"] == ["build cannot be reached: it did not answer in 4.5 s"]
+
+
+def test_a_restricted_key_with_a_bad_name_is_named(world, build):
+    build.authorize("""restrict,command="~/.local/bin/surrogate far-end --agent 'a b'\"""")
+    assert (
+        "--agent takes a machine's name" in world.ok("machines")["machines"][0]["error"]["message"]
+    )

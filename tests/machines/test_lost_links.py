@@ -3,12 +3,14 @@
 import json
 import signal
 import sys
+import time
 
 import pytest
 from support.machine import write_machines
 from support.world import eventually, json_lines
 
 from machines.requests import as_far_end, request
+from surrogate.model import wire
 
 
 @pytest.fixture
@@ -251,3 +253,51 @@ def test_a_followed_journal_loses_and_doubles_no_line(world, build, far):
     eventually(lambda: build.logins() == 2 and "149" in lines(), 30)
     far.ok("submit", "job")
     assert call.wait(30) == 0 and lines() == [*map(str, range(150))]
+
+
+def test_a_repeat_that_cannot_leave_does_not_say_none(world, build, far):
+    target = far.recorder()
+    first = world.ok("type", "--key", "k", "target@build", "once")
+    build.cable.is_down = True
+    build.cable.cut()
+    again = world.surrogate("--json", "type", "--key", "k", "target@build", "once")
+    assert (again.code, again.json["delivery"]) == (5, "unconfirmed") and first["id"] in again.err
+    other = world.surrogate("--json", "type", "--key", "other", "target@build", "never")
+    assert (other.code, other.json["delivery"]) == (1, "none")
+    target.expect(b"once\r")
+
+
+def test_the_log_tells_later_that_a_request_never_arrived(world, far):
+    far.recorder()
+    deaf = 'cat >/dev/null | surrogate "$@"'
+    write_machines(world, build={"command": str(far.script("deaf", deaf))})
+    call = begin(world, "type", "target@build", "lost")
+    eventually(world.records)
+    call.kill()
+    write_machines(world, build={})
+    assert "build has not done it" in world.surrogate("audit", "show", world.records()[0]["id"]).err
+
+
+@pytest.mark.slow
+def test_the_far_end_leaves_a_silent_caller_and_serves_it_when_it_wakes(world, build, far):
+    far.shell()
+    line = "echo x >> lines; until [ -e go ]; do sleep 0.05; done; cat lines"
+    call = begin(world, "run", "-t", "80", "shell@build", line)
+    watching = begin(world, "wait", "-t", "80", "shell@build", "^x$")
+    eventually(lambda: len(world.records()) == 2 and len(build.far_ends()) == 2, 30)
+    call.send_signal(signal.SIGSTOP)
+    (staying,) = eventually(lambda: len(ends := build.far_ends()) == 1 and ends, 60)
+    time.sleep(2 * wire.BEAT_GAP)  # The other one would have left by now too.
+    assert build.far_ends() == [staying]
+    call.send_signal(signal.SIGCONT)
+    (far.home / "go").touch()
+    assert end_of(call)["output"] == end_of(watching)["line"] == "x"
+
+
+def test_a_pause_needs_no_note_of_the_call(world, far):
+    far.shell()
+    far.state.mkdir(parents=True, exist_ok=True)
+    (far.state / "calls").touch()
+    assert world.surrogate("--json", "send", "shell@build", "x").json["delivery"] == "none"
+    world.ok("pause", "--machine", "build")
+    assert far.refused("run", "shell", "true") == "paused"

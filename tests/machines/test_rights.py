@@ -247,3 +247,14 @@ def test_a_restricted_key_runs_nothing_else(world, far, restricted):
         for each in requests:
             assert as_far_end(world, each, OVER_SSH)["error"]["code"] == code, each
     target.expect_nothing()
+
+
+def test_an_agent_is_still_itself_when_it_calls_back_from_a_far_shell(world, far, serve_ssh):
+    serve_ssh(far, "laptop", world)
+    lead, prod = world.agent("lead"), world.recorder("prod")
+    far.shell()
+    world.write_policy('[[deny]]\nactor = "lead"\ntarget = "prod"\n')
+    for name, code in (("prod", "policy"), ("lead", "self-target")):
+        ran = lead.call("run", "shell@build", f"surrogate --json type {name}@laptop x")
+        assert f'"code":"{code}"' in ran["output"].replace(" ", ""), ran
+    prod.expect_nothing()

@@ -287,3 +287,14 @@ def test_a_far_end_passes_no_call_on(world, far, serve_ssh):
     target = serve_ssh(far, "third").world.recorder()
     assert world.surrogate("--json", "type", "target@third@build", "x").error == "not-found"
     target.expect_nothing()
+
+
+def test_a_mistyped_name_is_not_hidden_by_a_session_that_has_finished(world, far):
+    world.shell(), far.shell()
+    assert world.surrogate("--json", "wait", "--any", "nope@build", "shell").error == "not-found"
+
+
+def test_an_empty_name_is_not_this_machine(world, far):
+    for words in (("new", "--machine", "", "--", "true"), ("pause", "--machine", "")):
+        assert world.surrogate("--json", *words).error == "no-machine"
+    assert not world.records()

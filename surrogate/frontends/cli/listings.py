@@ -6,7 +6,7 @@ from surrogate.frontends.cli import table
 from surrogate.frontends.cli.calling import Shown
 from surrogate.frontends.cli.table import Column
 from surrogate.model.results.fleet import Listing, Match, SessionRow
-from surrogate.model.text import legible
+from surrogate.model.text import legible, on_host
 
 _COLUMNS = (
     Column("ALIAS"),
@@ -68,8 +68,7 @@ def in_blocks(listing: Listing, if_none: str) -> Shown:
     """For `find` and `peek`: a heading for each session, and then its lines."""
     blocks = []
     for row in listing.sessions:
-        host = "" if row.session.startswith(f"tmux/{row.server}:") else f"{row.host}:"
-        heading = legible(f"{row.alias} ({host}{row.session}) {row.status}")
+        heading = legible(f"{row.alias} ({on_host(row.host, row.session)}) {row.status}")
         lines = _in_context(row.matches) or [f"  {line}".rstrip() for line in row.lines]
         blocks.append("\n".join([table.cut(heading, table.width()), *map(legible, lines)]))
     return Shown(listing, "\n\n".join(blocks), [] if blocks else [if_none])

@@ -11,7 +11,7 @@ from surrogate.frontends.cli.options import Machines, OrMessage, Target, Timeout
 from surrogate.model.errors import BadInput
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Status
-from surrogate.model.text import legible
+from surrogate.model.text import legible, on_host
 
 app = typer.Typer()
 
@@ -144,7 +144,7 @@ def whoami() -> Shown:
     if me.alias:
         # Any other source is an agent's daemon, as in `codex-thread`.
         how = _HOW.get(me.source, "its agent shows the name of this thread")
-        text = f"{me.alias} ({me.host}:{me.session}, by {me.source}: {how})"
+        text = f"{me.alias} ({on_host(me.host, me.session)}, by {me.source}: {how})"
     elif me.session:
         text = f"ancestry-only: this runs under zmx session {me.session}, which is not listed"
     elif me.candidates:

@@ -5,7 +5,7 @@ import typer
 from surrogate.frontends.cli import listings
 from surrogate.frontends.cli.calling import Shown, client
 from surrogate.model.results.session import Identity
-from surrogate.model.text import legible
+from surrogate.model.text import legible, on_host
 
 app = typer.Typer()
 
@@ -50,7 +50,7 @@ def prime() -> Shown:
 
 def _who_you_are(me: Identity) -> str:
     if me.alias:
-        return f"You are {me.alias} ({me.host}:{me.session})."
+        return f"You are {me.alias} ({on_host(me.host, me.session)})."
     if me.session:
         return f"You are under zmx session {me.session}, which is not listed (ancestry-only)."
     if me.candidates:

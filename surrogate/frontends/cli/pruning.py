@@ -9,7 +9,7 @@ from surrogate.frontends.cli.calling import Shown, client, kept
 from surrogate.frontends.cli.options import Tags, complete_session
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.results.fleet import Pruned
-from surrogate.model.text import legible
+from surrogate.model.text import legible, on_host
 
 app = typer.Typer()
 
@@ -96,5 +96,7 @@ def cull(
 
 def _ended(result: Pruned, if_none: str = "no stale sessions") -> Shown:
     verb = "dry run: would prune" if result.dry_run else "pruned"
-    lines = [legible(f"{verb} {row.alias} ({row.host}:{row.session})") for row in result.sessions]
+    lines = [
+        legible(f"{verb} {row.alias} ({on_host(row.host, row.session)})") for row in result.sessions
+    ]
     return Shown(result, "\n".join(lines) if lines or result.skipped else if_none)

@@ -48,6 +48,11 @@ class Frozen:
         """A record of this class, with the values of another."""
         return cls(**{**vars(other), **changes})
 
+    @classmethod
+    def _shared_by(cls, other: "Frozen") -> dict[str, Any]:
+        """Those values of another record that this class has too."""
+        return {key: value for key, value in vars(other).items() if key in cls._attributes}
+
     def _replace(self, /, **changes: Any) -> Self:
         return self._of(self, **changes)
 
