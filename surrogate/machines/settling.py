@@ -9,7 +9,7 @@ from surrogate.model import wire
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.durations import HOUR
-from surrogate.model.errors import Cancelled, Failed, Unconfirmed, command
+from surrogate.model.errors import Cancelled, Error, Failed, Unconfirmed, command
 from surrogate.model.results.base import Frozen, Result
 from surrogate.model.results.session import Attempt
 from surrogate.model.states import Delivery
@@ -55,15 +55,37 @@ class Settling:
             is_forgotten = self._request["age"] > call_keys.KEPT_FOR - HOUR
             if is_forgotten or (self._has_acted and not self._may_resume):
                 return in_doubt(self._request)
+            # The verb can miss its key, as when a cut hides that sshd started this. A new action,
+            # or even a refusal under the same id, would then undo what the log says of the first.
+            self._visit.may_act = not (self._is_keyed and _may_be_done(self._last_record()))
             caller = self._context.caller._replace(check_cancelled=self._check)
             had_acted, result = self._has_acted, run(self._context._replace(caller=caller))
             if had_acted and result.error and not getattr(result, "id", None):
                 return in_doubt(self._request)  # It failed before it could see that it is a repeat.
+            if had_acted and getattr(result, "delivery", None) == Delivery.CONFIRMED:
+                self._log_outcome()
             was_cancelled = result.error and result.error.code == Cancelled.CODE
             if not (was_cancelled or (self._is_keyed and self._has_acted)):
                 with suppress(OSError):
                     self._call.note("result", wire.encoded(_without_screen(result)))
             return result
+
+    def _last_record(self) -> Mapping[str, Any]:
+        own = (each for each in self._call.noted("record") if each["id"] == self._request["id"])
+        return [{}, *(each for each in own if each["decision"] != audit.RESULT)][-1]
+
+    def _log_outcome(self) -> None:
+        """For a request that was killed before it could, where the transcript has the message."""
+        if (attempt := self._last_record()).get("decision") != audit.ATTEMPT:
+            return
+        from surrogate.audit import log, timeline
+
+        settings = self._context.settings
+        record = {**attempt, "decision": audit.ALLOW, "delivery": Delivery.CONFIRMED}
+        with suppress(Error):
+            if all(r["decision"] != audit.ALLOW for r in timeline.find(settings, attempt["id"])):
+                log.append(settings, record)
+                self._visit.on_record(record)
 
     def _check(self) -> None:
         if self._has_acted and not self._may_resume:
@@ -97,6 +119,11 @@ def in_doubt(request: wire.Request) -> Result:
 
 def _is_acting(record: Mapping[str, Any]) -> bool:
     return record.get("decision") not in (audit.DENY, audit.RESULT)
+
+
+def _may_be_done(last: Mapping[str, Any]) -> bool:
+    has_failed = last.get("decision") in (None, audit.DENY, audit.FAIL)
+    return not has_failed or last.get("delivery", Delivery.NONE) != Delivery.NONE
 
 
 def _without_screen(value: Any) -> Any:

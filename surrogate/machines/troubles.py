@@ -11,7 +11,8 @@ from surrogate.store.machines_file import USUAL_COMMAND, Machine
 
 SSH_FAILED, NO_PROGRAM, USAGE = 255, (126, 127), 2
 # A busy sshd drops new connections, and a shared one can break just as a call joins it.
-_PASSING = r"kex_exchange|[Cc]onnection (reset|closed)|Broken pipe|mux_client|closed by remote|^$"
+_PASSING = r"kex_exchange|[Cc]onnection (reset|closed)|Broken pipe|closed by remote|^$"
+_PASSING += r"|mux_client|control master|ControlSocket"
 
 
 class Unreachable(Failed):

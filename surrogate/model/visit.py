@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
+from surrogate.model.errors import Failed
+
 # The name of a machine. It goes into bookends, commands and addresses, so it is plain.
 MACHINE = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,47}"
 
@@ -61,9 +63,12 @@ class Visit:
         self.waits = waits  # These are under way on the caller's machine.
         self.file = file  # The caller's machine has read the text from this file.
         self.on_record: Callable[[Mapping[str, Any]], None] = lambda record: None
+        self.may_act = True  # It may not, once an earlier request under its id has.
         self._record_id = record_id
 
     def take_id(self) -> str:
         """The call's first action is logged under the id that the caller's machine has used."""
+        if not self.may_act:
+            raise Failed("unconfirmed", "an earlier request has acted under this id")
         record_id, self._record_id = self._record_id, ""
         return record_id

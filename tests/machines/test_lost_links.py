@@ -1,6 +1,7 @@
 """A link that is lost never doubles an action, and never hides one."""
 
 import json
+import shutil
 import signal
 import sys
 import time
@@ -169,6 +170,31 @@ def test_a_repeat_that_cannot_look_does_not_say_none(world, far, tools):
     again = as_far_end(far, request("type", number=2, session="target", text="once"))
     assert (again["error"]["code"], again["delivery"]) == ("unconfirmed", "unconfirmed")
     target.expect(b"once\r")
+
+
+@pytest.mark.parametrize("is_paused", [False, True])
+def test_a_repeat_that_misses_its_key_neither_types_nor_logs(far, is_paused):
+    target, asked = far.recorder(), {"session": "target", "text": "once"}
+    assert as_far_end(far, request("type", **asked))["ok"]
+    shutil.rmtree(far.state / "keys")
+    if is_paused:
+        far.ok("pause")
+    before = far.records()
+    assert as_far_end(far, request("type", number=2, **asked))["delivery"] == "unconfirmed"
+    assert far.records() == before
+    target.expect(b"once\r")
+
+
+def test_both_logs_learn_from_the_transcript_what_a_killed_far_end_did(world, build, far, tools):
+    agent = far.agent("agent", "--evidence")
+    heard, kill = f"grep -q submit {agent.file}", f"mkdir {far.path}/killed && kill -9 $PPID"
+    after = f"until {heard}; do sleep 0.02; done; {kill}"
+    # The second write is the Enter.
+    second = f"mkdir {far.path}/pasted 2>/dev/null || {{ {after}; }}"
+    far.script("tmux", f'{tools}/tmux "$@" || exit; case "$*" in *load-buffer*) {second};; esac')
+    assert world.ok("type", "agent@build", "once")["delivery"] == "confirmed"
+    assert (far.path / "killed").exists() and agent.messages() == ["once"]
+    assert outcomes(world) == outcomes(far) and outcomes(far)[0][2] == "confirmed"
 
 
 def test_a_request_that_was_overtaken_does_nothing(far):

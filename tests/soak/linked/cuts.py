@@ -9,8 +9,8 @@ import psutil
 
 from surrogate.machines.trip import RECOVERS_WITHIN
 
-MEAN_GAP = 1.5  # seconds between two faults
-KILLS, OUTAGES = 0.15, 0.02  # These shares of faults kill a far end, or keep the link down.
+MEAN_GAP = 0.5  # seconds between two faults
+KILLS, OUTAGES = 0.4, 0.005  # These shares of faults kill a far end, or keep the link down.
 
 
 class Cuts:

@@ -64,7 +64,8 @@ def _troubles(call, received):
         yield "lost"
     if call.delivery == "none" and typed[call.name]:
         yield "arrived"
-    if call.delivery == "unconfirmed" and call.status != 5:
+    # `run` exits with its command's status, so each of its own failures has 125.
+    if call.delivery == "unconfirmed" and call.status != (125 if call.name == "shell" else 5):
         yield "status"
     expected = {"reply": call.tag, "output": call.text}
     if call.result.get("ok") and any(call.result.get(k, v) != v for k, v in expected.items()):
