@@ -80,7 +80,7 @@ def _name(value: object, what: str) -> str:
 
 def _word(value: object, what: str) -> str:
     if not (isinstance(value, str) and value.strip()):
-        raise ValueError(f"{what} must be a text in quotes")
+        raise ValueError(f"{what} must be a text in quotes, and not empty")
     if odd := [character for character in value.strip() if not character.isprintable()]:
         raise ValueError(f"{what} holds the invisible character {odd[0]!a}")
     return value.strip()

@@ -1,5 +1,6 @@
 """The one reader of the TOML files that a person writes."""
 
+import re
 import stat
 import tomllib
 from collections.abc import Callable
@@ -20,13 +21,23 @@ def read(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T:
     try:
         if not stat.S_ISREG(path.stat().st_mode):  # Reading a FIFO would hang.
             raise ValueError("it is not a regular file")
-        return interpret(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return interpret(tomllib.loads(text := path.read_text(encoding="utf-8-sig")))
+    except tomllib.TOMLDecodeError as error:
+        raise Unusable(f"{error}{_culprit(text, str(error))}") from None
     except OSError as error:
         raise Unusable(error.strerror) from None
     except UnicodeError:
         raise Unusable("it is not saved as UTF-8") from None
     except ValueError as error:
         raise Unusable(error) from None
+
+
+def _culprit(text: str, message: str) -> str:
+    """A no-break space or a curly quote looks right. The whole line could hold a secret."""
+    if not (place := re.search(r"line (\d+), column (\d+)\)$", message)):
+        return ""
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    return f": found {found!a}" if found else ""
 
 
 def of_person(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T:

@@ -67,6 +67,7 @@ def test_every_way_of_saving_reads_the_same(load, reader, saved):
         ('[machines.build]\nssh = "bu\u200bild"', "invisible character '\\u200b'"),
         ("[machines.build]\ncommand = []", "must be a text"),
         ("[machines.build]\nssh = me@build", "line 2"),
+        ('name =\xa0"laptop"', "column 7): found '\\xa0'"),
     ],
 )
 def test_a_mistake_is_named(load, content, cause):
