@@ -104,6 +104,17 @@ def test_after_zmx_detach_the_writer_goes_on(host):
     assert host.writers() == [writer] and not host.ok("list")["sessions"][0]["attached"]
 
 
+def test_a_late_writer_does_not_follow_its_name_to_a_restart(host):
+    host.ok("new", "--host", host.host, "--name", "shell")
+    host.ok("run", "shell", "true")
+    (old,) = host.writers()
+    old.suspend()
+    host.ok("restart", "--force", "shell")
+    old.resume()
+    eventually(lambda: old not in host.writers())
+    assert not host.ok("active")["count"]
+
+
 @pytest.mark.slow
 def test_the_cap_keeps_the_end_and_says_what_it_dropped(world):
     journaled_shell(world)

@@ -46,9 +46,10 @@ class ZmxSocket(Pipe):
 
     can_be_replaced = False
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, made: str) -> None:
+        """`made` is the time of the socket's file, in nanoseconds."""
         super().__init__()
-        self._path, self._unread = path, b""
+        self._path, self._made, self._unread = os.path.realpath(path), int(made), b""
 
     def read(self) -> bytes | None:
         if (data := super().read()) is None:
@@ -70,8 +71,15 @@ class ZmxSocket(Pipe):
 
         with socket.socket(socket.AF_UNIX) as link:
             link.setblocking(False)
-            if link.connect_ex(self._path):
+            if link.connect_ex(self._path) or not self._is_same_socket():
                 return False
             os.dup2(link.fileno(), self.descriptor)
         self.has_ended, self._unread = False, b""
         return True
+
+    def _is_same_socket(self) -> bool:
+        """A restart can take the name while the old session's process is still a zombie."""
+        try:
+            return os.stat(self._path).st_mtime_ns == self._made
+        except OSError:
+            return False

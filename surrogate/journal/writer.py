@@ -192,8 +192,8 @@ class Writer:
             self._published = time.monotonic()
 
 
-def main(folder: str, keeps: str, pid: str, device: str, zmx_socket: str = "") -> None:
-    source = sources.ZmxSocket(os.path.realpath(zmx_socket)) if zmx_socket else sources.Pipe()
+def main(folder: str, keeps: str, pid: str, device: str, *zmx_socket: str) -> None:
+    source = sources.ZmxSocket(*zmx_socket) if zmx_socket else sources.Pipe()
     os.nice(NICENESS)
     os.chdir("/")  # Any other folder could not be unmounted.
     fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)  # One writer only.

@@ -25,8 +25,9 @@ def start(session: Session, argv: Sequence[str]) -> None:
     with socket.socket(socket.AF_UNIX) as link:
         link.settimeout(zmx_cli.ANSWER_TIMEOUT)
         link.connect(path)
+        made = str(os.stat(path).st_mtime_ns)
         # This comes second: if the program is still alive, no other session had taken the name.
         if not processes.get(session.pid):
             raise Ended(session.alias)
-        programs.leave_running([*argv, path], link.fileno(), session.settings.environment)
+        programs.leave_running([*argv, path, made], link.fileno(), session.settings.environment)
     zmx_cli.round_trip(session)
