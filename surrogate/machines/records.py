@@ -21,7 +21,8 @@ def as_shown_there(context: Context, shown: ShownAction) -> Result:
             trip = Trip(context, machine, "audit_show", {"id": shown.id}, LISTING_PATIENCE)
             return checked(trip.result())
     except Error as failure:
-        if failure.code == "not-found":
+        # With a `host`, that machine has once told of the action, and has only lost its record.
+        if failure.code == "not-found" and not shown.host:
             return shown._warned([f"{shown.target_machine} has not done it: it has no such record"])
         return shown._warned([f"{failure.message}; these are only this machine's records"])
     return shown

@@ -304,6 +304,15 @@ def test_the_log_tells_later_that_a_request_never_arrived(world, far):
     assert "build has not done it" in world.surrogate("audit", "show", world.records()[0]["id"]).err
 
 
+def test_a_far_log_that_is_gone_does_not_undo_an_action(world, far):
+    far.recorder()
+    sent = world.ok("send", "target@build", "x")
+    far.log.unlink()
+    shown = world.ok("audit", "show", sent["id"])
+    (warning,) = shown["warnings"]
+    assert shown["outcome"] == "sent" and warning.endswith("only this machine's records")
+
+
 @pytest.mark.slow
 def test_the_far_end_leaves_a_silent_caller_and_serves_it_when_it_wakes(world, build, far):
     far.shell()
