@@ -49,11 +49,10 @@ class OversightVerbs(Calling):
         machine: Machines,
     ) -> Paused:
         reaching.check_one_place(session, machine)
-        if not arguments.machines(machine):
+        if not (names := arguments.machines(machine)):
             return self._call(verb, session)
         from surrogate.machines.pausing import switch
 
-        names = arguments.machines(machine)
         return cast(Paused, self._call(switch, names, action, lambda context: verb(context, None)))
 
     def handoff(
@@ -169,11 +168,11 @@ class OversightVerbs(Calling):
             return each_of(context, follow(context.settings, query))
 
         context, query = self._context(), _query(since, actor, target, action, denied)
-        if not arguments.machines(machine):
+        if not (names := arguments.machines(machine)):
             return here(context)
         from surrogate.machines import streams
 
-        names, given = arguments.machines(machine), query._asdict()
+        given = query._asdict()
         return each_of(context, streams.actions(context, names, given, here, announce))
 
     @reaches()

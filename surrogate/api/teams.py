@@ -78,14 +78,13 @@ class TeamVerbs(Calling):
 
         context, names = self._context(), arguments.words(sessions)
         reaching.check_one_place(next(iter(names), None), machine)
-        if not (arguments.machines(machine) or reaching.may_be_far(self, names)):
+        machines = arguments.machines(machine)
+        if not (machines or reaching.may_be_far(self, names)):
             return here(context, names)
         from surrogate.machines import streams
 
         with failing_as_error(context):
-            return each_of(
-                context, streams.events(context, names, arguments.machines(machine), here)
-            )
+            return each_of(context, streams.events(context, names, machines, here))
 
     @served()
     def _sights(self) -> Iterator["Sight"]:

@@ -112,9 +112,9 @@ def resolve_or_recall(
     name: str, listed: Sequence[Session], gone: Callable[[], Iterable[Session]]
 ) -> Session:
     """One that is listed comes first, and then the first of `gone`."""
-    if not (fitting(name, listed) or why_silent(name, listed)):
-        for past in fitting(name, list(gone())):
-            return next((session for session in listed if session.key == past.key), past)
+    may_be_listed = fitting(name, listed) or why_silent(name, listed)
+    if not may_be_listed and (past := fitting(name, list(gone()))):
+        return next((session for session in listed if session.key == past[0].key), past[0])
     return resolve(name, listed)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from surrogate.audit import entry as audit
@@ -53,9 +54,6 @@ class Errand(Trip):
             context, self.actor, machine, action or Action.TYPE, self._name, self.request["id"]
         )
         self._is_logged = bool(action) and not arguments.get("dry_run")
-        key, owners = arguments.get("key"), [f"{o} to {machine.name}" for o in self.actor.owners]
-        is_keyed = self._is_logged and key is not None
-        self._key_file = call_keys.file(context.settings, owners, str(key)) if is_keyed else None
         self.on_attempt: Callable[[], None] = lambda: None
         self.listen: Callable[[], None] = lambda: None  # It raises Waiting to end the wait.
         self._last_word: Result | None = None
@@ -94,8 +92,8 @@ class Errand(Trip):
             if self._action != Action.PAUSE:  # A broken log must not keep the brake off.
                 raise
             notices.warn(failure.message)
-        if self._key_file:
-            call_keys.note_sent(self.context.settings, self._key_file, self.request["id"])
+        if file := self._key_file():
+            call_keys.note_sent(self.context.settings, file, self.request["id"])
 
     def tick(self) -> None:
         if self._parting:
@@ -136,9 +134,12 @@ class Errand(Trip):
         facts, record_id = self.mirror.facts, self.request["id"]
         known = Attempt(session=facts["session"], machine=self.machine.name, id=record_id)
         known = known._replace(alias=facts.get("target_alias"), delivery=Delivery.NONE)
+        if not self.has_left and isinstance(failure, BadInput):
+            failure._known = Attempt()
+            return failure
         if not self.has_left:
-            failure._known = Attempt() if isinstance(failure, BadInput) else known
-            return failure if isinstance(failure, BadInput) else self._minding_key(failure, known)
+            failure._known = known
+            return self._minding_key(failure, known)
         if last := self._last_word:
             told = {key: value for key, value in vars(last).items() if key in _OF_RECEIPT and value}
             failure._known = known._replace(**told)
@@ -156,7 +157,8 @@ class Errand(Trip):
 
     def _minding_key(self, failure: Error, known: Attempt) -> Error:
         """A repeat that does not get there cannot say that its message has not arrived."""
-        first = self._key_file and call_keys.sent_before(self._key_file)
+        file = self._key_file()
+        first = call_keys.sent_before(file) if file else None
         if not first or failure._stop:
             return failure
         doubt = f"an earlier call (id={first}) may have done it, so repeat it only with this key"
@@ -164,6 +166,13 @@ class Errand(Trip):
         failure = Unconfirmed("unconfirmed", f"{failure.message}; {doubt}", ways)
         failure._known = known._replace(delivery=Delivery.UNCONFIRMED)
         return failure
+
+    def _key_file(self) -> Path | None:
+        """This notes that the caller's key has left. It is apart from the keys used here."""
+        if not self._is_logged or (key := self.request["arguments"].get("key")) is None:
+            return None
+        owners = [f"{owner} to {self.machine.name}" for owner in self.actor.owners]
+        return call_keys.file(self.context.settings, owners, str(key))
 
     def _obey_pause(self) -> None:
         is_paused = memory.pause_file(self.context.settings).exists()

@@ -1,6 +1,6 @@
 """At the far end: a call that changes something is done once, however often it is asked for."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, cast
 
@@ -47,7 +47,7 @@ class Settling:
             # A request can be overtaken on its way, and its caller may have heard `none` by now.
             if self._is_superseded():
                 raise Cancelled
-            for record in self._call.noted("record"):
+            for record in (earlier := self._call.noted("record")):
                 self._has_acted |= _is_acting(record)
                 tell(record)
             if stored := self._call.noted("result"):
@@ -57,7 +57,7 @@ class Settling:
                 return in_doubt(self._request)
             # The verb can miss its key, as when a cut hides that sshd started this. A new action,
             # or even a refusal under the same id, would then undo what the log says of the first.
-            self._visit.may_act = not (self._is_keyed and _may_be_done(self._last_record()))
+            self._visit.may_act = not (self._is_keyed and _may_be_done(self._last_of(earlier)))
             caller = self._context.caller._replace(check_cancelled=self._check)
             had_acted, result = self._has_acted, run(self._context._replace(caller=caller))
             if had_acted and result.error and not getattr(result, "id", None):
@@ -70,13 +70,15 @@ class Settling:
                     self._call.note("result", wire.encoded(_without_screen(result)))
             return result
 
-    def _last_record(self) -> Mapping[str, Any]:
-        own = (each for each in self._call.noted("record") if each["id"] == self._request["id"])
-        return [{}, *(each for each in own if each["decision"] != audit.RESULT)][-1]
+    def _last_of(self, records: Sequence[Mapping[str, Any]]) -> Mapping[str, Any]:
+        """The latest decision about the call's own action. It is empty if there is none."""
+        own = (each for each in reversed(records) if each["id"] == self._request["id"])
+        return next((each for each in own if each["decision"] != audit.RESULT), {})
 
     def _log_outcome(self) -> None:
         """For a request that was killed before it could, where the transcript has the message."""
-        if (attempt := self._last_record()).get("decision") != audit.ATTEMPT:
+        attempt = self._last_of(self._call.noted("record"))
+        if attempt.get("decision") != audit.ATTEMPT:
             return
         from surrogate.audit import log, timeline
 
@@ -122,8 +124,9 @@ def _is_acting(record: Mapping[str, Any]) -> bool:
 
 
 def _may_be_done(last: Mapping[str, Any]) -> bool:
-    has_failed = last.get("decision") in (None, audit.DENY, audit.FAIL)
-    return not has_failed or last.get("delivery", Delivery.NONE) != Delivery.NONE
+    if last.get("decision") in (audit.DENY, audit.FAIL):
+        return bool(last.get("delivery", Delivery.NONE) != Delivery.NONE)
+    return bool(last)
 
 
 def _without_screen(value: Any) -> Any:

@@ -12,16 +12,14 @@ from surrogate.system import paths
 
 def of(context: Context, actor: Actor) -> Visitor:
     session, folder = actor.session, context.caller.folder
+    own_elsewhere = actor.agent.get("own", []) if actor.agent else []
     return Visitor(
         machine=machines_file.load(context.settings).own,
         kind=actor.kind,
         alias=actor.signature(),
         session=session.name if session else "",
         key=session.key if session else "",
-        own=[
-            *(each.key for each in actor.own),
-            *(actor.agent.get("own", ()) if actor.agent else ()),
-        ],
+        own=[*(each.key for each in actor.own), *own_elsewhere],
         names=actor.names,
         owners=[*actor.owners],
         agent=actor.agent["name"] if actor.agent else "",

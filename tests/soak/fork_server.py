@@ -16,8 +16,10 @@ import surrogate
 from soak import traced
 from surrogate.frontends.cli.main import main as surrogate_main
 
-USED = ("api", "verbs", "audit", "gateway", "hosts", "observe", "system", "frontends.cli.input")
-USED += ("machines",)
+USED = (
+    *("api", "machines", "verbs", "audit", "gateway"),
+    *("hosts", "observe", "system", "frontends.cli.input"),
+)
 
 
 def take_out_last_look():

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import random
+import re
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -51,7 +52,8 @@ def soak(tools, messages, seed, zmx="0.7.0"):
     ]
     with ExitStack() as held:
         near, far = (held.enter_context(closing(World(tools, zmx=each))) for each in (None, zmx))
-        held.callback((machine := Machine(far, "build", cuttable=True)).stop)
+        machine = Machine(far, "build", cuttable=True)
+        held.callback(machine.stop)
         machine.introduce_to(near)
         received, forks = _targets(far), held.enter_context(closing(Forks(near, True)))
         with closing(Cuts(machine, seed)) as cuts, ThreadPoolExecutor(len(OPTIONS)) as pool:
@@ -60,13 +62,10 @@ def soak(tools, messages, seed, zmx="0.7.0"):
         left = [*_leftovers(near, machine)]
         violations = judge(calls, received(), near.records(), far.records()) + left
         asked_again = sum(_was_asked_again(file) for file in far.state.glob("calls/*.jsonl"))
-    heading = (
-        f"{messages} messages to another machine, seed {seed}, {time.monotonic() - began:.0f} s"
-    )
-    outcomes = Counter(map(_outcome, calls))
-    return Report(
-        heading, outcomes, cuts.counts + Counter({"asked again": asked_again}), violations
-    )
+    seconds = time.monotonic() - began
+    heading = f"{messages} messages to another machine, seed {seed}, {seconds:.0f} s"
+    faults = cuts.counts + Counter({"asked again": asked_again})
+    return Report(heading, Counter(map(_outcome, calls)), faults, violations)
 
 
 def _targets(far):
@@ -116,7 +115,7 @@ def _outcome(call):
 
 
 def _was_asked_again(file):
-    return any('"request":' in line and ":1}" not in line for line in file.read_text().split("\n"))
+    return any(int(number) > 1 for number in re.findall(r'"request":(\d+)', file.read_text()))
 
 
 def _leftovers(near, machine):
