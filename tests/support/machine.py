@@ -114,11 +114,7 @@ class Machine:
         write_machines(near, **{self.name: {}})
 
     def far_ends(self):
-        found = []
-        for process in self.world.processes():
-            with contextlib.suppress(psutil.Error):
-                found += [process] * ("far-end" in process.cmdline()[1:4])
-        return found
+        return self.world.running(lambda argv: "far-end" in argv[1:4])
 
     def shut_down(self):
         """sshd overwrites its environment, so the world cannot find it."""

@@ -196,11 +196,7 @@ class World:
 
     def writers(self):
         """The processes that write journals."""
-        found = []
-        for process in self.processes():
-            with contextlib.suppress(psutil.Error):
-                found += [process] * (process.cmdline()[1:2] == ["-ISc"])
-        return found
+        return self.running(lambda argv: argv[1:2] == ["-ISc"])
 
     def journal_of(self, name):
         """The folder of the newest journal with this name."""
@@ -337,11 +333,7 @@ class World:
         return agent
 
     def couriers(self):
-        found = []
-        for process in self.processes():
-            with contextlib.suppress(psutil.Error):
-                found += [process] * (process.cmdline()[1:2] == ["-Pc"])
-        return found
+        return self.running(lambda argv: argv[1:2] == ["-Pc"])
 
     def person(self, *argv, size=(170, 50), env=None):
         """Run a program on a terminal of its own, as a person would."""
@@ -372,6 +364,16 @@ class World:
                 with contextlib.suppress(psutil.Error):
                     found.append(psutil.Process(pid))
         return found
+
+    def running(self, fits):
+        """The processes whose command line fits, less their children that are yet to exec."""
+        parents = {}
+        for process in self.processes():
+            with contextlib.suppress(psutil.Error):
+                if fits(argv := process.cmdline()):
+                    parents[process] = process.ppid(), argv
+        argvs = {process.pid: argv for process, (_, argv) in parents.items()}
+        return [process for process, (ppid, argv) in parents.items() if argvs.get(ppid) != argv]
 
     def close(self):
         for _ in range(20):
