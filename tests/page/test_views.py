@@ -28,7 +28,7 @@ def test_the_fleet_follows_its_sessions_and_can_be_narrowed(world, visit):
     expect(page).to_have_title("Fleet · Surrogate")
 
     api.open_dialog()
-    world.ok("type", "--queue", "api", "next")
+    queued = world.ok("type", "--queue", "api", "next")
     expect(page.locator("h2")).to_have_text(["Needs you", "billing", "shop"])
     for words in ("touch signalled", "claude · shop", "1 queued"):
         tab.shows(words, ".waiting")
@@ -46,6 +46,7 @@ def test_the_fleet_follows_its_sessions_and_can_be_narrowed(world, visit):
     expect(names).to_have_text(["docs"])
     tab.write("Search sessions", "nothing like it")
     tab.press("Show all")
+    world.ok("queue", "--cancel", queued["id"])  # Undelivered, it would need a person.
     world.end("api")
     expect(names).to_have_text(["build", "docs"])
     expect(page).to_have_title("Fleet · Surrogate")
