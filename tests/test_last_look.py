@@ -7,6 +7,7 @@ import shutil
 import sys
 
 import pytest
+from support.stream import Events
 from support.world import eventually
 
 ONE_BYTE = """
@@ -99,6 +100,18 @@ def test_tmux_checks_the_program_in_the_same_step_as_the_line(world):
     before_paste(world, world.pressing("shell", "cat > got\r"))
     assert world.refused("type", "shell", "echo hi") == "changed"
     assert (world.home / "got").read_text() == ""
+
+
+def test_a_command_has_not_ended_at_the_prompt_that_it_is_about_to_be_typed_at(world):
+    world.shell()
+    events = Events(world)
+    before_paste(world, f"touch {world.path}/late; sleep 2")
+    running = world.spawn("surrogate", "--json", "run", "shell", "(exit 4)")
+    eventually((world.path / "late").exists)
+    waited = world.surrogate("--json", "wait", "shell").json
+    ran, ended = json.loads(running.communicate()[0]), events.until("command-ended")
+    assert [ran["exit_code"], waited["exit_code"], ended["exit_code"]] == [4, 4, 4]
+    assert [record["exit_code"] for record in world.records() if "exit_code" in record] == [4]
 
 
 def test_a_dialog_replaced_while_a_bridge_opens_is_not_answered(make_world):

@@ -6,15 +6,18 @@ from contextlib import suppress
 from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.audit import log
+from surrogate.gateway import locking
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error
+from surrogate.model.errors import Error, TimedOut
 from surrogate.model.states import Status
-from surrogate.observe import jobs
+from surrogate.observe import jobs, state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
 from surrogate.store.memory import Job, Memory
 from surrogate.system import processes
+
+LOCK_PATIENCE = 0.5  # An onlooker waits this long for a sender, and then judges at a later look.
 
 _ABOUT_THE_STARTER = (
     *("actor_session", "actor_alias", "actor_key", "actor_kind", "via", "for_agent"),
@@ -22,7 +25,9 @@ _ABOUT_THE_STARTER = (
 )
 
 
-def concluded(context: Context, seen: Observation, job: Job, timed: bool) -> Job | None:
+def concluded(
+    context: Context, seen: Observation, job: Job, timed: bool, has_lock: bool = False
+) -> Job | None:
     """The job with its result, if it has ended.
 
     `timed` says that the caller watched it end, so that its duration is known.
@@ -32,9 +37,9 @@ def concluded(context: Context, seen: Observation, job: Job, timed: bool) -> Job
     code = jobs.exit_code(jobs.shown(seen), job["id"])
     if code is None and seen.status == Status.ENDED:
         code = seen.exit_code
-    elif code is None and not jobs.back_at_prompt(seen, job):
-        return None
     elif code is None:
+        if not jobs.back_at_prompt(seen, job) or not (has_lock or _stays_at_prompt(seen, job)):
+            return None
         lines = hosts.of(seen.session).lines(seen.session)
         code = jobs.exit_code(lines, job["id"])
         code = _in_journal(seen, job) if code is None else code
@@ -64,6 +69,16 @@ def log_end_of_launch(context: Context, seen: Observation) -> None:
                 remembered["logged_exit"] = True
         if launch:
             _log_exit(context, seen, launch["id"], Action.NEW, seen.exit_code)
+
+
+def _stays_at_prompt(seen: Observation, job: Job) -> bool:
+    """A job is stored before it is typed, so the prompt in `seen` may be the one before it.
+
+    Its sender holds the lock until it has begun, so a look under the lock can tell.
+    """
+    with suppress(TimedOut), locking.held(seen.session, LOCK_PATIENCE):
+        return jobs.back_at_prompt(state.observe(seen.session), job)
+    return False
 
 
 def _in_journal(seen: Observation, job: Job) -> int | None:

@@ -52,7 +52,7 @@ def remember(channel: Channel, typed: str, also: Memory | None = None) -> None:
         from surrogate.gateway import job_ends
 
         # Input after a job's end starts something new, so the old result is no longer news.
-        ended = job_ends.concluded(call.context, seen, job, timed=False)
+        ended = job_ends.concluded(call.context, seen, job, timed=False, has_lock=True)
         changes["job"] = None if ended else {**job, "typed_into": True}
     channel.remember({**changes, **(also or {})})
 

@@ -19,7 +19,7 @@ RETRY_GAP = 0.004
 
 
 @contextmanager
-def held(session: Session) -> Iterator[tuple[int, ...]]:
+def held(session: Session, patience: float | None = None) -> Iterator[tuple[int, ...]]:
     """Yields the lock's descriptor; none if the session has no terminal left to type into."""
     program = processes.get(session.pid)
     with ExitStack() as stack:
@@ -28,7 +28,7 @@ def held(session: Session) -> Iterator[tuple[int, ...]]:
             if program and program.terminal:
                 lock = (stack.enter_context(terminal.opened(program.terminal)),)
         for device in lock:
-            _acquire(device, session)
+            _acquire(device, session, patience or PATIENCE)
         try:
             yield lock
         except Error as error:
@@ -45,12 +45,12 @@ def _release(lock: tuple[int, ...]) -> None:
             fcntl.flock(device, fcntl.LOCK_UN)
 
 
-def _acquire(device: int, session: Session) -> None:
-    deadline = polling.Deadline(PATIENCE)
+def _acquire(device: int, session: Session, patience: float) -> None:
+    deadline = polling.Deadline(patience)
     while deadline.left():
         with suppress(BlockingIOError):
             return fcntl.flock(device, fcntl.LOCK_EX | fcntl.LOCK_NB)
         polling.check_cancelled()
         time.sleep(RETRY_GAP)
-    message = f"another sender has held {session.alias} for {PATIENCE:g} s; nothing was typed"
+    message = f"another sender has held {session.alias} for {patience:g} s; nothing was typed"
     raise TimedOut("busy", message, [command("read", session.alias)])

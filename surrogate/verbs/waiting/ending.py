@@ -18,7 +18,7 @@ from surrogate.model.results.session import (
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Delivery, Status
-from surrogate.observe import quiet, state, watermarks
+from surrogate.observe import jobs, quiet, state, watermarks
 from surrogate.observe.observation import Observation
 from surrogate.store import memory as memories
 from surrogate.store.memory import Job, Memory
@@ -80,6 +80,8 @@ class Watch:
                 return command.with_result(command.since_input(seen, self._memory, done), done)
             return command.of_job(seen, done)
         self._watched = True
+        if job and jobs.back_at_prompt(seen, job):
+            return None  # Its command is about to be typed, so this prompt asks nothing.
         if seen.status == Status.ENDED:
             launch = self._memory.get("launch")
             known = launch and launch["is_job"] and seen.exit_code is not None
