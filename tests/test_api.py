@@ -15,7 +15,7 @@ from support.manual import example
 from support.world import Agent, eventually
 
 import surrogate
-from surrogate.frontends.cli.main import VERBS
+from surrogate.frontends.cli.declaring import NAMES
 
 PAGE = "docs/python.md"
 THREADS = 16
@@ -73,7 +73,7 @@ def test_the_example_of_a_team(world):
 
 def test_every_verb_is_a_documented_method():
     not_for_programs = {"mcp", "watch", "serve", "cull", "cleanup", "far-end"}
-    verbs = {verb for verbs in VERBS.values() for verb in verbs} - not_for_programs
+    verbs = {*NAMES} - not_for_programs
     methods = [name for name in dir(surrogate.Client) if not name.startswith("_")]
     for verb in verbs:
         assert any(name.startswith(verb.replace("-", "_")) for name in methods), verb

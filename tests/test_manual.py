@@ -9,7 +9,7 @@ from support.manual import example
 from support.world import ROOT
 
 from surrogate.agents.profile import profiles
-from surrogate.frontends.cli.main import VERBS
+from surrogate.frontends.cli.declaring import NAMES
 
 PAGES = [ROOT / "README.md", ROOT / "SKILL.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -89,13 +89,13 @@ def test_links_and_verbs_exist(page):
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
         slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
         assert not anchor or anchor in slugs, anchor
-    known = {"help", *(verb for verbs in VERBS.values() for verb in verbs)}
+    known = {"help", *NAMES}
     assert set(re.findall(r"(?m)(?:^|`|\$ )surrogate ([a-z][a-z-]*)", text)) <= known
 
 
 def test_every_verb_is_in_the_manual():
     manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/differences.md").read_text()
-    assert not [verb for verbs in VERBS.values() for verb in verbs if f"`{verb}`" not in manual]
+    assert not [verb for verb in NAMES if f"`{verb}`" not in manual]
 
 
 def test_the_table_of_agents_has_each_profiles_version_and_commands():

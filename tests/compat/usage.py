@@ -18,7 +18,8 @@ def of_verb(world, verb):
         for names, about in _rows(done.out, "Options")
         for flag in re.findall(r"(?<![\w-])--?[\w-]+", names)
     }
-    verbs = [name for name, _ in _rows(done.out, "Commands")]
+    headings = re.findall(r"(?m)^(?!Arguments|Options)(\w[\w ]+):$", done.out)
+    verbs = [name for heading in headings for name, _ in _rows(done.out, heading)]
     return {"verbs": verbs, "arguments": arguments, "options": options}
 
 

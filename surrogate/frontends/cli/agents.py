@@ -2,15 +2,14 @@
 
 from typing import Annotated
 
-import typer
-
 from surrogate.api import this_process
 from surrogate.api.machine import agents_with_setup
 from surrogate.frontends.cli import extras
 from surrogate.frontends.cli.calling import Shown, client
+from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.model.caller import Via
 
-app = typer.Typer()
+app = Verbs()
 
 
 @app.command("mcp")
@@ -28,8 +27,8 @@ def mcp() -> Shown:
 
 @app.command("setup")
 def setup(
-    agent: Annotated[str, typer.Argument(metavar="|".join(agents_with_setup()))],
-    remove: Annotated[bool, typer.Option("--remove", help="Take it all out again.")] = False,
+    agent: Annotated[str, Argument(metavar="|".join(agents_with_setup()))],
+    remove: Annotated[bool, Option("--remove", help="Take it all out again.")] = False,
 ) -> Shown:
     """Install surrogate's skill for an agent.
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from surrogate.frontends.cli.calling import Shown, client, kept, wants_json
+from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.frontends.cli.options import Machine, Machines, complete_session
 from surrogate.frontends.cli.render import to_json
 from surrogate.model import log_text
@@ -14,32 +15,31 @@ from surrogate.model.errors import BadInput
 from surrogate.model.results.base import Result
 from surrogate.model.results.log import Finding, Timeline, Verified
 
-app = typer.Typer()
-audit = typer.Typer()
-app.add_typer(audit, name="audit")
+app = Verbs()
+audit = Verbs()
 
 
-@audit.callback(invoke_without_command=True)
+@app.command("audit", below=audit)
 def timeline(
     ctx: typer.Context,
     since: Annotated[
         str | None,
-        typer.Option(metavar="DURATION", help="Such as 2h or 7d. Default: the newest 200 actions."),
+        Option(metavar="DURATION", help="Such as 2h or 7d. Default: the newest 200 actions."),
     ] = None,
     actor: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="A", help="From this session, or `outside`.", autocompletion=complete_session
         ),
     ] = None,
     target: Annotated[
         str | None,
-        typer.Option(metavar="S", help="To this session.", autocompletion=complete_session),
+        Option(metavar="S", help="To this session.", autocompletion=complete_session),
     ] = None,
-    action: Annotated[str | None, typer.Option(metavar="VERB", help="Such as type or run.")] = None,
-    denied: Annotated[bool, typer.Option("--denied", help="Only refusals.")] = False,
+    action: Annotated[str | None, Option(metavar="VERB", help="Such as type or run.")] = None,
+    denied: Annotated[bool, Option("--denied", help="Only refusals.")] = False,
     follow: Annotated[
-        bool, typer.Option("-f", "--follow", help="Keep printing actions as they are logged.")
+        bool, Option("-f", "--follow", help="Keep printing actions as they are logged.")
     ] = False,
     machine: Machines = None,
 ) -> Shown | None:
@@ -76,7 +76,7 @@ def _warn(message: str) -> None:
 
 @audit.command("show")
 def show(
-    record_id: Annotated[str, typer.Argument(metavar="ID", help="From a bookend or a result.")],
+    record_id: Annotated[str, Argument(metavar="ID", help="From a bookend or a result.")],
     machine: Machine = None,
 ) -> Shown:
     """Show one action, and whether the target's transcript has it.
@@ -118,7 +118,7 @@ def show(
 def verify(
     head: Annotated[
         str | None,
-        typer.Option(metavar="HASH", help="A head that was printed earlier; finds a cut tail."),
+        Option(metavar="HASH", help="A head that was printed earlier; finds a cut tail."),
     ] = None,
 ) -> Shown:
     """Check that no record was edited, removed or reordered, and print the chain's head."""
@@ -138,7 +138,7 @@ def verify(
 
 @audit.command("trim")
 def trim(
-    older_than: Annotated[str, typer.Option(metavar="DURATION", help="Such as 90d.")],
+    older_than: Annotated[str, Option(metavar="DURATION", help="Such as 90d.")],
 ) -> Shown:
     """Remove the rotated logs that hold only older records. `verify` still passes."""
     trimmed = client().audit_trim(older_than)

@@ -2,17 +2,16 @@
 
 from typing import Annotated
 
-import typer
-
 from surrogate.frontends.cli.calling import Shown, client
+from surrogate.frontends.cli.declaring import Option, Verbs
 from surrogate.frontends.cli.options import Target
 from surrogate.model.errors import BadInput
 from surrogate.model.text import legible
 
-app = typer.Typer()
+app = Verbs()
 
-Dead = Annotated[bool, typer.Option("--dead", help="Only dead ones (the default).")]
-All = Annotated[bool, typer.Option("--all", help="Healthy ones too.")]
+Dead = Annotated[bool, Option("--dead", help="Only dead ones (the default).")]
+All = Annotated[bool, Option("--all", help="Healthy ones too.")]
 
 
 @app.command("bridge")
@@ -41,7 +40,7 @@ def prune_bridges(dead: Dead = False, everything: All = False) -> Shown:
     return Shown(closed, f"closed {closed.count} bridge(s)")
 
 
-@app.command("cleanup", hidden=True)
+@app.command("cleanup", is_hidden=True)
 def cleanup(dead: Dead = False, everything: All = False) -> Shown:
     """The old name of prune-bridges."""
     return prune_bridges(dead, everything).warned("`cleanup` is now `prune-bridges`")

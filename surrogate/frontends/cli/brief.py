@@ -3,58 +3,55 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from surrogate.frontends.cli import options
 from surrogate.frontends.cli.calling import Shown, client, kept
+from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.frontends.cli.discovery import Folder, Project, Recent
 from surrogate.frontends.cli.options import Tags, complete_session
 from surrogate.model.brief_options import BriefOptions
 from surrogate.model.log_text import visible
 from surrogate.model.results.fleet import Brief, BriefConfig, Briefed, Briefs, NotBriefed
 
-app = typer.Typer()
+app = Verbs()
 
 
 @app.command("brief")
 def brief(
     words: Annotated[
-        list[str] | None, typer.Argument(metavar="[N | S…]", autocompletion=complete_session)
+        list[str] | None, Argument(metavar="[N | S…]", autocompletion=complete_session)
     ] = None,
-    here: Annotated[bool, typer.Option("--here", help="Only in the caller's project.")] = False,
-    everything: Annotated[bool, typer.Option("--all", help="Add bare shell prompts.")] = False,
-    detached: Annotated[bool, typer.Option("--detached", help="Add detached sessions.")] = False,
+    here: Annotated[bool, Option("--here", help="Only in the caller's project.")] = False,
+    everything: Annotated[bool, Option("--all", help="Add bare shell prompts.")] = False,
+    detached: Annotated[bool, Option("--detached", help="Add detached sessions.")] = False,
     recent: Recent = None,
     project: Project = None,
     cwd: Folder = None,
     tags: Tags = None,
     lines: Annotated[
-        str | None, typer.Option("-n", "--lines", metavar="N", help="Lines of history to send.")
+        str | None, Option("-n", "--lines", metavar="N", help="Lines of history to send.")
     ] = None,
     model: Annotated[
-        str | None, typer.Option("--model", "--openrouter-model", metavar="M", help="Who answers.")
+        str | None, Option("--model", "--openrouter-model", metavar="M", help="Who answers.")
     ] = None,
     provider: Annotated[
         str | None,
-        typer.Option("--provider", "--inference-provider", metavar="P", help="Tried first."),
+        Option("--provider", "--inference-provider", metavar="P", help="Tried first."),
     ] = None,
-    no_fallbacks: Annotated[
-        bool, typer.Option("--no-fallbacks", help="Use no other provider.")
-    ] = False,
-    temperature: Annotated[str | None, typer.Option(metavar="T", help="From 0 to 2.")] = None,
+    no_fallbacks: Annotated[bool, Option("--no-fallbacks", help="Use no other provider.")] = False,
+    temperature: Annotated[str | None, Option(metavar="T", help="From 0 to 2.")] = None,
     max_completion_tokens: Annotated[
-        str | None, typer.Option(metavar="N", help="For each answer, its reasoning included.")
+        str | None, Option(metavar="N", help="For each answer, its reasoning included.")
     ] = None,
     api_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="The address of chat completions.")
+        str | None, Option(metavar="URL", help="The address of chat completions.")
     ] = None,
     config: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", exists=True, dir_okay=False, help="In place of report.conf."),
+        Option(metavar="PATH", exists=True, dir_okay=False, help="In place of report.conf."),
     ] = None,
-    no_config: Annotated[bool, typer.Option("--no-config", help="Read no file.")] = False,
+    no_config: Annotated[bool, Option("--no-config", help="Read no file.")] = False,
     show_config: Annotated[
-        bool, typer.Option("--show-config", help="Show the settings and where each comes from.")
+        bool, Option("--show-config", help="Show the settings and where each comes from.")
     ] = False,
 ) -> Shown:
     """Have a model say which sessions need you, the most urgent first.

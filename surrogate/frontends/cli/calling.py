@@ -1,13 +1,14 @@
 """What the commands share: the Client that they call, and the form of what they give back."""
 
+import signal
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from surrogate.api import this_process
 from surrogate.api.client import Client
 from surrogate.model.caller import Via
 from surrogate.model.errors import Error
-from surrogate.model.results.base import Result
+from surrogate.model.results.base import Exit, Result
 from surrogate.model.struct import Struct
 
 R = TypeVar("R", bound=Result)
@@ -29,6 +30,18 @@ class Shown(Struct):
 
 def client() -> Client:
     return Client._for(this_process.context(Via.CLI, this_process.settings()))
+
+
+def outcome_of(verb: Callable[..., Shown | None], values: dict[str, Any]) -> Shown | None:
+    """After a Ctrl-C, the receipt must still be shown."""
+    try:
+        return verb(**values)
+    except KeyboardInterrupt as interrupt:
+        if isinstance(interrupt.__cause__, Error):
+            return Shown(interrupt.__cause__.result)
+        return Shown(exit=128 + signal.SIGINT)
+    except BrokenPipeError:  # The reader of a stream has gone.
+        return Shown(exit=Exit.ERROR)
 
 
 def kept(kind: type[R], call: Callable[[], R]) -> R:

@@ -2,22 +2,21 @@
 
 from typing import Annotated, Any, cast
 
-import typer
-
 from surrogate.api.input import NEW_TIMEOUT, RUN_TIMEOUT
 from surrogate.frontends.cli import options, outcomes
 from surrogate.frontends.cli.calling import Shown, client, kept
-from surrogate.frontends.cli.options import Key, Machine, Tags, Target, Timeout, WithText
+from surrogate.frontends.cli.declaring import Argument, Option, Verbs
+from surrogate.frontends.cli.options import Key, Machine, Tags, Target, Timeout
 from surrogate.model.results.session import Ran, Started
 from surrogate.model.states import Status
 
-app = typer.Typer()
+app = Verbs()
 
 
-@app.command("run", cls=WithText)
+@app.command("run", ends_in_text=True)
 def run(
     session: Target,
-    words: Annotated[list[str], typer.Argument(metavar="CMD", help="`-` reads stdin.")],
+    words: Annotated[list[str], Argument(metavar="CMD", help="`-` reads stdin.")],
     key: Key = None,
     timeout: Timeout = f"{RUN_TIMEOUT:g}",
 ) -> Shown:
@@ -39,21 +38,19 @@ def interrupt(session: Target) -> Shown:
     return Shown(receipt, f"interrupted {receipt.alias}; {outcome}")
 
 
-@app.command("new", context_settings={"allow_interspersed_args": False})
+@app.command("new", options_first=True)
 def new(
-    argv: Annotated[list[str] | None, typer.Argument(metavar="[-- CMD...]")] = None,
-    name: Annotated[str | None, typer.Option(help="Of A-Z, a-z, 0-9, _ and -.")] = None,
-    host: Annotated[
-        str | None, typer.Option(help="zmx (the default, if installed) or tmux.")
-    ] = None,
-    cwd: Annotated[str | None, typer.Option(metavar="FOLDER")] = None,
+    argv: Annotated[list[str] | None, Argument(metavar="[-- CMD...]")] = None,
+    name: Annotated[str | None, Option(help="Of A-Z, a-z, 0-9, _ and -.")] = None,
+    host: Annotated[str | None, Option(help="zmx (the default, if installed) or tmux.")] = None,
+    cwd: Annotated[str | None, Option(metavar="FOLDER")] = None,
     tag: Tags = None,
     key: Key = None,
     wait: Annotated[
-        bool, typer.Option("--wait", help="Print the command's output and exit with its code.")
+        bool, Option("--wait", help="Print the command's output and exit with its code.")
     ] = False,
     no_journal: Annotated[
-        bool, typer.Option("--no-journal", help="Keep none of its output on disk.")
+        bool, Option("--no-journal", help="Keep none of its output on disk.")
     ] = False,
     machine: Machine = None,
     timeout: Timeout = f"{NEW_TIMEOUT:g}",
@@ -83,8 +80,8 @@ def new(
 @app.command("restart")
 def restart(
     session: Target,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Begin a new conversation.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="End it first, if it runs.")] = False,
+    fresh: Annotated[bool, Option("--fresh", help="Begin a new conversation.")] = False,
+    force: Annotated[bool, Option("--force", help="End it first, if it runs.")] = False,
     timeout: Timeout = f"{NEW_TIMEOUT:g}",
 ) -> Shown:
     """Start an ended session from `new` again, with its alias, conversation, queue and workers."""

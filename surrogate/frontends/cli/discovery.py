@@ -2,29 +2,28 @@
 
 from typing import Annotated
 
-import typer
-
 from surrogate.api.fleet import FIND_LINES, PEEK_LINES, SNIPPET_LINES
 from surrogate.frontends.cli import listings, options
 from surrogate.frontends.cli.calling import Shown, client
+from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.frontends.cli.options import Machines, Tags, Target
 from surrogate.frontends.cli.pruning import Limit, NameFilter, OlderThan
 from surrogate.model.results.fleet import Listing
 
-app = typer.Typer()
+app = Verbs()
 
 HintLines = Annotated[
-    int, typer.Option("-n", "--lines", min=1, help="Draw the snippet from this many last lines.")
+    int, Option("-n", "--lines", min=1, help="Draw the snippet from this many last lines.")
 ]
-Lines = Annotated[int, typer.Option("-n", "--lines", min=1, help="Last lines of each session.")]
+Lines = Annotated[int, Option("-n", "--lines", min=1, help="Last lines of each session.")]
 Recent = Annotated[
     str | None,
-    typer.Option("--recent", metavar="N|DURATION", help="This many, or those active within."),
+    Option("--recent", metavar="N|DURATION", help="This many, or those active within."),
 ]
 Project = Annotated[
-    str | None, typer.Option("--project", metavar="P", help="In a git checkout of this name.")
+    str | None, Option("--project", metavar="P", help="In a git checkout of this name.")
 ]
-Folder = Annotated[str | None, typer.Option("--cwd", metavar="D", help="In or below this folder.")]
+Folder = Annotated[str | None, Option("--cwd", metavar="D", help="In or below this folder.")]
 
 _NOT_LIVE = {
     "detached": "that nobody is attached to; --detached adds those",
@@ -42,7 +41,7 @@ def who(
     cwd: Folder = None,
     tags: Tags = None,
     needs_person: Annotated[
-        bool, typer.Option("--needs-person", help="Only those that wait for a person, and why.")
+        bool, Option("--needs-person", help="Only those that wait for a person, and why.")
     ] = False,
     machine: Machines = None,
 ) -> Shown:
@@ -65,7 +64,7 @@ def who(
 
 @app.command("active")
 def active(
-    everything: Annotated[bool, typer.Option("--all", help="Add detached sessions.")] = False,
+    everything: Annotated[bool, Option("--all", help="Add detached sessions.")] = False,
     machine: Machines = None,
 ) -> Shown:
     """List the sessions that someone is attached to."""
@@ -75,9 +74,9 @@ def active(
 
 @app.command("live")
 def live(
-    here: Annotated[bool, typer.Option("--here", help="Only in the caller's project.")] = False,
-    everything: Annotated[bool, typer.Option("--all", help="Show bare shell prompts.")] = False,
-    detached: Annotated[bool, typer.Option("--detached", help="Add detached sessions.")] = False,
+    here: Annotated[bool, Option("--here", help="Only in the caller's project.")] = False,
+    everything: Annotated[bool, Option("--all", help="Show bare shell prompts.")] = False,
+    detached: Annotated[bool, Option("--detached", help="Add detached sessions.")] = False,
     lines: HintLines = SNIPPET_LINES,
     recent: Recent = None,
     project: Project = None,
@@ -121,10 +120,10 @@ def stale(
 
 @app.command("find")
 def find(
-    query: Annotated[str, typer.Argument(metavar="QUERY", help="Literal text.")],
+    query: Annotated[str, Argument(metavar="QUERY", help="Literal text.")],
     lines: Lines = FIND_LINES,
     context: Annotated[
-        int, typer.Option("-C", "--context", min=0, help="Lines to show around a match.")
+        int, Option("-C", "--context", min=0, help="Lines to show around a match.")
     ] = 1,
     machine: Machines = None,
 ) -> Shown:
@@ -138,7 +137,7 @@ def peek(
     lines: Lines = PEEK_LINES,
     pattern: Annotated[
         str | None,
-        typer.Option("--filter", metavar="P", help="A regular expression that a line must match."),
+        Option("--filter", metavar="P", help="A regular expression that a line must match."),
     ] = None,
     machine: Machines = None,
 ) -> Shown:
@@ -148,7 +147,7 @@ def peek(
 
 
 @app.command("rename")
-def rename(session: Target, name: Annotated[str, typer.Argument(metavar="NAME")]) -> Shown:
+def rename(session: Target, name: Annotated[str, Argument(metavar="NAME")]) -> Shown:
     """Give a session a chosen alias, for as long as it lives."""
     renamed = client().rename(session, name)
     return Shown(renamed, f"{renamed.previous_alias} is now {renamed.alias}")

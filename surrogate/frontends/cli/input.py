@@ -2,60 +2,54 @@
 
 from typing import Annotated
 
-import typer
-
 from surrogate.api.input import TYPE_TIMEOUT
 from surrogate.frontends.cli import outcomes
 from surrogate.frontends.cli.calling import Shown, client, kept
+from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.frontends.cli.options import (
     DryRun,
     Key,
     OrMessage,
     Target,
     Timeout,
-    WithText,
     text_of,
 )
 from surrogate.model.errors import BadInput
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Delivery
 
-app = typer.Typer()
+app = Verbs()
 
 
-@app.command("type", cls=WithText)
+@app.command("type", ends_in_text=True)
 def type_text(
     session: Target,
-    words: Annotated[
-        list[str] | None, typer.Argument(metavar="TEXT...", help="`-` reads stdin.")
-    ] = None,
+    words: Annotated[list[str] | None, Argument(metavar="TEXT...", help="`-` reads stdin.")] = None,
     file: Annotated[
-        str | None, typer.Option("--file", metavar="PATH", help="Type this file's text.")
+        str | None, Option("--file", metavar="PATH", help="Type this file's text.")
     ] = None,
-    message: Annotated[
-        bool, typer.Option("--message", help="Refuse unless S is an agent.")
-    ] = False,
+    message: Annotated[bool, Option("--message", help="Refuse unless S is an agent.")] = False,
     command: Annotated[
-        bool, typer.Option("--command", help="An agent's slash command, with text after it.")
+        bool, Option("--command", help="An agent's slash command, with text after it.")
     ] = False,
     queue: Annotated[
-        bool, typer.Option("--queue", help="If the agent cannot take it now, deliver it later.")
+        bool, Option("--queue", help="If the agent cannot take it now, deliver it later.")
     ] = False,
     expires: Annotated[
-        str | None, typer.Option("--expires", metavar="DURATION", help="For --queue. Default: 1h.")
+        str | None, Option("--expires", metavar="DURATION", help="For --queue. Default: 1h.")
     ] = None,
     key: Key = None,
     keep_newlines: Annotated[
-        bool, typer.Option("--keep-newlines", help="Keep line breaks and tabs, in one paste.")
+        bool, Option("--keep-newlines", help="Keep line breaks and tabs, in one paste.")
     ] = False,
-    stage: Annotated[bool, typer.Option("--stage", help="Type without submitting.")] = False,
+    stage: Annotated[bool, Option("--stage", help="Type without submitting.")] = False,
     dry_run: DryRun = False,
-    wait: Annotated[bool, typer.Option("--wait", help="Print the reply, or the output.")] = False,
+    wait: Annotated[bool, Option("--wait", help="Print the reply, or the output.")] = False,
     or_message: OrMessage = False,
     steering: Annotated[
-        bool, typer.Option("--steering", help="Into the present turn (the default).")
+        bool, Option("--steering", help="Into the present turn (the default).")
     ] = False,
-    follow_up: Annotated[bool, typer.Option("--follow-up", help="After the present turn.")] = False,
+    follow_up: Annotated[bool, Option("--follow-up", help="After the present turn.")] = False,
     timeout: Timeout = f"{TYPE_TIMEOUT:g}",
 ) -> Shown:
     """Type text and submit it once.
@@ -107,10 +101,10 @@ def clear(session: Target) -> Shown:
     return Shown(receipt, f"cleared {receipt.alias} id={receipt.id}")
 
 
-@app.command("send", context_settings={"allow_interspersed_args": False})
+@app.command("send", options_first=True)
 def send(
     session: Target,
-    keys: Annotated[list[str], typer.Argument(metavar="KEY...")],
+    keys: Annotated[list[str], Argument(metavar="KEY...")],
     dry_run: DryRun = False,
 ) -> Shown:
     """Send keys in tmux's spelling (Enter, Up, C-u), and short words as text.
@@ -123,9 +117,9 @@ def send(
 @app.command("answer")
 def answer(
     session: Target,
-    choice: Annotated[str, typer.Argument(help="A choice's number or label, or `cancel`.")],
+    choice: Annotated[str, Argument(help="A choice's number or label, or `cancel`.")],
     dialog: Annotated[
-        str, typer.Option(metavar="ID", help="From `wait` or `read`. A panel needs none.")
+        str, Option(metavar="ID", help="From `wait` or `read`. A panel needs none.")
     ] = "",
 ) -> Shown:
     """Answer an agent's dialog: decline, approve for this once, or close a panel."""

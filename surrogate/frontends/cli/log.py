@@ -3,47 +3,42 @@
 import sys
 from typing import Annotated
 
-import typer
-
 from surrogate.frontends.cli.calling import Shown, client, wants_json
+from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.frontends.cli.options import Machines, complete_session
 from surrogate.frontends.cli.render import render
 from surrogate.model.errors import BadInput
 from surrogate.model.results.journal import Journals, Log
 from surrogate.model.text import legible
 
-app = typer.Typer()
+app = Verbs()
 
 
 @app.command("log")
 def log(
     session: Annotated[
         str | None,
-        typer.Argument(
-            metavar="[S]", help="With none: list them.", autocompletion=complete_session
-        ),
+        Argument(metavar="[S]", help="With none: list them.", autocompletion=complete_session),
     ] = None,
     last: Annotated[
-        int | None, typer.Option("-n", help="The last N lines or matches. Default: 100 lines.")
+        int | None, Option("-n", help="The last N lines or matches. Default: 100 lines.")
     ] = None,
     cmd: Annotated[
-        str | None, typer.Option(metavar="ID", help="The output of one `run`, or of the `last`.")
+        str | None, Option(metavar="ID", help="The output of one `run`, or of the `last`.")
     ] = None,
     grep: Annotated[
-        str | None, typer.Option(metavar="PATTERN", help="Matching lines, with their numbers.")
+        str | None, Option(metavar="PATTERN", help="Matching lines, with their numbers.")
     ] = None,
-    context: Annotated[int, typer.Option("-C", metavar="N", help="Lines around a match.")] = 0,
-    lines: Annotated[str | None, typer.Option(metavar="A:B", help="A range of lines.")] = None,
+    context: Annotated[int, Option("-C", metavar="N", help="Lines around a match.")] = 0,
+    lines: Annotated[str | None, Option(metavar="A:B", help="A range of lines.")] = None,
     since: Annotated[
-        str | None, typer.Option(metavar="CURSOR", help="What came after an earlier result.")
+        str | None, Option(metavar="CURSOR", help="What came after an earlier result.")
     ] = None,
-    follow: Annotated[
-        bool, typer.Option("-f", "--follow", help="Go on until the session ends.")
-    ] = False,
-    everything: Annotated[bool, typer.Option("--all", help="Leave nothing out.")] = False,
-    start: Annotated[bool, typer.Option("--start", help="Keep all output from now on.")] = False,
-    stop: Annotated[bool, typer.Option("--stop", help="Keep no more.")] = False,
-    delete: Annotated[bool, typer.Option("--delete", help="Remove the journal.")] = False,
+    follow: Annotated[bool, Option("-f", "--follow", help="Go on until the session ends.")] = False,
+    everything: Annotated[bool, Option("--all", help="Leave nothing out.")] = False,
+    start: Annotated[bool, Option("--start", help="Keep all output from now on.")] = False,
+    stop: Annotated[bool, Option("--stop", help="Keep no more.")] = False,
+    delete: Annotated[bool, Option("--delete", help="Remove the journal.")] = False,
     machine: Machines = None,
 ) -> Shown:
     """Print or search all that a session has printed, also after its end."""

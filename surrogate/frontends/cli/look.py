@@ -2,18 +2,17 @@
 
 from typing import Annotated
 
-import typer
-
 from surrogate.api.looking import WAIT_TIMEOUT
 from surrogate.frontends.cli import outcomes
 from surrogate.frontends.cli.calling import Shown, client, kept, wants_json
+from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.frontends.cli.options import Machines, OrMessage, Target, Timeout, complete_session
 from surrogate.model.errors import BadInput
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Status
 from surrogate.model.text import legible, on_host
 
-app = typer.Typer()
+app = Verbs()
 
 _HOW = {
     "ancestry": "its first process is an ancestor of this one",
@@ -26,10 +25,10 @@ _HOW = {
 def read(
     session: Target,
     lines: Annotated[
-        int | None, typer.Option("-n", "--lines", help="Default: 20 lines, or 10 messages.")
+        int | None, Option("-n", "--lines", help="Default: 20 lines, or 10 messages.")
     ] = None,
     conversation: Annotated[
-        bool, typer.Option("--conversation", help="An agent's last messages, as Markdown.")
+        bool, Option("--conversation", help="An agent's last messages, as Markdown.")
     ] = False,
 ) -> Shown:
     """Print a session's last lines."""
@@ -44,20 +43,18 @@ def read(
 
 @app.command("wait")
 def wait(
-    words: Annotated[
-        list[str], typer.Argument(metavar="S [PATTERN]", autocompletion=complete_session)
-    ],
+    words: Annotated[list[str], Argument(metavar="S [PATTERN]", autocompletion=complete_session)],
     any_of: Annotated[
-        bool, typer.Option("--any", help="The arguments are sessions; return with the first.")
+        bool, Option("--any", help="The arguments are sessions; return with the first.")
     ] = False,
-    literal: Annotated[bool, typer.Option("--text", help="PATTERN is literal text.")] = False,
-    scrollback: Annotated[bool, typer.Option("--all", help="Search earlier output too.")] = False,
+    literal: Annotated[bool, Option("--text", help="PATTERN is literal text.")] = False,
+    scrollback: Annotated[bool, Option("--all", help="Search earlier output too.")] = False,
     since: Annotated[
         str | None,
-        typer.Option(metavar="CURSOR", help="Search after an earlier result's cursor, or `now`."),
+        Option(metavar="CURSOR", help="Search after an earlier result's cursor, or `now`."),
     ] = None,
     idle: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Wait for this much silence.")
+        str | None, Option(metavar="DURATION", help="Wait for this much silence.")
     ] = None,
     or_message: OrMessage = False,
     timeout: Timeout = f"{WAIT_TIMEOUT:g}",
@@ -109,9 +106,9 @@ def explain(session: Target) -> Shown:
 
 @app.command("list")
 def list_sessions(
-    bare: Annotated[bool, typer.Option("--bare", help="Names only.")] = False,
-    cwd: Annotated[bool, typer.Option("--cwd", help="Add each session's folder.")] = False,
-    limit: Annotated[int | None, typer.Option("-n", min=1, help="Only the newest N.")] = None,
+    bare: Annotated[bool, Option("--bare", help="Names only.")] = False,
+    cwd: Annotated[bool, Option("--cwd", help="Add each session's folder.")] = False,
+    limit: Annotated[int | None, Option("-n", min=1, help="Only the newest N.")] = None,
     machine: Machines = None,
 ) -> Shown:
     """List every session of both hosts, newest first."""

@@ -2,13 +2,12 @@
 
 from typing import Annotated, Literal
 
-import typer
-
 from surrogate.frontends.cli.calling import Shown, client, kept
+from surrogate.frontends.cli.declaring import Option, Verbs
 from surrogate.model.errors import BadInput
 from surrogate.model.results.machine import Diagnosis, ShellSetup
 
-app = typer.Typer()
+app = Verbs()
 
 
 @app.command("doctor")
@@ -26,13 +25,13 @@ def doctor() -> Shown:
 
 @app.command("shell-setup")
 def shell_setup(
-    install: Annotated[bool, typer.Option("--install", help="Add or update the block.")] = False,
-    uninstall: Annotated[bool, typer.Option("--uninstall", help="Take it out again.")] = False,
-    show: Annotated[bool, typer.Option("--show", help="Print it; change nothing.")] = False,
-    check: Annotated[bool, typer.Option("--check", help="Exit 1 unless it is current.")] = False,
+    install: Annotated[bool, Option("--install", help="Add or update the block.")] = False,
+    uninstall: Annotated[bool, Option("--uninstall", help="Take it out again.")] = False,
+    show: Annotated[bool, Option("--show", help="Print it; change nothing.")] = False,
+    check: Annotated[bool, Option("--check", help="Exit 1 unless it is current.")] = False,
     mode: Annotated[
         str | None,
-        typer.Option(
+        Option(
             metavar="commands|all",
             help="What gets a session: the programs in shell.conf (default), or every shell.",
         ),

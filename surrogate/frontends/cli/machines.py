@@ -2,15 +2,14 @@
 
 from typing import Annotated
 
-import typer
-
 from surrogate.frontends.cli import table
 from surrogate.frontends.cli.calling import Shown, client
+from surrogate.frontends.cli.declaring import Option, Verbs
 from surrogate.frontends.cli.table import Column
 from surrogate.model.results.machine import MachineRow
 from surrogate.model.text import legible
 
-app = typer.Typer()
+app = Verbs()
 
 _COLUMNS = (
     *map(Column, ("MACHINE", "VERSION", "ROUND TRIP")),
@@ -33,9 +32,7 @@ def machines() -> Shown:
 def far_end(
     agent: Annotated[
         str | None,
-        typer.Option(
-            metavar="MACHINE", help="Every caller is an agent on the machine of this name."
-        ),
+        Option(metavar="MACHINE", help="Every caller is an agent on the machine of this name."),
     ] = None,
 ) -> None:
     """Serve one call from another machine. ssh runs this, and authorized_keys can name it."""

@@ -1,12 +1,10 @@
 """Arguments and options that several verbs share."""
 
 import sys
-from typing import Annotated, Any
-
-import typer
-from typer.core import TyperCommand
+from typing import Annotated
 
 from surrogate.frontends.cli.calling import client
+from surrogate.frontends.cli.declaring import Argument, Option
 from surrogate.model import text
 from surrogate.model.errors import BadInput, Error
 
@@ -22,47 +20,31 @@ def complete_session(incomplete: str) -> list[str]:
 
 Target = Annotated[
     str,
-    typer.Argument(
+    Argument(
         metavar="S", help="A name or alias; S@MACHINE elsewhere.", autocompletion=complete_session
     ),
 ]
 Timeout = Annotated[
-    str, typer.Option("-t", "--timeout", metavar="DURATION", help="Such as 90, 500ms or 30min.")
+    str, Option("-t", "--timeout", metavar="DURATION", help="Such as 90, 500ms or 30min.")
 ]
 DryRun = Annotated[
-    bool, typer.Option("--dry-run", help="Show the verdict and the exact bytes; type nothing.")
+    bool, Option("--dry-run", help="Show the verdict and the exact bytes; type nothing.")
 ]
 Key = Annotated[
     str | None,
-    typer.Option("--key", metavar="K", help="A repeat with this key, within 24 h, does nothing."),
+    Option("--key", metavar="K", help="A repeat with this key, within 24 h, does nothing."),
 ]
 OrMessage = Annotated[
-    bool, typer.Option("--or-message", help="Also return, with exit 7, when you get a message.")
+    bool, Option("--or-message", help="Also return, with exit 7, when you get a message.")
 ]
 Machines = Annotated[
     list[str] | None,
-    typer.Option("--machine", metavar="M", help="From machines.toml, or `all`. May be repeated."),
+    Option("--machine", metavar="M", help="From machines.toml, or `all`. May be repeated."),
 ]
 Machine = Annotated[
-    str | None, typer.Option("--machine", metavar="M", help="A machine from machines.toml.")
+    str | None, Option("--machine", metavar="M", help="A machine from machines.toml.")
 ]
-Tags = Annotated[list[str] | None, typer.Option("--tag", metavar="K=V", help="May be repeated.")]
-
-
-class WithText(TyperCommand):
-    """A verb that ends in free text, of which no word may be taken for an option unnoticed."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        parsed, _, _ = self.make_parser(ctx).parse_args(list(args))
-        words = parsed.get("words")
-        if isinstance(words, tuple) and words:
-            split = len(words) > 1 and tuple(args[-len(words) :]) != words
-            if split or parsed.get("help") is True:
-                raise BadInput(
-                    "an option stands among the words of the text; "
-                    "quote the text, or put `--` before it"
-                )
-        return super().parse_args(ctx, args)
+Tags = Annotated[list[str] | None, Option("--tag", metavar="K=V", help="May be repeated.")]
 
 
 def tags(pairs: list[str] | None) -> dict[str, str]:

@@ -4,20 +4,19 @@ import os
 import sys
 from typing import Annotated
 
-import typer
-
 from surrogate.api.oversight import HANDOFF_TIMEOUT
 from surrogate.frontends.cli import extras
 from surrogate.frontends.cli.calling import Shown, client, wants_json
+from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.frontends.cli.options import Machines, Target, Timeout, complete_session
 from surrogate.model.errors import BadInput
 from surrogate.model.text import plain
 
-app = typer.Typer()
+app = Verbs()
 
 OneOrAll = Annotated[
     str | None,
-    typer.Argument(metavar="[S]", help="Default: all sessions.", autocompletion=complete_session),
+    Argument(metavar="[S]", help="Default: all sessions.", autocompletion=complete_session),
 ]
 
 
@@ -44,11 +43,11 @@ def _on(machines: list[str] | None) -> str:
 @app.command("handoff")
 def handoff(
     session: Target,
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="What the person should do.")] = "",
+    reason: Annotated[str, Option(metavar="TEXT", help="What the person should do.")] = "",
     notify: Annotated[
-        bool, typer.Option("--notify", help="Tell the desktop, and the addresses in notify.toml.")
+        bool, Option("--notify", help="Tell the desktop, and the addresses in notify.toml.")
     ] = False,
-    cancel: Annotated[bool, typer.Option("--cancel", help="Withdraw the open handoff.")] = False,
+    cancel: Annotated[bool, Option("--cancel", help="Withdraw the open handoff.")] = False,
     timeout: Timeout = f"{HANDOFF_TIMEOUT:g}",
 ) -> Shown:
     """Ask a person to take over a session, and wait.

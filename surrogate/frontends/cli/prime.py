@@ -1,13 +1,12 @@
 """The verb `prime`, which tells an agent what it needs first in under 60 lines."""
 
-import typer
-
 from surrogate.frontends.cli import listings
 from surrogate.frontends.cli.calling import Shown, client
+from surrogate.frontends.cli.declaring import Verbs
 from surrogate.model.results.session import Identity
 from surrogate.model.text import legible, on_host
 
-app = typer.Typer()
+app = Verbs()
 
 COMMANDS = {
     "who": "sessions, their state and their last words",

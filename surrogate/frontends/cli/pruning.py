@@ -2,32 +2,31 @@
 
 from typing import Annotated
 
-import typer
-
 from surrogate.frontends.cli import listings, options
 from surrogate.frontends.cli.calling import Shown, client, kept
+from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.frontends.cli.options import Tags, complete_session
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.results.fleet import Pruned
 from surrogate.model.text import legible, on_host
 
-app = typer.Typer()
+app = Verbs()
 
-Names = Annotated[list[str] | None, typer.Argument(metavar="[S]…", autocompletion=complete_session)]
-Stale = Annotated[bool, typer.Option("--stale", help="Take the sessions that `stale` lists.")]
+Names = Annotated[list[str] | None, Argument(metavar="[S]…", autocompletion=complete_session)]
+Stale = Annotated[bool, Option("--stale", help="Take the sessions that `stale` lists.")]
 OlderThan = Annotated[
     str | None,
-    typer.Option(
+    Option(
         "--older-than", metavar="DURATION", help="Quiet this long. Default: 24; bare, it is hours."
     ),
 ]
 NameFilter = Annotated[
     str | None,
-    typer.Option("--filter", metavar="P", help="A regular expression on name and alias."),
+    Option("--filter", metavar="P", help="A regular expression on name and alias."),
 ]
-Limit = Annotated[int | None, typer.Option("--limit", metavar="N", min=1, help="At most N.")]
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="End the stale sessions; do not preview.")]
-Preview = Annotated[bool, typer.Option("--dry-run", help="End nothing, even with --yes.")]
+Limit = Annotated[int | None, Option("--limit", metavar="N", min=1, help="At most N.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="End the stale sessions; do not preview.")]
+Preview = Annotated[bool, Option("--dry-run", help="End nothing, even with --yes.")]
 
 
 @app.command("prune-sessions")
@@ -76,7 +75,7 @@ def sweep(
     return Shown(result, text, [f"to prune them: {way}" for way in result.next])
 
 
-@app.command("cull", hidden=True)
+@app.command("cull", is_hidden=True)
 def cull(
     names: Names = None,
     stale: Stale = False,

@@ -2,24 +2,27 @@
 
 from typing import Annotated
 
-import typer
-
 from surrogate.frontends.cli.calling import Shown, client, kept
+from surrogate.frontends.cli.declaring import Option, Verbs
 from surrogate.frontends.cli.pruning import OlderThan
 from surrogate.model.results.machine import Scheduled
 
-app = typer.Typer()
-auto_prune = typer.Typer(help="Run `prune-sessions --stale --yes` on a schedule.")
-app.add_typer(auto_prune, name="auto-prune")
+app = Verbs()
+auto_prune = Verbs()
+
+
+@app.command("auto-prune", below=auto_prune)
+def _group() -> None:
+    """Run `prune-sessions --stale --yes` on a schedule."""
 
 
 @auto_prune.command("install")
 def install(
     older_than: OlderThan = None,
-    every: Annotated[str, typer.Option(metavar="DURATION", help="Time between sweeps.")] = "1h",
+    every: Annotated[str, Option(metavar="DURATION", help="Time between sweeps.")] = "1h",
     scheduler: Annotated[
         str | None,
-        typer.Option(metavar="K", help="systemd, launchd, cron or none. Default: what is here."),
+        Option(metavar="K", help="systemd, launchd, cron or none. Default: what is here."),
     ] = None,
 ) -> Shown:
     """Write and start a per-user job; for cron or none, print what to run."""

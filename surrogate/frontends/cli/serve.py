@@ -6,11 +6,10 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
-import typer
-
 from surrogate.api import this_process
 from surrogate.frontends.cli import extras
 from surrogate.frontends.cli.calling import Shown, kept, wants_json
+from surrogate.frontends.cli.declaring import Option, Verbs
 from surrogate.frontends.cli.render import has_colour, render
 from surrogate.model import links
 from surrogate.model.caller import Via
@@ -22,7 +21,7 @@ from surrogate.model.text import legible
 if TYPE_CHECKING:
     from surrogate.api.page import Serving
 
-app = typer.Typer()
+app = Verbs()
 
 _ORIGIN = r"(https?)://([a-z0-9.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?/?"
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
@@ -37,18 +36,18 @@ _GOES_WITH = {
 
 
 def _flag(name: str, help: str) -> object:
-    return typer.Option(name, help=help)
+    return Option(name, help=help)
 
 
 @app.command("serve")
 def serve(
     port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help=f"Default: {PORT}. 0 picks a free one.")
+        int | None, Option(min=0, max=65535, help=f"Default: {PORT}. 0 picks a free one.")
     ] = None,
     open_it: Annotated[bool, _flag("--open", "Open the link in your browser.")] = False,
     read_only: Annotated[bool, _flag("--read-only", "Show everything; change nothing.")] = False,
     origin: Annotated[
-        str | None, typer.Option(metavar="URL", help="Also accept this TLS proxy's address.")
+        str | None, Option(metavar="URL", help="Also accept this TLS proxy's address.")
     ] = None,
     link: Annotated[bool, _flag("--link", "Print another link, also as a QR code.")] = False,
     revoke: Annotated[bool, _flag("--revoke", "Sign every browser out.")] = False,

@@ -3,28 +3,25 @@
 import sys
 from typing import Annotated
 
-import typer
-
 from surrogate.frontends.cli import table
 from surrogate.frontends.cli.calling import Shown, client, wants_json
+from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.frontends.cli.options import Machines, complete_session
 from surrogate.frontends.cli.render import to_json
 from surrogate.frontends.cli.table import Column
 from surrogate.model import durations, log_text
 from surrogate.model.results.base import Result
 
-app = typer.Typer()
+app = Verbs()
 
 _COLUMNS = (*map(Column, ("ID", "TO", "FROM", "WAITS FOR", "EXPIRES")), Column("TEXT", 10))
 
 
 @app.command("queue")
 def queue(
-    session: Annotated[
-        str | None, typer.Argument(metavar="[S]", autocompletion=complete_session)
-    ] = None,
+    session: Annotated[str | None, Argument(metavar="[S]", autocompletion=complete_session)] = None,
     cancel: Annotated[
-        str | None, typer.Option(metavar="ID", help="Take it back, or dismiss its failure.")
+        str | None, Option(metavar="ID", help="Take it back, or dismiss its failure.")
     ] = None,
     machine: Machines = None,
 ) -> Shown:
@@ -47,7 +44,7 @@ def queue(
 @app.command("events")
 def events(
     sessions: Annotated[
-        list[str] | None, typer.Argument(metavar="[S]…", autocompletion=complete_session)
+        list[str] | None, Argument(metavar="[S]…", autocompletion=complete_session)
     ] = None,
     machine: Machines = None,
 ) -> Shown:
