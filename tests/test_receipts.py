@@ -56,9 +56,7 @@ def test_a_job_that_goes_down_with_its_session_is_no_success(host, killed):
     host.ok("new", "--name", "shell", "--", *SHELLS["bash"])
     shell = host.program_of("shell")
     assert host.surrogate("run", "-t", "0.5", "shell", "sleep 30").code == 124
-    env, looks = host.spied_on()
-    wait = host.spawn("surrogate", "--json", "wait", "shell", env=env)
-    eventually(looks.exists)
+    wait, _ = host.spied_on("surrogate", "--json", "wait", "shell")
     if killed == "shell":
         shell.kill()
     else:

@@ -45,18 +45,14 @@ def test_with_no_input_the_scrollback_counts_and_text_is_literal(host):
 def test_a_wait_ends_with_the_session(host):
     host.shell("keep")
     host.start("brief", "sh", "-c", "until test -e go; do sleep 0.05; done")
-    env, looks = host.spied_on()
-    waiting = host.spawn("surrogate", "wait", "brief", "never", env=env)
-    eventually(looks.exists)
+    waiting, _ = host.spied_on("surrogate", "wait", "brief", "never")
     (host.home / "go").touch()
     assert waiting.wait() == 6
 
 
 def test_a_wait_holds_no_lock(host):
     host.shell()
-    env, looks = host.spied_on()
-    waiting = host.spawn("surrogate", "wait", "shell", "^ping$", env=env)
-    eventually(looks.exists)
+    waiting, _ = host.spied_on("surrogate", "wait", "shell", "^ping$")
     host.ok("type", "shell", "echo ping")
     assert waiting.communicate()[0] == "ping\n"
 
@@ -67,10 +63,9 @@ def test_a_wait_on_a_journal_sleeps_until_there_is_output(host, pattern):
     os.mkfifo(host.home / "go")
     host.ok("new", "--name", "shell", "--", *SHELLS["bash"])
     assert host.surrogate("run", "-t", "0", "shell", "cat go; echo done").code == 124
-    env, looks = host.spied_on()
-    waiting = host.spawn("surrogate", "wait", "shell", *pattern, "-t", "90", env=env)
+    waiting, looks = host.spied_on("surrogate", "wait", "shell", *pattern, "-t", "90")
     # A wait that polls looks at least every two seconds.
-    eventually(lambda: looks.exists() and time.time() - looks.stat().st_mtime > 3, 60)
+    eventually(lambda: time.time() - looks.stat().st_mtime > 3, 60)
     (host.home / "go").write_text("")
     assert waiting.communicate()[0].startswith("done\n")
 

@@ -20,10 +20,13 @@ else:
                 return
             cls._fields = cls.__match_args__ = tuple(cls.__annotations__)
             cls._defaults = {name: vars(cls)[name] for name in cls._fields if name in vars(cls)}
-            for index, name in enumerate(cls._fields):
+            cls._places = {name: index for index, name in enumerate(cls._fields)}
+            for name, index in cls._places.items():
                 setattr(cls, name, property(itemgetter(index)))
 
         def __new__(cls, /, *values: Any, **named: Any) -> Self:
+            if not named and len(values) == len(cls._fields):
+                return tuple.__new__(cls, values)
             try:
                 rest = [
                     named.pop(name) if name in named else cls._defaults[name]
@@ -43,7 +46,13 @@ else:
             return dict(zip(self._fields, self, strict=True))
 
         def _replace(self, /, **changes: Any) -> Self:
-            return type(self)(**self._asdict() | changes)
+            values = list(self)
+            try:
+                for name, value in changes.items():
+                    values[self._places[name]] = value
+            except KeyError as name:
+                raise TypeError(f"{type(self).__name__} has no place for {name}") from None
+            return tuple.__new__(type(self), values)
 
         def __getnewargs__(self) -> tuple[Any, ...]:
             """For pickle and copy, which would pass all the values as one."""

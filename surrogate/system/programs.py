@@ -95,13 +95,13 @@ def _run(
         out, err = process.communicate(timeout=timeout)
     except subprocess.TimeoutExpired:
         _end(process)
-        raise _silent(argv, timeout) from None
+        raise silent(argv[0], timeout) from None
     except BaseException:
         if not inherit:  # A write is left to finish. Its own alarm ends it if it hangs.
             _end(process)
         raise
     if inherit and process.returncode == -signal.SIGALRM:
-        raise _silent(argv, timeout)
+        raise silent(argv[0], timeout)
     return Output(process.returncode, *((s or b"").decode(errors="replace") for s in (out, err)))
 
 
@@ -157,8 +157,8 @@ def _end(process: _Process) -> None:
         process.wait(GRACE)
 
 
-def _silent(argv: Sequence[str], timeout: float) -> Error:
-    return Failed("unresponsive", f"{os.path.basename(argv[0])} did not answer in {timeout:g} s")
+def silent(program: str, timeout: float) -> Error:
+    return Failed("unresponsive", f"{os.path.basename(program)} did not answer in {timeout:g} s")
 
 
 def at_once(work: Callable[[A], B], items: Sequence[A], workers: int = 8) -> list[B]:

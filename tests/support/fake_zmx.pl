@@ -128,7 +128,7 @@ sub history {
         $old ? return : fail(qq(error: session "$name" does not exist));
     }
     my $link = reach($name) or return;
-    print ask($link, 5, "history", @names < @_ ? "vt" : "");
+    print ask($link, 5, "history", @names < @_ ? "\1" : "\0");
 }
 
 sub send_text {

@@ -283,7 +283,7 @@ class Daemon:
         elif kind == "info":
             link.queue(kind, os.fsencode(self.details()))
         elif kind == "history":
-            link.queue(kind, self.screen.dump(vt=value == b"vt"))
+            link.queue(kind, self.screen.dump(vt=value == b"\x01"))
         elif kind == "detach-all":
             for each in self.links:
                 each.sock.shutdown(socket.SHUT_RDWR)

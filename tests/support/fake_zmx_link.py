@@ -7,7 +7,7 @@ VERSION = os.environ["FAKE_ZMX_VERSION"]
 OLD = VERSION == "0.4.1"
 NEW = VERSION in ("0.7.0", "main")  # These have labels, and a message of its own for `send`.
 
-# The header and the tags are zmx's. Of the payloads, only that of `output` is.
+# The header and the tags are zmx's. Of the payloads, only those of `output` and `history` are.
 HEADER = struct.Struct("<BI3x")
 TAGS = {"keys": 0, "output": 1, "size": 2, "detach-all": 4, "kill": 5, "info": 6, "attach": 7}
 TAGS |= {"history": 8, "labels": 14, "send": 18, "lead": 99}

@@ -274,13 +274,12 @@ class World:
         """Wait until this program has the session's terminal."""
         eventually(lambda: self.ok("explain", name)["evidence"]["foreground"] == program)
 
-    def spied_on(self):
-        """Variables for a call, and a file that appears once that call reads a screen."""
-        looks, real = self.path / "looks", shutil.which(self.host, path=self.env["PATH"])
-        (self.path / "spy").mkdir()
-        spy = f'case "$*" in *capture*|history*) touch {looks};; esac; exec {real} "$@"'
-        self.script("spy", spy).rename(self.path / "spy" / self.host)
-        return {"PATH": f"{self.path}/spy:{self.env['PATH']}"}, looks
+    def spied_on(self, *argv):
+        """Start a call. Once it has read a screen, give it and a file that grows with each look."""
+        with (looks := self.path / "looks").open("w") as debug_log:
+            call = self.spawn(*argv, env={"SURROGATE_DEBUG": "1"}, stderr=debug_log)
+        eventually(lambda: re.search("capture-pane|zmx history", looks.read_text()))
+        return call, looks
 
     def terminal_of(self, name):
         """psutil lists the terminals only once, so it knows no path for a later one."""

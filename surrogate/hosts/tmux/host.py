@@ -33,6 +33,7 @@ _PANE = _format(
     f"pane_dead_status pane_input_off window_index pane_index {OURS} session_last_attached "
     "automatic-rename pid window_name session_name"
 )
+_ABOUT_SERVER = ("display-message", "-p", _format("socket_path version pid"))
 _SCREEN = _format(
     "pane_pid cursor_x cursor_y pane_width pane_height history_size alternate_on cursor_flag "
     f"keypad_cursor_flag {tmux_check.IN_MODE} bracket_paste_flag {tmux_check.COMMAND} pane_title"
@@ -59,13 +60,15 @@ def on_other_servers(settings: Settings) -> Sessions:
 def sessions(
     settings: Settings, socket: str = "", timeout: float = programs.TIMEOUT
 ) -> list[Session]:
+    asked = server.at(settings, socket)
     try:
-        listing = server.at(settings, socket).call(
-            ["list-panes", "-a", "-F", _PANE], timeout=timeout
-        )
+        listing = asked.read(["list-panes", "-a", "-F", _PANE], _ABOUT_SERVER, timeout=timeout)
     except Gone:
         return []
-    rows = [row for line in listing.split("\n") if len(row := line.split("\t")) >= 17]
+    *lines, about = listing.removesuffix("\n").split("\n")
+    if len(facts := about.split("\t")) == 3:
+        asked.meet(*facts)
+    rows = [row for line in lines if len(row := line.split("\t")) >= 17]
     rows.sort(key=lambda row: int(row[3].lstrip("$")))
     panes_in = Counter(row[-1] for row in rows)
     found: dict[str, Session] = {}
@@ -171,7 +174,7 @@ def _capture(sessions: Sequence[Session], heading: str, *flags: str) -> list[lis
         commands += [["display-message", *target, divider + heading]]
         commands += [["capture-pane", *target, *flags]]
     try:
-        blocks = server.of(sessions[0]).call(*commands).split(divider)[1:]
+        blocks = server.of(sessions[0]).read(*commands).split(divider)[1:]
     except Gone:
         blocks = []
     pids = [re.split("[\t\n]", block, maxsplit=1)[0] for block in blocks]

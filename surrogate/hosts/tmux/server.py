@@ -2,16 +2,24 @@
 
 import os
 import re
+import sys
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
-from surrogate.hosts.tmux import OLDEST
+from surrogate.hosts.tmux import OLDEST, protocol
 from surrogate.model.errors import Changed, Failed, NotSent
 from surrogate.model.session import Session, Stroke
 from surrogate.model.settings import Settings
 from surrogate.model.struct import Struct
-from surrogate.system import programs, sandbox
+from surrogate.store import state_files
+from surrogate.system import debug, processes, programs, sandbox
 
 _ABSENT = r"no server running|No such file|Connection refused|server exited|no current target"
+
+# `read` may use these sockets, for as long as each is the file that it was.
+_known: dict[str, object] = {}
 
 
 class Gone(NotSent):
@@ -27,6 +35,7 @@ def version_in(text: str) -> tuple[int, ...]:
 class Server(Struct):
     settings: Settings
     options: tuple[str, ...] = ()  # With none, tmux uses the server in TMUX, or its default.
+    socket: str = ""  # Those options are expected to lead here.
 
     def call(
         self,
@@ -37,15 +46,38 @@ class Server(Struct):
         timeout: float = programs.TIMEOUT,
     ) -> str:
         """Run the commands in one tmux process, and return what they print."""
-        argv = ["tmux", "-u", *self.options]
-        for words in commands:
-            # tmux takes a final semicolon in any argument for the end of the command.
-            argv += [word[:-1] + "\\;" if word.endswith(";") else word for word in words] + [";"]
+        argv, label = ["tmux", "-u", *self.options, *_joined(commands)], _label(commands)
         env = self.settings.environment if env is None else env
-        label = ", ".join(dict.fromkeys(words[0] for words in commands))
-        done = programs.run(
-            argv[:-1], input=input, env=env, inherit=inherit, label=label, timeout=timeout
+        return self._printed(
+            programs.run(argv, input=input, env=env, inherit=inherit, label=label, timeout=timeout)
         )
+
+    def read(self, *commands: Sequence[str], timeout: float = programs.TIMEOUT) -> str:
+        """Like `call`, for commands that change nothing. A known server needs no process."""
+        if self.socket in _known and _known[self.socket] == _identity(self.socket):
+            began = time.monotonic()
+            try:
+                done = protocol.ask(self.socket, _joined(commands), timeout)
+            except TimeoutError:
+                raise programs.silent("tmux", timeout) from None
+            spent = (time.monotonic() - began) * 1000
+            debug.log("tmux %s: asked on its socket in %.1f ms", _label(commands), spent)
+            if done:
+                return self._printed(done)
+        return self.call(*commands, timeout=timeout)
+
+    def meet(self, socket: str, version: str, pid: str) -> None:
+        """The server has said these of itself. If `read` can speak to it, it will from now on."""
+        identity = _identity(self.socket)
+        if self.socket in _known and _known[self.socket] == identity:
+            return
+        is_known = re.fullmatch(protocol.KNOWN_RELEASES, version) and sys.byteorder == "little"
+        # While that process lives, the socket is not that of a later server.
+        is_same = identity and identity == _identity(socket) and processes.exists(int(pid))
+        if is_known and is_same and not _is_wrapped(self.settings):
+            _known[self.socket] = identity
+
+    def _printed(self, done: programs.Output) -> str:
         problem = done.err.strip()
         if done.status == 0 and not problem.startswith("error "):
             return done.out
@@ -90,12 +122,36 @@ class Server(Struct):
             raise Gone("host", f"tmux pane {pane} takes no input")
 
 
+def _joined(commands: Sequence[Sequence[str]]) -> list[str]:
+    argv = []
+    for words in commands:
+        # tmux takes a final semicolon in any argument for the end of the command.
+        argv += [word[:-1] + "\\;" if word.endswith(";") else word for word in words] + [";"]
+    return argv[:-1]
+
+
+def _label(commands: Sequence[Sequence[str]]) -> str:
+    return ", ".join(dict.fromkeys(words[0] for words in commands))
+
+
+def _identity(socket: str) -> object:
+    return state_files.version(Path(socket))
+
+
+def _is_wrapped(settings: Settings) -> bool:
+    """A script in tmux's place may choose another server for each call, so it is always run."""
+    with suppress(OSError), open(settings.which("tmux") or "", "rb") as program:
+        return program.read(2) == b"#!"
+    return True
+
+
 def at(settings: Settings, socket: str) -> Server:
     """Unlike -S, -L makes the socket's folder again after a reboot."""
     if socket in ("", settings.tmux_socket):
-        return Server(settings)
+        return Server(settings, (), settings.tmux_socket)
     folder, name = os.path.split(socket)
-    return Server(settings, ("-L", name) if folder == settings.tmux_folder else ("-S", socket))
+    options = ("-L", name) if folder == settings.tmux_folder else ("-S", socket)
+    return Server(settings, options, socket)
 
 
 def of(session: Session) -> Server:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from surrogate.hosts.zmx import cli as zmx_cli
+from surrogate.hosts.zmx import history
 from surrogate.hosts.zmx import output as zmx_output
 from surrogate.model import links
 from surrogate.model.errors import Ended, Error, Failed, NotSent
@@ -16,6 +17,7 @@ from surrogate.system import processes, programs, sandbox, terminal
 LIST_TIMEOUT = 30.0  # `zmx list` waits a second for each hung daemon.
 # zmx keeps at least this many rows. Its real limit is in bytes, and it does not report it.
 SHORTEST_SCROLLBACK = 400
+BATCH = 16  # So many daemons are asked at once. Each answer holds a whole scrollback.
 PIECE = 4000  # The daemon reads 4 KiB at a time, and drops the rest once `zmx send` has exited.
 
 
@@ -44,19 +46,22 @@ def _has_writer(session: Session) -> bool:
     return link.is_alive(session.journal_folder)
 
 
-def screen(session: Session, scrollback: int = ANCHOR_ROWS) -> Screen:
+def screen(session: Session) -> Screen:
     text, size = _history(session)
-    return zmx_output.parse_screen(text, size.width, size.height, scrollback)
+    return zmx_output.parse_screen(text, size.width, size.height, ANCHOR_ROWS)
 
 
 def screens(sessions: Sequence[Session], scrollback: int) -> dict[str, Screen | Error]:
-    def of(session: Session) -> tuple[str, Screen | Error]:
+    def of(session: Session, text: str) -> Screen | Error:
         try:
-            return session.key, screen(session, scrollback)
+            size = _size_after(session, text)
         except Error as failure:
-            return session.key, failure
+            return failure
+        return zmx_output.parse_screen(text, size.width, size.height, scrollback)
 
-    return dict(programs.at_once(of, sessions))
+    batches = (sessions[n : n + BATCH] for n in range(0, len(sessions), BATCH))
+    pairs = (pair for batch in batches for pair in zip(batch, _histories(batch), strict=True))
+    return {session.key: of(session, text) for session, text in pairs}
 
 
 def rows(session: Session, last: int | None = None) -> list[str]:
@@ -76,18 +81,35 @@ def _rows(text: str, size: terminal.Terminal, last: int | None) -> list[str]:
 
 
 def _history(session: Session) -> tuple[str, terminal.Terminal]:
+    [text] = _histories([session])
+    return text, _size_after(session, text)
+
+
+def _histories(sessions: Sequence[Session]) -> list[str]:
     """Unlike the plain form, --vt keeps the spaces at which a wrapped line was broken."""
-    if not session.responsive:
-        raise _unresponsive(session)
-    try:
+    version, folder = zmx_cli.installation(sessions[0].settings)
+    asked = [session for session in sessions if session.responsive]
+    if version >= zmx_cli.LEADER_SINCE:
+        found = history.of([f"{folder}/{s.handle}" for s in asked], zmx_cli.ANSWER_TIMEOUT)
+    else:
+        found = programs.at_once(_history_by_old_zmx, asked)
+    answers = iter(found)
+    return [next(answers) if session.responsive else "" for session in sessions]
+
+
+def _history_by_old_zmx(session: Session) -> str:
+    with suppress(Error):
         done = zmx_cli.call(session.settings, ["history", session.handle, "--vt"])
-    except Error:
-        raise _unresponsive(session) from None
-    # This comes second: if the program is still alive, no other session had taken the name.
+        return "" if done.status else done.out
+    return ""
+
+
+def _size_after(session: Session, text: str) -> terminal.Terminal:
+    """This comes second: if the program is still alive, no other session had taken the name."""
     size = _terminal(session)
-    if done.status or not done.out:
+    if not text:
         raise _unresponsive(session)
-    return done.out, size
+    return size
 
 
 def _terminal(session: Session) -> terminal.Terminal:

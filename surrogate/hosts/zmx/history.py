@@ -1,0 +1,62 @@
+"""Asking zmx daemons for their screens, as `zmx history --vt` does. It saves a process a look."""
+
+import _socket  # `socket` adds only enums to this, which take 3 ms to build.
+import select
+import struct
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+
+from surrogate.system import debug
+
+_HEADER = struct.Struct("<BI3x")  # These are the tag and the length of what follows.
+_HISTORY, _WITH_STYLES = 8, b"\x01"
+_PIECE = 256 * 1024
+
+
+class _Question:
+    def __init__(self) -> None:
+        self.link, self.answer, self._unread = _socket.socket(_socket.AF_UNIX), b"", bytearray()
+
+    def ask(self, path: str) -> None:
+        self.link.setblocking(False)
+        self.link.connect(path)
+        self.link.sendall(_HEADER.pack(_HISTORY, len(_WITH_STYLES)) + _WITH_STYLES)
+
+    def is_over(self) -> bool:
+        """Read once. A daemon also sends its session's output to every client, which is dropped."""
+        try:
+            data = self.link.recv(_PIECE)
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
+        unread = self._unread
+        unread += data
+        while len(unread) >= _HEADER.size:
+            tag, length = _HEADER.unpack_from(unread)
+            if len(unread) < (end := _HEADER.size + length):
+                break
+            if tag == _HISTORY:
+                self.answer = bytes(unread[_HEADER.size : end])
+                return True
+            del unread[:end]
+        return not data
+
+
+def of(sockets: Sequence[str], timeout: float) -> list[str]:
+    """All are asked at once. One that does not answer in time gives "", which no screen is."""
+    began, questions, pending, ready = time.monotonic(), [], {}, select.poll()
+    with ExitStack() as stack:
+        for path in sockets:
+            questions.append(question := _Question())
+            stack.callback(question.link.close)
+            with suppress(OSError):
+                question.ask(path)
+                pending[question.link.fileno()] = question
+                ready.register(question.link, select.POLLIN)
+        while pending and (left := began + timeout - time.monotonic()) > 0:
+            for descriptor, _ in ready.poll(left * 1000):
+                if pending[descriptor].is_over():
+                    ready.unregister(descriptor)
+                    pending.pop(descriptor).link.close()  # zmx counts it as a client until then.
+    debug.log("zmx history: %d silent in %.1f ms", len(pending), (time.monotonic() - began) * 1000)
+    return [question.answer.decode(errors="replace") for question in questions]
