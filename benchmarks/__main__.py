@@ -20,7 +20,7 @@ from benchmarks.bench import Bench
 
 GROUPS = (
     *("shell", "agents", "waits", "journal", "sessions", "growth", "startup"),
-    *("audit", "watch", "teams", "page", "machines", "mcp", "release"),
+    *("audit", "watch", "teams", "page", "machines", "running", "release"),
 )
 
 

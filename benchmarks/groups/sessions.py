@@ -11,7 +11,10 @@ from benchmarks.drivers import Pairmux, Surrogate, Tmux, job
 from benchmarks.sample import NotDone, require, timed
 from benchmarks.targets import linear, memory, no_slower, times_f
 
-TARGET_COUNT = 100
+MOST_F = {
+    100: {"who": 2, "live": 2, "find": 2, "type": 1.6},
+    1000: {"who": 2.5, "live": 6, "find": 6},
+}
 MOST_BESIDE = 100  # pairmux and zmx need a process of their own for each session
 SPARE_BYTES = 1e9
 VERBS = ("list", "who", "live", "find", "type")
@@ -93,13 +96,13 @@ def compare(bench, host, worlds):
             cases[f"list at {count:,}: pairmux"] = partial(started[0].list, count)
     figures = bench.measure(cases)
     targets = {label(verb, count): [] for verb in VERBS for count in worlds}
-    if TARGET_COUNT in worlds:
-        for verb in ("who", "live", "find"):
-            figure = figures[name := label(verb, TARGET_COUNT)]
-            targets[name] += [times_f(figure, 5), memory(figure, 80)]
-        if 1 in worlds:
-            figure, one = figures[name := label("type", TARGET_COUNT)], figures[label("type", 1)]
-            targets[name].append(no_slower(figure, one, "at 1", 1.25))
+    for count in worlds.keys() & MOST_F.keys():
+        for verb, most in MOST_F[count].items():
+            figure = figures[name := label(verb, count)]
+            targets[name] += [times_f(figure, most), memory(figure, 80)]
+    if {1, 100} <= worlds.keys():
+        figure, one = figures[name := label("type", 100)], figures[label("type", 1)]
+        targets[name].append(no_slower(figure, one, "at 1", 1.25))
     for verb in VERBS:
         for fewer, count in pairwise(worlds):
             figure, smaller = figures[name := label(verb, count)], figures[label(verb, fewer)]

@@ -4,7 +4,7 @@ from functools import partial
 
 from benchmarks import report
 from benchmarks.drivers import Pairmux, Surrogate, Tmux, job
-from benchmarks.targets import memory, no_slower, times_f
+from benchmarks.targets import memory, times_f
 
 JOBS = {
     "type": lambda driver: driver.type(),
@@ -13,7 +13,7 @@ JOBS = {
     "run `true`": lambda driver: driver.run("true"),
     "run `sleep 0.5`": lambda driver: driver.run("sleep 0.5", lasts=0.5),
 }
-MOST_F = {"type": 2, "read": 1.7, "list": 1.7}
+MOST_F = 1.3
 
 
 def run(bench):
@@ -22,12 +22,16 @@ def run(bench):
         world = bench.world(host)
         drivers[f"surrogate on {host}"] = Surrogate(world, world.shell(job()))
     ours = list(drivers)
+    if bench.options.beside:
+        world = bench.world()
+        (world.bin / "surrogate").symlink_to(bench.options.beside)
+        drivers["the other release on tmux"] = Surrogate(world, world.shell(job()))
     world = bench.world()
     drivers["raw tmux"] = Tmux(world, world.shell(job()))
     if bench.has("pairmux"):
         drivers["pairmux"] = Pairmux(bench.world(), job()).start()
     else:
-        report.note("pairmux is not installed, so the target that names it is not judged.")
+        report.note("pairmux is not installed, so it is left out.")
     figures = bench.measure(
         {
             f"{what}: {tool}": partial(do, driver)
@@ -39,8 +43,6 @@ def run(bench):
     for tool in ours:
         for what in JOBS:
             figure = figures[name := f"{what}: {tool}"]
-            targets[name] = [times_f(figure, MOST_F[what])] if what in MOST_F else []
-            if "sleep" in what and "pairmux" in drivers:
-                targets[name].append(no_slower(figure, figures[f"{what}: pairmux"], "pairmux"))
+            targets[name] = [] if "sleep" in what else [times_f(figure, MOST_F)]
             targets[name].append(memory(figure))
     report.timings(figures, targets)

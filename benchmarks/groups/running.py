@@ -1,0 +1,114 @@
+"""Everyday jobs through a running MCP server and a running `Client`, against pairmux's commands."""
+
+import json
+import subprocess
+import sys
+import time
+from functools import partial
+
+import psutil
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+from support.world import SHELLS, eventually
+
+from benchmarks import load, report
+from benchmarks.drivers import Pairmux, Surrogate, job
+from benchmarks.sample import Sample, require, token
+from benchmarks.targets import Target, no_slower
+
+LATEST = 0.015  # `run` returns within so many seconds of its command's end.
+AFTER_END = "from the end of `sleep 0.5` to the result"
+PYTHON_CALLER = """
+import json, sys, time, surrogate
+client = surrogate.Client()
+for line in sys.stdin:
+    verb, arguments = json.loads(line)
+    started = time.perf_counter()
+    result = getattr(client, verb)(**arguments)
+    seconds, ended = time.perf_counter() - started, time.time()
+    print(json.dumps([seconds, ended, result.to_dict()]), flush=True)
+"""
+
+
+def run(bench):
+    ours = {}
+    for host in bench.hosts:
+        world = bench.world(host)
+        world.ok("new", "--name", job(0), "--host", host, "--", *SHELLS["bash"])
+        world.shell(job(1))
+        for way, call in {"MCP": served(bench, world), "Client": in_python(bench, world)}.items():
+            for name, what in ((job(0), "from `new`"), (job(1), "of your own")):
+                ours[f"{way} on {host}, in a session {what}"] = Running(world, name, call)
+    jobs = {"read": "read", "type": "type", "run `true`": "run_true", AFTER_END: "run_sleep"}
+    cases = {f"{w}: {way}": getattr(it, do) for w, do in jobs.items() for way, it in ours.items()}
+    targets = {}
+    if bench.has("pairmux"):
+        other = Pairmux(bench.world(), job()).start()
+        theirs = {"read": other.read, "type": other.type, "run `true`": partial(other.run, "true")}
+        cases |= {f"{what}: pairmux's command": case for what, case in theirs.items()}
+    else:
+        report.note("pairmux is not installed, so the targets that name it are not judged.")
+    figures = bench.measure(cases)
+    for what, way in ((what, way) for what in jobs for way in ours):
+        figure = figures[name := f"{what}: {way}"]
+        if what == AFTER_END:
+            targets[name] = [Target(f"≤ {LATEST * 1e3:g} ms", figure.seconds <= LATEST)]
+        elif other := figures.get(f"{what}: pairmux's command"):
+            targets[name] = [no_slower(figure, other, "pairmux")]
+    report.note("From call to result; for MCP, in the SDK's client over stdio.")
+    report.timings(figures, targets)
+
+
+class Running:
+    def __init__(self, world, name, call):
+        self.world, self.name, self._call = world, name, partial(call, session=name)
+
+    def read(self):
+        word = Surrogate(self.world, self.name).show()
+        sample, result = self._call("read")
+        require(word in result["text"], result)
+        return sample
+
+    def type(self):
+        sample, _ = self._call("type", text=f": > {(word := token())}")
+        eventually((self.world.home / word).exists)
+        return sample
+
+    def run_true(self):
+        sample, result = self._call("run", command="true")
+        require(result["exit_code"] == 0, result)
+        return sample
+
+    def run_sleep(self):
+        sample, result = self._call("run", command="sleep 0.5; echo $EPOCHREALTIME")
+        return sample._replace(seconds=sample.ended - float(result["output"]))
+
+
+def served(bench, world):
+    program = str(bench.tools / "surrogate")
+    server = StdioServerParameters(command=program, args=["mcp"], env=world.env, cwd=world.home)
+    portal = bench.enter_context(start_blocking_portal())
+    before = set(psutil.Process().children())
+    client = bench.enter_context(portal.wrap_async_context_manager(Client(server)))
+    (process,) = set(psutil.Process().children()) - before
+
+    def call(verb, **arguments):
+        started = time.perf_counter()
+        result = portal.call(client.call_tool, verb, arguments)
+        seconds, ended = time.perf_counter() - started, time.time()
+        require(not result.is_error, result)
+        return Sample(seconds, load.peak_megabytes(process.pid), ended), result.structured_content
+
+    return call
+
+
+def in_python(bench, world):
+    caller = world.spawn(sys.executable, "-c", PYTHON_CALLER, stdin=subprocess.PIPE)
+    bench.enter_context(caller)
+
+    def call(verb, **arguments):
+        print(json.dumps([verb, arguments]), file=caller.stdin, flush=True)
+        seconds, ended, result = json.loads(caller.stdout.readline())
+        return Sample(seconds, load.peak_megabytes(caller.pid), ended), result
+
+    return call
