@@ -138,7 +138,7 @@ def test_advice_on_a_sandbox_is_for_the_agent_that_calls(variables, agents):
 
 @pytest.mark.parametrize("profile", profiles().values(), ids=profiles())
 def test_each_profile_gets_its_programs_and_has_the_reader_that_it_names(profile):
-    assert {for_program([program]).name for program in profile.programs} == {profile.name}
+    assert {for_program(program).name for program in profile.programs} == {profile.name}
     assert not profile.transcript or folders.transcript_format(profile.transcript)
 
 

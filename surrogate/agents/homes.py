@@ -20,7 +20,7 @@ def remains(pid: int, profile: str, home_variables: Sequence[str]) -> Remains:
         profile=profile,
         pid=pid,
         started=processes.started(pid),
-        folder=escaped(processes.cwd_quickly(pid)),
+        folder=escaped(processes.cwd(pid)),
         variables={name: escaped(found[name]) for name in names if name in found},
     )
 
@@ -32,7 +32,7 @@ def variables(agent: AgentProcess) -> dict[str, str]:
 
 
 def cwd(agent: AgentProcess) -> str:
-    return processes.cwd_quickly(agent) if isinstance(agent, int) else unescaped(agent["folder"])
+    return processes.cwd(agent) if isinstance(agent, int) else unescaped(agent["folder"])
 
 
 def of_process(agent: AgentProcess, variable: str, default: str) -> Path:

@@ -1,7 +1,7 @@
 """Profiles: what differs between agents, as data. Each agent's folder has a profile.toml."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from surrogate.agents import folders
 from surrogate.model.struct import Struct
@@ -65,7 +65,8 @@ def named(name: str) -> Profile:
     return _inheriting(_parsed(GENERIC), [_parsed(each) for each in _names()])
 
 
-def for_program(names: Sequence[str]) -> Profile | None:
+@lru_cache(maxsize=256)
+def for_program(*names: str) -> Profile | None:
     """The profile that lists one of these names among its programs."""
     # Every call asks this about its ancestors, and most of them are no agents. Importing tomllib
     # takes milliseconds, so a file is parsed only if its text has one of the names in quotes.

@@ -78,7 +78,7 @@ def _append_locked(settings: Settings, file: BinaryIO, record: Record) -> bool:
     status = os.fstat(file.fileno())
     if status.st_mode & 0o077:
         os.fchmod(file.fileno(), 0o600)
-    last = next(filter(chain.is_chained, records_backward(file)), None)
+    last = chain.last_in(file)
     if last and status.st_size >= ROTATE_AT:
         log.rename(log.with_name(f"{log.name}.{last['seq']:012}"))
         return False

@@ -3,8 +3,6 @@
 import time
 from collections.abc import Iterable, Iterator
 
-import orjson
-
 from surrogate.audit import log
 from surrogate.audit.entry import ACTION_OF_VERB, ATTEMPT, DENY, FAIL, QUEUED
 from surrogate.audit.folding import CHAIN_KEYS, folded
@@ -14,6 +12,7 @@ from surrogate.model.results.log import LoggedAction, Timeline
 from surrogate.model.settings import DEFAULT_SERVER, Settings
 from surrogate.model.states import Delivery
 from surrogate.model.struct import Struct
+from surrogate.system import json_text
 from surrogate.system.jsonl import Record
 
 NEWEST = 200  # So many actions are shown when no time is given.
@@ -78,7 +77,7 @@ def key_of(record: Record) -> object:
 def find(settings: Settings, record_id: str) -> list[Record]:
     """The records of one action, oldest first."""
     found: list[Record] = []
-    for record in log.newest_first(settings, b'"id":' + orjson.dumps(record_id)):
+    for record in log.newest_first(settings, b'"id":' + json_text.encoded(record_id)):
         if record.get("id") == record_id:
             found.insert(0, record)
             # A refusal at the last look follows an attempt, and says how far delivery got.

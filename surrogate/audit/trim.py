@@ -7,7 +7,7 @@ from surrogate.audit import chain, log, window
 from surrogate.audit.entry import ALLOW
 from surrogate.model.actions import Action
 from surrogate.model.settings import Settings
-from surrogate.system.jsonl import Record, records_backward
+from surrogate.system.jsonl import Record
 
 ENDS = "trimmed"  # A trim's record has the last `seq` and `hash` of each archive under this key.
 
@@ -24,7 +24,7 @@ def older_than(settings: Settings, seconds: float) -> list[Path]:
 
 def end_of(archive: Path) -> tuple[int, str]:
     with archive.open("rb") as file:
-        last = next(filter(chain.is_chained, records_backward(file)), None)
+        last = chain.last_in(file)
     return (last["seq"], last["hash"]) if last else (0, chain.START)
 
 

@@ -48,7 +48,7 @@ def for_agents_box(call: Call) -> float:
 def listing(context: Context) -> list[Session]:
     """The sessions, for a call that goes on to open a gate."""
     context.settings.typing  # noqa: B018 (A bad variable comes before any other error.)
-    with programs.importing_meanwhile("orjson"):
+    with programs.importing_meanwhile("surrogate.audit.log"):
         return hosts.sessions(context.settings)
 
 
@@ -161,8 +161,7 @@ class Gate:
 
     def _lock_and_look(self) -> None:
         lock = self._held.enter_context(locking.held(self.call.seen.session))
-        with programs.importing_meanwhile("surrogate.audit.log"):
-            self.call = self._look()._replace(lock=lock)
+        self.call = self._look()._replace(lock=lock)
 
     def _look(self) -> Call:
         session = self.call.seen.session

@@ -61,8 +61,7 @@ class Action(StrEnum):
 
     def has(self, *traits: Trait) -> bool:
         """Whether it has declared any of these."""
-        declared = TRAITS.get(self, ())
-        return any(trait in declared for trait in traits)
+        return not {*traits}.isdisjoint(TRAITS.get(self, ()))
 
     @property
     def effect(self) -> Trait | None:

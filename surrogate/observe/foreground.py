@@ -138,7 +138,7 @@ def by_argv(argv: list[str], process_name: str = "") -> Program:
         names += _names_in(script or "")
         if "zmx" in names:
             return program._replace(name="zmx")
-    if not (profile := profiles.for_program(names)):
+    if not (profile := profiles.for_program(*names)):
         return program
     listed = next(name for name in names if name in profile.programs)
     return program._replace(profile=profile, agent=listed if profile.is_generic else profile.name)

@@ -371,7 +371,7 @@ def _folder(settings: Settings) -> Path:
 
 
 def _file(session: Session) -> Path:
-    return _folder(session.settings) / f"{session.key}.json"
+    return session.settings.state_dir / f"sessions/{session.key}.json"  # One join is quicker.
 
 
 def _announcement(settings: Settings, launch_id: str) -> Path:

@@ -3,7 +3,7 @@
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -33,12 +33,9 @@ def read(path: Path, shape: type[T]) -> T | None:
         stored = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
-    import orjson  # It takes 4 ms, and many commands find no file to read.
+    from surrogate.system import json_text  # It takes 2 ms, and many calls find no file to read.
 
-    try:
-        content = orjson.loads(stored)
-    except ValueError:
-        raise Damaged from None
+    content = json_text.object_in(stored)
     if _last_checked.get(shape) != stored and not fits(content, shape):
         raise Damaged
     _last_checked[shape] = stored
@@ -53,9 +50,9 @@ def read_if_whole(path: Path, shape: type[T]) -> T | None:
 
 
 def write(path: Path, content: object, synced: bool = False) -> None:
-    import orjson
+    from surrogate.system import json_text
 
-    paths.replace_file(path, orjson.dumps(content), synced=synced)
+    paths.replace_file(path, json_text.encoded(content), synced=synced)
 
 
 def escaped(name: str) -> str:
@@ -150,23 +147,28 @@ def _acquire(lock: int, path: Path, patience: float) -> None:
     raise TimedOut("busy", message)
 
 
-@cache
-def _fields(shape: type) -> dict[str, Any]:
-    return get_type_hints(shape)
-
-
 def fits(value: Any, shape: Any) -> bool:
     """Keys that `shape` lacks are let through: a later release may have written them."""
+    return _check_for(shape)(value)
+
+
+@cache
+def _check_for(shape: Any) -> Callable[[Any], bool]:
+    """Taking a type apart is slow, so it is done once, and only for the keys that a file has."""
     if is_typeddict(shape):
-        return (
+        fields, required = get_type_hints(shape), shape.__required_keys__
+        return lambda value: (
             isinstance(value, dict)
-            and shape.__required_keys__ <= value.keys()
-            and all(fits(value[key], of) for key, of in _fields(shape).items() if key in value)
+            and required <= value.keys()
+            and all(fits(item, fields[key]) for key, item in value.items() if key in fields)
         )
     container, inner = get_origin(shape), get_args(shape)
     if container is None:
-        return isinstance(value, (int, float) if shape is float else shape)
+        return lambda value: isinstance(value, (int, float) if shape is float else shape)
     if container in (list, dict):
-        items = value.values() if isinstance(value, dict) else value
-        return isinstance(value, container) and all(fits(item, inner[-1]) for item in items)
-    return any(fits(value, option) for option in inner)  # What is left is a union.
+        each = _check_for(inner[-1])
+        return lambda value: (
+            isinstance(value, container)
+            and all(map(each, value.values() if isinstance(value, dict) else value))
+        )
+    return lambda value: any(fits(value, option) for option in inner)  # What is left is a union.

@@ -8,6 +8,7 @@ from surrogate.model.struct import Struct
 
 _HAS_CHILDREN_FILE = os.path.exists("/proc/thread-self/children")
 _FIRST_PTY_MAJOR = 136
+_REMOVED = " (deleted)"
 _START_FIELD = 19  # This is its place in /proc/PID/stat, counted from the end of the name.
 
 
@@ -55,7 +56,10 @@ def argv(pid: int) -> list[str]:
 
 def cwd(pid: int) -> str:
     with suppress(OSError):
-        return os.readlink(f"/proc/{pid}/cwd")
+        folder = os.readlink(f"/proc/{pid}/cwd")
+        # Linux adds this to the name of a folder that has been removed.
+        is_marked = folder.endswith(_REMOVED) and not os.path.exists(folder)
+        return folder.removesuffix(_REMOVED) if is_marked else folder
     return ""
 
 

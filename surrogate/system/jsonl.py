@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-import orjson
-
 Record = dict[str, Any]
 
 _BLOCK = 16 * 1024
@@ -13,6 +11,8 @@ _BLOCK = 16 * 1024
 
 def parsed(line: bytes) -> Record | None:
     """The object on this line, or None if it is torn or something else."""
+    import orjson  # A call that only appends to the log does without it.
+
     try:
         record = orjson.loads(line)
     except ValueError:

@@ -12,8 +12,12 @@ def shipped(name: str) -> Path:
 
 
 def git_root(folder: str) -> str | None:
-    start = Path(folder)
-    return next((str(p) for p in (start, *start.parents) if os.path.exists(p / ".git")), None)
+    folder = str(Path(folder))
+    while not os.path.exists(os.path.join(folder, ".git")):
+        if (parent := os.path.dirname(folder) or ".") == folder:
+            return None
+        folder = parent
+    return folder
 
 
 def main_checkout(root: str) -> str:

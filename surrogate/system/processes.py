@@ -90,12 +90,7 @@ def argv(pid: int) -> list[str]:
 
 
 def cwd(pid: int) -> str:
-    return from_psutil.cwd(pid)
-
-
-def cwd_quickly(pid: int) -> str:
-    """For calls that type or wait, which cannot afford to import psutil."""
-    return from_proc.cwd(pid) if machine.HAS_PROC else cwd(pid)
+    return from_proc.cwd(pid) if machine.HAS_PROC else from_psutil.cwd(pid)
 
 
 def environment(pid: int) -> dict[str, str]:

@@ -69,7 +69,7 @@ def _agent_in(argv: list[str]) -> tuple[int, Profile | None]:
         if is_line or (has_shell and re.fullmatch(r"-[a-z]*c[a-z]*|--command.*", word)):
             break  # Nothing can be changed safely in a line for a shell.
         package = os.path.basename(word).partition("@")[0]
-        by_package = None if "=" in word else profiles.for_program([package])
+        by_package = None if "=" in word else profiles.for_program(package)
         if profile := foreground.by_argv(argv[:place]).profile or by_package:
             return place, profile
     return 0, None

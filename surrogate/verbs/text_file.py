@@ -80,7 +80,7 @@ def _folders_of(actor: Actor) -> list[str]:
     if not (pid := _process_of(actor)):
         return []
     temp = processes.environment(pid).get("TMPDIR", "")
-    folders = processes.cwd_quickly(pid), temp if os.path.isabs(temp) else TEMP_FOLDER
+    folders = processes.cwd(pid), temp if os.path.isabs(temp) else TEMP_FOLDER
     return [*dict.fromkeys(os.path.realpath(folder) for folder in folders if folder)]
 
 

@@ -3,13 +3,11 @@
 from contextlib import suppress
 from typing import Any
 
-import orjson
-
 from surrogate.agents.claude import home
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import Report, StateFile
 from surrogate.model.states import Status
-from surrogate.system import polling, processes
+from surrogate.system import json_text, polling, processes
 
 REWRITE = 0.1  # The file is rewritten in place, so it can be empty for this many seconds.
 CLOCK_SLACK = 2.0  # A process's start time is only known to about a second.
@@ -26,9 +24,11 @@ def content(agent: AgentProcess) -> dict[str, Any]:
     """
     pid = agent if isinstance(agent, int) else agent["pid"]
     path = home.of_process(agent) / "sessions" / f"{pid}.json"
-    with suppress(OSError, ValueError):
-        state = orjson.loads(polling.until(lambda: path.read_bytes() or None, REWRITE) or b"")
-        if isinstance(state, dict) and _is_its_own(agent, state, path.stat().st_mtime):
+    with suppress(OSError):
+        state = json_text.object_in(
+            polling.until(lambda: path.read_bytes() or None, REWRITE) or b""
+        )
+        if state is not None and _is_its_own(agent, state, path.stat().st_mtime):
             return state
     return {}
 

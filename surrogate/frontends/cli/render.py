@@ -31,14 +31,10 @@ def render(shown: Shown) -> None:
 
 
 def to_json(value: object) -> str:
-    import orjson  # It takes 4 ms, which a command that prints text need not pay.
+    """If a path or a name is not UTF-8, stdout writes its stray bytes as JSON's own escapes."""
+    import json  # It takes 2 ms, which a command that prints text need not pay.
 
-    try:
-        return orjson.dumps(value).decode()
-    except orjson.JSONEncodeError:  # A path or a name is not UTF-8.
-        import json
-
-        return json.dumps(value)
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def has_colour(stream: TextIO) -> bool:

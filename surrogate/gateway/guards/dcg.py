@@ -35,7 +35,7 @@ def objection(settings: Settings, text: str) -> str | None:
     """Why this text may not run. Only DCG's JSON is a verdict: its status means many things."""
     if not (program := settings.which("dcg")):
         return None
-    from surrogate.system.jsonl import parsed  # It brings in orjson, which is slow to import.
+    from surrogate.system import json_text  # Most machines have no DCG, and need not import it.
 
     # Variables, and files at the folder's git root, change its answers; an agent can write both.
     env = {key: value for key, value in settings.environment.items() if not key.startswith("DCG_")}
@@ -50,7 +50,7 @@ def objection(settings: Settings, text: str) -> str | None:
         done = programs.run(argv, env=env, cwd="/", timeout=TIMEOUT, label="test")
     except (Error, OSError, ValueError) as error:
         return f"DCG could not judge the text: {error}"
-    verdict = parsed(done.out.encode()) or {}
+    verdict = json_text.object_in(done.out.encode()) or {}
     if verdict.get("decision") == "deny":
         return f"{_DENIES} ({verdict.get('rule_id')}): {verdict.get('reason')}"
     if verdict.get("decision") == "allow" and done.status == 0:
