@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from surrogate.model.caller import Context
-from surrogate.store.memory import Remains
+from surrogate.store.memory_format import Remains
 from surrogate.store.state_files import escaped, unescaped
 from surrogate.system import processes
 

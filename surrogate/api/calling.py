@@ -39,10 +39,7 @@ class Calling:
         context = self._context()
         with failing_as_error(context) as warnings:
             result = verb(context, *args, **kwargs)
-        result = result._warned(warnings)
-        if error := errors.of(result):
-            raise error
-        return result
+        return errors.checked(result._warned(warnings))
 
     def _press(
         self, verb: Callable[Concatenate[Context, P], R], /, *args: P.args, **kwargs: P.kwargs

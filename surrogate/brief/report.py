@@ -13,10 +13,10 @@ from surrogate.fleet import listings
 from surrogate.fleet.survey import survey
 from surrogate.hosts import naming
 from surrogate.machines import finding
-from surrogate.machines.trip import Trip, checked
+from surrogate.machines.trip import Trip
 from surrogate.model.brief_options import BriefOptions
 from surrogate.model.caller import Context
-from surrogate.model.errors import BadInput, Error, Failed, command
+from surrogate.model.errors import BadInput, Error, Failed, checked, command
 from surrogate.model.results.base import Exit, Problem
 from surrogate.model.results.fleet import (
     Brief,

@@ -4,7 +4,7 @@ import re
 
 from surrogate.observe import agent, conversation, watermarks
 from surrogate.observe.observation import Observation
-from surrogate.store.memory import Memory
+from surrogate.store.memory_format import Memory
 
 
 def of(seen: Observation, memory: Memory) -> str:

@@ -10,7 +10,7 @@ from surrogate.model.caller import Context
 from surrogate.model.session import Session, Sessions
 from surrogate.model.states import Status
 from surrogate.observe.activity import Activity
-from surrogate.store import memory
+from surrogate.store import aliases, launches, memory
 from surrogate.system import polling, terminal
 
 # All times are in seconds.
@@ -62,7 +62,7 @@ class Lookout:
         return time.time() - (self._activity[key].stamp or self.rows[key].session.created)
 
     def _list(self) -> None:
-        signs = terminal.names(), memory.aliases_version(self._settings)
+        signs = terminal.names(), aliases.version(self._settings)
         if signs != self._signs:
             self._stirred = polling.Deadline(LISTS_FOR if self._signs else 0)
         elif self._relist.left() and not self._stirred.left():
@@ -95,7 +95,7 @@ class Lookout:
         """`new` and `restart` store a session's alias and tags just after it appears."""
         launch_id = holder.launch_id(session.pid) if self._stirred.left() else None
         is_early = session.is_placeholder or (
-            launch_id and memory.announced(self._settings, launch_id)
+            launch_id and launches.announced(self._settings, launch_id)
         )
         return not is_early and self._is_wanted(session)
 

@@ -18,7 +18,7 @@ from surrogate.model.results.fleet import (
 )
 from surrogate.model.session import Session
 from surrogate.observe.observation import Observation
-from surrogate.store import memory, recipes
+from surrogate.store import forgetting, memory, recipes
 from surrogate.system import processes
 from surrogate.verbs import gone
 from surrogate.verbs.prune import WhyKept, prune
@@ -89,7 +89,7 @@ def _sweep(context: Context, criteria: Criteria) -> Pruned:
     recipes.expire(context.settings, criteria.seconds)
     kept = {recipe["session"]["key"] for recipe in recipes.newest_first(context.settings)}
     kept |= {session.key for session in sessions}
-    memory.forget_ended(context.settings, lambda pid: bool(processes.get(pid)), kept)
+    forgetting.forget_ended(context.settings, lambda pid: bool(processes.get(pid)), kept)
     catalog.expire(context.settings)
     return result
 

@@ -16,7 +16,7 @@ from surrogate.model.results.fleet import Event, Need
 from surrogate.model.states import EventKind, Kind, NeedKind, Status
 from surrogate.store import memory
 from surrogate.system import polling, processes
-from surrogate.verbs.waiting import ending
+from surrogate.verbs.waiting.watch import ASKING_FOR, UNDRAWN_DIALOG_FOR
 
 DIED = "the agent ended in the middle of its turn"
 
@@ -140,7 +140,7 @@ class SessionEvents:
         """A change counts only once it has stood, since a look can catch half a frame."""
         dialog = self.row.seen.dialog
         is_undrawn = dialog and dialog.asks and not dialog.choices
-        needed = ending.UNDRAWN_DIALOG_FOR if is_undrawn else ending.ASKING_FOR
+        needed = UNDRAWN_DIALOG_FOR if is_undrawn else ASKING_FOR
         self._is_changing = self._shown.seconds(present) < needed and present != self._needs
         return not self._is_changing
 

@@ -17,7 +17,7 @@ from surrogate.model.text import plain
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
-from surrogate.store.memory import Memory
+from surrogate.store.memory_format import Memory
 from surrogate.system import paths, processes, terminal
 from surrogate.verbs.identity import folder_of
 

@@ -18,7 +18,7 @@ from surrogate.observe import state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
 from surrogate.store.dialogs import HALF_DRAWN_FOR
-from surrogate.store.memory import Memory
+from surrogate.store.memory_format import Memory
 from surrogate.system import debug, polling
 
 FRESH_FOR = 0.02  # A host that cannot check as it writes repeats a look older than this.

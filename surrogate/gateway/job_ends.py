@@ -14,7 +14,7 @@ from surrogate.model.states import Status
 from surrogate.observe import jobs, state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
-from surrogate.store.memory import Job, Memory
+from surrogate.store.memory_format import Job, Memory
 from surrogate.system import processes
 
 LOCK_PATIENCE = 0.5  # An onlooker waits this long for a sender, and then judges at a later look.

@@ -12,7 +12,7 @@ from surrogate.model.errors import Error, Failed
 from surrogate.model.screen import Screen
 from surrogate.model.session import Permit, Session, Sessions
 from surrogate.model.settings import Settings
-from surrogate.store import memory
+from surrogate.store import aliases
 from surrogate.system import notices
 
 NAMES = ("zmx", "tmux")  # `new` prefers the first that is installed
@@ -91,7 +91,7 @@ def sessions(settings: Settings) -> Sessions:
     elsewhere = _on_other_servers(settings) if "tmux" in names else Sessions()
     if silent and not (found or elsewhere):
         raise Failed("unresponsive", "; ".join(silent.values()))
-    listing = Sessions(naming.with_aliases(found + elsewhere, memory.chosen_aliases(settings)))
+    listing = Sessions(naming.with_aliases(found + elsewhere, aliases.chosen(settings)))
     listing.silent = {**silent, **elsewhere.silent}
     for cause in listing.silent.values():
         notices.warn(f"{cause}, so its sessions are missing here")

@@ -10,7 +10,7 @@ from surrogate.journal import files, limits, link
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.store import state_files
-from surrogate.store.memory import Launch
+from surrogate.store.memory_format import Launch
 from surrogate.system import processes
 
 NOTED_EVERY = 600.0  # That a session still lives is noted at most this often.

@@ -3,10 +3,10 @@
 import subprocess
 
 from surrogate.machines import finding, ssh
-from surrogate.machines.trip import Trip, checked
+from surrogate.machines.trip import Trip
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import Failed, Refused, command
+from surrogate.model.errors import Failed, Refused, checked, command
 from surrogate.model.results.session import Named
 from surrogate.model.session import Session
 from surrogate.observe import rights

@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from typing import Any
 
 from surrogate.machines.errand import Errand
-from surrogate.machines.trip import Trip, checked
+from surrogate.machines.trip import Trip
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, Waiting, command
+from surrogate.model.errors import Error, Waiting, checked, command
 from surrogate.model.results.base import Exit, Result
 from surrogate.model.results.session import Outcome, State
 from surrogate.model.session import Session

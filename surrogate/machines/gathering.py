@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 from surrogate.machines import finding, side_by_side
-from surrogate.machines.trip import LISTING_PATIENCE, Trip, checked
+from surrogate.machines.trip import LISTING_PATIENCE, Trip
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, command
+from surrogate.model.errors import Error, checked, command
 from surrogate.model.results.base import Frozen, Result
 from surrogate.model.results.fleet import Listing, SessionRow
 from surrogate.model.results.log import LoggedAction, Timeline

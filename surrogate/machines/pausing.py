@@ -5,10 +5,9 @@ from functools import partial
 
 from surrogate.machines import finding, side_by_side
 from surrogate.machines.errand import Errand
-from surrogate.machines.trip import checked
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error
+from surrogate.model.errors import Error, checked
 from surrogate.model.results.base import Result
 from surrogate.store.machines_file import ALL, Machine
 from surrogate.system import notices

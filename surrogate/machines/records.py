@@ -2,10 +2,10 @@
 
 from surrogate.audit import entry as audit
 from surrogate.audit import timeline
-from surrogate.machines.trip import LISTING_PATIENCE, Trip, checked
+from surrogate.machines.trip import LISTING_PATIENCE, Trip
 from surrogate.model import log_text
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error
+from surrogate.model.errors import Error, checked
 from surrogate.model.results.base import Result
 from surrogate.model.results.log import ShownAction
 from surrogate.model.settings import Settings

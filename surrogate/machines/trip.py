@@ -95,8 +95,7 @@ class Trip:
             while "result" not in (answer := link.answer(self.tick)):
                 if "item" in answer:
                     yield self._decoded(link, answer["item"])
-            if error := errors.of(self._decoded(link, answer["result"])):
-                raise error
+            errors.checked(self._decoded(link, answer["result"]))
 
     def tick(self) -> None:
         """It is called while the trip waits, and raises to give up."""
@@ -147,13 +146,6 @@ class Trip:
             return Renamer(self.machine, link.hello["program"]).of(wire.decoded(value))
         except (ValueError, TypeError, LookupError, AttributeError, ImportError, RecursionError):
             raise troubles.too_different(self.machine, "its answer cannot be read") from None
-
-
-def checked(result: Result) -> Result:
-    """For a result that is needed here, and not only passed on."""
-    if error := errors.of(result):
-        raise error
-    return result
 
 
 def _since(moment: float) -> float:

@@ -6,9 +6,8 @@ from functools import partial
 from typing import Any
 
 from surrogate.machines import calls, finding, side_by_side
-from surrogate.machines.trip import checked
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, TimedOut, command
+from surrogate.model.errors import Error, TimedOut, checked, command
 from surrogate.model.results.base import Exit, Result
 from surrogate.model.results.session import NoneFinished, State
 from surrogate.store.machines_file import Machine

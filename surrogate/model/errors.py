@@ -2,11 +2,13 @@
 
 import shlex
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 from surrogate.model.results.base import Exit, Result
 from surrogate.model.results.session import Attempt
 from surrogate.model.states import Delivery
+
+R = TypeVar("R", bound=Result)
 
 
 class Error(Exception):
@@ -157,16 +159,16 @@ class Interrupted(Failed):
         super().__init__("interrupted", "surrogate was interrupted")
 
 
-def of(result: Result) -> Error | None:
-    """The error that a result stands for. A wait that ended at a question stands for none."""
+def checked(result: R) -> R:
+    """It raises the error that a result stands for. A wait that ended at a question is none."""
     kinds = (Failed, BadInput, TimedOut, Refused, Unconfirmed, Ended, TurnFailed)
     classes = {kind.exit: kind for kind in kinds}
     if result.error is None or result._exit == Exit.WAITING:
-        return None
+        return result
     error = classes.get(result._exit, Failed)._blank()
     Error.__init__(error, result.error.code, result.error.message, result.next)
     error._known = result
-    return error
+    raise error
 
 
 def command(*words: str) -> str:

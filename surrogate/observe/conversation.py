@@ -14,7 +14,7 @@ from surrogate.model import log_text, text
 from surrogate.model.errors import Error
 from surrogate.observe.observation import Observation
 from surrogate.observe.transcript import Transcript, format_named
-from surrogate.store.memory import Message
+from surrogate.store.memory_format import Message
 from surrogate.system import processes
 from surrogate.system.jsonl import Record
 

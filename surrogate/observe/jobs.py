@@ -12,7 +12,7 @@ from surrogate.model.struct import Struct
 from surrogate.observe import command_line as shell_line
 from surrogate.observe import prompts
 from surrogate.observe.observation import Observation
-from surrogate.store.memory import Job
+from surrogate.store.memory_format import Job
 
 SHELLS = ("bash", "zsh", "fish", "dash", "sh", "ash", "ksh", "mksh")
 INTERRUPTED = 130

@@ -12,7 +12,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.struct import Struct
 from surrogate.observe import conversation
 from surrogate.observe.transcript import CLOCK_SLACK, Transcript, format_named
-from surrogate.store.memory import Message, Remains
+from surrogate.store.memory_format import Message, Remains
 from surrogate.system import notices
 
 PARTING_ROWS = 8  # An agent that quits says within so many last rows how to resume.

@@ -12,8 +12,8 @@ from surrogate.observe import caller as callers
 from surrogate.observe import foreground
 from surrogate.observe.caller import OUTSIDE, Place
 from surrogate.observe.visitors import AGENT, PERSON, SCRIPT, UNKNOWN_AGENT
-from surrogate.store import memory
-from surrogate.store.memory import Agent, Launch, Memory
+from surrogate.store import launches, memory
+from surrogate.store.memory_format import Agent, Launch, Memory
 from surrogate.system import processes
 
 
@@ -231,7 +231,9 @@ def _launch(settings: Settings, remembered: Memory, root: int) -> Launch | None:
     if not (launch_id := holder.launch_id(root)):
         return None
     # The announcement is withdrawn only after the session's own file has the launch.
-    return memory.announced(settings, launch_id) or memory.of_process(settings, root).get("launch")
+    return launches.announced(settings, launch_id) or memory.of_process(settings, root).get(
+        "launch"
+    )
 
 
 def _starter(launch: Launch, root: int, sessions: Sequence[Session]) -> Agent | None:

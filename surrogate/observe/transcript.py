@@ -11,7 +11,7 @@ from surrogate.model import links, text
 from surrogate.model.struct import Struct
 from surrogate.observe import turns
 from surrogate.observe.turns import Turn
-from surrogate.store.memory import Message
+from surrogate.store.memory_format import Message
 from surrogate.system.jsonl import Record
 
 CLOCK_SLACK = 5.0

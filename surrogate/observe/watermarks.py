@@ -14,7 +14,7 @@ from surrogate.model import text
 from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
 from surrogate.model.states import Status
 from surrogate.observe.observation import Observation
-from surrogate.store.memory import Watermark
+from surrogate.store.memory_format import Watermark
 
 ECHO_CHARS = 100  # The echo of typed text is found by this many of its first characters.
 

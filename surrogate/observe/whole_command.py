@@ -7,7 +7,7 @@ from surrogate.agents import records
 from surrogate.model import text
 from surrogate.observe import conversation
 from surrogate.observe.observation import Observation
-from surrogate.store.memory import Message
+from surrogate.store.memory_format import Message
 
 RECENT_EVENTS = 20
 FEWEST_ROWS = 3  # Fewer rows could fit an earlier call by chance.

@@ -22,7 +22,7 @@ from surrogate.model.settings import Settings
 from surrogate.schedule import auto_prune
 from surrogate.setup import doctor_agents, doctor_install, doctor_machines, doctor_trip, shell
 from surrogate.setup.doctor_check import FAIL, OFF, OK, Check, failed
-from surrogate.store import memory, state_files
+from surrogate.store import aliases, memory, state_files
 from surrogate.system import notices
 
 _MEND_FILE = "mend that file"
@@ -109,8 +109,8 @@ def _policy(settings: Settings) -> Check:
 def _dcg(settings: Settings) -> Check:
     if not (program := settings.which("dcg")):
         return Check(OFF, "not on PATH, so destructive commands are not screened")
-    if cause := dcg.objection(settings, "echo hello"):
-        raise Failed("dcg", f"even `echo hello` is refused: {cause}")
+    if objection := dcg.objection(settings, "echo hello"):
+        raise Failed("dcg", f"even `echo hello` is refused: {objection.cause}")
     return Check(OK, f"{program} gives verdicts")
 
 
@@ -130,7 +130,8 @@ def _log(settings: Settings) -> Check:
 
 def _state(settings: Settings) -> Check:
     with notices.collected() as found_now:
-        memory.check_all(settings)
+        aliases.chosen(settings)  # Reading a damaged file sets it aside.
+        list(memory.of_all(settings))
     folder = state_files.damaged_folder(settings)
     if kept := sorted(file.name for file in folder.glob("*")):
         fix = f"`surrogate resume` the sessions concerned; then rm -r {shlex.quote(str(folder))}"

@@ -11,7 +11,7 @@ from surrogate.model.durations import HOUR
 from surrogate.model.settings import Settings
 from surrogate.store import state_files
 from surrogate.store.known_sessions import KnownSession
-from surrogate.store.memory import Watermark
+from surrogate.store.memory_format import Watermark
 
 VERSION = 1
 KEPT_FOR = 24 * HOUR

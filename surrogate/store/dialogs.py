@@ -8,7 +8,7 @@ from contextlib import suppress
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.store import memory
-from surrogate.store.memory import Appearance, SeenDialog
+from surrogate.store.memory_format import Appearance, SeenDialog
 
 HALF_DRAWN_FOR = 0.25  # A look can catch a frame midway, but not for longer than this.
 

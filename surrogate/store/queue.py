@@ -15,7 +15,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.visit import BroughtPolicy, Visitor
 from surrogate.store import state_files
 from surrogate.store.known_sessions import KnownSession
-from surrogate.store.memory import Agent
+from surrogate.store.memory_format import Agent
 
 VERSION = 1
 MOST = 100  # At most so many messages wait for one session.
@@ -51,7 +51,6 @@ class Queued(TypedDict):
     follow_up: bool
     queued: float
     expires: float
-    waits_for: str  # This stood in its way when it was queued.
     target: KnownSession
     agent: int  # It is for the agent with this pid. With 0, its session had yet to show one.
     sender: Sender

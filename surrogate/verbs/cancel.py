@@ -19,7 +19,7 @@ from surrogate.model.states import Delivery, Status
 from surrogate.observe import conversation, staged
 from surrogate.observe.observation import Observation
 from surrogate.store import recipes
-from surrogate.store.memory import Staged
+from surrogate.store.memory_format import Staged
 from surrogate.verbs.clear import clear
 from surrogate.verbs.waiting import turn
 

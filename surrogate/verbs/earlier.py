@@ -20,7 +20,7 @@ from surrogate.observe import conversation, state
 from surrogate.observe.observation import Observation
 from surrogate.store import call_keys, known_sessions, memory, queue, state_files
 from surrogate.store.call_keys import KeyedCall
-from surrogate.store.memory import Job, Memory, Message, Watermark
+from surrogate.store.memory_format import Job, Memory, Message, Watermark
 from surrogate.system import polling
 from surrogate.verbs.queue import couriers, progress
 from surrogate.verbs.waiting import ending

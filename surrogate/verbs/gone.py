@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from surrogate.hosts import naming
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store import known_sessions, memory, recipes
+from surrogate.store import aliases, known_sessions, recipes
 from surrogate.store.recipes import Recipe
 
 
@@ -24,5 +24,5 @@ def sessions(settings: Settings) -> Iterator[Session]:
 def as_session(settings: Settings, recipe: Recipe) -> Session:
     """It has no pid, since another process may have that by now."""
     known = recipe["session"]
-    alias = memory.chosen_aliases(settings).get(known["key"], known["alias"])
+    alias = aliases.chosen(settings).get(known["key"], known["alias"])
     return known_sessions.as_session(settings, {**known, "alias": alias, "pid": 0})

@@ -18,11 +18,12 @@ from surrogate.model.states import ASKING, Kind, Status
 from surrogate.model.struct import Struct
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
-from surrogate.store import known_sessions, memory, recipes
-from surrogate.store.memory import Launch, Memory
+from surrogate.store import aliases, known_sessions, launches, memory, recipes
+from surrogate.store.memory_format import Launch, Memory
 from surrogate.store.recipes import Recipe
 from surrogate.system import paths, polling
-from surrogate.verbs.waiting import ending, outcome
+from surrogate.verbs.waiting import outcome
+from surrogate.verbs.waiting.watch import ASKING_FOR
 
 APPEAR_PATIENCE = 5.0
 # A program that only runs shows no prompt to wait for, and nor does one that is about to ask.
@@ -41,7 +42,7 @@ class Plan(Struct):
 def start(channel: Channel, plan: Plan) -> Session:
     settings, launch, kind = channel.call.settings, plan.launch, Kind(plan.recipe["kind"])
     keeps_all = plan.recipe["journal"] and settings.keeps_journals and kind != Kind.AGENT
-    memory.announce(settings, launch)
+    launches.announce(settings, launch)
     with _holding(settings, launch["id"]) if keeps_all or plan.replaces else nullcontext() as hold:
         argv = holder.around(plan.argv, launch["id"], hold)
         if plan.variables:
@@ -78,10 +79,10 @@ def store(session: Session, plan: Plan) -> list[str]:
     try:
         memory.update(session, remembered)
         if plan.replaces:
-            memory.hand_on_alias(plan.replaces, session)
+            aliases.hand_on(plan.replaces, session)
         recipe: Recipe = {**plan.recipe, "session": known_sessions.of(session)}
         recipes.save(session.settings, memory.origin(session, remembered), recipe)
-        memory.withdraw(session.settings, plan.launch["id"])
+        launches.withdraw(session.settings, plan.launch["id"])
     except (OSError, Error) as error:
         return [f"its owner, tags and command could not be stored: {error}"]
     return []
@@ -100,7 +101,7 @@ def when_ready(session: Session, kind: Kind, timeout: float) -> Outcome:
             steady = unchanged_status.seconds(seen.status) >= SETTLE
             return seen if steady and (seen.box or seen.dialog) else None
         if seen.status in ASKING:
-            return seen if quiet >= ending.ASKING_FOR else None
+            return seen if quiet >= ASKING_FOR else None
         settled = quiet >= SETTLE and not seen.program.busy
         return seen if kind == Kind.UNKNOWN and (settled or not young.left()) else None
 
@@ -127,7 +128,7 @@ def note_remains(seen: Observation) -> None:
 @contextmanager
 def _holding(settings: Settings, launch_id: str) -> Iterator[Path]:
     """The program waits for the end of this block, so that its journal and its alias are there."""
-    hold = memory.hold_file(settings, launch_id)
+    hold = launches.file(settings, launch_id, launches.HOLD)
     paths.replace_file(hold, b"")
     try:
         yield hold

@@ -27,8 +27,8 @@ from surrogate.model.struct import Struct
 from surrogate.observe import foreground, rights
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
-from surrogate.store import known_sessions, memory, recipes
-from surrogate.store.memory import Launch
+from surrogate.store import known_sessions, launches, recipes
+from surrogate.store.memory_format import Launch
 from surrogate.store.recipes import Recipe
 from surrogate.store.state_files import escaped
 from surrogate.verbs import launching
@@ -130,7 +130,7 @@ def _repeat(settings: Settings, call: "KeyedCall", job: _Job) -> tuple[Session, 
         # The first call was killed while its host was starting the session.
         if recipes.load(settings, session.key) is None:
             launching.store(session, job.plan(first, call["id"]))
-        memory.hold_file(settings, call["id"]).unlink(missing_ok=True)
+        launches.file(settings, call["id"], launches.HOLD).unlink(missing_ok=True)
     named = Observation(session or first, Screen(), status=Status.ENDED).fields()
     receipt = Receipt(**named, id=call["id"], repeated=True)
     if session:

@@ -16,7 +16,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Status
 from surrogate.observe.observation import Observation
-from surrogate.store import memory, recipes
+from surrogate.store import forgetting, recipes
 from surrogate.system import polling
 
 PASSING_CLIENT = 0.3  # For a moment, zmx counts another caller's `list` or `history` as a client.
@@ -49,7 +49,7 @@ def prune(
             _end(channel, why_kept)
         if not is_replaced:
             recipes.remove(session.settings, gate.call.origin)
-            memory.forget(session)
+            forgetting.forget(session)
     return channel.receipt()._replace(status=Status.ENDED)
 
 

@@ -14,7 +14,7 @@ from surrogate.model.errors import BadInput, Failed, command
 from surrogate.model.results.session import Renamed
 from surrogate.model.session import Session
 from surrogate.observe.caller import OUTSIDE
-from surrogate.store import memory
+from surrogate.store import aliases
 
 
 def rename(context: Context, session: str, alias: str) -> Renamed:
@@ -27,7 +27,7 @@ def rename(context: Context, session: str, alias: str) -> Renamed:
         is_free = partial(
             _check_free, alias, channel.seen.session, hosts.sessions(context.settings)
         )
-        memory.choose_alias(channel.permit(), alias, is_free)
+        aliases.choose(channel.permit(), alias, is_free)
         renamed = channel.seen.session._replace(alias=alias).as_listed()
         with suppress(OSError):  # The journal is still found by the session's name.
             catalog.rename(renamed)

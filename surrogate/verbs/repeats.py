@@ -16,7 +16,7 @@ from surrogate.model.session import Session
 from surrogate.model.states import Delivery
 from surrogate.observe.rights import Actor
 from surrogate.store import known_sessions, memory, state_files
-from surrogate.store.memory import Memory
+from surrogate.store.memory_format import Memory
 
 if TYPE_CHECKING:
     from surrogate.store.call_keys import KeyedCall

@@ -22,8 +22,8 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
-from surrogate.store import known_sessions, memory, recipes
-from surrogate.store.memory import Launch
+from surrogate.store import forgetting, known_sessions, launches, memory, recipes
+from surrogate.store.memory_format import Launch
 from surrogate.store.recipes import Recipe
 from surrogate.store.state_files import unescaped
 from surrogate.system import polling, processes
@@ -66,17 +66,17 @@ def _adopt_half_started(listed: Sequence[Session]) -> dict[str, Launch]:
     adopted = {}
     for session in listed:
         settings, launch_id = session.settings, holder.launch_id(session.pid)
-        launch = memory.announced(settings, launch_id) if launch_id else None
+        launch = launches.announced(settings, launch_id) if launch_id else None
         if not (launch and memory.formerly(launch)):
             continue
         origin = launch["formerly"][0]
         with recipes.restarting(settings, LOCK_PATIENCE):
             recipe = recipes.load(settings, origin)
-            if recipe and memory.announced(settings, launch["id"]):  # No caller has finished it.
+            if recipe and launches.announced(settings, launch["id"]):  # No caller has finished it.
                 old = gone.as_session(settings, recipe)
                 plan = Plan(recipe, launch, (), "", replaces=old)
                 launching.store(session._replace(alias=old.alias), plan)
-                memory.hold_file(settings, launch["id"]).unlink(missing_ok=True)
+                launches.file(settings, launch["id"], launches.HOLD).unlink(missing_ok=True)
                 adopted[session.key] = launch
     return adopted
 
@@ -113,7 +113,7 @@ def _replace(
             context.settings, gate.call.origin, {**plan.recipe, "session": known_sessions.of(old)}
         )
         launching.start(channel, plan)
-        memory.forget(old)
+        forgetting.forget(old)
     return channel, again
 
 

@@ -13,7 +13,7 @@ from surrogate.model.struct import Struct
 from surrogate.observe import foreground, last_conversation
 from surrogate.observe.last_conversation import Clues
 from surrogate.observe.observation import Observation
-from surrogate.store.memory import Memory
+from surrogate.store.memory_format import Memory
 from surrogate.store.recipes import Recipe
 from surrogate.store.state_files import unescaped
 

@@ -15,7 +15,7 @@ from surrogate.model.session import Session
 from surrogate.model.states import Delivery
 from surrogate.observe import conversation, last_conversation
 from surrogate.store import known_sessions, memory, undelivered
-from surrogate.store.memory import Memory, Remains
+from surrogate.store.memory_format import Memory, Remains
 
 MOST = 100
 

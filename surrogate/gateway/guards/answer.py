@@ -94,7 +94,7 @@ def reserved_choice(call: Call) -> None:
     # The screen does not tell a line break from a wrap, so both readings are judged.
     for reading in dict.fromkeys((command, " ".join(command.split("\n")))):
         if objection := dcg.objection(call.settings, reading):
-            raise _reserved(call, objection)
+            raise _reserved(call, objection.cause)
 
 
 def marker_is_on_choice(call: Call, stroke: Stroke) -> None:

@@ -8,7 +8,8 @@ from surrogate.model.settings import Settings
 from surrogate.model.struct import Struct
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
-from surrogate.store.memory import Memory, origin
+from surrogate.store.memory import origin
+from surrogate.store.memory_format import Memory
 
 
 class Request(Struct):

@@ -6,11 +6,16 @@ from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Error, Refused, Undecided
 from surrogate.model.settings import Settings
+from surrogate.model.struct import Struct
 from surrogate.system import programs
 
 TIMEOUT = 5.0
-_DENIES = "DCG denies this"
 _ITS_OWN_FLAGS = ("-h", "--help", "-V", "--version")  # DCG obeys these even after `--`.
+
+
+class Objection(Struct):
+    cause: str
+    is_denial: bool = False  # Otherwise DCG gave no verdict.
 
 
 def dcg(call: Call) -> None:
@@ -26,12 +31,12 @@ def dcg(call: Call) -> None:
     else:
         readings = [line + call.request.text for line in ("", earlier)]
     for reading in dict.fromkeys(reading.strip("\n") for reading in readings):
-        if reading.strip() and (cause := objection(call.settings, reading)):
-            kind = Refused if cause.startswith(_DENIES) else Undecided
-            raise kind("dcg", cause, call.ask_a_person())
+        if reading.strip() and (found := objection(call.settings, reading)):
+            kind = Refused if found.is_denial else Undecided
+            raise kind("dcg", found.cause, call.ask_a_person())
 
 
-def objection(settings: Settings, text: str) -> str | None:
+def objection(settings: Settings, text: str) -> Objection | None:
     """Why this text may not run. Only DCG's JSON is a verdict: its status means many things."""
     if not (program := settings.which("dcg")):
         return None
@@ -49,10 +54,11 @@ def objection(settings: Settings, text: str) -> str | None:
     try:
         done = programs.run(argv, env=env, cwd="/", timeout=TIMEOUT, label="test")
     except (Error, OSError, ValueError) as error:
-        return f"DCG could not judge the text: {error}"
+        return Objection(f"DCG could not judge the text: {error}")
     verdict = json_text.object_in(done.out.encode()) or {}
     if verdict.get("decision") == "deny":
-        return f"{_DENIES} ({verdict.get('rule_id')}): {verdict.get('reason')}"
+        cause = f"DCG denies this ({verdict.get('rule_id')}): {verdict.get('reason')}"
+        return Objection(cause, is_denial=True)
     if verdict.get("decision") == "allow" and done.status == 0:
         return None
-    return f"DCG gave no verdict (exit status {done.status})"
+    return Objection(f"DCG gave no verdict (exit status {done.status})")

@@ -235,12 +235,13 @@ def write(permit: Permit) -> None:
 
 def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
     from surrogate.hosts.tmux import creation
+    from surrogate.store import launches
 
     settings = permit.session.settings
     # If this call starts the server, every later pane would seem to be in the caller's zmx session.
     env = {key: value for key, value in settings.environment.items() if key != "ZMX_SESSION"}
     options = {OURS: "1", "history-limit": str(SCROLLBACK)}
-    script = settings.state_dir / "sessions" / f"{permit.record_id}.command"
+    script = launches.file(settings, permit.record_id, launches.COMMAND)
     if is_long := len(line := os.fsencode(shlex.join(argv))) > LONGEST_COMMAND:
         paths.replace_file(script, b'rm -f -- "$0"\nexec ' + line + b"\n")
     words = ["/bin/sh", str(script)] if is_long else argv

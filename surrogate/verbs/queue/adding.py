@@ -49,7 +49,7 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float) -> Channel | Outcome:
             if (obstacle := _unless_typed(channel)) is None:
                 return channel
         # The file comes first. A record alone would promise what a killed sender never stored.
-        file = queue.add(folder, _message(gate.call, obstacle, lifetime))
+        file = queue.add(folder, _message(gate.call, lifetime))
         try:
             gate.put_off(obstacle.code)
         except Error:
@@ -94,7 +94,7 @@ def _unless_typed(channel: Channel) -> Obstacle | None:
     return None
 
 
-def _message(call: Call, obstacle: Obstacle, lifetime: float) -> Queued:
+def _message(call: Call, lifetime: float) -> Queued:
     request, now = call.request, time.time()
     return Queued(
         v=queue.VERSION,
@@ -105,7 +105,6 @@ def _message(call: Call, obstacle: Obstacle, lifetime: float) -> Queued:
         follow_up=request.follow_up,
         queued=now,
         expires=now + lifetime,
-        waits_for=obstacle.code,
         target=known_sessions.of(call.seen.session),
         agent=way.agent_of(call),
         sender=senders.of(call),

@@ -15,7 +15,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
 from surrogate.observe import conversation, staged
 from surrogate.store import queue, state_files
-from surrogate.store.memory import Message
+from surrogate.store.memory_format import Message
 from surrogate.system import processes
 from surrogate.verbs.clear import clear
 from surrogate.verbs.queue import progress

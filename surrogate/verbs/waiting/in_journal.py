@@ -7,7 +7,7 @@ from surrogate.journal import cursors, link, reading, search
 from surrogate.journal.cursors import Place
 from surrogate.journal.reading import Journal
 from surrogate.observe import watermarks
-from surrogate.store.memory import Watermark
+from surrogate.store.memory_format import Watermark
 from surrogate.system.patterns import Pattern
 
 ECHO_LINES = 64  # An echo is taken to have at most this many lines.

@@ -9,7 +9,7 @@ from surrogate.model.states import ASKING, Status
 from surrogate.observe import jobs, last_output, prompts, state, watermarks
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
-from surrogate.store.memory import Memory
+from surrogate.store.memory_format import Memory
 from surrogate.system import notices, polling
 from surrogate.system.patterns import Pattern
 from surrogate.verbs.waiting import outcome

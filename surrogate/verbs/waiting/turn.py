@@ -10,7 +10,7 @@ from surrogate.observe import conversation, rejections, watermarks
 from surrogate.observe.observation import Observation
 from surrogate.observe.transcript import Transcript
 from surrogate.observe.turns import Turn
-from surrogate.store.memory import Memory
+from surrogate.store.memory_format import Memory
 from surrogate.system import polling
 
 # With no transcript to say that a turn is over, the agent must look idle and unchanged this long.
