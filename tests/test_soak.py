@@ -1,18 +1,17 @@
 """A short soak, and proof that its judge can fail."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 from soak.faults import KINDS
 from soak.judge import Judge, Received
-from soak.messages import APPROVE, DEAL, DECLINE, DENIED, Chore, Message, planned
+from soak.messages import APPROVE, DEAL, DECLINE, DENIED, WAYS, Chore, Message, planned
 from soak.programs import HERE
 from soak.roles import KIRO, ROLES
 from soak.run import soak
 from soak.traced import TRACE, Tracer
 from support.world import json_lines
-
-from surrogate.system.programs import Output
 
 
 @pytest.mark.slow
@@ -21,6 +20,7 @@ def test_a_short_soak_meets_every_fault_and_breaks_no_promise(tools):
     assert not report.violations, str(report)
     assert set(report.faults) == {*KINDS, "early exit"}, str(report)
     assert report.outcomes["confirmed"] >= 20 and report.outcomes["sent"] >= 20, str(report)
+    assert set(report.ways) == {*WAYS}, str(report)
     reached = {(role.host, role.relay) for role in report.delivered}
     assert reached == {(role.host, role.relay) for role in ROLES}, str(report)
 
@@ -215,9 +215,11 @@ def test_an_approval_is_meant_only_by_an_answer_to_that_dialog(answers, delivery
 
 def test_a_sender_notes_its_last_look_and_what_it_did_afterwards(tmp_path, monkeypatch):
     monkeypatch.setenv("TEST_WORLD", str(tmp_path))
-    run = Tracer().running(lambda *_, **__: Output(0, " touch b\r\n tab to amend", ""))
-    for argv in (["zmx", "list"], ["zmx", "history", "api"], ["/bin/dcg", "--robot"]):
-        run(argv)
+    tracer, session = Tracer(), Mock(handle="api", settings=Mock(work_id="m1"))
+    run = tracer.running(Mock())
+    run(["zmx", "list"])
+    tracer.looking(Mock(return_value=(" touch b\r\n tab to amend", None)))(session)
+    run(["/bin/dcg", "--robot"])
     run(["zmx", "send", "api"], input=b"\r\n")
     (note,) = json_lines(tmp_path / TRACE)
     assert (note["session"], note["showed"], note["since"]) == ("api", "b", ["dcg --robot"])

@@ -78,6 +78,7 @@ class Faults:
             return fits.get(kind, False)
         role = self.targets.live[call.name].role
         return {
+            "kill sender": call.way != "mcp",  # One server takes all, so that its growth shows.
             "kill bridge": role.host == "zmx" and call.route == "bridge",
             # While the others start, nothing tells them from a program that reads lines.
             "kill target": role.program in ("claude", "recorder") and not role.relay,

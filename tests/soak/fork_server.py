@@ -1,7 +1,7 @@
 """Imports surrogate once, and then runs each call in a forked process of its own.
 
 Imports are two thirds of a call's cost. For each line of JSON on stdin it prints two: the
-process's id, and then its exit status and output.
+process's id, and then its exit status and output. With --client it makes the call itself.
 """
 
 import importlib
@@ -65,6 +65,19 @@ def serve(request):
     print(json.dumps([os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), *output]), flush=True)
 
 
+def serve_as_client(request):
+    print(os.getpid(), flush=True)
+    _, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (request["file_limit"] or hard, hard))
+    os.environ.update(request["env"])
+    _, verb, *arguments = request["arguments"]
+    try:
+        result = getattr(surrogate.Client(), verb)(*arguments)
+    except surrogate.Error as error:
+        result = error.result
+    print(json.dumps([result._exit, json.dumps(result.to_dict()), ""]), flush=True)
+
+
 def main():
     for module in pkgutil.walk_packages(surrogate.__path__, "surrogate."):
         if module.name.removeprefix("surrogate.").startswith(USED):
@@ -74,7 +87,7 @@ def main():
     if "--no-last-look" in sys.argv:
         take_out_last_look()
     for line in sys.stdin:
-        serve(json.loads(line))
+        (serve_as_client if "--client" in sys.argv else serve)(json.loads(line))
 
 
 if __name__ == "__main__":

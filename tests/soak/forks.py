@@ -13,11 +13,16 @@ from soak.programs import HERE
 from soak.targets import is_alive
 
 
+def starting(module):
+    start = f"import sys; sys.path.append({str(HERE.parent)!r}); import soak.{module} as it"
+    return [sys.executable, "-c", f"{start}; it.main()"]
+
+
 class Forks:
-    def __init__(self, world, last_look):
+    def __init__(self, world, last_look, as_client=False):
+        """`as_client` makes each server a Python program that types through `Client` itself."""
         self.world, self._idle = world, deque()
-        start = f"import sys; sys.path.append({str(HERE.parent)!r}); import soak.fork_server as s"
-        self._argv = [sys.executable, "-c", f"{start}; s.main()"]
+        self._argv = starting("fork_server") + ["--client"] * as_client
         self._argv += [] if last_look else ["--no-last-look"]
 
     def start(self, arguments, env, file_limit):
@@ -39,13 +44,17 @@ class Sender:
         self._server, self._release, self._process = server, release, None
         with contextlib.suppress(psutil.NoSuchProcess):
             self._process = psutil.Process(int(server.stdout.readline()))
+        self._is_the_server = bool(self._process) and self._process.pid == server.pid
+        self._has_ended, self._was_killed, self._lock = False, False, threading.Lock()
 
     def is_running(self):
-        return bool(self._process) and is_alive(self._process)
+        return bool(self._process) and not self._has_ended and is_alive(self._process)
 
     def kill(self):
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if self._process:
+        """A server that has gone on to its next call is spared."""
+        with self._lock, contextlib.suppress(psutil.NoSuchProcess):
+            if self._process and not self._has_ended:
+                self._was_killed = True
                 self._process.kill()
 
     def ending(self, patience):
@@ -53,8 +62,13 @@ class Sender:
         timer = threading.Timer(patience, self.kill)
         timer.start()
         try:
-            ending = json.loads(self._server.stdout.readline())
+            ending = self._server.stdout.readline()
         finally:
             timer.cancel()
-        self._release(self._server)
-        return ending
+        with self._lock:
+            self._has_ended = True
+        if self._is_the_server and (self._was_killed or not ending):
+            self._server.communicate()
+        else:
+            self._release(self._server)
+        return json.loads(ending) if ending.endswith("\n") else (self._server.returncode, "", "")

@@ -18,7 +18,8 @@ def found(world, targets, senders):
     agents = [target.role.name for target in live if target.role.is_agent]
     with ThreadPoolExecutor(4) as pool:
         troubles = list(pool.map(senders.janitor.tidy, agents))
-    senders.forks.close()
+    for forks in senders.forks.values():
+        forks.close()
     for name, trouble in zip(agents, troubles, strict=True):
         if trouble:
             yield Violation("stuck", f"{name} cannot be cleared: {trouble}")

@@ -9,6 +9,7 @@ DENIED = " MOCK:DENY"  # by the stand-in for DCG
 STEERS = (" MOCK:SLOW=1", " MOCK:TOOL=marker")  # keeps an agent busy; opens a dialog at once
 SMALLEST, LARGEST, LARGEST_COMMAND = 20, 20_000, 300
 APPROVE, DECLINE = 1, 4
+WAYS = ("cli", "client", "mcp")
 DEAL = 5  # Each target gets this many messages a round, so that a short soak leaves none out.
 
 
@@ -19,6 +20,7 @@ class Call:
     number: int
     name: str  # of the session that it is addressed to
     route: str = "auto"
+    way: str = "cli"  # one of WAYS
     started: float = 0.0
     ended: float = 0.0
     killed: bool = False  # its sender, by the soak
@@ -61,7 +63,9 @@ class Message(Call):
         return ("type", self.name, self.text)
 
     def __str__(self):
-        return f"{self.tag} [{len(self.text)} bytes, route {self.route}, {self.outcome}]"
+        return (
+            f"{self.tag} [{len(self.text)} bytes, {self.way}, route {self.route}, {self.outcome}]"
+        )
 
 
 @dataclass
@@ -79,7 +83,7 @@ class Chore(Call):
         return f"{self.tag} [{' '.join(self.arguments)}, {self.outcome}]"
 
 
-def planned(count, seed, roles):
+def planned(count, seed, roles, ways=WAYS):
     chance, deck = random.Random(seed), []
     for number in range(count):
         deck = deck or chance.sample(roles * DEAL, len(roles) * DEAL)
@@ -87,4 +91,5 @@ def planned(count, seed, roles):
         largest = LARGEST_COMMAND if role.is_shell else LARGEST
         size = round(SMALLEST * (largest / SMALLEST) ** chance.random())
         steer = chance.choices(("", *STEERS, DENIED), (79, 17, 3, 1))[0] if role.is_agent else ""
-        yield Message(number, role.name, chance.choice(("auto", "bridge")), size=size, steer=steer)
+        route, way = chance.choice(("auto", "bridge")), chance.choice(ways)
+        yield Message(number, role.name, route, way, size=size, steer=steer)

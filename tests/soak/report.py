@@ -12,6 +12,8 @@ class Report:
     outcomes: Counter
     chores: Counter
     delivered: Counter  # by role
+    ways: Counter  # of those that were delivered
+    megabytes: dict  # of each server, after each fifth of the messages
     faults: Counter
     died_unread: int
     in_the_gap: list
@@ -21,6 +23,9 @@ class Report:
         relayed = sum(count for role, count in self.delivered.items() if role.relay)
         lines = [self.heading, f"outcomes: {listed(self.outcomes)}"]
         lines.append(f"delivered: {self.delivered.total()}, of which {relayed} behind a relay")
+        lines.append(f"delivered through: {listed(self.ways)}")
+        for name, sizes in self.megabytes.items():
+            lines.append(f"{name}, in MB after each fifth: {', '.join(f'{s:.1f}' for s in sizes)}")
         lines.append(f"janitor: {listed(self.chores)}")
         lines.append(f"faults: {listed(self.faults)}")
         lines.append(f"sent, but the target was killed before it read: {self.died_unread}")

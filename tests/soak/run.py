@@ -14,10 +14,11 @@ from soak.disk import Disk
 from soak.faults import KINDS, Faults
 from soak.forks import Forks
 from soak.judge import Judge
-from soak.messages import planned
+from soak.messages import WAYS, planned
 from soak.report import Report
 from soak.roles import ROLES
 from soak.senders import SENDERS, Senders
+from soak.standing import Standing
 from soak.targets import Targets
 from soak.traced import TRACE
 
@@ -45,12 +46,15 @@ def soak(
         programs.install(world)
         targets = Targets(world, roles)
         faults = Faults(world, targets, disk, seed, fault_every, kinds)
-        senders = Senders(world, targets, disk, faults, Forks(world, last_look))
-        try:
-            tried = senders.send_all(planned(messages, seed, roles), seconds)
-        finally:
-            faults.finish()
-        left = list(leftovers.found(world, targets, senders))
+        forks = {way: Forks(world, last_look, way == "client") for way in ("cli", "client")}
+        with Standing(world, messages) as standing:
+            senders = Senders(world, targets, disk, faults, forks, standing)
+            try:
+                ways = WAYS if last_look else ("cli",)
+                tried = senders.send_all(planned(messages, seed, roles, ways), seconds)
+            finally:
+                faults.finish()
+        left = [*leftovers.found(world, targets, senders), *standing.growth()]
         chores, received = senders.janitor.chores, targets.received()
         enters = json_lines(world.path / TRACE)
         judge = Judge(tried, received, disk.records(), chores, enters, disk.times_full)
@@ -67,6 +71,8 @@ def soak(
         Counter(message.outcome for message in tried),
         Counter(f"{chore.arguments[0]} ({chore.error or 'done'})" for chore in chores),
         Counter(targets.live[m.name].role for m in tried if judge.whole[m.number]),
+        Counter(message.way for message in tried if judge.whole[message.number]),
+        standing.megabytes,
         faults.counts() + early_exits,
         judge.died_unread,
         judge.in_the_gap,

@@ -13,8 +13,9 @@ PATIENCE = 240  # longer than any wait of surrogate's own
 
 
 class Senders:
-    def __init__(self, world, targets, disk, faults, forks):
-        self.disk, self.faults, self.forks = disk, faults, forks
+    def __init__(self, world, targets, disk, faults, forks, standing):
+        """`forks` has those for the command line and for `Client`."""
+        self.disk, self.faults, self.forks, self.standing = disk, faults, forks, standing
         self.janitor = Janitor(world, targets, faults, self.run)
         # A shell's messages take turns, so that each meets the program that was started for it.
         self._turns = {n: threading.Lock() for n, t in targets.live.items() if t.role.is_shell}
@@ -29,6 +30,7 @@ class Senders:
             with self._turns.get(message.name, contextlib.nullcontext()):
                 self.janitor.before(message)
                 self.janitor.after(self.run(message))
+            self.standing.note_size_after(message)
             return message
 
         with ThreadPoolExecutor(SENDERS) as pool:
@@ -42,7 +44,11 @@ class Senders:
 
         def spawn():
             call.started = time.time()
-            return self.forks.start(["--json", *call.arguments], env, self.disk.file_limit)
+            if call.way == "mcp":
+                return self.standing.start(call, env)
+            return self.forks[call.way].start(
+                ["--json", *call.arguments], env, self.disk.file_limit
+            )
 
         call.exit, out, call.stderr = self.faults.accompany(call, spawn).ending(PATIENCE)
         call.ended = time.time()

@@ -1,17 +1,19 @@
 """Makes a sender note what came before each Enter that it writes to zmx.
 
 zmx gives a program no way to learn what it shows, so there the evidence comes from the sender:
-what its last `zmx history` returned, and what else it did between that and the write.
+what its last look returned, and what else it did between that and the write.
 """
 
 import contextlib
 import fcntl
 import os
 import re
+import threading
 import time
 
 import orjson
 
+from surrogate.hosts.zmx import host as zmx
 from surrogate.system import programs
 
 TRACE = "enters.jsonl"
@@ -19,7 +21,9 @@ TRACE = "enters.jsonl"
 _WHOLE_DIALOG = re.compile(r"touch ([\w-]+).*(?:tab to amend|to stash)", re.DOTALL)
 
 
-class Tracer:
+class Tracer(threading.local):
+    """In the MCP server each call has a thread."""
+
     def __init__(self):
         self.look, self.since = None, []
 
@@ -27,20 +31,30 @@ class Tracer:
         """For calls that can wait, which must all come before the last look."""
 
         def noted(*arguments):
-            self.since.append(function.__name__)
+            if self.look:
+                self.since.append(function.__name__)
             return function(*arguments)
 
         return noted
 
+    def looking(self, history):
+        def traced(session):
+            text, size = history(session)
+            shown, by = _WHOLE_DIALOG.search(text), session.settings.work_id
+            self.look = {"session": session.handle, "showed": shown and shown[1], "by": by}
+            self.since = []
+            return text, size
+
+        return traced
+
     def running(self, run):
         def traced(argv, **options):
+            if argv[0] == "tmux" and "-L" not in argv and "-S" not in argv:
+                self.look = None  # It was that of an earlier call, since this one is for tmux.
             if self.look and b"\r" in (options.get("input") or b""):
                 self._note_enter()
             done = run(argv, **options)
-            if list(argv[:2]) == ["zmx", "history"]:
-                shown = _WHOLE_DIALOG.search(done.out)
-                self.look, self.since = {"session": argv[2], "showed": shown and shown[1]}, []
-            else:
+            if self.look:
                 self.since.append(" ".join((os.path.basename(argv[0]), *argv[1:2])))
             return done
 
@@ -48,7 +62,6 @@ class Tracer:
 
     def _note_enter(self):
         row = {**self.look, "since": self.since, "began": time.time()}
-        row["by"] = os.environ.get("SURROGATE_WORK_ID")
         path = os.path.join(os.environ["TEST_WORLD"], TRACE)
         with contextlib.suppress(OSError), open(path, "ab") as file:  # a lost note excuses nothing
             file.write(orjson.dumps(row) + b"\n")
@@ -56,5 +69,5 @@ class Tracer:
 
 def install():
     tracer = Tracer()
-    programs.run = tracer.running(programs.run)
+    programs.run, zmx._history = tracer.running(programs.run), tracer.looking(zmx._history)
     time.sleep, fcntl.flock = tracer.noting(time.sleep), tracer.noting(fcntl.flock)

@@ -1,0 +1,25 @@
+"""`surrogate mcp`, but each request brings the variables that the soak gives every sender."""
+
+import os
+import sys
+
+from soak import traced
+from surrogate.api import this_process
+from surrogate.frontends.cli.main import main as surrogate_main
+from surrogate.frontends.mcp import calls
+
+
+def main():
+    call, rendered = calls.call, calls.rendered
+
+    def with_variables(request, context, verb):
+        settings = this_process.settings(os.environ | request.request_context.meta["env"])
+        return call(request, context._replace(settings=settings), verb)
+
+    def with_exit(result, next_tools):
+        return rendered(result, next_tools).model_copy(update={"meta": {"exit": int(result._exit)}})
+
+    calls.call, calls.rendered = with_variables, with_exit
+    traced.install()
+    sys.argv = ["surrogate", "mcp"]
+    surrogate_main()
