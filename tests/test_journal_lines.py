@@ -3,7 +3,6 @@
 import os
 import re
 import tempfile
-from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,19 +10,16 @@ import pyte
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.writing import END, ID, START, Writing
 
-from surrogate.journal import cursors, files, frames, limits, page, search
-from surrogate.journal.appending import Appender
+from surrogate.journal import files, frames, limits, page, search
 from surrogate.journal.escapes import Terminal
 from surrogate.journal.reading import Journal, Lines
-from surrogate.journal.scribe import Scribe
 from surrogate.model.errors import Failed
 from surrogate.observe import jobs
 from surrogate.system import notices, patterns
 
 WIDTH = 20
-ID = "0123456789ab"
-START, END = f"\x1b[2m[run {ID}]\x1b[m\r\n", f"\x1b(B\x0f\r\n\x1b[2m[run {ID}: exit 3]\x1b[m\r\n"
 
 
 def drawn(*pieces):
@@ -33,37 +29,6 @@ def drawn(*pieces):
         terminal.feed(piece)
     terminal.page.finish()
     return terminal.page.take_finished().split("\n")[:-1]
-
-
-class Writing:
-    """A journal with no writer process. It reads as that of one which was killed."""
-
-    def __init__(self, folder, keeps=files.ALL):
-        self.folder = str(folder)
-        self.scribe = Scribe(Appender(self.folder), keeps)
-
-    def feed(self, text):
-        self.scribe.feed(text.encode() if isinstance(text, str) else text)
-
-    @contextmanager
-    def read(self):
-        keeps, self.scribe.keeps = self.scribe.keeps, files.NOTHING
-        self.scribe.publish(0)
-        self.scribe.keeps = keeps
-        with Journal(self.folder) as journal:
-            yield journal
-
-    def lines(self):
-        with self.read() as journal:
-            return journal.text(journal.kept)
-
-    def cursor(self):
-        with self.read() as journal:
-            return cursors.make(journal, journal.kept.stop)
-
-    def since(self, cursor):
-        with self.read() as journal:
-            return journal.text(range(cursors.place(journal, cursor).line, journal.kept.stop))
 
 
 CASES = {

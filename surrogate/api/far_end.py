@@ -18,7 +18,7 @@ from surrogate.model.errors import BadInput, Error, Failed
 from surrogate.model.results.base import Result
 from surrogate.model.visit import Visit
 from surrogate.observe import visitors
-from surrogate.store import state_files
+from surrogate.system import shapes
 
 Say = Callable[[Mapping[str, object]], None]
 
@@ -60,9 +60,7 @@ def _request(line: bytes) -> wire.Request:
     if content.get("protocol") != wire.PROTOCOL:
         raise _too_new("this kind of request")
     request = cast(wire.Request, content)
-    if not (
-        state_files.fits(content, wire.Request) and re.fullmatch("[0-9a-f]{12}", request["id"])
-    ):
+    if not (shapes.fits(content, wire.Request) and re.fullmatch("[0-9a-f]{12}", request["id"])):
         raise BadInput("the request lacks a part, or has one of the wrong type")
     return request
 
@@ -85,10 +83,7 @@ def _answer(context: Context, request: wire.Request, say: Say) -> Result:
     kind = _client_for(verb)
     if verb not in reaching.SERVED:
         raise _too_new(f"the verb {verb[:40]!r}")
-    _, *parameters = inspect.signature(method := getattr(kind, verb)).parameters.values()
-    defaults = {each.name: each.default for each in parameters if each.name not in _NEVER_GIVEN}
-    if unknown := given.keys() - defaults.keys():
-        raise _too_new(f"the argument {min(unknown)[:40]!r} of `{verb}`")
+    defaults = _defaults_for(method := getattr(kind, verb), given)
     if request["number"] > 1 and "timeout" in defaults:
         whole = durations.seconds_of(cast(str, given.get("timeout", defaults["timeout"])))
         given["timeout"] = round(max(0.0, whole - request["age"]), 1)
@@ -111,6 +106,19 @@ def _answer(context: Context, request: wire.Request, say: Say) -> Result:
         return type(result)(**{k: v for k, v in vars(result).items() if k != "repeated"})
     is_same_call = getattr(result, "repeated", False) and vars(result)["id"] == request["id"]
     return result._replace(repeated=False) if is_same_call else result
+
+
+def _defaults_for(method: Callable[..., Any], given: Mapping[str, object]) -> dict[str, Any]:
+    """The default of each argument. It raises unless the given ones suit the method."""
+    _, *parameters = inspect.signature(method).parameters.values()
+    takes = {each.name: each for each in parameters if each.name not in _NEVER_GIVEN}
+    if unknown := given.keys() - takes.keys():
+        raise _too_new(f"the argument {min(unknown)[:40]!r} of `{method.__name__}`")
+    for name, each in takes.items():
+        is_missing = name not in given and each.default is each.empty
+        if is_missing or (name in given and not shapes.fits(given[name], each.annotation)):
+            raise BadInput(f"`{name}` of `{method.__name__}` is missing, or of the wrong type")
+    return {name: each.default for name, each in takes.items()}
 
 
 def _client_for(verb: str) -> type[Client]:

@@ -12,9 +12,8 @@ from typing import Any, Self, cast
 from surrogate.machines import ssh, troubles
 from surrogate.model import wire
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
 from surrogate.store.machines_file import Machine
-from surrogate.system import debug, polling, programs
+from surrogate.system import debug, polling, programs, shapes
 
 TICK = 0.05  # While it waits, the caller may give up this often.
 LONGEST_BANNER = 2**20
@@ -68,7 +67,7 @@ class Link:
         """Wait for a far end that understands this release. Until then, nothing has been asked."""
         hello = self.answer(tick).get("hello")
         self._connecting.close()
-        if not state_files.fits(hello, wire.Hello):
+        if not shapes.fits(hello, wire.Hello):
             raise troubles.too_different(self._machine, "its surrogate greets in an unknown way")
         self.hello, self._has_greeted = cast(wire.Hello, hello), True
         if wire.PROTOCOL not in self.hello["protocols"]:

@@ -3,16 +3,15 @@
 import fcntl
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast, get_args, get_origin, get_type_hints, is_typeddict
+from typing import TypeVar, cast
 
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import TimedOut
 from surrogate.model.settings import Settings
-from surrogate.system import notices, paths, polling
+from surrogate.system import notices, paths, polling, shapes
 
 T = TypeVar("T")
 
@@ -36,7 +35,7 @@ def read(path: Path, shape: type[T]) -> T | None:
     from surrogate.system import json_text  # It takes 2 ms, and many calls find no file to read.
 
     content = json_text.object_in(stored)
-    if _last_checked.get(shape) != stored and not fits(content, shape):
+    if _last_checked.get(shape) != stored and not shapes.fits(content, shape):
         raise Damaged
     _last_checked[shape] = stored
     return cast(T, content)
@@ -145,30 +144,3 @@ def _acquire(lock: int, path: Path, patience: float) -> None:
         time.sleep(RETRY_GAP if patience <= LOCK_PATIENCE else LONG_RETRY_GAP)
     message = f"another surrogate has held {path} for {patience:g} s; is one stopped?"
     raise TimedOut("busy", message)
-
-
-def fits(value: Any, shape: Any) -> bool:
-    """Keys that `shape` lacks are let through: a later release may have written them."""
-    return _check_for(shape)(value)
-
-
-@cache
-def _check_for(shape: Any) -> Callable[[Any], bool]:
-    """Taking a type apart is slow, so it is done once, and only for the keys that a file has."""
-    if is_typeddict(shape):
-        fields, required = get_type_hints(shape), shape.__required_keys__
-        return lambda value: (
-            isinstance(value, dict)
-            and required <= value.keys()
-            and all(fits(item, fields[key]) for key, item in value.items() if key in fields)
-        )
-    container, inner = get_origin(shape), get_args(shape)
-    if container is None:
-        return lambda value: isinstance(value, (int, float) if shape is float else shape)
-    if container in (list, dict):
-        each = _check_for(inner[-1])
-        return lambda value: (
-            isinstance(value, container)
-            and all(map(each, value.values() if isinstance(value, dict) else value))
-        )
-    return lambda value: any(fits(value, option) for option in inner)  # What is left is a union.

@@ -6,7 +6,6 @@ A transcript's path is the database's, with the session's id as one more part.
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -20,14 +19,16 @@ from surrogate.system.jsonl import Record, parsed
 RECENT = 50  # An agent's conversation is looked for among so many that were last used.
 
 _SESSIONS = "SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC LIMIT ?"
+# SQLite lets any column hold any type, so these two queries convert what they give.
 _MESSAGES = """
-    SELECT message.id, message.time_created, message.data, part.data
+    SELECT message.id, strftime('%Y-%m-%dT%H:%M:%fZ', message.time_created / 1000.0, 'unixepoch'),
+        CAST(ifnull(message.data, '') AS BLOB), CAST(part.data AS BLOB)
     FROM message LEFT JOIN part ON part.message_id = message.id WHERE message.session_id = ?
     ORDER BY message.time_created DESC, message.id DESC, part.id
 """
 # A turn changes only the last few messages, so the others need not be read.
 _VERSION = """
-    SELECT max(max(last.time_updated, ifnull(part.time_updated, 0))), count(*)
+    SELECT max(max(last.time_updated + 0, ifnull(part.time_updated + 0, 0))), count(*)
     FROM (SELECT * FROM message WHERE session_id = ? ORDER BY time_created DESC LIMIT 8) AS last
     LEFT JOIN part ON part.message_id = last.id
 """
@@ -55,10 +56,9 @@ def _version(path: Path) -> tuple[float, int]:
 
 def _records(path: Path) -> Iterator[Record]:
     rows = _rows(path.parent, _MESSAGES, path.name)
-    for (_, created_ms, message), joined in groupby(rows, lambda row: row[:3]):
-        parts = [part for *_, data in joined if data and (part := parsed(data.encode()))]
-        timestamp = datetime.fromtimestamp(created_ms / 1000, UTC).isoformat()
-        yield {**(parsed(message.encode()) or {}), "parts": parts, "timestamp": timestamp}
+    for (_, timestamp, message), joined in groupby(rows, lambda row: row[:3]):
+        parts = [part for *_, data in joined if data and (part := parsed(data))]
+        yield {**(parsed(message) or {}), "parts": parts, "timestamp": timestamp}
 
 
 def _events(record: Record) -> Iterator[Event]:

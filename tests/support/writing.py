@@ -1,0 +1,42 @@
+"""A journal that a test writes by itself."""
+
+from contextlib import contextmanager
+
+from surrogate.journal import cursors, files
+from surrogate.journal.appending import Appender
+from surrogate.journal.reading import Journal
+from surrogate.journal.scribe import Scribe
+
+ID = "0123456789ab"
+START, END = f"\x1b[2m[run {ID}]\x1b[m\r\n", f"\x1b(B\x0f\r\n\x1b[2m[run {ID}: exit 3]\x1b[m\r\n"
+
+
+class Writing:
+    """A journal with no writer process. It reads as that of one which was killed."""
+
+    def __init__(self, folder, keeps=files.ALL):
+        self.folder = str(folder)
+        self.scribe = Scribe(Appender(self.folder), keeps)
+
+    def feed(self, text):
+        self.scribe.feed(text.encode() if isinstance(text, str) else text)
+
+    @contextmanager
+    def read(self):
+        keeps, self.scribe.keeps = self.scribe.keeps, files.NOTHING
+        self.scribe.publish(0)
+        self.scribe.keeps = keeps
+        with Journal(self.folder) as journal:
+            yield journal
+
+    def lines(self):
+        with self.read() as journal:
+            return journal.text(journal.kept)
+
+    def cursor(self):
+        with self.read() as journal:
+            return cursors.make(journal, journal.kept.stop)
+
+    def since(self, cursor):
+        with self.read() as journal:
+            return journal.text(range(cursors.place(journal, cursor).line, journal.kept.stop))
