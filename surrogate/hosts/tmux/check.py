@@ -7,15 +7,15 @@ from surrogate.model.text import plain
 from surrogate.system import machine
 
 # This is the name of the pane's program, less the characters that mean something in a format.
-COMMAND = "s/[^A-Za-z0-9]//:pane_current_command"
-IN_MODE = "?pane_in_mode,1,0"
+NOT_PLAIN = "[^A-Za-z0-9]"
+COMMAND = f"s/{NOT_PLAIN}//:pane_current_command"
 LONGEST = 12_000  # The rows may take this many bytes. A tmux command line holds about 16 KB.
 
 
 def facts(expected: Expected) -> dict[str, str]:
     """The tmux formats to check, each with the value that it must have."""
     screen = expected.screen
-    wanted: dict[str, object] = {IN_MODE: int(screen.modes.copy_mode)}
+    wanted: dict[str, object] = {"?pane_in_mode,1,0": int(screen.modes.copy_mode)}
     if expected.same_program:
         wanted |= {"alternate_on": int(screen.modes.alternate), COMMAND: screen.command}
     if expected.rows:

@@ -36,7 +36,7 @@ _PANE = _format(
 _ABOUT_SERVER = ("display-message", "-p", _format("socket_path version pid"))
 _SCREEN = _format(
     "pane_pid cursor_x cursor_y pane_width pane_height history_size alternate_on cursor_flag "
-    f"keypad_cursor_flag {tmux_check.IN_MODE} bracket_paste_flag {tmux_check.COMMAND} pane_title"
+    f"keypad_cursor_flag pane_in_mode bracket_paste_flag {tmux_check.COMMAND} pane_title"
 )
 
 
@@ -62,7 +62,12 @@ def sessions(
 ) -> list[Session]:
     asked = server.at(settings, socket)
     try:
-        listing = asked.read(["list-panes", "-a", "-F", _PANE], _ABOUT_SERVER, timeout=timeout)
+        listing = asked.read(
+            ["list-panes", "-a", "-F", _PANE],
+            _ABOUT_SERVER,
+            is_whole=lambda printed: "\n\n" not in f"\n{printed}",
+            timeout=timeout,
+        )
     except Gone:
         return []
     *lines, about = listing.removesuffix("\n").split("\n")
@@ -146,6 +151,7 @@ def _screen(captured: list[str]) -> Screen:
     # In copy mode the paste flag describes copy mode's own screen, not the program's.
     asked = paste == "1" if paste and not in_mode else None
     modes = Modes(bool(alternate), bool(visible), bool(application), asked, bool(in_mode))
+    command = re.sub(tmux_check.NOT_PLAIN, "", command)  # A late format leaves this undone.
     return Screen(rows[-height:], (x, y), width, modes, plain(title), rows[:-height], top, command)
 
 
@@ -174,11 +180,14 @@ def _capture(sessions: Sequence[Session], heading: str, *flags: str) -> list[lis
         commands += [["display-message", *target, divider + heading]]
         commands += [["capture-pane", *target, *flags]]
     try:
-        blocks = server.of(sessions[0]).read(*commands).split(divider)[1:]
+        printed = server.of(sessions[0]).read(
+            *commands, is_whole=lambda printed: printed.count(divider) == len(sessions)
+        )
     except Gone:
-        blocks = []
+        raise Ended(sessions[0].alias) from None
+    blocks = printed.split(divider)[1:]
     pids = [re.split("[\t\n]", block, maxsplit=1)[0] for block in blocks]
-    if len(pids) != len(sessions) or not all(map(_is_its_pane, pids, sessions)):
+    if not all(map(_is_its_pane, pids, sessions)):
         raise Ended(sessions[0].alias)
     return [block.removesuffix("\n").split("\n") for block in blocks]
 
@@ -208,7 +217,7 @@ def pipe(session: Session, argv: Sequence[str]) -> None:
     that the program has ended. It would also type what the program prints, so that is discarded.
     """
     pane, option = session.handle, "@surrogate-writer"
-    is_free = f"#{{==:#{{pane_pid}} #{{pane_dead}} #{{pane_pipe}},{session.pid} 0 0}}"
+    is_free = server.equal("#{pane_pid} #{pane_dead} #{pane_pipe}", f"{session.pid} 0 0")
     start = f"pipe-pane -IO -t {pane} '#{{{option}}}'"
     said = server.of(session).call(
         ["set-option", "-p", "-t", pane, option, f"exec {shlex.join(argv)} >/dev/null 2>&1"],
@@ -257,7 +266,7 @@ def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
 def kill(permit: Permit) -> None:
     """In the same step, tmux checks that it is the same pane and that nobody has attached."""
     pane, pid = permit.session.handle, permit.session.pid or ""
-    unchanged = f"#{{==:#{{pane_pid}} #{{session_attached}},{pid} 0}}"
+    unchanged = server.equal("#{pane_pid} #{session_attached}", f"{pid} 0")
     refuse = "display-message -p refused"
     kill = ["if-shell", "-F", "-t", pane, unchanged, f"kill-pane -t {pane}", refuse]
     if server.of(permit.session).call(kill):

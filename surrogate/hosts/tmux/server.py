@@ -4,7 +4,7 @@ import os
 import re
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,6 +20,7 @@ _ABSENT = r"no server running|No such file|Connection refused|server exited|no c
 
 # `read` may use these sockets, for as long as each is the file that it was.
 _known: dict[str, object] = {}
+_ASKINGS = 3
 
 
 class Gone(NotSent):
@@ -30,6 +31,12 @@ def version_in(text: str) -> tuple[int, ...]:
     """A build from tmux's source has no number, and counts as new enough."""
     numbers = re.search(r"(\d+)\.(\d+)", text)
     return tuple(map(int, numbers.groups())) if numbers else OLDEST
+
+
+def equal(left: str, right: str) -> str:
+    """A condition. From 3.7 a format that has taken 100 ms, as on a busy machine, goes on with
+    empty parts, and two of those are equal. The last part then makes this false."""
+    return f"#{{&&:#{{==:{left},{right}}},1}}"
 
 
 class Server(Struct):
@@ -52,8 +59,20 @@ class Server(Struct):
             programs.run(argv, input=input, env=env, inherit=inherit, label=label, timeout=timeout)
         )
 
-    def read(self, *commands: Sequence[str], timeout: float = programs.TIMEOUT) -> str:
-        """Like `call`, for commands that change nothing. A known server needs no process."""
+    def read(
+        self,
+        *commands: Sequence[str],
+        is_whole: Callable[[str], bool],
+        timeout: float = programs.TIMEOUT,
+    ) -> str:
+        """Like `call`, for commands that change nothing. A late format can also be wholly empty."""
+        for _ in range(_ASKINGS):
+            if is_whole(printed := self._read(commands, timeout)):
+                return printed
+        raise Failed("unresponsive", "tmux did not answer in full")
+
+    def _read(self, commands: Sequence[Sequence[str]], timeout: float) -> str:
+        """A known server needs no process."""
         if self.socket in _known and _known[self.socket] == _identity(self.socket):
             began = time.monotonic()
             try:
@@ -101,14 +120,13 @@ class Server(Struct):
         buffer = f"surrogate-{os.urandom(6).hex()}"
         paste = f"paste-buffer -r -d -b {buffer} -t {pane}" + " -p" * stroke.paste
         # From 3.7 tmux escapes control bytes unless given -S, which older ones reject.
-        choose = (
-            f"if-shell -F -t {pane} '#{{m:[01],#{{bracket_paste_flag}}}}' '{paste} -S' '{paste}'"
-        )
+        is_older = equal("#{bracket_paste_flag}", "")
+        choose = f"if-shell -F -t {pane} '{is_older}' '{paste}' '{paste} -S'"
         # tmux checks the pane in the same step as the paste. By now its id may be another pane's,
         # or its input may be off. Pasting into a dead pane would crash tmux 3.3.
         alive, as_alive = "#{pane_pid} #{pane_dead} #{pane_input_off}", f"{pid} 0 0"
         wanted = {alive: as_alive, **(facts or {})}
-        holds = f"#{{==:{' '.join(wanted)},{' '.join(wanted.values())}}}"
+        holds = equal(" ".join(wanted), " ".join(wanted.values()))
         refuse = f"delete-buffer -b {buffer} ; display-message -p -t {pane} 'refused {alive}'"
         said = self.call(
             ["load-buffer", "-b", buffer, "-"],
@@ -116,7 +134,7 @@ class Server(Struct):
             input=stroke.data,
             inherit=inherit,
         )
-        if said.strip() == f"refused {as_alive}":
+        if said in (f"refused {as_alive}\n", "\n"):
             raise Changed
         if said.startswith("refused"):
             raise Gone("host", f"tmux pane {pane} takes no input")
