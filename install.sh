@@ -19,11 +19,14 @@ case ${XDG_DATA_HOME-} in
 esac
 bin=$HOME/.local/bin
 venv=$data/venv # a link to the build in use, so that paths through it outlast a reinstall
+commands="surrogate surrogate-brief surrogate-doctor surrogate-shell-setup"
 mark="# Written by surrogate's install.sh."
 
 fill_build() {
   if $from_hook && "$venv/bin/python" -c '' 2>/dev/null; then
-    cp -pPR "$venv/." "$build" # a commit need not wait for every dependency again
+    link=$(readlink "$venv")
+    cp -pPR "$data/${link%/handover}/." "$build" # A commit need not wait for the dependencies.
+    rm -rf "$build/handover" "$build/commit"
   else
     python=$(find_python) || fail_without_python
     "$python" -m venv "$build"
@@ -37,12 +40,45 @@ fill_build() {
   if $from_hook; then git -C "$checkout" rev-parse HEAD; fi >"$build/commit"
 }
 
+quoted() {
+  printf "'%s'" "$(printf %s "$1" | sed "s/'/'\\\\''/g")"
+}
+
+# Whether a command line has this text, or may have. A journal's writer (-ISc) imports nothing late.
+is_running() {
+  ! running=$(ps -A -ww -o args=) || printf '%s\n' "$running" | grep -v ' -ISc ' | grep -qF -- "$1"
+}
+
+# A program that was started through the link, as the first release's were, still imports through
+# it. For its sake the link then leads to the new commands and the old library.
+keep_old_library() {
+  mkdir -p "$build/handover/bin"
+  ln -s "$(cd "$venv/lib" && pwd -P)" "$build/handover/lib"
+  ln -s ../checkout ../commit "$build/handover"
+  for name in $commands; do ln -s "../../bin/$name" "$build/handover/bin"; done
+  printf 'exec %s "$@"\n' "$(quoted "$build/bin/python")" |
+    write_script "$build/handover/bin/python" old
+}
+
 switch_to_build() {
-  previous=$(readlink "$venv") || previous=
-  ln -s "${build##*/}" "$build/link"
+  target=${build##*/}
+  if [ -d "$venv/lib" ] && is_running "$venv/bin/python"; then
+    keep_old_library
+    target=$target/handover
+  fi
+  ln -s "$target" "$build/link"
   "$build/bin/python" -I -c 'import os, sys; os.replace(*sys.argv[1:])' "$build/link" "$venv"
   trap - EXIT
-  case $previous in build.??????) rm -rf "${data:?}/$previous" ;; esac
+}
+
+# A server goes on importing from the build that it started in. A later install removes that.
+remove_unused_builds() {
+  library=$(cd "$venv/lib" && pwd -P)
+  for old in "$data"/build.??????; do
+    case $build/:$library in *"/${old##*/}/"*) continue ;; esac
+    # With no commit file, it is still being filled.
+    if [ -e "$old/commit" ] && ! is_running "/${old##*/}/"; then rm -rf "$old"; fi
+  done
 }
 
 # Moves a file that this script did not write to the first free name of FILE.SUFFIX.1, .2, …
@@ -64,9 +100,8 @@ write_script() {
 }
 
 write_commands() {
-  quoted="'$(printf %s "$venv" | sed "s/'/'\\\\''/g")'"
-  for name in surrogate surrogate-brief surrogate-doctor surrogate-shell-setup; do
-    printf 'exec %s/bin/python -I %s/bin/%s "$@"\n' "$quoted" "$quoted" "$name" |
+  for name in $commands; do
+    printf 'exec %s -I %s "$@"\n' "$(quoted "$build/bin/python")" "$(quoted "$venv/bin/$name")" |
       write_script "$bin/$name" backup
   done
 }
@@ -119,6 +154,7 @@ echo "Installing surrogate into $data"
 fill_build
 switch_to_build
 write_commands
+remove_unused_builds
 [ ! -d "$data/shell" ] || refresh_snippets
 echo "Installed $("$bin/surrogate" --version) in $bin"
 if ! $from_hook; then

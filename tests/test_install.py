@@ -2,53 +2,19 @@
 
 import os
 import re
-import shutil
 import sys
 
 import httpx
+import psutil
 import pytest
-from support import wheels
+from support.installing import AUTHOR, SLOW, commit, succeed
 from support.manual import example
 from support.served import LINK, Served
-from support.world import ROOT, eventually
+from support.world import eventually
 
 from surrogate.model.states import NeedKind
 
-SLOW = 600  # seconds; pip is slow on a busy machine
 COMMANDS = ("surrogate", "surrogate-brief", "surrogate-doctor", "surrogate-shell-setup")
-AUTHOR = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
-
-
-@pytest.fixture
-def machine(world, pytestconfig):
-    """A world in which pip finds what the index outside has today."""
-    folder = wheels.gathered(pytestconfig.cache.mkdir("wheels"))
-    # Python compiles the few files that a test imports, which is far less work than all of them.
-    world.env |= {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": folder.as_uri(), "PIP_COMPILE": "0"}
-    return world
-
-
-@pytest.fixture
-def clone(machine):
-    """The present files, committed on main."""
-    folder = machine.path / "my clone"
-    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__", "screens"))
-    succeed(machine, "git", "init", "-q", "-b", "main", cwd=folder)
-    commit(machine, folder)
-    return folder
-
-
-def succeed(world, *argv, **options):
-    done = world.call(*map(str, argv), timeout=SLOW, **options)
-    assert done.code == 0, done
-    return done.out
-
-
-def commit(world, clone, version=None):
-    if version:
-        (clone / "surrogate/__init__.py").write_text(f'__version__ = "{version}"\n')
-    succeed(world, "git", "add", ".", cwd=clone)
-    succeed(world, "git", *AUTHOR, "commit", "-qm", "A change", cwd=clone)
 
 
 def delivers(world, surrogate, name):
@@ -75,6 +41,26 @@ def serves_a_users_program(world, python):
     assert len(reviewer.submitted()) == 1
 
 
+def runs_the_demo(world, surrogate, name):
+    """The steps of demo.sh, and then the page."""
+    argv, agent = world.agent_command(name)
+    succeed(world, surrogate, "new", "--name", name, "--", *argv)
+    reply = succeed(world, surrogate, "type", "--message", "--wait", name, "please review")
+    assert "Reply to: please review" in reply and agent.messages() == ["please review"]
+    assert "please review" in succeed(world, surrogate, "read", name, "--conversation")
+    assert world.call(str(surrogate), "send", name, "C-c").code == 4
+    assert "reserved-key" in succeed(world, surrogate, "audit")
+    succeed(world, surrogate, "audit", "verify")
+    served = Served(world, before=("env", f"PATH={surrogate.parent}:{world.env['PATH']}")).sign_in()
+    assert str(surrogate) in psutil.Process(served.terminal.process.pid).cmdline()
+    page = served.request("GET", "/").text
+    files = {*re.findall(r"/static/[\w.]+", page)}
+    assert files and all(served.request("GET", file).status_code == 200 for file in files)
+    assert served.act("say", name, text="from the page", to_agent=True)["ok"]
+    assert eventually(lambda: agent.messages()[1:]) == ["from the page"]
+    served.stop()
+
+
 def diagnosis(world):
     checks = world.call("surrogate-doctor", "--json").json["checks"]
     return [check["status"] for check in checks if check["name"] in ("commands", "git hook")]
@@ -89,10 +75,11 @@ def test_from_a_wheel_and_from_a_git_url(machine, clone):
     sources = {"wheel": next(machine.path.glob("*.whl")), "git": f"git+{clone.as_uri()}"}
     for name, source in sources.items():
         succeed(machine, *pip, "install", "--no-compile", source)
-        delivers(machine, venv / "bin/surrogate", name)
         if name == "wheel":
             serves_a_users_program(machine, venv / "bin/python")
             machine.person(venv / "bin/surrogate", "serve").sees("pip install '.[web]'", 60)
+            succeed(machine, *pip, "install", "--no-compile", f"{source}[web]")
+        runs_the_demo(machine, venv / "bin/surrogate", name)
         succeed(machine, venv / "bin/surrogate-shell-setup", "--install")
         succeed(machine, *pip, "uninstall", "--yes", "surrogate-gateway")
 

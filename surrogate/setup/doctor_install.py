@@ -49,7 +49,8 @@ def git_hook(settings: Settings) -> Check:
 
 
 def _venv(settings: Settings) -> Path:
-    return settings.data_dir / "venv"
+    """The newest build. After an upgrade, the link itself may lead to an older library."""
+    return (settings.data_dir / "venv/commit").resolve().parent
 
 
 def _checkout(settings: Settings) -> Path | None:

@@ -1,0 +1,88 @@
+"""A release is installed for real and put to work, and the present code is installed over it."""
+
+import io
+import subprocess
+import tarfile
+
+import pytest
+from support.installing import succeed
+from support.world import ROOT, SHELLS, eventually
+
+from compat import mcp_tools
+
+
+@pytest.fixture
+def installed(machine, release):
+    """A world whose `surrogate` is that of the release, from its own install.sh."""
+    archive = subprocess.run(["git", "-C", ROOT, "archive", release], capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"this clone has no commit {release}")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(machine.path / release, filter="data")
+    machine.env["PATH"] = f"{machine.home}/.local/bin:{machine.env['PATH']}"
+    succeed(machine, machine.path / release / "install.sh")
+    return machine
+
+
+def is_present_code(world):
+    return world.call("sh", "-c", "surrogate help restart").code == 0
+
+
+def tool(request, name, **arguments):
+    return request("tools/call", name=name, arguments=arguments)["structuredContent"]
+
+
+def builds(world):
+    return len([*world.home.glob(".local/share/surrogate/build.*")])
+
+
+@pytest.mark.slow
+def test_all_that_was_under_way_goes_on(installed, clone):
+    world, go = installed, installed.path / "go"
+    agent, other = world.agent(), world.agent("other")
+    for name in ("build", "held", "idle"):
+        world.ok("new", "--name", name, "--", *SHELLS["bash"])
+    world.ok("rename", "build", "my-build")
+    world.ok("type", "--stage", "agent", "staged before")
+    world.ok("pause", "held")
+    world.ok("shell-setup", "--install")
+    cron = succeed(
+        world, "surrogate", "auto-prune", "install", "--older-than", "1h", "--scheduler", "cron"
+    )
+    command = f"until [ -e {go} ]; do sleep 0.1; done; echo built; (exit 3)"
+    run = world.spawn("surrogate", "run", "my-build", command, "-t", "900")
+    world.shows("build", "[run ")
+    assert not is_present_code(world)
+
+    # The server has made no call yet, so it has most of its imports still to come.
+    with mcp_tools.connected(world) as old_server:
+        succeed(world, clone / "install.sh")
+        assert is_present_code(world)
+
+        assert world.status("my-build") == "running"
+        go.touch()
+        assert (run.communicate(timeout=60)[0], run.returncode) == ("built\n", 3)
+        assert world.ok("run", "my-build", "echo new")["output"] == "new"
+        assert tool(old_server, "run", session="my-build", command="echo old")["output"] == "old"
+        said = tool(old_server, "type", session="other", text="by the old server", wait=True)
+        assert said["ok"] and other.messages() == ["by the old server"]
+        assert tool(old_server, "type", session="held", text="x")["error"]["code"] == "paused"
+        assert world.refused("type", "held", "x") == "paused"
+        world.ok("submit", "agent")
+        assert eventually(agent.messages) == ["staged before"]
+        assert "function" in world.call("bash", "-ic", "type claude").out
+        world.make_quiet("idle", hours=2)
+        succeed(world, "sh", "-c", cron.split(maxsplit=5)[5])
+        assert world.status("idle") is None and world.records()[-1]["intent_reason"] == "auto-prune"
+        checks = {
+            check["name"]: check for check in world.surrogate("doctor", "--json").json["checks"]
+        }
+        assert checks["commands"]["status"] == "ok" and builds(world) == 2
+    assert world.ok("audit", "verify")["records"] == len(world.records())
+
+    # The next upgrade finds a server of the present code, and none of the release.
+    with mcp_tools.connected(world) as server:
+        (clone / "surrogate/verbs/waiting/ending.py").write_text("")
+        succeed(world, clone / "install.sh")
+        assert tool(server, "run", session="my-build", command="echo on")["output"] == "on"
+    assert builds(world) == 2
