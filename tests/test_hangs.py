@@ -46,8 +46,8 @@ def assert_unresponsive(done, code=1):
     assert done.json.get("delivery", "none") == "none", done
 
 
-def stop_at(world, tools, word, server):
-    """Stop the server just as the host's command is first run with this word."""
+def stop_at(world, tools, word, server, after=False):
+    """Stop the server just as the host's command is first run with this word, or just after."""
     real = world.bin / f"{world.host}-working"
     if world.host == "zmx":
         (world.bin / "zmx").rename(real)
@@ -55,7 +55,8 @@ def stop_at(world, tools, word, server):
         real.symlink_to(tools / "tmux")
     mark = world.path / "stopped"
     stop = f"mkdir {mark} 2>/dev/null && kill -STOP {server.pid}"
-    world.script(world.host, f'case " $* " in *" {word} "*) {stop};; esac\nexec {real} "$@"')
+    stop, run = f'case " $* " in *" {word} "*) {stop};; esac', f'{real} "$@"'
+    world.script(world.host, f"{run} || exit\n{stop}" if after else f"{stop}\nexec {run}")
     return mark
 
 
@@ -103,7 +104,8 @@ def test_new_works_beside_a_hung_daemon_and_leaves_it_its_name(zmx):
 
 def test_a_wait_whose_host_hangs_midway_ends_and_claims_no_state(host, tools):
     host.recorder()
-    stop_at(host, tools, "history" if host.host == "zmx" else "-e", server_of(host, "target"))
+    server = server_of(host, "target")
+    stop_at(host, tools, "list" if host.host == "zmx" else "list-panes", server, after=True)
     done = host.surrogate("--json", "wait", "target", "--timeout", "1")
     assert (done.code, done.json["status"]) == (3, "unknown"), done
 

@@ -96,7 +96,7 @@ def test_the_switch_is_in_force_exactly_when_it_is_asked_for(world, tools, reque
     for _ in range(2):  # The first call of a verb starts cold, and later ones start warm.
         inputs.write_text("")
         world.ok("send", "target", "x")
-        assert ("memfd:" in inputs.read_text()) == on_linux_path
+        assert ("memfd:" in inputs.read_text()) == (on_linux_path and hasattr(os, "memfd_create"))
         reading = world.ok("explain", "target")["evidence"]["blocked_reading"]
         assert (reading is not None) == on_linux_path
     notes = world.call(sys.executable, "-c", WATCHED, "type", "target", "y").err.splitlines()

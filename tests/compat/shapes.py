@@ -45,6 +45,8 @@ def breaks(pinned, now):
             yield f"{path} is gone"
         elif path == ".id" and now["types"][path] == ["string"]:
             continue  # It is null only if nothing was logged, and a later release may log more.
+        elif path == ".evidence.bracketed_paste" and now["types"][path] == ["boolean"]:
+            continue  # tmux tells this from 3.7, and the release was recorded on an older one.
         elif not set(types) - {ABSENT} <= set(now["types"][path]) <= set(types):
             yield f"{path} is {now['types'][path]}, not {types}"
     for path, values in pinned["values"].items():

@@ -241,9 +241,10 @@ class World:
     def pressing(self, name, keys):
         """The same as a shell command."""
         if self.host == "tmux":
-            return shlex.join(
-                ["tmux", "send-keys", "-t", f"={name}:", "-H", *keys.encode().hex(" ").split()]
-            )
+            data, send = keys.encode(), shlex.join(["tmux", "send-keys", "-t", f"={name}:", "-H"])
+            # From 3.7 tmux takes at most 1,000 arguments.
+            pieces = (data[n : n + 900] for n in range(0, len(data), 900))
+            return " && ".join(f"{send} {piece.hex(' ')}" for piece in pieces)
         return f"printf '%s\\n' {shlex.quote(keys)} | zmx send {name}"
 
     def shows(self, name, text):
