@@ -250,3 +250,13 @@ def test_a_lead_ends_its_team_by_a_tag_that_it_has_too(host):
     assert sorted(row["session"] for row in host.ok("list")["sessions"]) == ["lead", "other"]
     assert host.ok("prune-sessions", "--tag", "team=c")["count"] == 0
     assert host.surrogate("prune-sessions", "--tag", "team=b", "other").code == 2
+
+
+def test_another_callers_look_is_no_attached_person(make_world):
+    """zmx counts it as a client for as long as it lasts, here for one listing."""
+    world = make_world(host="zmx", zmx="0.7.0")
+    world.shell("idle")
+    real, once = (world.bin / "zmx").rename(world.bin / "zmx-working"), world.path / "once"
+    passing = f"mkdir {once} 2>/dev/null && {{ {real} list | sed s/clients=0/clients=1/; exit; }}"
+    world.script("zmx", f'[ "$1" = list ] && {passing}\nexec {real} "$@"')
+    assert world.ok("prune-sessions", "idle")["count"] == 1 and once.exists()

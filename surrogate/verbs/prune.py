@@ -41,6 +41,9 @@ def prune(
     if is_replaced:
         request = request._replace(logged="to make way for its restart")
     lost = None if session in sessions else Observation(session, Screen(), status=Status.ENDED)
+    if session.clients and session.host == "zmx" and lost is None:
+        settled = session._replace(clients=_listed_again(session).clients)
+        sessions = [settled if each == session else each for each in sessions]
     with Gate(context, request, sessions, lost) as gate:
         if dry_run:
             return gate.dry_run()

@@ -59,7 +59,7 @@ class Upsets:
             self.counts["cancel"] += cancelled["ok"]
         elif waiting and fate < 0.4:
             program.kill()
-            assert (restarted := self._call("restart", "--force", name)).get("id"), restarted
+            assert (restarted := self._call("restart", "--force", name))["ok"], restarted
             self.counts["restart"] += 1
         for _ in range(3):
             self.clear_way(name)
