@@ -35,3 +35,10 @@ def test_an_empty_answer_is_asked_for_again_and_is_no_ended_session(
     done = world.surrogate("--json", "read", "target")
     assert done.code == code, done
     assert done.error == "unresponsive" if code else "recording" in done.json["text"]
+
+
+def test_an_empty_line_in_a_windows_name_is_no_late_format(world):
+    world.recorder()
+    if world.call("tmux", "new-session", "-d", "-s", "odd", "-n", "a\n\nb", "cat").code:
+        pytest.skip("this tmux takes no such name")
+    assert {row["session"] for row in world.ok("list")["sessions"]} == {"odd", "target"}

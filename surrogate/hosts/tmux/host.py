@@ -25,13 +25,13 @@ OTHERS_PATIENCE = 3.0  # Every call lists the other servers, so a hung one gets 
 
 
 def _format(variables: str) -> str:
-    return "\t".join(f"#{{{name}}}" for name in variables.split())
+    return "\t".join(f"#{{{name}}}" for name in variables.split(" "))
 
 
 _PANE = _format(
     "pane_id pane_pid start_time session_id session_created session_attached pane_dead "
     f"pane_dead_status pane_input_off window_index pane_index {OURS} session_last_attached "
-    "automatic-rename pid window_name session_name"
+    "automatic-rename pid s/\n/?/:window_name session_name"  # Before 3.7 a name can hold a break.
 )
 _ABOUT_SERVER = ("display-message", "-p", _format("socket_path version pid"))
 _SCREEN = _format(
