@@ -1,6 +1,7 @@
 """Finding shipped files and git checkouts, and replacing a file safely."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -37,16 +38,18 @@ def replace_file(path: Path, content: bytes, mode: int = 0o600, synced: bool = F
     `synced` also waits for the disk, so that the content outlasts a power cut.
     """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    # A Path would intern each random name, and Python 3.12 never frees those.
+    draft = os.path.join(path.parent, f".{path.name}.{os.urandom(4).hex()}")
     try:
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.write(content)
             if synced:
                 file.flush()
                 os.fsync(file.fileno())
-        draft.replace(path)
+        os.replace(draft, path)
     except OSError as error:
         # The error of a full disk names no file.
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(draft)

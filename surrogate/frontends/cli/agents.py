@@ -12,7 +12,7 @@ from surrogate.model.caller import Via
 app = Verbs()
 
 
-@app.command("mcp")
+@app.command("mcp", stays_running=True)
 def mcp() -> Shown:
     """Serve MCP on stdio, over the same gateway, guards and log."""
     extras.require("mcp", "mcp")

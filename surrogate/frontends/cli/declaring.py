@@ -28,6 +28,7 @@ class Verb(Struct):
     ends_in_text: bool = False  # No word of that text may be taken for an option unnoticed.
     options_first: bool = False  # After the first argument, every word is one.
     is_hidden: bool = False
+    stays_running: bool = False
     below: "Verbs | None" = None  # Its function runs before that of a verb below it.
 
 

@@ -10,6 +10,7 @@ from typing import NoReturn
 from surrogate.frontends.cli.deferred import deferring
 
 # A command is short, and collecting garbage while it imports would cost a tenth of its time.
+_USUAL_THRESHOLD = gc.get_threshold()
 gc.set_threshold(100_000)
 
 # These come in by way of shutil, pathlib and subprocess. Few commands use any.
@@ -50,6 +51,8 @@ def run(arguments: list[str]) -> int:
 def _shown(arguments: list[str], name: str) -> Shown | None:
     try:
         verb = declaring.named(name)
+        if verb and verb.stays_running:  # It would otherwise pile up some 20 MB of garbage.
+            gc.set_threshold(*_USUAL_THRESHOLD)
         values = verb and plain_call.values(verb, arguments[arguments.index(name) + 1 :])
         if verb is None or values is None:
             from surrogate.frontends.cli import parser

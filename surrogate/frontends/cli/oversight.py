@@ -75,7 +75,7 @@ def attach(session: Target) -> Shown:
     return Shown(named, f"you are already in {named.alias}" if named._had_nothing_to_do else "")
 
 
-@app.command("watch")
+@app.command("watch", stays_running=True)
 def watch() -> Shown:
     """A live dashboard: who needs a person, each session's screen, and the log."""
     extras.require("watch", "textual")

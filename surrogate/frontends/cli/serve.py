@@ -39,7 +39,7 @@ def _flag(name: str, help: str) -> object:
     return Option(name, help=help)
 
 
-@app.command("serve")
+@app.command("serve", stays_running=True)
 def serve(
     port: Annotated[
         int | None, Option(min=0, max=65535, help=f"Default: {PORT}. 0 picks a free one.")

@@ -41,7 +41,7 @@ def queue(
     return Shown(found, table.render(_COLUMNS, rows), notes)
 
 
-@app.command("events")
+@app.command("events", stays_running=True)
 def events(
     sessions: Annotated[
         list[str] | None, Argument(metavar="[S]…", autocompletion=complete_session)

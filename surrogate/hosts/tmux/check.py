@@ -29,8 +29,14 @@ def facts(expected: Expected) -> dict[str, str]:
         if (room := room - len(search.encode()) - len("#{} 00 ")) < 0:
             break
         # tmux gives the first row that matches, counted from 1.
-        wanted[search] = next(n for n, row in enumerate(rows, 1) if re.match(pattern, row))
+        matching = (_matches(pattern, row, rows[y]) for row in rows)
+        wanted[search] = next(n for n, matches in enumerate(matching, 1) if matches)
     return {f"#{{{name}}}": str(value) for name, value in wanted.items()}
+
+
+def _matches(pattern: str, row: str, source: str) -> bool:
+    """Compiling a pattern is slow, and a row with other characters than its source cannot match."""
+    return row == source or ({*row} == {*source} and bool(re.match(pattern, row)))
 
 
 def _can_be_sought(row: str) -> bool:
