@@ -94,8 +94,8 @@ def test_links_and_verbs_exist(page):
 
 
 def test_every_verb_is_in_the_manual():
-    manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/differences.md").read_text()
-    assert not [verb for verb in NAMES if f"`{verb}`" not in manual]
+    manual = "".join(page.read_text() for page in PAGES if page.name != "python.md")
+    assert not [verb for verb in NAMES if not re.search(rf"(`|surrogate ){verb}[ `]", manual)]
 
 
 def test_the_table_of_agents_has_each_profiles_version_and_commands():

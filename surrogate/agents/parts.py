@@ -1,4 +1,8 @@
-"""The optional modules of an agent's folder. Each one defines a single value of a type below."""
+"""The optional modules of an agent's folder. Each one defines a single value of a type below.
+
+A folder can also have arguments.toml, with its options and how it resumes (see arguments.py), and
+sandbox.toml, with how its sandbox is recognised and lifted.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path

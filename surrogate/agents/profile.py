@@ -11,43 +11,47 @@ GENERIC = "generic"
 
 
 class Profile(Struct):
-    name: str
-    programs: Sequence[str]
-    prompt: str
+    """The keys of profile.toml. What describes a screen is a Python regular expression."""
+
+    name: str  # This is its folder's name, and no key.
+    programs: Sequence[str]  # These are its process, script or npm package names.
+    prompt: str  # This starts the box's first row.
+    # A long paste shows so. The groups `chars`, `lines` and `breaks` are checked against the text.
     paste_chip: str
-    transcript: str = ""
-    tested: str = ""
-    image_chip: str = NEVER
-    placeholder: str = NEVER
-    starting_footer: str = NEVER
-    restarting: str = NEVER
-    resuming: str = NEVER
-    no_history: str = NEVER
-    working: str = NEVER
-    working_title: str = NEVER
-    dialog_title: str = NEVER
-    hidden_dialog: str = NEVER
-    other_view: str = NEVER
-    panel: str = NEVER
-    overlay: str = NEVER
-    new_conversation: str = NEVER
-    rejected: str = NEVER
-    command_refused: str = NEVER
-    signature: str = NEVER
-    enter_after: float = 0.0
-    follow_up: str = ""
-    approve_once: str = NEVER
-    once_in: str = NEVER
-    trust: str = NEVER
-    decline: str = NEVER
-    command: str = NEVER
+    transcript: str = ""  # The transcript.py in this agent's folder reads its format.
+    tested: str = ""  # The real-agent tests passed on this version. docs/agents.md has it too.
+    image_chip: str = NEVER  # The path of an image shows so.
+    placeholder: str = NEVER  # An empty box shows this in plain colour.
+    starting_footer: str = NEVER  # This stands under a box that takes no input yet.
+    restarting: str = NEVER  # This is the last row while it restarts, under an old screen.
+    resuming: str = NEVER  # With this argument it resumes a conversation.
+    no_history: str = NEVER  # This stands above its box until it has resumed.
+    working: str = NEVER  # This is a sign of work beside the box.
+    working_title: str = NEVER  # This is one in the title.
+    dialog_title: str = NEVER  # The title shows this during a dialog.
+    hidden_dialog: str = NEVER  # This row above the box says that a dialog is behind it.
+    other_view: str = NEVER  # This row below the box says that it is for something else.
+    panel: str = NEVER  # This is the footer of a read-only panel.
+    overlay: str = NEVER  # This titles what is drawn over the conversation. Group 1 marks a panel.
+    new_conversation: str = NEVER  # This shows once a conversation has been left for a new one.
+    rejected: str = NEVER  # It says this when a hook rejects a message, with the cause in group 1.
+    command_refused: str = NEVER  # It says this when it will not run a slash command.
+    signature: str = NEVER  # By this wording its dialogs are known behind ssh.
+    enter_after: float = 0.0  # For so many seconds after a paste, Enter would not submit.
+    follow_up: str = ""  # This key queues a message after the turn.
+    approve_once: str = NEVER  # This label approves for this once.
+    once_in: str = NEVER  # That holds only for these questions.
+    trust: str = NEVER  # This label trusts the folder.
+    decline: str = NEVER  # This label declines.
+    command: str = NEVER  # Group 1 is the command in a dialog, for DCG.
+    # These three list what quits it, reaches a shell or widens its permissions.
     forbidden_keys: Sequence[str] = ()
     forbidden_at_empty_box: Sequence[str] = ()
     forbidden_commands: Sequence[str] = ()
-    commands_with_text: Sequence[str] = ()
-    cancel: str = "Escape"
-    cancel_again: str = NEVER
-    home_variables: Sequence[str] = ()
+    commands_with_text: Sequence[str] = ()  # `type --command` may run these.
+    cancel: str = "Escape"  # This key stops a turn.
+    cancel_again: str = NEVER  # With these words it asks for a second press.
+    home_variables: Sequence[str] = ()  # These place its transcripts, so `restart` keeps them.
 
     @property
     def is_generic(self) -> bool:

@@ -1,4 +1,12 @@
-"""The files of one journal, as both the writer and its readers know them."""
+"""The files of one journal, as both the writer and its readers know them.
+
+The folder is named by the session's key, and its files have mode 0600.
+
+- `000000000001.txt` and so on are segments of about 1 MiB of finished lines in UTF-8. Each is named
+  for its first line's number.
+- `head` holds a `Head`, and `marks` has a line for each `Mark`.
+- `about.json` has `"v": 1`, and the session's names, process and owner.
+"""
 
 import os
 import time

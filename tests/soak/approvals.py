@@ -1,6 +1,12 @@
 """Dialogs that a key answered though nobody meant it to: on a stale look, or inside the gap.
 
 The gap is the race that no gateway can close, where a key and a dialog cross on their way.
+A stale look is a violation. No time limit tells the two apart.
+
+- On tmux the look was stale if the key came after tmux's reply to a status request, which the agent
+  sends behind each new dialog.
+- On zmx it was stale if it showed the dialog. So it was if the dialog was drawn before the write,
+  and the sender ran a program, slept or took a lock after its look.
 """
 
 from typing import NamedTuple

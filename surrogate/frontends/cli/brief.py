@@ -47,7 +47,7 @@ def brief(
     ] = None,
     config: Annotated[
         Path | None,
-        Option(metavar="PATH", exists=True, dir_okay=False, help="In place of report.conf."),
+        Option(metavar="PATH", exists=True, dir_okay=False, help="In place of brief.conf."),
     ] = None,
     no_config: Annotated[bool, Option("--no-config", help="Read no file.")] = False,
     show_config: Annotated[

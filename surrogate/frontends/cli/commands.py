@@ -41,9 +41,11 @@ def interrupt(session: Target) -> Shown:
 @app.command("new", options_first=True)
 def new(
     argv: Annotated[list[str] | None, Argument(metavar="[-- CMD...]")] = None,
-    name: Annotated[str | None, Option(help="Of A-Z, a-z, 0-9, _ and -.")] = None,
-    host: Annotated[str | None, Option(help="zmx (the default, if installed) or tmux.")] = None,
-    cwd: Annotated[str | None, Option(metavar="FOLDER")] = None,
+    name: Annotated[str | None, Option(metavar="N", help="Of A-Z, a-z, 0-9, _ and -.")] = None,
+    host: Annotated[
+        str | None, Option(metavar="H", help="zmx (the default, if installed) or tmux.")
+    ] = None,
+    cwd: Annotated[str | None, Option(metavar="FOLDER", help="Default: the present one.")] = None,
     tag: Tags = None,
     key: Key = None,
     wait: Annotated[

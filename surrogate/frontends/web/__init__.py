@@ -1,1 +1,11 @@
-"""The page of `serve`. Its files for the browser are in static/, and need no build."""
+"""The page of `serve`. Its files for the browser are in static/, and need no build.
+
+- A browser asks for what is newer than its own, and the request waits until there is some. So each
+  request meets the door anew, nothing is buffered for a slow browser, and reconnecting is just the
+  next request.
+- The server parses Markdown and colours, so the page needs no third-party script and is never given
+  HTML. Its files are laid out as by `prettier --print-width 100`.
+- An action names its session's key, since another session may have taken the name since the page
+  was drawn.
+- A link's token stands in the address's fragment, which a browser sends to no server.
+"""

@@ -1,4 +1,14 @@
-"""tmux as a host."""
+"""tmux as a host.
+
+- Pane ids repeat across servers, so a session carries its socket.
+- `send-keys` eats a final `;`, fails above 16 KB and is swallowed in copy mode, so bytes go by
+  `paste-buffer`.
+- Looks go over the server's socket, but a write is a process. That outlives a sender who is killed,
+  and holds the lock until the write is whole.
+- tmux 3.3a drops what it has not yet read from a pane whose program ends. The holder of a session
+  from `new` outlives its program, so those lose nothing.
+- libtmux only makes sessions. Its import would double the time of a look or a write.
+"""
 
 OLDEST = (3, 2)
 INSTALL_TMUX = "install tmux 3.2 or later (`sudo apt install tmux` or `brew install tmux`)"
