@@ -249,3 +249,22 @@ def test_on_zmx_a_drawn_cursor_outranks_a_footer_that_ends_at_its_column():
     rows = ["scrolled away", "", " > a draft\x1b[0m\x1b[7m \x1b[0m", "", " workspace"]
     screen = parse_screen("\r\n".join(rows) + "\x1b[2;11H", 80, 24)
     assert screen.before_cursor == " > a draft"
+
+
+def test_a_fork_during_a_look_keeps_no_connection_to_zmx(zmx):
+    """The daemon would count that as an attached person for as long as the child lives."""
+    zmx.recorder()
+    program = """
+import os, sys, time
+from surrogate.hosts.zmx import history
+ask = history._Question.ask
+def ask_and_fork(question, path):
+    ask(question, path)
+    if not os.fork():
+        os.closerange(0, 3)
+        time.sleep(600)
+history._Question.ask = ask_and_fork
+print(*history.of([sys.argv[1]], 10))
+"""
+    assert "recording" in zmx.call("python3", "-c", program, f"{zmx.path}/zmx/target").out
+    eventually(lambda: not zmx.is_attached("target"))

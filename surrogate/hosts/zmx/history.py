@@ -23,6 +23,13 @@ class _Question:
         self.link.connect(path)
         self.link.sendall(_HEADER.pack(_HISTORY, len(_WITH_STYLES)) + _WITH_STYLES)
 
+    def close(self) -> None:
+        """zmx counts it as a client until then. A child that another thread has forked shares the
+        connection, so closing alone would not end it."""
+        with suppress(OSError):
+            self.link.shutdown(_socket.SHUT_RDWR)
+        self.link.close()
+
     def is_over(self) -> bool:
         """Read once. A daemon also sends its session's output to every client, which is dropped."""
         try:
@@ -48,7 +55,7 @@ def of(sockets: Sequence[str], timeout: float) -> list[str]:
     with ExitStack() as stack:
         for path in sockets:
             questions.append(question := _Question())
-            stack.callback(question.link.close)
+            stack.callback(question.close)
             with suppress(OSError):
                 question.ask(path)
                 pending[question.link.fileno()] = question
@@ -57,6 +64,6 @@ def of(sockets: Sequence[str], timeout: float) -> list[str]:
             for descriptor, _ in ready.poll(left * 1000):
                 if pending[descriptor].is_over():
                     ready.unregister(descriptor)
-                    pending.pop(descriptor).link.close()  # zmx counts it as a client until then.
+                    pending.pop(descriptor).close()
     debug.log("zmx history: %d silent in %.1f ms", len(pending), (time.monotonic() - began) * 1000)
     return [question.answer.decode(errors="replace") for question in questions]
