@@ -62,7 +62,7 @@ keep_old_library() {
 
 switch_to_build() {
   target=${build##*/}
-  if [ -d "$venv/lib" ] && is_running "$venv/bin/python"; then
+  if [ -d "$venv/lib" ] && { is_running "$venv/bin/python" || is_running " -I $venv/bin/"; }; then
     keep_old_library
     target=$target/handover
   fi
@@ -99,9 +99,11 @@ write_script() {
   mv -f "$1.new.$$" "$1"
 }
 
+# Python ignores this -X option. It shows the build to `ps`, where macOS hides the interpreter's path.
 write_commands() {
+  python="$(quoted "$build/bin/python") -I -X build=/${build##*/}/"
   for name in $commands; do
-    printf 'exec %s -I %s "$@"\n' "$(quoted "$build/bin/python")" "$(quoted "$venv/bin/$name")" |
+    printf 'exec %s %s "$@"\n' "$python" "$(quoted "$venv/bin/$name")" |
       write_script "$bin/$name" backup
   done
 }
