@@ -61,3 +61,11 @@ def test_the_help_shows_each_verb_under_one_job(world):
         section = text.split(f"\n{job}:\n")[1].split("\n\n")[0]
         rows = [line.split()[0] for line in section.splitlines() if line[2] != " "]
         assert rows == list(names)
+
+
+def test_a_stream_whose_reader_has_gone_exits_with_1(world):
+    world.ok("pause")
+    with world.spawn("surrogate", "audit", "--follow") as stream:
+        stream.stdout.close()
+        world.ok("pause")
+        assert stream.wait(30) == 1

@@ -1,5 +1,6 @@
 """What the commands share: the Client that they call, and the form of what they give back."""
 
+import os
 import signal
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -41,6 +42,7 @@ def outcome_of(verb: Callable[..., Shown | None], values: dict[str, Any]) -> Sho
             return Shown(interrupt.__cause__.result)
         return Shown(exit=128 + signal.SIGINT)
     except BrokenPipeError:  # The reader of a stream has gone.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # The last flush would fail again.
         return Shown(exit=Exit.ERROR)
 
 
