@@ -5,7 +5,7 @@ from typing import TypedDict
 
 
 class BriefOptions(TypedDict, total=False):
-    """Each outranks the environment and brief.conf. docs/brief.md explains them."""
+    """Each outranks the environment and brief.conf."""
 
     lines: int | str | None
     model: str | None
