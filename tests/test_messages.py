@@ -249,6 +249,19 @@ def test_a_slash_command_really_runs(host):
     assert agent.submitted() == ["/model opus", "/model"]
 
 
+def test_enter_waits_for_a_popup_that_still_marks_another_command(world):
+    agent = world.agent("agent", "--popup-lag", "0.5")
+    world.ok("send", "agent", "/sta", "Enter")
+    assert agent.submitted() == ["/status"]
+
+
+def test_a_stale_popup_does_not_vouch_for_a_command_that_could_quit(world):
+    agent = world.agent("agent", "--popup-lag", "600")
+    sent = world.surrogate("send", "agent", "/xit", "Enter")
+    assert sent.code == 5 and "/exit could quit" in sent.err
+    assert agent.submitted() == []
+
+
 @pytest.mark.parametrize(
     ("keys", "guard"),
     [

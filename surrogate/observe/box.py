@@ -70,6 +70,15 @@ def highlighted_commands(screen: Screen, box: Box) -> list[str]:
     return [popup[y][2] for y, colour in colours.items() if colour and uses[colour] == 1]
 
 
+def has_current_popup(screen: Screen, box: Box) -> bool:
+    """Whether the marked row completes the box's text. Any other may be for an earlier text.
+
+    Gemini CLI first lists every command, and only then searches for what was typed.
+    """
+    marked = highlighted_commands(screen, box)
+    return any(name.lower().startswith(box.text[1:].lower()) for name in marked)
+
+
 def _caret(screen: Screen, rows: range) -> tuple[int, int] | None:
     """The row and character of the cursor, if it is in these rows. Some agents draw their own."""
     if screen.cursor_y in rows:

@@ -22,7 +22,7 @@ from surrogate.observe import command_line, staged
 from surrogate.observe.observation import Observation
 
 MAX_KEYS = 256
-POPUP_PATIENCE = 3.0  # A command that the agent does not know gets no popup.
+POPUP_PATIENCE = 3.0  # A command that the agent does not know gets no popup that completes it.
 ESCAPE_GAP = 0.06  # Any sooner, a program would read Escape and the next key as Alt with it.
 REDRAW_PATIENCE = 0.3  # A key gets this long to change an agent's box.
 
@@ -132,11 +132,11 @@ def _to_agent(channel: Channel, stroke: Stroke) -> None:
 
 def _shows_popup(seen: Observation) -> bool:
     """Enter runs the marked row of the popup, which an agent may draw long after the text."""
-    from surrogate.observe.box import highlighted_commands
+    from surrogate.observe.box import has_current_popup
 
     if not (seen.box and seen.profile) or seen.profile.is_generic:
         return True
-    return bool(highlighted_commands(seen.screen, seen.box))
+    return has_current_popup(seen.screen, seen.box)
 
 
 def _claim(channel: Channel, before: str, stroke: Stroke) -> None:

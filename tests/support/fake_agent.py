@@ -39,6 +39,7 @@ DIM, GREY, RESET = "\x1b[2m", "\x1b[38;5;244m", "\x1b[0m"
 CHOICES = ["Yes", "Yes, and always allow access to this folder", "Yes, and switch to auto mode"]
 CHOICES += ["No"]
 COMMANDS = {"/model": "Switch model", "/exit": "Exit the CLI", "/permissions": "Manage rules"}
+COMMANDS["/status"] = "Show the status"
 QUIT = {"exit", "quit", ":q", ":q!", ":wq", ":wq!", "/exit", "/quit"}
 BOX_ROWS = 7
 TICK, IDLE_TICK = 0.03, 1.0
@@ -73,6 +74,7 @@ class Agent:
     def __init__(self, args):
         self.args, self.claude = args, args.style == "claude"
         self.text = self.pending = ""
+        self.searched = "", 0.0
         self.pastes, self.paste_count = {}, 0
         self.queue, self.dialogs = [], []
         self.turn = self.status = None  # turn: the message being answered
@@ -241,7 +243,13 @@ class Agent:
         return bool(self.command)
 
     def popup(self):
-        return [name for name in COMMANDS if self.text and name.startswith(self.text)]
+        if not (self.args.popup_lag and self.text.startswith("/")):
+            return [name for name in COMMANDS if self.text and name.startswith(self.text)]
+        # As in Gemini CLI, every command is listed until a fuzzy search has ended.
+        if self.searched[0] != self.text:
+            self.searched = self.text, time.monotonic() + self.args.popup_lag
+        pattern = ".*".join(self.text) if time.monotonic() > self.searched[1] else ""
+        return [name for name in COMMANDS if re.match(pattern, name)]
 
     def submit(self):
         text = content = (self.popup() or [self.text])[0]
@@ -438,7 +446,7 @@ class Agent:
             if (frame := self.frame()) != shown:
                 self.draw(shown := frame)
             has_timer = PARTIAL_KEY.fullmatch(self.pending) or (self.turn and not self.dialogs)
-            has_timer = has_timer or self.put_back
+            has_timer = has_timer or self.put_back or self.args.popup_lag
             ready = select.select([0, woken], [], [], TICK if has_timer else IDLE_TICK)[0]
             if woken in ready:
                 os.read(woken, 64)
@@ -465,6 +473,7 @@ def main():
     add("--paste-delay", type=float, default=0, help="seconds before a paste is drawn")
     add("--blank-after-submit", type=float, default=0, help="seconds of empty screen")
     add("--draw-lag", type=float, default=0, help="seconds from a submit to its frame")
+    add("--popup-lag", type=float, default=0, help="seconds for which the popup lists everything")
     add("--eat-enters", type=int, default=0, help="ignore this many Enters at the box")
     add("--reject", default="", help="a hook rejects each message that holds this word")
     add("--suggestion", default="", help="text that an empty box shows")

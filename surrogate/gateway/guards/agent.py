@@ -156,12 +156,14 @@ def no_cancel_key(call: Call) -> None:
 
 def highlighted_command(call: Call) -> None:
     """Enter runs the popup's marked row, which need not be what was typed."""
-    from surrogate.observe.box import highlighted_commands
+    from surrogate.observe.box import has_current_popup, highlighted_commands
 
     seen = call.seen
     if seen.profile and seen.box and seen.box.text.startswith("/"):
         marked = highlighted_commands(seen.screen, seen.box)
-        for name in marked or _fuzzy_matches(seen.box.text[1:], seen.profile):
+        if not has_current_popup(seen.screen, seen.box):
+            marked += _fuzzy_matches(seen.box.text[1:], seen.profile)
+        for name in marked:
             if name in seen.profile.forbidden_commands:
                 raise _forbidden(call, f"/{name}")
 
