@@ -69,11 +69,11 @@ def test_a_stopped_writer_does_not_hold_up_the_program(host):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_a_full_disk_costs_a_gap_and_not_the_session(host):
     writer = journaled_shell(host)
-    resource.prlimit(writer.pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+    writer.rlimit(resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
     assert host.ok("run", "shell", "seq 3000")["output"].endswith("\n3000")
     full = host.ok("log", "shell")
     assert full["dropped_lines"] > 1000 and "could not be written" in said(full)
-    resource.prlimit(writer.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    writer.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     assert host.ok("run", "shell", "echo after")["output"] == "after"
     found = host.ok("log", "shell", "--all")
     kept = sum(line.isdigit() for line in found["text"].split("\n"))

@@ -10,6 +10,7 @@ _HAS_CHILDREN_FILE = os.path.exists("/proc/thread-self/children")
 _FIRST_PTY_MAJOR = 136
 _REMOVED = " (deleted)"
 _START_FIELD = 19  # This is its place in /proc/PID/stat, counted from the end of the name.
+_CLOCK_BOOTTIME = 7  # A Python that was built for an old C library has no name for this clock.
 
 
 class Stat(Struct):
@@ -80,7 +81,7 @@ def birth(pid: int) -> float:
 
 
 def now() -> float:
-    return time.clock_gettime(time.CLOCK_BOOTTIME)
+    return time.clock_gettime(_CLOCK_BOOTTIME)
 
 
 def program_path(pid: int) -> str:

@@ -1,8 +1,6 @@
 """A release is installed for real and put to work, and the present code is installed over it."""
 
-import io
 import subprocess
-import tarfile
 
 import pytest
 from support.installing import succeed
@@ -17,8 +15,8 @@ def installed(machine, release):
     archive = subprocess.run(["git", "-C", ROOT, "archive", release], capture_output=True)
     if archive.returncode:
         pytest.skip(f"this clone has no commit {release}")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(machine.path / release, filter="data")
+    (machine.path / release).mkdir()
+    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=machine.path / release, check=True)
     machine.env["PATH"] = f"{machine.home}/.local/bin:{machine.env['PATH']}"
     succeed(machine, machine.path / release / "install.sh")
     return machine

@@ -16,7 +16,9 @@ def switch_off():
         """macOS notes a process's start exactly. On Linux psutil counts from a whole second."""
         import psutil
 
-        booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+        from surrogate.system import from_proc
+
+        booted = time.time() - from_proc.now()
         return (started := roughly(pid)) and started - psutil.boot_time() + booted
 
     from_psutil.started = exactly
