@@ -1,8 +1,8 @@
 """What a journal loses, it says: limits, a full disk, a writer that is killed or cut off."""
 
 import os
-import resource
 import signal
+import subprocess
 import sys
 import time
 
@@ -69,11 +69,11 @@ def test_a_stopped_writer_does_not_hold_up_the_program(host):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_a_full_disk_costs_a_gap_and_not_the_session(host):
     writer = journaled_shell(host)
-    writer.rlimit(resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
+    subprocess.run(["prlimit", f"--pid={writer.pid}", "--fsize=4096:"], check=True)
     assert host.ok("run", "shell", "seq 3000")["output"].endswith("\n3000")
     full = host.ok("log", "shell")
     assert full["dropped_lines"] > 1000 and "could not be written" in said(full)
-    writer.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    subprocess.run(["prlimit", f"--pid={writer.pid}", "--fsize=unlimited:"], check=True)
     assert host.ok("run", "shell", "echo after")["output"] == "after"
     found = host.ok("log", "shell", "--all")
     kept = sum(line.isdigit() for line in found["text"].split("\n"))

@@ -1,6 +1,7 @@
 """The design's rules, held against the source: layers, no cycle, one path, an explicit caller."""
 
 import ast
+import re
 from functools import cache
 from graphlib import TopologicalSorter
 
@@ -146,6 +147,14 @@ def test_no_module_compiles_a_named_tuple():
 
     users = {name for name, nodes in modules().items() if "NamedTuple" in names(nodes)}
     assert users == {"model.struct"}
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Python before 3.11.5 matches those wrongly (gh-106052). An atomic group works on all."""
+    possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{+[\w,{}]+\})\+")
+    files = [*PACKAGE.rglob("*.py"), *PACKAGE.rglob("*.toml")]
+    texts = {file.name: file.read_text().replace("()*+?", "") for file in files}
+    assert [name for name, text in texts.items() if possessive.search(text)] == []
 
 
 def test_a_plain_command_imports_no_heavy_library(world):

@@ -35,16 +35,16 @@ _BY_OPTION = rf"(?:{_OPTION})(?![\w./-])"
 
 _PIPE = rf"(?<!\|)\|(?=\s{{0,16}}+(?:{_BY_NAME}|{_IN_COMMAND}{{1,200}}? {_BY_OPTION}))"
 _READER = rf"""(?:^|[;&|("'`]|\b(?:then|do|run) )\s{{0,16}}+{_BY_NAME}| {_BY_OPTION}"""
-_QUOTED = r""""(?:[^"\\]|\\.)*+"|'[^']*+'|\$\([^()]*+\)"""
-_WORD = rf"(?:{_QUOTED}|\\.|[^\s;&|])++"
+_QUOTED = r""""(?>(?:[^"\\]|\\.)*)"|'[^']*+'|\$\([^()]*+\)"""
+_WORD = rf"(?>(?:{_QUOTED}|\\.|[^\s;&|])+)"
 _PRINTER = r"(?<![\w.-])(?:echo|printf|print|yes)(?: +-[neErl-]{1,3}(?= ))* +"
-_ARGUMENTS = rf"(?s){_WORD}(?: +{_WORD})*+"
-_FILTERS = rf"(?:\s|\\\n)*+(?:\|{_IN_COMMAND}{{1,200}}+){{0,3}}"
+_ARGUMENTS = rf"(?s){_WORD}(?>(?: +{_WORD})*)"
+_FILTERS = rf"(?>(?:\s|\\\n)*)(?:\|(?>{_IN_COMMAND}{{1,200}})){{0,3}}"
 _HERE = rf"""<<< *(?P<word>{_WORD})|<<-? ?['"]?(?P<mark>\w{{1,32}})(?P<rest>[^\n]{{0,200}})\n"""
 # Variables, substitutions and printf's format say where a secret is, and are none.
 _NO_SECRET = (
-    r"""(?:[\s"':]|\\n|%[sb]|\$\{\w+\}|\$\([^()]*+\)"""
-    r"|\$(?:[A-Z_][A-Z0-9_]*+|[a-z_]++|\d)(?!\w))*+"
+    r"""(?>(?:[\s"':]|\\n|%[sb]|\$\{\w+\}|\$\([^()]*+\)"""
+    r"|\$(?:[A-Z_][A-Z0-9_]*+|[a-z_]++|\d)(?!\w))*)"
 )
 
 

@@ -42,8 +42,8 @@ _DOUBTFUL_CLUES = ("pass", "auth", "pw", "psk", "_key", "-key", "secret", "token
 _APOSTROPHE = r"""'"'"'|'\\''|\\'"""
 _DEEPEST_QUOTING = 4
 _QUOTED = (
-    r""""(?![\s"),;])(?:[^"\\\n]|\\.)++"?"""
-    r"""|'(?![\s'),;])(?:[^'\n]|'"'"'|'\\'')++'?"""
+    r""""(?![\s"),;])(?>(?:[^"\\\n]|\\.)+)"?"""
+    r"""|'(?![\s'),;])(?>(?:[^'\n]|'"'"'|'\\'')+)'?"""
 )
 _IN_QUOTED_JSON = r'\\"[^"\n]++"'
 _VALUE = rf"""(?P<secret>{_QUOTED}|{_IN_QUOTED_JSON}|[^\s"';&|]++)"""

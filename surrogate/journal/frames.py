@@ -8,8 +8,8 @@ CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 MANY = 16
 
 _PLAIN_BYTES = bytes({*b"\t\n", *range(0x20, 0x100)} - {0x7F, 0xC2})  # 0xC2 may begin a control.
-_FRAME = r"(?:\x1b\[2?K)?+[^\x00-\x1f\x7f-\x9f]*+(?:\x1b\[K)?+\r"
-_FRAMES = re.compile(rf"\r(?:{_FRAME}){{{MANY},}}+")
+_FRAME = r"(?>(?:\x1b\[2?K)?)[^\x00-\x1f\x7f-\x9f]*+(?>(?:\x1b\[K)?)\r"
+_FRAMES = re.compile(rf"\r(?>(?:{_FRAME}){{{MANY},}})")
 
 
 def as_plain(text: str) -> str | None:

@@ -12,7 +12,7 @@ KEY_OPENING = "sgkey_"  # A browser's key starts with this. No terminal ever sho
 # A QR code draws its blank cells with this no-break space, which tells it from other block art.
 BLANK = "\xa0"
 
-_BODY = r"(?:\s*+[A-Z2-7]){1,64}+"
+_BODY = r"(?>(?:\s*+[A-Z2-7]){1,64})"
 _GAP = r"\s*+"
 _TOKEN = (
     rf"{_GAP.join(OPENING)}({_BODY})",

@@ -22,7 +22,7 @@ STRETCH = 250_000  # The limit starts anew after this many characters, so a long
 
 _NONE = -1
 _LOW_DESCRIPTORS = 1024
-_ESCAPE_OR_SET = r"(?s)\\.|(\[\^?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+)\]"
+_ESCAPE_OR_SET = r"(?s)\\.|(\[\^?+\]?+(?>(?:\[:\w+:\]|\\.|[^\]\\])*))\]"
 _POSIX_CLASSES = {
     "alnum": "a-zA-Z0-9",
     "alpha": "a-zA-Z",
