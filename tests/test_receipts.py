@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 from support.world import SHELLS, eventually
@@ -49,6 +50,27 @@ def test_ctrl_c_during_the_wait_leaves_the_receipt_true(host):
     call.send_signal(signal.SIGINT)
     answer = json.loads(call.communicate()[0])
     assert (call.returncode, answer["delivery"]) == (130, "confirmed")
+
+
+INTERRUPTED_AT_THE_GATE = """
+import signal, surrogate
+from surrogate.gateway import recording
+
+log_success = recording.write_success
+recording.write_success = lambda channel: (log_success(channel), signal.raise_signal(signal.SIGINT))
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    surrogate.Client().type("agent", "hello", wait=True)
+except KeyboardInterrupt as stop:
+    print(stop.__cause__.delivery, stop.__cause__.id)
+"""
+
+
+def test_ctrl_c_between_the_delivery_and_the_wait_leaves_the_receipt_true(world):
+    agent = world.agent()
+    done = world.call(sys.executable, "-c", INTERRUPTED_AT_THE_GATE)
+    assert done.out.split() == ["confirmed", world.records()[-1]["id"]], done
+    assert agent.messages() == ["hello"]
 
 
 @pytest.mark.parametrize("killed", ["session", "shell"])

@@ -12,7 +12,7 @@ from surrogate.model.caller import Context, Via
 from surrogate.model.errors import Error
 from surrogate.model.results.base import Result
 from surrogate.model.settings import Settings
-from surrogate.system import notices, polling
+from surrogate.system import notices, polling, receipts
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -46,7 +46,8 @@ class Calling:
     ) -> R:
         """For a verb that presses keys. Even its earliest error says that nothing was typed."""
         try:
-            return self._call(verb, *args, **kwargs)
+            with receipts.kept_through_interrupts():
+                return self._call(verb, *args, **kwargs)
         except Error as error:
             error._state_delivery()
             raise

@@ -28,7 +28,7 @@ from surrogate.observe import rights, state
 from surrogate.observe.observation import CLEARS_WITHIN, Observation
 from surrogate.observe.rights import Actor
 from surrogate.store import memory
-from surrogate.system import polling, programs
+from surrogate.system import polling, programs, receipts
 
 STARTUP_PATIENCE = 30.0
 REDRAW_PATIENCE = 1.0
@@ -150,6 +150,7 @@ class Gate:
             if self._channel and error:
                 failing.log_failure_and_raise(self._channel, error)
             elif self._channel:
+                receipts.note(self._channel.receipt())
                 recording.write_success(self._channel)
             elif isinstance(error, Error) and not (self._is_allowed or self._is_courier):
                 failing.log_refusal(self.call, error, has_session=self._exists)
