@@ -263,6 +263,12 @@ def test_threads_share_a_client_across_machines(world, far):
     assert client.who(machine="build").sessions[0].status is surrogate.Status.IDLE
 
 
+@pytest.mark.parametrize("folder", ["\0", "\ud800"], ids=["nul", "half-a-pair"])
+def test_a_string_that_no_path_can_hold_is_bad_input(world, folder):
+    world.shell()
+    raised(surrogate.BadInput, client_of(world).who, cwd=folder)
+
+
 def test_a_warning_goes_to_the_call_that_caused_it(world):
     names, client = [world.shell(f"s{n}") for n in range(4)], client_of(world)
     damaged = client.type("s0", "true")

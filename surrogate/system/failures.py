@@ -1,6 +1,6 @@
 """Any exception as an Error, so that a receipt can go with it."""
 
-from surrogate.model.errors import Error, Failed, Interrupted
+from surrogate.model.errors import BadInput, Error, Failed, Interrupted
 from surrogate.model.settings import Settings
 from surrogate.system import debug, sandbox
 
@@ -13,5 +13,10 @@ def of(settings: Settings, error: BaseException) -> Error:
         return sandbox.explained(settings, error)
     if isinstance(error, KeyboardInterrupt | SystemExit):
         return Interrupted()
+    # No path or record can hold these two, and only a caller's JSON or Python can bring them.
+    if isinstance(error, UnicodeEncodeError) and error.reason == "surrogates not allowed":
+        return BadInput("an argument holds half of a UTF-16 pair, which is not text")
+    if isinstance(error, ValueError) and "embedded null" in str(error):
+        return BadInput("an argument holds a NUL character")
     cause = f"{type(error).__name__}: {error}"
     return Failed("internal", f"a bug in surrogate ({cause}); please report it")

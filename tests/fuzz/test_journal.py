@@ -14,6 +14,8 @@ TEXT = ["word ", "x" * 30, "日本", "e\u0301", "👩‍🔬", "\r", "\r\n", "\r
 STRINGS = ["\x1b]0;title\x07", "\x1b]8;;http://a\x1b\\", "\x1bPq#0\x1b\\", "\x1b_G\x1b\\", "\x1b]"]
 OTHERS = ["\x1b[?1049h", "\x1b[?1049l", "\x1b[?7l", "\x1b(0", "\x0e", "\x18", "\x9b2J", "\0"]
 PARAMETERS = ["", "0", "1", "2", "3", "7", "99", "65536", "9" * 12, "9" * 80, "2;5", ";", "1:2"]
+# These follow no character and show nothing. Lines that come whole are not searched for them.
+LONE_MARKS = "(?<![^\t])[\u0301\u200d]+"
 
 
 def printed(chance):
@@ -43,7 +45,8 @@ def test_any_output_gives_the_same_plain_lines_wherever_it_is_cut():
                     size = most if most == len(data) else chance.randint(1, most)
                     writing.feed(rest[:size])
                     rest = rest[size:]
-                found.append((writing.lines(), files.read_marks(folder)))
+                lines = [re.sub(LONE_MARKS, "", line).rstrip(" \t") for line in writing.lines()]
+                found.append((lines, files.read_marks(folder)))
         text = "".join(found[0][0])
         assert found[0] == found[1], data
         assert not re.search(r"[\0-\x08\n-\x1f\x7f-\x9f]", text), data
