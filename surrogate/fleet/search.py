@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import compress
 
 from surrogate import hosts
-from surrogate.fleet.survey import Row, survey
+from surrogate.fleet.survey import Row, lines_of, row_of, survey
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 from surrogate.model.results.fleet import (
@@ -13,7 +13,9 @@ from surrogate.model.results.fleet import (
     Match,
     SessionRow,
 )
+from surrogate.model.screen import Screen
 from surrogate.model.widths import cells
+from surrogate.observe import state
 from surrogate.system import patterns
 from surrogate.verbs.identity import newest_first
 
@@ -21,7 +23,12 @@ from surrogate.verbs.identity import newest_first
 def find(context: Context, query: str, count: int, around: int) -> Listing:
     if not query.strip():
         raise BadInput("the query is empty")
-    rows, found = _surveyed(context, count), []
+    sessions, folded = newest_first(hosts.sessions(context.settings)), query.casefold()
+
+    def has_hit(screen: Screen) -> bool:
+        return bool(_hits(folded, lines_of(screen)[-count:], screen.width))
+
+    rows, found = [row_of(seen) for seen in state.observe_all(sessions, count, has_hit)], []
     for row in rows:
         lines = row.lines()[-count:]
         matches = [
@@ -31,24 +38,20 @@ def find(context: Context, query: str, count: int, around: int) -> Listing:
                 after=lines[n + 1 : n + 1 + around],
                 _number=n,
             )
-            for n in _hits(query.casefold(), lines, row.seen.screen.width)
+            for n in _hits(folded, lines, row.seen.screen.width)
         ]
         if matches:
             found.append(row.public()._replace(matches=matches))
-    return _listing(rows, found)
+    return _listing(rows, found)._replace(_any_session=bool(sessions))
 
 
 def peek(context: Context, count: int, pattern: str | None) -> Listing:
     wanted = patterns.compiled(pattern, re.IGNORECASE) if pattern else None
-    rows = _surveyed(context, count)
+    rows = survey(newest_first(hosts.sessions(context.settings)), scrollback=count)
     tails = [row.lines()[-count:] for row in rows]
     matching = wanted.found_in(tails) if wanted else [True] * len(rows)
     kept = compress(zip(rows, tails, strict=True), matching)
     return _listing(rows, [row.public()._replace(lines=lines) for row, lines in kept])
-
-
-def _surveyed(context: Context, count: int) -> list[Row]:
-    return survey(newest_first(hosts.sessions(context.settings)), scrollback=count)
 
 
 def _hits(query: str, lines: list[str], width: int) -> list[int]:

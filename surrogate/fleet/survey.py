@@ -70,9 +70,7 @@ class Row(Struct):
 
     def lines(self) -> list[str]:
         """As much scrollback as the survey asked for, and the screen."""
-        screen = self.seen.screen
-        above = [] if screen.modes.alternate else screen.scrollback
-        return without_blank_end(unwrapped([*above, *screen.rows], screen.width))
+        return lines_of(self.seen.screen)
 
     def snippet(self) -> str:
         """The last thing that it said. For a shell, that is the line before its prompt."""
@@ -115,6 +113,11 @@ def survey(
 ) -> list[Row]:
     """A row for each session, in the order given."""
     return [row_of(seen, hint_lines) for seen in state.observe_all(sessions, scrollback)]
+
+
+def lines_of(screen: Screen) -> list[str]:
+    above = [] if screen.modes.alternate else screen.scrollback
+    return unwrapped(without_blank_end([*above, *screen.rows]), screen.width)
 
 
 def row_of(seen: Observation, hint_lines: int = HINT_LINES) -> Row:

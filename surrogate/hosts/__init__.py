@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from surrogate.hosts import naming
@@ -24,8 +24,10 @@ class Host(Protocol):
 
     def screen(self, session: Session) -> Screen: ...
 
-    def screens(self, sessions: Sequence[Session], scrollback: int) -> dict[str, Screen | Error]:
-        """Many at once, by key, each with this many rows of scrollback."""
+    def screens(
+        self, sessions: Sequence[Session], scrollback: int
+    ) -> Iterator[tuple[Session, Screen | Error]]:
+        """Many at once, in any order, each with this many rows of scrollback."""
 
     def rows(self, session: Session, last: int | None = None) -> list[str]:
         """Scrollback and screen as plain rows; at least the `last` rows of scrollback."""

@@ -61,7 +61,7 @@ class Screen:
     ) -> None:
         self.cursor_x, self.cursor_y = cursor
         self.styled_rows = [*styled_rows, *[""] * (self.cursor_y + 1 - len(styled_rows))]
-        self.rows = [plain(row).rstrip() for row in self.styled_rows]
+        self.rows = [row and plain(row).rstrip() for row in self.styled_rows]
         self.width, self.modes, self.title = width, modes, title
         # These are only the last rows of the scrollback.
         self.scrollback = [plain(row).rstrip() for row in scrollback]

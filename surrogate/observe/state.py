@@ -4,7 +4,7 @@ Evidence is taken in order of trust: the terminal and the process table, then wh
 itself, and last the screen.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from surrogate import hosts
 from surrogate.hosts import holder
@@ -37,19 +37,23 @@ def observe(session: Session) -> Observation:
     return seen
 
 
-def observe_all(sessions: Sequence[Session], scrollback: int = 0) -> list[Observation]:
-    """Observe the sessions concurrently. One that does not answer is `unknown`."""
-    screens: dict[str, Screen | Error] = {}
+def observe_all(
+    sessions: Sequence[Session], scrollback: int = 0, wanted: Callable[[Screen], bool] | None = None
+) -> list[Observation]:
+    """Observe the sessions concurrently. One that does not answer is `unknown`.
+
+    One whose screen is not `wanted` is left out, which spares the reading of its processes.
+    """
+    found = {}
     for name in {session.host for session in sessions}:
-        screens |= hosts.named(name).screens([s for s in sessions if s.host == name], scrollback)
-    found = []
-    for session in sessions:
-        if isinstance(screen := screens[session.key], Screen):
-            found.append(with_screen(session, screen))
-        else:
-            status = Status.ENDED if isinstance(screen, Ended) else Status.UNKNOWN
-            found.append(Observation(session, Screen()).because(status, screen.message))
-    return found
+        on_host = [session for session in sessions if session.host == name]
+        for session, screen in hosts.named(name).screens(on_host, scrollback):
+            if isinstance(screen, Error):
+                status = Status.ENDED if isinstance(screen, Ended) else Status.UNKNOWN
+                found[session.key] = Observation(session, Screen()).because(status, screen.message)
+            elif not wanted or wanted(screen):
+                found[session.key] = with_screen(session, screen)
+    return [found[session.key] for session in sessions if session.key in found]
 
 
 def with_screen(session: Session, screen: Screen) -> Observation:

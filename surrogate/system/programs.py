@@ -163,12 +163,18 @@ def silent(program: str, timeout: float) -> Error:
 
 def at_once(work: Callable[[A], B], items: Sequence[A], workers: int = 8) -> list[B]:
     """Do `work` on each item, several at a time. This helps if it waits on other programs."""
+    return list(as_they_come(work, items, workers))
+
+
+def as_they_come(work: Callable[[A], B], items: Sequence[A], workers: int = 8) -> Iterator[B]:
+    """Like `at_once`, but the caller can use each result while later ones are being made."""
     if len(items) < 2:
-        return [work(item) for item in items]
+        yield from map(work, items)
+        return
     from concurrent.futures import ThreadPoolExecutor
 
     with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(work, items))
+        yield from pool.map(work, items)
 
 
 def whole_input(input: bytes | None) -> BinaryIO:

@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from surrogate.hosts.tmux import OURS, PLACEHOLDER, server, sockets
 from surrogate.hosts.tmux import check as tmux_check
@@ -124,7 +124,9 @@ def screen(session: Session) -> Screen:
     return _screen(_capture([session], _SCREEN, "-e", "-S", f"-{ANCHOR_ROWS}")[0])
 
 
-def screens(sessions: Sequence[Session], scrollback: int) -> dict[str, Screen | Error]:
+def screens(
+    sessions: Sequence[Session], scrollback: int
+) -> Iterator[tuple[Session, Screen | Error]]:
     def of_batch(batch: Sequence[Session]) -> list[Screen | Error]:
         try:
             return [*map(_screen, _capture(batch, _SCREEN, "-e", "-S", _start(scrollback)))]
@@ -137,11 +139,8 @@ def screens(sessions: Sequence[Session], scrollback: int) -> dict[str, Screen | 
     for session in sessions:
         by_server.setdefault(session.socket, []).append(session)
     batches = [on[n : n + BATCH] for on in by_server.values() for n in range(0, len(on), BATCH)]
-    return {
-        session.key: screen
-        for batch, found in zip(batches, programs.at_once(of_batch, batches), strict=True)
-        for session, screen in zip(batch, found, strict=True)
-    }
+    for batch, found in zip(batches, programs.as_they_come(of_batch, batches), strict=True):
+        yield from zip(batch, found, strict=True)
 
 
 def _screen(captured: list[str]) -> Screen:

@@ -1,6 +1,6 @@
 """zmx as a host."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from surrogate.hosts.zmx import cli as zmx_cli
@@ -51,7 +51,9 @@ def screen(session: Session) -> Screen:
     return zmx_output.parse_screen(text, size.width, size.height, ANCHOR_ROWS)
 
 
-def screens(sessions: Sequence[Session], scrollback: int) -> dict[str, Screen | Error]:
+def screens(
+    sessions: Sequence[Session], scrollback: int
+) -> Iterator[tuple[Session, Screen | Error]]:
     def of(session: Session, text: str) -> Screen | Error:
         try:
             size = _size_after(session, text)
@@ -61,7 +63,7 @@ def screens(sessions: Sequence[Session], scrollback: int) -> dict[str, Screen | 
 
     batches = (sessions[n : n + BATCH] for n in range(0, len(sessions), BATCH))
     pairs = (pair for batch in batches for pair in zip(batch, _histories(batch), strict=True))
-    return {session.key: of(session, text) for session, text in pairs}
+    return ((session, of(session, text)) for session, text in pairs)
 
 
 def rows(session: Session, last: int | None = None) -> list[str]:
