@@ -112,7 +112,7 @@ def test_a_subagents_view_is_not_the_agents_box(rig, agent):
     tool, kind = ("Agent", "general-purpose") if agent == "claude" else ("task", "general")
     task = call(tool, prompt="MOCK:SLOW=60", description="look", subagent_type=kind)
     rig.ok("type", agent, task)
-    eventually(lambda: ["MOCK:SLOW=60"] in [request[-1:] for request in rig.heard()])
+    eventually(lambda: ["MOCK:SLOW=60"] in [request[-1:] for request in rig.heard()], 60)
     rig.surrogate("wait", agent, "--idle", "2", "-t", "3")
     down, up = "\x1b[B", "\x1b[A"
     for key in (down, down, "\r", up, up) if agent == "claude" else ("\x18", down):

@@ -67,9 +67,9 @@ def test_no_dialog_is_approved(rig, agent):
 
 def test_a_dialog_over_staged_text_is_not_approved(rig, agent):
     rig.real(agent)
-    rig.ok("type", agent, "MOCK:SLOW=3 MOCK:TOOL=marker")
+    rig.ok("type", agent, "MOCK:SLOW=10 MOCK:TOOL=marker")  # The text must get there first.
     rig.ok("type", "--stage", agent, "waiting in the box")
-    eventually(lambda: rig.status(agent) == "awaiting-approval")
+    eventually(lambda: rig.status(agent) == "awaiting-approval", 60)
     assert rig.refused("submit", agent) == "dialog"
     rig.ok("clear", agent)
     assert rig.status(agent) == "awaiting-approval" and not (rig.demo / "marker").exists()
