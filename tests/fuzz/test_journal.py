@@ -35,6 +35,10 @@ def journal(folder):
     return writing
 
 
+def visible(lines, marks):
+    return [re.sub(LONE_MARKS, "", line).rstrip(" \t") for line in lines], marks
+
+
 def test_any_output_gives_the_same_plain_lines_wherever_it_is_cut():
     for chance in cases("escapes", 400):
         data, found = printed(chance), []
@@ -45,10 +49,9 @@ def test_any_output_gives_the_same_plain_lines_wherever_it_is_cut():
                     size = most if most == len(data) else chance.randint(1, most)
                     writing.feed(rest[:size])
                     rest = rest[size:]
-                lines = [re.sub(LONE_MARKS, "", line).rstrip(" \t") for line in writing.lines()]
-                found.append((lines, files.read_marks(folder)))
+                found.append((writing.lines(), files.read_marks(folder)))
         text = "".join(found[0][0])
-        assert found[0] == found[1], data
+        assert visible(*found[0]) == visible(*found[1]), data
         assert not re.search(r"[\0-\x08\n-\x1f\x7f-\x9f]", text), data
         assert len(text) <= 30 * len(data), data
 

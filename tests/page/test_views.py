@@ -57,8 +57,6 @@ def test_the_screen_has_its_colours_cursor_and_widths_and_keeps_its_size(world, 
         r"\033[31mred\033[0m \033[1;38;2;1;2;3mtrue\033[0m\n漢字é🍵|\n1234567|\n\033[7mon\033[0m 漢"
     )
     world.start("art", "sh", "-c", f"printf '{drawn}'; read line; echo changed; cat")
-    facts = "display", "-p", "-t", "art", "#{pane_width} #{pane_height} #{session_attached}"
-    before = world.tmux(*facts)
     tab = visit("/sessions/art")
     page = tab.page
 
@@ -77,7 +75,10 @@ def test_the_screen_has_its_colours_cursor_and_widths_and_keeps_its_size(world, 
     world.press("art", "\r")
     tab.shows("changed", ".terminal")
     assert tab.fits()
-    assert world.tmux(*facts) == before
+    # tmux 3.2 ignores the size that was asked for a session's first window.
+    size = "80 23" if world.tmux("-V").startswith("tmux 3.2") else "100 30"
+    facts = "#{pane_width} #{pane_height} #{session_attached}"
+    assert world.tmux("display", "-p", "-t", "art", facts) == f"{size} 0\n"
 
 
 def test_the_conversation_is_markdown_and_each_view_has_its_address(world, visit):
