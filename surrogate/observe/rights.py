@@ -231,9 +231,8 @@ def _launch(settings: Settings, remembered: Memory, root: int) -> Launch | None:
     if not (launch_id := holder.launch_id(root)):
         return None
     # The announcement is withdrawn only after the session's own file has the launch.
-    return launches.announced(settings, launch_id) or memory.of_process(settings, root).get(
-        "launch"
-    )
+    announced = launches.announced(settings, launch_id)
+    return announced or memory.of_process(settings, root).get("launch")
 
 
 def _starter(launch: Launch, root: int, sessions: Sequence[Session]) -> Agent | None:
