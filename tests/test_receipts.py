@@ -8,7 +8,7 @@ import signal
 import sys
 
 import pytest
-from support.world import SHELLS, eventually
+from support.world import LOOK, SHELLS, eventually
 
 
 def break_host_once_logged(world, decision):
@@ -41,12 +41,14 @@ def test_a_host_that_fails_after_new_leaves_the_sessions_name(world):
 
 def test_ctrl_c_during_the_wait_leaves_the_receipt_true(host):
     host.agent()
-    call = host.spawn(
+    call, looks = host.spied_on(
         *("surrogate", "--json", "type", "--wait", "agent", "MOCK:SLOW=60"),
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
-    eventually(lambda: host.records() and host.status("agent") == "running")
-    eventually(lambda: host.records()[-1]["decision"] == "allow" and host.status("agent"))
+    eventually(lambda: [record for record in host.records() if record["decision"] == "allow"])
+    # Python drops a Ctrl-C that comes inside a finalizer, as at the end of each import.
+    before = len(LOOK.findall(looks.read_text()))
+    eventually(lambda: len(LOOK.findall(looks.read_text())) > before + 3)
     call.send_signal(signal.SIGINT)
     answer = json.loads(call.communicate()[0])
     assert (call.returncode, answer["delivery"]) == (130, "confirmed")
@@ -71,6 +73,32 @@ def test_ctrl_c_between_the_delivery_and_the_wait_leaves_the_receipt_true(world)
     done = world.call(sys.executable, "-c", INTERRUPTED_AT_THE_GATE)
     assert done.out.split() == ["confirmed", world.records()[-1]["id"]], done
     assert agent.messages() == ["hello"]
+
+
+INTERRUPTED_INSIDE_AN_IMPORT = """
+import signal, sys, surrogate
+
+def interrupt(frame, event, _):
+    # It comes at the first module that orjson runs as it starts, or else when it has started.
+    module = frame.f_globals.get("__name__")
+    if "orjson" in sys.modules and frame.f_code.co_name == "<module>":
+        if event == ("return" if module == "orjson" else "call"):
+            sys.setprofile(None)
+            signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.setprofile(interrupt)
+try:
+    surrogate.Client().type("agent", "MOCK:SLOW=60", wait=True)
+except KeyboardInterrupt as stop:
+    print(stop.__cause__.delivery, stop.__cause__.id)
+"""
+
+
+def test_ctrl_c_while_orjson_starts_leaves_the_receipt_true(world):
+    world.agent()
+    done = world.call(sys.executable, "-c", INTERRUPTED_INSIDE_AN_IMPORT)
+    assert done.out.split() == ["confirmed", world.records()[-1]["id"]], done
 
 
 @pytest.mark.parametrize("killed", ["session", "shell"])

@@ -1,23 +1,38 @@
 """Reading a file of JSON lines from its end, so that its size does not matter."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
+from importlib import import_module
 from typing import Any, BinaryIO
 
 Record = dict[str, Any]
 
 _BLOCK = 16 * 1024
+_USED_BY_ORJSON = ("dataclasses", "datetime", "enum", "json", "uuid", "zoneinfo")
 
 
 def parsed(line: bytes) -> Record | None:
     """The object on this line, or None if it is torn or something else."""
-    import orjson  # A call that only appends to the log does without it.
-
+    loads = _parser()
     try:
-        record = orjson.loads(line)
+        record = loads(line)
     except ValueError:
         return None
     return record if isinstance(record, dict) else None
+
+
+@cache
+def _parser() -> Callable[[bytes], object]:
+    """orjson is imported late, since a call that only appends to the log does without it.
+
+    It crashes the process if a Ctrl-C cuts short one of its own imports, so those are done first.
+    """
+    for module in _USED_BY_ORJSON:
+        import_module(module)
+    import orjson
+
+    return orjson.loads
 
 
 def records_backward(file: BinaryIO, containing: bytes = b"") -> Iterator[Record]:

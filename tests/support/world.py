@@ -33,6 +33,7 @@ SHELLS = {
     "fish": ["fish", "--no-config"],
     "dash": ["dash"],
 }
+LOOK = re.compile("capture-pane|zmx history")  # in a call's debug log
 # Real zmx: the one on PATH, or the colon-separated binaries in SURROGATE_TEST_ZMX.
 REAL_ZMX = [
     p for p in os.environ.get("SURROGATE_TEST_ZMX", shutil.which("zmx") or "").split(":") if p
@@ -275,11 +276,11 @@ class World:
         """Wait until this program has the session's terminal."""
         eventually(lambda: self.ok("explain", name)["evidence"]["foreground"] == program)
 
-    def spied_on(self, *argv):
+    def spied_on(self, *argv, **options):
         """Start a call. Once it has read a screen, give it and a file that grows with each look."""
         with (looks := self.path / "looks").open("w") as debug_log:
-            call = self.spawn(*argv, env={"SURROGATE_DEBUG": "1"}, stderr=debug_log)
-        eventually(lambda: re.search("capture-pane|zmx history", looks.read_text()))
+            call = self.spawn(*argv, env={"SURROGATE_DEBUG": "1"}, stderr=debug_log, **options)
+        eventually(lambda: LOOK.search(looks.read_text()))
         return call, looks
 
     def terminal_of(self, name):
