@@ -4,11 +4,11 @@ import os
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Self
 
 from surrogate.journal import catalog, files, limits, link
 from surrogate.journal.files import Head, Mark
+from surrogate.model.caching import cached_property
 from surrogate.model.errors import Failed
 from surrogate.model.struct import Struct
 from surrogate.system import notices

@@ -3,9 +3,9 @@
 import re
 import time
 from collections.abc import Sequence
-from functools import cached_property
 
 from surrogate.model import links
+from surrogate.model.caching import cached_property
 from surrogate.model.struct import Struct
 from surrogate.model.text import plain
 from surrogate.model.widths import cells

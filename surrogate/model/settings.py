@@ -6,10 +6,10 @@ The front end reads its variables once and makes a Settings. Nothing below it re
 import os
 import shutil
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
 
 from surrogate.model import durations
+from surrogate.model.caching import cached_property
 from surrogate.model.errors import BadInput, Error, Failed
 from surrogate.model.struct import Struct
 

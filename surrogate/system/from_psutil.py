@@ -7,9 +7,9 @@ kernel's `p_stat`, which does not tell running from sleeping.
 import importlib
 import os
 from collections.abc import Callable
-from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
+from surrogate.model.caching import cached_property
 from surrogate.model.errors import Failed
 from surrogate.model.struct import Struct
 from surrogate.system import programs
