@@ -51,8 +51,8 @@ def run(arguments: list[str]) -> int:
 def _shown(arguments: list[str], name: str) -> Shown | None:
     try:
         verb = declaring.named(name)
-        if verb and verb.stays_running:  # It would otherwise pile up some 20 MB of garbage.
-            gc.set_threshold(*_USUAL_THRESHOLD)
+        if verb and verb.stays_running:
+            _keep_from_growing()
         values = verb and plain_call.values(verb, arguments[arguments.index(name) + 1 :])
         if verb is None or values is None:
             from surrogate.frontends.cli import parser
@@ -65,6 +65,13 @@ def _shown(arguments: list[str], name: str) -> Shown | None:
     except Exception:  # It arose outside the Client, but is reported in the same way.
         with failing_as_error(this_process.context(Via.CLI, this_process.settings())):
             raise
+
+
+def _keep_from_growing() -> None:
+    from surrogate.frontends.cli import heap
+
+    gc.set_threshold(*_USUAL_THRESHOLD)  # Otherwise some 20 MB of garbage would pile up.
+    heap.give_back_large_blocks()
 
 
 def main(*verb: str) -> NoReturn:
