@@ -57,12 +57,16 @@ def test_ctrl_c_during_the_wait_leaves_the_receipt_true(host):
 INTERRUPTED_AT_THE_GATE = """
 import signal, surrogate
 from surrogate.gateway import recording
+from surrogate.verbs.queue import couriers
 
-log_success = recording.write_success
-recording.write_success = lambda channel: (log_success(channel), signal.raise_signal(signal.SIGINT))
+def then_interrupted(step):
+    return lambda *arguments: (step(*arguments), signal.raise_signal(signal.SIGINT))
+
+recording.write_success = then_interrupted(recording.write_success)
+couriers.start = then_interrupted(couriers.start)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
-    surrogate.Client().type("agent", "hello", wait=True)
+    surrogate.Client().{call}
 except KeyboardInterrupt as stop:
     print(stop.__cause__.delivery, stop.__cause__.id)
 """
@@ -70,9 +74,35 @@ except KeyboardInterrupt as stop:
 
 def test_ctrl_c_between_the_delivery_and_the_wait_leaves_the_receipt_true(world):
     agent = world.agent()
-    done = world.call(sys.executable, "-c", INTERRUPTED_AT_THE_GATE)
+    program = INTERRUPTED_AT_THE_GATE.format(call="type('agent', 'hello', wait=True)")
+    done = world.call(sys.executable, "-c", program)
     assert done.out.split() == ["confirmed", world.records()[-1]["id"]], done
     assert agent.messages() == ["hello"]
+
+
+def test_ctrl_c_just_after_a_message_was_queued_leaves_the_receipt_true(world):
+    agent = world.agent()
+    world.press("agent", "draft")
+    world.shows("agent", "draft")
+    program = INTERRUPTED_AT_THE_GATE.format(call="type('agent', 'hello', queue=True)")
+    done = world.call(sys.executable, "-c", program)
+    world.press("agent", "\r")
+    eventually(lambda: len(agent.submitted()) == 2)
+    delivery, record_id = done.out.split()
+    assert delivery == "queued" and f"id={record_id}] hello" in agent.submitted()[1]
+
+
+@pytest.mark.parametrize("call", ["new('other')", "restart('shell')", "interrupt('shell')"])
+def test_ctrl_c_just_after_an_action_that_types_nothing_leaves_its_id(world, call):
+    world.ok("new", "--name", "shell", "--", *SHELLS["bash"])
+    if call.startswith("restart"):
+        world.end("shell")
+    else:
+        assert world.surrogate("run", "-t", "0.5", "shell", "sleep 30").code == 124
+    done = world.call(sys.executable, "-c", INTERRUPTED_AT_THE_GATE.format(call=call))
+    last = world.records()[-1]
+    assert (last["action"], last["decision"]) == (call.partition("(")[0], "allow")
+    assert done.out.split() == ["none", last["id"]], done
 
 
 INTERRUPTED_INSIDE_AN_IMPORT = """

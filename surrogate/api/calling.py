@@ -41,13 +41,19 @@ class Calling:
             result = verb(context, *args, **kwargs)
         return errors.checked(result._warned(warnings))
 
+    def _act(
+        self, verb: Callable[Concatenate[Context, P], R], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        """For a verb that must not be repeated. Even after a Ctrl-C it says whether it acted."""
+        with receipts.kept_through_interrupts():
+            return self._call(verb, *args, **kwargs)
+
     def _press(
         self, verb: Callable[Concatenate[Context, P], R], /, *args: P.args, **kwargs: P.kwargs
     ) -> R:
         """For a verb that presses keys. Even its earliest error says that nothing was typed."""
         try:
-            with receipts.kept_through_interrupts():
-                return self._call(verb, *args, **kwargs)
+            return self._act(verb, *args, **kwargs)
         except Error as error:
             error._state_delivery()
             raise

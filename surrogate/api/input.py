@@ -163,7 +163,7 @@ class InputVerbs(Calling):
         """
         from surrogate.verbs.interrupt import interrupt
 
-        return self._call(interrupt, session)
+        return self._act(interrupt, session)
 
     @reaches(Action.NEW)
     def new(
@@ -196,7 +196,7 @@ class InputVerbs(Calling):
         """
         from surrogate.verbs.new import new
 
-        return self._call(
+        return self._act(
             new,
             name,
             argv=arguments.words(command or []),
@@ -228,7 +228,7 @@ class InputVerbs(Calling):
         """
         from surrogate.verbs.restart import restart
 
-        return self._call(restart, session, fresh, force, timeout)
+        return self._act(restart, session, fresh, force, timeout)
 
     @reaches(Action.RENAME)
     def rename(self, session: str, name: str) -> Renamed:

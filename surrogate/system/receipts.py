@@ -1,4 +1,4 @@
-"""What a call has typed so far. A Ctrl-C may come between two of its steps, and must still tell."""
+"""What a call has done so far. A Ctrl-C may come between two of its steps, and must still tell."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,26 +7,26 @@ from contextvars import ContextVar
 from surrogate.model.errors import Error, Interrupted
 from surrogate.model.results.session import Attempt, Receipt
 
-_typed: ContextVar[list[Receipt] | None] = ContextVar("receipts", default=None)
+_done: ContextVar[list[Receipt] | None] = ContextVar("receipts", default=None)
 
 
 @contextmanager
 def kept_through_interrupts() -> Iterator[None]:
-    typed: list[Receipt] = []
-    token = _typed.set(typed)
+    done: list[Receipt] = []
+    token = _done.set(done)
     try:
         yield
     except (KeyboardInterrupt, SystemExit) as stop:
-        if not typed or isinstance(stop.__cause__, Error):
+        if not done or isinstance(stop.__cause__, Error):
             raise
         error = Interrupted()
-        error._known = Attempt._of(typed[-1], warnings=())
-        error.message += f" after it had typed, so do not repeat the call (id={error.id})"
+        error._known = Attempt._of(done[-1], warnings=())
+        error.message += f" after it had acted, so do not repeat the call (id={error.id})"
         raise type(stop)(*stop.args) from error
     finally:
-        _typed.reset(token)
+        _done.reset(token)
 
 
 def note(receipt: Receipt) -> None:
-    if (typed := _typed.get()) is not None:
-        typed.append(receipt)
+    if (done := _done.get()) is not None:
+        done.append(receipt)

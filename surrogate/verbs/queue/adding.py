@@ -16,7 +16,7 @@ from surrogate.model.states import Delivery, Kind, Status
 from surrogate.store import known_sessions, queue, recipes
 from surrogate.store.queue import Queued
 from surrogate.store.state_files import escaped
-from surrogate.system import notices
+from surrogate.system import notices, receipts
 from surrogate.verbs.queue import couriers, senders, way
 from surrogate.verbs.queue.way import Obstacle
 from surrogate.verbs.repeats import Key
@@ -48,19 +48,20 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float) -> Channel | Outcome:
             channel = gate.authorize(strokes)
             if (obstacle := _unless_typed(channel)) is None:
                 return channel
+        call = gate.call
         # The file comes first. A record alone would promise what a killed sender never stored.
-        file = queue.add(folder, _message(gate.call, lifetime))
+        file = queue.add(folder, _message(call, lifetime))
+        receipt = Outcome(**call.seen.fields(), id=call.id, delivery=Delivery.QUEUED)
+        receipts.note(receipt)
         try:
             gate.put_off(obstacle.code)
         except Error:
             file.unlink(missing_ok=True)
             raise
-    call = gate.call
     try:
         couriers.start(call.settings, folder)
     except (OSError, Error) as error:
         notices.warn(f"no courier could be started ({error}); the next call tries again")
-    receipt = Outcome(**call.seen.fields(), id=call.id, delivery=Delivery.QUEUED)
     return receipt._replace(waits_for=obstacle.code, next=[call.command("queue")])
 
 
