@@ -38,5 +38,5 @@ def _staleness(target, answer, enters):
     if enter["showed"] == answer["dialog"]:
         return f"the last look of {enter['by']} showed it"
     if enter["since"] and answer["drawn"] < enter["began"]:
-        return f"{enter['by']} ran {', '.join(dict.fromkeys(enter['since']))} after its last look"
+        return f"{enter['by']} ran {', '.join(enter['since'])} after its last look"
     return None

@@ -25,14 +25,14 @@ class Tracer(threading.local):
     """In the MCP server each call has a thread."""
 
     def __init__(self):
-        self.look, self.since = None, []
+        self.look, self.since = None, set()
 
     def noting(self, function):
         """For calls that can wait, which must all come before the last look."""
 
         def noted(*arguments):
             if self.look:
-                self.since.append(function.__name__)
+                self.since.add(function.__name__)
             return function(*arguments)
 
         return noted
@@ -42,7 +42,7 @@ class Tracer(threading.local):
             text, size = history(session)
             shown, by = _WHOLE_DIALOG.search(text), session.settings.work_id
             self.look = {"session": session.handle, "showed": shown and shown[1], "by": by}
-            self.since = []
+            self.since = set()
             return text, size
 
         return traced
@@ -55,13 +55,13 @@ class Tracer(threading.local):
                 self._note_enter()
             done = run(argv, **options)
             if self.look:
-                self.since.append(" ".join((os.path.basename(argv[0]), *argv[1:2])))
+                self.since.add(" ".join((os.path.basename(argv[0]), *argv[1:2])))
             return done
 
         return traced
 
     def _note_enter(self):
-        row = {**self.look, "since": self.since, "began": time.time()}
+        row = {**self.look, "since": sorted(self.since), "began": time.time()}
         path = os.path.join(os.environ["TEST_WORLD"], TRACE)
         with contextlib.suppress(OSError), open(path, "ab") as file:  # a lost note excuses nothing
             file.write(orjson.dumps(row) + b"\n")
