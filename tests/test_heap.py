@@ -1,39 +1,40 @@
-"""A front end that stays running gives back the memory that it has freed."""
+"""A front end that stays running reuses or gives back the memory that its threads have freed."""
 
 import platform
 import sys
 
 import pytest
 
-THREADS, MEGABYTES = 8, 4
-AFTER_THE_SERVER_STARTED = f"""
-import threading, psutil
+MEGABYTES = 4
+AS_THE_SERVER = f"""
+import sys, threading, psutil
 from surrogate.frontends.cli import main
 from surrogate.frontends.mcp import server
 
-def use_a_block(done, end):
-    for _ in range(2):  # glibc gives back the first one in any case.
-        b"x" * size
+def work(done, end, size=int(sys.argv[1])):
+    for _ in range(2):  # glibc gives back the first large block in any case.
+        blocks = [b"x" * size for _ in range({MEGABYTES} * 10**6 // size)]
+        kept = b"x" * 20_000  # It lies above the others, so the heap cannot simply shrink.
+        del blocks
     done.set()
     end.wait()
 
 def serve(context):
     before, end = psutil.Process().memory_info().rss, threading.Event()
-    for _ in range({THREADS}):
-        threading.Thread(target=use_a_block, args=(done := threading.Event(), end)).start()
+    for _ in range(8):
+        threading.Thread(target=work, args=(done := threading.Event(), end)).start()
         done.wait()
     print((psutil.Process().memory_info().rss - before) / 1e6)
     end.set()
 
-server.serve, size = serve, {MEGABYTES} * 10**6
+server.serve = serve
 main.run(["mcp"])
 """
 
 
-@pytest.mark.skipif(
-    platform.libc_ver()[0] != "glibc", reason="other allocators have their own ways"
-)
-def test_no_thread_of_a_server_keeps_a_large_block_that_it_has_freed(world):
-    done = world.call(sys.executable, "-c", AFTER_THE_SERVER_STARTED)
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators differ")
+@pytest.mark.parametrize(("size", "most"), [(20_000, 2 * MEGABYTES), (2_000_000, MEGABYTES / 2)])
+def test_no_thread_of_a_server_keeps_what_it_has_freed(world, size, most):
+    done = world.call(sys.executable, "-c", AS_THE_SERVER, str(size))
     assert done.code == 0, done
-    assert float(done.out) < MEGABYTES
+    assert float(done.out) < most

@@ -1,16 +1,15 @@
-"""Keeping a process that runs for days from growing."""
+"""Keeping a process with threads from growing as it runs for days."""
 
 import ctypes
 
-_M_MMAP_THRESHOLD = -3  # This is from glibc's malloc.h.
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # These are from glibc's malloc.h.
 _LARGE = 128 * 1024  # glibc starts with this threshold, but raises it unless it has been set.
 
 
-def give_back_large_blocks() -> None:
-    """Otherwise glibc lets each thread keep the largest block that it ever freed.
-
-    Python's table of interned strings is such a block. It takes 2 MB, and is made anew now and
-    then by whichever thread adds to it.
-    """
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # macOS and musl have none.
+def keep_small() -> None:
+    """Call this before the first thread starts. macOS and musl have no such settings."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        # Otherwise each thread keeps as much as it ever needed. Python's threads take turns anyway.
+        mallopt(_M_ARENA_MAX, 1)
+        # Large blocks then go back to the system, as the table of interned strings when it moves.
         mallopt(_M_MMAP_THRESHOLD, _LARGE)

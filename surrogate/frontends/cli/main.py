@@ -71,7 +71,7 @@ def _keep_from_growing() -> None:
     from surrogate.frontends.cli import heap
 
     gc.set_threshold(*_USUAL_THRESHOLD)  # Otherwise some 20 MB of garbage would pile up.
-    heap.give_back_large_blocks()
+    heap.keep_small()
 
 
 def main(*verb: str) -> NoReturn:
