@@ -36,6 +36,36 @@ def test_a_session_whose_state_is_lost_is_paused_until_resumed(host, how):
     assert host.surrogate("run", "hurt", "echo hi").out == "hi\n"
 
 
+def assert_blames_the_damage(world, *words):
+    error = world.surrogate("--json", *words).json["error"]
+    assert error["code"] == "paused", (words, error)
+    assert "was damaged" in error["message"] and "surrogate resume" in error["message"]
+
+
+def test_a_message_whose_record_is_lost_is_not_called_a_persons_draft(host):
+    agent = host.agent()
+    host.ok("type", "--stage", "agent", "first")
+    received = agent.received()
+    damage(*host.state.glob("sessions/*.json"), "zeros")
+    for verb, *more in (["clear"], ["submit"], ["type", "second"], ["send", "Enter"]):
+        assert_blames_the_damage(host, verb, "agent", *more)
+    agent.open_dialog()
+    assert_blames_the_damage(host, "type", "agent", "second")
+    host.ok("type", "--queue", "agent", "second")
+    assert [each["waits_for"] for each in host.ok("queue", "agent")["messages"]] == ["paused"]
+    assert agent.received() == received
+
+
+def test_a_command_line_whose_record_is_lost_is_not_called_a_persons_typing(host):
+    host.shell()
+    host.ok("type", "--stage", "shell", "echo first")
+    host.shows("shell", "echo first")
+    damage(*host.state.glob("sessions/*.json"), "zeros")
+    for verb in ("type", "run"):
+        assert_blames_the_damage(host, verb, "shell", "second")
+    assert "second" not in host.screen("shell")
+
+
 @pytest.mark.parametrize("how", DAMAGE)
 def test_damaged_aliases_are_restored_from_the_sessions_files(world, how):
     world.shell()

@@ -34,6 +34,7 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     keyboard.reserved_key,
     keyboard.control_bytes,
     keyboard.long_word,
+    oversight.lost_state,
     agent.unlabelled,
     target.not_an_agent,
     agent.dialog,
@@ -84,7 +85,7 @@ _ON_THE_SCREEN = (
     keyboard.no_bracketed_paste,
 )
 # What these refuse will pass, so a queued message waits for them.
-_PASSING = (agent.dialog, agent.draft, agent.unseen_paste, oversight.paused)
+_PASSING = (oversight.lost_state, agent.dialog, agent.draft, agent.unseen_paste, oversight.paused)
 # These can judge a message only once the agent shows its box.
 _AT_THE_BOX = (keyboard.line_too_long, keyboard.no_bracketed_paste)
 # The look before a signal, a start, a kill or a rename repeats these.

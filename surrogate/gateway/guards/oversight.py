@@ -1,4 +1,4 @@
-"""The person's own brakes. They come after the built-in guards, so they can only add refusals."""
+"""The person's own brakes. They can add to the refusals of other guards, but lift none."""
 
 import time
 from pathlib import Path
@@ -40,6 +40,12 @@ def paused(call: Call) -> None:
     if call.memory.get("lost") and not everything:
         what = f"the state of {call.alias} was damaged, so {what}"
     raise pause_refusal(what)
+
+
+def lost_state(call: Call) -> None:
+    """This comes early, since later guards would take surrogate's forgotten text for a person's."""
+    if call.memory.get("lost"):
+        paused(call)
 
 
 def minds_pause(action: Action, actor: Actor, unattended: bool = False) -> bool:
