@@ -44,11 +44,9 @@ class Profile(Struct):
     trust: str = NEVER  # This label trusts the folder.
     decline: str = NEVER  # This label declines.
     command: str = NEVER  # Group 1 is the command in a dialog, for DCG.
-    # These three list what quits it, reaches a shell or widens its permissions.
+    # These two list what quits it, reaches a shell or widens its permissions.
     forbidden_keys: Sequence[str] = ()
     forbidden_at_empty_box: Sequence[str] = ()
-    forbidden_commands: Sequence[str] = ()
-    commands_with_text: Sequence[str] = ()  # `type --command` may run these.
     cancel: str = "Escape"  # This key stops a turn.
     cancel_again: str = NEVER  # With these words it asks for a second press.
     home_variables: Sequence[str] = ()  # These place its transcripts, so `restart` keeps them.
@@ -120,5 +118,4 @@ def _inheriting(generic: Profile, everyone: list[Profile]) -> Profile:
         dialog_title=either("dialog_title"),
         forbidden_keys=union("forbidden_keys"),
         forbidden_at_empty_box=union("forbidden_at_empty_box"),
-        forbidden_commands=union("forbidden_commands"),
     )

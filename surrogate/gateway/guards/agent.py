@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from surrogate.agents import commands
 from surrogate.agents.profile import Profile
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
@@ -105,6 +106,7 @@ def agent_command(call: Call) -> None:
     profile = call.seen.profile
     if not profile or not call.action.sends_raw_keys:
         return
+    listed = commands.of(profile.name)
     always = {keys.parse(name).data.decode(): name for name in profile.forbidden_keys}
     at_empty_box = {
         keys.parse(name, mode).data.decode(): name
@@ -119,10 +121,10 @@ def agent_command(call: Call) -> None:
             found = "a leading !"
         elif press in at_empty_box and not box:
             found = at_empty_box[press]
-        elif _command_name(typed) in profile.forbidden_commands:
+        elif _command_name(typed) in listed.forbidden:
             found = typed.split()[0]
         elif keys.submits(press) and box:
-            found = found or _completion(_command_name(box), profile.forbidden_commands)
+            found = found or _completion(_command_name(box), listed.forbidden)
     if found:
         raise _forbidden(call, found)
 
@@ -132,11 +134,11 @@ def command_with_text(call: Call) -> None:
     profile, typed = call.seen.profile, call.request.text
     if not (profile and call.request.is_command):
         return
-    name = typed[1:].partition(" ")[0]
-    if name in profile.forbidden_commands:
+    name, listed = typed[1:].partition(" ")[0], commands.of(profile.name)
+    if name in listed.forbidden:
         raise _forbidden(call, f"/{name}")
-    if name not in profile.commands_with_text and not call.actor.at_page:
-        known = ", ".join(f"/{each}" for each in profile.commands_with_text) or "none"
+    if name not in listed.with_text and not call.actor.at_page:
+        known = ", ".join(f"/{each}" for each in listed.with_text) or "none"
         message = f"/{name} is not known to take text in {call.alias} (these are: {known})"
         raise Refused("agent-command", message, "surrogate help send", call.command("handoff"))
 
@@ -164,7 +166,7 @@ def highlighted_command(call: Call) -> None:
         if not has_current_popup(seen.screen, seen.box):
             marked += _fuzzy_matches(seen.box.text[1:], seen.profile)
         for name in marked:
-            if name in seen.profile.forbidden_commands:
+            if name in commands.of(seen.profile.name).forbidden:
                 raise _forbidden(call, f"/{name}")
 
 
@@ -172,7 +174,8 @@ def _fuzzy_matches(typed: str, profile: Profile) -> list[str]:
     """What a popup that has yet to be drawn could mark, since it matches letters in their order."""
     pattern = ".*".join(map(re.escape, typed.lower()))
     is_open = not profile.is_generic and not re.search(r"\s", typed)
-    return [name for name in profile.forbidden_commands if is_open and re.search(pattern, name)]
+    forbidden = commands.of(profile.name).forbidden
+    return [name for name in forbidden if is_open and re.search(pattern, name)]
 
 
 def _forbidden(call: Call, what: str) -> Refused:
@@ -188,6 +191,6 @@ def _command_name(typed: str) -> str:
     return typed[1:].partition(" ")[0].lower() if typed.startswith("/") else ""
 
 
-def _completion(name: str, commands: Sequence[str]) -> str | None:
+def _completion(name: str, forbidden: Sequence[str]) -> str | None:
     """The forbidden command that a popup could complete this to."""
-    return next((f"/{name} (/{c})" for c in commands if name and c.startswith(name)), None)
+    return next((f"/{name} (/{c})" for c in forbidden if name and c.startswith(name)), None)
