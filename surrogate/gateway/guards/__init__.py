@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from surrogate.gateway.guards import (
     agent,
+    agent_command,
     answer,
     by_hand,
     dcg,
@@ -42,9 +43,9 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     agent.unseen_paste,
     target.broken_off,
     shell.half_typed,
-    agent.agent_command,
-    by_hand.shell_escape,
-    agent.command_with_text,
+    agent_command.in_keys,
+    by_hand.command_in_message,
+    agent_command.in_text,
     agent.no_cancel_key,
     shell.not_at_prompt,
     keyboard.line_too_long,
@@ -80,7 +81,7 @@ _ON_THE_SCREEN = (
     agent.unlabelled,
     agent.dialog,
     agent.draft,
-    agent.agent_command,
+    agent_command.in_keys,
     keyboard.line_too_long,
     keyboard.no_bracketed_paste,
 )
@@ -195,7 +196,7 @@ def _as_typed(first: Call, now: Call, stroke: Stroke) -> None:
         if not staged.is_ours(now.seen, now.memory.get("staged")):
             message = f"the box of {now.alias} does not hold just what was typed"
             raise Refused("draft", message, now.command("read"))
-        agent.highlighted_command(now)
+        agent_command.at_enter(now)
 
 
 def _is_probe(call: Call, stroke: Stroke) -> bool:

@@ -50,7 +50,7 @@ def same_question(call: Call) -> None:
         raise Refused("changed", message, call.command("read"))
 
 
-def shell_escape(call: Call) -> None:
+def command_in_message(call: Call) -> None:
     """A message from the page has no bookend before it, so its first character could be a key."""
     is_message = call.action.has(Trait.TYPES_TEXT) and (call.seen.profile or call.request.may_wait)
     if is_message and call.actor.at_page and call.request.text.lstrip().startswith("!"):
