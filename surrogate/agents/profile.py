@@ -39,11 +39,20 @@ class Profile(Struct):
     signature: str = NEVER  # By this wording its dialogs are known behind ssh.
     enter_after: float = 0.0  # For so many seconds after a paste, Enter would not submit.
     follow_up: str = ""  # This key queues a message after the turn.
+    # The last label of a dialog of its own, a line break, and all the rows under that choice. Only
+    # in such a dialog do the labels below mean anything, so no question of the model's may match.
+    own_ending: str = NEVER
+    # The model's questions can end in this way too. Such a dialog is the agent's own only while
+    # every call that awaits its result is of one of these tools, which ask no questions.
+    shared_ending: str = NEVER
+    own_tools: Sequence[str] = ()
     approve_once: str = NEVER  # This label approves for this once.
     once_in: str = NEVER  # That holds only for these questions.
     trust: str = NEVER  # This label trusts the folder.
     decline: str = NEVER  # This label declines.
     command: str = NEVER  # Group 1 is the command in a dialog, for DCG.
+    # A dialog grows to so many rows, down to its choices, and then hides the rest without a word.
+    tallest_dialog: int = 0
     # These two list what quits it, reaches a shell or widens its permissions.
     forbidden_keys: Sequence[str] = ()
     forbidden_at_empty_box: Sequence[str] = ()

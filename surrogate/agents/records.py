@@ -22,6 +22,23 @@ class Event(Struct):
     text: str = ""
 
 
+class ToolCall(Struct):
+    """The model has called a tool. A transcript.py may give these from `tool_steps(record)`."""
+
+    id: str
+    tool: str
+    command: str  # This is "" if the tool runs no command.
+
+
+class ToolResult(Struct):
+    """The call with this id is over: it ran, failed or was declined."""
+
+    id: str
+
+
+ToolStep = ToolCall | ToolResult
+
+
 def from_json_lines(path: Path) -> Iterator[Record]:
     """The records of a file, last first. A missing file has none."""
     with suppress(FileNotFoundError), path.open("rb") as file:
@@ -54,7 +71,18 @@ def text_of(content: Any) -> str:
 
 def tool_call(name: str, arguments: Any) -> Event:
     """The tool's name, and its command or else its first argument, which is a path as a rule."""
-    if isinstance(arguments, str):
-        arguments = parsed(arguments.encode()) or {"": arguments}
-    main = arguments.get("command") or arguments.get("cmd") or next(iter(arguments.values()), "")
+    main = command_in(arguments) or next(iter(_by_name(arguments).values()), "")
     return Event(TOOL, f"{name}: {main}")
+
+
+def command_in(arguments: Any) -> str:
+    """The command among a call's arguments, or ""."""
+    named = _by_name(arguments)
+    return str(named.get("command") or named.get("cmd") or "")
+
+
+def _by_name(arguments: Any) -> Any:
+    """Some agents store a call's arguments as JSON text, and a free-form tool's as plain text."""
+    if isinstance(arguments, str):
+        return parsed(arguments.encode()) or {"": arguments}
+    return arguments

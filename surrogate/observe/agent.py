@@ -85,6 +85,8 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
             dialog_ids.note_closed(seen.session)
         return _without_dialog(seen, profile)
     dialog = dialog or dialogs.whatever_shows(screen)
+    if dialog.choices:
+        dialog = _with_origin(seen._replace(profile=profile, dialog=dialog))
     # A dialog can be answered and come again between two looks. A state file then has a later
     # time. Without a state file, only the text above the dialog tells the two apart.
     digest = _digest(dialog, seen.program.pid, with_context=report is None)
@@ -94,11 +96,36 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
     return seen._replace(dialog=dialog).because(waiting, rule)
 
 
+def _with_origin(seen: Observation) -> Dialog:
+    """The dialog, with who wrote its labels and the calls that its screen does not tell apart."""
+    from surrogate.observe import tool_calls, whole_command
+
+    dialog, profile = seen.dialog, seen.profile
+    assert dialog and profile
+    has_keys = not seen.box and sum(choice.selected for choice in dialog.choices) == 1
+    ending = dialog.ending(seen.screen) if has_keys else ""
+    if re.fullmatch(profile.shared_ending, ending) and (calls := tool_calls.recent(seen).pending):
+        is_own = all(call.tool in profile.own_tools for call in calls)
+    else:
+        is_own = any(re.fullmatch(each.own_ending, ending) for each in _possible_agents(seen))
+        calls = whole_command.partly_shown(seen)
+    return dialog._replace(is_own=is_own, calls=tuple(call.id for call in calls))
+
+
+def _possible_agents(seen: Observation) -> list[Profile]:
+    """The session's profile. Behind ssh, those of the agents whose wording the dialog has."""
+    assert seen.profile and seen.dialog
+    if not (seen.profile.is_generic and seen.program.is_remote):
+        return [seen.profile]
+    shown = "\n".join(seen.screen.rows)
+    return [each for each in profiles.profiles().values() if re.search(each.signature, shown)]
+
+
 def _digest(dialog: Dialog, pid: int, with_context: bool) -> int:
     """White space is left out, so that a dialog keeps its id when a resize wraps it anew."""
     labels = [choice.label for choice in dialog.choices]
     said = dialog.text if dialog.asks else dialog.kind  # A panel's figures may keep changing.
-    words = text.squeezed(repr((pid, said, labels)).replace("\\n", ""))
+    words = text.squeezed(repr((pid, said, labels, *dialog.calls)).replace("\\n", ""))
     return text.digest(words + dialog.context if with_context else words)
 
 

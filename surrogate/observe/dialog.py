@@ -31,6 +31,11 @@ class Dialog(Struct):
     id: str = ""
     across: bool = False  # The choices are buttons in one row.
     kind: DialogKind = DialogKind.QUESTION
+    rows: range = range(0)  # It takes up these rows of the screen, down to its last choice.
+    starts_unseen: bool = False  # Nothing marks where its text begins, so there may be more above.
+    # The agent is known to have written the labels. Otherwise they may be the model's words.
+    is_own: bool = False
+    calls: tuple[str, ...] = ()  # These tool calls tell it from a dialog that looks the same.
 
     @property
     def asks(self) -> bool:
@@ -68,6 +73,11 @@ class Dialog(Struct):
             return self.described
         question, command = self.question(profile), self.command(profile)
         return question if command in question else f"{question} {command}"
+
+    def ending(self, screen: Screen) -> str:
+        """Its last label and the rows below. An agent draws there after all the model's words."""
+        below = "\n".join(row.rstrip() for row in screen.rows[self.rows.stop :])
+        return f"{self.choices[-1].label}\n{below.rstrip()}" if self.choices else ""
 
     def public(self) -> results.Dialog:
         choices = [results.Choice(number=c.number, label=c.label) for c in self.choices]
@@ -156,6 +166,9 @@ def _dialog(rows: list[str], menu: Menu | None, start: int | None = None) -> Dia
     if menu is None:
         return Dialog("\n".join(row.strip() for row in _last(rows, CONTEXT_ROWS)))
     start = _start_of_text(rows, menu.first) if start is None else start
+    starts_unseen = start is None
+    if start is None:
+        start = max(0, menu.first - TEXT_ROWS)
     # A frame inside the dialog's own reads as two rules, so that its width does not matter.
     inner = _unframed(rows[start : menu.first])
     shown = (re.sub("^(╌{4,}|[╭╰]─+[╮╯])$", "╌╌╌", row.strip()) for row in inner)
@@ -163,11 +176,12 @@ def _dialog(rows: list[str], menu: Menu | None, start: int | None = None) -> Dia
     # Spinners and timers above a dialog change while it waits; words do not.
     settled = (row for row in _last(rows[:start], CONTEXT_ROWS) if not re.search(r"\ds\b", row))
     context = re.sub(r"\W", "", "".join(settled))
-    return Dialog(text, menu.choices, menu.numbered, context, across=menu.across)
+    dialog = Dialog(text, menu.choices, menu.numbered, context, across=menu.across)
+    return dialog._replace(rows=range(start, menu.last + 1), starts_unseen=starts_unseen)
 
 
-def _start_of_text(rows: list[str], menu_row: int) -> int:
-    """A dialog begins under a rule, or else after two blank rows."""
+def _start_of_text(rows: list[str], menu_row: int) -> int | None:
+    """The row on which a dialog begins: under a rule, or else after two blank rows."""
     earliest = max(0, menu_row - TEXT_ROWS)
     for y in range(menu_row - 1, earliest - 1, -1):
         if is_rule(rows[y]):
@@ -175,7 +189,7 @@ def _start_of_text(rows: list[str], menu_row: int) -> int:
     for y in range(menu_row - 3, earliest, -1):
         if not rows[y] and not rows[y - 1]:
             return y + 1
-    return earliest
+    return None
 
 
 def _unframed(rows: list[str]) -> list[str]:

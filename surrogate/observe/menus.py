@@ -1,7 +1,7 @@
 """The choices on a screen: a list with a pointer or numbers, or a row of buttons."""
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from surrogate.model.screen import Screen
 from surrogate.model.struct import Struct
@@ -40,8 +40,12 @@ class Menu(Struct):
 
 def lowest(rows: list[str]) -> Menu | None:
     """The lowest list of choices."""
+    label_column = None
     for y in range(len(rows) - 1, -1, -1):
-        numbered = re.fullmatch(_NUMBERED, rows[y])
+        if label_column and not rows[y][:label_column].strip():
+            continue  # This row is inside a label, whose words may look like a list of their own.
+        if numbered := re.fullmatch(_NUMBERED, rows[y]):
+            label_column = numbered.start(3) if numbered[2] != "1" else None
         if numbered and numbered[2] == "1":
             menu = _numbered_menu(rows, y)
         elif not numbered and (pointer := re.match(_SELECTED, rows[y])):
@@ -59,7 +63,9 @@ def buttons(rows: list[str], screen: Screen) -> Menu | None:
     y = next((y for y in reversed(last) if re.search(BUTTONS, rows[y], re.IGNORECASE)), None)
     if y is None or not (group := re.search(r"\S+(?: {1,3}\S+)*", rows[y])):
         return None
-    labels = list(re.compile(r"\S+(?: \S+)*").finditer(rows[y], *group.span()))
+    words = re.compile(r"\S+(?: \S+)*").finditer(rows[y], *group.span())
+    # In a narrow pane, the hints on keys come as close as another button would.
+    labels = [*takewhile(lambda label: not label[0].startswith(("ctrl+", "⇆")), words)]
     gaps = {screen.styles[y][(a.end() + b.start()) // 2].background for a, b in pairwise(labels)}
     styles = (screen.styles[y][label.start()] for label in labels)
     marks = [style.reverse or style.background not in gaps for style in styles]
@@ -72,10 +78,11 @@ def _numbered_menu(rows: list[str], first: int) -> Menu:
     last = column = first
     for y, row in enumerate(rows[first:], first):
         found = re.fullmatch(_NUMBERED, row)
-        if found and int(found[2]) == len(choices) + 1:
+        is_in_label = bool(choices) and not row[:column].strip()
+        if found and int(found[2]) == len(choices) + 1 and not is_in_label:
             choices.append(Choice(int(found[2]), found[3].strip(), bool(found[1])))
             last, column = y, found.start(3)
-        elif y == last + 1 and row.strip() and not row[:column].strip():  # The label has wrapped.
+        elif y == last + 1 and row.strip() and is_in_label:  # The label has wrapped.
             choices[-1] = choices[-1]._replace(label=f"{choices[-1].label} {row.strip()}")
             last = y
         elif y > last + 2:

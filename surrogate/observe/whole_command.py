@@ -1,38 +1,102 @@
-"""The command of a dialog that is too tall for its screen. Only the transcript has all of it."""
+"""Whether a dialog shows only a part of its command, and the whole command where that is known.
+
+Only the transcript has all of it. Any doubt makes a dialog count as cut, but a call is given as its
+command only if it is the one call that is pending, and holds all that the screen shows.
+"""
 
 import re
-from itertools import islice, takewhile
 
-from surrogate.agents import records
+from surrogate.agents.records import ToolCall
 from surrogate.model import text
-from surrogate.observe import conversation
+from surrogate.observe import tool_calls
 from surrogate.observe.observation import Observation
 from surrogate.store.memory_format import Message
 
-RECENT_EVENTS = 20
-FEWEST_ROWS = 3  # Fewer rows could fit an earlier call by chance.
+FEWEST_ROWS = 3  # Fewer rows could fit another call by chance.
+FENCE = "╌╌╌"  # A dialog's text has this row where the agent draws a line around the command.
 
 # Claude Code, Codex and Gemini CLI each say so in one of these ways.
-_CUT = r"(?m)^\W*([↑↓] \d+ more lines|\[… \d+ lines\]|\.\.\. (first|last) \d+ lines? hidden)"
+_CUT = r"(?m)^\W*([↑↓] \d+ more lines?|\[… \d+ lines\]|\.\.\. (first|last) \d+ lines? hidden).*"
 
 
 def is_cut(seen: Observation) -> bool:
-    """Whether the agent says that a part of its dialog is out of sight."""
-    return bool(seen.dialog and re.search(_CUT, "\n".join(seen.screen.rows)))
+    """Whether a part of what the dialog asks may be out of sight."""
+    return bool(seen.dialog) and (_looks_cut(seen) or _hides_a_call(seen, tool_calls.recent(seen)))
 
 
 def candidates(seen: Observation, message: Message | None) -> list[str]:
-    """The calls of this turn that hold what the dialog shows, and more. The newest comes first."""
-    said = seen.dialog.text if seen.dialog else ""
-    rows = [text.squeezed(row.removeprefix("$ ")) for row in said.split("\n")]
-    found = conversation.on_show(seen, message) if len(rows) > FEWEST_ROWS else None
-    recent = islice(found.newest_first(), RECENT_EVENTS) if found else ()
-    this_turn = takewhile(lambda event: event.kind != records.END, recent)
-    calls = (event.text.partition(": ")[2] for event in this_turn if event.kind == records.TOOL)
+    """The whole command of a dialog that is cut, as a list of one. It is empty if not known."""
+    calls = tool_calls.recent(seen, message) if seen.dialog else tool_calls.Calls()
+    if len(calls.pending) != 1 or not (_looks_cut(seen) or _hides_a_call(seen, calls)):
+        return []
+    command, parts = calls.pending[0].command, _shown_parts(seen)
+    whole = text.squeezed(command)
+    has_more = parts != [whole] and all(part in whole for part in parts)
+    return [command] if parts and has_more else []
 
-    def fits(call: str) -> bool:
-        whole = text.squeezed(call)
-        held = sum(row in whole for row in rows)
-        return held >= max(FEWEST_ROWS, len(rows) / 2) and whole not in "".join(rows)
 
-    return [*dict.fromkeys(filter(fits, calls))]
+def partly_shown(seen: Observation) -> list[ToolCall]:
+    """The pending calls that the dialog may be about, and of which it shows only a part.
+
+    Every look at a dialog asks this, so a short command that looks whole costs no transcript.
+    """
+    assert seen.dialog and seen.profile
+    if _looks_cut(seen):
+        return [*tool_calls.recent(seen).pending]
+    if seen.dialog.command(seen.profile).count("\n") < FEWEST_ROWS and not _is_full(seen):
+        return []
+    return [call for call in tool_calls.recent(seen).pending if _shows_part_of(seen, call)]
+
+
+def _looks_cut(seen: Observation) -> bool:
+    """Whether the agent says so, or the top of a request for a permission is not in sight."""
+    dialog, profile = seen.dialog, seen.profile
+    assert dialog
+    if re.search(_CUT, "\n".join(seen.screen.rows)):
+        return True
+    if not (profile and dialog.starts_unseen and dialog.asks_permission(profile)):
+        return False
+    return not re.match(profile.once_in, dialog.text)  # Some agents begin with the question.
+
+
+def _is_full(seen: Observation) -> bool:
+    """Whether it is as tall as its agent lets it be, so that it may or may not hide something."""
+    assert seen.dialog
+    return bool(seen.profile and 0 < seen.profile.tallest_dialog <= len(seen.dialog.rows))
+
+
+def _hides_a_call(seen: Observation, calls: tool_calls.Calls) -> bool:
+    """Whether the transcript leaves room for a longer command than the dialog shows.
+
+    If no pending call is on the screen, the transcript may be behind, and a model often repeats a
+    command with a small change. So an earlier call is then a sign that this one is cut too.
+    """
+    is_known = any(_shows_all_of(seen, call) for call in calls.pending if call.command)
+    if _is_full(seen) and not is_known:
+        return True
+    possible = calls.pending if is_known else [*calls.pending, *calls.earlier]
+    return any(_shows_part_of(seen, call) for call in possible)
+
+
+def _shows_all_of(seen: Observation, call: ToolCall) -> bool:
+    assert seen.dialog
+    return text.squeezed(call.command) in text.squeezed(seen.dialog.text)
+
+
+def _shows_part_of(seen: Observation, call: ToolCall) -> bool:
+    """Whether the dialog may be about this call, though it lacks a part of its command."""
+    assert seen.dialog
+    rows = [text.squeezed(row.removeprefix("$ ")) for row in seen.dialog.text.split("\n")]
+    whole = text.squeezed(call.command)
+    held = [bool(row) and row in whole for row in rows]
+    # A row of the command can pass for the top of the dialog, and blank rows can fill all of it.
+    fits = held[0] or _is_full(seen) or sum(held) >= max(FEWEST_ROWS, len(rows) / 2)
+    return fits and not _shows_all_of(seen, call)
+
+
+def _shown_parts(seen: Observation) -> list[str]:
+    """The parts of the command that the dialog shows, without their white space."""
+    assert seen.dialog and seen.profile
+    *fenced, _ = seen.dialog.text.split(FENCE)
+    shown = fenced[-1] if fenced else seen.dialog.command(seen.profile)
+    return [*filter(None, map(text.squeezed, re.sub(_CUT, "\0", shown).split("\0")))]

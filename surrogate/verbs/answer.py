@@ -69,9 +69,11 @@ def _choose(channel: Channel) -> Choice:
         return seen.dialog is None or seen.dialog.id != dialog.id
 
     def is_redrawn(seen: Observation) -> bool:
-        """A state file moves on before the screen does, and the old frame must not be answered."""
-        is_old_frame = seen.dialog and seen.dialog.text == dialog.text
-        return is_gone(seen) and not (is_old_frame and seen.reported == Status.RUNNING)
+        """An agent's records move on before its screen, and the old frame must not be answered."""
+        if seen.dialog is None or seen.dialog.text != dialog.text:
+            return is_gone(seen)
+        has_result = bool(dialog.calls) and not seen.dialog.calls
+        return is_gone(seen) and not (has_result or seen.reported == Status.RUNNING)
 
     if not (channel.until(is_redrawn, REDRAW_PATIENCE) or is_gone(channel.seen)):
         channel.remember({"dialog": None})  # If it is a second dialog, it must get a new id.

@@ -8,7 +8,17 @@ from surrogate.agents import homes, records
 from surrogate.agents.claude import home, state
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import ABORT, END, FAIL, REJECT, USER, Event
+from surrogate.agents.records import (
+    ABORT,
+    END,
+    FAIL,
+    REJECT,
+    USER,
+    Event,
+    ToolCall,
+    ToolResult,
+    ToolStep,
+)
 from surrogate.system.jsonl import Record
 
 
@@ -50,6 +60,17 @@ def _events(record: Record) -> Iterator[Event]:
         yield Event(FAIL, records.text_of(record["message"]["content"]))
     elif kind == "assistant":
         yield from records.assistant_events(record["message"]["content"], "tool_use", "input")
+
+
+def tool_steps(record: Record) -> Iterator[ToolStep]:
+    if record["type"] not in ("user", "assistant"):
+        return
+    content = record["message"]["content"]
+    for block in [] if isinstance(content, str) else content:
+        if block["type"] == "tool_use":
+            yield ToolCall(block["id"], block["name"], records.command_in(block["input"]))
+        elif block["type"] == "tool_result":
+            yield ToolResult(block["tool_use_id"])
 
 
 def _without_paste_tags(said: str) -> str:

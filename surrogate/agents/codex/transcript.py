@@ -7,7 +7,18 @@ from surrogate.agents import records
 from surrogate.agents.codex import home
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import ABORT, ASSISTANT, DROP, END, FAIL, USER, Event
+from surrogate.agents.records import (
+    ABORT,
+    ASSISTANT,
+    DROP,
+    END,
+    FAIL,
+    USER,
+    Event,
+    ToolCall,
+    ToolResult,
+    ToolStep,
+)
 from surrogate.system.jsonl import Record
 
 
@@ -34,6 +45,18 @@ def _events(record: Record) -> Iterator[Event]:
     elif kind == "item_completed":
         role = {"UserMessage": USER, "AgentMessage": ASSISTANT}[payload["item"]["type"]]
         yield Event(role, records.text_of(payload["item"]["content"]))
+
+
+def tool_steps(record: Record) -> Iterator[ToolStep]:
+    payload = record["payload"]
+    kind = payload["type"]
+    if kind in ("function_call", "custom_tool_call"):
+        command = records.command_in(payload.get("arguments") or payload["input"])
+        yield ToolCall(payload["call_id"], payload["name"], command)
+    elif kind in ("function_call_output", "custom_tool_call_output"):
+        yield ToolResult(payload["call_id"])
+    elif kind == "item_completed":  # This comes sooner, since outputs wait for earlier calls.
+        yield ToolResult(payload["item"]["id"])
 
 
 def _id(path: Path) -> str:

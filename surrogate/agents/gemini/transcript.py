@@ -8,7 +8,18 @@ from surrogate.agents import records
 from surrogate.agents.gemini import home
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import ABORT, ASSISTANT, DROP, FAIL, REST, USER, Event
+from surrogate.agents.records import (
+    ABORT,
+    ASSISTANT,
+    DROP,
+    FAIL,
+    REST,
+    USER,
+    Event,
+    ToolCall,
+    ToolResult,
+    ToolStep,
+)
 from surrogate.system.jsonl import Record, parsed
 
 _OWN_NOTES = ("<session_context>", "<state_snapshot>", "<hook_context>")
@@ -49,6 +60,13 @@ def _events(record: Record) -> Iterator[Event]:
         yield Event(DROP)
     elif kind == "info" and said == "Request cancelled.":
         yield Event(ABORT)
+
+
+def tool_steps(record: Record) -> Iterator[ToolStep]:
+    for call in record["toolCalls"]:
+        yield ToolCall(call["id"], call["name"], records.command_in(call["args"]))
+        if call["status"] not in ("scheduled", "validating", "awaiting_approval"):
+            yield ToolResult(call["id"])
 
 
 def _id(path: Path) -> str:

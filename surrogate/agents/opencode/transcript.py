@@ -13,7 +13,17 @@ from typing import Any
 from surrogate.agents import homes, records
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import ABORT, ASSISTANT, FAIL, REST, USER, Event
+from surrogate.agents.records import (
+    ABORT,
+    ASSISTANT,
+    FAIL,
+    REST,
+    USER,
+    Event,
+    ToolCall,
+    ToolResult,
+    ToolStep,
+)
 from surrogate.system.jsonl import Record, parsed
 
 RECENT = 50  # An agent's conversation is looked for among so many that were last used.
@@ -76,6 +86,14 @@ def _events(record: Record) -> Iterator[Event]:
         yield Event(ABORT) if error["name"] == "MessageAbortedError" else Event(FAIL, words)
     elif "completed" in record["time"] and not tools:
         yield Event(REST)
+
+
+def tool_steps(record: Record) -> Iterator[ToolStep]:
+    for part in record["parts"]:
+        if part["type"] == "tool":
+            yield ToolCall(part["callID"], part["tool"], records.command_in(part["state"]["input"]))
+            if part["state"]["status"] not in ("pending", "running"):
+                yield ToolResult(part["callID"])
 
 
 FORMAT = TranscriptFormat(_files, _records, _events, _version)

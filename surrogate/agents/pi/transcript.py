@@ -7,7 +7,17 @@ from pathlib import Path
 from surrogate.agents import homes, records
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import ABORT, END, FAIL, RETRY, USER, Event
+from surrogate.agents.records import (
+    ABORT,
+    END,
+    FAIL,
+    RETRY,
+    USER,
+    Event,
+    ToolCall,
+    ToolResult,
+    ToolStep,
+)
 from surrogate.system.jsonl import Record, parsed
 
 
@@ -35,6 +45,16 @@ def _events(record: Record) -> Iterator[Event]:
             yield Event(FAIL, message.get("errorMessage", ""))
         elif message["stopReason"] != "toolUse":
             yield Event(ABORT if message["stopReason"] == "aborted" else END)
+
+
+def tool_steps(record: Record) -> Iterator[ToolStep]:
+    message = record["message"]
+    if message["role"] == "toolResult":
+        yield ToolResult(message["toolCallId"])
+    elif message["role"] == "assistant":
+        for block in message["content"]:
+            if block["type"] == "toolCall":
+                yield ToolCall(block["id"], block["name"], records.command_in(block["arguments"]))
 
 
 FORMAT = TranscriptFormat(

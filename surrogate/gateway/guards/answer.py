@@ -15,8 +15,7 @@ CANCEL = "cancel"
 
 def cancels(call: Call) -> bool:
     """Whether CHOICE asks for Escape in a dialog that offers it."""
-    is_asked = call.request.text.strip().lower() == CANCEL and not _labelled(call)
-    return is_asked and offers_escape(call.seen)
+    return _wanted(call) == CANCEL and offers_escape(call.seen)
 
 
 def offers_escape(seen: Observation) -> bool:
@@ -30,19 +29,25 @@ def offers_escape(seen: Observation) -> bool:
 
 
 def chosen_number(call: Call) -> int | None:
-    """In a dialog that offers no Escape, `cancel` stands for the choice that declines."""
-    dialog, profile = call.seen.dialog, call.seen.profile
-    if call.request.text.strip().lower() != CANCEL or not (dialog and profile) or cancels(call):
-        return _labelled(call)
-    declining = (c.number for c in dialog.choices if re.fullmatch(profile.decline, c.label))
-    return _labelled(call) or next(declining, None)
+    """The number of the choice that CHOICE names: by its number, or else by its whole label.
+
+    `cancel` names no label, since the model may have written it. In an agent's own dialog that
+    offers no Escape, it stands for the choice that declines.
+    """
+    dialog, profile, wanted = call.seen.dialog, call.seen.profile, _wanted(call)
+    if not (dialog and profile) or cancels(call):
+        return None
+    if wanted == CANCEL:
+        own = dialog.choices if dialog.is_own else ()
+        named = [c for c in own if re.fullmatch(profile.decline, c.label)]
+    else:
+        named = [c for c in dialog.choices if str(c.number) == wanted]
+        named += [c for c in dialog.choices if c.label.lower() == wanted]
+    return named[0].number if named else None
 
 
-def _labelled(call: Call) -> int | None:
-    """CHOICE is a number, or a choice's whole label."""
-    wanted = call.request.text.strip().lower()
-    choices = call.seen.dialog.choices if call.seen.dialog else ()
-    return next((c.number for c in choices if wanted in (str(c.number), c.label.lower())), None)
+def _wanted(call: Call) -> str:
+    return call.request.text.strip().lower()
 
 
 def dialog_changed(call: Call) -> None:
@@ -69,10 +74,17 @@ def reserved_choice(call: Call) -> None:
         raise _reserved(call, f"{call.alias} {dialog.described}")
     if sum(choice.selected for choice in dialog.choices) != 1:
         raise _reserved(call, "surrogate cannot read the choices of this dialog")
-    if not (number := chosen_number(call)):
+    number = chosen_number(call)
+    if not number and _wanted(call) == CANCEL:
+        raise _reserved(call, "the dialog offers no Escape, and no choice is known to decline")
+    if not number:
         raise BadInput(f"the dialog's choices are 1 to {len(dialog.choices)}", "bad-choice")
     label = dialog.choices[number - 1].label
-    if call.actor.at_page or re.fullmatch(profile.decline, label):
+    if call.actor.at_page:
+        return
+    if not dialog.is_own:
+        raise _not_known_as_own(call, label)
+    if re.fullmatch(profile.decline, label):
         return
     from surrogate.observe import whole_command
 
@@ -85,10 +97,7 @@ def reserved_choice(call: Call) -> None:
         raise _reserved(call, f"{label!r} is not known to hold for this once only")
     if call.actor.agent and not call.actor.owns(launch):
         raise _reserved(call, "an agent may approve only in a session that it started")
-    if call.settings.which("dcg") and (
-        whole_command.is_cut(call.seen)
-        or whole_command.candidates(call.seen, call.memory.get("message"))
-    ):
+    if call.settings.which("dcg") and whole_command.is_cut(call.seen):
         raise _reserved(call, "the screen shows only a part of it, so DCG cannot judge it")
     command = dialog.command(profile) or dialog.text
     # The screen does not tell a line break from a wrap, so both readings are judged.
@@ -105,6 +114,16 @@ def marker_is_on_choice(call: Call, stroke: Stroke) -> None:
         raise Refused("dialog-changed", f"{call.alias} marks another choice", call.command("read"))
 
 
-def _reserved(call: Call, cause: str) -> Refused:
+def _not_known_as_own(call: Call, label: str) -> Refused:
+    assert call.seen.dialog
+    cause = f"the model may have written {label!r}, and would take it for its user's answer"
+    if not offers_escape(call.seen):
+        return _reserved(call, cause)
+    cancel = call.command("answer", CANCEL, "--dialog", call.seen.dialog.id)
+    return _reserved(call, f"{cause}; `{CANCEL}` declines", cancel)
+
+
+def _reserved(call: Call, cause: str, *first_commands: str) -> Refused:
     message = f"that choice is a person's to make: {cause}"
-    return Refused("reserved-choice", message, call.command("handoff"), call.command("read"))
+    commands = *first_commands, call.command("handoff"), call.command("read")
+    return Refused("reserved-choice", message, *commands)
