@@ -2,7 +2,8 @@
 
 usage: python -m compat.record COMMIT [PART…]
 
-A part is `usage`, `tools`, `home` or the name of a scene. The default is all of them.
+A part is `usage`, `tools`, `python-api`, `home`, `team-home` or the name of a scene.
+The default is all of them.
 """
 
 import sys
@@ -12,7 +13,7 @@ from pathlib import Path
 
 from support.world import World, link_tools
 
-from compat import mcp_tools, releases, sample_home, scenes, usage
+from compat import mcp_tools, python_api, releases, sample_home, scenes, team_home, usage
 
 
 def record(release, part, make_world):
@@ -20,6 +21,11 @@ def record(release, part, make_world):
         releases.save(release, "usage", usage.of_all(make_world()))
     elif part == "tools":
         releases.save(release, "tools", mcp_tools.of_all(make_world()))
+    elif part == "python-api":
+        releases.save(release, "python-api", python_api.of_all())
+    elif part == "team-home":
+        for name, entries in team_home.record(make_world()).items():
+            releases.save(release, f"team-home/{name}", entries)
     elif part == "home":
         for name, entries in sample_home.record(make_world(), release).items():
             releases.save(release, f"home/{name}", entries)
@@ -36,7 +42,7 @@ def main(release, *parts):
             cleanup.callback(world.close)
             return world
 
-        for part in parts or ("usage", "tools", "home", *scenes.SCENES):
+        for part in parts or ("usage", "tools", "python-api", "home", "team-home", *scenes.SCENES):
             record(release, part, make_world)
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 FOLDER = Path(__file__).parent / "pinned"
 RELEASES = sorted(folder.name for folder in FOLDER.glob("*/"))
+# These have the queue, keys, journals, the page and other machines. 468fc99 has none of that.
+TEAM_RELEASES = [release for release in RELEASES if (FOLDER / release / "team-home").exists()]
 
 
 def load(release, name):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -20,33 +21,41 @@ ONLY_WRITE = {"SURROGATE_AUTO_PRUNE_NO_SYSTEMCTL": "1", "SURROGATE_AUTO_PRUNE_NO
 
 
 def record(world, release):
-    _settle_in(world)
+    settle_in(world)
     _install(world, release)
     sessions = _work(world)
     _set_up(world)
-    files = {}
-    for top in (world.path / name for name in KEPT):
-        for file in filter(Path.is_file, [top, *sorted(top.rglob("*"))]):
-            text = file.read_text()
-            for placeholder, path in _places(world).items():
-                text = text.replace(path, placeholder)
-            files[str(file.relative_to(world.path))] = [file.stat().st_mode & 0o777, text]
+    files = files_under(world, KEPT)
     answers = {"actions": world.ok("audit")["actions"], "verify": world.ok("audit", "verify")}
     answers["brief"] = world.ok("brief", "--show-config")["model"]
     return {"files": files, "sessions": sessions, "answers": answers}
 
 
+def files_under(world, names):
+    """The mode and the text of each file, with placeholders for the paths of this machine."""
+    files = {}
+    for top in (world.path / name for name in names):
+        for file in filter(Path.is_file, [top, *sorted(top.rglob("*"))]):
+            text = _neutral(world, file.read_bytes().decode())
+            files[str(file.relative_to(world.path))] = [file.stat().st_mode & 0o777, text]
+    return files
+
+
 def restore_files(world, files):
-    _settle_in(world)
+    write_files(world, files)
+    # An upgrade points `venv` at the new build. From 250e42e a command also names its own build.
+    builds = re.findall(r"surrogate/(build\.\w+)/", files["home/.local/bin/surrogate"][1])
+    for name in ("venv", *builds):
+        (world.home / ".local/share/surrogate" / name).symlink_to(sys.prefix)
+
+
+def write_files(world, files):
+    settle_in(world)
     for name, (mode, text) in files.items():
-        for placeholder, path in _places(world).items():
-            text = text.replace(placeholder, path)
         file = world.path / name
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text)
+        file.write_text(_placed(world, text))
         file.chmod(mode)
-    # An upgrade points this link at the new build, and leaves everything else as it was.
-    (world.home / ".local/share/surrogate/venv").symlink_to(sys.prefix)
 
 
 def restore_sessions(world, sessions):
@@ -58,10 +67,10 @@ def restore_sessions(world, sessions):
             world.press(name, old["typed"])
             world.shows(name, "[/SURROGATE]")
         else:
-            world.start(name, *old["argv"])
+            world.start(name, *(_placed(world, word) for word in old["argv"]))
             world.tmux("set-option", "-t", f"={name}:", "@surrogate", "1")
-            eventually(lambda name=name, old=old: _identity(world, name)["runs"] == old["runs"])
-        _adopt(world, old, _identity(world, name))
+            eventually(lambda name=name, old=old: identity(world, name)["runs"] == old["runs"])
+        _adopt(world, old, identity(world, name))
     return agent
 
 
@@ -75,7 +84,7 @@ def _adopt(world, old, new):
     aliases.write_text(aliases.read_text().replace(old["key"], new["key"]))
 
 
-def _identity(world, name):
+def identity(world, name):
     """The key is spelled out here because a session that outlives an upgrade must keep it."""
     form = "tmux-#{start_time}-#{s/%//:pane_id}-#{pane_pid}"
     key = world.tmux("display-message", "-p", "-t", f"={name}:", form).strip()
@@ -85,7 +94,7 @@ def _identity(world, name):
     return {"key": key, "pids": pids, "runs": [child.name() for child in children]}
 
 
-def _settle_in(world):
+def settle_in(world):
     # The log is at its default place. Without the variable, surrogate would also link it from /tmp.
     world.log = world.path / LOG
     world.env |= {"SURROGATE_AUDIT_FILE": str(world.log), **ONLY_WRITE}
@@ -94,6 +103,18 @@ def _settle_in(world):
 def _places(world):
     tools = str(Path(world.env["SHELL"]).parent)
     return {"@WORLD@": str(world.path), "@TOOLS@": tools}
+
+
+def _neutral(world, text):
+    for placeholder, path in _places(world).items():
+        text = text.replace(path, placeholder)
+    return text
+
+
+def _placed(world, text):
+    for placeholder, path in _places(world).items():
+        text = text.replace(placeholder, path)
+    return text
 
 
 def _succeed(world, *argv, **options):
@@ -126,12 +147,13 @@ def _work(world):
     world.ok("type", "--wait", "agent", "Grüße, 世界")
     before = len(agent.received())
     world.ok("type", "--stage", "agent", "please review")
-    sessions = {name: _identity(world, name) for name in ("prod-api", "server", "job", "agent")}
+    sessions = {name: identity(world, name) for name in ("prod-api", "server", "job", "agent")}
     for name, session in sessions.items():
         if name == "agent":
             session["typed"] = agent.received()[before:].decode()
         else:
-            session["argv"] = psutil.Process(session["pids"][0]).cmdline()
+            argv = psutil.Process(session["pids"][0]).cmdline()
+            session["argv"] = [_neutral(world, word) for word in argv]
     return sessions
 
 

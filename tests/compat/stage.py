@@ -8,8 +8,8 @@ from compat.shapes import shape_of
 
 
 class Stage:
-    def __init__(self, world):
-        self.world, self.results = world, {}
+    def __init__(self, world, make_world):
+        self.world, self.make_world, self.results = world, make_world, {}
 
     def keep(self, step, code, body):
         assert step not in self.results

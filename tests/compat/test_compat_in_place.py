@@ -4,9 +4,12 @@ import subprocess
 
 import pytest
 from support.installing import succeed
+from support.served import Served
 from support.world import ROOT, SHELLS, eventually
 
 from compat import mcp_tools
+from compat.releases import TEAM_RELEASES
+from surrogate import __version__
 
 
 @pytest.fixture
@@ -23,7 +26,7 @@ def installed(machine, release):
 
 
 def is_present_code(world):
-    return world.call("sh", "-c", "surrogate help restart").code == 0
+    return world.call("sh", "-c", "surrogate --json --version").json["version"] == __version__
 
 
 def tool(request, name, **arguments):
@@ -84,3 +87,54 @@ def test_all_that_was_under_way_goes_on(installed, clone):
         succeed(world, clone / "install.sh")
         assert tool(server, "run", session="my-build", command="echo on")["output"] == "on"
     assert builds(world) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", TEAM_RELEASES)
+def test_a_courier_a_journal_and_the_page_go_on(installed, clone):
+    world = installed
+    agent = world.new_agent()
+    world.ok("new", "--name", "build", "--", *SHELLS["bash"])
+    before = world.ok("run", "--key", "k", "build", "echo before")
+    world.ok("pause", "agent")
+    world.ok("type", "--queue", "agent", "queued before")
+    old_page = Served(world).sign_in()
+    assert world.couriers() and world.writers() and not is_present_code(world)
+
+    succeed(world, clone / "install.sh")
+    assert is_present_code(world)
+
+    world.ok("type", "--queue", "agent", "queued after")
+    assert world.person("surrogate", "resume", "agent").process.wait(30) == 0
+    world.ok("wait", "agent")
+    assert agent.messages() == ["queued before", "queued after"]
+    assert world.ok("run", "--key", "k", "build", "echo before")["id"] == before["id"]
+    world.ok("run", "build", "echo after")
+    assert len(world.ok("log", "build", "--grep", "^(before|after)$")["matches"]) == 2
+    assert world.ok("restart", "--force", "agent")["conversation"]
+    assert old_page.card("build")
+    old_page.stop()
+    assert Served(world, port=old_page.port).sign_in(old_page.key).card("agent")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", TEAM_RELEASES)
+def test_a_machine_with_the_release_and_one_with_the_present_code_call_each_other(
+    installed, make_world, serve_ssh
+):
+    present = make_world()
+    for near, far, name in ((present, installed, "old"), (installed, present, "new")):
+        agent = far.agent()
+        serve_ssh(near, name, far)
+        found = near.ok("machines")
+        (row,) = found["machines"]
+        assert (found["version"] == __version__) != (row["version"] == __version__)
+        checks = {each["name"]: each for each in near.surrogate("--json", "doctor").json["checks"]}
+        assert checks[f"machine {name}"]["status"] == "ok"
+        near.ok("new", "--machine", name, "--name", "build", "--", *SHELLS["bash"])
+        assert near.ok("run", f"build@{name}", "echo far")["output"] == "far"
+        assert "far" in near.ok("log", f"build@{name}", "--cmd", "last")["text"]
+        said = near.ok("type", "--wait", f"agent@{name}", "hello")
+        assert (said["reply"], agent.messages()) == ("Reply to: hello", ["hello"])
+        assert near.refused("send", f"build@{name}", "C-c") == "reserved-key"
+        assert near.ok("who", "--machine", name)["count"] == 2

@@ -54,7 +54,7 @@ def test_claudes_hook_runs_and_setup_knows_it_as_its_own(upgraded):
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_the_shell_block_works_with_the_present_scripts(upgraded, shell):
     """install.sh replaces the scripts, and leaves the block that calls them."""
-    for script in (upgraded.home / ".local/share/surrogate/shell").iterdir():
+    for script in (upgraded.home / ".local/share/surrogate/shell").glob("*.*"):
         shutil.copy(ROOT / "shell-setup" / script.name, script)
     (upgraded.home / ".local/share/fish/generated_completions").mkdir(parents=True)
     upgraded.script("claude", 'echo "got $1"')

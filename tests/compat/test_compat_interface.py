@@ -2,7 +2,7 @@
 
 import pytest
 
-from compat import mcp_tools, scenes, shapes, usage
+from compat import mcp_tools, python_api, scenes, shapes, usage
 from compat.releases import FOLDER, RELEASES, load
 
 PINNED_SCENES = sorted({file.stem for file in FOLDER.glob("*/results/*.json")})
@@ -13,7 +13,7 @@ def broken(part, now, breaks):
     found = []
     for release in RELEASES:
         if not (FOLDER / release / f"{part}.json").exists():
-            continue  # The scene is newer than this release.
+            continue  # This part is newer than this release.
         for name, pinned in load(release, part).items():
             causes = breaks(pinned, now[name]) if name in now else ["it is gone"]
             found += [f"{release}, {name!r}: {cause}" for cause in causes]
@@ -26,6 +26,10 @@ def test_verbs_arguments_options_and_defaults(world):
 
 def test_mcp_tools_and_their_arguments(world):
     assert not (report := broken("tools", mcp_tools.of_all(world), mcp_tools.breaks)), report
+
+
+def test_python_names_attributes_and_parameters():
+    assert not (report := broken("python-api", python_api.of_all(), python_api.breaks)), report
 
 
 @pytest.mark.parametrize("scene", PINNED_SCENES)

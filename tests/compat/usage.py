@@ -2,7 +2,7 @@
 
 import re
 
-HIDDEN_VERBS = ("cull", "cleanup")
+HIDDEN_VERBS = ("cull", "cleanup", "far-end")
 
 
 def of_verb(world, verb):
