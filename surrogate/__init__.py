@@ -6,7 +6,7 @@ The names in `__all__` are the Python API, which docs/python.md describes. The m
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "1.0.0"
+__version__ = "1.1.0"
 
 __all__ = [
     "BadInput",
