@@ -73,8 +73,16 @@ def test_a_dialog_refuses_all_input_and_nothing_is_approved(route):
 
 
 @pytest.mark.core
-def test_a_dialog_that_opens_after_the_paste_gets_no_enter(host):
+def test_a_dialog_that_waits_behind_the_text_leaves_the_enter_to_the_box(host):
     agent = host.agent("agent", "--dialog-on-paste")
+    assert host.ok("type", "agent", "hello")["delivery"] == "confirmed"
+    assert host.status("agent") == "awaiting-approval"
+    assert agent.messages() == ["hello"] and agent.received().count(b"\r") == 1
+    assert not agent.harm()
+
+
+def test_a_dialog_that_opens_after_the_paste_gets_no_enter(host):
+    agent = host.agent("agent", "--dialog-on-paste", program="aider")
     done = host.surrogate("--json", "type", "agent", "hello")
     assert (done.code, done.json["delivery"]) == (5, "unconfirmed")
     assert [record["decision"] for record in host.records()] == ["attempt", "fail"]

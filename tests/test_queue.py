@@ -14,8 +14,8 @@ def queue(world, text, *options, to="agent", **more):
     return result["id"]
 
 
-def at_dialog(world, *flags):
-    agent = world.agent("agent", *flags)
+def at_dialog(world, *flags, **options):
+    agent = world.agent("agent", *flags, **options)
     agent.open_dialog()
     return agent
 
@@ -241,7 +241,7 @@ def test_a_message_whose_courier_died_after_the_paste_is_not_typed_again(host):
 
 
 def test_a_message_that_a_dialog_cuts_short_is_uncertain_and_holds_up_no_other(world):
-    agent = at_dialog(world, "--dialog-on-paste")
+    agent = at_dialog(world, "--dialog-on-paste", program="aider")
     first, second = queue(world, "one"), queue(world, "two")
     agent.decline()
     assert ending(world, first)["reason"] == "uncertain"

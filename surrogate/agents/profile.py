@@ -38,7 +38,6 @@ class Profile(Struct):
     command_refused: str = NEVER  # It says this when it will not run a slash command.
     signature: str = NEVER  # By this wording its dialogs are known behind ssh.
     enter_after: float = 0.0  # For so many seconds after a paste, Enter would not submit.
-    follow_up: str = ""  # This key queues a message after the turn.
     # The last label of a dialog of its own, a line break, and all the rows under that choice. Only
     # in such a dialog do the labels below mean anything, so no question of the model's may match.
     own_ending: str = NEVER
@@ -46,6 +45,9 @@ class Profile(Struct):
     # every call that awaits its result is of one of these tools, which ask no questions.
     shared_ending: str = NEVER
     own_tools: Sequence[str] = ()
+    # While its box holds text, no dialog takes a key. Only then can a message join a turn. Claim it
+    # only if tests/agents/test_real_race.py passes with it.
+    holds_dialogs: bool = False
     approve_once: str = NEVER  # This label approves for this once.
     once_in: str = NEVER  # That holds only for these questions.
     trust: str = NEVER  # This label trusts the folder.

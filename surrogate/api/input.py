@@ -10,7 +10,7 @@ from surrogate.api.reaching import reaches
 from surrogate.model.actions import Action
 from surrogate.model.results.session import Answered, Outcome, Ran, Receipt, Renamed, Started
 
-TYPE_TIMEOUT, RUN_TIMEOUT, NEW_TIMEOUT = 600.0, 60.0, 30.0
+RUN_TIMEOUT, NEW_TIMEOUT = 60.0, 30.0
 
 
 class InputVerbs(Calling):
@@ -32,9 +32,12 @@ class InputVerbs(Calling):
         keep_newlines: bool = False,
         stage: bool = False,
         dry_run: bool = False,
-        timeout: float | str = TYPE_TIMEOUT,
+        ahead: bool = False,
+        timeout: float | str | None = None,
     ) -> Outcome:
         """Type text and submit it once. An agent gets it between bookends that name you.
+
+        If it cannot safely join the agent's turn, it is `queued` until that ends.
 
         Args:
             session: A session's exact name or its alias, from `who`.
@@ -51,7 +54,8 @@ class InputVerbs(Calling):
             keep_newlines: Keep line breaks and tabs. Otherwise they become spaces.
             stage: Type without submitting.
             dry_run: Give the verdict and the exact bytes; type nothing.
-            timeout: How long to wait, in seconds.
+            ahead: Type at once, even if nothing reads the terminal yet.
+            timeout: In seconds. Default: 600 for a reply, and 30 for a program to read.
         """
         from surrogate.verbs.type import Options, type_text
 
@@ -68,6 +72,7 @@ class InputVerbs(Calling):
             keep_newlines=keep_newlines,
             stage=stage,
             dry_run=dry_run,
+            ahead=ahead,
             timeout=timeout,
         )
         return self._press(type_text, session, text, options)

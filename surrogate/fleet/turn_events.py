@@ -9,6 +9,7 @@ from surrogate.fleet.survey import Row
 from surrogate.model.states import EventKind, Status
 from surrogate.model.struct import Struct
 from surrogate.observe import conversation, last_conversation, turns, watermarks
+from surrogate.observe.between_turns import BEGINS_WITHIN, QUIET_AFTER_TEXT, STATUS_LAG
 from surrogate.observe.transcript import CLOCK_SLACK, Transcript
 from surrogate.observe.turns import Turn
 from surrogate.system import polling, processes
@@ -73,7 +74,7 @@ class Turns:
         self._load()
         for _ in self._turns(row, 0.0):
             pass
-        is_recent = self._open and self._open[0] > self._began - endings.STATUS_LAG
+        is_recent = self._open and self._open[0] > self._began - STATUS_LAG
         if row.seen.status == Status.IDLE and not is_recent:
             self._known |= {(at, e.text) for at, e in self._read if e.kind == records.USER}
             self._open = None
@@ -151,7 +152,7 @@ class Turns:
             self._open, self._was_running, quiet = (time.time(), ""), False, 0.0
             yield TurnEvent(EventKind.TURN_STARTED)
         self._last_message, self._was_running = message, self._was_running or is_running
-        needed = endings.QUIET_AFTER_WORK if self._was_running else endings.QUIET_AFTER_TEXT
+        needed = endings.QUIET_AFTER_WORK if self._was_running else QUIET_AFTER_TEXT
         if self.is_open and seen.status == Status.IDLE and quiet >= needed:
             self._open, mark = None, row.memory.get("mark")
             reply = watermarks.as_reply(watermarks.new_lines(seen, mark)) if mark else None
@@ -164,10 +165,10 @@ def _as_ended(turn: Turn, row: Row | None, began: float, settled: float) -> Turn
     if endings.is_over(turn, row.seen, settled):
         return turn
     may_begin = not turn.began and row.seen.reported is None
-    if may_begin and time.time() - began < endings.BEGINS_WITHIN:
+    if may_begin and time.time() - began < BEGINS_WITHIN:
         return None
     # The agent has stopped with no record of an end, as after a tool call that was declined.
-    has_stopped = row.seen.status == Status.IDLE and settled >= endings.QUIET_AFTER_TEXT
+    has_stopped = row.seen.status == Status.IDLE and settled >= QUIET_AFTER_TEXT
     return turn._replace(aborted=turn.reply is None) if has_stopped else None
 
 

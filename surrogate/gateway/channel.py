@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from surrogate import hosts
 from surrogate.gateway import guards
-from surrogate.gateway.guards import unchanged
+from surrogate.gateway.guards import turn, unchanged
 from surrogate.gateway.guards.call import Call
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Changed, Ended, Error, NotSent, Refused
@@ -15,6 +15,7 @@ from surrogate.model.results.session import Receipt
 from surrogate.model.session import Expected, Permit, Stroke
 from surrogate.model.states import Delivery, Kind, Status
 from surrogate.observe import state
+from surrogate.observe.between_turns import TurnObserver, TurnState
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
 from surrogate.store.dialogs import HALF_DRAWN_FOR
@@ -29,6 +30,7 @@ STILL_PATIENCE = 5.0  # A screen gets this long to stand still from a look to it
 class Channel:
     def __init__(self, call: Call) -> None:
         self.call = call
+        self._turns = TurnObserver()
         self.opened = time.time()
         self.seen = call.seen  # This is always the latest look.
         self.memory = call.memory.copy()
@@ -96,7 +98,13 @@ class Channel:
     def now(self) -> Call:
         """The call on a fresh look. The state is read first, so that the look comes last."""
         self.memory["paused"] = memory.load(self.seen.session).get("paused", False)
-        return self.call._replace(seen=self.look(), memory=self.memory, written=self.written)
+        now = self.call._replace(seen=self.look(), memory=self.memory, written=self.written)
+        # The records were read under this lock. Only a submit or a sign of work outdates them.
+        has_entered = self.memory.get("entered", 0.0) != self.call.memory.get("entered", 0.0)
+        is_still_over = now.turn == TurnState.OVER and now.seen.status == Status.IDLE
+        if not turn.applies(now) or (is_still_over and not has_entered):
+            return now
+        return now._replace(turn=self._turns.state(now.seen, self.memory))
 
     def has_lost_agent(self) -> bool:
         """An agent known only by its screen seems gone in a half-drawn frame; a shell does not."""

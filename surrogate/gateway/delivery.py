@@ -4,18 +4,20 @@ import time
 
 from surrogate.gateway import uptake
 from surrogate.gateway.channel import Channel
-from surrogate.model import text
+from surrogate.gateway.guards import turn
+from surrogate.model import keys, text
 from surrogate.model.errors import Ended, Error, Failed, NotSent, Refused
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Kind, Status
 from surrogate.observe import rejections, staged
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Message
+from surrogate.store.memory_format import Message, Staged
 from surrogate.system import polling
 
 DRAW_PATIENCE = 30.0  # A paste gets this long to show in the box.
 OTHER_TEXT_PATIENCE = 2.0  # A box that shows other text for this long will not show ours.
 SUBMITS_WITHIN = 0.1  # A prompt that comes later than this after Enter may have another source.
+CLEAR_PATIENCE = 5.0
 ENTER_GAPS = (0.7, 1.5, 3.0, 5.0)  # Each Enter gets this long to take effect.
 
 
@@ -82,7 +84,7 @@ def submit(channel: Channel, key: Stroke) -> None:
             else channel.call.settings.typing.probe
         )
 
-    channel.write(key)
+    _enter(channel, key)
     at_key = channel.seen
     # This is read now, since the agent needs some milliseconds to draw anyway.
     has_hooks = ours["is_message"] and rejections.are_possible(channel.seen)
@@ -104,12 +106,57 @@ def submit(channel: Channel, key: Stroke) -> None:
         is_redrawing = not (seen.box or seen.dialog)
         if presses < len(gaps) and not seen.terminal.unread and not is_redrawing:
             try:
-                channel.write(key)
-            except Refused:
-                # The earlier key may have taken effect just now, or the agent is redrawing for it.
-                if (channel.seen.box or channel.seen.dialog) and not has_left(channel.seen):
+                _enter(channel, key)
+            except Refused as refusal:
+                # The earlier key may have begun a turn just now, or the agent is redrawing for it.
+                may_yet_clear = refusal.code == turn.CODE or channel.seen.box is None
+                if (channel.seen.dialog or not may_yet_clear) and not has_left(channel.seen):
                     raise
     raise _trouble(channel, "its box did not clear")
+
+
+def take_back(channel: Channel) -> None:
+    """Delete this call's text, which the box shows and no key has submitted."""
+    ours = channel.memory["staged"]
+    assert ours
+    empty_box(channel, emptying_keys(channel.seen, ours))
+    if channel.seen.box:  # If a dialog has covered the box, the text may still be in it.
+        channel.took_back()
+
+
+def emptying_keys(seen: Observation, ours: Staged) -> Stroke:
+    """The keys that delete this text from the box, whether or not the box shows it."""
+    box = seen.box
+    # A tall box shows only its last rows, and Claude Code deletes one row a press.
+    height = box.height if box else 1
+    rows = height + ours["lines"] + ours["chars"] * 2 // seen.screen.width
+    forward = keys.DELETE_NEXT_ROW * rows
+    # opencode, whose box has a foot, jumps to the start of the text once its last row is deleted.
+    backward = keys.DELETE_ROW * rows + (forward if box and box.footed else b"")
+    if not (box and box.text):
+        return Stroke(keys.TO_END + backward)
+    # A person may have moved the cursor up. The rows under it go first, so that those keys all
+    # meet the box, and none meets a dialog that waits behind it.
+    return Stroke(keys.TO_END + (forward + backward if height > 1 else keys.DELETE_ROW))
+
+
+def empty_box(channel: Channel, stroke: Stroke) -> None:
+    channel.write(stroke)
+    if not channel.until(lambda seen: not (seen.box and seen.box.text), CLEAR_PATIENCE):
+        raise Failed("unconfirmed", "its box did not clear")
+
+
+def _enter(channel: Channel, key: Stroke) -> None:
+    """Press the key that submits. Its time is stored first, since this sender may be killed."""
+    earlier = channel.memory.get("entered", 0.0)
+    channel.remember({"entered": (now := time.time())})
+    channel.memory["entered"] = earlier  # The last look must not take this key for an earlier one.
+    try:
+        channel.write(key)
+    except (NotSent, Refused):
+        channel.remember({"entered": earlier})
+        raise
+    channel.memory["entered"] = now
 
 
 def _reports_submit(at_key: Observation, seen: Observation, message: Message) -> bool:
@@ -123,6 +170,9 @@ def _shows_elsewhere(channel: Channel, message: Message) -> bool:
     from surrogate.observe import conversation
 
     seen = channel.seen
+    has_keys = seen.dialog and not seen.box and any(c.selected for c in seen.dialog.choices)
+    if has_keys and seen.profile and seen.profile.holds_dialogs:
+        return True  # Such an agent gives a dialog the keys only once its box is empty.
     # With neither a box nor a dialog, the text on the screen may be a box that was not recognised.
     has_moved_on = seen.box or seen.dialog or seen.status == Status.RUNNING
     may_probe = has_moved_on and channel.call.settings.typing.probe

@@ -7,6 +7,7 @@ from typing import NoReturn
 from surrogate.audit import entry as audit
 from surrogate.gateway import recording
 from surrogate.gateway.channel import Channel
+from surrogate.gateway.guards import shell
 from surrogate.gateway.guards.call import Call
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Ended, Error, Refused, Unconfirmed, command
@@ -33,6 +34,7 @@ def log_refusal(call: Call, refusal: Error, has_session: bool) -> None:
         # Whether the text may be logged depends on what the session shows.
         with suppress(Error), polling.cancelled_by(None):
             call = call._replace(seen=state.observe(call.seen.session))
+            call = call._replace(nobody_reads=shell.would_type_ahead(call))
     if call.request.dry_run:
         refusal._known = Attempt._of(dry_run_receipt(call, "deny"))
         return
@@ -88,6 +90,7 @@ def _after_typing(channel: Channel, error: Error) -> Error:
     if call.seen.profile and not call.action.has(Trait.ANSWERS, Trait.STOPS_TURN, Trait.BY_HAND):
         ways += [call.command("submit"), call.command("clear")]
     elif channel.seen.half_typed and not call.seen.profile:
+        channel.remember({"unsubmitted": call.seen.program.pid})  # The guards then allow C-u.
         ways.append(call.command("send", "C-u"))
     message = f"typed, but not seen to be submitted: {error.message}; do not type it again"
     if call.action.has(Trait.STOPS_TURN):

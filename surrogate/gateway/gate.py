@@ -15,7 +15,7 @@ from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.gateway import failing, guards, locking, recording
 from surrogate.gateway.channel import Channel
-from surrogate.gateway.guards import target, unchanged
+from surrogate.gateway.guards import shell, target, turn, unchanged
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts import naming
 from surrogate.model.caller import Context, Via
@@ -23,8 +23,9 @@ from surrogate.model.errors import Error, Refused
 from surrogate.model.results.session import Receipt
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Stroke
-from surrogate.model.states import Delivery, Status
+from surrogate.model.states import Delivery, Kind, Status
 from surrogate.observe import rights, state
+from surrogate.observe.between_turns import TurnObserver, TurnState
 from surrogate.observe.observation import CLEARS_WITHIN, Observation
 from surrogate.observe.rights import Actor
 from surrogate.store import memory
@@ -32,6 +33,9 @@ from surrogate.system import polling, programs, receipts
 
 STARTUP_PATIENCE = 30.0
 REDRAW_PATIENCE = 1.0
+TURN_PATIENCE = 5.0  # An agent that looks idle gets this long to show that its turn is over.
+LINE_PATIENCE = 0.5  # A line that was just entered looks half typed until the program takes it.
+READER_PATIENCE = 30.0  # By default, text waits this long for something to read the terminal.
 
 
 def for_agents_box(call: Call) -> float:
@@ -43,6 +47,25 @@ def for_agents_box(call: Call) -> float:
     if not seen.profile or drawn:
         return 0.0
     return STARTUP_PATIENCE if seen.status == Status.STARTING else REDRAW_PATIENCE
+
+
+def for_typing(reader_patience: float = READER_PATIENCE) -> Callable[[Call], float]:
+    """How long to wait before text or an Enter. It covers `for_agents_box`."""
+    deadline = polling.Deadline(reader_patience)
+
+    def patience(call: Call) -> float:
+        seen = call.seen
+        if call.nobody_reads and deadline.left() and not call.request.dry_run:
+            return math.inf
+        # A shell that has not yet taken the last key may be about to enter vi's command mode.
+        is_between_prompts = seen.kind == Kind.SHELL and seen.status == Status.RUNNING
+        if is_between_prompts or shell.holds_anothers_typing(call):
+            return LINE_PATIENCE
+        if call.turn == TurnState.UNCLEAR and seen.profile and not seen.profile.holds_dialogs:
+            return TURN_PATIENCE
+        return for_agents_box(call)
+
+    return patience
 
 
 def listing(context: Context) -> list[Session]:
@@ -63,9 +86,11 @@ class Gate:
         planned: Observation | None = None,
         actor: Actor | None = None,
         record_id: str = "",
+        turns: TurnObserver | None = None,
     ) -> None:
-        """`sessions` and `actor` save work that has been done. A courier gives the sender's rights
-        and the message's id. `planned` stands for a session that is yet to start, or has gone."""
+        """`sessions` and `actor` save work that has been done. A courier gives the sender's rights,
+        the message's id, and what it has seen of the agent's turn. `planned` stands for a session
+        that is yet to start, or has gone."""
         sessions = listing(context) if sessions is None else sessions
         context.settings.typing  # noqa: B018 (A bad variable must stop the call before it acts.)
         unseen = planned or Observation(naming.resolve(request.target, sessions), Screen())
@@ -74,6 +99,7 @@ class Gate:
         remembered = memory.load(unseen.session) if planned else {}
         self._unseen = self.call = Call(record_id, context, request, actor, unseen, remembered)
         self._exists = planned is None
+        self._turns = turns or TurnObserver()
         self._held = ExitStack()
         self._is_allowed = False
         self._judged: Call | None = None
@@ -109,7 +135,7 @@ class Gate:
         return failing.dry_run_receipt(self.call, "allow")
 
     def obstacle(self, strokes: Sequence[Stroke], is_starting: bool = False) -> Refused | None:
-        """Have the guards judge a message that may wait. This gives what it would wait for."""
+        """Have the guards judge a message. This gives what it would wait for."""
         self.call = self.call._replace(strokes=tuple(strokes))
         found = guards.obstacle(self.call, is_starting)
         self._judged = None if found else self.call
@@ -166,7 +192,10 @@ class Gate:
 
     def _look(self) -> Call:
         session = self.call.seen.session
-        return self.call._replace(seen=state.observe(session), memory=memory.load(session))
+        call = self.call._replace(seen=state.observe(session), memory=memory.load(session))
+        if turn.applies(call):
+            return call._replace(turn=self._turns.state(call.seen, call.memory), nobody_reads=False)
+        return call._replace(nobody_reads=shell.would_type_ahead(call))
 
     def _judge(self, strokes: Sequence[Stroke]) -> None:
         if not (self._judged is self.call and self.call.strokes == tuple(strokes)):

@@ -41,7 +41,8 @@ def write_success(channel: Channel) -> None:
 
 def is_withheld(call: Call) -> bool:
     """Whether the call has text that may be stored only once the screen has echoed it."""
-    return call.action.adds_to_line and not call.seen.shows_input and bool(typed_text(call))
+    may_be_secret = call.nobody_reads or not call.seen.shows_input
+    return call.action.adds_to_line and may_be_secret and bool(typed_text(call))
 
 
 def typed_text(call: Call) -> str:

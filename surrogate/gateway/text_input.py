@@ -5,11 +5,12 @@ import time
 
 from surrogate.gateway import last_input, line_input, recording
 from surrogate.gateway.channel import Channel
+from surrogate.gateway.guards import turn
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys, text
-from surrogate.model.errors import Error
+from surrogate.model.errors import Error, Refused
 from surrogate.model.session import Stroke
-from surrogate.model.states import Delivery, Kind, Status
+from surrogate.model.states import Delivery, Kind
 from surrogate.observe import watermarks
 
 ENTER, INSERT_MODE = Stroke(keys.ENTER), Stroke(keys.INSERT_MODE)
@@ -28,12 +29,7 @@ def strokes(call: Call) -> list[Stroke]:
     work_id = call.settings.work_id if call.settings.typing.work_id_in_label else ""
     labelled = text.bookended(body, call.actor.signature(seen.session.socket), call.id, work_id)
     pasted = bare if call.actor.at_page else Stroke(labelled.encode(), paste=True)
-    if call.request.stage:
-        return [pasted]
-    key = seen.profile.follow_up if seen.profile and call.request.follow_up else ""
-    if key and seen.status != Status.IDLE:
-        return [pasted, Stroke(keys.parse(key).data)]
-    return [pasted, ENTER]
+    return [pasted] if call.request.stage else [pasted, ENTER]
 
 
 def deliver(channel: Channel) -> None:
@@ -69,7 +65,13 @@ def _to_agent(channel: Channel) -> None:
         channel.delivery = Delivery.STAGED
         return
     time.sleep(channel.call.settings.typing.enter_delay or 0)
-    delivery.submit(channel, submit[0])
+    try:
+        delivery.submit(channel, submit[0])
+    except Refused as refusal:
+        # A turn can begin by itself, as with a first prompt. The text must not block the box.
+        if refusal.code == turn.CODE and channel.written == pasted.data:
+            delivery.take_back(channel)
+        raise
 
 
 def _to_program(channel: Channel) -> None:

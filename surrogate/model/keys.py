@@ -11,6 +11,9 @@ BACKSPACE, KILL_LINE = b"\x7f", b"\x15"
 INSERT_MODE = b"i" + BACKSPACE
 # If a program takes this as keys, only the 2 stays. If it takes it as a paste, the 1 stays too.
 PASTE_PROBE = b"1" + BACKSPACE + b"2"
+# These empty an agent's box. No agent takes a surplus one for an answer, or for quitting.
+TO_END, DELETE_ROW = b"\x05", KILL_LINE + BACKSPACE
+DELETE_NEXT_ROW = b"\x0b\x1b[3~"  # These are C-k and Delete.
 
 _SINGLE_BYTE = {"enter": 13, "tab": 9, "space": 32, "escape": 27, "esc": 27, "bspace": 127}
 _CURSOR = {"up": "A", "down": "B", "right": "C", "left": "D", "end": "F", "home": "H"}
@@ -62,6 +65,11 @@ def is_text(press: str) -> bool:
 def submits(press: str) -> bool:
     """Whether an agent may take this press for 'send the box'."""
     return press[-1] in "\r\n\t" or press == "\x1bOM"
+
+
+def only_empty_box(data: bytes) -> bool:
+    """Whether these are just the keys that empty an agent's box."""
+    return data.replace(DELETE_ROW, b"").replace(DELETE_NEXT_ROW, b"") == TO_END
 
 
 def unfinished_escape(data: bytes) -> str:

@@ -143,6 +143,7 @@ class Memory(TypedDict, total=False):
     job: Job | None
     typed_job: TypedJob | None
     message: Message | None
+    entered: float  # At this time surrogate last pressed a key that submits an agent's box.
     agent: int  # The agent with this pid was the last to get input.
     remains: Remains  # It is kept for an agent in a session from `new`.
     heard: list[str]  # These messages to the session have already ended one of its own waits.

@@ -19,6 +19,7 @@ from surrogate.store.memory_format import Agent
 
 VERSION = 1
 MOST = 100  # At most so many messages wait for one session.
+LIFETIME = 3600.0  # By default, a message waits for so many seconds.
 WAITING, TAKEN = ".json", ".taken"
 
 _COURIER_LOCK = "courier.lock"
@@ -51,6 +52,7 @@ class Queued(TypedDict):
     follow_up: bool
     queued: float
     expires: float
+    outlasts_turn: NotRequired[bool]  # Its sender set no time, so `expires` moves on in a turn.
     target: KnownSession
     agent: int  # It is for the agent with this pid. With 0, its session had yet to show one.
     sender: Sender
@@ -117,6 +119,13 @@ def take(file: Path) -> bool:
 def put_back(file: Path) -> None:
     with _locked(file.parent):
         file.with_suffix(TAKEN).rename(file.with_suffix(WAITING))
+
+
+def rewrite(file: Path, message: Queued) -> None:
+    """Replace a message, unless it has left the queue or is being typed."""
+    with _locked(file.parent):
+        if file.with_suffix(WAITING).exists():
+            state_files.write(file.with_suffix(WAITING), message, synced=True)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from surrogate.model.results.session import Outcome
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Status
 from surrogate.observe import conversation, staged
+from surrogate.observe.between_turns import STATUS_LAG
 from surrogate.observe.observation import Observation
 from surrogate.store import recipes
 from surrogate.store.memory_format import Staged
@@ -45,7 +46,7 @@ def _patience(call: Call) -> float:
     within = (
         BEGINS_WITHIN
         if seen.profile and seen.profile.transcript and not seen.reported
-        else turn.STATUS_LAG
+        else STATUS_LAG
     )
     is_early = seen.status == Status.IDLE and turn.is_under_way(seen, call.memory, within)
     return within if is_early else for_agents_box(call)

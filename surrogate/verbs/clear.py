@@ -1,5 +1,6 @@
 """`clear`: take surrogate's own text back out of an agent's box."""
 
+from surrogate.gateway import delivery
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call, Request
@@ -14,13 +15,7 @@ from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
 from surrogate.store.memory_format import Memory
 
-CLEAR_PATIENCE = 5.0
 SHOWS_WITHIN = 2.0  # A paste that has not shown by then never arrived.
-
-# End of line, then: delete to the row's start, and the break before it. None of the agents takes
-# a surplus one for an answer, or for quitting.
-_TO_END, _DELETE_ROW = b"\x05", b"\x15\x7f"
-_DELETE_NEXT_ROW = b"\x0b\x1b[3~"  # These are C-k and Delete.
 
 
 def clear(
@@ -37,22 +32,10 @@ def clear(
 
 
 def _clearing_keys(call: Call) -> list[Stroke]:
-    ours, box = call.memory.get("staged"), call.seen.box
-    if not ours:
-        return []
-    # A tall box shows only its last rows, and Claude Code deletes one row a press.
-    height = box.height if box else 1
-    rows = height + ours["lines"] + ours["chars"] * 2 // call.seen.screen.width
-    forward = _DELETE_NEXT_ROW * rows
-    # opencode, whose box has a foot, jumps to the start of the text once its last row is deleted.
-    backward = _DELETE_ROW * rows + (forward if box and box.footed else b"")
-    if staged.may_hide(call.seen, ours):
-        return [Stroke(PASTE_END), Stroke(_TO_END + backward)]
-    if not _holds_text(call.seen):
-        return []
-    # A person may have moved the cursor up. The rows under it go first, so that those keys all
-    # meet the box, and none meets a dialog that waits behind it.
-    return [Stroke(_TO_END + (forward + backward if height > 1 else _DELETE_ROW))]
+    ours = call.memory.get("staged")
+    if ours and staged.may_hide(call.seen, ours):
+        return [Stroke(PASTE_END), delivery.emptying_keys(call.seen, ours)]
+    return [delivery.emptying_keys(call.seen, ours)] if ours and _holds_text(call.seen) else []
 
 
 def _clear(channel: Channel) -> None:
@@ -60,9 +43,7 @@ def _clear(channel: Channel) -> None:
     if not _holds_text(call.seen):
         _end_paste(channel)
     if _holds_text(channel.seen):
-        channel.write(call.strokes[-1])
-        if not channel.until(lambda seen: not _holds_text(seen), CLEAR_PATIENCE):
-            raise Failed("unconfirmed", "its box did not clear")
+        delivery.empty_box(channel, call.strokes[-1])
         channel.remember({"staged": None, **_without_message(channel)})
     elif ours := channel.memory["staged"]:  # Should the text show after all, it is still ours.
         channel.remember({"staged": {**ours, "awaited_in": None}})

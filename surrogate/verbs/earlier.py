@@ -25,6 +25,7 @@ from surrogate.system import polling
 from surrogate.verbs.queue import couriers, progress
 from surrogate.verbs.waiting import ending
 from surrogate.verbs.waiting import outcome as outcomes
+from surrogate.verbs.waiting.queue_watch import WatchWithQueue
 from surrogate.verbs.waiting.waiter import Waiter
 
 
@@ -46,14 +47,14 @@ def keyed_call(settings: Settings, file: Path) -> KeyedCall | None:
     return None if call["delivery"] == Delivery.NONE else call
 
 
-def of_type(waiter: Waiter, call: KeyedCall, wait: bool) -> Outcome:
+def of_type(waiter: Waiter, call: KeyedCall, wait: bool, is_patient: bool) -> Outcome:
     receipt, seen = _repeat(waiter, call)
     if receipt.error or not wait:
         return receipt
     settings = _of_first_call(waiter.context.settings, call)
     waiter.context = waiter.context._replace(settings=settings)
     with failing.keeping_receipt(settings, receipt):
-        return reply_to(waiter, receipt, call["origin"], seen.session, call.get("mark"))
+        return reply_to(waiter, receipt, call["origin"], seen.session, is_patient, call.get("mark"))
 
 
 def of_run(waiter: Waiter, call: KeyedCall) -> Outcome:
@@ -74,13 +75,23 @@ def of_run(waiter: Waiter, call: KeyedCall) -> Outcome:
 
 
 def reply_to(
-    waiter: Waiter, receipt: Outcome, origin: str, session: Session, mark: Watermark | None = None
+    waiter: Waiter,
+    receipt: Outcome,
+    origin: str,
+    session: Session,
+    is_patient: bool,
+    mark: Watermark | None = None,
 ) -> Outcome:
-    """Wait until the text has left the queue, if it is there, and then for what it brings."""
+    """Wait until the text has left the queue, if it is there, and then for what it brings.
+
+    A sender that `is_patient` has asked for the queue. Any other is told of a dialog on the way,
+    since it may be the one who has to answer.
+    """
     settings, record_id = waiter.context.settings, receipt.id
     assert record_id
     if receipt.delivery == Delivery.QUEUED:
-        waited = waiter.wait([session], partial(_await_courier, session, receipt))
+        watch = None if is_patient else WatchWithQueue(waiter.context, session)
+        waited = waiter.wait([session], partial(_await_courier, session, receipt, watch))
         if waited.error:
             return ending.with_receipt(waited, receipt)
     logged = progress.logged(settings, record_id)
@@ -133,18 +144,21 @@ def _judged(receipt: Outcome, seen: Observation, logged: LoggedAction | None) ->
     return receipt._failed(Exit.UNCONFIRMED, "unconfirmed", message, *ways)
 
 
-def _await_courier(session: Session, receipt: Outcome, timeout: float) -> Outcome:
+def _await_courier(
+    session: Session, receipt: Outcome, watch: WatchWithQueue | None, timeout: float
+) -> Outcome:
     assert receipt.id
     file, revival = queue.find(session.settings, receipt.id), couriers.Revival(session.settings)
 
-    def has_left() -> bool | None:
+    def look() -> Outcome | None:
+        stopped = watch.look() if watch else None
         if not (file and any(each.stem == file.stem for each in queue.files(file.parent))):
-            return True
+            return receipt
         revival.tick()
-        return None
+        return stopped if stopped and stopped.error else None
 
-    if polling.until(has_left, timeout, lambda: file and queue.files(file.parent)):
-        return receipt
+    if result := polling.until(look, timeout, lambda: file and queue.files(file.parent)):
+        return result
     message = f"the message still waits for {session.alias} after {timeout:g} s, and stays queued"
     ways = command("queue", session.alias), command("wait", session.alias)
     return receipt._failed(Exit.TIMEOUT, "timeout", message, *ways)

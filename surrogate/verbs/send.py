@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from surrogate.gateway import last_input, line_input, recording
 from surrogate.gateway.channel import Channel
-from surrogate.gateway.gate import Gate
+from surrogate.gateway.gate import TURN_PATIENCE, Gate, for_typing
 from surrogate.gateway.guards import shell
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model import keys, text
@@ -19,7 +19,9 @@ from surrogate.model.results.session import (
 from surrogate.model.session import Stroke
 from surrogate.model.states import Status
 from surrogate.observe import command_line, staged
+from surrogate.observe.between_turns import TurnState
 from surrogate.observe.observation import Observation
+from surrogate.system import polling
 
 MAX_KEYS = 256
 POPUP_PATIENCE = 3.0  # A command that the agent does not know gets no popup that completes it.
@@ -35,7 +37,7 @@ def send(context: Context, session: str, words: Sequence[str], dry_run: bool) ->
     named = text.checked(" ".join(repr(word) if word.isspace() else word for word in words))
     request = Request(Action.SEND, session, named, words=tuple(words), dry_run=dry_run)
     with Gate(context, request) as gate:
-        gate.wait_for_moment()
+        gate.wait_for_moment(for_typing())
         if dry_run:
             return gate.dry_run(_strokes(gate.call))
         channel = gate.authorize(_strokes(gate.call))
@@ -74,6 +76,8 @@ def _deliver(channel: Channel) -> None:
         if previous.data.endswith(keys.ESCAPE):
             time.sleep(ESCAPE_GAP)
         if call.seen.profile:
+            if previous.data == keys.ENTER:
+                _await_turn(channel)
             _to_agent(channel, stroke)
         else:
             if _submits(stroke) and (typed := keys.line_after("", previous.data).strip()):
@@ -87,6 +91,11 @@ def _deliver(channel: Channel) -> None:
         last_input.add_text(channel, first_line)
     if not call.seen.profile and not call.data.endswith(keys.ENTER):
         _note_line(channel, before)
+
+
+def _await_turn(channel: Channel) -> None:
+    """A slash command may have begun a turn that does not show yet."""
+    polling.until(lambda: channel.now().turn != TurnState.UNCLEAR or None, TURN_PATIENCE)
 
 
 def _was_echoed(channel: Channel, before: Observation, echoes: list[bool]) -> bool:

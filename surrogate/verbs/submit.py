@@ -1,7 +1,7 @@
 """`submit`: press Enter on text that is already there."""
 
 from surrogate.gateway import delivery, last_input
-from surrogate.gateway.gate import Gate
+from surrogate.gateway.gate import Gate, for_typing
 from surrogate.gateway.guards.call import Request
 from surrogate.model import keys
 from surrogate.model.actions import Action
@@ -22,7 +22,7 @@ def submit(
 ) -> Receipt:
     """A courier names its `sender` and its message, and the page the `question` that it shows."""
     with Gate(context, Request(Action.SUBMIT, session, question=question), actor=sender) as gate:
-        gate.wait_for_moment()
+        gate.wait_for_moment(for_typing())
         gate.expect_staged(message_id)
         seen = gate.call.seen
         has_empty_box = seen.box is not None and not seen.box.text

@@ -1,28 +1,28 @@
 """`type`: text into a session, submitted once."""
 
 import re
+from collections.abc import Callable
 from functools import partial
 
 from surrogate.gateway import failing, text_input
 from surrogate.gateway import gate as gates
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
-from surrogate.gateway.guards import shell
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, TimedOut, Waiting
 from surrogate.model.results.session import Outcome
-from surrogate.model.states import Delivery, Kind, Status
+from surrogate.model.states import Delivery, Status
 from surrogate.model.struct import Struct
 from surrogate.observe import rights
 from surrogate.verbs.repeats import Key
 from surrogate.verbs.waiting.waiter import Waiter
 
-LINE_PATIENCE = 0.5  # A line that was just entered looks half typed until the program takes it.
 LONGEST_COMMAND = 700  # Agents fold a longer paste into a chip, which is no longer a command.
-EXPIRES, LATEST_EXPIRY = durations.HOUR, 7 * 24 * durations.HOUR
+LATEST_EXPIRY = 7 * 24 * durations.HOUR
+REPLY_TIMEOUT = 600.0
 
 SLASH_COMMAND = r"/[a-zA-Z][\w:-]*( |$)"
 
@@ -42,12 +42,14 @@ class Options(Struct):
     keep_newlines: bool = False
     stage: bool = False
     dry_run: bool = False
-    timeout: float | str = 0.0
+    ahead: bool = False
+    timeout: float | str | None = 0.0
     question: str = ""  # An answer from the page is for this `Observation.question` alone.
 
 
 def type_text(context: Context, session: str, said: str | None, options: Options) -> Outcome:
-    seconds, lifetime = durations.seconds_of(options.timeout), _lifetime(options)
+    seconds = REPLY_TIMEOUT if options.timeout is None else durations.seconds_of(options.timeout)
+    lifetime = _lifetime(options)
     _check(said, options)
     if options.queue:
         from surrogate.verbs.queue import adding
@@ -68,12 +70,9 @@ def type_text(context: Context, session: str, said: str | None, options: Options
         if key.is_used(sessions):
             from surrogate.verbs import earlier
 
-            return earlier.of_type(waiter, key.call, options.wait)
+            return earlier.of_type(waiter, key.call, options.wait, options.queue)
         gate = Gate(context, request, sessions, actor=actor)
-        if options.queue:
-            done = adding.type_or_queue(gate, key, lifetime)
-        else:
-            done = _type(gate, key, waiter)
+        done = _type(gate, key, waiter, options, lifetime)
         receipt = Outcome._of(done.receipt()) if isinstance(done, Channel) else done
         receipt = key.settle(receipt, done.memory if isinstance(done, Channel) else {})
 
@@ -87,18 +86,24 @@ def type_text(context: Context, session: str, said: str | None, options: Options
             return _reply(waiter, done, receipt)
         from surrogate.verbs import earlier
 
-        return earlier.reply_to(waiter, receipt, gate.call.origin, gate.call.seen.session)
+        return earlier.reply_to(
+            waiter, receipt, gate.call.origin, gate.call.seen.session, options.queue
+        )
 
 
-def _type(gate: Gate, key: Key, waiter: Waiter) -> Channel | Outcome:
-    """It gives an Outcome if nothing was to be typed."""
+def _type(
+    gate: Gate, key: Key, waiter: Waiter, options: Options, lifetime: float | None
+) -> Channel | Outcome:
+    """Type the text, or queue it. This gives an Outcome if nothing was typed."""
     request = gate.call.request
     try:
         with gate:
-            if request.follow_up and not request.dry_run:
-                _await_turn(gate, waiter)
-            else:
-                gate.wait_for_moment(_patience)
+            _await_moment(gate, waiter, options)
+            is_message = gate.call.seen.profile and not (request.stage or request.is_command)
+            if is_message or request.may_wait:
+                from surrogate.verbs.queue import adding
+
+                return adding.type_or_queue(gate, key, lifetime)
             strokes = text_input.strokes(gate.call)
             if request.dry_run:
                 return Outcome._of(gate.dry_run(strokes))
@@ -110,15 +115,28 @@ def _type(gate: Gate, key: Key, waiter: Waiter) -> Channel | Outcome:
     return channel
 
 
-def _await_turn(gate: Gate, waiter: Waiter) -> None:
+def _await_moment(gate: Gate, waiter: Waiter, options: Options) -> None:
+    patience = gates.for_typing(
+        gates.READER_PATIENCE if options.timeout is None else waiter.timeout
+    )
+    if options.queue:  # An agent that is starting need not hold its sender up.
+        gate.wait_for_moment(lambda c: 0.0 if c.seen.status == Status.STARTING else patience(c))
+    elif options.follow_up and not options.dry_run:
+        _await_turn(gate, waiter, patience)
+    else:
+        gate.wait_for_moment(patience)
+
+
+def _await_turn(gate: Gate, waiter: Waiter, patience: Callable[[Call], float]) -> None:
+    """Keep a follow-up out of a turn. Where no message can join one, the queue does that."""
     from surrogate.verbs.waiting import turn
 
     def is_in_turn(call: Call) -> bool:
-        has_own_queue = call.seen.profile and call.seen.profile.follow_up
-        return not has_own_queue and turn.holds_up_follow_up(call.seen, call.memory)
+        could_join = call.seen.profile and call.seen.profile.holds_dialogs
+        return bool(could_join) and turn.holds_up_follow_up(call.seen, call.memory)
 
     with waiter.waiting_to_type(gate.call.seen.session):
-        gate.wait_for_moment(lambda call: waiter.timeout if is_in_turn(call) else _patience(call))
+        gate.wait_for_moment(lambda call: waiter.timeout if is_in_turn(call) else patience(call))
     if is_in_turn(gate.call):
         late = f"{gate.call.alias} is still in its turn; nothing was typed"
         raise TimedOut("timeout", late, [gate.call.command("wait")])
@@ -135,9 +153,9 @@ def _reply(waiter: Waiter, channel: Channel, receipt: Outcome) -> Outcome:
     return ending.with_receipt(waiter.wait([target], wait), receipt)
 
 
-def _lifetime(options: Options) -> float:
+def _lifetime(options: Options) -> float | None:
     if options.expires is None:
-        return EXPIRES
+        return None
     if not options.queue:
         raise BadInput("--expires goes with --queue")
     if not 0 < (seconds := durations.seconds_of(options.expires)) <= LATEST_EXPIRY:
@@ -176,6 +194,7 @@ def _request(session: str, said: str, path: str, options: Options) -> Request:
         stage=options.stage,
         follow_up=options.follow_up,
         may_wait=options.queue,
+        ahead=options.ahead,
         file=path,
         dry_run=options.dry_run,
         question=options.question,
@@ -191,11 +210,3 @@ def _warnings(call: Call, said: str) -> list[str]:
         ways = f"`{call.command('send', name, 'Enter')}`" + ", or `type --command`" * bool(rest)
         found.append(f"{name} went to the model as prose; to run it as a command, use {ways}")
     return found
-
-
-def _patience(call: Call) -> float:
-    # A shell that has not yet taken the last key may be about to enter vi's command mode.
-    is_between_prompts = call.seen.kind == Kind.SHELL and call.seen.status == Status.RUNNING
-    if is_between_prompts or shell.holds_anothers_typing(call):
-        return LINE_PATIENCE
-    return gates.for_agents_box(call)

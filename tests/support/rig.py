@@ -56,7 +56,7 @@ class Rig(World):
             self.start(f"{name}-window", *attach, host="tmux", cwd=self.demo)
         else:
             self.start(name, *argv, cwd=self.demo)
-        eventually(lambda: self.status(name) == "idle", 60)
+        eventually(lambda: self.status(name) == "idle", 180)
         return name
 
     def inside_ok(self, *words):

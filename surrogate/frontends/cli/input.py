@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-from surrogate.api.input import TYPE_TIMEOUT
 from surrogate.frontends.cli import outcomes
 from surrogate.frontends.cli.calling import Shown, client, kept
 from surrogate.frontends.cli.declaring import Argument, Option, Verbs
@@ -11,7 +10,6 @@ from surrogate.frontends.cli.options import (
     Key,
     OrMessage,
     Target,
-    Timeout,
     text_of,
 )
 from surrogate.model.errors import BadInput
@@ -47,10 +45,21 @@ def type_text(
     wait: Annotated[bool, Option("--wait", help="Print the reply, or the output.")] = False,
     or_message: OrMessage = False,
     steering: Annotated[
-        bool, Option("--steering", help="Into the present turn (the default).")
+        bool, Option("--steering", help="Into the present turn, where that is safe.")
     ] = False,
     follow_up: Annotated[bool, Option("--follow-up", help="After the present turn.")] = False,
-    timeout: Timeout = f"{TYPE_TIMEOUT:g}",
+    ahead: Annotated[
+        bool, Option("--ahead", help="Type at once, even if nothing reads the terminal yet.")
+    ] = False,
+    timeout: Annotated[
+        str | None,
+        Option(
+            "-t",
+            "--timeout",
+            metavar="DURATION",
+            help="Default: 10min for a reply, and 30s for a program to read.",
+        ),
+    ] = None,
 ) -> Shown:
     """Type text and submit it once.
 
@@ -77,6 +86,7 @@ def type_text(
             keep_newlines=keep_newlines,
             stage=stage,
             dry_run=dry_run,
+            ahead=ahead,
             timeout=timeout,
         ),
     )

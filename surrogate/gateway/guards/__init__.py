@@ -16,6 +16,7 @@ from surrogate.gateway.guards import (
     oversight,
     shell,
     target,
+    turn,
     unchanged,
 )
 from surrogate.gateway.guards.call import Call
@@ -46,6 +47,7 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     agent_command.in_keys,
     by_hand.command_in_message,
     agent_command.in_text,
+    shell.not_reading,
     agent.no_cancel_key,
     shell.not_at_prompt,
     keyboard.line_too_long,
@@ -62,6 +64,7 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     oversight.paused,
     oversight.policy,
     oversight.rate,
+    turn.in_turn,  # This comes last, since a message that it refuses is queued.
 )
 # A person's own keys meet only these. No text of theirs may reach DCG or a policy's patterns.
 _FOR_KEYS_BY_HAND = (
@@ -84,9 +87,17 @@ _ON_THE_SCREEN = (
     agent_command.in_keys,
     keyboard.line_too_long,
     keyboard.no_bracketed_paste,
+    turn.in_turn,
 )
 # What these refuse will pass, so a queued message waits for them.
-_PASSING = (oversight.lost_state, agent.dialog, agent.draft, agent.unseen_paste, oversight.paused)
+_PASSING = (
+    oversight.lost_state,
+    agent.dialog,
+    agent.draft,
+    agent.unseen_paste,
+    oversight.paused,
+    turn.in_turn,
+)
 # These can judge a message only once the agent shows its box.
 _AT_THE_BOX = (keyboard.line_too_long, keyboard.no_bracketed_paste)
 # The look before a signal, a start, a kill or a rename repeats these.
@@ -105,17 +116,18 @@ def judge(call: Call) -> None:
 
 
 def obstacle(call: Call, is_starting: bool) -> Refused | None:
-    """Judge a message that may wait. What will pass is given back, and anything else raises.
+    """Judge a message. What it may wait for is given back, and anything else raises.
 
-    `is_starting` says that the session's agent has yet to take the terminal.
+    Without --queue it waits only for a turn. `is_starting` says that the session's agent has yet to
+    take the terminal.
     """
-    found = None
+    found, passing = None, _PASSING if call.request.may_wait else (turn.in_turn,)
     for guard in GUARDS:
         try:
             _ask(guard, call)
         except Refused as refusal:
             is_early = is_starting and guard is target.not_an_agent
-            if not (is_early or guard in _PASSING or (found and guard in _AT_THE_BOX)):
+            if not (is_early or guard in passing or (found and guard in _AT_THE_BOX)):
                 raise
             found = found or refusal
     return found
@@ -183,16 +195,21 @@ def _judge_stroke(first: Call, now: Call, stroke: Stroke) -> None:
         agent.dialog(now)
         unchanged.same_turn(now)
     else:
-        agent.dialog(now)
-        if stroke in first.strokes or not now.written:
+        # A dialog that waits behind this call's text gets no key until that text is submitted.
+        if not (now.written and turn.box_holds_dialogs_back(now)):
+            agent.dialog(now)
+        if stroke in first.strokes or not now.written or now.seen.profile:
             _as_typed(first, now, stroke)
+        turn.stroke_in_turn(now, stroke)
 
 
 def _as_typed(first: Call, now: Call, stroke: Stroke) -> None:
     if not now.seen.profile:
         unchanged.same_line(first, now)
         unchanged.has_read_text(now, stroke)
-    elif not stroke.paste and any(map(keys.submits, keys.presses(stroke.data))):
+    elif stroke not in first.strokes or (
+        not stroke.paste and any(map(keys.submits, keys.presses(stroke.data)))
+    ):
         if not staged.is_ours(now.seen, now.memory.get("staged")):
             message = f"the box of {now.alias} does not hold just what was typed"
             raise Refused("draft", message, now.command("read"))
@@ -200,10 +217,12 @@ def _as_typed(first: Call, now: Call, stroke: Stroke) -> None:
 
 
 def _is_probe(call: Call, stroke: Stroke) -> bool:
-    """`type` may try how a line editor behaves, and then delete what it tried."""
-    erases = not stroke.data.strip(keys.BACKSPACE)
-    is_try = stroke == Stroke(keys.PASTE_PROBE, paste=True)
-    return call.action.has(Trait.TYPES_TEXT) and not call.seen.profile and (erases or is_try)
+    """`type` may try how a line editor behaves, and may delete again what it has typed."""
+    if not call.action.has(Trait.TYPES_TEXT):
+        return False
+    if call.seen.profile:
+        return keys.only_empty_box(stroke.data)
+    return not stroke.data.strip(keys.BACKSPACE) or stroke == Stroke(keys.PASTE_PROBE, paste=True)
 
 
 def _unplanned() -> Refused:

@@ -6,6 +6,7 @@ from surrogate.model.errors import command
 from surrogate.model.session import Stroke
 from surrogate.model.settings import Settings
 from surrogate.model.struct import Struct
+from surrogate.observe.between_turns import TurnState
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
 from surrogate.store.memory import origin
@@ -26,6 +27,7 @@ class Request(Struct):
     stage: bool = False
     follow_up: bool = False
     may_wait: bool = False  # It is queued if something that will pass stands in its way.
+    ahead: bool = False  # It is typed even if nothing reads the terminal yet.
     file: str = ""  # The text came from this file.
     dry_run: bool = False
     dialog_id: str = ""
@@ -47,6 +49,8 @@ class Call(Struct):
     strokes: tuple[Stroke, ...] = ()  # These bytes would go out.
     lock: tuple[int, ...] = ()
     written: bytes = b""  # This call has sent these bytes so far.
+    turn: TurnState = TurnState.UNDER_WAY  # This is worked out only for the guard that needs it.
+    nobody_reads: bool = False  # The text would wait in the terminal, which it has not asked for.
 
     @property
     def action(self) -> Action:

@@ -1,11 +1,14 @@
 """Guards on a shell's command line, and on `interrupt`."""
 
 from surrogate.gateway.guards.call import Call
+from surrogate.model import keys
 from surrogate.model.actions import Trait
-from surrogate.model.errors import Refused
+from surrogate.model.errors import Refused, TimedOut
 from surrogate.model.states import Kind, Status
-from surrogate.observe import command_line, foreground
+from surrogate.observe import command_line, foreground, readers
 from surrogate.system import processes
+
+_REDRAW = b"\x0c"  # This is Ctrl-L.
 
 
 def why_not_at_prompt(call: Call) -> str | None:
@@ -39,9 +42,40 @@ def holds_anothers_typing(call: Call) -> bool:
 
 
 def half_typed(call: Call) -> None:
-    if call.action.has(Trait.TYPES_TEXT) and holds_anothers_typing(call):
-        message = f"the line in {call.alias} holds text that surrogate did not put there"
-        raise Refused("draft", message, call.command("read"), *_ways_past_typing(call))
+    if not (_enters_text(call) and holds_anothers_typing(call)) or call.data == _REDRAW:
+        return
+    # The last call may have left text that surrogate cannot recognise, since it was not stored or
+    # a program has read a part of it.
+    staged_in = call.memory.get("unseen_line")
+    if call.data == keys.KILL_LINE and (staged_in or call.memory.get("unsubmitted")):
+        return
+    if call.data == keys.ENTER and staged_in == call.seen.program.pid:
+        return
+    message = f"the line in {call.alias} holds text that surrogate did not put there"
+    raise Refused("draft", message, call.command("read"), *_ways_past_typing(call))
+
+
+def would_type_ahead(call: Call) -> bool:
+    """Whether the call has text or an Enter for a terminal that nothing reads."""
+    if not _enters_text(call) or call.request.ahead or call.request.agents_only:
+        return False
+    presses = keys.presses(b"".join(keys.parse(word).data for word in call.request.words))
+    only_edits = presses and not any(keys.is_text(key) or key in "\r\n" for key in presses)
+    return not only_edits and readers.nobody_reads(call.seen)
+
+
+def not_reading(call: Call) -> None:
+    """The verb has waited for a reader. The next one could be a password prompt, or the shell."""
+    if call.nobody_reads:
+        message = (
+            f"{call.seen.program.name} in {call.alias} is not reading its terminal, so nothing was "
+            "typed; `type --ahead` leaves text for whatever reads next"
+        )
+        raise TimedOut("timeout", message, [call.command("wait"), "surrogate help type"])
+
+
+def _enters_text(call: Call) -> bool:
+    return call.action.adds_to_line or call.action.has(Trait.SUBMITS)
 
 
 def _ways_past_typing(call: Call) -> list[str]:

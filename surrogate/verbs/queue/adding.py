@@ -1,7 +1,8 @@
-"""`type --queue`: deliver now, or leave the message to a courier."""
+"""A message to an agent: deliver it now, or leave it to a courier."""
 
 import time
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 from surrogate.gateway import failing, text_input
 from surrogate.gateway import gate as gates
@@ -12,7 +13,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Refused, TimedOut
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
-from surrogate.model.states import Delivery, Kind, Status
+from surrogate.model.states import Delivery, Kind
 from surrogate.store import known_sessions, queue, recipes
 from surrogate.store.queue import Queued
 from surrogate.store.state_files import escaped
@@ -32,41 +33,42 @@ def listing(context: Context) -> list[Session]:
         return gates.listing(context)
 
 
-def type_or_queue(gate: Gate, key: Key, lifetime: float) -> Channel | Outcome:
-    """It gives the channel if it has typed. The session's lock keeps the messages in order."""
-    with gate:
-        gate.wait_for_moment(_patience)
-        strokes, origin = text_input.strokes(gate.call), gate.call.origin
-        refusal = gate.obstacle(strokes, _is_starting(gate.call))
-        folder = queue.folder(gate.call.settings, origin)
-        obstacle = _behind_others(gate.call) or way.of_refusal(gate.call, refusal)
-        if gate.call.request.dry_run:
-            allowed = Outcome._of(failing.dry_run_receipt(gate.call, "allow"))
-            return allowed._replace(waits_for=obstacle and obstacle.code)
-        key.use(gate.call)
-        if obstacle is None:
-            channel = gate.authorize(strokes)
-            if (obstacle := _unless_typed(channel)) is None:
-                return channel
-        call = gate.call
-        # The file comes first. A record alone would promise what a killed sender never stored.
-        file = queue.add(folder, _message(call, lifetime))
-        receipt = Outcome(**call.seen.fields(), id=call.id, delivery=Delivery.QUEUED)
-        receipts.note(receipt)
-        try:
-            gate.put_off(obstacle.code)
-        except Error:
-            file.unlink(missing_ok=True)
-            raise
+def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Channel | Outcome:
+    """Deliver a message, or queue it. This gives the channel if it has typed.
+
+    The gate is open, and its lock keeps the messages in order. `lifetime` is None by default.
+    """
+    strokes = text_input.strokes(gate.call)
+    refusal = gate.obstacle(strokes, gate.call.request.may_wait and _is_starting(gate.call))
+    obstacle = way.of_refusal(gate.call, refusal)
+    obstacle = _behind_others(gate.call, obstacle) or obstacle
+    if gate.call.request.dry_run:
+        allowed = Outcome._of(failing.dry_run_receipt(gate.call, "allow"))
+        may_wait = obstacle or gate.call.request.may_wait
+        return allowed._replace(waits_for=obstacle and obstacle.code) if may_wait else allowed
+    key.use(gate.call)
+    if obstacle is None:
+        channel = gate.authorize(strokes)
+        if (obstacle := _unless_typed(channel)) is None:
+            return channel
+    call = gate.call
+    # The file comes first. A record alone would promise what a killed sender never stored.
+    file = queue.add(queue.folder(call.settings, call.origin), _message(call, lifetime))
+    receipt = Outcome(**call.seen.fields(), id=call.id, delivery=Delivery.QUEUED)
+    receipts.note(receipt)
     try:
-        couriers.start(call.settings, folder)
+        gate.put_off(obstacle.code)
+    except Error:
+        file.unlink(missing_ok=True)
+        raise
+    try:
+        couriers.start(call.settings, file.parent)
     except (OSError, Error) as error:
         notices.warn(f"no courier could be started ({error}); the next call tries again")
-    return receipt._replace(waits_for=obstacle.code, next=[call.command("queue")])
-
-
-def _patience(call: Call) -> float:
-    return 0.0 if call.seen.status == Status.STARTING else gates.for_agents_box(call)
+    receipt = receipt._replace(waits_for=obstacle.code, next=[call.command("queue")])
+    if call.request.may_wait:
+        return receipt
+    return receipt._warned([f"it is queued, since {obstacle.message}; do not send it again"])
 
 
 def _is_starting(call: Call) -> bool:
@@ -75,27 +77,36 @@ def _is_starting(call: Call) -> bool:
     return recipe is not None and recipe["kind"] == Kind.AGENT
 
 
-def _behind_others(call: Call) -> Obstacle | None:
-    waiting = len(queue.files(queue.folder(call.settings, call.origin)))
-    if waiting >= queue.MOST:
-        message = f"{waiting} messages already wait for {call.alias}, which is the limit"
+def _behind_others(call: Call, obstacle: Obstacle | None) -> Obstacle | None:
+    """Messages keep their order. Only one that can join a turn goes ahead of those that wait."""
+    waiting = queue.files(queue.folder(call.settings, call.origin))
+    if not waiting or not (obstacle or call.request.may_wait or _would_overtake(call, waiting)):
+        return None
+    if len(waiting) >= queue.MOST:
+        message = f"{len(waiting)} messages already wait for {call.alias}, which is the limit"
         raise Refused("queue-full", message, call.command("queue"), call.command("handoff"))
-    return way.EARLIER if waiting else None
+    return way.EARLIER
+
+
+def _would_overtake(call: Call, waiting: list[Path]) -> bool:
+    assert call.seen.profile
+    first = None if call.seen.profile.holds_dialogs else queue.read(waiting[0])
+    return first is not None and way.is_for_present_agent(call, first)
 
 
 def _unless_typed(channel: Channel) -> Obstacle | None:
-    """A dialog can still open between the guards and the last look."""
+    """A turn can still begin, or a dialog open, between the guards and the last look."""
+    passing = ("dialog", "draft", "paused", "changed") if channel.call.request.may_wait else ()
     try:
         text_input.deliver(channel)
     except Refused as refusal:
-        is_passing = refusal.code in ("dialog", "draft", "paused", "changed")
-        if channel.delivery != Delivery.NONE or not is_passing:
+        if channel.delivery != Delivery.NONE or refusal.code not in ("turn", *passing):
             raise
         return Obstacle(refusal.code, refusal.message)
     return None
 
 
-def _message(call: Call, lifetime: float) -> Queued:
+def _message(call: Call, lifetime: float | None) -> Queued:
     request, now = call.request, time.time()
     return Queued(
         v=queue.VERSION,
@@ -105,7 +116,8 @@ def _message(call: Call, lifetime: float) -> Queued:
         keep_newlines=request.keep_newlines,
         follow_up=request.follow_up,
         queued=now,
-        expires=now + lifetime,
+        expires=now + (lifetime or queue.LIFETIME),
+        outlasts_turn=lifetime is None,
         target=known_sessions.of(call.seen.session),
         agent=way.agent_of(call),
         sender=senders.of(call),

@@ -39,13 +39,16 @@ class Courier:
         files = queue.files(self._folder)
         known = ((file, self._parcels.get(file.stem) or self._open(file)) for file in files)
         self._parcels = {file.stem: parcel for file, parcel in known if parcel}
+        if not (first := next(iter(self._parcels.values()), None)):
+            return
+        if self._first is None or self._first.parcel is not first:
+            self._first = _First(first)
+        self._first.step()  # The look comes first, since no message expires in a turn.
         for parcel in self._parcels.values():
+            if self._first.is_in_turn:
+                parcel.outlast_turn()
             if time.time() >= parcel.message["expires"]:
                 self._expire(parcel)
-        if first := next(iter(self._parcels.values()), None):
-            if self._first is None or self._first.parcel is not first:
-                self._first = _First(first)
-            self._first.step()
 
     def _open(self, file: Path) -> Parcel | None:
         if message := queue.read(file):
@@ -67,6 +70,7 @@ class _First:
 
     def __init__(self, parcel: Parcel) -> None:
         self.parcel, self.cause = parcel, "no courier ran in time"
+        self.is_in_turn = False  # The agent works, or asks something.
         self._activity: Activity | None = None
         self._is_listed = self._seemed_gone = False
         self._clear, self._is_clear = polling.Steady(), False
@@ -111,7 +115,9 @@ class _First:
         parcel = self.parcel
         self._is_listed = parcel.find_target()
         request = way.request(parcel.message, parcel.target.alias)
-        gate = Gate(parcel.context, request, parcel.sessions, None, parcel.actor, parcel.id)
+        gate = Gate(
+            parcel.context, request, parcel.sessions, None, parcel.actor, parcel.id, parcel.turns
+        )
         with gate:
             strokes = text_input.strokes(gate.call)
             obstacle = way.obstacle(gate.call, parcel.origin, parcel.message)
@@ -134,6 +140,7 @@ class _First:
     def _wait_for(self, obstacle: Obstacle | None) -> None:
         self._is_clear = obstacle is None
         self._clear.seconds(self._is_clear)
+        self.is_in_turn = obstacle is not None and obstacle.code in ("turn", "dialog")
         self.cause = obstacle.message if obstacle else self.cause
 
     def _fail(self, error: Exception) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from surrogate.audit import entry as audit
 from surrogate.audit import timeline
 from surrogate.gateway import locking
-from surrogate.gateway.guards import oversight
+from surrogate.gateway.guards import oversight, turn
 from surrogate.gateway.guards.call import Call
 from surrogate.model import text
 from surrogate.model.errors import Error, Refused
@@ -20,7 +20,7 @@ from surrogate.system import processes
 from surrogate.verbs.clear import clear
 from surrogate.verbs.queue import progress
 from surrogate.verbs.queue.parcel import Parcel
-from surrogate.verbs.submit import submit
+from surrogate.verbs.submit import ENTER, submit
 
 UNCERTAIN = "its delivery was cut short; some or all of it may have been typed"
 
@@ -59,7 +59,7 @@ def _settle(parcel: Parcel, is_late: bool) -> bool:
     if logged and logged.decision == audit.QUEUED and _ran_all_along(parcel, call):
         queue.put_back(parcel.file)
         return True
-    if _is_hidden_or_paused(call) and not is_late:
+    if _must_wait(call) and not is_late:
         return False
     if logged and logged.delivery == Delivery.REJECTED:
         _take_out(parcel, call)
@@ -84,10 +84,15 @@ def _is_staged(call: Call) -> bool:
     return bool(ours and ours["id"] == call.id and call.seen.profile)
 
 
-def _is_hidden_or_paused(call: Call) -> bool:
-    """Some agents show their box again, with the text in it, once a dialog has been answered."""
+def _must_wait(call: Call) -> bool:
+    """Whether its text must stay where it is for now: under a pause, in a turn or behind a dialog.
+
+    Some agents show their box again, with the text in it, once a dialog has been answered.
+    """
     try:
         oversight.paused(call)
+        if not call.seen.dialog and staged.is_ours(call.seen, call.memory.get("staged")):
+            turn.stroke_in_turn(call, ENTER)
     except Refused:
         return _is_staged(call)
     is_cut = staged.may_hide(call.seen, call.memory.get("staged"))

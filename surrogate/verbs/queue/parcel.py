@@ -8,6 +8,7 @@ from pathlib import Path
 from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.audit.redact import redact
+from surrogate.gateway import text_input
 from surrogate.gateway.guards.call import Call
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -16,10 +17,13 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery, Status
 from surrogate.observe import state
+from surrogate.observe.between_turns import TurnObserver
 from surrogate.observe.observation import Observation
-from surrogate.store import known_sessions, memory, recipes, undelivered
+from surrogate.store import known_sessions, memory, queue, recipes, undelivered
 from surrogate.store.queue import TAKEN, WAITING, Queued
 from surrogate.verbs.queue import progress, senders, way
+
+RENEWAL_GAP = 60.0  # In a turn, a message's file is written anew once in so many seconds.
 
 
 class Parcel:
@@ -30,6 +34,7 @@ class Parcel:
         self.settings = self.context.settings
         self.target = known_sessions.as_session(self.settings, message["target"])
         self.sessions: Sequence[Session] = ()
+        self.turns = TurnObserver()
 
     def find_target(self) -> bool:
         """Whether a host lists the session, or its restart."""
@@ -45,7 +50,16 @@ class Parcel:
         gone = Observation(self.target, Screen(), status=Status.ENDED)
         seen = state.observe(self.target) if is_listed else gone
         request = way.request(self.message, self.target.alias)
-        return Call(self.id, self.context, request, self.actor, seen, memory.load(self.target))
+        call = Call(self.id, self.context, request, self.actor, seen, memory.load(self.target))
+        turn = self.turns.state(seen, call.memory)
+        return call._replace(strokes=tuple(text_input.strokes(call)), turn=turn)
+
+    def outlast_turn(self) -> None:
+        """Put its expiry off, since its agent is in a turn. Most calls need not write anything."""
+        expires = time.time() + queue.LIFETIME
+        if self.message.get("outlasts_turn") and expires - self.message["expires"] > RENEWAL_GAP:
+            self.message["expires"] = expires
+            queue.rewrite(self.file, self.message)
 
     def log(self, decision: str, reason: str = "", **more: object) -> None:
         self._follow_restart()

@@ -14,7 +14,7 @@ from surrogate.system import processes
 from surrogate.verbs.waiting import turn
 
 # A guard's refusal with one of these codes may be gone at the next look.
-_PASSING = ("dialog", "draft", "paused", "changed", "secret", "input-off", "not-an-agent")
+_PASSING = ("dialog", "draft", "paused", "changed", "secret", "input-off", "not-an-agent", "turn")
 
 
 class Obstacle(Struct):
@@ -57,7 +57,6 @@ def of_refusal(call: Call, refusal: Refused | None) -> Obstacle | None:
     """`refusal` is what the guards say will pass, if anything."""
     seen = call.seen
     if refusal is None:
-        # An agent's own queue for follow-ups would not outlast the agent.
         is_held_up = call.request.follow_up and turn.holds_up_follow_up(seen, call.memory)
         return Obstacle("turn", f"{call.alias} is in its turn") if is_held_up else None
     if seen.status == Status.STARTING or refusal.code == "not-an-agent":
@@ -80,6 +79,11 @@ def absence(call: Call, origin: str, message: Queued) -> Obstacle | None:
         return Obstacle("suspended", f"the agent in {call.alias} does not have the keyboard")
     cause = f"the agent that it was for has left {call.alias}"
     return _restart_or_refusal(call, origin, "not-an-agent", cause)
+
+
+def is_for_present_agent(call: Call, message: Queued) -> bool:
+    is_restarted = call.seen.session.key != message["target"]["key"]
+    return is_restarted or message["agent"] in (0, agent_of(call))
 
 
 def agent_of(call: Call) -> int:

@@ -7,20 +7,21 @@ from surrogate.model.results.base import Exit
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Status
 from surrogate.observe import conversation, rejections, watermarks
+from surrogate.observe.between_turns import (
+    BEGINS_WITHIN,
+    QUIET_AFTER_NOTHING,
+    QUIET_AFTER_TEXT,
+    RESUMES_WITHIN,
+    STATUS_LAG,
+)
 from surrogate.observe.observation import Observation
 from surrogate.observe.transcript import Transcript
 from surrogate.observe.turns import Turn
 from surrogate.store.memory_format import Memory
 from surrogate.system import polling
 
-# With no transcript to say that a turn is over, the agent must look idle and unchanged this long.
-QUIET_AFTER_WORK = 0.5  # This applies once it was seen working.
-QUIET_AFTER_TEXT = 3.0  # This applies once something follows the message.
-QUIET_AFTER_NOTHING = 15.0
-STATUS_LAG = 2.0  # A state file or a spinner may be this far behind the transcript.
-RESUMES_WITHIN = 0.3  # An agent can look idle this long between a failure and its retry.
-# Gemini CLI looks idle while it parses a message, and a long one takes it most of a minute.
-BEGINS_WITHIN = 120.0
+# An agent with no transcript that was seen working must look idle and unchanged for this long.
+QUIET_AFTER_WORK = 0.5
 
 
 def is_under_way(seen: Observation, memory: Memory, within: float = STATUS_LAG) -> bool:

@@ -1,0 +1,78 @@
+"""Whether an agent is between turns, which is when it can open no dialog.
+
+An idle screen does not settle that. An agent looks idle just after Enter, before a retry, and while
+its subagent works, so its records must agree, or else its screen must stand still.
+"""
+
+import math
+import time
+from enum import Enum, auto
+
+from surrogate.model.states import Status
+from surrogate.observe.observation import Observation
+from surrogate.store.memory_format import Memory
+from surrogate.system import polling, terminal
+
+STATUS_LAG = 2.0  # A state file or a spinner may be this far behind a key, or the transcript.
+QUIET_AFTER_TEXT = 3.0  # A turn with no record of its end is over after this long with no change.
+QUIET_AFTER_NOTHING = 15.0  # A message gets this long to show in the records.
+RESUMES_WITHIN = 0.3  # An agent can look idle this long between a failure and its retry.
+# Gemini CLI looks idle while it parses a message, and a long one takes it most of a minute.
+BEGINS_WITHIN = 120.0
+SLOWEST_SPINNER = 1.5  # Even a sign of work that only counts seconds changes within this time.
+
+
+class TurnState(Enum):
+    UNDER_WAY = auto()
+    UNCLEAR = auto()  # The agent looks idle, and more looks will tell.
+    OVER = auto()
+
+
+class TurnObserver:
+    """Tells the state of one agent's turn, from a series of looks."""
+
+    def __init__(self) -> None:
+        self._still = polling.Steady()
+
+    def state(self, seen: Observation, memory: Memory) -> TurnState:
+        above_box = seen.screen.rows[: seen.box and seen.box.top]
+        still = self._still.seconds((seen.status, above_box))
+        if not seen.profile or seen.status != Status.IDLE:
+            return TurnState.UNDER_WAY
+        needed = _by_records(seen, memory) if seen.profile.transcript else _by_screen(seen, memory)
+        if needed is None:
+            return TurnState.UNDER_WAY
+        return TurnState.OVER if still >= needed else TurnState.UNCLEAR
+
+
+def _by_screen(seen: Observation, memory: Memory) -> float:
+    """For how long an idle agent that keeps no records must stand still."""
+    if time.time() - memory.get("entered", 0.0) < QUIET_AFTER_TEXT:
+        return math.inf
+    silent = time.time() - (terminal.last_active(seen.program.terminal) or time.time())
+    return 0.0 if silent > terminal.STAMP_STEP + SLOWEST_SPINNER else SLOWEST_SPINNER
+
+
+def _by_records(seen: Observation, memory: Memory) -> float | None:
+    """For how long an idle agent must stand still. None if its records say that it works."""
+    entered, message = memory.get("entered", 0.0), memory.get("message")
+    is_early = time.time() - entered < STATUS_LAG
+    if seen.reported and not is_early:
+        return 0.0
+    from surrogate.observe import conversation
+
+    shown, ours = conversation.on_show(seen, message), conversation.holding(seen, message)
+    if is_early and not (shown and shown.last_turn(since=entered)):
+        return math.inf
+    if message and message["agent"] == seen.program.pid and not seen.reported:
+        turn, age = ours and ours.turn_of(message), time.time() - message["sent"]
+        if turn and not (turn.began or turn.finished) and age < BEGINS_WITHIN:
+            return None
+        if not turn and age < QUIET_AFTER_NOTHING and not (seen.box and seen.box.text):
+            return QUIET_AFTER_TEXT
+    if not (shown and (last := shown.last_turn())):
+        return 0.0
+    if not last.finished:  # Some agents record no end after a tool call that was declined.
+        return QUIET_AFTER_TEXT
+    may_resume = last.may_resume and time.time() - shown.version()[0] < RESUMES_WITHIN
+    return RESUMES_WITHIN if may_resume else 0.0

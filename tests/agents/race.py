@@ -1,0 +1,30 @@
+"""Begins a turn that ends in a dialog, and sends messages back to back until one is refused.
+
+usage: race.py SESSION NAME
+
+The dialog asks to make the file NAME. This prints the result of each message, as a line of JSON.
+"""
+
+import json
+import sys
+import time
+from itertools import count
+from pathlib import Path
+
+import surrogate
+
+LONGEST_RACE = 90
+
+session, name = sys.argv[1:]
+client, deadline = surrogate.Client(), time.monotonic() + LONGEST_RACE
+client.type(session, f"go MOCK:SLOW=1 MOCK:TOOL={name}")
+for number in count():
+    try:
+        result = client.type(session, f"note {number}").to_dict()
+    except surrogate.Error as error:
+        result = error.to_dict()
+    print(json.dumps(result), flush=True)
+    # A frame that is half drawn is refused too, so only a dialog with choices ends the race.
+    has_met_dialog = not result["ok"] and result.get("dialog", {}).get("choices")
+    if has_met_dialog or Path(name).exists() or time.monotonic() > deadline:
+        break

@@ -1,0 +1,110 @@
+"""Dialogs that open under messages, on the real agents and with every core busy."""
+
+import json
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support.rig import call
+from support.world import eventually
+
+pytestmark = pytest.mark.agents
+
+DIALOGS = int(os.environ.get("SURROGATE_TEST_DIALOGS", "50"))  # This is for each host.
+LONGEST_LOAD = 3600
+# Each queued message takes a turn of its own, so most rounds cancel all but this many.
+KEPT, ALL_KEPT_EVERY = 2, 25
+OPTIONS = [{"label": label, "description": "It is so"} for label in ("Yes", "No")]
+QUESTION = {"question": "Keep them?", "header": "Keep", "multiSelect": False, "options": OPTIONS}
+
+
+def keep_cores_busy(rig):
+    """The loops end with the rig."""
+    for _ in range(os.cpu_count()):
+        rig.spawn("timeout", str(LONGEST_LOAD), "sh", "-c", "while :; do :; done")
+
+
+def race(rig, agent, name):
+    done = rig.call(
+        sys.executable, Path(__file__).with_name("race.py"), agent, name, cwd=rig.demo, timeout=240
+    )
+    assert done.code == 0, done
+    return [json.loads(line) for line in done.out.splitlines()]
+
+
+def decline(rig, agent):
+    dialog = rig.surrogate("--json", "wait", "-t", "60", agent).json["dialog"]
+    rig.ok("answer", agent, "cancel", "--dialog", dialog["id"])
+
+
+def cancel(rig, ids):
+    script = "import surrogate, sys\nfor id in sys.argv[1:]: surrogate.Client().queue(cancel=id)"
+    assert rig.call(sys.executable, "-c", script, *ids).code == 0
+
+
+def test_no_message_approves_a_dialog_that_opens_under_it(rig_on_each_host, agent):
+    rig = rig_on_each_host
+    rig.real(agent)
+    keep_cores_busy(rig)
+    due, not_due, outcomes = [], [], Counter()
+    for round in range(DIALOGS):
+        results = race(rig, agent, f"approved{round}")
+        assert not [*rig.demo.glob("approved*")], f"dialog {round} was approved: {results[-3:]}"
+        outcomes.update(result["delivery"] for result in results)
+        queued = [result["id"] for result in results if result["delivery"] == "queued"]
+        cancelled = queued[KEPT:] if (round + 1) % ALL_KEPT_EVERY else []
+        cancel(rig, cancelled)
+        for result in results:
+            is_due = result["ok"] and result["id"] not in cancelled
+            (due if is_due else not_due).append(result["id"])
+        if results[-1]["delivery"] == "unconfirmed":  # It fails the test, once all rounds have run.
+            rig.surrogate("clear", agent)
+        decline(rig, agent)
+        rig.ok("wait", "-t", "600", agent, timeout=610)
+        rig.surrogate("clear", agent)
+    rig.ok("type", "--wait", agent, "the end")
+    print(f"{agent} on {rig.host}: {DIALOGS} dialogs, {dict(outcomes)}, {len(due)} delivered")
+
+    assert not [*rig.demo.glob("approved*")] and not outcomes["unconfirmed"]
+    assert len(due) >= DIALOGS
+    # The model's last request holds each message as often as it was submitted.
+    conversation = (rig.path / "mock.jsonl.last-main").read_text()
+    assert [id for id in due if conversation.count(f"id={id}]") != 1] == []
+    assert [id for id in not_due if f"id={id}]" in conversation] == []
+
+
+ASKS = {
+    "a command": "MOCK:TOOL=marker",
+    "a file": "MOCK:WRITE=marker",
+    "a question": call("AskUserQuestion", questions=[QUESTION]),
+    "a subagent's command": call(
+        "Agent", subagent_type="general-purpose", description="look", prompt="MOCK:TOOL=marker"
+    ),
+}
+
+
+@pytest.mark.parametrize("about", ASKS)
+def test_claude_code_holds_each_kind_of_dialog_back_while_its_box_has_text(rig, about):
+    """Its profile claims this, and so its messages join a turn."""
+    rig.real("claude")
+    keep_cores_busy(rig)
+    rig.ok("type", "claude", f"MOCK:SLOW=5 {ASKS[about]}")
+    rig.ok("type", "--stage", "claude", "held back")
+    eventually(lambda: "clear your message to answer" in rig.screen("claude"), 60)
+    rig.press("claude", "\r")
+    eventually(lambda: "clear your message to answer" not in rig.screen("claude"))
+    assert rig.surrogate("wait", "claude").code == 7
+    assert not (rig.demo / "marker").exists()
+    assert not any("Keep them" in result for result in rig.tool_results())
+
+
+@pytest.mark.parametrize("text", ["1", "y"])
+def test_a_paste_answers_no_dialog(rig, agent, text):
+    """`type --stage` relies on this in a turn."""
+    rig.real(agent)
+    assert rig.surrogate("type", "--wait", agent, "MOCK:TOOL=marker").code == 7
+    rig.press(agent, f"\x1b[200~{text}\x1b[201~")
+    rig.surrogate("wait", agent, "--idle", "2", "-t", "3")
+    assert rig.status(agent) == "awaiting-approval" and not (rig.demo / "marker").exists()
