@@ -23,7 +23,7 @@ class Event(Struct):
 
 
 class ToolCall(Struct):
-    """The model has called a tool. A transcript.py may give these from `tool_steps(record)`."""
+    """The model has called a tool."""
 
     id: str
     tool: str

@@ -1,7 +1,14 @@
-"""An agent's latest tool calls, from its transcript, and which of them await their result."""
+"""An agent's latest tool calls, from its transcript, and which of them await their result.
 
-from collections.abc import Iterator, Sequence
+Beside its format, an agent's transcript.py may define two functions for this. `tool_steps(record)`
+gives the calls and results in a record. `subagent_files(path)` lists the transcripts of subagents
+that can ask while no call of the conversation itself is pending for them.
+"""
+
+from collections.abc import Sequence
 from importlib import import_module
+from itertools import islice
+from types import ModuleType
 
 from surrogate.agents import records
 from surrogate.agents.records import ToolCall, ToolResult, ToolStep
@@ -14,7 +21,8 @@ from surrogate.store import memory
 from surrogate.store.memory_format import Message
 from surrogate.system.jsonl import Record
 
-RECENT_EVENTS = 40
+# The search ends after so many records, or so many calls that are over.
+RECENT_RECORDS, EARLIER_CALLS = 200, 20
 
 # A call before one of these is not known to be pending, though it may never have got a result.
 _BETWEEN_TURNS = (records.USER, records.ABORT, records.REST, records.FAIL)
@@ -25,6 +33,11 @@ class Calls(Struct):
 
     pending: Sequence[ToolCall] = ()  # These are of this turn, and have no result yet.
     earlier: Sequence[ToolCall] = ()
+    of_subagents: Sequence[ToolCall] = ()  # These have no result, but their subagent may be gone.
+
+    @property
+    def unanswered(self) -> list[ToolCall]:
+        return [*self.pending, *self.of_subagents]
 
 
 def recent(seen: Observation, message: Message | None = None) -> Calls:
@@ -40,13 +53,20 @@ def recent(seen: Observation, message: Message | None = None) -> Calls:
 
 
 def in_transcript(found: Transcript) -> Calls:
+    subagent_files = getattr(_reader(found.format), "subagent_files", None)
+    paths = sorted(subagent_files(found.path)) if subagent_files else []
+    theirs = [call for path in paths for call in _own_calls(found._replace(path=path)).pending]
+    return _own_calls(found)._replace(of_subagents=theirs)
+
+
+def _own_calls(found: Transcript) -> Calls:
     pending, earlier, finished = list[ToolCall](), list[ToolCall](), set[str]()
-    is_this_turn, event_count = True, 0
-    for record in transcript.format_named(found.format).records(found.path):
+    is_this_turn = True
+    newest_first = transcript.format_named(found.format).records(found.path)
+    for record in islice(newest_first, RECENT_RECORDS):
         kinds = [event.kind for event in transcript.events(found.format, record)]
-        if records.END in kinds or event_count >= RECENT_EVENTS:
+        if records.END in kinds or len(earlier) >= EARLIER_CALLS:
             break
-        event_count += len(kinds)
         is_this_turn = is_this_turn and not any(kind in _BETWEEN_TURNS for kind in kinds)
         for step in reversed(_steps(found.format, record)):
             if isinstance(step, ToolResult):
@@ -59,10 +79,11 @@ def in_transcript(found: Transcript) -> Calls:
 
 
 def _steps(format: str, record: Record) -> list[ToolStep]:
-    """What the agent's transcript.py makes of a record. One without `tool_steps` has no calls."""
     try:
-        steps: Iterator[ToolStep]
-        steps = import_module(f"surrogate.agents.{format}.transcript").tool_steps(record)
-        return [step for step in steps if isinstance(step.id, str)]
+        return [step for step in _reader(format).tool_steps(record) if isinstance(step.id, str)]
     except (AttributeError, KeyError, TypeError):
-        return []  # The record is of another type, or a newer agent has changed its shape.
+        return []  # The record is of another type or shape, or this agent's calls are not read.
+
+
+def _reader(format: str) -> ModuleType:
+    return import_module(f"surrogate.agents.{format}.transcript")

@@ -27,7 +27,8 @@ def is_cut(seen: Observation) -> bool:
 def candidates(seen: Observation, message: Message | None) -> list[str]:
     """The whole command of a dialog that is cut, as a list of one. It is empty if not known."""
     calls = tool_calls.recent(seen, message) if seen.dialog else tool_calls.Calls()
-    if len(calls.pending) != 1 or not (_looks_cut(seen) or _hides_a_call(seen, calls)):
+    is_known = len(calls.pending) == 1 and not calls.of_subagents
+    if not (is_known and (_looks_cut(seen) or _hides_a_call(seen, calls))):
         return []
     command, parts = calls.pending[0].command, _shown_parts(seen)
     whole = text.squeezed(command)
@@ -42,10 +43,10 @@ def partly_shown(seen: Observation) -> list[ToolCall]:
     """
     assert seen.dialog and seen.profile
     if _looks_cut(seen):
-        return [*tool_calls.recent(seen).pending]
+        return tool_calls.recent(seen).unanswered
     if seen.dialog.command(seen.profile).count("\n") < FEWEST_ROWS and not _is_full(seen):
         return []
-    return [call for call in tool_calls.recent(seen).pending if _shows_part_of(seen, call)]
+    return [call for call in tool_calls.recent(seen).unanswered if _shows_part_of(seen, call)]
 
 
 def _looks_cut(seen: Observation) -> bool:
@@ -71,10 +72,10 @@ def _hides_a_call(seen: Observation, calls: tool_calls.Calls) -> bool:
     If no pending call is on the screen, the transcript may be behind, and a model often repeats a
     command with a small change. So an earlier call is then a sign that this one is cut too.
     """
-    is_known = any(_shows_all_of(seen, call) for call in calls.pending if call.command)
+    is_known = any(_shows_all_of(seen, call) for call in calls.unanswered if call.command)
     if _is_full(seen) and not is_known:
         return True
-    possible = calls.pending if is_known else [*calls.pending, *calls.earlier]
+    possible = calls.unanswered if is_known else [*calls.unanswered, *calls.earlier]
     return any(_shows_part_of(seen, call) for call in possible)
 
 

@@ -73,6 +73,11 @@ def tool_steps(record: Record) -> Iterator[ToolStep]:
             yield ToolResult(block["tool_use_id"])
 
 
+def subagent_files(path: Path) -> Iterable[Path]:
+    """The transcripts of a conversation's subagents. Their dialogs show in its terminal."""
+    return path.with_suffix("").glob("subagents/*.jsonl")
+
+
 def _without_paste_tags(said: str) -> str:
     return re.sub(r"</?pasted_content[^>\n]{0,40}>", "", said).strip()
 

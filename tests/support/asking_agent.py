@@ -1,0 +1,47 @@
+"""The fake agent, with dialogs that a test lays out in files of its home folder.
+
+| File | Effect |
+|---|---|
+| `labels.json` | Its dialogs are questions of the model's, with these labels |
+| `no-escape` | Those questions offer no Escape |
+| `NAME.command` | The dialog NAME, as in MOCK:TOOL=NAME, asks about this command |
+| `transcript-lags` | It writes nothing more to its transcript |
+"""
+
+import json
+import sys
+from pathlib import Path
+
+OWN_HINT = "tab to amend · esc to cancel"
+
+
+def install(world):
+    """Make this the agent that `world.agent()` starts."""
+    folder = str(Path(__file__).parent)
+    run = f"import sys; sys.path[0] = {folder!r}; import asking_agent; asking_agent.main()"
+    world.script("claude", run, sys.executable)
+
+
+def main():
+    import fake_agent
+
+    home = Path.home()
+
+    class AskingAgent(fake_agent.Agent):
+        def command_of(self, name):
+            file = home / f"{name}.command"
+            return file.read_text() if file.exists() else super().command_of(name)
+
+        def record(self, *arguments, **fields):
+            if not (home / "transcript-lags").exists():
+                super().record(*arguments, **fields)
+
+        def frame(self):
+            if not (labels := home / "labels.json").exists():
+                return super().frame()
+            fake_agent.CHOICES[:] = [*json.loads(labels.read_text()), "Type something else"]
+            escape = "" if (home / "no-escape").exists() else " · esc to cancel"
+            return super().frame().replace(OWN_HINT, f"↑/↓ to navigate · enter to select{escape}")
+
+    fake_agent.Agent = AskingAgent
+    fake_agent.main()
