@@ -155,6 +155,35 @@ def test_a_message_has_no_bookends_and_is_still_followed(host):
     assert not agent.harm()
 
 
+@pytest.mark.parametrize("how", [{"to_agent": True}, {"to_agent": True, "queue": True}, {}])
+def test_a_message_that_the_agent_would_take_for_a_command_is_refused(host, how):
+    agent, served = host.agent(), Served(host).sign_in()
+    texts = ("exit", "quit", ":q", ":q!", ":wq", ":wq!", " Exit\n", "\ufeffquit", " !ls", "/ quit")
+    for text in texts:
+        assert code_of(served.act("say", "agent", text=text, **how)) == "agent-command", text
+    assert agent.received() == b""
+    texts = ["exit the loop early", "/etc/hosts is wrong"]
+    for text in texts:
+        assert served.act("say", "agent", text=text, **how)["ok"]
+    eventually(lambda: agent.messages() == texts)
+
+
+def test_a_line_for_an_agent_is_no_way_around_the_forbidden_commands(world):
+    agent, served = world.agent(), Served(world).sign_in()
+    for text in ("/exit", " /EXIT now", "/export keep.txt"):
+        for to_agent in (True, False):
+            outcome = served.act("say", "agent", to_agent=to_agent, text=text)
+            assert code_of(outcome) == "agent-command"
+    assert agent.received() == b""
+
+
+def test_a_word_that_quits_is_not_queued_behind_a_dialog(world):
+    agent, served = world.agent(), Served(world).sign_in()
+    agent.open_dialog()
+    outcome = served.act("say", "agent", to_agent=True, queue=True, text="exit")
+    assert code_of(outcome) == "agent-command" and not world.couriers()
+
+
 def test_a_queued_message_keeps_the_persons_rights(world):
     agent, served = world.agent(), Served(world).sign_in()
     agent.open_dialog()

@@ -1,6 +1,7 @@
 """An agent's slash commands, as data. Its folder lists them in commands.toml."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from functools import cache
 
 from surrogate.agents import folders
@@ -8,29 +9,68 @@ from surrogate.agents.profile import GENERIC
 from surrogate.model.struct import Struct
 
 FILE = "commands.toml"
+# These are the keys of the table `forbidden`, each with what its commands could do to an agent.
+HARMS = {
+    "control": "quit {}, run a shell or widen its permissions",
+    "files": "make {} overwrite or delete files without asking",
+    "editor": "make {} open an editor or a browser",
+    "upload": "make {} send data away",
+    "order": "hand the model of {} an order with no sender's name",
+}
 
 
 class Commands(Struct):
-    """The keys of a commands.toml."""
+    """The keys of a commands.toml. An alias is listed like any other name."""
 
-    forbidden: Sequence[str] = ()  # These quit it, reach a shell or widen its permissions.
+    forbidden: Mapping[str, Sequence[str]]  # Nobody may send these. They are grouped by harm.
+    # Whoever sends one of these, the text after it must be empty or match this regular expression.
+    arguments: Mapping[str, str]
+    # A caller that is an agent may send only these, and the user's own prompt commands.
+    allowed: Sequence[str] = ()
     with_text: Sequence[str] = ()  # `type --command` may run these.
+    # These are all its other commands. A prompt file with such a name does not unlock one.
+    others: Sequence[str] = ()
+
+    @property
+    def forbidden_names(self) -> list[str]:
+        return [name for names in self.forbidden.values() for name in names]
+
+    @property
+    def built_in(self) -> set[str]:
+        return {*self.forbidden_names, *self.arguments, *self.allowed, *self.others}
+
+    def harm(self, name: str) -> str | None:
+        """What this command could do, with `{}` for the session, or None if it is not forbidden."""
+        return next((HARMS[harm] for harm, names in self.forbidden.items() if name in names), None)
+
+    def takes(self, name: str, text: str) -> bool:
+        """Whether `arguments` lets this text follow the command."""
+        pattern = self.arguments.get(name)
+        return pattern is None or not text or bool(re.fullmatch(pattern, text))
 
 
 @cache
 def of(agent: str) -> Commands:
     """The commands of the agent with this profile name."""
-    if agent != GENERIC:
-        return _parsed(agent)
-    # Behind ssh, an agent of unknown name may be any of the others, so their rules apply too.
-    forbidden = {name for each in folders.having(FILE) for name in _parsed(each).forbidden}
-    return _parsed(GENERIC)._replace(forbidden=sorted(forbidden))
+    if agent == GENERIC or agent not in folders.having(FILE):
+        return _of_any_agent()
+    return _parsed(agent)
+
+
+def _of_any_agent() -> Commands:
+    """Behind ssh, an agent of unknown name may be any of the others, so their rules apply too."""
+    generic, everyone = _parsed(GENERIC), [_parsed(agent) for agent in folders.having(FILE)]
+    forbidden = {
+        harm: sorted({name for each in everyone for name in each.forbidden.get(harm, ())})
+        for harm in HARMS
+    }
+    # Where two agents differ on a command's arguments, the generic file has to choose.
+    arguments = {name: pattern for each in everyone for name, pattern in each.arguments.items()}
+    return generic._replace(forbidden=forbidden, arguments={**arguments, **generic.arguments})
 
 
 def _parsed(agent: str) -> Commands:
-    if agent not in folders.having(FILE):
-        return Commands()
     import tomllib
 
     with open(folders.path(agent, FILE), "rb") as file:
-        return Commands(**tomllib.load(file))
+        return Commands(**{"forbidden": {}, "arguments": {}, **tomllib.load(file)})

@@ -9,7 +9,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
-    from surrogate.agents.parts import Daemon, PromptHooks, Setup, StateFile, TranscriptFormat
+    from surrogate.agents.parts import (
+        Daemon,
+        PromptCommands,
+        PromptHooks,
+        Setup,
+        StateFile,
+        TranscriptFormat,
+    )
 
 PROFILE = "profile.toml"
 
@@ -37,6 +44,10 @@ def transcript_format(agent: str) -> "TranscriptFormat | None":
 
 def prompt_hooks(agent: str) -> "PromptHooks | None":
     return cast("PromptHooks | None", _part(agent, "hooks", "PROMPT_HOOKS"))
+
+
+def prompt_commands(agent: str) -> "PromptCommands | None":
+    return cast("PromptCommands | None", _part(agent, "prompts", "PROMPT_COMMANDS"))
 
 
 def setup(agent: str) -> "Setup | None":

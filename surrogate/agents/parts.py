@@ -1,7 +1,8 @@
 """The optional modules of an agent's folder. Each one defines a single value of a type below.
 
-A folder can also have arguments.toml, with its options and how it resumes (see arguments.py), and
-sandbox.toml, with how its sandbox is recognised and lifted.
+A folder can also have arguments.toml, with its options and how it resumes (see arguments.py),
+commands.toml, with its slash commands (see commands.py), and sandbox.toml, with how its sandbox is
+recognised and lifted.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -58,6 +59,12 @@ class PromptHooks(Struct):
 
     event: str  # Settings that have such a hook contain this word.
     settings: Callable[[int], Iterable[Path]]  # This lists the files for the agent with this pid.
+
+
+class PromptCommands(Struct):
+    """`PROMPT_COMMANDS` in prompts.py, for an agent whose user can define slash commands."""
+
+    names: Callable[[int], Iterable[str]]  # This lists them for the agent with this pid.
 
 
 class Daemon(Struct):

@@ -19,7 +19,7 @@ _SCROLLED = r"[↑↓] \d+ more"
 _SIDE = r"\s?[│┃]"
 _BAR = r"\s*[┃▌]\s*"
 _FOOT = r"\s*╹▀+"  # This closes a bar down the left.
-_POPUP_ROW = r"[\s┃]*([❯›→]\s)?/?([\w:-]+)(?: \(.*\))?\s{2,}\S"
+_POPUP_ROW = r"[\s┃]*([❯›→]\s)?/?(\w[\w:./-]*)(?: \(.*\))?\s{2,}\S"
 _NUMBERED_CHOICE = r"\W{0,4}\d{1,2}[.)]\s"
 
 

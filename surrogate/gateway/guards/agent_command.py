@@ -1,88 +1,184 @@
-"""Guards on an agent's own commands: its slash commands, its shell escape and its shortcuts."""
+"""Guards on an agent's own commands: its slash commands, its shell escape and its shortcuts.
+
+Nobody may send a forbidden slash command. A caller that is an agent may send only those on the
+allow list, and the user's own prompt commands. Each agent's commands.toml has the lists.
+"""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 
-from surrogate.agents import commands
-from surrogate.agents.profile import Profile
+from surrogate.agents import commands, folders
+from surrogate.agents.commands import Commands
+from surrogate.agents.profile import GENERIC
 from surrogate.gateway.guards.agent import steps
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.errors import Refused
+from surrogate.observe.visitors import AGENT
+
+# An agent may give a prompt command only a number or a ticket's key. Words would reach the model
+# as the user's own.
+_REFERENCE = r"#?\d+|[A-Z]{2,10}-\d+"
+# opencode puts the arguments into a command's prompt, and then runs each !`COMMAND` in a shell.
+_INLINE_SHELL = "!`"
 
 
 def in_keys(call: Call) -> None:
+    """Judge the keys of a `send`, and each slash command that they would submit."""
     profile = call.seen.profile
     if not profile or not call.action.sends_raw_keys:
         return
-    listed = commands.of(profile.name)
     always = {keys.parse(name).data.decode(): name for name in profile.forbidden_keys}
     at_empty_box = {
         keys.parse(name, mode).data.decode(): name
         for name in profile.forbidden_at_empty_box
         for mode in (False, True)
     }
-    whole = keys.presses(call.memory.get("escape", "").encode() + call.data)
-    found = next((always[press] for press in whole if press in always), None)
+    for press in keys.presses(call.memory.get("escape", "").encode() + call.data):
+        if press in always:
+            raise _harmful(call, always[press])
     for press, box, _ in steps(call):
         typed = ((box or "") + press).lstrip() if keys.is_text(press) else ""
         if typed.startswith("!"):
-            found = "a leading !"
-        elif press in at_empty_box and not box:
-            found = at_empty_box[press]
-        elif _command_name(typed) in listed.forbidden:
-            found = typed.split()[0]
-        elif keys.submits(press) and box:
-            found = found or _completion(_command_name(box), listed.forbidden)
-    if found:
-        raise _forbidden(call, found)
+            raise _harmful(call, "a leading !")
+        if press in at_empty_box and not box:
+            raise _harmful(call, at_empty_box[press])
+        if typed.startswith("/"):
+            _refuse_forbidden(call, [_split(typed)[0].lower()])
+        elif keys.submits(press) and box and box.startswith("/"):
+            _judge_sent(call, box)
 
 
 def in_text(call: Call) -> None:
-    """`type --command` has no bookends, so it is only for commands that are known to take text."""
-    profile, typed = call.seen.profile, call.request.text
-    if not (profile and call.request.is_command):
+    """Judge `type --command`. It has no bookends, so it is for commands known to take text."""
+    if not (call.seen.profile and call.request.is_command):
         return
-    name, listed = typed[1:].partition(" ")[0], commands.of(profile.name)
-    if name in listed.forbidden:
-        raise _forbidden(call, f"/{name}")
-    if name not in listed.with_text and not call.actor.at_page:
-        known = ", ".join(f"/{each}" for each in listed.with_text) or "none"
-        message = f"/{name} is not known to take text in {call.alias} (these are: {known})"
-        raise Refused("agent-command", message, "surrogate help send", call.command("handoff"))
+    judge_line(call, call.request.text)
+    name, with_text = _split(call.request.text)[0], _listed(call).with_text
+    if name not in with_text and not call.actor.at_page:
+        known = _spelled(with_text) or "none"
+        raise refusal(
+            call, f"/{name} is not known to take text in {call.alias} (these are: {known})"
+        )
 
 
 def at_enter(call: Call) -> None:
-    """Enter runs the popup's marked row, which need not be what was typed."""
+    """Judge the box at the last look. Enter runs the popup's marked row, whatever was typed."""
     from surrogate.observe.box import has_current_popup, highlighted_commands
 
-    seen = call.seen
-    if seen.profile and seen.box and seen.box.text.startswith("/"):
-        marked = highlighted_commands(seen.screen, seen.box)
-        if not has_current_popup(seen.screen, seen.box):
-            marked += _fuzzy_matches(seen.box.text[1:], seen.profile)
-        for name in marked:
-            if name in commands.of(seen.profile.name).forbidden:
-                raise _forbidden(call, f"/{name}")
+    seen, staged = call.seen, call.memory.get("staged")
+    if not (seen.profile and seen.box and seen.box.text.startswith("/")):
+        return
+    typed, marked = seen.box.text[1:], highlighted_commands(seen.screen, seen.box)
+    is_one_word = not re.search(r"\s", typed)
+    _refuse_forbidden(call, marked)
+    may_lag = not (seen.profile.is_generic or has_current_popup(seen.screen, seen.box))
+    # pi opens no popup for a paste, and opencode leaves the user's skills out of its popup.
+    if is_one_word and may_lag and (marked or not _is_users_own(call, typed)):
+        _refuse_forbidden(call, _fuzzy_matches(typed, _listed(call).forbidden_names))
+    # A long message may scroll so that its first visible row starts with a slash.
+    if call.action.sends_raw_keys and not (staged and staged["is_message"]):
+        _judge_sent(call, seen.box.text)
+        if is_one_word:  # After a space, the popup lists arguments and no commands.
+            for name in marked:
+                _refuse_unlisted(call, name, "")
 
 
-def _fuzzy_matches(typed: str, profile: Profile) -> list[str]:
+def judge_line(call: Call, line: str) -> None:
+    """Refuse a line that starts with a slash, if nobody may send that command with that text."""
+    name, text = _split(line)
+    _refuse_forbidden(call, [name.lower()])
+    if not _listed(call).takes(name.lower(), text):
+        message = (
+            f"with this text, /{name} could make {call.alias} change files, run a shell or take "
+            "an order with no sender's name"
+        )
+        raise refusal(call, message)
+    if _INLINE_SHELL in text:
+        raise refusal(call, f"{_INLINE_SHELL} after /{name} could run a shell in {call.alias}")
+
+
+def refusal(call: Call, message: str) -> Refused:
+    """The error for a command, with the ways forward that this caller has."""
+    if call.actor.at_page:
+        message += "; take the keyboard for that"
+        return Refused("agent-command", message, call.command("attach"))
+    if call.actor.kind == AGENT:
+        allowed = _spelled(_listed(call).allowed)
+        message += f"; an agent may send it {allowed}"
+        if folders.prompt_commands(_agent(call)):
+            message += ", and the user's own prompt commands"
+    return Refused("agent-command", message, call.command("handoff"), "surrogate help send")
+
+
+def _judge_sent(call: Call, line: str) -> None:
+    """Judge a line from `send`. It ends in no space, so a popup may complete its name."""
+    judge_line(call, line)
+    listed, (name, text) = _listed(call), _split(line)
+    start = name.lower()
+    completions = [each for each in listed.forbidden_names if each.startswith(start)]
+    if completions and start not in listed.built_in and not _is_users_own(call, name):
+        raise _harmful(call, f"/{name} (/{completions[0]})", listed.harm(completions[0]))
+    _refuse_unlisted(call, name, text)
+
+
+def _refuse_forbidden(call: Call, names: Iterable[str]) -> None:
+    for name in names:
+        if harm := _listed(call).harm(name):
+            raise _harmful(call, f"/{name}", harm)
+
+
+def _refuse_unlisted(call: Call, name: str, text: str) -> None:
+    """Hold a caller that is an agent to the allow list and the user's own prompt commands."""
+    if call.actor.kind != AGENT:
+        return
+    listed = _listed(call)
+    if name in listed.allowed:
+        takes_text = name in listed.with_text or name in listed.arguments
+    elif _is_users_own(call, name):
+        takes_text = bool(re.fullmatch(_REFERENCE, text))
+    else:
+        raise refusal(call, f"/{name} is not known to be harmless in {call.alias}")
+    if text and not takes_text:
+        message = (
+            f"the text after /{name} could reach the model of {call.alias} with no sender's name, "
+            "so say it in a message"
+        )
+        raise refusal(call, message)
+
+
+def _is_users_own(call: Call, name: str) -> bool:
+    """Whether a file of the user's defines this command, and no built-in one has its name."""
+    prompts = folders.prompt_commands(_agent(call))
+    if not prompts or name.lower() in _listed(call).built_in:
+        return False
+    return name in prompts.names(call.seen.program.pid)
+
+
+def _fuzzy_matches(typed: str, names: Iterable[str]) -> list[str]:
     """What a popup that has yet to be drawn could mark, since it matches letters in their order."""
     pattern = ".*".join(map(re.escape, typed.lower()))
-    is_open = not profile.is_generic and not re.search(r"\s", typed)
-    forbidden = commands.of(profile.name).forbidden
-    return [name for name in forbidden if is_open and re.search(pattern, name)]
+    return [name for name in names if re.search(pattern, name)]
 
 
-def _forbidden(call: Call, what: str) -> Refused:
-    message = f"{what} could quit {call.alias}, run a shell or widen its permissions"
-    return Refused("agent-command", message, call.command("handoff"))
+def _harmful(call: Call, what: str, harm: str | None = None) -> Refused:
+    return refusal(call, f"{what} could {(harm or commands.HARMS['control']).format(call.alias)}")
 
 
-def _command_name(typed: str) -> str:
-    return typed[1:].partition(" ")[0].lower() if typed.startswith("/") else ""
+def _agent(call: Call) -> str:
+    """The name of the target's profile. A queued message may be for one that has yet to start."""
+    return call.seen.profile.name if call.seen.profile else GENERIC
 
 
-def _completion(name: str, forbidden: Sequence[str]) -> str | None:
-    """The forbidden command that a popup could complete this to."""
-    return next((f"/{name} (/{c})" for c in forbidden if name and c.startswith(name)), None)
+def _listed(call: Call) -> Commands:
+    return commands.of(_agent(call))
+
+
+def _split(line: str) -> tuple[str, str]:
+    """A command's name and the text after it. Gemini CLI takes `/ quit` for `/quit`."""
+    name, _, text = " ".join(line[1:].split()).partition(" ")
+    return name, text
+
+
+def _spelled(names: Iterable[str]) -> str:
+    return ", ".join(f"/{name}" for name in names)

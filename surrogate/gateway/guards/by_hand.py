@@ -1,14 +1,20 @@
 """Guards on a person's own keys from the page. They stand for a keyboard, so few others apply."""
 
+import unicodedata
+
+from surrogate.gateway.guards import agent_command
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
-from surrogate.model.errors import Refused, command
+from surrogate.model.errors import Refused
 from surrogate.model.states import Status
 from surrogate.observe import prompts
 
 _ZMX_DETACH = b"\x1c"
 _WAYS_OUT = (keys.ESCAPE, b"\x03")
+# Claude Code quits on each of these, and opencode on the first three. They are refused for every
+# agent, since any release may add them.
+_QUIT_WORDS = ("exit", "quit", ":q", ":q!", ":wq", ":wq!")
 
 
 def at_the_page(call: Call) -> None:
@@ -51,8 +57,15 @@ def same_question(call: Call) -> None:
 
 
 def command_in_message(call: Call) -> None:
-    """A message from the page has no bookend before it, so its first character could be a key."""
+    """Refuse a message from the page that an agent would take for a command. It has no bookends."""
     is_message = call.action.has(Trait.TYPES_TEXT) and (call.seen.profile or call.request.may_wait)
-    if is_message and call.actor.at_page and call.request.text.lstrip().startswith("!"):
-        message = f"a leading ! would run a shell in {call.alias}; take the keyboard for that"
-        raise Refused("agent-command", message, command("attach", call.alias))
+    if not (is_message and call.actor.at_page):
+        return
+    # An agent may drop invisible characters, such as a byte order mark, before it reads the text.
+    text = "".join(c for c in call.request.text if unicodedata.category(c) != "Cf").strip()
+    if text.startswith("!"):
+        raise agent_command.refusal(call, f"a leading ! would run a shell in {call.alias}")
+    if text.lower() in _QUIT_WORDS:
+        raise agent_command.refusal(call, f"`{text}` by itself could quit {call.alias}")
+    if text.startswith("/"):
+        agent_command.judge_line(call, text)
