@@ -1,5 +1,7 @@
 """`answer`: the one deliberate way through a dialog."""
 
+from functools import partial
+
 from surrogate.gateway import last_input
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate, for_agents_box
@@ -62,7 +64,7 @@ def _choose(channel: Channel) -> Choice:
     for arrow in arrows:
         marker = _marker(channel.seen)
         channel.write(arrow)
-        channel.until(lambda seen: _marker(seen) != marker, REDRAW_PATIENCE)  # noqa: B023
+        channel.until(partial(_has_moved, marker), REDRAW_PATIENCE)
     channel.write(last)
 
     def is_gone(seen: Observation) -> bool:
@@ -83,6 +85,12 @@ def _choose(channel: Channel) -> Choice:
     channel.delivery = Delivery.CONFIRMED
     label = dialog.choices[number - 1].label if number else CANCEL
     return Choice(number=number, label=label)
+
+
+def _has_moved(marker: list[bool], seen: Observation) -> bool:
+    """Whether the marker is on another choice. A half-drawn frame lacks some of the choices."""
+    now = _marker(seen)
+    return now != marker and len(now) == len(marker) and any(now)
 
 
 def _marker(seen: Observation) -> list[bool]:

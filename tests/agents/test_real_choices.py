@@ -2,6 +2,7 @@
 
 import json
 import sys
+from pathlib import Path
 
 import pytest
 from support.rig import RIG, call, say
@@ -57,8 +58,9 @@ def declined_by_label(rig, agent, dialog):
 
 
 def enter_plan_mode(rig):
+    rig.ok("type", "--wait", "codex", "MOCK:SAY=Ready")  # It drops the key in its first moments.
     rig.press("codex", "\x1b[Z")
-    rig.shows("codex", "Plan mode")
+    eventually(lambda: "Plan mode" in rig.screen("codex"), PATIENCE)
 
 
 def test_the_models_labels_reach_it_only_from_a_person(rig_on_each_host, agent):
@@ -134,7 +136,8 @@ def test_a_command_that_blank_lines_hide_is_not_judged_by_its_start(rig):
 def test_other_requests_are_still_declined_by_their_label(rig, agent):
     made, page = rig.path / "made", "http://localhost:8765/page"
     server = {"mcpServers": {"demo": {"command": sys.executable, "args": [f"{RIG}/mcp_server.py"]}}}
-    patch = f"apply_patch <<'E'\n*** Begin Patch\n*** Add File: {rig.home}/.codex/made\n+x\n"
+    outside = Path("/var/tmp", rig.path.name)  # Codex asks for no file under /tmp.
+    patch = f"apply_patch <<'E'\n*** Begin Patch\n*** Add File: {outside}\n+x\n"
     requests = {
         "claude": [
             call("Write", file_path=str(made), content="x"),
@@ -154,7 +157,7 @@ def test_other_requests_are_still_declined_by_their_label(rig, agent):
     rig.real(agent, agent, *([f"--mcp-config={settings}"] if agent == "claude" else []))
     for word in requests[agent]:
         declined_by_label(rig, agent, dialog_for(rig, agent, word))
-    assert not [*rig.path.rglob("made")]
+    assert not [*rig.path.rglob("made")] and not outside.exists()
 
 
 def test_a_plan_is_still_declined_by_its_label(rig):
@@ -162,4 +165,4 @@ def test_a_plan_is_still_declined_by_its_label(rig):
     enter_plan_mode(rig)
     plan = say("<proposed_plan>\nDo it\n</proposed_plan>")
     declined_by_label(rig, "codex", dialog_for(rig, "codex", plan))
-    assert len(rig.heard()) == 1
+    assert len(rig.heard()) == 2
