@@ -28,9 +28,10 @@ def main():
     home = Path.home()
 
     class AskingAgent(fake_agent.Agent):
-        def command_of(self, name):
-            file = home / f"{name}.command"
-            return file.read_text() if file.exists() else super().command_of(name)
+        def ask(self, name):
+            if (file := home / f"{name}.command").exists():
+                self.commands[name] = file.read_text()
+            super().ask(name)
 
         def record(self, *arguments, **fields):
             if not (home / "transcript-lags").exists():
