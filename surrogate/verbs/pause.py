@@ -30,14 +30,18 @@ def pause(context: Context, name: str | None) -> Paused:
 
 
 def resume(context: Context, name: str | None) -> Paused:
-    """With no name it lifts every pause, those of single sessions too."""
+    """Lift a pause. With no name it lifts every one, those of single sessions too.
+
+    On the page it then lifts only the pause of all, since one button there sets and lifts that.
+    """
     sessions, target = _find(context, name)
     actor, everything = rights.actor(context, sessions), memory.pause_file(context.settings)
     entry = person.entry(context, Action.RESUME, target, actor)
     call = command("resume", *([name] if name else []))
     person.require(entry, actor, call, command("audit", "--action", "pause"))
     entry.write(audit.ALLOW)
-    for session in [target] if target else sessions:
+    singles = [] if actor.at_page else sessions
+    for session in [target] if target else singles:
         if memory.load(session).get("paused"):
             memory.update(session, {"paused": False, "lost": False})
     if target is None:

@@ -19,6 +19,11 @@ def test_a_far_session_is_started_shown_and_answered(world, far, visit):
     tab.press("Yes")
     eventually(agent.harm)
     assert tab.fits()
+    tab.press("Pause")
+    tab.shows("Paused", ".badges")
     tab.press("Pause all")
     eventually(lambda: (far.state / "paused").exists() and (world.state / "paused").exists())
     tab.shows("input on build is paused")
+    tab.press("Resume all")
+    tab.lacks("input on build is paused")
+    assert not (far.state / "paused").exists() and far.refused("type", "worker", "hi") == "paused"
