@@ -2,22 +2,29 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from surrogate.agents.profile import Profile
+from surrogate.audit import timeline
+from surrogate.audit.redact import redact
 from surrogate.fleet.needs import Notes
 from surrogate.fleet.roster import Roster
-from surrogate.fleet.survey import Row, row_of_lost
+from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of_lost
 from surrogate.gateway.guards import answer
 from surrogate.hosts import naming
+from surrogate.model import text
 from surrogate.model.caller import Context
 from surrogate.model.dashboard import Item
+from surrogate.model.errors import Error
 from surrogate.model.page import Button, Card
+from surrogate.model.results.fleet import Need
 from surrogate.model.results.queue import QueuedMessage
-from surrogate.model.states import ASKING, Status
-from surrogate.observe import whole_command
+from surrogate.model.states import ASKING, NeedKind, Status
+from surrogate.observe import conversation, whole_command
 from surrogate.observe.dialog import Dialog
+from surrogate.observe.observation import Observation
 from surrogate.store import handoffs, memory, queue, recipes, state_files, undelivered
 from surrogate.verbs import gone
 from surrogate.verbs.queue import oversight
@@ -82,6 +89,9 @@ class Board:
             return made[1]
         recipe = recipes.file(self._settings, memory.origin(session, row.memory))
         whole = whole_command.candidates(seen, row.memory.get("message"))
+        prompt = seen.prompt if seen.status in ASKING and not seen.dialog else ""
+        has_same_needs = made and [*made[1].needs] == [*item.needs]
+        details = made[1].whole_details if made and has_same_needs else self._details(item, row)
         card = Card(
             **seen.fields(),
             key=session.key,
@@ -92,7 +102,10 @@ class Board:
             tags=row.tags,
             snippet=item.snippet,
             needs=item.needs,
-            prompt=seen.prompt if seen.status in ASKING and not seen.dialog else "",
+            prompt=prompt,
+            screen_text=_screen_text(seen, prompt),
+            has_scrollback=_has_scrollback(seen),
+            whole_details=details,
             question=seen.question if item.needs else "",
             buttons=_buttons(seen.dialog, seen.profile) if seen.dialog and seen.profile else [],
             is_cut=bool(whole) or whole_command.is_cut(seen),
@@ -109,6 +122,51 @@ class Board:
         )
         self._made[session.key] = signs, card
         return card
+
+    def _details(self, item: Item, row: Row) -> Mapping[str, str]:
+        """The whole text of each need whose detail is only its start."""
+        found = {}
+        for need in item.needs:
+            if len(need.detail) > SNIPPET_CHARS:  # No shorter one is cut, and looking is slow.
+                with suppress(OSError, Error):
+                    whole = redact(text.plain(self._source_of(need, row)))
+                    if len(text.squeezed(whole)) > len(text.squeezed(need.detail)):
+                        found[need.id or need.kind] = whole
+        return found
+
+    def _source_of(self, need: Need, row: Row) -> str:
+        """The text that a need's detail was taken from. A question's is on the screen."""
+        if need.kind == NeedKind.HANDOFF and need.id:
+            records = timeline.find(self._settings, need.id)
+            return str(records[0].get("detail", "")) if records else ""
+        if need.kind == NeedKind.UNDELIVERED:
+            notes = (n for n in undelivered.oldest_first(self._settings) if n["id"] == need.id)
+            return next((f"from {note['sender']}: {note['message']}" for note in notes), "")
+        if need.kind == NeedKind.TURN_FAILED:
+            shown = conversation.on_show(row.seen, row.memory.get("message"))
+            turn = shown.last_turn() if shown else None
+            return (turn.failure or "") if turn else ""
+        return ""
+
+
+def _screen_text(seen: Observation, prompt: str) -> str:
+    """All the text on a screen that asks something, unless its card shows all of that anyway."""
+    if not (seen.dialog or seen.status in ASKING):
+        return ""
+    whole = "\n".join(seen.screen.rows).strip("\n")
+    shown = seen.dialog.text if seen.dialog else prompt
+    return "" if text.squeezed(whole) == text.squeezed(shown) else whole
+
+
+def _has_scrollback(seen: Observation) -> bool:
+    """Whether what it asks may have begun above its screen. A script's question has no border."""
+    if not seen.screen.top or seen.screen.modes.alternate:
+        return False
+    if not seen.dialog:
+        return seen.status in ASKING
+    top_row = next(filter(None, seen.screen.rows), "")
+    first = text.squeezed(seen.dialog.text.partition("\n")[0])
+    return not seen.dialog.choices or first in text.squeezed(top_row)
 
 
 def _item_of_gone(row: Row, notes: Notes) -> Item:

@@ -52,6 +52,9 @@ class Card(State):
     snippet: str
     needs: Sequence[Need]
     prompt: str  # If it asks with no dialog, these are its last rows.
+    screen_text: str  # If its dialog or prompt is only a part of its screen, this is all of it.
+    has_scrollback: bool  # What it asks may have begun above the top of its screen.
+    whole_details: Mapping[str, str]  # By its id, or else its kind, the text of a need that is cut.
     question: str  # An answer to what it asks names this.
     buttons: Sequence[Button]
     is_cut: bool  # Its screen shows only a part of its dialog.

@@ -44,7 +44,7 @@ def test_a_person_runs_a_turn_with_dialogs_from_the_page(rig_on_each_host, agent
         assert receiver.titles(1)[0].endswith("needs a person: dialog")
         assert "touch approved" in receiver.notices[0]["message"]
     send(tab, agent, "And another MOCK:TOOL=declined", "Queue")
-    tab.page.locator(".answers button.primary").click()
+    tab.press_on(tab.page.locator(".answers button.primary"))
     tab.shows("touch declined", ".asked")
     assert (rig.demo / "approved").exists()
     served = tab.served.sign_in(tab.page.evaluate("localStorage['surrogate.key']"))
@@ -78,7 +78,7 @@ def test_a_command_that_is_taller_than_the_screen(rig, agent, visit):
     rig.script("dcg", """echo '{"decision": "allow"}'""")
     dialog = rig.ok("read", agent)["dialog"]["id"]
     assert rig.refused("answer", agent, "1", "--dialog", dialog) == "reserved-choice"
-    tab.page.locator(".answers button.primary").click()
+    tab.press_on(tab.page.locator(".answers button.primary"))
     eventually((rig.demo / "part-59-end").exists)
 
 

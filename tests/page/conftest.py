@@ -31,3 +31,9 @@ def make_tab(browser):
 def visit(world, make_tab, size):
     """Start the server, and give a tab that is signed in at this path."""
     return lambda path="/", *options: make_tab(Served(world, *options), size).sign_in(path)
+
+
+@pytest.fixture
+def open_page(make_tab):
+    """Like `visit`, for a test that chooses its own world and size."""
+    return lambda world, path="/", size="wide": make_tab(Served(world), size).sign_in(path)

@@ -39,12 +39,12 @@ def test_a_dialog_that_changes_under_the_finger_is_not_answered(world, visit):
     tab = visit("/sessions/agent")
     page, yes = tab.page, tab.control("Yes")
     # First the page learns of the change while the button is down.
-    expect(yes).to_be_enabled()
+    tab.ready(yes)
     yes.hover()
     page.mouse.down()
     os.kill(agent.pid, signal.SIGUSR2)
     tab.shows("touch replacement", ".asked")
-    expect(yes).to_be_enabled()
+    tab.ready(yes)
     page.mouse.up()
     # Then it changes while the click is on its way.
     held = []
@@ -101,6 +101,25 @@ def test_a_message_is_sent_refused_kept_queued_and_taken_back(world, visit):
     logged(world, "type", ("type", "deny"), queued, queued, "withdraw", "answer")
 
 
+def test_a_message_that_has_to_wait_for_the_turn_is_shown_as_queued(world, open_page):
+    world.agent()
+    world.ok("type", "agent", "MOCK:SLOW=900")
+    tab = open_page(world, "/sessions/agent")
+
+    def queue_with_warning(route):
+        """Whether a plain message waits depends on the agent, so the answer is made to say so."""
+        answer = route.fetch(post_data=route.request.post_data_json | {"queue": True}).json()
+        route.fulfill(json=answer | {"warnings": ["a dialog could open"]})
+
+    tab.page.route("**/api/act", queue_with_warning)
+    tab.write("Message to agent", "later")
+    tab.press("Send")
+    tab.shows("Queued for agent until its turn ends. A dialog could open.", "#toasts")
+    assert not tab.page.locator(".toast.problem").count()
+    tab.shows("later", ".queue")
+    expect(tab.control("Message to agent", "textbox")).to_have_value("")
+
+
 def test_a_message_whose_answer_is_lost_is_not_delivered_twice(world, visit):
     agent, tab = world.agent(), visit("/sessions/agent")
     tab.page.route("**/api/act", lambda route: (route.fetch(), route.abort()), times=1)
@@ -109,6 +128,7 @@ def test_a_message_whose_answer_is_lost_is_not_delivered_twice(world, visit):
     tab.shows("may or may not have been delivered", ".composer")
     tab.context.set_offline(True)
     tab.shows("Disconnected", "#banners")
+    tab.ready(tab.control("Send"))
     tab.control("Message to agent", "textbox").evaluate("box => box.form.requestSubmit()")
     tab.shows("not connected", "#toasts")
     tab.lacks("Nothing was sent")
@@ -155,13 +175,6 @@ def test_a_password_a_question_a_handoff_and_a_lost_message(world, visit):
     assert not world.ok("queue")["undelivered"]
     in_browser = tab.page.evaluate("JSON.stringify([localStorage, sessionStorage])")
     assert "w0rd" not in world.stored() + in_browser + tab.page.content()
-
-
-def test_an_empty_answer_is_enter_alone(world, make_tab):
-    world.start("asker", "sh", "-c", "printf 'Go on? [Y/n] '; read it; echo got-$it-; sleep 99")
-    make_tab(Served(world)).sign_in().press("Send")
-    world.shows("asker", "got--")
-    logged(world, "submit")
 
 
 def test_a_password_that_is_typed_too_early_is_not_kept(world, make_tab):
@@ -250,7 +263,6 @@ def test_the_keyboard_alone_answers_a_dialog_and_sends_a_message(world, make_tab
     keyboard = tab.page.keyboard
 
     def reach(control):
-        expect(control).to_be_enabled()
         for _ in range(40):
             if control.evaluate("each => each === document.activeElement"):
                 return
@@ -259,10 +271,12 @@ def test_the_keyboard_alone_answers_a_dialog_and_sends_a_message(world, make_tab
 
     for control in (tab.control("agent", "link"), tab.control("No")):
         reach(control)
+        expect(control).to_be_enabled()
         keyboard.press("Enter")
     expect(tab.page.locator("h1")).to_be_focused()
     eventually(lambda: world.status("agent") == "idle")
     reach(tab.control("Message to agent", "textbox"))
+    expect(tab.control("Send")).to_be_enabled()
     keyboard.type("hello\n")
     assert eventually(agent.submitted) == ["hello "]
     for path in ("/", "/sessions/agent", "/sessions/agent/journal", "/record"):

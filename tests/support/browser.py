@@ -2,15 +2,24 @@
 
 import os
 import shutil
+import time
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
+from support.world import eventually
 
 SIZES = {
     "wide": {"viewport": {"width": 1360, "height": 860}},
     "phone": {"viewport": {"width": 375, "height": 720}, "has_touch": True, "is_mobile": True},
 }
 PATIENCE = 30_000  # This is in milliseconds.
+TRIES = 5
+_TO_MIDDLE = """async (control) => {
+    const {left, top, width, height} = control.getBoundingClientRect();
+    if (!control.contains(document.elementFromPoint(left + width / 2, top + height / 2)))
+        control.scrollIntoView({block: "center"});
+    await new Promise(requestAnimationFrame);
+}"""
 _ON_MACOS = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
 
 
@@ -62,8 +71,45 @@ class Tab:
         return (within or self.page).get_by_role(role, name=name, exact=True)
 
     def press(self, name, role="button", within=None):
-        control = self.control(name, role, within)
-        control.tap() if self.is_phone else control.click()
+        self.press_on(self.control(name, role, within))
+
+    def press_on(self, control):
+        """Press as a person would: again, if the page says that the control had just moved."""
+        for _ in range(TRIES):
+            self.ready(control)
+            control.tap() if self.is_phone else control.click()
+            if not self.page.locator(".held").count():
+                return
+        raise AssertionError(f"{control} never stands still")
+
+    def ready(self, control):
+        """Bring a control into sight, and wait until it takes a press. This gives its middle."""
+
+        def is_ready():
+            control.evaluate(_TO_MIDDLE)
+            return control.is_enabled()
+
+        eventually(is_ready, PATIENCE / 1000)
+        box = control.bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+    def tap_at(self, spot, when=None):
+        """Tap or click whatever is at this spot, and give the time at which that happened.
+
+        With `when`, the input bears that time, so that a busy machine cannot stretch a gap.
+        """
+        when = when or time.time()
+        time.sleep(max(0, when - time.time()))
+        devtools, place = self.context.new_cdp_session(self.page), {"x": spot[0], "y": spot[1]}
+        if self.is_phone:
+            for kind, points in (("touchStart", [place]), ("touchEnd", [])):
+                touch = {"type": kind, "touchPoints": points, "timestamp": when}
+                devtools.send("Input.dispatchTouchEvent", touch)
+        else:
+            for kind in ("mousePressed", "mouseReleased"):
+                click = {"type": kind, "button": "left", "clickCount": 1, "timestamp": when}
+                devtools.send("Input.dispatchMouseEvent", click | place)
+        return when
 
     def confirm(self, name):
         self.press(name, within=self.page.get_by_role("dialog"))

@@ -7,5 +7,6 @@
   HTML. Its files are laid out as by `prettier --print-width 100`.
 - An action names its session's key, since another session may have taken the name since the page
   was drawn.
+- Every control that acts is made in acting.js, which puts it under the hold of hold.js.
 - A link's token stands in the address's fragment, which a browser sends to no server.
 """

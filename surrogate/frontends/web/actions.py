@@ -87,6 +87,18 @@ _VERBS: dict[str, Callable[[Page, Fields], Result]] = {
 }
 # Their ids are also keys on disk, so a repeat is known even after a restart of the server.
 _KEYED = ("say", "new")
+# The page is told only this much of a result.
+_SHOWN = (
+    "ok",
+    "error",
+    "warnings",
+    "id",
+    "alias",
+    "delivery",
+    "waits_for",
+    "repeated",
+    "interrupted",
+)
 
 
 class Actions:
@@ -114,5 +126,4 @@ class Actions:
             result = _VERBS[verb](self._page, asked).to_dict()
         except Error as error:
             result = error.to_dict()
-        kept = ("ok", "error", "warnings", "id", "alias", "delivery", "repeated", "interrupted")
-        return {key: result[key] for key in kept if key in result}
+        return {key: value for key, value in result.items() if key in _SHOWN}

@@ -4,7 +4,6 @@ import { sentence, speak, toast } from "./acting.js";
 import { VERBATIM, empty, field, form, h } from "./dom.js";
 import { FleetView } from "./fleet.js";
 import { applyTheme, updateFrame } from "./frame.js";
-import { holdWhatMoved } from "./needs.js";
 import { showNew } from "./notices.js";
 import { go } from "./places.js";
 import { RecordView } from "./record.js";
@@ -47,7 +46,6 @@ function update(isNavigation) {
     }
   }
   view.update?.();
-  holdWhatMoved();
   // When the control in use has gone, the keyboard goes on from the heading, where no key acts.
   const isLost =
     document.activeElement === document.body || !document.activeElement.checkVisibility();

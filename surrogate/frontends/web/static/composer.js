@@ -1,7 +1,7 @@
 // Writing to a session. What was typed stays, through a refusal and a reload, until it has gone.
 
-import { act, isHeld, toast, warn, whyNot } from "./acting.js";
-import { button, form, h } from "./dom.js";
+import { actionButton, actionForm, sentence, toast, warn, whyNot } from "./acting.js";
+import { h } from "./dom.js";
 import { state } from "./server.js";
 
 const IN_DOUBT =
@@ -26,20 +26,19 @@ export function Composer(alias) {
   );
   const problem = h("p", { class: "refusal", role: "alert" }, draft.doubt);
   const hint = h("small", { id: "draft-hint" });
-  const later = button("Queue", () => send(true));
-  const buttons = h(
-    "div",
-    { class: "buttons end" },
-    later,
-    h("button", { class: "primary" }, "Send"),
-  );
-  const element = form(
-    { class: "composer" },
-    () => send(false),
-    label,
-    input,
-    problem,
-    h("div", { class: "foot" }, hint, buttons),
+  // Once an agent has ended, the same words would be a command for its shell.
+  const meaning = () => [card?.key, card?.ui_hint];
+  const later = actionButton("Queue", (act) => send(act, true), { meaning });
+  const element = actionForm(
+    "Send",
+    (act) => send(act, false),
+    { class: "composer", meaning },
+    (submit) => [
+      label,
+      input,
+      problem,
+      h("div", { class: "foot" }, hint, h("div", { class: "buttons end" }, later, submit)),
+    ],
   );
 
   function keep(text, id = crypto.randomUUID(), doubt = "") {
@@ -59,15 +58,14 @@ export function Composer(alias) {
     )
       return;
     event.preventDefault();
-    send(false);
+    if (!event.repeat) element.requestSubmit();
   }
 
-  async function send(queue) {
-    if (isHeld(element) || !input.value.trim()) return;
+  async function send(act, queue) {
+    if (!input.value.trim()) return;
     const sent = draft;
     if (sent.doubt && state.link !== "live")
       return toast(`The page is not connected. ${sent.doubt}`, true);
-    element.setAttribute("aria-busy", "true");
     input.readOnly = true;
     problem.textContent = "";
     const fields = {
@@ -79,15 +77,17 @@ export function Composer(alias) {
     // The doubt is stored first, since the page may be closed before the answer comes.
     keep(sent.text, sent.id, state.link === "live" ? IN_DOUBT : "");
     const outcome = await act("say", fields, sent.id);
-    element.removeAttribute("aria-busy");
     input.readOnly = false;
-    warn(outcome);
+    // A message may wait for the turn although Queue was not pressed. That is no problem to dismiss.
+    const waitsForTurn = outcome.ok && outcome.waits_for === "turn";
+    if (!waitsForTurn) warn(outcome);
     if (outcome.ok) {
       keep((input.value = ""));
-      const how = outcome.delivery === "queued" ? "Queued for" : "Sent to";
-      return toast(
-        outcome.repeated ? "It had already gone, and was not sent again." : `${how} ${card.title}.`,
-      );
+      if (outcome.repeated) return toast("It had already gone, and was not sent again.");
+      if (outcome.delivery !== "queued") return toast(`Sent to ${card.title}.`);
+      const why = waitsForTurn ? (outcome.warnings ?? []).map(sentence) : [];
+      const until = waitsForTurn ? " until its turn ends" : "";
+      return toast([`Queued for ${card.title}${until}.`, ...why].join(" "));
     }
     if ((outcome.delivery ?? "none") === "none") keep(sent.text);
     const canWait = !queue && ["dialog", "draft"].includes(outcome.error.code) && !later.hidden;

@@ -25,7 +25,22 @@ export function field(label, control, hint) {
   );
 }
 
-/** A form that the page handles itself. */
+/** The mark of a cut. A click on it shows `whole`, in place of the element that follows it. */
+export function cutMark(words, whole) {
+  return h("details", { class: "cut" }, h("summary", {}, words), whole);
+}
+
+/** A text of which only the start is shown until the mark of the cut is clicked. */
+export function cutText(start, whole) {
+  return h(
+    "div",
+    { class: "cut-text" },
+    cutMark("This is cut short. Show all", h("p", { class: "said" }, whole)),
+    h("p", { class: "said" }, `${start}…`),
+  );
+}
+
+/** A form that the page handles itself. One that acts is made by `actionForm`. */
 export function form(attributes, submit, ...children) {
   const onsubmit = (event) => {
     event.preventDefault();

@@ -1,7 +1,7 @@
 // The fleet: those that need a person first, then the rest by project.
 
 import { button, each, empty, fill, h, plural } from "./dom.js";
-import { Needs, holdWhatMoved } from "./needs.js";
+import { Needs } from "./needs.js";
 import { filters, sessionPath, setFilters } from "./places.js";
 import { state } from "./server.js";
 import { startSession } from "./start.js";
@@ -40,7 +40,6 @@ export function FleetView() {
   function filter(changes) {
     setFilters(changes);
     update();
-    holdWhatMoved();
   }
 
   function update() {

@@ -1,12 +1,19 @@
 // What stands around every view: the top bar, its settings, and the banners.
 
-import { confirm, modal, press, sentence, toast } from "./acting.js";
+import { actionButton, confirm, modal, report, sentence, toast } from "./acting.js";
 import { button, field, fill, h } from "./dom.js";
 import { areOn, switchNotices } from "./notices.js";
 import { signOut, state } from "./server.js";
 
 const THEME = "surrogate.theme";
 const LINKS = { connecting: "Connecting…", live: "Live", lost: "Disconnected" };
+
+// It outlives each drawing of the top bar, so that news of the fleet does not hold the brake.
+const pauseAll = actionButton("", async (act) => report(await act(pauseAll.value)), {
+  class: "quiet",
+  "data-name": "all",
+  meaning: () => state.link,
+});
 
 export function applyTheme() {
   document.documentElement.style.colorScheme = localStorage.getItem(THEME) ?? "";
@@ -20,9 +27,11 @@ export function updateFrame(waiting) {
     h("a", { href, "aria-current": section === name && "page", "data-name": name }, label);
   const isBehind = state.link === "live" && state.isBehind;
   const isReadOnly = state.link === "live" && !state.mayAct;
+  pauseAll.value = isPaused ? "resume" : "pause";
+  fill(pauseAll, isPaused, () => (isPaused ? "Resume all" : "Pause all"));
   fill(
     document.getElementById("top"),
-    [state.link, isBehind, state.mayAct, isPaused, section, waiting],
+    [state.link, isBehind, state.mayAct, section, waiting],
     () => [
       button("Skip to the content", () => document.querySelector("h1")?.focus(), { class: "skip" }),
       h(
@@ -52,12 +61,7 @@ export function updateFrame(waiting) {
           h("span", {}, isBehind ? "Delayed" : LINKS[state.link]),
         ),
         isReadOnly && h("span", { class: "badge plain" }, "Read-only"),
-        state.mayAct &&
-          button(
-            isPaused ? "Resume all" : "Pause all",
-            ({ target }) => press(target, isPaused ? "resume" : "pause"),
-            { class: "quiet", "data-name": "all" },
-          ),
+        state.mayAct && pauseAll,
         button("⋯", settings, {
           class: "quiet",
           "aria-label": "Settings",

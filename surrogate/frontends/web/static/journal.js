@@ -1,7 +1,7 @@
 // All that a session has printed, a stretch at a time, or the lines that hold some words.
 
-import { press, sentence } from "./acting.js";
-import { VERBATIM, button, empty, fill, form, h, stayingAtEnd } from "./dom.js";
+import { actionButton, report, sentence } from "./acting.js";
+import { VERBATIM, empty, fill, form, h, stayingAtEnd } from "./dom.js";
 import { filters, go, place } from "./places.js";
 import { refreshing } from "./refreshing.js";
 import { state } from "./server.js";
@@ -66,12 +66,14 @@ export function JournalPane(session) {
       hasEarlier &&
         h("a", { href: place({ search: words, until: log.first_line - 1 }) }, "Earlier"),
       until && h("a", { href: place({ search: words }) }, "Latest"),
-      canKeep &&
-        button("Keep its output from now on", ({ target }) =>
-          press(target, "keep", { session }).then(reading.now),
-        ),
+      canKeep && actionButton("Keep its output from now on", keep),
       log.warnings?.map((warning) => h("small", {}, sentence(warning))),
     ]);
+  }
+
+  async function keep(act) {
+    report(await act("keep", { session }));
+    reading.now();
   }
 
   function update() {

@@ -1,6 +1,6 @@
 // Taking a session's keyboard. Keys go in order, each with the dialog that the page showed for it.
 
-import { act, speak, whyNot } from "./acting.js";
+import { actionButton, actionKeys, speak, whyNot } from "./acting.js";
 import { VERBATIM, button, h } from "./dom.js";
 import { state } from "./server.js";
 
@@ -21,6 +21,10 @@ const NAMES = {
   PageUp: "PPage",
   PageDown: "NPage",
 };
+// These move about or back out. Any other key could answer a dialog.
+const NEVER_ANSWERS = new Set(
+  "Up Down Left Right Home End PPage NPage BSpace Escape C-c".split(" "),
+);
 // Each has its label, its key and the name that a screen reader gives it.
 const BAR = [
   ["Esc", "Escape"],
@@ -40,21 +44,26 @@ const BAR = [
 export function Keyboard(session, terminal) {
   let waiting = [];
   let isSending = false;
+  let shown = {};
+  let dialogsSeen = 0;
+  const element = h("div");
+  const whenInSight = actionKeys(element);
+  const whenDialogIsKnown = actionKeys(element, () => dialogsSeen);
   const input = h("input", {
     ...VERBATIM,
     "aria-label": "Live keys",
     "aria-describedby": "keys-hint",
     placeholder: "Keys typed here go straight to the session",
     onkeydown,
-    oninput: (event) => event.isComposing || takeText(),
-    oncompositionend: takeText,
+    oninput: (event) => event.isComposing || onText(event),
+    oncompositionend: onText,
     onpaste,
   });
   const control = button("Ctrl", () => holdControl(control.ariaPressed !== "true"), {
     "aria-pressed": "false",
   });
   const keys = BAR.map(([label, name, spoken]) =>
-    name ? button(label, () => add("key", name), { "aria-label": spoken }) : control,
+    name ? keyButton(label, name, spoken) : control,
   );
   // A tap on these must leave the focus in the field, or a phone would put its keyboard away.
   const bar = h(
@@ -79,11 +88,20 @@ export function Keyboard(session, terminal) {
     ),
   );
   const problem = h("p", { class: "refusal", role: "alert", tabindex: -1 });
-  const toggle = button("Take the keyboard", () => take(live.hidden));
+  const toggle = actionButton("Take the keyboard", () => take(live.hidden));
   terminal.addEventListener(
     "click",
     () => !live.hidden && getSelection().isCollapsed && input.focus(),
   );
+
+  function keyButton(label, name, spoken) {
+    return actionButton(label, (act) => add(act, "key", name), {
+      "aria-label": spoken,
+      meaning: () => NEVER_ANSWERS.has(name) || dialogsSeen,
+      // A second Enter would take the default of the next question.
+      repeats: name !== "Enter",
+    });
+  }
 
   function take(isTaken) {
     live.hidden = !isTaken;
@@ -110,33 +128,39 @@ export function Keyboard(session, terminal) {
     const name = nameOf(event);
     if (!name) return;
     event.preventDefault();
-    add("key", name);
+    const when = NEVER_ANSWERS.has(name) ? whenInSight : whenDialogIsKnown;
+    when(event, (act) => add(act, "key", name));
   }
 
-  function takeText() {
+  function onText(event) {
+    if (input.value) whenDialogIsKnown(event, takeText);
+    input.value = ""; // Text that was held must not go with a later key.
+  }
+
+  function takeText(act) {
     const text = input.value;
     input.value = "";
     if (control.ariaPressed === "true" && /^[!-~]$/.test(text))
-      add("key", `C-${text.toLowerCase()}`);
-    else if (text) add("text", text);
+      add(act, "key", `C-${text.toLowerCase()}`);
+    else add(act, "text", text);
   }
 
   function onpaste(event) {
     event.preventDefault();
     const text = event.clipboardData.getData("text");
-    if (text) add("paste", text);
+    if (text) whenDialogIsKnown(event, (act) => add(act, "paste", text));
   }
 
-  function add(kind, text) {
+  function add(act, kind, text) {
     // A phone's keyboard holds a word back until it is complete, and that must go first.
-    if (input.value) takeText();
+    if (input.value) takeText(act);
     holdControl(false);
     const { dialog = "", question = "" } = state.screen ?? {};
     waiting.push({ press: [kind, text], dialog, question });
-    if (!isSending) send();
+    if (!isSending) send(act);
   }
 
-  async function send() {
+  async function send(act) {
     isSending = true;
     while (waiting.length) {
       const { dialog, question } = waiting[0];
@@ -159,11 +183,17 @@ export function Keyboard(session, terminal) {
   }
 
   function update(isPossible) {
+    // Typing into a dialog's own field gives it a new id, but leaves its question.
+    const { dialog, question } = state.screen ?? {};
+    if (dialog && dialog !== shown.dialog && !(shown.dialog && question === shown.question))
+      dialogsSeen++;
+    shown = { dialog, question };
     toggle.hidden = !isPossible;
     if (!isPossible && !live.hidden) take(false);
   }
 
-  return { element: h("div", {}, live, problem), toggle, update };
+  element.append(live, problem);
+  return { element, toggle, update };
 }
 
 /** The key in tmux's spelling, or "" if it makes a character or belongs to the browser. */

@@ -1,27 +1,9 @@
 // What a session needs a person for, with the means to deal with it.
 
-import { confirm, isHeld, press } from "./acting.js";
-import { VERBATIM, button, each, fill, form, h } from "./dom.js";
+import { actionButton, actionForm, confirm, report } from "./acting.js";
+import { VERBATIM, cutMark, cutText, each, fill, h } from "./dom.js";
 import { sessionPath } from "./places.js";
 import { state } from "./server.js";
-
-// A finger that is already on its way must not land on something that has only just come there.
-const SETTLES_IN = 600;
-const places = new WeakMap();
-
-/** Call it after each change of the page. Controls that are new, or have moved, wait a moment. */
-export function holdWhatMoved() {
-  for (const group of document.querySelectorAll(".answers")) {
-    const place = `${Math.round(group.getBoundingClientRect().top + scrollY)} ${innerWidth}`;
-    const earlier = places.get(group);
-    if (earlier?.place === place) continue;
-    clearTimeout(earlier?.timer);
-    const hold = (isOn) =>
-      group.querySelectorAll("button").forEach((b) => b.setAttribute("aria-disabled", isOn));
-    hold(true);
-    places.set(group, { place, timer: setTimeout(hold, SETTLES_IN, false) });
-  }
-}
 
 export function Needs() {
   const element = h("div", { class: "needs-list" });
@@ -43,19 +25,29 @@ export function Needs() {
 
 function Need({ need: { kind } }) {
   const element = h("div", { class: `need ${kind}` });
-  const update = ({ card, need }) =>
-    fill(
-      element,
-      [need, card.title, kind === "dialog" && [card.dialog, card.buttons, card.is_cut, card.whole]],
-      () => DRAW[kind](card, need),
-    );
+  // The rest of a screen may change while it asks, so that is filled apart from the controls.
+  const screen = h("pre", { class: "screen-text" });
+  const mark = cutMark("Part of its screen is left out. Show all", screen);
+  const journal = h("a", { class: "earlier" }, "Earlier output is left out. Open its journal");
+  const asked = (text) => [journal, mark, h("pre", { class: "asked" }, text)];
+
+  function update({ card, need }) {
+    const dialog = kind === "dialog" && [card.dialog, card.buttons, card.is_cut, card.whole];
+    const facts = [need, card.title, dialog, wholeDetail(card, need)];
+    fill(element, facts, () => DRAW[kind](card, need, asked));
+    fill(screen, card.screen_text, () => card.screen_text);
+    mark.hidden = !card.screen_text;
+    journal.hidden = !card.has_scrollback;
+    journal.href = sessionPath(card.alias, "journal");
+  }
+
   return { element, update };
 }
 
 const DRAW = {
-  dialog: (card, need) => [
+  dialog: (card, need, asked) => [
     card.is_cut && whatIsCut(card),
-    h("pre", { class: "asked" }, (card.dialog?.text ?? need.detail).split("\n").map(dialogRow)),
+    asked((card.dialog?.text ?? promptOf(card, need)).split("\n").map(dialogRow)),
     !state.mayAct && choicesAsText(card),
     answers(
       card,
@@ -66,26 +58,26 @@ const DRAW = {
       !card.buttons.length && h("a", { href: sessionPath(card.alias) }, "Answer it on its screen"),
     ),
   ],
-  secret: (card, need) => [
-    h("pre", { class: "asked" }, card.prompt.trim() || need.detail),
+  secret: (card, need, asked) => [
+    asked(promptOf(card, need)),
     answerForm(card, "secret", {
       type: "password",
       "aria-label": `Password for ${card.title}`,
       placeholder: "Password",
     }),
   ],
-  question: (card, need) => [
-    h("pre", { class: "asked" }, card.prompt.trim() || need.detail),
+  question: (card, need, asked) => [
+    asked(promptOf(card, need)),
     answerForm(card, "say", {
       "aria-label": `Answer for ${card.title}`,
       placeholder: "Your answer",
     }),
   ],
   handoff: (card, need) => [
-    h("p", {}, h("strong", {}, "Handed to you: "), need.detail || "no reason was given"),
+    detail("Handed to you: ", card, need, "no reason was given"),
     answers(
       card,
-      actionButton(
+      verbButton(
         "Mark as done",
         "finish",
         { session: card.key, handoff: need.id },
@@ -93,12 +85,27 @@ const DRAW = {
       ),
     ),
   ],
-  "turn-failed": (card, need) => h("p", {}, h("strong", {}, "Its last turn failed: "), need.detail),
+  "turn-failed": (card, need) => detail("Its last turn failed: ", card, need),
   undelivered: (card, need) => [
-    h("p", {}, h("strong", {}, "Not delivered: "), need.detail),
-    answers(card, actionButton("Dismiss", "withdraw", { message: need.id, machine: card.machine })),
+    detail("Not delivered: ", card, need),
+    answers(card, verbButton("Dismiss", "withdraw", { message: need.id, machine: card.machine })),
   ],
 };
+
+function promptOf(card, need) {
+  return card.prompt.trim() || need.detail;
+}
+
+/** A card from a machine with an earlier release has no `whole_details`. */
+function wholeDetail(card, need) {
+  return card.whole_details?.[need.id ?? need.kind];
+}
+
+function detail(heading, card, need, otherwise = "") {
+  const whole = wholeDetail(card, need);
+  if (whole) return [h("strong", {}, heading), cutText(need.detail, whole)];
+  return h("p", {}, h("strong", {}, heading), need.detail || otherwise);
+}
 
 function whatIsCut({ whole }) {
   const rest = [
@@ -139,19 +146,16 @@ function choicesAsText(card) {
   );
 }
 
-function actionButton(label, verb, fields, done) {
-  return button(
-    label,
-    ({ target }) => isHeld(target) || press(target.parentNode, verb, fields, done),
-    { class: "primary" },
-  );
+function verbButton(label, verb, fields, done) {
+  return actionButton(label, async (act) => report(await act(verb, fields), done), {
+    class: "primary",
+  });
 }
 
 function choiceButton(card, { number, label, effect }) {
   // The id is the one of the dialog that stands above this button, whatever comes later.
   const fields = { session: card.key, dialog: card.dialog.id, choice: String(number) };
-  async function choose({ target }) {
-    if (isHeld(target)) return;
+  async function choose(act) {
     const warning = [
       h("p", {}, "This may hold for more than this once:"),
       h("pre", { class: "asked" }, label),
@@ -161,25 +165,28 @@ function choiceButton(card, { number, label, effect }) {
       !(await confirm(`Widen what ${card.title} may do?`, warning, "Choose it"))
     )
       return;
-    press(target.parentNode, "answer", fields, `Answered ${card.title}: ${label}`);
+    report(await act("answer", fields), `Answered ${card.title}: ${label}`);
   }
-  return button(label, choose, { class: effect === "once" && "primary" });
+  return actionButton(label, choose, { class: effect === "once" && "primary" });
 }
 
 function answerForm(card, verb, attributes) {
   if (!state.mayAct) return null;
-  const input = h("input", { ...VERBATIM, ...attributes });
-  async function send() {
-    const fields = { session: card.key, question: card.question, text: input.value };
-    const takesDefault = verb === "say" && !input.value;
-    const outcome = await press(
-      element,
-      takesDefault ? "enter" : verb,
-      fields,
-      `Sent to ${card.title}.`,
-    );
-    if (outcome?.ok) input.value = "";
+  const input = h("input", { ...VERBATIM, required: true, ...attributes });
+
+  async function send(act, text) {
+    const fields = { session: card.key, question: card.question, text };
+    const takesDefault = verb === "say" && !text;
+    if (report(await act(takesDefault ? "enter" : verb, fields), `Sent to ${card.title}.`))
+      input.value = "";
   }
-  const element = form({ class: "inline" }, send, input, h("button", { class: "primary" }, "Send"));
-  return element;
+
+  // An empty answer takes the program's default, so Send on an empty field must never give one.
+  const sendNothing = actionButton("Send Enter alone", (act) => send(act, ""));
+  return actionForm(
+    "Send",
+    (act) => send(act, input.value),
+    { class: "answer" },
+    (submit) => [h("div", { class: "inline" }, input, submit), sendNothing],
+  );
 }

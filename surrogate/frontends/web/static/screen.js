@@ -23,9 +23,11 @@ export function ScreenPane(key) {
   const fit = button(
     "Fit",
     () => fit.setAttribute("aria-pressed", terminal.classList.toggle("fit")),
-    { "aria-pressed": "false", class: "fit" },
+    { "aria-pressed": "false" },
   );
   const tools = h("div", { class: "tools" }, keyboard.toggle, size, fit);
+  const resizing = new ResizeObserver(markCut);
+  for (const part of [terminal, grid]) resizing.observe(part);
   let drawn = null;
 
   function update(card) {
@@ -75,10 +77,23 @@ export function ScreenPane(key) {
     cursor.hidden = !frame.cursor;
     cursor.style.setProperty("--x", frame.cursor?.[0] ?? 0);
     cursor.style.setProperty("--y", frame.cursor?.[1] ?? 0);
-    size.textContent = `${frame.width} × ${frame.height}`;
+    markCut();
   }
 
-  return { element: h("div", {}, note, terminal, keyboard.element, tools), update };
+  /** A phone draws no scroll bars, so words must tell that a part of the screen is out of view. */
+  function markCut() {
+    if (!drawn) return;
+    const isCut =
+      terminal.scrollHeight > terminal.clientHeight || terminal.scrollWidth > terminal.clientWidth;
+    size.textContent = isCut ? "Cut off" : `${drawn.width} × ${drawn.height}`;
+    size.classList.toggle("is-cut", isCut);
+  }
+
+  return {
+    element: h("div", {}, note, terminal, keyboard.element, tools),
+    update,
+    close: () => resizing.disconnect(),
+  };
 }
 
 function run([text, cells, look]) {

@@ -1,9 +1,9 @@
 // One session: what it needs, its screen, conversation or journal, and what can be done with it.
 
-import { confirm, press } from "./acting.js";
+import { actionButton, confirm, report } from "./acting.js";
 import { Composer } from "./composer.js";
 import { ConversationPane } from "./conversation.js";
-import { button, fill, h } from "./dom.js";
+import { cutText, fill, h } from "./dom.js";
 import { JournalPane } from "./journal.js";
 import { Needs } from "./needs.js";
 import { go, sessionPath } from "./places.js";
@@ -11,6 +11,8 @@ import { ScreenPane } from "./screen.js";
 import { state, watch } from "./server.js";
 import { badgeFacts, badges } from "./words.js";
 
+// The queue shows this much of a message: up to four lines of up to 120 characters.
+const QUEUED_START = /^(?:[^\n]{0,120}\n){0,3}[^\n]{0,120}/u;
 const PANES = {
   "": ["Screen", ScreenPane],
   conversation: ["Conversation", ConversationPane],
@@ -118,10 +120,10 @@ export function SessionView(alias) {
 
 function controlsOf(card, isWorking, hasEnded) {
   const { title, key: session } = card;
-  const control = (name, label, onclick, style) =>
-    button(label, ({ target }) => onclick(target), { "data-name": name, class: style });
+  const control = (name, label, run, style) =>
+    actionButton(label, run, { "data-name": name, class: style });
 
-  async function cancel(target) {
+  async function cancel(act) {
     if (
       !(await confirm(
         `Cancel the turn of ${title}?`,
@@ -130,12 +132,11 @@ function controlsOf(card, isWorking, hasEnded) {
       ))
     )
       return;
-    press(target, "cancel", { session }, (done) =>
-      done.interrupted ? "The turn is cancelled." : "The turn had already ended.",
-    );
+    const outcome = await act("cancel", { session });
+    report(outcome, outcome.interrupted ? "The turn is cancelled." : "The turn had already ended.");
   }
 
-  async function restart(target) {
+  async function restart(act) {
     const fresh = h("input", { type: "checkbox" });
     const content = [
       h(
@@ -146,15 +147,11 @@ function controlsOf(card, isWorking, hasEnded) {
       h("label", { class: "check" }, fresh, "Start afresh, with a new conversation"),
     ];
     if (!(await confirm(`Restart ${title}?`, content, "Restart"))) return;
-    press(
-      target,
-      "restart",
-      { session, force: !hasEnded, fresh: fresh.checked },
-      `Restarted ${title}.`,
-    );
+    const fields = { session, force: !hasEnded, fresh: fresh.checked };
+    report(await act("restart", fields), `Restarted ${title}.`);
   }
 
-  async function end(target) {
+  async function end(act) {
     const warning = `${hasEnded ? "" : "What runs there is ended. "}It cannot be restarted afterwards.`;
     if (
       !(await confirm(
@@ -164,10 +161,11 @@ function controlsOf(card, isWorking, hasEnded) {
       ))
     )
       return;
-    if ((await press(target, "end", { session }, `${title} is gone.`))?.ok) go("/");
+    if (report(await act("end", { session }), `${title} is gone.`)) go("/");
   }
 
-  const switchPause = (target) => press(target, card.paused ? "resume" : "pause", { session });
+  const switchPause = async (act) =>
+    report(await act(card.paused ? "resume" : "pause", { session }));
   return [
     isWorking && control("cancel", "Cancel turn", cancel),
     card.listed &&
@@ -178,8 +176,13 @@ function controlsOf(card, isWorking, hasEnded) {
   ];
 }
 
+function queuedText(text) {
+  const [start] = QUEUED_START.exec(text);
+  return start === text ? h("p", { class: "said" }, text) : cutText(start, text);
+}
+
 function queueOf(card) {
-  async function withdraw(target, message) {
+  async function withdraw(act, message) {
     if (
       !(await confirm(
         "Take this message back?",
@@ -189,15 +192,15 @@ function queueOf(card) {
     )
       return;
     const fields = { message: message.id, machine: card.machine };
-    press(target, "withdraw", fields, "The message is taken back.");
+    report(await act("withdraw", fields), "The message is taken back.");
   }
   const row = (message) =>
     h(
       "li",
       {},
-      h("p", { class: "said" }, message.text),
+      queuedText(message.text),
       h("p", { class: "muted" }, `From ${message.sender}. It waits because ${message.reason}.`),
-      state.mayAct && button("Take back", ({ target }) => withdraw(target, message)),
+      state.mayAct && actionButton("Take back", (act) => withdraw(act, message)),
     );
   return (
     card.queue.length > 0 && [

@@ -1,7 +1,7 @@
 // The form that starts a session.
 
-import { act, isHeld, modal, toast, warn, whyNot } from "./acting.js";
-import { VERBATIM, button, field, form, h } from "./dom.js";
+import { actionForm, modal, toast, warn, whyNot } from "./acting.js";
+import { VERBATIM, button, field, h } from "./dom.js";
 import { go, sessionPath } from "./places.js";
 import { state } from "./server.js";
 
@@ -22,14 +22,11 @@ export function startSession() {
   const problem = h("p", { class: "refusal", role: "alert" });
   let id = crypto.randomUUID();
 
-  async function start() {
-    if (isHeld(element)) return;
-    element.setAttribute("aria-busy", "true");
+  async function start(act) {
     const fields = Object.fromEntries(
       Object.entries(inputs).map(([name, input]) => [name, input.value]),
     );
     const outcome = await act("new", fields, id);
-    element.removeAttribute("aria-busy");
     warn(outcome);
     // One that is slow to start, or has ended at once, exists all the same.
     if (outcome.ok || ["timeout", "ended"].includes(outcome.error.code)) {
@@ -42,9 +39,7 @@ export function startSession() {
     problem.textContent = whyNot(outcome);
   }
 
-  const element = form(
-    {},
-    start,
+  const element = actionForm("Start", start, {}, (submit) => [
     machines.length > 0 && field("Machine", inputs.machine),
     field("Command", inputs.command, "A program and its arguments. Leave it empty for a shell."),
     field("Name", inputs.name, "Letters, digits, _ and -. Leave it empty to have one made up."),
@@ -63,8 +58,8 @@ export function startSession() {
       "div",
       { class: "buttons end" },
       button("Go back", () => dialog.close()),
-      h("button", { class: "primary" }, "Start"),
+      submit,
     ),
-  );
+  ]);
   const dialog = modal("New session", element);
 }
