@@ -11,7 +11,7 @@ case ${1-} in
   *) echo "usage: ./demo.sh [--serve [ARGUMENT…]]" >&2 && exit 2 ;;
 esac
 need_programs tmux
-need_venv $mode
+need_venv "$mode"
 
 demo=$(mktemp -d /tmp/surrogate-demo.XXXXXX) # short, since a socket's path has a length limit
 mkdir "$demo/zmx"
@@ -47,7 +47,7 @@ step() {
   [ "$status" = "$expected" ] || fail "that step exited with $status, not $expected"
 }
 
-if [ $mode = serve ]; then
+if [ "$mode" = serve ]; then
   . scripts/demo_fleet.sh
   cp tests/support/fake_agent.py "$demo"
   cd "$demo"

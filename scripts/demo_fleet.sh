@@ -1,5 +1,6 @@
 # shellcheck shell=sh
 # The fleet of `./demo.sh --serve`: stand-in agents and shells, one in each state that the page shows.
+# shellcheck disable=SC2154 # demo.sh sets `demo` before it sources this.
 
 hex() {
   printf %s "$1" | od -An -v -tx1 | tr -d ' \n'
@@ -43,6 +44,7 @@ surrogate type tests "Cover expired and stacked coupons"
 surrogate type --wait docs "Describe coupons for shop owners"
 until surrogate read api | grep -q proceed; do sleep 0.2; done
 surrogate type --queue --expires 7d api "Then add an index on coupons.code"'
+  # shellcheck disable=SC2016 # The backticks are Markdown.
   plan='The work on coupons is split three ways, and all three have begun. I am waiting for their reports,
 and will tell you if one of them gets stuck on something that only **you** can decide.
 
