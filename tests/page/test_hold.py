@@ -252,7 +252,7 @@ def test_live_keys_do_not_answer_a_dialog_that_has_just_appeared(host, open_page
     tab.press("Take the keyboard")
     tab.ready(tab.control("Enter"))
     enter_on_change = """(terminal) => new MutationObserver((_, observer) => {
-        if (!terminal.textContent.includes("touch replacement")) return;
+        if (!/touch replacement.*esc to cancel/.test(terminal.textContent)) return;
         observer.disconnect();
         document.activeElement.dispatchEvent(new KeyboardEvent("keydown", {key: "Enter"}));
         window.said = document.querySelector(".held")?.textContent ?? "nothing";

@@ -185,8 +185,7 @@ export function Keyboard(session, terminal) {
   function update(isPossible) {
     // Typing into a dialog's own field gives it a new id, but leaves its question.
     const { dialog, question } = state.screen ?? {};
-    if (dialog && dialog !== shown.dialog && !(shown.dialog && question === shown.question))
-      dialogsSeen++;
+    if (dialog && !(shown.dialog && question === shown.question)) dialogsSeen++;
     shown = { dialog, question };
     toggle.hidden = !isPossible;
     if (!isPossible && !live.hidden) take(false);
