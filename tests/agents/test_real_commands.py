@@ -44,6 +44,7 @@ def after_a_turn(rig, agent):
     """Gemini CLI can drop a command in its first seconds, and others need a conversation."""
     rig.real(agent)
     rig.ok("type", "--wait", agent, "hello")
+    eventually(lambda: rig.status(agent) == "idle")
 
 
 @pytest.mark.parametrize(
@@ -81,14 +82,14 @@ def test_each_allowed_command_is_one_that_the_agent_has(rig, agent):
     """One that it did not know would go to the model, or the popup would pick another."""
     after_a_turn(rig, agent)
     listed = commands.of(agent)
-    # These ask the model, or end the conversation that the others need.
-    asking = ("compact", "compress", "summarize", "recap", "review")
-    last = ("clear", "new", "reset")
-    for name in sorted(set(listed.allowed) - {*asking}, key=lambda name: (name in last, name)):
+    # These take text, which test_real_views.py tries, or start a turn.
+    left_out = {*listed.with_text, "name", "compact", "compress", "summarize", "recap"}
+    last = ("clear", "new", "reset")  # These end the conversation that the others need.
+    for name in sorted(set(listed.allowed) - left_out, key=lambda name: (name in last, name)):
         sent = from_agent(rig, "send", agent, f"/{name}", "Enter")
         assert sent.code == 0 and "did not run" not in sent.out, (name, sent, rig.screen(agent))
         rig.surrogate("wait", agent, "--idle", "1", "-t", "5")
-        if rig.status(agent) == "awaiting-approval":
+        if rig.status(agent) != "idle":  # It shows a picker or a panel.
             rig.press(agent, "\x1b")
         eventually(lambda: rig.status(agent) == "idle", 30)
     assert not [text for request in rig.heard() for text in request if text.startswith("/")]
