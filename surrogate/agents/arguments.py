@@ -1,13 +1,16 @@
-"""An agent's command line for a restart: without its first prompt, and with a conversation."""
+"""An agent's command line: which words are its first prompt, and which a restart repeats."""
 
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from surrogate.agents import folders
 from surrogate.model.struct import Struct
 
 FILE = "arguments.toml"
+
+# Agents with no profile commonly take their prompt after one of these.
+_USUAL_PROMPT_OPTIONS = ("-p", "--prompt", "--message", "--task", "--text", "-x", "--execute")
 
 
 class Syntax(Struct):
@@ -19,13 +22,39 @@ class Syntax(Struct):
     switches: Sequence[str] = ()
     first_start: Sequence[str] = ()  # These give a prompt or choose a conversation.
     worktree: Sequence[str] = ()  # These make a worktree and move into it.
+    prompt_options: Sequence[str] = ()  # The value of each is a prompt.
     bare_words_are_prompt: bool = True
-    one_off: Sequence[str] = ()  # After such a subcommand, bare words are a prompt after all.
+    joins_words: bool = False  # Several bare words make one prompt, and not one each.
+    file_prefix: str = ""  # A bare word with this start names a file, whose text is a prompt.
+    # These options and subcommands pass words to the model where no label can go.
+    no_label: Sequence[str] = ()
+    with_prompt: Sequence[str] = ()  # After such a subcommand, bare words are a prompt.
+    with_conversation: Sequence[str] = ()  # After one of those, a conversation's id comes first,
+    latest: str = ""  # unless this option chooses the conversation.
+    without_prompt: Sequence[str] = ()  # These subcommands start no conversation.
+    subcommand_is_first: bool = False  # After an option, a subcommand's name is an ordinary word.
 
 
 class Repeatable(Struct):
     words: list[str]
     left_out: dict[str, list[str]]  # These are values by option, with bare words under "".
+
+
+class UnclearPrompt(Exception):
+    """The words may hold a prompt that cannot be labelled. The message says why."""
+
+
+class _Group(Struct):
+    """An option with its values, or a bare word."""
+
+    option: str  # It is "" for a bare word.
+    start: int  # This is the index of its first word.
+    words: list[str]
+
+    @property
+    def values(self) -> list[str]:
+        first, *rest = self.words
+        return [*filter(None, [first.partition("=")[2] if self.option else first, *rest])]
 
 
 def syntax(agent: str) -> Syntax | None:
@@ -36,32 +65,128 @@ def syntax(agent: str) -> Syntax | None:
 
 
 def repeatable(syntax: Syntax, words: Sequence[str]) -> Repeatable:
-    """`words` are those after the program's name."""
+    """Split the words after the program's name into those that a restart repeats, and the rest."""
     groups = [*_groups(syntax, words)]
-    is_one_off = any(group[0] in syntax.one_off for name, group in groups if not name)
+    has_subcommand = any(each.words[0] in syntax.with_prompt for each in groups if not each.option)
     once = [*syntax.first_start, *syntax.worktree]
-    once += [""] * (syntax.bare_words_are_prompt or is_one_off)
-    kept = [word for name, group in groups if name not in once for word in group]
+    once += ["", "--"] if syntax.bare_words_are_prompt or has_subcommand else []
+    kept = [word for group in groups if group.option not in once for word in group.words]
     left_out: dict[str, list[str]] = {}
-    for name, (first, *rest) in (pair for pair in groups if pair[0] in once):
-        own = first.partition("=")[2] if name else first
-        left_out.setdefault(name, []).extend(filter(None, [own, *rest]))
+    for group in groups:
+        if group.option in once:
+            left_out.setdefault(group.option, []).extend(group.values)
     return Repeatable(kept, left_out)
 
 
-def _groups(syntax: Syntax, words: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    """Each option's name, with the words that belong to it."""
-    rest = list(words)
-    while rest:
-        word = rest.pop(0)
+def labelled(syntax: Syntax, words: Sequence[str], label: Callable[[str], str]) -> list[str]:
+    """Give the words after the program's name, with `label` applied to each prompt among them.
+
+    It raises UnclearPrompt if any other word may reach the model as a prompt.
+    """
+    groups = [*_groups(syntax, words)]
+    bare = [group for group in groups if not group.option]
+    if bare and _is_subcommand(syntax, bare[0], groups, syntax.without_prompt):
+        return [*words]
+    if bare and _is_subcommand(syntax, bare[0], groups, syntax.no_label):
+        raise UnclearPrompt(f"what follows `{bare[0].words[0]}` cannot be labelled")
+    if syntax.file_prefix and any(each.words[0].startswith(syntax.file_prefix) for each in bare):
+        raise UnclearPrompt(f"the text of {syntax.file_prefix}FILE would stand outside the label")
+    result = [*words]
+    for group in groups:
+        _check_option(syntax, group, words)
+        if group.option in syntax.prompt_options and group.values:
+            before = f"{group.option}=" if len(group.words) == 1 else ""
+            result[group.start + len(group.words) - 1] = before + label(group.values[0])
+    places = [group.start for group in _bare_prompts(syntax, groups)]
+    if syntax.joins_words and places:
+        result[places[0]] = label(" ".join(words[place] for place in places))
+        return [word for place, word in enumerate(result) if place not in places[1:]]
+    return [label(word) if place in places else word for place, word in enumerate(result)]
+
+
+def prompts(syntax: Syntax, words: Sequence[str]) -> list[str]:
+    """The words that are certainly a prompt, or a part of one."""
+    groups = [*_groups(syntax, words)]
+    by_option = [group for group in groups if group.option in syntax.prompt_options]
+    return [word for group in by_option + _bare_prompts(syntax, groups) for word in group.values]
+
+
+def seems_prompted(words: Sequence[str], is_file: Callable[[str], bool]) -> bool:
+    """Guess whether the words give a prompt to an agent whose options are not known.
+
+    One bare word passes, since it is usually a subcommand, as in `goose session`.
+    """
+    groups = [*_groups(Syntax(resume=""), words)]
+    if any(group.option in _USUAL_PROMPT_OPTIONS and group.values for group in groups):
+        return True
+    bare = [each for each in groups if not (each.option or is_file(each.words[0]))]
+    values = (value for group in groups for value in group.values if not is_file(value))
+    return len(bare) > 1 or any(map(is_sentence, values))
+
+
+def is_sentence(word: str) -> bool:
+    return bool(re.search(r"\s", word))
+
+
+def _bare_prompts(syntax: Syntax, groups: Sequence[_Group]) -> list[_Group]:
+    """The bare words, less subcommands and a conversation's id."""
+    bare, subcommands = [group for group in groups if not group.option], []
+    if bare and _is_subcommand(syntax, bare[0], groups, syntax.without_prompt):
+        return []
+    while bare and _is_subcommand(syntax, bare[0], groups, syntax.with_prompt):
+        subcommands.append(bare.pop(0).words[0])
+    if not (subcommands or syntax.bare_words_are_prompt):
+        return []
+    takes_latest = any(group.option == syntax.latest for group in groups if group.option)
+    if subcommands and subcommands[-1] in syntax.with_conversation and not takes_latest:
+        bare = bare[1:]
+    return [group for group in bare if group.words[0].strip()]
+
+
+def _is_subcommand(
+    syntax: Syntax, bare: _Group, groups: Sequence[_Group], names: Sequence[str]
+) -> bool:
+    before = [group for group in groups if group.start < bare.start]
+    if any(group.option == "--" or syntax.subcommand_is_first for group in before):
+        return False
+    return bare.words[0] in names
+
+
+def _check_option(syntax: Syntax, group: _Group, words: Sequence[str]) -> None:
+    """Raise UnclearPrompt if the option's value may be a prompt that would get no label."""
+    option, values = group.option, group.values
+    if option in syntax.no_label and values:
+        raise UnclearPrompt(f"the value of {option} cannot be labelled")
+    # Such a list of files ends at the next option or, under some subcommands, after one file.
+    if option in syntax.first_start and any(map(is_sentence, values[1:])):
+        raise UnclearPrompt(f"the words after {option} may be a file or a prompt")
+    if option in ("", "--", *syntax.with_value, *syntax.with_values, *syntax.switches):
+        return
+    if "=" in group.words[0]:
+        may_be_prompt = any(map(is_sentence, values))
+    else:  # It may be a switch before a prompt, or take the next word. A number is no prompt.
+        after = "".join(words[group.start + 1 : group.start + 2])
+        may_be_prompt = not (_is_option(after) or re.fullmatch(r"--|[\d.]*", after))
+    if may_be_prompt:
+        raise UnclearPrompt(f"{option} is not a known option, so what follows it may be a prompt")
+
+
+def _groups(syntax: Syntax, words: Sequence[str]) -> Iterator[_Group]:
+    """Each option with the words that belong to it, and each bare word."""
+    start = 0
+    while start < len(words):
+        word, end = words[start], start + 1
         if word == "--":
-            yield "", [word, *rest]
+            yield _Group(word, start, [word])
+            yield from (_Group("", place, [words[place]]) for place in range(end, len(words)))
             return
-        name, has_value, _ = word.partition("=") if _is_option(word) else ("", "", "")
-        group = [word]
-        while name and not has_value and rest and _takes(syntax, name, len(group), rest[0]):
-            group.append(rest.pop(0))
-        yield name, group
+        option, has_value, _ = word.partition("=") if _is_option(word) else ("", "", "")
+        while option and not has_value and end < len(words):
+            if not _takes(syntax, option, end - start, words[end]):
+                break
+            end += 1
+        yield _Group(option, start, [*words[start:end]])
+        start = end
 
 
 def _takes(syntax: Syntax, option: str, place: int, word: str) -> bool:
@@ -70,7 +195,7 @@ def _takes(syntax: Syntax, option: str, place: int, word: str) -> bool:
     if option in syntax.with_values:
         return True
     # A newer agent may have options that are not listed. A sentence after one is its prompt.
-    return place == 1 and (option in syntax.with_value or not re.search(r"\s", word))
+    return place == 1 and (option in syntax.with_value or not is_sentence(word))
 
 
 def _is_option(word: str) -> bool:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from surrogate import hosts
+from surrogate.agents.arguments import UnclearPrompt
 from surrogate.audit.redact import command_line
 from surrogate.gateway import failing
 from surrogate.gateway.gate import Gate
@@ -16,7 +17,7 @@ from surrogate.hosts import naming
 from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import BadInput, Failed, command
+from surrogate.model.errors import BadInput, Failed, Refused, command
 from surrogate.model.results.base import Exit
 from surrogate.model.results.session import Receipt, Started
 from surrogate.model.screen import Screen
@@ -27,10 +28,12 @@ from surrogate.model.struct import Struct
 from surrogate.observe import foreground, rights
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
+from surrogate.observe.visitors import AGENT
 from surrogate.store import known_sessions, launches, recipes
 from surrogate.store.memory_format import Launch
 from surrogate.store.recipes import Recipe
 from surrogate.store.state_files import escaped
+from surrogate.system import notices
 from surrogate.verbs import launching
 from surrogate.verbs.launching import Plan
 from surrogate.verbs.repeats import Key
@@ -53,6 +56,7 @@ class _Job(Struct):
 
     def plan(self, planned: Session, record_id: str) -> Plan:
         actor, is_job = self.actor, self.kind == Kind.UNKNOWN
+        argv = self._labelled(planned, record_id) if actor.kind == AGENT else self.words
         launch = Launch(
             id=record_id, owner=actor.owner, agent=actor.agent, is_job=is_job, tags=self.tags
         )
@@ -60,13 +64,33 @@ class _Job(Struct):
             v=recipes.VERSION,
             session=known_sessions.of(planned),
             name=planned.name,
-            argv=self.words,
+            argv=argv,
             folder=escaped(self.folder),
             path=escaped(planned.settings.environment.get("PATH", os.defpath)),
             kind=self.kind,
             journal=self.journal,
         )
-        return Plan(recipe, launch, self.words, self.folder)
+        return Plan(recipe, launch, argv, self.folder)
+
+    def _labelled(self, planned: Session, record_id: str) -> list[str]:
+        """The command with bookends around its first prompt, as `type` would put them."""
+        settings, sender = planned.settings, self.actor.signature(planned.socket)
+        work_id = settings.work_id if settings.typing.work_id_in_label else ""
+
+        def label(prompt: str) -> str:
+            if prompt.lstrip().startswith(("/", "!")):
+                notices.warn("the first prompt is labelled, so it is text and runs as no command")
+            return text.checked(text.bookended(prompt, sender, record_id, work_id))
+
+        try:
+            return launching.with_labelled_prompt(self.words, self.folder, label)
+        except UnclearPrompt as cause:
+            message = (
+                f"an agent's first prompt needs a label, but {cause}; start the agent with no "
+                "prompt, and then use `type`"
+            )
+            ways = command("help", "new"), command("help", "type")
+            raise Refused("first-prompt", message, *ways) from None
 
 
 def new(
@@ -103,9 +127,13 @@ def new(
             planned = Session(settings, _chosen_host(settings, host), name, name, "new", alias=name)
             unseen = Observation(planned, Screen(), kind=kind)
             with Gate(context, request._replace(target=name), existing, unseen, actor) as gate:
+                try:
+                    plan = job.plan(planned, gate.call.id)
+                except Refused as refusal:
+                    gate.refuse(refusal)
                 keyed.use(gate.call)
                 channel = gate.authorize()
-                session = launching.start(channel, job.plan(planned, channel.call.id))
+                session = launching.start(channel, plan)
             receipt = keyed.settle(channel.receipt(), {}, session)
             recipes.expire(settings)
 

@@ -125,6 +125,9 @@ def _command(
     if seen.status != Status.ENDED and not force:
         return as_first, _still_runs(seen.session)
     launching.note_remains(seen)
+    if launching.has_prompt(recipe["argv"]):
+        # An agent behind `env` or `npx` may have ended unseen. Its prompt must not be repeated.
+        recipe = {**recipe, "kind": Kind.AGENT}
     try:
         return resuming.command_for(recipe, seen, memory.load(seen.session), fresh), None
     except Refused as refusal:
