@@ -110,7 +110,7 @@ def test_a_courier_a_journal_and_the_page_go_on(installed, clone):
     assert agent.messages() == ["queued before", "queued after"]
     assert world.ok("run", "--key", "k", "build", "echo before")["id"] == before["id"]
     world.ok("run", "build", "echo after")
-    assert len(world.ok("log", "build", "--grep", "^(before|after)$")["matches"]) == 2
+    assert world.ok("log", "build", "--grep", "^(before|after)$")["matches"] == 2
     assert world.ok("restart", "--force", "agent")["conversation"]
     assert old_page.card("build")
     old_page.stop()
