@@ -46,7 +46,9 @@ def recent(seen: Observation, message: Message | None = None) -> Calls:
         return Calls()
     message = message or memory.load(seen.session).get("message")
     try:
-        found = conversation.on_show(seen, message)
+        # A tall dialog can hide all that tells which conversation shows. One that was left has no
+        # pending call, so the conversation of the last message can stand in.
+        found = conversation.on_show(seen, message) or conversation.holding(seen, message)
         return in_transcript(found) if found else Calls()
     except OSError:
         return Calls()  # A look at a dialog must not fail because its transcript cannot be read.
