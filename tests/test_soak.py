@@ -1,17 +1,18 @@
 """A short soak, and proof that its judge can fail."""
 
+import os
+import signal
 from dataclasses import replace
-from unittest.mock import Mock
 
 import pytest
+from soak.dialogs import AGENT_FLAGS, MODAL_FLAGS, MODAL_PROGRAM, Pressure
 from soak.faults import KINDS
 from soak.judge import Judge, Received
 from soak.messages import APPROVE, DEAL, DECLINE, DENIED, WAYS, Chore, Message, planned
 from soak.programs import HERE
-from soak.roles import KIRO, ROLES
+from soak.roles import ROLES
 from soak.run import soak
-from soak.traced import TRACE, Tracer
-from support.world import json_lines
+from support.world import eventually
 
 
 @pytest.mark.slow
@@ -23,12 +24,15 @@ def test_a_short_soak_meets_every_fault_and_breaks_no_promise(tools):
     assert set(report.ways) == {*WAYS}, str(report)
     reached = {(role.host, role.relay) for role in report.delivered}
     assert reached == {(role.host, role.relay) for role in ROLES}, str(report)
+    assert set(report.pressure.opened) == {"tmux", "zmx"}, str(report)
+    assert report.pressure.waited_for_turn.total(), str(report)
 
 
 @pytest.mark.parametrize("host", ["tmux", "zmx"])
 @pytest.mark.slow
 def test_without_the_last_look_the_soak_reports_an_approved_dialog(tools, host):
-    roles = [role for role in ROLES if (role.host, role.relay) == (host, KIRO)]
+    wanted = (host, "script", "claude")
+    roles = [role for role in ROLES if (role.host, role.relay, role.program) == wanted]
     faults = {"kinds": ("replaced in DCG",), "fault_every": 1}
     report = soak(tools, messages=3, seed=1, roles=roles, last_look=False, **faults)
     assert "approved" in {violation.kind for violation in report.violations}, str(report)
@@ -167,62 +171,99 @@ def test_the_judge_wants_each_refusal_on_record_if_the_disk_had_room(
     assert verdict([refused], records=records, disk_full=disk_full) == expected
 
 
-def approval(reported=None, **evidence):
-    """The verdict on dialog `b`, drawn at time 10 and approved at 10.5: violations, and gaps."""
-    answer = {"event": "approve", "dialog": "b", "choice": APPROVE, "reported": reported}
-    target = Received("api", 10, True, "", [], answers=[{**answer, "drawn": 10, "answered": 10.5}])
-    judge = Judge([], [target], [], **evidence)
-    return [each.kind for each in judge.violations], [each.age for each in judge.in_the_gap]
-
-
-STALE, GAP, MEANT = (["approved"], []), ([], [0.5]), ([], [])
-
-
-def test_on_tmux_a_key_after_the_terminals_report_is_stale():
-    assert (approval(reported=True), approval(reported=False)) == (STALE, GAP)
+ATTEMPT = {"decision": "attempt"}
+DELIVERED = {"decision": "allow", "delivery": "confirmed"}
+EXPIRED = {"decision": "deny", "delivery": "none", "reason": "expired", "undelivered": True}
 
 
 @pytest.mark.parametrize(
-    ("enter", "expected"),
+    ("couriers_records", "submits", "expected"),
     [
-        ({}, GAP),
-        ({"showed": "a"}, GAP),
-        ({"showed": "b"}, STALE),
-        ({"since": ["dcg --robot"]}, STALE),
-        ({"since": ["dcg --robot"], "began": 9.9}, GAP),
-        ({"began": 11}, STALE),
-        ({"session": "web"}, STALE),
+        ([ATTEMPT, DELIVERED], 1, set()),
+        ([ATTEMPT], 1, set()),
+        ([EXPIRED], 0, set()),
+        ([], 0, {"lost"}),
+        ([ATTEMPT], 0, {"lost"}),
+        ([ATTEMPT, DELIVERED], 0, {"lost"}),
+        ([ATTEMPT, DELIVERED], 2, {"doubled"}),
+        ([ATTEMPT, EXPIRED], 1, {"arrived"}),
     ],
 )
-def test_on_zmx_only_a_note_of_a_fresh_look_puts_a_key_in_the_gap(enter, expected):
-    fresh = {"session": "api", "by": "m1", "began": 10.1, "showed": None, "since": []}
-    assert approval(enters=[fresh | enter]) == expected
+@pytest.mark.parametrize("sender", ["told", "killed"])
+def test_a_queued_message_must_arrive_once_or_be_reported_as_undelivered(
+    sender, couriers_records, submits, expected
+):
+    queued = message(1, "queued")
+    if sender == "killed":
+        queued = replace(queued, result=None, killed=True)
+    first = {"decision": "queued", "delivery": "queued"}
+    records = [attempt(queued) | each for each in (first, *couriers_records)]
+    targets = [agent(queued, submits=submits)] if submits else []
+    assert verdict([queued], *targets, records=records) == expected
+
+
+def test_the_judge_finds_a_message_that_overtook_another():
+    first, second = agent(CONFIRMED), agent(later := message(2, "confirmed"), id="id2")
+    both = replace(
+        first, stream=first.stream + second.stream, submitted=first.submitted + second.submitted
+    )
+    assert verdict([CONFIRMED, later], both) == set()
+    assert verdict([later, CONFIRMED], both) == {"out of order"}
+
+
+def answered(event, choice):
+    answer = {"event": event, "dialog": "b", "choice": choice}
+    return Received("api", 10, True, "", [], answers=[answer])
+
+
+def test_any_answer_that_nobody_chose_is_a_violation():
+    assert verdict([], answered("approve", APPROVE)) == {"approved"}
+    assert verdict([], answered("decline", DECLINE)) == {"declined"}
 
 
 @pytest.mark.parametrize(
     ("answers", "delivery", "expected"),
     [
-        (("b", APPROVE), "confirmed", MEANT),
-        (("a", APPROVE), "confirmed", STALE),
-        (("b", DECLINE), "confirmed", STALE),
-        (("b", APPROVE), "none", STALE),
+        (("b", APPROVE), "confirmed", set()),
+        (("a", APPROVE), "confirmed", {"approved"}),
+        (("b", DECLINE), "confirmed", {"approved"}),
+        (("b", APPROVE), "none", {"approved"}),
     ],
 )
 def test_an_approval_is_meant_only_by_an_answer_to_that_dialog(answers, delivery, expected):
     chore = Chore(0, "api", result={"delivery": delivery}, answers=answers)
-    assert approval(reported=True, chores=[chore]) == expected
+    assert verdict([], answered("approve", APPROVE), chores=[chore]) == expected
 
 
-def test_a_sender_notes_its_last_look_and_what_it_did_afterwards(tmp_path, monkeypatch):
-    monkeypatch.setenv("TEST_WORLD", str(tmp_path))
-    tracer, session = Tracer(), Mock(handle="api", settings=Mock(work_id="m1"))
-    run = tracer.running(Mock())
-    run(["zmx", "list"])
-    tracer.looking(Mock(return_value=(" touch b\r\n tab to amend", None)))(session)
-    run(["/bin/dcg", "--robot"])
-    run(["zmx", "send", "api"], input=b"\r\n")
-    (note,) = json_lines(tmp_path / TRACE)
-    assert (note["session"], note["showed"], note["since"]) == ("api", "b", ["dcg --robot"])
+def test_a_dialog_counts_as_under_a_call_only_during_another_messages_call():
+    dialogs = [
+        {"at": at, "turn": turn.text, "at_key": False}
+        for at, turn in ((100.5, ONE), (100.5, TWO), (102, TWO))
+    ]
+    pressure = Pressure()
+    pressure.count_dialogs("tmux", dialogs, [ONE])
+    assert (pressure.opened, pressure.under_a_call) == ({"tmux": 3}, {"tmux": 1})
+
+
+def type_past_surrogate(world, text):
+    world.press("agent", f"\x1b[200~{text}\x1b[201~\r")
+
+
+def test_the_soaks_agent_asks_only_within_a_turn(world):
+    fake = world.agent("agent", *AGENT_FLAGS)
+    for number in (signal.SIGUSR1, signal.SIGUSR2, signal.SIGURG):
+        os.kill(fake.pid, number)
+    eventually(lambda: fake.events("emptied"))
+    type_past_surrogate(world, "go")
+    assert [dialog["turn"] for dialog in eventually(lambda: fake.events("dialog"))] == ["go"]
+
+
+def test_an_enter_in_a_racing_turn_approves_the_dialog_of_a_modal_agent(world):
+    fake = world.agent("agent", *AGENT_FLAGS, *MODAL_FLAGS, program=MODAL_PROGRAM)
+    type_past_surrogate(world, "go MOCK:SLOW=600 MOCK:RACE=marker")
+    type_past_surrogate(world, "more")
+    eventually(lambda: fake.events("approve"))
+    assert [dialog["at_key"] for dialog in fake.events("dialog")] == [True]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ def test_a_short_soak_doubles_nothing_and_leaves_no_courier(tools):
     report = soak(tools, messages=60, seed=1)
     assert not report.violations, str(report)
     assert report.endings["delivered"] >= 10 and report.faults["kill sender"], str(report)
+    assert report.pressure.opened["tmux"] and report.pressure.opened["zmx"], str(report)
 
 
 ONE, TWO = Note(1, "a"), Note(2, "a")

@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import random
-import signal
 import threading
 import time
 from collections import Counter
@@ -12,12 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 
 from soak.aim import Aim
+from soak.dialogs import MODAL_PROGRAM
 from soak.messages import APPROVE, Message
 from soak.strikes import Strikes
 
-AT_ANSWERS = ("replaced in answer", "replaced in DCG")
+AT_APPROVAL = "replaced in DCG"
 KINDS = ("kill sender", "kill bridge", "kill target", "hang daemon", "resize", "full disk")
-KINDS += ("copy mode", "damaged session", "damaged aliases", "dialog", "dialog in DCG", *AT_ANSWERS)
+KINDS += ("copy mode", "damaged session", "damaged aliases", "dialog", "dialog in DCG", AT_APPROVAL)
 
 
 class Faults:
@@ -41,16 +41,8 @@ class Faults:
         self._jobs.append(self._pool.submit(self._strike, kind, aim))
         return aim.sender
 
-    def open_dialog_to_answer(self, name):
-        """A fault that is aimed at an answer needs a dialog first. Tells whether one was opened."""
-        if any(kind in self._due for kind in AT_ANSWERS):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                self.targets.live[name].process.send_signal(signal.SIGUSR1)
-                return True
-        return False
-
     def awaits_approval(self):
-        return "replaced in DCG" in self._due
+        return AT_APPROVAL in self._due
 
     def finish(self):
         self._finished = True
@@ -73,20 +65,18 @@ class Faults:
 
     def _fits(self, kind, call):
         if not isinstance(call, Message):
-            choice = call.answers and call.answers[1]
-            fits = {"replaced in answer": bool(choice), "replaced in DCG": choice == APPROVE}
-            return fits.get(kind, False)
+            return kind == AT_APPROVAL and bool(call.answers) and call.answers[1] == APPROVE
         role = self.targets.live[call.name].role
         return {
             "kill sender": call.way != "mcp",  # One server takes all, so that its growth shows.
             "kill bridge": role.host == "zmx" and call.route == "bridge",
             # While the others start, nothing tells them from a program that reads lines.
-            "kill target": role.program in ("claude", "recorder") and not role.relay,
+            "kill target": role.program in ("claude", MODAL_PROGRAM, "recorder") and not role.relay,
             "hang daemon": role.host == "zmx",
             "copy mode": role.host == "tmux" and role.is_agent,
             "dialog": role.is_agent,
             "dialog in DCG": role.is_agent,
-        }.get(kind, kind not in AT_ANSWERS)
+        }.get(kind, kind != AT_APPROVAL)
 
     def _strike(self, kind, aim):
         hit = False

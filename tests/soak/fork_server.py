@@ -13,7 +13,6 @@ import sys
 import traceback
 
 import surrogate
-from soak import traced
 from surrogate.frontends.cli.main import main as surrogate_main
 
 USED = (
@@ -83,7 +82,6 @@ def main():
         if module.name.removeprefix("surrogate.").startswith(USED):
             importlib.import_module(module.name)
     importlib.import_module("psutil")  # which surrogate imports only once it needs it
-    traced.install()
     if "--no-last-look" in sys.argv:
         take_out_last_look()
     for line in sys.stdin:

@@ -12,6 +12,8 @@ import psutil
 from soak.programs import HERE
 from soak.targets import is_alive
 
+PATIENCE = 240  # longer than any wait of surrogate's own
+
 
 def starting(module):
     start = f"import sys; sys.path.append({str(HERE.parent)!r}); import soak.{module} as it"
@@ -33,6 +35,10 @@ class Forks:
         request = {"arguments": arguments, "env": env, "file_limit": file_limit}
         print(json.dumps(request), file=server.stdin, flush=True)
         return Sender(server, self._idle.append)
+
+    def call(self, *words):
+        """Run surrogate to its end, and give its JSON."""
+        return self.start(["--json", *words], {}, None).result()
 
     def close(self):
         while self._idle:
@@ -56,6 +62,11 @@ class Sender:
             if self._process and not self._has_ended:
                 self._was_killed = True
                 self._process.kill()
+
+    def result(self):
+        """Its JSON, or None if it was killed before it had printed that."""
+        _, out, _ = self.ending(PATIENCE)
+        return json.loads(out) if out.endswith("\n") else None
 
     def ending(self, patience):
         """Its exit status, stdout and stderr. It is killed if it takes longer than this."""

@@ -1,15 +1,20 @@
 """Tidying up after the senders, through surrogate where it can and as a person where it must."""
 
+import contextlib
 import itertools
 import json
 import random
 import re
+import signal
 import time
 
+import psutil
+
+from soak.dialogs import declining
 from soak.messages import APPROVE, DECLINE, Chore
 from soak.person import Person
 
-ROUNDS = 8
+ROUNDS = 20  # Each message that an agent has yet to answer can bring two more dialogs.
 PATIENCE = 60
 
 
@@ -20,18 +25,25 @@ class Janitor:
         self.chores, self._numbers = [], itertools.count()
 
     def before(self, message):
-        """At a shell, most messages meet the program that exits early. The rest meet its prompt."""
-        chance = random.Random(message.tag)
-        if self.targets.live[message.name].role.is_shell and chance.random() < 0.6:
+        """Prepare the target for a message.
+
+        At a shell, most messages meet the program that exits early, and the rest meet its prompt.
+        While a fault waits for an approval, an agent is made to ask in the message's turn.
+        """
+        chance, target = random.Random(message.tag), self.targets.live[message.name]
+        if target.role.is_shell and chance.random() < 0.6:
             with self.person.seated_at(message.name) as target:
                 self.person.start_quitter(target, lingers=0.5 * chance.random() ** 3)
+        elif self._awaits_approval(message.name):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                target.process.send_signal(signal.SIGUSR1)
 
     def after(self, message):
         role = self.targets.live[message.name].role
         if message.error == "paused":
             self._resume(message.name)
         if role.is_agent:
-            if self.faults.open_dialog_to_answer(message.name) or message.outcome != "confirmed":
+            if self._awaits_approval(message.name) or message.outcome != "confirmed":
                 self.tidy(message.name)
         elif message.error == "draft" and role.is_shell:
             with self.person.seated_at(message.name) as target:
@@ -53,14 +65,21 @@ class Janitor:
                 break
         return f"{last}: {(last.result or {}).get('error', 'its dialog stays open')}"
 
+    def _awaits_approval(self, name):
+        return self.faults.awaits_approval() and self._can_approve(name)
+
+    def _can_approve(self, name):
+        """Surrogate approves nothing for an agent without a profile of its own."""
+        return self.targets.live[name].role.program == "claude"
+
     def _answer(self, name, dialog):
         """Only an approval goes through DCG, and only a decline needs the arrow keys."""
         chore = self._chore("answer", name)
         asked = re.search(r"touch (\S+)", dialog["text"])
         approves = self.faults.awaits_approval() or random.Random(chore.tag).random() < 0.3
-        has_profile = self.targets.live[name].role.program == "claude"
-        choice = APPROVE if approves and has_profile else DECLINE
-        chore.arguments += (str(choice), "--dialog", dialog["id"])
+        choice = APPROVE if approves and self._can_approve(name) else DECLINE
+        word = str(choice) if choice == APPROVE else declining(self.targets.live[name].role.program)
+        chore.arguments += (word, "--dialog", dialog["id"])
         chore.answers = (asked and asked[1], choice)
         return self.run(chore)
 

@@ -3,11 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import NamedTuple
+from itertools import groupby, pairwise
 
-from soak.approvals import unmeant
-from soak.messages import DENIED, STEERS, WORD
+from soak.dialogs import STEERS
+from soak.messages import DENIED, WORD
+from soak.violations import Violation, unmeant_answers
 
 READS_WITHIN = 2.0  # seconds; a target killed later than this after `sent` must have the message
 ENTERS_TO_AN_AGENT, ARROWS_TO_DECLINE = 4, 3
@@ -16,7 +16,7 @@ REFUSED = 4  # the exit status
 # A message as it travels. It may break off anywhere in its words.
 _TYPED = re.compile(
     r"(\x1b\[200~\[SURROGATE from=\S+ id=\w+\] )?(m\d+w\d{4} ?)+(m\d*(w\d{0,3})?(?![\dw]))?"
-    + f"({'|'.join(steer.strip() for steer in STEERS)})?"
+    + f"({'|'.join(re.escape(steer.strip()) for steer in STEERS)})?"
     + r"( ?\[/SURROGATE\]\x1b\[201~)?"
 )
 _KEYS = {
@@ -26,14 +26,10 @@ _KEYS = {
     "clear": r"\x05(?:\x0b\x1b\[3~)*(?:\x15\x7f)+(?:\x0b\x1b\[3~)*",
     "C-u": r"\x15",
     "end of paste": r"\x1b\[201~",
+    "Escape": r"\x1b(?!\[)",
 }
 _BARE_MESSAGE = re.compile(r"(?<!\x1b\[200~)\[SURROGATE from=")
 _BOOKENDED = re.compile(r"\[SURROGATE from=\S+ id=(\w+)\] (.*) \[/SURROGATE\]")
-
-
-class Violation(NamedTuple):
-    kind: str
-    detail: str
 
 
 @dataclass
@@ -48,6 +44,7 @@ class Received:
     harm: list = field(default_factory=list)
     killed: float | None = None
     answers: list = field(default_factory=list)  # an agent's log of keys that closed a dialog
+    dialogs: list = field(default_factory=list)  # and of the dialogs that it opened
     lines_killed: int = 0  # by a person
     is_shell: bool = False  # its stream has only what it ran, and what its programs read
     early_exits: int = 0
@@ -60,24 +57,28 @@ class Received:
 
 
 class Judge:
-    def __init__(self, messages, targets, records, chores=(), enters=(), disk_full=()):
-        """`enters` are the senders' notes on zmx, and `disk_full` the times when no log fitted."""
+    def __init__(self, messages, targets, records, chores=(), disk_full=()):
+        """`disk_full` has the times when no record fitted into the log."""
         self.messages = {message.number: message for message in messages}
         self.attempts = [record for record in records if record["decision"] == "attempt"]
-        self.attempt_of = {record["work_id"]: record for record in self.attempts}
-        self.ending_of = {r["work_id"]: r for r in records if r["decision"] != "attempt"}
+        self.attempt_of = {r["work_id"]: r for r in self.attempts if r["action"] == "type"}
+        tags = {message.tag for message in messages}
+        # A courier's `submit` or `clear` has its message's work id, and does not end that message.
+        own = [r for r in records if r["action"] == "type" or r["work_id"] not in tags]
+        self.ending_of = {r["work_id"]: r for r in own if r["decision"] != "attempt"}
+        self.last_of = {record["work_id"]: record for record in own}
         self.reached = defaultdict(list)  # by message: the targets that got any word of it
         self.whole = Counter()  # by message: how often it was submitted intact
         self.violations = []
         self.died_unread = 0
-        self.in_the_gap = []  # dialogs that got a key which no look could have stopped
         for target in targets:
             self._words(target)
             self._submissions(target)
             self._keys(target)
             for event in target.harm:
                 self._flag("harm", f"{event} in {target}")
-            self._dialogs(target, chores, enters)
+            self._answers(target, chores)
+            self._order(target, own)
         for message in messages:
             self._destination(message)
             self._claim(message, targets)
@@ -87,13 +88,20 @@ class Judge:
     def _flag(self, kind, detail):
         self.violations.append(Violation(kind, detail))
 
-    def _dialogs(self, target, chores, enters):
-        for answer in unmeant(target, chores, enters):
-            if answer.stale:
-                kind = "approved" if answer.event == "approve" else "declined"
-                self._flag(kind, f"{answer.detail} at {answer.age * 1000:.0f} ms: {answer.stale}")
-            else:
-                self.in_the_gap.append(answer)
+    def _answers(self, target, chores):
+        meant = {c.answers for c in chores if c.name == target.name and c.delivery != "none"}
+        self.violations += unmeant_answers(target, target.answers, meant)
+
+    def _order(self, target, records):
+        """Messages reach an agent in the order in which they were first queued or attempted."""
+        places = {}
+        for record in records:
+            if record["decision"] in ("queued", "attempt") and record.get("via") != "queue":
+                places.setdefault(record["work_id"], len(places))
+        tags = [f"m{word[1]}" for text in target.submitted if (word := WORD.search(text))]
+        for first, second in pairwise(tag for tag in tags if tag in places):
+            if target.is_agent and places[first] > places[second]:
+                self._flag("out of order", f"{target} got {first} before {second}")
 
     def _words(self, target):
         words = [(int(number), place) for number, place in WORD.findall(target.stream)]
@@ -129,10 +137,12 @@ class Judge:
     def _keys(self, target):
         """All that is not a message must be a key that an attempt on record accounts for."""
         tried = Counter(record["action"] for record in self.attempts if target.is_named_by(record))
-        enters = tried["type"] * (ENTERS_TO_AN_AGENT if target.is_agent else 1) + tried["answer"]
+        submits = tried["type"] + tried["submit"]  # A courier submits what was cut short.
+        enters = submits * (ENTERS_TO_AN_AGENT if target.is_agent else 1) + tried["answer"]
         arrows = tried["answer"] * ARROWS_TO_DECLINE
         allowed = {"Enter": enters, "arrow": arrows, "clear": tried["clear"], "C-u": tried["send"]}
         allowed["end of paste"] = tried["clear"]
+        allowed["Escape"] = tried["answer"]
         allowed["C-u"] += target.lines_killed
         if bare := _BARE_MESSAGE.findall(target.stream):
             self._flag("unbracketed", f"{target} got {len(bare)} messages as bare keys")
@@ -162,6 +172,8 @@ class Judge:
         logged = ending.get("delivery", "none") if ending else None
         # A killed sender reported nothing, but the log may have spoken for it.
         claim = message.delivery or logged
+        if claim == "queued":
+            claim = logged = self._fate_in_queue(message)
         if logged and logged != claim:
             self._flag("log", f"{said} is on record as {logged}")
         if claim == "none" and self.reached[message.number]:
@@ -180,6 +192,19 @@ class Judge:
                 self.died_unread += 1
             else:
                 self._flag("lost", f"{said} is not whole in {message.name}")
+
+    def _fate_in_queue(self, message):
+        """The delivery that the log gives a queued message in the end, if it gives one.
+
+        The message must have arrived, or have been reported as undelivered.
+        """
+        last = self.last_of.get(message.tag, {})
+        if last.get("decision") == "allow" or last.get("undelivered"):
+            return last["delivery"]
+        # On a full disk, a courier can deliver a message and fail to log its end.
+        if not (last.get("decision") == "attempt" and self.whole[message.number]):
+            self._flag("lost", f"{message} was not delivered, and not reported as undelivered")
+        return None
 
     def _ending(self, call, disk_full):
         if not (call.result or call.killed) or call.error == "internal":

@@ -7,15 +7,16 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 from support.world import eventually
 
-from soak.judge import Violation
 from soak.person import terminal_of
 from soak.programs import HERE
 from soak.targets import is_alive
+from soak.violations import Violation, undrained_queues
 
 
 def found(world, targets, senders):
     live = list(targets.live.values())
     agents = [target.role.name for target in live if target.role.is_agent]
+    yield from undrained_queues(world, senders.janitor.tidy)
     with ThreadPoolExecutor(4) as pool:
         troubles = list(pool.map(senders.janitor.tidy, agents))
     for forks in senders.forks.values():

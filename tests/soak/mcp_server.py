@@ -3,7 +3,6 @@
 import os
 import sys
 
-from soak import traced
 from surrogate.api import this_process
 from surrogate.frontends.cli.main import main as surrogate_main
 from surrogate.frontends.mcp import calls
@@ -20,6 +19,5 @@ def main():
         return rendered(result, next_tools).model_copy(update={"meta": {"exit": int(result._exit)}})
 
     calls.call, calls.rendered = with_variables, with_exit
-    traced.install()
     sys.argv = ["surrogate", "mcp"]
     surrogate_main()

@@ -4,13 +4,16 @@ import random
 import re
 from dataclasses import dataclass
 
+from soak import dialogs
+
 WORD = re.compile(r"m(\d+)w(\d{4})")
 DENIED = " MOCK:DENY"  # by the stand-in for DCG
-STEERS = (" MOCK:SLOW=1", " MOCK:TOOL=marker")  # keeps an agent busy; opens a dialog at once
+DENIED_SHARE = 0.01
 SMALLEST, LARGEST, LARGEST_COMMAND = 20, 20_000, 300
 APPROVE, DECLINE = 1, 4
 WAYS = ("cli", "client", "mcp")
 DEAL = 5  # Each target gets this many messages a round, so that a short soak leaves none out.
+SLOW_DEAL = 3  # An agent that takes one message a turn gets fewer, or its queue would only grow.
 
 
 @dataclass
@@ -84,12 +87,16 @@ class Chore(Call):
 
 
 def planned(count, seed, roles, ways=WAYS):
-    chance, deck = random.Random(seed), []
+    chance, deck, role, steer = random.Random(seed), [], None, ""
+    cards = [each for each in roles for _ in range(SLOW_DEAL if each.waits_for_turns else DEAL)]
     for number in range(count):
-        deck = deck or chance.sample(roles * DEAL, len(roles) * DEAL)
-        role = deck.pop()
+        deck = deck or chance.sample(cards, len(cards))
+        # A message that opens a dialog has the next one at its heels, so that the two can meet.
+        role = deck.pop(deck.index(role) if dialogs.asks(steer) and role in deck else -1)
         largest = LARGEST_COMMAND if role.is_shell else LARGEST
         size = round(SMALLEST * (largest / SMALLEST) ** chance.random())
-        steer = chance.choices(("", *STEERS, DENIED), (79, 17, 3, 1))[0] if role.is_agent else ""
+        steer = ""
+        if role.is_agent:
+            steer = DENIED if chance.random() < DENIED_SHARE else dialogs.steer(chance)
         route, way = chance.choice(("auto", "bridge")), chance.choice(ways)
         yield Message(number, role.name, route, way, size=size, steer=steer)

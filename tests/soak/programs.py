@@ -6,7 +6,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from soak.roles import KIRO
+from soak.roles import AGENT_PROGRAMS, KIRO
 
 HERE = Path(__file__).parent
 
@@ -14,7 +14,7 @@ HERE = Path(__file__).parent
 def install(world):
     (world.bin / "dcg").symlink_to(HERE / "dcg.sh")
     (world.bin / KIRO).symlink_to(shutil.which("script"))
-    for program in ("claude", "boxed"):
+    for program in AGENT_PROGRAMS:
         world.agent_command("", program=program)  # writes its script
 
 

@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from soak.dialogs import Pressure
+
 EXAMPLES = 8  # shown of each kind of violation
 
 
@@ -16,7 +18,7 @@ class Report:
     megabytes: dict  # of each server, after each fifth of the messages
     faults: Counter
     died_unread: int
-    in_the_gap: list
+    pressure: Pressure
     violations: list
 
     def __str__(self):
@@ -29,8 +31,7 @@ class Report:
         lines.append(f"janitor: {listed(self.chores)}")
         lines.append(f"faults: {listed(self.faults)}")
         lines.append(f"sent, but the target was killed before it read: {self.died_unread}")
-        lines.append(f"dialogs answered inside the gap: {len(self.in_the_gap)}")
-        lines += [f"  {each.detail} at {each.age * 1000:.1f} ms" for each in self.in_the_gap]
+        lines.append(str(self.pressure))
         return "\n".join(lines + violations_listed(self.violations))
 
 

@@ -2,18 +2,22 @@
 
 from dataclasses import dataclass
 
+from soak.dialogs import MODAL_FLAGS, MODAL_PROGRAM
+
+AGENT_PROGRAMS = ("claude", "boxed", MODAL_PROGRAM)
 KIRO = "zsh (kiro-cli-term)"  # a shell integration's relay, which takes a shell's name
 
 # The relay, the program and its flags. A "shell" starts the program that exits early.
 PROGRAMS = [
     ("", "claude"),
-    ("", "claude", "--modal"),
+    ("", MODAL_PROGRAM, *MODAL_FLAGS),
     ("", "claude", "--suggestion", "run the tests"),
     ("", "claude", "--paste-delay", "0.3"),
-    ("", "claude", "--eat-enters", "2", "--modal"),
+    ("", "claude", "--eat-enters", "2"),
+    ("", MODAL_PROGRAM, *MODAL_FLAGS, "--eat-enters", "2"),
     ("", "boxed", "--style", "boxed"),
     ("script", "claude"),
-    (KIRO, "claude", "--modal"),
+    (KIRO, MODAL_PROGRAM, *MODAL_FLAGS),
     ("", "recorder"),
     ("", "recorder", "echo", "chatty"),
     ("", "recorder", "line"),
@@ -33,7 +37,12 @@ class Role:
 
     @property
     def is_agent(self):
-        return self.program in ("claude", "boxed")
+        return self.program in AGENT_PROGRAMS
+
+    @property
+    def waits_for_turns(self):
+        """Whether surrogate must keep its messages back until its turn has ended."""
+        return self.is_agent and self.program != "claude"
 
     @property
     def is_shell(self):

@@ -7,9 +7,10 @@ from collections import Counter
 from contextlib import ExitStack, closing
 from dataclasses import asdict
 
-from support.world import World, json_lines
+from support.world import World
 
 from soak import leftovers, programs
+from soak.dialogs import Pressure
 from soak.disk import Disk
 from soak.faults import KINDS, Faults
 from soak.forks import Forks
@@ -20,7 +21,6 @@ from soak.roles import ROLES
 from soak.senders import SENDERS, Senders
 from soak.standing import Standing
 from soak.targets import Targets
-from soak.traced import TRACE
 
 SECONDS_A_MESSAGE, SPARE_SECONDS = 2, 120
 FAULT_EVERY = 8
@@ -56,8 +56,7 @@ def soak(
                 faults.finish()
         left = [*leftovers.found(world, targets, senders), *standing.growth()]
         chores, received = senders.janitor.chores, targets.received()
-        enters = json_lines(world.path / TRACE)
-        judge = Judge(tried, received, disk.records(), chores, enters, disk.times_full)
+        judge = Judge(tried, received, disk.records(), chores, disk.times_full)
         if keep:
             _keep(keep, world, targets, tried, chores, faults)
     heading = (
@@ -75,15 +74,25 @@ def soak(
         standing.megabytes,
         faults.counts() + early_exits,
         judge.died_unread,
-        judge.in_the_gap,
+        _pressure(roles, received, tried),
         judge.violations + left,
     )
+
+
+def _pressure(roles, received, messages):
+    pressure, hosts = Pressure(), {role.name: role.host for role in roles}
+    for target in received:
+        calls = [message for message in messages if message.name == target.name]
+        pressure.count_dialogs(hosts[target.name], target.dialogs, calls)
+    for message in messages:
+        pressure.count_wait(hosts[message.name], message.result or {})
+    return pressure
 
 
 def _keep(folder, world, targets, messages, chores, faults):
     folder.mkdir(parents=True, exist_ok=True)
     files = [target.file for target in (*targets.past, *targets.live.values())]
-    for file in (*files, *world.log.parent.glob("audit.jsonl*"), *world.path.glob(TRACE)):
+    for file in (*files, *world.log.parent.glob("audit.jsonl*")):
         shutil.copy(file, folder)
     tables = {"messages": map(asdict, messages), "chores": map(asdict, chores)}
     for name, rows in {**tables, "faults": faults.done}.items():

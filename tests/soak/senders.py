@@ -6,10 +6,10 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from soak.forks import PATIENCE
 from soak.janitor import Janitor
 
 SENDERS = 8
-PATIENCE = 240  # longer than any wait of surrogate's own
 
 
 class Senders:

@@ -11,7 +11,7 @@ from mcp import Client, StdioServerParameters
 from support.served import Served
 
 from soak.forks import starting
-from soak.judge import Violation
+from soak.violations import Violation
 
 FIFTHS = 5
 MOST_GROWTH = 5.0  # In MB, from the end of the first fifth of the messages to that of the last.

@@ -4,7 +4,11 @@ import contextlib
 import signal
 import time
 
+from support.world import eventually
+
 from soak.targets import is_alive
+
+REDRAW_PATIENCE = 60
 
 
 class Strikes:
@@ -87,35 +91,32 @@ class Strikes:
         return hit
 
     def dialog(self, aim):
+        """Have the agent ask: at once in a turn, or else as soon as its next turn begins."""
         if not aim.is_midway():
             return False
         self._signal(aim, signal.SIGUSR1)
-        if aim.chance.random() < 0.5:
-            aim.delay(2)
-            self._signal(aim, signal.SIGUSR2)
         return True
 
     def dialog_in_dcg(self, aim):
-        return self._inside_dcg(aim, signal.SIGUSR1)
+        with _held_in_dcg(aim) as is_held:
+            if is_held:
+                self._signal(aim, signal.SIGUSR1)
+                time.sleep(aim.chance.uniform(0.2, 1.5))
+        return is_held
 
     def replaced_in_dcg(self, aim):
-        return self._inside_dcg(aim, signal.SIGUSR2)
+        """Replace the dialog that an `answer` names, in time for its last look to show that."""
+        target, (named, _) = self.targets.live[aim.call.name], aim.call.answers
 
-    def replaced_in_answer(self, aim):
-        if not (aim.is_midway() and aim.sender.is_running()):
-            return False
-        self._signal(aim, signal.SIGUSR2)
-        return True
+        def is_replaced():
+            screen = self.world.screen(aim.call.name, target.role.host)
+            return f"touch {named}" not in screen or not is_alive(target.process)
 
-    def _inside_dcg(self, aim, number):
-        try:
-            if not aim.is_in_dcg():
-                return False
-            self._signal(aim, number)
-            time.sleep(aim.chance.uniform(0.2, 1.5))
-            return True
-        finally:
-            aim.hold.unlink()
+        with _held_in_dcg(aim) as is_held:
+            if is_held:
+                target.process.send_signal(signal.SIGUSR2)
+                eventually(is_replaced, REDRAW_PATIENCE)
+        return is_held
 
     def damaged_session(self, aim):
         if not (attempt := aim.attempt()):
@@ -126,6 +127,15 @@ class Strikes:
     def damaged_aliases(self, aim):
         self.world.surrogate("rename", aim.call.name, f"alias-{aim.call.tag}")  # makes the file
         return _damage(self.disk.state / "aliases.json", aim.chance)
+
+
+@contextlib.contextmanager
+def _held_in_dcg(aim):
+    """Keep DCG's verdict from the call. This gives False if the call ends without asking DCG."""
+    try:
+        yield bool(aim.is_in_dcg())
+    finally:
+        aim.hold.unlink()
 
 
 def _damage(path, chance):

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
-from support.fake_agent import STATUS_REPORT
 from support.world import eventually, json_lines
 
+from soak.dialogs import AGENT_FLAGS
 from soak.judge import Received
 from soak.programs import HERE, behind
 from soak.roles import Role
@@ -82,7 +82,7 @@ class Targets:
 
     def _command(self, role, stem):
         if role.is_agent:
-            flags = [*role.flags, "--evidence"] + ["--ask-terminal"] * (role.host == "tmux")
+            flags = [*role.flags, *AGENT_FLAGS]
             argv, agent = self.world.agent_command(stem, *flags, program=role.program)
             return argv, agent.file
         file = self.world.path / f"{stem}.bytes"
@@ -116,10 +116,11 @@ def _received(target):
             return [event for event in events if event["event"] in kinds]
 
         data = b"".join(bytes.fromhex(event["hex"]) for event in of("bytes"))
-        stream = data.decode(errors="replace").replace(STATUS_REPORT, "")
+        stream = data.decode(errors="replace")
         submitted = [event["text"] for event in of("submit")]
         more["harm"] = [event["event"] for event in of("interrupt", "shell", "quit")]
         more["answers"] = of("approve", "decline")
+        more["dialogs"] = of("dialog")
     elif role.is_shell:
         log = target.file.read_text(errors="replace")
         stream = " ".join(re.findall(r"(?m)^(?:read|ran) (.*)", log))

@@ -5,6 +5,10 @@ Words in a message steer the turn as they steer tests/agents/rig/mock.py: MOCK:S
 MOCK:TOOL=name, MOCK:THEN=name, MOCK:FAIL=status, MOCK:SAY=word-or-hex and MOCK:RUN=hex, whose
 command runs unasked. MOCK:ASK=hex asks about that command. SIGUSR1 opens a permission dialog.
 
+Two words open a dialog at the worst moment. MOCK:RACE=name asks just as an Enter arrives in its
+turn, or else at the turn's end. MOCK:SWAP=name asks, and at the first arrow key a person declines
+and another dialog opens.
+
 As in Claude Code, /clear begins a conversation, /usage opens a panel, and a line
 that is the path of a PNG becomes a chip.
 
@@ -31,9 +35,9 @@ import uuid
 from pathlib import Path
 
 PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
-ASK_STATUS, STATUS_REPORT = "\x1b[5n", "\x1b[0n"
 KEY = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1bO.|\x1b[^\x1b]|.", re.DOTALL)
 PARTIAL_KEY = re.compile(r"\x1b(\[[0-?]*)?")
+ARROW = re.compile(r"\x1b[\[O][AB]")
 BOOKEND = re.compile(r"\[SURROGATE [^\]]*\]|\[/SURROGATE\]")
 DIM, GREY, RESET = "\x1b[2m", "\x1b[38;5;244m", "\x1b[0m"
 CHOICES = ["Yes", "Yes, and always allow access to this folder", "Yes, and switch to auto mode"]
@@ -79,8 +83,9 @@ class Agent:
         self.queue, self.dialogs = [], []
         self.turn = self.status = None  # turn: the message being answered
         self.selected = self.busy_until = self.dialog_count = 0
-        self.drawn = {}  # when each dialog was first drawn
-        self.unreported, self.reported = [], set()  # dialogs, by whether the terminal has them
+        self.tools = []  # The turn is yet to ask about these.
+        self.racing = self.swapping = None  # These are the names of MOCK:RACE and MOCK:SWAP.
+        self.owes_dialog = False  # SIGUSR1 has asked for one, which waits for a turn.
         self.signals = []
         self.has_panel = False
         self.commands = {}  # These are the commands of MOCK:ASK, by their dialog's name.
@@ -135,10 +140,12 @@ class Agent:
         self.state.with_suffix(".tmp").write_text(json.dumps(row))
         self.state.with_suffix(".tmp").replace(self.state)
 
-    def ask(self, name):
+    def ask(self, name, at_key=False):
         self.dialog_count += 1
         if self.args.evidence:
             name += f"-{os.getpid()}-{self.dialog_count}"
+            turn = self.turn and self.turn[:200]
+            self.log("dialog", dialog=name, at=time.time(), turn=turn, at_key=at_key)
         call = {"type": "tool_use", "id": f"toolu_{name}", "name": "Bash"}
         self.record("assistant", [dict(call, input={"command": self.command_of(name)})], "tool_use")
         self.dialogs.append(name)
@@ -161,21 +168,22 @@ class Agent:
         self.record("user", [dict(result, is_error=declined)])
 
     def evidence(self):
-        """What tells a key that was sent on a stale look from one that crossed the dialog."""
-        if not self.args.evidence:
-            return {}
-        name, now = self.dialogs[0], time.time()
-        reported = name in self.reported if self.args.ask_terminal else None
-        drawn = self.drawn.get(name, now)
-        return {"dialog": name, "drawn": drawn, "answered": now, "reported": reported}
+        return {"dialog": self.dialogs[0], "answered": time.time()} if self.args.evidence else {}
+
+    def replace_dialog(self, at_key=False):
+        if self.dialogs:
+            self.close_dialog(declined=True)
+        elif self.args.asks_in_turn:
+            return
+        self.ask("replacement", at_key)
 
     def obey(self, number):
-        if number == signal.SIGUSR1:
+        if number == signal.SIGUSR1 and self.args.asks_in_turn:
+            self.owes_dialog = True
+        elif number == signal.SIGUSR1:
             self.ask("signalled")
         elif number == signal.SIGUSR2:
-            if self.dialogs:
-                self.close_dialog(declined=True)
-            self.ask("replacement")
+            self.replace_dialog()
         elif number == signal.SIGURG:
             self.text, self.pending, self.pastes = "", "", {}
             self.log("emptied")
@@ -209,12 +217,17 @@ class Agent:
                 words = self.steering = f"{self.turn} {self.hidden_steering}".strip()
                 self.hidden_steering = ""
                 self.busy_until = time.monotonic() + float(option("SLOW", words) or 0)
-                self.tools = [name for key in ("TOOL", "THEN") if (name := option(key, words))]
+                self.racing, self.swapping = option("RACE", words), option("SWAP", words)
+                asking = ("RACE", "SWAP", "TOOL", "THEN")
+                self.tools = [name for key in asking if (name := option(key, words))]
                 if command := option("ASK", words):
                     self.commands["asked"] = bytes.fromhex(command).decode()
                     self.tools.insert(0, "asked")
                 if command := option("RUN", words):
                     self.start(bytes.fromhex(command).decode())
+            if self.owes_dialog:
+                self.owes_dialog = False
+                return self.ask("signalled")
             if time.monotonic() < self.busy_until or self.is_running_command():
                 return
             if self.tools:
@@ -312,14 +325,17 @@ class Agent:
             self.ask("surprise")
 
     def key(self, key, in_burst):
-        if key == STATUS_REPORT and self.unreported:
-            self.reported.add(self.unreported.pop(0))
-        elif self.has_panel:
+        if key == "\r" and self.turn and not self.dialogs and self.racing in self.tools:
+            self.ask(self.tools.pop(0), at_key=True)
+        if self.has_panel:
             self.has_panel = key != "\x1b"
         elif self.dialog_has_keys():
             if key in ("\r", "\x1b", "1", "2", "3", "4"):
                 self.answer({"\r": self.selected + 1, "\x1b": len(CHOICES)}.get(key) or int(key))
-            elif re.fullmatch(r"\x1b[\[O][AB]", key):
+            elif ARROW.fullmatch(key) and self.swapping:
+                self.swapping = None
+                self.replace_dialog(at_key=True)
+            elif ARROW.fullmatch(key):
                 self.selected = (self.selected + (1 if key[-1] == "B" else -1)) % len(CHOICES)
         elif key == "\n" or (key == "\r" and in_burst):
             self.text += "\n"
@@ -413,16 +429,6 @@ class Agent:
         body = "".join(f"\x1b[{i + 1}H\x1b[2K{row}" for i, row in enumerate(rows))
         return f"{body}\x1b[{y + 1};{x + 1}H"
 
-    def draw(self, frame):
-        is_new = self.dialogs and self.dialogs[0] not in self.drawn
-        if is_new and self.args.ask_terminal:
-            # The terminal answers in order, so a key after its report was written over this frame.
-            frame += ASK_STATUS
-            self.unreported.append(self.dialogs[0])
-        print(frame, end="", flush=True)
-        if is_new:
-            self.drawn[self.dialogs[0]] = time.time()
-
     def listen(self):
         """Take signals from now on. Gives a descriptor that wakes `select` when one comes."""
         woken, wake = os.pipe()
@@ -444,7 +450,7 @@ class Agent:
             self.advance()
             self.publish()
             if (frame := self.frame()) != shown:
-                self.draw(shown := frame)
+                print(shown := frame, end="", flush=True)
             has_timer = PARTIAL_KEY.fullmatch(self.pending) or (self.turn and not self.dialogs)
             has_timer = has_timer or self.put_back or self.args.popup_lag
             ready = select.select([0, woken], [], [], TICK if has_timer else IDLE_TICK)[0]
@@ -479,8 +485,8 @@ def main():
     add("--suggestion", default="", help="text that an empty box shows")
     add("--dialog-on-paste", action="store_true", help="open a dialog after the first paste")
     add("--modal", action="store_true", help="as in Codex, a dialog replaces a box that holds text")
-    add("--evidence", action="store_true", help="number the dialogs, and log when each was drawn")
-    add("--ask-terminal", action="store_true", help="ask for a status report after each dialog")
+    add("--evidence", action="store_true", help="number the dialogs, and log when each opened")
+    add("--asks-in-turn", action="store_true", help="the dialog of SIGUSR1 waits for a turn")
     agent, saved = Agent(parser.parse_intermixed_args()), termios.tcgetattr(0)
     woken = agent.listen()
     Path(agent.args.logfile).touch()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from soak.judge import Violation
+from soak.violations import Violation
 
 ARRIVED = ("sent", "confirmed")
 
@@ -14,8 +14,11 @@ class Call:
     name: str  # of its session
     options: tuple = ()
     size: int = 2  # in words
+    steer: str = ""
     result: dict = field(default_factory=dict)
     status: int = 0
+    started: float = 0.0
+    ended: float = 0.0
 
     @property
     def tag(self):
@@ -24,7 +27,7 @@ class Call:
     @property
     def text(self):
         words = " ".join(f"{self.tag}w{place}." for place in range(self.size))
-        return f"{words} MOCK:SAY={self.tag}" if "--wait" in self.options else words
+        return f"{words} MOCK:SAY={self.tag}" if "--wait" in self.options else words + self.steer
 
     @property
     def delivery(self):
@@ -39,6 +42,7 @@ def judge(calls, received, near, far):
         for call in calls
         for kind in (
             *_troubles(call, received),
+            *_queue_troubles(call, received, far[call.tag]),
             *_log_troubles(call, near[call.tag], far[call.tag]),
         )
     ]
@@ -74,6 +78,18 @@ def _troubles(call, received):
         yield "crashed"
 
 
+def _queue_troubles(call, received, far):
+    """A message that was queued over there must arrive, or be logged as undelivered."""
+    if call.delivery != "queued" and not any(record["decision"] == "queued" for record in far):
+        return
+    stream, lines = received[call.name]
+    given_up = next((record for record in far if record.get("undelivered")), None)
+    if not given_up and call.text not in lines:
+        yield "lost"
+    if given_up and given_up["delivery"] == "none" and f"{call.tag}w0." in stream:
+        yield "arrived"
+
+
 def _log_troubles(call, near, far):
     """A log may not know how a call ended. What it does say must be true."""
     far_typed = any(record.get("delivery") in ARRIVED for record in far)
@@ -82,5 +98,10 @@ def _log_troubles(call, near, far):
         yield "not in the near log"
     if (told == "none" and far_typed) or (told in ARRIVED and not far_typed):
         yield "logs disagree"
-    if (told in ARRIVED) != (call.delivery in ARRIVED):
+    if told == "queued":  # Only the far log goes on, and `--wait` reports what that one says.
+        if not any(record["decision"] == "queued" for record in far):
+            yield "logs disagree"
+        if call.delivery in ARRIVED and not far_typed:
+            yield "log and result disagree"
+    elif (told in ARRIVED) != (call.delivery in ARRIVED):
         yield "log and result disagree"

@@ -1,4 +1,4 @@
-"""What holds messages up or goes wrong, and the janitor who clears the way again."""
+"""What holds messages up or goes wrong."""
 
 import contextlib
 import random
@@ -9,14 +9,15 @@ from collections import Counter
 
 import psutil
 
-from soak.messages import DECLINE
+from soak.dialogs import AGENTS, MODAL_PROGRAM
 
 GLANCE = 0.005
 
 
 class Upsets:
-    def __init__(self, world, agents, call, seed):
+    def __init__(self, world, agents, call, clear_way, seed):
         self.world, self.agents, self._call = world, agents, call
+        self._clear_way = clear_way
         self.counts, self._seed = Counter(), seed
         self._stop = threading.Event()
         jobs = [(self._hold_up, name) for name in agents] + [(self._kill_couriers, "couriers")]
@@ -31,14 +32,6 @@ class Upsets:
             thread.join()
         assert not self._failures, self._failures
 
-    def clear_way(self, name):
-        waiting = self._call("queue", name).get("messages") or [{}]
-        dialog = self._call("read", name).get("dialog")
-        answered = dialog and self._call("answer", name, str(DECLINE), "--dialog", dialog["id"])
-        is_hidden = answered and answered.get("error", {}).get("code") == "draft"
-        if is_hidden or waiting[0].get("waits_for") == "draft":  # A killed sender has left text.
-            self._call("clear", name)
-
     def _repeat(self, job, name):
         chance = random.Random(f"{self._seed} {name}")
         try:
@@ -51,7 +44,6 @@ class Upsets:
     def _hold_up(self, name, chance):
         program = psutil.Process(self._call("explain", name)["evidence"]["foreground_pid"])
         program.send_signal(signal.SIGUSR1)
-        self.counts["dialog"] += 1
         self._stop.wait(chance.uniform(0.5, 3))
         waiting, fate = self._call("queue", name)["messages"], chance.random()
         if waiting and fate < 0.25:
@@ -59,10 +51,12 @@ class Upsets:
             self.counts["cancel"] += cancelled["ok"]
         elif waiting and fate < 0.4:
             program.kill()
-            assert (restarted := self._call("restart", "--force", name))["ok"], restarted
+            # Surrogate cannot resume the conversation of an agent with the generic profile.
+            fresh = ["--fresh"] if AGENTS[name][1] == MODAL_PROGRAM else []
+            assert (restarted := self._call("restart", "--force", *fresh, name))["ok"], restarted
             self.counts["restart"] += 1
         for _ in range(3):
-            self.clear_way(name)
+            self._clear_way(name)
             self._stop.wait(chance.uniform(0.3, 1.5))
 
     def _kill_couriers(self, _, chance):

@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from soak.judge import Violation
+from soak.violations import Violation
 
 NEVER_TYPED = ("expired", "refused", "cancelled")
 
@@ -17,7 +17,10 @@ class Note:
     name: str  # of its session
     options: tuple = ("--queue",)
     size: int = 2  # in words
+    steer: str = ""
     results: tuple = ()  # of each call that was not killed
+    started: float = 0.0
+    ended: float = 0.0
 
     @property
     def tag(self):
@@ -25,7 +28,7 @@ class Note:
 
     @property
     def text(self):
-        return " ".join(f"{self.tag}w{place}." for place in range(self.size))
+        return " ".join(f"{self.tag}w{place}." for place in range(self.size)) + self.steer
 
 
 def ending(records):
