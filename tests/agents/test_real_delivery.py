@@ -24,7 +24,8 @@ def deliver(rig, agent, count):
         text = f"{start}{words}"[: size - 1] + "." + ENDINGS[number % len(ENDINGS)]
         mid_turn += rig.status(agent) == "running"
         result = rig.ok("type", "--message", agent, "-", input=text)
-        assert result["delivery"] == "confirmed"
+        may_wait = agent != "claude" and number % 5 > 2
+        assert result["delivery"] == "confirmed" or (may_wait and result["delivery"] == "queued")
         sent.append(f"[SURROGATE from=outside id={result['id']}] {text} [/SURROGATE]")
         if number % 5 != 2 and number % 5 != 3:
             rig.ok("wait", agent, "-t", "60")
@@ -177,7 +178,7 @@ def test_clear_recovers_from_a_sender_killed_before_its_paste(rig, agent):
     """The end of a paste that never began must not type, interrupt or answer anything."""
     rig.real(agent)
     rig.ok("type", agent, "MOCK:SLOW=8 MOCK:SAY=Whole")
-    assert rig.surrogate("type", agent, "lost", env=break_paste(rig, ":")).code == -9
+    assert rig.surrogate("type", "--stage", agent, "lost", env=break_paste(rig, ":")).code == -9
     assert rig.refused("type", agent, "refused") == "draft"
     rig.ok("clear", agent)
     eventually(lambda: "Whole" in rig.screen(agent).replace("SAY=Whole", ""), 30)

@@ -52,7 +52,7 @@ def test_ending_half_a_paste_does_not_answer_its_dialog(rig, agent):
     half = b"\x1b[200~1y".hex(" ")
     cut = f"{tmux} send-keys -t {agent} -H {half}; echo broken >&2; exit 1"
     broken = rig.script("tmux", f'case "$*" in *load-buffer*) {cut};; esac; exec {tmux} "$@"')
-    assert rig.surrogate("type", agent, "1y and more").code == 5
+    assert rig.surrogate("type", "--stage", agent, "1y and more").code == 5
     broken.unlink()
     eventually(lambda: rig.status(agent) == "awaiting-approval", 30)
     rig.surrogate("clear", agent)

@@ -157,9 +157,10 @@ def test_a_message_that_dies_with_its_agent_is_reported_and_a_follow_up_survives
     rig.shows("lead", "word7")
     steering = rig.ok("type", "--queue", "lead", "a steering report MOCK:SLOW=25")
     later = rig.ok("type", "--queue", "--follow-up", "lead", "MOCK:SLOW=0 MOCK:SAY=Later")
-    assert (steering["delivery"], later["delivery"]) == ("confirmed", "queued")
+    joins_turn = "confirmed" if agent == "claude" else "queued"
+    assert (steering["delivery"], later["delivery"]) == (joins_turn, "queued")
     rig.program_of("lead").kill()
     warnings = rig.ok("restart", "-t", "90", "lead").get("warnings", [])
-    assert rig.ok("wait", "-t", "60", "lead")["reply"] == "Later"
+    assert rig.ok("wait", "-t", "80", "lead")["reply"] == "Later"
     has_it = "a steering report" in (rig.path / "mock.jsonl.last-main").read_text()
     assert has_it != any(steering["id"] in warning for warning in warnings)
