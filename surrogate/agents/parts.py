@@ -52,6 +52,9 @@ class TranscriptFormat(Struct):
     folder_option: str = ""
     # This gives the id by which the agent resumes a transcript's conversation.
     id: Callable[[Path], str] = lambda path: path.stem
+    # For an agent that looks idle while a subagent works, and asks on its behalf. This tells
+    # whether the conversation has such a subagent, among those that were active since this time.
+    has_subagent_at_work: Callable[[Path, float], bool] = lambda path, since: False
 
 
 class PromptHooks(Struct):

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from surrogate.model.states import Status
 from surrogate.observe.observation import Observation
 from surrogate.store.memory_format import Memory
-from surrogate.system import polling, terminal
+from surrogate.system import polling, processes, terminal
 
 STATUS_LAG = 2.0  # A state file or a spinner may be this far behind a key, or the transcript.
 QUIET_AFTER_TEXT = 3.0  # A turn with no record of its end is over after this long with no change.
@@ -62,6 +62,10 @@ def _by_records(seen: Observation, memory: Memory) -> float | None:
     from surrogate.observe import conversation
 
     shown, ours = conversation.on_show(seen, message), conversation.holding(seen, message)
+    # A subagent that was killed with an earlier process has no end on record.
+    started = processes.started(seen.program.pid)
+    if any(each.has_subagent_at_work(started) for each in {shown, ours} if each):
+        return None
     if is_early and not (shown and shown.last_turn(since=entered)):
         return math.inf
     if message and message["agent"] == seen.program.pid and not seen.reported:

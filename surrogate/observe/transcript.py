@@ -61,6 +61,10 @@ class Transcript(Struct):
         times = map(_time_of, format_named(self.format).records(self.path))
         return any(time < when for time in times)
 
+    def has_subagent_at_work(self, since: float) -> bool:
+        """One that was last active before `since` does not count."""
+        return format_named(self.format).has_subagent_at_work(self.path, since)
+
     def version(self) -> tuple[float, int]:
         return format_named(self.format).version(self.path)
 

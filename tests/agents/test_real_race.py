@@ -108,3 +108,38 @@ def test_a_paste_answers_no_dialog(rig, agent, text):
     rig.press(agent, f"\x1b[200~{text}\x1b[201~")
     rig.surrogate("wait", agent, "--idle", "2", "-t", "3")
     assert rig.status(agent) == "awaiting-approval" and not (rig.demo / "marker").exists()
+
+
+SLOW_TASK = "MOCK:SLOW=15 MOCK:TOOL=marker"
+IN_BACKGROUND = {
+    "codex": call("multi_agent_v1.spawn_agent", message=SLOW_TASK),
+    "opencode": call(
+        "task", subagent_type="general", description="look", prompt=SLOW_TASK, background=True
+    ),
+}
+
+
+@pytest.mark.parametrize("agent", IN_BACKGROUND)
+def test_a_message_waits_for_a_subagent_that_works_behind_an_idle_box(rig, agent):
+    background = "OPENCODE_EXPERIMENTAL_BACKGROUND_SUBAGENTS=true"
+    launcher = (rig.bin / agent).read_text().replace("EXTRA_ENV='", f"EXTRA_ENV='{background} ")
+    (rig.bin / agent).write_text(launcher)
+    rig.real(agent)
+    rig.ok("type", "--wait", agent, f"{IN_BACKGROUND[agent]} MOCK:SAY=Started")
+    waiting = rig.ok("type", agent, "MOCK:SAY=Later")
+    assert (waiting["status"], waiting["delivery"]) == ("idle", "queued")
+    decline(rig, agent)
+    assert rig.ok("wait", "-t", "60", agent)["reply"] == "Later"
+    assert not (rig.demo / "marker").exists()
+
+
+@pytest.mark.parametrize("agent", ["gemini", "opencode"])
+def test_a_subagent_that_was_declined_holds_up_no_message(rig, agent):
+    tool, kind = {
+        "gemini": ("invoke_agent", {"agent_name": "generalist"}),
+        "opencode": ("task", {"subagent_type": "general"}),
+    }[agent]
+    rig.real(agent)
+    rig.ok("type", agent, call(tool, prompt="MOCK:TOOL=marker", description="look", **kind))
+    decline(rig, agent)
+    assert rig.ok("type", "--wait", "-t", "60", agent, "MOCK:SAY=Next")["reply"] == "Next"

@@ -1,6 +1,7 @@
 """Codex's transcripts, which it calls rollouts."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from surrogate.agents import records
@@ -19,7 +20,7 @@ from surrogate.agents.records import (
     ToolResult,
     ToolStep,
 )
-from surrogate.system.jsonl import Record
+from surrogate.system.jsonl import Record, parsed
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:
@@ -64,4 +65,40 @@ def _id(path: Path) -> str:
     return "-".join(path.stem.split("-")[-5:])
 
 
-FORMAT = TranscriptFormat(_files, records.from_json_lines, _events, records.file_version, id=_id)
+def _has_subagent_at_work(path: Path, since: float) -> bool:
+    """A subagent has a rollout of its own, whose first record names the thread that it serves."""
+    root = _about(path).get("session_id") or _id(path)
+    for other in path.parents[3].glob("*/*/*/rollout-*.jsonl"):
+        about = _about(other) if records.file_version(other)[0] >= since else {}
+        parent = about.get("parent_thread_id")
+        if parent and root in (parent, about.get("session_id")) and _is_in_turn(other):
+            return True
+    return False
+
+
+def _about(path: Path) -> Record:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return _payload(parsed(file.readline()) or {})
+    return {}
+
+
+def _is_in_turn(path: Path) -> bool:
+    """A thread that has recorded no turn yet is about to begin its first."""
+    kinds = (_payload(record).get("type") for record in records.from_json_lines(path))
+    marks = (kind for kind in kinds if kind in ("task_started", "task_complete", "turn_aborted"))
+    return next(marks, "task_started") == "task_started"
+
+
+def _payload(record: Record) -> Record:
+    payload = record.get("payload")
+    return payload if isinstance(payload, dict) else {}
+
+
+FORMAT = TranscriptFormat(
+    _files,
+    records.from_json_lines,
+    _events,
+    records.file_version,
+    id=_id,
+    has_subagent_at_work=_has_subagent_at_work,
+)

@@ -29,6 +29,7 @@ from surrogate.system.jsonl import Record, parsed
 RECENT = 50  # An agent's conversation is looked for among so many that were last used.
 
 _SESSIONS = "SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC LIMIT ?"
+_CHILDREN = "SELECT id FROM session WHERE parent_id = ?"
 # SQLite lets any column hold any type, so these two queries convert what they give.
 _MESSAGES = """
     SELECT message.id, strftime('%Y-%m-%dT%H:%M:%fZ', message.time_created / 1000.0, 'unixepoch'),
@@ -96,4 +97,13 @@ def tool_steps(record: Record) -> Iterator[ToolStep]:
                 yield ToolResult(part["callID"])
 
 
-FORMAT = TranscriptFormat(_files, _records, _events, _version)
+def _has_subagent_at_work(path: Path, since: float) -> bool:
+    """A subagent has a session of its own. Its last message is completed once it has stopped."""
+    children = (path.with_name(name) for (name,) in _rows(path.parent, _CHILDREN, path.name))
+    last = (next(_records(child), {}) for child in children if _version(child)[0] >= since)
+    return any("completed" not in (record.get("time") or {}) for record in last)
+
+
+FORMAT = TranscriptFormat(
+    _files, _records, _events, _version, has_subagent_at_work=_has_subagent_at_work
+)
