@@ -8,6 +8,7 @@ import pytest
 from support.manual import example
 from support.world import ROOT
 
+from surrogate.agents import commands
 from surrogate.agents.profile import profiles
 from surrogate.frontends.cli.declaring import NAMES
 
@@ -104,10 +105,8 @@ def test_the_table_of_agents_has_each_profiles_version_and_commands():
         return re.search(rf"(?m)^\| {heading}.*", page)[0].split(" | ")[1:-1]
 
     columns = zip(cells("Name in"), cells("Version"), cells("`type --command`"), strict=True)
-    listed = {
-        name.strip("`"): (v, re.findall(r"/(\w+)", commands)) for name, v, commands in columns
-    }
+    listed = {name.strip("`"): (v, re.findall(r"/(\w+)", cell)) for name, v, cell in columns}
     own = (profile for profile in profiles().values() if not profile.is_generic)
     assert listed == {
-        profile.name: (profile.tested, [*profile.commands_with_text]) for profile in own
+        profile.name: (profile.tested, [*commands.of(profile.name).with_text]) for profile in own
     }

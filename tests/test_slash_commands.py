@@ -104,8 +104,14 @@ def test_an_agent_sends_what_the_skill_shows(host):
     lead, agent = host.agent("lead"), host.agent()
     for words in (sending("/model opus"), sending("/status"), sending("/clear")):
         assert lead.call(*words)["delivery"] == "confirmed"
-    assert lead.call("type", "--command", "agent", "/compact keep the plan")["ok"]
-    assert agent.submitted() == ["/model opus", "/status", "/clear", "/compact keep the plan "]
+    assert "type --command" in refusal(
+        lead.call("send", "agent", "/compact", "Space", "x", "Enter")
+    )
+    compact = lead.call("type", "--command", "agent", "/compact keep the plan")
+    *plain, labelled = agent.submitted()
+    assert plain == ["/model opus", "/status", "/clear"]
+    assert labelled.startswith("/compact [SURROGATE from=")
+    assert labelled.endswith(f" id={compact['id']}] keep the plan [/SURROGATE] ")
 
 
 @pytest.mark.parametrize("program", ["claude", "amp"])
@@ -138,7 +144,7 @@ def test_an_agent_sends_the_users_own_prompt_commands_without_words(host):
     lines = ["/fix", "/fix #12", "/fix ABC-7", "/key", "/git:tidy"]
     for line in lines:
         assert lead.call(*sending(line))["ok"], line
-    assert "say it in a message" in refusal(lead.call(*sending("/fix remove the build dir")))
+    assert "so use a message" in refusal(lead.call(*sending("/fix remove the build dir")))
     assert "the user's own prompt commands" in refusal(lead.call(*sending("/foreign")))
     assert agent.submitted() == lines
 

@@ -28,6 +28,8 @@ class Commands(Struct):
     # A caller that is an agent may send only these, and the user's own prompt commands.
     allowed: Sequence[str] = ()
     with_text: Sequence[str] = ()  # `type --command` may run these.
+    # The text after one of these reaches the model, so an agent's gets bookends.
+    to_model: Sequence[str] = ()
     # These are all its other commands. A prompt file with such a name does not unlock one.
     others: Sequence[str] = ()
 

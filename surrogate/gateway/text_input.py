@@ -24,10 +24,15 @@ def strokes(call: Call) -> list[Stroke]:
         return _for_program(call)
     # A last space closes any popup, and keeps a final backslash from eating the Enter.
     bare = Stroke(f"{text.without_bookends(body)} ".encode(), paste=True)
+    sender = call.actor.signature(seen.session.socket)
     if call.request.is_command:
-        return [bare, ENTER]
+        name, _, words = body.partition(" ")
+        if not (words.strip() and _is_agents_order(call, name[1:])):
+            return [bare, ENTER]
+        labelled = f"{name} {text.bookended(words, sender, call.id, '')} "
+        return [Stroke(labelled.encode(), paste=True), ENTER]
     work_id = call.settings.work_id if call.settings.typing.work_id_in_label else ""
-    labelled = text.bookended(body, call.actor.signature(seen.session.socket), call.id, work_id)
+    labelled = text.bookended(body, sender, call.id, work_id)
     pasted = bare if call.actor.at_page else Stroke(labelled.encode(), paste=True)
     return [pasted] if call.request.stage else [pasted, ENTER]
 
@@ -37,6 +42,14 @@ def deliver(channel: Channel) -> None:
         _to_agent(channel)
     else:
         _to_program(channel)
+
+
+def _is_agents_order(call: Call, command: str) -> bool:
+    """Whether an agent gives this slash command a text that reaches the model."""
+    from surrogate.agents import commands
+
+    profile = call.seen.profile
+    return bool(call.actor.agent and profile and command in commands.of(profile.name).to_model)
 
 
 def _for_program(call: Call) -> list[Stroke]:

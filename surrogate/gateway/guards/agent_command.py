@@ -50,7 +50,7 @@ def in_keys(call: Call) -> None:
 
 
 def in_text(call: Call) -> None:
-    """Judge `type --command`. It has no bookends, so it is for commands known to take text."""
+    """Judge `type --command`. It is only for commands that are known to take text."""
     if not (call.seen.profile and call.request.is_command):
         return
     judge_line(call, call.request.text)
@@ -134,7 +134,7 @@ def _refuse_unlisted(call: Call, name: str, text: str) -> None:
         return
     listed = _listed(call)
     if name in listed.allowed:
-        takes_text = name in listed.with_text or name in listed.arguments
+        takes_text = name in (*listed.with_text, *listed.arguments) and name not in listed.to_model
     elif _is_users_own(call, name):
         takes_text = bool(re.fullmatch(_REFERENCE, text))
     else:
@@ -142,7 +142,7 @@ def _refuse_unlisted(call: Call, name: str, text: str) -> None:
     if text and not takes_text:
         message = (
             f"the text after /{name} could reach the model of {call.alias} with no sender's name, "
-            "so say it in a message"
+            f"so use {'`type --command`' if name in listed.to_model else 'a message'}"
         )
         raise refusal(call, message)
 
