@@ -19,7 +19,6 @@ from surrogate.model.results.base import Result
 from surrogate.model.visit import Visit
 from surrogate.observe import visitors
 from surrogate.system import shapes
-from surrogate.verbs.type import REPLY_TIMEOUT
 
 Say = Callable[[Mapping[str, object]], None]
 
@@ -85,10 +84,8 @@ def _answer(context: Context, request: wire.Request, say: Say) -> Result:
     if verb not in reaching.SERVED:
         raise _too_new(f"the verb {verb[:40]!r}")
     defaults = _defaults_for(method := getattr(kind, verb), given)
-    timeout = given.get("timeout", defaults.get("timeout"))
-    timeout = REPLY_TIMEOUT if timeout is None and given.get("wait") else timeout
-    if request["number"] > 1 and timeout is not None:
-        whole = durations.seconds_of(cast(str, timeout))
+    if request["number"] > 1 and "timeout" in defaults:
+        whole = durations.seconds_of(cast(str, given.get("timeout", defaults["timeout"])))
         given["timeout"] = round(max(0.0, whole - request["age"]), 1)
     action = None if given.get("dry_run") else reaching.SERVED[verb]
     has_own_key = action and "key" in defaults and given.get("key") is None

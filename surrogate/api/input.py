@@ -10,7 +10,7 @@ from surrogate.api.reaching import reaches
 from surrogate.model.actions import Action
 from surrogate.model.results.session import Answered, Outcome, Ran, Receipt, Renamed, Started
 
-RUN_TIMEOUT, NEW_TIMEOUT = 60.0, 30.0
+TYPE_TIMEOUT, RUN_TIMEOUT, NEW_TIMEOUT = 600.0, 60.0, 30.0
 
 
 class InputVerbs(Calling):
@@ -33,7 +33,7 @@ class InputVerbs(Calling):
         stage: bool = False,
         dry_run: bool = False,
         ahead: bool = False,
-        timeout: float | str | None = None,
+        timeout: float | str = TYPE_TIMEOUT,
     ) -> Outcome:
         """Type text and submit it once. An agent gets it between bookends that name you.
 
@@ -55,7 +55,7 @@ class InputVerbs(Calling):
             stage: Type without submitting.
             dry_run: Give the verdict and the exact bytes; type nothing.
             ahead: Type at once, even if nothing reads the terminal yet.
-            timeout: In seconds. Default: 600 for a reply, and 30 for a program to read.
+            timeout: How long to wait, in seconds. At the default, text waits 30 for a reader.
         """
         from surrogate.verbs.type import Options, type_text
 
@@ -74,6 +74,7 @@ class InputVerbs(Calling):
             dry_run=dry_run,
             ahead=ahead,
             timeout=timeout,
+            reader_timeout=None if timeout == TYPE_TIMEOUT else timeout,
         )
         return self._press(type_text, session, text, options)
 

@@ -22,7 +22,6 @@ from surrogate.verbs.waiting.waiter import Waiter
 
 LONGEST_COMMAND = 700  # Agents fold a longer paste into a chip, which is no longer a command.
 LATEST_EXPIRY = 7 * 24 * durations.HOUR
-REPLY_TIMEOUT = 600.0
 
 SLASH_COMMAND = r"/[a-zA-Z][\w:-]*( |$)"
 
@@ -43,12 +42,13 @@ class Options(Struct):
     stage: bool = False
     dry_run: bool = False
     ahead: bool = False
-    timeout: float | str | None = 0.0
+    timeout: float | str = 0.0
+    reader_timeout: float | str | None = None  # Text waits this long for a program to read.
     question: str = ""  # An answer from the page is for this `Observation.question` alone.
 
 
 def type_text(context: Context, session: str, said: str | None, options: Options) -> Outcome:
-    seconds = REPLY_TIMEOUT if options.timeout is None else durations.seconds_of(options.timeout)
+    seconds = durations.seconds_of(options.timeout)
     lifetime = _lifetime(options)
     _check(said, options)
     if options.queue:
@@ -116,8 +116,9 @@ def _type(
 
 
 def _await_moment(gate: Gate, waiter: Waiter, options: Options) -> None:
-    patience = gates.for_typing(
-        gates.READER_PATIENCE if options.timeout is None else waiter.timeout
+    given = options.reader_timeout
+    patience = (
+        gates.for_typing() if given is None else gates.for_typing(durations.seconds_of(given))
     )
     if options.queue:  # An agent that is starting need not hold its sender up.
         gate.wait_for_moment(lambda c: 0.0 if c.seen.status == Status.STARTING else patience(c))

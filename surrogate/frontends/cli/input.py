@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from surrogate.api.input import TYPE_TIMEOUT
 from surrogate.frontends.cli import outcomes
 from surrogate.frontends.cli.calling import Shown, client, kept
 from surrogate.frontends.cli.declaring import Argument, Option, Verbs
@@ -57,7 +58,7 @@ def type_text(
             "-t",
             "--timeout",
             metavar="DURATION",
-            help="Default: 10min for a reply, and 30s for a program to read.",
+            help="Default: 600 seconds, but 30 for a program to start reading.",
         ),
     ] = None,
 ) -> Shown:
@@ -87,7 +88,7 @@ def type_text(
             stage=stage,
             dry_run=dry_run,
             ahead=ahead,
-            timeout=timeout,
+            timeout=TYPE_TIMEOUT if timeout is None else timeout,
         ),
     )
     return outcomes.of_wait(result) if wait and not dry_run else outcomes.of_receipt(result)

@@ -43,8 +43,7 @@ class _Server(MCPServer):
             known = ", ".join(sorted(tool.defaults))
             mistake = BadInput(f"`{name}` has no argument {min(unknown)!r}; it takes {known}")
             return self._rendered(mistake.result)
-        default = tool.defaults.get("timeout", 0) if tool else 0
-        if (default is None or default > CODEX_WAIT) and _is_codex(context):
+        if tool and tool.defaults.get("timeout", 0) > CODEX_WAIT and _is_codex(context):
             arguments = {"timeout": CODEX_WAIT, **arguments}
         return await super().call_tool(name, arguments, context)
 

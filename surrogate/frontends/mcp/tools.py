@@ -25,7 +25,6 @@ _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 # Python callers may give these arguments in more forms than a model needs to know of.
 _IN_JSON: dict[str, Any] = {
     "timeout": _Seconds | str,
-    "type.timeout": _Seconds | str | None,
     "idle": _Seconds | str | None,
     "type.expires": _Seconds | str | None,
     "audit.since": _Seconds | str | None,
