@@ -10,7 +10,7 @@ from compat.mcp_tools import connected
 from support.world import SHELLS, eventually
 
 from surrogate.agents.arguments import UnclearPrompt
-from surrogate.verbs.launching import with_labelled_prompt
+from surrogate.observe.first_prompts import with_labelled_prompt
 
 PUSH = "push to main"
 # A program of this name is an agent, and what it runs is an agent's call.
@@ -208,6 +208,18 @@ def test_a_shell_that_an_agent_started_labels_too(world):
     started = json.loads(world.ok("run", "shell", f"surrogate --json new -- {script} go")["output"])
     alias = world.ok("alias", "shell")["alias"]
     assert eventually(worker.submitted) == [bookended("go", alias, started)]
+
+
+def test_an_agent_gives_no_prompt_through_a_shells_command_line(host):
+    lead, (script, worker) = host.agent("lead"), host.launcher("worker")
+    line = shlex.join([script, PUSH])
+    host.shell()
+    for words in (("run", line), ("type", line), ("send", script, "Space", "push", "Enter")):
+        assert lead.call(words[0], "shell", *words[1:])["error"]["code"] == "first-prompt"
+    assert lead.call("run", "shell", "echo claude 'is a word'")["output"] == "claude is a word"
+    assert not worker.file.exists()
+    host.ok("type", "shell", line)
+    assert eventually(worker.submitted) == [PUSH]
 
 
 def test_the_client_labels(world):

@@ -88,9 +88,9 @@ def test_a_client_that_dies_in_mid_call_is_no_bug(world, progress):
 
 def test_each_codex_is_itself_by_the_thread_in_its_request(world):
     client = Client(world, str(world.script("codex", CODEX, sys.executable)), "app-server")
-    argv, agent = world.agent_command("worker")
+    script, agent = world.launcher("worker")
     one, other = {"threadId": "one"}, {"threadId": "other"}
-    assert client.call("new", one, name="worker", command=argv)["ok"]
+    assert client.call("new", one, name="worker", command=[script])["ok"]
     asked = client.call("type", one, session="worker", text="MOCK:TOOL=x", wait=True)
     approve = {"session": "worker", "choice": 1, "dialog": asked["dialog"]["id"]}
     for stranger in (other, None):

@@ -54,8 +54,8 @@ def code(result):
 
 def at_dialog(world, name, starter=None):
     if starter:
-        argv, agent = world.agent_command(name)
-        assert starter("new", "--name", name, "--", *argv)["ok"]
+        script, agent = world.launcher(name)
+        assert starter("new", "--name", name, "--", script)["ok"]
     else:
         agent = world.agent(name)
     dialog = world.surrogate("--json", "type", "--wait", name, "MOCK:TOOL=x").json["dialog"]
@@ -170,8 +170,8 @@ def test_a_session_whose_record_is_lost_has_an_agents_rights_and_owns_nothing(wo
     if loss == "deleted":
         next(world.state.glob("sessions/*.json")).unlink()
     elsewhere = f"XDG_STATE_HOME={world.path} " * (loss == "elsewhere")
-    argv, agent = world.agent_command("worker")
-    world.ok("run", "mine", elsewhere + as_line(["new", "--name", "worker", "--", *argv]))
+    script, agent = world.launcher("worker")
+    world.ok("run", "mine", elsewhere + as_line(["new", "--name", "worker", "--", script]))
     world.ok("type", "worker", "MOCK:TOOL=x")
     asked = world.surrogate("--json", "run", "mine", elsewhere + as_line(["wait", "worker"]))
     approve = ["answer", "worker", "1", "--dialog", inner(asked.json)["dialog"]["id"]]

@@ -145,7 +145,7 @@ def test_lasting_permissions_are_a_persons_to_give(world):
 
 def test_an_agent_approves_only_in_a_session_that_it_started(world):
     theirs = world.agent("theirs")
-    argv, mine = world.agent_command("mine")
+    program, mine = world.launcher("mine")
     script = """
 import json, subprocess, sys
 def call(*words):
@@ -156,5 +156,5 @@ for name, choice in (("mine", "1"), ("theirs", "1"), ("theirs", "4")):
     print(call("answer", name, choice, "--dialog", call("wait", name)["dialog"]["id"])["ok"])
 """
     caller = world.script("codex", script, sys.executable)
-    assert world.call(caller, *argv).out.split() == ["True", "False", "True"]
+    assert world.call(caller, program).out.split() == ["True", "False", "True"]
     assert [event["event"] for event in (*mine.harm(), *theirs.harm())] == ["approve", "decline"]

@@ -36,6 +36,8 @@ def alone(context: Context, record_id: str) -> Timeline:
 
 
 def _in_transcript(settings: Settings, facts: Record) -> Verdict:
+    if facts.get("action") == "new" and facts.get("ui_hint") == "agent":
+        return None, "it started an agent, and a first prompt is not looked for"
     if not log_text.is_message(facts):
         return None, "it is no message to an agent"
     if machine := facts.get("target_machine"):

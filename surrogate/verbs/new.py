@@ -12,6 +12,7 @@ from surrogate.agents.arguments import UnclearPrompt
 from surrogate.audit.redact import command_line
 from surrogate.gateway import failing
 from surrogate.gateway.gate import Gate
+from surrogate.gateway.guards import shell
 from surrogate.gateway.guards.call import Request
 from surrogate.hosts import naming
 from surrogate.model import durations, text
@@ -25,7 +26,7 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Kind, Status
 from surrogate.model.struct import Struct
-from surrogate.observe import foreground, rights
+from surrogate.observe import first_prompts, foreground, rights
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
 from surrogate.observe.visitors import AGENT
@@ -83,14 +84,9 @@ class _Job(Struct):
             return text.checked(text.bookended(prompt, sender, record_id, work_id))
 
         try:
-            return launching.with_labelled_prompt(self.words, self.folder, label)
+            return first_prompts.with_labelled_prompt(self.words, self.folder, label)
         except UnclearPrompt as cause:
-            message = (
-                f"an agent's first prompt needs a label, but {cause}; start the agent with no "
-                "prompt, and then use `type`"
-            )
-            ways = command("help", "new"), command("help", "type")
-            raise Refused("first-prompt", message, *ways) from None
+            raise shell.unlabelled_prompt(cause) from None
 
 
 def new(

@@ -20,7 +20,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
-from surrogate.observe import state
+from surrogate.observe import first_prompts, state
 from surrogate.observe.observation import Observation
 from surrogate.store import forgetting, known_sessions, launches, memory, recipes
 from surrogate.store.memory_format import Launch
@@ -125,7 +125,7 @@ def _command(
     if seen.status != Status.ENDED and not force:
         return as_first, _still_runs(seen.session)
     launching.note_remains(seen)
-    if launching.has_prompt(recipe["argv"]):
+    if first_prompts.has_prompt(recipe["argv"]):
         # An agent behind `env` or `npx` may have ended unseen. Its prompt must not be repeated.
         recipe = {**recipe, "kind": Kind.AGENT}
     try:

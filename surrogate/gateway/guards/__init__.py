@@ -50,6 +50,7 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     shell.not_reading,
     agent.no_cancel_key,
     shell.not_at_prompt,
+    shell.first_prompt,
     keyboard.line_too_long,
     keyboard.no_bracketed_paste,
     dcg.dcg,

@@ -74,6 +74,31 @@ def not_reading(call: Call) -> None:
         raise TimedOut("timeout", message, [call.command("wait"), "surrogate help type"])
 
 
+def first_prompt(call: Call) -> None:
+    """An agent's command line must not start another agent with a prompt, which has no label."""
+    seen, is_run = call.seen, call.action.types_command
+    is_for_shell = seen.takes_commands or (call.request.ahead and not seen.profile)
+    if not (call.actor.agent and is_for_shell and (is_run or _enters_text(call))):
+        return
+    from surrogate.agents.arguments import UnclearPrompt
+    from surrogate.observe import first_prompts
+
+    typed = keys.line_after(command_line.own_text(seen.screen, call.memory), call.data)
+    line = call.request.text if is_run else typed
+    try:
+        first_prompts.check_line(line, processes.cwd(seen.program.pid))
+    except UnclearPrompt as cause:
+        raise unlabelled_prompt(cause) from None
+
+
+def unlabelled_prompt(cause: Exception) -> Refused:
+    message = (
+        f"an agent's first prompt needs a label, but {cause}; give it in `new -- AGENT PROMPT`, or "
+        "start the agent with no prompt and then use `type`"
+    )
+    return Refused("first-prompt", message, "surrogate help new", "surrogate help type")
+
+
 def _enters_text(call: Call) -> bool:
     return call.action.adds_to_line or call.action.has(Trait.SUBMITS)
 
