@@ -16,7 +16,7 @@ from surrogate.system.processes import Process
 
 if TYPE_CHECKING:
     from surrogate.agents.homes import AgentProcess
-    from surrogate.agents.records import Event
+    from surrogate.agents.records import Event, ToolStep
     from surrogate.system.jsonl import Record
 
 
@@ -52,6 +52,10 @@ class TranscriptFormat(Struct):
     folder_option: str = ""
     # This gives the id by which the agent resumes a transcript's conversation.
     id: Callable[[Path], str] = lambda path: path.stem
+    # This gives the tool calls and their results in one record.
+    tool_steps: "Callable[[Record], Iterable[ToolStep]]" = lambda record: ()
+    # This lists the transcripts of subagents that can ask while no call of its own is pending.
+    subagent_files: Callable[[Path], Iterable[Path]] = lambda path: ()
     # For an agent that looks idle while a subagent works, and asks on its behalf. This tells
     # whether the conversation has such a subagent, among those that were active since this time.
     has_subagent_at_work: Callable[[Path, float], bool] = lambda path, since: False

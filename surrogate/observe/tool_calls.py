@@ -1,14 +1,7 @@
-"""An agent's latest tool calls, from its transcript, and which of them await their result.
-
-Beside its format, an agent's transcript.py may define two functions for this. `tool_steps(record)`
-gives the calls and results in a record. `subagent_files(path)` lists the transcripts of subagents
-that can ask while no call of the conversation itself is pending for them.
-"""
+"""An agent's latest tool calls, from its transcript, and which of them await their result."""
 
 from collections.abc import Sequence
-from importlib import import_module
 from itertools import islice
-from types import ModuleType
 
 from surrogate.agents import records
 from surrogate.agents.records import ToolCall, ToolResult, ToolStep
@@ -55,8 +48,7 @@ def recent(seen: Observation, message: Message | None = None) -> Calls:
 
 
 def in_transcript(found: Transcript) -> Calls:
-    subagent_files = getattr(_reader(found.format), "subagent_files", None)
-    paths = sorted(subagent_files(found.path)) if subagent_files else []
+    paths = sorted(transcript.format_named(found.format).subagent_files(found.path))
     theirs = [call for path in paths for call in _own_calls(found._replace(path=path)).pending]
     return _own_calls(found)._replace(of_subagents=theirs)
 
@@ -82,10 +74,7 @@ def _own_calls(found: Transcript) -> Calls:
 
 def _steps(format: str, record: Record) -> list[ToolStep]:
     try:
-        return [step for step in _reader(format).tool_steps(record) if isinstance(step.id, str)]
+        steps = transcript.format_named(format).tool_steps(record)
+        return [step for step in steps if isinstance(step.id, str)]
     except (AttributeError, KeyError, TypeError):
-        return []  # The record is of another type or shape, or this agent's calls are not read.
-
-
-def _reader(format: str) -> ModuleType:
-    return import_module(f"surrogate.agents.{format}.transcript")
+        return []  # The record is of another type or shape.

@@ -62,7 +62,7 @@ def _events(record: Record) -> Iterator[Event]:
         yield from records.assistant_events(record["message"]["content"], "tool_use", "input")
 
 
-def tool_steps(record: Record) -> Iterator[ToolStep]:
+def _tool_steps(record: Record) -> Iterator[ToolStep]:
     if record["type"] not in ("user", "assistant"):
         return
     content = record["message"]["content"]
@@ -73,7 +73,7 @@ def tool_steps(record: Record) -> Iterator[ToolStep]:
             yield ToolResult(block["tool_use_id"])
 
 
-def subagent_files(path: Path) -> Iterable[Path]:
+def _subagent_files(path: Path) -> Iterable[Path]:
     """The transcripts of a conversation's subagents. Their dialogs show in its terminal."""
     return path.with_suffix("").glob("subagents/*.jsonl")
 
@@ -82,4 +82,12 @@ def _without_paste_tags(said: str) -> str:
     return re.sub(r"</?pasted_content[^>\n]{0,40}>", "", said).strip()
 
 
-FORMAT = TranscriptFormat(_files, records.from_json_lines, _events, records.file_version, _current)
+FORMAT = TranscriptFormat(
+    _files,
+    records.from_json_lines,
+    _events,
+    records.file_version,
+    _current,
+    tool_steps=_tool_steps,
+    subagent_files=_subagent_files,
+)

@@ -48,7 +48,7 @@ def _events(record: Record) -> Iterator[Event]:
         yield Event(role, records.text_of(payload["item"]["content"]))
 
 
-def tool_steps(record: Record) -> Iterator[ToolStep]:
+def _tool_steps(record: Record) -> Iterator[ToolStep]:
     payload = record["payload"]
     kind = payload["type"]
     if kind in ("function_call", "custom_tool_call"):
@@ -101,4 +101,5 @@ FORMAT = TranscriptFormat(
     records.file_version,
     id=_id,
     has_subagent_at_work=_has_subagent_at_work,
+    tool_steps=_tool_steps,
 )

@@ -62,7 +62,7 @@ def _events(record: Record) -> Iterator[Event]:
         yield Event(ABORT)
 
 
-def tool_steps(record: Record) -> Iterator[ToolStep]:
+def _tool_steps(record: Record) -> Iterator[ToolStep]:
     for call in record["toolCalls"]:
         yield ToolCall(call["id"], call["name"], records.command_in(call["args"]))
         if call["status"] not in ("scheduled", "validating", "awaiting_approval"):
@@ -76,4 +76,6 @@ def _id(path: Path) -> str:
     return ""
 
 
-FORMAT = TranscriptFormat(_files, _records, _events, records.file_version, id=_id)
+FORMAT = TranscriptFormat(
+    _files, _records, _events, records.file_version, id=_id, tool_steps=_tool_steps
+)

@@ -89,7 +89,7 @@ def _events(record: Record) -> Iterator[Event]:
         yield Event(REST)
 
 
-def tool_steps(record: Record) -> Iterator[ToolStep]:
+def _tool_steps(record: Record) -> Iterator[ToolStep]:
     for part in record["parts"]:
         if part["type"] == "tool":
             yield ToolCall(part["callID"], part["tool"], records.command_in(part["state"]["input"]))
@@ -105,5 +105,10 @@ def _has_subagent_at_work(path: Path, since: float) -> bool:
 
 
 FORMAT = TranscriptFormat(
-    _files, _records, _events, _version, has_subagent_at_work=_has_subagent_at_work
+    _files,
+    _records,
+    _events,
+    _version,
+    has_subagent_at_work=_has_subagent_at_work,
+    tool_steps=_tool_steps,
 )

@@ -47,7 +47,7 @@ def _events(record: Record) -> Iterator[Event]:
             yield Event(ABORT if message["stopReason"] == "aborted" else END)
 
 
-def tool_steps(record: Record) -> Iterator[ToolStep]:
+def _tool_steps(record: Record) -> Iterator[ToolStep]:
     message = record["message"]
     if message["role"] == "toolResult":
         yield ToolResult(message["toolCallId"])
@@ -64,4 +64,5 @@ FORMAT = TranscriptFormat(
     records.file_version,
     folder_option="--session-dir",
     id=lambda path: path.stem.partition("_")[2],
+    tool_steps=_tool_steps,
 )
