@@ -84,7 +84,7 @@ class Board:
 
     def _card(self, item: Item, row: Row, queued: list[QueuedMessage], files: object) -> Card:
         seen, session = row.seen, row.session
-        signs = seen.screen, session, item.needs, queued, files
+        signs = seen.screen, seen.dialog, session, item.needs, queued, files
         if (made := self._made.get(session.key)) and made[0] == signs:
             return made[1]
         recipe = recipes.file(self._settings, memory.origin(session, row.memory))
@@ -180,9 +180,9 @@ def _buttons(dialog: Dialog, profile: Profile) -> Sequence[Button]:
 
     def effect(label: str) -> str:
         if re.fullmatch(profile.decline, label):
-            return "decline"
+            return "decline" if dialog.is_own else ""
         if re.fullmatch(profile.approve_once, label):
-            return "once"
+            return "once" if dialog.is_own else ""
         return "lasting" if has_once or re.fullmatch(profile.trust, label) else ""
 
     return [Button(number=c.number, label=c.label, effect=effect(c.label)) for c in dialog.choices]

@@ -68,7 +68,7 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Channel | Out
     receipt = receipt._replace(waits_for=obstacle.code, next=[call.command("queue")])
     if call.request.may_wait:
         return receipt
-    return receipt._warned([f"it is queued, since {obstacle.message}; do not send it again"])
+    return receipt._warned([f"it goes later, by itself, since {obstacle.message}"])
 
 
 def _is_starting(call: Call) -> bool:

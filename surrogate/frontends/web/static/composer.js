@@ -79,7 +79,7 @@ export function Composer(alias) {
     const outcome = await act("say", fields, sent.id);
     input.readOnly = false;
     // A message may wait for the turn although Queue was not pressed. That is no problem to dismiss.
-    const waitsForTurn = outcome.ok && outcome.waits_for === "turn";
+    const waitsForTurn = outcome.ok && ["turn", "earlier"].includes(outcome.waits_for);
     if (!waitsForTurn) warn(outcome);
     if (outcome.ok) {
       keep((input.value = ""));
