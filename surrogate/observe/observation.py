@@ -72,7 +72,9 @@ class Observation(Struct):
     @property
     def question(self) -> str:
         """A digest of what it asks and of who asks. An answer from the page names this."""
-        said = self._dialog_without_field() if self.dialog else self.prompt
+        # Two long lists can end alike, so every row above a prompt counts.
+        asked = "\n".join([*self.screen.rows[: self.screen.cursor_y], self.screen.before_cursor])
+        said = self._dialog_without_field() if self.dialog else asked
         return f"{self.program.pid}-{text.digest_of_words(said):x}"
 
     def _dialog_without_field(self) -> str:
