@@ -1,6 +1,7 @@
 """Dialogs that open under messages, on the real agents and with every core busy."""
 
 import json
+import math
 import os
 import sys
 from collections import Counter
@@ -21,8 +22,9 @@ QUESTION = {"question": "Keep them?", "header": "Keep", "multiSelect": False, "o
 
 
 def keep_cores_busy(rig):
-    """The loops end with the rig."""
-    for _ in range(os.cpu_count()):
+    """Tests that run at once start a loop for each core between them. Each ends with its rig."""
+    at_once = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    for _ in range(math.ceil(os.cpu_count() / at_once)):
         rig.spawn("timeout", str(LONGEST_LOAD), "sh", "-c", "while :; do :; done")
 
 

@@ -89,11 +89,8 @@ def test_a_slash_command_in_mid_turn_keeps_the_reply(rig, agent):
     rig.ok("type", agent, "MOCK:SLOW=6 MOCK:SAY=Kept")
     rig.shows(agent, "word1")
     sent = rig.surrogate("--json", "send", agent, "/compact", "Enter").json
-    if agent == "codex":
-        assert "is disabled while a task is in progress" in sent["warnings"][0]
-    result = rig.ok("wait", agent)
-    # pi stops its turn to compact.
-    assert result["interrupted"] if agent == "pi" else "Kept" in result["reply"], rig.screen(agent)
+    assert sent["ok"] if agent == "claude" else sent["error"]["code"] == "turn"
+    assert "Kept" in rig.ok("wait", agent)["reply"], rig.screen(agent)
 
 
 @pytest.mark.parametrize(
