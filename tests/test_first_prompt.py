@@ -216,7 +216,8 @@ def test_an_agent_gives_no_prompt_through_a_shells_command_line(host):
     host.shell()
     for words in (("run", line), ("type", line), ("send", script, "Space", "push", "Enter")):
         assert lead.call(words[0], "shell", *words[1:])["error"]["code"] == "first-prompt"
-    assert lead.call("run", "shell", "echo claude 'is a word'")["output"] == "claude is a word"
+    for harmless in ("echo pi = 3.14", "cat <<'END'\npi = 3.14\nEND"):
+        assert lead.call("run", "shell", harmless)["output"] == "pi = 3.14"
     assert not worker.file.exists()
     host.ok("type", "shell", line)
     assert eventually(worker.submitted) == [PUSH]

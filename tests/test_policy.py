@@ -11,7 +11,7 @@ from support.core import NOWHERE, context
 from support.world import ROOT, eventually
 
 from surrogate.audit import log
-from surrogate.gateway.guards import GUARDS, oversight, policy_file
+from surrogate.gateway.guards import GUARDS, oversight, policy_file, turn
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model.actions import Action
 from surrogate.model.errors import Refused
@@ -149,7 +149,8 @@ def test_an_unreadable_policy_refuses_everything(file, make):
 
 
 def test_a_policy_speaks_only_after_every_built_in_guard(world):
-    assert GUARDS[-2:] == (oversight.policy, oversight.rate)
+    # What the last guard refuses is queued, so a policy must have spoken by then.
+    assert GUARDS[-3:] == (oversight.policy, oversight.rate, turn.in_turn)
     target = world.recorder()
     for content in ("deny = []", "[[allow]]\naction = 'send'"):
         file = install(world, content)

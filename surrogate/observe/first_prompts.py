@@ -29,6 +29,8 @@ _LAUNCHERS_WORD = r"(?s)-.*|\w+=.*|[\d.]+[smhd]?|exec|dlx|x|run|tool"
 _RUN_A_LINE = {*foreground.SHELLS, "script", "su", "env", "npx"}
 _LINE_OPTION = r"-[a-z]*c[a-z]*|--command|--call|-S|--split-string"
 _SHELL_KEYWORD = r"(?s)\w+=.*|[{!]|if|then|elif|else|while|until|do|and|or|command"
+# Group 1 opens it. The lines after that are data, in which `pi = 3.14` starts nothing.
+_HERE_DOCUMENT = r"""(?ms)((?<!<)<<-? *['"]?(\w++)[^\n]*+\n).*?(?:^[ \t]*\2$|\Z)"""
 _SHELL_OPERATORS = "();<>|&\n"
 
 
@@ -113,6 +115,7 @@ def check_line(line: str, folder: str) -> None:
 
 def _simple_commands(line: str) -> Iterator[tuple[list[str], bool]]:
     """The words of each command in a shell line, and whether its stdin is redirected."""
+    line = re.sub(_HERE_DOCUMENT, r"\1", line)
     # The number in `2>log` is no argument.
     lexer = shlex.shlex(re.sub(r"(?<=\s)\d(?=[<>])", "", line), None, True, _SHELL_OPERATORS)
     lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""

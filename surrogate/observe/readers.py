@@ -2,7 +2,7 @@
 
 from surrogate.model.states import Status
 from surrogate.observe.observation import Observation
-from surrogate.system import machine, processes
+from surrogate.system import processes
 
 
 def nobody_reads(seen: Observation) -> bool:
@@ -10,7 +10,7 @@ def nobody_reads(seen: Observation) -> bool:
     device, program = seen.terminal, seen.program
     if seen.profile or seen.status != Status.RUNNING or device.reading is not False:
         return False
-    if not machine.HAS_PROC or program.hidden or not (device.line_mode or program.is_shell):
+    if program.hidden or not (device.line_mode or program.is_shell):
         return False
     from surrogate.system import pollers
 

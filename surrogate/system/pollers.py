@@ -10,18 +10,23 @@ import struct
 from collections.abc import Iterator
 from pathlib import Path
 
+from surrogate.system import machine
+
 _POLL_ENTRY = struct.Struct("ihh")  # This is C's struct pollfd: a descriptor and two masks.
 _MOST_DESCRIPTORS = 1 << 20  # A count is below this, and an address is above it.
 
 
 def may_watch(pid: int, device: str) -> bool:
     """False only if the process is known not to wait for input on this terminal."""
+    if not machine.HAS_PROC:
+        return True
     folder = Path(f"/proc/{pid}")
     try:
         targets = {int(link.name): os.readlink(link) for link in (folder / "fd").iterdir()}
         on_terminal = {fd for fd, target in targets.items() if target in (device, "/dev/tty")}
         if not on_terminal:
             return False
+        # What a ring waits for cannot be seen. Node has one too, but reads terminals by epoll.
         if "anon_inode:[io_uring]" in targets.values() and not _epolls(targets):
             return True
         watched = {fd for epoll in _epolls(targets) for fd in _in_epoll(folder, epoll)}
@@ -45,12 +50,7 @@ def _in_epoll(folder: Path, epoll: int) -> Iterator[int]:
 
 def _in_select_or_poll(thread: Path) -> list[int]:
     """The descriptors whose input the thread waits for. They are in the arguments of its call."""
-    asleep_in = (thread / "wchan").read_text()
-    if asleep_in == "0" and "(sleeping)" in (thread / "status").read_text():
-        asleep_in = (thread / "wchan").read_text()  # It may have gone to sleep just now.
-        if asleep_in == "0" and "(sleeping)" in (thread / "status").read_text():
-            raise PermissionError
-    if not re.match(r"do_select|do_(sys_)?poll|poll_schedule_timeout", asleep_in):
+    if not re.match(r"do_select|do_(sys_)?poll|poll_schedule_timeout", _asleep_in(thread)):
         return []
     call = (thread / "syscall").read_text().split()
     if len(call) < 3:  # It has woken meanwhile.
@@ -64,6 +64,15 @@ def _in_select_or_poll(thread: Path) -> list[int]:
         return []  # It has gone on to another call.
     entries = _POLL_ENTRY.iter_unpack(_memory(thread, first, second * _POLL_ENTRY.size))
     return [fd for fd, events, _ in entries if events & select.POLLIN]
+
+
+def _asleep_in(thread: Path) -> str:
+    """The kernel's function in which the thread sleeps, or "0" while it runs."""
+    for _ in range(3):  # It can fall asleep between the two reads.
+        name = (thread / "wchan").read_text()
+        if name != "0" or "(sleeping)" not in (thread / "status").read_text():
+            return name
+    raise PermissionError("this system hides where a thread sleeps")
 
 
 def _memory(thread: Path, address: int, size: int) -> bytes:

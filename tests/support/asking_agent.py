@@ -28,10 +28,10 @@ def main():
     home = Path.home()
 
     class AskingAgent(fake_agent.Agent):
-        def ask(self, name):
+        def ask(self, name, at_key=False):
             if (file := home / f"{name}.command").exists():
                 self.commands[name] = file.read_text()
-            super().ask(name)
+            super().ask(name, at_key)
 
         def record(self, *arguments, **fields):
             if not (home / "transcript-lags").exists():

@@ -40,7 +40,7 @@ def dialogs(stage):
     step("answer by number", f"answer agent 1 --dialog {first}")
     second = step("wait meets a dialog", "wait --any agent")["dialog"]["id"]
     step("answer with cancel", f"answer agent cancel --dialog {second}")
-    world.agent("surprised", "--dialog-on-paste", "--modal")
+    world.agent("surprised", "--dialog-on-paste", program="aider")
     step("a dialog opens in mid-call", "type surprised hello")
     world.agent("deaf", "--eat-enters", "99")
     step("unconfirmed", "type deaf hello")
