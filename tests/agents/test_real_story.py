@@ -7,6 +7,7 @@ import shlex
 import signal
 
 import pytest
+from support.manual import example
 from support.world import eventually
 
 pytestmark = pytest.mark.agents
@@ -57,6 +58,15 @@ class Team:
 
     def lead(self, *words):
         return self.lead_asks(*words)()
+
+
+def test_the_short_story_of_the_manual(rig_on_each_host, agent):
+    rig = rig_on_each_host
+    (rig.home / "shop-w1").mkdir()
+    story = example("docs/teams.md", "A short story").replace("-- claude", f"-- {agent}")
+    done = rig.call(*rig.inside, "sh", "-ec", story, timeout=240)
+    assert done.code == 0 and "Mock reply" in done.out and "pruned" in done.out, done
+    assert sum("Fix the cart" in text for request in rig.heard() for text in request) == 1
 
 
 def test_a_team_that_is_left_alone(rig):

@@ -57,9 +57,11 @@ def half_typed(call: Call) -> None:
 
 def would_type_ahead(call: Call) -> bool:
     """Whether the call has text or an Enter for a terminal that nothing reads."""
-    if not _enters_text(call) or call.request.ahead or call.request.agents_only:
+    request = call.request
+    # A message is refused there at once, and so is an answer whose question has gone.
+    if not _enters_text(call) or request.ahead or request.agents_only or request.question:
         return False
-    presses = keys.presses(b"".join(keys.parse(word).data for word in call.request.words))
+    presses = keys.presses(b"".join(keys.parse(word).data for word in request.words))
     only_edits = presses and not any(keys.is_text(key) or key in "\r\n" for key in presses)
     return not only_edits and readers.nobody_reads(call.seen)
 

@@ -70,7 +70,7 @@ class _First:
 
     def __init__(self, parcel: Parcel) -> None:
         self.parcel, self.cause = parcel, "no courier ran in time"
-        self.is_in_turn = False  # The agent works, or asks something.
+        self.is_in_turn = False
         self._activity: Activity | None = None
         self._is_listed = self._seemed_gone = False
         self._clear, self._is_clear = polling.Steady(), False
@@ -100,6 +100,7 @@ class _First:
         call = parcel.look(self._is_listed)
         activity.after_look(call.seen)
         self._is_listed = call.seen.status != Status.ENDED
+        self.is_in_turn = way.is_in_turn(call)
         obstacle = way.obstacle(call, parcel.origin, parcel.message)
         self._seemed_gone = False
         self._wait_for(obstacle)
@@ -140,11 +141,11 @@ class _First:
     def _wait_for(self, obstacle: Obstacle | None) -> None:
         self._is_clear = obstacle is None
         self._clear.seconds(self._is_clear)
-        self.is_in_turn = obstacle is not None and obstacle.code in ("turn", "dialog")
         self.cause = obstacle.message if obstacle else self.cause
 
     def _fail(self, error: Exception) -> None:
         self._wait_for(Obstacle("error", str(error)))
+        self.is_in_turn = False
         # A program that is just ending can look like a shell, so that verdict takes two looks.
         is_first_sight = isinstance(error, way.Never) and not self._seemed_gone
         self._seemed_gone = isinstance(error, way.Never)

@@ -7,6 +7,7 @@ from surrogate.model.errors import Refused, Undecided
 from surrogate.model.states import Kind, Status
 from surrogate.model.struct import Struct
 from surrogate.observe import foreground
+from surrogate.observe.between_turns import TurnState
 from surrogate.store import recipes
 from surrogate.store.queue import Queued
 from surrogate.store.state_files import unescaped
@@ -15,6 +16,7 @@ from surrogate.verbs.waiting import turn
 
 # A guard's refusal with one of these codes may be gone at the next look.
 _PASSING = ("dialog", "draft", "paused", "changed", "secret", "input-off", "not-an-agent", "turn")
+_IN_TURN = (Status.RUNNING, Status.AWAITING_APPROVAL)
 
 
 class Obstacle(Struct):
@@ -79,6 +81,13 @@ def absence(call: Call, origin: str, message: Queued) -> Obstacle | None:
         return Obstacle("suspended", f"the agent in {call.alias} does not have the keyboard")
     cause = f"the agent that it was for has left {call.alias}"
     return _restart_or_refusal(call, origin, "not-an-agent", cause)
+
+
+def is_in_turn(call: Call) -> bool:
+    """Whether the agent is known to work or to ask. A restless screen is no proof of that."""
+    if call.seen.status == Status.IDLE:
+        return bool(call.seen.profile) and call.turn == TurnState.UNDER_WAY
+    return bool(call.seen.profile) and call.seen.status in _IN_TURN
 
 
 def is_for_present_agent(call: Call, message: Queued) -> bool:
