@@ -112,6 +112,15 @@ def test_a_wait_behind_a_turn_ends_at_its_dialog_and_goes_on_afterwards(host):
     assert len(agent.messages()) == 2 and not agent.events("approve")
 
 
+def test_a_courier_that_must_press_enter_again_holds_up_no_wait(world):
+    agent = world.agent("agent", *MODAL, "--eat-enters", "1", program="aider")
+    world.ok("pause", "agent")
+    world.ok("type", "--queue", "agent", "MOCK:SAY=Later")
+    assert world.person("surrogate", "resume", "agent").process.wait() == 0
+    assert "Later" in world.ok("wait", "agent")["reply"]
+    assert agent.received().count(b"\r") == 2 and len(agent.messages()) == 1
+
+
 def test_a_refusal_outranks_the_queue(world):
     at_work(world)
     world.write_policy('[[deny]]\ntext = "secret"\nreason = "no"\n')

@@ -64,7 +64,8 @@ def test_no_message_approves_a_dialog_that_opens_under_it(rig_on_each_host, agen
         if results[-1]["delivery"] == "unconfirmed":  # It fails the test, once all rounds have run.
             rig.surrogate("clear", agent)
         decline(rig, agent)
-        rig.ok("wait", "-t", "600", agent, timeout=610)
+        drained = rig.surrogate("wait", "-t", "600", agent, timeout=610)
+        assert drained.code == 0, (drained, rig.screen(agent), rig.records()[-4:])
         rig.surrogate("clear", agent)
     rig.ok("type", "--wait", agent, "the end")
     print(f"{agent} on {rig.host}: {DIALOGS} dialogs, {dict(outcomes)}, {len(due)} delivered")

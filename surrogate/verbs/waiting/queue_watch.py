@@ -10,10 +10,11 @@ from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
 from surrogate.observe.observation import Observation
 from surrogate.store import memory as memories
+from surrogate.store import queue
 from surrogate.system import polling
 from surrogate.verbs.waiting.watch import Watch
 
-HELD_UP_FOR = 2.0  # Text that stays in a box for this long is no courier's.
+HELD_UP_FOR = 2.0  # Text that stays in a box for this long is not on its way out.
 
 
 class WatchWithQueue(Watch):
@@ -39,7 +40,9 @@ class WatchWithQueue(Watch):
 
     def _held_up(self, seen: Observation) -> Outcome | None:
         """A pause or a draft can last, and the last reply must not pass for the queued one's."""
-        session, draft = seen.session, seen.box and seen.box.text
+        # A courier's own text stays for seconds if the agent misses its first Enter.
+        is_being_typed = any(file.suffix == queue.TAKEN for file in queue.files(self._queue))
+        session, draft = seen.session, not is_being_typed and seen.box and seen.box.text
         is_paused = self._memory.get("paused") or memories.pause_file(session.settings).exists()
         cause = "a pause" if is_paused else "text in its box" if draft else None
         has_stood = self._stood.seconds((cause, draft)) >= HELD_UP_FOR
