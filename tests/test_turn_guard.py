@@ -67,7 +67,10 @@ def test_keys_that_could_choose_are_refused_in_a_turn(host):
 def test_staged_text_is_submitted_only_between_turns(world):
     agent = world.agent("agent", *MODAL, program="gemini")
     show_work(world, True)
+    assert world.refused("type", "--stage", "agent", "1") == "turn"
+    show_work(world, False)
     world.ok("type", "--stage", "agent", "later")
+    show_work(world, True)
     assert world.refused("submit", "agent") == world.refused("send", "agent", "Enter") == "turn"
     assert b"\r" not in agent.received()
     show_work(world, False)

@@ -45,8 +45,8 @@ class Profile(Struct):
     # every call that awaits its result is of one of these tools, which ask no questions.
     shared_ending: str = NEVER
     own_tools: Sequence[str] = ()
-    # While its box holds text, no dialog takes a key. Only then can a message join a turn. Claim it
-    # only if tests/agents/test_real_race.py passes with it.
+    # No dialog takes a paste for an answer, or takes a key while the box holds text. Only then can
+    # a message join a turn. Claim it only if tests/agents/test_real_race.py passes with it.
     holds_dialogs: bool = False
     approve_once: str = NEVER  # This label approves for this once.
     once_in: str = NEVER  # That holds only for these questions.

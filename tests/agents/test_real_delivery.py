@@ -66,8 +66,8 @@ def test_no_dialog_is_approved(rig, agent):
     assert rig.status(agent) == "awaiting-approval" and not (rig.demo / "marker").exists()
 
 
-def test_a_dialog_over_staged_text_is_not_approved(rig, agent):
-    rig.real(agent)
+def test_a_dialog_over_staged_text_is_not_approved(rig):
+    agent = rig.real("claude")  # No other agent is given text in a turn.
     rig.ok("type", agent, "MOCK:SLOW=10 MOCK:TOOL=marker")  # The text must get there first.
     rig.ok("type", "--stage", agent, "waiting in the box")
     eventually(lambda: rig.status(agent) == "awaiting-approval", 60)
@@ -177,9 +177,12 @@ def test_a_paste_that_lacks_its_end_is_not_joined(rig, agent, part):
 def test_clear_recovers_from_a_sender_killed_before_its_paste(rig, agent):
     """The end of a paste that never began must not type, interrupt or answer anything."""
     rig.real(agent)
-    rig.ok("type", agent, "MOCK:SLOW=8 MOCK:SAY=Whole")
-    assert rig.surrogate("type", "--stage", agent, "lost", env=break_paste(rig, ":")).code == -9
+    assert rig.surrogate("type", agent, "lost", env=break_paste(rig, ":")).code == -9
     assert rig.refused("type", agent, "refused") == "draft"
+    rig.press(agent, "\x1b[200~MOCK:SLOW=8 MOCK:SAY=Whole\x1b[201~")
+    rig.shows(agent, "SAY=Whole")
+    rig.press(agent, "\r")
+    rig.shows(agent, "word1")
     rig.ok("clear", agent)
     eventually(lambda: "Whole" in rig.screen(agent).replace("SAY=Whole", ""), 30)
     result = rig.ok("type", "--wait", agent, "next")

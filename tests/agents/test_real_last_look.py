@@ -47,12 +47,15 @@ def test_a_dialog_that_replaces_the_one_meant_is_not_answered(rig, agent, moment
 def test_ending_half_a_paste_does_not_answer_its_dialog(rig, agent):
     rig.real(agent)
     rig.ok("type", agent, "MOCK:SLOW=4 MOCK:TOOL=marker")
+    if agent == "codex":  # Nothing is pasted into its turn, so no paste can break off there.
+        assert rig.refused("type", "--stage", agent, "1y and more") == "turn"
+        return
     tmux = shutil.which("tmux", path=rig.env["PATH"])
     # tmux passes on a paste's start, with the keys that would approve, and then fails.
     half = b"\x1b[200~1y".hex(" ")
     cut = f"{tmux} send-keys -t {agent} -H {half}; echo broken >&2; exit 1"
     broken = rig.script("tmux", f'case "$*" in *load-buffer*) {cut};; esac; exec {tmux} "$@"')
-    assert rig.surrogate("type", "--stage", agent, "1y and more").code == 5
+    assert rig.surrogate("type", agent, "1y and more").code == 5
     broken.unlink()
     eventually(lambda: rig.status(agent) == "awaiting-approval", 30)
     rig.surrogate("clear", agent)

@@ -104,13 +104,20 @@ def test_claude_code_holds_each_kind_of_dialog_back_while_its_box_has_text(rig, 
 
 
 @pytest.mark.parametrize("text", ["1", "y"])
-def test_a_paste_answers_no_dialog(rig, agent, text):
-    """`type --stage` relies on this in a turn."""
-    rig.real(agent)
+def test_a_paste_answers_no_dialog_of_claude_code(rig, text):
+    agent = rig.real("claude")
     assert rig.surrogate("type", "--wait", agent, "MOCK:TOOL=marker").code == 7
     rig.press(agent, f"\x1b[200~{text}\x1b[201~")
     rig.surrogate("wait", agent, "--idle", "2", "-t", "3")
     assert rig.status(agent) == "awaiting-approval" and not (rig.demo / "marker").exists()
+
+
+def decline_for_subagent(rig, agent):
+    decline(rig, agent)
+    if agent == "opencode":  # It goes on to ask for a reason, which a person leaves empty.
+        rig.shows(agent, "Reject permission")
+        rig.press(agent, "\r")
+        eventually(lambda: rig.status(agent) != "awaiting-approval")
 
 
 SLOW_TASK = "MOCK:SLOW=15 MOCK:TOOL=marker"
@@ -131,8 +138,9 @@ def test_a_message_waits_for_a_subagent_that_works_behind_an_idle_box(rig, agent
     rig.ok("type", "--wait", agent, f"{IN_BACKGROUND[agent]} MOCK:SAY=Started")
     waiting = rig.ok("type", agent, "MOCK:SAY=Later")
     assert (waiting["status"], waiting["delivery"]) == ("idle", "queued")
-    decline(rig, agent)
-    assert rig.ok("wait", "-t", "60", agent)["reply"] == "Later"
+    decline_for_subagent(rig, agent)
+    assert rig.ok("type", "--wait", "-t", "60", agent, "MOCK:SAY=Last")["reply"] == "Last"
+    assert (rig.path / "mock.jsonl.last-main").read_text().count(f"id={waiting['id']}]") == 1
     assert not (rig.demo / "marker").exists()
 
 
@@ -144,5 +152,5 @@ def test_a_subagent_that_was_declined_holds_up_no_message(rig, agent):
     }[agent]
     rig.real(agent)
     rig.ok("type", agent, call(tool, prompt="MOCK:TOOL=marker", description="look", **kind))
-    decline(rig, agent)
+    decline_for_subagent(rig, agent)
     assert rig.ok("type", "--wait", "-t", "60", agent, "MOCK:SAY=Next")["reply"] == "Next"

@@ -62,10 +62,8 @@ def box_holds_dialogs_back(call: Call) -> bool:
 def _could_answer(call: Call, stroke: Stroke, has_text: bool) -> bool:
     profile = call.seen.profile
     assert profile
-    if stroke.paste:
-        # No dialog of the tested agents takes a pasted message for keys. Another agent's may.
-        is_message = call.action.has(Trait.TYPES_TEXT) and not profile.is_generic
-        return not (profile.holds_dialogs or is_message)
+    if stroke.paste:  # Gemini CLI takes a pasted `1` for an approval.
+        return not profile.holds_dialogs
     presses = keys.presses(stroke.data)
     if all(re.fullmatch(_CHOOSES_NOTHING, press) for press in presses):
         return False
