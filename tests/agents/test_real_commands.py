@@ -63,7 +63,7 @@ def test_no_caller_changes_a_file_gives_an_order_or_opens_an_editor(rig_on_each_
     rig.real(agent)
     # opencode's `/undo` takes back what changed during the last turn.
     rig.ok("type", agent, "MOCK:SLOW=3")
-    rig.shows(agent, "word1")
+    eventually(lambda: "word1" in rig.screen(agent), 60)
     (rig.demo / "keep.md").write_text("mine")
     rig.ok("wait", agent)
     served = Served(rig).sign_in()
@@ -107,7 +107,9 @@ def test_an_agent_runs_the_users_own_prompt_commands(rig, agent):
     for number, (_, command) in enumerate(PROMPTS[agent]):
         with_order = from_agent(rig, "send", agent, *keys_of(f"{command} remove it"))
         assert with_order.error == "agent-command"
-        sent = from_agent(rig, "send", agent, command, "Enter")
+        # opencode's popup leaves skills out, and would run another command. A space closes it.
+        space = ["Space"] if (agent, command) == ("opencode", "/deed") else []
+        sent = from_agent(rig, "send", agent, command, *space, "Enter")
         assert sent.code == 0, (sent, rig.screen(agent))
         eventually(lambda: f"own-prompt-{number}" in str(rig.heard()))  # noqa: B023
         eventually(lambda: rig.status(agent) == "idle")
