@@ -264,6 +264,23 @@ def test_a_message_behind_a_dialog_that_hides_the_box_is_submitted_afterwards(wo
     assert agent.messages() == ["one"] and agent.received().count(b" one ") == 1
 
 
+def test_a_message_that_ends_while_the_log_cannot_be_written_is_logged_later(world):
+    agent = at_dialog(world)
+    message = queue(world, "late", "--expires", "5s")
+    (courier,) = eventually(world.couriers)
+    courier.suspend()
+    kept = world.log.rename(world.path / "kept")
+    world.log.mkdir()
+    courier.resume()
+    eventually(lambda: [*world.state.glob(f"undelivered/{message}*")])
+    assert [*world.state.glob(f"queue/*/*-{message}.*")]
+    courier.suspend()
+    world.log.rmdir()
+    kept.rename(world.log)
+    courier.resume()
+    assert ending(world, message)["reason"] == "expired" and agent.received() == b""
+
+
 def test_it_never_goes_to_a_session_that_took_the_name(host):
     at_dialog(host)
     message = queue(host, "for the first")

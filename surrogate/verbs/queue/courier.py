@@ -1,7 +1,6 @@
 """The courier of one queue. It delivers the messages in order, and ends when none is left."""
 
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from surrogate.gateway import text_input
@@ -11,7 +10,7 @@ from surrogate.model.errors import Error, Refused
 from surrogate.model.states import Delivery, Status
 from surrogate.observe.activity import Activity
 from surrogate.store import memory, queue, recipes, state_files
-from surrogate.system import debug, polling
+from surrogate.system import debug, failures, polling
 from surrogate.verbs.queue import cut_short, way
 from surrogate.verbs.queue.parcel import Parcel
 from surrogate.verbs.queue.way import Obstacle
@@ -31,8 +30,10 @@ class Courier:
 
     def run(self) -> None:
         while queue.files(self._folder) or not queue.close(self._folder):
-            with suppress(OSError, Error):  # The disk is full, or the queue's lock is held.
+            try:
                 self._step()
+            except (OSError, Error):  # The disk is full, or the queue's lock is held.
+                time.sleep(FIRST_BACKOFF)
             time.sleep(TICK)
 
     def _step(self) -> None:
@@ -130,11 +131,11 @@ class _First:
             try:
                 channel = gate.authorize(strokes)
                 text_input.deliver(channel)
-            except Error as error:
+            except (Error, OSError) as error:
                 if channel is None or channel.delivery == Delivery.NONE:
                     queue.put_back(parcel.file)
                     if channel:
-                        gate.put_off(error.code)
+                        gate.put_off(failures.of(parcel.settings, error).code)
                 raise
         parcel.remove()
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from surrogate import hosts
@@ -12,7 +11,7 @@ from surrogate.gateway import text_input
 from surrogate.gateway.guards.call import Call
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, Failed
+from surrogate.model.errors import Failed
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery, Status
@@ -72,10 +71,13 @@ class Parcel:
         self.log(decision, reason, message=cause, delivery=delivery, undelivered=True)
 
     def give_up(self, reason: str, cause: str, delivery: Delivery = Delivery.NONE) -> None:
-        """The note tells a person, even if the log cannot be written."""
-        with suppress(Error):
-            self.log_undelivered(reason, cause, delivery)
+        """End the message. On a full disk this raises, and the message stays until there is room.
+
+        The note comes first, so that it tells a person even while the log cannot be written.
+        """
+        self._follow_restart()
         self.tell_person(reason, cause)
+        self.log_undelivered(reason, cause, delivery)
         self.remove()
 
     def tell_person(self, reason: str, cause: str) -> None:
@@ -90,8 +92,7 @@ class Parcel:
             message=redact(cause.encode(errors="replace").decode()),
             ended=time.time(),
         )
-        with suppress(OSError):
-            undelivered.add(self.settings, note)
+        undelivered.add(self.settings, note)
 
     def remove(self) -> None:
         for suffix in (TAKEN, WAITING):
