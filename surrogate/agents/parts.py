@@ -98,6 +98,8 @@ class Hook(Struct):
     install: Callable[[Context], tuple[list[Path], list[str]]]
     # This returns the files that it changed or deleted.
     remove: Callable[[Context], list[Path]]
+    # This says what is missing or changed, or None if there is no trace of the hook.
+    faults: Callable[[Context], list[str] | None] = lambda context: None
 
 
 class Setup(Struct):
