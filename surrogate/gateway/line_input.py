@@ -57,6 +57,18 @@ def press_enter(channel: Channel, enter: Stroke, typed: str) -> None:
         channel.warnings.append(f"no Enter was pressed, since {refusal.message}")
 
 
+def may_be_in_command_mode(seen: Observation) -> bool:
+    """Whether this is the empty line of an editor that may have vi's keys. No look tells its mode.
+
+    Any program can prompt with `>`, and may take a single key for its answer. So a REPL counts only
+    if its prompt or its program is known.
+    """
+    if seen.status != Status.IDLE or seen.profile or seen.terminal.line_mode:
+        return False
+    is_known = prompts.is_known_repl(seen.screen.before_cursor)
+    return seen.kind == Kind.SHELL or is_known or seen.program.name in foreground.REPLS
+
+
 def may_mask(seen: Observation) -> bool:
     """Whether a raw-mode program asks something, so that its first key tells what it is."""
     screen = seen.screen

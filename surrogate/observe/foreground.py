@@ -22,6 +22,8 @@ VIEWERS = {
     *("less", "more", "most", "man", "pager", "fzf", "sk", "whiptail", "dialog"),
     *("vi", "vim", "nvim", "view", "nano", "pico", "emacs", "micro", "hx", "kak"),
 }
+# These read lines through an editor that may have vi's keys. Their prompts vary, or are a bare `>`.
+REPLS = {"r", "lua", "luajit", "psql", "mysql", "mariadb", "sqlite3", "ghci", "irb", "rlwrap"}
 _EDITING_SHELLS = ("bash", "zsh", "fish")
 _INTERPRETER = r"node|nodejs|bun|deno|(python|pypy)[\d.]*t?"
 _LAUNCHERS = {"npx", "npm", "pnpm", "bunx", "uv", "uvx", "pipx", "time", "timeout", "caffeinate"}

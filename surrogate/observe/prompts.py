@@ -28,6 +28,10 @@ _YES_OR_NO = r"(?i)\(\[?y(es)?\]? or \[?no?\]?\)\s*$"  # gdb and Emacs ask like 
 _PAGER = r"(?i)^(:|\(END\)|--More--.*|lines \d+-\d+.*|.*\(press (h|q|return).*)$"
 _ANY_KEY = r"(?i)\b(press|hit) (any key|enter|return)"
 _REPL = r"(>>>|\.\.\.|In \[\d+\]:|\((i?pdb|gdb|lldb)\+*\)|[\w:.()*-]*>|\w+[=-][#>])\s?$"
+_KNOWN_REPL = (
+    r">>>|\.\.\.|In \[\d+\]:|\((i?pdb|Pdb|gdb|lldb)\+*\)|\w+[=-][#>]"
+    r"|(ipdb|sqlite|mysql|ghci|sftp|gnuplot|octave:\d+|irb\(\w+\)[\d:]*|[\d.]+:\d+)>"
+)
 _SHELL_SIGNS = "$#%>❯➜»λ"
 
 
@@ -91,6 +95,10 @@ def is_continuation(screen: Screen) -> bool:
 
 def is_repl(line: str) -> bool:
     return bool(line.strip()) and bool(re.fullmatch(r"\s*" + _REPL, line[-200:], re.IGNORECASE))
+
+
+def is_known_repl(line: str) -> bool:
+    return bool(re.fullmatch(_KNOWN_REPL, line.strip()))
 
 
 def is_repl_with_text(line: str) -> bool:
