@@ -54,7 +54,7 @@ def _is_agents_order(call: Call, command: str) -> bool:
 
 def _for_program(call: Call) -> list[Stroke]:
     seen, body = call.seen, call.request.text
-    lead = [INSERT_MODE] if seen.at_prompt and not seen.terminal.line_mode else []
+    lead = [INSERT_MODE] if line_input.may_be_in_command_mode(seen) else []
     enter = [] if call.request.stage else [ENTER]
     if call.request.keep_newlines:
         return [*lead, Stroke(body.encode(), paste=True), *enter]

@@ -50,6 +50,7 @@ class EventKind(StrEnum):
     COMMAND_ENDED = "command-ended"
     UNDELIVERED = "undelivered"
     ENDED = "ended"
+    UNREADABLE = "unreadable"
     MACHINE_LOST = "machine-lost"
     MACHINE_BACK = "machine-back"
 
