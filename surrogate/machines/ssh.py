@@ -22,6 +22,9 @@ LONGEST_SOCKET = 86  # A socket's path has 103 bytes on macOS, and ssh adds 17 w
 _OPTIONS = (
     *("RemoteCommand=none", "PermitLocalCommand=no", "ClearAllForwardings=yes", "ForwardX11=no"),
     *("ServerAliveInterval=4", "ServerAliveCountMax=2"),
+    # OpenSSH before 8.7 does not know the last three. Only the first `IgnoreUnknown` counts, so
+    # this one must also cover whatever the user's own names.
+    *("IgnoreUnknown=*", "SessionType=default", "StdinNull=no", "ForkAfterAuthentication=no"),
 )
 _UNATTENDED = ("BatchMode=yes", "ControlMaster=auto", "ControlPersist=120", "ConnectTimeout=15")
 # A login has a bare PATH, and its shell may be fish or csh, so sh does the choosing.
@@ -30,13 +33,20 @@ _FINDING = 'p=~/.local/bin/surrogate; test -x "$p" || p=surrogate; exec "$p" "$@
 
 def to_far_end(machine: Machine, socket: str) -> list[str]:
     shared = socket.replace("%", "%%") or "none"
-    options = (word for option in (*_OPTIONS, *_UNATTENDED) for word in ("-o", option))
+    options = _options(machine, *_UNATTENDED)
     return ["ssh", "-T", *options, "-S", shared, "--", machine.destination, _line(machine, FAR_END)]
 
 
 def at_terminal(machine: Machine, *words: str) -> list[str]:
-    options = (word for option in _OPTIONS for word in ("-o", option))
+    """The command for a person. It joins no connection of theirs, which may forward their agent."""
+    options = _options(machine, "ControlPath=none")
     return ["ssh", "-t", *options, "--", machine.destination, _line(machine, *words)]
+
+
+def _options(machine: Machine, *more: str) -> list[str]:
+    # A tmux server there would keep a forwarded agent, and give your keys to all its sessions.
+    forwarding = f"ForwardAgent={'yes' if machine.forward_agent else 'no'}"
+    return [word for option in (*_OPTIONS, forwarding, *more) for word in ("-o", option)]
 
 
 def for_person(machine: Machine, words: Sequence[str] = ()) -> str:
@@ -56,7 +66,7 @@ def place(settings: Settings, machine: Machine) -> Iterator[Path]:
     folder = settings.state_dir / "ssh"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     # Machines can share a home folder, and a caller with other keys must get its own login.
-    keys = settings.which("ssh"), settings.environment.get("SSH_AUTH_SOCK")
+    keys = settings.which("ssh"), settings.environment.get("SSH_AUTH_SOCK"), machine.forward_agent
     stem = f"{text.digest(ascii((os.uname().nodename, machine.destination, keys))) >> 24:010x}"
     for number in count():
         with lock(folder / f"{stem}.{number}.lock") as is_ours:

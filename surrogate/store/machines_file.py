@@ -22,6 +22,7 @@ class Machine(Struct):
     name: str
     destination: str  # ssh is given this.
     command: tuple[str, ...] = USUAL_COMMAND
+    forward_agent: bool = False
 
 
 class Machines(Struct):
@@ -62,13 +63,16 @@ def _machine(name: str, table: Any) -> Machine:
     place = f"[machines.{name}]"
     if isinstance(table, dict) and any(isinstance(value, dict) for value in table.values()):
         raise ValueError(f'a name with a dot needs quotes, as in [machines."{name}.example"]')
-    toml_files.only(table, ("ssh", "command"), place)
+    toml_files.only(table, ("ssh", "command", "forward_agent"), place)
     destination = _word(table.get("ssh", name), f"ssh in {place}")
     if destination.startswith("-") or " " in destination:
         raise ValueError(f"ssh in {place} is one destination; its options go into ~/.ssh/config")
     given = table.get("command", [*USUAL_COMMAND])
     words = given if isinstance(given, list) and given else [given]
-    return Machine(name, destination, tuple(_word(w, f"command in {place}") for w in words))
+    command = tuple(_word(word, f"command in {place}") for word in words)
+    if not isinstance(forward_agent := table.get("forward_agent", False), bool):
+        raise ValueError(f"forward_agent in {place} is true or false, with no quotes")
+    return Machine(name, destination, command, forward_agent)
 
 
 def _name(value: object, what: str) -> str:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.machine import OWN_USERS, new_key, write_machines
+from support.world import SHELLS, eventually
 
 from surrogate import __version__
 
@@ -55,11 +56,34 @@ def test_a_login_that_prints_a_banner(world, serve_ssh, shell, rc):
     assert (far.home / f"ran-{shell}").exists()
 
 
-def test_a_config_for_interactive_logins_does_no_harm(world, far):
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "RequestTTY force\nRemoteCommand tmux new -A\nControlMaster no",
+        "SessionType none",
+        "StdinNull yes",
+        "ForkAfterAuthentication yes",
+        "IgnoreUnknown UseKeychain\nUseKeychain yes",
+    ],
+)
+def test_a_config_for_other_logins_does_no_harm(world, far, lines):
     far.shell()
     with (world.path / "ssh_config").open("a") as config:
-        config.write("  RequestTTY force\n  RemoteCommand tmux new -A\n  ControlMaster no\n")
+        config.write(f"{lines}\n")
     assert world.ok("run", "shell@build", "echo hi")["output"] == "hi"
+
+
+@pytest.mark.parametrize("entry", [{}, {"forward_agent": True}])
+def test_the_ssh_agent_is_forwarded_only_if_machines_toml_asks(world, far, entry):
+    socket, config = world.path / "agent", world.path / "ssh_config"
+    world.spawn("ssh-agent", "-D", "-a", str(socket))
+    eventually(socket.exists)
+    with_agent = f"IdentityAgent {socket}\n  ForwardAgent yes"
+    config.write_text(config.read_text().replace("IdentityAgent none", with_agent))
+    write_machines(world, build=entry)
+    world.ok("new", "--machine", "build", "--name", "job", "--", *SHELLS["bash"])
+    said = far.ok("run", "job", "ssh-add -l || true")["output"]
+    assert ("has no identities" if entry else "Could not open a connection") in said
 
 
 @pytest.mark.parametrize("folder", ["x" * 80, "a %h ${HOME}", "b %h c"])
