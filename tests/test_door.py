@@ -183,5 +183,9 @@ def test_open_and_json(world):
     person = world.person(*words, env={"BROWSER": str(browser)})
     address, token = link_in(person)
     eventually(opened.exists)
-    assert opened.read_text() == f"{address}/#{token}\n"
+    (page,) = world.home.glob("surrogate-sign-in-*.html")
+    assert opened.read_text() == f"{page.as_uri()}\n" and page.stat().st_mode & 0o777 == 0o600
+    assert f"url={address}/#{token}" in page.read_text()
     assert json.loads(person.output.splitlines()[0])["url"] == f"{address}/#{token}"
+    person.press("\x03")
+    eventually(lambda: not page.exists())

@@ -3,6 +3,7 @@
 import os
 import signal
 
+import pytest
 from playwright.sync_api import expect
 from support.served import Served, asks_for_secret, from_page, hexed
 from support.world import eventually
@@ -204,6 +205,22 @@ def test_cancel_pause_and_resume(world, visit):
         expect(tab.control(pause)).to_be_visible()
         world.ok("type", "agent", "hello")
     logged(world, "cancel", "pause", "resume", "pause", "resume")
+
+
+@pytest.mark.parametrize(("second", "started"), [("one", ["one"]), ("two", ["one", "two"])])
+def test_after_a_lost_answer_only_an_edited_form_is_a_new_request(
+    world, open_page, second, started
+):
+    tab = open_page(world)
+    tab.page.route("**/api/act", lambda route: (route.fetch(), route.abort()), times=1)
+    tab.press("New session")
+    tab.page.get_by_label("Name").first.fill("one")
+    tab.confirm("Start")
+    tab.shows("may or may not", "dialog .refusal")
+    tab.page.get_by_label("Name").first.fill(second)
+    tab.confirm("Start")
+    expect(tab.page.locator("h1")).to_have_text(second)
+    assert sorted(each["session"] for each in world.ok("list")["sessions"]) == started
 
 
 def test_start_restart_and_end(world, visit):

@@ -35,6 +35,13 @@ def test_no_key_a_used_link_and_signing_out(world, make_tab, size):
     first.lacks("private")
 
 
+def test_the_file_that_open_gives_the_browser_signs_it_in(world, make_tab):
+    tab = make_tab(Served(world, "--open", before=("env", "BROWSER=true")))
+    (file,) = eventually(lambda: [*world.home.glob("surrogate-sign-in-*")])
+    (page := tab.context.new_page()).goto(file.as_uri())
+    expect(page.locator("body")).to_contain_text("No sessions yet")
+
+
 def test_another_origin_can_neither_act_nor_frame_the_page(world, make_tab):
     """The second server's port stands for a dev server that an agent has started."""
     served, other = Served(world).sign_in(), Served(world)

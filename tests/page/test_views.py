@@ -3,6 +3,7 @@
 import re
 
 import psutil
+import pytest
 from playwright.sync_api import expect
 from support.receiver import configure
 from support.served import Served, hexed
@@ -105,6 +106,37 @@ def test_the_conversation_is_markdown_and_each_view_has_its_address(world, visit
     expect(page.locator(".terminal")).to_be_visible()
     tab.go("/sessions/nobody")
     tab.shows("No session has this name now")
+
+
+def test_code_in_a_conversation_loses_no_character(world, open_page):
+    code = r"src/__init__.py 2*3*4 rm *.py lib/* a/**/b/**/c \d\.\d &amp; __all__"
+    world.agent()
+    sent = f"**Read** [a](b) {code} {hexed('SAY', f'**Done:** *all* {code}')}"
+    world.ok("type", "--wait", "agent", sent)
+    page = open_page(world, "/sessions/agent/conversation").page
+    expect(page.locator(".user .markdown")).to_have_text(sent)
+    expect(page.locator(".assistant .markdown")).to_have_text(f"Done: all {code}")
+
+
+@pytest.mark.parametrize("width", [96, 1500])
+def test_every_line_of_a_journal_is_shown_under_its_own_number(host, open_page, width):
+    program = (
+        f"for (1..2000) {{ printf qq(%s\\n), substr(qq(line $_ ) . q(x) x {width}, 0, {width}) }}"
+    )
+    host.ok("new", "--wait", "--name", "build", "--", "perl", "-e", program)
+    tab = open_page(host, "/sessions/build/journal?search=line+300+")
+    tab.page.locator(".number a").click()
+    expect(tab.page.locator(".chosen span")).to_have_text(["300", "line 300 ".ljust(width, "x")])
+    tab.press("Latest", "link")
+    shown, first = {}, 2001
+    while first > 1:
+        tab.shows(f"line {first - 1} ", ".lines")
+        rows = tab.page.locator(".lines span").all_text_contents()
+        shown |= dict(zip(map(int, rows[::2]), rows[1::2], strict=True))
+        if (first := min(shown)) > 1:
+            tab.press("Earlier", "link")
+    assert all(shown[n] == f"line {n} ".ljust(width, "x") for n in range(1, 2001))
+    tab.lacks("Earlier")
 
 
 def test_the_journal_is_paged_searched_and_started(world, visit):

@@ -3,7 +3,7 @@
 import re
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from surrogate.api import this_process
@@ -64,7 +64,8 @@ def serve(
         PORT if port is None else port, "" if origin is None else _origin(origin), read_only
     )
     named = site if any(others.values()) else None
-    serving = Serving._for(this_process.context(Via.CLI, this_process.settings()))
+    settings = this_process.settings()
+    serving = Serving._for(this_process.context(Via.CLI, settings))
     if revoke:
         done = serving.revoke()
         return Shown(done, f"browsers signed out: {done.browsers}; links ended: {done.links}")
@@ -88,9 +89,10 @@ def serve(
         render(_shown(first))
         sys.stdout.flush()
         if open_it:
-            server.open_in_browser(first.local_url, announce)
+            opened.enter_context(server.opened_in_browser(first.local_url, settings.home, announce))
 
-    server.run(serving, admitted, site, on_open, announce)
+    with ExitStack() as opened:
+        server.run(serving, admitted, site, on_open, announce)
     return Shown()
 
 

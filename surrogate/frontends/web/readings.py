@@ -11,13 +11,16 @@ from surrogate.api.page import Page, title
 from surrogate.frontends.web import markup
 from surrogate.model import log_text
 from surrogate.model.errors import BadInput, Error
+from surrogate.model.results.journal import Log
 from surrogate.model.results.log import LoggedAction
 
 MOST_MESSAGES, MOST_ACTIONS = 200, 2000
-LINES = 400  # `log` gives so many lines with none left out.
+# A stretch of a journal has at most so many lines, and stops growing at so many characters.
+LINES, CHARS = 400, 200_000
 TEXT_CHARS = 4000  # The record shows so much of an action's text.
 
 Reading = dict[str, Any]
+Line = tuple[int, str]  # This is its number and its text.
 
 
 class Readings:
@@ -35,11 +38,26 @@ class Readings:
         }
 
     def journal(self, asked: QueryParams) -> Reading:
-        """The last lines or matches, or those up to the line `until`."""
+        """A stretch of whole lines or matches up to the line `until`, which holds `line`."""
         words, session = asked.get("search", ""), asked.get("session", "")
         span = f":{_number(asked, 'until', 10**11)}" if "until" in asked else None
         pattern = f"(?i){re.escape(words)}" if words else None
-        return self._page.log(session, last=LINES, lines=span, grep=pattern).to_dict()
+        log = self._page.log(session, last=LINES, lines=span, grep=pattern, all=True)
+        chosen = _number(asked, "line", 10**11) if "line" in asked else None
+        lines = _stretch(_numbered(log, is_search=bool(pattern)), chosen)
+        before = lines[0][0] - 1 if lines else 0
+        if pattern:
+            has_earlier = log.matches > len(lines)
+        else:  # A full journal has dropped its first lines.
+            earlier = before and self._page.log(session, last=1, lines=f":{before}")
+            has_earlier = bool(earlier and earlier.first_line)
+        return {
+            "lines": lines,
+            "has_earlier": has_earlier,
+            "matches": log.matches,
+            "ended": log.ended,
+            "warnings": log.warnings,
+        }
 
     def record(self, asked: QueryParams) -> Reading:
         since, actor, target, action = (
@@ -65,6 +83,25 @@ class Readings:
                 return self._page.audit_verify().to_dict()
             except Error as error:
                 return error.to_dict()
+
+
+def _numbered(log: Log, is_search: bool) -> list[Line]:
+    if not log.first_line:
+        return []
+    if not is_search:
+        return [*enumerate(log.text.split("\n"), log.first_line)]
+    parts = (match.partition(":") for match in log.text.split("\n"))
+    return [(int(number), text) for number, _, text in parts]
+
+
+def _stretch(lines: list[Line], chosen: int | None) -> list[Line]:
+    """The lines that are nearest to the chosen one, or else to the end, as far as they fit."""
+    kept, size = [], 0
+    for line in sorted(lines, key=lambda line: abs(line[0] - (chosen or lines[-1][0]))):
+        if size < CHARS:
+            kept.append(line)
+            size += len(line[1])
+    return sorted(kept)
 
 
 def _row(action: LoggedAction) -> Reading:

@@ -1,11 +1,15 @@
 """The server's life: its port, its start and its end."""
 
 import errno
+import html
 import socket
+import tempfile
 import threading
 import webbrowser
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
 from types import FrameType
 
 import uvicorn
@@ -18,6 +22,7 @@ from surrogate.model.page import Site
 from surrogate.model.results.machine import Link
 
 FINISHES_WITHIN = 10  # At the end, an action that is under way gets this many seconds.
+OPENS_WITHIN = 60  # The file that `--open` gives a browser stays for so many seconds.
 
 Announce = Callable[[str], None]
 
@@ -59,12 +64,27 @@ def run(
             server.run([listener])
 
 
-def open_in_browser(url: str, announce: Announce) -> None:
+@contextmanager
+def opened_in_browser(url: str, home: Path, announce: Announce) -> Iterator[None]:
+    """Open a private file that leads to the link, since any user can see a browser's arguments."""
+    # A browser from a snap can read neither /tmp nor a hidden folder.
+    descriptor, name = tempfile.mkstemp(".html", "surrogate-sign-in-", home)
+    with open(descriptor, "w") as page:
+        page.write(f'<meta http-equiv="refresh" content="0;url={html.escape(url)}">\n')
+    remove = partial(Path(name).unlink, missing_ok=True)
+
     def attempt() -> None:
-        if not webbrowser.open(url):
+        if not webbrowser.open(Path(name).as_uri()):
             announce("no browser could be opened here; open the link yourself")
 
-    threading.Thread(target=attempt, daemon=True).start()  # Some browsers return only at their end.
+    # Some browsers return only at their end.
+    for thread in threading.Thread(target=attempt), threading.Timer(OPENS_WITHIN, remove):
+        thread.daemon = True
+        thread.start()
+    try:
+        yield
+    finally:
+        remove()
 
 
 def _listener(port: int) -> socket.socket:

@@ -34,16 +34,14 @@ export function JournalPane(session) {
   search.value = filters().search ?? "";
 
   function ask() {
-    const { search = "", until } = filters();
-    return ["journal", { session, search, ...(until && { until }) }];
+    const { search = "", until, line } = filters();
+    return ["journal", { session, search, ...(until && { until }), ...(line && { line }) }];
   }
 
   function show(log) {
     const { search: words, until, line } = filters();
     stayingAtEnd(lines, () =>
-      fill(lines, [log.text, log.first_line, log.error, words, line], () =>
-        content(log, words, Number(line)),
-      ),
+      fill(lines, [log.lines, log.error, words, line], () => content(log, words, Number(line))),
     );
     if (isNew)
       lines.scrollTop =
@@ -53,18 +51,15 @@ export function JournalPane(session) {
       state.mayAct &&
       !log.ended &&
       log.warnings?.some((warning) => warning.includes("log --start"));
-    const hasEarlier = words
-      ? log.matches > log.text?.split("\n").length
-      : log.first_line > 1 && !log.dropped_lines;
-    fill(about, [log.first_line, log.last_line, log.matches, log.warnings, until, canKeep], () => [
-      Boolean(log.first_line) &&
+    const [first, last] = [log.lines?.[0]?.[0], log.lines?.at(-1)?.[0]];
+    fill(about, [first, last, log.has_earlier, log.matches, log.warnings, until, canKeep], () => [
+      Boolean(first) &&
         h(
           "span",
           { class: "muted" },
-          words ? `Matches: ${log.matches}` : `Lines ${log.first_line} to ${log.last_line}`,
+          words ? `Matches: ${log.matches}` : `Lines ${first} to ${last}`,
         ),
-      hasEarlier &&
-        h("a", { href: place({ search: words, until: log.first_line - 1 }) }, "Earlier"),
+      log.has_earlier && h("a", { href: place({ search: words, until: first - 1 }) }, "Earlier"),
       until && h("a", { href: place({ search: words }) }, "Latest"),
       canKeep && actionButton("Keep its output from now on", keep),
       log.warnings?.map((warning) => h("small", {}, sentence(warning))),
@@ -89,28 +84,20 @@ export function JournalPane(session) {
 
 function content(log, words, chosen) {
   if (log.error) return empty("It has no journal to show", sentence(log.error.message));
-  if (!log.first_line)
+  if (!log.lines.length)
     return empty(words ? "No line holds these words" : "It has printed nothing yet");
-  return log.text.split("\n").map((text, index) => {
-    const [number, rest] = numbered(text, index, log, words);
-    const context = place({ until: Number(number) + AROUND, line: number });
-    const gutter =
-      words && number
-        ? h("a", { href: context, "aria-label": `Show line ${number} in its place` }, number)
-        : number;
+  return log.lines.map(([number, text]) => {
+    const context = place({ until: number + AROUND, line: number });
+    const gutter = words
+      ? h("a", { href: context, "aria-label": `Show line ${number} in its place` }, number)
+      : number;
     return h(
       "div",
       { class: number === chosen && "chosen" },
       h("span", { class: "number" }, gutter),
-      h("span", {}, marked(rest, words)),
+      h("span", {}, marked(text, words)),
     );
   });
-}
-
-/** A search gives each line with its number. Other lines count on, unless some were left out. */
-function numbered(text, index, log, words) {
-  if (!words) return [log.omitted_lines ? "" : log.first_line + index, text];
-  return /^(\d+):(.*)/s.exec(text)?.slice(1) ?? ["", text];
 }
 
 function marked(text, words) {

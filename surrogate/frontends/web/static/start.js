@@ -20,12 +20,15 @@ export function startSession() {
   };
   const folders = new Set(state.fleet.sessions.map((card) => card.folder).filter(Boolean));
   const problem = h("p", { class: "refusal", role: "alert" });
-  let id = crypto.randomUUID();
+  // Fields whose answer was lost keep their id, so a second try cannot start a second session.
+  const unanswered = new Map();
 
   async function start(act) {
     const fields = Object.fromEntries(
       Object.entries(inputs).map(([name, input]) => [name, input.value]),
     );
+    const request = JSON.stringify(fields);
+    const id = unanswered.get(request) ?? crypto.randomUUID();
     const outcome = await act("new", fields, id);
     warn(outcome);
     // One that is slow to start, or has ended at once, exists all the same.
@@ -34,8 +37,8 @@ export function startSession() {
       dialog.close();
       return go(sessionPath(outcome.alias));
     }
-    // With the same id, a second try cannot start a second session.
-    if (outcome.error.code !== "no-answer") id = crypto.randomUUID();
+    if (outcome.error.code === "no-answer") unanswered.set(request, id);
+    else unanswered.delete(request);
     problem.textContent = whyNot(outcome);
   }
 
