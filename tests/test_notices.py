@@ -1,5 +1,6 @@
 """Notices, judged by what a service on loopback receives."""
 
+import re
 import subprocess
 from contextlib import closing
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 from support.manual import example
 from support.receiver import Receiver, configure
 from support.served import Served, asks_for_secret, hexed
-from support.world import eventually
+from support.world import ROOT, eventually
 
 from surrogate.fleet import notifier
 from surrogate.model.errors import Failed
@@ -223,6 +224,29 @@ def test_a_notice_that_no_address_took_is_tried_again_while_its_need_stands(
     receiver.is_down = False
     eventually(lambda: (sender.step(), receiver.notices)[1], 60)
     assert receiver.titles(1) == ["api needs a person: dialog"] and len(sender.latest) == 1
+
+
+def test_an_equal_failure_right_after_the_first_has_one_notice_of_its_own(
+    world, receiver, monkeypatch
+):
+    monkeypatch.setattr(notifier, "BURST_GAP", 0.05)
+    configure(world, urls=[receiver.url()], after=0)
+    servers = [notifier.Notifier(Settings(world.env, world.home, None), None, bool) for _ in "ab"]
+    failure = Event(event="turn-failed", ts="", message="400", session="a", alias="a", _key="key")
+    for count, event in enumerate((failure, failure, failure._replace(event="ended")), 1):
+        for server in servers:
+            server.note([event])
+            eventually(lambda each=server, n=count: (each.step(), len(each.latest) == n)[1])
+    assert sorted(receiver.titles(3)) == ["a has ended", *["a has failed its turn"] * 2]
+    assert not servers[1]._pending  # The second server has sent nothing.
+
+
+def test_the_manuals_service_gets_the_path_and_sockets_of_its_user(world):
+    manual = (ROOT / "docs/notices.md").read_text()
+    (world.home / ".config/surrogate").mkdir(parents=True)
+    assert world.call("sh", "-c", re.search(r"(?m)^env \|.*", manual)[0]).code == 0
+    saved = (world.home / re.search(r"EnvironmentFile=%h/(.*)", manual)[1]).read_text()
+    assert {f"{name}={world.env[name]}" for name in ("PATH", "TMUX_TMPDIR")} <= {*saved.split("\n")}
 
 
 def test_a_server_in_the_background_tells_of_its_own_pane(world, receiver):

@@ -43,6 +43,7 @@ class Notifier:
         self._dealt_with_elsewhere = dealt_with_elsewhere
         self._pending: list[_Pending] = []
         self._mailings: list[Mailing] = []
+        self._claimed: deque[tuple[str, float]] = deque(maxlen=1000)  # Each has an id and a time.
         self.latest: deque[Notice] = deque(maxlen=KEPT)
         self._load()
 
@@ -147,9 +148,16 @@ class Notifier:
 
     def _claim(self, pending: _Pending) -> bool:
         """An event with no id of its own can come again, and then it is news again."""
-        is_unique = pending.is_standing or notice_text.own_id(pending.event)
-        since = 0.0 if is_unique else pending.at - SEEN_WITHIN
-        return notified.claim(self._settings, notice_text.id_of(pending.event), since)
+        event_id = notice_text.id_of(pending.event)
+        if pending.is_standing or notice_text.own_id(pending.event):
+            since = 0.0
+        else:
+            # A recent claim is another server's for this event, unless it was there for the last.
+            earlier = (at for each, at in self._claimed if each == event_id)
+            since = max([pending.at - SEEN_WITHIN, *earlier])
+        is_ours = notified.claim(self._settings, event_id, since)
+        self._claimed.append((event_id, time.time()))
+        return is_ours
 
 
 def pruned_key(record: Record) -> str | None:
