@@ -1,6 +1,8 @@
 import json
+import os
 import shutil
 import sys
+from types import SimpleNamespace
 
 import anyio
 import pytest
@@ -197,6 +199,27 @@ def test_a_server_with_a_home_of_its_own_never_gets_the_users_tmux():
     assert environment.missing({"HOME": "/test", "TMUX_TMPDIR": "/test"}, client) == {}
     with pytest.raises(Error, match="TMUX_TMPDIR"):
         environment.missing({"HOME": "/test"}, client)
+
+
+@pytest.mark.parametrize(("other_user", "found"), [(0, {"TMUX": "/client"}), (1, {})])
+def test_the_search_for_variables_passes_a_shell_that_macos_hides(monkeypatch, other_user, found):
+    lineage = [SimpleNamespace(pid=2, name="sh"), SimpleNamespace(pid=1, name="codex")]
+    monkeypatch.setattr(environment.processes, "lineage", lambda pid: lineage)
+    monkeypatch.setattr(environment.processes, "environment", {2: {}, 1: {"TMUX": "/client"}}.get)
+    monkeypatch.setattr(environment.processes, "user", lambda pid: os.getuid() + other_user)
+    assert environment._of_client() == found
+
+
+def test_the_tools_are_the_same_when_python_drops_docstrings(world):
+    code = (
+        "from surrogate.frontends.mcp import tools;"
+        "made = [tools.tool(name, None, None) for name in (*tools.LOOKING, *tools.CHANGING)];"
+        "print([(each.description, each.function.__signature__) for each in made])"
+    )
+    usual, optimized = (
+        world.call(sys.executable, "-c", code, env={"PYTHONOPTIMIZE": level}) for level in "02"
+    )
+    assert "A session's exact name" in optimized.out and optimized.out == usual.out
 
 
 @pytest.mark.parametrize(("verb", "module"), [("mcp", "mcp"), ("watch", "textual")])

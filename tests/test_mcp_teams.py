@@ -82,13 +82,13 @@ def test_a_way_forward_becomes_a_call_if_a_tool_does_the_same(command, call):
     ("client", "asked", "waited"),
     [
         ("codex-mcp-client", {}, 110),
-        ("codex-mcp-client", {"timeout": 500}, 500),
+        ("codex-mcp-client", {"timeout": 500}, 110),
+        ("codex-mcp-client", {"timeout": "10min"}, 110),
+        ("codex-mcp-client", {"timeout": 5}, 5),
         ("claude-code", {}, 600),
     ],
 )
-def test_only_for_codex_the_default_wait_ends_before_its_limit(
-    monkeypatch, tmp_path, client, asked, waited
-):
+def test_only_for_codex_a_wait_ends_before_its_limit(monkeypatch, tmp_path, client, asked, waited):
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     given = []
     monkeypatch.setattr(

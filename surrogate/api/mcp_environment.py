@@ -45,7 +45,10 @@ def _of_client() -> dict[str, str]:
         variables = processes.environment(process.pid)
         telling = variables.keys() - _BARE
         if process.name in _LAUNCHERS:
+            # macOS hides the variables of its own programs, such as /bin/sh, even from their user.
+            if not variables and processes.user(process.pid) == os.getuid():
+                continue
             telling -= os.environ.keys()
-        if telling or not variables:  # An unreadable one is another user's, so the search ends.
+        if telling or not variables:  # Any other that is unreadable is another user's.
             return variables
     return {}

@@ -8,6 +8,7 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 
 from surrogate import __version__
 from surrogate.frontends.mcp import calls, next_tools, tools
+from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 from surrogate.model.results.base import Result
@@ -43,13 +44,20 @@ class _Server(MCPServer):
             known = ", ".join(sorted(tool.defaults))
             mistake = BadInput(f"`{name}` has no argument {min(unknown)!r}; it takes {known}")
             return self._rendered(mistake.result)
-        if tool and tool.defaults.get("timeout", 0) > CODEX_WAIT and _is_codex(context):
-            arguments = {"timeout": CODEX_WAIT, **arguments}
+        if tool and _is_codex(context) and _outlasts_codex(tool.defaults | arguments):
+            arguments = arguments | {"timeout": CODEX_WAIT}
         return await super().call_tool(name, arguments, context)
 
     def _rendered(self, result: Result) -> CallToolResult:
         ways = (next_tools.call_for(way, self._tools) for way in result.next)
         return calls.rendered(result, [way for way in ways if way])
+
+
+def _outlasts_codex(arguments: dict[str, Any]) -> bool:
+    try:
+        return durations.seconds_of(arguments.get("timeout", 0)) > CODEX_WAIT
+    except BadInput:  # The tool itself says what is wrong with it.
+        return False
 
 
 def _is_codex(request: Any) -> bool:

@@ -1,7 +1,9 @@
 """The tools. Each is a method of the Client, whose signature and docstring the model reads."""
 
+import ast
 import inspect
 import re
+import textwrap
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any
 
@@ -47,7 +49,7 @@ class Tool(Struct):
 
 def tool(name: str, context: Context, render: calls.Renderer) -> Tool:
     method = getattr(Client, _METHODS.get(name, name))
-    description, _, documented = (inspect.getdoc(method) or "").partition("\n\nArgs:\n")
+    description, _, documented = _docstring(method).partition("\n\nArgs:\n")
     helps = dict(re.findall(r"(?m)^    (\w+): (.*)", documented))
     _, *of_method = inspect.signature(method).parameters.values()
     parameters = [each for each in of_method if (name, each.name) not in _LEFT_OUT]
@@ -65,3 +67,10 @@ def tool(name: str, context: Context, render: calls.Renderer) -> Tool:
     function.__name__ = name
     function.__signature__ = inspect.Signature(declared, return_annotation=CallToolResult)  # type: ignore[attr-defined]
     return Tool(function, description, {each.name: each.default for each in parameters})
+
+
+def _docstring(method: Callable[..., object]) -> str:
+    """Read a method's docstring from its source, since PYTHONOPTIMIZE=2 drops `__doc__`."""
+    (definition,) = ast.parse(textwrap.dedent(inspect.getsource(method))).body
+    assert isinstance(definition, ast.FunctionDef)
+    return ast.get_docstring(definition) or ""
