@@ -3,6 +3,7 @@
 Bookends are the tags around a message to an agent. They name its sender and its record.
 """
 
+import codecs
 import re
 import unicodedata
 from typing import BinaryIO
@@ -50,13 +51,18 @@ def checked(text: object) -> str:
 def read(stream: BinaryIO) -> str:
     """A file's or a pipe's text, less its last line end. `checked` names what is not UTF-8."""
     limit = MAX_BYTES + len(b"\xef\xbb\xbf\r\n")
-    if len(data := stream.read(limit + 1)) > limit:
+    data = stream.read(limit + 1)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise BadInput("the text is saved as UTF-16; save it as UTF-8", "invalid-utf8")
+    if len(data) > limit:
         raise too_long()
     return data.decode("utf-8-sig", "surrogateescape").removesuffix("\n").removesuffix("\r")
 
 
 def too_long() -> BadInput:
-    return BadInput("the text is over 128 KiB; put it in a file and send its path", "too-long")
+    return BadInput(
+        "the text is over 128 KiB; type only the path of a file that has it", "too-long"
+    )
 
 
 def with_breaks(text: str, keep: bool) -> str:

@@ -35,6 +35,8 @@ def text_of(path: str, actor: Actor) -> str:
     except ValueError as error:  # The path holds a null character.
         raise BadInput(f"cannot read {path!r}: {error}", "bad-file") from None
     except BadInput as error:
+        if error.code == "too-long":
+            error.message = "it is over 128 KiB; leave out --file, and type a message that names it"
         error.message = f"{path}: {error.message}"
         raise
 
