@@ -113,7 +113,6 @@ def test_the_request_is_private_and_asks_for_the_schema(world, mock):
     assert request["max_tokens"] == 1200
     assert request["response_format"]["type"] == "json_schema"
     assert request["provider"] == {
-        "order": ["cerebras"],
         "allow_fallbacks": True,
         "require_parameters": True,
         "data_collection": "deny",

@@ -30,7 +30,7 @@ DEFAULTS = {
     KEY: "",
     URL: "https://openrouter.ai/api/v1/chat/completions",
     MODEL: "z-ai/glm-4.7",
-    PROVIDER: "cerebras",
+    PROVIDER: "",  # Providers retire models, and OpenRouter knows which still serve this one.
     FALLBACKS: "true",
     LINES: "500",
     TEMPERATURE: "",  # This leaves the model's own, since some models refuse any other.
