@@ -110,3 +110,8 @@ def test_the_table_of_agents_has_each_profiles_version_and_commands():
     assert listed == {
         profile.name: (profile.tested, [*commands.of(profile.name).with_text]) for profile in own
     }
+
+
+def test_the_workflow_checks_out_the_commits_that_the_upgrade_tests_install():
+    steps = (ROOT / ".github/workflows/test.yml").read_text().split("- uses: ")
+    assert "fetch-depth: 0" in next(step for step in steps if step.startswith("actions/checkout"))

@@ -18,6 +18,8 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The upgrade tests install earlier commits.
       - uses: actions/setup-python@v5
         with:
           python-version: "3.13"
