@@ -16,12 +16,12 @@ from surrogate.model.struct import Struct
 
 NOW = "now"  # `--since` takes this in place of a cursor.
 
-# Counted back from the cursor, the lines between two of these share a checksum.
-_EDGES = (0, 1, 2, 4, 16, OPEN_LINES)
+# Counted back from the cursor, the lines between two of these share a checksum. A prompt of several
+# rows may be drawn anew, so each of the last lines has its own.
+_EDGES = (*range(9), 16, OPEN_LINES)
+_OLDER_EDGES = (0, 1, 2, 4, 16, OPEN_LINES)  # Cursors from release 250e42e have these.
 _CODE = "bad-cursor"
-_FORM = (
-    rf"([0-9a-f]{{6}})\.([0-9]{{1,12}})\.([0-9]{{1,8}})\.((?:[0-9a-f]{{4}}){{{len(_EDGES) - 1}}})"
-)
+_FORM = r"[0-9a-f]{6}\.[0-9]{1,12}\.[0-9]{1,8}\.(?:[0-9a-f]{20}){1,2}"
 
 
 class Place(Struct):
@@ -32,7 +32,8 @@ class Place(Struct):
 def make(journal: Journal, stop: int) -> str:
     """The place just before the line with this number."""
     lines = journal.text(range(stop - OPEN_LINES, stop))
-    return f"{_name(journal)}.{stop}.{len(lines[-1]) if lines else 0}.{''.join(_checksums(lines))}"
+    checks = "".join(_checksums(lines, _EDGES))
+    return f"{_name(journal)}.{stop}.{len(lines[-1]) if lines else 0}.{checks}"
 
 
 def check(cursor: str) -> None:
@@ -59,16 +60,17 @@ def place(journal: Journal, cursor: str) -> Place:
     lines = journal.text(range(start, stop))
     lines += ["\0"] * (stop - start - len(lines))  # These have been erased.
     has_grown = bool(lines) and len(lines[-1]) > seen
-    now = _checksums([*lines[:-1], lines[-1][:seen]] if has_grown else lines)
-    changed = [_EDGES[n + 1] for n, check in enumerate(now) if check != stored[4 * n : 4 * n + 4]]
+    edges = _EDGES if len(stored) == 4 * (len(_EDGES) - 1) else _OLDER_EDGES
+    now = _checksums([*lines[:-1], lines[-1][:seen]] if has_grown else lines, edges)
+    changed = [edges[n + 1] for n, check in enumerate(now) if check != stored[4 * n : 4 * n + 4]]
     if changed:
         return Place(min(max(1, stop - changed[-1]), journal.kept.stop))
     return Place(stop - 1, seen) if has_grown else Place(stop)
 
 
-def _checksums(lines: list[str]) -> list[str]:
+def _checksums(lines: list[str], edges: tuple[int, ...]) -> list[str]:
     backward = lines[::-1]
-    groups = ("\n".join(backward[near:far]) for near, far in pairwise(_EDGES))
+    groups = ("\n".join(backward[near:far]) for near, far in pairwise(edges))
     return [f"{crc_hqx(group.encode(), 0xFFFF):04x}" for group in groups]
 
 
