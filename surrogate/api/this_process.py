@@ -10,13 +10,14 @@ from surrogate.model.caller import Caller, Context, Via
 from surrogate.model.settings import Settings
 
 _SESSION_VARIABLES = {"zmx": "ZMX_SESSION", "tmux": "TMUX_PANE"}
+_NOTES = ("SURROGATE_WORK_ID", "SURROGATE_REASON")
 
 
 def settings(environment: Mapping[str, str] | None = None) -> Settings:
     environment = os.environ if environment is None else environment
     if environment.get("SURROGATE_DEBUG", "") not in ("", "0"):
         _show_debug_log()
-    return Settings(environment, Path.home(), _working_folder())
+    return Settings(_with_notes_masked(environment), Path.home(), _working_folder())
 
 
 def context(via: Via, settings: Settings) -> Context:
@@ -32,6 +33,15 @@ def context(via: Via, settings: Settings) -> Context:
         thread=variables.get("CODEX_THREAD_ID", ""),
     )
     return Context(caller, settings)
+
+
+def _with_notes_masked(environment: Mapping[str, str]) -> Mapping[str, str]:
+    """The caller's notes go into the log, labels, the queue and calls to other machines."""
+    if not (names := [name for name in _NOTES if name in environment]):
+        return environment
+    from surrogate.audit.redact import redact
+
+    return {**environment, **{name: redact(environment[name]) for name in names}}
 
 
 def _working_folder() -> str | None:

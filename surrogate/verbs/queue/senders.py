@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from surrogate.audit.redact import redact
 from surrogate.gateway.guards.call import Call
 from surrogate.model.caller import Caller, Context, Via
 from surrogate.model.settings import Settings
@@ -14,7 +15,8 @@ from surrogate.store.state_files import escaped, unescaped
 
 def of(call: Call) -> Sender:
     actor, settings, folder = call.actor, call.settings, call.context.caller.folder
-    variables = {name: value for name, value in settings.environment.items() if _counts(name)}
+    own = ((name, value) for name, value in settings.environment.items() if _counts(name))
+    variables = {name: value for name, value in own if not _is_secret(name, value)}
     if settings.has_own_audit_file:
         variables["SURROGATE_AUDIT_FILE"] = str(settings.audit_file)
     return Sender(
@@ -62,3 +64,8 @@ def _counts(name: str) -> bool:
     """Only these are stored, since other variables can hold keys."""
     is_ours = name.startswith(("SURROGATE_", "XDG_", "ZMX_", "TMUX")) and "KEY" not in name
     return is_ours or name in ("HOME", "PATH", "TMPDIR")
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """Other programs use our prefixes too, as in XDG_ACTIVATION_TOKEN."""
+    return name not in ("HOME", "PATH") and redact(line := f"{name}={value}") != line
