@@ -2,6 +2,7 @@
 # Installs this copy of surrogate for the present user. A failure leaves the working one as it is.
 # hooks/post-commit runs it from an export of HEAD, as `install.sh --head-of CHECKOUT`.
 set -eu
+umask go-w # Whoever could write the installed code could type into every session.
 cd "$(dirname "$0")"
 . scripts/prepare.sh
 

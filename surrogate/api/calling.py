@@ -68,6 +68,13 @@ def each_of(context: Context, stream: Iterator[T]) -> Iterator[T]:
         yield item
 
 
+def _close_state_folder(settings: Settings) -> None:
+    """Make the state folder private. Earlier releases could leave its mode to the umask."""
+    with suppress(OSError):
+        if (mode := settings.state_dir.stat().st_mode) & 0o077:
+            settings.state_dir.chmod(mode & 0o700)
+
+
 def _revive_couriers(settings: Settings) -> None:
     """A call of any kind does this. With no queue, it costs one system call."""
     with suppress(OSError):
@@ -82,6 +89,7 @@ def failing_as_error(context: Context) -> Iterator[list[str]]:
     """It gives the list in which the call's warnings are collected."""
     with notices.collected() as warnings, polling.cancelled_by(context.caller.check_cancelled):
         try:
+            _close_state_folder(context.settings)
             _revive_couriers(context.settings)
             yield warnings
         except Exception as cause:

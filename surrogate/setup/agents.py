@@ -31,7 +31,7 @@ def install(context: Context, agent: str) -> AgentSetup:
         skill.replace(folder / _BACKUP)
         warnings.append(f"the skill that was there is kept as {folder / _BACKUP}")
     paths.replace_file(skill, content, 0o644)
-    (folder / f"{_USED_BY}{agent}").touch()
+    (folder / f"{_USED_BY}{agent}").touch(mode=0o644)
     files.insert(0, skill)
     return AgentSetup(
         agent=agent, files=[*map(str, files)], optional=setup.advice, warnings=warnings

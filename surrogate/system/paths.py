@@ -1,4 +1,4 @@
-"""Finding shipped files and git checkouts, and replacing a file safely."""
+"""Finding shipped files and git checkouts, making private folders, and replacing a file safely."""
 
 import os
 from contextlib import suppress
@@ -32,12 +32,22 @@ def main_checkout(root: str) -> str:
     return repository.removesuffix(".bare").removesuffix(".git").rstrip("/")
 
 
+def make_folder(folder: Path) -> None:
+    """Make a folder and its missing parents, all private.
+
+    `mkdir(parents=True)` would leave the mode of the parents to the umask.
+    """
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(mode=0o700, exist_ok=True)
+
+
 def replace_file(path: Path, content: bytes, mode: int = 0o600, synced: bool = False) -> None:
     """Write a file so that a reader, or a crash, sees all of the old or all of the new.
 
     `synced` also waits for the disk, so that the content outlasts a power cut.
     """
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    make_folder(path.parent)
     # A Path would intern each random name, and Python 3.12 never frees those.
     draft = os.path.join(path.parent, f".{path.name}.{os.urandom(4).hex()}")
     try:
