@@ -1,7 +1,7 @@
 """What a call from another machine brings with it. machines/visitor.py makes these there."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from surrogate.model.errors import Failed
 
@@ -52,6 +52,7 @@ class Wait(TypedDict):
     awaited: list[str]
     listens: bool  # A message to the waiter ends it.
     pid: int
+    process: NotRequired[str]  # This is the `processes.identity` of that pid.
     began: float
 
 

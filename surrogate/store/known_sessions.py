@@ -17,6 +17,7 @@ class KnownSession(TypedDict):
     names: list[str]  # Its name comes first.
     pid: int
     known_at: float
+    process: NotRequired[str]  # This is the `processes.identity` of that pid.
     socket: NotRequired[str]  # This is its tmux server's.
 
 
@@ -29,6 +30,7 @@ def of(session: Session) -> KnownSession:
         names=[*map(escaped, (session.name, *session.other_names))],
         pid=session.pid,
         known_at=time.time(),
+        process=processes.identity(session.pid),
         socket=escaped(session.socket),
     )
 
@@ -42,4 +44,4 @@ def as_session(settings: Settings, known: KnownSession) -> Session:
 
 
 def is_alive(known: KnownSession) -> bool:
-    return processes.still_runs(known["pid"], known["known_at"])
+    return processes.still_runs(known["pid"], known["known_at"], known.get("process"))

@@ -72,7 +72,19 @@ def environment(pid: int) -> dict[str, str]:
 
 
 def started(pid: int) -> float:
-    return time.time() - now() + born if (born := birth(pid)) else 0.0
+    """Linux counts from the boot, so a forward step of the clock makes every start seem later.
+
+    The process's folder is stamped when it is first read, and no step changes that stamp.
+    """
+    with suppress(OSError):
+        if born := birth(pid):
+            return min(time.time() - now() + born, os.stat(f"/proc/{pid}").st_ctime)
+    return 0.0
+
+
+def identity(pid: int) -> str:
+    boot = _read("/proc/sys/kernel/random/boot_id").decode().strip()
+    return f"{boot}/{born:.2f}" if (born := birth(pid)) else ""
 
 
 def birth(pid: int) -> float:

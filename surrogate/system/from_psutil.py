@@ -108,6 +108,11 @@ def started(pid: int) -> float:
     return _ask(pid, lambda process: process.create_time(), 0.0)
 
 
+def identity(pid: int) -> str:
+    """The start time by which psutil tells processes apart. Its public one follows the clock."""
+    return _ask(pid, lambda process: str(vars(process)["_ident"][1] or ""), "")
+
+
 def program_path(pid: int) -> str:
     """psutil's public method would guess from argv, which a process chooses."""
     return _ask(pid, lambda process: vars(process)["_proc"].exe(), "")

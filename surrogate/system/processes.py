@@ -98,13 +98,28 @@ def environment(pid: int) -> dict[str, str]:
 
 
 def started(pid: int) -> float:
-    """When it started, on the wall clock."""
+    """When it started, on the wall clock. This is for comparing with times that others noted."""
     return from_proc.started(pid) if machine.HAS_PROC else from_psutil.started(pid)
 
 
-def still_runs(pid: int, seen_at: float) -> bool:
-    """Whether the process that had this pid at that time still runs. A later one may have it."""
-    return bool(get(pid)) and started(pid) <= seen_at + START_SLACK
+def identity(pid: int) -> str:
+    """What tells this process from any other with its pid, or "" if there is no such process.
+
+    It stays the same when the wall clock steps.
+    """
+    if pid <= 0:
+        return ""
+    return from_proc.identity(pid) if machine.HAS_PROC else from_psutil.identity(pid)
+
+
+def still_runs(pid: int, seen_at: float, known_as: str | None = None) -> bool:
+    """Whether the process that had this pid at that time still runs. A later one may have it.
+
+    `known_as` is its `identity`. Earlier releases stored none, and then the time must tell.
+    """
+    if not get(pid):
+        return False
+    return identity(pid) == known_as if known_as else started(pid) <= seen_at + START_SLACK
 
 
 def exists(pid: int) -> bool:

@@ -23,7 +23,7 @@ from surrogate.observe import rights, state, takeover
 from surrogate.observe.observation import Observation
 from surrogate.store import handoffs
 from surrogate.store.handoffs import Asked, Handoff
-from surrogate.system import polling
+from surrogate.system import polling, processes
 from surrogate.verbs import notice, person
 from surrogate.verbs.waiting import outcome
 
@@ -55,13 +55,14 @@ def handoff(
     note = Handoff(
         key=session.key,
         pid=os.getpid(),
+        process=processes.identity(os.getpid()),
         reason=shown,
         asked=takeover.asked(seen),
         owners=[*actor.owners],
         people=session.clients,
     )
     if earlier := handoffs.load(context.settings, entry.id):  # Its caller had lost its link.
-        note = {**earlier, "pid": os.getpid()}
+        note = {**earlier, "pid": note["pid"], "process": note["process"]}
     try:
         handoffs.save(context.settings, entry.id, note)
         with asking(session, entry.id, shown, actor.session, notify, announce):

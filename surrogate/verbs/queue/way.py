@@ -77,7 +77,7 @@ def absence(call: Call, origin: str, message: Queued) -> Obstacle | None:
     has_keyboard = any(each.pid == agent for each in processes.lineage(seen.program.pid))
     if (has_keyboard or not agent) and seen.kind != Kind.SHELL:
         return None
-    if not has_keyboard and processes.still_runs(agent, message["queued"]):
+    if not has_keyboard and any(each.pid == seen.session.pid for each in processes.lineage(agent)):
         return Obstacle("suspended", f"the agent in {call.alias} does not have the keyboard")
     cause = f"the agent that it was for has left {call.alias}"
     return _restart_or_refusal(call, origin, "not-an-agent", cause)
