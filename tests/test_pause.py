@@ -1,7 +1,8 @@
 import fcntl
 import os
 
-from support.world import eventually
+import pytest
+from support.world import SHELLS, eventually
 
 
 def as_person(world, *arguments):
@@ -94,3 +95,26 @@ def test_a_wrong_or_empty_name_pauses_nothing(world):
     for name in ("targe", ""):
         assert world.surrogate("--json", "pause", name).error == "not-found"
     target.expect_nothing()
+
+
+@pytest.mark.parametrize("name", [["target"], []], ids=["one", "all"])
+def test_a_pause_stops_callers_with_any_state_folder(host, name):
+    target = host.recorder()
+    shell, other = ({"XDG_STATE_HOME": str(host.path / each)} for each in ("shell", "other"))
+    for pauser, caller in ((shell, {}), ({}, shell), (shell, other)):
+        assert not host.ok("pause", *name, env=pauser).get("warnings")
+        assert host.refused("type", "target", "hello", env=caller) == "paused"
+        assert "is paused" in host.surrogate("who", env=caller).err
+        assert host.person("surrogate", "resume", *name, env=caller).process.wait(30) == 0
+        host.ok("type", "--dry-run", "target", "hello", env=pauser)
+    target.expect_nothing()
+
+
+@pytest.mark.parametrize("name", [["w1"], []], ids=["by name", "bare"])
+def test_resume_lifts_the_pause_of_a_session_that_its_host_has_lost(host, name):
+    host.ok("new", "--name", "w1", "--", *SHELLS["bash"])
+    host.ok("pause", "w1")
+    host.end("w1")
+    eventually(lambda: host.surrogate("--json", "restart", "w1").error == "paused")
+    assert as_person(host, "resume", *name)[0] == 0
+    assert host.ok("restart", "w1")["status"] == "idle"

@@ -14,7 +14,8 @@ from typing import BinaryIO
 from surrogate.audit import chain
 from surrogate.model.errors import Failed
 from surrogate.model.settings import Settings
-from surrogate.system import polling, sandbox
+from surrogate.store import state_files
+from surrogate.system import paths, polling, sandbox
 from surrogate.system.jsonl import Record, records_backward
 
 ROTATE_AT = 64 * 1024 * 1024
@@ -58,7 +59,7 @@ def append(settings: Settings, record: Record) -> None:
 
 def _append(settings: Settings, record: Record) -> bool:
     log = settings.audit_file
-    log.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    paths.make_folder(log.parent)
     flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
     with open(os.open(log, flags, 0o600), "r+b", buffering=0) as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
@@ -79,6 +80,7 @@ def _append_locked(settings: Settings, file: BinaryIO, record: Record) -> bool:
     if status.st_mode & 0o077:
         os.fchmod(file.fileno(), 0o600)
     last = chain.last_in(file)
+    state_files.check_format(log, last)
     if last and status.st_size >= ROTATE_AT:
         log.rename(log.with_name(f"{log.name}.{last['seq']:012}"))
         return False
@@ -136,6 +138,8 @@ def snapshot(settings: Settings) -> Iterator[tuple[list[Path], BinaryIO | None, 
             )
             fcntl.flock(file, fcntl.LOCK_UN)
             if current:
+                state_files.check_format(settings.audit_file, next(records_backward(file), None))
+                file.seek(0)
                 yield rotated, file, size
                 return
     yield archives(settings), None, 0

@@ -12,6 +12,7 @@ from typing import BinaryIO, TypedDict
 
 import xxhash
 
+from surrogate.model.errors import LaterFormat
 from surrogate.model.settings import Settings
 from surrogate.model.struct import Struct
 from surrogate.store import state_files
@@ -89,7 +90,9 @@ def _blocks(file: BinaryIO, size: int) -> Iterator[_Block]:
 
 def _latest_of_each(settings: Settings, blocks: Sequence[_Block]) -> list[str]:
     cache = settings.state_dir / "audit-times.json"
-    cached = (state_files.read_if_whole(cache, _Cache) or _Cache(latest={}))["latest"]
+    cached: dict[str, str] = {}
+    with suppress(LaterFormat):
+        cached = (state_files.read_if_whole(cache, _Cache) or _Cache(latest={}))["latest"]
     found, kept = [], {}
     for block in blocks:
         key = block.key()
@@ -98,6 +101,6 @@ def _latest_of_each(settings: Settings, blocks: Sequence[_Block]) -> list[str]:
         if block is not blocks[-1]:  # The last one still grows.
             kept[key] = latest
     if kept and kept != cached:
-        with suppress(OSError):  # Without the cache, the next reader is only slower.
+        with suppress(OSError, LaterFormat):  # Without the cache, the next reader is only slower.
             state_files.write(cache, _Cache(latest=kept))
     return found

@@ -6,7 +6,6 @@ from typing import TypedDict
 
 from surrogate.model.settings import Settings
 from surrogate.store import state_files
-from surrogate.system import json_text, paths
 
 REASON = "auto-prune"  # A scheduled job has this SURROGATE_REASON, and the audit log shows it.
 
@@ -23,7 +22,7 @@ def record(settings: Settings, pruned: int, error: str | None) -> None:
         return
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     outcome = Outcome(ts=now, ok=error is None, pruned=pruned, error=error)
-    paths.replace_file(_file(settings), json_text.encoded(outcome))
+    state_files.write(_file(settings), outcome)
 
 
 def load(settings: Settings) -> Outcome | None:

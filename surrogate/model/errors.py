@@ -143,6 +143,18 @@ class Undecided(Refused):
     """A guard could not judge, as with a broken policy. That refuses, until it is mended."""
 
 
+class LaterFormat(Undecided):
+    """A later release wrote this file, so it is neither understood nor changed."""
+
+    def __init__(self, file: object, version: int) -> None:
+        message = (
+            f"{file} has format {version}, from a later release of surrogate, and is left as it "
+            "is; upgrade surrogate, or move the file away"
+        )
+        super().__init__("later-format", message, command("--version"))
+        self.version = version
+
+
 class Cancelled(Refused):
     CODE = "cancelled"
 

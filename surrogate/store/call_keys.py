@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from surrogate.model.durations import HOUR
+from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
 from surrogate.store import state_files
 from surrogate.store.known_sessions import KnownSession
@@ -55,7 +56,9 @@ def sent_before(path: Path) -> str | None:
 def file(settings: Settings, owners: Sequence[str], key: str) -> Path:
     """A restarted caller has a new id, and still finds the keys that it gave before."""
     files = [_folder(settings) / f"{digest(owner, key)}.json" for owner in owners]
-    return next((each for each in files if each.exists()), files[0])
+    # A call that still waits for its turn has only the lock.
+    awaited = (each for each in files if state_files.lock_of(each).exists())
+    return next(filter(Path.exists, files), None) or next(awaited, files[0])
 
 
 def digest(*parts: object) -> str:
@@ -63,14 +66,14 @@ def digest(*parts: object) -> str:
 
 
 def expire(settings: Settings) -> None:
+    """Delete the keys that have expired, but none that a call is using again."""
     if not state_files.is_due_for_sweep(_folder(settings)):
         return
-    now = time.time()
-    with suppress(OSError):
-        for lock in _folder(settings).glob(".*.lock"):
-            kept = lock.with_name(f"{lock.stem[1:]}.json")
-            if now - (kept if kept.exists() else lock).stat().st_mtime > KEPT_FOR + HOUR:
-                state_files.remove(kept)
+    for lock in _folder(settings).glob(".*.lock"):
+        kept = lock.with_name(f"{lock.stem[1:]}.json")
+        with suppress(OSError, Error), state_files.locked(kept, patience=0):
+            if time.time() - (kept if kept.exists() else lock).stat().st_mtime > KEPT_FOR + HOUR:
+                state_files.remove_locked(kept)
 
 
 def _folder(settings: Settings) -> Path:

@@ -5,7 +5,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from surrogate.model.page import Site
 from surrogate.model.settings import Settings
@@ -28,6 +28,7 @@ class Pass(TypedDict):
 class Server(TypedDict):
     v: int
     pid: int
+    process: NotRequired[str]  # This is the `processes.identity` of that pid.
     started: float
     port: int
     origin: str
@@ -35,8 +36,8 @@ class Server(TypedDict):
 
 
 def add(settings: Settings, kind: Kind, secret: str, site: Site, lifetime: float) -> None:
-    for file in _folder(settings, kind).glob("*.json"):
-        if not _valid(file):
+    for file, earlier in state_files.read_each(_folder(settings, kind).glob("*.json"), Pass):
+        if not _is_valid(earlier):
             file.unlink(missing_ok=True)
     expires = time.time() + lifetime
     granted = Pass(v=VERSION, port=site.port, read_only=site.read_only, expires=expires)
@@ -44,8 +45,8 @@ def add(settings: Settings, kind: Kind, secret: str, site: Site, lifetime: float
 
 
 def find(settings: Settings, kind: Kind, secret: str, port: int) -> Pass | None:
-    found = _valid(_file(settings, kind, secret))
-    return found if found and found["port"] == port else None
+    found = state_files.read_if_whole(_file(settings, kind, secret), Pass)
+    return found if found and _is_valid(found) and found["port"] == port else None
 
 
 def take(settings: Settings, kind: Kind, secret: str, port: int) -> Pass | None:
@@ -58,9 +59,9 @@ def take(settings: Settings, kind: Kind, secret: str, port: int) -> Pass | None:
 
 
 def remove_all(settings: Settings, kind: Kind) -> int:
-    """This gives the number of those that were still good."""
+    """This gives the number of those that were still good. One of a later format is revoked too."""
     files = [*_folder(settings, kind).glob("*.json")]
-    count = sum(bool(_valid(file)) for file in files)
+    count = sum(_is_valid(found) for _, found in state_files.read_each(files, Pass))
     for file in files:
         file.unlink(missing_ok=True)
     return count
@@ -70,6 +71,7 @@ def announce(settings: Settings, site: Site) -> None:
     server = Server(
         v=VERSION,
         pid=os.getpid(),
+        process=processes.identity(os.getpid()),
         started=time.time(),
         port=site.port,
         origin=site.origin,
@@ -85,17 +87,16 @@ def withdraw(settings: Settings, site: Site) -> None:
 def running(settings: Settings) -> list[Site]:
     """The oldest first."""
     files = _folder(settings, "servers").glob("*.json")
-    found = filter(None, (state_files.read_if_whole(file, Server) for file in files))
+    found = (server for _, server in state_files.read_each(files, Server) if server)
     return [
         Site(server["port"], server["origin"], server["read_only"])
         for server in sorted(found, key=lambda server: server["started"])
-        if processes.still_runs(server["pid"], server["started"])
+        if processes.still_runs(server["pid"], server["started"], server.get("process"))
     ]
 
 
-def _valid(file: Path) -> Pass | None:
-    found = state_files.read_if_whole(file, Pass)
-    return found if found and time.time() < found["expires"] else None
+def _is_valid(found: Pass | None) -> bool:
+    return found is not None and time.time() < found["expires"]
 
 
 def _file(settings: Settings, kind: Kind, secret: str) -> Path:

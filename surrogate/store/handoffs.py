@@ -25,6 +25,7 @@ class Asked(TypedDict):
 class Handoff(TypedDict):
     key: str
     pid: int  # This process waits for the person. With 0, none does.
+    process: NotRequired[str]  # This is the `processes.identity` of that pid.
     reason: str
     # Release 1.0 wrote none of these, and its handoffs end with their callers.
     asked: NotRequired[Asked]
@@ -65,7 +66,7 @@ def is_open(settings: Settings, record_id: str) -> bool:
 def is_awaited(handoff: Handoff) -> bool:
     """While its caller waits, only that caller decides whether it has been dealt with."""
     asked_at = handoff["asked"]["time"] if "asked" in handoff else math.inf
-    return processes.still_runs(handoff["pid"], asked_at)
+    return processes.still_runs(handoff["pid"], asked_at, handoff.get("process"))
 
 
 def close(settings: Settings, record_id: str) -> None:
@@ -79,8 +80,8 @@ def version(settings: Settings) -> object:
 
 def by_id(settings: Settings) -> dict[str, Handoff]:
     files = sorted(_folder(settings).glob("*.json"))
-    found = ((file.stem, state_files.read_if_whole(file, Handoff)) for file in files)
-    return {record_id: handoff for record_id, handoff in found if handoff}
+    found = state_files.read_each(files, Handoff)
+    return {file.stem: handoff for file, handoff in found if handoff}
 
 
 def _file(settings: Settings, record_id: str) -> Path:

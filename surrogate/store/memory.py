@@ -1,29 +1,41 @@
 """What surrogate remembers about a session between calls, kept under the session's identity."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from surrogate.model.errors import Error
+from surrogate.model.errors import Error, LaterFormat
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
+from surrogate.store import state_files, state_folders
 from surrogate.store.memory_format import Launch, Memory
+from surrogate.system import notices
 
 VERSION = 1
 
 
 def load(session: Session) -> Memory:
-    return _load(session.settings, _file(session), session.alias, session.pid)
+    """What is kept for the session. It is `paused` also by a pause in another state folder."""
+    memory = _load(session.settings, _file(session), session.alias, session.pid)
+    if any(_is_paused(each, session.key) for each in state_folders.others(session.settings)):
+        memory["paused"] = True
+    return memory
+
+
+def check_format(session: Session, memory: Memory) -> None:
+    """Raise LaterFormat if `load` could not read the session's file for that reason."""
+    state_files.check_format(_file(session), memory)
 
 
 def version(session: Session) -> object:
     """A cheap reading that changes with the session's state, and with a pause for all."""
-    return state_files.version(_file(session)), pause_file(session.settings).exists()
+    files = (file_of(each, session.key) for each in _sharing_pauses(session.settings))
+    return *map(state_files.version, files), pause_file(session.settings).exists()
 
 
 def folder_version(settings: Settings) -> object:
-    return state_files.version(folder(settings))
+    return tuple(state_files.version(folder(each)) for each in _sharing_pauses(settings))
 
 
 def origin(session: Session, memory: Memory) -> str:
@@ -71,13 +83,41 @@ def of_process(settings: Settings, pid: int) -> Memory:
 
 
 def pause_file(settings: Settings) -> Path:
-    """While it exists, everything is paused."""
-    return settings.state_dir / "paused"
+    """While it exists, everything is paused. It may be in another state folder."""
+    files = pause_files(settings)
+    return next(filter(os.path.exists, files), files[0])
+
+
+def pause_files(settings: Settings) -> list[Path]:
+    """Each place that a pause of everything can be in. The caller's own comes first."""
+    return [each.state_dir / "paused" for each in _sharing_pauses(settings)]
+
+
+def lift_pauses(settings: Settings, key: str | None = None) -> None:
+    """Lift the pause of one session, or of each. No host need list them."""
+    for place in _sharing_pauses(settings):
+        for each in [key] if key else keys(place):
+            if _is_paused(place, each):
+                paused = Session(place, "", each, each, each, pid=pid_in(each), alias=each)
+                update(paused, {"paused": False, "lost": False})
+
+
+def _sharing_pauses(settings: Settings) -> list[Settings]:
+    return [settings, *state_folders.others(settings)]
+
+
+def _is_paused(settings: Settings, key: str) -> bool:
+    return _load(settings, file_of(settings, key), key, pid_in(key)).get("paused", False)
 
 
 def _load(settings: Settings, file: Path, name: str, pid: int) -> Memory:
-    with suppress(state_files.Damaged):
-        return state_files.read(file, Memory) or Memory()
+    """A later format fails no listing. It gives only its `v`, and the guards refuse by that."""
+    try:
+        with suppress(state_files.Damaged):
+            return state_files.read(file, Memory) or Memory()
+    except LaterFormat as refusal:
+        notices.warn(refusal.message)
+        return Memory(v=refusal.version, lost=True)
     with suppress(OSError, Error), state_files.locked(file):
         return _read_or_replace(settings, file, name, pid)
     return _read_or_replace(settings, file, name, pid)

@@ -1,22 +1,20 @@
 """The JSON files of the state folder: checking them, locking them, and setting damage aside."""
 
-import fcntl
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import TypeVar, cast
 
 from surrogate.model.durations import HOUR
-from surrogate.model.errors import TimedOut
+from surrogate.model.errors import LaterFormat, TimedOut
 from surrogate.model.settings import Settings
-from surrogate.system import notices, paths, polling, shapes
+from surrogate.system import locks, notices, paths, shapes
 
 T = TypeVar("T")
 
-LOCK_PATIENCE = 5.0
-RETRY_GAP, LONG_RETRY_GAP = 0.002, 0.02
+LATEST_FORMAT = 1  # No file that this release writes has a higher `v`.
 
 # One call reads a session's file many times, and the same bytes need only one check.
 _last_checked: dict[type, bytes] = {}
@@ -27,7 +25,10 @@ class Damaged(Exception):
 
 
 def read(path: Path, shape: type[T]) -> T | None:
-    """The file's content, which has the keys and types of `shape`; None if there is no file."""
+    """The file's content, which has the keys and types of `shape`; None if there is no file.
+
+    Raises Damaged, or LaterFormat.
+    """
     try:
         stored = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
@@ -35,6 +36,7 @@ def read(path: Path, shape: type[T]) -> T | None:
     from surrogate.system import json_text  # It takes 2 ms, and many calls find no file to read.
 
     content = json_text.object_in(stored)
+    check_format(path, content)
     if _last_checked.get(shape) != stored and not shapes.fits(content, shape):
         raise Damaged
     _last_checked[shape] = stored
@@ -48,9 +50,33 @@ def read_if_whole(path: Path, shape: type[T]) -> T | None:
     return None
 
 
-def write(path: Path, content: object, synced: bool = False) -> None:
+def read_each(files: Iterable[Path], shape: type[T]) -> Iterator[tuple[Path, T | None]]:
+    """`read_if_whole` for a listing. A file with a later format is left out, with a warning."""
+    for file in files:
+        try:
+            yield file, read_if_whole(file, shape)
+        except LaterFormat as refusal:
+            notices.warn(refusal.message)
+
+
+def check_format(path: Path, content: Mapping[str, object] | None) -> None:
+    """Raise LaterFormat if a later release wrote this content of the file."""
+    if content and isinstance(number := content.get("v"), int) and number > LATEST_FORMAT:
+        raise LaterFormat(path, number)
+
+
+def _check_file(path: Path) -> None:
     from surrogate.system import json_text
 
+    with suppress(OSError):
+        check_format(path, json_text.object_in(path.read_bytes()))
+
+
+def write(path: Path, content: object, synced: bool = False) -> None:
+    """Replace the file, unless it has a later format."""
+    from surrogate.system import json_text
+
+    _check_file(path)
     paths.replace_file(path, json_text.encoded(content), synced=synced)
 
 
@@ -111,36 +137,23 @@ def damaged_folder(settings: Settings) -> Path:
     return settings.state_dir / "damaged"
 
 
-@contextmanager
-def locked(path: Path, patience: float = LOCK_PATIENCE) -> Iterator[None]:
+def locked(path: Path, patience: float = locks.SHORT_TIMEOUT) -> AbstractContextManager[None]:
     """Lock one file for a change. The lock is a file beside it, since a write replaces it."""
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    lock = os.open(_lock_of(path), os.O_RDONLY | os.O_CREAT, 0o600)
-    try:
-        _acquire(lock, path, patience)
-        yield
-    finally:
-        # A child that another thread has forked shares the lock, so closing would not free it.
-        fcntl.flock(lock, fcntl.LOCK_UN)
-        os.close(lock)
+    return locks.held(lock_of(path), patience)
 
 
 def remove(path: Path) -> None:
+    """Delete a file and its lock. One that is in use, or has a later format, is left."""
+    with suppress(TimedOut, LaterFormat), locked(path):
+        remove_locked(path)
+
+
+def remove_locked(path: Path) -> None:
+    """Delete a file and its lock, which the caller holds."""
+    _check_file(path)
     path.unlink(missing_ok=True)
-    _lock_of(path).unlink(missing_ok=True)
+    lock_of(path).unlink(missing_ok=True)
 
 
-def _lock_of(path: Path) -> Path:
+def lock_of(path: Path) -> Path:
     return path.with_name(f".{path.stem}.lock")
-
-
-def _acquire(lock: int, path: Path, patience: float) -> None:
-    deadline = time.monotonic() + patience
-    while time.monotonic() < deadline:
-        with suppress(BlockingIOError):
-            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if patience > LOCK_PATIENCE:
-            polling.check_cancelled()
-        time.sleep(RETRY_GAP if patience <= LOCK_PATIENCE else LONG_RETRY_GAP)
-    message = f"another surrogate has held {path} for {patience:g} s; is one stopped?"
-    raise TimedOut("busy", message)

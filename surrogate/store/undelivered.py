@@ -40,8 +40,7 @@ def version(settings: Settings) -> object:
 
 def oldest_first(settings: Settings) -> list[Undelivered]:
     kept = []
-    for file in _folder(settings).glob("*.json"):
-        note = state_files.read_if_whole(file, Undelivered)
+    for file, note in state_files.read_each(_folder(settings).glob("*.json"), Undelivered):
         if note and time.time() - note["ended"] < KEPT_FOR:
             kept.append(note)
         elif note:

@@ -25,6 +25,7 @@ def add(settings: Settings, waiter: str, alias: str, awaited: Sequence[str], lis
         awaited=[*awaited],
         listens=listens,
         pid=os.getpid(),
+        process=processes.identity(os.getpid()),
         began=time.time(),
     )
     state_files.write(file, wait)
@@ -32,9 +33,8 @@ def add(settings: Settings, waiter: str, alias: str, awaited: Sequence[str], lis
 
 
 def under_way(settings: Settings) -> Iterator[Wait]:
-    for file in _folder(settings).glob("*.json"):
-        wait = state_files.read_if_whole(file, Wait)
-        if wait and processes.still_runs(wait["pid"], wait["began"]):
+    for file, wait in state_files.read_each(_folder(settings).glob("*.json"), Wait):
+        if wait and processes.still_runs(wait["pid"], wait["began"], wait.get("process")):
             yield wait
         else:
             with suppress(OSError):

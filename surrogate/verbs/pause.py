@@ -2,25 +2,27 @@
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
-from surrogate.hosts import naming
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, command
+from surrogate.model.errors import Error, Failed, command
 from surrogate.model.results.session import Paused
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.observe import rights
-from surrogate.store import memory
-from surrogate.system import paths
-from surrogate.verbs import person
+from surrogate.store import memory, state_folders
+from surrogate.system import notices, paths
+from surrogate.verbs import gone, person
 
 
 def pause(context: Context, name: str | None) -> Paused:
     """The brake comes first, so that neither a hung host nor a broken log can keep it off."""
     if name is None:
-        paths.replace_file(memory.pause_file(context.settings), b"")
+        paths.replace_file(memory.pause_files(context.settings)[0], b"")
+        _announce(context.settings)
     sessions, target = _find(context, name)
     if target:
         memory.update(target, {"paused": True})
+        _announce(context.settings)
     entry = person.entry(context, Action.PAUSE, target, rights.actor(context, sessions))
     try:
         entry.write(audit.ALLOW)
@@ -35,26 +37,36 @@ def resume(context: Context, name: str | None) -> Paused:
     On the page it then lifts only the pause of all, since one button there sets and lifts that.
     """
     sessions, target = _find(context, name)
-    actor, everything = rights.actor(context, sessions), memory.pause_file(context.settings)
+    settings, actor = context.settings, rights.actor(context, sessions)
     entry = person.entry(context, Action.RESUME, target, actor)
     call = command("resume", *([name] if name else []))
     person.require(entry, actor, call, command("audit", "--action", "pause"))
     entry.write(audit.ALLOW)
-    singles = [] if actor.at_page else sessions
-    for session in [target] if target else singles:
-        if memory.load(session).get("paused"):
-            memory.update(session, {"paused": False, "lost": False})
+    if target or not actor.at_page:
+        memory.lift_pauses(settings, target.key if target else None)
     if target is None:
-        everything.unlink(missing_ok=True)
-    still = everything.exists()
+        for file in memory.pause_files(settings):
+            file.unlink(missing_ok=True)
+    still = memory.pause_file(settings).exists()
     warnings = ["all input is still paused; `surrogate resume` lifts that"] if still else []
     return _result(entry, paused=still)._warned(warnings)
+
+
+def _announce(settings: Settings) -> None:
+    try:
+        state_folders.announce(settings)
+    except OSError as error:
+        notices.warn(f"this pause stops only callers with the same XDG_STATE_HOME: {error}")
 
 
 def _find(context: Context, name: str | None) -> tuple[list[Session], Session | None]:
     if name is not None:
         sessions = hosts.sessions(context.settings)
-        return sessions, naming.resolve(name, sessions)
+        target = gone.resolve(context.settings, name, sessions)
+        if not target.responsive:  # A pause goes by the session's key, which only its host knows.
+            message = f"{target.alias} does not answer; with no name, this covers every session"
+            raise Failed("unresponsive", message, [command("doctor")])
+        return sessions, target
     try:
         return hosts.sessions(context.settings), None
     except Error:  # The pause for all input needs no host.

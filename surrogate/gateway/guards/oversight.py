@@ -45,6 +45,7 @@ def paused(call: Call) -> None:
 def lost_state(call: Call) -> None:
     """This comes early, since later guards would take surrogate's forgotten text for a person's."""
     if call.memory.get("lost"):
+        memory.check_format(call.seen.session, call.memory)
         paused(call)
 
 

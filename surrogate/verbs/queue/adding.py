@@ -82,6 +82,8 @@ def _behind_others(call: Call, obstacle: Obstacle | None) -> Obstacle | None:
     waiting = queue.files(queue.folder(call.settings, call.origin))
     if not waiting or not (obstacle or call.request.may_wait or _would_overtake(call, waiting)):
         return None
+    for file in waiting:
+        queue.read(file)  # This raises for a later format, behind which nothing could go.
     if len(waiting) >= queue.MOST:
         message = f"{len(waiting)} messages already wait for {call.alias}, which is the limit"
         raise Refused("queue-full", message, call.command("queue"), call.command("handoff"))

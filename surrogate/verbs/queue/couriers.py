@@ -17,6 +17,8 @@ def start(settings: Settings, folder: Path) -> None:
     if (lock := queue.lock_for_courier(folder)) is None:
         return
     try:
+        for file in queue.files(folder):
+            queue.read(file)  # This raises for a later format, which needs a later courier.
         argv = programs.own_module("surrogate.api.courier", str(folder))
         programs.leave_running(argv, lock, settings.environment)
     finally:

@@ -9,10 +9,11 @@ from surrogate.audit.redact import redact
 from surrogate.gateway.guards import oversight as brakes
 from surrogate.model import log_text
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, Failed, Refused, command
+from surrogate.model.errors import Error, Failed, LaterFormat, Refused, command
 from surrogate.model.results.queue import Queue, QueuedMessage, UndeliveredMessage
 from surrogate.observe import rights
 from surrogate.store import known_sessions, memory, queue, undelivered
+from surrogate.system import notices
 from surrogate.verbs import gone, person
 from surrogate.verbs.queue import way
 from surrogate.verbs.queue.parcel import Parcel
@@ -73,7 +74,12 @@ def _origin(context: Context, name: str) -> str:
 def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
     first: Parcel | None = None
     for file in queue.files(folder):
-        if not (message := queue.read(file)):
+        try:
+            message = queue.read(file)
+        except LaterFormat as refusal:
+            notices.warn(refusal.message)
+            continue
+        if not message:
             continue
         parcel, now = Parcel(context, file, message), time.time()
         obstacle, first = way.EARLIER if first else _obstacle(parcel), first or parcel
