@@ -58,6 +58,21 @@ def remove(context: Context, agent: str) -> AgentSetup:
     )
 
 
+def faults(context: Context, agent: str) -> list[str] | None:
+    """Say how the agent's files differ from what `install` writes. None if it is not set up."""
+    setup = _setup_of(agent)
+    folder = setup.skills(context) / "surrogate"
+    found = setup.hook.faults(context) if setup.hook else None
+    if found is None and agent not in _users(folder):
+        return None
+    if found is None:
+        found = ["its hook is missing"] if setup.hook else []
+    if not (skill := folder / _SKILL).is_file():
+        return [*found, f"{skill} is missing"]
+    is_current = skill.read_bytes() == paths.shipped(_SKILL).read_bytes()
+    return found if is_current else [*found, f"{skill} differs from this release's"]
+
+
 def _remove_skill(folder: Path) -> None:
     (folder / _SKILL).unlink(missing_ok=True)
     if os.path.lexists(folder / _BACKUP):
