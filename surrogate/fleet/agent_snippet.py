@@ -2,15 +2,16 @@
 
 import re
 
+from surrogate.agents import profile as profiles
 from surrogate.observe import agent, conversation, watermarks
 from surrogate.observe.observation import Observation
 from surrogate.store.memory_format import Memory
 
 
 def of(seen: Observation, memory: Memory) -> str:
+    if seen.dialog:  # One that shows under a shell's name has no profile.
+        return seen.dialog.summary(seen.profile or profiles.named(profiles.GENERIC))
     assert seen.profile
-    if seen.dialog:
-        return seen.dialog.summary(seen.profile)
     if shown := conversation.on_show(seen, memory.get("message")):
         return shown.last_words() or ""
     if seen.profile.transcript and not memory.get("message"):

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from surrogate.agents.profile import Profile
@@ -48,13 +49,14 @@ class Board:
         signs = lookout.version, waiting, files, handoffs.version(settings), is_paused
         if signs != self._signs:
             notes = Notes(settings)
-            pairs = [(item, lookout.rows[item.session.key]) for item in self._roster.items(notes)]
+            items = self._roster.items(notes)
+            pairs = [(item, self._roster.row_of(item)) for item in items]
             pairs += [(_item_of_gone(row, notes), row) for row in self._rows_of_gone(notes, files)]
             keys = {row.session.key for _, row in pairs}
             self._made = {key: made for key, made in self._made.items() if key in keys}
             self._queues = {key: known for key, known in self._queues.items() if key in waiting}
             self._cards = [
-                self._card(item, row, self._queue(row, waiting, is_paused), files)
+                row.or_unknown(partial(self._card, item, waiting, is_paused, files))
                 for item, row in sorted(pairs, key=lambda pair: pair[0].rank())
             ]
             self._signs = signs
@@ -82,8 +84,13 @@ class Board:
             self._queues[origin] = signs, [*oversight.waiting_in(self._context, folder)]
         return self._queues[origin][1]
 
-    def _card(self, item: Item, row: Row, queued: list[QueuedMessage], files: object) -> Card:
+    def _card(
+        self, item: Item, waiting: dict[str, list[Path]], is_paused: bool, files: object, row: Row
+    ) -> Card:
         seen, session = row.seen, row.session
+        if seen.is_unreadable:
+            item = item._replace(snippet=row.snippet(), needs=[])
+        queued = [] if seen.is_unreadable else self._queue(row, waiting, is_paused)
         signs = seen.screen, seen.dialog, session, item.needs, queued, files
         if (made := self._made.get(session.key)) and made[0] == signs:
             return made[1]

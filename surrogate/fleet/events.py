@@ -77,6 +77,8 @@ class Stream:
             if row.seen.status == Status.ENDED:
                 yield from self._from_log()
                 yield from self._sessions[key].at_end()
+        for session in self._sessions.values():
+            yield from session.warnings()
         yield from self._from_log()
 
     def close(self) -> None:

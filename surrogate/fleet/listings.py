@@ -71,7 +71,8 @@ def needing_person(context: Context, filters: Filters, lines: int) -> Who:
     if silent := [row.session.alias for row in rows if not row.answered]:
         notices.warn(f"{', '.join(silent)} did not answer, and may need a person too")
     rows = _matching(context, [*rows, *notes.rows_of_gone(rows)], filters, window)
-    found = [row.public()._replace(needs=needs) for row in rows if (needs := notes.needs(row))]
+    pairs = ((row, row.or_unknown(notes.needs)) for row in rows)
+    found = [row.public()._replace(needs=needs) for row, needs in pairs if needs]
     shown = sorted(found, key=lambda row: urgency(row.needs))[:count]
     return Who._of(listed(context, []), count=len(shown), sessions=shown, total_count=len(found))
 
@@ -132,7 +133,7 @@ def _why_not_live(row: Row, filters: Filters, window: float) -> str | None:
     if not (row.session.clients or filters.detached):
         return "detached"
     if not row.answered:
-        return "unresponsive"
+        return None if row.seen.is_unreadable else "unresponsive"
     return "ended" if row.seen.status == Status.ENDED else "quiet" if row.quiet > window else None
 
 

@@ -11,6 +11,7 @@ from surrogate.model.dashboard import Item
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.session import Session
 from surrogate.observe import caller as callers
+from surrogate.observe.observation import Observation
 from surrogate.system import processes
 from surrogate.verbs.queue import couriers
 
@@ -32,7 +33,7 @@ class Roster:
 
         self.stream = Stream(context, is_wanted)
         self._revival = couriers.Revival(context.settings)
-        self._items: dict[str, tuple[object, Item, list[Need]]] = {}
+        self._items: dict[str, tuple[Observation, Item, list[Need]]] = {}
 
     def step(self, gap_of: Callable[[str], float]) -> Iterator[Event]:
         self._revival.tick()
@@ -48,24 +49,31 @@ class Roster:
         """Those that need a person come first."""
         lookout = self.stream.lookout
         rows = lookout.rows
-        self._items = {key: self._known(key, row) for key, row in rows.items()}
+        self._items = {key: row.or_unknown(self._known) for key, row in rows.items()}
         items = [
             item._replace(
                 session=rows[key].session,
                 quiet=lookout.quiet(key),
-                needs=[*notes.handed_off(rows[key]), *on_screen, *notes.lost(rows[key])],
+                needs=[*rows[key].or_unknown(notes.handed_off), *on_screen, *notes.lost(rows[key])],
             )
             for key, (_, item, on_screen) in self._items.items()
         ]
         return sorted(items, key=Item.rank)
 
-    def _known(self, key: str, row: Row) -> tuple[object, Item, list[Need]]:
+    def row_of(self, item: Item) -> Row:
+        """The row that this item was made from. It is `unknown` if that has failed."""
+        key = item.session.key
+        return self.stream.lookout.rows[key]._replace(
+            seen=self._items[key][0]._replace(session=item.session)
+        )
+
+    def _known(self, row: Row) -> tuple[Observation, Item, list[Need]]:
         """A snippet and a failed turn come from a transcript, so each is read once a look."""
-        seen, known = row.seen, self._items.get(key)
-        if known and known[0] is seen.screen:
+        seen, known = row.seen, self._items.get(row.session.key)
+        if known and known[0].screen is seen.screen:
             return known
         program = (seen.profile or seen.program).name
         item = Item(
             row.session, seen.status, seen.screen, program, row.project, row.snippet(), row.paused
         )
-        return seen.screen, item, [*filter(None, [asked(row), failed(row)])]
+        return seen, item, [*filter(None, [asked(row), failed(row)])]

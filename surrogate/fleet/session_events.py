@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from surrogate.audit import log
@@ -14,6 +15,7 @@ from surrogate.model import text
 from surrogate.model.caller import Context
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.states import EventKind, Kind, NeedKind, Status
+from surrogate.observe import state
 from surrogate.store import memory
 from surrogate.system import polling, processes
 from surrogate.verbs.waiting.watch import ASKING_FOR, UNDRAWN_DIALOG_FOR
@@ -26,14 +28,17 @@ class SessionEvents:
         """Unless the session `is_news`, how it stands now is no event."""
         self._context, self.row, self._since = context, row, since
         self._has_ended = row.seen.status == Status.ENDED and not is_news
-        self._turns = Turns(row, since, is_news) if row.seen.profile else None
+        self._turns: Turns | None = None
         self._needs: list[Need] = []
-        self._needs = [] if is_news else self._present(row, notes)
+        with self._or_unknown():
+            self._turns = Turns(row, since, is_news) if row.seen.profile else None
+            self._needs = [] if is_news else self._present(row, notes)
         self._shown, self._is_changing = polling.Steady(), False
         self._was_job_seen = is_news
         self._finished_job = self._finished_job_id()
         self._runs_typed_command = False
         self._has_prompted = not is_news  # What a shell runs before its first prompt is no command.
+        self._has_warned = False
 
     @property
     def is_restless(self) -> bool:
@@ -42,6 +47,24 @@ class SessionEvents:
         return self._is_changing or bool(awaits_quiet)
 
     def look(self, row: Row, notes: Notes) -> Iterator[Event]:
+        with self._or_unknown():
+            yield from self._look(row, notes)
+
+    def warnings(self) -> Iterator[Event]:
+        """One event for as long as it cannot be read, since all others may be missing then."""
+        seen = self.row.seen
+        has_warned, self._has_warned = self._has_warned, seen.is_unreadable
+        if seen.is_unreadable and not has_warned:
+            yield self.event(EventKind.UNREADABLE, message=seen.status_rule)
+
+    @contextmanager
+    def _or_unknown(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.row = self.row._replace(seen=state.unreadable(self.row.session, error))
+
+    def _look(self, row: Row, notes: Notes) -> Iterator[Event]:
         self.row = row
         if self._has_ended or not row.answered:
             return
@@ -63,7 +86,8 @@ class SessionEvents:
         if self._has_ended:
             return
         self._has_ended, self._is_changing = True, False
-        yield from self._of_agents_exit(restart)
+        with self._or_unknown():
+            yield from self._of_agents_exit(restart)
         seen = self.row.seen
         self.row = self.row._replace(seen=seen._replace(status=Status.ENDED, dialog=None))
         yield from (self.event(EventKind.RESOLVED, need=need) for need in self._needs)
@@ -81,13 +105,13 @@ class SessionEvents:
 
     def standing(self, notes: Notes) -> Iterator[Event]:
         yield from (self.event(EventKind.NEEDS_PERSON, need=need) for need in self._needs)
-        for need in filter(None, [needs.failed(self.row), *notes.lost(self.row)]):
+        for need in filter(None, [self.row.or_unknown(needs.failed), *notes.lost(self.row)]):
             yield self.event(EventKind(need.kind), id=need.id, message=need.detail)
 
     def _of_turns(self) -> Iterator[Event]:
         seen = self.row.seen
         turns = self._turns
-        has_gone = turns and seen.at_prompt and not processes.get(turns.agent)
+        has_gone = turns and seen.kind == Kind.SHELL and not processes.get(turns.agent)
         if turns and seen.program.pid != turns.agent and (seen.profile or has_gone):
             yield from self._of_agents_exit(seen.program.pid if seen.profile else 0)
             if turns.is_open:  # No `ended` will tell of it.

@@ -3,7 +3,8 @@
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from surrogate.model import durations
 from surrogate.model.results.fleet import (
@@ -11,7 +12,7 @@ from surrogate.model.results.fleet import (
 )
 from surrogate.model.screen import Screen, unwrapped, without_blank_end
 from surrogate.model.session import Session
-from surrogate.model.states import Status
+from surrogate.model.states import Kind, Status
 from surrogate.model.struct import Struct
 from surrogate.model.text import plain
 from surrogate.observe import state
@@ -20,6 +21,8 @@ from surrogate.store import memory
 from surrogate.store.memory_format import Memory
 from surrogate.system import paths, processes, terminal
 from surrogate.verbs.identity import folder_of
+
+T = TypeVar("T")
 
 SNIPPET_CHARS = 160
 HINT_LINES = 10
@@ -44,7 +47,7 @@ class Row(Struct):
 
     @property
     def answered(self) -> bool:
-        """Whether its host gave its screen."""
+        """Whether its host gave its screen, and that could be read."""
         return bool(self.seen.program.pid) or self.seen.status != Status.UNKNOWN
 
     @property
@@ -68,6 +71,13 @@ class Row(Struct):
 
         return not staged.may_clear(self.seen, self.memory.get("staged"))
 
+    def or_unknown(self, read: Callable[["Row"], T]) -> T:
+        """What `read` makes of this row. If that fails, what it makes of the row as `unknown`."""
+        try:
+            return read(self)
+        except Exception as error:
+            return read(self._replace(seen=state.unreadable(self.session, error)))
+
     def lines(self) -> list[str]:
         """As much scrollback as the survey asked for, and the screen."""
         return lines_of(self.seen.screen)
@@ -81,12 +91,17 @@ class Row(Struct):
             from surrogate.fleet import agent_snippet
 
             return " ".join(plain(agent_snippet.of(seen, self.memory)).split())[:SNIPPET_CHARS]
+        if seen.kind == Kind.SHELL and seen.half_typed and any(seen.screen.below_cursor):
+            return seen.status_rule  # The last row may be left from an agent that was killed.
         said = [row for row in self.lines()[-self.hint_lines :] if row.strip()]
         if seen.at_prompt:
             said = [row for row in said if row != said[-1]] or said
         return " ".join(said[-1].split())[:SNIPPET_CHARS] if said else ""
 
     def public(self) -> SessionRow:
+        return self.or_unknown(Row._public)
+
+    def _public(self) -> SessionRow:
         return SessionRow(
             **self.seen.fields(),
             project_hint=self.project,
@@ -121,6 +136,15 @@ def lines_of(screen: Screen) -> list[str]:
 
 
 def row_of(seen: Observation, hint_lines: int = HINT_LINES) -> Row:
+    try:
+        return _row_of(seen, hint_lines)
+    except Exception as error:
+        unknown = state.unreadable(seen.session, error)
+        age = max(0.0, time.time() - (seen.session.created or time.time()))
+        return Row(unknown, "", "", {}, paused=False, age=age, quiet=0.0, memory=Memory())
+
+
+def _row_of(seen: Observation, hint_lines: int) -> Row:
     session, now = seen.session, time.time()
     remembered = memory.load(session)
     cwd = processes.cwd(seen.program.pid) if seen.program.relay else folder_of(session)

@@ -41,7 +41,7 @@ class Viewer:
         if earlier and earlier[0] == _looks(screen) and not earlier[1]:
             self._shown = earlier
             return None
-        seen = state.with_screen(self._session, screen)
+        seen = state.with_screen_or_unknown(self._session, screen)
         self._shown = _looks(screen), seen.dialog.id if seen.dialog else ""
         now = seen.status, seen.kind, seen.status in ASKING and seen.question, self._shown[1]
         if now != self._state:

@@ -11,7 +11,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.states import DialogKind, Status
 from surrogate.observe import box as boxes
 from surrogate.observe import dialog as dialogs
-from surrogate.observe import menus
+from surrogate.observe import menus, prompts
 from surrogate.observe.dialog import Dialog
 from surrogate.observe.observation import Observation
 from surrogate.store import dialogs as dialog_ids
@@ -28,6 +28,9 @@ def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
     if not seen.program.is_remote and memory.load(seen.session).get("agent") == seen.program.pid:
         return generic  # It has taken messages before, so it is an agent whatever it shows now.
     box = boxes.find(screen, generic)
+    is_in_box = box and box.top <= screen.cursor_y <= box.bottom
+    if prompts.starts_with_login(screen.before_cursor) and not is_in_box:
+        return None  # An agent that was killed has left its frame around its shell's prompt.
     if box and box.footed:
         return generic
     if box and box.framed:

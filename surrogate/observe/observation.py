@@ -43,6 +43,7 @@ class Observation(Struct):
     half_typed: bool = False  # Text stands after the prompt of a shell or a REPL.
     # A shell is reading a command line, and not the answer to a question.
     takes_commands: bool = False
+    is_unreadable: bool = False  # Looking at it has failed, and `status_rule` says how.
 
     @property
     def at_prompt(self) -> bool:

@@ -32,6 +32,7 @@ _KNOWN_REPL = (
     r">>>|\.\.\.|In \[\d+\]:|\((i?pdb|Pdb|gdb|lldb)\+*\)|\w+[=-][#>]"
     r"|(ipdb|sqlite|mysql|ghci|sftp|gnuplot|octave:\d+|irb\(\w+\)[\d:]*|[\d.]+:\d+)>"
 )
+_LOGIN = r"(\(\S+\) )?(\[?[\w.-]+@[\w.-]+[: ][^$#%>]*|-?(ba)?sh-[\d.]+)[$#%>] "
 _SHELL_SIGNS = "$#%>❯➜»λ"
 
 
@@ -74,6 +75,11 @@ def is_question(line: str) -> bool:
 def is_shell_prompt(line: str) -> bool:
     line = line.rstrip()
     return line.endswith(tuple(_SHELL_SIGNS)) and not is_question(line) and not is_percent(line)
+
+
+def starts_with_login(line: str) -> bool:
+    """Whether it starts with a prompt such as `me@box:~$ `. No agent puts its cursor after one."""
+    return bool(re.match(_LOGIN, line[:LONGEST_PROMPT]))
 
 
 def invites_an_answer(line: str) -> bool:

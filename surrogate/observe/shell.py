@@ -1,14 +1,17 @@
 """A shell's state. It is `idle` only at its empty prompt. `run`, listings and `sweep` use this."""
 
+import os
 import re
 
 from surrogate.model.screen import Screen
 from surrogate.model.states import Status
-from surrogate.observe import command_line, prompts
+from surrogate.observe import command_line, foreground, prompts
 from surrogate.observe.command_line import Line
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
 from surrogate.system import processes
+
+_SHELL_FILES = {*foreground.SHELLS, "busybox"}
 
 
 def with_status(seen: Observation) -> Observation:
@@ -39,8 +42,11 @@ def with_status(seen: Observation) -> Observation:
         seen = seen._replace(takes_commands=False)
     if device.line_mode and not device.reading and line in (Line.BLANK, Line.UNCLEAR):
         return seen.because(Status.RUNNING, "the shell shows no prompt")
+    # A full-screen program that is killed cannot erase its frame, or show the cursor again.
+    is_littered = screen.modes.alternate or not screen.modes.cursor_visible
+    litter = ", or what a program that has ended left there" if is_littered else ""
     rules = {
-        Line.TYPED: "a half-typed line stands at its prompt",
+        Line.TYPED: f"a half-typed line stands at its prompt{litter}",
         Line.QUESTION: "the cursor follows a question",
     }
     return seen.because(
@@ -59,11 +65,21 @@ def _at_dialog(seen: Observation) -> Observation | None:
     """A process with a shell's name may be a relay to an agent that cannot be seen."""
     from surrogate.observe import agent
 
-    if dialog := agent.dialog_of_any(seen.screen):
+    if (dialog := agent.dialog_of_any(seen.screen)) and not _gets_the_keys(seen):
         return seen._replace(dialog=dialog).because(
             Status.AWAITING_APPROVAL, "the screen shows a dialog"
         )
     return None
+
+
+def _gets_the_keys(seen: Observation) -> bool:
+    """Whether a real shell is known to read its command line. A dialog is then an old frame."""
+    if seen.program.is_remote:
+        return prompts.starts_with_login(seen.screen.before_cursor)
+    # A process chooses its own name, but not that of the file that it was started from.
+    file = os.path.basename(processes.program_path(seen.program.pid))
+    is_real = re.sub(r"(-?[\d.]+|-static)?( \(deleted\))?$", "", file) in _SHELL_FILES
+    return is_real and not _runs_builtin(seen) and not _shares_keyboard(seen)
 
 
 def _runs_builtin(seen: Observation) -> bool:
@@ -113,7 +129,12 @@ def _at_prompt(seen: Observation) -> Observation:
 
 
 def _is_about_to_prompt(seen: Observation) -> bool:
-    """A prompt such as starship's is made by a child, which shares the shell's process group."""
+    """A prompt such as starship's is made by a child."""
+    return not any(seen.screen.rows) or _shares_keyboard(seen)
+
+
+def _shares_keyboard(seen: Observation) -> bool:
+    """Whether a child is in the shell's own process group, and so may read its terminal too."""
     shell = processes.get(seen.program.pid)
     groups = [child.group for child in processes.children(seen.program.pid)]
-    return not any(seen.screen.rows) or (shell is not None and shell.group in groups)
+    return shell is not None and shell.group in groups

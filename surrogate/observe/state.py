@@ -8,14 +8,14 @@ from collections.abc import Callable, Sequence
 
 from surrogate import hosts
 from surrogate.hosts import holder
-from surrogate.model.errors import Ended, Error
+from surrogate.model.errors import Cancelled, Ended, Error
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
 from surrogate.observe import foreground, prompts
 from surrogate.observe.foreground import Program
 from surrogate.observe.observation import Observation
-from surrogate.system import processes, sandbox, terminal
+from surrogate.system import notices, processes, sandbox, terminal
 from surrogate.system.processes import Process
 from surrogate.system.terminal import Terminal
 
@@ -52,8 +52,28 @@ def observe_all(
                 status = Status.ENDED if isinstance(screen, Ended) else Status.UNKNOWN
                 found[session.key] = Observation(session, Screen()).because(status, screen.message)
             elif not wanted or wanted(screen):
-                found[session.key] = with_screen(session, screen)
+                found[session.key] = with_screen_or_unknown(session, screen)
     return [found[session.key] for session in sessions if session.key in found]
+
+
+def with_screen_or_unknown(session: Session, screen: Screen) -> Observation:
+    try:
+        return with_screen(session, screen)
+    except Exception as error:
+        return unreadable(session, error)._replace(screen=screen)
+
+
+def unreadable(session: Session, error: Exception) -> Observation:
+    """What a listing shows for a session whose reading has failed. It must not hide the others."""
+    from surrogate.system import failures
+
+    if isinstance(error, Cancelled):
+        raise error
+    if isinstance(error, Ended):
+        return Observation(session, Screen()).because(Status.ENDED, error.message)
+    cause = f"could not be read: {failures.of(session.settings, error).message}"
+    notices.warn(f"{session.alias} {cause}")
+    return Observation(session, Screen(), is_unreadable=True).because(Status.UNKNOWN, f"it {cause}")
 
 
 def with_screen(session: Session, screen: Screen) -> Observation:
