@@ -2,18 +2,19 @@
 
 import os
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Protocol
 
 from surrogate.hosts import naming
 from surrogate.hosts.tmux import INSTALL_TMUX
+from surrogate.hosts.zmx import sockets as zmx_sockets
 from surrogate.model.actions import Trait
-from surrogate.model.errors import Error, Failed
+from surrogate.model.errors import Error, Failed, command
 from surrogate.model.screen import Screen
 from surrogate.model.session import Permit, Session, Sessions
 from surrogate.model.settings import Settings
 from surrogate.store import aliases
-from surrogate.system import notices
+from surrogate.system import listeners, notices
 
 NAMES = ("zmx", "tmux")  # `new` prefers the first that is installed
 
@@ -80,24 +81,46 @@ def installed(settings: Settings) -> list[str]:
 
 
 def sessions(settings: Settings) -> Sessions:
-    """Every session of every host and tmux server, with its alias. A hung one hides no other."""
+    """Every session of every host and tmux server, with its alias. A silent one hides no other."""
     found: list[Session] = []
     silent: dict[str, str] = {}
-    for name in (names := installed(settings)):
+    names = installed(settings)
+    for name in NAMES:
         try:
-            found += named(name).sessions(settings)
+            if name in names:
+                found += named(name).sessions(settings)
+            elif _runs(name, settings):
+                silent[name] = f"{name} runs, but is not on this caller's PATH"
         except Error as failure:
             if failure.code != "unresponsive":
                 raise
             silent[name] = failure.message
     elsewhere = _on_other_servers(settings) if "tmux" in names else Sessions()
     if silent and not (found or elsewhere):
-        raise Failed("unresponsive", "; ".join(silent.values()))
+        raise _unanswered(silent)
     listing = Sessions(naming.with_aliases(found + elsewhere, aliases.chosen(settings)))
     listing.silent = {**silent, **elsewhere.silent}
     for cause in listing.silent.values():
         notices.warn(f"{cause}, so its sessions are missing here")
     return listing
+
+
+def check_all_answered(listing: Sessions) -> None:
+    """Call this before saying that there is none. A host that did not answer may have one."""
+    if listing.silent:
+        raise _unanswered(listing.silent)
+
+
+def _unanswered(silent: Mapping[str, str]) -> Error:
+    return Failed("unresponsive", "; ".join(silent.values()), [command("doctor")])
+
+
+def _runs(name: str, settings: Settings) -> bool:
+    """Whether a host that is not on PATH has sessions all the same, as a job from cron can find."""
+    zmx_folder = zmx_sockets.folder(settings.environment, settings.folder)
+    folder = settings.tmux_folder if name == "tmux" else zmx_folder
+    sockets = (os.path.join(folder, each) for each in listeners.sockets_in(folder))
+    return not all(map(listeners.refuses, sockets))
 
 
 def _on_other_servers(settings: Settings) -> Sessions:

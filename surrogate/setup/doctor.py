@@ -75,10 +75,23 @@ def _report(checks: dict[str, Check]) -> Diagnosis:
 
 def _tmux(settings: Settings) -> Check:
     if settings.which("tmux"):
-        return _version(tmux.version(settings), OLDEST, INSTALL_TMUX)
+        version = _version(tmux.version(settings), OLDEST, INSTALL_TMUX)
+        return _unanswered(settings) or version
     if settings.which("zmx"):
         return Check(OFF, "not on PATH; zmx needs it only before 0.7")
     return failed("neither tmux nor zmx is on PATH", fix=INSTALL_TMUX)
+
+
+def _unanswered(settings: Settings) -> Check | None:
+    """The round trip has a server of its own, so only this asks the user's."""
+    try:
+        tmux.sessions(settings)
+        causes = [*tmux.on_other_servers(settings).silent.values()]
+    except Error as failure:
+        has_server = failure.code == "unresponsive" or os.path.exists(settings.tmux_socket)
+        causes = [failure.message] * has_server
+    fix = "use the tmux that started that server, or wake or end the server"
+    return failed("; ".join(causes), fix=fix) if causes else None
 
 
 def _zmx(settings: Settings) -> Check:

@@ -15,3 +15,5 @@ HAS_MEMORY_FILES = hasattr(os, "memfd_create")
 REPORTS_READERS = IS_LINUX
 # Whether the C library takes the bytes 0x85 and 0xA0 for white space, even inside UTF-8 text.
 HAS_HIGH_SPACE_BYTES = not IS_LINUX
+# Whether a socket refuses connections while its queue is full, just as one that nobody holds does.
+REFUSES_WHEN_FULL = not IS_LINUX

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from surrogate.hosts.tmux import OURS, PLACEHOLDER, server, sockets
 from surrogate.hosts.tmux import check as tmux_check
-from surrogate.hosts.tmux.server import Gone, Server, version_in
+from surrogate.hosts.tmux.server import Gone, version_in
 from surrogate.model import links
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.model.screen import ANCHOR_ROWS, Modes, Screen
@@ -70,10 +70,10 @@ def sessions(
         )
     except Gone:
         return []
-    *lines, about = listing.removesuffix("\n").split("\n")
-    if len(facts := about.split("\t")) == 3:
+    lines = [line.split("\t") for line in listing.split("\n")]  # A hook may have printed some.
+    if facts := next((line for line in lines if len(line) == 3 and line[2].isdecimal()), None):
         asked.meet(*facts)
-    rows = [row for line in lines if len(row := line.split("\t")) >= 17]
+    rows = [line for line in lines if len(line) >= 17]
     rows.sort(key=lambda row: int(row[3].lstrip("$")))
     panes_in = Counter(row[-1] for row in rows)
     found: dict[str, Session] = {}
@@ -218,14 +218,15 @@ def pipe(session: Session, argv: Sequence[str]) -> None:
     pane, option = session.handle, "@surrogate-writer"
     is_free = server.equal("#{pane_pid} #{pane_dead} #{pane_pipe}", f"{session.pid} 0 0")
     start = f"pipe-pane -IO -t {pane} '#{{{option}}}'"
+    refuse = f"display-message -p -t {pane} 'refused #{{pane_pipe}}'"
     said = server.of(session).call(
         ["set-option", "-p", "-t", pane, option, f"exec {shlex.join(argv)} >/dev/null 2>&1"],
-        ["if-shell", "-F", "-t", pane, is_free, start, f"display -p -t {pane} '#{{pane_pipe}}'"],
+        ["if-shell", "-F", "-t", pane, is_free, start, refuse],
         ["set-option", "-pu", "-t", pane, option],
     )
-    if said.strip() == "1":
+    if "refused 1\n" in said:
         raise Failed("no-journal", "its pane has a `pipe-pane` of another program")
-    if said:
+    if _is_refusal(said):
         raise Ended(session.alias)
 
 
@@ -268,12 +269,17 @@ def kill(permit: Permit) -> None:
     unchanged = server.equal("#{pane_pid} #{session_attached}", f"{pid} 0")
     refuse = "display-message -p refused"
     kill = ["if-shell", "-F", "-t", pane, unchanged, f"kill-pane -t {pane}", refuse]
-    if server.of(permit.session).call(kill):
+    if _is_refusal(server.of(permit.session).call(kill)):
         raise Failed("attached", f"{permit.session.alias} is in use again")
 
 
+def _is_refusal(said: str) -> bool:
+    """A late format leaves an empty line. Any other line is from a user's hook."""
+    return said == "\n" or any(line.startswith("refused") for line in said.splitlines())
+
+
 def version(settings: Settings) -> tuple[int, ...]:
-    return version_in(Server(settings).call(["-V"]))
+    return version_in(programs.run(["tmux", "-u", "-V"], env=settings.environment, label="-V").out)
 
 
 def is_shown_by(session: Session, client_pid: int) -> bool:

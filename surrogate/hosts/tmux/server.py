@@ -1,22 +1,32 @@
-"""Calls to one tmux server: one of the user's, or the private one that holds bridges."""
+"""Calls to one tmux server: one of the user's, or the private one that holds bridges.
+
+A user's hook that fails after a command makes tmux exit with an error, although the command worked.
+So each call ends by printing a mark, which tmux skips only if a command of the call itself failed.
+"""
 
 import os
 import re
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from surrogate.hosts.tmux import OLDEST, protocol
-from surrogate.model.errors import Changed, Failed, NotSent
+from surrogate.hosts import silence
+from surrogate.hosts.tmux import OLDEST, protocol, unreachable
+from surrogate.model.errors import Changed, Error, Failed, NotSent
 from surrogate.model.session import Session, Stroke
 from surrogate.model.settings import Settings
 from surrogate.model.struct import Struct
 from surrogate.store import state_files
-from surrogate.system import debug, processes, programs, sandbox
+from surrogate.system import debug, listeners, notices, processes, programs, sandbox
 
-_ABSENT = r"no server running|No such file|Connection refused|server exited|no current target"
+_MARK = f"end-{os.urandom(6).hex()}"  # It is random, so that no captured screen holds it.
+_PRINT_MARK = ("display-message", "-p", _MARK)
+# tmux adds this line to a call's output if a hook's `run-shell` fails.
+_FAILED_SHELL = r"(?m)^'.*' (?:returned|terminated by signal) \d+\n"
+# A server that is starting or ending cannot be reached either, so it gets these seconds to finish.
+_RETRY_GAPS = (0.02, 0.1, 0.4, 1.5)
 
 # `read` may use these sockets, for as long as each is the file that it was.
 _known: dict[str, object] = {}
@@ -53,11 +63,48 @@ class Server(Struct):
         timeout: float = programs.TIMEOUT,
     ) -> str:
         """Run the commands in one tmux process, and return what they print."""
+        return self._printed(self._run(commands, input, env, inherit, timeout))
+
+    def _run(
+        self,
+        commands: Sequence[Sequence[str]],
+        input: bytes | None,
+        env: Mapping[str, str] | None,
+        inherit: Sequence[int],
+        timeout: float = programs.TIMEOUT,
+    ) -> programs.Output:
+        """It raises Gone only if no process holds the server's socket."""
         argv, label = ["tmux", "-u", *self.options, *_joined(commands)], _label(commands)
         env = self.settings.environment if env is None else env
-        return self._printed(
-            programs.run(argv, input=input, env=env, inherit=inherit, label=label, timeout=timeout)
-        )
+        gaps = iter(_RETRY_GAPS if input is None else ())  # A paste is never sent twice.
+        while True:
+            with self._noting_silence():
+                done = programs.run(
+                    argv, input=input, env=env, inherit=inherit, label=label, timeout=timeout
+                )
+            problem = done.err.strip()
+            if _MARK in done.out or not re.search(unreachable.SIGNS, problem):
+                silence.note(self.settings, self.socket, answered=True)
+                return done
+            pid, has_socket = listeners.of(self.socket, ("tmux",)), os.path.exists(self.socket)
+            if not pid and (not has_socket or listeners.refuses(self.socket)):
+                raise Gone("host", f"tmux: {problem}")
+            if pid and has_socket and (mismatch := unreachable.mismatch(self.settings, pid)):
+                raise mismatch
+            if (gap := next(gaps, None)) is None:
+                silence.note(self.settings, self.socket, answered=False)
+                raise unreachable.other_cause(self.settings, self.socket, pid, problem)
+            time.sleep(gap)
+
+    @contextmanager
+    def _noting_silence(self) -> Iterator[None]:
+        silence.check(self.settings, self.socket, "tmux")
+        try:
+            yield
+        except Error as failure:
+            if failure.code == "unresponsive":
+                silence.note(self.settings, self.socket, answered=False)
+            raise
 
     def read(
         self,
@@ -75,13 +122,15 @@ class Server(Struct):
         """A known server needs no process."""
         if self.socket in _known and _known[self.socket] == _identity(self.socket):
             began = time.monotonic()
-            try:
-                done = protocol.ask(self.socket, _joined(commands), timeout)
-            except TimeoutError:
-                raise programs.silent("tmux", timeout) from None
+            with self._noting_silence():
+                try:
+                    done = protocol.ask(self.socket, _joined(commands), timeout)
+                except TimeoutError:
+                    raise programs.silent("tmux", timeout) from None
             spent = (time.monotonic() - began) * 1000
             debug.log("tmux %s: asked on its socket in %.1f ms", _label(commands), spent)
             if done:
+                silence.note(self.settings, self.socket, answered=True)
                 return self._printed(done)
         return self.call(*commands, timeout=timeout)
 
@@ -98,11 +147,18 @@ class Server(Struct):
 
     def _printed(self, done: programs.Output) -> str:
         problem = done.err.strip()
+        printed, is_marked, _ = done.out.rpartition(f"{_MARK}\n")
+        if is_marked and done.status:
+            causes = [*problem.splitlines(), *re.findall(_FAILED_SHELL, done.out), "no cause given"]
+            notices.warn(f"a hook in your tmux configuration failed: {causes[0].strip()[:200]}")
+            return re.sub(_FAILED_SHELL, "", printed)
+        if is_marked:
+            return printed
         if done.status == 0 and not problem.startswith("error "):
-            return done.out
+            return done.out.removesuffix("\n")  # A late format has left the mark's line empty.
         if re.search(r"not permitted|Permission denied|Read-only", problem):
             raise sandbox.blocked(self.settings, f"tmux: {problem}")
-        kind = Gone if re.search(_ABSENT + "|can't find", problem) else Failed
+        kind = Gone if re.search("no current target|can't find", problem) else Failed
         raise kind("host", f"tmux: {problem or f'exit status {done.status}'}")
 
     def paste(
@@ -127,22 +183,24 @@ class Server(Struct):
         alive, as_alive = "#{pane_pid} #{pane_dead} #{pane_input_off}", f"{pid} 0 0"
         wanted = {alive: as_alive, **(facts or {})}
         holds = equal(" ".join(wanted), " ".join(wanted.values()))
-        refuse = f"delete-buffer -b {buffer} ; display-message -p -t {pane} 'refused {alive}'"
-        said = self.call(
-            ["load-buffer", "-b", buffer, "-"],
-            ["if-shell", "-F", "-t", pane, holds, choose, refuse],
-            input=stroke.data,
-            inherit=inherit,
-        )
-        if said in (f"refused {as_alive}\n", "\n"):
+        refuse = f"display-message -p -t {pane} '{buffer} {alive}' ; delete-buffer -b {buffer}"
+        load = ["load-buffer", "-b", buffer, "-"]
+        commands = load, ["if-shell", "-F", "-t", pane, holds, choose, refuse]
+        said = self._printed(done := self._run(commands, stroke.data, None, inherit))
+        if said == "\n" or f"{buffer} {as_alive}\n" in said:
             raise Changed
-        if said.startswith("refused"):
+        if f"{buffer} " in said:
             raise Gone("host", f"tmux pane {pane} takes no input")
+        # The mark says nothing of a command inside `if-shell`. A paste has used up its buffer.
+        if done.status and buffer in self.call(["list-buffers", "-F", "#{buffer_name}"]).split():
+            self.call(["delete-buffer", "-b", buffer])
+            raise NotSent("host", f"tmux did not paste: {done.err.strip()}")
 
 
 def _joined(commands: Sequence[Sequence[str]]) -> list[str]:
+    """The arguments for these commands, and for the mark after them."""
     argv = []
-    for words in commands:
+    for words in (*commands, _PRINT_MARK):
         # tmux takes a final semicolon in any argument for the end of the command.
         argv += [word[:-1] + "\\;" if word.endswith(";") else word for word in words] + [";"]
     return argv[:-1]

@@ -7,7 +7,7 @@ import stat
 from contextlib import suppress
 
 from surrogate.model.settings import Settings
-from surrogate.system import notices, paths
+from surrogate.system import listeners, machine, notices, paths
 
 _FOR_BRIDGES = r"surrogate-[0-9a-f]{8}"
 
@@ -34,15 +34,9 @@ def others(settings: Settings) -> list[str]:
 
 def _is_dead(path: str) -> bool:
     """A folder can hold hundreds of these, and asking tmux would start a process for each."""
-    import socket
-
-    with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
-        probe.setblocking(False)
-        try:
-            probe.connect(path)
-        except ConnectionRefusedError:
-            return True
-    return False
+    if machine.REFUSES_WHEN_FULL:  # A connection could fill a hung server's queue.
+        return listeners.of(path, ("tmux",)) is None and listeners.refuses(path)
+    return listeners.refuses(path)
 
 
 def _warn_once(settings: Settings, dead: dict[str, str]) -> None:

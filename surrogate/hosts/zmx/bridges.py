@@ -155,7 +155,8 @@ def close(bridge: Bridge) -> None:
 
 def _server(settings: Settings) -> Server:
     folder = zmx_cli.installation(settings).folder
-    return Server(settings, ("-L", f"surrogate-{text.digest(folder) >> 32:08x}", "-f", os.devnull))
+    name = f"surrogate-{text.digest(folder) >> 32:08x}"
+    return Server(settings, ("-L", name, "-f", os.devnull), f"{settings.tmux_folder}/{name}")
 
 
 def _bridge(settings: Settings, line: str) -> Bridge:

@@ -3,11 +3,13 @@
 import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import pairwise
 from shutil import rmtree
 
+from surrogate.hosts.zmx import sockets
 from surrogate.hosts.zmx.output import parse_version
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.model.session import Session
@@ -16,6 +18,7 @@ from surrogate.model.struct import Struct
 from surrogate.system import processes, programs
 
 OLDEST = (0, 4, 1)
+PROGRAMS = ("zmx", "python")  # The name of a daemon or a client starts so, as a stand-in's does.
 # From this release one client leads: it sets the size, and the others' control keys are dropped.
 LEADER_SINCE = (0, 5, 0)
 QUIET_SEND_SINCE = (0, 7, 0)  # From this release `zmx send` does not take the lead.
@@ -189,15 +192,23 @@ def round_trip(session: Session) -> None:
 @contextmanager
 def only(session: Session, name: str) -> Iterator[dict[str, str]]:
     """An environment in which zmx sees this one session, under `name`."""
-    folder = installation(session.settings).folder
+    with showing(session.settings, {name: session.handle}) as env:
+        if not os.path.exists(os.path.join(env["ZMX_DIR"], name)):
+            raise Ended(session.alias)
+        yield env
+
+
+@contextmanager
+def showing(settings: Settings, shown: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """An environment in which zmx sees only links to these sockets, each under its key."""
+    folder = installation(settings).folder
     links = os.path.join(folder, f".{os.urandom(3).hex()}")
     os.mkdir(links, 0o700)
     try:
-        try:
-            os.link(os.path.join(folder, session.handle), os.path.join(links, name))
-        except FileNotFoundError:
-            raise Ended(session.alias) from None
-        yield {**environment(session.settings), "ZMX_DIR": links}
+        for name, socket in shown.items():
+            with suppress(FileNotFoundError):
+                os.link(os.path.join(folder, socket), os.path.join(links, name))
+        yield {**environment(settings), "ZMX_DIR": links}
     finally:
         rmtree(links, ignore_errors=True)
 
@@ -230,12 +241,24 @@ def way_in(session: Session) -> Iterator[Way]:
 
 def attached_to(process: processes.Process) -> str | None:
     """The session name that a `zmx attach` process was given. Daemons keep the same argv."""
-    if not process.name.startswith(("zmx", "python")):
+    if not process.name.startswith(PROGRAMS):
         return None
-    words = processes.argv(process.pid)[:5]
-    for program, verb, name in zip(words, words[1:], words[2:], strict=False):
-        if "zmx" in os.path.basename(program) and verb in ("attach", "a"):
+    words = processes.argv(process.pid)
+    for place, (program, verb) in enumerate(pairwise(words[:4])):
+        is_attach = "zmx" in os.path.basename(program) and verb in ("attach", "a")
+        if is_attach and (name := _name_in(words[place + 2 :])):
             return processes.environment(process.pid).get("ZMX_SESSION_PREFIX", "") + name
+    return None
+
+
+def _name_in(arguments: Sequence[str]) -> str | None:
+    """After 0.7, any number of `--labels TEXT` or `--labels=TEXT` can come before the name."""
+    words = iter(arguments)
+    for word in words:
+        if word == "--labels":
+            next(words, None)
+        elif not word.startswith("--labels="):
+            return word
     return None
 
 
@@ -244,17 +267,8 @@ def is_client_of(process: processes.Process, session: Session) -> bool:
     if attached_to(process) != session.handle:
         return False
     ours = os.path.join(installation(session.settings).folder, session.handle)
+    its = sockets.folder(processes.environment(process.pid), processes.cwd(process.pid))
     try:
-        return os.path.samefile(os.path.join(_folder_of(process), session.handle), ours)
+        return os.path.samefile(os.path.join(its, session.handle), ours)
     except OSError:
         return True  # It is safer to take a stranger for a client than to overlook a person.
-
-
-def _folder_of(process: processes.Process) -> str:
-    """The socket folder that zmx chooses in this process's environment."""
-    variables = processes.environment(process.pid)
-    if "ZMX_DIR" in variables:
-        return os.path.join(processes.cwd(process.pid), variables["ZMX_DIR"])
-    if "XDG_RUNTIME_DIR" in variables:
-        return os.path.join(variables["XDG_RUNTIME_DIR"], "zmx")
-    return os.path.join(variables.get("TMPDIR", "/tmp"), f"zmx-{os.getuid()}")

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from surrogate.hosts import silence
 from surrogate.hosts.zmx import cli as zmx_cli
-from surrogate.hosts.zmx import history
+from surrogate.hosts.zmx import history, listing
 from surrogate.hosts.zmx import output as zmx_output
 from surrogate.model import links
 from surrogate.model.errors import Ended, Error, Failed, NotSent
@@ -12,9 +13,8 @@ from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
 from surrogate.model.session import Permit, Session
 from surrogate.model.settings import Settings
 from surrogate.model.text import plain
-from surrogate.system import processes, programs, sandbox, terminal
+from surrogate.system import processes, programs, terminal
 
-LIST_TIMEOUT = 30.0  # `zmx list` waits a second for each hung daemon.
 # zmx keeps at least this many rows. Its real limit is in bytes, and it does not report it.
 SHORTEST_SCROLLBACK = 400
 BATCH = 16  # So many daemons are asked at once. Each answer holds a whole scrollback.
@@ -22,12 +22,7 @@ PIECE = 4000  # The daemon reads 4 KiB at a time, and drops the rest once `zmx s
 
 
 def sessions(settings: Settings) -> list[Session]:
-    done = zmx_cli.call(settings, ["list"], LIST_TIMEOUT)
-    found = zmx_output.parse_list(settings, done.out)
-    if done.status or not all(session.responsive for session in found):
-        sandbox.check(settings, "zmx cannot reach its sockets")
-    if done.status:
-        raise Failed("host", f"zmx list failed: {done.err.strip() or done.status}")
+    found = listing.sessions(settings)
     found = [s._replace(clients=s.clients - _has_writer(s)) if s.clients else s for s in found]
     if any(session.clients for session in found):
         from surrogate.hosts.zmx import bridges
@@ -89,14 +84,22 @@ def _history(session: Session) -> tuple[str, terminal.Terminal]:
 
 def _histories(sessions: Sequence[Session]) -> list[str]:
     """Unlike the plain form, --vt keeps the spaces at which a wrapped line was broken."""
-    version, folder = zmx_cli.installation(sessions[0].settings)
-    asked = [session for session in sessions if session.responsive]
+    settings = sessions[0].settings
+    version, folder = zmx_cli.installation(settings)
+    sockets = {session.key: f"{folder}/{session.handle}" for session in sessions}
+    asked = [
+        session
+        for session in sessions
+        if session.responsive and not silence.is_left_alone(settings, sockets[session.key])
+    ]
     if version >= zmx_cli.LEADER_SINCE:
-        found = history.of([f"{folder}/{s.handle}" for s in asked], zmx_cli.ANSWER_TIMEOUT)
+        found = history.of([sockets[session.key] for session in asked], zmx_cli.ANSWER_TIMEOUT)
     else:
         found = programs.at_once(_history_by_old_zmx, asked)
-    answers = iter(found)
-    return [next(answers) if session.responsive else "" for session in sessions]
+    answers = {session.key: text for session, text in zip(asked, found, strict=True)}
+    for key, text in answers.items():
+        silence.note(settings, sockets[key], answered=bool(text))
+    return [answers.get(session.key, "") for session in sessions]
 
 
 def _history_by_old_zmx(session: Session) -> str:

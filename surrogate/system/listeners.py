@@ -1,0 +1,67 @@
+"""Which process listens on a Unix socket.
+
+A failed connection does not prove that none does. The socket's file may have been deleted, and
+macOS refuses a connection while the listener's queue is full.
+"""
+
+import os
+import stat
+from contextlib import suppress
+
+from surrogate.system import machine, processes
+
+_LISTENING = "00010000"  # /proc/net/unix shows this flag for a socket that takes connections.
+
+
+def of(path: str, programs: tuple[str, ...]) -> int | None:
+    """The pid of the process that holds this socket. Its name must start as one of `programs`."""
+    if machine.HAS_PROC and not _is_listed(path):
+        return None
+    named = (process for process in processes.everything() if process.name.startswith(programs))
+    return next((process.pid for process in named if _holds(process.pid, path)), None)
+
+
+def sockets_in(folder: str) -> set[str]:
+    """The names of the sockets in this folder, which need not exist."""
+    found = set()
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            with suppress(FileNotFoundError):
+                if stat.S_ISSOCK(os.lstat(os.path.join(folder, name)).st_mode):
+                    found.add(name)
+    return found
+
+
+def refuses(path: str) -> bool:
+    """Whether a connection is refused. On Linux that proves that no process listens."""
+    import socket
+
+    with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
+        probe.setblocking(False)
+        try:
+            probe.connect(path)
+        except ConnectionRefusedError:
+            return True
+    return False
+
+
+def _is_listed(path: str) -> bool:
+    """Mostly nothing listens, and one file tells that without a search of every process."""
+    with suppress(OSError), open("/proc/net/unix", errors="surrogateescape") as table:
+        rows = (line.removesuffix("\n").split(maxsplit=7) for line in table)
+        return any(len(row) == 8 and row[3] == _LISTENING and _is_at(row[7], path) for row in rows)
+    return True
+
+
+def _holds(pid: int, path: str) -> bool:
+    import psutil
+
+    with suppress(psutil.Error, OSError):
+        held = psutil.Process(pid).net_connections("unix")
+        return any(_is_at(str(each.laddr), path) for each in held)
+    return False
+
+
+def _is_at(bound: str, path: str) -> bool:
+    has_same_name = os.path.basename(bound) == os.path.basename(path)
+    return has_same_name and os.path.realpath(bound) == os.path.realpath(path)
