@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from surrogate.model.durations import HOUR
+from surrogate.model.errors import LaterFormat
 from surrogate.model.settings import Settings
 from surrogate.store import known_sessions, state_files
 from surrogate.store.known_sessions import KnownSession
@@ -56,7 +57,7 @@ def version(settings: Settings) -> object:
 
 
 def newest_first(settings: Settings) -> list[Recipe]:
-    found = (load(settings, path.stem) for path in _folder(settings).glob("*.json"))
+    found = (each for _, each in state_files.read_each(_folder(settings).glob("*.json"), Recipe))
     return sorted(filter(None, found), key=lambda each: -each["session"]["known_at"])
 
 
@@ -64,7 +65,7 @@ def expire(settings: Settings, after: float = KEPT_FOR) -> None:
     """Nobody may see a session go, so its time counts from when it is first found gone."""
     now = time.time()
     for path in _folder(settings).glob("*.json"):
-        with suppress(OSError):
+        with suppress(OSError, LaterFormat):
             if now - path.stat().st_mtime < min(after, CHECKED_EVERY):
                 continue
             recipe = load(settings, path.stem)
