@@ -1,14 +1,33 @@
-"""The agents on PATH, and whether any is newer than the version that surrogate was tested with."""
+"""The doctor's look at the agents: their versions, and the files that `setup` gave them."""
 
 import re
 
+from surrogate.agents import folders
 from surrogate.agents.profile import Profile, profiles
-from surrogate.model.errors import Error
+from surrogate.model.caller import Context
+from surrogate.model.errors import Error, command
 from surrogate.model.settings import Settings
-from surrogate.setup.doctor_check import OFF, OK, Check
+from surrogate.setup import agents
+from surrogate.setup.doctor_check import OFF, OK, Check, failed
 from surrogate.system import programs
 
 VERSION_PATIENCE = 20.0  # An agent that runs on Node takes seconds to start.
+
+
+def setups(context: Context) -> dict[str, Check]:
+    """A check for each agent that has been set up."""
+    checks = {f"setup {agent}": _setup(context, agent) for agent in folders.with_setup()}
+    return {name: check for name, check in checks.items() if check}
+
+
+def _setup(context: Context, agent: str) -> Check | None:
+    try:
+        faults = agents.faults(context, agent)
+    except (Error, OSError) as error:
+        return failed(str(error), fix="mend that file")
+    if faults:
+        return failed("; ".join(faults), run=command("setup", agent))
+    return None if faults is None else Check(OK, "its files are those of this release")
 
 
 def versions(settings: Settings) -> tuple[dict[str, Check], list[str]]:

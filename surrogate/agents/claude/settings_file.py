@@ -28,10 +28,14 @@ class SettingsFile:
         except (AttributeError, TypeError):
             raise self._bad("does not hold hooks in the form that Claude Code reads") from None
 
+    def calls_hook(self) -> bool:
+        command = shlex.quote(str(self._hook))
+        return any(handler.get("command") == command for handler in self._handlers())
+
     def add_hook(self) -> None:
-        handler = {"type": "command", "command": shlex.quote(str(self._hook))}
-        if any(other.get("command") == handler["command"] for other in self._handlers()):
+        if self.calls_hook():
             return
+        handler = {"type": "command", "command": shlex.quote(str(self._hook))}
         self._drop_ours()  # An entry may be left from before the home folder moved.
         groups = self._values.setdefault("hooks", {}).setdefault("PreToolUse", [])
         groups.append({"matcher": "Bash", "hooks": [handler]})

@@ -1,5 +1,6 @@
 """Claude Code has its own folder of skills, and it gets a hook."""
 
+import os
 from pathlib import Path
 
 from surrogate.agents.claude import home
@@ -8,10 +9,12 @@ from surrogate.agents.parts import Hook, Setup
 from surrogate.model.caller import Context
 from surrogate.system import paths
 
+_SCRIPT = "hooks/claude-pre-tool-use.py"
+
 
 def _install_hook(context: Context) -> tuple[list[Path], list[str]]:
     settings, hook = _files(context)
-    paths.replace_file(hook, paths.shipped("hooks/claude-pre-tool-use.py").read_bytes(), 0o755)
+    paths.replace_file(hook, paths.shipped(_SCRIPT).read_bytes(), 0o755)
     settings.add_hook()
     can_run = context.settings.which("python3")
     warnings = [] if can_run else ["the hook will not run until python3 is on PATH"]
@@ -27,6 +30,17 @@ def _remove_hook(context: Context) -> list[Path]:
     return changed
 
 
+def _faults_of_hook(context: Context) -> list[str] | None:
+    settings, hook = _files(context)
+    if not (hook.exists() or settings.calls_hook()):
+        return None
+    faults = [] if settings.calls_hook() else [f"{settings.path} does not call the hook"]
+    if not (hook.is_file() and os.access(hook, os.X_OK)):
+        return [*faults, f"{hook} is missing or cannot be run"]
+    is_current = hook.read_bytes() == paths.shipped(_SCRIPT).read_bytes()
+    return faults if is_current else [*faults, f"{hook} differs from this release's"]
+
+
 def _files(context: Context) -> tuple[SettingsFile, Path]:
     folder = home.of_caller(context)
     hook = folder / "hooks/surrogate-pre-tool-use.py"
@@ -36,5 +50,5 @@ def _files(context: Context) -> tuple[SettingsFile, Path]:
 SETUP = Setup(
     skills=lambda context: home.of_caller(context) / "skills",
     advice="Optional, for MCP:\n  claude mcp add --scope user surrogate -- surrogate mcp",
-    hook=Hook(_install_hook, _remove_hook),
+    hook=Hook(_install_hook, _remove_hook, _faults_of_hook),
 )
