@@ -12,6 +12,7 @@ from pathlib import Path
 from surrogate.model import text
 from surrogate.model.settings import Settings
 from surrogate.store.machines_file import USUAL_COMMAND, Machine
+from surrogate.system import paths
 
 FAR_END = "far-end"
 # sshd allows 10 sessions on a connection, and counts one for a moment after its end.
@@ -64,7 +65,7 @@ def environment(settings: Settings) -> dict[str, str]:
 def place(settings: Settings, machine: Machine) -> Iterator[Path]:
     """Hold a place on a shared connection. This gives the path of that connection's socket."""
     folder = settings.state_dir / "ssh"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    paths.make_folder(folder)
     # Machines can share a home folder, and a caller with other keys must get its own login.
     keys = settings.which("ssh"), settings.environment.get("SSH_AUTH_SOCK"), machine.forward_agent
     stem = f"{text.digest(ascii((os.uname().nodename, machine.destination, keys))) >> 24:010x}"

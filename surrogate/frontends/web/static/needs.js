@@ -90,6 +90,10 @@ const DRAW = {
     detail("Not delivered: ", card, need),
     answers(card, verbButton("Dismiss", "withdraw", { message: need.id, machine: card.machine })),
   ],
+  draft: (card) => [
+    h("p", {}, "Queued messages wait for the text in its box. Send that text, or delete it."),
+    answers(card, h("a", { href: sessionPath(card.alias) }, "Open its screen")),
+  ],
 };
 
 function promptOf(card, need) {

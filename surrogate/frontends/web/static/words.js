@@ -9,6 +9,7 @@ const NEEDS = {
   question: "Asks a question",
   "turn-failed": "Turn failed",
   undelivered: "Message not delivered",
+  draft: "Draft in the way",
 };
 const STATUSES = {
   starting: "Starting",
