@@ -22,28 +22,33 @@ RETRY_GAP, LONG_RETRY_GAP = 0.002, 0.02
 def held(file: Path, timeout: float = SHORT_TIMEOUT) -> Iterator[None]:
     """Hold the lock on this file, which is made if need be. A timeout of 0 tries once."""
     deadline = polling.Deadline(timeout)
-    while (descriptor := _take(file)) is None:
+    while True:
+        paths.make_folder(file.parent)
+        descriptor = os.open(file, os.O_RDONLY | os.O_CREAT, 0o600)
+        try:
+            _acquire(descriptor, file, deadline, timeout)
+            if _is_still_at(descriptor, file):
+                yield
+                return
+        finally:
+            # A child that another thread has forked shares the lock, so closing would not free it.
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+            os.close(descriptor)
+
+
+def _acquire(descriptor: int, file: Path, deadline: polling.Deadline, timeout: float) -> None:
+    while True:
+        with suppress(BlockingIOError):
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         if not deadline.left():
             message = f"another surrogate has held {file} for {timeout:g} s; is one stopped?"
             raise TimedOut("busy", message)
         if timeout > SHORT_TIMEOUT:
             polling.check_cancelled()
         time.sleep(RETRY_GAP if timeout <= SHORT_TIMEOUT else LONG_RETRY_GAP)
-    try:
-        yield
-    finally:
-        # A child that another thread has forked shares the lock, so closing would not free it.
-        fcntl.flock(descriptor, fcntl.LOCK_UN)
-        os.close(descriptor)
 
 
-def _take(file: Path) -> int | None:
-    """A descriptor that holds the lock, or None if the file is locked or has just been deleted."""
-    paths.make_folder(file.parent)
-    descriptor = os.open(file, os.O_RDONLY | os.O_CREAT, 0o600)
-    with suppress(BlockingIOError, FileNotFoundError):
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if os.path.samestat(os.fstat(descriptor), file.stat()):
-            return descriptor
-    os.close(descriptor)
-    return None
+def _is_still_at(descriptor: int, file: Path) -> bool:
+    with suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(descriptor), file.stat())
+    return False
