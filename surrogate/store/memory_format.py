@@ -153,6 +153,7 @@ class Memory(TypedDict, total=False):
     unseen_line: int | None
     # This is a digest of the line that surrogate's keys left, such as one recalled from history.
     edited: int | None
+    prompt: int  # This is a digest of the last prompt with no sign at which surrogate typed.
     escape: str  # The last input left this escape sequence unfinished.
     dialog: SeenDialog | None
     paused: bool
