@@ -66,7 +66,11 @@ def tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pruned:
     """A lead often has its team's tag too, and that is no failure."""
     sessions = hosts.sessions(context.settings)
     listed = {session.key for session in sessions}
-    lost = [session for session in gone.sessions(context.settings) if session.key not in listed]
+    lost = [
+        session
+        for session in gone.sessions(context.settings, sessions)
+        if session.key not in listed
+    ]
     launches = ((session, memory.load(session).get("launch")) for session in (*sessions, *lost))
     chosen = [s for s, launch in launches if launch and tags.items() <= launch["tags"].items()]
     rows = _rows(chosen, sessions)

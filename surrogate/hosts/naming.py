@@ -28,7 +28,7 @@ def with_aliases(sessions: Sequence[Session], chosen: Mapping[str, str]) -> list
     """
     groups: dict[str, list[Session]] = {"": []}
     for session in sessions:
-        groups.setdefault(session.socket if session.is_elsewhere else "", []).append(session)
+        groups.setdefault(_scope(session), []).append(session)
     here, *others = (_with_own_aliases(group, chosen) for group in groups.values())
     return here + [session.as_listed() for group in others for session in group]
 
@@ -47,6 +47,42 @@ def _with_own_aliases(sessions: Sequence[Session], chosen: Mapping[str, str]) ->
         names = (*session.other_names, short, long, chosen.get(session.key, short))
         named.append(session._replace(alias=alias, other_names=names))
     return named
+
+
+class Taken:
+    """The names in use, for telling sessions that have gone from newer ones.
+
+    A new tmux server repeats pane ids, and zmx has only names, so an alias can come again.
+    """
+
+    def __init__(self, listed: Iterable[Session]) -> None:
+        self._keys: set[str] = set()
+        self._names: set[tuple[str, str]] = set()
+        for session in listed:
+            self._note(session)
+
+    def add(self, gone: Session) -> Session:
+        """The session with a suffix on its name and its alias, if another has either.
+
+        It answers to the names with the suffix at any time, so they stay good in advice.
+        """
+        suffix = f"-{xxhash.xxh64_intdigest(gone.key.encode()) >> 48:04x}"
+        usual = gone.name, gone.own_alias
+        name, alias = (each[: LONGEST_NAME - len(suffix)] + suffix for each in usual)
+        gone = gone._replace(other_names=(*gone.other_names, *usual, name, alias))
+        if gone.key not in self._keys and self._names & {(_scope(gone), each) for each in usual}:
+            gone = gone._replace(name=name, alias=alias).as_listed()
+        self._note(gone)
+        return gone
+
+    def _note(self, session: Session) -> None:
+        self._keys.add(session.key)
+        self._names |= {(_scope(session), each) for each in (*_names(session), session.own_alias)}
+
+
+def _scope(session: Session) -> str:
+    """Names must differ among the sessions of one scope."""
+    return session.socket if session.is_elsewhere else ""
 
 
 def is_plain(name: str) -> bool:

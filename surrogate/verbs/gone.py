@@ -3,22 +3,47 @@
 from collections.abc import Iterator, Sequence
 
 from surrogate.hosts import naming
+from surrogate.model.errors import command
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store import aliases, known_sessions, recipes
+from surrogate.store import aliases, known_sessions, memory, queue, recipes
 from surrogate.store.recipes import Recipe
+from surrogate.system import notices, polling, processes
+
+EXITS_WITHIN = 3.0  # A program whose host has just died gets this long to end.
 
 
 def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session:
     """A session that is listed comes first, and then the newest of that name."""
-    return naming.resolve_or_recall(name, listed, lambda: sessions(settings))
+    found = naming.resolve_or_recall(name, listed, lambda: sessions(settings, listed))
+    if queue.folders(settings):
+        for other in naming.fitting(name, [*sessions(settings, listed)]):
+            if other.key != found.key and _has_messages(other):
+                notices.warn(
+                    f"messages wait for an earlier {name}, which is now {other.alias}; "
+                    f"`{command('restart', other.alias)}` brings that one back"
+                )
+    return found
 
 
-def sessions(settings: Settings) -> Iterator[Session]:
-    """The newest first. One that is not listed but still runs is out of reach."""
+def sessions(settings: Settings, listed: Sequence[Session] = ()) -> Iterator[Session]:
+    """The newest first, each with a name and an alias that no newer or listed session has.
+
+    One that is not listed but still runs is out of reach.
+    """
+    taken = naming.Taken(listed)
     for recipe in recipes.newest_first(settings):
         if not known_sessions.is_alive(recipe["session"]):
-            yield as_session(settings, recipe)
+            yield taken.add(as_session(settings, recipe))
+
+
+def told_apart(session: Session, listed: Sequence[Session]) -> Session:
+    """The session under the names that lead to it now, if its host no longer has it."""
+    if any(each.key == session.key for each in listed):
+        return session
+    lost = [*sessions(session.settings, listed)]
+    known = next((each for each in lost if each.key == session.key), None)
+    return known or naming.Taken([*listed, *lost]).add(session)
 
 
 def as_session(settings: Settings, recipe: Recipe) -> Session:
@@ -26,3 +51,28 @@ def as_session(settings: Settings, recipe: Recipe) -> Session:
     known = recipe["session"]
     alias = aliases.chosen(settings).get(known["key"], known["alias"])
     return known_sessions.as_session(settings, {**known, "alias": alias, "pid": 0})
+
+
+def check_program_ended(session: Session) -> None:
+    """Raise if the program of this lost session has outlived its host."""
+    from surrogate.hosts import hangup
+
+    recipe = recipes.load(session.settings, memory.origin(session, memory.load(session)))
+    if not recipe or processes.get(recipe["session"]["pid"]):  # Another process has taken the pid.
+        return
+    known = recipe["session"]
+
+    def survivors() -> list[processes.Process]:
+        # A group's id is reused, so one member must be as old as the session.
+        members = hangup.members_of({known["pid"]})
+        is_its_group = any(processes.still_runs(each.pid, known["known_at"]) for each in members)
+        return members if is_its_group else []
+
+    polling.until(lambda: None if survivors() else True, EXITS_WITHIN)
+    if left := survivors():
+        raise hangup.still_running(f"{session.host} has lost {session.alias}", left)
+
+
+def _has_messages(session: Session) -> bool:
+    origin = memory.origin(session, memory.load(session))
+    return bool(queue.files(queue.folder(session.settings, origin)))

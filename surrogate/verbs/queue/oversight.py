@@ -1,7 +1,8 @@
 """`queue`: what waits and why, and taking a message back."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from surrogate import hosts
@@ -11,8 +12,11 @@ from surrogate.model import log_text
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, LaterFormat, Refused, command
 from surrogate.model.results.queue import Queue, QueuedMessage, UndeliveredMessage
+from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.observe import rights
-from surrogate.store import known_sessions, memory, queue, undelivered
+from surrogate.store import known_sessions, memory, queue, recipes, undelivered
+from surrogate.store.undelivered import Undelivered
 from surrogate.system import notices
 from surrogate.verbs import gone, person
 from surrogate.verbs.queue import way
@@ -26,16 +30,20 @@ def listing(context: Context, name: str | None) -> Queue:
     settings, origin = context.settings, None if name is None else _origin(context, name)
     folders = queue.folders(settings) if origin is None else [queue.folder(settings, origin)]
     messages = [row for folder in folders for row in waiting_in(context, folder)]
+    notes = [n for n in undelivered.oldest_first(settings) if origin in (None, n["origin"])]
+    listed: Sequence[Session] = ()
+    if notes:
+        with suppress(Error):  # What did not arrive must show while a host hangs, too.
+            listed = hosts.sessions(settings)
     lost = [
         UndeliveredMessage(
-            **known_sessions.as_session(settings, note["target"]).fields(),
+            **_target_of(settings, note, listed).fields(),
             id=note["id"],
             sender=note["sender"],
             reason=note["reason"],
             message=note["message"],
         )
-        for note in undelivered.oldest_first(settings)
-        if origin in (None, note["origin"])
+        for note in notes
     ]
     return Queue(count=len(messages), messages=messages, undelivered=lost)
 
@@ -63,6 +71,13 @@ def cancel(context: Context, message_id: str) -> Queue:
         ways = [command("queue"), command("audit")]
         raise Failed("not-found", f"no message with the id {wanted[:64]!r} waits", ways)
     return listing(context, None)._replace(cancelled=wanted)
+
+
+def _target_of(settings: Settings, note: Undelivered, listed: Sequence[Session]) -> Session:
+    """The session that the message was for, or its restart."""
+    recipe = recipes.load(settings, note["origin"])
+    latest = recipe["session"] if recipe else note["target"]
+    return gone.told_apart(known_sessions.as_session(settings, latest), listed)
 
 
 def _origin(context: Context, name: str) -> str:
@@ -97,7 +112,9 @@ def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
 
 def _obstacle(parcel: Parcel) -> Obstacle:
     try:
-        call = parcel.look(parcel.find_target())
+        is_listed = parcel.find_target()
+        parcel.target = gone.told_apart(parcel.target, parcel.sessions)
+        call = parcel.look(is_listed)
         if obstacle := way.obstacle(call, parcel.origin, parcel.message):
             return obstacle
         brakes.policy(call)

@@ -3,12 +3,12 @@
 from surrogate.gateway import guards
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model.actions import Action
-from surrogate.model.errors import Refused, Undecided
+from surrogate.model.errors import Refused, Undecided, command
 from surrogate.model.states import Kind, Status
 from surrogate.model.struct import Struct
 from surrogate.observe import foreground
 from surrogate.observe.between_turns import TurnState
-from surrogate.store import recipes
+from surrogate.store import known_sessions, recipes
 from surrogate.store.queue import Queued
 from surrogate.store.state_files import unescaped
 from surrogate.system import processes
@@ -114,4 +114,6 @@ def _restart_or_refusal(call: Call, origin: str, code: str, cause: str) -> Obsta
     has_moved_on = call.seen.kind != Kind.UNKNOWN and recipe and recipe["kind"] != Kind.AGENT
     if recipe is None or recipe["kind"] == Kind.SHELL or has_moved_on:
         raise Never(code, cause)
-    return Obstacle("restart", f"{cause}; `{call.command('restart')}` brings it back")
+    # The alias of a session that has gone may be another's by the time that this is read.
+    name = call.alias if known_sessions.is_alive(recipe["session"]) else recipe["session"]["key"]
+    return Obstacle("restart", f"{cause}; `{command('restart', name)}` brings it back")
