@@ -26,6 +26,14 @@ class Stat(Struct):
         return self if self.foreground == self.pid else get(self.foreground)
 
 
+class Signals(Struct):
+    ignored: set[int]
+    caught: set[int]
+
+    def may_survive(self, number: int) -> bool:
+        return number in self.ignored | self.caught
+
+
 def get(pid: int) -> Stat | None:
     head, _, tail = _read(f"/proc/{pid}/stat").rpartition(b") ")
     if not head or tail.startswith(b"Z"):
@@ -106,6 +114,25 @@ def user(pid: int) -> int | None:
     """The folder's owner would not do, since a process can have that shown as root."""
     fields = _read(f"/proc/{pid}/status").partition(b"\nUid:")[2].split()
     return int(fields[0]) if fields else None
+
+
+def signals(pid: int) -> Signals:
+    status = _read(f"/proc/{pid}/status")
+
+    def numbers(field: bytes) -> set[int]:
+        words = status.partition(b"\n" + field)[2].split()
+        mask = int(words[0], 16) if words else 0
+        return {bit + 1 for bit in range(mask.bit_length()) if mask >> bit & 1}
+
+    return Signals(ignored=numbers(b"SigIgn:"), caught=numbers(b"SigCgt:"))
+
+
+def has_terminal_stream(pid: int) -> bool:
+    for stream in range(3):
+        with suppress(OSError):
+            if os.readlink(f"/proc/{pid}/fd/{stream}").startswith(("/dev/pts/", "/dev/tty")):
+                return True
+    return False
 
 
 def executable(pid: int) -> str:

@@ -150,6 +150,16 @@ def user(pid: int) -> int | None:
     return from_proc.user(pid) if machine.HAS_PROC else from_psutil.user(pid)
 
 
+def signals(pid: int) -> from_proc.Signals:
+    """What it does with signals. Only /proc tells, so elsewhere it seems to handle none."""
+    return from_proc.signals(pid) if machine.HAS_PROC else from_proc.Signals(set(), set())
+
+
+def has_terminal_stream(pid: int) -> bool:
+    """Whether its stdin, stdout or stderr is a terminal. Without /proc, any of them may be."""
+    return from_proc.has_terminal_stream(pid) if machine.HAS_PROC else True
+
+
 def executable(pid: int, running_since: float) -> str:
     """A path that runs the very binary that the process runs, or "" if there is none."""
     if machine.HAS_PROC:

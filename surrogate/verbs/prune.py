@@ -6,6 +6,7 @@ from surrogate import hosts
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
+from surrogate.hosts import hangup
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Ended, Failed, Refused, command
@@ -14,10 +15,11 @@ from surrogate.model.results.session import (
 )
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
-from surrogate.model.states import Status
+from surrogate.model.states import Kind, Status
 from surrogate.observe.observation import Observation
 from surrogate.store import forgetting, recipes
-from surrogate.system import polling
+from surrogate.system import polling, processes
+from surrogate.verbs import gone
 
 PASSING_CLIENT = 0.3  # For a moment, zmx counts another caller's `list` or `history` as a client.
 END_PATIENCE = 5.0
@@ -48,8 +50,10 @@ def prune(
         if dry_run:
             return gate.dry_run()
         channel = gate.authorize()
-        if lost is None:  # Of a session that its host has lost, only surrogate's files are left.
+        if lost is None:
             _end(channel, why_kept)
+        else:
+            gone.check_program_ended(session)
         if not is_replaced:
             recipes.remove(session.settings, gate.call.origin)
             forgetting.forget(session)
@@ -63,9 +67,20 @@ def _end(channel: Channel, why_kept: WhyKept | None) -> None:
     if why_kept and (reason := why_kept(channel.seen)):
         message = f"{session.alias} is no longer stale: {reason}"
         raise Refused("not-stale", message, command("stale"))
-    hosts.kill(permit)
+    job = hangup.Job(session, channel.seen.program.pid, channel.seen.program.relay)
+    if session.host == "zmx" and channel.seen.kind == Kind.UNKNOWN:
+        job.end_before_zmx_does()
+    # A zmx session can have ended with its program, and `kill` goes by a name that is free again.
+    if session.host != "zmx" or processes.get(session.pid) or _is_listed(session):
+        hosts.kill(permit)
     _await_end(session)
     _close_bridges(session)
+    job.end()
+    channel.warnings += job.warnings()
+
+
+def _is_listed(session: Session) -> bool:
+    return any(listed.key == session.key for listed in hosts.listed_with(session))
 
 
 def _listed_again(session: Session) -> Session:
