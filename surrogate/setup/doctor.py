@@ -57,7 +57,8 @@ def examine(context: Context) -> Diagnosis:
         "git hook": tried(doctor_install.git_hook, doctor_install.REINSTALL),
     }
     agents, warnings = doctor_agents.versions(context.settings)
-    return _report(checks | doctor_machines.checks(context) | agents)._warned(warnings)
+    checks |= doctor_machines.checks(context) | doctor_agents.setups(context)
+    return _report(checks | agents)._warned(warnings)
 
 
 def _report(checks: dict[str, Check]) -> Diagnosis:
