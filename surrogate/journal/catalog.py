@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from surrogate.journal import files, limits, link
+from surrogate.model.errors import LaterFormat
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.store import state_files
 from surrogate.store.memory_format import Launch
-from surrogate.system import processes
+from surrogate.system import paths, processes
 
 NOTED_EVERY = 600.0  # That a session still lives is noted at most this often.
 
@@ -26,6 +27,7 @@ class About(TypedDict):
     alias: str
     names: list[str]  # It answers to these too.
     pid: int
+    process: NotRequired[str]  # This is the `processes.identity` of that pid.
     began: float  # The journal began at this time.
     from_start: bool  # It began before the session's first byte.
     launch: Launch | None
@@ -48,7 +50,7 @@ def describe(
     folder = session.journal_folder
     if not (known := about(folder)):
         expire(session.settings)
-        os.makedirs(root(session.settings), mode=0o700, exist_ok=True)
+        paths.make_folder(session.settings.journals_dir)
     described = About(
         v=files.VERSION,
         key=session.key,
@@ -57,6 +59,7 @@ def describe(
         alias=session.own_alias,
         names=[*map(_storable, session.other_names)],
         pid=session.pid,
+        process=(known and known.get("process")) or processes.identity(session.pid),
         began=known["began"] if known else time.time(),
         from_start=known["from_start"] if known else from_start,
         launch=launch or (known["launch"] if known else None),
@@ -74,7 +77,8 @@ def rename(session: Session) -> None:
 
 def newest_first(settings: Settings) -> list[About]:
     expire(settings)
-    found = filter(None, map(about, limits.folders(root(settings))))
+    described = (Path(folder, files.ABOUT) for folder in limits.folders(root(settings)))
+    found = (each for _, each in state_files.read_each(described, About) if each)
     return sorted(found, key=lambda each: each["began"], reverse=True)
 
 
@@ -86,7 +90,7 @@ def as_session(settings: Settings, described: About) -> Session:
 
 
 def is_alive(described: About) -> bool:
-    return processes.still_runs(described["pid"], described["began"])
+    return processes.still_runs(described["pid"], described["began"], described.get("process"))
 
 
 def expire(settings: Settings) -> None:
@@ -95,7 +99,7 @@ def expire(settings: Settings) -> None:
         age = time.time() - limits.last_in_use(folder)
         if age < NOTED_EVERY or link.is_alive(folder):
             continue
-        with suppress(OSError):
+        with suppress(OSError, LaterFormat):
             if (described := about(folder)) and is_alive(described):
                 os.utime(os.path.join(folder, files.ABOUT))
             elif age > limits.KEPT_FOR:

@@ -47,6 +47,11 @@ def is_of(journal: Journal, cursor: str) -> bool:
     return cursor.partition(".")[0] == _name(journal)
 
 
+def stop_of(cursor: str) -> int:
+    """The number of the line before which the cursor was made."""
+    return int(cursor.split(".")[1])
+
+
 def place(journal: Journal, cursor: str) -> Place:
     check(cursor)
     if not is_of(journal, cursor):
