@@ -69,13 +69,13 @@ _FLAG = r"(?<!\S)(?!--with-(?:token|api-key) <|-pass stdin\b)--?[\w-]{0,30}?"
 
 _LOGINS = "az|docker|podman|buildah|skopeo|nerdctl|oras|crane auth|helm registry|oc|cf|ibmcloud"
 
-_TOKEN_PREFIXES = (
+TOKEN_PREFIXES = (
     *("sk-", "sk_live_", "sk_test_", "rk_live_", "whsec_", "ghp_", "gho_", "ghu_", "ghs_", "ghr_"),
     *("github_pat_", "glpat-", "xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-", "npm_", "pypi-"),
     *("hf_", "gsk_", "xai-", "dop_v1_", "hvs.", "ya29.", "AIza", "SG.", "AGE-SECRET-KEY-"),
 )
 _TOKEN = (
-    rf"(?:{'|'.join(map(re.escape, _TOKEN_PREFIXES))})"
+    rf"(?:{'|'.join(map(re.escape, TOKEN_PREFIXES))})"
     r"(?=[\w.-]{0,64}?(?:\d|[A-Za-z]{14}))[\w.-]{16,}"  # npm_config_registry_url must not match.
 )
 
@@ -86,7 +86,7 @@ RULES = (
     ),
     Rule((links.OPENING, links.KEY_OPENING), r"(?P<secret>sg(?:link|key)_\w{8,})"),
     Rule(("eyj",), r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"),
-    Rule(tuple(map(str.lower, _TOKEN_PREFIXES)), rf"(?<![\w-])(?P<secret>{_TOKEN})"),
+    Rule(tuple(map(str.lower, TOKEN_PREFIXES)), rf"(?<![\w-])(?P<secret>{_TOKEN})"),
     Rule(("akia", "asia"), r"\b(?P<secret>A[KS]IA[0-9A-Z]{16})\b"),
     Rule(
         ("hooks.slack.com", "/api/webhooks/"),
@@ -145,25 +145,25 @@ RULES = (
 
 
 def redact(text: str) -> str:
-    return _masked(text, _spans(text))
+    return masked(text, spans(text))
 
 
 def command_line(words: Sequence[str]) -> str:
     """The words quoted for a shell, with their secrets masked. `redact` leaves it as it is."""
     # With nothing in a word that could end a value, a value reaches to the end of its word.
     solid = " ".join(re.sub(r"""[\s"';&|]""", "\0", word) for word in words)
-    across = sorted(_spans(solid), reverse=True)
-    masked, start = [], 0
+    across = sorted(spans(solid), reverse=True)
+    safe, start = [], 0
     for number, word in enumerate(words):
-        spans = list(_spans(word))
+        found = list(spans(word))
         while across and across[-1][0] < start + len(word):
             first, last = (position - start for position in across.pop())
             # In a script or a sentence, what follows a secret is no part of it.
             if not (re.search(r"\s", word[: max(0, first)]) or _is_script(words, number)):
-                spans.append((max(0, first), last))
-        masked.append(_masked(word, spans))
+                found.append((max(0, first), last))
+        safe.append(masked(word, found))
         start += len(word) + 1
-    line = shlex.join(masked)
+    line = shlex.join(safe)
     for _ in range(_DEEPEST_QUOTING):  # Masking a quoted value can join it to what follows.
         line, before = redact(line), line
         if line == before:
@@ -176,7 +176,7 @@ def _is_script(words: Sequence[str], number: int) -> bool:
     return bool(after_flag) or (words[0] in ("ssh", "watch") and " " in words[number])
 
 
-def _spans(text: str, depth: int = _DEEPEST_QUOTING) -> Iterator[Span]:
+def spans(text: str, depth: int = _DEEPEST_QUOTING) -> Iterator[Span]:
     """Where the secrets are. The spans come in no order, and may overlap."""
     lower = text.lower()
     for clues, pattern in RULES:
@@ -197,14 +197,14 @@ def _spans_inside_quotes(text: str, depth: int) -> Iterator[Span]:
     for escape in re.finditer(_APOSTROPHE, text):
         places.append(escape.start() - lost[-1])
         lost.append(lost[-1] + len(escape[0]) - 1)
-    for start, end in _spans(re.sub(_APOSTROPHE, "'", text), depth) if places else ():
+    for start, end in spans(re.sub(_APOSTROPHE, "'", text), depth) if places else ():
         yield start + lost[bisect_left(places, start)], end + lost[bisect_left(places, end)]
 
 
-def _masked(text: str, spans: Iterable[Span]) -> str:
+def masked(text: str, found: Iterable[Span]) -> str:
     pieces: list[str] = []
     done = 0
-    for start, end in sorted(spans):
+    for start, end in sorted(found):
         if start >= done:
             pieces += [text[done:start], MASK]
         done = max(done, end)

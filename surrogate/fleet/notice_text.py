@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from surrogate.audit import wrapped
 from surrogate.audit.redact import redact
 from surrogate.hosts import naming
 from surrogate.model import text
@@ -22,6 +23,7 @@ _WORDS = {
     EventKind.COMMAND_ENDED: "has finished a command",
     EventKind.UNDELIVERED: "did not get a queued message",
     EventKind.ENDED: "has ended",
+    EventKind.UNREADABLE: "cannot be read",
     EventKind.MACHINE_LOST: "cannot be reached",
     EventKind.MACHINE_BACK: "answers again",
 }
@@ -62,4 +64,4 @@ def _title(event: Event) -> str:
 
 def _said(event: Event) -> str:
     said = event.need.detail if event.need else event.message or event.reply or event.command
-    return " ".join(text.legible(redact(said or "")).split())[:TEXT_CHARS]
+    return " ".join(text.legible(redact(wrapped.masked(said or ""))).split())[:TEXT_CHARS]
