@@ -21,7 +21,7 @@ DRAFT += " tall-draft-80x24 working-with-draft shell-mode slash-popup draft-no-f
 
 @pytest.fixture(autouse=True)
 def a_new_agent_with_no_memory(monkeypatch, tmp_path):
-    monkeypatch.setattr(processes, "started", lambda pid: time.time())
+    monkeypatch.setattr(processes, "birth", lambda pid: processes.now())
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
 

@@ -1,7 +1,6 @@
 """An agent's state: from its own state file and title where it has them, else from its screen."""
 
 import re
-import time
 
 from surrogate.agents import folders
 from surrogate.agents import profile as profiles
@@ -92,7 +91,7 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
         dialog = _with_origin(seen._replace(profile=profile, dialog=dialog))
     # A dialog can be answered and come again between two looks. A state file then has a later
     # time. Without a state file, only the text above the dialog tells the two apart.
-    digest = _digest(dialog, seen.program.pid, with_context=report is None)
+    digest = _digest(dialog, profile, seen.program.pid, with_context=dialog.asks and not report)
     opened_after = report.changed_after if report else 0.0
     dialog = dialog._replace(id=dialog_ids.id_of(seen.session, digest, opened_after))
     waiting = Status.AWAITING_APPROVAL if dialog.asks else Status.AWAITING_INPUT
@@ -124,10 +123,11 @@ def _possible_agents(seen: Observation) -> list[Profile]:
     return [each for each in profiles.profiles().values() if re.search(each.signature, shown)]
 
 
-def _digest(dialog: Dialog, pid: int, with_context: bool) -> int:
+def _digest(dialog: Dialog, profile: Profile, pid: int, with_context: bool) -> int:
     """White space is left out, so that a dialog keeps its id when a resize wraps it anew."""
     labels = [choice.label for choice in dialog.choices]
-    said = dialog.text if dialog.asks else dialog.kind  # A panel's figures may keep changing.
+    # A panel's figures may keep changing.
+    said = "\n".join(dialog.steady_rows(profile)) if dialog.asks else dialog.kind
     words = text.squeezed(repr((pid, said, labels, *dialog.calls)).replace("\\n", ""))
     return text.digest(words + dialog.context if with_context else words)
 
@@ -167,7 +167,7 @@ def _has_yet_to_resume(seen: Observation, profile: Profile) -> bool:
 
 
 def _is_new(seen: Observation) -> bool:
-    return time.time() - processes.started(seen.program.pid) < STARTS_WITHIN
+    return processes.now() - processes.birth(seen.program.pid) < STARTS_WITHIN
 
 
 def working_rows(seen: Observation) -> list[int]:

@@ -7,7 +7,7 @@ from surrogate.model.results import session as results
 from surrogate.model.screen import Screen
 from surrogate.model.states import DialogKind
 from surrogate.model.struct import Struct
-from surrogate.observe import menus, prompts
+from surrogate.observe import menus, prompts, ticking
 from surrogate.observe.box import Box, is_rule
 from surrogate.observe.menus import Choice, Menu
 
@@ -61,6 +61,14 @@ class Dialog(Struct):
         """The command that it asks about, or ""."""
         asked = re.search(profile.command, self.text, re.MULTILINE)
         return asked[1] if asked else ""
+
+    def steady_rows(self, profile: Profile | None) -> list[str]:
+        """Its text without what blinks or counts. A command that is known as one stays whole."""
+        asked = re.search(profile.command, self.text, re.MULTILINE) if profile else None
+        start, stop = asked.span(1) if asked else (0, 0)
+        before, command, after = self.text[:start], self.text[start:stop], self.text[stop:]
+        rows = [*map(ticking.steady, before.split("\n")), *command.split("\n")]
+        return [*filter(None, [*rows, *map(ticking.steady, after.split("\n"))])]
 
     def question(self, profile: Profile) -> str:
         """The row that asks."""
@@ -164,7 +172,10 @@ def _start_of_bar(screen: Screen, y: int) -> int | None:
 
 def _dialog(rows: list[str], menu: Menu | None, start: int | None = None) -> Dialog:
     if menu is None:
-        return Dialog("\n".join(row.strip() for row in _last(rows, CONTEXT_ROWS)))
+        said = [y for y, row in enumerate(rows) if ticking.steady(row) and not is_rule(row)]
+        said = said[-CONTEXT_ROWS:]
+        text = "\n".join(rows[y].strip() for y in said)
+        return Dialog(text, context=_context(rows[: min(said, default=0)]))
     start = _start_of_text(rows, menu.first) if start is None else start
     starts_unseen = start is None
     if start is None:
@@ -173,11 +184,13 @@ def _dialog(rows: list[str], menu: Menu | None, start: int | None = None) -> Dia
     inner = _unframed(rows[start : menu.first])
     shown = (re.sub("^(╌{4,}|[╭╰]─+[╮╯])$", "╌╌╌", row.strip()) for row in inner)
     text = "\n".join(filter(None, shown))
-    # Spinners and timers above a dialog change while it waits; words do not.
-    settled = (row for row in _last(rows[:start], CONTEXT_ROWS) if not re.search(r"\ds\b", row))
-    context = re.sub(r"\W", "", "".join(settled))
-    dialog = Dialog(text, menu.choices, menu.numbered, context, across=menu.across)
+    dialog = Dialog(text, menu.choices, menu.numbered, _context(rows[:start]), across=menu.across)
     return dialog._replace(rows=range(start, menu.last + 1), starts_unseen=starts_unseen)
+
+
+def _context(above: list[str]) -> str:
+    settled = _last([*map(ticking.steady_above, above)], CONTEXT_ROWS)
+    return "".join("".join(settled).split())
 
 
 def _start_of_text(rows: list[str], menu_row: int) -> int | None:
@@ -187,7 +200,7 @@ def _start_of_text(rows: list[str], menu_row: int) -> int | None:
         if is_rule(rows[y]):
             return y + 1
     for y in range(menu_row - 3, earliest, -1):
-        if not rows[y] and not rows[y - 1]:
+        if not (ticking.steady(rows[y]) or ticking.steady(rows[y - 1])):
             return y + 1
     return None
 

@@ -10,6 +10,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
 from surrogate.model.struct import Struct
+from surrogate.observe import ticking
 from surrogate.observe.foreground import Program
 from surrogate.store.memory_format import Remains
 from surrogate.system.terminal import Terminal
@@ -41,6 +42,7 @@ class Observation(Struct):
     submitted_at: float = 0.0
     exit_code: int | None = None  # It is set once the program has ended.
     half_typed: bool = False  # Text stands after the prompt of a shell or a REPL.
+    has_answer: bool = False  # Text stands after a question: a default, or a person's typing.
     # A shell is reading a command line, and not the answer to a question.
     takes_commands: bool = False
     is_unreadable: bool = False  # Looking at it has failed, and `status_rule` says how.
@@ -74,20 +76,22 @@ class Observation(Struct):
     def question(self) -> str:
         """A digest of what it asks and of who asks. An answer from the page names this."""
         # Two long lists can end alike, so every row above a prompt counts.
-        asked = "\n".join([*self.screen.rows[: self.screen.cursor_y], self.screen.before_cursor])
+        above = map(ticking.steady, self.screen.rows[: self.screen.cursor_y])
+        asked = "\n".join([*above, self.screen.before_cursor])
         said = self._dialog_without_field() if self.dialog else asked
         return f"{self.program.pid}-{text.digest_of_words(said):x}"
 
     def _dialog_without_field(self) -> str:
         """The row with the cursor changes as a person types, and the question does not."""
         assert self.dialog
+        rows = self.dialog.steady_rows(self.profile)
         if self.dialog.asks_permission(self.profile):
-            return self.dialog.text  # Any of its rows may be the command.
+            return "".join(rows)  # Any of its rows may be the command.
         screen = self.screen
         drawn = [y for y, row in enumerate(screen.styled_rows) if _REVERSE in row]
         y = drawn[-1] if drawn and not screen.modes.cursor_visible else screen.cursor_y
-        field = text.squeezed(screen.rows[y]).strip("│┃")
-        return "".join(row for row in self.dialog.text.split("\n") if text.squeezed(row) != field)
+        field = text.squeezed(ticking.steady(screen.rows[y].strip(" │┃")))
+        return "".join(row for row in rows if text.squeezed(row) != field)
 
     def remains(self) -> Remains:
         """For an agent."""

@@ -94,6 +94,7 @@ class Fleet:
             "environment": lambda pid: variables,
             "cwd": lambda pid: str(home),
             "started": lambda pid: began if pid % 2 else time.time(),
+            "birth": lambda pid: processes.now() - 3600 * (pid % 2),
         }
         for name, answer in answers.items():
             monkeypatch.setattr(processes, name, answer)

@@ -5,7 +5,7 @@ from surrogate.model import keys, text
 from surrogate.model.errors import Changed, Refused
 from surrogate.model.session import Stroke
 from surrogate.model.states import ASKING, Kind, Status
-from surrogate.observe import foreground, prompts
+from surrogate.observe import foreground, prompts, ticking
 from surrogate.observe.observation import Observation
 
 TYPED_END = 20  # So many last characters tell the call's own text from a question.
@@ -71,7 +71,8 @@ def rows_relied_on(seen: Observation) -> list[int]:
     screen, box = seen.screen, seen.box
     rows = [*range(box.top + box.framed, box.bottom + 1)] if box else []
     if dialog := seen.dialog:
-        words = [*dialog.text.split("\n"), *(choice.label for choice in dialog.choices)]
+        words = [row for row in dialog.text.split("\n") if not ticking.is_restless(row)]
+        words += [*dialog.steady_rows(seen.profile), *(choice.label for choice in dialog.choices)]
         said = text.squeezed("".join(words))
         rows += [y for y, row in enumerate(screen.rows) if _is_part_of(said, row)]
     is_waiting = seen.kind == Kind.SHELL and seen.status != Status.RUNNING
