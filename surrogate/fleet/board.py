@@ -66,7 +66,8 @@ class Board:
         """Their hosts have lost them, but they can be restarted, or a message failed with them."""
         rows = self._roster.stream.lookout.rows
         if self._gone[0] != (signs := (files, [*rows])):
-            lost = (session for session in gone.sessions(self._settings) if session.key not in rows)
+            known = gone.sessions(self._settings, [row.session for row in rows.values()])
+            lost = (session for session in known if session.key not in rows)
             found = [*map(row_of_lost, lost)]
             self._gone = signs, [*found, *notes.rows_of_gone([*rows.values(), *found])]
         return self._gone[1]
