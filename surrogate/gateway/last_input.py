@@ -7,12 +7,12 @@ from surrogate.audit.redact import redact
 from surrogate.gateway import recording
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards.call import Call
-from surrogate.model import keys
+from surrogate.model import keys, text
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
-from surrogate.model.states import Kind
-from surrogate.observe import watermarks
+from surrogate.model.states import Kind, Status
+from surrogate.observe import prompts, watermarks
 from surrogate.store.memory_format import Memory, TypedJob
 from surrogate.system import processes
 
@@ -41,6 +41,8 @@ def remember(channel: Channel, typed: str, also: Memory | None = None) -> None:
         changes["cursor"] = None if call.action.types_command else _cursor(seen.session)
     if seen.kind == Kind.SHELL and (seen.at_prompt or seen.half_typed):
         changes["typed_job"] = _typed_job(call)
+    if _is_at_signless_prompt(call):
+        changes["prompt"] = text.digest_of_words(seen.screen.line)
     if seen.at_prompt or call.data.endswith((keys.ENTER, keys.KILL_LINE)):
         changes.update({"edited": None, "unseen_line": None})
     if not seen.profile and (call.actor.agent or before.get("agent_commands")):
@@ -72,6 +74,14 @@ def note_ends(channel: Channel) -> None:
 
         ended = agent_commands.with_ends(channel.memory, channel.seen, processes.now())
         channel.remember({"agent_commands": ended})
+
+
+def _is_at_signless_prompt(call: Call) -> bool:
+    seen, line = call.seen, call.seen.screen.line
+    if seen.kind != Kind.SHELL or seen.half_typed or seen.has_answer or not line.strip():
+        return False
+    is_told_by_look = prompts.is_shell_prompt(line) or prompts.invites_an_answer(line)
+    return seen.status != Status.RUNNING and not (is_told_by_look or call.memory.get("line"))
 
 
 def _cursor(session: Session) -> str | None:

@@ -8,7 +8,7 @@ from surrogate.model import links
 from surrogate.model.caching import cached_property
 from surrogate.model.struct import Struct
 from surrogate.model.text import plain
-from surrogate.model.widths import cells
+from surrogate.model.widths import cells, with_joined_emoji
 
 ANCHOR_ROWS = 16  # This many rows of scrollback come with a screen.
 DARKEST, LIGHTEST = 64, 192  # On a scale to 255, the lightness of a hint lies between these.
@@ -99,7 +99,13 @@ class Screen:
     @cached_property
     def cursor_index(self) -> int:
         """The cursor's place in its row, in characters."""
-        return index_at(self.rows[self.cursor_y], self.cursor_x)
+        row = self.rows[self.cursor_y]
+        index = index_at(row, self.cursor_x)
+        if row.isascii() or index >= len(row):
+            return index
+        # Terminals differ on the width of some emoji. A cursor after the text is the likelier.
+        joined = index_at(with_joined_emoji(row), self.cursor_x)
+        return index if row[joined : joined + 2].strip() else joined
 
     @property
     def before_cursor(self) -> str:

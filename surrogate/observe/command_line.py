@@ -13,6 +13,7 @@ from surrogate.store.memory_format import Memory
 # This finds a prompt's sign, such as `$`, with text after it. A `>` counts if it closes a word, but
 # not as part of an arrow or of <name>.
 _SIGN_THEN_TEXT = r"(?:[$#%❯›]|^>|(?<![\s=-])>)(?= +\S)"
+_BRACKETS = r"\[[^\[\]]*\]|\([^()]*\)|\{[^{}]*\}"
 _READS = r"\b(?:read|vared)\b[^;&|]*"
 SHORTEST_PROMPT = 3  # A person's text could end in a prompt of fewer characters by chance.
 OWN_END = 20  # Surrogate's own text is found by this many of its last characters.
@@ -23,6 +24,7 @@ class Line(Enum):
     PROMPT = auto()  # Nothing follows the prompt.
     TYPED = auto()  # Text follows the prompt.
     QUESTION = auto()
+    ANSWER = auto()  # Text follows a question.
     UNCLEAR = auto()
 
 
@@ -37,6 +39,8 @@ def read(screen: Screen) -> Line:
         return Line.BLANK
     if any(line.strip() in call and _is_quoted(line, call) for call in reads_above(screen)):
         return Line.QUESTION
+    if any(map(line.startswith, _questions_with_defaults(screen))):
+        return Line.ANSWER
     if has_typing(line):
         return Line.PROMPT if _ends_in_last_prompt(screen, line) else Line.TYPED
     if _ends_in_sign(line):
@@ -45,6 +49,10 @@ def read(screen: Screen) -> Line:
         return Line.QUESTION
     if _is_plain_after_colour(screen):
         return Line.TYPED
+    if prompts.has_answer(line) and line[0].isalpha():
+        return Line.ANSWER
+    if " " in line.strip() and not line.endswith((" ", "]", ")")):
+        return Line.TYPED  # Even a prompt with no sign ends in a space.
     # A prompt with no sign starts with a path or a symbol. A builtin's question starts with a word.
     is_place = re.match(r"\S*[/~@]|[^\w\s]", line.lstrip())
     return Line.PROMPT if is_place and re.search(r"[^;&|({\s] +$", line) else Line.UNCLEAR
@@ -59,10 +67,15 @@ def has_typing(line: str) -> bool:
     if re.fullmatch(r"[\w ,]+ [$#%] .*[:?] ?", line):
         return False  # It is a question, such as "Enter # of copies: ".
     line = re.sub(r"^<[^<>]*>", "", line)
-    signs = (line[: sign.end()] for sign in re.finditer(_SIGN_THEN_TEXT, line))
-    if not all(map(prompts.is_percent, signs)):
-        return True
-    return " > " in line.rstrip() and not line.endswith(("> ", "$ ", "% "))
+    signs = [
+        s for s in re.finditer(_SIGN_THEN_TEXT, line) if not prompts.is_percent(line[: s.end()])
+    ]
+    if not signs:
+        return " > " in line.rstrip() and not line.endswith(("> ", "$ ", "% "))
+    # A sign in brackets, as in `[$ prod] > `, only adorns a prompt that ends in a later one.
+    around = (b for b in re.finditer(_BRACKETS, line) if b.start() < signs[0].start() < b.end())
+    brackets = next(around, None)
+    return not (brackets and re.fullmatch(r"[^$#%>❯›]*[$#%>❯›] ?", line[brackets.end() :]))
 
 
 def reads_above(screen: Screen) -> list[str]:
@@ -71,6 +84,24 @@ def reads_above(screen: Screen) -> list[str]:
     if "read" not in rows and "vared" not in rows:  # This spares most looks the patterns.
         return []
     return re.findall(_READS, next(_command_lines_above(screen), ""))
+
+
+def _questions_with_defaults(screen: Screen) -> list[str]:
+    """The prompts of the calls above that open their line with text in it."""
+    calls = (call for call in reads_above(screen) if re.search(r"^vared|\s-\w*i", call))
+    return [found[2] for call in calls if (found := re.search(r"""-\w*p ?(['"])(.+?)\1""", call))]
+
+
+def extends(line: str, prompt: int | None) -> bool:
+    """Whether words follow the prompt with this fingerprint. A branch in brackets is none."""
+    if prompt is None or line.rstrip().endswith((")", "]")):
+        return False
+    return any(fingerprint(line[: gap.start()]) == prompt for gap in re.finditer(r" +\S", line))
+
+
+def is_covered(screen: Screen) -> bool:
+    """Whether output has moved the cursor off a prompt. The line may hold text that is not seen."""
+    return not screen.line.strip() and any(_command_lines_above(screen))
 
 
 def _command_lines_above(screen: Screen) -> Iterator[str]:

@@ -88,6 +88,13 @@ def invites_an_answer(line: str) -> bool:
     return bool(asks) or is_question(line)
 
 
+def has_answer(line: str) -> bool:
+    """Whether text follows a question, as in `Branch: main`. A hint in brackets is no answer."""
+    line = re.sub(r"<\w+> ", "", line[-LONGEST_PROMPT:]).rstrip()  # That names a key, as in <RET>.
+    is_open = line.endswith((":", "：", "?", "？", "›", ">", "]", ")")) or is_yes_no(line)
+    return not is_open and bool(re.search(r"\w[\])'\"]? ?[:：?？›>] +\S", line))
+
+
 def is_continuation(screen: Screen) -> bool:
     """Whether a shell wants the rest of a command, such as a closing quote."""
     line = screen.before_cursor

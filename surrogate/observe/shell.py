@@ -16,7 +16,7 @@ _SHELL_FILES = {*foreground.SHELLS, "busybox"}
 
 def with_status(seen: Observation) -> Observation:
     device, screen = seen.terminal, seen.screen
-    line = command_line.read(screen)
+    line = _line(seen)
     if not device.line_mode and not _prompts_last(screen, line) and (asking := _at_dialog(seen)):
         return asking
     if _runs_builtin(seen):
@@ -25,7 +25,7 @@ def with_status(seen: Observation) -> Observation:
         return seen.because(Status.AWAITING_SECRET, "the cursor follows a request for a secret")
     # A builtin's question can look like a REPL's prompt, and may mask what is typed.
     may_be_asking = prompts.names_a_secret(screen.line) or prompts.is_repl(screen.line)
-    is_plain = line not in (Line.QUESTION, Line.UNCLEAR) and not may_be_asking
+    is_plain = line not in (Line.QUESTION, Line.ANSWER, Line.UNCLEAR) and not may_be_asking
     seen = seen._replace(takes_commands=is_plain)
     if device.unread or (device.line_mode and device.reading is False):
         return seen.because(Status.RUNNING, "the shell is not reading its terminal")
@@ -33,7 +33,7 @@ def with_status(seen: Observation) -> Observation:
         return seen.because(Status.AWAITING_INPUT, "the shell wants the rest of a command")
     if line == Line.PROMPT:
         return _at_prompt(seen)
-    seen = seen._replace(half_typed=line == Line.TYPED)
+    seen = seen._replace(half_typed=line == Line.TYPED, has_answer=line == Line.ANSWER)
     if seen.program.busy or (line == Line.BLANK and _is_about_to_prompt(seen)):
         return seen.because(Status.RUNNING, "the shell has drawn no prompt yet")
     if line == Line.BLANK and not device.line_mode:
@@ -48,17 +48,28 @@ def with_status(seen: Observation) -> Observation:
     rules = {
         Line.TYPED: f"a half-typed line stands at its prompt{litter}",
         Line.QUESTION: "the cursor follows a question",
+        Line.ANSWER: "the cursor follows a question and a text",
     }
     return seen.because(
         Status.AWAITING_INPUT, rules.get(line, "the cursor follows no known prompt")
     )
 
 
+def _line(seen: Observation) -> Line:
+    """Nothing shows where a prompt with no sign ends, unless surrogate has typed there before."""
+    screen = seen.screen
+    line = command_line.read(screen)
+    if line not in (Line.PROMPT, Line.UNCLEAR) or prompts.is_shell_prompt(screen.line):
+        return line
+    is_longer = command_line.extends(screen.line, memory.load(seen.session).get("prompt"))
+    return Line.TYPED if is_longer else line
+
+
 def _prompts_last(screen: Screen, line: Line) -> bool:
     """Whether the cursor is at a prompt below all else, so that a dialog above is old output."""
     is_last = screen.modes.cursor_visible and not any(screen.below_cursor)
     is_choice = re.match(r"\W*\d+[.)] ", screen.rows[screen.cursor_y])
-    return is_last and not is_choice and line in (Line.PROMPT, Line.TYPED, Line.QUESTION)
+    return is_last and not is_choice and line not in (Line.BLANK, Line.UNCLEAR)
 
 
 def _at_dialog(seen: Observation) -> Observation | None:

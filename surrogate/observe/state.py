@@ -180,6 +180,17 @@ def _holds_typing(seen: Observation) -> bool:
     return is_shell or prompts.is_repl_with_text(screen.line)
 
 
+def _edits_an_answer(seen: Observation) -> bool:
+    """Whether a line editor is open at a question. It polls, and so is not seen to read."""
+    screen, program = seen.screen, seen.program
+    if not seen.terminal.edits_line or program.is_remote or screen.modes.alternate:
+        return False
+    if program.name in foreground.SHELLS:  # In a script, only `read -e` opens the editor.
+        return not program.busy
+    is_progress = screen.line.endswith((" ", "..", "…")) or prompts.is_percent(screen.line)
+    return prompts.has_answer(screen.line) and not (seen.half_typed or is_progress or program.busy)
+
+
 def _program_status(seen: Observation) -> Observation:
     device, screen, program = seen.terminal, seen.screen, seen.program
     line = screen.before_cursor
@@ -190,6 +201,9 @@ def _program_status(seen: Observation) -> Observation:
     listening = reading or not device.line_mode or device.reading is None
     if listening and not screen.modes.alternate and prompts.is_repl(line):
         return seen.because(Status.IDLE, "the cursor follows a REPL's prompt")
+    if _edits_an_answer(seen):
+        asking = seen._replace(half_typed=False, has_answer=prompts.has_answer(screen.line))
+        return asking.because(Status.AWAITING_INPUT, f"{program.name} is editing an answer")
     if reading:
         return seen.because(
             Status.AWAITING_INPUT, f"{program.name} is blocked reading the terminal"

@@ -29,10 +29,16 @@ class Terminal(Struct):
     height: int = 24
     # Enter arrives as a line feed, as in line mode. The line editors of shells switch that off.
     maps_enter: bool = False
+    sends_signals: bool = True  # Ctrl-C interrupts. A terminal that is fully raw passes it on.
 
     @property
     def mode(self) -> tuple[bool, bool, bool]:
         return self.line_mode, self.echo, self.maps_enter
+
+    @property
+    def edits_line(self) -> bool:
+        """Whether it is set as readline and the line editors of shells set it."""
+        return self.sends_signals and not (self.line_mode or self.echo or self.maps_enter)
 
     @property
     def hides_input(self) -> bool:
@@ -69,6 +75,7 @@ def inspect(path: str) -> Terminal | None:
         width=width or 80,
         height=height or 24,
         maps_enter=input_flags & (termios.ICRNL | termios.INLCR) == termios.ICRNL,
+        sends_signals=bool(flags & termios.ISIG),
     )
 
 

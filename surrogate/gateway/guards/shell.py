@@ -38,7 +38,18 @@ def not_at_prompt(call: Call) -> None:
 
 
 def holds_anothers_typing(call: Call) -> bool:
-    return call.seen.half_typed and not command_line.is_all_ours(call.seen.screen, call.memory)
+    seen = call.seen
+    if _is_covered(call):
+        return True
+    # Keys may accept or edit a question's default, but a text would be joined to it.
+    has_text = seen.half_typed or (seen.has_answer and call.action.has(Trait.TYPES_TEXT))
+    return has_text and not command_line.is_all_ours(seen.screen, call.memory)
+
+
+def _is_covered(call: Call) -> bool:
+    """`run` may go on, since its line is a syntax error after any other text."""
+    is_unseen = call.seen.at_prompt and command_line.is_covered(call.seen.screen)
+    return is_unseen and not call.action.types_command
 
 
 def half_typed(call: Call) -> None:
@@ -52,6 +63,12 @@ def half_typed(call: Call) -> None:
     if call.data == keys.ENTER and staged_in == call.seen.program.pid:
         return
     message = f"the line in {call.alias} holds text that surrogate did not put there"
+    if _is_covered(call):
+        message = f"output covers the prompt in {call.alias}, so its line may not be empty"
+    elif call.seen.has_answer:
+        message = f"the question in {call.alias} has an answer filled in, which the text would join"
+        ways = call.command("submit"), call.command("send", "C-u"), call.command("handoff")
+        raise Refused("draft", message, call.command("read"), *ways)
     raise Refused("draft", message, call.command("read"), *_ways_past_typing(call))
 
 

@@ -143,6 +143,6 @@ def _stopped(seen: Observation, quiet: float) -> Outcome | None:
         return outcome.ended(seen)
     screen = seen.screen
     asks = prompts.is_question(screen.before_cursor) or prompts.is_pager(screen)
-    asks = asks or prompts.wants_more(screen.before_cursor)
+    asks = asks or prompts.wants_more(screen.before_cursor) or seen.has_answer
     blocked = seen.status in ASKING and (asks or seen.status != Status.AWAITING_INPUT)
     return outcome.asking(seen) if blocked and quiet >= BLOCKED_FOR else None
