@@ -253,6 +253,13 @@ for number in range(60):
     assert len({record["id"] for record in log.newest_first(here())}) == 480
 
 
+def test_a_record_is_on_the_disk_before_its_writer_goes_on(file, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda opened: synced.append(file.read_bytes()))
+    write(1)
+    assert synced == [file.read_bytes()]
+
+
 def test_an_open_log_is_closed_to_others(file):
     file.touch()
     file.chmod(0o666)

@@ -66,10 +66,13 @@ def _append(settings: Settings, record: Record) -> bool:
             raise OSError(errno.ENXIO, "")
         _lock(settings, file, fcntl.LOCK_EX)
         try:
-            return _append_locked(settings, file, record)
+            is_written = _append_locked(settings, file, record)
         finally:
             # A child that another thread has forked shares the lock, so closing would not free it.
             fcntl.flock(file, fcntl.LOCK_UN)
+        # What was typed can outlast a power cut, so its record must. The lock is free by now.
+        os.fsync(file)
+        return is_written
 
 
 def _append_locked(settings: Settings, file: BinaryIO, record: Record) -> bool:
