@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import shlex
+import shutil
 import signal
 import time
 
@@ -144,14 +145,16 @@ def test_only_an_agent_idle_at_an_empty_box_is_stale(host):
     setsid = "perl -MPOSIX -e 'setsid; exec @ARGV'"  # macOS has no such program.
     agent("idle")
     agent("with-server", "sleep 600")
-    agent("with-daemon", f"{setsid} sleep 600")
+    (host.bin / "codex").symlink_to(shutil.which("perl"))
+    agent("with-daemon", f"{setsid} codex -e 'sleep 600' app-server")
+    agent("with-program", f"{setsid} sleep 600")
     agent("with-command", f"{setsid} sh -c 'sleep 600; :'")
     host.ok("type", agent("working"), "MOCK:SLOW=600")
     host.ok("type", "--stage", agent("draft"), "half a thought")
     host.program_of(agent("dialog")).send_signal(signal.SIGUSR1)
     eventually(lambda: host.status("dialog") == "awaiting-approval")
     host.ok("sweep", *NOW, "--yes")
-    assert listed(host) == ["dialog", "draft", "with-command", "working"]
+    assert listed(host) == ["dialog", "draft", "with-command", "with-program", "working"]
 
 
 def test_a_persons_own_tmux_session_goes_only_by_name(world):

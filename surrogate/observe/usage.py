@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from surrogate.agents import folders
 from surrogate.hosts import holder
 from surrogate.model.states import Kind, Status
 from surrogate.observe import foreground
@@ -57,18 +58,24 @@ def _is_holders_sleep(process: Process) -> bool:
 def _agents_helpers(pid: int, table: Sequence[Process]) -> list[Process]:
     """Its MCP servers and daemons, but not the commands that it has left running.
 
-    An agent gives a command a terminal of its own, or a shell in a process group of its own.
+    An agent takes a command off its terminal, or gives it a shell in a new process group.
     """
     agent = processes.get(pid)
     helpers = []
     for child in table:
         if agent is None or child.parent != pid:
             continue
-        own_terminal = child.terminal not in ("", agent.terminal)
+        is_off_terminal = child.terminal != agent.terminal and not _is_daemon(child)
         own_shell = child.group != agent.group and child.name in foreground.SHELLS
-        if not (own_terminal or own_shell):
+        if not (is_off_terminal or own_shell):
             helpers += [child, *_below(child.pid, table)]
     return helpers
+
+
+def _is_daemon(process: Process) -> bool:
+    """Whether it is an agent's shared daemon, which outlives the session with all that it runs."""
+    found = folders.daemon_named(process.name)
+    return found is not None and found[1].matches(process)
 
 
 def _below(pid: int, table: Sequence[Process]) -> list[Process]:
