@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from surrogate import hosts
+from surrogate.audit import tags as audit_tags
 from surrogate.fleet import last_sweep, listings, staleness
 from surrogate.fleet.staleness import Criteria
 from surrogate.fleet.survey import Row, row_of, row_of_lost, survey
@@ -72,7 +73,7 @@ def tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pruned:
         if session.key not in listed
     ]
     launches = ((session, memory.load(session).get("launch")) for session in (*sessions, *lost))
-    chosen = [s for s, launch in launches if launch and tags.items() <= launch["tags"].items()]
+    chosen = [s for s, launch in launches if launch and audit_tags.match(tags, launch["tags"])]
     rows = _rows(chosen, sessions)
     return _prune_each(context, rows, sessions, dry_run, passed_over=("self-target",))
 
