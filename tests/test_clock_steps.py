@@ -21,6 +21,18 @@ main()
 AFTER_STEP = (sys.executable, "-c", _STEPPED)
 
 
+def test_follow_stays_with_a_job_from_before_the_step(host):
+    gate = host.path / "go"
+    script = f"echo first; until [ -e {gate} ]; do sleep 0.05; done; echo last"
+    host.ok("new", "--name", "job", "--", "sh", "-c", script)
+    follower = host.spawn(*AFTER_STEP, "log", "job", "--follow")
+    assert follower.stdout.readline() == "first\n"
+    (row,) = host.call(*AFTER_STEP, "--json", "log").json["journals"]
+    assert not row["ended"]
+    gate.touch()
+    assert follower.communicate(timeout=30)[0] == "last\n"
+
+
 def test_a_link_is_made_for_a_server_from_before_the_step(world):
     served = Served(world)
     assert link_in(world.person(*AFTER_STEP, "serve", "--link"))[0] == served.address

@@ -40,6 +40,20 @@ def test_a_sessions_file_stops_only_that_session(host):
     assert file.read_text() == LATER and not (host.state / "damaged").exists()
 
 
+def test_a_recipe_and_a_journal_outlast_a_sweep(world):
+    world.ok("new", "--name", "job", "--wait", "--", "true")
+    recipe = from_later_release(world, "recipes/*.json")
+    assert_refused_by_name(world, recipe, "restart", "job")
+    world.end("job")
+    eventually(lambda: not world.writers())
+    about = from_later_release(world, "journals/*/about.json")
+    for file in (about.parent, *about.parent.iterdir()):
+        os.utime(file, (0, 0))
+    world.ok("sweep", "--yes", "--older-than", "0")
+    assert str(about) in world.ok("log")["warnings"][0]
+    assert recipe.read_text() == about.read_text() == LATER
+
+
 def test_aliases_keys_and_the_log(world):
     world.shell()
     world.ok("run", "--key", "k", "shell", "true")

@@ -14,7 +14,7 @@ def with_open_umask(world, line):
     assert done.code == 0, done
 
 
-@pytest.mark.parametrize("first", ["new --key k -- true", "pause"])
+@pytest.mark.parametrize("first", ["new --key k -- true", "pause", "run shell true"])
 def test_whichever_call_comes_first_makes_private_folders(host, first):
     host.shell()
     with_open_umask(host, f"surrogate {first}")
