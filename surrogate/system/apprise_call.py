@@ -5,15 +5,25 @@ An address that hangs then holds up nothing else, and the caller never pays for 
 
 import json
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from surrogate.system import programs
 
+if TYPE_CHECKING:
+    from apprise import Apprise, NotifyBase
+
 TIMEOUT = 20.0
+_STEP = 16  # A text that is too long loses so many characters at a time.
+_TITLE_MARKUP = 16  # Apprise puts at most so many bytes around a title that joins the body.
+# These are the forms of Discord, Slack, Mattermost, Matrix, Zulip, Google Chat and Teams. A name
+# such as agent@build is none.
+_MENTION = r"(?i)(?<![a-z0-9])@(?=\S)|@(?=everyone|here|room)|<(?=[!#]|users/|at\b)"
 _UNKNOWN, _REFUSED = 3, 4
 _CAUSES = {
     _UNKNOWN: "Apprise knows no such address",
@@ -59,6 +69,43 @@ def main() -> None:
     sender = apprise.Apprise(asset=apprise.AppriseAsset(app_id="surrogate", image_url_mask=False))
     if not sender.add(url):
         os._exit(_UNKNOWN)
+    os._exit(0 if not title or send(sender, title, body) else _REFUSED)
+
+
+def send(sender: "Apprise", title: str, body: str) -> bool:
+    """The body's last line is a link. It arrives whole, and the text is cut to make room."""
+    from apprise import NotifyFormat
+
+    text, _, link = body.rpartition("\n")
+    title, text = _without_mentions(title), _without_mentions(text)
+    for service in sender:
+        while title and not _fits(service, title, f"{text}\n{link}".strip()):
+            title, text = (title, _shorter(text)) if text else (_shorter(title), "")
     # The format makes Apprise escape the text for a service that reads HTML or Markdown.
-    is_sent = not title or sender.notify(body, title, body_format=apprise.NotifyFormat.TEXT)
-    os._exit(0 if is_sent else _REFUSED)
+    return bool(sender.notify(f"{text}\n{link}".strip(), title, body_format=NotifyFormat.TEXT))
+
+
+def _without_mentions(text: str) -> str:
+    """A session's text must ping nobody. An invisible space breaks each mention."""
+    return re.sub(_MENTION, "\\g<0>\u200b", text)
+
+
+def _fits(service: "NotifyBase", title: str, body: str) -> bool:
+    """Escapes count too. Some services count bytes, which are never fewer than characters."""
+    from apprise import NotifyFormat
+    from apprise.conversion import convert_between
+
+    has_one_field = service.title_maxlen <= 0 or service.overflow_amalgamate_title
+    whole, form = (
+        f"{title}\n{body}" if has_one_field else body,
+        service.resolve_format(NotifyFormat.TEXT),
+    )
+    sent = service.dialect_convert(convert_between(NotifyFormat.TEXT, form, whole), form)
+    has_rows = not 0 < service.body_max_line_count <= whole.count("\n")
+    size = len(sent.encode(errors="replace")) + _TITLE_MARKUP * has_one_field
+    return bool(has_rows and size <= service.body_maxlen)
+
+
+def _shorter(text: str) -> str:
+    kept = text.removesuffix("…")[:-_STEP]
+    return kept and f"{kept}…"
