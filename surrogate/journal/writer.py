@@ -63,7 +63,7 @@ class Writer:
         ready, _, _ = select.select(watched, [], [], self._patience())
         if self._requests in ready:
             self._answer()
-        elif ready or self._backlog.size:
+        elif ready or self._backlog.size or self._source.may_lack_end:
             self._take_in()
         elif scribe.may_be_at_prompt:
             scribe.end_at_prompt()
@@ -76,6 +76,8 @@ class Writer:
         """With nothing to wait for but output, the writer sleeps and costs no processor time."""
         if self._backlog.size:
             return 0.0
+        if self._source.may_lack_end:
+            return sources.REFILLS_WITHIN
         if self._scribe.awaits_command:
             return COMMAND_STARTS_WITHIN
         return PROMPT_STANDS if self._scribe.may_be_at_prompt else None
@@ -164,6 +166,8 @@ class Writer:
             if time.monotonic() >= deadline:
                 return self._stop("a `pipe-pane` command closed the writer's pipe")
             time.sleep(GATHER)
+        if self._source.may_lack_end:
+            return self._stop("zmx ended in a flood, and may not have sent its last lines")
         self._scribe.stop()
 
     def _stop(self, cause: str) -> None:
