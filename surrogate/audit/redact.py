@@ -148,6 +148,16 @@ def redact(text: str) -> str:
     return masked(text, spans(text))
 
 
+def has_clue(text: str) -> bool:
+    """A quick look. If it is false, the text has no secret."""
+    lower = text.lower()
+    return any(clue in lower for rule in RULES for clue in rule.clues) or _may_feed(text)
+
+
+def _may_feed(text: str) -> bool:
+    return "|" in text or "<<" in text
+
+
 def command_line(words: Sequence[str]) -> str:
     """The words quoted for a shell, with their secrets masked. `redact` leaves it as it is."""
     # With nothing in a word that could end a value, a value reaches to the end of its word.
@@ -182,7 +192,7 @@ def spans(text: str, depth: int = _DEEPEST_QUOTING) -> Iterator[Span]:
     for clues, pattern in RULES:
         if any(clue in lower for clue in clues):
             yield from (match.span("secret") for match in re.finditer(pattern, text))
-    if "|" in text or "<<" in text:
+    if _may_feed(text):
         from surrogate.audit import password_input
 
         yield from password_input.spans(text)

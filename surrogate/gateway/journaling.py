@@ -2,7 +2,7 @@
 
 from surrogate import hosts
 from surrogate.gateway.channel import Channel
-from surrogate.journal import catalog, files, link, reading, starting
+from surrogate.journal import catalog, files, link, pending, reading, starting
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.system import processes
 
@@ -41,6 +41,7 @@ def _start(channel: Channel, keeps: str, from_start: bool) -> None:
         is_asked_for = keeps == files.ALL and channel.memory.get("journal") != files.ALL
         agent = channel.call.actor.agent
         starter = (agent["owner"] if agent else "") if is_asked_for else None
+        pending.add(session)
         catalog.describe(session, channel.memory.get("launch"), from_start, starter)
         if is_alive:
             return

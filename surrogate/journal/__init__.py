@@ -11,6 +11,8 @@ Output goes through scribe.py (markers), escapes.py (sequences), page.py (lines)
   journal has its output.
 - A host keeps in memory what its reader has not taken. So the writer reads at once, and drops what
   it cannot draw.
+- A journal is exact while its session lives, as the scrollback is. Then rewriting.py masks its
+  secrets on disk, and until that is done redacted.py masks them as they are read.
 - Waits check the head's checksum and use no inotify. They must poll the terminal's mode anyway, and
   this is the same on macOS.
 """

@@ -33,7 +33,7 @@ def make(journal: Journal, stop: int) -> str:
     """The place just before the line with this number."""
     lines = journal.text(range(stop - OPEN_LINES, stop))
     checks = "".join(_checksums(lines, _EDGES))
-    return f"{_name(journal)}.{stop}.{len(lines[-1]) if lines else 0}.{checks}"
+    return f"{_name(journal)}.{stop}.{_length(journal, lines, stop)}.{checks}"
 
 
 def check(cursor: str) -> None:
@@ -64,13 +64,25 @@ def place(journal: Journal, cursor: str) -> Place:
         return Place(stop)
     lines = journal.text(range(start, stop))
     lines += ["\0"] * (stop - start - len(lines))  # These have been erased.
-    has_grown = bool(lines) and len(lines[-1]) > seen
+    has_grown = _length(journal, lines, stop) > seen
     edges = _EDGES if len(stored) == 4 * (len(_EDGES) - 1) else _OLDER_EDGES
     now = _checksums([*lines[:-1], lines[-1][:seen]] if has_grown else lines, edges)
-    changed = [edges[n + 1] for n, check in enumerate(now) if check != stored[4 * n : 4 * n + 4]]
+    # No checksum of a secret is kept, so a group with a masked line is taken to be as it was.
+    masked = [stop - 1 - number for number in journal.lengths_of_masked(range(start, stop))]
+    changed = [
+        far
+        for n, (near, far) in enumerate(pairwise(edges))
+        if now[n] != stored[4 * n : 4 * n + 4] and not any(near <= back < far for back in masked)
+    ]
     if changed:
         return Place(min(max(1, stop - changed[-1]), journal.kept.stop))
     return Place(stop - 1, seen) if has_grown else Place(stop)
+
+
+def _length(journal: Journal, lines: list[str], stop: int) -> int:
+    """That of the last line, as it was printed."""
+    length = len(lines[-1]) if lines else 0
+    return journal.lengths_of_masked(range(stop - 1, stop)).get(stop - 1, length)
 
 
 def _checksums(lines: list[str], edges: tuple[int, ...]) -> list[str]:

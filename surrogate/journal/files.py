@@ -6,12 +6,16 @@ The folder is named by the session's key, and its files have mode 0600.
   for its first line's number.
 - `head` holds a `Head`, and `marks` has a line for each `Mark`.
 - `about.json` has `"v": 1`, and the session's names, process and owner.
+- `redacted` says that its secrets are masked. It has each masked line's number and former length.
+  Each file that masking changes is first written as a draft. The drafts count from the moment that
+  `redacted` exists, and whoever sees it puts them in place before reading on.
 """
 
 import os
 import time
 from binascii import crc32
 from collections.abc import Sequence
+from contextlib import suppress
 
 from surrogate.model.struct import Struct
 
@@ -21,6 +25,7 @@ HEAD, MARKS, ABOUT = "head", "marks", "about.json"
 REQUESTS = "requests"  # This is a FIFO, which is open for as long as the writer lives.
 STARTING = "starting"  # This holds the cursor's line, until the writer has started.
 SEGMENT = ".txt"
+REDACTED, DRAFT = "redacted", ".draft"
 
 # These say what the writer keeps.
 ALL, COMMAND, NOTHING = "all", "command", "nothing"
@@ -107,6 +112,17 @@ def read_marks(folder: str, containing: str = "") -> list[Mark]:
             if place.isdecimal() and number.removeprefix("-").isdecimal():
                 marks.append(Mark(kind, int(place), int(number), rest))
     return marks
+
+
+def put_drafts_in_place(folder: str) -> bool:
+    """Whether the journal is redacted. Another call may be doing the same."""
+    if not size_of(folder, REDACTED):
+        return False
+    for name in _names(folder):
+        if name.endswith(DRAFT):
+            with suppress(FileNotFoundError):
+                os.replace(f"{folder}/{name}", f"{folder}/{name.removesuffix(DRAFT)}")
+    return True
 
 
 def gap_line(lines: int, cause: str) -> str:

@@ -1,6 +1,7 @@
 """A journal as it stood at one moment. Its lines are numbered from 1."""
 
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -38,7 +39,7 @@ class Lines:
         return range(start, max(start, min(wanted.stop, self.kept.stop)))
 
     def text(self, wanted: range) -> list[str]:
-        return [line for _, block in self.blocks(wanted) for line in _decoded(block)]
+        return [line for _, block in self.blocks(wanted) for line in decoded(block)]
 
     def blocks(self, wanted: range) -> Iterator[tuple[int, bytes]]:
         """Runs of whole lines, each with the number of its first."""
@@ -53,6 +54,14 @@ class Journal(Lines):
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
+        self._open()
+        if not self.is_redacted_on_disk and files.size_of(folder, files.REDACTED):
+            self.__exit__()  # It was redacted meanwhile, so the head may not fit the segments.
+            self._open()
+
+    def _open(self) -> None:
+        folder = self.folder
+        self.is_redacted_on_disk = files.put_drafts_in_place(folder)
         # The writer is asked for first, since one that ends leaves a head that says so.
         is_alive, self.head = link.is_alive(folder), head_of(folder)
         head = self.head
@@ -117,6 +126,15 @@ class Journal(Lines):
                 yield part.start, b"\n".join(lines) + b"\n"
         yield from super().blocks(wanted)
 
+    def lengths_of_masked(self, wanted: range) -> dict[int, int]:
+        """How long each of these lines was before a secret in it was masked, by its number."""
+        return {number: self._lengths[number] for number in wanted if number in self._lengths}
+
+    @cached_property
+    def _lengths(self) -> dict[int, int]:
+        stored = files.read(self.folder, files.REDACTED) if self.is_redacted_on_disk else b""
+        return {int(n): int(length) for n, length in re.findall(rb"(?m)^(\d+) (\d+)$", stored)}
+
     def gaps(self, wanted: range) -> list[Mark]:
         stored = (m for m in files.read_marks(self.folder, files.GAP) if m.kind == files.GAP)
         return [mark for mark in (*stored, *self._late_gaps) if mark.line in self.within(wanted)]
@@ -172,12 +190,12 @@ class Journal(Lines):
         return b"\n".join([*lines, *[DAMAGED.encode()] * (count - len(lines))]) + b"\n"
 
 
-def caught_up(folder: str) -> Journal:
+def caught_up(folder: str, opened: type[Journal] = Journal) -> Journal:
     """The journal with all that was printed before this call."""
     head_of(folder)
     if not link.ask(folder):
         notices.warn("the journal's writer does not catch up, so its latest lines are missing")
-    return Journal(folder)
+    return opened(folder)
 
 
 def head_of(folder: str) -> Head:
@@ -187,5 +205,5 @@ def head_of(folder: str) -> Head:
         raise Failed("journal", f"a later release of surrogate wrote {folder}; upgrade") from None
 
 
-def _decoded(block: bytes) -> list[str]:
+def decoded(block: bytes) -> list[str]:
     return block.decode(errors="replace").split("\n")[:-1]

@@ -22,7 +22,7 @@ def read(context: Context, name: str, query: Query) -> Log:
     target = finding.target(context, name)
     if catalog.about(target.folder):
         has_ended = _has_ended(target)
-        with reading.caught_up(target.folder) as journal:
+        with reading.caught_up(target.folder, _kind(target)) as journal:
             ran = journal.command(None if query.cmd == "last" else query.cmd) if query.cmd else None
             if ran or not query.cmd:
                 return _of_journal(target, journal, query, has_ended, ran)
@@ -47,8 +47,8 @@ def follow(context: Context, name: str, query: Query, timeout: float = math.inf)
         state = latest, link.is_alive(target.folder)
         if state == version and not is_last:
             return None
-        opened = reading.caught_up if version is None or is_last else Journal
-        with opened(target.folder) as journal:
+        kind, waits = _kind(target), version is None or is_last
+        with reading.caught_up(target.folder, kind) if waits else kind(target.folder) as journal:
             batch = _of_journal(target, journal, query, has_ended, whole_lines=not has_ended)
         query, version = query._replace(last=None, since=batch.cursor), state
         return batch if batch.first_line or is_last or batch.dropped_lines else None
@@ -58,6 +58,16 @@ def follow(context: Context, name: str, query: Query, timeout: float = math.inf)
             yield batch
             if batch.ended or not deadline.left():
                 return
+
+
+def _kind(target: Target) -> type[Journal]:
+    """A journal is exact for as long as the scrollback is there to be read."""
+    about = catalog.about(target.folder)
+    if target.is_listed and about and catalog.is_alive(about):
+        return Journal
+    from surrogate.journal.redacted import Redacted
+
+    return Redacted
 
 
 def _has_ended(target: Target) -> bool:

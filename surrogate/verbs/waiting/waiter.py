@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from surrogate.journal import pending
 from surrogate.model.caller import Context
 from surrogate.model.errors import Waiting, command
 from surrogate.model.results.base import Exit
@@ -53,7 +54,7 @@ class Waiter:
     ) -> Outcome:
         """`wait` is given the seconds left. Unless it `may_yield`, only others give way to it."""
         try:
-            with self._among_others(awaited, may_yield):
+            with pending.kept_exact(awaited), self._among_others(awaited, may_yield):
                 return wait(round(self._deadline.left(), 1) if self._has_waited else self.timeout)
         except _Woken as woken:
             from surrogate.observe import state
