@@ -10,7 +10,7 @@ from surrogate.store.memory_format import Memory
 
 def of(seen: Observation, memory: Memory) -> str:
     if seen.dialog:  # One that shows under a shell's name has no profile.
-        return seen.dialog.summary(seen.profile or profiles.named(profiles.GENERIC))
+        return seen.masked_dialog().summary(seen.profile or profiles.named(profiles.GENERIC))
     assert seen.profile
     if shown := conversation.on_show(seen, memory.get("message")):
         return shown.last_words() or ""

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from surrogate.agents.profile import Profile
 from surrogate.audit import timeline
 from surrogate.audit.redact import redact
 from surrogate.fleet.needs import Notes
@@ -24,7 +23,6 @@ from surrogate.model.results.fleet import Need
 from surrogate.model.results.queue import QueuedMessage
 from surrogate.model.states import ASKING, NeedKind, Status
 from surrogate.observe import conversation, whole_command
-from surrogate.observe.dialog import Dialog
 from surrogate.observe.observation import Observation
 from surrogate.store import handoffs, memory, queue, recipes, state_files, undelivered
 from surrogate.verbs import gone
@@ -115,7 +113,7 @@ class Board:
             has_scrollback=_has_scrollback(seen),
             whole_details=details,
             question=seen.question if item.needs else "",
-            buttons=_buttons(seen.dialog, seen.profile) if seen.dialog and seen.profile else [],
+            buttons=_buttons(seen) if seen.dialog and seen.profile else [],
             is_cut=bool(whole) or whole_command.is_cut(seen),
             whole=whole,
             can_cancel=bool(seen.dialog) and answer.offers_escape(seen),
@@ -162,7 +160,7 @@ def _screen_text(seen: Observation, prompt: str) -> str:
     if not (seen.dialog or seen.status in ASKING):
         return ""
     whole = "\n".join(seen.screen.rows).strip("\n")
-    shown = seen.dialog.text if seen.dialog else prompt
+    shown = seen.masked_dialog().text if seen.dialog else prompt
     return "" if text.squeezed(whole) == text.squeezed(shown) else whole
 
 
@@ -181,8 +179,10 @@ def _item_of_gone(row: Row, notes: Notes) -> Item:
     return Item(row.session, Status.ENDED, row.seen.screen, "", "", "", False, 0, notes.lost(row))
 
 
-def _buttons(dialog: Dialog, profile: Profile) -> Sequence[Button]:
+def _buttons(seen: Observation) -> Sequence[Button]:
     """If a dialog offers "approve once", each of its other approvals counts as lasting."""
+    dialog, profile = seen.masked_dialog(), seen.profile
+    assert profile
     labels = [choice.label for choice in dialog.choices]
     has_once = any(re.fullmatch(profile.approve_once, label) for label in labels)
 

@@ -90,13 +90,14 @@ class Row(Struct):
         if seen.dialog or seen.box:
             from surrogate.fleet import agent_snippet
 
-            return " ".join(plain(agent_snippet.of(seen, self.memory)).split())[:SNIPPET_CHARS]
+            words = seen.masked(plain(agent_snippet.of(seen, self.memory)))
+            return " ".join(words.split())[:SNIPPET_CHARS]
         if seen.kind == Kind.SHELL and seen.half_typed and any(seen.screen.below_cursor):
             return seen.status_rule  # The last row may be left from an agent that was killed.
         said = [row for row in self.lines()[-self.hint_lines :] if row.strip()]
         if seen.at_prompt:
             said = [row for row in said if row != said[-1]] or said
-        return " ".join(said[-1].split())[:SNIPPET_CHARS] if said else ""
+        return " ".join(seen.masked(said[-1]).split())[:SNIPPET_CHARS] if said else ""
 
     def public(self) -> SessionRow:
         return self.or_unknown(Row._public)

@@ -112,4 +112,16 @@ class Observation(Struct):
             ui_hint=self.kind,
             status=self.status,
         )
-        return {**fields, "dialog": self.dialog.public()} if self.dialog else fields
+        return {**fields, "dialog": self.masked_dialog().public()} if self.dialog else fields
+
+    def masked(self, said: str) -> str:
+        """A text from its screen, without secrets."""
+        from surrogate.observe import masking
+
+        return masking.text(self.screen, said)
+
+    def masked_dialog(self) -> "Dialog":
+        from surrogate.observe import masking
+
+        assert self.dialog
+        return masking.dialog(self.screen, self.dialog, self.profile)
