@@ -3,8 +3,10 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 from surrogate import hosts
+from surrogate.audit import tags
 from surrogate.fleet.survey import HINT_LINES, Row, survey
 from surrogate.model import durations
 from surrogate.model.caller import Context
@@ -17,13 +19,15 @@ from surrogate.model.results.fleet import (
     Live,
     Who,
 )
-from surrogate.model.session import Session
+from surrogate.model.session import Session, Sessions
 from surrogate.model.states import Kind, Status
 from surrogate.model.struct import Struct
 from surrogate.observe import caller as callers
 from surrogate.store.memory import pause_file
 from surrogate.system import notices, paths
 from surrogate.verbs.identity import newest_first
+
+T = TypeVar("T")
 
 WHO_COUNT = 20
 LIVE_WINDOW = 2 * durations.HOUR
@@ -44,18 +48,19 @@ class Filters(Struct):
 
 
 def everything(context: Context, limit: int | None) -> Listing:
-    return listed(context, survey(newest_first(hosts.sessions(context.settings))[:limit]))
+    answered = hosts.sessions(context.settings)
+    return listed(context, _unless_missed(survey(newest_first(answered)[:limit]), answered))
 
 
 def who(context: Context, filters: Filters, lines: int) -> Who:
     count, window = _count_and_window(filters.recent)
     if filters.recent is None:
         count = WHO_COUNT
-    sessions = newest_first(hosts.sessions(context.settings))
+    sessions = newest_first(answered := hosts.sessions(context.settings))
     narrowed = window is not None or filters.narrows
     # With nothing to filter by, the sessions past the count need no look.
     rows = survey(sessions if narrowed else sessions[:count], lines, lines)
-    rows = _matching(context, rows, filters, window)
+    rows = _unless_missed(_matching(context, rows, filters, window), answered)
     total = len(rows) if narrowed else len(sessions)
     return Who._of(listed(context, rows[:count]), total_count=total, _any_session=bool(sessions))
 
@@ -65,7 +70,8 @@ def needing_person(context: Context, filters: Filters, lines: int) -> Who:
     from surrogate.fleet.needs import Notes
 
     count, window = _count_and_window(filters.recent)
-    sessions, notes = newest_first(hosts.sessions(context.settings)), Notes(context.settings)
+    answered = hosts.sessions(context.settings)
+    sessions, notes = newest_first(answered), Notes(context.settings)
     notes.close_for_gone(sessions)
     rows = survey(sessions, lines, lines)
     if silent := [row.session.alias for row in rows if not row.answered]:
@@ -73,13 +79,14 @@ def needing_person(context: Context, filters: Filters, lines: int) -> Who:
     rows = _matching(context, [*rows, *notes.rows_of_gone(rows)], filters, window)
     pairs = ((row, row.or_unknown(notes.needs)) for row in rows)
     found = [row.public()._replace(needs=needs) for row, needs in pairs if needs]
-    shown = sorted(found, key=lambda row: urgency(row.needs))[:count]
+    shown = sorted(_unless_missed(found, answered), key=lambda row: urgency(row.needs))[:count]
     return Who._of(listed(context, []), count=len(shown), sessions=shown, total_count=len(found))
 
 
 def active(context: Context, with_detached: bool) -> Listing:
-    sessions = newest_first(hosts.sessions(context.settings))
-    return listed(context, survey([s for s in sessions if s.clients or with_detached]))
+    answered = hosts.sessions(context.settings)
+    rows = survey([s for s in newest_first(answered) if s.clients or with_detached])
+    return listed(context, _unless_missed(rows, answered))
 
 
 def live(context: Context, filters: Filters, lines: int) -> Live:
@@ -90,7 +97,7 @@ def live(context: Context, filters: Filters, lines: int) -> Live:
         CurrentShell(session=name, source="ancestry-only", messageable=False) if name else None
     )
     return Live._of(
-        listed(context, _shown(found, filters)),
+        listed(context, _unless_missed(_shown(found, filters), sessions)),
         total_live_count=len(found),
         messageable_only=True,
         high_signal_only=not filters.all,
@@ -110,6 +117,13 @@ def live_rows(context: Context, filters: Filters, scrollback: int) -> list[Row]:
 def listed(context: Context, rows: Sequence[Row]) -> Listing:
     all_paused = pause_file(context.settings).exists()
     return Listing(count=len(rows), sessions=[r.public() for r in rows], _all_paused=all_paused)
+
+
+def _unless_missed(rows: list[T], answered: Sessions) -> list[T]:
+    """To find none is an error while a host that may have one does not answer."""
+    if not rows:
+        hosts.check_all_answered(answered)
+    return rows
 
 
 def _live(
@@ -170,7 +184,7 @@ def _matching(
         start = "/" if os.path.isabs(folder) else context.caller.absolute()
         rows = _under(rows, os.path.realpath(os.path.join(start, folder)))
     if filters.tags:
-        rows = [row for row in rows if filters.tags.items() <= row.tags.items()]
+        rows = [row for row in rows if tags.match(filters.tags, row.tags)]
     if filters.here:
         root = paths.git_root(context.caller.absolute())
         checkout = root and paths.main_checkout(root)
