@@ -13,10 +13,35 @@ from surrogate.audit.redact import MASK, redact
 from surrogate.model import text
 from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
 from surrogate.model.states import Status
+from surrogate.model.struct import Struct
 from surrogate.observe.observation import Observation
 from surrogate.store.memory_format import Watermark
 
 ECHO_CHARS = 100  # The echo of typed text is found by this many of its first characters.
+ECHO_START = 20  # A row that wraps still shows this many of them.
+
+
+class Redraw(Struct):
+    """How a shell drew its prompt anew when the line was entered."""
+
+    watermark: Watermark  # This finds the echo after the new prompt.
+    skipped: int = 0  # So many changed lines stand above the echo, and are the prompt's.
+    shrunk: int = 0  # The prompt lost so many lines.
+
+
+def redraw(changed: list[str], watermark: Watermark) -> Redraw:
+    """`changed` goes from the first line that has changed down to the one that had the cursor.
+
+    A transient prompt gives way to a shorter one, so that the echo moves up.
+    """
+    echo = watermark["echo"]
+    for n, line in enumerate(changed if echo and len(changed) > 1 else ()):
+        for gap in re.finditer(r"^|\s+", line[:200]):
+            place = len(text.squeezed(line[: gap.end()]))
+            shown = text.squeezed(line[gap.end() :])[: len(echo)]
+            if echo.startswith(shown) and len(shown) >= min(len(echo), ECHO_START):
+                return Redraw({**watermark, "prompt_chars": place}, n, len(changed) - 1 - n)
+    return Redraw(watermark)
 
 
 def make(screen: Screen, typed: str, previous: Watermark | None) -> Watermark:
@@ -58,7 +83,11 @@ def prompts_again(seen: Observation, watermark: Watermark) -> bool:
 def new_on_screen(screen: Screen, watermark: Watermark) -> list[str]:
     """The new lines among those in sight. It costs no call to the host."""
     start = max(0, min(watermark["cursor_row"] - screen.top, screen.cursor_y))
-    return unwrapped(without_echo(screen.rows[start:], watermark), screen.width)
+    before = watermark["rows"][max(0, screen.top - watermark["top"]) :]
+    pairs = enumerate(zip(_digests(screen.rows[:start]), before, strict=False))
+    first = next((y for y, (now, old) in pairs if now != old), start)
+    anew = redraw(screen.rows[first : start + 1], watermark)
+    return unwrapped(without_echo(screen.rows[start - anew.shrunk :], anew.watermark), screen.width)
 
 
 def new_lines(seen: Observation, watermark: Watermark) -> list[str]:
@@ -68,11 +97,11 @@ def new_lines(seen: Observation, watermark: Watermark) -> list[str]:
     if screen.modes.alternate:
         rows = _unseen(screen.rows, watermark["alternate_rows"])
         return _without_bookended(rows) if seen.profile else without_echo(rows, watermark)
-    rows = _new_rows(seen, watermark)
+    rows, anew = new_rows(seen, watermark)
     if seen.profile:
         return _without_bookended(unwrapped(rows, screen.width))
     # The echo goes first, since a right-hand prompt makes its row look as if it had wrapped.
-    return unwrapped(without_echo(rows, watermark), screen.width)
+    return unwrapped(without_echo(rows, anew.watermark), screen.width)
 
 
 def as_reply(rows: list[str]) -> str:
@@ -100,7 +129,8 @@ def _unseen(rows: list[str], digests: list[int]) -> list[str]:
     return fresh
 
 
-def _new_rows(seen: Observation, watermark: Watermark) -> list[str]:
+def new_rows(seen: Observation, watermark: Watermark) -> tuple[list[str], Redraw]:
+    """The new rows of the main screen and its scrollback, with the echo."""
     host, anchor = hosts.of(seen.session), watermark["anchor"]
     rows = host.rows(seen.session)
     # Old rows only ever drop off the top, so the watermark is where it was or above.
@@ -111,12 +141,32 @@ def _new_rows(seen: Observation, watermark: Watermark) -> list[str]:
             break
     if top == 0 and watermark["top"]:
         # The place has scrolled out, been cleared, or been wrapped at another width.
-        return _from_last_echo(rows, watermark)
+        return _from_last_echo(rows, watermark), Redraw(watermark)
     old = watermark["rows"]
     changed = [n >= len(old) or digest != old[n] for n, digest in enumerate(_digests(rows[top:]))]
     first = changed.index(True) if True in changed else len(changed)
+    was_at = top + watermark["cursor_row"] - watermark["top"]
+    anew = redraw([*rows, *[""] * len(old)][top + first : was_at + 1], watermark)
+    if anew.shrunk or anew.skipped:
+        return rows[top + first + anew.skipped :], anew
+    if was_at < seen.screen.top and _was_scrolled_away(seen.screen, rows[top:], watermark):
+        anew = anew._replace(shrunk=was_at - top)
     pairs = zip(rows[top + first :], changed[first:], strict=True)
-    return [row for row, is_new in pairs if is_new or not row]
+    return [row for row, is_new in pairs if is_new or not row], anew
+
+
+def _was_scrolled_away(screen: Screen, rows: list[str], watermark: Watermark) -> bool:
+    """Whether a prompt shrank at the top of the screen. `rows` begin with that screen.
+
+    tmux moves a screen that is erased from its top into the scrollback. So the whole prompt stays,
+    the shorter one follows it, and the next prompt has the same shape as the first.
+    """
+    height = watermark["cursor_row"] - watermark["top"]
+    typed_rows = rows[height : height + 3 + watermark["echo_chars"] * 2 // screen.width]
+    starts = [_echo_at(row, watermark, n == 0) is not None for n, row in enumerate(typed_rows)]
+    next_prompt = screen.rows[: screen.cursor_y][-height:]
+    is_alike = [row[:1] for row in rows[:height]] == [row[:1] for row in next_prompt]
+    return is_alike and starts[:1] == [True] and any(starts[1:])
 
 
 def _from_last_echo(rows: list[str], watermark: Watermark) -> list[str]:
@@ -131,7 +181,7 @@ def _echo_at(line: str, watermark: Watermark, first: bool) -> int | None:
         return None
     places = [watermark["prompt_chars"]] if first else []
     places += [
-        len(text.squeezed(line[: sign.end()])) for sign in re.finditer(r"[$#%>] |❯ ", line[:200])
+        len(text.squeezed(line[: sign.end()])) for sign in re.finditer(r"[$#%>❯➜»λ›] ", line[:200])
     ]
     squeezed = text.squeezed(line) if places else ""
     for place in places:

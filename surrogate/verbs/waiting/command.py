@@ -10,11 +10,12 @@ from surrogate.journal.reading import Command, Journal
 from surrogate.model.caller import Context
 from surrogate.model.errors import Ended, command
 from surrogate.model.results.session import Outcome
-from surrogate.model.screen import without_blank_end
+from surrogate.model.screen import unwrapped, without_blank_end
 from surrogate.model.states import Status
-from surrogate.observe import jobs, last_output, watermarks
+from surrogate.observe import command_line, jobs, last_output, watermarks
 from surrogate.observe.observation import Observation
 from surrogate.store.memory_format import Job, Memory, Watermark
+from surrogate.verbs.waiting import in_journal
 
 SIGNALLED = 128  # A shell reports death by a signal as this plus the signal's number.
 
@@ -58,21 +59,49 @@ def of_launch(context: Context, seen: Observation, since: Memory | None = None) 
 def since_input(seen: Observation, memory: Memory, job: Job | None = None) -> Outcome:
     """Without the echo, and without a prompt that has come since. It stops where `job` ends."""
     watermark, cursor = memory["mark"], memory.get("cursor")
-    prompt_lines = 1 if seen.status == Status.IDLE else 0
     if cursor and not seen.screen.modes.alternate:
         with _journal(seen) as journal:
             ran = journal.command(job["id"]) if job else None
             has_end = ran is not None and ran.exit_code is not None
             is_whole = has_end or journal.is_whole_now or _saw_the_end(seen, journal)
             if is_whole and cursors.is_of(journal, cursor):
-                stop = ran.lines.stop if ran and has_end else journal.kept.stop - prompt_lines
-                lines = range(cursors.place(journal, cursor).line, stop)
-                return _from_journal(seen, journal, lines, watermark)
-    shown = without_blank_end(watermarks.new_lines(seen, watermark))
-    ends = (n for n, line in enumerate(shown) if job and f"[run {job['id']}: exit" in line)
-    end = next(ends, None)
-    stop = len(shown) - prompt_lines if end is None else end + 1
-    return _from_scrollback(seen, shown[:stop])
+                start, anew = in_journal.after_input(journal, cursor, watermark)
+                shrunk = anew.shrunk
+                # A journal that began at this prompt has only its last row, which is now gone.
+                is_replaced = not start.seen and start.line < cursors.stop_of(cursor)
+                if is_replaced and not shrunk and seen.at_prompt:
+                    shrunk = watermarks.new_rows(seen, watermark)[1].shrunk
+                stop = journal.kept.stop - _prompt_height(seen, memory, shrunk)
+                lines = range(start.line, ran.lines.stop if ran and has_end else stop)
+                return _from_journal(seen, journal, lines, anew.watermark)
+    shown = _on_screen_since_input(seen, memory)
+    ends = (n + 1 for n, line in enumerate(shown) if job and f"[run {job['id']}: exit" in line)
+    return _from_scrollback(seen, shown[: next(ends, None)])
+
+
+def _on_screen_since_input(seen: Observation, memory: Memory) -> list[str]:
+    screen, watermark = seen.screen, memory["mark"]
+    if screen.modes.alternate or seen.profile:
+        lines = without_blank_end(watermarks.new_lines(seen, watermark))
+        return lines[:-1] if seen.status == Status.IDLE else lines
+    rows, anew = watermarks.new_rows(seen, watermark)
+    rows = without_blank_end(watermarks.without_echo(rows, anew.watermark))
+    height = _prompt_height(seen, memory, anew.shrunk)
+    if height > 1:  # Rows are counted, since one of a prompt may fill the width and not wrap.
+        return unwrapped(rows[:-height], screen.width)
+    lines = unwrapped(rows, screen.width)
+    return lines[: len(lines) - height]
+
+
+def _prompt_height(seen: Observation, memory: Memory, shrunk: int) -> int:
+    """How many last lines are a prompt. One that shrank on Enter comes back at its full height."""
+    if seen.status != Status.IDLE:
+        return 0
+    typed = memory.get("typed_job")
+    if not (typed and typed["shell"] == seen.program.pid):
+        return 1
+    is_same = typed["prompt"][1:] == command_line.prompt_digests(seen.screen)[1:]
+    return 1 + shrunk if is_same else 1
 
 
 def _journal(seen: Observation) -> Journal:

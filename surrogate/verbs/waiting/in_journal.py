@@ -7,10 +7,20 @@ from surrogate.journal import cursors, link, reading, search
 from surrogate.journal.cursors import Place
 from surrogate.journal.reading import Journal
 from surrogate.observe import watermarks
+from surrogate.observe.watermarks import Redraw
 from surrogate.store.memory_format import Watermark
 from surrogate.system.patterns import Pattern
 
 ECHO_LINES = 64  # An echo is taken to have at most this many lines.
+
+
+def after_input(journal: Journal, cursor: str, watermark: Watermark) -> tuple[Place, Redraw]:
+    """Where the echo of an input begins, which was made at this cursor."""
+    place = cursors.place(journal, cursor)
+    count = cursors.stop_of(cursor) - place.line
+    changed = journal.text(range(place.line, place.line + count))
+    anew = watermarks.redraw(changed + [""] * (count - len(changed)), watermark)
+    return Place(place.line + anew.skipped) if anew.skipped else place, anew
 
 
 class JournalSearch:
@@ -51,7 +61,10 @@ class JournalSearch:
         if not journal.about or (self._from and not cursors.is_of(journal, self._from)):
             self.is_whole = False  # It was deleted.
             return
-        if self._from:
+        echo_of = self._echo_of
+        if self._from and echo_of:
+            start, (echo_of, _, _) = after_input(journal, self._from, echo_of)
+        elif self._from:
             start = cursors.place(journal, self._from)
         elif self._command and (ran := journal.command(self._command)):
             start, stop = Place(ran.lines.start), stop if ran.exit_code is None else ran.lines.stop
@@ -62,7 +75,7 @@ class JournalSearch:
         for number in self._matches(journal, wanted):
             [line] = journal.text(range(number, number + 1))
             if self._is_new(line, start.seen * (number == start.line)) and not self._is_echo(
-                journal, start.line, number
+                journal, start.line, number, echo_of
             ):
                 self.line, stop = line, number + 1
                 break
@@ -83,9 +96,11 @@ class JournalSearch:
         old, new = self._pattern.found_in([[line[:seen]], [line[seen:]]])
         return new or not old
 
-    def _is_echo(self, journal: Journal, start: int, number: int) -> bool:
+    def _is_echo(
+        self, journal: Journal, start: int, number: int, echo_of: Watermark | None
+    ) -> bool:
         if self._from and number in journal.command_lines():
             return True
         first = max(start, number - ECHO_LINES)
         lines = journal.text(range(first, number + 1))
-        return bool(self._echo_of and watermarks.echoes(lines, self._echo_of, first == start)[-1])
+        return bool(echo_of and watermarks.echoes(lines, echo_of, first == start)[-1])
