@@ -14,7 +14,7 @@ from surrogate.model.errors import Error, Refused
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
 from surrogate.observe import conversation, staged
-from surrogate.store import queue, state_files
+from surrogate.store import known_sessions, queue, state_files
 from surrogate.store.memory_format import Message
 from surrogate.system import processes
 from surrogate.verbs.clear import clear
@@ -40,9 +40,8 @@ def settle(parcel: Parcel) -> bool:
 def set_aside(settings: Settings, file: Path) -> None:
     """For a damaged message. Its sender's log is unknown, but is the courier's own as a rule."""
     delivery = Delivery.NONE if file.suffix == queue.WAITING else Delivery.UNCONFIRMED
-    with suppress(Error):
-        cause = "its file was damaged, and is set aside"
-        timeline.end_undelivered(settings, queue.id_of(file), "damaged", cause, delivery)
+    cause = "its file was damaged, and is set aside"
+    timeline.end_undelivered(settings, queue.id_of(file), "damaged", cause, delivery)
     state_files.move_aside(settings, file)
 
 
@@ -76,7 +75,10 @@ def _settle(parcel: Parcel, is_late: bool) -> bool:
 def _ran_all_along(parcel: Parcel, call: Call) -> bool:
     """A power cut can lose the record of an attempt, but no session outlives one."""
     taken = parcel.file.with_suffix(queue.TAKEN).stat().st_ctime
-    return call.seen.status != Status.ENDED and processes.still_runs(parcel.target.pid, taken)
+    if call.seen.status == Status.ENDED:
+        return False
+    is_same = known_sessions.is_alive(parcel.message["target"])
+    return is_same or processes.still_runs(parcel.target.pid, taken)
 
 
 def _is_staged(call: Call) -> bool:
