@@ -11,10 +11,12 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import NeedKind, Status
 from surrogate.model.text import plain
-from surrogate.observe import foreground, takeover
-from surrogate.store import handoffs, known_sessions, memory, undelivered
+from surrogate.observe import foreground, staged, takeover
+from surrogate.store import handoffs, known_sessions, memory, queue, undelivered
 from surrogate.store.handoffs import Handoff
 from surrogate.system import processes
+
+DRAFT_PATIENCE = 120.0  # A draft may hold up a queue for so many seconds before a person is called.
 
 
 class Notes:
@@ -97,7 +99,9 @@ def asked(row: Row) -> Need | None:
         return _need(NeedKind.SECRET, line)
     if seen.status == Status.AWAITING_APPROVAL:
         return _need(NeedKind.DIALOG, row.snippet())
-    if seen.status != Status.AWAITING_INPUT or seen.profile or seen.half_typed:
+    if seen.profile:
+        return _held_up(row)
+    if seen.status != Status.AWAITING_INPUT or seen.half_typed:
         return None
     # An editor or a pager that somebody has opened by hand waits for nobody else.
     job = row.memory.get("job")
@@ -115,6 +119,19 @@ def failed(row: Row) -> Need | None:
     shown = conversation.on_show(row.seen, row.memory.get("message"))
     turn = shown.last_turn() if shown else None
     return _need(NeedKind.TURN_FAILED, turn.failure) if turn and turn.failure else None
+
+
+def _held_up(row: Row) -> Need | None:
+    """Messages have waited for minutes behind the text in an agent's box."""
+    seen = row.seen
+    if not (seen.box and (seen.box.text or staged.may_hide(seen, row.memory.get("staged")))):
+        return None
+    folder = queue.folder(row.session.settings, memory.origin(row.session, row.memory))
+    if queue.held_by_draft(folder) < DRAFT_PATIENCE:
+        return None
+    return _need(
+        NeedKind.DRAFT, "queued messages wait until the text in its box is sent or deleted"
+    )
 
 
 def _need(kind: NeedKind, detail: str, record_id: str | None = None) -> Need:

@@ -36,6 +36,7 @@ class NeedKind(StrEnum):
     SECRET = "secret"
     DIALOG = "dialog"
     QUESTION = "question"
+    DRAFT = "draft"
     TURN_FAILED = "turn-failed"
     UNDELIVERED = "undelivered"
 

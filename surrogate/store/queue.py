@@ -6,6 +6,7 @@ is named `PLACE-ID.json`, and ends in `.taken` while a courier types it.
 
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -23,6 +24,7 @@ LIFETIME = 3600.0  # By default, a message waits for so many seconds.
 WAITING, TAKEN = ".json", ".taken"
 
 _COURIER_LOCK = "courier.lock"
+_DRAFT_MARK = "draft"  # This file is as old as the time for which a draft has held the queue up.
 
 
 class Sender(TypedDict):
@@ -135,6 +137,23 @@ def withdrawing(file: Path) -> Iterator[bool]:
         is_waiting = file.with_suffix(WAITING).exists()
         yield is_waiting
         file.with_suffix(WAITING).unlink(missing_ok=True)
+
+
+def note_draft(queue: Path, is_in_the_way: bool) -> None:
+    """Record whether text in the agent's box holds the first message up."""
+    mark = queue / _DRAFT_MARK
+    with suppress(OSError):  # A mark that is there keeps its time.
+        if is_in_the_way:
+            mark.touch(0o600, exist_ok=False)
+        else:
+            mark.unlink()
+
+
+def held_by_draft(queue: Path) -> float:
+    """For how many seconds text in the agent's box has held the queue up."""
+    with suppress(OSError):
+        return time.time() - (queue / _DRAFT_MARK).stat().st_mtime if files(queue) else 0.0
+    return 0.0
 
 
 def lock_for_courier(queue: Path) -> int | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from surrogate.gateway import text_input
 from surrogate.gateway.gate import Gate
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, Refused
+from surrogate.model.errors import Error, LaterFormat, Refused
 from surrogate.model.states import Delivery, Status
 from surrogate.observe.activity import Activity
 from surrogate.store import memory, queue, recipes, state_files
@@ -32,6 +32,8 @@ class Courier:
         while queue.files(self._folder) or not queue.close(self._folder):
             try:
                 self._step()
+            except LaterFormat:  # Such a message needs its own release's courier, and this lock.
+                return
             except (OSError, Error):  # The disk is full, or the queue's lock is held.
                 time.sleep(FIRST_BACKOFF)
             time.sleep(TICK)
@@ -143,6 +145,9 @@ class _First:
         self._is_clear = obstacle is None
         self._clear.seconds(self._is_clear)
         self.cause = obstacle.message if obstacle else self.cause
+        # A dialog or a failed look can hide a draft, which is still there afterwards.
+        if obstacle is None or obstacle.code not in ("dialog", "panel", "error"):
+            queue.note_draft(self.parcel.file.parent, bool(obstacle and obstacle.code == "draft"))
 
     def _fail(self, error: Exception) -> None:
         self._wait_for(Obstacle("error", str(error)))
