@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 if TYPE_CHECKING:
     from surrogate.agents.parts import (
         Daemon,
+        KeyBindings,
         PromptCommands,
         PromptHooks,
         Setup,
@@ -48,6 +49,10 @@ def prompt_hooks(agent: str) -> "PromptHooks | None":
 
 def prompt_commands(agent: str) -> "PromptCommands | None":
     return cast("PromptCommands | None", _part(agent, "prompts", "PROMPT_COMMANDS"))
+
+
+def key_bindings(agent: str) -> "KeyBindings | None":
+    return cast("KeyBindings | None", _part(agent, "bindings", "KEY_BINDINGS"))
 
 
 def setup(agent: str) -> "Setup | None":

@@ -5,7 +5,7 @@ commands.toml, with its slash commands (see commands.py), and sandbox.toml, with
 recognised and lifted.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -72,6 +72,26 @@ class PromptCommands(Struct):
     """`PROMPT_COMMANDS` in prompts.py, for an agent whose user can define slash commands."""
 
     names: Callable[[int], Iterable[str]]  # This lists them for the agent with this pid.
+
+
+# This gives each action its keys, spelled as `ctrl+enter`, or as `ctrl+x s` for a chord.
+Bound = dict[str, list[str]]
+
+
+class KeyBindings(Struct):
+    """`KEY_BINDINGS` in bindings.py, for an agent whose user can bind its keys anew."""
+
+    files: Callable[[int], Iterable[Path]]  # For the agent with this pid. Later ones take priority.
+    # Given the pid and those of the files that exist, this gives the actions that they change.
+    read: Callable[[int, list[Path]], Bound]
+    submit: Sequence[str]  # These actions submit the box. The best comes first.
+    newline: str
+    harmful: str  # These actions also submit, or open an editor, approve or quit. It is a pattern.
+    cancel: str = ""  # This action stops a turn, if that key can be bound anew.
+    editing: Sequence[str] = ()  # These are the actions of C-e, C-k and C-u.
+    defaults: Mapping[str, list[str]] = {}  # `read` need not give the actions in here.
+    is_strict: bool = False  # It ignores a file that has a comment or a trailing comma.
+    reloads: bool = False  # It follows a change to a file while it runs.
 
 
 class Daemon(Struct):

@@ -60,6 +60,11 @@ class Profile(Struct):
     forbidden_at_empty_box: Sequence[str] = ()
     cancel: str = "Escape"  # This key stops a turn.
     cancel_again: str = NEVER  # With these words it asks for a second press.
+    # In vim mode, this shows under the box while Escape would only change the mode.
+    insert_mode: str = NEVER
+    locked_mode: str = NEVER  # This shows there while no key deletes, until Insert is pressed.
+    suggests: bool = False  # Its empty box may show a suggestion, in any words.
+    popup_takes_enter: bool = False  # Only Enter picks from its popup, whichever key submits.
     home_variables: Sequence[str] = ()  # These place its transcripts, so `restart` keeps them.
 
     @property
@@ -124,6 +129,8 @@ def _inheriting(generic: Profile, everyone: list[Profile]) -> Profile:
         hidden_dialog=either("hidden_dialog"),
         other_view=either("other_view"),
         panel=either("panel"),
+        insert_mode=either("insert_mode"),
+        locked_mode=either("locked_mode"),
         image_chip=either("image_chip"),
         signature=either("signature"),
         dialog_title=either("dialog_title"),

@@ -2,16 +2,17 @@
 
 import time
 
-from surrogate.gateway import uptake
+from surrogate.gateway import box_keys, uptake
 from surrogate.gateway.channel import Channel
-from surrogate.gateway.guards import turn
-from surrogate.model import keys, text
+from surrogate.gateway.guards import agent as agent_guards
+from surrogate.gateway.guards import turn, unchanged
+from surrogate.model import text
 from surrogate.model.errors import Ended, Error, Failed, NotSent, Refused
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Kind, Status
 from surrogate.observe import rejections, staged
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Message, Staged
+from surrogate.store.memory_format import Message
 from surrogate.system import polling
 
 DRAW_PATIENCE = 30.0  # A paste gets this long to show in the box.
@@ -19,6 +20,25 @@ OTHER_TEXT_PATIENCE = 2.0  # A box that shows other text for this long will not 
 SUBMITS_WITHIN = 0.1  # A prompt that comes later than this after Enter may have another source.
 CLEAR_PATIENCE = 5.0
 ENTER_GAPS = (0.7, 1.5, 3.0, 5.0)  # Each Enter gets this long to take effect.
+MOVES_WITHIN = 0.5  # An agent that has read a key moves its cursor within this time.
+
+
+def rule_out_draft(channel: Channel) -> None:
+    """Tell a hint from a draft that looks the same, and refuse a draft.
+
+    The key for the line's end moves the cursor only through a draft. The cursor is left there, so
+    that every later look sees the draft for what it is.
+    """
+    if not _is_unsure(channel.seen):
+        return
+    channel.write(box_keys.to_end(channel.seen))
+    channel.took_back()  # It has changed no text.
+    if not channel.until(lambda seen: not seen.terminal.unread, DRAW_PATIENCE):
+        raise unchanged.changed(channel.call, "is not reading its input")
+    channel.until(lambda seen: not _is_unsure(seen), MOVES_WITHIN)
+    if channel.seen.box and channel.seen.box.text:
+        agent_guards.draft(channel.call._replace(seen=channel.seen))
+        raise unchanged.changed(channel.call, "shows surrogate's text now, so repeat the call")
 
 
 def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> None:
@@ -37,14 +57,14 @@ def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> Non
         channel.remember({"staged": {**ours, "is_message": False}})
         raise
     ours["pasted"] = time.time()  # An agent's `enter_after` counts from the end of the write.
-    unchanged = polling.Steady()
+    steady = polling.Steady()
 
     def settled(seen: Observation) -> bool:
         if staged.shows(seen, whole) or channel.has_lost_agent():
             return True
         other = seen.box.text if seen.box else seen.dialog
         partly_drawn = isinstance(other, str) and text.squeezed(other) in text.squeezed(whole)
-        return unchanged.seconds(other) > OTHER_TEXT_PATIENCE and bool(other) and not partly_drawn
+        return steady.seconds(other) > OTHER_TEXT_PATIENCE and bool(other) and not partly_drawn
 
     channel.until(settled, DRAW_PATIENCE)
     seen = channel.seen
@@ -55,7 +75,10 @@ def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> Non
 
 
 def submit(channel: Channel, key: Stroke) -> None:
-    """Press the key until the staged text leaves the box. The guards look before each press."""
+    """Press the key until the staged text leaves the box. The guards look before each press.
+
+    Enter stands for the key that the agent's user has bound to submitting.
+    """
     ours, agent = channel.memory["staged"], channel.seen.program.pid
     assert ours and channel.seen.profile
     too_soon = channel.seen.profile.enter_after - max(0.0, time.time() - ours["pasted"])
@@ -84,7 +107,8 @@ def submit(channel: Channel, key: Stroke) -> None:
             else channel.call.settings.typing.probe
         )
 
-    _enter(channel, key)
+    first, *others = (box_keys.submitting(channel.seen) if key == box_keys.ENTER else []) or [key]
+    _enter(channel, first)
     at_key = channel.seen
     # This is read now, since the agent needs some milliseconds to draw anyway.
     has_hooks = ours["is_message"] and rejections.are_possible(channel.seen)
@@ -106,7 +130,7 @@ def submit(channel: Channel, key: Stroke) -> None:
         is_redrawing = not (seen.box or seen.dialog)
         if presses < len(gaps) and not seen.terminal.unread and not is_redrawing:
             try:
-                _enter(channel, key)
+                _enter(channel, others[-1] if others else first)
             except Refused as refusal:
                 # The earlier key may have begun a turn just now, or the agent is redrawing for it.
                 may_yet_clear = refusal.code == turn.CODE or channel.seen.box is None
@@ -119,31 +143,19 @@ def take_back(channel: Channel) -> None:
     """Delete this call's text, which the box shows and no key has submitted."""
     ours = channel.memory["staged"]
     assert ours
-    empty_box(channel, emptying_keys(channel.seen, ours))
+    empty_box(channel, box_keys.emptying(channel.seen, ours))
     if channel.seen.box:  # If a dialog has covered the box, the text may still be in it.
         channel.took_back()
-
-
-def emptying_keys(seen: Observation, ours: Staged) -> Stroke:
-    """The keys that delete this text from the box, whether or not the box shows it."""
-    box = seen.box
-    # A tall box shows only its last rows, and Claude Code deletes one row a press.
-    height = box.height if box else 1
-    rows = height + ours["lines"] + ours["chars"] * 2 // seen.screen.width
-    forward = keys.DELETE_NEXT_ROW * rows
-    # opencode, whose box has a foot, jumps to the start of the text once its last row is deleted.
-    backward = keys.DELETE_ROW * rows + (forward if box and box.footed else b"")
-    if not (box and box.text):
-        return Stroke(keys.TO_END + backward)
-    # A person may have moved the cursor up. The rows under it go first, so that those keys all
-    # meet the box, and none meets a dialog that waits behind it.
-    return Stroke(keys.TO_END + (forward + backward if height > 1 else keys.DELETE_ROW))
 
 
 def empty_box(channel: Channel, stroke: Stroke) -> None:
     channel.write(stroke)
     if not channel.until(lambda seen: not (seen.box and seen.box.text), CLEAR_PATIENCE):
         raise Failed("unconfirmed", "its box did not clear")
+
+
+def _is_unsure(seen: Observation) -> bool:
+    return bool(seen.box and seen.box.is_unsure)
 
 
 def _enter(channel: Channel, key: Stroke) -> None:

@@ -72,6 +72,7 @@ def _to_agent(channel: Channel) -> None:
 
     pasted, *submit = channel.call.strokes
     message = pasted.data.decode()
+    delivery.rule_out_draft(channel)
     last_input.remember(channel, message)
     delivery.paste(channel, pasted, message, is_message=not channel.call.request.is_command)
     if not submit:

@@ -13,7 +13,10 @@ INSERT_MODE = b"i" + BACKSPACE
 PASTE_PROBE = b"1" + BACKSPACE + b"2"
 # These empty an agent's box. No agent takes a surplus one for an answer, or for quitting.
 TO_END, DELETE_ROW = b"\x05", KILL_LINE + BACKSPACE
-DELETE_NEXT_ROW = b"\x0b\x1b[3~"  # These are C-k and Delete.
+INSERT, DELETE, END = b"\x1b[2~", b"\x1b[3~", b"\x1b[F"
+DELETE_NEXT_ROW = b"\x0b" + DELETE  # It starts with C-k.
+LINE_KEYS = ("\x05", "\x0b", "\x15")  # These are C-e, C-k and C-u.
+RESERVED = "\x03\x04\x1a\x1c"  # These can stop or end a program.
 
 _SINGLE_BYTE = {"enter": 13, "tab": 9, "space": 32, "escape": 27, "esc": 27, "bspace": 127}
 _CURSOR = {"up": "A", "down": "B", "right": "C", "left": "D", "end": "F", "home": "H"}
@@ -24,8 +27,12 @@ _NUMBERED |= {"f5": 15, "f6": 17, "f7": 18, "f8": 19, "f9": 20, "f10": 21, "f11"
 _SYNONYMS = {"btab": "S-Tab", "backspace": "BSpace", "kpenter": "Enter"}
 _CONTROL_OF = {" ": 0, "2": 0, "3": 27, "4": 28, "5": 29, "6": 30, "7": 31, "8": 127}
 _CONTROL_OF |= {"?": 127, "/": 31, "-": 31}
-_SHIFT, _ALT, _CTRL = 1, 2, 4
+_SHIFT, _ALT, _CTRL, _SUPER = 1, 2, 4, 8
 _MODIFIERS = {"s": _SHIFT, "m": _ALT, "a": _ALT, "c": _CTRL, "^": _CTRL}
+_BOUND_MODIFIERS = {"shift": _SHIFT, "ctrl": _CTRL, "control": _CTRL}
+_BOUND_MODIFIERS |= dict.fromkeys(("alt", "opt", "option", "meta"), _ALT)
+_BOUND_MODIFIERS |= dict.fromkeys(("cmd", "command", "super", "win"), _SUPER)
+_BOUND_NAMES = {"return": "enter", "backspace": "bspace"}
 
 _MODIFIER = r"(?i)(?:[cms]-|(?:ctrl|control|alt|meta|shift)[-+]|\^)(?=.)"
 _ENCODED = r"\x1b\[(?:([0-9:;]*)u|27;([0-9]+);([0-9]+)~|([0-9;]*)_)"
@@ -51,6 +58,17 @@ def parse(word: str, application_cursor: bool = False) -> Key:
     return Key(word.encode(), True) if sequence is None else Key(sequence.encode(), False)
 
 
+def of_binding(binding: str) -> bytes | None:
+    """The bytes of a key or chord in an agent's settings, such as `ctrl+enter` or `ctrl+x s`.
+
+    None if the name is unknown, or if it would only type a character.
+    """
+    strokes = [_bound_stroke(name) for name in binding.lower().split()]
+    if not strokes or not all(strokes) or is_text(strokes[0]):
+        return None
+    return "".join(strokes).encode()
+
+
 def presses(data: bytes) -> list[str]:
     """Runs of text and single keys, with every newer key encoding turned into the classic one."""
     typed = data.decode(errors="replace")
@@ -69,7 +87,8 @@ def submits(press: str) -> bool:
 
 def only_empty_box(data: bytes) -> bool:
     """Whether these are just the keys that empty an agent's box."""
-    return data.replace(DELETE_ROW, b"").replace(DELETE_NEXT_ROW, b"") == TO_END
+    allowed = {*LINE_KEYS, *(key.decode() for key in (BACKSPACE, DELETE, INSERT))}
+    return {*presses(data)} <= allowed
 
 
 def unfinished_escape(data: bytes) -> str:
@@ -93,6 +112,17 @@ def line_after(line: str, data: bytes) -> str:
         elif press == "\x15":
             line = entered + newline
     return line
+
+
+def _bound_stroke(name: str) -> str:
+    """With a modifier it is in kitty's encoding, which alone tells C-j and C-Enter from Enter."""
+    *held, key = re.split(r"\+(?=.)", name)
+    if not {*held} <= _BOUND_MODIFIERS.keys():
+        return ""
+    key, modifiers = _BOUND_NAMES.get(key, key), sum({_BOUND_MODIFIERS[each] for each in held})
+    if code := _SINGLE_BYTE.get(key) or (len(key) == 1 and key.isprintable() and ord(key)):
+        return f"\x1b[{code};{modifiers + 1}u" if modifiers else chr(code)
+    return _named(key, modifiers, application_cursor=False) or ""
 
 
 def _named(name: str, modifiers: int, application_cursor: bool) -> str | None:

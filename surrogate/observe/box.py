@@ -7,6 +7,7 @@ from itertools import pairwise, takewhile
 from surrogate.agents.profile import Profile
 from surrogate.model.screen import Screen, Style, index_at
 from surrogate.model.struct import Struct
+from surrogate.model.text import OPENING
 from surrogate.model.widths import cells
 
 FOOTER_ROWS = 16  # A live box has at most this many rows below it, even with a popup.
@@ -30,6 +31,7 @@ class Box(Struct):
     framed: bool = True
     prompted: bool = True  # The box starts with a prompt sign.
     footed: bool = False  # It has a bar down the left, and a foot under it.
+    is_unsure: bool = False  # What was left out as a hint may be a draft, with the cursor first.
 
     @property
     def height(self) -> int:
@@ -104,8 +106,8 @@ def _framed(
         return None
     if caret < (first, spans[first][0]) or (not opening.strip() and caret[0] > first):
         return None  # The cursor is on a menu's pointer, or this is a panel with a field in it.
-    text = _typed(screen, profile, spans, caret)
-    return Box(text, top, bottom, prompted=bool(prompt and prompt[0]) or shell_mode)
+    box = Box("", top, bottom, prompted=bool(prompt and prompt[0]) or shell_mode)
+    return _filled(box, screen, profile, spans, caret)
 
 
 def _barred(screen: Screen, profile: Profile) -> Box | None:
@@ -122,8 +124,8 @@ def _barred(screen: Screen, profile: Profile) -> Box | None:
     while top and rows[top - 1].startswith(bar[0]) and rows[top - 1][: foot.end()].count("┃") == 1:
         top -= 1
     spans = {n: (bar.end(), index_at(rows[n], foot.end())) for n in range(top, bottom - 1)}
-    text = _typed(screen, profile, spans, (y, screen.cursor_index))
-    return Box(text, top, bottom, framed=False, prompted=False, footed=True)
+    box = Box("", top, bottom, framed=False, prompted=False, footed=True)
+    return _filled(box, screen, profile, spans, (y, screen.cursor_index))
 
 
 def _bare(screen: Screen, profile: Profile) -> Box | None:
@@ -154,7 +156,8 @@ def _bare(screen: Screen, profile: Profile) -> Box | None:
             below = range(caret[0] + 1, len(screen.rows))
             for n in takewhile(lambda n: _goes_on(screen.rows[n], gutter), below):  # noqa: B023
                 spans[n] = (gutter.end(), len(screen.rows[n]))
-            return Box(_typed(screen, profile, spans, caret), y, max(spans), False, bool(prompt))
+            box = Box("", y, max(spans), framed=False, prompted=bool(prompt))
+            return _filled(box, screen, profile, spans, caret)
     return None
 
 
@@ -168,8 +171,8 @@ def _cut_off(screen: Screen, profile: Profile, rules: list[int]) -> Box | None:
     spans = {y: (0, len(rows[y])) for y in range(top, caret[0] + 1)}
     if not is_at_edge or not all(rows[y].startswith("  ") for y in spans):
         return None
-    text = _typed(screen, profile, spans, caret)
-    return Box(text, top, caret[0], framed=False, prompted=False) if text else None
+    box = _filled(Box("", top, caret[0], False, False), screen, profile, spans, caret)
+    return box if box.text else None
 
 
 def _is_drawn(screen: Screen, caret: tuple[int, int]) -> bool:
@@ -191,10 +194,14 @@ def _inside(row: str) -> tuple[int, int]:
     return 0, len(row)
 
 
-def _typed(
-    screen: Screen, profile: Profile, spans: dict[int, tuple[int, int]], caret: tuple[int, int]
-) -> str:
-    """The text in these spans of rows, without a placeholder or suggestion after the cursor."""
+def _filled(
+    box: Box,
+    screen: Screen,
+    profile: Profile,
+    spans: dict[int, tuple[int, int]],
+    caret: tuple[int, int],
+) -> Box:
+    """The box with the text in these spans of rows, less any hint after the cursor."""
     before: list[Style] = []
     after: list[Style] = []
     for y, (start, end) in spans.items():
@@ -206,17 +213,25 @@ def _typed(
     head = [text for y, text in rows.items() if y < caret[0]]
     head.append(rows[caret[0]][: max(0, caret[1] - spans[caret[0]][0])])
     if not before and re.fullmatch(profile.placeholder, whole):
-        return ""
+        return box
     rest = [style for style in after if not style.reverse]
     first, (start, _) = next(iter(spans.items()))
     sign = screen.styles[first][: len(screen.rows[first][:start].rstrip())][-1:]
     # A line editor may draw what is typed in the colour of its prompt.
     typed = before[-1:] or [style for style in sign if style.is_colourful]
     tail = "\n".join(rows.values())[len("\n".join(head)) :].strip()
-    is_hint = (
-        rest
-        and all(style.faint and style not in typed for style in rest)
-        and tail.count("\n") < HINT_ROWS
-        and not re.search(profile.paste_chip, tail)
-    )
-    return "\n".join(head).strip() if is_hint else whole
+    is_faint = all(style.faint and style not in typed for style in rest)
+    is_ours = tail.startswith(OPENING) or re.search(profile.paste_chip, tail)
+    if not rest or is_ours or tail.count("\n") >= HINT_ROWS:
+        return box._replace(text=whole)
+    if before or profile.is_generic or all(style.dim for style in rest):
+        return box._replace(text="\n".join(head).strip() if is_faint else whole)
+    # A theme may draw a draft in a faint colour, and under NO_COLOR a suggestion has none.
+    may_be_hint = is_faint or (profile.suggests and _is_colourless(screen))
+    can_be_tried = len(rows[caret[0]].strip()) > 1  # In a draft, the cursor then has room to move.
+    is_unsure = may_be_hint and can_be_tried
+    return box._replace(is_unsure=True) if is_unsure else box._replace(text=whole)
+
+
+def _is_colourless(screen: Screen) -> bool:
+    return not any(style.colour or style.dim for row in screen.styles for style in row)

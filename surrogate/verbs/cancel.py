@@ -2,10 +2,10 @@
 
 import re
 import time
-from functools import partial
 
 from surrogate.agents import records
 from surrogate.agents.profile import NEVER
+from surrogate.gateway import box_keys
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate, for_agents_box
 from surrogate.gateway.guards.call import Call, Request
@@ -28,6 +28,9 @@ STOP_PATIENCE, BEGINS_WITHIN = 10.0, 15.0
 ASKS_AGAIN_WITHIN = 1.0
 MOST_PRESSES = 3  # An agent that asks for a second press can miss the first.
 PUT_BACK_WITHIN = 0.4
+# Two Escapes within this time would open a menu of earlier messages, or empty the box.
+DOUBLE_PRESS = 1.0
+STOPS_WITHIN = 3.0  # A turn that goes on this long after the agent has read a key was not stopped.
 
 
 def cancel(context: Context, session: str) -> Outcome:
@@ -53,9 +56,19 @@ def _patience(call: Call) -> float:
 
 
 def _strokes(call: Call) -> list[Stroke]:
+    is_in_turn = call.seen.profile and call.seen.status == Status.RUNNING
+    return [*map(Stroke, box_keys.bound(call.seen).cancel)] if is_in_turn else []
+
+
+def _presses(call: Call) -> list[Stroke]:
+    """The keys to press for as long as the turn goes on."""
     profile = call.seen.profile
-    is_in_turn = profile and call.seen.status == Status.RUNNING
-    return [Stroke(keys.parse(profile.cancel).data)] if profile and is_in_turn else []
+    assert profile
+    if profile.cancel_again != NEVER:
+        return [stroke for stroke in call.strokes for _ in range(MOST_PRESSES)]
+    first = call.strokes[0]
+    may_only_change_mode = first.data == keys.ESCAPE and profile.insert_mode != NEVER
+    return [first] * may_only_change_mode + [*call.strokes]
 
 
 def _stop(channel: Channel) -> bool:
@@ -69,19 +82,33 @@ def _stop(channel: Channel) -> bool:
         recent = shown.newest_first(since=pressed) if shown else ()
         return seen.status == Status.IDLE or any(event.kind == records.ABORT for event in recent)
 
-    def has_reacted(was_asking: bool, seen: Observation) -> bool:
-        return has_stopped(seen) or (_asks_again(seen) and not was_asking)
+    def needs_another(before: Observation) -> bool:
+        """Whether the key that followed this look has surely left the turn running."""
+        if profile.cancel_again != NEVER:
+            is_news = not _asks_again(before)
+            channel.until(
+                lambda seen: has_stopped(seen) or (is_news and _asks_again(seen)), ASKS_AGAIN_WITHIN
+            )
+            return not has_stopped(channel.seen)
+        if box_keys.is_inserting(before):
+            has_taken_it, pause = (lambda seen: not box_keys.is_inserting(seen)), DOUBLE_PRESS
+        elif shown:  # Its user may hide the mode. Without a transcript, a stop could be missed.
+            has_taken_it, pause = (lambda seen: not seen.terminal.unread), STOPS_WITHIN
+        else:
+            return False
+        if not channel.until(lambda seen: has_stopped(seen) or has_taken_it(seen), STOP_PATIENCE):
+            return False
+        return not channel.until(has_stopped, pause)
 
-    for _ in range(1 if profile.cancel_again == NEVER else MOST_PRESSES):
-        was_asking = _asks_again(channel.seen)
+    for stroke in _presses(channel.call):
+        before = channel.seen
         try:
-            channel.write(channel.call.strokes[0])
+            channel.write(stroke)
         except Refused:
             if channel.seen.status != Status.IDLE:
                 raise
             break
-        channel.until(partial(has_reacted, was_asking), ASKS_AGAIN_WITHIN)
-        if has_stopped(channel.seen):
+        if not needs_another(before):
             break
     if channel.delivery == Delivery.NONE:
         return False

@@ -1,6 +1,6 @@
 """`clear`: take surrogate's own text back out of an agent's box."""
 
-from surrogate.gateway import delivery
+from surrogate.gateway import box_keys, delivery
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call, Request
@@ -28,14 +28,16 @@ def clear(
         channel = gate.authorize(_clearing_keys(gate.call))
         if channel.call.strokes:
             _clear(channel)
+        else:
+            delivery.rule_out_draft(channel)
     return channel.receipt()
 
 
 def _clearing_keys(call: Call) -> list[Stroke]:
     ours = call.memory.get("staged")
     if ours and staged.may_hide(call.seen, ours):
-        return [Stroke(PASTE_END), delivery.emptying_keys(call.seen, ours)]
-    return [delivery.emptying_keys(call.seen, ours)] if ours and _holds_text(call.seen) else []
+        return [Stroke(PASTE_END), box_keys.emptying(call.seen, ours)]
+    return [box_keys.emptying(call.seen, ours)] if ours and _holds_text(call.seen) else []
 
 
 def _clear(channel: Channel) -> None:

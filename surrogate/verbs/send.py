@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Sequence
 
-from surrogate.gateway import last_input, line_input, recording
+from surrogate.gateway import box_keys, last_input, line_input, recording
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import TURN_PATIENCE, Gate, for_typing
 from surrogate.gateway.guards import shell
@@ -48,8 +48,11 @@ def send(context: Context, session: str, words: Sequence[str], dry_run: bool) ->
 def _strokes(call: Call) -> list[Stroke]:
     """Text goes to an agent as a paste, since they mistake a burst of typed keys for one."""
     to_agent, strokes = call.seen.profile is not None, list[Stroke]()
+    submitting = box_keys.bound(call.seen).submitting if to_agent else ()
     for word in call.request.words:
         key = keys.parse(word, call.seen.screen.modes.application_cursor)
+        if not key.is_text and "".join(keys.presses(key.data)) in submitting:
+            key = keys.parse("Enter")  # The guards then judge the user's own key as they do Enter.
         stroke = Stroke(key.data, paste=to_agent and keys.is_text(key.data.decode()))
         last = strokes[-1] if strokes else None
         if last and last.paste == stroke.paste and not (_stands_alone(last) or _submits(stroke)):
@@ -69,6 +72,10 @@ def _stands_alone(stroke: Stroke) -> bool:
 
 def _deliver(channel: Channel) -> None:
     call = channel.call
+    if call.seen.profile:
+        from surrogate.gateway import delivery
+
+        delivery.rule_out_draft(channel)
     first_line = keys.line_after("", call.data).partition("\n")[0]
     last_input.remember(channel, first_line)
     previous, before, echoes = Stroke(b""), channel.seen, list[bool]()

@@ -1,4 +1,4 @@
-"""`submit`: press Enter on text that is already there."""
+"""`submit`: press Enter, or an agent's own key for that, on text that is already there."""
 
 from surrogate.gateway import delivery, last_input
 from surrogate.gateway.gate import Gate, for_typing
@@ -30,6 +30,8 @@ def submit(
         if not seen.profile:
             last_input.remember(channel, "")
             channel.write(ENTER)
-        elif not has_empty_box:
+        elif has_empty_box:
+            delivery.rule_out_draft(channel)
+        else:
             delivery.submit(channel, ENTER)
     return channel.receipt()

@@ -88,6 +88,8 @@ class Agent:
         self.owes_dialog = False  # SIGUSR1 has asked for one, which waits for a turn.
         self.signals = []
         self.has_panel = False
+        self.is_inserting = args.vim
+        self.is_at_start = False  # Home has put the cursor before the text.
         self.commands = {}  # These are the commands of MOCK:ASK, by their dialog's name.
         self.steering = ""  # These words steer the present turn.
         self.hidden_steering = "" if args.resume else args.steer
@@ -325,6 +327,8 @@ class Agent:
             self.ask("surprise")
 
     def key(self, key, in_burst):
+        if self.args.submit_key and not self.dialog_has_keys():
+            key = {"\r": "\n", self.args.submit_key: "\r"}.get(key, key)
         if key == "\r" and self.turn and not self.dialogs and self.racing in self.tools:
             self.ask(self.tools.pop(0), at_key=True)
         if self.has_panel:
@@ -345,6 +349,11 @@ class Agent:
             self.text = self.text[:-1] + "\n"
         elif key == "\r" and self.text.strip():
             self.submit()
+        elif key in ("\x1b[H", "\x05"):
+            self.is_at_start = key != "\x05"
+        elif key == "\x1b" and self.is_inserting:
+            self.is_inserting = False
+            self.log("normal")
         elif key == "\x1b" and self.turn:
             self.log("interrupt")
             self.text = self.turn if self.args.put_back else self.text
@@ -399,6 +408,10 @@ class Agent:
             footer += " · esc to interrupt" if self.turn else " · ? for shortcuts"
             hint = "Press up to edit queued messages" if self.queue else self.args.suggestion
             rows[0] += f"\x1b[7m{hint[:1] or ' '}{RESET}{DIM}{hint[1:]}{RESET}"
+        elif self.is_at_start:
+            column = 2
+        if self.is_inserting:
+            footer = "  -- INSERT -- ⏸ manual mode on"
         top = (f"─── ↑ {hidden} more " if hidden > 0 else "").ljust(width, "─")
         return [GREY + top + RESET, *rows, GREY + "─" * width + RESET, footer], column
 
@@ -427,6 +440,8 @@ class Agent:
             low, y = low + rows, height - 3
         rows = (top + [""] * (height - len(top) - len(low)) + low)[-height:]
         body = "".join(f"\x1b[{i + 1}H\x1b[2K{row}" for i, row in enumerate(rows))
+        if self.args.no_colour:
+            body = body.replace(GREY, "").replace(DIM, "")
         return f"{body}\x1b[{y + 1};{x + 1}H"
 
     def listen(self):
@@ -483,6 +498,9 @@ def main():
     add("--eat-enters", type=int, default=0, help="ignore this many Enters at the box")
     add("--reject", default="", help="a hook rejects each message that holds this word")
     add("--suggestion", default="", help="text that an empty box shows")
+    add("--no-colour", action="store_true", help="as under NO_COLOR")
+    add("--vim", action="store_true", help="the first Escape only leaves insert mode")
+    add("--submit-key", help="these bytes submit, and Enter makes a new line")
     add("--dialog-on-paste", action="store_true", help="open a dialog after the first paste")
     add("--modal", action="store_true", help="as in Codex, a dialog replaces a box that holds text")
     add("--evidence", action="store_true", help="number the dialogs, and log when each opened")

@@ -6,6 +6,7 @@ are made here alone.
 
 from collections.abc import Callable
 
+from surrogate.gateway import box_keys
 from surrogate.gateway.guards import (
     agent,
     agent_command,
@@ -49,6 +50,8 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     agent_command.in_text,
     shell.not_reading,
     agent.no_cancel_key,
+    agent.no_submit_key,
+    agent.no_deleting_key,
     shell.not_at_prompt,
     shell.first_prompt,
     keyboard.line_too_long,
@@ -174,7 +177,8 @@ def _ask(guard: Callable[[Call], None], call: Call) -> None:
 
 
 def _judge_stroke(first: Call, now: Call, stroke: Stroke) -> None:
-    if stroke not in first.strokes and not _is_probe(first, stroke):
+    is_planned = stroke in first.strokes or _stands_for_enter(first, now, stroke)
+    if not (is_planned or _tries_hint(first, now, stroke) or _is_probe(first, stroke)):
         raise _unplanned()
     target.ended(now)
     if first.action.has(Trait.BY_HAND):
@@ -208,6 +212,8 @@ def _as_typed(first: Call, now: Call, stroke: Stroke) -> None:
     if not now.seen.profile:
         unchanged.same_line(first, now)
         unchanged.has_read_text(now, stroke)
+    elif _tries_hint(first, now, stroke):
+        return
     elif stroke not in first.strokes or (
         not stroke.paste and any(map(keys.submits, keys.presses(stroke.data)))
     ):
@@ -215,6 +221,18 @@ def _as_typed(first: Call, now: Call, stroke: Stroke) -> None:
             message = f"the box of {now.alias} does not hold just what was typed"
             raise Refused("draft", message, now.command("read"))
         agent_command.at_enter(now)
+
+
+def _stands_for_enter(first: Call, now: Call, stroke: Stroke) -> bool:
+    """An agent's user may have given Enter's job to another key."""
+    is_wanted = now.seen.profile and box_keys.ENTER in first.strokes
+    return bool(is_wanted) and stroke in box_keys.submitting(now.seen)
+
+
+def _tries_hint(first: Call, now: Call, stroke: Stroke) -> bool:
+    """Before all else, a call may try whether the text in a box is a hint or a draft."""
+    was_unsure = first.seen.box and first.seen.box.is_unsure and not now.written
+    return bool(was_unsure) and stroke == box_keys.to_end(first.seen)
 
 
 def _is_probe(call: Call, stroke: Stroke) -> bool:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 
+from surrogate.gateway import box_keys
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Refused
+from surrogate.model.states import Status
 from surrogate.model.struct import Struct
 from surrogate.observe import staged
 
@@ -103,14 +105,37 @@ def unseen_paste(call: Call) -> None:
 def no_cancel_key(call: Call) -> None:
     """An agent with no profile is trusted to take Escape only while its screen says so."""
     seen = call.seen
-    if not (call.action.has(Trait.STOPS_TURN) and call.strokes and seen.profile):
+    if not (call.action.has(Trait.STOPS_TURN) and seen.profile and seen.status == Status.RUNNING):
         return
+    if not call.strokes:
+        raise _no_key(call, "stop a turn of")
     from surrogate.observe.agent import working_rows
 
     offers = (re.search(r"(?i)\besc", seen.screen.rows[y]) for y in working_rows(seen))
-    if seen.profile.is_generic and not any(offers):
+    if seen.profile.is_generic and not (any(offers) or box_keys.is_inserting(seen)):
         message = f"no key is known to stop a turn of {call.alias}"
         raise Refused("agent-command", message, call.command("read"), call.command("handoff"))
+
+
+def no_submit_key(call: Call) -> None:
+    would_submit = call.seen.profile and box_keys.ENTER in call.strokes
+    if would_submit and not call.action.has(Trait.ANSWERS) and not box_keys.bound(call.seen).submit:
+        raise _no_key(call, "submit the box of")
+
+
+def no_deleting_key(call: Call) -> None:
+    if not (call.action.has(Trait.DELETES) and call.strokes and call.seen.profile):
+        return
+    if {*keys.presses(call.data)} & {*box_keys.bound(call.seen).forbidden}:
+        raise _no_key(call, "empty the box of")
+
+
+def _no_key(call: Call, purpose: str) -> Refused:
+    message = (
+        f"no key that surrogate may press is bound to {purpose} {call.alias}; "
+        f"a person can bind one in {box_keys.bound(call.seen).file}"
+    )
+    return Refused("agent-command", message, call.command("handoff"), call.command("read"))
 
 
 def _is_slash_command(box: str | None) -> bool:

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from surrogate.agents import commands, folders
 from surrogate.agents.commands import Commands
 from surrogate.agents.profile import GENERIC
+from surrogate.gateway import box_keys
 from surrogate.gateway.guards.agent import steps
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
@@ -29,6 +30,8 @@ def in_keys(call: Call) -> None:
     if not profile or not call.action.sends_raw_keys:
         return
     always = {keys.parse(name).data.decode(): name for name in profile.forbidden_keys}
+    for press, action in box_keys.bound(call.seen).forbidden.items():
+        always.setdefault(press, f"the key that its user has bound to {action}")
     at_empty_box = {
         keys.parse(name, mode).data.decode(): name
         for name in profile.forbidden_at_empty_box

@@ -8,7 +8,6 @@ from surrogate.model.errors import Refused
 from surrogate.observe import command_line
 from surrogate.system.terminal import LONGEST_LINE
 
-RESERVED = "\x03\x04\x1a\x1c"
 LONGEST_WORD = 40
 
 
@@ -17,7 +16,7 @@ def reserved_key(call: Call) -> None:
     readings = {call.data, call.memory.get("escape", "").encode() + call.data}
     pressed = "".join(press for data in readings for press in keys.presses(data))
     remapped = call.seen.terminal.signal_keys.decode("ascii", "ignore")
-    for key in RESERVED + remapped:
+    for key in keys.RESERVED + remapped:
         if key in pressed or (call.action.types_command and key in call.request.text):
             name = f"Ctrl-{chr(ord(key) ^ 0x40)}" if key < " " else repr(key)
             message = (

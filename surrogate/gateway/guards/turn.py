@@ -7,6 +7,7 @@ box has text.
 
 import re
 
+from surrogate.gateway import box_keys
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
@@ -65,9 +66,12 @@ def _could_answer(call: Call, stroke: Stroke, has_text: bool) -> bool:
     if stroke.paste:  # Gemini CLI takes a pasted `1` for an approval.
         return not profile.holds_dialogs
     presses = keys.presses(stroke.data)
-    if all(re.fullmatch(_CHOOSES_NOTHING, press) for press in presses):
+    bound = box_keys.bound(call.seen)
+    is_submit = stroke.data in bound.submit  # It may be a chord, of which only the end submits.
+    is_harmless = all(re.fullmatch(_CHOOSES_NOTHING, press) for press in presses)
+    if is_harmless and not (is_submit or {*presses} & {*bound.forbidden}):
         return False
-    return not (profile.holds_dialogs and has_text and len(presses) == 1)
+    return not (profile.holds_dialogs and has_text and (is_submit or len(presses) == 1))
 
 
 def _refusal(call: Call) -> Refused:

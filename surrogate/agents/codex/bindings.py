@@ -1,0 +1,59 @@
+"""The keys that Codex's user has bound, under `tui.keymap`."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+from surrogate.agents import homes, key_files
+from surrogate.agents.codex import home
+from surrogate.agents.parts import Bound, KeyBindings
+from surrogate.system import processes
+
+
+def _files(pid: int) -> Iterator[Path]:
+    yield Path("/etc/codex/config.toml")
+    yield home.of_process(pid) / "config.toml"
+    for name in _values(pid, "-p", "--profile"):
+        yield home.of_process(pid) / f"{name}.config.toml"
+    usual = homes.resolved(pid, "~/.codex/config.toml")  # This one belongs to no project.
+    in_project = [file for file in homes.in_project(pid, ".codex/config.toml") if file != usual]
+    yield from reversed(in_project)
+
+
+def _read(pid: int, files: list[Path]) -> Bound:
+    # An option's value needs no quotes if it is a string.
+    options = [re.sub(r"=\s*([\w-]+)$", r'="\1"', each) for each in _values(pid, "-c", "--config")]
+    bound: Bound = {}
+    for source in (*map(key_files.text, files), *options):
+        with suppress(tomllib.TOMLDecodeError):
+            keymap = key_files.table(tomllib.loads(source), "tui", "keymap")
+            for context in keymap:
+                for action, names in key_files.table(keymap, context).items():
+                    spelled = [name.replace("-", "+") for name in key_files.strings(names)]
+                    bound[f"{context}.{action}"] = spelled
+    if (everywhere := bound.pop("global.submit", None)) is not None:
+        bound.setdefault("composer.submit", everywhere)
+    return bound
+
+
+def _values(pid: int, short: str, long: str) -> Iterator[str]:
+    for before, word in pairwise(processes.argv(pid)):
+        if before in (short, long):
+            yield word
+        elif word.startswith(f"{long}="):
+            yield word.partition("=")[2]
+
+
+KEY_BINDINGS = KeyBindings(
+    files=_files,
+    read=_read,
+    submit=("composer.submit",),
+    newline="editor.insert_newline",
+    cancel="chat.interrupt_turn",
+    harmful=r"\w+\.(queue|open_external_editor|approve\w*|accept)",
+    editing=("editor.move_line_end", "editor.kill_line_start", "editor.kill_line_end"),
+    defaults={"composer.submit": ["enter"], "chat.interrupt_turn": ["esc"]},
+)

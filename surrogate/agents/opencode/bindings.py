@@ -1,0 +1,64 @@
+"""The keys that opencode's user has bound, under `keybinds` in tui.json."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from surrogate.agents import homes, key_files
+from surrogate.agents.parts import Bound, KeyBindings
+
+_NAMES = ("tui.json", "tui.jsonc")
+_LEADER = "ctrl+x"
+
+
+def _files(pid: int) -> Iterator[Path]:
+    variables = homes.variables(pid)
+    config = homes.of_process(pid, "XDG_CONFIG_HOME", ".config") / "opencode"
+    yield from (config / name for name in _NAMES)
+    if chosen := variables.get("OPENCODE_TUI_CONFIG"):
+        yield homes.resolved(pid, chosen)
+    folders = [homes.resolved(pid, "~/.opencode")]
+    if variables.get("OPENCODE_DISABLE_PROJECT_CONFIG", "").lower() not in ("1", "true"):
+        yield from reversed([*homes.in_project(pid, *reversed(_NAMES))])
+        folders = [*homes.in_project(pid, ".opencode"), *folders]
+    if chosen := variables.get("OPENCODE_CONFIG_DIR"):
+        folders.append(homes.resolved(pid, chosen))
+    yield from (folder / name for folder in folders for name in _NAMES)
+
+
+def _read(pid: int, files: list[Path]) -> Bound:
+    bound: Bound = {}
+    for file in files:
+        for action, value in key_files.table(key_files.json_value(file), "keybinds").items():
+            bound[action] = [name for item in key_files.items(value) for name in _names(item)]
+    leader = [*bound.pop("leader", [_LEADER]), "none"][0]
+    return {
+        action: [re.sub(r"<leader>\+?", lambda _: f"{leader} ", name) for name in names]
+        for action, names in bound.items()
+    }
+
+
+def _names(binding: object) -> list[str]:
+    """A binding is keys with commas between, or a table with a `key`, or one stroke as a table."""
+    key = key_files.table(binding).get("key", binding)
+    if stroke := key_files.table(key):
+        held = [name for name in ("ctrl", "shift", "meta", "super", "hyper") if stroke.get(name)]
+        return ["+".join([*held, str(stroke.get("name"))])]
+    return key.split(",") if isinstance(key, str) else []
+
+
+KEY_BINDINGS = KeyBindings(
+    files=_files,
+    read=_read,
+    submit=("input_submit", "prompt_submit"),
+    newline="input_newline",
+    cancel="session_interrupt",
+    harmful=r"app_exit|editor_open|command_list|agent_cycle\w*|terminal_suspend"
+    r"|session_(export|share|delete)|messages_(undo|redo)",
+    editing=("input_line_end", "input_delete_to_line_start", "input_delete_to_line_end"),
+    defaults={
+        "input_submit": ["return"],
+        "input_newline": ["shift+return", "ctrl+return", "alt+return", "ctrl+j"],
+        "session_interrupt": ["escape"],
+    },
+)
