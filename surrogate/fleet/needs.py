@@ -15,6 +15,7 @@ from surrogate.observe import foreground, staged, takeover
 from surrogate.store import handoffs, known_sessions, memory, queue, undelivered
 from surrogate.store.handoffs import Handoff
 from surrogate.system import processes
+from surrogate.verbs import gone
 
 DRAFT_PATIENCE = 120.0  # A draft may hold up a queue for so many seconds before a person is called.
 
@@ -52,11 +53,15 @@ class Notes:
     def rows_of_gone(self, rows: Sequence[Row]) -> list[Row]:
         """A message may have failed just because its session has gone."""
         listed = {memory.origin(row.session, row.memory) for row in rows}
-        gone = {n["origin"]: n["target"] for n in self._undelivered if n["origin"] not in listed}
+        unlisted = {
+            note["origin"]: known_sessions.as_session(self._settings, note["target"])
+            for note in self._undelivered
+            if note["origin"] not in listed and not known_sessions.is_alive(note["target"])
+        }
+        sessions = [row.session for row in rows]
         return [
-            _row_of_gone(known_sessions.as_session(self._settings, known), origin)
-            for origin, known in gone.items()
-            if not known_sessions.is_alive(known)
+            _row_of_gone(gone.told_apart(session, sessions), origin)
+            for origin, session in unlisted.items()
         ]
 
     def close_for_gone(self, sessions: Sequence[Session]) -> None:
