@@ -90,15 +90,18 @@ def _stop(channel: Channel) -> bool:
                 lambda seen: has_stopped(seen) or (is_news and _asks_again(seen)), ASKS_AGAIN_WITHIN
             )
             return not has_stopped(channel.seen)
-        if box_keys.is_inserting(before):
-            has_taken_it, pause = (lambda seen: not box_keys.is_inserting(seen)), DOUBLE_PRESS
-        elif shown:  # Its user may hide the mode. Without a transcript, a stop could be missed.
-            has_taken_it, pause = (lambda seen: not seen.terminal.unread), STOPS_WITHIN
-        else:
+        was_inserting = box_keys.is_inserting(before)
+        # Its user may hide the mode. Then only a transcript is sure to show a stop.
+        if not (was_inserting or shown):
             return False
-        if not channel.until(lambda seen: has_stopped(seen) or has_taken_it(seen), STOP_PATIENCE):
-            return False
-        return not channel.until(has_stopped, pause)
+        has_read_key = channel.until(
+            lambda seen: (
+                has_stopped(seen) or not (seen.terminal.unread or box_keys.is_inserting(seen))
+            ),
+            STOP_PATIENCE,
+        )
+        pause = DOUBLE_PRESS if was_inserting else STOPS_WITHIN
+        return has_read_key and not channel.until(has_stopped, pause)
 
     for stroke in _presses(channel.call):
         before = channel.seen
