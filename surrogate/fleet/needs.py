@@ -98,10 +98,11 @@ class Notes:
 def asked(row: Row) -> Need | None:
     seen, line = row.seen, row.seen.screen.before_cursor
     if seen.dialog and seen.dialog.asks:
-        said = seen.dialog.summary(seen.profile) if seen.profile else seen.dialog.text
+        dialog = seen.masked_dialog()
+        said = dialog.summary(seen.profile) if seen.profile else dialog.text
         return _need(NeedKind.DIALOG, said, seen.dialog.id)
     if seen.status == Status.AWAITING_SECRET:
-        return _need(NeedKind.SECRET, line)
+        return _need(NeedKind.SECRET, seen.masked(line))
     if seen.status == Status.AWAITING_APPROVAL:
         return _need(NeedKind.DIALOG, row.snippet())
     if seen.profile:
@@ -112,7 +113,7 @@ def asked(row: Row) -> Need | None:
     job = row.memory.get("job")
     if seen.program.name in foreground.VIEWERS and not (job and not job.get("finished")):
         return None
-    return _need(NeedKind.QUESTION, line if line.strip() else seen.status_rule)
+    return _need(NeedKind.QUESTION, seen.masked(line) if line.strip() else seen.status_rule)
 
 
 def failed(row: Row) -> Need | None:
