@@ -41,7 +41,9 @@ def test_a_link_is_made_for_a_server_from_before_the_step(world):
 def test_a_session_out_of_reach_is_not_taken_for_lost(world):
     world.ok("new", "--name", "job", "--", "sleep", "600")
     elsewhere = {"TMUX_TMPDIR": str(world.home)}
-    assert world.call(*AFTER_STEP, "--json", "restart", "job", env=elsewhere).error == "not-found"
+    (recipe,) = world.state.glob("recipes/*.json")
+    pruned = world.call(*AFTER_STEP, "--json", "prune-sessions", recipe.stem, env=elsewhere)
+    assert pruned.error == "not-found" and recipe.exists()
 
 
 def test_another_process_with_the_pid_is_told_apart():
