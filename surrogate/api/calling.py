@@ -7,6 +7,7 @@ from functools import partial
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from surrogate.api import this_process
+from surrogate.journal import pending
 from surrogate.model import errors
 from surrogate.model.caller import Context, Via
 from surrogate.model.errors import Error
@@ -91,6 +92,7 @@ def failing_as_error(context: Context) -> Iterator[list[str]]:
         try:
             _close_state_folder(context.settings)
             _revive_couriers(context.settings)
+            pending.redact_ended(context.settings)
             yield warnings
         except Exception as cause:
             from surrogate.system import failures

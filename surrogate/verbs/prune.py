@@ -7,6 +7,7 @@ from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.hosts import hangup
+from surrogate.journal import pending
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Ended, Failed, Refused, command
@@ -57,6 +58,7 @@ def prune(
         if not is_replaced:
             recipes.remove(session.settings, gate.call.origin)
             forgetting.forget(session)
+    pending.redact_ended(session.settings)
     return channel.receipt()._replace(status=Status.ENDED)
 
 
