@@ -37,9 +37,9 @@ def make_folder(folder: Path) -> None:
 
     `mkdir(parents=True)` would leave the mode of the parents to the umask.
     """
-    if not folder.is_dir():
+    if not folder.parent.exists():
         make_folder(folder.parent)
-        folder.mkdir(mode=0o700, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
 
 
 def replace_file(path: Path, content: bytes, mode: int = 0o600, synced: bool = False) -> None:
