@@ -1,6 +1,7 @@
 """`run`: a command in a shell at its prompt."""
 
 import time
+from contextlib import ExitStack
 from functools import partial
 
 from surrogate.gateway import failing, journaling, last_input
@@ -8,6 +9,7 @@ from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate, listing
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.gateway.guards.shell import why_not_at_prompt
+from surrogate.journal import pending
 from surrogate.model import durations, keys, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -27,7 +29,13 @@ START_PATIENCE = 10.0
 
 
 def run(context: Context, session: str, command: str, key: str | None, timeout: float | str) -> Ran:
-    seconds = durations.seconds_of(timeout)
+    with ExitStack() as held:
+        return _run(context, session, command, key, durations.seconds_of(timeout), held)
+
+
+def _run(
+    context: Context, session: str, command: str, key: str | None, seconds: float, held: ExitStack
+) -> Ran:
     command = text.with_breaks(text.checked(command), keep=True)
     context.settings.keeps_journals  # noqa: B018 (A bad variable must stop the call here.)
     request, sessions = Request(Action.RUN, session, command), listing(context)
@@ -42,7 +50,7 @@ def run(context: Context, session: str, command: str, key: str | None, timeout: 
             gate.wait_for_moment(_patience)
             keyed.use(gate.call)
             channel = gate.authorize([_stroke(gate.call)])
-            _start(channel)
+            _start(channel, held)
         receipt = keyed.settle(channel.receipt(), {})
     waiter = Waiter(context, sessions, seconds, actor=actor)
     with failing.keeping_receipt(context.settings, receipt):
@@ -66,7 +74,7 @@ def _stroke(call: Call) -> Stroke:
     return Stroke(lead + line.encode() + keys.ENTER)
 
 
-def _start(channel: Channel) -> None:
+def _start(channel: Channel, held: ExitStack) -> None:
     call, before = channel.call, channel.seen
     job = Job(
         id=call.id,
@@ -77,6 +85,7 @@ def _start(channel: Channel) -> None:
         journaled=journaling.keep_command(channel),
         started=time.time(),
     )
+    held.enter_context(pending.kept_exact([before.session]))  # The command may end the session.
     last_input.remember(channel, call.data.removeprefix(keys.INSERT_MODE).decode(), {"job": job})
     channel.write(call.strokes[0])
 

@@ -64,7 +64,7 @@ class Watch:
         if job and (done := job_ends.concluded(self._context, seen, job, self._watched)):
             self._memory["job"] = done
             if command.was_killed(seen, done):
-                return outcome.ended(seen)
+                return self.with_output(outcome.ended(seen))
             drawing = seen.status == Status.RUNNING and self._status.seconds(done) < PROMPT_WITHIN
             if drawing:
                 return None
