@@ -84,6 +84,14 @@ def test_a_host_that_is_not_on_the_callers_path_is_not_empty(make_world):
     assert_each_call_says(world, "zmx", "PATH", calls=["who --needs-person", "type target lost"])
 
 
+def test_nobody_is_said_to_be_needed_only_if_every_host_has_answered(make_world):
+    world = make_world(host="zmx", zmx="0.7.0")
+    world.shell()
+    world.shell("pane", host="tmux")
+    world.script("tmux", "echo protocol version mismatch >&2; exit 1")
+    assert_each_call_says(world, "tmux", calls=["who --needs-person"])
+
+
 def test_a_daemon_that_zmx_leaves_out_is_unresponsive(make_world):
     world = make_world(host="zmx", zmx="0.7.0")
     world.recorder()

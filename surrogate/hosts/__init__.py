@@ -11,7 +11,7 @@ from surrogate.hosts.zmx import sockets as zmx_sockets
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Error, Failed, command
 from surrogate.model.screen import Screen
-from surrogate.model.session import Permit, Session, Sessions
+from surrogate.model.session import Permit, Session, Sessions, Variables
 from surrogate.model.settings import Settings
 from surrogate.store import aliases
 from surrogate.system import listeners, notices
@@ -54,7 +54,11 @@ class Host(Protocol):
         It raises Changed if the session no longer shows what the permit expects.
         """
 
-    def start(self, permit: Permit, argv: Sequence[str], cwd: str) -> None: ...
+    def start(self, permit: Permit, argv: Sequence[str], cwd: str, variables: Variables) -> None:
+        """No value of a variable may reach an argument of a process, or another session.
+
+        If the permit's session has a handle other than its name, the program starts in its place.
+        """
 
     def kill(self, permit: Permit) -> None: ...
 
@@ -143,9 +147,9 @@ def write(permit: Permit) -> None:
     of(permit.session).write(permit)
 
 
-def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
+def start(permit: Permit, argv: Sequence[str], cwd: str, variables: Variables) -> None:
     permit.use(Trait.STARTS)
-    of(permit.session).start(permit, argv, cwd)
+    of(permit.session).start(permit, argv, cwd, variables)
 
 
 def kill(permit: Permit) -> None:

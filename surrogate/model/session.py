@@ -36,6 +36,8 @@ class Session(Struct):
     window: str = ""  # This is its tmux window's name, if that was chosen or tells panes apart.
     last_attached: float = 0.0  # Someone last attached at this time. Only tmux tells.
     socket: str = ""  # This is its tmux server's. With none, that is the caller's.
+    is_guest: bool = False  # A person has added this pane to a tmux session that surrogate made.
+    died: float = 0.0  # A dead pane's program ended then. Before tmux 3.3, it last printed then.
 
     @property
     def server(self) -> str:
@@ -71,6 +73,8 @@ class Session(Struct):
     def all_names(self) -> list[str]:
         """A policy's rule may name it by any of these."""
         names = [self.name, self.alias, *self.other_names, *[self.wide_alias] * bool(self.socket)]
+        if self.host == "tmux":  # A rule on a tmux session covers every pane in it.
+            names = [*dict.fromkeys([*names, self.name.partition(":")[0]])]
         hosts = [self.host, *[f"tmux/{self.server}"] * bool(self.socket)]
         return [*names, *(f"{host}:{name}" for host in hosts for name in names)]
 
@@ -95,6 +99,14 @@ class Sessions(list[Session]):
     """The sessions of the hosts that answered."""
 
     silent: Mapping[str, str] = {}  # By `Session.source`, this says why one did not answer.
+
+
+class Variables(Struct):
+    """The environment for a session that is about to start."""
+
+    callers: Mapping[str, str]  # The host's own program runs with these.
+    given: Mapping[str, str]  # The session's program gets these.
+    withheld: Sequence[str]  # It must not get these from a tmux server either.
 
 
 class Stroke(Struct):

@@ -26,6 +26,8 @@ class Recipe(TypedDict):
     path: str  # The command was found on this PATH.
     kind: str
     journal: bool
+    variables: NotRequired[dict[str, str]]  # Of its variables, these place an agent's settings.
+    secrets: NotRequired[list[str]]  # These held secrets, so only their names are kept.
     resumed: NotRequired[str]  # After a restart, this is the conversation that it was given, or "".
     gone: NotRequired[float]  # That session was first seen to have gone at this time.
 

@@ -1,6 +1,6 @@
 """Starting a session's program, for `new` and `restart`, and waiting until it takes input."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from surrogate.journal.files import NOTHING
 from surrogate.model.errors import Error, Failed, command
 from surrogate.model.results.session import Outcome
 from surrogate.model.screen import Screen
-from surrogate.model.session import Session
+from surrogate.model.session import Session, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, Kind, Status
 from surrogate.model.struct import Struct
@@ -35,19 +35,16 @@ class Plan(Struct):
     launch: Launch
     argv: Sequence[str]
     folder: str
-    variables: Mapping[str, str] | None = None  # The program gets these too.
     replaces: Session | None = None
 
 
-def start(channel: Channel, plan: Plan) -> Session:
+def start(channel: Channel, plan: Plan, variables: Variables) -> Session:
     settings, launch, kind = channel.call.settings, plan.launch, Kind(plan.recipe["kind"])
     keeps_all = plan.recipe["journal"] and settings.keeps_journals and kind != Kind.AGENT
     launches.announce(settings, launch)
     with _holding(settings, launch["id"]) if keeps_all or plan.replaces else nullcontext() as hold:
         argv = holder.around(plan.argv, launch["id"], hold)
-        if plan.variables:
-            argv = ["env", *(f"{name}={value}" for name, value in plan.variables.items()), *argv]
-        hosts.start(channel.permit(), argv, plan.folder)
+        hosts.start(channel.permit(), argv, plan.folder, variables)
         if not (session := appeared(channel.seen.session, launch["id"])):
             host, name = channel.seen.session.host, channel.seen.session.name
             message = f"{host} did not start {name}; is the name taken, or its path too long?"

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from surrogate import hosts
 from surrogate.agents.arguments import UnclearPrompt
+from surrogate.audit import tags as audit_tags
 from surrogate.audit.redact import command_line
 from surrogate.gateway import failing
 from surrogate.gateway.gate import Gate
@@ -22,7 +23,7 @@ from surrogate.model.errors import BadInput, Failed, Refused, command
 from surrogate.model.results.base import Exit
 from surrogate.model.results.session import Receipt, Started
 from surrogate.model.screen import Screen
-from surrogate.model.session import Session
+from surrogate.model.session import Session, Sessions, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Kind, Status
 from surrogate.model.struct import Struct
@@ -35,7 +36,7 @@ from surrogate.store.memory_format import Launch
 from surrogate.store.recipes import Recipe
 from surrogate.store.state_files import escaped
 from surrogate.system import notices
-from surrogate.verbs import launching
+from surrogate.verbs import inheriting, launching
 from surrogate.verbs.launching import Plan
 from surrogate.verbs.repeats import Key
 from surrogate.verbs.waiting import ending
@@ -54,6 +55,7 @@ class _Job(Struct):
     journal: bool
     tags: dict[str, str]
     actor: Actor
+    variables: Variables
 
     def plan(self, planned: Session, record_id: str) -> Plan:
         actor, is_job = self.actor, self.kind == Kind.UNKNOWN
@@ -61,15 +63,18 @@ class _Job(Struct):
         launch = Launch(
             id=record_id, owner=actor.owner, agent=actor.agent, is_job=is_job, tags=self.tags
         )
+        secrets = inheriting.secrets(self.variables)
         recipe = Recipe(
             v=recipes.VERSION,
             session=known_sessions.of(planned),
             name=planned.name,
             argv=argv,
             folder=escaped(self.folder),
-            path=escaped(planned.settings.environment.get("PATH", os.defpath)),
+            path=escaped(self.variables.given.get("PATH", os.defpath)),
             kind=self.kind,
             journal=self.journal,
+            variables=inheriting.to_keep(self.variables, secrets),
+            secrets=secrets,
         )
         return Plan(recipe, launch, argv, self.folder)
 
@@ -112,7 +117,7 @@ def new(
     line = text.checked(shlex.join(words))
     request = Request(Action.NEW, name or "", line, command_line(words), cwd=folder)
 
-    job = _Job(words, folder, kind, journal, tags, actor)
+    job = _Job(words, folder, kind, journal, tags, actor, inheriting.for_new(context))
     asked = name, host, [*argv], folder, sorted(tags.items())
 
     with Key(context, key, actor, request, asked, seconds) as keyed:
@@ -120,7 +125,9 @@ def new(
             session, receipt = _repeat(settings, keyed.call, job)
         else:
             name = _free_name(name, words[0], existing)
-            planned = Session(settings, _chosen_host(settings, host), name, name, "new", alias=name)
+            planned = Session(
+                settings, _chosen_host(settings, host, existing), name, name, "new", alias=name
+            )
             unseen = Observation(planned, Screen(), kind=kind)
             with Gate(context, request._replace(target=name), existing, unseen, actor) as gate:
                 try:
@@ -129,7 +136,7 @@ def new(
                     gate.refuse(refusal)
                 keyed.use(gate.call)
                 channel = gate.authorize()
-                session = launching.start(channel, plan)
+                session = launching.start(channel, plan, job.variables)
             receipt = keyed.settle(channel.receipt(), {}, session)
             recipes.expire(settings)
 
@@ -168,10 +175,10 @@ def _repeat(settings: Settings, call: "KeyedCall", job: _Job) -> tuple[Session, 
 
 
 def _checked_tags(tags: Mapping[str, str]) -> dict[str, str]:
-    """Anything else would be stored, and then read back as damage."""
+    """The tags with secrets masked. Anything but text would be read back as damage."""
     if not all(isinstance(part, str) for pair in tags.items() for part in pair):
         raise BadInput("the keys and values of tags must be text")
-    return dict(tags)
+    return audit_tags.masked(tags)
 
 
 def _checked_folder(context: Context, cwd: str, program: str) -> str:
@@ -187,13 +194,15 @@ def _checked_folder(context: Context, cwd: str, program: str) -> str:
     return folder
 
 
-def _chosen_host(settings: Settings, host: str | None) -> str:
+def _chosen_host(settings: Settings, host: str | None, existing: Sessions) -> str:
     installed = hosts.installed(settings)
     if host is not None and host not in hosts.NAMES:
         raise BadInput(f"--host is zmx or tmux, not {host!r}")
     if host is not None and host not in installed:
         raise Failed("no-host", f"{host} is not on PATH")
-    return host or installed[0]
+    if cause := existing.silent.get(host := host or installed[0]):  # It may have that name already.
+        raise Failed("unresponsive", cause, [command("doctor")])
+    return host
 
 
 def _free_name(name: str | None, program: str, existing: Sequence[Session]) -> str:

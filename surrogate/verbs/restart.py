@@ -26,8 +26,8 @@ from surrogate.store import forgetting, known_sessions, launches, memory, recipe
 from surrogate.store.memory_format import Launch
 from surrogate.store.recipes import Recipe
 from surrogate.store.state_files import unescaped
-from surrogate.system import polling, processes
-from surrogate.verbs import gone, launching, resuming, unread
+from surrogate.system import polling
+from surrogate.verbs import gone, inheriting, launching, resuming, unread
 from surrogate.verbs.launching import Plan
 from surrogate.verbs.prune import prune
 from surrogate.verbs.resuming import Command
@@ -35,7 +35,6 @@ from surrogate.verbs.waiting import ending
 
 LOCK_PATIENCE = 60.0
 ENDS_WITHIN = 0.5  # A program that was just killed takes a moment to be seen as ended.
-EXITS_WITHIN = 5.0
 
 
 def restart(context: Context, name: str, fresh: bool, force: bool, timeout: float | str) -> Started:
@@ -89,32 +88,47 @@ def _replace(
     old = next((session for session in listed if session.key == first.key), first)
     if naming.is_plain(old.name):  # A person may have renamed it on its host.
         recipe = {**recipe, "name": old.name}
+    guests = _guests(old, listed)
     for name in (recipe["name"], old.own_alias):
-        naming.check_free(name, naming.neighbours(old, listed))
+        naming.check_free(name, [s for s in naming.neighbours(old, listed) if s not in guests])
     seen = _look(old, force) if old in listed else Observation(old, Screen(), status=Status.ENDED)
     again, refusal = _command(recipe, seen, fresh, force)
 
     line, logged = shlex.join(again.argv), command_line(again.argv)
     request = Request(Action.RESTART, old.alias, line, logged, cwd=again.folder)
     planned = old._replace(name=recipe["name"], handle=recipe["name"], clients=0)
+    # Beside a person's panes it starts again in its own, so their layout and their client stay.
+    if stays := bool(guests) and seen.status == Status.ENDED:
+        planned = old._replace(clients=0)
+    variables = inheriting.for_restart(context, recipe, again.variables)
     unseen = Observation(planned, Screen(), kind=Kind(recipe["kind"]), status=seen.status)
     with Gate(context, request, listed, unseen) as gate:
         if refusal:
             gate.refuse(refusal)
         _check_command(context.settings, again)
         channel = gate.authorize()
-        if old in listed:
-            prune(context, old, listed, is_replaced=True)
-            _await_exit(seen)
+        if old not in listed:
+            gone.check_program_ended(old)  # A second copy would find the first one's port taken.
+        elif not stays:
+            channel.warnings += prune(context, old, listed, is_replaced=True).warnings
         plan = _plan(recipe, old, again, channel.call.id, gate.call.memory["launch"])
         channel.warnings += unread.report(old, memory.load(old))
+        channel.warnings += inheriting.warnings(recipe, variables)
         # If this call dies from here on, the next one has all that it needs.
         recipes.save(
             context.settings, gate.call.origin, {**plan.recipe, "session": known_sessions.of(old)}
         )
-        launching.start(channel, plan)
+        launching.start(channel, plan, variables)
         forgetting.forget(old)
     return channel, again
+
+
+def _guests(old: Session, listed: Sequence[Session]) -> list[Session]:
+    """The panes that a person has added to its tmux session."""
+    if old not in listed:
+        return []
+    start = old.name.partition(":")[0] + ":"
+    return [s for s in listed if s.is_guest and s.socket == old.socket and s.name.startswith(start)]
 
 
 def _command(
@@ -166,17 +180,12 @@ def _check_command(settings: Settings, again: Command) -> None:
         raise Failed("no-command", f"{program!r} is no longer a program")
 
 
-def _await_exit(seen: Observation) -> None:
-    """Two agents must not write to one conversation, and a server must free its port."""
-    polling.until(lambda: None if processes.get(seen.program.pid) else True, EXITS_WITHIN)
-
-
 def _plan(recipe: Recipe, old: Session, again: Command, record_id: str, launch: Launch) -> Plan:
     formerly = [*memory.formerly(launch), old.key, *_other_ids(old)]
     launch = {**launch, "id": record_id, "formerly": [*dict.fromkeys(formerly)]}
     recipe = {**recipe, "resumed": again.conversation}
     recipe.pop("gone", None)
-    return Plan(recipe, launch, again.argv, again.folder, again.variables, replaces=old)
+    return Plan(recipe, launch, again.argv, again.folder, replaces=old)
 
 
 def _other_ids(old: Session) -> Sequence[str]:

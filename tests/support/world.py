@@ -76,13 +76,20 @@ def zmx_stand_in(version):
 
 
 def world_of(pid):
-    """The folder of the world that a process was started in, if any."""
+    """The folder of the world that a process was started in, if any.
+
+    A tmux server that `new` starts gets few variables, so there only its socket's folder tells.
+    """
     with contextlib.suppress(OSError, psutil.Error):
         if sys.platform != "linux":
-            return psutil.Process(pid).environ().get("TEST_WORLD")
+            variables = psutil.Process(pid).environ()
+            return variables.get("TEST_WORLD") or variables.get("TMUX_TMPDIR")
         # Each test asks this of every process, and psutil takes ten times as long.
         with open(f"/proc/{pid}/environ", "rb", buffering=0) as file:
-            found = (b"\0" + file.read()).partition(b"\0TEST_WORLD=")[2]
+            variables = b"\0" + file.read()
+        found = (
+            variables.partition(b"\0TEST_WORLD=")[2] or variables.partition(b"\0TMUX_TMPDIR=")[2]
+        )
         return os.fsdecode(found.partition(b"\0")[0])
 
 

@@ -13,6 +13,11 @@
 OLDEST = (3, 2)
 INSTALL_TMUX = "install tmux 3.2 or later (`sudo apt install tmux` or `brew install tmux`)"
 
+SCROLLBACK = 50_000
+
 # `new` and the shell setup set this session option. `sweep` ends only sessions that have it.
 OURS = "@surrogate"
-PLACEHOLDER = "placeholder"  # The option has this value until `new` has made the real pane.
+PLACEHOLDER = "placeholder"  # The option has this value until `new` has made the real pane,
+FROM_NEW = "new"  # and then this one. The shell setup and earlier releases set it to 1.
+# This format is 1 for the pane that they made in such a session. Any other is a person's: a guest.
+IS_LAUNCHED = "m:*/bin/sh?*surrogate*,#{pane_start_command}"

@@ -20,7 +20,7 @@ from libtmux.common import tmux_cmd
 from libtmux.constants import OptionScope
 from libtmux.exc import LibTmuxException
 
-from surrogate.hosts.tmux import INSTALL_TMUX, OLDEST, OURS, PLACEHOLDER
+from surrogate.hosts.tmux import FROM_NEW, INSTALL_TMUX, OLDEST, OURS, PLACEHOLDER
 from surrogate.hosts.tmux.server import Server, version_in
 from surrogate.model.errors import Error, Failed
 from surrogate.model.struct import Struct
@@ -72,6 +72,7 @@ def _create(library: "_Library", plan: Plan) -> Pane:
             # `Session.new_window` takes the command only as a line for the user's shell to parse.
             pane = ("-P", "-F", "#{pane_id} #{pane_pid}", "-c", folder, "--", *plan.argv)
             session.cmd("new-window", "-k", *pane, target=f"{session.session_id}:^")
+            session.set_option(OURS, FROM_NEW)
             if plan.keeps_dead_pane:
                 session.set_option("remain-on-exit", "on", scope=OptionScope.Window)
         if not (made := re.search(r"(?m)^(%\d+) (\d+)$", printed[0])):

@@ -3,24 +3,28 @@
 import os
 import re
 import shlex
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from surrogate.hosts.tmux import OURS, PLACEHOLDER, server, sockets
+from surrogate.hosts.tmux import (
+    FROM_NEW,
+    IS_LAUNCHED,
+    OURS,
+    PLACEHOLDER,
+    SCROLLBACK,
+    server,
+    sockets,
+)
 from surrogate.hosts.tmux import check as tmux_check
 from surrogate.hosts.tmux.server import Gone, version_in
 from surrogate.model import links
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.model.screen import ANCHOR_ROWS, Modes, Screen
-from surrogate.model.session import Permit, Session, Sessions, Stroke
+from surrogate.model.session import Permit, Session, Sessions, Stroke, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.text import plain
-from surrogate.system import paths, programs
+from surrogate.system import programs
 
-SCROLLBACK = 50_000
 BATCH = 40  # One call captures this many panes, since a tmux command line holds about 16 KB.
-LONGEST_COMMAND = 4000  # For the same reason, a session gets a longer command from a file.
-WIDTH, HEIGHT = 120, 40
 OTHERS_PATIENCE = 3.0  # Every call lists the other servers, so a hung one gets less time.
 
 
@@ -31,7 +35,8 @@ def _format(variables: str) -> str:
 _PANE = _format(
     "pane_id pane_pid start_time session_id session_created session_attached pane_dead "
     f"pane_dead_status pane_input_off window_index pane_index {OURS} session_last_attached "
-    "automatic-rename pid s/\n/?/:window_name session_name"  # Before 3.7 a name can hold a break.
+    f"automatic-rename pid {IS_LAUNCHED} ?pane_dead_time,#{{pane_dead_time}},#{{window_activity}} "
+    "s/\n/?/:window_name session_name"  # Before 3.7 a name can hold a break.
 )
 _ABOUT_SERVER = ("display-message", "-p", _format("socket_path version pid"))
 _SCREEN = _format(
@@ -73,12 +78,14 @@ def sessions(
     lines = [line.split("\t") for line in listing.split("\n")]  # A hook may have printed some.
     if facts := next((line for line in lines if len(line) == 3 and line[2].isdecimal()), None):
         asked.meet(*facts)
-    rows = [line for line in lines if len(line) >= 17]
+    rows = [line for line in lines if len(line) >= 19]
     rows.sort(key=lambda row: int(row[3].lstrip("$")))
-    panes_in = Counter(row[-1] for row in rows)
+    in_session: dict[str, list[list[str]]] = {}
+    for row in rows:
+        in_session.setdefault(row[-1], []).append(row)
     found: dict[str, Session] = {}
     for row in rows:
-        pane = _pane(settings, socket or settings.tmux_socket, row, alone=panes_in[row[-1]] == 1)
+        pane = _pane(settings, socket or settings.tmux_socket, row, in_session[row[-1]])
         # A window can be linked into several sessions. tmux lists its panes once for each.
         if first := found.get(pane.handle):
             pane = first._replace(
@@ -90,9 +97,21 @@ def sessions(
     return list(found.values())
 
 
-def _pane(settings: Settings, socket: str, row: list[str], alone: bool) -> Session:
+def _is_guest(row: list[str], beside: list[list[str]]) -> bool:
+    """Whether a person has added this pane to a session that surrogate made."""
+    ours, is_launched = row[11], row[15] == "1"
+    if is_launched or ours in ("", PLACEHOLDER):
+        return False
+    return ours == FROM_NEW or any(other[15] == "1" for other in beside)
+
+
+def _pane(settings: Settings, socket: str, row: list[str], beside: list[list[str]]) -> Session:
+    """`beside` has every pane of its tmux session."""
     pane, pid, started, _, created, clients, dead, status, off, window, index, ours = row[:12]
-    attached, is_automatic, server_pid, title, name = *row[12:16], row[-1]
+    attached, is_automatic, server_pid, _, died, title, name = *row[12:18], row[-1]
+    alone, is_guest = len(beside) == 1, _is_guest(row, beside)
+    # What was meant for a session from `new` must not reach the guests that it leaves behind.
+    has_name = not (is_guest and all(_is_guest(other, beside) for other in beside))
     address = f"{name}:{window}.{index}"
     # A window's name must not pass for another window's number, or for a session on a host.
     is_clear = not re.fullmatch(r"[\d.]*", title) and name not in ("tmux", "zmx")
@@ -100,16 +119,16 @@ def _pane(settings: Settings, socket: str, row: list[str], alone: bool) -> Sessi
     return Session(
         settings=settings,
         host="tmux",
-        name=name if alone else address,
+        name=name if alone and has_name else address,
         handle=pane,
         # Two servers can start in the same second, and then only a pid tells their panes apart.
         key=f"tmux-{started if pid else f'{started}.{server_pid}'}-{pane[1:]}-{pid}",
         seed=f"{name} {pane}",
-        other_names=(name, address, f"{name}:{window}", *by_title),
+        other_names=(*[name] * has_name, address, f"{name}:{window}", *by_title),
         pid=int(pid or 0),  # After 3.7, tmux gives no pid for a dead pane.
         created=float(created),
         clients=int(clients),
-        sweepable=bool(ours),
+        sweepable=bool(ours) and not is_guest,
         is_placeholder=ours == PLACEHOLDER,
         input_off=off == "1",
         dead=dead == "1",
@@ -117,6 +136,8 @@ def _pane(settings: Settings, socket: str, row: list[str], alone: bool) -> Sessi
         window="" if alone and is_automatic == "1" else title,
         last_attached=float(attached or 0),
         socket=socket,
+        is_guest=is_guest,
+        died=float(died or 0) if dead == "1" else 0.0,
     )
 
 
@@ -226,7 +247,7 @@ def pipe(session: Session, argv: Sequence[str]) -> None:
     )
     if "refused 1\n" in said:
         raise Failed("no-journal", "its pane has a `pipe-pane` of another program")
-    if _is_refusal(said):
+    if server.is_refusal(said):
         raise Ended(session.alias)
 
 
@@ -242,40 +263,19 @@ def write(permit: Permit) -> None:
         raise Ended(permit.session.alias) from None
 
 
-def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
-    from surrogate.hosts.tmux import creation
-    from surrogate.store import launches
+def start(permit: Permit, argv: Sequence[str], cwd: str, variables: Variables) -> None:
+    from surrogate.hosts.tmux import starting
 
-    settings = permit.session.settings
-    # If this call starts the server, every later pane would seem to be in the caller's zmx session.
-    env = {key: value for key, value in settings.environment.items() if key != "ZMX_SESSION"}
-    options = {OURS: "1", "history-limit": str(SCROLLBACK)}
-    script = launches.file(settings, permit.record_id, launches.COMMAND)
-    if is_long := len(line := os.fsencode(shlex.join(argv))) > LONGEST_COMMAND:
-        paths.replace_file(script, b'rm -f -- "$0"\nexec ' + line + b"\n")
-    words = ["/bin/sh", str(script)] if is_long else argv
-    try:
-        plan = creation.Plan(permit.session.name, words, cwd, WIDTH, HEIGHT, env, options)
-        creation.create(server.of(permit.session), plan)
-    except Error:
-        if is_long:
-            script.unlink(missing_ok=True)
-        raise
+    starting.start(permit, argv, cwd, variables)
 
 
 def kill(permit: Permit) -> None:
     """In the same step, tmux checks that it is the same pane and that nobody has attached."""
     pane, pid = permit.session.handle, permit.session.pid or ""
     unchanged = server.equal("#{pane_pid} #{session_attached}", f"{pid} 0")
-    refuse = "display-message -p refused"
-    kill = ["if-shell", "-F", "-t", pane, unchanged, f"kill-pane -t {pane}", refuse]
-    if _is_refusal(server.of(permit.session).call(kill)):
+    kill = ["if-shell", "-F", "-t", pane, unchanged, f"kill-pane -t {pane}", server.REFUSE]
+    if server.is_refusal(server.of(permit.session).call(kill)):
         raise Failed("attached", f"{permit.session.alias} is in use again")
-
-
-def _is_refusal(said: str) -> bool:
-    """A late format leaves an empty line. Any other line is from a user's hook."""
-    return said == "\n" or any(line.startswith("refused") for line in said.splitlines())
 
 
 def version(settings: Settings) -> tuple[int, ...]:

@@ -32,6 +32,8 @@ _RETRY_GAPS = (0.02, 0.1, 0.4, 1.5)
 _known: dict[str, object] = {}
 _ASKINGS = 3
 
+REFUSE = "display-message -p refused"  # This is for the other branch of an `if-shell`.
+
 
 class Gone(NotSent):
     """There is no such server, session or pane."""
@@ -47,6 +49,11 @@ def equal(left: str, right: str) -> str:
     """A condition. From 3.7 a format that has taken 100 ms, as on a busy machine, goes on with
     empty parts, and two of those are equal. The last part then makes this false."""
     return f"#{{&&:#{{==:{left},{right}}},1}}"
+
+
+def is_refusal(said: str) -> bool:
+    """Whether a call took that branch. A late format leaves an empty line, and hooks can print."""
+    return said == "\n" or any(line.startswith("refused") for line in said.splitlines())
 
 
 class Server(Struct):

@@ -19,6 +19,8 @@ from surrogate.system import processes, programs
 
 OLDEST = (0, 4, 1)
 PROGRAMS = ("zmx", "python")  # The name of a daemon or a client starts so, as a stand-in's does.
+# With these set, `attach` would move the caller's own terminal, or pick another name.
+HIDDEN = ("ZMX_SESSION", "ZMX_SESSION_PREFIX")
 # From this release one client leads: it sets the size, and the others' control keys are dropped.
 LEADER_SINCE = (0, 5, 0)
 QUIET_SEND_SINCE = (0, 7, 0)  # From this release `zmx send` does not take the lead.
@@ -110,9 +112,7 @@ def _answers_get(session: Session) -> bool:
 
 
 def environment(settings: Settings) -> dict[str, str]:
-    """With these set, `attach` would move the caller's own terminal, or pick another name."""
-    hidden = ("ZMX_SESSION", "ZMX_SESSION_PREFIX")
-    return {name: value for name, value in settings.environment.items() if name not in hidden}
+    return {name: value for name, value in settings.environment.items() if name not in HIDDEN}
 
 
 def shielded_environment(settings: Settings) -> dict[str, str]:

@@ -10,7 +10,7 @@ from surrogate.hosts.zmx import output as zmx_output
 from surrogate.model import links
 from surrogate.model.errors import Ended, Error, Failed, NotSent
 from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
-from surrogate.model.session import Permit, Session
+from surrogate.model.session import Permit, Session, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.text import plain
 from surrogate.system import processes, programs, terminal
@@ -183,15 +183,16 @@ def _send(permit: Permit, data: bytes) -> None:
             raise (Failed if start else NotSent)("unresponsive", f"zmx send failed: {said}")
 
 
-def start(permit: Permit, argv: Sequence[str], cwd: str) -> None:
+def start(permit: Permit, argv: Sequence[str], cwd: str, variables: Variables) -> None:
     """When it has no terminal, `zmx attach` makes the session and exits."""
-    env = zmx_cli.environment(permit.session.settings)
-    env.pop("TMUX_PANE", None)
+    settings, hidden = permit.session.settings, (*zmx_cli.HIDDEN, "TMUX_PANE")
+    env = {name: value for name, value in variables.given.items() if name not in hidden}
+    zmx = settings.absolute(settings.which("zmx") or "zmx")  # The session may have another PATH.
     if env.get("TERM", "dumb") == "dumb":  # zmx does not set TERM itself.
         env["TERM"] = "xterm-256color"
     # The exit status proves nothing. The output is not read, since a 0.4 daemon never closes it.
     programs.run(
-        ["zmx", "attach", permit.session.name, *argv],
+        [zmx, "attach", permit.session.name, *argv],
         env=env,
         cwd=cwd,
         capture=False,
