@@ -114,6 +114,7 @@ def test_a_program_that_has_outlived_its_host_is_not_called_gone(world):
     pid = server.pid()
     world.tmux("kill-server")
     eventually(lambda: world.ok("list")["count"] == 0)
-    assert world.surrogate("--json", "prune-sessions", "job").error == "survived"
+    for verb in ("restart", "prune-sessions"):
+        assert world.surrogate("--json", verb, "job").error == "survived"
     os.kill(pid, signal.SIGKILL)
     assert world.ok("prune-sessions", "job")["count"] == 1

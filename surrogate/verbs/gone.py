@@ -15,7 +15,10 @@ EXITS_WITHIN = 3.0  # A program whose host has just died gets this long to end.
 
 def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session:
     """A session that is listed comes first, and then the newest of that name."""
-    found = naming.resolve_or_recall(name, listed, lambda: sessions(settings, listed))
+    # The name of a session from `new` also fits the panes that a person has added to it.
+    own = [session for session in naming.fitting(name, listed) if not session.is_guest]
+    meant = own[0].key if len(own) == 1 else name
+    found = naming.resolve_or_recall(meant, listed, lambda: sessions(settings, listed))
     if queue.folders(settings):
         for other in naming.fitting(name, [*sessions(settings, listed)]):
             if other.key != found.key and _has_messages(other):
