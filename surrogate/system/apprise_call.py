@@ -100,7 +100,8 @@ def _fits(service: "NotifyBase", title: str, body: str) -> bool:
         f"{title}\n{body}" if has_one_field else body,
         service.resolve_format(NotifyFormat.TEXT),
     )
-    sent = service.dialect_convert(convert_between(NotifyFormat.TEXT, form, whole), form)
+    converted = convert_between(NotifyFormat.TEXT, form, whole)  # type: ignore[no-untyped-call]
+    sent = service.dialect_convert(converted, form)
     has_rows = not 0 < service.body_max_line_count <= whole.count("\n")
     size = len(sent.encode(errors="replace")) + _TITLE_MARKUP * has_one_field
     return bool(has_rows and size <= service.body_maxlen)
