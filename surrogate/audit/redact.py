@@ -148,6 +148,15 @@ def redact(text: str) -> str:
     return masked(text, spans(text))
 
 
+def after(earlier: str, text: str) -> str:
+    """The text without its secrets, given the start of its line, which is already redacted."""
+    shift = len(earlier)
+    found = [(max(0, a - shift), b - shift) for a, b in spans(earlier + text) if b > shift]
+    if earlier.endswith(MASK) and (rest := re.match(r"[\w.+/=~-]+", text)):
+        found.append(rest.span())
+    return masked(text, found)
+
+
 def has_clue(text: str) -> bool:
     """A quick look. If it is false, the text has no secret."""
     lower = text.lower()

@@ -3,6 +3,7 @@
 from typing import Any
 
 from surrogate.audit import entry as audit
+from surrogate.audit import redact
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards import answer, oversight
 from surrogate.gateway.guards.call import Call
@@ -57,12 +58,22 @@ def _detail(call: Call, echoed: bool) -> str:
         withheld and call.action.has(Trait.TYPES_TEXT)
     ):
         return ""
+    if call.action.adds_to_line and not withheld and (rest := _rest_of_secret(call)):
+        return rest
     if not call.action.sends_raw_keys:
         return call.request.logged or call.request.text
     if withheld:
         return " ".join(WITHHELD if _spelled(word) else word for word in call.request.words)
     data = b"".join(keys.parse(word).data for word in call.request.words)
     return audit.keys_as_logged(call.request.words, data)
+
+
+def _rest_of_secret(call: Call) -> str:
+    """The masked text, if only what an earlier call typed on its line shows it to be a secret."""
+    earlier = "" if call.seen.at_prompt else call.memory.get("line", "")
+    typed = typed_text(call)
+    safe = redact.after(earlier, typed) if earlier else ""
+    return safe if safe and safe != redact.redact(typed) else ""
 
 
 def _spelled(word: str) -> str:
@@ -78,7 +89,7 @@ def _particulars(call: Call) -> dict[str, Any]:
     if call.seen.profile:
         more["agent_pid"] = call.seen.program.pid
     if call.action.has(Trait.ANSWERS) and call.seen.dialog:
-        more |= {"dialog": str(call.seen.dialog.public()), **_answered(call)}
+        more |= {"dialog": str(call.seen.masked_dialog().public()), **_answered(call)}
     if call.action.has(Trait.BY_HAND) and call.seen.dialog:
         more |= _under_the_keys(call)
     if call.actor.at_page and call.action.has(Trait.TYPES_TEXT):
@@ -97,15 +108,13 @@ def _under_the_keys(call: Call) -> dict[str, str]:
 
 
 def _answered(call: Call) -> dict[str, str]:
-    dialog, number = call.seen.dialog, answer.chosen_number(call)
-    assert dialog
+    dialog, number = call.seen.masked_dialog(), answer.chosen_number(call)
     label = dialog.choices[number - 1].label if number else call.request.text
     return {"choice": label, "asked": _asked(call)}
 
 
 def _asked(call: Call) -> str:
     """The command that the dialog is about, or else its question."""
-    dialog, profile = call.seen.dialog, call.seen.profile
-    assert dialog
+    dialog, profile = call.seen.masked_dialog(), call.seen.profile
     asked = dialog.command(profile) or dialog.question(profile) if profile else dialog.text
     return " ".join(asked.split())

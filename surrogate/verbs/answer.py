@@ -83,7 +83,7 @@ def _choose(channel: Channel) -> Choice:
     if not channel.seen.dialog:
         channel.remember({"dialog": None})
     channel.delivery = Delivery.CONFIRMED
-    label = dialog.choices[number - 1].label if number else CANCEL
+    label = call.seen.masked_dialog().choices[number - 1].label if number else CANCEL
     return Choice(number=number, label=label)
 
 

@@ -42,7 +42,8 @@ def chosen_number(call: Call) -> int | None:
         named = [c for c in own if re.fullmatch(profile.decline, c.label)]
     else:
         named = [c for c in dialog.choices if str(c.number) == wanted]
-        named += [c for c in dialog.choices if c.label.lower() == wanted]
+        labelled = (*dialog.choices, *call.seen.masked_dialog().choices)
+        named += [c for c in labelled if c.label.lower() == wanted]
     return named[0].number if named else None
 
 
@@ -82,8 +83,9 @@ def reserved_choice(call: Call) -> None:
     label = dialog.choices[number - 1].label
     if call.actor.at_page:
         return
+    shown = call.seen.masked(label)
     if not dialog.is_own:
-        raise _not_known_as_own(call, label)
+        raise _not_known_as_own(call, shown)
     if re.fullmatch(profile.decline, label):
         return
     from surrogate.observe import whole_command
@@ -94,7 +96,7 @@ def reserved_choice(call: Call) -> None:
             raise _reserved(call, "you may trust a folder only in a session that you started")
         return
     if not (re.fullmatch(profile.approve_once, label) and re.search(profile.once_in, dialog.text)):
-        raise _reserved(call, f"{label!r} is not known to hold for this once only")
+        raise _reserved(call, f"{shown!r} is not known to hold for this once only")
     if call.actor.agent and not call.actor.owns(launch):
         raise _reserved(call, "an agent may approve only in a session that it started")
     if call.settings.which("dcg") and whole_command.is_cut(call.seen):
