@@ -63,6 +63,10 @@ class Profile(Struct):
     # In vim mode, this shows under the box while Escape would only change the mode.
     insert_mode: str = NEVER
     locked_mode: str = NEVER  # This shows there while no key deletes, until Insert is pressed.
+    # In a pane of at most so many rows, the end of a wrapped text lies beyond the pane's edge.
+    # A line break makes it show a chip there instead.
+    cramped_in: int = 0
+    reason_field: str = NEVER  # These rows stand above a field that asks why a dialog was declined.
     suggests: bool = False  # Its empty box may show a suggestion, in any words.
     popup_takes_enter: bool = False  # Only Enter picks from its popup, whichever key submits.
     home_variables: Sequence[str] = ()  # These place its transcripts, so `restart` keeps them.

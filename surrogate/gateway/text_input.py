@@ -11,9 +11,11 @@ from surrogate.model import keys, text
 from surrogate.model.errors import Error, Refused
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Kind
+from surrogate.model.widths import cells
 from surrogate.observe import watermarks
 
 ENTER, INSERT_MODE = Stroke(keys.ENTER), Stroke(keys.INSERT_MODE)
+BOX_MARGIN = 6  # A box keeps at most so many columns for its prompt, its cursor and its padding.
 
 _REJECTED = r"(?i)(command|:|event) not found|unknown command|(syntax|parse) error|^fish: "
 
@@ -34,6 +36,8 @@ def strokes(call: Call) -> list[Stroke]:
     work_id = call.settings.work_id if call.settings.typing.work_id_in_label else ""
     labelled = text.bookended(body, sender, call.id, work_id)
     pasted = bare if call.actor.at_page else Stroke(labelled.encode(), paste=True)
+    if _would_be_cut_off(call, pasted):
+        pasted = pasted._replace(data=pasted.data + b"\n")
     return [pasted] if call.request.stage else [pasted, ENTER]
 
 
@@ -42,6 +46,13 @@ def deliver(channel: Channel) -> None:
         _to_agent(channel)
     else:
         _to_program(channel)
+
+
+def _would_be_cut_off(call: Call, pasted: Stroke) -> bool:
+    """Whether the pane is too low for the box to show this text whole."""
+    seen = call.seen
+    is_cramped = seen.profile and 0 < seen.terminal.height <= seen.profile.cramped_in
+    return bool(is_cramped) and cells(pasted.data.decode()) > seen.screen.width - BOX_MARGIN
 
 
 def _is_agents_order(call: Call, command: str) -> bool:

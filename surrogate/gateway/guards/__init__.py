@@ -177,7 +177,8 @@ def _ask(guard: Callable[[Call], None], call: Call) -> None:
 
 
 def _judge_stroke(first: Call, now: Call, stroke: Stroke) -> None:
-    is_planned = stroke in first.strokes or _stands_for_enter(first, now, stroke)
+    ends_decline = _ends_decline(now, stroke)
+    is_planned = stroke in first.strokes or ends_decline or _stands_for_enter(first, now, stroke)
     if not (is_planned or _tries_hint(first, now, stroke) or _is_probe(first, stroke)):
         raise _unplanned()
     target.ended(now)
@@ -188,6 +189,8 @@ def _judge_stroke(first: Call, now: Call, stroke: Stroke) -> None:
         target.secret(now)
     oversight.paused(now)
     unchanged.same_program(first, now)
+    if ends_decline:
+        return
     answer.dialog_changed(now)
     if not now.written:
         for guard in _ON_THE_SCREEN:
@@ -221,6 +224,12 @@ def _as_typed(first: Call, now: Call, stroke: Stroke) -> None:
             message = f"the box of {now.alias} does not hold just what was typed"
             raise Refused("draft", message, now.command("read"))
         agent_command.at_enter(now)
+
+
+def _ends_decline(now: Call, stroke: Stroke) -> bool:
+    """An answer that declined may confirm that, where the agent goes on to ask for a reason."""
+    has_answered = now.action.has(Trait.ANSWERS) and bool(now.written)
+    return has_answered and stroke == box_keys.ENTER and agent.asks_for_reason(now.seen)
 
 
 def _stands_for_enter(first: Call, now: Call, stroke: Stroke) -> bool:

@@ -11,8 +11,10 @@ from surrogate.model.errors import Refused
 from surrogate.model.states import Status
 from surrogate.model.struct import Struct
 from surrogate.observe import staged
+from surrogate.observe.observation import Observation
 
 LONGEST_COMMAND = 40
+REASON_ROWS = 6
 _BACKSPACE = ("\x7f", "\b")
 
 
@@ -128,6 +130,16 @@ def no_deleting_key(call: Call) -> None:
         return
     if {*keys.presses(call.data)} & {*box_keys.bound(call.seen).forbidden}:
         raise _no_key(call, "empty the box of")
+
+
+def asks_for_reason(seen: Observation) -> bool:
+    """Whether the cursor is in an empty field for the reason why a dialog was declined."""
+    screen = seen.screen
+    if not (seen.profile and seen.dialog and screen.modes.cursor_visible) or seen.dialog.choices:
+        return False
+    above = "\n".join(screen.rows[: screen.cursor_y][-REASON_ROWS:])
+    is_empty = not screen.before_cursor.strip(" ┃")
+    return is_empty and bool(re.search(seen.profile.reason_field, above))
 
 
 def _no_key(call: Call, purpose: str) -> Refused:
