@@ -115,13 +115,30 @@ prepare() {
   sg_session=$(printf %.20s "${1##*/}" | LC_ALL=C tr -c 'A-Za-z0-9_' _)-${sg_folder##*.}
 }
 
+# A server that starts now hands its variables to every later pane, so it gets only a login's.
+# Otherwise the key in `API_KEY=… claude` would stay there. hosts/tmux/starting.py does the same.
+private_tmux() (
+  tmux list-sessions >/dev/null 2>&1 && exec tmux "$@"
+  for sg_variable in $(env | LC_ALL=C sed -n 's/^\([A-Za-z_][A-Za-z0-9_]*\)=.*/\1/p'); do
+    case $sg_variable in
+      HOME | USER | LOGNAME | SHELL | PATH | TMPDIR | TZ | LANG | LANGUAGE | LC_* | LOCALE_ARCHIVE) ;;
+      LD_LIBRARY_PATH | TERM | TERMINFO | TERMINFO_DIRS | COLORTERM | EDITOR | VISUAL) ;;
+      DISPLAY | WAYLAND_DISPLAY | XAUTHORITY | SSH_AUTH_SOCK) ;;
+      DBUS_SESSION_BUS_ADDRESS | XDG_CONFIG_HOME | XDG_STATE_HOME | XDG_RUNTIME_DIR) ;;
+      TMUX_TMPDIR | ZMX_DIR | SURROGATE_AUDIT_FILE) ;;
+      *) command unset "$sg_variable" 2>/dev/null ;;
+    esac
+  done
+  exec tmux "$@"
+)
+
 attach() {
   start_file "$@" >"$sg_folder/start" || return
   set -- /bin/sh "$0" enter "$sg_host" "$sg_folder/start"
   if [ "$sg_host" = zmx ]; then
     zmx attach "$sg_session" "$@"
   else # sweeps take only the tmux sessions that have this option
-    tmux new-session -s "$sg_session" "$@" \; set-option -t "=$sg_session:" @surrogate 1
+    private_tmux new-session -s "$sg_session" "$@" \; set-option -t "=$sg_session:" @surrogate 1
   fi
   # Whoever removes the file runs the program, so it never runs twice.
   ! rm "$sg_folder/start" 2>/dev/null

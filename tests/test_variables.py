@@ -7,6 +7,7 @@ import sys
 import psutil
 import pytest
 from support.world import eventually
+from test_shell_setup import at_prompt, set_up, starts
 
 KEY = "sk-ant-api03-" + "Zq7x" * 12
 DUMP = "import json, os; print(json.dumps({**os.environ}), file=open('seen', 'a')); input()"
@@ -98,6 +99,13 @@ def test_a_restart_keeps_the_place_of_the_settings_and_no_secret(host):
     assert KEY not in host.stored() and "/first" not in arguments()
     assert "warnings" not in host.ok("restart", "--force", "job", env={"API_KEY": KEY})
     assert seen(host, 3)["API_KEY"] == KEY
+
+
+def test_a_server_that_the_shell_block_starts_keeps_none_either(world):
+    set_up(world, "bash")
+    at_prompt(world, "bash").press(f"API_KEY={KEY} claude stay\r")
+    assert starts(world)[0]["env"]["API_KEY"] == KEY
+    assert "API_KEY" not in world.tmux("show-environment", "-g")
 
 
 def test_no_variable_goes_to_another_machine(world, far):

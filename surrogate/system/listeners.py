@@ -17,8 +17,20 @@ def of(path: str, programs: tuple[str, ...]) -> int | None:
     """The pid of the process that holds this socket. Its name must start as one of `programs`."""
     if machine.HAS_PROC and not _is_listed(path):
         return None
-    named = (process for process in processes.everything() if process.name.startswith(programs))
-    return next((process.pid for process in named if _holds(process.pid, path)), None)
+    return held_by(programs).get(os.path.realpath(path))
+
+
+def held_by(programs: tuple[str, ...]) -> dict[str, int]:
+    """The real path of each socket that such a process holds, with its pid."""
+    import psutil
+
+    found = {}
+    for process in processes.everything():
+        if process.name.startswith(programs):
+            with suppress(psutil.Error, OSError):
+                held = psutil.Process(process.pid).net_connections("unix")
+                found |= {os.path.realpath(str(s.laddr)): process.pid for s in held if s.laddr}
+    return found
 
 
 def sockets_in(folder: str) -> set[str]:
@@ -51,15 +63,6 @@ def _is_listed(path: str) -> bool:
         rows = (line.removesuffix("\n").split(maxsplit=7) for line in table)
         return any(len(row) == 8 and row[3] == _LISTENING and _is_at(row[7], path) for row in rows)
     return True
-
-
-def _holds(pid: int, path: str) -> bool:
-    import psutil
-
-    with suppress(psutil.Error, OSError):
-        held = psutil.Process(pid).net_connections("unix")
-        return any(_is_at(str(each.laddr), path) for each in held)
-    return False
 
 
 def _is_at(bound: str, path: str) -> bool:

@@ -85,7 +85,7 @@ def _without_agents_own(context: Context) -> dict[str, str]:
 
 def _before_agents(pid: int) -> dict[str, str]:
     """The variables of the nearest ancestor that no agent has run. Mostly that is the agent."""
-    own, found, name = agent_variables.own(), {}, ""
+    own, found, name = agent_variables.own(), dict[str, str](), ""
     for process in processes.lineage(pid):
         variables = processes.environment(process.pid)
         # Gemini CLI works in a second copy of itself, to which the first has added variables.

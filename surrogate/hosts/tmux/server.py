@@ -95,6 +95,7 @@ class Server(Struct):
                 return done
             pid, has_socket = listeners.of(self.socket, ("tmux",)), os.path.exists(self.socket)
             if not pid and (not has_socket or listeners.refuses(self.socket)):
+                silence.note(self.settings, self.socket, answered=True)
                 raise Gone("host", f"tmux: {problem}")
             if pid and has_socket and (mismatch := unreachable.mismatch(self.settings, pid)):
                 raise mismatch

@@ -5,6 +5,7 @@ import re
 import shlex
 import stat
 from contextlib import suppress
+from functools import cache
 
 from surrogate.model.settings import Settings
 from surrogate.system import listeners, machine, notices, paths
@@ -15,6 +16,8 @@ _FOR_BRIDGES = r"surrogate-[0-9a-f]{8}"
 def others(settings: Settings) -> list[str]:
     """The sockets of those that run. A server that has ended gets one warning, at the next call."""
     found, dead = [], {}
+    # On macOS a hung server can refuse too, and a connection would help to fill its queue.
+    held = cache(lambda: listeners.held_by(("tmux",)) if machine.REFUSES_WHEN_FULL else {})
     with suppress(OSError):
         for name in sorted(os.listdir(settings.tmux_folder)):
             path = os.path.join(settings.tmux_folder, name)
@@ -23,20 +26,14 @@ def others(settings: Settings) -> list[str]:
             with suppress(FileNotFoundError):
                 if not stat.S_ISSOCK((status := os.lstat(path)).st_mode):
                     continue
-                if _is_dead(path):
+                # A folder can hold hundreds of dead ones, and tmux would cost a process for each.
+                if os.path.realpath(path) not in held() and listeners.refuses(path):
                     dead[f"{status.st_ino}-{status.st_mtime_ns}"] = path
                 else:
                     found.append(path)
     if dead:
         _warn_once(settings, dead)
     return found
-
-
-def _is_dead(path: str) -> bool:
-    """A folder can hold hundreds of these, and asking tmux would start a process for each."""
-    if machine.REFUSES_WHEN_FULL:  # A connection could fill a hung server's queue.
-        return listeners.of(path, ("tmux",)) is None and listeners.refuses(path)
-    return listeners.refuses(path)
 
 
 def _warn_once(settings: Settings, dead: dict[str, str]) -> None:
