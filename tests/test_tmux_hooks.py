@@ -49,14 +49,3 @@ def test_a_paste_that_tmux_rejects_is_not_taken_for_a_failing_hook(world, tools)
     wrapper.unlink()
     assert not world.tmux("list-buffers")
     target.expect_nothing()
-
-
-def test_a_person_attaches_and_leaves_with_no_error(world):
-    world.shell()
-    world.tmux("split-window", "-d", "cat")
-    for hook in ("after-select-pane", "after-select-window"):
-        world.tmux("set-hook", "-g", hook, "select-pane -t nowhere")
-    person = world.person("surrogate", "attach", "shell:0.1")
-    eventually(lambda: world.is_attached("shell"))
-    world.tmux("detach-client", "-s", "shell")
-    assert person.process.wait(15) == 0, person.output

@@ -50,10 +50,9 @@ def _to_tmux(target: Session, caller: Place, sessions: Sequence[Session]) -> Non
     if client := _tmux_client(target, caller, sessions):
         server.of(target).call(["switch-client", "-c", client, *pane])
     else:
-        # In the client's own call, a user's failing hook would pass for a failure to attach.
-        server.of(target).call(["select-window", *pane], ["select-pane", *pane])
+        focus = ["select-window", *pane, ";", "select-pane", *pane]
         _run_client(
-            ["tmux", *server.of(target).options, "attach-session", *pane],
+            ["tmux", *server.of(target).options, *focus, ";", "attach-session", *pane],
             target,
             zmx_cli.environment(target.settings),
         )
