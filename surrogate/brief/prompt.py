@@ -14,6 +14,7 @@ from surrogate.model.results.fleet import (
     Brief,
     Excerpt,
 )
+from surrogate.observe import masking
 
 PRIORITIES = ("critical", "high", "medium", "low")
 QUALITIES = ("high", "medium", "low")
@@ -60,7 +61,8 @@ def excerpt_of_named(context: Context, name: str, lines: int) -> Excerpt:
 
 def excerpt(row: Row, lines: int) -> Excerpt:
     # Redacted before it is cut, since a cut could part a secret from what marks it as one.
-    history = "\n".join(redact(text.plain("\n".join(row.lines()))).split("\n")[-lines:])
+    seen = row.seen
+    history = "\n".join(masking.lines(seen.screen, seen.dialog, seen.profile)[-lines:])
     if len(history) > START_CHARS + END_CHARS:
         history = f"{history[:START_CHARS]}\n[… left out …]\n{history[-END_CHARS:]}"
     rows = history.split("\n")
