@@ -34,3 +34,10 @@ def test_each_kind_of_harm_is_named_and_setup_mends_it(tmp_path, harm, cause):
     assert cause in doctor_agents.setups(context)["setup claude"].detail
     agents.install(context, "claude")
     assert doctor_agents.setups(context)["setup claude"].status == "ok"
+
+
+def test_the_doctor_fails_and_gives_the_command(world):
+    world.ok("setup", "claude")
+    (world.home / ".claude" / HOOK).unlink()
+    done = world.surrogate("--json", "doctor")
+    assert (done.code, done.json["next"]) == (1, ["surrogate setup claude"])

@@ -100,8 +100,8 @@ def test_machines_toml_and_a_call_of_version_1(world):
     assert (own, [*others.values()]) == (
         "laptop",
         [
-            ("build", "me@build.example", ("~/.local/bin/surrogate",)),
-            ("gpu.example", "gpu.example", ("env", "TMUX_TMPDIR=/run/t", "surrogate")),
+            ("build", "me@build.example", ("~/.local/bin/surrogate",), False),
+            ("gpu.example", "gpu.example", ("env", "TMUX_TMPDIR=/run/t", "surrogate"), False),
         ],
     )
     again = as_far_end(world, request("send", number=2, session="target", keys=["x"]))

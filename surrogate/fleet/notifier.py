@@ -150,11 +150,10 @@ class Notifier:
         """An event with no id of its own can come again, and then it is news again."""
         event_id = notice_text.id_of(pending.event)
         if pending.is_standing or notice_text.own_id(pending.event):
-            since = 0.0
-        else:
-            # A recent claim is another server's for this event, unless it was there for the last.
-            earlier = (at for each, at in self._claimed if each == event_id)
-            since = max([pending.at - SEEN_WITHIN, *earlier])
+            return notified.claim(self._settings, event_id)
+        # A recent claim is for this very event, unless it was there when an equal one was sent.
+        earlier = (at for each, at in self._claimed if each == event_id)
+        since = max([pending.at - SEEN_WITHIN, *earlier])
         is_ours = notified.claim(self._settings, event_id, since)
         self._claimed.append((event_id, time.time()))
         return is_ours

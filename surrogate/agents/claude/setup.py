@@ -7,9 +7,10 @@ from surrogate.agents.claude import home
 from surrogate.agents.claude.settings_file import SettingsFile
 from surrogate.agents.parts import Hook, Setup
 from surrogate.model.caller import Context
+from surrogate.model.errors import Failed
 from surrogate.system import paths
 
-_SCRIPT = "hooks/claude-pre-tool-use.py"
+_SCRIPT, _INSTALLED = "hooks/claude-pre-tool-use.py", "hooks/surrogate-pre-tool-use.py"
 
 
 def _install_hook(context: Context) -> tuple[list[Path], list[str]]:
@@ -31,7 +32,12 @@ def _remove_hook(context: Context) -> list[Path]:
 
 
 def _faults_of_hook(context: Context) -> list[str] | None:
-    settings, hook = _files(context)
+    try:
+        settings, hook = _files(context)
+    except Failed:
+        if (home.of_caller(context) / _INSTALLED).exists():
+            raise
+        return None  # Settings that hold no hook of ours are not ours to judge.
     if not (hook.exists() or settings.calls_hook()):
         return None
     faults = [] if settings.calls_hook() else [f"{settings.path} does not call the hook"]
@@ -43,7 +49,7 @@ def _faults_of_hook(context: Context) -> list[str] | None:
 
 def _files(context: Context) -> tuple[SettingsFile, Path]:
     folder = home.of_caller(context)
-    hook = folder / "hooks/surrogate-pre-tool-use.py"
+    hook = folder / _INSTALLED
     return SettingsFile(folder / "settings.json", hook), hook
 
 
