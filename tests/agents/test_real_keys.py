@@ -23,7 +23,7 @@ OWN_KEYS = {
         [tui.keymap]
         composer = { submit = "ctrl-s", history_search_next = [] }
         editor = { insert_newline = ["enter"] }
-        chat = { interrupt_turn = "f12" }""",
+        chat = { interrupt_turn = "ctrl-q" }""",
     ),
     "gemini": (
         ".gemini/keybindings.json",
