@@ -25,9 +25,9 @@ def rollout(monkeypatch, tmp_path):
     monkeypatch.setattr(processes, "started", lambda pid: 0.0)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
 
-    def write(thread, *events, **about):
+    def write(thread, *events):
         now = datetime.now(UTC).isoformat()
-        rows = [{"type": "session_meta", "payload": {"session_id": thread, **about}}]
+        rows = [{"type": "session_meta", "payload": {"session_id": thread}}]
         rows += [{"type": "event_msg", "payload": event} for event in events]
         path = tmp_path / f".codex/sessions/2026/12/31/rollout-{thread}.jsonl"
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -67,27 +67,3 @@ def test_a_turn_with_no_end_on_record_is_over_once_the_screen_has_stood_still(ro
     assert state(5, observer) == TurnState.UNCLEAR
     time.sleep(0.06)
     assert state(5, observer) == TurnState.OVER
-
-
-@pytest.mark.parametrize(
-    ("events", "serves", "expected"),
-    [
-        ([], "main", TurnState.UNDER_WAY),
-        ([STARTED], "main", TurnState.UNDER_WAY),
-        ([STARTED, ENDED, STARTED], "main", TurnState.UNDER_WAY),
-        ([STARTED, ENDED], "main", TurnState.OVER),
-        ([STARTED, {"type": "turn_aborted"}], "main", TurnState.OVER),
-        ([STARTED], "another", TurnState.OVER),
-    ],
-)
-def test_its_own_subagent_must_have_stopped(rollout, events, serves, expected):
-    rollout("main", STARTED, SAID, ASIDE, ENDED)
-    rollout("child", *events, session_id=serves, parent_thread_id=serves)
-    assert state(5) == expected
-
-
-def test_a_subagent_of_an_earlier_process_does_not_count(rollout, monkeypatch):
-    rollout("main", STARTED, SAID, ASIDE, ENDED)
-    rollout("child", STARTED, session_id="main", parent_thread_id="main")
-    monkeypatch.setattr(processes, "started", lambda pid: time.time() + 1)
-    assert state(5) == TurnState.OVER

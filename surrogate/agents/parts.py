@@ -56,9 +56,11 @@ class TranscriptFormat(Struct):
     tool_steps: "Callable[[Record], Iterable[ToolStep]]" = lambda record: ()
     # This lists the transcripts of subagents that can ask while no call of its own is pending.
     subagent_files: Callable[[Path], Iterable[Path]] = lambda path: ()
-    # For an agent that looks idle while a subagent works, and asks on its behalf. This tells
-    # whether the conversation has such a subagent, among those that were active since this time.
-    has_subagent_at_work: Callable[[Path, float], bool] = lambda path, since: False
+    # This lists the transcripts that have a subagent at work. It takes the agent's pid.
+    delegating: Callable[[int], Iterable[Path]] = lambda pid: ()
+    # For an agent whose transcript does not tell when its subagents begin and stop. This gives
+    # those events from a time on, each with its time.
+    subagent_events: "Callable[[Path, float], Iterable[tuple[float, Event]]]" = lambda *_: ()
 
 
 class PromptHooks(Struct):

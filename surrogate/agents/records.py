@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,11 @@ DROP = "drop"  # The agent may have turned away a message that it did not record
 # The model has stopped, or has failed with this text. Either ends the turn unless more follows.
 REST, FAIL = "rest", "fail"
 RETRY = "retry"  # The agent will try again after a failure.
+# These three tell of a subagent that works in the background, and their text is its id.
+DELEGATE = "delegate"  # It has been given a task.
+REPORT = "report"  # It has stopped, and the agent goes on. With no id, none is left at work.
+LEFT_REPORT = "left-report"  # It has stopped, but wakes nobody. Its words follow the id.
+OF_SUBAGENTS = (DELEGATE, REPORT, LEFT_REPORT)
 
 
 class Event(Struct):
@@ -51,6 +57,14 @@ def file_version(path: Path) -> tuple[float, int]:
         facts = path.stat()
         return facts.st_mtime, facts.st_size
     return 0.0, 0
+
+
+def time_of(record: Record) -> float:
+    """When it was written. One that does not say counts as the latest."""
+    try:
+        return datetime.fromisoformat(str(record.get("timestamp"))).timestamp()
+    except ValueError:
+        return float("inf")
 
 
 def assistant_events(content: Any, call_type: str, arguments: str) -> Iterator[Event]:

@@ -131,7 +131,7 @@ class SessionEvents:
         if kind == EventKind.TURN_FAILED:
             return event._replace(message=turn.failure)
         is_end = kind == EventKind.TURN_ENDED
-        return event._replace(reply=turn.reply, interrupted=turn.aborted) if is_end else event
+        return event._replace(reply=turn.reply, interrupted=turn.is_cut_short) if is_end else event
 
     def _of_commands(self) -> Iterator[Event]:
         """The end of a command from `run` or `new` is logged, and its event comes from the log."""

@@ -153,6 +153,11 @@ def _without_dialog(seen: Observation, profile: Profile) -> Observation:
         return seen.because(Status.IDLE, "its state file says idle")
     if (rows := working_rows(seen)) and not _are_quoted(seen, rows):
         return seen.because(Status.RUNNING, "the screen says that it is working")
+    if profile.transcript:
+        from surrogate.observe import subagents
+
+        if subagents.any_at_work(seen):
+            return seen.because(Status.RUNNING, "its records say that a subagent is at work")
     return seen.because(Status.IDLE, "it shows its input box and no sign of work")
 
 

@@ -1,7 +1,7 @@
 """Whether an agent is between turns, which is when it can open no dialog.
 
-An idle screen does not settle that. An agent looks idle just after Enter, before a retry, and while
-its subagent works, so its records must agree, or else its screen must stand still.
+An idle screen does not settle that. An agent looks idle just after Enter, before a retry, and
+before it takes up a subagent's report, so its records must agree, or its screen stand still.
 """
 
 import math
@@ -11,7 +11,7 @@ from enum import Enum, auto
 from surrogate.model.states import Status
 from surrogate.observe.observation import Observation
 from surrogate.store.memory_format import Memory
-from surrogate.system import polling, processes, terminal
+from surrogate.system import polling, terminal
 
 STATUS_LAG = 2.0  # A state file or a spinner may be this far behind a key, or the transcript.
 QUIET_AFTER_TEXT = 3.0  # A turn with no record of its end is over after this long with no change.
@@ -62,10 +62,6 @@ def _by_records(seen: Observation, memory: Memory) -> float | None:
     from surrogate.observe import conversation
 
     shown, ours = conversation.on_show(seen, message), conversation.holding(seen, message)
-    # A subagent that was killed with an earlier process has no end on record.
-    started = processes.started(seen.program.pid)
-    if any(each.has_subagent_at_work(started) for each in {shown, ours} if each):
-        return None
     if is_early and not (shown and shown.last_turn(since=entered)):
         return math.inf
     if message and message["agent"] == seen.program.pid and not seen.reported:
@@ -78,5 +74,7 @@ def _by_records(seen: Observation, memory: Memory) -> float | None:
         return 0.0
     if not last.finished:  # Some agents record no end after a tool call that was declined.
         return QUIET_AFTER_TEXT
+    if last.awaits_report:
+        return STATUS_LAG
     may_resume = last.may_resume and time.time() - shown.version()[0] < RESUMES_WITHIN
     return RESUMES_WITHIN if may_resume else 0.0

@@ -1,7 +1,7 @@
 """One conversation's transcript, read from its end so that its length does not matter."""
 
+import heapq
 from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
 from pathlib import Path
 
 from surrogate.agents import folders, records
@@ -16,6 +16,8 @@ from surrogate.system.jsonl import Record
 
 CLOCK_SLACK = 5.0
 
+Timed = tuple[float, Event]
+
 
 class Transcript(Struct):
     format: str
@@ -23,11 +25,11 @@ class Transcript(Struct):
 
     def newest_first(self, since: float = 0.0) -> Iterator[Event]:
         """What was said and done. A message that the agent rejected is no part of that."""
-        events = self._all_events(since)
+        events = (event for _, event in self._timed_events(since))
         for event in events:
             if event.kind == records.REJECT:
                 next(events, None)
-            else:
+            elif event.kind not in records.OF_SUBAGENTS:
                 yield event
 
     def turn_of(self, message: Message) -> Turn | None:
@@ -44,9 +46,9 @@ class Transcript(Struct):
         wanted = {text.squeezed(each) for each in texts} | {text.squeezed("".join(texts))}
         return bool(texts) and self._turn(lambda s: text.squeezed(s) in wanted, since) is not None
 
-    def since(self, when: float) -> list[tuple[float, Event]]:
+    def since(self, when: float) -> list[Timed]:
         """The events from then on, oldest first, each with the time of its record."""
-        return [*self._timed_events(when)][::-1]
+        return self._with_subagents([*self._timed_events(when)][::-1], when)
 
     def last_message_time(self) -> float:
         times = (at for at, event in self._timed_events(0) if event.kind == records.USER)
@@ -58,35 +60,36 @@ class Transcript(Struct):
         return next(said, None)
 
     def began_before(self, when: float) -> bool:
-        times = map(_time_of, format_named(self.format).records(self.path))
+        times = map(records.time_of, format_named(self.format).records(self.path))
         return any(time < when for time in times)
-
-    def has_subagent_at_work(self, since: float) -> bool:
-        """One that was last active before `since` does not count."""
-        return format_named(self.format).has_subagent_at_work(self.path, since)
 
     def version(self) -> tuple[float, int]:
         return format_named(self.format).version(self.path)
 
     def _turn(self, is_its_message: Callable[[str], bool], since: float) -> Turn | None:
-        later: list[Event] = []
-        for event in self._all_events(since):
-            is_rejected = bool(later) and later[-1].kind == records.REJECT
+        later: list[Timed] = []
+        for at, event in self._timed_events(since):
+            is_rejected = bool(later) and later[-1][1].kind == records.REJECT
             if event.kind == records.USER and is_its_message(event.text):
-                return turns.after_message(reversed(later))
+                return turns.after_message(e for _, e in self._with_subagents(later[::-1], at))
             if is_rejected:  # Another message's rejection is no part of this turn.
                 later.pop()
             else:
-                later.append(event)
+                later.append((at, event))
         return None
 
-    def _all_events(self, since: float) -> Iterator[Event]:
-        return (event for _, event in self._timed_events(since))
+    def _with_subagents(self, own: list[Timed], since: float) -> list[Timed]:
+        """Add what only the subagents' own records tell. It takes a tool call to start one."""
+        if not any(event.kind == records.TOOL for _, event in own):
+            return own
+        theirs = sorted(format_named(self.format).subagent_events(self.path, since))
+        masked = ((at, Event(kind, links.masked(said))) for at, (kind, said) in theirs)
+        return [*heapq.merge(own, masked, key=lambda timed: timed[0])]
 
-    def _timed_events(self, since: float) -> Iterator[tuple[float, Event]]:
+    def _timed_events(self, since: float) -> Iterator[Timed]:
         for record in format_named(self.format).records(self.path):
             if found := events(self.format, record):
-                if (at := _time_of(record)) < since:
+                if (at := records.time_of(record)) < since:
                     return
                 yield from ((at, event) for event in reversed(found))
 
@@ -103,10 +106,3 @@ def format_named(name: str) -> TranscriptFormat:
     format = folders.transcript_format(name)
     assert format, f"a profile names the transcript {name!r}, but that folder has no transcript.py"
     return format
-
-
-def _time_of(record: Record) -> float:
-    try:
-        return datetime.fromisoformat(str(record.get("timestamp"))).timestamp()
-    except ValueError:
-        return float("inf")

@@ -1,10 +1,9 @@
 """Turns that fail, retry, compact or are interrupted, on the real agents."""
 
-import json
 import re
 
 import pytest
-from support.rig import call, say
+from support.rig import say
 from support.world import eventually
 
 pytestmark = pytest.mark.agents
@@ -78,23 +77,6 @@ def test_compaction_is_part_of_the_turn(rig, agent):
     assert rig.ok("wait", agent)["reply"] == "Later"
     files, mark = COMPACTED[agent]
     assert any(mark in path.read_bytes() for path in rig.home.glob(files))
-
-
-SUBAGENTS = {
-    "claude": ("Agent", {"subagent_type": "general-purpose", "run_in_background": False}),
-    "gemini": ("invoke_agent", {"agent_name": "generalist"}),
-    "opencode": ("task", {"subagent_type": "general"}),
-}
-
-
-@pytest.mark.parametrize("agent", SUBAGENTS)
-def test_a_subagent_is_part_of_the_turn(rig, agent):
-    rig.real(agent)
-    tool, arguments = SUBAGENTS[agent]
-    task = call(tool, prompt="MOCK:SLOW=3 MOCK:SAY=Inner", description="look", **arguments)
-    result = rig.ok("type", "--wait", agent, f"{task} MOCK:SAY=Outer")
-    assert (result["reply"], result["source"]) == ("Outer", "transcript")
-    eventually(lambda: "SAY=Inner" in json.dumps(rig.heard()))
 
 
 def test_a_reply_with_the_words_for_working_is_not_work(rig, agent):

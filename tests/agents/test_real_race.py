@@ -135,9 +135,10 @@ def test_a_message_waits_for_a_subagent_that_works_behind_an_idle_box(rig, agent
     launcher = (rig.bin / agent).read_text().replace("EXTRA_ENV='", f"EXTRA_ENV='{background} ")
     (rig.bin / agent).write_text(launcher)
     rig.real(agent)
-    rig.ok("type", "--wait", agent, f"{IN_BACKGROUND[agent]} MOCK:SAY=Started")
+    rig.ok("type", agent, f"{IN_BACKGROUND[agent]} MOCK:SAY=Started")
+    eventually(lambda: "subagent" in rig.ok("explain", agent)["status_rule"], 60)
     waiting = rig.ok("type", agent, "MOCK:SAY=Later")
-    assert (waiting["status"], waiting["delivery"]) == ("idle", "queued")
+    assert (waiting["status"], waiting["delivery"]) == ("running", "queued")
     decline_for_subagent(rig, agent)
     assert rig.ok("type", "--wait", "-t", "60", agent, "MOCK:SAY=Last")["reply"] == "Last"
     assert (rig.path / "mock.jsonl.last-main").read_text().count(f"id={waiting['id']}]") == 1

@@ -10,9 +10,11 @@ from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.agents.records import (
     ABORT,
+    DELEGATE,
     END,
     FAIL,
     REJECT,
+    REPORT,
     USER,
     Event,
     ToolCall,
@@ -44,22 +46,55 @@ def _events(record: Record) -> Iterator[Event]:
     if record.get("isSidechain") or record.get("isMeta") or record.get("isCompactSummary"):
         return
     if kind == "system" and record["subtype"] == "turn_duration":
+        yield from [] if _awaits_subagents(record) else [Event(REPORT)]
         yield Event(END)
     elif kind == "system" and record["promptSubmitEnding"]["ending"]["kind"] == "blocked_by_hook":
         words, _, prompt = record["content"].partition("Original prompt:")
         yield Event(USER, _without_paste_tags(prompt))
         yield Event(REJECT, words.strip())
     elif kind == "attachment" and record["attachment"]["type"] == "queued_command":
-        yield Event(USER, _without_paste_tags(records.text_of(record["attachment"]["prompt"])))
+        yield from _of_message(records.text_of(record["attachment"]["prompt"]))
+    elif kind == "user" and (subagent := _launched(record.get("toolUseResult"))):
+        yield Event(DELEGATE, subagent)
     elif kind == "user" and (said := records.text_of(record["message"]["content"])):
         if said.startswith("[Request interrupted by user"):
             yield Event(ABORT)
         elif not said.startswith(("<command-", "<local-command-", "<system-reminder>")):
-            yield Event(USER, _without_paste_tags(said))
+            yield from _of_message(said)
     elif kind == "assistant" and record.get("isApiErrorMessage"):
         yield Event(FAIL, records.text_of(record["message"]["content"]))
     elif kind == "assistant":
         yield from records.assistant_events(record["message"]["content"], "tool_use", "input")
+
+
+def _of_message(said: str) -> Iterator[Event]:
+    """A subagent's report comes as a message, and so does the end of a background command."""
+    if said.startswith("<task-notification>"):
+        yield from (Event(REPORT, task) for task in re.findall(r"<task-id>(.+?)</task-id>", said))
+    yield Event(USER, _without_paste_tags(said))
+
+
+def _launched(result: object) -> str:
+    """The id of the subagent or the workflow that a tool has left at work, or ""."""
+    if not isinstance(result, dict):
+        return ""
+    if result.get("status") == "async_launched" or result.get("background"):
+        return str(result.get("agentId") or result.get("taskId") or "")
+    return str(result.get("resumedAgentId") or "")
+
+
+def _awaits_subagents(end: Record) -> bool:
+    """Whether any has yet to report at this end of a turn. A command does not count."""
+    return bool(end.get("pendingBackgroundAgentCount") or end.get("pendingWorkflowCount"))
+
+
+def _delegating(pid: int) -> Iterator[Path]:
+    """A subagent that ended with an earlier process has no report on record, but is not busy."""
+    path = _current(pid) if state.content(pid).get("status") == "busy" else None
+    recent = records.from_json_lines(path) if path else ()
+    last_end = next((each for each in recent if each.get("subtype") == "turn_duration"), {})
+    if path and _awaits_subagents(last_end):
+        yield path
 
 
 def _tool_steps(record: Record) -> Iterator[ToolStep]:
@@ -90,4 +125,5 @@ FORMAT = TranscriptFormat(
     _current,
     tool_steps=_tool_steps,
     subagent_files=_subagent_files,
+    delegating=_delegating,
 )

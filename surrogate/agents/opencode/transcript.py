@@ -3,8 +3,10 @@
 A transcript's path is the database's, with the session's id as one more part.
 """
 
+import re
 import sqlite3
-from collections.abc import Iterator
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from itertools import groupby
 from pathlib import Path
@@ -16,7 +18,9 @@ from surrogate.agents.parts import TranscriptFormat
 from surrogate.agents.records import (
     ABORT,
     ASSISTANT,
+    DELEGATE,
     FAIL,
+    REPORT,
     REST,
     USER,
     Event,
@@ -24,12 +28,14 @@ from surrogate.agents.records import (
     ToolResult,
     ToolStep,
 )
+from surrogate.system import processes
 from surrogate.system.jsonl import Record, parsed
 
 RECENT = 50  # An agent's conversation is looked for among so many that were last used.
+STARTS_WITHIN = 60.0  # A subagent whose model has not been asked by then has failed to start.
 
 _SESSIONS = "SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC LIMIT ?"
-_CHILDREN = "SELECT id FROM session WHERE parent_id = ?"
+_CHILDREN = "SELECT id, parent_id FROM session WHERE parent_id IS NOT NULL AND time_updated >= ?"
 # SQLite lets any column hold any type, so these two queries convert what they give.
 _MESSAGES = """
     SELECT message.id, strftime('%Y-%m-%dT%H:%M:%fZ', message.time_created / 1000.0, 'unixepoch'),
@@ -52,11 +58,15 @@ def _rows(database: Path, query: str, *values: object) -> Iterator[Any]:
         yield from connection.execute(query, values)
 
 
-def _files(agent: AgentProcess) -> Iterator[Path]:
+def _databases(agent: AgentProcess) -> Iterable[Path]:
     folder = homes.of_process(agent, "XDG_DATA_HOME", ".local/share") / "opencode"
     chosen = homes.variables(agent).get("OPENCODE_DB")
     # A build that is no release has the name of its channel in the file's name.
-    for database in [folder / chosen] if chosen else folder.glob("opencode*.db"):
+    return [folder / chosen] if chosen else folder.glob("opencode*.db")
+
+
+def _files(agent: AgentProcess) -> Iterator[Path]:
+    for database in _databases(agent):
         yield from (database / name for (name,) in _rows(database, _SESSIONS, RECENT))
 
 
@@ -76,12 +86,17 @@ def _events(record: Record) -> Iterator[Event]:
     parts = [part for part in record["parts"] if not part.get("synthetic")]
     said = records.text_of(parts)
     if record["role"] == "user":
+        notes = (part.get("text", "") for part in record["parts"] if part.get("synthetic"))
+        reports = (re.match(r'<task id="(\w+)" state="(?!running)', note) for note in notes)
+        yield from (Event(REPORT, report[1]) for report in reports if report)
         yield from [Event(USER, said)] if said else []
         return
     tools = [part for part in parts if part["type"] == "tool"]
     if not record.get("summary"):  # A compaction's summary is no reply.
         yield from [Event(ASSISTANT, said)] if said else []
         yield from (records.tool_call(tool["tool"], tool["state"]["input"]) for tool in tools)
+    for facts in (tool["state"].get("metadata") or {} for tool in tools if tool["tool"] == "task"):
+        yield from [Event(DELEGATE, facts["sessionId"])] if facts.get("background") else []
     if error := record.get("error"):
         words = error.get("data", {}).get("message") or error["name"]
         yield Event(ABORT) if error["name"] == "MessageAbortedError" else Event(FAIL, words)
@@ -97,11 +112,20 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
                 yield ToolResult(part["callID"])
 
 
-def _has_subagent_at_work(path: Path, since: float) -> bool:
-    """A subagent has a session of its own. Its last message is completed once it has stopped."""
-    children = (path.with_name(name) for (name,) in _rows(path.parent, _CHILDREN, path.name))
-    last = (next(_records(child), {}) for child in children if _version(child)[0] >= since)
-    return any("completed" not in (record.get("time") or {}) for record in last)
+def _delegating(pid: int) -> Iterator[Path]:
+    """A subagent has a session of its own. One that an earlier process left records no end."""
+    started_ms = processes.started(pid) * 1000
+    for database in _databases(pid):
+        children = _rows(database, _CHILDREN, started_ms)
+        yield from (database / parent for name, parent in children if _is_at_work(database / name))
+
+
+def _is_at_work(subagent: Path) -> bool:
+    """Its model's last message is completed once it has stopped."""
+    last = next(_records(subagent), {})
+    if last.get("role") == "assistant":
+        return "completed" not in (last.get("time") or {})
+    return time.time() - _version(subagent)[0] < STARTS_WITHIN
 
 
 FORMAT = TranscriptFormat(
@@ -109,6 +133,6 @@ FORMAT = TranscriptFormat(
     _records,
     _events,
     _version,
-    has_subagent_at_work=_has_subagent_at_work,
+    delegating=_delegating,
     tool_steps=_tool_steps,
 )

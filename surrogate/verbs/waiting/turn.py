@@ -55,7 +55,8 @@ class TurnWatch:
     @property
     def awaits_end(self) -> bool:
         """Whether the records have the message's turn, so that its end can be waited for there."""
-        return self._turn is not None and (self._own_turn_only or not self._turn.finished)
+        turn = self._turn
+        return turn is not None and (self._own_turn_only or not turn.finished or turn.awaits_report)
 
     def version(self) -> object:
         return self._transcript and self._transcript.version()
@@ -92,7 +93,7 @@ class TurnWatch:
     def finished(self, seen: Observation) -> Outcome | None:
         """For when the agent has gone: how its turn ended, if it got that far."""
         turn = self._read(seen)
-        return _outcome(seen, turn) if turn and turn.finished else None
+        return _outcome(seen, turn) if turn and turn.finished and not turn.awaits_report else None
 
     def _may_yet_begin(self, seen: Observation, turn: Turn) -> bool:
         """A state file that says idle settles it, but a screen alone does not."""
@@ -123,7 +124,8 @@ class TurnWatch:
     def _read(self, seen: Observation) -> Turn | None:
         self._transcript = self._transcript or conversation.holding(seen, self._message)
         if self._transcript and self._message:
-            version = self._transcript.version()
+            # A subagent's end may change only its own records, and so the agent's status.
+            version = self._transcript.version(), seen.status
             if version != self._version:
                 # An agent may take a turn out of its records again, but it has still happened.
                 self._turn = self._transcript.turn_of(self._message) or self._turn
@@ -135,6 +137,8 @@ def is_over(turn: Turn, seen: Observation, settled: float) -> bool:
     """The status and the transcript have stood as they are for `settled` seconds."""
     if not turn.finished or turn.followed or turn.rejected:
         return turn.finished
+    if turn.awaits_report:  # With no subagent at work any more, it has died without a word.
+        return seen.status == Status.IDLE and settled >= STATUS_LAG
     if seen.status == Status.IDLE:
         return not turn.may_resume or settled >= RESUMES_WITHIN
     if seen.dialog:  # A panel hides whether the agent is idle, but asks nothing of the turn.
@@ -144,7 +148,9 @@ def is_over(turn: Turn, seen: Observation, settled: float) -> bool:
 
 def _outcome(seen: Observation, turn: Turn, source: str = "transcript") -> Outcome:
     if turn.failure is None:
-        return Outcome(**seen.fields(), reply=turn.reply, source=source, interrupted=turn.aborted)
+        return Outcome(
+            **seen.fields(), reply=turn.reply, source=source, interrupted=turn.is_cut_short
+        )
     alias = seen.session.alias
     result = Outcome(**seen.fields(), source=source, interrupted=False, _rejected=turn.rejected)
     ways = [command("clear", alias)] if turn.rejected else []

@@ -55,7 +55,8 @@ class Handler(BaseHTTPRequestHandler):
             return self.json(reply)
 
         def chunks():
-            for i in range(int((main and option("SLOW", said)) or 0) * 4):
+            seconds = option("SLOW", said) or (not call and option("LINGER", asked))
+            for i in range(int((main and seconds) or 0) * 4):
                 yield f"word{i}" + ("\n\n" if i % 8 == 7 else " ")
                 time.sleep(0.25)
             yield (say or f"Mock reply {n}.") if main else "run the tests"

@@ -52,7 +52,7 @@ def plan(history, served):
             answered = True
         elif role == "tool":
             done += 1
-        elif role == "user" and not text.startswith("<system-reminder>"):
+        elif role == "user" and not _is_reminder(text):
             # A turn that failed or was declined may leave no reply, and must not steer the next.
             is_next = answered or (served[asked] and re.search("MOCK:|SURROGATE", text))
             asked, done, answered = text if is_next else f"{asked}\n{text}", 0, False
@@ -61,6 +61,11 @@ def plan(history, served):
         return Plan(calls[done], None, asked)
     say = option("SAY", asked)
     return Plan(None, say and unhex(say), asked)
+
+
+def _is_reminder(text):
+    """Claude Code words a subagent's report as a reminder too, but that steers the next reply."""
+    return text.startswith("<system-reminder>") and "<task-notification>\n" not in text
 
 
 def _calls(asked):
