@@ -31,6 +31,7 @@ _LONG_RUN = re.compile(r"[A-Za-z0-9]{5,}")
 _WORD = re.compile(
     r"(?:[A-Z]{1,15}|[A-Z]?[a-z]{1,15}|[A-Z]?[a-z]{2,15}(?:[A-Z][a-z]{2,15}){1,5}|)\d{0,6}"
 )
+_MESSAGE_ID = re.compile(r"(?<=id=)[0-9a-f]{12}[] ]")  # It stands in a bookend.
 # Gemini CLI and Codex put such a row in place of those that they leave out.
 _CUT = re.compile(r"\[… \d+ lines\]|\.\.\. (?:first|last) \d+ lines? hidden")
 
@@ -206,6 +207,8 @@ def _beside_cuts(page: _Page, layout: Layout) -> Iterator[Secret]:
         while y in tops and last < len(breaks) and (breaks[last] or is_random(rows[last].text)):
             last += 1
         for token in _TOKEN.finditer(reading.text, reading.starts[first], reading.starts[last + 1]):
+            if _MESSAGE_ID.match(reading.text, token.start()):
+                continue
             pieces = reading.pieces(token.span())
             is_at_cut = y in tops and token.start() == reading.starts[y]
             is_odd = len(token[0]) >= TELLING and not re.fullmatch(r"[A-Z]?[a-z_./-]+", token[0])
