@@ -18,6 +18,10 @@ SHELLS = ("bash", "zsh", "fish", "dash", "sh", "ash", "ksh", "mksh")
 INTERRUPTED = 130
 
 _CODE = r"(\d+)\]"
+_FISH_PROMPT = r"(\[[INRV]\] )?\S+@\S+ [~/]\S*( \(.*\))?( ?\[[\w|]+\])?[>#] "
+_FISH_TITLE = r"\[\S+\] [~/]\S*"  # It names its machine only behind ssh.
+_FISH_COMPLAINS = "fish: "
+_OTHER_COMPLAINS = r"-?\w*sh: (\d+: )?(?i:syntax|parse) error"
 
 
 class Output(Struct):
@@ -26,13 +30,38 @@ class Output(Struct):
     has_end_marker: bool
 
 
+def shell_of(seen: Observation) -> str:
+    """The shell's name. Behind ssh it is a guess, and the line for another shell runs nothing."""
+    if not seen.program.is_remote:
+        return seen.program.name
+    lines, prompt = shown(seen), seen.screen.before_cursor
+    if complaint := last_complaint(lines):
+        is_fish = complaint.startswith(_FISH_COMPLAINS)
+    elif any(line.startswith(f"{prompt} begin; sh -c ") for line in lines):
+        is_fish = True  # It has taken fish's line at this prompt.
+    elif prompt.endswith(("$ ", "% ")) or re.match(r"\S+@\S+:", prompt):
+        is_fish = False
+    else:
+        has_greeted = any(line.startswith("Welcome to fish") for line in lines)
+        has_title = re.fullmatch(_FISH_TITLE, seen.screen.title)
+        is_fish = bool(has_greeted or has_title or re.fullmatch(_FISH_PROMPT, prompt))
+    return "fish" if is_fish else seen.program.name
+
+
+def last_complaint(lines: list[str]) -> str:
+    """The last line in which a shell has named itself, as it rejected a command line."""
+    complaints = (line for line in lines if re.match(f"{_FISH_COMPLAINS}|{_OTHER_COMPLAINS}", line))
+    return ["", *complaints][-1]
+
+
 def command_line(command: str, job_id: str, shell: str) -> str:
     """One line that runs `command` in the shell itself, and leaves `$?` as the command would.
 
     After a half-typed command that the guard did not see, it is a syntax error and runs neither.
     """
     if shell == "fish":
-        start = _fish_quoted(f"printf '{markers.START}' $0 >/dev/tty; exit $1")
+        # Any other shell finds `;;` outside the quotes, and rejects the line before it runs a part.
+        start = _fish_quoted(f"printf '{markers.START}' $0 >/dev/tty; : ';;'; exit $1")
         end = _fish_quoted(f"printf '{markers.END}' $0 $1 >/dev/tty; exit $1")
         steps = [f"sh -c {script} {job_id} $status" for script in (start, end)]
         return f" begin; {steps[0]}; eval {_fish_quoted(command)}; {steps[1]}; end"

@@ -69,7 +69,7 @@ def _patience(call: Call) -> float:
 
 
 def _stroke(call: Call) -> Stroke:
-    line = jobs.command_line(call.request.text, call.id, call.seen.program.name)
+    line = jobs.command_line(call.request.text, call.id, jobs.shell_of(call.seen))
     lead = b"" if call.seen.terminal.line_mode else keys.INSERT_MODE
     return Stroke(lead + line.encode() + keys.ENTER)
 
@@ -92,8 +92,19 @@ def _start(channel: Channel, held: ExitStack) -> None:
     def has_begun(seen: Observation) -> bool:
         return jobs.has_marker(jobs.shown(seen), call.id) or seen.program.pid != before.program.pid
 
+    def is_other_shell(seen: Observation) -> bool:
+        is_back = seen.program.is_remote and (seen.at_prompt or seen.half_typed)
+        has_complained = is_back and jobs.last_complaint(jobs.shown(seen))
+        return bool(has_complained) and jobs.shell_of(seen) != jobs.shell_of(before)
+
     # The lock is held until then, or the next `run` would find the prompt still free.
-    has_started = channel.until(has_begun, START_PATIENCE)
+    channel.until(lambda seen: has_begun(seen) or is_other_shell(seen), START_PATIENCE)
+    has_started = has_begun(channel.seen)
+    if not has_started and is_other_shell(channel.seen):
+        # fish keeps a line that it rejects, and this lets `send C-u` delete that.
+        channel.remember({"job": None, "unsubmitted": before.program.pid})
+        message = "it is another kind of shell than it looked, and ran nothing; clear it, run again"
+        raise Failed("unconfirmed", message, [call.command("send", "C-u")])
     if not has_started and (channel.seen.at_prompt or channel.seen.half_typed):
         channel.remember({"job": None})
         raise Failed("unconfirmed", "the shell did not start the command")
