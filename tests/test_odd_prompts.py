@@ -106,6 +106,16 @@ def test_type_does_not_add_to_a_persons_line_after_a_prompt_with_no_sign(world, 
         eventually(lambda: "rm mine" not in world.screen("shell").split()[-2:])
 
 
+def test_a_line_from_the_history_is_surrogates_own_at_a_prompt_with_no_sign(world):
+    world.start("shell", "env", "PS1=box ", *SHELLS["bash"])
+    world.shows("shell", "box")
+    world.ok("type", "shell", "touch a")
+    eventually(lambda: world.screen("shell").split() == ["box", "touch", "a", "box"])
+    world.ok("send", "shell", "Up")
+    world.ok("type", "shell", "b")
+    eventually((world.home / "ab").exists)
+
+
 @pytest.mark.parametrize("half", ["", "rm mine "])
 def test_type_needs_a_redraw_where_a_job_has_printed_over_the_prompt(host, half):
     host.shell()

@@ -17,7 +17,7 @@ from surrogate.model.results.session import (
     Receipt,
 )
 from surrogate.model.session import Stroke
-from surrogate.model.states import Status
+from surrogate.model.states import Kind, Status
 from surrogate.observe import command_line, staged
 from surrogate.observe.between_turns import TurnState
 from surrogate.observe.observation import Observation
@@ -118,11 +118,13 @@ def _was_echoed(channel: Channel, before: Observation, echoes: list[bool]) -> bo
 def _note_line(channel: Channel, before: Observation) -> None:
     """History and completion put text on a line, which `type` must not take for a person's."""
     call = channel.call
-    is_prompt = call.seen.status == Status.IDLE or call.seen.half_typed
+    seen = call.seen
+    at_odd_prompt = seen.kind == Kind.SHELL and seen.terminal.edits_line and not seen.has_answer
+    is_prompt = seen.status == Status.IDLE or seen.half_typed or at_odd_prompt
     is_plain = all(map(keys.is_text, keys.presses(call.data)))
     if is_prompt and not is_plain and not shell.holds_anothers_typing(call):
         channel.until(
-            lambda seen: seen.screen.line != before.screen.line and not seen.program.busy,
+            lambda now: now.screen.line != before.screen.line and not now.program.busy,
             REDRAW_PATIENCE,
         )
         channel.remember({"edited": command_line.fingerprint(channel.seen.screen.line)})
