@@ -159,7 +159,7 @@ def _row_of(seen: Observation, hint_lines: int) -> Row:
         tags=remembered["launch"]["tags"] if "launch" in remembered else {},
         paused=remembered.get("paused", False),
         age=max(0.0, now - created),
-        quiet=max(0.0, now - (active or created)),
+        quiet=max(0.0, now - (active or session.died or created)),
         memory=remembered,
         hint_lines=hint_lines,
     )
