@@ -54,7 +54,8 @@ class Program(Struct):
 def of(root: Process) -> Program:
     """The foreground program on the terminal of `root`, or on the one that it is relayed to."""
     leader = root.foreground_leader()
-    if leader is None:  # The first command of a pipeline has already ended.
+    # The first command of a pipeline may have ended, and another process may have its pid.
+    if leader is None or leader.terminal != root.terminal:
         members = (p for p in processes.descendants(root.pid) if p.group == root.foreground)
         leader = next(members, root)
     program = _through_wrappers(leader)
