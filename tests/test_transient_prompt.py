@@ -5,7 +5,7 @@ from support.world import eventually
 
 ZSHRC = r"""
 setopt promptsubst
-precmd() { PS1=$'%(1V.\n.)╭─ top %~ ${(l:COLUMNS-12::─:)}\n│ middle %h\n╰─❯ '; psvar=$GAP }
+precmd() { PS1=$'%(1V.\n.)top %~ ${(l:COLUMNS-12::─:)}\n│ middle %h\n╰─❯ '; psvar=$GAP }
 shrink() { PS1="$SIGN "; zle reset-prompt }
 zle -N zle-line-finish shrink
 """
@@ -37,6 +37,12 @@ def test_a_wait_does_not_match_what_an_earlier_command_printed(shell):
     assert world.surrogate("wait", "-t", "0.3", "shell", "PASSED|FAILED").code == 3
     (world.home / "verdict").write_text("FAILED\n")
     assert world.ok("wait", "shell", "PASSED|FAILED")["line"] == "FAILED"
+
+
+def test_a_prompt_that_stays_whole_is_known_by_its_frame(shell):
+    world = shell()
+    world.ok("run", "shell", r"shrink() {}; precmd() { PS1=$'┌──(me)-[%~]\n└─$ ' }")
+    assert [output(world, "echo one") for _ in range(2)] == ["one", "one"]
 
 
 @pytest.mark.parametrize(("sign", "gap"), [("❯", ""), ("➜", "1")], ids=["plain", "blank row"])

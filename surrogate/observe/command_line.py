@@ -143,6 +143,13 @@ def is_all_ours(screen: Screen, memory: Memory) -> bool:
     return (bool(own) and is_prompt) or fingerprint(rest) == memory.get("edited")
 
 
+def framed_rows(screen: Screen) -> int:
+    """How many rows above the cursor's a line down the left joins to the prompt."""
+    corners = "".join(row[:1] or " " for row in screen.rows[: screen.cursor_y + 1])
+    frame = re.search(r"[╭┌┏][│├┃┣]*[╰└┗]$", corners)
+    return len(frame[0]) - 1 if frame else 0
+
+
 def prompt_digests(screen: Screen) -> list[int]:
     """Of the first word and the first character of the prompt."""
     word = (screen.before_cursor.split() or [""])[0]

@@ -98,10 +98,9 @@ def _prompt_height(seen: Observation, memory: Memory, shrunk: int) -> int:
     if seen.status != Status.IDLE:
         return 0
     typed = memory.get("typed_job")
-    if not (typed and typed["shell"] == seen.program.pid):
-        return 1
-    is_same = typed["prompt"][1:] == command_line.prompt_digests(seen.screen)[1:]
-    return 1 + shrunk if is_same else 1
+    start = command_line.prompt_digests(seen.screen)[1:]
+    is_same = typed and typed["shell"] == seen.program.pid and typed["prompt"][1:] == start
+    return 1 + max(shrunk if is_same else 0, command_line.framed_rows(seen.screen))
 
 
 def _journal(seen: Observation) -> Journal:
