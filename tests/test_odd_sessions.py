@@ -23,7 +23,7 @@ def killed_at_a_dialog(world, shell, at_dialog=lambda: None):
     eventually(lambda: world.status("shell") in ("idle", "awaiting-input"))
 
 
-@pytest.mark.parametrize("shell", ["bash", "zsh"])
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_the_shell_of_a_killed_agent_is_a_shell_that_takes_commands(host, shell):
     killed_at_a_dialog(host, shell)
     listing = host.ok("who")
@@ -31,7 +31,7 @@ def test_the_shell_of_a_killed_agent_is_a_shell_that_takes_commands(host, shell)
     assert row["ui_hint"] == "shell" and "dialog" not in row and "warnings" not in listing
     assert "esc to cancel" not in row["snippet"]
     assert host.ok("who", "--needs-person")["sessions"] == []
-    if shell == "bash":  # Unlike zsh, it erases nothing after its prompt.
+    if shell != "zsh":  # Only zsh erases the rows after its prompt.
         refusal = host.surrogate("--json", "run", "shell", "echo hi").json
         assert "has ended" in refusal["error"]["message"]
         host.follow(next(way for way in refusal["next"] if way.endswith("C-l")))

@@ -42,9 +42,7 @@ def with_status(seen: Observation) -> Observation:
         seen = seen._replace(takes_commands=False)
     if device.line_mode and not device.reading and line in (Line.BLANK, Line.UNCLEAR):
         return seen.because(Status.RUNNING, "the shell shows no prompt")
-    # A full-screen program that is killed cannot erase its frame, or show the cursor again.
-    is_littered = screen.modes.alternate or not screen.modes.cursor_visible
-    litter = ", or what a program that has ended left there" if is_littered else ""
+    litter = ", or what a program that has ended left there" if _is_littered(seen) else ""
     rules = {
         Line.TYPED: f"a half-typed line stands at its prompt{litter}",
         Line.QUESTION: "the cursor follows a question",
@@ -56,13 +54,23 @@ def with_status(seen: Observation) -> Observation:
 
 
 def _line(seen: Observation) -> Line:
-    """Nothing shows where a prompt with no sign ends, unless surrogate has typed there before."""
+    """What the cursor's line holds, by more than its look."""
     screen = seen.screen
     line = command_line.read(screen)
+    if line == Line.PROMPT and any(screen.below_cursor) and _is_littered(seen):
+        return Line.TYPED  # A command's output would be mixed with the rows that it is drawn over.
     if line not in (Line.PROMPT, Line.UNCLEAR) or prompts.is_shell_prompt(screen.line):
         return line
+    # Nothing shows where a prompt with no sign ends, unless surrogate has typed there before.
     is_longer = command_line.extends(screen.line, memory.load(seen.session).get("prompt"))
     return Line.TYPED if is_longer else line
+
+
+def _is_littered(seen: Observation) -> bool:
+    """A full-screen program that is killed cannot erase its frame, or show the cursor again."""
+    modes, program = seen.screen.modes, seen.program
+    may_be_multiplexed = program.relay or program.is_remote
+    return not modes.cursor_visible or (modes.alternate and not may_be_multiplexed)
 
 
 def _prompts_last(screen: Screen, line: Line) -> bool:

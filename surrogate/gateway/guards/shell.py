@@ -127,7 +127,8 @@ def _ways_past_typing(call: Call) -> list[str]:
     if not holds_anothers_typing(call):
         return [call.command("send", "C-u")]
     # What looks like typing may be stray output, which goes when the line is drawn anew.
-    redraw = [] if call.seen.terminal.line_mode else [call.command("send", "C-l")]
+    has_no_editor = call.seen.terminal.line_mode or call.seen.program.name == "dash"
+    redraw = [] if has_no_editor else [call.command("send", "C-l")]
     return [*redraw, call.command("handoff")]
 
 
