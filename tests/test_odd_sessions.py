@@ -48,7 +48,7 @@ def test_events_tell_that_the_agent_died(world):
         world.press("shell", "4")
         world.ok("wait", "shell")
         assert world.surrogate("type", "--wait", "shell", "MOCK:TOOL=y").code == 7
-        eventually(lambda: "touch y" in file.read_text())
+        eventually(lambda: any("touch y" in str(each.get("need")) for each in json_lines(file)))
 
     killed_at_a_dialog(world, "bash", follow)
     eventually(lambda: json_lines(file)[-1]["event"] == "turn-failed")
