@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 
-from surrogate.audit.redact import redact
+from surrogate.audit.redact import MASK, after, redact
 from surrogate.gateway import recording
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards.call import Call
@@ -122,4 +122,9 @@ def _of_text(channel: Channel, typed: str) -> Memory:
     earlier = "" if seen.at_prompt else before.get("line", "")
     line = "" if seen.profile else keys.line_after(earlier, call.data).rpartition("\n")[2]
     watermark = watermarks.make(seen.screen, typed, before.get("mark"))
+    if earlier:  # This input may be the rest of a secret that an earlier one began.
+        harmless = text.squeezed(after(earlier, typed).partition(MASK)[0])
+        watermark["echo"] = watermark["echo"][: len(harmless)]
+        if line.startswith(earlier):
+            line = earlier + after(earlier, line.removeprefix(earlier))
     return Memory(mark=watermark, line=redact(line)[-LINE_CHARS:])
