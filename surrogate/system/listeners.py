@@ -24,7 +24,7 @@ def held_by(programs: tuple[str, ...]) -> dict[str, int]:
     """The real path of each socket that such a process holds, with its pid."""
     import psutil
 
-    found = {}
+    found: dict[str, int] = {}
     for process in processes.everything():
         if process.name.startswith(programs):
             with suppress(psutil.Error, OSError):
