@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.world import eventually
+from support.world import eventually, relayed
 
 pytestmark = pytest.mark.agents
 
@@ -65,11 +65,15 @@ def bind_in_claude(rig, chat, before=""):
     save(rig, ".claude/keybindings.json", before + bindings)
 
 
-def in_vim_mode(rig, agent):
+def in_vim_mode(rig, agent, is_behind_ssh=False):
     save(rig, ".claude/settings.json", '{"editorMode": "vim"}')
     save(rig, "demo/.gemini/settings.json", '{"general": {"vimMode": true}}')
     arguments = ("-c", "tui.vim_mode_default=true") if agent == "codex" else ()
-    rig.real(agent, agent, *arguments)
+    if is_behind_ssh:
+        rig.start(agent, *relayed(str(rig.bin / agent), *arguments, name="ssh"), cwd=rig.demo)
+        eventually(lambda: INSERTING[agent] in rig.screen(agent), 180)
+    else:
+        rig.real(agent, agent, *arguments)
     rig.shows(agent, INSERTING[agent])
 
 
@@ -128,6 +132,13 @@ def test_vim_mode(rig_on_each_host, agent):
         rig.ok("submit", agent)
         rig.ok("wait", agent)
         assert last_heard(rig) == f"[SURROGATE from=outside id={staged['id']}] staged [/SURROGATE]"
+
+
+def test_cancel_in_insert_mode_behind_ssh(rig):
+    in_vim_mode(rig, "claude", is_behind_ssh=True)
+    begin_turn(rig, "claude")
+    assert rig.ok("cancel", "claude")["interrupted"]
+    rig.shows("claude", "Interrupted")
 
 
 def test_cancel_where_claude_code_hides_its_vim_mode(rig):
