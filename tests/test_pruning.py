@@ -157,6 +157,20 @@ def test_only_an_agent_idle_at_an_empty_box_is_stale(host):
     assert listed(host) == ["dialog", "draft", "with-command", "with-program", "working"]
 
 
+def test_a_dead_pane_is_quiet_only_since_it_died(world):
+    def row():
+        return world.ok("list")["sessions"][0]
+
+    new(world, "job")
+    world.tmux("set-option", "-g", "remain-on-exit", "on")
+    eventually(lambda: row()["age_seconds"] >= 3)
+    world.press("job", "echo last words\r")
+    world.shows("job", "\nlast words")
+    os.kill(int(world.tmux("display-message", "-p", "-t", "job", "#{pane_pid}")), signal.SIGKILL)
+    dead = eventually(lambda: (now := row())["status"] == "ended" and now)
+    assert dead["last_active_seconds"] <= dead["age_seconds"] - 2
+
+
 def test_a_persons_own_tmux_session_goes_only_by_name(world):
     world.shell("mine")
     assert world.ok("sweep", *NOW, "--yes")["count"] == 0
