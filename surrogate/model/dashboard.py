@@ -10,9 +10,9 @@ from surrogate.model.struct import Struct
 
 
 def urgency(needs: Sequence[Need]) -> int:
-    """The most urgent has the lowest number."""
-    kinds = [*NeedKind]
-    return min((kinds.index(NeedKind(need.kind)) for need in needs), default=len(kinds))
+    """The most urgent has the lowest number. A kind from a later release comes after ours."""
+    ranks: dict[str, int] = {kind: rank for rank, kind in enumerate(NeedKind)}
+    return min((ranks.get(need.kind, len(ranks)) for need in needs), default=len(ranks) + 1)
 
 
 class Item(Struct):

@@ -31,10 +31,13 @@ function Need({ need: { kind } }) {
   const journal = h("a", { class: "earlier" }, "Earlier output is left out. Open its journal");
   const asked = (text) => [journal, mark, h("pre", { class: "asked" }, text)];
 
+  // A machine with a later release may have a kind of need that this page does not know.
+  const draw = DRAW[kind] ?? ((card, need) => detail("Needs you: ", card, need));
+
   function update({ card, need }) {
     const dialog = kind === "dialog" && [card.dialog, card.buttons, card.is_cut, card.whole];
     const facts = [need, card.title, dialog, wholeDetail(card, need)];
-    fill(element, facts, () => DRAW[kind](card, need, asked));
+    fill(element, facts, () => draw(card, need, asked));
     fill(screen, card.screen_text, () => card.screen_text);
     mark.hidden = !card.screen_text;
     journal.hidden = !card.has_scrollback;

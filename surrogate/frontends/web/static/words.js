@@ -29,7 +29,7 @@ export function groupOf(card) {
 }
 
 export function stateOf(card) {
-  if (card.needs.length) return NEEDS[card.needs[0].kind];
+  if (card.needs.length) return NEEDS[card.needs[0].kind] ?? "Needs you";
   return STATUSES[card.status] + (card.exit_code === null ? "" : ` (exit ${card.exit_code})`);
 }
 
