@@ -228,3 +228,17 @@ def test_the_rate_counts_one_pair_of_agents_for_one_hour(world, monkeypatch):
     assert [result["ok"] for result in results] == [True, False, True, True, True, True]
     assert results[1]["error"]["code"] == "rate"
     assert str(file) in results[1]["error"]["message"]
+
+
+def test_a_policy_in_a_shells_own_config_folder_also_stops_a_job_from_cron(world):
+    target, config = world.recorder(), world.path / "config"
+    (config / "surrogate").mkdir(parents=True)
+    (config / "surrogate/policy.toml").write_text("[[deny]]\ntext = 'rm'")
+    shell, cron = {"XDG_CONFIG_HOME": str(config)}, {"XDG_CONFIG_HOME": ""}
+    world.surrogate("type", "--dry-run", "target", "rm tried", env=shell)
+    world.ok("type", "target", "rm one", env=cron)
+    world.ok("type", "target", "ls", env=shell)
+    assert world.refused("type", "target", "rm two", env=cron) == "policy"
+    (config / "surrogate/policy.toml").unlink()
+    world.ok("type", "target", "rm three", env=cron)
+    target.expect(b"rm one\rls\rrm three\r")

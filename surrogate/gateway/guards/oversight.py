@@ -12,15 +12,17 @@ from surrogate.model.errors import Refused, command
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
 from surrogate.observe.rights import Actor
-from surrogate.store import memory
+from surrogate.store import memory, state_folders
 
 SYSTEM_POLICY = Path("/etc/surrogate/policy.toml")
+_POLICY = "policy.toml"
 
 
 def policy_files(settings: Settings) -> list[Path]:
     """The files that exist, or may. A dead link or a closed folder is an unreadable policy."""
     found = []
-    for path in (SYSTEM_POLICY, settings.config_dir / "policy.toml"):
+    of_user = (folder / _POLICY for folder in state_folders.config_folders(settings))
+    for path in (SYSTEM_POLICY, *of_user):
         try:
             path.lstat()
         except (FileNotFoundError, NotADirectoryError):
@@ -67,6 +69,8 @@ def policy(call: Call) -> None:
         return
     from surrogate.gateway.guards import policy_file
 
+    if call.settings.config_dir / _POLICY in files and not call.request.dry_run:
+        state_folders.announce_config(call.settings)
     rules = [rule for file in files for rule in policy_file.load(call.settings, file).rules]
     rules += policy_file.brought(call.settings, brought) if brought else []
     if rule := next((rule for rule in rules if rule.matches(call)), None):
