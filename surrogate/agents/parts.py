@@ -48,8 +48,8 @@ class TranscriptFormat(Struct):
     version: Callable[[Path], tuple[float, int]]
     # An agent may say which conversation it shows. Otherwise its screen has to tell.
     current: "Callable[[AgentProcess], Path | None] | None" = None
-    # This option of the agent's names a folder that holds its transcripts instead.
-    folder_option: str = ""
+    # Each of these options names another folder. Given that, its function lists the transcripts.
+    folder_options: Mapping[str, "Callable[[AgentProcess, Path], Iterable[Path]]"] = {}
     # This gives the id by which the agent resumes a transcript's conversation.
     id: Callable[[Path], str] = lambda path: path.stem
     # This gives the tool calls and their results in one record.

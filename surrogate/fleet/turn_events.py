@@ -64,7 +64,10 @@ class Turns:
         """The agent has gone. The one with the pid `successor` may go on in its transcript."""
         if self._profile.transcript and not self._transcript:
             message = row.memory.get("message")
-            self._transcript = last_conversation.holding(self._profile, self._remains, message)
+            words = last_conversation.arguments_of(row.session, row.memory)
+            self._transcript = last_conversation.holding(
+                self._profile, self._remains, message, words
+            )
         if not self._transcript:
             return
         self._load(Status.ENDED)

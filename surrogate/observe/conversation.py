@@ -9,6 +9,7 @@ from pathlib import Path
 
 from surrogate import hosts
 from surrogate.agents import homes, records
+from surrogate.agents.parts import TranscriptFormat
 from surrogate.audit.redact import MASK
 from surrogate.model import log_text, text
 from surrogate.model.errors import Error
@@ -23,7 +24,7 @@ CANDIDATES = 20  # So many recent conversations are compared with the screen.
 PIECE_CHARS, PIECES = 48, 4
 RECENT_EVENTS = 12
 
-_CHOSEN_FOLDERS: dict[tuple[int, float], list[Path]] = {}
+_COMMAND_LINES: dict[tuple[int, float], list[str]] = {}
 
 
 def holding(seen: Observation, message: Message | None) -> Transcript | None:
@@ -81,7 +82,19 @@ def by_screen(
     return ours if place else None
 
 
-def values_of(option: str, lines: Iterable[str]) -> set[str]:
+def files_of(
+    format: TranscriptFormat, agent: homes.AgentProcess, lines: Sequence[str]
+) -> set[Path]:
+    """The agent's transcripts, also those in a folder that one of these command lines names."""
+    paths = {*format.files(agent)}
+    for option, files_in in format.folder_options.items():
+        for folder in _values_of(option, lines):
+            with suppress(OSError):  # Words that only look like a path can be too long for one.
+                paths.update(files_in(agent, homes.resolved(agent, folder)))
+    return paths
+
+
+def _values_of(option: str, lines: Iterable[str]) -> set[str]:
     """What follows this option in command lines, whose words null characters or spaces part."""
     value = r"""(?:\0([^\0]+)|[= ]+(?:\\?"([^"\\]+)|'([^']+)|([^\s\0"']+)))"""
     return {"".join(groups) for line in lines for groups in re.findall(option + value, line)}
@@ -112,27 +125,38 @@ def _newest_first(seen: Observation, since: float) -> Iterator[Transcript]:
     assert seen.profile
     name = seen.profile.transcript
     format = format_named(name)
-    paths = {*format.files(seen.program.pid)}
-    for folder in _chosen_folders(seen, format.folder_option) if format.folder_option else ():
-        paths.update(folder.glob("*.jsonl"))
+    lines = _command_lines(seen, [*format.folder_options]) if format.folder_options else []
+    paths = files_of(format, seen.program.pid, lines)
     dated = sorted(((format.version(path)[0], path) for path in paths), reverse=True)
     return (Transcript(name, path) for changed, path in dated if changed >= since)
 
 
-def _chosen_folders(seen: Observation, option: str) -> list[Path]:
-    """The folders that this option may have named as the agent started.
+def _command_lines(seen: Observation, options: Sequence[str]) -> list[str]:
+    """The lines in which the agent may have been given one of these options.
 
     An agent may write a title over its arguments, so every trace of its command is searched. A
     wrong guess does no harm, since a transcript counts only by what it holds.
     """
     pid = seen.program.pid
     key = pid, processes.birth(pid)
-    if key not in _CHOSEN_FOLDERS:
+    if key not in _COMMAND_LINES:
         lines = ["\0".join(processes.argv(each.pid)) for each in processes.lineage(pid)]
         with suppress(Error):
             lines += hosts.of(seen.session).commands(seen.session)
-        _CHOSEN_FOLDERS[key] = [homes.resolved(pid, folder) for folder in values_of(option, lines)]
-    return _CHOSEN_FOLDERS[key]
+        with suppress(Error, OSError):
+            lines += _journaled(seen, options)
+        _COMMAND_LINES[key] = [line for line in lines if any(each in line for each in options)]
+    return _COMMAND_LINES[key]
+
+
+def _journaled(seen: Observation, words: Sequence[str]) -> Iterator[str]:
+    """The journal's lines around these words. zmx does not give those behind a full screen."""
+    from surrogate.journal.reading import Journal
+
+    with Journal(seen.session.journal_folder) as journal:
+        for _, block in journal.blocks(journal.kept):
+            if any(word.encode() in block for word in words):
+                yield from block.decode(errors="replace").split("\n")
 
 
 def _place(transcript: Transcript, shown: str, is_known: bool = False) -> int:

@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 
-from surrogate.agents import homes
 from surrogate.agents.profile import Profile
 from surrogate.model import text
 from surrogate.model.screen import Screen
+from surrogate.model.session import Session
 from surrogate.model.struct import Struct
 from surrogate.observe import conversation
 from surrogate.observe.transcript import CLOCK_SLACK, Transcript, format_named
-from surrogate.store.memory_format import Message, Remains
+from surrogate.store import memory, recipes
+from surrogate.store.memory_format import Memory, Message, Remains
 from surrogate.system import notices
 
 PARTING_ROWS = 8  # An agent that quits says within so many last rows how to resume.
@@ -60,8 +60,9 @@ def id_of(profile: Profile, clues: Clues) -> str | None:
     return None if clues.message or clues.prompts or is_in_doubt else ""
 
 
-def has_any(profile: Profile, remains: Remains) -> bool:
-    return any(changed >= remains["started"] for changed, _ in _transcripts(profile, remains, ()))
+def has_any(profile: Profile, remains: Remains, arguments: Sequence[str]) -> bool:
+    known = _transcripts(profile, remains, arguments)
+    return any(changed >= remains["started"] for changed, _ in known)
 
 
 def _named_in(clues: Clues, known: Dated) -> str:
@@ -73,8 +74,16 @@ def _named_in(clues: Clues, known: Dated) -> str:
     return next((name for name in ids if name and name in words), "")
 
 
-def holding(profile: Profile, remains: Remains, message: Message | None) -> Transcript | None:
-    return _holding(_transcripts(profile, remains, ()), message)
+def holding(
+    profile: Profile, remains: Remains, message: Message | None, arguments: Sequence[str]
+) -> Transcript | None:
+    return _holding(_transcripts(profile, remains, arguments), message)
+
+
+def arguments_of(session: Session, remembered: Memory) -> Sequence[str]:
+    """The command of a session from `new`. It may name the folder of its agent's transcripts."""
+    recipe = recipes.load(session.settings, memory.origin(session, remembered))
+    return recipe["argv"] if recipe else ()
 
 
 def _holding(known: Dated, message: Message | None) -> Transcript | None:
@@ -84,9 +93,6 @@ def _holding(known: Dated, message: Message | None) -> Transcript | None:
 
 def _transcripts(profile: Profile, remains: Remains, arguments: Sequence[str]) -> Dated:
     format = format_named(profile.transcript)
-    paths: set[Path] = {*format.files(remains)}
-    if format.folder_option:
-        for folder in conversation.values_of(format.folder_option, ["\0".join(arguments)]):
-            paths.update(homes.resolved(remains, folder).glob("*.jsonl"))
+    paths = conversation.files_of(format, remains, ["\0".join(arguments)])
     dated = sorted(((format.version(path)[0], path) for path in paths), reverse=True)
     return [(changed, Transcript(profile.transcript, path)) for changed, path in dated]

@@ -1,6 +1,7 @@
 """Messages that an agent took in mid-turn and still held, only in its memory, when it ended."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 
 from surrogate.agents import folders
@@ -33,7 +34,7 @@ def report(old: Session, remembered: Memory) -> list[str]:
     has_daemon, warnings = remains["profile"] in folders.having("daemon.py"), []
     reason, cause, delivery = _IN_DOUBT if has_daemon else _LOST
     with suppress(OSError, Error):
-        for action in _unread(old, remains):
+        for action in _unread(old, remains, last_conversation.arguments_of(old, remembered)):
             assert action.id
             sender = log_text.actor(action.to_dict())
             warnings.append(f"the message id={action.id} from {sender}: {cause}")
@@ -53,10 +54,10 @@ def report(old: Session, remembered: Memory) -> list[str]:
     return warnings
 
 
-def _unread(old: Session, remains: Remains) -> list[LoggedAction]:
+def _unread(old: Session, remains: Remains, arguments: Sequence[str]) -> list[LoggedAction]:
     """An agent takes messages up in order, so these are the ones after the last that it has."""
     profile, found = profiles.named(remains["profile"]), list[LoggedAction]()
-    if not (profile.transcript and last_conversation.has_any(profile, remains)):
+    if not (profile.transcript and last_conversation.has_any(profile, remains, arguments)):
         return []  # With no transcript to be found, none can be said to lack a message.
     logged = log.since(old.settings, remains["started"])
     to_it = (record for record in logged if record.get("target_key") == old.key)
@@ -68,7 +69,7 @@ def _unread(old: Session, remains: Remains) -> list[LoggedAction]:
         message = conversation.logged_message(action.to_dict(), remains["pid"])
         if message is None:
             continue
-        if last_conversation.holding(profile, remains, message):
+        if last_conversation.holding(profile, remains, message, arguments):
             break
         found.insert(0, action)
     return found

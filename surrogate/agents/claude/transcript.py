@@ -23,6 +23,8 @@ from surrogate.agents.records import (
 )
 from surrogate.system.jsonl import Record
 
+FOLDER_CHARS = 200  # Claude Code cuts the name of a project's folder here, and adds a hash.
+
 
 def _current(agent: AgentProcess) -> Path | None:
     """A new conversation has no file until its first message, but it is the current one."""
@@ -30,15 +32,20 @@ def _current(agent: AgentProcess) -> Path | None:
     if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name)):
         return None
     projects = home.of_process(agent) / "projects"
-    return next(projects.glob(f"*/{name}.jsonl"), _project(agent) / f"{name}.jsonl")
+    unwritten = projects / _project(agent)[:FOLDER_CHARS] / f"{name}.jsonl"
+    return next(projects.glob(f"*/{name}.jsonl"), unwritten)
 
 
 def _files(agent: AgentProcess) -> Iterable[Path]:
-    return _project(agent).glob("*.jsonl")
+    name = _project(agent)
+    folder = name if len(name) <= FOLDER_CHARS else f"{name[:FOLDER_CHARS]}-*"
+    return home.of_process(agent).glob(f"projects/{folder}/*.jsonl")
 
 
-def _project(agent: AgentProcess) -> Path:
-    return home.of_process(agent) / "projects" / re.sub(r"[^A-Za-z0-9]", "-", homes.cwd(agent))
+def _project(agent: AgentProcess) -> str:
+    """The whole name of its project. JavaScript counts an emoji as two characters."""
+    folder = re.sub(r"[\U00010000-\U0010ffff]", "--", homes.cwd(agent))
+    return re.sub(r"[^A-Za-z0-9]", "-", folder)
 
 
 def _events(record: Record) -> Iterator[Event]:

@@ -22,14 +22,21 @@ from surrogate.system.jsonl import Record, parsed
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:
-    home = homes.of_process(agent, "PI_CODING_AGENT_DIR", ".pi/agent")
+    return _in_agent_dir(agent, homes.of_process(agent, "PI_CODING_AGENT_DIR", ".pi/agent"))
+
+
+def _in_agent_dir(agent: AgentProcess, home: Path) -> Iterator[Path]:
     yield from home.glob("sessions/*/*.jsonl")
     chosen = [homes.variables(agent).get("PI_CODING_AGENT_SESSION_DIR")]
     for settings in (home / "settings.json", Path(homes.cwd(agent), ".pi/settings.json")):
         with suppress(OSError):
             chosen.append((parsed(settings.read_bytes()) or {}).get("sessionDir"))
     for folder in filter(None, chosen):
-        yield from homes.resolved(agent, str(folder)).glob("*.jsonl")
+        yield from _in_session_dir(agent, homes.resolved(agent, str(folder)))
+
+
+def _in_session_dir(agent: AgentProcess, folder: Path) -> Iterator[Path]:
+    return folder.glob("*.jsonl")
 
 
 def _events(record: Record) -> Iterator[Event]:
@@ -62,7 +69,7 @@ FORMAT = TranscriptFormat(
     records.from_json_lines,
     _events,
     records.file_version,
-    folder_option="--session-dir",
+    folder_options={"--agent-dir": _in_agent_dir, "--session-dir": _in_session_dir},
     id=lambda path: path.stem.partition("_")[2],
     tool_steps=_tool_steps,
 )
