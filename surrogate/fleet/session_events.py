@@ -44,7 +44,7 @@ class SessionEvents:
     def is_restless(self) -> bool:
         """Whether time alone can bring an event."""
         awaits_quiet = self._turns and self._turns.is_open and self.row.seen.status == Status.IDLE
-        return self._is_changing or bool(awaits_quiet)
+        return self._is_changing or bool(awaits_quiet or (self._turns and self._turns.is_due))
 
     def look(self, row: Row, notes: Notes) -> Iterator[Event]:
         with self._or_unknown():
@@ -130,8 +130,10 @@ class SessionEvents:
         event = self.event(kind, id=bookend[1] if bookend else None)
         if kind == EventKind.TURN_FAILED:
             return event._replace(message=turn.failure)
-        is_end = kind == EventKind.TURN_ENDED
-        return event._replace(reply=turn.reply, interrupted=turn.is_cut_short) if is_end else event
+        if kind != EventKind.TURN_ENDED:
+            return event
+        ended = event._replace(reply=turn.reply, interrupted=turn.is_cut_short)
+        return ended._replace(guessed=True) if turn.guessed else ended
 
     def _of_commands(self) -> Iterator[Event]:
         """The end of a command from `run` or `new` is logged, and its event comes from the log."""

@@ -171,7 +171,9 @@ class Turns:
         if self.is_open and seen.status == Status.IDLE and quiet >= needed:
             self._open, mark = [], row.memory.get("mark")
             reply = watermarks.as_reply(watermarks.new_lines(seen, mark)) if mark else None
-            yield TurnEvent(EventKind.TURN_ENDED, Turn(finished=True, reply=reply or None))
+            yield TurnEvent(
+                EventKind.TURN_ENDED, Turn(finished=True, reply=reply or None, guessed=True)
+            )
 
 
 def _as_ended(turn: Turn, row: Row | None, began: float, settled: float) -> Turn | None:

@@ -32,6 +32,7 @@ def event_line(facts: Facts, brief: bool = False) -> str:
     need, code = facts.get("need") or {}, facts.get("exit_code")
     how = need.get("kind") or facts.get("reason") or (None if code is None else f"exit {code}")
     how = "interrupted" if facts.get("interrupted") else how
+    how = "guessed" if facts.get("guessed") else how
     said = need.get("detail") or facts.get("reply") or facts.get("message") or facts.get("command")
     start = local_time(facts["ts"], "%H:%M:%S") if brief else local_time(facts["ts"])
     name = target({"target_alias": facts["alias"], "session": facts["session"]}, not brief)

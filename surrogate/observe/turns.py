@@ -17,6 +17,7 @@ class Turn(Struct):
     # The records do not rule out a retry or more work, so the agent's state has to.
     may_resume: bool = False
     followed: bool = False  # Another turn has begun since.
+    guessed: bool = False  # No record tells of it. The screen has only stopped changing.
     # The model has stopped, but a subagent that it started in this turn has yet to report.
     awaits_report: bool = False
     # These messages came during such a wait, and had turns of their own.

@@ -20,6 +20,12 @@ def test_messages_are_delivered_once_and_bookended(rig_on_each_host, agent):
     assert row["agent"].startswith(agent)
 
 
+def test_a_failed_turn_is_not_passed_off_as_a_sure_answer(rig, agent):
+    rig.real(agent)
+    result = rig.ok("type", "--wait", agent, "MOCK:FAIL=400")
+    assert result["guessed"] and "a guess" in result["warnings"][-1]
+
+
 def test_a_dialog_is_refused(rig, agent):
     rig.real(agent)
     if agent == "aider":  # It asks before it adds a file that a message names.

@@ -32,6 +32,7 @@ class Event(State):
     need: Need | None = None
     reply: str | None = None
     interrupted: bool = False
+    guessed: bool = False  # Only the screen told of the turn's end and its reply.
     message: str | None = None
     command: str | None = None
     exit_code: int | None = None

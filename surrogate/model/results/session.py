@@ -84,6 +84,7 @@ class Outcome(Receipt):
     reply: str | None = None
     source: str | None = None
     interrupted: bool = False
+    guessed: bool = False  # Only the screen told of the turn's end and its reply.
     _rejected: bool = False
     # A command or a REPL gives these.
     output: str | None = None

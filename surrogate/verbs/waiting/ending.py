@@ -25,10 +25,11 @@ from surrogate.verbs.waiting.watch import ASKING_FOR, Watch
 
 def with_receipt(result: Outcome, receipt: Receipt) -> Outcome:
     """The end of a wait, as the result of the call that typed."""
-    of_receipt = {k: v for k, v in vars(receipt).items() if k in ("id", "repeated", "warnings")}
+    of_receipt = {k: v for k, v in vars(receipt).items() if k in ("id", "repeated")}
     if "delivery" in vars(receipt):
         of_receipt["delivery"] = Delivery.REJECTED if result._rejected else receipt.delivery
-    return result._replace(**of_receipt)
+    earlier = [each for each in receipt.warnings if each not in result.warnings]
+    return result._replace(**of_receipt)._warned(earlier)
 
 
 def first(context: Context, sessions: Sequence[Session], timeout: float) -> Outcome:

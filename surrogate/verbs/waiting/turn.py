@@ -81,7 +81,9 @@ class TurnWatch:
             if not (turn and shown == self._transcript and not turn.followed):
                 turn = shown.last_turn() if shown else None
             if turn is None:
-                return _outcome(seen, Turn(), "transcript" if shown else "screen")
+                keeps_records = bool(seen.profile and seen.profile.transcript)
+                blank = Turn(guessed=not keeps_records)
+                return _outcome(seen, blank, "transcript" if shown else "screen")
         if turn is None or is_over(turn, seen, settled):
             return _outcome(seen, turn or Turn())
         if turn is self._turn and self._may_yet_begin(seen, turn):
@@ -118,7 +120,7 @@ class TurnWatch:
         shown = None if self._own_turn_only else conversation.on_show(seen, None)
         if later := shown and shown.last_turn(since=self._message["sent"]):
             return _outcome(seen, later) if quiet >= needed else None
-        turn = Turn(reply=reply or None, failure=rejection, rejected=bool(rejection))
+        turn = Turn(reply=reply or None, failure=rejection, rejected=bool(rejection), guessed=True)
         return _outcome(seen, turn, "screen")
 
     def _read(self, seen: Observation) -> Turn | None:
@@ -147,11 +149,16 @@ def is_over(turn: Turn, seen: Observation, settled: float) -> bool:
 
 
 def _outcome(seen: Observation, turn: Turn, source: str = "transcript") -> Outcome:
+    alias = seen.session.alias
     if turn.failure is None:
-        return Outcome(
+        ended = Outcome(
             **seen.fields(), reply=turn.reply, source=source, interrupted=turn.is_cut_short
         )
-    alias = seen.session.alias
+        guess = (
+            f"the end of this turn and its reply are a guess from the screen of {alias}: "
+            "it may have failed, or only paused"
+        )
+        return ended._replace(guessed=True)._warned([guess]) if turn.guessed else ended
     result = Outcome(**seen.fields(), source=source, interrupted=False, _rejected=turn.rejected)
     ways = [command("clear", alias)] if turn.rejected else []
     return result._failed(
