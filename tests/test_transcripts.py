@@ -21,7 +21,7 @@ def home(monkeypatch, tmp_path):
     monkeypatch.setattr(processes, "environment", lambda pid: {"HOME": str(tmp_path)})
     monkeypatch.setattr(processes, "started", lambda pid: 0.0)
     monkeypatch.setattr(tmux, "commands", lambda session: [])
-    monkeypatch.setattr(conversation, "_CHOSEN_FOLDERS", {})
+    monkeypatch.setattr(conversation, "_COMMAND_LINES", {})
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path))
     return tmp_path
 
