@@ -58,12 +58,16 @@ def outputs(program, screen):
 
 
 def cases(program, seed):
-    """Every width, and every shape, at a random place in its row."""
-    rng, waiting = random.Random(f"{seed} {program}"), []
-    for width in [*WIDTHS] * TIMES:
-        waiting = waiting or sorted(shapes(rng), key=lambda _: rng.random())
-        command, secret = waiting.pop()
-        yield rng, width, f"cd {'go/' * rng.randrange(width // 3)}; {command}", secret
+    """Every width and every shape, at a random place in its row.
+
+    Each round gives a width its next shape, so as many rounds as there are shapes try every pair.
+    """
+    rng = random.Random(f"{seed} {program}")
+    for first in range(start := rng.randrange(1000), start + TIMES):
+        made = [*shapes(rng)]
+        for place, width in enumerate(WIDTHS, first):
+            command, secret = made[place % len(made)]
+            yield rng, width, f"cd {'go/' * rng.randrange(width // 3)}; {command}", secret
 
 
 @pytest.mark.parametrize("program", wrapping.PROGRAMS)
