@@ -154,10 +154,10 @@ def _without_dialog(seen: Observation, profile: Profile) -> Observation:
     if (rows := working_rows(seen)) and not _are_quoted(seen, rows):
         return seen.because(Status.RUNNING, "the screen says that it is working")
     if profile.transcript:
-        from surrogate.observe import subagents
+        from surrogate.observe import hidden_work
 
-        if subagents.any_at_work(seen):
-            return seen.because(Status.RUNNING, "its records say that a subagent is at work")
+        if rule := hidden_work.of(seen):
+            return seen.because(Status.RUNNING, rule)
     return seen.because(Status.IDLE, "it shows its input box and no sign of work")
 
 

@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from surrogate.model.states import Status
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Memory
+from surrogate.store.memory_format import Memory, Message
 from surrogate.system import polling, terminal
 
 STATUS_LAG = 2.0  # A state file or a spinner may be this far behind a key, or the transcript.
@@ -45,6 +45,17 @@ class TurnObserver:
         return TurnState.OVER if still >= needed else TurnState.UNCLEAR
 
 
+def has_yet_to_begin(seen: Observation, message: Message | None) -> bool:
+    """Whether the agent has recorded this message lately, and nothing since."""
+    if not message or seen.reported or time.time() - message["sent"] >= BEGINS_WITHIN:
+        return False
+    from surrogate.observe import conversation
+
+    ours = conversation.holding(seen, message)
+    turn = ours and ours.turn_of(message)
+    return bool(turn and not (turn.began or turn.finished))
+
+
 def _by_screen(seen: Observation, memory: Memory) -> float:
     """For how long an idle agent that keeps no records must stand still."""
     if time.time() - memory.get("entered", 0.0) < QUIET_AFTER_TEXT:
@@ -64,11 +75,11 @@ def _by_records(seen: Observation, memory: Memory) -> float | None:
     shown, ours = conversation.on_show(seen, message), conversation.holding(seen, message)
     if is_early and not (shown and shown.last_turn(since=entered)):
         return math.inf
-    if message and message["agent"] == seen.program.pid and not seen.reported:
-        turn, age = ours and ours.turn_of(message), time.time() - message["sent"]
-        if turn and not (turn.began or turn.finished) and age < BEGINS_WITHIN:
-            return None
-        if not turn and age < QUIET_AFTER_NOTHING and not (seen.box and seen.box.text):
+    if ours and has_yet_to_begin(seen, message):
+        return None
+    if message and message["agent"] == seen.program.pid and not (seen.reported or ours):
+        is_recent = time.time() - message["sent"] < QUIET_AFTER_NOTHING
+        if is_recent and not (seen.box and seen.box.text):
             return QUIET_AFTER_TEXT
     if not (shown and (last := shown.last_turn())):
         return 0.0

@@ -11,15 +11,12 @@ def any_at_work(seen: Observation) -> bool:
     """Whether one works for the conversation on show, or for that of the last message."""
     if not (seen.profile and seen.profile.transcript):
         return False
-    try:
-        # Few conversations have one, and to tell which is the session's takes much longer.
-        served = {*format_named(seen.profile.transcript).delegating(seen.program.pid)}
-        if not served:
-            return False
-        message = memory.load(seen.session).get("message")
-        own = conversation.on_show(seen, message), conversation.holding(seen, message)
-    except OSError:
-        return False  # A look must not fail because a transcript cannot be read.
+    # Few conversations have one, and to tell which is the session's takes much longer.
+    served = {*format_named(seen.profile.transcript).delegating(seen.program.pid)}
+    if not served:
+        return False
+    message = memory.load(seen.session).get("message")
+    own = conversation.on_show(seen, message), conversation.holding(seen, message)
     return any(each.path in served for each in own if each)
 
 

@@ -16,7 +16,7 @@ from surrogate.model.errors import Error, Failed, Refused
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Status
-from surrogate.observe import conversation, staged
+from surrogate.observe import conversation, hidden_work, staged, subagents
 from surrogate.observe.between_turns import STATUS_LAG
 from surrogate.observe.observation import Observation
 from surrogate.store import recipes
@@ -40,6 +40,8 @@ def cancel(context: Context, session: str) -> Outcome:
         has_stopped = bool(channel.call.strokes) and _stop(channel)
         put_back = _claim_put_back(channel) if has_stopped else None
     result = Outcome._of(channel.receipt(), interrupted=has_stopped)
+    if has_stopped and subagents.any_at_work(channel.seen):
+        result = result._warned([f"a subagent of {result.alias} goes on working"])
     return result._warned([_take_out(channel.call, put_back)]) if put_back else result
 
 
@@ -51,11 +53,17 @@ def _patience(call: Call) -> float:
         if seen.profile and seen.profile.transcript and not seen.reported
         else STATUS_LAG
     )
-    is_early = seen.status == Status.IDLE and turn.is_under_way(seen, call.memory, within)
+    is_early = hidden_work.looks_idle(seen) and turn.is_under_way(seen, call.memory, within)
     return within if is_early else for_agents_box(call)
 
 
 def _strokes(call: Call) -> list[Stroke]:
+    if subagents.work_alone(call.seen):
+        message = f"only a subagent of {call.alias} still works, and its key to cancel stops none"
+        raise Refused("subagent", message, call.command("wait"), call.command("handoff"))
+    if call.seen.status_rule == hidden_work.UNBEGUN:
+        message = f"{call.alias} has yet to begin its turn, and would miss the key"
+        raise Refused("not-begun", message, call.command("cancel"), call.command("wait"))
     is_in_turn = call.seen.profile and call.seen.status == Status.RUNNING
     return [*map(Stroke, box_keys.bound(call.seen).cancel)] if is_in_turn else []
 
@@ -80,7 +88,8 @@ def _stop(channel: Channel) -> bool:
     def has_stopped(seen: Observation) -> bool:
         """An agent with a message in its own queue goes straight on to the next turn."""
         recent = shown.newest_first(since=pressed) if shown else ()
-        return seen.status == Status.IDLE or any(event.kind == records.ABORT for event in recent)
+        is_aborted = any(event.kind == records.ABORT for event in recent)
+        return is_aborted or hidden_work.looks_idle(seen) or subagents.work_alone(seen)
 
     def needs_another(before: Observation) -> bool:
         """Whether the key that followed this look has surely left the turn running."""
@@ -108,7 +117,7 @@ def _stop(channel: Channel) -> bool:
         try:
             channel.write(stroke)
         except Refused:
-            if channel.seen.status != Status.IDLE:
+            if not hidden_work.looks_idle(channel.seen):
                 raise
             break
         if not needs_another(before):

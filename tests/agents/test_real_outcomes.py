@@ -79,6 +79,13 @@ def test_compaction_is_part_of_the_turn(rig, agent):
     assert any(mark in path.read_bytes() for path in rig.home.glob(files))
 
 
+def test_gemini_is_running_while_it_parses_a_long_message(rig):
+    rig.ok("type", rig.real("gemini"), "MOCK:SAY=Parsed " + "filler " * 8_000)
+    eventually(lambda: "yet to begin" in rig.ok("explain", "gemini")["status_rule"], 60)
+    assert rig.status("gemini") == "running" or rig.heard()
+    assert rig.ok("wait", "gemini", "-t", "80")["reply"] == "Parsed"
+
+
 def test_a_reply_with_the_words_for_working_is_not_work(rig, agent):
     rig.real(agent)
     reply = "Working (3s • esc to interrupt), or (esc to cancel, 1s), or esc interrupt"

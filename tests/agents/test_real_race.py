@@ -112,14 +112,6 @@ def test_a_paste_answers_no_dialog_of_claude_code(rig, text):
     assert rig.status(agent) == "awaiting-approval" and not (rig.demo / "marker").exists()
 
 
-def decline_for_subagent(rig, agent):
-    decline(rig, agent)
-    if agent == "opencode":  # It goes on to ask for a reason, which a person leaves empty.
-        rig.shows(agent, "Reject permission")
-        rig.press(agent, "\r")
-        eventually(lambda: rig.status(agent) != "awaiting-approval")
-
-
 SLOW_TASK = "MOCK:SLOW=15 MOCK:TOOL=marker"
 IN_BACKGROUND = {
     "codex": call("multi_agent_v1.spawn_agent", message=SLOW_TASK),
@@ -139,7 +131,7 @@ def test_a_message_waits_for_a_subagent_that_works_behind_an_idle_box(rig, agent
     eventually(lambda: "subagent" in rig.ok("explain", agent)["status_rule"], 60)
     waiting = rig.ok("type", agent, "MOCK:SAY=Later")
     assert (waiting["status"], waiting["delivery"]) == ("running", "queued")
-    decline_for_subagent(rig, agent)
+    decline(rig, agent)
     assert rig.ok("type", "--wait", "-t", "60", agent, "MOCK:SAY=Last")["reply"] == "Last"
     assert (rig.path / "mock.jsonl.last-main").read_text().count(f"id={waiting['id']}]") == 1
     assert not (rig.demo / "marker").exists()
@@ -153,5 +145,5 @@ def test_a_subagent_that_was_declined_holds_up_no_message(rig, agent):
     }[agent]
     rig.real(agent)
     rig.ok("type", agent, call(tool, prompt="MOCK:TOOL=marker", description="look", **kind))
-    decline_for_subagent(rig, agent)
+    decline(rig, agent)
     assert rig.ok("type", "--wait", "-t", "60", agent, "MOCK:SAY=Next")["reply"] == "Next"

@@ -55,10 +55,10 @@ def test_a_turn_lasts_until_its_background_subagent_has_reported(rig_on_each_hos
         launcher.write_text(launcher.read_text().replace("EXTRA_ENV='", background))
     rig.real(agent)
     events = Events(rig)
-    task = delegation(agent, f"MOCK:SLOW=15 {STEERS_REPLY}", **options)
+    task = delegation(agent, f"MOCK:SLOW=20 {STEERS_REPLY}", **options)
     result_of_type = begin_waiting(rig, agent, f"{task} {STARTED}")
     assert rig.surrogate("wait", agent, "-t", "3").code == 3
-    assert rig.status(agent) == "running"
+    assert rig.status(agent) == "running" and rig.refused("cancel", agent) == "subagent"
     waited, typed = rig.ok("wait", agent), result_of_type()
     assert waited["reply"].startswith(reply) and waited["reply"].endswith("Reported")
     assert (typed["reply"], typed["interrupted"]) == (waited["reply"], False)
@@ -92,6 +92,14 @@ def test_a_dev_server_is_no_subagent_and_a_message_beside_one_gets_its_own_reply
     beside = rig.ok("type", "--wait", agent, "MOCK:SAY=Meanwhile")
     assert (beside["reply"], beside["status"]) == ("Meanwhile", "running")
     assert result_of_first()["reply"] == "Reported"
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_a_cancel_stops_the_agents_own_turn_and_tells_of_its_subagent(rig, agent):
+    rig.ok("type", rig.real(agent), f"{delegation(agent, 'MOCK:SLOW=300')} MOCK:LINGER=300")
+    rig.shows(agent, "word7")
+    result = rig.ok("cancel", agent)
+    assert result["interrupted"] and "goes on working" in result["warnings"][-1]
 
 
 def test_a_subagent_that_a_person_stops_ends_the_wait(rig):

@@ -98,10 +98,18 @@ def _awaits_subagents(end: Record) -> bool:
 def _delegating(pid: int) -> Iterator[Path]:
     """A subagent that ended with an earlier process has no report on record, but is not busy."""
     path = _current(pid) if state.content(pid).get("status") == "busy" else None
-    recent = records.from_json_lines(path) if path else ()
-    last_end = next((each for each in recent if each.get("subtype") == "turn_duration"), {})
-    if path and _awaits_subagents(last_end):
+    if path and _has_subagent(path):
         yield path
+
+
+def _has_subagent(path: Path) -> bool:
+    """Whether the last turn left one at work, or one has been started since."""
+    for record in records.from_json_lines(path):
+        if record.get("subtype") == "turn_duration":
+            return _awaits_subagents(record)
+        if _launched(record.get("toolUseResult")):  # An interrupted turn records no end.
+            return True
+    return False
 
 
 def _tool_steps(record: Record) -> Iterator[ToolStep]:
