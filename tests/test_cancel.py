@@ -1,7 +1,13 @@
 """`cancel` presses an agent's own key during a turn, and at no other time."""
 
+from types import SimpleNamespace
+
 import pytest
 from support.world import eventually
+
+from surrogate.model.errors import Refused
+from surrogate.observe import hidden_work
+from surrogate.verbs import cancel
 
 
 def working(world, *flags, **options):
@@ -79,3 +85,10 @@ def test_a_first_prompt_that_is_put_back_is_taken_out_and_a_persons_is_left(worl
     eventually(lambda: world.status("agent") == "running")
     assert "a person must" in world.ok("cancel", "agent")["warnings"][0]
     assert world.refused("type", "agent", "next") == "draft"
+
+
+def test_no_key_is_planned_for_an_agent_that_has_yet_to_begin():
+    seen = SimpleNamespace(status="running", status_rule=hidden_work.UNBEGUN, profile=None)
+    with pytest.raises(Refused) as raised:
+        cancel._strokes(SimpleNamespace(seen=seen, alias="agent", command=str))
+    assert raised.value.code == "not-begun"

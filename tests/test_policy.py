@@ -235,10 +235,11 @@ def test_a_policy_in_a_shells_own_config_folder_also_stops_a_job_from_cron(world
     (config / "surrogate").mkdir(parents=True)
     (config / "surrogate/policy.toml").write_text("[[deny]]\ntext = 'rm'")
     shell, cron = {"XDG_CONFIG_HOME": str(config)}, {"XDG_CONFIG_HOME": ""}
-    world.surrogate("type", "--dry-run", "target", "rm tried", env=shell)
+    assert world.refused("type", "target", "rm by a script", env=shell) == "policy"
+    world.person("surrogate", "type", "--dry-run", "target", "rm", env=shell).sees("denies")
     world.ok("type", "target", "rm one", env=cron)
-    world.ok("type", "target", "ls", env=shell)
+    world.person("surrogate", "type", "target", "rm by a person", env=shell).sees("denies")
     assert world.refused("type", "target", "rm two", env=cron) == "policy"
     (config / "surrogate/policy.toml").unlink()
     world.ok("type", "target", "rm three", env=cron)
-    target.expect(b"rm one\rls\rrm three\r")
+    target.expect(b"rm one\rrm three\r")

@@ -12,6 +12,7 @@ from surrogate.model.errors import Refused, command
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
 from surrogate.observe.rights import Actor
+from surrogate.observe.visitors import PERSON
 from surrogate.store import memory, state_folders
 
 SYSTEM_POLICY = Path("/etc/surrogate/policy.toml")
@@ -69,7 +70,9 @@ def policy(call: Call) -> None:
         return
     from surrogate.gateway.guards import policy_file
 
-    if call.settings.config_dir / _POLICY in files and not call.request.dry_run:
+    # A script or an agent may have been given a policy that is meant for it alone.
+    is_persons = call.actor.kind == PERSON and not call.request.dry_run
+    if is_persons and call.settings.config_dir / _POLICY in files:
         state_folders.announce_config(call.settings)
     rules = [rule for file in files for rule in policy_file.load(call.settings, file).rules]
     rules += policy_file.brought(call.settings, brought) if brought else []
