@@ -11,7 +11,7 @@ from surrogate.gateway.guards.call import Request
 from surrogate.model.actions import TRAITS, Action, Trait
 from surrogate.model.caller import Caller, Context, Via
 from surrogate.model.errors import Refused
-from surrogate.model.session import Stroke
+from surrogate.model.session import Stroke, Variables
 from surrogate.model.settings import Settings
 from surrogate.verbs.clear import clear
 from surrogate.verbs.identity import whoami
@@ -87,7 +87,7 @@ def test_a_permit_is_for_one_write_and_no_other_change(host):
         for misuse in (
             lambda: hosts.kill(permit),
             lambda: hosts.interrupt(permit, host.pid_of("target")),
-            lambda: hosts.start(permit, ["true"], "/"),
+            lambda: hosts.start(permit, ["true"], "/", Variables({}, {}, ())),
         ):
             with pytest.raises(Refused, match="is not for this change"):
                 misuse()

@@ -173,7 +173,8 @@ def test_the_demo_serves_a_fleet_in_every_state_with_no_terminal(machine, clone)
             def fleet():
                 cards = client.get("live").json()["fleet"]["sessions"]
                 needs = {need["kind"] for card in cards for need in card["needs"]}
-                return needs == set(NeedKind) and cards
+                # A draft needs a person only after minutes.
+                return needs == set(NeedKind) - {NeedKind.DRAFT} and cards
 
             cards = eventually(fleet)
     finally:

@@ -22,8 +22,8 @@ _TYPED = re.compile(
 _KEYS = {
     "Enter": r"[\r\n]",
     "arrow": r"\x1b[\[O][AB]",
-    # In a box of several rows, `clear` also deletes forward.
-    "clear": r"\x05(?:\x0b\x1b\[3~)*(?:\x15\x7f)+(?:\x0b\x1b\[3~)*",
+    # In a box of several rows, `clear` also deletes forward. Its last Delete is for vim mode.
+    "clear": r"\x05(?:\x0b\x1b\[3~)*(?:\x15\x7f)+(?:\x0b\x1b\[3~)*\x1b\[3~",
     "C-u": r"\x15",
     "end of paste": r"\x1b\[201~",
     "Escape": r"\x1b(?!\[)",
