@@ -108,6 +108,12 @@ def test_a_mask_hides_no_part_of_the_command(command, shown):
     assert seen.masked_dialog().command(seen.profile) == shown
 
 
+@pytest.mark.parametrize("secret", ["7RlMXvoRv47a&7FDxMfANGj7a&7lT9fyeSQ17a", "correcthorse" * 3])
+def test_a_frame_as_wide_as_the_screen_hides_no_secret_from_a_brief(secret):
+    screen = wrapping.screen("gemini", f"cd ; login --password '{secret}' now", 42)
+    assert not leaked(secret, outputs("gemini", screen))
+
+
 def test_a_messages_id_stays_in_a_line_that_is_cut():
     line = "[SURROGATE from=outside id=7ba2f22a6b4c] go"
     assert wrapped.masked(line, wrapped.Layout(80, is_cut_above=True)) == line

@@ -20,8 +20,8 @@ TELLING = 8  # Fewer characters of a secret than this give nothing away.
 MARGIN = 14  # An agent's frames, padding and line numbers take at most so many columns.
 NARROWEST = 20  # No agent wraps its text at fewer columns.
 
-_FRAME = r"[\s\u2500-\u259f⎿]"
-_CONTENT = re.compile(rf"{_FRAME}*+((?:.*(?!{_FRAME}).)?)")
+FRAME = r"[\s\u2500-\u259f⎿]"
+_CONTENT = re.compile(rf"{FRAME}*+((?:.*(?!{FRAME}).)?)")
 _DIFF_GUTTER = re.compile(r"\d+ +[+-]")
 _RULE = re.compile(r"[─╌━▀▄]{16}")
 _OPERATOR = r"[;&|<>`]|\$\("

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from surrogate.agents.profile import Profile
@@ -63,7 +64,15 @@ def _rows(screen: Screen) -> list[str]:
 
 
 def _lines(screen: Screen) -> list[str]:
-    return unwrapped(without_blank_end(_rows(screen)), screen.width)
+    """A row that ends in a frame fills the width too, but the next row does not continue it."""
+    lines: list[str] = []
+    for is_framed, rows in groupby(without_blank_end(_rows(screen)), _ends_in_frame):
+        lines += rows if is_framed else unwrapped([*rows], screen.width)
+    return lines
+
+
+def _ends_in_frame(row: str) -> bool:
+    return bool(re.fullmatch(wrapped.FRAME, row.rstrip()[-1:]))
 
 
 @lru_cache(maxsize=1)

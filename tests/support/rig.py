@@ -1,5 +1,6 @@
 """A World whose tmux server lives in the rig's loopback-only namespace, with the mock model."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -13,6 +14,8 @@ RIG = ROOT / "tests/agents/rig"
 AGENTS = ("claude", "codex", "pi", "gemini", "opencode")
 WITHOUT_PROFILE = ("aider", "vibe")
 _ARGUMENTS = {"claude": ["--permission-mode", "default"], "pi": ["-e", str(RIG / "pi-ext.ts")]}
+# Codex's sandbox leaves these behind if it is killed. With /tmp/.git, every world is in a checkout.
+_MOUNT_POINTS = [f"/tmp/{name}" for name in (".git", ".codex", ".agents", ".aws")]
 
 
 def say(text):
@@ -28,6 +31,7 @@ def call(tool, **arguments):
 class Rig(World):
     def __init__(self, tools, **options):
         super().__init__(tools, **options)
+        self._absent = [folder for folder in _MOUNT_POINTS if not os.path.exists(folder)]
         copies = os.environ["SURROGATE_TEST_AGENTS"]
         socket = self.path / f"tmux-{os.getuid()}" / "default"
         socket.parent.mkdir(mode=0o700)
@@ -81,6 +85,12 @@ class Rig(World):
         rules = self.home / ".codex/rules/surrogate.rules"
         rules.parent.mkdir(parents=True, exist_ok=True)
         rules.write_text('prefix_rule(pattern=["surrogate"], decision="allow")')
+
+    def close(self):
+        super().close()
+        for folder in self._absent:
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
 
     def heard(self):
         """Every user text that reached the model, by request."""
