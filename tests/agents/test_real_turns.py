@@ -41,8 +41,9 @@ def test_the_orchestrator_script_answers_dialogs_and_collects_replies(rig_on_eac
 
 
 def test_two_agents_in_one_folder_keep_their_own_replies(rig, agent):
-    for name in ("one", "two"):
-        rig.real(agent, name)
+    # As it starts, Gemini CLI deletes each transcript in the folder that has no turn yet.
+    rig.ok("type", "--wait", rig.real(agent, "one"), "MOCK:SAY=One")
+    rig.real(agent, "two")
     for round in range(2):
         rig.ok("type", "one", f"MOCK:SLOW=2 MOCK:SAY=One{round}")
         rig.ok("type", "two", f"MOCK:SAY=Two{round}")
