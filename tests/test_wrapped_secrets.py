@@ -114,6 +114,13 @@ def test_a_frame_as_wide_as_the_screen_hides_no_secret_from_a_brief(secret):
     assert not leaked(secret, outputs("gemini", screen))
 
 
+def test_the_start_of_a_token_at_a_cut_is_masked_though_it_looks_like_a_name():
+    cut = wrapped.Layout(80, is_cut_below=True)
+    assert (
+        wrapped.masked("deploy hf_transfer hf_meTpy742_ymaB-", cut) == f"deploy hf_transfer {MASK}"
+    )
+
+
 def test_a_messages_id_stays_in_a_line_that_is_cut():
     line = "[SURROGATE from=outside id=7ba2f22a6b4c] go"
     assert wrapped.masked(line, wrapped.Layout(80, is_cut_above=True)) == line

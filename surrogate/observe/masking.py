@@ -66,8 +66,9 @@ def _rows(screen: Screen) -> list[str]:
 def _lines(screen: Screen) -> list[str]:
     """A row that ends in a frame fills the width too, but the next row does not continue it."""
     lines: list[str] = []
-    for is_framed, rows in groupby(without_blank_end(_rows(screen)), _ends_in_frame):
-        lines += rows if is_framed else unwrapped([*rows], screen.width)
+    for is_framed, group in groupby(without_blank_end(_rows(screen)), _ends_in_frame):
+        rows = [*group]
+        lines += rows if is_framed else unwrapped(rows, screen.width)
     return lines
 
 
