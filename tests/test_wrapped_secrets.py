@@ -121,6 +121,14 @@ def test_the_start_of_a_token_at_a_cut_is_masked_though_it_looks_like_a_name():
     )
 
 
+def test_the_start_of_such_a_token_is_masked_beside_a_side_panel():
+    secret = "meTpy742_ymaB-" + invented(random.Random(1), 87)
+    command = f"cd {'go/' * 23}; deploy --quiet hf_{secret} now"
+    screen = wrapping.screen("opencode", command, 185, hidden_below=1)
+    assert "hf_meTpy742_ymaB- " in "".join(screen.rows)
+    assert not leaked(secret, outputs("opencode", screen))
+
+
 def test_a_messages_id_stays_in_a_line_that_is_cut():
     line = "[SURROGATE from=outside id=7ba2f22a6b4c] go"
     assert wrapped.masked(line, wrapped.Layout(80, is_cut_above=True)) == line

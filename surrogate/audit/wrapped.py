@@ -213,7 +213,7 @@ def _beside_cuts(page: _Page, layout: Layout) -> Iterator[Secret]:
             is_at_cut = y in tops and token.start() == reading.starts[y]
             is_odd = len(token[0]) >= TELLING and not re.fullmatch(r"[A-Z]?[a-z_./-]+", token[0])
             # What shows of a token can be too short for its shape, and by chance look like a name.
-            is_suspect = is_at_cut or token[0].startswith(tuple(redact.TOKEN_PREFIXES))
+            is_suspect = is_at_cut or token[0].startswith(redact.TOKEN_PREFIXES)
             if (is_suspect and is_odd) or any(is_random(piece.text) for piece in pieces):
                 yield pieces
 

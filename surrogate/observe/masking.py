@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from surrogate.agents.profile import Profile
 from surrogate.audit import wrapped
-from surrogate.audit.redact import Span, redact
+from surrogate.audit.redact import TOKEN_PREFIXES, Span, redact
 from surrogate.audit.wrapped import TELLING, Layout
 from surrogate.model.screen import Screen, index_at, unwrapped, without_blank_end
 from surrogate.model.text import squeezed
@@ -116,7 +116,8 @@ def _stretches(whole: str, spans: list[Span]) -> frozenset[str]:
         done = max(done, end)
     return frozenset(
         secret[n : n + TELLING]
-        for secret in filter(wrapped.is_random, secrets)
+        for secret in secrets
+        if wrapped.is_random(secret) or secret.startswith(TOKEN_PREFIXES)
         for n in range(len(secret) - TELLING + 1)
     )
 
