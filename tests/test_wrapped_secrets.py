@@ -129,6 +129,10 @@ def test_the_start_of_such_a_token_is_masked_beside_a_side_panel():
     assert not leaked(secret, outputs("opencode", screen))
 
 
+def test_a_group_that_feeds_a_password_is_known_without_its_opening():
+    assert redact.redact("echo q7Zk2mXv9; } | passwd") == f"echo {MASK}; }} | passwd"
+
+
 def test_a_messages_id_stays_in_a_line_that_is_cut():
     line = "[SURROGATE from=outside id=7ba2f22a6b4c] go"
     assert wrapped.masked(line, wrapped.Layout(80, is_cut_above=True)) == line

@@ -66,9 +66,11 @@ def _printed(before: str) -> Iterator[Span]:
     """The arguments of the commands whose output leaves this text through a pipe at its end."""
     # A group such as `(echo a; echo a)` sends all that it prints.
     grouped = re.search(r"(?<![$\w])(?:\(|\{ )([^()]{1,400})[)}]\s*\Z", before[-500:])
+    # Its opening brace may have scrolled off the screen.
+    grouped = grouped or re.fullmatch(r"[^(){]*;\s*\}\s*", before[-500:])
     group = len(before) - len(grouped[0]) if grouped else len(before)
     for printer in list(re.finditer(_PRINTER, before))[: -_NEAREST - 1 : -1]:
-        in_group = grouped and printer.start() > group
+        in_group = grouped and printer.start() >= group
         end = len(before.rstrip()) - 1 if in_group else len(before)
         arguments = re.compile(_ARGUMENTS).match(before, printer.end(), end)
         if arguments and in_group:
