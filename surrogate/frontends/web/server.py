@@ -60,8 +60,10 @@ def run(
             )
             server = _Server(config)
             server.feed = feed
-            on_open(link)
-            server.run([listener])
+            # From the moment that the link shows, a Ctrl-C must end the server in good order.
+            with server.capture_signals():
+                on_open(link)
+                server.run([listener])
 
 
 @contextmanager
