@@ -6,12 +6,12 @@ The caller answers each of the far end's beats with an empty line.
 
 import json
 import os
-import re
 from collections.abc import Mapping
 from contextlib import suppress
-from importlib import import_module
 from typing import Any, TypedDict
 
+from surrogate.model import page
+from surrogate.model.results import base, fleet, journal, log, machine, queue, session
 from surrogate.model.results.base import Frozen
 from surrogate.model.states import Delivery, Kind, Status
 from surrogate.model.visit import BroughtPolicy, Visitor, Wait
@@ -22,6 +22,90 @@ LONGEST_REQUEST = 2 * 2**20  # JSON can spell a text in six times its bytes.
 BEAT_GAP = 1.0  # The far end says this often, in seconds, that it still lives.
 PATIENCE = 20.0  # Either end takes so many seconds of silence for a lost link.
 
+# Other releases send these names, and stored calls hold them. A class may move or be renamed, but
+# its name here must stay.
+CLASSES: dict[str, type[Frozen]] = {
+    "results.base.Problem": base.Problem,
+    "results.base.Result": base.Result,
+    "results.session.Choice": session.Choice,
+    "results.session.Dialog": session.Dialog,
+    "results.session.Names": session.Names,
+    "results.session.State": session.State,
+    "results.session.Named": session.Named,
+    "results.session.Receipt": session.Receipt,
+    "results.session.Answered": session.Answered,
+    "results.session.Renamed": session.Renamed,
+    "results.session.Outcome": session.Outcome,
+    "results.session.Ran": session.Ran,
+    "results.session.Started": session.Started,
+    "results.session.HandedOff": session.HandedOff,
+    "results.session.NoneFinished": session.NoneFinished,
+    "results.session.Attempt": session.Attempt,
+    "results.session.Message": session.Message,
+    "results.session.Reading": session.Reading,
+    "results.session.Evidence": session.Evidence,
+    "results.session.Explanation": session.Explanation,
+    "results.session.Identity": session.Identity,
+    "results.session.Paused": session.Paused,
+    "results.session.BridgeState": session.BridgeState,
+    "results.session.Bridges": session.Bridges,
+    "results.fleet.Match": fleet.Match,
+    "results.fleet.Need": fleet.Need,
+    "results.fleet.Event": fleet.Event,
+    "results.fleet.SessionRow": fleet.SessionRow,
+    "results.fleet.Listing": fleet.Listing,
+    "results.fleet.Who": fleet.Who,
+    "results.fleet.CurrentShell": fleet.CurrentShell,
+    "results.fleet.LeftOut": fleet.LeftOut,
+    "results.fleet.Live": fleet.Live,
+    "results.fleet.Myself": fleet.Myself,
+    "results.fleet.Primer": fleet.Primer,
+    "results.fleet.QuickRow": fleet.QuickRow,
+    "results.fleet.QuickListing": fleet.QuickListing,
+    "results.fleet.Skipped": fleet.Skipped,
+    "results.fleet.Pruned": fleet.Pruned,
+    "results.fleet.Excerpt": fleet.Excerpt,
+    "results.fleet.Brief": fleet.Brief,
+    "results.fleet.Briefed": fleet.Briefed,
+    "results.fleet.NotBriefed": fleet.NotBriefed,
+    "results.fleet.Briefs": fleet.Briefs,
+    "results.fleet.BriefConfig": fleet.BriefConfig,
+    "results.queue.QueuedMessage": queue.QueuedMessage,
+    "results.queue.UndeliveredMessage": queue.UndeliveredMessage,
+    "results.queue.Queue": queue.Queue,
+    "results.journal.Log": journal.Log,
+    "results.journal.JournalRow": journal.JournalRow,
+    "results.journal.Journals": journal.Journals,
+    "results.log.LoggedAction": log.LoggedAction,
+    "results.log.Timeline": log.Timeline,
+    "results.log.ShownAction": log.ShownAction,
+    "results.log.Trimmed": log.Trimmed,
+    "results.log.Finding": log.Finding,
+    "results.log.Verified": log.Verified,
+    "results.machine.Checked": machine.Checked,
+    "results.machine.Diagnosis": machine.Diagnosis,
+    "results.machine.MachineRow": machine.MachineRow,
+    "results.machine.MachineList": machine.MachineList,
+    "results.machine.AgentSetup": machine.AgentSetup,
+    "results.machine.RcFileState": machine.RcFileState,
+    "results.machine.ShellSetup": machine.ShellSetup,
+    "results.machine.LastSweep": machine.LastSweep,
+    "results.machine.Scheduled": machine.Scheduled,
+    "results.machine.Schedule": machine.Schedule,
+    "results.machine.Unscheduled": machine.Unscheduled,
+    "results.machine.Version": machine.Version,
+    "results.machine.Link": machine.Link,
+    "results.machine.Revoked": machine.Revoked,
+    "results.machine.Address": machine.Address,
+    "results.machine.TestedNotices": machine.TestedNotices,
+    "page.Button": page.Button,
+    "page.Card": page.Card,
+    "page.Notice": page.Notice,
+    "page.Fleet": page.Fleet,
+    "page.Sight": page.Sight,
+    "page.Picture": page.Picture,
+}
+_NAMES = {kind: name for name, kind in CLASSES.items()}
 _ENUMS = {"ui_hint": Kind, "status": Status, "delivery": Delivery}
 
 
@@ -63,8 +147,8 @@ def parsed(data: bytes) -> dict[str, Any]:
 def encoded(value: object) -> object:
     """Unlike the JSON of a result, this keeps its class and its private attributes."""
     if isinstance(value, Frozen):
-        kind = f"{type(value).__module__.removeprefix('surrogate.model.')}.{type(value).__name__}"
-        return {"class": kind, "of": {key: encoded(item) for key, item in vars(value).items()}}
+        values = {key: encoded(item) for key, item in vars(value).items()}
+        return {"class": _NAMES[type(value)], "of": values}
     if isinstance(value, Mapping):
         return {"of": {key: encoded(item) for key, item in value.items()}}
     return [*map(encoded, value)] if isinstance(value, list | tuple) else value
@@ -78,20 +162,13 @@ def decoded(value: Any) -> Any:
         return value
     if "class" not in value:
         return {key: decoded(item) for key, item in value["of"].items()}
-    kind = _class_named(value["class"])
+    if not (kind := CLASSES.get(value["class"])):
+        raise ValueError(f"{value['class'][:40]!r} is no kind of result")
     values = {key: decoded(item) for key, item in value["of"].items() if key in kind._attributes}
     for key in values.keys() & _ENUMS.keys():
         with suppress(ValueError):
             values[key] = _ENUMS[key](values[key])
     return kind(**values)
-
-
-def _class_named(name: str) -> type[Frozen]:
-    if place := re.fullmatch(r"(page|results\.[a-z]+)\.(\w+)", name):
-        found = getattr(import_module(f"surrogate.model.{place[1]}"), place[2], None)
-        if isinstance(found, type) and issubclass(found, Frozen):
-            return found
-    raise ValueError(f"{name[:40]!r} is no kind of result")
 
 
 def _plain(value: object) -> object:
