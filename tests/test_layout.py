@@ -141,15 +141,6 @@ def test_only_system_knows_the_platform():
     assert {folder(name) for name, nodes in modules().items() if asks(nodes)} == {"system"}
 
 
-def test_no_module_compiles_a_named_tuple():
-    def names(nodes):
-        imported = (node.names for node in nodes if isinstance(node, ast.ImportFrom))
-        return {alias.name for aliases in imported for alias in aliases}
-
-    users = {name for name, nodes in modules().items() if "NamedTuple" in names(nodes)}
-    assert users == {"model.struct"}
-
-
 def test_no_pattern_repeats_a_group_possessively():
     """Python before 3.11.5 matches those wrongly (gh-106052). An atomic group works on all."""
     possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{+[\w,{}]+\})\+")

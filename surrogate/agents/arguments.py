@@ -3,9 +3,9 @@
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 from surrogate.agents import folders
-from surrogate.model.struct import Struct
 
 FILE = "arguments.toml"
 
@@ -13,7 +13,7 @@ FILE = "arguments.toml"
 _USUAL_PROMPT_OPTIONS = ("-p", "--prompt", "--message", "--task", "--text", "-x", "--execute")
 
 
-class Syntax(Struct):
+class Syntax(NamedTuple):
     """The keys of an arguments.toml."""
 
     resume: str  # This word, and then a conversation's id, resume that conversation.
@@ -35,7 +35,7 @@ class Syntax(Struct):
     subcommand_is_first: bool = False  # After an option, a subcommand's name is an ordinary word.
 
 
-class Repeatable(Struct):
+class Repeatable(NamedTuple):
     words: list[str]
     left_out: dict[str, list[str]]  # These are values by option, with bare words under "".
 
@@ -44,7 +44,7 @@ class UnclearPrompt(Exception):
     """The words may hold a prompt that cannot be labelled. The message says why."""
 
 
-class _Group(Struct):
+class _Group(NamedTuple):
     """An option with its values, or a bare word."""
 
     option: str  # It is "" for a bare word.

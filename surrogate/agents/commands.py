@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from surrogate.agents import folders
 from surrogate.agents.profile import GENERIC
-from surrogate.model.struct import Struct
 
 FILE = "commands.toml"
 # These are the keys of the table `forbidden`, each with what its commands could do to an agent.
@@ -19,7 +19,7 @@ HARMS = {
 }
 
 
-class Commands(Struct):
+class Commands(NamedTuple):
     """The keys of a commands.toml. An alias is listed like any other name."""
 
     forbidden: Mapping[str, Sequence[str]]  # Nobody may send these. They are grouped by harm.

@@ -4,18 +4,18 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from surrogate.agents import folders, key_files
 from surrogate.agents.parts import KeyBindings
 from surrogate.agents.profile import Profile
 from surrogate.model import keys
-from surrogate.model.struct import Struct
 from surrogate.system import processes
 
 READS_WITHIN = 2.0  # A file that changed this soon after an agent's start has still been read.
 
 
-class Keymap(Struct):
+class Keymap(NamedTuple):
     """`submit` and `cancel` list the keys to try, in order. With none, no key can be sent."""
 
     submit: Sequence[bytes] = (keys.ENTER,)

@@ -7,11 +7,10 @@ recognised and lifted.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from surrogate.model.caller import Caller, Context
 from surrogate.model.states import Status
-from surrogate.model.struct import Struct
 from surrogate.system.processes import Process
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
     from surrogate.system.jsonl import Record
 
 
-class Report(Struct):
+class Report(NamedTuple):
     """What an agent's state file says. It is empty if the file is missing or out of date."""
 
     status: Status | None = None  # This is idle, running or awaiting-approval.
@@ -29,13 +28,13 @@ class Report(Struct):
     submitted_at: float = 0.0  # Its box was last submitted at this time.
 
 
-class StateFile(Struct):
+class StateFile(NamedTuple):
     """`STATE_FILE` in state.py, for an agent that writes down what it is doing."""
 
     read: Callable[[int], Report]  # It takes the agent's pid.
 
 
-class TranscriptFormat(Struct):
+class TranscriptFormat(NamedTuple):
     """`FORMAT` in transcript.py. The `transcript` key of a profile names the folder to use."""
 
     # This lists the transcripts, one for each conversation, that may be the one of this agent.
@@ -63,14 +62,14 @@ class TranscriptFormat(Struct):
     subagent_events: "Callable[[Path, float], Iterable[tuple[float, Event]]]" = lambda *_: ()
 
 
-class PromptHooks(Struct):
+class PromptHooks(NamedTuple):
     """`PROMPT_HOOKS` in hooks.py, for an agent whose hooks can reject a message."""
 
     event: str  # Settings that have such a hook contain this word.
     settings: Callable[[int], Iterable[Path]]  # This lists the files for the agent with this pid.
 
 
-class PromptCommands(Struct):
+class PromptCommands(NamedTuple):
     """`PROMPT_COMMANDS` in prompts.py, for an agent whose user can define slash commands."""
 
     names: Callable[[int], Iterable[str]]  # This lists them for the agent with this pid.
@@ -80,7 +79,7 @@ class PromptCommands(Struct):
 Bound = dict[str, list[str]]
 
 
-class KeyBindings(Struct):
+class KeyBindings(NamedTuple):
     """`KEY_BINDINGS` in bindings.py, for an agent whose user can bind its keys anew."""
 
     files: Callable[[int], Iterable[Path]]  # For the agent with this pid. Later ones take priority.
@@ -96,7 +95,7 @@ class KeyBindings(Struct):
     reloads: bool = False  # It follows a change to a file while it runs.
 
 
-class Daemon(Struct):
+class Daemon(NamedTuple):
     """`DAEMON` in daemon.py, for an agent whose copies all run their commands in one process.
 
     Such a command has no session among its ancestors. It knows only the id of its thread, which is
@@ -113,7 +112,7 @@ class Daemon(Struct):
     shows_call: Callable[[str], bool]
 
 
-class Hook(Struct):
+class Hook(NamedTuple):
     """A hook that keeps the agent from typing into terminals without surrogate."""
 
     # This returns the files that make up the hook, and any warnings.
@@ -124,7 +123,7 @@ class Hook(Struct):
     faults: Callable[[Context], list[str] | None] = lambda context: None
 
 
-class Setup(Struct):
+class Setup(NamedTuple):
     """`SETUP` in setup.py, for an agent that `surrogate setup` can connect."""
 
     skills: Callable[[Context], Path]  # This is the folder in which the agent looks for skills.

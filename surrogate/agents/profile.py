@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from surrogate.agents import folders
-from surrogate.model.struct import Struct
 
 NEVER = "(?!)"  # This pattern matches nothing.
 GENERIC = "generic"
 
 
-class Profile(Struct):
+class Profile(NamedTuple):
     """The keys of profile.toml. What describes a screen is a Python regular expression."""
 
     name: str  # This is its folder's name, and no key.

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from surrogate.model.struct import Struct
 from surrogate.system.jsonl import Record, parsed, records_backward
 
 USER, ASSISTANT, TOOL = "user", "assistant", "tool"
@@ -23,12 +22,12 @@ LEFT_REPORT = "left-report"  # It has stopped, but wakes nobody. Its words follo
 OF_SUBAGENTS = (DELEGATE, REPORT, LEFT_REPORT)
 
 
-class Event(Struct):
+class Event(NamedTuple):
     kind: str
     text: str = ""
 
 
-class ToolCall(Struct):
+class ToolCall(NamedTuple):
     """The model has called a tool."""
 
     id: str
@@ -36,7 +35,7 @@ class ToolCall(Struct):
     command: str  # This is "" if the tool runs no command.
 
 
-class ToolResult(Struct):
+class ToolResult(NamedTuple):
     """The call with this id is over: it ran, failed or was declined."""
 
     id: str

@@ -7,14 +7,14 @@ import tomllib
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
+from typing import NamedTuple
 
 from surrogate.agents import folders, profile
-from surrogate.model.struct import Struct
 
 FILE = "variables.toml"
 
 
-class AgentVariables(Struct):
+class AgentVariables(NamedTuple):
     """The keys of variables.toml. A `*` in `overrides` or `on_path` stands for any text."""
 
     own: Sequence[str]  # Only the agent sets these, so each shows that it ran the command.

@@ -3,14 +3,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 from surrogate.audit.redact import redact
 from surrogate.model import keys
 from surrogate.model.caller import Caller, Context
 from surrogate.model.session import Session
 from surrogate.model.settings import DEFAULT_SERVER
-from surrogate.model.struct import Struct
 from surrogate.system import paths
 
 ATTEMPT, ALLOW, FAIL, DENY = "attempt", "allow", "fail", "deny"
@@ -35,7 +34,7 @@ def keys_as_logged(words: Sequence[str], data: bytes) -> str:
     return " ".join(words) if redact(spelled) == spelled else spelled
 
 
-class Entry(Struct):
+class Entry(NamedTuple):
     context: Context
     id: str
     action: str

@@ -7,16 +7,16 @@ import re
 import shlex
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from surrogate.model import links
-from surrogate.model.struct import Struct
 
 Span = tuple[int, int]
 
 MASK = "[REDACTED]"
 
 
-class Rule(Struct):
+class Rule(NamedTuple):
     clues: tuple[str, ...]  # The pattern is compiled only if the lower-cased text has one.
     pattern: str  # Its group `secret` is masked.
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from surrogate.audit import log
 from surrogate.audit.entry import ACTION_OF_VERB, ATTEMPT, DENY, FAIL, QUEUED
@@ -11,14 +12,13 @@ from surrogate.model.caller import Via
 from surrogate.model.results.log import LoggedAction, Timeline
 from surrogate.model.settings import DEFAULT_SERVER, Settings
 from surrogate.model.states import Delivery
-from surrogate.model.struct import Struct
 from surrogate.system import json_text
 from surrogate.system.jsonl import Record
 
 NEWEST = 200  # So many actions are shown when no time is given.
 
 
-class Query(Struct):
+class Query(NamedTuple):
     since: float | None = None  # This is in seconds ago.
     actor: str | None = None
     target: str | None = None

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from surrogate.audit import chain, log, trim
 from surrogate.model.errors import BadInput
 from surrogate.model.results.base import Exit
 from surrogate.model.results.log import Finding, Verified
 from surrogate.model.settings import Settings
-from surrogate.model.struct import Struct
 from surrogate.system.jsonl import Record, parsed
 
 LISTED = 20  # So many findings of each kind are listed. The rest are only counted.
@@ -20,7 +19,7 @@ _MOVED = "records were removed or reordered"
 Progress = Callable[[int, int], None]  # It is given the bytes read, and the bytes in all.
 
 
-class Place(Struct):
+class Place(NamedTuple):
     file: Path
     line: int
 

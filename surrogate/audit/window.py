@@ -8,13 +8,12 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import BinaryIO, TypedDict
+from typing import BinaryIO, NamedTuple, TypedDict
 
 import xxhash
 
 from surrogate.model.errors import LaterFormat
 from surrogate.model.settings import Settings
-from surrogate.model.struct import Struct
 from surrogate.store import state_files
 from surrogate.system.jsonl import Record, parsed
 
@@ -22,7 +21,7 @@ BLOCK = 1024 * 1024
 _END_BYTES = 256  # These hold the last record's hash, which covers all that came before.
 
 
-class _Block(Struct):
+class _Block(NamedTuple):
     """Whole lines of one file."""
 
     file: BinaryIO

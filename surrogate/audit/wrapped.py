@@ -10,10 +10,10 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from surrogate.audit import redact
 from surrogate.audit.redact import Span
-from surrogate.model.struct import Struct
 from surrogate.model.widths import cells
 
 TELLING = 8  # Fewer characters of a secret than this give nothing away.
@@ -44,19 +44,19 @@ class Break(IntEnum):
     IN_WORD = 2
 
 
-class Layout(Struct):
+class Layout(NamedTuple):
     width: int = 0  # The rows were wrapped to fit so many columns. With 0, that is not known.
     is_cut_above: bool = False  # There may be more rows, which are out of sight.
     is_cut_below: bool = False
 
 
-class Row(Struct):
+class Row(NamedTuple):
     whole: str
     start: int  # Its text begins at this place in the text of all rows.
     text: str  # This is what stands inside its frame.
 
 
-class Piece(Struct):
+class Piece(NamedTuple):
     """The part of a secret that is on one row."""
 
     y: int

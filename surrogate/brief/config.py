@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from surrogate.audit.redact import redact
 from surrogate.model.brief_options import BriefOptions
@@ -13,7 +14,6 @@ from surrogate.model.results.fleet import (
     BriefConfig,
 )
 from surrogate.model.settings import Settings
-from surrogate.model.struct import Struct
 from surrogate.store import conf
 from surrogate.store.conf import Setting
 
@@ -40,7 +40,7 @@ _SWITCH = dict.fromkeys(("true", "yes", "on", "1"), True)
 _SWITCH |= dict.fromkeys(("false", "no", "off", "0"), False)
 
 
-class Config(Struct):
+class Config(NamedTuple):
     key: str
     api_url: str
     model: str

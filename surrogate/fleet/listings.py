@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from surrogate import hosts
 from surrogate.audit import tags
@@ -21,7 +21,6 @@ from surrogate.model.results.fleet import (
 )
 from surrogate.model.session import Session, Sessions
 from surrogate.model.states import Kind, Status
-from surrogate.model.struct import Struct
 from surrogate.observe import caller as callers
 from surrogate.store.memory import pause_file
 from surrogate.system import notices, paths
@@ -33,7 +32,7 @@ WHO_COUNT = 20
 LIVE_WINDOW = 2 * durations.HOUR
 
 
-class Filters(Struct):
+class Filters(NamedTuple):
     recent: str | None = None  # This is a count such as "5", or a time window such as "2h".
     project: str | None = None
     cwd: str | None = None

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from itertools import compress
+from typing import NamedTuple
 
 from surrogate.fleet.survey import Row, survey
 from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 from surrogate.model.session import Session
-from surrogate.model.struct import Struct
 from surrogate.observe import caller as callers
 from surrogate.observe import usage
 from surrogate.store import memory
@@ -19,7 +19,7 @@ from surrogate.system.processes import Process
 OLDER_THAN = "24"  # A bare number is in hours.
 
 
-class Criteria(Struct):
+class Criteria(NamedTuple):
     older_than: str
     filter: str | None  # This regular expression is sought in the name and the alias.
     limit: int | None

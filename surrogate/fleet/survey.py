@@ -4,7 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from surrogate.model import durations
 from surrogate.model.results.fleet import (
@@ -13,7 +13,6 @@ from surrogate.model.results.fleet import (
 from surrogate.model.screen import Screen, unwrapped, without_blank_end
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
-from surrogate.model.struct import Struct
 from surrogate.model.text import plain
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
@@ -30,7 +29,7 @@ HINT_LINES = 10
 _PROMPT_FOLDER = re.compile(r"[\w.-]@[\w.-]+[: ]([~/][^\s$#%>\]]*)")  # As in me@box:~/api$
 
 
-class Row(Struct):
+class Row(NamedTuple):
     seen: Observation
     cwd: str
     project: str  # This names the git checkout that it works in, if any.

@@ -3,11 +3,11 @@
 import math
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from surrogate.agents import records
 from surrogate.fleet.survey import Row
 from surrogate.model.states import EventKind, Status
-from surrogate.model.struct import Struct
 from surrogate.observe import conversation, last_conversation, turns, watermarks
 from surrogate.observe.between_turns import BEGINS_WITHIN, QUIET_AFTER_TEXT, STATUS_LAG
 from surrogate.observe.transcript import CLOCK_SLACK, Timed, Transcript
@@ -20,7 +20,7 @@ SUBAGENT_GAP = 2.0  # A turn that waits for a subagent is looked at this often.
 Said = tuple[float, str]  # This is the time and the text of a user's message.
 
 
-class TurnEvent(Struct):
+class TurnEvent(NamedTuple):
     kind: EventKind
     turn: Turn = Turn()
     said: str = ""

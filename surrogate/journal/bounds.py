@@ -1,16 +1,14 @@
 """Long output keeps both ends, and says what it leaves out."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
-
-from surrogate.model.struct import Struct
+from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 
 KEPT_LINES, KEPT_CHARS = 200, 16_000  # So much is kept at each end.
 
 
-class Bounded(Struct):
+class Bounded(NamedTuple):
     text: str
     omitted_lines: int = 0
     omitted_chars: int = 0

@@ -8,11 +8,11 @@ import os
 import re
 from binascii import crc32, crc_hqx
 from itertools import pairwise
+from typing import NamedTuple
 
 from surrogate.journal.page import OPEN_LINES
 from surrogate.journal.reading import Journal
 from surrogate.model.errors import BadInput
-from surrogate.model.struct import Struct
 
 NOW = "now"  # `--since` takes this in place of a cursor.
 
@@ -24,7 +24,7 @@ _CODE = "bad-cursor"
 _FORM = r"[0-9a-f]{6}\.[0-9]{1,12}\.[0-9]{1,8}\.(?:[0-9a-f]{20}){1,2}"
 
 
-class Place(Struct):
+class Place(NamedTuple):
     line: int  # This is the first line that holds something new.
     seen: int = 0  # So many of its characters are not new.
 

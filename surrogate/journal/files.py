@@ -16,8 +16,7 @@ import time
 from binascii import crc32
 from collections.abc import Sequence
 from contextlib import suppress
-
-from surrogate.model.struct import Struct
+from typing import NamedTuple
 
 VERSION = 1
 HEADER = b"surrogate journal %d\n" % VERSION  # The head, the marks and each segment begin so.
@@ -40,7 +39,7 @@ KILLED = "the writer was killed"
 TORN_TRIES, TORN_GAP = 50, 0.002
 
 
-class Head(Struct):
+class Head(NamedTuple):
     """How far the other files count, and the lines that can still change."""
 
     keeps: str = NOTHING
@@ -61,7 +60,7 @@ class Head(Struct):
         return HEADER + b"%08x %d\n" % (crc32(body), len(body)) + body
 
 
-class Mark(Struct):
+class Mark(NamedTuple):
     kind: str
     line: int  # It stands before this line.
     number: int  # This is an end's exit code or the lines lost in a gap, or else -1.

@@ -5,20 +5,19 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 from surrogate.journal import catalog, files, limits, link
 from surrogate.journal.files import Head, Mark
-from surrogate.model.caching import cached_property
 from surrogate.model.errors import Failed
-from surrogate.model.struct import Struct
 from surrogate.system import notices
 
 LISTED_GAPS = 5
 DAMAGED = "[… this line is missing from the journal's files …]"
 
 
-class Command(Struct):
+class Command(NamedTuple):
     """The lines that one `run` printed."""
 
     id: str

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from surrogate.machines import ssh
 from surrogate.model import log_text
@@ -12,7 +12,6 @@ from surrogate.model.errors import command
 from surrogate.model.results.base import Frozen, Result
 from surrogate.model.results.journal import JournalRow
 from surrogate.model.results.log import LoggedAction
-from surrogate.model.struct import Struct
 from surrogate.store.machines_file import Machine
 
 T = TypeVar("T")
@@ -25,7 +24,7 @@ _TAKE_SESSION = (
 _TAKE_MACHINE = ("list", "who", "active", "stale", "log", "queue", "audit", "pause", "resume")
 
 
-class Renamer(Struct):
+class Renamer(NamedTuple):
     machine: Machine
     program: str  # This is surrogate's path there.
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from enum import StrEnum
+from typing import NamedTuple
 
 from surrogate.model.settings import Settings, absolute
-from surrogate.model.struct import Struct
 from surrogate.model.visit import BroughtPolicy, Visit
 
 
@@ -19,7 +19,7 @@ class Via(StrEnum):
     SSH = "ssh"
 
 
-class Caller(Struct):
+class Caller(NamedTuple):
     via: Via
     pid: int  # The process whose ancestors tell which session and which agent is calling.
     folder: str | None = None  # Its working folder, or None if that was deleted.
@@ -37,7 +37,7 @@ class Caller(Struct):
         return absolute(path, self.folder)
 
 
-class Context(Struct):
+class Context(NamedTuple):
     """What every verb is given first."""
 
     caller: Caller

@@ -1,12 +1,12 @@
 """What the dashboard of `watch` shows."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from surrogate.model.results.fleet import Need
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import NeedKind, Status
-from surrogate.model.struct import Struct
 
 
 def urgency(needs: Sequence[Need]) -> int:
@@ -15,7 +15,7 @@ def urgency(needs: Sequence[Need]) -> int:
     return min((ranks.get(need.kind, len(ranks)) for need in needs), default=len(ranks) + 1)
 
 
-class Item(Struct):
+class Item(NamedTuple):
     session: Session
     status: Status
     screen: Screen
@@ -36,7 +36,7 @@ class Item(Struct):
         return urgency(self.needs), self.status == Status.ENDED, -session.created, session.name
 
 
-class View(Struct):
+class View(NamedTuple):
     items: Sequence[Item] = ()
     log: Sequence[str] = ()
     all_paused: bool = False

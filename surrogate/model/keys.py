@@ -1,8 +1,7 @@
 """Key names to bytes, and bytes back to the presses that a program will take them for."""
 
 import re
-
-from surrogate.model.struct import Struct
+from typing import NamedTuple
 
 ENTER = b"\r"
 ESCAPE = b"\x1b"
@@ -39,7 +38,7 @@ _ENCODED = r"\x1b\[(?:([0-9:;]*)u|27;([0-9]+);([0-9]+)~|([0-9;]*)_)"
 _PRESS = r"(?s)\x1b\[[0-?]*[ -/]*[@-~]|\x1bO.|\x1b[^\x1b]?|[\x00-\x1f\x7f]|[^\x00-\x1f\x7f]+"
 
 
-class Key(Struct):
+class Key(NamedTuple):
     data: bytes
     is_text: bool  # The word names no key, so it is typed as it stands.
 

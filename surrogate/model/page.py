@@ -1,19 +1,18 @@
 """What the page is given, and what it gives back. None of it is a promise to other programs."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from surrogate.model.results.base import Frozen
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.results.queue import QueuedMessage
 from surrogate.model.results.session import Choice, State
 from surrogate.model.screen import Modes, Screen
-from surrogate.model.struct import Struct
 
 PORT = 8795
 
 
-class Site(Struct):
+class Site(NamedTuple):
     """One server of the page."""
 
     port: int = PORT
@@ -29,7 +28,7 @@ class Site(Struct):
         return self.origin or self.local
 
 
-class Press(Struct):
+class Press(NamedTuple):
     kind: Literal["key", "text", "paste"]
     text: str  # A key has its name here, in tmux's spelling.
 
@@ -96,7 +95,7 @@ class Sight(Frozen):
     is_first: bool = False  # Its events tell how things stood.
 
 
-class Frame(Struct):
+class Frame(NamedTuple):
     """A session's screen, with what a key that is pressed at it has to name."""
 
     screen: Screen

@@ -3,10 +3,10 @@
 import re
 import time
 from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
 
 from surrogate.model import links
-from surrogate.model.caching import cached_property
-from surrogate.model.struct import Struct
 from surrogate.model.text import plain
 from surrogate.model.widths import cells, with_joined_emoji
 
@@ -17,7 +17,7 @@ GREY_SPREAD = 48  # The red, green and blue of a tinted grey differ by less than
 STYLE_CHANGE = re.compile(r"\x1b\[([0-9;:]*)m")
 
 
-class Style(Struct):
+class Style(NamedTuple):
     dim: bool = False
     reverse: bool = False
     colour: tuple[int, ...] = ()  # This is an index into the palette, or red, green and blue.
@@ -39,7 +39,7 @@ class Style(Struct):
         return not (self.dim or is_grey)
 
 
-class Modes(Struct):
+class Modes(NamedTuple):
     alternate: bool = False
     cursor_visible: bool = True
     application_cursor: bool = False

@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from surrogate.model.actions import Action, Trait
 from surrogate.model.errors import Refused, command
 from surrogate.model.results.session import NameFields
 from surrogate.model.screen import Screen
 from surrogate.model.settings import DEFAULT_SERVER, Settings
-from surrogate.model.struct import Struct
 from surrogate.model.text import digest
 
 PASTE_START, PASTE_END = b"\x1b[200~", b"\x1b[201~"
 
 
-class Session(Struct):
+class Session(NamedTuple):
     # The settings that it was listed under. Later calls about it need the same server and state.
     settings: Settings
     host: str
@@ -101,7 +101,7 @@ class Sessions(list[Session]):
     silent: Mapping[str, str] = {}  # By `Session.source`, this says why one did not answer.
 
 
-class Variables(Struct):
+class Variables(NamedTuple):
     """The environment for a session that is about to start."""
 
     callers: Mapping[str, str]  # The host's own program runs with these.
@@ -109,7 +109,7 @@ class Variables(Struct):
     withheld: Sequence[str]  # It must not get these from a tmux server either.
 
 
-class Stroke(Struct):
+class Stroke(NamedTuple):
     """Bytes that go out in one write."""
 
     data: bytes
@@ -119,7 +119,7 @@ class Stroke(Struct):
         return PASTE_START + self.data + PASTE_END if self.paste else self.data
 
 
-class Expected(Struct):
+class Expected(NamedTuple):
     """What the last look saw. A host writes only while that still holds."""
 
     screen: Screen

@@ -6,19 +6,19 @@ The front end reads its variables once and makes a Settings. Nothing below it re
 import os
 import shutil
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from surrogate.model import durations
-from surrogate.model.caching import cached_property
 from surrogate.model.errors import BadInput, Error, Failed
-from surrogate.model.struct import Struct
 
 LONGEST_ENTER_DELAY = 60.0
 LONGEST_POSTCHECK = 0.15
 DEFAULT_SERVER = "default"
 
 
-class Typing(Struct):
+class Typing(NamedTuple):
     """The SURROGATE_* variables that shape a delivery."""
 
     enter_delay: float | None  # None lets the screen decide.

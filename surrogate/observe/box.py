@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 from itertools import pairwise, takewhile
+from typing import NamedTuple
 
 from surrogate.agents.profile import Profile
 from surrogate.model.screen import Screen, Style, index_at
-from surrogate.model.struct import Struct
 from surrogate.model.text import OPENING
 from surrogate.model.widths import cells
 
@@ -24,7 +24,7 @@ _POPUP_ROW = r"[\s┃]*([❯›→]\s)?/?(\w[\w:./-]*)(?: \(.*\))?\s{2,}\S"
 _NUMBERED_CHOICE = r"\W{0,4}\d{1,2}[.)]\s"
 
 
-class Box(Struct):
+class Box(NamedTuple):
     text: str  # The prompt and any placeholder are left out.
     top: int  # `top` and `bottom` are row numbers, and include the frame.
     bottom: int

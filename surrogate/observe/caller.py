@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from surrogate.agents import folders
 from surrogate.model.caller import Caller
 from surrogate.model.session import Session
-from surrogate.model.struct import Struct
 from surrogate.observe import foreground
 from surrogate.system import processes
 from surrogate.system.processes import Process
@@ -14,7 +14,7 @@ from surrogate.system.processes import Process
 OUTSIDE = "outside"  # A sender that is in no session goes by this name.
 
 
-class Place(Struct):
+class Place(NamedTuple):
     session: Session | None = None
     source: str = "none"  # This names the evidence for `session`.
     own: tuple[Session, ...] = ()  # Each of these sessions is, or may be, the caller's.

@@ -1,12 +1,12 @@
 """Dialogs, found by shape: a list with a selected row, key hints, or a yes/no question."""
 
 import re
+from typing import NamedTuple
 
 from surrogate.agents.profile import Profile
 from surrogate.model.results import session as results
 from surrogate.model.screen import Screen
 from surrogate.model.states import DialogKind
-from surrogate.model.struct import Struct
 from surrogate.observe import menus, prompts, ticking
 from surrogate.observe.box import Box, is_rule
 from surrogate.observe.menus import Choice, Menu
@@ -23,7 +23,7 @@ _KEY_HINT = (
 _LEAVE_HINT = r"\besc(ape)?(/\S+)?( to)? (cancel|back|close|skip|exit)\b"
 
 
-class Dialog(Struct):
+class Dialog(NamedTuple):
     text: str  # This is the question, without the choices.
     choices: tuple[Choice, ...] = ()
     numbered: bool = False  # The agent shows numbers, and takes one as the answer.

@@ -3,10 +3,10 @@
 import os
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from surrogate.agents import profile as profiles
 from surrogate.agents.profile import Profile
-from surrogate.model.struct import Struct
 from surrogate.system import processes, terminal
 from surrogate.system.processes import Process
 
@@ -31,7 +31,7 @@ _OPTIONS_WITH_VALUE = {"--rcfile", "--init-file", "-o", "-O", "+o", "-C", "--ini
 _OPTIONS_WITH_VALUE |= {"-W", "-X", "--require", "--import", "--loader"}
 
 
-class Program(Struct):
+class Program(NamedTuple):
     pid: int = 0
     name: str = ""
     busy: bool = False  # It is on a processor, or waiting for one.

@@ -2,13 +2,13 @@
 
 import re
 from itertools import takewhile
+from typing import NamedTuple
 
 from surrogate import hosts
 from surrogate.journal import markers
 from surrogate.model import text
 from surrogate.model.screen import unwrapped
 from surrogate.model.states import Status
-from surrogate.model.struct import Struct
 from surrogate.observe import command_line as shell_line
 from surrogate.observe import prompts
 from surrogate.observe.observation import Observation
@@ -24,7 +24,7 @@ _FISH_COMPLAINS = "fish: "
 _OTHER_COMPLAINS = r"-?\w*sh: (\d+: )?(?i:syntax|parse) error"
 
 
-class Output(Struct):
+class Output(NamedTuple):
     lines: list[str]
     start_lost: bool  # The host's scrollback no longer has the start.
     has_end_marker: bool

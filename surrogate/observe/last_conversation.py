@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from surrogate.agents.profile import Profile
 from surrogate.model import text
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
-from surrogate.model.struct import Struct
 from surrogate.observe import conversation
 from surrogate.observe.transcript import CLOCK_SLACK, Transcript, format_named
 from surrogate.store import memory, recipes
@@ -20,7 +20,7 @@ PARTING_ROWS = 8  # An agent that quits says within so many last rows how to res
 Dated = list[tuple[float, Transcript]]  # Each has its time of last change. The newest is first.
 
 
-class Clues(Struct):
+class Clues(NamedTuple):
     remains: Remains
     screen: Screen  # It is empty if the session has gone.
     arguments: Sequence[str]

@@ -2,9 +2,9 @@
 
 import re
 from itertools import pairwise, takewhile
+from typing import NamedTuple
 
 from surrogate.model.screen import Screen
-from surrogate.model.struct import Struct
 
 BUTTONS_WITHIN = 5  # A live row of buttons is among so many last rows.
 
@@ -14,13 +14,13 @@ _SELECTED = rf"\s*[{_POINTER}]\s(?=\S)"
 BUTTONS = r"\b(allow|approve|accept|yes)\b.{0,40}\s{2,}\W*(reject|deny|decline|no|cancel)\b"
 
 
-class Choice(Struct):
+class Choice(NamedTuple):
     number: int
     label: str
     selected: bool
 
 
-class Menu(Struct):
+class Menu(NamedTuple):
     first: int  # `first` and `last` are row numbers.
     last: int
     choices: tuple[Choice, ...]

@@ -1,7 +1,7 @@
 """One look at a session: what was seen, and what it was taken to mean."""
 
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from surrogate.agents.profile import Profile
 from surrogate.model import text
@@ -9,7 +9,6 @@ from surrogate.model.results.session import StateFields
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
-from surrogate.model.struct import Struct
 from surrogate.observe import ticking
 from surrogate.observe.foreground import Program
 from surrogate.store.memory_format import Remains
@@ -25,7 +24,7 @@ PROMPT_ROWS = 8
 _REVERSE = "\x1b[7m"  # An agent that hides the cursor draws one with this.
 
 
-class Observation(Struct):
+class Observation(NamedTuple):
     session: Session
     screen: Screen
     terminal: Terminal = Terminal()

@@ -1,12 +1,12 @@
 """Whose rights a call has. They follow an agent into the shells that it starts or types into."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from surrogate.hosts import holder
 from surrogate.model.caller import Context, Via
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.model.struct import Struct
 from surrogate.model.visit import Visitor
 from surrogate.observe import caller as callers
 from surrogate.observe import foreground
@@ -17,7 +17,7 @@ from surrogate.store.memory_format import Agent, Launch, Memory
 from surrogate.system import processes
 
 
-class Actor(Struct):
+class Actor(NamedTuple):
     """A caller together with its rights. The log and the policy use the same word."""
 
     place: Place

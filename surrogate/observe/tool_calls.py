@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import islice
+from typing import NamedTuple
 
 from surrogate.agents import records
 from surrogate.agents.records import ToolCall, ToolResult, ToolStep
 from surrogate.model import links
-from surrogate.model.struct import Struct
 from surrogate.observe import conversation, transcript
 from surrogate.observe.observation import Observation
 from surrogate.observe.transcript import Transcript
@@ -21,7 +21,7 @@ RECENT_RECORDS, EARLIER_CALLS = 200, 20
 _BETWEEN_TURNS = (records.USER, records.ABORT, records.REST, records.FAIL)
 
 
-class Calls(Struct):
+class Calls(NamedTuple):
     """The calls since a turn was last answered, newest first. A transcript can lag the screen."""
 
     pending: Sequence[ToolCall] = ()  # These are of this turn, and have no result yet.

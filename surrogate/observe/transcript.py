@@ -3,12 +3,12 @@
 import heapq
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from surrogate.agents import folders, records
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.agents.records import Event
 from surrogate.model import links, text
-from surrogate.model.struct import Struct
 from surrogate.observe import turns
 from surrogate.observe.turns import Turn
 from surrogate.store.memory_format import Message
@@ -19,7 +19,7 @@ CLOCK_SLACK = 5.0
 Timed = tuple[float, Event]
 
 
-class Transcript(Struct):
+class Transcript(NamedTuple):
     format: str
     path: Path
 

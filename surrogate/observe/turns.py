@@ -1,13 +1,13 @@
 """How a turn went, from the events that follow its message in a transcript."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from surrogate.agents import records
 from surrogate.agents.records import Event
-from surrogate.model.struct import Struct
 
 
-class Turn(Struct):
+class Turn(NamedTuple):
     began: bool = False  # The turn goes on, and the model has said or called something.
     finished: bool = False
     reply: str | None = None

@@ -7,13 +7,13 @@ never change, and of the screen, which can.
 
 import re
 from collections import Counter
+from typing import NamedTuple
 
 from surrogate import hosts
 from surrogate.audit.redact import MASK, redact
 from surrogate.model import text
 from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
 from surrogate.model.states import Status
-from surrogate.model.struct import Struct
 from surrogate.observe.observation import Observation
 from surrogate.store.memory_format import Watermark
 
@@ -21,7 +21,7 @@ ECHO_CHARS = 100  # The echo of typed text is found by this many of its first ch
 ECHO_START = 20  # A row that wraps still shows this many of them.
 
 
-class Redraw(Struct):
+class Redraw(NamedTuple):
     """How a shell drew its prompt anew when the line was entered."""
 
     watermark: Watermark  # This finds the echo after the new prompt.

@@ -3,13 +3,13 @@
 import os
 import re
 import sys
+from typing import NamedTuple
 
 from surrogate.fleet import last_sweep
 from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed
-from surrogate.model.struct import Struct
 
 # These place the sockets, the policy, the pauses and the log.
 _PLACES = (
@@ -19,7 +19,7 @@ _PLACES = (
 _PROGRAMS = ("tmux", "zmx", "sh", "env", "ps")
 
 
-class Job(Struct):
+class Job(NamedTuple):
     executable: str
     argv: list[str]
     environment: dict[str, str]

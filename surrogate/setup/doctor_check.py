@@ -1,11 +1,11 @@
 """One line of the doctor's report."""
 
-from surrogate.model.struct import Struct
+from typing import NamedTuple
 
 OK, OFF, FAIL = "ok", "off", "fail"  # A part that is off is optional, and not in use.
 
 
-class Check(Struct):
+class Check(NamedTuple):
     status: str
     detail: str
     fix: str = ""  # This tells a person what to do.

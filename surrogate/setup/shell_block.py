@@ -2,9 +2,9 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from surrogate.model.errors import Failed
-from surrogate.model.struct import Struct
 
 _START, _END = b"# >>> surrogate >>>", b"# <<< surrogate <<<"
 _NOTICE = b"# surrogate-shell-setup writes and removes this block. Edits inside it are lost.\n"
@@ -13,7 +13,7 @@ _MADE_FILE = b"# It also made this file.\n"
 _ENDED_LINE = b"# It also ended the line above.\n"
 
 
-class RcFile(Struct):
+class RcFile(NamedTuple):
     path: Path
     content: bytes | None  # This is None if there is no such file.
     span: tuple[int, int] | None  # The block starts and ends here.

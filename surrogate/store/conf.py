@@ -3,16 +3,16 @@
 import io
 from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 from dotenv.parser import parse_stream
 
 from surrogate.model.errors import Error, Failed
-from surrogate.model.struct import Struct
 
 _CODE = "bad-config"
 
 
-class Setting(Struct):
+class Setting(NamedTuple):
     value: str
     place: str  # An example is `/x/brief.conf line 3, KEY`.
 

@@ -5,11 +5,10 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from surrogate.model.errors import Failed
 from surrogate.model.settings import Settings
-from surrogate.model.struct import Struct
 from surrogate.model.visit import MACHINE
 from surrogate.store import toml_files
 
@@ -18,14 +17,14 @@ MOST = 100
 USUAL_COMMAND = ("~/.local/bin/surrogate",)
 
 
-class Machine(Struct):
+class Machine(NamedTuple):
     name: str
     destination: str  # ssh is given this.
     command: tuple[str, ...] = USUAL_COMMAND
     forward_agent: bool = False
 
 
-class Machines(Struct):
+class Machines(NamedTuple):
     own: str  # This machine has this name.
     others: Mapping[str, Machine]
 

@@ -2,20 +2,19 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from surrogate.model import durations
 from surrogate.model.errors import BadInput
 from surrogate.model.settings import Settings
 from surrogate.model.states import EventKind
-from surrogate.model.struct import Struct
 from surrogate.store import toml_files
 
 MOST_URLS = 20
 _KEYS = ("urls", "on", "after", "text")
 
 
-class Wishes(Struct):
+class Wishes(NamedTuple):
     urls: tuple[str, ...] = ()
     on: tuple[str, ...] = (EventKind.NEEDS_PERSON, EventKind.TURN_FAILED, EventKind.ENDED)
     after: float = 30.0

@@ -3,8 +3,7 @@
 import os
 import time
 from contextlib import suppress
-
-from surrogate.model.struct import Struct
+from typing import NamedTuple
 
 _HAS_CHILDREN_FILE = os.path.exists("/proc/thread-self/children")
 _FIRST_PTY_MAJOR = 136
@@ -13,7 +12,7 @@ _START_FIELD = 19  # This is its place in /proc/PID/stat, counted from the end o
 _CLOCK_BOOTTIME = 7  # A Python that was built for an old C library has no name for this clock.
 
 
-class Stat(Struct):
+class Stat(NamedTuple):
     pid: int
     parent: int
     group: int
@@ -26,7 +25,7 @@ class Stat(Struct):
         return self if self.foreground == self.pid else get(self.foreground)
 
 
-class Signals(Struct):
+class Signals(NamedTuple):
     ignored: set[int]
     caught: set[int]
 

@@ -7,11 +7,10 @@ kernel's `p_stat`, which does not tell running from sleeping.
 import importlib
 import os
 from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from surrogate.model.caching import cached_property
 from surrogate.model.errors import Failed
-from surrogate.model.struct import Struct
 from surrogate.system import programs
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Row(Struct):
+class Row(NamedTuple):
     """A process as `ps` lists it."""
 
     pid: int

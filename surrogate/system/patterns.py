@@ -13,9 +13,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import compress
+from typing import NamedTuple
 
 from surrogate.model.errors import BadInput
-from surrogate.model.struct import Struct
 
 LIMIT = 1.0  # A search may take this many seconds of processor time.
 STRETCH = 250_000  # The limit starts anew after this many characters, so a long text gets longer.
@@ -49,7 +49,7 @@ class TooSlow(BadInput):
         super().__init__(message, "bad-pattern")
 
 
-class Pattern(Struct):
+class Pattern(NamedTuple):
     source: str  # This is the pattern as the user wrote it.
     expression: re.Pattern[str]
 

@@ -4,9 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
-
-from surrogate.model.struct import Struct
+from typing import NamedTuple, TypeVar
 
 T = TypeVar("T")
 
@@ -39,7 +37,7 @@ def check_cancelled() -> None:
         check()
 
 
-class News(Struct):
+class News(NamedTuple):
     """A file that changes whenever a look could find something new."""
 
     version: Callable[[], object]  # This is as cheap as a quick reading.

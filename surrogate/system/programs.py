@@ -9,10 +9,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from importlib import import_module
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO, NamedTuple, TypeVar
 
 from surrogate.model.errors import Error, Failed
-from surrogate.model.struct import Struct
 from surrogate.system import debug, machine
 
 A = TypeVar("A")
@@ -25,7 +24,7 @@ EXIT_LOOKS, EXIT_GAP = 10, 0.00005
 _needed_soon: ContextVar[str] = ContextVar("needed_soon", default="")
 
 
-class Output(Struct):
+class Output(NamedTuple):
     status: int
     out: str
     err: str

@@ -6,14 +6,14 @@ describes it as data, in a sandbox.toml in its folder. Those files are read only
 
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from surrogate.model.errors import Error, Failed
 from surrogate.model.settings import Settings
-from surrogate.model.struct import Struct
 from surrogate.system import processes
 
 
-class _Sandbox(Struct):
+class _Sandbox(NamedTuple):
     """The keys of a sandbox.toml."""
 
     rank: int  # One agent can inherit another's variables. Then the lowest rank is blamed.

@@ -42,7 +42,7 @@ def _for_fields(fields: dict[str, Any], required: frozenset[str]) -> Check:
 
 
 def _for_struct(fields: list[Any]) -> Check:
-    """JSON has a Struct as the list of its fields."""
+    """JSON has a named tuple as the list of its fields."""
     return lambda value: (
         isinstance(value, list) and len(value) == len(fields) and all(map(fits, value, fields))
     )

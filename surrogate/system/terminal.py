@@ -7,8 +7,8 @@ import struct
 import termios
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import NamedTuple
 
-from surrogate.model.struct import Struct
 from surrogate.system import machine
 
 # In line mode the kernel keeps this many bytes of a line, and drops the rest.
@@ -19,7 +19,7 @@ DELAYED_SUSPEND = getattr(termios, "VDSUSP", 11 if machine.IS_MACOS else None)
 STAMP_STEP = 8.0  # Linux notes a terminal's use only once in so many seconds.
 
 
-class Terminal(Struct):
+class Terminal(NamedTuple):
     line_mode: bool = False
     echo: bool = True
     unread: int = 0  # The program has not yet taken this many bytes of input.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from surrogate import hosts
 from surrogate.gateway import journaling
@@ -15,7 +16,6 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, Kind, Status
-from surrogate.model.struct import Struct
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
 from surrogate.store import aliases, known_sessions, launches, memory, recipes
@@ -30,7 +30,7 @@ APPEAR_PATIENCE = 5.0
 SETTLE, LONGEST_SETTLE = 0.25, 3.0
 
 
-class Plan(Struct):
+class Plan(NamedTuple):
     recipe: Recipe
     launch: Launch
     argv: Sequence[str]

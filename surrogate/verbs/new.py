@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from surrogate import hosts
 from surrogate.agents.arguments import UnclearPrompt
@@ -26,7 +26,6 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Sessions, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Kind, Status
-from surrogate.model.struct import Struct
 from surrogate.observe import first_prompts, foreground, rights
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
@@ -46,7 +45,7 @@ if TYPE_CHECKING:
     from surrogate.store.call_keys import KeyedCall
 
 
-class _Job(Struct):
+class _Job(NamedTuple):
     """What is to run, and for whom."""
 
     words: list[str]

@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from surrogate.agents import arguments, homes
 from surrogate.agents import profile as profiles
 from surrogate.agents.profile import Profile
 from surrogate.model.errors import Refused, command
 from surrogate.model.states import Kind
-from surrogate.model.struct import Struct
 from surrogate.observe import foreground, last_conversation
 from surrogate.observe.last_conversation import Clues
 from surrogate.observe.observation import Observation
@@ -18,7 +18,7 @@ from surrogate.store.recipes import Recipe
 from surrogate.store.state_files import unescaped
 
 
-class Command(Struct):
+class Command(NamedTuple):
     argv: list[str]
     folder: str
     variables: Mapping[str, str]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from surrogate.gateway import failing, text_input
 from surrogate.gateway import gate as gates
@@ -15,7 +16,6 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, TimedOut, Waiting
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Delivery, Status
-from surrogate.model.struct import Struct
 from surrogate.observe import rights
 from surrogate.verbs.repeats import Key
 from surrogate.verbs.waiting.waiter import Waiter
@@ -26,7 +26,7 @@ LATEST_EXPIRY = 7 * 24 * durations.HOUR
 SLASH_COMMAND = r"/[a-zA-Z][\w:-]*( |$)"
 
 
-class Options(Struct):
+class Options(NamedTuple):
     """`Client.type` explains them."""
 
     file: str | None = None

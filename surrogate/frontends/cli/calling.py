@@ -3,21 +3,20 @@
 import os
 import signal
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from surrogate.api import this_process
 from surrogate.api.client import Client
 from surrogate.model.caller import Via
 from surrogate.model.errors import Error
 from surrogate.model.results.base import Exit, Result
-from surrogate.model.struct import Struct
 
 R = TypeVar("R", bound=Result)
 
 _json = False
 
 
-class Shown(Struct):
+class Shown(NamedTuple):
     """A result, with the text that was made from it."""
 
     result: Result | None = None  # With none, nothing is printed.

@@ -2,9 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any, TypeVar
-
-from surrogate.model.struct import Struct
+from typing import Any, NamedTuple, TypeVar
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -23,7 +21,7 @@ class Argument:
         self.settings = settings
 
 
-class Verb(Struct):
+class Verb(NamedTuple):
     function: Callable[..., Any]
     ends_in_text: bool = False  # No word of that text may be taken for an option unnoticed.
     options_first: bool = False  # After the first argument, every word is one.

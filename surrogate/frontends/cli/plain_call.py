@@ -5,10 +5,9 @@ to typer's.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from surrogate.frontends.cli.declaring import Argument, Option, Verb
-from surrogate.model.struct import Struct
 
 JSON = "--json"  # Every verb takes it. If it is given, it is a key of the values.
 
@@ -22,7 +21,7 @@ class _NotPlain(Exception):
     pass
 
 
-class _Parameter(Struct):
+class _Parameter(NamedTuple):
     name: str
     kind: object
     declared: Argument | Option

@@ -2,15 +2,15 @@
 
 import shutil
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from surrogate.model.struct import Struct
 from surrogate.model.text import legible
 from surrogate.model.widths import cells
 
 GAP = "  "
 
 
-class Column(Struct):
+class Column(NamedTuple):
     heading: str
     narrowest: int | None = None  # It may be cut to this width. With None it is never cut.
 

@@ -5,7 +5,7 @@ import inspect
 import re
 import textwrap
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from mcp.server.mcpserver import Context as Request
 from mcp.types import CallToolResult
@@ -14,7 +14,6 @@ from pydantic import Field
 from surrogate.api.client import Client
 from surrogate.frontends.mcp import calls
 from surrogate.model.caller import Context
-from surrogate.model.struct import Struct
 
 LOOKING = ("who", "read", "wait", "log", "find", "audit")
 CHANGING = (
@@ -41,7 +40,7 @@ _IN_JSON: dict[str, Any] = {
 _LEFT_OUT = {("who", "lines"), ("handoff", "announce")}
 
 
-class Tool(Struct):
+class Tool(NamedTuple):
     function: Callable[..., Awaitable[CallToolResult]]
     description: str
     defaults: dict[str, Any]  # It has every argument, in order.

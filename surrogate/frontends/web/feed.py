@@ -9,13 +9,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
+from typing import NamedTuple
 
 from surrogate.api.page import TICK, FarViewer, Sentry, Viewer
 from surrogate.frontends.web import cells
 from surrogate.frontends.web.replies import encoded, visible, with_encoded
 from surrogate.model.errors import Error
 from surrogate.model.page import Card, Fleet
-from surrogate.model.struct import Struct
 
 # All times are in seconds.
 SCREEN_TICK, ECHO_TICK = 0.05, 0.015
@@ -25,7 +25,7 @@ BEHIND_AFTER = 4.0  # With no whole look at the fleet for this long, the page sa
 SHOWN_FOR = 30.0  # With no browser for this long, no cards are made.
 
 
-class Latest(Struct):
+class Latest(NamedTuple):
     version: int = 0
     json: bytes = b"null"
 

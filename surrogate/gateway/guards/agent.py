@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from surrogate.gateway import box_keys
 from surrogate.gateway.guards.call import Call
@@ -9,7 +10,6 @@ from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Refused
 from surrogate.model.states import Status
-from surrogate.model.struct import Struct
 from surrogate.observe import staged
 from surrogate.observe.observation import Observation
 
@@ -18,7 +18,7 @@ REASON_ROWS = 6
 _BACKSPACE = ("\x7f", "\b")
 
 
-class Step(Struct):
+class Step(NamedTuple):
     press: str
     box: str | None  # This call has put this in the box before the press. None means unknown.
     holds_message: bool

@@ -1,11 +1,12 @@
 """All that a guard may look at."""
 
+from typing import NamedTuple
+
 from surrogate.model.actions import Action, Trait
 from surrogate.model.caller import Context
 from surrogate.model.errors import command
 from surrogate.model.session import Stroke
 from surrogate.model.settings import Settings
-from surrogate.model.struct import Struct
 from surrogate.observe.between_turns import TurnState
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
@@ -13,7 +14,7 @@ from surrogate.store.memory import origin
 from surrogate.store.memory_format import Memory
 
 
-class Request(Struct):
+class Request(NamedTuple):
     """What the caller asks for."""
 
     action: Action
@@ -37,7 +38,7 @@ class Request(Struct):
     unattended: bool = False  # It is part of a sweep, so nobody chose this session by name.
 
 
-class Call(Struct):
+class Call(NamedTuple):
     """A request, with who makes it and one look at its session."""
 
     id: str

@@ -1,19 +1,20 @@
 """The user's own install of DCG, the destructive command guard, if there is one."""
 
+from typing import NamedTuple
+
 from surrogate.gateway.guards import keyboard
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Error, Refused, Undecided
 from surrogate.model.settings import Settings
-from surrogate.model.struct import Struct
 from surrogate.system import programs
 
 TIMEOUT = 5.0
 _ITS_OWN_FLAGS = ("-h", "--help", "-V", "--version")  # DCG obeys these even after `--`.
 
 
-class Objection(Struct):
+class Objection(NamedTuple):
     cause: str
     is_denial: bool = False  # Otherwise DCG gave no verdict.
 

@@ -3,7 +3,7 @@
 import re
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from surrogate.audit.entry import ACTION_OF_VERB
 from surrogate.gateway.guards import keyboard
@@ -13,7 +13,6 @@ from surrogate.model.actions import ALSO_RULED_AS, TRAITS, Trait
 from surrogate.model.errors import BadInput, Refused, Undecided
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
-from surrogate.model.struct import Struct
 from surrogate.model.visit import BroughtPolicy
 from surrogate.observe.rights import Actor
 from surrogate.store import toml_files
@@ -25,7 +24,7 @@ KINDS = (Kind.AGENT, Kind.SHELL, Kind.UNKNOWN)
 _CONDITIONS = ("target", "actor", "project", "kind", "action", "text")
 
 
-class Rule(Struct):
+class Rule(NamedTuple):
     place: str
     reason: str
     conditions: dict[str, list[str]]  # A condition holds if any of its values fits.
@@ -51,7 +50,7 @@ class Rule(Struct):
         return [*facts, *(f"{name}@{self.calls_us}" for name in facts if is_far)]
 
 
-class Policy(Struct):
+class Policy(NamedTuple):
     path: Path
     rules: list[Rule]
     per_hour: int | None

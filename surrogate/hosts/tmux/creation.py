@@ -12,7 +12,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import libtmux
 from libtmux import neo
@@ -23,13 +23,12 @@ from libtmux.exc import LibTmuxException
 from surrogate.hosts.tmux import FROM_NEW, INSTALL_TMUX, OLDEST, OURS, PLACEHOLDER
 from surrogate.hosts.tmux.server import Server, version_in
 from surrogate.model.errors import Error, Failed
-from surrogate.model.struct import Struct
 from surrogate.system import detached, programs, sandbox
 
 TIMEOUT = 3 * programs.TIMEOUT + programs.GRACE  # It takes two calls, and a third to undo them.
 
 
-class Plan(Struct):
+class Plan(NamedTuple):
     name: str
     argv: Sequence[str]
     folder: str
@@ -40,7 +39,7 @@ class Plan(Struct):
     keeps_dead_pane: bool = False
 
 
-class Pane(Struct):
+class Pane(NamedTuple):
     id: str
     pid: int
 

@@ -11,13 +11,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from surrogate.hosts import silence
 from surrogate.hosts.tmux import OLDEST, protocol, unreachable
 from surrogate.model.errors import Changed, Error, Failed, NotSent
 from surrogate.model.session import Session, Stroke
 from surrogate.model.settings import Settings
-from surrogate.model.struct import Struct
 from surrogate.store import state_files
 from surrogate.system import debug, listeners, notices, processes, programs, sandbox
 
@@ -56,7 +56,7 @@ def is_refusal(said: str) -> bool:
     return said == "\n" or any(line.startswith("refused") for line in said.splitlines())
 
 
-class Server(Struct):
+class Server(NamedTuple):
     settings: Settings
     options: tuple[str, ...] = ()  # With none, tmux uses the server in TMUX, or its default.
     socket: str = ""  # Those options are expected to lead here.

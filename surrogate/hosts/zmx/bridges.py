@@ -12,6 +12,7 @@ import os
 import re
 import signal
 from contextlib import suppress
+from typing import NamedTuple
 
 from surrogate.hosts.tmux import INSTALL_TMUX
 from surrogate.hosts.tmux.server import Gone, Server
@@ -20,7 +21,6 @@ from surrogate.model import text
 from surrogate.model.errors import Error, Failed, NotSent
 from surrogate.model.session import Permit, Session, Stroke
 from surrogate.model.settings import Settings
-from surrogate.model.struct import Struct
 from surrogate.system import polling, processes, terminal
 
 PATIENCE = 5.0  # A bridge gets this many seconds to attach, to pass on its input, or to close.
@@ -30,7 +30,7 @@ BYTES_PER_ROUND_TRIP = 8192  # To answer one call, the daemon does at least two 
 PACED_PIECE = terminal.LONGEST_LINE // 2
 
 
-class Bridge(Struct):
+class Bridge(NamedTuple):
     settings: Settings
     name: str  # This is the name of its tmux session.
     pane: str

@@ -8,13 +8,13 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from itertools import pairwise
 from shutil import rmtree
+from typing import NamedTuple
 
 from surrogate.hosts.zmx import sockets
 from surrogate.hosts.zmx.output import parse_version
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.model.struct import Struct
 from surrogate.system import processes, programs
 
 OLDEST = (0, 4, 1)
@@ -36,7 +36,7 @@ SILENCE_KEPT_FOR = 30.0
 _labels: dict[str, tuple[bool, float]] = {}
 
 
-class Installation(Struct):
+class Installation(NamedTuple):
     version: tuple[int, ...]
     folder: str  # The sockets are here.
 
@@ -213,7 +213,7 @@ def showing(settings: Settings, shown: Mapping[str, str]) -> Iterator[dict[str, 
         rmtree(links, ignore_errors=True)
 
 
-class Way(Struct):
+class Way(NamedTuple):
     """Where `zmx attach` finds a session."""
 
     folder: str

@@ -1,5 +1,7 @@
 """From a name to a journal, whose session may have gone."""
 
+from typing import NamedTuple
+
 from surrogate import hosts
 from surrogate.hosts import holder, naming
 from surrogate.journal import catalog, files, reading
@@ -7,11 +9,10 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Error, command
 from surrogate.model.results.journal import JournalRow, Journals
 from surrogate.model.session import Session
-from surrogate.model.struct import Struct
 from surrogate.system import processes
 
 
-class Target(Struct):
+class Target(NamedTuple):
     session: Session
     is_listed: bool  # Its host still has it.
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
 from surrogate.journal import bounds, cursors, search
 from surrogate.journal.reading import Lines
 from surrogate.model.errors import BadInput
-from surrogate.model.struct import Struct
 from surrogate.system import patterns
 from surrogate.system.patterns import Pattern
 
@@ -15,7 +15,7 @@ LAST = 100  # With no range and no search, so many lines are shown.
 END = 10**12
 
 
-class Query(Struct):
+class Query(NamedTuple):
     last: int | None = None
     cmd: str | None = None
     lines: range | None = None
@@ -34,7 +34,7 @@ class Query(Struct):
         return [f"--grep={self.pattern.source}", *context] if self.pattern else []
 
 
-class Selection(Struct):
+class Selection(NamedTuple):
     numbers: Sequence[int]
     shown: bounds.Bounded
     matches: int | None = None

@@ -1,11 +1,12 @@
 """What stands between a queued message and its agent."""
 
+from typing import NamedTuple
+
 from surrogate.gateway import guards
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model.actions import Action
 from surrogate.model.errors import Refused, Undecided, command
 from surrogate.model.states import Kind, Status
-from surrogate.model.struct import Struct
 from surrogate.observe import foreground
 from surrogate.observe.between_turns import TurnState
 from surrogate.store import known_sessions, recipes
@@ -19,7 +20,7 @@ _PASSING = ("dialog", "draft", "paused", "changed", "secret", "input-off", "not-
 _IN_TURN = (Status.RUNNING, Status.AWAITING_APPROVAL)
 
 
-class Obstacle(Struct):
+class Obstacle(NamedTuple):
     code: str
     message: str
 

@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
-from surrogate.model.struct import Struct
 from surrogate.model.visit import Wait
 from surrogate.observe.rights import Actor
 from surrogate.store import waits
 
 
-class Joined(Struct):
+class Joined(NamedTuple):
     note: Path | None = None  # Remove it when the wait is over.
     circle: Sequence[str] = ()  # These are the aliases along the way back to the caller.
 

@@ -2,10 +2,10 @@
 
 import time
 from contextlib import suppress
+from typing import NamedTuple
 
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
-from surrogate.model.struct import Struct
 from surrogate.observe import conversation, state
 from surrogate.observe.rights import Actor
 from surrogate.store import memory, queue
@@ -14,7 +14,7 @@ from surrogate.system import notices, polling
 LISTENS_EVERY = 0.1
 
 
-class Arrival(Struct):
+class Arrival(NamedTuple):
     id: str
     is_queued: bool
     time: float
