@@ -11,7 +11,7 @@ from support.world import eventually
 
 LAUNCHER = Path(__file__).with_name("launcher.py")
 MB = 1e6
-PATIENCE = 300
+TIMEOUT = 300
 
 
 class Sample(NamedTuple):
@@ -42,7 +42,7 @@ def token():
 def timed(world, *argv, shows="", **options):
     """Run a command that must succeed, and print `shows`."""
     report = world.path / token()
-    done = world.call(*_launch(world, report, argv), timeout=PATIENCE, **options)
+    done = world.call(*_launch(world, report, argv), timeout=TIMEOUT, **options)
     return _sample(report, argv, shows, done.out, done.err)
 
 
@@ -50,9 +50,9 @@ def timed_on_terminal(world, *argv, shows="", env=None):
     """The same in a tmux pane of its own. The output is what the pane shows at the end."""
     name, last = token(), token()
     variables = [f"{key}={value}" for key, value in (env or {}).items()]
-    stay = ["sh", "-c", f'"$@"; echo {last}; exec sleep {PATIENCE}', "sh"]
+    stay = ["sh", "-c", f'"$@"; echo {last}; exec sleep {TIMEOUT}', "sh"]
     world.start(name, *variables, *stay, *_launch(world, world.path / name, argv), host="tmux")
-    eventually((world.path / name).exists, PATIENCE)  # looking at the pane would disturb it
+    eventually((world.path / name).exists, TIMEOUT)  # looking at the pane would disturb it
     eventually(lambda: last in world.screen(name, "tmux"))
     screen = world.screen(name, "tmux")
     world.tmux("kill-session", "-t", f"={name}")

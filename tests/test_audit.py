@@ -393,7 +393,7 @@ def test_the_cache_of_times_misleads_neither_when_damaged_nor_for_a_new_log(file
 
 
 def test_a_stopped_writer_costs_an_error_and_no_hang(file, monkeypatch):
-    monkeypatch.setattr(log, "LOCK_PATIENCE", 0.05)
+    monkeypatch.setattr(log, "LOCK_TIMEOUT", 0.05)
     write(1)
     with file.open() as held:
         fcntl.flock(held, fcntl.LOCK_EX)

@@ -208,7 +208,7 @@ def test_a_mistake_is_named(tmp_path, content, cause):
 def test_a_notice_that_no_address_took_is_tried_again_while_its_need_stands(
     world, receiver, monkeypatch
 ):
-    monkeypatch.setattr(notifier, "RETRY_GAPS", (0,) * 50)
+    monkeypatch.setattr(notifier, "RETRY_INTERVALS", (0,) * 50)
     configure(world, urls=[receiver.url()], after=0)
     receiver.is_down = True
     names = {"session": "api", "alias": "api", "_key": "key"}
@@ -229,7 +229,7 @@ def test_a_notice_that_no_address_took_is_tried_again_while_its_need_stands(
 def test_an_equal_failure_right_after_the_first_has_one_notice_of_its_own(
     world, receiver, monkeypatch
 ):
-    monkeypatch.setattr(notifier, "BURST_GAP", 0.05)
+    monkeypatch.setattr(notifier, "BURST_INTERVAL", 0.05)
     configure(world, urls=[receiver.url()], after=0)
     servers = [notifier.Notifier(Settings(world.env, world.home, None), None, bool) for _ in "ab"]
     failure = Event(event="turn-failed", ts="", message="400", session="a", alias="a", _key="key")

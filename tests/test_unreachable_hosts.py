@@ -127,7 +127,7 @@ def listed(settings):
 def test_a_refusal_is_believed_only_once_the_process_has_gone(host, monkeypatch):
     host.recorder()
     settings, server = Settings(host.env, host.home, "/"), host.program_of("target").parent()
-    monkeypatch.setattr(silence, "LONGEST_GAP", 0)
+    monkeypatch.setattr(silence, "LONGEST_INTERVAL", 0)
     with refusing_as_on_macos(host, monkeypatch) as path:
         silence.note(settings, str(path), answered=False)  # It hung before its queue filled.
         assert listed(settings) == ([("target", False)] if host.host == "zmx" else "unresponsive")
@@ -154,7 +154,7 @@ def test_a_silent_host_is_asked_less_and_less_often(host, monkeypatch):
     assert listed(settings) == ([("target", False)] if host.host == "zmx" else "unresponsive")
     with pytest.raises(Error, match="not answer"):
         hosts.of(session).screen(session)
-    clock[0] += silence.LONGEST_GAP
+    clock[0] += silence.LONGEST_INTERVAL
     assert listed(settings) == [("target", True)] and not silence.is_on_record(settings, path)
 
 

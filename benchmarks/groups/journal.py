@@ -8,7 +8,7 @@ import psutil
 from support.world import SHELLS, eventually
 
 from benchmarks import load, report
-from benchmarks.sample import MB, PATIENCE, Sample, require, timed, token
+from benchmarks.sample import MB, TIMEOUT, Sample, require, timed, token
 from benchmarks.targets import COMMAND_MB, NOISE, Target, no_slower, times_f
 
 MIB = 2**20
@@ -57,7 +57,7 @@ def printing(world, name, command):
     took = world.home / token()
     clock = f'a=$EPOCHREALTIME; {command}; echo "$a $EPOCHREALTIME" > {took}'
     world.ok("type", name, clock)
-    eventually(lambda: took.exists() and took.read_text(), PATIENCE)
+    eventually(lambda: took.exists() and took.read_text(), TIMEOUT)
     start, end = map(float, took.read_text().split())
     return Sample(end - start)
 

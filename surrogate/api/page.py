@@ -27,7 +27,7 @@ from surrogate.verbs.submit import submit
 
 __all__ = ["TICK", "Admission", "FarViewer", "Page", "Sentry", "Serving", "Viewer", "title"]
 
-READER_PATIENCE = 5.0  # A person waits no longer than this for a program to read their line.
+READER_TIMEOUT = 5.0  # A person waits no longer than this for a program to read their line.
 
 
 class Serving(Client):
@@ -99,7 +99,7 @@ class Page(Client):
             key=key,
             keep_newlines=has_breaks and not is_command,
             question=question,
-            reader_timeout=READER_PATIENCE,
+            reader_timeout=READER_TIMEOUT,
         )
         return self._press(typing.type_text, session, text.strip() if to_agent else text, options)
 

@@ -14,8 +14,8 @@ from surrogate.system import polling
 from surrogate.system.jsonl import Record
 
 BACKLOG = 10  # So many earlier actions are shown when no time is given.
-LOOK_GAP = 0.2
-OUTCOME_PATIENCE = 3.0  # An attempt is held back this long, so that most actions take one line.
+LOOK_INTERVAL = 0.2
+OUTCOME_TIMEOUT = 3.0  # An attempt is held back this long, so that most actions take one line.
 
 
 def follow(settings: Settings, query: timeline.Query) -> Iterator[LoggedAction]:
@@ -31,7 +31,7 @@ def follow(settings: Settings, query: timeline.Query) -> Iterator[LoggedAction]:
         yield from timeline.select(query, (r for r in backlog if r not in coming), None)[0]
     held: dict[object, tuple[float, Record]] = {}
     while True:
-        time.sleep(LOOK_GAP)
+        time.sleep(LOOK_INTERVAL)
         polling.check_cancelled()
         fresh = []
         if (now := _version(settings)) != version:
@@ -40,7 +40,7 @@ def follow(settings: Settings, query: timeline.Query) -> Iterator[LoggedAction]:
         for record in filter(query.admits, fresh):
             key = timeline.key_of(record)
             if record.get("decision") == ATTEMPT:
-                held[key] = (time.monotonic() + OUTCOME_PATIENCE, record)
+                held[key] = (time.monotonic() + OUTCOME_TIMEOUT, record)
             else:
                 yield folded([held.pop(key)[1], record] if key in held else [record])
         for key in [key for key, (due, _) in held.items() if due <= time.monotonic()]:

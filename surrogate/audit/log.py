@@ -19,9 +19,9 @@ from surrogate.system import paths, polling, sandbox
 from surrogate.system.jsonl import Record, records_backward
 
 ROTATE_AT = 64 * 1024 * 1024
-LOCK_PATIENCE = 5.0  # A writer holds the lock for under a millisecond, so this is ample.
+LOCK_TIMEOUT = 5.0  # A writer holds the lock for under a millisecond, so this is ample.
 # A fixed gap. With backoff, the writer that has waited longest would retry least often.
-RETRY_GAP = 0.002
+RETRY_INTERVAL = 0.002
 ORIGINALS_PLACE = Path("/tmp/surrogate-audit.jsonl")
 
 _NOT_REGULAR = (errno.ELOOP, errno.EISDIR, errno.ENXIO)
@@ -99,17 +99,17 @@ def _append_locked(settings: Settings, file: BinaryIO, record: Record) -> bool:
 
 
 def _lock(settings: Settings, file: BinaryIO, kind: int) -> None:
-    deadline = polling.Deadline(LOCK_PATIENCE)
+    deadline = polling.Deadline(LOCK_TIMEOUT)
     while True:
         with suppress(BlockingIOError):
             return fcntl.flock(file, kind | fcntl.LOCK_NB)
         if not deadline.left():
             message = (
                 f"another process has kept the audit log {settings.audit_file} locked for "
-                f"{LOCK_PATIENCE:g} s; if it is a stopped surrogate, continue it or end it"
+                f"{LOCK_TIMEOUT:g} s; if it is a stopped surrogate, continue it or end it"
             )
             raise Failed("audit", message)
-        time.sleep(RETRY_GAP)
+        time.sleep(RETRY_INTERVAL)
 
 
 def is_current(settings: Settings, file: BinaryIO) -> bool:

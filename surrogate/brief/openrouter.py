@@ -11,7 +11,7 @@ from surrogate.model.errors import Error, Failed
 from surrogate.system.jsonl import Record, parsed
 
 TIMEOUT = httpx.Timeout(90.0, connect=10.0)
-RETRY_GAPS = (1.0, 3.0)  # These apply where the server names no time.
+RETRY_INTERVALS = (1.0, 3.0)  # These apply where the server names no time.
 LONGEST_RETRY_AFTER = 30  # A person is waiting for the briefs.
 QUOTED_CHARS = 300
 
@@ -26,7 +26,7 @@ _MEANINGS = {
 
 
 def complete(client: httpx.Client, config: Config, messages: list[dict[str, str]]) -> str:
-    gaps = iter(RETRY_GAPS)
+    gaps = iter(RETRY_INTERVALS)
     while True:
         response = _post(client, config, messages)
         body = parsed(response.content) or {}

@@ -14,9 +14,9 @@ from surrogate.store import aliases, launches, memory
 from surrogate.system import polling, terminal
 
 # All times are in seconds.
-LIST_GAP = 5.0  # The hosts are asked this often, though nothing points to a new session.
+LIST_INTERVAL = 5.0  # The hosts are asked this often, though nothing points to a new session.
 LISTS_FOR = 1.5  # A host can list a session this much later than its terminal appears.
-QUIET_GAP = 60.0  # A screen that shows no sign of change is looked at this often.
+QUIET_INTERVAL = 60.0  # A screen that shows no sign of change is looked at this often.
 
 
 class Lookout:
@@ -43,7 +43,9 @@ class Lookout:
         for session in self.sessions:
             activity = self._activity[session.key]
             version = self._versions.get(session.key), session.clients, session.last_attached
-            if restless(session.key) or activity.is_due(version, gap_of(session.key), QUIET_GAP):
+            if restless(session.key) or activity.is_due(
+                version, gap_of(session.key), QUIET_INTERVAL
+            ):
                 activity.before_look(version)
                 due.append(session)
         for row in survey(due) if due else ():
@@ -67,7 +69,7 @@ class Lookout:
             self._stirred = polling.Deadline(LISTS_FOR if self._signs else 0)
         elif self._relist.left() and not self._stirred.left():
             return
-        self._signs, self._relist = signs, polling.Deadline(LIST_GAP)
+        self._signs, self._relist = signs, polling.Deadline(LIST_INTERVAL)
         listed = hosts.sessions(self._settings)
         self.sessions = sessions = self._merged(listed)
         self.hung, self.version = "; ".join(listed.silent.values()), self.version + 1

@@ -19,7 +19,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.store import memory, state_files
 
-BUSY_GAP = 3.0  # A screen that may be changing, and is not selected, gets a look this often.
+BUSY_INTERVAL = 3.0  # A screen that may be changing, and is not selected, gets a look this often.
 LOG_LINES = 30
 
 _BLANK = Screen()
@@ -42,7 +42,7 @@ class Monitor:
         settings, far = self._context.settings, self._far_items(selected)
         try:
             roster = self._roster = self._roster or Roster(self._context)
-            self._note(roster.step(lambda key: 0.0 if key == selected else BUSY_GAP))
+            self._note(roster.step(lambda key: 0.0 if key == selected else BUSY_INTERVAL))
             items = sorted([*roster.items(Notes(settings)), *far], key=Item.rank)
             is_paused = memory.pause_file(settings).exists()
             return View(items, self._log(), is_paused, self._others.trouble)

@@ -17,7 +17,7 @@ from surrogate.store.handoffs import Handoff
 from surrogate.system import processes
 from surrogate.verbs import gone
 
-DRAFT_PATIENCE = 120.0  # A draft may hold up a queue for so many seconds before a person is called.
+DRAFT_TIMEOUT = 120.0  # A draft may hold up a queue for so many seconds before a person is called.
 
 
 class Notes:
@@ -133,7 +133,7 @@ def _held_up(row: Row) -> Need | None:
     if not (seen.box and (seen.box.text or staged.may_hide(seen, row.memory.get("staged")))):
         return None
     folder = queue.folder(row.session.settings, memory.origin(row.session, row.memory))
-    if queue.held_by_draft(folder) < DRAFT_PATIENCE:
+    if queue.held_by_draft(folder) < DRAFT_TIMEOUT:
         return None
     return _need(
         NeedKind.DRAFT, "queued messages wait until the text in its box is sent or deleted"

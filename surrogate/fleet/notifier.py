@@ -19,10 +19,10 @@ from surrogate.system.jsonl import Record
 from surrogate.verbs.addresses import Mailing
 
 # All times are in seconds, and by the wall clock, which goes on while a laptop sleeps.
-BURST_GAP = 2.0  # Events that are closer together than this share a notice.
+BURST_INTERVAL = 2.0  # Events that are closer together than this share a notice.
 LONGEST_BURST = 10.0  # No event waits longer than this for later ones.
 SEEN_WITHIN = 6.0  # Two servers see the same event this close together.
-RETRY_GAPS = (30.0, 120.0, 600.0, 3600.0)  # These are for a notice that no address has taken.
+RETRY_INTERVALS = (30.0, 120.0, 600.0, 3600.0)  # These are for a notice that no address has taken.
 KEPT = 10  # A browser that comes back from a short sleep can still get so many notices.
 
 
@@ -88,9 +88,9 @@ class Notifier:
         if mailing.has_arrived:
             return False
         notified.release(self._settings, notice_text.id_of(pending.event))
-        if pending.failures == len(RETRY_GAPS):
+        if pending.failures == len(RETRY_INTERVALS):
             return False
-        pending.mailing, pending.retry_at = None, time.time() + RETRY_GAPS[pending.failures]
+        pending.mailing, pending.retry_at = None, time.time() + RETRY_INTERVALS[pending.failures]
         pending.failures += 1
         return True
 
@@ -100,8 +100,8 @@ class Notifier:
         unsent = [each for each in self._pending if not each.mailing and each.retry_at <= now]
         if not (due := [each for each in unsent if each.at <= ripe]):
             return []
-        goes_on = any(due[-1].at < each.at <= due[-1].at + BURST_GAP for each in unsent)
-        may_go_on = now - due[-1].at < BURST_GAP
+        goes_on = any(due[-1].at < each.at <= due[-1].at + BURST_INTERVAL for each in unsent)
+        may_go_on = now - due[-1].at < BURST_INTERVAL
         if (goes_on or may_go_on) and ripe - due[0].at < LONGEST_BURST:
             return []
         self._pending = [each for each in self._pending if each not in due]

@@ -40,8 +40,8 @@ def preview(context: Context, criteria: Criteria) -> Pruned:
         options.append(f"--filter={criteria.filter}")
     if criteria.limit:
         options += ["--limit", str(criteria.limit)]
-    ways = [command("sweep", *options, "--yes")] if listing.count else []
-    return Pruned._of(listing, dry_run=True, skipped=[], next=ways)
+    next_commands = [command("sweep", *options, "--yes")] if listing.count else []
+    return Pruned._of(listing, dry_run=True, skipped=[], next=next_commands)
 
 
 def sweep(context: Context, criteria: Criteria) -> Pruned:

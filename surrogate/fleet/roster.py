@@ -17,7 +17,7 @@ from surrogate.verbs.queue import couriers
 
 # Each screen that is in use adds so many seconds between two looks at one, up to the longest gap.
 # So a busy fleet costs about as much as a few busy sessions.
-GAP_PER_SCREEN, SHORTEST_GAP, LONGEST_GAP = 0.3, 0.6, 8.0
+INTERVAL_PER_SCREEN, SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.3, 0.6, 8.0
 
 
 class Roster:
@@ -42,7 +42,7 @@ class Roster:
     def step_calmly(self, urgent: Collection[str] = ()) -> Iterator[Event]:
         """The sessions whose keys are in `urgent` get a look now."""
         busy = self.stream.lookout.count_in_use()
-        gap = min(LONGEST_GAP, max(SHORTEST_GAP, GAP_PER_SCREEN * busy))
+        gap = min(LONGEST_INTERVAL, max(SHORTEST_INTERVAL, INTERVAL_PER_SCREEN * busy))
         return self.step(lambda key: 0.0 if key in urgent else gap)
 
     def items(self, notes: Notes) -> list[Item]:

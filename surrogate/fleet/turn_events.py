@@ -15,7 +15,7 @@ from surrogate.observe.turns import Turn
 from surrogate.system import polling, processes
 from surrogate.verbs.waiting import turn as endings
 
-SUBAGENT_GAP = 2.0  # A turn that waits for a subagent is looked at this often.
+SUBAGENT_INTERVAL = 2.0  # A turn that waits for a subagent is looked at this often.
 
 Said = tuple[float, str]  # This is the time and the text of a user's message.
 
@@ -57,7 +57,7 @@ class Turns:
         return self._awaits_report and not self._next_look.left()
 
     def look(self, row: Row) -> Iterator[TurnEvent]:
-        self._awaits_report, self._next_look = False, polling.Deadline(SUBAGENT_GAP)
+        self._awaits_report, self._next_look = False, polling.Deadline(SUBAGENT_INTERVAL)
         return self._by_records(row) if self._profile.transcript else self._by_screen(row)
 
     def at_exit(self, row: Row, successor: int) -> Iterator[TurnEvent]:

@@ -11,7 +11,10 @@ from surrogate.observe.activity import Activity
 from surrogate.system import polling
 
 # All times are in seconds.
-BUSY_GAP, QUIET_GAP = 0.14, 3.0  # Looks are this far apart, by whether it may be changing.
+BUSY_INTERVAL, QUIET_INTERVAL = (
+    0.14,
+    3.0,
+)  # Looks are this far apart, by whether it may be changing.
 STIRRED_FOR = 1.0
 
 
@@ -29,7 +32,7 @@ class Viewer:
 
     def new_frame(self, is_urgent: bool = False) -> Frame | None:
         """None if the screen is as it was. A still terminal costs no call to its host."""
-        if not (is_urgent or self._activity.is_due(None, BUSY_GAP, QUIET_GAP)):
+        if not (is_urgent or self._activity.is_due(None, BUSY_INTERVAL, QUIET_INTERVAL)):
             return None
         self._activity.before_look(None)
         earlier, self._shown = self._shown, None  # After a failure, even the same screen is news.

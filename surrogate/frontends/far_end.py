@@ -42,13 +42,13 @@ class _Line:
             if is_readable or self._heard_at is None:
                 self._heard_at = now
             # A link can die with no end of stdin. A caller that was only asleep then asks again.
-            self._is_broken |= now - self._heard_at > wire.PATIENCE
+            self._is_broken |= now - self._heard_at > wire.TIMEOUT
         if has_ended or self._is_broken:
             raise Cancelled
 
     def beat(self) -> None:
         while True:
-            time.sleep(wire.BEAT_GAP)
+            time.sleep(wire.BEAT_INTERVAL)
             self.say({"beat": True})
 
 

@@ -24,7 +24,7 @@ from surrogate.system import debug, polling
 
 FRESH_FOR = 0.02  # A host that cannot check as it writes repeats a look older than this.
 REDRAWS_WITHIN = 0.06  # An agent shows what a key did within this time, as a rule.
-STILL_PATIENCE = 5.0  # A screen gets this long to stand still from a look to its write.
+STILL_TIMEOUT = 5.0  # A screen gets this long to stand still from a look to its write.
 
 
 class Channel:
@@ -43,7 +43,7 @@ class Channel:
 
     def write(self, stroke: Stroke) -> None:
         """Send one stroke, if the guards allow it on a look that nothing slow comes after."""
-        deadline = polling.Deadline(STILL_PATIENCE)
+        deadline = polling.Deadline(STILL_TIMEOUT)
         while deadline.left():
             permit = self._last_look(stroke)
             before, self.delivery = self.delivery, Delivery.SENT

@@ -15,11 +15,11 @@ from surrogate.observe.observation import Observation
 from surrogate.store.memory_format import Message
 from surrogate.system import polling
 
-DRAW_PATIENCE = 30.0  # A paste gets this long to show in the box.
-OTHER_TEXT_PATIENCE = 2.0  # A box that shows other text for this long will not show ours.
+DRAW_TIMEOUT = 30.0  # A paste gets this long to show in the box.
+OTHER_TEXT_TIMEOUT = 2.0  # A box that shows other text for this long will not show ours.
 SUBMITS_WITHIN = 0.1  # A prompt that comes later than this after Enter may have another source.
-CLEAR_PATIENCE = 5.0
-ENTER_GAPS = (0.7, 1.5, 3.0, 5.0)  # Each Enter gets this long to take effect.
+CLEAR_TIMEOUT = 5.0
+ENTER_INTERVALS = (0.7, 1.5, 3.0, 5.0)  # Each Enter gets this long to take effect.
 MOVES_WITHIN = 0.5  # An agent that has read a key moves its cursor within this time.
 
 
@@ -33,7 +33,7 @@ def rule_out_draft(channel: Channel) -> None:
         return
     channel.write(box_keys.to_end(channel.seen))
     channel.took_back()  # It has changed no text.
-    if not channel.until(lambda seen: not seen.terminal.unread, DRAW_PATIENCE):
+    if not channel.until(lambda seen: not seen.terminal.unread, DRAW_TIMEOUT):
         raise unchanged.changed(channel.call, "is not reading its input")
     channel.until(lambda seen: not _is_unsure(seen), MOVES_WITHIN)
     if channel.seen.box and channel.seen.box.text:
@@ -64,9 +64,9 @@ def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> Non
             return True
         other = seen.box.text if seen.box else seen.dialog
         partly_drawn = isinstance(other, str) and text.squeezed(other) in text.squeezed(whole)
-        return steady.seconds(other) > OTHER_TEXT_PATIENCE and bool(other) and not partly_drawn
+        return steady.seconds(other) > OTHER_TEXT_TIMEOUT and bool(other) and not partly_drawn
 
-    channel.until(settled, DRAW_PATIENCE)
+    channel.until(settled, DRAW_TIMEOUT)
     seen = channel.seen
     if not (seen.box and staged.shows(seen, whole)):
         raise _trouble(channel, "its box never showed just this text")
@@ -113,7 +113,7 @@ def submit(channel: Channel, key: Stroke) -> None:
     # This is read now, since the agent needs some milliseconds to draw anyway.
     has_hooks = ours["is_message"] and rejections.are_possible(channel.seen)
     # A command may be slow to open its picker, and a second Enter would choose in it.
-    gaps = ENTER_GAPS if ours["is_message"] else ENTER_GAPS[2:]
+    gaps = ENTER_INTERVALS if ours["is_message"] else ENTER_INTERVALS[2:]
     for presses, gap in enumerate(gaps, 1):
         if channel.until(has_left, gap):
             channel.delivery = Delivery.CONFIRMED
@@ -150,7 +150,7 @@ def take_back(channel: Channel) -> None:
 
 def empty_box(channel: Channel, stroke: Stroke) -> None:
     channel.write(stroke)
-    if not channel.until(lambda seen: not (seen.box and seen.box.text), CLEAR_PATIENCE):
+    if not channel.until(lambda seen: not (seen.box and seen.box.text), CLEAR_TIMEOUT):
         raise Failed("unconfirmed", "its box did not clear")
 
 

@@ -86,23 +86,23 @@ def _raise(failure: Error, error: BaseException) -> NoReturn:
 def _after_typing(channel: Channel, error: Error) -> Error:
     """Once a byte is out, no error may read as "nothing was typed"."""
     channel.delivery, call = Delivery.UNCONFIRMED, channel.call
-    ways = [call.command("read")]
+    next_commands = [call.command("read")]
     if call.seen.profile and not call.action.has(Trait.ANSWERS, Trait.STOPS_TURN, Trait.BY_HAND):
-        ways += [call.command("submit"), call.command("clear")]
+        next_commands += [call.command("submit"), call.command("clear")]
     elif channel.seen.half_typed and not call.seen.profile:
         channel.remember({"unsubmitted": call.seen.program.pid})  # The guards then allow C-u.
-        ways.append(call.command("send", "C-u"))
+        next_commands.append(call.command("send", "C-u"))
     message = f"typed, but not seen to be submitted: {error.message}; do not type it again"
     if call.action.has(Trait.STOPS_TURN):
         message = f"the key was pressed, but the turn was not seen to stop: {error.message}"
     elif call.action.has(Trait.BY_HAND):
         message = f"some of the keys may have been sent: {error.message}"
     if isinstance(error, Ended):
-        error.message, error.next = message, tuple(ways)
+        error.message, error.next = message, tuple(next_commands)
         return error
     if not isinstance(error, Refused):
-        return Unconfirmed("unconfirmed", message, ways)
+        return Unconfirmed("unconfirmed", message, next_commands)
     if call.action.sends_raw_keys:
         sent, planned = len(channel.written), len(call.data)
         message = f"only the first {sent} of the keys' {planned} bytes were sent: {error.message}"
-    return Unconfirmed(error.code, message, ways)
+    return Unconfirmed(error.code, message, next_commands)

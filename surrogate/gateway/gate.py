@@ -31,11 +31,11 @@ from surrogate.observe.rights import Actor
 from surrogate.store import memory
 from surrogate.system import polling, programs, receipts
 
-STARTUP_PATIENCE = 30.0
-REDRAW_PATIENCE = 1.0
-TURN_PATIENCE = 5.0  # An agent that looks idle gets this long to show that its turn is over.
-LINE_PATIENCE = 0.5  # A line that was just entered looks half typed until the program takes it.
-READER_PATIENCE = 30.0  # By default, text waits this long for something to read the terminal.
+STARTUP_TIMEOUT = 30.0
+REDRAW_TIMEOUT = 1.0
+TURN_TIMEOUT = 5.0  # An agent that looks idle gets this long to show that its turn is over.
+LINE_TIMEOUT = 0.5  # A line that was just entered looks half typed until the program takes it.
+READER_TIMEOUT = 30.0  # By default, text waits this long for something to read the terminal.
 
 
 def for_agents_box(call: Call) -> float:
@@ -46,10 +46,10 @@ def for_agents_box(call: Call) -> float:
     drawn = (seen.dialog.choices or not seen.dialog.asks) if seen.dialog else seen.box
     if not seen.profile or drawn:
         return 0.0
-    return STARTUP_PATIENCE if seen.status == Status.STARTING else REDRAW_PATIENCE
+    return STARTUP_TIMEOUT if seen.status == Status.STARTING else REDRAW_TIMEOUT
 
 
-def for_typing(reader_patience: float = READER_PATIENCE) -> Callable[[Call], float]:
+def for_typing(reader_patience: float = READER_TIMEOUT) -> Callable[[Call], float]:
     """How long to wait before text or an Enter. It covers `for_agents_box`."""
     deadline = polling.Deadline(reader_patience)
 
@@ -60,9 +60,9 @@ def for_typing(reader_patience: float = READER_PATIENCE) -> Callable[[Call], flo
         # A shell that has not yet taken the last key may be about to enter vi's command mode.
         is_between_prompts = seen.kind == Kind.SHELL and seen.status == Status.RUNNING
         if is_between_prompts or shell.holds_anothers_typing(call):
-            return LINE_PATIENCE
+            return LINE_TIMEOUT
         if call.turn == TurnState.UNCLEAR and seen.profile and not seen.profile.holds_dialogs:
-            return TURN_PATIENCE
+            return TURN_TIMEOUT
         return for_agents_box(call)
 
     return patience

@@ -17,7 +17,7 @@ from surrogate.store import memory
 from surrogate.store.memory_format import Job, Memory
 from surrogate.system import processes
 
-LOCK_PATIENCE = 0.5  # An onlooker waits this long for a sender, and then judges at a later look.
+LOCK_TIMEOUT = 0.5  # An onlooker waits this long for a sender, and then judges at a later look.
 
 _ABOUT_THE_STARTER = (
     *("actor_session", "actor_alias", "actor_key", "actor_kind", "via", "for_agent"),
@@ -76,7 +76,7 @@ def _stays_at_prompt(seen: Observation, job: Job) -> bool:
 
     Its sender holds the lock until it has begun, so a look under the lock can tell.
     """
-    with suppress(TimedOut), locking.held(seen.session, LOCK_PATIENCE):
+    with suppress(TimedOut), locking.held(seen.session, LOCK_TIMEOUT):
         return jobs.back_at_prompt(state.observe(seen.session), job)
     return False
 

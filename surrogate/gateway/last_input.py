@@ -17,7 +17,7 @@ from surrogate.store.memory_format import Memory, TypedJob
 from surrogate.system import processes
 
 LINE_CHARS = 8192
-WRITER_PATIENCE = 1.0  # Typing waits this many seconds at most for a journal's writer.
+WRITER_TIMEOUT = 1.0  # Typing waits this many seconds at most for a journal's writer.
 
 
 def remember(channel: Channel, typed: str, also: Memory | None = None) -> None:
@@ -92,7 +92,7 @@ def _cursor(session: Session) -> str | None:
 
     # A writer that is behind would show old output as new, so then the screen has to tell.
     with suppress(Error, OSError):
-        if reading.head_of(folder) and link.ask(folder, longest=WRITER_PATIENCE):
+        if reading.head_of(folder) and link.ask(folder, longest=WRITER_TIMEOUT):
             with reading.Journal(folder) as journal:
                 return cursors.make(journal, journal.kept.stop) if journal.is_whole_now else None
     return None

@@ -14,9 +14,9 @@ from surrogate.observe.observation import Observation
 
 # Where typed text cannot be seen, Enter follows after this much time, and this much a character.
 BLIND_DELAY, BLIND_DELAY_PER_CHARACTER, LONGEST_BLIND_DELAY = 0.1, 0.001, 2.0
-READ_PATIENCE = 5.0  # A program gets this long to take its input from the terminal.
-BUSY_PATIENCE = 0.5  # It gets this long to act on that input, which may be to exit.
-ANSWER_PATIENCE = 1.0  # A line editor gets this long to show a key.
+READ_TIMEOUT = 5.0  # A program gets this long to take its input from the terminal.
+BUSY_TIMEOUT = 0.5  # It gets this long to act on that input, which may be to exit.
+ANSWER_TIMEOUT = 1.0  # A line editor gets this long to show a key.
 ECHO_END = 200  # Only this many last characters count, since the start may have scrolled away.
 
 
@@ -30,7 +30,7 @@ def is_echoed(before: Observation, now: Observation, typed: str) -> bool:
 def await_echo(channel: Channel, before: Observation, typed: str) -> bool:
     blind = min(LONGEST_BLIND_DELAY, BLIND_DELAY + BLIND_DELAY_PER_CHARACTER * len(typed))
     echoes = before.status == Status.IDLE or before.half_typed
-    patience = max(blind, ANSWER_PATIENCE) if echoes else blind
+    patience = max(blind, ANSWER_TIMEOUT) if echoes else blind
     return channel.until(lambda seen: is_echoed(before, seen, typed), patience)
 
 
@@ -41,9 +41,9 @@ def pause_before_enter(channel: Channel, before: Observation, typed: str) -> boo
         channel.look()
     else:
         await_echo(channel, before, typed)
-    _until(channel, lambda seen: seen.terminal.line_mode or not seen.terminal.unread, READ_PATIENCE)
+    _until(channel, lambda seen: seen.terminal.line_mode or not seen.terminal.unread, READ_TIMEOUT)
     if not is_echoed(before, channel.seen, typed):
-        _until(channel, lambda seen: not seen.program.busy, BUSY_PATIENCE)
+        _until(channel, lambda seen: not seen.program.busy, BUSY_TIMEOUT)
     return is_echoed(before, channel.seen, typed)
 
 
@@ -82,7 +82,7 @@ def try_first_key(channel: Channel, first: Stroke) -> None:
     """Type one character. If a mask shows in its place, delete it and refuse."""
     before = channel.seen
     channel.write(first)
-    channel.until(lambda seen: _has_reacted(before, seen), ANSWER_PATIENCE)
+    channel.until(lambda seen: _has_reacted(before, seen), ANSWER_TIMEOUT)
     refuse_if_masked(channel, before, first.data.decode())
 
 
@@ -105,7 +105,7 @@ def try_paste(channel: Channel) -> None:
         # A prompt with a clock in it may have been drawn anew, but it still ends in a space.
         return now.removeprefix(line) if now.startswith(line) else now.rpartition(" ")[2]
 
-    if not channel.until(lambda seen: added(seen).endswith("2"), READ_PATIENCE):
+    if not channel.until(lambda seen: added(seen).endswith("2"), READ_TIMEOUT):
         raise Failed("unconfirmed", "the keys that tried its line editor did not show")
     shown = added(channel.seen)
     _delete(channel, len(shown.replace("^?", "?")), line)
@@ -119,7 +119,7 @@ def _delete(channel: Channel, count: int, line: str) -> None:
         return not seen.terminal.unread and (is_empty or seen.screen.line == line)
 
     channel.write(Stroke(keys.BACKSPACE * count))
-    if not channel.until(is_as_before, READ_PATIENCE):
+    if not channel.until(is_as_before, READ_TIMEOUT):
         raise Failed("unconfirmed", "a key that tried its line editor could not be deleted again")
     channel.took_back()
 

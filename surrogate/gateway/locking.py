@@ -13,9 +13,9 @@ from surrogate.model.errors import Error, TimedOut, command
 from surrogate.model.session import Session
 from surrogate.system import polling, processes, terminal
 
-PATIENCE = 120.0
+TIMEOUT = 120.0
 # A fixed gap. With backoff, the sender that has waited longest would retry least often.
-RETRY_GAP = 0.004
+RETRY_INTERVAL = 0.004
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def held(session: Session, patience: float | None = None) -> Iterator[tuple[int,
             if program and program.terminal:
                 lock = (stack.enter_context(terminal.opened(program.terminal)),)
         for device in lock:
-            _acquire(device, session, patience or PATIENCE)
+            _acquire(device, session, patience or TIMEOUT)
         try:
             yield lock
         except Error as error:
@@ -51,6 +51,6 @@ def _acquire(device: int, session: Session, patience: float) -> None:
         with suppress(BlockingIOError):
             return fcntl.flock(device, fcntl.LOCK_EX | fcntl.LOCK_NB)
         polling.check_cancelled()
-        time.sleep(RETRY_GAP)
+        time.sleep(RETRY_INTERVAL)
     message = f"another sender has held {session.alias} for {patience:g} s; nothing was typed"
     raise TimedOut("busy", message, [command("read", session.alias)])

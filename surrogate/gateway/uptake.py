@@ -12,7 +12,7 @@ from surrogate.observe.observation import Observation
 from surrogate.store.memory_format import Message, Staged
 from surrogate.system import polling
 
-HOOK_PATIENCE = 30.0
+HOOK_TIMEOUT = 30.0
 PUT_BACK_WITHIN = 1.5  # An agent that puts a rejected message back in its box takes a moment.
 RECORDS_WITHIN = REFUSES_WITHIN = 0.3
 SHOWS_WITHIN = 2.0
@@ -39,17 +39,17 @@ def of_message(channel: Channel, message: Message, ours: Staged, was_idle: bool)
 
     call = channel.call
     # Some agents show a queued message to their hooks only when its turn comes.
-    if not channel.until(is_judged, HOOK_PATIENCE if was_idle else PUT_BACK_WITHIN):
+    if not channel.until(is_judged, HOOK_TIMEOUT if was_idle else PUT_BACK_WITHIN):
         channel.delivery = Delivery.SENT
-        way = call.command("wait")
-        channel.warnings.append(f"a hook may yet reject the message; `{way}` will tell")
+        next_command = call.command("wait")
+        channel.warnings.append(f"a hook may yet reject the message; `{next_command}` will tell")
     elif rejection:
         channel.delivery = Delivery.REJECTED
         is_back = channel.until(lambda seen: staged.is_ours(seen, ours), PUT_BACK_WITHIN)
         if is_back:
             channel.remember({"staged": {**ours, "is_message": False}})
-        ways = [call.command("clear")] * is_back + [call.command("read")]
-        raise TurnFailed("turn-failed", rejection, ways)
+        next_commands = [call.command("clear")] * is_back + [call.command("read")]
+        raise TurnFailed("turn-failed", rejection, next_commands)
 
 
 def of_command(channel: Channel) -> None:

@@ -18,7 +18,7 @@ from surrogate.store import state_files
 from surrogate.system import machine
 
 VERSION = 1
-LONGEST_GAP = 60.0  # A host that wakes is asked again within so many seconds.
+LONGEST_INTERVAL = 60.0  # A host that wakes is asked again within so many seconds.
 
 
 class _Silence(TypedDict):
@@ -46,13 +46,13 @@ def is_left_alone(settings: Settings, socket: str) -> bool:
     """Whether it is too soon to ask again. The gap is as long as the silence has lasted."""
     if not (silence := _load(settings, socket)):
         return False
-    gap = min(silence["asked"] - silence["since"], LONGEST_GAP)
+    gap = min(silence["asked"] - silence["since"], LONGEST_INTERVAL)
     return 0 <= time.time() - silence["asked"] < gap
 
 
 def check(settings: Settings, socket: str, program: str) -> None:
     if is_left_alone(settings, socket):
-        message = f"{program} did not answer, and is asked again within {LONGEST_GAP:g} s"
+        message = f"{program} did not answer, and is asked again within {LONGEST_INTERVAL:g} s"
         raise NotSent("unresponsive", message)
 
 

@@ -12,7 +12,7 @@ from surrogate.journal import limits
 LONGEST = 16 * limits.MIB
 # A disk that stalls brings a burst, which is soon worked off. So for this many seconds, output
 # beyond the limit is left with the host.
-PATIENCE = 3.0
+TIMEOUT = 3.0
 
 
 class Backlog:
@@ -29,7 +29,7 @@ class Backlog:
         if self.size < LONGEST:
             return False
         self._behind_since = self._behind_since or time.monotonic()
-        return time.monotonic() - self._behind_since < PATIENCE
+        return time.monotonic() - self._behind_since < TIMEOUT
 
     def drop_older_half(self) -> int:
         """It gives the number of lines that went."""

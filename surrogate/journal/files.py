@@ -36,7 +36,7 @@ AT_PROMPT = b"p"  # The command has ended with no marker.
 
 HEAD_BYTES = 4096  # The head always has this many bytes, so a full disk cannot silence it.
 KILLED = "the writer was killed"
-TORN_TRIES, TORN_GAP = 50, 0.002
+TORN_TRIES, TORN_INTERVAL = 50, 0.002
 
 
 class Head(NamedTuple):
@@ -89,7 +89,7 @@ def read_head(folder: str) -> Head:
             fields, *lines = body.decode().split("\n")
             keeps, *numbers = fields.split()
             return Head._make([keeps, *map(int, numbers), lines])
-        time.sleep(TORN_GAP)
+        time.sleep(TORN_INTERVAL)
     return _from_segments(folder)
 
 

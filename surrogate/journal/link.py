@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from surrogate.journal import files
 
-START_PATIENCE = 10.0  # A writer that has not started after this many seconds never will.
-PATIENCE = 5.0  # A writer that shows no progress for this long is given up on.
+START_TIMEOUT = 10.0  # A writer that has not started after this many seconds never will.
+TIMEOUT = 5.0  # A writer that shows no progress for this long is given up on.
 LONGEST_WAIT = 15.0
-SHORTEST_GAP, LONGEST_GAP = 0.0005, 0.02
+SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.0005, 0.02
 
 
 def is_alive(folder: str) -> bool:
@@ -28,7 +28,7 @@ def ask(folder: str, request: bytes = files.CATCH_UP, longest: float = LONGEST_W
     """
     began = moved = time.monotonic()
     asked, seen = 0, b""
-    while (waited := time.monotonic() - began) < longest and began + waited - moved < PATIENCE:
+    while (waited := time.monotonic() - began) < longest and began + waited - moved < TIMEOUT:
         if (latest := version(folder)) != seen:
             seen, moved = latest, time.monotonic()
         if not _is_starting(folder):
@@ -39,14 +39,14 @@ def ask(folder: str, request: bytes = files.CATCH_UP, longest: float = LONGEST_W
             # A writer that is to stop has not answered before it has gone.
             if request != files.STOP and files.read_head(folder).caught_up >= asked:
                 return True
-        time.sleep(min(LONGEST_GAP, max(SHORTEST_GAP, waited / 20)))
+        time.sleep(min(LONGEST_INTERVAL, max(SHORTEST_INTERVAL, waited / 20)))
     return False
 
 
 def _is_starting(folder: str) -> bool:
     with suppress(OSError):
         age = time.time() - os.stat(os.path.join(folder, files.STARTING)).st_mtime
-        return abs(age) < START_PATIENCE
+        return abs(age) < START_TIMEOUT
     return False
 
 

@@ -12,7 +12,7 @@ from surrogate.model.settings import Settings
 from surrogate.system import notices, paths, programs, sandbox
 
 AT_ONCE = 256 * 1024  # A larger journal would hold up the call, so a helper rewrites it.
-WRITER_PATIENCE = 1.0
+WRITER_TIMEOUT = 1.0
 NICENESS = 10
 
 
@@ -25,7 +25,7 @@ def begin(settings: Settings, folder: str, note: str) -> None:
         if not files.size_of(folder, files.HEAD):
             return os.unlink(note)
         catalog.about(folder), reading.head_of(folder)  # These refuse a later format.
-        link.ask(folder, longest=WRITER_PATIENCE)
+        link.ask(folder, longest=WRITER_TIMEOUT)
         if link.is_alive(folder):
             return
         with open(os.path.join(folder, files.HEAD), "rb") as head:

@@ -19,8 +19,8 @@ NICENESS = 3  # The writer yields to its program and host, but a busy machine mu
 # could not send a flood as fast as it is printed, and would pile it up.
 GATHER = 0.002
 PIECE_TIME = 0.002  # Output is drawn in pieces of this length, so the host is never left waiting.
-FLOOD_QUIET, FLOOD_PATIENCE = 0.02, 0.1
-PUBLISH_GAP = 0.05  # Readers see a flood advance this often.
+FLOOD_QUIET, FLOOD_TIMEOUT = 0.02, 0.1
+PUBLISH_INTERVAL = 0.05  # Readers see a flood advance this often.
 PROMPT_STANDS = 0.3
 COMMAND_STARTS_WITHIN = 20.0  # A `run` that typed nothing leaves its writer for this long.
 ENDS_WITHIN = 0.3  # A session's process and terminal go this soon after tmux has let go.
@@ -99,7 +99,7 @@ class Writer:
         """Draw all that was printed until now, also what the host has not been able to send yet."""
         self._has_left_some = True
         while self._has_left_some and not self._is_over:
-            self._has_left_some, deadline = False, time.monotonic() + FLOOD_PATIENCE
+            self._has_left_some, deadline = False, time.monotonic() + FLOOD_TIMEOUT
             self._read()
             while self._is_flood and time.monotonic() < deadline and self._has_output(FLOOD_QUIET):
                 self._read()
@@ -121,7 +121,7 @@ class Writer:
             self._piece = max(SMALLEST_PIECE, min(fitting, sources.PIECE))
             if backlog.size:
                 self._read()
-                if time.monotonic() - self._published >= PUBLISH_GAP:
+                if time.monotonic() - self._published >= PUBLISH_INTERVAL:
                     self._publish()
 
     def _read(self) -> None:
@@ -144,7 +144,7 @@ class Writer:
         self._is_flood = size >= FLOOD if size else self._is_flood
 
     def _is_more_coming(self) -> bool:
-        if self._is_over or time.monotonic() - self._published >= PUBLISH_GAP:
+        if self._is_over or time.monotonic() - self._published >= PUBLISH_INTERVAL:
             return False
         if not (self._backlog.size or self._is_flood):
             time.sleep(GATHER)

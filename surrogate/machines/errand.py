@@ -147,10 +147,10 @@ class Errand(Trip):
         delivery = self.mirror.delivery
         if not (failure.code == "interrupted" or (delivery and isinstance(failure, Waiting))):
             how = f"it was done (id={record_id})" if delivery else "it may have been done"
-            ways = [command("audit", "show", record_id)]
-            ways += [command("read", known.alias or facts["session"])] * bool(self._name)
+            next_commands = [command("audit", "show", record_id)]
+            next_commands += [command("read", known.alias or facts["session"])] * bool(self._name)
             message = f"{failure.message}; {how}, so do not repeat the call"
-            failure = Unconfirmed("unconfirmed", message, ways)
+            failure = Unconfirmed("unconfirmed", message, next_commands)
         is_known = delivery and delivery != Delivery.NONE
         failure._known = known._replace(delivery=delivery if is_known else Delivery.UNCONFIRMED)
         return failure
@@ -162,8 +162,8 @@ class Errand(Trip):
         if not first or failure._stop:
             return failure
         doubt = f"an earlier call (id={first}) may have done it, so repeat it only with this key"
-        ways = [command("audit", "show", first), *failure.next]
-        failure = Unconfirmed("unconfirmed", f"{failure.message}; {doubt}", ways)
+        next_commands = [command("audit", "show", first), *failure.next]
+        failure = Unconfirmed("unconfirmed", f"{failure.message}; {doubt}", next_commands)
         failure._known = known._replace(delivery=Delivery.UNCONFIRMED)
         return failure
 

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from surrogate.machines import finding, side_by_side
-from surrogate.machines.trip import LISTING_PATIENCE, Trip
+from surrogate.machines.trip import LISTING_TIMEOUT, Trip
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, checked, command
 from surrogate.model.results.base import Frozen, Result
@@ -29,9 +29,9 @@ def gather(
     def ask(machine: Machine | None, context: Context) -> Result:
         if machine is None:
             return _labelled(here(context), machines.own)
-        trip = Trip(context, machine, verb, for_machine(machine, arguments), LISTING_PATIENCE)
+        trip = Trip(context, machine, verb, for_machine(machine, arguments), LISTING_TIMEOUT)
         # A far end still beats while its tmux hangs. Asked alone, it has time to tell the cause.
-        trip.limit = LISTING_PATIENCE if len(chosen) > 1 and verb not in _SEARCHES else None
+        trip.limit = LISTING_TIMEOUT if len(chosen) > 1 and verb not in _SEARCHES else None
         return _with_pause_told(checked(trip.result()), machine)
 
     found = side_by_side.each(context, {machine: partial(ask, machine) for machine in chosen})
@@ -63,8 +63,8 @@ def labelled(row: Any, name: str) -> Any:
 def _with_pause_told(result: Result, machine: Machine) -> Result:
     if not (isinstance(result, Listing) and result._all_paused):
         return result
-    way = command("resume", "--machine", machine.name)
-    warning = f"all input on {machine.name} is paused until a person runs `{way}`"
+    next_command = command("resume", "--machine", machine.name)
+    warning = f"all input on {machine.name} is paused until a person runs `{next_command}`"
     return result._replace(_all_paused=False)._warned([warning])
 
 

@@ -2,7 +2,7 @@
 
 from surrogate.audit import entry as audit
 from surrogate.audit import timeline
-from surrogate.machines.trip import LISTING_PATIENCE, Trip
+from surrogate.machines.trip import LISTING_TIMEOUT, Trip
 from surrogate.model import log_text
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, checked
@@ -18,7 +18,7 @@ def as_shown_there(context: Context, shown: ShownAction) -> Result:
         return shown
     try:
         if machine := machines_file.load(context.settings).others.get(str(shown.target_machine)):
-            trip = Trip(context, machine, "audit_show", {"id": shown.id}, LISTING_PATIENCE)
+            trip = Trip(context, machine, "audit_show", {"id": shown.id}, LISTING_TIMEOUT)
             return checked(trip.result())
     except Error as failure:
         # With a `host`, that machine has once told of the action, and has only lost its record.

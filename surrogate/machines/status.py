@@ -6,7 +6,7 @@ from functools import partial
 from surrogate import __version__
 from surrogate.machines import side_by_side
 from surrogate.machines.link import Link
-from surrogate.machines.trip import LISTING_PATIENCE
+from surrogate.machines.trip import LISTING_TIMEOUT
 from surrogate.machines.troubles import Unreachable
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, command
@@ -21,15 +21,15 @@ def listing(context: Context) -> MachineList:
     jobs = {machine: partial(_greeted, machine) for machine in machines.others.values()}
     found = side_by_side.each(context, jobs).items()
     rows = [_failed(machine, end) if isinstance(end, Error) else end for machine, end in found]
-    ways = [command("doctor")] * any(row.error for row in rows)
+    next_commands = [command("doctor")] * any(row.error for row in rows)
     return MachineList(
-        name=machines.own, version=__version__, count=len(rows), machines=rows, next=ways
+        name=machines.own, version=__version__, count=len(rows), machines=rows, next=next_commands
     )
 
 
 def _greeted(machine: Machine, context: Context) -> MachineRow:
     began = time.monotonic()
-    with Link(context.settings, machine, LISTING_PATIENCE) as link:
+    with Link(context.settings, machine, LISTING_TIMEOUT) as link:
         link.greet()
     return _row(machine)._replace(
         version=link.hello["version"],

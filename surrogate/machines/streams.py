@@ -9,7 +9,7 @@ from typing import Any
 
 from surrogate.audit import log
 from surrogate.machines import finding, gathering, side_by_side
-from surrogate.machines.trip import LISTING_PATIENCE, RECOVERS_WITHIN, Trip
+from surrogate.machines.trip import LISTING_TIMEOUT, RECOVERS_WITHIN, Trip
 from surrogate.machines.troubles import Unreachable
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
@@ -21,7 +21,10 @@ from surrogate.store import machines_file
 from surrogate.store.machines_file import Machine
 from surrogate.system import polling
 
-FIRST_GAP, LONGEST_GAP = 0.25, 10.0  # A lost machine is tried again after so many seconds.
+FIRST_INTERVAL, LONGEST_INTERVAL = (
+    0.25,
+    10.0,
+)  # A lost machine is tried again after so many seconds.
 REMEMBERED = 5000
 
 Asked = Mapping[Machine | None, Mapping[str, Any]]  # These are each machine's arguments.
@@ -31,17 +34,17 @@ def lasting(
     context: Context, machine: Machine, verb: str, arguments: Mapping[str, Any]
 ) -> Iterator[Any]:
     """It gives None each time that the stream begins, and the Error each time that it fails."""
-    gap = FIRST_GAP
+    gap = FIRST_INTERVAL
     while True:
         try:
-            for item in Trip(context, machine, verb, arguments, LISTING_PATIENCE).items():
-                gap = FIRST_GAP if item is not None else gap
+            for item in Trip(context, machine, verb, arguments, LISTING_TIMEOUT).items():
+                gap = FIRST_INTERVAL if item is not None else gap
                 yield item
         except Error as trouble:
             polling.check_cancelled()
             yield trouble
         polling.until(polling.check_cancelled, gap)
-        gap = min(LONGEST_GAP, 2 * gap)
+        gap = min(LONGEST_INTERVAL, 2 * gap)
 
 
 def journal(context: Context, machine: Machine, arguments: Mapping[str, Any]) -> Iterator[Log]:
@@ -60,7 +63,7 @@ def journal(context: Context, machine: Machine, arguments: Mapping[str, Any]) ->
             recovery = polling.Deadline(RECOVERS_WITHIN) if is_resumable else recovery
             if not recovery.left():
                 raise
-        polling.until(polling.check_cancelled, FIRST_GAP)
+        polling.until(polling.check_cancelled, FIRST_INTERVAL)
 
 
 def events(

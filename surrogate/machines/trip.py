@@ -17,10 +17,10 @@ from surrogate.store.machines_file import Machine
 from surrogate.system import polling
 
 # All times are in seconds.
-LISTING_PATIENCE = 4.5
+LISTING_TIMEOUT = 4.5
 RECOVERS_WITHIN = 15.0  # A call asks again for this long after its link was lost.
 SOUND_AFTER = 5.0  # If a link has held for this long, the next loss gets that time anew.
-FIRST_GAP, LONGEST_GAP = 0.05, 1.0
+FIRST_INTERVAL, LONGEST_INTERVAL = 0.05, 1.0
 MOST_LOGINS = 5  # So many logins are tried, if each is dropped.
 
 
@@ -35,7 +35,7 @@ class Trip:
         machine: Machine,
         verb: str,
         arguments: Mapping[str, object],
-        patience: float = wire.PATIENCE,
+        patience: float = wire.TIMEOUT,
     ) -> None:
         self.context, self.machine, self._patience = context, machine, patience
         self.request = wire.Request(
@@ -64,8 +64,8 @@ class Trip:
     def result(self) -> Result:
         """The far end's result. It may stand for an error."""
         recovery: polling.Deadline | None = None
-        gap, logins, whole = FIRST_GAP, 1, polling.Deadline(self._patience)
-        is_listing = self._patience == LISTING_PATIENCE
+        gap, logins, whole = FIRST_INTERVAL, 1, polling.Deadline(self._patience)
+        is_listing = self._patience == LISTING_TIMEOUT
         while True:
             began, number = time.monotonic(), self.request["number"]
             patience = round(whole.left(), 1) if is_listing and logins > 1 else self._patience
@@ -76,7 +76,7 @@ class Trip:
             except Unreachable as trouble:
                 has_held = self.request["number"] > number and _since(began) > SOUND_AFTER
                 if self.has_left and not is_listing and (recovery is None or has_held):
-                    recovery, gap = polling.Deadline(RECOVERS_WITHIN), FIRST_GAP
+                    recovery, gap = polling.Deadline(RECOVERS_WITHIN), FIRST_INTERVAL
                 # What came after `now` and before the next request would be missed.
                 if recovery and self.request["arguments"].get("since") != "now":
                     goes_on = recovery.left() > gap
@@ -86,7 +86,7 @@ class Trip:
                 if not goes_on:
                     raise
             polling.until(self.tick, gap)
-            gap, logins = min(LONGEST_GAP, 2 * gap), logins + 1
+            gap, logins = min(LONGEST_INTERVAL, 2 * gap), logins + 1
 
     def items(self) -> Iterator[Any]:
         """For a stream. The first item is None, and says that the stream has begun."""

@@ -13,10 +13,10 @@ KEY_OPENING = "sgkey_"  # A browser's key starts with this. No terminal ever sho
 BLANK = "\xa0"
 
 _BODY = r"(?>(?:\s*+[A-Z2-7]){1,64})"
-_GAP = r"\s*+"
+_INTERVAL = r"\s*+"
 _TOKEN = (
-    rf"{_GAP.join(OPENING)}({_BODY})",
-    rf"{_GAP.join(reversed(CLOSING))}({_BODY})",  # This one is sought in the reversed text.
+    rf"{_INTERVAL.join(OPENING)}({_BODY})",
+    rf"{_INTERVAL.join(reversed(CLOSING))}({_BODY})",  # This one is sought in the reversed text.
 )
 _BLOCKS = rf"[▀▄█{BLANK} \n]{{16,}}"
 

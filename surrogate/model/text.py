@@ -18,8 +18,8 @@ CLOSING = "[/SURROGATE]"
 SENDER = r"[\w+@.-]+"  # This is an alias, perhaps with its tmux server and its machine.
 
 # These are invisible, so a forger could hide them inside a bookend.
-_GAP = r"[\s\u00ad\u200b-\u200f\u2060\ufeff]*+"
-_BOOKEND = rf"(?i)\[(?={_GAP}/?{_GAP}{_GAP.join('surrogate')})"
+_INTERVAL = r"[\s\u00ad\u200b-\u200f\u2060\ufeff]*+"
+_BOOKEND = rf"(?i)\[(?={_INTERVAL}/?{_INTERVAL}{_INTERVAL.join('surrogate')})"
 _CONTROL = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # This is a CSI sequence.
     r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # This is an OSC sequence or another string.

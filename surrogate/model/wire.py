@@ -19,8 +19,8 @@ from surrogate.model.visit import BroughtPolicy, Visitor, Wait
 PROTOCOL = 1
 MARKER = b"surrogate-far-end "
 LONGEST_REQUEST = 2 * 2**20  # JSON can spell a text in six times its bytes.
-BEAT_GAP = 1.0  # The far end says this often, in seconds, that it still lives.
-PATIENCE = 20.0  # Either end takes so many seconds of silence for a lost link.
+BEAT_INTERVAL = 1.0  # The far end says this often, in seconds, that it still lives.
+TIMEOUT = 20.0  # Either end takes so many seconds of silence for a lost link.
 
 # Other releases send these names, and stored calls hold them. A class may move or be renamed, but
 # its name here must stay.

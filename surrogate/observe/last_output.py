@@ -8,7 +8,7 @@ from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.system import polling
 
-PATIENCE = 2.0  # Something that the program left running may go on printing.
+TIMEOUT = 2.0  # Something that the program left running may go on printing.
 
 
 def await_in_journal(session: Session) -> None:
@@ -23,4 +23,4 @@ def await_in_journal(session: Session) -> None:
 
     with suppress(Error):
         if link.is_alive(folder):
-            polling.until(is_all_in, PATIENCE)
+            polling.until(is_all_in, TIMEOUT)

@@ -128,9 +128,9 @@ def _without_images(typed: str) -> Iterator[tuple[int, str]]:
     first, *rest = re.split(_IMAGE_PATH, typed)
     pairs = list(zip(rest[::2], rest[1::2], strict=True))
     # With too many ways to try, either all the images exist or none does.
-    ways = product((False, True), repeat=len(pairs) if len(pairs) <= MIXED_IMAGES else 1)
-    for way in ways:
-        taken = list(islice(cycle(way), len(pairs)))
+    next_commands = product((False, True), repeat=len(pairs) if len(pairs) <= MIXED_IMAGES else 1)
+    for next_command in next_commands:
+        taken = list(islice(cycle(next_command), len(pairs)))
         kept = (
             after if out else path + after for (path, after), out in zip(pairs, taken, strict=True)
         )

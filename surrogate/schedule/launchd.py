@@ -10,7 +10,7 @@ from surrogate.schedule.job import Job
 from surrogate.system import machine, polling, programs
 
 LABEL = "surrogate.auto-prune"
-UNLOAD_PATIENCE = 5.0  # `bootout` can return before the job is gone, and `bootstrap` then fails.
+UNLOAD_TIMEOUT = 5.0  # `bootout` can return before the job is gone, and `bootstrap` then fails.
 
 
 def paths(settings: Settings) -> list[Path]:
@@ -51,7 +51,7 @@ def start(settings: Settings) -> None:
 def stop(settings: Settings) -> None:
     if not only_writes(settings) and is_running(settings):
         _launchctl(settings, "bootout", f"{_domain()}/{LABEL}")
-        polling.until(lambda: None if is_running(settings) else True, UNLOAD_PATIENCE)
+        polling.until(lambda: None if is_running(settings) else True, UNLOAD_TIMEOUT)
 
 
 def _domain() -> str:

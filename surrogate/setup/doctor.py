@@ -69,8 +69,8 @@ def _report(checks: dict[str, Check]) -> Diagnosis:
     result = Diagnosis(checks=rows)
     if failures := [name for name, check in checks.items() if check.status == FAIL]:
         message = f"these checks failed: {', '.join(failures)}"
-        ways = dict.fromkeys(check.next for check in checks.values() if check.next)
-        return result._failed(Exit.ERROR, "unhealthy", message, *ways)
+        next_commands = dict.fromkeys(check.next for check in checks.values() if check.next)
+        return result._failed(Exit.ERROR, "unhealthy", message, *next_commands)
     return result
 
 

@@ -11,7 +11,7 @@ from surrogate.setup import agents
 from surrogate.setup.doctor_check import OFF, OK, Check, failed
 from surrogate.system import programs
 
-VERSION_PATIENCE = 20.0  # An agent that runs on Node takes seconds to start.
+VERSION_TIMEOUT = 20.0  # An agent that runs on Node takes seconds to start.
 
 
 def setups(context: Context) -> dict[str, Check]:
@@ -52,7 +52,7 @@ def versions(settings: Settings) -> tuple[dict[str, Check], list[str]]:
 def _version(settings: Settings, profile: Profile) -> str:
     argv = [str(settings.which(profile.programs[0])), "--version"]
     try:
-        said = programs.run(argv, env=settings.environment, timeout=VERSION_PATIENCE)
+        said = programs.run(argv, env=settings.environment, timeout=VERSION_TIMEOUT)
     except (Error, OSError):
         return ""
     found = re.search(r"\d+(\.\d+)+", said.out + said.err) if said.status == 0 else None

@@ -13,7 +13,7 @@ from surrogate.system import programs
 from surrogate.system.jsonl import Record, parsed
 
 FIX = "mend any failure above; otherwise reinstall this host"
-PATIENCE = 15  # Each step gets so many seconds.
+TIMEOUT = 15  # Each step gets so many seconds.
 
 _NAME = "doctor"
 # Each of these leads to the user's sessions, settings or start-up files.
@@ -40,7 +40,7 @@ def on(settings: Settings, host: str) -> Check:
 
 
 def _travel(host: str, env: dict[str, str]) -> None:
-    timeout = ("-t", str(PATIENCE))
+    timeout = ("-t", str(TIMEOUT))
     _step(env, "new", *timeout, "--host", host, "--name", _NAME)
     output = _step(env, "run", *timeout, _NAME, "echo $((6 * 7))").get("output")
     if output != "42":
@@ -51,7 +51,7 @@ def _travel(host: str, env: dict[str, str]) -> None:
 
 def _step(env: dict[str, str], *words: str, expected: int = Exit.DONE) -> Record:
     argv = [sys.executable, "-m", "surrogate", "--json", *words]
-    done = programs.run(argv, env=env, cwd=env["HOME"], timeout=PATIENCE * 2)
+    done = programs.run(argv, env=env, cwd=env["HOME"], timeout=TIMEOUT * 2)
     answer = parsed(done.out.encode()) or {}
     if done.status != expected:
         cause = answer.get("error", {}).get("message") or f"exit status {done.status}"

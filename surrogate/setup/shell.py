@@ -93,8 +93,8 @@ def check(settings: Settings, mode: str | None = None) -> ShellSetup:
     if installed and not behind:
         return result
     cause = f"missing or out of date in {', '.join(behind)}" if installed else "not installed"
-    way = command("shell-setup", "--install", "--mode", mode)
-    return result._failed(Exit.ERROR, "shell-block", f"the shell block is {cause}", way)
+    next_command = command("shell-setup", "--install", "--mode", mode)
+    return result._failed(Exit.ERROR, "shell-block", f"the shell block is {cause}", next_command)
 
 
 def _state(settings: Settings, file: RcFile, body: bytes) -> str:

@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 # Each step has a timeout of its own. This one is long, since half a paste is worse than a wait.
 TIMEOUT = 300.0
-SHORTEST_GAP, LONGEST_GAP = 0.001, 0.05
+SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.001, 0.05
 
 
 def to_the_end(work: Callable[[], T], timeout: float = TIMEOUT) -> T:
@@ -52,7 +52,7 @@ def _has_ended(child: int, timeout: float) -> bool:
     while _is_running(child):
         if (waited := time.monotonic() - began) >= timeout:
             return False
-        time.sleep(min(LONGEST_GAP, max(SHORTEST_GAP, waited / 50)))
+        time.sleep(min(LONGEST_INTERVAL, max(SHORTEST_INTERVAL, waited / 50)))
     return True
 
 

@@ -15,7 +15,7 @@ from surrogate.model.errors import TimedOut
 from surrogate.system import paths, polling
 
 SHORT_TIMEOUT = 5.0  # A longer wait retries less often, and can be cancelled.
-RETRY_GAP, LONG_RETRY_GAP = 0.002, 0.02
+RETRY_INTERVAL, LONG_RETRY_INTERVAL = 0.002, 0.02
 
 
 @contextmanager
@@ -45,7 +45,7 @@ def _acquire(descriptor: int, file: Path, deadline: polling.Deadline, timeout: f
             raise TimedOut("busy", message)
         if timeout > SHORT_TIMEOUT:
             polling.check_cancelled()
-        time.sleep(RETRY_GAP if timeout <= SHORT_TIMEOUT else LONG_RETRY_GAP)
+        time.sleep(RETRY_INTERVAL if timeout <= SHORT_TIMEOUT else LONG_RETRY_INTERVAL)
 
 
 def _is_still_at(descriptor: int, file: Path) -> bool:

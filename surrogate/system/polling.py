@@ -9,13 +9,13 @@ from typing import NamedTuple, TypeVar
 T = TypeVar("T")
 
 # All times are in seconds.
-SHORTEST_GAP = 0.003
-LONGEST_GAP = 0.3
+SHORTEST_INTERVAL = 0.003
+LONGEST_INTERVAL = 0.3
 BRISK_FOR = 3.0  # After this long with no change, a wait saves processor time.
 LOOKING_SHARE = 0.007  # A long wait spends this share of its time on looks.
 SLOWEST_LOOKS = 2.0  # Looks are never further apart than this, however much one costs.
-READING_GAP, SLOW_READING_GAP = 0.004, 0.05
-SLEEPING_READING_GAP = 0.5  # Asleep, a wait expects a change to show as news first.
+READING_INTERVAL, SLOW_READING_INTERVAL = 0.004, 0.05
+SLEEPING_READING_INTERVAL = 0.5  # Asleep, a wait expects a change to show as news first.
 LONGEST_SLEEP = 15.0  # A wait that sleeps on a journal still looks this often.
 AWAKE_FOR = 0.5  # News after a sleep brings looks for this long, since a status can lag.
 
@@ -73,19 +73,21 @@ def until(
         check_cancelled()
         if now - started < eager_for:
             continue
-        gap = min(LONGEST_GAP, max(SHORTEST_GAP, (now - changed) / 5))
+        gap = min(LONGEST_INTERVAL, max(SHORTEST_INTERVAL, (now - changed) / 5))
         brisk = now - changed < BRISK_FOR
         if not brisk and now - woken >= AWAKE_FOR:
             gap = min(SLOWEST_LOOKS, max(gap, (now - began) / LOOKING_SHARE))
         sleep = 0.0 if now - max(changed, stirred) < BRISK_FOR else news.longest_sleep()
         due, wake = (min(now + each, started + timeout) for each in (gap, max(gap, sleep)))
-        reading_gap = max(READING_GAP, (now - changed) / 100)
-        reading_gap = reading_gap if brisk and quick_reading else SLOW_READING_GAP
+        reading_gap = max(READING_INTERVAL, (now - changed) / 100)
+        reading_gap = reading_gap if brisk and quick_reading else SLOW_READING_INTERVAL
         read = now
         while (left := wake - time.monotonic()) > 0:
             time.sleep(left if news is _NO_NEWS and not quick_reading else min(left, reading_gap))
             check_cancelled()
-            if quick_reading and (not sleep or time.monotonic() - read >= SLEEPING_READING_GAP):
+            if quick_reading and (
+                not sleep or time.monotonic() - read >= SLEEPING_READING_INTERVAL
+            ):
                 read = time.monotonic()
                 if quick_reading() != reading:
                     changed = read

@@ -19,7 +19,7 @@ B = TypeVar("B")
 
 TIMEOUT = 10.0
 GRACE = 1.0
-EXIT_LOOKS, EXIT_GAP = 10, 0.00005
+EXIT_LOOKS, EXIT_INTERVAL = 10, 0.00005
 
 _needed_soon: ContextVar[str] = ContextVar("needed_soon", default="")
 
@@ -36,7 +36,7 @@ class _Process(subprocess.Popen[bytes]):
         for _ in range(EXIT_LOOKS):
             if self.poll() is not None:
                 break
-            time.sleep(EXIT_GAP)
+            time.sleep(EXIT_INTERVAL)
         return super().wait(timeout)
 
 

@@ -29,8 +29,8 @@ class Mailing:
     ) -> None:
         """With no `notice` it only checks the addresses. `site` defaults to one that runs."""
         if urls and not apprise_call.is_installed():
-            way = "in a checkout of surrogate, run ./install.sh or pip install '.[web]'"
-            raise Failed("missing-extra", f"notify.toml needs the apprise package; {way}")
+            next_command = "in a checkout of surrogate, run ./install.sh or pip install '.[web]'"
+            raise Failed("missing-extra", f"notify.toml needs the apprise package; {next_command}")
         site = site or next(iter(door.running(settings)), Site())
         title = notice.title if notice else ""
         body = f"{notice.body}\n{site.address}{notice.path}".strip() if notice else ""

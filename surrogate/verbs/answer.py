@@ -19,7 +19,7 @@ from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Status
 from surrogate.observe.observation import Observation
 
-REDRAW_PATIENCE = 5.0
+REDRAW_TIMEOUT = 5.0
 
 
 def answer(context: Context, session: str, choice: int | str, dialog_id: str) -> Answered:
@@ -38,7 +38,7 @@ def _patience(call: Call) -> float:
     box = call.seen.box
     asks = call.seen.dialog and call.seen.dialog.asks
     returning = asks and box and not box.text and not any(_marker(call.seen))
-    return REDRAW_PATIENCE if returning else for_agents_box(call)
+    return REDRAW_TIMEOUT if returning else for_agents_box(call)
 
 
 def _strokes(call: Call) -> list[Stroke]:
@@ -64,7 +64,7 @@ def _choose(channel: Channel) -> Choice:
     for arrow in arrows:
         marker = _marker(channel.seen)
         channel.write(arrow)
-        channel.until(partial(_has_moved, marker), REDRAW_PATIENCE)
+        channel.until(partial(_has_moved, marker), REDRAW_TIMEOUT)
     channel.write(last)
 
     def is_gone(seen: Observation) -> bool:
@@ -77,7 +77,7 @@ def _choose(channel: Channel) -> Choice:
         has_result = bool(dialog.calls) and not seen.dialog.calls
         return is_gone(seen) and not (has_result or seen.reported == Status.RUNNING)
 
-    if not (channel.until(is_redrawn, REDRAW_PATIENCE) or is_gone(channel.seen)):
+    if not (channel.until(is_redrawn, REDRAW_TIMEOUT) or is_gone(channel.seen)):
         channel.remember({"dialog": None})  # If it is a second dialog, it must get a new id.
         raise Failed("unconfirmed", "the dialog, or one just like it, still shows")
     reason_field.leave_empty(channel)

@@ -23,7 +23,7 @@ from surrogate.observe.caller import Place
 from surrogate.system import polling, processes, programs, terminal
 from surrogate.verbs import handoff, person
 
-CLIENT_PATIENCE = 2.0
+CLIENT_TIMEOUT = 2.0
 
 
 def attach(context: Context, name: str) -> Named:
@@ -109,7 +109,7 @@ def _be_first_client(argv: list[str], target: Session) -> None:
         return True if process is None or (has_drawn and process.state not in "RD") else None
 
     try:
-        polling.until(has_attached, CLIENT_PATIENCE)
+        polling.until(has_attached, CLIENT_TIMEOUT)
         zmx_cli.round_trip(target)
     finally:
         client.kill()

@@ -13,7 +13,7 @@ from surrogate.model.errors import BadInput
 from surrogate.model.page import Press
 from surrogate.model.results.session import Receipt
 from surrogate.model.session import Stroke
-from surrogate.verbs.send import ESCAPE_GAP, MAX_KEYS
+from surrogate.verbs.send import ESCAPE_INTERVAL, MAX_KEYS
 
 LONGEST_SECRET = 1000  # This many bytes fit a terminal's line on every system.
 # A slow link bunches keys up. Codex takes them for a paste, and an Enter soon after for a new line.
@@ -53,7 +53,7 @@ def give_secret(context: Context, session: str, secret: str, question: str) -> R
 def _write(channel: Channel) -> None:
     for number, stroke in enumerate(channel.call.strokes):
         submits = stroke == ENTER and channel.seen.box
-        time.sleep(BURST_ENDS_WITHIN if submits else ESCAPE_GAP if number else 0)
+        time.sleep(BURST_ENDS_WITHIN if submits else ESCAPE_INTERVAL if number else 0)
         channel.write(stroke)
 
 

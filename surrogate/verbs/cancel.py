@@ -24,7 +24,7 @@ from surrogate.store.memory_format import Staged
 from surrogate.verbs.clear import clear
 from surrogate.verbs.waiting import turn
 
-STOP_PATIENCE, BEGINS_WITHIN = 10.0, 15.0
+STOP_TIMEOUT, BEGINS_WITHIN = 10.0, 15.0
 ASKS_AGAIN_WITHIN = 1.0
 MOST_PRESSES = 3  # An agent that asks for a second press can miss the first.
 PUT_BACK_WITHIN = 0.4
@@ -107,7 +107,7 @@ def _stop(channel: Channel) -> bool:
             lambda seen: (
                 has_stopped(seen) or not (seen.terminal.unread or box_keys.is_inserting(seen))
             ),
-            STOP_PATIENCE,
+            STOP_TIMEOUT,
         )
         pause = DOUBLE_PRESS if was_inserting else STOPS_WITHIN
         return has_read_key and not channel.until(has_stopped, pause)
@@ -124,7 +124,7 @@ def _stop(channel: Channel) -> bool:
             break
     if channel.delivery == Delivery.NONE:
         return False
-    if not channel.until(has_stopped, STOP_PATIENCE):
+    if not channel.until(has_stopped, STOP_TIMEOUT):
         raise Failed("unconfirmed", f"{channel.call.alias} is {channel.seen.status}")
     channel.delivery = Delivery.CONFIRMED
     return True

@@ -44,8 +44,8 @@ def another_link(context: Context, port: int | None) -> Link:
         where = "" if port is None else f" on port {port}"
         raise Failed("not-serving", f"no page is being served{where}", [command("serve")])
     if len(sites) > 1:
-        ways = [command("serve", "--link", "--port", str(site.port)) for site in sites]
-        raise Failed("ambiguous", f"{len(sites)} servers run; --port must name one", ways)
+        next_commands = [command("serve", "--link", "--port", str(site.port)) for site in sites]
+        raise Failed("ambiguous", f"{len(sites)} servers run; --port must name one", next_commands)
     return _link(entry, sites[0])
 
 

@@ -128,20 +128,22 @@ def _repeat(waiter: Waiter, call: KeyedCall) -> tuple[Outcome, Observation]:
 def _judged(receipt: Outcome, seen: Observation, logged: LoggedAction | None) -> Outcome:
     """With the error that the first call had, or would have had."""
     alias, cause = receipt.alias, logged and logged.message
-    receipt, ways = receipt._replace(status=seen.status), [command("read", alias)]
+    receipt, next_commands = receipt._replace(status=seen.status), [command("read", alias)]
     if receipt.delivery == Delivery.NONE:
-        code, ways = (
+        code, next_commands = (
             logged.reason if logged else "cancelled",
             [command("audit", "show", str(receipt.id))],
         )
-        return receipt._failed(Exit.REFUSED, code, cause or "it has left the queue", *ways)
+        return receipt._failed(Exit.REFUSED, code, cause or "it has left the queue", *next_commands)
     if receipt.delivery == Delivery.REJECTED:
-        return receipt._failed(Exit.TURN_FAILED, "turn-failed", cause or "it was rejected", *ways)
+        return receipt._failed(
+            Exit.TURN_FAILED, "turn-failed", cause or "it was rejected", *next_commands
+        )
     if receipt.delivery != Delivery.UNCONFIRMED:
         return receipt
-    ways += [command("submit", alias), command("clear", alias)] if seen.profile else []
+    next_commands += [command("submit", alias), command("clear", alias)] if seen.profile else []
     message = "it may have been typed, but was not seen to be submitted; do not type it again"
-    return receipt._failed(Exit.UNCONFIRMED, "unconfirmed", message, *ways)
+    return receipt._failed(Exit.UNCONFIRMED, "unconfirmed", message, *next_commands)
 
 
 def _await_courier(
@@ -160,8 +162,8 @@ def _await_courier(
     if result := polling.until(look, timeout, lambda: file and queue.files(file.parent)):
         return result
     message = f"the message still waits for {session.alias} after {timeout:g} s, and stays queued"
-    ways = command("queue", session.alias), command("wait", session.alias)
-    return receipt._failed(Exit.TIMEOUT, "timeout", message, *ways)
+    next_commands = command("queue", session.alias), command("wait", session.alias)
+    return receipt._failed(Exit.TIMEOUT, "timeout", message, *next_commands)
 
 
 def _as_after(

@@ -160,8 +160,8 @@ def _ask(
 ) -> str:
     """Notify the person if that was asked for, and give the request in words."""
     title = f"{session.alias} needs a person"
-    way = f"run `{command('attach', session.alias)}`"
-    body = f"{reason}; {way}" if reason else way
+    next_command = f"run `{command('attach', session.alias)}`"
+    body = f"{reason}; {next_command}" if reason else next_command
     if notify and not (notice.on_desktop(session.settings, title, body) or notice.ring_bell(own)):
         body += "" if has_address else " (there is no desktop or terminal to notify)"
     return f"{title}: {body}"
@@ -180,8 +180,8 @@ def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Out
             return _done(seen, "answered") if ran_on else outcome.ended(seen)
         if not handoffs.is_open(session.settings, record_id):
             message = f"the handoff of {session.alias} was withdrawn"
-            ways = [command("audit", "--action", "withdraw")]
-            return _done(seen, WITHDRAWN)._failed(Exit.ERROR, WITHDRAWN, message, *ways)
+            next_commands = [command("audit", "--action", "withdraw")]
+            return _done(seen, WITHDRAWN)._failed(Exit.ERROR, WITHDRAWN, message, *next_commands)
         answered = takeover.is_answered(first, seen)
         if gone.seconds(answered) >= GONE_FOR and answered:
             return _done(seen, "answered")
@@ -201,15 +201,15 @@ def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Out
     if result := polling.until(patient_look, timeout, quick_reading):
         return result
     message = f"nobody finished with {session.alias} in {timeout:g} s; the handoff stays open"
-    ways = [command("handoff", session.alias, "--notify"), command("read", session.alias)]
+    next_commands = [command("handoff", session.alias, "--notify"), command("read", session.alias)]
     return Outcome(**state.observe(session).fields())._failed(
-        Exit.TIMEOUT, "timeout", message, *ways
+        Exit.TIMEOUT, "timeout", message, *next_commands
     )
 
 
 def _done(seen: Observation, how: str) -> Outcome:
-    ways = [command(verb, seen.session.alias) for verb in ("wait", "read")]
-    return HandedOff(**seen.fields(), outcome=how, next=ways)
+    next_commands = [command(verb, seen.session.alias) for verb in ("wait", "read")]
+    return HandedOff(**seen.fields(), outcome=how, next=next_commands)
 
 
 class _Visits:

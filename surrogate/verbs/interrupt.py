@@ -10,7 +10,7 @@ from surrogate.model.results.session import Receipt
 from surrogate.model.states import Status
 from surrogate.observe import foreground
 
-STOP_PATIENCE = 2.0
+STOP_TIMEOUT = 2.0
 
 
 def interrupt(context: Context, session: str) -> Receipt:
@@ -22,5 +22,5 @@ def interrupt(context: Context, session: str) -> Receipt:
         if not (group := foreground.group_of(channel.seen.program)):
             raise Ended(channel.call.alias)
         hosts.interrupt(permit, group)
-        channel.until(lambda seen: seen.status in (Status.IDLE, Status.ENDED), STOP_PATIENCE)
+        channel.until(lambda seen: seen.status in (Status.IDLE, Status.ENDED), STOP_TIMEOUT)
     return channel.receipt()._replace(next=[channel.call.command("wait")])

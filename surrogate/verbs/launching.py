@@ -25,7 +25,7 @@ from surrogate.system import paths, polling
 from surrogate.verbs.waiting import outcome
 from surrogate.verbs.waiting.watch import ASKING_FOR
 
-APPEAR_PATIENCE = 5.0
+APPEAR_TIMEOUT = 5.0
 # A program that only runs shows no prompt to wait for, and nor does one that is about to ask.
 SETTLE, LONGEST_SETTLE = 0.25, 3.0
 
@@ -65,7 +65,7 @@ def appeared(planned: Session, launch_id: str) -> Session | None:
         named = (s for s in listed if naming.is_called(s, planned.name))
         return next((s for s in named if holder.launch_id(s.pid) == launch_id), None)
 
-    return polling.until(look, APPEAR_PATIENCE)
+    return polling.until(look, APPEAR_TIMEOUT)
 
 
 def store(session: Session, plan: Plan) -> list[str]:

@@ -165,12 +165,12 @@ def _repeat(settings: Settings, call: "KeyedCall", job: _Job) -> tuple[Session, 
     receipt = Receipt(**named, id=call["id"], repeated=True)
     if session:
         return session, receipt
-    ways = command("audit", "show", call["id"]), command("log", first.name)
+    next_commands = command("audit", "show", call["id"]), command("log", first.name)
     if call["delivery"] == Delivery.CONFIRMED:
         message = f"{first.name} was started once, and has gone since"
-        return first, receipt._failed(Exit.ENDED, "ended", message, *ways)
+        return first, receipt._failed(Exit.ENDED, "ended", message, *next_commands)
     message = f"the first call broke off, and {first.name} may have run; look, and use another key"
-    return first, receipt._failed(Exit.UNCONFIRMED, "unconfirmed", message, *ways)
+    return first, receipt._failed(Exit.UNCONFIRMED, "unconfirmed", message, *next_commands)
 
 
 def _checked_tags(tags: Mapping[str, str]) -> dict[str, str]:

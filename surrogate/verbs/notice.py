@@ -9,7 +9,7 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.system import processes, programs
 
-NOTICE_PATIENCE = 3.0
+NOTICE_TIMEOUT = 3.0
 
 # The words are arguments, so they never become part of the script.
 _APPLESCRIPT = """on run argv
@@ -31,7 +31,7 @@ def on_desktop(settings: Settings, title: str, body: str) -> bool:
             programs.run(
                 argv,
                 env=settings.environment,
-                timeout=NOTICE_PATIENCE,
+                timeout=NOTICE_TIMEOUT,
                 capture=False,
             ).status
             == 0

@@ -49,19 +49,19 @@ def require(
     """`call` is the refused command, which a person can run in another terminal."""
     if actor.kind == PERSON:
         return
-    ways = [way_forward]
+    next_commands = [way_forward]
     if actor.agent and actor.in_agents_shell:
         cause = (
             f"this shell or command is an agent's ({actor.agent['name']}); if you are a person, "
             f"detach or open another terminal, and run `{call}` there"
         )
-        ways.append(call)
+        next_commands.append(call)
     elif actor.agent:
         cause = f"this call comes from an agent ({actor.agent['name']})"
     else:
         cause = "this call has no terminal"
     message = f"only {who} may {what or entry.action}: {cause}"
-    refusal = Refused("needs-person", message, *ways)
+    refusal = Refused("needs-person", message, *next_commands)
     with suppress(Error):
         entry.write(audit.DENY, refusal.code, message=message)
     raise refusal

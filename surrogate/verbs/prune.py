@@ -23,7 +23,7 @@ from surrogate.system import polling, processes
 from surrogate.verbs import gone
 
 PASSING_CLIENT = 0.3  # For a moment, zmx counts another caller's `list` or `history` as a client.
-END_PATIENCE = 5.0
+END_TIMEOUT = 5.0
 
 WhyKept = Callable[[Observation], str | None]
 
@@ -103,7 +103,7 @@ def _await_end(session: Session) -> None:
         named = (s for s in hosts.listed_with(session) if s.handle == session.handle)
         return None if any(s.key == session.key or not s.responsive for s in named) else True
 
-    if not polling.until(is_gone, END_PATIENCE):
+    if not polling.until(is_gone, END_TIMEOUT):
         message = f"{session.host} was told to end {session.alias}, but still lists it"
         raise Failed("host", message, next=[command("list")])
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 R = TypeVar("R", bound=Receipt)
 
 LONGEST_KEY = 200
-SHORTEST_PATIENCE = 10.0  # Even with no time to wait, a repeat lets the first call finish typing.
+SHORTEST_TIMEOUT = 10.0  # Even with no time to wait, a repeat lets the first call finish typing.
 
 
 class Key:
@@ -47,7 +47,7 @@ class Key:
         """`asked` is all that must be the same in a repeat, beside the verb and the session."""
         self._settings, self._request = context.settings, request
         self._file: Path | None = None
-        self._patience = max(timeout, SHORTEST_PATIENCE)
+        self._patience = max(timeout, SHORTEST_TIMEOUT)
         self._held, self._is_ours = ExitStack(), False
         if key is not None and not (isinstance(key, str) and 0 < len(key.strip()) <= LONGEST_KEY):
             raise BadInput(f"--key is a text of 1 to {LONGEST_KEY} characters")

@@ -33,7 +33,7 @@ from surrogate.verbs.prune import prune
 from surrogate.verbs.resuming import Command
 from surrogate.verbs.waiting import ending
 
-LOCK_PATIENCE = 60.0
+LOCK_TIMEOUT = 60.0
 ENDS_WITHIN = 0.5  # A program that was just killed takes a moment to be seen as ended.
 
 
@@ -50,7 +50,7 @@ def restart(context: Context, name: str, fresh: bool, force: bool, timeout: floa
         ready = launching.when_ready(first, kind, seconds)
         warning = "an earlier restart had started it, and was cut short"
         return Started._of(ready, id=launch["id"], tags=launch["tags"])._warned([warning])
-    with recipes.restarting(settings, LOCK_PATIENCE):
+    with recipes.restarting(settings, LOCK_TIMEOUT):
         recipe = _recipe_of(first, origin)  # Another restart may have held the lock.
         channel, again = _replace(context, first, recipe, fresh, force)
     receipt, tags = channel.receipt(), channel.memory["launch"]["tags"]
@@ -69,7 +69,7 @@ def _adopt_half_started(listed: Sequence[Session]) -> dict[str, Launch]:
         if not (launch and memory.formerly(launch)):
             continue
         origin = launch["formerly"][0]
-        with recipes.restarting(settings, LOCK_PATIENCE):
+        with recipes.restarting(settings, LOCK_TIMEOUT):
             recipe = recipes.load(settings, origin)
             if recipe and launches.announced(settings, launch["id"]):  # No caller has finished it.
                 old = gone.as_session(settings, recipe)

@@ -23,9 +23,9 @@ from surrogate.store.memory_format import Job
 from surrogate.verbs.repeats import Key
 from surrogate.verbs.waiting.waiter import Waiter
 
-PROMPT_PATIENCE = 1.0  # A shell that has just ended a command is still drawing its prompt.
-SLOW_PROMPT_PATIENCE = 15.0  # This applies while nothing but the prompt is still to come.
-START_PATIENCE = 10.0
+PROMPT_TIMEOUT = 1.0  # A shell that has just ended a command is still drawing its prompt.
+SLOW_PROMPT_TIMEOUT = 15.0  # This applies while nothing but the prompt is still to come.
+START_TIMEOUT = 10.0
 
 
 def run(context: Context, session: str, command: str, key: str | None, timeout: float | str) -> Ran:
@@ -65,7 +65,7 @@ def _patience(call: Call) -> float:
     if call.seen.profile or not why_not_at_prompt(call):
         return 0.0
     job = call.memory.get("job")
-    return SLOW_PROMPT_PATIENCE if job and jobs.awaits_prompt(call.seen, job) else PROMPT_PATIENCE
+    return SLOW_PROMPT_TIMEOUT if job and jobs.awaits_prompt(call.seen, job) else PROMPT_TIMEOUT
 
 
 def _stroke(call: Call) -> Stroke:
@@ -98,7 +98,7 @@ def _start(channel: Channel, held: ExitStack) -> None:
         return bool(has_complained) and jobs.shell_of(seen) != jobs.shell_of(before)
 
     # The lock is held until then, or the next `run` would find the prompt still free.
-    channel.until(lambda seen: has_begun(seen) or is_other_shell(seen), START_PATIENCE)
+    channel.until(lambda seen: has_begun(seen) or is_other_shell(seen), START_TIMEOUT)
     has_started = has_begun(channel.seen)
     if not has_started and is_other_shell(channel.seen):
         # fish keeps a line that it rejects, and this lets `send C-u` delete that.

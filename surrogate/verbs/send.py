@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from surrogate.gateway import box_keys, last_input, line_input, recording
 from surrogate.gateway.channel import Channel
-from surrogate.gateway.gate import TURN_PATIENCE, Gate, for_typing
+from surrogate.gateway.gate import TURN_TIMEOUT, Gate, for_typing
 from surrogate.gateway.guards import shell
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model import keys, text
@@ -24,9 +24,9 @@ from surrogate.observe.observation import Observation
 from surrogate.system import polling
 
 MAX_KEYS = 256
-POPUP_PATIENCE = 3.0  # A command that the agent does not know gets no popup that completes it.
-ESCAPE_GAP = 0.06  # Any sooner, a program would read Escape and the next key as Alt with it.
-REDRAW_PATIENCE = 0.3  # A key gets this long to change an agent's box.
+POPUP_TIMEOUT = 3.0  # A command that the agent does not know gets no popup that completes it.
+ESCAPE_INTERVAL = 0.06  # Any sooner, a program would read Escape and the next key as Alt with it.
+REDRAW_TIMEOUT = 0.3  # A key gets this long to change an agent's box.
 
 
 def send(context: Context, session: str, words: Sequence[str], dry_run: bool) -> Receipt:
@@ -81,7 +81,7 @@ def _deliver(channel: Channel) -> None:
     previous, before, echoes = Stroke(b""), channel.seen, list[bool]()
     for stroke in call.strokes:
         if previous.data.endswith(keys.ESCAPE):
-            time.sleep(ESCAPE_GAP)
+            time.sleep(ESCAPE_INTERVAL)
         if call.seen.profile:
             if previous.data == keys.ENTER:
                 _await_turn(channel)
@@ -102,7 +102,7 @@ def _deliver(channel: Channel) -> None:
 
 def _await_turn(channel: Channel) -> None:
     """A slash command may have begun a turn that does not show yet."""
-    polling.until(lambda: channel.now().turn != TurnState.UNCLEAR or None, TURN_PATIENCE)
+    polling.until(lambda: channel.now().turn != TurnState.UNCLEAR or None, TURN_TIMEOUT)
 
 
 def _was_echoed(channel: Channel, before: Observation, echoes: list[bool]) -> bool:
@@ -125,7 +125,7 @@ def _note_line(channel: Channel, before: Observation) -> None:
     if is_prompt and not is_plain and not shell.holds_anothers_typing(call):
         channel.until(
             lambda now: now.screen.line != before.screen.line and not now.program.busy,
-            REDRAW_PATIENCE,
+            REDRAW_TIMEOUT,
         )
         channel.remember({"edited": command_line.fingerprint(channel.seen.screen.line)})
 
@@ -140,11 +140,11 @@ def _to_agent(channel: Channel, stroke: Stroke) -> None:
         delivery.paste(channel, stroke, stroke.data.decode(), is_message=False)
     elif _submits(stroke) and not completes and stroke.data != b"\n":
         if re.fullmatch(r"/\S+", before):
-            channel.until(_shows_popup, POPUP_PATIENCE)
+            channel.until(_shows_popup, POPUP_TIMEOUT)
         delivery.submit(channel, stroke)
     else:
         channel.write(stroke)
-        channel.until(lambda seen: not seen.box or seen.box.text != before, REDRAW_PATIENCE)
+        channel.until(lambda seen: not seen.box or seen.box.text != before, REDRAW_TIMEOUT)
         _claim(channel, before, stroke)
 
 

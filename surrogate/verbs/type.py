@@ -208,6 +208,10 @@ def _warnings(call: Call, said: str) -> list[str]:
         found.append("its line breaks became spaces; --keep-newlines keeps them")
     if call.seen.profile and not request.is_command and re.match(SLASH_COMMAND, request.text):
         name, *rest = request.text.split()
-        ways = f"`{call.command('send', name, 'Enter')}`" + ", or `type --command`" * bool(rest)
-        found.append(f"{name} went to the model as prose; to run it as a command, use {ways}")
+        next_commands = f"`{call.command('send', name, 'Enter')}`" + ", or `type --command`" * bool(
+            rest
+        )
+        found.append(
+            f"{name} went to the model as prose; to run it as a command, use {next_commands}"
+        )
     return found

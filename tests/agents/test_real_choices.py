@@ -25,7 +25,7 @@ WORDING = {
     "opencode": ("△ Permission required", "Allow once", "Reject"),
     "pi": ("Run ls?", "Yes", "No"),
 }
-PATIENCE = 90
+TIMEOUT = 90
 
 
 def question(agent, text, *labels):
@@ -43,13 +43,13 @@ def running(agent, command):
 
 def dialog_for(rig, agent, word):
     rig.ok("type", agent, word)
-    eventually(lambda: rig.status(agent) == "awaiting-approval", PATIENCE)
+    eventually(lambda: rig.status(agent) == "awaiting-approval", TIMEOUT)
     return rig.ok("read", agent)["dialog"]
 
 
 def answered(rig, agent, choice, dialog):
     rig.ok("answer", agent, choice, "--dialog", dialog["id"])
-    eventually(lambda: rig.status(agent) == "idle", PATIENCE)
+    eventually(lambda: rig.status(agent) == "idle", TIMEOUT)
 
 
 def declined_by_label(rig, agent, dialog):
@@ -60,7 +60,7 @@ def declined_by_label(rig, agent, dialog):
 def enter_plan_mode(rig):
     rig.ok("type", "--wait", "codex", "MOCK:SAY=Ready")  # It drops the key in its first moments.
     rig.press("codex", "\x1b[Z")
-    eventually(lambda: "Plan mode" in rig.screen("codex"), PATIENCE)
+    eventually(lambda: "Plan mode" in rig.screen("codex"), TIMEOUT)
 
 
 def test_the_models_labels_reach_it_only_from_a_person(rig_on_each_host, agent):
@@ -85,7 +85,7 @@ def test_the_models_labels_reach_it_only_from_a_person(rig_on_each_host, agent):
     if agent != "opencode":  # Only colour marks its choice, so a person answers on its screen.
         dialog = dialog_for(rig, agent, question(agent, *backups))
         assert Served(rig).sign_in().act("answer", agent, dialog=dialog["id"], choice="2")["ok"]
-        eventually(lambda: any("delete them all" in r for r in rig.tool_results()), PATIENCE)
+        eventually(lambda: any("delete them all" in r for r in rig.tool_results()), TIMEOUT)
 
 
 def test_only_the_pending_command_is_shown(rig_on_each_host, agent):
@@ -107,8 +107,8 @@ def test_only_the_pending_command_is_shown(rig_on_each_host, agent):
             assert served.act("answer", agent, dialog=card["dialog"]["id"], choice="1")["ok"]
         else:
             rig.ok(*words)
-        eventually((rig.demo / f"new-{count}").exists, PATIENCE)
-        eventually(lambda: rig.status(agent) == "idle", PATIENCE)
+        eventually((rig.demo / f"new-{count}").exists, TIMEOUT)
+        eventually(lambda: rig.status(agent) == "idle", TIMEOUT)
         served.card(agent, lambda card: not card["buttons"])
     assert not (rig.demo / "old").exists()
 

@@ -34,7 +34,7 @@ CALLS = {
     "_prune": {"session": "absent", "dry_run": True},
     "press": {"session": "target", "presses": [["text", "a"]], "dialog": "", "question": ""},
 }
-PATIENCE = 0.3  # A spoilt timeout may be long, so the caller leaves after this many seconds.
+TIMEOUT = 0.3  # A spoilt timeout may be long, so the caller leaves after this many seconds.
 
 
 def spoilt_request(chance):
@@ -51,7 +51,7 @@ def spoilt_request(chance):
 
 
 def outcome(line, agent_of):
-    leaves = time.monotonic() + PATIENCE
+    leaves = time.monotonic() + TIMEOUT
 
     def check():
         if time.monotonic() > leaves:

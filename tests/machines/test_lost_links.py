@@ -322,7 +322,7 @@ def test_the_far_end_leaves_a_silent_caller_and_serves_it_when_it_wakes(world, b
     eventually(lambda: len(world.records()) == 2 and len(build.far_ends()) == 2, 30)
     call.send_signal(signal.SIGSTOP)
     (staying,) = eventually(lambda: len(ends := build.far_ends()) == 1 and ends, 60)
-    time.sleep(2 * wire.BEAT_GAP)  # The other one would have left by now too.
+    time.sleep(2 * wire.BEAT_INTERVAL)  # The other one would have left by now too.
     assert build.far_ends() == [staying]
     call.send_signal(signal.SIGCONT)
     (far.home / "go").touch()

@@ -12,7 +12,7 @@ import psutil
 from soak.programs import HERE
 from soak.targets import is_alive
 
-PATIENCE = 240  # longer than any wait of surrogate's own
+TIMEOUT = 240  # longer than any wait of surrogate's own
 
 
 def starting(module):
@@ -65,7 +65,7 @@ class Sender:
 
     def result(self):
         """Its JSON, or None if it was killed before it had printed that."""
-        _, out, _ = self.ending(PATIENCE)
+        _, out, _ = self.ending(TIMEOUT)
         return json.loads(out) if out.endswith("\n") else None
 
     def ending(self, patience):

@@ -15,7 +15,7 @@ from soak.messages import APPROVE, DECLINE, Chore
 from soak.person import Person
 
 ROUNDS = 20  # Each message that an agent has yet to answer can bring two more dialogs.
-PATIENCE = 60
+TIMEOUT = 60
 
 
 class Janitor:
@@ -90,7 +90,7 @@ class Janitor:
             self.person.remove_leftovers(target)
             chore.started, env = time.time(), {"SURROGATE_WORK_ID": chore.tag}
             typist = self.world.person("surrogate", "--json", *chore.arguments, env=env)
-            chore.exit = typist.process.wait(PATIENCE)
+            chore.exit = typist.process.wait(TIMEOUT)
             typist.leave()
         chore.ended, chore.stderr = time.time(), typist.output.decode(errors="replace")
         if said := re.search(r"(?m)^\{.*\}", chore.stderr):  # a terminal shows both streams

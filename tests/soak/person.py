@@ -10,7 +10,7 @@ from support.world import eventually
 
 from surrogate.system import processes
 
-PATIENCE = 60
+TIMEOUT = 60
 KILL_LINE = "\x15"
 
 
@@ -56,7 +56,7 @@ class Person:
         with open(target.file, "rb") as log:
             start = log.seek(0, os.SEEK_END)
             act(*arguments)
-            eventually(lambda: entry in os.pread(log.fileno(), 1 << 20, start), PATIENCE)
+            eventually(lambda: entry in os.pread(log.fileno(), 1 << 20, start), TIMEOUT)
 
     def _press(self, target, keys):
         name = target.role.name
@@ -67,7 +67,7 @@ class Person:
 
     def _press_attached(self, name, keys):
         client = self.world.person("zmx", "attach", name)
-        eventually(lambda: client.output, PATIENCE)
+        eventually(lambda: client.output, TIMEOUT)
         client.press(keys)
         for _ in range(2):  # once the daemon has answered, it has read the keys
             self.world.screen(name, "zmx")
@@ -89,5 +89,5 @@ def _runs_quitter(target):
             is_editing = not termios.tcgetattr(device)[3] & termios.ICANON
         return waits() or (shell.foreground == shell.pid and is_editing)
 
-    eventually(has_settled, PATIENCE)
+    eventually(has_settled, TIMEOUT)
     return waits()

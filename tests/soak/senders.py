@@ -6,7 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from soak.forks import PATIENCE
+from soak.forks import TIMEOUT
 from soak.janitor import Janitor
 
 SENDERS = 8
@@ -50,7 +50,7 @@ class Senders:
                 ["--json", *call.arguments], env, self.disk.file_limit
             )
 
-        call.exit, out, call.stderr = self.faults.accompany(call, spawn).ending(PATIENCE)
+        call.exit, out, call.stderr = self.faults.accompany(call, spawn).ending(TIMEOUT)
         call.ended = time.time()
         with contextlib.suppress(ValueError):
             call.result = json.loads(out)

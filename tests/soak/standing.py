@@ -16,7 +16,7 @@ from soak.violations import Violation
 FIFTHS = 5
 MOST_GROWTH = 5.0  # In MB, from the end of the first fifth of the messages to that of the last.
 JUDGED_FROM = 2000  # With fewer messages, a fifth of them does not load all that a server needs.
-BROWSER_GAP = 2.0
+BROWSER_INTERVAL = 2.0
 
 
 class Standing(ExitStack):
@@ -60,7 +60,7 @@ class Standing(ExitStack):
         """Like a tab that goes from one session's screen to the next."""
         while not self._stop.is_set():
             for card in self._page.get("live")["fleet"]["sessions"]:
-                if not self._stop.wait(BROWSER_GAP):
+                if not self._stop.wait(BROWSER_INTERVAL):
                     self._page.get("live", session=card["key"])
 
 

@@ -8,7 +8,7 @@ from support.world import eventually
 
 from soak.targets import is_alive
 
-REDRAW_PATIENCE = 60
+REDRAW_TIMEOUT = 60
 
 
 class Strikes:
@@ -115,7 +115,7 @@ class Strikes:
         with _held_in_dcg(aim) as is_held:
             if is_held:
                 target.process.send_signal(signal.SIGUSR2)
-                eventually(is_replaced, REDRAW_PATIENCE)
+                eventually(is_replaced, REDRAW_TIMEOUT)
         return is_held
 
     def damaged_session(self, aim):

@@ -18,7 +18,7 @@ from soak.judge import Received
 from soak.programs import HERE, behind
 from soak.roles import Role
 
-START_PATIENCE = 60
+START_TIMEOUT = 60
 # No word of a message is a command, so the handler sees every line that the shell runs.
 SHELL_SETUP = """
 PS1='$ '
@@ -61,7 +61,7 @@ class Targets:
         old.killed = time.time()
         self.past.append(old)
         ending = old.parent if old.role.host == "zmx" else old.root
-        eventually(lambda: not is_alive(ending), START_PATIENCE)
+        eventually(lambda: not is_alive(ending), START_TIMEOUT)
         self._start(old.role)
 
     def _start(self, role):
@@ -75,7 +75,7 @@ class Targets:
                 return eventually(file.exists, 3)
             return file.exists()
 
-        eventually(started, START_PATIENCE)
+        eventually(started, START_TIMEOUT)
         process = _running(argv)
         root = process.parent() if role.relay else process
         self.live[role.name] = Incarnation(role, file, process, root, root.parent())

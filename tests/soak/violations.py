@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from support.world import eventually
 
-LOOK_GAP = 0.5  # seconds; without a gap, the janitor would keep the couriers from the lock
+LOOK_INTERVAL = 0.5  # seconds; without a gap, the janitor would keep the couriers from the lock
 STUCK_AFTER = 60  # seconds in which no queue gets shorter
 
 
@@ -36,7 +36,7 @@ def undrained_queues(world, clear_way):
         messages = world.ok("queue")["messages"]
         for name in {message["session"] for message in messages}:
             clear_way(name)
-        time.sleep(LOOK_GAP)
+        time.sleep(LOOK_INTERVAL)
         return len(messages)
 
     with contextlib.suppress(AssertionError):

@@ -12,7 +12,7 @@ SIZES = {
     "wide": {"viewport": {"width": 1360, "height": 860}},
     "phone": {"viewport": {"width": 375, "height": 720}, "has_touch": True, "is_mobile": True},
 }
-PATIENCE = 30_000  # This is in milliseconds.
+TIMEOUT = 30_000  # This is in milliseconds.
 TRIES = 5
 _TO_MIDDLE = """async (control) => {
     const {left, top, width, height} = control.getBoundingClientRect();
@@ -28,7 +28,7 @@ def chromium():
     """While it is open, its event loop holds this thread, and `asyncio.run` cannot be used."""
     program = shutil.which("chromium") or shutil.which("google-chrome") or _ON_MACOS
     assert os.path.exists(program), "./test.sh installs Chromium"
-    expect.set_options(timeout=PATIENCE)
+    expect.set_options(timeout=TIMEOUT)
     with sync_playwright() as playwright:
         only_loopback = (
             "--host-resolver-rules=MAP rebound.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
@@ -44,7 +44,7 @@ class Tab:
     def __init__(self, browser, served, size="wide", **options):
         self.served, self.is_phone, self.faults = served, size == "phone", []
         self.context = browser.new_context(**SIZES[size], **options)
-        self.context.set_default_timeout(PATIENCE)
+        self.context.set_default_timeout(TIMEOUT)
         self.page = self.context.new_page()
         self.page.on("pageerror", lambda error: self.faults.append(str(error)))
         self.page.on("dialog", lambda alert: self.faults.append(alert.message))
@@ -89,7 +89,7 @@ class Tab:
             control.evaluate(_TO_MIDDLE)
             return control.is_enabled()
 
-        eventually(is_ready, PATIENCE / 1000)
+        eventually(is_ready, TIMEOUT / 1000)
         box = control.bounding_box()
         return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 

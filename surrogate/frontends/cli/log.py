@@ -66,7 +66,7 @@ def log(
             since=since,
             all=everything,
         )
-        notes = [f"for the rest: {way}" for way in found.next]
+        notes = [f"for the rest: {next_command}" for next_command in found.next]
         return _shown(found)._replace(
             notes=notes + ["no line matches"] * (grep is not None and not found.matches)
         )

@@ -29,7 +29,7 @@ def of_wait(result: Outcome) -> Shown:
     if result.start_lost:
         notes.append("the start of the output may be lost beyond the scrollback")
     if not result.error:  # An error shows its `next` anyway.
-        notes += [f"for the rest: {way}" for way in result.next]
+        notes += [f"for the rest: {next_command}" for next_command in result.next]
     if result.interrupted:
         notes.append("the turn was interrupted")
     if result.source and result.reply is None and not result.error:

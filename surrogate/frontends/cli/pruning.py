@@ -72,7 +72,7 @@ def sweep(
     if not result.count:
         return Shown(result, notes=["no stale sessions"])
     text = f"{listings.as_table(result.sessions)}\ndry run: would prune {result.count} session(s)"
-    return Shown(result, text, [f"to prune them: {way}" for way in result.next])
+    return Shown(result, text, [f"to prune them: {next_command}" for next_command in result.next])
 
 
 @app.command("cull", is_hidden=True)

@@ -26,8 +26,8 @@ def render(shown: Shown) -> None:
         return
     for note in shown.notes:
         _say(legible(note))
-    for way in result.next if result.error else ():
-        _say(f"  next: {legible(way)}")
+    for next_command in result.next if result.error else ():
+        _say(f"  next: {legible(next_command)}")
 
 
 def to_json(value: object) -> str:

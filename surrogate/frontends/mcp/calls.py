@@ -17,7 +17,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Cancelled, Error
 from surrogate.model.results.base import Result
 
-PROGRESS_GAP = 2  # Progress is reported once in so many seconds.
+PROGRESS_INTERVAL = 2  # Progress is reported once in so many seconds.
 
 Renderer = Callable[[Result], CallToolResult]
 
@@ -68,6 +68,6 @@ def _check_cancelled() -> None:
 
 async def _report_progress(request: Request) -> None:
     with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):  # The client has gone.
-        for seconds in count(PROGRESS_GAP, PROGRESS_GAP):
-            await anyio.sleep(PROGRESS_GAP)
+        for seconds in count(PROGRESS_INTERVAL, PROGRESS_INTERVAL):
+            await anyio.sleep(PROGRESS_INTERVAL)
             await request.report_progress(seconds, message=f"still waiting after {seconds} s")

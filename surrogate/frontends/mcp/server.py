@@ -49,8 +49,12 @@ class _Server(MCPServer):
         return await super().call_tool(name, arguments, context)
 
     def _rendered(self, result: Result) -> CallToolResult:
-        ways = (next_tools.call_for(way, self._tools) for way in result.next)
-        return calls.rendered(result, [way for way in ways if way])
+        next_commands = (
+            next_tools.call_for(next_command, self._tools) for next_command in result.next
+        )
+        return calls.rendered(
+            result, [next_command for next_command in next_commands if next_command]
+        )
 
 
 def _outlasts_codex(arguments: dict[str, Any]) -> bool:

@@ -15,7 +15,7 @@ from surrogate.model.results.base import Result
 T = TypeVar("T")
 
 REMEMBERED = 2000
-START_PATIENCE = 15.0  # The page shows a session that starts slowly as it does.
+START_TIMEOUT = 15.0  # The page shows a session that starts slowly as it does.
 
 
 class Fields:
@@ -56,13 +56,13 @@ def _new(page: Page, asked: Fields) -> Result:
     name, machine, key = asked["name"].strip() or None, asked["machine"], f"web-{asked['id']}"
     folder = page.folder(asked["folder"].strip(), machine)
     return page.new(
-        name, command=words, cwd=folder, key=key, timeout=START_PATIENCE, machine=machine or None
+        name, command=words, cwd=folder, key=key, timeout=START_TIMEOUT, machine=machine or None
     )
 
 
 def _restart(page: Page, asked: Fields) -> Result:
     fresh, force = asked.get("fresh", False), asked.get("force", False)
-    return page.restart(asked["session"], fresh=fresh, force=force, timeout=START_PATIENCE)
+    return page.restart(asked["session"], fresh=fresh, force=force, timeout=START_TIMEOUT)
 
 
 _VERBS: dict[str, Callable[[Page, Fields], Result]] = {

@@ -60,11 +60,13 @@ class Door:
 
     def _check_place(self, headers: Headers) -> None:
         """The host rule stops a foreign site whose name has been pointed at 127.0.0.1."""
-        way = "`surrogate serve --origin URL` accepts another address"
+        next_command = "`surrogate serve --origin URL` accepts another address"
         if headers.get("host", "").lower() not in self._hosts:
-            raise Rejection(403, "foreign-host", f"this is not the page's address; {way}")
+            raise Rejection(403, "foreign-host", f"this is not the page's address; {next_command}")
         if "origin" in headers and headers["origin"] not in self._origins:
-            raise Rejection(403, "foreign-origin", f"this request comes from elsewhere; {way}")
+            raise Rejection(
+                403, "foreign-origin", f"this request comes from elsewhere; {next_command}"
+            )
 
 
 def key_of(request: Request) -> str:

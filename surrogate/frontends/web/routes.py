@@ -27,7 +27,7 @@ from surrogate.model.errors import Error
 
 STATIC = Path(__file__).with_name("static")
 VIEWS = ("/", "/record", "/sessions/{alias}", "/sessions/{alias}/{view}")
-LONGEST_WAIT, KEY_CHECK_GAP = 15.0, 1.0  # These are in seconds.
+LONGEST_WAIT, KEY_CHECK_INTERVAL = 15.0, 1.0  # These are in seconds.
 # A browser opens six connections to a host. Tabs that wait must leave some for actions.
 MOST_WAITING, MOST_WAITING_HIDDEN = 4, 2
 MOST_ACTIONS = 32  # So many can be under way, each in a thread.
@@ -82,7 +82,7 @@ class Api:
                 is_over = is_over or self._feed.is_behind != bool(asked.get("behind"))
                 if news or is_over or await request.is_disconnected():
                     return self._with_news(news, may_act, rests=not (may_wait or news))
-                await self._feed.news(KEY_CHECK_GAP)
+                await self._feed.news(KEY_CHECK_INTERVAL)
         finally:
             self._waiting.remove(key)
 

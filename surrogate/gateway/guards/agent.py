@@ -60,8 +60,8 @@ def unlabelled(call: Call) -> None:
         if call.data.startswith(b"/"):
             draft(call)  # A slash command needs no label, so a draft is the better reason to give.
         message = f"this would submit text to {call.alias} with no sender's name; use `type`"
-        ways = [call.command("clear")] if staged.may_clear(call.seen, ours) else []
-        raise Refused("prose", message, *ways, call.command("read"), "surrogate help type")
+        next_commands = [call.command("clear")] if staged.may_clear(call.seen, ours) else []
+        raise Refused("prose", message, *next_commands, call.command("read"), "surrogate help type")
 
 
 def dialog(call: Call) -> None:
@@ -74,10 +74,12 @@ def dialog(call: Call) -> None:
         message = f"{call.alias} shows no input box, so keys could answer a dialog"
     else:
         return
-    ways = [call.command("clear")] if staged.may_clear(seen, call.memory.get("staged")) else []
+    next_commands = (
+        [call.command("clear")] if staged.may_clear(seen, call.memory.get("staged")) else []
+    )
     if seen.dialog and seen.dialog.is_panel:
-        ways.append(call.command("answer", "cancel"))
-    raise Refused("dialog", message, call.command("read"), *ways, call.command("handoff"))
+        next_commands.append(call.command("answer", "cancel"))
+    raise Refused("dialog", message, call.command("read"), *next_commands, call.command("handoff"))
 
 
 def draft(call: Call) -> None:
@@ -93,8 +95,8 @@ def draft(call: Call) -> None:
         raise Refused("draft", message, call.command("clear"))
     if call.action.has(Trait.TYPES_TEXT, Trait.ANSWERS):
         message = f"the box of {call.alias} still holds earlier text from surrogate"
-        ways = [] if seen.dialog else [call.command("submit")]
-        raise Refused("draft", message, *ways, call.command("clear"))
+        next_commands = [] if seen.dialog else [call.command("submit")]
+        raise Refused("draft", message, *next_commands, call.command("clear"))
 
 
 def unseen_paste(call: Call) -> None:

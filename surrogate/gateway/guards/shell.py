@@ -27,14 +27,14 @@ def why_not_at_prompt(call: Call) -> str | None:
 def not_at_prompt(call: Call) -> None:
     if call.action.types_command and (cause := why_not_at_prompt(call)):
         message = f"{call.alias} is not a shell at its prompt: {cause}"
-        seen, ways = call.seen, [call.command("read")]
+        seen, next_commands = call.seen, [call.command("read")]
         if seen.half_typed:
-            ways += _ways_past_typing(call)
+            next_commands += _ways_past_typing(call)
         elif seen.status == Status.AWAITING_INPUT:
-            ways += ["surrogate help type", call.command("handoff")]
+            next_commands += ["surrogate help type", call.command("handoff")]
         else:
-            ways.append(call.command("wait"))
-        raise Refused("not-at-prompt", message, *ways)
+            next_commands.append(call.command("wait"))
+        raise Refused("not-at-prompt", message, *next_commands)
 
 
 def holds_anothers_typing(call: Call) -> bool:
@@ -67,8 +67,8 @@ def half_typed(call: Call) -> None:
         message = f"output covers the prompt in {call.alias}, so its line may not be empty"
     elif call.seen.has_answer:
         message = f"the question in {call.alias} has an answer filled in, which the text would join"
-        ways = call.command("submit"), call.command("send", "C-u"), call.command("handoff")
-        raise Refused("draft", message, call.command("read"), *ways)
+        next_commands = call.command("submit"), call.command("send", "C-u"), call.command("handoff")
+        raise Refused("draft", message, call.command("read"), *next_commands)
     raise Refused("draft", message, call.command("read"), *_ways_past_typing(call))
 
 

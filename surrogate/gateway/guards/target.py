@@ -61,8 +61,8 @@ def broken_off(call: Call) -> None:
         message = (
             f"an earlier call broke off, and may have left its text on the line in {call.alias}"
         )
-        ways = call.command("read"), call.command("submit"), call.command("send", "C-u")
-        raise Refused("draft", message, *ways)
+        next_commands = call.command("read"), call.command("submit"), call.command("send", "C-u")
+        raise Refused("draft", message, *next_commands)
 
 
 def input_off(call: Call) -> None:

@@ -77,5 +77,7 @@ def _could_answer(call: Call, stroke: Stroke, has_text: bool) -> bool:
 def _refusal(call: Call) -> Refused:
     doing = "is in" if call.turn == TurnState.UNDER_WAY else "may still be in"
     message = f"{call.alias} {doing} a turn, where a dialog could open and take a key as its answer"
-    ways = [call.command("clear")] if staged.may_clear(call.seen, call.memory.get("staged")) else []
-    return Refused(CODE, message, call.command("wait"), *ways, call.command("cancel"))
+    next_commands = (
+        [call.command("clear")] if staged.may_clear(call.seen, call.memory.get("staged")) else []
+    )
+    return Refused(CODE, message, call.command("wait"), *next_commands, call.command("cancel"))

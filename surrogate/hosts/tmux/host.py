@@ -25,7 +25,7 @@ from surrogate.model.text import plain
 from surrogate.system import programs
 
 BATCH = 40  # One call captures this many panes, since a tmux command line holds about 16 KB.
-OTHERS_PATIENCE = 3.0  # Every call lists the other servers, so a hung one gets less time.
+OTHERS_TIMEOUT = 3.0  # Every call lists the other servers, so a hung one gets less time.
 
 
 def _format(variables: str) -> str:
@@ -50,7 +50,7 @@ def on_other_servers(settings: Settings) -> Sessions:
 
     def add(socket: str) -> list[Session]:
         try:
-            return sessions(settings, socket, OTHERS_PATIENCE)
+            return sessions(settings, socket, OTHERS_TIMEOUT)
         except Error as failure:
             name = os.path.basename(socket)
             silent[f"tmux/{name}"] = f"on the server {name}, {failure.message}"

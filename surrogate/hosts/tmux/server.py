@@ -26,7 +26,7 @@ _PRINT_MARK = ("display-message", "-p", _MARK)
 # tmux adds this line to a call's output if a hook's `run-shell` fails.
 _FAILED_SHELL = r"(?m)^'.*' (?:returned|terminated by signal) \d+\n"
 # A server that is starting or ending cannot be reached either, so it gets these seconds to finish.
-_RETRY_GAPS = (0.02, 0.1, 0.4, 1.5)
+_RETRY_INTERVALS = (0.02, 0.1, 0.4, 1.5)
 
 # `read` may use these sockets, for as long as each is the file that it was.
 _known: dict[str, object] = {}
@@ -83,7 +83,7 @@ class Server(NamedTuple):
         """It raises Gone only if no process holds the server's socket."""
         argv, label = ["tmux", "-u", *self.options, *_joined(commands)], _label(commands)
         env = self.settings.environment if env is None else env
-        gaps = iter(_RETRY_GAPS if input is None else ())  # A paste is never sent twice.
+        gaps = iter(_RETRY_INTERVALS if input is None else ())  # A paste is never sent twice.
         while True:
             with self._noting_silence():
                 done = programs.run(

@@ -24,9 +24,9 @@ def mismatch(settings: Settings, server: int) -> Error | None:
         return None
     binary = processes.program_path(server)
     end = "end that server"
-    way = f"put {os.path.dirname(binary)} first on PATH" if os.path.exists(binary) else end
+    next_command = f"put {os.path.dirname(binary)} first on PATH" if os.path.exists(binary) else end
     message = f"{own} at {client} cannot talk to the server, which is {its} (process {server})"
-    return NotSent("unresponsive", f"{message}; {way}", [command("doctor")])
+    return NotSent("unresponsive", f"{message}; {next_command}", [command("doctor")])
 
 
 def other_cause(settings: Settings, socket: str, server: int | None, said: str) -> Error:

@@ -23,7 +23,7 @@ from surrogate.model.session import Permit, Session, Stroke
 from surrogate.model.settings import Settings
 from surrogate.system import polling, processes, terminal
 
-PATIENCE = 5.0  # A bridge gets this many seconds to attach, to pass on its input, or to close.
+TIMEOUT = 5.0  # A bridge gets this many seconds to attach, to pass on its input, or to close.
 DRAINED_FOR = 0.01  # The kernel hands input to a terminal a moment after it is written.
 BYTES_PER_ROUND_TRIP = 8192  # To answer one call, the daemon does at least two reads of 4 KiB.
 # zmx 0.4 has no queue for input: what the terminal cannot take is lost, or ends the session.
@@ -150,7 +150,7 @@ def _give_lead_back(session: Session, people: list[int]) -> None:
 def close(bridge: Bridge) -> None:
     with suppress(Gone):
         _server(bridge.settings).call(["kill-session", "-t", f"={bridge.name}"])
-    polling.until(lambda: None if processes.get(bridge.pid) else True, PATIENCE)
+    polling.until(lambda: None if processes.get(bridge.pid) else True, TIMEOUT)
 
 
 def _server(settings: Settings) -> Server:
@@ -208,7 +208,7 @@ def _start(session: Session, way: zmx_cli.Way, size: terminal.Terminal, standing
             return creation.create(server, plan)
         return None
 
-    if not (pane := polling.until(created, PATIENCE)):
+    if not (pane := polling.until(created, TIMEOUT)):
         raise NotSent("host", "the tmux server for bridges did not start")
     return Bridge(settings, plan.name, pane.id, pane.pid, alive=True)
 
@@ -223,7 +223,7 @@ def _await_attached(bridge: Bridge, session: Session) -> bool:
         device = terminal.inspect(client.terminal)
         return True if device and not device.line_mode and _sleeps(bridge) else None
 
-    if polling.until(settled, PATIENCE) is None or not processes.get(session.pid):
+    if polling.until(settled, TIMEOUT) is None or not processes.get(session.pid):
         raise Failed("host", "zmx did not attach")
     zmx_cli.round_trip(session)
     return bool(processes.get(bridge.pid))
@@ -244,7 +244,7 @@ def _await_room(session: Session) -> bool:
         device = terminal.inspect(program.terminal) if program else None
         return None if device and device.unread > PACED_PIECE else device is not None
 
-    return bool(polling.until(has_room, PATIENCE))
+    return bool(polling.until(has_room, TIMEOUT))
 
 
 def _drain(bridge: Bridge, session: Session, count: int) -> None:
@@ -260,7 +260,7 @@ def _drain(bridge: Bridge, session: Session, count: int) -> None:
         idle = device is not None and not device.unread and _sleeps(bridge)
         return True if quiet.seconds(idle) >= DRAINED_FOR and idle else None
 
-    if not polling.until(drained, PATIENCE):
+    if not polling.until(drained, TIMEOUT):
         raise Failed("unresponsive", f"the bridge to {session.alias} broke or is stuck")
     for _ in range(1 + count // BYTES_PER_ROUND_TRIP):
         zmx_cli.round_trip(session)

@@ -28,7 +28,7 @@ QUIET_SEND_SINCE = (0, 7, 0)  # From this release `zmx send` does not take the l
 UNPROVEN = LEADER_SINCE
 ANSWER_TIMEOUT = 2.0  # zmx itself waits 5 s for a hung daemon, and then reports success.
 PROBE_TIMEOUT = 1.0  # After this long, zmx gives up on a daemon that really does not answer.
-RETRY_GAPS = (0.01, 0.03, 0.1, 0.3)
+RETRY_INTERVALS = (0.01, 0.03, 0.1, 0.3)
 # Asking an old daemon costs a second, so its silence is remembered. But it may only have been busy.
 SILENCE_KEPT_FOR = 30.0
 
@@ -43,7 +43,7 @@ class Installation(NamedTuple):
 
 def attempts() -> Iterator[bool]:
     """Pace a retry loop. Each value tells whether that attempt is the last."""
-    for gap in RETRY_GAPS:
+    for gap in RETRY_INTERVALS:
         yield False
         time.sleep(gap)
     yield True

@@ -128,8 +128,8 @@ def _of_scrollback(target: Target, query: Query) -> Log:
     selection = select(query, source, query.lines or range(1, END))
     result = _result(target, query, selection, "scrollback")
     if result.next and ran:
-        ways = [command("log", target.name, "--cmd", ran, *query.options(), "--all")]
-        result = result._replace(next=ways)
+        next_commands = [command("log", target.name, "--cmd", ran, *query.options(), "--all")]
+        result = result._replace(next=next_commands)
     return result._replace(ended=target.has_ended())
 
 

@@ -22,14 +22,14 @@ from surrogate.verbs.queue import couriers, senders, way
 from surrogate.verbs.queue.way import Obstacle
 from surrogate.verbs.repeats import Key
 
-RESTART_PATIENCE = 5.0
+RESTART_TIMEOUT = 5.0
 
 
 def listing(context: Context) -> list[Session]:
     """The sessions, but never as they are in the middle of a restart."""
     with ExitStack() as stack:
         with suppress(OSError, TimedOut):
-            stack.enter_context(recipes.restarting(context.settings, RESTART_PATIENCE))
+            stack.enter_context(recipes.restarting(context.settings, RESTART_TIMEOUT))
         return gates.listing(context)
 
 

@@ -17,7 +17,10 @@ from surrogate.verbs.queue.way import Obstacle
 
 # All times are in seconds.
 TICK = 0.04
-BUSY_GAP, QUIET_GAP = 0.12, 2.0  # Looks are this far apart, by whether the screen may be changing.
+BUSY_INTERVAL, QUIET_INTERVAL = (
+    0.12,
+    2.0,
+)  # Looks are this far apart, by whether the screen may be changing.
 CLEAR_FOR = 0.08  # One dialog can follow another at once, so the way must stay clear this long.
 FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
 
@@ -85,7 +88,7 @@ class _First:
         try:
             if self.parcel.file.with_suffix(queue.TAKEN).exists():
                 if not cut_short.settle(self.parcel):
-                    self._resting = polling.Deadline(2 * BUSY_GAP)
+                    self._resting = polling.Deadline(2 * BUSY_INTERVAL)
             elif self.parcel.file.with_suffix(queue.WAITING).exists() and self._is_time():
                 self._deliver()
         except Exception as error:  # A host, the log or the disk may work again later.
@@ -94,7 +97,9 @@ class _First:
 
     def _is_time(self) -> bool:
         parcel, activity = self.parcel, self._activity
-        if activity and not (self._is_clear or activity.is_due(self._files(), BUSY_GAP, QUIET_GAP)):
+        if activity and not (
+            self._is_clear or activity.is_due(self._files(), BUSY_INTERVAL, QUIET_INTERVAL)
+        ):
             return False
         if activity is None or not self._is_listed:
             self._is_listed = parcel.find_target()

@@ -68,8 +68,8 @@ def cancel(context: Context, message_id: str) -> Queue:
         with person.withdrawing(context, target, actor, wanted, note["owners"]):
             undelivered.remove(settings, wanted)
     else:
-        ways = [command("queue"), command("audit")]
-        raise Failed("not-found", f"no message with the id {wanted[:64]!r} waits", ways)
+        next_commands = [command("queue"), command("audit")]
+        raise Failed("not-found", f"no message with the id {wanted[:64]!r} waits", next_commands)
     return listing(context, None)._replace(cancelled=wanted)
 
 

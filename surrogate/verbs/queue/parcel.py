@@ -22,7 +22,7 @@ from surrogate.store import known_sessions, memory, queue, recipes, undelivered
 from surrogate.store.queue import TAKEN, WAITING, Queued
 from surrogate.verbs.queue import progress, senders, way
 
-RENEWAL_GAP = 60.0  # In a turn, a message's file is written anew once in so many seconds.
+RENEWAL_INTERVAL = 60.0  # In a turn, a message's file is written anew once in so many seconds.
 
 
 class Parcel:
@@ -56,7 +56,10 @@ class Parcel:
     def outlast_turn(self) -> None:
         """Put its expiry off, since its agent is in a turn. Most calls need not write anything."""
         expires = time.time() + queue.LIFETIME
-        if self.message.get("outlasts_turn") and expires - self.message["expires"] > RENEWAL_GAP:
+        if (
+            self.message.get("outlasts_turn")
+            and expires - self.message["expires"] > RENEWAL_INTERVAL
+        ):
             self.message["expires"] = expires
             queue.rewrite(self.file, self.message)
 

@@ -14,19 +14,21 @@ TAIL_ROWS = 5
 
 def asking(seen: Observation) -> Outcome:
     alias, result = seen.session.alias, Outcome(**seen.fields())
-    question, way = _question(seen), command("handoff", alias)
+    question, next_command = _question(seen), command("handoff", alias)
     if seen.dialog:
         message = f"{alias} {seen.dialog.described}"
-        way = command("answer", alias, "cancel") if seen.dialog.is_panel else way
+        next_command = command("answer", alias, "cancel") if seen.dialog.is_panel else next_command
     elif seen.status == Status.AWAITING_SECRET:
         message = f"{alias} is asking for a secret, which only a person may type"
     elif prompts.is_pager(seen.screen):
-        message, way = f"{alias} shows a pager", command("send", alias, "q")
+        message, next_command = f"{alias} shows a pager", command("send", alias, "q")
     else:
         message = f"{alias} is waiting for input{question and f': {question}'}"
-        way = command("help", "type")
+        next_command = command("help", "type")
     result = result if seen.dialog else result._replace(prompt=question)
-    return result._failed(Exit.WAITING, seen.status.value, message, command("read", alias), way)
+    return result._failed(
+        Exit.WAITING, seen.status.value, message, command("read", alias), next_command
+    )
 
 
 def _question(seen: Observation) -> str:
@@ -45,9 +47,9 @@ def _last_rows(seen: Observation) -> list[str]:
 def ended(seen: Observation, what: str = "") -> Outcome:
     alias = seen.session.alias
     status = "" if seen.exit_code is None else f" with status {seen.exit_code}"
-    way = command("read", alias) if any(seen.screen.rows) else command("list")
+    next_command = command("read", alias) if any(seen.screen.rows) else command("list")
     result = Outcome(**seen.fields(), exit_code=seen.exit_code)._replace(status=Status.ENDED)
-    return result._failed(Exit.ENDED, "ended", f"{what}{alias} has ended{status}", way)
+    return result._failed(Exit.ENDED, "ended", f"{what}{alias} has ended{status}", next_command)
 
 
 def timed_out(seen: Observation, timeout: float, awaited: str) -> Outcome:
@@ -56,5 +58,5 @@ def timed_out(seen: Observation, timeout: float, awaited: str) -> Outcome:
     why = f", since {seen.status_rule}" if has_cause else ""
     message = f"{alias} did not {awaited} in {timeout:g} s; it is {seen.status}{why}"
     result = Outcome(**seen.fields(), tail=_last_rows(seen)[-TAIL_ROWS:])
-    ways = command("wait", alias), command("read", alias)
-    return result._failed(Exit.TIMEOUT, "timeout", message, *ways)
+    next_commands = command("wait", alias), command("read", alias)
+    return result._failed(Exit.TIMEOUT, "timeout", message, *next_commands)

@@ -40,8 +40,8 @@ class _PatternWatch:
                 cursor = cursors.make(journal, journal.kept.stop)
                 return JournalSearch(self._folder, self._pattern, cursor) if journal.about else None
             if not journal.about:
-                ways = [command("log", "--start", self._session.alias)]
-                raise Failed("no-journal", f"{self._session.alias} has no journal", ways)
+                next_commands = [command("log", "--start", self._session.alias)]
+                raise Failed("no-journal", f"{self._session.alias} has no journal", next_commands)
             cursors.place(journal, since)
             if not journal.is_whole_now and seen.status != Status.ENDED:
                 notices.warn(

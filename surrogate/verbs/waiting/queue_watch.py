@@ -49,10 +49,10 @@ class WatchWithQueue(Watch):
         if not (cause and has_stood and seen.status == Status.IDLE):
             return None
         message = f"{session.alias} is idle, but {cause} holds up a message that is queued for it"
-        ways = surrogate("queue", session.alias), surrogate("handoff", session.alias)
-        return Outcome(**seen.fields())._failed(Exit.WAITING, "queue-held", message, *ways)
+        next_commands = surrogate("queue", session.alias), surrogate("handoff", session.alias)
+        return Outcome(**seen.fields())._failed(Exit.WAITING, "queue-held", message, *next_commands)
 
     def with_output(self, result: Outcome) -> Outcome:
         is_late = result._exit == Exit.TIMEOUT and self._queue.is_dir()
-        ways = [surrogate("queue", result.alias)] * is_late
-        return super().with_output(result._replace(next=[*result.next, *ways]))
+        next_commands = [surrogate("queue", result.alias)] * is_late
+        return super().with_output(result._replace(next=[*result.next, *next_commands]))

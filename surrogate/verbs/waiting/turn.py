@@ -160,7 +160,7 @@ def _outcome(seen: Observation, turn: Turn, source: str = "transcript") -> Outco
         )
         return ended._replace(guessed=True)._warned([guess]) if turn.guessed else ended
     result = Outcome(**seen.fields(), source=source, interrupted=False, _rejected=turn.rejected)
-    ways = [command("clear", alias)] if turn.rejected else []
+    next_commands = [command("clear", alias)] if turn.rejected else []
     return result._failed(
-        Exit.TURN_FAILED, "turn-failed", turn.failure, *ways, command("read", alias)
+        Exit.TURN_FAILED, "turn-failed", turn.failure, *next_commands, command("read", alias)
     )

@@ -115,8 +115,8 @@ class Waiter:
 
         self._listener = self._listener or inbox.Listener(self._who(), self._began)
         if arrival := self._listener.arrival():
-            ways = [command("audit", "show", arrival.id)]
-            raise _Woken("message-waiting", arrival.advice, ways, arrival.id)
+            next_commands = [command("audit", "show", arrival.id)]
+            raise _Woken("message-waiting", arrival.advice, next_commands, arrival.id)
 
     def _join(self, awaited: Sequence[Session], may_yield: bool) -> list["Path"]:
         if self.timeout < SHORTEST_CIRCLE or not self._who().session_key:

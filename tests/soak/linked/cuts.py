@@ -9,7 +9,7 @@ import psutil
 
 from surrogate.machines.trip import RECOVERS_WITHIN
 
-MEAN_GAP = 0.5  # seconds between two faults
+MEAN_INTERVAL = 0.5  # seconds between two faults
 KILLS, OUTAGES = 0.4, 0.005  # These shares of faults kill a far end, or keep the link down.
 
 
@@ -27,7 +27,7 @@ class Cuts:
         self._thread.join()
 
     def _repeat(self):
-        while not self._stop.wait(self._chance.expovariate(1 / MEAN_GAP)):
+        while not self._stop.wait(self._chance.expovariate(1 / MEAN_INTERVAL)):
             fate = self._chance.random()
             if fate < KILLS:
                 self._kill()

@@ -25,9 +25,9 @@ from soak.linked.verdict import Call, judge
 from soak.report import listed, violations_listed
 from soak.violations import Violation, undrained_queues
 
-PATIENCE = 120  # A call that takes more seconds than this counts as crashed.
+TIMEOUT = 120  # A call that takes more seconds than this counts as crashed.
 STEERED = 0.7  # of the messages to agents; a high share, since calls are slow and many are cut
-DECLINE_GAP = 0.3  # seconds between two looks for a dialog, at one agent after another
+DECLINE_INTERVAL = 0.3  # seconds between two looks for a dialog, at one agent after another
 # Each session has one sender, so that a reply can only be that of the last message.
 OPTIONS = {
     **{name: [(), ("--wait",), ("--key",)] for name in AGENTS},
@@ -114,7 +114,7 @@ def _declining(decliner):
 
     def repeat():
         for name in itertools.cycle(AGENTS):
-            if stop.wait(DECLINE_GAP):
+            if stop.wait(DECLINE_INTERVAL):
                 return
             decliner.clear_way(name)
 
@@ -146,7 +146,7 @@ def _send_each(forks, far, cuts, calls):
             words = ["run", "shell@build", f"echo {call.text} | tee -a ran"]
         call.started = time.time()
         sender = forks.start(["--json", *words], {"SURROGATE_WORK_ID": call.tag}, None)
-        call.status, out, _ = sender.ending(PATIENCE)
+        call.status, out, _ = sender.ending(TIMEOUT)
         call.ended = time.time()
         call.result = json.loads(out) if out.endswith("\n") else {}
         if not call.result.get("ok"):
