@@ -43,10 +43,9 @@ if TYPE_CHECKING:
         TurnFailed,
         Unconfirmed,
     )
-    from surrogate.model.results.base import Result
+    from surrogate.model.results import Result
     from surrogate.model.results.fleet import Event, Listing, SessionRow
-    from surrogate.model.results.journal import Log
-    from surrogate.model.results.session import Dialog, Outcome, Receipt
+    from surrogate.model.results.session import Dialog, Log, Outcome, Receipt
     from surrogate.model.states import Delivery, Kind, Status
 else:
     _MODULES = (

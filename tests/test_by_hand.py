@@ -12,7 +12,7 @@ from support.served import Served, asks_for_secret, from_page, hexed
 from support.world import eventually
 
 from surrogate.model.errors import Refused
-from surrogate.model.page import Press
+from surrogate.model.views import Press
 from surrogate.verbs import by_hand
 
 

@@ -6,7 +6,7 @@ import sys
 from support.stream import Events
 from test_mcp_calls import Client as McpClient
 
-from surrogate.model import log_text
+from surrogate.model.results import audit_log
 
 BOXED = ("agent", "--style", "boxed")
 FROM_PYTHON = "import surrogate; print(surrogate.Client().wait('agent').guessed)"
@@ -19,7 +19,7 @@ def test_a_failed_turn_of_an_agent_with_no_profile(host):
     assert "The mock refuses" in result["reply"]
     assert result["guessed"] and "a guess" in result["warnings"][-1]
     ended = events.until("turn-ended")
-    assert ended["guessed"] and "turn-ended [guessed]" in log_text.event_line(ended)
+    assert ended["guessed"] and "turn-ended [guessed]" in audit_log.event_line(ended)
 
 
 def test_every_front_end_says_so(world):

@@ -10,11 +10,11 @@ from support.world import SHELLS, eventually
 
 from surrogate.audit.redact import redact
 from surrogate.frontends.cli.serve import _qr_code
-from surrogate.model import links
+from surrogate.model import sign_in_links
 from surrogate.model.screen import Screen
 
 SECRET = "K7QWZX2MJ5RTB3VNH6YDC4PLG2FSA7EU"
-LINK = f"http://127.0.0.1:8795/#{links.OPENING}{SECRET}{links.CLOSING}"
+LINK = f"http://127.0.0.1:8795/#{sign_in_links.OPENING}{SECRET}{sign_in_links.CLOSING}"
 
 
 def leaks(text, secret=SECRET):
@@ -29,7 +29,7 @@ def wrapped(text, width):
 @given(st.integers(2, 100), st.integers(0, 40), st.integers(0, 40), st.integers(0, 40))
 def test_at_any_width_and_from_any_row_on(width, indent, first, above):
     rows = wrapped("x" * indent + LINK, width)[first:]
-    assert not leaks("\n".join(safe := links.masked_rows(rows)))
+    assert not leaks("\n".join(safe := sign_in_links.masked_rows(rows)))
     assert [*map(len, safe)] == [*map(len, rows)]
     screen = Screen([f"\x1b[1m{row}\x1b[0m" for row in rows[above:]], scrollback=rows[:above])
     shown = re.sub(r"\x1b\[\dm", "", "".join(screen.styled_rows))
@@ -37,20 +37,22 @@ def test_at_any_width_and_from_any_row_on(width, indent, first, above):
 
 
 def test_beside_another_pane_and_in_the_log():
-    assert not leaks("\n".join(links.masked_rows([f"{row}│ other" for row in wrapped(LINK, 44)])))
+    assert not leaks(
+        "\n".join(sign_in_links.masked_rows([f"{row}│ other" for row in wrapped(LINK, 44)]))
+    )
     assert not leaks(redact(f"open {LINK}")) and not leaks(redact(f"Bearer sgkey_{SECRET}"))
 
 
 @given(st.integers(16, 100), st.integers(0, 10))
 def test_a_qr_code_at_any_width(width, first):
     rows = wrapped(_qr_code(LINK), width)[first:]
-    assert set("".join(links.masked_rows(rows))) == {"░"}
+    assert set("".join(sign_in_links.masked_rows(rows))) == {"░"}
 
 
 def test_other_block_art_and_words_stay():
     for art in ("█▀▀█ █▀▀█ █▀▀ █▀▀▄\n█░░█ █▄▄█ █▀▀ █░░█", f"{'▄' * 30}\n❯\xa0hello\n{'▀' * 30}"):
-        assert links.masked(art) == art
-    assert links.masked('OPENING = "sglink_"') == 'OPENING = "sglink_"'
+        assert sign_in_links.masked(art) == art
+    assert sign_in_links.masked('OPENING = "sglink_"') == 'OPENING = "sglink_"'
 
 
 @pytest.mark.parametrize("width", [200, 37])
@@ -78,7 +80,9 @@ def test_no_verb_reads_a_link_back(host, width):
     eventually(lambda: "300" in host.ok("log", "own")["text"])
     assert not leaks(host.stored(), secret) and "▄" not in host.stored()
     assert not leaks(host.ok("read", "own", "-n", "500")["text"], secret)
-    assert served.trade(f"{links.OPENING}{secret}{links.CLOSING}").status_code == 200
+    assert (
+        served.trade(f"{sign_in_links.OPENING}{secret}{sign_in_links.CLOSING}").status_code == 200
+    )
 
 
 def test_nor_from_a_transcript(world):

@@ -9,7 +9,7 @@ from support.world import eventually
 
 from surrogate.api import this_process
 from surrogate.frontends.mcp import next_tools, server, tools
-from surrogate.model.results.base import Result
+from surrogate.model.results import Result
 
 
 def caller(request):

@@ -11,7 +11,7 @@ from surrogate.journal import pending
 from surrogate.model import errors
 from surrogate.model.caller import Context, Via
 from surrogate.model.errors import Error
-from surrogate.model.results.base import Result
+from surrogate.model.results import Result
 from surrogate.model.settings import Settings
 from surrogate.system import notices, polling, receipts
 

@@ -13,10 +13,9 @@ from surrogate.api.calling import failing_as_error
 from surrogate.api.client import Client
 from surrogate.model import durations, errors, wire
 from surrogate.model.actions import Action
-from surrogate.model.caller import Context, Via
+from surrogate.model.caller import Context, Via, Visit
 from surrogate.model.errors import BadInput, Error, Failed
-from surrogate.model.results.base import Result
-from surrogate.model.visit import Visit
+from surrogate.model.results import Result
 from surrogate.observe import visitors
 from surrogate.system import shapes
 

@@ -8,8 +8,7 @@ from surrogate.api.looking import WAIT_TIMEOUT
 from surrogate.api.reaching import gathers, reaches, served
 from surrogate.model import durations
 from surrogate.model.actions import Action
-from surrogate.model.results.journal import Journals, Log
-from surrogate.model.results.session import Receipt
+from surrogate.model.results.session import Journals, Log, Receipt
 
 
 class JournalVerbs(Calling):

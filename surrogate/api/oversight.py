@@ -16,7 +16,13 @@ from surrogate.model.results.session import HandedOff, Named, Paused
 if TYPE_CHECKING:
     from surrogate.audit.timeline import Query
     from surrogate.fleet.monitor import Monitor
-    from surrogate.model.results.log import LoggedAction, ShownAction, Timeline, Trimmed, Verified
+    from surrogate.model.results.audit_log import (
+        LoggedAction,
+        ShownAction,
+        Timeline,
+        Trimmed,
+        Verified,
+    )
 
 HANDOFF_TIMEOUT = 600.0
 

@@ -16,10 +16,10 @@ from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context, Via
 from surrogate.model.errors import BadInput
-from surrogate.model.page import Press, Site
-from surrogate.model.results.log import Timeline
+from surrogate.model.results.audit_log import Timeline
 from surrogate.model.results.machine import Link, Revoked, TestedNotices
 from surrogate.model.results.session import HandedOff, Receipt
+from surrogate.model.views import Press, Site
 from surrogate.store import door as doors
 from surrogate.verbs import addresses, by_hand, door, handoff
 from surrogate.verbs import type as typing

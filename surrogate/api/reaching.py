@@ -13,7 +13,7 @@ from surrogate.api.calling import Calling
 from surrogate.model.actions import Action, Trait
 from surrogate.model.caller import Context, Via
 from surrogate.model.errors import BadInput
-from surrogate.model.results.base import Result
+from surrogate.model.results import Result
 
 C = TypeVar("C", bound=Calling)
 P = ParamSpec("P")

@@ -11,9 +11,8 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 
 if TYPE_CHECKING:
-    from surrogate.model.page import Picture, Sight
-    from surrogate.model.results.fleet import Event
-    from surrogate.model.results.queue import Queue
+    from surrogate.model.results.fleet import Event, Queue
+    from surrogate.model.views import Picture, Sight
 
 
 class TeamVerbs(Calling):

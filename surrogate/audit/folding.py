@@ -5,8 +5,7 @@ from typing import Any
 
 from surrogate.audit.entry import ALLOW, ATTEMPT, DENY, FAIL, QUEUED, REPEATED, RESULT
 from surrogate.model.caller import Via
-from surrogate.model.log_text import NO_OUTCOME
-from surrogate.model.results.log import LoggedAction
+from surrogate.model.results.audit_log import NO_OUTCOME, LoggedAction
 from surrogate.system.jsonl import Record
 
 CHAIN_KEYS = ("v", "seq", "prev", "hash", "after_torn")

@@ -8,7 +8,7 @@ from itertools import chain, islice, takewhile
 from surrogate.audit import log, timeline
 from surrogate.audit.entry import ATTEMPT
 from surrogate.audit.folding import folded
-from surrogate.model.results.log import LoggedAction
+from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.settings import Settings
 from surrogate.system import polling
 from surrogate.system.jsonl import Record

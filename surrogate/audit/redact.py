@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from surrogate.model import links
+from surrogate.model import sign_in_links
 
 Span = tuple[int, int]
 
@@ -84,7 +84,7 @@ RULES = (
         ("private key",),
         r"(?s)(?P<secret>-----BEGIN [A-Z ]{0,30}PRIVATE KEY.*?(?:-----END [A-Z ]{1,60}-----|\Z))",
     ),
-    Rule((links.OPENING, links.KEY_OPENING), r"(?P<secret>sg(?:link|key)_\w{8,})"),
+    Rule((sign_in_links.OPENING, sign_in_links.KEY_OPENING), r"(?P<secret>sg(?:link|key)_\w{8,})"),
     Rule(("eyj",), r"(?<![\w-])(?P<secret>eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"),
     Rule(tuple(map(str.lower, TOKEN_PREFIXES)), rf"(?<![\w-])(?P<secret>{_TOKEN})"),
     Rule(("akia", "asia"), r"\b(?P<secret>A[KS]IA[0-9A-Z]{16})\b"),

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from surrogate.audit import log
 from surrogate.audit.entry import ACTION_OF_VERB, ATTEMPT, DENY, FAIL, QUEUED
 from surrogate.audit.folding import CHAIN_KEYS, folded
-from surrogate.model import log_text
 from surrogate.model.caller import Via
-from surrogate.model.results.log import LoggedAction, Timeline
+from surrogate.model.results import audit_log
+from surrogate.model.results.audit_log import LoggedAction, Timeline
 from surrogate.model.settings import DEFAULT_SERVER, Settings
 from surrogate.model.states import Delivery
 from surrogate.system import json_text
@@ -100,7 +100,7 @@ def end_undelivered(
 
 def _actor_names(record: Record) -> list[object]:
     host = str(record.get("actor_key")).partition("-")[0]
-    names = log_text.actor(record), record.get("actor_session")
+    names = audit_log.actor(record), record.get("actor_session")
     return _with_host(host, record.get("actor_server"), *names)
 
 

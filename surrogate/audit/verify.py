@@ -7,8 +7,8 @@ from typing import BinaryIO, NamedTuple
 
 from surrogate.audit import chain, log, trim
 from surrogate.model.errors import BadInput
-from surrogate.model.results.base import Exit
-from surrogate.model.results.log import Finding, Verified
+from surrogate.model.results import Exit
+from surrogate.model.results.audit_log import Finding, Verified
 from surrogate.model.settings import Settings
 from surrogate.system.jsonl import Record, parsed
 

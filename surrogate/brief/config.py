@@ -10,9 +10,7 @@ from surrogate.audit.redact import redact
 from surrogate.model.brief_options import BriefOptions
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed
-from surrogate.model.results.fleet import (
-    BriefConfig,
-)
+from surrogate.model.results.fleet import BriefConfig
 from surrogate.model.settings import Settings
 from surrogate.store import conf
 from surrogate.store.conf import Setting

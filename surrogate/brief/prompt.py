@@ -10,10 +10,7 @@ from surrogate.fleet.survey import Row, survey
 from surrogate.model import durations, text
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed
-from surrogate.model.results.fleet import (
-    Brief,
-    Excerpt,
-)
+from surrogate.model.results.fleet import Brief, Excerpt
 from surrogate.observe import masking
 
 PRIORITIES = ("critical", "high", "medium", "low")

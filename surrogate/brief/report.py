@@ -17,14 +17,8 @@ from surrogate.machines.trip import Trip
 from surrogate.model.brief_options import BriefOptions
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed, checked, command
-from surrogate.model.results.base import Exit, Problem
-from surrogate.model.results.fleet import (
-    Brief,
-    Briefed,
-    Briefs,
-    Excerpt,
-    NotBriefed,
-)
+from surrogate.model.results import Exit, Problem
+from surrogate.model.results.fleet import Brief, Briefed, Briefs, Excerpt, NotBriefed
 from surrogate.model.results.session import State
 from surrogate.model.states import Status
 

@@ -16,12 +16,10 @@ from surrogate.gateway.guards import answer
 from surrogate.hosts import naming
 from surrogate.model import text
 from surrogate.model.caller import Context
-from surrogate.model.dashboard import Item
 from surrogate.model.errors import Error
-from surrogate.model.page import Button, Card
-from surrogate.model.results.fleet import Need
-from surrogate.model.results.queue import QueuedMessage
+from surrogate.model.results.fleet import Need, QueuedMessage
 from surrogate.model.states import ASKING, NeedKind, Status
+from surrogate.model.views import Button, Card, Item
 from surrogate.observe import conversation, whole_command
 from surrogate.observe.observation import Observation
 from surrogate.store import handoffs, memory, queue, recipes, state_files, undelivered

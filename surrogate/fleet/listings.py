@@ -10,17 +10,11 @@ from surrogate.audit import tags
 from surrogate.fleet.survey import HINT_LINES, Row, survey
 from surrogate.model import durations
 from surrogate.model.caller import Context
-from surrogate.model.dashboard import urgency
 from surrogate.model.errors import BadInput
-from surrogate.model.results.fleet import (
-    CurrentShell,
-    LeftOut,
-    Listing,
-    Live,
-    Who,
-)
+from surrogate.model.results.fleet import CurrentShell, LeftOut, Listing, Live, Who
 from surrogate.model.session import Session, Sessions
 from surrogate.model.states import Kind, Status
+from surrogate.model.views import urgency
 from surrogate.observe import caller as callers
 from surrogate.store.memory import pause_file
 from surrogate.system import notices, paths

@@ -9,14 +9,13 @@ from surrogate.audit import timeline
 from surrogate.fleet.needs import Notes
 from surrogate.fleet.other_machines import FarViewer, OtherMachines
 from surrogate.fleet.roster import Roster
-from surrogate.model import log_text
 from surrogate.model.caller import Context
-from surrogate.model.dashboard import Item, View
 from surrogate.model.errors import Error
-from surrogate.model.page import Card
+from surrogate.model.results import audit_log
 from surrogate.model.results.fleet import Event
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
+from surrogate.model.views import Card, Item, View
 from surrogate.store import memory, state_files
 
 BUSY_INTERVAL = 3.0  # A screen that may be changing, and is not selected, gets a look this often.
@@ -51,7 +50,7 @@ class Monitor:
 
     def _note(self, events: Iterable[Event]) -> None:
         for event in events:
-            self._events.append((event.ts, log_text.event_line(event.to_dict(), brief=True)))
+            self._events.append((event.ts, audit_log.event_line(event.to_dict(), brief=True)))
 
     def _far_items(self, selected: str | None) -> list[Item]:
         """Only the selected one has its screen."""
@@ -82,7 +81,7 @@ class Monitor:
         with suppress(FileNotFoundError):
             if (version := state_files.version(settings.audit_file)) != self._log_version:
                 actions = timeline.recent(settings, LOG_LINES)
-                self._actions = [(a.ts, log_text.line(a.to_dict(), brief=True)) for a in actions]
+                self._actions = [(a.ts, audit_log.line(a.to_dict(), brief=True)) for a in actions]
                 self._log_version = version
         merged = sorted([*self._actions, *self._events], key=lambda entry: str(entry[0]))
         return [line for _, line in merged[-LOG_LINES:]]

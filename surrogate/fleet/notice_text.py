@@ -6,9 +6,9 @@ from surrogate.audit import wrapped
 from surrogate.audit.redact import redact
 from surrogate.hosts import naming
 from surrogate.model import text
-from surrogate.model.page import Notice, path_of
 from surrogate.model.results.fleet import Event
 from surrogate.model.states import EventKind
+from surrogate.model.views import Notice, path_of
 
 LISTED = 10  # A summary names so many events.
 TEXT_CHARS = 200

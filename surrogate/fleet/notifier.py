@@ -10,10 +10,10 @@ from surrogate.audit import log
 from surrogate.fleet import notice_text
 from surrogate.model.actions import Action
 from surrogate.model.errors import Error
-from surrogate.model.page import Notice, Site
 from surrogate.model.results.fleet import Event
 from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, EventKind, NeedKind
+from surrogate.model.views import Notice, Site
 from surrogate.store import handoffs, notified, notify_file, state_files, undelivered
 from surrogate.system.jsonl import Record
 from surrogate.verbs.addresses import Mailing

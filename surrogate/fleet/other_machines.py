@@ -10,9 +10,9 @@ from typing import Any
 from surrogate.machines import streams
 from surrogate.model.caller import Context
 from surrogate.model.errors import Cancelled, Error
-from surrogate.model.page import Card, Frame, Picture, Sight
 from surrogate.model.results.fleet import Event
 from surrogate.model.states import EventKind, Status
+from surrogate.model.views import Card, Frame, Picture, Sight
 from surrogate.store import machines_file, state_files
 from surrogate.store.machines_file import Machine
 from surrogate.system import failures, polling

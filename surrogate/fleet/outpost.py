@@ -13,7 +13,7 @@ from surrogate.fleet.roster import Roster
 from surrogate.fleet.viewer import Viewer
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
-from surrogate.model.page import Picture, Sight
+from surrogate.model.views import Picture, Sight
 from surrogate.store import memory
 from surrogate.system import polling
 

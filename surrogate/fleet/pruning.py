@@ -10,13 +10,8 @@ from surrogate.fleet.survey import Row, row_of, row_of_lost, survey
 from surrogate.journal import catalog
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, command
-from surrogate.model.results.base import Problem, Result
-from surrogate.model.results.fleet import (
-    Listing,
-    Pruned,
-    SessionRow,
-    Skipped,
-)
+from surrogate.model.results import Problem, Result
+from surrogate.model.results.fleet import Listing, Pruned, SessionRow, Skipped
 from surrogate.model.session import Session
 from surrogate.observe.observation import Observation
 from surrogate.store import forgetting, memory, recipes

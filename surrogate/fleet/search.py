@@ -8,11 +8,7 @@ from surrogate import hosts
 from surrogate.fleet.survey import Row, lines_of, row_of, survey
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
-from surrogate.model.results.fleet import (
-    Listing,
-    Match,
-    SessionRow,
-)
+from surrogate.model.results.fleet import Listing, Match, SessionRow
 from surrogate.model.screen import Screen
 from surrogate.model.widths import cells
 from surrogate.observe import state

@@ -8,8 +8,7 @@ from surrogate.fleet.other_machines import FarViewer, OtherMachines
 from surrogate.fleet.roster import Roster
 from surrogate.fleet.viewer import Viewer
 from surrogate.model.caller import Context
-from surrogate.model.dashboard import urgency
-from surrogate.model.page import Fleet, Site
+from surrogate.model.views import Fleet, Site, urgency
 from surrogate.store import memory
 from surrogate.system import failures, polling
 

@@ -7,9 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from surrogate.model import durations
-from surrogate.model.results.fleet import (
-    SessionRow,
-)
+from surrogate.model.results.fleet import SessionRow
 from surrogate.model.screen import Screen, unwrapped, without_blank_end
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status

@@ -2,10 +2,10 @@
 
 from surrogate import hosts
 from surrogate.model.errors import Ended
-from surrogate.model.page import Frame
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING
+from surrogate.model.views import Frame
 from surrogate.observe import state
 from surrogate.observe.activity import Activity
 from surrogate.system import polling

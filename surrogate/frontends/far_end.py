@@ -12,9 +12,9 @@ from typing import NoReturn
 
 from surrogate.api import far_end
 from surrogate.model import wire
+from surrogate.model.caller import MACHINE
 from surrogate.model.errors import BadInput, Cancelled
-from surrogate.model.results.base import Exit
-from surrogate.model.visit import MACHINE
+from surrogate.model.results import Exit
 
 
 class _Line:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from surrogate.journal import files, limits
 from surrogate.journal.files import Head, Mark
-from surrogate.model import links
+from surrogate.model import sign_in_links
 
 ROOM_EVERY = 16  # After so many segments, the writer looks at the size of all journals.
 
@@ -32,7 +32,7 @@ class Appender:
         """Add whole lines."""
         if not text:
             return
-        text = links.masked(text, is_wrapped=False)
+        text = sign_in_links.masked(text, is_wrapped=False)
         # What was lost before is said first.
         gap = Mark(files.GAP, self.next_line, self._unwritten, self._cause)
         try:
@@ -59,7 +59,7 @@ class Appender:
         with suppress(OSError):
             self._write_marks()
         head = head._replace(next_line=self.next_line, segment=self._segment, size=self._size)
-        head = head._replace(lines=links.masked_rows([*head.lines]))
+        head = head._replace(lines=sign_in_links.masked_rows([*head.lines]))
         if not self._write_head(head._replace(unwritten=self._unwritten)):
             lost = self._unwritten + len(head.lines)
             self._write_head(head._replace(unwritten=lost, lines=(), unfinished=False))

@@ -9,7 +9,7 @@ from surrogate.machines.trip import Trip
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Waiting, checked, command
-from surrogate.model.results.base import Exit, Result
+from surrogate.model.results import Exit, Result
 from surrogate.model.results.session import Outcome, State
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status

@@ -23,7 +23,7 @@ from surrogate.model.errors import (
     Waiting,
     command,
 )
-from surrogate.model.results.base import Result
+from surrogate.model.results import Result
 from surrogate.model.results.session import Attempt
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery

@@ -8,9 +8,9 @@ from surrogate.machines import finding, side_by_side
 from surrogate.machines.trip import LISTING_TIMEOUT, Trip
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, checked, command
-from surrogate.model.results.base import Frozen, Result
+from surrogate.model.results import Frozen, Result
+from surrogate.model.results.audit_log import LoggedAction, Timeline
 from surrogate.model.results.fleet import Listing, SessionRow
-from surrogate.model.results.log import LoggedAction, Timeline
 from surrogate.store.machines_file import Machine
 
 _SEARCHES = ("audit", "find")  # These take as long as there is text to read.
@@ -90,7 +90,7 @@ def _ordered(result: Result) -> Result:
 
 
 def _urgency(row: SessionRow) -> int:
-    from surrogate.model.dashboard import urgency
+    from surrogate.model.views import urgency
 
     return urgency(row.needs)
 

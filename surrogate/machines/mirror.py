@@ -7,7 +7,7 @@ from surrogate.audit import entry as audit
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
-from surrogate.model.results.base import Exit, Result
+from surrogate.model.results import Exit, Result
 from surrogate.model.states import Delivery
 from surrogate.observe.rights import Actor
 from surrogate.store.machines_file import Machine

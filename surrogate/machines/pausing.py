@@ -8,7 +8,7 @@ from surrogate.machines.errand import Errand
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, checked
-from surrogate.model.results.base import Result
+from surrogate.model.results import Result
 from surrogate.store.machines_file import ALL, Machine
 from surrogate.system import notices
 

@@ -7,7 +7,7 @@ from surrogate.machines.errand import Errand
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
-from surrogate.model.results.base import Exit, Problem, Result
+from surrogate.model.results import Exit, Problem, Result
 from surrogate.model.results.fleet import Pruned, Skipped
 from surrogate.store.machines_file import Machine
 

@@ -3,11 +3,10 @@
 from surrogate.audit import entry as audit
 from surrogate.audit import timeline
 from surrogate.machines.trip import LISTING_TIMEOUT, Trip
-from surrogate.model import log_text
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, checked
-from surrogate.model.results.base import Result
-from surrogate.model.results.log import ShownAction
+from surrogate.model.results import Result, audit_log
+from surrogate.model.results.audit_log import ShownAction
 from surrogate.model.settings import Settings
 from surrogate.store import machines_file
 
@@ -32,5 +31,5 @@ def machine_of_message(settings: Settings, message_id: str) -> str | None:
     """The machine on which a caller from here has queued it."""
     if not machines_file.path(settings).exists():
         return None
-    records = timeline.find(settings, log_text.record_id(message_id))
+    records = timeline.find(settings, audit_log.record_id(message_id))
     return records[-1].get("target_machine") if records else None

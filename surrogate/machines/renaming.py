@@ -7,11 +7,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar, cast
 
 from surrogate.machines import ssh
-from surrogate.model import log_text
 from surrogate.model.errors import command
-from surrogate.model.results.base import Frozen, Result
-from surrogate.model.results.journal import JournalRow
-from surrogate.model.results.log import LoggedAction
+from surrogate.model.results import Frozen, Result, audit_log
+from surrogate.model.results.audit_log import LoggedAction
+from surrogate.model.results.session import JournalRow
 from surrogate.store.machines_file import Machine
 
 T = TypeVar("T")
@@ -56,10 +55,10 @@ class Renamer(NamedTuple):
         """A party on a third machine has that in its name already."""
         facts, changes = action.to_dict(), {"machine": self.machine.name}
         if not action.target_machine:
-            changes["target_alias"] = self.name(log_text.target(facts, with_name=False))
+            changes["target_alias"] = self.name(audit_log.target(facts, with_name=False))
             changes |= {"session": self.name(action.session)} if action.session else {}
         if not action.actor_machine:
-            changes["actor_alias"] = self.name(log_text.actor(facts))
+            changes["actor_alias"] = self.name(audit_log.actor(facts))
             if action.actor_session:
                 changes["actor_session"] = self.name(action.actor_session)
         return changes

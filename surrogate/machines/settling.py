@@ -10,7 +10,7 @@ from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Cancelled, Error, Failed, Unconfirmed, command
-from surrogate.model.results.base import Frozen, Result
+from surrogate.model.results import Frozen, Result
 from surrogate.model.results.session import Attempt
 from surrogate.model.states import Delivery
 from surrogate.store import call_keys

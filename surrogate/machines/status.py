@@ -10,7 +10,7 @@ from surrogate.machines.trip import LISTING_TIMEOUT
 from surrogate.machines.troubles import Unreachable
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, command
-from surrogate.model.results.base import Problem
+from surrogate.model.results import Problem
 from surrogate.model.results.machine import MachineList, MachineRow
 from surrogate.store import machines_file
 from surrogate.store.machines_file import Machine

@@ -13,9 +13,9 @@ from surrogate.machines.trip import LISTING_TIMEOUT, RECOVERS_WITHIN, Trip
 from surrogate.machines.troubles import Unreachable
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
+from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.results.fleet import Event
-from surrogate.model.results.journal import Log
-from surrogate.model.results.log import LoggedAction
+from surrogate.model.results.session import Log
 from surrogate.model.states import EventKind, Kind, Status
 from surrogate.store import machines_file
 from surrogate.store.machines_file import Machine

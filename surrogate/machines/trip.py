@@ -12,7 +12,7 @@ from surrogate.machines.troubles import Unreachable
 from surrogate.model import errors, wire
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
-from surrogate.model.results.base import Result
+from surrogate.model.results import Result
 from surrogate.store.machines_file import Machine
 from surrogate.system import polling
 

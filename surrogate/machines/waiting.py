@@ -8,7 +8,7 @@ from typing import Any
 from surrogate.machines import calls, finding, side_by_side
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, TimedOut, checked, command
-from surrogate.model.results.base import Exit, Result
+from surrogate.model.results import Exit, Result
 from surrogate.model.results.session import NoneFinished, State
 from surrogate.store.machines_file import Machine
 from surrogate.verbs.waiting.wait import check_kind

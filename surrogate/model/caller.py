@@ -1,11 +1,83 @@
-"""Who makes a call, as its front end knows it. observe/rights.py works out the rights from this."""
+"""Who makes a call, as its front end knows it. observe/rights.py works out the rights from this.
 
-from collections.abc import Callable
+What a call from another machine brings with it. machines/visitor.py makes these there.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
+from surrogate.model.errors import Failed
 from surrogate.model.settings import Settings, absolute
-from surrogate.model.visit import BroughtPolicy, Visit
+
+# The name of a machine. It goes into bookends, commands and addresses, so it is plain.
+MACHINE = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,47}"
+
+
+class Visitor(TypedDict):
+    """A caller with its rights, as its own machine has worked them out."""
+
+    machine: str
+    kind: str
+    alias: str  # It signs with this and its machine.
+    session: str  # This is its session's name, or "".
+    key: str  # This is its session's key, or "".
+    own: list[str]  # These are the keys of all sessions that count as its own.
+    names: list[str]  # A policy's rules on `actor` are compared with these.
+    owners: list[str]
+    agent: str  # This names the agent behind it, if there is one.
+    leads: list[str]
+    in_agents_shell: bool
+    at_page: bool
+    repo: str
+
+
+class BroughtRule(TypedDict):
+    place: str
+    reason: str
+    conditions: dict[str, list[str]]
+
+
+class BroughtLimit(TypedDict):
+    place: str
+    per_hour: int
+
+
+class BroughtPolicy(TypedDict):
+    """The policy of the caller's machine. Only the session's machine has the facts to judge it."""
+
+    calls_us: str  # That machine knows this one by this name.
+    rules: list[BroughtRule]
+    limits: list[BroughtLimit]
+
+
+class Wait(TypedDict):
+    waiter: str  # This and `awaited` are sessions' keys.
+    alias: str
+    awaited: list[str]
+    listens: bool  # A message to the waiter ends it.
+    pid: int
+    process: NotRequired[str]  # This is the `processes.identity` of that pid.
+    began: float
+
+
+class Visit:
+    """One call at the far end."""
+
+    def __init__(self, visitor: Visitor, record_id: str, waits: Sequence[Wait], file: str) -> None:
+        self.visitor = visitor
+        self.waits = waits  # These are under way on the caller's machine.
+        self.file = file  # The caller's machine has read the text from this file.
+        self.on_record: Callable[[Mapping[str, Any]], None] = lambda record: None
+        self.may_act = True  # It may not, once an earlier request under its id has.
+        self._record_id = record_id
+
+    def take_id(self) -> str:
+        """The call's first action is logged under the id that the caller's machine has used."""
+        if not self.may_act:
+            raise Failed("unconfirmed", "an earlier request has acted under this id")
+        record_id, self._record_id = self._record_id, ""
+        return record_id
 
 
 class Via(StrEnum):

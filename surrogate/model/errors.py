@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self, TypeVar
 
-from surrogate.model.results.base import Exit, Result
+from surrogate.model.results import Exit, Result
 from surrogate.model.results.session import Attempt
 from surrogate.model.states import Delivery
 

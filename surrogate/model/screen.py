@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from surrogate.model import links
+from surrogate.model import sign_in_links
 from surrogate.model.text import plain
 from surrogate.model.widths import cells, with_joined_emoji
 
@@ -72,7 +72,7 @@ class Screen:
 
     def _mask_links(self) -> None:
         above = len(self.scrollback)
-        safe = links.masked_rows([*self.scrollback, *self.rows])
+        safe = sign_in_links.masked_rows([*self.scrollback, *self.rows])
         self.scrollback = safe[:above]
         for y, row in enumerate(safe[above:]):
             if row != self.rows[y]:

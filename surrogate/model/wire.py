@@ -10,11 +10,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TypedDict
 
-from surrogate.model import page
-from surrogate.model.results import base, fleet, journal, log, machine, queue, session
-from surrogate.model.results.base import Frozen
+from surrogate.model import results, views
+from surrogate.model.caller import BroughtPolicy, Visitor, Wait
+from surrogate.model.results import Frozen, audit_log, fleet, machine, session
 from surrogate.model.states import Delivery, Kind, Status
-from surrogate.model.visit import BroughtPolicy, Visitor, Wait
 
 PROTOCOL = 1
 MARKER = b"surrogate-far-end "
@@ -25,8 +24,8 @@ TIMEOUT = 20.0  # Either end takes so many seconds of silence for a lost link.
 # Other releases send these names, and stored calls hold them. A class may move or be renamed, but
 # its name here must stay.
 CLASSES: dict[str, type[Frozen]] = {
-    "results.base.Problem": base.Problem,
-    "results.base.Result": base.Result,
+    "results.base.Problem": results.Problem,
+    "results.base.Result": results.Result,
     "results.session.Choice": session.Choice,
     "results.session.Dialog": session.Dialog,
     "results.session.Names": session.Names,
@@ -70,18 +69,18 @@ CLASSES: dict[str, type[Frozen]] = {
     "results.fleet.NotBriefed": fleet.NotBriefed,
     "results.fleet.Briefs": fleet.Briefs,
     "results.fleet.BriefConfig": fleet.BriefConfig,
-    "results.queue.QueuedMessage": queue.QueuedMessage,
-    "results.queue.UndeliveredMessage": queue.UndeliveredMessage,
-    "results.queue.Queue": queue.Queue,
-    "results.journal.Log": journal.Log,
-    "results.journal.JournalRow": journal.JournalRow,
-    "results.journal.Journals": journal.Journals,
-    "results.log.LoggedAction": log.LoggedAction,
-    "results.log.Timeline": log.Timeline,
-    "results.log.ShownAction": log.ShownAction,
-    "results.log.Trimmed": log.Trimmed,
-    "results.log.Finding": log.Finding,
-    "results.log.Verified": log.Verified,
+    "results.queue.QueuedMessage": fleet.QueuedMessage,
+    "results.queue.UndeliveredMessage": fleet.UndeliveredMessage,
+    "results.queue.Queue": fleet.Queue,
+    "results.journal.Log": session.Log,
+    "results.journal.JournalRow": session.JournalRow,
+    "results.journal.Journals": session.Journals,
+    "results.log.LoggedAction": audit_log.LoggedAction,
+    "results.log.Timeline": audit_log.Timeline,
+    "results.log.ShownAction": audit_log.ShownAction,
+    "results.log.Trimmed": audit_log.Trimmed,
+    "results.log.Finding": audit_log.Finding,
+    "results.log.Verified": audit_log.Verified,
     "results.machine.Checked": machine.Checked,
     "results.machine.Diagnosis": machine.Diagnosis,
     "results.machine.MachineRow": machine.MachineRow,
@@ -98,12 +97,12 @@ CLASSES: dict[str, type[Frozen]] = {
     "results.machine.Revoked": machine.Revoked,
     "results.machine.Address": machine.Address,
     "results.machine.TestedNotices": machine.TestedNotices,
-    "page.Button": page.Button,
-    "page.Card": page.Card,
-    "page.Notice": page.Notice,
-    "page.Fleet": page.Fleet,
-    "page.Sight": page.Sight,
-    "page.Picture": page.Picture,
+    "page.Button": views.Button,
+    "page.Card": views.Card,
+    "page.Notice": views.Notice,
+    "page.Fleet": views.Fleet,
+    "page.Sight": views.Sight,
+    "page.Picture": views.Picture,
 }
 _NAMES = {kind: name for name, kind in CLASSES.items()}
 _ENUMS = {"ui_hint": Kind, "status": Status, "delivery": Delivery}

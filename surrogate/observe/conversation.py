@@ -11,8 +11,9 @@ from surrogate import hosts
 from surrogate.agents import homes, records
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.audit.redact import MASK
-from surrogate.model import log_text, text
+from surrogate.model import text
 from surrogate.model.errors import Error
+from surrogate.model.results import audit_log
 from surrogate.observe.observation import Observation
 from surrogate.observe.transcript import Transcript, format_named
 from surrogate.store.memory_format import Message
@@ -41,7 +42,7 @@ def holding(seen: Observation, message: Message | None) -> Transcript | None:
 
 def logged_message(facts: Record, agent: int) -> Message | None:
     """How to find a logged message. One with no bookends cannot be found if it was redacted."""
-    sent = log_text.moment(facts["ts"])
+    sent = audit_log.moment(facts["ts"])
     message = Message(id=facts["id"], agent=agent, sent=sent.timestamp() if sent else 0.0)
     if not facts.get("by_hand"):
         return message

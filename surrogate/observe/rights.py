@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from surrogate.hosts import holder
-from surrogate.model.caller import Context, Via
+from surrogate.model.caller import Context, Via, Visitor
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.model.visit import Visitor
 from surrogate.observe import caller as callers
 from surrogate.observe import foreground
 from surrogate.observe.caller import OUTSIDE, Place

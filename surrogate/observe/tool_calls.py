@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from surrogate.agents import records
 from surrogate.agents.records import ToolCall, ToolResult, ToolStep
-from surrogate.model import links
+from surrogate.model import sign_in_links
 from surrogate.observe import conversation, transcript
 from surrogate.observe.observation import Observation
 from surrogate.observe.transcript import Transcript
@@ -67,7 +67,7 @@ def _own_calls(found: Transcript) -> Calls:
                 finished.add(step.id)
             else:
                 is_pending = is_this_turn and step.id not in finished
-                call = step._replace(command=links.masked(step.command))
+                call = step._replace(command=sign_in_links.masked(step.command))
                 (pending if is_pending else earlier).append(call)
     return Calls(pending, earlier)
 

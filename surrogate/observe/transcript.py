@@ -8,7 +8,7 @@ from typing import NamedTuple
 from surrogate.agents import folders, records
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.agents.records import Event
-from surrogate.model import links, text
+from surrogate.model import sign_in_links, text
 from surrogate.observe import turns
 from surrogate.observe.turns import Turn
 from surrogate.store.memory_format import Message
@@ -83,7 +83,7 @@ class Transcript(NamedTuple):
         if not any(event.kind == records.TOOL for _, event in own):
             return own
         theirs = sorted(format_named(self.format).subagent_events(self.path, since))
-        masked = ((at, Event(kind, links.masked(said))) for at, (kind, said) in theirs)
+        masked = ((at, Event(kind, sign_in_links.masked(said))) for at, (kind, said) in theirs)
         return [*heapq.merge(own, masked, key=lambda timed: timed[0])]
 
     def _timed_events(self, since: float) -> Iterator[Timed]:
@@ -97,7 +97,7 @@ class Transcript(NamedTuple):
 def events(format: str, record: Record) -> list[Event]:
     translate = format_named(format).events
     try:
-        return [Event(kind, links.masked(said)) for kind, said in translate(record)]
+        return [Event(kind, sign_in_links.masked(said)) for kind, said in translate(record)]
     except (AttributeError, KeyError, TypeError):
         return []  # The record is of another type, or a newer agent has changed its shape.
 

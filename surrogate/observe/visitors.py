@@ -2,9 +2,9 @@
 
 import re
 
+from surrogate.model.caller import MACHINE, Visitor
 from surrogate.model.errors import BadInput
 from surrogate.model.text import SENDER
-from surrogate.model.visit import MACHINE, Visitor
 
 AGENT, SCRIPT, PERSON = "agent", "script", "person"
 UNKNOWN_AGENT = "unknown"  # An agent that cannot be identified gets an id that starts with this.

@@ -11,7 +11,7 @@ from surrogate.fleet import last_sweep
 from surrogate.fleet.staleness import OLDER_THAN
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, command
-from surrogate.model.results.base import Exit
+from surrogate.model.results import Exit
 from surrogate.model.results.machine import (
     LastSweep,
     Schedule,

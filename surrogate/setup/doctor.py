@@ -13,7 +13,7 @@ from surrogate.hosts.tmux import host as tmux
 from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, command
-from surrogate.model.results.base import Exit
+from surrogate.model.results import Exit
 from surrogate.model.results.machine import (
     Checked,
     Diagnosis,

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from surrogate.model.errors import Failed
-from surrogate.model.results.base import Exit
+from surrogate.model.results import Exit
 from surrogate.model.settings import Settings
 from surrogate.setup.doctor_check import OK, Check
 from surrogate.system import programs

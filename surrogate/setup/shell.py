@@ -10,7 +10,7 @@ from shutil import rmtree
 from surrogate.agents import profile
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed, command
-from surrogate.model.results.base import Exit
+from surrogate.model.results import Exit
 from surrogate.model.results.machine import (
     RcFileState,
     ShellSetup,

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NotRequired, TypedDict
 
-from surrogate.model.page import Site
 from surrogate.model.settings import Settings
+from surrogate.model.views import Site
 from surrogate.store import state_files
 from surrogate.system import processes
 

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from surrogate.model.caller import MACHINE
 from surrogate.model.errors import Failed
 from surrogate.model.settings import Settings
-from surrogate.model.visit import MACHINE
 from surrogate.store import toml_files
 
 ALL = "all"

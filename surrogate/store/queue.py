@@ -12,8 +12,8 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
+from surrogate.model.caller import BroughtPolicy, Visitor
 from surrogate.model.settings import Settings
-from surrogate.model.visit import BroughtPolicy, Visitor
 from surrogate.store import state_files
 from surrogate.store.known_sessions import KnownSession
 from surrogate.store.memory_format import Agent

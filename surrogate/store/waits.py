@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
+from surrogate.model.caller import Wait
 from surrogate.model.settings import Settings
-from surrogate.model.visit import Wait
 from surrogate.store import state_files
 from surrogate.system import processes
 

@@ -7,11 +7,11 @@ from surrogate.hosts import naming
 from surrogate.model import text
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, command
-from surrogate.model.page import Notice, Site, path_of
-from surrogate.model.results.base import Exit
+from surrogate.model.results import Exit
 from surrogate.model.results.machine import Address, TestedNotices
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
+from surrogate.model.views import Notice, Site, path_of
 from surrogate.store import door, notified, notify_file
 from surrogate.system import apprise_call, notices
 from surrogate.system.apprise_call import Sending

@@ -11,10 +11,7 @@ from surrogate.model import keys, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed
-from surrogate.model.results.session import (
-    Answered,
-    Choice,
-)
+from surrogate.model.results.session import Answered, Choice
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Status
 from surrogate.observe.observation import Observation

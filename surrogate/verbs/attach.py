@@ -13,9 +13,7 @@ from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Failed, command
-from surrogate.model.results.session import (
-    Named,
-)
+from surrogate.model.results.session import Named
 from surrogate.model.session import Session
 from surrogate.observe import caller as callers
 from surrogate.observe import foreground, rights

@@ -4,10 +4,10 @@ from surrogate import hosts
 from surrogate.audit import timeline
 from surrogate.audit.entry import ATTEMPT, QUEUED
 from surrogate.audit.folding import folded
-from surrogate.model import log_text
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, command
-from surrogate.model.results.log import ShownAction, Timeline
+from surrogate.model.results import audit_log
+from surrogate.model.results.audit_log import ShownAction, Timeline
 from surrogate.model.settings import Settings
 from surrogate.observe import conversation, staged, state
 from surrogate.observe.observation import Observation
@@ -20,7 +20,7 @@ _REJECTED: Verdict = False, "the agent rejected it"
 
 
 def show(context: Context, record_id: str) -> ShownAction:
-    wanted = log_text.record_id(record_id)
+    wanted = audit_log.record_id(record_id)
     if not (records := timeline.find(context.settings, wanted)):
         message = f"the audit log has no action {wanted[:64]!r}; do not trust a bookend with it"
         raise Failed("not-found", message, next=[command("audit")])
@@ -38,7 +38,7 @@ def alone(context: Context, record_id: str) -> Timeline:
 def _in_transcript(settings: Settings, facts: Record) -> Verdict:
     if facts.get("action") == "new" and facts.get("ui_hint") == "agent":
         return None, "it started an agent, and a first prompt is not looked for"
-    if not log_text.is_message(facts):
+    if not audit_log.is_message(facts):
         return None, "it is no message to an agent"
     if machine := facts.get("target_machine"):
         return None, f"only {machine} can tell"

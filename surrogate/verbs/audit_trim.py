@@ -9,7 +9,7 @@ from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, command
-from surrogate.model.results.log import Trimmed
+from surrogate.model.results.audit_log import Trimmed
 from surrogate.model.session import Session
 from surrogate.observe import rights
 from surrogate.verbs import person

@@ -10,9 +10,9 @@ from surrogate.model import keys, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
-from surrogate.model.page import Press
 from surrogate.model.results.session import Receipt
 from surrogate.model.session import Stroke
+from surrogate.model.views import Press
 from surrogate.verbs.send import ESCAPE_INTERVAL, MAX_KEYS
 
 LONGEST_SECRET = 1000  # This many bytes fit a terminal's line on every system.

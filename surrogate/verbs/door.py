@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
-from surrogate.model import links
+from surrogate.model import sign_in_links
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Error, Failed, Refused, command
-from surrogate.model.page import Site
 from surrogate.model.results.machine import Link, Revoked
+from surrogate.model.views import Site
 from surrogate.observe import rights
 from surrogate.store import door
 from surrogate.verbs import person
@@ -70,7 +70,7 @@ def sign_in(context: Context, site: Site, token: str, browser: str) -> str:
             entry._replace(rights={"via": context.caller.via}).write(audit.DENY, "bad-link")
         raise Refused("bad-link", message, command("serve", "--link"))
     entry.write(audit.ALLOW)
-    key, granted = links.KEY_OPENING + _random(), site._replace(read_only=link["read_only"])
+    key, granted = sign_in_links.KEY_OPENING + _random(), site._replace(read_only=link["read_only"])
     door.add(context.settings, "keys", key, granted, KEY_LIFETIME)
     return key
 
@@ -84,7 +84,7 @@ def sign_out(context: Context, site: Site, key: str) -> None:
 
 def _link(entry: audit.Entry, site: Site) -> Link:
     entry._replace(detail=site.address + " (read-only)" * site.read_only).write(audit.ALLOW)
-    token = links.OPENING + _random() + links.CLOSING
+    token = sign_in_links.OPENING + _random() + sign_in_links.CLOSING
     door.add(entry.context.settings, "links", token, site, LINK_LIFETIME)
     return Link(
         id=entry.id,

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from surrogate import hosts
 from surrogate.gateway import failing
-from surrogate.model import log_text
 from surrogate.model.actions import Action
 from surrogate.model.errors import Failed, command
-from surrogate.model.results.base import Exit
-from surrogate.model.results.log import LoggedAction
+from surrogate.model.results import Exit, audit_log
+from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.results.session import Outcome
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
@@ -174,7 +173,9 @@ def _as_after(
     last = remembered.get("message")
     if (last and last["id"] == record_id) or (mark and mark == remembered.get("mark")):
         return remembered
-    sent = log_text.moment(logged.ts) if logged and log_text.is_message(logged.to_dict()) else None
+    sent = (
+        audit_log.moment(logged.ts) if logged and audit_log.is_message(logged.to_dict()) else None
+    )
     if not (sent and seen.profile and seen.profile.transcript):
         return None
     return Memory(message=Message(id=record_id, agent=seen.program.pid, sent=sent.timestamp()))

@@ -12,11 +12,8 @@ from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, Refused, command
-from surrogate.model.results.base import Exit
-from surrogate.model.results.session import (
-    HandedOff,
-    Outcome,
-)
+from surrogate.model.results import Exit
+from surrogate.model.results.session import HandedOff, Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
 from surrogate.observe import rights, state, takeover

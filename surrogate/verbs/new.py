@@ -20,7 +20,7 @@ from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed, Refused, command
-from surrogate.model.results.base import Exit
+from surrogate.model.results import Exit
 from surrogate.model.results.session import Receipt, Started
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Sessions, Variables

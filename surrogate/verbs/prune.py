@@ -11,9 +11,7 @@ from surrogate.journal import pending
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Ended, Failed, Refused, command
-from surrogate.model.results.session import (
-    Receipt,
-)
+from surrogate.model.results.session import Receipt
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status

@@ -6,10 +6,7 @@ from collections.abc import Sequence
 from surrogate import hosts
 from surrogate.model.caller import Context
 from surrogate.model.errors import Ended
-from surrogate.model.results.session import (
-    Message,
-    Reading,
-)
+from surrogate.model.results.session import Message, Reading
 from surrogate.model.screen import without_blank_end
 from surrogate.model.states import Status
 from surrogate.observe import state

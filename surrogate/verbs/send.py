@@ -13,9 +13,7 @@ from surrogate.model import keys, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
-from surrogate.model.results.session import (
-    Receipt,
-)
+from surrogate.model.results.session import Receipt
 from surrogate.model.session import Stroke
 from surrogate.model.states import Kind, Status
 from surrogate.observe import command_line, staged

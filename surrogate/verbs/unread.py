@@ -8,10 +8,10 @@ from surrogate.agents import folders
 from surrogate.agents import profile as profiles
 from surrogate.audit import entry as audit
 from surrogate.audit import log, timeline
-from surrogate.model import log_text
 from surrogate.model.actions import Action
 from surrogate.model.errors import Error
-from surrogate.model.results.log import LoggedAction
+from surrogate.model.results import audit_log
+from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
 from surrogate.observe import conversation, last_conversation
@@ -36,7 +36,7 @@ def report(old: Session, remembered: Memory) -> list[str]:
     with suppress(OSError, Error):
         for action in _unread(old, remains, last_conversation.arguments_of(old, remembered)):
             assert action.id
-            sender = log_text.actor(action.to_dict())
+            sender = audit_log.actor(action.to_dict())
             warnings.append(f"the message id={action.id} from {sender}: {cause}")
             timeline.end_undelivered(old.settings, action.id, reason, cause, delivery)
             note = undelivered.Undelivered(

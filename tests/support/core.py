@@ -4,8 +4,8 @@ from pathlib import Path
 
 from surrogate.api import this_process
 from surrogate.audit import timeline
-from surrogate.model import log_text
 from surrogate.model.caller import Via
+from surrogate.model.results import audit_log
 from surrogate.model.settings import Settings
 
 # With these, the core finds no file and no program.
@@ -23,4 +23,4 @@ def context():
 
 def recent_lines(count):
     """The last actions of this process's log, as the dashboard shows them."""
-    return [log_text.line(each.to_dict(), brief=True) for each in timeline.recent(here(), count)]
+    return [audit_log.line(each.to_dict(), brief=True) for each in timeline.recent(here(), count)]

@@ -10,10 +10,9 @@ from surrogate.frontends.cli.calling import Shown, client, kept, wants_json
 from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.frontends.cli.options import Machine, Machines, complete_session
 from surrogate.frontends.cli.render import to_json
-from surrogate.model import log_text
 from surrogate.model.errors import BadInput
-from surrogate.model.results.base import Result
-from surrogate.model.results.log import Finding, Timeline, Verified
+from surrogate.model.results import Result, audit_log
+from surrogate.model.results.audit_log import Finding, Timeline, Verified
 
 app = Verbs()
 audit = Verbs()
@@ -64,14 +63,14 @@ def timeline(
     ):
         facts = logged.to_dict()
         print(
-            to_json(Result().to_dict() | facts) if wants_json() else log_text.line(facts),
+            to_json(Result().to_dict() | facts) if wants_json() else audit_log.line(facts),
             flush=True,
         )
     return Shown()
 
 
 def _warn(message: str) -> None:
-    print(f"surrogate: warning: {log_text.visible(message)}", file=sys.stderr, flush=True)
+    print(f"surrogate: warning: {audit_log.visible(message)}", file=sys.stderr, flush=True)
 
 
 @audit.command("show")
@@ -85,20 +84,20 @@ def show(
     """
     action = client().audit_show(record_id, machine=machine)
     facts, outcome = action.to_dict(), action.outcome
-    if outcome == log_text.NO_OUTCOME:
+    if outcome == audit_log.NO_OUTCOME:
         outcome += ": it is under way, or its sender was killed; some of it may have been typed"
-    sender = log_text.actor(facts)
+    sender = audit_log.actor(facts)
     if action.actor_session not in (None, "", sender):
         sender += f" ({action.actor_session})"
     has_it = {True: "yes", False: "no", None: "cannot tell"}[action.in_transcript]
     rows = {
         "id": action.id,
-        "time": log_text.local_time(action.ts, "%Y-%m-%d %H:%M:%S %z"),
+        "time": audit_log.local_time(action.ts, "%Y-%m-%d %H:%M:%S %z"),
         "from": sender,
-        "to": log_text.target(facts),
+        "to": audit_log.target(facts),
         "action": action.action,
         "outcome": outcome,
-        "transcript": log_text.is_message(facts) and f"{has_it}: {action.transcript_evidence}",
+        "transcript": audit_log.is_message(facts) and f"{has_it}: {action.transcript_evidence}",
         "caller": action.actor_kind,
         "for agent": action.for_agent,
         "via": action.via,
@@ -108,10 +107,10 @@ def show(
         "reason": action.intent_reason,
         "work id": action.work_id,
         "repo": action.repo,
-        "text": log_text.text_of(facts),
+        "text": audit_log.text_of(facts),
     }
     lines = [f"{label + ':':<12}{value}" for label, value in rows.items() if value]
-    return Shown(action, "\n".join(map(log_text.visible, lines)))
+    return Shown(action, "\n".join(map(audit_log.visible, lines)))
 
 
 @audit.command("verify")
@@ -142,7 +141,7 @@ def trim(
 ) -> Shown:
     """Remove the rotated logs that hold only older records. `verify` still passes."""
     trimmed = client().audit_trim(older_than)
-    text = "\n".join(f"removed {log_text.visible(file)}" for file in trimmed.files)
+    text = "\n".join(f"removed {audit_log.visible(file)}" for file in trimmed.files)
     return Shown(trimmed, text, [] if trimmed.count else ["no rotated log is that old"])
 
 
@@ -150,7 +149,7 @@ def shown_timeline(found: Timeline) -> Shown:
     if not found.actions:
         return Shown(found, notes=["no logged action matches"])
     older = f"these are the newest {found.count}; for older ones add --since, such as --since 7d"
-    text = "\n".join(log_text.line(action.to_dict()) for action in found.actions)
+    text = "\n".join(audit_log.line(action.to_dict()) for action in found.actions)
     return Shown(found, text, [older] if found.more else [])
 
 

@@ -9,7 +9,7 @@ from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.frontends.cli.discovery import Folder, Project, Recent
 from surrogate.frontends.cli.options import Tags, complete_session
 from surrogate.model.brief_options import BriefOptions
-from surrogate.model.log_text import visible
+from surrogate.model.results.audit_log import visible
 from surrogate.model.results.fleet import Brief, BriefConfig, Briefed, Briefs, NotBriefed
 
 app = Verbs()

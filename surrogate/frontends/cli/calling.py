@@ -9,7 +9,7 @@ from surrogate.api import this_process
 from surrogate.api.client import Client
 from surrogate.model.caller import Via
 from surrogate.model.errors import Error
-from surrogate.model.results.base import Exit, Result
+from surrogate.model.results import Exit, Result
 
 R = TypeVar("R", bound=Result)
 

@@ -8,7 +8,7 @@ from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.frontends.cli.options import Machines, complete_session
 from surrogate.frontends.cli.render import render
 from surrogate.model.errors import BadInput
-from surrogate.model.results.journal import Journals, Log
+from surrogate.model.results.session import Journals, Log
 from surrogate.model.text import legible
 
 app = Verbs()

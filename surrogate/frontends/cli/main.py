@@ -24,7 +24,7 @@ from surrogate.frontends.cli.outcomes import RUN_FAILED
 from surrogate.frontends.cli.render import render
 from surrogate.model.caller import Via
 from surrogate.model.errors import Error
-from surrogate.model.results.base import Exit
+from surrogate.model.results import Exit
 
 _PRESSING_KEYS = ("type", "submit", "clear", "send", "answer", "cancel", "run")
 

@@ -2,7 +2,7 @@
 
 from surrogate.frontends.cli.calling import Shown
 from surrogate.model.errors import command
-from surrogate.model.results.base import Exit
+from surrogate.model.results import Exit
 from surrogate.model.results.session import Outcome, Receipt, State
 from surrogate.model.states import DialogKind
 

@@ -14,7 +14,7 @@ from surrogate.frontends.cli import declaring
 from surrogate.frontends.cli.calling import Shown, choose_json, outcome_of, wants_json
 from surrogate.frontends.cli.declaring import NAMES, Argument, Option, Verb
 from surrogate.model.errors import BadInput, Error
-from surrogate.model.results.base import Exit, Result
+from surrogate.model.results import Exit, Result
 
 JOBS = {
     "Type into a session": ("type", "submit", "clear", "send", "answer", "cancel", "queue"),

@@ -11,12 +11,12 @@ from surrogate.frontends.cli import extras
 from surrogate.frontends.cli.calling import Shown, kept, wants_json
 from surrogate.frontends.cli.declaring import Option, Verbs
 from surrogate.frontends.cli.render import has_colour, render
-from surrogate.model import links
+from surrogate.model import sign_in_links
 from surrogate.model.caller import Via
 from surrogate.model.errors import BadInput
-from surrogate.model.page import PORT, Site
 from surrogate.model.results.machine import Link, TestedNotices
 from surrogate.model.text import legible
+from surrogate.model.views import PORT, Site
 
 if TYPE_CHECKING:
     from surrogate.api.page import Serving
@@ -150,5 +150,5 @@ def _qr_code(url: str) -> str:
         return ""
     segno.make(url, error="l").terminal(drawn := io.StringIO(), border=2, compact=True)
     start, end = (_WHITE_ON_BLACK, _RESET) if has_colour(sys.stdout) else ("", "")
-    rows = drawn.getvalue().replace(" ", links.BLANK).splitlines()
+    rows = drawn.getvalue().replace(" ", sign_in_links.BLANK).splitlines()
     return "".join(f"{start}{row}{end}\n" for row in rows)

@@ -9,8 +9,8 @@ from surrogate.frontends.cli.declaring import Argument, Option, Verbs
 from surrogate.frontends.cli.options import Machines, complete_session
 from surrogate.frontends.cli.render import to_json
 from surrogate.frontends.cli.table import Column
-from surrogate.model import durations, log_text
-from surrogate.model.results.base import Result
+from surrogate.model import durations
+from surrogate.model.results import Result, audit_log
 
 app = Verbs()
 
@@ -53,6 +53,6 @@ def events(
     print("surrogate: following events from now on", file=sys.stderr, flush=True)
     for event in stream:
         facts = event.to_dict()
-        line = to_json(Result().to_dict() | facts) if wants_json() else log_text.event_line(facts)
+        line = to_json(Result().to_dict() | facts) if wants_json() else audit_log.event_line(facts)
         print(line, flush=True)
     return Shown()

@@ -15,7 +15,7 @@ from mcp.types import CallToolResult, TextContent
 from surrogate.api.client import Client
 from surrogate.model.caller import Context
 from surrogate.model.errors import Cancelled, Error
-from surrogate.model.results.base import Result
+from surrogate.model.results import Result
 
 PROGRESS_INTERVAL = 2  # Progress is reported once in so many seconds.
 

@@ -11,7 +11,7 @@ from surrogate.frontends.mcp import calls, next_tools, tools
 from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
-from surrogate.model.results.base import Result
+from surrogate.model.results import Result
 
 CODEX_WAIT = 110.0  # Codex gives up on a tool after 120 s, and the receipt would be lost.
 

@@ -12,10 +12,10 @@ from textual.widgets import Footer, Static
 
 from surrogate.api.client import Client
 from surrogate.frontends.watch.widgets import Sessions, Tail, literal, screen_lines
-from surrogate.model.dashboard import View
 from surrogate.model.errors import Error
 from surrogate.model.screen import Screen
 from surrogate.model.text import legible
+from surrogate.model.views import View
 
 TICK = 1.0  # The dashboard is brought up to date once in so many seconds.
 

@@ -9,10 +9,10 @@ from textual.widget import Widget
 from textual.widgets import DataTable
 
 from surrogate.model import durations
-from surrogate.model.dashboard import Item
 from surrogate.model.screen import Screen, without_blank_end
 from surrogate.model.states import NeedKind, Status
 from surrogate.model.text import legible
+from surrogate.model.views import Item
 
 _COLUMNS = ("alias", "session", "state", "quiet", "last said")
 _NARROWEST_NOTE = 10

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from surrogate.api.page import Page
 from surrogate.frontends.web.replies import Rejection
 from surrogate.model.errors import BadInput, Error
-from surrogate.model.page import Press
-from surrogate.model.results.base import Result
+from surrogate.model.results import Result
+from surrogate.model.views import Press
 
 T = TypeVar("T")
 

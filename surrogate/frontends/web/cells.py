@@ -9,9 +9,9 @@ from rich.ansi import AnsiDecoder
 from rich.color import Color
 from rich.style import Style
 
-from surrogate.model.page import Frame
 from surrogate.model.screen import STYLE_CHANGE
 from surrogate.model.text import plain
+from surrogate.model.views import Frame
 from surrogate.model.widths import cells
 
 Run = tuple[str, int, dict[str, Any]]

@@ -15,7 +15,7 @@ from surrogate.api.page import TICK, FarViewer, Sentry, Viewer
 from surrogate.frontends.web import cells
 from surrogate.frontends.web.replies import encoded, visible, with_encoded
 from surrogate.model.errors import Error
-from surrogate.model.page import Card, Fleet
+from surrogate.model.views import Card, Fleet
 
 # All times are in seconds.
 SCREEN_TICK, ECHO_TICK = 0.05, 0.015

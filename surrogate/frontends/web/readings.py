@@ -9,10 +9,10 @@ from starlette.datastructures import QueryParams
 
 from surrogate.api.page import Page, title
 from surrogate.frontends.web import markup
-from surrogate.model import log_text
 from surrogate.model.errors import BadInput, Error
-from surrogate.model.results.journal import Log
-from surrogate.model.results.log import LoggedAction
+from surrogate.model.results import audit_log
+from surrogate.model.results.audit_log import LoggedAction
+from surrogate.model.results.session import Log
 
 MOST_MESSAGES, MOST_ACTIONS = 200, 2000
 # A stretch of a journal has at most so many lines, and stops growing at so many characters.
@@ -106,13 +106,13 @@ def _stretch(lines: list[Line], chosen: int | None) -> list[Line]:
 
 def _row(action: LoggedAction) -> Reading:
     facts = action.to_dict()
-    said = log_text.text_of(facts)
+    said = audit_log.text_of(facts)
     is_delivered = action.delivery in ("sent", "confirmed")
     return {
         **{key: str(facts.get(key) or "") for key in ("id", "ts", "action", "decision", "outcome")},
         **{key: str(facts.get(key) or "") for key in ("via", "for_agent", "message")},
-        "from": title(log_text.actor(facts), str(action.actor_session or "")),
-        "to": title(log_text.target(facts, with_name=False), str(action.session or "")),
+        "from": title(audit_log.actor(facts), str(action.actor_session or "")),
+        "to": title(audit_log.target(facts, with_name=False), str(action.session or "")),
         "at_page": (action.via == "web" and bool(action.actor_kind)) or action.by_hand,
         "text": said[:TEXT_CHARS] + "…" * (len(said) > TEXT_CHARS),
         "keys": action.detail_length if action.action == "keys" and not action.asked else None,

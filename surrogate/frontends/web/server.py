@@ -18,8 +18,8 @@ from surrogate.api.page import Admission, Serving
 from surrogate.frontends.web import routes
 from surrogate.frontends.web.feed import Feed
 from surrogate.model.errors import Failed, command
-from surrogate.model.page import Site
 from surrogate.model.results.machine import Link
+from surrogate.model.views import Site
 
 FINISHES_WITHIN = 10  # At the end, an action that is under way gets this many seconds.
 OPENS_WITHIN = 60  # The file that `--open` gives a browser stays for so many seconds.

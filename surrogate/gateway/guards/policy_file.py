@@ -10,10 +10,10 @@ from surrogate.gateway.guards import keyboard
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import ALSO_RULED_AS, TRAITS, Trait
+from surrogate.model.caller import BroughtPolicy
 from surrogate.model.errors import BadInput, Refused, Undecided
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
-from surrogate.model.visit import BroughtPolicy
 from surrogate.observe.rights import Actor
 from surrogate.store import toml_files
 from surrogate.system import paths, patterns, processes

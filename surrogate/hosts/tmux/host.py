@@ -16,7 +16,7 @@ from surrogate.hosts.tmux import (
 )
 from surrogate.hosts.tmux import check as tmux_check
 from surrogate.hosts.tmux.server import Gone, version_in
-from surrogate.model import links
+from surrogate.model import sign_in_links
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.model.screen import ANCHOR_ROWS, Modes, Screen
 from surrogate.model.session import Permit, Session, Sessions, Stroke, Variables
@@ -185,7 +185,9 @@ def lines(session: Session, last: int | None = None) -> list[str]:
 
 def _text(session: Session, last: int | None, *flags: str) -> list[str]:
     _, *captured = _capture([session], "#{pane_pid}", *flags, "-S", _start(last))[0]
-    return links.masked_rows([line.rstrip() for line in plain("\n".join(captured)).split("\n")])
+    return sign_in_links.masked_rows(
+        [line.rstrip() for line in plain("\n".join(captured)).split("\n")]
+    )
 
 
 def _start(last: int | None) -> str:

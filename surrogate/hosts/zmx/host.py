@@ -7,7 +7,7 @@ from surrogate.hosts import silence
 from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.hosts.zmx import history, listing
 from surrogate.hosts.zmx import output as zmx_output
-from surrogate.model import links
+from surrogate.model import sign_in_links
 from surrogate.model.errors import Ended, Error, Failed, NotSent
 from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
 from surrogate.model.session import Permit, Session, Variables
@@ -74,7 +74,7 @@ def _rows(text: str, size: terminal.Terminal, last: int | None) -> list[str]:
     if last is not None:
         kept = min(last + size.height, len(text))
         text = "\r\n".join(text.rsplit("\r\n", kept)[-kept:])
-    return links.masked(plain(text)).split("\n")
+    return sign_in_links.masked(plain(text)).split("\n")
 
 
 def _history(session: Session) -> tuple[str, terminal.Terminal]:

@@ -1,8 +1,11 @@
-"""The results of the verbs that are about many sessions."""
+"""The result of `queue`.
+
+The results of the verbs that are about many sessions.
+"""
 
 from collections.abc import Mapping, Sequence
 
-from surrogate.model.results.base import Frozen, Problem, Result
+from surrogate.model.results import Frozen, Problem, Result
 from surrogate.model.results.session import Attempt, Identity, Names, State
 
 
@@ -188,3 +191,29 @@ class BriefConfig(Result):
     sources: Mapping[str, str]
     _as_written: Mapping[str, str]
     _file_exists: bool
+
+
+class QueuedMessage(Names):
+    """The names are its target's."""
+
+    id: str
+    sender: str
+    text: str  # Secrets are redacted, as in the log.
+    waits_for: str
+    reason: str
+    age_seconds: int
+    expires_in_seconds: int
+
+
+class UndeliveredMessage(Names):
+    id: str
+    sender: str
+    reason: str
+    message: str
+
+
+class Queue(Result):
+    count: int
+    messages: Sequence[QueuedMessage]
+    undelivered: Sequence[UndeliveredMessage]
+    cancelled: str | None = None  # This is the id of the message that the call took back.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from surrogate.model.results.base import Frozen, Problem, Result
+from surrogate.model.results import Frozen, Problem, Result
 
 
 class Checked(Frozen):

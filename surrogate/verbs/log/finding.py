@@ -7,7 +7,7 @@ from surrogate.hosts import holder, naming
 from surrogate.journal import catalog, files, reading
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, command
-from surrogate.model.results.journal import JournalRow, Journals
+from surrogate.model.results.session import JournalRow, Journals
 from surrogate.model.session import Session
 from surrogate.system import processes
 

@@ -9,7 +9,7 @@ from surrogate.journal import catalog, cursors, files, link, markers, reading
 from surrogate.journal.reading import Command, Journal, Lines
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed, command
-from surrogate.model.results.journal import Log
+from surrogate.model.results.session import Log
 from surrogate.model.screen import without_blank_end
 from surrogate.observe import last_output
 from surrogate.system import notices, polling

@@ -8,10 +8,10 @@ from pathlib import Path
 from surrogate import hosts
 from surrogate.audit.redact import redact
 from surrogate.gateway.guards import oversight as brakes
-from surrogate.model import log_text
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, LaterFormat, Refused, command
-from surrogate.model.results.queue import Queue, QueuedMessage, UndeliveredMessage
+from surrogate.model.results import audit_log
+from surrogate.model.results.fleet import Queue, QueuedMessage, UndeliveredMessage
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.observe import rights
@@ -50,7 +50,7 @@ def listing(context: Context, name: str | None) -> Queue:
 
 def cancel(context: Context, message_id: str) -> Queue:
     """For a message that has already failed, this dismisses its note."""
-    settings, wanted = context.settings, log_text.record_id(message_id)
+    settings, wanted = context.settings, audit_log.record_id(message_id)
     actor = rights.actor(context, hosts.sessions(settings))
     file = queue.find(settings, wanted)
     if file and (message := queue.read(file)):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from surrogate.audit import entry as audit
 from surrogate.audit import timeline
 from surrogate.audit.folding import folded
-from surrogate.model.results.log import LoggedAction
+from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery

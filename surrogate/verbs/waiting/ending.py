@@ -5,13 +5,8 @@ from collections.abc import Sequence
 from surrogate.model.caller import Context
 from surrogate.model.errors import TimedOut
 from surrogate.model.errors import command as surrogate
-from surrogate.model.results.base import Exit
-from surrogate.model.results.session import (
-    NoneFinished,
-    Outcome,
-    Receipt,
-    State,
-)
+from surrogate.model.results import Exit
+from surrogate.model.results.session import NoneFinished, Outcome, Receipt, State
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
 from surrogate.observe.observation import Observation

@@ -2,7 +2,7 @@
 
 from surrogate.journal import markers
 from surrogate.model.errors import command
-from surrogate.model.results.base import Exit
+from surrogate.model.results import Exit
 from surrogate.model.results.session import Outcome
 from surrogate.model.screen import unwrapped
 from surrogate.model.states import Status

@@ -2,10 +2,8 @@
 
 from surrogate.model.caller import Context
 from surrogate.model.errors import command as surrogate
-from surrogate.model.results.base import Exit
-from surrogate.model.results.session import (
-    Outcome,
-)
+from surrogate.model.results import Exit
+from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
 from surrogate.observe.observation import Observation

@@ -3,7 +3,7 @@
 import time
 
 from surrogate.model.errors import command
-from surrogate.model.results.base import Exit
+from surrogate.model.results import Exit
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Status
 from surrogate.observe import conversation, rejections, watermarks

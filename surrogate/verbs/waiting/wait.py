@@ -10,9 +10,7 @@ from surrogate.journal import cursors
 from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
-from surrogate.model.results.session import (
-    Outcome,
-)
+from surrogate.model.results.session import Outcome
 from surrogate.system import patterns
 from surrogate.verbs.waiting.waiter import Waiter
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from surrogate.journal import pending
 from surrogate.model.caller import Context
 from surrogate.model.errors import Waiting, command
-from surrogate.model.results.base import Exit
+from surrogate.model.results import Exit
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.system import polling

@@ -6,9 +6,7 @@ from surrogate.gateway import job_ends
 from surrogate.journal import files, link
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
-from surrogate.model.results.session import (
-    Outcome,
-)
+from surrogate.model.results.session import Outcome
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status

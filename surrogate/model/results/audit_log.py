@@ -1,0 +1,200 @@
+"""How a logged action reads. What the log holds is only ever shown as text.
+
+The results of the verbs that read the audit log.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, Self
+
+from surrogate.model.results import Frozen, Result
+
+Facts = Mapping[str, Any]
+
+LINE_CHARS = 200  # The timeline shows so much of an action's text.
+NO_OUTCOME = "no outcome"
+
+_SOURCES = {"queue": " (from the queue)", "web": " (from the page)", "ssh": " (over ssh)"}
+_JOINERS = "\u200c\u200d"  # Emoji and some scripts need them, and they move nothing.
+
+
+class LoggedAction(Frozen):
+    """One action, folded from its records. docs/audit.md explains the keys that all have.
+
+    A record can also have `after_torn`, if the line before it had no end. That of a trim has
+    `trimmed`, with the last `seq` and `hash` of each file that it removes.
+    """
+
+    ts: str
+    decision: str
+    outcome: str
+    reason: str
+    id: str | None = None
+    # Beside the verbs there are `withdraw`, for a `--cancel`, and the page's `keys`, `secret`,
+    # `finish`, `serve`, `link`, `sign-in` and `revoke`.
+    action: str | None = None
+    session: str | None = None
+    target_alias: str | None = None
+    target_key: str | None = None
+    host: str | None = None
+    server: str | None = None  # This is the target's tmux server, unless that is `default`.
+    machine: str | None = None  # With `--machine`, this one has the log.
+    target_machine: str | None = None  # The names of a session there end in `@MACHINE`.
+    actor_session: str | None = None
+    actor_alias: str | None = None
+    actor_key: str | None = None
+    actor_server: str | None = None
+    actor_machine: str | None = None
+    actor_kind: str | None = None
+    via: str | None = None
+    for_agent: str | None = None  # The call came from a shell or a command of this agent.
+    from_agent: str | None = None  # This is the id of the agent that sent it.
+    detail: str | None = None
+    detail_length: int | None = None
+    work_id: str | None = None
+    intent_reason: str | None = None
+    repo: str | None = None
+    ui_hint: str | None = None  # This is the target's kind.
+    status: str | None = None
+    agent_pid: int | None = None  # This is the target's process.
+    dialog: str | None = None  # This dialog was answered.
+    dialog_id: str | None = None  # The page's keys went to this dialog.
+    choice: str | None = None  # This label was chosen.
+    asked: str | None = None  # This is the dialog's command, or else its question.
+    file: str | None = None  # This is the path of `type --file`.
+    delivery: str | None = None
+    message: str | None = None
+    undelivered: bool = False  # This marks the last record of a message that did not arrive.
+    by_hand: bool = False  # A person wrote it at the page, so it has no bookends.
+    exit_code: int | None = None
+    _other_keys: Mapping[str, Any]  # Another release or the Bash tool may have written these.
+
+    @classmethod
+    def _from_log(cls, logged: Mapping[str, Any]) -> Self:
+        known = {k: v for k, v in logged.items() if k in LoggedAction._attributes and k[0] != "_"}
+        others = {key: value for key, value in logged.items() if key not in known}
+        return cls(**known, _other_keys=others)
+
+    def to_dict(self) -> dict[str, Any]:
+        own = super().to_dict()
+        return own | {key: value for key, value in self._other_keys.items() if key not in own}
+
+
+class Timeline(Result):
+    count: int
+    more: bool
+    actions: Sequence[LoggedAction]
+
+
+class ShownAction(LoggedAction, Result):
+    in_transcript: bool | None
+    transcript_evidence: str
+    records: Sequence[Mapping[str, Any]]
+
+
+class Trimmed(Result):
+    id: str | None  # With nothing to remove, nothing is logged.
+    count: int
+    bytes: int
+    files: Sequence[str]
+
+
+class Finding(Frozen):
+    file: str
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}"
+
+
+class Verified(Result):
+    records: int
+    head: str
+    problem_count: int
+    problems: Sequence[Finding]
+    torn_count: int
+    torn: Sequence[Finding]
+    original_lines: int
+    trimmed_records: int  # `audit trim` has removed so many from the start.
+
+
+def line(facts: Facts, brief: bool = False) -> str:
+    """The text comes last, so that it cannot pose as any other part."""
+    said = _cut(text_of(facts) or str(facts.get("intent_reason") or ""))
+    if brief:
+        start = local_time(facts["ts"], "%H:%M:%S")
+    else:
+        start = f"{local_time(facts['ts'])}  {facts.get('id') or '-'!s:<12}"
+    behind = f" for {facts['for_agent']}" if facts.get("for_agent") else ""
+    parties = f"{actor(facts)}{behind} → {target(facts, with_name=not brief)}"
+    source = _SOURCES.get(str(facts.get("via")), "")
+    what = f"{facts.get('action', '')}{source} [{facts['outcome']}]"
+    return visible(f"{start}  {parties}  {what}  {said}".rstrip(" "))
+
+
+def event_line(facts: Facts, brief: bool = False) -> str:
+    """As in `line`, what a session has said comes last."""
+    need, code = facts.get("need") or {}, facts.get("exit_code")
+    how = need.get("kind") or facts.get("reason") or (None if code is None else f"exit {code}")
+    how = "interrupted" if facts.get("interrupted") else how
+    how = "guessed" if facts.get("guessed") else how
+    said = need.get("detail") or facts.get("reply") or facts.get("message") or facts.get("command")
+    start = local_time(facts["ts"], "%H:%M:%S") if brief else local_time(facts["ts"])
+    name = target({"target_alias": facts["alias"], "session": facts["session"]}, not brief)
+    what = f"{facts['event']} [{how}]" if how else facts["event"]
+    return visible(f"{start}  {name}  {what}  {_cut(said or '')}".rstrip(" "))
+
+
+def _cut(said: str) -> str:
+    return said[: LINE_CHARS - 1] + "…" if len(said) > LINE_CHARS else said
+
+
+def record_id(written: str) -> str:
+    """An id as a caller has copied it, perhaps from a bookend."""
+    return visible(written).removeprefix("id=").lower()
+
+
+def is_message(facts: Facts) -> bool:
+    return facts.get("action") == "type" and facts.get("ui_hint") == "agent"
+
+
+def text_of(facts: Facts) -> str:
+    if choice := facts.get("choice"):
+        return f"{choice}: {facts['asked']}" if facts.get("asked") else str(choice)
+    length = facts.get("detail_length")
+    if facts.get("action") in ("keys", "secret"):
+        count = f"({length} key{'s' * (length != 1)})"
+        return f"{count} at: {facts['asked']}" if facts.get("asked") else count
+    return str(facts.get("detail") or (f"({length} characters, never echoed)" if length else ""))
+
+
+def actor(facts: Facts) -> str:
+    return str(facts.get("actor_alias") or facts.get("actor_session") or "outside")
+
+
+def target(facts: Facts, with_name: bool = True) -> str:
+    alias, name = facts.get("target_alias"), facts.get("session")
+    name = f"tmux/{facts['server']}:{name}" if facts.get("server") else name
+    if with_name and alias and name and alias != name:
+        return f"{alias} ({name})"
+    return str(alias or name or "all")
+
+
+def moment(stamp: object) -> datetime | None:
+    try:
+        return datetime.fromisoformat(str(stamp)).astimezone()
+    except (ValueError, OverflowError):
+        return None
+
+
+def local_time(stamp: object, layout: str = "%Y-%m-%d %H:%M:%S") -> str:
+    when = moment(stamp)
+    return when.strftime(layout) if when else "?"
+
+
+def visible(text: str) -> str:
+    """With line breaks, control characters and bidi marks spelled out, as in `\\x1b`."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() or c in _JOINERS else ascii(c)[1:-1] for c in text)
