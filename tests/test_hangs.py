@@ -17,7 +17,7 @@ import pytest
 from support.world import eventually
 
 from surrogate.model.errors import Error
-from surrogate.system import detached, processes, programs, terminal
+from surrogate.system import processes, programs, terminal
 
 
 @contextmanager
@@ -208,14 +208,14 @@ def test_an_interrupted_caller_neither_waits_for_nor_leaves_a_stuck_program(worl
 def test_a_writer_that_is_stuck_is_ended(work):
     before = psutil.Process().children()
     with pytest.raises(Error) as caught:
-        detached.to_the_end(work, timeout=0.2)
+        programs.to_the_end(work, timeout=0.2)
     assert caught.value.code == "unresponsive"
     assert set(psutil.Process().children()) <= set(before)
 
 
 def test_a_stuck_writer_ends_even_after_its_caller_was_killed(world):
     work = "lambda: (print(os.getpid(), flush=True), os.kill(os.getppid(), 9), time.sleep(600))"
-    code = f"import os, time; from {detached.__name__} import *; to_the_end({work}, 1)"
+    code = f"import os, time; from {programs.__name__} import *; to_the_end({work}, 1)"
     with world.spawn(sys.executable, "-c", code) as caller:
         writer = int(caller.stdout.readline())
     eventually(lambda: not processes.get(writer))

@@ -17,7 +17,7 @@ from surrogate.journal.escapes import Terminal
 from surrogate.journal.reading import Journal, Lines
 from surrogate.model.errors import Failed
 from surrogate.observe import jobs
-from surrogate.system import notices, patterns
+from surrogate.system import diagnostics, patterns
 
 WIDTH = 20
 
@@ -216,7 +216,7 @@ def test_a_journal_leaves_the_last_of_the_disk_to_the_audit_log(tmp_path, monkey
 def test_damaged_files_are_named_and_the_rest_is_read(tmp_path):
     writing = Writing(tmp_path)
     writing.feed("".join(f"{n}\r\n" for n in range(1, 201)))
-    with writing.read() as journal, notices.collected() as warnings:
+    with writing.read() as journal, diagnostics.collected_warnings() as warnings:
         segment = tmp_path / files.segment_name(1)
         segment.write_bytes(segment.read_bytes()[:100])
         lines = journal.text(journal.kept)

@@ -10,7 +10,7 @@ import pytest
 from support.world import ROOT, eventually
 
 from surrogate.model.errors import Failed
-from surrogate.system import from_proc, from_psutil, processes, programs
+from surrogate.system import processes, procfs, programs, psutil_backend
 
 FIELDS = ("pid", "parent", "group", "foreground", "terminal", "state", "name")
 # This is surrogate, except that it notes each use of /proc by its own code, and each program.
@@ -50,13 +50,13 @@ def ps_calls(monkeypatch):
 @pytest.mark.linux_only(reason="it compares with /proc")
 def test_both_sources_agree(world):
     shell, job = shell_with_a_job(world)
-    listed = {process.pid: process for process in from_psutil.everything()}
+    listed = {process.pid: process for process in psutil_backend.everything()}
     for pid in (shell, job):
-        assert facts(from_psutil.get(pid)) == facts(listed[pid]) == facts(from_proc.get(pid))
-        assert from_psutil.argv(pid) == from_proc.argv(pid)
-    for root in (from_psutil.get(shell), listed[shell], from_proc.get(shell)):
-        assert facts(root.foreground_leader()) == facts(from_proc.get(job))
-    assert [child.pid for child in from_psutil.children(shell)] == [job]
+        assert facts(psutil_backend.get(pid)) == facts(listed[pid]) == facts(procfs.get(pid))
+        assert psutil_backend.argv(pid) == procfs.argv(pid)
+    for root in (psutil_backend.get(shell), listed[shell], procfs.get(shell)):
+        assert facts(root.foreground_leader()) == facts(procfs.get(job))
+    assert [child.pid for child in psutil_backend.children(shell)] == [job]
 
 
 def test_a_terminal_made_after_psutils_first_look_is_found(world, monkeypatch):
@@ -66,26 +66,26 @@ def test_a_terminal_made_after_psutils_first_look_is_found(world, monkeypatch):
         psutil._psposix.get_terminal_map.cache_clear()
         assert psutil.Process(pid).terminal() is None
     path = world.tmux("display-message", "-p", "-t", "shell", "#{pane_tty}").strip()
-    assert from_psutil.get(pid).terminal == path
+    assert psutil_backend.get(pid).terminal == path
 
 
 def test_only_the_foreground_and_the_state_cost_a_ps_and_no_reading_is_reused(world, ps_calls):
     shell, job = shell_with_a_job(world)
     ps_calls.clear()
-    root = from_psutil.get(shell)
-    assert root.terminal and root.name == "bash" and from_psutil.children(shell)
+    root = psutil_backend.get(shell)
+    assert root.terminal and root.name == "bash" and psutil_backend.children(shell)
     assert not ps_calls
     assert (root.state, root.foreground, root.foreground_leader().state) == ("S", job, "S")
     assert len(ps_calls) == 1
     os.kill(job, signal.SIGKILL)
-    eventually(lambda: from_psutil.get(shell).foreground == shell)
-    assert from_psutil.get(job) is None
+    eventually(lambda: psutil_backend.get(shell).foreground == shell)
+    assert psutil_backend.get(job) is None
 
 
 def test_a_living_process_that_ps_leaves_out_is_an_error(monkeypatch):
     monkeypatch.setattr(programs, "run", lambda *_, **__: programs.Output(1, "", ""))
     with pytest.raises(Failed, match="ps does not list"):
-        from_psutil.get(os.getpid()).foreground_leader()
+        psutil_backend.get(os.getpid()).foreground_leader()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has anything to switch off")
@@ -101,7 +101,7 @@ def test_the_switch_is_in_force_exactly_when_it_is_asked_for(world, tools, reque
         assert (reading is not None) == on_linux_path
     notes = world.call(sys.executable, "-c", WATCHED, "type", "target", "y").err.splitlines()
     assert ("read /proc" in notes, "ran ps" in notes) == (on_linux_path, not on_linux_path)
-    assert isinstance(processes.get(os.getpid()), from_proc.Stat) == on_linux_path
+    assert isinstance(processes.get(os.getpid()), procfs.Stat) == on_linux_path
     target.expect(b"xxy\r")
 
 

@@ -24,7 +24,7 @@ from surrogate.observe.caller import Place
 from surrogate.observe.foreground import Program
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
-from surrogate.system import jsonl
+from surrogate.system import json_io
 from surrogate.system.terminal import Terminal
 from surrogate.verbs import send
 
@@ -266,7 +266,7 @@ def test_reading_backward_finds_every_whole_record(tmp_path_factory, items):
     path = tmp_path_factory.getbasetemp() / "lines"
     path.write_bytes(b"\n".join(lines))
     with path.open("rb") as file:
-        assert [row for row in jsonl.records_backward(file) if row] == rows[::-1]
+        assert [row for row in json_io.records_backward(file) if row] == rows[::-1]
 
 
 @pytest.mark.parametrize(

@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 from support.world import eventually
 
-from surrogate import hosts
+from surrogate import hosts, system
 from surrogate.hosts import silence
 from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
-from surrogate.system import machine, processes
+from surrogate.system import processes
 
 # A tmux of a later release, whose server the one on PATH cannot talk to: 3.6 or later for 3.3.
 LATER_TMUX = os.environ.get("SURROGATE_TEST_LATER_TMUX")
@@ -105,7 +105,7 @@ def test_a_daemon_that_zmx_leaves_out_is_unresponsive(make_world):
 @contextmanager
 def refusing_as_on_macos(world, monkeypatch):
     """The host's socket refuses while its process lives, as on macOS once its queue is full."""
-    monkeypatch.setattr(machine, "REFUSES_WHEN_FULL", True)
+    monkeypatch.setattr(system, "REFUSES_WHEN_FULL", True)
     path = socket_of(world)
     path.rename(kept := path.parent.parent / "kept")
     with socket.socket(socket.AF_UNIX) as deaf:
@@ -141,7 +141,7 @@ def test_a_silent_host_is_asked_less_and_less_often(host, monkeypatch):
     host.recorder()
     settings, path = Settings(host.env, host.home, "/"), str(socket_of(host))
     (session,) = hosts.sessions(settings)
-    monkeypatch.setattr(machine, "REFUSES_WHEN_FULL", True)
+    monkeypatch.setattr(system, "REFUSES_WHEN_FULL", True)
     clock, asked = [0.0], 0
     monkeypatch.setattr(silence, "time", type("Clock", (), {"time": lambda: clock[0]}))
     for clock[0] in range(600):

@@ -16,7 +16,7 @@ from surrogate.system.processes import Process
 if TYPE_CHECKING:
     from surrogate.agents.homes import AgentProcess
     from surrogate.agents.records import Event, ToolStep
-    from surrogate.system.jsonl import Record
+    from surrogate.system.json_io import Record
 
 
 class Report(NamedTuple):

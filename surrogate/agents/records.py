@@ -6,7 +6,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from surrogate.system.jsonl import Record, parsed, records_backward
+from surrogate.system.json_io import Record, parsed, records_backward
 
 USER, ASSISTANT, TOOL = "user", "assistant", "tool"
 END, ABORT = "end", "abort"  # The turn was answered, or it was interrupted.

@@ -13,7 +13,7 @@ from surrogate.model.caller import Context, Via
 from surrogate.model.errors import Error
 from surrogate.model.results import Result
 from surrogate.model.settings import Settings
-from surrogate.system import notices, polling, receipts
+from surrogate.system import diagnostics, polling, receipts
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -88,7 +88,10 @@ def _revive_couriers(settings: Settings) -> None:
 @contextmanager
 def failing_as_error(context: Context) -> Iterator[list[str]]:
     """It gives the list in which the call's warnings are collected."""
-    with notices.collected() as warnings, polling.cancelled_by(context.caller.check_cancelled):
+    with (
+        diagnostics.collected_warnings() as warnings,
+        polling.cancelled_by(context.caller.check_cancelled),
+    ):
         try:
             _close_state_folder(context.settings)
             _revive_couriers(context.settings)

@@ -17,7 +17,7 @@ from surrogate.model.caller import Context, Via, Visit
 from surrogate.model.errors import BadInput, Error, Failed
 from surrogate.model.results import Result
 from surrogate.observe import visitors
-from surrogate.system import shapes
+from surrogate.system import json_io
 
 Say = Callable[[Mapping[str, object]], None]
 
@@ -59,7 +59,7 @@ def _request(line: bytes) -> wire.Request:
     if content.get("protocol") != wire.PROTOCOL:
         raise _too_new("this kind of request")
     request = cast(wire.Request, content)
-    if not (shapes.fits(content, wire.Request) and re.fullmatch("[0-9a-f]{12}", request["id"])):
+    if not (json_io.fits(content, wire.Request) and re.fullmatch("[0-9a-f]{12}", request["id"])):
         raise BadInput("the request lacks a part, or has one of the wrong type")
     return request
 
@@ -115,7 +115,7 @@ def _defaults_for(method: Callable[..., Any], given: Mapping[str, object]) -> di
         raise _too_new(f"the argument {min(unknown)[:40]!r} of `{method.__name__}`")
     for name, each in takes.items():
         is_missing = name not in given and each.default is each.empty
-        if is_missing or (name in given and not shapes.fits(given[name], each.annotation)):
+        if is_missing or (name in given and not json_io.fits(given[name], each.annotation)):
             raise BadInput(f"`{name}` of `{method.__name__}` is missing, or of the wrong type")
     return {name: each.default for name, each in takes.items()}
 

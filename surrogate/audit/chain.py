@@ -4,8 +4,8 @@ import re
 from hashlib import sha256
 from typing import BinaryIO
 
-from surrogate.system import json_text
-from surrogate.system.jsonl import Record, lines_backward
+from surrogate.system import json_io
+from surrogate.system.json_io import Record, lines_backward
 
 VERSION = 1
 START = "0" * 64  # This is the first record's `prev`.
@@ -18,7 +18,7 @@ _SEQ_LIMIT = 10**12  # An archive's name has twelve digits for it.
 
 def sealed(record: Record, previous: Record | None) -> bytes:
     seq, prev = (previous["seq"] + 1, previous["hash"]) if previous else (1, START)
-    body = json_text.encoded({"v": VERSION, "seq": seq, **record, "prev": prev})[:-1]
+    body = json_io.encoded({"v": VERSION, "seq": seq, **record, "prev": prev})[:-1]
     return body + _HASH_KEY + sha256(body).hexdigest().encode() + b'"}'
 
 
@@ -34,7 +34,7 @@ def is_chained(record: Record) -> bool:
 
 def last_in(file: BinaryIO) -> Record | None:
     """The record that the next one is chained to."""
-    records = filter(None, map(json_text.object_in, lines_backward(file)))
+    records = filter(None, map(json_io.object_in, lines_backward(file)))
     return next(filter(is_chained, records), None)
 
 

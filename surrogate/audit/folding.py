@@ -6,7 +6,7 @@ from typing import Any
 from surrogate.audit.entry import ALLOW, ATTEMPT, DENY, FAIL, QUEUED, REPEATED, RESULT
 from surrogate.model.caller import Via
 from surrogate.model.results.audit_log import NO_OUTCOME, LoggedAction
-from surrogate.system.jsonl import Record
+from surrogate.system.json_io import Record
 
 CHAIN_KEYS = ("v", "seq", "prev", "hash", "after_torn")
 _ENDS_OF_WAITING = ("expired", "cancelled", "uncertain")

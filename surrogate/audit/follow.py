@@ -11,7 +11,7 @@ from surrogate.audit.folding import folded
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.settings import Settings
 from surrogate.system import polling
-from surrogate.system.jsonl import Record
+from surrogate.system.json_io import Record
 
 BACKLOG = 10  # So many earlier actions are shown when no time is given.
 LOOK_INTERVAL = 0.2

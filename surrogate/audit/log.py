@@ -16,7 +16,7 @@ from surrogate.model.errors import Failed
 from surrogate.model.settings import Settings
 from surrogate.store import state_files
 from surrogate.system import paths, polling, sandbox
-from surrogate.system.jsonl import Record, records_backward
+from surrogate.system.json_io import Record, records_backward
 
 ROTATE_AT = 64 * 1024 * 1024
 LOCK_TIMEOUT = 5.0  # A writer holds the lock for under a millisecond, so this is ample.

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from surrogate.audit import log
 from surrogate.model.settings import Settings
-from surrogate.system.jsonl import Record, parsed
+from surrogate.system.json_io import Record, parsed
 
 
 class Tail:

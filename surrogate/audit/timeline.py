@@ -12,8 +12,8 @@ from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import LoggedAction, Timeline
 from surrogate.model.settings import DEFAULT_SERVER, Settings
 from surrogate.model.states import Delivery
-from surrogate.system import json_text
-from surrogate.system.jsonl import Record
+from surrogate.system import json_io
+from surrogate.system.json_io import Record
 
 NEWEST = 200  # So many actions are shown when no time is given.
 
@@ -77,7 +77,7 @@ def key_of(record: Record) -> object:
 def find(settings: Settings, record_id: str) -> list[Record]:
     """The records of one action, oldest first."""
     found: list[Record] = []
-    for record in log.newest_first(settings, b'"id":' + json_text.encoded(record_id)):
+    for record in log.newest_first(settings, b'"id":' + json_io.encoded(record_id)):
         if record.get("id") == record_id:
             found.insert(0, record)
             # A refusal at the last look follows an attempt, and says how far delivery got.

@@ -7,7 +7,7 @@ from surrogate.audit import chain, log, window
 from surrogate.audit.entry import ALLOW
 from surrogate.model.actions import Action
 from surrogate.model.settings import Settings
-from surrogate.system.jsonl import Record
+from surrogate.system.json_io import Record
 
 ENDS = "trimmed"  # A trim's record has the last `seq` and `hash` of each archive under this key.
 

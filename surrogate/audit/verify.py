@@ -10,7 +10,7 @@ from surrogate.model.errors import BadInput
 from surrogate.model.results import Exit
 from surrogate.model.results.audit_log import Finding, Verified
 from surrogate.model.settings import Settings
-from surrogate.system.jsonl import Record, parsed
+from surrogate.system.json_io import Record, parsed
 
 LISTED = 20  # So many findings of each kind are listed. The rest are only counted.
 PROGRESS_LINES = 4096

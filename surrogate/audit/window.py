@@ -15,7 +15,7 @@ import xxhash
 from surrogate.model.errors import LaterFormat
 from surrogate.model.settings import Settings
 from surrogate.store import state_files
-from surrogate.system.jsonl import Record, parsed
+from surrogate.system.json_io import Record, parsed
 
 BLOCK = 1024 * 1024
 _END_BYTES = 256  # These hold the last record's hash, which covers all that came before.

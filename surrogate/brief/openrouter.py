@@ -8,7 +8,7 @@ import httpx
 from surrogate.brief.config import DEFAULTS, KEY, MODEL, Config
 from surrogate.brief.prompt import SCHEMA
 from surrogate.model.errors import Error, Failed
-from surrogate.system.jsonl import Record, parsed
+from surrogate.system.json_io import Record, parsed
 
 TIMEOUT = httpx.Timeout(90.0, connect=10.0)
 RETRY_INTERVALS = (1.0, 3.0)  # These apply where the server names no time.

@@ -22,7 +22,7 @@ from surrogate.model.session import Session
 from surrogate.model.states import EventKind, Kind, Status
 from surrogate.store import handoffs, memory
 from surrogate.system import polling
-from surrogate.system.jsonl import Record
+from surrogate.system.json_io import Record
 from surrogate.verbs import gone
 from surrogate.verbs.queue import couriers
 

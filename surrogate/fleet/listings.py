@@ -17,7 +17,7 @@ from surrogate.model.states import Kind, Status
 from surrogate.model.views import urgency
 from surrogate.observe import caller as callers
 from surrogate.store.memory import pause_file
-from surrogate.system import notices, paths
+from surrogate.system import diagnostics, paths
 from surrogate.verbs.identity import newest_first
 
 T = TypeVar("T")
@@ -68,7 +68,7 @@ def needing_person(context: Context, filters: Filters, lines: int) -> Who:
     notes.close_for_gone(sessions)
     rows = survey(sessions, lines, lines)
     if silent := [row.session.alias for row in rows if not row.answered]:
-        notices.warn(f"{', '.join(silent)} did not answer, and may need a person too")
+        diagnostics.warn(f"{', '.join(silent)} did not answer, and may need a person too")
     rows = _matching(context, [*rows, *notes.rows_of_gone(rows)], filters, window)
     pairs = ((row, row.or_unknown(notes.needs)) for row in rows)
     found = [row.public()._replace(needs=needs) for row, needs in pairs if needs]

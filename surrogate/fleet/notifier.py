@@ -15,7 +15,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, EventKind, NeedKind
 from surrogate.model.views import Notice, Site
 from surrogate.store import handoffs, notified, notify_file, state_files, undelivered
-from surrogate.system.jsonl import Record
+from surrogate.system.json_io import Record
 from surrogate.verbs.addresses import Mailing
 
 # All times are in seconds, and by the wall clock, which goes on while a laptop sleeps.

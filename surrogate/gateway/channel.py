@@ -20,7 +20,7 @@ from surrogate.observe.observation import Observation
 from surrogate.store import memory
 from surrogate.store.dialogs import HALF_DRAWN_FOR
 from surrogate.store.memory_format import Memory
-from surrogate.system import debug, polling
+from surrogate.system import diagnostics, polling
 
 FRESH_FOR = 0.02  # A host that cannot check as it writes repeats a look older than this.
 REDRAWS_WITHIN = 0.06  # An agent shows what a key did within this time, as a rule.
@@ -77,7 +77,7 @@ class Channel:
             try:
                 return guards.permit(self.call, self.now(), stroke)
             except Refused as refusal:
-                debug.log("last look: refuses with %s", refusal.code)
+                diagnostics.debug("last look: refuses with %s", refusal.code)
                 return None
 
         def confirm() -> None:
@@ -92,7 +92,7 @@ class Channel:
         if self.call.action.has(Trait.BY_HAND) and not self.call.action.has(Trait.GIVES_SECRET):
             any_program = not seen.profile  # Ctrl-C must reach a loop that keeps changing programs.
         permit.expects = Expected(seen.screen, rows, not any_program, confirm)
-        debug.log("last look: permits one write")
+        diagnostics.debug("last look: permits one write")
         return permit
 
     def now(self) -> Call:

@@ -14,7 +14,8 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Permit, Session, Sessions, Variables
 from surrogate.model.settings import Settings
 from surrogate.store import aliases
-from surrogate.system import listeners, notices
+from surrogate.system import diagnostics
+from surrogate.system.sockets import refuses, sockets_in
 
 NAMES = ("zmx", "tmux")  # `new` prefers the first that is installed
 
@@ -105,7 +106,7 @@ def sessions(settings: Settings) -> Sessions:
     listing = Sessions(naming.with_aliases(found + elsewhere, aliases.chosen(settings)))
     listing.silent = {**silent, **elsewhere.silent}
     for cause in listing.silent.values():
-        notices.warn(f"{cause}, so its sessions are missing here")
+        diagnostics.warn(f"{cause}, so its sessions are missing here")
     return listing
 
 
@@ -123,8 +124,8 @@ def _runs(name: str, settings: Settings) -> bool:
     """Whether a host that is not on PATH has sessions all the same, as a job from cron can find."""
     zmx_folder = zmx_sockets.folder(settings.environment, settings.folder)
     folder = settings.tmux_folder if name == "tmux" else zmx_folder
-    sockets = (os.path.join(folder, each) for each in listeners.sockets_in(folder))
-    return not all(map(listeners.refuses, sockets))
+    sockets = (os.path.join(folder, each) for each in sockets_in(folder))
+    return not all(map(refuses, sockets))
 
 
 def _on_other_servers(settings: Settings) -> Sessions:

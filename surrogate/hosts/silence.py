@@ -11,11 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
+from surrogate import system
 from surrogate.model.errors import NotSent
 from surrogate.model.settings import Settings
 from surrogate.model.text import digest
 from surrogate.store import state_files
-from surrogate.system import machine
 
 VERSION = 1
 LONGEST_INTERVAL = 60.0  # A host that wakes is asked again within so many seconds.
@@ -63,7 +63,7 @@ def _load(settings: Settings, socket: str) -> _Silence | None:
 
 def _file(settings: Settings, socket: str) -> Path | None:
     """A later host at the same path has another socket, and so another file."""
-    if machine.REFUSES_WHEN_FULL:
+    if system.REFUSES_WHEN_FULL:
         with suppress(OSError):
             status = os.stat(socket)
             identity = f"{status.st_dev} {status.st_ino} {status.st_mtime_ns}"

@@ -11,7 +11,7 @@ from typing import NamedTuple, Self
 from surrogate.journal import catalog, files, limits, link
 from surrogate.journal.files import Head, Mark
 from surrogate.model.errors import Failed
-from surrogate.system import notices
+from surrogate.system import diagnostics
 
 LISTED_GAPS = 5
 DAMAGED = "[… this line is missing from the journal's files …]"
@@ -143,15 +143,15 @@ class Journal(Lines):
         dropped = len(range(wanted.start, min(wanted.stop, self.kept.start)))
         if dropped:
             limit = f"{limits.JOURNAL_BYTES // limits.MIB} MiB"
-            notices.warn(
+            diagnostics.warn(
                 f"the journal keeps its last {limit}, so it begins at line {self.kept.start}"
             )
         gaps = self.gaps(wanted)
         for gap in gaps[-LISTED_GAPS:]:
             lost = f", of {gap.number} line(s)" if gap.number > 0 else ""
-            notices.warn(f"the journal has a gap at line {gap.line}{lost}: {gap.words}")
+            diagnostics.warn(f"the journal has a gap at line {gap.line}{lost}: {gap.words}")
         if len(gaps) > LISTED_GAPS:
-            notices.warn(f"it has {len(gaps) - LISTED_GAPS} earlier gap(s) too")
+            diagnostics.warn(f"it has {len(gaps) - LISTED_GAPS} earlier gap(s) too")
         return dropped + sum(max(0, gap.number) for gap in gaps)
 
     def command(self, command_id: str | None) -> Command | None:
@@ -184,7 +184,7 @@ class Journal(Lines):
         data = os.pread(descriptor, max(0, size - len(files.HEADER)), len(files.HEADER))
         if data.endswith(b"\n") and data.count(b"\n") == count:
             return data
-        notices.warn(f"a file in {self.folder} is damaged, so lines are missing")
+        diagnostics.warn(f"a file in {self.folder} is damaged, so lines are missing")
         lines = data.split(b"\n")[:-1][:count]
         return b"\n".join([*lines, *[DAMAGED.encode()] * (count - len(lines))]) + b"\n"
 
@@ -193,7 +193,7 @@ def caught_up(folder: str, opened: type[Journal] = Journal) -> Journal:
     """The journal with all that was printed before this call."""
     head_of(folder)
     if not link.ask(folder):
-        notices.warn("the journal's writer does not catch up, so its latest lines are missing")
+        diagnostics.warn("the journal's writer does not catch up, so its latest lines are missing")
     return opened(folder)
 
 

@@ -9,7 +9,7 @@ from surrogate.journal import catalog, files, limits, link, reading
 from surrogate.journal.redacted import Redacted
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
-from surrogate.system import notices, paths, programs, sandbox
+from surrogate.system import diagnostics, paths, programs, sandbox
 
 AT_ONCE = 256 * 1024  # A larger journal would hold up the call, so a helper rewrites it.
 WRITER_TIMEOUT = 1.0
@@ -21,7 +21,7 @@ def begin(settings: Settings, folder: str, note: str) -> None:
     if sandbox.inside(settings):  # There, every session seems to have gone.
         return
     # What is wrong with this journal is no news for the call, which is about something else.
-    with suppress(OSError, Error), notices.collected():
+    with suppress(OSError, Error), diagnostics.collected_warnings():
         if not files.size_of(folder, files.HEAD):
             return os.unlink(note)
         catalog.about(folder), reading.head_of(folder)  # These refuse a later format.

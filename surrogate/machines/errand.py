@@ -30,7 +30,7 @@ from surrogate.model.states import Delivery
 from surrogate.observe import rights
 from surrogate.store import call_keys, memory, waits
 from surrogate.store.machines_file import Machine
-from surrogate.system import failures, notices, polling
+from surrogate.system import diagnostics, failures, polling
 
 LAST_WORD_WITHIN = 5.0  # A caller that gives up waits this long to learn what was done.
 _OF_RECEIPT = ("session", "alias", "host", "machine", "id", "delivery")
@@ -91,7 +91,7 @@ class Errand(Trip):
         except Error as failure:
             if self._action != Action.PAUSE:  # A broken log must not keep the brake off.
                 raise
-            notices.warn(failure.message)
+            diagnostics.warn(failure.message)
         if file := self._key_file():
             call_keys.note_sent(self.context.settings, file, self.request["id"])
 

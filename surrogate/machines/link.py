@@ -13,7 +13,7 @@ from surrogate.machines import ssh, troubles
 from surrogate.model import wire
 from surrogate.model.settings import Settings
 from surrogate.store.machines_file import Machine
-from surrogate.system import debug, polling, programs, shapes
+from surrogate.system import diagnostics, json_io, polling, programs
 
 TICK = 0.05  # While it waits, the caller may give up this often.
 LONGEST_BANNER = 2**20
@@ -61,13 +61,15 @@ class Link:
 
     def __exit__(self, *error: object) -> None:
         self._held.close()
-        debug.log("ssh %s: %.1f ms", self._machine.name, (time.monotonic() - self._began) * 1000)
+        diagnostics.debug(
+            "ssh %s: %.1f ms", self._machine.name, (time.monotonic() - self._began) * 1000
+        )
 
     def greet(self, tick: Callable[[], None] = polling.check_cancelled) -> None:
         """Wait for a far end that understands this release. Until then, nothing has been asked."""
         hello = self.answer(tick).get("hello")
         self._connecting.close()
-        if not shapes.fits(hello, wire.Hello):
+        if not json_io.fits(hello, wire.Hello):
             raise troubles.too_different(self._machine, "its surrogate greets in an unknown way")
         self.hello, self._has_greeted = cast(wire.Hello, hello), True
         if wire.PROTOCOL not in self.hello["protocols"]:

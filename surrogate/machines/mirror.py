@@ -11,7 +11,7 @@ from surrogate.model.results import Exit, Result
 from surrogate.model.states import Delivery
 from surrogate.observe.rights import Actor
 from surrogate.store.machines_file import Machine
-from surrogate.system import notices
+from surrogate.system import diagnostics
 
 _NAMES = ("session", "target_alias", "target_key")
 _COPIED = (
@@ -89,7 +89,7 @@ class Mirror:
         try:
             self._write(entry, decision, reason, facts)
         except Error as failure:
-            notices.warn(failure.message)
+            diagnostics.warn(failure.message)
 
     def _write(
         self, entry: audit.Entry, decision: str, reason: str, facts: Mapping[str, Any]

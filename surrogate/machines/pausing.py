@@ -10,7 +10,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Error, checked
 from surrogate.model.results import Result
 from surrogate.store.machines_file import ALL, Machine
-from surrogate.system import notices
+from surrogate.system import diagnostics
 
 
 def switch(
@@ -25,7 +25,7 @@ def switch(
         raise
 
     def on(machine: Machine, context: Context) -> Result:
-        with notices.collected() as warnings:
+        with diagnostics.collected_warnings() as warnings:
             result = Errand(context, machine, action, {}, action, listed).result()
         return checked(result._warned(warnings))
 

@@ -18,7 +18,7 @@ from surrogate.observe.observation import Observation
 from surrogate.observe.transcript import Transcript, format_named
 from surrogate.store.memory_format import Message
 from surrogate.system import processes
-from surrogate.system.jsonl import Record
+from surrogate.system.json_io import Record
 
 CANDIDATES = 20  # So many recent conversations are compared with the screen.
 # A text is looked for by its last pieces, since markup can be drawn in another way than written.

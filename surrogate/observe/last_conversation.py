@@ -13,7 +13,7 @@ from surrogate.observe import conversation
 from surrogate.observe.transcript import CLOCK_SLACK, Transcript, format_named
 from surrogate.store import memory, recipes
 from surrogate.store.memory_format import Memory, Message, Remains
-from surrogate.system import notices
+from surrogate.system import diagnostics
 
 PARTING_ROWS = 8  # An agent that quits says within so many last rows how to resume.
 
@@ -52,7 +52,7 @@ def id_of(profile: Profile, clues: Clues) -> str | None:
         return format.id(shown.path) or None
     others = [each for each in recent if each != ours and each.last_turn(started)]
     if ours and any(not each.began_before(ours.version()[0]) for each in others):
-        notices.warn("a later conversation may be its own too, but none can be tied to it")
+        diagnostics.warn("a later conversation may be its own too, but none can be tied to it")
     if found := (ours and format.id(ours.path)) or clues.resumed or _named_in(clues, known):
         return found
     # With no screen left, a conversation that a person typed could be any of these.

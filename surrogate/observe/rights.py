@@ -104,9 +104,11 @@ def _as_visitor(
 ) -> Actor:
     """Only sshd vouches for a claim. Anyone may claim to be an agent, which has fewer rights."""
     from surrogate.store import machines_file
-    from surrogate.system import sshd
+    from surrogate.system import processes
 
-    is_believed = sshd.has_started(found.place.lineage, {session.pid for session in sessions})
+    is_believed = processes.is_started_by_sshd(
+        found.place.lineage, {session.pid for session in sessions}
+    )
     if not (is_believed or visitor["agent"]):
         return found
     # With its machine in each id, it owns nothing that a caller here or on a third one has started.

@@ -15,7 +15,7 @@ from surrogate.model.states import Kind, Status
 from surrogate.observe import foreground, prompts
 from surrogate.observe.foreground import Program
 from surrogate.observe.observation import Observation
-from surrogate.system import notices, processes, sandbox, terminal
+from surrogate.system import diagnostics, processes, sandbox, terminal
 from surrogate.system.processes import Process
 from surrogate.system.terminal import Terminal
 
@@ -72,7 +72,7 @@ def unreadable(session: Session, error: Exception) -> Observation:
     if isinstance(error, Ended):
         return Observation(session, Screen()).because(Status.ENDED, error.message)
     cause = f"could not be read: {failures.of(session.settings, error).message}"
-    notices.warn(f"{session.alias} {cause}")
+    diagnostics.warn(f"{session.alias} {cause}")
     return Observation(session, Screen(), is_unreadable=True).because(Status.UNKNOWN, f"it {cause}")
 
 

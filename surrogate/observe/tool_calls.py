@@ -12,7 +12,7 @@ from surrogate.observe.observation import Observation
 from surrogate.observe.transcript import Transcript
 from surrogate.store import memory
 from surrogate.store.memory_format import Message
-from surrogate.system.jsonl import Record
+from surrogate.system.json_io import Record
 
 # The search ends after so many records, or so many calls that are over.
 RECENT_RECORDS, EARLIER_CALLS = 200, 20

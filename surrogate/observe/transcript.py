@@ -12,7 +12,7 @@ from surrogate.model import sign_in_links, text
 from surrogate.observe import turns
 from surrogate.observe.turns import Turn
 from surrogate.store.memory_format import Message
-from surrogate.system.jsonl import Record
+from surrogate.system.json_io import Record
 
 CLOCK_SLACK = 5.0
 

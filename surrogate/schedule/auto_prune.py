@@ -23,7 +23,7 @@ from surrogate.schedule import cron
 from surrogate.schedule.job import Job, planned
 from surrogate.schedule.managers import MANAGERS, Manager
 from surrogate.store import state_files
-from surrogate.system import json_text, paths
+from surrogate.system import json_io, paths
 
 SCHEDULERS = (*MANAGERS, "cron", "none")
 
@@ -107,7 +107,7 @@ def disable(context: Context) -> Unscheduled:
 def _managed(settings: Settings, planned: Scheduled, job: Job) -> Scheduled:
     manager = MANAGERS[planned.scheduler]
     wanted = dict(zip(manager.paths(settings), manager.contents(job), strict=True))
-    wanted[_record_file(settings)] = json_text.encoded(job._asdict())
+    wanted[_record_file(settings)] = json_io.encoded(job._asdict())
     before = {path: path.read_bytes() if path.exists() else None for path in wanted}
     changed = before != wanted
     try:

@@ -4,10 +4,11 @@ import os
 import plistlib
 from pathlib import Path
 
+from surrogate import system
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.settings import Settings
 from surrogate.schedule.job import Job
-from surrogate.system import machine, polling, programs
+from surrogate.system import polling, programs
 
 LABEL = "surrogate.auto-prune"
 UNLOAD_TIMEOUT = 5.0  # `bootout` can return before the job is gone, and `bootstrap` then fails.
@@ -32,7 +33,7 @@ def only_writes(settings: Settings) -> bool:
 
 
 def is_available(settings: Settings) -> bool:
-    return bool(settings.which("launchctl")) or (only_writes(settings) and machine.IS_MACOS)
+    return bool(settings.which("launchctl")) or (only_writes(settings) and system.IS_MACOS)
 
 
 def is_running(settings: Settings) -> bool:

@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from surrogate import system
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.settings import Settings
 from surrogate.schedule.job import Job
-from surrogate.system import machine, programs
+from surrogate.system import programs
 
 SERVICE, TIMER = "surrogate-auto-prune.service", "surrogate-auto-prune.timer"
 FIRST_RUN = 300  # The first sweep comes at most so many seconds after the timer starts.
@@ -57,7 +58,7 @@ def only_writes(settings: Settings) -> bool:
 
 def is_available(settings: Settings) -> bool:
     if only_writes(settings):
-        return not machine.IS_MACOS
+        return not system.IS_MACOS
     return _succeeds(settings, "show-environment")  # Containers have systemctl, but no manager.
 
 

@@ -23,7 +23,7 @@ from surrogate.schedule import auto_prune
 from surrogate.setup import doctor_agents, doctor_install, doctor_machines, doctor_trip, shell
 from surrogate.setup.doctor_check import FAIL, OFF, OK, Check, failed
 from surrogate.store import aliases, memory, state_files
-from surrogate.system import notices
+from surrogate.system import diagnostics
 
 _MEND_FILE = "mend that file"
 
@@ -143,7 +143,7 @@ def _log(settings: Settings) -> Check:
 
 
 def _state(settings: Settings) -> Check:
-    with notices.collected() as found_now:
+    with diagnostics.collected_warnings() as found_now:
         aliases.chosen(settings)  # Reading a damaged file sets it aside.
         list(memory.of_all(settings))
     folder = state_files.damaged_folder(settings)

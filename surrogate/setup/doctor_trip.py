@@ -10,7 +10,7 @@ from surrogate.model.results import Exit
 from surrogate.model.settings import Settings
 from surrogate.setup.doctor_check import OK, Check
 from surrogate.system import programs
-from surrogate.system.jsonl import Record, parsed
+from surrogate.system.json_io import Record, parsed
 
 FIX = "mend any failure above; otherwise reinstall this host"
 TIMEOUT = 15  # Each step gets so many seconds.

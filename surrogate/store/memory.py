@@ -10,7 +10,7 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.store import state_files, state_folders
 from surrogate.store.memory_format import Launch, Memory
-from surrogate.system import notices
+from surrogate.system import diagnostics
 
 VERSION = 1
 
@@ -116,7 +116,7 @@ def _load(settings: Settings, file: Path, name: str, pid: int) -> Memory:
         with suppress(state_files.Damaged):
             return state_files.read(file, Memory) or Memory()
     except LaterFormat as refusal:
-        notices.warn(refusal.message)
+        diagnostics.warn(refusal.message)
         return Memory(v=refusal.version, lost=True)
     with suppress(OSError, Error), state_files.locked(file):
         return _read_or_replace(settings, file, name, pid)

@@ -10,7 +10,7 @@ from typing import TypeVar, cast
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import LaterFormat, TimedOut
 from surrogate.model.settings import Settings
-from surrogate.system import locks, notices, paths, shapes
+from surrogate.system import diagnostics, json_io, locks, paths
 
 T = TypeVar("T")
 
@@ -33,11 +33,10 @@ def read(path: Path, shape: type[T]) -> T | None:
         stored = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError):
         return None
-    from surrogate.system import json_text  # It takes 2 ms, and many calls find no file to read.
 
-    content = json_text.object_in(stored)
+    content = json_io.object_in(stored)
     check_format(path, content)
-    if _last_checked.get(shape) != stored and not shapes.fits(content, shape):
+    if _last_checked.get(shape) != stored and not json_io.fits(content, shape):
         raise Damaged
     _last_checked[shape] = stored
     return cast(T, content)
@@ -56,7 +55,7 @@ def read_each(files: Iterable[Path], shape: type[T]) -> Iterator[tuple[Path, T |
         try:
             yield file, read_if_whole(file, shape)
         except LaterFormat as refusal:
-            notices.warn(refusal.message)
+            diagnostics.warn(refusal.message)
 
 
 def check_format(path: Path, content: Mapping[str, object] | None) -> None:
@@ -66,18 +65,16 @@ def check_format(path: Path, content: Mapping[str, object] | None) -> None:
 
 
 def _check_file(path: Path) -> None:
-    from surrogate.system import json_text
 
     with suppress(OSError):
-        check_format(path, json_text.object_in(path.read_bytes()))
+        check_format(path, json_io.object_in(path.read_bytes()))
 
 
 def write(path: Path, content: object, synced: bool = False) -> None:
     """Replace the file, unless it has a later format."""
-    from surrogate.system import json_text
 
     _check_file(path)
-    paths.replace_file(path, json_text.encoded(content), synced=synced)
+    paths.replace_file(path, json_io.encoded(content), synced=synced)
 
 
 def escaped(name: str) -> str:
@@ -97,7 +94,7 @@ def set_aside(settings: Settings, path: Path, replacement: object, consequence: 
         paths.replace_file(kept, path.read_bytes())
         write(path, replacement)
         where = f"was set aside as {kept}"
-    notices.warn(f"{path} is damaged and {where}; {consequence}")
+    diagnostics.warn(f"{path} is damaged and {where}; {consequence}")
 
 
 def move_aside(settings: Settings, path: Path) -> None:

@@ -2,13 +2,13 @@
 
 from surrogate.model.errors import BadInput, Error, Failed, Interrupted
 from surrogate.model.settings import Settings
-from surrogate.system import debug, sandbox
+from surrogate.system import diagnostics, sandbox
 
 
 def of(settings: Settings, error: BaseException) -> Error:
     if isinstance(error, Error):
         return error
-    debug.log_traceback(error)
+    diagnostics.debug_traceback(error)
     if isinstance(error, OSError):
         return sandbox.explained(settings, error)
     if isinstance(error, KeyboardInterrupt | SystemExit):

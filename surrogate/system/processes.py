@@ -1,4 +1,6 @@
-"""The process table.
+"""Whether OpenSSH's server has started a process. Any program can take its name.
+
+The process table.
 
 psutil is slow to import, so what typing and reading need is read from /proc, if there is one.
 psutil answers all other questions.
@@ -6,10 +8,11 @@ psutil answers all other questions.
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Protocol
 
-from surrogate.system import from_proc, from_psutil, machine
+from surrogate import system
+from surrogate.system import procfs, psutil_backend
 
 TICK = 0.01  # A process's start time is rounded down to this many seconds.
 START_SLACK = 5.0  # On the wall clock it is known to about a second, and that may be corrected.
@@ -50,15 +53,15 @@ def get(pid: int) -> Process | None:
     """The process, unless it has ended."""
     if pid <= 0:
         return None
-    return from_proc.get(pid) if machine.HAS_PROC else from_psutil.get(pid)
+    return procfs.get(pid) if system.HAS_PROC else psutil_backend.get(pid)
 
 
 def everything() -> list[Process]:
-    return [*(from_proc.everything() if machine.HAS_PROC else from_psutil.everything())]
+    return [*(procfs.everything() if system.HAS_PROC else psutil_backend.everything())]
 
 
 def children(pid: int) -> list[Process]:
-    return [*(from_proc.children(pid) if machine.HAS_PROC else from_psutil.children(pid))]
+    return [*(procfs.children(pid) if system.HAS_PROC else psutil_backend.children(pid))]
 
 
 def descendants(pid: int) -> Iterator[Process]:
@@ -86,20 +89,20 @@ def may_signal(group: int) -> bool:
 
 
 def argv(pid: int) -> list[str]:
-    return from_proc.argv(pid) if machine.HAS_PROC else from_psutil.argv(pid)
+    return procfs.argv(pid) if system.HAS_PROC else psutil_backend.argv(pid)
 
 
 def cwd(pid: int) -> str:
-    return from_proc.cwd(pid) if machine.HAS_PROC else from_psutil.cwd(pid)
+    return procfs.cwd(pid) if system.HAS_PROC else psutil_backend.cwd(pid)
 
 
 def environment(pid: int) -> dict[str, str]:
-    return from_proc.environment(pid) if machine.HAS_PROC else from_psutil.environment(pid)
+    return procfs.environment(pid) if system.HAS_PROC else psutil_backend.environment(pid)
 
 
 def started(pid: int) -> float:
     """When it started, on the wall clock. This is for comparing with times that others noted."""
-    return from_proc.started(pid) if machine.HAS_PROC else from_psutil.started(pid)
+    return procfs.started(pid) if system.HAS_PROC else psutil_backend.started(pid)
 
 
 def identity(pid: int) -> str:
@@ -109,7 +112,7 @@ def identity(pid: int) -> str:
     """
     if pid <= 0:
         return ""
-    return from_proc.identity(pid) if machine.HAS_PROC else from_psutil.identity(pid)
+    return procfs.identity(pid) if system.HAS_PROC else psutil_backend.identity(pid)
 
 
 def still_runs(pid: int, seen_at: float, known_as: str | None = None) -> bool:
@@ -133,35 +136,58 @@ def exists(pid: int) -> bool:
 
 def birth(pid: int) -> float:
     """When it started, to a clock tick, on the clock that `now` reads."""
-    return from_proc.birth(pid) if machine.HAS_PROC else started(pid)
+    return procfs.birth(pid) if system.HAS_PROC else started(pid)
 
 
 def now() -> float:
     """The time on the clock of `birth`."""
-    return from_proc.now() if machine.HAS_PROC else time.time()
+    return procfs.now() if system.HAS_PROC else time.time()
 
 
 def program_path(pid: int) -> str:
     """The file that it was started from, or "" if that is hidden from this user."""
-    return from_proc.program_path(pid) if machine.HAS_PROC else from_psutil.program_path(pid)
+    return procfs.program_path(pid) if system.HAS_PROC else psutil_backend.program_path(pid)
 
 
 def user(pid: int) -> int | None:
-    return from_proc.user(pid) if machine.HAS_PROC else from_psutil.user(pid)
+    return procfs.user(pid) if system.HAS_PROC else psutil_backend.user(pid)
 
 
-def signals(pid: int) -> from_proc.Signals:
+def signals(pid: int) -> procfs.Signals:
     """What it does with signals. Only /proc tells, so elsewhere it seems to handle none."""
-    return from_proc.signals(pid) if machine.HAS_PROC else from_proc.Signals(set(), set())
+    return procfs.signals(pid) if system.HAS_PROC else procfs.Signals(set(), set())
 
 
 def has_terminal_stream(pid: int) -> bool:
     """Whether its stdin, stdout or stderr is a terminal. Without /proc, any of them may be."""
-    return from_proc.has_terminal_stream(pid) if machine.HAS_PROC else True
+    return procfs.has_terminal_stream(pid) if system.HAS_PROC else True
 
 
 def executable(pid: int, running_since: float) -> str:
     """A path that runs the very binary that the process runs, or "" if there is none."""
-    if machine.HAS_PROC:
-        return from_proc.executable(pid)
-    return from_psutil.executable(pid, running_since)
+    if system.HAS_PROC:
+        return procfs.executable(pid)
+    return psutil_backend.executable(pid, running_since)
+
+
+def is_started_by_sshd(lineage: Sequence[Process], roots: Collection[int]) -> bool:
+    """`roots` are the first processes of sessions. One that is in between outranks sshd."""
+    if lineage[0].terminal:
+        return False
+    for process in lineage:
+        if process.pid in roots:
+            return False
+        if process.name.startswith("sshd") and _is_genuine(process.pid):
+            return True
+    return False
+
+
+def _is_genuine(pid: int) -> bool:
+    """Only root can own such a file, or run a process that is closed to this user as root."""
+    if not (path := program_path(pid)):
+        return user(pid) == 0
+    try:
+        owner: int | None = os.stat(path).st_uid
+    except OSError:  # An upgrade has replaced the file.
+        owner = user(pid)
+    return owner == 0 and os.path.basename(path).startswith("sshd")

@@ -1,6 +1,10 @@
-"""Running other programs: never through a shell, always with a timeout."""
+"""Work of several steps that must finish even if the caller is killed halfway.
+
+Running other programs: never through a shell, always with a timeout.
+"""
 
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -11,8 +15,9 @@ from contextvars import ContextVar
 from importlib import import_module
 from typing import BinaryIO, NamedTuple, TypeVar
 
+from surrogate import system
 from surrogate.model.errors import Error, Failed
-from surrogate.system import debug, machine
+from surrogate.system import diagnostics
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -22,6 +27,13 @@ GRACE = 1.0
 EXIT_LOOKS, EXIT_INTERVAL = 10, 0.00005
 
 _needed_soon: ContextVar[str] = ContextVar("needed_soon", default="")
+
+
+T = TypeVar("T")
+
+# Each step has a timeout of its own. This one is long, since half a paste is worse than a wait.
+DETACHED_TIMEOUT = 300.0
+SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.001, 0.05
 
 
 class Output(NamedTuple):
@@ -62,7 +74,7 @@ def run(
         return done
     finally:
         name = f"{os.path.basename(argv[0])} {label}".strip()
-        debug.log("%s: %s in %.1f ms", name, outcome, (time.monotonic() - began) * 1000)
+        diagnostics.debug("%s: %s in %.1f ms", name, outcome, (time.monotonic() - began) * 1000)
 
 
 def _run(
@@ -180,7 +192,7 @@ def whole_input(input: bytes | None) -> BinaryIO:
     """Put the input in a file. Through a pipe, a sender killed midway would deliver half of it."""
     if input is None:
         return open(os.devnull, "rb")
-    if machine.HAS_MEMORY_FILES:  # Such a file works on a full disk, and leaves no text on one.
+    if system.HAS_MEMORY_FILES:  # Such a file works on a full disk, and leaves no text on one.
         file: BinaryIO = open(os.memfd_create("input"), "w+b")  # noqa: SIM115
     else:
         import tempfile
@@ -189,3 +201,57 @@ def whole_input(input: bytes | None) -> BinaryIO:
     file.write(input)
     file.seek(0)
     return file
+
+
+def to_the_end(work: Callable[[], T], timeout: float = DETACHED_TIMEOUT) -> T:
+    """Do the work in a forked child, which has the caller's locks and a session of its own.
+
+    The result comes back through a pipe that is read only at the end, so it must be small.
+    """
+    reading, writing = os.pipe()
+    if not (child := os.fork()):
+        try:
+            os.setsid()
+            end_self_after(timeout)
+            os.write(writing, pickle.dumps(_outcome(work)))
+        finally:
+            os._exit(0)
+    os.close(writing)
+    os.set_blocking(reading, False)  # Another thread's child may hold the pipe open.
+    with open(reading, "rb") as pipe:
+        if not _has_ended(child, timeout):
+            os.kill(child, signal.SIGKILL)
+            _has_ended(child, GRACE)
+            raise Failed("unresponsive", f"the write did not finish in {timeout:g} s")
+        said = pipe.read()
+    if not said:
+        raise Failed("host", "the process that was writing ended early")
+    outcome: T | Error = pickle.loads(said)
+    if isinstance(outcome, Error):
+        raise outcome
+    return outcome
+
+
+def _has_ended(child: int, timeout: float) -> bool:
+    """`polling.until` would not do: it can be cancelled, and its gaps would slow every write."""
+    began = time.monotonic()
+    while _is_running(child):
+        if (waited := time.monotonic() - began) >= timeout:
+            return False
+        time.sleep(min(LONGEST_INTERVAL, max(SHORTEST_INTERVAL, waited / 50)))
+    return True
+
+
+def _is_running(child: int) -> bool:
+    try:
+        return not os.waitpid(child, os.WNOHANG)[0]
+    except ChildProcessError:  # The caller ignores SIGCHLD, so the kernel has reaped the child.
+        return False
+
+
+def _outcome(work: Callable[[], T]) -> T | Error:
+    try:
+        return work()
+    except Error as failure:
+        failure.message = failure.message[:1000]  # Nobody reads the pipe yet, so it must not fill.
+        return failure

@@ -13,7 +13,7 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.views import Notice, Site, path_of
 from surrogate.store import door, notified, notify_file
-from surrogate.system import apprise_call, notices
+from surrogate.system import apprise_call, diagnostics
 from surrogate.system.apprise_call import Sending
 
 
@@ -90,9 +90,9 @@ def telling_of_handoff(session: Session, record_id: str, reason: str) -> Iterato
             mailing = Mailing(settings, wishes.urls, notice)
             notified.claim(settings, record_id)  # `serve` must not tell of it again.
     except (Error, OSError) as error:
-        notices.warn(f"no notice was sent: {error}")
+        diagnostics.warn(f"no notice was sent: {error}")
     yield mailing is not None
     for problem in mailing.problems() if mailing else ():
-        notices.warn(problem)
+        diagnostics.warn(problem)
     if mailing and mailing.is_over and not mailing.has_arrived:
         notified.release(settings, record_id)

@@ -12,7 +12,7 @@ from surrogate.model.settings import Settings
 from surrogate.observe import conversation, staged, state
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
-from surrogate.system.jsonl import Record
+from surrogate.system.json_io import Record
 
 Verdict = tuple[bool | None, str]  # Whether the transcript has the message, and how that is known.
 

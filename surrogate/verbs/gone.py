@@ -8,7 +8,7 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.store import aliases, known_sessions, memory, queue, recipes
 from surrogate.store.recipes import Recipe
-from surrogate.system import notices, polling, processes
+from surrogate.system import diagnostics, polling, processes
 
 EXITS_WITHIN = 3.0  # A program whose host has just died gets this long to end.
 
@@ -22,7 +22,7 @@ def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session
     if queue.folders(settings):
         for other in naming.fitting(name, [*sessions(settings, listed)]):
             if other.key != found.key and _has_messages(other):
-                notices.warn(
+                diagnostics.warn(
                     f"messages wait for an earlier {name}, which is now {other.alias}; "
                     f"`{command('restart', other.alias)}` brings that one back"
                 )

@@ -34,7 +34,7 @@ from surrogate.store import known_sessions, launches, recipes
 from surrogate.store.memory_format import Launch
 from surrogate.store.recipes import Recipe
 from surrogate.store.state_files import escaped
-from surrogate.system import notices
+from surrogate.system import diagnostics
 from surrogate.verbs import inheriting, launching
 from surrogate.verbs.launching import Plan
 from surrogate.verbs.repeats import Key
@@ -84,7 +84,9 @@ class _Job(NamedTuple):
 
         def label(prompt: str) -> str:
             if prompt.lstrip().startswith(("/", "!")):
-                notices.warn("the first prompt is labelled, so it is text and runs as no command")
+                diagnostics.warn(
+                    "the first prompt is labelled, so it is text and runs as no command"
+                )
             return text.checked(text.bookended(prompt, sender, record_id, work_id))
 
         try:

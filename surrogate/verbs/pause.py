@@ -10,7 +10,7 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.observe import rights
 from surrogate.store import memory, state_folders
-from surrogate.system import notices, paths
+from surrogate.system import diagnostics, paths
 from surrogate.verbs import gone, person
 
 
@@ -56,7 +56,7 @@ def _announce(settings: Settings) -> None:
     try:
         state_folders.announce(settings)
     except OSError as error:
-        notices.warn(f"this pause stops only callers with the same XDG_STATE_HOME: {error}")
+        diagnostics.warn(f"this pause stops only callers with the same XDG_STATE_HOME: {error}")
 
 
 def _find(context: Context, name: str | None) -> tuple[list[Session], Session | None]:

@@ -26,8 +26,8 @@ from surrogate.model.session import Session, Sessions
 from surrogate.model.settings import Settings
 from surrogate.observe import state, watermarks
 from surrogate.store import memory
-from surrogate.system import notices, processes, terminal
-from surrogate.system.from_proc import Stat
+from surrogate.system import diagnostics, processes, terminal
+from surrogate.system.procfs import Stat
 from surrogate.system.terminal import Terminal
 
 FRAMES = [captured(f"{p.parent.name}/{p.stem}") for p in sorted(SCREENS.glob("*/*.json"))]
@@ -231,7 +231,7 @@ def test_a_fault_in_one_session_makes_only_that_one_unknown(fleet, monkeypatch, 
     break_for(monkeypatch, module, name, odd)
     for statuses in fleet.listings().values():
         assert statuses == {odd.alias: "unknown", sound.alias: "awaiting-approval"}
-    with notices.collected() as warnings:
+    with diagnostics.collected_warnings() as warnings:
         *selections, stale = fleet.selections()
     assert all(sound.alias in [row.alias for row in each.sessions] for each in selections)
     assert not stale.sessions

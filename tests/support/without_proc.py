@@ -6,7 +6,7 @@ The product has no such switch. Each Python that a test starts gets a `sitecusto
 import runpy
 from pathlib import Path
 
-from surrogate.system import machine
+from surrogate import system
 
 SITE = Path(__file__).with_name("no_proc_site")
 VARIABLES = {}  # Every World adds these to its environment.
@@ -26,5 +26,5 @@ def pytest_configure(config):
 def pytest_runtest_setup(item):
     import pytest  # The benchmarks use a World, and so this module, without pytest.
 
-    if (mark := item.get_closest_marker("linux_only")) and not machine.HAS_PROC:
+    if (mark := item.get_closest_marker("linux_only")) and not system.HAS_PROC:
         pytest.skip(f"only on Linux: {mark.kwargs['reason']}")

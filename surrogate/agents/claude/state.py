@@ -7,7 +7,7 @@ from surrogate.agents.claude import home
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import Report, StateFile
 from surrogate.model.states import Status
-from surrogate.system import json_text, polling, processes
+from surrogate.system import json_io, polling, processes
 
 REWRITE = 0.1  # The file is rewritten in place, so it can be empty for this many seconds.
 CLOCK_SLACK = 2.0  # A process's start time is only known to about a second.
@@ -25,9 +25,7 @@ def content(agent: AgentProcess) -> dict[str, Any]:
     pid = agent if isinstance(agent, int) else agent["pid"]
     path = home.of_process(agent) / "sessions" / f"{pid}.json"
     with suppress(OSError):
-        state = json_text.object_in(
-            polling.until(lambda: path.read_bytes() or None, REWRITE) or b""
-        )
+        state = json_io.object_in(polling.until(lambda: path.read_bytes() or None, REWRITE) or b"")
         if state is not None and _is_its_own(agent, state, path.stat().st_mtime):
             return state
     return {}

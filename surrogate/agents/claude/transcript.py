@@ -21,7 +21,7 @@ from surrogate.agents.records import (
     ToolResult,
     ToolStep,
 )
-from surrogate.system.jsonl import Record
+from surrogate.system.json_io import Record
 
 FOLDER_CHARS = 200  # Claude Code cuts the name of a project's folder here, and adds a hash.
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from surrogate.agents.codex import home
 from surrogate.agents.parts import Daemon
 from surrogate.system import processes
-from surrogate.system.jsonl import records_backward
+from surrogate.system.json_io import records_backward
 from surrogate.system.processes import Process
 
 NAME_CHARS = 40  # Codex cuts longer names when it shows them.

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from surrogate.system.jsonl import Record, parsed
+from surrogate.system.json_io import Record, parsed
 
 
 def in_home(folder: Path) -> Iterator[Path]:

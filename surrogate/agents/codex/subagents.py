@@ -13,7 +13,7 @@ from surrogate.agents import records
 from surrogate.agents.codex import home, rollouts
 from surrogate.agents.records import DELEGATE, LEFT_REPORT, Event
 from surrogate.system import processes
-from surrogate.system.jsonl import Record
+from surrogate.system.json_io import Record
 
 LOCK_SLACK = 1.0  # A file's time and a record's time may disagree by this many seconds.
 

@@ -20,7 +20,7 @@ from surrogate.agents.records import (
     ToolResult,
     ToolStep,
 )
-from surrogate.system.jsonl import Record
+from surrogate.system.json_io import Record
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:

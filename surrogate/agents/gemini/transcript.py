@@ -20,7 +20,7 @@ from surrogate.agents.records import (
     ToolResult,
     ToolStep,
 )
-from surrogate.system.jsonl import Record, parsed
+from surrogate.system.json_io import Record, parsed
 
 _OWN_NOTES = ("<session_context>", "<state_snapshot>", "<hook_context>")
 

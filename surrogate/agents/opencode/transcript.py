@@ -29,7 +29,7 @@ from surrogate.agents.records import (
     ToolStep,
 )
 from surrogate.system import processes
-from surrogate.system.jsonl import Record, parsed
+from surrogate.system.json_io import Record, parsed
 
 RECENT = 50  # An agent's conversation is looked for among so many that were last used.
 STARTS_WITHIN = 60.0  # A subagent whose model has not been asked by then has failed to start.

@@ -18,7 +18,7 @@ from surrogate.agents.records import (
     ToolResult,
     ToolStep,
 )
-from surrogate.system.jsonl import Record, parsed
+from surrogate.system.json_io import Record, parsed
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:

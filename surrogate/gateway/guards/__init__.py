@@ -26,7 +26,7 @@ from surrogate.model.actions import Trait
 from surrogate.model.errors import Error, Refused
 from surrogate.model.session import Permit, Stroke
 from surrogate.observe import staged
-from surrogate.system import debug
+from surrogate.system import diagnostics
 
 GUARDS: tuple[Callable[[Call], None], ...] = (
     target.declared,
@@ -171,9 +171,9 @@ def _ask(guard: Callable[[Call], None], call: Call) -> None:
     try:
         guard(call)
     except Error as refusal:
-        debug.log("guard %s: refuses with %s", guard.__name__, refusal.code)
+        diagnostics.debug("guard %s: refuses with %s", guard.__name__, refusal.code)
         raise
-    debug.log("guard %s: passes", guard.__name__)
+    diagnostics.debug("guard %s: passes", guard.__name__)
 
 
 def _judge_stroke(first: Call, now: Call, stroke: Stroke) -> None:

@@ -41,7 +41,7 @@ def objection(settings: Settings, text: str) -> Objection | None:
     """Why this text may not run. Only DCG's JSON is a verdict: its status means many things."""
     if not (program := settings.which("dcg")):
         return None
-    from surrogate.system import json_text  # Most machines have no DCG, and need not import it.
+    from surrogate.system import json_io  # Most machines have no DCG, and need not import it.
 
     # Variables, and files at the folder's git root, change its answers; an agent can write both.
     env = {key: value for key, value in settings.environment.items() if not key.startswith("DCG_")}
@@ -56,7 +56,7 @@ def objection(settings: Settings, text: str) -> Objection | None:
         done = programs.run(argv, env=env, cwd="/", timeout=TIMEOUT, label="test")
     except (Error, OSError, ValueError) as error:
         return Objection(f"DCG could not judge the text: {error}")
-    verdict = json_text.object_in(done.out.encode()) or {}
+    verdict = json_io.object_in(done.out.encode()) or {}
     if verdict.get("decision") == "deny":
         cause = f"DCG denies this ({verdict.get('rule_id')}): {verdict.get('reason')}"
         return Objection(cause, is_denial=True)

@@ -2,9 +2,9 @@
 
 import re
 
+from surrogate import system
 from surrogate.model.session import Expected
 from surrogate.model.text import plain
-from surrogate.system import machine
 
 # This is the name of the pane's program, less the characters that mean something in a format.
 NOT_PLAIN = "[^A-Za-z0-9]"
@@ -41,7 +41,7 @@ def _matches(pattern: str, row: str, source: str) -> bool:
 
 def _can_be_sought(row: str) -> bool:
     """tmux trims a row byte by byte, so on macOS it can cut the row's last character in half."""
-    return bool(row) and not (machine.HAS_HIGH_SPACE_BYTES and row.encode()[-1] in b"\x85\xa0")
+    return bool(row) and not (system.HAS_HIGH_SPACE_BYTES and row.encode()[-1] in b"\x85\xa0")
 
 
 def _pattern(row: str) -> str:

@@ -23,7 +23,7 @@ from libtmux.exc import LibTmuxException
 from surrogate.hosts.tmux import FROM_NEW, INSTALL_TMUX, OLDEST, OURS, PLACEHOLDER
 from surrogate.hosts.tmux.server import Server, version_in
 from surrogate.model.errors import Error, Failed
-from surrogate.system import detached, programs, sandbox
+from surrogate.system import programs, sandbox
 
 TIMEOUT = 3 * programs.TIMEOUT + programs.GRACE  # It takes two calls, and a third to undo them.
 
@@ -56,7 +56,7 @@ def create(server: Server, plan: Plan) -> Pane:
             # The error's own message could quote the command.
             raise Failed("host", f"tmux made no session ({type(error).__name__})") from None
 
-    return detached.to_the_end(in_child, TIMEOUT)
+    return programs.to_the_end(in_child, TIMEOUT)
 
 
 def _create(library: "_Library", plan: Plan) -> Pane:

@@ -19,7 +19,7 @@ from surrogate.model.errors import Changed, Error, Failed, NotSent
 from surrogate.model.session import Session, Stroke
 from surrogate.model.settings import Settings
 from surrogate.store import state_files
-from surrogate.system import debug, listeners, notices, processes, programs, sandbox
+from surrogate.system import diagnostics, processes, programs, sandbox, sockets
 
 _MARK = f"end-{os.urandom(6).hex()}"  # It is random, so that no captured screen holds it.
 _PRINT_MARK = ("display-message", "-p", _MARK)
@@ -93,8 +93,8 @@ class Server(NamedTuple):
             if _MARK in done.out or not re.search(unreachable.SIGNS, problem):
                 silence.note(self.settings, self.socket, answered=True)
                 return done
-            pid, has_socket = listeners.of(self.socket, ("tmux",)), os.path.exists(self.socket)
-            if not pid and (not has_socket or listeners.refuses(self.socket)):
+            pid, has_socket = sockets.listener(self.socket, ("tmux",)), os.path.exists(self.socket)
+            if not pid and (not has_socket or sockets.refuses(self.socket)):
                 silence.note(self.settings, self.socket, answered=True)
                 raise Gone("host", f"tmux: {problem}")
             if pid and has_socket and (mismatch := unreachable.mismatch(self.settings, pid)):
@@ -136,7 +136,7 @@ class Server(NamedTuple):
                 except TimeoutError:
                     raise programs.silent("tmux", timeout) from None
             spent = (time.monotonic() - began) * 1000
-            debug.log("tmux %s: asked on its socket in %.1f ms", _label(commands), spent)
+            diagnostics.debug("tmux %s: asked on its socket in %.1f ms", _label(commands), spent)
             if done:
                 silence.note(self.settings, self.socket, answered=True)
                 return self._printed(done)
@@ -158,7 +158,7 @@ class Server(NamedTuple):
         printed, is_marked, _ = done.out.rpartition(f"{_MARK}\n")
         if is_marked and done.status:
             causes = [*problem.splitlines(), *re.findall(_FAILED_SHELL, done.out), "no cause given"]
-            notices.warn(f"a hook in your tmux configuration failed: {causes[0].strip()[:200]}")
+            diagnostics.warn(f"a hook in your tmux configuration failed: {causes[0].strip()[:200]}")
             return re.sub(_FAILED_SHELL, "", printed)
         if is_marked:
             return printed

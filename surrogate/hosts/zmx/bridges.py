@@ -84,7 +84,7 @@ def takes_lead(data: bytes) -> bool:
 
 
 def write(permit: Permit, data: bytes, size: terminal.Terminal, version: tuple[int, ...]) -> None:
-    from surrogate.system.detached import to_the_end
+    from surrogate.system.programs import to_the_end
 
     session, leads = permit.session, version >= zmx_cli.LEADER_SINCE
     people = _clients(session) if leads and session.clients else []

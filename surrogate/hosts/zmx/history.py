@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
-from surrogate.system import debug
+from surrogate.system import diagnostics
 
 _HEADER = struct.Struct("<BI3x")  # These are the tag and the length of what follows.
 _HISTORY, _WITH_STYLES = 8, b"\x01"
@@ -65,5 +65,7 @@ def of(sockets: Sequence[str], timeout: float) -> list[str]:
                 if pending[descriptor].is_over():
                     ready.unregister(descriptor)
                     pending.pop(descriptor).close()
-    debug.log("zmx history: %d silent in %.1f ms", len(pending), (time.monotonic() - began) * 1000)
+    diagnostics.debug(
+        "zmx history: %d silent in %.1f ms", len(pending), (time.monotonic() - began) * 1000
+    )
     return [question.answer.decode(errors="replace") for question in questions]

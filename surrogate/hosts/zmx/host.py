@@ -161,7 +161,7 @@ def write(permit: Permit) -> None:
     if by_send and len(data) <= PIECE and not session.settings.typing.always_bridge:
         return _send(permit, data)
     from surrogate.hosts.zmx import bridges
-    from surrogate.system.detached import to_the_end
+    from surrogate.system.programs import to_the_end
 
     if by_send and not (session.settings.typing.always_bridge and bridges.takes_lead(data)):
         return to_the_end(lambda: _send(permit, data))

@@ -9,14 +9,15 @@ from surrogate.hosts.zmx import output
 from surrogate.model.errors import Failed
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.system import listeners, programs, sandbox
+from surrogate.system import programs, sandbox
+from surrogate.system.sockets import listener, refuses, sockets_in
 
 TIMEOUT = 30.0  # `zmx list` waits a second for each hung daemon.
 
 
 def sessions(settings: Settings) -> list[Session]:
     folder = zmx_cli.installation(settings).folder
-    sockets = {name: os.path.join(folder, name) for name in listeners.sockets_in(folder)}
+    sockets = {name: os.path.join(folder, name) for name in sockets_in(folder)}
     spared = {name for name, path in sockets.items() if silence.is_left_alone(settings, path)}
     done = _list(settings, sockets, spared)
     found = output.parse_list(settings, done.out)
@@ -47,4 +48,4 @@ def _is_held(socket: str) -> bool:
     """Whether a daemon is behind a socket that zmx did not list, or that refused it."""
     if not os.path.exists(socket):
         return False
-    return not listeners.refuses(socket) or bool(listeners.of(socket, zmx_cli.PROGRAMS))
+    return not refuses(socket) or bool(listener(socket, zmx_cli.PROGRAMS))

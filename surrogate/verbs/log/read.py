@@ -12,7 +12,7 @@ from surrogate.model.errors import BadInput, Error, Failed, command
 from surrogate.model.results.session import Log
 from surrogate.model.screen import without_blank_end
 from surrogate.observe import last_output
-from surrogate.system import notices, polling
+from surrogate.system import diagnostics, polling
 from surrogate.verbs.log import finding
 from surrogate.verbs.log.finding import Target
 from surrogate.verbs.log.query import END, Query, Selection, select
@@ -103,11 +103,11 @@ def _of_journal(
 def _warn_of_what_is_not_kept(target: Target, journal: Journal) -> None:
     alias = target.session.alias
     if journal.keeps != files.ALL:
-        notices.warn(
+        diagnostics.warn(
             f"this is not all that {alias} shows; `{_start(target)}` keeps all from now on"
         )
     elif journal.head.full_screen:
-        notices.warn(f"{alias} shows a full-screen program, which only `read` can see")
+        diagnostics.warn(f"{alias} shows a full-screen program, which only `read` can see")
 
 
 def _of_scrollback(target: Target, query: Query) -> Log:
@@ -124,7 +124,9 @@ def _of_scrollback(target: Target, query: Query) -> Log:
         raise Failed("not-found", message, [command("log", target.name), command("log")])
     lines = jobs.output(state.observe(session), ran).lines if ran else lines
     source = Lines(without_blank_end(markers.without_markers(lines)))
-    notices.warn(f"this is only the scrollback of {session.alias}; `{_start(target)}` keeps all")
+    diagnostics.warn(
+        f"this is only the scrollback of {session.alias}; `{_start(target)}` keeps all"
+    )
     selection = select(query, source, query.lines or range(1, END))
     result = _result(target, query, selection, "scrollback")
     if result.next and ran:

@@ -17,7 +17,7 @@ from surrogate.model.states import Delivery, Kind
 from surrogate.store import known_sessions, queue, recipes
 from surrogate.store.queue import Queued
 from surrogate.store.state_files import escaped
-from surrogate.system import notices, receipts
+from surrogate.system import diagnostics, receipts
 from surrogate.verbs.queue import couriers, senders, way
 from surrogate.verbs.queue.way import Obstacle
 from surrogate.verbs.repeats import Key
@@ -64,7 +64,7 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Channel | Out
     try:
         couriers.start(call.settings, file.parent)
     except (OSError, Error) as error:
-        notices.warn(f"no courier could be started ({error}); the next call tries again")
+        diagnostics.warn(f"no courier could be started ({error}); the next call tries again")
     receipt = receipt._replace(waits_for=obstacle.code, next=[call.command("queue")])
     if call.request.may_wait:
         return receipt

@@ -10,7 +10,7 @@ from surrogate.model.errors import Error, LaterFormat, Refused
 from surrogate.model.states import Delivery, Status
 from surrogate.observe.activity import Activity
 from surrogate.store import memory, queue, recipes, state_files
-from surrogate.system import debug, failures, polling
+from surrogate.system import diagnostics, failures, polling
 from surrogate.verbs.queue import cut_short, way
 from surrogate.verbs.queue.parcel import Parcel
 from surrogate.verbs.queue.way import Obstacle
@@ -92,7 +92,7 @@ class _First:
             elif self.parcel.file.with_suffix(queue.WAITING).exists() and self._is_time():
                 self._deliver()
         except Exception as error:  # A host, the log or the disk may work again later.
-            debug.log_traceback(error)
+            diagnostics.debug_traceback(error)
             self._fail(error)
 
     def _is_time(self) -> bool:

@@ -17,7 +17,7 @@ from surrogate.model.settings import Settings
 from surrogate.observe import rights
 from surrogate.store import known_sessions, memory, queue, recipes, undelivered
 from surrogate.store.undelivered import Undelivered
-from surrogate.system import notices
+from surrogate.system import diagnostics
 from surrogate.verbs import gone, person
 from surrogate.verbs.queue import way
 from surrogate.verbs.queue.parcel import Parcel
@@ -92,7 +92,7 @@ def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
         try:
             message = queue.read(file)
         except LaterFormat as refusal:
-            notices.warn(refusal.message)
+            diagnostics.warn(refusal.message)
             continue
         if not message:
             continue

@@ -9,7 +9,7 @@ from surrogate.model.session import Session
 from surrogate.observe import conversation, state
 from surrogate.observe.rights import Actor
 from surrogate.store import memory, queue
-from surrogate.system import notices, polling
+from surrogate.system import diagnostics, polling
 
 LISTENS_EVERY = 0.1
 
@@ -43,7 +43,7 @@ class Listener:
             return None
         is_first, self._is_first = self._is_first, False
         if is_first and not self._own:
-            notices.warn("this call comes from no session, so no message can end its wait")
+            diagnostics.warn("this call comes from no session, so no message can end its wait")
         found = next(filter(None, (_unheard(s, self._began, is_first) for s in self._own)), None)
         self._next = polling.Deadline(LISTENS_EVERY)
         return found

@@ -10,7 +10,7 @@ from surrogate.observe import jobs, last_output, prompts, state, watermarks
 from surrogate.observe.observation import Observation
 from surrogate.store import memory
 from surrogate.store.memory_format import Memory
-from surrogate.system import notices, polling
+from surrogate.system import diagnostics, polling
 from surrogate.system.patterns import Pattern
 from surrogate.verbs.waiting import outcome
 from surrogate.verbs.waiting.command import with_cursor
@@ -44,7 +44,7 @@ class _PatternWatch:
                 raise Failed("no-journal", f"{self._session.alias} has no journal", next_commands)
             cursors.place(journal, since)
             if not journal.is_whole_now and seen.status != Status.ENDED:
-                notices.warn(
+                diagnostics.warn(
                     f"the journal of {self._session.alias} does not keep all that it shows"
                 )
         return JournalSearch(self._folder, self._pattern, since, echo_of=echo_of)

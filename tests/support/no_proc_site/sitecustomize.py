@@ -6,22 +6,23 @@ from contextlib import suppress
 
 
 def switch_off():
-    from surrogate.system import from_psutil, machine
+    from surrogate import system
+    from surrogate.system import psutil_backend
 
-    machine.HAS_PROC = machine.HAS_MEMORY_FILES = machine.REPORTS_READERS = False
-    machine.HAS_HIGH_SPACE_BYTES = True
-    roughly = from_psutil.started
+    system.HAS_PROC = system.HAS_MEMORY_FILES = system.REPORTS_READERS = False
+    system.HAS_HIGH_SPACE_BYTES = True
+    roughly = psutil_backend.started
 
     def exactly(pid):
         """macOS notes a process's start exactly. On Linux psutil counts from a whole second."""
         import psutil
 
-        from surrogate.system import from_proc
+        from surrogate.system import procfs
 
-        booted = time.time() - from_proc.now()
+        booted = time.time() - procfs.now()
         return (started := roughly(pid)) and started - psutil.boot_time() + booted
 
-    from_psutil.started = exactly
+    psutil_backend.started = exactly
 
 
 if sys.platform == "linux":

@@ -8,14 +8,15 @@ import os
 import stat
 from contextlib import suppress
 
-from surrogate.system import machine, processes
+from surrogate import system
+from surrogate.system import processes
 
 _LISTENING = "00010000"  # /proc/net/unix shows this flag for a socket that takes connections.
 
 
-def of(path: str, programs: tuple[str, ...]) -> int | None:
+def listener(path: str, programs: tuple[str, ...]) -> int | None:
     """The pid of the process that holds this socket. Its name must start as one of `programs`."""
-    if machine.HAS_PROC and not _is_listed(path):
+    if system.HAS_PROC and not _is_listed(path):
         return None
     return held_by(programs).get(os.path.realpath(path))
 
