@@ -3,7 +3,7 @@
 import pytest
 
 from surrogate.model.errors import Error
-from surrogate.store import conf
+from surrogate.store import config_files
 
 KEYS = ("MODEL", "LINES")
 
@@ -12,7 +12,7 @@ KEYS = ("MODEL", "LINES")
 def read(tmp_path):
     def read(content):
         (tmp_path / "brief.conf").write_bytes(content)
-        return conf.read(tmp_path / "brief.conf", KEYS)
+        return config_files.read_conf(tmp_path / "brief.conf", KEYS)
 
     return read
 
@@ -63,4 +63,4 @@ def test_a_bad_line_is_named_and_not_quoted(read, line, cause):
 
 
 def test_a_missing_file_is_empty(tmp_path):
-    assert conf.read(tmp_path / "none.conf", KEYS) == {}
+    assert config_files.read_conf(tmp_path / "none.conf", KEYS) == {}

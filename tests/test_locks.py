@@ -8,9 +8,10 @@ import time
 import pytest
 from support.world import eventually
 
+from surrogate import store
 from surrogate.model.errors import TimedOut
 from surrogate.model.settings import Settings
-from surrogate.store import far_calls, state_files
+from surrogate.store import far_calls
 from surrogate.system import locks, polling
 
 
@@ -45,16 +46,16 @@ def test_one_who_waited_for_a_deleted_lock_keeps_the_next_caller_out(tmp_path):
     waits, holds, done = (threading.Event() for _ in range(3))
 
     def wait_and_hold():
-        with polling.cancelled_by(waits.set), state_files.locked(file, 30):
+        with polling.cancelled_by(waits.set), store.locked(file, 30):
             holds.set()
             done.wait(30)
 
-    with state_files.locked(file):
+    with store.locked(file):
         threading.Thread(target=wait_and_hold).start()
         eventually(waits.is_set)
-        state_files.remove_locked(file)
+        store.remove_locked(file)
     eventually(holds.is_set)
-    with pytest.raises(TimedOut), locks.held(state_files.lock_of(file), timeout=0):
+    with pytest.raises(TimedOut), locks.held(store.lock_of(file), timeout=0):
         pass
     done.set()
 

@@ -8,7 +8,7 @@ import pytest
 from surrogate.agents.claude import transcript as claude
 from surrogate.agents.pi import transcript as pi
 from surrogate.observe import conversation
-from surrogate.store.state_files import escaped
+from surrogate.store import escaped
 
 
 def ended(home, folder):

@@ -12,7 +12,7 @@ from surrogate.hosts.tmux import host as tmux
 from surrogate.model.screen import Screen
 from surrogate.observe import conversation, drift, rejections, watermarks
 from surrogate.observe.transcript import Transcript
-from surrogate.store import memory
+from surrogate.store import session_state
 from surrogate.system import polling, processes
 from surrogate.verbs.waiting.turn import TurnWatch
 
@@ -137,7 +137,7 @@ def test_a_turn_that_has_yet_to_begin_is_not_called_interrupted(home, monkeypatc
     monkeypatch.setattr(polling.Steady, "seconds", lambda self, value: 60.0)
     seen = read(captured("gemini/finished"), "gemini")
     assert TurnWatch({"message": ours}, own_turn_only=True).look(seen) is None
-    monkeypatch.setattr(memory, "load", lambda session: {"message": ours})
+    monkeypatch.setattr(session_state, "load", lambda session: {"message": ours})
     assert read(captured("gemini/finished"), "gemini").status == "running"
     old = {**ours, "sent": time.time() - 600}
     assert TurnWatch({"message": old}, own_turn_only=True).look(seen).interrupted

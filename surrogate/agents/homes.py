@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from surrogate.model.caller import Context
-from surrogate.store.memory_format import Remains
-from surrogate.store.state_files import escaped, unescaped
+from surrogate.store import escaped, unescaped
+from surrogate.store.session_state import Remains
 from surrogate.system import processes
 
 # This is an agent's pid or, once it has ended, what was noted of its process.

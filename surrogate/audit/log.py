@@ -11,10 +11,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
+from surrogate import store
 from surrogate.audit import chain
 from surrogate.model.errors import Failed
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
 from surrogate.system import paths, polling, sandbox
 from surrogate.system.json_io import Record, records_backward
 
@@ -83,7 +83,7 @@ def _append_locked(settings: Settings, file: BinaryIO, record: Record) -> bool:
     if status.st_mode & 0o077:
         os.fchmod(file.fileno(), 0o600)
     last = chain.last_in(file)
-    state_files.check_format(log, last)
+    store.check_format(log, last)
     if last and status.st_size >= ROTATE_AT:
         log.rename(log.with_name(f"{log.name}.{last['seq']:012}"))
         return False
@@ -141,7 +141,7 @@ def snapshot(settings: Settings) -> Iterator[tuple[list[Path], BinaryIO | None, 
             )
             fcntl.flock(file, fcntl.LOCK_UN)
             if current:
-                state_files.check_format(settings.audit_file, next(records_backward(file), None))
+                store.check_format(settings.audit_file, next(records_backward(file), None))
                 file.seek(0)
                 yield rotated, file, size
                 return

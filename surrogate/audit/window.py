@@ -12,9 +12,9 @@ from typing import BinaryIO, NamedTuple, TypedDict
 
 import xxhash
 
+from surrogate import store
 from surrogate.model.errors import LaterFormat
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
 from surrogate.system.json_io import Record, parsed
 
 BLOCK = 1024 * 1024
@@ -91,7 +91,7 @@ def _latest_of_each(settings: Settings, blocks: Sequence[_Block]) -> list[str]:
     cache = settings.state_dir / "audit-times.json"
     cached: dict[str, str] = {}
     with suppress(LaterFormat):
-        cached = (state_files.read_if_whole(cache, _Cache) or _Cache(latest={}))["latest"]
+        cached = (store.read_if_whole(cache, _Cache) or _Cache(latest={}))["latest"]
     found, kept = [], {}
     for block in blocks:
         key = block.key()
@@ -101,5 +101,5 @@ def _latest_of_each(settings: Settings, blocks: Sequence[_Block]) -> list[str]:
             kept[key] = latest
     if kept and kept != cached:
         with suppress(OSError, LaterFormat):  # Without the cache, the next reader is only slower.
-            state_files.write(cache, _Cache(latest=kept))
+            store.write(cache, _Cache(latest=kept))
     return found

@@ -12,8 +12,8 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed
 from surrogate.model.results.fleet import BriefConfig
 from surrogate.model.settings import Settings
-from surrogate.store import conf
-from surrogate.store.conf import Setting
+from surrogate.store import config_files
+from surrogate.store.config_files import Setting
 
 KEY = "OPENROUTER_API_KEY"
 URL = "OPENROUTER_API_URL"
@@ -94,7 +94,7 @@ def _flags(options: BriefOptions) -> dict[str, Setting]:
 def _gather(settings: Settings, options: BriefOptions, file: Path | None) -> dict[str, Setting]:
     """Every setting, with where it comes from."""
     defaults = {key: Setting(value, "default") for key, value in DEFAULTS.items()}
-    filed = conf.read(file, DEFAULTS) if file else {}
+    filed = config_files.read_conf(file, DEFAULTS) if file else {}
     exported = {
         key: Setting(value, f"${key}")
         for key in DEFAULTS

@@ -5,7 +5,7 @@ import re
 from surrogate.agents import profile as profiles
 from surrogate.observe import agent, conversation, watermarks
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Memory
+from surrogate.store.session_state import Memory
 
 
 def of(seen: Observation, memory: Memory) -> str:

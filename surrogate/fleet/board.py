@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from surrogate import store
 from surrogate.audit import timeline
 from surrogate.audit.redact import redact
 from surrogate.fleet.needs import Notes
@@ -22,7 +23,7 @@ from surrogate.model.states import ASKING, NeedKind, Status
 from surrogate.model.views import Button, Card, Item
 from surrogate.observe import conversation, whole_command
 from surrogate.observe.observation import Observation
-from surrogate.store import handoffs, memory, queue, recipes, state_files, undelivered
+from surrogate.store import handoffs, launch_specs, queue, session_state, undelivered
 from surrogate.verbs import gone
 from surrogate.verbs.queue import oversight
 
@@ -40,8 +41,8 @@ class Board:
         """It is asked several times a second, so it does no work while nothing has changed."""
         settings, lookout = self._settings, self._roster.stream.lookout
         waiting = {folder.name: queue.files(folder) for folder in queue.folders(settings)}
-        files = recipes.version(settings), undelivered.version(settings)
-        is_paused = memory.pause_file(settings).exists()
+        files = launch_specs.version(settings), undelivered.version(settings)
+        is_paused = session_state.pause_file(settings).exists()
         signs = lookout.version, waiting, files, handoffs.version(settings), is_paused
         if signs != self._signs:
             notes = Notes(settings)
@@ -72,7 +73,7 @@ class Board:
         self, row: Row, waiting: dict[str, list[Path]], is_paused: bool
     ) -> list[QueuedMessage]:
         """Why a message waits takes a look of its own, so that is asked only after a change."""
-        origin = memory.origin(row.session, row.memory)
+        origin = session_state.origin(row.session, row.memory)
         if origin not in waiting:
             return []
         signs = waiting[origin], row.seen.fields(), row.has_draft, row.paused, is_paused
@@ -91,7 +92,7 @@ class Board:
         signs = seen.screen, seen.dialog, session, item.needs, queued, files
         if (made := self._made.get(session.key)) and made[0] == signs:
             return made[1]
-        recipe = recipes.file(self._settings, memory.origin(session, row.memory))
+        recipe = launch_specs.file(self._settings, session_state.origin(session, row.memory))
         whole = whole_command.candidates(seen, row.memory.get("message"))
         prompt = seen.prompt if seen.status in ASKING and not seen.dialog else ""
         has_same_needs = made and [*made[1].needs] == [*item.needs]
@@ -118,7 +119,7 @@ class Board:
             paused=row.paused,
             draft=row.has_draft,
             attached=session.clients > 0,
-            restartable=state_files.version(recipe) is not None,
+            restartable=store.version(recipe) is not None,
             listed=session.key in self._roster.stream.lookout.rows,
             exit_code=seen.exit_code,
             active_at=round(time.time() - item.quiet) if session.pid else 0,

@@ -20,7 +20,7 @@ from surrogate.model.errors import Error
 from surrogate.model.results.fleet import Event
 from surrogate.model.session import Session
 from surrogate.model.states import EventKind, Kind, Status
-from surrogate.store import handoffs, memory
+from surrogate.store import handoffs, session_state
 from surrogate.system import polling
 from surrogate.system.json_io import Record
 from surrogate.verbs import gone
@@ -90,7 +90,7 @@ class Stream:
         if len(self._left) > REMEMBERED:
             del self._left[next(iter(self._left))]
         rows = self.lookout.rows.values()
-        restarts = (row for row in rows if key in memory.formerly(row.memory.get("launch")))
+        restarts = (row for row in rows if key in session_state.formerly(row.memory.get("launch")))
         yield from session.at_end(next((row.session.pid for row in restarts), 0))
 
     def _from_log(self) -> Iterator[Event]:
@@ -108,7 +108,7 @@ class Stream:
     def _logged(self, kind: EventKind, record: Record, **about: object) -> Iterator[Event]:
         key, about = str(record.get("target_key")), {"id": record.get("id"), **about}
         live = self._sessions.values()
-        restarts = (s for s in live if key in memory.formerly(s.row.memory.get("launch")))
+        restarts = (s for s in live if key in session_state.formerly(s.row.memory.get("launch")))
         if session := self._sessions.get(key) or next(restarts, None) or self._left.get(key):
             yield session.event(kind, **about)._replace(ts=record.get("ts"))
         elif not self._is_filtered:  # Its session had gone before the stream began.
@@ -127,8 +127,8 @@ def _named(context: Context, names: Sequence[str]) -> Callable[[Session], bool]:
     """A restart counts as the same session, and one that has only taken the name does not."""
     listed = hosts.sessions(context.settings)
     chosen = (gone.resolve(context.settings, name, listed) for name in names)
-    origins = {memory.origin(session, memory.load(session)) for session in chosen}
-    return lambda session: memory.origin(session, memory.load(session)) in origins
+    origins = {session_state.origin(session, session_state.load(session)) for session in chosen}
+    return lambda session: session_state.origin(session, session_state.load(session)) in origins
 
 
 def _events(context: Context, stream: Stream) -> Iterator[Event]:

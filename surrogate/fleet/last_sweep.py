@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 from typing import TypedDict
 
+from surrogate import store
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
 
 REASON = "auto-prune"  # A scheduled job has this SURROGATE_REASON, and the audit log shows it.
 
@@ -22,12 +22,12 @@ def record(settings: Settings, pruned: int, error: str | None) -> None:
         return
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     outcome = Outcome(ts=now, ok=error is None, pruned=pruned, error=error)
-    state_files.write(_file(settings), outcome)
+    store.write(_file(settings), outcome)
 
 
 def load(settings: Settings) -> Outcome | None:
     """None also if the file is damaged. The next sweep replaces it."""
-    return state_files.read_if_whole(_file(settings), Outcome)
+    return store.read_if_whole(_file(settings), Outcome)
 
 
 def damage(settings: Settings) -> str | None:

@@ -16,7 +16,7 @@ from surrogate.model.session import Session, Sessions
 from surrogate.model.states import Kind, Status
 from surrogate.model.views import urgency
 from surrogate.observe import caller as callers
-from surrogate.store.memory import pause_file
+from surrogate.store.session_state import pause_file
 from surrogate.system import diagnostics, paths
 from surrogate.verbs.identity import newest_first
 

@@ -10,7 +10,7 @@ from surrogate.model.caller import Context
 from surrogate.model.session import Session, Sessions
 from surrogate.model.states import Status
 from surrogate.observe.activity import Activity
-from surrogate.store import aliases, launches, memory
+from surrogate.store import aliases, launch_specs, session_state
 from surrogate.system import polling, terminal
 
 # All times are in seconds.
@@ -97,15 +97,17 @@ class Lookout:
         """`new` and `restart` store a session's alias and tags just after it appears."""
         launch_id = holder.launch_id(session.pid) if self._stirred.left() else None
         is_early = session.is_placeholder or (
-            launch_id and launches.announced(self._settings, launch_id)
+            launch_id and launch_specs.announced_launches(self._settings, launch_id)
         )
         return not is_early and self._is_wanted(session)
 
     def _read_state(self) -> None:
         """Each write renames a file into one folder, so that folder tells if any has changed."""
-        if (state := memory.folder_version(self._settings)) != self._state:
+        if (state := session_state.folder_version(self._settings)) != self._state:
             self._state = state
-            self._versions = {session.key: memory.version(session) for session in self.sessions}
+            self._versions = {
+                session.key: session_state.version(session) for session in self.sessions
+            }
 
 
 def _place(session: Session) -> tuple[str, str]:

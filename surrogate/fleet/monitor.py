@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 
+from surrogate import store
 from surrogate.audit import timeline
 from surrogate.fleet.needs import Notes
 from surrogate.fleet.other_machines import FarViewer, OtherMachines
@@ -16,7 +17,7 @@ from surrogate.model.results.fleet import Event
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.views import Card, Item, View
-from surrogate.store import memory, state_files
+from surrogate.store import session_state
 
 BUSY_INTERVAL = 3.0  # A screen that may be changing, and is not selected, gets a look this often.
 LOG_LINES = 30
@@ -43,7 +44,7 @@ class Monitor:
             roster = self._roster = self._roster or Roster(self._context)
             self._note(roster.step(lambda key: 0.0 if key == selected else BUSY_INTERVAL))
             items = sorted([*roster.items(Notes(settings)), *far], key=Item.rank)
-            is_paused = memory.pause_file(settings).exists()
+            is_paused = session_state.pause_file(settings).exists()
             return View(items, self._log(), is_paused, self._others.trouble)
         except (Error, OSError) as error:
             return View(far, [line for _, line in self._actions], trouble=str(error))
@@ -79,7 +80,7 @@ class Monitor:
     def _log(self) -> list[str]:
         settings = self._context.settings
         with suppress(FileNotFoundError):
-            if (version := state_files.version(settings.audit_file)) != self._log_version:
+            if (version := store.version(settings.audit_file)) != self._log_version:
                 actions = timeline.recent(settings, LOG_LINES)
                 self._actions = [(a.ts, audit_log.line(a.to_dict(), brief=True)) for a in actions]
                 self._log_version = version

@@ -12,7 +12,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import NeedKind, Status
 from surrogate.model.text import plain
 from surrogate.observe import foreground, staged, takeover
-from surrogate.store import handoffs, known_sessions, memory, queue, undelivered
+from surrogate.store import handoffs, queue, session_state, undelivered
 from surrogate.store.handoffs import Handoff
 from surrogate.system import processes
 from surrogate.verbs import gone
@@ -43,7 +43,7 @@ class Notes:
         return [*found.values()]
 
     def lost(self, row: Row) -> list[Need]:
-        origin = memory.origin(row.session, row.memory)
+        origin = session_state.origin(row.session, row.memory)
         return [
             _need(NeedKind.UNDELIVERED, f"from {note['sender']}: {note['message']}", note["id"])
             for note in self._undelivered
@@ -52,11 +52,11 @@ class Notes:
 
     def rows_of_gone(self, rows: Sequence[Row]) -> list[Row]:
         """A message may have failed just because its session has gone."""
-        listed = {memory.origin(row.session, row.memory) for row in rows}
+        listed = {session_state.origin(row.session, row.memory) for row in rows}
         unlisted = {
-            note["origin"]: known_sessions.as_session(self._settings, note["target"])
+            note["origin"]: session_state.as_session(self._settings, note["target"])
             for note in self._undelivered
-            if note["origin"] not in listed and not known_sessions.is_alive(note["target"])
+            if note["origin"] not in listed and not session_state.is_alive(note["target"])
         }
         sessions = [row.session for row in rows]
         return [
@@ -68,7 +68,7 @@ class Notes:
         keys = {session.key for session in sessions}
         for record_id, handoff in self._handoffs.items():
             key = handoff["key"]
-            if key not in keys and not processes.get(memory.pid_in(key)):
+            if key not in keys and not processes.get(session_state.pid_in(key)):
                 handoffs.close(self._settings, record_id)
 
     def _stays_open(self, record_id: str, handoff: Handoff, row: Row) -> bool:
@@ -132,7 +132,7 @@ def _held_up(row: Row) -> Need | None:
     seen = row.seen
     if not (seen.box and (seen.box.text or staged.may_hide(seen, row.memory.get("staged")))):
         return None
-    folder = queue.folder(row.session.settings, memory.origin(row.session, row.memory))
+    folder = queue.folder(row.session.settings, session_state.origin(row.session, row.memory))
     if queue.held_by_draft(folder) < DRAFT_TIMEOUT:
         return None
     return _need(

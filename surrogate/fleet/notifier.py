@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 
+from surrogate import store
 from surrogate.audit import entry as audit
 from surrogate.audit import log
 from surrogate.fleet import notice_text
@@ -14,7 +15,7 @@ from surrogate.model.results.fleet import Event
 from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, EventKind, NeedKind
 from surrogate.model.views import Notice, Site
-from surrogate.store import handoffs, notified, notify_file, state_files, undelivered
+from surrogate.store import handoffs, notified, notify_file, undelivered
 from surrogate.system.json_io import Record
 from surrogate.verbs.addresses import Mailing
 
@@ -62,7 +63,7 @@ class Notifier:
         self._mailings = [mailing for mailing in self._mailings if not mailing.is_over]
         self._pending = [each for each in self._pending if self._stays(each)]
         try:
-            if state_files.version(notify_file.path(self._settings)) != self._version:
+            if store.version(notify_file.path(self._settings)) != self._version:
                 self._load()
             self._send(self._take_due())
         except (Error, OSError) as error:
@@ -70,7 +71,7 @@ class Notifier:
         return problems
 
     def _load(self) -> None:
-        self._version = state_files.version(notify_file.path(self._settings))
+        self._version = store.version(notify_file.path(self._settings))
         self.wishes = notify_file.load(self._settings)
         # A mistyped address should show now, and not when the person is needed.
         self._mailings.append(Mailing(self._settings, self.wishes.urls, None))

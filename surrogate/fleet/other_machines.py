@@ -7,13 +7,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from surrogate import store
 from surrogate.machines import streams
 from surrogate.model.caller import Context
 from surrogate.model.errors import Cancelled, Error
 from surrogate.model.results.fleet import Event
 from surrogate.model.states import EventKind, Status
 from surrogate.model.views import Card, Frame, Picture, Sight
-from surrogate.store import machines_file, state_files
+from surrogate.store import machines_file
 from surrogate.store.machines_file import Machine
 from surrogate.system import failures, polling
 
@@ -63,7 +64,7 @@ class OtherMachines:
     def _read_file(self) -> None:
         """If it cannot be used, the machines of the last good one stay."""
         settings = self._context.settings
-        if (version := state_files.version(machines_file.path(settings))) == self._version:
+        if (version := store.version(machines_file.path(settings))) == self._version:
             return
         self._version, self._problem = version, ""
         try:

@@ -14,7 +14,7 @@ from surrogate.fleet.viewer import Viewer
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
 from surrogate.model.views import Picture, Sight
-from surrogate.store import memory
+from surrogate.store import session_state
 from surrogate.system import polling
 
 SCREEN_TICK = 0.05
@@ -27,7 +27,7 @@ def sights(context: Context) -> Iterator[Sight]:
     events, trouble = [*roster.stream.standing()], ""
     with closing(Tail(context.settings)) as tail:
         while True:
-            is_paused = memory.pause_file(context.settings).exists()
+            is_paused = session_state.pause_file(context.settings).exists()
             now = Sight(cards=board.cards(), all_paused=is_paused, trouble=trouble or lookout.hung)
             pruned = [*filter(None, map(notifier.pruned_key, tail.records()))]
             if now != last or events or pruned:

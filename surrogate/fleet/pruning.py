@@ -14,7 +14,7 @@ from surrogate.model.results import Problem, Result
 from surrogate.model.results.fleet import Listing, Pruned, SessionRow, Skipped
 from surrogate.model.session import Session
 from surrogate.observe.observation import Observation
-from surrogate.store import forgetting, memory, recipes
+from surrogate.store import forgetting, launch_specs, session_state
 from surrogate.system import processes
 from surrogate.verbs import gone
 from surrogate.verbs.prune import WhyKept, prune
@@ -67,7 +67,9 @@ def tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pruned:
         for session in gone.sessions(context.settings, sessions)
         if session.key not in listed
     ]
-    launches = ((session, memory.load(session).get("launch")) for session in (*sessions, *lost))
+    launches = (
+        (session, session_state.load(session).get("launch")) for session in (*sessions, *lost)
+    )
     chosen = [s for s, launch in launches if launch and audit_tags.match(tags, launch["tags"])]
     rows = _rows(chosen, sessions)
     return _prune_each(context, rows, sessions, dry_run, passed_over=("self-target",))
@@ -86,8 +88,8 @@ def _sweep(context: Context, criteria: Criteria) -> Pruned:
     rows = staleness.stale_rows(context, sessions, criteria)
     result = _prune_each(context, rows, sessions, why_kept=why_kept, passed_over=_PASSED_OVER)
     # A session that went with its host, as in a reboot, can be restarted until it is stale too.
-    recipes.expire(context.settings, criteria.seconds)
-    kept = {recipe["session"]["key"] for recipe in recipes.newest_first(context.settings)}
+    launch_specs.expire(context.settings, criteria.seconds)
+    kept = {recipe["session"]["key"] for recipe in launch_specs.newest_first(context.settings)}
     kept |= {session.key for session in sessions}
     forgetting.forget_ended(context.settings, lambda pid: bool(processes.get(pid)), kept)
     catalog.expire(context.settings)

@@ -9,7 +9,7 @@ from surrogate.fleet.roster import Roster
 from surrogate.fleet.viewer import Viewer
 from surrogate.model.caller import Context
 from surrogate.model.views import Fleet, Site, urgency
-from surrogate.store import memory
+from surrogate.store import session_state
 from surrogate.system import failures, polling
 
 # All times are in seconds.
@@ -64,7 +64,7 @@ class Sentry:
         here = trouble or self._roster.stream.lookout.hung or problem
         self._fleet = Fleet(
             sessions=cards,
-            all_paused=memory.pause_file(settings).exists(),
+            all_paused=session_state.pause_file(settings).exists(),
             trouble="; ".join(filter(None, [here, self._others.trouble])),
             machines=self._others.names,
             notices=[*self.notifier.latest],

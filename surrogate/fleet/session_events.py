@@ -16,7 +16,7 @@ from surrogate.model.caller import Context
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.states import EventKind, Kind, NeedKind, Status
 from surrogate.observe import state
-from surrogate.store import memory
+from surrogate.store import session_state
 from surrogate.system import polling, processes
 from surrogate.verbs.waiting.watch import ASKING_FOR, UNDRAWN_DIALOG_FOR
 
@@ -99,7 +99,7 @@ class SessionEvents:
         session = self.row.session
         identity: dict[str, Any] = {
             "_key": session.key,
-            "_origin": memory.origin(session, self.row.memory),
+            "_origin": session_state.origin(session, self.row.memory),
         }
         return Event(event=kind, ts=log.timestamp(), **fields, **facts, **identity)
 

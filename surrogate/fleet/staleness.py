@@ -12,7 +12,7 @@ from surrogate.model.errors import BadInput
 from surrogate.model.session import Session
 from surrogate.observe import caller as callers
 from surrogate.observe import usage
-from surrogate.store import memory
+from surrogate.store import session_state
 from surrogate.system import patterns, processes
 from surrogate.system.processes import Process
 
@@ -56,7 +56,7 @@ def why_kept(row: Row, seconds: float, table: Sequence[Process]) -> str | None:
         return "someone is attached"
     if not row.answered:
         return "it does not answer"
-    if row.paused or memory.pause_file(session.settings).exists():
+    if row.paused or session_state.pause_file(session.settings).exists():
         return "it is paused"
     if row.quiet < seconds:
         return f"it was active {durations.show(row.quiet)} ago"

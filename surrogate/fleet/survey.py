@@ -14,8 +14,8 @@ from surrogate.model.states import Kind, Status
 from surrogate.model.text import plain
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
-from surrogate.store import memory
-from surrogate.store.memory_format import Memory
+from surrogate.store import session_state
+from surrogate.store.session_state import Memory
 from surrogate.system import paths, processes, terminal
 from surrogate.verbs.identity import folder_of
 
@@ -35,7 +35,7 @@ class Row(NamedTuple):
     paused: bool
     age: float
     quiet: float  # Its terminal last showed or took anything so many seconds ago.
-    memory: Memory
+    session_state: Memory
     hint_lines: int = HINT_LINES  # Its snippet comes from so many last lines.
 
     @property
@@ -144,7 +144,7 @@ def row_of(seen: Observation, hint_lines: int = HINT_LINES) -> Row:
 
 def _row_of(seen: Observation, hint_lines: int) -> Row:
     session, now = seen.session, time.time()
-    remembered = memory.load(session)
+    remembered = session_state.load(session)
     cwd = processes.cwd(seen.program.pid) if seen.program.relay else folder_of(session)
     root = processes.get(session.pid)
     created = session.created or now

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from surrogate.model import keys
 from surrogate.model.session import Stroke
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Staged
+from surrogate.store.session_state import Staged
 
 if TYPE_CHECKING:
     from surrogate.agents.keymap import Keymap

@@ -17,9 +17,8 @@ from surrogate.model.states import Delivery, Kind, Status
 from surrogate.observe import state
 from surrogate.observe.between_turns import TurnObserver, TurnState
 from surrogate.observe.observation import Observation
-from surrogate.store import memory
-from surrogate.store.dialogs import HALF_DRAWN_FOR
-from surrogate.store.memory_format import Memory
+from surrogate.store import session_state
+from surrogate.store.session_state import HALF_DRAWN_FOR, Memory
 from surrogate.system import diagnostics, polling
 
 FRESH_FOR = 0.02  # A host that cannot check as it writes repeats a look older than this.
@@ -97,7 +96,7 @@ class Channel:
 
     def now(self) -> Call:
         """The call on a fresh look. The state is read first, so that the look comes last."""
-        self.memory["paused"] = memory.load(self.seen.session).get("paused", False)
+        self.memory["paused"] = session_state.load(self.seen.session).get("paused", False)
         now = self.call._replace(seen=self.look(), memory=self.memory, written=self.written)
         # The records were read under this lock. Only a submit or a sign of work outdates them.
         has_entered = self.memory.get("entered", 0.0) != self.call.memory.get("entered", 0.0)
@@ -129,7 +128,7 @@ class Channel:
         self.memory.update(changes)
         # A full disk stops an action that has typed nothing, but must not cut one short.
         harmless = (OSError, Error) if self.delivery != Delivery.NONE else ()
-        with suppress(*harmless), memory.editing(self.seen.session) as stored:
+        with suppress(*harmless), session_state.editing(self.seen.session) as stored:
             self._overwritten = {key: stored.get(key, ...) for key in changes} | self._overwritten
             stored.update(changes)
 
@@ -137,7 +136,7 @@ class Channel:
         """Undo `remember`, for an action that came to nothing."""
         if not self._overwritten:
             return
-        with suppress(OSError, Error), memory.editing(self.seen.session) as remembered:
+        with suppress(OSError, Error), session_state.editing(self.seen.session) as remembered:
             stored = cast(dict[str, Any], remembered)
             stored.update(self._overwritten)
             for key in [key for key, value in stored.items() if value is ...]:

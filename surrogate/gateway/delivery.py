@@ -12,7 +12,7 @@ from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Kind, Status
 from surrogate.observe import rejections, staged
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Message
+from surrogate.store.session_state import Message
 from surrogate.system import polling
 
 DRAW_TIMEOUT = 30.0  # A paste gets this long to show in the box.

@@ -28,7 +28,7 @@ from surrogate.observe import rights, state
 from surrogate.observe.between_turns import TurnObserver, TurnState
 from surrogate.observe.observation import CLEARS_WITHIN, Observation
 from surrogate.observe.rights import Actor
-from surrogate.store import memory
+from surrogate.store import session_state
 from surrogate.system import polling, programs, receipts
 
 STARTUP_TIMEOUT = 30.0
@@ -96,7 +96,7 @@ class Gate:
         unseen = planned or Observation(naming.resolve(request.target, sessions), Screen())
         actor = actor or rights.actor(context, sessions)
         record_id = record_id or audit.id_for(context.caller)
-        remembered = memory.load(unseen.session) if planned else {}
+        remembered = session_state.load(unseen.session) if planned else {}
         self._unseen = self.call = Call(record_id, context, request, actor, unseen, remembered)
         self._exists = planned is None
         self._turns = turns or TurnObserver()
@@ -192,7 +192,7 @@ class Gate:
 
     def _look(self) -> Call:
         session = self.call.seen.session
-        call = self.call._replace(seen=state.observe(session), memory=memory.load(session))
+        call = self.call._replace(seen=state.observe(session), memory=session_state.load(session))
         if turn.applies(call):
             return call._replace(turn=self._turns.state(call.seen, call.memory), nobody_reads=False)
         return call._replace(nobody_reads=shell.would_type_ahead(call))

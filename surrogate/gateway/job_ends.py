@@ -13,8 +13,8 @@ from surrogate.model.errors import Error, TimedOut
 from surrogate.model.states import Status
 from surrogate.observe import jobs, state
 from surrogate.observe.observation import Observation
-from surrogate.store import memory
-from surrogate.store.memory_format import Job, Memory
+from surrogate.store import session_state
+from surrogate.store.session_state import Job, Memory
 from surrogate.system import processes
 
 LOCK_TIMEOUT = 0.5  # An onlooker waits this long for a sender, and then judges at a later look.
@@ -48,7 +48,7 @@ def concluded(
     duration = round((time.time() - job["started"]) * 1000) if timed else None
     done: Job = {**job, "finished": True, "exit_code": code, "duration_ms": duration}
     with suppress(OSError, Error):
-        with memory.editing(seen.session) as remembered:
+        with session_state.editing(seen.session) as remembered:
             current = remembered.get("job")
             if is_first := current and current["id"] == job["id"] and not current.get("finished"):
                 remembered["job"] = done
@@ -64,7 +64,7 @@ def log_end_of_launch(context: Context, seen: Observation) -> None:
     if seen.exit_code is None:
         return
     with suppress(OSError, Error):
-        with memory.editing(seen.session) as remembered:
+        with session_state.editing(seen.session) as remembered:
             if launch := None if remembered.get("logged_exit") else remembered.get("launch"):
                 remembered["logged_exit"] = True
         if launch:

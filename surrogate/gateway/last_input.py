@@ -13,7 +13,7 @@ from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
 from surrogate.observe import prompts, watermarks
-from surrogate.store.memory_format import Memory, TypedJob
+from surrogate.store.session_state import Memory, TypedJob
 from surrogate.system import processes
 
 LINE_CHARS = 8192

@@ -9,7 +9,7 @@ from surrogate.model.errors import Error, TurnFailed
 from surrogate.model.states import Delivery
 from surrogate.observe import rejections, staged, watermarks
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Message, Staged
+from surrogate.store.session_state import Message, Staged
 from surrogate.system import polling
 
 HOOK_TIMEOUT = 30.0

@@ -11,11 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
-from surrogate import system
+from surrogate import store, system
 from surrogate.model.errors import NotSent
 from surrogate.model.settings import Settings
 from surrogate.model.text import digest
-from surrogate.store import state_files
 
 VERSION = 1
 LONGEST_INTERVAL = 60.0  # A host that wakes is asked again within so many seconds.
@@ -35,7 +34,7 @@ def note(settings: Settings, socket: str, answered: bool) -> None:
                 return file.unlink(missing_ok=True)
             now, before = time.time(), _load(settings, socket)
             since = before["since"] if before else now
-            state_files.write(file, _Silence(v=VERSION, since=since, asked=now))
+            store.write(file, _Silence(v=VERSION, since=since, asked=now))
 
 
 def is_on_record(settings: Settings, socket: str) -> bool:
@@ -58,7 +57,7 @@ def check(settings: Settings, socket: str, program: str) -> None:
 
 def _load(settings: Settings, socket: str) -> _Silence | None:
     file = _file(settings, socket)
-    return state_files.read_if_whole(file, _Silence) if file else None
+    return store.read_if_whole(file, _Silence) if file else None
 
 
 def _file(settings: Settings, socket: str) -> Path | None:

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
+from surrogate import store
 from surrogate.journal import files, limits, link
 from surrogate.model.errors import LaterFormat
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
-from surrogate.store.memory_format import Launch
+from surrogate.store.session_state import Launch
 from surrogate.system import paths, processes
 
 NOTED_EVERY = 600.0  # That a session still lives is noted at most this often.
@@ -40,7 +40,7 @@ def root(settings: Settings) -> str:
 
 
 def about(folder: str) -> About | None:
-    return state_files.read_if_whole(Path(folder, files.ABOUT), About)
+    return store.read_if_whole(Path(folder, files.ABOUT), About)
 
 
 def describe(
@@ -64,10 +64,10 @@ def describe(
         from_start=known["from_start"] if known else from_start,
         launch=launch or (known["launch"] if known else None),
         started_by=known["started_by"] if known and started_by is None else started_by or "",
-        socket=state_files.escaped(session.socket),
+        socket=store.escaped(session.socket),
     )
     if described != known:
-        state_files.write(Path(folder, files.ABOUT), described)
+        store.write(Path(folder, files.ABOUT), described)
 
 
 def rename(session: Session) -> None:
@@ -78,7 +78,7 @@ def rename(session: Session) -> None:
 def newest_first(settings: Settings) -> list[About]:
     expire(settings)
     described = (Path(folder, files.ABOUT) for folder in limits.folders(root(settings)))
-    found = (each for _, each in state_files.read_each(described, About) if each)
+    found = (each for _, each in store.read_each(described, About) if each)
     return sorted(found, key=lambda each: each["began"], reverse=True)
 
 
@@ -86,7 +86,7 @@ def as_session(settings: Settings, described: About) -> Session:
     key, names = described["key"], (*described["names"], described["alias"], described["key"])
     host, name, pid = described["host"], described["name"], described["pid"]
     session = Session(settings, host, name, key, key, "", names, pid, alias=described["alias"])
-    return session._replace(socket=state_files.unescaped(described.get("socket", ""))).as_listed()
+    return session._replace(socket=store.unescaped(described.get("socket", ""))).as_listed()
 
 
 def is_alive(described: About) -> bool:

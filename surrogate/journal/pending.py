@@ -13,7 +13,7 @@ from pathlib import Path
 from surrogate.journal import files
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store import memory
+from surrogate.store import session_state
 from surrogate.system import paths, processes
 
 
@@ -35,7 +35,7 @@ def redact_ended(settings: Settings) -> None:
     with suppress(OSError):
         for name in os.listdir(folder):
             process, _, key = name.partition("@")
-            pid = memory.pid_in(key)
+            pid = session_state.pid_in(key)
             if key and not (processes.get(pid) and _process(pid) == process):
                 from surrogate.journal import rewriting
 

@@ -28,7 +28,7 @@ from surrogate.model.results.session import Attempt
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
 from surrogate.observe import rights
-from surrogate.store import call_keys, memory, waits
+from surrogate.store import call_keys, session_state, waits
 from surrogate.store.machines_file import Machine
 from surrogate.system import diagnostics, failures, polling
 
@@ -175,7 +175,7 @@ class Errand(Trip):
         return call_keys.file(self.context.settings, owners, str(key))
 
     def _obey_pause(self) -> None:
-        is_paused = memory.pause_file(self.context.settings).exists()
+        is_paused = session_state.pause_file(self.context.settings).exists()
         if is_paused and self._action in TRAITS and oversight.minds_pause(self._action, self.actor):
             raise oversight.pause_refusal("all input")
 

@@ -13,8 +13,7 @@ from surrogate.observe import dialog as dialogs
 from surrogate.observe import menus, prompts
 from surrogate.observe.dialog import Dialog
 from surrogate.observe.observation import Observation
-from surrogate.store import dialogs as dialog_ids
-from surrogate.store import memory
+from surrogate.store import session_state
 from surrogate.system import processes
 
 STARTS_WITHIN = 60.0  # After this many seconds, an agent with no box is showing something else.
@@ -24,7 +23,10 @@ STATUS_ROWS = 4  # Agents say that they are working within this many rows above 
 def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
     """The generic profile, if a program of unknown name shows what only an agent would."""
     generic, screen = profiles.named(GENERIC), seen.screen
-    if not seen.program.is_remote and memory.load(seen.session).get("agent") == seen.program.pid:
+    if (
+        not seen.program.is_remote
+        and session_state.load(seen.session).get("agent") == seen.program.pid
+    ):
         return generic  # It has taken messages before, so it is an agent whatever it shows now.
     box = boxes.find(screen, generic)
     is_in_box = box and box.top <= screen.cursor_y <= box.bottom
@@ -84,7 +86,7 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
         dialog = dialog and dialog._replace(kind=DialogKind.QUESTION)
     elif dialog is None:
         if box:
-            dialog_ids.note_closed(seen.session)
+            session_state.note_dialog_closed(seen.session)
         return _without_dialog(seen, profile)
     dialog = dialog or dialogs.whatever_shows(screen)
     if dialog.choices:
@@ -93,7 +95,7 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
     # time. Without a state file, only the text above the dialog tells the two apart.
     digest = _digest(dialog, profile, seen.program.pid, with_context=dialog.asks and not report)
     opened_after = report.changed_after if report else 0.0
-    dialog = dialog._replace(id=dialog_ids.id_of(seen.session, digest, opened_after))
+    dialog = dialog._replace(id=session_state.dialog_id(seen.session, digest, opened_after))
     waiting = Status.AWAITING_APPROVAL if dialog.asks else Status.AWAITING_INPUT
     return seen._replace(dialog=dialog).because(waiting, rule)
 
@@ -144,7 +146,10 @@ def _without_dialog(seen: Observation, profile: Profile) -> Observation:
     if re.search(profile.working_title, screen.title):
         return seen.because(Status.RUNNING, "its title has a spinner")
     if box is None:
-        if seen.terminal.line_mode and memory.load(seen.session).get("agent") == seen.program.pid:
+        if (
+            seen.terminal.line_mode
+            and session_state.load(seen.session).get("agent") == seen.program.pid
+        ):
             return seen.because(Status.RUNNING, "it has taken a message and left its line editor")
         if _is_new(seen):
             return seen.because(Status.STARTING, "it is new and shows no input box yet")
@@ -168,7 +173,7 @@ def _has_yet_to_resume(seen: Observation, profile: Profile) -> bool:
     if not (re.search(profile.no_history, above) and _is_new(seen)):
         return False
     is_told_to = any(re.fullmatch(profile.resuming, word) for word in processes.argv(pid))
-    return is_told_to and memory.load(seen.session).get("agent") != pid
+    return is_told_to and session_state.load(seen.session).get("agent") != pid
 
 
 def _is_new(seen: Observation) -> bool:
@@ -192,7 +197,7 @@ def _are_quoted(seen: Observation, rows: list[int]) -> bool:
         return False
     from surrogate.observe import conversation
 
-    shown = conversation.on_show(seen, memory.load(seen.session).get("message"))
+    shown = conversation.on_show(seen, session_state.load(seen.session).get("message"))
     turn = shown.last_turn() if shown else None
     reply = conversation.letters(turn.reply or "") if turn and turn.finished else ""
     return all(conversation.letters(seen.screen.rows[y]) in reply for y in rows)

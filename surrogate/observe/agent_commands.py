@@ -14,7 +14,7 @@ from surrogate.model.session import Session
 from surrogate.model.states import Status
 from surrogate.observe import command_line, jobs, state, watermarks
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Agent, AgentCommand, Memory
+from surrogate.store.session_state import Agent, AgentCommand, Memory
 from surrogate.system import processes
 from surrogate.system.processes import Process
 

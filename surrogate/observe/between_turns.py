@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from surrogate.model.states import Status
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Memory, Message
+from surrogate.store.session_state import Memory, Message
 from surrogate.system import polling, terminal
 
 STATUS_LAG = 2.0  # A state file or a spinner may be this far behind a key, or the transcript.

@@ -8,7 +8,7 @@ from surrogate.audit.redact import MASK
 from surrogate.model import text
 from surrogate.model.screen import Screen, Style, unwrapped
 from surrogate.observe import prompts
-from surrogate.store.memory_format import Memory
+from surrogate.store.session_state import Memory
 
 # This finds a prompt's sign, such as `$`, with text after it. A `>` counts if it closes a word, but
 # not as part of an arrow or of <name>.

@@ -16,7 +16,7 @@ from surrogate.model.errors import Error
 from surrogate.model.results import audit_log
 from surrogate.observe.observation import Observation
 from surrogate.observe.transcript import Transcript, format_named
-from surrogate.store.memory_format import Message
+from surrogate.store.session_state import Message
 from surrogate.system import processes
 from surrogate.system.json_io import Record
 

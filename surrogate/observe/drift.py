@@ -7,7 +7,7 @@ from surrogate.model.states import Status
 from surrogate.observe import agent, conversation
 from surrogate.observe.observation import Observation
 from surrogate.observe.turns import Turn
-from surrogate.store import memory
+from surrogate.store import session_state
 
 RECORDS_WITHIN = 3.0  # An idle agent has recorded a message after this many seconds.
 
@@ -15,7 +15,7 @@ RECORDS_WITHIN = 3.0  # An idle agent has recorded a message after this many sec
 def of(seen: Observation) -> tuple[str | None, list[str]]:
     """What the agent's records say, and a sentence for each disagreement."""
     assert seen.profile
-    reported, message = seen.reported, memory.load(seen.session).get("message")
+    reported, message = seen.reported, session_state.load(seen.session).get("message")
     shown = conversation.on_show(seen, message)
     turn = shown.last_turn() if shown else None
     facts = [f"its state file says {reported}"] if reported else []

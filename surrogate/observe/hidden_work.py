@@ -3,7 +3,7 @@
 from surrogate.model.states import Status
 from surrogate.observe import between_turns, subagents
 from surrogate.observe.observation import Observation
-from surrogate.store import memory
+from surrogate.store import session_state
 
 SUBAGENT = "its records say that a subagent is at work"
 UNBEGUN = "its records have a message that it has yet to begin on"
@@ -14,7 +14,7 @@ def of(seen: Observation) -> str | None:
     try:
         if subagents.any_at_work(seen):
             return SUBAGENT
-        message = memory.load(seen.session).get("message")
+        message = session_state.load(seen.session).get("message")
         return UNBEGUN if between_turns.has_yet_to_begin(seen, message) else None
     except OSError:
         return None  # A look must not fail because a transcript cannot be read.

@@ -12,7 +12,7 @@ from surrogate.model.states import Status
 from surrogate.observe import command_line as shell_line
 from surrogate.observe import prompts
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Job
+from surrogate.store.session_state import Job
 
 SHELLS = ("bash", "zsh", "fish", "dash", "sh", "ash", "ksh", "mksh")
 INTERRUPTED = 130

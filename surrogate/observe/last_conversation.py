@@ -11,8 +11,8 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.observe import conversation
 from surrogate.observe.transcript import CLOCK_SLACK, Transcript, format_named
-from surrogate.store import memory, recipes
-from surrogate.store.memory_format import Memory, Message, Remains
+from surrogate.store import launch_specs, session_state
+from surrogate.store.session_state import Memory, Message, Remains
 from surrogate.system import diagnostics
 
 PARTING_ROWS = 8  # An agent that quits says within so many last rows how to resume.
@@ -82,7 +82,7 @@ def holding(
 
 def arguments_of(session: Session, remembered: Memory) -> Sequence[str]:
     """The command of a session from `new`. It may name the folder of its agent's transcripts."""
-    recipe = recipes.load(session.settings, memory.origin(session, remembered))
+    recipe = launch_specs.load(session.settings, session_state.origin(session, remembered))
     return recipe["argv"] if recipe else ()
 
 

@@ -11,7 +11,7 @@ from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
 from surrogate.observe import ticking
 from surrogate.observe.foreground import Program
-from surrogate.store.memory_format import Remains
+from surrogate.store.session_state import Remains
 from surrogate.system.terminal import Terminal
 
 if TYPE_CHECKING:

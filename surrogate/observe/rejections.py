@@ -8,7 +8,7 @@ from surrogate.model import text
 from surrogate.model.states import Status
 from surrogate.observe import watermarks
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Message, Watermark
+from surrogate.store.session_state import Message, Watermark
 from surrogate.system import processes
 
 PUT_BACK = "it put the message back in its box, as after a hook's rejection or a person's Escape"

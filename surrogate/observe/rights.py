@@ -11,8 +11,8 @@ from surrogate.observe import caller as callers
 from surrogate.observe import foreground
 from surrogate.observe.caller import OUTSIDE, Place
 from surrogate.observe.visitors import AGENT, PERSON, SCRIPT, UNKNOWN_AGENT
-from surrogate.store import launches, memory
-from surrogate.store.memory_format import Agent, Launch, Memory
+from surrogate.store import launch_specs, session_state
+from surrogate.store.session_state import Agent, Launch, Memory
 from surrogate.system import processes
 
 
@@ -158,7 +158,7 @@ def _of_process(context: Context, sessions: Sequence[Session]) -> Actor:
         kind = PERSON if context.caller.at_terminal else SCRIPT
         if place.session is None:
             return Actor(place, kind, via, OUTSIDE, place.own)
-        formerly = memory.formerly(memory.load(place.session).get("launch"))
+        formerly = session_state.formerly(session_state.load(place.session).get("launch"))
         return Actor(place, kind, via, place.session.key, place.own, formerly=tuple(formerly))
     if agent["session"] and all(session.key != agent["session"] for session in sessions):
         agent = _restarted(context.settings, agent, sessions) or agent
@@ -169,9 +169,9 @@ def _of_process(context: Context, sessions: Sequence[Session]) -> Actor:
 
 def _restarted(settings: Settings, agent: Agent, sessions: Sequence[Session]) -> Agent | None:
     """A shell that an agent has started stays that agent's after the agent's restart."""
-    from surrogate.store import recipes
+    from surrogate.store import launch_specs
 
-    recipe = recipes.load(settings, [*agent.get("formerly", ()), agent["session"]][0])
+    recipe = launch_specs.load(settings, [*agent.get("formerly", ()), agent["session"]][0])
     home = next((s for s in sessions if recipe and s.key == recipe["session"]["key"]), None)
     return _agent(home, agent["name"], home.key) if home else None
 
@@ -185,7 +185,7 @@ def _nearest_agent(
         return _agent(place.session, name, owner), False
     roots = {session.pid: session for session in place.own}
     # An agent of unknown name is known by having taken messages.
-    messaged = {memory.load(session).get("agent") for session in place.own}
+    messaged = {session_state.load(session).get("agent") for session in place.own}
     for index, process in enumerate(place.lineage[1:], 1):
         program = foreground.identify(process)
         if program.profile or process.pid in messaged:
@@ -214,7 +214,9 @@ def _in_session(
     if session and (name := _agent_in(session)):
         # A command that has detached no longer has the agent as an ancestor.
         return _agent(session, name, session.key), False
-    remembered = memory.load(session) if session else memory.of_process(settings, root)
+    remembered = (
+        session_state.load(session) if session else session_state.of_process(settings, root)
+    )
     if remembered.get("agent_commands"):
         from surrogate.observe import agent_commands
 
@@ -232,8 +234,8 @@ def _launch(settings: Settings, remembered: Memory, root: int) -> Launch | None:
     if not (launch_id := holder.launch_id(root)):
         return None
     # The announcement is withdrawn only after the session's own file has the launch.
-    announced = launches.announced(settings, launch_id)
-    return announced or memory.of_process(settings, root).get("launch")
+    announced = launch_specs.announced_launches(settings, launch_id)
+    return announced or session_state.of_process(settings, root).get("launch")
 
 
 def _starter(launch: Launch, root: int, sessions: Sequence[Session]) -> Agent | None:
@@ -253,14 +255,14 @@ def _agent_in(session: Session) -> str | None:
 
 
 def _agent(home: Session | None, program: str, owner: str) -> Agent:
-    launch = _launch(home.settings, memory.load(home), home.pid) if home else None
+    launch = _launch(home.settings, session_state.load(home), home.pid) if home else None
     lead = launch.get("agent") if launch else None
     return Agent(
         owner=owner,
         name=home.alias if home else program,
         session=home.key if home else "",
         leads=[lead["owner"], *lead["leads"]] if lead else [],
-        formerly=memory.formerly(launch),
+        formerly=session_state.formerly(launch),
     )
 
 

@@ -8,7 +8,7 @@ from surrogate.model.states import Status
 from surrogate.observe import command_line, foreground, prompts
 from surrogate.observe.command_line import Line
 from surrogate.observe.observation import Observation
-from surrogate.store import memory
+from surrogate.store import session_state
 from surrogate.system import processes
 
 _SHELL_FILES = {*foreground.SHELLS, "busybox"}
@@ -62,7 +62,7 @@ def _line(seen: Observation) -> Line:
     if line not in (Line.PROMPT, Line.UNCLEAR) or prompts.is_shell_prompt(screen.line):
         return line
     # Nothing shows where a prompt with no sign ends, unless surrogate has typed there before.
-    is_longer = command_line.extends(screen.line, memory.load(seen.session).get("prompt"))
+    is_longer = command_line.extends(screen.line, session_state.load(seen.session).get("prompt"))
     return Line.TYPED if is_longer else line
 
 
@@ -133,7 +133,7 @@ def _asks_for_secret(screen: Screen, line: Line) -> bool:
 
 def _at_prompt(seen: Observation) -> Observation:
     """The line looks like an empty prompt, but what surrogate did there may say otherwise."""
-    remembered = memory.load(seen.session)
+    remembered = session_state.load(seen.session)
     if command_line.own_text(seen.screen, remembered):
         typed = seen._replace(half_typed=True)
         return typed.because(Status.AWAITING_INPUT, "surrogate's own text stands at its prompt")

@@ -9,7 +9,7 @@ from itertools import cycle, islice, product
 from surrogate.model import text
 from surrogate.observe.box import SMALL_PANE
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Staged
+from surrogate.store.session_state import Staged
 
 SCROLLS_FROM = 3  # A box of fewer rows has no reason to hide the start of its text.
 # A chip is what an agent shows in place of a long paste, such as `[Pasted text #1]`. One that is

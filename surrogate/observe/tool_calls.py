@@ -10,8 +10,8 @@ from surrogate.model import sign_in_links
 from surrogate.observe import conversation, transcript
 from surrogate.observe.observation import Observation
 from surrogate.observe.transcript import Transcript
-from surrogate.store import memory
-from surrogate.store.memory_format import Message
+from surrogate.store import session_state
+from surrogate.store.session_state import Message
 from surrogate.system.json_io import Record
 
 # The search ends after so many records, or so many calls that are over.
@@ -37,7 +37,7 @@ def recent(seen: Observation, message: Message | None = None) -> Calls:
     """The calls of the conversation on show. `message` is the session's last, if it is at hand."""
     if not (seen.profile and seen.profile.transcript):
         return Calls()
-    message = message or memory.load(seen.session).get("message")
+    message = message or session_state.load(seen.session).get("message")
     try:
         # A tall dialog can hide all that tells which conversation shows. One that was left has no
         # pending call, so the conversation of the last message can stand in.

@@ -11,7 +11,7 @@ from surrogate.agents.records import Event
 from surrogate.model import sign_in_links, text
 from surrogate.observe import turns
 from surrogate.observe.turns import Turn
-from surrogate.store.memory_format import Message
+from surrogate.store.session_state import Message
 from surrogate.system.json_io import Record
 
 CLOCK_SLACK = 5.0

@@ -3,7 +3,7 @@
 from surrogate.model import text
 from surrogate.observe import command_line, foreground, watermarks
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import TypedJob
+from surrogate.store.session_state import TypedJob
 from surrogate.system import processes
 
 STARTS_WITHIN = 1.0

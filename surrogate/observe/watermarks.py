@@ -15,7 +15,7 @@ from surrogate.model import text
 from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
 from surrogate.model.states import Status
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Watermark
+from surrogate.store.session_state import Watermark
 
 ECHO_CHARS = 100  # The echo of typed text is found by this many of its first characters.
 ECHO_START = 20  # A row that wraps still shows this many of them.

@@ -10,7 +10,7 @@ from surrogate.agents.records import ToolCall
 from surrogate.model import text
 from surrogate.observe import tool_calls
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Message
+from surrogate.store.session_state import Message
 
 FEWEST_ROWS = 3  # Fewer rows could fit another call by chance.
 FENCE = "╌╌╌"  # A dialog's text has this row where the agent draws a line around the command.

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
-from surrogate import hosts
+from surrogate import hosts, store
 from surrogate.fleet import last_sweep
 from surrogate.fleet.staleness import OLDER_THAN
 from surrogate.model.caller import Context
@@ -22,7 +22,6 @@ from surrogate.model.settings import Settings
 from surrogate.schedule import cron
 from surrogate.schedule.job import Job, planned
 from surrogate.schedule.managers import MANAGERS, Manager
-from surrogate.store import state_files
 from surrogate.system import json_io, paths
 
 SCHEDULERS = (*MANAGERS, "cron", "none")
@@ -184,7 +183,7 @@ def _with_files(settings: Settings) -> list[str]:
 
 
 def _recorded(settings: Settings) -> Job | None:
-    found = state_files.read_if_whole(_record_file(settings), _StoredJob)
+    found = store.read_if_whole(_record_file(settings), _StoredJob)
     if not found or "PATH" not in found["environment"]:
         return None
     job = Job._make(dict(found)[field] for field in Job._fields)

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable
 from functools import partial
 
-from surrogate import hosts
+from surrogate import hosts, store
 from surrogate.audit import verify
 from surrogate.gateway.guards import dcg, oversight, policy_file
 from surrogate.hosts.tmux import INSTALL_TMUX, OLDEST
@@ -22,7 +22,7 @@ from surrogate.model.settings import Settings
 from surrogate.schedule import auto_prune
 from surrogate.setup import doctor_agents, doctor_install, doctor_machines, doctor_trip, shell
 from surrogate.setup.doctor_check import FAIL, OFF, OK, Check, failed
-from surrogate.store import aliases, memory, state_files
+from surrogate.store import aliases, session_state
 from surrogate.system import diagnostics
 
 _MEND_FILE = "mend that file"
@@ -145,8 +145,8 @@ def _log(settings: Settings) -> Check:
 def _state(settings: Settings) -> Check:
     with diagnostics.collected_warnings() as found_now:
         aliases.chosen(settings)  # Reading a damaged file sets it aside.
-        list(memory.of_all(settings))
-    folder = state_files.damaged_folder(settings)
+        list(session_state.of_all(settings))
+    folder = store.damaged_folder(settings)
     if kept := sorted(file.name for file in folder.glob("*")):
         fix = f"`surrogate resume` the sessions concerned; then rm -r {shlex.quote(str(folder))}"
         return failed(f"damaged files were set aside in {folder}: {', '.join(kept)}", fix=fix)

@@ -18,7 +18,7 @@ from surrogate.model.results.machine import (
 from surrogate.model.settings import Settings
 from surrogate.setup import shell_block
 from surrogate.setup.shell_block import RcFile
-from surrogate.store import conf
+from surrogate.store import config_files
 from surrogate.system import paths
 
 MODES = ("commands", "all")  # The first is the default.
@@ -140,8 +140,10 @@ def _spelled(settings: Settings, path: Path, shell: str) -> str:
 
 
 def _programs(settings: Settings) -> list[str]:
-    setting = conf.read(settings.config_dir / "shell.conf", [_KEY]).get(_KEY)
-    setting = setting or conf.read(paths.shipped("shell-setup") / "shell.conf", [_KEY])[_KEY]
+    setting = config_files.read_conf(settings.config_dir / "shell.conf", [_KEY]).get(_KEY)
+    setting = (
+        setting or config_files.read_conf(paths.shipped("shell-setup") / "shell.conf", [_KEY])[_KEY]
+    )
     names = setting.value.replace(",", " ").split()
     # These become function names in the rc file, so nothing that a shell would interpret passes.
     if not all(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.+-]*", name) for name in names):

@@ -5,11 +5,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
+from surrogate import store
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Error
 from surrogate.model.session import Permit, Session
 from surrogate.model.settings import Settings
-from surrogate.store import memory, state_files
+from surrogate.store import session_state
 
 VERSION = 1
 
@@ -19,13 +20,13 @@ class _Aliases(TypedDict):
 
 
 def version(settings: Settings) -> object:
-    return state_files.version(_file(settings))
+    return store.version(_file(settings))
 
 
 def chosen(settings: Settings) -> dict[str, str]:
-    with suppress(state_files.Damaged):
+    with suppress(store.Damaged):
         return _stored(settings)
-    with suppress(OSError, Error), state_files.locked(_file(settings)):
+    with suppress(OSError, Error), store.locked(_file(settings)):
         return _stored_or_copies(settings)
     return _stored_or_copies(settings)
 
@@ -34,47 +35,49 @@ def choose(permit: Permit, alias: str, check: Callable[[dict[str, str]], None]) 
     """Store an alias. `check` gets the aliases in use under the lock, and may raise to refuse."""
     permit.use(Trait.RENAMES)
     session, settings = permit.session, permit.session.settings
-    with state_files.locked(_file(settings)):
+    with store.locked(_file(settings)):
         aliases = _stored_or_copies(settings)
         check(aliases)
-        memory.update(session, {"alias": alias})
+        session_state.update(session, {"alias": alias})
         _save(settings, {**aliases, session.key: alias})
 
 
 def hand_on(earlier: Session, session: Session) -> None:
     """A restarted session keeps its alias, though a derived one would differ with its pane."""
-    with state_files.locked(_file(session.settings)):
+    with store.locked(_file(session.settings)):
         aliases = _stored_or_copies(session.settings)
         aliases.pop(earlier.key, None)
-        memory.update(session, {"alias": earlier.own_alias})
+        session_state.update(session, {"alias": earlier.own_alias})
         _save(session.settings, {**aliases, session.key: earlier.own_alias})
 
 
 def drop(settings: Settings, keys: Set[str]) -> None:
     if keys & chosen(settings).keys():
-        with state_files.locked(_file(settings)):
+        with store.locked(_file(settings)):
             aliases = _stored_or_copies(settings)
             _save(settings, {key: alias for key, alias in aliases.items() if key not in keys})
 
 
 def _stored(settings: Settings) -> dict[str, str]:
-    stored = state_files.read(_file(settings), _Aliases)
+    stored = store.read(_file(settings), _Aliases)
     return stored["aliases"] if stored else {}
 
 
 def _stored_or_copies(settings: Settings) -> dict[str, str]:
     """A policy's rules can name an alias, so losing one could let input through."""
-    with suppress(state_files.Damaged):
+    with suppress(store.Damaged):
         return _stored(settings)
-    aliases = {key: kept["alias"] for key, kept in memory.of_all(settings) if "alias" in kept}
+    aliases = {
+        key: kept["alias"] for key, kept in session_state.of_all(settings) if "alias" in kept
+    }
     consequence = f"{len(aliases)} chosen alias(es) were restored; `rename` any that is missing"
     replacement = {"v": VERSION, "aliases": aliases}
-    state_files.set_aside(settings, _file(settings), replacement, consequence)
+    store.set_aside(settings, _file(settings), replacement, consequence)
     return aliases
 
 
 def _save(settings: Settings, aliases: dict[str, str]) -> None:
-    state_files.write(_file(settings), {"v": VERSION, "aliases": aliases})
+    store.write(_file(settings), {"v": VERSION, "aliases": aliases})
 
 
 def _file(settings: Settings) -> Path:

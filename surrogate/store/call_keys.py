@@ -7,12 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
+from surrogate import store
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
-from surrogate.store.known_sessions import KnownSession
-from surrogate.store.memory_format import Watermark
+from surrogate.store.session_state import KnownSession, Watermark
 
 VERSION = 1
 KEPT_FOR = 24 * HOUR
@@ -42,14 +41,14 @@ class SentKey(TypedDict):
 
 def note_sent(settings: Settings, path: Path, record_id: str) -> None:
     expire(settings)
-    with state_files.locked(path):
+    with store.locked(path):
         if not sent_before(path):
-            state_files.write(path, SentKey(v=VERSION, id=record_id, began=time.time()))
+            store.write(path, SentKey(v=VERSION, id=record_id, began=time.time()))
 
 
 def sent_before(path: Path) -> str | None:
     """The id of the first call that took this key to the other machine."""
-    sent = state_files.read_if_whole(path, SentKey)
+    sent = store.read_if_whole(path, SentKey)
     return sent["id"] if sent and time.time() - sent["began"] <= KEPT_FOR else None
 
 
@@ -57,7 +56,7 @@ def file(settings: Settings, owners: Sequence[str], key: str) -> Path:
     """A restarted caller has a new id, and still finds the keys that it gave before."""
     files = [_folder(settings) / f"{digest(owner, key)}.json" for owner in owners]
     # A call that still waits for its turn has only the lock.
-    awaited = (each for each in files if state_files.lock_of(each).exists())
+    awaited = (each for each in files if store.lock_of(each).exists())
     return next(filter(Path.exists, files), None) or next(awaited, files[0])
 
 
@@ -67,13 +66,13 @@ def digest(*parts: object) -> str:
 
 def expire(settings: Settings) -> None:
     """Delete the keys that have expired, but none that a call is using again."""
-    if not state_files.is_due_for_sweep(_folder(settings)):
+    if not store.is_due_for_sweep(_folder(settings)):
         return
     for lock in _folder(settings).glob(".*.lock"):
         kept = lock.with_name(f"{lock.stem[1:]}.json")
-        with suppress(OSError, Error), state_files.locked(kept, patience=0):
+        with suppress(OSError, Error), store.locked(kept, patience=0):
             if time.time() - (kept if kept.exists() else lock).stat().st_mtime > KEPT_FOR + HOUR:
-                state_files.remove_locked(kept)
+                store.remove_locked(kept)
 
 
 def _folder(settings: Settings) -> Path:

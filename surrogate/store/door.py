@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NotRequired, TypedDict
 
+from surrogate import store
 from surrogate.model.settings import Settings
 from surrogate.model.views import Site
-from surrogate.store import state_files
 from surrogate.system import processes
 
 VERSION = 1
@@ -36,16 +36,16 @@ class Server(TypedDict):
 
 
 def add(settings: Settings, kind: Kind, secret: str, site: Site, lifetime: float) -> None:
-    for file, earlier in state_files.read_each(_folder(settings, kind).glob("*.json"), Pass):
+    for file, earlier in store.read_each(_folder(settings, kind).glob("*.json"), Pass):
         if not _is_valid(earlier):
             file.unlink(missing_ok=True)
     expires = time.time() + lifetime
     granted = Pass(v=VERSION, port=site.port, read_only=site.read_only, expires=expires)
-    state_files.write(_file(settings, kind, secret), granted)
+    store.write(_file(settings, kind, secret), granted)
 
 
 def find(settings: Settings, kind: Kind, secret: str, port: int) -> Pass | None:
-    found = state_files.read_if_whole(_file(settings, kind, secret), Pass)
+    found = store.read_if_whole(_file(settings, kind, secret), Pass)
     return found if found and _is_valid(found) and found["port"] == port else None
 
 
@@ -61,7 +61,7 @@ def take(settings: Settings, kind: Kind, secret: str, port: int) -> Pass | None:
 def remove_all(settings: Settings, kind: Kind) -> int:
     """This gives the number of those that were still good. One of a later format is revoked too."""
     files = [*_folder(settings, kind).glob("*.json")]
-    count = sum(_is_valid(found) for _, found in state_files.read_each(files, Pass))
+    count = sum(_is_valid(found) for _, found in store.read_each(files, Pass))
     for file in files:
         file.unlink(missing_ok=True)
     return count
@@ -77,7 +77,7 @@ def announce(settings: Settings, site: Site) -> None:
         origin=site.origin,
         read_only=site.read_only,
     )
-    state_files.write(_server_file(settings, site), server)
+    store.write(_server_file(settings, site), server)
 
 
 def withdraw(settings: Settings, site: Site) -> None:
@@ -87,7 +87,7 @@ def withdraw(settings: Settings, site: Site) -> None:
 def running(settings: Settings) -> list[Site]:
     """The oldest first."""
     files = _folder(settings, "servers").glob("*.json")
-    found = (server for _, server in state_files.read_each(files, Server) if server)
+    found = (server for _, server in store.read_each(files, Server) if server)
     return [
         Site(server["port"], server["origin"], server["read_only"])
         for server in sorted(found, key=lambda server: server["started"])

@@ -12,10 +12,11 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
+from surrogate import store
 from surrogate.model import text, wire
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
-from surrogate.store import call_keys, state_files
+from surrogate.store import call_keys
 from surrogate.system import locks, paths
 
 VERSION = 1
@@ -28,7 +29,7 @@ class FarCall:
         self._file = folder / f"{text.digest(machine):x}-{record_id}.jsonl"
         with suppress(FileNotFoundError):
             _entries(self._file)  # Nothing may be added to a file of a later format.
-        if state_files.is_due_for_sweep(folder):
+        if store.is_due_for_sweep(folder):
             _expire(folder)
 
     def note(self, kind: str, value: object) -> None:
@@ -50,7 +51,7 @@ def _entries(file: Path) -> list[Mapping[str, Any]]:
         with suppress(ValueError):
             entries += [wire.parsed(line)] if line else []
     for entry in entries:
-        state_files.check_format(file, entry)
+        store.check_format(file, entry)
     return entries
 
 

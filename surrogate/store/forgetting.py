@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+from surrogate import store
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store import aliases, launches, memory, state_files
+from surrogate.store import aliases, launch_specs, session_state
 
 
 def forget(session: Session) -> None:
@@ -13,12 +14,12 @@ def forget(session: Session) -> None:
 
 def forget_ended(settings: Settings, is_alive: Callable[[int], bool], listed: set[str]) -> None:
     """A session out of reach is alive, but unlisted."""
-    unlisted = {*memory.keys(settings)} - listed
-    _drop(settings, {key for key in unlisted if not is_alive(memory.pid_in(key))})
-    launches.drop_old(settings)
+    unlisted = {*session_state.keys(settings)} - listed
+    _drop(settings, {key for key in unlisted if not is_alive(session_state.pid_in(key))})
+    launch_specs.drop_old_launches(settings)
 
 
 def _drop(settings: Settings, keys: set[str]) -> None:
     aliases.drop(settings, keys)
     for key in keys:
-        state_files.remove(memory.file_of(settings, key))
+        store.remove(session_state.file_of(settings, key))

@@ -5,8 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
+from surrogate import store
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
 from surrogate.system import processes
 
 
@@ -35,19 +35,19 @@ class Handoff(TypedDict):
 
 
 def save(settings: Settings, record_id: str, handoff: Handoff) -> None:
-    state_files.write(_file(settings, record_id), handoff)
+    store.write(_file(settings, record_id), handoff)
 
 
 def amend(settings: Settings, record_id: str, handoff: Handoff) -> None:
     """Unlike `save`, it never opens one again that has just been closed."""
-    with state_files.locked(_folder(settings)):
+    with store.locked(_folder(settings)):
         if stored := load(settings, record_id):
             save(settings, record_id, {**stored, **handoff})
 
 
 def finish(settings: Settings, record_id: str) -> None:
     """A caller that still waits must be able to tell this from a withdrawal."""
-    with state_files.locked(_folder(settings)):
+    with store.locked(_folder(settings)):
         handoff = load(settings, record_id)
         if handoff and is_awaited(handoff):
             save(settings, record_id, {**handoff, "finished": True})
@@ -56,7 +56,7 @@ def finish(settings: Settings, record_id: str) -> None:
 
 
 def load(settings: Settings, record_id: str) -> Handoff | None:
-    return state_files.read_if_whole(_file(settings, record_id), Handoff)
+    return store.read_if_whole(_file(settings, record_id), Handoff)
 
 
 def is_open(settings: Settings, record_id: str) -> bool:
@@ -70,17 +70,17 @@ def is_awaited(handoff: Handoff) -> bool:
 
 
 def close(settings: Settings, record_id: str) -> None:
-    with suppress(OSError), state_files.locked(_folder(settings)):
+    with suppress(OSError), store.locked(_folder(settings)):
         _file(settings, record_id).unlink()
 
 
 def version(settings: Settings) -> object:
-    return state_files.version(_folder(settings))
+    return store.version(_folder(settings))
 
 
 def by_id(settings: Settings) -> dict[str, Handoff]:
     files = sorted(_folder(settings).glob("*.json"))
-    found = state_files.read_each(files, Handoff)
+    found = store.read_each(files, Handoff)
     return {file.stem: handoff for file, handoff in found if handoff}
 
 

@@ -4,10 +4,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from surrogate import store
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
 from surrogate.system import paths
 
 KEPT_FOR = 7 * 24 * HOUR
@@ -17,7 +17,7 @@ def claim(settings: Settings, event_id: str, not_before: float = 0.0) -> bool:
     """Whether the caller is to send it. A claim from before `not_before` was for an earlier one."""
     file = _folder(settings) / event_id
     # If the disk fails, a second notice is better than none.
-    with suppress(OSError, Error), state_files.locked(file.parent):
+    with suppress(OSError, Error), store.locked(file.parent):
         if file.exists() and file.stat().st_mtime >= not_before:
             return False
         paths.replace_file(file, b"")

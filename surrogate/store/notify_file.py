@@ -8,7 +8,7 @@ from surrogate.model import durations
 from surrogate.model.errors import BadInput
 from surrogate.model.settings import Settings
 from surrogate.model.states import EventKind
-from surrogate.store import toml_files
+from surrogate.store import config_files
 
 MOST_URLS = 20
 _KEYS = ("urls", "on", "after", "text")
@@ -27,7 +27,7 @@ def path(settings: Settings) -> Path:
 
 def load(settings: Settings) -> Wishes:
     """A missing file gives the defaults, with no address."""
-    return toml_files.of_person(path(settings), _wishes)
+    return config_files.of_person(path(settings), _wishes)
 
 
 def _wishes(document: dict[str, Any]) -> Wishes:

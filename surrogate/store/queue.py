@@ -12,11 +12,10 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
+from surrogate import store
 from surrogate.model.caller import BroughtPolicy, Visitor
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
-from surrogate.store.known_sessions import KnownSession
-from surrogate.store.memory_format import Agent
+from surrogate.store.session_state import Agent, KnownSession
 
 VERSION = 1
 MOST = 100  # At most so many messages wait for one session.
@@ -88,7 +87,7 @@ def find(settings: Settings, message_id: str) -> Path | None:
 def read(file: Path) -> Queued | None:
     """None if it has left the queue, or is damaged."""
     for state in (file.suffix, WAITING, TAKEN):  # A courier may rename it at any moment.
-        if message := state_files.read_if_whole(file.with_suffix(state), Queued):
+        if message := store.read_if_whole(file.with_suffix(state), Queued):
             return message
     return None
 
@@ -99,7 +98,7 @@ def add(queue: Path, message: Queued) -> Path:
         place = int(last) + 1 if last.isdecimal() else 1
         file = queue / f"{place:012}-{message['id']}{WAITING}"
         queue.parent.mkdir(mode=0o700, exist_ok=True)
-        state_files.write(file, message, synced=True)
+        store.write(file, message, synced=True)
     return file
 
 
@@ -127,7 +126,7 @@ def rewrite(file: Path, message: Queued) -> None:
     """Replace a message, unless it has left the queue or is being typed."""
     with _locked(file.parent):
         if file.with_suffix(WAITING).exists():
-            state_files.write(file.with_suffix(WAITING), message, synced=True)
+            store.write(file.with_suffix(WAITING), message, synced=True)
 
 
 @contextmanager
@@ -185,4 +184,4 @@ def close(queue: Path) -> bool:
 
 def _locked(queue: Path) -> AbstractContextManager[None]:
     """One lock serves all queues. Their folders come and go, and it is held only for a moment."""
-    return state_files.locked(queue.parent)
+    return store.locked(queue.parent)

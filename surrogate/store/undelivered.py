@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TypedDict
 
+from surrogate import store
 from surrogate.model.durations import HOUR
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
-from surrogate.store.known_sessions import KnownSession
+from surrogate.store.session_state import KnownSession
 
 VERSION = 1
 KEPT_FOR = 7 * 24 * HOUR
@@ -27,7 +27,7 @@ class Undelivered(TypedDict):
 
 
 def add(settings: Settings, note: Undelivered) -> None:
-    state_files.write(_file(settings, note["id"]), note)
+    store.write(_file(settings, note["id"]), note)
 
 
 def remove(settings: Settings, message_id: str) -> None:
@@ -35,12 +35,12 @@ def remove(settings: Settings, message_id: str) -> None:
 
 
 def version(settings: Settings) -> object:
-    return state_files.version(_folder(settings))
+    return store.version(_folder(settings))
 
 
 def oldest_first(settings: Settings) -> list[Undelivered]:
     kept = []
-    for file, note in state_files.read_each(_folder(settings).glob("*.json"), Undelivered):
+    for file, note in store.read_each(_folder(settings).glob("*.json"), Undelivered):
         if note and time.time() - note["ended"] < KEPT_FOR:
             kept.append(note)
         elif note:

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
+from surrogate import store
 from surrogate.model.caller import Wait
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
 from surrogate.system import processes
 
 
 def locked(settings: Settings) -> AbstractContextManager[None]:
     """Of two waits that begin together, the second must see the first."""
-    return state_files.locked(_folder(settings))
+    return store.locked(_folder(settings))
 
 
 def add(settings: Settings, waiter: str, alias: str, awaited: Sequence[str], listens: bool) -> Path:
@@ -28,12 +28,12 @@ def add(settings: Settings, waiter: str, alias: str, awaited: Sequence[str], lis
         process=processes.identity(os.getpid()),
         began=time.time(),
     )
-    state_files.write(file, wait)
+    store.write(file, wait)
     return file
 
 
 def under_way(settings: Settings) -> Iterator[Wait]:
-    for file, wait in state_files.read_each(_folder(settings).glob("*.json"), Wait):
+    for file, wait in store.read_each(_folder(settings).glob("*.json"), Wait):
         if wait and processes.still_runs(wait["pid"], wait["began"], wait.get("process")):
             yield wait
         else:

@@ -11,7 +11,7 @@ from surrogate.model.results.audit_log import ShownAction, Timeline
 from surrogate.model.settings import Settings
 from surrogate.observe import conversation, staged, state
 from surrogate.observe.observation import Observation
-from surrogate.store import memory
+from surrogate.store import session_state
 from surrogate.system.json_io import Record
 
 Verdict = tuple[bool | None, str]  # Whether the transcript has the message, and how that is known.
@@ -68,7 +68,7 @@ def _look_in(seen: Observation, facts: Record) -> Verdict:
     found = conversation.holding(seen, message)
     if found and (turn := found.turn_of(message)):
         return _REJECTED if turn.rejected else (True, f"it is in {found.path}")
-    remembered = memory.load(seen.session)
+    remembered = session_state.load(seen.session)
     in_box = remembered.get("staged")
     if in_box and in_box["id"] == facts["id"] and staged.is_ours(seen, in_box):
         return False, "it is still in the agent's box"

@@ -19,8 +19,8 @@ from surrogate.model.states import Delivery, Status
 from surrogate.observe import conversation, hidden_work, staged, subagents
 from surrogate.observe.between_turns import STATUS_LAG
 from surrogate.observe.observation import Observation
-from surrogate.store import recipes
-from surrogate.store.memory_format import Staged
+from surrogate.store import launch_specs
+from surrogate.store.session_state import Staged
 from surrogate.verbs.clear import clear
 from surrogate.verbs.waiting import turn
 
@@ -148,7 +148,7 @@ def _claim_put_back(channel: Channel) -> str | None:
     known: list[tuple[str, Staged]] = (
         [(f"the message id={ours['id']}", {**ours, "pasted": time.time()})] if ours else []
     )
-    recipe = recipes.load(call.settings, call.origin)
+    recipe = launch_specs.load(call.settings, call.origin)
     words = recipe["argv"][1:] if recipe else []
     known += [("its first prompt", staged.describe(call.id, word, False)) for word in words]
     for what, text in known:

@@ -13,7 +13,7 @@ from surrogate.model.states import Delivery
 from surrogate.observe import staged
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
-from surrogate.store.memory_format import Memory
+from surrogate.store.session_state import Memory
 
 SHOWS_WITHIN = 2.0  # A paste that has not shown by then never arrived.
 

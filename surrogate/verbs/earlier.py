@@ -4,7 +4,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from surrogate import hosts
+from surrogate import hosts, store
 from surrogate.gateway import failing
 from surrogate.model.actions import Action
 from surrogate.model.errors import Failed, command
@@ -17,9 +17,9 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
 from surrogate.observe import conversation, state
 from surrogate.observe.observation import Observation
-from surrogate.store import call_keys, known_sessions, memory, queue, state_files
+from surrogate.store import call_keys, launch_specs, queue, session_state
 from surrogate.store.call_keys import KeyedCall
-from surrogate.store.memory_format import Job, Memory, Message, Watermark
+from surrogate.store.session_state import Job, Memory, Message, Watermark
 from surrogate.system import polling
 from surrogate.verbs.queue import couriers, progress
 from surrogate.verbs.waiting import ending
@@ -31,8 +31,8 @@ from surrogate.verbs.waiting.waiter import Waiter
 def keyed_call(settings: Settings, file: Path) -> KeyedCall | None:
     """The call that has used up this key, with its `delivery` as of now."""
     try:
-        call = state_files.read(file, KeyedCall)
-    except state_files.Damaged:
+        call = store.read(file, KeyedCall)
+    except store.Damaged:
         message = f"{file} is damaged, so this may be a repeat; look, and then use another key"
         raise Failed("key-damaged", message, [command("audit")]) from None
     if call is None or time.time() - call["began"] > call_keys.KEPT_FOR:
@@ -60,7 +60,7 @@ def of_run(waiter: Waiter, call: KeyedCall) -> Outcome:
     receipt, seen = _repeat(waiter, call)
     if receipt.error:
         return receipt
-    remembered = memory.load(seen.session)
+    remembered = session_state.load(seen.session)
     with failing.keeping_receipt(waiter.context.settings, receipt):
         if (job := remembered.get("job")) and job["id"] == call["id"]:
             wait = partial(ending.of_earlier_command, waiter.context, seen.session, remembered)
@@ -68,7 +68,7 @@ def of_run(waiter: Waiter, call: KeyedCall) -> Outcome:
         logged = progress.logged(_of_first_call(waiter.context.settings, call), call["id"])
         done = Job(id=call["id"], shell=0, prompt=0, started=call["began"], journaled=True)
         done |= {"finished": True, "exit_code": logged.exit_code if logged else None}
-        first = known_sessions.as_session(seen.session.settings, call["session"])
+        first = session_state.as_session(seen.session.settings, call["session"])
         seen = seen if seen.session.key == first.key else _gone(first)
         return ending.with_receipt(ending.of_past_command(seen, done), receipt)
 
@@ -111,7 +111,7 @@ def reply_to(
 
 def _repeat(waiter: Waiter, call: KeyedCall) -> tuple[Outcome, Observation]:
     settings, delivery = waiter.context.settings, Delivery(call["delivery"])
-    seen = _look(settings, call["origin"], known_sessions.as_session(settings, call["session"]))
+    seen = _look(settings, call["origin"], session_state.as_session(settings, call["session"]))
     if delivery == Delivery.UNCONFIRMED and call["action"] == Action.TYPE:
         logged = progress.logged(_of_first_call(settings, call), call["id"])
         message: Message | None = Message(id=call["id"], agent=seen.program.pid, sent=call["began"])
@@ -169,7 +169,7 @@ def _as_after(
     seen: Observation, record_id: str, logged: LoggedAction | None, mark: Watermark | None
 ) -> Memory | None:
     """The session's memory, as if this input were the last. None if later input is in the way."""
-    remembered = memory.load(seen.session)
+    remembered = session_state.load(seen.session)
     last = remembered.get("message")
     if (last and last["id"] == record_id) or (mark and mark == remembered.get("mark")):
         return remembered
@@ -182,7 +182,7 @@ def _as_after(
 
 
 def _look(settings: Settings, origin: str, known: Session) -> Observation:
-    session = progress.successor(origin, known.key, hosts.sessions(settings))
+    session = launch_specs.successor(origin, known.key, hosts.sessions(settings))
     return state.observe(session) if session else _gone(known)
 
 
@@ -192,7 +192,7 @@ def _gone(session: Session) -> Observation:
 
 def _of_first_call(settings: Settings, call: KeyedCall) -> Settings:
     """The first call may have had another log."""
-    file = state_files.unescaped(call["audit_file"])
+    file = store.unescaped(call["audit_file"])
     if file == str(settings.audit_file):
         return settings
     environment = {**settings.environment, "SURROGATE_AUDIT_FILE": file}

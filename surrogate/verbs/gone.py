@@ -6,8 +6,8 @@ from surrogate.hosts import naming
 from surrogate.model.errors import command
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store import aliases, known_sessions, memory, queue, recipes
-from surrogate.store.recipes import Recipe
+from surrogate.store import aliases, launch_specs, queue, session_state
+from surrogate.store.launch_specs import LaunchSpec
 from surrogate.system import diagnostics, polling, processes
 
 EXITS_WITHIN = 3.0  # A program whose host has just died gets this long to end.
@@ -35,8 +35,8 @@ def sessions(settings: Settings, listed: Sequence[Session] = ()) -> Iterator[Ses
     One that is not listed but still runs is out of reach.
     """
     taken = naming.Taken(listed)
-    for recipe in recipes.newest_first(settings):
-        if not known_sessions.is_alive(recipe["session"]):
+    for recipe in launch_specs.newest_first(settings):
+        if not session_state.is_alive(recipe["session"]):
             yield taken.add(as_session(settings, recipe))
 
 
@@ -49,18 +49,20 @@ def told_apart(session: Session, listed: Sequence[Session]) -> Session:
     return known or naming.Taken([*listed, *lost]).add(session)
 
 
-def as_session(settings: Settings, recipe: Recipe) -> Session:
+def as_session(settings: Settings, recipe: LaunchSpec) -> Session:
     """It has no pid, since another process may have that by now."""
     known = recipe["session"]
     alias = aliases.chosen(settings).get(known["key"], known["alias"])
-    return known_sessions.as_session(settings, {**known, "alias": alias, "pid": 0})
+    return session_state.as_session(settings, {**known, "alias": alias, "pid": 0})
 
 
 def check_program_ended(session: Session) -> None:
     """Raise if the program of this lost session has outlived its host."""
     from surrogate.hosts import hangup
 
-    recipe = recipes.load(session.settings, memory.origin(session, memory.load(session)))
+    recipe = launch_specs.load(
+        session.settings, session_state.origin(session, session_state.load(session))
+    )
     if not recipe or processes.get(recipe["session"]["pid"]):  # Another process has taken the pid.
         return
     known = recipe["session"]
@@ -77,5 +79,5 @@ def check_program_ended(session: Session) -> None:
 
 
 def _has_messages(session: Session) -> bool:
-    origin = memory.origin(session, memory.load(session))
+    origin = session_state.origin(session, session_state.load(session))
     return bool(queue.files(queue.folder(session.settings, origin)))

@@ -11,8 +11,8 @@ from surrogate.agents import variables as agent_variables
 from surrogate.audit.redact import redact
 from surrogate.model.caller import Context, Via
 from surrogate.model.session import Variables
-from surrogate.store.recipes import Recipe
-from surrogate.store.state_files import escaped, unescaped
+from surrogate.store import escaped, unescaped
+from surrogate.store.launch_specs import LaunchSpec
 from surrogate.system import processes
 
 _REASON, _WORK_ID = "SURROGATE_REASON", "SURROGATE_WORK_ID"
@@ -28,7 +28,7 @@ def for_new(context: Context) -> Variables:
     return Variables(callers, given=callers, withheld=sorted(withheld - callers.keys()))
 
 
-def for_restart(context: Context, recipe: Recipe, also: Mapping[str, str]) -> Variables:
+def for_restart(context: Context, recipe: LaunchSpec, also: Mapping[str, str]) -> Variables:
     """The caller's, but with an agent's settings where they were at the first start."""
     variables = for_new(context)
     given, withheld = {**variables.given}, {*variables.withheld}
@@ -54,7 +54,7 @@ def to_keep(variables: Variables, secrets: list[str]) -> dict[str, str]:
     return {name: escaped(value) for name, value in variables.given.items() if name in names}
 
 
-def warnings(recipe: Recipe, variables: Variables) -> list[str]:
+def warnings(recipe: LaunchSpec, variables: Variables) -> list[str]:
     """Without its key, an agent may fall back on another account."""
     missing = ", ".join(name for name in recipe.get("secrets", ()) if name not in variables.given)
     warning = f"it was first started with {missing}, which this call lacks; secrets are not stored"

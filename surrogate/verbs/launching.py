@@ -18,9 +18,9 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, Kind, Status
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
-from surrogate.store import aliases, known_sessions, launches, memory, recipes
-from surrogate.store.memory_format import Launch, Memory
-from surrogate.store.recipes import Recipe
+from surrogate.store import aliases, launch_specs, session_state
+from surrogate.store.launch_specs import LaunchSpec
+from surrogate.store.session_state import Launch, Memory
 from surrogate.system import paths, polling
 from surrogate.verbs.waiting import outcome
 from surrogate.verbs.waiting.watch import ASKING_FOR
@@ -31,7 +31,7 @@ SETTLE, LONGEST_SETTLE = 0.25, 3.0
 
 
 class Plan(NamedTuple):
-    recipe: Recipe
+    recipe: LaunchSpec
     launch: Launch
     argv: Sequence[str]
     folder: str
@@ -41,7 +41,7 @@ class Plan(NamedTuple):
 def start(channel: Channel, plan: Plan, variables: Variables) -> Session:
     settings, launch, kind = channel.call.settings, plan.launch, Kind(plan.recipe["kind"])
     keeps_all = plan.recipe["journal"] and settings.keeps_journals and kind != Kind.AGENT
-    launches.announce(settings, launch)
+    launch_specs.announce_launch(settings, launch)
     with _holding(settings, launch["id"]) if keeps_all or plan.replaces else nullcontext() as hold:
         argv = holder.around(plan.argv, launch["id"], hold)
         hosts.start(channel.permit(), argv, plan.folder, variables)
@@ -74,12 +74,12 @@ def store(session: Session, plan: Plan) -> list[str]:
     if not plan.recipe["journal"]:
         remembered["journal"] = NOTHING
     try:
-        memory.update(session, remembered)
+        session_state.update(session, remembered)
         if plan.replaces:
             aliases.hand_on(plan.replaces, session)
-        recipe: Recipe = {**plan.recipe, "session": known_sessions.of(session)}
-        recipes.save(session.settings, memory.origin(session, remembered), recipe)
-        launches.withdraw(session.settings, plan.launch["id"])
+        recipe: LaunchSpec = {**plan.recipe, "session": session_state.reference(session)}
+        launch_specs.save(session.settings, session_state.origin(session, remembered), recipe)
+        launch_specs.withdraw_launch(session.settings, plan.launch["id"])
     except (OSError, Error) as error:
         return [f"its owner, tags and command could not be stored: {error}"]
     return []
@@ -119,13 +119,13 @@ def note_remains(seen: Observation) -> None:
     """`restart` needs them to find the agent's conversation."""
     if seen.profile:
         with suppress(OSError, Error):
-            memory.update(seen.session, {"remains": seen.remains()})
+            session_state.update(seen.session, {"remains": seen.remains()})
 
 
 @contextmanager
 def _holding(settings: Settings, launch_id: str) -> Iterator[Path]:
     """The program waits for the end of this block, so that its journal and its alias are there."""
-    hold = launches.file(settings, launch_id, launches.HOLD)
+    hold = launch_specs.launch_file(settings, launch_id, launch_specs.HOLD)
     paths.replace_file(hold, b"")
     try:
         yield hold

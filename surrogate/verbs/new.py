@@ -30,10 +30,9 @@ from surrogate.observe import first_prompts, foreground, rights
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
 from surrogate.observe.visitors import AGENT
-from surrogate.store import known_sessions, launches, recipes
-from surrogate.store.memory_format import Launch
-from surrogate.store.recipes import Recipe
-from surrogate.store.state_files import escaped
+from surrogate.store import escaped, launch_specs, session_state
+from surrogate.store.launch_specs import LaunchSpec
+from surrogate.store.session_state import Launch
 from surrogate.system import diagnostics
 from surrogate.verbs import inheriting, launching
 from surrogate.verbs.launching import Plan
@@ -63,9 +62,9 @@ class _Job(NamedTuple):
             id=record_id, owner=actor.owner, agent=actor.agent, is_job=is_job, tags=self.tags
         )
         secrets = inheriting.secrets(self.variables)
-        recipe = Recipe(
-            v=recipes.VERSION,
-            session=known_sessions.of(planned),
+        recipe = LaunchSpec(
+            v=launch_specs.VERSION,
+            session=session_state.reference(planned),
             name=planned.name,
             argv=argv,
             folder=escaped(self.folder),
@@ -139,7 +138,7 @@ def new(
                 channel = gate.authorize()
                 session = launching.start(channel, plan, job.variables)
             receipt = keyed.settle(channel.receipt(), {}, session)
-            recipes.expire(settings)
+            launch_specs.expire(settings)
 
     if receipt.error:
         return Started._of(receipt, tags=tags)
@@ -153,16 +152,16 @@ def new(
 
 
 def _repeat(settings: Settings, call: "KeyedCall", job: _Job) -> tuple[Session, Receipt]:
-    from surrogate.verbs.queue import progress
+    from surrogate.store import launch_specs
 
-    first = known_sessions.as_session(settings, call["session"])
+    first = session_state.as_session(settings, call["session"])
     if first.pid:
-        session = progress.successor(first.key, first.key, hosts.sessions(settings))
+        session = launch_specs.successor(first.key, first.key, hosts.sessions(settings))
     elif session := launching.appeared(first, call["id"]):
         # The first call was killed while its host was starting the session.
-        if recipes.load(settings, session.key) is None:
+        if launch_specs.load(settings, session.key) is None:
             launching.store(session, job.plan(first, call["id"]))
-        launches.file(settings, call["id"], launches.HOLD).unlink(missing_ok=True)
+        launch_specs.launch_file(settings, call["id"], launch_specs.HOLD).unlink(missing_ok=True)
     named = Observation(session or first, Screen(), status=Status.ENDED).fields()
     receipt = Receipt(**named, id=call["id"], repeated=True)
     if session:

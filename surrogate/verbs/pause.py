@@ -9,7 +9,7 @@ from surrogate.model.results.session import Paused
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.observe import rights
-from surrogate.store import memory, state_folders
+from surrogate.store import session_state, xdg_folders
 from surrogate.system import diagnostics, paths
 from surrogate.verbs import gone, person
 
@@ -17,11 +17,11 @@ from surrogate.verbs import gone, person
 def pause(context: Context, name: str | None) -> Paused:
     """The brake comes first, so that neither a hung host nor a broken log can keep it off."""
     if name is None:
-        paths.replace_file(memory.pause_files(context.settings)[0], b"")
+        paths.replace_file(session_state.pause_files(context.settings)[0], b"")
         _announce(context.settings)
     sessions, target = _find(context, name)
     if target:
-        memory.update(target, {"paused": True})
+        session_state.update(target, {"paused": True})
         _announce(context.settings)
     entry = person.entry(context, Action.PAUSE, target, rights.actor(context, sessions))
     try:
@@ -43,18 +43,18 @@ def resume(context: Context, name: str | None) -> Paused:
     person.require(entry, actor, call, command("audit", "--action", "pause"))
     entry.write(audit.ALLOW)
     if target or not actor.at_page:
-        memory.lift_pauses(settings, target.key if target else None)
+        session_state.lift_pauses(settings, target.key if target else None)
     if target is None:
-        for file in memory.pause_files(settings):
+        for file in session_state.pause_files(settings):
             file.unlink(missing_ok=True)
-    still = memory.pause_file(settings).exists()
+    still = session_state.pause_file(settings).exists()
     warnings = ["all input is still paused; `surrogate resume` lifts that"] if still else []
     return _result(entry, paused=still)._warned(warnings)
 
 
 def _announce(settings: Settings) -> None:
     try:
-        state_folders.announce(settings)
+        xdg_folders.announce(settings)
     except OSError as error:
         diagnostics.warn(f"this pause stops only callers with the same XDG_STATE_HOME: {error}")
 

@@ -16,7 +16,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
 from surrogate.observe.observation import Observation
-from surrogate.store import forgetting, recipes
+from surrogate.store import forgetting, launch_specs
 from surrogate.system import polling, processes
 from surrogate.verbs import gone
 
@@ -54,7 +54,7 @@ def prune(
         else:
             gone.check_program_ended(session)
         if not is_replaced:
-            recipes.remove(session.settings, gate.call.origin)
+            launch_specs.remove(session.settings, gate.call.origin)
             forgetting.forget(session)
     pending.redact_ended(session.settings)
     return channel.receipt()._replace(status=Status.ENDED)

@@ -11,7 +11,7 @@ from surrogate.model.screen import without_blank_end
 from surrogate.model.states import Status
 from surrogate.observe import state
 from surrogate.observe.observation import Observation
-from surrogate.store import memory
+from surrogate.store import session_state
 
 LINES, MESSAGES = 20, 10
 TOOL_LINE_CHARS = 160
@@ -59,7 +59,7 @@ def _conversation(seen: Observation, count: int) -> Reading:
     from surrogate.agents import records
     from surrogate.observe import conversation
 
-    found = conversation.on_show(seen, memory.load(seen.session).get("message"))
+    found = conversation.on_show(seen, session_state.load(seen.session).get("message"))
     if found is None:
         above_box = seen.screen.rows[: seen.box.top] if seen.box else last_lines(seen, count * 5)
         return _shown(seen, _without_gaps(above_box), "screen")

@@ -6,6 +6,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeVar
 
+from surrogate import store
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts import naming
 from surrogate.model.actions import Trait
@@ -15,8 +16,8 @@ from surrogate.model.results.session import Receipt
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
 from surrogate.observe.rights import Actor
-from surrogate.store import known_sessions, memory, state_files
-from surrogate.store.memory_format import Memory
+from surrogate.store import session_state
+from surrogate.store.session_state import Memory
 
 if TYPE_CHECKING:
     from surrogate.store.call_keys import KeyedCall
@@ -60,7 +61,7 @@ class Key:
     def __enter__(self) -> Self:
         try:
             if self._file:
-                self._held.enter_context(state_files.locked(self._file, self._patience))
+                self._held.enter_context(store.locked(self._file, self._patience))
         except TimedOut:
             message = f"another call with the key {self._key!r} is still under way; ask again later"
             raise TimedOut("busy", message, [command("audit")]) from None
@@ -92,13 +93,13 @@ class Key:
             id=call.id,
             action=call.action,
             digest=self._digest,
-            named=state_files.escaped(call.request.target),
-            session=known_sessions.of(call.seen.session),
+            named=store.escaped(call.request.target),
+            session=session_state.reference(call.seen.session),
             origin=call.origin,
             began=time.time(),
-            audit_file=state_files.escaped(str(call.settings.audit_file)),
+            audit_file=store.escaped(str(call.settings.audit_file)),
         )
-        state_files.write(self._file, self.call, synced=True)
+        store.write(self._file, self.call, synced=True)
         self._is_ours = True
         call_keys.expire(self._settings)
 
@@ -106,7 +107,7 @@ class Key:
         if self._is_ours and "mark" in remembered:
             self.call["mark"] = remembered["mark"]
         if self._is_ours and started:
-            self.call["session"] = known_sessions.of(started)
+            self.call["session"] = session_state.reference(started)
         self._note(receipt.delivery if self._presses_keys else Delivery.CONFIRMED)
         return receipt._replace(repeated=False) if self._file else receipt
 
@@ -125,7 +126,7 @@ class Key:
     def _note(self, delivery: Delivery) -> None:
         if self._file and self._is_ours:
             with suppress(OSError):  # The log has it too.
-                state_files.write(self._file, {**self.call, "delivery": delivery})
+                store.write(self._file, {**self.call, "delivery": delivery})
 
     def _difference(self, sessions: Sequence[Session]) -> str | None:
         call, named = self.call, self._request.target
@@ -137,8 +138,8 @@ class Key:
             return None
         found = naming.fitting(named, sessions)
         if not found:
-            gone = known_sessions.as_session(self._settings, call["session"])
-            is_same = state_files.escaped(named) == call["named"] or naming.fitting(named, [gone])
+            gone = session_state.as_session(self._settings, call["session"])
+            is_same = store.escaped(named) == call["named"] or naming.fitting(named, [gone])
             return None if is_same else "session"
-        origins = [memory.origin(session, memory.load(session)) for session in found]
+        origins = [session_state.origin(session, session_state.load(session)) for session in found]
         return None if origins == [call["origin"]] else "session"

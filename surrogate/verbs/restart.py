@@ -22,10 +22,9 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
 from surrogate.observe import first_prompts, state
 from surrogate.observe.observation import Observation
-from surrogate.store import forgetting, known_sessions, launches, memory, recipes
-from surrogate.store.memory_format import Launch
-from surrogate.store.recipes import Recipe
-from surrogate.store.state_files import unescaped
+from surrogate.store import forgetting, launch_specs, session_state, unescaped
+from surrogate.store.launch_specs import LaunchSpec
+from surrogate.store.session_state import Launch
 from surrogate.system import polling
 from surrogate.verbs import gone, inheriting, launching, resuming, unread
 from surrogate.verbs.launching import Plan
@@ -44,13 +43,13 @@ def restart(context: Context, name: str, fresh: bool, force: bool, timeout: floa
     first = gone.resolve(settings, name, hosts.sessions(settings) if adopted else listed)
     if not first.responsive:
         raise Failed("unresponsive", f"{first.alias} does not answer", [command("doctor")])
-    origin = memory.origin(first, memory.load(first))
+    origin = session_state.origin(first, session_state.load(first))
     kind = Kind(_recipe_of(first, origin)["kind"])
     if (launch := adopted.get(first.key)) and not force:
         ready = launching.when_ready(first, kind, seconds)
         warning = "an earlier restart had started it, and was cut short"
         return Started._of(ready, id=launch["id"], tags=launch["tags"])._warned([warning])
-    with recipes.restarting(settings, LOCK_TIMEOUT):
+    with launch_specs.restarting(settings, LOCK_TIMEOUT):
         recipe = _recipe_of(first, origin)  # Another restart may have held the lock.
         channel, again = _replace(context, first, recipe, fresh, force)
     receipt, tags = channel.receipt(), channel.memory["launch"]["tags"]
@@ -65,23 +64,27 @@ def _adopt_half_started(listed: Sequence[Session]) -> dict[str, Launch]:
     adopted = {}
     for session in listed:
         settings, launch_id = session.settings, holder.launch_id(session.pid)
-        launch = launches.announced(settings, launch_id) if launch_id else None
-        if not (launch and memory.formerly(launch)):
+        launch = launch_specs.announced_launches(settings, launch_id) if launch_id else None
+        if not (launch and session_state.formerly(launch)):
             continue
         origin = launch["formerly"][0]
-        with recipes.restarting(settings, LOCK_TIMEOUT):
-            recipe = recipes.load(settings, origin)
-            if recipe and launches.announced(settings, launch["id"]):  # No caller has finished it.
+        with launch_specs.restarting(settings, LOCK_TIMEOUT):
+            recipe = launch_specs.load(settings, origin)
+            if recipe and launch_specs.announced_launches(
+                settings, launch["id"]
+            ):  # No caller has finished it.
                 old = gone.as_session(settings, recipe)
                 plan = Plan(recipe, launch, (), "", replaces=old)
                 launching.store(session._replace(alias=old.alias), plan)
-                launches.file(settings, launch["id"], launches.HOLD).unlink(missing_ok=True)
+                launch_specs.launch_file(settings, launch["id"], launch_specs.HOLD).unlink(
+                    missing_ok=True
+                )
                 adopted[session.key] = launch
     return adopted
 
 
 def _replace(
-    context: Context, first: Session, recipe: Recipe, fresh: bool, force: bool
+    context: Context, first: Session, recipe: LaunchSpec, fresh: bool, force: bool
 ) -> tuple[Channel, Command]:
     """Nothing is ended until the guards have allowed the new start."""
     listed = hosts.sessions(context.settings)
@@ -112,11 +115,13 @@ def _replace(
         elif not stays:
             channel.warnings += prune(context, old, listed, is_replaced=True).warnings
         plan = _plan(recipe, old, again, channel.call.id, gate.call.memory["launch"])
-        channel.warnings += unread.report(old, memory.load(old))
+        channel.warnings += unread.report(old, session_state.load(old))
         channel.warnings += inheriting.warnings(recipe, variables)
         # If this call dies from here on, the next one has all that it needs.
-        recipes.save(
-            context.settings, gate.call.origin, {**plan.recipe, "session": known_sessions.of(old)}
+        launch_specs.save(
+            context.settings,
+            gate.call.origin,
+            {**plan.recipe, "session": session_state.reference(old)},
         )
         launching.start(channel, plan, variables)
         forgetting.forget(old)
@@ -132,7 +137,7 @@ def _guests(old: Session, listed: Sequence[Session]) -> list[Session]:
 
 
 def _command(
-    recipe: Recipe, seen: Observation, fresh: bool, force: bool
+    recipe: LaunchSpec, seen: Observation, fresh: bool, force: bool
 ) -> tuple[Command, Refused | None]:
     """A refusal comes with the first command, so that the guards and the log have one."""
     as_first = Command(recipe["argv"], unescaped(recipe["folder"]), {})
@@ -143,17 +148,17 @@ def _command(
         # An agent behind `env` or `npx` may have ended unseen. Its prompt must not be repeated.
         recipe = {**recipe, "kind": Kind.AGENT}
     try:
-        return resuming.command_for(recipe, seen, memory.load(seen.session), fresh), None
+        return resuming.command_for(recipe, seen, session_state.load(seen.session), fresh), None
     except Refused as refusal:
         return as_first, refusal
 
 
-def _recipe_of(session: Session, origin: str) -> Recipe:
-    recipe = recipes.load(session.settings, origin)
+def _recipe_of(session: Session, origin: str) -> LaunchSpec:
+    recipe = launch_specs.load(session.settings, origin)
     if recipe and recipe["session"]["key"] != session.key:
         message = f"another call has just restarted {session.alias}"
         raise Failed("restarted", message, [command("read", session.alias)])
-    if not (recipe and "launch" in memory.load(session)):
+    if not (recipe and "launch" in session_state.load(session)):
         message = f"no command is on record for {session.alias}; `new` records one for its sessions"
         raise Failed("no-recipe", message, [command("help", "new")])
     return recipe
@@ -180,8 +185,8 @@ def _check_command(settings: Settings, again: Command) -> None:
         raise Failed("no-command", f"{program!r} is no longer a program")
 
 
-def _plan(recipe: Recipe, old: Session, again: Command, record_id: str, launch: Launch) -> Plan:
-    formerly = [*memory.formerly(launch), old.key, *_other_ids(old)]
+def _plan(recipe: LaunchSpec, old: Session, again: Command, record_id: str, launch: Launch) -> Plan:
+    formerly = [*session_state.formerly(launch), old.key, *_other_ids(old)]
     launch = {**launch, "id": record_id, "formerly": [*dict.fromkeys(formerly)]}
     recipe = {**recipe, "resumed": again.conversation}
     recipe.pop("gone", None)
@@ -190,5 +195,5 @@ def _plan(recipe: Recipe, old: Session, again: Command, record_id: str, launch: 
 
 def _other_ids(old: Session) -> Sequence[str]:
     """An agent whose calls come through a daemon has started its workers under a thread's id."""
-    starters = (launch.get("agent") for launch in memory.launches(old.settings))
+    starters = (launch.get("agent") for launch in session_state.launches(old.settings))
     return [agent["owner"] for agent in starters if agent and agent["session"] == old.key]

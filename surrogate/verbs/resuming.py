@@ -13,9 +13,9 @@ from surrogate.model.states import Kind
 from surrogate.observe import foreground, last_conversation
 from surrogate.observe.last_conversation import Clues
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Memory
-from surrogate.store.recipes import Recipe
-from surrogate.store.state_files import unescaped
+from surrogate.store import unescaped
+from surrogate.store.launch_specs import LaunchSpec
+from surrogate.store.session_state import Memory
 
 
 class Command(NamedTuple):
@@ -26,7 +26,7 @@ class Command(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def command_for(recipe: Recipe, seen: Observation, memory: Memory, fresh: bool) -> Command:
+def command_for(recipe: LaunchSpec, seen: Observation, memory: Memory, fresh: bool) -> Command:
     argv, alias, remains = recipe["argv"], seen.session.alias, memory.get("remains")
     as_before = Command(argv, unescaped(recipe["folder"]), {"PATH": unescaped(recipe["path"])})
     if recipe["kind"] == Kind.SHELL or not (remains or recipe["kind"] == Kind.AGENT):

@@ -19,7 +19,7 @@ from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery
 from surrogate.observe import jobs, rights
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Job
+from surrogate.store.session_state import Job
 from surrogate.verbs.repeats import Key
 from surrogate.verbs.waiting.waiter import Waiter
 

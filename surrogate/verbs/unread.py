@@ -15,8 +15,8 @@ from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
 from surrogate.observe import conversation, last_conversation
-from surrogate.store import known_sessions, memory, undelivered
-from surrogate.store.memory_format import Memory, Remains
+from surrogate.store import session_state, undelivered
+from surrogate.store.session_state import Memory, Remains
 
 MOST = 100
 
@@ -42,8 +42,8 @@ def report(old: Session, remembered: Memory) -> list[str]:
             note = undelivered.Undelivered(
                 v=undelivered.VERSION,
                 id=action.id,
-                origin=memory.origin(old, remembered),
-                target=known_sessions.of(old),
+                origin=session_state.origin(old, remembered),
+                target=session_state.reference(old),
                 sender=sender,
                 owners=[*filter(None, [action.from_agent])],
                 reason=reason,

@@ -25,7 +25,7 @@ from surrogate.model.screen import Modes, Screen, unwrapped
 from surrogate.model.session import Session, Sessions
 from surrogate.model.settings import Settings
 from surrogate.observe import state, watermarks
-from surrogate.store import memory
+from surrogate.store import session_state
 from surrogate.system import diagnostics, processes, terminal
 from surrogate.system.procfs import Stat
 from surrogate.system.terminal import Terminal
@@ -140,7 +140,7 @@ class Fleet:
         if chance.random() < 0.5:
             mark = watermarks.make(screen_of(chance), chance.choice(PIECES), None)
             said = {"message": {"id": "0" * 12, "agent": last, "sent": 0.0}, "agent": last}
-            memory.update(session, {"mark": mark, **chance.choice([said, {"line": "x"}])})
+            session_state.update(session, {"mark": mark, **chance.choice([said, {"line": "x"}])})
         self.stir(chance, session)
 
     def stir(self, chance, session):

@@ -10,8 +10,7 @@ from surrogate.model.settings import Settings
 from surrogate.observe.between_turns import TurnState
 from surrogate.observe.observation import Observation
 from surrogate.observe.rights import Actor
-from surrogate.store.memory import origin
-from surrogate.store.memory_format import Memory
+from surrogate.store.session_state import Memory, origin
 
 
 class Request(NamedTuple):

@@ -13,7 +13,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
 from surrogate.observe.rights import Actor
 from surrogate.observe.visitors import PERSON
-from surrogate.store import memory, state_folders
+from surrogate.store import session_state, xdg_folders
 
 SYSTEM_POLICY = Path("/etc/surrogate/policy.toml")
 _POLICY = "policy.toml"
@@ -22,7 +22,7 @@ _POLICY = "policy.toml"
 def policy_files(settings: Settings) -> list[Path]:
     """The files that exist, or may. A dead link or a closed folder is an unreadable policy."""
     found = []
-    of_user = (folder / _POLICY for folder in state_folders.config_folders(settings))
+    of_user = (folder / _POLICY for folder in xdg_folders.config_folders(settings))
     for path in (SYSTEM_POLICY, *of_user):
         try:
             path.lstat()
@@ -35,7 +35,7 @@ def policy_files(settings: Settings) -> list[Path]:
 
 
 def paused(call: Call) -> None:
-    everything = memory.pause_file(call.settings).exists()
+    everything = session_state.pause_file(call.settings).exists()
     is_paused = everything or call.memory.get("paused")
     if not (is_paused and minds_pause(call.action, call.actor, call.request.unattended)):
         return
@@ -48,7 +48,7 @@ def paused(call: Call) -> None:
 def lost_state(call: Call) -> None:
     """This comes early, since later guards would take surrogate's forgotten text for a person's."""
     if call.memory.get("lost"):
-        memory.check_format(call.seen.session, call.memory)
+        session_state.check_format(call.seen.session, call.memory)
         paused(call)
 
 
@@ -73,7 +73,7 @@ def policy(call: Call) -> None:
     # A script or an agent may have been given a policy that is meant for it alone.
     is_persons = call.actor.kind == PERSON and not call.request.dry_run
     if is_persons and call.settings.config_dir / _POLICY in files:
-        state_folders.announce_config(call.settings)
+        xdg_folders.announce_config(call.settings)
     rules = [rule for file in files for rule in policy_file.load(call.settings, file).rules]
     rules += policy_file.brought(call.settings, brought) if brought else []
     if rule := next((rule for rule in rules if rule.matches(call)), None):

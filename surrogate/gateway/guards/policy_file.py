@@ -15,7 +15,7 @@ from surrogate.model.errors import BadInput, Refused, Undecided
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
 from surrogate.observe.rights import Actor
-from surrogate.store import toml_files
+from surrogate.store import config_files
 from surrogate.system import paths, patterns, processes
 
 ACTIONS = tuple(TRAITS)
@@ -58,8 +58,8 @@ class Policy(NamedTuple):
 
 def load(settings: Settings, path: Path) -> Policy:
     try:
-        return toml_files.read(path, lambda document: _policy(settings, document, path))
-    except toml_files.Unusable as cause:
+        return config_files.read_toml(path, lambda document: _policy(settings, document, path))
+    except config_files.Unusable as cause:
         message = f"all input is refused until {path} is mended: {cause}"
         raise Undecided("policy", message, "surrogate doctor") from None
 
@@ -79,12 +79,12 @@ def brought(settings: Settings, policy: BroughtPolicy) -> list[Rule]:
 
 
 def _policy(settings: Settings, document: dict[str, Any], path: Path) -> Policy:
-    toml_files.only(document, ("deny", "rate"), "the file")
+    config_files.only(document, ("deny", "rate"), "the file")
     denials, rate = document.get("deny", []), document.get("rate", {})
     if not isinstance(denials, list):
         raise ValueError("each rule starts with [[deny]], in double brackets")
     rules = [_rule(settings, table, number, path) for number, table in enumerate(denials, 1)]
-    toml_files.only(rate, ("per_hour",), "[rate]")
+    config_files.only(rate, ("per_hour",), "[rate]")
     per_hour = rate.get("per_hour")
     if per_hour is not None and (type(per_hour) is not int or per_hour < 0):
         raise ValueError("per_hour must be a whole number, 0 or more")
@@ -93,7 +93,7 @@ def _policy(settings: Settings, document: dict[str, Any], path: Path) -> Policy:
 
 def _rule(settings: Settings, table: Any, number: int, path: Path) -> Rule:
     name = f"deny rule {number}"
-    toml_files.only(table, (*_CONDITIONS, "reason"), name)
+    config_files.only(table, (*_CONDITIONS, "reason"), name)
     conditions = {}
     for key, value in table.items():
         values = value if isinstance(value, list) and key != "reason" else [value]

@@ -13,12 +13,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from surrogate import store
 from surrogate.hosts import silence
 from surrogate.hosts.tmux import OLDEST, protocol, unreachable
 from surrogate.model.errors import Changed, Error, Failed, NotSent
 from surrogate.model.session import Session, Stroke
 from surrogate.model.settings import Settings
-from surrogate.store import state_files
 from surrogate.system import diagnostics, processes, programs, sandbox, sockets
 
 _MARK = f"end-{os.urandom(6).hex()}"  # It is random, so that no captured screen holds it.
@@ -219,7 +219,7 @@ def _label(commands: Sequence[Sequence[str]]) -> str:
 
 
 def _identity(socket: str) -> object:
-    return state_files.version(Path(socket))
+    return store.version(Path(socket))
 
 
 def _is_wrapped(settings: Settings) -> bool:

@@ -20,7 +20,7 @@ from surrogate.hosts.tmux import (
 )
 from surrogate.model.errors import Ended, Error
 from surrogate.model.session import Permit, Session, Variables
-from surrogate.store import launches
+from surrogate.store import launch_specs
 from surrogate.system import paths
 
 WIDTH, HEIGHT = 120, 40
@@ -40,7 +40,7 @@ _OF_NO_PANE = {"ZMX_SESSION", "COLUMNS", "LINES", "OLDPWD"}
 
 def start(permit: Permit, argv: Sequence[str], cwd: str, variables: Variables) -> None:
     session = permit.session
-    script = launches.file(session.settings, permit.record_id, launches.COMMAND)
+    script = launch_specs.launch_file(session.settings, permit.record_id, launch_specs.COMMAND)
     paths.replace_file(script, os.fsencode(_script(argv, cwd, variables)))
     words = ["/bin/sh", str(script)]
     env = {key: value for key, value in variables.callers.items() if re.fullmatch(_FOR_SERVER, key)}

@@ -112,11 +112,11 @@ def _warn_of_what_is_not_kept(target: Target, journal: Journal) -> None:
 
 def _of_scrollback(target: Target, query: Query) -> Log:
     from surrogate.observe import jobs, state
-    from surrogate.store import memory
+    from surrogate.store import session_state
 
     if query.since:
         raise _no_journal(target)
-    session, job = target.session, memory.load(target.session).get("job")
+    session, job = target.session, session_state.load(target.session).get("job")
     ran = job and job["id"] if query.cmd == "last" else query.cmd
     lines = hosts.of(session).lines(session) if target.is_listed else []
     if query.cmd and not (ran and jobs.has_marker(lines, ran)):

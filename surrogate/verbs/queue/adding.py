@@ -14,9 +14,8 @@ from surrogate.model.errors import Error, Refused, TimedOut
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery, Kind
-from surrogate.store import known_sessions, queue, recipes
+from surrogate.store import escaped, launch_specs, queue, session_state
 from surrogate.store.queue import Queued
-from surrogate.store.state_files import escaped
 from surrogate.system import diagnostics, receipts
 from surrogate.verbs.queue import couriers, senders, way
 from surrogate.verbs.queue.way import Obstacle
@@ -29,7 +28,7 @@ def listing(context: Context) -> list[Session]:
     """The sessions, but never as they are in the middle of a restart."""
     with ExitStack() as stack:
         with suppress(OSError, TimedOut):
-            stack.enter_context(recipes.restarting(context.settings, RESTART_TIMEOUT))
+            stack.enter_context(launch_specs.restarting(context.settings, RESTART_TIMEOUT))
         return gates.listing(context)
 
 
@@ -73,7 +72,9 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Channel | Out
 
 def _is_starting(call: Call) -> bool:
     """`new` has started an agent here, and a launcher still has the terminal."""
-    recipe = recipes.load(call.settings, call.origin) if call.seen.kind == Kind.UNKNOWN else None
+    recipe = (
+        launch_specs.load(call.settings, call.origin) if call.seen.kind == Kind.UNKNOWN else None
+    )
     return recipe is not None and recipe["kind"] == Kind.AGENT
 
 
@@ -120,7 +121,7 @@ def _message(call: Call, lifetime: float | None) -> Queued:
         queued=now,
         expires=now + (lifetime or queue.LIFETIME),
         outlasts_turn=lifetime is None,
-        target=known_sessions.of(call.seen.session),
+        target=session_state.reference(call.seen.session),
         agent=way.agent_of(call),
         sender=senders.of(call),
     )

@@ -3,13 +3,14 @@
 import time
 from pathlib import Path
 
+from surrogate import store
 from surrogate.gateway import text_input
 from surrogate.gateway.gate import Gate
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, LaterFormat, Refused
 from surrogate.model.states import Delivery, Status
 from surrogate.observe.activity import Activity
-from surrogate.store import memory, queue, recipes, state_files
+from surrogate.store import launch_specs, queue, session_state
 from surrogate.system import diagnostics, failures, polling
 from surrogate.verbs.queue import cut_short, way
 from surrogate.verbs.queue.parcel import Parcel
@@ -117,8 +118,8 @@ class _First:
     def _files(self) -> object:
         """A pause and a restart change these, and no screen."""
         settings = self.parcel.settings
-        recipe = recipes.file(settings, self.parcel.origin)
-        return memory.version(self.parcel.target), state_files.version(recipe)
+        recipe = launch_specs.file(settings, self.parcel.origin)
+        return session_state.version(self.parcel.target), store.version(recipe)
 
     def _deliver(self) -> None:
         parcel = self.parcel

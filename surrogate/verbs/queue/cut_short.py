@@ -4,6 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from surrogate import store
 from surrogate.audit import entry as audit
 from surrogate.audit import timeline
 from surrogate.gateway import locking
@@ -14,8 +15,8 @@ from surrogate.model.errors import Error, Refused
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
 from surrogate.observe import conversation, staged
-from surrogate.store import known_sessions, queue, state_files
-from surrogate.store.memory_format import Message
+from surrogate.store import queue, session_state
+from surrogate.store.session_state import Message
 from surrogate.system import processes
 from surrogate.verbs.clear import clear
 from surrogate.verbs.queue import progress
@@ -42,7 +43,7 @@ def set_aside(settings: Settings, file: Path) -> None:
     delivery = Delivery.NONE if file.suffix == queue.WAITING else Delivery.UNCONFIRMED
     cause = "its file was damaged, and is set aside"
     timeline.end_undelivered(settings, queue.id_of(file), "damaged", cause, delivery)
-    state_files.move_aside(settings, file)
+    store.move_aside(settings, file)
 
 
 def _settle(parcel: Parcel, is_late: bool) -> bool:
@@ -77,7 +78,7 @@ def _ran_all_along(parcel: Parcel, call: Call) -> bool:
     taken = parcel.file.with_suffix(queue.TAKEN).stat().st_ctime
     if call.seen.status == Status.ENDED:
         return False
-    is_same = known_sessions.is_alive(parcel.message["target"])
+    is_same = session_state.is_alive(parcel.message["target"])
     return is_same or processes.still_runs(parcel.target.pid, taken)
 
 

@@ -15,7 +15,7 @@ from surrogate.model.results.fleet import Queue, QueuedMessage, UndeliveredMessa
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.observe import rights
-from surrogate.store import known_sessions, memory, queue, recipes, undelivered
+from surrogate.store import launch_specs, queue, session_state, undelivered
 from surrogate.store.undelivered import Undelivered
 from surrogate.system import diagnostics
 from surrogate.verbs import gone, person
@@ -64,7 +64,7 @@ def cancel(context: Context, message_id: str) -> Queue:
                 raise Refused("too-late", late, command("audit", "show", wanted))
             parcel.log_undelivered("cancelled", f"{actor.alias} cancelled it")
     elif note := next((n for n in undelivered.oldest_first(settings) if n["id"] == wanted), None):
-        target = known_sessions.as_session(settings, note["target"])
+        target = session_state.as_session(settings, note["target"])
         with person.withdrawing(context, target, actor, wanted, note["owners"]):
             undelivered.remove(settings, wanted)
     else:
@@ -75,15 +75,15 @@ def cancel(context: Context, message_id: str) -> Queue:
 
 def _target_of(settings: Settings, note: Undelivered, listed: Sequence[Session]) -> Session:
     """The session that the message was for, or its restart."""
-    recipe = recipes.load(settings, note["origin"])
+    recipe = launch_specs.load(settings, note["origin"])
     latest = recipe["session"] if recipe else note["target"]
-    return gone.told_apart(known_sessions.as_session(settings, latest), listed)
+    return gone.told_apart(session_state.as_session(settings, latest), listed)
 
 
 def _origin(context: Context, name: str) -> str:
     """Messages can wait for a session that has gone, until it is restarted."""
     session = gone.resolve(context.settings, name, hosts.sessions(context.settings))
-    return memory.origin(session, memory.load(session))
+    return session_state.origin(session, session_state.load(session))
 
 
 def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:

@@ -18,9 +18,9 @@ from surrogate.model.states import Delivery, Status
 from surrogate.observe import state
 from surrogate.observe.between_turns import TurnObserver
 from surrogate.observe.observation import Observation
-from surrogate.store import known_sessions, memory, queue, recipes, undelivered
+from surrogate.store import launch_specs, queue, session_state, undelivered
 from surrogate.store.queue import TAKEN, WAITING, Queued
-from surrogate.verbs.queue import progress, senders, way
+from surrogate.verbs.queue import senders, way
 
 RENEWAL_INTERVAL = 60.0  # In a turn, a message's file is written anew once in so many seconds.
 
@@ -31,16 +31,16 @@ class Parcel:
         self.origin = file.parent.name
         self.context, self.actor = senders.restored(message["sender"], own)
         self.settings = self.context.settings
-        self.target = known_sessions.as_session(self.settings, message["target"])
+        self.target = session_state.as_session(self.settings, message["target"])
         self.sessions: Sequence[Session] = ()
         self.turns = TurnObserver()
 
     def find_target(self) -> bool:
         """Whether a host lists the session, or its restart."""
         self.sessions = hosts.sessions(self.settings)
-        found = progress.successor(self.origin, self.message["target"]["key"], self.sessions)
+        found = launch_specs.successor(self.origin, self.message["target"]["key"], self.sessions)
         self.target = found or self.target
-        if found is None and known_sessions.is_alive(self._latest()):
+        if found is None and session_state.is_alive(self._latest()):
             raise Failed("unresponsive", f"{self.target.alias} runs, but no host lists it")
         return found is not None
 
@@ -49,7 +49,9 @@ class Parcel:
         gone = Observation(self.target, Screen(), status=Status.ENDED)
         seen = state.observe(self.target) if is_listed else gone
         request = way.request(self.message, self.target.alias)
-        call = Call(self.id, self.context, request, self.actor, seen, memory.load(self.target))
+        call = Call(
+            self.id, self.context, request, self.actor, seen, session_state.load(self.target)
+        )
         turn = self.turns.state(seen, call.memory)
         return call._replace(strokes=tuple(text_input.strokes(call)), turn=turn)
 
@@ -88,7 +90,7 @@ class Parcel:
             v=undelivered.VERSION,
             id=self.id,
             origin=self.origin,
-            target=known_sessions.of(self.target),
+            target=session_state.reference(self.target),
             sender=self.actor.alias,
             owners=[*self.actor.owners],
             reason=reason,
@@ -103,8 +105,8 @@ class Parcel:
 
     def _follow_restart(self) -> None:
         if (latest := self._latest())["key"] != self.target.key:
-            self.target = known_sessions.as_session(self.settings, latest)
+            self.target = session_state.as_session(self.settings, latest)
 
-    def _latest(self) -> known_sessions.KnownSession:
-        recipe = recipes.load(self.settings, self.origin)
+    def _latest(self) -> session_state.KnownSession:
+        recipe = launch_specs.load(self.settings, self.origin)
         return recipe["session"] if recipe else self.message["target"]

@@ -9,7 +9,7 @@ from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery
-from surrogate.store import queue, recipes
+from surrogate.store import launch_specs, queue
 
 
 def logged(settings: Settings, record_id: str) -> LoggedAction | None:
@@ -32,6 +32,6 @@ def delivery(settings: Settings, record_id: str) -> Delivery | None:
 
 def successor(origin: str, key: str, sessions: Sequence[Session]) -> Session | None:
     """The session with this key, or its restart. One that has only taken its name is neither."""
-    recipe = recipes.load(sessions[0].settings, origin) if sessions else None
+    recipe = launch_specs.load(sessions[0].settings, origin) if sessions else None
     latest = recipe["session"]["key"] if recipe else key
     return next((session for session in sessions if session.key == latest), None)

@@ -8,9 +8,8 @@ from surrogate.model.caller import Caller, Context, Via
 from surrogate.model.settings import Settings
 from surrogate.observe.caller import Place
 from surrogate.observe.rights import Actor
-from surrogate.store import known_sessions
+from surrogate.store import escaped, session_state, unescaped
 from surrogate.store.queue import Sender
-from surrogate.store.state_files import escaped, unescaped
 
 
 def of(call: Call) -> Sender:
@@ -22,8 +21,8 @@ def of(call: Call) -> Sender:
     return Sender(
         kind=actor.kind,
         owners=[*actor.owners],
-        session=actor.session and known_sessions.of(actor.session),
-        own=[*map(known_sessions.of, actor.own)],
+        session=actor.session and session_state.reference(actor.session),
+        own=[*map(session_state.reference, actor.own)],
         agent=actor.agent,
         in_agents_shell=actor.in_agents_shell,
         at_page=actor.at_page,
@@ -41,8 +40,8 @@ def restored(sender: Sender, own: Context) -> tuple[Context, Actor]:
     environment |= {unescaped(k): unescaped(v) for k, v in sender["variables"].items()}
     folder = sender["folder"] and unescaped(sender["folder"])
     settings = Settings(environment, Path(unescaped(sender["home"])), folder)
-    session = sender["session"] and known_sessions.as_session(settings, sender["session"])
-    sessions = tuple(known_sessions.as_session(settings, known) for known in sender["own"])
+    session = sender["session"] and session_state.as_session(settings, sender["session"])
+    sessions = tuple(session_state.as_session(settings, known) for known in sender["own"])
     owner, *formerly = sender["owners"]
     actor = Actor(
         place=Place(session, own=sessions),

@@ -9,9 +9,8 @@ from surrogate.model.errors import Refused, Undecided, command
 from surrogate.model.states import Kind, Status
 from surrogate.observe import foreground
 from surrogate.observe.between_turns import TurnState
-from surrogate.store import known_sessions, recipes
+from surrogate.store import launch_specs, session_state, unescaped
 from surrogate.store.queue import Queued
-from surrogate.store.state_files import unescaped
 from surrogate.system import processes
 from surrogate.verbs.waiting import turn
 
@@ -110,11 +109,11 @@ def agent_of(call: Call) -> int:
 
 
 def _restart_or_refusal(call: Call, origin: str, code: str, cause: str) -> Obstacle:
-    recipe = recipes.load(call.settings, origin)
+    recipe = launch_specs.load(call.settings, origin)
     # A command that is no agent itself may have gone on to a shell, or to another agent.
     has_moved_on = call.seen.kind != Kind.UNKNOWN and recipe and recipe["kind"] != Kind.AGENT
     if recipe is None or recipe["kind"] == Kind.SHELL or has_moved_on:
         raise Never(code, cause)
     # The alias of a session that has gone may be another's by the time that this is read.
-    name = call.alias if known_sessions.is_alive(recipe["session"]) else recipe["session"]["key"]
+    name = call.alias if session_state.is_alive(recipe["session"]) else recipe["session"]["key"]
     return Obstacle("restart", f"{cause}; `{command('restart', name)}` brings it back")

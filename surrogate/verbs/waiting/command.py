@@ -14,7 +14,7 @@ from surrogate.model.screen import unwrapped, without_blank_end
 from surrogate.model.states import Status
 from surrogate.observe import command_line, jobs, last_output, watermarks
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Job, Memory, Watermark
+from surrogate.store.session_state import Job, Memory, Watermark
 from surrogate.verbs.waiting import in_journal
 
 SIGNALLED = 128  # A shell reports death by a signal as this plus the signal's number.

@@ -10,8 +10,8 @@ from surrogate.model.results.session import NoneFinished, Outcome, Receipt, Stat
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
 from surrogate.observe.observation import Observation
-from surrogate.store import memory as memories
-from surrogate.store.memory_format import Job, Memory, Message
+from surrogate.store import session_state
+from surrogate.store.session_state import Job, Memory, Message
 from surrogate.system import polling
 from surrogate.verbs.waiting import command, outcome
 from surrogate.verbs.waiting.queue_watch import WatchWithQueue
@@ -66,7 +66,7 @@ def of_past_command(seen: Observation, job: Job) -> Outcome:
 
 def of_launch(context: Context, session: Session, timeout: float) -> Outcome:
     """`new --wait`."""
-    watch = Watch(context, session, memories.load(session), own_input=True)
+    watch = Watch(context, session, session_state.load(session), own_input=True)
     result = _await([watch], timeout)
     if watch.seen.exit_code is not None:
         result = command.of_launch(context, watch.seen)

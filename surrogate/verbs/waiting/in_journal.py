@@ -8,7 +8,7 @@ from surrogate.journal.cursors import Place
 from surrogate.journal.reading import Journal
 from surrogate.observe import watermarks
 from surrogate.observe.watermarks import Redraw
-from surrogate.store.memory_format import Watermark
+from surrogate.store.session_state import Watermark
 from surrogate.system.patterns import Pattern
 
 ECHO_LINES = 64  # An echo is taken to have at most this many lines.

@@ -8,7 +8,7 @@ from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.observe import conversation, state
 from surrogate.observe.rights import Actor
-from surrogate.store import memory, queue
+from surrogate.store import queue, session_state
 from surrogate.system import diagnostics, polling
 
 LISTENS_EVERY = 0.1
@@ -51,11 +51,13 @@ class Listener:
 
 def arrivals(session: Session) -> list[Arrival]:
     """The last message that was delivered, and those that wait."""
-    remembered = memory.load(session)
+    remembered = session_state.load(session)
     last, staged = remembered.get("message"), remembered.get("staged")
     is_in_box = last and staged and staged["id"] == last["id"] and staged["is_message"]
     found = [Arrival(last["id"], False, last["sent"])] if last and not is_in_box else []
-    for file in queue.files(queue.folder(session.settings, memory.origin(session, remembered))):
+    for file in queue.files(
+        queue.folder(session.settings, session_state.origin(session, remembered))
+    ):
         with suppress(FileNotFoundError):
             found.append(Arrival(queue.id_of(file), True, file.stat().st_mtime))
     return found
@@ -63,12 +65,12 @@ def arrivals(session: Session) -> list[Arrival]:
 
 def _unheard(session: Session, since: float, with_unread: bool) -> Arrival | None:
     """`with_unread` adds a message from before `since` that the agent has yet to take up."""
-    heard, found = memory.load(session).get("heard", []), arrivals(session)
+    heard, found = session_state.load(session).get("heard", []), arrivals(session)
     for arrival in (each for each in found if each.token not in heard):
         if arrival.is_queued or arrival.time >= since or (with_unread and _is_unread(session)):
             with suppress(OSError, Error):
                 kept = [each.token for each in found if each.token in heard]
-                memory.update(session, {"heard": [*kept, arrival.token]})
+                session_state.update(session, {"heard": [*kept, arrival.token]})
             return arrival
     return None
 
@@ -76,7 +78,7 @@ def _unheard(session: Session, since: float, with_unread: bool) -> Arrival | Non
 def _is_unread(session: Session) -> bool:
     """An agent holds a message back while its tool runs, and this wait is such a tool."""
     with suppress(Error):
-        seen, message = state.observe(session), memory.load(session).get("message")
+        seen, message = state.observe(session), session_state.load(session).get("message")
         is_its = message and message["agent"] == seen.program.pid
         keeps_records = seen.profile and seen.profile.transcript
         return bool(is_its and keeps_records and not conversation.holding(seen, message))

@@ -8,8 +8,8 @@ from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
 from surrogate.observe import jobs, last_output, prompts, state, watermarks
 from surrogate.observe.observation import Observation
-from surrogate.store import memory
-from surrogate.store.memory_format import Memory
+from surrogate.store import session_state
+from surrogate.store.session_state import Memory
 from surrogate.system import diagnostics, polling
 from surrogate.system.patterns import Pattern
 from surrogate.verbs.waiting import outcome
@@ -26,7 +26,7 @@ class _PatternWatch:
         self._session, self._pattern = session, pattern
         self._folder = session.journal_folder
         self._still, self._searched = polling.Steady(), object()
-        remembered, seen = memory.load(session), state.observe(session)
+        remembered, seen = session_state.load(session), state.observe(session)
         self._memory = Memory() if everything else remembered
         self._lacks_start = False  # The scrollback may have lines from before the journal.
         self.journal = self._since(seen, since) if since else self._since_input(seen)

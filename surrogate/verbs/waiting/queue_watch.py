@@ -7,8 +7,7 @@ from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
 from surrogate.observe.observation import Observation
-from surrogate.store import memory as memories
-from surrogate.store import queue
+from surrogate.store import queue, session_state
 from surrogate.system import polling
 from surrogate.verbs.waiting.watch import Watch
 
@@ -19,14 +18,14 @@ class WatchWithQueue(Watch):
     """An agent is not done while a queued message is about to begin another turn."""
 
     def __init__(self, context: Context, session: Session) -> None:
-        super().__init__(context, session, memories.load(session))
-        self._queue = session.settings.queue_dir / memories.origin(session, self._memory)
+        super().__init__(context, session, session_state.load(session))
+        self._queue = session.settings.queue_dir / session_state.origin(session, self._memory)
         self._was_queued, self._stood = True, polling.Steady()
 
     def _of_agent(self, seen: Observation) -> Outcome | None:
         is_queued = self._queue.is_dir()
         if is_queued or self._was_queued:
-            earlier, self._memory = self._memory.get("message"), memories.load(seen.session)
+            earlier, self._memory = self._memory.get("message"), session_state.load(seen.session)
             self._turn = self._turn if self._memory.get("message") == earlier else None
         self._was_queued = is_queued
         if not is_queued or seen.status in ASKING:
@@ -41,7 +40,9 @@ class WatchWithQueue(Watch):
         # A courier's own text stays for seconds if the agent misses its first Enter.
         is_being_typed = any(file.suffix == queue.TAKEN for file in queue.files(self._queue))
         session, draft = seen.session, not is_being_typed and seen.box and seen.box.text
-        is_paused = self._memory.get("paused") or memories.pause_file(session.settings).exists()
+        is_paused = (
+            self._memory.get("paused") or session_state.pause_file(session.settings).exists()
+        )
         cause = "a pause" if is_paused else "text in its box" if draft else None
         has_stood = self._stood.seconds((cause, draft)) >= HELD_UP_FOR
         if not (cause and has_stood and seen.status == Status.IDLE):

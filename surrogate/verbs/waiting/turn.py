@@ -17,7 +17,7 @@ from surrogate.observe.between_turns import (
 from surrogate.observe.observation import Observation
 from surrogate.observe.transcript import Transcript
 from surrogate.observe.turns import Turn
-from surrogate.store.memory_format import Memory
+from surrogate.store.session_state import Memory
 from surrogate.system import polling
 
 # An agent with no transcript that was seen working must look idle and unchanged for this long.

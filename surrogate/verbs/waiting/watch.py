@@ -12,7 +12,7 @@ from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
 from surrogate.observe import jobs, quiet, state, watermarks
 from surrogate.observe.observation import Observation
-from surrogate.store.memory_format import Memory
+from surrogate.store.session_state import Memory
 from surrogate.system import polling, processes
 from surrogate.verbs.waiting import command, outcome
 

@@ -1,0 +1,404 @@
+"""A session as other files name it. It may have gone by the time that they are read.
+
+What a session's file holds.
+
+What surrogate remembers about a session between calls, kept under the session's identity.
+
+Dialog ids. An id lasts while its dialog shows, and the next dialog always gets a new one.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NotRequired, Required, TypedDict
+
+from surrogate import store
+from surrogate.model.errors import Error, LaterFormat
+from surrogate.model.session import Session
+from surrogate.model.settings import Settings
+from surrogate.store import escaped, unescaped, xdg_folders
+from surrogate.system import diagnostics, processes
+
+VERSION = 1
+
+
+HALF_DRAWN_FOR = 0.25  # A look can catch a frame midway, but not for longer than this.
+
+
+class Agent(TypedDict):
+    """The agent behind a call, as far as later calls need to know it."""
+
+    owner: str  # It owns sessions under this id.
+    name: str  # This is its session's alias, or else its program's name.
+    session: str  # This is its session's key, or "".
+    # These are the ids of the agent that started it, of that agent's starter, and so on.
+    leads: list[str]
+    formerly: NotRequired[list[str]]  # This is that of its session's launch.
+    # For one on another machine, these are its names and its sessions' keys there.
+    names: NotRequired[list[str]]
+    own: NotRequired[list[str]]
+
+
+class Launch(TypedDict):
+    """How `new` started the session."""
+
+    id: str
+    owner: str
+    is_job: bool  # The command is expected to end, unlike a shell or an agent.
+    tags: dict[str, str]
+    agent: NotRequired[Agent | None]  # This agent started it. Release 1.0 did not record that.
+    # After a restart, these are the ids that callers in the earlier sessions had. The first is the
+    # key of the first session.
+    formerly: NotRequired[list[str]]
+
+
+class Remains(TypedDict):
+    """What is needed to find an agent's transcripts once its process has gone."""
+
+    profile: str
+    pid: int
+    started: float
+    folder: str
+    variables: dict[str, str]
+
+
+class AgentCommand(TypedDict):
+    """Input that an agent gave a shell. Times are on the clock of `processes.birth`."""
+
+    agent: Agent
+    program: int  # The program with this pid had the keyboard.
+    since: float
+    until: float | None  # At this time it was first seen to have ended.
+    lines: int  # Its last input will show as this many command lines.
+    # If it was typed at a prompt, these are digests of the prompt's first word and character.
+    prompt: list[int]
+
+
+class Staged(TypedDict):
+    """Text that surrogate put in an agent's box."""
+
+    id: str
+    is_message: bool  # The text is exactly one message, and has not been edited.
+    digest: int
+    # A box may show only the end of the text. These are digests of its pieces, last first.
+    tail: list[int]
+    shown: int | None  # Once the box has shown the text, this is the digest of what it showed.
+    shown_at: NotRequired[list[int]]  # The box had this width then, and the terminal this height.
+    pasted: float  # The text was pasted at this time.
+    awaited_in: int | None  # This is the agent's pid, until its box has shown the message.
+    chars: int
+    lines: int
+    words: NotRequired[int]  # A message with no bookends has this as its `Message.digest`.
+
+
+class Watermark(TypedDict):
+    """Where the screen stood at surrogate's last input."""
+
+    top: int  # The scrollback had this many rows.
+    anchor: list[int]  # These are digests of the last of those rows.
+    rows: list[int]  # These are digests of the main screen's rows.
+    alternate_rows: list[int]  # These are digests of the alternate screen's rows.
+    cursor_row: int  # It is counted from the top of the scrollback.
+    prompt_chars: int  # This many visible characters stood before the cursor.
+    echo: str  # The typed text began with these visible characters. They stop before any secret.
+    echo_chars: int  # The typed text had this many visible characters in all.
+
+
+class Job(TypedDict, total=False):
+    """The last command from `run`."""
+
+    id: Required[str]
+    owner: str
+    shell: Required[int]  # This is the shell's pid.
+    prompt: Required[int]  # This is a digest of the prompt that the command was typed at.
+    sign: str  # This is the shell's name and that prompt's last character.
+    started: Required[float]
+    journaled: bool  # A writer was there to keep its output.
+    typed_into: bool  # The command has been given input since it started.
+    interrupted: bool
+    finished: bool
+    exit_code: int | None
+    duration_ms: int | None
+
+
+class TypedJob(TypedDict):
+    """The last command line that `type` or `send` entered at a shell's prompt."""
+
+    owner: str
+    shell: int  # This is the shell's pid.
+    since: float  # It is on the clock of `processes.birth`.
+    prompt: list[int]  # These are digests of the prompt's first word and character.
+    mark: Watermark
+
+
+class Message(TypedDict):
+    """The last message to an agent."""
+
+    id: str
+    agent: int  # This is the agent's pid.
+    sent: float
+    digest: NotRequired[int]  # A person's message has no bookend, and is known by its words.
+
+
+class Appearance(TypedDict):
+    id: str
+    digest: int
+    since: float
+
+
+class SeenDialog(Appearance, total=False):
+    """The dialog that the session was last seen to show."""
+
+    # This one may be only a half-drawn frame of the one before, which last showed at `left`.
+    before: Appearance
+    left: float
+
+
+class Memory(TypedDict, total=False):
+    v: int
+    pid: int
+    launch: Launch
+    staged: Staged | None
+    mark: Watermark
+    cursor: str | None  # The journal stood here at surrogate's last input.
+    journal: str  # It is to keep `all` or `nothing`. Without this, `run` keeps its own output.
+    job: Job | None
+    typed_job: TypedJob | None
+    message: Message | None
+    entered: float  # At this time surrogate last pressed a key that submits an agent's box.
+    agent: int  # The agent with this pid was the last to get input.
+    remains: Remains  # It is kept for an agent in a session from `new`.
+    heard: list[str]  # These messages to the session have already ended one of its own waits.
+    unsubmitted: int | None  # The program with this pid got text, and then no Enter.
+    line: str  # This was typed since the last Enter. Secrets are redacted.
+    # The program with this pid has an unfinished line that could not be stored.
+    unseen_line: int | None
+    # This is a digest of the line that surrogate's keys left, such as one recalled from history.
+    edited: int | None
+    prompt: int  # This is a digest of the last prompt with no sign at which surrogate typed.
+    escape: str  # The last input left this escape sequence unfinished.
+    dialog: SeenDialog | None
+    paused: bool
+    logged_exit: bool  # The exit of the program that `new` started is in the audit log.
+    agent_commands: list[AgentCommand]  # Only the latest are kept, and the oldest comes first.
+    alias: str  # This copy restores a chosen alias if the file of aliases is damaged.
+    lost: bool  # An earlier file was damaged, and no person has resumed the session since.
+
+
+def load(session: Session) -> Memory:
+    """What is kept for the session. It is `paused` also by a pause in another state folder."""
+    memory = _load(session.settings, _file(session), session.alias, session.pid)
+    if any(_is_paused(each, session.key) for each in xdg_folders.others(session.settings)):
+        memory["paused"] = True
+    return memory
+
+
+def check_format(session: Session, memory: Memory) -> None:
+    """Raise LaterFormat if `load` could not read the session's file for that reason."""
+    store.check_format(_file(session), memory)
+
+
+def version(session: Session) -> object:
+    """A cheap reading that changes with the session's state, and with a pause for all."""
+    files = (file_of(each, session.key) for each in _sharing_pauses(session.settings))
+    return *map(store.version, files), pause_file(session.settings).exists()
+
+
+def folder_version(settings: Settings) -> object:
+    return tuple(store.version(folder(each)) for each in _sharing_pauses(settings))
+
+
+def origin(session: Session, memory: Memory) -> str:
+    """The key that the session had before any restart."""
+    return [*formerly(memory.get("launch")), session.key][0]
+
+
+def formerly(launch: Launch | None) -> list[str]:
+    return launch.get("formerly", []) if launch else []
+
+
+def keys(settings: Settings) -> list[str]:
+    return [file.stem for file in folder(settings).glob("*.json")]
+
+
+def of_all(settings: Settings) -> Iterator[tuple[str, Memory]]:
+    """Each session's key and file. Reading one that is damaged sets it aside."""
+    for key in keys(settings):
+        yield key, _load(settings, file_of(settings, key), key, pid_in(key))
+
+
+def launches(settings: Settings) -> Iterator[Launch]:
+    return (kept["launch"] for _, kept in of_all(settings) if "launch" in kept)
+
+
+def update(session: Session, changes: Memory) -> None:
+    with editing(session) as memory:
+        memory.update(changes)
+
+
+@contextmanager
+def editing(session: Session) -> Iterator[Memory]:
+    """Do nothing slow in here: every other change to this session's state waits for it."""
+    file = _file(session)
+    with store.locked(file):
+        memory = _read_or_replace(session.settings, file, session.alias, session.pid)
+        yield memory
+        store.write(file, {**memory, "v": VERSION, "pid": session.pid})
+
+
+def of_process(settings: Settings, pid: int) -> Memory:
+    """What is kept for the session with this first process, when no host lists it."""
+    files = folder(settings).glob(f"*-{pid}.json")
+    return next((_load(settings, file, file.stem, pid) for file in files), Memory())
+
+
+def pause_file(settings: Settings) -> Path:
+    """While it exists, everything is paused. It may be in another state folder."""
+    files = pause_files(settings)
+    return next(filter(os.path.exists, files), files[0])
+
+
+def pause_files(settings: Settings) -> list[Path]:
+    """Each place that a pause of everything can be in. The caller's own comes first."""
+    return [each.state_dir / "paused" for each in _sharing_pauses(settings)]
+
+
+def lift_pauses(settings: Settings, key: str | None = None) -> None:
+    """Lift the pause of one session, or of each. No host need list them."""
+    for place in _sharing_pauses(settings):
+        for each in [key] if key else keys(place):
+            if _is_paused(place, each):
+                paused = Session(place, "", each, each, each, pid=pid_in(each), alias=each)
+                update(paused, {"paused": False, "lost": False})
+
+
+def _sharing_pauses(settings: Settings) -> list[Settings]:
+    return [settings, *xdg_folders.others(settings)]
+
+
+def _is_paused(settings: Settings, key: str) -> bool:
+    return _load(settings, file_of(settings, key), key, pid_in(key)).get("paused", False)
+
+
+def _load(settings: Settings, file: Path, name: str, pid: int) -> Memory:
+    """A later format fails no listing. It gives only its `v`, and the guards refuse by that."""
+    try:
+        with suppress(store.Damaged):
+            return store.read(file, Memory) or Memory()
+    except LaterFormat as refusal:
+        diagnostics.warn(refusal.message)
+        return Memory(v=refusal.version, lost=True)
+    with suppress(OSError, Error), store.locked(file):
+        return _read_or_replace(settings, file, name, pid)
+    return _read_or_replace(settings, file, name, pid)
+
+
+def _read_or_replace(settings: Settings, file: Path, name: str, pid: int) -> Memory:
+    """The lost file may have held a pause, so the session counts as paused."""
+    with suppress(store.Damaged):
+        return store.read(file, Memory) or Memory()
+    memory = Memory(v=VERSION, pid=pid, paused=True, lost=True)
+    consequence = f"{name} counts as paused until a person runs `surrogate resume`"
+    store.set_aside(settings, file, memory, consequence)
+    return memory
+
+
+def pid_in(key: str) -> int:
+    """A session's key ends in its pid, so this works on a damaged file too."""
+    pid = key.rpartition("-")[2]
+    return int(pid) if pid.isdecimal() else 0
+
+
+def folder(settings: Settings) -> Path:
+    return settings.state_dir / "sessions"
+
+
+def file_of(settings: Settings, key: str) -> Path:
+    return settings.state_dir / f"sessions/{key}.json"  # One join is quicker than two.
+
+
+def _file(session: Session) -> Path:
+    return file_of(session.settings, session.key)
+
+
+def dialog_id(session: Session, digest: int, opened_after: float) -> str:
+    """The id of the dialog with this digest, or "" if a new id could not be stored.
+
+    A dialog that was first seen before `opened_after` is an earlier one, even if it looks the same.
+    """
+
+    def is_this(known: Appearance) -> bool:
+        return known["digest"] == digest and known["since"] > opened_after
+
+    if (known := load(session).get("dialog")) and is_this(known):
+        return known["id"]
+    with suppress(OSError, Error), editing(session) as remembered:
+        # Another caller may have given it an id while this one waited for the lock.
+        if not ((known := remembered.get("dialog")) and is_this(known)):
+            known = _successor(known, digest, is_this)
+        remembered["dialog"] = known
+    # If the new id could not be stored, the last dialog's id must not pass for this one's.
+    return known["id"] if known and is_this(known) else ""
+
+
+def _successor(
+    known: SeenDialog | None, digest: int, is_this: Callable[[Appearance], bool]
+) -> SeenDialog:
+    """A new dialog, unless all that came between was a half-drawn frame of the same one."""
+    now = time.time()
+    new = SeenDialog(id=os.urandom(4).hex(), digest=digest, since=now)
+    if not known:
+        return new
+    if "before" in known and 0 <= now - known.get("left", 0.0) < HALF_DRAWN_FOR:
+        before, left = known["before"], known["left"]
+        if is_this(before):
+            return SeenDialog(id=before["id"], digest=digest, since=before["since"])
+        return {**new, "before": before, "left": left}
+    before = Appearance(id=known["id"], digest=known["digest"], since=known["since"])
+    return {**new, "before": before, "left": now}
+
+
+def note_dialog_closed(session: Session) -> None:
+    if load(session).get("dialog"):
+        with suppress(OSError, Error):
+            update(session, {"dialog": None})
+
+
+class KnownSession(TypedDict):
+    key: str
+    host: str
+    handle: str
+    alias: str
+    names: list[str]  # Its name comes first.
+    pid: int
+    known_at: float
+    process: NotRequired[str]  # This is the `processes.identity` of that pid.
+    socket: NotRequired[str]  # This is its tmux server's.
+
+
+def reference(session: Session) -> KnownSession:
+    return KnownSession(
+        key=session.key,
+        host=session.host,
+        handle=escaped(session.handle),
+        alias=session.own_alias,
+        names=[*map(escaped, (session.name, *session.other_names))],
+        pid=session.pid,
+        known_at=time.time(),
+        process=processes.identity(session.pid),
+        socket=escaped(session.socket),
+    )
+
+
+def as_session(settings: Settings, known: KnownSession) -> Session:
+    name, *others = map(unescaped, known["names"])
+    handle, alias, pid = unescaped(known["handle"]), known["alias"], known["pid"]
+    names = (*others, alias)
+    session = Session(settings, known["host"], name, handle, known["key"], "", names, pid)
+    return session._replace(alias=alias, socket=unescaped(known.get("socket", ""))).as_listed()
+
+
+def is_alive(known: KnownSession) -> bool:
+    return processes.still_runs(known["pid"], known["known_at"], known.get("process"))
