@@ -116,7 +116,7 @@ prepare() {
 }
 
 # A server that starts now hands its variables to every later pane, so it gets only a login's.
-# Otherwise the key in `API_KEY=… claude` would stay there. hosts/tmux/starting.py does the same.
+# Otherwise the key in `API_KEY=… claude` would stay there. hosts/tmux/creation.py does the same.
 private_tmux() (
   tmux list-sessions >/dev/null 2>&1 && exec tmux "$@"
   for sg_variable in $(env | LC_ALL=C sed -n 's/^\([A-Za-z_][A-Za-z0-9_]*\)=.*/\1/p'); do

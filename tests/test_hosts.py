@@ -7,7 +7,7 @@ import sys
 import pytest
 from support.world import REAL_ZMX, eventually
 
-from surrogate.hosts.zmx.output import parse_screen
+from surrogate.hosts.zmx.cli import parse_screen
 from surrogate.system import terminal
 
 AWKWARD = [

@@ -12,7 +12,7 @@ from support.core import NOWHERE
 from surrogate.agents.profile import profiles
 from surrogate.gateway import guards, text_input
 from surrogate.gateway.guards.call import Call, Request
-from surrogate.hosts.zmx import output as zmx_output
+from surrogate.hosts.zmx import cli
 from surrogate.model import durations, keys, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Caller, Context, Via
@@ -155,7 +155,7 @@ def test_any_word_is_a_key_or_itself(word, application):
     ],
 )
 def test_each_dialect_of_zmx_list(line, name, pid):
-    (session,) = zmx_output.parse_list(NOWHERE, f"no sessions found in /x\n{line}\n")
+    (session,) = cli.parse_list(NOWHERE, f"no sessions found in /x\n{line}\n")
     assert (session.name, session.pid, session.responsive) == (name, pid, bool(pid))
 
 
@@ -175,7 +175,7 @@ fields = [
 
 @given(st.lists(st.one_of(st.sampled_from(fields), st.text(max_size=3))).map("".join))
 def test_any_zmx_list_gives_named_sessions(listing):
-    sessions = zmx_output.parse_list(NOWHERE, listing)
+    sessions = cli.parse_list(NOWHERE, listing)
     assert all(session.name and "/" not in session.key for session in sessions)
 
 
@@ -215,7 +215,7 @@ pieces += ["enter to confirm", "[y/N]", "$ ", "[Pasted text #1]", "  You can ans
     st.sampled_from([None, *profiles()]),
 )
 def test_any_screen_gets_a_state_and_shows_no_control_sequence(drawn, cursor, profile):
-    screen = zmx_output.parse_screen(f"{drawn}\x1b[{cursor[0]};{cursor[1]}H", 40, 8)
+    screen = cli.parse_screen(f"{drawn}\x1b[{cursor[0]};{cursor[1]}H", 40, 8)
     program = Program(name="ssh", profile=profile and profiles()[profile])
     seen = state.interpret(Observation(SESSION, screen, Terminal(), program))
     assert seen.status_rule and "\x1b" not in "".join(screen.rows)

@@ -6,7 +6,7 @@ import pytest
 from support.captures import SCREENS, captured, read
 from support.rig import AGENTS, WITHOUT_PROFILE
 
-from surrogate.hosts.zmx.output import parse_screen
+from surrogate.hosts.zmx.cli import parse_screen
 from surrogate.model.screen import Screen
 from surrogate.observe import box
 from surrogate.system import processes

@@ -13,7 +13,7 @@ import threading
 import pytest
 from support.world import eventually
 
-from surrogate.hosts.tmux import protocol
+from surrogate.hosts.tmux import server as tmux_server
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def server(world):
     """Its socket and its pid. It has a session `s`."""
     world.shell("s")
     about = world.tmux("display-message", "-p", "#{socket_path} #{pid} #{version}").split()
-    if not re.fullmatch(protocol.KNOWN_RELEASES, about[2]):
+    if not re.fullmatch(tmux_server.KNOWN_RELEASES, about[2]):
         pytest.skip("this release of tmux is asked through its program alone")
     return about[0], int(about[1])
 
@@ -49,7 +49,7 @@ def looks(world, code):
 def test_an_answer_on_the_socket_is_that_of_the_program(world, server, words):
     world.ok("run", "s", r"for n in {1..1500}; do printf '\e[31m漢字 é\e[0m %060d\n' $n; done")
     done = world.call("tmux", "-u", *words)
-    answer = protocol.ask(server[0], words, 10)
+    answer = tmux_server.ask_over_socket(server[0], words, 10)
     assert answer == (done.code, done.out, done.err) or (answer is None and done.code)
 
 
@@ -60,8 +60,11 @@ def test_a_look_is_no_attached_client_and_changes_no_size(world, server):
     facts = "#{session_attached} #{session_last_attached} #{pane_width} #{pane_height}"
     before = world.tmux("list-panes", "-a", "-F", facts)
     for _ in range(200):
-        assert protocol.ask(server[0], ["list-panes", "-a", "-F", facts], 10).out == before
-        assert protocol.ask(server[0], ["list-clients"], 10) == (0, "", "")
+        assert (
+            tmux_server.ask_over_socket(server[0], ["list-panes", "-a", "-F", facts], 10).out
+            == before
+        )
+        assert tmux_server.ask_over_socket(server[0], ["list-clients"], 10) == (0, "", "")
     assert not seen.exists()
 
 
@@ -76,7 +79,7 @@ def test_a_server_outlives_a_caller_that_leaves_at_any_byte(world, server):
         listener.bind(path := str(world.path / "listener"))
         listener.listen()
         (thread := threading.Thread(target=listen, args=[listener])).start()
-        assert protocol.ask(path, ["capture-pane", "-p", "-t", "=s:"], 10) is None
+        assert tmux_server.ask_over_socket(path, ["capture-pane", "-p", "-t", "=s:"], 10) is None
         thread.join()
     for length in range(len(said[0]) + 1):
         with socket.socket(socket.AF_UNIX) as link:
@@ -89,10 +92,10 @@ def test_a_stopped_server_is_silent_and_answers_again_later(world, server):
     os.kill(server[1], signal.SIGSTOP)
     try:
         with pytest.raises(TimeoutError):
-            protocol.ask(server[0], ["list-panes", "-a"], 0.2)
+            tmux_server.ask_over_socket(server[0], ["list-panes", "-a"], 0.2)
     finally:
         os.kill(server[1], signal.SIGCONT)
-    assert protocol.ask(server[0], ["list-sessions", "-F", "#S"], 10).out == "s\n"
+    assert tmux_server.ask_over_socket(server[0], ["list-sessions", "-F", "#S"], 10).out == "s\n"
 
 
 def test_only_the_first_look_of_a_client_starts_tmux(world, server):

@@ -12,7 +12,7 @@ import pytest
 from support.world import eventually
 
 from surrogate import hosts, system
-from surrogate.hosts import silence
+from surrogate.hosts import backoff
 from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
@@ -127,9 +127,9 @@ def listed(settings):
 def test_a_refusal_is_believed_only_once_the_process_has_gone(host, monkeypatch):
     host.recorder()
     settings, server = Settings(host.env, host.home, "/"), host.program_of("target").parent()
-    monkeypatch.setattr(silence, "LONGEST_INTERVAL", 0)
+    monkeypatch.setattr(backoff, "LONGEST_INTERVAL", 0)
     with refusing_as_on_macos(host, monkeypatch) as path:
-        silence.note(settings, str(path), answered=False)  # It hung before its queue filled.
+        backoff.note(settings, str(path), answered=False)  # It hung before its queue filled.
         assert listed(settings) == ([("target", False)] if host.host == "zmx" else "unresponsive")
         assert path.exists()
         server.kill()
@@ -143,10 +143,10 @@ def test_a_silent_host_is_asked_less_and_less_often(host, monkeypatch):
     (session,) = hosts.sessions(settings)
     monkeypatch.setattr(system, "REFUSES_WHEN_FULL", True)
     clock, asked = [0.0], 0
-    monkeypatch.setattr(silence, "time", type("Clock", (), {"time": lambda: clock[0]}))
+    monkeypatch.setattr(backoff, "time", type("Clock", (), {"time": lambda: clock[0]}))
     for clock[0] in range(600):
-        if not silence.is_left_alone(settings, path):
-            silence.note(settings, path, answered=False)
+        if not backoff.is_left_alone(settings, path):
+            backoff.note(settings, path, answered=False)
             asked += 1
     assert asked < 20
 
@@ -154,8 +154,8 @@ def test_a_silent_host_is_asked_less_and_less_often(host, monkeypatch):
     assert listed(settings) == ([("target", False)] if host.host == "zmx" else "unresponsive")
     with pytest.raises(Error, match="not answer"):
         hosts.of(session).screen(session)
-    clock[0] += silence.LONGEST_INTERVAL
-    assert listed(settings) == [("target", True)] and not silence.is_on_record(settings, path)
+    clock[0] += backoff.LONGEST_INTERVAL
+    assert listed(settings) == [("target", True)] and not backoff.is_on_record(settings, path)
 
 
 @pytest.mark.parametrize(

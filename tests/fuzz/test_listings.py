@@ -19,7 +19,7 @@ from surrogate.fleet.monitor import Monitor
 from surrogate.fleet.roster import Roster
 from surrogate.fleet.viewer import Viewer
 from surrogate.hosts import holder
-from surrogate.hosts.zmx.output import parse_screen
+from surrogate.hosts.zmx.cli import parse_screen
 from surrogate.model.caller import Caller, Context, Via
 from surrogate.model.screen import Modes, Screen, unwrapped
 from surrogate.model.session import Session, Sessions

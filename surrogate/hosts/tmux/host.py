@@ -1,31 +1,40 @@
-"""tmux as a host. Every pane is a session."""
+"""The user's other tmux servers. Each is a socket in one folder, and a dead one leaves its own.
+
+tmux as a host. Every pane is a session.
+
+A condition in tmux's format language: true while a pane shows what the last look saw.
+"""
 
 import os
 import re
 import shlex
+import stat
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 
-from surrogate.hosts.tmux import (
-    FROM_NEW,
-    IS_LAUNCHED,
-    OURS,
-    PLACEHOLDER,
-    SCROLLBACK,
-    server,
-    sockets,
-)
-from surrogate.hosts.tmux import check as tmux_check
+from surrogate import system
+from surrogate.hosts.tmux import FROM_NEW, IS_LAUNCHED, OURS, PLACEHOLDER, SCROLLBACK, server
 from surrogate.hosts.tmux.server import Gone, version_in
 from surrogate.model import sign_in_links
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.model.screen import ANCHOR_ROWS, Modes, Screen
-from surrogate.model.session import Permit, Session, Sessions, Stroke, Variables
+from surrogate.model.session import Expected, Permit, Session, Sessions, Stroke, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.text import plain
-from surrogate.system import programs
+from surrogate.system import diagnostics, paths, programs, sockets
 
 BATCH = 40  # One call captures this many panes, since a tmux command line holds about 16 KB.
 OTHERS_TIMEOUT = 3.0  # Every call lists the other servers, so a hung one gets less time.
+
+
+# This is the name of the pane's program, less the characters that mean something in a format.
+NOT_PLAIN = "[^A-Za-z0-9]"
+COMMAND = f"s/{NOT_PLAIN}//:pane_current_command"
+LONGEST = 12_000  # The rows may take this many bytes. A tmux command line holds about 16 KB.
+
+
+_FOR_BRIDGES = r"surrogate-[0-9a-f]{8}"
 
 
 def _format(variables: str) -> str:
@@ -41,7 +50,7 @@ _PANE = _format(
 _ABOUT_SERVER = ("display-message", "-p", _format("socket_path version pid"))
 _SCREEN = _format(
     "pane_pid cursor_x cursor_y pane_width pane_height history_size alternate_on cursor_flag "
-    f"keypad_cursor_flag pane_in_mode bracket_paste_flag {tmux_check.COMMAND} pane_title"
+    f"keypad_cursor_flag pane_in_mode bracket_paste_flag {COMMAND} pane_title"
 )
 
 
@@ -56,7 +65,7 @@ def on_other_servers(settings: Settings) -> Sessions:
             silent[f"tmux/{name}"] = f"on the server {name}, {failure.message}"
             return []
 
-    for listed in programs.at_once(add, sockets.others(settings)):
+    for listed in programs.at_once(add, other_sockets(settings)):
         found += listed
     found.silent = silent
     return found
@@ -171,7 +180,7 @@ def _screen(captured: list[str]) -> Screen:
     # In copy mode the paste flag describes copy mode's own screen, not the program's.
     asked = paste == "1" if paste and not in_mode else None
     modes = Modes(bool(alternate), bool(visible), bool(application), asked, bool(in_mode))
-    command = re.sub(tmux_check.NOT_PLAIN, "", command)  # A late format leaves this undone.
+    command = re.sub(NOT_PLAIN, "", command)  # A late format leaves this undone.
     return Screen(rows[-height:], (x, y), width, modes, plain(title), rows[:-height], top, command)
 
 
@@ -258,7 +267,7 @@ def write(permit: Permit) -> None:
     session, stroke, expected = permit.session, permit.stroke, permit.expects
     if expected and expected.screen.modes.copy_mode and permit.bracketed_paste:
         stroke = Stroke(stroke.bracketed())  # In copy mode tmux leaves the markers out.
-    facts = tmux_check.facts(expected) if expected else {}
+    facts = _screen_conditions(expected) if expected else {}
     try:
         server.of(session).paste(session.handle, session.pid, stroke, permit.lock, facts)
     except Gone:
@@ -266,9 +275,9 @@ def write(permit: Permit) -> None:
 
 
 def start(permit: Permit, argv: Sequence[str], cwd: str, variables: Variables) -> None:
-    from surrogate.hosts.tmux import starting
+    from surrogate.hosts.tmux import creation
 
-    starting.start(permit, argv, cwd, variables)
+    creation.start(permit, argv, cwd, variables)
 
 
 def kill(permit: Permit) -> None:
@@ -291,3 +300,82 @@ def is_shown_by(session: Session, client_pid: int) -> bool:
     except Gone:
         return False
     return f"{client_pid} {session.handle}" in listing.splitlines()
+
+
+def _screen_conditions(expected: Expected) -> dict[str, str]:
+    """The tmux formats to check, each with the value that it must have."""
+    screen = expected.screen
+    wanted: dict[str, object] = {"?pane_in_mode,1,0": int(screen.modes.copy_mode)}
+    if expected.same_program:
+        wanted |= {"alternate_on": int(screen.modes.alternate), COMMAND: screen.command}
+    if expected.rows:
+        wanted |= {"cursor_x": screen.cursor_x, "cursor_y": screen.cursor_y}
+    rows, room = [plain(row).rstrip(" \t") for row in screen.styled_rows], LONGEST
+    for y in sorted(expected.rows, reverse=True):
+        if not _can_be_sought(rows[y]):
+            continue
+        pattern = _pattern(rows[y])
+        search = "C/r:" + re.sub("[#,}]", r"#\g<0>", pattern)
+        if (room := room - len(search.encode()) - len("#{} 00 ")) < 0:
+            break
+        # tmux gives the first row that matches, counted from 1.
+        matching = (_matches(pattern, row, rows[y]) for row in rows)
+        wanted[search] = next(n for n, matches in enumerate(matching, 1) if matches)
+    return {f"#{{{name}}}": str(value) for name, value in wanted.items()}
+
+
+def _matches(pattern: str, row: str, source: str) -> bool:
+    """Compiling a pattern is slow, and a row with other characters than its source cannot match."""
+    return row == source or ({*row} == {*source} and bool(re.match(pattern, row)))
+
+
+def _can_be_sought(row: str) -> bool:
+    """tmux trims a row byte by byte, so on macOS it can cut the row's last character in half."""
+    return bool(row) and not (system.HAS_HIGH_SPACE_BYTES and row.encode()[-1] in b"\x85\xa0")
+
+
+def _pattern(row: str) -> str:
+    """A regular expression that tmux and Python read alike. Long runs of one sign are shortened."""
+
+    def piece(run: re.Match[str]) -> str:
+        character = "\\" * (run[1] in r"\.[()*+?{|^$") + run[1]
+        is_filler = len(run[0]) > 8 and not run[1].isalnum()
+        return f"({character})+" if is_filler else character * len(run[0])
+
+    return "^" + re.sub(r"(.)\1*", piece, row) + "$"
+
+
+def other_sockets(settings: Settings) -> list[str]:
+    """The sockets of those that run. A server that has ended gets one warning, at the next call."""
+    found, dead = [], {}
+    # On macOS a hung server can refuse too, and a connection would help to fill its queue.
+    held = cache(lambda: sockets.held_by(("tmux",)) if system.REFUSES_WHEN_FULL else {})
+    with suppress(OSError):
+        for name in sorted(os.listdir(settings.tmux_folder)):
+            path = os.path.join(settings.tmux_folder, name)
+            if path == settings.tmux_socket or re.fullmatch(_FOR_BRIDGES, name):
+                continue
+            with suppress(FileNotFoundError):
+                if not stat.S_ISSOCK((status := os.lstat(path)).st_mode):
+                    continue
+                # A folder can hold hundreds of dead ones, and tmux would cost a process for each.
+                if os.path.realpath(path) not in held() and sockets.refuses(path):
+                    dead[f"{status.st_ino}-{status.st_mtime_ns}"] = path
+                else:
+                    found.append(path)
+    if dead:
+        _warn_once(settings, dead)
+    return found
+
+
+def _warn_once(settings: Settings, dead: dict[str, str]) -> None:
+    """Every server that ends leaves its socket, so a standing warning would soon be noise."""
+    file = settings.state_dir / "ended-servers"
+    with suppress(OSError):
+        told = file.read_text(errors="replace").split() if file.exists() else []
+        if new := [path for identity, path in dead.items() if identity not in told]:
+            names = shlex.join(os.path.basename(path) for path in new[:5]) + " …" * (len(new) > 5)
+            diagnostics.warn(
+                f"tmux no longer runs at the socket {names}, so no session there is listed"
+            )
+            paths.replace_file(file, " ".join(dead).encode())

@@ -1,19 +1,34 @@
-"""zmx as a host."""
+"""zmx as a host.
 
-from collections.abc import Iterator, Sequence
+Listing zmx's sessions. A daemon that zmx cannot ask is unresponsive, and never left out.
+
+Handing a zmx session's output to another program.
+"""
+
+import os
+import socket
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from surrogate.hosts import silence
+from surrogate.hosts import backoff
 from surrogate.hosts.zmx import cli as zmx_cli
-from surrogate.hosts.zmx import history, listing
-from surrogate.hosts.zmx import output as zmx_output
+from surrogate.hosts.zmx.sockets import histories
 from surrogate.model import sign_in_links
 from surrogate.model.errors import Ended, Error, Failed, NotSent
 from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
 from surrogate.model.session import Permit, Session, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.text import plain
-from surrogate.system import processes, programs, terminal
+from surrogate.system import processes, programs, sandbox, terminal
+from surrogate.system.sockets import listener, refuses, sockets_in
+
+LIST_TIMEOUT = 30.0  # `zmx list` waits a second for each hung daemon.
+
+
+# An older daemon answers a program's questions to its terminal only while it has no client at all.
+# So a reader would leave fish waiting for ten seconds.
+TAIL_SINCE = (0, 6, 0)
+
 
 # zmx keeps at least this many rows. Its real limit is in bytes, and it does not report it.
 SHORTEST_SCROLLBACK = 400
@@ -21,8 +36,63 @@ BATCH = 16  # So many daemons are asked at once. Each answer holds a whole scrol
 PIECE = 4000  # The daemon reads 4 KiB at a time, and drops the rest once `zmx send` has exited.
 
 
+def _list_sessions(settings: Settings) -> list[Session]:
+    folder = zmx_cli.installation(settings).folder
+    sockets = {name: os.path.join(folder, name) for name in sockets_in(folder)}
+    spared = {name for name, path in sockets.items() if backoff.is_left_alone(settings, path)}
+    done = _list(settings, sockets, spared)
+    found = zmx_cli.parse_list(settings, done.out)
+    if done.status or not all(session.responsive for session in found):
+        sandbox.check(settings, "zmx cannot reach its sockets")
+    if done.status:
+        raise Failed("host", f"zmx list failed: {done.err.strip() or done.status}")
+    for name in sorted(sockets.keys() - {session.handle for session in found}):
+        if name in spared or _is_held(sockets[name]):
+            found += zmx_cli.parse_list(settings, f"name={name}\terr=Unlisted")
+        else:
+            backoff.note(settings, sockets[name], answered=True)  # zmx may delete it now.
+    for session in found:
+        if session.handle in sockets and session.handle not in spared:
+            backoff.note(settings, sockets[session.handle], answered=session.responsive)
+    return found
+
+
+def _list(settings: Settings, sockets: Mapping[str, str], spared: set[str]) -> programs.Output:
+    """A daemon that has been silent may refuse. zmx then gets links, and deletes only a link."""
+    if not any(backoff.is_on_record(settings, path) for path in sockets.values()):
+        return zmx_cli.call(settings, ["list"], LIST_TIMEOUT)
+    with zmx_cli.showing(settings, {name: name for name in sockets.keys() - spared}) as env:
+        return programs.run(["zmx", "list"], env=env, timeout=LIST_TIMEOUT, label="list")
+
+
+def _is_held(socket: str) -> bool:
+    """Whether a daemon is behind a socket that zmx did not list, or that refused it."""
+    if not os.path.exists(socket):
+        return False
+    return not refuses(socket) or bool(listener(socket, zmx_cli.PROGRAMS))
+
+
+def _check_pipe(session: Session) -> None:
+    if zmx_cli.version_of(session) < TAIL_SINCE:
+        raise Failed("no-journal", "its zmx daemon is not known to be 0.6 or later")
+
+
+def _start_pipe(session: Session, argv: Sequence[str]) -> None:
+    """The connection is made here, so that nothing is missed while the program starts."""
+    path = os.path.join(zmx_cli.installation(session.settings).folder, session.handle)
+    with socket.socket(socket.AF_UNIX) as link:
+        link.settimeout(zmx_cli.ANSWER_TIMEOUT)
+        link.connect(path)
+        made = str(os.stat(path).st_mtime_ns)
+        # This comes second: if the program is still alive, no other session had taken the name.
+        if not processes.get(session.pid):
+            raise Ended(session.alias)
+        programs.leave_running([*argv, path, made], link.fileno(), session.settings.environment)
+    zmx_cli.round_trip(session)
+
+
 def sessions(settings: Settings) -> list[Session]:
-    found = listing.sessions(settings)
+    found = _list_sessions(settings)
     found = [s._replace(clients=s.clients - _has_writer(s)) if s.clients else s for s in found]
     if any(session.clients for session in found):
         from surrogate.hosts.zmx import bridges
@@ -43,7 +113,7 @@ def _has_writer(session: Session) -> bool:
 
 def screen(session: Session) -> Screen:
     text, size = _history(session)
-    return zmx_output.parse_screen(text, size.width, size.height, ANCHOR_ROWS)
+    return zmx_cli.parse_screen(text, size.width, size.height, ANCHOR_ROWS)
 
 
 def screens(
@@ -54,7 +124,7 @@ def screens(
             size = _size_after(session, text)
         except Error as failure:
             return failure
-        return zmx_output.parse_screen(text, size.width, size.height, scrollback)
+        return zmx_cli.parse_screen(text, size.width, size.height, scrollback)
 
     batches = (sessions[n : n + BATCH] for n in range(0, len(sessions), BATCH))
     pairs = (pair for batch in batches for pair in zip(batch, _histories(batch), strict=True))
@@ -90,15 +160,15 @@ def _histories(sessions: Sequence[Session]) -> list[str]:
     asked = [
         session
         for session in sessions
-        if session.responsive and not silence.is_left_alone(settings, sockets[session.key])
+        if session.responsive and not backoff.is_left_alone(settings, sockets[session.key])
     ]
     if version >= zmx_cli.LEADER_SINCE:
-        found = history.of([sockets[session.key] for session in asked], zmx_cli.ANSWER_TIMEOUT)
+        found = histories([sockets[session.key] for session in asked], zmx_cli.ANSWER_TIMEOUT)
     else:
         found = programs.at_once(_history_by_old_zmx, asked)
     answers = {session.key: text for session, text in zip(asked, found, strict=True)}
     for key, text in answers.items():
-        silence.note(settings, sockets[key], answered=bool(text))
+        backoff.note(settings, sockets[key], answered=bool(text))
     return [answers.get(session.key, "") for session in sessions]
 
 
@@ -141,15 +211,13 @@ def is_full(screen: Screen) -> bool:
 
 
 def check_pipe(session: Session) -> None:
-    from surrogate.hosts.zmx import pipe
 
-    pipe.check(session)
+    _check_pipe(session)
 
 
 def pipe(session: Session, argv: Sequence[str]) -> None:
-    from surrogate.hosts.zmx import pipe
 
-    pipe.start(session, argv)
+    _start_pipe(session, argv)
 
 
 def write(permit: Permit) -> None:
