@@ -10,7 +10,7 @@ from support.served import Served
 from support.world import eventually
 from test_mcp import BARE_CLIENT
 
-from surrogate.agents import commands, folders, prompt_files
+from surrogate.agents import commands, folders, homes
 
 SKILL = "---\nname: {}\ndescription: Mine\n---\nDo it.\n"
 
@@ -200,4 +200,4 @@ def test_a_skill_is_named_by_its_front_matter_or_else_its_folder(tmp_path):
     define(tmp_path, "two/SKILL.md", "No front matter.\nname: wrong\n")
     define(tmp_path, "three/README.md")
     (tmp_path / "four/SKILL.md").mkdir(parents=True)
-    assert sorted(prompt_files.skills([tmp_path, tmp_path / "missing"])) == ["first", "two"]
+    assert sorted(homes.skill_names([tmp_path, tmp_path / "missing"])) == ["first", "two"]

@@ -11,7 +11,7 @@ from support.captures import captured, read, stored
 from support.stream import Events
 from support.world import eventually
 
-from surrogate.agents.codex import subagents as codex_subagents
+from surrogate.agents.codex import transcript
 from surrogate.agents.opencode import transcript as opencode
 from surrogate.model.states import Status
 from surrogate.observe.between_turns import TurnObserver, TurnState
@@ -185,7 +185,7 @@ def test_a_subagent_of_a_daemon_that_has_died_is_not_at_work(home):
         codex.delegate(STARTED)
     assert codex.look().status == Status.IDLE and codex.turn().is_cut_short
     with codex.lock() as of_next_daemon:
-        later = time.time() + 2 * codex_subagents.LOCK_SLACK
+        later = time.time() + 2 * transcript.LOCK_SLACK
         os.utime(of_next_daemon.name, (later, later))
         assert codex.look().status == Status.IDLE
 

@@ -44,15 +44,15 @@ def transcript_format(agent: str) -> "TranscriptFormat | None":
 
 
 def prompt_hooks(agent: str) -> "PromptHooks | None":
-    return cast("PromptHooks | None", _part(agent, "hooks", "PROMPT_HOOKS"))
+    return cast("PromptHooks | None", _part(agent, "config", "PROMPT_HOOKS"))
 
 
 def prompt_commands(agent: str) -> "PromptCommands | None":
-    return cast("PromptCommands | None", _part(agent, "prompts", "PROMPT_COMMANDS"))
+    return cast("PromptCommands | None", _part(agent, "config", "PROMPT_COMMANDS"))
 
 
 def key_bindings(agent: str) -> "KeyBindings | None":
-    return cast("KeyBindings | None", _part(agent, "bindings", "KEY_BINDINGS"))
+    return cast("KeyBindings | None", _part(agent, "config", "KEY_BINDINGS"))
 
 
 def setup(agent: str) -> "Setup | None":
@@ -78,4 +78,4 @@ def daemon_named(process_name: str) -> "tuple[str, Daemon] | None":
 def _part(agent: str, module: str, name: str) -> Any:
     if agent not in having(f"{module}.py"):
         return None
-    return getattr(import_module(f"{__package__}.{agent}.{module}"), name)
+    return getattr(import_module(f"{__package__}.{agent}.{module}"), name, None)

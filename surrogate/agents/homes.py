@@ -1,8 +1,16 @@
-"""Where agents keep their own files."""
+"""Where agents keep their own files.
 
+Reads the files in which users bind an agent's keys, as they save them.
+
+Reads the names of the user's own prompt commands from an agent's command and skill folders.
+"""
+
+import json
 import os
 import pwd
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from surrogate.model.caller import Context
@@ -10,8 +18,86 @@ from surrogate.store import escaped, unescaped
 from surrogate.store.session_state import Remains
 from surrogate.system import processes
 
+_STRING = r'("(?:[^"\\]|\\.)*")'
+_COMMENT = rf"{_STRING}|//[^\n]*|/\*[\s\S]*?\*/"
+_LAST_COMMA = rf"{_STRING}|,(?=\s*[\]}}])"
+
+
+_HEAD_BYTES = 4096  # A skill's name stands within so many bytes of the start of its file.
+_FRONT_MATTER = r"(?s)\A---\s*\n(.*?)(?:\n---|\Z)"
+_NAME = r"""(?m)^name:[ \t]*["']?([^\s"']+)"""
+
+
 # This is an agent's pid or, once it has ended, what was noted of its process.
 AgentProcess = int | Remains
+
+
+def file_text(path: Path) -> str:
+    """The file without its byte order mark. It is empty if it cannot be read."""
+    with suppress(OSError):
+        if path.is_file():  # Reading a pipe could hang.
+            return path.read_text("utf-8-sig", errors="replace")
+    return ""
+
+
+def json_value(path: Path) -> object:
+    """The file's JSON, which may have comments and trailing commas. None if it is damaged."""
+    without_comments = re.sub(_COMMENT, r"\1", file_text(path))
+    return _parsed(re.sub(_LAST_COMMA, r"\1", without_comments))
+
+
+def is_strict_json(path: Path) -> bool:
+    return _parsed(file_text(path)) is not None
+
+
+def as_table(value: object, *names: str) -> dict[str, object]:
+    """The table that these names lead to. It is empty if the value has another shape."""
+    for name in names:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def as_items(value: object) -> list[object]:
+    """A setting that takes one value or a list of them."""
+    return value if isinstance(value, list) else [value]
+
+
+def as_strings(value: object) -> list[str]:
+    return [item for item in as_items(value) if isinstance(item, str)]
+
+
+def _parsed(source: str) -> object:
+    with suppress(ValueError, RecursionError):
+        return json.loads(source)
+    return None
+
+
+def command_names(folders: Iterable[Path], pattern: str, separator: str = ":") -> Iterator[str]:
+    """The files that match a glob, each named by its path in its folder, without the suffix."""
+    for folder in folders:
+        for file in _files(folder, pattern):
+            yield separator.join(file.relative_to(folder).with_suffix("").parts)
+
+
+def skill_names(folders: Iterable[Path]) -> Iterator[str]:
+    """The skills in these folders, each by the name in its front matter, or else its folder's."""
+    for folder in folders:
+        for file in _files(folder, "*/SKILL.md"):
+            try:
+                with file.open("rb") as opened:
+                    head = opened.read(_HEAD_BYTES).decode(errors="replace")
+            except OSError:
+                continue
+            front_matter = re.match(_FRONT_MATTER, head)
+            name = re.search(_NAME, front_matter[1]) if front_matter else None
+            yield name[1] if name else file.parent.name
+
+
+def _files(folder: Path, pattern: str) -> list[Path]:
+    try:
+        return [file for file in folder.glob(pattern) if file.is_file()]
+    except OSError:
+        return []
 
 
 def remains(pid: int, profile: str, home_variables: Sequence[str]) -> Remains:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from surrogate.agents import folders, key_files
+from surrogate.agents import folders, homes
 from surrogate.agents.parts import KeyBindings
 from surrogate.agents.profile import Profile
 from surrogate.model import keys
@@ -32,7 +32,7 @@ def of(profile: Profile, pid: int) -> Keymap:
     agent = folders.key_bindings(profile.name)
     if agent is None:
         return default
-    files = [file for file in agent.files(pid) if key_files.text(file)]
+    files = [file for file in agent.files(pid) if homes.file_text(file)]
     if not (changed := agent.read(pid, files)):
         return default
     bound = {action: _encoded(names) for action, names in {**agent.defaults, **changed}.items()}
@@ -66,7 +66,7 @@ def _to_try(bound: list[bytes], default: Sequence[bytes], may_be_unused: bool) -
 
 def _may_be_unused(agent: KeyBindings, files: list[Path], pid: int) -> bool:
     """Whether the agent may have rejected a file, or have read it before its last change."""
-    if agent.is_strict and not all(map(key_files.is_strict_json, files)):
+    if agent.is_strict and not all(map(homes.is_strict_json, files)):
         return True
     with suppress(OSError):
         read_by = processes.started(pid) + READS_WITHIN

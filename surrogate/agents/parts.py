@@ -15,7 +15,7 @@ from surrogate.system.processes import Process
 
 if TYPE_CHECKING:
     from surrogate.agents.homes import AgentProcess
-    from surrogate.agents.records import Event, ToolStep
+    from surrogate.agents.transcript_events import Event, ToolStep
     from surrogate.system.json_io import Record
 
 

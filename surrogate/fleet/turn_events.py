@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from surrogate.agents import records
+from surrogate.agents import transcript_events
 from surrogate.fleet.survey import Row
 from surrogate.model.states import EventKind, Status
 from surrogate.observe import conversation, last_conversation, turns, watermarks
@@ -88,7 +88,9 @@ class Turns:
             pass
         is_recent = self._open and self._open[-1][0] > self._began - STATUS_LAG
         if row.seen.status == Status.IDLE and not is_recent:
-            self._known |= {(at, e.text) for at, e in self._read if e.kind == records.USER}
+            self._known |= {
+                (at, e.text) for at, e in self._read if e.kind == transcript_events.USER
+            }
             self._open = []
 
     def _by_records(self, row: Row) -> Iterator[TurnEvent]:
@@ -121,8 +123,8 @@ class Turns:
     def _has_news(self) -> bool:
         return any(self._is_new(at, event) for at, event in self._read)
 
-    def _is_new(self, at: float, event: records.Event) -> bool:
-        return event.kind == records.USER and (at, event.text) not in self._known
+    def _is_new(self, at: float, event: transcript_events.Event) -> bool:
+        return event.kind == transcript_events.USER and (at, event.text) not in self._known
 
     def _turns(self, row: Row | None, settled: float) -> Iterator[TurnEvent]:
         for said, rest in self._unended():
@@ -133,7 +135,9 @@ class Turns:
             turn = turns.after_message(event for _, event in later)
             # What `after_message` has read belongs to this turn, but for a message that follows it.
             part = rest[: len(rest) - len([*later]) - turn.followed]
-            messages = ((at, event.text) for at, event in part if event.kind == records.USER)
+            messages = (
+                (at, event.text) for at, event in part if event.kind == transcript_events.USER
+            )
             self._known |= {said, *(each for each in messages if each[1] not in turn.others)}
             self._awaits_report = self._awaits_report or turn.awaits_report
             if ended := _as_ended(turn, row, said[0], settled):
@@ -150,12 +154,12 @@ class Turns:
     def _unended(self) -> Iterator[tuple[Said, list[Timed]]]:
         """The message of each turn that is open or new, and what has happened since."""
         read = self._read
-        recorded = {(at, event.text) for at, event in read if event.kind == records.USER}
+        recorded = {(at, event.text) for at, event in read if event.kind == transcript_events.USER}
         # An agent may take a turn that it has given up out of its records.
         for said in [each for each in self._open if each not in recorded]:
-            yield said, [(0.0, records.Event(records.ABORT))]
+            yield said, [(0.0, transcript_events.Event(transcript_events.ABORT))]
         for place, (at, event) in enumerate(read):
-            is_open = event.kind == records.USER and (at, event.text) in self._open
+            is_open = event.kind == transcript_events.USER and (at, event.text) in self._open
             if is_open or (at >= self._since and self._is_new(at, event)):
                 yield (at, event.text), read[place + 1 :]
 

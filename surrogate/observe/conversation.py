@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from surrogate import hosts
-from surrogate.agents import homes, records
+from surrogate.agents import homes, transcript_events
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.audit.redact import MASK
 from surrogate.model import text
@@ -104,7 +104,9 @@ def _values_of(option: str, lines: Iterable[str]) -> set[str]:
 def any_dropped(seen: Observation, since: float) -> bool:
     """Whether any of the agent's transcripts says that a message was turned away since then."""
     recent = _newest_first(seen, since - 1)
-    return any(e.kind == records.DROP for each in recent for e in each.newest_first(since))
+    return any(
+        e.kind == transcript_events.DROP for each in recent for e in each.newest_first(since)
+    )
 
 
 def _has_empty_successor(seen: Observation, ours: Transcript) -> bool:
@@ -167,11 +169,13 @@ def _place(transcript: Transcript, shown: str, is_known: bool = False) -> int:
     too, because any agent may say "Done".
     """
     recent = islice(transcript.newest_first(), RECENT_EVENTS)
-    said = [(kind, letters(words)) for kind, words in recent if kind != records.TOOL and words]
+    said = [
+        (kind, letters(words)) for kind, words in recent if kind != transcript_events.TOOL and words
+    ]
     ends = [_end_of(words, shown) for _, words in said]
     if not said or is_known:
         return max(ends, default=0)
-    asked = next((n for n, (kind, _) in enumerate(said) if kind == records.USER), None)
+    asked = next((n for n, (kind, _) in enumerate(said) if kind == transcript_events.USER), None)
     has_its_message = asked is not None and 0 < ends[asked] <= ends[0]
     return ends[0] if has_its_message or len(said[0][1]) >= PIECE_CHARS * PIECES else 0
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from surrogate.agents import records
-from surrogate.agents.records import ToolCall, ToolResult, ToolStep
+from surrogate.agents import transcript_events
+from surrogate.agents.transcript_events import ToolCall, ToolResult, ToolStep
 from surrogate.model import sign_in_links
 from surrogate.observe import conversation, transcript
 from surrogate.observe.observation import Observation
@@ -18,7 +18,12 @@ from surrogate.system.json_io import Record
 RECENT_RECORDS, EARLIER_CALLS = 200, 20
 
 # A call before one of these is not known to be pending, though it may never have got a result.
-_BETWEEN_TURNS = (records.USER, records.ABORT, records.REST, records.FAIL)
+_BETWEEN_TURNS = (
+    transcript_events.USER,
+    transcript_events.ABORT,
+    transcript_events.REST,
+    transcript_events.FAIL,
+)
 
 
 class Calls(NamedTuple):
@@ -59,7 +64,7 @@ def _own_calls(found: Transcript) -> Calls:
     newest_first = transcript.format_named(found.format).records(found.path)
     for record in islice(newest_first, RECENT_RECORDS):
         kinds = [event.kind for event in transcript.events(found.format, record)]
-        if records.END in kinds or len(earlier) >= EARLIER_CALLS:
+        if transcript_events.END in kinds or len(earlier) >= EARLIER_CALLS:
             break
         is_this_turn = is_this_turn and not any(kind in _BETWEEN_TURNS for kind in kinds)
         for step in reversed(_steps(found.format, record)):

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from surrogate.agents import folders, records
+from surrogate.agents import folders, transcript_events
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import Event
+from surrogate.agents.transcript_events import Event
 from surrogate.model import sign_in_links, text
 from surrogate.observe import turns
 from surrogate.observe.turns import Turn
@@ -27,9 +27,9 @@ class Transcript(NamedTuple):
         """What was said and done. A message that the agent rejected is no part of that."""
         events = (event for _, event in self._timed_events(since))
         for event in events:
-            if event.kind == records.REJECT:
+            if event.kind == transcript_events.REJECT:
                 next(events, None)
-            elif event.kind not in records.OF_SUBAGENTS:
+            elif event.kind not in transcript_events.OF_SUBAGENTS:
                 yield event
 
     def turn_of(self, message: Message) -> Turn | None:
@@ -51,16 +51,20 @@ class Transcript(NamedTuple):
         return self._with_subagents([*self._timed_events(when)][::-1], when)
 
     def last_message_time(self) -> float:
-        times = (at for at, event in self._timed_events(0) if event.kind == records.USER)
+        times = (at for at, event in self._timed_events(0) if event.kind == transcript_events.USER)
         return next(times, float("inf"))
 
     def last_words(self) -> str | None:
         """The latest thing that the agent said, even in mid-turn. That may be an error."""
-        said = (e.text for e in self.newest_first() if e.kind in (records.ASSISTANT, records.FAIL))
+        said = (
+            e.text
+            for e in self.newest_first()
+            if e.kind in (transcript_events.ASSISTANT, transcript_events.FAIL)
+        )
         return next(said, None)
 
     def began_before(self, when: float) -> bool:
-        times = map(records.time_of, format_named(self.format).records(self.path))
+        times = map(transcript_events.time_of, format_named(self.format).records(self.path))
         return any(time < when for time in times)
 
     def version(self) -> tuple[float, int]:
@@ -69,8 +73,8 @@ class Transcript(NamedTuple):
     def _turn(self, is_its_message: Callable[[str], bool], since: float) -> Turn | None:
         later: list[Timed] = []
         for at, event in self._timed_events(since):
-            is_rejected = bool(later) and later[-1][1].kind == records.REJECT
-            if event.kind == records.USER and is_its_message(event.text):
+            is_rejected = bool(later) and later[-1][1].kind == transcript_events.REJECT
+            if event.kind == transcript_events.USER and is_its_message(event.text):
                 return turns.after_message(e for _, e in self._with_subagents(later[::-1], at))
             if is_rejected:  # Another message's rejection is no part of this turn.
                 later.pop()
@@ -80,7 +84,7 @@ class Transcript(NamedTuple):
 
     def _with_subagents(self, own: list[Timed], since: float) -> list[Timed]:
         """Add what only the subagents' own records tell. It takes a tool call to start one."""
-        if not any(event.kind == records.TOOL for _, event in own):
+        if not any(event.kind == transcript_events.TOOL for _, event in own):
             return own
         theirs = sorted(format_named(self.format).subagent_events(self.path, since))
         masked = ((at, Event(kind, sign_in_links.masked(said))) for at, (kind, said) in theirs)
@@ -89,7 +93,7 @@ class Transcript(NamedTuple):
     def _timed_events(self, since: float) -> Iterator[Timed]:
         for record in format_named(self.format).records(self.path):
             if found := events(self.format, record):
-                if (at := records.time_of(record)) < since:
+                if (at := transcript_events.time_of(record)) < since:
                     return
                 yield from ((at, event) for event in reversed(found))
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from surrogate.agents import records
-from surrogate.agents.records import Event
+from surrogate.agents import transcript_events
+from surrogate.agents.transcript_events import Event
 
 
 class Turn(NamedTuple):
@@ -33,11 +33,11 @@ def after_message(events: Iterable[Event]) -> Turn:
     """`events` come in the order in which they happened."""
     progress = _Progress()
     for kind, said in events:
-        if kind == records.USER and progress.turn.finished and not progress.is_waiting:
+        if kind == transcript_events.USER and progress.turn.finished and not progress.is_waiting:
             return progress.result()._replace(may_resume=False, followed=True)
         if progress.is_over:
             continue
-        if kind == records.REJECT and not progress.is_in_other_turn:
+        if kind == transcript_events.REJECT and not progress.is_in_other_turn:
             return Turn(finished=True, failure=said, rejected=True)
         progress.add(kind, said)
     return progress.result()
@@ -68,21 +68,21 @@ class _Progress:
         return turn._replace(may_resume=False, followed=True) if self.is_in_other_turn else turn
 
     def add(self, kind: str, said: str) -> None:
-        if kind == records.REPORT:
+        if kind == transcript_events.REPORT:
             self._take_report(said)
-        elif kind == records.LEFT_REPORT:
+        elif kind == transcript_events.LEFT_REPORT:
             self._keep_report(said)
-        elif kind == records.USER and self.is_waiting:
+        elif kind == transcript_events.USER and self.is_waiting:
             self.is_in_other_turn = True
             self._others.append(said)
-        elif self.is_in_other_turn or kind in (records.USER, records.DROP):
+        elif self.is_in_other_turn or kind in (transcript_events.USER, transcript_events.DROP):
             return  # A message in mid-turn only steers it.
-        elif kind == records.DELEGATE:
+        elif kind == transcript_events.DELEGATE:
             self._subagents.add(said)
         else:
-            if kind == records.ASSISTANT:
+            if kind == transcript_events.ASSISTANT:
                 self._latest = [said]
-            elif kind == records.REST:
+            elif kind == transcript_events.REST:
                 # The model took this for its answer, so it stays if the agent makes it go on.
                 self._settled, self._latest = [*self._settled, *self._latest], []
             reply = "\n\n".join([*self._settled, *self._latest])
@@ -105,12 +105,12 @@ class _Progress:
 
 
 def _with(turn: Turn, kind: str, said: str, reply: str | None) -> Turn:
-    if kind == records.FAIL:
+    if kind == transcript_events.FAIL:
         return Turn(finished=True, failure=said or "an error with no message", may_resume=True)
-    if kind == records.END and turn.failure:
+    if kind == transcript_events.END and turn.failure:
         return turn._replace(may_resume=False)
-    if kind in (records.END, records.ABORT, records.REST):
-        aborted, may_resume = kind == records.ABORT, kind == records.REST
+    if kind in (transcript_events.END, transcript_events.ABORT, transcript_events.REST):
+        aborted, may_resume = kind == transcript_events.ABORT, kind == transcript_events.REST
         return Turn(finished=True, reply=reply, aborted=aborted, may_resume=may_resume)
     # A tool call leaves no reply: what the model said before it was only an aside.
-    return Turn(began=True, reply=reply if kind == records.ASSISTANT else None)
+    return Turn(began=True, reply=reply if kind == transcript_events.ASSISTANT else None)

@@ -6,7 +6,7 @@ command only if it is the one call that is pending, and holds all that the scree
 
 import re
 
-from surrogate.agents.records import ToolCall
+from surrogate.agents.transcript_events import ToolCall
 from surrogate.model import text
 from surrogate.observe import tool_calls
 from surrogate.observe.observation import Observation

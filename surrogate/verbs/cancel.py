@@ -3,7 +3,7 @@
 import re
 import time
 
-from surrogate.agents import records
+from surrogate.agents import transcript_events
 from surrogate.agents.profile import NEVER
 from surrogate.gateway import box_keys
 from surrogate.gateway.channel import Channel
@@ -88,7 +88,7 @@ def _stop(channel: Channel) -> bool:
     def has_stopped(seen: Observation) -> bool:
         """An agent with a message in its own queue goes straight on to the next turn."""
         recent = shown.newest_first(since=pressed) if shown else ()
-        is_aborted = any(event.kind == records.ABORT for event in recent)
+        is_aborted = any(event.kind == transcript_events.ABORT for event in recent)
         return is_aborted or hidden_work.looks_idle(seen) or subagents.work_alone(seen)
 
     def needs_another(before: Observation) -> bool:

@@ -7,7 +7,7 @@ messages. They would break or endanger a session, so they are put back as the ag
 import os
 from collections.abc import Mapping
 
-from surrogate.agents import variables as agent_variables
+from surrogate.agents import profile
 from surrogate.audit.redact import redact
 from surrogate.model.caller import Context, Via
 from surrogate.model.session import Variables
@@ -21,10 +21,10 @@ _REASON, _WORK_ID = "SURROGATE_REASON", "SURROGATE_WORK_ID"
 def for_new(context: Context) -> Variables:
     callers = _without_agents_own(context)
     callers.pop(_REASON, None)  # It explains this one call.
-    withheld = agent_variables.own()
+    withheld = profile.own_variables()
     # An MCP server or a far end has few variables, so there a missing one was nobody's choice.
     if context.caller.via != Via.MCP and not context.caller.visit:
-        withheld |= agent_variables.placing()
+        withheld |= profile.placing_variables()
     return Variables(callers, given=callers, withheld=sorted(withheld - callers.keys()))
 
 
@@ -33,7 +33,7 @@ def for_restart(context: Context, recipe: LaunchSpec, also: Mapping[str, str]) -
     variables = for_new(context)
     given, withheld = {**variables.given}, {*variables.withheld}
     if "variables" in recipe:
-        withheld |= agent_variables.placing() - {*recipe.get("secrets", ())}
+        withheld |= profile.placing_variables() - {*recipe.get("secrets", ())}
         given = {name: value for name, value in given.items() if name not in withheld}
         given |= {name: unescaped(value) for name, value in recipe["variables"].items()}
     given |= also
@@ -50,7 +50,7 @@ def secrets(variables: Variables) -> list[str]:
 
 def to_keep(variables: Variables, secrets: list[str]) -> dict[str, str]:
     """What a recipe stores of them."""
-    names = {"HOME", *agent_variables.placing()} - {*secrets}
+    names = {"HOME", *profile.placing_variables()} - {*secrets}
     return {name: escaped(value) for name, value in variables.given.items() if name in names}
 
 
@@ -63,7 +63,7 @@ def warnings(recipe: LaunchSpec, variables: Variables) -> list[str]:
 
 def _without_agents_own(context: Context) -> dict[str, str]:
     now = context.settings.environment
-    agents = [agent for agent in agent_variables.of_all() if now.keys() & {*agent.own}]
+    agents = [agent for agent in profile.all_variables() if now.keys() & {*agent.own}]
     if not agents:
         return {**now}
     before = _before_agents(context.caller.pid)
@@ -85,7 +85,7 @@ def _without_agents_own(context: Context) -> dict[str, str]:
 
 def _before_agents(pid: int) -> dict[str, str]:
     """The variables of the nearest ancestor that no agent has run. Mostly that is the agent."""
-    own, found, name = agent_variables.own(), dict[str, str](), ""
+    own, found, name = profile.own_variables(), dict[str, str](), ""
     for process in processes.lineage(pid):
         variables = processes.environment(process.pid)
         # Gemini CLI works in a second copy of itself, to which the first has added variables.

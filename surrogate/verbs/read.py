@@ -56,7 +56,7 @@ def _shown(seen: Observation, text: str, source: str) -> Reading:
 
 
 def _conversation(seen: Observation, count: int) -> Reading:
-    from surrogate.agents import records
+    from surrogate.agents import transcript_events
     from surrogate.observe import conversation
 
     found = conversation.on_show(seen, session_state.load(seen.session).get("message"))
@@ -65,10 +65,17 @@ def _conversation(seen: Observation, count: int) -> Reading:
         return _shown(seen, _without_gaps(above_box), "screen")
     messages: list[Message] = []  # The last comes first.
     for kind, said in found.newest_first():
-        role = records.USER if kind == records.USER else records.ASSISTANT
-        said = " ".join(said.split())[:TOOL_LINE_CHARS] if kind == records.TOOL else said
-        part = {records.TOOL: f"- tool {said}", records.FAIL: f"- error {said}"}.get(kind, said)
-        if part and messages and role == messages[-1].role == records.ASSISTANT:
+        role = (
+            transcript_events.USER
+            if kind == transcript_events.USER
+            else transcript_events.ASSISTANT
+        )
+        said = " ".join(said.split())[:TOOL_LINE_CHARS] if kind == transcript_events.TOOL else said
+        part = {
+            transcript_events.TOOL: f"- tool {said}",
+            transcript_events.FAIL: f"- error {said}",
+        }.get(kind, said)
+        if part and messages and role == messages[-1].role == transcript_events.ASSISTANT:
             messages[-1] = Message(role=role, text=f"{part}\n\n{messages[-1].text}")
         elif part and len(messages) == count:
             break

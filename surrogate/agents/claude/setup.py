@@ -1,16 +1,101 @@
-"""Claude Code has its own folder of skills, and it gets a hook."""
+"""Claude Code has its own folder of skills, and it gets a hook.
 
+Surrogate's one entry in Claude Code's settings.json. The rest of the file is the user's.
+"""
+
+import json
 import os
+import re
+import shlex
+import stat
 from pathlib import Path
+from typing import Any
 
-from surrogate.agents.claude import home
-from surrogate.agents.claude.settings_file import SettingsFile
+from surrogate.agents.claude import config
 from surrogate.agents.parts import Hook, Setup
 from surrogate.model.caller import Context
-from surrogate.model.errors import Failed
+from surrogate.model.errors import Error, Failed
 from surrogate.system import paths
 
+_BOM = "\ufeff"
+
+
 _SCRIPT, _INSTALLED = "hooks/claude-pre-tool-use.py", "hooks/surrogate-pre-tool-use.py"
+
+
+class SettingsFile:
+    """Reading checks the file, so that a bad one stops `setup` before anything has changed."""
+
+    def __init__(self, path: Path, hook: Path) -> None:
+        self.path, self._hook = path, hook
+        try:
+            self._text = path.read_bytes().decode() if path.exists() else ""
+            self._values = json.loads(self._text.removeprefix(_BOM).strip() or "{}")
+        except ValueError as error:
+            raise self._bad(f"is not valid JSON ({error})") from None
+        try:
+            self._present = sum(map(self._is_ours, self._handlers())) > 0
+        except (AttributeError, TypeError):
+            raise self._bad("does not hold hooks in the form that Claude Code reads") from None
+
+    def calls_hook(self) -> bool:
+        command = shlex.quote(str(self._hook))
+        return any(handler.get("command") == command for handler in self._handlers())
+
+    def add_hook(self) -> None:
+        if self.calls_hook():
+            return
+        handler = {"type": "command", "command": shlex.quote(str(self._hook))}
+        self._drop_ours()  # An entry may be left from before the home folder moved.
+        groups = self._values.setdefault("hooks", {}).setdefault("PreToolUse", [])
+        groups.append({"matcher": "Bash", "hooks": [handler]})
+        self._save()
+
+    def remove_hook(self) -> bool:
+        if self._present:
+            self._drop_ours()
+            self._save()
+        return self._present
+
+    def _handlers(self) -> list[Any]:
+        groups = self._values.get("hooks", {}).get("PreToolUse", [])
+        if not isinstance(groups, list):
+            raise TypeError
+        return [handler for group in groups for handler in group.get("hooks", [])]
+
+    def _is_ours(self, handler: Any) -> bool:
+        return self._hook.name in handler.get("command", "")
+
+    def _drop_ours(self) -> None:
+        """Remove surrogate's entries, and any group or table that this leaves empty."""
+        if not self._present:
+            return
+        hooks = self._values["hooks"]
+        for group in list(hooks["PreToolUse"]):
+            if any(map(self._is_ours, group.get("hooks", []))):
+                group["hooks"] = [other for other in group["hooks"] if not self._is_ours(other)]
+                if not group["hooks"]:
+                    hooks["PreToolUse"].remove(group)
+        if not hooks["PreToolUse"]:
+            del hooks["PreToolUse"]
+        if not hooks:
+            del self._values["hooks"]
+
+    def _save(self) -> None:
+        """Keep the file's indent, line ends, BOM and mode. If it is a link, write to its target."""
+        old = self._text
+        indent = re.search(r'(?m)^[ \t]+(?=")', old)
+        text = json.dumps(self._values, indent=indent[0] if indent else 2, ensure_ascii=False)
+        text += "\n" if old.endswith("\n") or not old else ""
+        text = text.replace("\n", "\r\n") if "\r\n" in old else text
+        text = _BOM + text if old.startswith(_BOM) else text
+        real = self.path.resolve()
+        mode = stat.S_IMODE(real.stat().st_mode) if real.exists() else 0o600
+        paths.replace_file(real, text.encode(errors="backslashreplace"))
+        real.chmod(mode)
+
+    def _bad(self, cause: str) -> Error:
+        return Failed("bad-settings", f"{self.path} {cause}; nothing was changed")
 
 
 def _install_hook(context: Context) -> tuple[list[Path], list[str]]:
@@ -35,7 +120,7 @@ def _faults_of_hook(context: Context) -> list[str] | None:
     try:
         settings, hook = _files(context)
     except Failed:
-        if (home.of_caller(context) / _INSTALLED).exists():
+        if (config.home_of_caller(context) / _INSTALLED).exists():
             raise
         return None  # Settings that hold no hook of ours are not ours to judge.
     if not (hook.exists() or settings.calls_hook()):
@@ -48,13 +133,13 @@ def _faults_of_hook(context: Context) -> list[str] | None:
 
 
 def _files(context: Context) -> tuple[SettingsFile, Path]:
-    folder = home.of_caller(context)
+    folder = config.home_of_caller(context)
     hook = folder / _INSTALLED
     return SettingsFile(folder / "settings.json", hook), hook
 
 
 SETUP = Setup(
-    skills=lambda context: home.of_caller(context) / "skills",
+    skills=lambda context: config.home_of_caller(context) / "skills",
     advice="Optional, for MCP:\n  claude mcp add --scope user surrogate -- surrogate mcp",
     hook=Hook(_install_hook, _remove_hook, _faults_of_hook),
 )

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from surrogate.agents.claude import home
+from surrogate.agents.claude import config
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import Report, StateFile
 from surrogate.model.states import Status
@@ -23,7 +23,7 @@ def content(agent: AgentProcess) -> dict[str, Any]:
     A Claude Code that is killed leaves its file behind.
     """
     pid = agent if isinstance(agent, int) else agent["pid"]
-    path = home.of_process(agent) / "sessions" / f"{pid}.json"
+    path = config.home_of_process(agent) / "sessions" / f"{pid}.json"
     with suppress(OSError):
         state = json_io.object_in(polling.until(lambda: path.read_bytes() or None, REWRITE) or b"")
         if state is not None and _is_its_own(agent, state, path.stat().st_mtime):

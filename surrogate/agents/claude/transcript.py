@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from surrogate.agents import homes, records
-from surrogate.agents.claude import home, state
+from surrogate.agents import homes, transcript_events
+from surrogate.agents.claude import config, state
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import (
+from surrogate.agents.transcript_events import (
     ABORT,
     DELEGATE,
     END,
@@ -31,7 +31,7 @@ def _current(agent: AgentProcess) -> Path | None:
     name = state.content(agent).get("sessionId")
     if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name)):
         return None
-    projects = home.of_process(agent) / "projects"
+    projects = config.home_of_process(agent) / "projects"
     unwritten = projects / _project(agent)[:FOLDER_CHARS] / f"{name}.jsonl"
     return next(projects.glob(f"*/{name}.jsonl"), unwritten)
 
@@ -39,7 +39,7 @@ def _current(agent: AgentProcess) -> Path | None:
 def _files(agent: AgentProcess) -> Iterable[Path]:
     name = _project(agent)
     folder = name if len(name) <= FOLDER_CHARS else f"{name[:FOLDER_CHARS]}-*"
-    return home.of_process(agent).glob(f"projects/{folder}/*.jsonl")
+    return config.home_of_process(agent).glob(f"projects/{folder}/*.jsonl")
 
 
 def _project(agent: AgentProcess) -> str:
@@ -60,18 +60,20 @@ def _events(record: Record) -> Iterator[Event]:
         yield Event(USER, _without_paste_tags(prompt))
         yield Event(REJECT, words.strip())
     elif kind == "attachment" and record["attachment"]["type"] == "queued_command":
-        yield from _of_message(records.text_of(record["attachment"]["prompt"]))
+        yield from _of_message(transcript_events.text_of(record["attachment"]["prompt"]))
     elif kind == "user" and (subagent := _launched(record.get("toolUseResult"))):
         yield Event(DELEGATE, subagent)
-    elif kind == "user" and (said := records.text_of(record["message"]["content"])):
+    elif kind == "user" and (said := transcript_events.text_of(record["message"]["content"])):
         if said.startswith("[Request interrupted by user"):
             yield Event(ABORT)
         elif not said.startswith(("<command-", "<local-command-", "<system-reminder>")):
             yield from _of_message(said)
     elif kind == "assistant" and record.get("isApiErrorMessage"):
-        yield Event(FAIL, records.text_of(record["message"]["content"]))
+        yield Event(FAIL, transcript_events.text_of(record["message"]["content"]))
     elif kind == "assistant":
-        yield from records.assistant_events(record["message"]["content"], "tool_use", "input")
+        yield from transcript_events.assistant_events(
+            record["message"]["content"], "tool_use", "input"
+        )
 
 
 def _of_message(said: str) -> Iterator[Event]:
@@ -104,7 +106,7 @@ def _delegating(pid: int) -> Iterator[Path]:
 
 def _has_subagent(path: Path) -> bool:
     """Whether the last turn left one at work, or one has been started since."""
-    for record in records.from_json_lines(path):
+    for record in transcript_events.from_json_lines(path):
         if record.get("subtype") == "turn_duration":
             return _awaits_subagents(record)
         if _launched(record.get("toolUseResult")):  # An interrupted turn records no end.
@@ -118,7 +120,7 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
     content = record["message"]["content"]
     for block in [] if isinstance(content, str) else content:
         if block["type"] == "tool_use":
-            yield ToolCall(block["id"], block["name"], records.command_in(block["input"]))
+            yield ToolCall(block["id"], block["name"], transcript_events.command_in(block["input"]))
         elif block["type"] == "tool_result":
             yield ToolResult(block["tool_use_id"])
 
@@ -134,9 +136,9 @@ def _without_paste_tags(said: str) -> str:
 
 FORMAT = TranscriptFormat(
     _files,
-    records.from_json_lines,
+    transcript_events.from_json_lines,
     _events,
-    records.file_version,
+    transcript_events.file_version,
     _current,
     tool_steps=_tool_steps,
     subagent_files=_subagent_files,

@@ -7,7 +7,7 @@ name of its own thread in its title and footer.
 from contextlib import suppress
 from pathlib import Path
 
-from surrogate.agents.codex import home
+from surrogate.agents.codex import config
 from surrogate.agents.parts import Daemon
 from surrogate.system import processes
 from surrogate.system.json_io import records_backward
@@ -30,7 +30,7 @@ def _thread_name(folder: Path, thread: str) -> str:
 
 DAEMON = Daemon(
     matches=_matches,
-    home=home.of_process,
+    home=config.home_of_process,
     thread_of=lambda caller: caller.thread,
     thread_name=_thread_name,
     shows_call=lambda row: "Running" in row and "surrogate" in row,

@@ -1,18 +1,30 @@
-"""Codex's transcripts, which it calls rollouts."""
+"""Codex's transcripts, which it calls rollouts.
 
+The files in which Codex records its threads.
+
+Codex's subagents. Each is a thread with a rollout of its own.
+
+Once Codex has ended its own turn, it looks idle, and no report of a subagent makes it go on. So
+only the subagent's rollout tells when it has stopped, and what it found.
+"""
+
+import fcntl
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from surrogate.agents import records
-from surrogate.agents.codex import home, rollouts, subagents
+from surrogate.agents import transcript_events
+from surrogate.agents.codex import config
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import (
+from surrogate.agents.transcript_events import (
     ABORT,
     ASSISTANT,
+    DELEGATE,
     DROP,
     END,
     FAIL,
+    LEFT_REPORT,
     REPORT,
     USER,
     Event,
@@ -20,18 +32,127 @@ from surrogate.agents.records import (
     ToolResult,
     ToolStep,
 )
-from surrogate.system.json_io import Record
+from surrogate.system import processes
+from surrogate.system.json_io import Record, parsed
+
+LOCK_SLACK = 1.0  # A file's time and a record's time may disagree by this many seconds.
+
+_BEGINS, _ENDS = "task_started", ("task_complete", "turn_aborted")
+
+
+def in_home(folder: Path) -> Iterator[Path]:
+    return folder.glob("sessions/*/*/*/rollout-*.jsonl")
+
+
+def thread_of(path: Path) -> str:
+    """The thread's id. The name ends in this UUID, which has five parts."""
+    return "-".join(path.stem.split("-")[-5:])
+
+
+def _session_meta(path: Path) -> Record:
+    """What the first record says of the thread."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return _payload(parsed(file.readline()) or {})
+    return {}
+
+
+def _payload(record: Record) -> Record:
+    found = record.get("payload")
+    return found if isinstance(found, dict) else {}
+
+
+def delegating(pid: int) -> Iterator[Path]:
+    """The rollouts of the threads for which a subagent is at work."""
+    folder = config.home_of_process(pid)
+    locks = folder / "thread-writer-locks"
+    paths = {thread_of(path): path for path in in_home(folder)}
+    if locks.is_dir():
+        loaded = [lock for lock in locks.glob("*.lock") if lock.stem in paths]
+        abouts = {lock: _session_meta(paths[lock.stem]) for lock in loaded}
+        served = [
+            about
+            for lock, about in abouts.items()
+            if _served_by(about) and _is_being_written(paths[lock.stem], lock)
+        ]
+    else:  # Without locks, only a subagent that an earlier process left can be ruled out.
+        started = processes.started(pid)
+        recent = (
+            path for path in paths.values() if transcript_events.file_version(path)[0] >= started
+        )
+        served = [_session_meta(path) for path in recent if _turn_began(path) is not None]
+    yield from (paths[thread] for each in served for thread in _served_by(each) if thread in paths)
+
+
+def _subagent_events(path: Path, since: float) -> Iterator[tuple[float, Event]]:
+    """When the subagents of this rollout's thread began and ended their turns, from `since` on."""
+    served = thread_of(path)
+    for other in in_home(path.parents[4]):
+        if transcript_events.file_version(other)[0] < since - LOCK_SLACK:
+            continue
+        about, thread = _session_meta(other), thread_of(other)
+        for mark in _turn_marks(other) if served in _served_by(about) else ():
+            if (at := transcript_events.time_of(mark)) < since:
+                break
+            payload = _payload(mark)
+            if payload["type"] == _BEGINS:
+                yield at, Event(DELEGATE, thread)
+            else:
+                yield at, Event(LEFT_REPORT, f"{thread} {_report(payload)}")
+
+
+def _report(end: Record) -> str:
+    if isinstance(error := end.get("error"), dict):
+        return f"Its subagent failed: {error.get('message')}"
+    if end["type"] == "turn_aborted":
+        return "Its subagent was stopped."
+    return f"Its subagent reported: {end.get('last_agent_message') or 'nothing'}"
+
+
+def _served_by(about: Record) -> list[str]:
+    """The thread that started this one, and the one that a person sees. A main thread has none."""
+    parent = about.get("parent_thread_id")
+    return [str(parent), str(about.get("session_id"))] if parent else []
+
+
+def _turn_marks(path: Path) -> Iterator[Record]:
+    found = transcript_events.from_json_lines(path)
+    return (each for each in found if _payload(each).get("type") in (_BEGINS, *_ENDS))
+
+
+def _turn_began(path: Path) -> float | None:
+    """None if its last turn has ended. A thread with no turn yet is about to begin its first."""
+    last = next(_turn_marks(path), None)
+    if last is None:
+        return transcript_events.file_version(path)[0]
+    return transcript_events.time_of(last) if _payload(last)["type"] == _BEGINS else None
+
+
+def _is_being_written(path: Path, lock: Path) -> bool:
+    """Whether the thread is in a turn, and the process that began that turn still runs it.
+
+    A daemon that is killed records no end. It loses its lock, and the next makes a new one.
+    """
+    if (began := _turn_began(path)) is None:
+        return False
+    with suppress(FileNotFoundError), lock.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return lock.stat().st_mtime < began + LOCK_SLACK
+    return False
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:
-    return rollouts.in_home(home.of_process(agent))
+    return in_home(config.home_of_process(agent))
 
 
 def _events(record: Record) -> Iterator[Event]:
     payload = record["payload"]
     kind = payload["type"]
     if record["type"] == "response_item" and kind in ("function_call", "custom_tool_call"):
-        yield records.tool_call(payload["name"], payload.get("arguments") or payload.get("input"))
+        yield transcript_events.tool_call(
+            payload["name"], payload.get("arguments") or payload.get("input")
+        )
     elif record["type"] != "event_msg":
         return
     elif kind == "task_complete" and payload.get("error"):
@@ -47,14 +168,14 @@ def _events(record: Record) -> Iterator[Event]:
         yield from (Event(REPORT, str(each)) for each in payload["item"]["receiver_thread_ids"])
     elif kind == "item_completed":
         role = {"UserMessage": USER, "AgentMessage": ASSISTANT}[payload["item"]["type"]]
-        yield Event(role, records.text_of(payload["item"]["content"]))
+        yield Event(role, transcript_events.text_of(payload["item"]["content"]))
 
 
 def _tool_steps(record: Record) -> Iterator[ToolStep]:
     payload = record["payload"]
     kind = payload["type"]
     if kind in ("function_call", "custom_tool_call"):
-        command = records.command_in(payload.get("arguments") or payload["input"])
+        command = transcript_events.command_in(payload.get("arguments") or payload["input"])
         yield ToolCall(payload["call_id"], payload["name"], command)
     elif kind in ("function_call_output", "custom_tool_call_output"):
         yield ToolResult(payload["call_id"])
@@ -64,11 +185,11 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
 
 FORMAT = TranscriptFormat(
     _files,
-    records.from_json_lines,
+    transcript_events.from_json_lines,
     _events,
-    records.file_version,
-    id=rollouts.thread_of,
-    delegating=subagents.delegating,
-    subagent_events=subagents.events,
+    transcript_events.file_version,
+    id=thread_of,
+    delegating=delegating,
+    subagent_events=_subagent_events,
     tool_steps=_tool_steps,
 )

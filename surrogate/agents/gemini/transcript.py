@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from surrogate.agents import records
-from surrogate.agents.gemini import home
+from surrogate.agents import transcript_events
+from surrogate.agents.gemini import config
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import (
+from surrogate.agents.transcript_events import (
     ABORT,
     ASSISTANT,
     DROP,
@@ -27,13 +27,13 @@ _OWN_NOTES = ("<session_context>", "<state_snapshot>", "<hook_context>")
 
 def _files(agent: AgentProcess) -> Iterator[Path]:
     """A subagent's chat lies one folder further down."""
-    return home.of_process(agent).glob("tmp/*/chats/session-*.jsonl")
+    return config.home_of_process(agent).glob("tmp/*/chats/session-*.jsonl")
 
 
 def _records(path: Path) -> Iterator[Record]:
     """A message is appended anew whenever it changes, so only its last version counts."""
     known, is_before_patch = set[str](), False
-    for record in records.from_json_lines(path):
+    for record in transcript_events.from_json_lines(path):
         if "$patch" in record or "$set" in record:
             is_before_patch = "$patch" in record
         # A compaction appends copies of the messages that it keeps, and then a patch.
@@ -51,7 +51,9 @@ def _events(record: Record) -> Iterator[Event]:
     if kind == "user" and said and not said.startswith(_OWN_NOTES):
         yield Event(USER, said)
     elif kind == "gemini":
-        calls = [records.tool_call(c["name"], c["args"]) for c in record.get("toolCalls", ())]
+        calls = [
+            transcript_events.tool_call(c["name"], c["args"]) for c in record.get("toolCalls", ())
+        ]
         yield from [Event(ASSISTANT, said)] if said else []
         yield from calls or [Event(REST)]
     elif kind == "error" and said.startswith("[API Error"):  # A slash command can fail too.
@@ -64,7 +66,7 @@ def _events(record: Record) -> Iterator[Event]:
 
 def _tool_steps(record: Record) -> Iterator[ToolStep]:
     for call in record["toolCalls"]:
-        yield ToolCall(call["id"], call["name"], records.command_in(call["args"]))
+        yield ToolCall(call["id"], call["name"], transcript_events.command_in(call["args"]))
         if call["status"] not in ("scheduled", "validating", "awaiting_approval"):
             yield ToolResult(call["id"])
 
@@ -77,5 +79,5 @@ def _id(path: Path) -> str:
 
 
 FORMAT = TranscriptFormat(
-    _files, _records, _events, records.file_version, id=_id, tool_steps=_tool_steps
+    _files, _records, _events, transcript_events.file_version, id=_id, tool_steps=_tool_steps
 )

@@ -12,10 +12,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from surrogate.agents import homes, records
+from surrogate.agents import homes, transcript_events
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import (
+from surrogate.agents.transcript_events import (
     ABORT,
     ASSISTANT,
     DELEGATE,
@@ -84,7 +84,7 @@ def _records(path: Path) -> Iterator[Record]:
 
 def _events(record: Record) -> Iterator[Event]:
     parts = [part for part in record["parts"] if not part.get("synthetic")]
-    said = records.text_of(parts)
+    said = transcript_events.text_of(parts)
     if record["role"] == "user":
         notes = (part.get("text", "") for part in record["parts"] if part.get("synthetic"))
         reports = (re.match(r'<task id="(\w+)" state="(?!running)', note) for note in notes)
@@ -94,7 +94,9 @@ def _events(record: Record) -> Iterator[Event]:
     tools = [part for part in parts if part["type"] == "tool"]
     if not record.get("summary"):  # A compaction's summary is no reply.
         yield from [Event(ASSISTANT, said)] if said else []
-        yield from (records.tool_call(tool["tool"], tool["state"]["input"]) for tool in tools)
+        yield from (
+            transcript_events.tool_call(tool["tool"], tool["state"]["input"]) for tool in tools
+        )
     for facts in (tool["state"].get("metadata") or {} for tool in tools if tool["tool"] == "task"):
         yield from [Event(DELEGATE, facts["sessionId"])] if facts.get("background") else []
     if error := record.get("error"):
@@ -107,7 +109,9 @@ def _events(record: Record) -> Iterator[Event]:
 def _tool_steps(record: Record) -> Iterator[ToolStep]:
     for part in record["parts"]:
         if part["type"] == "tool":
-            yield ToolCall(part["callID"], part["tool"], records.command_in(part["state"]["input"]))
+            yield ToolCall(
+                part["callID"], part["tool"], transcript_events.command_in(part["state"]["input"])
+            )
             if part["state"]["status"] not in ("pending", "running"):
                 yield ToolResult(part["callID"])
 

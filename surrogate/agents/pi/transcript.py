@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from surrogate.agents import homes, records
+from surrogate.agents import homes, transcript_events
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.records import (
+from surrogate.agents.transcript_events import (
     ABORT,
     END,
     FAIL,
@@ -45,9 +45,9 @@ def _events(record: Record) -> Iterator[Event]:
         return
     message = record["message"]
     if message["role"] == "user":
-        yield Event(USER, records.text_of(message["content"]))
+        yield Event(USER, transcript_events.text_of(message["content"]))
     elif message["role"] == "assistant":
-        yield from records.assistant_events(message["content"], "toolCall", "arguments")
+        yield from transcript_events.assistant_events(message["content"], "toolCall", "arguments")
         if message["stopReason"] == "error":
             yield Event(FAIL, message.get("errorMessage", ""))
         elif message["stopReason"] != "toolUse":
@@ -61,14 +61,16 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
     elif message["role"] == "assistant":
         for block in message["content"]:
             if block["type"] == "toolCall":
-                yield ToolCall(block["id"], block["name"], records.command_in(block["arguments"]))
+                yield ToolCall(
+                    block["id"], block["name"], transcript_events.command_in(block["arguments"])
+                )
 
 
 FORMAT = TranscriptFormat(
     _files,
-    records.from_json_lines,
+    transcript_events.from_json_lines,
     _events,
-    records.file_version,
+    transcript_events.file_version,
     folder_options={"--agent-dir": _in_agent_dir, "--session-dir": _in_session_dir},
     id=lambda path: path.stem.partition("_")[2],
     tool_steps=_tool_steps,

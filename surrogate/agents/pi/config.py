@@ -1,9 +1,13 @@
-"""The keys that pi's user has bound."""
+"""Where pi finds the user's own prompt commands.
 
+The keys that pi's user has bound.
+"""
+
+from collections.abc import Iterator
 from pathlib import Path
 
-from surrogate.agents import homes, key_files
-from surrogate.agents.parts import Bound, KeyBindings
+from surrogate.agents import homes
+from surrogate.agents.parts import Bound, KeyBindings, PromptCommands
 
 # pi still takes the names that its early releases had.
 _OLD_NAMES = {
@@ -21,9 +25,9 @@ def _files(pid: int) -> list[Path]:
 
 def _read(pid: int, files: list[Path]) -> Bound:
     return {
-        _OLD_NAMES.get(action, action): key_files.strings(names)
+        _OLD_NAMES.get(action, action): homes.as_strings(names)
         for file in files
-        for action, names in key_files.table(key_files.json_value(file)).items()
+        for action, names in homes.as_table(homes.json_value(file)).items()
     }
 
 
@@ -46,3 +50,14 @@ KEY_BINDINGS = KeyBindings(
     },
     is_strict=True,
 )
+
+
+def _names(pid: int) -> Iterator[str]:
+    roots = [homes.of_process(pid, "PI_CODING_AGENT_DIR", ".pi/agent"), homes.resolved(pid, ".pi")]
+    yield from homes.command_names((root / "prompts" for root in roots), "*.md")
+    shared = [homes.resolved(pid, "~/.agents"), *homes.in_project(pid, ".agents")]
+    for name in homes.skill_names(root / "skills" for root in (*roots, *shared)):
+        yield f"skill:{name}"
+
+
+PROMPT_COMMANDS = PromptCommands(_names)

@@ -1,11 +1,14 @@
-"""The keys that opencode's user has bound, under `keybinds` in tui.json."""
+"""Where opencode finds the user's own prompt commands.
+
+The keys that opencode's user has bound, under `keybinds` in tui.json.
+"""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from surrogate.agents import homes, key_files
-from surrogate.agents.parts import Bound, KeyBindings
+from surrogate.agents import homes
+from surrogate.agents.parts import Bound, KeyBindings, PromptCommands
 
 _NAMES = ("tui.json", "tui.jsonc")
 _LEADER = "ctrl+x"
@@ -29,8 +32,8 @@ def _files(pid: int) -> Iterator[Path]:
 def _read(pid: int, files: list[Path]) -> Bound:
     bound: Bound = {}
     for file in files:
-        for action, value in key_files.table(key_files.json_value(file), "keybinds").items():
-            bound[action] = [name for item in key_files.items(value) for name in _names(item)]
+        for action, value in homes.as_table(homes.json_value(file), "keybinds").items():
+            bound[action] = [name for item in homes.as_items(value) for name in _key_names(item)]
     leader = [*bound.pop("leader", [_LEADER]), "none"][0]
     return {
         action: [re.sub(r"<leader>\+?", lambda _: f"{leader} ", name) for name in names]
@@ -38,10 +41,10 @@ def _read(pid: int, files: list[Path]) -> Bound:
     }
 
 
-def _names(binding: object) -> list[str]:
+def _key_names(binding: object) -> list[str]:
     """A binding is keys with commas between, or a table with a `key`, or one stroke as a table."""
-    key = key_files.table(binding).get("key", binding)
-    if stroke := key_files.table(key):
+    key = homes.as_table(binding).get("key", binding)
+    if stroke := homes.as_table(key):
         held = [name for name in ("ctrl", "shift", "meta", "super", "hyper") if stroke.get(name)]
         return ["+".join([*held, str(stroke.get("name"))])]
     return key.split(",") if isinstance(key, str) else []
@@ -62,3 +65,16 @@ KEY_BINDINGS = KeyBindings(
         "session_interrupt": ["escape"],
     },
 )
+
+
+def _names(pid: int) -> Iterator[str]:
+    config = homes.of_process(pid, "XDG_CONFIG_HOME", ".config") / "opencode"
+    roots = [config, *homes.in_project(pid, ".opencode")]
+    folders = (root / name for root in roots for name in ("command", "commands"))
+    yield from homes.command_names(folders, "**/*.md", separator="/")
+    shared = [homes.resolved(pid, "~/.agents"), homes.resolved(pid, "~/.claude")]
+    shared += homes.in_project(pid, ".agents", ".claude")
+    yield from homes.skill_names(root / "skills" for root in (*roots, *shared))
+
+
+PROMPT_COMMANDS = PromptCommands(_names)

@@ -1,4 +1,9 @@
-"""The keys that Codex's user has bound, under `tui.keymap`."""
+"""Where Codex may be given a hook that judges each message.
+
+Where Codex keeps its files.
+
+The keys that Codex's user has bound, under `tui.keymap`.
+"""
 
 import re
 import tomllib
@@ -7,17 +12,20 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from surrogate.agents import homes, key_files
-from surrogate.agents.codex import home
-from surrogate.agents.parts import Bound, KeyBindings
+from surrogate.agents import homes
+from surrogate.agents.parts import Bound, KeyBindings, PromptHooks
 from surrogate.system import processes
+
+
+def home_of_process(agent: homes.AgentProcess) -> Path:
+    return homes.of_process(agent, "CODEX_HOME", ".codex")
 
 
 def _files(pid: int) -> Iterator[Path]:
     yield Path("/etc/codex/config.toml")
-    yield home.of_process(pid) / "config.toml"
+    yield home_of_process(pid) / "config.toml"
     for name in _values(pid, "-p", "--profile"):
-        yield home.of_process(pid) / f"{name}.config.toml"
+        yield home_of_process(pid) / f"{name}.config.toml"
     usual = homes.resolved(pid, "~/.codex/config.toml")  # This one belongs to no project.
     in_project = [file for file in homes.in_project(pid, ".codex/config.toml") if file != usual]
     yield from reversed(in_project)
@@ -27,12 +35,12 @@ def _read(pid: int, files: list[Path]) -> Bound:
     # An option's value needs no quotes if it is a string.
     options = [re.sub(r"=\s*([\w-]+)$", r'="\1"', each) for each in _values(pid, "-c", "--config")]
     bound: Bound = {}
-    for source in (*map(key_files.text, files), *options):
+    for source in (*map(homes.file_text, files), *options):
         with suppress(tomllib.TOMLDecodeError):
-            keymap = key_files.table(tomllib.loads(source), "tui", "keymap")
+            keymap = homes.as_table(tomllib.loads(source), "tui", "keymap")
             for context in keymap:
-                for action, names in key_files.table(keymap, context).items():
-                    spelled = [name.replace("-", "+") for name in key_files.strings(names)]
+                for action, names in homes.as_table(keymap, context).items():
+                    spelled = [name.replace("-", "+") for name in homes.as_strings(names)]
                     bound[f"{context}.{action}"] = spelled
     if (everywhere := bound.pop("global.submit", None)) is not None:
         bound.setdefault("composer.submit", everywhere)
@@ -57,3 +65,12 @@ KEY_BINDINGS = KeyBindings(
     editing=("editor.move_line_end", "editor.kill_line_start", "editor.kill_line_end"),
     defaults={"composer.submit": ["enter"], "chat.interrupt_turn": ["esc"]},
 )
+
+
+def _settings(pid: int) -> Iterator[Path]:
+    for name in ("hooks.json", "config.toml"):
+        yield home_of_process(pid) / name
+        yield from homes.in_project(pid, f".codex/{name}")
+
+
+PROMPT_HOOKS = PromptHooks("UserPromptSubmit", _settings)

@@ -1,0 +1,74 @@
+"""Where Gemini CLI finds the user's own prompt commands.
+
+Where Gemini CLI keeps its files.
+
+The keys that Gemini CLI's user has bound. Escape stops a turn whatever they are.
+
+Where Gemini CLI may be given a hook that judges each message.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from surrogate.agents import homes
+from surrogate.agents.parts import Bound, KeyBindings, PromptCommands, PromptHooks
+from surrogate.model import keys
+
+_DEFAULTS = {
+    "input.submit": ["enter"],
+    "input.newline": ["ctrl+enter", "cmd+enter", "alt+enter", "shift+enter", "ctrl+j"],
+}
+
+
+def home_of_process(agent: homes.AgentProcess) -> Path:
+    return homes.of_process(agent, "GEMINI_CLI_HOME", "") / ".gemini"
+
+
+def _read(pid: int, files: list[Path]) -> Bound:
+    """Each entry adds keys to a command, or takes them away if the command starts with a minus."""
+    bound: Bound = {}
+    entries = (entry for file in files for entry in homes.as_items(homes.json_value(file)))
+    for entry in filter(None, map(homes.as_table, entries)):
+        names = [*homes.as_strings(entry.get("key")), *homes.as_strings(entry.get("keys"))]
+        names = [name.lower().replace("meta+", "cmd+") for name in names]
+        command = str(entry.get("command"))
+        action = command.removeprefix("-")
+        before = bound.get(action, _DEFAULTS.get(action, []))
+        if action == command:
+            bound[action] = [*names, *before]
+        else:
+            removed = {*map(keys.of_binding, names)}
+            bound[action] = [name for name in before if keys.of_binding(name) not in removed]
+    return bound
+
+
+KEY_BINDINGS = KeyBindings(
+    files=lambda pid: [home_of_process(pid) / "keybindings.json"],
+    read=_read,
+    submit=("input.submit",),
+    newline="input.newline",
+    harmful=r"input\.(queueMessage|\w*ExternalEditor)|app\.(toggleYolo|cycleApprovalMode|suspend)"
+    r"|basic\.(confirm|quit|exit)",
+    editing=("cursor.end", "edit.deleteLeftAll", "edit.deleteRightAll"),
+    defaults=_DEFAULTS,
+)
+
+
+def _settings(pid: int) -> Iterator[Path]:
+    folder = home_of_process(pid)
+    yield folder / "settings.json"
+    yield from folder.glob("extensions/*/hooks/hooks.json")
+    yield from homes.in_project(pid, ".gemini/settings.json")
+
+
+PROMPT_HOOKS = PromptHooks("BeforeAgent", _settings)
+
+
+def _names(pid: int) -> Iterator[str]:
+    roots = [home_of_process(pid), homes.resolved(pid, ".gemini")]
+    yield from homes.command_names((root / "commands" for root in roots), "**/*.toml")
+    shared = [root.with_name(".agents") for root in roots]
+    yield from homes.skill_names(root / "skills" for root in (*roots, *shared))
+
+
+PROMPT_COMMANDS = PromptCommands(_names)

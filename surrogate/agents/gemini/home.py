@@ -1,9 +1,0 @@
-"""Where Gemini CLI keeps its files."""
-
-from pathlib import Path
-
-from surrogate.agents import homes
-
-
-def of_process(agent: homes.AgentProcess) -> Path:
-    return homes.of_process(agent, "GEMINI_CLI_HOME", "") / ".gemini"
