@@ -18,8 +18,7 @@ from hypothesis import strategies as st
 from support.core import context, here, recent_lines
 
 from surrogate import hosts
-from surrogate.audit import chain, log, timeline, window
-from surrogate.audit import verify as verifying
+from surrogate.audit import integrity, log, timeline
 from surrogate.audit.entry import Entry
 from surrogate.audit.follow import follow
 from surrogate.frontends.cli.audit import shown_check, shown_timeline
@@ -50,7 +49,7 @@ def as_printed(shown):
 
 
 def verify(head=None, progress=None):
-    return as_printed(shown_check(verifying.verify(here(), head, progress)))
+    return as_printed(shown_check(integrity.verify(here(), head, progress)))
 
 
 def shown_actions(query):
@@ -78,7 +77,7 @@ def resealed(line, **changes):
     record = {**json.loads(line), **changes}
     previous = {"seq": record["seq"] - 1, "hash": record.pop("prev")}
     del record["hash"]
-    return chain.sealed(record, previous) + b"\n"
+    return log.sealed(record, previous) + b"\n"
 
 
 def test_an_untouched_log_verifies_and_gives_its_head(file):
@@ -216,7 +215,7 @@ def test_a_torn_line_may_end_a_rotated_file(file, monkeypatch):
 
 
 def test_a_fork_during_an_append_does_not_keep_the_log_locked(monkeypatch):
-    copies, sealed = [], chain.sealed
+    copies, sealed = [], log.sealed
 
     def sealed_while_another_thread_forks(*arguments):
         (log_file,) = (f for f in psutil.Process().open_files() if f.path.endswith("audit.jsonl"))
@@ -224,7 +223,7 @@ def test_a_fork_during_an_append_does_not_keep_the_log_locked(monkeypatch):
         return sealed(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(chain, "sealed", sealed_while_another_thread_forks)
+        patch.setattr(log, "sealed", sealed_while_another_thread_forks)
         write(1)
     write(1)
     os.close(*copies)
@@ -347,7 +346,7 @@ def last_hour():
     return [int(record["id"]) for record in log.since(here(), time.time() - 3600)][::-1]
 
 
-@pytest.mark.parametrize("block", [1, 500, window.BLOCK])
+@pytest.mark.parametrize("block", [1, 500, log.BLOCK])
 @pytest.mark.parametrize(
     ("written", "recent"),
     [
@@ -358,7 +357,7 @@ def last_hour():
     ],
 )
 def test_a_step_of_the_clock_hides_no_record(monkeypatch, block, written, recent):
-    monkeypatch.setattr(window, "BLOCK", block)
+    monkeypatch.setattr(log, "BLOCK", block)
     monkeypatch.setattr(log, "ROTATE_AT", 600)
     stamped(*written)
     assert last_hour() == last_hour() == recent
@@ -371,17 +370,17 @@ def test_a_step_of_the_clock_hides_no_record(monkeypatch, block, written, recent
 
 
 def test_old_blocks_are_read_only_once(monkeypatch):
-    monkeypatch.setattr(window, "BLOCK", 1000)
+    monkeypatch.setattr(log, "BLOCK", 1000)
     stamped(*range(400, 200, -1), 5)
     assert last_hour() == [5]
-    read, content = set(), window._Block.content
-    monkeypatch.setattr(window._Block, "content", lambda b: read.add(b.start) or content(b))
+    read, content = set(), log._Block.content
+    monkeypatch.setattr(log._Block, "content", lambda b: read.add(b.start) or content(b))
     assert last_hour() == [5]
     assert len(read) == 1
 
 
 def test_the_cache_of_times_misleads_neither_when_damaged_nor_for_a_new_log(file, monkeypatch):
-    monkeypatch.setattr(window, "BLOCK", 1)
+    monkeypatch.setattr(log, "BLOCK", 1)
     stamped(300, 200, 100)
     assert last_hour() == []
     file.unlink()

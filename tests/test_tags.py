@@ -2,7 +2,7 @@
 
 import pytest
 
-from surrogate.audit import tags
+from surrogate.audit import redact
 
 TOKEN, OTHER = ("ghp_" + letters * 9 for letters in ("Zq7x", "Wm3k"))
 
@@ -30,6 +30,6 @@ def test_a_secret_in_a_tag_is_stored_nowhere_and_selects_only_its_own(host):
 )
 def test_a_masked_tag_is_matched_as_given_and_so_is_one_from_an_earlier_release(tag):
     given = dict([tag])
-    assert TOKEN[4:12] not in str(tags.masked(given))
-    assert tags.match(given, tags.masked(given)) and tags.match(given, given)
-    assert not tags.match({tag[0]: OTHER}, tags.masked(given))
+    assert TOKEN[4:12] not in str(redact.masked_tags(given))
+    assert redact.tags_match(given, redact.masked_tags(given)) and redact.tags_match(given, given)
+    assert not redact.tags_match({tag[0]: OTHER}, redact.masked_tags(given))

@@ -11,7 +11,7 @@ from support import captures, wrapping
 from support.leaks import LETTERS_AND_DIGITS, all_that_leaves, invented, leaked
 from test_redact import HOSTILE, NAMED, RANDOM_ONLY
 
-from surrogate.audit import redact, wrapped
+from surrogate.audit import redact, wrapped_secrets
 from surrogate.audit.redact import MASK
 from surrogate.brief import prompt
 from surrogate.fleet import needs
@@ -115,9 +115,10 @@ def test_a_frame_as_wide_as_the_screen_hides_no_secret_from_a_brief(secret):
 
 
 def test_the_start_of_a_token_at_a_cut_is_masked_though_it_looks_like_a_name():
-    cut = wrapped.Layout(80, is_cut_below=True)
+    cut = wrapped_secrets.Layout(80, is_cut_below=True)
     assert (
-        wrapped.masked("deploy hf_transfer hf_meTpy742_ymaB-", cut) == f"deploy hf_transfer {MASK}"
+        wrapped_secrets.masked("deploy hf_transfer hf_meTpy742_ymaB-", cut)
+        == f"deploy hf_transfer {MASK}"
     )
 
 
@@ -135,13 +136,13 @@ def test_a_group_that_feeds_a_password_is_known_without_its_opening():
 
 def test_a_messages_id_stays_in_a_line_that_is_cut():
     line = "[SURROGATE from=outside id=7ba2f22a6b4c] go"
-    assert wrapped.masked(line, wrapped.Layout(80, is_cut_above=True)) == line
+    assert wrapped_secrets.masked(line, wrapped_secrets.Layout(80, is_cut_above=True)) == line
 
 
 def test_a_secret_in_a_diff_goes_on_after_the_sign():
     secret = invented(random.Random(1), 60)
     rows = ["─" * 40, f"  2 +API_KEY={secret[:26]}", f"    +{secret[26:]}", "  3 +DEBUG=1"]
-    masked = wrapped.masked("\n".join(rows)).split("\n")
+    masked = wrapped_secrets.masked("\n".join(rows)).split("\n")
     assert masked[1:] == [f"  2 +API_KEY={MASK}", f"    +{MASK}", "  3 +DEBUG=1"]
 
 
@@ -197,5 +198,5 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES)).map("".join), st.integers(0, 30), st.booleans())
 def test_any_text_keeps_its_rows(text, width, is_cut):
-    masked = wrapped.masked(text, wrapped.Layout(width, is_cut, is_cut))
+    masked = wrapped_secrets.masked(text, wrapped_secrets.Layout(width, is_cut, is_cut))
     assert masked.count("\n") == text.count("\n")

@@ -8,7 +8,7 @@ from benchmarks import report
 from benchmarks.drivers import Surrogate
 from benchmarks.sample import MB, Sample, require, timed, timed_on_terminal, token
 from benchmarks.targets import NOISE, memory, no_slower, times_f
-from surrogate.audit import chain, log
+from surrogate.audit import log
 from surrogate.model.settings import Settings
 
 RECORDS = 1_000_000
@@ -50,7 +50,7 @@ def write_log(path, action):
                 file.close()
                 path.rename(f"{path}.{previous['seq']:012}")
                 file = path.open("wb")
-            line = chain.sealed({"ts": None, **record, **stamp}, previous)
+            line = log.sealed({"ts": None, **record, **stamp}, previous)
             file.write(line + b"\n")
             seq = previous["seq"] + 1 if previous else 1
             previous = {"seq": seq, "hash": line[-66:-2].decode()}

@@ -201,7 +201,7 @@ class OversightVerbs(Calling):
             head: The `head` of an earlier check. With it, a cut tail is found too.
             progress: It is given the bytes read so far, and the bytes in all.
         """
-        from surrogate.audit.verify import verify
+        from surrogate.audit.integrity import verify
 
         return self._call(lambda context: verify(context.settings, head, progress))
 

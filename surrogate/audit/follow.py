@@ -1,21 +1,57 @@
-"""The log as it grows. New records are found from its end, so rotation needs no care."""
+"""The log as it grows. New records are found from its end, so rotation needs no care.
 
+The records that are logged from now on, read forward and one at a time.
+"""
+
+import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice, takewhile
+from typing import BinaryIO
 
 from surrogate.audit import log, timeline
 from surrogate.audit.entry import ATTEMPT
-from surrogate.audit.folding import folded
+from surrogate.audit.timeline import folded
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.settings import Settings
 from surrogate.system import polling
-from surrogate.system.json_io import Record
+from surrogate.system.json_io import Record, parsed
 
 BACKLOG = 10  # So many earlier actions are shown when no time is given.
 LOOK_INTERVAL = 0.2
 OUTCOME_TIMEOUT = 3.0  # An attempt is held back this long, so that most actions take one line.
+
+
+class Tail:
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._file = settings, self._opened(settings)
+        if self._file:
+            self._file.seek(0, os.SEEK_END)
+
+    def records(self) -> Iterator[Record]:
+        """Those that have come since the last call."""
+        while file := self._file or self._opened(self._settings):
+            self._file = file
+            # This is asked first. Once a file has been rotated, nothing more is written to it.
+            is_rotated = not log.is_current(self._settings, file)
+            while (line := file.readline()).endswith(b"\n"):
+                yield from filter(None, [parsed(line)])
+            if not is_rotated:
+                file.seek(-len(line), os.SEEK_CUR)
+                return
+            self.close()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
+
+    @staticmethod
+    def _opened(settings: Settings) -> BinaryIO | None:
+        with suppress(FileNotFoundError):
+            return settings.audit_file.open("rb") if settings.audit_file.is_file() else None
+        return None
 
 
 def follow(settings: Settings, query: timeline.Query) -> Iterator[LoggedAction]:

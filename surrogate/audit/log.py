@@ -1,22 +1,46 @@
-"""The log's files: appending, rotating, and reading back from the end."""
+"""The log's files: appending, rotating, and reading back from the end.
+
+The hash chain. A record's hash covers the rest of its line, the previous hash included.
+
+Finding the records from a given time on, in a log whose clock may have stepped.
+
+Any part of the log can hold a late timestamp, so a reader cannot stop at the first early one.
+The latest timestamp of each full block is therefore cached, and early blocks are passed over.
+"""
 
 import errno
 import fcntl
 import os
+import re
 import stat
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
+from hashlib import sha256
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple, TypedDict
+
+import xxhash
 
 from surrogate import store
-from surrogate.audit import chain
-from surrogate.model.errors import Failed
+from surrogate.model.errors import Failed, LaterFormat
 from surrogate.model.settings import Settings
-from surrogate.system import paths, polling, sandbox
-from surrogate.system.json_io import Record, records_backward
+from surrogate.system import json_io, paths, polling, sandbox
+from surrogate.system.json_io import Record, lines_backward, parsed, records_backward
+
+VERSION = 1
+START = "0" * 64  # This is the first record's `prev`.
+AFTER_TORN = "after_torn"  # With this key, a record says that the line before it had no end.
+
+_HASH_KEY = b',"hash":"'
+_SEAL_BYTES = len(_HASH_KEY) + 64 + len(b'"}')
+_SEQ_LIMIT = 10**12  # An archive's name has twelve digits for it.
+
+
+BLOCK = 1024 * 1024
+_END_BYTES = 256  # These hold the last record's hash, which covers all that came before.
+
 
 ROTATE_AT = 64 * 1024 * 1024
 LOCK_TIMEOUT = 5.0  # A writer holds the lock for under a millisecond, so this is ample.
@@ -25,6 +49,123 @@ RETRY_INTERVAL = 0.002
 ORIGINALS_PLACE = Path("/tmp/surrogate-audit.jsonl")
 
 _NOT_REGULAR = (errno.ELOOP, errno.EISDIR, errno.ENXIO)
+
+
+def sealed(record: Record, previous: Record | None) -> bytes:
+    seq, prev = (previous["seq"] + 1, previous["hash"]) if previous else (1, START)
+    body = json_io.encoded({"v": VERSION, "seq": seq, **record, "prev": prev})[:-1]
+    return body + _HASH_KEY + sha256(body).hexdigest().encode() + b'"}'
+
+
+def is_intact(line: bytes) -> bool:
+    body = line[:-_SEAL_BYTES]
+    return line[-_SEAL_BYTES:] == _HASH_KEY + sha256(body).hexdigest().encode() + b'"}'
+
+
+def is_chained(record: Record) -> bool:
+    seq = record.get("seq")
+    return type(seq) is int and 0 < seq < _SEQ_LIMIT and isinstance(record.get("hash"), str)
+
+
+def last_in(file: BinaryIO) -> Record | None:
+    """The record that the next one is chained to."""
+    records = filter(None, map(json_io.object_in, lines_backward(file)))
+    return next(filter(is_chained, records), None)
+
+
+def has_seal(line: bytes) -> bool:
+    """Whether the line was written to its end, whatever has become of it since."""
+    return bool(re.search(_HASH_KEY + rb'[^"]*"}', line))
+
+
+def is_the_originals(line: bytes) -> bool:
+    """The Bash tool wrote its lines with no chain. They need not be valid JSON."""
+    ours = re.search(rb'"(v|seq|prev|hash|target_key)" *:', line)
+    return line.startswith(b"{") and b'"ts"' in line and not ours
+
+
+class _Block(NamedTuple):
+    """Whole lines of one file."""
+
+    file: BinaryIO
+    start: int
+    end: int
+
+    def content(self) -> bytes:
+        return os.pread(self.file.fileno(), self.end - self.start, self.start)
+
+    def records(self) -> list[Record]:
+        return list(filter(None, map(parsed, self.content().split(b"\n"))))
+
+    def latest(self) -> str:
+        return latest_in(self.content())
+
+    def key(self) -> str:
+        """The same after rotation, and another in any other log."""
+        ending = os.pread(self.file.fileno(), _END_BYTES, max(0, self.end - _END_BYTES))
+        return xxhash.xxh64_hexdigest(ending, seed=self.end - self.start)
+
+
+def latest_in(lines: bytes) -> str:
+    """The latest timestamp. The clock may have stepped, so that need not be the last."""
+    stamps = re.findall(rb'"ts" *: *"([0-9][^"]*)', lines)
+    return str(max(stamps, default=b""), errors="replace")
+
+
+def _newest_first_since(
+    settings: Settings, files: Sequence[tuple[BinaryIO, int]], start: str, now: str
+) -> Iterator[Record]:
+    """`files` are the log's, oldest first, each with its size.
+
+    All that follows a record of this period belongs to it too, whatever its own timestamp says.
+    A record from the future is given, but proves nothing about those after it.
+    """
+    blocks = [block for file, size in files for block in _blocks(file, size)]
+    found: list[Record] = []
+    begun = False
+    later: list[_Block] = []
+    for block, latest in zip(blocks, _latest_of_each(settings, blocks), strict=True):
+        if begun:
+            later.append(block)
+        elif latest >= start:
+            for record in block.records():
+                stamp = str(record.get("ts", ""))
+                begun = begun or start <= stamp <= now
+                if begun or (stamp > now and stamp[0].isdigit()):
+                    found.append(record)
+    for block in reversed(later):
+        yield from reversed(block.records())
+    yield from reversed(found)
+
+
+class _Cache(TypedDict):
+    latest: dict[str, str]  # This maps each block's key to its latest timestamp.
+
+
+def _blocks(file: BinaryIO, size: int) -> Iterator[_Block]:
+    start = 0
+    while start < size:
+        end = min(size, file.seek(start + BLOCK) + len(file.readline()))
+        yield _Block(file, start, end)
+        start = end
+
+
+def _latest_of_each(settings: Settings, blocks: Sequence[_Block]) -> list[str]:
+    cache = settings.state_dir / "audit-times.json"
+    cached: dict[str, str] = {}
+    with suppress(LaterFormat):
+        cached = (store.read_if_whole(cache, _Cache) or _Cache(latest={}))["latest"]
+    found, kept = [], {}
+    for block in blocks:
+        key = block.key()
+        latest = cached[key] if key in cached else block.latest()
+        found.append(latest)
+        if block is not blocks[-1]:  # The last one still grows.
+            kept[key] = latest
+    if kept and kept != cached:
+        with suppress(OSError, LaterFormat):  # Without the cache, the next reader is only slower.
+            store.write(cache, _Cache(latest=kept))
+    return found
 
 
 def archives(settings: Settings) -> list[Path]:
@@ -82,16 +223,16 @@ def _append_locked(settings: Settings, file: BinaryIO, record: Record) -> bool:
     status = os.fstat(file.fileno())
     if status.st_mode & 0o077:
         os.fchmod(file.fileno(), 0o600)
-    last = chain.last_in(file)
+    last = last_in(file)
     store.check_format(log, last)
     if last and status.st_size >= ROTATE_AT:
         log.rename(log.with_name(f"{log.name}.{last['seq']:012}"))
         return False
-    last = last or next(filter(chain.is_chained, _archived_backward(archives(settings))), None)
+    last = last or next(filter(is_chained, _archived_backward(archives(settings))), None)
     # After a crash the last line may lack its end. The new record must not join it.
     torn = status.st_size and os.pread(file.fileno(), 1, status.st_size - 1) != b"\n"
-    stamped = {"ts": timestamp(), **record, **({chain.AFTER_TORN: True} if torn else {})}
-    line = b"\n" * bool(torn) + chain.sealed(stamped, last) + b"\n"
+    stamped = {"ts": timestamp(), **record, **({AFTER_TORN: True} if torn else {})}
+    line = b"\n" * bool(torn) + sealed(stamped, last) + b"\n"
     if file.write(line) != len(line):
         file.truncate(status.st_size)
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
@@ -158,7 +299,6 @@ def newest_first(settings: Settings, containing: bytes = b"") -> Iterator[Record
 
 def since(settings: Settings, seconds: float) -> Iterator[Record]:
     """The records from this time on, newest first, however the clock has stepped meanwhile."""
-    from surrogate.audit import window
 
     with snapshot(settings) as (rotated, current, size), ExitStack() as stack:
         files: list[tuple[BinaryIO, int]] = [
@@ -166,7 +306,7 @@ def since(settings: Settings, seconds: float) -> Iterator[Record]:
         ]
         if current:
             files.append((current, size))
-        yield from window.newest_first(settings, files, timestamp(max(0, seconds)), timestamp())
+        yield from _newest_first_since(settings, files, timestamp(max(0, seconds)), timestamp())
 
 
 def _archived_backward(files: list[Path], containing: bytes = b"") -> Iterator[Record]:

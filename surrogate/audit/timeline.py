@@ -1,21 +1,74 @@
-"""The log as a list of actions. It is read from its end, so its size does not matter."""
+"""The log as a list of actions. It is read from its end, so its size does not matter.
+
+One action, folded from all of its records.
+"""
 
 import time
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from surrogate.audit import log
-from surrogate.audit.entry import ACTION_OF_VERB, ATTEMPT, DENY, FAIL, QUEUED
-from surrogate.audit.folding import CHAIN_KEYS, folded
+from surrogate.audit.entry import (
+    ACTION_OF_VERB,
+    ALLOW,
+    ATTEMPT,
+    DENY,
+    FAIL,
+    QUEUED,
+    REPEATED,
+    RESULT,
+)
 from surrogate.model.caller import Via
 from surrogate.model.results import audit_log
-from surrogate.model.results.audit_log import LoggedAction, Timeline
+from surrogate.model.results.audit_log import NO_OUTCOME, LoggedAction, Timeline
 from surrogate.model.settings import DEFAULT_SERVER, Settings
 from surrogate.model.states import Delivery
 from surrogate.system import json_io
 from surrogate.system.json_io import Record
 
+CHAIN_KEYS = ("v", "seq", "prev", "hash", "after_torn")
+_ENDS_OF_WAITING = ("expired", "cancelled", "uncertain")
+
+
 NEWEST = 200  # So many actions are shown when no time is given.
+
+
+def folded(records: Sequence[Mapping[str, Any]]) -> LoggedAction:
+    """It has the time of its first record, and the latest word on everything else."""
+    facts: Record = {}
+    for record in records:
+        facts |= {key: value for key, value in record.items() if key not in CHAIN_KEYS}
+    decided = [record for record in records if record.get("decision") != RESULT]
+    verdict = decided[-1] if decided else {"decision": ALLOW}  # Only what was allowed has a result.
+    facts |= {
+        "ts": records[0].get("ts"),
+        "decision": verdict.get("decision"),
+        "reason": verdict.get("reason", ""),
+    }
+    if facts["decision"] == ALLOW and "message" not in verdict:
+        facts.pop("message", None)  # An earlier request was cut off, and then it was asked again.
+    return LoggedAction._from_log({**facts, "outcome": _outcome(facts)})
+
+
+def _outcome(facts: Record) -> str:
+    decision, delivery = facts.get("decision"), facts.get("delivery") or "none"
+    if "exit_code" in facts:
+        return "ended" if facts["exit_code"] is None else f"exit {facts['exit_code']}"
+    if decision == ATTEMPT:
+        return NO_OUTCOME
+    if decision == QUEUED:
+        return f"queued: {facts.get('reason')}"
+    if facts.get("reason") in _ENDS_OF_WAITING and facts.get("via") == Via.QUEUE:
+        return str(facts["reason"])
+    if decision == DENY:
+        return f"refused: {facts.get('reason')}"
+    if decision == FAIL:
+        return f"failed: {facts.get('reason')}"
+    if decision == ALLOW and facts.get("reason") == REPEATED:
+        return REPEATED
+    if decision == ALLOW:
+        return "done" if delivery == "none" else str(delivery)
+    return str(decision)
 
 
 class Query(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
-from surrogate.audit.tail import Tail
+from surrogate.audit.follow import Tail
 from surrogate.fleet.lookout import Lookout
 from surrogate.fleet.needs import Notes
 from surrogate.fleet.session_events import SessionEvents

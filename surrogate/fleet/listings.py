@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from surrogate import hosts
-from surrogate.audit import tags
+from surrogate.audit import redact
 from surrogate.fleet.survey import HINT_LINES, Row, survey
 from surrogate.model import durations
 from surrogate.model.caller import Context
@@ -30,7 +30,7 @@ class Filters(NamedTuple):
     recent: str | None = None  # This is a count such as "5", or a time window such as "2h".
     project: str | None = None
     cwd: str | None = None
-    tags: Mapping[str, str] | None = None
+    redact: Mapping[str, str] | None = None
     here: bool = False
     all: bool = False  # `live` keeps bare shell prompts.
     detached: bool = False  # `live` adds sessions that nobody is attached to.
@@ -177,7 +177,7 @@ def _matching(
         start = "/" if os.path.isabs(folder) else context.caller.absolute()
         rows = _under(rows, os.path.realpath(os.path.join(start, folder)))
     if filters.tags:
-        rows = [row for row in rows if tags.match(filters.tags, row.tags)]
+        rows = [row for row in rows if redact.tags_match(filters.tags, row.tags)]
     if filters.here:
         root = paths.git_root(context.caller.absolute())
         checkout = root and paths.main_checkout(root)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from surrogate.audit import wrapped
+from surrogate.audit import wrapped_secrets
 from surrogate.audit.redact import redact
 from surrogate.hosts import naming
 from surrogate.model import text
@@ -64,4 +64,4 @@ def _title(event: Event) -> str:
 
 def _said(event: Event) -> str:
     said = event.need.detail if event.need else event.message or event.reply or event.command
-    return " ".join(text.legible(redact(wrapped.masked(said or ""))).split())[:TEXT_CHARS]
+    return " ".join(text.legible(redact(wrapped_secrets.masked(said or ""))).split())[:TEXT_CHARS]

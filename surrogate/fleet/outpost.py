@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from surrogate import hosts
-from surrogate.audit.tail import Tail
+from surrogate.audit.follow import Tail
 from surrogate.fleet import notifier
 from surrogate.fleet.board import Board
 from surrogate.fleet.events import TICK

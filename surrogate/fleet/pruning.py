@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from surrogate import hosts
-from surrogate.audit import tags as audit_tags
+from surrogate.audit import redact
 from surrogate.fleet import last_sweep, listings, staleness
 from surrogate.fleet.staleness import Criteria
 from surrogate.fleet.survey import Row, row_of, row_of_lost, survey
@@ -70,7 +70,7 @@ def tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pruned:
     launches = (
         (session, session_state.load(session).get("launch")) for session in (*sessions, *lost)
     )
-    chosen = [s for s, launch in launches if launch and audit_tags.match(tags, launch["tags"])]
+    chosen = [s for s, launch in launches if launch and redact.tags_match(tags, launch["tags"])]
     rows = _rows(chosen, sessions)
     return _prune_each(context, rows, sessions, dry_run, passed_over=("self-target",))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from surrogate.audit import redact, wrapped
+from surrogate.audit import redact, wrapped_secrets
 from surrogate.journal.reading import Journal, decoded
 
 # Lines are masked in fixed batches, so that a line reads the same whichever range is asked for.
@@ -51,7 +51,7 @@ class Redacted(Journal):
 def _without_secrets(lines: list[str]) -> list[str]:
     """Within a line, all that the audit log would mask. Beyond it, only the rest of a secret."""
     text = "\n".join(lines)
-    if not (redact.has_clue(text) and (found := wrapped.by_rules(text, 0))):
+    if not (redact.has_clue(text) and (found := wrapped_secrets.by_rules(text, 0))):
         return lines
     found += [(start, end) for start, end in redact.spans(text) if text.find("\n", start, end) < 0]
     return redact.masked(text, found).split("\n")

@@ -7,9 +7,9 @@ from itertools import groupby
 from typing import TYPE_CHECKING
 
 from surrogate.agents.profile import Profile
-from surrogate.audit import wrapped
+from surrogate.audit import wrapped_secrets
 from surrogate.audit.redact import TOKEN_PREFIXES, Span, redact
-from surrogate.audit.wrapped import TELLING, Layout
+from surrogate.audit.wrapped_secrets import TELLING, Layout
 from surrogate.model.screen import Screen, index_at, unwrapped, without_blank_end
 from surrogate.model.text import squeezed
 
@@ -44,7 +44,9 @@ def lines(screen: Screen, shown: "Dialog | None", profile: Profile | None) -> li
 
 @lru_cache(maxsize=16)  # A result, a need and a record all take the same dialog.
 def _masked(said: str, layout: Layout, known: frozenset[str]) -> str:
-    return wrapped.with_masks(said, [*wrapped.spans(said, layout), *_repeated(said, known)])
+    return wrapped_secrets.with_masks(
+        said, [*wrapped_secrets.spans(said, layout), *_repeated(said, known)]
+    )
 
 
 def _layout_of_text(screen: Screen, said: str) -> Layout:
@@ -73,14 +75,14 @@ def _lines(screen: Screen) -> list[str]:
 
 
 def _ends_in_frame(row: str) -> bool:
-    return bool(re.fullmatch(wrapped.FRAME, row.rstrip()[-1:]))
+    return bool(re.fullmatch(wrapped_secrets.FRAME, row.rstrip()[-1:]))
 
 
 @lru_cache(maxsize=1)
 def _on_screen(screen: Screen) -> frozenset[str]:
     """The stretches of its secrets. What is only guessed to be one, at a cut, is not among them."""
     columns = [("\n".join(rows), width) for rows, width in _columns(_rows(screen), screen.width)]
-    found = (_stretches(whole, wrapped.by_rules(whole, width)) for whole, width in columns)
+    found = (_stretches(whole, wrapped_secrets.by_rules(whole, width)) for whole, width in columns)
     return frozenset().union(*found)
 
 
@@ -90,7 +92,7 @@ def _in_dialog(screen: Screen, shown: "Dialog", layout: Layout) -> frozenset[str
     (main, width), *panel = _columns(screen.rows, screen.width)
     if panel and shown.across:  # Its text has the panel's words among its own.
         whole, layout = "\n".join(main[y] for y in shown.rows[:-1]), layout._replace(width=width)
-    return _stretches(whole, wrapped.spans(whole, layout))
+    return _stretches(whole, wrapped_secrets.spans(whole, layout))
 
 
 def _columns(rows: list[str], width: int) -> list[tuple[list[str], int]]:
@@ -117,7 +119,7 @@ def _stretches(whole: str, spans: list[Span]) -> frozenset[str]:
     return frozenset(
         secret[n : n + TELLING]
         for secret in secrets
-        if wrapped.is_random(secret) or secret.startswith(TOKEN_PREFIXES)
+        if wrapped_secrets.is_random(secret) or secret.startswith(TOKEN_PREFIXES)
         for n in range(len(secret) - TELLING + 1)
     )
 

@@ -3,7 +3,7 @@
 import time
 
 from surrogate.audit.redact import MASK, redact
-from surrogate.audit.wrapped import TELLING, with_masks
+from surrogate.audit.wrapped_secrets import TELLING, with_masks
 from surrogate.model import text
 from surrogate.model.states import ASKING, Status
 from surrogate.observe.observation import Observation

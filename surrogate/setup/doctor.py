@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from surrogate import hosts, store
-from surrogate.audit import verify
+from surrogate.audit import integrity
 from surrogate.gateway.guards import dcg, oversight, policy_file
 from surrogate.hosts.tmux import INSTALL_TMUX, OLDEST
 from surrogate.hosts.tmux import host as tmux
@@ -135,7 +135,7 @@ def _log(settings: Settings) -> Check:
     if not fits or not os.access(nearest, os.W_OK):
         fix = "make it a regular file that you can write, or set SURROGATE_AUDIT_FILE"
         return failed(f"{path} cannot be written, so nothing can be typed", fix=fix)
-    result = verify.verify(settings)
+    result = integrity.verify(settings)
     if result.error:
         fix = "see `surrogate audit verify`; then keep the log as evidence in another folder"
         return failed(result.error.message, fix=fix, run=command("audit", "verify"))

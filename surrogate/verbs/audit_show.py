@@ -3,7 +3,7 @@
 from surrogate import hosts
 from surrogate.audit import timeline
 from surrogate.audit.entry import ATTEMPT, QUEUED
-from surrogate.audit.folding import folded
+from surrogate.audit.timeline import folded
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, command
 from surrogate.model.results import audit_log

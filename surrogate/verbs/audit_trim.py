@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
-from surrogate.audit import trim
+from surrogate.audit import integrity
 from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -26,10 +26,10 @@ def audit_trim(context: Context, older_than: float | str) -> Trimmed:
     if actor.agent:
         call = command("audit", "trim", "--older-than", str(older_than))
         person.require(entry, actor, call, command("audit", "verify"), "a person or a script")
-    archives = trim.older_than(context.settings, seconds)
+    archives = integrity.older_than(context.settings, seconds)
     size = sum(archive.stat().st_size for archive in archives)
     if archives:
-        entry.write(audit.ALLOW, trimmed=[trim.end_of(archive) for archive in archives])
+        entry.write(audit.ALLOW, trimmed=[integrity.end_of(archive) for archive in archives])
     for archive in archives:
         archive.unlink(missing_ok=True)
     names = [str(archive) for archive in archives]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from surrogate import hosts
 from surrogate.agents.arguments import UnclearPrompt
-from surrogate.audit import tags as audit_tags
+from surrogate.audit import redact
 from surrogate.audit.redact import command_line
 from surrogate.gateway import failing
 from surrogate.gateway.gate import Gate
@@ -178,7 +178,7 @@ def _checked_tags(tags: Mapping[str, str]) -> dict[str, str]:
     """The tags with secrets masked. Anything but text would be read back as damage."""
     if not all(isinstance(part, str) for pair in tags.items() for part in pair):
         raise BadInput("the keys and values of tags must be text")
-    return audit_tags.masked(tags)
+    return redact.masked_tags(tags)
 
 
 def _checked_folder(context: Context, cwd: str, program: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from surrogate.audit import entry as audit
 from surrogate.audit import timeline
-from surrogate.audit.folding import folded
+from surrogate.audit.timeline import folded
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings

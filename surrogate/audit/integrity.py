@@ -1,11 +1,17 @@
-"""Checking the chain from its first record to its last, one line in memory at a time."""
+"""Removing old archives of the log, in a way that `verify` can tell from tampering.
+
+Checking the chain from its first record to its last, one line in memory at a time.
+"""
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from surrogate.audit import chain, log, trim
+from surrogate.audit import log
+from surrogate.audit.entry import ALLOW
+from surrogate.model.actions import Action
 from surrogate.model.errors import BadInput
 from surrogate.model.results import Exit
 from surrogate.model.results.audit_log import Finding, Verified
@@ -17,6 +23,9 @@ PROGRESS_LINES = 4096
 _MOVED = "records were removed or reordered"
 
 Progress = Callable[[int, int], None]  # It is given the bytes read, and the bytes in all.
+
+
+ENDS = "trimmed"  # A trim's record has the last `seq` and `hash` of each archive under this key.
 
 
 class Place(NamedTuple):
@@ -46,7 +55,7 @@ class Walk:
 
     def __init__(self, wanted: str | None) -> None:
         self.missing_head = wanted
-        self.seq, self.head = 0, chain.START
+        self.seq, self.head = 0, log.START
         self.records = self.originals = 0
         # A first record that is not record 1 is in order only if a trim names the one before it.
         self.gap: tuple[Place, int, object] | None = None
@@ -57,12 +66,12 @@ class Walk:
     def step(self, place: Place, raw: bytes) -> None:
         line = raw.removesuffix(b"\n")
         record = parsed(line)
-        if record and chain.is_chained(record):
-            self.settle(torn=record.get(chain.AFTER_TORN) is True)
+        if record and log.is_chained(record):
+            self.settle(torn=record.get(log.AFTER_TORN) is True)
             self._link(place, line, record)
-        elif chain.is_the_originals(line):
+        elif log.is_the_originals(line):
             self.originals += 1
-        elif record is not None or chain.has_seal(line):
+        elif record is not None or log.has_seal(line):
             self.problems.add(place, "this line was edited: it is no whole record")
         elif line.strip():
             self.unfinished.add(place, "")
@@ -80,7 +89,7 @@ class Walk:
 
     def _link(self, place: Place, line: bytes, record: Record) -> None:
         seq = record["seq"]
-        if not chain.is_intact(line):
+        if not log.is_intact(line):
             self.problems.add(place, f"record {seq} was edited")
         elif seq > 1 and not self.records:
             self.gap = place, seq - 1, record.get("prev")
@@ -88,7 +97,7 @@ class Walk:
             self.problems.add(place, f"record {seq} follows record {self.seq}: {_MOVED}")
         elif record.get("prev") != self.head:
             self.problems.add(place, f"the record before record {seq} was edited or replaced")
-        if self.gap and [*self.gap[1:]] in trim.ends_in(record) and chain.is_intact(line):
+        if self.gap and [*self.gap[1:]] in ends_in(record) and log.is_intact(line):
             self.missing_head = None if self.missing_head == self.gap[2] else self.missing_head
             self.trimmed, self.gap = self.gap[1], None
         self.seq, self.head = seq, record["hash"]
@@ -103,7 +112,7 @@ def verify(
     """`head` is one that an earlier run printed. The log may have grown since."""
     if head is not None and not re.fullmatch(r"[0-9a-fA-F]{64}", head):
         raise BadInput("--head takes the 64 hex digits that `surrogate audit verify` printed")
-    walk = Walk(head.lower() if head and head != chain.START else None)
+    walk = Walk(head.lower() if head and head != log.START else None)
     place = Place(settings.audit_file, 0)
     for place, line in _lines(settings, progress or (lambda done, total: None)):
         walk.step(place, line)
@@ -155,3 +164,25 @@ def _report(walk: Walk) -> Verified:
         return result
     message = f"the audit log was changed: {result.problems[0]}"
     return result._failed(Exit.ERROR, "tampered", message)
+
+
+def older_than(settings: Settings, seconds: float) -> list[Path]:
+    """The first archives, up to one with a later record. Any other would leave a hole."""
+    limit, old = log.timestamp(max(0, time.time() - seconds)), []
+    for archive in log.archives(settings):
+        if log.latest_in(archive.read_bytes()) >= limit:
+            break
+        old.append(archive)
+    return old
+
+
+def end_of(archive: Path) -> tuple[int, str]:
+    with archive.open("rb") as file:
+        last = log.last_in(file)
+    return (last["seq"], last["hash"]) if last else (0, log.START)
+
+
+def ends_in(record: Record) -> list[object]:
+    """Each archive's end is named, since a trim can be cut short between two of them."""
+    is_trim = (record.get("action"), record.get("decision")) == (Action.TRIM, ALLOW)
+    return record[ENDS] if is_trim and isinstance(record.get(ENDS), list) else []
