@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.writing import END, ID, START, Writing
 
-from surrogate.journal import files, frames, limits, page, search
+from surrogate.journal import escapes, excerpts, files, limits, line_buffer
 from surrogate.journal.escapes import Terminal
 from surrogate.journal.reading import Journal, Lines
 from surrogate.model.errors import Failed
@@ -105,7 +105,7 @@ FRAME = st.tuples(
 ).map("".join)
 
 
-@given(st.text("x", max_size=30), st.lists(FRAME, min_size=frames.MANY + 2, max_size=30))
+@given(st.text("x", max_size=30), st.lists(FRAME, min_size=escapes.MANY + 2, max_size=30))
 def test_passing_over_hidden_frames_changes_nothing(before, states):
     pieces = [before, *(f"\r{state}" for state in states)]
     assert drawn("".join(pieces)) == drawn(*pieces)
@@ -113,7 +113,7 @@ def test_passing_over_hidden_frames_changes_nothing(before, states):
 
 def test_only_the_last_of_many_frames_is_drawn():
     bar = "".join(f"\r{n} ███" for n in range(1000))
-    assert frames.without_hidden_frames(bar, WIDTH) == "\r998 ███\r999 ███"
+    assert escapes.without_hidden_frames(bar, WIDTH) == "\r998 ███\r999 ███"
 
 
 @given(st.lists(st.binary(max_size=6) | st.sampled_from([b"\x1b", b"\x1b[", b"9;", b"\n"])))
@@ -196,7 +196,7 @@ def test_an_overlong_line_keeps_its_ends_and_says_so(tmp_path):
     writing.feed("end\r\nafter\r\n")
     before, line, after = writing.lines()
     cut = re.fullmatch(r"start(x+)\[… (\d+) characters left out …\](x+)end", line)
-    assert (before, after) == ("before", "after") and len(line) < 2 * page.LONGEST_LINE
+    assert (before, after) == ("before", "after") and len(line) < 2 * line_buffer.LONGEST_LINE
     assert len(cut[1]) + int(cut[2]) + len(cut[3]) == 3_000_000
     with writing.read() as journal:
         assert [gap.line for gap in journal.gaps(journal.kept)] == [2]
@@ -241,7 +241,7 @@ PARTS = ["a", "B", "é", "ab", ".", "a?", "b+", "(a|é)", "(?:ab|)", "(?i:b)", "
 def test_a_search_finds_what_trying_every_line_finds(flags, parts, lines):
     pattern, source = patterns.compiled(flags + "".join(parts)), Lines(lines)
     wanted = [n for n, line in enumerate(lines, 1) if pattern.expression.search(line)]
-    assert list(search.matches(pattern, source.blocks(source.kept))) == wanted
+    assert list(excerpts.matches(pattern, source.blocks(source.kept))) == wanted
 
 
 @pytest.mark.parametrize("end", [("\r\n",), ("\r", "\n"), ("\x1bE",)])

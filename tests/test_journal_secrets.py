@@ -13,9 +13,9 @@ from support.world import SHELLS, eventually
 from support.writing import Writing
 
 from surrogate.audit.redact import MASK
-from surrogate.journal import cursors, files, limits, rewriting
+from surrogate.journal import files, limits, reading, redaction
 from surrogate.journal.reading import Journal
-from surrogate.journal.redacted import BATCH, Redacted
+from surrogate.journal.redaction import BATCH, Redacted
 
 BODY = invented(random.Random(1), 95)
 KEY = f"sk-ant-api03-{BODY}"
@@ -50,7 +50,7 @@ def test_a_pruned_shells_journal_is_masked_and_keeps_its_lines_and_cursors(host)
 
 
 def test_a_large_journal_is_masked_by_a_helper_after_any_call(world):
-    printing_key(world, f"cat key; seq {rewriting.AT_ONCE // 4}")
+    printing_key(world, f"cat key; seq {redaction.AT_ONCE // 4}")
     folder = world.journal_of("shell")
     world.end("shell")
     eventually(lambda: not world.writers())
@@ -97,7 +97,7 @@ def written(folder, lines):
 
 def rewrite(folder):
     (note := folder.parent / "note").touch()
-    rewriting.rewrite(str(folder), str(note))
+    redaction.rewrite(str(folder), str(note))
 
 
 def read(folder, kind=Journal):
@@ -151,7 +151,7 @@ def test_every_cursor_stays_in_place_and_the_journal_keeps_its_age(tmp_path):
 
     def places(kind):
         with kind(str(folder)) as journal:
-            return [cursors.place(journal, cursor) for cursor in made]
+            return [reading.place_of_cursor(journal, cursor) for cursor in made]
 
     then = int(time.time()) - 3 * 24 * 3600
     for file in (folder / files.HEAD, folder):

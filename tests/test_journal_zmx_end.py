@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from support.world import REAL_ZMX, SHELLS, eventually
 
-from surrogate.journal import sources
+from surrogate.journal import writer
 
 
 def message(text):
@@ -28,8 +28,8 @@ def message(text):
 def test_the_last_reading_tells_whether_the_socket_was_full(monkeypatch, sent, may_lack_end):
     daemon, client = socket.socketpair()
     with closing(client):
-        monkeypatch.setattr(sources.Pipe, "descriptor", client.fileno())
-        source = sources.ZmxSocket(os.devnull, "0")
+        monkeypatch.setattr(writer.Pipe, "descriptor", client.fileno())
+        source = writer.ZmxSocket(os.devnull, "0")
         with daemon:
             daemon.sendall(sent)
         while not source.has_ended:

@@ -86,12 +86,12 @@ def _in_journal(seen: Observation, job: Job) -> int | None:
 
     If the journal has no marker either, its writer is told that the command is over.
     """
-    from surrogate.journal import files, link, reading
+    from surrogate.journal import files, reading, writer_control
 
     with suppress(Error), reading.caught_up(seen.session.journal_folder) as journal:
         ran = journal.command(job["id"])
         if ran and not ran.has_ended and ran == journal.command(None):
-            link.ask(journal.folder, files.AT_PROMPT)
+            writer_control.ask(journal.folder, files.AT_PROMPT)
         return ran.exit_code if ran else None
     return None
 

@@ -2,7 +2,7 @@
 
 from surrogate import hosts
 from surrogate.gateway.channel import Channel
-from surrogate.journal import catalog, files, link, pending, reading, starting
+from surrogate.journal import catalog, files, pending, reading, writer_control
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.system import processes
 
@@ -32,10 +32,12 @@ def _start(channel: Channel, keeps: str, from_start: bool) -> None:
     session = channel.seen.session
     folder = session.journal_folder
     try:
-        if link.is_alive(folder):
+        if writer_control.is_alive(folder):
             # It may be about to end with an earlier command, so it is looked for again.
-            link.ask(folder, files.KEEP_ALL if keeps == files.ALL else files.CATCH_UP)
-        is_alive = link.is_alive(folder) and reading.head_of(folder).keeps != files.NOTHING
+            writer_control.ask(folder, files.KEEP_ALL if keeps == files.ALL else files.CATCH_UP)
+        is_alive = (
+            writer_control.is_alive(folder) and reading.head_of(folder).keeps != files.NOTHING
+        )
         if not is_alive:
             hosts.of(session).check_pipe(session)
         is_asked_for = keeps == files.ALL and channel.memory.get("journal") != files.ALL
@@ -48,7 +50,7 @@ def _start(channel: Channel, keeps: str, from_start: bool) -> None:
         if not (root := processes.get(session.pid)):
             raise Ended(session.alias)
         line = channel.seen.screen.line
-        with starting.prepared(folder, keeps, root.pid, root.terminal, line) as writer:
+        with writer_control.prepared(folder, keeps, root.pid, root.terminal, line) as writer:
             hosts.of(session).pipe(session, writer)
     except (Error, OSError) as failure:
         cause = failure.message if isinstance(failure, Error) else failure.strerror

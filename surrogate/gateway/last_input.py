@@ -88,13 +88,17 @@ def _cursor(session: Session) -> str | None:
     folder = session.journal_folder
     if not os.path.isdir(folder):  # This spares other sessions the imports.
         return None
-    from surrogate.journal import cursors, link, reading
+    from surrogate.journal import reading, writer_control
 
     # A writer that is behind would show old output as new, so then the screen has to tell.
     with suppress(Error, OSError):
-        if reading.head_of(folder) and link.ask(folder, longest=WRITER_TIMEOUT):
+        if reading.head_of(folder) and writer_control.ask(folder, longest=WRITER_TIMEOUT):
             with reading.Journal(folder) as journal:
-                return cursors.make(journal, journal.kept.stop) if journal.is_whole_now else None
+                return (
+                    reading.make_cursor(journal, journal.kept.stop)
+                    if journal.is_whole_now
+                    else None
+                )
     return None
 
 

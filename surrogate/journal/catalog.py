@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from surrogate import store
-from surrogate.journal import files, limits, link
+from surrogate.journal import files, limits, writer_control
 from surrogate.model.errors import LaterFormat
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
@@ -97,7 +97,7 @@ def expire(settings: Settings) -> None:
     """Nobody may see a session end, so its age counts from when it was last seen to live."""
     for folder in limits.folders(root(settings)):
         age = time.time() - limits.last_in_use(folder)
-        if age < NOTED_EVERY or link.is_alive(folder):
+        if age < NOTED_EVERY or writer_control.is_alive(folder):
             continue
         with suppress(OSError, LaterFormat):
             if (described := about(folder)) and is_alive(described):

@@ -1,9 +1,20 @@
-"""Control characters and escape sequences, as what they do to a Page."""
+"""Control characters and escape sequences, as what they do to a Page.
+
+Shortcuts past the drawing of each character, for the two kinds of output that come in floods.
+"""
 
 import re
 
-from surrogate.journal import frames
-from surrogate.journal.page import Page
+from surrogate.journal.line_buffer import LineBuffer
+from surrogate.model.widths import cells
+
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+MANY = 16
+
+_PLAIN_BYTES = bytes({*b"\t\n", *range(0x20, 0x100)} - {0x7F, 0xC2})  # 0xC2 may begin a control.
+_FRAME = r"(?>(?:\x1b\[2?K)?)[^\x00-\x1f\x7f-\x9f]*+(?>(?:\x1b\[K)?)\r"
+_FRAMES = re.compile(rf"\r(?>(?:{_FRAME}){{{MANY},}})")
+
 
 # A string, such as a title or an image, also ends at a line break. One that is never closed would
 # otherwise hide all that follows.
@@ -16,9 +27,44 @@ _FULL_SCREEN_MODES = {"1049", "1047", "47"}
 _ERASE_REST = "\x1b[K"
 
 
+def as_plain(text: str) -> str | None:
+    """The text without returns, if its only controls are tabs and line ends.
+
+    Nearly all output is like that, and these calls are far quicker than a pattern.
+    """
+    plain = text.replace("\r", "")
+    whole = f"\r{text}" if text.startswith("\n") else text  # The last text may have the return.
+    if plain.replace("\n", "\r\n") != whole:
+        return None
+    is_odd = plain.encode().translate(None, _PLAIN_BYTES) and CONTROL.search(plain)
+    return None if is_odd else plain
+
+
+def without_hidden_frames(text: str, width: int) -> str:
+    """The text without those states of a progress bar that a later one covers."""
+
+    def last_of(run: re.Match[str]) -> str:
+        frames = run[0].split("\r")[1:-1]
+        # Only then is a frame's length its width, and none of them wraps.
+        is_narrow = run[0].isascii() or all(cells(each) == 1 for each in set(run[0]))
+        texts = run[0].replace("\x1b[2K", "").replace("\x1b[K", "").split("\r")
+        if not is_narrow or (longest := max(map(len, texts))) > width:
+            return run[0]
+        kept, covered, has_erases = [], -1, "\x1b" in run[0]
+        for frame in reversed(frames):
+            if len(frame) > covered or "\x1b" in frame:
+                kept.append(frame)
+                covered = len(frame)
+            if "\x1b" in frame or (covered == longest and not has_erases):
+                break
+        return "\r" + "".join(f"{frame}\r" for frame in reversed(kept))
+
+    return _FRAMES.sub(last_of, text) if text.count("\r") > MANY else text
+
+
 class Terminal:
     def __init__(self) -> None:
-        self.page = Page()
+        self.page = LineBuffer()
         self.full_screen = False  # What is drawn on the alternate screen is passed over.
         self._unfinished = ""  # The last text ended inside this sequence.
         self._top: int | None = None  # After the screen is cleared, this line is its first.
@@ -43,11 +89,11 @@ class Terminal:
             has_idle_erases = "\x1b" in text and not text.startswith(_ERASE_REST)
             lines, end, rest = text.rpartition("\n")
             lines = lines.replace(_ERASE_REST, "") if has_idle_erases else lines
-            if plain := frames.as_plain(lines + end):
+            if plain := as_plain(lines + end):
                 self.page.add(plain)
                 text = rest
         text = text.replace("\r\n", "\n").replace("\r\n", "\n")
-        text, place = frames.without_hidden_frames(text, self.page.width), 0
+        text, place = without_hidden_frames(text, self.page.width), 0
         while place < len(text):
             place = self._skip(text, place) if self.full_screen else self._draw(text, place)
 
@@ -58,7 +104,7 @@ class Terminal:
 
     def _draw(self, text: str, place: int) -> int:
         """Write the text up to the next control, and obey that."""
-        control = frames.CONTROL.search(text, place)
+        control = CONTROL.search(text, place)
         if plain := text[place : control.start() if control else None]:
             if self._in_status_line:
                 _, end, plain = plain.partition("\n")

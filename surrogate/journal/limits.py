@@ -4,7 +4,7 @@ import errno
 import os
 from contextlib import suppress
 
-from surrogate.journal import files, link
+from surrogate.journal import files, writer_control
 
 MIB = 1024 * 1024
 SEGMENT_BYTES = MIB
@@ -33,7 +33,7 @@ def make_room(root: str) -> None:
     sizes = {folder: files.size(folder) for folder in folders(root)}
     total = sum(sizes.values())
     for folder in sorted(sizes, key=last_in_use) if total > TOTAL_BYTES else ():
-        if total > TOTAL_BYTES and not link.is_alive(folder):
+        if total > TOTAL_BYTES and not writer_control.is_alive(folder):
             remove(folder)
             total -= sizes[folder]
 

@@ -37,9 +37,9 @@ def redact_ended(settings: Settings) -> None:
             process, _, key = name.partition("@")
             pid = session_state.pid_in(key)
             if key and not (processes.get(pid) and _process(pid) == process):
-                from surrogate.journal import rewriting
+                from surrogate.journal import redaction
 
-                rewriting.begin(settings, str(settings.journals_dir / key), str(folder / name))
+                redaction.begin(settings, str(settings.journals_dir / key), str(folder / name))
 
 
 @contextmanager

@@ -1,15 +1,37 @@
-"""The program that writes one journal. It lives until its session, or its one command, ends."""
+"""The program that writes one journal. It lives until its session, or its one command, ends.
+
+Where a writer gets a session's bytes. Each host hands it an open connection as stdin.
+
+Output that has been taken from the host, and is yet to be drawn.
+
+tmux and zmx keep in memory whatever their reader has not taken. So the writer takes everything at
+once, and if it cannot keep up, it drops output and says so.
+"""
 
 import fcntl
 import os
 import select
 import time
+from collections import deque
 from contextlib import suppress
 
-from surrogate.journal import files, sources
-from surrogate.journal.appending import Appender
-from surrogate.journal.backlog import LONGEST, Backlog
-from surrogate.journal.scribe import Scribe
+from surrogate.journal import files, limits
+from surrogate.journal.recorder import Appender, Recorder
+
+PIECE = 256 * 1024
+# A message from a zmx daemon begins with its tag, its length in four bytes, and three of padding.
+_ZMX_HEADER, _ZMX_OUTPUT = 8, 1
+# A socket that holds so many bytes or messages may take no more. macOS has room for 8 KiB.
+# Linux calls it full at 52 KiB, and counts a message as up to twice its size and 1 KiB more.
+_FULL_BYTES, _FULL_MESSAGES = 6 * 1024, 32
+REFILLS_WITHIN = 0.25  # A daemon sends what it has held back this soon after it gets room.
+
+
+LONGEST_BACKLOG = 16 * limits.MIB
+# A disk that stalls brings a burst, which is soon worked off. So for this many seconds, output
+# beyond the limit is left with the host.
+BACKLOG_TIMEOUT = 3.0
+
 
 FLOOD = 64 * 1024  # After a reading of this size, the host may hold more than it could send.
 SMALLEST_PIECE = 4096
@@ -26,18 +48,145 @@ COMMAND_STARTS_WITHIN = 20.0  # A `run` that typed nothing leaves its writer for
 ENDS_WITHIN = 0.3  # A session's process and terminal go this soon after tmux has let go.
 
 
+class Pipe:
+    """tmux's `pipe-pane`, which passes the bytes on as they are."""
+
+    descriptor = 0
+    can_be_replaced = True  # A pane has one pipe, and a person may start their own.
+
+    def __init__(self) -> None:
+        self.has_ended = False
+        os.set_blocking(self.descriptor, False)
+
+    def read(self) -> bytes | None:
+        """None if nothing waits."""
+        try:
+            data = os.read(self.descriptor, PIECE)
+        except BlockingIOError:
+            return None
+        except ConnectionError:
+            data = b""
+        self.has_ended = not data
+        return data or None
+
+    @property
+    def may_lack_end(self) -> bool:
+        """Whether the host may hold output that would be lost if it ended now."""
+        return False
+
+    def reconnect(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        with suppress(OSError):
+            os.close(self.descriptor)
+
+
+class ZmxSocket(Pipe):
+    """A zmx daemon sends the output to every client, also to one that asks for nothing.
+
+    `zmx tail` is such a client, but it drops every byte outside ASCII, and lets through the rest
+    of any escape sequence that spans two messages.
+    """
+
+    can_be_replaced = False
+
+    def __init__(self, path: str, made: str) -> None:
+        """`made` is the time of the socket's file, in nanoseconds."""
+        super().__init__()
+        self._path, self._made, self._unread = os.path.realpath(path), int(made), b""
+        self._was_full, self._read_at = False, 0.0
+
+    def read(self) -> bytes | None:
+        if (data := super().read()) is None:
+            # Only a look that finds nothing, a while later, shows that nothing was held back.
+            if not self.has_ended and time.monotonic() - self._read_at > REFILLS_WITHIN:
+                self._was_full = False
+            return None
+        data, start, output = self._unread + data, 0, []
+        while True:
+            end = start + _ZMX_HEADER + int.from_bytes(data[start + 1 : start + 5], "little")
+            if end > len(data):
+                break
+            if data[start] == _ZMX_OUTPUT:
+                output.append(data[start + _ZMX_HEADER : end])
+            start = end
+        self._unread = data[start:]
+        self._was_full = len(data) >= _FULL_BYTES or len(output) >= _FULL_MESSAGES
+        self._read_at = time.monotonic()
+        return b"".join(output)
+
+    @property
+    def may_lack_end(self) -> bool:
+        """At its end a daemon writes once more without waiting, and drops what does not fit."""
+        return bool(self._unread) or self._was_full
+
+    def reconnect(self) -> bool:
+        """`zmx detach` closes the connection of every client."""
+        import socket
+
+        with socket.socket(socket.AF_UNIX) as link:
+            link.setblocking(False)
+            if link.connect_ex(self._path) or not self._is_same_socket():
+                return False
+            os.dup2(link.fileno(), self.descriptor)
+        self.has_ended, self._unread, self._was_full = False, b"", False
+        return True
+
+    def _is_same_socket(self) -> bool:
+        """A restart can take the name while the old session's process is still a zombie."""
+        try:
+            return os.stat(self._path).st_mtime_ns == self._made
+        except OSError:
+            return False
+
+
+class Backlog:
+    def __init__(self) -> None:
+        self.size = 0
+        self.passed = 0  # So many bytes have left it, whether they were taken or dropped.
+        self._pieces: deque[bytes] = deque()
+        self._behind_since: float | None = None
+
+    def can_wait(self) -> bool:
+        """Whether it is full, but has been so only for a moment."""
+        if self.size < LONGEST_BACKLOG // 4:
+            self._behind_since = None
+        if self.size < LONGEST_BACKLOG:
+            return False
+        self._behind_since = self._behind_since or time.monotonic()
+        return time.monotonic() - self._behind_since < BACKLOG_TIMEOUT
+
+    def drop_older_half(self) -> int:
+        """It gives the number of lines that went."""
+        lines = 0
+        while self.size > LONGEST_BACKLOG // 2:
+            lines += self.take(LONGEST_BACKLOG).count(b"\n")
+        return lines
+
+    def add(self, data: bytes) -> None:
+        self._pieces.append(data)
+        self.size += len(data)
+
+    def take(self, most: int) -> bytes:
+        piece = self._pieces.popleft()
+        if len(piece) > most:
+            self._pieces.appendleft(piece[most:])
+            piece = piece[:most]
+        self.size, self.passed = self.size - len(piece), self.passed + len(piece)
+        return piece
+
+
 class Writer:
-    def __init__(
-        self, folder: str, keeps: str, pid: int, device: str, source: sources.Pipe
-    ) -> None:
+    def __init__(self, folder: str, keeps: str, pid: int, device: str, source: Pipe) -> None:
         self._folder, self._pid, self._device, self._source = folder, pid, device, source
-        self._backlog, self._piece = Backlog(), sources.PIECE
+        self._backlog, self._piece = Backlog(), PIECE
         self._is_flood = self._has_left_some = self._was_cut_off = False
         self._caught_up, self._published, self._asked = 0, 0.0, time.monotonic()
         # It is open for writing too, or it would read as ended whenever nobody is asking.
         self._requests = os.open(os.path.join(folder, files.REQUESTS), os.O_RDWR | os.O_NONBLOCK)
         appender = Appender(folder)
-        self._scribe = Scribe(appender, keeps)
+        self._scribe = Recorder(appender, keeps)
         if appender.previous.keeps != files.NOTHING:
             appender.append("".join(f"{line}\n" for line in appender.previous.lines))
             appender.gap(-1, files.KILLED)
@@ -77,7 +226,7 @@ class Writer:
         if self._backlog.size:
             return 0.0
         if self._source.may_lack_end:
-            return sources.REFILLS_WITHIN
+            return REFILLS_WITHIN
         if self._scribe.awaits_command:
             return COMMAND_STARTS_WITHIN
         return PROMPT_STANDS if self._scribe.may_be_at_prompt else None
@@ -118,7 +267,7 @@ class Writer:
             self._scribe.feed(backlog.take(self._piece))
             is_slow = time.process_time() - began > PIECE_TIME
             fitting = self._piece // 2 if is_slow else self._piece * 2
-            self._piece = max(SMALLEST_PIECE, min(fitting, sources.PIECE))
+            self._piece = max(SMALLEST_PIECE, min(fitting, PIECE))
             if backlog.size:
                 self._read()
                 if time.monotonic() - self._published >= PUBLISH_INTERVAL:
@@ -130,7 +279,7 @@ class Writer:
             if backlog.can_wait():
                 self._has_left_some = True
                 break
-            if backlog.size >= LONGEST:
+            if backlog.size >= LONGEST_BACKLOG:
                 lost = backlog.drop_older_half()
                 self._scribe.gap(lost or -1, "the output came faster than it could be drawn")
             if (data := self._source.read()) is None:
@@ -197,7 +346,7 @@ class Writer:
 
 
 def main(folder: str, keeps: str, pid: str, device: str, *zmx_socket: str) -> None:
-    source = sources.ZmxSocket(*zmx_socket) if zmx_socket else sources.Pipe()
+    source = ZmxSocket(*zmx_socket) if zmx_socket else Pipe()
     os.nice(NICENESS)
     os.chdir("/")  # Any other folder could not be unmounted.
     fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)  # One writer only.

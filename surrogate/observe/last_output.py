@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from surrogate import hosts
-from surrogate.journal import link, reading
+from surrogate.journal import reading, writer_control
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.system import polling
@@ -18,9 +18,9 @@ def await_in_journal(session: Session) -> None:
     def is_all_in() -> bool | None:
         before = reading.head_of(folder).received
         hosts.of(session).screen(session)
-        link.ask(folder)
+        writer_control.ask(folder)
         return reading.head_of(folder).received == before or None
 
     with suppress(Error):
-        if link.is_alive(folder):
+        if writer_control.is_alive(folder):
             polling.until(is_all_in, TIMEOUT)

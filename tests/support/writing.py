@@ -2,10 +2,9 @@
 
 from contextlib import contextmanager
 
-from surrogate.journal import cursors, files
-from surrogate.journal.appending import Appender
+from surrogate.journal import files, reading
 from surrogate.journal.reading import Journal
-from surrogate.journal.scribe import Scribe
+from surrogate.journal.recorder import Appender, Recorder
 
 ID = "0123456789ab"
 START, END = f"\x1b[2m[run {ID}]\x1b[m\r\n", f"\x1b(B\x0f\r\n\x1b[2m[run {ID}: exit 3]\x1b[m\r\n"
@@ -16,7 +15,7 @@ class Writing:
 
     def __init__(self, folder, keeps=files.ALL):
         self.folder = str(folder)
-        self.scribe = Scribe(Appender(self.folder), keeps)
+        self.scribe = Recorder(Appender(self.folder), keeps)
 
     def feed(self, text):
         self.scribe.feed(text.encode() if isinstance(text, str) else text)
@@ -35,8 +34,10 @@ class Writing:
 
     def cursor(self):
         with self.read() as journal:
-            return cursors.make(journal, journal.kept.stop)
+            return reading.make_cursor(journal, journal.kept.stop)
 
     def since(self, cursor):
         with self.read() as journal:
-            return journal.text(range(cursors.place(journal, cursor).line, journal.kept.stop))
+            return journal.text(
+                range(reading.place_of_cursor(journal, cursor).line, journal.kept.stop)
+            )

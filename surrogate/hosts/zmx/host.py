@@ -106,9 +106,9 @@ def sessions(settings: Settings) -> list[Session]:
 
 def _has_writer(session: Session) -> bool:
     """zmx counts the writer of a journal as a client."""
-    from surrogate.journal import link
+    from surrogate.journal import writer_control
 
-    return link.is_alive(session.journal_folder)
+    return writer_control.is_alive(session.journal_folder)
 
 
 def screen(session: Session) -> Screen:

@@ -5,7 +5,7 @@ from surrogate.gateway import journaling
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
-from surrogate.journal import catalog, files, limits, link
+from surrogate.journal import catalog, files, limits, writer_control
 from surrogate.model.actions import Action, Trait
 from surrogate.model.caller import Context
 from surrogate.model.errors import Ended, Failed, TimedOut, command
@@ -26,7 +26,7 @@ def start(context: Context, name: str) -> Receipt:
         channel.permit().use(Trait.KEEPS_OUTPUT)
         journaling.keep_all(channel)
         folder = channel.seen.session.journal_folder
-        if not (link.ask(folder) and link.is_alive(folder)):
+        if not (writer_control.ask(folder) and writer_control.is_alive(folder)):
             raise Failed("no-journal", f"the writer for {channel.call.alias} did not start")
     return channel.receipt()._replace(next=[channel.call.command("log")])
 
@@ -58,6 +58,6 @@ def delete(context: Context, name: str) -> Receipt:
 
 
 def _end_writer(channel: Channel) -> None:
-    if not link.ask(channel.seen.session.journal_folder, files.STOP):
+    if not writer_control.ask(channel.seen.session.journal_folder, files.STOP):
         message = f"the writer for {channel.call.alias} has not ended yet; is it stopped?"
         raise TimedOut("busy", message, [command("log")])

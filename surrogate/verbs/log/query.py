@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from surrogate.journal import bounds, cursors, search
+from surrogate.journal import excerpts, reading
 from surrogate.journal.reading import Lines
 from surrogate.model.errors import BadInput
 from surrogate.system import patterns
@@ -36,7 +36,7 @@ class Query(NamedTuple):
 
 class Selection(NamedTuple):
     numbers: Sequence[int]
-    shown: bounds.Bounded
+    shown: excerpts.Bounded
     matches: int | None = None
 
 
@@ -53,8 +53,8 @@ def parsed(
         raise BadInput("choose one of --cmd, --lines and --since")
     if cmd is not None and not re.fullmatch(r"[0-9a-f]{12}|last", str(cmd)):
         raise BadInput("--cmd takes the `id` that `run` gave, or `last`")
-    if since is not None and since != cursors.NOW:
-        cursors.check(since)
+    if since is not None and since != reading.NOW:
+        reading.check_cursor(since)
     if grep == "" or (context and grep is None):
         raise BadInput("the pattern is empty" if grep == "" else "-C needs --grep")
     pattern = patterns.compiled(grep) if grep else None
@@ -76,7 +76,7 @@ def select(query: Query, source: Lines, wanted: range) -> Selection:
     if not query.pattern:
         last = query.last or (None if query.has_range or query.unbounded else LAST)
         return _shown(query, source, within[-last:] if last else within, None)
-    found = list(search.matches(query.pattern, source.blocks(within)))
+    found = list(excerpts.matches(query.pattern, source.blocks(within)))
     kept = found[-query.last :] if query.last else found
     numbers: list[int] = []
     for number in kept if query.context else ():
@@ -100,5 +100,5 @@ def _shown(
         return lines
 
     if query.unbounded:
-        return Selection(numbers, bounds.Bounded("\n".join(text_of(numbers))))
-    return Selection(numbers, bounds.bounded(numbers, text_of))
+        return Selection(numbers, excerpts.Bounded("\n".join(text_of(numbers))))
+    return Selection(numbers, excerpts.bounded(numbers, text_of))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from surrogate import hosts
-from surrogate.journal import catalog, cursors, files, link, markers, reading
+from surrogate.journal import catalog, files, markers, reading, writer_control
 from surrogate.journal.reading import Command, Journal, Lines
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed, command
@@ -40,11 +40,11 @@ def follow(context: Context, name: str, query: Query, timeout: float = math.inf)
 
     def look() -> Log | None:
         nonlocal query, version
-        has_ended, latest = _has_ended(target), link.version(target.folder)
+        has_ended, latest = _has_ended(target), writer_control.version(target.folder)
         if not catalog.about(target.folder):
             raise _no_journal(target)
         is_last = has_ended or not deadline.left()
-        state = latest, link.is_alive(target.folder)
+        state = latest, writer_control.is_alive(target.folder)
         if state == version and not is_last:
             return None
         kind, waits = _kind(target), version is None or is_last
@@ -54,7 +54,9 @@ def follow(context: Context, name: str, query: Query, timeout: float = math.inf)
         return batch if batch.first_line or is_last or batch.dropped_lines else None
 
     while True:
-        if batch := polling.until(look, deadline.left(), partial(link.version, target.folder)):
+        if batch := polling.until(
+            look, deadline.left(), partial(writer_control.version, target.folder)
+        ):
             yield batch
             if batch.ended or not deadline.left():
                 return
@@ -65,7 +67,7 @@ def _kind(target: Target) -> type[Journal]:
     about = catalog.about(target.folder)
     if target.is_listed and about and catalog.is_alive(about):
         return Journal
-    from surrogate.journal.redacted import Redacted
+    from surrogate.journal.redaction import Redacted
 
     return Redacted
 
@@ -88,12 +90,12 @@ def _of_journal(
     end = journal.finished if whole_lines else journal.kept.stop
     wanted = ran.lines if ran else query.lines or range(1, end)
     if query.since:
-        is_now = query.since == cursors.NOW
-        wanted = range(end if is_now else cursors.place(journal, query.since).line, end)
+        is_now = query.since == reading.NOW
+        wanted = range(end if is_now else reading.place_of_cursor(journal, query.since).line, end)
     if not (has_ended or ran):
         _warn_of_what_is_not_kept(target, journal)
     result = _result(target, query, select(query, journal, wanted), "journal")._replace(
-        cursor=cursors.make(journal, max(journal.kept.start, min(wanted.stop, end))),
+        cursor=reading.make_cursor(journal, max(journal.kept.start, min(wanted.stop, end))),
         dropped_lines=journal.warn_of_losses(wanted),
         ended=has_ended,
     )

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from surrogate import hosts
 from surrogate.gateway import job_ends
-from surrogate.journal import bounds, cursors, files, markers, reading
+from surrogate.journal import excerpts, files, markers, reading
 from surrogate.journal.reading import Command, Journal
 from surrogate.model.caller import Context
 from surrogate.model.errors import Ended, command
@@ -64,11 +64,11 @@ def since_input(seen: Observation, memory: Memory, job: Job | None = None) -> Ou
             ran = journal.command(job["id"]) if job else None
             has_end = ran is not None and ran.exit_code is not None
             is_whole = has_end or journal.is_whole_now or _saw_the_end(seen, journal)
-            if is_whole and cursors.is_of(journal, cursor):
+            if is_whole and reading.is_cursor_of(journal, cursor):
                 start, anew = in_journal.after_input(journal, cursor, watermark)
                 shrunk = anew.shrunk
                 # A journal that began at this prompt has only its last row, which is now gone.
-                is_replaced = not start.seen and start.line < cursors.stop_of(cursor)
+                is_replaced = not start.seen and start.line < reading.stop_of_cursor(cursor)
                 if is_replaced and not shrunk and seen.at_prompt:
                     shrunk = watermarks.new_rows(seen, watermark)[1].shrunk
                 stop = journal.kept.stop - _prompt_height(seen, memory, shrunk)
@@ -164,9 +164,9 @@ def _from_journal(
 ) -> Outcome:
     lines = journal.within(wanted)
     if echo_of:
-        is_echo = watermarks.echoes(journal.text(lines[: bounds.KEPT_LINES]), echo_of)
+        is_echo = watermarks.echoes(journal.text(lines[: excerpts.KEPT_LINES]), echo_of)
         lines = lines[sum(takewhile(bool, is_echo)) :]
-    end = journal.text(lines[-bounds.KEPT_LINES :])
+    end = journal.text(lines[-excerpts.KEPT_LINES :])
     lines = lines[: len(lines) - len(end) + len(without_blank_end(end))]
 
     def text_of(part: Sequence[int]) -> list[str]:
@@ -176,17 +176,19 @@ def _from_journal(
     journal.warn_of_losses(wanted)
     rest = _log(seen, "--lines", f"{lines.start}:{lines.stop - 1}")
     printed = _with_output(
-        seen, bounds.bounded(lines, text_of), wanted.start < journal.kept.start, rest
+        seen, excerpts.bounded(lines, text_of), wanted.start < journal.kept.start, rest
     )
-    return printed._replace(cursor=cursors.make(journal, min(wanted.stop, journal.kept.stop)))
+    return printed._replace(
+        cursor=reading.make_cursor(journal, min(wanted.stop, journal.kept.stop))
+    )
 
 
 def _from_scrollback(seen: Observation, lines: list[str], lost: bool = False) -> Outcome:
     lines = without_blank_end(markers.without_markers(lines))
-    return _with_output(seen, bounds.bounded(lines, list), lost, _log(seen))
+    return _with_output(seen, excerpts.bounded(lines, list), lost, _log(seen))
 
 
-def _with_output(seen: Observation, output: bounds.Bounded, lost: bool, rest: str) -> Outcome:
+def _with_output(seen: Observation, output: excerpts.Bounded, lost: bool, rest: str) -> Outcome:
     """`rest` is the command that gives what is left out."""
     return Outcome(
         **seen.fields(),
@@ -208,4 +210,4 @@ def with_cursor(result: Outcome, seen: Observation) -> Outcome:
     if result.cursor or seen.profile or not files.size_of(folder, files.HEAD):
         return result
     with reading.caught_up(folder) as journal:
-        return result._replace(cursor=cursors.make(journal, journal.kept.stop))
+        return result._replace(cursor=reading.make_cursor(journal, journal.kept.stop))

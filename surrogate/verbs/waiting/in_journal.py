@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from heapq import merge
 
-from surrogate.journal import cursors, link, reading, search
-from surrogate.journal.cursors import Place
-from surrogate.journal.reading import Journal
+from surrogate.journal import excerpts, reading, writer_control
+from surrogate.journal.reading import Journal, Place
 from surrogate.observe import watermarks
 from surrogate.observe.watermarks import Redraw
 from surrogate.store.session_state import Watermark
@@ -16,8 +15,8 @@ ECHO_LINES = 64  # An echo is taken to have at most this many lines.
 
 def after_input(journal: Journal, cursor: str, watermark: Watermark) -> tuple[Place, Redraw]:
     """Where the echo of an input begins, which was made at this cursor."""
-    place = cursors.place(journal, cursor)
-    count = cursors.stop_of(cursor) - place.line
+    place = reading.place_of_cursor(journal, cursor)
+    count = reading.stop_of_cursor(cursor) - place.line
     changed = journal.text(range(place.line, place.line + count))
     anew = watermarks.redraw(changed + [""] * (count - len(changed)), watermark)
     return Place(place.line + anew.skipped) if anew.skipped else place, anew
@@ -43,7 +42,7 @@ class JournalSearch:
 
     def look(self) -> str | None:
         """It costs one small read while the journal stands still."""
-        if self.line is None and (version := link.version(self._folder)) != self._version:
+        if self.line is None and (version := writer_control.version(self._folder)) != self._version:
             self._version = version
             with Journal(self._folder) as journal:
                 self._search(journal)
@@ -58,14 +57,14 @@ class JournalSearch:
 
     def _search(self, journal: Journal) -> None:
         start, stop, self.is_whole = Place(1), journal.kept.stop, journal.is_whole_now
-        if not journal.about or (self._from and not cursors.is_of(journal, self._from)):
+        if not journal.about or (self._from and not reading.is_cursor_of(journal, self._from)):
             self.is_whole = False  # It was deleted.
             return
         echo_of = self._echo_of
         if self._from and echo_of:
             start, (echo_of, _, _) = after_input(journal, self._from, echo_of)
         elif self._from:
-            start = cursors.place(journal, self._from)
+            start = reading.place_of_cursor(journal, self._from)
         elif self._command and (ran := journal.command(self._command)):
             start, stop = Place(ran.lines.start), stop if ran.exit_code is None else ran.lines.stop
         elif self._command:
@@ -80,12 +79,12 @@ class JournalSearch:
                 self.line, stop = line, number + 1
                 break
         journal.warn_of_losses(range(wanted.start, stop))
-        self._searched, self.cursor = journal.head.next_line, cursors.make(journal, stop)
+        self._searched, self.cursor = journal.head.next_line, reading.make_cursor(journal, stop)
 
     def _matches(self, journal: Journal, wanted: range) -> Iterator[int]:
         """A pattern may have been written from a screen, which shows a tab as spaces."""
         shown = ((n, text.expandtabs()) for n, text in journal.blocks(wanted) if b"\t" in text)
-        found = (search.matches(self._pattern, each) for each in (journal.blocks(wanted), shown))
+        found = (excerpts.matches(self._pattern, each) for each in (journal.blocks(wanted), shown))
         gaps = {gap.line for gap in journal.gaps(wanted) if gap.number}
         return (number for number in merge(*found) if number not in gaps)
 

@@ -1,7 +1,7 @@
 """Waiting on what a session prints: for a pattern, or for silence."""
 
 from surrogate import hosts
-from surrogate.journal import catalog, cursors, link, markers, reading
+from surrogate.journal import catalog, markers, reading, writer_control
 from surrogate.model.errors import Ended, Failed, command
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
@@ -36,13 +36,13 @@ class _PatternWatch:
         # The screen can only tell what is new from now on.
         self._memory = Memory(mark=watermarks.make(seen.screen, "", None))
         with reading.caught_up(self._folder) as journal:
-            if since == cursors.NOW:
-                cursor = cursors.make(journal, journal.kept.stop)
+            if since == reading.NOW:
+                cursor = reading.make_cursor(journal, journal.kept.stop)
                 return JournalSearch(self._folder, self._pattern, cursor) if journal.about else None
             if not journal.about:
                 next_commands = [command("log", "--start", self._session.alias)]
                 raise Failed("no-journal", f"{self._session.alias} has no journal", next_commands)
-            cursors.place(journal, since)
+            reading.place_of_cursor(journal, since)
             if not journal.is_whole_now and seen.status != Status.ENDED:
                 diagnostics.warn(
                     f"the journal of {self._session.alias} does not keep all that it shows"
@@ -134,7 +134,10 @@ def for_silence(session: Session, seconds: float, timeout: float) -> Outcome:
 
 def _news(session: Session, longest_sleep: float) -> polling.News:
     folder = session.journal_folder
-    return polling.News(lambda: link.version(folder), lambda: longest_sleep * link.is_alive(folder))
+    return polling.News(
+        lambda: writer_control.version(folder),
+        lambda: longest_sleep * writer_control.is_alive(folder),
+    )
 
 
 def _stopped(seen: Observation, quiet: float) -> Outcome | None:

@@ -6,7 +6,7 @@ from functools import partial
 
 from surrogate import hosts
 from surrogate.hosts import naming
-from surrogate.journal import cursors
+from surrogate.journal import reading
 from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
@@ -33,8 +33,8 @@ def wait(
         raise BadInput("--text, --all and --since need a pattern")
     if scrollback and since is not None:
         raise BadInput("choose one of --all and --since")
-    if since is not None and since != cursors.NOW:
-        cursors.check(since)
+    if since is not None and since != reading.NOW:
+        reading.check_cursor(since)
     check_kind(pattern, idle, len(names))
     if pattern == "" or not names:
         raise BadInput("the pattern is empty" if names else "name a session")

@@ -2,19 +2,50 @@
 
 A regular expression reads some 50 MB a second, and a search for plain bytes twenty times as much.
 So only the lines that hold a word which the pattern needs are matched against it.
+
+Long output keeps both ends, and says what it leaves out.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from re import _parser  # type: ignore[attr-defined]
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from surrogate.system.patterns import Pattern
+
+T = TypeVar("T")
+
+KEPT_LINES, KEPT_CHARS = 200, 16_000  # So much is kept at each end.
+
 
 COMMON = 2000  # With more hits in a block than this, trying every line is quicker.
 # Ignoring case, these match the letters i, s and k.
 _LOOKALIKES = tuple(letter.encode() for letter in "İıſK")
+
+
+class Bounded(NamedTuple):
+    text: str
+    omitted_lines: int = 0
+    omitted_chars: int = 0
+
+    @property
+    def is_whole(self) -> bool:
+        return not (self.omitted_lines or self.omitted_chars)
+
+
+def bounded(lines: Sequence[T], text_of: Callable[[Sequence[T]], Sequence[str]]) -> Bounded:
+    """`lines` may be only numbers, so that `text_of` need not read those that are left out."""
+    omitted = max(0, len(lines) - 2 * KEPT_LINES)
+    if omitted:
+        note = f"[… {omitted} lines left out …]"
+        text = "\n".join([*text_of(lines[:KEPT_LINES]), note, *text_of(lines[-KEPT_LINES:])])
+    else:
+        text = "\n".join(text_of(lines))
+    if cut := max(0, len(text) - 2 * KEPT_CHARS):
+        gap = f"\n[… {cut} characters{f' and {omitted} lines' if omitted else ''} left out …]\n"
+        text = text[:KEPT_CHARS] + gap + text[-KEPT_CHARS:]
+    return Bounded(text, omitted, cut)
 
 
 def matches(pattern: Pattern, blocks: Iterable[tuple[int, bytes]]) -> Iterator[int]:

@@ -17,7 +17,7 @@ TAB = 8
 _width_of = lru_cache(4096)(cells)
 
 
-class Page:
+class LineBuffer:
     def __init__(self) -> None:
         self.width, self.height = 80, 24
         self.before_long_line: str | None = None  # A line after this text has lost its middle.
