@@ -22,8 +22,8 @@ from surrogate.audit import integrity, log, timeline
 from surrogate.audit.entry import Entry
 from surrogate.audit.follow import follow
 from surrogate.frontends.cli.audit import shown_check, shown_timeline
+from surrogate.identity import rights
 from surrogate.model.errors import BadInput, Error
-from surrogate.observe import rights
 from surrogate.verbs.audit_trim import audit_trim
 
 STORED = Path(__file__).parent / "stored" / "audit-v1"

@@ -13,13 +13,13 @@ from support.world import ROOT, eventually
 from surrogate.audit import log
 from surrogate.gateway.guards import GUARDS, oversight, policy_file, turn
 from surrogate.gateway.guards.call import Call, Request
+from surrogate.identity.caller import Place
+from surrogate.identity.rights import Actor
 from surrogate.model.actions import Action
 from surrogate.model.errors import Refused
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Stroke
-from surrogate.observe.caller import Place
 from surrogate.observe.observation import Observation
-from surrogate.observe.rights import Actor
 
 EXAMPLE = ROOT / "shell-setup/policy.example.toml"
 PROD = Session(NOWHERE, "tmux", "prod-db", "%1", "tmux-1", alias="calm-fox")

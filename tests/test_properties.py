@@ -13,6 +13,8 @@ from surrogate.agents.profile import profiles
 from surrogate.gateway import guards, text_input
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts.zmx import cli
+from surrogate.identity.caller import Place
+from surrogate.identity.rights import Actor
 from surrogate.model import durations, keys, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Caller, Context, Via
@@ -20,10 +22,8 @@ from surrogate.model.errors import BadInput, Error
 from surrogate.model.screen import Modes, Screen
 from surrogate.model.session import Session
 from surrogate.observe import state, transcript
-from surrogate.observe.caller import Place
 from surrogate.observe.foreground import Program
 from surrogate.observe.observation import Observation
-from surrogate.observe.rights import Actor
 from surrogate.system import json_io
 from surrogate.system.terminal import Terminal
 from surrogate.verbs import send

@@ -11,12 +11,12 @@ from surrogate import __version__
 from surrogate.api import reaching, this_process
 from surrogate.api.calling import failing_as_error
 from surrogate.api.client import Client
+from surrogate.identity import rights
 from surrogate.model import durations, errors, wire
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context, Via, Visit
 from surrogate.model.errors import BadInput, Error, Failed
 from surrogate.model.results import Result
-from surrogate.observe import visitors
 from surrogate.system import json_io
 
 Say = Callable[[Mapping[str, object]], None]
@@ -70,7 +70,7 @@ def _context(request: wire.Request, agent_of: str | None, check: Callable[[], No
     told = {"SURROGATE_WORK_ID": request["work_id"], "SURROGATE_REASON": request["reason"]}
     variables |= {name: value.replace("\0", "") for name, value in told.items() if value}
     context = this_process.context(Via.SSH, this_process.settings({**os.environ, **variables}))
-    visitor = visitors.admitted(request["visitor"], agent_of)
+    visitor = rights.admitted(request["visitor"], agent_of)
     file = request["file"] and f"{visitor['machine']}:{request['file']}"
     visit = Visit(visitor, request["id"], request["waits"], file)
     caller = context.caller._replace(visit=visit, policy=request["policy"], check_cancelled=check)

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 from surrogate import hosts
 from surrogate.audit import redact
 from surrogate.fleet.survey import HINT_LINES, Row, survey
+from surrogate.identity import caller as callers
 from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
@@ -15,7 +16,6 @@ from surrogate.model.results.fleet import CurrentShell, LeftOut, Listing, Live, 
 from surrogate.model.session import Session, Sessions
 from surrogate.model.states import Kind, Status
 from surrogate.model.views import urgency
-from surrogate.observe import caller as callers
 from surrogate.store.session_state import pause_file
 from surrogate.system import diagnostics, paths
 from surrogate.verbs.identity import newest_first

@@ -3,11 +3,11 @@
 from surrogate import hosts
 from surrogate.fleet import listings
 from surrogate.fleet.survey import survey
+from surrogate.identity import caller as callers
 from surrogate.model.caller import Context
 from surrogate.model.errors import command
 from surrogate.model.results.fleet import Myself, Primer
 from surrogate.model.states import Kind, Status
-from surrogate.observe import caller as callers
 from surrogate.verbs import identity
 
 MOST_SESSIONS = 15

@@ -6,11 +6,11 @@ from surrogate import hosts
 from surrogate.fleet.events import Stream
 from surrogate.fleet.needs import Notes, asked, failed
 from surrogate.fleet.survey import Row
+from surrogate.identity import caller as callers
 from surrogate.model.caller import Context
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.session import Session
 from surrogate.model.views import Item
-from surrogate.observe import caller as callers
 from surrogate.observe.observation import Observation
 from surrogate.system import processes
 from surrogate.verbs.queue import couriers

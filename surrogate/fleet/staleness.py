@@ -6,11 +6,11 @@ from itertools import compress
 from typing import NamedTuple
 
 from surrogate.fleet.survey import Row, survey
+from surrogate.identity import caller as callers
 from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 from surrogate.model.session import Session
-from surrogate.observe import caller as callers
 from surrogate.observe import usage
 from surrogate.store import session_state
 from surrogate.system import patterns, processes

@@ -18,16 +18,17 @@ from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards import shell, target, turn, unchanged
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts import naming
+from surrogate.identity import rights
+from surrogate.identity.rights import Actor
 from surrogate.model.caller import Context, Via
 from surrogate.model.errors import Error, Refused
 from surrogate.model.results.session import Receipt
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Stroke
 from surrogate.model.states import Delivery, Kind, Status
-from surrogate.observe import rights, state
+from surrogate.observe import state
 from surrogate.observe.between_turns import TurnObserver, TurnState
 from surrogate.observe.observation import CLEARS_WITHIN, Observation
-from surrogate.observe.rights import Actor
 from surrogate.store import session_state
 from surrogate.system import polling, programs, receipts
 

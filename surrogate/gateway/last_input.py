@@ -46,7 +46,7 @@ def remember(channel: Channel, typed: str, also: Memory | None = None) -> None:
     if seen.at_prompt or call.data.endswith((keys.ENTER, keys.KILL_LINE)):
         changes.update({"edited": None, "unseen_line": None})
     if not seen.profile and (call.actor.agent or before.get("agent_commands")):
-        from surrogate.observe import agent_commands
+        from surrogate.identity import agent_commands
 
         commands = agent_commands.with_input(before, seen, call.actor.agent, call.data)
         changes["agent_commands"] = commands
@@ -70,7 +70,7 @@ def note_ends(channel: Channel) -> None:
     if channel.memory.get("agent_commands") and watermarks.prompts_again(
         channel.seen, channel.memory["mark"]
     ):
-        from surrogate.observe import agent_commands
+        from surrogate.identity import agent_commands
 
         ended = agent_commands.with_ends(channel.memory, channel.seen, processes.now())
         channel.remember({"agent_commands": ended})

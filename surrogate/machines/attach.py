@@ -2,6 +2,7 @@
 
 import subprocess
 
+from surrogate.identity import rights
 from surrogate.machines import finding, ssh
 from surrogate.machines.trip import Trip
 from surrogate.model.actions import Action
@@ -9,7 +10,6 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Failed, Refused, checked, command
 from surrogate.model.results.session import Named
 from surrogate.model.session import Session
-from surrogate.observe import rights
 from surrogate.verbs import attach as local
 from surrogate.verbs import person
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from surrogate.audit import entry as audit
 from surrogate.gateway.guards import oversight
+from surrogate.identity import rights
 from surrogate.machines import visitor
 from surrogate.machines.link import Link
 from surrogate.machines.mirror import Mirror
@@ -27,7 +28,6 @@ from surrogate.model.results import Result
 from surrogate.model.results.session import Attempt
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
-from surrogate.observe import rights
 from surrogate.store import call_keys, session_state, waits
 from surrogate.store.machines_file import Machine
 from surrogate.system import diagnostics, failures, polling

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from surrogate.audit import entry as audit
+from surrogate.identity.rights import Actor
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
 from surrogate.model.results import Exit, Result
 from surrogate.model.states import Delivery
-from surrogate.observe.rights import Actor
 from surrogate.store.machines_file import Machine
 from surrogate.system import diagnostics
 

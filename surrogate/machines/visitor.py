@@ -1,9 +1,9 @@
 """What another machine is told of a caller, and of this machine's policy."""
 
 from surrogate.gateway.guards import oversight
+from surrogate.identity.rights import Actor
 from surrogate.model.caller import BroughtLimit, BroughtPolicy, BroughtRule, Context, Visitor
 from surrogate.model.settings import Settings
-from surrogate.observe.rights import Actor
 from surrogate.store import machines_file
 from surrogate.store.machines_file import Machine
 from surrogate.system import paths

@@ -1,4 +1,4 @@
-"""Who makes a call, as its front end knows it. observe/rights.py works out the rights from this.
+"""Who makes a call, as its front end knows it. identity/rights.py works out the rights from this.
 
 What a call from another machine brings with it. machines/visitor.py makes these there.
 """

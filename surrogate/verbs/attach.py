@@ -10,14 +10,15 @@ from surrogate import hosts
 from surrogate.hosts import naming
 from surrogate.hosts.tmux import server
 from surrogate.hosts.zmx import cli as zmx_cli
+from surrogate.identity import caller as callers
+from surrogate.identity import rights
+from surrogate.identity.caller import Place
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Failed, command
 from surrogate.model.results.session import Named
 from surrogate.model.session import Session
-from surrogate.observe import caller as callers
-from surrogate.observe import foreground, rights
-from surrogate.observe.caller import Place
+from surrogate.observe import foreground
 from surrogate.system import polling, processes, programs, terminal
 from surrogate.verbs import handoff, person
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.audit import integrity
+from surrogate.identity import rights
 from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, command
 from surrogate.model.results.audit_log import Trimmed
 from surrogate.model.session import Session
-from surrogate.observe import rights
 from surrogate.verbs import person
 
 

@@ -4,6 +4,7 @@ from surrogate.gateway import box_keys, delivery
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call, Request
+from surrogate.identity.rights import Actor
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Failed
@@ -12,7 +13,6 @@ from surrogate.model.session import PASTE_END, Stroke
 from surrogate.model.states import Delivery
 from surrogate.observe import staged
 from surrogate.observe.observation import Observation
-from surrogate.observe.rights import Actor
 from surrogate.store.session_state import Memory
 
 SHOWS_WITHIN = 2.0  # A paste that has not shown by then never arrived.

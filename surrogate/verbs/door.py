@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
+from surrogate.identity import rights
 from surrogate.model import sign_in_links
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -13,7 +14,6 @@ from surrogate.model.durations import HOUR
 from surrogate.model.errors import Error, Failed, Refused, command
 from surrogate.model.results.machine import Link, Revoked
 from surrogate.model.views import Site
-from surrogate.observe import rights
 from surrogate.store import door
 from surrogate.verbs import person
 

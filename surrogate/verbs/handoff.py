@@ -8,6 +8,7 @@ from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.audit.redact import redact
 from surrogate.hosts import naming
+from surrogate.identity import rights
 from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -16,7 +17,7 @@ from surrogate.model.results import Exit
 from surrogate.model.results.session import HandedOff, Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
-from surrogate.observe import rights, state, takeover
+from surrogate.observe import state, takeover
 from surrogate.observe.observation import Observation
 from surrogate.store import handoffs
 from surrogate.store.handoffs import Asked, Handoff

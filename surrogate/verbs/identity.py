@@ -11,7 +11,7 @@ from surrogate.model.session import Session
 from surrogate.system import processes
 
 if TYPE_CHECKING:
-    from surrogate.observe.caller import Place
+    from surrogate.identity.caller import Place
 
 
 def newest_first(sessions: Sequence[Session]) -> list[Session]:
@@ -42,7 +42,7 @@ def alias(context: Context, name: str) -> Named:
 
 
 def whoami(context: Context) -> Identity:
-    from surrogate.observe import caller as callers
+    from surrogate.identity import caller as callers
 
     return of(callers.identify(context.caller, hosts.sessions(context.settings)))
 

@@ -16,6 +16,8 @@ from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards import shell
 from surrogate.gateway.guards.call import Request
 from surrogate.hosts import naming
+from surrogate.identity import rights
+from surrogate.identity.rights import AGENT, Actor
 from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -26,10 +28,8 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Sessions, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Kind, Status
-from surrogate.observe import first_prompts, foreground, rights
+from surrogate.observe import first_prompts, foreground
 from surrogate.observe.observation import Observation
-from surrogate.observe.rights import Actor
-from surrogate.observe.visitors import AGENT
 from surrogate.store import escaped, launch_specs, session_state
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import Launch

@@ -2,13 +2,13 @@
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
+from surrogate.identity import rights
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, command
 from surrogate.model.results.session import Paused
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.observe import rights
 from surrogate.store import session_state, xdg_folders
 from surrogate.system import diagnostics, paths
 from surrogate.verbs import gone, person

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from surrogate.audit import entry as audit
+from surrogate.identity.rights import PERSON, Actor
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Refused, command
 from surrogate.model.session import Session
-from surrogate.observe.rights import Actor
-from surrogate.observe.visitors import PERSON
 
 
 def entry(

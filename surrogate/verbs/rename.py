@@ -7,13 +7,13 @@ from surrogate import hosts
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.hosts import naming
+from surrogate.identity.caller import OUTSIDE
 from surrogate.journal import catalog
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed, command
 from surrogate.model.results.session import Renamed
 from surrogate.model.session import Session
-from surrogate.observe.caller import OUTSIDE
 from surrogate.store import aliases
 
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Self, TypeVar
 from surrogate import store
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts import naming
+from surrogate.identity.rights import Actor
 from surrogate.model.actions import Trait
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, TimedOut, command
 from surrogate.model.results.session import Receipt
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
-from surrogate.observe.rights import Actor
 from surrogate.store import session_state
 from surrogate.store.session_state import Memory
 

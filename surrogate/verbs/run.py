@@ -9,6 +9,7 @@ from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate, listing
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.gateway.guards.shell import why_not_at_prompt
+from surrogate.identity import rights
 from surrogate.journal import pending
 from surrogate.model import durations, keys, text
 from surrogate.model.actions import Action
@@ -17,7 +18,7 @@ from surrogate.model.errors import Failed
 from surrogate.model.results.session import Ran
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery
-from surrogate.observe import jobs, rights
+from surrogate.observe import jobs
 from surrogate.observe.observation import Observation
 from surrogate.store.session_state import Job
 from surrogate.verbs.repeats import Key

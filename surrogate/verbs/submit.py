@@ -3,12 +3,12 @@
 from surrogate.gateway import delivery, last_input
 from surrogate.gateway.gate import Gate, for_typing
 from surrogate.gateway.guards.call import Request
+from surrogate.identity.rights import Actor
 from surrogate.model import keys
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.results.session import Receipt
 from surrogate.model.session import Stroke
-from surrogate.observe.rights import Actor
 
 ENTER = Stroke(keys.ENTER)
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
+from surrogate.identity.rights import Actor
 from surrogate.model import text
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Refused, command
 from surrogate.model.session import Session
 from surrogate.observe import foreground
-from surrogate.observe.rights import Actor
 from surrogate.system import processes
 
 TEMP_FOLDER = "/tmp"

@@ -10,13 +10,13 @@ from surrogate.gateway import gate as gates
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call, Request
+from surrogate.identity import rights
 from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, TimedOut, Waiting
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Delivery, Status
-from surrogate.observe import rights
 from surrogate.verbs.repeats import Key
 from surrogate.verbs.waiting.waiter import Waiter
 

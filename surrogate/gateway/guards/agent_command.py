@@ -13,9 +13,9 @@ from surrogate.agents.profile import GENERIC
 from surrogate.gateway import box_keys
 from surrogate.gateway.guards.agent import steps
 from surrogate.gateway.guards.call import Call
+from surrogate.identity.rights import AGENT
 from surrogate.model import keys
 from surrogate.model.errors import Refused
-from surrogate.observe.visitors import AGENT
 
 # An agent may give a prompt command only a number or a ticket's key. Words would reach the model
 # as the user's own.

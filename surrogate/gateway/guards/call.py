@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from surrogate.identity.rights import Actor
 from surrogate.model.actions import Action, Trait
 from surrogate.model.caller import Context
 from surrogate.model.errors import command
@@ -9,7 +10,6 @@ from surrogate.model.session import Stroke
 from surrogate.model.settings import Settings
 from surrogate.observe.between_turns import TurnState
 from surrogate.observe.observation import Observation
-from surrogate.observe.rights import Actor
 from surrogate.store.session_state import Memory, origin
 
 

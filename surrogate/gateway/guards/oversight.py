@@ -5,14 +5,13 @@ from pathlib import Path
 
 from surrogate.audit import entry
 from surrogate.gateway.guards.call import Call
+from surrogate.identity.rights import PERSON, Actor
 from surrogate.model.actions import Action, Trait
 from surrogate.model.caller import Via
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Refused, command
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
-from surrogate.observe.rights import Actor
-from surrogate.observe.visitors import PERSON
 from surrogate.store import session_state, xdg_folders
 
 SYSTEM_POLICY = Path("/etc/surrogate/policy.toml")

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 from surrogate.audit.entry import ACTION_OF_VERB
 from surrogate.gateway.guards import keyboard
 from surrogate.gateway.guards.call import Call
+from surrogate.identity.rights import Actor
 from surrogate.model import keys
 from surrogate.model.actions import ALSO_RULED_AS, TRAITS, Trait
 from surrogate.model.caller import BroughtPolicy
 from surrogate.model.errors import BadInput, Refused, Undecided
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
-from surrogate.observe.rights import Actor
 from surrogate.store import config_files
 from surrogate.system import paths, patterns, processes
 

@@ -1,10 +1,10 @@
 """Guards on where input goes."""
 
 from surrogate.gateway.guards.call import Call
+from surrogate.identity import caller as callers
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Ended, Refused, command
 from surrogate.model.states import Kind, Status
-from surrogate.observe import caller as callers
 
 
 def declared(call: Call) -> None:

@@ -8,13 +8,13 @@ from pathlib import Path
 from surrogate import hosts
 from surrogate.audit.redact import redact
 from surrogate.gateway.guards import oversight as brakes
+from surrogate.identity import rights
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, LaterFormat, Refused, command
 from surrogate.model.results import audit_log
 from surrogate.model.results.fleet import Queue, QueuedMessage, UndeliveredMessage
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.observe import rights
 from surrogate.store import launch_specs, queue, session_state, undelivered
 from surrogate.store.undelivered import Undelivered
 from surrogate.system import diagnostics

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from surrogate.audit.redact import redact
 from surrogate.gateway.guards.call import Call
+from surrogate.identity.caller import Place
+from surrogate.identity.rights import Actor
 from surrogate.model.caller import Caller, Context, Via
 from surrogate.model.settings import Settings
-from surrogate.observe.caller import Place
-from surrogate.observe.rights import Actor
 from surrogate.store import escaped, session_state, unescaped
 from surrogate.store.queue import Sender
 

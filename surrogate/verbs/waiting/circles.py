@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from surrogate.identity.rights import Actor
 from surrogate.model.caller import Context, Wait
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
-from surrogate.observe.rights import Actor
 from surrogate.store import waits
 
 

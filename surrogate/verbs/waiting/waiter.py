@@ -16,7 +16,7 @@ from surrogate.system import polling
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from surrogate.observe.rights import Actor
+    from surrogate.identity.rights import Actor
     from surrogate.verbs.waiting.inbox import Listener
 
 SHORTEST_CIRCLE = 1.0  # A wait with a shorter timeout holds nobody up.
@@ -105,7 +105,7 @@ class Waiter:
                 note.unlink(missing_ok=True)
 
     def _who(self) -> "Actor":
-        from surrogate.observe import rights
+        from surrogate.identity import rights
 
         self._actor = self._actor or rights.actor(self.context, self._sessions)
         return self._actor

@@ -1,19 +1,59 @@
-"""Whose rights a call has. They follow an agent into the shells that it starts or types into."""
+"""Whose rights a call has. They follow an agent into the shells that it starts or types into.
 
+What the far end accepts of a caller's account of itself.
+"""
+
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from surrogate.hosts import holder
-from surrogate.model.caller import Context, Via, Visitor
+from surrogate.identity import caller as callers
+from surrogate.identity.caller import OUTSIDE, Place
+from surrogate.model.caller import MACHINE, Context, Via, Visitor
+from surrogate.model.errors import BadInput
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.observe import caller as callers
+from surrogate.model.text import SENDER
 from surrogate.observe import foreground
-from surrogate.observe.caller import OUTSIDE, Place
-from surrogate.observe.visitors import AGENT, PERSON, SCRIPT, UNKNOWN_AGENT
 from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import Agent, Launch, Memory
 from surrogate.system import processes
+
+AGENT, SCRIPT, PERSON = "agent", "script", "person"
+UNKNOWN_AGENT = "unknown"  # An agent that cannot be identified gets an id that starts with this.
+LONGEST_ALIAS = 100
+
+_NOBODY = Visitor(
+    machine="unknown",
+    kind=AGENT,
+    alias=UNKNOWN_AGENT,
+    session="",
+    key="",
+    own=[],
+    names=[],
+    owners=[UNKNOWN_AGENT],
+    agent=UNKNOWN_AGENT,
+    leads=[],
+    in_agents_shell=False,
+    at_page=False,
+    repo="",
+)
+
+
+def admitted(claim: Visitor | None, agent_of: str | None) -> Visitor:
+    """With `agent_of` it is an agent on that machine, whatever it says."""
+    visitor = claim or _NOBODY
+    if agent_of is not None:
+        visitor = {**visitor, "machine": agent_of}
+    if agent_of is not None or visitor["agent"] or visitor["kind"] not in (SCRIPT, PERSON):
+        visitor = {**visitor, "kind": AGENT, "agent": visitor["agent"] or visitor["alias"]}
+    alias = visitor["alias"]
+    is_plain = re.fullmatch(SENDER, alias, re.ASCII) and "@" not in alias
+    if not (is_plain and len(alias) <= LONGEST_ALIAS and re.fullmatch(MACHINE, visitor["machine"])):
+        raise BadInput("the caller's alias or its machine's name is not plain")
+    at_page = visitor["at_page"] and visitor["kind"] == PERSON
+    return {**visitor, "at_page": at_page, "owners": visitor["owners"] or [UNKNOWN_AGENT]}
 
 
 class Actor(NamedTuple):
@@ -218,7 +258,7 @@ def _in_session(
         session_state.load(session) if session else session_state.of_process(settings, root)
     )
     if remembered.get("agent_commands"):
-        from surrogate.observe import agent_commands
+        from surrogate.identity import agent_commands
 
         if typist := agent_commands.behind(place.lineage, session, remembered):
             return typist, True

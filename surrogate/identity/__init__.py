@@ -1,0 +1,1 @@
+"""Works out who is calling, and with what rights."""
