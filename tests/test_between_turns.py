@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import pytest
 from support.captures import captured, read
 
-from surrogate.observe import between_turns
-from surrogate.observe.between_turns import TurnObserver, TurnState
+from surrogate.detect import between_turns
+from surrogate.detect.between_turns import TurnObserver, TurnState
 from surrogate.system import processes
 
 ID = "0123456789ab"

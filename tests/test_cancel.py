@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 from support.world import eventually
 
+from surrogate.detect import agent
 from surrogate.model.errors import Refused
-from surrogate.observe import hidden_work
 from surrogate.verbs import cancel
 
 
@@ -88,7 +88,7 @@ def test_a_first_prompt_that_is_put_back_is_taken_out_and_a_persons_is_left(worl
 
 
 def test_no_key_is_planned_for_an_agent_that_has_yet_to_begin():
-    seen = SimpleNamespace(status="running", status_rule=hidden_work.UNBEGUN, profile=None)
+    seen = SimpleNamespace(status="running", status_rule=agent.UNBEGUN, profile=None)
     with pytest.raises(Refused) as raised:
         cancel._strokes(SimpleNamespace(seen=seen, alias="agent", command=str))
     assert raised.value.code == "not-begun"

@@ -12,11 +12,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.writing import END, ID, START, Writing
 
+from surrogate.detect import jobs
 from surrogate.journal import escapes, excerpts, files, limits, line_buffer
 from surrogate.journal.escapes import Terminal
 from surrogate.journal.reading import Journal, Lines
 from surrogate.model.errors import Failed
-from surrogate.observe import jobs
 from surrogate.system import diagnostics, patterns
 
 WIDTH = 20

@@ -6,9 +6,9 @@ import unicodedata
 import pytest
 from support.world import SHELLS, eventually
 
+from surrogate.detect import command_line
+from surrogate.detect.command_line import Line
 from surrogate.model.screen import Screen
-from surrogate.observe import command_line
-from surrogate.observe.command_line import Line
 
 HANGUL = unicodedata.normalize("NFD", "한글 문서")
 ASKS = "read -e -i main -p '{}' x; touch deleted-$x"

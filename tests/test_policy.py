@@ -11,6 +11,7 @@ from support.core import NOWHERE, context
 from support.world import ROOT, eventually
 
 from surrogate.audit import log
+from surrogate.detect.observation import Observation
 from surrogate.gateway.guards import GUARDS, oversight, policy_file, turn
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.identity.caller import Place
@@ -19,7 +20,6 @@ from surrogate.model.actions import Action
 from surrogate.model.errors import Refused
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Stroke
-from surrogate.observe.observation import Observation
 
 EXAMPLE = ROOT / "shell-setup/policy.example.toml"
 PROD = Session(NOWHERE, "tmux", "prod-db", "%1", "tmux-1", alias="calm-fox")

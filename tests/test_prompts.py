@@ -7,9 +7,9 @@ import sys
 import pytest
 from support.world import SHELLS, eventually, relayed
 
+from surrogate.detect import command_line
+from surrogate.detect.command_line import Line
 from surrogate.model.screen import Screen
-from surrogate.observe import command_line
-from surrogate.observe.command_line import Line
 
 PROMPTS = [
     *("$ ", "# ", "> ", "bash-5.2$ ", "box% ", "box1% ", "me@box ~ % ", "me@box:~/src$ "),

@@ -10,6 +10,9 @@ from hypothesis import strategies as st
 from support.core import NOWHERE
 
 from surrogate.agents.profile import profiles
+from surrogate.detect import state, transcript
+from surrogate.detect.foreground import Program
+from surrogate.detect.observation import Observation
 from surrogate.gateway import guards, text_input
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts.zmx import cli
@@ -21,9 +24,6 @@ from surrogate.model.caller import Caller, Context, Via
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.screen import Modes, Screen
 from surrogate.model.session import Session
-from surrogate.observe import state, transcript
-from surrogate.observe.foreground import Program
-from surrogate.observe.observation import Observation
 from surrogate.system import json_io
 from surrogate.system.terminal import Terminal
 from surrogate.verbs import send

@@ -6,9 +6,9 @@ import pytest
 from support.captures import SCREENS, captured, read
 from support.rig import AGENTS, WITHOUT_PROFILE
 
+from surrogate.detect import box
 from surrogate.hosts.zmx.cli import parse_screen
 from surrogate.model.screen import Screen
-from surrogate.observe import box
 from surrogate.system import processes
 
 NAMES = sorted(f"{path.parent.name}/{path.stem}" for path in SCREENS.glob("*/*.json"))

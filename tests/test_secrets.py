@@ -6,7 +6,7 @@ import sys
 import pytest
 from support.world import eventually, relayed
 
-from surrogate.observe import prompts
+from surrogate.detect import prompts
 
 # A raw-mode prompt, as inquirer and prompt_toolkit draw one. It writes down what it was given.
 MASKED = """

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.core import here
 
-from surrogate.store import handoffs
+from surrogate.oversight import open_handoffs
 
 INSTALL = ("auto-prune", "install", "--scheduler", "systemd")
 
@@ -33,7 +33,7 @@ def test_a_damaged_note_hides_no_other(tmp_path, monkeypatch):
     whole = json.dumps({"key": "tmux-1", "pid": os.getpid(), "reason": "log in"}).encode()
     for number, content in enumerate([*damaged(whole), whole]):
         (folder / f"{number}.json").write_bytes(content)
-    assert [*handoffs.by_id(here()).values()] == [json.loads(whole)]
+    assert [*open_handoffs.by_id(here()).values()] == [json.loads(whole)]
 
 
 @pytest.mark.parametrize("name", ["last-sweep.json", "auto-prune.json"])

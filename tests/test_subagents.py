@@ -13,9 +13,9 @@ from support.world import eventually
 
 from surrogate.agents.codex import transcript
 from surrogate.agents.opencode import transcript as opencode
+from surrogate.detect.between_turns import TurnObserver, TurnState
+from surrogate.detect.transcript import Transcript
 from surrogate.model.states import Status
-from surrogate.observe.between_turns import TurnObserver, TurnState
-from surrogate.observe.transcript import Transcript
 from surrogate.system import processes
 
 LAUNCHED = {"status": "async_launched", "agentId": "a1"}

@@ -7,7 +7,7 @@ import pytest
 
 from surrogate.agents.claude import transcript as claude
 from surrogate.agents.pi import transcript as pi
-from surrogate.observe import conversation
+from surrogate.detect import conversation
 from surrogate.store import escaped
 
 

@@ -8,12 +8,14 @@ import pytest
 from support.captures import TRANSCRIPTS, captured, read, recorded, stored
 from support.rig import AGENTS
 
+from surrogate.detect import conversation, watermarks
+from surrogate.detect.transcript import Transcript
+from surrogate.gateway import hook_verdict
 from surrogate.hosts.tmux import host as tmux
 from surrogate.model.screen import Screen
-from surrogate.observe import conversation, drift, rejections, watermarks
-from surrogate.observe.transcript import Transcript
 from surrogate.store import session_state
 from surrogate.system import polling, processes
+from surrogate.verbs import read as verbs_read
 from surrogate.verbs.waiting.turn import TurnWatch
 
 
@@ -124,8 +126,10 @@ def test_pi_is_followed_into_the_folder_that_its_command_named(home, monkeypatch
 def test_a_rejection_that_has_no_record_is_read_from_the_screen_only_if_it_is_new(agent):
     seen, ours = read(captured(f"{agent}/after-outcomes"), agent), {"id": "f" * 12, "sent": 0}
     before = watermarks.make(captured(f"{agent}/finished"), "", None)
-    assert "No secrets here" in rejections.on_screen(seen, ours, before)
-    assert rejections.on_screen(seen, ours, watermarks.make(seen.screen, "", None)) is None
+    assert "No secrets here" in hook_verdict.rejection_on_screen(seen, ours, before)
+    assert (
+        hook_verdict.rejection_on_screen(seen, ours, watermarks.make(seen.screen, "", None)) is None
+    )
 
 
 def test_a_turn_that_has_yet_to_begin_is_not_called_interrupted(home, monkeypatch):
@@ -153,7 +157,7 @@ def test_a_screen_that_lags_behind_the_records_is_no_new_conversation(home):
 def test_records_that_disagree_with_the_screen_are_named(home, monkeypatch):
     transcript = stored(home, "gemini", recorded("gemini"))
     monkeypatch.setattr(conversation, "on_show", lambda seen, message: transcript)
-    assert drift.of(read(captured("gemini/finished"), "gemini"))[1] == []
+    assert verbs_read._drift(read(captured("gemini/finished"), "gemini"))[1] == []
     stored(home, "gemini", [r for r in recorded("gemini") if r.get("type") != "gemini"])
-    (warning,) = drift.of(read(captured("gemini/finished"), "gemini"))[1]
+    (warning,) = verbs_read._drift(read(captured("gemini/finished"), "gemini"))[1]
     assert warning.endswith("the last turn has not ended, but its screen says idle")

@@ -16,7 +16,7 @@ from surrogate.audit.redact import MASK
 from surrogate.brief import prompt
 from surrogate.fleet import needs
 from surrogate.fleet.survey import Row
-from surrogate.observe import takeover
+from surrogate.oversight import open_handoffs
 
 WIDTHS = range(40, 201)
 URL_SAFE = LETTERS_AND_DIGITS + "-_"
@@ -53,7 +53,12 @@ def outputs(program, screen):
     seen = captures.read(screen, None if program == "terminal" else program)
     assert program == "terminal" or seen.dialog.choices, screen.rows
     row = Row(seen._replace(program=seen.program._replace(pid=1)), "", "", {}, False, 0, 0, {})
-    parts = [seen.fields().get("dialog"), row.snippet(), needs.asked(row), takeover.asked(seen)]
+    parts = [
+        seen.fields().get("dialog"),
+        row.snippet(),
+        needs.asked(row),
+        open_handoffs.asked(seen),
+    ]
     return "\n".join([*map(str, parts), prompt.excerpt(row, 500).content])
 
 
@@ -151,11 +156,13 @@ def test_a_handoff_stays_open_while_its_dialog_is_wrapped_anew():
     first, *others = (
         captures.read(wrapping.screen("claude", command, w), "claude") for w in WIDTHS
     )
-    assert not [seen for seen in others if takeover.is_answered(takeover.asked(first), seen)]
+    assert not [
+        seen for seen in others if open_handoffs.is_answered(open_handoffs.asked(first), seen)
+    ]
     other = captures.read(
         wrapping.screen("claude", command.replace("rm -rf build", "rm -rf other"), 80), "claude"
     )
-    assert takeover.is_answered(takeover.asked(first), other)
+    assert open_handoffs.is_answered(open_handoffs.asked(first), other)
 
 
 def test_no_file_output_or_request_holds_a_wrapped_secret(host):

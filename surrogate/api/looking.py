@@ -72,7 +72,7 @@ class LookingVerbs(Calling):
     @reaches()
     def explain(self, session: str) -> Explanation:
         """Give a session's kind and state, with the evidence and the rule behind each."""
-        from surrogate.verbs.explain import explain
+        from surrogate.verbs.read import explain
 
         return self._call(explain, session)
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from shutil import which
 
+from surrogate.detect import foreground
 from surrogate.model.errors import Failed
-from surrogate.observe import foreground
 from surrogate.system import processes
 
 _TMUX = {"TMUX", "TMUX_TMPDIR"}

@@ -6,12 +6,12 @@ from typing import Any
 
 from surrogate import hosts
 from surrogate.audit.redact import redact
+from surrogate.detect import observation
 from surrogate.fleet.survey import Row, survey
 from surrogate.model import durations, text
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed
 from surrogate.model.results.fleet import Brief, Excerpt
-from surrogate.observe import masking
 
 PRIORITIES = ("critical", "high", "medium", "low")
 QUALITIES = ("high", "medium", "low")
@@ -59,7 +59,7 @@ def excerpt_of_named(context: Context, name: str, lines: int) -> Excerpt:
 def excerpt(row: Row, lines: int) -> Excerpt:
     # Redacted before it is cut, since a cut could part a secret from what marks it as one.
     seen = row.seen
-    history = "\n".join(masking.lines(seen.screen, seen.dialog, seen.profile)[-lines:])
+    history = "\n".join(observation.masked_lines(seen.screen, seen.dialog, seen.profile)[-lines:])
     if len(history) > START_CHARS + END_CHARS:
         history = f"{history[:START_CHARS]}\n[… left out …]\n{history[-END_CHARS:]}"
     rows = history.split("\n")

@@ -3,8 +3,8 @@
 import re
 
 from surrogate.agents import profile as profiles
-from surrogate.observe import agent, conversation, watermarks
-from surrogate.observe.observation import Observation
+from surrogate.detect import agent, conversation, watermarks
+from surrogate.detect.observation import Observation
 from surrogate.store.session_state import Memory
 
 

@@ -10,6 +10,8 @@ from pathlib import Path
 from surrogate import store
 from surrogate.audit import timeline
 from surrogate.audit.redact import redact
+from surrogate.detect import conversation, pending_command
+from surrogate.detect.observation import Observation
 from surrogate.fleet.needs import Notes
 from surrogate.fleet.roster import Roster
 from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of_lost
@@ -21,9 +23,8 @@ from surrogate.model.errors import Error
 from surrogate.model.results.fleet import Need, QueuedMessage
 from surrogate.model.states import ASKING, NeedKind, Status
 from surrogate.model.views import Button, Card, Item
-from surrogate.observe import conversation, whole_command
-from surrogate.observe.observation import Observation
-from surrogate.store import handoffs, launch_specs, queue, session_state, undelivered
+from surrogate.oversight import open_handoffs
+from surrogate.store import launch_specs, queue, session_state, undelivered
 from surrogate.verbs import gone
 from surrogate.verbs.queue import oversight
 
@@ -43,7 +44,7 @@ class Board:
         waiting = {folder.name: queue.files(folder) for folder in queue.folders(settings)}
         files = launch_specs.version(settings), undelivered.version(settings)
         is_paused = session_state.pause_file(settings).exists()
-        signs = lookout.version, waiting, files, handoffs.version(settings), is_paused
+        signs = lookout.version, waiting, files, open_handoffs.version(settings), is_paused
         if signs != self._signs:
             notes = Notes(settings)
             items = self._roster.items(notes)
@@ -93,7 +94,7 @@ class Board:
         if (made := self._made.get(session.key)) and made[0] == signs:
             return made[1]
         recipe = launch_specs.file(self._settings, session_state.origin(session, row.memory))
-        whole = whole_command.candidates(seen, row.memory.get("message"))
+        whole = pending_command.candidates(seen, row.memory.get("message"))
         prompt = seen.prompt if seen.status in ASKING and not seen.dialog else ""
         has_same_needs = made and [*made[1].needs] == [*item.needs]
         details = made[1].whole_details if made and has_same_needs else self._details(item, row)
@@ -113,7 +114,7 @@ class Board:
             whole_details=details,
             question=seen.question if item.needs else "",
             buttons=_buttons(seen) if seen.dialog and seen.profile else [],
-            is_cut=bool(whole) or whole_command.is_cut(seen),
+            is_cut=bool(whole) or pending_command.is_cut(seen),
             whole=whole,
             can_cancel=bool(seen.dialog) and answer.offers_escape(seen),
             paused=row.paused,

@@ -20,7 +20,8 @@ from surrogate.model.errors import Error
 from surrogate.model.results.fleet import Event
 from surrogate.model.session import Session
 from surrogate.model.states import EventKind, Kind, Status
-from surrogate.store import handoffs, session_state
+from surrogate.oversight import open_handoffs
+from surrogate.store import session_state
 from surrogate.system import polling
 from surrogate.system.json_io import Record
 from surrogate.verbs import gone
@@ -38,7 +39,10 @@ class Stream:
         self.lookout, self._is_filtered = Lookout(context, wanted), wanted is not bool
         self._sessions: dict[str, SessionEvents] = {}
         self._left: dict[str, SessionEvents] = {}  # The log may still tell of these.
-        self.notes, self._notes_version = Notes(self._settings), handoffs.version(self._settings)
+        self.notes, self._notes_version = (
+            Notes(self._settings),
+            open_handoffs.version(self._settings),
+        )
         self._began = time.time()
         self.lookout.refresh(lambda key: 0.0, lambda key: False)
         for key, row in self.lookout.rows.items():
@@ -61,7 +65,7 @@ class Stream:
             return key in self._sessions and self._sessions[key].is_restless
 
         due = self.lookout.refresh(gap_of, is_restless)
-        if (version := handoffs.version(self._settings)) != self._notes_version:
+        if (version := open_handoffs.version(self._settings)) != self._notes_version:
             self.notes, self._notes_version = Notes(self._settings), version
             due = {*self.lookout.rows}
         for key in [key for key in self._sessions if key not in self.lookout.rows]:

@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Sequence
 
 from surrogate import hosts
+from surrogate.detect.state import Activity
 from surrogate.fleet.survey import Row, survey
 from surrogate.hosts import holder
 from surrogate.model.caller import Context
 from surrogate.model.session import Session, Sessions
 from surrogate.model.states import Status
-from surrogate.observe.activity import Activity
 from surrogate.store import aliases, launch_specs, session_state
 from surrogate.system import polling, terminal
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from surrogate.audit.redact import redact
+from surrogate.detect import foreground, staged
 from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of_lost
 from surrogate.model.errors import Error
 from surrogate.model.results.fleet import Need
@@ -11,9 +12,9 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import NeedKind, Status
 from surrogate.model.text import plain
-from surrogate.observe import foreground, staged, takeover
-from surrogate.store import handoffs, queue, session_state, undelivered
-from surrogate.store.handoffs import Handoff
+from surrogate.oversight import open_handoffs
+from surrogate.oversight.open_handoffs import Handoff
+from surrogate.store import queue, session_state, undelivered
 from surrogate.system import processes
 from surrogate.verbs import gone
 
@@ -25,7 +26,7 @@ class Notes:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._handoffs = handoffs.by_id(settings)
+        self._handoffs = open_handoffs.by_id(settings)
         self._undelivered = undelivered.oldest_first(settings)
 
     def needs(self, row: Row) -> list[Need]:
@@ -69,19 +70,19 @@ class Notes:
         for record_id, handoff in self._handoffs.items():
             key = handoff["key"]
             if key not in keys and not processes.get(session_state.pid_in(key)):
-                handoffs.close(self._settings, record_id)
+                open_handoffs.close(self._settings, record_id)
 
     def _stays_open(self, record_id: str, handoff: Handoff, row: Row) -> bool:
         first, seen = handoff.get("asked"), row.seen
         is_over = handoff.get("finished") or seen.status == Status.ENDED
-        if handoffs.is_awaited(handoff):
+        if open_handoffs.is_awaited(handoff):
             return not is_over
-        if first is None or is_over or takeover.is_answered(first, seen):
+        if first is None or is_over or open_handoffs.is_answered(first, seen):
             is_open = False
         else:
-            is_open = takeover.had_prompt(first) or not self._has_left(record_id, handoff, row)
+            is_open = open_handoffs.had_prompt(first) or not self._has_left(record_id, handoff, row)
         if not is_open:
-            handoffs.close(self._settings, record_id)
+            open_handoffs.close(self._settings, record_id)
         return is_open
 
     def _has_left(self, record_id: str, handoff: Handoff, row: Row) -> bool:
@@ -90,7 +91,9 @@ class Notes:
             return False  # zmx counts passing calls as people, so only `attach` can tell.
         if session.clients > most:
             with suppress(OSError, Error):
-                handoffs.amend(self._settings, record_id, {**handoff, "people": session.clients})
+                open_handoffs.amend(
+                    self._settings, record_id, {**handoff, "people": session.clients}
+                )
         has_come = session.last_attached >= int(handoff["asked"]["time"])
         return session.clients < most or (has_come and not session.clients)
 
@@ -120,7 +123,7 @@ def failed(row: Row) -> Need | None:
     """The agent's last turn has failed, and no other has begun."""
     if not (row.seen.profile and row.seen.status == Status.IDLE):
         return None
-    from surrogate.observe import conversation
+    from surrogate.detect import conversation
 
     shown = conversation.on_show(row.seen, row.memory.get("message"))
     turn = shown.last_turn() if shown else None

@@ -15,7 +15,8 @@ from surrogate.model.results.fleet import Event
 from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, EventKind, NeedKind
 from surrogate.model.views import Notice, Site
-from surrogate.store import handoffs, notified, notify_file, undelivered
+from surrogate.oversight import open_handoffs
+from surrogate.store import notified, notify_file, undelivered
 from surrogate.system.json_io import Record
 from surrogate.verbs.addresses import Mailing
 
@@ -144,7 +145,7 @@ class Notifier:
             and asked["status"] in ASKING
             and asked["time"] >= since
             and notified.is_claimed(self._settings, record_id)
-            for record_id, note in handoffs.by_id(self._settings).items()
+            for record_id, note in open_handoffs.by_id(self._settings).items()
         )
 
     def _claim(self, pending: _Pending) -> bool:

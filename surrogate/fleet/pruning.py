@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from surrogate import hosts
 from surrogate.audit import redact
+from surrogate.detect.observation import Observation
 from surrogate.fleet import last_sweep, listings, staleness
 from surrogate.fleet.staleness import Criteria
 from surrogate.fleet.survey import Row, row_of, row_of_lost, survey
@@ -13,7 +14,6 @@ from surrogate.model.errors import Error, command
 from surrogate.model.results import Problem, Result
 from surrogate.model.results.fleet import Listing, Pruned, SessionRow, Skipped
 from surrogate.model.session import Session
-from surrogate.observe.observation import Observation
 from surrogate.store import forgetting, launch_specs, session_state
 from surrogate.system import processes
 from surrogate.verbs import gone

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 
 from surrogate import hosts
+from surrogate.detect.observation import Observation
 from surrogate.fleet.events import Stream
 from surrogate.fleet.needs import Notes, asked, failed
 from surrogate.fleet.survey import Row
@@ -11,7 +12,6 @@ from surrogate.model.caller import Context
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.session import Session
 from surrogate.model.views import Item
-from surrogate.observe.observation import Observation
 from surrogate.system import processes
 from surrogate.verbs.queue import couriers
 

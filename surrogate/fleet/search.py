@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from itertools import compress
 
 from surrogate import hosts
+from surrogate.detect import state
 from surrogate.fleet.survey import Row, lines_of, row_of, survey
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 from surrogate.model.results.fleet import Listing, Match, SessionRow
 from surrogate.model.screen import Screen
 from surrogate.model.widths import cells
-from surrogate.observe import state
 from surrogate.system import patterns
 from surrogate.verbs.identity import newest_first
 

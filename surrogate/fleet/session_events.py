@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from surrogate.audit import log
+from surrogate.detect import state
 from surrogate.fleet import needs
 from surrogate.fleet.needs import Notes
 from surrogate.fleet.survey import Row
@@ -15,7 +16,6 @@ from surrogate.model import text
 from surrogate.model.caller import Context
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.states import EventKind, Kind, NeedKind, Status
-from surrogate.observe import state
 from surrogate.store import session_state
 from surrogate.system import polling, processes
 from surrogate.verbs.waiting.watch import ASKING_FOR, UNDRAWN_DIALOG_FOR

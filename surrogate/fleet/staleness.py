@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
+from surrogate.detect import in_use
 from surrogate.fleet.survey import Row, survey
 from surrogate.identity import caller as callers
 from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 from surrogate.model.session import Session
-from surrogate.observe import usage
 from surrogate.store import session_state
 from surrogate.system import patterns, processes
 from surrogate.system.processes import Process
@@ -60,4 +60,4 @@ def why_kept(row: Row, seconds: float, table: Sequence[Process]) -> str | None:
         return "it is paused"
     if row.quiet < seconds:
         return f"it was active {durations.show(row.quiet)} ago"
-    return usage.why_in_use(seen, table)
+    return in_use.why_in_use(seen, table)

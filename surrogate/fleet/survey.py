@@ -6,14 +6,14 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+from surrogate.detect import state
+from surrogate.detect.observation import Observation
 from surrogate.model import durations
 from surrogate.model.results.fleet import SessionRow
 from surrogate.model.screen import Screen, unwrapped, without_blank_end
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
 from surrogate.model.text import plain
-from surrogate.observe import state
-from surrogate.observe.observation import Observation
 from surrogate.store import session_state
 from surrogate.store.session_state import Memory
 from surrogate.system import paths, processes, terminal
@@ -64,7 +64,7 @@ class Row(NamedTuple):
     def has_draft(self) -> bool:
         if not (self.seen.box and self.seen.box.text):
             return False
-        from surrogate.observe import staged
+        from surrogate.detect import staged
 
         return not staged.may_clear(self.seen, self.memory.get("staged"))
 

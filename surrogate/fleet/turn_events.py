@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from surrogate.agents import transcript_events
+from surrogate.detect import conversation, transcript, watermarks
+from surrogate.detect.between_turns import BEGINS_WITHIN, QUIET_AFTER_TEXT, STATUS_LAG
+from surrogate.detect.transcript import CLOCK_SLACK, Timed, Transcript, Turn
 from surrogate.fleet.survey import Row
 from surrogate.model.states import EventKind, Status
-from surrogate.observe import conversation, last_conversation, turns, watermarks
-from surrogate.observe.between_turns import BEGINS_WITHIN, QUIET_AFTER_TEXT, STATUS_LAG
-from surrogate.observe.transcript import CLOCK_SLACK, Timed, Transcript
-from surrogate.observe.turns import Turn
 from surrogate.system import polling, processes
 from surrogate.verbs.waiting import turn as endings
 
@@ -64,8 +63,8 @@ class Turns:
         """The agent has gone. The one with the pid `successor` may go on in its transcript."""
         if self._profile.transcript and not self._transcript:
             message = row.memory.get("message")
-            words = last_conversation.arguments_of(row.session, row.memory)
-            self._transcript = last_conversation.holding(
+            words = conversation.arguments_of(row.session, row.memory)
+            self._transcript = conversation.left_holding(
                 self._profile, self._remains, message, words
             )
         if not self._transcript:
@@ -132,7 +131,7 @@ class Turns:
                 self._open, settled = [*self._open, said], 0.0
                 yield TurnEvent(EventKind.TURN_STARTED, said=said[1])
             later = iter(rest)
-            turn = turns.after_message(event for _, event in later)
+            turn = transcript.after_message(event for _, event in later)
             # What `after_message` has read belongs to this turn, but for a message that follows it.
             part = rest[: len(rest) - len([*later]) - turn.followed]
             messages = (

@@ -1,13 +1,13 @@
 """One session's screen, followed closely for as long as a page shows it."""
 
 from surrogate import hosts
+from surrogate.detect import state
+from surrogate.detect.state import Activity
 from surrogate.model.errors import Ended
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING
 from surrogate.model.views import Frame
-from surrogate.observe import state
-from surrogate.observe.activity import Activity
 from surrogate.system import polling
 
 # All times are in seconds.

@@ -3,9 +3,9 @@
 import re
 from typing import TYPE_CHECKING
 
+from surrogate.detect.observation import Observation
 from surrogate.model import keys
 from surrogate.model.session import Stroke
-from surrogate.observe.observation import Observation
 from surrogate.store.session_state import Staged
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def bound(seen: Observation) -> "Keymap":
 
 def submitting(seen: Observation) -> list[Stroke]:
     """The keys that may submit the box, in the order in which to try them."""
-    from surrogate.observe.box import highlighted_commands
+    from surrogate.detect.box import highlighted_commands
 
     box, profile = seen.box, seen.profile
     may_pick = profile and profile.popup_takes_enter and box and box.text.startswith("/")

@@ -6,6 +6,9 @@ from contextlib import suppress
 from typing import Any, cast
 
 from surrogate import hosts
+from surrogate.detect import state
+from surrogate.detect.between_turns import TurnObserver, TurnState
+from surrogate.detect.observation import Observation
 from surrogate.gateway import guards
 from surrogate.gateway.guards import turn, unchanged
 from surrogate.gateway.guards.call import Call
@@ -14,9 +17,6 @@ from surrogate.model.errors import Changed, Ended, Error, NotSent, Refused
 from surrogate.model.results.session import Receipt
 from surrogate.model.session import Expected, Permit, Stroke
 from surrogate.model.states import Delivery, Kind, Status
-from surrogate.observe import state
-from surrogate.observe.between_turns import TurnObserver, TurnState
-from surrogate.observe.observation import Observation
 from surrogate.store import session_state
 from surrogate.store.session_state import HALF_DRAWN_FOR, Memory
 from surrogate.system import diagnostics, polling

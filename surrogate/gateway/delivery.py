@@ -2,7 +2,9 @@
 
 import time
 
-from surrogate.gateway import box_keys, uptake
+from surrogate.detect import staged
+from surrogate.detect.observation import Observation
+from surrogate.gateway import box_keys, hook_verdict
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards import agent as agent_guards
 from surrogate.gateway.guards import turn, unchanged
@@ -10,8 +12,6 @@ from surrogate.model import text
 from surrogate.model.errors import Ended, Error, Failed, NotSent, Refused
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Kind, Status
-from surrogate.observe import rejections, staged
-from surrogate.observe.observation import Observation
 from surrogate.store.session_state import Message
 from surrogate.system import polling
 
@@ -111,7 +111,7 @@ def submit(channel: Channel, key: Stroke) -> None:
     _enter(channel, first)
     at_key = channel.seen
     # This is read now, since the agent needs some milliseconds to draw anyway.
-    has_hooks = ours["is_message"] and rejections.are_possible(channel.seen)
+    has_hooks = ours["is_message"] and hook_verdict.may_reject(channel.seen)
     # A command may be slow to open its picker, and a second Enter would choose in it.
     gaps = ENTER_INTERVALS if ours["is_message"] else ENTER_INTERVALS[2:]
     for presses, gap in enumerate(gaps, 1):
@@ -119,9 +119,9 @@ def submit(channel: Channel, key: Stroke) -> None:
             channel.delivery = Delivery.CONFIRMED
             channel.remember({"staged": staged.after_submit(ours) if ours["is_message"] else None})
             if has_hooks:
-                uptake.of_message(channel, message, ours, was_idle)
+                hook_verdict.await_for_message(channel, message, ours, was_idle)
             elif not ours["is_message"]:
-                uptake.of_command(channel)
+                hook_verdict.await_for_command(channel)
             return
         seen = channel.seen
         if channel.has_lost_agent() or (seen.box and not staged.is_ours(seen, ours)):
@@ -179,7 +179,7 @@ def _reports_submit(at_key: Observation, seen: Observation, message: Message) ->
 
 def _shows_elsewhere(channel: Channel, message: Message) -> bool:
     """For when the box is not there to be seen empty: the turn went straight to a dialog."""
-    from surrogate.observe import conversation
+    from surrogate.detect import conversation
 
     seen = channel.seen
     has_keys = seen.dialog and not seen.box and any(c.selected for c in seen.dialog.choices)

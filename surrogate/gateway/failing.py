@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from surrogate.audit import entry as audit
+from surrogate.detect import state
 from surrogate.gateway import recording
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards import shell
@@ -14,7 +15,6 @@ from surrogate.model.errors import Ended, Error, Refused, Unconfirmed, command
 from surrogate.model.results.session import Attempt, Receipt
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery
-from surrogate.observe import state
 from surrogate.system import failures, polling
 
 

@@ -13,6 +13,9 @@ from typing import NoReturn, Self
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
+from surrogate.detect import state
+from surrogate.detect.between_turns import TurnObserver, TurnState
+from surrogate.detect.observation import CLEARS_WITHIN, Observation
 from surrogate.gateway import failing, guards, locking, recording
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards import shell, target, turn, unchanged
@@ -26,9 +29,6 @@ from surrogate.model.results.session import Receipt
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Stroke
 from surrogate.model.states import Delivery, Kind, Status
-from surrogate.observe import state
-from surrogate.observe.between_turns import TurnObserver, TurnState
-from surrogate.observe.observation import CLEARS_WITHIN, Observation
 from surrogate.store import session_state
 from surrogate.system import polling, programs, receipts
 

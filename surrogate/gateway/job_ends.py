@@ -6,13 +6,13 @@ from contextlib import suppress
 from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.audit import log
+from surrogate.detect import jobs, state
+from surrogate.detect.observation import Observation
 from surrogate.gateway import locking
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, TimedOut
 from surrogate.model.states import Status
-from surrogate.observe import jobs, state
-from surrogate.observe.observation import Observation
 from surrogate.store import session_state
 from surrogate.store.session_state import Job, Memory
 from surrogate.system import processes

@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 
 from surrogate.audit.redact import MASK, after, redact
+from surrogate.detect import prompts, watermarks
 from surrogate.gateway import recording
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards.call import Call
@@ -12,7 +13,6 @@ from surrogate.model.actions import Trait
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
-from surrogate.observe import prompts, watermarks
 from surrogate.store.session_state import Memory, TypedJob
 from surrogate.system import processes
 
@@ -104,7 +104,7 @@ def _cursor(session: Session) -> str | None:
 
 def _typed_job(call: Call) -> TypedJob | None:
     """What `interrupt` needs to know of a command line that this input enters."""
-    from surrogate.observe import command_line
+    from surrogate.detect import command_line
 
     seen = call.seen
     earlier = "" if seen.at_prompt else call.memory.get("line", "")

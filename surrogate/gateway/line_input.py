@@ -3,14 +3,14 @@
 import time
 from collections.abc import Callable
 
+from surrogate.detect import foreground, prompts
+from surrogate.detect.observation import Observation
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards import keyboard, target
 from surrogate.model import keys, text
 from surrogate.model.errors import Changed, Failed, Refused
 from surrogate.model.session import Stroke
 from surrogate.model.states import Kind, Status
-from surrogate.observe import foreground, prompts
-from surrogate.observe.observation import Observation
 
 # Where typed text cannot be seen, Enter follows after this much time, and this much a character.
 BLIND_DELAY, BLIND_DELAY_PER_CHARACTER, LONGEST_BLIND_DELAY = 0.1, 0.001, 2.0

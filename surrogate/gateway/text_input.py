@@ -3,6 +3,7 @@
 import re
 import time
 
+from surrogate.detect import watermarks
 from surrogate.gateway import last_input, line_input, recording
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards import turn
@@ -12,7 +13,6 @@ from surrogate.model.errors import Error, Refused
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Kind
 from surrogate.model.widths import cells
-from surrogate.observe import watermarks
 
 ENTER, INSERT_MODE = Stroke(keys.ENTER), Stroke(keys.INSERT_MODE)
 BOX_MARGIN = 6  # A box keeps at most so many columns for its prompt, its cursor and its padding.

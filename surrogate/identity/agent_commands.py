@@ -8,12 +8,12 @@ import os
 import re
 from collections.abc import Sequence
 
+from surrogate.detect import command_line, jobs, state, watermarks
+from surrogate.detect.observation import Observation
 from surrogate.model import keys, text
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.states import Status
-from surrogate.observe import command_line, jobs, state, watermarks
-from surrogate.observe.observation import Observation
 from surrogate.store.session_state import Agent, AgentCommand, Memory
 from surrogate.system import processes
 from surrogate.system.processes import Process

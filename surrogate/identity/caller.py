@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 from surrogate.agents import folders
 from surrogate.agents.parts import Daemon
+from surrogate.detect import foreground, state
+from surrogate.detect.observation import Observation
 from surrogate.model import text
 from surrogate.model.caller import Caller
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.states import Status
-from surrogate.observe import foreground, state
-from surrogate.observe.observation import Observation
 from surrogate.system import processes
 from surrogate.system.processes import Process
 

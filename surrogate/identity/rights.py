@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from surrogate.detect import foreground
 from surrogate.hosts import holder
 from surrogate.identity import caller as callers
 from surrogate.identity.caller import OUTSIDE, Place
@@ -15,7 +16,6 @@ from surrogate.model.errors import BadInput
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.text import SENDER
-from surrogate.observe import foreground
 from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import Agent, Launch, Memory
 from surrogate.system import processes

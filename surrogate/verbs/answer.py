@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from surrogate.detect.observation import Observation
 from surrogate.gateway import last_input, reason_field
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate, for_agents_box
@@ -14,7 +15,6 @@ from surrogate.model.errors import BadInput, Failed
 from surrogate.model.results.session import Answered, Choice
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Status
-from surrogate.observe.observation import Observation
 
 REDRAW_TIMEOUT = 5.0
 

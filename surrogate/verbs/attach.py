@@ -7,6 +7,7 @@ import termios
 from collections.abc import Sequence
 
 from surrogate import hosts
+from surrogate.detect import foreground
 from surrogate.hosts import naming
 from surrogate.hosts.tmux import server
 from surrogate.hosts.zmx import cli as zmx_cli
@@ -18,7 +19,6 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Failed, command
 from surrogate.model.results.session import Named
 from surrogate.model.session import Session
-from surrogate.observe import foreground
 from surrogate.system import polling, processes, programs, terminal
 from surrogate.verbs import handoff, person
 

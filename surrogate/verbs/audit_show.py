@@ -4,13 +4,13 @@ from surrogate import hosts
 from surrogate.audit import timeline
 from surrogate.audit.entry import ATTEMPT, QUEUED
 from surrogate.audit.timeline import folded
+from surrogate.detect import conversation, staged, state
+from surrogate.detect.observation import Observation
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, command
 from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import ShownAction, Timeline
 from surrogate.model.settings import Settings
-from surrogate.observe import conversation, staged, state
-from surrogate.observe.observation import Observation
 from surrogate.store import session_state
 from surrogate.system.json_io import Record
 

@@ -5,6 +5,9 @@ import time
 
 from surrogate.agents import transcript_events
 from surrogate.agents.profile import NEVER
+from surrogate.detect import agent, conversation, staged
+from surrogate.detect.between_turns import STATUS_LAG
+from surrogate.detect.observation import Observation
 from surrogate.gateway import box_keys
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate, for_agents_box
@@ -16,9 +19,6 @@ from surrogate.model.errors import Error, Failed, Refused
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Status
-from surrogate.observe import conversation, hidden_work, staged, subagents
-from surrogate.observe.between_turns import STATUS_LAG
-from surrogate.observe.observation import Observation
 from surrogate.store import launch_specs
 from surrogate.store.session_state import Staged
 from surrogate.verbs.clear import clear
@@ -40,7 +40,7 @@ def cancel(context: Context, session: str) -> Outcome:
         has_stopped = bool(channel.call.strokes) and _stop(channel)
         put_back = _claim_put_back(channel) if has_stopped else None
     result = Outcome._of(channel.receipt(), interrupted=has_stopped)
-    if has_stopped and subagents.any_at_work(channel.seen):
+    if has_stopped and agent.has_subagent_at_work(channel.seen):
         result = result._warned([f"a subagent of {result.alias} goes on working"])
     return result._warned([_take_out(channel.call, put_back)]) if put_back else result
 
@@ -53,15 +53,15 @@ def _patience(call: Call) -> float:
         if seen.profile and seen.profile.transcript and not seen.reported
         else STATUS_LAG
     )
-    is_early = hidden_work.looks_idle(seen) and turn.is_under_way(seen, call.memory, within)
+    is_early = agent.looks_idle(seen) and turn.is_under_way(seen, call.memory, within)
     return within if is_early else for_agents_box(call)
 
 
 def _strokes(call: Call) -> list[Stroke]:
-    if subagents.work_alone(call.seen):
+    if agent.subagents_work_alone(call.seen):
         message = f"only a subagent of {call.alias} still works, and its key to cancel stops none"
         raise Refused("subagent", message, call.command("wait"), call.command("handoff"))
-    if call.seen.status_rule == hidden_work.UNBEGUN:
+    if call.seen.status_rule == agent.UNBEGUN:
         message = f"{call.alias} has yet to begin its turn, and would miss the key"
         raise Refused("not-begun", message, call.command("cancel"), call.command("wait"))
     is_in_turn = call.seen.profile and call.seen.status == Status.RUNNING
@@ -89,7 +89,7 @@ def _stop(channel: Channel) -> bool:
         """An agent with a message in its own queue goes straight on to the next turn."""
         recent = shown.newest_first(since=pressed) if shown else ()
         is_aborted = any(event.kind == transcript_events.ABORT for event in recent)
-        return is_aborted or hidden_work.looks_idle(seen) or subagents.work_alone(seen)
+        return is_aborted or agent.looks_idle(seen) or agent.subagents_work_alone(seen)
 
     def needs_another(before: Observation) -> bool:
         """Whether the key that followed this look has surely left the turn running."""
@@ -117,7 +117,7 @@ def _stop(channel: Channel) -> bool:
         try:
             channel.write(stroke)
         except Refused:
-            if not hidden_work.looks_idle(channel.seen):
+            if not agent.looks_idle(channel.seen):
                 raise
             break
         if not needs_another(before):

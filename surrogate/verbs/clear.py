@@ -1,5 +1,7 @@
 """`clear`: take surrogate's own text back out of an agent's box."""
 
+from surrogate.detect import staged
+from surrogate.detect.observation import Observation
 from surrogate.gateway import box_keys, delivery
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
@@ -11,8 +13,6 @@ from surrogate.model.errors import Failed
 from surrogate.model.results.session import Receipt
 from surrogate.model.session import PASTE_END, Stroke
 from surrogate.model.states import Delivery
-from surrogate.observe import staged
-from surrogate.observe.observation import Observation
 from surrogate.store.session_state import Memory
 
 SHOWS_WITHIN = 2.0  # A paste that has not shown by then never arrived.

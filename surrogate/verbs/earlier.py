@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from surrogate import hosts, store
+from surrogate.detect import conversation, state
+from surrogate.detect.observation import Observation
 from surrogate.gateway import failing
 from surrogate.model.actions import Action
 from surrogate.model.errors import Failed, command
@@ -15,15 +17,13 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
-from surrogate.observe import conversation, state
-from surrogate.observe.observation import Observation
 from surrogate.store import call_keys, launch_specs, queue, session_state
 from surrogate.store.call_keys import KeyedCall
 from surrogate.store.session_state import Job, Memory, Message, Watermark
 from surrogate.system import polling
 from surrogate.verbs.queue import couriers, progress
 from surrogate.verbs.waiting import ending
-from surrogate.verbs.waiting import outcome as outcomes
+from surrogate.verbs.waiting import watch as waiting_watch
 from surrogate.verbs.waiting.queue_watch import WatchWithQueue
 from surrogate.verbs.waiting.waiter import Waiter
 
@@ -101,7 +101,7 @@ def reply_to(
         if (receipt := _judged(receipt, seen, logged)).error:
             return receipt
     if seen.status == Status.ENDED:
-        return ending.with_receipt(outcomes.ended(seen), receipt)
+        return ending.with_receipt(waiting_watch.ended(seen), receipt)
     if (remembered := _as_after(seen, record_id, logged, mark)) is None:
         message = f"it was delivered once, but {receipt.alias} has had other input since"
         return receipt._failed(Exit.ERROR, "superseded", message, command("read", receipt.alias))

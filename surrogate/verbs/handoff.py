@@ -7,6 +7,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext, supp
 from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.audit.redact import redact
+from surrogate.detect import state
+from surrogate.detect.observation import Observation
 from surrogate.hosts import naming
 from surrogate.identity import rights
 from surrogate.model import durations, text
@@ -17,13 +19,11 @@ from surrogate.model.results import Exit
 from surrogate.model.results.session import HandedOff, Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
-from surrogate.observe import state, takeover
-from surrogate.observe.observation import Observation
-from surrogate.store import handoffs
-from surrogate.store.handoffs import Asked, Handoff
+from surrogate.oversight import open_handoffs
+from surrogate.oversight.open_handoffs import Asked, Handoff
 from surrogate.system import polling, processes
 from surrogate.verbs import notice, person
-from surrogate.verbs.waiting import outcome
+from surrogate.verbs.waiting import watch
 
 GONE_FOR = 0.5  # Attaching resizes a session, and its prompt is gone while it redraws.
 STEADY_FOR = 0.4  # zmx counts another caller's passing `list` or `history` as a client.
@@ -46,7 +46,7 @@ def handoff(
     session, actor = naming.resolve(name, sessions), rights.actor(context, sessions)
     seen = state.observe(session)
     if seen.status == Status.ENDED:
-        return HandedOff._of(outcome.ended(seen))
+        return HandedOff._of(watch.ended(seen))
     entry = person.entry(context, Action.HANDOFF, session, actor, reason)
     entry.write(audit.ATTEMPT, status=seen.status)
     shown = redact(reason)[:NOTICE_CHARS]
@@ -55,18 +55,18 @@ def handoff(
         pid=os.getpid(),
         process=processes.identity(os.getpid()),
         reason=shown,
-        asked=takeover.asked(seen),
+        asked=open_handoffs.asked(seen),
         owners=[*actor.owners],
         people=session.clients,
     )
-    if earlier := handoffs.load(context.settings, entry.id):  # Its caller had lost its link.
+    if earlier := open_handoffs.load(context.settings, entry.id):  # Its caller had lost its link.
         note = {**earlier, "pid": note["pid"], "process": note["process"]}
     try:
-        handoffs.save(context.settings, entry.id, note)
+        open_handoffs.save(context.settings, entry.id, note)
         with asking(session, entry.id, shown, actor.session, notify, announce):
             result = _wait(session, note["asked"], entry.id, seconds)
         if result._exit != Exit.TIMEOUT:
-            handoffs.close(context.settings, entry.id)
+            open_handoffs.close(context.settings, entry.id)
         if isinstance(result, HandedOff) and result.outcome == "left":
             note_visit(session)
     except BaseException as error:
@@ -75,7 +75,7 @@ def handoff(
         raise
     finally:
         with suppress(OSError, Error):
-            handoffs.amend(context.settings, entry.id, {**note, "pid": 0})
+            open_handoffs.amend(context.settings, entry.id, {**note, "pid": 0})
     with suppress(Error):  # The person's part is done, and must not be asked for again.
         if result.error:
             entry.write(audit.FAIL, result.error.code, message=result.error.message)
@@ -87,7 +87,7 @@ def handoff(
 def withdraw(context: Context, name: str) -> HandedOff:
     sessions = hosts.sessions(context.settings)
     session, actor = naming.resolve(name, sessions), rights.actor(context, sessions)
-    notes = handoffs.by_id(context.settings).items()
+    notes = open_handoffs.by_id(context.settings).items()
     found = {id: note.get("owners", []) for id, note in notes if note["key"] == session.key}
     if not found:
         message = f"no handoff is open for {session.alias}"
@@ -95,7 +95,7 @@ def withdraw(context: Context, name: str) -> HandedOff:
     own = {id: owners for id, owners in found.items() if any(map(actor.is_agent, owners))}
     for record_id, owners in (own or found).items():
         with person.withdrawing(context, session, actor, record_id, owners):
-            handoffs.close(context.settings, record_id)
+            open_handoffs.close(context.settings, record_id)
     return HandedOff(**state.observe(session).fields(), id=record_id, outcome=WITHDRAWN)
 
 
@@ -105,7 +105,7 @@ def finish(context: Context, name: str, shown_id: str) -> HandedOff:
     session, actor = naming.resolve(name, sessions), rights.actor(context, sessions)
     if not actor.at_page:
         raise Refused("needs-person", "only a person at the page may say so", command("who"))
-    notes = handoffs.by_id(context.settings)
+    notes = open_handoffs.by_id(context.settings)
     if shown_id not in notes or notes[shown_id]["key"] != session.key:
         raise Failed("not-found", f"that handoff of {session.alias} is no longer open")
     reason = notes[shown_id]["reason"]
@@ -113,17 +113,17 @@ def finish(context: Context, name: str, shown_id: str) -> HandedOff:
     entry.write(audit.ALLOW)
     for record_id, note in notes.items():
         if (note["key"], note["reason"]) == (session.key, reason):  # A repeated one shows once.
-            handoffs.finish(context.settings, record_id)
+            open_handoffs.finish(context.settings, record_id)
     return HandedOff(**state.observe(session).fields(), id=entry.id)
 
 
 def note_visit(session: Session) -> None:
     """A person has come and left. That settles each handoff that was about no prompt."""
-    for record_id, note in handoffs.by_id(session.settings).items():
+    for record_id, note in open_handoffs.by_id(session.settings).items():
         first = note.get("asked")
-        is_unattended = first and note["key"] == session.key and not handoffs.is_awaited(note)
-        if first and is_unattended and not takeover.had_prompt(first):
-            handoffs.close(session.settings, record_id)
+        is_unattended = first and note["key"] == session.key and not open_handoffs.is_awaited(note)
+        if first and is_unattended and not open_handoffs.had_prompt(first):
+            open_handoffs.close(session.settings, record_id)
 
 
 @contextmanager
@@ -169,23 +169,23 @@ def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Out
     visits, gone = _Visits(session), polling.Steady()
 
     def quick_reading() -> object:
-        return state.quick_reading(session), handoffs.version(session.settings)
+        return state.quick_reading(session), open_handoffs.version(session.settings)
 
     def look() -> Outcome | None:
         seen = state.observe(session)
         if seen.status == Status.ENDED:
             ran_on = first["status"] in ASKING and seen.exit_code is not None
-            return _done(seen, "answered") if ran_on else outcome.ended(seen)
-        if not handoffs.is_open(session.settings, record_id):
+            return _done(seen, "answered") if ran_on else watch.ended(seen)
+        if not open_handoffs.is_open(session.settings, record_id):
             message = f"the handoff of {session.alias} was withdrawn"
             next_commands = [command("audit", "--action", "withdraw")]
             return _done(seen, WITHDRAWN)._failed(Exit.ERROR, WITHDRAWN, message, *next_commands)
-        answered = takeover.is_answered(first, seen)
+        answered = open_handoffs.is_answered(first, seen)
         if gone.seconds(answered) >= GONE_FOR and answered:
             return _done(seen, "answered")
-        if (note := handoffs.load(session.settings, record_id)) and note.get("finished"):
+        if (note := open_handoffs.load(session.settings, record_id)) and note.get("finished"):
             return _done(seen, "answered" if answered else "left")
-        has_left = not takeover.had_prompt(first) and visits.someone_left()
+        has_left = not open_handoffs.had_prompt(first) and visits.someone_left()
         return _done(seen, "left") if has_left else None
 
     def patient_look() -> Outcome | None:

@@ -1,6 +1,7 @@
 """`interrupt`: SIGINT for a job that the caller started."""
 
 from surrogate import hosts
+from surrogate.detect import foreground
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.model.actions import Action
@@ -8,7 +9,6 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Ended
 from surrogate.model.results.session import Receipt
 from surrogate.model.states import Status
-from surrogate.observe import foreground
 
 STOP_TIMEOUT = 2.0
 

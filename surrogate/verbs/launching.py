@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from surrogate import hosts
+from surrogate.detect import state
+from surrogate.detect.observation import Observation
 from surrogate.gateway import journaling
 from surrogate.gateway.channel import Channel
 from surrogate.hosts import holder, naming
@@ -16,13 +18,11 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, Kind, Status
-from surrogate.observe import state
-from surrogate.observe.observation import Observation
 from surrogate.store import aliases, launch_specs, session_state
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import Launch, Memory
 from surrogate.system import paths, polling
-from surrogate.verbs.waiting import outcome
+from surrogate.verbs.waiting import watch
 from surrogate.verbs.waiting.watch import ASKING_FOR
 
 APPEAR_TIMEOUT = 5.0
@@ -106,13 +106,13 @@ def when_ready(session: Session, kind: Kind, timeout: float) -> Outcome:
     seen = ready or state.observe(session)
     note_remains(seen)
     if ready is None:
-        return outcome.timed_out(seen, timeout, "take input")
+        return watch.timed_out(seen, timeout, "take input")
     if seen.dialog or seen.status == Status.AWAITING_SECRET:
-        return outcome.asking(seen)
+        return watch.asking(seen)
     if seen.status != Status.ENDED:
         return Outcome(**seen.fields())
     is_job = kind == Kind.UNKNOWN
-    return Outcome(**seen.fields(), exit_code=seen.exit_code) if is_job else outcome.ended(seen)
+    return Outcome(**seen.fields(), exit_code=seen.exit_code) if is_job else watch.ended(seen)
 
 
 def note_remains(seen: Observation) -> None:

@@ -11,6 +11,8 @@ from surrogate import hosts
 from surrogate.agents.arguments import UnclearPrompt
 from surrogate.audit import redact
 from surrogate.audit.redact import command_line
+from surrogate.detect import first_prompts, foreground
+from surrogate.detect.observation import Observation
 from surrogate.gateway import failing
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards import shell
@@ -28,8 +30,6 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Sessions, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Kind, Status
-from surrogate.observe import first_prompts, foreground
-from surrogate.observe.observation import Observation
 from surrogate.store import escaped, launch_specs, session_state
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import Launch

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from surrogate import hosts
+from surrogate.detect.observation import Observation
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
@@ -15,7 +16,6 @@ from surrogate.model.results.session import Receipt
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
-from surrogate.observe.observation import Observation
 from surrogate.store import forgetting, launch_specs
 from surrogate.system import polling, processes
 from surrogate.verbs import gone

@@ -1,20 +1,30 @@
-"""`read`: one session's screen or conversation."""
+"""`explain`: a session's kind and state, with the evidence and the rule behind each.
+
+`read`: one session's screen or conversation.
+
+Where an agent's records and its screen disagree, as they may after a release changes either.
+"""
 
 import re
+import time
 from collections.abc import Sequence
 
 from surrogate import hosts
+from surrogate.detect import agent, conversation, state
+from surrogate.detect.observation import Observation
+from surrogate.detect.transcript import Turn
 from surrogate.model.caller import Context
 from surrogate.model.errors import Ended
-from surrogate.model.results.session import Message, Reading
+from surrogate.model.results.session import Evidence, Explanation, Message, Reading
 from surrogate.model.screen import without_blank_end
 from surrogate.model.states import Status
-from surrogate.observe import state
-from surrogate.observe.observation import Observation
 from surrogate.store import session_state
 
 LINES, MESSAGES = 20, 10
 TOOL_LINE_CHARS = 160
+
+
+RECORDS_WITHIN = 3.0  # An idle agent has recorded a message after this many seconds.
 
 
 def read(context: Context, name: str, count: int | None, conversation: bool) -> Reading:
@@ -57,7 +67,7 @@ def _shown(seen: Observation, text: str, source: str) -> Reading:
 
 def _conversation(seen: Observation, count: int) -> Reading:
     from surrogate.agents import transcript_events
-    from surrogate.observe import conversation
+    from surrogate.detect import conversation
 
     found = conversation.on_show(seen, session_state.load(seen.session).get("message"))
     if found is None:
@@ -84,3 +94,70 @@ def _conversation(seen: Observation, count: int) -> Reading:
     messages.reverse()
     markdown = "\n\n".join(f"## {m.role.title()}\n\n{m.text}" for m in messages)
     return _shown(seen, markdown, "transcript")._replace(messages=messages)
+
+
+def _drift(seen: Observation) -> tuple[str | None, list[str]]:
+    """What the agent's records say, and a sentence for each disagreement."""
+    assert seen.profile
+    reported, message = seen.reported, session_state.load(seen.session).get("message")
+    shown = conversation.on_show(seen, message)
+    turn = shown.last_turn() if shown else None
+    facts = [f"its state file says {reported}"] if reported else []
+    facts += [f"its transcript says that the last turn {_how(turn)}"] if turn else []
+
+    screen, found = _screen_says(seen), []
+    # A panel counts as waiting in a state file, and a draft hides the words for working.
+    is_plain = not (seen.dialog and not seen.dialog.asks) and not (seen.box and seen.box.text)
+    if reported and reported != screen and is_plain:
+        found.append(f"its state file says {reported}, but its screen says {screen}")
+    if (
+        turn
+        and not turn.may_resume
+        and screen == (Status.RUNNING if turn.finished else Status.IDLE)
+    ):
+        found.append(f"{facts[-1]}, but its screen says {screen}")
+    if message and message["agent"] == seen.program.pid and seen.profile.transcript:
+        is_due = seen.status == Status.IDLE and time.time() - message["sent"] > RECORDS_WITHIN
+        if is_due and not conversation.holding(seen, message):
+            found.append("no transcript has the last message, though it left the box")
+    return "; ".join(facts) or None, [f"records and screen disagree: {each}" for each in found]
+
+
+def _screen_says(seen: Observation) -> Status:
+    assert seen.profile
+    if seen.dialog and (seen.dialog.choices or not seen.box):
+        return Status.AWAITING_APPROVAL
+    if agent.working_rows(seen) or re.search(seen.profile.working_title, seen.screen.title):
+        return Status.RUNNING
+    return Status.IDLE if seen.box else Status.UNKNOWN
+
+
+def _how(turn: Turn) -> str:
+    if not turn.finished:
+        return "has not ended"
+    return "failed" if turn.failure else "was interrupted" if turn.aborted else "was answered"
+
+
+def explain(context: Context, name: str) -> Explanation:
+    seen = state.observe(hosts.find(context.settings, name))
+    records, disagreements = _drift(seen) if seen.profile else (None, [])
+    device, screen = seen.terminal, seen.screen
+    evidence = Evidence(
+        foreground=seen.program.name,
+        foreground_pid=seen.program.pid,
+        line_mode=device.line_mode,
+        echo=device.echo,
+        blocked_reading=device.reading,
+        unread_input=device.unread,
+        alternate_screen=screen.modes.alternate,
+        bracketed_paste=screen.modes.bracketed_paste,
+        title=screen.title,
+        before_cursor=screen.before_cursor,
+        profile=seen.profile.name if seen.profile else None,
+        box=seen.box.text if seen.box else None,
+        records=records,
+    )
+    found = Explanation(
+        **seen.fields(), kind_rule=seen.kind_rule, status_rule=seen.status_rule, evidence=evidence
+    )
+    return found._warned(disagreements)

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from surrogate import hosts
 from surrogate.audit.redact import command_line
+from surrogate.detect import first_prompts, state
+from surrogate.detect.observation import Observation
 from surrogate.gateway import failing
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
@@ -20,8 +22,6 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
-from surrogate.observe import first_prompts, state
-from surrogate.observe.observation import Observation
 from surrogate.store import forgetting, launch_specs, session_state, unescaped
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import Launch

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from surrogate.agents import arguments, homes
 from surrogate.agents import profile as profiles
 from surrogate.agents.profile import Profile
+from surrogate.detect import foreground
+from surrogate.detect.conversation import Clues, last_id
+from surrogate.detect.observation import Observation
 from surrogate.model.errors import Refused, command
 from surrogate.model.states import Kind
-from surrogate.observe import foreground, last_conversation
-from surrogate.observe.last_conversation import Clues
-from surrogate.observe.observation import Observation
 from surrogate.store import unescaped
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import Memory
@@ -47,7 +47,7 @@ def command_for(recipe: LaunchSpec, seen: Observation, memory: Memory, fresh: bo
     resumed, conversation = recipe.get("resumed", ""), ""
     if remains and not fresh:
         clues = Clues(remains, seen.screen, argv, prompts, memory.get("message"), resumed)
-        conversation = _found(alias, last_conversation.id_of(profile, clues))
+        conversation = _found(alias, last_id(profile, clues))
     elif not fresh:  # The agent was never seen to run.
         conversation = _found(alias, resumed or (None if prompts else ""))
     resume = [syntax.resume, conversation] if conversation else []

@@ -4,6 +4,8 @@ import time
 from contextlib import ExitStack
 from functools import partial
 
+from surrogate.detect import jobs
+from surrogate.detect.observation import Observation
 from surrogate.gateway import failing, journaling, last_input
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate, listing
@@ -18,8 +20,6 @@ from surrogate.model.errors import Failed
 from surrogate.model.results.session import Ran
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery
-from surrogate.observe import jobs
-from surrogate.observe.observation import Observation
 from surrogate.store.session_state import Job
 from surrogate.verbs.repeats import Key
 from surrogate.verbs.waiting.waiter import Waiter

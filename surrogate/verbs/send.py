@@ -4,6 +4,9 @@ import re
 import time
 from collections.abc import Sequence
 
+from surrogate.detect import command_line, staged
+from surrogate.detect.between_turns import TurnState
+from surrogate.detect.observation import Observation
 from surrogate.gateway import box_keys, last_input, line_input, recording
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import TURN_TIMEOUT, Gate, for_typing
@@ -16,9 +19,6 @@ from surrogate.model.errors import BadInput
 from surrogate.model.results.session import Receipt
 from surrogate.model.session import Stroke
 from surrogate.model.states import Kind, Status
-from surrogate.observe import command_line, staged
-from surrogate.observe.between_turns import TurnState
-from surrogate.observe.observation import Observation
 from surrogate.system import polling
 
 MAX_KEYS = 256
@@ -148,7 +148,7 @@ def _to_agent(channel: Channel, stroke: Stroke) -> None:
 
 def _shows_popup(seen: Observation) -> bool:
     """Enter runs the marked row of the popup, which an agent may draw long after the text."""
-    from surrogate.observe.box import has_current_popup
+    from surrogate.detect.box import has_current_popup
 
     if not (seen.box and seen.profile) or seen.profile.is_generic:
         return True

@@ -5,6 +5,7 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
+from surrogate.detect import foreground
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.identity.rights import Actor
@@ -12,7 +13,6 @@ from surrogate.model import text
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Refused, command
 from surrogate.model.session import Session
-from surrogate.observe import foreground
 from surrogate.system import processes
 
 TEMP_FOLDER = "/tmp"

@@ -8,13 +8,13 @@ from surrogate.agents import folders
 from surrogate.agents import profile as profiles
 from surrogate.audit import entry as audit
 from surrogate.audit import log, timeline
+from surrogate.detect import conversation
 from surrogate.model.actions import Action
 from surrogate.model.errors import Error
 from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
-from surrogate.observe import conversation, last_conversation
 from surrogate.store import session_state, undelivered
 from surrogate.store.session_state import Memory, Remains
 
@@ -34,7 +34,7 @@ def report(old: Session, remembered: Memory) -> list[str]:
     has_daemon, warnings = remains["profile"] in folders.having("daemon.py"), []
     reason, cause, delivery = _IN_DOUBT if has_daemon else _LOST
     with suppress(OSError, Error):
-        for action in _unread(old, remains, last_conversation.arguments_of(old, remembered)):
+        for action in _unread(old, remains, conversation.arguments_of(old, remembered)):
             assert action.id
             sender = audit_log.actor(action.to_dict())
             warnings.append(f"the message id={action.id} from {sender}: {cause}")
@@ -57,7 +57,7 @@ def report(old: Session, remembered: Memory) -> list[str]:
 def _unread(old: Session, remains: Remains, arguments: Sequence[str]) -> list[LoggedAction]:
     """An agent takes messages up in order, so these are the ones after the last that it has."""
     profile, found = profiles.named(remains["profile"]), list[LoggedAction]()
-    if not (profile.transcript and last_conversation.has_any(profile, remains, arguments)):
+    if not (profile.transcript and conversation.has_any_transcript(profile, remains, arguments)):
         return []  # With no transcript to be found, none can be said to lack a message.
     logged = log.since(old.settings, remains["started"])
     to_it = (record for record in logged if record.get("target_key") == old.key)
@@ -69,7 +69,7 @@ def _unread(old: Session, remains: Remains, arguments: Sequence[str]) -> list[Lo
         message = conversation.logged_message(action.to_dict(), remains["pid"])
         if message is None:
             continue
-        if last_conversation.holding(profile, remains, message, arguments):
+        if conversation.left_holding(profile, remains, message, arguments):
             break
         found.insert(0, action)
     return found

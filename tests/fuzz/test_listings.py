@@ -12,6 +12,7 @@ from support.captures import SCREENS, captured
 
 from fuzz.mutating import cases
 from surrogate import hosts
+from surrogate.detect import state, watermarks
 from surrogate.fleet import agent_snippet, listings, needs, prime, search, staleness, survey
 from surrogate.fleet.board import Board
 from surrogate.fleet.events import Stream
@@ -24,7 +25,6 @@ from surrogate.model.caller import Caller, Context, Via
 from surrogate.model.screen import Modes, Screen, unwrapped
 from surrogate.model.session import Session, Sessions
 from surrogate.model.settings import Settings
-from surrogate.observe import state, watermarks
 from surrogate.store import session_state
 from surrogate.system import diagnostics, processes, terminal
 from surrogate.system.procfs import Stat

@@ -8,7 +8,7 @@ from support.captures import recorded, stored
 from support.rig import AGENTS
 
 from fuzz.mutating import cases, spoilt, torn
-from surrogate.observe.transcript import format_named
+from surrogate.detect.transcript import format_named
 
 COLUMNS = ("time_created", "time_updated", "id", "message_id")
 

@@ -9,13 +9,13 @@ from pathlib import Path
 from support.world import ROOT, json_lines
 
 from surrogate.agents.profile import profiles
+from surrogate.detect import state
+from surrogate.detect.foreground import Program
+from surrogate.detect.observation import Observation
+from surrogate.detect.transcript import Transcript
 from surrogate.model.screen import Modes, Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.observe import state
-from surrogate.observe.foreground import Program
-from surrogate.observe.observation import Observation
-from surrogate.observe.transcript import Transcript
 from surrogate.system.terminal import Terminal
 
 SCREENS, TRANSCRIPTS = ROOT / "tests/screens", ROOT / "tests/transcripts"

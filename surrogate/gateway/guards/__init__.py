@@ -6,6 +6,7 @@ are made here alone.
 
 from collections.abc import Callable
 
+from surrogate.detect import staged
 from surrogate.gateway import box_keys
 from surrogate.gateway.guards import (
     agent,
@@ -25,7 +26,6 @@ from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Error, Refused
 from surrogate.model.session import Permit, Stroke
-from surrogate.observe import staged
 from surrogate.system import diagnostics
 
 GUARDS: tuple[Callable[[Call], None], ...] = (

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from surrogate.detect import staged
+from surrogate.detect.observation import Observation
 from surrogate.gateway import box_keys
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Refused
 from surrogate.model.states import Status
-from surrogate.observe import staged
-from surrogate.observe.observation import Observation
 
 LONGEST_COMMAND = 40
 REASON_ROWS = 6
@@ -113,7 +113,7 @@ def no_cancel_key(call: Call) -> None:
         return
     if not call.strokes:
         raise _no_key(call, "stop a turn of")
-    from surrogate.observe.agent import working_rows
+    from surrogate.detect.agent import working_rows
 
     offers = (re.search(r"(?i)\besc", seen.screen.rows[y]) for y in working_rows(seen))
     if seen.profile.is_generic and not (any(offers) or box_keys.is_inserting(seen)):

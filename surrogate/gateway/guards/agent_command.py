@@ -67,7 +67,7 @@ def in_text(call: Call) -> None:
 
 def at_enter(call: Call) -> None:
     """Judge the box at the last look. Enter runs the popup's marked row, whatever was typed."""
-    from surrogate.observe.box import has_current_popup, highlighted_commands
+    from surrogate.detect.box import has_current_popup, highlighted_commands
 
     seen, staged = call.seen, call.memory.get("staged")
     if not (seen.profile and seen.box and seen.box.text.startswith("/")):

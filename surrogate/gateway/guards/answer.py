@@ -2,13 +2,13 @@
 
 import re
 
+from surrogate.detect.observation import Observation
 from surrogate.gateway.guards import dcg
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import BadInput, Refused
 from surrogate.model.session import Stroke
-from surrogate.observe.observation import Observation
 
 CANCEL = "cancel"
 
@@ -88,7 +88,7 @@ def reserved_choice(call: Call) -> None:
         raise _not_known_as_own(call, shown)
     if re.fullmatch(profile.decline, label):
         return
-    from surrogate.observe import whole_command
+    from surrogate.detect import pending_command
 
     launch = call.memory.get("launch")
     if re.fullmatch(profile.trust, label):
@@ -99,7 +99,7 @@ def reserved_choice(call: Call) -> None:
         raise _reserved(call, f"{shown!r} is not known to hold for this once only")
     if call.actor.agent and not call.actor.owns(launch):
         raise _reserved(call, "an agent may approve only in a session that it started")
-    if call.settings.which("dcg") and whole_command.is_cut(call.seen):
+    if call.settings.which("dcg") and pending_command.is_cut(call.seen):
         raise _reserved(call, "the screen shows only a part of it, so DCG cannot judge it")
     command = dialog.command(profile) or dialog.text
     # The screen does not tell a line break from a wrap, so both readings are judged.

@@ -2,13 +2,13 @@
 
 import unicodedata
 
+from surrogate.detect import prompts
 from surrogate.gateway.guards import agent_command
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Refused
 from surrogate.model.states import Status
-from surrogate.observe import prompts
 
 _ZMX_DETACH = b"\x1c"
 _WAYS_OUT = (keys.ESCAPE, b"\x03")

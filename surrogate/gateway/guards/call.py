@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
+from surrogate.detect.between_turns import TurnState
+from surrogate.detect.observation import Observation
 from surrogate.identity.rights import Actor
 from surrogate.model.actions import Action, Trait
 from surrogate.model.caller import Context
 from surrogate.model.errors import command
 from surrogate.model.session import Stroke
 from surrogate.model.settings import Settings
-from surrogate.observe.between_turns import TurnState
-from surrogate.observe.observation import Observation
 from surrogate.store.session_state import Memory, origin
 
 

@@ -2,10 +2,10 @@
 
 import re
 
+from surrogate.detect import command_line
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.errors import Refused
-from surrogate.observe import command_line
 from surrogate.system.terminal import LONGEST_LINE
 
 LONGEST_WORD = 40

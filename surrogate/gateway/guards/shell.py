@@ -1,18 +1,22 @@
-"""Guards on a shell's command line, and on `interrupt`."""
+"""Whether anything reads a session's terminal. If not, typed text waits for whatever reads next.
 
+Guards on a shell's command line, and on `interrupt`.
+"""
+
+from surrogate.detect import command_line, foreground
+from surrogate.detect.observation import Observation
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Refused, TimedOut
 from surrogate.model.states import Kind, Status
-from surrogate.observe import command_line, foreground, readers
 from surrogate.system import processes
 
 _REDRAW = b"\x0c"  # This is Ctrl-L.
 
 
 def why_not_at_prompt(call: Call) -> str | None:
-    from surrogate.observe import jobs
+    from surrogate.detect import jobs
 
     seen = call.seen
     if seen.kind == Kind.UNKNOWN and seen.program.is_remote:
@@ -80,7 +84,7 @@ def would_type_ahead(call: Call) -> bool:
         return False
     presses = keys.presses(b"".join(keys.parse(word).data for word in request.words))
     only_edits = presses and not any(keys.is_text(key) or key in "\r\n" for key in presses)
-    return not only_edits and readers.nobody_reads(call.seen)
+    return not only_edits and nobody_reads(call.seen)
 
 
 def not_reading(call: Call) -> None:
@@ -100,7 +104,7 @@ def first_prompt(call: Call) -> None:
     if not (call.actor.agent and is_for_shell and (is_run or _enters_text(call))):
         return
     from surrogate.agents.arguments import UnclearPrompt
-    from surrogate.observe import first_prompts
+    from surrogate.detect import first_prompts
 
     typed = keys.line_after(command_line.own_text(seen.screen, call.memory), call.data)
     line = call.request.text if is_run else typed
@@ -148,7 +152,7 @@ def not_yours(call: Call) -> None:
 
 
 def _is_callers_job(call: Call) -> bool:
-    from surrogate.observe import jobs, typed_jobs
+    from surrogate.detect import jobs
 
     seen, job, launch = call.seen, call.memory.get("job"), call.memory.get("launch")
     if launch and launch["is_job"]:
@@ -157,7 +161,7 @@ def _is_callers_job(call: Call) -> bool:
         return jobs.is_running(seen, job)
     typed = call.memory.get("typed_job")
     is_callers = typed and typed["owner"] in call.actor.owners
-    return bool(typed and is_callers and typed_jobs.is_running(seen, typed))
+    return bool(typed and is_callers and jobs.is_typed_job_running(seen, typed))
 
 
 def _why_no_signal_reaches(call: Call) -> str | None:
@@ -168,3 +172,18 @@ def _why_no_signal_reaches(call: Call) -> str | None:
     if program.is_remote and not call.seen.terminal.line_mode and not (launch and launch["is_job"]):
         return "runs behind ssh, a container or the like"
     return None
+
+
+def nobody_reads(seen: Observation) -> bool:
+    """True only where that is known. A program that has made its terminal raw means to read it."""
+    device, program = seen.terminal, seen.program
+    if seen.profile or seen.status != Status.RUNNING or device.reading is not False:
+        return False
+    if program.hidden or not (device.line_mode or program.is_shell):
+        return False
+    from surrogate.system import terminal
+
+    root = processes.get(seen.session.pid)
+    everyone = [root, *processes.descendants(root.pid)] if root else []
+    job = (p for p in everyone if p.terminal == program.terminal and p.group == p.foreground)
+    return not any(terminal.may_be_polled(process.pid, program.terminal) for process in job)

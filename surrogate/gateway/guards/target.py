@@ -101,8 +101,8 @@ def not_yours_to_restart(call: Call) -> None:
 def not_yours_to_end(call: Call) -> None:
     if not call.action.has(Trait.KILLS) or not call.actor.agent:
         return
-    from surrogate.observe import usage
+    from surrogate.detect import in_use
 
-    if not call.actor.owns(call.memory.get("launch")) and (use := usage.why_in_use(call.seen)):
+    if not call.actor.owns(call.memory.get("launch")) and (use := in_use.why_in_use(call.seen)):
         message = f"{call.alias} is in use ({use}), and an agent may end it only if it started it"
         raise Refused("not-yours", message, call.command("wait"), call.command("handoff"))

@@ -7,14 +7,14 @@ box has text.
 
 import re
 
+from surrogate.detect import staged
+from surrogate.detect.between_turns import TurnState
 from surrogate.gateway import box_keys
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Refused
 from surrogate.model.session import Stroke
-from surrogate.observe import staged
-from surrogate.observe.between_turns import TurnState
 
 CODE = "turn"
 

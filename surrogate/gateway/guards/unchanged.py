@@ -1,12 +1,13 @@
 """Guards on the last look: the same program must have the keyboard, and show the same thing."""
 
+from surrogate.detect import foreground, prompts
+from surrogate.detect.dialog import is_restless
+from surrogate.detect.observation import Observation
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys, text
 from surrogate.model.errors import Changed, Refused
 from surrogate.model.session import Stroke
 from surrogate.model.states import ASKING, Kind, Status
-from surrogate.observe import foreground, prompts, ticking
-from surrogate.observe.observation import Observation
 
 TYPED_END = 20  # So many last characters tell the call's own text from a question.
 
@@ -71,7 +72,7 @@ def rows_relied_on(seen: Observation) -> list[int]:
     screen, box = seen.screen, seen.box
     rows = [*range(box.top + box.framed, box.bottom + 1)] if box else []
     if dialog := seen.dialog:
-        words = [row for row in dialog.text.split("\n") if not ticking.is_restless(row)]
+        words = [row for row in dialog.text.split("\n") if not is_restless(row)]
         words += [*dialog.steady_rows(seen.profile), *(choice.label for choice in dialog.choices)]
         said = text.squeezed("".join(words))
         rows += [y for y, row in enumerate(screen.rows) if _is_part_of(said, row)]

@@ -1,6 +1,7 @@
 """`log --start`, `--stop` and `--delete`."""
 
 from surrogate import hosts
+from surrogate.detect.observation import Observation
 from surrogate.gateway import journaling
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
@@ -12,7 +13,6 @@ from surrogate.model.errors import Ended, Failed, TimedOut, command
 from surrogate.model.results.session import Receipt
 from surrogate.model.screen import Screen
 from surrogate.model.states import Status
-from surrogate.observe.observation import Observation
 from surrogate.verbs.log import finding
 
 

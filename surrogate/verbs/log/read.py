@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from surrogate import hosts
+from surrogate.detect import jobs
 from surrogate.journal import catalog, files, markers, reading, writer_control
 from surrogate.journal.reading import Command, Journal, Lines
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed, command
 from surrogate.model.results.session import Log
 from surrogate.model.screen import without_blank_end
-from surrogate.observe import last_output
 from surrogate.system import diagnostics, polling
 from surrogate.verbs.log import finding
 from surrogate.verbs.log.finding import Target
@@ -75,7 +75,7 @@ def _kind(target: Target) -> type[Journal]:
 def _has_ended(target: Target) -> bool:
     """If it has, the journal holds its last output when this returns."""
     if (has_ended := target.has_ended()) and target.is_listed:
-        last_output.await_in_journal(target.session)
+        jobs.await_last_output(target.session)
     return has_ended
 
 
@@ -113,7 +113,7 @@ def _warn_of_what_is_not_kept(target: Target, journal: Journal) -> None:
 
 
 def _of_scrollback(target: Target, query: Query) -> Log:
-    from surrogate.observe import jobs, state
+    from surrogate.detect import jobs, state
     from surrogate.store import session_state
 
     if query.since:

@@ -4,12 +4,12 @@ import time
 from pathlib import Path
 
 from surrogate import store
+from surrogate.detect.state import Activity
 from surrogate.gateway import text_input
 from surrogate.gateway.gate import Gate
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, LaterFormat, Refused
 from surrogate.model.states import Delivery, Status
-from surrogate.observe.activity import Activity
 from surrogate.store import launch_specs, queue, session_state
 from surrogate.system import diagnostics, failures, polling
 from surrogate.verbs.queue import cut_short, way

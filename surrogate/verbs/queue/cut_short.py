@@ -7,6 +7,7 @@ from pathlib import Path
 from surrogate import store
 from surrogate.audit import entry as audit
 from surrogate.audit import timeline
+from surrogate.detect import conversation, staged
 from surrogate.gateway import locking
 from surrogate.gateway.guards import oversight, turn
 from surrogate.gateway.guards.call import Call
@@ -14,7 +15,6 @@ from surrogate.model import text
 from surrogate.model.errors import Error, Refused
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
-from surrogate.observe import conversation, staged
 from surrogate.store import queue, session_state
 from surrogate.store.session_state import Message
 from surrogate.system import processes

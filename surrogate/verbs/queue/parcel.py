@@ -7,6 +7,9 @@ from pathlib import Path
 from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.audit.redact import redact
+from surrogate.detect import state
+from surrogate.detect.between_turns import TurnObserver
+from surrogate.detect.observation import Observation
 from surrogate.gateway import text_input
 from surrogate.gateway.guards.call import Call
 from surrogate.model.actions import Action
@@ -15,9 +18,6 @@ from surrogate.model.errors import Failed
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery, Status
-from surrogate.observe import state
-from surrogate.observe.between_turns import TurnObserver
-from surrogate.observe.observation import Observation
 from surrogate.store import launch_specs, queue, session_state, undelivered
 from surrogate.store.queue import TAKEN, WAITING, Queued
 from surrogate.verbs.queue import senders, way

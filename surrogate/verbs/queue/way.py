@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
+from surrogate.detect import foreground
+from surrogate.detect.between_turns import TurnState
 from surrogate.gateway import guards
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model.actions import Action
 from surrogate.model.errors import Refused, Undecided, command
 from surrogate.model.states import Kind, Status
-from surrogate.observe import foreground
-from surrogate.observe.between_turns import TurnState
 from surrogate.store import launch_specs, session_state, unescaped
 from surrogate.store.queue import Queued
 from surrogate.system import processes

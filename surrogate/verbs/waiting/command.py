@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from surrogate import hosts
+from surrogate.detect import command_line, jobs, watermarks
+from surrogate.detect.observation import Observation
 from surrogate.gateway import job_ends
 from surrogate.journal import excerpts, files, markers, reading
 from surrogate.journal.reading import Command, Journal
@@ -12,8 +14,6 @@ from surrogate.model.errors import Ended, command
 from surrogate.model.results.session import Outcome
 from surrogate.model.screen import unwrapped, without_blank_end
 from surrogate.model.states import Status
-from surrogate.observe import command_line, jobs, last_output, watermarks
-from surrogate.observe.observation import Observation
 from surrogate.store.session_state import Job, Memory, Watermark
 from surrogate.verbs.waiting import in_journal
 
@@ -105,7 +105,7 @@ def _prompt_height(seen: Observation, memory: Memory, shrunk: int) -> int:
 
 def _journal(seen: Observation) -> Journal:
     if seen.status == Status.ENDED:
-        last_output.await_in_journal(seen.session)
+        jobs.await_last_output(seen.session)
     return reading.caught_up(seen.session.journal_folder)
 
 

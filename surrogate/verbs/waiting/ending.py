@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from surrogate.detect.observation import Observation
 from surrogate.model.caller import Context
 from surrogate.model.errors import TimedOut
 from surrogate.model.errors import command as surrogate
@@ -9,13 +10,12 @@ from surrogate.model.results import Exit
 from surrogate.model.results.session import NoneFinished, Outcome, Receipt, State
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
-from surrogate.observe.observation import Observation
 from surrogate.store import session_state
 from surrogate.store.session_state import Job, Memory, Message
 from surrogate.system import polling
-from surrogate.verbs.waiting import command, outcome
+from surrogate.verbs.waiting import command
 from surrogate.verbs.waiting.queue_watch import WatchWithQueue
-from surrogate.verbs.waiting.watch import ASKING_FOR, Watch
+from surrogate.verbs.waiting.watch import ASKING_FOR, Watch, timed_out
 
 
 def with_receipt(result: Outcome, receipt: Receipt) -> Outcome:
@@ -92,7 +92,7 @@ def _await(watches: Sequence[Watch], timeout: float) -> Outcome:
         return result
     if len(watches) == 1:
         [watch] = watches
-        late = watch.with_output(outcome.timed_out(watch.seen, timeout, "finish"))
+        late = watch.with_output(timed_out(watch.seen, timeout, "finish"))
         return command.with_cursor(late, watch.seen)
     aliases = [watch.seen.session.alias for watch in watches]
     message = f"none of {', '.join(aliases)} finished in {timeout:g} s"

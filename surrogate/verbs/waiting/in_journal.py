@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from heapq import merge
 
+from surrogate.detect import watermarks
+from surrogate.detect.watermarks import Redraw
 from surrogate.journal import excerpts, reading, writer_control
 from surrogate.journal.reading import Journal, Place
-from surrogate.observe import watermarks
-from surrogate.observe.watermarks import Redraw
 from surrogate.store.session_state import Watermark
 from surrogate.system.patterns import Pattern
 

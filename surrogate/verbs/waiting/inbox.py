@@ -4,10 +4,10 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from surrogate.detect import conversation, state
 from surrogate.identity.rights import Actor
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
-from surrogate.observe import conversation, state
 from surrogate.store import queue, session_state
 from surrogate.system import diagnostics, polling
 

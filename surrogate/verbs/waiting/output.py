@@ -1,18 +1,18 @@
 """Waiting on what a session prints: for a pattern, or for silence."""
 
 from surrogate import hosts
+from surrogate.detect import jobs, prompts, state, watermarks
+from surrogate.detect.observation import Observation
 from surrogate.journal import catalog, markers, reading, writer_control
 from surrogate.model.errors import Ended, Failed, command
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
-from surrogate.observe import jobs, last_output, prompts, state, watermarks
-from surrogate.observe.observation import Observation
 from surrogate.store import session_state
 from surrogate.store.session_state import Memory
 from surrogate.system import diagnostics, polling
 from surrogate.system.patterns import Pattern
-from surrogate.verbs.waiting import outcome
+from surrogate.verbs.waiting import watch
 from surrogate.verbs.waiting.command import with_cursor
 from surrogate.verbs.waiting.in_journal import JournalSearch
 
@@ -68,7 +68,7 @@ class _PatternWatch:
         stopped = _stopped(seen, self._still.seconds((seen.status, shown)))
         journal, found = self.journal, None
         if seen.status == Status.ENDED:
-            last_output.await_in_journal(self._session)
+            jobs.await_last_output(self._session)
         if self._lacks_start:
             found, self._lacks_start = self._on_screen(seen), False
         look = journal and found is None and (journal.look_at_all if stopped else journal.look)
@@ -84,7 +84,7 @@ class _PatternWatch:
 
     def after_timeout(self, timeout: float) -> Outcome:
         seen = state.observe(self._session)
-        result = outcome.timed_out(seen, timeout, f"show {self._pattern.source!r}")
+        result = watch.timed_out(seen, timeout, f"show {self._pattern.source!r}")
         if self.journal and (line := self.journal.look_at_all()) is not None:
             result = Outcome(**seen.fields(), line=line)
         cursor = self.journal and self.journal.cursor
@@ -129,7 +129,7 @@ def for_silence(session: Session, seconds: float, timeout: float) -> Outcome:
         return None
 
     result = polling.until(look, timeout, news=_news(session, seconds / 20))
-    return result or outcome.timed_out(state.observe(session), timeout, "fall silent")
+    return result or watch.timed_out(state.observe(session), timeout, "fall silent")
 
 
 def _news(session: Session, longest_sleep: float) -> polling.News:
@@ -143,9 +143,9 @@ def _news(session: Session, longest_sleep: float) -> polling.News:
 def _stopped(seen: Observation, quiet: float) -> Outcome | None:
     """The result, if no more output can come. A program that merely reads may still print."""
     if seen.status == Status.ENDED:
-        return outcome.ended(seen)
+        return watch.ended(seen)
     screen = seen.screen
     asks = prompts.is_question(screen.before_cursor) or prompts.is_pager(screen)
     asks = asks or prompts.wants_more(screen.before_cursor) or seen.has_answer
     blocked = seen.status in ASKING and (asks or seen.status != Status.AWAITING_INPUT)
-    return outcome.asking(seen) if blocked and quiet >= BLOCKED_FOR else None
+    return watch.asking(seen) if blocked and quiet >= BLOCKED_FOR else None

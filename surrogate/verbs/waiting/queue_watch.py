@@ -1,12 +1,12 @@
 """Watching an agent for which messages may be queued."""
 
+from surrogate.detect.observation import Observation
 from surrogate.model.caller import Context
 from surrogate.model.errors import command as surrogate
 from surrogate.model.results import Exit
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
-from surrogate.observe.observation import Observation
 from surrogate.store import queue, session_state
 from surrogate.system import polling
 from surrogate.verbs.waiting.watch import Watch

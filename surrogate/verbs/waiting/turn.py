@@ -2,21 +2,21 @@
 
 import time
 
-from surrogate.model.errors import command
-from surrogate.model.results import Exit
-from surrogate.model.results.session import Outcome
-from surrogate.model.states import Status
-from surrogate.observe import conversation, rejections, watermarks
-from surrogate.observe.between_turns import (
+from surrogate.detect import conversation, watermarks
+from surrogate.detect.between_turns import (
     BEGINS_WITHIN,
     QUIET_AFTER_NOTHING,
     QUIET_AFTER_TEXT,
     RESUMES_WITHIN,
     STATUS_LAG,
 )
-from surrogate.observe.observation import Observation
-from surrogate.observe.transcript import Transcript
-from surrogate.observe.turns import Turn
+from surrogate.detect.observation import Observation
+from surrogate.detect.transcript import Transcript, Turn
+from surrogate.gateway import hook_verdict
+from surrogate.model.errors import command
+from surrogate.model.results import Exit
+from surrogate.model.results.session import Outcome
+from surrogate.model.states import Status
 from surrogate.store.session_state import Memory
 from surrogate.system import polling
 
@@ -106,9 +106,9 @@ class TurnWatch:
     def _unrecorded(self, seen: Observation, quiet: float) -> Outcome | None:
         """For an idle agent whose records lack the message, or that keeps none."""
         assert self._message and seen.profile
-        rejection = rejections.on_screen(seen, self._message, self._watermark)
+        rejection = hook_verdict.rejection_on_screen(seen, self._message, self._watermark)
         is_early = quiet < RESUMES_WITHIN or seen.may_show_submitted_text
-        if rejection == rejections.PUT_BACK and is_early:
+        if rejection == hook_verdict.PUT_BACK and is_early:
             return None  # It may only be on its way out, and its record may be a moment behind.
         rows = watermarks.new_lines(seen, self._watermark) if self._watermark else []
         reply = watermarks.as_reply(rows)

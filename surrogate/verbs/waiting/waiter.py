@@ -57,7 +57,7 @@ class Waiter:
             with pending.kept_exact(awaited), self._among_others(awaited, may_yield):
                 return wait(round(self._deadline.left(), 1) if self._has_waited else self.timeout)
         except _Woken as woken:
-            from surrogate.observe import state
+            from surrogate.detect import state
 
             result = Outcome(**state.observe(awaited[0]).fields())
             result = result._replace(message_id=woken.message_id) if woken.message_id else result

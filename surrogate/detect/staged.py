@@ -6,9 +6,9 @@ import unicodedata
 from collections.abc import Iterator
 from itertools import cycle, islice, product
 
+from surrogate.detect.box import SMALL_PANE
+from surrogate.detect.observation import Observation
 from surrogate.model import text
-from surrogate.observe.box import SMALL_PANE
-from surrogate.observe.observation import Observation
 from surrogate.store.session_state import Staged
 
 SCROLLS_FROM = 3  # A box of fewer rows has no reason to hide the start of its text.

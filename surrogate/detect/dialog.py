@@ -1,15 +1,44 @@
-"""Dialogs, found by shape: a list with a selected row, key hints, or a yes/no question."""
+"""Dialogs, found by shape: a list with a selected row, key hints, or a yes/no question.
+
+Rows without what changes by itself: spinners, blinking bullets and clocks.
+
+One look cannot tell `5s` on a clock from `5s` in a command. So a time counts as a clock only by the
+words and signs around it, and any doubt leaves it in.
+
+The choices on a screen: a list with a pointer or numbers, or a row of buttons.
+"""
 
 import re
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from surrogate.agents.profile import Profile
+from surrogate.detect import prompts
+from surrogate.detect.box import Box, is_rule
 from surrogate.model.results import session as results
 from surrogate.model.screen import Screen
 from surrogate.model.states import DialogKind
-from surrogate.observe import menus, prompts, ticking
-from surrogate.observe.box import Box, is_rule
-from surrogate.observe.menus import Choice, Menu
+
+_PART = r"\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds?|m|mins?|minutes?|h)(?![a-z])"
+_TIME = rf"(?<![\w.:])(?:(?:{_PART} ?){{1,3}}|\d+:\d\d(?::\d\d)?)(?![\w:])"
+# The lines of a frame stand still, so they are no marks.
+_MARK = r"^\s*(?:[^\x00-\x7f\w─-╿]+|\*(?= |$)|[|/\\-](?= +[A-Z]\w+ing\b))|[⠀-⣿]"
+_ACTIVITY = r"[A-Z][a-z]+ing\b"
+_BEFORE_CLOCK = (
+    r"(?:^|\s)[(\[]|[·•…|] ?|\.\.\. |(?:cancel|interrupt), |^"
+    r"|(?<![\w-])(?i:elapsed|time|(?:wait|work|think|runn)(?:ed|ing)(?: for)?):? "
+)
+_AFTER_CLOCK = r" ?(?:elapsed|left|remaining)\b"
+_AS_ARGUMENT = r"(?:\b(?:sleep|timeout|shutdown|at)|\s-[\w-]+)[ =]['\"]?$"
+
+
+BUTTONS_WITHIN = 5  # A live row of buttons is among so many last rows.
+
+_POINTER = "❯›→●◉▶▸>"
+_NUMBERED = rf"\s*([{_POINTER}]\s*)?(\d{{1,2}})[.)]\s+(\S.*)"
+_SELECTED = rf"\s*[{_POINTER}]\s(?=\S)"
+BUTTONS = r"\b(allow|approve|accept|yes)\b.{0,40}\s{2,}\W*(reject|deny|decline|no|cancel)\b"
+
 
 NEAR_BOX = 5  # A hint or a list within this many rows of the box belongs to it.
 TEXT_ROWS = 40
@@ -21,6 +50,123 @@ _KEY_HINT = (
     r"|↑/?↓( to)? (navigate|move|select)"
 )
 _LEAVE_HINT = r"\besc(ape)?(/\S+)?( to)? (cancel|back|close|skip|exit)\b"
+
+
+def steady(row: str) -> str:
+    """For a row that may be part of what a dialog asks."""
+    row = re.sub(_MARK, "", row).strip()
+    if re.match(_ACTIVITY, row):
+        row = row if re.match("Running|Executing", row) else re.sub(rf"{_TIME}$", "", row)
+        row = re.sub(r"(?<=[a-z])\.{1,3}$|(?<=ing) [|/\\-]$", "", row)
+    if row.startswith("$ ") or not re.search(r"\d", row):
+        return row.rstrip()
+    return re.sub(rf"({_BEFORE_CLOCK}){_TIME}|{_TIME}(?={_AFTER_CLOCK})", r"\1", row).rstrip()
+
+
+def steady_above(row: str) -> str:
+    """For a row above a dialog. A status there may also count tokens, or change its words."""
+    clock = re.search(_TIME, row)
+    if not clock or re.search(_AS_ARGUMENT, row[: clock.start()]) or row.lstrip().startswith("$ "):
+        return steady(row)
+    return "" if re.search(r"(?i)\besc\b", row) else steady(row[: clock.start()])
+
+
+def is_restless(row: str) -> bool:
+    """Whether it has a spinner or a clock, and so may not stand still from a look to a write."""
+    return bool(re.search("[⠀-⣿]", row)) or steady(row) != re.sub(_MARK, "", row).strip()
+
+
+class Choice(NamedTuple):
+    number: int
+    label: str
+    selected: bool
+
+
+class Menu(NamedTuple):
+    first: int  # `first` and `last` are row numbers.
+    last: int
+    choices: tuple[Choice, ...]
+    numbered: bool
+    across: bool = False
+
+    @property
+    def has_selection(self) -> bool:
+        return sum(choice.selected for choice in self.choices) == 1
+
+    @property
+    def offers_yes_and_no(self) -> bool:
+        labels = "\n".join(choice.label for choice in self.choices)
+        yes = re.search(r"(?im)^(yes|allow|approve|accept|trust)\b", labels)
+        return bool(yes and re.search(r"(?im)^(no|deny|reject|decline|cancel|do not)\b", labels))
+
+
+def lowest_menu(rows: list[str]) -> Menu | None:
+    """The lowest list of choices."""
+    label_column = None
+    for y in range(len(rows) - 1, -1, -1):
+        if label_column and not rows[y][:label_column].strip():
+            continue  # This row is inside a label, whose words may look like a list of their own.
+        if numbered := re.fullmatch(_NUMBERED, rows[y]):
+            label_column = numbered.start(3) if numbered[2] != "1" else None
+        if numbered and numbered[2] == "1":
+            menu = _numbered_menu(rows, y)
+        elif not numbered and (pointer := re.match(_SELECTED, rows[y])):
+            menu = _plain_menu(rows, y, pointer.end())
+        else:
+            continue
+        if len(menu.choices) > 1:
+            return menu
+    return None
+
+
+def button_row(rows: list[str], screen: Screen) -> Menu | None:
+    """A row of buttons near the bottom. The one that is selected has another background."""
+    last = [y for y, row in enumerate(rows) if row.strip()][-BUTTONS_WITHIN:]
+    y = next((y for y in reversed(last) if re.search(BUTTONS, rows[y], re.IGNORECASE)), None)
+    if y is None or not (group := re.search(r"\S+(?: {1,3}\S+)*", rows[y])):
+        return None
+    words = re.compile(r"\S+(?: \S+)*").finditer(rows[y], *group.span())
+    # In a narrow pane, the hints on keys come as close as another button would.
+    labels = [*takewhile(lambda label: not label[0].startswith(("ctrl+", "⇆")), words)]
+    gaps = {screen.styles[y][(a.end() + b.start()) // 2].background for a, b in pairwise(labels)}
+    styles = (screen.styles[y][label.start()] for label in labels)
+    marks = [style.reverse or style.background not in gaps for style in styles]
+    choices = tuple(Choice(n + 1, label[0], marks[n]) for n, label in enumerate(labels))
+    return Menu(y, y, choices, numbered=False, across=True) if len(choices) > 1 else None
+
+
+def _numbered_menu(rows: list[str], first: int) -> Menu:
+    choices: list[Choice] = []
+    last = column = first
+    for y, row in enumerate(rows[first:], first):
+        found = re.fullmatch(_NUMBERED, row)
+        is_in_label = bool(choices) and not row[:column].strip()
+        if found and int(found[2]) == len(choices) + 1 and not is_in_label:
+            choices.append(Choice(int(found[2]), found[3].strip(), bool(found[1])))
+            last, column = y, found.start(3)
+        elif y == last + 1 and row.strip() and is_in_label:  # The label has wrapped.
+            choices[-1] = choices[-1]._replace(label=f"{choices[-1].label} {row.strip()}")
+            last = y
+        elif y > last + 2:
+            break
+    return Menu(first, last, tuple(choices), numbered=True)
+
+
+def _plain_menu(rows: list[str], selected: int, column: int) -> Menu:
+    def is_sibling(y: int) -> bool:
+        aligned = rf"[\s○◯]{{{column}}}\S"
+        return 0 <= y < len(rows) and bool(re.match(aligned, rows[y]))
+
+    first = last = selected
+    while is_sibling(first - 1):
+        first -= 1
+    while is_sibling(last + 1):
+        last += 1
+    choices = (
+        Choice(y - first + 1, rows[y][column:].strip(), y == selected)
+        for y in range(first, last + 1)
+    )
+    return Menu(first, last, tuple(choices), numbered=False)
 
 
 class Dialog(NamedTuple):
@@ -67,8 +213,8 @@ class Dialog(NamedTuple):
         asked = re.search(profile.command, self.text, re.MULTILINE) if profile else None
         start, stop = asked.span(1) if asked else (0, 0)
         before, command, after = self.text[:start], self.text[start:stop], self.text[stop:]
-        rows = [*map(ticking.steady, before.split("\n")), *command.split("\n")]
-        return [*filter(None, [*rows, *map(ticking.steady, after.split("\n"))])]
+        rows = [*map(steady, before.split("\n")), *command.split("\n")]
+        return [*filter(None, [*rows, *map(steady, after.split("\n"))])]
 
     def question(self, profile: Profile) -> str:
         """The row that asks."""
@@ -103,18 +249,18 @@ def find(screen: Screen, profile: Profile, box: Box | None) -> Dialog | None:
     if re.search(profile.other_view, shown, re.MULTILINE):
         return Dialog("\n".join(filter(None, below)).strip(), kind=DialogKind.VIEW)
     if any(re.search(profile.hidden_dialog, row) for row in _last(above, NEAR_BOX)):
-        menu = menus.lowest(above)
+        menu = lowest_menu(above)
         return _dialog(above, menu) if menu else None
     if not profile.is_generic or box.text.startswith("/"):
         return None  # A known agent's dialog replaces its box, and a slash opens only a popup.
     # An unknown agent may keep its box beside a dialog, or the box may be the dialog's own field.
     for part in (above, below):
-        menu = menus.lowest(part)
+        menu = lowest_menu(part)
         near = menu and sum(map(bool, part[menu.last + 1 :])) < NEAR_BOX
         if menu and near and menu.has_selection and (menu.numbered or menu.offers_yes_and_no):
             return _dialog(part, menu)
     beside = [*_last(above, 1), *below]
-    if _any_has(beside, _KEY_HINT, menus.BUTTONS) or any(map(prompts.is_yes_no, beside)):
+    if _any_has(beside, _KEY_HINT, BUTTONS) or any(map(prompts.is_yes_no, beside)):
         return _dialog(rows, None)
     return None
 
@@ -144,10 +290,10 @@ def _by_its_words(rows: list[str], profile: Profile) -> Dialog | None:
 
 
 def _without_box(rows: list[str], screen: Screen) -> Dialog | None:
-    if buttons := menus.buttons(rows, screen):
+    if buttons := button_row(rows, screen):
         return _dialog(rows, buttons, _start_of_bar(screen, buttons.first))
-    menu, end = menus.lowest(rows), _last(rows, NEAR_BOX + 1)
-    hinted = _any_has(end, _KEY_HINT, _LEAVE_HINT, menus.BUTTONS)
+    menu, end = lowest_menu(rows), _last(rows, NEAR_BOX + 1)
+    hinted = _any_has(end, _KEY_HINT, _LEAVE_HINT, BUTTONS)
     at_end = menu and sum(map(bool, rows[menu.last + 1 :])) <= NEAR_BOX
     if (
         menu
@@ -172,7 +318,7 @@ def _start_of_bar(screen: Screen, y: int) -> int | None:
 
 def _dialog(rows: list[str], menu: Menu | None, start: int | None = None) -> Dialog:
     if menu is None:
-        said = [y for y, row in enumerate(rows) if ticking.steady(row) and not is_rule(row)]
+        said = [y for y, row in enumerate(rows) if steady(row) and not is_rule(row)]
         said = said[-CONTEXT_ROWS:]
         text = "\n".join(rows[y].strip() for y in said)
         return Dialog(text, context=_context(rows[: min(said, default=0)]))
@@ -189,7 +335,7 @@ def _dialog(rows: list[str], menu: Menu | None, start: int | None = None) -> Dia
 
 
 def _context(above: list[str]) -> str:
-    settled = _last([*map(ticking.steady_above, above)], CONTEXT_ROWS)
+    settled = _last([*map(steady_above, above)], CONTEXT_ROWS)
     return "".join("".join(settled).split())
 
 
@@ -200,7 +346,7 @@ def _start_of_text(rows: list[str], menu_row: int) -> int | None:
         if is_rule(rows[y]):
             return y + 1
     for y in range(menu_row - 3, earliest, -1):
-        if not (ticking.steady(rows[y]) or ticking.steady(rows[y - 1])):
+        if not (steady(rows[y]) or steady(rows[y - 1])):
             return y + 1
     return None
 

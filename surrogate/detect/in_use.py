@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from surrogate.agents import folders
+from surrogate.detect import foreground
+from surrogate.detect.observation import Observation
 from surrogate.hosts import holder
 from surrogate.model.states import Kind, Status
-from surrogate.observe import foreground
-from surrogate.observe.observation import Observation
 from surrogate.system import processes
 from surrogate.system.processes import Process
 

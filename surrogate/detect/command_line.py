@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from surrogate.audit.redact import MASK
+from surrogate.detect import prompts
 from surrogate.model import text
 from surrogate.model.screen import Screen, Style, unwrapped
-from surrogate.observe import prompts
 from surrogate.store.session_state import Memory
 
 # This finds a prompt's sign, such as `$`, with text after it. A `>` counts if it closes a word, but

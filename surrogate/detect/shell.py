@@ -3,11 +3,11 @@
 import os
 import re
 
+from surrogate.detect import command_line, foreground, prompts
+from surrogate.detect.command_line import Line
+from surrogate.detect.observation import Observation
 from surrogate.model.screen import Screen
 from surrogate.model.states import Status
-from surrogate.observe import command_line, foreground, prompts
-from surrogate.observe.command_line import Line
-from surrogate.observe.observation import Observation
 from surrogate.store import session_state
 from surrogate.system import processes
 
@@ -82,7 +82,7 @@ def _prompts_last(screen: Screen, line: Line) -> bool:
 
 def _at_dialog(seen: Observation) -> Observation | None:
     """A process with a shell's name may be a relay to an agent that cannot be seen."""
-    from surrogate.observe import agent
+    from surrogate.detect import agent
 
     if (dialog := agent.dialog_of_any(seen.screen)) and not _gets_the_keys(seen):
         return seen._replace(dialog=dialog).because(
@@ -139,7 +139,7 @@ def _at_prompt(seen: Observation) -> Observation:
         return typed.because(Status.AWAITING_INPUT, "surrogate's own text stands at its prompt")
     job = remembered.get("job")
     if job and not job.get("finished") and job["shell"] == seen.program.pid:
-        from surrogate.observe import jobs
+        from surrogate.detect import jobs
 
         if not jobs.shows_prompt_again(seen, job):
             asked = seen._replace(takes_commands=False)

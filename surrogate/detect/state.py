@@ -1,20 +1,23 @@
-"""The one state model: what kind of program a session runs, and what it is doing.
+"""Whether a session may have changed since the last look, told without a call to its host.
+
+The one state model: what kind of program a session runs, and what it is doing.
 
 Evidence is taken in order of trust: the terminal and the process table, then what an agent says of
 itself, and last the screen.
 """
 
+import time
 from collections.abc import Callable, Sequence
 
 from surrogate import hosts
+from surrogate.detect import foreground, prompts
+from surrogate.detect.foreground import Program
+from surrogate.detect.observation import Observation
 from surrogate.hosts import holder
 from surrogate.model.errors import Cancelled, Ended, Error
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
-from surrogate.observe import foreground, prompts
-from surrogate.observe.foreground import Program
-from surrogate.observe.observation import Observation
 from surrogate.system import diagnostics, processes, sandbox, terminal
 from surrogate.system.processes import Process
 from surrogate.system.terminal import Terminal
@@ -127,11 +130,11 @@ def interpret(seen: Observation) -> Observation:
     if seen.terminal.hides_input:
         return seen.because(Status.AWAITING_SECRET, "the terminal is in line mode with echo off")
     if seen.profile:
-        from surrogate.observe import agent
+        from surrogate.detect import agent
 
         return agent.with_status(seen, seen.profile)
     if seen.kind == Kind.SHELL:
-        from surrogate.observe import shell
+        from surrogate.detect import shell
 
         return shell.with_status(seen)
     if not seen.terminal.line_mode and _masks_a_secret(seen):
@@ -150,7 +153,7 @@ def _with_kind(seen: Observation) -> Observation:
         return seen._replace(kind=Kind.SHELL, kind_rule=rule)
     if seen.terminal.line_mode or program.name in foreground.VIEWERS:
         return seen._replace(kind_rule=rule)
-    from surrogate.observe import agent
+    from surrogate.detect import agent
 
     line = seen.screen.before_cursor
     at_prompt = prompts.is_shell_prompt(line) and not seen.screen.modes.alternate
@@ -174,7 +177,7 @@ def _holds_typing(seen: Observation) -> bool:
     is_full_screen = screen.modes.alternate or seen.program.name in foreground.VIEWERS
     if is_output or is_full_screen or not screen.modes.cursor_visible:
         return False
-    from surrogate.observe import command_line
+    from surrogate.detect import command_line
 
     is_shell = seen.program.is_remote and command_line.has_typing(screen.line)
     return is_shell or prompts.is_repl_with_text(screen.line)
@@ -226,8 +229,39 @@ def _program_status(seen: Observation) -> Observation:
         )
     if not screen.modes.alternate and line.startswith("? "):
         return seen.because(Status.AWAITING_INPUT, "the terminal is raw and the line is a question")
-    from surrogate.observe import agent
+    from surrogate.detect import agent
 
     if agent.shows_menu(screen):
         return seen.because(Status.AWAITING_INPUT, "the screen ends in a menu")
     return seen.because(Status.RUNNING, f"{program.name} shows no prompt")
+
+
+class Activity:
+    """A program shows a change by printing, or else by ending."""
+
+    def __init__(self, session: Session) -> None:
+        root = None if session.dead else processes.get(session.pid)
+        self._device, self._root = root.terminal if root else "", session.pid
+        self._program = 0  # This one had the keyboard at the last look.
+        self._signs: object = None
+        self._looked = 0.0
+        self.stamp = 0.0  # The terminal was last in use at this time.
+
+    def is_due(self, files: object, busy_gap: float, quiet_gap: float) -> bool:
+        """`files` is a reading of whatever else matters to the caller."""
+        has_left = self._program and not processes.exists(self._program)
+        if self._read(files) != self._signs or has_left:
+            return True
+        # Until the stamp can move again, more output can hide behind it.
+        may_hide_output = self._looked <= self.stamp + terminal.STAMP_STEP
+        return abs(time.time() - self._looked) >= (busy_gap if may_hide_output else quiet_gap)
+
+    def before_look(self, files: object) -> None:
+        self._looked, self._signs = time.time(), self._read(files)
+
+    def after_look(self, seen: Observation) -> None:
+        self._program = seen.program.pid
+
+    def _read(self, files: object) -> object:
+        self.stamp = (self._device and terminal.last_active(self._device)) or 0.0
+        return self.stamp, processes.exists(self._root), files

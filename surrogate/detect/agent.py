@@ -1,23 +1,70 @@
-"""An agent's state: from its own state file and title where it has them, else from its screen."""
+"""An agent's state: from its own state file and title where it has them, else from its screen.
+
+Whether an agent has a subagent at work. It is then in its turn, however idle it looks.
+
+Work that an agent's records tell of while its screen looks idle.
+"""
 
 import re
 
 from surrogate.agents import folders
 from surrogate.agents import profile as profiles
 from surrogate.agents.profile import GENERIC, NEVER, Profile
+from surrogate.detect import between_turns, conversation, prompts
+from surrogate.detect import box as boxes
+from surrogate.detect import dialog as dialogs
+from surrogate.detect.dialog import Dialog
+from surrogate.detect.observation import Observation
+from surrogate.detect.transcript import format_named
 from surrogate.model import text
 from surrogate.model.screen import Screen
 from surrogate.model.states import DialogKind, Status
-from surrogate.observe import box as boxes
-from surrogate.observe import dialog as dialogs
-from surrogate.observe import menus, prompts
-from surrogate.observe.dialog import Dialog
-from surrogate.observe.observation import Observation
 from surrogate.store import session_state
 from surrogate.system import processes
 
+SUBAGENT = "its records say that a subagent is at work"
+UNBEGUN = "its records have a message that it has yet to begin on"
+
+
 STARTS_WITHIN = 60.0  # After this many seconds, an agent with no box is showing something else.
 STATUS_ROWS = 4  # Agents say that they are working within this many rows above the box.
+
+
+def has_subagent_at_work(seen: Observation) -> bool:
+    """Whether one works for the conversation on show, or for that of the last message."""
+    if not (seen.profile and seen.profile.transcript):
+        return False
+    # Few conversations have one, and to tell which is the session's takes much longer.
+    served = {*format_named(seen.profile.transcript).delegating(seen.program.pid)}
+    if not served:
+        return False
+    message = session_state.load(seen.session).get("message")
+    own = conversation.on_show(seen, message), conversation.holding(seen, message)
+    return any(each.path in served for each in own if each)
+
+
+def subagents_work_alone(seen: Observation) -> bool:
+    """Whether the agent's own model has stopped, so that its key to cancel stops nothing."""
+    if seen.status != Status.RUNNING or not has_subagent_at_work(seen):
+        return False
+    shown = conversation.on_show(seen, session_state.load(seen.session).get("message"))
+    last = shown.last_turn() if shown else None
+    return bool(last and last.finished)
+
+
+def hidden_work(seen: Observation) -> str | None:
+    """The rule by which this agent is running, or None if it is as idle as it looks."""
+    try:
+        if has_subagent_at_work(seen):
+            return SUBAGENT
+        message = session_state.load(seen.session).get("message")
+        return UNBEGUN if between_turns.has_yet_to_begin(seen, message) else None
+    except OSError:
+        return None  # A look must not fail because a transcript cannot be read.
+
+
+def looks_idle(seen: Observation) -> bool:
+    return seen.status == Status.IDLE or seen.status_rule in (SUBAGENT, UNBEGUN)
 
 
 def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
@@ -41,7 +88,9 @@ def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
     dialog = None if at_prompt else dialogs.find(screen, generic, None)
     if dialog is None:
         return None
-    unmarked = menus.lowest(dialog.text.split("\n"))  # Colour alone may mark the selected row.
+    unmarked = dialogs.lowest_menu(
+        dialog.text.split("\n")
+    )  # Colour alone may mark the selected row.
     asks = (dialog.choices and "?" in dialog.text) or (unmarked and unmarked.offers_yes_and_no)
     is_worded = re.search(generic.signature, "\n".join(screen.rows))
     return generic if (screen.modes.alternate and asks) or is_worded else None
@@ -102,17 +151,19 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
 
 def _with_origin(seen: Observation) -> Dialog:
     """The dialog, with who wrote its labels and the calls that its screen does not tell apart."""
-    from surrogate.observe import tool_calls, whole_command
+    from surrogate.detect import pending_command
 
     dialog, profile = seen.dialog, seen.profile
     assert dialog and profile
     has_keys = not seen.box and sum(choice.selected for choice in dialog.choices) == 1
     ending = dialog.ending(seen.screen) if has_keys else ""
-    if re.fullmatch(profile.shared_ending, ending) and (calls := tool_calls.recent(seen).pending):
+    if re.fullmatch(profile.shared_ending, ending) and (
+        calls := pending_command.recent_calls(seen).pending
+    ):
         is_own = all(call.tool in profile.own_tools for call in calls)
     else:
         is_own = any(re.fullmatch(each.own_ending, ending) for each in _possible_agents(seen))
-        calls = whole_command.partly_shown(seen)
+        calls = pending_command.partly_shown(seen)
     return dialog._replace(is_own=is_own, calls=tuple(call.id for call in calls))
 
 
@@ -159,9 +210,7 @@ def _without_dialog(seen: Observation, profile: Profile) -> Observation:
     if (rows := working_rows(seen)) and not _are_quoted(seen, rows):
         return seen.because(Status.RUNNING, "the screen says that it is working")
     if profile.transcript:
-        from surrogate.observe import hidden_work
-
-        if rule := hidden_work.of(seen):
+        if rule := hidden_work(seen):
             return seen.because(Status.RUNNING, rule)
     return seen.because(Status.IDLE, "it shows its input box and no sign of work")
 
@@ -195,7 +244,7 @@ def _are_quoted(seen: Observation, rows: list[int]) -> bool:
     assert seen.box and seen.profile
     if not seen.profile.transcript or max(rows) >= seen.box.top:
         return False
-    from surrogate.observe import conversation
+    from surrogate.detect import conversation
 
     shown = conversation.on_show(seen, session_state.load(seen.session).get("message"))
     turn = shown.last_turn() if shown else None

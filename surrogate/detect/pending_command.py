@@ -2,15 +2,36 @@
 
 Only the transcript has all of it. Any doubt makes a dialog count as cut, but a call is given as its
 command only if it is the one call that is pending, and holds all that the screen shows.
+
+An agent's latest tool calls, from its transcript, and which of them await their result.
 """
 
 import re
+from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
 
-from surrogate.agents.transcript_events import ToolCall
-from surrogate.model import text
-from surrogate.observe import tool_calls
-from surrogate.observe.observation import Observation
+from surrogate.agents import transcript_events
+from surrogate.agents.transcript_events import ToolCall, ToolResult, ToolStep
+from surrogate.detect import conversation, transcript
+from surrogate.detect.observation import Observation
+from surrogate.detect.transcript import Transcript
+from surrogate.model import sign_in_links, text
+from surrogate.store import session_state
 from surrogate.store.session_state import Message
+from surrogate.system.json_io import Record
+
+# The search ends after so many records, or so many calls that are over.
+RECENT_RECORDS, EARLIER_CALLS = 200, 20
+
+# A call before one of these is not known to be pending, though it may never have got a result.
+_BETWEEN_TURNS = (
+    transcript_events.USER,
+    transcript_events.ABORT,
+    transcript_events.REST,
+    transcript_events.FAIL,
+)
+
 
 FEWEST_ROWS = 3  # Fewer rows could fit another call by chance.
 FENCE = "╌╌╌"  # A dialog's text has this row where the agent draws a line around the command.
@@ -19,14 +40,73 @@ FENCE = "╌╌╌"  # A dialog's text has this row where the agent draws a line
 _CUT = r"(?m)^\W*([↑↓] \d+ more lines?|\[… \d+ lines\]|\.\.\. (first|last) \d+ lines? hidden).*"
 
 
+class Calls(NamedTuple):
+    """The calls since a turn was last answered, newest first. A transcript can lag the screen."""
+
+    pending: Sequence[ToolCall] = ()  # These are of this turn, and have no result yet.
+    earlier: Sequence[ToolCall] = ()
+    of_subagents: Sequence[ToolCall] = ()  # These have no result, but their subagent may be gone.
+
+    @property
+    def unanswered(self) -> list[ToolCall]:
+        return [*self.pending, *self.of_subagents]
+
+
+def recent_calls(seen: Observation, message: Message | None = None) -> Calls:
+    """The calls of the conversation on show. `message` is the session's last, if it is at hand."""
+    if not (seen.profile and seen.profile.transcript):
+        return Calls()
+    message = message or session_state.load(seen.session).get("message")
+    try:
+        # A tall dialog can hide all that tells which conversation shows. One that was left has no
+        # pending call, so the conversation of the last message can stand in.
+        found = conversation.on_show(seen, message) or conversation.holding(seen, message)
+        return calls_in_transcript(found) if found else Calls()
+    except OSError:
+        return Calls()  # A look at a dialog must not fail because its transcript cannot be read.
+
+
+def calls_in_transcript(found: Transcript) -> Calls:
+    paths = sorted(transcript.format_named(found.format).subagent_files(found.path))
+    theirs = [call for path in paths for call in _own_calls(found._replace(path=path)).pending]
+    return _own_calls(found)._replace(of_subagents=theirs)
+
+
+def _own_calls(found: Transcript) -> Calls:
+    pending, earlier, finished = list[ToolCall](), list[ToolCall](), set[str]()
+    is_this_turn = True
+    newest_first = transcript.format_named(found.format).records(found.path)
+    for record in islice(newest_first, RECENT_RECORDS):
+        kinds = [event.kind for event in transcript.events(found.format, record)]
+        if transcript_events.END in kinds or len(earlier) >= EARLIER_CALLS:
+            break
+        is_this_turn = is_this_turn and not any(kind in _BETWEEN_TURNS for kind in kinds)
+        for step in reversed(_steps(found.format, record)):
+            if isinstance(step, ToolResult):
+                finished.add(step.id)
+            else:
+                is_pending = is_this_turn and step.id not in finished
+                call = step._replace(command=sign_in_links.masked(step.command))
+                (pending if is_pending else earlier).append(call)
+    return Calls(pending, earlier)
+
+
+def _steps(format: str, record: Record) -> list[ToolStep]:
+    try:
+        steps = transcript.format_named(format).tool_steps(record)
+        return [step for step in steps if isinstance(step.id, str)]
+    except (AttributeError, KeyError, TypeError):
+        return []  # The record is of another type or shape.
+
+
 def is_cut(seen: Observation) -> bool:
     """Whether a part of what the dialog asks may be out of sight."""
-    return bool(seen.dialog) and (_looks_cut(seen) or _hides_a_call(seen, tool_calls.recent(seen)))
+    return bool(seen.dialog) and (_looks_cut(seen) or _hides_a_call(seen, recent_calls(seen)))
 
 
 def candidates(seen: Observation, message: Message | None) -> list[str]:
     """The whole command of a dialog that is cut, as a list of one. It is empty if not known."""
-    calls = tool_calls.recent(seen, message) if seen.dialog else tool_calls.Calls()
+    calls = recent_calls(seen, message) if seen.dialog else Calls()
     is_known = len(calls.pending) == 1 and not calls.of_subagents
     if not (is_known and (_looks_cut(seen) or _hides_a_call(seen, calls))):
         return []
@@ -43,10 +123,10 @@ def partly_shown(seen: Observation) -> list[ToolCall]:
     """
     assert seen.dialog and seen.profile
     if _looks_cut(seen):
-        return tool_calls.recent(seen).unanswered
+        return recent_calls(seen).unanswered
     if seen.dialog.command(seen.profile).count("\n") < FEWEST_ROWS and not _is_full(seen):
         return []
-    return [call for call in tool_calls.recent(seen).unanswered if _shows_part_of(seen, call)]
+    return [call for call in recent_calls(seen).unanswered if _shows_part_of(seen, call)]
 
 
 def _looks_cut(seen: Observation) -> bool:
@@ -66,7 +146,7 @@ def _is_full(seen: Observation) -> bool:
     return bool(seen.profile and 0 < seen.profile.tallest_dialog <= len(seen.dialog.rows))
 
 
-def _hides_a_call(seen: Observation, calls: tool_calls.Calls) -> bool:
+def _hides_a_call(seen: Observation, calls: Calls) -> bool:
     """Whether the transcript leaves room for a longer command than the dialog shows.
 
     If no pending call is on the screen, the transcript may be behind, and a model often repeats a

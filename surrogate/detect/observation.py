@@ -1,31 +1,51 @@
-"""What a screen shows, without its secrets. A text from a screen passes here before it is cut."""
+"""One look at a session: what was seen, and what it was taken to mean.
+
+What a screen shows, without its secrets. A text from a screen passes here before it is cut.
+"""
 
 import re
+import time
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from surrogate.agents.profile import Profile
 from surrogate.audit import wrapped_secrets
 from surrogate.audit.redact import TOKEN_PREFIXES, Span, redact
 from surrogate.audit.wrapped_secrets import TELLING, Layout
+from surrogate.detect import dialog
+from surrogate.detect.foreground import Program
+from surrogate.model import text
+from surrogate.model.results.session import StateFields
 from surrogate.model.screen import Screen, index_at, unwrapped, without_blank_end
+from surrogate.model.session import Session
+from surrogate.model.states import Kind, Status
 from surrogate.model.text import squeezed
+from surrogate.store.session_state import Remains
+from surrogate.system.terminal import Terminal
 
 if TYPE_CHECKING:
-    from surrogate.observe.dialog import Dialog
+    from surrogate.detect.box import Box
+    from surrogate.detect.dialog import Dialog
+
 
 # In a window wider than the first, opencode keeps so many columns on the right for a panel.
 WIDE, SIDE_PANEL = 120, 42
 
 
-def text(screen: Screen, said: str) -> str:
+CLEARS_WITHIN = 2.0  # An agent draws its box empty within this many seconds of a submit.
+PROMPT_ROWS = 8
+
+_REVERSE = "\x1b[7m"  # An agent that hides the cursor draws one with this.
+
+
+def masked_text(screen: Screen, said: str) -> str:
     """`said` was taken from the screen, where the start of one of its secrets may stand."""
     return _masked(said, _layout_of_text(screen, said), _on_screen(screen))
 
 
-def dialog(screen: Screen, shown: "Dialog", profile: Profile | None) -> "Dialog":
+def masked_dialog(screen: Screen, shown: "Dialog", profile: Profile | None) -> "Dialog":
     """For results and records. Guards judge the dialog as it is."""
     layout = _layout_of_dialog(screen, shown, profile)
     known = _on_screen(screen) | _in_dialog(screen, shown, layout)
@@ -34,7 +54,7 @@ def dialog(screen: Screen, shown: "Dialog", profile: Profile | None) -> "Dialog"
     return shown._replace(text=_masked(shown.text, layout, known), choices=tuple(choices))
 
 
-def lines(screen: Screen, shown: "Dialog | None", profile: Profile | None) -> list[str]:
+def masked_lines(screen: Screen, shown: "Dialog | None", profile: Profile | None) -> list[str]:
     """Its scrollback and rows as lines. `shown` is the dialog among them."""
     whole, known = "\n".join(_lines(screen)), _on_screen(screen)
     if shown:
@@ -131,3 +151,103 @@ def _repeated(said: str, stretches: frozenset[str]) -> Iterator[Span]:
     for n in range(len(joined)):
         if joined[n : n + TELLING] in stretches:
             yield from ((place, place + 1) for place in places[n : n + TELLING])
+
+
+class Observation(NamedTuple):
+    session: Session
+    screen: Screen
+    terminal: Terminal = Terminal()
+    program: Program = Program()
+    kind: Kind = Kind.UNKNOWN
+    status: Status = Status.UNKNOWN
+    kind_rule: str = "no program has the keyboard"
+    status_rule: str = ""
+    profile: Profile | None = None
+    box: "Box | None" = None
+    dialog: "Dialog | None" = None
+    # An agent's state file may give its status, and the time when its box was last submitted.
+    reported: Status | None = None
+    submitted_at: float = 0.0
+    exit_code: int | None = None  # It is set once the program has ended.
+    half_typed: bool = False  # Text stands after the prompt of a shell or a REPL.
+    has_answer: bool = False  # Text stands after a question: a default, or a person's typing.
+    # A shell is reading a command line, and not the answer to a question.
+    takes_commands: bool = False
+    is_unreadable: bool = False  # Looking at it has failed, and `status_rule` says how.
+
+    @property
+    def at_prompt(self) -> bool:
+        """Whether this is a shell at its empty prompt."""
+        return self.kind == Kind.SHELL and self.status == Status.IDLE
+
+    @property
+    def may_show_submitted_text(self) -> bool:
+        """A state file can tell of a submit before the agent has drawn its box empty."""
+        is_recent = 0 <= time.time() - self.submitted_at < CLEARS_WITHIN
+        return is_recent and bool(self.box and self.box.text)
+
+    @property
+    def shows_input(self) -> bool:
+        """Whether typed text is sure to show. Any other raw-mode program may be masking it."""
+        if self.status == Status.AWAITING_SECRET:
+            return False
+        return self.terminal.line_mode or self.kind == Kind.AGENT or self.takes_commands
+
+    @property
+    def prompt(self) -> str:
+        """The cursor's line with the rows above it, which say what a "Proceed?" is about."""
+        y = self.screen.cursor_y
+        above = self.screen.rows[max(0, y - PROMPT_ROWS) : y]
+        return "\n".join([*above, self.screen.before_cursor]).strip("\n")
+
+    @property
+    def question(self) -> str:
+        """A digest of what it asks and of who asks. An answer from the page names this."""
+        # Two long lists can end alike, so every row above a prompt counts.
+        above = map(dialog.steady, self.screen.rows[: self.screen.cursor_y])
+        asked = "\n".join([*above, self.screen.before_cursor])
+        said = self._dialog_without_field() if self.dialog else asked
+        return f"{self.program.pid}-{text.digest_of_words(said):x}"
+
+    def _dialog_without_field(self) -> str:
+        """The row with the cursor changes as a person types, and the question does not."""
+        assert self.dialog
+        rows = self.dialog.steady_rows(self.profile)
+        if self.dialog.asks_permission(self.profile):
+            return "".join(rows)  # Any of its rows may be the command.
+        screen = self.screen
+        drawn = [y for y, row in enumerate(screen.styled_rows) if _REVERSE in row]
+        y = drawn[-1] if drawn and not screen.modes.cursor_visible else screen.cursor_y
+        field = text.squeezed(dialog.steady(screen.rows[y].strip(" │┃")))
+        return "".join(row for row in rows if text.squeezed(row) != field)
+
+    def remains(self) -> Remains:
+        """For an agent."""
+        from surrogate.agents import homes
+
+        assert self.profile
+        return homes.remains(self.program.pid, self.profile.name, self.profile.home_variables)
+
+    def because(self, status: Status, rule: str) -> "Observation":
+        return self._replace(status=status, status_rule=rule)
+
+    def fields(self) -> StateFields:
+        session = self.session
+        fields = StateFields(
+            session=session.full_name,
+            alias=session.alias,
+            host=session.host,
+            ui_hint=self.kind,
+            status=self.status,
+        )
+        return {**fields, "dialog": self.masked_dialog().public()} if self.dialog else fields
+
+    def masked(self, said: str) -> str:
+        """A text from its screen, without secrets."""
+
+        return masked_text(self.screen, said)
+
+    def masked_dialog(self) -> "Dialog":
+
+        assert self.dialog
+        return masked_dialog(self.screen, self.dialog, self.profile)

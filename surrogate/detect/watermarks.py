@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from surrogate import hosts
 from surrogate.audit.redact import MASK, redact
+from surrogate.detect.observation import Observation
 from surrogate.model import text
 from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
 from surrogate.model.states import Status
-from surrogate.observe.observation import Observation
 from surrogate.store.session_state import Watermark
 
 ECHO_CHARS = 100  # The echo of typed text is found by this many of its first characters.

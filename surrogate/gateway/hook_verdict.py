@@ -1,16 +1,24 @@
-"""What an agent made of input that has left its box. It may still turn that input away."""
+"""What an agent made of input that has left its box. It may still turn that input away.
+
+Messages that an agent's own hook turned away after they had left its box.
+"""
 
 import re
 from contextlib import suppress
 
+from surrogate.agents import folders
 from surrogate.agents.profile import NEVER
+from surrogate.detect import staged, watermarks
+from surrogate.detect.observation import Observation
 from surrogate.gateway.channel import Channel
+from surrogate.model import text
 from surrogate.model.errors import Error, TurnFailed
-from surrogate.model.states import Delivery
-from surrogate.observe import rejections, staged, watermarks
-from surrogate.observe.observation import Observation
-from surrogate.store.session_state import Message, Staged
-from surrogate.system import polling
+from surrogate.model.states import Delivery, Status
+from surrogate.store.session_state import Message, Staged, Watermark
+from surrogate.system import polling, processes
+
+PUT_BACK = "it put the message back in its box, as after a hook's rejection or a person's Escape"
+
 
 HOOK_TIMEOUT = 30.0
 PUT_BACK_WITHIN = 1.5  # An agent that puts a rejected message back in its box takes a moment.
@@ -18,9 +26,45 @@ RECORDS_WITHIN = REFUSES_WITHIN = 0.3
 SHOWS_WITHIN = 2.0
 
 
-def of_message(channel: Channel, message: Message, ours: Staged, was_idle: bool) -> None:
+def may_reject(seen: Observation) -> bool:
+    """Whether the agent's arguments or settings mention a hook that judges messages."""
+    hooks = folders.prompt_hooks(seen.profile.name) if seen.profile else None
+    if hooks is None:
+        return False
+    for path in hooks.settings(seen.program.pid):
+        with suppress(OSError):
+            if path.is_file() and hooks.event.encode() in path.read_bytes():
+                return True
+    return any(hooks.event in word for word in processes.argv(seen.program.pid))
+
+
+def rejection_on_screen(
+    seen: Observation, message: Message, watermark: Watermark | None
+) -> str | None:
+    """How the screen says that the message was rejected, since some agents record nothing of it.
+
+    A model can write the same words, so ask this only about a message that no transcript has.
+    """
+    if not (seen.profile and seen.box and watermark):
+        return None
+    if text.carries(seen.box.text, message["id"]):
+        return PUT_BACK
+    shown = re.findall(seen.profile.rejected, "\n".join(seen.screen.rows), re.MULTILINE)
+    if not shown:
+        return None
+    from surrogate.detect import conversation
+
+    # The same words may stand for an earlier message too, and may have scrolled into their place.
+    new = "\n".join(watermarks.redrawn(seen.screen, watermark))
+    is_new = re.search(seen.profile.rejected, new, re.MULTILINE) or (
+        seen.status == Status.IDLE and conversation.any_dropped(seen, message["sent"])
+    )
+    return " ".join(shown[-1].replace("└", "").split()) if is_new else None
+
+
+def await_for_message(channel: Channel, message: Message, ours: Staged, was_idle: bool) -> None:
     """Wait for the verdict of the hooks that judge the message. A rejection raises TurnFailed."""
-    from surrogate.observe import conversation
+    from surrogate.detect import conversation
 
     rejection: str | None = None
     back = polling.Steady()
@@ -31,10 +75,10 @@ def of_message(channel: Channel, message: Message, ours: Staged, was_idle: bool)
         if turn := found and found.turn_of(message):
             rejection = turn.failure if turn.rejected else None
             return True
-        rejection = rejections.on_screen(seen, message, channel.memory.get("mark"))
+        rejection = rejection_on_screen(seen, message, channel.memory.get("mark"))
         if staged.is_ours(seen, ours):
             # The record has the hook's own words, if the agent writes one.
-            rejection = rejections.PUT_BACK if back.seconds(True) > RECORDS_WITHIN else None
+            rejection = PUT_BACK if back.seconds(True) > RECORDS_WITHIN else None
         return bool(rejection or seen.dialog) or channel.has_lost_agent()
 
     call = channel.call
@@ -52,7 +96,7 @@ def of_message(channel: Channel, message: Message, ours: Staged, was_idle: bool)
         raise TurnFailed("turn-failed", rejection, next_commands)
 
 
-def of_command(channel: Channel) -> None:
+def await_for_command(channel: Channel) -> None:
     """Warn if the agent says that it will not run the slash command, or shows nothing for it."""
     profile, watermark = channel.seen.profile, channel.memory.get("mark")
     if not (profile and watermark) or profile.command_refused == NEVER:

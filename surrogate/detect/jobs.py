@@ -1,18 +1,28 @@
-"""Commands from `run`: making a shell print a marker before and after, and reading those."""
+"""A program can end before its host has read the last that it printed.
+
+Commands from `run`: making a shell print a marker before and after, and reading those.
+
+Whether the job that runs in a shell is still the one that `type` started.
+"""
 
 import re
+from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple
 
 from surrogate import hosts
-from surrogate.journal import markers
+from surrogate.detect import command_line as shell_line
+from surrogate.detect import foreground, prompts, watermarks
+from surrogate.detect.command_line import follows_prompt
+from surrogate.detect.observation import Observation
+from surrogate.journal import markers, reading, writer_control
 from surrogate.model import text
+from surrogate.model.errors import Error
 from surrogate.model.screen import unwrapped
+from surrogate.model.session import Session
 from surrogate.model.states import Status
-from surrogate.observe import command_line as shell_line
-from surrogate.observe import prompts
-from surrogate.observe.observation import Observation
-from surrogate.store.session_state import Job
+from surrogate.store.session_state import Job, TypedJob
+from surrogate.system import polling, processes
 
 SHELLS = ("bash", "zsh", "fish", "dash", "sh", "ash", "ksh", "mksh")
 INTERRUPTED = 130
@@ -22,6 +32,12 @@ _FISH_PROMPT = r"(\[[INRV]\] )?\S+@\S+ [~/]\S*( \(.*\))?( ?\[[\w|]+\])?[>#] "
 _FISH_TITLE = r"\[\S+\] [~/]\S*"  # It names its machine only behind ssh.
 _FISH_COMPLAINS = "fish: "
 _OTHER_COMPLAINS = r"-?\w*sh: (\d+: )?(?i:syntax|parse) error"
+
+
+STARTS_WITHIN = 1.0
+
+
+LAST_OUTPUT_TIMEOUT = 2.0  # Something that the program left running may go on printing.
 
 
 class Output(NamedTuple):
@@ -154,3 +170,33 @@ def output(seen: Observation, job_id: str) -> Output:
     # Where the host cannot tell wrapped rows, a last line that fills the width joins the marker.
     last = lines[ends[-1]].partition(f"[run {job_id}")[0]
     return Output([*lines[starts[-1] if starts else 0 : ends[-1]], last], not starts, True)
+
+
+def is_typed_job_running(seen: Observation, job: TypedJob) -> bool:
+    """No marker tells of its end, so a later command line on the screen has to."""
+    if seen.at_prompt or seen.half_typed or not processes.get(job["shell"]):
+        return False
+    watermark = job["mark"]
+    lines = watermarks.new_lines(seen, {**watermark, "echo": ""})
+    entered = [line for line in lines if follows_prompt(line, job["prompt"])]
+    if entered:
+        is_first = entered == lines[:1] and watermark["echo"] in text.squeezed(entered[0])
+        return is_first and bool(watermark["echo"])
+    # Its line has scrolled away or been cleared, and so might a later one have.
+    born = processes.birth(foreground.group_of(seen.program))
+    return 0 <= born - job["since"] <= STARTS_WITHIN
+
+
+def await_last_output(session: Session) -> None:
+    """A host reads the terminal as it answers a call. So all is in once a call brings no more."""
+    folder = session.journal_folder
+
+    def is_all_in() -> bool | None:
+        before = reading.head_of(folder).received
+        hosts.of(session).screen(session)
+        writer_control.ask(folder)
+        return reading.head_of(folder).received == before or None
+
+    with suppress(Error):
+        if writer_control.is_alive(folder):
+            polling.until(is_all_in, LAST_OUTPUT_TIMEOUT)

@@ -8,8 +8,8 @@ import math
 import time
 from enum import Enum, auto
 
+from surrogate.detect.observation import Observation
 from surrogate.model.states import Status
-from surrogate.observe.observation import Observation
 from surrogate.store.session_state import Memory, Message
 from surrogate.system import polling, terminal
 
@@ -49,7 +49,7 @@ def has_yet_to_begin(seen: Observation, message: Message | None) -> bool:
     """Whether the agent has recorded this message lately, and nothing since."""
     if not message or seen.reported or time.time() - message["sent"] >= BEGINS_WITHIN:
         return False
-    from surrogate.observe import conversation
+    from surrogate.detect import conversation
 
     ours = conversation.holding(seen, message)
     turn = ours and ours.turn_of(message)
@@ -70,7 +70,7 @@ def _by_records(seen: Observation, memory: Memory) -> float | None:
     is_early = time.time() - entered < STATUS_LAG
     if seen.reported and not is_early:
         return 0.0
-    from surrogate.observe import conversation
+    from surrogate.detect import conversation
 
     shown, ours = conversation.on_show(seen, message), conversation.holding(seen, message)
     if is_early and not (shown and shown.last_turn(since=entered)):

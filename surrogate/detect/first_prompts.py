@@ -12,7 +12,7 @@ from surrogate.agents import arguments
 from surrogate.agents import profile as profiles
 from surrogate.agents.arguments import UnclearPrompt
 from surrogate.agents.profile import Profile
-from surrogate.observe import foreground
+from surrogate.detect import foreground
 
 # Each of these runs the command that follows it. It is listed with its options that take a value.
 _LAUNCHERS: dict[str, Sequence[str]] = {

@@ -1,0 +1,1 @@
+"""Keeps a person in charge: pauses, handoffs, notices and the audit verbs."""
