@@ -8,8 +8,9 @@ import time
 import pytest
 from support.world import eventually
 
-from surrogate.agents import homes, keymap
+from surrogate.agents import homes
 from surrogate.agents.profile import named
+from surrogate.gateway import box_keys
 from surrogate.model import keys
 
 ENTER, ESCAPE, CTRL_S, CTRL_ENTER = b"\r", b"\x1b", b"\x1b[115;5u", b"\x1b[13;5u"
@@ -115,7 +116,7 @@ def keymap_of(tmp_path, monkeypatch):
         monkeypatch.setattr(homes.processes, "cwd", lambda pid: str(tmp_path / "work"))
         monkeypatch.setattr(homes.processes, "argv", lambda pid: [agent, *argv])
         monkeypatch.setattr(homes.processes, "started", lambda pid: time.time() - age)
-        return keymap.of(named(agent), 1)
+        return box_keys.keymap_of(named(agent), 1)
 
     return read
 

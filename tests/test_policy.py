@@ -12,7 +12,7 @@ from support.world import ROOT, eventually
 
 from surrogate.audit import log
 from surrogate.detect.observation import Observation
-from surrogate.gateway.guards import GUARDS, oversight, policy_file, turn
+from surrogate.gateway.guards import GUARDS, last_look, policy
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.identity.caller import Place
 from surrogate.identity.rights import Actor
@@ -31,7 +31,7 @@ def file(tmp_path, monkeypatch):
     """The user's policy, for guards that are called in this process."""
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
-    monkeypatch.setattr(oversight, "SYSTEM_POLICY", tmp_path / "system.toml")
+    monkeypatch.setattr(policy, "SYSTEM_POLICY", tmp_path / "system.toml")
     (tmp_path / "surrogate").mkdir()
     return tmp_path / "surrogate/policy.toml"
 
@@ -42,7 +42,7 @@ def refusal(action="type", text="terraform  apply", cwd="/srv/shop", by=BOT, lin
     request = Request(Action(action), PROD.name, text, cwd=cwd)
     call = Call("id", context(), request, caller, seen, {"line": line}, (Stroke(text.encode()),))
     try:
-        oversight.policy(call)
+        policy.policy(call)
     except Refused as refused:
         return refused.message
     return None
@@ -93,9 +93,9 @@ def test_values_are_read_as_people_mean_them(file, tmp_path):
 
 
 def test_the_users_file_takes_nothing_from_the_systems(file):
-    oversight.SYSTEM_POLICY.write_text("[[deny]]\naction = 'type'")
+    policy.SYSTEM_POLICY.write_text("[[deny]]\naction = 'type'")
     file.write_text("deny = []")
-    assert str(oversight.SYSTEM_POLICY) in refusal()
+    assert str(policy.SYSTEM_POLICY) in refusal()
 
 
 def test_a_file_from_windows_reads_the_same(file):
@@ -150,7 +150,7 @@ def test_an_unreadable_policy_refuses_everything(file, make):
 
 def test_a_policy_speaks_only_after_every_built_in_guard(world):
     # What the last guard refuses is queued, so a policy must have spoken by then.
-    assert GUARDS[-3:] == (oversight.policy, oversight.rate, turn.in_turn)
+    assert GUARDS[-3:] == (policy.policy, policy.rate, last_look.in_turn)
     target = world.recorder()
     for content in ("deny = []", "[[allow]]\naction = 'send'"):
         file = install(world, content)
@@ -194,7 +194,7 @@ for answered in range(1000):
 
 @pytest.mark.slow
 def test_the_examples_rate_limit_ends_an_endless_exchange(world):
-    limit = policy_file.load(NOWHERE, EXAMPLE).per_hour
+    limit = policy.load_policy(NOWHERE, EXAMPLE).per_hour
     install(world, EXAMPLE.read_text())
     verdict, agents = world.path / "verdict", {}
     for name, other in (("ann", "bob"), ("bob", "ann")):

@@ -162,7 +162,7 @@ def test_a_follow_up_that_times_out_is_logged_as_a_refusal(host):
 def test_a_lock_that_stays_busy_is_logged_as_a_refusal(host):
     host.shell()
     (host.path / "sitecustomize.py").write_text(
-        "import surrogate.gateway.locking as l; l.TIMEOUT = 0.2"
+        "import surrogate.gateway.gate as l; l.TIMEOUT = 0.2"
     )
     lock = os.open(host.terminal_of("shell"), os.O_RDONLY | os.O_NOCTTY)
     try:

@@ -1,24 +1,108 @@
-"""The keys that edit and submit an agent's box, whatever its mode and its user's bindings."""
+"""The keys that edit and submit an agent's box, whatever its mode and its user's bindings.
+
+Which keys submit an agent's box and stop its turn, after its user's own bindings.
+"""
 
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
+from surrogate.agents import folders, homes
+from surrogate.agents.parts import KeyBindings
+from surrogate.agents.profile import Profile
 from surrogate.detect.observation import Observation
 from surrogate.model import keys
 from surrogate.model.session import Stroke
 from surrogate.store.session_state import Staged
+from surrogate.system import processes
 
-if TYPE_CHECKING:
-    from surrogate.agents.keymap import Keymap
+READS_WITHIN = 2.0  # A file that changed this soon after an agent's start has still been read.
+
 
 ENTER = Stroke(keys.ENTER)  # In the plan of a call to an agent, it stands for the key that submits.
 
 
+class Keymap(NamedTuple):
+    """`submit` and `cancel` list the keys to try, in order. With none, no key can be sent."""
+
+    submit: Sequence[bytes] = (keys.ENTER,)
+    cancel: Sequence[bytes] = (keys.ESCAPE,)
+    submitting: Sequence[str] = ()  # These single presses of the user's submit the box.
+    # These presses submit it, open an editor, approve or quit. Each has the name of its action.
+    forbidden: Mapping[str, str] = {}
+    kills_lines: bool = True  # C-e, C-k and C-u do what they do in a shell.
+    file: str = ""  # The user's bindings come from here.
+
+
+def keymap_of(profile: Profile, pid: int) -> Keymap:
+    default = Keymap(cancel=[keys.parse(profile.cancel).data])
+    agent = folders.key_bindings(profile.name)
+    if agent is None:
+        return default
+    files = [file for file in agent.files(pid) if homes.file_text(file)]
+    if not (changed := agent.read(pid, files)):
+        return default
+    bound = {action: _encoded(names) for action, names in {**agent.defaults, **changed}.items()}
+    submit = [key for action in agent.submit for key in bound.get(action, ())]
+    breaking = bound.get(agent.newline, [])
+    if keys.ENTER in breaking:
+        submit = [key for key in submit if key != keys.ENTER]
+    submit.sort(key=lambda key: (key != keys.ENTER, key in breaking))
+    cancel = bound[agent.cancel] if agent.cancel else [*default.cancel]
+    cancel.sort(key=lambda key: key not in default.cancel)
+    may_be_unused = _may_be_unused(agent, files, pid)
+    return Keymap(
+        submit=_to_try(submit, default.submit, may_be_unused),
+        cancel=_to_try(cancel, default.cancel, may_be_unused),
+        submitting=[presses[0] for presses in map(keys.presses, submit) if len(presses) == 1],
+        forbidden=_forbidden(agent, bound),
+        kills_lines=not any(_changes_editing(agent, action, bound[action]) for action in changed),
+        file=str(files[-1]) if files else "its arguments",
+    )
+
+
+def _encoded(names: Iterable[str]) -> list[bytes]:
+    return [key for key in map(keys.of_binding, names) if key]
+
+
+def _to_try(bound: list[bytes], default: Sequence[bytes], may_be_unused: bool) -> list[bytes]:
+    """A key that the agent has not loaded could do anything, so the default then comes first."""
+    usable = [key for key in bound if not {*keys.presses(key)} & {*keys.RESERVED}][:1]
+    return [*dict.fromkeys([*default, *usable])] if may_be_unused else usable
+
+
+def _may_be_unused(agent: KeyBindings, files: list[Path], pid: int) -> bool:
+    """Whether the agent may have rejected a file, or have read it before its last change."""
+    if agent.is_strict and not all(map(homes.is_strict_json, files)):
+        return True
+    with suppress(OSError):
+        read_by = processes.started(pid) + READS_WITHIN
+        return not agent.reloads and any(file.stat().st_mtime > read_by for file in files)
+    return True
+
+
+def _forbidden(agent: KeyBindings, bound: Mapping[str, list[bytes]]) -> dict[str, str]:
+    """A chord goes by its first press. Enter and Tab have guards of their own."""
+    return {
+        press: action
+        for action, its_keys in bound.items()
+        if action in agent.submit or re.fullmatch(agent.harmful, action)
+        for press in (keys.presses(key)[0] for key in its_keys)
+        if not keys.submits(press) and not keys.is_text(press)
+    }
+
+
+def _changes_editing(agent: KeyBindings, action: str, its_keys: list[bytes]) -> bool:
+    takes_one = any(keys.presses(key)[0] in keys.LINE_KEYS for key in its_keys)
+    return takes_one or action in agent.editing
+
+
 def bound(seen: Observation) -> "Keymap":
-    from surrogate.agents import keymap
 
     assert seen.profile
-    return keymap.of(seen.profile, seen.program.pid)
+    return keymap_of(seen.profile, seen.program.pid)
 
 
 def submitting(seen: Observation) -> list[Stroke]:

@@ -10,7 +10,7 @@ from surrogate.detect import state
 from surrogate.detect.between_turns import TurnObserver, TurnState
 from surrogate.detect.observation import Observation
 from surrogate.gateway import guards
-from surrogate.gateway.guards import turn, unchanged
+from surrogate.gateway.guards import last_look
 from surrogate.gateway.guards.call import Call
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Changed, Ended, Error, NotSent, Refused
@@ -55,7 +55,7 @@ class Channel:
             else:
                 self.written += stroke.data
                 return
-        raise unchanged.changed(self.call, "kept changing between each look and its write")
+        raise last_look.changed(self.call, "kept changing between each look and its write")
 
     def permit(self) -> Permit:
         """For an action that presses no keys: leave to make its one change, at once."""
@@ -87,7 +87,7 @@ class Channel:
         permit = polling.until(allowed, HALF_DRAWN_FOR)
         permit = permit or guards.permit(self.call, self.now(), stroke)
         seen = self.seen
-        rows, any_program = unchanged.rows_relied_on(seen), unchanged.types_ahead(seen)
+        rows, any_program = last_look.rows_relied_on(seen), last_look.types_ahead(seen)
         if self.call.action.has(Trait.BY_HAND) and not self.call.action.has(Trait.GIVES_SECRET):
             any_program = not seen.profile  # Ctrl-C must reach a loop that keeps changing programs.
         permit.expects = Expected(seen.screen, rows, not any_program, confirm)
@@ -101,7 +101,7 @@ class Channel:
         # The records were read under this lock. Only a submit or a sign of work outdates them.
         has_entered = self.memory.get("entered", 0.0) != self.call.memory.get("entered", 0.0)
         is_still_over = now.turn == TurnState.OVER and now.seen.status == Status.IDLE
-        if not turn.applies(now) or (is_still_over and not has_entered):
+        if not last_look.needs_turn_state(now) or (is_still_over and not has_entered):
             return now
         return now._replace(turn=self._turns.state(now.seen, self.memory))
 

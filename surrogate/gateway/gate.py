@@ -4,11 +4,18 @@ with Gate(context, request) as gate:   # It finds the session, locks it and look
     channel = gate.authorize(strokes)  # The guards judge, and the attempt is logged.
     channel.write(strokes[0])          # A last look gives a permit for this one write.
 return channel.receipt()               # The outcome has been logged, and the lock is free.
+
+One sender at a time in a session.
+
+The lock is an flock on the session's terminal device. So it is shared by callers with different
+homes, leaves no file behind, and is gone when its holder is.
 """
 
+import fcntl
 import math
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import NoReturn, Self
 
 from surrogate import hosts
@@ -16,27 +23,70 @@ from surrogate.audit import entry as audit
 from surrogate.detect import state
 from surrogate.detect.between_turns import TurnObserver, TurnState
 from surrogate.detect.observation import CLEARS_WITHIN, Observation
-from surrogate.gateway import failing, guards, locking, recording
+from surrogate.gateway import guards, recording
 from surrogate.gateway.channel import Channel
-from surrogate.gateway.guards import shell, target, turn, unchanged
+from surrogate.gateway.guards import last_look, shell, target
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.hosts import naming
 from surrogate.identity import rights
 from surrogate.identity.rights import Actor
 from surrogate.model.caller import Context, Via
-from surrogate.model.errors import Error, Refused
+from surrogate.model.errors import Error, Refused, TimedOut, command
 from surrogate.model.results.session import Receipt
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Stroke
 from surrogate.model.states import Delivery, Kind, Status
 from surrogate.store import session_state
-from surrogate.system import polling, programs, receipts
+from surrogate.system import polling, processes, programs, receipts, terminal
+
+LOCK_TIMEOUT = 120.0
+# A fixed gap. With backoff, the sender that has waited longest would retry least often.
+RETRY_INTERVAL = 0.004
+
 
 STARTUP_TIMEOUT = 30.0
 REDRAW_TIMEOUT = 1.0
 TURN_TIMEOUT = 5.0  # An agent that looks idle gets this long to show that its turn is over.
 LINE_TIMEOUT = 0.5  # A line that was just entered looks half typed until the program takes it.
 READER_TIMEOUT = 30.0  # By default, text waits this long for something to read the terminal.
+
+
+@contextmanager
+def session_lock(session: Session, patience: float | None = None) -> Iterator[tuple[int, ...]]:
+    """Yields the lock's descriptor; none if the session has no terminal left to type into."""
+    program = processes.get(session.pid)
+    with ExitStack() as stack:
+        lock: tuple[int, ...] = ()
+        with suppress(FileNotFoundError):
+            if program and program.terminal:
+                lock = (stack.enter_context(terminal.opened(program.terminal)),)
+        for device in lock:
+            _acquire(device, session, patience or LOCK_TIMEOUT)
+        try:
+            yield lock
+        except Error as error:
+            if not error._stop:  # After a Ctrl-C a write may still run, and it must keep the lock.
+                _release(lock)
+            raise
+        _release(lock)
+
+
+def _release(lock: tuple[int, ...]) -> None:
+    """A child that another thread has forked shares the lock, so closing would not free it."""
+    for device in lock:
+        with suppress(OSError):
+            fcntl.flock(device, fcntl.LOCK_UN)
+
+
+def _acquire(device: int, session: Session, patience: float) -> None:
+    deadline = polling.Deadline(patience)
+    while deadline.left():
+        with suppress(BlockingIOError):
+            return fcntl.flock(device, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        polling.check_cancelled()
+        time.sleep(RETRY_INTERVAL)
+    message = f"another sender has held {session.alias} for {patience:g} s; nothing was typed"
+    raise TimedOut("busy", message, [command("read", session.alias)])
 
 
 def for_agents_box(call: Call) -> float:
@@ -133,7 +183,7 @@ class Gate:
     def dry_run(self, strokes: Sequence[Stroke] = ()) -> Receipt:
         """Have the guards judge, and neither log nor change anything."""
         self._judge(strokes)
-        return failing.dry_run_receipt(self.call, "allow")
+        return recording.dry_run_receipt(self.call, "allow")
 
     def obstacle(self, strokes: Sequence[Stroke], is_starting: bool = False) -> Refused | None:
         """Have the guards judge a message. This gives what it would wait for."""
@@ -151,7 +201,7 @@ class Gate:
         """Between a courier's look and its lock, another sender's text may have taken the box."""
         ours = self.call.memory.get("staged")
         if message_id and not (ours and ours["id"] == message_id and self.call.seen.profile):
-            raise unchanged.changed(self.call, f"no longer holds the message id={message_id}")
+            raise last_look.changed(self.call, f"no longer holds the message id={message_id}")
 
     def put_off(self, cause: str) -> None:
         """Log that the message waits. An attempt that typed nothing is undone."""
@@ -175,12 +225,12 @@ class Gate:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         with self._held:
             if self._channel and error:
-                failing.log_failure_and_raise(self._channel, error)
+                recording.log_failure_and_raise(self._channel, error)
             elif self._channel:
                 receipts.note(self._channel.receipt())
                 recording.write_success(self._channel)
             elif isinstance(error, Error) and not (self._is_allowed or self._is_courier):
-                failing.log_refusal(self.call, error, has_session=self._exists)
+                recording.log_refusal(self.call, error, has_session=self._exists)
 
     @property
     def _is_courier(self) -> bool:
@@ -188,13 +238,13 @@ class Gate:
         return self.call.request.may_wait and self.call.actor.via == Via.QUEUE
 
     def _lock_and_look(self) -> None:
-        lock = self._held.enter_context(locking.held(self.call.seen.session))
+        lock = self._held.enter_context(session_lock(self.call.seen.session))
         self.call = self._look()._replace(lock=lock)
 
     def _look(self) -> Call:
         session = self.call.seen.session
         call = self.call._replace(seen=state.observe(session), memory=session_state.load(session))
-        if turn.applies(call):
+        if last_look.needs_turn_state(call):
             return call._replace(turn=self._turns.state(call.seen, call.memory), nobody_reads=False)
         return call._replace(nobody_reads=shell.would_type_ahead(call))
 

@@ -8,7 +8,7 @@ from surrogate.audit import entry as audit
 from surrogate.audit import log
 from surrogate.detect import jobs, state
 from surrogate.detect.observation import Observation
-from surrogate.gateway import locking
+from surrogate.gateway import gate
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, TimedOut
@@ -76,7 +76,7 @@ def _stays_at_prompt(seen: Observation, job: Job) -> bool:
 
     Its sender holds the lock until it has begun, so a look under the lock can tell.
     """
-    with suppress(TimedOut), locking.held(seen.session, LOCK_TIMEOUT):
+    with suppress(TimedOut), gate.session_lock(seen.session, LOCK_TIMEOUT):
         return jobs.back_at_prompt(state.observe(seen.session), job)
     return False
 

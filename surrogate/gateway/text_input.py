@@ -1,23 +1,150 @@
-"""The bytes of a text that `type` sends, and how they go into an agent or another program."""
+"""The bytes of a text that `type` sends, and how they go into an agent or another program.
+
+Typing into a program that is no agent: waiting for its echo, and trying how it behaves.
+"""
 
 import re
 import time
+from collections.abc import Callable
 
-from surrogate.detect import watermarks
-from surrogate.gateway import last_input, line_input, recording
+from surrogate.detect import foreground, prompts, watermarks
+from surrogate.detect.observation import Observation
+from surrogate.gateway import last_input, recording
 from surrogate.gateway.channel import Channel
-from surrogate.gateway.guards import turn
+from surrogate.gateway.guards import last_look, target
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys, text
-from surrogate.model.errors import Error, Refused
+from surrogate.model.errors import Changed, Error, Failed, Refused
 from surrogate.model.session import Stroke
-from surrogate.model.states import Delivery, Kind
+from surrogate.model.states import Delivery, Kind, Status
 from surrogate.model.widths import cells
+
+# Where typed text cannot be seen, Enter follows after this much time, and this much a character.
+BLIND_DELAY, BLIND_DELAY_PER_CHARACTER, LONGEST_BLIND_DELAY = 0.1, 0.001, 2.0
+READ_TIMEOUT = 5.0  # A program gets this long to take its input from the terminal.
+BUSY_TIMEOUT = 0.5  # It gets this long to act on that input, which may be to exit.
+ANSWER_TIMEOUT = 1.0  # A line editor gets this long to show a key.
+ECHO_END = 200  # Only this many last characters count, since the start may have scrolled away.
+
 
 ENTER, INSERT_MODE = Stroke(keys.ENTER), Stroke(keys.INSERT_MODE)
 BOX_MARGIN = 6  # A box keeps at most so many columns for its prompt, its cursor and its padding.
 
 _REJECTED = r"(?i)(command|:|event) not found|unknown command|(syntax|parse) error|^fish: "
+
+
+def is_echoed(before: Observation, now: Observation, typed: str) -> bool:
+    end = text.squeezed(typed)[-ECHO_END:]
+    was, shown = (text.squeezed("".join(seen.screen.rows)) for seen in (before, now))
+    at_cursor = text.squeezed(now.screen.line).endswith(end) and was != shown
+    return bool(end) and (at_cursor or shown.count(end) > was.count(end))
+
+
+def await_echo(channel: Channel, before: Observation, typed: str) -> bool:
+    blind = min(LONGEST_BLIND_DELAY, BLIND_DELAY + BLIND_DELAY_PER_CHARACTER * len(typed))
+    echoes = before.status == Status.IDLE or before.half_typed
+    patience = max(blind, ANSWER_TIMEOUT) if echoes else blind
+    return channel.until(lambda seen: is_echoed(before, seen, typed), patience)
+
+
+def pause_before_enter(channel: Channel, before: Observation, typed: str) -> bool:
+    """Some programs take an Enter in the same burst as text for a line break. True if it showed."""
+    if (fixed := channel.call.settings.typing.enter_delay) is not None:
+        time.sleep(fixed)
+        channel.look()
+    else:
+        await_echo(channel, before, typed)
+    _until(channel, lambda seen: seen.terminal.line_mode or not seen.terminal.unread, READ_TIMEOUT)
+    if not is_echoed(before, channel.seen, typed):
+        _until(channel, lambda seen: not seen.program.busy, BUSY_TIMEOUT)
+    return is_echoed(before, channel.seen, typed)
+
+
+def press_enter(channel: Channel, enter: Stroke, typed: str) -> None:
+    """If the text was a single key that the program has already acted on, this only warns."""
+    try:
+        channel.write(enter)
+    except Refused as refusal:
+        if refusal.code != Changed.CODE or len(typed) != 1 or channel.seen.terminal.unread:
+            raise
+        channel.warnings.append(f"no Enter was pressed, since {refusal.message}")
+
+
+def may_be_in_command_mode(seen: Observation) -> bool:
+    """Whether this is the empty line of an editor that may have vi's keys. No look tells its mode.
+
+    Any program can prompt with `>`, and may take a single key for its answer. So a REPL counts only
+    if its prompt or its program is known.
+    """
+    if seen.status != Status.IDLE or seen.profile or seen.terminal.line_mode:
+        return False
+    is_known = prompts.is_known_repl(seen.screen.before_cursor)
+    return seen.kind == Kind.SHELL or is_known or seen.program.name in foreground.REPLS
+
+
+def may_mask(seen: Observation) -> bool:
+    """Whether a raw-mode program asks something, so that its first key tells what it is."""
+    screen = seen.screen
+    if seen.shows_input or seen.status != Status.AWAITING_INPUT or seen.half_typed:
+        return False
+    is_viewer = seen.program.name in foreground.VIEWERS or prompts.is_pager(screen)
+    return not is_viewer and (seen.kind == Kind.SHELL or prompts.invites_an_answer(screen.line))
+
+
+def try_first_key(channel: Channel, first: Stroke) -> None:
+    """Type one character. If a mask shows in its place, delete it and refuse."""
+    before = channel.seen
+    channel.write(first)
+    channel.until(lambda seen: _has_reacted(before, seen), ANSWER_TIMEOUT)
+    refuse_if_masked(channel, before, first.data.decode())
+
+
+def refuse_if_masked(channel: Channel, before: Observation, typed: str) -> None:
+    """If the screen shows a mask for each typed character, delete them all and refuse."""
+    line = before.screen.line
+    added = channel.seen.screen.line.removeprefix(line)
+    if len(added) == len(typed) and added != typed and not added.strip(prompts.MASKS):
+        _delete(channel, len(typed), line)
+        raise target.asks_for_secret(channel.call)
+
+
+def try_paste(channel: Channel) -> None:
+    """tmux before 3.7 brackets a paste if the shell has asked, but does not say whether it has."""
+    line = channel.call.seen.screen.line
+    channel.write(Stroke(keys.PASTE_PROBE, paste=True))
+
+    def added(seen: Observation) -> str:
+        now = seen.screen.line
+        # A prompt with a clock in it may have been drawn anew, but it still ends in a space.
+        return now.removeprefix(line) if now.startswith(line) else now.rpartition(" ")[2]
+
+    if not channel.until(lambda seen: added(seen).endswith("2"), READ_TIMEOUT):
+        raise Failed("unconfirmed", "the keys that tried its line editor did not show")
+    shown = added(channel.seen)
+    _delete(channel, len(shown.replace("^?", "?")), line)
+    if not shown.startswith("1"):
+        raise target.unbracketed(f"{channel.call.alias} has not asked for bracketed paste")
+
+
+def _delete(channel: Channel, count: int, line: str) -> None:
+    def is_as_before(seen: Observation) -> bool:
+        is_empty = seen.at_prompt and channel.call.seen.at_prompt
+        return not seen.terminal.unread and (is_empty or seen.screen.line == line)
+
+    channel.write(Stroke(keys.BACKSPACE * count))
+    if not channel.until(is_as_before, READ_TIMEOUT):
+        raise Failed("unconfirmed", "a key that tried its line editor could not be deleted again")
+    channel.took_back()
+
+
+def _has_reacted(before: Observation, now: Observation) -> bool:
+    return (now.screen.line, now.program.pid) != (before.screen.line, before.program.pid)
+
+
+def _until(channel: Channel, holds: Callable[[Observation], bool], timeout: float) -> None:
+    """The latest look is fresh, so it spares another if it is good enough."""
+    if not holds(channel.seen):
+        channel.until(holds, timeout)
 
 
 def strokes(call: Call) -> list[Stroke]:
@@ -65,11 +192,11 @@ def _is_agents_order(call: Call, command: str) -> bool:
 
 def _for_program(call: Call) -> list[Stroke]:
     seen, body = call.seen, call.request.text
-    lead = [INSERT_MODE] if line_input.may_be_in_command_mode(seen) else []
+    lead = [INSERT_MODE] if may_be_in_command_mode(seen) else []
     enter = [] if call.request.stage else [ENTER]
     if call.request.keep_newlines:
         return [*lead, Stroke(body.encode(), paste=True), *enter]
-    if len(body) > 1 and line_input.may_mask(seen):
+    if len(body) > 1 and may_mask(seen):
         return [Stroke(body[0].encode()), Stroke(body[1:].encode()), *enter]
     typed = b"".join(stroke.data for stroke in lead) + body.encode()
     # These read a line whole, so one write is safe, and cannot be cut short between text and Enter.
@@ -79,23 +206,23 @@ def _for_program(call: Call) -> list[Stroke]:
 
 
 def _to_agent(channel: Channel) -> None:
-    from surrogate.gateway import delivery
+    from surrogate.gateway import agent_input
 
     pasted, *submit = channel.call.strokes
     message = pasted.data.decode()
-    delivery.rule_out_draft(channel)
+    agent_input.rule_out_draft(channel)
     last_input.remember(channel, message)
-    delivery.paste(channel, pasted, message, is_message=not channel.call.request.is_command)
+    agent_input.paste(channel, pasted, message, is_message=not channel.call.request.is_command)
     if not submit:
         channel.delivery = Delivery.STAGED
         return
     time.sleep(channel.call.settings.typing.enter_delay or 0)
     try:
-        delivery.submit(channel, submit[0])
+        agent_input.submit(channel, submit[0])
     except Refused as refusal:
         # A turn can begin by itself, as with a first prompt. The text must not block the box.
-        if refusal.code == turn.CODE and channel.written == pasted.data:
-            delivery.take_back(channel)
+        if refusal.code == last_look.IN_TURN and channel.written == pasted.data:
+            agent_input.take_back(channel)
         raise
 
 
@@ -110,21 +237,21 @@ def _to_program(channel: Channel) -> None:
         if last.paste:
             channel.write(stroke)
         else:
-            line_input.try_first_key(channel, stroke)
+            try_first_key(channel, stroke)
     if last.paste and call.seen.screen.modes.bracketed_paste is None:
-        line_input.try_paste(channel)
+        try_paste(channel)
     channel.write(last)
     withheld = recording.is_withheld(call)
     if has_enter:
-        echoed = line_input.pause_before_enter(channel, call.seen, typed)
+        echoed = pause_before_enter(channel, call.seen, typed)
     else:
-        echoed = withheld and line_input.await_echo(channel, call.seen, typed)
+        echoed = withheld and await_echo(channel, call.seen, typed)
     if withheld and echoed:
         last_input.add_text(channel, typed)
     elif withheld:
-        line_input.refuse_if_masked(channel, call.seen, typed)
+        refuse_if_masked(channel, call.seen, typed)
     if has_enter:
-        line_input.press_enter(channel, ENTER, typed)
+        press_enter(channel, ENTER, typed)
         channel.remember({"unsubmitted": None})
     if call.request.stage:
         channel.delivery = Delivery.STAGED

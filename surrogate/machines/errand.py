@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from surrogate.audit import entry as audit
-from surrogate.gateway.guards import oversight
+from surrogate.gateway import idempotency
+from surrogate.gateway.guards import policy
 from surrogate.identity import rights
 from surrogate.machines import visitor
 from surrogate.machines.link import Link
@@ -28,7 +29,7 @@ from surrogate.model.results import Result
 from surrogate.model.results.session import Attempt
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
-from surrogate.store import call_keys, session_state, waits
+from surrogate.store import session_state, waits
 from surrogate.store.machines_file import Machine
 from surrogate.system import diagnostics, failures, polling
 
@@ -93,7 +94,7 @@ class Errand(Trip):
                 raise
             diagnostics.warn(failure.message)
         if file := self._key_file():
-            call_keys.note_sent(self.context.settings, file, self.request["id"])
+            idempotency.note_sent(self.context.settings, file, self.request["id"])
 
     def tick(self) -> None:
         if self._parting:
@@ -158,7 +159,7 @@ class Errand(Trip):
     def _minding_key(self, failure: Error, known: Attempt) -> Error:
         """A repeat that does not get there cannot say that its message has not arrived."""
         file = self._key_file()
-        first = call_keys.sent_before(file) if file else None
+        first = idempotency.sent_before(file) if file else None
         if not first or failure._stop:
             return failure
         doubt = f"an earlier call (id={first}) may have done it, so repeat it only with this key"
@@ -172,12 +173,12 @@ class Errand(Trip):
         if not self._is_logged or (key := self.request["arguments"].get("key")) is None:
             return None
         owners = [f"{owner} to {self.machine.name}" for owner in self.actor.owners]
-        return call_keys.file(self.context.settings, owners, str(key))
+        return idempotency.file(self.context.settings, owners, str(key))
 
     def _obey_pause(self) -> None:
         is_paused = session_state.pause_file(self.context.settings).exists()
-        if is_paused and self._action in TRAITS and oversight.minds_pause(self._action, self.actor):
-            raise oversight.pause_refusal("all input")
+        if is_paused and self._action in TRAITS and policy.minds_pause(self._action, self.actor):
+            raise policy.pause_refusal("all input")
 
     def _read_file(self) -> None:
         """A far end never opens a path."""

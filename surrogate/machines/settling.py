@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 from surrogate.audit import entry as audit
+from surrogate.gateway import idempotency
 from surrogate.model import wire
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -13,7 +14,6 @@ from surrogate.model.errors import Cancelled, Error, Failed, Unconfirmed, comman
 from surrogate.model.results import Frozen, Result
 from surrogate.model.results.session import Attempt
 from surrogate.model.states import Delivery
-from surrogate.store import call_keys
 from surrogate.store.far_calls import FarCall
 from surrogate.system import polling
 
@@ -52,7 +52,7 @@ class Settling:
                 tell(record)
             if stored := self._call.noted("result"):
                 return cast(Result, wire.decoded(stored[-1]))
-            is_forgotten = self._request["age"] > call_keys.KEPT_FOR - HOUR
+            is_forgotten = self._request["age"] > idempotency.KEPT_FOR - HOUR
             if is_forgotten or (self._has_acted and not self._may_resume):
                 return in_doubt(self._request)
             # The verb can miss its key, as when a cut hides that sshd started this. A new action,

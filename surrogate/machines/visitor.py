@@ -1,6 +1,6 @@
 """What another machine is told of a caller, and of this machine's policy."""
 
-from surrogate.gateway.guards import oversight
+from surrogate.gateway.guards.policy import policy_files
 from surrogate.identity.rights import Actor
 from surrogate.model.caller import BroughtLimit, BroughtPolicy, BroughtRule, Context, Visitor
 from surrogate.model.settings import Settings
@@ -31,11 +31,11 @@ def of(context: Context, actor: Actor) -> Visitor:
 
 def policy(settings: Settings, actor: Actor, machine: Machine) -> BroughtPolicy | None:
     """The rules that are about this caller. A policy that cannot be read refuses here."""
-    if not (files := oversight.policy_files(settings)):
+    if not (files := policy_files(settings)):
         return None
-    from surrogate.gateway.guards import policy_file
+    from surrogate.gateway.guards.policy import load_policy
 
-    loaded, own = [policy_file.load(settings, file) for file in files], machines_file.load(settings)
+    loaded, own = [load_policy(settings, file) for file in files], machines_file.load(settings)
     rules = [
         BroughtRule(
             place=f"{rule.place} on {own.own}",

@@ -7,7 +7,7 @@ from functools import partial
 
 from surrogate import hosts, store
 from surrogate.audit import integrity
-from surrogate.gateway.guards import dcg, oversight, policy_file
+from surrogate.gateway.guards import policy
 from surrogate.hosts.tmux import INSTALL_TMUX, OLDEST
 from surrogate.hosts.tmux import host as tmux
 from surrogate.hosts.zmx import cli as zmx_cli
@@ -114,7 +114,7 @@ def _variables(settings: Settings) -> Check:
 
 
 def _policy(settings: Settings) -> Check:
-    policies = [policy_file.load(settings, path) for path in oversight.policy_files(settings)]
+    policies = [policy.load_policy(settings, path) for path in policy.policy_files(settings)]
     if not policies:
         return Check(OFF, "no policy.toml")
     return Check(OK, "; ".join(f"{p.path}, deny rules: {len(p.rules)}" for p in policies))
@@ -123,7 +123,7 @@ def _policy(settings: Settings) -> Check:
 def _dcg(settings: Settings) -> Check:
     if not (program := settings.which("dcg")):
         return Check(OFF, "not on PATH, so destructive commands are not screened")
-    if objection := dcg.objection(settings, "echo hello"):
+    if objection := policy.dcg_objection(settings, "echo hello"):
         raise Failed("dcg", f"even `echo hello` is refused: {objection.cause}")
     return Check(OK, f"{program} gives verdicts")
 

@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from surrogate import store
+from surrogate.gateway import idempotency
 from surrogate.model import text, wire
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
-from surrogate.store import call_keys
 from surrogate.system import locks, paths
 
 VERSION = 1
@@ -57,7 +57,7 @@ def _entries(file: Path) -> list[Mapping[str, Any]]:
 
 def _expire(folder: Path) -> None:
     def is_old(file: Path) -> bool:
-        return time.time() - file.stat().st_mtime > call_keys.KEPT_FOR
+        return time.time() - file.stat().st_mtime > idempotency.KEPT_FOR
 
     for file in folder.glob("*.jsonl"):
         with suppress(OSError, Error):

@@ -3,7 +3,7 @@
 from functools import partial
 
 from surrogate.detect.observation import Observation
-from surrogate.gateway import last_input, reason_field
+from surrogate.gateway import agent_input, last_input
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate, for_agents_box
 from surrogate.gateway.guards.answer import CANCEL, cancels, chosen_number
@@ -77,7 +77,7 @@ def _choose(channel: Channel) -> Choice:
     if not (channel.until(is_redrawn, REDRAW_TIMEOUT) or is_gone(channel.seen)):
         channel.remember({"dialog": None})  # If it is a second dialog, it must get a new id.
         raise Failed("unconfirmed", "the dialog, or one just like it, still shows")
-    reason_field.leave_empty(channel)
+    agent_input.leave_reason_empty(channel)
     if not channel.seen.dialog:
         channel.remember({"dialog": None})
     channel.delivery = Delivery.CONFIRMED

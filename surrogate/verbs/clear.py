@@ -2,7 +2,7 @@
 
 from surrogate.detect import staged
 from surrogate.detect.observation import Observation
-from surrogate.gateway import box_keys, delivery
+from surrogate.gateway import agent_input, box_keys
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call, Request
@@ -29,7 +29,7 @@ def clear(
         if channel.call.strokes:
             _clear(channel)
         else:
-            delivery.rule_out_draft(channel)
+            agent_input.rule_out_draft(channel)
     return channel.receipt()
 
 
@@ -45,7 +45,7 @@ def _clear(channel: Channel) -> None:
     if not _holds_text(call.seen):
         _end_paste(channel)
     if _holds_text(channel.seen):
-        delivery.empty_box(channel, call.strokes[-1])
+        agent_input.empty_box(channel, call.strokes[-1])
         channel.remember({"staged": None, **_without_message(channel)})
     elif ours := channel.memory["staged"]:  # Should the text show after all, it is still ours.
         channel.remember({"staged": {**ours, "awaited_in": None}})

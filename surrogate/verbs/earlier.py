@@ -7,7 +7,8 @@ from pathlib import Path
 from surrogate import hosts, store
 from surrogate.detect import conversation, state
 from surrogate.detect.observation import Observation
-from surrogate.gateway import failing
+from surrogate.gateway import idempotency, recording
+from surrogate.gateway.idempotency import KeyedCall
 from surrogate.model.actions import Action
 from surrogate.model.errors import Failed, command
 from surrogate.model.results import Exit, audit_log
@@ -17,11 +18,10 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
-from surrogate.store import call_keys, launch_specs, queue, session_state
-from surrogate.store.call_keys import KeyedCall
+from surrogate.store import launch_specs, queue, session_state
 from surrogate.store.session_state import Job, Memory, Message, Watermark
 from surrogate.system import polling
-from surrogate.verbs.queue import couriers, progress
+from surrogate.verbs.queue import couriers
 from surrogate.verbs.waiting import ending
 from surrogate.verbs.waiting import watch as waiting_watch
 from surrogate.verbs.waiting.queue_watch import WatchWithQueue
@@ -35,10 +35,10 @@ def keyed_call(settings: Settings, file: Path) -> KeyedCall | None:
     except store.Damaged:
         message = f"{file} is damaged, so this may be a repeat; look, and then use another key"
         raise Failed("key-damaged", message, [command("audit")]) from None
-    if call is None or time.time() - call["began"] > call_keys.KEPT_FOR:
+    if call is None or time.time() - call["began"] > idempotency.KEPT_FOR:
         return None
     noted = call.get("delivery")
-    logged = progress.delivery(_of_first_call(settings, call), call["id"])
+    logged = idempotency.delivery_so_far(_of_first_call(settings, call), call["id"])
     if noted is None:  # Its caller was killed. With no record, it has typed nothing.
         call["delivery"] = logged or Delivery.NONE
     elif noted == Delivery.QUEUED or logged == Delivery.REJECTED:
@@ -52,7 +52,7 @@ def of_type(waiter: Waiter, call: KeyedCall, wait: bool, is_patient: bool) -> Ou
         return receipt
     settings = _of_first_call(waiter.context.settings, call)
     waiter.context = waiter.context._replace(settings=settings)
-    with failing.keeping_receipt(settings, receipt):
+    with recording.keeping_receipt(settings, receipt):
         return reply_to(waiter, receipt, call["origin"], seen.session, is_patient, call.get("mark"))
 
 
@@ -61,11 +61,13 @@ def of_run(waiter: Waiter, call: KeyedCall) -> Outcome:
     if receipt.error:
         return receipt
     remembered = session_state.load(seen.session)
-    with failing.keeping_receipt(waiter.context.settings, receipt):
+    with recording.keeping_receipt(waiter.context.settings, receipt):
         if (job := remembered.get("job")) and job["id"] == call["id"]:
             wait = partial(ending.of_earlier_command, waiter.context, seen.session, remembered)
             return ending.with_receipt(waiter.wait([seen.session], wait, may_yield=False), receipt)
-        logged = progress.logged(_of_first_call(waiter.context.settings, call), call["id"])
+        logged = idempotency.logged_action(
+            _of_first_call(waiter.context.settings, call), call["id"]
+        )
         done = Job(id=call["id"], shell=0, prompt=0, started=call["began"], journaled=True)
         done |= {"finished": True, "exit_code": logged.exit_code if logged else None}
         first = session_state.as_session(seen.session.settings, call["session"])
@@ -93,10 +95,10 @@ def reply_to(
         waited = waiter.wait([session], partial(_await_courier, session, receipt, watch))
         if waited.error:
             return ending.with_receipt(waited, receipt)
-    logged = progress.logged(settings, record_id)
+    logged = idempotency.logged_action(settings, record_id)
     seen = _look(settings, origin, session)
     if receipt.delivery == Delivery.QUEUED:
-        delivery = progress.delivery(settings, record_id) or Delivery.UNCONFIRMED
+        delivery = idempotency.delivery_so_far(settings, record_id) or Delivery.UNCONFIRMED
         receipt = receipt._replace(delivery=delivery, waits_for=None, next=())
         if (receipt := _judged(receipt, seen, logged)).error:
             return receipt
@@ -113,14 +115,18 @@ def _repeat(waiter: Waiter, call: KeyedCall) -> tuple[Outcome, Observation]:
     settings, delivery = waiter.context.settings, Delivery(call["delivery"])
     seen = _look(settings, call["origin"], session_state.as_session(settings, call["session"]))
     if delivery == Delivery.UNCONFIRMED and call["action"] == Action.TYPE:
-        logged = progress.logged(_of_first_call(settings, call), call["id"])
+        logged = idempotency.logged_action(_of_first_call(settings, call), call["id"])
         message: Message | None = Message(id=call["id"], agent=seen.program.pid, sent=call["began"])
         if logged and logged.by_hand:
             message = conversation.logged_message(logged.to_dict(), seen.program.pid)
         delivery = Delivery.CONFIRMED if conversation.holding(seen, message) else delivery
     receipt = Outcome(**seen.fields(), id=call["id"], delivery=delivery, repeated=True)
     is_rejected = delivery == Delivery.REJECTED
-    logged = progress.logged(_of_first_call(settings, call), call["id"]) if is_rejected else None
+    logged = (
+        idempotency.logged_action(_of_first_call(settings, call), call["id"])
+        if is_rejected
+        else None
+    )
     return _judged(receipt, seen, logged), seen
 
 

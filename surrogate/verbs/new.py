@@ -13,10 +13,11 @@ from surrogate.audit import redact
 from surrogate.audit.redact import command_line
 from surrogate.detect import first_prompts, foreground
 from surrogate.detect.observation import Observation
-from surrogate.gateway import failing
+from surrogate.gateway import recording
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards import shell
 from surrogate.gateway.guards.call import Request
+from surrogate.gateway.idempotency import Key
 from surrogate.hosts import naming
 from surrogate.identity import rights
 from surrogate.identity.rights import AGENT, Actor
@@ -36,12 +37,11 @@ from surrogate.store.session_state import Launch
 from surrogate.system import diagnostics
 from surrogate.verbs import inheriting, launching
 from surrogate.verbs.launching import Plan
-from surrogate.verbs.repeats import Key
 from surrogate.verbs.waiting import ending
 from surrogate.verbs.waiting.waiter import Waiter
 
 if TYPE_CHECKING:
-    from surrogate.store.call_keys import KeyedCall
+    from surrogate.gateway.idempotency import KeyedCall
 
 
 class _Job(NamedTuple):
@@ -142,7 +142,7 @@ def new(
 
     if receipt.error:
         return Started._of(receipt, tags=tags)
-    with failing.keeping_receipt(settings, receipt):
+    with recording.keeping_receipt(settings, receipt):
         if wait:
             waiter = Waiter(context, existing, seconds, actor=actor)
             result = waiter.wait([session], partial(ending.of_launch, context, session), False)

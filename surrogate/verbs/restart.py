@@ -8,7 +8,7 @@ from surrogate import hosts
 from surrogate.audit.redact import command_line
 from surrogate.detect import first_prompts, state
 from surrogate.detect.observation import Observation
-from surrogate.gateway import failing
+from surrogate.gateway import recording
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
@@ -53,7 +53,7 @@ def restart(context: Context, name: str, fresh: bool, force: bool, timeout: floa
         recipe = _recipe_of(first, origin)  # Another restart may have held the lock.
         channel, again = _replace(context, first, recipe, fresh, force)
     receipt, tags = channel.receipt(), channel.memory["launch"]["tags"]
-    with failing.keeping_receipt(settings, receipt):
+    with recording.keeping_receipt(settings, receipt):
         ready = launching.when_ready(channel.seen.session, kind, seconds)
     started = Started._of(ending.with_receipt(ready, receipt), tags=tags)
     return started._replace(conversation=again.conversation or None)._warned(again.warnings)

@@ -6,11 +6,12 @@ from functools import partial
 
 from surrogate.detect import jobs
 from surrogate.detect.observation import Observation
-from surrogate.gateway import failing, journaling, last_input
+from surrogate.gateway import journaling, last_input, recording
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate, listing
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.gateway.guards.shell import why_not_at_prompt
+from surrogate.gateway.idempotency import Key
 from surrogate.identity import rights
 from surrogate.journal import pending
 from surrogate.model import durations, keys, text
@@ -21,7 +22,6 @@ from surrogate.model.results.session import Ran
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery
 from surrogate.store.session_state import Job
-from surrogate.verbs.repeats import Key
 from surrogate.verbs.waiting.waiter import Waiter
 
 PROMPT_TIMEOUT = 1.0  # A shell that has just ended a command is still drawing its prompt.
@@ -54,7 +54,7 @@ def _run(
             _start(channel, held)
         receipt = keyed.settle(channel.receipt(), {})
     waiter = Waiter(context, sessions, seconds, actor=actor)
-    with failing.keeping_receipt(context.settings, receipt):
+    with recording.keeping_receipt(context.settings, receipt):
         from surrogate.verbs.waiting import ending
 
         wait = partial(ending.of_command, context, channel.seen, channel.memory)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from surrogate.detect import command_line, staged
 from surrogate.detect.between_turns import TurnState
 from surrogate.detect.observation import Observation
-from surrogate.gateway import box_keys, last_input, line_input, recording
+from surrogate.gateway import box_keys, last_input, recording, text_input
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import TURN_TIMEOUT, Gate, for_typing
 from surrogate.gateway.guards import shell
@@ -71,9 +71,9 @@ def _stands_alone(stroke: Stroke) -> bool:
 def _deliver(channel: Channel) -> None:
     call = channel.call
     if call.seen.profile:
-        from surrogate.gateway import delivery
+        from surrogate.gateway import agent_input
 
-        delivery.rule_out_draft(channel)
+        agent_input.rule_out_draft(channel)
     first_line = keys.line_after("", call.data).partition("\n")[0]
     last_input.remember(channel, first_line)
     previous, before, echoes = Stroke(b""), channel.seen, list[bool]()
@@ -86,9 +86,9 @@ def _deliver(channel: Channel) -> None:
             _to_agent(channel, stroke)
         else:
             if _submits(stroke) and (typed := keys.line_after("", previous.data).strip()):
-                echoes.append(line_input.pause_before_enter(channel, before, typed))
+                echoes.append(text_input.pause_before_enter(channel, before, typed))
             if len(call.strokes) == 2 and stroke.data == keys.ENTER and previous.data:
-                line_input.press_enter(channel, stroke, previous.data.decode())
+                text_input.press_enter(channel, stroke, previous.data.decode())
             else:
                 channel.write(stroke)
         previous, before = stroke, channel.seen
@@ -107,7 +107,7 @@ def _was_echoed(channel: Channel, before: Observation, echoes: list[bool]) -> bo
     """Whether every text of the call showed. `echoes` is for those that an Enter followed."""
     texts = [keys.line_after("", stroke.data).strip() for stroke in channel.call.strokes]
     if texts[-1]:
-        echoes = [*echoes, line_input.await_echo(channel, before, texts[-1])]
+        echoes = [*echoes, text_input.await_echo(channel, before, texts[-1])]
     # Text that the keys deleted again was never there to be seen.
     is_whole = text.squeezed("".join(texts)) == text.squeezed(recording.typed_text(channel.call))
     return is_whole and sum(echoes) == sum(map(bool, texts))
@@ -129,17 +129,17 @@ def _note_line(channel: Channel, before: Observation) -> None:
 
 
 def _to_agent(channel: Channel, stroke: Stroke) -> None:
-    from surrogate.gateway import delivery
+    from surrogate.gateway import agent_input
 
     before = channel.seen.box.text if channel.seen.box else ""
     ours = channel.memory.get("staged")
     completes = stroke.data == b"\t" and not (ours and ours["is_message"])
     if stroke.paste and not before and stroke.data.strip() not in (b"", b"?"):  # ? opens the help.
-        delivery.paste(channel, stroke, stroke.data.decode(), is_message=False)
+        agent_input.paste(channel, stroke, stroke.data.decode(), is_message=False)
     elif _submits(stroke) and not completes and stroke.data != b"\n":
         if re.fullmatch(r"/\S+", before):
             channel.until(_shows_popup, POPUP_TIMEOUT)
-        delivery.submit(channel, stroke)
+        agent_input.submit(channel, stroke)
     else:
         channel.write(stroke)
         channel.until(lambda seen: not seen.box or seen.box.text != before, REDRAW_TIMEOUT)

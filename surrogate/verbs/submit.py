@@ -1,6 +1,6 @@
 """`submit`: press Enter, or an agent's own key for that, on text that is already there."""
 
-from surrogate.gateway import delivery, last_input
+from surrogate.gateway import agent_input, last_input
 from surrogate.gateway.gate import Gate, for_typing
 from surrogate.gateway.guards.call import Request
 from surrogate.identity.rights import Actor
@@ -31,7 +31,7 @@ def submit(
             last_input.remember(channel, "")
             channel.write(ENTER)
         elif has_empty_box:
-            delivery.rule_out_draft(channel)
+            agent_input.rule_out_draft(channel)
         else:
-            delivery.submit(channel, ENTER)
+            agent_input.submit(channel, ENTER)
     return channel.receipt()

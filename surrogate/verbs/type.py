@@ -5,11 +5,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from surrogate.gateway import failing, text_input
 from surrogate.gateway import gate as gates
+from surrogate.gateway import recording, text_input
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call, Request
+from surrogate.gateway.idempotency import Key
 from surrogate.identity import rights
 from surrogate.model import durations, text
 from surrogate.model.actions import Action
@@ -17,7 +18,6 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, TimedOut, Waiting
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Delivery, Status
-from surrogate.verbs.repeats import Key
 from surrogate.verbs.waiting.waiter import Waiter
 
 LONGEST_COMMAND = 700  # Agents fold a longer paste into a chip, which is no longer a command.
@@ -81,7 +81,7 @@ def type_text(context: Context, session: str, said: str | None, options: Options
     receipt = receipt._warned(_warnings(gate.call, said))
     if not options.wait:
         return receipt
-    with failing.keeping_receipt(context.settings, receipt):
+    with recording.keeping_receipt(context.settings, receipt):
         if isinstance(done, Channel):
             return _reply(waiter, done, receipt)
         from surrogate.verbs import earlier

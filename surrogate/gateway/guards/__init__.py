@@ -12,14 +12,11 @@ from surrogate.gateway.guards import (
     agent,
     agent_command,
     answer,
-    by_hand,
-    dcg,
-    keyboard,
-    oversight,
+    last_look,
+    manual_input,
+    policy,
     shell,
     target,
-    turn,
-    unchanged,
 )
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
@@ -33,11 +30,11 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     target.self_target,
     target.ended,
     target.secret,
-    by_hand.same_question,
-    keyboard.reserved_key,
-    keyboard.control_bytes,
-    keyboard.long_word,
-    oversight.lost_state,
+    manual_input.same_question,
+    target.reserved_key,
+    target.control_bytes,
+    target.long_word,
+    policy.lost_state,
     agent.unlabelled,
     target.not_an_agent,
     agent.dialog,
@@ -46,7 +43,7 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     target.broken_off,
     shell.half_typed,
     agent_command.in_keys,
-    by_hand.command_in_message,
+    manual_input.command_in_message,
     agent_command.in_text,
     shell.not_reading,
     agent.no_cancel_key,
@@ -54,9 +51,9 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     agent.no_deleting_key,
     shell.not_at_prompt,
     shell.first_prompt,
-    keyboard.line_too_long,
-    keyboard.no_bracketed_paste,
-    dcg.dcg,
+    target.line_too_long,
+    target.no_bracketed_paste,
+    policy.dcg,
     target.input_off,
     shell.not_yours,
     target.not_yours_to_end,
@@ -65,49 +62,49 @@ GUARDS: tuple[Callable[[Call], None], ...] = (
     answer.dialog_changed,
     answer.reserved_choice,
     target.attached,
-    oversight.paused,
-    oversight.policy,
-    oversight.rate,
-    turn.in_turn,  # This comes last, since a message that it refuses is queued.
+    policy.paused,
+    policy.policy,
+    policy.rate,
+    last_look.in_turn,  # This comes last, since a message that it refuses is queued.
 )
 # A person's own keys meet only these. No text of theirs may reach DCG or a policy's patterns.
 _FOR_KEYS_BY_HAND = (
     target.declared,
-    by_hand.at_the_page,
+    manual_input.at_the_page,
     target.ended,
-    by_hand.detach_key,
-    by_hand.same_dialog,
-    by_hand.same_question,
+    manual_input.detach_key,
+    manual_input.same_dialog,
+    manual_input.same_question,
     target.input_off,
-    oversight.policy,
+    policy.policy,
 )
 # These are quick and go by the screen, so the look before a call's first byte repeats them.
 _ON_THE_SCREEN = (
-    by_hand.same_question,
-    keyboard.reserved_key,
+    manual_input.same_question,
+    target.reserved_key,
     agent.unlabelled,
     agent.dialog,
     agent.draft,
     agent_command.in_keys,
-    keyboard.line_too_long,
-    keyboard.no_bracketed_paste,
-    turn.in_turn,
+    target.line_too_long,
+    target.no_bracketed_paste,
+    last_look.in_turn,
 )
 # What these refuse will pass, so a queued message waits for them.
 _PASSING = (
-    oversight.lost_state,
+    policy.lost_state,
     agent.dialog,
     agent.draft,
     agent.unseen_paste,
-    oversight.paused,
-    turn.in_turn,
+    policy.paused,
+    last_look.in_turn,
 )
 # These can judge a message only once the agent shows its box.
-_AT_THE_BOX = (keyboard.line_too_long, keyboard.no_bracketed_paste)
+_AT_THE_BOX = (target.line_too_long, target.no_bracketed_paste)
 # The look before a signal, a start, a kill or a rename repeats these.
 _BEFORE_OTHER_CHANGES = (
     target.attached,
-    oversight.paused,
+    policy.paused,
     shell.not_yours,
     target.not_yours_to_end,
 )
@@ -125,7 +122,7 @@ def obstacle(call: Call, is_starting: bool) -> Refused | None:
     Without --queue it waits only for a turn. `is_starting` says that the session's agent has yet to
     take the terminal.
     """
-    found, passing = None, _PASSING if call.request.may_wait else (turn.in_turn,)
+    found, passing = None, _PASSING if call.request.may_wait else (last_look.in_turn,)
     for guard in GUARDS:
         try:
             _ask(guard, call)
@@ -183,12 +180,12 @@ def _judge_stroke(first: Call, now: Call, stroke: Stroke) -> None:
         raise _unplanned()
     target.ended(now)
     if first.action.has(Trait.BY_HAND):
-        by_hand.same_dialog(now)
-        return by_hand.same_question(now)
+        manual_input.same_dialog(now)
+        return manual_input.same_question(now)
     if stroke in first.strokes or not now.written:  # What a masked prompt got may be deleted.
         target.secret(now)
-    oversight.paused(now)
-    unchanged.same_program(first, now)
+    policy.paused(now)
+    last_look.same_program(first, now)
     if ends_decline:
         return
     answer.dialog_changed(now)
@@ -201,20 +198,20 @@ def _judge_stroke(first: Call, now: Call, stroke: Stroke) -> None:
         agent.draft(now)
     elif first.action.has(Trait.STOPS_TURN):
         agent.dialog(now)
-        unchanged.same_turn(now)
+        last_look.same_turn(now)
     else:
         # A dialog that waits behind this call's text gets no key until that text is submitted.
-        if not (now.written and turn.box_holds_dialogs_back(now)):
+        if not (now.written and last_look.box_holds_dialogs_back(now)):
             agent.dialog(now)
         if stroke in first.strokes or not now.written or now.seen.profile:
             _as_typed(first, now, stroke)
-        turn.stroke_in_turn(now, stroke)
+        last_look.stroke_in_turn(now, stroke)
 
 
 def _as_typed(first: Call, now: Call, stroke: Stroke) -> None:
     if not now.seen.profile:
-        unchanged.same_line(first, now)
-        unchanged.has_read_text(now, stroke)
+        last_look.same_line(first, now)
+        last_look.has_read_text(now, stroke)
     elif _tries_hint(first, now, stroke):
         return
     elif stroke not in first.strokes or (

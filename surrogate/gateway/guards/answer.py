@@ -3,7 +3,7 @@
 import re
 
 from surrogate.detect.observation import Observation
-from surrogate.gateway.guards import dcg
+from surrogate.gateway.guards import policy
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
@@ -104,7 +104,7 @@ def reserved_choice(call: Call) -> None:
     command = dialog.command(profile) or dialog.text
     # The screen does not tell a line break from a wrap, so both readings are judged.
     for reading in dict.fromkeys((command, " ".join(command.split("\n")))):
-        if objection := dcg.objection(call.settings, reading):
+        if objection := policy.dcg_objection(call.settings, reading):
             raise _reserved(call, objection.cause)
 
 

@@ -4,11 +4,12 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from surrogate.gateway import failing, text_input
 from surrogate.gateway import gate as gates
+from surrogate.gateway import recording, text_input
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call
+from surrogate.gateway.idempotency import Key
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Refused, TimedOut
 from surrogate.model.results.session import Outcome
@@ -19,7 +20,6 @@ from surrogate.store.queue import Queued
 from surrogate.system import diagnostics, receipts
 from surrogate.verbs.queue import couriers, senders, way
 from surrogate.verbs.queue.way import Obstacle
-from surrogate.verbs.repeats import Key
 
 RESTART_TIMEOUT = 5.0
 
@@ -42,7 +42,7 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Channel | Out
     obstacle = way.of_refusal(gate.call, refusal)
     obstacle = _behind_others(gate.call, obstacle) or obstacle
     if gate.call.request.dry_run:
-        allowed = Outcome._of(failing.dry_run_receipt(gate.call, "allow"))
+        allowed = Outcome._of(recording.dry_run_receipt(gate.call, "allow"))
         may_wait = obstacle or gate.call.request.may_wait
         return allowed._replace(waits_for=obstacle and obstacle.code) if may_wait else allowed
     key.use(gate.call)

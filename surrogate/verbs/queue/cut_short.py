@@ -8,8 +8,8 @@ from surrogate import store
 from surrogate.audit import entry as audit
 from surrogate.audit import timeline
 from surrogate.detect import conversation, staged
-from surrogate.gateway import locking
-from surrogate.gateway.guards import oversight, turn
+from surrogate.gateway import gate, idempotency
+from surrogate.gateway.guards import last_look, policy
 from surrogate.gateway.guards.call import Call
 from surrogate.model import text
 from surrogate.model.errors import Error, Refused
@@ -19,7 +19,6 @@ from surrogate.store import queue, session_state
 from surrogate.store.session_state import Message
 from surrogate.system import processes
 from surrogate.verbs.clear import clear
-from surrogate.verbs.queue import progress
 from surrogate.verbs.queue.parcel import Parcel
 from surrogate.verbs.submit import ENTER, submit
 
@@ -47,14 +46,16 @@ def set_aside(settings: Settings, file: Path) -> None:
 
 
 def _settle(parcel: Parcel, is_late: bool) -> bool:
-    logged = progress.logged(parcel.settings, parcel.id)
+    logged = idempotency.logged_action(parcel.settings, parcel.id)
     if logged and (logged.decision == audit.ALLOW or logged.undelivered):
         if logged.undelivered:
             parcel.tell_person(logged.reason, logged.message or "")
         parcel.remove()
         return True
     is_listed = parcel.find_target()
-    with locking.held(parcel.target):  # A killed courier's last write holds the lock to its end.
+    with gate.session_lock(
+        parcel.target
+    ):  # A killed courier's last write holds the lock to its end.
         call = parcel.look(is_listed)
     if logged and logged.decision == audit.QUEUED and _ran_all_along(parcel, call):
         queue.put_back(parcel.file)
@@ -93,9 +94,9 @@ def _must_wait(call: Call) -> bool:
     Some agents show their box again, with the text in it, once a dialog has been answered.
     """
     try:
-        oversight.paused(call)
+        policy.paused(call)
         if not call.seen.dialog and staged.is_ours(call.seen, call.memory.get("staged")):
-            turn.stroke_in_turn(call, ENTER)
+            last_look.stroke_in_turn(call, ENTER)
     except Refused:
         return _is_staged(call)
     is_cut = staged.may_hide(call.seen, call.memory.get("staged"))

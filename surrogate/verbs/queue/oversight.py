@@ -7,7 +7,7 @@ from pathlib import Path
 
 from surrogate import hosts
 from surrogate.audit.redact import redact
-from surrogate.gateway.guards import oversight as brakes
+from surrogate.gateway.guards import policy
 from surrogate.identity import rights
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, LaterFormat, Refused, command
@@ -117,7 +117,7 @@ def _obstacle(parcel: Parcel) -> Obstacle:
         call = parcel.look(is_listed)
         if obstacle := way.obstacle(call, parcel.origin, parcel.message):
             return obstacle
-        brakes.policy(call)
+        policy.policy(call)
         return TYPING
     except Error as error:
         return Obstacle(error.code, error.message)

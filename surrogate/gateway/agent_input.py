@@ -1,4 +1,7 @@
-"""Getting text into an agent once: paste, see it, press Enter, see the box clear."""
+"""The field in which an agent asks why its dialog was declined.
+
+Getting text into an agent once: paste, see it, press Enter, see the box clear.
+"""
 
 import time
 
@@ -7,7 +10,8 @@ from surrogate.detect.observation import Observation
 from surrogate.gateway import box_keys, hook_verdict
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards import agent as agent_guards
-from surrogate.gateway.guards import turn, unchanged
+from surrogate.gateway.guards import last_look
+from surrogate.gateway.guards.agent import asks_for_reason
 from surrogate.model import text
 from surrogate.model.errors import Ended, Error, Failed, NotSent, Refused
 from surrogate.model.session import Stroke
@@ -23,6 +27,9 @@ ENTER_INTERVALS = (0.7, 1.5, 3.0, 5.0)  # Each Enter gets this long to take effe
 MOVES_WITHIN = 0.5  # An agent that has read a key moves its cursor within this time.
 
 
+CLOSES_WITHIN = 5.0
+
+
 def rule_out_draft(channel: Channel) -> None:
     """Tell a hint from a draft that looks the same, and refuse a draft.
 
@@ -34,11 +41,11 @@ def rule_out_draft(channel: Channel) -> None:
     channel.write(box_keys.to_end(channel.seen))
     channel.took_back()  # It has changed no text.
     if not channel.until(lambda seen: not seen.terminal.unread, DRAW_TIMEOUT):
-        raise unchanged.changed(channel.call, "is not reading its input")
+        raise last_look.changed(channel.call, "is not reading its input")
     channel.until(lambda seen: not _is_unsure(seen), MOVES_WITHIN)
     if channel.seen.box and channel.seen.box.text:
         agent_guards.draft(channel.call._replace(seen=channel.seen))
-        raise unchanged.changed(channel.call, "shows surrogate's text now, so repeat the call")
+        raise last_look.changed(channel.call, "shows surrogate's text now, so repeat the call")
 
 
 def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> None:
@@ -133,7 +140,7 @@ def submit(channel: Channel, key: Stroke) -> None:
                 _enter(channel, others[-1] if others else first)
             except Refused as refusal:
                 # The earlier key may have begun a turn just now, or the agent is redrawing for it.
-                may_yet_clear = refusal.code == turn.CODE or channel.seen.box is None
+                may_yet_clear = refusal.code == last_look.IN_TURN or channel.seen.box is None
                 if (channel.seen.dialog or not may_yet_clear) and not has_left(channel.seen):
                     raise
     raise _trouble(channel, "its box did not clear")
@@ -197,3 +204,12 @@ def _trouble(channel: Channel, otherwise: str) -> Error:
     if channel.has_lost_agent():
         return Ended(f"the agent in {channel.call.alias}")
     return Failed("unconfirmed", "a dialog opened" if channel.seen.dialog else otherwise)
+
+
+def leave_reason_empty(channel: Channel) -> None:
+    """Finish a decline with no reason, if one is asked for. Escape would bring the dialog back."""
+    if not asks_for_reason(channel.seen):
+        return
+    channel.write(box_keys.ENTER)
+    if not channel.until(lambda seen: not asks_for_reason(seen), CLOSES_WITHIN):
+        raise Failed("unconfirmed", "it still asks for a reason")
