@@ -80,9 +80,9 @@ def _revive_couriers(settings: Settings) -> None:
     """A call of any kind does this. With no queue, it costs one system call."""
     with suppress(OSError):
         if os.listdir(settings.queue_dir):
-            from surrogate.verbs.queue import couriers
+            from surrogate.queue import supervisor
 
-            couriers.revive(settings)
+            supervisor.revive(settings)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from surrogate.api import this_process
 from surrogate.model.caller import Via
-from surrogate.verbs.queue.courier import Courier
+from surrogate.queue.courier import Courier
 
 
 def main(folder: str) -> None:

@@ -45,21 +45,21 @@ class TeamVerbs(Calling):
 
     @gathers
     def _queues(self, *, machine: arguments.Machines = None) -> "Queue":
-        from surrogate.verbs.queue import oversight
+        from surrogate.queue import listing
 
-        return self._call(oversight.listing, None)
+        return self._call(listing.listing, None)
 
     @reaches()
     def _queue_of(self, session: str) -> "Queue":
-        from surrogate.verbs.queue import oversight
+        from surrogate.queue import listing
 
-        return self._call(oversight.listing, session)
+        return self._call(listing.listing, session)
 
     @reaches(Action.WITHDRAW)
     def _withdraw(self, id: str, *, machine: str | None = None) -> "Queue":
-        from surrogate.verbs.queue import oversight
+        from surrogate.queue import listing
 
-        return self._call(oversight.cancel, id)
+        return self._call(listing.cancel, id)
 
     @served()
     def events(

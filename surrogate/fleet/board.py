@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from surrogate import store
+from surrogate import queue, store
 from surrogate.audit import timeline
 from surrogate.audit.redact import redact
 from surrogate.detect import conversation, pending_command
@@ -24,9 +24,9 @@ from surrogate.model.results.fleet import Need, QueuedMessage
 from surrogate.model.states import ASKING, NeedKind, Status
 from surrogate.model.views import Button, Card, Item
 from surrogate.oversight import open_handoffs
-from surrogate.store import launch_specs, queue, session_state, undelivered
+from surrogate.queue import listing, undelivered
+from surrogate.store import launch_specs, session_state
 from surrogate.verbs import gone
-from surrogate.verbs.queue import oversight
 
 
 class Board:
@@ -80,7 +80,7 @@ class Board:
         signs = waiting[origin], row.seen.fields(), row.has_draft, row.paused, is_paused
         if origin not in self._queues or self._queues[origin][0] != signs:
             folder = queue.folder(self._settings, origin)
-            self._queues[origin] = signs, [*oversight.waiting_in(self._context, folder)]
+            self._queues[origin] = signs, [*listing.waiting_in(self._context, folder)]
         return self._queues[origin][1]
 
     def _card(

@@ -21,11 +21,11 @@ from surrogate.model.results.fleet import Event
 from surrogate.model.session import Session
 from surrogate.model.states import EventKind, Kind, Status
 from surrogate.oversight import open_handoffs
+from surrogate.queue import supervisor
 from surrogate.store import session_state
 from surrogate.system import polling
 from surrogate.system.json_io import Record
 from surrogate.verbs import gone
-from surrogate.verbs.queue import couriers
 
 TICK = 0.25  # Signs of change are read once in so many seconds.
 RESTLESS_TICK = 0.13
@@ -136,7 +136,7 @@ def _named(context: Context, names: Sequence[str]) -> Callable[[Session], bool]:
 
 
 def _events(context: Context, stream: Stream) -> Iterator[Event]:
-    revival = couriers.Revival(context.settings)
+    revival = supervisor.Revival(context.settings)
     with closing(stream):
         while True:
             time.sleep(RESTLESS_TICK if stream.is_restless else TICK)

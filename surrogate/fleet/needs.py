@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from surrogate import queue
 from surrogate.audit.redact import redact
 from surrogate.detect import foreground, staged
 from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of_lost
@@ -14,7 +15,8 @@ from surrogate.model.states import NeedKind, Status
 from surrogate.model.text import plain
 from surrogate.oversight import open_handoffs
 from surrogate.oversight.open_handoffs import Handoff
-from surrogate.store import queue, session_state, undelivered
+from surrogate.queue import undelivered
+from surrogate.store import session_state
 from surrogate.system import processes
 from surrogate.verbs import gone
 

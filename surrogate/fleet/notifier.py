@@ -16,7 +16,8 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, EventKind, NeedKind
 from surrogate.model.views import Notice, Site
 from surrogate.oversight import open_handoffs
-from surrogate.store import notified, notify_file, undelivered
+from surrogate.queue import undelivered
+from surrogate.store import notified, notify_file
 from surrogate.system.json_io import Record
 from surrogate.verbs.addresses import Mailing
 

@@ -12,8 +12,8 @@ from surrogate.model.caller import Context
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.session import Session
 from surrogate.model.views import Item
+from surrogate.queue import supervisor
 from surrogate.system import processes
-from surrogate.verbs.queue import couriers
 
 # Each screen that is in use adds so many seconds between two looks at one, up to the longest gap.
 # So a busy fleet costs about as much as a few busy sessions.
@@ -32,7 +32,7 @@ class Roster:
             return not (me and me.terminal and me.group == me.foreground)
 
         self.stream = Stream(context, is_wanted)
-        self._revival = couriers.Revival(context.settings)
+        self._revival = supervisor.Revival(context.settings)
         self._items: dict[str, tuple[Observation, Item, list[Need]]] = {}
 
     def step(self, gap_of: Callable[[str], float]) -> Iterator[Event]:

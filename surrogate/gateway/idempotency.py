@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NotRequired, Self, TypedDict, TypeVar
 
-from surrogate import store
+from surrogate import queue, store
 from surrogate.audit import entry as audit
 from surrogate.audit import timeline
 from surrogate.audit.timeline import folded
@@ -28,7 +28,7 @@ from surrogate.model.results.session import Receipt
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery
-from surrogate.store import launch_specs, queue, session_state
+from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import KnownSession, Memory, Watermark
 
 VERSION = 1

@@ -4,7 +4,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from surrogate import hosts, store
+from surrogate import hosts, queue, store
 from surrogate.detect import conversation, state
 from surrogate.detect.observation import Observation
 from surrogate.gateway import idempotency, recording
@@ -18,10 +18,10 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
-from surrogate.store import launch_specs, queue, session_state
+from surrogate.queue import supervisor
+from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import Job, Memory, Message, Watermark
 from surrogate.system import polling
-from surrogate.verbs.queue import couriers
 from surrogate.verbs.waiting import ending
 from surrogate.verbs.waiting import watch as waiting_watch
 from surrogate.verbs.waiting.queue_watch import WatchWithQueue
@@ -155,7 +155,7 @@ def _await_courier(
     session: Session, receipt: Outcome, watch: WatchWithQueue | None, timeout: float
 ) -> Outcome:
     assert receipt.id
-    file, revival = queue.find(session.settings, receipt.id), couriers.Revival(session.settings)
+    file, revival = queue.find(session.settings, receipt.id), supervisor.Revival(session.settings)
 
     def look() -> Outcome | None:
         stopped = watch.look() if watch else None

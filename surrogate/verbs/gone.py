@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from surrogate import queue
 from surrogate.hosts import naming
 from surrogate.model.errors import command
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store import aliases, launch_specs, queue, session_state
+from surrogate.store import aliases, launch_specs, session_state
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.system import diagnostics, polling, processes
 

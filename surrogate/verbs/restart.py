@@ -22,11 +22,12 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
+from surrogate.queue import undelivered
 from surrogate.store import forgetting, launch_specs, session_state, unescaped
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import Launch
 from surrogate.system import polling
-from surrogate.verbs import gone, inheriting, launching, resuming, unread
+from surrogate.verbs import gone, inheriting, launching, resuming
 from surrogate.verbs.launching import Plan
 from surrogate.verbs.prune import prune
 from surrogate.verbs.resuming import Command
@@ -115,7 +116,7 @@ def _replace(
         elif not stays:
             channel.warnings += prune(context, old, listed, is_replaced=True).warnings
         plan = _plan(recipe, old, again, channel.call.id, gate.call.memory["launch"])
-        channel.warnings += unread.report(old, session_state.load(old))
+        channel.warnings += undelivered.report_unread(old, session_state.load(old))
         channel.warnings += inheriting.warnings(recipe, variables)
         # If this call dies from here on, the next one has all that it needs.
         launch_specs.save(

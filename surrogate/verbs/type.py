@@ -52,8 +52,8 @@ def type_text(context: Context, session: str, said: str | None, options: Options
     lifetime = _lifetime(options)
     _check(said, options)
     if options.queue:
-        from surrogate.verbs.queue import adding
-    sessions = adding.listing(context) if options.queue else gates.listing(context)
+        from surrogate.queue import enqueue
+    sessions = enqueue.listing(context) if options.queue else gates.listing(context)
     actor, visit = rights.actor(context, sessions), context.caller.visit
     path = visit.file if visit else ""
     if said is None:
@@ -101,9 +101,9 @@ def _type(
             _await_moment(gate, waiter, options)
             is_message = gate.call.seen.profile and not (request.stage or request.is_command)
             if is_message or request.may_wait:
-                from surrogate.verbs.queue import adding
+                from surrogate.queue import enqueue
 
-                return adding.type_or_queue(gate, key, lifetime)
+                return enqueue.type_or_queue(gate, key, lifetime)
             strokes = text_input.strokes(gate.call)
             if request.dry_run:
                 return Outcome._of(gate.dry_run(strokes))

@@ -4,11 +4,12 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
+from surrogate import queue
 from surrogate.detect import conversation, state
 from surrogate.identity.rights import Actor
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
-from surrogate.store import queue, session_state
+from surrogate.store import session_state
 from surrogate.system import diagnostics, polling
 
 LISTENS_EVERY = 0.1

@@ -1,5 +1,6 @@
 """Watching an agent for which messages may be queued."""
 
+from surrogate import queue
 from surrogate.detect.observation import Observation
 from surrogate.model.caller import Context
 from surrogate.model.errors import command as surrogate
@@ -7,7 +8,7 @@ from surrogate.model.results import Exit
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
-from surrogate.store import queue, session_state
+from surrogate.store import session_state
 from surrogate.system import polling
 from surrogate.verbs.waiting.watch import Watch
 

@@ -4,9 +4,9 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from surrogate import queue
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
-from surrogate.store import queue
 from surrogate.system import polling, programs, sandbox
 
 REVIVES_EVERY = 1.0

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from surrogate import hosts
+from surrogate import hosts, queue
 from surrogate.audit.redact import redact
 from surrogate.gateway.guards import policy
 from surrogate.identity import rights
@@ -15,13 +15,13 @@ from surrogate.model.results import audit_log
 from surrogate.model.results.fleet import Queue, QueuedMessage, UndeliveredMessage
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store import launch_specs, queue, session_state, undelivered
-from surrogate.store.undelivered import Undelivered
+from surrogate.queue import blockers, undelivered
+from surrogate.queue.blockers import Obstacle
+from surrogate.queue.message import PendingMessage
+from surrogate.queue.undelivered import Undelivered
+from surrogate.store import launch_specs, session_state
 from surrogate.system import diagnostics
 from surrogate.verbs import gone, person
-from surrogate.verbs.queue import way
-from surrogate.verbs.queue.parcel import Parcel
-from surrogate.verbs.queue.way import Obstacle
 
 TYPING = Obstacle("courier", "its courier is about to type it, or is typing it")
 
@@ -54,7 +54,7 @@ def cancel(context: Context, message_id: str) -> Queue:
     actor = rights.actor(context, hosts.sessions(settings))
     file = queue.find(settings, wanted)
     if file and (message := queue.read(file)):
-        parcel = Parcel(context, file, message)
+        parcel = PendingMessage(context, file, message)
         with (
             person.withdrawing(context, parcel.target, actor, wanted, parcel.actor.owners),
             queue.withdrawing(file) as is_waiting,
@@ -87,7 +87,7 @@ def _origin(context: Context, name: str) -> str:
 
 
 def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
-    first: Parcel | None = None
+    first: PendingMessage | None = None
     for file in queue.files(folder):
         try:
             message = queue.read(file)
@@ -96,8 +96,8 @@ def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
             continue
         if not message:
             continue
-        parcel, now = Parcel(context, file, message), time.time()
-        obstacle, first = way.EARLIER if first else _obstacle(parcel), first or parcel
+        parcel, now = PendingMessage(context, file, message), time.time()
+        obstacle, first = blockers.EARLIER if first else _obstacle(parcel), first or parcel
         yield QueuedMessage(
             **first.target.fields(),
             id=parcel.id,
@@ -110,12 +110,12 @@ def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
         )
 
 
-def _obstacle(parcel: Parcel) -> Obstacle:
+def _obstacle(parcel: PendingMessage) -> Obstacle:
     try:
         is_listed = parcel.find_target()
         parcel.target = gone.told_apart(parcel.target, parcel.sessions)
         call = parcel.look(is_listed)
-        if obstacle := way.obstacle(call, parcel.origin, parcel.message):
+        if obstacle := blockers.obstacle(call, parcel.origin, parcel.message):
             return obstacle
         policy.policy(call)
         return TYPING

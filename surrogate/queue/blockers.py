@@ -9,8 +9,8 @@ from surrogate.gateway.guards.call import Call, Request
 from surrogate.model.actions import Action
 from surrogate.model.errors import Refused, Undecided, command
 from surrogate.model.states import Kind, Status
+from surrogate.queue import Queued
 from surrogate.store import launch_specs, session_state, unescaped
-from surrogate.store.queue import Queued
 from surrogate.system import processes
 from surrogate.verbs.waiting import turn
 

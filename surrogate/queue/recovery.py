@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from surrogate import store
+from surrogate import queue, store
 from surrogate.audit import entry as audit
 from surrogate.audit import timeline
 from surrogate.detect import conversation, staged
@@ -15,17 +15,17 @@ from surrogate.model import text
 from surrogate.model.errors import Error, Refused
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
-from surrogate.store import queue, session_state
+from surrogate.queue.message import PendingMessage
+from surrogate.store import session_state
 from surrogate.store.session_state import Message
 from surrogate.system import processes
 from surrogate.verbs.clear import clear
-from surrogate.verbs.queue.parcel import Parcel
 from surrogate.verbs.submit import ENTER, submit
 
 UNCERTAIN = "its delivery was cut short; some or all of it may have been typed"
 
 
-def settle(parcel: Parcel) -> bool:
+def settle(parcel: PendingMessage) -> bool:
     """Bring the message to an end, and leave the box free. False if that has to wait."""
     is_late = time.time() >= parcel.message["expires"]
     try:
@@ -45,7 +45,7 @@ def set_aside(settings: Settings, file: Path) -> None:
     store.move_aside(settings, file)
 
 
-def _settle(parcel: Parcel, is_late: bool) -> bool:
+def _settle(parcel: PendingMessage, is_late: bool) -> bool:
     logged = idempotency.logged_action(parcel.settings, parcel.id)
     if logged and (logged.decision == audit.ALLOW or logged.undelivered):
         if logged.undelivered:
@@ -74,7 +74,7 @@ def _settle(parcel: Parcel, is_late: bool) -> bool:
     return True
 
 
-def _ran_all_along(parcel: Parcel, call: Call) -> bool:
+def _ran_all_along(parcel: PendingMessage, call: Call) -> bool:
     """A power cut can lose the record of an attempt, but no session outlives one."""
     taken = parcel.file.with_suffix(queue.TAKEN).stat().st_ctime
     if call.seen.status == Status.ENDED:
@@ -103,7 +103,7 @@ def _must_wait(call: Call) -> bool:
     return _is_staged(call) and call.seen.box is None and not is_cut
 
 
-def _has_arrived(parcel: Parcel, call: Call) -> bool:
+def _has_arrived(parcel: PendingMessage, call: Call) -> bool:
     sent = Message(id=parcel.id, agent=call.seen.program.pid, sent=parcel.message["queued"])
     if parcel.actor.at_page:
         sent["digest"] = text.digest_of_words(text.without_bookends(parcel.message["text"]))
@@ -113,7 +113,7 @@ def _has_arrived(parcel: Parcel, call: Call) -> bool:
     return bool(turn and not turn.rejected)
 
 
-def _is_submitted_now(parcel: Parcel, call: Call) -> bool:
+def _is_submitted_now(parcel: PendingMessage, call: Call) -> bool:
     """The guards of `submit` press Enter only on this very message, whole and with no dialog."""
     ours = call.memory.get("staged")
     if not (_is_staged(call) and ours and ours["is_message"] and staged.is_ours(call.seen, ours)):
@@ -124,7 +124,7 @@ def _is_submitted_now(parcel: Parcel, call: Call) -> bool:
     return False
 
 
-def _take_out(parcel: Parcel, call: Call) -> None:
+def _take_out(parcel: PendingMessage, call: Call) -> None:
     """Text that is left in the box would hold up every later message."""
     ours, seen = call.memory.get("staged"), call.seen
     if _is_staged(call) and (staged.may_clear(seen, ours) or staged.may_hide(seen, ours)):

@@ -4,6 +4,7 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from surrogate import queue
 from surrogate.gateway import gate as gates
 from surrogate.gateway import recording, text_input
 from surrogate.gateway.channel import Channel
@@ -15,11 +16,10 @@ from surrogate.model.errors import Error, Refused, TimedOut
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery, Kind
-from surrogate.store import escaped, launch_specs, queue, session_state
-from surrogate.store.queue import Queued
+from surrogate.queue import Queued, blockers, message, supervisor
+from surrogate.queue.blockers import Obstacle
+from surrogate.store import escaped, launch_specs, session_state
 from surrogate.system import diagnostics, receipts
-from surrogate.verbs.queue import couriers, senders, way
-from surrogate.verbs.queue.way import Obstacle
 
 RESTART_TIMEOUT = 5.0
 
@@ -39,7 +39,7 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Channel | Out
     """
     strokes = text_input.strokes(gate.call)
     refusal = gate.obstacle(strokes, gate.call.request.may_wait and _is_starting(gate.call))
-    obstacle = way.of_refusal(gate.call, refusal)
+    obstacle = blockers.of_refusal(gate.call, refusal)
     obstacle = _behind_others(gate.call, obstacle) or obstacle
     if gate.call.request.dry_run:
         allowed = Outcome._of(recording.dry_run_receipt(gate.call, "allow"))
@@ -61,7 +61,7 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Channel | Out
         file.unlink(missing_ok=True)
         raise
     try:
-        couriers.start(call.settings, file.parent)
+        supervisor.start(call.settings, file.parent)
     except (OSError, Error) as error:
         diagnostics.warn(f"no courier could be started ({error}); the next call tries again")
     receipt = receipt._replace(waits_for=obstacle.code, next=[call.command("queue")])
@@ -88,13 +88,13 @@ def _behind_others(call: Call, obstacle: Obstacle | None) -> Obstacle | None:
     if len(waiting) >= queue.MOST:
         message = f"{len(waiting)} messages already wait for {call.alias}, which is the limit"
         raise Refused("queue-full", message, call.command("queue"), call.command("handoff"))
-    return way.EARLIER
+    return blockers.EARLIER
 
 
 def _would_overtake(call: Call, waiting: list[Path]) -> bool:
     assert call.seen.profile
     first = None if call.seen.profile.holds_dialogs else queue.read(waiting[0])
-    return first is not None and way.is_for_present_agent(call, first)
+    return first is not None and blockers.is_for_present_agent(call, first)
 
 
 def _unless_typed(channel: Channel) -> Obstacle | None:
@@ -122,6 +122,6 @@ def _message(call: Call, lifetime: float | None) -> Queued:
         expires=now + (lifetime or queue.LIFETIME),
         outlasts_turn=lifetime is None,
         target=session_state.reference(call.seen.session),
-        agent=way.agent_of(call),
-        sender=senders.of(call),
+        agent=blockers.agent_of(call),
+        sender=message.stored_sender(call),
     )

@@ -3,18 +3,18 @@
 import time
 from pathlib import Path
 
-from surrogate import store
+from surrogate import queue, store
 from surrogate.detect.state import Activity
 from surrogate.gateway import text_input
 from surrogate.gateway.gate import Gate
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, LaterFormat, Refused
 from surrogate.model.states import Delivery, Status
-from surrogate.store import launch_specs, queue, session_state
+from surrogate.queue import blockers, recovery
+from surrogate.queue.blockers import Obstacle
+from surrogate.queue.message import PendingMessage
+from surrogate.store import launch_specs, session_state
 from surrogate.system import diagnostics, failures, polling
-from surrogate.verbs.queue import cut_short, way
-from surrogate.verbs.queue.parcel import Parcel
-from surrogate.verbs.queue.way import Obstacle
 
 # All times are in seconds.
 TICK = 0.04
@@ -29,7 +29,7 @@ FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
 class Courier:
     def __init__(self, own: Context, folder: Path) -> None:
         self._own, self._folder = own, folder
-        self._parcels: dict[str, Parcel] = {}
+        self._parcels: dict[str, PendingMessage] = {}
         self._first: _First | None = None
 
     def run(self) -> None:
@@ -57,16 +57,16 @@ class Courier:
             if time.time() >= parcel.message["expires"]:
                 self._expire(parcel)
 
-    def _open(self, file: Path) -> Parcel | None:
+    def _open(self, file: Path) -> PendingMessage | None:
         if message := queue.read(file):
-            return Parcel(self._own, file, message)
+            return PendingMessage(self._own, file, message)
         if file.exists():
-            cut_short.set_aside(self._own.settings, file)
+            recovery.set_aside(self._own.settings, file)
         return None
 
-    def _expire(self, parcel: Parcel) -> None:
+    def _expire(self, parcel: PendingMessage) -> None:
         is_first = self._first and self._first.parcel is parcel
-        cause = self._first.cause if self._first and is_first else way.EARLIER.message
+        cause = self._first.cause if self._first and is_first else blockers.EARLIER.message
         with queue.withdrawing(parcel.file) as is_waiting:
             if is_waiting:
                 parcel.give_up("expired", f"it expired before it could go: {cause}")
@@ -75,7 +75,7 @@ class Courier:
 class _First:
     """The first message of the queue, and the watch on its agent."""
 
-    def __init__(self, parcel: Parcel) -> None:
+    def __init__(self, parcel: PendingMessage) -> None:
         self.parcel, self.cause = parcel, "no courier ran in time"
         self.is_in_turn = False
         self._activity: Activity | None = None
@@ -88,7 +88,7 @@ class _First:
             return
         try:
             if self.parcel.file.with_suffix(queue.TAKEN).exists():
-                if not cut_short.settle(self.parcel):
+                if not recovery.settle(self.parcel):
                     self._resting = polling.Deadline(2 * BUSY_INTERVAL)
             elif self.parcel.file.with_suffix(queue.WAITING).exists() and self._is_time():
                 self._deliver()
@@ -109,8 +109,8 @@ class _First:
         call = parcel.look(self._is_listed)
         activity.after_look(call.seen)
         self._is_listed = call.seen.status != Status.ENDED
-        self.is_in_turn = way.is_in_turn(call)
-        obstacle = way.obstacle(call, parcel.origin, parcel.message)
+        self.is_in_turn = blockers.is_in_turn(call)
+        obstacle = blockers.obstacle(call, parcel.origin, parcel.message)
         self._seemed_gone = False
         self._wait_for(obstacle)
         return self._is_clear and self._clear.seconds(True) >= CLEAR_FOR
@@ -124,14 +124,14 @@ class _First:
     def _deliver(self) -> None:
         parcel = self.parcel
         self._is_listed = parcel.find_target()
-        request = way.request(parcel.message, parcel.target.alias)
+        request = blockers.request(parcel.message, parcel.target.alias)
         gate = Gate(
             parcel.context, request, parcel.sessions, None, parcel.actor, parcel.id, parcel.turns
         )
         with gate:
             strokes = text_input.strokes(gate.call)
-            obstacle = way.obstacle(gate.call, parcel.origin, parcel.message)
-            obstacle = obstacle or way.of_refusal(gate.call, gate.obstacle(strokes))
+            obstacle = blockers.obstacle(gate.call, parcel.origin, parcel.message)
+            obstacle = obstacle or blockers.of_refusal(gate.call, gate.obstacle(strokes))
             is_late = time.time() >= parcel.message["expires"]
             if obstacle or is_late or not queue.take(parcel.file):
                 return self._wait_for(obstacle)
@@ -159,9 +159,9 @@ class _First:
         self._wait_for(Obstacle("error", str(error)))
         self.is_in_turn = False
         # A program that is just ending can look like a shell, so that verdict takes two looks.
-        is_first_sight = isinstance(error, way.Never) and not self._seemed_gone
-        self._seemed_gone = isinstance(error, way.Never)
-        if isinstance(error, Refused) and way.is_final(error) and not is_first_sight:
+        is_first_sight = isinstance(error, blockers.Never) and not self._seemed_gone
+        self._seemed_gone = isinstance(error, blockers.Never)
+        if isinstance(error, Refused) and blockers.is_final(error) and not is_first_sight:
             with queue.withdrawing(self.parcel.file) as is_waiting:
                 if is_waiting:
                     self.parcel.give_up(error.code, error.message)
