@@ -16,7 +16,7 @@ from surrogate.model.screen import Screen
 from surrogate.store import session_state
 from surrogate.system import polling, processes
 from surrogate.verbs import read as verbs_read
-from surrogate.verbs.waiting.turn import TurnWatch
+from surrogate.waiting.turn import TurnWatch
 
 
 @pytest.fixture(autouse=True)

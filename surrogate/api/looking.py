@@ -55,7 +55,7 @@ class LookingVerbs(Calling):
             or_message: Also stop waiting when a message comes for you.
             timeout: How long to wait, in seconds.
         """
-        from surrogate.verbs.waiting.wait import wait
+        from surrogate.waiting.wait import wait
 
         def here(context: Context, names: list[str], **more: Any) -> Outcome:
             return self._for(context)._call(wait, names, **options | more)

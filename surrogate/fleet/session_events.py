@@ -18,7 +18,7 @@ from surrogate.model.results.fleet import Event, Need
 from surrogate.model.states import EventKind, Kind, NeedKind, Status
 from surrogate.store import session_state
 from surrogate.system import polling, processes
-from surrogate.verbs.waiting.watch import ASKING_FOR, UNDRAWN_DIALOG_FOR
+from surrogate.waiting.watch import ASKING_FOR, UNDRAWN_DIALOG_FOR
 
 DIED = "the agent ended in the middle of its turn"
 

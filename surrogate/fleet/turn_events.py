@@ -12,7 +12,7 @@ from surrogate.detect.transcript import CLOCK_SLACK, Timed, Transcript, Turn
 from surrogate.fleet.survey import Row
 from surrogate.model.states import EventKind, Status
 from surrogate.system import polling, processes
-from surrogate.verbs.waiting import turn as endings
+from surrogate.waiting import turn as endings
 
 SUBAGENT_INTERVAL = 2.0  # A turn that waits for a subagent is looked at this often.
 

@@ -35,7 +35,7 @@ def call(
 
 def _or_message(errand: Errand, arguments: Mapping[str, Any]) -> Result:
     """The caller's own session is on this machine, so it listens here."""
-    from surrogate.verbs.waiting import inbox
+    from surrogate.waiting import inbox
 
     listener, arrivals = inbox.Listener(errand.actor), []
     is_typing = errand.request["verb"] == "type"

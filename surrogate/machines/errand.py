@@ -29,9 +29,10 @@ from surrogate.model.results import Result
 from surrogate.model.results.session import Attempt
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery
-from surrogate.store import session_state, waits
+from surrogate.store import session_state
 from surrogate.store.machines_file import Machine
 from surrogate.system import diagnostics, failures, polling
+from surrogate.waiting import deadlock
 
 LAST_WORD_WITHIN = 5.0  # A caller that gives up waits this long to learn what was done.
 _OF_RECEIPT = ("session", "alias", "host", "machine", "id", "delivery")
@@ -80,7 +81,7 @@ class Errand(Trip):
             raise text.too_long()
         self.request["visitor"] = visitor.of(self.context, self.actor)
         if self.actor.session:
-            self.request["waits"] = [*waits.under_way(settings)]
+            self.request["waits"] = [*deadlock.under_way(settings)]
         if self._action in TRAITS:
             self._obey_pause()
             self.request["policy"] = visitor.policy(settings, self.actor, self.machine)

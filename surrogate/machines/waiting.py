@@ -11,7 +11,7 @@ from surrogate.model.errors import Error, TimedOut, checked, command
 from surrogate.model.results import Exit, Result
 from surrogate.model.results.session import NoneFinished, State
 from surrogate.store.machines_file import Machine
-from surrogate.verbs.waiting.wait import check_kind
+from surrogate.waiting.wait import check_kind
 
 
 def wait(

@@ -12,7 +12,7 @@ from surrogate.model.states import Kind, Status
 from surrogate.queue import Queued
 from surrogate.store import launch_specs, session_state, unescaped
 from surrogate.system import processes
-from surrogate.verbs.waiting import turn
+from surrogate.waiting import turn
 
 # A guard's refusal with one of these codes may be gone at the next look.
 _PASSING = ("dialog", "draft", "paused", "changed", "secret", "input-off", "not-an-agent", "turn")

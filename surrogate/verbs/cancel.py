@@ -22,7 +22,7 @@ from surrogate.model.states import Delivery, Status
 from surrogate.store import launch_specs
 from surrogate.store.session_state import Staged
 from surrogate.verbs.clear import clear
-from surrogate.verbs.waiting import turn
+from surrogate.waiting import turn
 
 STOP_TIMEOUT, BEGINS_WITHIN = 10.0, 15.0
 ASKS_AGAIN_WITHIN = 1.0

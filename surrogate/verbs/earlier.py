@@ -22,10 +22,10 @@ from surrogate.queue import supervisor
 from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import Job, Memory, Message, Watermark
 from surrogate.system import polling
-from surrogate.verbs.waiting import ending
-from surrogate.verbs.waiting import watch as waiting_watch
-from surrogate.verbs.waiting.queue_watch import WatchWithQueue
-from surrogate.verbs.waiting.waiter import Waiter
+from surrogate.waiting import ending
+from surrogate.waiting import watch as waiting_watch
+from surrogate.waiting.ending import WatchWithQueue
+from surrogate.waiting.waiter import Waiter
 
 
 def keyed_call(settings: Settings, file: Path) -> KeyedCall | None:

@@ -23,7 +23,7 @@ from surrogate.oversight import open_handoffs
 from surrogate.oversight.open_handoffs import Asked, Handoff
 from surrogate.system import polling, processes
 from surrogate.verbs import notice, person
-from surrogate.verbs.waiting import watch
+from surrogate.waiting import watch
 
 GONE_FOR = 0.5  # Attaching resizes a session, and its prompt is gone while it redraws.
 STEADY_FOR = 0.4  # zmx counts another caller's passing `list` or `history` as a client.

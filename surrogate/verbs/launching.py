@@ -22,8 +22,8 @@ from surrogate.store import aliases, launch_specs, session_state
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import Launch, Memory
 from surrogate.system import paths, polling
-from surrogate.verbs.waiting import watch
-from surrogate.verbs.waiting.watch import ASKING_FOR
+from surrogate.waiting import watch
+from surrogate.waiting.watch import ASKING_FOR
 
 APPEAR_TIMEOUT = 5.0
 # A program that only runs shows no prompt to wait for, and nor does one that is about to ask.

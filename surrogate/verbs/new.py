@@ -37,8 +37,8 @@ from surrogate.store.session_state import Launch
 from surrogate.system import diagnostics
 from surrogate.verbs import inheriting, launching
 from surrogate.verbs.launching import Plan
-from surrogate.verbs.waiting import ending
-from surrogate.verbs.waiting.waiter import Waiter
+from surrogate.waiting import ending
+from surrogate.waiting.waiter import Waiter
 
 if TYPE_CHECKING:
     from surrogate.gateway.idempotency import KeyedCall

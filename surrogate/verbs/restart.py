@@ -31,7 +31,7 @@ from surrogate.verbs import gone, inheriting, launching, resuming
 from surrogate.verbs.launching import Plan
 from surrogate.verbs.prune import prune
 from surrogate.verbs.resuming import Command
-from surrogate.verbs.waiting import ending
+from surrogate.waiting import ending
 
 LOCK_TIMEOUT = 60.0
 ENDS_WITHIN = 0.5  # A program that was just killed takes a moment to be seen as ended.

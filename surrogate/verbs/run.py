@@ -22,7 +22,7 @@ from surrogate.model.results.session import Ran
 from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery
 from surrogate.store.session_state import Job
-from surrogate.verbs.waiting.waiter import Waiter
+from surrogate.waiting.waiter import Waiter
 
 PROMPT_TIMEOUT = 1.0  # A shell that has just ended a command is still drawing its prompt.
 SLOW_PROMPT_TIMEOUT = 15.0  # This applies while nothing but the prompt is still to come.
@@ -55,7 +55,7 @@ def _run(
         receipt = keyed.settle(channel.receipt(), {})
     waiter = Waiter(context, sessions, seconds, actor=actor)
     with recording.keeping_receipt(context.settings, receipt):
-        from surrogate.verbs.waiting import ending
+        from surrogate.waiting import ending
 
         wait = partial(ending.of_command, context, channel.seen, channel.memory)
         ended = waiter.wait([channel.seen.session], wait, may_yield=False)

@@ -18,7 +18,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, TimedOut, Waiting
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Delivery, Status
-from surrogate.verbs.waiting.waiter import Waiter
+from surrogate.waiting.waiter import Waiter
 
 LONGEST_COMMAND = 700  # Agents fold a longer paste into a chip, which is no longer a command.
 LATEST_EXPIRY = 7 * 24 * durations.HOUR
@@ -130,7 +130,7 @@ def _await_moment(gate: Gate, waiter: Waiter, options: Options) -> None:
 
 def _await_turn(gate: Gate, waiter: Waiter, patience: Callable[[Call], float]) -> None:
     """Keep a follow-up out of a turn. Where no message can join one, the queue does that."""
-    from surrogate.verbs.waiting import turn
+    from surrogate.waiting import turn
 
     def is_in_turn(call: Call) -> bool:
         could_join = call.seen.profile and call.seen.profile.holds_dialogs
@@ -144,7 +144,7 @@ def _await_turn(gate: Gate, waiter: Waiter, patience: Callable[[Call], float]) -
 
 
 def _reply(waiter: Waiter, channel: Channel, receipt: Outcome) -> Outcome:
-    from surrogate.verbs.waiting import ending
+    from surrogate.waiting import ending
 
     context, target, memory = channel.call.context, channel.seen.session, channel.memory
     if channel.call.request.is_command:

@@ -83,7 +83,7 @@ def test_all_that_was_under_way_goes_on(installed, clone):
 
     # The next upgrade finds a server of the present code, and none of the release.
     with mcp_tools.connected(world) as server:
-        (clone / "surrogate/verbs/waiting/ending.py").write_text("")
+        (clone / "surrogate/waiting/ending.py").write_text("")
         succeed(world, clone / "install.sh")
         assert tool(server, "run", session="my-build", command="echo on")["output"] == "on"
     assert builds(world) == 2

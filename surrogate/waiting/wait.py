@@ -1,20 +1,31 @@
-"""Waiting on what a session prints: for a pattern, or for silence."""
+"""`wait`: choosing the kind of wait from the arguments.
+
+Waiting on what a session prints: for a pattern, or for silence.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import partial
 
 from surrogate import hosts
 from surrogate.detect import jobs, prompts, state, watermarks
 from surrogate.detect.observation import Observation
+from surrogate.hosts import naming
 from surrogate.journal import catalog, markers, reading, writer_control
-from surrogate.model.errors import Ended, Failed, command
+from surrogate.model import durations
+from surrogate.model.caller import Context
+from surrogate.model.errors import BadInput, Ended, Failed, command
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
 from surrogate.store import session_state
 from surrogate.store.session_state import Memory
-from surrogate.system import diagnostics, polling
+from surrogate.system import diagnostics, patterns, polling
 from surrogate.system.patterns import Pattern
-from surrogate.verbs.waiting import watch
-from surrogate.verbs.waiting.command import with_cursor
-from surrogate.verbs.waiting.in_journal import JournalSearch
+from surrogate.waiting import watch
+from surrogate.waiting.command import with_cursor
+from surrogate.waiting.journal_search import JournalSearch
+from surrogate.waiting.waiter import Waiter
 
 BLOCKED_FOR = 0.5  # A wait for output gives up on a session that has asked for this long.
 
@@ -149,3 +160,47 @@ def _stopped(seen: Observation, quiet: float) -> Outcome | None:
     asks = asks or prompts.wants_more(screen.before_cursor) or seen.has_answer
     blocked = seen.status in ASKING and (asks or seen.status != Status.AWAITING_INPUT)
     return watch.asking(seen) if blocked and quiet >= BLOCKED_FOR else None
+
+
+def wait(
+    context: Context,
+    names: Sequence[str],
+    pattern: str | None,
+    *,
+    literal: bool,
+    scrollback: bool,
+    since: str | None,
+    idle: float | str | None,
+    or_message: bool,
+    timeout: float | str,
+) -> Outcome:
+    silence = None if idle is None else durations.seconds_of(idle)
+    seconds = durations.seconds_of(timeout)
+    if pattern is None and (literal or scrollback or since is not None):
+        raise BadInput("--text, --all and --since need a pattern")
+    if scrollback and since is not None:
+        raise BadInput("choose one of --all and --since")
+    if since is not None and since != reading.NOW:
+        reading.check_cursor(since)
+    check_kind(pattern, idle, len(names))
+    if pattern == "" or not names:
+        raise BadInput("the pattern is empty" if names else "name a session")
+    wanted = patterns.compiled(re.escape(pattern) if literal else pattern) if pattern else None
+    listed = hosts.sessions(context.settings)
+    sessions = [naming.resolve(name, listed) for name in names]
+    waiter = Waiter(context, listed, seconds, or_message)
+    if wanted is None and idle is None:
+        from surrogate.waiting import ending
+
+        return waiter.wait(sessions, partial(ending.first, context, sessions))
+
+    if wanted is not None:
+        search = partial(for_pattern, sessions[0], wanted, scrollback, since)
+        return waiter.wait(sessions, search, is_for_end=False)
+    silent = partial(for_silence, sessions[0], silence or 0.0)
+    return waiter.wait(sessions, silent, is_for_end=False)
+
+
+def check_kind(pattern: object, idle: object, sessions: int) -> None:
+    if (pattern is not None) + (idle is not None) + (sessions > 1) > 1:
+        raise BadInput("a pattern, --idle and --any are different waits; choose one")

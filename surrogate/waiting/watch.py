@@ -12,7 +12,7 @@ from surrogate.detect.observation import Observation
 from surrogate.gateway import job_ends
 from surrogate.journal import files, markers, writer_control
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, command
+from surrogate.model.errors import Error
 from surrogate.model.results import Exit
 from surrogate.model.results.session import Outcome
 from surrogate.model.screen import Screen, unwrapped
@@ -20,10 +20,10 @@ from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Kind, Status
 from surrogate.store.session_state import Memory
 from surrogate.system import polling, processes
-from surrogate.verbs.waiting import command
+from surrogate.waiting import command as waiting_command
 
 if TYPE_CHECKING:
-    from surrogate.verbs.waiting.turn import TurnWatch
+    from surrogate.waiting.turn import TurnWatch
 
 
 TAIL_ROWS = 5
@@ -42,20 +42,22 @@ PROMPT_WITHIN = 0.03  # A prompt that takes longer after a command's end is not 
 
 def asking(seen: Observation) -> Outcome:
     alias, result = seen.session.alias, Outcome(**seen.fields())
-    question, next_command = _question(seen), command("handoff", alias)
+    question, next_command = _question(seen), waiting_command("handoff", alias)
     if seen.dialog:
         message = f"{alias} {seen.dialog.described}"
-        next_command = command("answer", alias, "cancel") if seen.dialog.is_panel else next_command
+        next_command = (
+            waiting_command("answer", alias, "cancel") if seen.dialog.is_panel else next_command
+        )
     elif seen.status == Status.AWAITING_SECRET:
         message = f"{alias} is asking for a secret, which only a person may type"
     elif prompts.is_pager(seen.screen):
-        message, next_command = f"{alias} shows a pager", command("send", alias, "q")
+        message, next_command = f"{alias} shows a pager", waiting_command("send", alias, "q")
     else:
         message = f"{alias} is waiting for input{question and f': {question}'}"
-        next_command = command("help", "type")
+        next_command = waiting_command("help", "type")
     result = result if seen.dialog else result._replace(prompt=question)
     return result._failed(
-        Exit.WAITING, seen.status.value, message, command("read", alias), next_command
+        Exit.WAITING, seen.status.value, message, waiting_command("read", alias), next_command
     )
 
 
@@ -75,7 +77,9 @@ def _last_rows(seen: Observation) -> list[str]:
 def ended(seen: Observation, what: str = "") -> Outcome:
     alias = seen.session.alias
     status = "" if seen.exit_code is None else f" with status {seen.exit_code}"
-    next_command = command("read", alias) if any(seen.screen.rows) else command("list")
+    next_command = (
+        waiting_command("read", alias) if any(seen.screen.rows) else waiting_command("list")
+    )
     result = Outcome(**seen.fields(), exit_code=seen.exit_code)._replace(status=Status.ENDED)
     return result._failed(Exit.ENDED, "ended", f"{what}{alias} has ended{status}", next_command)
 
@@ -86,7 +90,7 @@ def timed_out(seen: Observation, timeout: float, awaited: str) -> Outcome:
     why = f", since {seen.status_rule}" if has_cause else ""
     message = f"{alias} did not {awaited} in {timeout:g} s; it is {seen.status}{why}"
     result = Outcome(**seen.fields(), tail=_last_rows(seen)[-TAIL_ROWS:])
-    next_commands = command("wait", alias), command("read", alias)
+    next_commands = waiting_command("wait", alias), waiting_command("read", alias)
     return result._failed(Exit.TIMEOUT, "timeout", message, *next_commands)
 
 
@@ -159,14 +163,16 @@ class Watch:
             return replied or ended(seen, "the agent in ")
         if job and (done := job_ends.concluded(self._context, seen, job, self._watched)):
             self._memory["job"] = done
-            if command.was_killed(seen, done):
+            if waiting_command.was_killed(seen, done):
                 return self.with_output(ended(seen))
             drawing = seen.status == Status.RUNNING and self._status.seconds(done) < PROMPT_WITHIN
             if drawing:
                 return None
             if self._own_input and done.get("typed_into"):
-                return command.with_result(command.since_input(seen, self._memory, done), done)
-            return command.of_job(seen, done)
+                return waiting_command.with_result(
+                    waiting_command.since_input(seen, self._memory, done), done
+                )
+            return waiting_command.of_job(seen, done)
         self._watched = True
         if job and jobs.back_at_prompt(seen, job):
             return None  # Its command is about to be typed, so this prompt asks nothing.
@@ -174,7 +180,7 @@ class Watch:
             launch = self._memory.get("launch")
             known = launch and launch["is_job"] and seen.exit_code is not None
             since = self._memory if self._own_input and self._memory.get("mark") else None
-            return command.of_launch(self._context, seen, since) if known else ended(seen)
+            return waiting_command.of_launch(self._context, seen, since) if known else ended(seen)
         return self._at_prompt(with_silence(seen, still), still)
 
     def quick_reading(self) -> object:
@@ -191,7 +197,7 @@ class Watch:
         return polling.LONGEST_SLEEP * writer_control.is_alive(self._journal)
 
     def _of_agent(self, seen: Observation) -> Outcome | None:
-        from surrogate.verbs.waiting.turn import TurnWatch
+        from surrogate.waiting.turn import TurnWatch
 
         message = self._memory.get("message")
         if message and message["agent"] != seen.program.pid:
@@ -220,7 +226,7 @@ class Watch:
                 return None
             if not (self._own_input and watermark):
                 return Outcome(**seen.fields())
-            return command.since_input(seen, self._memory)
+            return waiting_command.since_input(seen, self._memory)
         if seen.status not in (*ASKING, Status.IDLE) or still < ASKING_FOR:
             return None
         if seen.status == Status.IDLE:  # It is a REPL or a shell inside the job.
@@ -234,11 +240,13 @@ class Watch:
             return result
         try:
             if job and not job.get("typed_into"):
-                so_far = command.of_job(seen, job)
+                so_far = waiting_command.of_job(seen, job)
             elif watermark:
-                so_far = command.since_input(seen._replace(status=result.status), self._memory)
+                so_far = waiting_command.since_input(
+                    seen._replace(status=result.status), self._memory
+                )
             else:
-                so_far = command.of_launch(self._context, seen)
+                so_far = waiting_command.of_launch(self._context, seen)
         except Error:
             return result
         rest = () if seen.screen.modes.alternate else so_far.next  # No log has a full screen.

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pathlib import Path
 
     from surrogate.identity.rights import Actor
-    from surrogate.verbs.waiting.inbox import Listener
+    from surrogate.waiting.inbox import Listener
 
 SHORTEST_CIRCLE = 1.0  # A wait with a shorter timeout holds nobody up.
 
@@ -111,7 +111,7 @@ class Waiter:
         return self._actor
 
     def _listen(self) -> None:
-        from surrogate.verbs.waiting import inbox
+        from surrogate.waiting import inbox
 
         self._listener = self._listener or inbox.Listener(self._who(), self._began)
         if arrival := self._listener.arrival():
@@ -121,9 +121,9 @@ class Waiter:
     def _join(self, awaited: Sequence[Session], may_yield: bool) -> list["Path"]:
         if self.timeout < SHORTEST_CIRCLE or not self._who().session_key:
             return []
-        from surrogate.verbs.waiting import circles
+        from surrogate.waiting import deadlock
 
-        found = circles.join(
+        found = deadlock.join(
             self.context, self._who(), awaited, self._listens, may_yield, self._sessions
         )
         if found.circle:

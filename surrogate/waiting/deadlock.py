@@ -1,15 +1,57 @@
-"""Circles of waits, as when A waits for B, and B for A."""
+"""Circles of waits, as when A waits for B, and B for A.
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+Who waits for whom right now. A note counts only while the process that wrote it lives.
+"""
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from surrogate import store
 from surrogate.identity.rights import Actor
 from surrogate.model.caller import Context, Wait
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
-from surrogate.store import waits
+from surrogate.model.settings import Settings
+from surrogate.system import processes
+
+
+def _locked(settings: Settings) -> AbstractContextManager[None]:
+    """Of two waits that begin together, the second must see the first."""
+    return store.locked(_folder(settings))
+
+
+def add_wait(
+    settings: Settings, waiter: str, alias: str, awaited: Sequence[str], listens: bool
+) -> Path:
+    file = _folder(settings) / f"{os.urandom(6).hex()}.json"
+    wait = Wait(
+        waiter=waiter,
+        alias=alias,
+        awaited=[*awaited],
+        listens=listens,
+        pid=os.getpid(),
+        process=processes.identity(os.getpid()),
+        began=time.time(),
+    )
+    store.write(file, wait)
+    return file
+
+
+def under_way(settings: Settings) -> Iterator[Wait]:
+    for file, wait in store.read_each(_folder(settings).glob("*.json"), Wait):
+        if wait and processes.still_runs(wait["pid"], wait["began"], wait.get("process")):
+            yield wait
+        else:
+            with suppress(OSError):
+                file.unlink()
+
+
+def _folder(settings: Settings) -> Path:
+    return settings.state_dir / "waits"
 
 
 class Joined(NamedTuple):
@@ -31,16 +73,16 @@ def join(
     keys = [session.key for session in awaited if session.key != me]
     if not keys and may_yield and actor.agent and not actor.in_agents_shell:
         return Joined(circle=[actor.alias])
-    with suppress(OSError, Error), waits.locked(settings):  # A full disk must not end a wait.
+    with suppress(OSError, Error), _locked(settings):  # A full disk must not end a wait.
         # A wait is noted on the machine of the session that it waits for.
         names = {session.key: session.alias for session in sessions}
         brought = caller.visit.waits if caller.visit else ()
-        others = [*waits.under_way(settings), *(_as_named(w, names) for w in brought)]
+        others = [*under_way(settings), *(_as_named(w, names) for w in brought)]
         others = others if may_yield else []
         others = [wait for wait in others if not _is_about_to_end(wait, sessions)]
         if circle := _way_back(keys, me, others):
             return Joined(circle=circle)
-        return Joined(waits.add(settings, me, actor.alias, keys, listens))
+        return Joined(add_wait(settings, me, actor.alias, keys, listens))
     return Joined()
 
 
@@ -65,7 +107,7 @@ def _way_back(starts: Sequence[str], goal: str, others: Sequence[Wait]) -> list[
 def _is_about_to_end(wait: Wait, sessions: Sequence[Session]) -> bool:
     if not wait["listens"]:
         return False
-    from surrogate.verbs.waiting import inbox
+    from surrogate.waiting import inbox
 
     own = (session for session in sessions if session.key == wait["waiter"])
     return any(each.time >= wait["began"] for session in own for each in inbox.arrivals(session))

@@ -15,7 +15,7 @@ from surrogate.model.results.session import Outcome
 from surrogate.model.screen import unwrapped, without_blank_end
 from surrogate.model.states import Status
 from surrogate.store.session_state import Job, Memory, Watermark
-from surrogate.verbs.waiting import in_journal
+from surrogate.waiting import journal_search
 
 SIGNALLED = 128  # A shell reports death by a signal as this plus the signal's number.
 
@@ -65,7 +65,7 @@ def since_input(seen: Observation, memory: Memory, job: Job | None = None) -> Ou
             has_end = ran is not None and ran.exit_code is not None
             is_whole = has_end or journal.is_whole_now or _saw_the_end(seen, journal)
             if is_whole and reading.is_cursor_of(journal, cursor):
-                start, anew = in_journal.after_input(journal, cursor, watermark)
+                start, anew = journal_search.after_input(journal, cursor, watermark)
                 shrunk = anew.shrunk
                 # A journal that began at this prompt has only its last row, which is now gone.
                 is_replaced = not start.seen and start.line < reading.stop_of_cursor(cursor)
