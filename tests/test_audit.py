@@ -24,7 +24,7 @@ from surrogate.audit.follow import follow
 from surrogate.frontends.cli.audit import shown_check, shown_timeline
 from surrogate.identity import rights
 from surrogate.model.errors import BadInput, Error
-from surrogate.verbs.audit_trim import audit_trim
+from surrogate.oversight.audit import audit_trim
 
 STORED = Path(__file__).parent / "stored" / "audit-v1"
 STORED_HEAD = "3a160453648d8061f026da9a35e476013ba9d7dd3994c5d66a6ecbbfb7115a3c"

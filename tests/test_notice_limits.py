@@ -7,7 +7,7 @@ import apprise
 import pytest
 import requests
 
-from surrogate.system import apprise_call
+from surrogate.oversight import apprise_call
 
 LINK = "http://127.0.0.1:7777/sessions/calm-fox"
 SERVICES = {

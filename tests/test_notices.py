@@ -11,11 +11,10 @@ from support.receiver import Receiver, configure
 from support.served import Served, asks_for_secret, hexed
 from support.world import ROOT, eventually
 
-from surrogate.fleet import notifier
 from surrogate.model.errors import Failed
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.settings import Settings
-from surrogate.store import notify_file
+from surrogate.oversight import notices, notifier
 
 
 @pytest.fixture
@@ -173,15 +172,15 @@ def test_a_bad_file_stops_the_start_but_not_a_running_server(world, receiver):
 def loaded(folder, content):
     (folder / "surrogate").mkdir(exist_ok=True)
     (folder / "surrogate/notify.toml").write_bytes(content)
-    return notify_file.load(Settings({"XDG_CONFIG_HOME": str(folder)}, Path(folder), None))
+    return notices.load_config(Settings({"XDG_CONFIG_HOME": str(folder)}, Path(folder), None))
 
 
 def test_the_manuals_example_and_a_file_from_windows(tmp_path):
     clean = b'urls = ["ntfys://a/b"]\non = ["ended"]\nafter = "2min"\ntext = true\n'
-    wishes = notify_file.Wishes(("ntfys://a/b",), ("ended",), 120, True)
+    wishes = notices.Wishes(("ntfys://a/b",), ("ended",), 120, True)
     assert loaded(tmp_path, clean) == wishes
     in_manual = loaded(tmp_path, example("docs/notices.md", "notify.toml").encode())
-    assert in_manual.urls and in_manual._replace(urls=()) == notify_file.Wishes()
+    assert in_manual.urls and in_manual._replace(urls=()) == notices.Wishes()
     assert loaded(tmp_path, b"\xef\xbb\xbf" + clean.replace(b"\n", b" \r\n")) == wishes
 
 

@@ -11,7 +11,8 @@ from machines.requests import as_far_end, request
 from support.world import ROOT, eventually
 
 from surrogate.model.settings import Settings
-from surrogate.store import door, machines_file, notify_file
+from surrogate.oversight import notices
+from surrogate.store import door, machines_file
 
 STORED = ROOT / "tests/stored"
 
@@ -88,7 +89,7 @@ def test_a_browsers_key_and_notify_toml_of_version_1(world):
     settings = Settings(world.env, world.home, None)
     assert door.find(settings, "keys", "sgkey_SAMPLE", 8795)["read_only"]
     wishes = ("ntfys://ntfy.example/my-topic",), ("needs-person", "ended"), 120, True
-    assert notify_file.load(settings) == wishes
+    assert notices.load_config(settings) == wishes
 
 
 def test_machines_toml_and_a_call_of_version_1(world):

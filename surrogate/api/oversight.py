@@ -36,14 +36,14 @@ class OversightVerbs(Calling):
             session: A session's exact name or its alias. Only a person can lift the pause.
             machine: Stop all input on these machines, or on `all`.
         """
-        from surrogate.verbs.pause import pause
+        from surrogate.oversight.pause import pause
 
         return self._switch(pause, Action.PAUSE, session, machine)
 
     @reaches(Action.RESUME)
     def resume(self, session: str | None = None, *, machine: Machines = None) -> Paused:
         """Lift one session's pause or, with none, every pause. Only for a person at a terminal."""
-        from surrogate.verbs.pause import resume
+        from surrogate.oversight.pause import resume
 
         return self._switch(resume, Action.RESUME, session, machine)
 
@@ -89,7 +89,7 @@ class OversightVerbs(Calling):
 
     @reaches(Action.WITHDRAW)
     def _withdraw_handoff(self, session: str) -> HandedOff:
-        from surrogate.verbs.handoff import withdraw
+        from surrogate.oversight.handoff import withdraw
 
         return self._call(withdraw, session)
 
@@ -102,7 +102,7 @@ class OversightVerbs(Calling):
         timeout: float | str = HANDOFF_TIMEOUT,
         announce: Callable[[str], None] | None = None,
     ) -> HandedOff:
-        from surrogate.verbs.handoff import handoff
+        from surrogate.oversight.handoff import handoff
 
         return self._call(handoff, session, reason, notify, timeout, announce)
 
@@ -111,7 +111,7 @@ class OversightVerbs(Calling):
         if reaching.may_be_far(self, [session]):
             from surrogate.machines.attach import attach
         else:
-            from surrogate.verbs.attach import attach
+            from surrogate.oversight.attach import attach
         return self._call(attach, session)
 
     def _monitor(self) -> "Monitor":
@@ -146,7 +146,7 @@ class OversightVerbs(Calling):
         from surrogate.audit.timeline import timeline
 
         if id is not None:
-            from surrogate.verbs.audit_show import alone
+            from surrogate.oversight.audit import alone
 
             return self._call(alone, id)
         query = _query(since, actor, target, action, denied)
@@ -184,7 +184,7 @@ class OversightVerbs(Calling):
     @reaches()
     def audit_show(self, id: str, *, machine: str | None = None) -> "ShownAction":
         """Give one action, and whether the target's transcript has it. An unknown id fails."""
-        from surrogate.verbs.audit_show import show
+        from surrogate.oversight.audit import show
 
         if not (shown := self._call(show, id)).target_machine or reaching.is_far_end(self):
             return shown
@@ -207,7 +207,7 @@ class OversightVerbs(Calling):
 
     def audit_trim(self, older_than: float | str) -> "Trimmed":
         """Remove the rotated logs that hold only older records. Not for an agent."""
-        from surrogate.verbs.audit_trim import audit_trim
+        from surrogate.oversight.audit import audit_trim
 
         return self._call(audit_trim, older_than)
 

@@ -20,8 +20,9 @@ from surrogate.model.results.audit_log import Timeline
 from surrogate.model.results.machine import Link, Revoked, TestedNotices
 from surrogate.model.results.session import HandedOff, Receipt
 from surrogate.model.views import Press, Site
+from surrogate.oversight import handoff, notices
 from surrogate.store import door as doors
-from surrogate.verbs import addresses, by_hand, door, handoff
+from surrogate.verbs import by_hand, door
 from surrogate.verbs import type as typing
 from surrogate.verbs.submit import submit
 
@@ -51,7 +52,7 @@ class Serving(Client):
 
     def require_address(self) -> None:
         with failing_as_error(self._context()):
-            addresses.required(self._context().settings)
+            notices.required(self._context().settings)
 
     def link(self, port: int | None) -> Link:
         return self._call(door.another_link, port)
@@ -60,14 +61,14 @@ class Serving(Client):
         return self._call(door.revoke)
 
     def test_notify(self, site: Site | None) -> TestedNotices:
-        return self._call(addresses.test, site)
+        return self._call(notices.test, site)
 
 
 class Page(Client):
     site: Site
 
     def close(self) -> None:
-        doors.withdraw(self._context().settings, self.site)
+        notices.withdraw_page(self._context().settings, self.site)
 
     def sign_in(self, token: str, browser: str) -> str:
         with failing_as_error(self._context()):

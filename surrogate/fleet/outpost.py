@@ -6,7 +6,6 @@ from contextlib import closing
 
 from surrogate import hosts
 from surrogate.audit.follow import Tail
-from surrogate.fleet import notifier
 from surrogate.fleet.board import Board
 from surrogate.fleet.events import TICK
 from surrogate.fleet.roster import Roster
@@ -14,6 +13,7 @@ from surrogate.fleet.viewer import Viewer
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
 from surrogate.model.views import Picture, Sight
+from surrogate.oversight import notifier
 from surrogate.store import session_state
 from surrogate.system import polling
 

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection
 
 from surrogate.fleet.board import Board
-from surrogate.fleet.notifier import Notifier
 from surrogate.fleet.other_machines import FarViewer, OtherMachines
 from surrogate.fleet.roster import Roster
 from surrogate.fleet.viewer import Viewer
 from surrogate.model.caller import Context
 from surrogate.model.views import Fleet, Site, urgency
+from surrogate.oversight.notifier import Notifier
 from surrogate.store import session_state
 from surrogate.system import failures, polling
 

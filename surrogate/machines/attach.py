@@ -10,8 +10,8 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Failed, Refused, checked, command
 from surrogate.model.results.session import Named
 from surrogate.model.session import Session
-from surrogate.verbs import attach as local
-from surrogate.verbs import person
+from surrogate.oversight import attach as local
+from surrogate.oversight import person
 
 
 def attach(context: Context, name: str) -> Named:

@@ -76,7 +76,7 @@ def _handoff(
     context: Context, machine: Machine, arguments: Mapping[str, Any], here: Sequence[Session]
 ) -> Result:
     """The person is called from this machine, with the names that work here."""
-    from surrogate.verbs import handoff
+    from surrogate.oversight import handoff
 
     sent = {key: value for key, value in arguments.items() if key not in ("notify", "announce")}
     errand = Errand(context, machine, "_handoff", sent, Action.HANDOFF, here)

@@ -15,13 +15,14 @@ from surrogate.model.results import audit_log
 from surrogate.model.results.fleet import Queue, QueuedMessage, UndeliveredMessage
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
+from surrogate.oversight import person
 from surrogate.queue import blockers, undelivered
 from surrogate.queue.blockers import Obstacle
 from surrogate.queue.message import PendingMessage
 from surrogate.queue.undelivered import Undelivered
 from surrogate.store import launch_specs, session_state
 from surrogate.system import diagnostics
-from surrogate.verbs import gone, person
+from surrogate.verbs import gone
 
 TYPING = Obstacle("courier", "its courier is about to type it, or is typing it")
 

@@ -12,7 +12,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.views import Site
 from surrogate.system import processes
 
-VERSION = 1
+PAGE_VERSION = 1
 Kind = Literal["links", "keys"]
 
 
@@ -25,7 +25,7 @@ class Pass(TypedDict):
     expires: float
 
 
-class Server(TypedDict):
+class PageServer(TypedDict):
     v: int
     pid: int
     process: NotRequired[str]  # This is the `processes.identity` of that pid.
@@ -36,11 +36,11 @@ class Server(TypedDict):
 
 
 def add(settings: Settings, kind: Kind, secret: str, site: Site, lifetime: float) -> None:
-    for file, earlier in store.read_each(_folder(settings, kind).glob("*.json"), Pass):
+    for file, earlier in store.read_each(page_folder(settings, kind).glob("*.json"), Pass):
         if not _is_valid(earlier):
             file.unlink(missing_ok=True)
     expires = time.time() + lifetime
-    granted = Pass(v=VERSION, port=site.port, read_only=site.read_only, expires=expires)
+    granted = Pass(v=PAGE_VERSION, port=site.port, read_only=site.read_only, expires=expires)
     store.write(_file(settings, kind, secret), granted)
 
 
@@ -60,16 +60,16 @@ def take(settings: Settings, kind: Kind, secret: str, port: int) -> Pass | None:
 
 def remove_all(settings: Settings, kind: Kind) -> int:
     """This gives the number of those that were still good. One of a later format is revoked too."""
-    files = [*_folder(settings, kind).glob("*.json")]
+    files = [*page_folder(settings, kind).glob("*.json")]
     count = sum(_is_valid(found) for _, found in store.read_each(files, Pass))
     for file in files:
         file.unlink(missing_ok=True)
     return count
 
 
-def announce(settings: Settings, site: Site) -> None:
-    server = Server(
-        v=VERSION,
+def announce_page(settings: Settings, site: Site) -> None:
+    server = PageServer(
+        v=PAGE_VERSION,
         pid=os.getpid(),
         process=processes.identity(os.getpid()),
         started=time.time(),
@@ -80,14 +80,14 @@ def announce(settings: Settings, site: Site) -> None:
     store.write(_server_file(settings, site), server)
 
 
-def withdraw(settings: Settings, site: Site) -> None:
+def withdraw_page(settings: Settings, site: Site) -> None:
     _server_file(settings, site).unlink(missing_ok=True)
 
 
-def running(settings: Settings) -> list[Site]:
+def running_pages(settings: Settings) -> list[Site]:
     """The oldest first."""
-    files = _folder(settings, "servers").glob("*.json")
-    found = (server for _, server in store.read_each(files, Server) if server)
+    files = page_folder(settings, "servers").glob("*.json")
+    found = (server for _, server in store.read_each(files, PageServer) if server)
     return [
         Site(server["port"], server["origin"], server["read_only"])
         for server in sorted(found, key=lambda server: server["started"])
@@ -101,12 +101,12 @@ def _is_valid(found: Pass | None) -> bool:
 
 def _file(settings: Settings, kind: Kind, secret: str) -> Path:
     digest = hashlib.sha256(secret.encode(errors="replace")).hexdigest()
-    return _folder(settings, kind) / f"{digest}.json"
+    return page_folder(settings, kind) / f"{digest}.json"
 
 
 def _server_file(settings: Settings, site: Site) -> Path:
-    return _folder(settings, "servers") / f"{site.port}.json"
+    return page_folder(settings, "servers") / f"{site.port}.json"
 
 
-def _folder(settings: Settings, name: str) -> Path:
+def page_folder(settings: Settings, name: str) -> Path:
     return settings.state_dir / "page" / name

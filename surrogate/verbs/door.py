@@ -14,8 +14,8 @@ from surrogate.model.durations import HOUR
 from surrogate.model.errors import Error, Failed, Refused, command
 from surrogate.model.results.machine import Link, Revoked
 from surrogate.model.views import Site
+from surrogate.oversight import notices, person
 from surrogate.store import door
-from surrogate.verbs import person
 
 LINK_LIFETIME = 600
 KEY_LIFETIME = 30 * 24 * HOUR
@@ -33,13 +33,13 @@ def admit(context: Context, action: Action, *options: str) -> audit.Entry:
 def open_up(entry: audit.Entry, site: Site) -> Link:
     """For a server that has its port, and whose starter was admitted with this entry."""
     link = _link(entry, site)
-    door.announce(entry.context.settings, site)
+    notices.announce_page(entry.context.settings, site)
     return link
 
 
 def another_link(context: Context, port: int | None) -> Link:
     entry = admit(context, Action.LINK, "--link")
-    sites = [site for site in door.running(context.settings) if port in (None, site.port)]
+    sites = [site for site in notices.running_pages(context.settings) if port in (None, site.port)]
     if not sites:
         where = "" if port is None else f" on port {port}"
         raise Failed("not-serving", f"no page is being served{where}", [command("serve")])

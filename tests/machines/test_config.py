@@ -14,12 +14,13 @@ from surrogate.model import wire
 from surrogate.model.errors import Failed
 from surrogate.model.results.session import Started
 from surrogate.model.settings import Settings
-from surrogate.store import machines_file, notify_file
+from surrogate.oversight import notices
+from surrogate.store import machines_file
 from surrogate.store.machines_file import Machine
 
 FILES = {
     machines_file: example("docs/machines.md", "Other machines"),
-    notify_file: example("docs/notices.md", "notify.toml"),
+    notices: example("docs/notices.md", "notify.toml"),
 }
 
 

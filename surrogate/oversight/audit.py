@@ -1,16 +1,27 @@
-"""`audit show`: one action, and whether the agent that it was meant for has the message."""
+"""`audit trim`.
+
+`audit show`: one action, and whether the agent that it was meant for has the message.
+"""
+
+from contextlib import suppress
 
 from surrogate import hosts
-from surrogate.audit import timeline
+from surrogate.audit import entry as audit
+from surrogate.audit import integrity, timeline
 from surrogate.audit.entry import ATTEMPT, QUEUED
 from surrogate.audit.timeline import folded
 from surrogate.detect import conversation, staged, state
 from surrogate.detect.observation import Observation
+from surrogate.identity import rights
+from surrogate.model import durations
+from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, command
 from surrogate.model.results import audit_log
-from surrogate.model.results.audit_log import ShownAction, Timeline
+from surrogate.model.results.audit_log import ShownAction, Timeline, Trimmed
+from surrogate.model.session import Session
 from surrogate.model.settings import Settings
+from surrogate.oversight import person
 from surrogate.store import session_state
 from surrogate.system.json_io import Record
 
@@ -78,3 +89,24 @@ def _look_in(seen: Observation, facts: Record) -> Verdict:
     if not found.began_before(message["sent"]):
         return None, "the agent's present conversation began later"
     return False, f"it is not in {found.path}; a message in mid-turn gets there when it is taken up"
+
+
+def audit_trim(context: Context, older_than: float | str) -> Trimmed:
+    """The record comes first, so that a log which has lost an archive always says why."""
+    seconds = durations.seconds_of(older_than)
+    sessions: list[Session] = []
+    with suppress(Error):  # The log needs no host.
+        sessions = hosts.sessions(context.settings)
+    actor = rights.actor(context, sessions)
+    entry = person.entry(context, Action.TRIM, None, actor, f"older than {older_than}")
+    if actor.agent:
+        call = command("audit", "trim", "--older-than", str(older_than))
+        person.require(entry, actor, call, command("audit", "verify"), "a person or a script")
+    archives = integrity.older_than(context.settings, seconds)
+    size = sum(archive.stat().st_size for archive in archives)
+    if archives:
+        entry.write(audit.ALLOW, trimmed=[integrity.end_of(archive) for archive in archives])
+    for archive in archives:
+        archive.unlink(missing_ok=True)
+    names = [str(archive) for archive in archives]
+    return Trimmed(id=entry.id if archives else None, count=len(names), bytes=size, files=names)

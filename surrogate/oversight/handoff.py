@@ -19,10 +19,9 @@ from surrogate.model.results import Exit
 from surrogate.model.results.session import HandedOff, Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
-from surrogate.oversight import open_handoffs
+from surrogate.oversight import notices, open_handoffs, person
 from surrogate.oversight.open_handoffs import Asked, Handoff
 from surrogate.system import polling, processes
-from surrogate.verbs import notice, person
 from surrogate.waiting import watch
 
 GONE_FOR = 0.5  # Attaching resizes a session, and its prompt is gone while it redraws.
@@ -148,9 +147,9 @@ def _telling(
 ) -> AbstractContextManager[bool]:
     if not notify:
         return nullcontext(False)
-    from surrogate.verbs import addresses
+    from surrogate.oversight import notices
 
-    return addresses.telling_of_handoff(session, record_id, reason)
+    return notices.telling_of_handoff(session, record_id, reason)
 
 
 def _ask(
@@ -160,7 +159,7 @@ def _ask(
     title = f"{session.alias} needs a person"
     next_command = f"run `{command('attach', session.alias)}`"
     body = f"{reason}; {next_command}" if reason else next_command
-    if notify and not (notice.on_desktop(session.settings, title, body) or notice.ring_bell(own)):
+    if notify and not (notices.on_desktop(session.settings, title, body) or notices.ring_bell(own)):
         body += "" if has_address else " (there is no desktop or terminal to notify)"
     return f"{title}: {body}"
 

@@ -19,8 +19,8 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Failed, command
 from surrogate.model.results.session import Named
 from surrogate.model.session import Session
+from surrogate.oversight import handoff, person
 from surrogate.system import polling, processes, programs, terminal
-from surrogate.verbs import handoff, person
 
 CLIENT_TIMEOUT = 2.0
 

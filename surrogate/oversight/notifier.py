@@ -1,4 +1,7 @@
-"""From events to notices: each waits for somebody to deal with it, and a burst becomes one."""
+"""From events to notices: each waits for somebody to deal with it, and a burst becomes one.
+
+How events read as a notice, and the id by which every process knows the same event.
+"""
 
 import time
 from collections import deque
@@ -7,19 +10,39 @@ from contextlib import suppress
 
 from surrogate import store
 from surrogate.audit import entry as audit
-from surrogate.audit import log
-from surrogate.fleet import notice_text
+from surrogate.audit import log, wrapped_secrets
+from surrogate.audit.redact import redact
+from surrogate.hosts import naming
+from surrogate.model import text
 from surrogate.model.actions import Action
 from surrogate.model.errors import Error
 from surrogate.model.results.fleet import Event
 from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, EventKind, NeedKind
-from surrogate.model.views import Notice, Site
-from surrogate.oversight import open_handoffs
+from surrogate.model.views import Notice, Site, path_of
+from surrogate.oversight import notices, open_handoffs
+from surrogate.oversight.notices import Mailing
 from surrogate.queue import undelivered
-from surrogate.store import notified, notify_file
 from surrogate.system.json_io import Record
-from surrogate.verbs.addresses import Mailing
+
+LISTED = 10  # A summary names so many events.
+TEXT_CHARS = 200
+
+_WORDS = {
+    EventKind.STARTED: "has started",
+    EventKind.TURN_STARTED: "has begun a turn",
+    EventKind.TURN_ENDED: "has finished its turn",
+    EventKind.TURN_FAILED: "has failed its turn",
+    EventKind.NEEDS_PERSON: "needs a person",
+    EventKind.RESOLVED: "no longer needs a person",
+    EventKind.COMMAND_ENDED: "has finished a command",
+    EventKind.UNDELIVERED: "did not get a queued message",
+    EventKind.ENDED: "has ended",
+    EventKind.UNREADABLE: "cannot be read",
+    EventKind.MACHINE_LOST: "cannot be reached",
+    EventKind.MACHINE_BACK: "answers again",
+}
+
 
 # All times are in seconds, and by the wall clock, which goes on while a laptop sleeps.
 BURST_INTERVAL = 2.0  # Events that are closer together than this share a notice.
@@ -27,6 +50,44 @@ LONGEST_BURST = 10.0  # No event waits longer than this for later ones.
 SEEN_WITHIN = 6.0  # Two servers see the same event this close together.
 RETRY_INTERVALS = (30.0, 120.0, 600.0, 3600.0)  # These are for a notice that no address has taken.
 KEPT = 10  # A browser that comes back from a short sleep can still get so many notices.
+
+
+def notice_text(events: Sequence[Event], with_text: bool) -> Notice:
+    first, count = events[0], len({event.alias for event in events})
+    notice_id = own_id(first) or f"{id_of(first)}-{first.ts}"
+    path = path_of(first.alias) if count == 1 else "/"
+    if len(events) == 1:
+        body = _said(first) if with_text else ""
+        return Notice(id=notice_id, title=_title(first), body=body, path=path)
+    pairs = ((_title(event), _said(event) if with_text else "") for event in events[:LISTED])
+    lines = [" — ".join(filter(None, pair)) for pair in pairs]
+    lines += [f"and {len(events) - LISTED} more"] * (len(events) > LISTED)
+    where = naming.both(first.alias, first.session) if count == 1 else f"{count} sessions"
+    title = f"{len(events)} events in {where}"
+    return Notice(id=notice_id, title=title, body="\n".join(lines), path=path)
+
+
+def own_id(event: Event) -> str | None:
+    """That of its dialog, handoff or lost message. No later event has the same."""
+    if event.event == EventKind.NEEDS_PERSON and event.need:
+        return event.need.id
+    return event.id if event.event == EventKind.UNDELIVERED else None
+
+
+def id_of(event: Event) -> str:
+    facts = event._key, str(event.event), _said(event)
+    return own_id(event) or f"{text.digest(ascii(facts)):x}"
+
+
+def _title(event: Event) -> str:
+    how = f": {event.need.kind}" if event.need else ""
+    code = "" if event.exit_code is None else f" (exit {event.exit_code})"
+    return f"{naming.both(event.alias, event.session)} {_WORDS[EventKind(event.event)]}{how}{code}"
+
+
+def _said(event: Event) -> str:
+    said = event.need.detail if event.need else event.message or event.reply or event.command
+    return " ".join(text.legible(redact(wrapped_secrets.masked(said or ""))).split())[:TEXT_CHARS]
 
 
 class _Pending:
@@ -55,7 +116,7 @@ class Notifier:
             self._pending = [each for each in self._pending if not _settles(event, each.event)]
             if event.event == EventKind.RESOLVED and event.need and not event.need.id:
                 asked = event._replace(event=EventKind.NEEDS_PERSON)
-                notified.release(self._settings, notice_text.id_of(asked))
+                notices.release(self._settings, id_of(asked))
             if self._is_wanted(event):
                 self._pending.append(_Pending(event, is_standing))
 
@@ -65,7 +126,7 @@ class Notifier:
         self._mailings = [mailing for mailing in self._mailings if not mailing.is_over]
         self._pending = [each for each in self._pending if self._stays(each)]
         try:
-            if store.version(notify_file.path(self._settings)) != self._version:
+            if store.version(notices.config_path(self._settings)) != self._version:
                 self._load()
             self._send(self._take_due())
         except (Error, OSError) as error:
@@ -73,8 +134,8 @@ class Notifier:
         return problems
 
     def _load(self) -> None:
-        self._version = store.version(notify_file.path(self._settings))
-        self.wishes = notify_file.load(self._settings)
+        self._version = store.version(notices.config_path(self._settings))
+        self.wishes = notices.load_config(self._settings)
         # A mistyped address should show now, and not when the person is needed.
         self._mailings.append(Mailing(self._settings, self.wishes.urls, None))
 
@@ -90,7 +151,7 @@ class Notifier:
             return True
         if mailing.has_arrived:
             return False
-        notified.release(self._settings, notice_text.id_of(pending.event))
+        notices.release(self._settings, id_of(pending.event))
         if pending.failures == len(RETRY_INTERVALS):
             return False
         pending.mailing, pending.retry_at = None, time.time() + RETRY_INTERVALS[pending.failures]
@@ -125,10 +186,10 @@ class Notifier:
     def _send(self, due: Sequence[_Pending]) -> None:
         wishes = self.wishes
         if new := [each.event for each in due if not each.failures]:
-            self.latest.append(notice_text.of(new, wishes.text))
+            self.latest.append(notice_text(new, wishes.text))
         untold = [each for each in due if wishes.urls and not self._has_told_handoff(each)]
         if ours := [each for each in untold if self._claim(each)]:
-            notice = notice_text.of([each.event for each in ours], wishes.text)
+            notice = notice_text([each.event for each in ours], wishes.text)
             self._mailings.append(Mailing(self._settings, wishes.urls, notice, self._site))
             for each in ours:
                 each.mailing = self._mailings[-1]
@@ -145,19 +206,19 @@ class Notifier:
             and (asked := note.get("asked"))
             and asked["status"] in ASKING
             and asked["time"] >= since
-            and notified.is_claimed(self._settings, record_id)
+            and notices.is_claimed(self._settings, record_id)
             for record_id, note in open_handoffs.by_id(self._settings).items()
         )
 
     def _claim(self, pending: _Pending) -> bool:
         """An event with no id of its own can come again, and then it is news again."""
-        event_id = notice_text.id_of(pending.event)
-        if pending.is_standing or notice_text.own_id(pending.event):
-            return notified.claim(self._settings, event_id)
+        event_id = id_of(pending.event)
+        if pending.is_standing or own_id(pending.event):
+            return notices.claim(self._settings, event_id)
         # A recent claim is for this very event, unless it was there when an equal one was sent.
         earlier = (at for each, at in self._claimed if each == event_id)
         since = max([pending.at - SEEN_WITHIN, *earlier])
-        is_ours = notified.claim(self._settings, event_id, since)
+        is_ours = notices.claim(self._settings, event_id, since)
         self._claimed.append((event_id, time.time()))
         return is_ours
 

@@ -9,9 +9,10 @@ from surrogate.model.errors import Error, Failed, command
 from surrogate.model.results.session import Paused
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
+from surrogate.oversight import person
 from surrogate.store import session_state, xdg_folders
 from surrogate.system import diagnostics, paths
-from surrogate.verbs import gone, person
+from surrogate.verbs import gone
 
 
 def pause(context: Context, name: str | None) -> Paused:

@@ -1,0 +1,283 @@
+"""Notices to the addresses in notify.toml.
+
+Reading notify.toml. An address can hold a password, so no error quotes one.
+
+The events that have had their notice. Two servers, or a restarted one, then send no second.
+
+Getting a person's attention: a desktop notice, or a bell.
+"""
+
+import html
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple, NotRequired, TypedDict
+
+from surrogate import store
+from surrogate.hosts import naming
+from surrogate.model import durations, text
+from surrogate.model.caller import Context
+from surrogate.model.durations import HOUR
+from surrogate.model.errors import BadInput, Error, Failed, command
+from surrogate.model.results import Exit
+from surrogate.model.results.machine import Address, TestedNotices
+from surrogate.model.session import Session
+from surrogate.model.settings import Settings
+from surrogate.model.states import EventKind
+from surrogate.model.views import Notice, Site, path_of
+from surrogate.oversight import apprise_call
+from surrogate.oversight.apprise_call import Sending
+from surrogate.store import config_files
+from surrogate.system import diagnostics, paths, processes, programs
+
+MOST_URLS = 20
+_KEYS = ("urls", "on", "after", "text")
+
+
+KEPT_FOR = 7 * 24 * HOUR
+
+
+NOTICE_TIMEOUT = 3.0
+
+# The words are arguments, so they never become part of the script.
+_APPLESCRIPT = """on run argv
+display notification (item 2 of argv) with title (item 1 of argv)
+end run"""
+
+
+PAGE_VERSION = 1
+
+
+class Wishes(NamedTuple):
+    urls: tuple[str, ...] = ()
+    on: tuple[str, ...] = (EventKind.NEEDS_PERSON, EventKind.TURN_FAILED, EventKind.ENDED)
+    after: float = 30.0
+    text: bool = False
+
+
+def config_path(settings: Settings) -> Path:
+    return settings.config_dir / "notify.toml"
+
+
+def load_config(settings: Settings) -> Wishes:
+    """A missing file gives the defaults, with no address."""
+    return config_files.of_person(config_path(settings), _wishes)
+
+
+def _wishes(document: dict[str, Any]) -> Wishes:
+    if unknown := [key for key in document if key not in _KEYS]:
+        raise ValueError(f"unknown key {unknown[0][:20]!r}; the keys are {', '.join(_KEYS)}")
+    default = Wishes()
+    urls, on = _texts(document, "urls", ()), _texts(document, "on", default.on)
+    if len(urls) > MOST_URLS:
+        raise ValueError(f"urls has more than {MOST_URLS} addresses")
+    for number, url in enumerate(urls, 1):
+        if not re.match(r"[A-Za-z0-9]+://", url):
+            raise ValueError(f"address {number} does not start with a scheme, such as ntfys://")
+    if unknown := [event for event in on if event not in tuple(EventKind)]:
+        raise ValueError(f"{unknown[0][:20]!r} in `on` is none of {', '.join(EventKind)}")
+    if not isinstance(text := document.get("text", default.text), bool):
+        raise ValueError("text must be true or false, with no quotes")
+    after = document.get("after", default.after)
+    try:
+        return Wishes(urls, on, durations.seconds_of(str(after)), text)
+    except BadInput as error:
+        raise ValueError(f"after: {error.message}") from None
+
+
+def _texts(document: dict[str, Any], key: str, default: tuple[str, ...]) -> tuple[str, ...]:
+    given = document.get(key, [*default])
+    values = given if isinstance(given, list) else [given]
+    if not all(isinstance(value, str) for value in values):
+        raise ValueError(f"{key} must be a list of texts in quotes")
+    return tuple(dict.fromkeys(value.strip() for value in values))
+
+
+def claim(settings: Settings, event_id: str, not_before: float = 0.0) -> bool:
+    """Whether the caller is to send it. A claim from before `not_before` was for an earlier one."""
+    file = _folder(settings) / event_id
+    # If the disk fails, a second notice is better than none.
+    with suppress(OSError, Error), store.locked(file.parent):
+        if file.exists() and file.stat().st_mtime >= not_before:
+            return False
+        paths.replace_file(file, b"")
+        for other in file.parent.iterdir():
+            if time.time() - other.stat().st_mtime > KEPT_FOR:
+                other.unlink()
+    return True
+
+
+def is_claimed(settings: Settings, event_id: str) -> bool:
+    return (_folder(settings) / event_id).exists()
+
+
+def release(settings: Settings, event_id: str) -> None:
+    with suppress(OSError):
+        (_folder(settings) / event_id).unlink()
+
+
+def _folder(settings: Settings) -> Path:
+    return settings.state_dir / "notified"
+
+
+def on_desktop(settings: Settings, title: str, body: str) -> bool:
+    if settings.which("notify-send"):
+        # It reads backslash escapes in the body, and the desktop then reads markup.
+        escaped = html.escape(body, quote=False).replace("\\", "\\\\")
+        argv = ["notify-send", "--app-name=surrogate", "--", title, escaped]
+    elif settings.which("osascript"):
+        argv = ["osascript", "-e", _APPLESCRIPT, "--", title, body]
+    else:
+        return False
+    try:
+        return (
+            programs.run(
+                argv,
+                env=settings.environment,
+                timeout=NOTICE_TIMEOUT,
+                capture=False,
+            ).status
+            == 0
+        )
+    except Error:
+        return False
+
+
+def ring_bell(own: Session | None) -> bool:
+    """An agent's commands have no terminal, but the agent's session has one."""
+    root = processes.get(own.pid) if own else None
+    flags = os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK
+    with suppress(OSError), open(os.open(root.terminal if root else "/dev/tty", flags), "wb") as to:
+        to.write(b"\a")
+        return True
+    return False
+
+
+class PageServer(TypedDict):
+    v: int
+    pid: int
+    process: NotRequired[str]  # This is the `processes.identity` of that pid.
+    started: float
+    port: int
+    origin: str
+    read_only: bool
+
+
+def announce_page(settings: Settings, site: Site) -> None:
+    server = PageServer(
+        v=PAGE_VERSION,
+        pid=os.getpid(),
+        process=processes.identity(os.getpid()),
+        started=time.time(),
+        port=site.port,
+        origin=site.origin,
+        read_only=site.read_only,
+    )
+    store.write(_server_file(settings, site), server)
+
+
+def withdraw_page(settings: Settings, site: Site) -> None:
+    _server_file(settings, site).unlink(missing_ok=True)
+
+
+def running_pages(settings: Settings) -> list[Site]:
+    """The oldest first."""
+    files = page_folder(settings, "servers").glob("*.json")
+    found = (server for _, server in store.read_each(files, PageServer) if server)
+    return [
+        Site(server["port"], server["origin"], server["read_only"])
+        for server in sorted(found, key=lambda server: server["started"])
+        if processes.still_runs(server["pid"], server["started"], server.get("process"))
+    ]
+
+
+def _server_file(settings: Settings, site: Site) -> Path:
+    return page_folder(settings, "servers") / f"{site.port}.json"
+
+
+def page_folder(settings: Settings, name: str) -> Path:
+    return settings.state_dir / "page" / name
+
+
+class Mailing:
+    """One notice on its way to every address. Nothing in here waits, unless it is asked to."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        urls: Sequence[str],
+        notice: Notice | None,
+        site: Site | None = None,
+    ) -> None:
+        """With no `notice` it only checks the addresses. `site` defaults to one that runs."""
+        if urls and not apprise_call.is_installed():
+            next_command = "in a checkout of surrogate, run ./install.sh or pip install '.[web]'"
+            raise Failed("missing-extra", f"notify.toml needs the apprise package; {next_command}")
+        site = site or next(iter(running_pages(settings)), Site())
+        title = notice.title if notice else ""
+        body = f"{notice.body}\n{site.address}{notice.path}".strip() if notice else ""
+        self.has_arrived = False  # At least one address has taken it.
+        self._under_way = {
+            f"address {number} ({url.partition('://')[0]}://…)": Sending(
+                settings.environment, url, title, body
+            )
+            for number, url in enumerate(urls, 1)
+        }
+
+    @property
+    def is_over(self) -> bool:
+        return not self._under_way
+
+    def ended(self, patience: float = 0.0) -> list[Address]:
+        """The addresses whose result has come since the last call."""
+        found = []
+        for name, sending in [*self._under_way.items()]:
+            if (failure := sending.failure(patience)) is not None:
+                del self._under_way[name]
+                self.has_arrived = self.has_arrived or not failure
+                found.append(Address(address=name, sent=not failure, problem=failure or None))
+        return found
+
+    def problems(self) -> list[str]:
+        return [f"{a.address} gets no notice: {a.problem}" for a in self.ended() if not a.sent]
+
+
+def required(settings: Settings) -> Sequence[str]:
+    if not (urls := load_config(settings).urls):
+        message = f"{config_path(settings)} has no address in `urls`"
+        raise Failed("no-address", message, [command("help", "serve")])
+    return urls
+
+
+def test(context: Context, site: Site | None) -> TestedNotices:
+    urls = required(context.settings)
+    notice = Notice(id="", title="A test from surrogate", body="It works.", path="/")
+    mailing = Mailing(context.settings, urls, notice, site)
+    result = TestedNotices(addresses=mailing.ended(2 * apprise_call.TIMEOUT))
+    if failed := len(urls) - sum(address.sent for address in result.addresses):
+        message = f"{failed} of {len(urls)} addresses did not take the notice"
+        return result._failed(Exit.ERROR, "notice-failed", message, command("help", "serve"))
+    return result
+
+
+@contextmanager
+def telling_of_handoff(session: Session, record_id: str, reason: str) -> Iterator[bool]:
+    """Whether there is an address. A failure that is known by the block's end is a warning."""
+    settings, mailing = session.settings, None
+    try:
+        if (wishes := load_config(settings)).urls:
+            title = f"{naming.both(session.alias, session.full_name)} needs a person: handoff"
+            body = text.legible(reason) if wishes.text else ""
+            notice = Notice(id="", title=title, body=body, path=path_of(session.alias))
+            mailing = Mailing(settings, wishes.urls, notice)
+            claim(settings, record_id)  # `serve` must not tell of it again.
+    except (Error, OSError) as error:
+        diagnostics.warn(f"no notice was sent: {error}")
+    yield mailing is not None
+    for problem in mailing.problems() if mailing else ():
+        diagnostics.warn(problem)
+    if mailing and mailing.is_over and not mailing.has_arrived:
+        release(settings, record_id)
