@@ -13,10 +13,9 @@ from surrogate.model.caller import Caller, Context, Via
 from surrogate.model.errors import Refused
 from surrogate.model.session import Stroke, Variables
 from surrogate.model.settings import Settings
-from surrogate.verbs.clear import clear
-from surrogate.verbs.identity import whoami
+from surrogate.verbs.names import whoami
 from surrogate.verbs.send import send
-from surrogate.verbs.submit import submit
+from surrogate.verbs.submit import clear, submit
 
 pytestmark = pytest.mark.core
 

@@ -43,9 +43,9 @@ class FleetVerbs(Calling):
         self, with_folders: bool = False, limit: int | None = None, *, machine: Machines = None
     ) -> "QuickListing":
         """It looks at no screen, so it stays fast with any number of sessions."""
-        from surrogate.verbs import identity
+        from surrogate.verbs import names
 
-        return self._call(identity.quick_listing, with_folders, limit)
+        return self._call(names.quick_listing, with_folders, limit)
 
     def prime(self) -> "Primer":
         """Give what an agent needs first: who it is, who is live, and the rules."""

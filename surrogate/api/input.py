@@ -96,7 +96,7 @@ class InputVerbs(Calling):
         Args:
             session: A session's exact name or its alias, from `who`.
         """
-        from surrogate.verbs.clear import clear
+        from surrogate.verbs.submit import clear
 
         return self._press(clear, session)
 
@@ -167,7 +167,7 @@ class InputVerbs(Calling):
         Args:
             session: A session's exact name or its alias, from `who`.
         """
-        from surrogate.verbs.interrupt import interrupt
+        from surrogate.verbs.run import interrupt
 
         return self._act(interrupt, session)
 
@@ -244,6 +244,6 @@ class InputVerbs(Calling):
             session: A session's exact name or its alias, from `who`.
             name: The new alias, of A-Z, a-z, 0-9, _ and -.
         """
-        from surrogate.verbs.rename import rename
+        from surrogate.verbs.names import rename
 
         return self._call(rename, session, name)

@@ -43,14 +43,14 @@ class JournalVerbs(Calling):
             all: Leave nothing out. Otherwise long output keeps 200 lines at each end.
             timeout: How long `follow` waits, in seconds.
         """
-        from surrogate.verbs.log import query, read
+        from surrogate.verbs import log
 
         last, context = arguments.count(last, "-n"), arguments.count(context, "-C", least=0)
-        asked = query.parsed(last, cmd, lines, since, grep, context, all)
+        asked = log.parsed(last, cmd, lines, since, grep, context, all)
         seconds = durations.seconds_of(timeout)
         if follow:
-            return self._call(lambda call: next(read.follow(call, session, asked, seconds)))
-        return self._call(read.read, session, asked)
+            return self._call(lambda call: next(log.follow(call, session, asked, seconds)))
+        return self._call(log.read, session, asked)
 
     @served()
     def log_follow(
@@ -63,7 +63,7 @@ class JournalVerbs(Calling):
         since: str | None = None,
     ) -> Iterator[Log]:
         """Like `log`, but it goes on to give new lines, with none left out, until the end."""
-        from surrogate.verbs.log import query, read
+        from surrogate.verbs import log
 
         last, context = arguments.count(last, "-n"), arguments.count(context, "-C", least=0)
         if reaching.may_be_far(self, [session]):
@@ -78,9 +78,9 @@ class JournalVerbs(Calling):
                     call, streams.journal(call, machine, {"session": session, **given})
                 )
                 return
-        last = last or (None if since or grep else query.LAST)
-        asked, call = query.parsed(last, None, None, since, grep, context, True), self._context()
-        batches = read.follow(call, session, asked)
+        last = last or (None if since or grep else log.LAST)
+        asked, call = log.parsed(last, None, None, since, grep, context, True), self._context()
+        batches = log.follow(call, session, asked)
         told: list[str] = []
         while True:
             with failing_as_error(call) as warnings:
@@ -93,27 +93,27 @@ class JournalVerbs(Calling):
     @gathers
     def logs(self, *, machine: arguments.Machines = None) -> Journals:
         """List the journals with their sizes, newest first."""
-        from surrogate.verbs.log.finding import listing
+        from surrogate.verbs.log import listing
 
         return self._call(listing)
 
     @reaches(Action.LOG_START)
     def log_start(self, session: str) -> Receipt:
         """Keep all of a session's output from now on."""
-        from surrogate.verbs.log.keeping import start
+        from surrogate.verbs.log import start
 
         return self._call(start, session)
 
     @reaches(Action.LOG_STOP)
     def log_stop(self, session: str) -> Receipt:
         """Keep no more of a session's output. What its journal has stays."""
-        from surrogate.verbs.log.keeping import stop
+        from surrogate.verbs.log import stop
 
         return self._call(stop, session)
 
     @reaches(Action.LOG_DELETE)
     def log_delete(self, session: str) -> Receipt:
         """Remove a session's journal. An agent may only where it started the session."""
-        from surrogate.verbs.log.keeping import delete
+        from surrogate.verbs.log import delete
 
         return self._call(delete, session)

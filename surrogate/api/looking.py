@@ -79,12 +79,12 @@ class LookingVerbs(Calling):
     @reaches()
     def alias(self, session: str) -> Named:
         """Give a session's name, alias and host."""
-        from surrogate.verbs import identity
+        from surrogate.verbs import names
 
-        return self._call(identity.alias, session)
+        return self._call(names.alias, session)
 
     def whoami(self) -> Identity:
         """Give the caller's own session, and how that is known."""
-        from surrogate.verbs import identity
+        from surrogate.verbs import names
 
-        return self._call(identity.whoami)
+        return self._call(names.whoami)

@@ -26,7 +26,7 @@ from surrogate.model.views import Button, Card, Item
 from surrogate.oversight import open_handoffs
 from surrogate.queue import listing, undelivered
 from surrogate.store import launch_specs, session_state
-from surrogate.verbs import gone
+from surrogate.verbs import lost_sessions
 
 
 class Board:
@@ -64,7 +64,7 @@ class Board:
         """Their hosts have lost them, but they can be restarted, or a message failed with them."""
         rows = self._roster.stream.lookout.rows
         if self._gone[0] != (signs := (files, [*rows])):
-            known = gone.sessions(self._settings, [row.session for row in rows.values()])
+            known = lost_sessions.sessions(self._settings, [row.session for row in rows.values()])
             lost = (session for session in known if session.key not in rows)
             found = [*map(row_of_lost, lost)]
             self._gone = signs, [*found, *notes.rows_of_gone([*rows.values(), *found])]

@@ -25,7 +25,7 @@ from surrogate.queue import supervisor
 from surrogate.store import session_state
 from surrogate.system import polling
 from surrogate.system.json_io import Record
-from surrogate.verbs import gone
+from surrogate.verbs import lost_sessions
 
 TICK = 0.25  # Signs of change are read once in so many seconds.
 RESTLESS_TICK = 0.13
@@ -130,7 +130,7 @@ def follow(context: Context, names: Sequence[str]) -> Iterator[Event]:
 def _named(context: Context, names: Sequence[str]) -> Callable[[Session], bool]:
     """A restart counts as the same session, and one that has only taken the name does not."""
     listed = hosts.sessions(context.settings)
-    chosen = (gone.resolve(context.settings, name, listed) for name in names)
+    chosen = (lost_sessions.resolve(context.settings, name, listed) for name in names)
     origins = {session_state.origin(session, session_state.load(session)) for session in chosen}
     return lambda session: session_state.origin(session, session_state.load(session)) in origins
 

@@ -18,7 +18,7 @@ from surrogate.model.states import Kind, Status
 from surrogate.model.views import urgency
 from surrogate.store.session_state import pause_file
 from surrogate.system import diagnostics, paths
-from surrogate.verbs.identity import newest_first
+from surrogate.verbs.names import newest_first
 
 T = TypeVar("T")
 

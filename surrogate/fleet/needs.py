@@ -18,7 +18,7 @@ from surrogate.oversight.open_handoffs import Handoff
 from surrogate.queue import undelivered
 from surrogate.store import session_state
 from surrogate.system import processes
-from surrogate.verbs import gone
+from surrogate.verbs import lost_sessions
 
 DRAFT_TIMEOUT = 120.0  # A draft may hold up a queue for so many seconds before a person is called.
 
@@ -63,7 +63,7 @@ class Notes:
         }
         sessions = [row.session for row in rows]
         return [
-            _row_of_gone(gone.told_apart(session, sessions), origin)
+            _row_of_gone(lost_sessions.told_apart(session, sessions), origin)
             for origin, session in unlisted.items()
         ]
 

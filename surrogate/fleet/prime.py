@@ -8,7 +8,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import command
 from surrogate.model.results.fleet import Myself, Primer
 from surrogate.model.states import Kind, Status
-from surrogate.verbs import identity
+from surrogate.verbs import names
 
 MOST_SESSIONS = 15
 
@@ -26,7 +26,7 @@ RULES = (
 def prime(context: Context) -> Primer:
     sessions = hosts.sessions(context.settings)
     place = callers.identify(context.caller, sessions)
-    others = survey([s for s in identity.newest_first(sessions) if s not in place.own])
+    others = survey([s for s in names.newest_first(sessions) if s not in place.own])
     # An agent's peers are often detached, so unlike `live` this does not ask for a client.
     alive = [row for row in others if row.seen.status != Status.ENDED]
     alive.sort(key=lambda row: (row.seen.kind != Kind.AGENT, row.quiet))
@@ -36,7 +36,7 @@ def prime(context: Context) -> Primer:
         total_count=len(alive),
         rules=RULES,
         next=[command("who")],
-        _identity=identity.of(place),
+        _identity=names.of(place),
         _listed_count=len(sessions),
         _paused_aliases=[row.session.alias for row in alive if row.paused],
     )

@@ -14,10 +14,10 @@ from surrogate.model.errors import Error, command
 from surrogate.model.results import Problem, Result
 from surrogate.model.results.fleet import Listing, Pruned, SessionRow, Skipped
 from surrogate.model.session import Session
-from surrogate.store import forgetting, launch_specs, session_state
+from surrogate.store import launch_specs, session_state
 from surrogate.system import processes
-from surrogate.verbs import gone
-from surrogate.verbs.prune import WhyKept, prune
+from surrogate.verbs import lost_sessions
+from surrogate.verbs.prune import WhyKept, forget_ended, prune
 
 # A sweep that finds a session in use, protected or already gone has not failed.
 _PASSED_OVER = ("not-stale", "attached", "self-target", "paused", "policy", "ended", "not-yours")
@@ -54,7 +54,9 @@ def sweep(context: Context, criteria: Criteria) -> Pruned:
 def named(context: Context, names: Sequence[str], dry_run: bool) -> Pruned:
     sessions = hosts.sessions(context.settings)
     # Every name is resolved first, so that a mistyped one ends nothing.
-    chosen = list(dict.fromkeys(gone.resolve(context.settings, name, sessions) for name in names))
+    chosen = list(
+        dict.fromkeys(lost_sessions.resolve(context.settings, name, sessions) for name in names)
+    )
     return _prune_each(context, _rows(chosen, sessions), sessions, dry_run)
 
 
@@ -64,7 +66,7 @@ def tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pruned:
     listed = {session.key for session in sessions}
     lost = [
         session
-        for session in gone.sessions(context.settings, sessions)
+        for session in lost_sessions.sessions(context.settings, sessions)
         if session.key not in listed
     ]
     launches = (
@@ -91,7 +93,7 @@ def _sweep(context: Context, criteria: Criteria) -> Pruned:
     launch_specs.expire(context.settings, criteria.seconds)
     kept = {recipe["session"]["key"] for recipe in launch_specs.newest_first(context.settings)}
     kept |= {session.key for session in sessions}
-    forgetting.forget_ended(context.settings, lambda pid: bool(processes.get(pid)), kept)
+    forget_ended(context.settings, lambda pid: bool(processes.get(pid)), kept)
     catalog.expire(context.settings)
     return result
 

@@ -13,7 +13,7 @@ from surrogate.model.results.fleet import Listing, Match, SessionRow
 from surrogate.model.screen import Screen
 from surrogate.model.widths import cells
 from surrogate.system import patterns
-from surrogate.verbs.identity import newest_first
+from surrogate.verbs.names import newest_first
 
 
 def find(context: Context, query: str, count: int, around: int) -> Listing:

@@ -17,7 +17,7 @@ from surrogate.model.text import plain
 from surrogate.store import session_state
 from surrogate.store.session_state import Memory
 from surrogate.system import paths, processes, terminal
-from surrogate.verbs.identity import folder_of
+from surrogate.verbs.names import folder_of
 
 T = TypeVar("T")
 

@@ -183,11 +183,11 @@ class Errand(Trip):
 
     def _read_file(self) -> None:
         """A far end never opens a path."""
-        from surrogate.verbs import text_file
+        from surrogate.verbs.type import text_of
 
         arguments = self.request["arguments"]
         if arguments.get("text") is not None:
             raise BadInput("give a text or --file, but not both")
         path = self.request["file"] = self.context.caller.absolute(str(arguments["file"]))
-        arguments["text"] = text_file.text_of(path, self.actor)
+        arguments["text"] = text_of(path, self.actor)
         del arguments["file"]

@@ -12,7 +12,7 @@ from surrogate.model.settings import Settings
 from surrogate.oversight import person
 from surrogate.store import session_state, xdg_folders
 from surrogate.system import diagnostics, paths
-from surrogate.verbs import gone
+from surrogate.verbs import lost_sessions
 
 
 def pause(context: Context, name: str | None) -> Paused:
@@ -63,7 +63,7 @@ def _announce(settings: Settings) -> None:
 def _find(context: Context, name: str | None) -> tuple[list[Session], Session | None]:
     if name is not None:
         sessions = hosts.sessions(context.settings)
-        target = gone.resolve(context.settings, name, sessions)
+        target = lost_sessions.resolve(context.settings, name, sessions)
         if not target.responsive:  # A pause goes by the session's key, which only its host knows.
             message = f"{target.alias} does not answer; with no name, this covers every session"
             raise Failed("unresponsive", message, [command("doctor")])

@@ -22,7 +22,7 @@ from surrogate.queue.message import PendingMessage
 from surrogate.queue.undelivered import Undelivered
 from surrogate.store import launch_specs, session_state
 from surrogate.system import diagnostics
-from surrogate.verbs import gone
+from surrogate.verbs import lost_sessions
 
 TYPING = Obstacle("courier", "its courier is about to type it, or is typing it")
 
@@ -78,12 +78,12 @@ def _target_of(settings: Settings, note: Undelivered, listed: Sequence[Session])
     """The session that the message was for, or its restart."""
     recipe = launch_specs.load(settings, note["origin"])
     latest = recipe["session"] if recipe else note["target"]
-    return gone.told_apart(session_state.as_session(settings, latest), listed)
+    return lost_sessions.told_apart(session_state.as_session(settings, latest), listed)
 
 
 def _origin(context: Context, name: str) -> str:
     """Messages can wait for a session that has gone, until it is restarted."""
-    session = gone.resolve(context.settings, name, hosts.sessions(context.settings))
+    session = lost_sessions.resolve(context.settings, name, hosts.sessions(context.settings))
     return session_state.origin(session, session_state.load(session))
 
 
@@ -114,7 +114,7 @@ def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
 def _obstacle(parcel: PendingMessage) -> Obstacle:
     try:
         is_listed = parcel.find_target()
-        parcel.target = gone.told_apart(parcel.target, parcel.sessions)
+        parcel.target = lost_sessions.told_apart(parcel.target, parcel.sessions)
         call = parcel.look(is_listed)
         if obstacle := blockers.obstacle(call, parcel.origin, parcel.message):
             return obstacle

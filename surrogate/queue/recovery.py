@@ -19,8 +19,7 @@ from surrogate.queue.message import PendingMessage
 from surrogate.store import session_state
 from surrogate.store.session_state import Message
 from surrogate.system import processes
-from surrogate.verbs.clear import clear
-from surrogate.verbs.submit import ENTER, submit
+from surrogate.verbs.submit import ENTER, clear, submit
 
 UNCERTAIN = "its delivery was cut short; some or all of it may have been typed"
 

@@ -21,7 +21,7 @@ from surrogate.model.session import Stroke
 from surrogate.model.states import Delivery, Status
 from surrogate.store import launch_specs
 from surrogate.store.session_state import Staged
-from surrogate.verbs.clear import clear
+from surrogate.verbs.submit import clear
 from surrogate.waiting import turn
 
 STOP_TIMEOUT, BEGINS_WITHIN = 10.0, 15.0

@@ -35,7 +35,7 @@ from surrogate.store import escaped, launch_specs, session_state
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import Launch
 from surrogate.system import diagnostics
-from surrogate.verbs import inheriting, launching
+from surrogate.verbs import launching
 from surrogate.verbs.launching import Plan
 from surrogate.waiting import ending
 from surrogate.waiting.waiter import Waiter
@@ -61,7 +61,7 @@ class _Job(NamedTuple):
         launch = Launch(
             id=record_id, owner=actor.owner, agent=actor.agent, is_job=is_job, tags=self.tags
         )
-        secrets = inheriting.secrets(self.variables)
+        secrets = launching.secret_variables(self.variables)
         recipe = LaunchSpec(
             v=launch_specs.VERSION,
             session=session_state.reference(planned),
@@ -71,7 +71,7 @@ class _Job(NamedTuple):
             path=escaped(self.variables.given.get("PATH", os.defpath)),
             kind=self.kind,
             journal=self.journal,
-            variables=inheriting.to_keep(self.variables, secrets),
+            variables=launching.variables_to_keep(self.variables, secrets),
             secrets=secrets,
         )
         return Plan(recipe, launch, argv, self.folder)
@@ -117,7 +117,7 @@ def new(
     line = text.checked(shlex.join(words))
     request = Request(Action.NEW, name or "", line, command_line(words), cwd=folder)
 
-    job = _Job(words, folder, kind, journal, tags, actor, inheriting.for_new(context))
+    job = _Job(words, folder, kind, journal, tags, actor, launching.variables_for_new(context))
     asked = name, host, [*argv], folder, sorted(tags.items())
 
     with Key(context, key, actor, request, asked, seconds) as keyed:

@@ -1,8 +1,11 @@
-"""Ending one session, and dropping what surrogate kept about it."""
+"""Dropping what is kept for sessions that are gone.
+
+Ending one session, and dropping what surrogate kept about it.
+"""
 
 from collections.abc import Callable, Sequence
 
-from surrogate import hosts
+from surrogate import hosts, store
 from surrogate.detect.observation import Observation
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
@@ -15,10 +18,11 @@ from surrogate.model.errors import Ended, Failed, Refused, command
 from surrogate.model.results.session import Receipt
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
-from surrogate.store import forgetting, launch_specs
+from surrogate.store import aliases, launch_specs, session_state
 from surrogate.system import polling, processes
-from surrogate.verbs import gone
+from surrogate.verbs import lost_sessions
 
 PASSING_CLIENT = 0.3  # For a moment, zmx counts another caller's `list` or `history` as a client.
 END_TIMEOUT = 5.0
@@ -52,10 +56,10 @@ def prune(
         if lost is None:
             _end(channel, why_kept)
         else:
-            gone.check_program_ended(session)
+            lost_sessions.check_program_ended(session)
         if not is_replaced:
             launch_specs.remove(session.settings, gate.call.origin)
-            forgetting.forget(session)
+            forget(session)
     pending.redact_ended(session.settings)
     return channel.receipt()._replace(status=Status.ENDED)
 
@@ -113,3 +117,20 @@ def _close_bridges(session: Session) -> None:
         for bridge in bridges.listed(session.settings):
             if bridge.key == session.key:
                 bridges.close(bridge)
+
+
+def forget(session: Session) -> None:
+    _drop(session.settings, {session.key})
+
+
+def forget_ended(settings: Settings, is_alive: Callable[[int], bool], listed: set[str]) -> None:
+    """A session out of reach is alive, but unlisted."""
+    unlisted = {*session_state.keys(settings)} - listed
+    _drop(settings, {key for key in unlisted if not is_alive(session_state.pid_in(key))})
+    launch_specs.drop_old_launches(settings)
+
+
+def _drop(settings: Settings, keys: set[str]) -> None:
+    aliases.drop(settings, keys)
+    for key in keys:
+        store.remove(session_state.file_of(settings, key))

@@ -1,12 +1,21 @@
-"""`restart`: an ended session from `new`, started again in its own place."""
+"""`restart`: an ended session from `new`, started again in its own place.
+
+The command with which `restart` brings an agent back: its conversation, and no first prompt.
+"""
 
 import os
+import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from surrogate import hosts
+from surrogate.agents import arguments, homes
+from surrogate.agents import profile as profiles
+from surrogate.agents.profile import Profile
 from surrogate.audit.redact import command_line
-from surrogate.detect import first_prompts, state
+from surrogate.detect import first_prompts, foreground, state
+from surrogate.detect.conversation import Clues, last_id
 from surrogate.detect.observation import Observation
 from surrogate.gateway import recording
 from surrogate.gateway.channel import Channel
@@ -23,25 +32,86 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
 from surrogate.queue import undelivered
-from surrogate.store import forgetting, launch_specs, session_state, unescaped
+from surrogate.store import launch_specs, session_state, unescaped
 from surrogate.store.launch_specs import LaunchSpec
-from surrogate.store.session_state import Launch
+from surrogate.store.session_state import Launch, Memory
 from surrogate.system import polling
-from surrogate.verbs import gone, inheriting, launching, resuming
+from surrogate.verbs import launching, lost_sessions
 from surrogate.verbs.launching import Plan
-from surrogate.verbs.prune import prune
-from surrogate.verbs.resuming import Command
+from surrogate.verbs.prune import forget, prune
 from surrogate.waiting import ending
 
 LOCK_TIMEOUT = 60.0
 ENDS_WITHIN = 0.5  # A program that was just killed takes a moment to be seen as ended.
 
 
+class Command(NamedTuple):
+    argv: list[str]
+    folder: str
+    variables: Mapping[str, str]
+    conversation: str = ""
+    warnings: Sequence[str] = ()
+
+
+def command_for(recipe: LaunchSpec, seen: Observation, memory: Memory, fresh: bool) -> Command:
+    argv, alias, remains = recipe["argv"], seen.session.alias, memory.get("remains")
+    as_before = Command(argv, unescaped(recipe["folder"]), {"PATH": unescaped(recipe["path"])})
+    if recipe["kind"] == Kind.SHELL or not (remains or recipe["kind"] == Kind.AGENT):
+        return as_before
+    place, profile = _agent_in(argv)
+    if not (profile and (syntax := arguments.syntax(profile.name))):
+        if not fresh:
+            raise _no_conversation(alias, "surrogate does not know how this command resumes one")
+        return as_before._replace(warnings=["the command is repeated as it was, with any prompt"])
+    kept, left_out = arguments.repeatable(syntax, argv[place:])
+    folder, variables = as_before.folder, {**as_before.variables}
+    if remains:
+        variables |= homes.variables(remains)
+        has_moved = any(option in left_out for option in syntax.worktree)
+        folder = homes.cwd(remains) if has_moved else folder
+    # A restart was given none of these words.
+    prompts = [] if "resumed" in recipe else [word for each in left_out.values() for word in each]
+    resumed, conversation = recipe.get("resumed", ""), ""
+    if remains and not fresh:
+        clues = Clues(remains, seen.screen, argv, prompts, memory.get("message"), resumed)
+        conversation = _found(alias, last_id(profile, clues))
+    elif not fresh:  # The agent was never seen to run.
+        conversation = _found(alias, resumed or (None if prompts else ""))
+    resume = [syntax.resume, conversation] if conversation else []
+    warnings = [] if conversation or fresh else [f"{alias} had no conversation, so it begins one"]
+    return Command([*argv[:place], *resume, *kept], folder, variables, conversation, warnings)
+
+
+def _found(alias: str, conversation: str | None) -> str:
+    if conversation is None:
+        raise _no_conversation(alias, "no transcript can be tied to it")
+    return conversation
+
+
+def _agent_in(argv: list[str]) -> tuple[int, Profile | None]:
+    """Where the agent's own arguments begin. A launcher such as `npx` or `env` may come first."""
+    for place, word in enumerate(argv, 1):
+        has_shell = any(os.path.basename(each) in foreground.SHELLS for each in argv[:place])
+        is_line = any(map(str.isspace, word)) and not os.path.exists(word)
+        if is_line or (has_shell and re.fullmatch(r"-[a-z]*c[a-z]*|--command.*", word)):
+            break  # Nothing can be changed safely in a line for a shell.
+        package = os.path.basename(word).partition("@")[0]
+        by_package = None if "=" in word else profiles.for_program(package)
+        if profile := foreground.by_argv(argv[:place]).profile or by_package:
+            return place, profile
+    return 0, None
+
+
+def _no_conversation(alias: str, cause: str) -> Refused:
+    message = f"the conversation of {alias} cannot be resumed: {cause}; --fresh begins a new one"
+    return Refused("no-conversation", message, command("restart", alias, "--fresh"))
+
+
 def restart(context: Context, name: str, fresh: bool, force: bool, timeout: float | str) -> Started:
     settings, seconds = context.settings, durations.seconds_of(timeout)
     listed = hosts.sessions(settings)
     adopted = _adopt_half_started(listed)
-    first = gone.resolve(settings, name, hosts.sessions(settings) if adopted else listed)
+    first = lost_sessions.resolve(settings, name, hosts.sessions(settings) if adopted else listed)
     if not first.responsive:
         raise Failed("unresponsive", f"{first.alias} does not answer", [command("doctor")])
     origin = session_state.origin(first, session_state.load(first))
@@ -74,7 +144,7 @@ def _adopt_half_started(listed: Sequence[Session]) -> dict[str, Launch]:
             if recipe and launch_specs.announced_launches(
                 settings, launch["id"]
             ):  # No caller has finished it.
-                old = gone.as_session(settings, recipe)
+                old = lost_sessions.as_session(settings, recipe)
                 plan = Plan(recipe, launch, (), "", replaces=old)
                 launching.store(session._replace(alias=old.alias), plan)
                 launch_specs.launch_file(settings, launch["id"], launch_specs.HOLD).unlink(
@@ -104,7 +174,7 @@ def _replace(
     # Beside a person's panes it starts again in its own, so their layout and their client stay.
     if stays := bool(guests) and seen.status == Status.ENDED:
         planned = old._replace(clients=0)
-    variables = inheriting.for_restart(context, recipe, again.variables)
+    variables = launching.variables_for_restart(context, recipe, again.variables)
     unseen = Observation(planned, Screen(), kind=Kind(recipe["kind"]), status=seen.status)
     with Gate(context, request, listed, unseen) as gate:
         if refusal:
@@ -112,12 +182,14 @@ def _replace(
         _check_command(context.settings, again)
         channel = gate.authorize()
         if old not in listed:
-            gone.check_program_ended(old)  # A second copy would find the first one's port taken.
+            lost_sessions.check_program_ended(
+                old
+            )  # A second copy would find the first one's port taken.
         elif not stays:
             channel.warnings += prune(context, old, listed, is_replaced=True).warnings
         plan = _plan(recipe, old, again, channel.call.id, gate.call.memory["launch"])
         channel.warnings += undelivered.report_unread(old, session_state.load(old))
-        channel.warnings += inheriting.warnings(recipe, variables)
+        channel.warnings += launching.variable_warnings(recipe, variables)
         # If this call dies from here on, the next one has all that it needs.
         launch_specs.save(
             context.settings,
@@ -125,7 +197,7 @@ def _replace(
             {**plan.recipe, "session": session_state.reference(old)},
         )
         launching.start(channel, plan, variables)
-        forgetting.forget(old)
+        forget(old)
     return channel, again
 
 
@@ -149,7 +221,7 @@ def _command(
         # An agent behind `env` or `npx` may have ended unseen. Its prompt must not be repeated.
         recipe = {**recipe, "kind": Kind.AGENT}
     try:
-        return resuming.command_for(recipe, seen, session_state.load(seen.session), fresh), None
+        return command_for(recipe, seen, session_state.load(seen.session), fresh), None
     except Refused as refusal:
         return as_first, refusal
 

@@ -1,10 +1,14 @@
-"""`run`: a command in a shell at its prompt."""
+"""`interrupt`: SIGINT for a job that the caller started.
+
+`run`: a command in a shell at its prompt.
+"""
 
 import time
 from contextlib import ExitStack
 from functools import partial
 
-from surrogate.detect import jobs
+from surrogate import hosts
+from surrogate.detect import foreground, jobs
 from surrogate.detect.observation import Observation
 from surrogate.gateway import journaling, last_input, recording
 from surrogate.gateway.channel import Channel
@@ -17,16 +21,19 @@ from surrogate.journal import pending
 from surrogate.model import durations, keys, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import Failed
-from surrogate.model.results.session import Ran
+from surrogate.model.errors import Ended, Failed
+from surrogate.model.results.session import Ran, Receipt
 from surrogate.model.session import Stroke
-from surrogate.model.states import Delivery
+from surrogate.model.states import Delivery, Status
 from surrogate.store.session_state import Job
 from surrogate.waiting.waiter import Waiter
 
 PROMPT_TIMEOUT = 1.0  # A shell that has just ended a command is still drawing its prompt.
 SLOW_PROMPT_TIMEOUT = 15.0  # This applies while nothing but the prompt is still to come.
 START_TIMEOUT = 10.0
+
+
+STOP_TIMEOUT = 2.0
 
 
 def run(context: Context, session: str, command: str, key: str | None, timeout: float | str) -> Ran:
@@ -43,10 +50,10 @@ def _run(
     actor = rights.actor(context, sessions)
     with Key(context, key, actor, request, command, seconds) as keyed:
         if keyed.is_used(sessions):
-            from surrogate.verbs import earlier
+            from surrogate.verbs import replay
 
             waiter = Waiter(context, sessions, seconds, actor=actor)
-            return Ran._of(earlier.of_run(waiter, keyed.call))
+            return Ran._of(replay.of_run(waiter, keyed.call))
         with Gate(context, request, sessions, actor=actor) as gate:
             gate.wait_for_moment(_patience)
             keyed.use(gate.call)
@@ -110,3 +117,16 @@ def _start(channel: Channel, held: ExitStack) -> None:
         channel.remember({"job": None})
         raise Failed("unconfirmed", "the shell did not start the command")
     channel.delivery = Delivery.CONFIRMED
+
+
+def interrupt(context: Context, session: str) -> Receipt:
+    with Gate(context, Request(Action.INTERRUPT, session)) as gate:
+        channel = gate.authorize()
+        if job := channel.call.memory.get("job"):
+            channel.remember({"job": {**job, "interrupted": True}})
+        permit = channel.permit()
+        if not (group := foreground.group_of(channel.seen.program)):
+            raise Ended(channel.call.alias)
+        hosts.interrupt(permit, group)
+        channel.until(lambda seen: seen.status in (Status.IDLE, Status.ENDED), STOP_TIMEOUT)
+    return channel.receipt()._replace(next=[channel.call.command("wait")])

@@ -1,16 +1,28 @@
-"""`submit`: press Enter, or an agent's own key for that, on text that is already there."""
+"""`clear`: take surrogate's own text back out of an agent's box.
 
-from surrogate.gateway import agent_input, last_input
+`submit`: press Enter, or an agent's own key for that, on text that is already there.
+"""
+
+from surrogate.detect import staged
+from surrogate.detect.observation import Observation
+from surrogate.gateway import agent_input, box_keys, last_input
+from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate, for_typing
-from surrogate.gateway.guards.call import Request
+from surrogate.gateway.guards.call import Call, Request
 from surrogate.identity.rights import Actor
 from surrogate.model import keys
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
+from surrogate.model.errors import Failed
 from surrogate.model.results.session import Receipt
-from surrogate.model.session import Stroke
+from surrogate.model.session import PASTE_END, Stroke
+from surrogate.model.states import Delivery
+from surrogate.store.session_state import Memory
 
 ENTER = Stroke(keys.ENTER)
+
+
+SHOWS_WITHIN = 2.0  # A paste that has not shown by then never arrived.
 
 
 def submit(
@@ -35,3 +47,58 @@ def submit(
         else:
             agent_input.submit(channel, ENTER)
     return channel.receipt()
+
+
+def clear(
+    context: Context, session: str, sender: Actor | None = None, message_id: str = ""
+) -> Receipt:
+    """A courier gives the `sender` for which it acts, and the one message that it means."""
+    with Gate(context, Request(Action.CLEAR, session), actor=sender) as gate:
+        gate.wait_for_moment()
+        gate.expect_staged(message_id)
+        channel = gate.authorize(_clearing_keys(gate.call))
+        if channel.call.strokes:
+            _clear(channel)
+        else:
+            agent_input.rule_out_draft(channel)
+    return channel.receipt()
+
+
+def _clearing_keys(call: Call) -> list[Stroke]:
+    ours = call.memory.get("staged")
+    if ours and staged.may_hide(call.seen, ours):
+        return [Stroke(PASTE_END), box_keys.emptying(call.seen, ours)]
+    return [box_keys.emptying(call.seen, ours)] if ours and _holds_text(call.seen) else []
+
+
+def _clear(channel: Channel) -> None:
+    call = channel.call
+    if not _holds_text(call.seen):
+        _end_paste(channel)
+    if _holds_text(channel.seen):
+        agent_input.empty_box(channel, call.strokes[-1])
+        channel.remember({"staged": None, **_without_message(channel)})
+    elif ours := channel.memory["staged"]:  # Should the text show after all, it is still ours.
+        channel.remember({"staged": {**ours, "awaited_in": None}})
+    channel.delivery = Delivery.CONFIRMED
+
+
+def _without_message(channel: Channel) -> Memory:
+    """If the text was the last message, no turn will come of it. Otherwise that turn stands."""
+    ours, message = channel.memory["staged"], channel.memory.get("message")
+    return Memory(message=None) if ours and message and ours["id"] == message["id"] else Memory()
+
+
+def _end_paste(channel: Channel) -> None:
+    """End a paste that may lack its end. Afterwards the box holds it, or nothing."""
+    channel.write(Stroke(PASTE_END))
+    if channel.until(lambda seen: staged.is_ours(seen, channel.memory["staged"]), SHOWS_WITHIN):
+        return
+    if _holds_text(channel.seen):
+        raise Failed("unconfirmed", "its box now holds text that may be a person's")
+    if channel.seen.terminal.unread:
+        raise Failed("unconfirmed", "it is not reading its input")
+
+
+def _holds_text(seen: Observation) -> bool:
+    return bool(seen.box and seen.box.text)

@@ -1,10 +1,17 @@
-"""`type`: text into a session, submitted once."""
+"""`type`: text into a session, submitted once.
 
+`type --file`. An agent's call may have left its sandbox, so it may name only its own files.
+"""
+
+import os
 import re
-from collections.abc import Callable
+import stat
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
+from surrogate.detect import foreground
 from surrogate.gateway import gate as gates
 from surrogate.gateway import recording, text_input
 from surrogate.gateway.channel import Channel
@@ -12,18 +19,106 @@ from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.gateway.idempotency import Key
 from surrogate.identity import rights
+from surrogate.identity.rights import Actor
 from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import BadInput, TimedOut, Waiting
+from surrogate.model.errors import BadInput, Refused, TimedOut, Waiting, command
 from surrogate.model.results.session import Outcome
+from surrogate.model.session import Session
 from surrogate.model.states import Delivery, Status
+from surrogate.system import processes
 from surrogate.waiting.waiter import Waiter
+
+TEMP_FOLDER = "/tmp"
+
 
 LONGEST_COMMAND = 700  # Agents fold a longer paste into a chip, which is no longer a command.
 LATEST_EXPIRY = 7 * 24 * durations.HOUR
 
 SLASH_COMMAND = r"/[a-zA-Z][\w:-]*( |$)"
+
+
+def read_file(context: Context, request: Request, sessions: Sequence[Session], actor: Actor) -> str:
+    """The text of `request.file`."""
+    try:
+        return text_of(request.file, actor)
+    except Refused:
+        with Gate(context, request, sessions, actor=actor):  # A gate logs what is refused in it.
+            raise
+
+
+def text_of(path: str, actor: Actor) -> str:
+    try:
+        return text.checked(_of_agent(path, actor) if actor.agent else _of_any(path))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}", "bad-file") from None
+    except ValueError as error:  # The path holds a null character.
+        raise BadInput(f"cannot read {path!r}: {error}", "bad-file") from None
+    except BadInput as error:
+        if error.code == "too-long":
+            error.message = "it is over 128 KiB; leave out --file, and type a message that names it"
+        error.message = f"{path}: {error.message}"
+        raise
+
+
+def _of_any(path: str) -> str:
+    with open(path, "rb") as file:
+        return text.read(file)
+
+
+def _of_agent(path: str, actor: Actor) -> str:
+    real, allowed = os.path.realpath(path), _folders_of(actor)
+    where = " or ".join(allowed) or "its own folder, which is not known"
+    message = f"an agent may name only a regular file under {where}, and {path} is none"
+    refusal = Refused("file", message, command("help", "type"))
+    if not any(Path(real).is_relative_to(folder) for folder in allowed):
+        raise refusal
+    if not stat.S_ISREG(os.stat(real).st_mode):
+        raise refusal
+    with open(_opened_without_links(real), "rb") as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise refusal
+        return text.read(file)
+
+
+def _opened_without_links(path: str) -> int:
+    """Since the check, the agent may have put a link in place of any part of the path."""
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+    # On Linux, O_PATH also enters a folder that may not be listed.
+    of_folder = os.O_NOFOLLOW | os.O_DIRECTORY | getattr(os, "O_PATH", os.O_RDONLY)
+    root, *folders, name = Path(path).parts
+    folder = os.open(root, of_folder)
+    try:
+        for part in folders:
+            outer, folder = folder, os.open(part, of_folder, dir_fd=folder)
+            os.close(outer)
+        return os.open(name, flags, dir_fd=folder)
+    finally:
+        os.close(folder)
+
+
+def _folders_of(actor: Actor) -> list[str]:
+    """These come from the agent's own process, since it chooses the caller's folder and TMPDIR."""
+    if not (pid := _process_of(actor)):
+        return []
+    temp = processes.environment(pid).get("TMPDIR", "")
+    folders = processes.cwd(pid), temp if os.path.isabs(temp) else TEMP_FOLDER
+    return [*dict.fromkeys(os.path.realpath(folder) for folder in folders if folder)]
+
+
+def _process_of(actor: Actor) -> int:
+    assert actor.agent
+    if home := next((s for s in actor.own if s.key == actor.agent["session"]), None):
+        root = processes.get(home.pid)
+        program = foreground.of(root) if root else foreground.Program()
+        if program.profile or not (actor.in_agents_shell or actor.place.daemon_of):
+            return program.pid
+    if actor.in_agents_shell or actor.place.daemon_of:
+        return 0
+    # The outermost one counts, since an agent can give any program an agent's name.
+    ancestors = reversed(actor.place.lineage)
+    return next((each.pid for each in ancestors if foreground.identify(each).profile), 0)
 
 
 class Options(NamedTuple):
@@ -57,20 +152,18 @@ def type_text(context: Context, session: str, said: str | None, options: Options
     actor, visit = rights.actor(context, sessions), context.caller.visit
     path = visit.file if visit else ""
     if said is None:
-        from surrogate.verbs import text_file
-
         path = context.caller.absolute(options.file or "")
         unread = Request(Action.TYPE, session, file=path, dry_run=options.dry_run)
-        said = text_file.read(context, unread, sessions, actor)
+        said = read_file(context, unread, sessions, actor)
     request = _request(session, said, path, options)
     waiter = Waiter(context, sessions, seconds, options.or_message, actor)
     asked = request.text, options.command, options.stage
 
     with Key(context, options.key, actor, request, asked, seconds) as key:
         if key.is_used(sessions):
-            from surrogate.verbs import earlier
+            from surrogate.verbs import replay
 
-            return earlier.of_type(waiter, key.call, options.wait, options.queue)
+            return replay.of_type(waiter, key.call, options.wait, options.queue)
         gate = Gate(context, request, sessions, actor=actor)
         done = _type(gate, key, waiter, options, lifetime)
         receipt = Outcome._of(done.receipt()) if isinstance(done, Channel) else done
@@ -84,9 +177,9 @@ def type_text(context: Context, session: str, said: str | None, options: Options
     with recording.keeping_receipt(context.settings, receipt):
         if isinstance(done, Channel):
             return _reply(waiter, done, receipt)
-        from surrogate.verbs import earlier
+        from surrogate.verbs import replay
 
-        return earlier.reply_to(
+        return replay.reply_to(
             waiter, receipt, gate.call.origin, gate.call.seen.session, options.queue
         )
 

@@ -1,1 +1,0 @@
-"""`log`: reading journals, and starting, stopping and deleting them."""

@@ -1,0 +1,95 @@
+"""`rename`: a chosen alias for a session. Its host's name for it stays.
+
+`alias`, `whoami`, and the plain `list`. None of them looks at a screen.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from surrogate import hosts
+from surrogate.gateway.gate import Gate
+from surrogate.gateway.guards.call import Request
+from surrogate.hosts import naming
+from surrogate.identity.caller import OUTSIDE
+from surrogate.journal import catalog
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
+from surrogate.model.errors import BadInput, Failed, command
+from surrogate.model.results.fleet import QuickListing, QuickRow
+from surrogate.model.results.session import Identity, Named, Renamed
+from surrogate.model.session import Session
+from surrogate.store import aliases
+from surrogate.system import processes
+
+if TYPE_CHECKING:
+    from surrogate.identity.caller import Place
+
+
+def newest_first(sessions: Sequence[Session]) -> list[Session]:
+    return sorted(sessions, key=lambda session: (-session.created, session.name))
+
+
+def quick_listing(context: Context, with_folders: bool, limit: int | None) -> QuickListing:
+    rows = [
+        QuickRow(
+            **s.fields(),
+            folder=folder_of(s) if with_folders else "",
+            window=s.window,
+            responsive=s.responsive,
+        )
+        for s in newest_first(hosts.sessions(context.settings))[:limit]
+    ]
+    return QuickListing(sessions=rows)
+
+
+def folder_of(session: Session) -> str:
+    """Where its foreground program is."""
+    root = processes.get(session.pid)
+    return (processes.cwd(max(root.foreground, 0)) or processes.cwd(root.pid)) if root else ""
+
+
+def alias(context: Context, name: str) -> Named:
+    return Named(**hosts.find(context.settings, name).fields())
+
+
+def whoami(context: Context) -> Identity:
+    from surrogate.identity import caller as callers
+
+    return of(callers.identify(context.caller, hosts.sessions(context.settings)))
+
+
+def of(place: "Place") -> Identity:
+    if place.session:
+        return Identity(**place.session.fields(), source=place.source)
+    unsure = Identity(session=place.unlisted, alias=None, host=None, source=place.source)
+    if place.own and not place.unlisted:
+        return unsure._replace(candidates=[session.alias for session in place.own])
+    return unsure
+
+
+def rename(context: Context, session: str, alias: str) -> Renamed:
+    naming.check_chosen(alias, "an alias")
+    if alias == OUTSIDE:
+        raise BadInput(f"{OUTSIDE!r} cannot be an alias: it names a sender that is in no session")
+
+    with Gate(context, Request(Action.RENAME, session, alias)) as gate:
+        channel = gate.authorize()
+        is_free = partial(
+            _check_free, alias, channel.seen.session, hosts.sessions(context.settings)
+        )
+        aliases.choose(channel.permit(), alias, is_free)
+        renamed = channel.seen.session._replace(alias=alias).as_listed()
+        with suppress(OSError):  # The journal is still found by the session's name.
+            catalog.rename(renamed)
+    return Renamed._of(channel.receipt(), alias=renamed.alias, previous_alias=channel.call.alias)
+
+
+def _check_free(
+    alias: str, session: Session, sessions: list[Session], chosen: dict[str, str]
+) -> None:
+    for other in naming.neighbours(session, sessions):
+        if naming.is_called(other, alias) or chosen.get(other.key) == alias:
+            message = f"{alias} already names another session, {other.source}:{other.name}"
+            raise Failed("name-taken", message, next=[command("list")])
