@@ -8,7 +8,7 @@ from support.world import SHELLS, eventually
 
 from surrogate.model.errors import LaterFormat
 from surrogate.model.settings import Settings
-from surrogate.store import far_calls
+from surrogate.remote import deduplicate
 
 LATER = '{"v": 99, "pid": "another type"}\n'
 
@@ -96,8 +96,8 @@ def test_a_listing_names_a_note_that_it_leaves_out(world, folder):
 
 def test_a_far_call_is_not_added_to(tmp_path):
     settings = Settings({}, tmp_path, None)
-    far_calls.FarCall(settings, "laptop", "id").note("request", 1)
+    deduplicate.FarCall(settings, "laptop", "id").note("request", 1)
     (file,) = settings.state_dir.glob("calls/*.jsonl")
     file.write_text(LATER)
     with pytest.raises(LaterFormat):
-        far_calls.FarCall(settings, "laptop", "id")
+        deduplicate.FarCall(settings, "laptop", "id")

@@ -11,7 +11,7 @@ from support.world import eventually
 from surrogate import store
 from surrogate.model.errors import TimedOut
 from surrogate.model.settings import Settings
-from surrogate.store import far_calls
+from surrogate.remote import deduplicate
 from surrogate.system import locks, polling
 
 
@@ -62,10 +62,10 @@ def test_one_who_waited_for_a_deleted_lock_keeps_the_next_caller_out(tmp_path):
 
 def test_a_sweep_leaves_the_file_of_a_far_call_that_still_runs(tmp_path):
     settings = Settings({}, tmp_path, None)
-    running, over = (far_calls.FarCall(settings, "laptop", name) for name in ("running", "over"))
+    running, over = (deduplicate.FarCall(settings, "laptop", name) for name in ("running", "over"))
     for call in (running, over):
         call.note("request", 1)
     with running.held():
         make_old(folder := settings.state_dir / "calls")
-        far_calls.FarCall(settings, "laptop", "later")
+        deduplicate.FarCall(settings, "laptop", "later")
     assert running.noted("request") == [1] and len([*folder.glob("*.jsonl")]) == 1

@@ -12,11 +12,12 @@ from surrogate.api import reaching, this_process
 from surrogate.api.calling import failing_as_error
 from surrogate.api.client import Client
 from surrogate.identity import rights
-from surrogate.model import durations, errors, wire
+from surrogate.model import durations, errors
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context, Via, Visit
 from surrogate.model.errors import BadInput, Error, Failed
 from surrogate.model.results import Result
+from surrogate.remote import wire
 from surrogate.system import json_io
 
 Say = Callable[[Mapping[str, object]], None]
@@ -45,7 +46,7 @@ def serve(line: bytes, agent_of: str | None, say: Say, check: Callable[[], None]
             return _answer(_context(request, agent_of, check), request, say)
     except Error as error:
         if request and request["number"] > 1 and reaching.SERVED.get(request["verb"]):
-            from surrogate.machines.settling import in_doubt
+            from surrogate.remote.deduplicate import in_doubt
 
             return in_doubt(request)._warned([error.message])
         return error.result
@@ -92,10 +93,10 @@ def _answer(context: Context, request: wire.Request, say: Say) -> Result:
     run = partial(_result, say, lambda context: method(kind._for(context), **given))
     if action is None:
         return run(context)
-    from surrogate.machines.settling import Settling
+    from surrogate.remote.deduplicate import Deduplicator
 
     try:
-        settling = Settling(context, request, action, is_keyed="key" in defaults)
+        settling = Deduplicator(context, request, action, is_keyed="key" in defaults)
         result = settling.once(run, lambda record: say({"record": record}))
     except OSError:
         if action != Action.PAUSE:  # A full disk must not keep the brake off.

@@ -202,7 +202,7 @@ class FleetVerbs(Calling):
             return self._call(pruning.tagged, tags, dry_run)
         if not reaching.may_be_far(self, names):
             return self._call(pruning.named, names, dry_run)
-        from surrogate.machines.pruning import prune
+        from surrogate.remote.verbs import prune
 
         def here(names: Sequence[str], dry_run: bool) -> "Pruned":
             return self._call(pruning.named, names, dry_run)

@@ -67,11 +67,11 @@ class JournalVerbs(Calling):
 
         last, context = arguments.count(last, "-n"), arguments.count(context, "-C", least=0)
         if reaching.may_be_far(self, [session]):
-            from surrogate.machines import finding, streams
+            from surrogate.remote import addressing, streams
 
             with failing_as_error(call := self._context()):
-                here = finding.sessions_here(call.settings)
-                machine, session = finding.placed(call.settings, session, here)
+                here = addressing.sessions_here(call.settings)
+                machine, session = addressing.placed(call.settings, session, here)
             if machine:
                 given = {"last": last, "grep": grep, "context": context, "since": since}
                 yield from each_of(

@@ -64,10 +64,10 @@ class LookingVerbs(Calling):
         options |= {"since": since, "idle": idle, "or_message": or_message, "timeout": timeout}
         if not reaching.may_be_far(self, names := arguments.words(session)):
             return here(self._context(), names)
-        from surrogate.machines import waiting
+        from surrogate.remote import verbs
 
         given = reaching.not_default(LookingVerbs.wait, options)
-        return cast(Outcome, self._call(waiting.wait, names, given, here))
+        return cast(Outcome, self._call(verbs.wait, names, given, here))
 
     @reaches()
     def explain(self, session: str) -> Explanation:

@@ -28,9 +28,9 @@ class MachineVerbs(Calling):
 
     def machines(self) -> "MachineList":
         """Give each other machine's version and round trip, or why it cannot be reached."""
-        from surrogate.machines import status
+        from surrogate.remote import verbs
 
-        return self._call(status.listing)
+        return self._call(verbs.machines)
 
     def setup(self, agent: str, *, remove: bool = False) -> "AgentSetup":
         """Install surrogate's skill for an agent, such as "claude", or `remove` it again."""

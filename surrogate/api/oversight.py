@@ -57,9 +57,11 @@ class OversightVerbs(Calling):
         reaching.check_one_place(session, machine)
         if not (names := arguments.machines(machine)):
             return self._call(verb, session)
-        from surrogate.machines.pausing import switch
+        from surrogate.remote.verbs import switch_pause
 
-        return cast(Paused, self._call(switch, names, action, lambda context: verb(context, None)))
+        return cast(
+            Paused, self._call(switch_pause, names, action, lambda context: verb(context, None))
+        )
 
     def handoff(
         self,
@@ -109,7 +111,7 @@ class OversightVerbs(Calling):
     def attach(self, session: str) -> Named:
         """Put the person at this terminal into a session, until they detach."""
         if reaching.may_be_far(self, [session]):
-            from surrogate.machines.attach import attach
+            from surrogate.remote.verbs import attach
         else:
             from surrogate.oversight.attach import attach
         return self._call(attach, session)
@@ -176,7 +178,7 @@ class OversightVerbs(Calling):
         context, query = self._context(), _query(since, actor, target, action, denied)
         if not (names := arguments.machines(machine)):
             return here(context)
-        from surrogate.machines import streams
+        from surrogate.remote import streams
 
         given = query._asdict()
         return each_of(context, streams.actions(context, names, given, here, announce))
@@ -188,7 +190,7 @@ class OversightVerbs(Calling):
 
         if not (shown := self._call(show, id)).target_machine or reaching.is_far_end(self):
             return shown
-        from surrogate.machines.records import as_shown_there
+        from surrogate.remote.verbs import as_shown_there
 
         return cast("ShownAction", self._call(as_shown_there, shown))
 

@@ -66,7 +66,7 @@ def gathers(method: Callable[Concatenate[C, P], R]) -> Callable[Concatenate[C, P
     def routed(self: C, /, *args: P.args, **kwargs: P.kwargs) -> R:
         if not (names := arguments.machines(cast(Any, kwargs.get("machine")))):
             return method(self, *args, **kwargs)
-        from surrogate.machines.gathering import gather
+        from surrogate.remote.fan_out import gather
 
         given = _given(method, self, args, kwargs)
         del given["machine"]
@@ -117,14 +117,14 @@ def _route(
     action: Action | None,
     given: dict[str, Any],
 ) -> Result:
-    from surrogate.machines import calls, finding
+    from surrogate.remote import addressing, verbs
 
-    here = finding.sessions_here(context.settings)
+    here = addressing.sessions_here(context.settings)
     if "session" in given:
         check_one_place(given["session"], given.get("machine"))
-        machine, given["session"] = finding.placed(context.settings, given["session"], here)
+        machine, given["session"] = addressing.placed(context.settings, given["session"], here)
     else:
-        machine = finding.only(context.settings, given.pop("machine"))
+        machine = addressing.only(context.settings, given.pop("machine"))
     if machine is None:
         return cast(Result, method(client, **given))
-    return calls.call(context, machine, method.__name__, given, action, here)
+    return verbs.call(context, machine, method.__name__, given, action, here)

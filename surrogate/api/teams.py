@@ -35,12 +35,12 @@ class TeamVerbs(Calling):
             return self._queues(machine=machine) if session is None else self._queue_of(session)
         if session is not None:
             raise BadInput("--cancel takes a message's id, and no session")
-        from surrogate.machines import records
+        from surrogate.remote import verbs
 
         if len(names := arguments.machines(machine)) > 1:
             raise BadInput("--cancel takes one --machine")
         with failing_as_error(context := self._context()):
-            place = names[0] if names else records.machine_of_message(context.settings, cancel)
+            place = names[0] if names else verbs.machine_of_message(context.settings, cancel)
         return self._withdraw(cancel, machine=place)
 
     @gathers
@@ -80,7 +80,7 @@ class TeamVerbs(Calling):
         machines = arguments.machines(machine)
         if not (machines or reaching.may_be_far(self, names)):
             return here(context, names)
-        from surrogate.machines import streams
+        from surrogate.remote import streams
 
         with failing_as_error(context):
             return each_of(context, streams.events(context, names, machines, here))

@@ -12,8 +12,6 @@ from surrogate.brief.prompt import PRIORITIES, QUALITIES
 from surrogate.fleet import listings
 from surrogate.fleet.survey import survey
 from surrogate.hosts import naming
-from surrogate.machines import finding
-from surrogate.machines.trip import Trip
 from surrogate.model.brief_options import BriefOptions
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed, checked, command
@@ -21,6 +19,8 @@ from surrogate.model.results import Exit, Problem
 from surrogate.model.results.fleet import Brief, Briefed, Briefs, Excerpt, NotBriefed
 from surrogate.model.results.session import State
 from surrogate.model.states import Status
+from surrogate.remote import addressing
+from surrogate.remote.call import RemoteCall
 
 AT_ONCE = 4
 
@@ -54,14 +54,14 @@ def brief(
 
 def _of_named(context: Context, names: Sequence[str], lines: int) -> list[Excerpt]:
     """Another machine gives only its excerpts. The key and the model are this machine's."""
-    sessions, found = finding.sessions_here(context.settings), list[Excerpt]()
-    for machine, group in finding.grouped(context.settings, names, sessions).items():
+    sessions, found = addressing.sessions_here(context.settings), list[Excerpt]()
+    for machine, group in addressing.grouped(context.settings, names, sessions).items():
         if machine is None:
             chosen = dict.fromkeys(naming.resolve(name, sessions) for name in group)
             found += [prompt.excerpt(row, lines) for row in survey(list(chosen), lines)]
             continue
         for name in dict.fromkeys(group):
-            trip = Trip(context, machine, "_excerpt", {"session": name, "lines": lines})
+            trip = RemoteCall(context, machine, "_excerpt", {"session": name, "lines": lines})
             found.append(cast(Excerpt, checked(trip.result())))
     return found
 

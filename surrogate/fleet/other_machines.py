@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any
 
 from surrogate import store
-from surrogate.machines import streams
 from surrogate.model.caller import Context
 from surrogate.model.errors import Cancelled, Error
 from surrogate.model.results.fleet import Event
 from surrogate.model.states import EventKind, Status
 from surrogate.model.views import Card, Frame, Picture, Sight
+from surrogate.remote import streams
 from surrogate.store import machines_file
 from surrogate.store.machines_file import Machine
 from surrogate.system import failures, polling

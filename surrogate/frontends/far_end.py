@@ -11,10 +11,10 @@ from contextlib import suppress
 from typing import NoReturn
 
 from surrogate.api import far_end
-from surrogate.model import wire
 from surrogate.model.caller import MACHINE
 from surrogate.model.errors import BadInput, Cancelled
 from surrogate.model.results import Exit
+from surrogate.remote import wire
 
 
 class _Line:

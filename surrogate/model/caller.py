@@ -1,6 +1,6 @@
 """Who makes a call, as its front end knows it. identity/rights.py works out the rights from this.
 
-What a call from another machine brings with it. machines/visitor.py makes these there.
+What a call from another machine brings with it. remote/audited_call.py makes these there.
 """
 
 from collections.abc import Callable, Mapping, Sequence

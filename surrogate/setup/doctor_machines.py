@@ -1,16 +1,16 @@
 """The doctor's checks of other machines."""
 
 from surrogate import __version__
-from surrogate.machines import status
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
 from surrogate.model.results.machine import MachineRow
+from surrogate.remote import verbs
 from surrogate.setup.doctor_check import OFF, OK, Check, failed
 
 
 def checks(context: Context) -> dict[str, Check]:
     try:
-        found = status.listing(context)
+        found = verbs.machines(context)
     except Error as error:
         return {"machines": failed(error.message, fix="mend that file")}
     if not found.count:

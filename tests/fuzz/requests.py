@@ -8,8 +8,8 @@ from machines.requests import PERSON, request
 
 from fuzz.mutating import cases, spoilt, torn
 from surrogate.api import far_end
-from surrogate.model import wire
 from surrogate.model.errors import Cancelled
+from surrogate.remote import wire
 
 RULE = {"place": "policy.toml", "reason": "no", "conditions": {"text": ["drop"], "actor": ["x*"]}}
 POLICY = {"calls_us": "build", "rules": [RULE], "limits": [{"place": "there", "per_hour": 10**6}]}

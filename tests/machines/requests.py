@@ -3,7 +3,7 @@
 import json
 import subprocess
 
-from surrogate.model import wire
+from surrogate.remote import wire
 
 PERSON = {
     "machine": "laptop",

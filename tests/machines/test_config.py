@@ -9,12 +9,11 @@ from hypothesis import strategies as st
 from support.manual import example
 from support.world import SHELLS
 
-from surrogate.machines import ssh
-from surrogate.model import wire
 from surrogate.model.errors import Failed
 from surrogate.model.results.session import Started
 from surrogate.model.settings import Settings
 from surrogate.oversight import notices
+from surrogate.remote import ssh, wire
 from surrogate.store import machines_file
 from surrogate.store.machines_file import Machine
 

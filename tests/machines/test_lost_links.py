@@ -11,7 +11,7 @@ from support.machine import write_machines
 from support.world import eventually, json_lines
 
 from machines.requests import as_far_end, request
-from surrogate.model import wire
+from surrogate.remote import wire
 
 
 @pytest.fixture

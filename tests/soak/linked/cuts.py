@@ -7,7 +7,7 @@ from collections import Counter
 
 import psutil
 
-from surrogate.machines.trip import RECOVERS_WITHIN
+from surrogate.remote.call import RECOVERS_WITHIN
 
 MEAN_INTERVAL = 0.5  # seconds between two faults
 KILLS, OUTAGES = 0.4, 0.005  # These shares of faults kill a far end, or keep the link down.

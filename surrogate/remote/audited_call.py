@@ -1,4 +1,9 @@
-"""A call to another machine that goes with its caller's rights, and may change something there."""
+"""A call to another machine that goes with its caller's rights, and may change something there.
+
+What another machine is told of a caller, and of this machine's policy.
+
+This machine's records of an action on another. They follow the far end's, under the same id.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -8,14 +13,12 @@ from typing import Any
 from surrogate.audit import entry as audit
 from surrogate.gateway import idempotency
 from surrogate.gateway.guards import policy
+from surrogate.gateway.guards.policy import policy_files
 from surrogate.identity import rights
-from surrogate.machines import visitor
-from surrogate.machines.link import Link
-from surrogate.machines.mirror import Mirror
-from surrogate.machines.trip import Trip
+from surrogate.identity.rights import Actor
 from surrogate.model import text
 from surrogate.model.actions import TRAITS, Action
-from surrogate.model.caller import Context
+from surrogate.model.caller import BroughtLimit, BroughtPolicy, BroughtRule, Context, Visitor
 from surrogate.model.errors import (
     BadInput,
     Cancelled,
@@ -25,20 +28,161 @@ from surrogate.model.errors import (
     Waiting,
     command,
 )
-from surrogate.model.results import Result
+from surrogate.model.results import Exit, Result
 from surrogate.model.results.session import Attempt
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery
-from surrogate.store import session_state
+from surrogate.remote.call import Link, RemoteCall
+from surrogate.store import machines_file, session_state
 from surrogate.store.machines_file import Machine
-from surrogate.system import diagnostics, failures, polling
+from surrogate.system import diagnostics, failures, paths, polling
 from surrogate.waiting import deadlock
+
+_NAMES = ("session", "target_alias", "target_key")
+_COPIED = (
+    *("host", "server", "detail", "detail_length", "ui_hint", "status", "dialog", "dialog_id"),
+    *("choice", "asked", "file", "by_hand", "delivery", "message", "exit_code"),
+)
+
 
 LAST_WORD_WITHIN = 5.0  # A caller that gives up waits this long to learn what was done.
 _OF_RECEIPT = ("session", "alias", "host", "machine", "id", "delivery")
 
 
-class Errand(Trip):
+def _remote_caller(context: Context, actor: Actor) -> Visitor:
+    session, folder = actor.session, context.caller.folder
+    own_elsewhere = actor.agent.get("own", []) if actor.agent else []
+    return Visitor(
+        machine=machines_file.load(context.settings).own,
+        kind=actor.kind,
+        alias=actor.signature(),
+        session=session.name if session else "",
+        key=session.key if session else "",
+        own=[*(each.key for each in actor.own), *own_elsewhere],
+        names=actor.names,
+        owners=[*actor.owners],
+        agent=actor.agent["name"] if actor.agent else "",
+        leads=actor.agent["leads"] if actor.agent else [],
+        in_agents_shell=actor.in_agents_shell,
+        at_page=actor.at_page,
+        repo=(folder and paths.git_root(folder)) or "",
+    )
+
+
+def _policy_to_bring(settings: Settings, actor: Actor, machine: Machine) -> BroughtPolicy | None:
+    """The rules that are about this caller. A policy that cannot be read refuses here."""
+    if not (files := policy_files(settings)):
+        return None
+    from surrogate.gateway.guards.policy import load_policy
+
+    loaded, own = [load_policy(settings, file) for file in files], machines_file.load(settings)
+    rules = [
+        BroughtRule(
+            place=f"{rule.place} on {own.own}",
+            reason=rule.reason,
+            conditions=_for_far_end(settings, rule.conditions),
+        )
+        for each in loaded
+        for rule in each.rules
+        if rule.is_about(actor)
+    ]
+    limits = [
+        BroughtLimit(place=f"{each.path} on {own.own}", per_hour=each.per_hour)
+        for each in loaded
+        if each.per_hour is not None
+    ]
+    return BroughtPolicy(calls_us=machine.name, rules=rules, limits=limits)
+
+
+def _for_far_end(settings: Settings, conditions: dict[str, list[str]]) -> dict[str, list[str]]:
+    """`actor` has been judged. A project under ~ also means the same place in the home there."""
+    found = {key: values for key, values in conditions.items() if key != "actor"}
+    if projects := found.get("project"):
+        home = f"{settings.home}/"
+        in_home = (f"~/{each.removeprefix(home)}" for each in projects if each.startswith(home))
+        found["project"] = [*projects, *in_home]
+    return found
+
+
+class Mirror:
+    def __init__(
+        self, context: Context, actor: Actor, machine: Machine, action: Action, name: str, id: str
+    ) -> None:
+        self._entry = audit.Entry(context, id, action, None, actor.session, rights=actor.fields())
+        self._machine, self._seen = machine.name, list[Mapping[str, Any]]()
+        # By id. Only the far end knows whether a text may be logged, so none is here at first.
+        self._facts: dict[str, dict[str, Any]] = {id: {"session": f"{name}@{machine.name}"}}
+        self.decision = ""  # The far end has last logged this for the call's own action.
+
+    @property
+    def facts(self) -> Mapping[str, Any]:
+        return self._facts[self._entry.id]
+
+    @property
+    def delivery(self) -> Delivery | None:
+        """None unless the far end has logged that the action is done."""
+        is_done = self.decision in (audit.ALLOW, audit.QUEUED)
+        return Delivery(self.facts.get("delivery", Delivery.NONE)) if is_done else None
+
+    def begin(self) -> None:
+        self._write(self._entry, audit.ATTEMPT, "", self.facts)
+
+    def take(self, record: Mapping[str, Any]) -> None:
+        if record in self._seen:  # After a lost link, the far end tells everything again.
+            return
+        self._seen.append(record)
+        record_id, decision = str(record.get("id")), str(record.get("decision"))
+        is_own = record_id == self._entry.id
+        if decision == audit.RESULT and not is_own:
+            return  # The call has only noticed the end of somebody's earlier command.
+        told = {key: record[key] for key in _COPIED if key in record}
+        told |= {key: f"{record[key]}@{self._machine}" for key in _NAMES if record.get(key)}
+        facts = self._facts.setdefault(record_id, {})
+        facts.pop("message", None)
+        facts |= told
+        if is_own and decision != audit.RESULT:
+            self.decision = decision
+        if decision != audit.ATTEMPT:  # What an attempt says goes into the record that follows it.
+            entry = self._entry._replace(id=record_id, action=str(record.get("action")))
+            outcome = {"delivery": Delivery.NONE} if decision == audit.DENY else {}
+            self._try_to_write(entry, decision, str(record.get("reason")), outcome | facts)
+
+    def end(self, result: Result) -> None:
+        """For a call whose outcome the far end has not logged, or could not tell."""
+        delivery = getattr(result, "delivery", Delivery.NONE)
+        is_in_doubt = result._exit == Exit.UNCONFIRMED and self.decision == audit.DENY
+        if self.decision not in ("", audit.ATTEMPT) and not is_in_doubt:
+            return
+        if getattr(result, "repeated", False):
+            decision, reason, delivery = audit.ALLOW, audit.REPEATED, Delivery.NONE
+            more = {"message": f"id={getattr(result, 'id', '')} had the same key"}
+        elif result.error and delivery not in (Delivery.SENT, Delivery.CONFIRMED):
+            decision = audit.DENY if result._exit == Exit.REFUSED else audit.FAIL
+            reason, more = result.error.code, {"message": result.error.message}
+        else:
+            decision, reason, more = audit.ALLOW, "", {}
+        self.decision = decision
+        self._try_to_write(
+            self._entry, decision, reason, {**self.facts, **more, "delivery": delivery}
+        )
+
+    def _try_to_write(
+        self, entry: audit.Entry, decision: str, reason: str, facts: Mapping[str, Any]
+    ) -> None:
+        """What is done must not be done again for a lost record, so that is only a warning."""
+        try:
+            self._write(entry, decision, reason, facts)
+        except Error as failure:
+            diagnostics.warn(failure.message)
+
+    def _write(
+        self, entry: audit.Entry, decision: str, reason: str, facts: Mapping[str, Any]
+    ) -> None:
+        entry.write(decision, reason, **facts, target_machine=self._machine)
+
+
+class AuditedRemoteCall(RemoteCall):
     def __init__(
         self,
         context: Context,
@@ -79,12 +223,12 @@ class Errand(Trip):
             self._read_file()
         elif isinstance(said := arguments.get("text"), str) and len(said) > text.MAX_BYTES:
             raise text.too_long()
-        self.request["visitor"] = visitor.of(self.context, self.actor)
+        self.request["visitor"] = _remote_caller(self.context, self.actor)
         if self.actor.session:
             self.request["waits"] = [*deadlock.under_way(settings)]
         if self._action in TRAITS:
             self._obey_pause()
-            self.request["policy"] = visitor.policy(settings, self.actor, self.machine)
+            self.request["policy"] = _policy_to_bring(settings, self.actor, self.machine)
 
     def depart(self) -> None:
         try:

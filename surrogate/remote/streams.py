@@ -8,15 +8,15 @@ from itertools import chain
 from typing import Any
 
 from surrogate.audit import log
-from surrogate.machines import finding, gathering, side_by_side
-from surrogate.machines.trip import LISTING_TIMEOUT, RECOVERS_WITHIN, Trip
-from surrogate.machines.troubles import Unreachable
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.results.fleet import Event
 from surrogate.model.results.session import Log
 from surrogate.model.states import EventKind, Kind, Status
+from surrogate.remote import addressing, fan_out
+from surrogate.remote.call import LISTING_TIMEOUT, RECOVERS_WITHIN, RemoteCall
+from surrogate.remote.ssh_errors import Unreachable
 from surrogate.store import machines_file
 from surrogate.store.machines_file import Machine
 from surrogate.system import polling
@@ -37,7 +37,7 @@ def lasting(
     gap = FIRST_INTERVAL
     while True:
         try:
-            for item in Trip(context, machine, verb, arguments, LISTING_TIMEOUT).items():
+            for item in RemoteCall(context, machine, verb, arguments, LISTING_TIMEOUT).items():
                 gap = FIRST_INTERVAL if item is not None else gap
                 yield item
         except Error as trouble:
@@ -53,7 +53,7 @@ def journal(context: Context, machine: Machine, arguments: Mapping[str, Any]) ->
     while True:
         is_resumable = False
         try:
-            for batch in Trip(context, machine, "log_follow", given).items():
+            for batch in RemoteCall(context, machine, "log_follow", given).items():
                 is_resumable = batch is not None or given.get("since") != "now"
                 if batch is not None:
                     given |= {"since": batch.cursor, "last": None}
@@ -75,9 +75,9 @@ def events(
     """Every machine that answers has taken its first look when this returns."""
     settings = context.settings
     if names:
-        groups = finding.grouped(settings, names, finding.sessions_here(settings))
+        groups = addressing.grouped(settings, names, addressing.sessions_here(settings))
     else:
-        groups = {machine: [] for machine in finding.chosen(settings, machine_names)[1]}
+        groups = {machine: [] for machine in addressing.chosen(settings, machine_names)[1]}
     asked = {machine: {"sessions": group} for machine, group in groups.items()}
     items = _of_all(context, "events", asked, lambda context: here(context, groups[None]))
     return (_as_event(machine, item) for machine, item in items)
@@ -91,7 +91,7 @@ def actions(
     announce: Callable[[str], None] | None,
 ) -> Iterator[LoggedAction]:
     """`audit --follow`. An action across a link comes from the log of its session's machine."""
-    machines, chosen = finding.chosen(context.settings, machine_names)
+    machines, chosen = addressing.chosen(context.settings, machine_names)
     asked = dict.fromkeys(chosen, arguments)
     names = {machine.name if machine else machines.own for machine in chosen}
     told: deque[int] = deque(maxlen=REMEMBERED)  # A stream that is opened again starts earlier.
@@ -114,10 +114,10 @@ def _of_all(
 
     def on(machine: Machine | None, context: Context) -> Iterator[Any]:
         if machine:
-            return lasting(context, machine, verb, gathering.for_machine(machine, asked[machine]))
-        return chain([None], (gathering.labelled(item, own) for item in here(context)))
+            return lasting(context, machine, verb, fan_out.for_machine(machine, asked[machine]))
+        return chain([None], (fan_out.labelled(item, own) for item in here(context)))
 
-    items = side_by_side.merged(context, {machine: partial(on, machine) for machine in asked})
+    items = fan_out.merged(context, {machine: partial(on, machine) for machine in asked})
     early: list[tuple[Machine | None, Any]] = []
     while len(firsts := dict(reversed(early))) < len(asked):
         early.append(next(items))

@@ -1,19 +1,88 @@
-"""`--machine`: one listing, made of each machine's."""
+"""`--machine`: one listing, made of each machine's.
 
-from collections.abc import Callable, Mapping, Sequence
+Work on several machines at once, each in a thread.
+"""
+
+import queue
+import threading
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
-from surrogate.machines import finding, side_by_side
-from surrogate.machines.trip import LISTING_TIMEOUT, Trip
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, checked, command
+from surrogate.model.errors import Cancelled, Error, checked, command
 from surrogate.model.results import Frozen, Result
 from surrogate.model.results.audit_log import LoggedAction, Timeline
 from surrogate.model.results.fleet import Listing, SessionRow
+from surrogate.remote import addressing
+from surrogate.remote.call import LISTING_TIMEOUT, RemoteCall
 from surrogate.store.machines_file import Machine
+from surrogate.system import failures, polling
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+TICK = 0.05
+AHEAD = 100  # The threads get at most so many items ahead of a slow reader.
+
 
 _SEARCHES = ("audit", "find")  # These take as long as there is text to read.
+
+
+def merged(
+    context: Context, jobs: Mapping[K, Callable[[Context], Iterable[T]]]
+) -> Generator[tuple[K, T | Error], None, None]:
+    """Each job's items as they come, and the error that ends one. Closing it cancels the rest."""
+    found: queue.Queue[tuple[K, T | Error] | None] = queue.Queue(AHEAD)
+    is_over = threading.Event()
+
+    def check() -> None:
+        if is_over.is_set():
+            raise Cancelled
+
+    def put(item: tuple[K, T | Error] | None) -> None:
+        while not is_over.is_set():
+            with suppress(queue.Full):
+                return found.put(item, timeout=TICK)
+
+    def work(key: K) -> None:
+        own = context._replace(caller=context.caller._replace(check_cancelled=check))
+        try:
+            with polling.cancelled_by(check):
+                for item in jobs[key](own):
+                    put((key, item))
+                    check()
+        except Exception as cause:
+            put((key, failures.of(context.settings, cause)))
+        put(None)
+
+    for key in jobs:
+        threading.Thread(target=work, args=(key,), daemon=True).start()
+    running = len(jobs)
+    try:
+        while running:
+            polling.check_cancelled()
+            try:
+                item = found.get(timeout=TICK)
+            except queue.Empty:
+                continue
+            if item is None:
+                running -= 1
+            else:
+                yield item
+    finally:
+        is_over.set()
+
+
+def each(context: Context, jobs: Mapping[K, Callable[[Context], T]]) -> dict[K, T | Error]:
+    """All results, in the order of the jobs."""
+    found = dict(merged(context, {key: once(job) for key, job in jobs.items()}))
+    return {key: found[key] for key in jobs}
+
+
+def once(job: Callable[[Context], T]) -> Callable[[Context], Iterable[T]]:
+    return lambda context: [job(context)]
 
 
 def gather(
@@ -24,17 +93,17 @@ def gather(
     here: Callable[[Context], Result],
 ) -> Result:
     """A machine that fails costs a warning, as long as another one answers."""
-    machines, chosen = finding.chosen(context.settings, names)
+    machines, chosen = addressing.chosen(context.settings, names)
 
     def ask(machine: Machine | None, context: Context) -> Result:
         if machine is None:
             return _labelled(here(context), machines.own)
-        trip = Trip(context, machine, verb, for_machine(machine, arguments), LISTING_TIMEOUT)
+        trip = RemoteCall(context, machine, verb, for_machine(machine, arguments), LISTING_TIMEOUT)
         # A far end still beats while its tmux hangs. Asked alone, it has time to tell the cause.
         trip.limit = LISTING_TIMEOUT if len(chosen) > 1 and verb not in _SEARCHES else None
         return _with_pause_told(checked(trip.result()), machine)
 
-    found = side_by_side.each(context, {machine: partial(ask, machine) for machine in chosen})
+    found = each(context, {machine: partial(ask, machine) for machine in chosen})
     failed = [each for each in found.values() if isinstance(each, Error)]
     results = [each for each in found.values() if not isinstance(each, Error)]
     if not results:

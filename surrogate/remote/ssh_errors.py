@@ -4,9 +4,9 @@ import re
 import shlex
 
 from surrogate import __version__
-from surrogate.machines import ssh
 from surrogate.model import text
 from surrogate.model.errors import Failed, command
+from surrogate.remote import ssh
 from surrogate.store.machines_file import USUAL_COMMAND, Machine
 
 SSH_FAILED, NO_PROGRAM, USAGE = 255, (126, 127), 2
