@@ -13,7 +13,7 @@ from surrogate.model.errors import BadInput
 
 if TYPE_CHECKING:
     from surrogate.fleet.listings import Filters
-    from surrogate.fleet.staleness import Criteria
+    from surrogate.fleet.pruning import Criteria
     from surrogate.model.brief_options import BriefOptions
     from surrogate.model.results.fleet import (
         BriefConfig,
@@ -49,7 +49,7 @@ class FleetVerbs(Calling):
 
     def prime(self) -> "Primer":
         """Give what an agent needs first: who it is, who is live, and the rules."""
-        from surrogate.fleet.prime import prime
+        from surrogate.fleet.listings import prime
 
         return self._call(prime)
 
@@ -265,6 +265,6 @@ def _filters(
 
 
 def _criteria(older_than: str | None, filter: str | None, limit: int | None) -> "Criteria":
-    from surrogate.fleet import staleness
+    from surrogate.fleet import pruning
 
-    return staleness.criteria(older_than, filter, arguments.count(limit, "limit"))
+    return pruning.criteria(older_than, filter, arguments.count(limit, "limit"))

@@ -15,7 +15,7 @@ from surrogate.model.results.session import HandedOff, Named, Paused
 
 if TYPE_CHECKING:
     from surrogate.audit.timeline import Query
-    from surrogate.fleet.monitor import Monitor
+    from surrogate.fleet.dashboard import Monitor
     from surrogate.model.results.audit_log import (
         LoggedAction,
         ShownAction,
@@ -118,7 +118,7 @@ class OversightVerbs(Calling):
 
     def _monitor(self) -> "Monitor":
         """What feeds the dashboard of `watch`."""
-        from surrogate.fleet.monitor import Monitor
+        from surrogate.fleet.dashboard import Monitor
 
         return Monitor(self._context())
 

@@ -8,9 +8,9 @@ from surrogate.api.client import Client
 from surrogate.api.reaching import reaches
 from surrogate.audit import timeline
 from surrogate.audit.entry import Entry as Admission
-from surrogate.fleet.other_machines import FarViewer
+from surrogate.fleet.remote_feed import FarViewer
+from surrogate.fleet.screen_feed import Viewer
 from surrogate.fleet.sentry import TICK, Sentry
-from surrogate.fleet.viewer import Viewer
 from surrogate.hosts.naming import title
 from surrogate.model import durations
 from surrogate.model.actions import Action

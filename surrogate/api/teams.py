@@ -87,12 +87,12 @@ class TeamVerbs(Calling):
 
     @served()
     def _sights(self) -> Iterator["Sight"]:
-        from surrogate.fleet import outpost
+        from surrogate.fleet import remote_feed
 
-        return each_of(context := self._context(), outpost.sights(context))
+        return each_of(context := self._context(), remote_feed.sights(context))
 
     @served()
     def _pictures(self, session: str) -> Iterator["Picture"]:
-        from surrogate.fleet import outpost
+        from surrogate.fleet import remote_feed
 
-        return each_of(context := self._context(), outpost.pictures(context, session))
+        return each_of(context := self._context(), remote_feed.pictures(context, session))

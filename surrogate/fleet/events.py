@@ -12,8 +12,8 @@ from typing import Any
 from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.audit.follow import Tail
-from surrogate.fleet.lookout import Lookout
 from surrogate.fleet.needs import Notes
+from surrogate.fleet.poller import Poller
 from surrogate.fleet.session_events import SessionEvents
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
@@ -36,7 +36,7 @@ class Stream:
     def __init__(self, context: Context, wanted: Callable[[Session], bool] = bool) -> None:
         """How things stand when this returns is no event."""
         self._context, self._settings = context, context.settings
-        self.lookout, self._is_filtered = Lookout(context, wanted), wanted is not bool
+        self.lookout, self._is_filtered = Poller(context, wanted), wanted is not bool
         self._sessions: dict[str, SessionEvents] = {}
         self._left: dict[str, SessionEvents] = {}  # The log may still tell of these.
         self.notes, self._notes_version = (

@@ -1,31 +1,131 @@
-"""`stale`, `prune-sessions` and `sweep`: many sessions, each ended through the gateway."""
+"""`stale`, `prune-sessions` and `sweep`: many sessions, each ended through the gateway.
 
+How the last scheduled sweep ended, kept for `auto-prune status` under every scheduler.
+
+Which sessions a sweep may take. Whatever is in doubt stays.
+"""
+
+import re
+import time
 from collections.abc import Mapping, Sequence
+from itertools import compress
+from pathlib import Path
+from typing import NamedTuple, TypedDict
 
-from surrogate import hosts
+from surrogate import hosts, store
 from surrogate.audit import redact
+from surrogate.detect import in_use
 from surrogate.detect.observation import Observation
-from surrogate.fleet import last_sweep, listings, staleness
-from surrogate.fleet.staleness import Criteria
+from surrogate.fleet import listings
 from surrogate.fleet.survey import Row, row_of, row_of_lost, survey
+from surrogate.identity import caller as callers
 from surrogate.journal import catalog
+from surrogate.model import durations
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, command
+from surrogate.model.errors import BadInput, Error, command
 from surrogate.model.results import Problem, Result
 from surrogate.model.results.fleet import Listing, Pruned, SessionRow, Skipped
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.store import launch_specs, session_state
-from surrogate.system import processes
+from surrogate.system import patterns, processes
+from surrogate.system.processes import Process
 from surrogate.verbs import lost_sessions
 from surrogate.verbs.prune import WhyKept, forget_ended, prune
+
+REASON = "auto-prune"  # A scheduled job has this SURROGATE_REASON, and the audit log shows it.
+
+
+OLDER_THAN = "24"  # A bare number is in hours.
+
 
 # A sweep that finds a session in use, protected or already gone has not failed.
 _PASSED_OVER = ("not-stale", "attached", "self-target", "paused", "policy", "ended", "not-yours")
 
 
+class SweepOutcome(TypedDict):
+    ts: str
+    ok: bool
+    pruned: int
+    error: str | None
+
+
+def record_sweep(settings: Settings, pruned: int, error: str | None) -> None:
+    if settings.reason != REASON:
+        return
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    outcome = SweepOutcome(ts=now, ok=error is None, pruned=pruned, error=error)
+    store.write(_file(settings), outcome)
+
+
+def last_sweep(settings: Settings) -> SweepOutcome | None:
+    """None also if the file is damaged. The next sweep replaces it."""
+    return store.read_if_whole(_file(settings), SweepOutcome)
+
+
+def last_sweep_damage(settings: Settings) -> str | None:
+    return (
+        f"{_file(settings)} is damaged"
+        if _file(settings).exists() and last_sweep(settings) is None
+        else None
+    )
+
+
+def forget_last_sweep(settings: Settings) -> None:
+    _file(settings).unlink(missing_ok=True)
+
+
+def _file(settings: Settings) -> Path:
+    return settings.state_dir / "last-sweep.json"
+
+
+class Criteria(NamedTuple):
+    older_than: str
+    filter: str | None  # This regular expression is sought in the name and the alias.
+    limit: int | None
+
+    @property
+    def seconds(self) -> float:
+        return durations.parse(self.older_than, durations.HOUR)
+
+
+def criteria(older_than: str | None, pattern: str | None, limit: int | None) -> Criteria:
+    if pattern == "":  # That is more likely an unset variable than a wish to match everything.
+        raise BadInput("--filter is empty")
+    return Criteria(OLDER_THAN if older_than is None else str(older_than), pattern, limit)
+
+
+def stale_rows(context: Context, sessions: Sequence[Session], criteria: Criteria) -> list[Row]:
+    """The longest quiet first."""
+    seconds, wanted = criteria.seconds, patterns.compiled(criteria.filter or "", re.IGNORECASE)
+    own = {session.key for session in callers.identify(context.caller, sessions).own}
+    others = [session for session in sessions if session.key not in own]
+    named = wanted.found_in([(session.full_name, session.alias) for session in others])
+    candidates = list(compress(others, named))
+    rows, table = survey(candidates), processes.everything()
+    stale = [row for row in rows if _reason_to_keep(row, seconds, table) is None]
+    return sorted(stale, key=lambda row: (-row.quiet, -row.age))[: criteria.limit]
+
+
+def _reason_to_keep(row: Row, seconds: float, table: Sequence[Process]) -> str | None:
+    """None if the session is stale. `table` is every process of the machine."""
+    session, seen = row.session, row.seen
+    if not session.sweepable:
+        return "it is a person's own tmux session"
+    if session.clients:
+        return "someone is attached"
+    if not row.answered:
+        return "it does not answer"
+    if row.paused or session_state.pause_file(session.settings).exists():
+        return "it is paused"
+    if row.quiet < seconds:
+        return f"it was active {durations.show(row.quiet)} ago"
+    return in_use.why_in_use(seen, table)
+
+
 def stale(context: Context, criteria: Criteria) -> Listing:
     sessions = hosts.sessions(context.settings)
-    return listings.listed(context, staleness.stale_rows(context, sessions, criteria))
+    return listings.listed(context, stale_rows(context, sessions, criteria))
 
 
 def preview(context: Context, criteria: Criteria) -> Pruned:
@@ -43,11 +143,9 @@ def sweep(context: Context, criteria: Criteria) -> Pruned:
     try:
         result = _sweep(context, criteria)
     except (Error, OSError) as error:
-        last_sweep.record(context.settings, 0, str(error))
+        record_sweep(context.settings, 0, str(error))
         raise
-    last_sweep.record(
-        context.settings, result.count, result.error.message if result.error else None
-    )
+    record_sweep(context.settings, result.count, result.error.message if result.error else None)
     return result
 
 
@@ -84,10 +182,10 @@ def _rows(chosen: Sequence[Session], listed: Sequence[Session]) -> list[Row]:
 
 def _sweep(context: Context, criteria: Criteria) -> Pruned:
     def why_kept(seen: Observation) -> str | None:
-        return staleness.why_kept(row_of(seen), criteria.seconds, processes.everything())
+        return _reason_to_keep(row_of(seen), criteria.seconds, processes.everything())
 
     sessions = hosts.sessions(context.settings)
-    rows = staleness.stale_rows(context, sessions, criteria)
+    rows = stale_rows(context, sessions, criteria)
     result = _prune_each(context, rows, sessions, why_kept=why_kept, passed_over=_PASSED_OVER)
     # A session that went with its host, as in a reboot, can be restarted until it is stale too.
     launch_specs.expire(context.settings, criteria.seconds)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Collection
 
-from surrogate.fleet.board import Board
-from surrogate.fleet.other_machines import FarViewer, OtherMachines
-from surrogate.fleet.roster import Roster
-from surrogate.fleet.viewer import Viewer
+from surrogate.fleet.cards import Cards
+from surrogate.fleet.fleet_state import FleetState
+from surrogate.fleet.remote_feed import FarViewer, OtherMachines
+from surrogate.fleet.screen_feed import Viewer
 from surrogate.model.caller import Context
 from surrogate.model.views import Fleet, Site, urgency
 from surrogate.oversight.notifier import Notifier
@@ -23,8 +23,8 @@ class Sentry:
         self._context, self._report = context, report
         self._others = OtherMachines(context)
         self.notifier = Notifier(context.settings, site, self._others.was_dealt_with)
-        self._roster = Roster(context)
-        self._board = Board(context, self._roster)
+        self._roster = FleetState(context)
+        self._board = Cards(context, self._roster)
         self.notifier.note(self._roster.stream.standing(), is_standing=True)
         self._trouble, self._fleet = "", Fleet()
         self._problem, self._problem_shows = "", polling.Deadline(0)

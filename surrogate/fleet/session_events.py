@@ -1,16 +1,23 @@
-"""What has happened in one session, from one look to the next."""
+"""What has happened in one session, from one look to the next.
 
+The starts and ends of one agent's turns. Its transcript also tells of those between looks.
+"""
+
+import math
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
+from surrogate.agents import transcript_events
 from surrogate.audit import log
-from surrogate.detect import state
+from surrogate.detect import conversation, state, transcript, watermarks
+from surrogate.detect.between_turns import BEGINS_WITHIN, QUIET_AFTER_TEXT, STATUS_LAG
+from surrogate.detect.transcript import CLOCK_SLACK, Timed, Transcript, Turn
 from surrogate.fleet import needs
 from surrogate.fleet.needs import Notes
 from surrogate.fleet.survey import Row
-from surrogate.fleet.turn_events import TurnEvent, Turns
 from surrogate.gateway import job_ends
 from surrogate.model import text
 from surrogate.model.caller import Context
@@ -18,9 +25,193 @@ from surrogate.model.results.fleet import Event, Need
 from surrogate.model.states import EventKind, Kind, NeedKind, Status
 from surrogate.store import session_state
 from surrogate.system import polling, processes
+from surrogate.waiting import turn as endings
 from surrogate.waiting.watch import ASKING_FOR, UNDRAWN_DIALOG_FOR
 
+SUBAGENT_INTERVAL = 2.0  # A turn that waits for a subagent is looked at this often.
+
+Said = tuple[float, str]  # This is the time and the text of a user's message.
+
+
 DIED = "the agent ended in the middle of its turn"
+
+
+class TurnEvent(NamedTuple):
+    kind: EventKind
+    turn: Turn = Turn()
+    said: str = ""
+
+
+class Turns:
+    def __init__(self, row: Row, since: float, is_news: bool) -> None:
+        """Unless the agent `is_news`, a turn that is under way has started before the stream."""
+        assert row.seen.profile
+        self.agent, self._profile = row.seen.program.pid, row.seen.profile
+        self._remains = row.seen.remains()
+        # Older records have been dealt with, or belong to the agent before its restart.
+        self._since = max(since, processes.started(self.agent)) if is_news else since - CLOCK_SLACK
+        self._known: set[Said] = set()  # So have these messages.
+        self._open: list[Said] = []  # Other turns can pass while one waits for its subagent.
+        self._transcript: Transcript | None = None
+        self._read: list[Timed] = []
+        self._version: object = None
+        self._tied_by: object = None
+        self._settled, self._was_running = polling.Steady(), False
+        self._last_message = None if is_news else _message_id(row)
+        self._began = since
+        self._awaits_report, self._next_look = False, polling.Deadline(0)
+        if not is_news:
+            self._catch_up(row)
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._open)
+
+    @property
+    def is_due(self) -> bool:
+        """Whether it needs a look though its screen stands still, as it may at a subagent's end."""
+        return self._awaits_report and not self._next_look.left()
+
+    def look(self, row: Row) -> Iterator[TurnEvent]:
+        self._awaits_report, self._next_look = False, polling.Deadline(SUBAGENT_INTERVAL)
+        return self._by_records(row) if self._profile.transcript else self._by_screen(row)
+
+    def at_exit(self, row: Row, successor: int) -> Iterator[TurnEvent]:
+        """The agent has gone. The one with the pid `successor` may go on in its transcript."""
+        if self._profile.transcript and not self._transcript:
+            message = row.memory.get("message")
+            words = conversation.arguments_of(row.session, row.memory)
+            self._transcript = conversation.left_holding(
+                self._profile, self._remains, message, words
+            )
+        if not self._transcript:
+            return
+        self._load(Status.ENDED)
+        until = processes.started(successor) if processes.get(successor) else math.inf
+        self._read = [each for each in self._read if each[0] <= until]
+        yield from self._turns(None, 0.0)
+
+    def _catch_up(self, row: Row) -> None:
+        if not self._profile.transcript:
+            self._open = [(self._began, "")] if row.seen.status == Status.RUNNING else []
+            self._was_running = self.is_open
+            return
+        self._tie(row)
+        if self._transcript and row.seen.status != Status.IDLE:
+            self._since = min(self._since, self._transcript.last_message_time())
+        self._load(row.seen.status)
+        for _ in self._turns(row, 0.0):
+            pass
+        is_recent = self._open and self._open[-1][0] > self._began - STATUS_LAG
+        if row.seen.status == Status.IDLE and not is_recent:
+            self._known |= {
+                (at, e.text) for at, e in self._read if e.kind == transcript_events.USER
+            }
+            self._open = []
+
+    def _by_records(self, row: Row) -> Iterator[TurnEvent]:
+        self._load(row.seen.status)
+        if not self.is_open and not self._has_news():
+            self._tie(row)
+            self._load(row.seen.status)
+        yield from self._turns(row, self._settled.seconds((row.seen.status, self._version)))
+
+    def _tie(self, row: Row) -> None:
+        """A person can begin another conversation, and only the screen may tell."""
+        seen, message = row.seen, row.memory.get("message")
+        shown = seen.screen.rows[: seen.box and seen.box.top], seen.status, message
+        if shown == self._tied_by and self._transcript:
+            return
+        is_new = _message_id(row) != self._last_message
+        found = conversation.holding(seen, message) if is_new else None
+        if found:
+            self._last_message = _message_id(row)
+        found = found or conversation.on_show(seen, message)
+        self._tied_by = None if is_new else shown
+        if found and found != self._transcript:
+            self._transcript, self._version = found, None
+
+    def _load(self, status: Status) -> None:
+        """A subagent's end may change only its own records, and so the agent's status."""
+        if self._transcript and (version := (self._transcript.version(), status)) != self._version:
+            self._version, self._read = version, self._transcript.since(self._since)
+
+    def _has_news(self) -> bool:
+        return any(self._is_new(at, event) for at, event in self._read)
+
+    def _is_new(self, at: float, event: transcript_events.Event) -> bool:
+        return event.kind == transcript_events.USER and (at, event.text) not in self._known
+
+    def _turns(self, row: Row | None, settled: float) -> Iterator[TurnEvent]:
+        for said, rest in self._unended():
+            if said not in self._open:
+                self._open, settled = [*self._open, said], 0.0
+                yield TurnEvent(EventKind.TURN_STARTED, said=said[1])
+            later = iter(rest)
+            turn = transcript.after_message(event for _, event in later)
+            # What `after_message` has read belongs to this turn, but for a message that follows it.
+            part = rest[: len(rest) - len([*later]) - turn.followed]
+            messages = (
+                (at, event.text) for at, event in part if event.kind == transcript_events.USER
+            )
+            self._known |= {said, *(each for each in messages if each[1] not in turn.others)}
+            self._awaits_report = self._awaits_report or turn.awaits_report
+            if ended := _as_ended(turn, row, said[0], settled):
+                self._open.remove(said)
+                self._forget_before(min(time.time(), *(at for at, _ in (said, *self._open))))
+                kind = EventKind.TURN_FAILED if ended.failure else EventKind.TURN_ENDED
+                yield TurnEvent(kind, ended, said[1])
+
+    def _forget_before(self, when: float) -> None:
+        self._since = max(self._since, when - CLOCK_SLACK)
+        self._read = [each for each in self._read if each[0] >= self._since]
+        self._known = {each for each in self._known if each[0] >= self._since}
+
+    def _unended(self) -> Iterator[tuple[Said, list[Timed]]]:
+        """The message of each turn that is open or new, and what has happened since."""
+        read = self._read
+        recorded = {(at, event.text) for at, event in read if event.kind == transcript_events.USER}
+        # An agent may take a turn that it has given up out of its records.
+        for said in [each for each in self._open if each not in recorded]:
+            yield said, [(0.0, transcript_events.Event(transcript_events.ABORT))]
+        for place, (at, event) in enumerate(read):
+            is_open = event.kind == transcript_events.USER and (at, event.text) in self._open
+            if is_open or (at >= self._since and self._is_new(at, event)):
+                yield (at, event.text), read[place + 1 :]
+
+    def _by_screen(self, row: Row) -> Iterator[TurnEvent]:
+        seen, message = row.seen, _message_id(row)
+        is_running = seen.status == Status.RUNNING
+        quiet = self._settled.seconds((seen.status, seen.screen.rows[: seen.box and seen.box.top]))
+        if not self.is_open and (is_running or message != self._last_message):
+            self._open, self._was_running, quiet = [(time.time(), "")], False, 0.0
+            yield TurnEvent(EventKind.TURN_STARTED)
+        self._last_message, self._was_running = message, self._was_running or is_running
+        needed = endings.QUIET_AFTER_WORK if self._was_running else QUIET_AFTER_TEXT
+        if self.is_open and seen.status == Status.IDLE and quiet >= needed:
+            self._open, mark = [], row.memory.get("mark")
+            reply = watermarks.as_reply(watermarks.new_lines(seen, mark)) if mark else None
+            yield TurnEvent(
+                EventKind.TURN_ENDED, Turn(finished=True, reply=reply or None, guessed=True)
+            )
+
+
+def _as_ended(turn: Turn, row: Row | None, began: float, settled: float) -> Turn | None:
+    if row is None:
+        return turn if turn.finished and not turn.awaits_report else None
+    if endings.is_over(turn, row.seen, settled):
+        return turn
+    may_begin = not turn.began and row.seen.reported is None
+    if may_begin and time.time() - began < BEGINS_WITHIN:
+        return None
+    # The agent has stopped with no record of an end, as after a tool call that was declined.
+    has_stopped = row.seen.status == Status.IDLE and settled >= QUIET_AFTER_TEXT
+    return turn._replace(aborted=turn.reply is None) if has_stopped else None
+
+
+def _message_id(row: Row) -> str | None:
+    message = row.memory.get("message")
+    return message["id"] if message else None
 
 
 class SessionEvents:

@@ -1,4 +1,7 @@
-"""One look at all sessions. Every listing is a view of it."""
+"""One look at all sessions. Every listing is a view of it.
+
+What a listing says of an agent: the question that it asks, or the start of its last reply.
+"""
 
 import os
 import re
@@ -6,7 +9,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from surrogate.detect import state
+from surrogate.agents import profile as profiles
+from surrogate.detect import agent, conversation, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.model import durations
 from surrogate.model.results.fleet import SessionRow
@@ -25,6 +29,32 @@ SNIPPET_CHARS = 160
 HINT_LINES = 10
 
 _PROMPT_FOLDER = re.compile(r"[\w.-]@[\w.-]+[: ]([~/][^\s$#%>\]]*)")  # As in me@box:~/api$
+
+
+def _agent_snippet(seen: Observation, memory: Memory) -> str:
+    if seen.dialog:  # One that shows under a shell's name has no profile.
+        return seen.masked_dialog().summary(seen.profile or profiles.named(profiles.GENERIC))
+    assert seen.profile
+    if shown := conversation.on_show(seen, memory.get("message")):
+        return shown.last_words() or ""
+    if seen.profile.transcript and not memory.get("message"):
+        return ""  # Before its first turn, an agent shows only a banner and tips.
+    return _from_screen(seen, memory)
+
+
+def _from_screen(seen: Observation, memory: Memory) -> str:
+    """What follows the last message, or else the last row above the box."""
+    assert seen.box
+    screen = seen.screen
+    working = {screen.rows[y] for y in agent.working_rows(seen)}
+
+    def is_said(row: str) -> bool:
+        # Agents put hints flush right.
+        return row not in working and bool(re.search(r"\w", row[: screen.width // 3]))
+
+    if memory.get("message") and "mark" in memory:
+        return watermarks.as_reply([*filter(is_said, watermarks.new_lines(seen, memory["mark"]))])
+    return next(filter(is_said, reversed(screen.rows[: seen.box.top])), "")
 
 
 class Row(NamedTuple):
@@ -85,9 +115,7 @@ class Row(NamedTuple):
         if not self.answered:
             return seen.status_rule
         if seen.dialog or seen.box:
-            from surrogate.fleet import agent_snippet
-
-            words = seen.masked(plain(agent_snippet.of(seen, self.memory)))
+            words = seen.masked(plain(_agent_snippet(seen, self.memory)))
             return " ".join(words.split())[:SNIPPET_CHARS]
         if seen.kind == Kind.SHELL and seen.half_typed and any(seen.screen.below_cursor):
             return seen.status_rule  # The last row may be left from an agent that was killed.

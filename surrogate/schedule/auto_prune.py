@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypedDict
 
 from surrogate import hosts, store
-from surrogate.fleet import last_sweep
-from surrogate.fleet.staleness import OLDER_THAN
+from surrogate.fleet import pruning
+from surrogate.fleet.pruning import OLDER_THAN
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, command
 from surrogate.model.results import Exit
@@ -69,7 +69,7 @@ def status(context: Context) -> Schedule:
     name = next(iter(_with_files(settings)), None)
     job = _recorded(settings) if name else None
     line = None if name else cron.installed_line(settings)
-    last, installed = last_sweep.load(settings), bool(name or line)
+    last, installed = pruning.last_sweep(settings), bool(name or line)
     problem = _problem(settings, MANAGERS[name], job) if name else None
     if not problem and installed and last and not last["ok"]:
         problem = f"the last sweep failed: {last['error']}"
@@ -84,7 +84,7 @@ def status(context: Context) -> Schedule:
         problem=problem,
         next=[command("auto-prune", "install")] if problem or not installed else [],
         _crontab_line=line,
-        _last_result_damage=last_sweep.damage(settings),
+        _last_result_damage=pruning.last_sweep_damage(settings),
     )
 
 
@@ -97,7 +97,7 @@ def disable(context: Context) -> Unscheduled:
         warning for name in _with_files(settings) for warning in _remove(settings, MANAGERS[name])
     ]
     _record_file(settings).unlink(missing_ok=True)
-    last_sweep.forget(settings)
+    pruning.forget_last_sweep(settings)
     if cron.installed_line(settings):
         warnings.append("your crontab still runs auto-prune; remove its line with `crontab -e`")
     return Unscheduled(removed=removed, warnings=warnings)

@@ -2,7 +2,7 @@
 
 import shlex
 
-from surrogate.fleet import last_sweep
+from surrogate.fleet import pruning
 from surrogate.model.errors import BadInput
 from surrogate.model.settings import Settings
 from surrogate.schedule.job import Job
@@ -28,7 +28,7 @@ def installed_line(settings: Settings) -> str | None:
         else ""
     )
     lines = (row.strip() for row in listing.splitlines())
-    mark = f"SURROGATE_REASON={last_sweep.REASON}"
+    mark = f"SURROGATE_REASON={pruning.REASON}"
     return next((row for row in lines if mark in row and not row.startswith("#")), None)
 
 

@@ -5,7 +5,7 @@ import re
 import sys
 from typing import NamedTuple
 
-from surrogate.fleet import last_sweep
+from surrogate.fleet import pruning
 from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.model import durations
 from surrogate.model.caller import Context
@@ -66,7 +66,7 @@ def _environment(context: Context) -> dict[str, str]:
         "HOME": str(settings.home),
         "PATH": os.pathsep.join(dict.fromkeys(folders)),
         "TMUX_TMPDIR": "/tmp",
-        "SURROGATE_REASON": last_sweep.REASON,
+        "SURROGATE_REASON": pruning.REASON,
     }
     for name in _PLACES:
         value = settings.environment.get(name, "")

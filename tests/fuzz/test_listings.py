@@ -13,12 +13,12 @@ from support.captures import SCREENS, captured
 from fuzz.mutating import cases
 from surrogate import hosts
 from surrogate.detect import state, watermarks
-from surrogate.fleet import agent_snippet, listings, needs, prime, search, staleness, survey
-from surrogate.fleet.board import Board
+from surrogate.fleet import listings, needs, pruning, search, survey
+from surrogate.fleet.cards import Cards
+from surrogate.fleet.dashboard import Monitor
 from surrogate.fleet.events import Stream
-from surrogate.fleet.monitor import Monitor
-from surrogate.fleet.roster import Roster
-from surrogate.fleet.viewer import Viewer
+from surrogate.fleet.fleet_state import FleetState
+from surrogate.fleet.screen_feed import Viewer
 from surrogate.hosts import holder
 from surrogate.hosts.zmx.cli import parse_screen
 from surrogate.model.caller import Caller, Context, Via
@@ -162,9 +162,9 @@ class Fleet:
     def listings(self):
         """The rows of each listing that has every session."""
         context = self.context
-        roster = Roster(context)
+        roster = FleetState(context)
         with closing(roster.stream):
-            cards = Board(context, roster).cards()
+            cards = Cards(context, roster).cards()
         monitor = Monitor(context)
         view = monitor.view(None)
         monitor._roster.stream.close()
@@ -181,13 +181,13 @@ class Fleet:
 
     def selections(self):
         """The listings that have only some sessions."""
-        context, stale = self.context, staleness.criteria("0", None, None)
+        context, stale = self.context, pruning.criteria("0", None, None)
         return [
             listings.needing_person(context, listings.Filters(), 10),
             listings.live(context, EVERYONE, 10),
             search.find(context, "e t", 200, 1),
-            prime.prime(context),
-            listings.listed(context, staleness.stale_rows(context, self.sessions, stale)),
+            listings.prime(context),
+            listings.listed(context, pruning.stale_rows(context, self.sessions, stale)),
         ]
 
 
@@ -224,7 +224,7 @@ def test_no_screen_and_no_process_tree_makes_a_session_unreadable(fleet, monkeyp
 
 
 @pytest.mark.parametrize(
-    ("module", "name"), [(state, "interpret"), (survey, "folder_of"), (agent_snippet, "of")]
+    ("module", "name"), [(state, "interpret"), (survey, "folder_of"), (survey, "of")]
 )
 def test_a_fault_in_one_session_makes_only_that_one_unknown(fleet, monkeypatch, module, name):
     odd, sound = (fleet.add(captured("codex/permission-dialog"), ["codex"]) for _ in range(2))

@@ -20,7 +20,7 @@ from surrogate.system import processes
 INTERVAL_PER_SCREEN, SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.3, 0.6, 8.0
 
 
-class Roster:
+class FleetState:
     def __init__(self, context: Context) -> None:
         """It leaves out the session that the caller occupies, which would show itself in itself."""
         caller = callers.identify(context.caller, hosts.sessions(context.settings))

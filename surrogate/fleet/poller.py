@@ -19,7 +19,7 @@ LISTS_FOR = 1.5  # A host can list a session this much later than its terminal a
 QUIET_INTERVAL = 60.0  # A screen that shows no sign of change is looked at this often.
 
 
-class Lookout:
+class Poller:
     def __init__(self, context: Context, wanted: Callable[[Session], bool] = bool) -> None:
         self._settings, self._is_wanted = context.settings, wanted
         self.rows: dict[str, Row] = {}

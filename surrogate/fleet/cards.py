@@ -12,8 +12,8 @@ from surrogate.audit import timeline
 from surrogate.audit.redact import redact
 from surrogate.detect import conversation, pending_command
 from surrogate.detect.observation import Observation
+from surrogate.fleet.fleet_state import FleetState
 from surrogate.fleet.needs import Notes
-from surrogate.fleet.roster import Roster
 from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of_lost
 from surrogate.gateway.guards import answer
 from surrogate.hosts import naming
@@ -29,8 +29,8 @@ from surrogate.store import launch_specs, session_state
 from surrogate.verbs import lost_sessions
 
 
-class Board:
-    def __init__(self, context: Context, roster: Roster) -> None:
+class Cards:
+    def __init__(self, context: Context, roster: FleetState) -> None:
         self._context, self._settings, self._roster = context, context.settings, roster
         self._signs: object = None
         self._cards: list[Card] = []

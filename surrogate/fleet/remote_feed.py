@@ -1,25 +1,68 @@
-"""The sessions of all other machines, kept up to date for `watch` and `serve`."""
+"""The sessions of all other machines, kept up to date for `watch` and `serve`.
+
+At the far end: the fleet and single screens, for `watch` and `serve` on another machine.
+"""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
-from surrogate import store
+from surrogate import hosts, store
+from surrogate.audit.follow import Tail
+from surrogate.fleet.cards import Cards
+from surrogate.fleet.events import TICK
+from surrogate.fleet.fleet_state import FleetState
+from surrogate.fleet.screen_feed import Viewer
 from surrogate.model.caller import Context
 from surrogate.model.errors import Cancelled, Error
 from surrogate.model.results.fleet import Event
 from surrogate.model.states import EventKind, Status
 from surrogate.model.views import Card, Frame, Picture, Sight
+from surrogate.oversight import notifier
 from surrogate.remote import streams
-from surrogate.store import machines_file
+from surrogate.store import machines_file, session_state
 from surrogate.store.machines_file import Machine
 from surrogate.system import failures, polling
 
+SCREEN_TICK = 0.05
+
+
 REMEMBERED = 1000  # So many events, and so many keys of pruned sessions, are kept for a machine.
 WATCHED_FOR = 3.0  # A screen is followed for this many seconds after it was last asked for.
+
+
+def sights(context: Context) -> Iterator[Sight]:
+    """The first has what the sessions need now. Each later one comes after a change."""
+    roster = FleetState(context)
+    board, lookout, last = Cards(context, roster), roster.stream.lookout, None
+    events, trouble = [*roster.stream.standing()], ""
+    with closing(Tail(context.settings)) as tail:
+        while True:
+            is_paused = session_state.pause_file(context.settings).exists()
+            now = Sight(cards=board.cards(), all_paused=is_paused, trouble=trouble or lookout.hung)
+            pruned = [*filter(None, map(notifier.pruned_key, tail.records()))]
+            if now != last or events or pruned:
+                yield now._replace(events=events, pruned=pruned, is_first=last is None)
+            last, events, trouble = now, [], ""
+            time.sleep(TICK)
+            polling.check_cancelled()
+            try:
+                events += roster.step_calmly()
+            except Error as error:
+                trouble = error.message
+
+
+def pictures(context: Context, name: str) -> Iterator[Picture]:
+    viewer = Viewer(hosts.find(context.settings, name))
+    while True:
+        if frame := viewer.new_frame():
+            yield Picture._of_frame(frame)
+        time.sleep(SCREEN_TICK)
+        polling.check_cancelled()
 
 
 class OtherMachines:

@@ -7,9 +7,9 @@ from contextlib import suppress
 
 from surrogate import store
 from surrogate.audit import timeline
+from surrogate.fleet.fleet_state import FleetState
 from surrogate.fleet.needs import Notes
-from surrogate.fleet.other_machines import FarViewer, OtherMachines
-from surrogate.fleet.roster import Roster
+from surrogate.fleet.remote_feed import FarViewer, OtherMachines
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
 from surrogate.model.results import audit_log
@@ -28,7 +28,7 @@ _BLANK = Screen()
 class Monitor:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._roster: Roster | None = None
+        self._roster: FleetState | None = None
         self._events: deque[tuple[str, str]] = deque(maxlen=LOG_LINES)  # Each has its time first.
         self._actions: list[tuple[str, str]] = []
         self._log_version: object = None
@@ -41,7 +41,7 @@ class Monitor:
         self._note(event for event, is_standing in self._others.step() if not is_standing)
         settings, far = self._context.settings, self._far_items(selected)
         try:
-            roster = self._roster = self._roster or Roster(self._context)
+            roster = self._roster = self._roster or FleetState(self._context)
             self._note(roster.step(lambda key: 0.0 if key == selected else BUSY_INTERVAL))
             items = sorted([*roster.items(Notes(settings)), *far], key=Item.rank)
             is_paused = session_state.pause_file(settings).exists()
