@@ -1,7 +1,7 @@
 import js from "@eslint/js";
 import globals from "globals";
 
-const PAGE = "surrogate/frontends/web/static";
+const PAGE = "surrogate/web/static";
 const message = "Act through a control from acting.js, which waits for the hold.";
 const SENDERS = ["fetch", "XMLHttpRequest", "WebSocket"];
 

@@ -13,7 +13,7 @@ from support.world import eventually
 
 from surrogate.model.errors import Refused
 from surrogate.model.views import Press
-from surrogate.verbs import by_hand
+from surrogate.web import manual_input
 
 
 def code_of(outcome):
@@ -258,7 +258,7 @@ def test_no_other_caller_can_press_keys_by_hand(world, monkeypatch):
     target = world.recorder()
     monkeypatch.setattr(os, "environ", world.env)
     with pytest.raises(Refused, match="signed in to the page"):
-        by_hand.press(context(), "target", [Press("key", "C-c")], "", "")
+        manual_input.press(context(), "target", [Press("key", "C-c")], "", "")
     target.expect_nothing()
 
 

@@ -12,7 +12,8 @@ from support.world import ROOT, eventually
 
 from surrogate.model.settings import Settings
 from surrogate.oversight import notices
-from surrogate.store import door, machines_file
+from surrogate.store import machines_file
+from surrogate.web import auth
 
 STORED = ROOT / "tests/stored"
 
@@ -87,7 +88,7 @@ def test_a_browsers_key_and_notify_toml_of_version_1(world):
     shutil.copy(STORED / "page-v1/key.json", folders["keys"] / f"{name}.json")
     shutil.copy(STORED / "page-v1/notify.toml", folders["config"])
     settings = Settings(world.env, world.home, None)
-    assert door.find(settings, "keys", "sgkey_SAMPLE", 8795)["read_only"]
+    assert auth.find(settings, "keys", "sgkey_SAMPLE", 8795)["read_only"]
     wishes = ("ntfys://ntfy.example/my-topic",), ("needs-person", "ended"), 120, True
     assert notices.load_config(settings) == wishes
 

@@ -125,7 +125,7 @@ def _client_for(verb: str) -> type[Client]:
     """The page's verbs are slow to import, and refuse all but a person who has signed in."""
     if hasattr(Client, verb):
         return Client
-    from surrogate.api.page import Page
+    from surrogate.web.client import Page
 
     return Page
 

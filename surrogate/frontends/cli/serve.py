@@ -19,7 +19,7 @@ from surrogate.model.text import legible
 from surrogate.model.views import PORT, Site
 
 if TYPE_CHECKING:
-    from surrogate.api.page import Serving
+    from surrogate.web.client import Serving
 
 app = Verbs()
 
@@ -55,7 +55,7 @@ def serve(
     test_notify: Annotated[bool, _flag("--test-notify", "Try each notify.toml address.")] = False,
 ) -> Shown:
     """Serve the page for a person on 127.0.0.1, and send notices. It prints a sign-in link."""
-    from surrogate.api.page import Serving
+    from surrogate.web.client import Serving
 
     modes = dict(zip(_GOES_WITH, (link, revoke, notify_only, test_notify), strict=True))
     others = {"--port": port is not None, "--origin": origin is not None}
@@ -83,7 +83,7 @@ def serve(
     admitted = serving.admit()
     for module in ("starlette", "uvicorn", "markdown_it"):
         extras.require("web", module, "serve")
-    from surrogate.frontends.web import server
+    from surrogate.web import server
 
     def on_open(first: Link) -> None:
         render(_shown(first))
@@ -104,7 +104,7 @@ def announce(news: str) -> None:
 
 
 def _notify(serving: "Serving", site: Site | None) -> NoReturn:
-    from surrogate.api.page import TICK
+    from surrogate.web.client import TICK
 
     serving.require_address()
     sentry = serving.sentry(site, announce)

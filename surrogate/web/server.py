@@ -1,13 +1,25 @@
-"""The page's routes. Those under /api/ are for its own files alone, and change with them."""
+"""The server's life: its port, its start and its end.
+
+The page's routes. Those under /api/ are for its own files alone, and change with them.
+"""
 
 import asyncio
+import errno
+import html
 import os
+import socket
+import tempfile
+import threading
 import time
-from collections.abc import AsyncIterator, Callable
+import webbrowser
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing, contextmanager
+from functools import partial
 from pathlib import Path
+from types import FrameType
 
+import uvicorn
 from starlette.applications import Starlette
 from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect, Request
@@ -17,13 +29,15 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from surrogate import __version__
-from surrogate.api.page import Page
-from surrogate.frontends.web import door
-from surrogate.frontends.web.actions import Actions
-from surrogate.frontends.web.feed import Feed, Latest
-from surrogate.frontends.web.readings import Reading, Readings
-from surrogate.frontends.web.replies import Rejection, reply, with_encoded
-from surrogate.model.errors import Error
+from surrogate.model.errors import Error, Failed, command
+from surrogate.model.results.machine import Link
+from surrogate.model.views import Site
+from surrogate.web import middleware
+from surrogate.web.actions import Actions
+from surrogate.web.client import Admission, Page, Serving
+from surrogate.web.feed import Feed, Latest
+from surrogate.web.middleware import Rejection, reply, with_encoded
+from surrogate.web.readings import Reading, Readings
 
 STATIC = Path(__file__).with_name("static")
 VIEWS = ("/", "/record", "/sessions/{alias}", "/sessions/{alias}/{view}")
@@ -33,15 +47,21 @@ MOST_WAITING, MOST_WAITING_HIDDEN = 4, 2
 MOST_ACTIONS = 32  # So many can be under way, each in a thread.
 
 
+FINISHES_WITHIN = 10  # At the end, an action that is under way gets this many seconds.
+OPENS_WITHIN = 60  # The file that `--open` gives a browser stays for so many seconds.
+
+Announce = Callable[[str], None]
+
+
 class Api:
     def __init__(self, page: Page, feed: Feed, announce: Callable[[str], None]) -> None:
         self._page, self._feed, self._announce = page, feed, announce
         self._run_id = os.urandom(8).hex()
-        self._actions, self._attempts = Actions(page, self._run_id), door.Attempts()
+        self._actions, self._attempts = Actions(page, self._run_id), middleware.Attempts()
         self._waiting: list[str] = []  # Each request that waits for news has its key in here.
 
     async def sign_in(self, request: Request) -> Response:
-        token = str((await door.body_of(request, door.LARGEST_SIGN_IN)).get("token"))
+        token = str((await middleware.body_of(request, middleware.LARGEST_SIGN_IN)).get("token"))
         browser = " ".join(request.headers.get("user-agent", "").split())[:200]
         began = self._attempts.begin()
         try:
@@ -56,12 +76,12 @@ class Api:
         return reply({"ok": True, "key": key})
 
     async def sign_out(self, request: Request) -> Response:
-        await asyncio.to_thread(self._page.sign_out, door.key_of(request))
+        await asyncio.to_thread(self._page.sign_out, middleware.key_of(request))
         return reply({"ok": True})
 
     async def act(self, request: Request) -> Response:
-        given = await door.body_of(request)
-        if not door.may_act(self._page, request):
+        given = await middleware.body_of(request)
+        if not middleware.may_act(self._page, request):
             raise Rejection(403, "read-only", "this page is read-only")
         outcome = await self._actions.perform(given)
         self._feed.touch(given.get("session"))
@@ -69,14 +89,14 @@ class Api:
 
     async def live(self, request: Request) -> Response:
         """It answers once the fleet or the screen is newer than the versions that it is given."""
-        asked, key = request.query_params, door.key_of(request)
+        asked, key = request.query_params, middleware.key_of(request)
         most = MOST_WAITING_HIDDEN if asked.get("hidden") else MOST_WAITING
         may_wait = self._waiting.count(key) < most
         deadline = time.monotonic() + (LONGEST_WAIT if may_wait else 0)
         self._waiting.append(key)
         try:
             while True:
-                may_act = door.may_act(self._page, request)
+                may_act = middleware.may_act(self._page, request)
                 news = self._news_for(asked)
                 is_over = self._feed.is_closing or time.monotonic() >= deadline
                 is_over = is_over or self._feed.is_behind != bool(asked.get("behind"))
@@ -113,7 +133,7 @@ def app(page: Page, feed: Feed, announce: Callable[[str], None]) -> ASGIApp:
         yield
 
     routes = [
-        Route(door.SIGN_IN, api.sign_in, methods=["POST"]),
+        Route(middleware.SIGN_IN, api.sign_in, methods=["POST"]),
         Route("/api/sign-out", api.sign_out, methods=["POST"]),
         Route("/api/act", api.act, methods=["POST"]),
         Route("/api/live", api.live),
@@ -122,7 +142,9 @@ def app(page: Page, feed: Feed, announce: Callable[[str], None]) -> ASGIApp:
         Mount("/static", StaticFiles(directory=STATIC)),
     ]
     handlers = {Rejection: _rejected, Error: _rejected, ClientDisconnect: _rejected}
-    return door.Door(Starlette(routes=routes, exception_handlers=handlers, lifespan=lifespan), page)
+    return middleware.RequestChecks(
+        Starlette(routes=routes, exception_handlers=handlers, lifespan=lifespan), page
+    )
 
 
 def _reading(read: Callable[[QueryParams], Reading]) -> Route:
@@ -133,3 +155,80 @@ async def _rejected(request: Request, error: Exception) -> Response:
     if isinstance(error, Rejection):
         return error.response
     return reply(error.to_dict() if isinstance(error, Error) else {"ok": False}, 400)
+
+
+class _Server(uvicorn.Server):
+    feed: Feed
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Browsers that wait for news would otherwise hold the end up."""
+        self.feed.is_closing = True
+        self.force_exit, self.should_exit = self.should_exit, True
+
+
+def run(
+    serving: Serving,
+    admitted: Admission,
+    site: Site,
+    on_open: Callable[[Link], None],
+    announce: Announce,
+) -> None:
+    """It returns after Ctrl-C or SIGTERM."""
+    with _listener(site.port) as listener:
+        site = site._replace(port=listener.getsockname()[1])
+        feed = Feed(serving.sentry(site, announce))
+        page, link = serving.open_up(admitted, site)
+        with closing(page):
+            config = uvicorn.Config(
+                app(page, feed, announce),
+                ws="none",
+                lifespan="on",
+                log_level="error",
+                proxy_headers=False,
+                server_header=False,
+                timeout_graceful_shutdown=FINISHES_WITHIN,
+            )
+            server = _Server(config)
+            server.feed = feed
+            # From the moment that the link shows, a Ctrl-C must end the server in good order.
+            with server.capture_signals():
+                on_open(link)
+                server.run([listener])
+
+
+@contextmanager
+def opened_in_browser(url: str, home: Path, announce: Announce) -> Iterator[None]:
+    """Open a private file that leads to the link, since any user can see a browser's arguments."""
+    # A browser from a snap can read neither /tmp nor a hidden folder.
+    descriptor, name = tempfile.mkstemp(".html", "surrogate-sign-in-", home)
+    with open(descriptor, "w") as page:
+        page.write(f'<meta http-equiv="refresh" content="0;url={html.escape(url)}">\n')
+    remove = partial(Path(name).unlink, missing_ok=True)
+
+    def attempt() -> None:
+        if not webbrowser.open(Path(name).as_uri()):
+            announce("no browser could be opened here; open the link yourself")
+
+    # Some browsers return only at their end.
+    for thread in threading.Thread(target=attempt), threading.Timer(OPENS_WITHIN, remove):
+        thread.daemon = True
+        thread.start()
+    try:
+        yield
+    finally:
+        remove()
+
+
+def _listener(port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise Failed("port", f"port {port} cannot be used: {error.strerror}") from None
+        next_commands = command("serve", "--link"), command("serve", "--port", "0")
+        raise Failed(
+            "port-taken", f"port {port} is in use, perhaps by `serve`", next_commands
+        ) from None
+    # An answer's head and body are two writes, and the second would wait 40 ms for the first.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

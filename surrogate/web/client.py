@@ -10,7 +10,6 @@ from surrogate.audit import timeline
 from surrogate.audit.entry import Entry as Admission
 from surrogate.fleet.remote_feed import FarViewer
 from surrogate.fleet.screen_feed import Viewer
-from surrogate.fleet.sentry import TICK, Sentry
 from surrogate.hosts.naming import title
 from surrogate.model import durations
 from surrogate.model.actions import Action
@@ -21,12 +20,12 @@ from surrogate.model.results.machine import Link, Revoked, TestedNotices
 from surrogate.model.results.session import HandedOff, Receipt
 from surrogate.model.views import Press, Site
 from surrogate.oversight import handoff, notices
-from surrogate.store import door as doors
-from surrogate.verbs import by_hand, door
 from surrogate.verbs import type as typing
 from surrogate.verbs.submit import submit
+from surrogate.web import auth, manual_input
+from surrogate.web.notify_loop import TICK, NotifyLoop
 
-__all__ = ["TICK", "Admission", "FarViewer", "Page", "Sentry", "Serving", "Viewer", "title"]
+__all__ = ["TICK", "Admission", "FarViewer", "Page", "NotifyLoop", "Serving", "Viewer", "title"]
 
 READER_TIMEOUT = 5.0  # A person waits no longer than this for a program to read their line.
 
@@ -37,28 +36,28 @@ class Serving(Client):
     def admit(self) -> Admission:
         """It refuses anyone but a person. `open_up` needs what it gives."""
         with failing_as_error(self._context()):
-            return door.admit(self._context(), Action.SERVE)
+            return auth.admit(self._context(), Action.SERVE)
 
     def open_up(self, admitted: Admission, site: Site) -> tuple["Page", Link]:
         caller, settings = self._context()
-        link = self._call(lambda context: door.open_up(admitted, site))
+        link = self._call(lambda context: auth.open_up(admitted, site))
         page = Page._for(Context(caller._replace(via=Via.WEB), settings))
         page.site = site
         return page, link
 
-    def sentry(self, site: Site | None, report: Callable[[str], None]) -> Sentry:
+    def sentry(self, site: Site | None, report: Callable[[str], None]) -> NotifyLoop:
         with failing_as_error(self._context()):
-            return Sentry(self._context(), site, report)
+            return NotifyLoop(self._context(), site, report)
 
     def require_address(self) -> None:
         with failing_as_error(self._context()):
             notices.required(self._context().settings)
 
     def link(self, port: int | None) -> Link:
-        return self._call(door.another_link, port)
+        return self._call(auth.another_link, port)
 
     def revoke(self) -> Revoked:
-        return self._call(door.revoke)
+        return self._call(auth.revoke)
 
     def test_notify(self, site: Site | None) -> TestedNotices:
         return self._call(notices.test, site)
@@ -72,15 +71,15 @@ class Page(Client):
 
     def sign_in(self, token: str, browser: str) -> str:
         with failing_as_error(self._context()):
-            return door.sign_in(self._context(), self.site, token, browser)
+            return auth.sign_in(self._context(), self.site, token, browser)
 
     def sign_out(self, key: str) -> None:
         with failing_as_error(self._context()):
-            door.sign_out(self._context(), self.site, key)
+            auth.sign_out(self._context(), self.site, key)
 
     def may_act(self, key: str) -> bool | None:
         """None if it is no key. One from a read-only server never acts, whatever serves later."""
-        granted = doors.find(self._context().settings, "keys", key, self.site.port)
+        granted = auth.find(self._context().settings, "keys", key, self.site.port)
         return None if granted is None else not (granted["read_only"] or self.site.read_only)
 
     @reaches(Action.TYPE)
@@ -113,11 +112,13 @@ class Page(Client):
 
     @reaches(Action.KEYS)
     def press(self, session: str, presses: Sequence[Press], dialog: str, question: str) -> Receipt:
-        return self._press(by_hand.press, session, [*map(Press._make, presses)], dialog, question)
+        return self._press(
+            manual_input.press, session, [*map(Press._make, presses)], dialog, question
+        )
 
     @reaches(Action.SECRET)
     def give_secret(self, session: str, secret: str, question: str) -> Receipt:
-        return self._press(by_hand.give_secret, session, secret, question)
+        return self._press(manual_input.give_secret, session, secret, question)
 
     @reaches(Action.FINISH)
     def finish_handoff(self, session: str, handoff_id: str) -> HandedOff:

@@ -6,11 +6,11 @@ import shlex
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from surrogate.api.page import Page
-from surrogate.frontends.web.replies import Rejection
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.results import Result
 from surrogate.model.views import Press
+from surrogate.web.client import Page
+from surrogate.web.middleware import Rejection
 
 T = TypeVar("T")
 

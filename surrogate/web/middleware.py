@@ -1,4 +1,7 @@
-"""What every request meets first: the rules on host, origin, key and size."""
+"""What every request meets first: the rules on host, origin, key and size.
+
+The JSON that the page gets.
+"""
 
 import json
 import time
@@ -8,10 +11,11 @@ from typing import Any
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from surrogate.api.page import Page
-from surrogate.frontends.web.replies import Rejection
+from surrogate.model.text import legible
+from surrogate.web.client import Page
 
 SIGN_IN = "/api/sign-in"
 LARGEST_REQUEST, LARGEST_SIGN_IN = 1024 * 1024, 1024  # These are in bytes.
@@ -32,7 +36,38 @@ _HEADERS = {
 }
 
 
-class Door:
+def encoded(value: object) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def with_encoded(values: dict[str, Any], ready: dict[str, bytes]) -> bytes:
+    """One object of both. The values in `ready` are JSON already."""
+    members = {name: encoded(value) for name, value in values.items()} | ready
+    return b"{%s}" % b",".join(encoded(name) + b":" + value for name, value in members.items())
+
+
+def visible(value: Any) -> Any:
+    """With invisible characters spelled out, since a bidi mark could reorder a command."""
+    if isinstance(value, dict):
+        return {visible(key): visible(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [visible(item) for item in value]
+    return legible(value) if isinstance(value, str) else value
+
+
+def reply(value: object, status: int = 200) -> Response:
+    return Response(encoded(visible(value)), status, media_type="application/json")
+
+
+class Rejection(Exception):
+    """A request that goes no further than the server."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        error = {"code": code, "message": message}
+        self.response = reply({"ok": False, "error": error, "delivery": "none"}, status)
+
+
+class RequestChecks:
     def __init__(self, app: ASGIApp, page: Page) -> None:
         self._app, self._page, site = app, page, page.site
         local = (f"http://{host}:{site.port}" for host in ("127.0.0.1", "localhost"))

@@ -17,7 +17,7 @@ TICK = 0.25
 PROBLEM_SHOWS_FOR = 600.0
 
 
-class Sentry:
+class NotifyLoop:
     def __init__(self, context: Context, site: Site | None, report: Callable[[str], None]) -> None:
         """`report` gets each problem once."""
         self._context, self._report = context, report
