@@ -6,7 +6,7 @@ import pytest
 
 from surrogate.api import this_process
 from surrogate.model.settings import Settings
-from surrogate.setup import agents, doctor_agents
+from surrogate.setup import agents, doctor
 
 HOOK, SKILL = "hooks/surrogate-pre-tool-use.py", "skills/surrogate/SKILL.md"
 
@@ -28,12 +28,12 @@ HOOK, SKILL = "hooks/surrogate-pre-tool-use.py", "skills/surrogate/SKILL.md"
 )
 def test_each_kind_of_harm_is_named_and_setup_mends_it(tmp_path, harm, cause):
     context = this_process.context("cli", Settings({}, tmp_path, None))
-    assert doctor_agents.setups(context) == {}
+    assert doctor.setups(context) == {}
     agents.install(context, "claude")
     harm(tmp_path / ".claude")
-    assert cause in doctor_agents.setups(context)["setup claude"].detail
+    assert cause in doctor.setups(context)["setup claude"].detail
     agents.install(context, "claude")
-    assert doctor_agents.setups(context)["setup claude"].status == "ok"
+    assert doctor.setups(context)["setup claude"].status == "ok"
 
 
 def test_the_doctor_fails_and_gives_the_command(world):

@@ -65,19 +65,19 @@ class MachineVerbs(Calling):
             every: The time between sweeps.
             scheduler: "systemd", "launchd", "cron" or "none". Default: what is here.
         """
-        from surrogate.schedule import auto_prune
+        from surrogate.setup import auto_prune
 
         return self._call(auto_prune.install, older_than, str(every), scheduler)
 
     def auto_prune_status(self) -> "Schedule":
         """Give the schedule and the last result."""
-        from surrogate.schedule import auto_prune
+        from surrogate.setup import auto_prune
 
         return self._call(auto_prune.status)
 
     def auto_prune_disable(self) -> "Unscheduled":
         """Stop the job, and remove all that `auto_prune_install` wrote."""
-        from surrogate.schedule import auto_prune
+        from surrogate.setup import auto_prune
 
         return self._call(auto_prune.disable)
 

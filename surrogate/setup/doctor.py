@@ -1,11 +1,29 @@
-"""`doctor`: what works on this machine, and the fix for what does not."""
+"""`doctor`: what works on this machine, and the fix for what does not.
+
+One line of the doctor's report.
+
+The doctor's look at the agents: their versions, and the files that `setup` gave them.
+
+The doctor's look at what install.sh wrote, and whether it still matches the checkout.
+
+The doctor's checks of other machines.
+
+The doctor's round trip: real commands on a real host, out of reach of the user's sessions.
+"""
 
 import os
+import re
 import shlex
+import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from typing import NamedTuple
 
-from surrogate import hosts, store
+from surrogate import __version__, hosts, store
+from surrogate.agents import folders
+from surrogate.agents.profile import Profile, profiles
 from surrogate.audit import integrity
 from surrogate.gateway.guards import policy
 from surrogate.hosts.tmux import INSTALL_TMUX, OLDEST
@@ -17,15 +35,241 @@ from surrogate.model.results import Exit
 from surrogate.model.results.machine import (
     Checked,
     Diagnosis,
+    MachineRow,
 )
 from surrogate.model.settings import Settings
-from surrogate.schedule import auto_prune
-from surrogate.setup import doctor_agents, doctor_install, doctor_machines, doctor_trip, shell
-from surrogate.setup.doctor_check import FAIL, OFF, OK, Check, failed
+from surrogate.remote import verbs
+from surrogate.setup import agents, auto_prune, shell
 from surrogate.store import aliases, session_state
-from surrogate.system import diagnostics
+from surrogate.system import diagnostics, programs
+from surrogate.system.json_io import Record, parsed
+
+OK, OFF, FAIL = "ok", "off", "fail"  # A part that is off is optional, and not in use.
+
+
+VERSION_TIMEOUT = 20.0  # An agent that runs on Node takes seconds to start.
+
+
+REINSTALL = "run install.sh again"
+
+_COMMANDS = ("surrogate", "surrogate-brief", "surrogate-doctor", "surrogate-shell-setup")
+_MARK = b"# Written by surrogate's install.sh."
+_SHIPPED = ("SKILL.md", "hooks", "shell-setup")
+
+
+FIX = "mend any failure above; otherwise reinstall this host"
+TIMEOUT = 15  # Each step gets so many seconds.
+
+_NAME = "doctor"
+# Each of these leads to the user's sessions, settings or start-up files.
+_PERSONAL = ("TMUX", "ZMX_", "XDG_", "CODEX_", "ENV", "BASH_ENV", "PS1")
+
 
 _MEND_FILE = "mend that file"
+
+
+class Check(NamedTuple):
+    status: str
+    detail: str
+    fix: str = ""  # This tells a person what to do.
+    next: str = ""  # This is the same as a command, if one does it.
+
+
+def failed(detail: str, *, fix: str = "", run: str = "") -> Check:
+    return Check(FAIL, detail, fix or run, run)
+
+
+def setups(context: Context) -> dict[str, Check]:
+    """A check for each agent that has been set up."""
+    checks = {f"setup {agent}": _setup(context, agent) for agent in folders.with_setup()}
+    return {name: check for name, check in checks.items() if check}
+
+
+def _setup(context: Context, agent: str) -> Check | None:
+    try:
+        faults = agents.faults(context, agent)
+    except (Error, OSError) as error:
+        return failed(str(error), fix="mend that file")
+    if faults:
+        return failed("; ".join(faults), run=command("setup", agent))
+    return None if faults is None else Check(OK, "its files are those of this release")
+
+
+def versions(settings: Settings) -> tuple[dict[str, Check], list[str]]:
+    """A check for each agent that is installed, and a warning for each that is newer."""
+    installed = [p for p in profiles().values() if p.tested and settings.which(p.programs[0])]
+    found = programs.at_once(lambda profile: _agent_version(settings, profile), installed)
+    checks, warnings = {}, []
+    for profile, version in zip(installed, found, strict=True):
+        if not version:
+            checks[profile.name] = Check(OFF, f"`--version` gave none; {profile.tested} was tested")
+        elif _numbers(version) > _numbers(profile.tested):
+            news = f"{version} is newer than any tested ({profile.tested})"
+            checks[profile.name] = Check(OK, f"version {news}")
+            warnings.append(
+                f"{profile.name} {news}; if a state looks wrong, see `surrogate explain`"
+            )
+        else:
+            checks[profile.name] = Check(OK, f"version {version}; {profile.tested} was tested")
+    return checks, warnings
+
+
+def _agent_version(settings: Settings, profile: Profile) -> str:
+    argv = [str(settings.which(profile.programs[0])), "--version"]
+    try:
+        said = programs.run(argv, env=settings.environment, timeout=VERSION_TIMEOUT)
+    except (Error, OSError):
+        return ""
+    found = re.search(r"\d+(\.\d+)+", said.out + said.err) if said.status == 0 else None
+    return found[0] if found else ""
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
+
+
+def commands(settings: Settings) -> Check:
+    if not (checkout := _checkout(settings)):
+        return Check(OFF, "not from install.sh, so there is no checkout to compare with")
+    folder = settings.home / ".local" / "bin"
+    for name in _COMMANDS:
+        if not _is_ours(folder / name):
+            return _reinstall(f"{folder / name} is missing or was replaced", checkout)
+        first = settings.which(name)
+        if not first or not os.path.samefile(first, folder / name):
+            cause = f"{first} hides {folder / name}" if first else f"{name} is not on PATH"
+            return failed(cause, fix=f"put {folder} first on PATH")
+    if not (checkout / "install.sh").exists():
+        return Check(OK, f"in {folder}; {checkout}, where they came from, is gone")
+    if _same_files(settings, checkout):
+        return Check(OK, f"they match {checkout}")
+    commit = (_venv(settings) / "commit").read_text().strip()
+    if commit and commit == _git(settings, checkout, "rev-parse", "HEAD"):
+        return Check(OK, f"they match the last commit in {checkout}")
+    return _reinstall(f"they differ from {checkout}", checkout)
+
+
+def git_hook(settings: Settings) -> Check:
+    checkout = _checkout(settings)
+    if not checkout or not (checkout / ".git").exists() or not settings.which("git"):
+        return Check(OFF, "not installed from a git checkout")
+    if _git(settings, checkout, "config", "core.hooksPath"):
+        return Check(OFF, "core.hooksPath is set, so install.sh adds none")
+    hook = checkout / _git(settings, checkout, "rev-parse", "--git-path", "hooks/post-commit")
+    if not _is_ours(hook):
+        return _reinstall(f"{hook} is missing or was replaced", checkout)
+    return Check(OK, "a commit on main reinstalls")
+
+
+def _venv(settings: Settings) -> Path:
+    """The newest build. After an upgrade, the link itself may lead to an older library."""
+    return (settings.data_dir / "venv/commit").resolve().parent
+
+
+def _checkout(settings: Settings) -> Path | None:
+    record = _venv(settings) / "checkout"
+    return Path(os.fsdecode(record.read_bytes())) if record.exists() else None
+
+
+def _is_ours(script: Path) -> bool:
+    return os.access(script, os.X_OK) and _MARK in script.read_bytes()
+
+
+def _reinstall(cause: str, checkout: Path) -> Check:
+    script = checkout / "install.sh"
+    if script.exists():
+        return failed(cause, run=shlex.quote(str(script)))
+    return failed(cause, fix=REINSTALL)
+
+
+def _same_files(settings: Settings, checkout: Path) -> bool:
+    expected = _files(checkout / "surrogate")
+    for name in _SHIPPED:
+        expected |= {"shipped" / path: data for path, data in _files(checkout, name).items()}
+    packages = _venv(settings).glob("lib/python*/site-packages/surrogate")
+    return any(_files(package) == expected for package in packages)
+
+
+def _files(root: Path, part: str = "") -> dict[Path, bytes]:
+    """Without what Python and editors leave lying about."""
+    found = (p.relative_to(root) for p in (root / part, *(root / part).rglob("*")) if p.is_file())
+    return {
+        path: (root / path).read_bytes()
+        for path in found
+        if "__pycache__" not in path.parts and not path.name.startswith(".")
+    }
+
+
+def _git(settings: Settings, checkout: Path, *arguments: str) -> str:
+    return programs.run(
+        ["git", "-C", str(checkout), *arguments], env=settings.environment
+    ).out.strip()
+
+
+def _machine_checks(context: Context) -> dict[str, Check]:
+    try:
+        found = verbs.machines(context)
+    except Error as error:
+        return {"machines": failed(error.message, fix="mend that file")}
+    if not found.count:
+        return {"machines": Check(OFF, "no other machine is in machines.toml")}
+    own = Check(OK, f"this one signs as @{found.name}")
+    return {"machines": own, **{f"machine {row.name}": _of(row) for row in found.machines}}
+
+
+def _of(row: MachineRow) -> Check:
+    if row.error:
+        return failed(row.error.message, fix=row.fix or "try again")
+    facts = [f"surrogate {row.version} answers in {row.round_trip_ms} ms"]
+    facts += [f"this machine has {__version__}"] * (row.version != __version__)
+    facts += ["the key has an agent's rights only"] * bool(row.restricted)
+    return Check(OK, "; ".join(facts))
+
+
+def _round_trip_on(settings: Settings, host: str) -> Check:
+    # In /tmp, since a socket's path has a length limit.
+    with tempfile.TemporaryDirectory(prefix="sg", dir="/tmp", ignore_cleanup_errors=True) as folder:
+        env = {
+            key: value
+            for key, value in settings.environment.items()
+            if not key.startswith(_PERSONAL)
+        }
+        env |= {"HOME": folder, "TMUX_TMPDIR": folder, "ZMX_DIR": f"{folder}/zmx"}
+        env |= {"SHELL": "/bin/sh", "SURROGATE_AUDIT_FILE": f"{folder}/audit.jsonl"}
+        # Another HOME would hide the packages of a `pip install --user`.
+        env["PYTHONPATH"] = os.pathsep.join(map(settings.absolute, sys.path))
+        try:
+            _travel(host, env)
+        finally:
+            _end_sessions(Path(folder), env)
+    return Check(OK, "a command ran, a Ctrl-C was refused, and their log verifies")
+
+
+def _travel(host: str, env: dict[str, str]) -> None:
+    timeout = ("-t", str(TIMEOUT))
+    _step(env, "new", *timeout, "--host", host, "--name", _NAME)
+    output = _step(env, "run", *timeout, _NAME, "echo $((6 * 7))").get("output")
+    if output != "42":
+        raise Failed("host", f"a command gave {output!r}, not 42")
+    _step(env, "send", _NAME, "C-c", expected=Exit.REFUSED)
+    _step(env, "audit", "verify")
+
+
+def _step(env: dict[str, str], *words: str, expected: int = Exit.DONE) -> Record:
+    argv = [sys.executable, "-m", "surrogate", "--json", *words]
+    done = programs.run(argv, env=env, cwd=env["HOME"], timeout=TIMEOUT * 2)
+    answer = parsed(done.out.encode()) or {}
+    if done.status != expected:
+        cause = answer.get("error", {}).get("message") or f"exit status {done.status}"
+        raise Failed("host", f"`surrogate {words[0]}` failed: {cause}")
+    return answer
+
+
+def _end_sessions(folder: Path, env: dict[str, str]) -> None:
+    if (folder / "zmx" / _NAME).exists():
+        programs.run(["zmx", "kill", _NAME], env=env)
+    for socket in folder.glob("tmux-*/*"):  # A bridge has a server too.
+        programs.run(["tmux", "-S", str(socket), "kill-server"], env=env)
 
 
 def examine(context: Context) -> Diagnosis:
@@ -45,19 +289,17 @@ def examine(context: Context) -> Diagnosis:
     }
     for host in hosts.NAMES:
         if checks[host].status == OK:
-            checks[f"{host} round trip"] = tried(
-                partial(doctor_trip.on, host=host), doctor_trip.FIX
-            )
+            checks[f"{host} round trip"] = tried(partial(_round_trip_on, host=host), FIX)
     checks |= {
         "log": tried(_log, "make the log readable, or set SURROGATE_AUDIT_FILE"),
         "state": tried(_state, "make the state folder readable"),
         "shell block": tried(_shell_block, _MEND_FILE),
         "scheduler": tried(lambda _: _scheduler(context), command("auto-prune", "install")),
-        "commands": tried(doctor_install.commands, doctor_install.REINSTALL),
-        "git hook": tried(doctor_install.git_hook, doctor_install.REINSTALL),
+        "commands": tried(commands, REINSTALL),
+        "git hook": tried(git_hook, REINSTALL),
     }
-    agents, warnings = doctor_agents.versions(context.settings)
-    checks |= doctor_machines.checks(context) | doctor_agents.setups(context)
+    agents, warnings = versions(context.settings)
+    checks |= _machine_checks(context) | setups(context)
     return _report(checks | agents)._warned(warnings)
 
 

@@ -1,4 +1,7 @@
-"""`shell-setup`: make bash, zsh and fish start agents in sessions."""
+"""`shell-setup`: make bash, zsh and fish start agents in sessions.
+
+The marked block in an rc file. Taking it out gives back the bytes from before it went in.
+"""
 
 import os
 import re
@@ -6,6 +9,7 @@ import shlex
 import stat
 from pathlib import Path
 from shutil import rmtree
+from typing import NamedTuple
 
 from surrogate.agents import profile
 from surrogate.model.caller import Context
@@ -16,10 +20,15 @@ from surrogate.model.results.machine import (
     ShellSetup,
 )
 from surrogate.model.settings import Settings
-from surrogate.setup import shell_block
-from surrogate.setup.shell_block import RcFile
 from surrogate.store import config_files
 from surrogate.system import paths
+
+_START, _END = b"# >>> surrogate >>>", b"# <<< surrogate <<<"
+_NOTICE = b"# surrogate-shell-setup writes and removes this block. Edits inside it are lost.\n"
+# What else had to be added is noted in the block, the one place that travels with the file.
+_MADE_FILE = b"# It also made this file.\n"
+_ENDED_LINE = b"# It also ended the line above.\n"
+
 
 MODES = ("commands", "all")  # The first is the default.
 
@@ -27,6 +36,56 @@ _KEY = "SURROGATE_SHELL_COMMANDS"
 _SCRIPTS = ("session.sh", "surrogate.sh", "surrogate.fish", "agents")
 # The snippets run these themselves, or the shells reserve them.
 _UNWRAPPABLE = {"zmx", "tmux", "command", "builtin", "test", "set", "unset", "eval", "exec", "exit"}
+
+
+class RcFile(NamedTuple):
+    path: Path
+    content: bytes | None  # This is None if there is no such file.
+    span: tuple[int, int] | None  # The block starts and ends here.
+
+    @property
+    def block(self) -> bytes:
+        return self.content[slice(*self.span)] if self.content and self.span else b""
+
+    def with_block(self, body: bytes) -> bytes:
+        content = self.content or b""
+        if self.span:
+            note = next((note for note in (_MADE_FILE, _ENDED_LINE) if note in self.block), b"")
+            return content[: self.span[0]] + marked(body, note) + content[self.span[1] :]
+        if self.content is None:
+            return marked(body, _MADE_FILE)
+        if content and not content.endswith(b"\n"):
+            return content + b"\n" + marked(body, _ENDED_LINE)
+        return content + marked(body)
+
+    def without_block(self) -> bytes | None:
+        if not (self.content and self.span):
+            return self.content
+        before, after = self.content[: self.span[0]], self.content[self.span[1] :]
+        if _MADE_FILE in self.block:
+            return before + after or None
+        if _ENDED_LINE in self.block and not after:
+            return before.removesuffix(b"\n")
+        return before + after
+
+
+def marked(body: bytes, note: bytes = b"") -> bytes:
+    return _START + b"\n" + _NOTICE + note + body + _END + b"\n"
+
+
+def read_rc_file(path: Path) -> RcFile:
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        return RcFile(path, None, None)
+    markers = list(re.finditer(rb"(?m)^[ \t]*(%b|%b)[ \t\r]*$\n?" % (_START, _END), content))
+    if not markers:
+        return RcFile(path, content, None)
+    if [marker[1] for marker in markers] != [_START, _END]:
+        line = content.count(b"\n", 0, markers[-1].start()) + 1
+        message = f"{path} line {line}: surrogate's markers are not one pair; mend or delete them"
+        raise Failed("shell-block", message)
+    return RcFile(path, content, (markers[0].start(), markers[1].end()))
 
 
 def shell_setup(context: Context, action: str, mode: str | None) -> ShellSetup:
@@ -73,7 +132,7 @@ def uninstall(settings: Settings) -> ShellSetup:
 
 def show(settings: Settings, mode: str) -> ShellSetup:
     blocks = {
-        str(file.path): shell_block.marked(_body(settings, shell, mode)).decode(errors="replace")
+        str(file.path): marked(_body(settings, shell, mode)).decode(errors="replace")
         for shell, file in _rc_files(settings).items()
     }
     return ShellSetup(mode=mode, blocks=blocks)
@@ -117,7 +176,7 @@ def _rc_files(settings: Settings) -> dict[str, RcFile]:
         "zsh": Path(settings.environment.get("ZDOTDIR") or settings.home) / ".zshrc",
         "fish": settings.config_home / "fish" / "config.fish",
     }
-    files = {shell: shell_block.read(path) for shell, path in places.items()}
+    files = {shell: read_rc_file(path) for shell, path in places.items()}
     return {shell: file for shell, file in files.items() if file.span or settings.which(shell)}
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from surrogate import system
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.settings import Settings
-from surrogate.schedule.job import Job
+from surrogate.setup.sweep_job import Job
 from surrogate.system import polling, programs
 
 LABEL = "surrogate.auto-prune"

@@ -5,7 +5,7 @@ from pathlib import Path
 from surrogate import system
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.settings import Settings
-from surrogate.schedule.job import Job
+from surrogate.setup.sweep_job import Job
 from surrogate.system import programs
 
 SERVICE, TIMER = "surrogate-auto-prune.service", "surrogate-auto-prune.timer"

@@ -1,10 +1,18 @@
-"""`auto-prune`: installing, showing and removing the scheduled sweep."""
+"""`auto-prune`: installing, showing and removing the scheduled sweep.
+
+`auto-prune`: a sweep that systemd, launchd or cron runs again and again.
+
+A crontab line, and the bare command. Surrogate prints them, and never edits a crontab.
+
+The programs that run a job again and again. None of them knows what a sweep is.
+"""
 
 import os
 import re
+import shlex
 from contextlib import suppress
 from pathlib import Path
-from typing import TypedDict
+from typing import Protocol, TypedDict
 
 from surrogate import hosts, store
 from surrogate.fleet import pruning
@@ -19,10 +27,78 @@ from surrogate.model.results.machine import (
     Unscheduled,
 )
 from surrogate.model.settings import Settings
-from surrogate.schedule import cron
-from surrogate.schedule.job import Job, planned
-from surrogate.schedule.managers import MANAGERS, Manager
-from surrogate.system import json_io, paths
+from surrogate.setup import launchd, systemd
+from surrogate.setup.sweep_job import Job, planned
+from surrogate.system import json_io, paths, programs
+
+MINUTE, HOUR, DAY = 60, 3600, 86400
+
+
+def bare_command(job: Job) -> str:
+    return shlex.join(_words(job))
+
+
+def line(job: Job) -> str:
+    """Results are discarded, so cron mails only errors and warnings."""
+    return f"{_times(job.every)} {' '.join(map(_quoted, _words(job)))} >/dev/null"
+
+
+def installed_line(settings: Settings) -> str | None:
+    """The line that the user has put in their crontab, if any."""
+    listing = (
+        programs.run(["crontab", "-l"], env=settings.environment).out
+        if settings.which("crontab")
+        else ""
+    )
+    lines = (row.strip() for row in listing.splitlines())
+    mark = f"SURROGATE_REASON={pruning.REASON}"
+    return next((row for row in lines if mark in row and not row.startswith("#")), None)
+
+
+def _words(job: Job) -> list[str]:
+    assignments = [f"{name}={value}" for name, value in job.environment.items()]
+    return ["/usr/bin/env", *assignments, *job.argv]
+
+
+def _quoted(word: str) -> str:
+    """A bare % ends the command. Outside the quotes, no backslash of the path can precede it."""
+    return "\\%".join(shlex.quote(part) if part else "" for part in word.split("%"))
+
+
+def _times(every: int) -> str:
+    if every < HOUR and every % MINUTE == 0 and HOUR % every == 0:
+        return f"*/{every // MINUTE} * * * *"
+    if every == HOUR:
+        return "0 * * * *"
+    if every < DAY and every % HOUR == 0 and DAY % every == 0:
+        return f"0 */{every // HOUR} * * *"
+    if every in (DAY, 7 * DAY):
+        return "0 0 * * *" if every == DAY else "0 0 * * 0"
+    raise BadInput("for cron, --every is minutes that divide 60, hours that divide 24, or 7d")
+
+
+class Manager(Protocol):
+    """A scheduler whose job surrogate writes and starts itself."""
+
+    def paths(self, settings: Settings) -> list[Path]: ...
+
+    def contents(self, job: Job) -> list[bytes]:
+        """One for each of `paths`."""
+
+    def only_writes(self, settings: Settings) -> bool:
+        """Whether the user has asked that its control program not be called."""
+
+    def is_available(self, settings: Settings) -> bool: ...
+
+    def is_running(self, settings: Settings) -> bool: ...
+
+    def start(self, settings: Settings) -> None:
+        """Load the files as they are now."""
+
+    def stop(self, settings: Settings) -> None: ...
+
+
+MANAGERS: dict[str, Manager] = {"systemd": systemd, "launchd": launchd}
 
 SCHEDULERS = (*MANAGERS, "cron", "none")
 
@@ -57,7 +133,7 @@ def install(
         except Error as failure:
             failure.next = (by_cron,) if failure.code == "no-scheduler" else failure.next
             raise
-    result = result._replace(command=cron.line(job) if name == "cron" else cron.bare_command(job))
+    result = result._replace(command=line(job) if name == "cron" else bare_command(job))
     if scheduler is None:
         message = "there is no systemd user manager or launchd here, so nothing is scheduled yet"
         return result._failed(Exit.USAGE, "no-scheduler", message, by_cron)
@@ -68,7 +144,7 @@ def status(context: Context) -> Schedule:
     settings = context.settings
     name = next(iter(_with_files(settings)), None)
     job = _recorded(settings) if name else None
-    line = None if name else cron.installed_line(settings)
+    line = None if name else installed_line(settings)
     last, installed = pruning.last_sweep(settings), bool(name or line)
     problem = _problem(settings, MANAGERS[name], job) if name else None
     if not problem and installed and last and not last["ok"]:
@@ -98,7 +174,7 @@ def disable(context: Context) -> Unscheduled:
     ]
     _record_file(settings).unlink(missing_ok=True)
     pruning.forget_last_sweep(settings)
-    if cron.installed_line(settings):
+    if installed_line(settings):
         warnings.append("your crontab still runs auto-prune; remove its line with `crontab -e`")
     return Unscheduled(removed=removed, warnings=warnings)
 
