@@ -9,7 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from support.world import eventually
 
-from surrogate.api import mcp_environment as environment
+from surrogate.api import this_process
 from surrogate.model.errors import Error
 
 # A client as the SDK makes it by default: the server gets six variables and no more.
@@ -191,23 +191,23 @@ def test_inside_a_session_a_server_with_no_variables_knows_its_caller(host):
 def test_the_clients_sockets_never_outrank_the_servers_own():
     client = {"HOME": "/h", "TMUX": "/real,1,0", "ZMX_DIR": "/z", "XDG_STATE_HOME": "/s", "K": "v"}
     own = {"HOME": "/h", "TMUX_TMPDIR": "/test", "XDG_RUNTIME_DIR": "/run"}
-    assert environment.missing(own, client) == {"XDG_STATE_HOME": "/s"}
+    assert this_process.missing_for_mcp(own, client) == {"XDG_STATE_HOME": "/s"}
 
 
 def test_a_server_with_a_home_of_its_own_never_gets_the_users_tmux():
     client = {"HOME": "/real", "TMUX": "/real,1,0", "XDG_STATE_HOME": "/real/state"}
-    assert environment.missing({"HOME": "/test", "TMUX_TMPDIR": "/test"}, client) == {}
+    assert this_process.missing_for_mcp({"HOME": "/test", "TMUX_TMPDIR": "/test"}, client) == {}
     with pytest.raises(Error, match="TMUX_TMPDIR"):
-        environment.missing({"HOME": "/test"}, client)
+        this_process.missing_for_mcp({"HOME": "/test"}, client)
 
 
 @pytest.mark.parametrize(("other_user", "found"), [(0, {"TMUX": "/client"}), (1, {})])
 def test_the_search_for_variables_passes_a_shell_that_macos_hides(monkeypatch, other_user, found):
     lineage = [SimpleNamespace(pid=2, name="sh"), SimpleNamespace(pid=1, name="codex")]
-    monkeypatch.setattr(environment.processes, "lineage", lambda pid: lineage)
-    monkeypatch.setattr(environment.processes, "environment", {2: {}, 1: {"TMUX": "/client"}}.get)
-    monkeypatch.setattr(environment.processes, "user", lambda pid: os.getuid() + other_user)
-    assert environment._of_client() == found
+    monkeypatch.setattr(this_process.processes, "lineage", lambda pid: lineage)
+    monkeypatch.setattr(this_process.processes, "environment", {2: {}, 1: {"TMUX": "/client"}}.get)
+    monkeypatch.setattr(this_process.processes, "user", lambda pid: os.getuid() + other_user)
+    assert this_process._of_client() == found
 
 
 def test_the_tools_are_the_same_when_python_drops_docstrings(world):

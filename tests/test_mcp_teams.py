@@ -8,7 +8,7 @@ from mcp.types import Implementation
 from support.world import eventually
 
 from surrogate.api import this_process
-from surrogate.frontends.mcp import next_tools, server, tools
+from surrogate.frontends.mcp import server, tools
 from surrogate.model.results import Result
 
 
@@ -74,7 +74,7 @@ def test_a_team_is_run_through_the_tools(world):
 )
 def test_a_way_forward_becomes_a_call_if_a_tool_does_the_same(command, call):
     known = {name: tools.tool(name, None, None) for name in (*tools.LOOKING, *tools.CHANGING)}
-    found = next_tools.call_for(f"surrogate {command}", known)
+    found = server.call_for(f"surrogate {command}", known)
     assert (found and (found["tool"], found["arguments"])) == call
 
 

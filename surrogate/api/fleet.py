@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Unpack, cast
 
-from surrogate.api import arguments, reaching
+from surrogate.api import arguments, transport
 from surrogate.api.arguments import Machines
 from surrogate.api.calling import Calling
-from surrogate.api.reaching import gathers, served
+from surrogate.api.transport import gathers, served
 from surrogate.model.actions import Action
 from surrogate.model.errors import BadInput
 
@@ -200,7 +200,7 @@ class FleetVerbs(Calling):
             raise BadInput("name the sessions to end or give tags, but not both")
         if tags:
             return self._call(pruning.tagged, tags, dry_run)
-        if not reaching.may_be_far(self, names):
+        if not transport.may_be_far(self, names):
             return self._call(pruning.named, names, dry_run)
         from surrogate.remote.verbs import prune
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from surrogate.api import arguments
 from surrogate.api.calling import Calling
-from surrogate.api.reaching import reaches
+from surrogate.api.transport import reaches
 from surrogate.model.actions import Action
 from surrogate.model.results.session import Answered, Outcome, Ran, Receipt, Renamed, Started
 

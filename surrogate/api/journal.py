@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from surrogate.api import arguments, reaching
+from surrogate.api import arguments, transport
 from surrogate.api.calling import Calling, each_of, failing_as_error
 from surrogate.api.looking import WAIT_TIMEOUT
-from surrogate.api.reaching import gathers, reaches, served
+from surrogate.api.transport import gathers, reaches, served
 from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.results.session import Journals, Log, Receipt
@@ -66,7 +66,7 @@ class JournalVerbs(Calling):
         from surrogate.verbs import log
 
         last, context = arguments.count(last, "-n"), arguments.count(context, "-C", least=0)
-        if reaching.may_be_far(self, [session]):
+        if transport.may_be_far(self, [session]):
             from surrogate.remote import addressing, streams
 
             with failing_as_error(call := self._context()):

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-from surrogate.api import arguments, reaching
+from surrogate.api import arguments, transport
 from surrogate.api.calling import Calling
-from surrogate.api.reaching import reaches, served
+from surrogate.api.transport import reaches, served
 from surrogate.model.caller import Context
 from surrogate.model.results.session import Explanation, Identity, Named, Outcome, Reading
 
@@ -62,11 +62,11 @@ class LookingVerbs(Calling):
 
         options: dict[str, Any] = {"pattern": pattern, "literal": literal, "scrollback": scrollback}
         options |= {"since": since, "idle": idle, "or_message": or_message, "timeout": timeout}
-        if not reaching.may_be_far(self, names := arguments.words(session)):
+        if not transport.may_be_far(self, names := arguments.words(session)):
             return here(self._context(), names)
         from surrogate.remote import verbs
 
-        given = reaching.not_default(LookingVerbs.wait, options)
+        given = transport.not_default(LookingVerbs.wait, options)
         return cast(Outcome, self._call(verbs.wait, names, given, here))
 
     @reaches()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from surrogate.api.calling import Calling
-from surrogate.api.reaching import reaches
+from surrogate.api.transport import reaches
 from surrogate.model.results.session import Bridges, Named
 
 if TYPE_CHECKING:

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, cast
 
-from surrogate.api import arguments, reaching
+from surrogate.api import arguments, transport
 from surrogate.api.arguments import Machines
 from surrogate.api.calling import Calling, each_of
-from surrogate.api.reaching import gathers, reaches, served
+from surrogate.api.transport import gathers, reaches, served
 from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -54,7 +54,7 @@ class OversightVerbs(Calling):
         session: str | None,
         machine: Machines,
     ) -> Paused:
-        reaching.check_one_place(session, machine)
+        transport.check_one_place(session, machine)
         if not (names := arguments.machines(machine)):
             return self._call(verb, session)
         from surrogate.remote.verbs import switch_pause
@@ -110,7 +110,7 @@ class OversightVerbs(Calling):
 
     def attach(self, session: str) -> Named:
         """Put the person at this terminal into a session, until they detach."""
-        if reaching.may_be_far(self, [session]):
+        if transport.may_be_far(self, [session]):
             from surrogate.remote.verbs import attach
         else:
             from surrogate.oversight.attach import attach
@@ -188,7 +188,7 @@ class OversightVerbs(Calling):
         """Give one action, and whether the target's transcript has it. An unknown id fails."""
         from surrogate.oversight.audit import show
 
-        if not (shown := self._call(show, id)).target_machine or reaching.is_far_end(self):
+        if not (shown := self._call(show, id)).target_machine or transport.is_far_end(self):
             return shown
         from surrogate.remote.verbs import as_shown_there
 

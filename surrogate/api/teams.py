@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from surrogate.api import arguments, reaching
+from surrogate.api import arguments, transport
 from surrogate.api.calling import Calling, each_of, failing_as_error
-from surrogate.api.reaching import gathers, reaches, served
+from surrogate.api.transport import gathers, reaches, served
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
@@ -30,7 +30,7 @@ class TeamVerbs(Calling):
             cancel: Take back the message with this id first, or dismiss its failure.
             machine: Those on these machines, or on `all`.
         """
-        reaching.check_one_place(session, machine)
+        transport.check_one_place(session, machine)
         if cancel is None:
             return self._queues(machine=machine) if session is None else self._queue_of(session)
         if session is not None:
@@ -76,9 +76,9 @@ class TeamVerbs(Calling):
                 return each_of(context, events.follow(context, names))
 
         context, names = self._context(), arguments.words(sessions)
-        reaching.check_one_place(next(iter(names), None), machine)
+        transport.check_one_place(next(iter(names), None), machine)
         machines = arguments.machines(machine)
-        if not (machines or reaching.may_be_far(self, names)):
+        if not (machines or transport.may_be_far(self, names)):
             return here(context, names)
         from surrogate.remote import streams
 

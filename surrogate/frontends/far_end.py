@@ -1,20 +1,158 @@
-"""`surrogate far-end`, which ssh runs for a call from another machine. It speaks on stdio."""
+"""`surrogate far-end`, which ssh runs for a call from another machine. It speaks on stdio.
 
+The far end of a call from another machine: one request, served by the Client.
+"""
+
+import inspect
 import os
 import re
 import select
 import sys
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from typing import NoReturn
+from functools import partial
+from typing import Any, NoReturn, cast
 
-from surrogate.api import far_end
-from surrogate.model.caller import MACHINE
-from surrogate.model.errors import BadInput, Cancelled
-from surrogate.model.results import Exit
+from surrogate import __version__
+from surrogate.api import this_process, transport
+from surrogate.api.calling import failing_as_error
+from surrogate.api.client import Client
+from surrogate.identity import rights
+from surrogate.model import durations, errors
+from surrogate.model.actions import Action
+from surrogate.model.caller import MACHINE, Context, Via, Visit
+from surrogate.model.errors import BadInput, Cancelled, Error, Failed
+from surrogate.model.results import Exit, Result
 from surrogate.remote import wire
+from surrogate.system import json_io
+
+Say = Callable[[Mapping[str, object]], None]
+
+# A login's PATH is bare. Agents, zmx and DCG are installed in these places.
+_USUAL_FOLDERS = ("~/.local/bin", "~/bin", "~/.cargo/bin", "/opt/homebrew/bin", "/usr/local/bin")
+# These would open a file here, call a function, or pass the call on.
+_NEVER_GIVEN = ("file", "announce", "machine")
+
+
+def hello(program: str, restricted: bool) -> wire.Hello:
+    return wire.Hello(
+        protocols=[wire.PROTOCOL], version=__version__, program=program, restricted=restricted
+    )
+
+
+def serve(line: bytes, agent_of: str | None, say: Say, check: Callable[[], None]) -> Result:
+    """With `agent_of`, every caller is an agent on the machine of that name.
+
+    `check` raises Cancelled once the caller has gone.
+    """
+    request = None
+    try:
+        with failing_as_error(this_process.context(Via.SSH, this_process.settings())):
+            request = _request(line)
+            return _answer(_context(request, agent_of, check), request, say)
+    except Error as error:
+        if request and request["number"] > 1 and transport.SERVED.get(request["verb"]):
+            from surrogate.remote.deduplicate import in_doubt
+
+            return in_doubt(request)._warned([error.message])
+        return error.result
+
+
+def _request(line: bytes) -> wire.Request:
+    try:
+        content = wire.parsed(line)
+    except ValueError:
+        raise BadInput("the request is not JSON") from None
+    if content.get("protocol") != wire.PROTOCOL:
+        raise _too_new("this kind of request")
+    request = cast(wire.Request, content)
+    if not (json_io.fits(content, wire.Request) and re.fullmatch("[0-9a-f]{12}", request["id"])):
+        raise BadInput("the request lacks a part, or has one of the wrong type")
+    return request
+
+
+def _context(request: wire.Request, agent_of: str | None, check: Callable[[], None]) -> Context:
+    folders = [*os.get_exec_path(), *map(os.path.expanduser, _USUAL_FOLDERS)]
+    variables = {"PATH": os.pathsep.join(dict.fromkeys(folders))}
+    told = {"SURROGATE_WORK_ID": request["work_id"], "SURROGATE_REASON": request["reason"]}
+    variables |= {name: value.replace("\0", "") for name, value in told.items() if value}
+    context = this_process.context(Via.SSH, this_process.settings({**os.environ, **variables}))
+    visitor = rights.admitted(request["visitor"], agent_of)
+    file = request["file"] and f"{visitor['machine']}:{request['file']}"
+    visit = Visit(visitor, request["id"], request["waits"], file)
+    caller = context.caller._replace(visit=visit, policy=request["policy"], check_cancelled=check)
+    return context._replace(caller=caller)
+
+
+def _answer(context: Context, request: wire.Request, say: Say) -> Result:
+    verb, given = request["verb"], dict(request["arguments"])
+    kind = _client_for(verb)
+    if verb not in transport.SERVED:
+        raise _too_new(f"the verb {verb[:40]!r}")
+    defaults = _defaults_for(method := getattr(kind, verb), given)
+    if request["number"] > 1 and "timeout" in defaults:
+        whole = durations.seconds_of(cast(str, given.get("timeout", defaults["timeout"])))
+        given["timeout"] = round(max(0.0, whole - request["age"]), 1)
+    action = None if given.get("dry_run") else transport.SERVED[verb]
+    has_own_key = action and "key" in defaults and given.get("key") is None
+    given |= {"key": f"link-{request['id']}"} if has_own_key else {}
+    run = partial(_result, say, lambda context: method(kind._for(context), **given))
+    if action is None:
+        return run(context)
+    from surrogate.remote.deduplicate import Deduplicator
+
+    try:
+        settling = Deduplicator(context, request, action, is_keyed="key" in defaults)
+        result = settling.once(run, lambda record: say({"record": record}))
+    except OSError:
+        if action != Action.PAUSE:  # A full disk must not keep the brake off.
+            raise
+        return run(context)
+    if has_own_key:
+        return type(result)(**{k: v for k, v in vars(result).items() if k != "repeated"})
+    is_same_call = getattr(result, "repeated", False) and vars(result)["id"] == request["id"]
+    return result._replace(repeated=False) if is_same_call else result
+
+
+def _defaults_for(method: Callable[..., Any], given: Mapping[str, object]) -> dict[str, Any]:
+    """The default of each argument. It raises unless the given ones suit the method."""
+    _, *parameters = inspect.signature(method).parameters.values()
+    takes = {each.name: each for each in parameters if each.name not in _NEVER_GIVEN}
+    if unknown := given.keys() - takes.keys():
+        raise _too_new(f"the argument {min(unknown)[:40]!r} of `{method.__name__}`")
+    for name, each in takes.items():
+        is_missing = name not in given and each.default is each.empty
+        if is_missing or (name in given and not json_io.fits(given[name], each.annotation)):
+            raise BadInput(f"`{name}` of `{method.__name__}` is missing, or of the wrong type")
+    return {name: each.default for name, each in takes.items()}
+
+
+def _client_for(verb: str) -> type[Client]:
+    """The page's verbs are slow to import, and refuse all but a person who has signed in."""
+    if hasattr(Client, verb):
+        return Client
+    from surrogate.web.client import Page
+
+    return Page
+
+
+def _result(say: Say, call: Callable[[Context], Any], context: Context) -> Result:
+    try:
+        if not isinstance(found := call(context), Iterator):
+            return cast(Result, found)
+        say({"item": None})
+        for item in found:
+            say({"item": wire.encoded(item)})
+    except Error as error:
+        return error.result
+    return Result()
+
+
+def _too_new(what: str) -> Error:
+    message = f"surrogate {__version__} does not serve {what}; install the same release on both"
+    return Failed("incompatible", message, [errors.command("doctor")])
 
 
 class _Line:
@@ -59,11 +197,11 @@ def main(agent_of: str | None = None) -> NoReturn:
     line, program = _Line(), os.path.abspath(sys.argv[0])
     with suppress(OSError):
         os.chdir(os.path.expanduser("~"))
-    line.say({"hello": far_end.hello(program, restricted=agent_of is not None)})
+    line.say({"hello": hello(program, restricted=agent_of is not None)})
     threading.Thread(target=line.beat, daemon=True).start()
     request = sys.stdin.buffer.readline(wire.LONGEST_REQUEST + 1)
     if len(request) > wire.LONGEST_REQUEST:
         line.say({"result": wire.encoded(BadInput("the request is too long", "too-long").result)})
     elif request.endswith(b"\n"):  # Otherwise the link was lost before all of it had come.
-        line.say({"result": wire.encoded(far_end.serve(request, agent_of, line.say, line.check))})
+        line.say({"result": wire.encoded(serve(request, agent_of, line.say, line.check))})
     os._exit(0)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from surrogate.api.calling import failing_as_error
 from surrogate.api.client import Client
-from surrogate.api.reaching import reaches
+from surrogate.api.transport import reaches
 from surrogate.audit import timeline
 from surrogate.audit.entry import Entry as Admission
 from surrogate.fleet.remote_feed import FarViewer

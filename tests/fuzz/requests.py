@@ -7,7 +7,7 @@ import time
 from machines.requests import PERSON, request
 
 from fuzz.mutating import cases, spoilt, torn
-from surrogate.api import far_end
+from surrogate.frontends import far_end
 from surrogate.model.errors import Cancelled
 from surrogate.remote import wire
 

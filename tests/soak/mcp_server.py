@@ -5,11 +5,11 @@ import sys
 
 from surrogate.api import this_process
 from surrogate.frontends.cli.main import main as surrogate_main
-from surrogate.frontends.mcp import calls
+from surrogate.frontends.mcp import tools
 
 
 def main():
-    call, rendered = calls.call, calls.rendered
+    call, rendered = tools.call, tools.rendered
 
     def with_variables(request, context, verb):
         settings = this_process.settings(os.environ | request.request_context.meta["env"])
@@ -18,6 +18,6 @@ def main():
     def with_exit(result, next_tools):
         return rendered(result, next_tools).model_copy(update={"meta": {"exit": int(result._exit)}})
 
-    calls.call, calls.rendered = with_variables, with_exit
+    tools.call, tools.rendered = with_variables, with_exit
     sys.argv = ["surrogate", "mcp"]
     surrogate_main()

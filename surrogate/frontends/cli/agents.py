@@ -16,9 +16,8 @@ app = Verbs()
 def mcp() -> Shown:
     """Serve MCP on stdio, over the same gateway, guards and log."""
     extras.require("mcp", "mcp")
-    from surrogate.api import mcp_environment
 
-    settings = this_process.settings(mcp_environment.completed())
+    settings = this_process.settings(this_process.mcp_environment())
     from surrogate.frontends.mcp.server import serve
 
     serve(this_process.context(Via.MCP, settings))

@@ -36,9 +36,9 @@ def far_end(
     ] = None,
 ) -> None:
     """Serve one call from another machine. ssh runs this, and authorized_keys can name it."""
-    from surrogate.frontends import far_end
+    from surrogate.frontends import far_end as frontends_far_end
 
-    far_end.main(agent)
+    frontends_far_end.main(agent)
 
 
 def _values(row: MachineRow) -> list[str]:
