@@ -209,9 +209,8 @@ def _without_dialog(seen: Observation, profile: Profile) -> Observation:
         return seen.because(Status.IDLE, "its state file says idle")
     if (rows := working_rows(seen)) and not _are_quoted(seen, rows):
         return seen.because(Status.RUNNING, "the screen says that it is working")
-    if profile.transcript:
-        if rule := hidden_work(seen):
-            return seen.because(Status.RUNNING, rule)
+    if profile.transcript and (rule := hidden_work(seen)):
+        return seen.because(Status.RUNNING, rule)
     return seen.because(Status.IDLE, "it shows its input box and no sign of work")
 
 

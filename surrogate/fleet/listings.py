@@ -47,7 +47,7 @@ class Filters(NamedTuple):
     recent: str | None = None  # This is a count such as "5", or a time window such as "2h".
     project: str | None = None
     cwd: str | None = None
-    redact: Mapping[str, str] | None = None
+    tags: Mapping[str, str] | None = None
     here: bool = False
     all: bool = False  # `live` keeps bare shell prompts.
     detached: bool = False  # `live` adds sessions that nobody is attached to.

@@ -65,7 +65,7 @@ class Row(NamedTuple):
     paused: bool
     age: float
     quiet: float  # Its terminal last showed or took anything so many seconds ago.
-    session_state: Memory
+    memory: Memory
     hint_lines: int = HINT_LINES  # Its snippet comes from so many last lines.
 
     @property

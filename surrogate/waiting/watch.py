@@ -12,7 +12,7 @@ from surrogate.detect.observation import Observation
 from surrogate.gateway import job_ends
 from surrogate.journal import files, markers, writer_control
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error
+from surrogate.model.errors import Error, command
 from surrogate.model.results import Exit
 from surrogate.model.results.session import Outcome
 from surrogate.model.screen import Screen, unwrapped
@@ -42,22 +42,20 @@ PROMPT_WITHIN = 0.03  # A prompt that takes longer after a command's end is not 
 
 def asking(seen: Observation) -> Outcome:
     alias, result = seen.session.alias, Outcome(**seen.fields())
-    question, next_command = _question(seen), waiting_command("handoff", alias)
+    question, next_command = _question(seen), command("handoff", alias)
     if seen.dialog:
         message = f"{alias} {seen.dialog.described}"
-        next_command = (
-            waiting_command("answer", alias, "cancel") if seen.dialog.is_panel else next_command
-        )
+        next_command = command("answer", alias, "cancel") if seen.dialog.is_panel else next_command
     elif seen.status == Status.AWAITING_SECRET:
         message = f"{alias} is asking for a secret, which only a person may type"
     elif prompts.is_pager(seen.screen):
-        message, next_command = f"{alias} shows a pager", waiting_command("send", alias, "q")
+        message, next_command = f"{alias} shows a pager", command("send", alias, "q")
     else:
         message = f"{alias} is waiting for input{question and f': {question}'}"
-        next_command = waiting_command("help", "type")
+        next_command = command("help", "type")
     result = result if seen.dialog else result._replace(prompt=question)
     return result._failed(
-        Exit.WAITING, seen.status.value, message, waiting_command("read", alias), next_command
+        Exit.WAITING, seen.status.value, message, command("read", alias), next_command
     )
 
 
@@ -77,9 +75,7 @@ def _last_rows(seen: Observation) -> list[str]:
 def ended(seen: Observation, what: str = "") -> Outcome:
     alias = seen.session.alias
     status = "" if seen.exit_code is None else f" with status {seen.exit_code}"
-    next_command = (
-        waiting_command("read", alias) if any(seen.screen.rows) else waiting_command("list")
-    )
+    next_command = command("read", alias) if any(seen.screen.rows) else command("list")
     result = Outcome(**seen.fields(), exit_code=seen.exit_code)._replace(status=Status.ENDED)
     return result._failed(Exit.ENDED, "ended", f"{what}{alias} has ended{status}", next_command)
 
@@ -90,7 +86,7 @@ def timed_out(seen: Observation, timeout: float, awaited: str) -> Outcome:
     why = f", since {seen.status_rule}" if has_cause else ""
     message = f"{alias} did not {awaited} in {timeout:g} s; it is {seen.status}{why}"
     result = Outcome(**seen.fields(), tail=_last_rows(seen)[-TAIL_ROWS:])
-    next_commands = waiting_command("wait", alias), waiting_command("read", alias)
+    next_commands = command("wait", alias), command("read", alias)
     return result._failed(Exit.TIMEOUT, "timeout", message, *next_commands)
 
 

@@ -25,7 +25,7 @@ from surrogate.verbs.submit import submit
 from surrogate.web import auth, manual_input
 from surrogate.web.notify_loop import TICK, NotifyLoop
 
-__all__ = ["TICK", "Admission", "FarViewer", "Page", "NotifyLoop", "Serving", "Viewer", "title"]
+__all__ = ["TICK", "Admission", "FarViewer", "NotifyLoop", "Page", "Serving", "Viewer", "title"]
 
 READER_TIMEOUT = 5.0  # A person waits no longer than this for a program to read their line.
 

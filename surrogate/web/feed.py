@@ -24,7 +24,7 @@ from surrogate.model.screen import STYLE_CHANGE
 from surrogate.model.text import plain
 from surrogate.model.views import Card, Fleet, Frame
 from surrogate.model.widths import cells
-from surrogate.web.client import TICK, FarViewer, Sentry, Viewer
+from surrogate.web.client import TICK, FarViewer, NotifyLoop, Viewer
 from surrogate.web.middleware import encoded, visible, with_encoded
 
 Run = tuple[str, int, dict[str, Any]]
@@ -115,7 +115,7 @@ class _Screen:
 
 
 class Feed:
-    def __init__(self, sentry: Sentry) -> None:
+    def __init__(self, sentry: NotifyLoop) -> None:
         self.fleet, self.is_closing = Latest(), False
         self._sentry, self._versions = sentry, count(1)
         self._screens: dict[str, _Screen] = {}
