@@ -10,7 +10,7 @@ import shutil
 import time
 from datetime import datetime, timedelta
 
-from machines.requests import as_far_end, request
+from remote.requests import as_far_end, request
 from support.machine import free_port
 from support.served import Served
 from support.world import SHELLS, eventually

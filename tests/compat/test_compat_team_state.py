@@ -3,7 +3,7 @@
 from contextlib import closing
 
 import pytest
-from machines.requests import as_far_end
+from remote.requests import as_far_end
 from support.receiver import Receiver
 from support.served import Served
 from support.world import eventually

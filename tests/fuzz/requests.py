@@ -4,7 +4,7 @@ import json
 import sys
 import time
 
-from machines.requests import PERSON, request
+from remote.requests import PERSON, request
 
 from fuzz.mutating import cases, spoilt, torn
 from surrogate.frontends import far_end

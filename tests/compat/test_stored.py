@@ -7,7 +7,7 @@ import hashlib
 import re
 import shutil
 
-from machines.requests import as_far_end, request
+from remote.requests import as_far_end, request
 from support.world import ROOT, eventually
 
 from surrogate.model.settings import Settings

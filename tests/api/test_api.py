@@ -77,7 +77,7 @@ def test_every_verb_is_a_documented_method():
     methods = [name for name in dir(surrogate.Client) if not name.startswith("_")]
     for verb in verbs:
         assert any(name.startswith(verb.replace("-", "_")) for name in methods), verb
-    page = (Path(__file__).parents[1] / PAGE).read_text()
+    page = (Path(__file__).parents[2] / PAGE).read_text()
     for name in methods:
         assert inspect.getdoc(getattr(surrogate.Client, name)) and f"`{name}`" in page, name
     assert all(f"`{name}`" in page and getattr(surrogate, name) for name in surrogate.__all__)

@@ -8,7 +8,7 @@ import pytest
 from support.manual import example
 from support.world import eventually
 
-from machines.requests import PERSON, as_far_end, request, result_in
+from remote.requests import PERSON, as_far_end, request, result_in
 
 OVER_SSH = ("ssh", "build", "surrogate far-end")
 

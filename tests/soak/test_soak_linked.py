@@ -1,6 +1,7 @@
 """A short soak over a link that is cut, and proof that its judge can fail."""
 
 import pytest
+
 from soak.linked.run import soak
 from soak.linked.verdict import Call, judge
 

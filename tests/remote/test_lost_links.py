@@ -10,7 +10,7 @@ import pytest
 from support.machine import write_machines
 from support.world import eventually, json_lines
 
-from machines.requests import as_far_end, request
+from remote.requests import as_far_end, request
 from surrogate.remote import wire
 
 

@@ -6,9 +6,9 @@ import shlex
 import sys
 
 import pytest
+from frontends.test_mcp import BARE_CLIENT
 from support.served import Served
 from support.world import eventually
-from test_mcp import BARE_CLIENT
 
 from surrogate.agents import commands, folders, homes
 

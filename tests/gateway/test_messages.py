@@ -230,7 +230,7 @@ def test_an_agent_never_seen_is_judged_by_shape(host, program):
 
 
 def test_prose_is_not_run_in_the_shell_of_an_agent_that_quit(host):
-    screen = os.path.join(os.path.dirname(__file__), "screens/claude/idle-empty.ansi")
+    screen = os.path.join(os.path.dirname(__file__), "../screens/claude/idle-empty.ansi")
     host.shell()
     host.ok("run", "shell", f"cat {screen}")
     assert host.refused("type", "--message", "shell", "touch ran") == "not-an-agent"

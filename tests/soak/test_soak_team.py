@@ -1,6 +1,7 @@
 """A short soak of queued and keyed messages, and proof that its judge can fail."""
 
 import pytest
+
 from soak.team.run import soak
 from soak.team.verdict import Note, judge
 

@@ -3,8 +3,8 @@
 import json
 import sys
 
+from frontends.test_mcp_calls import Client as McpClient
 from support.stream import Events
-from test_mcp_calls import Client as McpClient
 
 from surrogate.model.results import audit_log
 

@@ -5,6 +5,8 @@ import signal
 from dataclasses import replace
 
 import pytest
+from support.world import eventually
+
 from soak.dialogs import AGENT_FLAGS, MODAL_FLAGS, MODAL_PROGRAM, Pressure
 from soak.faults import KINDS
 from soak.judge import Judge, Received
@@ -12,7 +14,6 @@ from soak.messages import APPROVE, DEAL, DECLINE, DENIED, WAYS, Chore, Message, 
 from soak.programs import HERE
 from soak.roles import ROLES
 from soak.run import soak
-from support.world import eventually
 
 
 @pytest.mark.slow

@@ -6,8 +6,8 @@ import sys
 
 import psutil
 import pytest
+from setup.test_shell_setup import at_prompt, set_up, starts
 from support.world import eventually
-from test_shell_setup import at_prompt, set_up, starts
 
 KEY = "sk-ant-api03-" + "Zq7x" * 12
 DUMP = "import json, os; print(json.dumps({**os.environ}), file=open('seen', 'a')); input()"

@@ -26,7 +26,7 @@ from surrogate.identity import rights
 from surrogate.model.errors import BadInput, Error
 from surrogate.oversight.audit import audit_trim
 
-STORED = Path(__file__).parent / "stored" / "audit-v1"
+STORED = Path(__file__).parents[1] / "stored" / "audit-v1"
 STORED_HEAD = "3a160453648d8061f026da9a35e476013ba9d7dd3994c5d66a6ecbbfb7115a3c"
 ORIGINALS = b'{"ts":"2026-01-02T03:04:05Z","action":"type","session":"api","decision":"allow"}\n'
 ORIGINAL_KEYS = {"ts", "action", "session", "target_alias", "decision", "detail", "reason"}
