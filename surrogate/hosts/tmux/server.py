@@ -7,7 +7,7 @@ Asking a tmux server over its socket, as the `tmux` program does. It saves a pro
 
 Control mode would not do: its client must attach to a session, which people and hooks would see.
 The messages are those of tmux-protocol.h. They are private to tmux, and a wrong one can end the
-server. So they go only to releases that have passed tests/hosts/test_tmux_protocol.py, and only to read.
+server. So they go only to releases that have passed test_tmux_protocol.py, and only to read.
 
 Why a call did not get through to a tmux server that runs.
 """
