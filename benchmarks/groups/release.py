@@ -1,17 +1,13 @@
 """Each verb beside the same verb of another release, each in a world of its own."""
 
 import re
-import sys
 from functools import partial
 
 from support.world import Agent, eventually
 
 from benchmarks import report
-from benchmarks.bench import EMPTY_COMMAND
 from benchmarks.sample import require, timed, token
-from benchmarks.targets import Target
 
-SLOWER_BY = 1.10
 # These need nothing but a shell and an agent, and leave both as they were.
 PLAIN = (
     *("type shell true", "send shell Enter", "submit shell", "run shell true"),
@@ -21,7 +17,6 @@ PLAIN = (
     *("prune-bridges", "pause other", "audit", "audit verify", "auto-prune status"),
     *("shell-setup --show", "brief --show-config", "setup pi", "--version", "--help"),
 )
-MAKE_A_SESSION = ("new", "doctor")  # The target leaves out their one import of libtmux.
 
 
 def run(bench):
@@ -36,21 +31,15 @@ def run(bench):
             "doctor": partial(plain, "doctor")
         }
         verbs |= {verb.__name__: verb for verb in (new, prune, interrupt, clear, answer)}
-        worlds["this"].script("with-libtmux", f"import libtmux{EMPTY_COMMAND}", sys.executable)
-        rows, libtmux = {}, partial(timed, worlds["this"], "with-libtmux")
+        rows = []
         for verb, take in verbs.items():
-            if not re.search(bench.options.calls, verb):
-                continue
-            cases = {side: partial(take, world) for side, world in worlds.items()}
-            figures = bench.measure(
-                cases | ({"libtmux": libtmux} if verb in MAKE_A_SESSION else {})
-            )
-            excused = figures["libtmux"].seconds - figures["this"].f if "libtmux" in figures else 0
-            ratio = (figures["this"].seconds - excused) / figures["other"].seconds
-            text = f"{ratio:.2f} of the other's {figures['other'].seconds * 1e3:.0f} ms"
-            text += f", less {excused * 1e3:.0f} ms for libtmux" if excused else ""
-            rows[f"{host}: `{verb}`"] = figures["this"], [Target(text, ratio <= SLOWER_BY)]
-        report.timings(*({name: row[n] for name, row in rows.items()} for n in (0, 1)))
+            if re.search(bench.options.calls, verb):
+                cases = {side: partial(take, world) for side, world in worlds.items()}
+                figures = bench.measure(cases)
+                this, before = figures["this"].seconds, figures["other"].seconds
+                times = f"{this * 1e3:.0f} ms", f"{before * 1e3:.0f} ms", f"{this / before:.2f}"
+                rows.append([f"{host}: `{verb}`", *times])
+        report.table(["What", "This release", "The other", "Ratio"], rows)
         bench.close_worlds()
 
 

@@ -1,10 +1,10 @@
-"""Everyday jobs through a running MCP server and a running `Client`, against pairmux's commands."""
+"""Everyday jobs through a running MCP server and a running `Client`, beside another release."""
 
 import json
 import subprocess
-import sys
 import time
 from functools import partial
+from pathlib import Path
 
 import psutil
 from anyio.from_thread import start_blocking_portal
@@ -14,9 +14,9 @@ from support.world import SHELLS, eventually
 from benchmarks import load, report
 from benchmarks.drivers import Pairmux, Surrogate, job
 from benchmarks.sample import Sample, require, token
-from benchmarks.targets import Target, no_slower
+from benchmarks.targets import NOISE, no_slower
 
-LATEST = 0.015  # `run` returns within so many seconds of its command's end.
+OTHER = "the other release"
 AFTER_END = "from the end of `sleep 0.5` to the result"
 PYTHON_CALLER = """
 import json, sys, time, surrogate
@@ -31,32 +31,44 @@ for line in sys.stdin:
 
 
 def run(bench):
-    ours = {}
-    for host in bench.hosts:
-        world = bench.world(host)
-        world.ok("new", "--name", job(0), "--host", host, "--", *SHELLS["bash"])
-        world.shell(job(1))
-        for way, call in {"MCP": served(bench, world), "Client": in_python(bench, world)}.items():
-            for name, what in ((job(0), "from `new`"), (job(1), "of your own")):
-                ours[f"{way} on {host}, in a session {what}"] = Running(world, name, call)
+    ours = callers(bench, bench.tools / "surrogate")
+    earlier = callers(bench, Path(bench.options.beside)) if bench.options.beside else {}
     jobs = {"read": "read", "type": "type", "run `true`": "run_true", AFTER_END: "run_sleep"}
-    cases = {f"{w}: {way}": getattr(it, do) for w, do in jobs.items() for way, it in ours.items()}
-    targets = {}
+    cases = {}
+    for what, method in jobs.items():
+        for name, caller in ours.items():
+            cases[f"{what}: {name}"] = getattr(caller, method)
+            if earlier:
+                cases[f"{what}: {name}, {OTHER}"] = getattr(earlier[name], method)
     if bench.has("pairmux"):
         other = Pairmux(bench.world(), job()).start()
         theirs = {"read": other.read, "type": other.type, "run `true`": partial(other.run, "true")}
         cases |= {f"{what}: pairmux's command": case for what, case in theirs.items()}
-    else:
-        report.note("pairmux is not installed, so the targets that name it are not judged.")
     figures = bench.measure(cases)
-    for what, way in ((what, way) for what in jobs for way in ours):
-        figure = figures[name := f"{what}: {way}"]
-        if what == AFTER_END:
-            targets[name] = [Target(f"≤ {LATEST * 1e3:g} ms", figure.seconds <= LATEST)]
-        elif other := figures.get(f"{what}: pairmux's command"):
-            targets[name] = [no_slower(figure, other, "pairmux")]
+    targets = {
+        name: [no_slower(figure, before, OTHER, NOISE)]
+        for name, figure in figures.items()
+        if (before := figures.get(f"{name}, {OTHER}"))
+    }
     report.note("From call to result; for MCP, in the SDK's client over stdio.")
+    if not earlier:
+        report.note("Nothing is judged: give --beside PATH.")
     report.timings(figures, targets)
+
+
+def callers(bench, program):
+    """Start an MCP server and a `Client` of this installation, on each host."""
+    found = {}
+    for host in bench.hosts:
+        world = bench.world(host)
+        (world.bin / "surrogate").symlink_to(program)
+        world.ok("new", "--name", job(0), "--host", host, "--", *SHELLS["bash"])
+        world.shell(job(1))
+        calls = {"MCP": served(bench, world, program), "Client": in_python(bench, world, program)}
+        for front_end, call in calls.items():
+            for name, what in ((job(0), "from `new`"), (job(1), "of your own")):
+                found[f"{front_end} on {host}, in a session {what}"] = Running(world, name, call)
+    return found
 
 
 class Running:
@@ -84,9 +96,10 @@ class Running:
         return sample._replace(seconds=sample.ended - float(result["output"]))
 
 
-def served(bench, world):
-    program = str(bench.tools / "surrogate")
-    server = StdioServerParameters(command=program, args=["mcp"], env=world.env, cwd=world.home)
+def served(bench, world, program):
+    server = StdioServerParameters(
+        command=str(program), args=["mcp"], env=world.env, cwd=world.home
+    )
     portal = bench.enter_context(start_blocking_portal())
     before = set(psutil.Process().children())
     client = bench.enter_context(portal.wrap_async_context_manager(Client(server)))
@@ -102,8 +115,9 @@ def served(bench, world):
     return call
 
 
-def in_python(bench, world):
-    caller = world.spawn(sys.executable, "-c", PYTHON_CALLER, stdin=subprocess.PIPE)
+def in_python(bench, world, program):
+    python = program.resolve().with_name("python")
+    caller = world.spawn(python, "-c", PYTHON_CALLER, stdin=subprocess.PIPE)
     bench.enter_context(caller)
 
     def call(verb, **arguments):

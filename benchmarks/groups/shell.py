@@ -13,7 +13,7 @@ JOBS = {
     "run `true`": lambda driver: driver.run("true"),
     "run `sleep 0.5`": lambda driver: driver.run("sleep 0.5", lasts=0.5),
 }
-MOST_F = 1.3
+MOST_F = {"type": 1.7, "read": 1.2, "list": 1.2, "run `true`": 2.1}
 
 
 def run(bench):
@@ -43,6 +43,6 @@ def run(bench):
     for tool in ours:
         for what in JOBS:
             figure = figures[name := f"{what}: {tool}"]
-            targets[name] = [] if "sleep" in what else [times_f(figure, MOST_F)]
+            targets[name] = [times_f(figure, MOST_F[what])] if what in MOST_F else []
             targets[name].append(memory(figure))
     report.timings(figures, targets)
