@@ -4,6 +4,7 @@ Watching an agent for which messages may be queued.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 from surrogate import queue
 from surrogate.detect.observation import Observation
@@ -18,6 +19,7 @@ from surrogate.store import session_state
 from surrogate.store.session_state import Job, Memory, Message
 from surrogate.system import polling
 from surrogate.waiting import command
+from surrogate.waiting.waiter import Waiter
 from surrogate.waiting.watch import ASKING_FOR, Watch, timed_out
 
 HELD_UP_FOR = 2.0  # Text that stays in a box for this long is not on its way out.
@@ -73,6 +75,32 @@ def with_receipt(result: Outcome, receipt: Receipt) -> Outcome:
         of_receipt["delivery"] = Delivery.REJECTED if result._rejected else receipt.delivery
     earlier = [each for each in receipt.warnings if each not in result.warnings]
     return result._replace(**of_receipt)._warned(earlier)
+
+
+def reply(waiter: Waiter, session: Session, memory: Memory) -> Outcome:
+    return waiter.wait([session], partial(after_input, waiter.context, session, memory))
+
+
+def reply_to_slash_command(
+    waiter: Waiter, session: Session, memory: Memory, sent: float
+) -> Outcome:
+    return waiter.wait(
+        [session], partial(after_slash_command, waiter.context, session, memory, sent)
+    )
+
+
+def command_end(waiter: Waiter, seen: Observation, memory: Memory) -> Outcome:
+    return waiter.wait([seen.session], partial(of_command, waiter.context, seen, memory), False)
+
+
+def repeated_command_end(waiter: Waiter, session: Session, memory: Memory) -> Outcome:
+    return waiter.wait(
+        [session], partial(of_earlier_command, waiter.context, session, memory), False
+    )
+
+
+def past_command_end(seen: Observation, job: Job) -> Outcome:
+    return of_past_command(seen, job)
 
 
 def first(context: Context, sessions: Sequence[Session], timeout: float) -> Outcome:

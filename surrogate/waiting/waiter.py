@@ -45,6 +45,9 @@ class Waiter:
         self._began, self._deadline = time.time(), polling.Deadline(timeout)
         self._listener: Listener | None = None
 
+    def between_looks(self) -> None:
+        """Pass this to `polling.until` in a wait."""
+
     def wait(
         self,
         awaited: Sequence[Session],
