@@ -1,4 +1,4 @@
-"""Which journals there are, whose they are, and when they go."""
+"""The list of journals: which session each belongs to, and when it expires."""
 
 import os
 import time
@@ -7,36 +7,33 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from surrogate import store
-from surrogate.journal import files, limits, writer_control
+from surrogate.journal import files
 from surrogate.model.errors import LaterFormat
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.store.session_state import Launch
 from surrogate.system import paths, processes
 
-NOTED_EVERY = 600.0  # That a session still lives is noted at most this often.
+KEPT_FOR = 7 * 24 * 3600.0  # A journal is kept for this many seconds after its session's end.
+TOUCH_INTERVAL = 600.0  # The journal of a live session is marked as in use at most this often.
 
 
 class About(TypedDict):
-    """All that is needed of a session once it has gone."""
+    """The contents of about.json: all that is needed of a session once it has gone."""
 
     v: int
     key: str
     host: str
     name: str
     alias: str
-    names: list[str]  # It answers to these too.
+    names: list[str]  # Other names that lead to the session.
     pid: int
-    process: NotRequired[str]  # This is the `processes.identity` of that pid.
-    began: float  # The journal began at this time.
-    from_start: bool  # It began before the session's first byte.
+    process: NotRequired[str]  # The `processes.identity` of that pid.
+    began: float  # When the journal began.
+    from_start: bool  # The journal began before the session's first byte.
     launch: Launch | None
-    started_by: str  # If an agent asked for all output to be kept, this is its id.
-    socket: NotRequired[str]  # This is its tmux server's.
-
-
-def root(settings: Settings) -> str:
-    return str(settings.journals_dir)
+    started_by: str  # The id of the agent that asked for all output to be kept, if one did.
+    socket: NotRequired[str]  # The socket of its tmux server.
 
 
 def about(folder: str) -> About | None:
@@ -71,13 +68,14 @@ def describe(
 
 
 def rename(session: Session) -> None:
+    """Store the session's present names with its journal, if it has one."""
     if about(session.journal_folder):
         describe(session, None, False, None)
 
 
 def newest_first(settings: Settings) -> list[About]:
     expire(settings)
-    described = (Path(folder, files.ABOUT) for folder in limits.folders(root(settings)))
+    described = (Path(folder, files.ABOUT) for folder in files.folders(_root(settings)))
     found = (each for _, each in store.read_each(described, About) if each)
     return sorted(found, key=lambda each: each["began"], reverse=True)
 
@@ -90,23 +88,31 @@ def as_session(settings: Settings, described: About) -> Session:
 
 
 def is_alive(described: About) -> bool:
+    """Whether the journal's session still runs."""
     return processes.still_runs(described["pid"], described["began"], described.get("process"))
 
 
 def expire(settings: Settings) -> None:
-    """Nobody may see a session end, so its age counts from when it was last seen to live."""
-    for folder in limits.folders(root(settings)):
-        age = time.time() - limits.last_in_use(folder)
-        if age < NOTED_EVERY or writer_control.is_alive(folder):
+    """Delete the journals that are too old, and the oldest while all together are too large.
+
+    Nobody may see a session end, so a journal's age counts from when it was last seen alive.
+    """
+    for folder in files.folders(_root(settings)):
+        age = time.time() - files.last_in_use(folder)
+        if age < TOUCH_INTERVAL or files.has_writer(folder):
             continue
         with suppress(OSError, LaterFormat):
             if (described := about(folder)) and is_alive(described):
                 os.utime(os.path.join(folder, files.ABOUT))
-            elif age > limits.KEPT_FOR:
-                limits.remove(folder)
+            elif age > KEPT_FOR:
+                files.remove(folder)
     with suppress(OSError):
-        limits.make_room(root(settings))
+        files.make_room(_root(settings))
 
 
 def _storable(name: str) -> str:
     return name.encode(errors="replace").decode()
+
+
+def _root(settings: Settings) -> str:
+    return str(settings.journals_dir)

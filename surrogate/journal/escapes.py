@@ -1,20 +1,19 @@
-"""Control characters and escape sequences, as what they do to a Page.
+"""A terminal emulator: control characters and escape sequences, applied to a LineBuffer.
 
-Shortcuts past the drawing of each character, for the two kinds of output that come in floods.
+Two kinds of output come in floods, plain lines and progress bars. Each has a shortcut past the
+drawing of single characters.
 """
 
 import re
 
-from surrogate.journal.line_buffer import LineBuffer
-from surrogate.model.widths import cells
+from surrogate.journal.line_buffer import LineBuffer, width_of
 
-CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-MANY = 16
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+MANY_FRAMES = 16  # A progress bar that is redrawn this often in one read takes the shortcut.
 
 _PLAIN_BYTES = bytes({*b"\t\n", *range(0x20, 0x100)} - {0x7F, 0xC2})  # 0xC2 may begin a control.
 _FRAME = r"(?>(?:\x1b\[2?K)?)[^\x00-\x1f\x7f-\x9f]*+(?>(?:\x1b\[K)?)\r"
-_FRAMES = re.compile(rf"\r(?>(?:{_FRAME}){{{MANY},}})")
-
+_FRAMES = re.compile(rf"\r(?>(?:{_FRAME}){{{MANY_FRAMES},}})")
 
 # A string, such as a title or an image, also ends at a line break. One that is never closed would
 # otherwise hide all that follows.
@@ -27,44 +26,9 @@ _FULL_SCREEN_MODES = {"1049", "1047", "47"}
 _ERASE_REST = "\x1b[K"
 
 
-def as_plain(text: str) -> str | None:
-    """The text without returns, if its only controls are tabs and line ends.
-
-    Nearly all output is like that, and these calls are far quicker than a pattern.
-    """
-    plain = text.replace("\r", "")
-    whole = f"\r{text}" if text.startswith("\n") else text  # The last text may have the return.
-    if plain.replace("\n", "\r\n") != whole:
-        return None
-    is_odd = plain.encode().translate(None, _PLAIN_BYTES) and CONTROL.search(plain)
-    return None if is_odd else plain
-
-
-def without_hidden_frames(text: str, width: int) -> str:
-    """The text without those states of a progress bar that a later one covers."""
-
-    def last_of(run: re.Match[str]) -> str:
-        frames = run[0].split("\r")[1:-1]
-        # Only then is a frame's length its width, and none of them wraps.
-        is_narrow = run[0].isascii() or all(cells(each) == 1 for each in set(run[0]))
-        texts = run[0].replace("\x1b[2K", "").replace("\x1b[K", "").split("\r")
-        if not is_narrow or (longest := max(map(len, texts))) > width:
-            return run[0]
-        kept, covered, has_erases = [], -1, "\x1b" in run[0]
-        for frame in reversed(frames):
-            if len(frame) > covered or "\x1b" in frame:
-                kept.append(frame)
-                covered = len(frame)
-            if "\x1b" in frame or (covered == longest and not has_erases):
-                break
-        return "\r" + "".join(f"{frame}\r" for frame in reversed(kept))
-
-    return _FRAMES.sub(last_of, text) if text.count("\r") > MANY else text
-
-
 class Terminal:
     def __init__(self) -> None:
-        self.page = LineBuffer()
+        self.buffer = LineBuffer()
         self.full_screen = False  # What is drawn on the alternate screen is passed over.
         self._unfinished = ""  # The last text ended inside this sequence.
         self._top: int | None = None  # After the screen is cleared, this line is its first.
@@ -73,7 +37,7 @@ class Terminal:
 
     def reset(self) -> None:
         """Go on from a fresh line, whatever the output so far has left unfinished."""
-        self.page.finish()
+        self.buffer.finish()
         self.full_screen = self._in_status_line = False
         self._unfinished, self._saved = "", None
 
@@ -84,16 +48,16 @@ class Terminal:
                 # Of a string, which may be megabytes long, only the opening matters.
                 text, self._unfinished = text[:last], found[0][:2] if found[1] else found[0]
             text = _COLOUR_OR_STRING.sub("", text)
-        if self.page.is_at_end and not (self.full_screen or self._in_status_line):
+        if self.buffer.is_at_end and not (self.full_screen or self._in_status_line):
             # Compilers and grep erase the rest of the row after each colour, where it is empty.
             has_idle_erases = "\x1b" in text and not text.startswith(_ERASE_REST)
             lines, end, rest = text.rpartition("\n")
             lines = lines.replace(_ERASE_REST, "") if has_idle_erases else lines
-            if plain := as_plain(lines + end):
-                self.page.add(plain)
+            if plain := _as_plain(lines + end):
+                self.buffer.add(plain)
                 text = rest
         text = text.replace("\r\n", "\n").replace("\r\n", "\n")
-        text, place = without_hidden_frames(text, self.page.width), 0
+        text, place = without_hidden_frames(text, self.buffer.width), 0
         while place < len(text):
             place = self._skip(text, place) if self.full_screen else self._draw(text, place)
 
@@ -104,12 +68,12 @@ class Terminal:
 
     def _draw(self, text: str, place: int) -> int:
         """Write the text up to the next control, and obey that."""
-        control = CONTROL.search(text, place)
+        control = _CONTROL.search(text, place)
         if plain := text[place : control.start() if control else None]:
             if self._in_status_line:
                 _, end, plain = plain.partition("\n")
                 plain, self._in_status_line = end + plain, not end
-            self.page.add(plain)
+            self.buffer.add(plain)
         if control is None:
             return len(text)
         sequence = _SEQUENCE.match(text, control.start())
@@ -120,26 +84,26 @@ class Terminal:
         return (sequence or control).end()
 
     def _obey(self, control: str) -> None:
-        page = self.page
+        buffer = self.buffer
         if control == "\x1b8":
             self._in_status_line = False
             if self._saved:
-                page.to_line(*self._saved)
+                buffer.to_line(*self._saved)
             self._saved = None
         elif self._in_status_line:
             return
         elif control == "\r":
-            page.to_column(0)
+            buffer.to_column(0)
         elif control == "\b":
-            page.to_column(page.column - 1)
+            buffer.to_column(buffer.column - 1)
         elif control in ("\v", "\f", "\x1bD"):
-            page.down(1)
+            buffer.down(1)
         elif control == "\x1bE":
-            page.add("\n")
+            buffer.add("\n")
         elif control == "\x1bM":
-            page.up(1)
+            buffer.up(1)
         elif control == "\x1b7":
-            self._saved = page.line_number, page.column
+            self._saved = buffer.line_number, buffer.column
         elif control == "\x1bc":
             self._clear()
 
@@ -152,59 +116,94 @@ class Terminal:
         elif not self._in_status_line and not parameters.strip("0123456789;"):
             first, second = (int(word[:6] or 0) for word in [*words, ""][:2])
             if final in "Hfd":
-                self._go_to(first or 1, self.page.column if final == "d" else (second or 1) - 1)
+                self._go_to(first or 1, self.buffer.column if final == "d" else (second or 1) - 1)
             elif final in "JK":
                 self._erase(final, first)
             else:
                 self._edit(final, first or 1)
 
     def _edit(self, final: str, count: int) -> None:
-        page = self.page
+        buffer = self.buffer
         if final in "AF":
-            page.up(count)
+            buffer.up(count)
         elif final in "BE":
-            page.down(count)
+            buffer.down(count)
         elif final in "CD":
-            page.to_column(page.column + (count if final == "C" else -count))
+            buffer.to_column(buffer.column + (count if final == "C" else -count))
         elif final in "G`":
-            page.to_column(count - 1)
+            buffer.to_column(count - 1)
         elif final == "X":
-            page.blank(0, count)
+            buffer.blank(0, count)
         elif final == "@":
-            page.insert_blanks(count)
+            buffer.insert_blanks(count)
         elif final == "P":
-            page.delete(count)
+            buffer.delete(count)
         elif final == "b":
-            page.repeat(count)
+            buffer.repeat(count)
         if final in "EF":
-            page.to_column(0)
+            buffer.to_column(0)
 
     def _erase(self, final: str, how: int) -> None:
-        page = self.page
+        buffer = self.buffer
         if how == 1:
-            page.blank(-page.column, page.column + 1)
+            buffer.blank(-buffer.column, buffer.column + 1)
         elif final == "K":
-            page.erase_row() if how else page.erase_rest_of_row()
-        elif how == 2 or (not how and page.line_number == self._top and not page.before_cursor):
+            buffer.erase_row() if how else buffer.erase_rest_of_row()
+        elif how == 2 or (not how and buffer.line_number == self._top and not buffer.before_cursor):
             self._clear()
         elif not how:
-            page.erase_below()
+            buffer.erase_below()
 
     def _clear(self) -> None:
-        """What a person has read stays in the journal."""
-        self.page.finish()
-        self._top = self.page.line_number
+        """Start a fresh screen. What a person has read stays in the journal."""
+        self.buffer.finish()
+        self._top = self.buffer.line_number
 
     def _go_to(self, row: int, column: int) -> None:
-        """Where a row of the screen lies among the lines is known only after it was cleared."""
-        page = self.page
-        is_known = self._top is not None and page.line_number - self._top < page.height
-        if self._saved and self._saved[0] == page.line_number:
+        """Move to a row of the screen. Which line that is, is known only after a clear."""
+        buffer = self.buffer
+        is_known = self._top is not None and buffer.line_number - self._top < buffer.height
+        if self._saved and self._saved[0] == buffer.line_number:
             self._in_status_line = True  # It comes back here, as apt does from its progress bar.
-        elif is_known and page.to_line(self._top or 0, 0):
-            page.down(row - 1)
-            page.to_column(column)
+        elif is_known and buffer.to_line(self._top or 0, 0):
+            buffer.down(row - 1)
+            buffer.to_column(column)
         else:
-            page.finish()
-            self._top = page.line_number if row == 1 else None
-            page.to_column(column)
+            buffer.finish()
+            self._top = buffer.line_number if row == 1 else None
+            buffer.to_column(column)
+
+
+def _as_plain(text: str) -> str | None:
+    """The text without returns, if its only controls are tabs and line ends.
+
+    Nearly all output is like that, and these calls are far quicker than a pattern.
+    """
+    plain = text.replace("\r", "")
+    whole = f"\r{text}" if text.startswith("\n") else text  # The last text may have the return.
+    if plain.replace("\n", "\r\n") != whole:
+        return None
+    is_odd = plain.encode().translate(None, _PLAIN_BYTES) and _CONTROL.search(plain)
+    return None if is_odd else plain
+
+
+def without_hidden_frames(text: str, width: int) -> str:
+    """The text without those states of a progress bar that a later one covers."""
+
+    def last_of(run: re.Match[str]) -> str:
+        frames = run[0].split("\r")[1:-1]
+        # Only then is a frame's length its width, and none of them wraps.
+        is_narrow = run[0].isascii() or all(width_of(each) == 1 for each in set(run[0]))
+        texts = run[0].replace("\x1b[2K", "").replace("\x1b[K", "").split("\r")
+        if not is_narrow or (longest := max(map(len, texts))) > width:
+            return run[0]
+        kept, covered, has_erases = [], -1, "\x1b" in run[0]
+        for frame in reversed(frames):
+            if len(frame) > covered or "\x1b" in frame:
+                kept.append(frame)
+                covered = len(frame)
+            if "\x1b" in frame or (covered == longest and not has_erases):
+                break
+        return "\r" + "".join(f"{frame}\r" for frame in reversed(kept))
+
+    return _FRAMES.sub(last_of, text) if text.count("\r") > MANY_FRAMES else text

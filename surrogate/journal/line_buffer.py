@@ -1,20 +1,18 @@
 """The last lines of a terminal, which a program can still draw over.
 
-It holds whole lines, not rows, so a wrapped line stays one line. The width only tells where in a
-line a row begins.
+The buffer holds whole lines, not rows, so a wrapped line stays one line. The width only tells where
+in a line a row begins.
 """
 
+import unicodedata
 from functools import lru_cache
 from itertools import takewhile
 
-from surrogate.model.widths import cells
+from surrogate.journal.files import OPEN_LINES
 
-OPEN_LINES = 64  # So many lines can still change. Earlier ones are finished.
-OPEN_CHARS = 256 * 1024
-LONGEST_LINE = 1024 * 1024  # A longer line loses its middle. It is counted in columns.
+OPEN_CHARS = 256 * 1024  # Open lines beyond this size are finished early.
+LONGEST_LINE = 1024 * 1024  # A line of more columns loses its middle.
 TAB = 8
-
-_width_of = lru_cache(4096)(cells)
 
 
 class LineBuffer:
@@ -28,7 +26,7 @@ class LineBuffer:
         self._cells: list[str] = []
         self._x = self._y = 0
         self._has_written = False  # After a write the cursor stays in a row that it has filled.
-        self._start, self._cut = "", 0  # These are an overlong line's start and the columns lost.
+        self._start, self._cut = "", 0  # An overlong line's start and the columns lost.
         self._first = 0  # So many lines came before the first in `_lines`.
 
     @property
@@ -106,14 +104,15 @@ class LineBuffer:
         for _ in range(min(count, self.height)):
             row += self.width
             if row >= len(self._cells):
-                self._lines += [""] * (self._y == len(self._lines) - 1)
+                if self._y == len(self._lines) - 1:
+                    self._lines.append("")
                 self._enter(self._y + 1)
                 row = 0
         self._go(row + column)
-        self._let_go()
+        self._finish_oldest()
 
     def to_line(self, number: int, column: int) -> bool:
-        """False if that line is finished."""
+        """Move the cursor to this line and column. False if that line is finished."""
         if not 0 <= number - self._first < len(self._lines):
             return False
         self._enter(number - self._first)
@@ -165,12 +164,12 @@ class LineBuffer:
 
     @property
     def _column_on_screen(self) -> int:
-        """After a write that has filled its row, `column` is one past the last."""
+        """The cursor's column as shown. `column` is one more after a write has filled its row."""
         return min(self.column, self.width - 1)
 
     @property
     def _row_start(self) -> int:
-        x = max(0, self._x - self._has_written)
+        x = max(0, self._x - 1) if self._has_written else self._x
         return x - x % self.width
 
     def _go(self, x: int) -> None:
@@ -183,7 +182,7 @@ class LineBuffer:
                     self._put(_tab(self._x))
                 else:  # Over other text, a tab only moves the cursor.
                     self._x += len(_tab(self._x))
-            for mark in takewhile(lambda character: not _width_of(character), piece):
+            for mark in takewhile(lambda character: not width_of(character), piece):
                 if 0 < self._x <= len(self._cells):
                     _combine(self._cells, self._x, mark)
             if columns := _columns(piece):
@@ -204,7 +203,7 @@ class LineBuffer:
         return (max(0, len(self._cells) - 1) // self.width + 1) * self.width
 
     def _join_next_line(self) -> None:
-        """Text that wraps goes on over the row below."""
+        """Take the line below into the cursor's, since text that wraps goes on over it."""
         room, below = self._room, _columns(self._lines.pop(self._y + 1).expandtabs(TAB))
         self._cells += [*" " * (room - len(self._cells)), *(below or " ")]
 
@@ -214,13 +213,13 @@ class LineBuffer:
         surplus = self._row_start - quarter
         if not self._cut:
             self._start, self._cut = "".join(self._cells[:quarter]), -quarter
-            self._let_go(everything=True)
+            self._finish_oldest(everything=True)
             self.before_long_line = self.take_finished()
         self._cut, self._x = self._cut + surplus, self._x - surplus
         self._replace(0, surplus, [])
 
     def _replace(self, start: int, stop: int, columns: list[str]) -> None:
-        """What is left of a wide character or a tab that loses a column turns into spaces."""
+        """Replace these columns. The rest of a cut wide character or tab turns into spaces."""
         line = self._cells
         for edge in (start, stop):
             if 0 < edge < len(line) and not line[edge]:
@@ -258,14 +257,14 @@ class LineBuffer:
             self._go(column)
 
     def _add_whole_lines(self, text: str) -> None:
-        """Most output takes this path, which does no work for each line."""
+        """Append whole lines with no work for each. Most output takes this path."""
         if " \n" in text or ("\t" in text and "\t\n" in text):
             text = "\n".join([line.rstrip(" \t") for line in text.split("\n")])
         self._lines[-1:] = [*text.rstrip(" \t").rsplit("\n", OPEN_LINES), ""]
         self._y = len(self._lines) - 1
-        self._let_go()
+        self._finish_oldest()
 
-    def _let_go(self, everything: bool = False) -> None:
+    def _finish_oldest(self, everything: bool = False) -> None:
         count = self._y if everything else min(max(0, len(self._lines) - OPEN_LINES), self._y)
         size = sum(map(len, self._lines[count : self._y]))
         while size > OPEN_CHARS:
@@ -274,6 +273,16 @@ class LineBuffer:
             self._finished.append("\n".join(self._lines[:count]) + "\n")
             del self._lines[:count]
             self._y, self._first = self._y - count, self._first + count
+
+
+@lru_cache(4096)
+def width_of(character: str) -> int:
+    """How many columns a character takes. Importing wcwidth would double a writer's memory."""
+    # In decomposed Hangul, a vowel and a final consonant join the consonant before them.
+    is_jamo = "\u1160" <= character <= "\u11ff" or "\ud7b0" <= character <= "\ud7ff"
+    if is_jamo or unicodedata.category(character) in ("Mn", "Me", "Cf"):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1
 
 
 def _tab(x: int) -> list[str]:
@@ -285,7 +294,7 @@ def _columns(text: str) -> list[str]:
         return list(text)
     columns: list[str] = []
     for character in text:
-        if width := _width_of(character):
+        if width := width_of(character):
             columns += (character, "")[:width]
         elif columns:
             _combine(columns, len(columns), character)
@@ -294,6 +303,6 @@ def _columns(text: str) -> list[str]:
 
 def _combine(columns: list[str], end: int, mark: str) -> None:
     """Add a mark of no width to the character before `end`. A terminal too keeps only a few."""
-    place = end - 1 - (end > 1 and not columns[end - 1])
+    place = end - 2 if end > 1 and not columns[end - 1] else end - 1
     if columns[place] and len(columns[place]) < 32:
         columns[place] += mark

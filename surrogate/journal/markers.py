@@ -1,4 +1,4 @@
-"""What `run` makes a shell print around a command, and how to take that out of the output again."""
+"""The markers that `run` makes a shell print around a command, and taking them out again."""
 
 import re
 
@@ -31,6 +31,7 @@ def without_markers(lines: list[str]) -> list[str]:
 
 
 def with_plain_commands(lines: list[str]) -> list[str]:
+    """The lines, with each command line of `run` cut down to its prompt and its command."""
     kept: list[str] = []
     number = 0
     while number < len(lines):
@@ -45,7 +46,7 @@ def with_plain_commands(lines: list[str]) -> list[str]:
 
 
 def _rest_of(typed: str, later: list[str]) -> list[str]:
-    """A shell may draw one command line as several. If its end is not among them, none is its."""
+    """The later lines over which a shell has drawn this command line, if its end is among them."""
     for count, line in enumerate([*later, ""]):
         if re.search(_CLOSING, typed[typed.find("eval ") :]):
             return later[:count]
@@ -56,7 +57,7 @@ def _rest_of(typed: str, later: list[str]) -> list[str]:
 
 
 def split_prompt(line: str) -> tuple[str, str]:
-    """What stands before a command line of `run`, and that line; or "" for any other."""
+    """Split a command line of `run` into its prompt and the rest. Any other line has no rest."""
     for opening in _OPENINGS if "[run" in line else ():
         prompt, found, rest = line.partition(opening)
         if found:

@@ -18,9 +18,10 @@ from surrogate.system import paths, processes
 
 
 def add(session: Session) -> None:
-    """Call it before a writer starts. A journal that an earlier release began is left out.
+    """Note that the session's journal is to be redacted. Call this before a writer starts.
 
-    One that was redacted too early, by a call that could not see its process, is due once more.
+    A journal that an earlier release began is left out. One that was redacted too early, by a call
+    that could not see its process, is due once more.
     """
     folder, journal = _folder(session.settings), session.journal_folder
     if files.put_drafts_in_place(journal) or not files.size_of(journal, files.ABOUT):
@@ -30,7 +31,10 @@ def add(session: Session) -> None:
 
 
 def redact_ended(settings: Settings) -> None:
-    """A failure is left for the next call. Until then, `log` masks what it reads."""
+    """Redact the journal of each session that has gone.
+
+    A failure is left for the next call. Until then, `log` masks what it reads.
+    """
     folder = _folder(settings)
     with suppress(OSError):
         for name in os.listdir(folder):
@@ -44,7 +48,7 @@ def redact_ended(settings: Settings) -> None:
 
 @contextmanager
 def kept_exact(sessions: Iterable[Session]) -> Iterator[None]:
-    """Their journals are not redacted during this block, so that a wait gets the exact output."""
+    """Keep these sessions' journals from being redacted, so that a wait gets the exact output."""
     with ExitStack() as heads:
         for session in sessions:
             with suppress(OSError):

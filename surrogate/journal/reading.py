@@ -1,9 +1,8 @@
-"""Cursors: a place in a journal, as an opaque word.
+"""Reading a journal: a snapshot of its lines, numbered from 1, and cursors that point into it.
 
-A program can draw over its last lines, so a line number alone could pass over new output. A cursor
-also holds checksums of the lines before it, and gives again those that have changed.
-
-A journal as it stood at one moment. Its lines are numbered from 1.
+A cursor is an opaque word. A program can draw over its last lines, so a line number alone could
+skip new output. A cursor also holds checksums of the lines before it, and gives again those that
+have changed.
 """
 
 import os
@@ -16,24 +15,21 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple, Self
 
-from surrogate.journal import catalog, files, limits, writer_control
-from surrogate.journal.files import Head, Mark
-from surrogate.journal.line_buffer import OPEN_LINES
+from surrogate.journal import catalog, files, writer_control
+from surrogate.journal.files import OPEN_LINES, Head, Mark
 from surrogate.model.errors import BadInput, Failed
 from surrogate.system import diagnostics
 
 LISTED_GAPS = 5
 DAMAGED = "[… this line is missing from the journal's files …]"
-
-
 NOW = "now"  # `--since` takes this in place of a cursor.
 
 # Counted back from the cursor, the lines between two of these share a checksum. A prompt of several
 # rows may be drawn anew, so each of the last lines has its own.
 _EDGES = (*range(9), 16, OPEN_LINES)
 _OLDER_EDGES = (0, 1, 2, 4, 16, OPEN_LINES)  # Cursors from release 250e42e have these.
-_CODE = "bad-cursor"
-_FORM = r"[0-9a-f]{6}\.[0-9]{1,12}\.[0-9]{1,8}\.(?:[0-9a-f]{20}){1,2}"
+_BAD_CURSOR = "bad-cursor"
+_CURSOR_FORM = r"[0-9a-f]{6}\.[0-9]{1,12}\.[0-9]{1,8}\.(?:[0-9a-f]{20}){1,2}"
 
 
 class Command(NamedTuple):
@@ -68,7 +64,10 @@ class Lines:
 
 
 class Journal(Lines):
-    """Its segments are opened at once, so that none is dropped from under a reader."""
+    """A journal as it stood at one moment.
+
+    All segments are opened at once, so that the writer can drop none from under a reader.
+    """
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -81,7 +80,7 @@ class Journal(Lines):
         folder = self.folder
         self.is_redacted_on_disk = files.put_drafts_in_place(folder)
         # The writer is asked for first, since one that ends leaves a head that says so.
-        is_alive, self.head = writer_control.is_alive(folder), head_of(folder)
+        is_alive, self.head = files.has_writer(folder), head_of(folder)
         head = self.head
         self._late_gaps: list[Mark] = []  # The writer could not put these into the files.
         self.keeps = head.keeps if is_alive else files.NOTHING
@@ -123,7 +122,8 @@ class Journal(Lines):
     @property
     def finished(self) -> int:
         """The number of the first line that has no end yet."""
-        return self.kept.stop - bool(self.head.unfinished and not self.was_killed)
+        is_open = self.head.unfinished and not self.was_killed
+        return self.kept.stop - 1 if is_open else self.kept.stop
 
     @property
     def is_whole_now(self) -> bool:
@@ -161,7 +161,7 @@ class Journal(Lines):
         """Say which of these lines it lacks, and give their number as far as that is known."""
         dropped = len(range(wanted.start, min(wanted.stop, self.kept.start)))
         if dropped:
-            limit = f"{limits.JOURNAL_BYTES // limits.MIB} MiB"
+            limit = f"{files.JOURNAL_BYTES // files.MIB} MiB"
             diagnostics.warn(
                 f"the journal keeps its last {limit}, so it begins at line {self.kept.start}"
             )
@@ -174,7 +174,10 @@ class Journal(Lines):
         return dropped + sum(max(0, gap.number) for gap in gaps)
 
     def command(self, command_id: str | None) -> Command | None:
-        """With no id, the last. One whose end is not marked goes on to the next start."""
+        """The command from `run` with this id, or with None the last.
+
+        One whose end is not marked goes on to the next start.
+        """
         starts = [mark for mark in self._marks if mark.kind == files.START]
         own = [mark for mark in starts if command_id in (None, mark.words)]
         if not own:
@@ -196,7 +199,7 @@ class Journal(Lines):
         return [m for m in files.read_marks(self.folder) if m.line <= self.head.next_line]
 
     def _segment(self, index: int, count: int) -> bytes:
-        """Exactly so many lines, even from a file that a crash has cut short."""
+        """Read a segment as exactly `count` lines, even if a crash has cut it short."""
         descriptor = self._descriptors[index]
         is_last = self._firsts[index] == self.head.segment
         size = self.head.size if is_last else os.fstat(descriptor).st_size
@@ -209,7 +212,7 @@ class Journal(Lines):
 
 
 def caught_up(folder: str, opened: type[Journal] = Journal) -> Journal:
-    """The journal with all that was printed before this call."""
+    """Open the journal once it has all that was printed before this call."""
     head_of(folder)
     if not writer_control.ask(folder):
         diagnostics.warn("the journal's writer does not catch up, so its latest lines are missing")
@@ -228,26 +231,28 @@ def decoded(block: bytes) -> list[str]:
 
 
 class Place(NamedTuple):
-    line: int  # This is the first line that holds something new.
+    """Where the output after a cursor begins."""
+
+    line: int  # The first line that holds something new.
     seen: int = 0  # So many of its characters are not new.
 
 
 def make_cursor(journal: Journal, stop: int) -> str:
-    """The place just before the line with this number."""
+    """A cursor for the place just before the line with this number."""
     lines = journal.text(range(stop - OPEN_LINES, stop))
     checks = "".join(_checksums(lines, _EDGES))
-    return f"{_name(journal)}.{stop}.{_length(journal, lines, stop)}.{checks}"
+    return f"{_journal_id(journal)}.{stop}.{_last_length(journal, lines, stop)}.{checks}"
 
 
 def check_cursor(cursor: str) -> None:
-    if not (isinstance(cursor, str) and re.fullmatch(_FORM, cursor)):
+    if not (isinstance(cursor, str) and re.fullmatch(_CURSOR_FORM, cursor)):
         raise BadInput(
-            f"{str(cursor)[:80]!r} is no cursor; `log`, `run` and `wait` give one", _CODE
+            f"{str(cursor)[:80]!r} is no cursor; `log`, `run` and `wait` give one", _BAD_CURSOR
         )
 
 
 def is_cursor_of(journal: Journal, cursor: str) -> bool:
-    return cursor.partition(".")[0] == _name(journal)
+    return cursor.partition(".")[0] == _journal_id(journal)
 
 
 def stop_of_cursor(cursor: str) -> int:
@@ -259,7 +264,7 @@ def place_of_cursor(journal: Journal, cursor: str) -> Place:
     check_cursor(cursor)
     if not is_cursor_of(journal, cursor):
         message = "the cursor is from another journal: another session's, or one that was removed"
-        raise BadInput(message, _CODE)
+        raise BadInput(message, _BAD_CURSOR)
     _, number, length, stored = cursor.split(".")
     stop, seen = int(number), int(length)
     start = max(1, stop - OPEN_LINES)
@@ -267,7 +272,7 @@ def place_of_cursor(journal: Journal, cursor: str) -> Place:
         return Place(stop)
     lines = journal.text(range(start, stop))
     lines += ["\0"] * (stop - start - len(lines))  # These have been erased.
-    has_grown = _length(journal, lines, stop) > seen
+    has_grown = _last_length(journal, lines, stop) > seen
     edges = _EDGES if len(stored) == 4 * (len(_EDGES) - 1) else _OLDER_EDGES
     now = _checksums([*lines[:-1], lines[-1][:seen]] if has_grown else lines, edges)
     # No checksum of a secret is kept, so a group with a masked line is taken to be as it was.
@@ -282,8 +287,8 @@ def place_of_cursor(journal: Journal, cursor: str) -> Place:
     return Place(stop - 1, seen) if has_grown else Place(stop)
 
 
-def _length(journal: Journal, lines: list[str], stop: int) -> int:
-    """That of the last line, as it was printed."""
+def _last_length(journal: Journal, lines: list[str], stop: int) -> int:
+    """The length of the last line as it was printed, before any masking."""
     length = len(lines[-1]) if lines else 0
     return journal.lengths_of_masked(range(stop - 1, stop)).get(stop - 1, length)
 
@@ -294,7 +299,7 @@ def _checksums(lines: list[str], edges: tuple[int, ...]) -> list[str]:
     return [f"{crc_hqx(group.encode(), 0xFFFF):04x}" for group in groups]
 
 
-def _name(journal: Journal) -> str:
-    """A session whose journal was deleted may get another, so its key alone would not do."""
+def _journal_id(journal: Journal) -> str:
+    """Identify the journal in a cursor. The key would not do: a session can get a second one."""
     began = journal.about["began"] if journal.about else 0
     return f"{crc32(f'{os.path.basename(journal.folder)} {began}'.encode()) >> 8:06x}"

@@ -1,6 +1,6 @@
-"""Redacting a journal on disk. files.py says how that is one atomic step.
+"""Masks the secrets in a journal whose session has gone: as it is read, and then on disk.
 
-A journal whose secrets are masked as it is read. Each line keeps its number.
+files.py says how the rewrite is one atomic step.
 """
 
 import fcntl
@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from surrogate.audit import redact, wrapped_secrets
-from surrogate.journal import catalog, files, limits, reading, writer_control
+from surrogate.journal import catalog, files, reading, writer_control
 from surrogate.journal.reading import Journal, decoded
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
@@ -19,14 +19,14 @@ from surrogate.system import diagnostics, paths, programs, sandbox
 # Lines are masked in fixed batches, so that a line reads the same whichever range is asked for.
 BATCH = 1000
 CONTEXT = 200  # A private key has fewer lines than this.
-
-
-AT_ONCE = 256 * 1024  # A larger journal would hold up the call, so a helper rewrites it.
+AT_ONCE = 256 * 1024  # A larger journal would hold up the call, so another process rewrites it.
 WRITER_TIMEOUT = 1.0
 NICENESS = 10
 
 
 class Redacted(Journal):
+    """A journal whose secrets are masked as it is read. Each line keeps its number."""
+
     def __init__(self, folder: str) -> None:
         super().__init__(folder)
         self._batches: dict[int, dict[int, tuple[str, int]]] = {}
@@ -46,7 +46,7 @@ class Redacted(Journal):
         return now | super().lengths_of_masked(wanted)
 
     def _masked(self, wanted: range) -> dict[int, tuple[str, int]]:
-        """For each of these lines that has a secret: the masked line, and its length before."""
+        """The masked text and former length of each of these lines that has a secret."""
         wanted = self.within(wanted)
         if self.is_redacted_on_disk or not wanted:
             return {}
@@ -65,7 +65,7 @@ class Redacted(Journal):
 
 
 def _without_secrets(lines: list[str]) -> list[str]:
-    """Within a line, all that the audit log would mask. Beyond it, only the rest of a secret."""
+    """Mask all that the audit log would within a line, and across lines only a secret's rest."""
     text = "\n".join(lines)
     if not (redact.has_clue(text) and (found := wrapped_secrets.by_rules(text, 0))):
         return lines
@@ -73,35 +73,36 @@ def _without_secrets(lines: list[str]) -> list[str]:
     return redact.masked(text, found).split("\n")
 
 
-def begin(settings: Settings, folder: str, note: str) -> None:
-    """`note` is removed once it is done. Nothing is done while a wait or a writer needs it."""
+def begin(settings: Settings, folder: str, pending_file: str) -> None:
+    """Redact the journal on disk, unless a wait or a writer needs it. `pending_file` then goes."""
     if sandbox.inside(settings):  # There, every session seems to have gone.
         return
     # What is wrong with this journal is no news for the call, which is about something else.
     with suppress(OSError, Error), diagnostics.collected_warnings():
         if not files.size_of(folder, files.HEAD):
-            return os.unlink(note)
-        catalog.about(folder), reading.head_of(folder)  # These refuse a later format.
+            return os.unlink(pending_file)
+        catalog.about(folder)  # This and the head raise if a later release wrote them.
+        reading.head_of(folder)
         writer_control.ask(folder, longest=WRITER_TIMEOUT)
-        if writer_control.is_alive(folder):
+        if files.has_writer(folder):
             return
         with open(os.path.join(folder, files.HEAD), "rb") as head:
             fcntl.flock(head, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if files.size(folder) <= AT_ONCE:
-                return rewrite(folder, note)
-            argv = programs.own_module(__name__, folder, note)
+                return rewrite(folder, pending_file)
+            argv = programs.own_module(__name__, folder, pending_file)
             programs.leave_running(argv, head.fileno(), settings.environment)  # It has the lock.
 
 
-def main(folder: str, note: str) -> None:
+def main(folder: str, pending_file: str) -> None:
     os.nice(NICENESS)
     os.chdir("/")  # Any other folder could not be unmounted.
-    rewrite(folder, note)
+    rewrite(folder, pending_file)
 
 
-def rewrite(folder: str, note: str) -> None:
-    """Its caller holds the lock on the head."""
-    last_used = limits.last_in_use(folder)
+def rewrite(folder: str, pending_file: str) -> None:
+    """Redact the journal's files. The caller holds the lock on the head."""
+    last_used = files.last_in_use(folder)
     try:
         with Redacted(folder) as journal:
             if not journal.is_redacted_on_disk:
@@ -111,11 +112,11 @@ def rewrite(folder: str, note: str) -> None:
     finally:
         for name in (files.HEAD, ""):  # Its days are counted from its session's end.
             os.utime(os.path.join(folder, name), (last_used, last_used))
-    os.unlink(note)
+    os.unlink(pending_file)
 
 
 def _drop_unread(journal: Redacted) -> None:
-    """A killed writer can leave text that its head does not count, and a killed rewrite drafts."""
+    """Delete what no reader sees: a killed writer's uncounted text, a killed rewrite's drafts."""
     folder, head = Path(journal.folder), journal.head
     later = [files.segment_name(first) for first in files.segments(journal.folder)]
     last = files.segment_name(head.segment)
@@ -134,7 +135,8 @@ def _commit(journal: Redacted) -> None:
             if journal.lengths_of_masked(range(first, first + block.count(b"\n"))):
                 _draft(folder, files.segment_name(first), data := files.HEADER + block)
                 head = head._replace(size=len(data)) if first == head.segment else head
-        start = head.next_line + bool(head.unwritten)  # A gap's line stands before the open lines.
+        # A gap's line stands before the open lines.
+        start = head.next_line + 1 if head.unwritten else head.next_line
         if lengths:
             head = head._replace(lines=journal.text(range(start, start + len(head.lines))))
             _draft(folder, files.HEAD, head.encoded().ljust(files.HEAD_BYTES))
@@ -146,5 +148,5 @@ def _commit(journal: Redacted) -> None:
 
 
 def _draft(folder: Path, name: str, data: bytes) -> None:
-    limits.leave_room(str(folder), len(data))
+    files.leave_room(str(folder), len(data))
     paths.replace_file(folder / f"{name}{files.DRAFT}", data, synced=True)

@@ -1,11 +1,8 @@
 """The program that writes one journal. It lives until its session, or its one command, ends.
 
-Where a writer gets a session's bytes. Each host hands it an open connection as stdin.
-
-Output that has been taken from the host, and is yet to be drawn.
-
-tmux and zmx keep in memory whatever their reader has not taken. So the writer takes everything at
-once, and if it cannot keep up, it drops output and says so.
+The host hands it the session's output as stdin. tmux and zmx keep in memory whatever their reader
+has not taken. So the writer takes everything at once, and if it cannot keep up, it drops output and
+says so.
 """
 
 import fcntl
@@ -15,7 +12,7 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from surrogate.journal import files, limits
+from surrogate.journal import files
 from surrogate.journal.recorder import Appender, Recorder
 
 PIECE = 256 * 1024
@@ -26,12 +23,10 @@ _ZMX_HEADER, _ZMX_OUTPUT = 8, 1
 _FULL_BYTES, _FULL_MESSAGES = 6 * 1024, 32
 REFILLS_WITHIN = 0.25  # A daemon sends what it has held back this soon after it gets room.
 
-
-LONGEST_BACKLOG = 16 * limits.MIB
+LONGEST_BACKLOG = 16 * files.MIB
 # A disk that stalls brings a burst, which is soon worked off. So for this many seconds, output
 # beyond the limit is left with the host.
 BACKLOG_TIMEOUT = 3.0
-
 
 FLOOD = 64 * 1024  # After a reading of this size, the host may hold more than it could send.
 SMALLEST_PIECE = 4096
@@ -43,9 +38,18 @@ GATHER = 0.002
 PIECE_TIME = 0.002  # Output is drawn in pieces of this length, so the host is never left waiting.
 FLOOD_QUIET, FLOOD_TIMEOUT = 0.02, 0.1
 PUBLISH_INTERVAL = 0.05  # Readers see a flood advance this often.
-PROMPT_STANDS = 0.3
+PROMPT_STANDS = 0.3  # A prompt that stays this long ends a command that printed no marker.
 COMMAND_STARTS_WITHIN = 20.0  # A `run` that typed nothing leaves its writer for this long.
 ENDS_WITHIN = 0.3  # A session's process and terminal go this soon after tmux has let go.
+
+
+def main(folder: str, keeps: str, pid: str, device: str, *zmx_socket: str) -> None:
+    source = ZmxSocket(*zmx_socket) if zmx_socket else Pipe()
+    os.nice(NICENESS)
+    os.chdir("/")  # Any other folder could not be unmounted.
+    fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)  # One writer only.
+    Writer(folder, keeps, int(pid), device, source).run()
+    os._exit(0)  # The next command's writer may be starting, and needs the lock at once.
 
 
 class Pipe:
@@ -59,7 +63,7 @@ class Pipe:
         os.set_blocking(self.descriptor, False)
 
     def read(self) -> bytes | None:
-        """None if nothing waits."""
+        """The next output, or None if none waits."""
         try:
             data = os.read(self.descriptor, PIECE)
         except BlockingIOError:
@@ -83,7 +87,7 @@ class Pipe:
 
 
 class ZmxSocket(Pipe):
-    """A zmx daemon sends the output to every client, also to one that asks for nothing.
+    """A client of a zmx daemon, which sends the output even to one that asks for nothing.
 
     `zmx tail` is such a client, but it drops every byte outside ASCII, and lets through the rest
     of any escape sequence that spans two messages.
@@ -118,11 +122,11 @@ class ZmxSocket(Pipe):
 
     @property
     def may_lack_end(self) -> bool:
-        """At its end a daemon writes once more without waiting, and drops what does not fit."""
+        """Whether the socket was full. A daemon that ends drops what does not fit."""
         return bool(self._unread) or self._was_full
 
     def reconnect(self) -> bool:
-        """`zmx detach` closes the connection of every client."""
+        """Connect again after `zmx detach`, which closes the connection of every client."""
         import socket
 
         with socket.socket(socket.AF_UNIX) as link:
@@ -134,7 +138,10 @@ class ZmxSocket(Pipe):
         return True
 
     def _is_same_socket(self) -> bool:
-        """A restart can take the name while the old session's process is still a zombie."""
+        """Whether the socket is still this session's.
+
+        A restart can take the name while the old session's process is still a zombie.
+        """
         try:
             return os.stat(self._path).st_mtime_ns == self._made
         except OSError:
@@ -142,6 +149,8 @@ class ZmxSocket(Pipe):
 
 
 class Backlog:
+    """Output that has been taken from the host, and is yet to be drawn."""
+
     def __init__(self) -> None:
         self.size = 0
         self.passed = 0  # So many bytes have left it, whether they were taken or dropped.
@@ -158,7 +167,7 @@ class Backlog:
         return time.monotonic() - self._behind_since < BACKLOG_TIMEOUT
 
     def drop_older_half(self) -> int:
-        """It gives the number of lines that went."""
+        """Drop the older half, and return how many lines went."""
         lines = 0
         while self.size > LONGEST_BACKLOG // 2:
             lines += self.take(LONGEST_BACKLOG).count(b"\n")
@@ -186,14 +195,14 @@ class Writer:
         # It is open for writing too, or it would read as ended whenever nobody is asking.
         self._requests = os.open(os.path.join(folder, files.REQUESTS), os.O_RDWR | os.O_NONBLOCK)
         appender = Appender(folder)
-        self._scribe = Recorder(appender, keeps)
+        self._recorder = Recorder(appender, keeps)
         if appender.previous.keeps != files.NOTHING:
             appender.append("".join(f"{line}\n" for line in appender.previous.lines))
             appender.gap(-1, files.KILLED)
 
     def run(self) -> None:
         self._measure()
-        self._scribe.feed(files.read(self._folder, files.STARTING))
+        self._recorder.feed(files.read(self._folder, files.STARTING))
         self._publish()
         os.unlink(os.path.join(self._folder, files.STARTING))
         while not self._is_over:
@@ -201,44 +210,44 @@ class Writer:
             if not self._is_more_coming():
                 self._publish()
         self._source.close()  # Once the journal shows its end, the host must be free for another.
-        self._scribe.publish(self._caught_up)
+        self._recorder.publish(self._caught_up)
 
     @property
     def _is_over(self) -> bool:
-        return self._scribe.keeps == files.NOTHING
+        return self._recorder.keeps == files.NOTHING
 
     def _step(self) -> None:
-        scribe, watched = self._scribe, [self._source.descriptor, self._requests]
-        ready, _, _ = select.select(watched, [], [], self._patience())
+        recorder, watched = self._recorder, [self._source.descriptor, self._requests]
+        ready, _, _ = select.select(watched, [], [], self._select_timeout())
         if self._requests in ready:
             self._answer()
         elif ready or self._backlog.size or self._source.may_lack_end:
             self._take_in()
-        elif scribe.may_be_at_prompt:
-            scribe.end_at_prompt()
-        if scribe.awaits_command and time.monotonic() - self._asked >= COMMAND_STARTS_WITHIN:
-            scribe.stop()
+        elif recorder.may_be_at_prompt:
+            recorder.end_at_prompt()
+        if recorder.awaits_command and time.monotonic() - self._asked >= COMMAND_STARTS_WITHIN:
+            recorder.stop()
         if self._source.has_ended and not (self._backlog.size or self._is_over):
             self._after_hang_up()
 
-    def _patience(self) -> float | None:
-        """With nothing to wait for but output, the writer sleeps and costs no processor time."""
+    def _select_timeout(self) -> float | None:
+        """How long to sleep. With only output to wait for there is no limit, so idling is free."""
         if self._backlog.size:
             return 0.0
         if self._source.may_lack_end:
             return REFILLS_WITHIN
-        if self._scribe.awaits_command:
+        if self._recorder.awaits_command:
             return COMMAND_STARTS_WITHIN
-        return PROMPT_STANDS if self._scribe.may_be_at_prompt else None
+        return PROMPT_STANDS if self._recorder.may_be_at_prompt else None
 
     def _answer(self) -> None:
         requests, asked = os.read(self._requests, 65536), time.monotonic_ns()
         self._asked = time.monotonic()
         if files.KEEP_ALL in requests:
-            self._scribe.keeps = files.ALL
+            self._recorder.keeps = files.ALL
         self._catch_up()
         if files.AT_PROMPT in requests:
-            self._scribe.end_at_prompt()
+            self._recorder.end_at_prompt()
         if files.STOP in requests and not self._is_over:
             self._stop("the journal was stopped")
         self._caught_up = asked
@@ -264,7 +273,7 @@ class Writer:
         goal = backlog.passed + backlog.size
         while backlog.passed < goal and not self._is_over:
             began = time.process_time()
-            self._scribe.feed(backlog.take(self._piece))
+            self._recorder.feed(backlog.take(self._piece))
             is_slow = time.process_time() - began > PIECE_TIME
             fitting = self._piece // 2 if is_slow else self._piece * 2
             self._piece = max(SMALLEST_PIECE, min(fitting, PIECE))
@@ -281,12 +290,12 @@ class Writer:
                 break
             if backlog.size >= LONGEST_BACKLOG:
                 lost = backlog.drop_older_half()
-                self._scribe.gap(lost or -1, "the output came faster than it could be drawn")
+                self._recorder.gap(lost or -1, "the output came faster than it could be drawn")
             if (data := self._source.read()) is None:
                 break
             if data and self._was_cut_off:
                 self._was_cut_off = False
-                self._scribe.gap(-1, "`zmx detach` cut the writer off for a moment")
+                self._recorder.gap(-1, "`zmx detach` cut the writer off for a moment")
             if data:
                 backlog.add(data)
                 size += len(data)
@@ -299,11 +308,9 @@ class Writer:
             time.sleep(GATHER)
         return bool(self._backlog.size) or self._has_output(0)
 
-    def _has_output(self, patience: float) -> bool:
+    def _has_output(self, timeout: float) -> bool:
         source = self._source
-        return not source.has_ended and bool(
-            select.select([source.descriptor], [], [], patience)[0]
-        )
+        return not source.has_ended and bool(select.select([source.descriptor], [], [], timeout)[0])
 
     def _after_hang_up(self) -> None:
         self._publish()
@@ -317,11 +324,11 @@ class Writer:
             time.sleep(GATHER)
         if self._source.may_lack_end:
             return self._stop("zmx ended in a flood, and may not have sent its last lines")
-        self._scribe.stop()
+        self._recorder.stop()
 
     def _stop(self, cause: str) -> None:
-        self._scribe.gap(-1, cause)
-        self._scribe.stop()
+        self._recorder.gap(-1, cause)
+        self._recorder.stop()
 
     def _session_lives(self) -> bool:
         with suppress(OSError):
@@ -329,26 +336,17 @@ class Writer:
         return False
 
     def _measure(self) -> None:
-        """The device is not kept open, since that would keep its session from ending."""
+        """Read the terminal's size. Kept open, the device would keep its session from ending."""
         with suppress(OSError):
             device = os.open(self._device, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
             try:
                 width, height = os.get_terminal_size(device)
             finally:
                 os.close(device)
-            page = self._scribe.terminal.page
-            page.width, page.height = width or page.width, height or page.height
+            buffer = self._recorder.terminal.buffer
+            buffer.width, buffer.height = width or buffer.width, height or buffer.height
 
     def _publish(self) -> None:
         if not self._is_over:
-            self._scribe.publish(self._caught_up)
+            self._recorder.publish(self._caught_up)
             self._published = time.monotonic()
-
-
-def main(folder: str, keeps: str, pid: str, device: str, *zmx_socket: str) -> None:
-    source = ZmxSocket(*zmx_socket) if zmx_socket else Pipe()
-    os.nice(NICENESS)
-    os.chdir("/")  # Any other folder could not be unmounted.
-    fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)  # One writer only.
-    Writer(folder, keeps, int(pid), device, source).run()
-    os._exit(0)

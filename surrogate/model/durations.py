@@ -18,7 +18,7 @@ def parse(text: str, bare_unit: float = 1.0) -> float:
 
 
 def seconds_of(duration: float | str) -> float:
-    """For the API, which takes a number of seconds or a text such as "30min"."""
+    """The seconds in an argument of the API, which is a number or a text such as "30min"."""
     if isinstance(duration, str):
         return parse(duration)
     if not (isinstance(duration, int | float) and 0 <= duration < math.inf):

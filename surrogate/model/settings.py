@@ -71,20 +71,20 @@ class Settings:
 
     @cached_property
     def tmux_folder(self) -> str:
-        """Here `tmux -L NAME` has its socket."""
+        """The folder in which `tmux -L NAME` has its socket."""
         parent = os.path.join(self.folder or "/", self.environment.get("TMUX_TMPDIR") or "/tmp")
         return os.path.join(os.path.realpath(parent), f"tmux-{os.getuid()}")
 
     @cached_property
     def tmux_socket(self) -> str:
-        """That of the caller's server, which a plain `tmux` reaches."""
+        """The socket of the caller's server, which a plain `tmux` reaches."""
         if named := self.environment.get("TMUX", "").partition(",")[0]:
             return os.path.realpath(os.path.join(self.folder or "/", named))
         return os.path.realpath(os.path.join(self.tmux_folder, DEFAULT_SERVER))
 
     @cached_property
     def typing(self) -> Typing:
-        """These are checked at first use, so that a bad value does not stop `read` or `pause`."""
+        """How to type. It is checked at first use, so a bad value stops no `read` or `pause`."""
         delay = "SURROGATE_TYPE_ENTER_DELAY_SECS"
         is_adaptive = self._value(delay, "adaptive") == "adaptive"
         label = self._choice("SURROGATE_LABEL", "on", "verbose", "off")
@@ -127,7 +127,7 @@ class Settings:
 
 
 def absolute(path: str, folder: str | None) -> str:
-    """Like `os.path.abspath`, but from `folder`. It says so if that is needed and was deleted."""
+    """Make a path absolute from `folder`, or raise if that is needed and was deleted (None)."""
     if folder is None and not os.path.isabs(path):
         raise Failed("no-folder", "the working folder has been deleted; `cd` to one that exists")
     return os.path.normpath(os.path.join(folder or "/", path))

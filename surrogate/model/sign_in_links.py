@@ -13,10 +13,10 @@ KEY_OPENING = "sgkey_"  # A browser's key starts with this. No terminal ever sho
 BLANK = "\xa0"
 
 _BODY = r"(?>(?:\s*+[A-Z2-7]){1,64})"
-_INTERVAL = r"\s*+"
+_SPACE = r"\s*+"
 _TOKEN = (
-    rf"{_INTERVAL.join(OPENING)}({_BODY})",
-    rf"{_INTERVAL.join(reversed(CLOSING))}({_BODY})",  # This one is sought in the reversed text.
+    rf"{_SPACE.join(OPENING)}({_BODY})",
+    rf"{_SPACE.join(reversed(CLOSING))}({_BODY})",  # This one is sought in the reversed text.
 )
 _BLOCKS = rf"[▀▄█{BLANK} \n]{{16,}}"
 
@@ -24,7 +24,7 @@ _BLOCKS = rf"[▀▄█{BLANK} \n]{{16,}}"
 def masked(text: str, is_wrapped: bool = True) -> str:
     """The text with each token and QR code blotted out. Every character keeps its place.
 
-    Whole lines need not be joined for the first search, which matters in a flood.
+    Without `is_wrapped` the first search does not join the lines, which saves time in a flood.
     """
     joined = text.replace("\n", "") if is_wrapped else text
     if "_" in text and (OPENING in joined or CLOSING in joined):

@@ -1,4 +1,4 @@
-"""Text that goes into a terminal or comes out of one.
+"""Checking and cleaning text that goes into a terminal or comes out of one.
 
 Bookends are the tags around a message to an agent. They name its sender and its record.
 """
@@ -15,14 +15,14 @@ from surrogate.model.errors import BadInput
 MAX_BYTES = 128 * 1024
 OPENING = "[SURROGATE from="
 CLOSING = "[/SURROGATE]"
-SENDER = r"[\w+@.-]+"  # This is an alias, perhaps with its tmux server and its machine.
+SENDER = r"[\w+@.-]+"  # An alias, perhaps with its tmux server and its machine.
 
 # These are invisible, so a forger could hide them inside a bookend.
-_INTERVAL = r"[\s\u00ad\u200b-\u200f\u2060\ufeff]*+"
-_BOOKEND = rf"(?i)\[(?={_INTERVAL}/?{_INTERVAL}{_INTERVAL.join('surrogate')})"
+_INVISIBLE = r"[\s\u00ad\u200b-\u200f\u2060\ufeff]*+"
+_BOOKEND = rf"(?i)\[(?={_INVISIBLE}/?{_INVISIBLE}{_INVISIBLE.join('surrogate')})"
 _CONTROL = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]"  # This is a CSI sequence.
-    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # This is an OSC sequence or another string.
+    r"\x1b\[[0-?]*[ -/]*[@-~]"  # A CSI sequence.
+    r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # An OSC sequence or another string.
     r"|\x1b[ -/]*[0-~]"
     r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
 )
@@ -66,7 +66,7 @@ def too_long() -> BadInput:
 
 
 def with_breaks(text: str, keep: bool) -> str:
-    """If line breaks are kept, each becomes LF. If not, each break or tab becomes a space."""
+    """The text with each line break as LF, or without `keep` each break and tab as a space."""
     for line_break in ("\r\n", "\r", "\u2028", "\u2029"):
         text = text.replace(line_break, "\n")
     return text if keep else text.replace("\n", " ").replace("\t", " ")
@@ -93,7 +93,7 @@ def plain(text: str) -> str:
 
 
 def legible(text: str) -> str:
-    """Like `plain`, but it spells out invisible characters, as in `\\u202e`."""
+    """The text without control sequences, and with invisible characters spelled as `\\u202e`."""
     text = plain(text)
     if text.isascii():
         return text
@@ -108,7 +108,7 @@ def _is_invisible(character: str, before: str) -> bool:
 
 
 def on_host(host: str | None, session: str | None) -> str:
-    """The name of a session on another tmux server has its host in it already."""
+    """Spell a session as `host:name`. One on another tmux server has its host in its name."""
     return str(session) if re.match(r"tmux/.+:", session or "") else f"{host}:{session}"
 
 
@@ -122,5 +122,5 @@ def digest(text: str) -> int:
 
 
 def digest_of_words(text: str) -> int:
-    """This finds a message that has no bookend in a transcript."""
+    """A digest that ignores white space, to find a message with no bookend in a transcript."""
     return digest(squeezed(text))

@@ -24,7 +24,7 @@ from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.hosts import holder, naming
-from surrogate.journal import catalog, excerpts, files, limits, markers, reading, writer_control
+from surrogate.journal import catalog, excerpts, files, markers, reading, writer_control
 from surrogate.journal.reading import Command, Journal, Lines
 from surrogate.model.actions import Action, Trait
 from surrogate.model.caller import Context
@@ -103,7 +103,7 @@ def start(context: Context, name: str) -> Receipt:
         channel.permit().use(Trait.KEEPS_OUTPUT)
         journaling.keep_all(channel)
         folder = channel.seen.session.journal_folder
-        if not (writer_control.ask(folder) and writer_control.is_alive(folder)):
+        if not (writer_control.ask(folder) and files.has_writer(folder)):
             raise Failed("no-journal", f"the writer for {channel.call.alias} did not start")
     return channel.receipt()._replace(next=[channel.call.command("log")])
 
@@ -130,7 +130,7 @@ def delete(context: Context, name: str) -> Receipt:
         if channel.memory.get("journal") == files.ALL:
             channel.remember({"journal": files.COMMAND})
         _end_writer(channel)
-        limits.remove(target.folder)
+        files.remove(target.folder)
     return channel.receipt()
 
 
@@ -251,11 +251,11 @@ def follow(context: Context, name: str, query: Query, timeout: float = math.inf)
 
     def look() -> Log | None:
         nonlocal query, version
-        has_ended, latest = _has_ended(target), writer_control.version(target.folder)
+        has_ended, latest = _has_ended(target), files.head_version(target.folder)
         if not catalog.about(target.folder):
             raise _no_journal(target)
         is_last = has_ended or not deadline.left()
-        state = latest, writer_control.is_alive(target.folder)
+        state = latest, files.has_writer(target.folder)
         if state == version and not is_last:
             return None
         kind, waits = _kind(target), version is None or is_last
@@ -266,7 +266,7 @@ def follow(context: Context, name: str, query: Query, timeout: float = math.inf)
 
     while True:
         if batch := polling.until(
-            look, deadline.left(), partial(writer_control.version, target.folder)
+            look, deadline.left(), partial(files.head_version, target.folder)
         ):
             yield batch
             if batch.ended or not deadline.left():

@@ -5,7 +5,7 @@ from heapq import merge
 
 from surrogate.detect import watermarks
 from surrogate.detect.watermarks import Redraw
-from surrogate.journal import excerpts, reading, writer_control
+from surrogate.journal import excerpts, files, reading
 from surrogate.journal.reading import Journal, Place
 from surrogate.store.session_state import Watermark
 from surrogate.system.patterns import Pattern
@@ -42,7 +42,7 @@ class JournalSearch:
 
     def look(self) -> str | None:
         """It costs one small read while the journal stands still."""
-        if self.line is None and (version := writer_control.version(self._folder)) != self._version:
+        if self.line is None and (version := files.head_version(self._folder)) != self._version:
             self._version = version
             with Journal(self._folder) as journal:
                 self._search(journal)

@@ -11,7 +11,7 @@ from surrogate import hosts
 from surrogate.detect import jobs, prompts, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.hosts import naming
-from surrogate.journal import catalog, markers, reading, writer_control
+from surrogate.journal import catalog, files, markers, reading
 from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Ended, Failed, command
@@ -146,8 +146,8 @@ def for_silence(session: Session, seconds: float, timeout: float) -> Outcome:
 def _news(session: Session, longest_sleep: float) -> polling.News:
     folder = session.journal_folder
     return polling.News(
-        lambda: writer_control.version(folder),
-        lambda: longest_sleep * writer_control.is_alive(folder),
+        lambda: files.head_version(folder),
+        lambda: longest_sleep * files.has_writer(folder),
     )
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from surrogate.detect import jobs, prompts, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.gateway import job_ends
-from surrogate.journal import files, markers, writer_control
+from surrogate.journal import files, markers
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, command
 from surrogate.model.results import Exit
@@ -184,13 +184,13 @@ class Watch:
         return state.quick_reading(self.seen.session), files.size_of(self._journal, files.MARKS)
 
     def version(self) -> object:
-        return self._turn.version() if self._turn else writer_control.version(self._journal)
+        return self._turn.version() if self._turn else files.head_version(self._journal)
 
     def longest_sleep(self) -> float:
         """Whatever a session shows reaches its journal. A transcript may not tell of a dialog."""
         if self._turn:
             return DIALOG_WITHIN * (self._turn.awaits_end and self.seen.status == Status.RUNNING)
-        return polling.LONGEST_SLEEP * writer_control.is_alive(self._journal)
+        return polling.LONGEST_SLEEP * files.has_writer(self._journal)
 
     def _of_agent(self, seen: Observation) -> Outcome | None:
         from surrogate.waiting.turn import TurnWatch

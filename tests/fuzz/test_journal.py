@@ -31,7 +31,7 @@ def printed(chance):
 
 def journal(folder):
     writing = Writing(folder)
-    writing.scribe.terminal.page.width, writing.scribe.terminal.page.height = 20, 6
+    writing.recorder.terminal.buffer.width, writing.recorder.terminal.buffer.height = 20, 6
     return writing
 
 

@@ -9,7 +9,7 @@ import time
 import pytest
 from support.world import SHELLS, eventually
 
-from surrogate.journal import limits
+from surrogate.journal import files
 
 DAY = 24 * 3600
 
@@ -123,7 +123,7 @@ def test_the_cap_keeps_the_end_and_says_what_it_dropped(world):
     assert ran["start_lost"] and ran["output"].endswith("0640000") and "64 MiB" in said(found)
     assert int(found["text"][:110]) == found["dropped_lines"] + 1
     kept = sum(file.stat().st_size for file in world.journal_of("shell").glob("*.txt"))
-    assert 62 * limits.MIB < kept <= 64 * limits.MIB
+    assert 62 * files.MIB < kept <= 64 * files.MIB
 
 
 def test_a_burst_after_a_stall_loses_nothing(world):
@@ -185,7 +185,7 @@ def test_past_a_gibibyte_the_oldest_go_first(world):
             if f'"{name}"' in (f / "about.json").read_text()
         )
         with (folder / "sparse").open("w") as file:
-            file.truncate(400 * limits.MIB)
+            file.truncate(400 * files.MIB)
         aged(folder, days)
     assert names(world) == ["writing", "newest"]
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from support.writing import END, ID, START, Writing
 
 from surrogate.detect import jobs
-from surrogate.journal import escapes, excerpts, files, limits, line_buffer
+from surrogate.journal import escapes, excerpts, files, line_buffer
 from surrogate.journal.escapes import Terminal
 from surrogate.journal.reading import Journal, Lines
 from surrogate.model.errors import Failed
@@ -24,11 +24,11 @@ WIDTH = 20
 
 def drawn(*pieces):
     terminal = Terminal()
-    terminal.page.width, terminal.page.height = WIDTH, 50
+    terminal.buffer.width, terminal.buffer.height = WIDTH, 50
     for piece in pieces:
         terminal.feed(piece)
-    terminal.page.finish()
-    return terminal.page.take_finished().split("\n")[:-1]
+    terminal.buffer.finish()
+    return terminal.buffer.take_finished().split("\n")[:-1]
 
 
 CASES = {
@@ -75,10 +75,10 @@ def test_within_a_row_it_agrees_with_a_terminal_emulator(pieces):
     screen = pyte.Screen(180, 26)
     pyte.Stream(screen).feed("".join(pieces[:25]))
     terminal = Terminal()
-    terminal.page.width, terminal.page.height = 180, 26
+    terminal.buffer.width, terminal.buffer.height = 180, 26
     terminal.feed("".join(pieces[:25]))
     shown = "\n".join(row.rstrip() for row in screen.display).rstrip()
-    assert "\n".join(terminal.page.open_lines()[0]).rstrip() == shown
+    assert "\n".join(terminal.buffer.open_lines()[0]).rstrip() == shown
 
 
 @given(
@@ -89,7 +89,7 @@ def test_where_the_stream_is_cut_changes_nothing(pieces, chance):
     for most in (len(data) + 1, 9):
         with tempfile.TemporaryDirectory() as folder:
             writing, rest = Writing(folder), data
-            writing.scribe.terminal.page.width = WIDTH
+            writing.recorder.terminal.buffer.width = WIDTH
             while rest:
                 size = most if most > 9 else chance.randint(1, most)
                 writing.feed(rest[:size])
@@ -105,7 +105,7 @@ FRAME = st.tuples(
 ).map("".join)
 
 
-@given(st.text("x", max_size=30), st.lists(FRAME, min_size=escapes.MANY + 2, max_size=30))
+@given(st.text("x", max_size=30), st.lists(FRAME, min_size=escapes.MANY_FRAMES + 2, max_size=30))
 def test_passing_over_hidden_frames_changes_nothing(before, states):
     pieces = [before, *(f"\r{state}" for state in states)]
     assert drawn("".join(pieces)) == drawn(*pieces)
@@ -171,9 +171,9 @@ def test_a_cursor_gives_what_is_new_and_what_was_drawn_over(tmp_path):
 @given(st.data())
 def test_ranges_give_their_lines_across_segments_and_the_cap(data):
     with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(limits, "SEGMENT_BYTES", 200)
-        patch.setattr(limits, "JOURNAL_BYTES", 1500)
-        patch.setattr(limits, "make_room", lambda root: None)
+        patch.setattr(files, "SEGMENT_BYTES", 200)
+        patch.setattr(files, "JOURNAL_BYTES", 1500)
+        patch.setattr(files, "make_room", lambda root: None)
         writing, count = Writing(folder), 0
         for size in data.draw(st.lists(st.integers(1, 40), max_size=30)):
             writing.feed("".join(f"{n}\r\n" for n in range(count + 1, count + size + 1)))
@@ -204,7 +204,7 @@ def test_an_overlong_line_keeps_its_ends_and_says_so(tmp_path):
 
 def test_a_journal_leaves_the_last_of_the_disk_to_the_audit_log(tmp_path, monkeypatch):
     writing = Writing(tmp_path)
-    disk = SimpleNamespace(f_frsize=limits.MIB, f_blocks=1000, f_bavail=15)
+    disk = SimpleNamespace(f_frsize=files.MIB, f_blocks=1000, f_bavail=15)
     monkeypatch.setattr(os, "statvfs", lambda folder: disk)
     writing.feed(f"{START}one\r\ntwo\r\n{END}")
     disk.f_bavail = 17

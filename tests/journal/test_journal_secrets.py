@@ -13,7 +13,7 @@ from support.world import SHELLS, eventually
 from support.writing import Writing
 
 from surrogate.audit.redact import MASK
-from surrogate.journal import files, limits, reading, redaction
+from surrogate.journal import files, reading, redaction
 from surrogate.journal.reading import Journal
 from surrogate.journal.redaction import BATCH, Redacted
 
@@ -106,7 +106,7 @@ def read(folder, kind=Journal):
 
 
 def test_secrets_of_several_lines_go_across_segments_and_other_lines_stay(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "SEGMENT_BYTES", 500)
+    monkeypatch.setattr(files, "SEGMENT_BYTES", 500)
     rng, filler = random.Random(2), [f"line {n}" for n in range(BATCH - 10)]
     body = [invented(rng, 64) for _ in range(20)]
     begin, end = (f"-----{word} RSA " + "PRIVATE KEY-----" for word in ("BEGIN", "END"))
@@ -159,4 +159,4 @@ def test_every_cursor_stays_in_place_and_the_journal_keeps_its_age(tmp_path):
     exact = places(Journal)
     assert places(Redacted) == exact
     rewrite(folder)
-    assert places(Journal) == exact and limits.last_in_use(str(folder)) == then
+    assert places(Journal) == exact and files.last_in_use(str(folder)) == then

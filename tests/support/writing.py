@@ -15,16 +15,16 @@ class Writing:
 
     def __init__(self, folder, keeps=files.ALL):
         self.folder = str(folder)
-        self.scribe = Recorder(Appender(self.folder), keeps)
+        self.recorder = Recorder(Appender(self.folder), keeps)
 
     def feed(self, text):
-        self.scribe.feed(text.encode() if isinstance(text, str) else text)
+        self.recorder.feed(text.encode() if isinstance(text, str) else text)
 
     @contextmanager
     def read(self):
-        keeps, self.scribe.keeps = self.scribe.keeps, files.NOTHING
-        self.scribe.publish(0)
-        self.scribe.keeps = keeps
+        keeps, self.recorder.keeps = self.recorder.keeps, files.NOTHING
+        self.recorder.publish(0)
+        self.recorder.keeps = keeps
         with Journal(self.folder) as journal:
             yield journal
 
