@@ -16,7 +16,6 @@ A session's folder is named for its origin, so the messages stay with it through
 is named `PLACE-ID.json`, and ends in `.taken` while a courier types it.
 """
 
-import fcntl
 import os
 import time
 from collections.abc import Iterator
@@ -28,6 +27,7 @@ from surrogate import store
 from surrogate.model.caller import BroughtPolicy, Visitor
 from surrogate.model.settings import Settings
 from surrogate.store.session_state import Agent, KnownSession
+from surrogate.system import locks
 
 VERSION = 1
 MOST = 100  # At most so many messages wait for one session.
@@ -57,7 +57,7 @@ class Sender(TypedDict):
 
 
 class Queued(TypedDict):
-    v: int
+    v: NotRequired[int]
     id: str
     text: str
     file: str  # The text came from this file.
@@ -69,6 +69,9 @@ class Queued(TypedDict):
     target: KnownSession
     agent: int  # It is for the agent with this pid. With 0, its session had yet to show one.
     sender: Sender
+
+
+_MESSAGES = store.RecordKind("queue", Queued)
 
 
 def folder(settings: Settings, origin: str) -> Path:
@@ -99,7 +102,7 @@ def find(settings: Settings, message_id: str) -> Path | None:
 def read(file: Path) -> Queued | None:
     """None if it has left the queue, or is damaged."""
     for state in (file.suffix, WAITING, TAKEN):  # A courier may rename it at any moment.
-        if message := store.read_if_whole(file.with_suffix(state), Queued):
+        if message := _MESSAGES.read_if_whole(file.with_suffix(state)):
             return message
     return None
 
@@ -110,7 +113,7 @@ def add(queue: Path, message: Queued) -> Path:
         place = int(last) + 1 if last.isdecimal() else 1
         file = queue / f"{place:012}-{message['id']}{WAITING}"
         queue.parent.mkdir(mode=0o700, exist_ok=True)
-        store.write(file, message, synced=True)
+        _MESSAGES.write(file, message, synced=True)
     return file
 
 
@@ -138,7 +141,7 @@ def rewrite(file: Path, message: Queued) -> None:
     """Replace a message, unless it has left the queue or is being typed."""
     with _locked(file.parent):
         if file.with_suffix(WAITING).exists():
-            store.write(file.with_suffix(WAITING), message, synced=True)
+            _MESSAGES.write(file.with_suffix(WAITING), message, synced=True)
 
 
 @contextmanager
@@ -170,15 +173,7 @@ def held_by_draft(queue: Path) -> float:
 def lock_for_courier(queue: Path) -> int | None:
     """A descriptor that makes its holder the queue's one courier. None if it needs none."""
     with _locked(queue):
-        if not queue.is_dir():
-            return None
-        lock = os.open(queue / _COURIER_LOCK, os.O_RDONLY | os.O_CREAT, 0o600)
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(lock)
-            return None
-        return lock
+        return locks.open_locked(queue / _COURIER_LOCK) if queue.is_dir() else None
 
 
 def close(queue: Path) -> bool:

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from surrogate import store
 from surrogate.agents import folders
@@ -39,7 +39,7 @@ _IN_DOUBT = "uncertain", f"{_CAUSE}, but its daemon still may; read first", Deli
 
 
 class Undelivered(TypedDict):
-    v: int
+    v: NotRequired[int]
     id: str
     origin: str
     target: KnownSession
@@ -50,8 +50,16 @@ class Undelivered(TypedDict):
     ended: float
 
 
+_NOTES = store.RecordKind(
+    "undelivered",
+    Undelivered,
+    lifetime=KEPT_FOR,
+    is_live=lambda note: time.time() - note["ended"] < KEPT_FOR,
+)
+
+
 def add(settings: Settings, note: Undelivered) -> None:
-    store.write(_file(settings, note["id"]), note)
+    _NOTES.write(_file(settings, note["id"]), note)
 
 
 def remove(settings: Settings, message_id: str) -> None:
@@ -95,7 +103,6 @@ def report_unread(old: Session, remembered: Memory) -> list[str]:
             warnings.append(f"the message id={action.id} from {sender}: {cause}")
             timeline.end_undelivered(old.settings, action.id, reason, cause, delivery)
             note = Undelivered(
-                v=VERSION,
                 id=action.id,
                 origin=session_state.origin(old, remembered),
                 target=session_state.reference(old),

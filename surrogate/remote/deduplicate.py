@@ -8,7 +8,6 @@ and the result. It is only ever appended to, and whoever runs the call holds its
 
 import math
 import os
-import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -27,59 +26,56 @@ from surrogate.model.results.session import Attempt
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery
 from surrogate.remote import wire
-from surrogate.system import locks, paths, polling
-
-VERSION = 1
-
+from surrogate.system import paths, polling
+from surrogate.system.json_io import Record
 
 CHECKS_EVERY = 0.25  # A request looks this often, in seconds, for a later one under its id.
 _OF_SCREEN = ("dialog", "tail", "prompt", "output", "reply")
 
 
+class _CallFiles(store.RecordKind[Record]):
+    """The files of far calls. Each is appended to and never replaced, so it is its own lock."""
+
+    def read(self, file: Path) -> Record:
+        """All values of each key, in the order of their lines. A torn line is left out."""
+        noted: Record = {}
+        for line in filter(None, file.read_bytes().splitlines()):
+            with suppress(ValueError):
+                self.check_format(file, entry := wire.parsed(line))
+                for key, value in entry.items():
+                    noted.setdefault(key, []).append(value)
+        return noted
+
+    def lock_of(self, file: Path) -> Path:
+        return file
+
+
+_CALLS = _CallFiles(
+    "calls", Record, lifetime=idempotency.KEPT_FOR, sweeps_every=HOUR, suffix=".jsonl"
+)
+
+
 class FarCall:
+    """The notes on one call from another machine."""
+
     def __init__(self, settings: Settings, machine: str, record_id: str) -> None:
-        folder = settings.state_dir / "calls"
-        paths.make_folder(folder)
-        self._file = folder / f"{text.digest(machine):x}-{record_id}.jsonl"
+        self._file = _CALLS.file(settings, f"{text.digest(machine):x}-{record_id}")
+        paths.make_folder(self._file.parent)
         with suppress(FileNotFoundError):
-            _entries(self._file)  # Nothing may be added to a file of a later format.
-        if store.is_due_for_sweep(folder):
-            _expire(folder)
+            _CALLS.read(self._file)  # Nothing may be added to a file of a later format.
+        _CALLS.sweep(settings)
 
     def note(self, kind: str, value: object) -> None:
-        """Each line starts afresh, so one that a crash has torn spoils no other."""
+        """Append a line. It begins with a line end, so one that a crash tore spoils no other."""
         with open(os.open(self._file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "ab") as file:
-            file.write(b"\n" + wire.line({"v": VERSION, kind: value}))
+            file.write(b"\n" + wire.line({"v": _CALLS.version, kind: value}))
 
     def noted(self, kind: str) -> list[Any]:
-        return [entry[kind] for entry in _entries(self._file) if kind in entry]
+        return list(_CALLS.read(self._file).get(kind, []))
 
     def held(self) -> AbstractContextManager[None]:
-        """It waits for as long as an earlier request runs, or its own caller stays."""
-        return locks.held(self._file, math.inf)
-
-
-def _entries(file: Path) -> list[Mapping[str, Any]]:
-    entries: list[Mapping[str, Any]] = []
-    for line in file.read_bytes().splitlines():
-        with suppress(ValueError):
-            entries += [wire.parsed(line)] if line else []
-    for entry in entries:
-        store.check_format(file, entry)
-    return entries
-
-
-def _expire(folder: Path) -> None:
-    def is_old(file: Path) -> bool:
-        return time.time() - file.stat().st_mtime > idempotency.KEPT_FOR
-
-    for file in folder.glob("*.jsonl"):
-        with suppress(OSError, Error):
-            if is_old(file):
-                with locks.held(file, timeout=0):
-                    _entries(file)  # This raises for a later format.
-                    if is_old(file):  # A request may have come just before the lock.
-                        file.unlink()
+        """Lock the call. This waits while an earlier request runs, unless its own caller leaves."""
+        return _CALLS.locked(self._file, math.inf)
 
 
 class Deduplicator:

@@ -4,8 +4,6 @@ Each is one line of JSON. A login can print anything, so the far end's lines sta
 The caller answers each of the far end's beats with an empty line.
 """
 
-import json
-import os
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TypedDict
@@ -14,6 +12,7 @@ from surrogate.model import results, views
 from surrogate.model.caller import BroughtPolicy, Visitor, Wait
 from surrogate.model.results import Frozen, audit_log, fleet, machine, session
 from surrogate.model.states import Delivery, Kind, Status
+from surrogate.system import json_io
 
 PROTOCOL = 1
 MARKER = b"surrogate-far-end "
@@ -131,16 +130,14 @@ class Request(TypedDict):
 
 
 def line(content: Mapping[str, object]) -> bytes:
-    """orjson would refuse a name or a path that is not UTF-8."""
-    return json.dumps(content, default=_plain, separators=(",", ":")).encode() + b"\n"
+    return json_io.dumps(content) + b"\n"
 
 
 def parsed(data: bytes) -> dict[str, Any]:
-    """It raises ValueError for anything but an object."""
-    with suppress(RecursionError):
-        if isinstance(content := json.loads(data), dict):
-            return content
-    raise ValueError("it is no JSON object")
+    """The object on a line. Raises ValueError for anything else."""
+    if not isinstance(content := json_io.loads(data), dict):
+        raise ValueError("it is no JSON object")
+    return content
 
 
 def encoded(value: object) -> object:
@@ -168,11 +165,3 @@ def decoded(value: Any) -> Any:
         with suppress(ValueError):
             values[key] = _ENUMS[key](values[key])
     return kind(**values)
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, os.PathLike):
-        return os.fsdecode(value)
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"a {type(value).__name__} cannot be sent to another machine")

@@ -1,89 +1,261 @@
-"""What surrogate keeps on disk between calls, apart from the audit log.
+"""The record store: what surrogate keeps between calls, as one JSON file for each record.
 
-Files follow XDG on macOS too, so platformdirs is not used.
+A kind of record is declared once, as a `RecordKind`, with its folder, shape, version and lifetime.
 
-The JSON files of the state folder: checking them, locking them, and setting damage aside.
+| What a file holds        | Reading it         | Writing it         | `sweep`           |
+|--------------------------|--------------------|--------------------|-------------------|
+| this version             | the record         | replaces it        | deletes it if old |
+| an earlier version       | migrates it        | replaces it        | deletes it if old |
+| a later version          | raises LaterFormat | raises LaterFormat | leaves it         |
+| anything else            | raises Damaged     | replaces it        | deletes it if old |
+
+A write replaces the whole file at once, so reading needs no lock. A change that depends on what
+was read goes inside `locked`. Folders follow XDG on macOS too, so platformdirs is not used.
 """
 
+import math
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
-from surrogate.model.durations import HOUR
-from surrogate.model.errors import LaterFormat, TimedOut
+from surrogate.model.errors import Error, LaterFormat, TimedOut
 from surrogate.model.settings import Settings
-from surrogate.system import diagnostics, json_io, locks, paths
+from surrogate.system import diagnostics, json_io, locks, paths, polling
+from surrogate.system.json_io import Record
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Mapping[str, object])
 
-LATEST_FORMAT = 1  # No file that this release writes has a higher `v`.
-
-# One call reads a session's file many times, and the same bytes need only one check.
-_last_checked: dict[type, bytes] = {}
+LOCK_TIMEOUT = 5.0  # A longer wait for a lock tries less often, and can be cancelled.
+LONG_RETRY_INTERVAL = 0.02
 
 
 class Damaged(Exception):
     """The file is there, but does not hold what surrogate wrote."""
 
 
-def read(path: Path, shape: type[T]) -> T | None:
-    """The file's content, which has the keys and types of `shape`; None if there is no file.
+class RecordKind(Generic[T]):
+    """One kind of record, and the reading, writing and expiry of its files.
 
-    Raises Damaged, or LaterFormat.
+    - `folder` is inside the state folder. `shape` is a TypedDict, which needs no key `v`.
+    - `version` is stored as `v`, unless `stores_version` is off. A file with no `v` has version 1.
+    - `migrations` maps each earlier version to what turns its content into the next version's.
+    - `lifetime` is how long after its last write `sweep` may delete a file, in seconds.
+    - `is_live` tells whether a record still counts. One that does is never swept, and one that
+      does not reads as missing.
+    - `sweeps_every` makes `sweep` do nothing more often than this, for a folder with many files.
     """
-    try:
-        stored = path.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
+
+    def __init__(
+        self,
+        folder: str,
+        shape: type[T],
+        *,
+        version: int = 1,
+        stores_version: bool = True,
+        migrations: Mapping[int, Callable[[Record], Record]] | None = None,
+        lifetime: float = math.inf,
+        is_live: Callable[[T], bool] | None = None,
+        sweeps_every: float = 0.0,
+        suffix: str = ".json",
+    ) -> None:
+        self._folder, self._suffix, self._shape = folder, suffix, shape
+        self.version, self._stores_version = version, stores_version
+        self._migrations = sorted((migrations or {}).items())
+        self._lifetime, self._is_live, self._sweeps_every = lifetime, is_live, sweeps_every
+        self._last_checked: bytes | None = None
+
+    def folder(self, settings: Settings) -> Path:
+        return settings.state_dir / self._folder
+
+    def file(self, settings: Settings, name: str) -> Path:
+        return settings.state_dir.joinpath(self._folder, name + self._suffix)
+
+    def files(self, settings: Settings) -> list[Path]:
+        return sorted(self.folder(settings).glob(f"[!.]*{self._suffix}"))
+
+    def read(self, file: Path) -> T | None:
+        """The record; None if there is no file or it is not live. Raises Damaged or LaterFormat."""
+        try:
+            stored = file.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        content = json_io.object_in(stored)
+        if content is None or not isinstance(version := content.get("v", 1), int):
+            raise Damaged
+        self.check_format(file, content)
+        try:
+            for earlier, migrate in self._migrations:
+                if version <= earlier:
+                    content = migrate(content)
+        except (LookupError, TypeError, ValueError):
+            raise Damaged from None
+        # One call reads a session's file many times, and the same bytes need only one check.
+        if stored != self._last_checked and not json_io.fits(content, self._shape):
+            raise Damaged
+        self._last_checked, record = stored, cast(T, content)
+        return record if self._is_live is None or self._is_live(record) else None
+
+    def read_if_whole(self, file: Path) -> T | None:
+        """Like `read`, but damage gives None. Use it for records whose loss needs no warning."""
+        with suppress(OSError, Damaged):
+            return self.read(file)
         return None
 
-    content = json_io.object_in(stored)
-    check_format(path, content)
-    if _last_checked.get(shape) != stored and not json_io.fits(content, shape):
-        raise Damaged
-    _last_checked[shape] = stored
-    return cast(T, content)
+    def read_each(self, files: Iterable[Path]) -> Iterator[tuple[Path, T]]:
+        """Each file that holds a record. One of a later version is left out, with a warning."""
+        for file in files:
+            try:
+                if (record := self.read_if_whole(file)) is not None:
+                    yield file, record
+            except LaterFormat as refusal:
+                diagnostics.warn(refusal.message)
+
+    def read_all(self, settings: Settings) -> dict[str, T]:
+        """All records by name, as `read_each` finds them."""
+        return {file.stem: record for file, record in self.read_each(self.files(settings))}
+
+    def write(self, file: Path, record: T, synced: bool = False) -> None:
+        """Replace the file. `synced` waits for the disk, so that it outlasts a power cut."""
+        self._check_file(file)
+        content = {"v": self.version, **record} if self._stores_version else dict(record)
+        if "v" in content:  # A record that was read has the version that it was stored with.
+            content["v"] = self.version
+        paths.replace_file(file, json_io.encoded(content), synced=synced)
+
+    def set_aside(self, settings: Settings, file: Path, replacement: T, consequence: str) -> None:
+        """Keep a copy of a damaged file, put `replacement` in its place, and warn of it."""
+        kept, where = _place_for_damaged(settings, file), "could not be set aside"
+        # If the disk is full, the file stays, and the next reader comes to the same conclusion.
+        with suppress(OSError):
+            paths.replace_file(kept, file.read_bytes())
+            self.write(file, replacement)
+            where = f"was set aside as {kept}"
+        diagnostics.warn(f"{file} is damaged and {where}; {consequence}")
+
+    def remove(self, file: Path) -> None:
+        """Delete a file and its lock. One that is in use, or has a later version, is left."""
+        with suppress(TimedOut, LaterFormat), self.locked(file):
+            self._check_file(file)
+            self._delete(file)
+
+    def sweep(self, settings: Settings) -> None:
+        """Delete the files that have expired, and their locks. One that is in use is left."""
+        folder = self.folder(settings)
+        if self._sweeps_every and not _is_due(folder / ".swept", self._sweeps_every):
+            return
+        # A caller that took a lock and then wrote nothing has left only the lock.
+        with_lock = (self.file(settings, lock.stem[1:]) for lock in folder.glob(".*.lock"))
+        for file in {*self.files(settings), *with_lock}:
+            with suppress(OSError, Error):
+                if self._has_expired(file):
+                    with self.locked(file, timeout=0):
+                        if self._has_expired(file):  # It may have been written just before.
+                            self._delete(file)
+
+    def locked(self, file: Path, timeout: float = LOCK_TIMEOUT) -> AbstractContextManager[None]:
+        """Lock one record for a change. Raises TimedOut; a timeout of 0 tries once."""
+        return _holding(self.lock_of(file), timeout)
+
+    def lock_of(self, file: Path) -> Path:
+        """The file whose lock stands for a record's. It is another, since a write replaces that."""
+        return lock_of(file)
+
+    def check_format(self, file: Path, content: Mapping[str, object] | None) -> None:
+        check_format(file, content, self.version)
+
+    def _check_file(self, file: Path) -> None:
+        with suppress(OSError):
+            self.check_format(file, json_io.object_in(file.read_bytes()))
+
+    def _has_expired(self, file: Path) -> bool:
+        """Whether the file is old and holds no live record. Raises LaterFormat."""
+        if age(file if file.exists() else self.lock_of(file)) <= self._lifetime:
+            return False
+        with suppress(Damaged):
+            return self.read(file) is None or self._is_live is None
+        return True
+
+    def _delete(self, file: Path) -> None:
+        file.unlink(missing_ok=True)
+        if (lock := self.lock_of(file)) != file:
+            lock.unlink(missing_ok=True)
 
 
-def read_if_whole(path: Path, shape: type[T]) -> T | None:
-    """Like `read`, but damage gives None. It is for files whose loss needs no warning."""
-    with suppress(OSError, Damaged):
-        return read(path, shape)
+def locked(path: Path, patience: float = LOCK_TIMEOUT) -> AbstractContextManager[None]:
+    """Lock a whole folder of records, by a file beside it. Raises TimedOut."""
+    return _holding(lock_of(path), patience)
+
+
+def lock_of(path: Path) -> Path:
+    return path.with_name(f".{path.stem}.lock")
+
+
+@contextmanager
+def _holding(lock: Path, timeout: float) -> Iterator[None]:
+    paths.make_folder(lock.parent)
+    interval, check = locks.RETRY_INTERVAL, None
+    if timeout > LOCK_TIMEOUT:
+        interval, check = LONG_RETRY_INTERVAL, polling.check_cancelled
+    with locks.on_path(lock, timeout, interval=interval, check=check) as is_held:
+        if not is_held:
+            message = f"another surrogate has held {lock} for {timeout:g} s; is one stopped?"
+            raise TimedOut("busy", message)
+        yield
+
+
+def check_format(file: Path, content: Mapping[str, object] | None, version: int = 1) -> None:
+    """Raise LaterFormat if this content of the file has a later version than `version`."""
+    if content and isinstance(stored := content.get("v"), int) and stored > version:
+        raise LaterFormat(file, stored)
+
+
+def version(path: Path) -> object:
+    """A cheap reading that changes whenever the file is written, or the folder's files change."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_mtime_ns
     return None
 
 
-def read_each(files: Iterable[Path], shape: type[T]) -> Iterator[tuple[Path, T | None]]:
-    """`read_if_whole` for a listing. A file with a later format is left out, with a warning."""
-    for file in files:
-        try:
-            yield file, read_if_whole(file, shape)
-        except LaterFormat as refusal:
-            diagnostics.warn(refusal.message)
+def age(file: Path) -> float:
+    """How many seconds ago the file was last written."""
+    return time.time() - file.stat().st_mtime
 
 
-def check_format(path: Path, content: Mapping[str, object] | None) -> None:
-    """Raise LaterFormat if a later release wrote this content of the file."""
-    if content and isinstance(number := content.get("v"), int) and number > LATEST_FORMAT:
-        raise LaterFormat(path, number)
-
-
-def _check_file(path: Path) -> None:
-
+def _is_due(mark: Path, interval: float) -> bool:
+    """True once in each interval. The mark's age tells when that last was."""
     with suppress(OSError):
-        check_format(path, json_io.object_in(path.read_bytes()))
+        if not mark.exists() or age(mark) >= interval:
+            mark.touch(mode=0o600)
+            return True
+    return False
 
 
-def write(path: Path, content: object, synced: bool = False) -> None:
-    """Replace the file, unless it has a later format."""
+def move_aside(settings: Settings, file: Path) -> None:
+    """Move a damaged file that nothing replaces to where `doctor` reports it."""
+    with suppress(FileNotFoundError):
+        content = file.read_bytes()
+        try:
+            paths.replace_file(_place_for_damaged(settings, file), content)
+        finally:
+            file.unlink()
 
-    _check_file(path)
-    paths.replace_file(path, json_io.encoded(content), synced=synced)
+
+def damaged_folder(settings: Settings) -> Path:
+    return settings.state_dir / "damaged"
+
+
+def _place_for_damaged(settings: Settings, file: Path) -> Path:
+    stamp = f"{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(2).hex()}"
+    return damaged_folder(settings) / f"{file.name}.{stamp}"
 
 
 def escaped(name: str) -> str:
-    """A path or a variable need not be UTF-8, so it is stored as one character for each byte."""
+    """The stored form of a name that need not be UTF-8: one character for each byte."""
     return os.fsencode(name).decode("latin-1")
 
 
@@ -91,71 +263,38 @@ def unescaped(stored: str) -> str:
     return os.fsdecode(stored.encode("latin-1", "replace"))
 
 
-def set_aside(settings: Settings, path: Path, replacement: object, consequence: str) -> None:
-    """Keep a copy of a damaged file, and put `replacement` in its place."""
-    kept, where = _place_for_damaged(settings, path), "could not be set aside"
-    # If the disk is full, the file stays, and the next reader comes to the same conclusion.
-    with suppress(OSError):
-        paths.replace_file(kept, path.read_bytes())
-        write(path, replacement)
-        where = f"was set aside as {kept}"
-    diagnostics.warn(f"{path} is damaged and {where}; {consequence}")
+# What follows goes once its callers have declared their kinds.
 
 
-def move_aside(settings: Settings, path: Path) -> None:
-    """For a damaged file that nothing replaces. `doctor` reports it."""
-    with suppress(FileNotFoundError):
-        content = path.read_bytes()
-        try:
-            paths.replace_file(_place_for_damaged(settings, path), content)
-        finally:
-            path.unlink()
+@cache
+def _undeclared(shape: Any) -> RecordKind[Any]:
+    return RecordKind("", shape, stores_version=False)
 
 
-def is_due_for_sweep(folder: Path) -> bool:
-    """A look at every file of a folder is slow, so this is true once an hour."""
-    swept = folder / ".swept"
-    with suppress(OSError):
-        if not swept.exists() or time.time() - swept.stat().st_mtime >= HOUR:
-            swept.touch(mode=0o600)
-            return True
-    return False
+def read(path: Path, shape: type[T]) -> T | None:
+    return _undeclared(cast(Any, shape)).read(path)
 
 
-def version(path: Path) -> object:
-    """A cheap reading that changes whenever the file is written."""
-    with suppress(OSError):
-        status = path.stat()
-        return status.st_ino, status.st_mtime_ns
-    return None
+def read_if_whole(path: Path, shape: type[T]) -> T | None:
+    return _undeclared(cast(Any, shape)).read_if_whole(path)
 
 
-def _place_for_damaged(settings: Settings, path: Path) -> Path:
-    stamp = f"{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(2).hex()}"
-    return damaged_folder(settings) / f"{path.name}.{stamp}"
+def read_each(files: Iterable[Path], shape: type[T]) -> Iterator[tuple[Path, T]]:
+    return _undeclared(cast(Any, shape)).read_each(files)
 
 
-def damaged_folder(settings: Settings) -> Path:
-    return settings.state_dir / "damaged"
-
-
-def locked(path: Path, patience: float = locks.SHORT_TIMEOUT) -> AbstractContextManager[None]:
-    """Lock one file for a change. The lock is a file beside it, since a write replaces it."""
-    return locks.held(lock_of(path), patience)
+def write(path: Path, content: object, synced: bool = False) -> None:
+    _undeclared(dict).write(path, content, synced)
 
 
 def remove(path: Path) -> None:
-    """Delete a file and its lock. One that is in use, or has a later format, is left."""
-    with suppress(TimedOut, LaterFormat), locked(path):
-        remove_locked(path)
+    _undeclared(dict).remove(path)
 
 
 def remove_locked(path: Path) -> None:
-    """Delete a file and its lock, which the caller holds."""
-    _check_file(path)
-    path.unlink(missing_ok=True)
-    lock_of(path).unlink(missing_ok=True)
+    _undeclared(dict)._check_file(path)
+    _undeclared(dict)._delete(path)
 
 
-def lock_of(path: Path) -> Path:
-    return path.with_name(f".{path.stem}.lock")
+def is_due_for_sweep(folder: Path) -> bool:
+    return _is_due(folder / ".swept", 3600)

@@ -12,11 +12,12 @@ from surrogate.model.session import Permit, Session
 from surrogate.model.settings import Settings
 from surrogate.store import session_state
 
-VERSION = 1
-
 
 class _Aliases(TypedDict):
     aliases: dict[str, str]
+
+
+_RECORD = store.RecordKind("", _Aliases)
 
 
 def version(settings: Settings) -> object:
@@ -26,7 +27,7 @@ def version(settings: Settings) -> object:
 def chosen(settings: Settings) -> dict[str, str]:
     with suppress(store.Damaged):
         return _stored(settings)
-    with suppress(OSError, Error), store.locked(_file(settings)):
+    with suppress(OSError, Error), _RECORD.locked(_file(settings)):
         return _stored_or_copies(settings)
     return _stored_or_copies(settings)
 
@@ -35,7 +36,7 @@ def choose(permit: Permit, alias: str, check: Callable[[dict[str, str]], None]) 
     """Store an alias. `check` gets the aliases in use under the lock, and may raise to refuse."""
     permit.use(Trait.RENAMES)
     session, settings = permit.session, permit.session.settings
-    with store.locked(_file(settings)):
+    with _RECORD.locked(_file(settings)):
         aliases = _stored_or_copies(settings)
         check(aliases)
         session_state.update(session, {"alias": alias})
@@ -44,7 +45,7 @@ def choose(permit: Permit, alias: str, check: Callable[[dict[str, str]], None]) 
 
 def hand_on(earlier: Session, session: Session) -> None:
     """A restarted session keeps its alias, though a derived one would differ with its pane."""
-    with store.locked(_file(session.settings)):
+    with _RECORD.locked(_file(session.settings)):
         aliases = _stored_or_copies(session.settings)
         aliases.pop(earlier.key, None)
         session_state.update(session, {"alias": earlier.own_alias})
@@ -53,13 +54,13 @@ def hand_on(earlier: Session, session: Session) -> None:
 
 def drop(settings: Settings, keys: Set[str]) -> None:
     if keys & chosen(settings).keys():
-        with store.locked(_file(settings)):
+        with _RECORD.locked(_file(settings)):
             aliases = _stored_or_copies(settings)
             _save(settings, {key: alias for key, alias in aliases.items() if key not in keys})
 
 
 def _stored(settings: Settings) -> dict[str, str]:
-    stored = store.read(_file(settings), _Aliases)
+    stored = _RECORD.read(_file(settings))
     return stored["aliases"] if stored else {}
 
 
@@ -71,14 +72,13 @@ def _stored_or_copies(settings: Settings) -> dict[str, str]:
         key: kept["alias"] for key, kept in session_state.of_all(settings) if "alias" in kept
     }
     consequence = f"{len(aliases)} chosen alias(es) were restored; `rename` any that is missing"
-    replacement = {"v": VERSION, "aliases": aliases}
-    store.set_aside(settings, _file(settings), replacement, consequence)
+    _RECORD.set_aside(settings, _file(settings), {"aliases": aliases}, consequence)
     return aliases
 
 
 def _save(settings: Settings, aliases: dict[str, str]) -> None:
-    store.write(_file(settings), {"v": VERSION, "aliases": aliases})
+    _RECORD.write(_file(settings), {"aliases": aliases})
 
 
 def _file(settings: Settings) -> Path:
-    return settings.state_dir / "aliases.json"
+    return _RECORD.file(settings, "aliases")

@@ -27,7 +27,7 @@ _ANNOUNCEMENT, HOLD, COMMAND = _KINDS = "starting", "hold", "command"
 
 
 class LaunchSpec(TypedDict):
-    v: int
+    v: NotRequired[int]
     session: KnownSession  # This is the latest session that was started from it.
     name: str
     argv: list[str]
@@ -39,6 +39,9 @@ class LaunchSpec(TypedDict):
     secrets: NotRequired[list[str]]  # These held secrets, so only their names are kept.
     resumed: NotRequired[str]  # After a restart, this is the conversation that it was given, or "".
     gone: NotRequired[float]  # That session was first seen to have gone at this time.
+
+
+_SPECS = store.RecordKind("recipes", LaunchSpec)
 
 
 def file(settings: Settings, origin: str) -> Path:
@@ -56,7 +59,7 @@ def load(settings: Settings, origin: str) -> LaunchSpec | None:
 
 
 def save(settings: Settings, origin: str, recipe: LaunchSpec) -> None:
-    store.write(file(settings, origin), recipe)
+    _SPECS.write(file(settings, origin), recipe)
 
 
 def remove(settings: Settings, origin: str) -> None:

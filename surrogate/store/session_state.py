@@ -21,9 +21,6 @@ from surrogate.model.settings import Settings
 from surrogate.store import escaped, unescaped, xdg_folders
 from surrogate.system import diagnostics, processes
 
-VERSION = 1
-
-
 HALF_DRAWN_FOR = 0.25  # A look can catch a frame midway, but not for longer than this.
 
 
@@ -187,6 +184,9 @@ class Memory(TypedDict, total=False):
     lost: bool  # An earlier file was damaged, and no person has resumed the session since.
 
 
+RECORDS = store.RecordKind("sessions", Memory)
+
+
 def load(session: Session) -> Memory:
     """What is kept for the session. It is `paused` also by a pause in another state folder."""
     memory = _load(session.settings, _file(session), session.alias, session.pid)
@@ -197,7 +197,7 @@ def load(session: Session) -> Memory:
 
 def check_format(session: Session, memory: Memory) -> None:
     """Raise LaterFormat if `load` could not read the session's file for that reason."""
-    store.check_format(_file(session), memory)
+    RECORDS.check_format(_file(session), memory)
 
 
 def version(session: Session) -> object:
@@ -242,10 +242,10 @@ def update(session: Session, changes: Memory) -> None:
 def editing(session: Session) -> Iterator[Memory]:
     """Do nothing slow in here: every other change to this session's state waits for it."""
     file = _file(session)
-    with store.locked(file):
+    with RECORDS.locked(file):
         memory = _read_or_replace(session.settings, file, session.alias, session.pid)
         yield memory
-        store.write(file, {**memory, "v": VERSION, "pid": session.pid})
+        RECORDS.write(file, {**memory, "pid": session.pid})
 
 
 def of_process(settings: Settings, pid: int) -> Memory:
@@ -286,11 +286,11 @@ def _load(settings: Settings, file: Path, name: str, pid: int) -> Memory:
     """A later format fails no listing. It gives only its `v`, and the guards refuse by that."""
     try:
         with suppress(store.Damaged):
-            return store.read(file, Memory) or Memory()
+            return RECORDS.read(file) or Memory()
     except LaterFormat as refusal:
         diagnostics.warn(refusal.message)
         return Memory(v=refusal.version, lost=True)
-    with suppress(OSError, Error), store.locked(file):
+    with suppress(OSError, Error), RECORDS.locked(file):
         return _read_or_replace(settings, file, name, pid)
     return _read_or_replace(settings, file, name, pid)
 
@@ -298,10 +298,10 @@ def _load(settings: Settings, file: Path, name: str, pid: int) -> Memory:
 def _read_or_replace(settings: Settings, file: Path, name: str, pid: int) -> Memory:
     """The lost file may have held a pause, so the session counts as paused."""
     with suppress(store.Damaged):
-        return store.read(file, Memory) or Memory()
-    memory = Memory(v=VERSION, pid=pid, paused=True, lost=True)
+        return RECORDS.read(file) or Memory()
+    memory = Memory(pid=pid, paused=True, lost=True)
     consequence = f"{name} counts as paused until a person runs `surrogate resume`"
-    store.set_aside(settings, file, memory, consequence)
+    RECORDS.set_aside(settings, file, memory, consequence)
     return memory
 
 

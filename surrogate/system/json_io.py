@@ -1,110 +1,146 @@
-"""Reading a file of JSON lines from its end, so that its size does not matter.
+"""All JSON: writing it, parsing it, checking its shape, and reading a file of lines from its end.
 
-Whether a value from JSON has the shape that a type annotation describes.
+orjson does the work. The standard library steps in only for what orjson would refuse or change:
 
-One small JSON value as bytes. orjson takes 13 ms to import, which pays only for many lines.
+- a lone surrogate, which is how Python holds a name or a path that is not UTF-8;
+- an integer beyond 64 bits, which orjson reads as a float;
+- infinity and NaN, which it writes as null, though a timeout of infinity must cross ssh;
+- a key that is no string, and very deep nesting;
+- an indent other than two spaces, which a person's settings file may have.
+
+Both are imported at their first use, since orjson takes 10 to 20 ms and some calls need neither.
 """
 
-import json
+import math
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
-from types import UnionType
+from types import ModuleType, UnionType
 from typing import Any, BinaryIO, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
-Check = Callable[[Any], bool]
-
-
 Record = dict[str, Any]
+Check = Callable[[Any], bool]
 
 _BLOCK = 16 * 1024
 _USED_BY_ORJSON = ("dataclasses", "datetime", "enum", "json", "uuid", "zoneinfo")
 
 
-def fits(value: Any, shape: Any) -> bool:
-    """Keys that `shape` lacks are let through: a later release may have written them."""
-    return _check_for(shape)(value)
-
-
-@cache
-def _check_for(shape: Any) -> Check:
-    """Taking a type apart is slow, so it is done once, and only for the keys that a value has."""
-    if is_typeddict(shape):
-        return _for_fields(get_type_hints(shape), shape.__required_keys__)
-    kind, inner = get_origin(shape) or shape, get_args(shape)
-    if kind in (Union, UnionType):
-        return lambda value: any(fits(value, option) for option in inner)
-    if kind is Literal:
-        return lambda value: value in inner
-    if kind in (list, Sequence):
-        return lambda value: isinstance(value, list) and all(map(_check_for(inner[0]), value))
-    if kind in (dict, Mapping):
-        each = _check_for(inner[1])
-        return lambda value: isinstance(value, dict) and all(map(each, value.values()))
-    if issubclass(kind, tuple):
-        return _for_struct([*get_type_hints(kind).values()])
-    return lambda value: isinstance(value, (int, float) if kind is float else kind)
-
-
-def _for_fields(fields: dict[str, Any], required: frozenset[str]) -> Check:
-    return lambda value: (
-        isinstance(value, dict)
-        and required <= value.keys()
-        and all(fits(item, fields[key]) for key, item in value.items() if key in fields)
-    )
-
-
-def _for_struct(fields: list[Any]) -> Check:
-    """JSON has a named tuple as the list of its fields."""
-    return lambda value: (
-        isinstance(value, list) and len(value) == len(fields) and all(map(fits, value, fields))
-    )
-
-
 def encoded(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode()
+    """Strict JSON, for what is stored. Raises ValueError for a lone surrogate, infinity or NaN."""
+    return _by_orjson(value) or _by_stdlib(value, allow_nan=False).encode()
 
 
-def object_in(data: bytes) -> dict[str, Any] | None:
-    """None if the data is torn, or holds something else."""
+def dumps(value: object, errors: str = "backslashreplace") -> bytes:
+    """Like `encoded`, but it refuses no text or number. `loads` gives the same value back.
+
+    A lone surrogate becomes a JSON escape, or with `errors="replace"` a question mark.
+    """
+    return _by_orjson(value) or _by_stdlib(value, allow_nan=True).encode(errors=errors)
+
+
+def indented(value: object, indent: str) -> str:
+    """JSON on many lines, for a file that a person edits."""
+    import json
+
+    return json.dumps(value, indent=indent, ensure_ascii=False)
+
+
+def loads(data: bytes | str, finite: bool = False) -> Any:
+    """The exact value of a document. Raises ValueError, with `finite` also for infinity and NaN."""
+    text = data if isinstance(data, str) else data.decode()
+    if not _has_wide_integer(text):
+        with suppress(ValueError):
+            return _orjson().loads(text)
+    import json
+
     try:
-        value = json.loads(data.decode(), parse_constant=int)  # `int` refuses NaN and Infinity.
-    except (ValueError, RecursionError):
+        return json.loads(text, parse_constant=int if finite else float)  # `int` refuses them.
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+
+
+def object_in(data: bytes | str) -> Record | None:
+    """The object in a document; None if that is torn, or holds something else."""
+    try:
+        value = loads(data, finite=True)
+    except ValueError:
         return None
     return value if isinstance(value, dict) else None
 
 
 def parsed(line: bytes) -> Record | None:
-    """The object on this line, or None if it is torn or something else."""
-    loads = _parser()
+    """Like `object_in`, but by orjson alone, which is quicker for the many lines of a log."""
     try:
-        record = loads(line)
+        record = _orjson().loads(line)
     except ValueError:
         return None
     return record if isinstance(record, dict) else None
 
 
 @cache
-def _parser() -> Callable[[bytes], object]:
-    """orjson is imported late, since a call that only appends to the log does without it.
-
-    It crashes the process if a Ctrl-C cuts short one of its own imports, so those are done first.
-    """
+def _orjson() -> ModuleType:
+    """Import orjson, after its own imports: it crashes if a Ctrl-C cuts one of those short."""
     for module in _USED_BY_ORJSON:
         import_module(module)
     import orjson
 
-    return orjson.loads
+    return orjson
+
+
+def _by_orjson(value: object) -> bytes | None:
+    """None if orjson cannot write the value as it is."""
+    try:
+        data: bytes = _orjson().dumps(value, default=_plain)
+    except TypeError:
+        return None
+    return None if b"null" in data and not _is_finite(value) else data
+
+
+def _by_stdlib(value: object, allow_nan: bool) -> str:
+    import json
+
+    return json.dumps(
+        value, default=_plain, ensure_ascii=False, allow_nan=allow_nan, separators=(",", ":")
+    )
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, tuple):
+        return list(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    raise TypeError(f"a {type(value).__name__} cannot be written as JSON")
+
+
+def _is_finite(value: object) -> bool:
+    """Whether there is no infinity or NaN anywhere in the value."""
+    if value is None or isinstance(value, (str, int)):
+        return True
+    if isinstance(value, (list, tuple)):
+        return all(map(_is_finite, value))
+    if isinstance(value, Mapping):
+        return all(map(_is_finite, value.values()))
+    return not isinstance(value, float) or math.isfinite(value)
+
+
+def _has_wide_integer(text: str) -> bool:
+    """Whether some digits in the text, even inside a string, would not fit into 64 bits."""
+    found = re.findall("[-0-9][0-9]{19,}", text)
+    return any(len(digits) > 20 or not -(2**63) <= int(digits) < 2**64 for digits in found)
 
 
 def records_backward(file: BinaryIO, containing: bytes = b"") -> Iterator[Record]:
-    """The objects, last first. `containing` skips other lines without parsing them."""
+    """The objects in a file of JSON lines, last first. Only lines `containing` this are parsed."""
     return filter(None, (parsed(line) for line in lines_backward(file) if containing in line))
 
 
 def lines_backward(file: BinaryIO) -> Iterator[bytes]:
-    """The lines that are not empty, last first, without their line ends."""
+    """The lines that are not empty, last first. It reads from the end, so size does not matter."""
     position = file.seek(0, os.SEEK_END)
     pieces: list[bytes] = []  # These make up a line that spans blocks, last first.
     while position:
@@ -118,3 +154,46 @@ def lines_backward(file: BinaryIO) -> Iterator[bytes]:
         pieces.append(first)
     if line := b"".join(reversed(pieces)):
         yield line
+
+
+def fits(value: Any, shape: Any) -> bool:
+    """Whether a value from JSON has the shape that this type annotation describes.
+
+    Keys that `shape` lacks are let through, since a later release may have written them.
+    """
+    return _check_for(shape)(value)
+
+
+@cache
+def _check_for(shape: Any) -> Check:
+    """The check for one shape. Making it is slow, so a key's is made only when a value has it."""
+    if is_typeddict(shape):
+        return _for_fields(get_type_hints(shape), shape.__required_keys__)
+    kind, inner = get_origin(shape) or shape, get_args(shape)
+    if kind in (Union, UnionType):
+        return lambda value: any(fits(value, option) for option in inner)
+    if kind is Literal:
+        return lambda value: value in inner
+    if kind in (list, Sequence):
+        return lambda value: isinstance(value, list) and all(map(_check_for(inner[0]), value))
+    if kind in (dict, Mapping):
+        each = _check_for(inner[1])
+        return lambda value: isinstance(value, dict) and all(map(each, value.values()))
+    if issubclass(kind, tuple):
+        return _for_named_tuple([*get_type_hints(kind).values()])
+    return lambda value: isinstance(value, (int, float) if kind is float else kind)
+
+
+def _for_fields(fields: dict[str, Any], required: frozenset[str]) -> Check:
+    return lambda value: (
+        isinstance(value, dict)
+        and required <= value.keys()
+        and all(fits(item, fields[key]) for key, item in value.items() if key in fields)
+    )
+
+
+def _for_named_tuple(fields: list[Any]) -> Check:
+    """The check for a named tuple, which JSON has as the list of its fields."""
+    return lambda value: (
+        isinstance(value, list) and len(value) == len(fields) and all(map(fits, value, fields))
+    )

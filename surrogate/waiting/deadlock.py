@@ -5,7 +5,7 @@ Who waits for whom right now. A note counts only while the process that wrote it
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,16 +18,24 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.system import processes
 
+_WAITS = store.RecordKind(
+    "waits",
+    Wait,
+    stores_version=False,
+    lifetime=0,
+    is_live=lambda wait: processes.still_runs(wait["pid"], wait["began"], wait.get("process")),
+)
+
 
 def _locked(settings: Settings) -> AbstractContextManager[None]:
     """Of two waits that begin together, the second must see the first."""
-    return store.locked(_folder(settings))
+    return store.locked(_WAITS.folder(settings))
 
 
 def add_wait(
     settings: Settings, waiter: str, alias: str, awaited: Sequence[str], listens: bool
 ) -> Path:
-    file = _folder(settings) / f"{os.urandom(6).hex()}.json"
+    file = _WAITS.file(settings, os.urandom(6).hex())
     wait = Wait(
         waiter=waiter,
         alias=alias,
@@ -37,21 +45,13 @@ def add_wait(
         process=processes.identity(os.getpid()),
         began=time.time(),
     )
-    store.write(file, wait)
+    _WAITS.write(file, wait)
     return file
 
 
-def under_way(settings: Settings) -> Iterator[Wait]:
-    for file, wait in store.read_each(_folder(settings).glob("*.json"), Wait):
-        if wait and processes.still_runs(wait["pid"], wait["began"], wait.get("process")):
-            yield wait
-        else:
-            with suppress(OSError):
-                file.unlink()
-
-
-def _folder(settings: Settings) -> Path:
-    return settings.state_dir / "waits"
+def under_way(settings: Settings) -> list[Wait]:
+    _WAITS.sweep(settings)
+    return [*_WAITS.read_all(settings).values()]
 
 
 class Joined(NamedTuple):

@@ -42,6 +42,15 @@ class Pass(TypedDict):
     expires: float
 
 
+def _passes(folder: str) -> store.RecordKind[Pass]:
+    return store.RecordKind(
+        folder, Pass, lifetime=0, is_live=lambda it: time.time() < it["expires"]
+    )
+
+
+_PASSES = {"links": _passes("page/links"), "keys": _passes("page/keys")}
+
+
 class PageServer(TypedDict):
     v: int
     pid: int
@@ -53,9 +62,7 @@ class PageServer(TypedDict):
 
 
 def add(settings: Settings, kind: Kind, secret: str, site: Site, lifetime: float) -> None:
-    for file, earlier in store.read_each(page_folder(settings, kind).glob("*.json"), Pass):
-        if not _is_valid(earlier):
-            file.unlink(missing_ok=True)
+    _PASSES[kind].sweep(settings)
     expires = time.time() + lifetime
     granted = Pass(v=PAGE_VERSION, port=site.port, read_only=site.read_only, expires=expires)
     store.write(_file(settings, kind, secret), granted)

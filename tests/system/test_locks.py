@@ -12,7 +12,7 @@ from surrogate import store
 from surrogate.model.errors import TimedOut
 from surrogate.model.settings import Settings
 from surrogate.remote import deduplicate
-from surrogate.system import locks, polling
+from surrogate.system import polling
 
 
 def make_old(folder):
@@ -55,7 +55,7 @@ def test_one_who_waited_for_a_deleted_lock_keeps_the_next_caller_out(tmp_path):
         eventually(waits.is_set)
         store.remove_locked(file)
     eventually(holds.is_set)
-    with pytest.raises(TimedOut), locks.held(store.lock_of(file), timeout=0):
+    with pytest.raises(TimedOut), store.locked(file, 0):
         pass
     done.set()
 
