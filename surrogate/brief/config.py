@@ -31,7 +31,7 @@ DEFAULTS = {
     PROVIDER: "",  # Providers retire models, and OpenRouter knows which still serve this one.
     FALLBACKS: "true",
     LINES: "500",
-    TEMPERATURE: "",  # This leaves the model's own, since some models refuse any other.
+    TEMPERATURE: "",  # Empty leaves the model's own, since some models refuse any other.
     MAX_TOKENS: "1200",
 }
 _SWITCH = dict.fromkeys(("true", "yes", "on", "1"), True)
@@ -60,6 +60,29 @@ def default_file(settings: Settings) -> Path:
 
 def load(context: Context, options: BriefOptions) -> Config:
     return _checked(_gather(context.settings, options, _file(context, options)))
+
+
+def shown(context: Context, options: BriefOptions) -> BriefConfig:
+    """The settings for --show-config, each with its source. The key is never shown."""
+    file = _file(context, options)
+    found = _gather(context.settings, options, file)
+    config = _checked(found)
+    written = {key: setting.value for key, setting in found.items()}
+    written |= {KEY: "(set)" if config.key else "(not set)", URL: redact(config.api_url)}
+    return BriefConfig(
+        api_url=written[URL],
+        model=config.model,
+        provider=config.provider,
+        allow_fallbacks=config.allow_fallbacks,
+        lines=config.lines,
+        temperature=config.temperature,
+        max_completion_tokens=config.max_completion_tokens,
+        api_key_set=bool(config.key),
+        config_file=str(file) if file else None,
+        sources={key: setting.place.removesuffix(f", {key}") for key, setting in found.items()},
+        _as_written=written,
+        _file_exists=file is not None and file.exists(),
+    )
 
 
 def _file(context: Context, options: BriefOptions) -> Path | None:
@@ -123,29 +146,6 @@ def _checked(found: Mapping[str, Setting]) -> Config:
         lines=_count(found[LINES]),
         temperature=_temperature(found[TEMPERATURE]),
         max_completion_tokens=_count(found[MAX_TOKENS]),
-    )
-
-
-def shown(context: Context, options: BriefOptions) -> BriefConfig:
-    """For --show-config. It never shows the key."""
-    file = _file(context, options)
-    found = _gather(context.settings, options, file)
-    config = _checked(found)
-    written = {key: setting.value for key, setting in found.items()}
-    written |= {KEY: "(set)" if config.key else "(not set)", URL: redact(config.api_url)}
-    return BriefConfig(
-        api_url=written[URL],
-        model=config.model,
-        provider=config.provider,
-        allow_fallbacks=config.allow_fallbacks,
-        lines=config.lines,
-        temperature=config.temperature,
-        max_completion_tokens=config.max_completion_tokens,
-        api_key_set=bool(config.key),
-        config_file=str(file) if file else None,
-        sources={key: setting.place.removesuffix(f", {key}") for key, setting in found.items()},
-        _as_written=written,
-        _file_exists=file is not None and file.exists(),
     )
 
 

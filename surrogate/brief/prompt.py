@@ -57,6 +57,7 @@ def excerpt_of_named(context: Context, name: str, lines: int) -> Excerpt:
 
 
 def excerpt(row: Row, lines: int) -> Excerpt:
+    """What the model is shown of a session: its state, and its history with secrets masked."""
     # Redacted before it is cut, since a cut could part a secret from what marks it as one.
     seen = row.seen
     history = "\n".join(observation.masked_lines(seen.screen, seen.dialog, seen.profile)[-lines:])
@@ -82,7 +83,7 @@ def messages(shown: Excerpt) -> list[dict[str, str]]:
 
 
 def read_answer(content: str) -> Brief:
-    """A provider may ignore the schema, so nothing is taken on trust."""
+    """Check the model's answer, and make a Brief of it. A provider may ignore the schema."""
     try:
         answer = json.loads(re.sub(r"\A```(json)?|```\Z", "", content.strip()))
     except ValueError:

@@ -42,7 +42,7 @@ def brief(
     if names and (count or any(filters)):
         raise BadInput("name sessions or filter them, not both")
     if names:
-        rows = _of_named(context, names, config.lines)
+        rows = _excerpts_of_named(context, names, config.lines)
     else:
         live = listings.live_rows(context, filters, config.lines)[:count]
         rows = [prompt.excerpt(row, config.lines) for row in live]
@@ -52,8 +52,8 @@ def brief(
     return _report(list(zip(rows, answers, strict=True)), config.model)
 
 
-def _of_named(context: Context, names: Sequence[str], lines: int) -> list[Excerpt]:
-    """Another machine gives only its excerpts. The key and the model are this machine's."""
+def _excerpts_of_named(context: Context, names: Sequence[str], lines: int) -> list[Excerpt]:
+    """An excerpt of each session, also on other machines. The key and model are this one's."""
     sessions, found = addressing.sessions_here(context.settings), list[Excerpt]()
     for machine, group in addressing.grouped(context.settings, names, sessions).items():
         if machine is None:
@@ -61,8 +61,8 @@ def _of_named(context: Context, names: Sequence[str], lines: int) -> list[Excerp
             found += [prompt.excerpt(row, lines) for row in survey(list(chosen), lines)]
             continue
         for name in dict.fromkeys(group):
-            trip = RemoteCall(context, machine, "_excerpt", {"session": name, "lines": lines})
-            found.append(cast(Excerpt, checked(trip.result())))
+            call = RemoteCall(context, machine, "_excerpt", {"session": name, "lines": lines})
+            found.append(cast(Excerpt, checked(call.result())))
     return found
 
 

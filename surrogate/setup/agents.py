@@ -11,9 +11,7 @@ from surrogate.agents import folders
 from surrogate.agents.parts import Setup
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
-from surrogate.model.results.machine import (
-    AgentSetup,
-)
+from surrogate.model.results.machine import AgentSetup
 from surrogate.system import paths
 
 _SKILL, _BACKUP = "SKILL.md", "SKILL.md.before-setup"
@@ -27,7 +25,7 @@ def install(context: Context, agent: str) -> AgentSetup:
     folder = setup.skills(context) / "surrogate"
     files, warnings = setup.hook.install(context) if setup.hook else ([], [])
     skill, content = folder / _SKILL, paths.shipped(_SKILL).read_bytes()
-    if os.path.lexists(skill) and not _users(folder):
+    if os.path.lexists(skill) and not _agents_using(folder):
         skill.replace(folder / _BACKUP)
         warnings.append(f"the skill that was there is kept as {folder / _BACKUP}")
     paths.replace_file(skill, content, 0o644)
@@ -42,10 +40,10 @@ def remove(context: Context, agent: str) -> AgentSetup:
     setup = _setup_of(agent)
     folder = setup.skills(context) / "surrogate"
     files = setup.hook.remove(context) if setup.hook else []
-    was_set_up = agent in _users(folder)
+    was_set_up = agent in _agents_using(folder)
     if was_set_up:
         (folder / f"{_USED_BY}{agent}").unlink()
-    others = _users(folder)
+    others = _agents_using(folder)
     if was_set_up and not others:
         _remove_skill(folder)
         files.append(folder / _SKILL)
@@ -63,7 +61,7 @@ def faults(context: Context, agent: str) -> list[str] | None:
     setup = _setup_of(agent)
     folder = setup.skills(context) / "surrogate"
     found = setup.hook.faults(context) if setup.hook else None
-    if found is None and agent not in _users(folder):
+    if found is None and agent not in _agents_using(folder):
         return None
     if found is None:
         found = ["its hook is missing"] if setup.hook else []
@@ -81,7 +79,7 @@ def _remove_skill(folder: Path) -> None:
         folder.rmdir()
 
 
-def _users(folder: Path) -> list[str]:
+def _agents_using(folder: Path) -> list[str]:
     return [agent for agent in folders.with_setup() if (folder / f"{_USED_BY}{agent}").exists()]
 
 

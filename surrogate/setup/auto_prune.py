@@ -1,106 +1,35 @@
-"""`auto-prune`: installing, showing and removing the scheduled sweep.
-
-`auto-prune`: a sweep that systemd, launchd or cron runs again and again.
-
-A crontab line, and the bare command. Surrogate prints them, and never edits a crontab.
-
-The programs that run a job again and again. None of them knows what a sweep is.
-"""
+"""`auto-prune`: installing, showing and removing a scheduled sweep of stale sessions."""
 
 import os
 import re
-import shlex
+import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol, TypedDict
+from typing import TypedDict
 
 from surrogate import hosts, store
 from surrogate.fleet import pruning
 from surrogate.fleet.pruning import OLDER_THAN
+from surrogate.hosts.zmx import cli as zmx_cli
+from surrogate.model import durations
 from surrogate.model.caller import Context
-from surrogate.model.errors import BadInput, Error, command
+from surrogate.model.errors import BadInput, Error, Failed, command
 from surrogate.model.results import Exit
-from surrogate.model.results.machine import (
-    LastSweep,
-    Schedule,
-    Scheduled,
-    Unscheduled,
-)
+from surrogate.model.results.machine import LastSweep, Schedule, Scheduled, Unscheduled
 from surrogate.model.settings import Settings
-from surrogate.setup import launchd, systemd
-from surrogate.setup.sweep_job import Job, planned
-from surrogate.system import json_io, paths, programs
-
-MINUTE, HOUR, DAY = 60, 3600, 86400
-
-
-def bare_command(job: Job) -> str:
-    return shlex.join(_words(job))
-
-
-def line(job: Job) -> str:
-    """Results are discarded, so cron mails only errors and warnings."""
-    return f"{_times(job.every)} {' '.join(map(_quoted, _words(job)))} >/dev/null"
-
-
-def installed_line(settings: Settings) -> str | None:
-    """The line that the user has put in their crontab, if any."""
-    listing = (
-        programs.run(["crontab", "-l"], env=settings.environment).out
-        if settings.which("crontab")
-        else ""
-    )
-    lines = (row.strip() for row in listing.splitlines())
-    mark = f"SURROGATE_REASON={pruning.REASON}"
-    return next((row for row in lines if mark in row and not row.startswith("#")), None)
-
-
-def _words(job: Job) -> list[str]:
-    assignments = [f"{name}={value}" for name, value in job.environment.items()]
-    return ["/usr/bin/env", *assignments, *job.argv]
-
-
-def _quoted(word: str) -> str:
-    """A bare % ends the command. Outside the quotes, no backslash of the path can precede it."""
-    return "\\%".join(shlex.quote(part) if part else "" for part in word.split("%"))
-
-
-def _times(every: int) -> str:
-    if every < HOUR and every % MINUTE == 0 and HOUR % every == 0:
-        return f"*/{every // MINUTE} * * * *"
-    if every == HOUR:
-        return "0 * * * *"
-    if every < DAY and every % HOUR == 0 and DAY % every == 0:
-        return f"0 */{every // HOUR} * * *"
-    if every in (DAY, 7 * DAY):
-        return "0 0 * * *" if every == DAY else "0 0 * * 0"
-    raise BadInput("for cron, --every is minutes that divide 60, hours that divide 24, or 7d")
-
-
-class Manager(Protocol):
-    """A scheduler whose job surrogate writes and starts itself."""
-
-    def paths(self, settings: Settings) -> list[Path]: ...
-
-    def contents(self, job: Job) -> list[bytes]:
-        """One for each of `paths`."""
-
-    def only_writes(self, settings: Settings) -> bool:
-        """Whether the user has asked that its control program not be called."""
-
-    def is_available(self, settings: Settings) -> bool: ...
-
-    def is_running(self, settings: Settings) -> bool: ...
-
-    def start(self, settings: Settings) -> None:
-        """Load the files as they are now."""
-
-    def stop(self, settings: Settings) -> None: ...
-
-
-MANAGERS: dict[str, Manager] = {"systemd": systemd, "launchd": launchd}
+from surrogate.setup import schedulers
+from surrogate.setup.schedulers import MANAGERS, Job, Manager
+from surrogate.system import json_io, paths
 
 SCHEDULERS = (*MANAGERS, "cron", "none")
+
+_CRON_MARK = f"SURROGATE_REASON={pruning.REASON}"
+# These variables place the sockets, the policy, the pauses and the log.
+_PLACES = (
+    *("XDG_CONFIG_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"),
+    *("TMUX_TMPDIR", "ZMX_DIR", "SURROGATE_AUDIT_FILE"),
+)
+_PROGRAMS = ("tmux", "zmx", "sh", "env", "ps")
 
 
 class _StoredJob(TypedDict):
@@ -117,7 +46,7 @@ def install(
     if scheduler is not None and scheduler not in SCHEDULERS:
         raise BadInput(f"--scheduler is one of {', '.join(SCHEDULERS)}; not {scheduler!r}")
     settings = context.settings
-    job = planned(context, OLDER_THAN if older_than is None else str(older_than), every)
+    job = _sweep_job(context, OLDER_THAN if older_than is None else str(older_than), every)
     name = scheduler or next((n for n, m in MANAGERS.items() if m.is_available(settings)), "cron")
     result = Scheduled(
         installed=name in MANAGERS,
@@ -129,11 +58,12 @@ def install(
     by_cron = command("auto-prune", "install", *options, "--scheduler", "cron")
     if name in MANAGERS:
         try:
-            return _managed(settings, result, job)
+            return _install_with_manager(settings, result, job)
         except Error as failure:
             failure.next = (by_cron,) if failure.code == "no-scheduler" else failure.next
             raise
-    result = result._replace(command=line(job) if name == "cron" else bare_command(job))
+    line = schedulers.cron_line(job) if name == "cron" else schedulers.bare_command(job)
+    result = result._replace(command=line)
     if scheduler is None:
         message = "there is no systemd user manager or launchd here, so nothing is scheduled yet"
         return result._failed(Exit.USAGE, "no-scheduler", message, by_cron)
@@ -142,9 +72,9 @@ def install(
 
 def status(context: Context) -> Schedule:
     settings = context.settings
-    name = next(iter(_with_files(settings)), None)
+    name = next(iter(_managers_with_files(settings)), None)
     job = _recorded(settings) if name else None
-    line = None if name else installed_line(settings)
+    line = None if name else schedulers.installed_cron_line(settings, _CRON_MARK)
     last, installed = pruning.last_sweep(settings), bool(name or line)
     problem = _problem(settings, MANAGERS[name], job) if name else None
     if not problem and installed and last and not last["ok"]:
@@ -170,16 +100,72 @@ def disable(context: Context) -> Unscheduled:
         str(p) for manager in MANAGERS.values() for p in manager.paths(settings) if p.exists()
     ]
     warnings = [
-        warning for name in _with_files(settings) for warning in _remove(settings, MANAGERS[name])
+        warning
+        for name in _managers_with_files(settings)
+        for warning in _remove(settings, MANAGERS[name])
     ]
     _record_file(settings).unlink(missing_ok=True)
     pruning.forget_last_sweep(settings)
-    if installed_line(settings):
+    if schedulers.installed_cron_line(settings, _CRON_MARK):
         warnings.append("your crontab still runs auto-prune; remove its line with `crontab -e`")
     return Unscheduled(removed=removed, warnings=warnings)
 
 
-def _managed(settings: Settings, planned: Scheduled, job: Job) -> Scheduled:
+def _sweep_job(context: Context, older_than: str, every: str) -> Job:
+    durations.parse(older_than)
+    older_than = "".join(older_than.split())
+    seconds = durations.parse(every)
+    if seconds < 1:
+        raise BadInput(f"--every is a second or more, not {every!r}")
+    program = _this_program(context)
+    argv = [*program, "prune-sessions", "--stale", "--yes", "--older-than", older_than]
+    # systemd refuses some of these in a program's path, and `env` takes one for an assignment.
+    if re.search(r"""[=$"'\\]""", program[0]):
+        argv = ["/bin/sh", "-c", 'exec "$0" "$@"', *argv]
+    job = Job(program[0], argv, _environment(context), older_than, round(seconds))
+    for value in (*job.argv, *job.environment.values()):
+        if re.search("[\x00-\x1f\x7f\ud800-\udfff]", value):
+            message = f"a scheduler cannot hold the path {value!r}: it is not one line of UTF-8"
+            raise Failed("bad-path", message)
+    return job
+
+
+def _this_program(context: Context) -> list[str]:
+    """The command for surrogate. Links are not followed: that in ~/.local/bin outlives a build."""
+    if os.path.basename(context.caller.program) == "surrogate":
+        return [context.caller.absolute(context.caller.program)]
+    return [sys.executable, "-m", "surrogate"]
+
+
+def _environment(context: Context) -> dict[str, str]:
+    settings = context.settings
+    # Only the folders that matter: a whole PATH differs between shells, and overflows a cron line.
+    needed = {os.path.dirname(found) for name in _PROGRAMS if (found := settings.which(name))}
+    folders = [
+        context.caller.absolute(f)
+        for f in os.get_exec_path(settings.environment)
+        if (f.rstrip("/") or f) in needed
+    ]
+    environment = {
+        "HOME": str(settings.home),
+        "PATH": os.pathsep.join(dict.fromkeys(folders)),
+        "TMUX_TMPDIR": "/tmp",
+        "SURROGATE_REASON": pruning.REASON,
+    }
+    for name in _PLACES:
+        value = settings.environment.get(name, "")
+        if value and (os.path.isabs(value) or not name.startswith("XDG_")):
+            environment[name] = context.caller.absolute(settings.expanded(value))
+    if settings.which("zmx"):
+        environment["ZMX_DIR"] = context.caller.absolute(zmx_cli.installation(settings).folder)
+    socket = settings.environment.get("TMUX", "").partition(",")[0]
+    default = os.path.join(environment["TMUX_TMPDIR"], f"tmux-{os.getuid()}", "default")
+    if socket and os.path.realpath(socket) != os.path.realpath(default):
+        environment["TMUX"] = f"{socket},0,0"
+    return environment
+
+
+def _install_with_manager(settings: Settings, planned: Scheduled, job: Job) -> Scheduled:
     manager = MANAGERS[planned.scheduler]
     wanted = dict(zip(manager.paths(settings), manager.contents(job), strict=True))
     wanted[_record_file(settings)] = json_io.encoded(job._asdict())
@@ -194,7 +180,9 @@ def _managed(settings: Settings, planned: Scheduled, job: Job) -> Scheduled:
     except (Error, OSError):
         _restore(settings, manager, before)
         raise
-    others = [MANAGERS[other] for other in _with_files(settings) if other != planned.scheduler]
+    others = [
+        MANAGERS[other] for other in _managers_with_files(settings) if other != planned.scheduler
+    ]
     return planned._replace(
         changed=changed,
         files=[str(path) for path in manager.paths(settings)],
@@ -204,7 +192,7 @@ def _managed(settings: Settings, planned: Scheduled, job: Job) -> Scheduled:
 
 
 def _restore(settings: Settings, manager: Manager, before: dict[Path, bytes | None]) -> None:
-    """After a failed install, the earlier schedule stands, or none."""
+    """Put back the schedule from before a failed install, or none."""
     if not any(before[path] for path in manager.paths(settings)):
         _remove(settings, manager)
     for path, content in before.items():
@@ -218,7 +206,7 @@ def _restore(settings: Settings, manager: Manager, before: dict[Path, bytes | No
 
 
 def _remove(settings: Settings, manager: Manager) -> list[str]:
-    """Returns warnings. The files go even if the scheduler cannot be reached."""
+    """Stop the job and delete its files. A scheduler that is out of reach gives a warning."""
     warnings = []
     try:
         manager.stop(settings)
@@ -248,11 +236,11 @@ def _problem(settings: Settings, manager: Manager, job: Job | None) -> str | Non
 
 
 def _is_damaged(found: bytes, written: bytes) -> bool:
-    """A crash cuts a file short or fills it with NULs. A person's own edit is no damage."""
+    """Whether a crash has cut the file short or filled it with NULs. An edit is no damage."""
     return b"\0" in found or (written.startswith(found) and found.strip() != written.strip())
 
 
-def _with_files(settings: Settings) -> list[str]:
+def _managers_with_files(settings: Settings) -> list[str]:
     return [
         name for name, manager in MANAGERS.items() if any(map(Path.exists, manager.paths(settings)))
     ]

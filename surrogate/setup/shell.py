@@ -1,6 +1,7 @@
 """`shell-setup`: make bash, zsh and fish start agents in sessions.
 
-The marked block in an rc file. Taking it out gives back the bytes from before it went in.
+It puts one marked block in each shell's rc file. Taking the block out gives back the bytes from
+before it went in.
 """
 
 import os
@@ -15,10 +16,7 @@ from surrogate.agents import profile
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed, command
 from surrogate.model.results import Exit
-from surrogate.model.results.machine import (
-    RcFileState,
-    ShellSetup,
-)
+from surrogate.model.results.machine import RcFileState, ShellSetup
 from surrogate.model.settings import Settings
 from surrogate.store import config_files
 from surrogate.system import paths
@@ -28,7 +26,6 @@ _NOTICE = b"# surrogate-shell-setup writes and removes this block. Edits inside 
 # What else had to be added is noted in the block, the one place that travels with the file.
 _MADE_FILE = b"# It also made this file.\n"
 _ENDED_LINE = b"# It also ended the line above.\n"
-
 
 MODES = ("commands", "all")  # The first is the default.
 
@@ -40,8 +37,8 @@ _UNWRAPPABLE = {"zmx", "tmux", "command", "builtin", "test", "set", "unset", "ev
 
 class RcFile(NamedTuple):
     path: Path
-    content: bytes | None  # This is None if there is no such file.
-    span: tuple[int, int] | None  # The block starts and ends here.
+    content: bytes | None  # None if there is no such file.
+    span: tuple[int, int] | None  # Where the block starts and ends.
 
     @property
     def block(self) -> bytes:
@@ -51,12 +48,12 @@ class RcFile(NamedTuple):
         content = self.content or b""
         if self.span:
             note = next((note for note in (_MADE_FILE, _ENDED_LINE) if note in self.block), b"")
-            return content[: self.span[0]] + marked(body, note) + content[self.span[1] :]
+            return content[: self.span[0]] + _marked(body, note) + content[self.span[1] :]
         if self.content is None:
-            return marked(body, _MADE_FILE)
+            return _marked(body, _MADE_FILE)
         if content and not content.endswith(b"\n"):
-            return content + b"\n" + marked(body, _ENDED_LINE)
-        return content + marked(body)
+            return content + b"\n" + _marked(body, _ENDED_LINE)
+        return content + _marked(body)
 
     def without_block(self) -> bytes | None:
         if not (self.content and self.span):
@@ -67,25 +64,6 @@ class RcFile(NamedTuple):
         if _ENDED_LINE in self.block and not after:
             return before.removesuffix(b"\n")
         return before + after
-
-
-def marked(body: bytes, note: bytes = b"") -> bytes:
-    return _START + b"\n" + _NOTICE + note + body + _END + b"\n"
-
-
-def read_rc_file(path: Path) -> RcFile:
-    try:
-        content = path.read_bytes()
-    except FileNotFoundError:
-        return RcFile(path, None, None)
-    markers = list(re.finditer(rb"(?m)^[ \t]*(%b|%b)[ \t\r]*$\n?" % (_START, _END), content))
-    if not markers:
-        return RcFile(path, content, None)
-    if [marker[1] for marker in markers] != [_START, _END]:
-        line = content.count(b"\n", 0, markers[-1].start()) + 1
-        message = f"{path} line {line}: surrogate's markers are not one pair; mend or delete them"
-        raise Failed("shell-block", message)
-    return RcFile(path, content, (markers[0].start(), markers[1].end()))
 
 
 def shell_setup(context: Context, action: str, mode: str | None) -> ShellSetup:
@@ -132,7 +110,7 @@ def uninstall(settings: Settings) -> ShellSetup:
 
 def show(settings: Settings, mode: str) -> ShellSetup:
     blocks = {
-        str(file.path): marked(_body(settings, shell, mode)).decode(errors="replace")
+        str(file.path): _marked(_body(settings, shell, mode)).decode(errors="replace")
         for shell, file in _rc_files(settings).items()
     }
     return ShellSetup(mode=mode, blocks=blocks)
@@ -170,13 +148,13 @@ def _report(states: dict[RcFile, str]) -> ShellSetup:
 
 
 def _rc_files(settings: Settings) -> dict[str, RcFile]:
-    """Of each shell that is installed, or that still has the block."""
+    """The rc file of each shell that is installed, or that still has the block."""
     places = {
         "bash": settings.home / ".bashrc",
         "zsh": Path(settings.environment.get("ZDOTDIR") or settings.home) / ".zshrc",
         "fish": settings.config_home / "fish" / "config.fish",
     }
-    files = {shell: read_rc_file(path) for shell, path in places.items()}
+    files = {shell: _read_rc_file(path) for shell, path in places.items()}
     return {shell: file for shell, file in files.items() if file.span or settings.which(shell)}
 
 
@@ -191,7 +169,7 @@ def _body(settings: Settings, shell: str, mode: str) -> bytes:
 
 
 def _spelled(settings: Settings, path: Path, shell: str) -> str:
-    """From $HOME where it can be, since one rc file often serves several machines."""
+    """Quote a path, from $HOME where possible, since one rc file often serves several machines."""
     at_home = path.is_relative_to(settings.home)
     rest = str(path.relative_to(settings.home) if at_home else path)
     quoted = shlex.quote(rest.replace("\\", "\\\\") if shell == "fish" else rest)
@@ -200,9 +178,8 @@ def _spelled(settings: Settings, path: Path, shell: str) -> str:
 
 def _programs(settings: Settings) -> list[str]:
     setting = config_files.read_conf(settings.config_dir / "shell.conf", [_KEY]).get(_KEY)
-    setting = (
-        setting or config_files.read_conf(paths.shipped("shell-setup") / "shell.conf", [_KEY])[_KEY]
-    )
+    if not setting:
+        setting = config_files.read_conf(paths.shipped("shell-setup") / "shell.conf", [_KEY])[_KEY]
     names = setting.value.replace(",", " ").split()
     # These become function names in the rc file, so nothing that a shell would interpret passes.
     if not all(re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.+-]*", name) for name in names):
@@ -242,3 +219,22 @@ def _write(file: RcFile, content: bytes | None) -> None:
     mode = 0o644 if file.content is None else stat.S_IMODE(target.stat().st_mode)
     paths.replace_file(target, content, mode)
     target.chmod(mode)  # The umask may have taken some bits away.
+
+
+def _marked(body: bytes, note: bytes = b"") -> bytes:
+    return _START + b"\n" + _NOTICE + note + body + _END + b"\n"
+
+
+def _read_rc_file(path: Path) -> RcFile:
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        return RcFile(path, None, None)
+    markers = list(re.finditer(rb"(?m)^[ \t]*(%b|%b)[ \t\r]*$\n?" % (_START, _END), content))
+    if not markers:
+        return RcFile(path, content, None)
+    if [marker[1] for marker in markers] != [_START, _END]:
+        line = content.count(b"\n", 0, markers[-1].start()) + 1
+        message = f"{path} line {line}: surrogate's markers are not one pair; mend or delete them"
+        raise Failed("shell-block", message)
+    return RcFile(path, content, (markers[0].start(), markers[1].end()))
