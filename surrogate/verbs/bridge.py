@@ -1,4 +1,7 @@
-"""`bridge`, `status` and `prune-bridges`. None of them types, or ends a session."""
+"""`bridge`, `status` and `prune-bridges`: opening, listing and closing bridges to zmx sessions.
+
+None of them types, or ends a session.
+"""
 
 from surrogate import hosts
 from surrogate.hosts.zmx import bridges

@@ -1,9 +1,7 @@
-"""The variables that a session gets from the caller of `new` or `restart`.
+"""Starts a session for `new` and `restart`: its program, its variables, and the wait until ready.
 
 An agent runs each command with variables of its own, such as GIT_EDITOR=true or a token for its
-messages. They would break or endanger a session, so they are put back as the agent found them.
-
-Starting a session's program, for `new` and `restart`, and waiting until it takes input.
+messages. They would break or endanger a new session, so they are put back as the agent found them.
 """
 
 import os
@@ -37,14 +35,14 @@ from surrogate.waiting.watch import ASKING_FOR
 
 APPEAR_TIMEOUT = 5.0
 # A program that only runs shows no prompt to wait for, and nor does one that is about to ask.
-SETTLE, LONGEST_SETTLE = 0.25, 3.0
-
-
+SETTLE_TIME, LONGEST_SETTLE_TIME = 0.25, 3.0
 _REASON, _WORK_ID = "SURROGATE_REASON", "SURROGATE_WORK_ID"
 
 
 class Plan(NamedTuple):
-    recipe: LaunchSpec
+    """What `start` runs, and what it records about the session."""
+
+    spec: LaunchSpec
     launch: Launch
     argv: Sequence[str]
     folder: str
@@ -52,26 +50,28 @@ class Plan(NamedTuple):
 
 
 def start(channel: Channel, plan: Plan, variables: Variables) -> Session:
-    settings, launch, kind = channel.call.settings, plan.launch, Kind(plan.recipe["kind"])
-    keeps_all = plan.recipe["journal"] and settings.keeps_journals and kind != Kind.AGENT
+    settings, launch, kind = channel.call.settings, plan.launch, Kind(plan.spec["kind"])
+    keeps_all = plan.spec["journal"] and settings.keeps_journals and kind != Kind.AGENT
     launch_specs.announce_launch(settings, launch)
     with _holding(settings, launch["id"]) if keeps_all or plan.replaces else nullcontext() as hold:
         argv = holder.around(plan.argv, launch["id"], hold)
         hosts.start(channel.permit(), argv, plan.folder, variables)
-        if not (session := appeared(channel.seen.session, launch["id"])):
+        if not (session := await_listed(channel.seen.session, launch["id"])):
             host, name = channel.seen.session.host, channel.seen.session.name
             message = f"{host} did not start {name}; is the name taken, or its path too long?"
             raise Failed("host", message, next=[command("list")])
         session = session._replace(alias=plan.replaces.alias) if plan.replaces else session
         channel.seen = Observation(session, Screen(), kind=kind)
         channel.memory = Memory(launch=launch)
-        channel.warnings += store(session, plan)
+        channel.warnings += record(session, plan)
         if keeps_all:
             _start_journal(channel)
     return session
 
 
-def appeared(planned: Session, launch_id: str) -> Session | None:
+def await_listed(planned: Session, launch_id: str) -> Session | None:
+    """Wait until the host lists the session that this launch has started."""
+
     def look() -> Session | None:
         # A user's tmux hook may have split the window, and then each pane has a longer name.
         listed = (s for s in hosts.sessions(planned.settings) if s.host == planned.host)
@@ -81,17 +81,17 @@ def appeared(planned: Session, launch_id: str) -> Session | None:
     return polling.until(look, APPEAR_TIMEOUT)
 
 
-def store(session: Session, plan: Plan) -> list[str]:
-    """The session runs, so a failure here is only a warning."""
+def record(session: Session, plan: Plan) -> list[str]:
+    """Store the session's owner, tags and launch spec. It already runs, so a failure only warns."""
     remembered = Memory(launch=plan.launch)
-    if not plan.recipe["journal"]:
+    if not plan.spec["journal"]:
         remembered["journal"] = NOTHING
     try:
         session_state.update(session, remembered)
         if plan.replaces:
             aliases.hand_on(plan.replaces, session)
-        recipe: LaunchSpec = {**plan.recipe, "session": session_state.reference(session)}
-        launch_specs.save(session.settings, session_state.origin(session, remembered), recipe)
+        spec: LaunchSpec = {**plan.spec, "session": session_state.reference(session)}
+        launch_specs.save(session.settings, session_state.origin(session, remembered), spec)
         launch_specs.withdraw_launch(session.settings, plan.launch["id"])
     except (OSError, Error) as error:
         return [f"its owner, tags and command could not be stored: {error}"]
@@ -99,8 +99,9 @@ def store(session: Session, plan: Plan) -> list[str]:
 
 
 def when_ready(session: Session, kind: Kind, timeout: float) -> Outcome:
+    """Wait until the new session takes input, asks something or ends."""
     unchanged, unchanged_status = polling.Steady(), polling.Steady()
-    young = polling.Deadline(min(timeout, LONGEST_SETTLE))
+    settling = polling.Deadline(min(timeout, LONGEST_SETTLE_TIME))
 
     def look() -> Observation | None:
         seen = state.observe(session)
@@ -108,16 +109,16 @@ def when_ready(session: Session, kind: Kind, timeout: float) -> Outcome:
         if seen.status == Status.ENDED or (seen.status == Status.IDLE and seen.kind != Kind.AGENT):
             return seen
         if seen.kind == Kind.AGENT:  # Some agents show their box for a moment, and then a dialog.
-            steady = unchanged_status.seconds(seen.status) >= SETTLE
+            steady = unchanged_status.seconds(seen.status) >= SETTLE_TIME
             return seen if steady and (seen.box or seen.dialog) else None
         if seen.status in ASKING:
             return seen if quiet >= ASKING_FOR else None
-        settled = quiet >= SETTLE and not seen.program.busy
-        return seen if kind == Kind.UNKNOWN and (settled or not young.left()) else None
+        settled = quiet >= SETTLE_TIME and not seen.program.busy
+        return seen if kind == Kind.UNKNOWN and (settled or not settling.left()) else None
 
     ready = polling.until(look, timeout)
     seen = ready or state.observe(session)
-    note_remains(seen)
+    save_transcript_hints(seen)
     if ready is None:
         return watch.timed_out(seen, timeout, "take input")
     if seen.dialog or seen.status == Status.AWAITING_SECRET:
@@ -128,8 +129,8 @@ def when_ready(session: Session, kind: Kind, timeout: float) -> Outcome:
     return Outcome(**seen.fields(), exit_code=seen.exit_code) if is_job else watch.ended(seen)
 
 
-def note_remains(seen: Observation) -> None:
-    """`restart` needs them to find the agent's conversation."""
+def save_transcript_hints(seen: Observation) -> None:
+    """Store what `restart` needs to find the agent's conversation."""
     if seen.profile:
         with suppress(OSError, Error):
             session_state.update(seen.session, {"remains": seen.remains()})
@@ -137,7 +138,7 @@ def note_remains(seen: Observation) -> None:
 
 @contextmanager
 def _holding(settings: Settings, launch_id: str) -> Iterator[Path]:
-    """The program waits for the end of this block, so that its journal and its alias are there."""
+    """Hold the program back until this block ends, so that its journal and alias come first."""
     hold = launch_specs.launch_file(settings, launch_id, launch_specs.HOLD)
     paths.replace_file(hold, b"")
     try:
@@ -163,22 +164,20 @@ def variables_for_new(context: Context) -> Variables:
     return Variables(callers, given=callers, withheld=sorted(withheld - callers.keys()))
 
 
-def variables_for_restart(
-    context: Context, recipe: LaunchSpec, also: Mapping[str, str]
-) -> Variables:
-    """The caller's, but with an agent's settings where they were at the first start."""
+def variables_for_restart(context: Context, spec: LaunchSpec, also: Mapping[str, str]) -> Variables:
+    """The caller's variables, but with an agent's settings where they were at the first start."""
     variables = variables_for_new(context)
     given, withheld = {**variables.given}, {*variables.withheld}
-    if "variables" in recipe:
-        withheld |= profile.placing_variables() - {*recipe.get("secrets", ())}
+    if "variables" in spec:
+        withheld |= profile.placing_variables() - {*spec.get("secrets", ())}
         given = {name: value for name, value in given.items() if name not in withheld}
-        given |= {name: unescaped(value) for name, value in recipe["variables"].items()}
+        given |= {name: unescaped(value) for name, value in spec["variables"].items()}
     given |= also
     return variables._replace(given=given, withheld=sorted(withheld - given.keys()))
 
 
 def secret_variables(variables: Variables) -> list[str]:
-    """The names of those that hold a secret, by the rules of the audit log."""
+    """The names of the variables that hold a secret, by the rules of the audit log."""
     lines = {name: f"{name}={value}" for name, value in variables.given.items()}
     return sorted(
         name for name, line in lines.items() if name.isidentifier() and redact(line) != line
@@ -186,14 +185,14 @@ def secret_variables(variables: Variables) -> list[str]:
 
 
 def variables_to_keep(variables: Variables, secrets: list[str]) -> dict[str, str]:
-    """What a recipe stores of them."""
+    """The variables that a launch spec stores: HOME, and those that place an agent's settings."""
     names = {"HOME", *profile.placing_variables()} - {*secrets}
     return {name: escaped(value) for name, value in variables.given.items() if name in names}
 
 
-def variable_warnings(recipe: LaunchSpec, variables: Variables) -> list[str]:
-    """Without its key, an agent may fall back on another account."""
-    missing = ", ".join(name for name in recipe.get("secrets", ()) if name not in variables.given)
+def variable_warnings(spec: LaunchSpec, variables: Variables) -> list[str]:
+    """Warn of missing secrets, since an agent without its key may use another account."""
+    missing = ", ".join(name for name in spec.get("secrets", ()) if name not in variables.given)
     warning = f"it was first started with {missing}, which this call lacks; secrets are not stored"
     return [warning] if missing else []
 

@@ -1,12 +1,6 @@
-"""`log S`: lines of a journal, or of the scrollback where there is none.
+"""`log`: reading a session's journal, and starting, stopping, listing and deleting journals.
 
-`log`: reading journals, and starting, stopping and deleting them.
-
-From a name to a journal, whose session may have gone.
-
-`log --start`, `--stop` and `--delete`.
-
-Which lines `log` is asked for, and how they are shown.
+A journal can be read after its session has gone. Where there is none, `log` reads the scrollback.
 """
 
 import math
@@ -17,7 +11,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from surrogate import hosts
-from surrogate.detect import jobs
+from surrogate.detect import jobs, state
 from surrogate.detect.observation import Observation
 from surrogate.gateway import journaling
 from surrogate.gateway.channel import Channel
@@ -33,16 +27,19 @@ from surrogate.model.results.session import JournalRow, Journals, Log, Receipt
 from surrogate.model.screen import Screen, without_blank_end
 from surrogate.model.session import Session
 from surrogate.model.states import Status
+from surrogate.store import session_state
 from surrogate.system import diagnostics, patterns, polling, processes
 from surrogate.system.patterns import Pattern
 
 LAST = 100  # With no range and no search, so many lines are shown.
-END = 10**12
+NO_END = 10**12
 
 
 class Target(NamedTuple):
+    """The session whose journal is meant. It may have gone."""
+
     session: Session
-    is_listed: bool  # Its host still has it.
+    is_listed: bool  # Its host still lists the session.
 
     @property
     def folder(self) -> str:
@@ -50,7 +47,7 @@ class Target(NamedTuple):
 
     @property
     def name(self) -> str:
-        """For `next`. The alias of a session that has gone may soon be another's."""
+        """Its name in a suggested command. A gone session's alias may soon be another's."""
         return self.session.alias if self.is_listed else self.session.key
 
     def has_ended(self) -> bool:
@@ -59,21 +56,98 @@ class Target(NamedTuple):
         return session.dead or not is_alive or holder.exit_code(session.pid) is not None
 
 
-def _find_target(context: Context, name: str, listed: list[Session] | None = None) -> Target:
-    """A session that lives comes first, and then the newest journal of that name."""
-    listed = hosts.sessions(context.settings) if listed is None else listed
-    settings = context.settings
+class Query(NamedTuple):
+    """Which lines `log` is asked for, and how they are shown."""
 
-    def with_journals() -> list[Session]:
-        return [catalog.as_session(settings, about) for about in catalog.newest_first(settings)]
+    last: int | None = None
+    cmd: str | None = None
+    lines: range | None = None
+    since: str | None = None
+    pattern: Pattern | None = None
+    context: int = 0
+    unbounded: bool = False
 
-    try:
-        session = naming.resolve_or_recall(name, listed, with_journals)
-    except Error as failure:
-        if failure.code == "not-found":
-            failure.next = (*failure.next, command("log"))
-        raise
-    return Target(session, is_listed=session in listed)
+    @property
+    def has_range(self) -> bool:
+        return (self.cmd, self.lines, self.since) != (None, None, None)
+
+    def options(self) -> list[str]:
+        """The options of its search, for a suggested command that reads other lines."""
+        context = ["-C", str(self.context)] if self.context else []
+        return [f"--grep={self.pattern.source}", *context] if self.pattern else []
+
+
+class Selection(NamedTuple):
+    numbers: Sequence[int]
+    shown: excerpts.Bounded
+    matches: int | None = None
+
+
+def parsed(
+    last: int | None,
+    cmd: str | None,
+    lines: str | None,
+    since: str | None,
+    grep: str | None,
+    context: int,
+    unbounded: bool,
+) -> Query:
+    """Check the options of `log`, and make a Query of them."""
+    if sum(each is not None for each in (cmd, lines, since)) > 1:
+        raise BadInput("choose one of --cmd, --lines and --since")
+    if cmd is not None and not re.fullmatch(r"[0-9a-f]{12}|last", str(cmd)):
+        raise BadInput("--cmd takes the `id` that `run` gave, or `last`")
+    if since is not None and since != reading.NOW:
+        reading.check_cursor(since)
+    if grep == "" or (context and grep is None):
+        raise BadInput("the pattern is empty" if grep == "" else "-C needs --grep")
+    pattern = patterns.compiled(grep) if grep else None
+    wanted = None if lines is None else _range(str(lines))
+    return Query(last, cmd, wanted, since, pattern, context, unbounded)
+
+
+def read(context: Context, name: str, query: Query) -> Log:
+    target = _find_target(context, name)
+    if catalog.about(target.folder):
+        has_ended = _has_ended(target)
+        with reading.caught_up(target.folder, _journal_class(target)) as journal:
+            ran = journal.command(None if query.cmd == "last" else query.cmd) if query.cmd else None
+            if ran or not query.cmd:
+                return _of_journal(target, journal, query, has_ended, ran)
+    return _of_scrollback(target, query)
+
+
+def follow(context: Context, name: str, query: Query, timeout: float = math.inf) -> Iterator[Log]:
+    """What is there, and then each batch of lines as they get their ends.
+
+    The last result is empty if the time ran out, or the session ended, with nothing new.
+    """
+    if query.cmd or query.lines:
+        raise BadInput("--follow goes with neither --cmd nor --lines")
+    target, deadline, version = _find_target(context, name), polling.Deadline(timeout), None
+
+    def look() -> Log | None:
+        nonlocal query, version
+        has_ended, latest = _has_ended(target), files.head_version(target.folder)
+        if not catalog.about(target.folder):
+            raise _no_journal(target)
+        is_last = has_ended or not deadline.left()
+        current = latest, files.has_writer(target.folder)
+        if current == version and not is_last:
+            return None
+        kind, waits = _journal_class(target), version is None or is_last
+        with reading.caught_up(target.folder, kind) if waits else kind(target.folder) as journal:
+            batch = _of_journal(target, journal, query, has_ended, whole_lines=not has_ended)
+        query, version = query._replace(last=None, since=batch.cursor), current
+        return batch if batch.first_line or is_last or batch.dropped_lines else None
+
+    while True:
+        if batch := polling.until(
+            look, deadline.left(), partial(files.head_version, target.folder)
+        ):
+            yield batch
+            if batch.ended or not deadline.left():
+                return
 
 
 def listing(context: Context) -> Journals:
@@ -109,7 +183,7 @@ def start(context: Context, name: str) -> Receipt:
 
 
 def stop(context: Context, name: str) -> Receipt:
-    """After it, not even `run` keeps anything there."""
+    """Stop the session's journal. After this, not even `run` keeps anything there."""
     with Gate(context, Request(Action.LOG_STOP, name)) as gate:
         channel = gate.authorize()
         channel.permit().use(Trait.DROPS_OUTPUT)
@@ -140,141 +214,8 @@ def _end_writer(channel: Channel) -> None:
         raise TimedOut("busy", message, [command("log")])
 
 
-class Query(NamedTuple):
-    last: int | None = None
-    cmd: str | None = None
-    lines: range | None = None
-    since: str | None = None
-    pattern: Pattern | None = None
-    context: int = 0
-    unbounded: bool = False
-
-    @property
-    def has_range(self) -> bool:
-        return (self.cmd, self.lines, self.since) != (None, None, None)
-
-    def options(self) -> list[str]:
-        """Its search, for a command that goes over other lines."""
-        context = ["-C", str(self.context)] if self.context else []
-        return [f"--grep={self.pattern.source}", *context] if self.pattern else []
-
-
-class Selection(NamedTuple):
-    numbers: Sequence[int]
-    shown: excerpts.Bounded
-    matches: int | None = None
-
-
-def parsed(
-    last: int | None,
-    cmd: str | None,
-    lines: str | None,
-    since: str | None,
-    grep: str | None,
-    context: int,
-    unbounded: bool,
-) -> Query:
-    if sum(each is not None for each in (cmd, lines, since)) > 1:
-        raise BadInput("choose one of --cmd, --lines and --since")
-    if cmd is not None and not re.fullmatch(r"[0-9a-f]{12}|last", str(cmd)):
-        raise BadInput("--cmd takes the `id` that `run` gave, or `last`")
-    if since is not None and since != reading.NOW:
-        reading.check_cursor(since)
-    if grep == "" or (context and grep is None):
-        raise BadInput("the pattern is empty" if grep == "" else "-C needs --grep")
-    pattern = patterns.compiled(grep) if grep else None
-    wanted = None if lines is None else _range(str(lines))
-    return Query(last, cmd, wanted, since, pattern, context, unbounded)
-
-
-def _range(text: str) -> range:
-    found = re.fullmatch(r"([0-9]{1,12})?(:)?([0-9]{1,12})?", text.strip())
-    first, colon, last = found.groups() if found else (None, None, None)
-    start, stop = int(first or 1), int(last or (END if colon else first or 0)) + 1
-    if not 1 <= start < stop or (last and not colon):
-        raise BadInput("--lines takes A:B, A: or :B, where lines count from 1 and A is not after B")
-    return range(start, stop)
-
-
-def select(query: Query, source: Lines, wanted: range) -> Selection:
-    within = source.within(wanted)
-    if not query.pattern:
-        last = query.last or (None if query.has_range or query.unbounded else LAST)
-        return _shown(query, source, within[-last:] if last else within, None)
-    found = list(excerpts.matches(query.pattern, source.blocks(within)))
-    kept = found[-query.last :] if query.last else found
-    numbers: list[int] = []
-    for number in kept if query.context else ():
-        start = max(number - query.context, numbers[-1] + 1 if numbers else within.start)
-        numbers += range(start, min(number + query.context + 1, within.stop))
-    return _shown(query, source, numbers or kept, set(found))._replace(matches=len(found))
-
-
-def _shown(
-    query: Query, source: Lines, numbers: Sequence[int], found: set[int] | None
-) -> Selection:
-    def text_of(part: Sequence[int]) -> list[str]:
-        if found is None:
-            return source.text(range(part[0], part[-1] + 1)) if part else []
-        lines: list[str] = []
-        for _, pairs in groupby(enumerate(part), lambda pair: pair[1] - pair[0]):
-            run = [number for _, number in pairs]
-            texts = zip(run, source.text(range(run[0], run[-1] + 1)), strict=True)
-            lines += ["--"] * bool(lines and query.context)
-            lines += [f"{number}{':' if number in found else '-'}{text}" for number, text in texts]
-        return lines
-
-    if query.unbounded:
-        return Selection(numbers, excerpts.Bounded("\n".join(text_of(numbers))))
-    return Selection(numbers, excerpts.bounded(numbers, text_of))
-
-
-def read(context: Context, name: str, query: Query) -> Log:
-    target = _find_target(context, name)
-    if catalog.about(target.folder):
-        has_ended = _has_ended(target)
-        with reading.caught_up(target.folder, _kind(target)) as journal:
-            ran = journal.command(None if query.cmd == "last" else query.cmd) if query.cmd else None
-            if ran or not query.cmd:
-                return _of_journal(target, journal, query, has_ended, ran)
-    return _of_scrollback(target, query)
-
-
-def follow(context: Context, name: str, query: Query, timeout: float = math.inf) -> Iterator[Log]:
-    """What is there, and then each batch of lines as they get their ends.
-
-    The last result is empty if the time ran out, or the session ended, with nothing new.
-    """
-    if query.cmd or query.lines:
-        raise BadInput("--follow goes with neither --cmd nor --lines")
-    target, deadline, version = _find_target(context, name), polling.Deadline(timeout), None
-
-    def look() -> Log | None:
-        nonlocal query, version
-        has_ended, latest = _has_ended(target), files.head_version(target.folder)
-        if not catalog.about(target.folder):
-            raise _no_journal(target)
-        is_last = has_ended or not deadline.left()
-        state = latest, files.has_writer(target.folder)
-        if state == version and not is_last:
-            return None
-        kind, waits = _kind(target), version is None or is_last
-        with reading.caught_up(target.folder, kind) if waits else kind(target.folder) as journal:
-            batch = _of_journal(target, journal, query, has_ended, whole_lines=not has_ended)
-        query, version = query._replace(last=None, since=batch.cursor), state
-        return batch if batch.first_line or is_last or batch.dropped_lines else None
-
-    while True:
-        if batch := polling.until(
-            look, deadline.left(), partial(files.head_version, target.folder)
-        ):
-            yield batch
-            if batch.ended or not deadline.left():
-                return
-
-
-def _kind(target: Target) -> type[Journal]:
-    """A journal is exact for as long as the scrollback is there to be read."""
+def _journal_class(target: Target) -> type[Journal]:
+    """Exact while the session's scrollback can be read, and with secrets masked afterwards."""
     about = catalog.about(target.folder)
     if target.is_listed and about and catalog.is_alive(about):
         return Journal
@@ -284,7 +225,7 @@ def _kind(target: Target) -> type[Journal]:
 
 
 def _has_ended(target: Target) -> bool:
-    """If it has, the journal holds its last output when this returns."""
+    """Whether the session has ended. If so, wait until the journal has its last output."""
     if (has_ended := target.has_ended()) and target.is_listed:
         jobs.await_last_output(target.session)
     return has_ended
@@ -305,7 +246,7 @@ def _of_journal(
         wanted = range(end if is_now else reading.place_of_cursor(journal, query.since).line, end)
     if not (has_ended or ran):
         _warn_of_what_is_not_kept(target, journal)
-    result = _result(target, query, select(query, journal, wanted), "journal")._replace(
+    result = _result(target, query, _select(query, journal, wanted), "journal")._replace(
         cursor=reading.make_cursor(journal, max(journal.kept.start, min(wanted.stop, end))),
         dropped_lines=journal.warn_of_losses(wanted),
         ended=has_ended,
@@ -317,16 +258,13 @@ def _warn_of_what_is_not_kept(target: Target, journal: Journal) -> None:
     alias = target.session.alias
     if journal.keeps != files.ALL:
         diagnostics.warn(
-            f"this is not all that {alias} shows; `{_start(target)}` keeps all from now on"
+            f"this is not all that {alias} shows; `{_start_command(target)}` keeps all from now on"
         )
     elif journal.head.full_screen:
         diagnostics.warn(f"{alias} shows a full-screen program, which only `read` can see")
 
 
 def _of_scrollback(target: Target, query: Query) -> Log:
-    from surrogate.detect import jobs, state
-    from surrogate.store import session_state
-
     if query.since:
         raise _no_journal(target)
     session, job = target.session, session_state.load(target.session).get("job")
@@ -338,9 +276,9 @@ def _of_scrollback(target: Target, query: Query) -> Log:
     lines = jobs.output(state.observe(session), ran).lines if ran else lines
     source = Lines(without_blank_end(markers.without_markers(lines)))
     diagnostics.warn(
-        f"this is only the scrollback of {session.alias}; `{_start(target)}` keeps all"
+        f"this is only the scrollback of {session.alias}; `{_start_command(target)}` keeps all"
     )
-    selection = select(query, source, query.lines or range(1, END))
+    selection = _select(query, source, query.lines or range(1, NO_END))
     result = _result(target, query, selection, "scrollback")
     if result.next and ran:
         next_commands = [command("log", target.name, "--cmd", ran, *query.options(), "--all")]
@@ -368,9 +306,69 @@ def _result(target: Target, query: Query, selection: Selection, source: str) -> 
     return result if selection.matches is None else result._replace(matches=selection.matches)
 
 
-def _start(target: Target) -> str:
+def _start_command(target: Target) -> str:
     return command("log", "--start", target.name)
 
 
 def _no_journal(target: Target) -> Error:
-    return Failed("no-journal", f"{target.session.alias} has no journal", [_start(target)])
+    return Failed("no-journal", f"{target.session.alias} has no journal", [_start_command(target)])
+
+
+def _find_target(context: Context, name: str, listed: list[Session] | None = None) -> Target:
+    """Find the session with this name, or else the newest journal that has it."""
+    listed = hosts.sessions(context.settings) if listed is None else listed
+    settings = context.settings
+
+    def with_journals() -> list[Session]:
+        return [catalog.as_session(settings, about) for about in catalog.newest_first(settings)]
+
+    try:
+        session = naming.resolve_or_recall(name, listed, with_journals)
+    except Error as failure:
+        if failure.code == "not-found":
+            failure.next = (*failure.next, command("log"))
+        raise
+    return Target(session, is_listed=session in listed)
+
+
+def _select(query: Query, source: Lines, wanted: range) -> Selection:
+    within = source.within(wanted)
+    if not query.pattern:
+        last = query.last or (None if query.has_range or query.unbounded else LAST)
+        return _shown(query, source, within[-last:] if last else within, None)
+    found = list(excerpts.matches(query.pattern, source.blocks(within)))
+    kept = found[-query.last :] if query.last else found
+    numbers: list[int] = []
+    for number in kept if query.context else ():
+        start = max(number - query.context, numbers[-1] + 1 if numbers else within.start)
+        numbers += range(start, min(number + query.context + 1, within.stop))
+    return _shown(query, source, numbers or kept, set(found))._replace(matches=len(found))
+
+
+def _shown(
+    query: Query, source: Lines, numbers: Sequence[int], found: set[int] | None
+) -> Selection:
+    def text_of(part: Sequence[int]) -> list[str]:
+        if found is None:
+            return source.text(range(part[0], part[-1] + 1)) if part else []
+        lines: list[str] = []
+        for _, pairs in groupby(enumerate(part), lambda pair: pair[1] - pair[0]):
+            run = [number for _, number in pairs]
+            texts = zip(run, source.text(range(run[0], run[-1] + 1)), strict=True)
+            if lines and query.context:
+                lines.append("--")
+            lines += [f"{number}{':' if number in found else '-'}{text}" for number, text in texts]
+        return lines
+
+    if query.unbounded:
+        return Selection(numbers, excerpts.Bounded("\n".join(text_of(numbers))))
+    return Selection(numbers, excerpts.bounded(numbers, text_of))
+
+
+def _range(text: str) -> range:
+    found = re.fullmatch(r"([0-9]{1,12})?(:)?([0-9]{1,12})?", text.strip())
+    first, colon, last = found.groups() if found else (None, None, None)
+    start, stop = int(first or 1), int(last or (NO_END if colon else first or 0)) + 1
+    if not 1 <= start < stop or (last and not colon):
+        raise BadInput("--lines takes A:B, A: or :B, where lines count from 1 and A is not after B")
+    return range(start, stop)

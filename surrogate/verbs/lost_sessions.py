@@ -1,4 +1,4 @@
-"""A session by its name, also after its host has lost it, as long as it can be restarted."""
+"""Sessions that their host has lost but `restart` can bring back, and finding them by name."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,7 +15,7 @@ EXITS_WITHIN = 3.0  # A program whose host has just died gets this long to end.
 
 
 def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session:
-    """A session that is listed comes first, and then the newest of that name."""
+    """The session with this name: a listed one, or else the newest lost one."""
     # The name of a session from `new` also fits the panes that a person has added to it.
     own = [session for session in naming.fitting(name, listed) if not session.is_guest]
     meant = own[0].key if len(own) == 1 else name
@@ -31,14 +31,14 @@ def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session
 
 
 def sessions(settings: Settings, listed: Sequence[Session] = ()) -> Iterator[Session]:
-    """The newest first, each with a name and an alias that no newer or listed session has.
+    """The lost sessions, newest first, each under names that no newer or listed one has.
 
-    One that is not listed but still runs is out of reach.
+    One that is not listed but still runs is only out of reach, and is left out.
     """
     taken = naming.Taken(listed)
-    for recipe in launch_specs.newest_first(settings):
-        if not session_state.is_alive(recipe["session"]):
-            yield taken.add(as_session(settings, recipe))
+    for spec in launch_specs.newest_first(settings):
+        if not session_state.is_alive(spec["session"]):
+            yield taken.add(as_session(settings, spec))
 
 
 def told_apart(session: Session, listed: Sequence[Session]) -> Session:
@@ -50,9 +50,9 @@ def told_apart(session: Session, listed: Sequence[Session]) -> Session:
     return known or naming.Taken([*listed, *lost]).add(session)
 
 
-def as_session(settings: Settings, recipe: LaunchSpec) -> Session:
-    """It has no pid, since another process may have that by now."""
-    known = recipe["session"]
+def as_session(settings: Settings, spec: LaunchSpec) -> Session:
+    """The session of a launch spec. It has no pid, since another process may have that by now."""
+    known = spec["session"]
     alias = aliases.chosen(settings).get(known["key"], known["alias"])
     return session_state.as_session(settings, {**known, "alias": alias, "pid": 0})
 
@@ -61,12 +61,12 @@ def check_program_ended(session: Session) -> None:
     """Raise if the program of this lost session has outlived its host."""
     from surrogate.hosts import hangup
 
-    recipe = launch_specs.load(
+    spec = launch_specs.load(
         session.settings, session_state.origin(session, session_state.load(session))
     )
-    if not recipe or processes.get(recipe["session"]["pid"]):  # Another process has taken the pid.
+    if not spec or processes.get(spec["session"]["pid"]):  # Another process has taken the pid.
         return
-    known = recipe["session"]
+    known = spec["session"]
 
     def survivors() -> list[processes.Process]:
         # A group's id is reused, so one member must be as old as the session.

@@ -1,6 +1,6 @@
-"""`rename`: a chosen alias for a session. Its host's name for it stays.
+"""The verbs about sessions' names: the plain `list`, `alias`, `whoami` and `rename`.
 
-`alias`, `whoami`, and the plain `list`. None of them looks at a screen.
+`list` must start quickly, so what only the others need is imported where it is used.
 """
 
 from collections.abc import Sequence
@@ -9,11 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from surrogate import hosts
-from surrogate.gateway.gate import Gate
-from surrogate.gateway.guards.call import Request
 from surrogate.hosts import naming
-from surrogate.identity.caller import OUTSIDE
-from surrogate.journal import catalog
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed, command
@@ -25,10 +21,6 @@ from surrogate.system import processes
 
 if TYPE_CHECKING:
     from surrogate.identity.caller import Place
-
-
-def newest_first(sessions: Sequence[Session]) -> list[Session]:
-    return sorted(sessions, key=lambda session: (-session.created, session.name))
 
 
 def quick_listing(context: Context, with_folders: bool, limit: int | None) -> QuickListing:
@@ -44,8 +36,12 @@ def quick_listing(context: Context, with_folders: bool, limit: int | None) -> Qu
     return QuickListing(sessions=rows)
 
 
+def newest_first(sessions: Sequence[Session]) -> list[Session]:
+    return sorted(sessions, key=lambda session: (-session.created, session.name))
+
+
 def folder_of(session: Session) -> str:
-    """Where its foreground program is."""
+    """The working folder of the session's foreground program."""
     root = processes.get(session.pid)
     return (processes.cwd(max(root.foreground, 0)) or processes.cwd(root.pid)) if root else ""
 
@@ -55,12 +51,13 @@ def alias(context: Context, name: str) -> Named:
 
 
 def whoami(context: Context) -> Identity:
-    from surrogate.identity import caller as callers
+    from surrogate.identity import caller
 
-    return of(callers.identify(context.caller, hosts.sessions(context.settings)))
+    return of(caller.identify(context.caller, hosts.sessions(context.settings)))
 
 
 def of(place: "Place") -> Identity:
+    """What `whoami` says of a caller in this place."""
     if place.session:
         return Identity(**place.session.fields(), source=place.source)
     unsure = Identity(session=place.unlisted, alias=None, host=None, source=place.source)
@@ -70,6 +67,12 @@ def of(place: "Place") -> Identity:
 
 
 def rename(context: Context, session: str, alias: str) -> Renamed:
+    """Give the session a chosen alias. Its host's name for it stays."""
+    from surrogate.gateway.gate import Gate
+    from surrogate.gateway.guards.call import Request
+    from surrogate.identity.caller import OUTSIDE
+    from surrogate.journal import catalog
+
     naming.check_chosen(alias, "an alias")
     if alias == OUTSIDE:
         raise BadInput(f"{OUTSIDE!r} cannot be an alias: it names a sender that is in no session")

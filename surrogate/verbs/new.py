@@ -1,23 +1,21 @@
-"""`new`: a detached session, ready for input."""
+"""`new`: start a detached session, and wait until it is ready for input."""
 
 import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from surrogate import hosts
 from surrogate.agents.arguments import UnclearPrompt
 from surrogate.audit import redact
-from surrogate.audit.redact import command_line
 from surrogate.detect import first_prompts, foreground
 from surrogate.detect.observation import Observation
 from surrogate.gateway import recording
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards import shell
 from surrogate.gateway.guards.call import Request
-from surrogate.gateway.idempotency import Key
+from surrogate.gateway.idempotency import Key, KeyedCall
 from surrogate.hosts import naming
 from surrogate.identity import rights
 from surrogate.identity.rights import AGENT, Actor
@@ -39,59 +37,6 @@ from surrogate.verbs import launching
 from surrogate.verbs.launching import Plan
 from surrogate.waiting import ending
 from surrogate.waiting.waiter import Waiter
-
-if TYPE_CHECKING:
-    from surrogate.gateway.idempotency import KeyedCall
-
-
-class _Job(NamedTuple):
-    """What is to run, and for whom."""
-
-    words: list[str]
-    folder: str
-    kind: Kind
-    journal: bool
-    tags: dict[str, str]
-    actor: Actor
-    variables: Variables
-
-    def plan(self, planned: Session, record_id: str) -> Plan:
-        actor, is_job = self.actor, self.kind == Kind.UNKNOWN
-        argv = self._labelled(planned, record_id) if actor.kind == AGENT else self.words
-        launch = Launch(
-            id=record_id, owner=actor.owner, agent=actor.agent, is_job=is_job, tags=self.tags
-        )
-        secrets = launching.secret_variables(self.variables)
-        recipe = LaunchSpec(
-            v=launch_specs.VERSION,
-            session=session_state.reference(planned),
-            name=planned.name,
-            argv=argv,
-            folder=escaped(self.folder),
-            path=escaped(self.variables.given.get("PATH", os.defpath)),
-            kind=self.kind,
-            journal=self.journal,
-            variables=launching.variables_to_keep(self.variables, secrets),
-            secrets=secrets,
-        )
-        return Plan(recipe, launch, argv, self.folder)
-
-    def _labelled(self, planned: Session, record_id: str) -> list[str]:
-        """The command with bookends around its first prompt, as `type` would put them."""
-        settings, sender = planned.settings, self.actor.signature(planned.socket)
-        work_id = settings.work_id if settings.typing.work_id_in_label else ""
-
-        def label(prompt: str) -> str:
-            if prompt.lstrip().startswith(("/", "!")):
-                diagnostics.warn(
-                    "the first prompt is labelled, so it is text and runs as no command"
-                )
-            return text.checked(text.bookended(prompt, sender, record_id, work_id))
-
-        try:
-            return first_prompts.with_labelled_prompt(self.words, self.folder, label)
-        except UnclearPrompt as cause:
-            raise shell.unlabelled_prompt(cause) from None
 
 
 def new(
@@ -115,7 +60,7 @@ def new(
     existing = hosts.sessions(settings)
     actor = rights.actor(context, existing)
     line = text.checked(shlex.join(words))
-    request = Request(Action.NEW, name or "", line, command_line(words), cwd=folder)
+    request = Request(Action.NEW, name or "", line, redact.command_line(words), cwd=folder)
 
     job = _Job(words, folder, kind, journal, tags, actor, launching.variables_for_new(context))
     asked = name, host, [*argv], folder, sorted(tags.items())
@@ -145,22 +90,71 @@ def new(
     with recording.keeping_receipt(settings, receipt):
         if wait:
             waiter = Waiter(context, existing, seconds, actor=actor)
-            result = waiter.wait([session], partial(ending.of_launch, context, session), False)
+            result = ending.launch_end(waiter, session)
         else:
             result = launching.when_ready(session, kind, seconds)
     return Started._of(ending.with_receipt(result, receipt), tags=tags)
 
 
-def _repeat(settings: Settings, call: "KeyedCall", job: _Job) -> tuple[Session, Receipt]:
-    from surrogate.store import launch_specs
+class _Job(NamedTuple):
+    """What is to run, and for whom."""
 
+    words: list[str]
+    folder: str
+    kind: Kind
+    journal: bool
+    tags: dict[str, str]
+    actor: Actor
+    variables: Variables
+
+    def plan(self, planned: Session, record_id: str) -> Plan:
+        actor, is_job = self.actor, self.kind == Kind.UNKNOWN
+        argv = self._labelled(planned, record_id) if actor.kind == AGENT else self.words
+        launch = Launch(
+            id=record_id, owner=actor.owner, agent=actor.agent, is_job=is_job, tags=self.tags
+        )
+        secrets = launching.secret_variables(self.variables)
+        spec = LaunchSpec(
+            v=launch_specs.VERSION,
+            session=session_state.reference(planned),
+            name=planned.name,
+            argv=argv,
+            folder=escaped(self.folder),
+            path=escaped(self.variables.given.get("PATH", os.defpath)),
+            kind=self.kind,
+            journal=self.journal,
+            variables=launching.variables_to_keep(self.variables, secrets),
+            secrets=secrets,
+        )
+        return Plan(spec, launch, argv, self.folder)
+
+    def _labelled(self, planned: Session, record_id: str) -> list[str]:
+        """The command with bookends around its first prompt, as `type` would put them."""
+        settings, sender = planned.settings, self.actor.signature(planned.socket)
+        work_id = settings.work_id if settings.typing.work_id_in_label else ""
+
+        def label(prompt: str) -> str:
+            if prompt.lstrip().startswith(("/", "!")):
+                diagnostics.warn(
+                    "the first prompt is labelled, so it is text and runs as no command"
+                )
+            return text.checked(text.bookended(prompt, sender, record_id, work_id))
+
+        try:
+            return first_prompts.with_labelled_prompt(self.words, self.folder, label)
+        except UnclearPrompt as cause:
+            raise shell.unlabelled_prompt(cause) from None
+
+
+def _repeat(settings: Settings, call: KeyedCall, job: _Job) -> tuple[Session, Receipt]:
+    """Answer a call whose `--key` was used before, with the session that the first call started."""
     first = session_state.as_session(settings, call["session"])
     if first.pid:
         session = launch_specs.successor(first.key, first.key, hosts.sessions(settings))
-    elif session := launching.appeared(first, call["id"]):
+    elif session := launching.await_listed(first, call["id"]):
         # The first call was killed while its host was starting the session.
         if launch_specs.load(settings, session.key) is None:
-            launching.store(session, job.plan(first, call["id"]))
+            launching.record(session, job.plan(first, call["id"]))
         launch_specs.launch_file(settings, call["id"], launch_specs.HOLD).unlink(missing_ok=True)
     named = Observation(session or first, Screen(), status=Status.ENDED).fields()
     receipt = Receipt(**named, id=call["id"], repeated=True)
@@ -175,7 +169,7 @@ def _repeat(settings: Settings, call: "KeyedCall", job: _Job) -> tuple[Session, 
 
 
 def _checked_tags(tags: Mapping[str, str]) -> dict[str, str]:
-    """The tags with secrets masked. Anything but text would be read back as damage."""
+    """The tags with secrets masked. They must be text, or they would be read back as damage."""
     if not all(isinstance(part, str) for pair in tags.items() for part in pair):
         raise BadInput("the keys and values of tags must be text")
     return redact.masked_tags(tags)

@@ -1,7 +1,4 @@
-"""Dropping what is kept for sessions that are gone.
-
-Ending one session, and dropping what surrogate kept about it.
-"""
+"""Ending one session, and dropping what surrogate has stored about sessions that are gone."""
 
 from collections.abc import Callable, Sequence
 
@@ -38,9 +35,10 @@ def prune(
     why_kept: WhyKept | None = None,
     is_replaced: bool = False,
 ) -> Receipt:
-    """In a sweep, `why_kept` has the last word: under the lock, on the last look.
+    """End the session if it still runs, and forget it.
 
-    What is kept about a session that `is_replaced` stays, in case its restart fails.
+    In a sweep, `why_kept` has the last word: under the lock, on the last look. What is stored about
+    a session that `is_replaced` stays, in case its restart fails.
     """
     request = Request(Action.PRUNE, session.alias, dry_run=dry_run, unattended=why_kept is not None)
     if is_replaced:
@@ -88,7 +86,7 @@ def _is_listed(session: Session) -> bool:
 
 
 def _listed_again(session: Session) -> Session:
-    """Since the first listing someone may have attached, or a new session taken the name."""
+    """The session as listed now. Someone may have attached, or a new one taken its name."""
 
     def look() -> Session:
         for listed in hosts.listed_with(session):
@@ -124,7 +122,7 @@ def forget(session: Session) -> None:
 
 
 def forget_ended(settings: Settings, is_alive: Callable[[int], bool], listed: set[str]) -> None:
-    """A session out of reach is alive, but unlisted."""
+    """Forget each session that is neither listed nor alive. One out of reach is alive."""
     unlisted = {*session_state.keys(settings)} - listed
     _drop(settings, {key for key in unlisted if not is_alive(session_state.pid_in(key))})
     launch_specs.drop_old_launches(settings)

@@ -1,18 +1,16 @@
-"""`explain`: a session's kind and state, with the evidence and the rule behind each.
+"""`read` and `explain`: what one session shows, and why it has the kind and state that it has.
 
-`read`: one session's screen or conversation.
-
-Where an agent's records and its screen disagree, as they may after a release changes either.
+`read` must start quickly, so what only transcripts need is imported where it is used.
 """
 
 import re
 import time
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from surrogate import hosts
-from surrogate.detect import agent, conversation, state
+from surrogate.detect import state
 from surrogate.detect.observation import Observation
-from surrogate.detect.transcript import Turn
 from surrogate.model.caller import Context
 from surrogate.model.errors import Ended
 from surrogate.model.results.session import Evidence, Explanation, Message, Reading
@@ -20,10 +18,11 @@ from surrogate.model.screen import without_blank_end
 from surrogate.model.states import Status
 from surrogate.store import session_state
 
+if TYPE_CHECKING:
+    from surrogate.detect.transcript import Turn
+
 LINES, MESSAGES = 20, 10
 TOOL_LINE_CHARS = 160
-
-
 RECORDS_WITHIN = 3.0  # An idle agent has recorded a message after this many seconds.
 
 
@@ -35,11 +34,11 @@ def read(context: Context, name: str, count: int | None, conversation: bool) -> 
     if not seen.box:
         return _shown(seen, "\n".join(last_lines(seen, count)), "screen")
     # An agent may keep its box at the bottom, far below a short conversation.
-    lines = _without_gaps(last_lines(seen, count + len(seen.screen.rows))).split("\n")
+    lines = _without_blank_runs(last_lines(seen, count + len(seen.screen.rows))).split("\n")
     return _shown(seen, "\n".join(lines[-count:]), "screen")
 
 
-def _without_gaps(lines: Sequence[str]) -> str:
+def _without_blank_runs(lines: Sequence[str]) -> str:
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip("\n")
 
 
@@ -66,26 +65,19 @@ def _shown(seen: Observation, text: str, source: str) -> Reading:
 
 
 def _conversation(seen: Observation, count: int) -> Reading:
-    from surrogate.agents import transcript_events
+    from surrogate.agents.transcript_events import ASSISTANT, FAIL, TOOL, USER
     from surrogate.detect import conversation
 
     found = conversation.on_show(seen, session_state.load(seen.session).get("message"))
     if found is None:
         above_box = seen.screen.rows[: seen.box.top] if seen.box else last_lines(seen, count * 5)
-        return _shown(seen, _without_gaps(above_box), "screen")
+        return _shown(seen, _without_blank_runs(above_box), "screen")
     messages: list[Message] = []  # The last comes first.
     for kind, said in found.newest_first():
-        role = (
-            transcript_events.USER
-            if kind == transcript_events.USER
-            else transcript_events.ASSISTANT
-        )
-        said = " ".join(said.split())[:TOOL_LINE_CHARS] if kind == transcript_events.TOOL else said
-        part = {
-            transcript_events.TOOL: f"- tool {said}",
-            transcript_events.FAIL: f"- error {said}",
-        }.get(kind, said)
-        if part and messages and role == messages[-1].role == transcript_events.ASSISTANT:
+        role = USER if kind == USER else ASSISTANT
+        said = " ".join(said.split())[:TOOL_LINE_CHARS] if kind == TOOL else said
+        part = {TOOL: f"- tool {said}", FAIL: f"- error {said}"}.get(kind, said)
+        if part and messages and role == messages[-1].role == ASSISTANT:
             messages[-1] = Message(role=role, text=f"{part}\n\n{messages[-1].text}")
         elif part and len(messages) == count:
             break
@@ -96,49 +88,8 @@ def _conversation(seen: Observation, count: int) -> Reading:
     return _shown(seen, markdown, "transcript")._replace(messages=messages)
 
 
-def _drift(seen: Observation) -> tuple[str | None, list[str]]:
-    """What the agent's records say, and a sentence for each disagreement."""
-    assert seen.profile
-    reported, message = seen.reported, session_state.load(seen.session).get("message")
-    shown = conversation.on_show(seen, message)
-    turn = shown.last_turn() if shown else None
-    facts = [f"its state file says {reported}"] if reported else []
-    facts += [f"its transcript says that the last turn {_how(turn)}"] if turn else []
-
-    screen, found = _screen_says(seen), []
-    # A panel counts as waiting in a state file, and a draft hides the words for working.
-    is_plain = not (seen.dialog and not seen.dialog.asks) and not (seen.box and seen.box.text)
-    if reported and reported != screen and is_plain:
-        found.append(f"its state file says {reported}, but its screen says {screen}")
-    if (
-        turn
-        and not turn.may_resume
-        and screen == (Status.RUNNING if turn.finished else Status.IDLE)
-    ):
-        found.append(f"{facts[-1]}, but its screen says {screen}")
-    if message and message["agent"] == seen.program.pid and seen.profile.transcript:
-        is_due = seen.status == Status.IDLE and time.time() - message["sent"] > RECORDS_WITHIN
-        if is_due and not conversation.holding(seen, message):
-            found.append("no transcript has the last message, though it left the box")
-    return "; ".join(facts) or None, [f"records and screen disagree: {each}" for each in found]
-
-
-def _screen_says(seen: Observation) -> Status:
-    assert seen.profile
-    if seen.dialog and (seen.dialog.choices or not seen.box):
-        return Status.AWAITING_APPROVAL
-    if agent.working_rows(seen) or re.search(seen.profile.working_title, seen.screen.title):
-        return Status.RUNNING
-    return Status.IDLE if seen.box else Status.UNKNOWN
-
-
-def _how(turn: Turn) -> str:
-    if not turn.finished:
-        return "has not ended"
-    return "failed" if turn.failure else "was interrupted" if turn.aborted else "was answered"
-
-
 def explain(context: Context, name: str) -> Explanation:
+    """The session's kind and state, with the evidence and the rule behind each."""
     seen = state.observe(hosts.find(context.settings, name))
     records, disagreements = _drift(seen) if seen.profile else (None, [])
     device, screen = seen.terminal, seen.screen
@@ -161,3 +112,49 @@ def explain(context: Context, name: str) -> Explanation:
         **seen.fields(), kind_rule=seen.kind_rule, status_rule=seen.status_rule, evidence=evidence
     )
     return found._warned(disagreements)
+
+
+def _drift(seen: Observation) -> tuple[str | None, list[str]]:
+    """What the agent's records say, and a sentence for each place where its screen disagrees.
+
+    A new release of the agent may have changed either.
+    """
+    from surrogate.detect import conversation
+
+    assert seen.profile
+    reported, message = seen.reported, session_state.load(seen.session).get("message")
+    shown = conversation.on_show(seen, message)
+    turn = shown.last_turn() if shown else None
+    facts = [f"its state file says {reported}"] if reported else []
+    facts += [f"its transcript says that the last turn {_how(turn)}"] if turn else []
+
+    screen, found = _screen_says(seen), []
+    # A panel counts as waiting in a state file, and a draft hides the words for working.
+    is_plain = not (seen.dialog and not seen.dialog.asks) and not (seen.box and seen.box.text)
+    if reported and reported != screen and is_plain:
+        found.append(f"its state file says {reported}, but its screen says {screen}")
+    contrary = Status.RUNNING if turn and turn.finished else Status.IDLE
+    if turn and not turn.may_resume and screen == contrary:
+        found.append(f"{facts[-1]}, but its screen says {screen}")
+    if message and message["agent"] == seen.program.pid and seen.profile.transcript:
+        is_due = seen.status == Status.IDLE and time.time() - message["sent"] > RECORDS_WITHIN
+        if is_due and not conversation.holding(seen, message):
+            found.append("no transcript has the last message, though it left the box")
+    return "; ".join(facts) or None, [f"records and screen disagree: {each}" for each in found]
+
+
+def _screen_says(seen: Observation) -> Status:
+    from surrogate.detect import agent
+
+    assert seen.profile
+    if seen.dialog and (seen.dialog.choices or not seen.box):
+        return Status.AWAITING_APPROVAL
+    if agent.working_rows(seen) or re.search(seen.profile.working_title, seen.screen.title):
+        return Status.RUNNING
+    return Status.IDLE if seen.box else Status.UNKNOWN
+
+
+def _how(turn: "Turn") -> str:
+    if not turn.finished:
+        return "has not ended"
+    return "failed" if turn.failure else "was interrupted" if turn.aborted else "was answered"

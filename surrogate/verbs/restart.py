@@ -1,6 +1,6 @@
-"""`restart`: an ended session from `new`, started again in its own place.
+"""`restart`: start an ended session from `new` again, in its own place.
 
-The command with which `restart` brings an agent back: its conversation, and no first prompt.
+An agent comes back with its conversation, and without its first prompt.
 """
 
 import os
@@ -46,6 +46,8 @@ ENDS_WITHIN = 0.5  # A program that was just killed takes a moment to be seen as
 
 
 class Command(NamedTuple):
+    """What a restart runs, and the conversation that this resumes."""
+
     argv: list[str]
     folder: str
     variables: Mapping[str, str]
@@ -53,10 +55,169 @@ class Command(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def command_for(recipe: LaunchSpec, seen: Observation, memory: Memory, fresh: bool) -> Command:
-    argv, alias, remains = recipe["argv"], seen.session.alias, memory.get("remains")
-    as_before = Command(argv, unescaped(recipe["folder"]), {"PATH": unescaped(recipe["path"])})
-    if recipe["kind"] == Kind.SHELL or not (remains or recipe["kind"] == Kind.AGENT):
+def restart(context: Context, name: str, fresh: bool, force: bool, timeout: float | str) -> Started:
+    settings, seconds = context.settings, durations.seconds_of(timeout)
+    listed = hosts.sessions(settings)
+    adopted = _adopt_half_started(listed)
+    first = lost_sessions.resolve(settings, name, hosts.sessions(settings) if adopted else listed)
+    if not first.responsive:
+        raise Failed("unresponsive", f"{first.alias} does not answer", [command("doctor")])
+    origin = session_state.origin(first, session_state.load(first))
+    kind = Kind(_spec_of(first, origin)["kind"])
+    if (launch := adopted.get(first.key)) and not force:
+        ready = launching.when_ready(first, kind, seconds)
+        warning = "an earlier restart had started it, and was cut short"
+        return Started._of(ready, id=launch["id"], tags=launch["tags"])._warned([warning])
+    with launch_specs.restarting(settings, LOCK_TIMEOUT):
+        spec = _spec_of(first, origin)  # Another restart may have held the lock.
+        channel, again = _replace(context, first, spec, fresh, force)
+    receipt, tags = channel.receipt(), channel.memory["launch"]["tags"]
+    with recording.keeping_receipt(settings, receipt):
+        ready = launching.when_ready(channel.seen.session, kind, seconds)
+    started = Started._of(ending.with_receipt(ready, receipt), tags=tags)
+    return started._replace(conversation=again.conversation or None)._warned(again.warnings)
+
+
+def _adopt_half_started(listed: Sequence[Session]) -> dict[str, Launch]:
+    """Finish each restart whose caller died after the start, and return their launches by key."""
+    adopted = {}
+    for session in listed:
+        settings, launch_id = session.settings, holder.launch_id(session.pid)
+        launch = launch_specs.announced_launches(settings, launch_id) if launch_id else None
+        if not (launch and session_state.formerly(launch)):
+            continue
+        origin = launch["formerly"][0]
+        with launch_specs.restarting(settings, LOCK_TIMEOUT):
+            spec = launch_specs.load(settings, origin)
+            # If it is still announced, no other caller has finished it.
+            if spec and launch_specs.announced_launches(settings, launch["id"]):
+                old = lost_sessions.as_session(settings, spec)
+                plan = Plan(spec, launch, (), "", replaces=old)
+                launching.record(session._replace(alias=old.alias), plan)
+                hold = launch_specs.launch_file(settings, launch["id"], launch_specs.HOLD)
+                hold.unlink(missing_ok=True)
+                adopted[session.key] = launch
+    return adopted
+
+
+def _replace(
+    context: Context, first: Session, spec: LaunchSpec, fresh: bool, force: bool
+) -> tuple[Channel, Command]:
+    """End the old session and start the new one, once the guards have allowed that start."""
+    listed = hosts.sessions(context.settings)
+    old = next((session for session in listed if session.key == first.key), first)
+    if naming.is_plain(old.name):  # A person may have renamed it on its host.
+        spec = {**spec, "name": old.name}
+    guests = _added_panes(old, listed)
+    for name in (spec["name"], old.own_alias):
+        naming.check_free(name, [s for s in naming.neighbours(old, listed) if s not in guests])
+    seen = _look(old, force) if old in listed else Observation(old, Screen(), status=Status.ENDED)
+    again, refusal = _command(spec, seen, fresh, force)
+
+    line, logged = shlex.join(again.argv), command_line(again.argv)
+    request = Request(Action.RESTART, old.alias, line, logged, cwd=again.folder)
+    planned = old._replace(name=spec["name"], handle=spec["name"], clients=0)
+    # Beside a person's panes it starts again in its own, so their layout and their client stay.
+    if stays := bool(guests) and seen.status == Status.ENDED:
+        planned = old._replace(clients=0)
+    variables = launching.variables_for_restart(context, spec, again.variables)
+    unseen = Observation(planned, Screen(), kind=Kind(spec["kind"]), status=seen.status)
+    with Gate(context, request, listed, unseen) as gate:
+        if refusal:
+            gate.refuse(refusal)
+        _check_command(context.settings, again)
+        channel = gate.authorize()
+        if old not in listed:  # A second copy would find the first one's port taken.
+            lost_sessions.check_program_ended(old)
+        elif not stays:
+            channel.warnings += prune(context, old, listed, is_replaced=True).warnings
+        plan = _plan(spec, old, again, channel.call.id, gate.call.memory["launch"])
+        channel.warnings += undelivered.report_unread(old, session_state.load(old))
+        channel.warnings += launching.variable_warnings(spec, variables)
+        # If this call dies from here on, the next one has all that it needs.
+        interim: LaunchSpec = {**plan.spec, "session": session_state.reference(old)}
+        launch_specs.save(context.settings, gate.call.origin, interim)
+        launching.start(channel, plan, variables)
+        forget(old)
+    return channel, again
+
+
+def _added_panes(old: Session, listed: Sequence[Session]) -> list[Session]:
+    """The panes that a person has added to its tmux session."""
+    if old not in listed:
+        return []
+    start = old.name.partition(":")[0] + ":"
+    return [s for s in listed if s.is_guest and s.socket == old.socket and s.name.startswith(start)]
+
+
+def _spec_of(session: Session, origin: str) -> LaunchSpec:
+    spec = launch_specs.load(session.settings, origin)
+    if spec and spec["session"]["key"] != session.key:
+        message = f"another call has just restarted {session.alias}"
+        raise Failed("restarted", message, [command("read", session.alias)])
+    if not (spec and "launch" in session_state.load(session)):
+        message = f"no command is on record for {session.alias}; `new` records one for its sessions"
+        raise Failed("no-recipe", message, [command("help", "new")])
+    return spec
+
+
+def _look(session: Session, force: bool) -> Observation:
+    def ended() -> Observation | None:
+        return seen if (seen := state.observe(session)).status == Status.ENDED else None
+
+    return polling.until(ended, 0 if force else ENDS_WITHIN) or state.observe(session)
+
+
+def _still_runs(session: Session) -> Refused:
+    message = f"{session.alias} has not ended; --force ends it first"
+    return Refused("not-ended", message, command("read", session.alias), command("help", "restart"))
+
+
+def _check_command(settings: Settings, again: Command) -> None:
+    if not os.path.isdir(again.folder):
+        raise Failed("no-folder", f"its folder {again.folder} has gone")
+    program = again.argv[0]
+    original = Settings({**settings.environment, **again.variables}, settings.home, again.folder)
+    if not original.which(os.path.join(again.folder, program) if "/" in program else program):
+        raise Failed("no-command", f"{program!r} is no longer a program")
+
+
+def _plan(spec: LaunchSpec, old: Session, again: Command, record_id: str, launch: Launch) -> Plan:
+    formerly = [*session_state.formerly(launch), old.key, *_other_ids(old)]
+    launch = {**launch, "id": record_id, "formerly": [*dict.fromkeys(formerly)]}
+    spec = {**spec, "resumed": again.conversation}
+    spec.pop("gone", None)
+    return Plan(spec, launch, again.argv, again.folder, replaces=old)
+
+
+def _other_ids(old: Session) -> Sequence[str]:
+    """The thread ids under which the old session's agent started sessions through its daemon."""
+    starters = (launch.get("agent") for launch in session_state.launches(old.settings))
+    return [agent["owner"] for agent in starters if agent and agent["session"] == old.key]
+
+
+def _command(
+    spec: LaunchSpec, seen: Observation, fresh: bool, force: bool
+) -> tuple[Command, Refused | None]:
+    """The command to run, or a refusal with the original one for the guards and the log."""
+    original = Command(spec["argv"], unescaped(spec["folder"]), {})
+    if seen.status != Status.ENDED and not force:
+        return original, _still_runs(seen.session)
+    launching.save_transcript_hints(seen)
+    if first_prompts.has_prompt(spec["argv"]):
+        # An agent behind `env` or `npx` may have ended unseen. Its prompt must not be repeated.
+        spec = {**spec, "kind": Kind.AGENT}
+    try:
+        return _resuming_command(spec, seen, session_state.load(seen.session), fresh), None
+    except Refused as refusal:
+        return original, refusal
+
+
+def _resuming_command(spec: LaunchSpec, seen: Observation, memory: Memory, fresh: bool) -> Command:
+    """The original command, changed so that an agent resumes and gets no prompt."""
+    argv, alias, hints = spec["argv"], seen.session.alias, memory.get("remains")
+    as_before = Command(argv, unescaped(spec["folder"]), {"PATH": unescaped(spec["path"])})
+    if spec["kind"] == Kind.SHELL or not (hints or spec["kind"] == Kind.AGENT):
         return as_before
     place, profile = _agent_in(argv)
     if not (profile and (syntax := arguments.syntax(profile.name))):
@@ -65,15 +226,15 @@ def command_for(recipe: LaunchSpec, seen: Observation, memory: Memory, fresh: bo
         return as_before._replace(warnings=["the command is repeated as it was, with any prompt"])
     kept, left_out = arguments.repeatable(syntax, argv[place:])
     folder, variables = as_before.folder, {**as_before.variables}
-    if remains:
-        variables |= homes.variables(remains)
+    if hints:
+        variables |= homes.variables(hints)
         has_moved = any(option in left_out for option in syntax.worktree)
-        folder = homes.cwd(remains) if has_moved else folder
+        folder = homes.cwd(hints) if has_moved else folder
     # A restart was given none of these words.
-    prompts = [] if "resumed" in recipe else [word for each in left_out.values() for word in each]
-    resumed, conversation = recipe.get("resumed", ""), ""
-    if remains and not fresh:
-        clues = Clues(remains, seen.screen, argv, prompts, memory.get("message"), resumed)
+    prompts = [] if "resumed" in spec else [word for each in left_out.values() for word in each]
+    resumed, conversation = spec.get("resumed", ""), ""
+    if hints and not fresh:
+        clues = Clues(hints, seen.screen, argv, prompts, memory.get("message"), resumed)
         conversation = _found(alias, last_id(profile, clues))
     elif not fresh:  # The agent was never seen to run.
         conversation = _found(alias, resumed or (None if prompts else ""))
@@ -105,168 +266,3 @@ def _agent_in(argv: list[str]) -> tuple[int, Profile | None]:
 def _no_conversation(alias: str, cause: str) -> Refused:
     message = f"the conversation of {alias} cannot be resumed: {cause}; --fresh begins a new one"
     return Refused("no-conversation", message, command("restart", alias, "--fresh"))
-
-
-def restart(context: Context, name: str, fresh: bool, force: bool, timeout: float | str) -> Started:
-    settings, seconds = context.settings, durations.seconds_of(timeout)
-    listed = hosts.sessions(settings)
-    adopted = _adopt_half_started(listed)
-    first = lost_sessions.resolve(settings, name, hosts.sessions(settings) if adopted else listed)
-    if not first.responsive:
-        raise Failed("unresponsive", f"{first.alias} does not answer", [command("doctor")])
-    origin = session_state.origin(first, session_state.load(first))
-    kind = Kind(_recipe_of(first, origin)["kind"])
-    if (launch := adopted.get(first.key)) and not force:
-        ready = launching.when_ready(first, kind, seconds)
-        warning = "an earlier restart had started it, and was cut short"
-        return Started._of(ready, id=launch["id"], tags=launch["tags"])._warned([warning])
-    with launch_specs.restarting(settings, LOCK_TIMEOUT):
-        recipe = _recipe_of(first, origin)  # Another restart may have held the lock.
-        channel, again = _replace(context, first, recipe, fresh, force)
-    receipt, tags = channel.receipt(), channel.memory["launch"]["tags"]
-    with recording.keeping_receipt(settings, receipt):
-        ready = launching.when_ready(channel.seen.session, kind, seconds)
-    started = Started._of(ending.with_receipt(ready, receipt), tags=tags)
-    return started._replace(conversation=again.conversation or None)._warned(again.warnings)
-
-
-def _adopt_half_started(listed: Sequence[Session]) -> dict[str, Launch]:
-    """Finish each restart whose caller died after the start. This gives their launches by key."""
-    adopted = {}
-    for session in listed:
-        settings, launch_id = session.settings, holder.launch_id(session.pid)
-        launch = launch_specs.announced_launches(settings, launch_id) if launch_id else None
-        if not (launch and session_state.formerly(launch)):
-            continue
-        origin = launch["formerly"][0]
-        with launch_specs.restarting(settings, LOCK_TIMEOUT):
-            recipe = launch_specs.load(settings, origin)
-            if recipe and launch_specs.announced_launches(
-                settings, launch["id"]
-            ):  # No caller has finished it.
-                old = lost_sessions.as_session(settings, recipe)
-                plan = Plan(recipe, launch, (), "", replaces=old)
-                launching.store(session._replace(alias=old.alias), plan)
-                launch_specs.launch_file(settings, launch["id"], launch_specs.HOLD).unlink(
-                    missing_ok=True
-                )
-                adopted[session.key] = launch
-    return adopted
-
-
-def _replace(
-    context: Context, first: Session, recipe: LaunchSpec, fresh: bool, force: bool
-) -> tuple[Channel, Command]:
-    """Nothing is ended until the guards have allowed the new start."""
-    listed = hosts.sessions(context.settings)
-    old = next((session for session in listed if session.key == first.key), first)
-    if naming.is_plain(old.name):  # A person may have renamed it on its host.
-        recipe = {**recipe, "name": old.name}
-    guests = _guests(old, listed)
-    for name in (recipe["name"], old.own_alias):
-        naming.check_free(name, [s for s in naming.neighbours(old, listed) if s not in guests])
-    seen = _look(old, force) if old in listed else Observation(old, Screen(), status=Status.ENDED)
-    again, refusal = _command(recipe, seen, fresh, force)
-
-    line, logged = shlex.join(again.argv), command_line(again.argv)
-    request = Request(Action.RESTART, old.alias, line, logged, cwd=again.folder)
-    planned = old._replace(name=recipe["name"], handle=recipe["name"], clients=0)
-    # Beside a person's panes it starts again in its own, so their layout and their client stay.
-    if stays := bool(guests) and seen.status == Status.ENDED:
-        planned = old._replace(clients=0)
-    variables = launching.variables_for_restart(context, recipe, again.variables)
-    unseen = Observation(planned, Screen(), kind=Kind(recipe["kind"]), status=seen.status)
-    with Gate(context, request, listed, unseen) as gate:
-        if refusal:
-            gate.refuse(refusal)
-        _check_command(context.settings, again)
-        channel = gate.authorize()
-        if old not in listed:
-            lost_sessions.check_program_ended(
-                old
-            )  # A second copy would find the first one's port taken.
-        elif not stays:
-            channel.warnings += prune(context, old, listed, is_replaced=True).warnings
-        plan = _plan(recipe, old, again, channel.call.id, gate.call.memory["launch"])
-        channel.warnings += undelivered.report_unread(old, session_state.load(old))
-        channel.warnings += launching.variable_warnings(recipe, variables)
-        # If this call dies from here on, the next one has all that it needs.
-        launch_specs.save(
-            context.settings,
-            gate.call.origin,
-            {**plan.recipe, "session": session_state.reference(old)},
-        )
-        launching.start(channel, plan, variables)
-        forget(old)
-    return channel, again
-
-
-def _guests(old: Session, listed: Sequence[Session]) -> list[Session]:
-    """The panes that a person has added to its tmux session."""
-    if old not in listed:
-        return []
-    start = old.name.partition(":")[0] + ":"
-    return [s for s in listed if s.is_guest and s.socket == old.socket and s.name.startswith(start)]
-
-
-def _command(
-    recipe: LaunchSpec, seen: Observation, fresh: bool, force: bool
-) -> tuple[Command, Refused | None]:
-    """A refusal comes with the first command, so that the guards and the log have one."""
-    as_first = Command(recipe["argv"], unescaped(recipe["folder"]), {})
-    if seen.status != Status.ENDED and not force:
-        return as_first, _still_runs(seen.session)
-    launching.note_remains(seen)
-    if first_prompts.has_prompt(recipe["argv"]):
-        # An agent behind `env` or `npx` may have ended unseen. Its prompt must not be repeated.
-        recipe = {**recipe, "kind": Kind.AGENT}
-    try:
-        return command_for(recipe, seen, session_state.load(seen.session), fresh), None
-    except Refused as refusal:
-        return as_first, refusal
-
-
-def _recipe_of(session: Session, origin: str) -> LaunchSpec:
-    recipe = launch_specs.load(session.settings, origin)
-    if recipe and recipe["session"]["key"] != session.key:
-        message = f"another call has just restarted {session.alias}"
-        raise Failed("restarted", message, [command("read", session.alias)])
-    if not (recipe and "launch" in session_state.load(session)):
-        message = f"no command is on record for {session.alias}; `new` records one for its sessions"
-        raise Failed("no-recipe", message, [command("help", "new")])
-    return recipe
-
-
-def _look(session: Session, force: bool) -> Observation:
-    def ended() -> Observation | None:
-        return seen if (seen := state.observe(session)).status == Status.ENDED else None
-
-    return polling.until(ended, 0 if force else ENDS_WITHIN) or state.observe(session)
-
-
-def _still_runs(session: Session) -> Refused:
-    message = f"{session.alias} has not ended; --force ends it first"
-    return Refused("not-ended", message, command("read", session.alias), command("help", "restart"))
-
-
-def _check_command(settings: Settings, again: Command) -> None:
-    if not os.path.isdir(again.folder):
-        raise Failed("no-folder", f"its folder {again.folder} has gone")
-    program = again.argv[0]
-    as_first = Settings({**settings.environment, **again.variables}, settings.home, again.folder)
-    if not as_first.which(os.path.join(again.folder, program) if "/" in program else program):
-        raise Failed("no-command", f"{program!r} is no longer a program")
-
-
-def _plan(recipe: LaunchSpec, old: Session, again: Command, record_id: str, launch: Launch) -> Plan:
-    formerly = [*session_state.formerly(launch), old.key, *_other_ids(old)]
-    launch = {**launch, "id": record_id, "formerly": [*dict.fromkeys(formerly)]}
-    recipe = {**recipe, "resumed": again.conversation}
-    recipe.pop("gone", None)
-    return Plan(recipe, launch, again.argv, again.folder, replaces=old)
-
-
-def _other_ids(old: Session) -> Sequence[str]:
-    """An agent whose calls come through a daemon has started its workers under a thread's id."""
-    starters = (launch.get("agent") for launch in session_state.launches(old.settings))
-    return [agent["owner"] for agent in starters if agent and agent["session"] == old.key]

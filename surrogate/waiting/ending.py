@@ -103,6 +103,10 @@ def past_command_end(seen: Observation, job: Job) -> Outcome:
     return of_past_command(seen, job)
 
 
+def launch_end(waiter: Waiter, session: Session) -> Outcome:
+    return waiter.wait([session], partial(of_launch, waiter.context, session), False)
+
+
 def first(context: Context, sessions: Sequence[Session], timeout: float) -> Outcome:
     """`wait`, and `wait --any`."""
     return _await([WatchWithQueue(context, session) for session in sessions], timeout)
