@@ -15,7 +15,7 @@ from contextlib import suppress
 from importlib.metadata import entry_points
 
 # Few calls need these, and a larger process takes longer to fork.
-HEAVY = ("dotenv", "httpx", "mcp", "rich", "textual")
+HEAVY = ("httpx", "mcp", "rich", "textual")
 # Surrogate imports these only once it needs them, which it often does.
 COMMON = ("psutil", "concurrent.futures.thread", "tomllib")
 
