@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs what the tests need and runs them. Arguments go to pytest. `--quick` runs a part.
+# Installs what the tests need and runs them. Arguments go to pytest.
+# `--all` adds soaks, installs, upgrades, fuzzing, the browser and the long tests.
 set -eu
 cd "$(dirname "$0")"
 . scripts/prepare.sh

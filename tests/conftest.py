@@ -9,7 +9,7 @@ from support.machine import Machine
 from support.warm import Warm
 from support.world import REAL_ZMX, World, link_tools
 
-pytest_plugins = ["support.selection", "support.installing"]
+pytest_plugins = ["support.installing"]
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")

@@ -65,6 +65,7 @@ def test_the_journals_example(world):
     assert printed[2] == "9877-9876\n9878:9877\n9879-9878\n" and len(printed[3].split()) == 20000
 
 
+@pytest.mark.slow
 def test_the_scripting_examples(world):
     page = "docs/scripting.md"
     assert "Serving" in run_lines(world, example(page, "Start, await and stop a server"))[1]

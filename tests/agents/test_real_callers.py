@@ -4,22 +4,10 @@ import json
 import re
 
 import pytest
+from support.rig import have_it_run
 from support.world import eventually
 
 pytestmark = pytest.mark.agents
-
-
-def have_it_run(rig, name, command, how="RUNESC"):
-    """Make the agent run a command, approve it if it asks, and return what the model was told."""
-    before = len(rig.tool_results())
-    done = rig.surrogate(
-        "--json", "type", "--wait", name, f"{name} MOCK:{how}={command.encode().hex()}"
-    )
-    while done.code == 7:
-        rig.ok("answer", name, "1", "--dialog", done.json["dialog"]["id"])
-        done = rig.surrogate("--json", "wait", name)
-    assert done.code == 0, done
-    return rig.tool_results()[before]
 
 
 def test_its_alias_is_in_the_bookend_and_it_cannot_type_to_itself(rig, agent):

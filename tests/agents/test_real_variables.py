@@ -5,7 +5,7 @@ import shlex
 
 import psutil
 import pytest
-from test_real_callers import have_it_run
+from support.rig import have_it_run
 
 pytestmark = pytest.mark.agents
 

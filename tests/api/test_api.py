@@ -43,7 +43,6 @@ def with_makefile(world):
     world.script("make", 'echo "2 passed"; echo "1 failed"; exit 2')
 
 
-@pytest.mark.core
 def test_the_first_example(host):
     agent = host.agent("reviewer")
     with_makefile(host)
@@ -83,7 +82,6 @@ def test_every_verb_is_a_documented_method():
     assert all(f"`{name}`" in page and getattr(surrogate, name) for name in surrogate.__all__)
 
 
-@pytest.mark.core
 def test_a_result_is_frozen_and_its_attributes_are_the_json(world):
     world.shell()
     client = client_of(world)

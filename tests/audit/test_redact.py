@@ -5,6 +5,7 @@ import shlex
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support.secret_samples import HOSTILE, NAMED, RANDOM_ONLY
 
 from surrogate.audit.redact import MASK, command_line, redact
 from surrogate.model.text import MAX_BYTES
@@ -15,78 +16,6 @@ JWT = ".".join(["ey" + "JhbGciOiJIUzI1NiJ9", "ey" + "JzdWIiOiIxMjMifQ", BODY])
 PREFIXES = ["sk-", "sk-ant-api03-", "sk-or-v1-", "sk_live_", "ghp_", "github_pat_", "glpat-"]
 PREFIXES += ["xoxb-", "npm_", "pypi-", "hf_", "AIza", "ya29.", "hvs.", "SG.", "AGE-SECRET-KEY-"]
 
-# The name or the place says that the value is a secret, however plain it looks.
-NAMED = [
-    "export API_KEY={} && make",
-    "PGPASSWORD={} psql",
-    "DB_PASS={} ./run",
-    "MYSQL_PWD={} ./run",
-    "GITHUB_TOKEN={} gh pr list",
-    "STRIPE_KEY={} ./run",
-    "AWS_SECRET_ACCESS_KEY={} aws s3 ls",
-    "SECRET_KEY_BASE={} rails s",
-    "token={}",
-    "password: {}",
-    "client_secret = {}",
-    "password    = {}",
-    "the password is {} for now",
-    "login --password {} --verbose",
-    "login --password={} --verbose",
-    "deploy --token {} prod",
-    "tool --api-key {}",
-    "set -gx OPENAI_API_KEY {}",
-    "setenv NPM_TOKEN {}",
-    "git clone https://ann:{}@example.test/repo.git",
-    "redis://:{}@localhost:6379",
-    "https://example.test/?a=1&access_token={}&b=2",
-    "https://example.test/blob?sv=1&sig={}&b=2",
-    "https://hooks.slack.com/services/{}",
-    "curl -H 'Authorization: Bearer {}' example.test",
-    'curl -H "authorization: Basic {}" example.test',
-    "curl -H 'X-Api-Key: {}' example.test",
-    "curl -u ann:{} example.test",
-    "mysql -u root -p{} shop",
-    "sshpass -p {} ssh host",
-    "docker login -u ann -p {} example.test",
-    "redis-cli -h db -a {} ping",
-    "npm config set //example.test/:_authToken={}",
-    "DB_PW={} ./run",
-    "ROOTPW={} ./run",
-    "az login --service-principal -u app -p {} --tenant shop",
-    "podman login -p {} example.test",
-    "ldapsearch -x -D cn=admin -w {} uid=ann",
-    "postgres://u:{}@db/shop",
-    "smtp://ann@example.test:{}@mail.test",
-    "echo {} | sudo -S make install",
-    "echo hi; echo -n {}|sudo -u root -kS true",
-    "it's easy: echo {} | sudo -p '' -S true, and that's all",
-    'sh -c "echo hi"; sh -c "echo {} | sudo -S true"',
-    "echo {} | docker login -u ann --password-stdin example.test",
-    "echo {} | base64 -d | helm registry login --password-stdin",
-    "echo {} | sudo chpasswd",
-    "echo {} | ssh -p 22 host 'sudo -S reboot'",
-    "printf {} | gh auth login --with-token",
-    "printf {} | gpg --batch --passphrase-fd 0 -d file",
-    "echo {} | openssl enc -d -pass stdin",
-    "yes {} | /usr/bin/passwd ann",
-    "(echo {0}; echo {0}) | smbpasswd -s -a ann",
-    "{{ echo {0}; echo {0}; }} | passwd",
-    "sudo -S true <<< {} && ls",
-    "cd x && gh auth login --with-token <<<{}",
-    "bash <<EOF\nsudo -S true <<< {}\nEOF",
-    "cat <<< {} | sudo -S true",
-    "ls\nchpasswd <<EOF\n{}\nEOF\nls",
-    "cat <<'END' | sudo chpasswd\n{}\nEND",
-]
-RANDOM_ONLY = [
-    "here is the token: {} thanks",
-    "bearer {}",
-    "Authorization: {}",
-    "aws configure set aws_secret_access_key {}",
-    "machine example.test login ann password {}",
-    "stripe_key = {}",
-    "git clone https://{}@example.test/repo.git",
-]
 UNTOUCHED = [
     "Please review the auth module and pass the token to the parser.",
     "The password is required, and the password is not shown.",
@@ -257,13 +186,7 @@ def test_any_command_line_is_stable(words):
     assert redact(command_line(words)) == command_line(words)
 
 
-HOSTILE = ["a", " ", "-", '"', "password", "password=", 'token="', "token: ", "--token-", "_key "]
-HOSTILE += ["eyJ", "eyJaaaaaaaa.", "sk-", "sk-.", "://a:", "mysql ", "curl -u ", "cookie:a"]
-HOSTILE += ["authorization:", "bearer ", "set -x ", "-----BEGIN ", "token=a(", "docker login "]
-HOSTILE += ["echo ", "echo a|su ", "|", "| sudo -u ", "|ssh a ", "<<<", "su <<a\n", "<<a ", "'\\'"]
-HOSTILE += ["'\"", "https://", "az login ", "(echo '", "echo $(", "|a --", "<<<$("]
-
-
+@pytest.mark.sampled
 @pytest.mark.parametrize("piece", HOSTILE)
 def test_the_longest_text_is_read_to_its_end(piece):
     """A pattern that backtracks over the whole text would take many minutes here."""

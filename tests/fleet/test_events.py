@@ -8,7 +8,7 @@ from support.stream import Events
 from support.world import eventually
 
 
-@pytest.mark.core
+@pytest.mark.each_host
 def test_an_agents_life(host):
     host.shell("older")
     events = Events(host)

@@ -4,7 +4,6 @@ import json
 import subprocess
 import sys
 
-import pytest
 from support.world import eventually
 
 
@@ -17,7 +16,6 @@ def time_out(world, name, reason="look"):
     assert world.surrogate("handoff", "-t", "0", "--reason", reason, name).code == 3
 
 
-@pytest.mark.core
 def test_one_list_has_all_that_needs_a_person_and_nothing_else(host):
     host.agent("dialog").open_dialog()
     for name in ("failed", "fine", "draft"):

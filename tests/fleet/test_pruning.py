@@ -32,6 +32,7 @@ def prunes(world):
     return [(r["session"], r["decision"]) for r in world.records() if r["action"] == "prune"]
 
 
+@pytest.mark.each_host
 def test_pruning_ends_a_session_logs_it_and_drops_its_state(route):
     new(route, "build", "sleep", "600")
     new(route, "build-two")
@@ -178,6 +179,7 @@ def test_a_persons_own_tmux_session_goes_only_by_name(world):
     assert listed(world) == []
 
 
+@pytest.mark.slow
 def test_a_hung_session_is_not_swept(make_world):
     world = make_world(host="zmx", zmx="0.7.0")
     world.shell("hung")

@@ -7,25 +7,11 @@ from types import SimpleNamespace
 import anyio
 import pytest
 from mcp import Client, StdioServerParameters
+from support.mcp_clients import BARE_CLIENT
 from support.world import eventually
 
 from surrogate.api import this_process
 from surrogate.model.errors import Error
-
-# A client as the SDK makes it by default: the server gets six variables and no more.
-BARE_CLIENT = """
-import anyio, json, sys
-from mcp import Client, StdioServerParameters
-
-async def main():
-    server = StdioServerParameters(command="sh", args=["-c", "surrogate mcp; :"])
-    async with Client(server) as client:
-        results = [await client.call_tool(*call) for call in json.loads(sys.argv[1])]
-    with open(sys.argv[2], "w") as file:
-        print(json.dumps([result.structured_content for result in results]), file=file)
-
-anyio.run(main)
-"""
 
 
 def connected(world, story):
@@ -80,7 +66,6 @@ def test_it_searches_and_follows_a_journal(host):
     assert connected(host, story)["text"].endswith(":late")
 
 
-@pytest.mark.core
 def test_it_lists_delivers_runs_and_is_refused_with_the_command_lines_records(host):
     agent = host.agent()
     host.shell()
@@ -151,6 +136,7 @@ def test_a_mistake_types_nothing_and_is_named(world):
     target.expect_nothing()
 
 
+@pytest.mark.slow
 def test_a_long_wait_reports_progress_and_a_cancelled_one_stops(world):
     world.start("busy", "sleep", "600")
     looks = world.path / "looks"
@@ -210,6 +196,7 @@ def test_the_search_for_variables_passes_a_shell_that_macos_hides(monkeypatch, o
     assert this_process._of_client() == found
 
 
+@pytest.mark.slow
 def test_the_tools_are_the_same_when_python_drops_docstrings(world):
     code = (
         "from surrogate.frontends.mcp import tools;"

@@ -1,53 +1,18 @@
 """MCP calls that overlap, are cancelled, lose their client, or come from Codex."""
 
-import json
 import signal
-import subprocess
 import sys
 
 import pytest
+from support.mcp_clients import RawClient
 from support.world import eventually
 
 # The daemon that every Codex of one HOME shares. It starts the server, with no thread's variable.
 CODEX = "import subprocess; subprocess.run(['surrogate', 'mcp'])"
 
 
-class Client:
-    """It speaks the protocol by hand, to choose what a request carries and when it is cancelled."""
-
-    def __init__(self, world, *server):
-        pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
-        self.server = world.spawn(*server or ("surrogate", "mcp"), **pipes, start_new_session=True)
-        self.count, self.answers = 0, {}
-        me = {"name": "test", "version": "1"}
-        hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": me}
-        self.answer(self.request("initialize", hello))
-        self.send(method="notifications/initialized")
-
-    def send(self, **message):
-        print(json.dumps({"jsonrpc": "2.0", **message}), file=self.server.stdin, flush=True)
-
-    def request(self, method, params):
-        self.count += 1
-        self.send(id=self.count, method=method, params=params)
-        return self.count
-
-    def start(self, tool, meta=None, **arguments):
-        params = {"name": tool, "arguments": arguments, "_meta": meta or {}}
-        return self.request("tools/call", params)
-
-    def answer(self, number):
-        while number not in self.answers:
-            message = json.loads(self.server.stdout.readline())
-            self.answers[message.get("id")] = message
-        return self.answers[number]["result"].get("structuredContent")
-
-    def call(self, tool, meta=None, **arguments):
-        return self.answer(self.start(tool, meta, **arguments))
-
-
 def test_calls_cancelled_while_they_wait_for_the_lock_type_nothing(host):
-    agent, client = host.agent("agent", "--paste-delay", "4"), Client(host)
+    agent, client = host.agent("agent", "--paste-delay", "4"), RawClient(host)
     first = client.start("type", session="agent", text="one")
     eventually(host.records)
     waiting = [client.start("type", session="agent", text=text) for text in ("two", "three")]
@@ -66,16 +31,17 @@ def test_calls_cancelled_while_they_wait_for_the_lock_type_nothing(host):
 
 def test_open_waits_hold_up_no_other_call(world):
     world.start("busy", "sleep", "600")
-    client = Client(world)
+    client = RawClient(world)
     for _ in range(45):
         client.start("wait", session="busy", timeout=600)
     assert client.call("who")["count"] == 1
     assert set(client.answers) == {1, client.count}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("progress", [{}, {"progressToken": 1}])
 def test_a_client_that_dies_in_mid_call_is_no_bug(world, progress):
-    agent, client = world.agent("agent", "--paste-delay", "3"), Client(world)
+    agent, client = world.agent("agent", "--paste-delay", "3"), RawClient(world)
     client.start("type", progress, session="agent", text="MOCK:SLOW=600", wait=True)
     eventually(world.records)
     client.server.stdout.close()
@@ -87,7 +53,7 @@ def test_a_client_that_dies_in_mid_call_is_no_bug(world, progress):
 
 
 def test_each_codex_is_itself_by_the_thread_in_its_request(world):
-    client = Client(world, str(world.script("codex", CODEX, sys.executable)), "app-server")
+    client = RawClient(world, str(world.script("codex", CODEX, sys.executable)), "app-server")
     script, agent = world.launcher("worker")
     one, other = {"threadId": "one"}, {"threadId": "other"}
     assert client.call("new", one, name="worker", command=[script])["ok"]

@@ -33,7 +33,6 @@ def keys_since_the_message(agent):
     return agent.received().rpartition(b"[/SURROGATE]")[2].partition(b"\r")[2]
 
 
-@pytest.mark.core
 def test_a_label_that_the_model_wrote_does_not_decline(host):
     agent, stranger = asking(host, BACKUPS), host.agent("stranger")
     words = "answer", "agent", "--dialog", dialog_for(host)["id"]

@@ -145,7 +145,6 @@ def start_by(lead, *words, options=(), before=()):
     return lead.call("new", *place, *options, "--", *before, script, *words), worker
 
 
-@pytest.mark.core
 def test_an_agents_first_prompt_is_labelled_with_an_id_that_the_log_proves(host):
     lead = host.agent("lead")
     alias = host.ok("alias", "lead")["alias"]

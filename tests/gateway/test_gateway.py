@@ -17,8 +17,6 @@ from surrogate.verbs.names import whoami
 from surrogate.verbs.send import send
 from surrogate.verbs.submit import clear, submit
 
-pytestmark = pytest.mark.core
-
 ENTER = Stroke(b"\r")
 
 

@@ -32,10 +32,10 @@ def from_inside(world, name, command):
     return out.read_text()
 
 
+@pytest.mark.each_host
 @pytest.mark.parametrize(
     "stale", ["", "env -u TMUX_PANE -u ZMX_SESSION", "TMUX_PANE=%1 ZMX_SESSION=other"]
 )
-@pytest.mark.core
 def test_a_session_cannot_type_to_itself_but_can_to_another(host, stale):
     host.shell("me")
     other = host.recorder("other", "echo")
@@ -49,6 +49,7 @@ def test_a_session_cannot_type_to_itself_but_can_to_another(host, stale):
     assert from_inside(host, "me", f"{stale} surrogate whoami").startswith(f"{alias} (")
 
 
+@pytest.mark.each_host
 def test_the_sender_is_named_in_the_bookend(host):
     host.shell("me")
     agent = host.agent()
@@ -70,6 +71,7 @@ def test_whoami_says_when_only_the_ancestry_shows_a_session(make_world):
     assert world.ok("whoami")["session"] is None
 
 
+@pytest.mark.each_host
 @pytest.mark.parametrize(
     "ask",
     [
@@ -78,7 +80,6 @@ def test_whoami_says_when_only_the_ancestry_shows_a_session(make_world):
     ],
     ids=["echo-off", "raw"],
 )
-@pytest.mark.core
 def test_nothing_is_typed_or_logged_at_a_password_prompt(host, ask):
     host.start("login", *ask)
     eventually(lambda: host.status("login") == "awaiting-secret")
@@ -89,7 +90,7 @@ def test_nothing_is_typed_or_logged_at_a_password_prompt(host, ask):
     assert len(host.records()) == 4 and "hunter2" not in host.log.read_text()
 
 
-@pytest.mark.core
+@pytest.mark.each_host
 def test_reserved_keys_are_refused_and_the_whole_call_with_them(route):
     target = route.recorder()
     for keys in (["C-c"], ["a", "Enter", "^D"], ["0x1a"], ["Escape", "[92;5u"]):
@@ -114,7 +115,6 @@ def test_a_key_that_stty_made_the_interrupt_is_reserved(world):
     assert world.refused("send", "odd", "C-x") == "reserved-key"
 
 
-@pytest.mark.core
 def test_dcg_judges_every_way_of_spelling_a_command(world):
     world.script("dcg", DCG, sys.executable)
     target = world.recorder()
@@ -131,7 +131,6 @@ def test_dcg_judges_every_way_of_spelling_a_command(world):
     target.expect(b"--help\rrm -rf")
 
 
-@pytest.mark.core
 def test_a_dry_run_shows_the_bytes_and_types_nothing(world):
     target, agent = world.recorder(), world.agent()
     assert world.ok("type", "--dry-run", "target", "a\nb")["bytes"] == "a b\r"

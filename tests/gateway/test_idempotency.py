@@ -3,7 +3,6 @@
 import json
 import time
 
-import pytest
 from support.world import eventually
 
 
@@ -21,7 +20,6 @@ def held(world):
     return f"until [ -e {gate} ]; do sleep 0.05; done", gate
 
 
-@pytest.mark.core
 def test_a_repeat_gives_the_first_receipt_and_its_reply(host):
     agent = host.agent()
     first = host.ok("type", "--key", "k", "agent", "MOCK:SAY=One")

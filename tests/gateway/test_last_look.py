@@ -80,7 +80,6 @@ def test_one_sessions_state_lock_holds_up_no_other(world):
     target.expect(b"hello\r")
 
 
-@pytest.mark.core
 def test_tmux_checks_the_dialog_in_the_same_step_as_the_key(world):
     agent, first = at_first_of_two_dialogs(world)
     before_paste(world, world.pressing("agent", "4"))
@@ -150,6 +149,8 @@ def test_a_run_refused_at_the_last_look_leaves_no_job_behind(host):
     assert not list(host.home.glob("mine*"))
 
 
+@pytest.mark.sampled
+@pytest.mark.each_host
 @pytest.mark.parametrize(("prompt", "linger"), [("ready", 0), ("ready", 0.6), ("ready? ", 0)])
 def test_a_program_that_exits_after_a_byte_leaves_no_enter_for_the_shell(host, prompt, linger):
     host.script("once", ONE_BYTE.format(prompt=prompt, linger=linger), sys.executable)

@@ -14,8 +14,8 @@ def labelled(text, result, sender="outside"):
     return f"[SURROGATE from={sender} id={result['id']}] {text} [/SURROGATE]"
 
 
+@pytest.mark.each_host
 @pytest.mark.parametrize("size", [40, 700, 1000, 20_000])
-@pytest.mark.core
 def test_a_message_is_submitted_once_whole_and_labelled(route, size):
     agent, text = route.agent(), ("word " * size)[: size - 1] + "\\"
     result = route.ok("type", "--message", "agent", text)
@@ -57,7 +57,7 @@ def test_the_label_cannot_be_switched_off_and_can_carry_the_work_id(world):
     )
 
 
-@pytest.mark.core
+@pytest.mark.each_host
 def test_a_dialog_refuses_all_input_and_nothing_is_approved(route):
     agent = route.agent()
     agent.open_dialog()
@@ -72,7 +72,6 @@ def test_a_dialog_refuses_all_input_and_nothing_is_approved(route):
     assert {record["decision"] for record in route.records()} == {"deny"}
 
 
-@pytest.mark.core
 def test_a_dialog_that_waits_behind_the_text_leaves_the_enter_to_the_box(host):
     agent = host.agent("agent", "--dialog-on-paste")
     assert host.ok("type", "agent", "hello")["delivery"] == "confirmed"
@@ -102,7 +101,7 @@ def test_a_message_whose_turn_goes_straight_to_a_dialog_is_confirmed(world):
     assert len(agent.submitted()) == 2 and not agent.events("approve")
 
 
-@pytest.mark.core
+@pytest.mark.each_host
 def test_a_persons_draft_is_refused_and_untouched(host):
     agent = host.agent()
     host.attach("agent").press("half a sent")
@@ -139,6 +138,7 @@ def test_a_box_that_is_slow_to_come_back_is_waited_for(world):
     assert len(agent.submitted()) == agent.received().count(b"\r") == 1
 
 
+@pytest.mark.slow
 def test_after_the_last_enter_it_gives_up_and_submit_goes_on(world):
     agent = world.agent("agent", "--eat-enters", "4")
     done = world.surrogate("--json", "type", "agent", "hello")
@@ -148,8 +148,8 @@ def test_after_the_last_enter_it_gives_up_and_submit_goes_on(world):
     assert agent.submitted() == [labelled("hello", done.json)]
 
 
+@pytest.mark.each_host
 @pytest.mark.parametrize("text", ["short", "word " * 150, "x" * 5000], ids=len)
-@pytest.mark.core
 def test_staged_text_can_be_submitted_or_cleared(host, text):
     agent = host.agent()
     assert host.ok("type", "--stage", "agent", text)["delivery"] == "staged"
@@ -218,6 +218,7 @@ def test_an_agent_that_is_starting_is_waited_for(host):
     assert agent.submitted() == [labelled("hello", result)]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("program", ["qwen", "mystery"])
 def test_an_agent_never_seen_is_judged_by_shape(host, program):
     agent = host.agent("agent", "--style", "boxed", program=program)

@@ -6,7 +6,7 @@ import shlex
 import sys
 
 import pytest
-from frontends.test_mcp import BARE_CLIENT
+from support.mcp_clients import BARE_CLIENT
 from support.served import Served
 from support.world import eventually
 
@@ -53,6 +53,7 @@ def test_an_unknown_agent_is_held_to_the_rules_of_each_known_one(name):
     assert not any(generic.takes(command, "remove the build dir") for command in known.arguments)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("program", "line"),
     [
@@ -74,6 +75,7 @@ def test_nobody_overwrites_a_file_gives_an_order_or_opens_an_editor(host, progra
     assert agent.received() == b""
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("program", "lines"),
     [
@@ -92,6 +94,7 @@ def test_a_script_is_refused_aliases_subcommands_and_arguments_of_the_same_kind(
     assert agent.received() == b""
 
 
+@pytest.mark.slow
 def test_a_script_keeps_what_is_not_forbidden(world):
     agent = fake(world, "gemini")
     lines = ["/chat save before", "/chat list", "/plan", "/theme", "/plugin:mine some words"]
@@ -114,6 +117,7 @@ def test_an_agent_sends_what_the_skill_shows(host):
     assert labelled.endswith(f" id={compact['id']}] keep the plan [/SURROGATE] ")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("program", ["claude", "amp"])
 def test_an_agent_sends_nothing_that_is_not_listed(world, program):
     lead, agent = world.agent("lead"), world.agent(program=program)
@@ -134,6 +138,7 @@ def test_a_command_that_is_spread_over_calls_is_never_submitted(world):
     assert agent.submitted() == []
 
 
+@pytest.mark.slow
 def test_an_agent_sends_the_users_own_prompt_commands_without_words(host):
     project = host.home / "project"
     define(host.home, ".claude/commands/fix.md")

@@ -28,7 +28,6 @@ def end_turn(world):
     world.press("agent", "\x1b")
 
 
-@pytest.mark.core
 def test_messages_wait_for_the_end_of_the_turn_in_their_order(host):
     agent = at_work(host)
     before = agent.received()
@@ -78,6 +77,7 @@ def test_staged_text_is_submitted_only_between_turns(world):
     assert agent.messages() == ["later"]
 
 
+@pytest.mark.slow
 def test_an_enter_that_may_have_emptied_the_box_is_not_repeated_in_a_turn(host):
     """The agent has read the first Enter, and draws nothing for a while."""
     agent = host.agent("agent", "MOCK:SLOW=60", "--eat-enters", "1")
@@ -115,6 +115,7 @@ def test_a_wait_behind_a_turn_ends_at_its_dialog_and_goes_on_afterwards(host):
     assert len(agent.messages()) == 2 and not agent.events("approve")
 
 
+@pytest.mark.slow
 def test_a_courier_that_must_press_enter_again_holds_up_no_wait(world):
     agent = world.agent("agent", *MODAL, "--eat-enters", "1", program="aider")
     world.ok("pause", "agent")

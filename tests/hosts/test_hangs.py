@@ -87,6 +87,7 @@ def test_every_verb_gives_up_on_a_hung_host_and_nothing_happens_when_it_wakes(ro
     target.expect_nothing()
 
 
+@pytest.mark.slow
 def test_new_on_a_hung_tmux_starts_nothing_when_it_wakes(world):
     world.recorder()
     with stopped(server_of(world, "target")):
@@ -94,6 +95,7 @@ def test_new_on_a_hung_tmux_starts_nothing_when_it_wakes(world):
     assert world.surrogate("list", "--bare").out == "target\n"
 
 
+@pytest.mark.slow
 def test_new_works_beside_a_hung_daemon_and_leaves_it_its_name(zmx):
     target = zmx.recorder("target", "echo")
     with stopped(server_of(zmx, "target")):
@@ -102,6 +104,7 @@ def test_new_works_beside_a_hung_daemon_and_leaves_it_its_name(zmx):
     target.expect_nothing()
 
 
+@pytest.mark.slow
 def test_a_wait_whose_host_hangs_midway_ends_and_claims_no_state(host, tools):
     host.recorder()
     server = server_of(host, "target")
@@ -127,6 +130,7 @@ def test_a_hang_just_before_the_write_types_nothing_late(host, tools):
         target.expect_nothing()
 
 
+@pytest.mark.slow
 def test_a_sender_killed_during_a_hang_leaves_no_lock_and_no_late_paste(world, tools):
     target = world.recorder("target", "echo")
     path, server = world.terminal_of("target"), server_of(world, "target")
@@ -160,6 +164,7 @@ def test_a_write_to_an_old_daemon_that_hangs_is_not_reported_as_sent(make_world,
     assert (done.code, done.json["delivery"]) == (5, "unconfirmed"), done
 
 
+@pytest.mark.slow
 def test_a_hung_bridge_server_hides_no_session(make_world):
     world = make_world(host="zmx", zmx="0.7.0")
     world.recorder("bridged")
@@ -171,6 +176,7 @@ def test_a_hung_bridge_server_hides_no_session(make_world):
     target.expect(b"hello\r")
 
 
+@pytest.mark.slow
 def test_a_pane_of_a_hung_tmux_is_not_said_to_be_missing(make_world):
     world = make_world(host="zmx", zmx="0.7.0")
     world.recorder("other")

@@ -42,6 +42,7 @@ class Server:
         return int(eventually(lambda: [*filter(str.isdigit, self.said())][copy:])[0])
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("how", ["new", "person", "shell", "relay"])
 def test_a_program_that_survives_the_hangup_is_stopped(host, how):
     server = Server(host)
@@ -108,6 +109,7 @@ def test_a_process_that_no_signal_ends_is_an_error(world, monkeypatch):
     assert e.value.code == "survived" and "sleep 600" in world.follow(*e.value.next)
 
 
+@pytest.mark.slow
 def test_a_program_that_has_outlived_its_host_is_not_called_gone(world):
     server = Server(world)
     world.ok("new", "--name", "job", "--", *server.argv)

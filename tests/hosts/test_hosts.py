@@ -28,7 +28,6 @@ def size_of(world, name):
         return tuple(os.get_terminal_size(device))
 
 
-@pytest.mark.core
 def test_text_arrives_byte_for_byte(route):
     target = route.recorder("target", "echo")
     for text in AWKWARD:
@@ -43,7 +42,6 @@ def test_the_longest_text_arrives_whole(route):
     target.expect(text.encode())
 
 
-@pytest.mark.core
 def test_keys_arrive_in_the_programs_cursor_mode(route):
     normal, application = route.recorder("normal"), route.recorder("application", "cursor")
     for name in ("normal", "application"):
@@ -193,6 +191,7 @@ def test_the_callers_zmx_variables_move_and_rename_nothing(zmx):
     assert sorted(zmx.surrogate("list", "--bare").out.split()) == ["mine", "target"]
 
 
+@pytest.mark.slow
 def test_one_hung_daemon_leaves_the_others_usable_and_is_not_orphaned(zmx):
     hung, target = zmx.recorder("hung", "echo"), zmx.recorder("target", "echo")
     daemon = zmx.program_of("hung").parent()
@@ -227,7 +226,6 @@ def test_odd_zmx_names_work(zmx, name):
     target.expect(b"hello\r")
 
 
-@pytest.mark.core
 def test_read_gives_the_last_lines_with_wrapped_ones_whole(host):
     host.shell()
     host.ok("type", "--wait", "shell", "seq 100; printf '\\033[31m%0300d\\033[m\\n' 7")

@@ -39,7 +39,6 @@ def rows(world, *words):
     return {row["session"]: row for row in world.ok(*words or ["list"])["sessions"]}
 
 
-@pytest.mark.core
 def test_equal_names_and_pane_ids_are_never_confused(world, work):
     ours, theirs = world.recorder("api"), work.recorder("api")
     listed = rows(world)

@@ -66,7 +66,7 @@ def as_line(words):
     return " ".join(["surrogate", "--json", *words])
 
 
-@pytest.mark.core
+@pytest.mark.each_host
 def test_an_agents_shell_has_the_agents_rights(host):
     lead = Lead(host)
     lead.starts_shell()
@@ -115,6 +115,7 @@ def resumed_by(world, press):
     return record["actor_kind"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("shell", ["bash", "fish"])
 def test_a_command_typed_into_a_persons_shell_is_the_agents_until_it_ends(host, shell):
     lead = Lead(host)
@@ -164,6 +165,7 @@ def test_a_worker_has_its_own_rights_and_its_lead_owns_what_it_starts(world):
     assert lead(*approve_helper)["ok"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("loss", ["deleted", "elsewhere"])
 def test_a_session_whose_record_is_lost_has_an_agents_rights_and_owns_nothing(world, loss):
     world.ok("new", "--name", "mine", "--", *SHELLS["bash"])

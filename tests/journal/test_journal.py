@@ -35,7 +35,6 @@ def lines_of(world, *arguments):
     return world.ok("log", *arguments)["text"].split("\n")
 
 
-@pytest.mark.core
 @pytest.mark.parametrize("starter", ["new", "person"])
 def test_the_failure_in_the_middle_of_a_long_build_is_found(host, starter):
     new(host) if starter == "new" else host.shell()
@@ -80,6 +79,7 @@ def test_it_has_the_first_byte_and_outlives_the_session(host):
         assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600)
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 @pytest.mark.parametrize("starter", ["new", "person"])
 def test_no_mark_shows_and_the_command_reads_as_typed(host, shell, starter):
@@ -137,7 +137,6 @@ def test_bad_options_are_named(world):
     assert world.surrogate("--json", "log", "nobody").error == "not-found"
 
 
-@pytest.mark.core
 def test_a_cursor_gives_only_what_came_after_it(host):
     os.mkfifo(requests := host.home / "requests")
     new(host, "web", "sh", "-c", "exec cat <>requests")

@@ -126,12 +126,14 @@ def test_the_cap_keeps_the_end_and_says_what_it_dropped(world):
     assert 62 * files.MIB < kept <= 64 * files.MIB
 
 
+@pytest.mark.slow
 def test_a_burst_after_a_stall_loses_nothing(world):
     print_past_a_stopped_writer(world, "seq -f %0110.0f 170000")
     eventually(lambda: world.ok("log", "shell", "--grep", "0170000$")["matches"])
     assert world.ok("log", "shell", "--grep", "^[0-9]{110}$")["matches"] == 170_000
 
 
+@pytest.mark.slow
 def test_a_writer_that_cannot_keep_up_drops_output_and_says_how_much(world):
     slow_start = r"yes a | head -n 5000000 | tr '\n' '\b'; echo"
     # The 22 MB reach the writer before it has drawn the slow start.

@@ -62,6 +62,7 @@ def test_only_the_callers_tmux_client_moves_even_from_zmx_inside_it(make_world):
     assert sorted(shown) == ["bystander", "target"]
 
 
+@pytest.mark.each_host
 def test_detaching_ends_it_and_leaves_the_session(host):
     host.recorder()
     person = host.person("surrogate", "attach", "target", env={"ZMX_SESSION": "target"})
@@ -71,6 +72,7 @@ def test_detaching_ends_it_and_leaves_the_session(host):
     assert "recording" in host.screen("target")
 
 
+@pytest.mark.each_host
 def test_the_callers_own_session_is_not_nested_in_itself(host):
     person = enter(host, host.shell())
     person.press("surrogate attach shell\r")

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import pytest
 from support.world import eventually
 
 PASSWORD = "tr0ub4dor-and-3"
@@ -46,6 +47,7 @@ def test_it_returns_once_a_draft_is_gone(world):
     assert (code, result["outcome"]) == (0, "answered")
 
 
+@pytest.mark.each_host
 def test_a_person_types_the_password_and_surrogate_never_has_it(host):
     host.shell()
     host.script("login", "import getpass; print('length', len(getpass.getpass()))", sys.executable)

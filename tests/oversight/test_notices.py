@@ -41,7 +41,6 @@ def ask_as_marker(world):
     return f"{named(world, 'marker')} needs a person: question"
 
 
-@pytest.mark.core
 def test_a_dialog_gives_one_notice_that_links_to_its_session(host, receiver):
     configure(host, urls=[receiver.url("hangs"), receiver.url("fails"), receiver.url()], after=0)
     agent, served = host.agent(), Served(host)
@@ -54,6 +53,7 @@ def test_a_dialog_gives_one_notice_that_links_to_its_session(host, receiver):
     assert len(fleet["notices"]) == 1 and "gets no notice" in fleet["trouble"]
 
 
+@pytest.mark.slow
 def test_two_servers_and_a_restart_send_no_second_notice(world, receiver):
     configure(world, urls=[receiver.url()], after=0)
     agent, servers = world.agent(), [notifying(world), notifying(world)]
@@ -79,6 +79,7 @@ def test_what_already_waits_at_the_start_is_told_and_a_burst_is_one_summary(worl
     assert not [p for p in world.processes() if p.pid == process.pid and p.net_connections()]
 
 
+@pytest.mark.slow
 def test_what_was_dealt_with_in_time_gives_none(world, receiver):
     """The wait is an hour, until the file is changed under the running server."""
     configure(world, urls=[receiver.url()], after="1h")
@@ -116,6 +117,7 @@ def test_text_is_added_only_if_asked_for_and_is_redacted_and_escaped(world, rece
     assert "&lt;b&gt;" in as_html + as_text and "abcdef" not in as_html + as_text
 
 
+@pytest.mark.slow
 def test_a_failed_turn_and_a_lost_message_need_the_person(world, receiver):
     configure(world, urls=[receiver.url()], after=0)
     world.agent()
@@ -128,6 +130,7 @@ def test_a_failed_turn_and_a_lost_message_need_the_person(world, receiver):
     assert "private" not in str(receiver.notices) and "API Error" not in str(receiver.notices)
 
 
+@pytest.mark.slow
 def test_handoff_notifies_at_once_and_serve_does_not_repeat_it(world, receiver):
     configure(world, urls=[receiver.url("hangs"), receiver.url()], after=0)
     world.shell()
@@ -157,6 +160,7 @@ def test_a_test_notice_reports_each_address_and_quotes_none(world, receiver):
     assert receiver.titles(2) == ["A test from surrogate"] * 2
 
 
+@pytest.mark.slow
 def test_a_bad_file_stops_the_start_but_not_a_running_server(world, receiver):
     configure(world, urls=[receiver.url(), "nosuch://x"], after=0)
     world.shell()
@@ -248,6 +252,7 @@ def test_the_manuals_service_gets_the_path_and_sockets_of_its_user(world):
     assert {f"{name}={world.env[name]}" for name in ("PATH", "TMUX_TMPDIR")} <= {*saved.split("\n")}
 
 
+@pytest.mark.slow
 def test_a_server_in_the_background_tells_of_its_own_pane(world, receiver):
     configure(world, urls=[receiver.url()], after=0)
     world.shell()

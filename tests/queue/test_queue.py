@@ -32,7 +32,6 @@ def kill_courier(world):
     eventually(lambda: not world.couriers())
 
 
-@pytest.mark.core
 def test_reports_to_a_lead_at_a_dialog_arrive_later_once_and_in_order(host):
     agent = at_dialog(host)
     assert host.refused("type", "agent", "lost") == "dialog"

@@ -24,7 +24,6 @@ def trouble(world):
     return f"{checks['machine build']['detail']}: {checks['machine build']['fix']}"
 
 
-@pytest.mark.core
 def test_calls_share_one_login(world, build, far):
     far.shell()
     for _ in range(3):

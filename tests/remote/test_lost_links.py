@@ -56,7 +56,6 @@ def outcomes(world):
     return [(each["id"], each["action"], each["outcome"]) for each in world.ok("audit")["actions"]]
 
 
-@pytest.mark.core
 def test_a_lost_answer_is_had_again_and_nothing_is_done_twice(world, far):
     script, agent = far.launcher("worker")
     far.shell()
@@ -214,6 +213,7 @@ def test_a_request_that_comes_again_after_a_day_is_not_run(far):
     target.expect_nothing()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "words",
     [

@@ -25,7 +25,6 @@ def start(lead, far, name):
     return agent
 
 
-@pytest.mark.core
 def test_an_agent_owns_only_what_it_started(world, far):
     lead, rival = world.agent("lead"), world.agent("rival")
     worker, stranger = start(lead, far, "worker"), far.new_agent("stranger")

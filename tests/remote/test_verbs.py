@@ -5,11 +5,9 @@ import re
 import shlex
 import sys
 
-import pytest
 from support.world import eventually
 
 
-@pytest.mark.core
 def test_a_message_arrives_once_and_both_logs_have_it(world, far):
     agent = far.agent()
     done = world.ok("type", "--wait", "agent@build", "MOCK:SAY=hello")

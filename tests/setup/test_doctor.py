@@ -24,6 +24,7 @@ def configure(world, name, text):
     (world.home / ".config/surrogate" / name).write_text(text)
 
 
+@pytest.mark.each_host
 def test_the_round_trip_is_private_and_leaves_nothing_running(route):
     namesake = route.recorder("doctor")
     socket = next(route.path.glob("tmux-*/default"), "")

@@ -139,6 +139,7 @@ def test_install_sh_and_its_git_hook(machine, clone):
     assert diagnosis(machine) == ["fail", "fail"]
 
 
+@pytest.mark.slow
 def test_install_sh_names_the_python_that_it_needs(machine, clone):
     for name in ("python3", "python3.11", "python3.12", "python3.13", "python3.14"):
         machine.script(name, "exit 1")

@@ -109,3 +109,16 @@ class Rig(World):
                 return False
 
         return [*super().processes(), *filter(is_inside, psutil.process_iter())]
+
+
+def have_it_run(rig, name, command, how="RUNESC"):
+    """Make the agent run a command, approve it if it asks, and return what the model was told."""
+    before = len(rig.tool_results())
+    done = rig.surrogate(
+        "--json", "type", "--wait", name, f"{name} MOCK:{how}={command.encode().hex()}"
+    )
+    while done.code == 7:
+        rig.ok("answer", name, "1", "--dialog", done.json["dialog"]["id"])
+        done = rig.surrogate("--json", "wait", name)
+    assert done.code == 0, done
+    return rig.tool_results()[before]

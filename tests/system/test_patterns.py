@@ -45,6 +45,7 @@ def test_posix_classes_work():
         patterns.compiled("[[:number:]]")
 
 
+@pytest.mark.slow
 def test_each_verb_names_a_slow_pattern_and_gives_no_python_warning(host):
     host.start(BAIT[10:], "sh", "-c", f"echo {BAIT}; echo 7; exec sleep 600")
     name = BAIT[10:]

@@ -16,7 +16,6 @@ def working(world, *flags, **options):
     return agent
 
 
-@pytest.mark.core
 def test_it_stops_a_turn_and_sees_that(host):
     agent = working(host)
     done = host.ok("cancel", "agent")

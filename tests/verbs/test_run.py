@@ -28,8 +28,8 @@ FISH = [
 ]
 
 
+@pytest.mark.each_host
 @pytest.mark.parametrize("shell", SHELLS)
-@pytest.mark.core
 def test_a_command_gives_its_output_and_code_and_the_shell_keeps_its_state(host, shell):
     host.shell("shell", shell)
     for command, output, code in FISH if shell == "fish" else POSIX:
@@ -44,6 +44,7 @@ def test_a_command_gives_its_output_and_code_and_the_shell_keeps_its_state(host,
     assert ends[0]["exit_code"] == 7 and len(ends) == len(host.records()) / 3
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 def test_a_job_that_outlasts_the_wait_can_be_awaited_or_interrupted(host, shell):
     host.shell("shell", shell)
@@ -61,6 +62,7 @@ def test_a_job_that_outlasts_the_wait_can_be_awaited_or_interrupted(host, shell)
     assert host.surrogate("run", "shell", "echo next").out == "next\n"
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 @pytest.mark.linux_only(reason="its wording is no known question, so only the blocked read tells")
 def test_a_question_from_the_shell_itself_ends_the_wait(world, shell):
@@ -72,6 +74,7 @@ def test_a_question_from_the_shell_itself_ends_the_wait(world, shell):
     assert answered["output"].endswith("hi Ada") and answered["exit_code"] == 0
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 def test_a_persons_ctrl_c_ends_the_job(world, shell):
     world.shell("shell", shell)
@@ -82,6 +85,7 @@ def test_a_persons_ctrl_c_ends_the_job(world, shell):
     assert world.surrogate("run", "shell", "true").code == 0
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 def test_a_half_typed_line_is_never_run(world, shell):
     world.shell("shell", shell)
@@ -179,7 +183,7 @@ def test_only_the_callers_own_job_can_be_interrupted(world):
     assert [world.status(name) for name in ("theirs", "mine")] == ["running", "running"]
 
 
-@pytest.mark.core
+@pytest.mark.each_host
 def test_new_starts_a_command_with_its_arguments_folder_and_tags(host):
     folder = host.home / "odd #{dir} 100%;"
     folder.mkdir()

@@ -6,7 +6,7 @@ import sys
 
 import psutil
 import pytest
-from setup.test_shell_setup import at_prompt, set_up, starts
+from support.shell_block import at_prompt, set_up, starts
 from support.world import eventually
 
 KEY = "sk-ant-api03-" + "Zq7x" * 12
@@ -63,7 +63,7 @@ def test_a_users_own_choice_of_such_a_value_stays(host):
     assert own.items() <= seen(host).items()
 
 
-@pytest.mark.core
+@pytest.mark.each_host
 @pytest.mark.parametrize("is_first", [True, False])
 def test_the_callers_variables_reach_that_session_only(host, is_first):
     if not is_first:

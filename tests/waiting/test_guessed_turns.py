@@ -3,7 +3,7 @@
 import json
 import sys
 
-from frontends.test_mcp_calls import Client as McpClient
+from support.mcp_clients import RawClient
 from support.stream import Events
 
 from surrogate.model.results import audit_log
@@ -24,7 +24,7 @@ def test_a_failed_turn_of_an_agent_with_no_profile(host):
 
 def test_every_front_end_says_so(world):
     world.agent(*BOXED, program="aider")
-    client = McpClient(world)
+    client = RawClient(world)
     through_mcp = client.call("type", session="agent", text="MOCK:SLOW=1", wait=True)
     client.server.communicate(timeout=30)
     assert through_mcp["guessed"] and "a guess" in through_mcp["warnings"][-1]

@@ -19,7 +19,6 @@ def row_of(world, name="agent"):
     return next(row for row in world.ok("who")["sessions"] if row["session"] == name)
 
 
-@pytest.mark.core
 def test_a_turn_that_fails_is_exit_8_with_no_reply(host):
     host.agent()
     host.ok("type", "--wait", "agent", "MOCK:SAY=before")
@@ -59,6 +58,7 @@ def test_a_message_that_a_hook_rejects_was_not_delivered(world, text):
     assert box_of(world) == "" and len(agent.submitted()) == 1
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("first", ["hello", "MOCK:SLOW=4"], ids=["idle", "in-mid-turn"])
 def test_a_wait_tells_of_a_hook_that_no_settings_named(world, first):
     world.agent("agent", "--reject", "secret")
@@ -78,6 +78,7 @@ def test_a_box_that_is_drawn_empty_late_is_no_draft_and_no_rejection(world, text
     assert [said.count("[SURROGATE") for said in agent.submitted()] == [1, 1]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("seconds", [-30, 30])
 def test_a_submit_at_another_time_confirms_nothing(world, seconds):
     agent = world.agent("agent", "--eat-enters", "1")

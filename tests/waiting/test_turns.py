@@ -9,7 +9,6 @@ import pytest
 from support.world import eventually
 
 
-@pytest.mark.core
 def test_the_reply_is_this_turns_and_stays_available(host):
     host.agent()
     assert host.surrogate("type", "--wait", "agent", "MOCK:SAY=first").out == "first\n"
@@ -100,7 +99,7 @@ def dialog_of(world, name="agent"):
     return asked.json["dialog"]["id"]
 
 
-@pytest.mark.core
+@pytest.mark.each_host
 def test_an_answer_spills_nothing_into_the_next_dialog(route):
     agent = route.agent()
     route.ok("type", "agent", "MOCK:TOOL=first MOCK:THEN=second")

@@ -21,7 +21,6 @@ def code(result):
     return result["exit"], result["error"]["code"]
 
 
-@pytest.mark.core
 @pytest.mark.parametrize("how", [(), ("--queue", "--follow-up")])
 def test_a_message_to_the_lead_ends_its_wait(host, how):
     lead = host.agent("lead")
@@ -62,7 +61,6 @@ def test_a_caller_in_no_session_is_told_that_no_message_can_come(world):
     assert late.code == 3 and "no session" in late.json["warnings"][0]
 
 
-@pytest.mark.core
 def test_the_second_of_two_that_would_wait_for_each_other_returns_at_once(host):
     a, b = host.agent("a"), host.agent("b")
     back = "surrogate --json type --wait a question"

@@ -8,6 +8,7 @@ import pytest
 from support.world import SHELLS, eventually
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 def test_the_echo_and_older_output_do_not_match(host, shell):
     host.shell("shell", shell)
@@ -77,6 +78,7 @@ def test_silence_is_awaited(host):
     assert host.surrogate("read", "shell", "-n", "1").out == "quiet\n"
 
 
+@pytest.mark.each_host
 @pytest.mark.parametrize(
     ("program", "status"),
     [
@@ -93,7 +95,6 @@ def test_silence_is_awaited(host):
         ("import getpass; getpass.getpass('Mot de passe')", "awaiting-secret"),
     ],
 )
-@pytest.mark.core
 def test_a_prompt_ends_the_wait_with_its_status(host, program, status):
     (host.home / "ask.py").write_text(program)
     host.shell()

@@ -18,7 +18,6 @@ def code_of(response):
     return response.status_code, response.json()["error"]["code"]
 
 
-@pytest.mark.core
 def test_a_link_works_once_and_only_hashes_are_stored(world):
     served = Served(world)
     key = served.trade(served.token).json()["key"]
@@ -151,6 +150,7 @@ def test_with_no_record_there_is_no_key(world):
     assert "key" not in served.trade(served.token).json()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("options", [("--port", "0"), ("--link",), ("--revoke",)])
 def test_only_a_person_can_serve_or_get_a_link(world, options):
     served, agent, line = Served(world), world.agent(), " ".join(("surrogate serve", *options))

@@ -29,7 +29,7 @@ def with_dialog(served, name="agent"):
     return served.card(name, lambda card: card["buttons"])["dialog"]["id"]
 
 
-@pytest.mark.core
+@pytest.mark.each_host
 def test_keys_arrive_exactly_and_the_log_has_only_their_number(route):
     target, served = route.recorder(), Served(route).sign_in()
     route.script("dcg", f"touch {route.path}/asked")
@@ -135,7 +135,6 @@ def test_typing_into_a_dialogs_field_goes_on_and_is_not_logged(world):
     assert "hunter" not in world.stored() and world.records()[-2]["dialog_id"]
 
 
-@pytest.mark.core
 def test_a_message_has_no_bookends_and_is_still_followed(host):
     agent, served = host.agent(), Served(host).sign_in()
     host.ok("pause", "agent")
