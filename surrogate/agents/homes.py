@@ -5,6 +5,7 @@ Reads the files in which users bind an agent's keys, as they save them.
 Reads the names of the user's own prompt commands from an agent's command and skill folders.
 """
 
+import fnmatch
 import json
 import os
 import pwd
@@ -98,6 +99,17 @@ def _files(folder: Path, pattern: str) -> list[Path]:
         return [file for file in folder.glob(pattern) if file.is_file()]
     except OSError:
         return []
+
+
+def strict_glob(folder: Path, pattern: str) -> Iterator[Path]:
+    """Like `Path.glob`, but raise OSError for a folder that exists and cannot be listed."""
+    first, _, rest = pattern.partition("/")
+    try:
+        names = fnmatch.filter(os.listdir(folder), first)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    for name in names:
+        yield from strict_glob(folder / name, rest) if rest else [folder / name]
 
 
 def remains(pid: int, profile: str, home_variables: Sequence[str]) -> Remains:

@@ -6,16 +6,16 @@ Work that an agent's records tell of while its screen looks idle.
 """
 
 import re
+from contextlib import suppress
 
 from surrogate.agents import folders
 from surrogate.agents import profile as profiles
 from surrogate.agents.profile import GENERIC, NEVER, Profile
-from surrogate.detect import between_turns, conversation, prompts
+from surrogate.detect import between_turns, prompts
 from surrogate.detect import box as boxes
 from surrogate.detect import dialog as dialogs
 from surrogate.detect.dialog import Dialog
 from surrogate.detect.observation import Observation
-from surrogate.detect.transcript import format_named
 from surrogate.model import text
 from surrogate.model.screen import Screen
 from surrogate.model.states import DialogKind, Status
@@ -30,12 +30,22 @@ STARTS_WITHIN = 60.0  # After this many seconds, an agent with no box is showing
 STATUS_ROWS = 4  # Agents say that they are working within this many rows above the box.
 
 
-def has_subagent_at_work(seen: Observation) -> bool:
+def has_subagent_at_work(seen: Observation) -> bool | None:
+    """Whether the agent has a subagent at work, or None if its records cannot be read."""
+    try:
+        return _subagent_is_on_record(seen)
+    except OSError:
+        return None
+
+
+def _subagent_is_on_record(seen: Observation) -> bool:
     """Whether one works for the conversation on show, or for that of the last message."""
     if not (seen.profile and seen.profile.transcript):
         return False
+    from surrogate.detect import conversation, transcript
+
     # Few conversations have one, and to tell which is the session's takes much longer.
-    served = {*format_named(seen.profile.transcript).delegating(seen.program.pid)}
+    served = {*transcript.format_named(seen.profile.transcript).delegating(seen.program.pid)}
     if not served:
         return False
     message = session_state.load(seen.session).get("message")
@@ -45,26 +55,41 @@ def has_subagent_at_work(seen: Observation) -> bool:
 
 def subagents_work_alone(seen: Observation) -> bool:
     """Whether the agent's own model has stopped, so that its key to cancel stops nothing."""
-    if seen.status != Status.RUNNING or not has_subagent_at_work(seen):
-        return False
-    shown = conversation.on_show(seen, session_state.load(seen.session).get("message"))
-    last = shown.last_turn() if shown else None
-    return bool(last and last.finished)
+    is_delegating = seen.status == Status.RUNNING and has_subagent_at_work(seen)
+    return bool(is_delegating) and _last_reply(seen) is not None
 
 
-def hidden_work(seen: Observation) -> str | None:
-    """The rule by which this agent is running, or None if it is as idle as it looks."""
+def _last_reply(seen: Observation) -> str | None:
+    """The reply that ended the last turn on show. None if that turn is not known to have ended."""
+    from surrogate.detect import conversation
+
+    with suppress(OSError):
+        shown = conversation.on_show(seen, session_state.load(seen.session).get("message"))
+        if shown and (turn := shown.last_turn()) and turn.finished:
+            return turn.reply or ""
+    return None
+
+
+def _with_hidden_work(seen: Observation) -> Observation | None:
+    """The status of an agent that looks idle, unless its records agree that it is.
+
+    A record that does not exist tells of no work. One that cannot be read might, so the status is
+    then unknown, and no guard or sweep takes the agent for idle.
+    """
     try:
-        if has_subagent_at_work(seen):
-            return SUBAGENT
-        message = session_state.load(seen.session).get("message")
-        return UNBEGUN if between_turns.has_yet_to_begin(seen, message) else None
-    except OSError:
-        return None  # A look must not fail because a transcript cannot be read.
+        if _subagent_is_on_record(seen):
+            return seen.because(Status.RUNNING, SUBAGENT)
+        if between_turns.has_yet_to_begin(seen, session_state.load(seen.session).get("message")):
+            return seen.because(Status.RUNNING, UNBEGUN)
+    except OSError as error:
+        return seen.because(Status.UNKNOWN, f"{between_turns.UNREADABLE}: {error}")
+    return None
 
 
 def looks_idle(seen: Observation) -> bool:
-    return seen.status == Status.IDLE or seen.status_rule in (SUBAGENT, UNBEGUN)
+    """Whether the screen shows an idle agent, whatever its records say."""
+    by_records = SUBAGENT, UNBEGUN, between_turns.UNREADABLE
+    return seen.status == Status.IDLE or seen.status_rule.startswith(by_records)
 
 
 def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
@@ -209,8 +234,8 @@ def _without_dialog(seen: Observation, profile: Profile) -> Observation:
         return seen.because(Status.IDLE, "its state file says idle")
     if (rows := working_rows(seen)) and not _are_quoted(seen, rows):
         return seen.because(Status.RUNNING, "the screen says that it is working")
-    if profile.transcript and (rule := hidden_work(seen)):
-        return seen.because(Status.RUNNING, rule)
+    if profile.transcript and (not_idle := _with_hidden_work(seen)):
+        return not_idle
     return seen.because(Status.IDLE, "it shows its input box and no sign of work")
 
 
@@ -245,7 +270,5 @@ def _are_quoted(seen: Observation, rows: list[int]) -> bool:
         return False
     from surrogate.detect import conversation
 
-    shown = conversation.on_show(seen, session_state.load(seen.session).get("message"))
-    turn = shown.last_turn() if shown else None
-    reply = conversation.letters(turn.reply or "") if turn and turn.finished else ""
+    reply = conversation.letters(_last_reply(seen) or "")
     return all(conversation.letters(seen.screen.rows[y]) in reply for y in rows)

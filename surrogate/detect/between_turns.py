@@ -13,6 +13,8 @@ from surrogate.model.states import Status
 from surrogate.store.session_state import Memory, Message
 from surrogate.system import polling, terminal
 
+UNREADABLE = "it looks idle, but its records may tell of work and cannot be read"
+
 STATUS_LAG = 2.0  # A state file or a spinner may be this far behind a key, or the transcript.
 QUIET_AFTER_TEXT = 3.0  # A turn with no record of its end is over after this long with no change.
 QUIET_AFTER_NOTHING = 15.0  # A message gets this long to show in the records.
@@ -24,7 +26,7 @@ SLOWEST_SPINNER = 1.5  # Even a sign of work that only counts seconds changes wi
 
 class TurnState(Enum):
     UNDER_WAY = auto()
-    UNCLEAR = auto()  # The agent looks idle, and more looks will tell.
+    UNCLEAR = auto()  # The agent looks idle, and more looks may tell.
     OVER = auto()
 
 
@@ -37,6 +39,8 @@ class TurnObserver:
     def state(self, seen: Observation, memory: Memory) -> TurnState:
         above_box = seen.screen.rows[: seen.box and seen.box.top]
         still = self._still.seconds((seen.status, above_box))
+        if seen.status_rule.startswith(UNREADABLE):
+            return TurnState.UNCLEAR
         if not seen.profile or seen.status != Status.IDLE:
             return TurnState.UNDER_WAY
         needed = _by_records(seen, memory) if seen.profile.transcript else _by_screen(seen, memory)

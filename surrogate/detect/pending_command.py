@@ -46,6 +46,7 @@ class Calls(NamedTuple):
     pending: Sequence[ToolCall] = ()  # These are of this turn, and have no result yet.
     earlier: Sequence[ToolCall] = ()
     of_subagents: Sequence[ToolCall] = ()  # These have no result, but their subagent may be gone.
+    is_unreadable: bool = False  # The transcript cannot be read, so any call may be pending.
 
     @property
     def unanswered(self) -> list[ToolCall]:
@@ -63,7 +64,7 @@ def recent_calls(seen: Observation, message: Message | None = None) -> Calls:
         found = conversation.on_show(seen, message) or conversation.holding(seen, message)
         return calls_in_transcript(found) if found else Calls()
     except OSError:
-        return Calls()  # A look at a dialog must not fail because its transcript cannot be read.
+        return Calls(is_unreadable=True)  # A look at a dialog must not fail over this.
 
 
 def calls_in_transcript(found: Transcript) -> Calls:
@@ -153,7 +154,7 @@ def _hides_a_call(seen: Observation, calls: Calls) -> bool:
     command with a small change. So an earlier call is then a sign that this one is cut too.
     """
     is_known = any(_shows_all_of(seen, call) for call in calls.unanswered if call.command)
-    if _is_full(seen) and not is_known:
+    if calls.is_unreadable or (_is_full(seen) and not is_known):
         return True
     possible = calls.unanswered if is_known else [*calls.unanswered, *calls.earlier]
     return any(_shows_part_of(seen, call) for call in possible)

@@ -5,7 +5,6 @@ Which session a call comes from, when several copies of an agent share one daemo
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from surrogate.agents import folders
@@ -15,6 +14,7 @@ from surrogate.detect.observation import Observation
 from surrogate.model import text
 from surrogate.model.caller import Caller
 from surrogate.model.errors import Error
+from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Status
 from surrogate.system import processes
@@ -33,8 +33,10 @@ def _sessions_of_thread(
         root = processes.get(session.pid)
         program = foreground.of(root) if root else foreground.Program()
         if program.profile and program.profile.name == agent and daemon.home(program.pid) == home:
-            with suppress(Error):
+            try:
                 candidates.append(state.observe(session))
+            except Error:  # A session that does not answer may be the caller's all the same.
+                candidates.append(Observation(session, Screen()))
     name = text.squeezed(daemon.thread_name(home, thread))
     clues: list[Callable[[Observation], bool]] = [
         lambda seen: bool(name) and name in _title_and_footer(seen),

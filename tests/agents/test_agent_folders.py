@@ -28,7 +28,7 @@ from surrogate.model.states import Status
 STATE_FILE = StateFile(lambda pid: Report(Status.RUNNING))
 """,
     "transcript.py": """
-from surrogate.agents import homes, records
+from surrogate.agents import homes, transcript_events as records
 from surrogate.agents.parts import TranscriptFormat
 
 FORMAT = TranscriptFormat(
@@ -143,7 +143,7 @@ def test_each_profile_gets_its_programs_and_has_the_reader_that_it_names(profile
 
 
 def test_a_program_that_is_no_agent_loads_no_profile(world):
-    code = "import sys; from surrogate.observe import foreground as f; f.by_argv(['make'])"
+    code = "import sys; from surrogate.detect import foreground as f; f.by_argv(['make'])"
     done = world.call(sys.executable, "-c", f"{code}; print(*sys.modules)")
     loaded = set(done.out.split())
     assert "surrogate.agents.profile" in loaded

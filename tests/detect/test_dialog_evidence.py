@@ -173,3 +173,13 @@ def test_a_pending_call_that_lacks_a_row_of_the_screen_is_not_shown(converse):
     rows = [row.replace("--force", "--mirror") for row in tall.rows]
     seen = read(Screen(rows, (0, 0), 100, tall.modes), "claude")
     assert pending_command.is_cut(seen) and pending_command.candidates(seen, None) == []
+
+
+def test_a_dialog_counts_as_cut_while_its_transcript_cannot_be_read(converse):
+    path = converse("claude", []).path
+    seen = seen_as_itself("claude/permission-dialog")
+    assert not pending_command.is_cut(seen)
+    path.unlink()
+    assert not pending_command.is_cut(seen)
+    path.mkdir()
+    assert pending_command.is_cut(seen) and pending_command.candidates(seen, None) == []

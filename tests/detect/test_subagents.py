@@ -13,6 +13,7 @@ from support.world import eventually
 
 from surrogate.agents.codex import transcript
 from surrogate.agents.opencode import transcript as opencode
+from surrogate.detect import agent, in_use
 from surrogate.detect.between_turns import TurnObserver, TurnState
 from surrogate.detect.transcript import Transcript
 from surrogate.model.states import Status
@@ -234,3 +235,72 @@ def test_opencodes_subagent_works_until_its_model_stops(home, last, seconds_ago,
     ]
     main = stored(home, "opencode", rows)
     assert [*opencode.FORMAT.delegating(0)] == [main.path] * is_at_work
+
+
+def make_unreadable(path):
+    """A link to itself cannot be opened or listed, even by root."""
+    path.rename(path.with_name("aside"))
+    path.symlink_to(path.name)
+
+
+def assert_is_unknown(seen, path):
+    assert seen.status == Status.UNKNOWN and path.name in seen.status_rule
+    assert TurnObserver().state(seen, {}) == TurnState.UNCLEAR
+    assert agent.has_subagent_at_work(seen) is None
+    assert in_use.why_in_use(seen, []) == "it is unknown"
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sessions/2026/12/31/rollout-0-0-0-0-child.jsonl",
+        "sessions/2026/12",
+        "thread-writer-locks/0-0-0-0-child.lock",
+        "thread-writer-locks",
+    ],
+)
+def test_a_record_of_codex_that_cannot_be_read_may_hide_a_subagent(home, name):
+    codex = Codex(home)
+    with codex.lock():
+        codex.delegate(STARTED)
+        make_unreadable(path := codex.home / name)
+        assert_is_unknown(codex.look(), path)
+        path.unlink()
+        path.with_name("aside").rename(home / "gone")
+        codex.path("child").unlink(missing_ok=True)
+        assert codex.look().status == Status.IDLE
+
+
+def test_an_unreadable_rollout_that_no_process_runs_holds_nothing_up(home):
+    codex = Codex(home)
+    with codex.lock():
+        codex.delegate(STARTED)
+    make_unreadable(codex.path("child"))
+    assert codex.look().status == Status.IDLE
+
+
+@pytest.mark.parametrize(
+    ("name", "screen", "file"),
+    [
+        ("claude", "claude/finished", ".claude/sessions/0.json"),
+        ("opencode", "opencode/finished", ".local/share/opencode/opencode.db"),
+    ],
+)
+def test_records_that_cannot_be_read_differ_from_missing_ones(home, name, screen, file):
+    assert read(captured(screen), name).status == Status.IDLE
+    (path := home / file).mkdir(parents=True)
+    assert_is_unknown(read(captured(screen), name), path)
+
+
+def test_a_message_waits_while_the_records_cannot_be_read(world):
+    rule, keys = "─" * 40, world.home / "keys"
+    draw_box = rf"stty raw -echo; printf '{rule}\r\n\r\n{rule}\033[2;1H'"
+    world.start("agent", str(world.script("opencode", f"{draw_box}; cat > {keys}; true")))
+    eventually(lambda: keys.exists() and world.ok("explain", "agent")["status"] == "idle")
+    (database := world.home / ".local/share/opencode/opencode.db").mkdir(parents=True)
+    result = world.ok("type", "agent", "hello")
+    assert (result["delivery"], result["waits_for"]) == ("queued", "turn")
+    assert str(database) in world.ok("explain", "agent")["status_rule"]
+    assert not keys.read_text()
+    database.rmdir()
+    eventually(lambda: "hello" in keys.read_text())

@@ -18,13 +18,21 @@ _STATUSES = {"idle": Status.IDLE, "busy": Status.RUNNING, "waiting": Status.AWAI
 
 
 def content(agent: AgentProcess) -> dict[str, Any]:
-    """It is empty if there is no file, or if another process with this pid wrote it.
+    """What the agent's state file holds, or nothing if it cannot be read."""
+    with suppress(OSError):
+        return strict_content(agent)
+    return {}
 
-    A Claude Code that is killed leaves its file behind.
+
+def strict_content(agent: AgentProcess) -> dict[str, Any]:
+    """What the agent's state file holds. Raise OSError if it exists and cannot be read.
+
+    A Claude Code that is killed leaves its file behind, so one that another process with this pid
+    wrote counts as missing.
     """
     pid = agent if isinstance(agent, int) else agent["pid"]
     path = config.home_of_process(agent) / "sessions" / f"{pid}.json"
-    with suppress(OSError):
+    with suppress(FileNotFoundError, NotADirectoryError):
         state = json_io.object_in(polling.until(lambda: path.read_bytes() or None, REWRITE) or b"")
         if state is not None and _is_its_own(agent, state, path.stat().st_mtime):
             return state

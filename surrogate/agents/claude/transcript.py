@@ -99,7 +99,7 @@ def _awaits_subagents(end: Record) -> bool:
 
 def _delegating(pid: int) -> Iterator[Path]:
     """A subagent that ended with an earlier process has no report on record, but is not busy."""
-    path = _current(pid) if state.content(pid).get("status") == "busy" else None
+    path = _current(pid) if state.strict_content(pid).get("status") == "busy" else None
     if path and _has_subagent(path):
         yield path
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from surrogate.agents import transcript_events
+from surrogate.agents import homes, transcript_events
 from surrogate.agents.codex import config
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
@@ -37,11 +37,12 @@ from surrogate.system.json_io import Record, parsed
 
 LOCK_SLACK = 1.0  # A file's time and a record's time may disagree by this many seconds.
 
+_ROLLOUTS = "*/*/*/rollout-*.jsonl"  # The folders are the year, the month and the day.
 _BEGINS, _ENDS = "task_started", ("task_complete", "turn_aborted")
 
 
 def in_home(folder: Path) -> Iterator[Path]:
-    return folder.glob("sessions/*/*/*/rollout-*.jsonl")
+    return folder.glob(f"sessions/{_ROLLOUTS}")
 
 
 def thread_of(path: Path) -> str:
@@ -65,14 +66,14 @@ def delegating(pid: int) -> Iterator[Path]:
     """The rollouts of the threads for which a subagent is at work."""
     folder = config.home_of_process(pid)
     locks = folder / "thread-writer-locks"
-    paths = {thread_of(path): path for path in in_home(folder)}
+    paths = {thread_of(path): path for path in homes.strict_glob(folder / "sessions", _ROLLOUTS)}
+    loaded = [lock for lock in homes.strict_glob(locks, "*.lock") if lock.stem in paths]
     if locks.is_dir():
-        loaded = [lock for lock in locks.glob("*.lock") if lock.stem in paths]
-        abouts = {lock: _session_meta(paths[lock.stem]) for lock in loaded}
+        held = {lock: _session_meta(paths[lock.stem]) for lock in loaded if _is_held(lock)}
         served = [
             about
-            for lock, about in abouts.items()
-            if _served_by(about) and _is_being_written(paths[lock.stem], lock)
+            for lock, about in held.items()
+            if _served_by(about) and _is_in_holders_turn(paths[lock.stem], lock)
         ]
     else:  # Without locks, only a subagent that an earlier process left can be ruled out.
         started = processes.started(pid)
@@ -127,19 +128,22 @@ def _turn_began(path: Path) -> float | None:
     return transcript_events.time_of(last) if _payload(last)["type"] == _BEGINS else None
 
 
-def _is_being_written(path: Path, lock: Path) -> bool:
-    """Whether the thread is in a turn, and the process that began that turn still runs it.
-
-    A daemon that is killed records no end. It loses its lock, and the next makes a new one.
-    """
-    if (began := _turn_began(path)) is None:
-        return False
+def _is_held(lock: Path) -> bool:
     with suppress(FileNotFoundError), lock.open("rb") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
-            return lock.stat().st_mtime < began + LOCK_SLACK
+            return True
     return False
+
+
+def _is_in_holders_turn(path: Path, lock: Path) -> bool:
+    """Whether the thread is in a turn that was begun by the process that holds its lock.
+
+    A daemon that is killed records no end. It loses its lock, and the next makes a new one.
+    """
+    began = _turn_began(path)
+    return began is not None and 0 < transcript_events.file_version(lock)[0] < began + LOCK_SLACK
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:

@@ -7,7 +7,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -34,6 +34,7 @@ from surrogate.system.json_io import Record, parsed
 RECENT = 50  # An agent's conversation is looked for among so many that were last used.
 STARTS_WITHIN = 60.0  # A subagent whose model has not been asked by then has failed to start.
 
+_NOT_ITS_SCHEMA = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_NOTADB)
 _SESSIONS = "SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC LIMIT ?"
 _CHILDREN = "SELECT id, parent_id FROM session WHERE parent_id IS NOT NULL AND time_updated >= ?"
 # SQLite lets any column hold any type, so these two queries convert what they give.
@@ -51,18 +52,27 @@ _VERSION = """
 """
 
 
-def _rows(database: Path, query: str, *values: object) -> Iterator[Any]:
-    """A database that is missing, or has another schema, has no rows."""
+def _rows(database: Path, query: str, *values: object, strict: bool = False) -> Iterator[Any]:
+    """Run a query. A database that is missing, or has another schema, gives no rows.
+
+    Nor does one that is locked or cannot be read, unless `strict` makes that an OSError.
+    """
     address = f"{database.absolute().as_uri()}?mode=ro"
-    with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as connection:
-        yield from connection.execute(query, values)
+    try:
+        with closing(sqlite3.connect(address, uri=True)) as connection:
+            yield from connection.execute(query, values)
+    except sqlite3.Error as error:
+        is_foreign = getattr(error, "sqlite_errorcode", None) in _NOT_ITS_SCHEMA
+        if strict and not is_foreign and database.exists():
+            raise OSError(f"{database}: {error}") from error
 
 
-def _databases(agent: AgentProcess) -> Iterable[Path]:
+def _databases(agent: AgentProcess, strict: bool = False) -> Iterable[Path]:
     folder = homes.of_process(agent, "XDG_DATA_HOME", ".local/share") / "opencode"
-    chosen = homes.variables(agent).get("OPENCODE_DB")
-    # A build that is no release has the name of its channel in the file's name.
-    return [folder / chosen] if chosen else folder.glob("opencode*.db")
+    if chosen := homes.variables(agent).get("OPENCODE_DB"):
+        return [folder / chosen]
+    pattern = "opencode*.db"  # A build that is no release has its channel's name in there.
+    return homes.strict_glob(folder, pattern) if strict else folder.glob(pattern)
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:
@@ -70,13 +80,13 @@ def _files(agent: AgentProcess) -> Iterator[Path]:
         yield from (database / name for (name,) in _rows(database, _SESSIONS, RECENT))
 
 
-def _version(path: Path) -> tuple[float, int]:
-    changed_ms, count = next(_rows(path.parent, _VERSION, path.name), (0, 0))
+def _version(path: Path, strict: bool = False) -> tuple[float, int]:
+    changed_ms, count = next(_rows(path.parent, _VERSION, path.name, strict=strict), (0, 0))
     return (changed_ms or 0) / 1000, count
 
 
-def _records(path: Path) -> Iterator[Record]:
-    rows = _rows(path.parent, _MESSAGES, path.name)
+def _records(path: Path, strict: bool = False) -> Iterator[Record]:
+    rows = _rows(path.parent, _MESSAGES, path.name, strict=strict)
     for (_, timestamp, message), joined in groupby(rows, lambda row: row[:3]):
         parts = [part for *_, data in joined if data and (part := parsed(data))]
         yield {**(parsed(message) or {}), "parts": parts, "timestamp": timestamp}
@@ -119,17 +129,17 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
 def _delegating(pid: int) -> Iterator[Path]:
     """A subagent has a session of its own. One that an earlier process left records no end."""
     started_ms = processes.started(pid) * 1000
-    for database in _databases(pid):
-        children = _rows(database, _CHILDREN, started_ms)
+    for database in _databases(pid, strict=True):
+        children = _rows(database, _CHILDREN, started_ms, strict=True)
         yield from (database / parent for name, parent in children if _is_at_work(database / name))
 
 
 def _is_at_work(subagent: Path) -> bool:
     """Its model's last message is completed once it has stopped."""
-    last = next(_records(subagent), {})
+    last = next(_records(subagent, strict=True), {})
     if last.get("role") == "assistant":
         return "completed" not in (last.get("time") or {})
-    return time.time() - _version(subagent)[0] < STARTS_WITHIN
+    return time.time() - _version(subagent, strict=True)[0] < STARTS_WITHIN
 
 
 FORMAT = TranscriptFormat(
