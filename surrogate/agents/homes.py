@@ -6,7 +6,6 @@ Reads the names of the user's own prompt commands from an agent's command and sk
 """
 
 import fnmatch
-import json
 import os
 import pwd
 import re
@@ -17,7 +16,7 @@ from pathlib import Path
 from surrogate.model.caller import Context
 from surrogate.store import escaped, unescaped
 from surrogate.store.session_state import Remains
-from surrogate.system import processes
+from surrogate.system import json_io, processes
 
 _STRING = r'("(?:[^"\\]|\\.)*")'
 _COMMENT = rf"{_STRING}|//[^\n]*|/\*[\s\S]*?\*/"
@@ -68,8 +67,8 @@ def as_strings(value: object) -> list[str]:
 
 
 def _parsed(source: str) -> object:
-    with suppress(ValueError, RecursionError):
-        return json.loads(source)
+    with suppress(ValueError):
+        return json_io.loads(source)
     return None
 
 

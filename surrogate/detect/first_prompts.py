@@ -65,16 +65,37 @@ def with_labelled_prompt(
     return [*argv]
 
 
+def agent_in(argv: Sequence[str]) -> tuple[int, Profile] | None:
+    """Like `_agent_started_by`, for a command that is known to have started an agent.
+
+    Any wrapper may then come first, as in `firejail claude`. In any other command, such as
+    `grep claude notes`, an agent's name proves nothing.
+    """
+    for place, word in enumerate(argv, 1):
+        has_shell = any(os.path.basename(each) in foreground.SHELLS for each in argv[:place])
+        is_line = arguments.is_sentence(word) and not os.path.exists(word)
+        if is_line or (has_shell and re.fullmatch(r"-[a-z]*c[a-z]*|--command.*", word)):
+            break  # Nothing can be changed safely in a line for a shell.
+        by_package = None if "=" in word else _by_package(word)
+        if profile := foreground.by_argv([*argv[:place]]).profile or by_package:
+            return place, profile
+    return None
+
+
 def _agent_started_by(argv: Sequence[str]) -> tuple[int, Profile] | None:
-    """The index of the agent's first argument, and its profile. A launcher may come first."""
+    """The index of the agent's first argument, and its profile. A known launcher may come first."""
     start = _after_launchers(argv)
     for end in range(start + 1, len(argv) + 1):
         # An interpreter takes several words to name the agent, as in `node cli.js`.
         if profile := foreground.by_argv([*argv[start:end]]).profile:
             return end, profile
-    package = "".join(argv[start : start + 1]) if start else ""
-    profile = profiles.for_program(os.path.basename(package).partition("@")[0])
+    profile = _by_package(argv[start]) if 0 < start < len(argv) else None
     return (start + 1, profile) if profile else None
+
+
+def _by_package(word: str) -> Profile | None:
+    """The profile for a package as `npx` takes it, such as `@openai/codex@latest`."""
+    return profiles.for_program(os.path.basename(word).partition("@")[0])
 
 
 def _after_launchers(argv: Sequence[str]) -> int:

@@ -15,7 +15,7 @@ from surrogate.detect import command_line as shell_line
 from surrogate.detect import foreground, prompts, watermarks
 from surrogate.detect.command_line import follows_prompt
 from surrogate.detect.observation import Observation
-from surrogate.journal import markers, reading, writer_control
+from surrogate.journal import files, markers, reading, writer_control
 from surrogate.model import text
 from surrogate.model.errors import Error
 from surrogate.model.screen import unwrapped
@@ -198,5 +198,5 @@ def await_last_output(session: Session) -> None:
         return reading.head_of(folder).received == before or None
 
     with suppress(Error):
-        if writer_control.is_alive(folder):
+        if files.has_writer(folder):
             polling.until(is_all_in, LAST_OUTPUT_TIMEOUT)

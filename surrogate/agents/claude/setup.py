@@ -3,7 +3,6 @@
 Surrogate's one entry in Claude Code's settings.json. The rest of the file is the user's.
 """
 
-import json
 import os
 import re
 import shlex
@@ -15,7 +14,7 @@ from surrogate.agents.claude import config
 from surrogate.agents.parts import Hook, Setup
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed
-from surrogate.system import paths
+from surrogate.system import json_io, paths
 
 _BOM = "\ufeff"
 
@@ -30,7 +29,7 @@ class SettingsFile:
         self.path, self._hook = path, hook
         try:
             self._text = path.read_bytes().decode() if path.exists() else ""
-            self._values = json.loads(self._text.removeprefix(_BOM).strip() or "{}")
+            self._values = json_io.loads(self._text.removeprefix(_BOM).strip() or "{}")
         except ValueError as error:
             raise self._bad(f"is not valid JSON ({error})") from None
         try:
@@ -85,7 +84,7 @@ class SettingsFile:
         """Keep the file's indent, line ends, BOM and mode. If it is a link, write to its target."""
         old = self._text
         indent = re.search(r'(?m)^[ \t]+(?=")', old)
-        text = json.dumps(self._values, indent=indent[0] if indent else 2, ensure_ascii=False)
+        text = json_io.indented(self._values, indent[0] if indent else "  ")
         text += "\n" if old.endswith("\n") or not old else ""
         text = text.replace("\n", "\r\n") if "\r\n" in old else text
         text = _BOM + text if old.startswith(_BOM) else text

@@ -8,7 +8,6 @@ Once Codex has ended its own turn, it looks idle, and no report of a subagent ma
 only the subagent's rollout tells when it has stopped, and what it found.
 """
 
-import fcntl
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -32,7 +31,7 @@ from surrogate.agents.transcript_events import (
     ToolResult,
     ToolStep,
 )
-from surrogate.system import processes
+from surrogate.system import locks, processes
 from surrogate.system.json_io import Record, parsed
 
 LOCK_SLACK = 1.0  # A file's time and a record's time may disagree by this many seconds.
@@ -65,10 +64,10 @@ def _payload(record: Record) -> Record:
 def delegating(pid: int) -> Iterator[Path]:
     """The rollouts of the threads for which a subagent is at work."""
     folder = config.home_of_process(pid)
-    locks = folder / "thread-writer-locks"
+    lock_folder = folder / "thread-writer-locks"
     paths = {thread_of(path): path for path in homes.strict_glob(folder / "sessions", _ROLLOUTS)}
-    loaded = [lock for lock in homes.strict_glob(locks, "*.lock") if lock.stem in paths]
-    if locks.is_dir():
+    loaded = [lock for lock in homes.strict_glob(lock_folder, "*.lock") if lock.stem in paths]
+    if lock_folder.is_dir():
         held = {lock: _session_meta(paths[lock.stem]) for lock in loaded if _is_held(lock)}
         served = [
             about
@@ -130,10 +129,7 @@ def _turn_began(path: Path) -> float | None:
 
 def _is_held(lock: Path) -> bool:
     with suppress(FileNotFoundError), lock.open("rb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
+        return not locks.acquire(file.fileno(), shared=True)
     return False
 
 
