@@ -8,14 +8,15 @@ import httpx
 from surrogate.brief.config import DEFAULTS, KEY, MODEL, Config
 from surrogate.brief.prompt import SCHEMA
 from surrogate.model.errors import Error, Failed
+from surrogate.system import polling
 from surrogate.system.json_io import Record, parsed
 
 TIMEOUT = httpx.Timeout(90.0, connect=10.0)
-RETRY_INTERVALS = (1.0, 3.0)  # These apply where the server names no time.
+RETRY = polling.Retry((1.0, 3.0))  # A Retry-After from the server replaces these pauses.
 LONGEST_RETRY_AFTER = 30  # A person is waiting for the briefs.
 QUOTED_CHARS = 300
 
-_PASSING = (408, 429, 502, 503)
+_TRANSIENT = (408, 429, 502, 503)
 _MEANINGS = {
     401: ("api-key", f"OpenRouter does not accept {KEY}"),
     402: ("credit", "the OpenRouter account lacks credit"),
@@ -26,7 +27,7 @@ _MEANINGS = {
 
 
 def complete(client: httpx.Client, config: Config, messages: list[dict[str, str]]) -> str:
-    gaps = iter(RETRY_INTERVALS)
+    intervals = RETRY.intervals()
     while True:
         response = _post(client, config, messages)
         body = parsed(response.content) or {}
@@ -35,7 +36,7 @@ def complete(client: httpx.Client, config: Config, messages: list[dict[str, str]
             return _content(body)
         # An error can arrive inside HTTP 200.
         code = error.get("code") if response.is_success else response.status_code
-        pause = _pause(code, response.headers.get("Retry-After", ""), next(gaps, None))
+        pause = _pause(code, response.headers.get("Retry-After", ""), next(intervals, None))
         if pause is None:
             raise _failure(code, error, config.key)
         time.sleep(pause)
@@ -72,7 +73,7 @@ def _post(client: httpx.Client, config: Config, messages: object) -> httpx.Respo
 
 def _pause(code: object, retry_after: str, usual: float | None) -> float | None:
     """How long to wait before another try, or None if there is to be none."""
-    if usual is None or not (code in _PASSING or (code == 402 and retry_after)):
+    if usual is None or not (code in _TRANSIENT or (code == 402 and retry_after)):
         return None
     if not retry_after.isdecimal():
         return usual

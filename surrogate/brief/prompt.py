@@ -1,6 +1,5 @@
 """What the model is told about a session, and what it must answer."""
 
-import json
 import re
 from typing import Any
 
@@ -12,6 +11,7 @@ from surrogate.model import durations, text
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed
 from surrogate.model.results.fleet import Brief, Excerpt
+from surrogate.system import json_io
 
 PRIORITIES = ("critical", "high", "medium", "low")
 QUALITIES = ("high", "medium", "low")
@@ -73,7 +73,7 @@ def excerpt(row: Row, lines: int) -> Excerpt:
         "earlier_history": "\n".join(rows[:-LATEST_LINES]),
         "latest_history": "\n".join(rows[-LATEST_LINES:]),
     }
-    content = json.dumps(data, ensure_ascii=False).encode(errors="replace").decode()
+    content = json_io.dumps(data, errors="replace").decode()
     unread, state = "" if row.answered else row.seen.status_rule, row.seen._replace(dialog=None)
     return Excerpt(**state.fields(), project=row.project, content=content, unread=unread)
 
@@ -84,11 +84,8 @@ def messages(shown: Excerpt) -> list[dict[str, str]]:
 
 def read_answer(content: str) -> Brief:
     """Check the model's answer, and make a Brief of it. A provider may ignore the schema."""
-    try:
-        answer = json.loads(re.sub(r"\A```(json)?|```\Z", "", content.strip()))
-    except ValueError:
-        answer = None
-    if not isinstance(answer, dict):
+    answer = json_io.object_in(re.sub(r"\A```(json)?|```\Z", "", content.strip()))
+    if answer is None:
         raise _invalid("it is no JSON object")
     if not isinstance(attention := answer.get("attention_required"), bool):
         raise _invalid("attention_required is not true or false")

@@ -21,7 +21,6 @@ TOUCH_INTERVAL = 600.0  # The journal of a live session is marked as in use at m
 class About(TypedDict):
     """The contents of about.json: all that is needed of a session once it has gone."""
 
-    v: int
     key: str
     host: str
     name: str
@@ -36,8 +35,11 @@ class About(TypedDict):
     socket: NotRequired[str]  # The socket of its tmux server.
 
 
+_ABOUT = store.RecordKind("journals", About)
+
+
 def about(folder: str) -> About | None:
-    return store.read_if_whole(Path(folder, files.ABOUT), About)
+    return _ABOUT.read_if_whole(Path(folder, files.ABOUT))
 
 
 def describe(
@@ -49,7 +51,6 @@ def describe(
         expire(session.settings)
         paths.make_folder(session.settings.journals_dir)
     described = About(
-        v=files.VERSION,
         key=session.key,
         host=session.host,
         name=_storable(session.name),
@@ -63,8 +64,8 @@ def describe(
         started_by=known["started_by"] if known and started_by is None else started_by or "",
         socket=store.escaped(session.socket),
     )
-    if described != known:
-        store.write(Path(folder, files.ABOUT), described)
+    if not (known and described.items() <= known.items()):  # A stored one also has its version.
+        _ABOUT.write(Path(folder, files.ABOUT), described)
 
 
 def rename(session: Session) -> None:
@@ -76,7 +77,7 @@ def rename(session: Session) -> None:
 def newest_first(settings: Settings) -> list[About]:
     expire(settings)
     described = (Path(folder, files.ABOUT) for folder in files.folders(_root(settings)))
-    found = (each for _, each in store.read_each(described, About) if each)
+    found = (each for _, each in _ABOUT.read_each(described))
     return sorted(found, key=lambda each: each["began"], reverse=True)
 
 

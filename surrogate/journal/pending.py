@@ -4,7 +4,6 @@ Each has an empty file that is named for its session's process and key. Every ca
 so this module imports little, and reads no journal while its session lives.
 """
 
-import fcntl
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -14,7 +13,7 @@ from surrogate.journal import files
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.store import session_state
-from surrogate.system import paths, processes
+from surrogate.system import locks, paths, processes
 
 
 def add(session: Session) -> None:
@@ -53,7 +52,7 @@ def kept_exact(sessions: Iterable[Session]) -> Iterator[None]:
         for session in sessions:
             with suppress(OSError):
                 head = heads.enter_context(open(f"{session.journal_folder}/{files.HEAD}", "rb"))
-                fcntl.flock(head, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                locks.acquire(head.fileno(), shared=True)
         yield
 
 

@@ -3,7 +3,6 @@
 files.py says how the rewrite is one atomic step.
 """
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +13,7 @@ from surrogate.journal import catalog, files, reading, writer_control
 from surrogate.journal.reading import Journal, decoded
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
-from surrogate.system import diagnostics, paths, programs, sandbox
+from surrogate.system import diagnostics, locks, paths, programs, sandbox
 
 # Lines are masked in fixed batches, so that a line reads the same whichever range is asked for.
 BATCH = 1000
@@ -87,7 +86,8 @@ def begin(settings: Settings, folder: str, pending_file: str) -> None:
         if files.has_writer(folder):
             return
         with open(os.path.join(folder, files.HEAD), "rb") as head:
-            fcntl.flock(head, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if not locks.acquire(head.fileno()):
+                return
             if files.size(folder) <= AT_ONCE:
                 return rewrite(folder, pending_file)
             argv = programs.own_module(__name__, folder, pending_file)

@@ -5,7 +5,6 @@ has not taken. So the writer takes everything at once, and if it cannot keep up,
 says so.
 """
 
-import fcntl
 import os
 import select
 import time
@@ -14,6 +13,7 @@ from contextlib import suppress
 
 from surrogate.journal import files
 from surrogate.journal.recorder import Appender, Recorder
+from surrogate.system import locks
 
 PIECE = 256 * 1024
 # A message from a zmx daemon begins with its tag, its length in four bytes, and three of padding.
@@ -47,7 +47,8 @@ def main(folder: str, keeps: str, pid: str, device: str, *zmx_socket: str) -> No
     source = ZmxSocket(*zmx_socket) if zmx_socket else Pipe()
     os.nice(NICENESS)
     os.chdir("/")  # Any other folder could not be unmounted.
-    fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB)  # One writer only.
+    if not locks.acquire(os.open(folder, os.O_RDONLY)):
+        raise SystemExit("the journal has a writer already")
     Writer(folder, keeps, int(pid), device, source).run()
     os._exit(0)  # The next command's writer may be starting, and needs the lock at once.
 

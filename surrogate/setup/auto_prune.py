@@ -40,6 +40,9 @@ class _StoredJob(TypedDict):
     every: int
 
 
+_JOBS = store.RecordKind("", _StoredJob, stores_version=False)
+
+
 def install(
     context: Context, older_than: str | None, every: str, scheduler: str | None
 ) -> Scheduled:
@@ -247,7 +250,7 @@ def _managers_with_files(settings: Settings) -> list[str]:
 
 
 def _recorded(settings: Settings) -> Job | None:
-    found = store.read_if_whole(_record_file(settings), _StoredJob)
+    found = _JOBS.read_if_whole(_record_file(settings))
     if not found or "PATH" not in found["environment"]:
         return None
     job = Job._make(dict(found)[field] for field in Job._fields)
@@ -257,4 +260,4 @@ def _recorded(settings: Settings) -> Job | None:
 
 
 def _record_file(settings: Settings) -> Path:
-    return settings.state_dir / "auto-prune.json"
+    return _JOBS.file(settings, "auto-prune")

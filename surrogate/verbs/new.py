@@ -115,7 +115,6 @@ class _Job(NamedTuple):
         )
         secrets = launching.secret_variables(self.variables)
         spec = LaunchSpec(
-            v=launch_specs.VERSION,
             session=session_state.reference(planned),
             name=planned.name,
             argv=argv,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from surrogate import hosts, store
+from surrogate import hosts
 from surrogate.detect.observation import Observation
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
@@ -131,4 +131,4 @@ def forget_ended(settings: Settings, is_alive: Callable[[int], bool], listed: se
 def _drop(settings: Settings, keys: set[str]) -> None:
     aliases.drop(settings, keys)
     for key in keys:
-        store.remove(session_state.file_of(settings, key))
+        session_state.RECORDS.remove(session_state.file_of(settings, key))
