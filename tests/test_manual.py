@@ -10,7 +10,7 @@ from support.world import ROOT
 
 from surrogate.agents import commands
 from surrogate.agents.profile import profiles
-from surrogate.frontends.cli.declaring import NAMES
+from surrogate.model.verbs import BY_COMMAND
 
 PAGES = [ROOT / "README.md", ROOT / "SKILL.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -91,13 +91,13 @@ def test_links_and_verbs_exist(page):
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
         slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
         assert not anchor or anchor in slugs, anchor
-    known = {"help", *NAMES}
+    known = {"help", *BY_COMMAND}
     assert set(re.findall(r"(?m)(?:^|`|\$ )surrogate ([a-z][a-z-]*)", text)) <= known
 
 
 def test_every_verb_is_in_the_manual():
     manual = "".join(page.read_text() for page in PAGES if page.name != "python.md")
-    assert not [verb for verb in NAMES if not re.search(rf"(`|surrogate ){verb}[ `]", manual)]
+    assert not [verb for verb in BY_COMMAND if not re.search(rf"(`|surrogate ){verb}[ `]", manual)]
 
 
 def test_the_table_of_agents_has_each_profiles_version_and_commands():

@@ -1,17 +1,5 @@
-"""The `surrogate` command. A far end needs no parser, whose import is much of a call's time."""
+"""The `surrogate` command, under the name by which installed scripts call it."""
 
-import gc
-import sys
+from surrogate.frontends.cli.main import main
 
-
-def main() -> None:
-    match sys.argv[1:]:
-        case ["far-end"] | ["far-end", "--agent", _]:
-            gc.set_threshold(100_000)
-            from surrogate.frontends import far_end
-
-            far_end.main(*sys.argv[3:])
-        case _:
-            from surrogate.frontends.cli import main as command_line
-
-            command_line.main()
+__all__ = ["main"]

@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from typing import Any, NoReturn, cast
+from typing import Any, cast
 
 from surrogate import __version__
 from surrogate.api import this_process, transport
@@ -190,7 +190,7 @@ class _Line:
             self.say({"beat": True})
 
 
-def main(agent_of: str | None = None) -> NoReturn:
+def main(agent_of: str | None) -> None:
     if agent_of is not None and not re.fullmatch(MACHINE, agent_of):
         print(f"--agent takes a machine's name, not {agent_of!r}", file=sys.stderr)
         sys.exit(Exit.USAGE)
@@ -204,4 +204,3 @@ def main(agent_of: str | None = None) -> NoReturn:
         line.say({"result": wire.encoded(BadInput("the request is too long", "too-long").result)})
     elif request.endswith(b"\n"):  # Otherwise the link was lost before all of it had come.
         line.say({"result": wire.encoded(serve(request, agent_of, line.say, line.check))})
-    os._exit(0)

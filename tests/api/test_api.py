@@ -15,7 +15,7 @@ from support.manual import example
 from support.world import Agent, eventually
 
 import surrogate
-from surrogate.frontends.cli.declaring import NAMES
+from surrogate.model.verbs import BY_COMMAND
 
 PAGE = "docs/python.md"
 THREADS = 16
@@ -72,7 +72,7 @@ def test_the_example_of_a_team(world):
 
 def test_every_verb_is_a_documented_method():
     not_for_programs = {"mcp", "watch", "serve", "cull", "cleanup", "far-end"}
-    verbs = {*NAMES} - not_for_programs
+    verbs = {*BY_COMMAND} - not_for_programs
     methods = [name for name in dir(surrogate.Client) if not name.startswith("_")]
     for verb in verbs:
         assert any(name.startswith(verb.replace("-", "_")) for name in methods), verb

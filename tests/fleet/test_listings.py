@@ -6,7 +6,7 @@ import time
 import pytest
 from support.world import eventually
 
-from surrogate.frontends.cli import table
+from surrogate.frontends.cli import tables
 from surrogate.model.widths import cells
 
 KEYS = {
@@ -168,8 +168,8 @@ def test_tables_fit_the_terminal(world, columns):
 
 def test_columns_line_up_around_wide_characters(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    columns = [table.Column("A"), table.Column("B")]
-    shown = table.render(columns, [["日本", "x"], ["a\n\x1b[2Jb", "y"]])
+    columns = [tables.Column("A"), tables.Column("B")]
+    shown = tables.table(columns, [["日本", "x"], ["a\n\x1b[2Jb", "y"]])
     assert shown.splitlines() == ["A     B", "日本  x", "a b   y"]
 
 

@@ -8,7 +8,7 @@ import pytest
 from support.served import Served, from_page, link_in
 from support.world import eventually
 
-from surrogate.frontends.cli.serve import _origin
+from surrogate.frontends.cli.servers import _origin
 from surrogate.model.errors import BadInput
 
 READINGS = ("live", "conversation", "journal", "record", "verify", "anything")

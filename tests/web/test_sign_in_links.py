@@ -9,7 +9,7 @@ from support.served import Served, hexed
 from support.world import SHELLS, eventually
 
 from surrogate.audit.redact import redact
-from surrogate.frontends.cli.serve import _qr_code
+from surrogate.frontends.cli.servers import _qr_code
 from surrogate.model import sign_in_links
 from surrogate.model.screen import Screen
 

@@ -1,5 +1,4 @@
-"""The command line. Only the module of the verb in use is imported.
+"""The command line, in typer. main.py runs it, and model/verbs.py names each command's module.
 
-Imports are most of a command's time. plain_call.py spares a usual call that of typer, and
-deferred.py some of the standard library's.
+Imports are most of a command's time, so only the module of the command in use is imported.
 """

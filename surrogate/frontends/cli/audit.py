@@ -1,24 +1,30 @@
-"""The verbs that read the audit log."""
+"""The commands that read, check and trim the audit log."""
 
 import sys
 from collections.abc import Sequence
 from typing import Annotated
 
 import typer
+from typer import Argument, Option
 
-from surrogate.frontends.cli.calling import Shown, client, kept, wants_json
-from surrogate.frontends.cli.declaring import Argument, Option, Verbs
-from surrogate.frontends.cli.options import Machine, Machines, complete_session
-from surrogate.frontends.cli.render import to_json
+from surrogate.frontends.cli.output import Shown, to_json, wants_json
+from surrogate.frontends.cli.shared import (
+    Machine,
+    Machines,
+    client,
+    complete_session,
+    even_on_error,
+)
 from surrogate.model.errors import BadInput
 from surrogate.model.results import Result, audit_log
 from surrogate.model.results.audit_log import Finding, Timeline, Verified
 
-app = Verbs()
-audit = Verbs()
+app = typer.Typer()
+audit = typer.Typer()
+app.add_typer(audit, name="audit")
 
 
-@app.command("audit", below=audit)
+@audit.callback(invoke_without_command=True)
 def timeline(
     ctx: typer.Context,
     since: Annotated[
@@ -122,7 +128,7 @@ def verify(
 ) -> Shown:
     """Check that no record was edited, removed or reordered, and print the chain's head."""
     if not sys.stderr.isatty():
-        return shown_check(kept(Verified, lambda: client().audit_verify(head)))
+        return shown_check(even_on_error(Verified, lambda: client().audit_verify(head)))
     from rich.console import Console
     from rich.progress import Progress
 
@@ -132,7 +138,9 @@ def verify(
         def advance(done: int, total: int) -> None:
             bar.update(task, completed=done, total=total)
 
-        return shown_check(kept(Verified, lambda: client().audit_verify(head, progress=advance)))
+        return shown_check(
+            even_on_error(Verified, lambda: client().audit_verify(head, progress=advance))
+        )
 
 
 @audit.command("trim")

@@ -1,26 +1,53 @@
-"""The verbs that press keys."""
+"""The commands that act on one session: they press keys, or start and stop programs."""
 
-from typing import Annotated
+from typing import Annotated, Any, cast
 
-from surrogate.api.input import TYPE_TIMEOUT
-from surrogate.frontends.cli import outcomes
-from surrogate.frontends.cli.calling import Shown, client, kept
-from surrogate.frontends.cli.declaring import Argument, Option, Verbs
-from surrogate.frontends.cli.options import (
+import typer
+from typer import Argument, Option
+from typer.core import TyperCommand
+
+from surrogate.api.input import NEW_TIMEOUT, RUN_TIMEOUT, TYPE_TIMEOUT
+from surrogate.frontends.cli import output
+from surrogate.frontends.cli.output import Shown
+from surrogate.frontends.cli.shared import (
     DryRun,
     Key,
+    Machine,
     OrMessage,
+    Tags,
     Target,
+    Timeout,
+    client,
+    even_on_error,
+    parse_tags,
     text_of,
 )
 from surrogate.model.errors import BadInput
-from surrogate.model.results.session import Outcome
-from surrogate.model.states import Delivery
+from surrogate.model.results.session import Outcome, Ran, Started
+from surrogate.model.states import Delivery, Status
 
-app = Verbs()
+app = typer.Typer()
+
+_OPTIONS_FIRST = {"allow_interspersed_args": False}  # After the first argument, every word is one.
 
 
-@app.command("type", ends_in_text=True)
+class _EndingInText(TyperCommand):
+    """A command that ends in free text, no word of which may be taken for an option unnoticed."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        parsed, _, _ = self.make_parser(ctx).parse_args(list(args))
+        words = parsed.get("words")
+        if isinstance(words, tuple) and words:
+            split = len(words) > 1 and tuple(args[-len(words) :]) != words
+            if split or parsed.get("help") is True:
+                raise BadInput(
+                    "an option stands among the words of the text; "
+                    "quote the text, or put `--` before it"
+                )
+        return super().parse_args(ctx, args)
+
+
+@app.command("type", cls=_EndingInText)
 def type_text(
     session: Target,
     words: Annotated[list[str] | None, Argument(metavar="TEXT...", help="`-` reads stdin.")] = None,
@@ -70,7 +97,7 @@ def type_text(
         raise BadInput("choose one of --steering and --follow-up")
     if not words and file is None:
         raise BadInput("give the text to type, or --file")
-    result = kept(
+    result = even_on_error(
         Outcome,
         lambda: client().type(
             session,
@@ -91,7 +118,7 @@ def type_text(
             timeout=TYPE_TIMEOUT if timeout is None else timeout,
         ),
     )
-    return outcomes.of_wait(result) if wait and not dry_run else outcomes.of_receipt(result)
+    return output.of_wait(result) if wait and not dry_run else output.of_receipt(result)
 
 
 @app.command("submit")
@@ -100,7 +127,7 @@ def submit(session: Target) -> Shown:
     receipt = client().submit(session)
     if receipt.delivery == Delivery.NONE:
         return Shown(receipt, f"the box of {receipt.alias} is empty; nothing was pressed")
-    return outcomes.of_receipt(receipt)
+    return output.of_receipt(receipt)
 
 
 @app.command("clear")
@@ -112,7 +139,7 @@ def clear(session: Target) -> Shown:
     return Shown(receipt, f"cleared {receipt.alias} id={receipt.id}")
 
 
-@app.command("send", options_first=True)
+@app.command("send", context_settings=_OPTIONS_FIRST)
 def send(
     session: Target,
     keys: Annotated[list[str], Argument(metavar="KEY...")],
@@ -122,7 +149,7 @@ def send(
 
     Options go before S; everything after it is sent.
     """
-    return outcomes.of_receipt(client().send(session, keys, dry_run=dry_run))
+    return output.of_receipt(client().send(session, keys, dry_run=dry_run))
 
 
 @app.command("answer")
@@ -145,3 +172,83 @@ def cancel(session: Target) -> Shown:
     if not done.interrupted:
         return Shown(done, f"{done.alias} is in no turn; nothing was pressed")
     return Shown(done, f"stopped the turn of {done.alias} id={done.id}")
+
+
+@app.command("run", cls=_EndingInText)
+def run(
+    session: Target,
+    words: Annotated[list[str], Argument(metavar="CMD", help="`-` reads stdin.")],
+    key: Key = None,
+    timeout: Timeout = f"{RUN_TIMEOUT:g}",
+) -> Shown:
+    """Run a command in a shell at its prompt; print its output and exit with its code.
+
+    124: it is still running or asking. 125: it was refused, or surrogate failed.
+    """
+    line = text_of(words)
+    ran = even_on_error(Ran, lambda: client().run(session, line, key=key, timeout=timeout))
+    return output.of_command(ran)
+
+
+@app.command("interrupt")
+def interrupt(session: Target) -> Shown:
+    """Send SIGINT to a job that you started with `run`, `type` or `new`."""
+    receipt = client().interrupt(session)
+    has_stopped = receipt.status in (Status.IDLE, Status.ENDED)
+    outcome = "it has stopped" if has_stopped else "it is still running"
+    return Shown(receipt, f"interrupted {receipt.alias}; {outcome}")
+
+
+@app.command("new", context_settings=_OPTIONS_FIRST)
+def new(
+    argv: Annotated[list[str] | None, Argument(metavar="[-- CMD...]")] = None,
+    name: Annotated[str | None, Option(metavar="N", help="Of A-Z, a-z, 0-9, _ and -.")] = None,
+    host: Annotated[
+        str | None, Option(metavar="H", help="zmx (the default, if installed) or tmux.")
+    ] = None,
+    cwd: Annotated[str | None, Option(metavar="FOLDER", help="Default: the present one.")] = None,
+    tag: Tags = None,
+    key: Key = None,
+    wait: Annotated[
+        bool, Option("--wait", help="Print the command's output and exit with its code.")
+    ] = False,
+    no_journal: Annotated[
+        bool, Option("--no-journal", help="Keep none of its output on disk.")
+    ] = False,
+    machine: Machine = None,
+    timeout: Timeout = f"{NEW_TIMEOUT:g}",
+) -> Shown:
+    """Start a detached session (default: a shell) and print its alias once it takes input."""
+    tags, any_host = parse_tags(tag), cast(Any, host)  # The verb checks the host's name.
+    started = even_on_error(
+        Started,
+        lambda: client().new(
+            name,
+            command=argv,
+            host=any_host,
+            cwd=cwd,
+            tags=tags,
+            key=key,
+            wait=wait,
+            journal=not no_journal,
+            machine=machine,
+            timeout=timeout,
+        ),
+    )
+    if wait:
+        return output.of_command(started)
+    return output.of_wait(started)._replace(text=started.alias)  # It exists in any case.
+
+
+@app.command("restart")
+def restart(
+    session: Target,
+    fresh: Annotated[bool, Option("--fresh", help="Begin a new conversation.")] = False,
+    force: Annotated[bool, Option("--force", help="End it first, if it runs.")] = False,
+    timeout: Timeout = f"{NEW_TIMEOUT:g}",
+) -> Shown:
+    """Start an ended session from `new` again, with its alias, conversation, queue and workers."""
+    started = even_on_error(
+        Started, lambda: client().restart(session, fresh=fresh, force=force, timeout=timeout)
+    )
+    return output.of_wait(started)._replace(text=started.alias)

@@ -1,77 +1,22 @@
-"""The entry points: find the verb, run it, render its result, exit with its status."""
+"""The command line's entry points: parse, run the command, print its result, and exit."""
 
-# ruff: noqa: E402
-import gc
 import os
 import signal
 import sys
-from typing import NoReturn
+from importlib import import_module
+from typing import Annotated, Any, NoReturn
 
-from surrogate.frontends.cli.deferred import deferring
+import typer
+from typer.core import TyperGroup, TyperOption
 
-# A command is short, and collecting garbage while it imports would cost a tenth of its time.
-_USUAL_THRESHOLD = gc.get_threshold()
-gc.set_threshold(100_000)
-
-# These come in by way of shutil, pathlib and subprocess. Few commands use any.
-with deferring("bz2", "lzma", "zlib", "ipaddress", "ntpath", "fnmatch", "locale", "urllib.parse"):
-    from surrogate.api import this_process
-
+from surrogate import __version__
+from surrogate.api import this_process
 from surrogate.api.calling import failing_as_error
-from surrogate.frontends.cli import declaring, plain_call
-from surrogate.frontends.cli.calling import Shown, choose_json, outcome_of, wants_json
-from surrogate.frontends.cli.outcomes import RUN_FAILED
-from surrogate.frontends.cli.render import render
+from surrogate.frontends.cli.output import RUN_FAILED, Shown, choose_json, render, wants_json
 from surrogate.model.caller import Via
-from surrogate.model.errors import Error
-from surrogate.model.results import Exit
-
-_PRESSING_KEYS = ("type", "submit", "clear", "send", "answer", "cancel", "run")
-
-
-def run(arguments: list[str]) -> int:
-    words = [word for word in arguments if word != "--json"]
-    verb = words[0] if words else ""
-    choose_json("--json" in arguments[: arguments.index(verb) + 2 if words else None])
-    if verb == "help":
-        arguments = [*words[1:], "--help"]
-    try:
-        shown = _shown(arguments, verb) or Shown()
-    except Error as error:
-        if verb in _PRESSING_KEYS:
-            error._state_delivery()
-        shown = Shown(error.result)
-    render(shown)
-    if shown.exit is not None or shown.result is None:
-        return shown.exit or Exit.DONE
-    # `run` exits with its command's code, so no failure of surrogate's own may look like one.
-    return RUN_FAILED if verb == "run" and shown.result.error else shown.result._exit
-
-
-def _shown(arguments: list[str], name: str) -> Shown | None:
-    try:
-        verb = declaring.named(name)
-        if verb and verb.stays_running:
-            _keep_from_growing()
-        values = verb and plain_call.values(verb, arguments[arguments.index(name) + 1 :])
-        if verb is None or values is None:
-            from surrogate.frontends.cli import parser
-
-            return parser.run(arguments, name)
-        choose_json(values.pop(plain_call.JSON, False) or wants_json())
-        return outcome_of(verb.function, values)
-    except (Error, BrokenPipeError):
-        raise
-    except Exception:  # It arose outside the Client, but is reported in the same way.
-        with failing_as_error(this_process.context(Via.CLI, this_process.settings())):
-            raise
-
-
-def _keep_from_growing() -> None:
-    from surrogate.frontends.cli import heap
-
-    gc.set_threshold(*_USUAL_THRESHOLD)  # Otherwise some 20 MB of garbage would pile up.
-    heap.keep_small()
+from surrogate.model.errors import BadInput, Error
+from surrogate.model.results import Exit, Result
+from surrogate.model.verbs import BY_COMMAND, HELP_GROUPS
 
 
 def main(*verb: str) -> NoReturn:
@@ -82,9 +27,9 @@ def main(*verb: str) -> NoReturn:
         status = run([*verb, *sys.argv[1:]])
         sys.stdout.flush()
     except BrokenPipeError:
+        _discard_output(1, 2)
         status = 128 + signal.SIGPIPE
-    sys.stderr.flush()
-    os._exit(status)  # Everything is written and closed, and tearing Python down only takes time.
+    sys.exit(status)
 
 
 def brief() -> NoReturn:
@@ -97,3 +42,137 @@ def doctor() -> NoReturn:
 
 def shell_setup() -> NoReturn:
     main("shell-setup")
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command line, print its result or its error, and give the exit code."""
+    words = [word for word in arguments if word != "--json"]
+    name = words[0] if words else ""
+    # An error of usage must be in JSON too, and typer may stop before it comes to the flag.
+    choose_json("--json" in arguments[: arguments.index(name) + 2 if words else None])
+    if name == "help":
+        arguments = [*words[1:], "--help"]
+    try:
+        shown = _parse_and_run(arguments, name)
+    except Error as error:
+        if name in BY_COMMAND and BY_COMMAND[name].presses_keys:
+            error._state_delivery()
+        shown = Shown(error.result)
+    render(shown)
+    if shown.exit is not None or shown.result is None:
+        return shown.exit or Exit.DONE
+    # `run` exits with its command's code, so no failure of surrogate's own may look like one.
+    return RUN_FAILED if name == "run" and shown.result.error else shown.result._exit
+
+
+def _parse_and_run(arguments: list[str], name: str) -> Shown:
+    # `get_command` adds the options for completion, which are slow to build. No verb takes them.
+    build = typer.main.get_group if name in BY_COMMAND else typer.main.get_command
+    try:
+        outcome = _with_json(build(app)).main(arguments, "surrogate", standalone_mode=False)
+    except typer.TyperException as error:
+        raise _usage_error(error.format_message().rstrip("."), arguments, name) from None
+    except (Error, BrokenPipeError):
+        raise
+    except Exception:  # It arose outside the Client, but is reported in the same way.
+        with failing_as_error(this_process.context(Via.CLI, this_process.settings())):
+            raise
+    return outcome if isinstance(outcome, Shown) else Shown(exit=outcome)
+
+
+def _usage_error(message: str, arguments: list[str], name: str) -> Error:
+    from difflib import get_close_matches
+
+    takes_text = name in ("type", "run", "wait", "find", "new")
+    if takes_text and message.startswith(("No such option", "Option ")):
+        message += "; put `--` before text that starts with a dash"
+    asked = arguments[0] if name == "help" else name
+    if asked not in BY_COMMAND and (near := get_close_matches(asked, BY_COMMAND, 1)):
+        message += f"; the nearest is {near[0]!r}"
+    error = BadInput(message)
+    error.next = (f"surrogate help {name}" if name in BY_COMMAND else "surrogate help",)
+    return error
+
+
+class _LazyGroup(TyperGroup):
+    """The commands of the table of verbs. Each is imported and built when it is asked for."""
+
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(BY_COMMAND)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if not (verb := BY_COMMAND.get(cmd_name)):
+            return None
+        declared = import_module(f"surrogate.frontends.cli.{verb.module}").app
+        one = typer.Typer(rich_markup_mode=None)
+        one.registered_commands = [c for c in declared.registered_commands if c.name == cmd_name]
+        one.registered_groups = [g for g in declared.registered_groups if g.name == cmd_name]
+        command = typer.main.get_group(one).commands[cmd_name]
+        command.short_help = " ".join((command.help or "").split()).partition(". ")[0].rstrip(".")
+        return _with_json(command)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, BY_COMMAND))
+        for heading, verbs in HELP_GROUPS.items():
+            rows = [(v.name.ljust(width), self.get_command(ctx, v.name).short_help) for v in verbs]
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+    def invoke(self, ctx: Any) -> Any:
+        """Run the command. After a Ctrl-C, typer would exit without showing the receipt."""
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt as interrupt:
+            if isinstance(interrupt.__cause__, Error):
+                return Shown(interrupt.__cause__.result)
+            return Shown(exit=128 + signal.SIGINT)
+        except BrokenPipeError:  # The reader of a stream has gone.
+            _discard_output(1)
+            return Shown(exit=Exit.ERROR)
+
+
+def _discard_output(*descriptors: int) -> None:
+    """Point broken pipes at /dev/null, or Python's last flush would fail on them again."""
+    for descriptor in descriptors:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
+def _with_json(command: Any) -> Any:
+    """Add `--json` to a command and to those below it."""
+    flag = TyperOption(
+        param_decls=["--json"],
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=lambda ctx, param, value: choose_json(wants_json() or bool(value)),
+        help="Answer in JSON, also on failure.",
+    )
+    command.params.append(flag)
+    for subcommand in getattr(command, "commands", {}).values():
+        _with_json(subcommand)
+    return command
+
+
+app = typer.Typer(
+    cls=_LazyGroup,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback(invoke_without_command=True)
+def _surrogate(
+    ctx: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.")] = False,
+) -> Shown | None:
+    """Type into other terminals: once and whole, or not at all, and always on record.
+
+    Start with `surrogate prime`. `surrogate help VERB` explains a verb.
+    """
+    if version:
+        from surrogate.model.results.machine import Version
+
+        return Shown(Version(version=__version__), f"surrogate {__version__}")
+    if ctx.invoked_subcommand:
+        return None
+    return Shown(Result(ok=False), ctx.get_help(), exit=Exit.USAGE)

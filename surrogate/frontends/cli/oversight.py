@@ -1,18 +1,28 @@
-"""The verbs that keep a person in charge."""
+"""The commands that keep a person in charge."""
 
 import os
 import sys
 from typing import Annotated
 
+import typer
+from typer import Argument, Option
+
 from surrogate.api.oversight import HANDOFF_TIMEOUT
-from surrogate.frontends.cli import extras
-from surrogate.frontends.cli.calling import Shown, client, wants_json
-from surrogate.frontends.cli.declaring import Argument, Option, Verbs
-from surrogate.frontends.cli.options import Machines, Target, Timeout, complete_session
+from surrogate.frontends.cli.output import Shown, to_json, wants_json
+from surrogate.frontends.cli.shared import (
+    Machines,
+    Target,
+    Timeout,
+    client,
+    complete_session,
+    keep_heap_small,
+    require_extra,
+)
 from surrogate.model.errors import BadInput
+from surrogate.model.results import Result, audit_log
 from surrogate.model.text import plain
 
-app = Verbs()
+app = typer.Typer()
 
 OneOrAll = Annotated[
     str | None,
@@ -75,10 +85,11 @@ def attach(session: Target) -> Shown:
     return Shown(named, f"you are already in {named.alias}" if named._had_nothing_to_do else "")
 
 
-@app.command("watch", stays_running=True)
+@app.command("watch")
 def watch() -> Shown:
     """A live dashboard: who needs a person, each session's screen, and the log."""
-    extras.require("watch", "textual")
+    keep_heap_small()
+    require_extra("watch", "textual")
     if wants_json() or not (os.isatty(0) and os.isatty(1)):
         raise BadInput("`watch` needs a terminal; for scripts there is `surrogate who --json`")
     from surrogate.frontends.watch.app import Dashboard
@@ -86,3 +97,21 @@ def watch() -> Shown:
     dashboard = Dashboard(client())
     dashboard.run()
     return Shown(exit=dashboard.return_code)
+
+
+@app.command("events")
+def events(
+    sessions: Annotated[
+        list[str] | None, Argument(metavar="[S]…", autocompletion=complete_session)
+    ] = None,
+    machine: Machines = None,
+) -> Shown:
+    """Print what happens in these sessions, or in all, one event a line."""
+    keep_heap_small()
+    stream = client().events(sessions or (), machine=machine)
+    print("surrogate: following events from now on", file=sys.stderr, flush=True)
+    for event in stream:
+        facts = event.to_dict()
+        line = to_json(Result().to_dict() | facts) if wants_json() else audit_log.event_line(facts)
+        print(line, flush=True)
+    return Shown()

@@ -1,4 +1,4 @@
-"""`serve`: the page, its links, and notices."""
+"""The commands that serve others: the page and its notices, MCP, and the far end of ssh."""
 
 import re
 import sys
@@ -6,11 +6,16 @@ import time
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
+import typer
+from typer import Option
+
 from surrogate.api import this_process
-from surrogate.frontends.cli import extras
-from surrogate.frontends.cli.calling import Shown, kept, wants_json
-from surrogate.frontends.cli.declaring import Option, Verbs
-from surrogate.frontends.cli.render import has_colour, render
+from surrogate.frontends.cli.output import Shown, has_colour, render, wants_json
+from surrogate.frontends.cli.shared import (
+    even_on_error,
+    keep_heap_small,
+    require_extra,
+)
 from surrogate.model import sign_in_links
 from surrogate.model.caller import Via
 from surrogate.model.errors import BadInput
@@ -21,11 +26,10 @@ from surrogate.model.views import PORT, Site
 if TYPE_CHECKING:
     from surrogate.web.client import Serving
 
-app = Verbs()
+app = typer.Typer()
 
 _ORIGIN = r"(https?)://([a-z0-9.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?/?"
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
-_WHITE_ON_BLACK, _RESET = "\x1b[38;5;231;48;5;16m", "\x1b[0m"
 # Each of these does something else than serving the page, and takes only these other options.
 _GOES_WITH = {
     "--link": ("--port",),
@@ -34,29 +38,59 @@ _GOES_WITH = {
     "--test-notify": ("--port", "--origin"),
 }
 
-
-def _flag(name: str, help: str) -> object:
-    return Option(name, help=help)
+_WHITE_ON_BLACK, _RESET = "\x1b[38;5;231;48;5;16m", "\x1b[0m"
 
 
-@app.command("serve", stays_running=True)
+@app.command("mcp")
+def mcp() -> Shown:
+    """Serve MCP on stdio, over the same gateway, guards and log."""
+    keep_heap_small()
+    require_extra("mcp", "mcp")
+    settings = this_process.settings(this_process.mcp_environment())
+    from surrogate.frontends.mcp.server import serve
+
+    serve(this_process.context(Via.MCP, settings))
+    return Shown()
+
+
+@app.command("far-end")
+def far_end(
+    agent: Annotated[
+        str | None,
+        Option(metavar="MACHINE", help="Every caller is an agent on the machine of this name."),
+    ] = None,
+) -> None:
+    """Serve one call from another machine. ssh runs this, and authorized_keys can name it."""
+    from surrogate.frontends.far_end import main
+
+    main(agent)
+
+
+@app.command("serve")
 def serve(
     port: Annotated[
         int | None, Option(min=0, max=65535, help=f"Default: {PORT}. 0 picks a free one.")
     ] = None,
-    open_it: Annotated[bool, _flag("--open", "Open the link in your browser.")] = False,
-    read_only: Annotated[bool, _flag("--read-only", "Show everything; change nothing.")] = False,
+    open_it: Annotated[bool, Option("--open", help="Open the link in your browser.")] = False,
+    read_only: Annotated[
+        bool, Option("--read-only", help="Show everything; change nothing.")
+    ] = False,
     origin: Annotated[
         str | None, Option(metavar="URL", help="Also accept this TLS proxy's address.")
     ] = None,
-    link: Annotated[bool, _flag("--link", "Print another link, also as a QR code.")] = False,
-    revoke: Annotated[bool, _flag("--revoke", "Sign every browser out.")] = False,
-    notify_only: Annotated[bool, _flag("--notify-only", "Send notices; open no port.")] = False,
-    test_notify: Annotated[bool, _flag("--test-notify", "Try each notify.toml address.")] = False,
+    link: Annotated[bool, Option("--link", help="Print another link, also as a QR code.")] = False,
+    revoke: Annotated[bool, Option("--revoke", help="Sign every browser out.")] = False,
+    notify_only: Annotated[
+        bool, Option("--notify-only", help="Send notices; open no port.")
+    ] = False,
+    test_notify: Annotated[
+        bool, Option("--test-notify", help="Try each notify.toml address.")
+    ] = False,
 ) -> Shown:
     """Serve the page for a person on 127.0.0.1, and send notices. It prints a sign-in link."""
     from surrogate.web.client import Serving
 
+    keep_heap_small()
     modes = dict(zip(_GOES_WITH, (link, revoke, notify_only, test_notify), strict=True))
     others = {"--port": port is not None, "--origin": origin is not None}
     _check({**modes, **others, "--open": open_it, "--read-only": read_only})
@@ -70,11 +104,11 @@ def serve(
         done = serving.revoke()
         return Shown(done, f"browsers signed out: {done.browsers}; links ended: {done.links}")
     if test_notify:
-        tested = kept(TestedNotices, lambda: serving.test_notify(named))
+        tested = even_on_error(TestedNotices, lambda: serving.test_notify(named))
         lines = (f"{each.address}: {each.problem or 'sent'}" for each in tested.addresses)
         return Shown(tested, "\n".join(lines))
     if link:
-        extras.require("web", "segno", "serve")
+        require_extra("web", "segno", "serve")
         another = serving.link(port)
         print(_qr_code(another.url), end="", flush=True)
         return _shown(another)
@@ -82,7 +116,7 @@ def serve(
         _notify(serving, named)
     admitted = serving.admit()
     for module in ("starlette", "uvicorn", "markdown_it"):
-        extras.require("web", module, "serve")
+        require_extra("web", module, "serve")
     from surrogate.web import server
 
     def on_open(first: Link) -> None:

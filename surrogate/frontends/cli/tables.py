@@ -1,12 +1,24 @@
-"""How listings of sessions read."""
+"""Listings of sessions as text, in plain tables that fit the terminal.
 
+rich could draw them, but its import would cost a listing a fifth of its time.
+"""
+
+import shutil
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from surrogate.frontends.cli import table
-from surrogate.frontends.cli.calling import Shown
-from surrogate.frontends.cli.table import Column
+from surrogate.frontends.cli.output import Shown
 from surrogate.model.results.fleet import Listing, Match, SessionRow
 from surrogate.model.text import legible, on_host
+from surrogate.model.widths import cells
+
+_SEPARATOR = "  "
+
+
+class Column(NamedTuple):
+    heading: str
+    narrowest: int | None = None  # It may be cut to this width. With None it is never cut.
+
 
 _COLUMNS = (
     Column("ALIAS"),
@@ -19,7 +31,7 @@ _COLUMNS = (
 )
 
 
-def shown(listing: Listing, if_none: str, *more: str, clients: bool = False) -> Shown:
+def of_listing(listing: Listing, if_none: str, *more: str, clients: bool = False) -> Shown:
     paused = [row.alias for row in listing.sessions if row._paused]
     notes = pauses(listing, paused) if listing.sessions else [if_none]
     return Shown(listing, as_table(listing.sessions, clients), [*notes, *more])
@@ -34,9 +46,7 @@ def of_needs(listing: Listing) -> Shown:
         for need in row.needs
     ]
     notes = pauses(listing, [row.alias for row in listing.sessions if row._paused])
-    return Shown(
-        listing, table.render(columns, values), notes + ["nobody is needed"] * (not values)
-    )
+    return Shown(listing, table(columns, values), notes + ["nobody is needed"] * (not values))
 
 
 def as_table(rows: Sequence[SessionRow], clients: bool = False) -> str:
@@ -56,7 +66,7 @@ def as_table(rows: Sequence[SessionRow], clients: bool = False) -> str:
         insert(3, "WINDOW", [row.window or "-" for row in rows])
     if clients:
         insert(3, "CLIENTS", [str(row.clients) for row in rows])
-    return table.render(columns, values)
+    return table(columns, values)
 
 
 def pauses(listing: Listing, aliases: Sequence[str]) -> list[str]:
@@ -70,7 +80,7 @@ def in_blocks(listing: Listing, if_none: str) -> Shown:
     for row in listing.sessions:
         heading = legible(f"{row.alias} ({on_host(row.host, row.session)}) {row.status}")
         lines = _in_context(row.matches) or [f"  {line}".rstrip() for line in row.lines]
-        blocks.append("\n".join([table.cut(heading, table.width()), *map(legible, lines)]))
+        blocks.append("\n".join([cut(heading, width()), *map(legible, lines)]))
     return Shown(listing, "\n\n".join(blocks), [] if blocks else [if_none])
 
 
@@ -93,3 +103,54 @@ def _in_context(matches: Sequence[Match]) -> list[str]:
             shown.append("  --")
         shown.append(f"{'>' if n in hits else ' '} {near[n]}".rstrip())
     return shown
+
+
+def width() -> int | None:
+    """COLUMNS, else the terminal's width. A pipe has none, and gets every value whole."""
+    return shutil.get_terminal_size(fallback=(0, 0)).columns or None
+
+
+def cut(text: str, room: int | None) -> str:
+    if room is None or cells(text) <= room:
+        return text
+    used = 0
+    for index, character in enumerate(text):
+        used += cells(character)
+        if used >= room:
+            return text[:index] + "…"
+    return text
+
+
+def table(columns: Sequence[Column], rows: Sequence[Sequence[str]]) -> str:
+    """Columns come in order of importance: the last are the first to be cut or left out."""
+    if not rows:
+        return ""
+    lines = [[column.heading for column in columns]]
+    lines += [[" ".join(legible(value).split()) for value in row] for row in rows]
+    widths = [max(map(cells, values)) for values in zip(*lines, strict=True)]
+    if room := width():
+        widths = _fitted(columns, widths, room)
+    return "\n".join(_SEPARATOR.join(map(_padded, line, widths)).rstrip() for line in lines)
+
+
+def _fitted(columns: Sequence[Column], wanted: list[int], room: int) -> list[int]:
+    widths = [min(w, c.narrowest or w) for c, w in zip(columns, wanted, strict=True)]
+    while len(widths) > 1 and _total(widths) > room:
+        widths.pop()
+    widths[0] = min(widths[0], room)
+    # Spare room goes round the columns that were cut, so that one long name does not take it all.
+    for _ in range(room - _total(widths)):
+        short = [index for index, now in enumerate(widths) if now < wanted[index]]
+        if not short:
+            break
+        widths[min(short, key=widths.__getitem__)] += 1
+    return widths
+
+
+def _total(widths: list[int]) -> int:
+    return sum(widths) + len(_SEPARATOR) * (len(widths) - 1)
+
+
+def _padded(value: str, room: int) -> str:
+    shown = cut(value, room)
+    return shown + " " * (room - cells(shown))

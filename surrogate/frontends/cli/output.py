@@ -1,12 +1,85 @@
-"""How the result of a verb that types or waits reads."""
+"""What a command prints: its result as text or as JSON, with warnings and errors on stderr."""
 
-from surrogate.frontends.cli.calling import Shown
+import os
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple, TextIO
+
 from surrogate.model.errors import command
-from surrogate.model.results import Exit
+from surrogate.model.results import Exit, Result
 from surrogate.model.results.session import Outcome, Receipt, State
 from surrogate.model.states import DialogKind
+from surrogate.model.text import legible, plain
+from surrogate.system import json_io
 
 RUN_UNFINISHED, RUN_FAILED = 124, 125  # timeout(1) uses the same codes.
+_RED, _YELLOW = "31", "33"
+
+_json = False
+
+
+class Shown(NamedTuple):
+    """A result, with the text that was made from it."""
+
+    result: Result | None = None  # With none, nothing is printed.
+    text: str = ""  # This goes to stdout.
+    notes: Sequence[str] = ()  # These go to stderr. JSON leaves them out.
+    exit: int | None = None  # This outranks the result's own exit code.
+
+    def warned(self, warning: str) -> "Shown":
+        return self._replace(result=self.result and self.result._warned([warning]))
+
+
+def wants_json() -> bool:
+    return _json
+
+
+def choose_json(chosen: bool) -> None:
+    global _json
+    _json = chosen
+
+
+def render(shown: Shown) -> None:
+    result, as_json = shown.result, wants_json()
+    if result is None:
+        return
+    if as_json:
+        print(to_json(result.to_dict()))
+    elif shown.text:
+        print(plain(shown.text))
+    for warning in result.warnings:
+        _say(f"{_label('warning', _YELLOW)} {_one_line(warning)}")
+    if result.error:
+        _say(f"{_label('error', _RED)} {_one_line(result.error.message)}")
+    if as_json:
+        return
+    for note in shown.notes:
+        _say(legible(note))
+    for next_command in result.next if result.error else ():
+        _say(f"  next: {legible(next_command)}")
+
+
+def to_json(value: object) -> str:
+    """One line of JSON. The stray bytes of a name that is not UTF-8 come out as escapes."""
+    return json_io.dumps(value).decode()
+
+
+def has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR")
+
+
+def _label(word: str, colour: str) -> str:
+    label = f"surrogate: {word}:"
+    return f"\x1b[{colour}m{label}\x1b[0m" if has_colour(sys.stderr) else label
+
+
+def _one_line(message: str) -> str:
+    return legible(message).replace("\n", " ")
+
+
+def _say(message: str) -> None:
+    sys.stdout.flush()
+    print(message, file=sys.stderr)
 
 
 def of_receipt(receipt: Receipt) -> Shown:

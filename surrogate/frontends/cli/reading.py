@@ -1,18 +1,29 @@
-"""The verbs that look at one session, or name them all."""
+"""The commands that read a session's screen, state, journal or name, and `list`."""
 
+import sys
 from typing import Annotated
 
+import typer
+from typer import Argument, Option
+
 from surrogate.api.looking import WAIT_TIMEOUT
-from surrogate.frontends.cli import outcomes
-from surrogate.frontends.cli.calling import Shown, client, kept, wants_json
-from surrogate.frontends.cli.declaring import Argument, Option, Verbs
-from surrogate.frontends.cli.options import Machines, OrMessage, Target, Timeout, complete_session
+from surrogate.frontends.cli import output
+from surrogate.frontends.cli.output import Shown, render, wants_json
+from surrogate.frontends.cli.shared import (
+    Machines,
+    OrMessage,
+    Target,
+    Timeout,
+    client,
+    complete_session,
+    even_on_error,
+)
 from surrogate.model.errors import BadInput
-from surrogate.model.results.session import Outcome
+from surrogate.model.results.session import Journals, Log, Outcome
 from surrogate.model.states import Status
 from surrogate.model.text import legible, on_host
 
-app = Verbs()
+app = typer.Typer()
 
 _HOW = {
     "ancestry": "its first process is an ancestor of this one",
@@ -33,7 +44,7 @@ def read(
 ) -> Shown:
     """Print a session's last lines."""
     reading = client().read(session, lines, conversation=conversation)
-    notes = outcomes.dialog_notes(reading)
+    notes = output.dialog_notes(reading)
     if reading.status == Status.ENDED:
         notes.append(f"its program has ended; status {reading.exit_code}")
     if conversation and reading.source == "screen":
@@ -67,7 +78,7 @@ def wait(
         raise BadInput("quote a pattern that holds spaces; for several sessions use --any")
     sessions = words if any_of else words[:1]
     pattern = None if any_of or len(words) == 1 else words[1]
-    result = kept(
+    result = even_on_error(
         Outcome,
         lambda: client().wait(
             sessions,
@@ -80,7 +91,7 @@ def wait(
             timeout=timeout,
         ),
     )
-    shown = outcomes.of_wait(result)
+    shown = output.of_wait(result)
     text = shown.text
     if result.output is not None and not result.error:
         code = "unknown" if result.exit_code is None else result.exit_code
@@ -89,6 +100,97 @@ def wait(
     return shown._replace(
         text=f"{result.alias}\n{text}".rstrip() if any_of and is_about_one else text
     )
+
+
+@app.command("log")
+def log(
+    session: Annotated[
+        str | None,
+        Argument(metavar="[S]", help="With none: list them.", autocompletion=complete_session),
+    ] = None,
+    last: Annotated[
+        int | None, Option("-n", help="The last N lines or matches. Default: 100 lines.")
+    ] = None,
+    cmd: Annotated[
+        str | None, Option(metavar="ID", help="The output of one `run`, or of the `last`.")
+    ] = None,
+    grep: Annotated[
+        str | None, Option(metavar="PATTERN", help="Matching lines, with their numbers.")
+    ] = None,
+    context: Annotated[int, Option("-C", metavar="N", help="Lines around a match.")] = 0,
+    lines: Annotated[str | None, Option(metavar="A:B", help="A range of lines.")] = None,
+    since: Annotated[
+        str | None, Option(metavar="CURSOR", help="What came after an earlier result.")
+    ] = None,
+    follow: Annotated[bool, Option("-f", "--follow", help="Go on until the session ends.")] = False,
+    everything: Annotated[bool, Option("--all", help="Leave nothing out.")] = False,
+    start: Annotated[bool, Option("--start", help="Keep all output from now on.")] = False,
+    stop: Annotated[bool, Option("--stop", help="Keep no more.")] = False,
+    delete: Annotated[bool, Option("--delete", help="Remove the journal.")] = False,
+    machine: Machines = None,
+) -> Shown:
+    """Print or search all that a session has printed, also after its end."""
+    reads = context or follow or everything or {last, cmd, grep, lines, since} != {None}
+    if start + stop + delete + bool(reads) > 1:
+        raise BadInput("--start, --stop and --delete each go with no other option")
+    if session is None:
+        if reads or start or stop or delete:
+            raise BadInput("name a session; `surrogate log` alone lists the journals")
+        return _listing(client().logs(machine=machine))
+    if machine:
+        raise BadInput("--machine goes with the list of journals; S@MACHINE names a session there")
+    if start or stop or delete:
+        verb = client().log_start if start else client().log_stop if stop else client().log_delete
+        receipt, done = verb(session), "started" if start else "stopped" if stop else "deleted"
+        return Shown(receipt, f"{done} the journal of {receipt.alias} id={receipt.id}")
+    if not follow:
+        found = client().log(
+            session,
+            last=last,
+            cmd=cmd,
+            grep=grep,
+            context=context,
+            lines=lines,
+            since=since,
+            all=everything,
+        )
+        notes = [f"for the rest: {next_command}" for next_command in found.next]
+        return _shown(found)._replace(
+            notes=notes + ["no line matches"] * (grep is not None and not found.matches)
+        )
+    if cmd is not None or lines is not None:
+        raise BadInput("--follow goes with neither --cmd nor --lines")
+    lines_before = last or (sys.maxsize if everything else None)
+    for batch in client().log_follow(
+        session, last=lines_before, grep=grep, context=context, since=since
+    ):
+        render(_shown(batch))
+        sys.stdout.flush()
+    return Shown()
+
+
+def _shown(found: Log) -> Shown:
+    if found.first_line and not found.text and not wants_json():
+        print()  # The one line is empty, which is not the same as no line.
+    return Shown(found, found.text)
+
+
+def _listing(found: Journals) -> Shown:
+    rows = [
+        [
+            row.alias,
+            legible(row.session),
+            row.host,
+            f"{row.bytes / 2**20:.1f} MiB" if row.bytes >= 2**20 else f"{row.bytes // 1024} KiB",
+            f"{row.lines} lines",
+            "ended" if row.ended else "writing" if row.keeps == "all" else "open",
+            row.id,
+        ]
+        for row in found.journals
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    text = "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return Shown(found, text, [] if rows else ["no journals"])
 
 
 @app.command("explain")
@@ -101,7 +203,7 @@ def explain(session: Target) -> Shown:
         f"status: {found.status}, because {found.status_rule}",
         *(f"  {key.replace('_', ' ')}: {value!r}" for key, value in evidence.items()),
     ]
-    return Shown(found, "\n".join(lines), outcomes.dialog_notes(found))
+    return Shown(found, "\n".join(lines), output.dialog_notes(found))
 
 
 @app.command("list")
