@@ -48,14 +48,18 @@ if TYPE_CHECKING:
     from surrogate.model.results.session import Dialog, Log, Outcome, Receipt
     from surrogate.model.states import Delivery, Kind, Status
 else:
+    # The lightest come first, since they are imported in turn until one has the name.
     _MODULES = (
-        *("api.client", "model.errors", "model.states"),
-        *("model.results.base", "model.results.fleet", "model.results.session"),
-        "model.results.journal",
+        "model.results",
+        "model.states",
+        "model.errors",
+        "model.results.session",
+        "model.results.fleet",
+        "api.client",
     )
 
     def __getattr__(name: str) -> object:
-        """Every command imports this package, so a name is imported only when it is asked for."""
+        """Import a public name when it is asked for, since every command imports this package."""
         if name not in __all__:
             raise AttributeError(f"module 'surrogate' has no attribute {name!r}")
         modules = (import_module(f"surrogate.{module}") for module in _MODULES)
