@@ -1,7 +1,8 @@
 """`brief`: a model's short account of each session, the most urgent first."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from threading import Semaphore
 from typing import cast
 
 import httpx
@@ -19,8 +20,9 @@ from surrogate.model.results import Exit, Problem
 from surrogate.model.results.fleet import Brief, Briefed, Briefs, Excerpt, NotBriefed
 from surrogate.model.results.session import State
 from surrogate.model.states import Status
-from surrogate.remote import addressing
+from surrogate.remote import addressing, fan_out
 from surrogate.remote.call import RemoteCall
+from surrogate.system import polling
 
 AT_ONCE = 4
 
@@ -46,9 +48,7 @@ def brief(
     else:
         live = listings.live_rows(context, filters, config.lines)[:count]
         rows = [prompt.excerpt(row, config.lines) for row in live]
-    with httpx.Client() as client:
-        pool = ThreadPoolExecutor(AT_ONCE)  # In a `with`, Ctrl-C would wait for every call.
-        answers = list(pool.map(lambda row: _ask(client, row, config), rows))
+    answers = _ask_each(context, rows, config)
     return _report(list(zip(rows, answers, strict=True)), config.model)
 
 
@@ -64,6 +64,20 @@ def _excerpts_of_named(context: Context, names: Sequence[str], lines: int) -> li
             call = RemoteCall(context, machine, "_excerpt", {"session": name, "lines": lines})
             found.append(cast(Excerpt, checked(call.result())))
     return found
+
+
+def _ask_each(context: Context, rows: Sequence[Excerpt], config: Config) -> list[Brief | Error]:
+    """Ask about a few sessions at a time. Ctrl-C would have to wait for a thread pool's calls."""
+    slots = Semaphore(AT_ONCE)
+
+    def ask(row: Excerpt, _: Context) -> Brief | Error:
+        with slots:
+            polling.check_cancelled()
+            return _ask(client, row, config)
+
+    with httpx.Client() as client:
+        jobs = {number: partial(ask, row) for number, row in enumerate(rows)}
+        return [*fan_out.each(context, jobs).values()]
 
 
 def _ask(client: httpx.Client, row: Excerpt, config: Config) -> Brief | Error:

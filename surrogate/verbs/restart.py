@@ -4,17 +4,14 @@ An agent comes back with its conversation, and without its first prompt.
 """
 
 import os
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from surrogate import hosts
 from surrogate.agents import arguments, homes
-from surrogate.agents import profile as profiles
-from surrogate.agents.profile import Profile
 from surrogate.audit.redact import command_line
-from surrogate.detect import first_prompts, foreground, state
+from surrogate.detect import first_prompts, state
 from surrogate.detect.conversation import Clues, last_id
 from surrogate.detect.observation import Observation
 from surrogate.gateway import recording
@@ -219,7 +216,7 @@ def _resuming_command(spec: LaunchSpec, seen: Observation, memory: Memory, fresh
     as_before = Command(argv, unescaped(spec["folder"]), {"PATH": unescaped(spec["path"])})
     if spec["kind"] == Kind.SHELL or not (hints or spec["kind"] == Kind.AGENT):
         return as_before
-    place, profile = _agent_in(argv)
+    place, profile = first_prompts.agent_in(argv) or (0, None)
     if not (profile and (syntax := arguments.syntax(profile.name))):
         if not fresh:
             raise _no_conversation(alias, "surrogate does not know how this command resumes one")
@@ -247,20 +244,6 @@ def _found(alias: str, conversation: str | None) -> str:
     if conversation is None:
         raise _no_conversation(alias, "no transcript can be tied to it")
     return conversation
-
-
-def _agent_in(argv: list[str]) -> tuple[int, Profile | None]:
-    """Where the agent's own arguments begin. A launcher such as `npx` or `env` may come first."""
-    for place, word in enumerate(argv, 1):
-        has_shell = any(os.path.basename(each) in foreground.SHELLS for each in argv[:place])
-        is_line = any(map(str.isspace, word)) and not os.path.exists(word)
-        if is_line or (has_shell and re.fullmatch(r"-[a-z]*c[a-z]*|--command.*", word)):
-            break  # Nothing can be changed safely in a line for a shell.
-        package = os.path.basename(word).partition("@")[0]
-        by_package = None if "=" in word else profiles.for_program(package)
-        if profile := foreground.by_argv(argv[:place]).profile or by_package:
-            return place, profile
-    return 0, None
 
 
 def _no_conversation(alias: str, cause: str) -> Refused:

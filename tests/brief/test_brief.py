@@ -1,6 +1,7 @@
 """`brief` against a mock of OpenRouter on the loopback address."""
 
 import json
+import signal
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -180,6 +181,21 @@ def test_calls_go_a_few_at_a_time(world, mock):
     mock.before_reply = barrier.wait
     assert world.ok("brief", *(showing(world, f"s{n}") for n in range(2 * AT_ONCE)))
     assert waves == [AT_ONCE, 2 * AT_ONCE]
+
+
+def test_ctrl_c_does_not_wait_for_the_model(world, mock):
+    may_reply = threading.Event()
+    mock.before_reply = may_reply.wait
+    call = world.spawn(
+        *("surrogate", "brief", showing(world, "one")),
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    try:
+        eventually(lambda: mock.requests)
+        call.send_signal(signal.SIGINT)
+        assert call.wait(30) == 130
+    finally:
+        may_reply.set()
 
 
 FAILURES = {  # the reply, the error's code, and how many calls it is worth
