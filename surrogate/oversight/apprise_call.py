@@ -1,19 +1,19 @@
-"""One notice to one address, through Apprise in a process of its own.
+"""Sends one notice to one address, through Apprise in a process of its own.
 
 An address that hangs then holds up nothing else, and the caller never pays for Apprise's import.
 """
 
-import json
 import os
 import re
 import signal
 import subprocess
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from surrogate.system import programs
+from surrogate.system import json_io, programs
 
 if TYPE_CHECKING:
     from apprise import Apprise, NotifyBase
@@ -37,12 +37,12 @@ def is_installed() -> bool:
 
 
 class Sending:
-    """It is under way once it has been made, and goes on if its maker ends."""
+    """A notice on its way. Making one starts its process, which goes on if its maker ends."""
 
     def __init__(self, env: Mapping[str, str], url: str, title: str, body: str) -> None:
-        """With no `title`, the address is only checked."""
+        """Start sending. With no `title`, the address is only checked."""
         # Arguments would show the address's password to every user of the machine.
-        with programs.whole_input(json.dumps([url, title, body]).encode()) as stdin:
+        with programs.whole_input(json_io.dumps([url, title, body])) as stdin:
             self._process = subprocess.Popen(
                 programs.own_module(__name__),
                 stdin=stdin,
@@ -53,17 +53,19 @@ class Sending:
                 start_new_session=True,
             )
 
-    def failure(self, patience: float = 0.0) -> str | None:
+    def failure(self, timeout: float = 0.0) -> str | None:
         """Why it failed; "" if it did not, and None if it is still under way."""
         with suppress(subprocess.TimeoutExpired):
-            status = self._process.wait(patience)
+            status = self._process.wait(timeout)
             return _CAUSES.get(status, f"Apprise ended with status {status}") if status else ""
         return None
 
 
 def main() -> None:
-    programs.end_self_after(TIMEOUT)
-    url, title, body = json.load(open(0, "rb"))  # noqa: SIM115
+    """The process that sends. An alarm ends it, since its maker may have ended already."""
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    signal.setitimer(signal.ITIMER_REAL, TIMEOUT + programs.GRACE)
+    url, title, body = json_io.loads(sys.stdin.buffer.read())
     import apprise
 
     sender = apprise.Apprise(asset=apprise.AppriseAsset(app_id="surrogate", image_url_mask=False))
@@ -73,7 +75,7 @@ def main() -> None:
 
 
 def send(sender: "Apprise", title: str, body: str) -> bool:
-    """The body's last line is a link. It arrives whole, and the text is cut to make room."""
+    """Send the notice, cut to fit. The body's last line is a link, which always arrives whole."""
     from apprise import NotifyFormat
 
     text, _, link = body.rpartition("\n")
@@ -86,12 +88,12 @@ def send(sender: "Apprise", title: str, body: str) -> bool:
 
 
 def _without_mentions(text: str) -> str:
-    """A session's text must ping nobody. An invisible space breaks each mention."""
+    """Break each mention with an invisible space, since a session's text must ping nobody."""
     return re.sub(_MENTION, "\\g<0>\u200b", text)
 
 
 def _fits(service: "NotifyBase", title: str, body: str) -> bool:
-    """Escapes count too. Some services count bytes, which are never fewer than characters."""
+    """Whether the service takes this much. It is measured in bytes, with escapes, to be safe."""
     from apprise import NotifyFormat
     from apprise.conversion import convert_between
 

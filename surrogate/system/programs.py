@@ -1,22 +1,25 @@
-"""Work of several steps that must finish even if the caller is killed halfway.
+"""Runs other programs, always with a timeout. Their arguments never enter a shell's source.
 
-Running other programs: never through a shell, always with a timeout.
+Nothing here forks Python, since `Client` runs inside other people's threaded programs.
+
+- `run` waits for a program, and kills it if the caller is interrupted.
+- `run(finishes=True)` is for one step that must end whole even if the caller is killed.
+- `to_the_end` does the same for work of several steps, in a Python process of its own.
+- `leave_running` starts a program that outlives the call.
 """
 
+import math
 import os
-import pickle
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from importlib import import_module
 from typing import BinaryIO, NamedTuple, TypeVar
 
 from surrogate import system
-from surrogate.model.errors import Error, Failed
+from surrogate.model.errors import Error, Failed, NotSent
 from surrogate.system import diagnostics
 
 A = TypeVar("A")
@@ -24,16 +27,20 @@ B = TypeVar("B")
 
 TIMEOUT = 10.0
 GRACE = 1.0
-EXIT_LOOKS, EXIT_INTERVAL = 10, 0.00005
+# Each step of such work has its own timeout. This one is long: half a paste is worse than a wait.
+WORK_TIMEOUT = 300.0
+CONFIRM_TIMEOUT = 30.0  # The work waits this long for its caller's permission to go on.
 
-_needed_soon: ContextVar[str] = ContextVar("needed_soon", default="")
+# macOS has no `timeout`. This runs "$@", and kills its whole process group after $0 seconds.
+# A shell gives a background job no stdin, so that is handed over on a spare descriptor.
+_TIMEOUT_SCRIPT = """exec {spare}<&0
+PATH="$PATH:/bin:/usr/bin" sleep "$0" >/dev/null 2>&1 & timer=$!
+("$@" <&{spare} {spare}<&-; status=$?; kill -KILL $timer 2>/dev/null; exit $status) & job=$!
+exec 2>/dev/null
+wait $timer && kill -KILL 0
+wait $job"""
 
-
-T = TypeVar("T")
-
-# Each step has a timeout of its own. This one is long, since half a paste is worse than a wait.
-DETACHED_TIMEOUT = 300.0
-SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.001, 0.05
+_MAY_I, _GO_ON = "may I?", "go on"
 
 
 class Output(NamedTuple):
@@ -42,55 +49,32 @@ class Output(NamedTuple):
     err: str
 
 
-class _Process(subprocess.Popen[bytes]):
-    def wait(self, timeout: float | None = None) -> int:
-        """A program ends just after it closes its output, but Popen would sleep for 1 ms then."""
-        for _ in range(EXIT_LOOKS):
-            if self.poll() is not None:
-                break
-            time.sleep(EXIT_INTERVAL)
-        return super().wait(timeout)
-
-
 def run(
     argv: Sequence[str],
     *,
-    env: Mapping[str, str],
+    env: Mapping[str, str] | None,
     input: bytes | None = None,
     cwd: str | None = None,
     timeout: float = TIMEOUT,
+    finishes: bool = False,
     inherit: Sequence[int] = (),
     capture: bool = True,
+    name: str = "",
     label: str = "",
 ) -> Output:
-    """The debug log gets `label` instead of the arguments, which could hold typed text.
+    """Run a program and return what it printed. Raises `unresponsive` after the timeout.
 
-    `inherit` names the locks that the program keeps until it ends, even if the caller is killed.
+    With `finishes`, it runs on if the caller is interrupted or killed, and still has its timeout.
+    `inherit` names the descriptors of locks that it then holds until it ends.
+    Errors call it `name`. The debug log gets `label` and no arguments, which could hold typed text.
     """
+    name = name or os.path.basename(argv[0])
     began, outcome = time.monotonic(), "no answer"
-    try:
-        done = _run(argv, env, input, cwd, timeout, inherit, capture)
-        outcome = f"status {done.status}"
-        return done
-    finally:
-        name = f"{os.path.basename(argv[0])} {label}".strip()
-        diagnostics.debug("%s: %s in %.1f ms", name, outcome, (time.monotonic() - began) * 1000)
-
-
-def _run(
-    argv: Sequence[str],
-    env: Mapping[str, str],
-    input: bytes | None,
-    cwd: str | None,
-    timeout: float,
-    inherit: Sequence[int],
-    capture: bool,
-) -> Output:
     sink = subprocess.PIPE if capture else subprocess.DEVNULL
+    # In a session of its own, a signal to the caller's process group cannot cut it short.
     with whole_input(input) as stdin:
-        # It gets its own session, so a signal to the caller's group cannot cut a write short.
-        process = _Process(
-            argv,
+        process = subprocess.Popen(
+            _with_timeout(argv, timeout, inherit) if finishes else argv,
             stdin=stdin,
             stdout=sink,
             stderr=sink,
@@ -98,66 +82,56 @@ def _run(
             cwd=cwd,
             pass_fds=inherit,
             start_new_session=True,
-            preexec_fn=(lambda: end_self_after(timeout)) if inherit else None,
         )
     try:
-        if module := _needed_soon.get():
-            import_module(module)
-        out, err = process.communicate(timeout=timeout)
+        printed = process.communicate(timeout=timeout)
+        outcome = f"status {process.returncode}"
     except subprocess.TimeoutExpired:
-        _end(process)
-        raise silent(argv[0], timeout) from None
+        _kill(process)
+        raise silent(name, timeout) from None
     except BaseException:
-        if not inherit:  # A write is left to finish. Its own alarm ends it if it hangs.
-            _end(process)
+        if not finishes:
+            _kill(process)
         raise
-    if inherit and process.returncode == -signal.SIGALRM:
-        raise silent(argv[0], timeout)
-    return Output(process.returncode, *((s or b"").decode(errors="replace") for s in (out, err)))
-
-
-def own_module(module: str, *arguments: str) -> list[str]:
-    """The command that calls `main` of this module, in this very copy of surrogate."""
-    program = f"import sys; sys.path.append(sys.argv[1]); from {module} import main; "
-    package = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-    return [sys.executable, "-Pc", program + "main(*sys.argv[2:])", package, *arguments]
-
-
-def leave_running(argv: Sequence[str], stdin: int, env: Mapping[str, str]) -> None:
-    """Start a helper that outlives this call. A shell forks it, so that it is no child of ours."""
-    in_background = 'exec 3<&0; "$@" <&3 3<&- &'
-    subprocess.run(
-        ["/bin/sh", "-c", in_background, "sh", *argv],
-        stdin=stdin,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env=env,
-        start_new_session=True,
-        timeout=TIMEOUT,
-    )
-
-
-@contextmanager
-def importing_meanwhile(module: str) -> Iterator[None]:
-    """Inside, the wait for a program is used to import a slow module that will be needed soon."""
-    token = _needed_soon.set(module)
-    try:
-        yield
     finally:
-        _needed_soon.reset(token)
+        spent = (time.monotonic() - began) * 1000
+        diagnostics.debug("%s: %s in %.1f ms", f"{name} {label}".strip(), outcome, spent)
+    if finishes and process.returncode == -signal.SIGKILL:
+        raise silent(name, timeout)
+    return Output(process.returncode, *((s or b"").decode(errors="replace") for s in printed))
 
 
-def end_self_after(timeout: float) -> None:
-    """Set an alarm in a child that holds a lock, since nobody would end it if its caller died.
+def silent(program: str, timeout: float) -> Error:
+    """The error for a program that has run out of time."""
+    return Failed("unresponsive", f"{os.path.basename(program)} did not answer in {timeout:g} s")
 
-    The alarm outlasts an exec. It comes a little late, so that a living caller acts first.
+
+def whole_input(input: bytes | None) -> BinaryIO:
+    """Put the input in a file. Through a pipe, a sender killed midway would deliver half of it."""
+    if input is None:
+        return open(os.devnull, "rb")
+    if system.HAS_MEMORY_FILES:  # Such a file works on a full disk, and leaves no text on one.
+        file: BinaryIO = open(os.memfd_create("input"), "w+b")  # noqa: SIM115
+    else:
+        import tempfile
+
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(input)
+    file.seek(0)
+    return file
+
+
+def _with_timeout(argv: Sequence[str], timeout: float, locks: Sequence[int]) -> list[str]:
+    """The command under a shell that kills it, so that a hung one frees its locks with no caller.
+
+    The shell acts a little late, so that a caller who lives acts first.
     """
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.setitimer(signal.ITIMER_REAL, timeout + GRACE)
+    script = _TIMEOUT_SCRIPT.format(spare=min(set(range(3, 10)) - set(locks)))
+    return ["/bin/sh", "-c", script, str(math.ceil(timeout + GRACE)), *argv]
 
 
-def _end(process: _Process) -> None:
-    """Kill the process. Its output is dropped, since a hung server may hold the pipes open."""
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """Kill a process's group. Its output is dropped, as a hung server may hold the pipes open."""
     if process.returncode is None:
         with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a zombie.
             os.killpg(process.pid, signal.SIGKILL)
@@ -168,8 +142,102 @@ def _end(process: _Process) -> None:
         process.wait(GRACE)
 
 
-def silent(program: str, timeout: float) -> Error:
-    return Failed("unresponsive", f"{os.path.basename(program)} did not answer in {timeout:g} s")
+def to_the_end(
+    work: Callable[[Callable[[], None]], None],
+    confirm: Callable[[], None],
+    locks: Sequence[int],
+    timeout: float = WORK_TIMEOUT,
+) -> None:
+    """Do a write of several steps in a helper, which holds the locks and outlives a killed caller.
+
+    `work` is pickled. Just before its first byte it calls its argument, which runs `confirm` in
+    this process. If that raises, or this process has died, the call raises in `work` too.
+    """
+    import pickle
+    import socket
+
+    link, far_end = socket.socketpair()
+    with link, link.makefile("rb") as replies:
+        with far_end:
+            helper = subprocess.Popen(
+                _with_timeout(own_module(__name__), timeout, locks),
+                stdin=far_end.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                pass_fds=locks,
+                start_new_session=True,
+            )
+        link.settimeout(timeout)
+        failure: type[Error] = NotSent
+        refusal: Exception | None = None
+        try:
+            link.sendall(pickle.dumps(work))
+            while (outcome := pickle.load(replies)) == _MAY_I:
+                try:
+                    confirm()
+                except Exception as error:
+                    refusal = error
+                    link.shutdown(socket.SHUT_WR)
+                else:
+                    failure = Failed
+                    link.sendall(pickle.dumps(_GO_ON))
+        except TimeoutError:
+            _kill(helper)
+            outcome = failure("unresponsive", f"the write did not finish in {timeout:g} s")
+        except (OSError, EOFError, pickle.UnpicklingError):
+            outcome = failure("host", "the process that was writing ended early")
+    with suppress(subprocess.TimeoutExpired):
+        helper.wait(GRACE)
+    if error_to_raise := refusal or outcome:
+        raise error_to_raise
+
+
+def main() -> None:
+    """The helper of `to_the_end`. Its stdin is a socket to its caller."""
+    import pickle
+    import socket
+
+    with socket.socket(fileno=0) as link, link.makefile("rb") as orders:
+        link.settimeout(CONFIRM_TIMEOUT)
+
+        def confirm() -> None:
+            try:
+                link.sendall(pickle.dumps(_MAY_I))
+                pickle.load(orders)
+            except (OSError, EOFError):
+                raise NotSent("host", "the sender did not confirm its write") from None
+
+        outcome = None
+        try:
+            pickle.load(orders)(confirm)
+        except Error as failure:
+            outcome = failure
+        link.sendall(pickle.dumps(outcome))
+
+
+def own_module(module: str, *arguments: str, stdlib_only: bool = False) -> list[str]:
+    """The command that calls `main` of this module, in this very copy of surrogate.
+
+    With `stdlib_only` it starts faster and smaller, and can import no other package.
+    """
+    program = f"import sys; sys.path.append(sys.argv[1]); from {module} import main; "
+    package = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+    flags = "-ISc" if stdlib_only else "-Pc"
+    return [sys.executable, flags, program + "main(*sys.argv[2:])", package, *arguments]
+
+
+def leave_running(argv: Sequence[str], stdin: int, env: Mapping[str, str]) -> None:
+    """Start a program that outlives this call. A shell starts it, so it is no child of ours."""
+    in_background = 'exec 3<&0; "$@" <&3 3<&- &'
+    subprocess.run(
+        ["/bin/sh", "-c", in_background, "sh", *argv],
+        stdin=stdin,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=env,
+        start_new_session=True,
+        timeout=TIMEOUT,
+    )
 
 
 def at_once(work: Callable[[A], B], items: Sequence[A], workers: int = 8) -> list[B]:
@@ -188,70 +256,6 @@ def as_they_come(work: Callable[[A], B], items: Sequence[A], workers: int = 8) -
         yield from pool.map(work, items)
 
 
-def whole_input(input: bytes | None) -> BinaryIO:
-    """Put the input in a file. Through a pipe, a sender killed midway would deliver half of it."""
-    if input is None:
-        return open(os.devnull, "rb")
-    if system.HAS_MEMORY_FILES:  # Such a file works on a full disk, and leaves no text on one.
-        file: BinaryIO = open(os.memfd_create("input"), "w+b")  # noqa: SIM115
-    else:
-        import tempfile
-
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-    file.write(input)
-    file.seek(0)
-    return file
-
-
-def to_the_end(work: Callable[[], T], timeout: float = DETACHED_TIMEOUT) -> T:
-    """Do the work in a forked child, which has the caller's locks and a session of its own.
-
-    The result comes back through a pipe that is read only at the end, so it must be small.
-    """
-    reading, writing = os.pipe()
-    if not (child := os.fork()):
-        try:
-            os.setsid()
-            end_self_after(timeout)
-            os.write(writing, pickle.dumps(_outcome(work)))
-        finally:
-            os._exit(0)
-    os.close(writing)
-    os.set_blocking(reading, False)  # Another thread's child may hold the pipe open.
-    with open(reading, "rb") as pipe:
-        if not _has_ended(child, timeout):
-            os.kill(child, signal.SIGKILL)
-            _has_ended(child, GRACE)
-            raise Failed("unresponsive", f"the write did not finish in {timeout:g} s")
-        said = pipe.read()
-    if not said:
-        raise Failed("host", "the process that was writing ended early")
-    outcome: T | Error = pickle.loads(said)
-    if isinstance(outcome, Error):
-        raise outcome
-    return outcome
-
-
-def _has_ended(child: int, timeout: float) -> bool:
-    """`polling.until` would not do: it can be cancelled, and its gaps would slow every write."""
-    began = time.monotonic()
-    while _is_running(child):
-        if (waited := time.monotonic() - began) >= timeout:
-            return False
-        time.sleep(min(LONGEST_INTERVAL, max(SHORTEST_INTERVAL, waited / 50)))
-    return True
-
-
-def _is_running(child: int) -> bool:
-    try:
-        return not os.waitpid(child, os.WNOHANG)[0]
-    except ChildProcessError:  # The caller ignores SIGCHLD, so the kernel has reaped the child.
-        return False
-
-
-def _outcome(work: Callable[[], T]) -> T | Error:
-    try:
-        return work()
-    except Error as failure:
-        failure.message = failure.message[:1000]  # Nobody reads the pipe yet, so it must not fill.
-        return failure
+@contextmanager
+def importing_meanwhile(module: str) -> Iterator[None]:
+    yield

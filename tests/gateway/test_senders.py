@@ -1,11 +1,16 @@
 """Several senders at once, and senders that are killed."""
 
+import fcntl
+import os
 import re
+import signal
 import sys
 
 import pytest
 from support.warm import Preloaded
 from support.world import eventually
+
+from surrogate.system import terminal
 
 # Runs surrogate, and kills it just before the Nth time that it starts a process or writes a file.
 KILLED = Preloaded("""
@@ -15,7 +20,7 @@ left, me = int(sys.argv.pop(1)), os.getpid()
 def hook(event, arguments):
     global left
     writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-    if os.getpid() == me and (writes or event in ("subprocess.Popen", "os.fork", "os.rename")):
+    if os.getpid() == me and (writes or event in ("subprocess.Popen", "os.rename")):
         left -= 1
         if not left:
             os.kill(me, 9)
@@ -55,6 +60,28 @@ def test_a_sender_killed_at_any_step_leaves_no_lock_and_no_unrecorded_keystroke(
     assert all(id in recorded and (len(x), end) == (size, " [/SURROGATE]") for id, x, end in typed)
     assert all(text.count("step") == 1 for text in agent.submitted())
     assert route.surrogate("audit", "verify").code == 0
+    assert route.ok("status")["count"] == 0
+
+
+def test_a_sender_whose_group_is_killed_midway_leaves_a_whole_paste_and_the_lock(route, tools):
+    agent, reached, go_on = route.agent(), route.path / "reached", route.path / "go-on"
+    real = route.bin / f"{route.host}-working"
+    if route.host == "zmx":
+        (route.bin / "zmx").rename(real)
+    pause = f"touch {reached}; until [ -e {go_on} ]; do sleep 0.05; done"
+    route.script("tmux", f'case "$*" in *load-buffer*) {pause};; esac; exec {tools}/tmux "$@"')
+    if route.host == "zmx":
+        route.script("zmx", f'[ "$1" != send ] || {{ {pause}; }}; exec {real} "$@"')
+    text = "x" * 9000
+    with route.spawn("surrogate", "type", "agent", text, start_new_session=True) as sender:
+        eventually(reached.exists, 60)
+        os.killpg(sender.pid, signal.SIGKILL)
+    with terminal.opened(route.terminal_of("agent")) as device:
+        with pytest.raises(BlockingIOError):
+            fcntl.flock(device, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        go_on.touch()
+        fcntl.flock(device, fcntl.LOCK_EX)
+    eventually(lambda: f"{text} [/SURROGATE]".encode() in agent.received())
     assert route.ok("status")["count"] == 0
 
 

@@ -31,9 +31,15 @@ def shown(world, name, variable):
 
 
 def imports_libtmux(world, *arguments):
-    done = world.surrogate(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    """Whether the command does, or a Python that it starts."""
+    note = world.path / "imported"
+    note.unlink(missing_ok=True)
+    hook = f"lambda event, it: event == 'import' and it[0] == 'libtmux' and open('{note}', 'w')"
+    (world.path / "sitecustomize.py").write_text(f"import sys; sys.addaudithook({hook})")
+    command = [sys.executable, "-m", "surrogate", *arguments]
+    done = world.call(*command, env={"PYTHONPATH": str(world.path)})
     assert done.code == 0, done
-    return "libtmux" in {line.split("|")[-1].strip() for line in done.err.splitlines()}
+    return note.exists()
 
 
 @pytest.mark.parametrize("name", ["#{pane_id} #S ##", "two\nlines", "a␞b", "ends;"])
@@ -79,7 +85,7 @@ def test_each_tmux_call_has_the_settings_environment_and_is_logged_without_argum
     elsewhere = {"TMUX": f"{world.path}/no-such-socket,0,0", "GIVEN": "by the process"}
     done = world.call(sys.executable, "-c", CREATE, given, env=elsewhere)
     assert calls.read_text().splitlines() == ["by the settings"] * 2, done
-    assert [line.split()[:2] for line in done.err.splitlines()] == [["surrogate", "tmux"]] * 2
+    assert [line.split()[:2] for line in done.err.splitlines()] == [["surrogate", "tmux"]]
     assert "hunter2" not in done.err
     assert done.out.strip() == shown(world, "made", "pane_pid")
 

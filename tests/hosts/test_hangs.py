@@ -8,15 +8,15 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import psutil
 import pytest
 from support.world import eventually
 
-from surrogate.model.errors import Error
+from surrogate.model.errors import Changed, Error, NotSent
 from surrogate.system import processes, programs, terminal
 
 
@@ -208,20 +208,79 @@ def test_an_interrupted_caller_neither_waits_for_nor_leaves_a_stuck_program(worl
         eventually(lambda: not processes.get(client.pid))
 
 
-@pytest.mark.parametrize(
-    "work", [lambda: time.sleep(600), lambda: os.kill(os.getpid(), signal.SIGSTOP)]
-)
-def test_a_writer_that_is_stuck_is_ended(work):
+class Work:
+    """Work for `to_the_end`, as source, since its process cannot import this file."""
+
+    def __init__(self, source):
+        self.source = f"lambda confirm: ({source})"
+
+    def __reduce__(self):
+        return eval, (self.source.replace("os.", "__import__('os')."), {})
+
+
+HANG = "os.read(os.pipe()[0], 1)"
+
+
+@pytest.mark.parametrize("source", [HANG, f"os.kill(os.getpid(), {signal.SIGSTOP:d})"])
+def test_a_writer_that_is_stuck_is_ended(source):
     before = psutil.Process().children()
     with pytest.raises(Error) as caught:
-        programs.to_the_end(work, timeout=0.2)
+        programs.to_the_end(Work(source), lambda: None, (), timeout=1)
     assert caught.value.code == "unresponsive"
     assert set(psutil.Process().children()) <= set(before)
 
 
 def test_a_stuck_writer_ends_even_after_its_caller_was_killed(world):
-    work = "lambda: (print(os.getpid(), flush=True), os.kill(os.getppid(), 9), time.sleep(600))"
-    code = f"import os, time; from {programs.__name__} import *; to_the_end({work}, 1)"
+    note, lock = world.path / "writer", world.path / "lock"
+    work = Work(f"print(os.getpid(), file=open('{note}', 'w'), flush=True), confirm(), {HANG}")
+    code = f"""
+import fcntl, os
+from {programs.__name__} import to_the_end
+class Work:
+    __reduce__ = lambda self: (eval, {work.__reduce__()[1]!r})
+fcntl.flock(lock := os.open("{lock}", os.O_CREAT), fcntl.LOCK_EX)
+to_the_end(Work(), lambda: None, [lock], 5)
+"""
     with world.spawn(sys.executable, "-c", code) as caller:
-        writer = int(caller.stdout.readline())
-    eventually(lambda: not processes.get(writer))
+        writer = int(eventually(lambda: note.exists() and note.read_text()))
+        os.kill(writer, signal.SIGSTOP)
+        caller.kill()
+    assert not is_unlocked(lock) or not processes.get(writer)
+    eventually(lambda: not processes.get(writer) and is_unlocked(lock), 60)
+
+
+def test_a_writer_types_nothing_unless_its_caller_confirms(tmp_path):
+    def refuse():
+        raise Changed
+
+    typed = tmp_path / "typed"
+    write = partial(programs.to_the_end, Work(f"confirm(), os.mkdir('{typed}')"), locks=())
+    with pytest.raises(Changed):
+        write(refuse)
+    assert not typed.exists()
+    write(lambda: None)
+    assert typed.exists()
+
+
+@pytest.mark.parametrize("confirmed", [False, True])
+def test_a_writer_that_dies_is_known_to_have_sent_nothing_only_before_its_confirmation(confirmed):
+    with pytest.raises(Error, match="ended early") as caught:
+        work = Work(f"{confirmed} and confirm(), os._exit(1)")
+        programs.to_the_end(work, lambda: None, ())
+    assert isinstance(caught.value, NotSent) != confirmed
+
+
+@pytest.mark.parametrize("lock", [3, 4, 20])
+def test_a_program_that_must_finish_gets_its_input_and_lock_and_leaves_no_process(world, lock):
+    code = f"""
+import os, sys
+from {programs.__name__} import run
+os.dup2(os.open("/", os.O_RDONLY), {lock})
+check = "import os; os.fstat({lock}); print(os.getpgid(0), input()); exit(7)"
+done = run([sys.executable, "-c", check], env={{}}, input=b"$(a)", finishes=True, inherit=[{lock}])
+print(done.status, done.out.strip(), repr(done.err))
+"""
+    status, group, *printed = world.call(sys.executable, "-c", code).out.split()
+    assert (status, printed) == ("7", ["$(a)", "''"])
+    with pytest.raises(ProcessLookupError):
+        os.killpg(int(group), 0)

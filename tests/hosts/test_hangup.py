@@ -8,6 +8,7 @@ import sys
 import pytest
 from support.world import SHELLS, eventually, relayed
 
+from surrogate import system
 from surrogate.hosts import hangup
 from surrogate.model.errors import Failed
 from surrogate.model.session import Session
@@ -57,7 +58,7 @@ def test_a_program_that_survives_the_hangup_is_stopped(host, how):
     pid = server.pid()
     assert not host.ok("prune-sessions", "job").get("warnings")
     assert not processes.get(pid) and host.ok("list")["count"] == 0
-    if host.host == "tmux" or processes.machine.HAS_PROC:  # Elsewhere zmx's SIGKILL comes first.
+    if host.host == "tmux" or system.HAS_PROC:  # Elsewhere zmx's SIGKILL comes first.
         assert server.said() == [str(pid), "stopped"]
 
 

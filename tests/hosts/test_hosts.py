@@ -254,15 +254,15 @@ def test_a_fork_during_a_look_keeps_no_connection_to_zmx(zmx):
     zmx.recorder()
     program = """
 import os, sys, time
-from surrogate.hosts.zmx import history
-ask = history._Question.ask
+from surrogate.hosts.zmx import sockets
+ask = sockets._Question.ask
 def ask_and_fork(question, path):
     ask(question, path)
     if not os.fork():
         os.closerange(0, 3)
         time.sleep(600)
-history._Question.ask = ask_and_fork
-print(*history.of([sys.argv[1]], 10))
+sockets._Question.ask = ask_and_fork
+print(*sockets.histories([sys.argv[1]], 10))
 """
     assert "recording" in zmx.call("python3", "-c", program, f"{zmx.path}/zmx/target").out
     eventually(lambda: not zmx.is_attached("target"))

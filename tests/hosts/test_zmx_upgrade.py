@@ -11,8 +11,8 @@ from support.world import REAL_ZMX, eventually, zmx_stand_in
 
 WITHOUT_PROC = """
 import sys
-from surrogate.system import machine
-machine.HAS_PROC = False
+from surrogate import system
+system.HAS_PROC = False
 from surrogate.frontends.cli.main import main
 sys.exit(main())
 """

@@ -1,30 +1,17 @@
-"""Starting a session's program on tmux, with the caller's variables.
+"""Makes tmux sessions, for `new` and for bridges, and starts programs in them.
 
 A pane gets the server's variables, and `tmux -e` would show values in the process table. So the
-variables and the command travel in a private script, which deletes itself as its first step.
-
-Making tmux sessions with libtmux, for `new` and for bridges.
-
-libtmux is slow to import, so import this module only when a session is to be made.
-
-Left to itself, libtmux runs tmux with no timeout, in this process's environment. It also takes
-TMUX out of that environment for a moment, which would send other threads to the wrong server.
-So it works in a child process, and each of its commands goes through `Server.call`.
+caller's variables and the command travel in a private script, which deletes itself when it starts.
 """
 
-import logging
 import os
+import pickle
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
-
-import libtmux
-from libtmux import neo
-from libtmux.common import tmux_cmd
-from libtmux.constants import OptionScope
-from libtmux.exc import LibTmuxException
+import sys
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from surrogate.hosts.tmux import (
     FROM_NEW,
@@ -36,14 +23,14 @@ from surrogate.hosts.tmux import (
     SCROLLBACK,
     server,
 )
-from surrogate.hosts.tmux.server import Server, version_in
+from surrogate.hosts.tmux.server import Server
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.model.session import Permit, Session, Variables
 from surrogate.store import launch_specs
-from surrogate.system import paths, programs, sandbox
+from surrogate.system import paths, programs
 
-TIMEOUT = 3 * programs.TIMEOUT + programs.GRACE  # It takes two calls, and a third to undo them.
-
+TIMEOUT = 3 * programs.TIMEOUT  # Making a session takes two calls, and a third to undo them.
+_LIBTMUX_CALL = os.path.join(os.path.dirname(__file__), "libtmux_call.py")
 
 WIDTH, HEIGHT = 120, 40
 
@@ -76,120 +63,75 @@ class Pane(NamedTuple):
     pid: int
 
 
-def create(server: Server, plan: Plan) -> Pane:
-    """Start a detached session with one pane. The work is finished even if the caller is killed."""
+def create(its_server: Server, plan: Plan) -> Pane:
+    """Start a detached session with one pane. The work is finished even if the caller is killed.
 
-    def in_child() -> Pane:
-        try:
-            return _create_with_libtmux(_Library(server, plan), plan)
-        except OSError as error:
-            raise sandbox.explained(server.settings, error) from None
-        except (LibTmuxException, ValueError) as error:
-            # The error's own message could quote the command.
-            raise Failed("host", f"tmux made no session ({type(error).__name__})") from None
-
-    return programs.to_the_end(in_child, TIMEOUT)
-
-
-def _create_with_libtmux(library: "_Library", plan: Plan) -> Pane:
-    folder = plan.folder.replace("#", "##")  # tmux expands formats in a folder's name.
-    session = library.new_session(plan.name, start_directory=folder, x=plan.width, y=plan.height)
-    try:
-        if version_in(session.version or "") < OLDEST:
-            raise Failed("host", f"this tmux is too old; {INSTALL_TMUX}")
-        with library.in_one_call() as printed:
-            for option, value in plan.options.items():
-                session.set_option(option, value)
-            # `Session.new_window` takes the command only as a line for the user's shell to parse.
-            pane = ("-P", "-F", "#{pane_id} #{pane_pid}", "-c", folder, "--", *plan.argv)
-            session.cmd("new-window", "-k", *pane, target=f"{session.session_id}:^")
-            session.set_option(OURS, FROM_NEW)
-            if plan.keeps_dead_pane:
-                session.set_option("remain-on-exit", "on", scope=OptionScope.Window)
-        if not (made := re.search(r"(?m)^(%\d+) (\d+)$", printed[0])):
-            raise Failed("host", "tmux did not name the pane that it made")
-    except Exception as failure:
-        # If the server hangs, the placeholder is left to end by itself.
-        if not (isinstance(failure, Error) and failure.code == "unresponsive"):
-            with suppress(Error):
-                session.kill()
-        raise
+    The first pane is only a placeholder, since tmux fixes a pane's scrollback limit when it makes
+    the pane, and tmux 3.2 ignores the size for a session's first window. If the server hangs
+    before the real pane is made, the placeholder ends by itself.
+    """
+    folder = ("-c", plan.folder.replace("#", "##"))  # tmux expands formats in a folder's name.
+    target, size = f"={plan.name}:", ("-x", str(plan.width), "-y", str(plan.height))
+    set_option = ("set-option", "-t", target)
+    says_session = ("-P", "-F", "session #{session_id} #{version}")
+    placeholder = [
+        ["new-session", "-d", "-s", plan.name, *says_session, *folder, *size, "sleep", "60"],
+        # A user's `destroy-unattached` would end the session as soon as this call returned.
+        [*set_option, "destroy-unattached", "off"],
+        [*set_option, OURS, PLACEHOLDER],
+    ]
+    says_pane = ("-P", "-F", "#{pane_id} #{pane_pid}")
+    program = [
+        *([*set_option, option, value] for option, value in plan.options.items()),
+        ["new-window", "-k", "-t", f"{target}^", *says_pane, *folder, "--", *plan.argv],
+        [*set_option, OURS, FROM_NEW],
+    ]
+    if plan.keeps_dead_pane:
+        program.append([*set_option, "-w", "remain-on-exit", "on"])
+    options = ("socket_name", "socket_path", "config_file")
+    request = {
+        "environment": dict(plan.environment),
+        "server": {option: getattr(its_server, option) or None for option in options},
+        "placeholder": server.joined(placeholder),
+        "program": server.joined(program),
+        "mark": server.MARK,
+        "oldest": OLDEST,
+        "too_old": f"this tmux is too old; {INSTALL_TMUX}",
+    }
+    call = partial(
+        programs.run,
+        [sys.executable, "-P", _LIBTMUX_CALL],
+        env=None,  # Python needs this process's own environment to find libtmux.
+        input=pickle.dumps(request),
+        timeout=TIMEOUT,
+        finishes=True,
+        name="tmux",
+        label="new-session",
+    )
+    printed = its_server.printed(its_server.connecting(call))
+    if not (made := re.search(r"(?m)^(%\d+) (\d+)$", printed)):
+        raise Failed("host", "tmux did not name the pane that it made")
     return Pane(made[1], int(made[2]))
 
 
-class _Library(libtmux.Server):
-    """libtmux's server, with its commands sent through ours. Make one only in a child process."""
-
-    def __init__(self, server: Server, plan: Plan) -> None:
-        super().__init__()
-        self._server, self._name, self._environment = server, plan.name, plan.environment
-        self._held: list[list[str]] | None = None
-        # libtmux's log quotes commands and their arguments.
-        log = logging.getLogger("libtmux")
-        log.handlers, log.propagate = [logging.NullHandler()], False
-        # libtmux would run `tmux -V` by itself, only to choose the fields that it asks for.
-        vars(libtmux.server)["get_version"] = lambda tmux_bin: ".".join(map(str, OLDEST))
-        # A folder's name could hold the character that libtmux puts between those fields.
-        self._separator = vars(neo)["FORMAT_SEPARATOR"] = f"|{os.urandom(4).hex()}|"
-        neo.get_output_format.cache_clear()
-
-    def cmd(self, cmd: str, *args: Any, target: str | int | None = None) -> tmux_cmd:
-        words = [cmd, *(() if target is None else ("-t", str(target))), *map(str, args)]
-        if self._held is not None:
-            self._held.append(words)
-            return _Answer("")
-        if cmd != "new-session":
-            return _Answer(self._server.call(words, env=self._environment))
-        # The first pane is only a placeholder, since tmux fixes a pane's scrollback limit when it
-        # makes the pane, and tmux 3.2 ignores the size for a session's first window. A user's
-        # `destroy-unattached` would end the session as soon as this call returned.
-        stay = ["set-option", "-t", f"={self._name}:", "destroy-unattached", "off"]
-        mark = ["set-option", "-t", f"={self._name}:", OURS, PLACEHOLDER]
-        fields = self._server.call([*words, "sleep", "60"], stay, mark, env=self._environment)
-        return _Answer(fields.rpartition(self._separator)[0] + self._separator)
-
-    def has_session(self, target_session: str, exact: bool = True) -> bool:
-        """tmux itself refuses a name that is taken, so asking first would only cost a call."""
-        return False
-
-    @contextmanager
-    def in_one_call(self) -> Iterator[list[str]]:
-        """Send the block's commands together at its end, and then put their output in the list."""
-        printed: list[str] = []
-        commands: list[list[str]] = []
-        self._held = commands
-        try:
-            yield printed
-        finally:
-            self._held = None
-        printed.append(self._server.call(*commands, env=self._environment))
-
-
-class _Answer(tmux_cmd):
-    """The result of a command that succeeded. `Server.call` raises an error for any other."""
-
-    def __init__(self, output: str) -> None:
-        # The output stays in one piece, since a folder's name can hold a line break.
-        self.stdout, self.stderr, self.returncode = [output], [], 0
-
-
 def start(permit: Permit, argv: Sequence[str], cwd: str, variables: Variables) -> None:
+    """Start the program of `new` or `restart`, in a new session or in the pane of an ended one."""
     session = permit.session
     script = launch_specs.launch_file(session.settings, permit.record_id, launch_specs.COMMAND)
-    paths.replace_file(script, os.fsencode(_script(argv, cwd, variables)))
+    paths.replace_file(script, os.fsencode(_launch_script(argv, cwd, variables)))
     words = ["/bin/sh", str(script)]
     env = {key: value for key, value in variables.callers.items() if re.fullmatch(_FOR_SERVER, key)}
     try:
         if session.handle != session.name:
             _respawn(session, words)
         else:
-            _create(session, words, cwd, env)
+            _start_session(session, words, cwd, env)
     except Error:
         script.unlink(missing_ok=True)
         raise
 
 
-def _script(argv: Sequence[str], cwd: str, variables: Variables) -> str:
+def _launch_script(argv: Sequence[str], cwd: str, variables: Variables) -> str:
     # With `command`, a variable that the shell refuses, such as bash's UID, does not end it.
     exports = (
         f"command export {name}={shlex.quote(value)} 2>/dev/null"
@@ -201,12 +143,11 @@ def _script(argv: Sequence[str], cwd: str, variables: Variables) -> str:
     return "\n".join(['rm -f -- "$0"', enter, *exports, unset, f"exec {shlex.join(argv)}\n"])
 
 
-def _create(session: Session, words: list[str], cwd: str, env: Mapping[str, str]) -> None:
+def _start_session(session: Session, words: list[str], cwd: str, env: Mapping[str, str]) -> None:
     """Make a tmux session, or add a window to one in which only a person's panes are left."""
     its_server, options = server.of(session), {"history-limit": str(SCROLLBACK)}
     try:
-        plan = Plan(session.name, words, cwd, WIDTH, HEIGHT, env, options)
-        create(its_server, plan)
+        create(its_server, Plan(session.name, words, cwd, WIDTH, HEIGHT, env, options))
     except Error as failure:
         if not ("duplicate session" in failure.message and _has_only_guests(session)):
             raise

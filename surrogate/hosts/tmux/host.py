@@ -86,7 +86,7 @@ def sessions(
         return []
     lines = [line.split("\t") for line in listing.split("\n")]  # A hook may have printed some.
     if facts := next((line for line in lines if len(line) == 3 and line[2].isdecimal()), None):
-        asked.meet(*facts)
+        asked.note_release(*facts)
     rows = [line for line in lines if len(line) >= 19]
     rows.sort(key=lambda row: int(row[3].lstrip("$")))
     in_session: dict[str, list[list[str]]] = {}

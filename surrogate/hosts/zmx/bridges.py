@@ -4,14 +4,15 @@ A bridge is one more client, so it could shrink the person's window. From zmx 0.
 become the leader, the one client whose control keys count, and so disable the person's Ctrl-C.
 Therefore a bridge has the session's own size, closes after each write, and gives the lead back.
 
-libtmux makes the bridges. Listing and closing them are plain tmux calls, which saves its import.
+Those steps run in a helper process, so a killed sender leaves neither half a write nor a bridge.
 """
 
-import importlib
 import os
 import re
 import signal
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from surrogate.hosts.tmux import INSTALL_TMUX
@@ -21,13 +22,15 @@ from surrogate.model import text
 from surrogate.model.errors import Error, Failed, NotSent
 from surrogate.model.session import Permit, Session, Stroke
 from surrogate.model.settings import Settings
-from surrogate.system import polling, processes, terminal
+from surrogate.system import polling, processes, programs, terminal
 
 TIMEOUT = 5.0  # A bridge gets this many seconds to attach, to pass on its input, or to close.
 DRAINED_FOR = 0.01  # The kernel hands input to a terminal a moment after it is written.
 BYTES_PER_ROUND_TRIP = 8192  # To answer one call, the daemon does at least two reads of 4 KiB.
 # zmx 0.4 has no queue for input: what the terminal cannot take is lost, or ends the session.
 PACED_PIECE = terminal.LONGEST_LINE // 2
+
+_FORMAT = "#{session_name} #{pane_id} #{pane_pid} #{pane_dead}"
 
 
 class Bridge(NamedTuple):
@@ -46,9 +49,6 @@ class Bridge(NamedTuple):
     def standing(self) -> bool:
         """Whether `surrogate bridge` opened it to stay. Any other serves one write."""
         return self.name.endswith("_standing")
-
-
-_FORMAT = "#{session_name} #{pane_id} #{pane_pid} #{pane_dead}"
 
 
 def listed(settings: Settings) -> list[Bridge]:
@@ -84,8 +84,7 @@ def takes_lead(data: bytes) -> bool:
 
 
 def write(permit: Permit, data: bytes, size: terminal.Terminal, version: tuple[int, ...]) -> None:
-    from surrogate.system.programs import to_the_end
-
+    """Type through a bridge: the standing one if it will do, or else one for this write."""
     session, leads = permit.session, version >= zmx_cli.LEADER_SINCE
     people = _clients(session) if leads and session.clients else []
     bridge = _standing(session)
@@ -102,21 +101,21 @@ def write(permit: Permit, data: bytes, size: terminal.Terminal, version: tuple[i
     if bridge and _size_of(bridge) != (size.width, size.height):
         close(bridge)  # It might report its old size again when it types.
         bridge = None
-    if not bridge:
-        # An import in a forked child can wait for ever on a lock that another thread held.
-        importlib.import_module("surrogate.hosts.tmux.creation")
-    to_the_end(lambda: _write(permit, data, size, bridge, leads, people))
+    work = partial(_write, session, data, size, bridge, leads, people, permit.lock)
+    programs.to_the_end(work, permit.confirm, permit.lock)
 
 
 def _write(
-    permit: Permit,
+    session: Session,
     data: bytes,
     size: terminal.Terminal,
     bridge: Bridge | None,
     leads: bool,
     people: list[int],
+    lock: Sequence[int],
+    confirm: Callable[[], None],
 ) -> None:
-    session = permit.session
+    """The steps of `write` that must finish. They run in the helper process."""
     stays = bridge is not None and not leads
     bridge = bridge or _open(session, size)
     try:
@@ -126,10 +125,9 @@ def _write(
                 message = f"{session.alias} is not reading its input"
                 raise (Failed if start else NotSent)("unresponsive", message)
             if not start:
-                permit.confirm()  # Opening the bridge took a while.
-            _server(session.settings).paste(
-                bridge.pane, bridge.pid, Stroke(data[start : start + step])
-            )
+                confirm()  # Opening the bridge took a while.
+            piece = Stroke(data[start : start + step])
+            _server(session.settings).paste(bridge.pane, bridge.pid, piece, lock)
             _drain(bridge, session, step)
     finally:
         if not stays:
@@ -139,7 +137,7 @@ def _write(
 
 
 def _give_lead_back(session: Session, people: list[int]) -> None:
-    """A client that reports its size becomes leader, but only once zmx has seen the bridge go."""
+    """Make each person's client report its size. It then leads, if zmx has seen the bridge go."""
     with suppress(Error):
         zmx_cli.round_trip(session)
     for pid in people:
@@ -156,7 +154,7 @@ def close(bridge: Bridge) -> None:
 def _server(settings: Settings) -> Server:
     folder = zmx_cli.installation(settings).folder
     name = f"surrogate-{text.digest(folder) >> 32:08x}"
-    return Server(settings, ("-L", name, "-f", os.devnull), f"{settings.tmux_folder}/{name}")
+    return Server(settings, f"{settings.tmux_folder}/{name}", name, config_file=os.devnull)
 
 
 def _bridge(settings: Settings, line: str) -> Bridge:
@@ -172,11 +170,11 @@ def _standing(session: Session) -> Bridge | None:
 def _open(session: Session, size: terminal.Terminal, standing: bool = False) -> Bridge:
     if not session.settings.which("tmux"):
         raise NotSent("no-host", f"typing into this zmx needs a bridge; {INSTALL_TMUX}")
-    for _ in zmx_cli.attempts():
-        with zmx_cli.way_in(session) as way:
-            bridge = _start(session, way, size, standing)
+    for _ in zmx_cli.RETRY.attempts():
+        with zmx_cli.attach_address(session) as address:
+            bridge = _start(session, address, size, standing)
             try:
-                if _await_attached(bridge, session) and not way.was_missed():
+                if _await_attached(bridge, session) and not address.was_missed():
                     return bridge
             except Error as failure:
                 close(bridge)
@@ -186,14 +184,16 @@ def _open(session: Session, size: terminal.Terminal, standing: bool = False) -> 
     raise NotSent("host", f"no bridge to {session.alias}: zmx did not attach")
 
 
-def _start(session: Session, way: zmx_cli.Way, size: terminal.Terminal, standing: bool) -> Bridge:
+def _start(
+    session: Session, address: zmx_cli.Address, size: terminal.Terminal, standing: bool
+) -> Bridge:
     from surrogate.hosts.tmux import creation
 
     settings, zmx = session.settings, session.settings.which("zmx") or "zmx"
     plan = creation.Plan(
         name=f"{session.key}_{'standing' if standing else os.urandom(3).hex()}",
         # If the session is missing, `attach` creates it. With `true` as its program, it then ends.
-        argv=["env", f"ZMX_DIR={way.folder}", zmx, "attach", way.name, "true"],
+        argv=["env", f"ZMX_DIR={address.folder}", zmx, "attach", address.name, "true"],
         folder="/",
         width=size.width,
         height=size.height,
@@ -214,7 +214,7 @@ def _start(session: Session, way: zmx_cli.Way, size: terminal.Terminal, standing
 
 
 def _await_attached(bridge: Bridge, session: Session) -> bool:
-    """False if the client exited although the session is still there."""
+    """Wait for the bridge's client to attach. False if it exited although the session is there."""
 
     def settled() -> bool | None:
         if not (client := processes.get(bridge.pid)):
@@ -239,6 +239,8 @@ def _sleeps(bridge: Bridge) -> bool:
 
 
 def _await_room(session: Session) -> bool:
+    """Wait until the session's terminal has room for one more piece."""
+
     def has_room() -> bool | None:
         program = processes.get(session.pid)
         device = terminal.inspect(program.terminal) if program else None

@@ -1,7 +1,4 @@
-"""Parsers for what zmx prints.
-
-Running the zmx command safely.
-"""
+"""Runs the zmx command, around the faults of each of its releases, and parses what it prints."""
 
 import math
 import os
@@ -21,7 +18,7 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.text import digest, plain
 from surrogate.model.widths import cells
-from surrogate.system import processes, programs
+from surrogate.system import polling, processes, programs
 
 OLDEST = (0, 4, 1)
 PROGRAMS = ("zmx", "python")  # The name of a daemon or a client starts so, as a stand-in's does.
@@ -34,13 +31,12 @@ QUIET_SEND_SINCE = (0, 7, 0)  # From this release `zmx send` does not take the l
 UNPROVEN = LEADER_SINCE
 ANSWER_TIMEOUT = 2.0  # zmx itself waits 5 s for a hung daemon, and then reports success.
 PROBE_TIMEOUT = 1.0  # After this long, zmx gives up on a daemon that really does not answer.
-RETRY_INTERVALS = (0.01, 0.03, 0.1, 0.3)
+RETRY = polling.Retry((0.01, 0.03, 0.1, 0.3))
 # Asking an old daemon costs a second, so its silence is remembered. But it may only have been busy.
 SILENCE_KEPT_FOR = 30.0
 
 # For each session key, this holds whether the daemon answered `zmx get`, and when it was asked.
 _labels: dict[str, tuple[bool, float]] = {}
-
 
 _REVERSE = "\x1b[7m"
 _PREAMBLE_BYTES = 1024  # zmx prints the modes first, and the cursor close to the end.
@@ -51,21 +47,13 @@ class Installation(NamedTuple):
     folder: str  # The sockets are here.
 
 
-def attempts() -> Iterator[bool]:
-    """Pace a retry loop. Each value tells whether that attempt is the last."""
-    for gap in RETRY_INTERVALS:
-        yield False
-        time.sleep(gap)
-    yield True
-
-
 def installation(settings: Settings) -> Installation:
     path = settings.which("zmx") or "zmx"
-    return _ask(settings, path, os.stat(path).st_mtime)
+    return _installation_of(settings, path, os.stat(path).st_mtime)
 
 
 @lru_cache
-def _ask(settings: Settings, path: str, _changed: float) -> Installation:
+def _installation_of(settings: Settings, path: str, _changed: float) -> Installation:
     said = programs.run([path, "version"], env=environment(settings), label="version").out
     return Installation(*parse_version(said))
 
@@ -96,12 +84,12 @@ def _version_of_binary(session: Session) -> tuple[int, ...] | None:
         return installation(session.settings).version
     if not os.path.basename(os.path.realpath(binary)).startswith("zmx"):
         return None  # Another program might do anything when given the argument `version`.
-    version = _ask(session.settings, binary, session.created).version
+    version = _installation_of(session.settings, binary, session.created).version
     return version if any(version) else None
 
 
 def _knows_labels(session: Session) -> bool:
-    """A daemon that answers `zmx get` is from 0.7 or later, and so takes `zmx send` too."""
+    """Whether the daemon answers `zmx get`. Then it is 0.7 or later, and takes `zmx send` too."""
     known, asked = _labels.get(session.key, (False, -math.inf))
     if not known and time.monotonic() - asked >= SILENCE_KEPT_FOR:
         known = _answers_get(session)
@@ -111,7 +99,7 @@ def _knows_labels(session: Session) -> bool:
 
 def _answers_get(session: Session) -> bool:
     # `get` gives up at once if the session's output reaches it before the answer does.
-    for _ in attempts():
+    for _ in RETRY.attempts():
         began = time.monotonic()
         with suppress(Error):
             if call(session.settings, ["get", session.handle]).status == 0:
@@ -126,9 +114,9 @@ def environment(settings: Settings) -> dict[str, str]:
 
 
 def shielded_environment(settings: Settings) -> dict[str, str]:
-    """zmx 0.4 deletes the socket of a daemon that is slow to answer, which orphans the session.
+    """The environment for a zmx call, in which zmx 0.4 sees only a folder of links to the sockets.
 
-    So that version is shown a folder of links, and deletes only a link.
+    That release deletes the socket of a daemon that is slow to answer, which orphans the session.
     """
     version, folder = installation(settings)
     if version < OLDEST:
@@ -152,6 +140,8 @@ def shielded_environment(settings: Settings) -> dict[str, str]:
 def call(
     settings: Settings, arguments: Sequence[str], timeout: float = ANSWER_TIMEOUT
 ) -> programs.Output:
+    """Run `zmx ARGUMENTS`. On zmx 0.4 it is repeated if the session's output spoils the answer."""
+
     def once() -> programs.Output:
         began = time.monotonic()
         env = shielded_environment(settings)
@@ -166,7 +156,7 @@ def call(
         return once()
     # zmx 0.4 sends a session's output to every caller. A caller that gets some in the middle of
     # the daemon's answer gives up at once, or loses its place and hangs.
-    for is_last in attempts():
+    for is_last in RETRY.attempts():
         if is_last:
             break
         began = time.monotonic()
@@ -187,14 +177,14 @@ def _gave_up(verb: str, said: str) -> bool:
 
 
 def _omits_a_socket(settings: Settings, listing: str) -> bool:
-    """Another caller's zmx 0.4 may just have deleted the link to a hung daemon."""
+    """Whether the listing lacks a daemon. Another caller's zmx 0.4 may have deleted its link."""
     with os.scandir(installation(settings).folder) as entries:
         names = [entry.name for entry in entries if not (entry.is_dir() or entry.is_file())]
     return any(f"name={name}\t" not in listing for name in names)
 
 
 def round_trip(session: Session) -> None:
-    """Once the daemon answers, it has seen what its clients did before."""
+    """Wait for an answer from the daemon, which has then seen all that its clients did before."""
     # Without --vt a blank screen prints nothing, which would look like no answer.
     call(session.settings, ["history", session.handle, "--vt"])
 
@@ -223,7 +213,7 @@ def showing(settings: Settings, shown: Mapping[str, str]) -> Iterator[dict[str, 
         rmtree(links, ignore_errors=True)
 
 
-class Way(NamedTuple):
+class Address(NamedTuple):
     """Where `zmx attach` finds a session."""
 
     folder: str
@@ -231,22 +221,22 @@ class Way(NamedTuple):
     socket: str  # This is the session's real socket, to which `name` may be a link.
 
     def was_missed(self) -> bool:
-        """If zmx 0.4 misses a daemon's answer, it replaces the socket with a new session's."""
+        """Whether zmx 0.4 missed the daemon's answer, and put a new session in its place."""
         with suppress(FileNotFoundError):
             return not os.path.samefile(os.path.join(self.folder, self.name), self.socket)
         return True
 
 
 @contextmanager
-def way_in(session: Session) -> Iterator[Way]:
+def attach_address(session: Session) -> Iterator[Address]:
     version, folder = installation(session.settings)
     socket = os.path.join(folder, session.handle)
     if version >= LEADER_SINCE:
-        yield Way(folder, session.handle, socket)
+        yield Address(folder, session.handle, socket)
     else:
         # If zmx replaced a link in the shared folder, other callers would find the wrong session.
         with only(session, "this") as env:
-            yield Way(env["ZMX_DIR"], "this", socket)
+            yield Address(env["ZMX_DIR"], "this", socket)
 
 
 def attached_to(process: processes.Process) -> str | None:
@@ -262,7 +252,7 @@ def attached_to(process: processes.Process) -> str | None:
 
 
 def _name_in(arguments: Sequence[str]) -> str | None:
-    """After 0.7, any number of `--labels TEXT` or `--labels=TEXT` can come before the name."""
+    """The name among the arguments of `attach`. After 0.7, `--labels` options can come first."""
     words = iter(arguments)
     for word in words:
         if word == "--labels":
@@ -273,7 +263,7 @@ def _name_in(arguments: Sequence[str]) -> str | None:
 
 
 def is_client_of(process: processes.Process, session: Session) -> bool:
-    """Another socket folder can hold a session of the same name, whose clients do not count."""
+    """Whether the process is attached to this session, and not to a namesake in another folder."""
     if attached_to(process) != session.handle:
         return False
     ours = os.path.join(installation(session.settings).folder, session.handle)
@@ -317,7 +307,7 @@ def parse_list(settings: Settings, text: str) -> list[Session]:
 
 
 def _seconds(created: int) -> float:
-    """Old daemons give the time in nanoseconds."""
+    """The time in seconds. Old daemons give nanoseconds."""
     return created / 1e9 if created > 10**14 else float(created)
 
 

@@ -1,18 +1,14 @@
-"""zmx as a host.
-
-Listing zmx's sessions. A daemon that zmx cannot ask is unresponsive, and never left out.
-
-Handing a zmx session's output to another program.
-"""
+"""zmx as a `Host`. A daemon that zmx cannot ask is listed as unresponsive, and never left out."""
 
 import os
 import socket
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from surrogate.hosts import backoff
 from surrogate.hosts.zmx import cli as zmx_cli
-from surrogate.hosts.zmx.sockets import histories
+from surrogate.hosts.zmx.sockets import histories, is_known
 from surrogate.model import sign_in_links
 from surrogate.model.errors import Ended, Error, Failed, NotSent
 from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
@@ -23,17 +19,25 @@ from surrogate.system import processes, programs, sandbox, terminal
 from surrogate.system.sockets import listener, refuses, sockets_in
 
 LIST_TIMEOUT = 30.0  # `zmx list` waits a second for each hung daemon.
-
-
 # An older daemon answers a program's questions to its terminal only while it has no client at all.
 # So a reader would leave fish waiting for ten seconds.
 TAIL_SINCE = (0, 6, 0)
-
-
 # zmx keeps at least this many rows. Its real limit is in bytes, and it does not report it.
 SHORTEST_SCROLLBACK = 400
 BATCH = 16  # So many daemons are asked at once. Each answer holds a whole scrollback.
 PIECE = 4000  # The daemon reads 4 KiB at a time, and drops the rest once `zmx send` has exited.
+
+
+def sessions(settings: Settings) -> list[Session]:
+    found = [_without_writer(session) for session in _list_sessions(settings)]
+    if any(session.clients for session in found):
+        from surrogate.hosts.zmx import bridges
+
+        open_to = []
+        with suppress(Error):  # If their server hangs, bridges count as people, which is safe.
+            open_to = [bridge.key for bridge in bridges.listed(settings) if bridge.alive]
+        found = [s._replace(clients=max(0, s.clients - open_to.count(s.key))) for s in found]
+    return found
 
 
 def _list_sessions(settings: Settings) -> list[Session]:
@@ -58,7 +62,7 @@ def _list_sessions(settings: Settings) -> list[Session]:
 
 
 def _list(settings: Settings, sockets: Mapping[str, str], spared: set[str]) -> programs.Output:
-    """A daemon that has been silent may refuse. zmx then gets links, and deletes only a link."""
+    """Run `zmx list`. It would delete the socket of a silent daemon, so it may get only links."""
     if not any(backoff.is_on_record(settings, path) for path in sockets.values()):
         return zmx_cli.call(settings, ["list"], LIST_TIMEOUT)
     with zmx_cli.showing(settings, {name: name for name in sockets.keys() - spared}) as env:
@@ -72,43 +76,15 @@ def _is_held(socket: str) -> bool:
     return not refuses(socket) or bool(listener(socket, zmx_cli.PROGRAMS))
 
 
-def _check_pipe(session: Session) -> None:
-    if zmx_cli.version_of(session) < TAIL_SINCE:
-        raise Failed("no-journal", "its zmx daemon is not known to be 0.6 or later")
+def _without_writer(session: Session) -> Session:
+    """Leave the writer of a journal out of the session's clients, among which zmx counts it."""
+    if not session.clients:
+        return session
+    from surrogate.journal import files
 
-
-def _start_pipe(session: Session, argv: Sequence[str]) -> None:
-    """The connection is made here, so that nothing is missed while the program starts."""
-    path = os.path.join(zmx_cli.installation(session.settings).folder, session.handle)
-    with socket.socket(socket.AF_UNIX) as link:
-        link.settimeout(zmx_cli.ANSWER_TIMEOUT)
-        link.connect(path)
-        made = str(os.stat(path).st_mtime_ns)
-        # This comes second: if the program is still alive, no other session had taken the name.
-        if not processes.get(session.pid):
-            raise Ended(session.alias)
-        programs.leave_running([*argv, path, made], link.fileno(), session.settings.environment)
-    zmx_cli.round_trip(session)
-
-
-def sessions(settings: Settings) -> list[Session]:
-    found = _list_sessions(settings)
-    found = [s._replace(clients=s.clients - _has_writer(s)) if s.clients else s for s in found]
-    if any(session.clients for session in found):
-        from surrogate.hosts.zmx import bridges
-
-        open_to = []
-        with suppress(Error):  # If their server hangs, bridges count as people, which is safe.
-            open_to = [bridge.key for bridge in bridges.listed(settings) if bridge.alive]
-        found = [s._replace(clients=max(0, s.clients - open_to.count(s.key))) for s in found]
-    return found
-
-
-def _has_writer(session: Session) -> bool:
-    """zmx counts the writer of a journal as a client."""
-    from surrogate.journal import writer_control
-
-    return writer_control.is_alive(session.journal_folder)
+    if files.has_writer(session.journal_folder):
+        return session._replace(clients=session.clients - 1)
+    return session
 
 
 def screen(session: Session) -> Screen:
@@ -153,7 +129,7 @@ def _history(session: Session) -> tuple[str, terminal.Terminal]:
 
 
 def _histories(sessions: Sequence[Session]) -> list[str]:
-    """Unlike the plain form, --vt keeps the spaces at which a wrapped line was broken."""
+    """Each session's `history --vt`, or "". The plain form drops the spaces at a line's wrap."""
     settings = sessions[0].settings
     version, folder = zmx_cli.installation(settings)
     sockets = {session.key: f"{folder}/{session.handle}" for session in sessions}
@@ -162,17 +138,17 @@ def _histories(sessions: Sequence[Session]) -> list[str]:
         for session in sessions
         if session.responsive and not backoff.is_left_alone(settings, sockets[session.key])
     ]
-    if version >= zmx_cli.LEADER_SINCE:
+    if is_known(version):
         found = histories([sockets[session.key] for session in asked], zmx_cli.ANSWER_TIMEOUT)
     else:
-        found = programs.at_once(_history_by_old_zmx, asked)
+        found = programs.at_once(_history_by_command, asked)
     answers = {session.key: text for session, text in zip(asked, found, strict=True)}
     for key, text in answers.items():
         backoff.note(settings, sockets[key], answered=bool(text))
     return [answers.get(session.key, "") for session in sessions]
 
 
-def _history_by_old_zmx(session: Session) -> str:
+def _history_by_command(session: Session) -> str:
     with suppress(Error):
         done = zmx_cli.call(session.settings, ["history", session.handle, "--vt"])
         return "" if done.status else done.out
@@ -180,7 +156,7 @@ def _history_by_old_zmx(session: Session) -> str:
 
 
 def _size_after(session: Session, text: str) -> terminal.Terminal:
-    """This comes second: if the program is still alive, no other session had taken the name."""
+    """The terminal, read after the text: if its program lives, the text is this session's."""
     size = _terminal(session)
     if not text:
         raise _unresponsive(session)
@@ -202,7 +178,7 @@ def _unresponsive(session: Session) -> NotSent:
 
 
 def commands(session: Session) -> list[str]:
-    """The session's own command is among the arguments of its daemon, so only its text is left."""
+    """Only the session's text, since its own command is among the arguments of its daemon."""
     return lines(session)
 
 
@@ -211,13 +187,22 @@ def is_full(screen: Screen) -> bool:
 
 
 def check_pipe(session: Session) -> None:
-
-    _check_pipe(session)
+    if zmx_cli.version_of(session) < TAIL_SINCE:
+        raise Failed("no-journal", "its zmx daemon is not known to be 0.6 or later")
 
 
 def pipe(session: Session, argv: Sequence[str]) -> None:
-
-    _start_pipe(session, argv)
+    """Start the writer on a connection to the daemon. It is made here, so nothing is missed."""
+    path = os.path.join(zmx_cli.installation(session.settings).folder, session.handle)
+    with socket.socket(socket.AF_UNIX) as link:
+        link.settimeout(zmx_cli.ANSWER_TIMEOUT)
+        link.connect(path)
+        made = str(os.stat(path).st_mtime_ns)
+        # This comes second: if the program is still alive, no other session had taken the name.
+        if not processes.get(session.pid):
+            raise Ended(session.alias)
+        programs.leave_running([*argv, path, made], link.fileno(), session.settings.environment)
+    zmx_cli.round_trip(session)
 
 
 def write(permit: Permit) -> None:
@@ -225,25 +210,28 @@ def write(permit: Permit) -> None:
     session = permit.session
     data = permit.stroke.bracketed() if permit.bracketed_paste else permit.stroke.data
     size, version = _terminal(session), zmx_cli.version_of(session)
-    by_send = version >= zmx_cli.QUIET_SEND_SINCE
-    if by_send and len(data) <= PIECE and not session.settings.typing.always_bridge:
-        return _send(permit, data)
-    from surrogate.hosts.zmx import bridges
-    from surrogate.system.programs import to_the_end
+    has_send = version >= zmx_cli.QUIET_SEND_SINCE
+    if not has_send or session.settings.typing.always_bridge:
+        from surrogate.hosts.zmx import bridges
 
-    if by_send and not (session.settings.typing.always_bridge and bridges.takes_lead(data)):
-        return to_the_end(lambda: _send(permit, data))
-    return bridges.write(permit, data, size, version)
+        if not has_send or bridges.takes_lead(data):
+            return bridges.write(permit, data, size, version)
+    send = partial(_send, session, data, permit.lock)
+    if len(data) <= PIECE:
+        return send(permit.confirm)
+    return programs.to_the_end(send, permit.confirm, permit.lock)
 
 
-def _send(permit: Permit, data: bytes) -> None:
-    permit.confirm()
+def _send(session: Session, data: bytes, lock: Sequence[int], confirm: Callable[[], None]) -> None:
+    """Type by `zmx send`. Each piece outlives a killed sender, and holds the lock meanwhile."""
+    confirm()
     for start in range(0, len(data), PIECE):
         done = programs.run(
-            ["zmx", "send", permit.session.handle],
+            ["zmx", "send", session.handle],
             input=data[start : start + PIECE] + b"\n",  # zmx drops one final newline.
-            env=zmx_cli.environment(permit.session.settings),
-            inherit=permit.lock,
+            env=zmx_cli.environment(session.settings),
+            finishes=True,
+            inherit=lock,
             label="send",
         )
         if done.status or done.out:  # zmx reports a hung daemon in words, with status 0.
@@ -252,7 +240,7 @@ def _send(permit: Permit, data: bytes) -> None:
 
 
 def start(permit: Permit, argv: Sequence[str], cwd: str, variables: Variables) -> None:
-    """When it has no terminal, `zmx attach` makes the session and exits."""
+    """Start a session by `zmx attach`, which makes it and exits when it has no terminal."""
     settings, hidden = permit.session.settings, (*zmx_cli.HIDDEN, "TMUX_PANE")
     env = {name: value for name, value in variables.given.items() if name not in hidden}
     zmx = settings.absolute(settings.which("zmx") or "zmx")  # The session may have another PATH.
