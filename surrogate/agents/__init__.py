@@ -1,1 +1,1 @@
-"""What is known of each agent, in one folder each. A folder with a profile.toml is an agent."""
+"""What is known of each agent, in one folder each. parts.py says what a folder holds."""

@@ -1,7 +1,6 @@
 """An agent's command line: which words are its first prompt, and which a restart repeats."""
 
 import re
-import tomllib
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -47,7 +46,7 @@ class UnclearPrompt(Exception):
 class _Group(NamedTuple):
     """An option with its values, or a bare word."""
 
-    option: str  # It is "" for a bare word.
+    option: str  # "" for a bare word.
     start: int  # This is the index of its first word.
     words: list[str]
 
@@ -58,10 +57,8 @@ class _Group(NamedTuple):
 
 
 def syntax(agent: str) -> Syntax | None:
-    if agent not in folders.having(FILE):
-        return None
-    with open(folders.path(agent, FILE), "rb") as file:
-        return Syntax(**tomllib.load(file))
+    """The agent's arguments.toml, or None if it has none."""
+    return Syntax(**folders.toml(agent, FILE)) if agent in folders.having(FILE) else None
 
 
 def repeatable(syntax: Syntax, words: Sequence[str]) -> Repeatable:
@@ -79,9 +76,9 @@ def repeatable(syntax: Syntax, words: Sequence[str]) -> Repeatable:
 
 
 def labelled(syntax: Syntax, words: Sequence[str], label: Callable[[str], str]) -> list[str]:
-    """Give the words after the program's name, with `label` applied to each prompt among them.
+    """The words after the program's name, with `label` applied to each prompt among them.
 
-    It raises UnclearPrompt if any other word may reach the model as a prompt.
+    Raises UnclearPrompt if any other word may reach the model as a prompt.
     """
     groups = [*_groups(syntax, words)]
     bare = [group for group in groups if not group.option]
@@ -190,6 +187,7 @@ def _groups(syntax: Syntax, words: Sequence[str]) -> Iterator[_Group]:
 
 
 def _takes(syntax: Syntax, option: str, place: int, word: str) -> bool:
+    """Whether the option takes this word as its value number `place`."""
     if _is_option(word) or word == "--" or option in syntax.switches:
         return False
     if option in syntax.with_values:

@@ -60,7 +60,7 @@ def of(agent: str) -> Commands:
 
 
 def _of_any_agent() -> Commands:
-    """Behind ssh, an agent of unknown name may be any of the others, so their rules apply too."""
+    """The generic lists with every other agent's rules, since behind ssh it may be any of them."""
     generic, everyone = _parsed(GENERIC), [_parsed(agent) for agent in folders.having(FILE)]
     forbidden = {
         harm: sorted({name for each in everyone for name in each.forbidden.get(harm, ())})
@@ -72,7 +72,4 @@ def _of_any_agent() -> Commands:
 
 
 def _parsed(agent: str) -> Commands:
-    import tomllib
-
-    with open(folders.path(agent, FILE), "rb") as file:
-        return Commands(**{"forbidden": {}, "arguments": {}, **tomllib.load(file)})
+    return Commands(**{"forbidden": {}, "arguments": {}, **folders.toml(agent, FILE)})

@@ -24,15 +24,24 @@ PROFILE = "profile.toml"
 _ROOT = os.path.dirname(__file__)
 
 
-def path(agent: str, file: str) -> str:
-    return os.path.join(_ROOT, agent, file)
+def toml(agent: str, file: str) -> dict[str, Any]:
+    """Parse a file in an agent's folder."""
+    import tomllib  # It takes milliseconds, and a call that meets no agent does without it.
+
+    return tomllib.loads(source(agent, file))
+
+
+@cache
+def source(agent: str, file: str) -> str:
+    with open(os.path.join(_ROOT, agent, file), "rb") as opened:
+        return opened.read().decode()
 
 
 @cache
 def having(file: str) -> tuple[str, ...]:
     """The names of the agents whose folder has this file, in alphabetical order."""
     folders = sorted(name for name in os.listdir(_ROOT) if not name.endswith(".py"))
-    return tuple(name for name in folders if os.path.isfile(path(name, file)))
+    return tuple(name for name in folders if os.path.isfile(os.path.join(_ROOT, name, file)))
 
 
 def state_file(agent: str) -> "StateFile | None":
@@ -56,11 +65,14 @@ def key_bindings(agent: str) -> "KeyBindings | None":
 
 
 def setup(agent: str) -> "Setup | None":
-    return cast("Setup | None", _part(agent, "setup", "SETUP"))
+    """What `surrogate setup` installs for the agent, with its hook if it has one."""
+    found: Setup | None = _part(agent, "config", "SETUP")
+    return found._replace(hook=_part(agent, "hook", "HOOK")) if found else None
 
 
 def with_setup() -> tuple[str, ...]:
-    return having("setup.py")
+    """The agents that `surrogate setup` can connect. The command's help asks, so none is loaded."""
+    return having("config.py")
 
 
 def daemon_named(process_name: str) -> "tuple[str, Daemon] | None":
@@ -76,6 +88,7 @@ def daemon_named(process_name: str) -> "tuple[str, Daemon] | None":
 
 
 def _part(agent: str, module: str, name: str) -> Any:
+    """The value of this name in a module of the agent's folder, or None if either is missing."""
     if agent not in having(f"{module}.py"):
         return None
     return getattr(import_module(f"{__package__}.{agent}.{module}"), name, None)

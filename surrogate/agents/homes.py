@@ -1,8 +1,6 @@
-"""Where agents keep their own files.
+"""Finds and reads the files that an agent keeps for its user: settings, key bindings and prompts.
 
-Reads the files in which users bind an agent's keys, as they save them.
-
-Reads the names of the user's own prompt commands from an agent's command and skill folders.
+The agent's own process says where they are, since its variables can differ from the caller's.
 """
 
 import fnmatch
@@ -22,14 +20,74 @@ _STRING = r'("(?:[^"\\]|\\.)*")'
 _COMMENT = rf"{_STRING}|//[^\n]*|/\*[\s\S]*?\*/"
 _LAST_COMMA = rf"{_STRING}|,(?=\s*[\]}}])"
 
-
 _HEAD_BYTES = 4096  # A skill's name stands within so many bytes of the start of its file.
 _FRONT_MATTER = r"(?s)\A---\s*\n(.*?)(?:\n---|\Z)"
 _NAME = r"""(?m)^name:[ \t]*["']?([^\s"']+)"""
 
-
 # This is an agent's pid or, once it has ended, what was noted of its process.
 AgentProcess = int | Remains
+
+
+def remains(pid: int, profile: str, home_variables: Sequence[str]) -> Remains:
+    """Note what finds this agent's transcripts once its process has gone."""
+    names, found = ("HOME", *home_variables), processes.environment(pid)
+    return Remains(
+        profile=profile,
+        pid=pid,
+        started=processes.started(pid),
+        folder=escaped(processes.cwd(pid)),
+        variables={name: escaped(found[name]) for name in names if name in found},
+    )
+
+
+def variables(agent: AgentProcess) -> dict[str, str]:
+    if isinstance(agent, int):
+        return processes.environment(agent)
+    return {name: unescaped(value) for name, value in agent["variables"].items()}
+
+
+def cwd(agent: AgentProcess) -> str:
+    return processes.cwd(agent) if isinstance(agent, int) else unescaped(agent["folder"])
+
+
+def of_process(agent: AgentProcess, variable: str, default: str) -> Path:
+    """The folder that the agent's `variable` names, or else `default` under its HOME."""
+    environment = variables(agent)
+    return Path(environment.get(variable) or _home(environment) / default)
+
+
+def resolved(agent: AgentProcess, path: str) -> Path:
+    """What a path means to the agent: `~` is its home, and the rest starts in its folder."""
+    first, _, rest = path.partition("/")
+    if first in ("~", "$HOME"):
+        return _home(variables(agent)) / rest
+    return Path(cwd(agent), path)
+
+
+def in_project(pid: int, *names: str) -> Iterator[Path]:
+    """Where these files may lie: in the agent's working folder, or in a folder above it."""
+    start = Path(cwd(pid) or "/")
+    return (folder / name for folder in (start, *start.parents) for name in names)
+
+
+def shared_skills(context: Context) -> Path:
+    """The folder in which several agents look for skills."""
+    return context.settings.home / ".agents/skills"
+
+
+def _home(environment: dict[str, str]) -> Path:
+    return Path(environment.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir)
+
+
+def strict_glob(folder: Path, pattern: str) -> Iterator[Path]:
+    """Like `Path.glob`, but raise OSError for a folder that exists and cannot be listed."""
+    first, _, rest = pattern.partition("/")
+    try:
+        names = fnmatch.filter(os.listdir(folder), first)
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    for name in names:
+        yield from strict_glob(folder / name, rest) if rest else [folder / name]
 
 
 def file_text(path: Path) -> str:
@@ -98,67 +156,3 @@ def _files(folder: Path, pattern: str) -> list[Path]:
         return [file for file in folder.glob(pattern) if file.is_file()]
     except OSError:
         return []
-
-
-def strict_glob(folder: Path, pattern: str) -> Iterator[Path]:
-    """Like `Path.glob`, but raise OSError for a folder that exists and cannot be listed."""
-    first, _, rest = pattern.partition("/")
-    try:
-        names = fnmatch.filter(os.listdir(folder), first)
-    except (FileNotFoundError, NotADirectoryError):
-        return
-    for name in names:
-        yield from strict_glob(folder / name, rest) if rest else [folder / name]
-
-
-def remains(pid: int, profile: str, home_variables: Sequence[str]) -> Remains:
-    names, found = ("HOME", *home_variables), processes.environment(pid)
-    return Remains(
-        profile=profile,
-        pid=pid,
-        started=processes.started(pid),
-        folder=escaped(processes.cwd(pid)),
-        variables={name: escaped(found[name]) for name in names if name in found},
-    )
-
-
-def variables(agent: AgentProcess) -> dict[str, str]:
-    if isinstance(agent, int):
-        return processes.environment(agent)
-    return {name: unescaped(value) for name, value in agent["variables"].items()}
-
-
-def cwd(agent: AgentProcess) -> str:
-    return processes.cwd(agent) if isinstance(agent, int) else unescaped(agent["folder"])
-
-
-def of_process(agent: AgentProcess, variable: str, default: str) -> Path:
-    """The folder that `variable` names, or else `default` under HOME.
-
-    Both are read from the agent's process, because its variables can differ from the caller's.
-    """
-    environment = variables(agent)
-    return Path(environment.get(variable) or _home(environment) / default)
-
-
-def resolved(agent: AgentProcess, path: str) -> Path:
-    """What a path means to the agent: `~` is its home, and the rest starts in its folder."""
-    first, _, rest = path.partition("/")
-    if first in ("~", "$HOME"):
-        return _home(variables(agent)) / rest
-    return Path(cwd(agent), path)
-
-
-def in_project(pid: int, *names: str) -> Iterator[Path]:
-    """Where these files may lie: in the agent's working folder, or in a folder above it."""
-    start = Path(cwd(pid) or "/")
-    return (folder / name for folder in (start, *start.parents) for name in names)
-
-
-def shared_skills(context: Context) -> Path:
-    """The folder in which several agents look for skills."""
-    return context.settings.home / ".agents/skills"
-
-
-def _home(environment: dict[str, str]) -> Path:
-    return Path(environment.get("HOME") or pwd.getpwuid(os.getuid()).pw_dir)

@@ -1,8 +1,17 @@
-"""The optional modules of an agent's folder. Each one defines a single value of a type below.
+"""What an agent's folder can hold, and the types of the values that its modules define.
 
-A folder can also have arguments.toml, with its options and how it resumes (see arguments.py),
-commands.toml, with its slash commands (see commands.py), and sandbox.toml, with how its sandbox is
-recognised and lifted.
+Only profile.toml is required. profiles.py finds the rest, and loads each when it is needed.
+
+    profile.toml    how its screen looks, and which keys are forbidden (profiles.Profile)
+    arguments.toml  its options, and how it resumes (arguments.Syntax)
+    commands.toml   its slash commands (commands.Commands)
+    variables.toml  what it sets for each command (profiles.AgentVariables)
+    sandbox.toml    how its sandbox is recognised and lifted (system/sandbox.py)
+    config.py       SETUP, and any of KEY_BINDINGS, PROMPT_COMMANDS and PROMPT_HOOKS
+    hook.py         HOOK, which `surrogate setup` installs
+    transcript.py   FORMAT
+    state.py        STATE_FILE
+    daemon.py       DAEMON
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -31,7 +40,7 @@ class Report(NamedTuple):
 class StateFile(NamedTuple):
     """`STATE_FILE` in state.py, for an agent that writes down what it is doing."""
 
-    read: Callable[[int], Report]  # It takes the agent's pid.
+    read: Callable[[int], Report]  # This takes the agent's pid.
 
 
 class TranscriptFormat(NamedTuple):
@@ -55,7 +64,8 @@ class TranscriptFormat(NamedTuple):
     tool_steps: "Callable[[Record], Iterable[ToolStep]]" = lambda record: ()
     # This lists the transcripts of subagents that can ask while no call of its own is pending.
     subagent_files: Callable[[Path], Iterable[Path]] = lambda path: ()
-    # This lists the transcripts that have a subagent at work. It takes the agent's pid.
+    # Given the agent's pid, this lists the transcripts that have a subagent at work. It must raise
+    # OSError for a record that exists and cannot be read, since the turn guard relies on it.
     delegating: Callable[[int], Iterable[Path]] = lambda pid: ()
     # For an agent whose transcript does not tell when its subagents begin and stop. This gives
     # those events from a time on, each with its time.
@@ -63,14 +73,14 @@ class TranscriptFormat(NamedTuple):
 
 
 class PromptHooks(NamedTuple):
-    """`PROMPT_HOOKS` in hooks.py, for an agent whose hooks can reject a message."""
+    """`PROMPT_HOOKS` in config.py, for an agent whose hooks can reject a message."""
 
     event: str  # Settings that have such a hook contain this word.
     settings: Callable[[int], Iterable[Path]]  # This lists the files for the agent with this pid.
 
 
 class PromptCommands(NamedTuple):
-    """`PROMPT_COMMANDS` in prompts.py, for an agent whose user can define slash commands."""
+    """`PROMPT_COMMANDS` in config.py, for an agent whose user can define slash commands."""
 
     names: Callable[[int], Iterable[str]]  # This lists them for the agent with this pid.
 
@@ -80,9 +90,9 @@ Bound = dict[str, list[str]]
 
 
 class KeyBindings(NamedTuple):
-    """`KEY_BINDINGS` in bindings.py, for an agent whose user can bind its keys anew."""
+    """`KEY_BINDINGS` in config.py, for an agent whose user can bind its keys anew."""
 
-    files: Callable[[int], Iterable[Path]]  # For the agent with this pid. Later ones take priority.
+    files: Callable[[int], Iterable[Path]]  # Given the agent's pid. Later files take priority.
     # Given the pid and those of the files that exist, this gives the actions that they change.
     read: Callable[[int, list[Path]], Bound]
     submit: Sequence[str]  # These actions submit the box. The best comes first.
@@ -91,8 +101,8 @@ class KeyBindings(NamedTuple):
     cancel: str = ""  # This action stops a turn, if that key can be bound anew.
     editing: Sequence[str] = ()  # These are the actions of C-e, C-k and C-u.
     defaults: Mapping[str, list[str]] = {}  # `read` need not give the actions in here.
-    is_strict: bool = False  # It ignores a file that has a comment or a trailing comma.
-    reloads: bool = False  # It follows a change to a file while it runs.
+    is_strict: bool = False  # The agent ignores a file with a comment or a trailing comma.
+    reloads: bool = False  # The agent follows a change to a file while it runs.
 
 
 class Daemon(NamedTuple):
@@ -113,19 +123,19 @@ class Daemon(NamedTuple):
 
 
 class Hook(NamedTuple):
-    """A hook that keeps the agent from typing into terminals without surrogate."""
+    """`HOOK` in hook.py, which keeps the agent from typing into terminals without surrogate."""
 
     # This returns the files that make up the hook, and any warnings.
     install: Callable[[Context], tuple[list[Path], list[str]]]
     # This returns the files that it changed or deleted.
     remove: Callable[[Context], list[Path]]
     # This says what is missing or changed, or None if there is no trace of the hook.
-    faults: Callable[[Context], list[str] | None] = lambda context: None
+    faults: Callable[[Context], list[str] | None]
 
 
 class Setup(NamedTuple):
-    """`SETUP` in setup.py, for an agent that `surrogate setup` can connect."""
+    """`SETUP` in config.py: what `surrogate setup` needs to connect the agent."""
 
     skills: Callable[[Context], Path]  # This is the folder in which the agent looks for skills.
-    advice: str | None = None  # It tells the user about optional steps.
-    hook: Hook | None = None
+    advice: str | None = None  # This tells the user about optional steps.
+    hook: Hook | None = None  # `profiles.setup` fills this in from hook.py.

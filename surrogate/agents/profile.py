@@ -5,7 +5,6 @@ Its folder lists them in variables.toml, which tests/agents/test_real_variables.
 Profiles: what differs between agents, as data. Each agent's folder has a profile.toml.
 """
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
@@ -15,8 +14,6 @@ from surrogate.agents import folders
 
 NEVER = "(?!)"  # This pattern matches nothing.
 GENERIC = "generic"
-
-
 VARIABLES_FILE = "variables.toml"
 
 
@@ -26,26 +23,26 @@ class Profile(NamedTuple):
     name: str  # This is its folder's name, and no key.
     programs: Sequence[str]  # These are its process, script or npm package names.
     prompt: str  # This starts the box's first row.
-    # A long paste shows so. The groups `chars`, `lines` and `breaks` are checked against the text.
+    # What a long paste shows as. Groups `chars`, `lines` and `breaks` are checked against the text.
     paste_chip: str
     transcript: str = ""  # The transcript.py in this agent's folder reads its format.
     tested: str = ""  # The real-agent tests passed on this version. docs/agents.md has it too.
-    image_chip: str = NEVER  # The path of an image shows so.
+    image_chip: str = NEVER  # What the path of an image shows as.
     placeholder: str = NEVER  # An empty box shows this in plain colour.
     starting_footer: str = NEVER  # This stands under a box that takes no input yet.
     restarting: str = NEVER  # This is the last row while it restarts, under an old screen.
-    resuming: str = NEVER  # With this argument it resumes a conversation.
+    resuming: str = NEVER  # An argument that makes it resume a conversation.
     no_history: str = NEVER  # This stands above its box until it has resumed.
     working: str = NEVER  # This is a sign of work beside the box.
-    working_title: str = NEVER  # This is one in the title.
+    working_title: str = NEVER  # This is a sign of work in the title.
     dialog_title: str = NEVER  # The title shows this during a dialog.
     hidden_dialog: str = NEVER  # This row above the box says that a dialog is behind it.
     other_view: str = NEVER  # This row below the box says that it is for something else.
     panel: str = NEVER  # This is the footer of a read-only panel.
     overlay: str = NEVER  # This titles what is drawn over the conversation. Group 1 marks a panel.
     new_conversation: str = NEVER  # This shows once a conversation has been left for a new one.
-    rejected: str = NEVER  # It says this when a hook rejects a message, with the cause in group 1.
-    command_refused: str = NEVER  # It says this when it will not run a slash command.
+    rejected: str = NEVER  # Shown when a hook rejects a message. Group 1 is the cause.
+    command_refused: str = NEVER  # Shown when it will not run a slash command.
     signature: str = NEVER  # By this wording its dialogs are known behind ssh.
     enter_after: float = 0.0  # For so many seconds after a paste, Enter would not submit.
     # The last label of a dialog of its own, a line break, and all the rows under that choice. Only
@@ -59,7 +56,7 @@ class Profile(NamedTuple):
     # a message join a turn. Claim it only if tests/agents/test_real_race.py passes with it.
     holds_dialogs: bool = False
     approve_once: str = NEVER  # This label approves for this once.
-    once_in: str = NEVER  # That holds only for these questions.
+    once_in: str = NEVER  # `approve_once` holds only for these questions.
     trust: str = NEVER  # This label trusts the folder.
     decline: str = NEVER  # This label declines.
     command: str = NEVER  # Group 1 is the command in a dialog, for DCG.
@@ -69,7 +66,7 @@ class Profile(NamedTuple):
     forbidden_keys: Sequence[str] = ()
     forbidden_at_empty_box: Sequence[str] = ()
     cancel: str = "Escape"  # This key stops a turn.
-    cancel_again: str = NEVER  # With these words it asks for a second press.
+    cancel_again: str = NEVER  # The words that ask for a second press of that key.
     # In vim mode, this shows under the box while Escape would only change the mode.
     insert_mode: str = NEVER
     locked_mode: str = NEVER  # This shows there while no key deletes, until Insert is pressed.
@@ -100,36 +97,28 @@ def named(name: str) -> Profile:
 @lru_cache(maxsize=256)
 def for_program(*names: str) -> Profile | None:
     """The profile that lists one of these names among its programs."""
-    # Every call asks this about its ancestors, and most of them are no agents. Importing tomllib
-    # takes milliseconds, so a file is parsed only if its text has one of the names in quotes.
+    # Every call asks this about its ancestors, and most of them are no agents. So a file is parsed
+    # only if its text has one of the names in quotes.
     quoted = [f"{quote}{name}{quote}" for name in names if name for quote in "\"'"]
     for agent in _names():
-        is_mentioned = any(name in _source(agent) for name in quoted)
+        is_mentioned = any(name in folders.source(agent, folders.PROFILE) for name in quoted)
         if is_mentioned and any(name in _parsed(agent).programs for name in names):
             return named(agent)
     return None
 
 
 def _names() -> list[str]:
-    """The generic profile comes last, so that it never hides an agent's own."""
+    """The agents' names. The generic one comes last, so that it never hides another's profile."""
     return sorted(folders.having(folders.PROFILE), key=lambda name: name == GENERIC)
 
 
 @cache
-def _source(name: str) -> str:
-    with open(folders.path(name, folders.PROFILE), "rb") as file:
-        return file.read().decode()
-
-
-@cache
 def _parsed(name: str) -> Profile:
-    import tomllib
-
-    return Profile(name, **tomllib.loads(_source(name)))
+    return Profile(name, **folders.toml(name, folders.PROFILE))
 
 
 def _inheriting(generic: Profile, everyone: list[Profile]) -> Profile:
-    """Behind ssh, an agent of unknown name may be any of the others, so their rules apply too."""
+    """The generic profile with the others' rules, since behind ssh it may be any of them."""
 
     def either(field: str) -> str:
         patterns = (getattr(profile, field) for profile in everyone)
@@ -154,11 +143,15 @@ def _inheriting(generic: Profile, everyone: list[Profile]) -> Profile:
 
 
 class AgentVariables(NamedTuple):
-    """The keys of variables.toml. A `*` in `overrides` or `on_path` stands for any text."""
+    """The variables that an agent sets for its commands: the keys of variables.toml.
+
+    A `*` in `overrides` or `on_path` stands for any text. tests/agents/test_real_variables.py
+    checks the lists against the real agents.
+    """
 
     own: Sequence[str]  # Only the agent sets these, so each shows that it ran the command.
-    overrides: Mapping[str, str]  # It gives these values to variables that a user may set too.
-    on_path: Sequence[str] = ()  # It adds these folders to PATH.
+    overrides: Mapping[str, str]  # Its values for variables that a user may set too.
+    on_path: Sequence[str] = ()  # The folders that it adds to PATH.
     settings: Sequence[str] = ()  # These place its settings, beside its profile's `home_variables`.
 
     def sets(self, name: str, value: str) -> bool:
@@ -173,14 +166,12 @@ class AgentVariables(NamedTuple):
 
 @cache
 def all_variables() -> list[AgentVariables]:
-    def read(agent: str) -> AgentVariables:
-        with open(folders.path(agent, VARIABLES_FILE), "rb") as file:
-            return AgentVariables(**tomllib.load(file))
-
-    return [*map(read, folders.having(VARIABLES_FILE))]
+    agents = folders.having(VARIABLES_FILE)
+    return [AgentVariables(**folders.toml(agent, VARIABLES_FILE)) for agent in agents]
 
 
 def own_variables() -> set[str]:
+    """The variables that only an agent sets, for any agent."""
     return {name for agent in all_variables() for name in agent.own}
 
 

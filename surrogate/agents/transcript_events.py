@@ -16,7 +16,7 @@ DROP = "drop"  # The agent may have turned away a message that it did not record
 REST, FAIL = "rest", "fail"
 RETRY = "retry"  # The agent will try again after a failure.
 # These three tell of a subagent that works in the background, and their text is its id.
-DELEGATE = "delegate"  # It has been given a task.
+DELEGATE = "delegate"  # The subagent has been given a task.
 REPORT = "report"  # It has stopped, and the agent goes on. With no id, none is left at work.
 LEFT_REPORT = "left-report"  # It has stopped, but wakes nobody. Its words follow the id.
 OF_SUBAGENTS = (DELEGATE, REPORT, LEFT_REPORT)
@@ -59,7 +59,7 @@ def file_version(path: Path) -> tuple[float, int]:
 
 
 def time_of(record: Record) -> float:
-    """When it was written. One that does not say counts as the latest."""
+    """When a record was written. One that does not say counts as the latest."""
     try:
         return datetime.fromisoformat(str(record.get("timestamp"))).timestamp()
     except ValueError:
@@ -95,7 +95,7 @@ def command_in(arguments: Any) -> str:
 
 
 def _by_name(arguments: Any) -> Any:
-    """Some agents store a call's arguments as JSON text, and a free-form tool's as plain text."""
+    """A call's arguments by name. Some agents store them as JSON text, or as plain text."""
     if isinstance(arguments, str):
         return parsed(arguments.encode()) or {"": arguments}
     return arguments

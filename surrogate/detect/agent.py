@@ -1,8 +1,7 @@
-"""An agent's state: from its own state file and title where it has them, else from its screen.
+"""An agent's status: from its own state file and title where it has them, else from its screen.
 
-Whether an agent has a subagent at work. It is then in its turn, however idle it looks.
-
-Work that an agent's records tell of while its screen looks idle.
+An agent that looks idle is still in its turn if its records tell of a subagent at work, or of a
+message that it has yet to begin on.
 """
 
 import re
@@ -18,16 +17,188 @@ from surrogate.detect.dialog import Dialog
 from surrogate.detect.observation import Observation
 from surrogate.model import text
 from surrogate.model.screen import Screen
+from surrogate.model.session import Session
 from surrogate.model.states import DialogKind, Status
 from surrogate.store import session_state
 from surrogate.system import processes
 
+# These are the status rules of an agent that only looks idle.
 SUBAGENT = "its records say that a subagent is at work"
 UNBEGUN = "its records have a message that it has yet to begin on"
 
-
 STARTS_WITHIN = 60.0  # After this many seconds, an agent with no box is showing something else.
 STATUS_ROWS = 4  # Agents say that they are working within this many rows above the box.
+
+
+def with_status(seen: Observation, profile: Profile) -> Observation:
+    """Add the agent's box, its dialog and its status to a look."""
+    screen = seen.screen
+    if re.search(profile.restarting, "".join(screen.last_rows(1))):
+        return seen.because(Status.STARTING, "it says that it is restarting")
+    # A full-screen agent that has not taken the keyboard yet can only show an old screen.
+    takes_keys = not seen.terminal.line_mode or profile.is_generic
+    box = boxes.find(screen, profile) if takes_keys else None
+    state_file = folders.state_file(profile.name)
+    report = state_file.read(seen.program.pid) if state_file else None
+    status = report.status if report else None
+    submitted_at = report.submitted_at if report else 0.0
+    seen = seen._replace(box=box, reported=status, submitted_at=submitted_at)
+
+    dialog = dialogs.find(screen, profile, box) if takes_keys else None
+    rule = "the screen shows a dialog"
+    titled = re.search(profile.dialog_title, screen.title)
+    if dialog and not dialog.asks and not titled:
+        rule = f"it {dialog.described}"
+    elif status == Status.AWAITING_APPROVAL:
+        rule = "its state file says waiting"
+    elif titled:
+        rule = "its title asks for action"
+        dialog = dialog and dialog._replace(kind=DialogKind.QUESTION)
+    elif dialog is None:
+        if box:
+            track_dialog(seen.session, None)
+        return _without_dialog(seen, profile)
+    dialog = dialog or dialogs.whatever_shows(screen)
+    if dialog.choices:
+        dialog = _with_origin(seen._replace(profile=profile, dialog=dialog))
+    # A dialog can be answered and come again between two looks. A state file then has a later
+    # time. Without a state file, only the text above the dialog tells the two apart.
+    digest = _digest(dialog, profile, seen.program.pid, with_context=dialog.asks and not report)
+    opened_after = report.changed_after if report else 0.0
+    dialog = dialog._replace(id=track_dialog(seen.session, digest, opened_after))
+    waiting = Status.AWAITING_APPROVAL if dialog.asks else Status.AWAITING_INPUT
+    return seen._replace(dialog=dialog).because(waiting, rule)
+
+
+def track_dialog(session: Session, digest: int | None, opened_after: float = 0.0) -> str:
+    """Note which dialog shows, or with None that none does, and return its id.
+
+    This is the one write that a look makes. An id must last from the call that shows a dialog to
+    the call that answers it, and change once any caller has seen that dialog close. Otherwise an
+    answer could reach a later dialog with the same words. If the write fails, the id is "".
+    """
+    if digest is None:
+        session_state.note_dialog_closed(session)
+        return ""
+    return session_state.dialog_id(session, digest, opened_after)
+
+
+def _with_origin(seen: Observation) -> Dialog:
+    """The dialog, with who wrote its labels and the calls that its screen does not tell apart."""
+    from surrogate.detect import pending_command
+
+    dialog, profile = seen.dialog, seen.profile
+    assert dialog and profile
+    has_keys = not seen.box and sum(choice.selected for choice in dialog.choices) == 1
+    ending = dialog.ending(seen.screen) if has_keys else ""
+    if re.fullmatch(profile.shared_ending, ending) and (
+        calls := pending_command.recent_calls(seen).pending
+    ):
+        is_own = all(call.tool in profile.own_tools for call in calls)
+    else:
+        is_own = any(re.fullmatch(each.own_ending, ending) for each in _possible_agents(seen))
+        calls = pending_command.partly_shown(seen)
+    return dialog._replace(is_own=is_own, calls=tuple(call.id for call in calls))
+
+
+def _possible_agents(seen: Observation) -> list[Profile]:
+    """The session's profile or, behind ssh, those of the agents whose wording the dialog has."""
+    assert seen.profile and seen.dialog
+    if not (seen.profile.is_generic and seen.program.is_remote):
+        return [seen.profile]
+    shown = "\n".join(seen.screen.rows)
+    return [each for each in profiles.profiles().values() if re.search(each.signature, shown)]
+
+
+def _digest(dialog: Dialog, profile: Profile, pid: int, with_context: bool) -> int:
+    """Identify a dialog by its words, without white space, so that a resize keeps its id."""
+    labels = [choice.label for choice in dialog.choices]
+    # A panel's figures may keep changing.
+    said = "\n".join(dialog.steady_rows(profile)) if dialog.asks else dialog.kind
+    words = text.squeezed(repr((pid, said, labels, *dialog.calls)).replace("\\n", ""))
+    return text.digest(words + dialog.context if with_context else words)
+
+
+def _without_dialog(seen: Observation, profile: Profile) -> Observation:
+    screen, box, reported = seen.screen, seen.box, seen.reported
+    footer = "\n".join(screen.rows[box.bottom + 1 :]).strip() if box else ""
+    if re.fullmatch(profile.starting_footer, footer) and _is_new(seen):
+        return seen._replace(box=None).because(Status.STARTING, "its box is not ready for input")
+    if _has_yet_to_resume(seen, profile):
+        return seen._replace(box=None).because(Status.STARTING, "its conversation has yet to show")
+    if reported == Status.RUNNING:
+        return seen.because(Status.RUNNING, "its state file says busy")
+    if re.search(profile.working_title, screen.title):
+        return seen.because(Status.RUNNING, "its title has a spinner")
+    if box is None:
+        if seen.terminal.line_mode and _has_taken_a_message(seen):
+            return seen.because(Status.RUNNING, "it has taken a message and left its line editor")
+        if _is_new(seen):
+            return seen.because(Status.STARTING, "it is new and shows no input box yet")
+        return seen.because(Status.UNKNOWN, "it shows neither an input box nor a dialog")
+    if reported == Status.IDLE:
+        return seen.because(Status.IDLE, "its state file says idle")
+    if (rows := working_rows(seen)) and not _are_quoted(seen, rows):
+        return seen.because(Status.RUNNING, "the screen says that it is working")
+    if profile.transcript and (not_idle := _with_hidden_work(seen)):
+        return not_idle
+    return seen.because(Status.IDLE, "it shows its input box and no sign of work")
+
+
+def _has_yet_to_resume(seen: Observation, profile: Profile) -> bool:
+    """Whether an agent that was told to resume shows its box, but not yet its conversation."""
+    if not (seen.box and profile.no_history != NEVER):
+        return False
+    above, pid = "\n".join(seen.screen.rows[: seen.box.top]), seen.program.pid
+    if not (re.search(profile.no_history, above) and _is_new(seen)):
+        return False
+    is_told_to = any(re.fullmatch(profile.resuming, word) for word in processes.argv(pid))
+    return is_told_to and not _has_taken_a_message(seen)
+
+
+def _has_taken_a_message(seen: Observation) -> bool:
+    return session_state.load(seen.session).get("agent") == seen.program.pid
+
+
+def _is_new(seen: Observation) -> bool:
+    return processes.now() - processes.birth(seen.program.pid) < STARTS_WITHIN
+
+
+def working_rows(seen: Observation) -> list[int]:
+    """The rows beside the box that say that the agent is working."""
+    box, rows = seen.box, seen.screen.rows
+    if not (box and seen.profile):
+        return []
+    above = [y for y in range(box.top + box.framed) if rows[y]][-STATUS_ROWS:]
+    beside = (*above, *range(box.bottom + 1, len(rows)))
+    return [y for y in beside if re.search(seen.profile.working, rows[y])]
+
+
+def _are_quoted(seen: Observation, rows: list[int]) -> bool:
+    """Whether these rows are only part of the reply that ended the last turn."""
+    assert seen.box and seen.profile
+    if not seen.profile.transcript or max(rows) >= seen.box.top:
+        return False
+    from surrogate.detect import conversation
+
+    reply = conversation.letters(_last_reply(seen) or "")
+    return all(conversation.letters(seen.screen.rows[y]) in reply for y in rows)
+
+
+def _with_hidden_work(seen: Observation) -> Observation | None:
+    """The status of an agent that looks idle, unless its records agree that it is.
+
+    A record that does not exist tells of no work. One that cannot be read might, so the status is
+    then unknown, and no guard or sweep takes the agent for idle.
+    """
+    try:
+        if _subagent_is_on_record(seen):
+            return seen.because(Status.RUNNING, SUBAGENT)
+        if between_turns.has_yet_to_begin(seen, session_state.load(seen.session).get("message")):
+            return seen.because(Status.RUNNING, UNBEGUN)
+    except OSError as error:
+        return seen.because(Status.UNKNOWN, f"{between_turns.UNREADABLE}: {error}")
+    return None
 
 
 def has_subagent_at_work(seen: Observation) -> bool | None:
@@ -70,22 +241,6 @@ def _last_reply(seen: Observation) -> str | None:
     return None
 
 
-def _with_hidden_work(seen: Observation) -> Observation | None:
-    """The status of an agent that looks idle, unless its records agree that it is.
-
-    A record that does not exist tells of no work. One that cannot be read might, so the status is
-    then unknown, and no guard or sweep takes the agent for idle.
-    """
-    try:
-        if _subagent_is_on_record(seen):
-            return seen.because(Status.RUNNING, SUBAGENT)
-        if between_turns.has_yet_to_begin(seen, session_state.load(seen.session).get("message")):
-            return seen.because(Status.RUNNING, UNBEGUN)
-    except OSError as error:
-        return seen.because(Status.UNKNOWN, f"{between_turns.UNREADABLE}: {error}")
-    return None
-
-
 def looks_idle(seen: Observation) -> bool:
     """Whether the screen shows an idle agent, whatever its records say."""
     by_records = SUBAGENT, UNBEGUN, between_turns.UNREADABLE
@@ -95,11 +250,8 @@ def looks_idle(seen: Observation) -> bool:
 def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
     """The generic profile, if a program of unknown name shows what only an agent would."""
     generic, screen = profiles.named(GENERIC), seen.screen
-    if (
-        not seen.program.is_remote
-        and session_state.load(seen.session).get("agent") == seen.program.pid
-    ):
-        return generic  # It has taken messages before, so it is an agent whatever it shows now.
+    if not seen.program.is_remote and _has_taken_a_message(seen):
+        return generic
     box = boxes.find(screen, generic)
     is_in_box = box and box.top <= screen.cursor_y <= box.bottom
     if prompts.starts_with_login(screen.before_cursor) and not is_in_box:
@@ -113,9 +265,8 @@ def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
     dialog = None if at_prompt else dialogs.find(screen, generic, None)
     if dialog is None:
         return None
-    unmarked = dialogs.lowest_menu(
-        dialog.text.split("\n")
-    )  # Colour alone may mark the selected row.
+    # Colour alone may mark the selected row. The menu is then left in the dialog's text.
+    unmarked = dialogs.lowest_menu(dialog.text.split("\n"))
     asks = (dialog.choices and "?" in dialog.text) or (unmarked and unmarked.offers_yes_and_no)
     is_worded = re.search(generic.signature, "\n".join(screen.rows))
     return generic if (screen.modes.alternate and asks) or is_worded else None
@@ -133,142 +284,3 @@ def dialog_of_any(screen: Screen) -> Dialog | None:
 def shows_menu(screen: Screen) -> bool:
     dialog = dialogs.find(screen, profiles.named(GENERIC), None)
     return dialog is not None and bool(dialog.choices)
-
-
-def with_status(seen: Observation, profile: Profile) -> Observation:
-    screen = seen.screen
-    if re.search(profile.restarting, "".join(screen.last_rows(1))):
-        return seen.because(Status.STARTING, "it says that it is restarting")
-    # A full-screen agent that has not taken the keyboard yet can only show an old screen.
-    takes_keys = not seen.terminal.line_mode or profile.is_generic
-    box = boxes.find(screen, profile) if takes_keys else None
-    state_file = folders.state_file(profile.name)
-    report = state_file.read(seen.program.pid) if state_file else None
-    status = report.status if report else None
-    submitted_at = report.submitted_at if report else 0.0
-    seen = seen._replace(box=box, reported=status, submitted_at=submitted_at)
-
-    dialog = dialogs.find(screen, profile, box) if takes_keys else None
-    rule = "the screen shows a dialog"
-    titled = re.search(profile.dialog_title, screen.title)
-    if dialog and not dialog.asks and not titled:
-        rule = f"it {dialog.described}"
-    elif status == Status.AWAITING_APPROVAL:
-        rule = "its state file says waiting"
-    elif titled:
-        rule = "its title asks for action"
-        dialog = dialog and dialog._replace(kind=DialogKind.QUESTION)
-    elif dialog is None:
-        if box:
-            session_state.note_dialog_closed(seen.session)
-        return _without_dialog(seen, profile)
-    dialog = dialog or dialogs.whatever_shows(screen)
-    if dialog.choices:
-        dialog = _with_origin(seen._replace(profile=profile, dialog=dialog))
-    # A dialog can be answered and come again between two looks. A state file then has a later
-    # time. Without a state file, only the text above the dialog tells the two apart.
-    digest = _digest(dialog, profile, seen.program.pid, with_context=dialog.asks and not report)
-    opened_after = report.changed_after if report else 0.0
-    dialog = dialog._replace(id=session_state.dialog_id(seen.session, digest, opened_after))
-    waiting = Status.AWAITING_APPROVAL if dialog.asks else Status.AWAITING_INPUT
-    return seen._replace(dialog=dialog).because(waiting, rule)
-
-
-def _with_origin(seen: Observation) -> Dialog:
-    """The dialog, with who wrote its labels and the calls that its screen does not tell apart."""
-    from surrogate.detect import pending_command
-
-    dialog, profile = seen.dialog, seen.profile
-    assert dialog and profile
-    has_keys = not seen.box and sum(choice.selected for choice in dialog.choices) == 1
-    ending = dialog.ending(seen.screen) if has_keys else ""
-    if re.fullmatch(profile.shared_ending, ending) and (
-        calls := pending_command.recent_calls(seen).pending
-    ):
-        is_own = all(call.tool in profile.own_tools for call in calls)
-    else:
-        is_own = any(re.fullmatch(each.own_ending, ending) for each in _possible_agents(seen))
-        calls = pending_command.partly_shown(seen)
-    return dialog._replace(is_own=is_own, calls=tuple(call.id for call in calls))
-
-
-def _possible_agents(seen: Observation) -> list[Profile]:
-    """The session's profile. Behind ssh, those of the agents whose wording the dialog has."""
-    assert seen.profile and seen.dialog
-    if not (seen.profile.is_generic and seen.program.is_remote):
-        return [seen.profile]
-    shown = "\n".join(seen.screen.rows)
-    return [each for each in profiles.profiles().values() if re.search(each.signature, shown)]
-
-
-def _digest(dialog: Dialog, profile: Profile, pid: int, with_context: bool) -> int:
-    """White space is left out, so that a dialog keeps its id when a resize wraps it anew."""
-    labels = [choice.label for choice in dialog.choices]
-    # A panel's figures may keep changing.
-    said = "\n".join(dialog.steady_rows(profile)) if dialog.asks else dialog.kind
-    words = text.squeezed(repr((pid, said, labels, *dialog.calls)).replace("\\n", ""))
-    return text.digest(words + dialog.context if with_context else words)
-
-
-def _without_dialog(seen: Observation, profile: Profile) -> Observation:
-    screen, box, reported = seen.screen, seen.box, seen.reported
-    footer = "\n".join(screen.rows[box.bottom + 1 :]).strip() if box else ""
-    if re.fullmatch(profile.starting_footer, footer) and _is_new(seen):
-        return seen._replace(box=None).because(Status.STARTING, "its box is not ready for input")
-    if _has_yet_to_resume(seen, profile):
-        return seen._replace(box=None).because(Status.STARTING, "its conversation has yet to show")
-    if reported == Status.RUNNING:
-        return seen.because(Status.RUNNING, "its state file says busy")
-    if re.search(profile.working_title, screen.title):
-        return seen.because(Status.RUNNING, "its title has a spinner")
-    if box is None:
-        if (
-            seen.terminal.line_mode
-            and session_state.load(seen.session).get("agent") == seen.program.pid
-        ):
-            return seen.because(Status.RUNNING, "it has taken a message and left its line editor")
-        if _is_new(seen):
-            return seen.because(Status.STARTING, "it is new and shows no input box yet")
-        return seen.because(Status.UNKNOWN, "it shows neither an input box nor a dialog")
-    if reported == Status.IDLE:
-        return seen.because(Status.IDLE, "its state file says idle")
-    if (rows := working_rows(seen)) and not _are_quoted(seen, rows):
-        return seen.because(Status.RUNNING, "the screen says that it is working")
-    if profile.transcript and (not_idle := _with_hidden_work(seen)):
-        return not_idle
-    return seen.because(Status.IDLE, "it shows its input box and no sign of work")
-
-
-def _has_yet_to_resume(seen: Observation, profile: Profile) -> bool:
-    if not (seen.box and profile.no_history != NEVER):
-        return False
-    above, pid = "\n".join(seen.screen.rows[: seen.box.top]), seen.program.pid
-    if not (re.search(profile.no_history, above) and _is_new(seen)):
-        return False
-    is_told_to = any(re.fullmatch(profile.resuming, word) for word in processes.argv(pid))
-    return is_told_to and session_state.load(seen.session).get("agent") != pid
-
-
-def _is_new(seen: Observation) -> bool:
-    return processes.now() - processes.birth(seen.program.pid) < STARTS_WITHIN
-
-
-def working_rows(seen: Observation) -> list[int]:
-    """The rows beside the box that say that the agent is working."""
-    box, rows = seen.box, seen.screen.rows
-    if not (box and seen.profile):
-        return []
-    above = [y for y in range(box.top + box.framed) if rows[y]][-STATUS_ROWS:]
-    beside = (*above, *range(box.bottom + 1, len(rows)))
-    return [y for y in beside if re.search(seen.profile.working, rows[y])]
-
-
-def _are_quoted(seen: Observation, rows: list[int]) -> bool:
-    """Whether these rows are only part of the reply that ended the last turn."""
-    assert seen.box and seen.profile
-    if not seen.profile.transcript or max(rows) >= seen.box.top:
-        return False
-    from surrogate.detect import conversation
-
-    reply = conversation.letters(_last_reply(seen) or "")
-    return all(conversation.letters(seen.screen.rows[y]) in reply for y in rows)

@@ -36,14 +36,14 @@ class TurnObserver:
     def __init__(self) -> None:
         self._still = polling.Steady()
 
-    def state(self, seen: Observation, memory: Memory) -> TurnState:
+    def state(self, seen: Observation, stored: Memory) -> TurnState:
         above_box = seen.screen.rows[: seen.box and seen.box.top]
         still = self._still.seconds((seen.status, above_box))
         if seen.status_rule.startswith(UNREADABLE):
             return TurnState.UNCLEAR
         if not seen.profile or seen.status != Status.IDLE:
             return TurnState.UNDER_WAY
-        needed = _by_records(seen, memory) if seen.profile.transcript else _by_screen(seen, memory)
+        needed = _by_records(seen, stored) if seen.profile.transcript else _by_screen(seen, stored)
         if needed is None:
             return TurnState.UNDER_WAY
         return TurnState.OVER if still >= needed else TurnState.UNCLEAR
@@ -60,17 +60,17 @@ def has_yet_to_begin(seen: Observation, message: Message | None) -> bool:
     return bool(turn and not (turn.began or turn.finished))
 
 
-def _by_screen(seen: Observation, memory: Memory) -> float:
+def _by_screen(seen: Observation, stored: Memory) -> float:
     """For how long an idle agent that keeps no records must stand still."""
-    if time.time() - memory.get("entered", 0.0) < QUIET_AFTER_TEXT:
+    if time.time() - stored.get("entered", 0.0) < QUIET_AFTER_TEXT:
         return math.inf
     silent = time.time() - (terminal.last_active(seen.program.terminal) or time.time())
     return 0.0 if silent > terminal.STAMP_STEP + SLOWEST_SPINNER else SLOWEST_SPINNER
 
 
-def _by_records(seen: Observation, memory: Memory) -> float | None:
-    """For how long an idle agent must stand still. None if its records say that it works."""
-    entered, message = memory.get("entered", 0.0), memory.get("message")
+def _by_records(seen: Observation, stored: Memory) -> float | None:
+    """For how long an idle agent with a transcript must stand still. None if it is at work."""
+    entered, message = stored.get("entered", 0.0), stored.get("message")
     is_early = time.time() - entered < STATUS_LAG
     if seen.reported and not is_early:
         return 0.0

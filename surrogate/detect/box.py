@@ -30,7 +30,7 @@ class Box(NamedTuple):
     bottom: int
     framed: bool = True
     prompted: bool = True  # The box starts with a prompt sign.
-    footed: bool = False  # It has a bar down the left, and a foot under it.
+    footed: bool = False  # The box has a bar down the left, and a foot under that.
     is_unsure: bool = False  # What was left out as a hint may be a draft, with the cursor first.
 
     @property
@@ -39,6 +39,7 @@ class Box(NamedTuple):
 
 
 def find(screen: Screen, profile: Profile) -> Box | None:
+    """The agent's input box, or None if the screen shows none that takes keys."""
     if barred := _barred(screen, profile):
         return barred
     rules = [y for y, row in enumerate(screen.rows) if is_rule(row)]
@@ -52,6 +53,7 @@ def find(screen: Screen, profile: Profile) -> Box | None:
 
 
 def is_rule(row: str) -> bool:
+    """Whether the row is a horizontal line, such as the top of a frame."""
     return len(row) >= 20 and bool(_RULE.match(row))
 
 
@@ -94,6 +96,7 @@ def _caret(screen: Screen, rows: range) -> tuple[int, int] | None:
 def _framed(
     screen: Screen, profile: Profile, top: int, bottom: int, caret: tuple[int, int]
 ) -> Box | None:
+    """The box between two horizontal lines, unless they hold a menu or a panel."""
     spans = {y: _inside(screen.rows[y]) for y in range(top + 1, bottom)}
     first, (start, end) = top + 1, spans[top + 1]
     opening = screen.rows[first][start:end]
@@ -111,7 +114,7 @@ def _framed(
 
 
 def _barred(screen: Screen, profile: Profile) -> Box | None:
-    """Rows with a bar down the left, a caption as their last, and a foot that gives their width."""
+    """A box with a bar down the left, a caption as its last row, and a foot as wide as itself."""
     rows, y = screen.rows, screen.cursor_y
     bar = re.match(r"\s*┃", rows[y])
     if not (bar and screen.modes.cursor_visible):

@@ -29,7 +29,7 @@ class Line(Enum):
 
 
 def read(screen: Screen) -> Line:
-    """What the cursor's line holds, by its look alone."""
+    """What the cursor's line in a shell holds, by its look alone."""
     row = screen.before_cursor
     # The upper row of a two-line prompt can fill the width, and then looks like a wrapped line.
     line = row if row.endswith(" ") and _ends_in_sign(row) else screen.line
@@ -93,10 +93,11 @@ def _questions_with_defaults(screen: Screen) -> list[str]:
 
 
 def extends(line: str, prompt: int | None) -> bool:
-    """Whether words follow the prompt with this fingerprint. A branch in brackets is none."""
+    """Whether words follow the prompt with this fingerprint. A branch in brackets does not count."""
     if prompt is None or line.rstrip().endswith((")", "]")):
         return False
-    return any(fingerprint(line[: gap.start()]) == prompt for gap in re.finditer(r" +\S", line))
+    starts = (line[: space.start()] for space in re.finditer(r" +\S", line))
+    return prompt in map(fingerprint, starts)
 
 
 def is_covered(screen: Screen) -> bool:
@@ -110,7 +111,10 @@ def _command_lines_above(screen: Screen) -> Iterator[str]:
 
 
 def _ends_in_last_prompt(screen: Screen, line: str) -> bool:
-    """Output with no line end stands before the next prompt, and may hold a sign itself."""
+    """Whether the line ends in the prompt of an earlier command.
+
+    Output with no line end stands before the next prompt, and may hold a sign itself.
+    """
     for earlier in _command_lines_above(screen):
         sign = re.search(_SIGN_THEN_TEXT, earlier)
         if sign and sign.end() > SHORTEST_PROMPT and line.endswith(earlier[: sign.end() + 1]):
@@ -118,29 +122,29 @@ def _ends_in_last_prompt(screen: Screen, line: str) -> bool:
     return False
 
 
-def own_text(screen: Screen, memory: Memory) -> str:
+def own_text(screen: Screen, stored: Memory) -> str:
     """What surrogate typed here with no Enter, if it is still before the cursor."""
-    line, shown = memory.get("line", ""), screen.line
+    line, shown = stored.get("line", ""), screen.line
     end = text.squeezed(line.rpartition(MASK)[2])[-OWN_END:]
     still_shows = text.squeezed(shown).endswith(end) if end else not _ends_in_sign(shown)
     return line if still_shows else ""
 
 
-def is_all_ours(screen: Screen, memory: Memory) -> bool:
+def is_all_ours(screen: Screen, stored: Memory) -> bool:
     """Whether surrogate typed everything that stands after the prompt."""
-    if MASK in own_text(screen, memory):
+    if MASK in own_text(screen, stored):
         return True
-    rest, own = screen.line.rstrip(), text.squeezed(memory.get("line", ""))
+    rest, own = screen.line.rstrip(), text.squeezed(stored.get("line", ""))
     # Take the text off the line from its end. What is left must be the prompt, or the line as
     # surrogate's other keys left it.
     for character in reversed(own):
-        if not rest or fingerprint(rest) == memory.get("edited"):
+        if not rest or fingerprint(rest) == stored.get("edited"):
             return True
         if not rest.endswith(character):
             return False
         rest = rest[:-1].rstrip()
     is_prompt = not has_typing(rest + " ") or _ends_in_last_prompt(screen, rest + " ")
-    return (bool(own) and is_prompt) or fingerprint(rest) == memory.get("edited")
+    return (bool(own) and is_prompt) or fingerprint(rest) == stored.get("edited")
 
 
 def framed_rows(screen: Screen) -> int:
@@ -151,13 +155,16 @@ def framed_rows(screen: Screen) -> int:
 
 
 def prompt_digests(screen: Screen) -> list[int]:
-    """Of the first word and the first character of the prompt."""
+    """Digests of the prompt's first word and first character, for `follows_prompt`."""
     word = (screen.before_cursor.split() or [""])[0]
     return [text.digest(word), text.digest(word[:1])]
 
 
 def follows_prompt(line: str, digests: list[int]) -> bool:
-    """A prompt changes with the folder, but it starts as the one with these digests did."""
+    """Whether this is a command line typed at the prompt with these digests.
+
+    Only the start is compared, since the rest of a prompt changes with the folder.
+    """
     first = (line.split() or [""])[0]
     if not digests:
         return has_typing(line)
@@ -178,7 +185,7 @@ def _is_quoted(prompt: str, call: str) -> bool:
 
 
 def _is_plain_after_colour(screen: Screen) -> bool:
-    """A prompt such as `➜  src git:(main) ✗ ` is all coloured, so a plain word was typed."""
+    """Whether a plain word was typed after an all-coloured prompt, such as `➜  src git:(main) `."""
     row, styles = screen.before_cursor, screen.styles[screen.cursor_y]
     shown = [(c, style) for c, style in zip(row, styles, strict=False) if not c.isspace()]
     if not shown or shown[0][0].isascii() or not shown[0][1].colour:

@@ -1,6 +1,7 @@
-"""Which conversation an agent had when it ended. The newest transcript may be another agent's.
+"""Finds which transcript is a session's, while its agent runs and after it has exited.
 
-Which transcript is a session's. Two agents can share a folder, so the newest proves nothing.
+Two agents can share a folder, so the newest transcript proves nothing. One counts only if the agent
+names it, or if it holds surrogate's message or the words on the screen.
 """
 
 import re
@@ -12,9 +13,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from surrogate import hosts
-from surrogate.agents import homes, transcript_events
+from surrogate.agents import homes
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.agents.profile import Profile
+from surrogate.agents.transcript_events import DROP, TOOL, USER
 from surrogate.audit.redact import MASK
 from surrogate.detect.observation import Observation
 from surrogate.detect.transcript import CLOCK_SLACK, Transcript, format_named
@@ -32,11 +34,9 @@ CANDIDATES = 20  # So many recent conversations are compared with the screen.
 # A text is looked for by its last pieces, since markup can be drawn in another way than written.
 PIECE_CHARS, PIECES = 48, 4
 RECENT_EVENTS = 12
-
-_COMMAND_LINES: dict[tuple[int, float], list[str]] = {}
-
-
 PARTING_ROWS = 8  # An agent that quits says within so many last rows how to resume.
+
+_COMMAND_LINES: dict[tuple[int, float], list[str]] = {}  # A cache, by pid and time of birth.
 
 Dated = list[tuple[float, Transcript]]  # Each has its time of last change. The newest is first.
 
@@ -51,16 +51,6 @@ def holding(seen: Observation, message: Message | None) -> Transcript | None:
         return current
     recent = _newest_first(seen, since=message["sent"] - 1)
     return next((found for found in recent if found.turn_of(message)), None)
-
-
-def logged_message(facts: Record, agent: int) -> Message | None:
-    """How to find a logged message. One with no bookends cannot be found if it was redacted."""
-    sent = audit_log.moment(facts["ts"])
-    message = Message(id=facts["id"], agent=agent, sent=sent.timestamp() if sent else 0.0)
-    if not facts.get("by_hand"):
-        return message
-    said = text.without_bookends(str(facts.get("detail")))
-    return None if MASK in said else {**message, "digest": text.digest_of_words(said)}
 
 
 def on_show(seen: Observation, message: Message | None) -> Transcript | None:
@@ -80,12 +70,25 @@ def on_show(seen: Observation, message: Message | None) -> Transcript | None:
     return None if ours is None or is_new or _has_empty_successor(seen, ours) else ours
 
 
+def logged_message(facts: Record, agent: int) -> Message | None:
+    """How to find a logged message. One with no bookends cannot be found if it was redacted."""
+    sent = audit_log.moment(facts["ts"])
+    message = Message(id=facts["id"], agent=agent, sent=sent.timestamp() if sent else 0.0)
+    if not facts.get("by_hand"):
+        return message
+    said = text.without_bookends(str(facts.get("detail")))
+    return None if MASK in said else {**message, "digest": text.digest_of_words(said)}
+
+
 def by_screen(
     ours: Transcript | None,
     changed_since: Callable[[float], Iterator[Transcript]],
     rows: Sequence[str],
 ) -> Transcript | None:
-    """The one whose last words stand lowest on the screen. `ours` is known to be the agent's."""
+    """The transcript whose last words stand lowest on the screen.
+
+    `ours` is known to be the agent's, and so needs less evidence than the others.
+    """
     shown = letters("".join(rows))
     place = _place(ours, shown, is_known=True) if ours else 0
     # While ours is still to be seen, only a conversation that went on later can have replaced it.
@@ -117,18 +120,17 @@ def _values_of(option: str, lines: Iterable[str]) -> set[str]:
 def any_dropped(seen: Observation, since: float) -> bool:
     """Whether any of the agent's transcripts says that a message was turned away since then."""
     recent = _newest_first(seen, since - 1)
-    return any(
-        e.kind == transcript_events.DROP for each in recent for e in each.newest_first(since)
-    )
+    return any(e.kind == DROP for each in recent for e in each.newest_first(since))
 
 
 def _has_empty_successor(seen: Observation, ours: Transcript) -> bool:
-    """Some agents begin a transcript as soon as they begin a conversation."""
+    """Whether a later transcript is empty. Some agents make one as they begin a conversation."""
     later = islice(_newest_first(seen, since=ours.version()[0]), CANDIDATES)
     return any(other != ours and other.last_turn() is None for other in later)
 
 
 def _current(seen: Observation) -> Transcript | None:
+    """The transcript that the agent itself names as the one in use."""
     assert seen.profile
     name = seen.profile.transcript
     current = format_named(name).current
@@ -142,9 +144,14 @@ def _newest_first(seen: Observation, since: float) -> Iterator[Transcript]:
     name = seen.profile.transcript
     format = format_named(name)
     lines = _command_lines(seen, [*format.folder_options]) if format.folder_options else []
-    paths = files_of(format, seen.program.pid, lines)
+    return (each for changed, each in _dated(name, seen.program.pid, lines) if changed >= since)
+
+
+def _dated(name: str, agent: homes.AgentProcess, lines: Sequence[str]) -> Dated:
+    format = format_named(name)
+    paths = files_of(format, agent, lines)
     dated = sorted(((format.version(path)[0], path) for path in paths), reverse=True)
-    return (Transcript(name, path) for changed, path in dated if changed >= since)
+    return [(changed, Transcript(name, path)) for changed, path in dated]
 
 
 def _command_lines(seen: Observation, options: Sequence[str]) -> list[str]:
@@ -182,13 +189,11 @@ def _place(transcript: Transcript, shown: str, is_known: bool = False) -> int:
     too, because any agent may say "Done".
     """
     recent = islice(transcript.newest_first(), RECENT_EVENTS)
-    said = [
-        (kind, letters(words)) for kind, words in recent if kind != transcript_events.TOOL and words
-    ]
+    said = [(kind, letters(words)) for kind, words in recent if kind != TOOL and words]
     ends = [_end_of(words, shown) for _, words in said]
     if not said or is_known:
         return max(ends, default=0)
-    asked = next((n for n, (kind, _) in enumerate(said) if kind == transcript_events.USER), None)
+    asked = next((n for n, (kind, _) in enumerate(said) if kind == USER), None)
     has_its_message = asked is not None and 0 < ends[asked] <= ends[0]
     return ends[0] if has_its_message or len(said[0][1]) >= PIECE_CHARS * PIECES else 0
 
@@ -207,21 +212,26 @@ def letters(said: str) -> str:
 
 
 class Clues(NamedTuple):
-    remains: Remains
-    screen: Screen  # It is empty if the session has gone.
+    """What is left of an agent that has exited."""
+
+    hints: Remains
+    screen: Screen  # Empty if the session has gone.
     arguments: Sequence[str]
     prompts: Sequence[str]  # These words of its command gave a prompt, or chose a conversation.
     message: Message | None
-    resumed: str  # It was started with the conversation of this id.
+    resumed: str  # The id of the conversation that it was started with, or "".
 
 
 def last_id(profile: Profile, clues: Clues) -> str | None:
-    """It is "" if nothing says that the agent had one, and None if it cannot be found."""
+    """The id of the conversation that an agent had when it exited.
+
+    It is "" if nothing says that the agent had one, and None if that one cannot be found.
+    """
     format = format_named(profile.transcript)
-    if format.current and (path := format.current(clues.remains)):
+    if format.current and (path := format.current(clues.hints)):
         return format.id(path) if path.exists() else ""
-    known = _transcripts(profile, clues.remains, clues.arguments)
-    started = clues.remains["started"] - CLOCK_SLACK
+    known = _transcripts(profile, clues.hints, clues.arguments)
+    started = clues.hints["started"] - CLOCK_SLACK
 
     def changed_since(when: float) -> Iterator[Transcript]:
         return (each for changed, each in known if changed >= max(when, started))
@@ -246,9 +256,10 @@ def last_id(profile: Profile, clues: Clues) -> str | None:
     return None if clues.message or clues.prompts or is_in_doubt else ""
 
 
-def has_any_transcript(profile: Profile, remains: Remains, arguments: Sequence[str]) -> bool:
-    known = _transcripts(profile, remains, arguments)
-    return any(changed >= remains["started"] for changed, _ in known)
+def has_any_transcript(profile: Profile, hints: Remains, arguments: Sequence[str]) -> bool:
+    """Whether any transcript that could be this agent's has changed since it started."""
+    known = _transcripts(profile, hints, arguments)
+    return any(changed >= hints["started"] for changed, _ in known)
 
 
 def _named_in(clues: Clues, known: Dated) -> str:
@@ -261,15 +272,16 @@ def _named_in(clues: Clues, known: Dated) -> str:
 
 
 def left_holding(
-    profile: Profile, remains: Remains, message: Message | None, arguments: Sequence[str]
+    profile: Profile, hints: Remains, message: Message | None, arguments: Sequence[str]
 ) -> Transcript | None:
-    return _holding(_transcripts(profile, remains, arguments), message)
+    """Like `holding`, for an agent that has exited."""
+    return _holding(_transcripts(profile, hints, arguments), message)
 
 
-def arguments_of(session: Session, remembered: Memory) -> Sequence[str]:
+def arguments_of(session: Session, stored: Memory) -> Sequence[str]:
     """The command of a session from `new`. It may name the folder of its agent's transcripts."""
-    recipe = launch_specs.load(session.settings, session_state.origin(session, remembered))
-    return recipe["argv"] if recipe else ()
+    spec = launch_specs.load(session.settings, session_state.origin(session, stored))
+    return spec["argv"] if spec else ()
 
 
 def _holding(known: Dated, message: Message | None) -> Transcript | None:
@@ -277,8 +289,5 @@ def _holding(known: Dated, message: Message | None) -> Transcript | None:
     return next((each for each in recent if message and each.turn_of(message)), None)
 
 
-def _transcripts(profile: Profile, remains: Remains, arguments: Sequence[str]) -> Dated:
-    format = format_named(profile.transcript)
-    paths = files_of(format, remains, ["\0".join(arguments)])
-    dated = sorted(((format.version(path)[0], path) for path in paths), reverse=True)
-    return [(changed, Transcript(profile.transcript, path)) for changed, path in dated]
+def _transcripts(profile: Profile, hints: Remains, arguments: Sequence[str]) -> Dated:
+    return _dated(profile.transcript, hints, ["\0".join(arguments)])

@@ -1,11 +1,8 @@
-"""Dialogs, found by shape: a list with a selected row, key hints, or a yes/no question.
+"""Finds a dialog by its shape: a menu with a selected row, buttons, key hints or a yes/no question.
 
-Rows without what changes by itself: spinners, blinking bullets and clocks.
-
-One look cannot tell `5s` on a clock from `5s` in a command. So a time counts as a clock only by the
-words and signs around it, and any doubt leaves it in.
-
-The choices on a screen: a list with a pointer or numbers, or a row of buttons.
+Two looks at one dialog must compare equal, so `steady` takes out what changes by itself: spinners,
+blinking bullets and clocks. One look cannot tell `5s` on a clock from `5s` in a command. So a time
+counts as a clock only by the words and signs around it, and any doubt leaves it in.
 """
 
 import re
@@ -19,6 +16,21 @@ from surrogate.model.results import session as results
 from surrogate.model.screen import Screen
 from surrogate.model.states import DialogKind
 
+NEAR_BOX = 5  # A hint or a list within this many rows of the box belongs to it.
+BUTTONS_WITHIN = 5  # A live row of buttons is among so many last rows.
+TEXT_ROWS = 40
+CONTEXT_ROWS = 12
+
+_POINTER = "❯›→●◉▶▸>"
+_NUMBERED = rf"\s*([{_POINTER}]\s*)?(\d{{1,2}})[.)]\s+(\S.*)"
+_SELECTED = rf"\s*[{_POINTER}]\s(?=\S)"
+_BUTTONS = r"\b(allow|approve|accept|yes)\b.{0,40}\s{2,}\W*(reject|deny|decline|no|cancel)\b"
+_KEY_HINT = (
+    r"(\b(enter|return)|↵)( to)? (confirm|select|continue|choose|accept|approve|rewind)\b"
+    r"|↑/?↓( to)? (navigate|move|select)"
+)
+_LEAVE_HINT = r"\besc(ape)?(/\S+)?( to)? (cancel|back|close|skip|exit)\b"
+
 _PART = r"\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds?|m|mins?|minutes?|h)(?![a-z])"
 _TIME = rf"(?<![\w.:])(?:(?:{_PART} ?){{1,3}}|\d+:\d\d(?::\d\d)?)(?![\w:])"
 # The lines of a frame stand still, so they are no marks.
@@ -30,50 +42,6 @@ _BEFORE_CLOCK = (
 )
 _AFTER_CLOCK = r" ?(?:elapsed|left|remaining)\b"
 _AS_ARGUMENT = r"(?:\b(?:sleep|timeout|shutdown|at)|\s-[\w-]+)[ =]['\"]?$"
-
-
-BUTTONS_WITHIN = 5  # A live row of buttons is among so many last rows.
-
-_POINTER = "❯›→●◉▶▸>"
-_NUMBERED = rf"\s*([{_POINTER}]\s*)?(\d{{1,2}})[.)]\s+(\S.*)"
-_SELECTED = rf"\s*[{_POINTER}]\s(?=\S)"
-BUTTONS = r"\b(allow|approve|accept|yes)\b.{0,40}\s{2,}\W*(reject|deny|decline|no|cancel)\b"
-
-
-NEAR_BOX = 5  # A hint or a list within this many rows of the box belongs to it.
-TEXT_ROWS = 40
-CONTEXT_ROWS = 12
-
-
-_KEY_HINT = (
-    r"(\b(enter|return)|↵)( to)? (confirm|select|continue|choose|accept|approve|rewind)\b"
-    r"|↑/?↓( to)? (navigate|move|select)"
-)
-_LEAVE_HINT = r"\besc(ape)?(/\S+)?( to)? (cancel|back|close|skip|exit)\b"
-
-
-def steady(row: str) -> str:
-    """For a row that may be part of what a dialog asks."""
-    row = re.sub(_MARK, "", row).strip()
-    if re.match(_ACTIVITY, row):
-        row = row if re.match("Running|Executing", row) else re.sub(rf"{_TIME}$", "", row)
-        row = re.sub(r"(?<=[a-z])\.{1,3}$|(?<=ing) [|/\\-]$", "", row)
-    if row.startswith("$ ") or not re.search(r"\d", row):
-        return row.rstrip()
-    return re.sub(rf"({_BEFORE_CLOCK}){_TIME}|{_TIME}(?={_AFTER_CLOCK})", r"\1", row).rstrip()
-
-
-def steady_above(row: str) -> str:
-    """For a row above a dialog. A status there may also count tokens, or change its words."""
-    clock = re.search(_TIME, row)
-    if not clock or re.search(_AS_ARGUMENT, row[: clock.start()]) or row.lstrip().startswith("$ "):
-        return steady(row)
-    return "" if re.search(r"(?i)\besc\b", row) else steady(row[: clock.start()])
-
-
-def is_restless(row: str) -> bool:
-    """Whether it has a spinner or a clock, and so may not stand still from a look to a write."""
-    return bool(re.search("[⠀-⣿]", row)) or steady(row) != re.sub(_MARK, "", row).strip()
 
 
 class Choice(NamedTuple):
@@ -100,75 +68,6 @@ class Menu(NamedTuple):
         return bool(yes and re.search(r"(?im)^(no|deny|reject|decline|cancel|do not)\b", labels))
 
 
-def lowest_menu(rows: list[str]) -> Menu | None:
-    """The lowest list of choices."""
-    label_column = None
-    for y in range(len(rows) - 1, -1, -1):
-        if label_column and not rows[y][:label_column].strip():
-            continue  # This row is inside a label, whose words may look like a list of their own.
-        if numbered := re.fullmatch(_NUMBERED, rows[y]):
-            label_column = numbered.start(3) if numbered[2] != "1" else None
-        if numbered and numbered[2] == "1":
-            menu = _numbered_menu(rows, y)
-        elif not numbered and (pointer := re.match(_SELECTED, rows[y])):
-            menu = _plain_menu(rows, y, pointer.end())
-        else:
-            continue
-        if len(menu.choices) > 1:
-            return menu
-    return None
-
-
-def button_row(rows: list[str], screen: Screen) -> Menu | None:
-    """A row of buttons near the bottom. The one that is selected has another background."""
-    last = [y for y, row in enumerate(rows) if row.strip()][-BUTTONS_WITHIN:]
-    y = next((y for y in reversed(last) if re.search(BUTTONS, rows[y], re.IGNORECASE)), None)
-    if y is None or not (group := re.search(r"\S+(?: {1,3}\S+)*", rows[y])):
-        return None
-    words = re.compile(r"\S+(?: \S+)*").finditer(rows[y], *group.span())
-    # In a narrow pane, the hints on keys come as close as another button would.
-    labels = [*takewhile(lambda label: not label[0].startswith(("ctrl+", "⇆")), words)]
-    gaps = {screen.styles[y][(a.end() + b.start()) // 2].background for a, b in pairwise(labels)}
-    styles = (screen.styles[y][label.start()] for label in labels)
-    marks = [style.reverse or style.background not in gaps for style in styles]
-    choices = tuple(Choice(n + 1, label[0], marks[n]) for n, label in enumerate(labels))
-    return Menu(y, y, choices, numbered=False, across=True) if len(choices) > 1 else None
-
-
-def _numbered_menu(rows: list[str], first: int) -> Menu:
-    choices: list[Choice] = []
-    last = column = first
-    for y, row in enumerate(rows[first:], first):
-        found = re.fullmatch(_NUMBERED, row)
-        is_in_label = bool(choices) and not row[:column].strip()
-        if found and int(found[2]) == len(choices) + 1 and not is_in_label:
-            choices.append(Choice(int(found[2]), found[3].strip(), bool(found[1])))
-            last, column = y, found.start(3)
-        elif y == last + 1 and row.strip() and is_in_label:  # The label has wrapped.
-            choices[-1] = choices[-1]._replace(label=f"{choices[-1].label} {row.strip()}")
-            last = y
-        elif y > last + 2:
-            break
-    return Menu(first, last, tuple(choices), numbered=True)
-
-
-def _plain_menu(rows: list[str], selected: int, column: int) -> Menu:
-    def is_sibling(y: int) -> bool:
-        aligned = rf"[\s○◯]{{{column}}}\S"
-        return 0 <= y < len(rows) and bool(re.match(aligned, rows[y]))
-
-    first = last = selected
-    while is_sibling(first - 1):
-        first -= 1
-    while is_sibling(last + 1):
-        last += 1
-    choices = (
-        Choice(y - first + 1, rows[y][column:].strip(), y == selected)
-        for y in range(first, last + 1)
-    )
-    return Menu(first, last, tuple(choices), numbered=False)
-
-
 class Dialog(NamedTuple):
     text: str  # This is the question, without the choices.
     choices: tuple[Choice, ...] = ()
@@ -177,7 +76,7 @@ class Dialog(NamedTuple):
     id: str = ""
     across: bool = False  # The choices are buttons in one row.
     kind: DialogKind = DialogKind.QUESTION
-    rows: range = range(0)  # It takes up these rows of the screen, down to its last choice.
+    rows: range = range(0)  # Its rows on the screen, down to its last choice.
     starts_unseen: bool = False  # Nothing marks where its text begins, so there may be more above.
     # The agent is known to have written the labels. Otherwise they may be the model's words.
     is_own: bool = False
@@ -204,12 +103,12 @@ class Dialog(NamedTuple):
         return bool(profile and self.choices and re.search(profile.once_in, self.text))
 
     def command(self, profile: Profile) -> str:
-        """The command that it asks about, or ""."""
+        """The command that the dialog asks about, or ""."""
         asked = re.search(profile.command, self.text, re.MULTILINE)
         return asked[1] if asked else ""
 
     def steady_rows(self, profile: Profile | None) -> list[str]:
-        """Its text without what blinks or counts. A command that is known as one stays whole."""
+        """The text's rows without what blinks or counts. A command that is known stays whole."""
         asked = re.search(profile.command, self.text, re.MULTILINE) if profile else None
         start, stop = asked.span(1) if asked else (0, 0)
         before, command, after = self.text[:start], self.text[start:stop], self.text[stop:]
@@ -229,11 +128,12 @@ class Dialog(NamedTuple):
         return question if command in question else f"{question} {command}"
 
     def ending(self, screen: Screen) -> str:
-        """Its last label and the rows below. An agent draws there after all the model's words."""
+        """The last label and the rows below it, where an agent draws after the model's words."""
         below = "\n".join(row.rstrip() for row in screen.rows[self.rows.stop :])
         return f"{self.choices[-1].label}\n{below.rstrip()}" if self.choices else ""
 
     def public(self) -> results.Dialog:
+        """The dialog as results give it."""
         choices = [results.Choice(number=c.number, label=c.label) for c in self.choices]
         return results.Dialog(id=self.id, text=self.text, choices=choices, kind=self.kind)
 
@@ -260,7 +160,7 @@ def find(screen: Screen, profile: Profile, box: Box | None) -> Dialog | None:
         if menu and near and menu.has_selection and (menu.numbered or menu.offers_yes_and_no):
             return _dialog(part, menu)
     beside = [*_last(above, 1), *below]
-    if _any_has(beside, _KEY_HINT, BUTTONS) or any(map(prompts.is_yes_no, beside)):
+    if _any_has(beside, _KEY_HINT, _BUTTONS) or any(map(prompts.is_yes_no, beside)):
         return _dialog(rows, None)
     return None
 
@@ -293,14 +193,10 @@ def _without_box(rows: list[str], screen: Screen) -> Dialog | None:
     if buttons := button_row(rows, screen):
         return _dialog(rows, buttons, _start_of_bar(screen, buttons.first))
     menu, end = lowest_menu(rows), _last(rows, NEAR_BOX + 1)
-    hinted = _any_has(end, _KEY_HINT, _LEAVE_HINT, BUTTONS)
+    hinted = _any_has(end, _KEY_HINT, _LEAVE_HINT, _BUTTONS)
     at_end = menu and sum(map(bool, rows[menu.last + 1 :])) <= NEAR_BOX
-    if (
-        menu
-        and at_end
-        and menu.has_selection
-        and (hinted or menu.numbered or menu.offers_yes_and_no)
-    ):
+    is_live = menu and at_end and menu.has_selection
+    if menu and is_live and (hinted or menu.numbered or menu.offers_yes_and_no):
         return _dialog(rows, menu)
     if hinted or any(map(prompts.is_yes_no, (*end[-2:], screen.before_cursor))):
         return _dialog(rows, None)
@@ -362,3 +258,96 @@ def _any_has(rows: list[str], *patterns: str) -> bool:
 
 def _last(rows: list[str], count: int) -> list[str]:
     return [row for row in rows if row.strip() and not is_rule(row)][-count:]
+
+
+def lowest_menu(rows: list[str]) -> Menu | None:
+    """The lowest list of choices, with a pointer or with numbers."""
+    label_column = None
+    for y in range(len(rows) - 1, -1, -1):
+        if label_column and not rows[y][:label_column].strip():
+            continue  # This row is inside a label, whose words may look like a list of their own.
+        if numbered := re.fullmatch(_NUMBERED, rows[y]):
+            label_column = numbered.start(3) if numbered[2] != "1" else None
+        if numbered and numbered[2] == "1":
+            menu = _numbered_menu(rows, y)
+        elif not numbered and (pointer := re.match(_SELECTED, rows[y])):
+            menu = _plain_menu(rows, y, pointer.end())
+        else:
+            continue
+        if len(menu.choices) > 1:
+            return menu
+    return None
+
+
+def button_row(rows: list[str], screen: Screen) -> Menu | None:
+    """A row of buttons near the bottom. The one that is selected has another background."""
+    last = [y for y, row in enumerate(rows) if row.strip()][-BUTTONS_WITHIN:]
+    y = next((y for y in reversed(last) if re.search(_BUTTONS, rows[y], re.IGNORECASE)), None)
+    if y is None or not (group := re.search(r"\S+(?: {1,3}\S+)*", rows[y])):
+        return None
+    words = re.compile(r"\S+(?: \S+)*").finditer(rows[y], *group.span())
+    # In a narrow pane, the hints on keys come as close as another button would.
+    labels = [*takewhile(lambda label: not label[0].startswith(("ctrl+", "⇆")), words)]
+    gaps = {screen.styles[y][(a.end() + b.start()) // 2].background for a, b in pairwise(labels)}
+    styles = (screen.styles[y][label.start()] for label in labels)
+    marks = [style.reverse or style.background not in gaps for style in styles]
+    choices = tuple(Choice(n + 1, label[0], marks[n]) for n, label in enumerate(labels))
+    return Menu(y, y, choices, numbered=False, across=True) if len(choices) > 1 else None
+
+
+def _numbered_menu(rows: list[str], first: int) -> Menu:
+    choices: list[Choice] = []
+    last = column = first
+    for y, row in enumerate(rows[first:], first):
+        found = re.fullmatch(_NUMBERED, row)
+        is_in_label = bool(choices) and not row[:column].strip()
+        if found and int(found[2]) == len(choices) + 1 and not is_in_label:
+            choices.append(Choice(int(found[2]), found[3].strip(), bool(found[1])))
+            last, column = y, found.start(3)
+        elif y == last + 1 and row.strip() and is_in_label:  # The label has wrapped.
+            choices[-1] = choices[-1]._replace(label=f"{choices[-1].label} {row.strip()}")
+            last = y
+        elif y > last + 2:
+            break
+    return Menu(first, last, tuple(choices), numbered=True)
+
+
+def _plain_menu(rows: list[str], selected: int, column: int) -> Menu:
+    def is_sibling(y: int) -> bool:
+        aligned = rf"[\s○◯]{{{column}}}\S"
+        return 0 <= y < len(rows) and bool(re.match(aligned, rows[y]))
+
+    first = last = selected
+    while is_sibling(first - 1):
+        first -= 1
+    while is_sibling(last + 1):
+        last += 1
+    choices = (
+        Choice(y - first + 1, rows[y][column:].strip(), y == selected)
+        for y in range(first, last + 1)
+    )
+    return Menu(first, last, tuple(choices), numbered=False)
+
+
+def steady(row: str) -> str:
+    """A row without its spinner, bullet or clock. The row may be part of what a dialog asks."""
+    row = re.sub(_MARK, "", row).strip()
+    if re.match(_ACTIVITY, row):
+        row = row if re.match("Running|Executing", row) else re.sub(rf"{_TIME}$", "", row)
+        row = re.sub(r"(?<=[a-z])\.{1,3}$|(?<=ing) [|/\\-]$", "", row)
+    if row.startswith("$ ") or not re.search(r"\d", row):
+        return row.rstrip()
+    return re.sub(rf"({_BEFORE_CLOCK}){_TIME}|{_TIME}(?={_AFTER_CLOCK})", r"\1", row).rstrip()
+
+
+def steady_above(row: str) -> str:
+    """Like `steady`, for a row above a dialog, where a status may also count tokens or change."""
+    clock = re.search(_TIME, row)
+    if not clock or re.search(_AS_ARGUMENT, row[: clock.start()]) or row.lstrip().startswith("$ "):
+        return steady(row)
+    return "" if re.search(r"(?i)\besc\b", row) else steady(row[: clock.start()])
+
+
+def is_restless(row: str) -> bool:
+    """Whether a row has a spinner or a clock, and so may change between a look and a write."""
+    return bool(re.search("[⠀-⣿]", row)) or steady(row) != re.sub(_MARK, "", row).strip()

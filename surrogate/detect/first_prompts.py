@@ -1,4 +1,4 @@
-"""Finds the agent that a command starts, so that its first prompt can be labelled."""
+"""Finds the agent that a command line starts, so that its first prompt can be labelled."""
 
 import os
 import re
@@ -29,7 +29,7 @@ _LAUNCHERS_WORD = r"(?s)-.*|\w+=.*|[\d.]+[smhd]?|exec|dlx|x|run|tool"
 _RUN_A_LINE = {*foreground.SHELLS, "script", "su", "env", "npx"}
 _LINE_OPTION = r"-[a-z]*c[a-z]*|--command|--call|-S|--split-string"
 _SHELL_KEYWORD = r"(?s)\w+=.*|[{!]|if|then|elif|else|while|until|do|and|or|command"
-# Group 1 opens it. The lines after that are data, in which `pi = 3.14` starts nothing.
+# Group 1 opens a here-document. The lines after that are data, where `pi = 3.14` starts nothing.
 _HERE_DOCUMENT = r"""(?ms)((?<!<)<<-? *['"]?(\w++)[^\n]*+\n).*?(?:^[ \t]*\2$|\Z)"""
 _SHELL_OPERATORS = "();<>|&\n"
 
@@ -46,9 +46,9 @@ def has_prompt(argv: Sequence[str]) -> bool:
 def with_labelled_prompt(
     argv: Sequence[str], folder: str, label: Callable[[str], str]
 ) -> list[str]:
-    """Give the command with `label` applied to the first prompt of the agent that it starts.
+    """The command, with `label` applied to the first prompt of the agent that it starts.
 
-    It raises UnclearPrompt if the command seems to give an agent a prompt in any other way.
+    Raises UnclearPrompt if the command seems to give an agent a prompt in any other way.
     """
     found = _agent_started_by(argv)
     for line in _shell_lines(argv[: found[0]] if found else argv):

@@ -34,7 +34,7 @@ _OPTIONS_WITH_VALUE |= {"-W", "-X", "--require", "--import", "--loader"}
 class Program(NamedTuple):
     pid: int = 0
     name: str = ""
-    busy: bool = False  # It is on a processor, or waiting for one.
+    busy: bool = False  # On a processor, or waiting for one.
     is_shell: bool = False  # Only an interactive shell counts.
     profile: Profile | None = None  # Only an agent has a profile.
     agent: str = ""  # This names the agent, even one that has only the generic profile.
@@ -72,13 +72,16 @@ def group_of(program: Program) -> int:
 
 
 def has_viewer(program: Program) -> bool:
-    """Whether it has opened a pager or an editor on its own terminal, as `git commit` does."""
+    """Whether a program has opened a pager or an editor on its terminal, as `git commit` does."""
     beside = (p for p in processes.descendants(program.pid) if p.terminal == program.terminal)
     return any(identify(process).name in VIEWERS for process in beside)
 
 
 def _relayed_to(leader: Process) -> Process | None:
-    """A relay, whatever its name, has a raw terminal and a child on one other terminal."""
+    """The process that `leader` passes its keys on to, if it is a relay such as `script`.
+
+    A relay, whatever its name, has a raw terminal and a child on one other terminal.
+    """
     elsewhere = {child.terminal: child for child in _on_other_terminals(leader)}
     if len(elsewhere) != 1:
         return None
@@ -95,6 +98,7 @@ def _on_other_terminals(process: Process) -> Iterator[Process]:
 
 
 def _through_wrappers(process: Process, parent_argv: list[str] | None = None) -> Program:
+    """The program that a script, a launcher or an interpreter runs, or else the process's own."""
     argv = processes.argv(process.pid)
     program = _identified(process, argv)
     if argv == parent_argv:
@@ -128,6 +132,7 @@ def _identified(process: Process, argv: list[str]) -> Program:
 
 
 def by_argv(argv: list[str], process_name: str = "") -> Program:
+    """Identify a program by its command line alone."""
     # A login shell has a dash before its name, and some programs write a title over their argv.
     name = os.path.basename(argv[0]).lstrip("-").partition(" ")[0].rstrip(":") or process_name
     name = name.lower().removesuffix(".basic").removesuffix(".tiny")
@@ -161,6 +166,7 @@ def _script(arguments: list[str]) -> str | None:
 
 
 def _names_in(script: str) -> list[str]:
+    """The names under which a profile could list this script."""
     *folders, file = script.lower().split("/")
     stem = file.partition(".")[0]
     # `python pi.py` is more likely arithmetic than an agent.

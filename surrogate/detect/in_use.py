@@ -12,7 +12,10 @@ from surrogate.system.processes import Process
 
 
 def why_in_use(seen: Observation, table: Sequence[Process] | None = None) -> str | None:
-    """`table` is every process of the machine, for a caller that asks about many sessions."""
+    """Why ending this session would lose work, or None if it would not.
+
+    `table` is every process of the machine, for a caller that asks about many sessions.
+    """
     if seen.status != Status.ENDED and (reason := _why_not_idle(seen)):
         return reason
     jobs = _jobs(seen, processes.everything() if table is None else table)
@@ -56,7 +59,7 @@ def _is_holders_sleep(process: Process) -> bool:
 
 
 def _agents_helpers(pid: int, table: Sequence[Process]) -> list[Process]:
-    """Its MCP servers and daemons, but not the commands that it has left running.
+    """An agent's MCP servers and daemons, but not the commands that it has left running.
 
     An agent takes a command off its terminal, or gives it a shell in a new process group.
     """
@@ -73,7 +76,7 @@ def _agents_helpers(pid: int, table: Sequence[Process]) -> list[Process]:
 
 
 def _is_daemon(process: Process) -> bool:
-    """Whether it is an agent's shared daemon, which outlives the session with all that it runs."""
+    """Whether this is an agent's shared daemon, which outlives the session with all it runs."""
     found = folders.daemon_named(process.name)
     return found is not None and found[1].matches(process)
 

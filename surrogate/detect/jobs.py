@@ -1,8 +1,7 @@
-"""A program can end before its host has read the last that it printed.
+"""Follows a command in a shell: whether it still runs, what it printed, and how it ended.
 
-Commands from `run`: making a shell print a marker before and after, and reading those.
-
-Whether the job that runs in a shell is still the one that `type` started.
+`run` makes the shell print a marker before and after its command. A command from `type` has no
+markers, so the command lines on the screen have to tell.
 """
 
 import re
@@ -11,9 +10,8 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from surrogate import hosts
-from surrogate.detect import command_line as shell_line
 from surrogate.detect import foreground, prompts, watermarks
-from surrogate.detect.command_line import follows_prompt
+from surrogate.detect.command_line import follows_prompt, has_typing
 from surrogate.detect.observation import Observation
 from surrogate.journal import files, markers, reading, writer_control
 from surrogate.model import text
@@ -25,17 +23,14 @@ from surrogate.store.session_state import Job, TypedJob
 from surrogate.system import polling, processes
 
 SHELLS = ("bash", "zsh", "fish", "dash", "sh", "ash", "ksh", "mksh")
-INTERRUPTED = 130
+INTERRUPTED = 130  # The exit code after Ctrl-C.
+STARTS_WITHIN = 1.0  # A typed command's process is born within so many seconds of its Enter.
 
 _CODE = r"(\d+)\]"
 _FISH_PROMPT = r"(\[[INRV]\] )?\S+@\S+ [~/]\S*( \(.*\))?( ?\[[\w|]+\])?[>#] "
-_FISH_TITLE = r"\[\S+\] [~/]\S*"  # It names its machine only behind ssh.
+_FISH_TITLE = r"\[\S+\] [~/]\S*"  # fish names its machine only behind ssh.
 _FISH_COMPLAINS = "fish: "
 _OTHER_COMPLAINS = r"-?\w*sh: (\d+: )?(?i:syntax|parse) error"
-
-
-STARTS_WITHIN = 1.0
-
 
 LAST_OUTPUT_TIMEOUT = 2.0  # Something that the program left running may go on printing.
 
@@ -54,7 +49,7 @@ def shell_of(seen: Observation) -> str:
     if complaint := last_complaint(lines):
         is_fish = complaint.startswith(_FISH_COMPLAINS)
     elif any(line.startswith(f"{prompt} begin; sh -c ") for line in lines):
-        is_fish = True  # It has taken fish's line at this prompt.
+        is_fish = True  # This shell has taken fish's line at this prompt.
     elif prompt.endswith(("$ ", "% ")) or re.match(r"\S+@\S+:", prompt):
         is_fish = False
     else:
@@ -102,6 +97,7 @@ def _fish_quoted(command: str) -> str:
 
 
 def shown(seen: Observation) -> list[str]:
+    """The lines of the screen, with the little scrollback that came with it."""
     return unwrapped([*seen.screen.scrollback, *seen.screen.rows], seen.screen.width)
 
 
@@ -148,11 +144,14 @@ def awaits_prompt(seen: Observation, job: Job) -> bool:
     lines = shown(seen)
     after = takewhile(lambda line: f"[run {job['id']}: exit" not in line, reversed(lines))
     has_ended = seen.status == Status.RUNNING and exit_code(lines, job["id"]) is not None
-    return has_ended and not any(map(shell_line.has_typing, after))
+    return has_ended and not any(map(has_typing, after))
 
 
 def is_running(seen: Observation, job: Job) -> bool:
-    """This reads the scrollback, since a later command may have pushed the end off the screen."""
+    """Whether a job from `run` still runs.
+
+    This reads the scrollback, since a later command may have pushed its end off the screen.
+    """
     lines = hosts.of(seen.session).lines(seen.session)
     return not has_ended(lines, job["id"]) and not back_at_prompt(seen, job)
 
@@ -173,7 +172,7 @@ def output(seen: Observation, job_id: str) -> Output:
 
 
 def is_typed_job_running(seen: Observation, job: TypedJob) -> bool:
-    """No marker tells of its end, so a later command line on the screen has to."""
+    """Whether the job that runs in a shell is still the one that `type` started."""
     if seen.at_prompt or seen.half_typed or not processes.get(job["shell"]):
         return False
     watermark = job["mark"]

@@ -1,9 +1,7 @@
-"""Whether a dialog shows only a part of its command, and the whole command where that is known.
+"""Tells whether a dialog shows only a part of its command, and finds the whole command.
 
-Only the transcript has all of it. Any doubt makes a dialog count as cut, but a call is given as its
-command only if it is the one call that is pending, and holds all that the screen shows.
-
-An agent's latest tool calls, from its transcript, and which of them await their result.
+Only the transcript's tool calls have all of it. Any doubt makes a dialog count as cut, but a call
+is given as its command only if it is the one pending call, and holds all that the screen shows.
 """
 
 import re
@@ -11,8 +9,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from surrogate.agents import transcript_events
-from surrogate.agents.transcript_events import ToolCall, ToolResult, ToolStep
+from surrogate.agents.transcript_events import ABORT, END, FAIL, REST, USER, ToolCall, ToolResult
 from surrogate.detect import conversation, transcript
 from surrogate.detect.observation import Observation
 from surrogate.detect.transcript import Transcript
@@ -25,13 +22,7 @@ from surrogate.system.json_io import Record
 RECENT_RECORDS, EARLIER_CALLS = 200, 20
 
 # A call before one of these is not known to be pending, though it may never have got a result.
-_BETWEEN_TURNS = (
-    transcript_events.USER,
-    transcript_events.ABORT,
-    transcript_events.REST,
-    transcript_events.FAIL,
-)
-
+_BETWEEN_TURNS = (USER, ABORT, REST, FAIL)
 
 FEWEST_ROWS = 3  # Fewer rows could fit another call by chance.
 FENCE = "╌╌╌"  # A dialog's text has this row where the agent draws a line around the command.
@@ -51,53 +42,6 @@ class Calls(NamedTuple):
     @property
     def unanswered(self) -> list[ToolCall]:
         return [*self.pending, *self.of_subagents]
-
-
-def recent_calls(seen: Observation, message: Message | None = None) -> Calls:
-    """The calls of the conversation on show. `message` is the session's last, if it is at hand."""
-    if not (seen.profile and seen.profile.transcript):
-        return Calls()
-    message = message or session_state.load(seen.session).get("message")
-    try:
-        # A tall dialog can hide all that tells which conversation shows. One that was left has no
-        # pending call, so the conversation of the last message can stand in.
-        found = conversation.on_show(seen, message) or conversation.holding(seen, message)
-        return calls_in_transcript(found) if found else Calls()
-    except OSError:
-        return Calls(is_unreadable=True)  # A look at a dialog must not fail over this.
-
-
-def calls_in_transcript(found: Transcript) -> Calls:
-    paths = sorted(transcript.format_named(found.format).subagent_files(found.path))
-    theirs = [call for path in paths for call in _own_calls(found._replace(path=path)).pending]
-    return _own_calls(found)._replace(of_subagents=theirs)
-
-
-def _own_calls(found: Transcript) -> Calls:
-    pending, earlier, finished = list[ToolCall](), list[ToolCall](), set[str]()
-    is_this_turn = True
-    newest_first = transcript.format_named(found.format).records(found.path)
-    for record in islice(newest_first, RECENT_RECORDS):
-        kinds = [event.kind for event in transcript.events(found.format, record)]
-        if transcript_events.END in kinds or len(earlier) >= EARLIER_CALLS:
-            break
-        is_this_turn = is_this_turn and not any(kind in _BETWEEN_TURNS for kind in kinds)
-        for step in reversed(_steps(found.format, record)):
-            if isinstance(step, ToolResult):
-                finished.add(step.id)
-            else:
-                is_pending = is_this_turn and step.id not in finished
-                call = step._replace(command=sign_in_links.masked(step.command))
-                (pending if is_pending else earlier).append(call)
-    return Calls(pending, earlier)
-
-
-def _steps(format: str, record: Record) -> list[ToolStep]:
-    try:
-        steps = transcript.format_named(format).tool_steps(record)
-        return [step for step in steps if isinstance(step.id, str)]
-    except (AttributeError, KeyError, TypeError):
-        return []  # The record is of another type or shape.
 
 
 def is_cut(seen: Observation) -> bool:
@@ -142,7 +86,7 @@ def _looks_cut(seen: Observation) -> bool:
 
 
 def _is_full(seen: Observation) -> bool:
-    """Whether it is as tall as its agent lets it be, so that it may or may not hide something."""
+    """Whether the dialog is as tall as its agent lets it be, and so may hide something."""
     assert seen.dialog
     return bool(seen.profile and 0 < seen.profile.tallest_dialog <= len(seen.dialog.rows))
 
@@ -182,3 +126,50 @@ def _shown_parts(seen: Observation) -> list[str]:
     *fenced, _ = seen.dialog.text.split(FENCE)
     shown = fenced[-1] if fenced else seen.dialog.command(seen.profile)
     return [*filter(None, map(text.squeezed, re.sub(_CUT, "\0", shown).split("\0")))]
+
+
+def recent_calls(seen: Observation, message: Message | None = None) -> Calls:
+    """The calls of the conversation on show. `message` is the session's last, if it is at hand."""
+    if not (seen.profile and seen.profile.transcript):
+        return Calls()
+    message = message or session_state.load(seen.session).get("message")
+    try:
+        # A tall dialog can hide all that tells which conversation shows. One that was left has no
+        # pending call, so the conversation of the last message can stand in.
+        found = conversation.on_show(seen, message) or conversation.holding(seen, message)
+        return calls_in_transcript(found) if found else Calls()
+    except OSError:
+        return Calls(is_unreadable=True)  # A look at a dialog must not fail over this.
+
+
+def calls_in_transcript(found: Transcript) -> Calls:
+    paths = sorted(transcript.format_named(found.format).subagent_files(found.path))
+    theirs = [call for path in paths for call in _own_calls(found._replace(path=path)).pending]
+    return _own_calls(found)._replace(of_subagents=theirs)
+
+
+def _own_calls(found: Transcript) -> Calls:
+    pending, earlier, finished = list[ToolCall](), list[ToolCall](), set[str]()
+    is_this_turn = True
+    newest_first = transcript.format_named(found.format).records(found.path)
+    for record in islice(newest_first, RECENT_RECORDS):
+        kinds = [event.kind for event in transcript.events(found.format, record)]
+        if END in kinds or len(earlier) >= EARLIER_CALLS:
+            break
+        is_this_turn = is_this_turn and not any(kind in _BETWEEN_TURNS for kind in kinds)
+        for step in reversed(_steps(found.format, record)):
+            if isinstance(step, ToolResult):
+                finished.add(step.id)
+            else:
+                is_pending = is_this_turn and step.id not in finished
+                call = step._replace(command=sign_in_links.masked(step.command))
+                (pending if is_pending else earlier).append(call)
+    return Calls(pending, earlier)
+
+
+def _steps(format: str, record: Record) -> list[ToolCall | ToolResult]:
+    try:
+        steps = transcript.format_named(format).tool_steps(record)
+        return [step for step in steps if isinstance(step.id, str)]
+    except (AttributeError, KeyError, TypeError):
+        return []  # The record is of another type or shape.

@@ -73,17 +73,18 @@ def is_question(line: str) -> bool:
 
 
 def is_shell_prompt(line: str) -> bool:
+    """Whether the line ends in a prompt's sign, such as `$`."""
     line = line.rstrip()
     return line.endswith(tuple(_SHELL_SIGNS)) and not is_question(line) and not is_percent(line)
 
 
 def starts_with_login(line: str) -> bool:
-    """Whether it starts with a prompt such as `me@box:~$ `. No agent puts its cursor after one."""
+    """Whether the line starts with a prompt such as `me@box:~$ `, which no agent draws."""
     return bool(re.match(_LOGIN, line[:LONGEST_PROMPT]))
 
 
 def invites_an_answer(line: str) -> bool:
-    """Prompt libraries such as inquirer put the question mark first."""
+    """Whether the line asks for input. Libraries such as inquirer put the question mark first."""
     asks = line.startswith("? ") or re.search(_ASKS_FOR_INPUT, line[-LONGEST_PROMPT:])
     return bool(asks) or is_question(line)
 
@@ -133,4 +134,5 @@ def wants_a_key(screen: Screen) -> bool:
 
 
 def is_percent(line: str) -> bool:
+    """Whether the line ends in a percentage, whose `%` is no prompt's sign."""
     return "%" in line and bool(re.search(r"(^|[\s\[(])\d+(\.\d+)?%$", line[-12:]))

@@ -1,4 +1,4 @@
-"""A shell's state. It is `idle` only at its empty prompt. `run`, listings and `sweep` use this."""
+"""A shell's status. It is `idle` only at its empty prompt, which `run` and `sweep` rely on."""
 
 import os
 import re
@@ -15,6 +15,7 @@ _SHELL_FILES = {*foreground.SHELLS, "busybox"}
 
 
 def with_status(seen: Observation) -> Observation:
+    """Add a shell's status to a look."""
     device, screen = seen.terminal, seen.screen
     line = _line(seen)
     if not device.line_mode and not _prompts_last(screen, line) and (asking := _at_dialog(seen)):
@@ -67,7 +68,7 @@ def _line(seen: Observation) -> Line:
 
 
 def _is_littered(seen: Observation) -> bool:
-    """A full-screen program that is killed cannot erase its frame, or show the cursor again."""
+    """Whether a full-screen program was killed here, and left its frame or the cursor hidden."""
     modes, program = seen.screen.modes, seen.program
     may_be_multiplexed = program.relay or program.is_remote
     return not modes.cursor_visible or (modes.alternate and not may_be_multiplexed)
@@ -81,7 +82,7 @@ def _prompts_last(screen: Screen, line: Line) -> bool:
 
 
 def _at_dialog(seen: Observation) -> Observation | None:
-    """A process with a shell's name may be a relay to an agent that cannot be seen."""
+    """The look with its dialog, if this "shell" may be a relay to an agent that cannot be seen."""
     from surrogate.detect import agent
 
     if (dialog := agent.dialog_of_any(seen.screen)) and not _gets_the_keys(seen):
@@ -102,7 +103,11 @@ def _gets_the_keys(seen: Observation) -> bool:
 
 
 def _runs_builtin(seen: Observation) -> bool:
-    """Whether the line editor, through which this shell always prompts, is switched off."""
+    """Whether the line editor, through which this shell always prompts, is switched off.
+
+    A line editor changes how the terminal maps Enter, and a builtin that reads keys does not. That
+    tells a prompt from `read -n1`.
+    """
     device = seen.terminal
     return seen.program.edits_lines and (device.line_mode or device.maps_enter)
 
@@ -132,12 +137,12 @@ def _asks_for_secret(screen: Screen, line: Line) -> bool:
 
 
 def _at_prompt(seen: Observation) -> Observation:
-    """The line looks like an empty prompt, but what surrogate did there may say otherwise."""
-    remembered = session_state.load(seen.session)
-    if command_line.own_text(seen.screen, remembered):
+    """The status at what looks like an empty prompt, given what surrogate last did there."""
+    stored = session_state.load(seen.session)
+    if command_line.own_text(seen.screen, stored):
         typed = seen._replace(half_typed=True)
         return typed.because(Status.AWAITING_INPUT, "surrogate's own text stands at its prompt")
-    job = remembered.get("job")
+    job = stored.get("job")
     if job and not job.get("finished") and job["shell"] == seen.program.pid:
         from surrogate.detect import jobs
 
@@ -148,7 +153,7 @@ def _at_prompt(seen: Observation) -> Observation:
 
 
 def _is_about_to_prompt(seen: Observation) -> bool:
-    """A prompt such as starship's is made by a child."""
+    """Whether the shell has drawn nothing yet, or a child such as starship makes its prompt."""
     return not any(seen.screen.rows) or _shares_keyboard(seen)
 
 

@@ -5,11 +5,14 @@ import time
 import unicodedata
 from collections.abc import Iterator
 from itertools import cycle, islice, product
+from typing import TYPE_CHECKING
 
 from surrogate.detect.box import SMALL_PANE
-from surrogate.detect.observation import Observation
 from surrogate.model import text
 from surrogate.store.session_state import Staged
+
+if TYPE_CHECKING:
+    from surrogate.detect.observation import Observation
 
 SCROLLS_FROM = 3  # A box of fewer rows has no reason to hide the start of its text.
 # A chip is what an agent shows in place of a long paste, such as `[Pasted text #1]`. One that is
@@ -26,6 +29,7 @@ _DRAWN_UNRELIABLY = ("Mn", "Me", "Mc", "Cf", "Sk", "Cn", "Co")  # These are Unic
 
 
 def describe(record_id: str, typed: str, is_message: bool) -> Staged:
+    """The record by which a pasted text is known again. It holds digests, and not the text."""
     return Staged(
         id=record_id,
         is_message=is_message,
@@ -51,7 +55,7 @@ def digest(shown: str) -> int:
     return text.digest(_comparable(shown))
 
 
-def shows(seen: Observation, typed: str) -> bool:
+def shows(seen: "Observation", typed: str) -> bool:
     """Whether a box that was empty before `typed` was pasted now holds that, and nothing else."""
     if not seen.box or not seen.box.text:
         return False
@@ -71,7 +75,8 @@ def shows(seen: Observation, typed: str) -> bool:
     )
 
 
-def is_ours(seen: Observation, staged: Staged | None) -> bool:
+def is_ours(seen: "Observation", staged: Staged | None) -> bool:
+    """Whether the box holds the staged text, and nothing else."""
     if not (staged and seen.box and seen.box.text):
         return False
     if digest(seen.box.text) in (staged["digest"], staged["shown"]):
@@ -85,10 +90,11 @@ def is_ours(seen: Observation, staged: Staged | None) -> bool:
     return is_recent and _is_chip_of(seen, seen.box.text, staged["chars"], staged["lines"])
 
 
-def may_clear(seen: Observation, staged: Staged | None) -> bool:
-    """After a resize, a box may show another part of the text's end than its sender saw.
+def may_clear(seen: "Observation", staged: Staged | None) -> bool:
+    """Whether the box holds surrogate's text surely enough for `clear` to delete it.
 
-    A person may have deleted the start instead, so that text can be cleared but not submitted.
+    After a resize, a box may show another part of the text's end than its sender saw. A person may
+    have deleted the start instead, so such a text can be cleared but not submitted.
     """
     if not staged:
         return False
@@ -96,14 +102,17 @@ def may_clear(seen: Observation, staged: Staged | None) -> bool:
     return is_ours(seen, staged) or (is_resized and _shows_end_of(seen, staged))
 
 
-def size(seen: Observation) -> list[int]:
-    """A frame shows the width that the agent drew for, which lags behind a resize."""
+def size(seen: "Observation") -> list[int]:
+    """The box's width and the terminal's height.
+
+    The width is the frame's where there is one, since the agent's drawing lags behind a resize.
+    """
     box, screen = seen.box, seen.screen
     width = len(screen.rows[box.top]) if box and box.framed else screen.width
     return [width, seen.terminal.height]
 
 
-def may_hide(seen: Observation, staged: Staged | None) -> bool:
+def may_hide(seen: "Observation", staged: Staged | None) -> bool:
     """Whether the agent may hold a paste that it does not show, since its end has not arrived."""
     if not staged or staged["awaited_in"] != seen.program.pid or (seen.box and seen.box.text):
         return False
@@ -111,11 +120,10 @@ def may_hide(seen: Observation, staged: Staged | None) -> bool:
         return seen.box is not None
     # A dialog may just be covering a whole paste. One that was cut would swallow the answer's keys.
     # While a message is awaited, only a failed write clears `is_message`.
-    was_cut = not staged["is_message"]
-    return was_cut
+    return not staged["is_message"]
 
 
-def has_traces(seen: Observation) -> bool:
+def has_traces(seen: "Observation") -> bool:
     """Whether the box may hold a message or a paste, whatever else is in it."""
     shown = seen.box.text if seen.box else ""
     return "SURROGATE" in text.squeezed(shown) or bool(
@@ -124,30 +132,32 @@ def has_traces(seen: Observation) -> bool:
 
 
 def _without_images(typed: str) -> Iterator[tuple[int, str]]:
-    """An agent may take out the path of each image that exists. This gives every way to do so."""
+    """Each text that may be left once the agent has turned the paths of images into chips.
+
+    It does so only for images that exist. Each text comes with its number of chips.
+    """
     first, *rest = re.split(_IMAGE_PATH, typed)
     pairs = list(zip(rest[::2], rest[1::2], strict=True))
-    # With too many ways to try, either all the images exist or none does.
-    next_commands = product((False, True), repeat=len(pairs) if len(pairs) <= MIXED_IMAGES else 1)
-    for next_command in next_commands:
-        taken = list(islice(cycle(next_command), len(pairs)))
+    # With too many combinations to try, assume that all the images exist or that none does.
+    for exists in product((False, True), repeat=len(pairs) if len(pairs) <= MIXED_IMAGES else 1):
+        taken = list(islice(cycle(exists), len(pairs)))
         kept = (
             after if out else path + after for (path, after), out in zip(pairs, taken, strict=True)
         )
         yield sum(taken), first + "".join(kept)
 
 
-def _may_scroll(seen: Observation) -> bool:
+def _may_scroll(seen: "Observation") -> bool:
     is_small = 0 < seen.terminal.height <= SMALL_PANE
     return seen.box is not None and (seen.box.height >= SCROLLS_FROM or is_small)
 
 
-def _shows_end_of(seen: Observation, staged: Staged) -> bool:
+def _shows_end_of(seen: "Observation", staged: Staged) -> bool:
     tail = _tail(seen.box.text) if seen.box and _may_scroll(seen) else []
     return 0 < len(tail) < len(staged["tail"]) and tail == staged["tail"][: len(tail)]
 
 
-def _is_chip_of(seen: Observation, shown: str, chars: int, lines: int) -> bool:
+def _is_chip_of(seen: "Observation", shown: str, chars: int, lines: int) -> bool:
     assert seen.profile
     chip = re.fullmatch(seen.profile.paste_chip, " ".join(shown.split()))
     if not chip or (chars < CHIP_FROM and lines == 1):

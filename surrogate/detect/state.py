@@ -1,16 +1,14 @@
-"""Whether a session may have changed since the last look, told without a call to its host.
-
-The one state model: what kind of program a session runs, and what it is doing.
+"""Looks at a session, and tells what kind of program it runs and what that is doing.
 
 Evidence is taken in order of trust: the terminal and the process table, then what an agent says of
-itself, and last the screen.
+itself, and last the screen. The modules for agents and shells are imported only when one is met.
 """
 
 import time
 from collections.abc import Callable, Sequence
 
 from surrogate import hosts
-from surrogate.detect import foreground, prompts
+from surrogate.detect import command_line, foreground, prompts
 from surrogate.detect.foreground import Program
 from surrogate.detect.observation import Observation
 from surrogate.hosts import holder
@@ -24,6 +22,7 @@ from surrogate.system.terminal import Terminal
 
 
 def observe(session: Session) -> Observation:
+    """Take one look at a session."""
     root = None if session.dead else processes.get(session.pid)
     if session.responsive and not session.dead and not (root and root.terminal):
         sandbox.check(
@@ -67,7 +66,7 @@ def with_screen_or_unknown(session: Session, screen: Screen) -> Observation:
 
 
 def unreadable(session: Session, error: Exception) -> Observation:
-    """What a listing shows for a session whose reading has failed. It must not hide the others."""
+    """The look for a session whose reading has failed, so that a listing can show the others."""
     from surrogate.system import failures
 
     if isinstance(error, Cancelled):
@@ -80,7 +79,10 @@ def unreadable(session: Session, error: Exception) -> Observation:
 
 
 def with_screen(session: Session, screen: Screen) -> Observation:
-    """The process is read after the screen, so that one that quit meanwhile is seen as ended."""
+    """Complete a look whose screen has been read.
+
+    The process is read after the screen, so that one that quit meanwhile is seen as ended.
+    """
     root = None if session.dead else processes.get(session.pid)
     device, program = _keyboard(root)
     code = holder.exit_code(session.pid) if root else session.dead_status
@@ -105,7 +107,10 @@ def _keyboard(root: Process | None) -> tuple[Terminal | None, Program]:
 
 
 def _as_agent_with_a_tool(seen: Observation) -> Observation | None:
-    """An agent of unknown name that runs a tool on a terminal of its own looks like a relay."""
+    """The look at an agent of unknown name, if that is what was taken for a relay.
+
+    Such an agent looks like one while it runs a tool on a terminal of its own.
+    """
     program = seen.program
     if not program.relay or seen.kind == Kind.AGENT or program.name in foreground.VIEWERS:
         return None
@@ -166,7 +171,7 @@ def _with_kind(seen: Observation) -> Observation:
 
 
 def _masks_a_secret(seen: Observation) -> bool:
-    """Behind ssh, or at a prompt that draws asterisks, the terminal is raw."""
+    """Whether a raw terminal asks for a secret, as behind ssh or where asterisks are drawn."""
     return seen.program.name not in foreground.VIEWERS and prompts.is_secret(seen.screen.line)
 
 
@@ -177,8 +182,6 @@ def _holds_typing(seen: Observation) -> bool:
     is_full_screen = screen.modes.alternate or seen.program.name in foreground.VIEWERS
     if is_output or is_full_screen or not screen.modes.cursor_visible:
         return False
-    from surrogate.detect import command_line
-
     is_shell = seen.program.is_remote and command_line.has_typing(screen.line)
     return is_shell or prompts.is_repl_with_text(screen.line)
 
@@ -195,6 +198,7 @@ def _edits_an_answer(seen: Observation) -> bool:
 
 
 def _program_status(seen: Observation) -> Observation:
+    """The status of a program that is neither an agent nor a shell."""
     device, screen, program = seen.terminal, seen.screen, seen.program
     line = screen.before_cursor
     remote = program.is_remote and not device.line_mode
@@ -237,7 +241,11 @@ def _program_status(seen: Observation) -> Observation:
 
 
 class Activity:
-    """A program shows a change by printing, or else by ending."""
+    """Tells whether a session is worth another look, with no call to its host.
+
+    A program shows a change by printing or by ending. Linux stamps a terminal's activity only once
+    in 8 s, and within that time only the host can tell of new output.
+    """
 
     def __init__(self, session: Session) -> None:
         root = None if session.dead else processes.get(session.pid)
@@ -247,14 +255,15 @@ class Activity:
         self._looked = 0.0
         self.stamp = 0.0  # The terminal was last in use at this time.
 
-    def is_due(self, files: object, busy_gap: float, quiet_gap: float) -> bool:
-        """`files` is a reading of whatever else matters to the caller."""
+    def is_due(self, files: object, busy_interval: float, quiet_interval: float) -> bool:
+        """Whether to look now. `files` is a reading of whatever else matters to the caller."""
         has_left = self._program and not processes.exists(self._program)
         if self._read(files) != self._signs or has_left:
             return True
         # Until the stamp can move again, more output can hide behind it.
         may_hide_output = self._looked <= self.stamp + terminal.STAMP_STEP
-        return abs(time.time() - self._looked) >= (busy_gap if may_hide_output else quiet_gap)
+        interval = busy_interval if may_hide_output else quiet_interval
+        return abs(time.time() - self._looked) >= interval
 
     def before_look(self, files: object) -> None:
         self._looked, self._signs = time.time(), self._read(files)

@@ -1,6 +1,6 @@
-"""One conversation's transcript, read from its end so that its length does not matter.
+"""Reads one conversation's transcript, and tells from its events how a turn went.
 
-How a turn went, from the events that follow its message in a transcript.
+A transcript is read from its end, so that its length does not matter.
 """
 
 import heapq
@@ -8,9 +8,25 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from surrogate.agents import folders, transcript_events
+from surrogate.agents import folders
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.transcript_events import Event
+from surrogate.agents.transcript_events import (
+    ABORT,
+    ASSISTANT,
+    DELEGATE,
+    DROP,
+    END,
+    FAIL,
+    LEFT_REPORT,
+    OF_SUBAGENTS,
+    REJECT,
+    REPORT,
+    REST,
+    TOOL,
+    USER,
+    Event,
+    time_of,
+)
 from surrogate.model import sign_in_links, text
 from surrogate.store.session_state import Message
 from surrogate.system.json_io import Record
@@ -38,95 +54,8 @@ class Turn(NamedTuple):
 
     @property
     def is_cut_short(self) -> bool:
-        """For a turn that is over: whether it was interrupted, or its subagent never reported."""
+        """Whether a turn that is over was interrupted, or its subagent never reported."""
         return self.aborted or self.awaits_report
-
-
-def after_message(events: Iterable[Event]) -> Turn:
-    """`events` come in the order in which they happened."""
-    progress = _Progress()
-    for kind, said in events:
-        if kind == transcript_events.USER and progress.turn.finished and not progress.is_waiting:
-            return progress.result()._replace(may_resume=False, followed=True)
-        if progress.is_over:
-            continue
-        if kind == transcript_events.REJECT and not progress.is_in_other_turn:
-            return Turn(finished=True, failure=said, rejected=True)
-        progress.add(kind, said)
-    return progress.result()
-
-
-class _Progress:
-    """A turn, as far as its events have been read."""
-
-    def __init__(self) -> None:
-        self.turn = Turn()
-        self.is_in_other_turn = False  # Another message has come while this turn waits.
-        self._settled, self._latest = list[str](), list[str]()  # These are the parts of its reply.
-        self._subagents = set[str]()  # It has started these, and they have yet to report.
-        self._others = list[str]()
-
-    @property
-    def is_waiting(self) -> bool:
-        return bool(self._subagents) and self.turn.finished and not self.turn.aborted
-
-    @property
-    def is_over(self) -> bool:
-        return self.turn.finished and not (self.turn.may_resume or self.is_waiting)
-
-    def result(self) -> Turn:
-        turn = self.turn._replace(others=tuple(self._others))
-        if self.is_waiting:
-            return turn._replace(may_resume=True, awaits_report=True)
-        return turn._replace(may_resume=False, followed=True) if self.is_in_other_turn else turn
-
-    def add(self, kind: str, said: str) -> None:
-        if kind == transcript_events.REPORT:
-            self._take_report(said)
-        elif kind == transcript_events.LEFT_REPORT:
-            self._keep_report(said)
-        elif kind == transcript_events.USER and self.is_waiting:
-            self.is_in_other_turn = True
-            self._others.append(said)
-        elif self.is_in_other_turn or kind in (transcript_events.USER, transcript_events.DROP):
-            return  # A message in mid-turn only steers it.
-        elif kind == transcript_events.DELEGATE:
-            self._subagents.add(said)
-        else:
-            if kind == transcript_events.ASSISTANT:
-                self._latest = [said]
-            elif kind == transcript_events.REST:
-                # The model took this for its answer, so it stays if the agent makes it go on.
-                self._settled, self._latest = [*self._settled, *self._latest], []
-            reply = "\n\n".join([*self._settled, *self._latest])
-            self.turn = _with(self.turn, kind, said, reply or None)
-
-    def _take_report(self, subagent: str) -> None:
-        if subagent in self._subagents and self.is_waiting:
-            # What the model has said so far was only that it would report back.
-            self.turn, self._settled, self._latest = Turn(began=True), [], []
-            self.is_in_other_turn = False
-        self._subagents = self._subagents - {subagent} if subagent else set()
-
-    def _keep_report(self, said: str) -> None:
-        """The model will not answer this report, so it becomes part of the reply."""
-        subagent, _, words = said.partition(" ")
-        if subagent in self._subagents and self.is_waiting and self.turn.failure is None:
-            reply = "\n\n".join(filter(None, [self.turn.reply, words]))
-            self.turn = self.turn._replace(reply=reply)
-        self._subagents.discard(subagent)
-
-
-def _with(turn: Turn, kind: str, said: str, reply: str | None) -> Turn:
-    if kind == transcript_events.FAIL:
-        return Turn(finished=True, failure=said or "an error with no message", may_resume=True)
-    if kind == transcript_events.END and turn.failure:
-        return turn._replace(may_resume=False)
-    if kind in (transcript_events.END, transcript_events.ABORT, transcript_events.REST):
-        aborted, may_resume = kind == transcript_events.ABORT, kind == transcript_events.REST
-        return Turn(finished=True, reply=reply, aborted=aborted, may_resume=may_resume)
-    # A tool call leaves no reply: what the model said before it was only an aside.
-    return Turn(began=True, reply=reply if kind == transcript_events.ASSISTANT else None)
 
 
 class Transcript(NamedTuple):
@@ -137,9 +66,9 @@ class Transcript(NamedTuple):
         """What was said and done. A message that the agent rejected is no part of that."""
         events = (event for _, event in self._timed_events(since))
         for event in events:
-            if event.kind == transcript_events.REJECT:
+            if event.kind == REJECT:
                 next(events, None)
-            elif event.kind not in transcript_events.OF_SUBAGENTS:
+            elif event.kind not in OF_SUBAGENTS:
                 yield event
 
     def turn_of(self, message: Message) -> Turn | None:
@@ -161,20 +90,16 @@ class Transcript(NamedTuple):
         return self._with_subagents([*self._timed_events(when)][::-1], when)
 
     def last_message_time(self) -> float:
-        times = (at for at, event in self._timed_events(0) if event.kind == transcript_events.USER)
+        times = (at for at, event in self._timed_events(0) if event.kind == USER)
         return next(times, float("inf"))
 
     def last_words(self) -> str | None:
         """The latest thing that the agent said, even in mid-turn. That may be an error."""
-        said = (
-            e.text
-            for e in self.newest_first()
-            if e.kind in (transcript_events.ASSISTANT, transcript_events.FAIL)
-        )
+        said = (e.text for e in self.newest_first() if e.kind in (ASSISTANT, FAIL))
         return next(said, None)
 
     def began_before(self, when: float) -> bool:
-        times = map(transcript_events.time_of, format_named(self.format).records(self.path))
+        times = map(time_of, format_named(self.format).records(self.path))
         return any(time < when for time in times)
 
     def version(self) -> tuple[float, int]:
@@ -183,8 +108,8 @@ class Transcript(NamedTuple):
     def _turn(self, is_its_message: Callable[[str], bool], since: float) -> Turn | None:
         later: list[Timed] = []
         for at, event in self._timed_events(since):
-            is_rejected = bool(later) and later[-1][1].kind == transcript_events.REJECT
-            if event.kind == transcript_events.USER and is_its_message(event.text):
+            is_rejected = bool(later) and later[-1][1].kind == REJECT
+            if event.kind == USER and is_its_message(event.text):
                 return after_message(e for _, e in self._with_subagents(later[::-1], at))
             if is_rejected:  # Another message's rejection is no part of this turn.
                 later.pop()
@@ -194,7 +119,7 @@ class Transcript(NamedTuple):
 
     def _with_subagents(self, own: list[Timed], since: float) -> list[Timed]:
         """Add what only the subagents' own records tell. It takes a tool call to start one."""
-        if not any(event.kind == transcript_events.TOOL for _, event in own):
+        if not any(event.kind == TOOL for _, event in own):
             return own
         theirs = sorted(format_named(self.format).subagent_events(self.path, since))
         masked = ((at, Event(kind, sign_in_links.masked(said))) for at, (kind, said) in theirs)
@@ -203,12 +128,13 @@ class Transcript(NamedTuple):
     def _timed_events(self, since: float) -> Iterator[Timed]:
         for record in format_named(self.format).records(self.path):
             if found := events(self.format, record):
-                if (at := transcript_events.time_of(record)) < since:
+                if (at := time_of(record)) < since:
                     return
                 yield from ((at, event) for event in reversed(found))
 
 
 def events(format: str, record: Record) -> list[Event]:
+    """Translate a record into events, with any link for signing in masked."""
     translate = format_named(format).events
     try:
         return [Event(kind, sign_in_links.masked(said)) for kind, said in translate(record)]
@@ -220,3 +146,92 @@ def format_named(name: str) -> TranscriptFormat:
     format = folders.transcript_format(name)
     assert format, f"a profile names the transcript {name!r}, but that folder has no transcript.py"
     return format
+
+
+def after_message(events: Iterable[Event]) -> Turn:
+    """The turn that these events make up. They follow its message, oldest first."""
+    progress = _Progress()
+    for kind, said in events:
+        if kind == USER and progress.turn.finished and not progress.is_waiting:
+            return progress.result()._replace(may_resume=False, followed=True)
+        if progress.is_over:
+            continue
+        if kind == REJECT and not progress.is_in_other_turn:
+            return Turn(finished=True, failure=said, rejected=True)
+        progress.add(kind, said)
+    return progress.result()
+
+
+class _Progress:
+    """A turn, as far as its events have been read."""
+
+    def __init__(self) -> None:
+        self.turn = Turn()
+        self.is_in_other_turn = False  # Another message has come while this turn waits.
+        self._settled, self._latest = list[str](), list[str]()  # These are the parts of its reply.
+        self._subagents = set[str]()  # The turn has started these, and awaits their reports.
+        self._others = list[str]()
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._subagents) and self.turn.finished and not self.turn.aborted
+
+    @property
+    def is_over(self) -> bool:
+        return self.turn.finished and not (self.turn.may_resume or self.is_waiting)
+
+    def result(self) -> Turn:
+        turn = self.turn._replace(others=tuple(self._others))
+        if self.is_waiting:
+            return turn._replace(may_resume=True, awaits_report=True)
+        return turn._replace(may_resume=False, followed=True) if self.is_in_other_turn else turn
+
+    def add(self, kind: str, said: str) -> None:
+        if kind == REPORT:
+            self._take_report(said)
+        elif kind == LEFT_REPORT:
+            self._keep_report(said)
+        elif kind == USER and self.is_waiting:
+            self.is_in_other_turn = True
+            self._others.append(said)
+        elif self.is_in_other_turn or kind in (USER, DROP):
+            return  # A message in mid-turn only steers it.
+        elif kind == DELEGATE:
+            self._subagents.add(said)
+        else:
+            if kind == ASSISTANT:
+                self._latest = [said]
+            elif kind == REST:
+                # The model took this for its answer, so it stays if the agent makes it go on.
+                self._settled, self._latest = [*self._settled, *self._latest], []
+            reply = "\n\n".join([*self._settled, *self._latest])
+            self.turn = _with(self.turn, kind, said, reply or None)
+
+    def _take_report(self, subagent: str) -> None:
+        """Note a report that wakes the model. With no id, no subagent is left at work."""
+        if subagent in self._subagents and self.is_waiting:
+            # What the model has said so far was only that it would report back.
+            self.turn, self._settled, self._latest = Turn(began=True), [], []
+            self.is_in_other_turn = False
+        self._subagents = self._subagents - {subagent} if subagent else set()
+
+    def _keep_report(self, said: str) -> None:
+        """Add a report that the model will not answer to the reply."""
+        subagent, _, words = said.partition(" ")
+        if subagent in self._subagents and self.is_waiting and self.turn.failure is None:
+            reply = "\n\n".join(filter(None, [self.turn.reply, words]))
+            self.turn = self.turn._replace(reply=reply)
+        self._subagents.discard(subagent)
+
+
+def _with(turn: Turn, kind: str, said: str, reply: str | None) -> Turn:
+    """The turn after one more event."""
+    if kind == FAIL:
+        return Turn(finished=True, failure=said or "an error with no message", may_resume=True)
+    if kind == END and turn.failure:
+        return turn._replace(may_resume=False)
+    if kind in (END, ABORT, REST):
+        aborted, may_resume = kind == ABORT, kind == REST
+        return Turn(finished=True, reply=reply, aborted=aborted, may_resume=may_resume)
+    # A tool call leaves no reply: what the model said before it was only an aside.
+    return Turn(began=True, reply=reply if kind == ASSISTANT else None)

@@ -3,6 +3,9 @@
 A watermark is the screen's position at that input. Scrollback is bounded, so a row count alone
 cannot find the position again. A watermark also keeps digests of the last rows of scrollback, which
 never change, and of the screen, which can.
+
+The journal's cursor marks the same place, but is not enough: its recorder can die, and a
+full-screen program shows only on the screen.
 """
 
 import re
@@ -30,21 +33,22 @@ class Redraw(NamedTuple):
 
 
 def redraw(changed: list[str], watermark: Watermark) -> Redraw:
-    """`changed` goes from the first line that has changed down to the one that had the cursor.
+    """Find the echo after a prompt that was drawn anew. A transient prompt shrinks, and moves it.
 
-    A transient prompt gives way to a shorter one, so that the echo moves up.
+    `changed` goes from the first line that has changed down to the one that had the cursor.
     """
     echo = watermark["echo"]
     for n, line in enumerate(changed if echo and len(changed) > 1 else ()):
-        for gap in re.finditer(r"^|\s+", line[:200]):
-            place = len(text.squeezed(line[: gap.end()]))
-            shown = text.squeezed(line[gap.end() :])[: len(echo)]
+        for space in re.finditer(r"^|\s+", line[:200]):
+            place = len(text.squeezed(line[: space.end()]))
+            shown = text.squeezed(line[space.end() :])[: len(echo)]
             if echo.startswith(shown) and len(shown) >= min(len(echo), ECHO_START):
                 return Redraw({**watermark, "prompt_chars": place}, n, len(changed) - 1 - n)
     return Redraw(watermark)
 
 
 def make(screen: Screen, typed: str, previous: Watermark | None) -> Watermark:
+    """The watermark for a screen at which `typed` is about to go in."""
     watermark = Watermark(
         top=screen.top,
         anchor=_digests(screen.scrollback),
@@ -65,6 +69,7 @@ def make(screen: Screen, typed: str, previous: Watermark | None) -> Watermark:
 
 
 def moved(screen: Screen, watermark: Watermark) -> bool:
+    """Whether the screen has changed since the watermark."""
     if screen.modes.alternate:
         return _digests(screen.rows) != watermark["alternate_rows"]
     return _digests(screen.rows) != watermark["rows"] or screen.top != watermark["top"]
@@ -91,6 +96,7 @@ def new_on_screen(screen: Screen, watermark: Watermark) -> list[str]:
 
 
 def new_lines(seen: Observation, watermark: Watermark) -> list[str]:
+    """The lines since the watermark, without the echo. It may ask the host for its scrollback."""
     screen = seen.screen
     if seen.box:
         return _after_message(seen, watermark)
@@ -197,7 +203,7 @@ def without_echo(lines: list[str], watermark: Watermark, is_first: bool = True) 
 
 
 def echoes(lines: list[str], watermark: Watermark, is_first: bool = True) -> list[bool]:
-    """For each line, whether it is part of the echo. `is_first` says that none has come yet.
+    """Whether each line is part of the echo. `is_first` says that none has come yet.
 
     Text typed ahead of a busy shell is echoed twice: by the terminal, and then at the prompt.
     """

@@ -25,11 +25,11 @@ _DRAWS_NO_LINE = r"[^\x00-\x1f]+|[\r\n]|\x1b[\[O][A-D]"
 
 
 def with_input(
-    memory: Memory, seen: Observation, agent: Agent | None, data: bytes
+    stored: Memory, seen: Observation, agent: Agent | None, data: bytes
 ) -> list[AgentCommand]:
-    """The session's commands once this caller's input has gone in."""
+    """The session's list of agents' commands, once this caller's input has gone in."""
     now = processes.now() - processes.TICK
-    commands = with_ends(memory, seen, now)
+    commands = with_ends(stored, seen, now)
     if agent is None:
         return commands
     entered = keys.line_after("", data).count("\n")
@@ -52,34 +52,34 @@ def with_input(
     return [*commands, new][-KEPT:]
 
 
-def with_ends(memory: Memory, seen: Observation, now: float) -> list[AgentCommand]:
+def with_ends(stored: Memory, seen: Observation, now: float) -> list[AgentCommand]:
     """The session's commands, with an end for those whose program prompts again or is gone."""
 
     def has_ended(command: AgentCommand) -> bool:
         is_back = command["program"] == seen.program.pid or not processes.get(command["program"])
         return command["until"] is None and seen.status == Status.IDLE and is_back
 
-    return [{**c, "until": now} if has_ended(c) else c for c in memory.get("agent_commands", [])]
+    return [{**c, "until": now} if has_ended(c) else c for c in stored.get("agent_commands", [])]
 
 
-def behind(lineage: Sequence[Process], session: Session | None, memory: Memory) -> Agent | None:
+def behind(lineage: Sequence[Process], session: Session | None, stored: Memory) -> Agent | None:
     """The agent whose command the first of these processes is, or descends from."""
     births = {process: processes.birth(process.pid) for process in lineage}
-    for command in reversed(memory["agent_commands"]):
+    for command in reversed(stored["agent_commands"]):
         later = [process for process, birth in births.items() if birth >= command["since"]]
         if (until := command["until"]) is not None:
             if any(births[process] < until for process in later):
                 return command["agent"]
-        elif not (session and _was_typed_afterwards(later, session, memory, command)):
+        elif not (session and _was_typed_afterwards(later, session, stored, command)):
             return command["agent"]
     return None
 
 
 def _was_typed_afterwards(
-    started: list[Process], session: Session, memory: Memory, command: AgentCommand
+    started: list[Process], session: Session, stored: Memory, command: AgentCommand
 ) -> bool:
     """Whether the last command line is not the agent's, and names one of the `started` programs."""
-    watermark, job = memory.get("mark"), memory.get("job")
+    watermark, job = stored.get("mark"), stored.get("job")
     if watermark is None:
         return False
     try:

@@ -1,6 +1,7 @@
-"""Where a call comes from. The process tree outranks variables, which can be stale or cleared.
+"""Finds the session that a call comes from.
 
-Which session a call comes from, when several copies of an agent share one daemon.
+The process tree outranks variables, which can be stale or cleared. Under a daemon that several
+copies of an agent share, neither proves anything, so the agents' screens have to tell.
 """
 
 import os
@@ -23,37 +24,9 @@ from surrogate.system.processes import Process
 OUTSIDE = "outside"  # A sender that is in no session goes by this name.
 
 
-def _sessions_of_thread(
-    thread: str, agent: str, daemon: Daemon, daemon_pid: int, sessions: Sequence[Session]
-) -> list[Session]:
-    """The sessions that the thread may be in. There is one, unless the evidence leaves several."""
-    home = daemon.home(daemon_pid)
-    candidates = []
-    for session in sessions:
-        root = processes.get(session.pid)
-        program = foreground.of(root) if root else foreground.Program()
-        if program.profile and program.profile.name == agent and daemon.home(program.pid) == home:
-            try:
-                candidates.append(state.observe(session))
-            except Error:  # A session that does not answer may be the caller's all the same.
-                candidates.append(Observation(session, Screen()))
-    name = text.squeezed(daemon.thread_name(home, thread))
-    clues: list[Callable[[Observation], bool]] = [
-        lambda seen: bool(name) and name in _title_and_footer(seen),
-        lambda seen: seen.status != Status.IDLE,
-        lambda seen: any(map(daemon.shows_call, seen.screen.rows)),
-    ]
-    for clue in clues:
-        candidates = list(filter(clue, candidates)) or candidates
-    return [seen.session for seen in candidates]
-
-
-def _title_and_footer(seen: Observation) -> str:
-    footer = seen.screen.rows[seen.box.bottom :] if seen.box else []
-    return text.squeezed("".join([seen.screen.title, *footer]))
-
-
 class Place(NamedTuple):
+    """Where a caller runs."""
+
     session: Session | None = None
     source: str = "none"  # This names the evidence for `session`.
     own: tuple[Session, ...] = ()  # Each of these sessions is, or may be, the caller's.
@@ -68,6 +41,7 @@ class Place(NamedTuple):
 
 
 def identify(caller: Caller, sessions: Sequence[Session]) -> Place:
+    """The caller's place, by the best evidence that there is."""
     me, *lineage = tuple(processes.lineage(caller.pid))
     by_pid = {session.pid: session for session in sessions if not session.dead}
     place = Place(lineage=(me, *lineage))
@@ -127,6 +101,7 @@ def _in_daemon(
 
 
 def _zmx_ancestor(lineage: Sequence[Process]) -> str | None:
+    """The name of the zmx session that one of these processes serves."""
     for process in lineage:
         if process.name.startswith("zmx"):
             from surrogate.hosts.zmx import cli as zmx_cli
@@ -136,7 +111,7 @@ def _zmx_ancestor(lineage: Sequence[Process]) -> str | None:
 
 
 def _on_terminal(caller: Process, sessions: Sequence[Session]) -> list[Session]:
-    """A background job whose parent has gone still has its session's terminal."""
+    """The session on the caller's terminal, which a background job keeps when its parent goes."""
     leader = processes.get(os.getsid(caller.pid)) if caller.terminal else None
     return [session for session in sessions if leader and session.pid == leader.pid]
 
@@ -145,3 +120,33 @@ def _named_by_variables(caller: Caller, sessions: Sequence[Session]) -> list[Ses
     return [
         s for place in caller.claimed_sessions for s in sessions if (s.source, s.handle) == place
     ]
+
+
+def _sessions_of_thread(
+    thread: str, agent: str, daemon: Daemon, daemon_pid: int, sessions: Sequence[Session]
+) -> list[Session]:
+    """The sessions that the thread may be in. There is one, unless the evidence leaves several."""
+    home = daemon.home(daemon_pid)
+    candidates = []
+    for session in sessions:
+        root = processes.get(session.pid)
+        program = foreground.of(root) if root else foreground.Program()
+        if program.profile and program.profile.name == agent and daemon.home(program.pid) == home:
+            try:
+                candidates.append(state.observe(session))
+            except Error:  # A session that does not answer may be the caller's all the same.
+                candidates.append(Observation(session, Screen()))
+    name = text.squeezed(daemon.thread_name(home, thread))
+    clues: list[Callable[[Observation], bool]] = [
+        lambda seen: bool(name) and name in _title_and_footer(seen),
+        lambda seen: seen.status != Status.IDLE,
+        lambda seen: any(map(daemon.shows_call, seen.screen.rows)),
+    ]
+    for clue in clues:
+        candidates = list(filter(clue, candidates)) or candidates
+    return [seen.session for seen in candidates]
+
+
+def _title_and_footer(seen: Observation) -> str:
+    footer = seen.screen.rows[seen.box.bottom :] if seen.box else []
+    return text.squeezed("".join([seen.screen.title, *footer]))

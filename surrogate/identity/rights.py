@@ -1,6 +1,7 @@
-"""Whose rights a call has. They follow an agent into the shells that it starts or types into.
+"""Works out whose rights a call has: a person's, a script's or an agent's.
 
-What the far end accepts of a caller's account of itself.
+An agent's rights follow it into the shells that it starts or types into. A remote caller gives its
+own account of itself, which is believed only as far as sshd vouches for it.
 """
 
 import re
@@ -41,40 +42,25 @@ _NOBODY = Visitor(
 )
 
 
-def admitted(claim: Visitor | None, agent_of: str | None) -> Visitor:
-    """With `agent_of` it is an agent on that machine, whatever it says."""
-    visitor = claim or _NOBODY
-    if agent_of is not None:
-        visitor = {**visitor, "machine": agent_of}
-    if agent_of is not None or visitor["agent"] or visitor["kind"] not in (SCRIPT, PERSON):
-        visitor = {**visitor, "kind": AGENT, "agent": visitor["agent"] or visitor["alias"]}
-    alias = visitor["alias"]
-    is_plain = re.fullmatch(SENDER, alias, re.ASCII) and "@" not in alias
-    if not (is_plain and len(alias) <= LONGEST_ALIAS and re.fullmatch(MACHINE, visitor["machine"])):
-        raise BadInput("the caller's alias or its machine's name is not plain")
-    at_page = visitor["at_page"] and visitor["kind"] == PERSON
-    return {**visitor, "at_page": at_page, "owners": visitor["owners"] or [UNKNOWN_AGENT]}
-
-
 class Actor(NamedTuple):
     """A caller together with its rights. The log and the policy use the same word."""
 
     place: Place
     kind: str
     via: Via
-    owner: str  # It owns what it starts under this id. Callers outside any session share one id.
+    owner: str  # The id under which it owns what it starts. Callers in no session share one.
     # These are the caller's sessions, and the session of the agent behind it.
     own: tuple[Session, ...]
     agent: Agent | None = None
     # The agent is not an ancestor, but it started this shell or typed this command.
     in_agents_shell: bool = False
-    formerly: tuple[str, ...] = ()  # It had these ids before its session was restarted.
+    formerly: tuple[str, ...] = ()  # Its ids before its session was restarted.
     at_page: bool = False  # This person acts through the page, which stands for their keyboard.
-    visitor: Visitor | None = None  # It is on another machine, whose account of it is believed.
+    visitor: Visitor | None = None  # Set for a remote caller that is believed.
 
     @property
     def owners(self) -> tuple[str, ...]:
-        """Whatever was started under one of these ids is the caller's."""
+        """The ids under which the caller has started sessions, now and before a restart."""
         return self.owner, *self.formerly
 
     @property
@@ -83,7 +69,7 @@ class Actor(NamedTuple):
 
     @property
     def session_key(self) -> str:
-        """That of its session, on whichever machine. It is "" for a caller in none."""
+        """The key of the caller's session, on whichever machine, or "" if it is in none."""
         return self.visitor["key"] if self.visitor else self.session.key if self.session else ""
 
     @property
@@ -92,7 +78,7 @@ class Actor(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        """A policy's rules on `actor` are compared with these."""
+        """The names that a policy's rules on `actor` are compared with."""
         if self.visitor:
             return _names_of(self.visitor)
         # The agent behind a shell still counts once its own session has gone.
@@ -101,24 +87,26 @@ class Actor(NamedTuple):
         return [*(name for own in self.own for name in own.all_names), *behind] or [self.alias]
 
     def signature(self, socket: str = "") -> str:
-        """Its name in a bookend, by which a reader on that tmux server can write back."""
+        """The caller's name in a bookend, by which a reader on that tmux server can write back."""
         return self.session.alias_on(socket) if self.session else self.alias
 
     def fields(self) -> dict[str, str]:
         """What the audit log records about the caller."""
         behind = {"for_agent": self.agent["name"]} if self.agent and self.in_agents_shell else {}
         fields = {"actor_kind": self.kind, "via": self.via, **behind}
-        if visitor := self.visitor:
-            fields |= {"actor_alias": self.alias, "actor_machine": visitor["machine"]}
-            fields["actor_session"] = visitor["session"] and _at(visitor, visitor["session"])
-            fields["actor_key"] = visitor["key"] and _at(visitor, visitor["key"])
-            fields["repo"] = visitor["repo"]
+        if remote := self.visitor:
+            fields |= {"actor_alias": self.alias, "actor_machine": remote["machine"]}
+            fields["actor_session"] = remote["session"] and _at(remote, remote["session"])
+            fields["actor_key"] = remote["key"] and _at(remote, remote["key"])
+            fields["repo"] = remote["repo"]
         return fields
 
     def is_agent(self, owner: str) -> bool:
+        """Whether the caller is the agent with this id. One that is not identified is nobody."""
         return bool(self.agent) and owner in self.owners and not owner.startswith(UNKNOWN_AGENT)
 
     def started(self, launch: Launch | None) -> bool:
+        """Whether the caller itself started the session."""
         if launch is None or self.owner.startswith(UNKNOWN_AGENT):
             return False
         # An agent inherits nothing from a person who used its session before it.
@@ -126,66 +114,86 @@ class Actor(NamedTuple):
         return launch["owner"] in self.owners and is_same_kind
 
     def owns(self, launch: Launch | None) -> bool:
-        """Whether it started the session, or an agent that it started did."""
+        """Whether the caller started the session, or an agent that it started did."""
         starter = launch.get("agent") if launch else None
         leads = starter["leads"] if starter and not self.owner.startswith(UNKNOWN_AGENT) else []
         return self.started(launch) or any(owner in leads for owner in self.owners)
 
 
 def actor(context: Context, sessions: Sequence[Session]) -> Actor:
-    found, visit = _of_process(context, sessions), context.caller.visit
-    return (
-        found if not visit or found.agent else _as_visitor(context, found, visit.visitor, sessions)
-    )
+    """Who is calling, and with what rights."""
+    found, incoming = _of_process(context, sessions), context.caller.visit
+    if not incoming or found.agent:
+        return found
+    return _as_remote_caller(context, found, incoming.visitor, sessions)
 
 
-def _as_visitor(
-    context: Context, found: Actor, visitor: Visitor, sessions: Sequence[Session]
+def admitted(claim: Visitor | None, agent_of: str | None) -> Visitor:
+    """Check a remote caller's account of itself. One that gives none counts as an agent.
+
+    With `agent_of` it is an agent on that machine, whatever it says.
+    """
+    remote = claim or _NOBODY
+    if agent_of is not None:
+        remote = {**remote, "machine": agent_of}
+    if agent_of is not None or remote["agent"] or remote["kind"] not in (SCRIPT, PERSON):
+        remote = {**remote, "kind": AGENT, "agent": remote["agent"] or remote["alias"]}
+    alias = remote["alias"]
+    is_plain = re.fullmatch(SENDER, alias, re.ASCII) and "@" not in alias
+    if not (is_plain and len(alias) <= LONGEST_ALIAS and re.fullmatch(MACHINE, remote["machine"])):
+        raise BadInput("the caller's alias or its machine's name is not plain")
+    at_page = remote["at_page"] and remote["kind"] == PERSON
+    return {**remote, "at_page": at_page, "owners": remote["owners"] or [UNKNOWN_AGENT]}
+
+
+def _as_remote_caller(
+    context: Context, found: Actor, remote: Visitor, sessions: Sequence[Session]
 ) -> Actor:
-    """Only sshd vouches for a claim. Anyone may claim to be an agent, which has fewer rights."""
-    from surrogate.store import machines_file
-    from surrogate.system import processes
+    """The actor for a remote caller. `found` is the one for the process that serves it here.
 
-    is_believed = processes.is_started_by_sshd(
-        found.place.lineage, {session.pid for session in sessions}
-    )
-    if not (is_believed or visitor["agent"]):
+    Only sshd vouches for a claim. Anyone may claim to be an agent, which has fewer rights.
+    """
+    from surrogate.store import machines_file
+
+    roots = {session.pid for session in sessions}
+    is_believed = processes.is_started_by_sshd(found.place.lineage, roots)
+    if not (is_believed or remote["agent"]):
         return found
     # With its machine in each id, it owns nothing that a caller here or on a third one has started.
-    owner, *formerly = (_at(visitor, each) for each in visitor["owners"])
+    owner, *formerly = (_at(remote, each) for each in remote["owners"])
     agent = None
-    if visitor["agent"]:
+    if remote["agent"]:
         # A lead on this machine also owns what its worker there starts here.
         ours = f"@{machines_file.own_name(context.settings)}"
         leads = [
-            lead.removesuffix(ours) if lead.endswith(ours) else _at(visitor, lead)
-            for lead in visitor["leads"]
+            lead.removesuffix(ours) if lead.endswith(ours) else _at(remote, lead)
+            for lead in remote["leads"]
         ]
-        name = _at(visitor, visitor["agent"])
+        name = _at(remote, remote["agent"])
         agent = Agent(owner=owner, name=name, session="", leads=leads, formerly=formerly)
         # With these, its own machine still knows it when it calls back from a shell here.
-        agent |= {"names": _names_of(visitor), "own": visitor["own"]}
+        agent |= {"names": _names_of(remote), "own": remote["own"]}
     # The caller's machine may be this very one, under another name.
-    own = (*found.own, *(session for session in sessions if session.key in visitor["own"]))
-    found = found._replace(kind=visitor["kind"], owner=owner, own=own, agent=agent)
+    own = (*found.own, *(session for session in sessions if session.key in remote["own"]))
+    found = found._replace(kind=remote["kind"], owner=owner, own=own, agent=agent)
     found = found._replace(formerly=tuple(formerly), in_agents_shell=True)
     if not is_believed:
         return found
     return found._replace(
         place=Place(),
-        in_agents_shell=visitor["in_agents_shell"],
-        at_page=visitor["at_page"],
-        visitor=visitor,
+        in_agents_shell=remote["in_agents_shell"],
+        at_page=remote["at_page"],
+        visitor=remote,
     )
 
 
-def _names_of(visitor: Visitor) -> list[str]:
-    names = [visitor["alias"], *visitor["names"]]
-    return [*names, *(_at(visitor, name) for name in names)]
+def _names_of(remote: Visitor) -> list[str]:
+    names = [remote["alias"], *remote["names"]]
+    return [*names, *(_at(remote, name) for name in names)]
 
 
-def _at(visitor: Visitor, name: str) -> str:
-    return f"{name}@{visitor['machine']}"
+def _at(remote: Visitor, name: str) -> str:
+    return f"{name}@{remote['machine']}"
 
 
 def _of_process(context: Context, sessions: Sequence[Session]) -> Actor:
@@ -208,11 +216,9 @@ def _of_process(context: Context, sessions: Sequence[Session]) -> Actor:
 
 
 def _restarted(settings: Settings, agent: Agent, sessions: Sequence[Session]) -> Agent | None:
-    """A shell that an agent has started stays that agent's after the agent's restart."""
-    from surrogate.store import launch_specs
-
-    recipe = launch_specs.load(settings, [*agent.get("formerly", ()), agent["session"]][0])
-    home = next((s for s in sessions if recipe and s.key == recipe["session"]["key"]), None)
+    """The agent after its restart. A shell that it started before then stays its own."""
+    spec = launch_specs.load(settings, [*agent.get("formerly", ()), agent["session"]][0])
+    home = next((s for s in sessions if spec and s.key == spec["session"]["key"]), None)
     return _agent(home, agent["name"], home.key) if home else None
 
 
@@ -250,26 +256,27 @@ def _in_session(
     place: Place,
     sessions: Sequence[Session],
 ) -> tuple[Agent | None, bool]:
-    """`session` is None if no host lists it: its socket is in another folder, or its host hangs."""
+    """Like `_nearest_agent`, by what runs in this session, typed into it, or started it.
+
+    `session` is None if no host lists it: its socket is in another folder, or its host hangs.
+    """
     if session and (name := _agent_in(session)):
         # A command that has detached no longer has the agent as an ancestor.
         return _agent(session, name, session.key), False
-    remembered = (
-        session_state.load(session) if session else session_state.of_process(settings, root)
-    )
-    if remembered.get("agent_commands"):
+    stored = session_state.load(session) if session else session_state.of_process(settings, root)
+    if stored.get("agent_commands"):
         from surrogate.identity import agent_commands
 
-        if typist := agent_commands.behind(place.lineage, session, remembered):
+        if typist := agent_commands.behind(place.lineage, session, stored):
             return typist, True
-    launch, launch_id = _launch(settings, remembered, root), holder.launch_id(root)
-    if remembered.get("lost") or (launch_id and not launch):
+    launch, launch_id = _launch(settings, stored, root), holder.launch_id(root)
+    if stored.get("lost") or (launch_id and not launch):
         return _unknown(root), True
     return _starter(launch, root, sessions) if launch else None, True
 
 
-def _launch(settings: Settings, remembered: Memory, root: int) -> Launch | None:
-    if launch := remembered.get("launch"):
+def _launch(settings: Settings, stored: Memory, root: int) -> Launch | None:
+    if launch := stored.get("launch"):
         return launch
     if not (launch_id := holder.launch_id(root)):
         return None
@@ -279,6 +286,7 @@ def _launch(settings: Settings, remembered: Memory, root: int) -> Launch | None:
 
 
 def _starter(launch: Launch, root: int, sessions: Sequence[Session]) -> Agent | None:
+    """The agent that started a session, or None if a person or a script did."""
     if "agent" in launch or launch["owner"] == OUTSIDE:
         return launch.get("agent")
     # Release 1.0 recorded only the owner, so its kind is read from what runs there now.

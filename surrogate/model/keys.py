@@ -13,7 +13,7 @@ PASTE_PROBE = b"1" + BACKSPACE + b"2"
 # These empty an agent's box. No agent takes a surplus one for an answer, or for quitting.
 TO_END, DELETE_ROW = b"\x05", KILL_LINE + BACKSPACE
 INSERT, DELETE, END = b"\x1b[2~", b"\x1b[3~", b"\x1b[F"
-DELETE_NEXT_ROW = b"\x0b" + DELETE  # It starts with C-k.
+DELETE_NEXT_ROW = b"\x0b" + DELETE  # C-k, and then Delete.
 LINE_KEYS = ("\x05", "\x0b", "\x15")  # These are C-e, C-k and C-u.
 RESERVED = "\x03\x04\x1a\x1c"  # These can stop or end a program.
 
@@ -44,7 +44,7 @@ class Key(NamedTuple):
 
 
 def parse(word: str, application_cursor: bool = False) -> Key:
-    """One argument of `send`, in tmux's spelling."""
+    """The key that one argument of `send` names, in tmux's spelling."""
     if re.fullmatch(r"0x[0-9a-fA-F]{1,6}", word) and _is_character(code := int(word, 16)):
         return Key(chr(code).encode(), is_text=code >= 0x80)
     name, modifiers = word, 0
@@ -114,7 +114,10 @@ def line_after(line: str, data: bytes) -> str:
 
 
 def _bound_stroke(name: str) -> str:
-    """With a modifier it is in kitty's encoding, which alone tells C-j and C-Enter from Enter."""
+    """One stroke of a binding, or "" if its name is unknown.
+
+    With a modifier it is in kitty's encoding, which alone tells C-j and C-Enter from Enter.
+    """
     *held, key = re.split(r"\+(?=.)", name)
     if not {*held} <= _BOUND_MODIFIERS.keys():
         return ""
@@ -158,6 +161,7 @@ def _classic(code: int, modifiers: int) -> str:
 
 
 def _decoded(match: re.Match[str]) -> str:
+    """The classic form of a key in a newer encoding."""
     if match[4] is not None:  # In win32-input-mode, the third field is the character.
         codes, modifiers = [*match[4].split(";"), "", ""][2:3], "1"
     elif match[1] is not None:  # kitty sends the key, and then the same key on other layouts.

@@ -12,7 +12,6 @@ from surrogate.model.widths import cells, with_joined_emoji
 
 ANCHOR_ROWS = 16  # This many rows of scrollback come with a screen.
 DARKEST, LIGHTEST = 64, 192  # On a scale to 255, the lightness of a hint lies between these.
-
 GREY_SPREAD = 48  # The red, green and blue of a tinted grey differ by less than this.
 STYLE_CHANGE = re.compile(r"\x1b\[([0-9;:]*)m")
 
@@ -30,7 +29,7 @@ class Style(NamedTuple):
 
     @property
     def is_colourful(self) -> bool:
-        """Whether it is neither dim nor any shade of grey."""
+        """Whether the text is neither dim nor any shade of grey."""
         if len(self.colour) == 1:
             (index,) = self.colour
             is_grey = index in (0, 7, 8, 15) or index >= 232 or (index - 16) % 43 == 0
@@ -84,7 +83,7 @@ class Screen:
 
     @cached_property
     def styles(self) -> list[list[Style]]:
-        """For each row, a style for each character and one more for the cell after them."""
+        """The styles of each row: one for each character, and one for the cell after them."""
         style, rows = Style(), []
         for styled in self.styled_rows:
             row: list[Style] = []
@@ -158,6 +157,7 @@ def without_blank_end(lines: list[str]) -> list[str]:
 
 
 def _restyled(style: Style, parameters: str) -> Style:
+    """The style after an SGR sequence with these parameters."""
     codes = iter(parameters.split(";"))
     for code in codes:
         if code in ("38", "48", "58"):
@@ -175,12 +175,16 @@ def _restyled(style: Style, parameters: str) -> Style:
         elif code.startswith(("38:", "48:")):
             style = _painted(style, code, _numbers(code.split(":")[2:][-3:]))
         elif code[:-1] in ("3", "4", "9", "10") and code[-1] in "01234567":
-            style = _painted(style, code, (int(code[-1]) + 8 * (code[0] in "91"),))
+            first = 8 if code[0] in "91" else 0  # The bright colours follow the eight plain ones.
+            style = _painted(style, code, (first + int(code[-1]),))
     return style
 
 
 def _painted(style: Style, code: str, colour: tuple[int, ...]) -> Style:
-    """A code's first digit tells the text from its background. 5 is for an underline."""
+    """Set a colour. The code's first digit says whose: 3 and 9 the text, 4 and 1 the background.
+
+    That leaves 5, for an underline, which is ignored.
+    """
     if code[0] in "39":
         return Style(style.dim, style.reverse, colour, style.background)
     return Style(style.dim, style.reverse, style.colour, colour) if code[0] in "41" else style

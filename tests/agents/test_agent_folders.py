@@ -28,14 +28,15 @@ from surrogate.model.states import Status
 STATE_FILE = StateFile(lambda pid: Report(Status.RUNNING))
 """,
     "transcript.py": """
-from surrogate.agents import homes, transcript_events as records
+from surrogate.agents import homes, transcript_events
 from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.transcript_events import ASSISTANT, Event
 
 FORMAT = TranscriptFormat(
     files=lambda pid: [],
-    records=records.from_json_lines,
-    events=lambda record: iter([records.Event(records.ASSISTANT, record["said"])]),
-    version=records.file_version,
+    records=transcript_events.from_json_lines,
+    events=lambda record: iter([Event(ASSISTANT, record["said"])]),
+    version=transcript_events.file_version,
     current=lambda pid: homes.of_process(pid, "ZEBRA_HOME", ".") / "chat.jsonl",
 )
 """,
@@ -52,10 +53,15 @@ DAEMON = Daemon(
     shows_call=lambda row: False,
 )
 """,
-    "setup.py": """
+    "config.py": """
 from surrogate.agents.parts import Setup
 
 SETUP = Setup(skills=lambda context: context.settings.home / "stripes", advice="Restart it.")
+""",
+    "hook.py": """
+from surrogate.agents.parts import Hook
+
+HOOK = Hook(lambda context: ([], ["Mind the hooves."]), lambda context: [], lambda context: [])
 """,
     "sandbox.toml": """
 rank = 9
@@ -107,7 +113,8 @@ def test_a_new_folder_brings_its_daemon(world, session, with_zebra):
 
 
 def test_a_new_folder_brings_its_setup(world, with_zebra):
-    assert world.ok("setup", NAME, env=with_zebra)["optional"] == "Restart it."
+    result = world.ok("setup", NAME, env=with_zebra)
+    assert (result["optional"], result["warnings"]) == ("Restart it.", ["Mind the hooves."])
     assert (world.home / "stripes/surrogate/SKILL.md").exists()
     assert f"pi or {NAME}, not 'clod'" in world.surrogate("setup", "clod", env=with_zebra).err
     world.ok("setup", NAME, "--remove", env=with_zebra)

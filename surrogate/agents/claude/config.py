@@ -1,11 +1,4 @@
-"""Where Claude Code finds the user's own prompt commands.
-
-Where Claude Code keeps its files.
-
-The keys that Claude Code's user has bound.
-
-Where Claude Code may be given a hook that judges each message.
-"""
+"""Claude Code's home folder, and what its user has put there: key bindings, hooks and prompts."""
 
 import re
 from collections import defaultdict
@@ -14,12 +7,12 @@ from itertools import pairwise
 from pathlib import Path
 
 from surrogate.agents import homes
-from surrogate.agents.parts import Bound, KeyBindings, PromptCommands, PromptHooks
+from surrogate.agents.parts import Bound, KeyBindings, PromptCommands, PromptHooks, Setup
 from surrogate.model.caller import Context
 from surrogate.system import processes
 
 _VARIABLE, _DEFAULT = "CLAUDE_CONFIG_DIR", ".claude"
-
+_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 
 _DEFAULTS = {"enter": "chat:submit", "ctrl+x enter": "chat:queueSubmit", "escape": "chat:cancel"}
 _AT_THE_BOX = ("Chat", "Global")
@@ -27,9 +20,6 @@ _HARMFUL = (
     "chat:(externalEditor|cycleMode|sendNow|killAgents)|app:exit|command:.*"
     "|confirm:(yes|cycleMode)|select:accept"
 )
-
-
-_MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 
 
 def home_of_process(agent: homes.AgentProcess) -> Path:
@@ -42,8 +32,8 @@ def home_of_caller(context: Context) -> Path:
     return Path(context.caller.absolute(chosen or str(context.settings.home / _DEFAULT)))
 
 
-def _read(pid: int, files: list[Path]) -> Bound:
-    """Its file gives each key an action. A key of the user's takes the place of a default one."""
+def _bound_keys(pid: int, files: list[Path]) -> Bound:
+    """The keys of each action. The file gives each key an action, in place of its default one."""
     at_the_box: dict[str, str] = {}
     bound: Bound = defaultdict(list)
     for file in files:
@@ -69,7 +59,7 @@ def _spelled_as_default(name: str) -> str:
 
 KEY_BINDINGS = KeyBindings(
     files=lambda pid: [home_of_process(pid) / "keybindings.json"],
-    read=_read,
+    read=_bound_keys,
     submit=("chat:submit", "chat:queueSubmit"),
     newline="chat:newline",
     cancel="chat:cancel",
@@ -79,7 +69,7 @@ KEY_BINDINGS = KeyBindings(
 )
 
 
-def _settings(pid: int) -> Iterator[Path]:
+def _hook_files(pid: int) -> Iterator[Path]:
     folder = home_of_process(pid)
     yield folder / "settings.json"
     yield from folder.glob("plugins/cache/*/*/*/hooks/hooks.json")
@@ -90,13 +80,18 @@ def _settings(pid: int) -> Iterator[Path]:
             yield homes.resolved(pid, value)
 
 
-PROMPT_HOOKS = PromptHooks("UserPromptSubmit", _settings)
+PROMPT_HOOKS = PromptHooks("UserPromptSubmit", _hook_files)
 
 
-def _names(pid: int) -> Iterator[str]:
+def _prompt_names(pid: int) -> Iterator[str]:
     roots = [home_of_process(pid), *homes.in_project(pid, ".claude")]
     yield from homes.command_names((root / "commands" for root in roots), "**/*.md")
     yield from homes.skill_names(root / "skills" for root in roots)
 
 
-PROMPT_COMMANDS = PromptCommands(_names)
+PROMPT_COMMANDS = PromptCommands(_prompt_names)
+
+SETUP = Setup(
+    skills=lambda context: home_of_caller(context) / "skills",
+    advice="Optional, for MCP:\n  claude mcp add --scope user surrogate -- surrogate mcp",
+)

@@ -40,6 +40,7 @@ def strict_content(agent: AgentProcess) -> dict[str, Any]:
 
 
 def _is_its_own(agent: AgentProcess, state: dict[str, Any], written: float) -> bool:
+    """Whether this agent wrote the file, and not an earlier or a later process with its pid."""
     if isinstance(agent, int):
         return written > processes.started(agent) - CLOCK_SLACK
     began_ms = state.get("startedAt")

@@ -27,7 +27,7 @@ FOLDER_CHARS = 200  # Claude Code cuts the name of a project's folder here, and 
 
 
 def _current(agent: AgentProcess) -> Path | None:
-    """A new conversation has no file until its first message, but it is the current one."""
+    """The transcript in use. A new conversation has no file until its first message."""
     name = state.content(agent).get("sessionId")
     if not (isinstance(name, str) and re.fullmatch(r"[\w-]+", name)):
         return None
@@ -43,7 +43,7 @@ def _files(agent: AgentProcess) -> Iterable[Path]:
 
 
 def _project(agent: AgentProcess) -> str:
-    """The whole name of its project. JavaScript counts an emoji as two characters."""
+    """The whole name of the agent's project folder. JavaScript counts an emoji as two."""
     folder = re.sub(r"[\U00010000-\U0010ffff]", "--", homes.cwd(agent))
     return re.sub(r"[^A-Za-z0-9]", "-", folder)
 
@@ -77,7 +77,7 @@ def _events(record: Record) -> Iterator[Event]:
 
 
 def _of_message(said: str) -> Iterator[Event]:
-    """A subagent's report comes as a message, and so does the end of a background command."""
+    """The events of a message, which may be a subagent's report or a background command's end."""
     if said.startswith("<task-notification>"):
         yield from (Event(REPORT, task) for task in re.findall(r"<task-id>(.+?)</task-id>", said))
     yield Event(USER, _without_paste_tags(said))
@@ -93,19 +93,22 @@ def _launched(result: object) -> str:
 
 
 def _awaits_subagents(end: Record) -> bool:
-    """Whether any has yet to report at this end of a turn. A command does not count."""
+    """Whether a subagent has yet to report at this end of a turn. A command does not count."""
     return bool(end.get("pendingBackgroundAgentCount") or end.get("pendingWorkflowCount"))
 
 
 def _delegating(pid: int) -> Iterator[Path]:
-    """A subagent that ended with an earlier process has no report on record, but is not busy."""
+    """The transcript in use, if it has a subagent at work.
+
+    One that ended with an earlier process has no report on record, but the agent is not busy then.
+    """
     path = _current(pid) if state.strict_content(pid).get("status") == "busy" else None
     if path and _has_subagent(path):
         yield path
 
 
 def _has_subagent(path: Path) -> bool:
-    """Whether the last turn left one at work, or one has been started since."""
+    """Whether the last turn left a subagent at work, or one has been started since."""
     for record in transcript_events.from_json_lines(path):
         if record.get("subtype") == "turn_duration":
             return _awaits_subagents(record)

@@ -1,9 +1,4 @@
-"""Where Codex may be given a hook that judges each message.
-
-Where Codex keeps its files.
-
-The keys that Codex's user has bound, under `tui.keymap`.
-"""
+"""Codex's home folder, and what its user has put there: key bindings (`tui.keymap`) and hooks."""
 
 import re
 import tomllib
@@ -13,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from surrogate.agents import homes
-from surrogate.agents.parts import Bound, KeyBindings, PromptHooks
+from surrogate.agents.parts import Bound, KeyBindings, PromptHooks, Setup
 from surrogate.system import processes
 
 
@@ -21,7 +16,7 @@ def home_of_process(agent: homes.AgentProcess) -> Path:
     return homes.of_process(agent, "CODEX_HOME", ".codex")
 
 
-def _files(pid: int) -> Iterator[Path]:
+def _key_files(pid: int) -> Iterator[Path]:
     yield Path("/etc/codex/config.toml")
     yield home_of_process(pid) / "config.toml"
     for name in _values(pid, "-p", "--profile"):
@@ -31,7 +26,7 @@ def _files(pid: int) -> Iterator[Path]:
     yield from reversed(in_project)
 
 
-def _read(pid: int, files: list[Path]) -> Bound:
+def _bound_keys(pid: int, files: list[Path]) -> Bound:
     # An option's value needs no quotes if it is a string.
     options = [re.sub(r"=\s*([\w-]+)$", r'="\1"', each) for each in _values(pid, "-c", "--config")]
     bound: Bound = {}
@@ -48,6 +43,7 @@ def _read(pid: int, files: list[Path]) -> Bound:
 
 
 def _values(pid: int, short: str, long: str) -> Iterator[str]:
+    """The values that the agent's command line gives this option."""
     for before, word in pairwise(processes.argv(pid)):
         if before in (short, long):
             yield word
@@ -56,8 +52,8 @@ def _values(pid: int, short: str, long: str) -> Iterator[str]:
 
 
 KEY_BINDINGS = KeyBindings(
-    files=_files,
-    read=_read,
+    files=_key_files,
+    read=_bound_keys,
     submit=("composer.submit",),
     newline="editor.insert_newline",
     cancel="chat.interrupt_turn",
@@ -67,10 +63,19 @@ KEY_BINDINGS = KeyBindings(
 )
 
 
-def _settings(pid: int) -> Iterator[Path]:
+def _hook_files(pid: int) -> Iterator[Path]:
     for name in ("hooks.json", "config.toml"):
         yield home_of_process(pid) / name
         yield from homes.in_project(pid, f".codex/{name}")
 
 
-PROMPT_HOOKS = PromptHooks("UserPromptSubmit", _settings)
+PROMPT_HOOKS = PromptHooks("UserPromptSubmit", _hook_files)
+
+_ADVICE = (
+    "Codex's sandbox hides terminals and the log, so each call will need your approval.\n"
+    "Optional: this line in ~/.codex/rules/surrogate.rules lets surrogate, and so any command\n"
+    "that it types or starts, run outside the sandbox without asking:\n"
+    '  prefix_rule(pattern=["surrogate"], decision="allow")'
+)
+
+SETUP = Setup(skills=homes.shared_skills, advice=_ADVICE)

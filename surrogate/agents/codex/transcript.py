@@ -1,8 +1,4 @@
-"""Codex's transcripts, which it calls rollouts.
-
-The files in which Codex records its threads.
-
-Codex's subagents. Each is a thread with a rollout of its own.
+"""Codex's transcripts, which it calls rollouts. Each thread has one, and so has each subagent.
 
 Once Codex has ended its own turn, it looks idle, and no report of a subagent makes it go on. So
 only the subagent's rollout tells when it has stopped, and what it found.
@@ -40,110 +36,8 @@ _ROLLOUTS = "*/*/*/rollout-*.jsonl"  # The folders are the year, the month and t
 _BEGINS, _ENDS = "task_started", ("task_complete", "turn_aborted")
 
 
-def in_home(folder: Path) -> Iterator[Path]:
-    return folder.glob(f"sessions/{_ROLLOUTS}")
-
-
-def thread_of(path: Path) -> str:
-    """The thread's id. The name ends in this UUID, which has five parts."""
-    return "-".join(path.stem.split("-")[-5:])
-
-
-def _session_meta(path: Path) -> Record:
-    """What the first record says of the thread."""
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        return _payload(parsed(file.readline()) or {})
-    return {}
-
-
-def _payload(record: Record) -> Record:
-    found = record.get("payload")
-    return found if isinstance(found, dict) else {}
-
-
-def delegating(pid: int) -> Iterator[Path]:
-    """The rollouts of the threads for which a subagent is at work."""
-    folder = config.home_of_process(pid)
-    lock_folder = folder / "thread-writer-locks"
-    paths = {thread_of(path): path for path in homes.strict_glob(folder / "sessions", _ROLLOUTS)}
-    loaded = [lock for lock in homes.strict_glob(lock_folder, "*.lock") if lock.stem in paths]
-    if lock_folder.is_dir():
-        held = {lock: _session_meta(paths[lock.stem]) for lock in loaded if _is_held(lock)}
-        served = [
-            about
-            for lock, about in held.items()
-            if _served_by(about) and _is_in_holders_turn(paths[lock.stem], lock)
-        ]
-    else:  # Without locks, only a subagent that an earlier process left can be ruled out.
-        started = processes.started(pid)
-        recent = (
-            path for path in paths.values() if transcript_events.file_version(path)[0] >= started
-        )
-        served = [_session_meta(path) for path in recent if _turn_began(path) is not None]
-    yield from (paths[thread] for each in served for thread in _served_by(each) if thread in paths)
-
-
-def _subagent_events(path: Path, since: float) -> Iterator[tuple[float, Event]]:
-    """When the subagents of this rollout's thread began and ended their turns, from `since` on."""
-    served = thread_of(path)
-    for other in in_home(path.parents[4]):
-        if transcript_events.file_version(other)[0] < since - LOCK_SLACK:
-            continue
-        about, thread = _session_meta(other), thread_of(other)
-        for mark in _turn_marks(other) if served in _served_by(about) else ():
-            if (at := transcript_events.time_of(mark)) < since:
-                break
-            payload = _payload(mark)
-            if payload["type"] == _BEGINS:
-                yield at, Event(DELEGATE, thread)
-            else:
-                yield at, Event(LEFT_REPORT, f"{thread} {_report(payload)}")
-
-
-def _report(end: Record) -> str:
-    if isinstance(error := end.get("error"), dict):
-        return f"Its subagent failed: {error.get('message')}"
-    if end["type"] == "turn_aborted":
-        return "Its subagent was stopped."
-    return f"Its subagent reported: {end.get('last_agent_message') or 'nothing'}"
-
-
-def _served_by(about: Record) -> list[str]:
-    """The thread that started this one, and the one that a person sees. A main thread has none."""
-    parent = about.get("parent_thread_id")
-    return [str(parent), str(about.get("session_id"))] if parent else []
-
-
-def _turn_marks(path: Path) -> Iterator[Record]:
-    found = transcript_events.from_json_lines(path)
-    return (each for each in found if _payload(each).get("type") in (_BEGINS, *_ENDS))
-
-
-def _turn_began(path: Path) -> float | None:
-    """None if its last turn has ended. A thread with no turn yet is about to begin its first."""
-    last = next(_turn_marks(path), None)
-    if last is None:
-        return transcript_events.file_version(path)[0]
-    return transcript_events.time_of(last) if _payload(last)["type"] == _BEGINS else None
-
-
-def _is_held(lock: Path) -> bool:
-    with suppress(FileNotFoundError), lock.open("rb") as file:
-        return not locks.acquire(file.fileno(), shared=True)
-    return False
-
-
-def _is_in_holders_turn(path: Path, lock: Path) -> bool:
-    """Whether the thread is in a turn that was begun by the process that holds its lock.
-
-    A daemon that is killed records no end. It loses its lock, and the next makes a new one.
-    """
-    began = _turn_began(path)
-    return began is not None and 0 < transcript_events.file_version(lock)[0] < began + LOCK_SLACK
-
-
 def _files(agent: AgentProcess) -> Iterator[Path]:
-    return in_home(config.home_of_process(agent))
+    return _in_home(config.home_of_process(agent))
 
 
 def _events(record: Record) -> Iterator[Event]:
@@ -183,13 +77,118 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
         yield ToolResult(payload["item"]["id"])
 
 
+def _in_home(folder: Path) -> Iterator[Path]:
+    return folder.glob(f"sessions/{_ROLLOUTS}")
+
+
+def _thread_of(path: Path) -> str:
+    """The thread's id. The name ends in this UUID, which has five parts."""
+    return "-".join(path.stem.split("-")[-5:])
+
+
+def _session_meta(path: Path) -> Record:
+    """What the first record says of the thread."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return _payload(parsed(file.readline()) or {})
+    return {}
+
+
+def _payload(record: Record) -> Record:
+    found = record.get("payload")
+    return found if isinstance(found, dict) else {}
+
+
+def _delegating(pid: int) -> Iterator[Path]:
+    """The rollouts of the threads for which a subagent is at work."""
+    folder = config.home_of_process(pid)
+    lock_folder = folder / "thread-writer-locks"
+    paths = {_thread_of(path): path for path in homes.strict_glob(folder / "sessions", _ROLLOUTS)}
+    loaded = [lock for lock in homes.strict_glob(lock_folder, "*.lock") if lock.stem in paths]
+    if lock_folder.is_dir():
+        held = {lock: _session_meta(paths[lock.stem]) for lock in loaded if _is_held(lock)}
+        served = [
+            about
+            for lock, about in held.items()
+            if _served_by(about) and _is_in_holders_turn(paths[lock.stem], lock)
+        ]
+    else:  # Without locks, only a subagent that an earlier process left can be ruled out.
+        started = processes.started(pid)
+        recent = (
+            path for path in paths.values() if transcript_events.file_version(path)[0] >= started
+        )
+        served = [_session_meta(path) for path in recent if _turn_began(path) is not None]
+    yield from (paths[thread] for each in served for thread in _served_by(each) if thread in paths)
+
+
+def _subagent_events(path: Path, since: float) -> Iterator[tuple[float, Event]]:
+    """When the subagents of this rollout's thread began and ended their turns, from `since` on."""
+    served = _thread_of(path)
+    for other in _in_home(path.parents[4]):
+        if transcript_events.file_version(other)[0] < since - LOCK_SLACK:
+            continue
+        about, thread = _session_meta(other), _thread_of(other)
+        for mark in _turn_marks(other) if served in _served_by(about) else ():
+            if (at := transcript_events.time_of(mark)) < since:
+                break
+            payload = _payload(mark)
+            if payload["type"] == _BEGINS:
+                yield at, Event(DELEGATE, thread)
+            else:
+                yield at, Event(LEFT_REPORT, f"{thread} {_report(payload)}")
+
+
+def _report(end: Record) -> str:
+    if isinstance(error := end.get("error"), dict):
+        return f"Its subagent failed: {error.get('message')}"
+    if end["type"] == "turn_aborted":
+        return "Its subagent was stopped."
+    return f"Its subagent reported: {end.get('last_agent_message') or 'nothing'}"
+
+
+def _served_by(about: Record) -> list[str]:
+    """The thread that started this one, and the one that a person sees. A main thread has none."""
+    parent = about.get("parent_thread_id")
+    return [str(parent), str(about.get("session_id"))] if parent else []
+
+
+def _turn_marks(path: Path) -> Iterator[Record]:
+    found = transcript_events.from_json_lines(path)
+    return (each for each in found if _payload(each).get("type") in (_BEGINS, *_ENDS))
+
+
+def _turn_began(path: Path) -> float | None:
+    """When the thread's open turn began, or None if its last turn has ended.
+
+    A thread with no turn yet is about to begin its first.
+    """
+    last = next(_turn_marks(path), None)
+    if last is None:
+        return transcript_events.file_version(path)[0]
+    return transcript_events.time_of(last) if _payload(last)["type"] == _BEGINS else None
+
+
+def _is_held(lock: Path) -> bool:
+    with suppress(FileNotFoundError), lock.open("rb") as file:
+        return not locks.acquire(file.fileno(), shared=True)
+    return False
+
+
+def _is_in_holders_turn(path: Path, lock: Path) -> bool:
+    """Whether the thread is in a turn that was begun by the process that holds its lock.
+
+    A daemon that is killed records no end. It loses its lock, and the next makes a new one.
+    """
+    began = _turn_began(path)
+    return began is not None and 0 < transcript_events.file_version(lock)[0] < began + LOCK_SLACK
+
+
 FORMAT = TranscriptFormat(
     _files,
     transcript_events.from_json_lines,
     _events,
     transcript_events.file_version,
-    id=thread_of,
-    delegating=delegating,
+    id=_thread_of,
+    delegating=_delegating,
     subagent_events=_subagent_events,
     tool_steps=_tool_steps,
 )

@@ -1,17 +1,13 @@
-"""Where Gemini CLI finds the user's own prompt commands.
+"""Gemini CLI's home folder, and what its user has put there: key bindings, hooks and prompts.
 
-Where Gemini CLI keeps its files.
-
-The keys that Gemini CLI's user has bound. Escape stops a turn whatever they are.
-
-Where Gemini CLI may be given a hook that judges each message.
+Escape stops a turn whatever the bindings are.
 """
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from surrogate.agents import homes
-from surrogate.agents.parts import Bound, KeyBindings, PromptCommands, PromptHooks
+from surrogate.agents.parts import Bound, KeyBindings, PromptCommands, PromptHooks, Setup
 from surrogate.model import keys
 
 _DEFAULTS = {
@@ -24,8 +20,8 @@ def home_of_process(agent: homes.AgentProcess) -> Path:
     return homes.of_process(agent, "GEMINI_CLI_HOME", "") / ".gemini"
 
 
-def _read(pid: int, files: list[Path]) -> Bound:
-    """Each entry adds keys to a command, or takes them away if the command starts with a minus."""
+def _bound_keys(pid: int, files: list[Path]) -> Bound:
+    """The keys of each action. An entry adds keys, or with a minus takes them away."""
     bound: Bound = {}
     entries = (entry for file in files for entry in homes.as_items(homes.json_value(file)))
     for entry in filter(None, map(homes.as_table, entries)):
@@ -44,7 +40,7 @@ def _read(pid: int, files: list[Path]) -> Bound:
 
 KEY_BINDINGS = KeyBindings(
     files=lambda pid: [home_of_process(pid) / "keybindings.json"],
-    read=_read,
+    read=_bound_keys,
     submit=("input.submit",),
     newline="input.newline",
     harmful=r"input\.(queueMessage|\w*ExternalEditor)|app\.(toggleYolo|cycleApprovalMode|suspend)"
@@ -54,21 +50,23 @@ KEY_BINDINGS = KeyBindings(
 )
 
 
-def _settings(pid: int) -> Iterator[Path]:
+def _hook_files(pid: int) -> Iterator[Path]:
     folder = home_of_process(pid)
     yield folder / "settings.json"
     yield from folder.glob("extensions/*/hooks/hooks.json")
     yield from homes.in_project(pid, ".gemini/settings.json")
 
 
-PROMPT_HOOKS = PromptHooks("BeforeAgent", _settings)
+PROMPT_HOOKS = PromptHooks("BeforeAgent", _hook_files)
 
 
-def _names(pid: int) -> Iterator[str]:
+def _prompt_names(pid: int) -> Iterator[str]:
     roots = [home_of_process(pid), homes.resolved(pid, ".gemini")]
     yield from homes.command_names((root / "commands" for root in roots), "**/*.toml")
     shared = [root.with_name(".agents") for root in roots]
     yield from homes.skill_names(root / "skills" for root in (*roots, *shared))
 
 
-PROMPT_COMMANDS = PromptCommands(_names)
+PROMPT_COMMANDS = PromptCommands(_prompt_names)
+
+SETUP = Setup(skills=homes.shared_skills)

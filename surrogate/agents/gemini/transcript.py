@@ -26,12 +26,12 @@ _OWN_NOTES = ("<session_context>", "<state_snapshot>", "<hook_context>")
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:
-    """A subagent's chat lies one folder further down."""
+    """The main conversations' chats. A subagent's lies one folder further down."""
     return config.home_of_process(agent).glob("tmp/*/chats/session-*.jsonl")
 
 
 def _records(path: Path) -> Iterator[Record]:
-    """A message is appended anew whenever it changes, so only its last version counts."""
+    """The last version of each message, last first. Each change appends a message anew."""
     known, is_before_patch = set[str](), False
     for record in transcript_events.from_json_lines(path):
         if "$patch" in record or "$set" in record:
@@ -54,7 +54,8 @@ def _events(record: Record) -> Iterator[Event]:
         calls = [
             transcript_events.tool_call(c["name"], c["args"]) for c in record.get("toolCalls", ())
         ]
-        yield from [Event(ASSISTANT, said)] if said else []
+        if said:
+            yield Event(ASSISTANT, said)
         yield from calls or [Event(REST)]
     elif kind == "error" and said.startswith("[API Error"):  # A slash command can fail too.
         yield Event(FAIL, said)
@@ -72,7 +73,7 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
 
 
 def _id(path: Path) -> str:
-    """The file's name has only the start of the id, and its first record all of it."""
+    """The conversation's id, from its first record. The file's name has only the start of it."""
     with suppress(OSError), path.open("rb") as file:
         return str((parsed(file.readline()) or {}).get("sessionId", ""))
     return ""

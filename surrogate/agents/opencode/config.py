@@ -1,22 +1,23 @@
-"""Where opencode finds the user's own prompt commands.
-
-The keys that opencode's user has bound, under `keybinds` in tui.json.
-"""
+"""What opencode's user has configured: key bindings (`keybinds` in tui.json) and prompts."""
 
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from surrogate.agents import homes
-from surrogate.agents.parts import Bound, KeyBindings, PromptCommands
+from surrogate.agents.parts import Bound, KeyBindings, PromptCommands, Setup
 
 _NAMES = ("tui.json", "tui.jsonc")
 _LEADER = "ctrl+x"
 
 
-def _files(pid: int) -> Iterator[Path]:
+def _home(pid: int) -> Path:
+    return homes.of_process(pid, "XDG_CONFIG_HOME", ".config") / "opencode"
+
+
+def _key_files(pid: int) -> Iterator[Path]:
     variables = homes.variables(pid)
-    config = homes.of_process(pid, "XDG_CONFIG_HOME", ".config") / "opencode"
+    config = _home(pid)
     yield from (config / name for name in _NAMES)
     if chosen := variables.get("OPENCODE_TUI_CONFIG"):
         yield homes.resolved(pid, chosen)
@@ -29,7 +30,7 @@ def _files(pid: int) -> Iterator[Path]:
     yield from (folder / name for folder in folders for name in _NAMES)
 
 
-def _read(pid: int, files: list[Path]) -> Bound:
+def _bound_keys(pid: int, files: list[Path]) -> Bound:
     bound: Bound = {}
     for file in files:
         for action, value in homes.as_table(homes.json_value(file), "keybinds").items():
@@ -42,7 +43,7 @@ def _read(pid: int, files: list[Path]) -> Bound:
 
 
 def _key_names(binding: object) -> list[str]:
-    """A binding is keys with commas between, or a table with a `key`, or one stroke as a table."""
+    """The keys of a binding: names with commas between, a table with a `key`, or one stroke."""
     key = homes.as_table(binding).get("key", binding)
     if stroke := homes.as_table(key):
         held = [name for name in ("ctrl", "shift", "meta", "super", "hyper") if stroke.get(name)]
@@ -51,8 +52,8 @@ def _key_names(binding: object) -> list[str]:
 
 
 KEY_BINDINGS = KeyBindings(
-    files=_files,
-    read=_read,
+    files=_key_files,
+    read=_bound_keys,
     submit=("input_submit", "prompt_submit"),
     newline="input_newline",
     cancel="session_interrupt",
@@ -67,8 +68,8 @@ KEY_BINDINGS = KeyBindings(
 )
 
 
-def _names(pid: int) -> Iterator[str]:
-    config = homes.of_process(pid, "XDG_CONFIG_HOME", ".config") / "opencode"
+def _prompt_names(pid: int) -> Iterator[str]:
+    config = _home(pid)
     roots = [config, *homes.in_project(pid, ".opencode")]
     folders = (root / name for root in roots for name in ("command", "commands"))
     yield from homes.command_names(folders, "**/*.md", separator="/")
@@ -77,4 +78,6 @@ def _names(pid: int) -> Iterator[str]:
     yield from homes.skill_names(root / "skills" for root in (*roots, *shared))
 
 
-PROMPT_COMMANDS = PromptCommands(_names)
+PROMPT_COMMANDS = PromptCommands(_prompt_names)
+
+SETUP = Setup(skills=homes.shared_skills)

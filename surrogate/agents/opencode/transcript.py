@@ -127,7 +127,10 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
 
 
 def _delegating(pid: int) -> Iterator[Path]:
-    """A subagent has a session of its own. One that an earlier process left records no end."""
+    """The sessions that have a subagent at work. Each subagent has a session of its own.
+
+    One that an earlier process left records no end, so only those used since the start count.
+    """
     started_ms = processes.started(pid) * 1000
     for database in _databases(pid, strict=True):
         children = _rows(database, _CHILDREN, started_ms, strict=True)
@@ -135,7 +138,7 @@ def _delegating(pid: int) -> Iterator[Path]:
 
 
 def _is_at_work(subagent: Path) -> bool:
-    """Its model's last message is completed once it has stopped."""
+    """Whether a subagent works. Its model's last message is completed once it has stopped."""
     last = next(_records(subagent, strict=True), {})
     if last.get("role") == "assistant":
         return "completed" not in (last.get("time") or {})

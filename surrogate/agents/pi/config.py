@@ -1,13 +1,10 @@
-"""Where pi finds the user's own prompt commands.
-
-The keys that pi's user has bound.
-"""
+"""pi's home folder, and what its user has put there: key bindings and prompts."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from surrogate.agents import homes
-from surrogate.agents.parts import Bound, KeyBindings, PromptCommands
+from surrogate.agents.parts import Bound, KeyBindings, PromptCommands, Setup
 
 # pi still takes the names that its early releases had.
 _OLD_NAMES = {
@@ -19,11 +16,11 @@ _OLD_NAMES = {
 }
 
 
-def _files(pid: int) -> list[Path]:
-    return [homes.of_process(pid, "PI_CODING_AGENT_DIR", ".pi/agent") / "keybindings.json"]
+def home_of_process(agent: homes.AgentProcess) -> Path:
+    return homes.of_process(agent, "PI_CODING_AGENT_DIR", ".pi/agent")
 
 
-def _read(pid: int, files: list[Path]) -> Bound:
+def _bound_keys(pid: int, files: list[Path]) -> Bound:
     return {
         _OLD_NAMES.get(action, action): homes.as_strings(names)
         for file in files
@@ -32,8 +29,8 @@ def _read(pid: int, files: list[Path]) -> Bound:
 
 
 KEY_BINDINGS = KeyBindings(
-    files=_files,
-    read=_read,
+    files=lambda pid: [home_of_process(pid) / "keybindings.json"],
+    read=_bound_keys,
     submit=("tui.input.submit",),
     newline="tui.input.newLine",
     cancel="app.interrupt",
@@ -52,12 +49,14 @@ KEY_BINDINGS = KeyBindings(
 )
 
 
-def _names(pid: int) -> Iterator[str]:
-    roots = [homes.of_process(pid, "PI_CODING_AGENT_DIR", ".pi/agent"), homes.resolved(pid, ".pi")]
+def _prompt_names(pid: int) -> Iterator[str]:
+    roots = [home_of_process(pid), homes.resolved(pid, ".pi")]
     yield from homes.command_names((root / "prompts" for root in roots), "*.md")
     shared = [homes.resolved(pid, "~/.agents"), *homes.in_project(pid, ".agents")]
     for name in homes.skill_names(root / "skills" for root in (*roots, *shared)):
         yield f"skill:{name}"
 
 
-PROMPT_COMMANDS = PromptCommands(_names)
+PROMPT_COMMANDS = PromptCommands(_prompt_names)
+
+SETUP = Setup(skills=homes.shared_skills)

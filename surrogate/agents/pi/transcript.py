@@ -7,6 +7,7 @@ from pathlib import Path
 from surrogate.agents import homes, transcript_events
 from surrogate.agents.homes import AgentProcess
 from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.pi import config
 from surrogate.agents.transcript_events import (
     ABORT,
     END,
@@ -22,7 +23,7 @@ from surrogate.system.json_io import Record, parsed
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:
-    return _in_agent_dir(agent, homes.of_process(agent, "PI_CODING_AGENT_DIR", ".pi/agent"))
+    return _in_agent_dir(agent, config.home_of_process(agent))
 
 
 def _in_agent_dir(agent: AgentProcess, home: Path) -> Iterator[Path]:

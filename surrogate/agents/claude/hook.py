@@ -1,6 +1,6 @@
-"""Claude Code has its own folder of skills, and it gets a hook.
+"""Installs, checks and removes surrogate's hook in Claude Code.
 
-Surrogate's one entry in Claude Code's settings.json. The rest of the file is the user's.
+The hook is a script and one entry in settings.json. The rest of that file is the user's.
 """
 
 import os
@@ -11,19 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from surrogate.agents.claude import config
-from surrogate.agents.parts import Hook, Setup
+from surrogate.agents.parts import Hook
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed
 from surrogate.system import json_io, paths
 
 _BOM = "\ufeff"
-
-
 _SCRIPT, _INSTALLED = "hooks/claude-pre-tool-use.py", "hooks/surrogate-pre-tool-use.py"
 
 
 class SettingsFile:
-    """Reading checks the file, so that a bad one stops `setup` before anything has changed."""
+    """A settings.json. Reading checks it, so a bad one stops `setup` before any change."""
 
     def __init__(self, path: Path, hook: Path) -> None:
         self.path, self._hook = path, hook
@@ -97,7 +95,7 @@ class SettingsFile:
         return Failed("bad-settings", f"{self.path} {cause}; nothing was changed")
 
 
-def _install_hook(context: Context) -> tuple[list[Path], list[str]]:
+def _install(context: Context) -> tuple[list[Path], list[str]]:
     settings, hook = _files(context)
     paths.replace_file(hook, paths.shipped(_SCRIPT).read_bytes(), 0o755)
     settings.add_hook()
@@ -106,7 +104,7 @@ def _install_hook(context: Context) -> tuple[list[Path], list[str]]:
     return [hook, settings.path], warnings
 
 
-def _remove_hook(context: Context) -> list[Path]:
+def _remove(context: Context) -> list[Path]:
     settings, hook = _files(context)
     changed = [settings.path] if settings.remove_hook() else []
     if hook.exists():
@@ -115,7 +113,7 @@ def _remove_hook(context: Context) -> list[Path]:
     return changed
 
 
-def _faults_of_hook(context: Context) -> list[str] | None:
+def _faults(context: Context) -> list[str] | None:
     try:
         settings, hook = _files(context)
     except Failed:
@@ -137,8 +135,4 @@ def _files(context: Context) -> tuple[SettingsFile, Path]:
     return SettingsFile(folder / "settings.json", hook), hook
 
 
-SETUP = Setup(
-    skills=lambda context: config.home_of_caller(context) / "skills",
-    advice="Optional, for MCP:\n  claude mcp add --scope user surrogate -- surrogate mcp",
-    hook=Hook(_install_hook, _remove_hook, _faults_of_hook),
-)
+HOOK = Hook(_install, _remove, _faults)
