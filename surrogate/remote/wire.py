@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 from surrogate.model import results, views
 from surrogate.model.caller import BroughtPolicy, Visitor, Wait
 from surrogate.model.results import Frozen, audit_log, fleet, machine, session
-from surrogate.model.states import Delivery, Kind, Status
+from surrogate.model.states import Delivery, Kind, NeedKind, Status
 from surrogate.system import json_io
 
 PROTOCOL = 1
@@ -105,23 +105,28 @@ CLASSES: dict[str, type[Frozen]] = {
 }
 _NAMES = {kind: name for name, kind in CLASSES.items()}
 _ENUMS = {"ui_hint": Kind, "status": Status, "delivery": Delivery}
+# Release 1.0 crashes on a kind of need that it does not know, so it is sent the nearest one that it
+# does. The real kind travels under the key `newer`, which 1.0 ignores.
+_NEEDS_FOR_1_0: dict[str, NeedKind] = {NeedKind.DRAFT: NeedKind.QUESTION}
 
 
 class Hello(TypedDict):
+    """The far end's first line."""
+
     protocols: list[int]
     version: str
-    program: str  # A person would run this there.
+    program: str  # What a person would run there.
     restricted: bool  # The key gives only an agent's rights.
 
 
 class Request(TypedDict):
     protocol: int
-    verb: str  # This is a method of the Client.
+    verb: str  # A method of the Client.
     arguments: dict[str, object]
     id: str
     number: int  # The first request under an id has 1.
-    age: float  # The first one left so many seconds ago.
-    visitor: Visitor | None  # A call that only reads needs none.
+    age: float  # How many seconds ago the first one left.
+    visitor: Visitor | None  # The remote caller. A call that only reads needs none.
     policy: BroughtPolicy | None
     waits: list[Wait]
     file: str
@@ -141,17 +146,21 @@ def parsed(data: bytes) -> dict[str, Any]:
 
 
 def encoded(value: object) -> object:
-    """Unlike the JSON of a result, this keeps its class and its private attributes."""
+    """A result as it is sent. Unlike its public JSON, this has class and private attributes."""
     if isinstance(value, Frozen):
         values = {key: encoded(item) for key, item in vars(value).items()}
-        return {"class": _NAMES[type(value)], "of": values}
+        sent = {"class": _NAMES[type(value)], "of": values}
+        if isinstance(value, fleet.Need) and value.kind in _NEEDS_FOR_1_0:
+            stand_in = {**values, "kind": _NEEDS_FOR_1_0[value.kind]}
+            return {**sent, "of": stand_in, "newer": {"kind": value.kind}}
+        return sent
     if isinstance(value, Mapping):
         return {"of": {key: encoded(item) for key, item in value.items()}}
     return [*map(encoded, value)] if isinstance(value, list | tuple) else value
 
 
 def decoded(value: Any) -> Any:
-    """Attributes that only a later release knows are left out."""
+    """Undo `encoded`. Attributes that only a later release knows are left out."""
     if isinstance(value, list):
         return [*map(decoded, value)]
     if not isinstance(value, dict):
@@ -160,7 +169,8 @@ def decoded(value: Any) -> Any:
         return {key: decoded(item) for key, item in value["of"].items()}
     if not (kind := CLASSES.get(value["class"])):
         raise ValueError(f"{value['class'][:40]!r} is no kind of result")
-    values = {key: decoded(item) for key, item in value["of"].items() if key in kind._attributes}
+    sent = {**value["of"], **value.get("newer", {})}
+    values = {key: decoded(item) for key, item in sent.items() if key in kind._attributes}
     for key in values.keys() & _ENUMS.keys():
         with suppress(ValueError):
             values[key] = _ENUMS[key](values[key])
