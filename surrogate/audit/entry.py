@@ -1,4 +1,7 @@
-"""What the log says about one action. All of an action's records share its id."""
+"""Writing an action to the audit log, with its secrets redacted.
+
+An action has one record for each decision about it, and all of them share its id.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -13,9 +16,9 @@ from surrogate.model.settings import DEFAULT_SERVER
 from surrogate.system import paths
 
 ATTEMPT, ALLOW, FAIL, DENY = "attempt", "allow", "fail", "deny"
-RESULT = "result"  # Such a record says how a command from `run` or `new` ended.
+RESULT = "result"  # The record says how a command from `run` or `new` ended.
 QUEUED = "queued"  # Nothing was typed, and the message waits for a courier.
-REPEATED = "repeated"  # For this reason, a call to another machine did nothing there.
+REPEATED = "repeated"  # The reason given for a remote call that was a repeat, and did nothing.
 ACTION_OF_VERB = {"prune-sessions": "prune", "sweep": "prune", "cull": "prune"}
 
 
@@ -24,17 +27,19 @@ def new_id() -> str:
 
 
 def id_for(caller: Caller) -> str:
-    """An action across a link has the same id in both logs."""
+    """The id for a new action. A remote caller brings its own, so both machines' logs agree."""
     return (caller.visit and caller.visit.take_id()) or new_id()
 
 
 def keys_as_logged(words: Sequence[str], data: bytes) -> str:
-    """The keys as named; but if they spell a secret, what they spell, which can be redacted."""
+    """The keys' names for the log. If they spell a secret, it gives that text, to be redacted."""
     spelled = keys.line_after("", data)
     return " ".join(words) if redact(spelled) == spelled else spelled
 
 
 class Entry(NamedTuple):
+    """What all records of one action have in common."""
+
     context: Context
     id: str
     action: str
@@ -45,7 +50,8 @@ class Entry(NamedTuple):
     rights: Mapping[str, str] = MappingProxyType({})  # The actor's kind, front end and agent.
 
     def write(self, decision: str, reason: str = "", **more: Any) -> None:
-        from surrogate.audit import log  # The gate imports it while it waits for a host.
+        """Append a record of this action to the log. Raises Failed if that cannot be done."""
+        from surrogate.audit import log  # Calls that only read do without it.
 
         target, actor, (caller, settings) = self.target, self.actor, self.context
         record: dict[str, Any] = {

@@ -1,7 +1,4 @@
-"""The log as it grows. New records are found from its end, so rotation needs no care.
-
-The records that are logged from now on, read forward and one at a time.
-"""
+"""Following the audit log as it grows: as actions for `audit --follow`, or as raw records."""
 
 import os
 import time
@@ -23,39 +20,12 @@ LOOK_INTERVAL = 0.2
 OUTCOME_TIMEOUT = 3.0  # An attempt is held back this long, so that most actions take one line.
 
 
-class Tail:
-    def __init__(self, settings: Settings) -> None:
-        self._settings, self._file = settings, self._opened(settings)
-        if self._file:
-            self._file.seek(0, os.SEEK_END)
-
-    def records(self) -> Iterator[Record]:
-        """Those that have come since the last call."""
-        while file := self._file or self._opened(self._settings):
-            self._file = file
-            # This is asked first. Once a file has been rotated, nothing more is written to it.
-            is_rotated = not log.is_current(self._settings, file)
-            while (line := file.readline()).endswith(b"\n"):
-                yield from filter(None, [parsed(line)])
-            if not is_rotated:
-                file.seek(-len(line), os.SEEK_CUR)
-                return
-            self.close()
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
-            self._file = None
-
-    @staticmethod
-    def _opened(settings: Settings) -> BinaryIO | None:
-        with suppress(FileNotFoundError):
-            return settings.audit_file.open("rb") if settings.audit_file.is_file() else None
-        return None
-
-
 def follow(settings: Settings, query: timeline.Query) -> Iterator[LoggedAction]:
-    """Never ends. An action comes again when a late outcome or an exit code is logged."""
+    """Yield the last actions, and then each new one, without end.
+
+    An action comes again when a late outcome or an exit code is logged. New records are found from
+    the log's end, so rotation needs no care.
+    """
     version = _version(settings)
     records = log.newest_first(settings)
     newest = list(islice(records, 1))
@@ -91,7 +61,7 @@ def _version(settings: Settings) -> tuple[int, int, int] | None:
 
 
 def _after(settings: Settings, seen: Record | None) -> list[Record]:
-    """Oldest first."""
+    """The records after `seen`, oldest first."""
     fresh = takewhile(
         lambda record: not (seen and _is_known(record, seen)),
         log.newest_first(settings),
@@ -100,8 +70,41 @@ def _after(settings: Settings, seen: Record | None) -> list[Record]:
 
 
 def _is_known(record: Record, seen: Record) -> bool:
-    """If `seen` was removed, what is older than it is still no news."""
+    """Whether the record is `seen` or an older one, which matters if `seen` was removed."""
     seq, seen_seq = record.get("seq"), seen.get("seq")
     if isinstance(seq, int) and isinstance(seen_seq, int) and seq > seen_seq:
         return False  # It is new, even if the clock was set back.
     return record == seen or str(record.get("ts")) < str(seen.get("ts"))
+
+
+class Tail:
+    """Reads forward through the records that are logged from now on, across rotations."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._file = settings, self._opened(settings)
+        if self._file:
+            self._file.seek(0, os.SEEK_END)
+
+    def records(self) -> Iterator[Record]:
+        """The records that have come since the last call."""
+        while file := self._file or self._opened(self._settings):
+            self._file = file
+            # This is asked first. Once a file has been rotated, nothing more is written to it.
+            is_rotated = not log.is_current(self._settings, file)
+            while (line := file.readline()).endswith(b"\n"):
+                yield from filter(None, [parsed(line)])
+            if not is_rotated:
+                file.seek(-len(line), os.SEEK_CUR)
+                return
+            self.close()
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
+
+    @staticmethod
+    def _opened(settings: Settings) -> BinaryIO | None:
+        with suppress(FileNotFoundError):
+            return settings.audit_file.open("rb") if settings.audit_file.is_file() else None
+        return None

@@ -1,13 +1,8 @@
-"""Masking secrets in a session's tags, so that they can still be selected.
+"""Masking secrets in text, command lines and tags, before they are stored or sent on.
 
-Taking secrets out of text before it is stored or sent on.
-
-Every look around is bounded, so that the time taken grows only with the length of the text.
-
-Finding the text that a shell line feeds to a command that reads a password.
-
-The search starts from the pipe or the redirection, and reads each part of the text a few times
-at most.
+A secret is found by one of RULES, or as text that a shell line feeds to a command that reads a
+password. That search starts from the pipe or the redirection. Every pattern looks only a bounded
+way around, so the time taken grows only with the length of the text.
 """
 
 import re
@@ -22,45 +17,6 @@ from surrogate.model import sign_in_links
 Span = tuple[int, int]
 
 MASK = "[REDACTED]"
-
-
-_NEAREST = 4  # So many commands before a pipe are tried as its source.
-
-_IN_COMMAND = r"[^\n;&|]"
-_SUDO_OPTION = r"""(?: -[ugpCD] (?:'[^'\n]{0,64}'|"[^"\n]{0,64}"|\S{1,64})| -[\w=-]{1,32})"""
-_WRAPPER = (
-    rf"(?:(?:sudo|doas|env|command|npx){_SUDO_OPTION}{{0,6}}|\w{{1,64}}=[^\s|]{{0,64}}"
-    r"|(?:ssh|chroot|(?:docker|podman|kubectl) exec)(?: [^\s;&|]{1,64}){1,6}?) {1,4}['\"]?"
-)
-_PROGRAM = (
-    rf"sudo{_SUDO_OPTION}{{0,6}} (?:-[A-Za-z]{{0,4}}S[a-z]{{0,4}}|--stdin)"
-    r"|(?:ch|chg|smb|ht|vnc|mk|k)?passwd|su|kinit|cryptsetup|sshpass|ssh-add"
-    r"|(?:gh|docker|podman|wrangler|gcloud) secrets? (?:set|create|put|versions add)"
-    r"|(?:go)?pass insert|secret-tool store|keyring set|git credential(?:-\w{1,16})?"
-    r"|(?:vault|docker|podman|npm|cargo|op) (?:login|signin)"
-)
-_SECRET_WORD = r"(?:pass(?:word|wd|phrase)?|token|secret|key)"
-_OPTION = (
-    rf"--[a-z-]{{0,24}}?{_SECRET_WORD}(?:-on|-from)?-stdin|--stdin-?{_SECRET_WORD}"
-    rf"|--with-(?:token|api-key)|-pass(?:in|out)? (?:stdin|fd:0)"
-    rf"|--[a-z-]{{0,24}}?{_SECRET_WORD}(?:-fd[ =]0|(?:-file)?[ =](?:-|/dev/stdin))"
-)
-_BY_NAME = rf"(?:{_WRAPPER}){{0,3}}(?:/[\w/]{{1,32}}/)?(?:{_PROGRAM})(?![\w./=-])"
-_BY_OPTION = rf"(?:{_OPTION})(?![\w./-])"
-
-_PIPE = rf"(?<!\|)\|(?=\s{{0,16}}+(?:{_BY_NAME}|{_IN_COMMAND}{{1,200}}? {_BY_OPTION}))"
-_READER = rf"""(?:^|[;&|("'`]|\b(?:then|do|run) )\s{{0,16}}+{_BY_NAME}| {_BY_OPTION}"""
-_QUOTED_WORD = r""""(?>(?:[^"\\]|\\.)*)"|'[^']*+'|\$\([^()]*+\)"""
-_WORD = rf"(?>(?:{_QUOTED_WORD}|\\.|[^\s;&|])+)"
-_PRINTER = r"(?<![\w.-])(?:echo|printf|print|yes)(?: +-[neErl-]{1,3}(?= ))* +"
-_ARGUMENTS = rf"(?s){_WORD}(?>(?: +{_WORD})*)"
-_FILTERS = rf"(?>(?:\s|\\\n)*)(?:\|(?>{_IN_COMMAND}{{1,200}})){{0,3}}"
-_HERE = rf"""<<< *(?P<word>{_WORD})|<<-? ?['"]?(?P<mark>\w{{1,32}})(?P<rest>[^\n]{{0,200}})\n"""
-# Variables, substitutions and printf's format say where a secret is, and are none.
-_NO_SECRET = (
-    r"""(?>(?:[\s"':]|\\n|%[sb]|\$\{\w+\}|\$\([^()]*+\)"""
-    r"|\$(?:[A-Z_][A-Z0-9_]*+|[a-z_]++|\d)(?!\w))*)"
-)
 
 
 class Rule(NamedTuple):
@@ -98,9 +54,9 @@ _END = r"(?:[\s\"';&|]|$)"
 _NO_REFERENCE = rf"""(?!"?\$(?:[({{]|(?-i:[A-Z_][A-Z0-9_]{{0,64}}){_END})|<\w{{1,32}}>)"""
 _NO_CODE = (
     r"(?![=:>{(]"
-    r"|[a-z_][a-z_.]{0,64}[(\[](?!REDACTED)"  # This is a call or an index.
+    r"|[a-z_][a-z_.]{0,64}[(\[](?!REDACTED)"  # A call or an index.
     r"|(?:self|args|config|settings|options|process)\."
-    rf"|[a-z_.]{{1,64}}\)[:,]?{_END}"  # This is a call's last argument.
+    rf"|[a-z_.]{{1,64}}\)[:,]?{_END}"  # A call's last argument.
     rf"|(?:true|false|none|null|nil|str|string|bytes|int|bool)[,):]{{0,2}}{_END})"
 )
 _NO_PROSE = (
@@ -162,13 +118,13 @@ RULES = (
     Rule(
         _DOUBTFUL_CLUES,
         rf"(?i){_DOUBTFUL}(?:{_GIVEN}{_RANDOM}"
-        r"|(?-i:(?<=[A-Z]))="  # This is an environment variable.
-        r"|(?<!key)=(?!\w{1,64},\s)"  # This is a query or an option, but no keyword argument.
+        r"|(?-i:(?<=[A-Z]))="  # An environment variable.
+        r"|(?<!key)=(?!\w{1,64},\s)"  # A query or an option, but no keyword argument.
         rf"""|(?<!key){_GIVEN}(?=["'][^\s"']{{4}}))"""
         rf"{_NO_REFERENCE}{_NO_CODE}{_VALUE}",
     ),
     Rule(_DOUBTFUL_CLUES, rf"(?i){_FLAG}{_DOUBTFUL} (?!-){_NO_REFERENCE}{_NO_PROSE}{_VALUE}"),
-    Rule(  # This is for fish's `set -x`, csh's `setenv`, `aws configure set` and a .netrc.
+    Rule(  # Fish's `set -x`, csh's `setenv`, `aws configure set` and a .netrc.
         (*_SURE_CLUES, "_pass"),
         rf"(?i)(?:{_SURE}|(?<=_){_DOUBTFUL}) {_RANDOM}{_NO_REFERENCE}{_VALUE}",
     ),
@@ -190,6 +146,44 @@ RULES = (
     Rule(("redis-cli",), rf"\bredis-cli[^\n;&|]{{0,200}}? -a {_NO_REFERENCE}{_VALUE}"),
 )
 
+# These find the text that a shell line feeds to a command that reads a password.
+_NEAREST = 4  # So many commands before a pipe are tried as its source.
+_IN_COMMAND = r"[^\n;&|]"
+_SUDO_OPTION = r"""(?: -[ugpCD] (?:'[^'\n]{0,64}'|"[^"\n]{0,64}"|\S{1,64})| -[\w=-]{1,32})"""
+_WRAPPER = (
+    rf"(?:(?:sudo|doas|env|command|npx){_SUDO_OPTION}{{0,6}}|\w{{1,64}}=[^\s|]{{0,64}}"
+    r"|(?:ssh|chroot|(?:docker|podman|kubectl) exec)(?: [^\s;&|]{1,64}){1,6}?) {1,4}['\"]?"
+)
+_PROGRAM = (
+    rf"sudo{_SUDO_OPTION}{{0,6}} (?:-[A-Za-z]{{0,4}}S[a-z]{{0,4}}|--stdin)"
+    r"|(?:ch|chg|smb|ht|vnc|mk|k)?passwd|su|kinit|cryptsetup|sshpass|ssh-add"
+    r"|(?:gh|docker|podman|wrangler|gcloud) secrets? (?:set|create|put|versions add)"
+    r"|(?:go)?pass insert|secret-tool store|keyring set|git credential(?:-\w{1,16})?"
+    r"|(?:vault|docker|podman|npm|cargo|op) (?:login|signin)"
+)
+_SECRET_WORD = r"(?:pass(?:word|wd|phrase)?|token|secret|key)"
+_OPTION = (
+    rf"--[a-z-]{{0,24}}?{_SECRET_WORD}(?:-on|-from)?-stdin|--stdin-?{_SECRET_WORD}"
+    rf"|--with-(?:token|api-key)|-pass(?:in|out)? (?:stdin|fd:0)"
+    rf"|--[a-z-]{{0,24}}?{_SECRET_WORD}(?:-fd[ =]0|(?:-file)?[ =](?:-|/dev/stdin))"
+)
+_BY_NAME = rf"(?:{_WRAPPER}){{0,3}}(?:/[\w/]{{1,32}}/)?(?:{_PROGRAM})(?![\w./=-])"
+_BY_OPTION = rf"(?:{_OPTION})(?![\w./-])"
+
+_PIPE = rf"(?<!\|)\|(?=\s{{0,16}}+(?:{_BY_NAME}|{_IN_COMMAND}{{1,200}}? {_BY_OPTION}))"
+_READER = rf"""(?:^|[;&|("'`]|\b(?:then|do|run) )\s{{0,16}}+{_BY_NAME}| {_BY_OPTION}"""
+_QUOTED_WORD = r""""(?>(?:[^"\\]|\\.)*)"|'[^']*+'|\$\([^()]*+\)"""
+_WORD = rf"(?>(?:{_QUOTED_WORD}|\\.|[^\s;&|])+)"
+_PRINTER = r"(?<![\w.-])(?:echo|printf|print|yes)(?: +-[neErl-]{1,3}(?= ))* +"
+_ARGUMENTS = rf"(?s){_WORD}(?>(?: +{_WORD})*)"
+_FILTERS = rf"(?>(?:\s|\\\n)*)(?:\|(?>{_IN_COMMAND}{{1,200}})){{0,3}}"
+_HERE = rf"""<<< *(?P<word>{_WORD})|<<-? ?['"]?(?P<mark>\w{{1,32}})(?P<rest>[^\n]{{0,200}})\n"""
+# Variables, substitutions and printf's format say where a secret is, and are none.
+_NO_SECRET = (
+    r"""(?>(?:[\s"':]|\\n|%[sb]|\$\{\w+\}|\$\([^()]*+\)"""
+    r"|\$(?:[A-Z_][A-Z0-9_]*+|[a-z_]++|\d)(?!\w))*)"
+)
+
 
 def redact(text: str) -> str:
     return masked(text, spans(text))
@@ -205,9 +199,15 @@ def after(earlier: str, text: str) -> str:
 
 
 def has_clue(text: str) -> bool:
-    """A quick look. If it is false, the text has no secret."""
+    """Whether the text may hold a secret. It is far quicker than `redact`."""
     lower = text.lower()
     return any(clue in lower for rule in RULES for clue in rule.clues) or _may_feed(text)
+
+
+def is_secret_variable(name: str, value: str) -> bool:
+    """Whether a variable holds a secret, by the rules of the audit log."""
+    line = f"{name}={value}"
+    return redact(line) != line
 
 
 def _may_feed(text: str) -> bool:
@@ -255,7 +255,7 @@ def spans(text: str, depth: int = _DEEPEST_QUOTING) -> Iterator[Span]:
 
 
 def _spans_inside_quotes(text: str, depth: int) -> Iterator[Span]:
-    """Those that show once each escaped apostrophe is read as a plain one."""
+    """The secrets that show once each escaped apostrophe is read as a plain one."""
     # For each one: where it is in the shorter text, and how much has been dropped so far.
     places, lost = [], [0]
     for escape in re.finditer(_APOSTROPHE, text):
@@ -266,6 +266,7 @@ def _spans_inside_quotes(text: str, depth: int) -> Iterator[Span]:
 
 
 def masked(text: str, found: Iterable[Span]) -> str:
+    """The text with one mask for each span, or for each group of spans that overlap."""
     pieces: list[str] = []
     done = 0
     for start, end in sorted(found):

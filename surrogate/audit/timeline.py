@@ -1,6 +1,6 @@
-"""The log as a list of actions. It is read from its end, so its size does not matter.
+"""The audit log as a list of actions, each folded from all of its records.
 
-One action, folded from all of its records.
+The log is read from its end, so its size does not matter.
 """
 
 import time
@@ -28,13 +28,61 @@ from surrogate.system.json_io import Record
 
 CHAIN_KEYS = ("v", "seq", "prev", "hash", "after_torn")
 _ENDS_OF_WAITING = ("expired", "cancelled", "uncertain")
-
-
 NEWEST = 200  # So many actions are shown when no time is given.
 
 
+class Query(NamedTuple):
+    """Which actions to show."""
+
+    since: float | None = None  # Seconds ago.
+    actor: str | None = None
+    target: str | None = None
+    action: str | None = None
+    denied: bool = False
+
+    def records(self, settings: Settings) -> Iterator[Record]:
+        """The records of the query's period, newest first."""
+        if self.since is None:
+            return log.newest_first(settings)
+        return log.since(settings, time.time() - self.since)
+
+    def admits(self, record: Record) -> bool:
+        if self.denied and record.get("decision") != DENY:
+            return False
+        if self.action and record.get("action") != ACTION_OF_VERB.get(self.action, self.action):
+            return False
+        if self.actor and self.actor not in _actor_names(record):
+            return False
+        return not self.target or self.target in _target_names(record)
+
+
+def timeline(settings: Settings, query: Query, limit: int | None = None) -> Timeline:
+    limit = limit or (NEWEST if query.since is None else None)
+    actions, more = select(query, query.records(settings), limit)
+    return Timeline(count=len(actions), more=more, actions=actions)
+
+
+def recent(settings: Settings, count: int) -> list[LoggedAction]:
+    """The last actions, oldest first."""
+    return select(Query(), log.newest_first(settings), count)[0]
+
+
+def select(
+    query: Query, records: Iterable[Record], limit: int | None
+) -> tuple[list[LoggedAction], bool]:
+    """The last actions, oldest first, and whether there are more. `records` come newest first."""
+    found: dict[object, list[Record]] = {}
+    more = False
+    for record in filter(query.admits, records):
+        key = key_of(record)
+        if more := key not in found and len(found) == limit:
+            break
+        found[key] = [record, *found.pop(key, ())]
+    return [folded(group) for group in reversed(found.values())], more
+
+
 def folded(records: Sequence[Mapping[str, Any]]) -> LoggedAction:
-    """It has the time of its first record, and the latest word on everything else."""
+    """One action from its records: the first one's time, and the latest value of all else."""
     facts: Record = {}
     for record in records:
         facts |= {key: value for key, value in record.items() if key not in CHAIN_KEYS}
@@ -71,56 +119,6 @@ def _outcome(facts: Record) -> str:
     return str(decision)
 
 
-class Query(NamedTuple):
-    since: float | None = None  # This is in seconds ago.
-    actor: str | None = None
-    target: str | None = None
-    action: str | None = None
-    denied: bool = False
-
-    def records(self, settings: Settings) -> Iterator[Record]:
-        """Those of its time, newest first."""
-        return (
-            log.newest_first(settings)
-            if self.since is None
-            else log.since(settings, time.time() - self.since)
-        )
-
-    def admits(self, record: Record) -> bool:
-        if self.denied and record.get("decision") != DENY:
-            return False
-        if self.action and record.get("action") != ACTION_OF_VERB.get(self.action, self.action):
-            return False
-        if self.actor and self.actor not in _actor_names(record):
-            return False
-        return not self.target or self.target in _target_names(record)
-
-
-def recent(settings: Settings, count: int) -> list[LoggedAction]:
-    """The last actions, oldest first."""
-    return select(Query(), log.newest_first(settings), count)[0]
-
-
-def timeline(settings: Settings, query: Query, limit: int | None = None) -> Timeline:
-    limit = limit or (NEWEST if query.since is None else None)
-    actions, more = select(query, query.records(settings), limit)
-    return Timeline(count=len(actions), more=more, actions=actions)
-
-
-def select(
-    query: Query, records: Iterable[Record], limit: int | None
-) -> tuple[list[LoggedAction], bool]:
-    """From records that come newest first: the actions as they began, and if there are more."""
-    found: dict[object, list[Record]] = {}
-    more = False
-    for record in filter(query.admits, records):
-        key = key_of(record)
-        if more := key not in found and len(found) == limit:
-            break
-        found[key] = [record, *found.pop(key, ())]
-    return [folded(group) for group in reversed(found.values())], more
-
-
 def key_of(record: Record) -> object:
     """What an action's records have in common. Each line of the original tool stands alone."""
     record_id = record.get("id")
@@ -144,7 +142,7 @@ def find(settings: Settings, record_id: str) -> list[Record]:
 def end_undelivered(
     settings: Settings, record_id: str, reason: str, cause: str, delivery: Delivery
 ) -> None:
-    """Add a last record to a message's own, if this log has those."""
+    """Log that a message never arrived, if this log has its earlier records."""
     if records := find(settings, record_id):
         about = {key: value for key, value in records[-1].items() if key not in ("ts", *CHAIN_KEYS)}
         about |= {"decision": DENY if delivery == Delivery.NONE else FAIL, "reason": reason}

@@ -53,7 +53,7 @@ class Layout(NamedTuple):
 class Row(NamedTuple):
     whole: str
     start: int  # Its text begins at this place in the text of all rows.
-    text: str  # This is what stands inside its frame.
+    text: str  # What stands inside its frame.
 
 
 class Piece(NamedTuple):
@@ -74,7 +74,7 @@ def masked(text: str, layout: Layout = Layout()) -> str:  # noqa: B008 (It is a 
 
 
 def with_masks(text: str, found: Sequence[Span]) -> str:
-    """The words of one secret on one row get one mask."""
+    """The text with the spans masked. The words of one secret on one row share a mask."""
     mask = re.escape(redact.MASK)
     return re.sub(rf"{mask}(?: ?{mask})+", redact.MASK, redact.masked(text, found))
 
@@ -86,7 +86,7 @@ def spans(text: str, layout: Layout) -> list[Span]:
 
 
 def by_rules(text: str, width: int) -> list[Span]:
-    """Only the secrets that are known to be such."""
+    """Where the secrets are that a rule knows. Unlike `spans`, it guesses at none beside a cut."""
     page = _Page(text, width)
     return page.spans(page.by_rules())
 
@@ -124,8 +124,8 @@ class _Page:
         rules = (cells(row.whole) for row in self.rows if _RULE.search(row.whole))
         width = width or max(rules, default=0)
         self.breaks = [_break_between(row, below, width) for row, below in pairwise(self.rows)]
-        ways = _ways_to_join(self.rows, self.breaks, width)
-        self.readings = [_Reading(self.rows, joints) for joints in ways]
+        possible = _possible_joints(self.rows, self.breaks, width)
+        self.readings = [_Reading(self.rows, joints) for joints in possible]
 
     def by_rules(self) -> set[Secret]:
         return {each.pieces(span) for each in self.readings for span in redact.spans(each.text)}
@@ -135,7 +135,7 @@ class _Page:
 
 
 def _rows(text: str) -> Iterator[Row]:
-    """A diff repeats a line's sign on each of its rows, so that is a part of the frame."""
+    """The rows, each with its text inside the frame. The sign that a diff repeats is frame too."""
     place, sign = 0, -1
     for whole in text.split("\n"):
         content = _CONTENT.match(whole)
@@ -168,8 +168,10 @@ def _break_between(row: Row, below: Row, width: int) -> Break:
     return Break.IN_WORD if may_be_full and is_random(word) else Break.BETWEEN_WORDS
 
 
-def _ways_to_join(rows: Sequence[Row], breaks: Sequence[Break], width: int) -> list[Sequence[str]]:
-    """Each way has a joint for every break. The first joins all that can be one word."""
+def _possible_joints(
+    rows: Sequence[Row], breaks: Sequence[Break], width: int
+) -> list[Sequence[str]]:
+    """The joints of each reading, one for every break. The first joins all that can be a word."""
 
     def joints(row: Row, below: Row, kind: Break) -> Sequence[str]:
         if kind == Break.LINE:
@@ -187,18 +189,21 @@ def _ways_to_join(rows: Sequence[Row], breaks: Sequence[Break], width: int) -> l
 
 
 def _opens_at_random(row: Row) -> bool:
-    """The name of a variable does not count, whatever its value."""
+    """Whether the row's first word is random. In NAME=value, only the name counts."""
     return is_random(row.text.partition(" ")[0].partition("=")[0])
 
 
 def _beside_cuts(page: _Page, layout: Layout) -> Iterator[Secret]:
-    """What marks a secret may be out of sight, so all that is random in a cut line counts."""
+    """Each random token in a line that is cut, since what marks a secret may be out of sight."""
     rows, breaks, reading = page.rows, page.breaks, page.readings[0]
     shown = [y for y, row in enumerate(rows) if row.text]
     marks = [y for y in shown if _CUT.match(rows[y].text)]
-    tops = {*shown[:1] * layout.is_cut_above, *(y + 1 for y in marks if y + 1 < len(rows))}
-    bottoms = {*shown[-1:] * layout.is_cut_below, *(y - 1 for y in marks if y)}
-    bottoms |= {y for y in shown if rows[y].text.endswith("…")}
+    tops = {y + 1 for y in marks if y + 1 < len(rows)}
+    bottoms = {y - 1 for y in marks if y} | {y for y in shown if rows[y].text.endswith("…")}
+    if layout.is_cut_above:
+        tops.update(shown[:1])
+    if layout.is_cut_below:
+        bottoms.update(shown[-1:])
     for y in tops | bottoms:
         first = last = y
         while y in bottoms and first and breaks[first - 1] and first - 1 not in bottoms:
@@ -219,7 +224,7 @@ def _beside_cuts(page: _Page, layout: Layout) -> Iterator[Secret]:
 
 
 def _worth_masking(secret: Secret, breaks: Sequence[Break]) -> Iterator[Span]:
-    """A rule can take too much. After an operator or a line's end, only what is random goes."""
+    """The parts of a match to mask. After an operator or a line's end, only random ones count."""
     first = secret[0]
     # A here-document may be one only to the rule, and its first line a command.
     opens_line = first.opens_row and first.y > 0 and breaks[first.y - 1] == Break.LINE

@@ -1,10 +1,7 @@
-"""Notices to the addresses in notify.toml.
+"""Getting a person's attention: a notice to each address in notify.toml, the desktop, or a bell.
 
-Reading notify.toml. An address can hold a password, so no error quotes one.
-
-The events that have had their notice. Two servers, or a restarted one, then send no second.
-
-Getting a person's attention: a desktop notice, or a bell.
+An address can hold a password, so no error quotes one. A notice links to the page, so each server
+of the page registers here.
 """
 
 import html
@@ -32,15 +29,14 @@ from surrogate.oversight import apprise_call
 from surrogate.oversight.apprise_call import Sending
 from surrogate.store import config_files
 from surrogate.system import diagnostics, paths, processes, programs
+from surrogate.system.json_io import Record
 
 MOST_URLS = 20
 _KEYS = ("urls", "on", "after", "text")
-
-
-KEPT_FOR = 7 * 24 * HOUR
-
-
 NOTICE_TIMEOUT = 3.0
+
+# An empty file for each event that has had its notice, named for the event's id.
+_CLAIMS = store.RecordKind("notified", Record, lifetime=7 * 24 * HOUR, suffix="")
 
 # The words are arguments, so they never become part of the script.
 _APPLESCRIPT = """on run argv
@@ -48,10 +44,9 @@ display notification (item 2 of argv) with title (item 1 of argv)
 end run"""
 
 
-PAGE_VERSION = 1
-
-
 class Wishes(NamedTuple):
+    """What notify.toml asks for."""
+
     urls: tuple[str, ...] = ()
     on: tuple[str, ...] = (EventKind.NEEDS_PERSON, EventKind.TURN_FAILED, EventKind.ENDED)
     after: float = 30.0
@@ -63,11 +58,11 @@ def config_path(settings: Settings) -> Path:
 
 
 def load_config(settings: Settings) -> Wishes:
-    """A missing file gives the defaults, with no address."""
-    return config_files.of_person(config_path(settings), _wishes)
+    """Read notify.toml. A missing file gives the defaults, with no address."""
+    return config_files.of_person(config_path(settings), _interpret)
 
 
-def _wishes(document: dict[str, Any]) -> Wishes:
+def _interpret(document: dict[str, Any]) -> Wishes:
     if unknown := [key for key in document if key not in _KEYS]:
         raise ValueError(f"unknown key {unknown[0][:20]!r}; the keys are {', '.join(_KEYS)}")
     default = Wishes()
@@ -96,112 +91,6 @@ def _texts(document: dict[str, Any], key: str, default: tuple[str, ...]) -> tupl
     return tuple(dict.fromkeys(value.strip() for value in values))
 
 
-def claim(settings: Settings, event_id: str, not_before: float = 0.0) -> bool:
-    """Whether the caller is to send it. A claim from before `not_before` was for an earlier one."""
-    file = _folder(settings) / event_id
-    # If the disk fails, a second notice is better than none.
-    with suppress(OSError, Error), store.locked(file.parent):
-        if file.exists() and file.stat().st_mtime >= not_before:
-            return False
-        paths.replace_file(file, b"")
-        for other in file.parent.iterdir():
-            if time.time() - other.stat().st_mtime > KEPT_FOR:
-                other.unlink()
-    return True
-
-
-def is_claimed(settings: Settings, event_id: str) -> bool:
-    return (_folder(settings) / event_id).exists()
-
-
-def release(settings: Settings, event_id: str) -> None:
-    with suppress(OSError):
-        (_folder(settings) / event_id).unlink()
-
-
-def _folder(settings: Settings) -> Path:
-    return settings.state_dir / "notified"
-
-
-def on_desktop(settings: Settings, title: str, body: str) -> bool:
-    if settings.which("notify-send"):
-        # It reads backslash escapes in the body, and the desktop then reads markup.
-        escaped = html.escape(body, quote=False).replace("\\", "\\\\")
-        argv = ["notify-send", "--app-name=surrogate", "--", title, escaped]
-    elif settings.which("osascript"):
-        argv = ["osascript", "-e", _APPLESCRIPT, "--", title, body]
-    else:
-        return False
-    try:
-        return (
-            programs.run(
-                argv,
-                env=settings.environment,
-                timeout=NOTICE_TIMEOUT,
-                capture=False,
-            ).status
-            == 0
-        )
-    except Error:
-        return False
-
-
-def ring_bell(own: Session | None) -> bool:
-    """An agent's commands have no terminal, but the agent's session has one."""
-    root = processes.get(own.pid) if own else None
-    flags = os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK
-    with suppress(OSError), open(os.open(root.terminal if root else "/dev/tty", flags), "wb") as to:
-        to.write(b"\a")
-        return True
-    return False
-
-
-class PageServer(TypedDict):
-    v: int
-    pid: int
-    process: NotRequired[str]  # This is the `processes.identity` of that pid.
-    started: float
-    port: int
-    origin: str
-    read_only: bool
-
-
-def announce_page(settings: Settings, site: Site) -> None:
-    server = PageServer(
-        v=PAGE_VERSION,
-        pid=os.getpid(),
-        process=processes.identity(os.getpid()),
-        started=time.time(),
-        port=site.port,
-        origin=site.origin,
-        read_only=site.read_only,
-    )
-    store.write(_server_file(settings, site), server)
-
-
-def withdraw_page(settings: Settings, site: Site) -> None:
-    _server_file(settings, site).unlink(missing_ok=True)
-
-
-def running_pages(settings: Settings) -> list[Site]:
-    """The oldest first."""
-    files = page_folder(settings, "servers").glob("*.json")
-    found = (server for _, server in store.read_each(files, PageServer) if server)
-    return [
-        Site(server["port"], server["origin"], server["read_only"])
-        for server in sorted(found, key=lambda server: server["started"])
-        if processes.still_runs(server["pid"], server["started"], server.get("process"))
-    ]
-
-
-def _server_file(settings: Settings, site: Site) -> Path:
-    return page_folder(settings, "servers") / f"{site.port}.json"
-
-
-def page_folder(settings: Settings, name: str) -> Path:
-    return settings.state_dir / "page" / name
-
-
 class Mailing:
     """One notice on its way to every address. Nothing in here waits, unless it is asked to."""
 
@@ -212,10 +101,10 @@ class Mailing:
         notice: Notice | None,
         site: Site | None = None,
     ) -> None:
-        """With no `notice` it only checks the addresses. `site` defaults to one that runs."""
+        """Start sending, with a link to `site` or a running page. With no `notice`, only check."""
         if urls and not apprise_call.is_installed():
-            next_command = "in a checkout of surrogate, run ./install.sh or pip install '.[web]'"
-            raise Failed("missing-extra", f"notify.toml needs the apprise package; {next_command}")
+            advice = "in a checkout of surrogate, run ./install.sh or pip install '.[web]'"
+            raise Failed("missing-extra", f"notify.toml needs the apprise package; {advice}")
         site = site or next(iter(running_pages(settings)), Site())
         title = notice.title if notice else ""
         body = f"{notice.body}\n{site.address}{notice.path}".strip() if notice else ""
@@ -231,11 +120,11 @@ class Mailing:
     def is_over(self) -> bool:
         return not self._under_way
 
-    def ended(self, patience: float = 0.0) -> list[Address]:
+    def ended(self, timeout: float = 0.0) -> list[Address]:
         """The addresses whose result has come since the last call."""
         found = []
         for name, sending in [*self._under_way.items()]:
-            if (failure := sending.failure(patience)) is not None:
+            if (failure := sending.failure(timeout)) is not None:
                 del self._under_way[name]
                 self.has_arrived = self.has_arrived or not failure
                 found.append(Address(address=name, sent=not failure, problem=failure or None))
@@ -246,6 +135,7 @@ class Mailing:
 
 
 def required(settings: Settings) -> Sequence[str]:
+    """The addresses. Raises Failed if there is none."""
     if not (urls := load_config(settings).urls):
         message = f"{config_path(settings)} has no address in `urls`"
         raise Failed("no-address", message, [command("help", "serve")])
@@ -253,6 +143,7 @@ def required(settings: Settings) -> Sequence[str]:
 
 
 def test(context: Context, site: Site | None) -> TestedNotices:
+    """Send a test notice to every address, and wait for the results."""
     urls = required(context.settings)
     notice = Notice(id="", title="A test from surrogate", body="It works.", path="/")
     mailing = Mailing(context.settings, urls, notice, site)
@@ -265,14 +156,17 @@ def test(context: Context, site: Site | None) -> TestedNotices:
 
 @contextmanager
 def telling_of_handoff(session: Session, record_id: str, reason: str) -> Iterator[bool]:
-    """Whether there is an address. A failure that is known by the block's end is a warning."""
+    """Send a handoff's notice during this block, and yield whether there is an address.
+
+    A failure that is known by the block's end becomes a warning.
+    """
     settings, mailing = session.settings, None
     try:
-        if (wishes := load_config(settings)).urls:
+        if (config := load_config(settings)).urls:
             title = f"{naming.both(session.alias, session.full_name)} needs a person: handoff"
-            body = text.legible(reason) if wishes.text else ""
+            body = text.legible(reason) if config.text else ""
             notice = Notice(id="", title=title, body=body, path=path_of(session.alias))
-            mailing = Mailing(settings, wishes.urls, notice)
+            mailing = Mailing(settings, config.urls, notice)
             claim(settings, record_id)  # `serve` must not tell of it again.
     except (Error, OSError) as error:
         diagnostics.warn(f"no notice was sent: {error}")
@@ -281,3 +175,94 @@ def telling_of_handoff(session: Session, record_id: str, reason: str) -> Iterato
         diagnostics.warn(problem)
     if mailing and mailing.is_over and not mailing.has_arrived:
         release(settings, record_id)
+
+
+def claim(settings: Settings, event_id: str, not_before: float = 0.0) -> bool:
+    """Claim an event's notice, so that no second or restarted server sends it too.
+
+    False if another has claimed it. A claim from before `not_before` was for an earlier event.
+    """
+    file = _CLAIMS.file(settings, event_id)
+    # If the disk fails, a second notice is better than none.
+    with suppress(OSError, Error), store.locked(file.parent):
+        if file.exists() and file.stat().st_mtime >= not_before:
+            return False
+        paths.replace_file(file, b"")
+        _CLAIMS.sweep(settings)
+    return True
+
+
+def is_claimed(settings: Settings, event_id: str) -> bool:
+    return _CLAIMS.file(settings, event_id).exists()
+
+
+def release(settings: Settings, event_id: str) -> None:
+    """Give up a claim, so that the notice can be sent again."""
+    with suppress(OSError):
+        _CLAIMS.file(settings, event_id).unlink()
+
+
+def on_desktop(settings: Settings, title: str, body: str) -> bool:
+    """Show a desktop notification. False if that could not be done."""
+    if settings.which("notify-send"):
+        # It reads backslash escapes in the body, and the desktop then reads markup.
+        escaped = html.escape(body, quote=False).replace("\\", "\\\\")
+        argv = ["notify-send", "--app-name=surrogate", "--", title, escaped]
+    elif settings.which("osascript"):
+        argv = ["osascript", "-e", _APPLESCRIPT, "--", title, body]
+    else:
+        return False
+    try:
+        done = programs.run(argv, env=settings.environment, timeout=NOTICE_TIMEOUT, capture=False)
+    except Error:
+        return False
+    return done.status == 0
+
+
+def ring_bell(own: Session | None) -> bool:
+    """Ring the bell of the caller's own session, since an agent's commands have no terminal."""
+    root = processes.get(own.pid) if own else None
+    flags = os.O_WRONLY | os.O_NOCTTY | os.O_NONBLOCK
+    with suppress(OSError), open(os.open(root.terminal if root else "/dev/tty", flags), "wb") as to:
+        to.write(b"\a")
+        return True
+    return False
+
+
+class PageServer(TypedDict):
+    pid: int
+    process: NotRequired[str]  # The `processes.identity` of that pid.
+    started: float
+    port: int
+    origin: str
+    read_only: bool
+
+
+_SERVERS = store.RecordKind(
+    "page/servers",
+    PageServer,
+    is_live=lambda it: processes.still_runs(it["pid"], it["started"], it.get("process")),
+)
+
+
+def announce_page(settings: Settings, site: Site) -> None:
+    """Record that this process serves the page at `site`."""
+    server = PageServer(
+        pid=os.getpid(),
+        process=processes.identity(os.getpid()),
+        started=time.time(),
+        port=site.port,
+        origin=site.origin,
+        read_only=site.read_only,
+    )
+    _SERVERS.write(_SERVERS.file(settings, str(site.port)), server)
+
+
+def withdraw_page(settings: Settings, site: Site) -> None:
+    _SERVERS.file(settings, str(site.port)).unlink(missing_ok=True)
+
+
+def running_pages(settings: Settings) -> list[Site]:
+    """Where the page is being served, the oldest server first."""
+    servers = sorted(_SERVERS.read_all(settings).values(), key=lambda server: server["started"])
+    return [Site(server["port"], server["origin"], server["read_only"]) for server in servers]

@@ -1,12 +1,11 @@
-"""Whether a person has dealt with what a handoff asked them for.
+"""The open handoffs: storing them, and telling whether a person has dealt with one.
 
-The handoffs that are open. One stays open after its caller has stopped waiting.
+A handoff stays open after its caller has stopped waiting.
 """
 
 import math
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from surrogate import store
@@ -33,75 +32,69 @@ class Asked(TypedDict):
 
 class Handoff(TypedDict):
     key: str
-    pid: int  # This process waits for the person. With 0, none does.
-    process: NotRequired[str]  # This is the `processes.identity` of that pid.
+    pid: int  # The process that waits for the person, or 0.
+    process: NotRequired[str]  # The `processes.identity` of that pid.
     reason: str
     # Release 1.0 wrote none of these, and its handoffs end with their callers.
     asked: NotRequired[Asked]
     owners: NotRequired[list[str]]
-    people: NotRequired[int]  # The session has had at most so many people attached since then.
+    people: NotRequired[int]  # The most people who have been attached since then.
     finished: NotRequired[bool]  # A person has said so, and its caller has yet to learn of it.
 
 
+_HANDOFFS = store.RecordKind("handoffs", Handoff, stores_version=False)
+
+
 def save(settings: Settings, record_id: str, handoff: Handoff) -> None:
-    store.write(_file(settings, record_id), handoff)
+    _HANDOFFS.write(_HANDOFFS.file(settings, record_id), handoff)
 
 
 def amend(settings: Settings, record_id: str, handoff: Handoff) -> None:
-    """Unlike `save`, it never opens one again that has just been closed."""
-    with store.locked(_folder(settings)):
+    """Change an open handoff. Unlike `save`, this never reopens one that was just closed."""
+    with store.locked(_HANDOFFS.folder(settings)):
         if stored := load(settings, record_id):
             save(settings, record_id, {**stored, **handoff})
 
 
 def finish(settings: Settings, record_id: str) -> None:
-    """A caller that still waits must be able to tell this from a withdrawal."""
-    with store.locked(_folder(settings)):
+    """Close a handoff as done. For a waiting caller it is only marked, lest it seem withdrawn."""
+    with store.locked(_HANDOFFS.folder(settings)):
         handoff = load(settings, record_id)
         if handoff and is_awaited(handoff):
             save(settings, record_id, {**handoff, "finished": True})
         elif handoff:
-            _file(settings, record_id).unlink()
+            _HANDOFFS.file(settings, record_id).unlink()
 
 
 def load(settings: Settings, record_id: str) -> Handoff | None:
-    return store.read_if_whole(_file(settings, record_id), Handoff)
+    return _HANDOFFS.read_if_whole(_HANDOFFS.file(settings, record_id))
 
 
 def is_open(settings: Settings, record_id: str) -> bool:
-    return _file(settings, record_id).exists()
+    return _HANDOFFS.file(settings, record_id).exists()
 
 
 def is_awaited(handoff: Handoff) -> bool:
-    """While its caller waits, only that caller decides whether it has been dealt with."""
+    """Whether its caller still waits. If so, only that caller decides when it is dealt with."""
     asked_at = handoff["asked"]["time"] if "asked" in handoff else math.inf
     return processes.still_runs(handoff["pid"], asked_at, handoff.get("process"))
 
 
 def close(settings: Settings, record_id: str) -> None:
-    with suppress(OSError), store.locked(_folder(settings)):
-        _file(settings, record_id).unlink()
+    with suppress(OSError), store.locked(_HANDOFFS.folder(settings)):
+        _HANDOFFS.file(settings, record_id).unlink()
 
 
 def version(settings: Settings) -> object:
-    return store.version(_folder(settings))
+    return store.version(_HANDOFFS.folder(settings))
 
 
 def by_id(settings: Settings) -> dict[str, Handoff]:
-    files = sorted(_folder(settings).glob("*.json"))
-    found = store.read_each(files, Handoff)
-    return {file.stem: handoff for file, handoff in found if handoff}
-
-
-def _file(settings: Settings, record_id: str) -> Path:
-    return _folder(settings) / f"{record_id}.json"
-
-
-def _folder(settings: Settings) -> Path:
-    return settings.state_dir / "handoffs"
+    return _HANDOFFS.read_all(settings)
 
 
 def asked(seen: Observation) -> Asked:
+    """What to keep of the session, so that `is_answered` can compare a later look with it."""
     return Asked(
         status=seen.status,
         dialog=_dialog(seen) if seen.dialog else None,
@@ -114,12 +107,13 @@ def asked(seen: Observation) -> Asked:
 
 
 def had_prompt(first: Asked) -> bool:
-    """A program that just reads its terminal shows no prompt that could go."""
+    """Whether the session showed a prompt. A program that just reads its terminal shows none."""
     shows = first["dialog"] is not None or first["status"] != Status.AWAITING_INPUT or first["line"]
     return first["status"] in ASKING and bool(shows)
 
 
 def is_answered(first: Asked, now: Observation) -> bool:
+    """Whether the prompt or the draft that the person was asked about has gone."""
     if first["status"] in ASKING:
         return not _still_asks(first, now)
     return first["had_draft"] and now.box is not None and not now.box.text
@@ -141,7 +135,7 @@ def _still_asks(first: Asked, now: Observation) -> bool:
 
 
 def _is_within(part: str, whole: str) -> bool:
-    """The last few characters of a secret may show at one width, and be masked at another."""
+    """Whether `whole` holds `part`, but for a secret's end, which may show at only one width."""
     first, *rest = part.split(MASK)
     return first in whole and all(each[TELLING:] in whole for each in rest)
 
@@ -155,5 +149,5 @@ def _line(seen: Observation) -> str:
 
 
 def _kept(shown: str) -> str:
-    """At another width a secret has another number of rows, and so of masks."""
+    """The text as it is stored. Masks in a row become one, as their number goes by the width."""
     return with_masks(text.squeezed(redact(shown)), [])

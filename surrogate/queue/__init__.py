@@ -1,19 +1,14 @@
-"""Messages that wait until an agent can take them, and the couriers that deliver them.
+"""The queue: messages that wait until an agent can take them. Each is a file, and is unredacted.
 
-- Queues, recipes and keys go by a session's origin. That outlasts a restart, and a session that
-  only takes the name has another.
-- Each queue has its own courier, so one hung session holds up no other.
+- A session's folder is named for its origin. That outlasts a restart, and a session that only takes
+  its name has another. A file is named `PLACE-ID.json`, or `.taken` while a courier types it.
+- Each queue has its own courier, the process that delivers it, so a hung session holds up no other.
 - A message is added and taken under the session's lock, which keeps the order between senders and
   the courier.
-- A message's file is written before its first record and removed after its last. Whoever is killed,
-  the file or the log tells what is true.
+- A message's file is written before its first audit record and removed after its last. Whoever is
+  killed, the file or the log tells what is true.
 - A message that waits already is also held up by `restart`, `suspended`, `secret`, `input-off` and
   an unreadable `policy`. A new one is refused for those.
-
-The messages that wait for a session. Each is a file, with its text unredacted.
-
-A session's folder is named for its origin, so the messages stay with it through a restart. A file
-is named `PLACE-ID.json`, and ends in `.taken` while a courier types it.
 """
 
 import os
@@ -35,7 +30,7 @@ LIFETIME = 3600.0  # By default, a message waits for so many seconds.
 WAITING, TAKEN = ".json", ".taken"
 
 _COURIER_LOCK = "courier.lock"
-_DRAFT_MARK = "draft"  # This file is as old as the time for which a draft has held the queue up.
+_DRAFT_MARK = "draft"  # This file's age is how long a draft has held the queue up.
 
 
 class Sender(TypedDict):
@@ -57,17 +52,19 @@ class Sender(TypedDict):
 
 
 class Queued(TypedDict):
+    """A message that waits."""
+
     v: NotRequired[int]
     id: str
     text: str
-    file: str  # The text came from this file.
+    file: str  # The file that the text came from.
     keep_newlines: bool
     follow_up: bool
     queued: float
     expires: float
     outlasts_turn: NotRequired[bool]  # Its sender set no time, so `expires` moves on in a turn.
     target: KnownSession
-    agent: int  # It is for the agent with this pid. With 0, its session had yet to show one.
+    agent: int  # The pid of the agent that it is for; 0 if its session had yet to show one.
     sender: Sender
 
 
@@ -83,7 +80,7 @@ def folders(settings: Settings) -> list[Path]:
 
 
 def files(queue: Path) -> list[Path]:
-    """In the order in which they go."""
+    """The files of a queue's messages, in the order of delivery."""
     with suppress(FileNotFoundError, NotADirectoryError):
         names = (name for name in os.listdir(queue) if name.endswith((WAITING, TAKEN)))
         return [queue / name for name in sorted(names)]
@@ -100,7 +97,7 @@ def find(settings: Settings, message_id: str) -> Path | None:
 
 
 def read(file: Path) -> Queued | None:
-    """None if it has left the queue, or is damaged."""
+    """The message; None if it has left the queue, or is damaged."""
     for state in (file.suffix, WAITING, TAKEN):  # A courier may rename it at any moment.
         if message := _MESSAGES.read_if_whole(file.with_suffix(state)):
             return message
@@ -108,6 +105,7 @@ def read(file: Path) -> Queued | None:
 
 
 def add(queue: Path, message: Queued) -> Path:
+    """Put a message at the end of the queue, and return its file once that is on the disk."""
     with _locked(queue):
         last = next((file.name.partition("-")[0] for file in reversed(files(queue))), "")
         place = int(last) + 1 if last.isdecimal() else 1
@@ -118,7 +116,7 @@ def add(queue: Path, message: Queued) -> Path:
 
 
 def take(file: Path) -> bool:
-    """Of all who would type or cancel a message, only one gets it."""
+    """Mark a message as being typed. Of all who would type or cancel it, only one gets True."""
     try:
         with _locked(file.parent):
             file.with_suffix(WAITING).rename(file.with_suffix(TAKEN))
@@ -146,7 +144,7 @@ def rewrite(file: Path, message: Queued) -> None:
 
 @contextmanager
 def withdrawing(file: Path) -> Iterator[bool]:
-    """Whether the message still waits. If so, it is removed once the block has logged that."""
+    """Yield whether the message still waits, and remove it after the block, which logs that."""
     with _locked(file.parent):
         is_waiting = file.with_suffix(WAITING).exists()
         yield is_waiting
@@ -177,7 +175,7 @@ def lock_for_courier(queue: Path) -> int | None:
 
 
 def close(queue: Path) -> bool:
-    """For the courier. It may end only if this is true, since a sender then starts another."""
+    """Remove the queue if it is empty. Only then may its courier end: a sender starts another."""
     if not queue.exists():
         return True
     with _locked(queue):
@@ -190,5 +188,5 @@ def close(queue: Path) -> bool:
 
 
 def _locked(queue: Path) -> AbstractContextManager[None]:
-    """One lock serves all queues. Their folders come and go, and it is held only for a moment."""
+    """The one lock of all queues, whose own folders come and go. It is held only for a moment."""
     return store.locked(queue.parent)

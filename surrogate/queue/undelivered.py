@@ -1,12 +1,12 @@
-"""Messages that an agent took in mid-turn and still held, only in its memory, when it ended.
+"""Messages that did not arrive. Each is noted, without its text, for a week or until dismissed.
 
-Queued messages that did not arrive. Each is kept until it is dismissed, without its text.
+Most never left the queue. `report_unread` finds the others: an agent took them in mid-turn, and
+had yet to read them when it ended.
 """
 
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from surrogate import store
@@ -28,8 +28,6 @@ from surrogate.store.session_state import KnownSession, Memory, Remains
 
 VERSION = 1
 KEPT_FOR = 7 * 24 * HOUR
-
-
 MOST_UNREAD = 100
 
 _CAUSE = "the agent ended before it took this up"
@@ -43,7 +41,7 @@ class Undelivered(TypedDict):
     id: str
     origin: str
     target: KnownSession
-    sender: str  # This is its alias.
+    sender: str  # The sender's alias.
     owners: list[str]
     reason: str
     message: str
@@ -59,52 +57,38 @@ _NOTES = store.RecordKind(
 
 
 def add(settings: Settings, note: Undelivered) -> None:
-    _NOTES.write(_file(settings, note["id"]), note)
+    _NOTES.write(_NOTES.file(settings, note["id"]), note)
 
 
 def remove(settings: Settings, message_id: str) -> None:
-    _file(settings, message_id).unlink(missing_ok=True)
+    _NOTES.file(settings, message_id).unlink(missing_ok=True)
 
 
 def version(settings: Settings) -> object:
-    return store.version(_folder(settings))
+    return store.version(_NOTES.folder(settings))
 
 
 def oldest_first(settings: Settings) -> list[Undelivered]:
-    kept = []
-    for file, note in store.read_each(_folder(settings).glob("*.json"), Undelivered):
-        if note and time.time() - note["ended"] < KEPT_FOR:
-            kept.append(note)
-        elif note:
-            with suppress(OSError):
-                file.unlink()
-    return sorted(kept, key=lambda note: note["ended"])
+    _NOTES.sweep(settings)
+    return sorted(_NOTES.read_all(settings).values(), key=lambda note: note["ended"])
 
 
-def _file(settings: Settings, message_id: str) -> Path:
-    return _folder(settings) / f"{message_id}.json"
-
-
-def _folder(settings: Settings) -> Path:
-    return settings.state_dir / "undelivered"
-
-
-def report_unread(old: Session, remembered: Memory) -> list[str]:
-    """Log each as undelivered, and tell a person. This gives a warning for each."""
-    remains = remembered.get("remains")
-    if not (remains and remembered.get("message")):
+def report_unread(old: Session, state: Memory) -> list[str]:
+    """Log and note each message that an ended agent never read. Returns a warning for each."""
+    hints = state.get("remains")
+    if not (hints and state.get("message")):
         return []
-    has_daemon, warnings = remains["profile"] in folders.having("daemon.py"), []
+    has_daemon, warnings = hints["profile"] in folders.having("daemon.py"), []
     reason, cause, delivery = _IN_DOUBT if has_daemon else _LOST
     with suppress(OSError, Error):
-        for action in _unread(old, remains, conversation.arguments_of(old, remembered)):
+        for action in _unread(old, hints, conversation.arguments_of(old, state)):
             assert action.id
             sender = audit_log.actor(action.to_dict())
             warnings.append(f"the message id={action.id} from {sender}: {cause}")
             timeline.end_undelivered(old.settings, action.id, reason, cause, delivery)
             note = Undelivered(
                 id=action.id,
-                origin=session_state.origin(old, remembered),
+                origin=session_state.origin(old, state),
                 target=session_state.reference(old),
                 sender=sender,
                 owners=[*filter(None, [action.from_agent])],
@@ -116,22 +100,22 @@ def report_unread(old: Session, remembered: Memory) -> list[str]:
     return warnings
 
 
-def _unread(old: Session, remains: Remains, arguments: Sequence[str]) -> list[LoggedAction]:
-    """An agent takes messages up in order, so these are the ones after the last that it has."""
-    profile, found = profiles.named(remains["profile"]), list[LoggedAction]()
-    if not (profile.transcript and conversation.has_any_transcript(profile, remains, arguments)):
+def _unread(old: Session, hints: Remains, arguments: Sequence[str]) -> list[LoggedAction]:
+    """The logged messages after the last one in the transcript. An agent reads them in order."""
+    profile, found = profiles.named(hints["profile"]), list[LoggedAction]()
+    if not (profile.transcript and conversation.has_any_transcript(profile, hints, arguments)):
         return []  # With no transcript to be found, none can be said to lack a message.
-    logged = log.since(old.settings, remains["started"])
+    logged = log.since(old.settings, hints["started"])
     to_it = (record for record in logged if record.get("target_key") == old.key)
     actions, _ = timeline.select(timeline.Query(action=Action.TYPE), to_it, MOST_UNREAD)
     for action in reversed(actions):
         is_command = (action.detail or "").startswith("/")
         if action.decision != audit.ALLOW or action.delivery == Delivery.STAGED or is_command:
             continue
-        message = conversation.logged_message(action.to_dict(), remains["pid"])
+        message = conversation.logged_message(action.to_dict(), hints["pid"])
         if message is None:
             continue
-        if conversation.left_holding(profile, remains, message, arguments):
+        if conversation.left_holding(profile, hints, message, arguments):
             break
         found.insert(0, action)
     return found

@@ -1,6 +1,4 @@
-"""At the far end: a call that changes something is done once, however often it is asked for.
-
-What the far end has done under an id, for when its caller has to ask again.
+"""At the far end: doing a remote call once, however often its caller asks again under the same id.
 
 A call's file has one JSON object a line: the number of each request, each record that was logged,
 and the result. It is only ever appended to, and whoever runs the call holds its lock.
@@ -79,10 +77,12 @@ class FarCall:
 
 
 class Deduplicator:
+    """Runs one request, or answers it from what an earlier request under its id has done."""
+
     def __init__(
         self, context: Context, request: wire.Request, action: Action, is_keyed: bool
     ) -> None:
-        """A keyed verb knows a repeat by itself, and takes up its wait again."""
+        """`is_keyed` says that the verb knows a repeat by itself, and takes up its wait again."""
         assert context.caller.visit
         self._context, self._request, self._visit = context, request, context.caller.visit
         self._is_keyed, self._may_resume = is_keyed, is_keyed or action == Action.HANDOFF
@@ -92,7 +92,7 @@ class Deduplicator:
     def once(
         self, run: Callable[[Context], Result], tell: Callable[[Mapping[str, Any]], None]
     ) -> Result:
-        """`tell` gets each record of the call, also those of its earlier requests."""
+        """Run the call unless that was done. `tell` gets its audit records, earlier ones too."""
 
         def on_record(record: Mapping[str, Any]) -> None:
             self._keep(record)
@@ -133,7 +133,7 @@ class Deduplicator:
         return next((each for each in own if each["decision"] != audit.RESULT), {})
 
     def _log_outcome(self) -> None:
-        """For a request that was killed before it could, where the transcript has the message."""
+        """Log a delivery that the transcript confirms, if its request was killed first."""
         attempt = self._last_of(self._call.noted("record"))
         if attempt.get("decision") != audit.ATTEMPT:
             return
@@ -147,6 +147,7 @@ class Deduplicator:
                 self._visit.on_record(record)
 
     def _check(self) -> None:
+        """Raise Cancelled if the caller has left or has asked again, and it is safe to stop."""
         if self._has_acted and not self._may_resume:
             return  # What is left is short, and its result could not be had again.
         if check := self._context.caller.check_cancelled:
@@ -170,6 +171,7 @@ class Deduplicator:
 
 
 def in_doubt(request: wire.Request) -> Result:
+    """The result for a call that may have been done, and so must not be repeated."""
     message = "an earlier request broke off, and may have done it; do not repeat the call"
     error = Unconfirmed("unconfirmed", message, [command("audit", "show", request["id"])])
     error._known = Attempt(id=request["id"], delivery=Delivery.UNCONFIRMED)
@@ -187,7 +189,7 @@ def _may_be_done(last: Mapping[str, Any]) -> bool:
 
 
 def _without_screen(value: Any) -> Any:
-    """The result lies on disk for a day, and a screen can show a secret."""
+    """The result without screen text, which can show a secret and would lie on disk for a day."""
     if isinstance(value, tuple):
         return tuple(map(_without_screen, value))
     if not isinstance(value, Frozen):

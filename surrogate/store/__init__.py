@@ -91,7 +91,7 @@ class RecordKind(Generic[T]):
             for earlier, migrate in self._migrations:
                 if version <= earlier:
                     content = migrate(content)
-        except (LookupError, TypeError, ValueError):
+        except (AttributeError, LookupError, TypeError, ValueError):  # It lacked its own shape.
             raise Damaged from None
         # One call reads a session's file many times, and the same bytes need only one check.
         if stored != self._last_checked and not json_io.fits(content, self._shape):
@@ -173,7 +173,7 @@ class RecordKind(Generic[T]):
 
     def _has_expired(self, file: Path) -> bool:
         """Whether the file is old and holds no live record. Raises LaterFormat."""
-        if age(file if file.exists() else self.lock_of(file)) <= self._lifetime:
+        if _age(file if file.exists() else self.lock_of(file)) <= self._lifetime:
             return False
         with suppress(Damaged):
             return self.read(file) is None or self._is_live is None
@@ -221,15 +221,22 @@ def version(path: Path) -> object:
     return None
 
 
-def age(file: Path) -> float:
-    """How many seconds ago the file was last written."""
+def older_than(files: Iterable[Path], seconds: float) -> Iterator[Path]:
+    """Those of the files that were last written at least so long ago."""
+    for file in files:
+        with suppress(OSError):
+            if _age(file) >= seconds:
+                yield file
+
+
+def _age(file: Path) -> float:
     return time.time() - file.stat().st_mtime
 
 
 def _is_due(mark: Path, interval: float) -> bool:
     """True once in each interval. The mark's age tells when that last was."""
     with suppress(OSError):
-        if not mark.exists() or age(mark) >= interval:
+        if not mark.exists() or _age(mark) >= interval:
             mark.touch(mode=0o600)
             return True
     return False

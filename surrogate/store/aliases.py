@@ -25,6 +25,7 @@ def version(settings: Settings) -> object:
 
 
 def chosen(settings: Settings) -> dict[str, str]:
+    """Each chosen alias, by session key. A damaged file is set aside and restored."""
     with suppress(store.Damaged):
         return _stored(settings)
     with suppress(OSError, Error), _RECORD.locked(_file(settings)):
@@ -44,7 +45,7 @@ def choose(permit: Permit, alias: str, check: Callable[[dict[str, str]], None]) 
 
 
 def hand_on(earlier: Session, session: Session) -> None:
-    """A restarted session keeps its alias, though a derived one would differ with its pane."""
+    """Give a restarted session its old alias, since one derived from its new pane would differ."""
     with _RECORD.locked(_file(session.settings)):
         aliases = _stored_or_copies(session.settings)
         aliases.pop(earlier.key, None)
@@ -65,7 +66,10 @@ def _stored(settings: Settings) -> dict[str, str]:
 
 
 def _stored_or_copies(settings: Settings) -> dict[str, str]:
-    """A policy's rules can name an alias, so losing one could let input through."""
+    """The stored aliases, or after damage the copies in the sessions' own files.
+
+    A policy's rules can name an alias, so losing one could let input through.
+    """
     with suppress(store.Damaged):
         return _stored(settings)
     aliases = {

@@ -1,6 +1,6 @@
-"""The one reader of the TOML files that a person writes.
+"""Reading the config files that a person writes: TOML, and `*.conf`.
 
-The one reader of `*.conf` files: `KEY=value` lines, never expanded and never run.
+A `*.conf` file has `KEY=value` lines, which are never expanded and never run.
 """
 
 import io
@@ -17,20 +17,70 @@ from surrogate.model.errors import Error, Failed
 
 _CODE = "bad-config"
 
-
 T = TypeVar("T")
 
 
+class Unusable(Exception):
+    """A TOML file cannot be used. The message is the cause, in words for the person."""
+
+
+def of_person(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T:
+    """Like `read_toml`, but a missing file reads as an empty one, and a bad one raises Failed."""
+    if not (path.exists() or path.is_symlink()):
+        return interpret({})
+    try:
+        return read_toml(path, interpret)
+    except Unusable as cause:
+        raise Failed(_CODE, f"{path} cannot be used: {cause}") from None
+
+
+def read_toml(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T:
+    """Read a TOML file through `interpret`, which may raise ValueError. Raises Unusable."""
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):  # Reading a FIFO would hang.
+            raise ValueError("it is not a regular file")
+        return interpret(tomllib.loads(text := path.read_text(encoding="utf-8-sig")))
+    except tomllib.TOMLDecodeError as error:
+        raise Unusable(f"{error}{_culprit(text, str(error))}") from None
+    except OSError as error:
+        raise Unusable(error.strerror) from None
+    except UnicodeError:
+        raise Unusable("it is not saved as UTF-8") from None
+    except ValueError as error:
+        raise Unusable(error) from None
+
+
+def _culprit(text: str, message: str) -> str:
+    """Name the character at a TOML error, since a no-break space or a curly quote looks right.
+
+    The rest of its line could hold a secret.
+    """
+    if not (place := re.search(r"line (\d+), column (\d+)\)$", message)):
+        return ""
+    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+    return f": found {found!a}" if found else ""
+
+
+def only(table: Any, known: tuple[str, ...], where: str) -> None:
+    """Raise ValueError unless this is a table with no other keys than the known ones."""
+    if not isinstance(table, dict):
+        raise ValueError(f"{where} must be a table")
+    if unknown := [key for key in table if key not in known]:
+        raise ValueError(f"unknown key {unknown[0]!r} in {where}; the keys are {', '.join(known)}")
+
+
 class Setting(NamedTuple):
+    """A value from a `*.conf` file, and where it stands."""
+
     value: str
-    place: str  # An example is `/x/brief.conf line 3, KEY`.
+    place: str  # Such as `/x/brief.conf line 3, KEY`.
 
     def bad(self, expected: str) -> Error:
         return Failed(_CODE, f"{self.place} is {self.value!r}; it must be {expected}")
 
 
 def read_conf(path: Path, keys: Collection[str]) -> dict[str, Setting]:
-    """The file's settings; the last of a repeated key counts. A missing file is empty."""
+    """A `*.conf` file's settings; the last of a repeated key counts. A missing file is empty."""
     settings = {}
     for key, value, original, error in parse_stream(io.StringIO(_text(path), newline=None)):
         # The parser counts the blank lines before an entry as part of it.
@@ -56,48 +106,3 @@ def _text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise Failed(_CODE, f"{path} line {line} is not UTF-8; save the file as UTF-8") from None
-
-
-class Unusable(Exception):
-    """Its text is the cause, in words for the person."""
-
-
-def read_toml(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T:
-    """`interpret` raises ValueError for what it does not understand."""
-    try:
-        if not stat.S_ISREG(path.stat().st_mode):  # Reading a FIFO would hang.
-            raise ValueError("it is not a regular file")
-        return interpret(tomllib.loads(text := path.read_text(encoding="utf-8-sig")))
-    except tomllib.TOMLDecodeError as error:
-        raise Unusable(f"{error}{_culprit(text, str(error))}") from None
-    except OSError as error:
-        raise Unusable(error.strerror) from None
-    except UnicodeError:
-        raise Unusable("it is not saved as UTF-8") from None
-    except ValueError as error:
-        raise Unusable(error) from None
-
-
-def _culprit(text: str, message: str) -> str:
-    """A no-break space or a curly quote looks right. The whole line could hold a secret."""
-    if not (place := re.search(r"line (\d+), column (\d+)\)$", message)):
-        return ""
-    found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
-    return f": found {found!a}" if found else ""
-
-
-def of_person(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T:
-    """For a file that may be missing, and then reads as an empty one."""
-    if not (path.exists() or path.is_symlink()):
-        return interpret({})
-    try:
-        return read_toml(path, interpret)
-    except Unusable as cause:
-        raise Failed("bad-config", f"{path} cannot be used: {cause}") from None
-
-
-def only(table: Any, known: tuple[str, ...], where: str) -> None:
-    if not isinstance(table, dict):
-        raise ValueError(f"{where} must be a table")
-    if unknown := [key for key in table if key not in known]:
-        raise ValueError(f"unknown key {unknown[0]!r} in {where}; the keys are {', '.join(known)}")

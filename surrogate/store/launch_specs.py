@@ -1,6 +1,7 @@
-"""The files that `new` keeps for a session until that has a file of its own.
+"""How `new` started a session: the launch spec for `restart`, and the files of a launch under way.
 
-What `restart` needs to start a session from `new` again. A command is kept unredacted.
+A launch spec is named for the session's origin, which is its key before any restart. Its command
+is kept unredacted. The files of a launch stand in until the new session has its own state file.
 """
 
 import os
@@ -19,111 +20,102 @@ from surrogate.store import session_state
 from surrogate.store.session_state import KnownSession, Launch
 
 VERSION = 1
-KEPT_FOR = 7 * 24 * HOUR  # A recipe outlives a session that was not pruned by this long.
+KEPT_FOR = 7 * 24 * HOUR  # A launch spec outlives a session that was not pruned by this long.
 CHECKED_EVERY = 24 * HOUR
-
-
-_ANNOUNCEMENT, HOLD, COMMAND = _KINDS = "starting", "hold", "command"
+HOLD, COMMAND = "hold", "command"  # The suffixes of a launch's other files.
 
 
 class LaunchSpec(TypedDict):
     v: NotRequired[int]
-    session: KnownSession  # This is the latest session that was started from it.
+    session: KnownSession  # The latest session that was started from it.
     name: str
     argv: list[str]
     folder: str
-    path: str  # The command was found on this PATH.
+    path: str  # The PATH on which the command was found.
     kind: str
     journal: bool
-    variables: NotRequired[dict[str, str]]  # Of its variables, these place an agent's settings.
-    secrets: NotRequired[list[str]]  # These held secrets, so only their names are kept.
-    resumed: NotRequired[str]  # After a restart, this is the conversation that it was given, or "".
-    gone: NotRequired[float]  # That session was first seen to have gone at this time.
+    variables: NotRequired[dict[str, str]]  # Only those that place an agent's settings.
+    secrets: NotRequired[list[str]]  # The names of the variables that held secrets.
+    resumed: NotRequired[str]  # After a restart, the conversation that it was given, or "".
+    gone: NotRequired[float]  # When that session was first seen to have gone.
 
 
 _SPECS = store.RecordKind("recipes", LaunchSpec)
+_ANNOUNCED = store.RecordKind("sessions", Launch, stores_version=False, suffix=".starting")
 
 
 def file(settings: Settings, origin: str) -> Path:
-    """`origin` is the key that the session had before any restart."""
-    return _folder(settings) / f"{origin}.json"
-
-
-def restarting(settings: Settings, patience: float) -> AbstractContextManager[None]:
-    """A restart holds this lock while its session has no name, or no alias."""
-    return store.locked(_folder(settings), patience)
+    return _SPECS.file(settings, origin)
 
 
 def load(settings: Settings, origin: str) -> LaunchSpec | None:
-    return store.read_if_whole(file(settings, origin), LaunchSpec)
+    return _SPECS.read_if_whole(file(settings, origin))
 
 
-def save(settings: Settings, origin: str, recipe: LaunchSpec) -> None:
-    _SPECS.write(file(settings, origin), recipe)
+def save(settings: Settings, origin: str, spec: LaunchSpec) -> None:
+    _SPECS.write(file(settings, origin), spec)
 
 
 def remove(settings: Settings, origin: str) -> None:
-    store.remove(file(settings, origin))
+    _SPECS.remove(file(settings, origin))
 
 
 def version(settings: Settings) -> object:
-    return store.version(_folder(settings))
+    return store.version(_SPECS.folder(settings))
 
 
 def newest_first(settings: Settings) -> list[LaunchSpec]:
-    found = (each for _, each in store.read_each(_folder(settings).glob("*.json"), LaunchSpec))
-    return sorted(filter(None, found), key=lambda each: -each["session"]["known_at"])
-
-
-def expire(settings: Settings, after: float = KEPT_FOR) -> None:
-    """Nobody may see a session go, so its time counts from when it is first found gone."""
-    now = time.time()
-    for path in _folder(settings).glob("*.json"):
-        with suppress(OSError, LaterFormat):
-            if now - path.stat().st_mtime < min(after, CHECKED_EVERY):
-                continue
-            recipe = load(settings, path.stem)
-            if recipe and session_state.is_alive(recipe["session"]):
-                os.utime(path)
-            elif not recipe or now - recipe.get("gone", now) >= after:
-                store.remove(path)
-            elif "gone" not in recipe:
-                save(settings, path.stem, {**recipe, "gone": now})
-
-
-def _folder(settings: Settings) -> Path:
-    return settings.state_dir / "recipes"
-
-
-def launch_file(settings: Settings, launch_id: str, kind: str) -> Path:
-    return session_state.folder(settings) / f"{launch_id}.{kind}"
-
-
-def announce_launch(settings: Settings, launch: Launch) -> None:
-    """Record who is starting a session. Its first call may come before it has its own file."""
-    store.write(launch_file(settings, launch["id"], _ANNOUNCEMENT), launch)
-
-
-def announced_launches(settings: Settings, launch_id: str) -> Launch | None:
-    return store.read_if_whole(launch_file(settings, launch_id, _ANNOUNCEMENT), Launch)
-
-
-def withdraw_launch(settings: Settings, launch_id: str) -> None:
-    launch_file(settings, launch_id, _ANNOUNCEMENT).unlink(missing_ok=True)
-
-
-def drop_old_launches(settings: Settings) -> None:
-    """Such files stay if their `new` failed."""
-    for old in (
-        each for kind in _KINDS for each in session_state.folder(settings).glob(f"*.{kind}")
-    ):
-        with suppress(FileNotFoundError):
-            if time.time() - old.stat().st_mtime > HOUR:
-                old.unlink()
+    return sorted(_SPECS.read_all(settings).values(), key=lambda spec: -spec["session"]["known_at"])
 
 
 def successor(origin: str, key: str, sessions: Sequence[Session]) -> Session | None:
     """The session with this key, or its restart. One that has only taken its name is neither."""
-    recipe = load(sessions[0].settings, origin) if sessions else None
-    latest = recipe["session"]["key"] if recipe else key
+    spec = load(sessions[0].settings, origin) if sessions else None
+    latest = spec["session"]["key"] if spec else key
     return next((session for session in sessions if session.key == latest), None)
+
+
+def restarting(settings: Settings, timeout: float) -> AbstractContextManager[None]:
+    """The lock that a restart holds while its session has no name, or no alias."""
+    return store.locked(_SPECS.folder(settings), timeout)
+
+
+def expire(settings: Settings, after: float = KEPT_FOR) -> None:
+    """Delete each launch spec whose session has been gone for so many seconds.
+
+    Nobody may see a session go, so that time counts from when this first finds it gone.
+    """
+    now = time.time()
+    for path in store.older_than(_SPECS.files(settings), min(after, CHECKED_EVERY)):
+        with suppress(OSError, LaterFormat):
+            spec = _SPECS.read_if_whole(path)
+            if spec and session_state.is_alive(spec["session"]):
+                os.utime(path)
+            elif not spec or now - spec.get("gone", now) >= after:
+                _SPECS.remove(path)
+            elif "gone" not in spec:
+                _SPECS.write(path, {**spec, "gone": now})
+
+
+def launch_file(settings: Settings, launch_id: str, suffix: str) -> Path:
+    return session_state.folder(settings) / f"{launch_id}.{suffix}"
+
+
+def announce_launch(settings: Settings, launch: Launch) -> None:
+    """Record who is starting a session, whose first call may come before it has a state file."""
+    _ANNOUNCED.write(_ANNOUNCED.file(settings, launch["id"]), launch)
+
+
+def announced_launches(settings: Settings, launch_id: str) -> Launch | None:
+    return _ANNOUNCED.read_if_whole(_ANNOUNCED.file(settings, launch_id))
+
+
+def withdraw_launch(settings: Settings, launch_id: str) -> None:
+    _ANNOUNCED.file(settings, launch_id).unlink(missing_ok=True)
+
+
+def drop_old_launches(settings: Settings) -> None:
+    """Delete the files that a failed `new` has left behind."""
+    for suffix in ("starting", HOLD, COMMAND):
+        for old in store.older_than(session_state.folder(settings).glob(f"*.{suffix}"), HOUR):
+            old.unlink(missing_ok=True)

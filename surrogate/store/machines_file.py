@@ -1,4 +1,4 @@
-"""Reading machines.toml."""
+"""Reading machines.toml, which names this machine and says how to reach others over ssh."""
 
 import os
 import re
@@ -19,13 +19,13 @@ USUAL_COMMAND = ("~/.local/bin/surrogate",)
 
 class Machine(NamedTuple):
     name: str
-    destination: str  # ssh is given this.
+    destination: str  # The argument for ssh.
     command: tuple[str, ...] = USUAL_COMMAND
     forward_agent: bool = False
 
 
 class Machines(NamedTuple):
-    own: str  # This machine has this name.
+    own: str  # This machine's name.
     others: Mapping[str, Machine]
 
 
@@ -34,12 +34,12 @@ def path(settings: Settings) -> Path:
 
 
 def load(settings: Settings) -> Machines:
-    """A missing file names no other machine."""
+    """Read the file. A missing one names no other machine."""
     return config_files.of_person(path(settings), _machines)
 
 
 def own_name(settings: Settings) -> str:
-    """A file that cannot be used must not keep other machines out."""
+    """This machine's name. A bad file gives the default, so that it keeps no remote caller out."""
     with suppress(Failed):
         return load(settings).own
     return _machines({}).own

@@ -1,10 +1,7 @@
-"""A session as other files name it. It may have gone by the time that they are read.
+"""A session's state: what surrogate keeps about it between calls, in one file named for its key.
 
-What a session's file holds.
-
-What surrogate remembers about a session between calls, kept under the session's identity.
-
-Dialog ids. An id lasts while its dialog shows, and the next dialog always gets a new one.
+`SessionState` lists what the file holds. A file that is damaged may have held a pause, so its
+session then counts as paused. `KnownSession` is how other records refer to a session.
 """
 
 import os
@@ -27,13 +24,13 @@ HALF_DRAWN_FOR = 0.25  # A look can catch a frame midway, but not for longer tha
 class Agent(TypedDict):
     """The agent behind a call, as far as later calls need to know it."""
 
-    owner: str  # It owns sessions under this id.
-    name: str  # This is its session's alias, or else its program's name.
-    session: str  # This is its session's key, or "".
-    # These are the ids of the agent that started it, of that agent's starter, and so on.
+    owner: str  # The id under which it owns sessions.
+    name: str  # Its session's alias, or else its program's name.
+    session: str  # Its session's key, or "".
+    # The ids of the agent that started it, of that agent's starter, and so on.
     leads: list[str]
-    formerly: NotRequired[list[str]]  # This is that of its session's launch.
-    # For one on another machine, these are its names and its sessions' keys there.
+    formerly: NotRequired[list[str]]  # The `formerly` of its session's launch.
+    # For one on another machine: its names and its sessions' keys there.
     names: NotRequired[list[str]]
     own: NotRequired[list[str]]
 
@@ -45,9 +42,8 @@ class Launch(TypedDict):
     owner: str
     is_job: bool  # The command is expected to end, unlike a shell or an agent.
     tags: dict[str, str]
-    agent: NotRequired[Agent | None]  # This agent started it. Release 1.0 did not record that.
-    # After a restart, these are the ids that callers in the earlier sessions had. The first is the
-    # key of the first session.
+    agent: NotRequired[Agent | None]  # The agent that started it. Release 1.0 did not record that.
+    # After a restart, the ids that callers in the earlier sessions had. The first is the origin.
     formerly: NotRequired[list[str]]
 
 
@@ -65,11 +61,11 @@ class AgentCommand(TypedDict):
     """Input that an agent gave a shell. Times are on the clock of `processes.birth`."""
 
     agent: Agent
-    program: int  # The program with this pid had the keyboard.
+    program: int  # The pid of the program that had the keyboard.
     since: float
-    until: float | None  # At this time it was first seen to have ended.
+    until: float | None  # When it was first seen to have ended.
     lines: int  # Its last input will show as this many command lines.
-    # If it was typed at a prompt, these are digests of the prompt's first word and character.
+    # If it was typed at a prompt, digests of the prompt's first word and character.
     prompt: list[int]
 
 
@@ -79,12 +75,12 @@ class Staged(TypedDict):
     id: str
     is_message: bool  # The text is exactly one message, and has not been edited.
     digest: int
-    # A box may show only the end of the text. These are digests of its pieces, last first.
+    # A box may show only the end of the text, so here are digests of its pieces, last first.
     tail: list[int]
-    shown: int | None  # Once the box has shown the text, this is the digest of what it showed.
-    shown_at: NotRequired[list[int]]  # The box had this width then, and the terminal this height.
-    pasted: float  # The text was pasted at this time.
-    awaited_in: int | None  # This is the agent's pid, until its box has shown the message.
+    shown: int | None  # A digest of what the box showed, once it has shown the text.
+    shown_at: NotRequired[list[int]]  # The box's width then, and the terminal's height.
+    pasted: float  # When the text was pasted.
+    awaited_in: int | None  # The agent's pid, until its box has shown the message.
     chars: int
     lines: int
     words: NotRequired[int]  # A message with no bookends has this as its `Message.digest`.
@@ -93,11 +89,11 @@ class Staged(TypedDict):
 class Watermark(TypedDict):
     """Where the screen stood at surrogate's last input."""
 
-    top: int  # The scrollback had this many rows.
-    anchor: list[int]  # These are digests of the last of those rows.
-    rows: list[int]  # These are digests of the main screen's rows.
-    alternate_rows: list[int]  # These are digests of the alternate screen's rows.
-    cursor_row: int  # It is counted from the top of the scrollback.
+    top: int  # How many rows the scrollback had.
+    anchor: list[int]  # Digests of the last of those rows.
+    rows: list[int]  # Digests of the main screen's rows.
+    alternate_rows: list[int]  # Digests of the alternate screen's rows.
+    cursor_row: int  # Counted from the top of the scrollback.
     prompt_chars: int  # This many visible characters stood before the cursor.
     echo: str  # The typed text began with these visible characters. They stop before any secret.
     echo_chars: int  # The typed text had this many visible characters in all.
@@ -108,9 +104,9 @@ class Job(TypedDict, total=False):
 
     id: Required[str]
     owner: str
-    shell: Required[int]  # This is the shell's pid.
-    prompt: Required[int]  # This is a digest of the prompt that the command was typed at.
-    sign: str  # This is the shell's name and that prompt's last character.
+    shell: Required[int]  # The shell's pid.
+    prompt: Required[int]  # A digest of the prompt that the command was typed at.
+    sign: str  # The shell's name and that prompt's last character.
     started: Required[float]
     journaled: bool  # A writer was there to keep its output.
     typed_into: bool  # The command has been given input since it started.
@@ -124,9 +120,9 @@ class TypedJob(TypedDict):
     """The last command line that `type` or `send` entered at a shell's prompt."""
 
     owner: str
-    shell: int  # This is the shell's pid.
-    since: float  # It is on the clock of `processes.birth`.
-    prompt: list[int]  # These are digests of the prompt's first word and character.
+    shell: int  # The shell's pid.
+    since: float  # On the clock of `processes.birth`.
+    prompt: list[int]  # Digests of the prompt's first word and character.
     mark: Watermark
 
 
@@ -134,7 +130,7 @@ class Message(TypedDict):
     """The last message to an agent."""
 
     id: str
-    agent: int  # This is the agent's pid.
+    agent: int  # The agent's pid.
     sent: float
     digest: NotRequired[int]  # A person's message has no bookend, and is known by its words.
 
@@ -154,27 +150,31 @@ class SeenDialog(Appearance, total=False):
 
 
 class Memory(TypedDict, total=False):
+    """What a session's file holds."""
+
     v: int
     pid: int
     launch: Launch
     staged: Staged | None
     mark: Watermark
-    cursor: str | None  # The journal stood here at surrogate's last input.
-    journal: str  # It is to keep `all` or `nothing`. Without this, `run` keeps its own output.
+    cursor: str | None  # Where the journal stood at surrogate's last input.
+    journal: (
+        str  # What the journal keeps: `all` or `nothing`. Without this, `run` keeps its own output.
+    )
     job: Job | None
     typed_job: TypedJob | None
     message: Message | None
-    entered: float  # At this time surrogate last pressed a key that submits an agent's box.
-    agent: int  # The agent with this pid was the last to get input.
-    remains: Remains  # It is kept for an agent in a session from `new`.
+    entered: float  # When surrogate last pressed a key that submits an agent's box.
+    agent: int  # The pid of the last agent to get input.
+    remains: Remains  # Kept for an agent in a session from `new`.
     heard: list[str]  # These messages to the session have already ended one of its own waits.
     unsubmitted: int | None  # The program with this pid got text, and then no Enter.
-    line: str  # This was typed since the last Enter. Secrets are redacted.
+    line: str  # What was typed since the last Enter. Secrets are redacted.
     # The program with this pid has an unfinished line that could not be stored.
     unseen_line: int | None
-    # This is a digest of the line that surrogate's keys left, such as one recalled from history.
+    # A digest of the line that surrogate's keys left, such as one recalled from history.
     edited: int | None
-    prompt: int  # This is a digest of the last prompt with no sign at which surrogate typed.
+    prompt: int  # A digest of the last prompt with no sign at which surrogate typed.
     escape: str  # The last input left this escape sequence unfinished.
     dialog: SeenDialog | None
     paused: bool
@@ -188,16 +188,16 @@ RECORDS = store.RecordKind("sessions", Memory)
 
 
 def load(session: Session) -> Memory:
-    """What is kept for the session. It is `paused` also by a pause in another state folder."""
-    memory = _load(session.settings, _file(session), session.alias, session.pid)
+    """The session's state. It is `paused` also by a pause in another state folder."""
+    state = _load(session.settings, _file(session), session.alias, session.pid)
     if any(_is_paused(each, session.key) for each in xdg_folders.others(session.settings)):
-        memory["paused"] = True
-    return memory
+        state["paused"] = True
+    return state
 
 
-def check_format(session: Session, memory: Memory) -> None:
+def check_format(session: Session, state: Memory) -> None:
     """Raise LaterFormat if `load` could not read the session's file for that reason."""
-    RECORDS.check_format(_file(session), memory)
+    RECORDS.check_format(_file(session), state)
 
 
 def version(session: Session) -> object:
@@ -210,21 +210,22 @@ def folder_version(settings: Settings) -> object:
     return tuple(store.version(folder(each)) for each in _sharing_pauses(settings))
 
 
-def origin(session: Session, memory: Memory) -> str:
+def origin(session: Session, state: Memory) -> str:
     """The key that the session had before any restart."""
-    return [*formerly(memory.get("launch")), session.key][0]
+    return [*formerly(state.get("launch")), session.key][0]
 
 
 def formerly(launch: Launch | None) -> list[str]:
+    """The ids that callers had in the session before each of its restarts."""
     return launch.get("formerly", []) if launch else []
 
 
 def keys(settings: Settings) -> list[str]:
-    return [file.stem for file in folder(settings).glob("*.json")]
+    return [file.stem for file in RECORDS.files(settings)]
 
 
 def of_all(settings: Settings) -> Iterator[tuple[str, Memory]]:
-    """Each session's key and file. Reading one that is damaged sets it aside."""
+    """Each session's key and state. Reading a file that is damaged sets it aside."""
     for key in keys(settings):
         yield key, _load(settings, file_of(settings, key), key, pid_in(key))
 
@@ -234,28 +235,28 @@ def launches(settings: Settings) -> Iterator[Launch]:
 
 
 def update(session: Session, changes: Memory) -> None:
-    with editing(session) as memory:
-        memory.update(changes)
+    with editing(session) as state:
+        state.update(changes)
 
 
 @contextmanager
 def editing(session: Session) -> Iterator[Memory]:
-    """Do nothing slow in here: every other change to this session's state waits for it."""
+    """Lock and yield the state, and then store it. Be quick: every other change waits for it."""
     file = _file(session)
     with RECORDS.locked(file):
-        memory = _read_or_replace(session.settings, file, session.alias, session.pid)
-        yield memory
-        RECORDS.write(file, {**memory, "pid": session.pid})
+        state = _read_or_replace(session.settings, file, session.alias, session.pid)
+        yield state
+        RECORDS.write(file, {**state, "pid": session.pid})
 
 
 def of_process(settings: Settings, pid: int) -> Memory:
-    """What is kept for the session with this first process, when no host lists it."""
+    """The state of the session with this first process. No host need list it."""
     files = folder(settings).glob(f"*-{pid}.json")
     return next((_load(settings, file, file.stem, pid) for file in files), Memory())
 
 
 def pause_file(settings: Settings) -> Path:
-    """While it exists, everything is paused. It may be in another state folder."""
+    """The file that pauses everything while it exists. It may be in another state folder."""
     files = pause_files(settings)
     return next(filter(os.path.exists, files), files[0])
 
@@ -283,7 +284,10 @@ def _is_paused(settings: Settings, key: str) -> bool:
 
 
 def _load(settings: Settings, file: Path, name: str, pid: int) -> Memory:
-    """A later format fails no listing. It gives only its `v`, and the guards refuse by that."""
+    """Read one state file, and replace it if it is damaged.
+
+    A later format must not fail a listing. It gives only its `v`, and the guards refuse by that.
+    """
     try:
         with suppress(store.Damaged):
             return RECORDS.read(file) or Memory()
@@ -296,27 +300,27 @@ def _load(settings: Settings, file: Path, name: str, pid: int) -> Memory:
 
 
 def _read_or_replace(settings: Settings, file: Path, name: str, pid: int) -> Memory:
-    """The lost file may have held a pause, so the session counts as paused."""
+    """Read a state file. A damaged one is set aside, and its session counts as paused."""
     with suppress(store.Damaged):
         return RECORDS.read(file) or Memory()
-    memory = Memory(pid=pid, paused=True, lost=True)
+    state = Memory(pid=pid, paused=True, lost=True)
     consequence = f"{name} counts as paused until a person runs `surrogate resume`"
-    RECORDS.set_aside(settings, file, memory, consequence)
-    return memory
+    RECORDS.set_aside(settings, file, state, consequence)
+    return state
 
 
 def pid_in(key: str) -> int:
-    """A session's key ends in its pid, so this works on a damaged file too."""
+    """The pid in which a session's key ends, or 0. No file is read."""
     pid = key.rpartition("-")[2]
     return int(pid) if pid.isdecimal() else 0
 
 
 def folder(settings: Settings) -> Path:
-    return settings.state_dir / "sessions"
+    return RECORDS.folder(settings)
 
 
 def file_of(settings: Settings, key: str) -> Path:
-    return settings.state_dir / f"sessions/{key}.json"  # One join is quicker than two.
+    return RECORDS.file(settings, key)
 
 
 def _file(session: Session) -> Path:
@@ -326,7 +330,8 @@ def _file(session: Session) -> Path:
 def dialog_id(session: Session, digest: int, opened_after: float) -> str:
     """The id of the dialog with this digest, or "" if a new id could not be stored.
 
-    A dialog that was first seen before `opened_after` is an earlier one, even if it looks the same.
+    An id lasts while its dialog shows, and the next dialog always gets a new one. A dialog that was
+    first seen before `opened_after` is an earlier one, even if it looks the same.
     """
 
     def is_this(known: Appearance) -> bool:
@@ -334,16 +339,16 @@ def dialog_id(session: Session, digest: int, opened_after: float) -> str:
 
     if (known := load(session).get("dialog")) and is_this(known):
         return known["id"]
-    with suppress(OSError, Error), editing(session) as remembered:
+    with suppress(OSError, Error), editing(session) as state:
         # Another caller may have given it an id while this one waited for the lock.
-        if not ((known := remembered.get("dialog")) and is_this(known)):
-            known = _successor(known, digest, is_this)
-        remembered["dialog"] = known
+        if not ((known := state.get("dialog")) and is_this(known)):
+            known = _next_dialog(known, digest, is_this)
+        state["dialog"] = known
     # If the new id could not be stored, the last dialog's id must not pass for this one's.
     return known["id"] if known and is_this(known) else ""
 
 
-def _successor(
+def _next_dialog(
     known: SeenDialog | None, digest: int, is_this: Callable[[Appearance], bool]
 ) -> SeenDialog:
     """A new dialog, unless all that came between was a half-drawn frame of the same one."""
@@ -367,6 +372,8 @@ def note_dialog_closed(session: Session) -> None:
 
 
 class KnownSession(TypedDict):
+    """A session as other records name it. It may have gone by the time that they are read."""
+
     key: str
     host: str
     handle: str
@@ -374,8 +381,8 @@ class KnownSession(TypedDict):
     names: list[str]  # Its name comes first.
     pid: int
     known_at: float
-    process: NotRequired[str]  # This is the `processes.identity` of that pid.
-    socket: NotRequired[str]  # This is its tmux server's.
+    process: NotRequired[str]  # The `processes.identity` of that pid.
+    socket: NotRequired[str]  # The socket of its tmux server.
 
 
 def reference(session: Session) -> KnownSession:

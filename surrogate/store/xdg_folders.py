@@ -1,11 +1,12 @@
-"""The folders in which callers with other XDG variables keep pauses and policies.
+"""Finding the folders in which callers with other XDG variables keep pauses and policies.
 
-Those variables differ between a person's shell and a job from cron, but a brake must stop both.
-So the default state folder has a link to each other folder in which one was ever found.
+Those variables differ between a person's shell and a job from cron, but a pause or a policy must
+stop both. So the default state folder has a link to each other folder in which one was ever found.
 """
 
 import os
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 from surrogate.model import text
@@ -22,11 +23,12 @@ def announce(settings: Settings) -> None:
 
 
 def others(settings: Settings) -> list[Settings]:
-    """The caller's settings as they would be with each of the other folders."""
-    folders = {_default(settings), *_linked(settings, _OF_STATE)}
-    found = sorted(folder for folder in folders - {settings.state_dir} if os.path.isdir(folder))
-    variables = ({**settings.environment, "XDG_STATE_HOME": str(each.parent)} for each in found)
-    return [Settings(each, settings.home, settings.folder) for each in variables]
+    """The caller's settings as they would be with each other state folder.
+
+    The links are listed at every call, so that a wait sees a pause from a folder that is new.
+    """
+    folders = {_default(settings), *_linked(settings, _OF_STATE)} - {settings.state_dir}
+    return [_with_state_in(settings, folder) for folder in sorted(folders) if os.path.isdir(folder)]
 
 
 def announce_config(settings: Settings) -> None:
@@ -46,6 +48,13 @@ def _has_default_config(settings: Settings) -> bool:
     return settings.config_home == settings.home / ".config"
 
 
+@lru_cache(maxsize=16)
+def _with_state_in(settings: Settings, folder: Path) -> Settings:
+    variables = {**settings.environment, "XDG_STATE_HOME": str(folder.parent)}
+    return Settings(variables, settings.home, settings.folder)
+
+
+@lru_cache(maxsize=16)  # Each look at a session comes here, and making a Path is slow.
 def _default(settings: Settings) -> Path:
     return settings.home / ".local/state/surrogate"
 
@@ -57,8 +66,8 @@ def _link(settings: Settings, kind: str, folder: Path) -> None:
 
 
 def _linked(settings: Settings, kind: str) -> list[Path]:
-    links = _default(settings) / kind
     try:
-        return [link.readlink() for link in links.iterdir() if link.is_symlink()]
+        with os.scandir(f"{_default(settings)}/{kind}") as links:
+            return [Path(os.readlink(link)) for link in links if link.is_symlink()]
     except OSError:
         return []

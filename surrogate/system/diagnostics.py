@@ -1,6 +1,6 @@
-"""Warnings that arise deep inside a call, and that the Client adds to the result.
+"""Reporting from deep inside a call: warnings for its result, and the debug log.
 
-The debug log, which goes to the `surrogate` logger. Never give it typed text or a screen.
+The debug log goes to the `surrogate` logger. Never give it typed text or a screen.
 """
 
 import sys
@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_collected: ContextVar[list[str] | None] = ContextVar("notices", default=None)
+_collected: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 def debug(message: str, *arguments: object) -> None:
-    """If nothing has imported `logging`, nobody is listening, and the import is saved."""
+    """Write to the debug log. If nothing has imported `logging`, nobody can be listening."""
     if "logging" in sys.modules:
         import logging
 
@@ -20,7 +20,7 @@ def debug(message: str, *arguments: object) -> None:
 
 
 def debug_traceback(error: BaseException) -> None:
-    """The error's own message is left out, since it can quote typed text."""
+    """Log where an error came from, but not its message, which can quote typed text."""
     if "logging" in sys.modules:
         import traceback
 
@@ -30,6 +30,7 @@ def debug_traceback(error: BaseException) -> None:
 
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
+    """Yield the list to which `warn` adds during this block."""
     warnings: list[str] = []
     token = _collected.set(warnings)
     try:
@@ -39,6 +40,7 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 def warn(message: str) -> None:
+    """Add a warning to the result of the current call, once. Outside a call it is dropped."""
     warnings = _collected.get()
     if warnings is not None and message not in warnings:
         warnings.append(message)

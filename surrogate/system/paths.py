@@ -13,6 +13,7 @@ def shipped(name: str) -> Path:
 
 
 def git_root(folder: str) -> str | None:
+    """The top of the git checkout that holds this folder."""
     folder = str(Path(folder))
     while not os.path.exists(os.path.join(folder, ".git")):
         if (parent := os.path.dirname(folder) or ".") == folder:

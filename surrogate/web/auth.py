@@ -1,6 +1,7 @@
-"""The page's door: who may open it, links, signing in and signing out. Each step is logged.
+"""Who may use the page: links, signing in, signing out and revoking. Each step is logged.
 
-Who may use the page: links and browsers' keys by their hashes, and the servers that run.
+A link holds a token that is good once, and a browser trades it for a key. Only the hashes of
+tokens and keys are stored.
 """
 
 import base64
@@ -9,7 +10,7 @@ import os
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, TypedDict
 
 from surrogate import hosts, store
 from surrogate.audit import entry as audit
@@ -23,11 +24,8 @@ from surrogate.model.results.machine import Link, Revoked
 from surrogate.model.settings import Settings
 from surrogate.model.views import Site
 from surrogate.oversight import notices, person
-from surrogate.system import processes
 
-PAGE_VERSION = 1
 Kind = Literal["links", "keys"]
-
 
 LINK_LIFETIME = 600
 KEY_LIFETIME = 30 * 24 * HOUR
@@ -36,108 +34,21 @@ KEY_LIFETIME = 30 * 24 * HOUR
 class Pass(TypedDict):
     """What a link's token or a browser's key is good for."""
 
-    v: int
     port: int
     read_only: bool
     expires: float
 
 
-def _passes(folder: str) -> store.RecordKind[Pass]:
-    return store.RecordKind(
-        folder, Pass, lifetime=0, is_live=lambda it: time.time() < it["expires"]
+_PASSES = {
+    kind: store.RecordKind(
+        f"page/{kind}", Pass, lifetime=0, is_live=lambda it: time.time() < it["expires"]
     )
-
-
-_PASSES = {"links": _passes("page/links"), "keys": _passes("page/keys")}
-
-
-class PageServer(TypedDict):
-    v: int
-    pid: int
-    process: NotRequired[str]  # This is the `processes.identity` of that pid.
-    started: float
-    port: int
-    origin: str
-    read_only: bool
-
-
-def add(settings: Settings, kind: Kind, secret: str, site: Site, lifetime: float) -> None:
-    _PASSES[kind].sweep(settings)
-    expires = time.time() + lifetime
-    granted = Pass(v=PAGE_VERSION, port=site.port, read_only=site.read_only, expires=expires)
-    store.write(_file(settings, kind, secret), granted)
-
-
-def find(settings: Settings, kind: Kind, secret: str, port: int) -> Pass | None:
-    found = store.read_if_whole(_file(settings, kind, secret), Pass)
-    return found if found and _is_valid(found) and found["port"] == port else None
-
-
-def take(settings: Settings, kind: Kind, secret: str, port: int) -> Pass | None:
-    """Of two who come with the same secret, only one can remove its file."""
-    with suppress(FileNotFoundError):
-        if found := find(settings, kind, secret, port):
-            _file(settings, kind, secret).unlink()
-            return found
-    return None
-
-
-def remove_all(settings: Settings, kind: Kind) -> int:
-    """This gives the number of those that were still good. One of a later format is revoked too."""
-    files = [*page_folder(settings, kind).glob("*.json")]
-    count = sum(_is_valid(found) for _, found in store.read_each(files, Pass))
-    for file in files:
-        file.unlink(missing_ok=True)
-    return count
-
-
-def announce_page(settings: Settings, site: Site) -> None:
-    server = PageServer(
-        v=PAGE_VERSION,
-        pid=os.getpid(),
-        process=processes.identity(os.getpid()),
-        started=time.time(),
-        port=site.port,
-        origin=site.origin,
-        read_only=site.read_only,
-    )
-    store.write(_server_file(settings, site), server)
-
-
-def withdraw_page(settings: Settings, site: Site) -> None:
-    _server_file(settings, site).unlink(missing_ok=True)
-
-
-def running_pages(settings: Settings) -> list[Site]:
-    """The oldest first."""
-    files = page_folder(settings, "servers").glob("*.json")
-    found = (server for _, server in store.read_each(files, PageServer) if server)
-    return [
-        Site(server["port"], server["origin"], server["read_only"])
-        for server in sorted(found, key=lambda server: server["started"])
-        if processes.still_runs(server["pid"], server["started"], server.get("process"))
-    ]
-
-
-def _is_valid(found: Pass | None) -> bool:
-    return found is not None and time.time() < found["expires"]
-
-
-def _file(settings: Settings, kind: Kind, secret: str) -> Path:
-    digest = hashlib.sha256(secret.encode(errors="replace")).hexdigest()
-    return page_folder(settings, kind) / f"{digest}.json"
-
-
-def _server_file(settings: Settings, site: Site) -> Path:
-    return page_folder(settings, "servers") / f"{site.port}.json"
-
-
-def page_folder(settings: Settings, name: str) -> Path:
-    return settings.state_dir / "page" / name
+    for kind in ("links", "keys")
+}
 
 
 def admit(context: Context, action: Action, *options: str) -> audit.Entry:
-    """The record for something that only a person may do. It is yet to be written."""
+    """Refuse any caller but a person, and return the audit entry, which is yet to be written."""
     actor = rights.actor(context, hosts.sessions(context.settings))
     entry = person.entry(context, action, None, actor)
     verb = command("serve", *options)
@@ -146,13 +57,14 @@ def admit(context: Context, action: Action, *options: str) -> audit.Entry:
 
 
 def open_up(entry: audit.Entry, site: Site) -> Link:
-    """For a server that has its port, and whose starter was admitted with this entry."""
+    """Register a server that has its port, and make its first link. `entry` is from `admit`."""
     link = _link(entry, site)
     notices.announce_page(entry.context.settings, site)
     return link
 
 
 def another_link(context: Context, port: int | None) -> Link:
+    """Make a link for a server that is running."""
     entry = admit(context, Action.LINK, "--link")
     sites = [site for site in notices.running_pages(context.settings) if port in (None, site.port)]
     if not sites:
@@ -165,10 +77,10 @@ def another_link(context: Context, port: int | None) -> Link:
 
 
 def revoke(context: Context) -> Revoked:
-    """The links go first, or one could be traded for a key in between."""
+    """Revoke all links and keys. The links go first, or one could be traded in between."""
     entry = admit(context, Action.REVOKE, "--revoke")
-    unused = remove_all(context.settings, "links")
-    result = Revoked(id=entry.id, links=unused, browsers=remove_all(context.settings, "keys"))
+    unused = _remove_all(context.settings, "links")
+    result = Revoked(id=entry.id, links=unused, browsers=_remove_all(context.settings, "keys"))
     try:
         entry.write(audit.ALLOW)
     except Error as failure:  # A broken log must not keep a browser signed in.
@@ -177,30 +89,31 @@ def revoke(context: Context) -> Revoked:
 
 
 def sign_in(context: Context, site: Site, token: str, browser: str) -> str:
-    """Trade a link's token for a key. With no record there is no key."""
+    """Trade a link's token for a key. If that cannot be logged, there is no key."""
     entry = person.entry(context, Action.SIGN_IN, None, rights.actor(context, ()), browser)
-    if not (link := take(context.settings, "links", token, site.port)):
+    if not (link := _take(context.settings, "links", token, site.port)):
         message = "this link has been used, or is over 10 minutes old"
         with suppress(Error):  # Whoever sent it has not shown that they are the person.
             entry._replace(rights={"via": context.caller.via}).write(audit.DENY, "bad-link")
         raise Refused("bad-link", message, command("serve", "--link"))
     entry.write(audit.ALLOW)
     key, granted = sign_in_links.KEY_OPENING + _random(), site._replace(read_only=link["read_only"])
-    add(context.settings, "keys", key, granted, KEY_LIFETIME)
+    _add(context.settings, "keys", key, granted, KEY_LIFETIME)
     return key
 
 
 def sign_out(context: Context, site: Site, key: str) -> None:
-    take(context.settings, "keys", key, site.port)
+    _take(context.settings, "keys", key, site.port)
     actor = rights.actor(context, ())
     with suppress(Error):
         person.entry(context, Action.REVOKE, None, actor, "this browser").write(audit.ALLOW)
 
 
 def _link(entry: audit.Entry, site: Site) -> Link:
-    entry._replace(detail=site.address + " (read-only)" * site.read_only).write(audit.ALLOW)
+    detail = f"{site.address} (read-only)" if site.read_only else site.address
+    entry._replace(detail=detail).write(audit.ALLOW)
     token = sign_in_links.OPENING + _random() + sign_in_links.CLOSING
-    add(entry.context.settings, "links", token, site, LINK_LIFETIME)
+    _add(entry.context.settings, "links", token, site, LINK_LIFETIME)
     return Link(
         id=entry.id,
         url=f"{site.address}/#{token}",
@@ -213,3 +126,37 @@ def _link(entry: audit.Entry, site: Site) -> Link:
 
 def _random() -> str:
     return base64.b32encode(os.urandom(20)).decode()
+
+
+def find(settings: Settings, kind: Kind, secret: str, port: int) -> Pass | None:
+    """The pass for a token or a key, if that is still good on this port."""
+    found = _PASSES[kind].read_if_whole(_file(settings, kind, secret))
+    return found if found and found["port"] == port else None
+
+
+def _add(settings: Settings, kind: Kind, secret: str, site: Site, lifetime: float) -> None:
+    _PASSES[kind].sweep(settings)
+    granted = Pass(port=site.port, read_only=site.read_only, expires=time.time() + lifetime)
+    _PASSES[kind].write(_file(settings, kind, secret), granted)
+
+
+def _take(settings: Settings, kind: Kind, secret: str, port: int) -> Pass | None:
+    """Use up a pass. Of two who come with the same secret, only one can remove its file."""
+    with suppress(FileNotFoundError):
+        if found := find(settings, kind, secret, port):
+            _file(settings, kind, secret).unlink()
+            return found
+    return None
+
+
+def _remove_all(settings: Settings, kind: Kind) -> int:
+    """Revoke every pass, even one of a later format. Returns how many were still good."""
+    files = _PASSES[kind].files(settings)
+    count = len([*_PASSES[kind].read_each(files)])
+    for file in files:
+        file.unlink(missing_ok=True)
+    return count
+
+
+def _file(settings: Settings, kind: Kind, secret: str) -> Path:
+    return _PASSES[kind].file(settings, hashlib.sha256(secret.encode(errors="replace")).hexdigest())

@@ -53,7 +53,7 @@ def test_one_who_waited_for_a_deleted_lock_keeps_the_next_caller_out(tmp_path):
     with store.locked(file):
         threading.Thread(target=wait_and_hold).start()
         eventually(waits.is_set)
-        store.remove_locked(file)
+        store.lock_of(file).unlink()
     eventually(holds.is_set)
     with pytest.raises(TimedOut), store.locked(file, 0):
         pass
