@@ -93,7 +93,7 @@ def _questions_with_defaults(screen: Screen) -> list[str]:
 
 
 def extends(line: str, prompt: int | None) -> bool:
-    """Whether words follow the prompt with this fingerprint. A branch in brackets does not count."""
+    """Whether words follow the prompt with this fingerprint. A branch in brackets is no word."""
     if prompt is None or line.rstrip().endswith((")", "]")):
         return False
     starts = (line[: space.start()] for space in re.finditer(r" +\S", line))
