@@ -11,8 +11,6 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from dotenv.parser import parse_stream
-
 from surrogate.model.errors import Error, Failed
 
 _CODE = "bad-config"
@@ -81,6 +79,8 @@ class Setting(NamedTuple):
 
 def read_conf(path: Path, keys: Collection[str]) -> dict[str, Setting]:
     """A `*.conf` file's settings; the last of a repeated key counts. A missing file is empty."""
+    from dotenv.parser import parse_stream  # It is slow to import, and `type` reads only TOML.
+
     settings = {}
     for key, value, original, error in parse_stream(io.StringIO(_text(path), newline=None)):
         # The parser counts the blank lines before an entry as part of it.
