@@ -12,8 +12,9 @@ from surrogate.model import errors
 from surrogate.model.caller import Context, Via
 from surrogate.model.errors import Error
 from surrogate.model.results import Result
+from surrogate.model.results.session import Receipt
 from surrogate.model.settings import Settings
-from surrogate.system import diagnostics, polling, receipts
+from surrogate.system import diagnostics, polling
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -46,8 +47,15 @@ class Calling:
         self, verb: Callable[Concatenate[Context, P], R], /, *args: P.args, **kwargs: P.kwargs
     ) -> R:
         """For a verb that must not be repeated. Even after a Ctrl-C it says whether it acted."""
-        with receipts.kept_through_interrupts():
-            return self._call(verb, *args, **kwargs)
+        context, result = self._context(), None
+        try:
+            with failing_as_error(context) as warnings:
+                result = verb(context, *args, **kwargs)
+            return errors.checked(result._warned(warnings))
+        except (KeyboardInterrupt, SystemExit) as stop:
+            if isinstance(result, Receipt) and result.id and not isinstance(stop.__cause__, Error):
+                raise type(stop)(*stop.args) from errors.Interrupted.after(result)
+            raise
 
     def _press(
         self, verb: Callable[Concatenate[Context, P], R], /, *args: P.args, **kwargs: P.kwargs

@@ -1,4 +1,7 @@
-"""The one path of every change to a session. It starts in gate.py.
+"""The one path of every change to a session.
+
+Read gate.py for the path, guards/__init__.py for what is refused, and delivery.py for why a message
+goes at most once. The other modules type through the channel that the gate opens.
 
 - A guard sees only a `Call`, so it judges what really goes out and can be tested with no terminal.
 - Guards go by an action's traits, never by its name. One that presses keys and declares no purpose

@@ -1,7 +1,4 @@
-"""The field in which an agent asks why its dialog was declined.
-
-Getting text into an agent once: paste, see it, press Enter, see the box clear.
-"""
+"""Gets text into an agent once: paste it, see it, press Enter, and see the box clear."""
 
 import time
 
@@ -9,13 +6,13 @@ from surrogate.detect import staged
 from surrogate.detect.observation import Observation
 from surrogate.gateway import box_keys, hook_verdict
 from surrogate.gateway.channel import Channel
+from surrogate.gateway.delivery import Step
 from surrogate.gateway.guards import agent as agent_guards
 from surrogate.gateway.guards import last_look
-from surrogate.gateway.guards.agent import asks_for_reason
 from surrogate.model import text
 from surrogate.model.errors import Ended, Error, Failed, NotSent, Refused
 from surrogate.model.session import Stroke
-from surrogate.model.states import Delivery, Kind, Status
+from surrogate.model.states import Kind, Status
 from surrogate.store.session_state import Message
 from surrogate.system import polling
 
@@ -25,9 +22,7 @@ SUBMITS_WITHIN = 0.1  # A prompt that comes later than this after Enter may have
 CLEAR_TIMEOUT = 5.0
 ENTER_INTERVALS = (0.7, 1.5, 3.0, 5.0)  # Each Enter gets this long to take effect.
 MOVES_WITHIN = 0.5  # An agent that has read a key moves its cursor within this time.
-
-
-CLOSES_WITHIN = 5.0
+CLOSES_WITHIN = 5.0  # The field for the reason of a decline gets this long to close.
 
 
 def rule_out_draft(channel: Channel) -> None:
@@ -64,7 +59,7 @@ def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> Non
         channel.remember({"staged": {**ours, "is_message": False}})
         raise
     ours["pasted"] = time.time()  # An agent's `enter_after` counts from the end of the write.
-    steady = polling.Steady()
+    steady = polling.Steady(channel.clock)
 
     def settled(seen: Observation) -> bool:
         if staged.shows(seen, whole) or channel.has_lost_agent():
@@ -76,7 +71,7 @@ def paste(channel: Channel, stroke: Stroke, whole: str, is_message: bool) -> Non
     channel.until(settled, DRAW_TIMEOUT)
     seen = channel.seen
     if not (seen.box and staged.shows(seen, whole)):
-        raise _trouble(channel, "its box never showed just this text")
+        raise _failure(channel, "its box never showed just this text")
     shown, size = staged.digest(seen.box.text), staged.size(seen)
     channel.remember({"staged": {**ours, "shown": shown, "shown_at": size, "awaited_in": None}})
 
@@ -89,7 +84,7 @@ def submit(channel: Channel, key: Stroke) -> None:
     ours, agent = channel.memory["staged"], channel.seen.program.pid
     assert ours and channel.seen.profile
     too_soon = channel.seen.profile.enter_after - max(0.0, time.time() - ours["pasted"])
-    time.sleep(max(0.0, too_soon))
+    channel.clock.sleep(max(0.0, too_soon))
     message = Message(id=ours["id"], agent=agent, sent=time.time())
     if "words" in ours:
         message["digest"] = ours["words"]
@@ -120,10 +115,10 @@ def submit(channel: Channel, key: Stroke) -> None:
     # This is read now, since the agent needs some milliseconds to draw anyway.
     has_hooks = ours["is_message"] and hook_verdict.may_reject(channel.seen)
     # A command may be slow to open its picker, and a second Enter would choose in it.
-    gaps = ENTER_INTERVALS if ours["is_message"] else ENTER_INTERVALS[2:]
-    for presses, gap in enumerate(gaps, 1):
-        if channel.until(has_left, gap):
-            channel.delivery = Delivery.CONFIRMED
+    intervals = ENTER_INTERVALS if ours["is_message"] else ENTER_INTERVALS[2:]
+    for presses, interval in enumerate(intervals, 1):
+        if channel.until(has_left, interval):
+            channel.progress.step(Step.CONFIRM)
             channel.remember({"staged": staged.after_submit(ours) if ours["is_message"] else None})
             if has_hooks:
                 hook_verdict.await_for_message(channel, message, ours, was_idle)
@@ -135,7 +130,7 @@ def submit(channel: Channel, key: Stroke) -> None:
             break
         # An Enter that it has not read yet will still come; a second one could hit a dialog.
         is_redrawing = not (seen.box or seen.dialog)
-        if presses < len(gaps) and not seen.terminal.unread and not is_redrawing:
+        if presses < len(intervals) and not seen.terminal.unread and not is_redrawing:
             try:
                 _enter(channel, others[-1] if others else first)
             except Refused as refusal:
@@ -143,7 +138,7 @@ def submit(channel: Channel, key: Stroke) -> None:
                 may_yet_clear = refusal.code == last_look.IN_TURN or channel.seen.box is None
                 if (channel.seen.dialog or not may_yet_clear) and not has_left(channel.seen):
                     raise
-    raise _trouble(channel, "its box did not clear")
+    raise _failure(channel, "its box did not clear")
 
 
 def take_back(channel: Channel) -> None:
@@ -159,6 +154,15 @@ def empty_box(channel: Channel, stroke: Stroke) -> None:
     channel.write(stroke)
     if not channel.until(lambda seen: not (seen.box and seen.box.text), CLEAR_TIMEOUT):
         raise Failed("unconfirmed", "its box did not clear")
+
+
+def leave_reason_empty(channel: Channel) -> None:
+    """Finish a decline with no reason, if one is asked for. Escape would bring the dialog back."""
+    if not last_look.asks_for_reason(channel.seen):
+        return
+    channel.write(box_keys.ENTER)
+    if not channel.until(lambda seen: not last_look.asks_for_reason(seen), CLOSES_WITHIN):
+        raise Failed("unconfirmed", "it still asks for a reason")
 
 
 def _is_unsure(seen: Observation) -> bool:
@@ -185,7 +189,7 @@ def _reports_submit(at_key: Observation, seen: Observation, message: Message) ->
 
 
 def _shows_elsewhere(channel: Channel, message: Message) -> bool:
-    """For when the box is not there to be seen empty: the turn went straight to a dialog."""
+    """Whether the message shows as submitted, when a dialog hides the empty box."""
     from surrogate.detect import conversation
 
     seen = channel.seen
@@ -200,16 +204,8 @@ def _shows_elsewhere(channel: Channel, message: Message) -> bool:
     return conversation.holding(seen, message) is not None
 
 
-def _trouble(channel: Channel, otherwise: str) -> Error:
+def _failure(channel: Channel, otherwise: str) -> Error:
+    """The error for text that was not seen to arrive."""
     if channel.has_lost_agent():
         return Ended(f"the agent in {channel.call.alias}")
     return Failed("unconfirmed", "a dialog opened" if channel.seen.dialog else otherwise)
-
-
-def leave_reason_empty(channel: Channel) -> None:
-    """Finish a decline with no reason, if one is asked for. Escape would bring the dialog back."""
-    if not asks_for_reason(channel.seen):
-        return
-    channel.write(box_keys.ENTER)
-    if not channel.until(lambda seen: not asks_for_reason(seen), CLOSES_WITHIN):
-        raise Failed("unconfirmed", "it still asks for a reason")

@@ -1,6 +1,6 @@
-"""The keys that edit and submit an agent's box, whatever its mode and its user's bindings.
+"""Finds the keys that edit and submit an agent's box, and stop its turn.
 
-Which keys submit an agent's box and stop its turn, after its user's own bindings.
+They depend on the agent's mode, and on its user's own bindings.
 """
 
 import re
@@ -19,13 +19,11 @@ from surrogate.store.session_state import Staged
 from surrogate.system import processes
 
 READS_WITHIN = 2.0  # A file that changed this soon after an agent's start has still been read.
-
-
 ENTER = Stroke(keys.ENTER)  # In the plan of a call to an agent, it stands for the key that submits.
 
 
 class Keymap(NamedTuple):
-    """`submit` and `cancel` list the keys to try, in order. With none, no key can be sent."""
+    """An agent's keys. `submit` and `cancel` are tried in order, and may be empty."""
 
     submit: Sequence[bytes] = (keys.ENTER,)
     cancel: Sequence[bytes] = (keys.ESCAPE,)
@@ -36,71 +34,8 @@ class Keymap(NamedTuple):
     file: str = ""  # The user's bindings come from here.
 
 
-def keymap_of(profile: Profile, pid: int) -> Keymap:
-    default = Keymap(cancel=[keys.parse(profile.cancel).data])
-    agent = folders.key_bindings(profile.name)
-    if agent is None:
-        return default
-    files = [file for file in agent.files(pid) if homes.file_text(file)]
-    if not (changed := agent.read(pid, files)):
-        return default
-    bound = {action: _encoded(names) for action, names in {**agent.defaults, **changed}.items()}
-    submit = [key for action in agent.submit for key in bound.get(action, ())]
-    breaking = bound.get(agent.newline, [])
-    if keys.ENTER in breaking:
-        submit = [key for key in submit if key != keys.ENTER]
-    submit.sort(key=lambda key: (key != keys.ENTER, key in breaking))
-    cancel = bound[agent.cancel] if agent.cancel else [*default.cancel]
-    cancel.sort(key=lambda key: key not in default.cancel)
-    may_be_unused = _may_be_unused(agent, files, pid)
-    return Keymap(
-        submit=_to_try(submit, default.submit, may_be_unused),
-        cancel=_to_try(cancel, default.cancel, may_be_unused),
-        submitting=[presses[0] for presses in map(keys.presses, submit) if len(presses) == 1],
-        forbidden=_forbidden(agent, bound),
-        kills_lines=not any(_changes_editing(agent, action, bound[action]) for action in changed),
-        file=str(files[-1]) if files else "its arguments",
-    )
-
-
-def _encoded(names: Iterable[str]) -> list[bytes]:
-    return [key for key in map(keys.of_binding, names) if key]
-
-
-def _to_try(bound: list[bytes], default: Sequence[bytes], may_be_unused: bool) -> list[bytes]:
-    """A key that the agent has not loaded could do anything, so the default then comes first."""
-    usable = [key for key in bound if not {*keys.presses(key)} & {*keys.RESERVED}][:1]
-    return [*dict.fromkeys([*default, *usable])] if may_be_unused else usable
-
-
-def _may_be_unused(agent: KeyBindings, files: list[Path], pid: int) -> bool:
-    """Whether the agent may have rejected a file, or have read it before its last change."""
-    if agent.is_strict and not all(map(homes.is_strict_json, files)):
-        return True
-    with suppress(OSError):
-        read_by = processes.started(pid) + READS_WITHIN
-        return not agent.reloads and any(file.stat().st_mtime > read_by for file in files)
-    return True
-
-
-def _forbidden(agent: KeyBindings, bound: Mapping[str, list[bytes]]) -> dict[str, str]:
-    """A chord goes by its first press. Enter and Tab have guards of their own."""
-    return {
-        press: action
-        for action, its_keys in bound.items()
-        if action in agent.submit or re.fullmatch(agent.harmful, action)
-        for press in (keys.presses(key)[0] for key in its_keys)
-        if not keys.submits(press) and not keys.is_text(press)
-    }
-
-
-def _changes_editing(agent: KeyBindings, action: str, its_keys: list[bytes]) -> bool:
-    takes_one = any(keys.presses(key)[0] in keys.LINE_KEYS for key in its_keys)
-    return takes_one or action in agent.editing
-
-
-def bound(seen: Observation) -> "Keymap":
-
+def bound(seen: Observation) -> Keymap:
+    """The keymap of the agent that this look shows."""
     assert seen.profile
     return keymap_of(seen.profile, seen.program.pid)
 
@@ -134,6 +69,73 @@ def emptying(seen: Observation, ours: Staged) -> Stroke:
     return Stroke(leaves_mode + deleting + keys.DELETE)
 
 
+def keymap_of(profile: Profile, pid: int) -> Keymap:
+    """Read the bindings that this agent's process uses."""
+    default = Keymap(cancel=[keys.parse(profile.cancel).data])
+    agent = folders.key_bindings(profile.name)
+    if agent is None:
+        return default
+    files = [file for file in agent.files(pid) if homes.file_text(file)]
+    if not (changed := agent.read(pid, files)):
+        return default
+    bound = {action: _encoded(names) for action, names in {**agent.defaults, **changed}.items()}
+    submit = [key for action in agent.submit for key in bound.get(action, ())]
+    breaking = bound.get(agent.newline, [])
+    if keys.ENTER in breaking:
+        submit = [key for key in submit if key != keys.ENTER]
+    submit.sort(key=lambda key: (key != keys.ENTER, key in breaking))
+    cancel = bound[agent.cancel] if agent.cancel else [*default.cancel]
+    cancel.sort(key=lambda key: key not in default.cancel)
+    may_be_unused = _may_be_unused(agent, files, pid)
+    return Keymap(
+        submit=_to_try(submit, default.submit, may_be_unused),
+        cancel=_to_try(cancel, default.cancel, may_be_unused),
+        submitting=[presses[0] for presses in map(keys.presses, submit) if len(presses) == 1],
+        forbidden=_forbidden(agent, bound),
+        kills_lines=not any(_changes_editing(agent, action, bound[action]) for action in changed),
+        file=str(files[-1]) if files else "its arguments",
+    )
+
+
+def _encoded(names: Iterable[str]) -> list[bytes]:
+    return [key for key in map(keys.of_binding, names) if key]
+
+
+def _to_try(bound: list[bytes], default: Sequence[bytes], may_be_unused: bool) -> list[bytes]:
+    """The keys to try. The default comes first if the agent may not have loaded the binding."""
+    usable = [key for key in bound if not {*keys.presses(key)} & {*keys.RESERVED}][:1]
+    return [*dict.fromkeys([*default, *usable])] if may_be_unused else usable
+
+
+def _may_be_unused(agent: KeyBindings, files: list[Path], pid: int) -> bool:
+    """Whether the agent may have rejected a file, or have read it before its last change."""
+    if agent.is_strict and not all(map(homes.is_strict_json, files)):
+        return True
+    with suppress(OSError):
+        read_by = processes.started(pid) + READS_WITHIN
+        return not agent.reloads and any(file.stat().st_mtime > read_by for file in files)
+    return True
+
+
+def _forbidden(agent: KeyBindings, bound: Mapping[str, list[bytes]]) -> dict[str, str]:
+    """The presses that `send` may not make: a chord's first, but neither Enter nor Tab.
+
+    Those two have guards of their own.
+    """
+    return {
+        press: action
+        for action, its_keys in bound.items()
+        if action in agent.submit or re.fullmatch(agent.harmful, action)
+        for press in (keys.presses(key)[0] for key in its_keys)
+        if not keys.submits(press) and not keys.is_text(press)
+    }
+
+
+def _changes_editing(agent: KeyBindings, action: str, its_keys: list[bytes]) -> bool:
+    takes_one = any(keys.presses(key)[0] in keys.LINE_KEYS for key in its_keys)
+    return takes_one or action in agent.editing
+
+
 def _says_under_box(seen: Observation, pattern: str) -> bool:
     rows = seen.screen.rows[seen.box.bottom + 1 :] if seen.box else []
     return any(re.search(pattern, row) for row in rows)
@@ -163,6 +165,6 @@ def _by_characters(seen: Observation, ours: Staged) -> bytes:
 
 
 def _blank_rows(seen: Observation) -> int:
-    """At most so many rows follow the text. Each key that failed to submit it may have made one."""
+    """How many rows may follow the text. Each key that failed to submit may have made one."""
     is_on_blank_row = not seen.screen.rows[seen.screen.cursor_y].strip(" │┃")
     return seen.box.bottom - seen.box.top if seen.box and is_on_blank_row else 0

@@ -1,7 +1,4 @@
-"""What an agent made of input that has left its box. It may still turn that input away.
-
-Messages that an agent's own hook turned away after they had left its box.
-"""
+"""Finds out whether an agent, or a hook of its user's, turned input away after it left the box."""
 
 import re
 from contextlib import suppress
@@ -11,14 +8,14 @@ from surrogate.agents.profile import NEVER
 from surrogate.detect import staged, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.gateway.channel import Channel
+from surrogate.gateway.delivery import Step
 from surrogate.model import text
 from surrogate.model.errors import Error, TurnFailed
-from surrogate.model.states import Delivery, Status
+from surrogate.model.states import Status
 from surrogate.store.session_state import Message, Staged, Watermark
 from surrogate.system import polling, processes
 
 PUT_BACK = "it put the message back in its box, as after a hook's rejection or a person's Escape"
-
 
 HOOK_TIMEOUT = 30.0
 PUT_BACK_WITHIN = 1.5  # An agent that puts a rejected message back in its box takes a moment.
@@ -67,7 +64,7 @@ def await_for_message(channel: Channel, message: Message, ours: Staged, was_idle
     from surrogate.detect import conversation
 
     rejection: str | None = None
-    back = polling.Steady()
+    back = polling.Steady(channel.clock)
 
     def is_judged(seen: Observation) -> bool:
         nonlocal rejection
@@ -84,15 +81,16 @@ def await_for_message(channel: Channel, message: Message, ours: Staged, was_idle
     call = channel.call
     # Some agents show a queued message to their hooks only when its turn comes.
     if not channel.until(is_judged, HOOK_TIMEOUT if was_idle else PUT_BACK_WITHIN):
-        channel.delivery = Delivery.SENT
+        channel.progress.step(Step.AWAIT_VERDICT)
         next_command = call.command("wait")
         channel.warnings.append(f"a hook may yet reject the message; `{next_command}` will tell")
     elif rejection:
-        channel.delivery = Delivery.REJECTED
+        channel.progress.step(Step.REJECT)
         is_back = channel.until(lambda seen: staged.is_ours(seen, ours), PUT_BACK_WITHIN)
+        next_commands = [call.command("read")]
         if is_back:
             channel.remember({"staged": {**ours, "is_message": False}})
-        next_commands = [call.command("clear")] * is_back + [call.command("read")]
+            next_commands.insert(0, call.command("clear"))
         raise TurnFailed("turn-failed", rejection, next_commands)
 
 

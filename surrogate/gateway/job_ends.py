@@ -1,4 +1,4 @@
-"""The end of a command from `run` or `new`. The first call to see it stores and logs it."""
+"""Notices the end of a command from `run` or `new`. The first call to see it stores and logs it."""
 
 import time
 from contextlib import suppress
@@ -60,7 +60,7 @@ def concluded(
 
 
 def log_end_of_launch(context: Context, seen: Observation) -> None:
-    """For the program that `new` started, if it has ended."""
+    """Log the exit code of the program that `new` started, if it has ended."""
     if seen.exit_code is None:
         return
     with suppress(OSError, Error):
@@ -72,9 +72,10 @@ def log_end_of_launch(context: Context, seen: Observation) -> None:
 
 
 def _stays_at_prompt(seen: Observation, job: Job) -> bool:
-    """A job is stored before it is typed, so the prompt in `seen` may be the one before it.
+    """Whether the shell is at its prompt under the session's lock too.
 
-    Its sender holds the lock until it has begun, so a look under the lock can tell.
+    A job is stored before it is typed, so the prompt in `seen` may be the one before it. Its sender
+    holds the lock until it has begun.
     """
     with suppress(TimedOut), gate.session_lock(seen.session, LOCK_TIMEOUT):
         return jobs.back_at_prompt(state.observe(seen.session), job)
@@ -97,7 +98,7 @@ def _in_journal(seen: Observation, job: Job) -> int | None:
 
 
 def _end_agents_command(remembered: Memory, job: Job) -> None:
-    """From now on, what starts in the job's shell is no longer the agent's."""
+    """Note that what starts in the job's shell after this is not the agent's."""
     for command in remembered.get("agent_commands", []):
         if command["until"] is None and command["program"] == job["shell"]:
             command["until"] = processes.now()

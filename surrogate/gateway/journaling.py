@@ -1,4 +1,4 @@
-"""Starting a session's journal, as part of an action that the guards have allowed."""
+"""Starts a session's journal, as part of an action that the guards have allowed."""
 
 from surrogate import hosts
 from surrogate.gateway.channel import Channel
@@ -8,13 +8,13 @@ from surrogate.system import processes
 
 
 def keep_all(channel: Channel, from_start: bool = False) -> None:
-    """Raises the error `no-journal`, with the cause, where none can be kept."""
+    """Keep all of the session's output. Raises `no-journal`, with the cause, if it cannot."""
     _start(channel, files.ALL, from_start)
     channel.remember({"journal": files.ALL})
 
 
 def keep_command(channel: Channel) -> bool:
-    """For `run`. Where no journal can be kept it warns, and the scrollback has to do."""
+    """Keep the output of one `run`. If it cannot, it warns, and the scrollback has to do."""
     chosen = channel.memory.get("journal", files.COMMAND)
     # A full-screen program, such as another tmux, redraws a shell's output in any order.
     is_plain = not channel.seen.screen.modes.alternate
@@ -32,12 +32,10 @@ def _start(channel: Channel, keeps: str, from_start: bool) -> None:
     session = channel.seen.session
     folder = session.journal_folder
     try:
-        if writer_control.is_alive(folder):
+        if files.has_writer(folder):
             # It may be about to end with an earlier command, so it is looked for again.
             writer_control.ask(folder, files.KEEP_ALL if keeps == files.ALL else files.CATCH_UP)
-        is_alive = (
-            writer_control.is_alive(folder) and reading.head_of(folder).keeps != files.NOTHING
-        )
+        is_alive = files.has_writer(folder) and reading.head_of(folder).keeps != files.NOTHING
         if not is_alive:
             hosts.of(session).check_pipe(session)
         is_asked_for = keeps == files.ALL and channel.memory.get("journal") != files.ALL

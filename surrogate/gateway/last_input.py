@@ -1,4 +1,4 @@
-"""What each input leaves in a session's memory, for later waits and guards."""
+"""Notes each input in the session's state, for later waits and guards."""
 
 import os
 from contextlib import suppress
@@ -21,7 +21,7 @@ WRITER_TIMEOUT = 1.0  # Typing waits this many seconds at most for a journal's w
 
 
 def remember(channel: Channel, typed: str, also: Memory | None = None) -> None:
-    """Call it just before the first write. Text that may be a secret waits for `add_text`."""
+    """Note the input, just before its first write. What may be a secret waits for `add_text`."""
     call = channel.call
     seen, before = call.seen, call.memory
     unfinished = before.get("escape", "").encode() + call.data
@@ -60,13 +60,13 @@ def remember(channel: Channel, typed: str, also: Memory | None = None) -> None:
 
 
 def add_text(channel: Channel, typed: str) -> None:
-    """The screen has echoed the text, so it may be stored and logged after all."""
+    """Store the text after all, and let it be logged, since the screen has echoed it."""
     channel.echoed = True
     channel.remember({**_of_text(channel, typed), "unseen_line": None})
 
 
 def note_ends(channel: Channel) -> None:
-    """If the latest look shows the prompt again, what an agent typed there has ended."""
+    """Note that what an agent typed has ended, if the latest look shows the prompt again."""
     if channel.memory.get("agent_commands") and watermarks.prompts_again(
         channel.seen, channel.memory["mark"]
     ):
@@ -85,6 +85,7 @@ def _is_at_signless_prompt(call: Call) -> bool:
 
 
 def _cursor(session: Session) -> str | None:
+    """The present end of the session's journal, if it has one that is up to date."""
     folder = session.journal_folder
     if not os.path.isdir(folder):  # This spares other sessions the imports.
         return None
@@ -121,6 +122,7 @@ def _typed_job(call: Call) -> TypedJob | None:
 
 
 def _of_text(channel: Channel, typed: str) -> Memory:
+    """The watermark and the line that this text leaves, without secrets."""
     call = channel.call
     seen, before = call.seen, call.memory
     earlier = "" if seen.at_prompt else before.get("line", "")

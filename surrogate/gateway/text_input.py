@@ -1,22 +1,23 @@
-"""The bytes of a text that `type` sends, and how they go into an agent or another program.
+"""Turns a text into strokes, and types them into an agent or another program.
 
-Typing into a program that is no agent: waiting for its echo, and trying how it behaves.
+A program that is no agent has no box to read. So this waits for its echo, and tries how it treats
+the first key and a paste.
 """
 
 import re
-import time
 from collections.abc import Callable
 
 from surrogate.detect import foreground, prompts, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.gateway import last_input, recording
 from surrogate.gateway.channel import Channel
+from surrogate.gateway.delivery import Step
 from surrogate.gateway.guards import last_look, target
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys, text
 from surrogate.model.errors import Changed, Error, Failed, Refused
 from surrogate.model.session import Stroke
-from surrogate.model.states import Delivery, Kind, Status
+from surrogate.model.states import Kind, Status
 from surrogate.model.widths import cells
 
 # Where typed text cannot be seen, Enter follows after this much time, and this much a character.
@@ -25,15 +26,141 @@ READ_TIMEOUT = 5.0  # A program gets this long to take its input from the termin
 BUSY_TIMEOUT = 0.5  # It gets this long to act on that input, which may be to exit.
 ANSWER_TIMEOUT = 1.0  # A line editor gets this long to show a key.
 ECHO_END = 200  # Only this many last characters count, since the start may have scrolled away.
-
-
 ENTER, INSERT_MODE = Stroke(keys.ENTER), Stroke(keys.INSERT_MODE)
 BOX_MARGIN = 6  # A box keeps at most so many columns for its prompt, its cursor and its padding.
 
 _REJECTED = r"(?i)(command|:|event) not found|unknown command|(syntax|parse) error|^fish: "
 
 
-def is_echoed(before: Observation, now: Observation, typed: str) -> bool:
+def strokes(call: Call) -> list[Stroke]:
+    """Plan the writes of a `type`: for an agent a labelled paste, and Enter."""
+    seen, body = call.seen, call.request.text
+    if not (seen.profile or call.request.may_wait):  # An agent may be yet to show itself.
+        return _for_program(call)
+    # A last space closes any popup, and keeps a final backslash from eating the Enter.
+    bare = Stroke(f"{text.without_bookends(body)} ".encode(), paste=True)
+    sender = call.actor.signature(seen.session.socket)
+    if call.request.is_command:
+        name, _, words = body.partition(" ")
+        if not (words.strip() and _is_agents_order(call, name[1:])):
+            return [bare, ENTER]
+        labelled = f"{name} {text.bookended(words, sender, call.id, '')} "
+        return [Stroke(labelled.encode(), paste=True), ENTER]
+    work_id = call.settings.work_id if call.settings.typing.work_id_in_label else ""
+    labelled = text.bookended(body, sender, call.id, work_id)
+    pasted = bare if call.actor.at_page else Stroke(labelled.encode(), paste=True)
+    if _would_be_cut_off(call, pasted):
+        pasted = pasted._replace(data=pasted.data + b"\n")
+    return [pasted] if call.request.stage else [pasted, ENTER]
+
+
+def _would_be_cut_off(call: Call, pasted: Stroke) -> bool:
+    """Whether the pane is too low for the box to show this text whole."""
+    seen = call.seen
+    is_cramped = seen.profile and 0 < seen.terminal.height <= seen.profile.cramped_in
+    return bool(is_cramped) and cells(pasted.data.decode()) > seen.screen.width - BOX_MARGIN
+
+
+def _is_agents_order(call: Call, command: str) -> bool:
+    """Whether an agent gives this slash command a text that reaches the model."""
+    from surrogate.agents import commands
+
+    profile = call.seen.profile
+    return bool(call.actor.agent and profile and command in commands.of(profile.name).to_model)
+
+
+def _for_program(call: Call) -> list[Stroke]:
+    seen, body = call.seen, call.request.text
+    lead = [INSERT_MODE] if _may_be_in_command_mode(seen) else []
+    enter = [] if call.request.stage else [ENTER]
+    if call.request.keep_newlines:
+        return [*lead, Stroke(body.encode(), paste=True), *enter]
+    if len(body) > 1 and _may_mask(seen):
+        return [Stroke(body[0].encode()), Stroke(body[1:].encode()), *enter]
+    typed = b"".join(stroke.data for stroke in lead) + body.encode()
+    # These read a line whole, so one write is safe, and cannot be cut short between text and Enter.
+    if enter and seen.shows_input and call.settings.typing.enter_delay is None:
+        return [Stroke(typed + keys.ENTER)]
+    return [Stroke(typed), *enter]
+
+
+def deliver(channel: Channel) -> None:
+    """Write the strokes that the guards have allowed, and see them arrive."""
+    if channel.seen.profile:
+        _to_agent(channel)
+    else:
+        _to_program(channel)
+
+
+def _to_agent(channel: Channel) -> None:
+    from surrogate.gateway import agent_input
+
+    pasted, *submit = channel.call.strokes
+    message = pasted.data.decode()
+    agent_input.rule_out_draft(channel)
+    last_input.remember(channel, message)
+    agent_input.paste(channel, pasted, message, is_message=not channel.call.request.is_command)
+    if not submit:
+        channel.progress.step(Step.STAGE)
+        return
+    channel.clock.sleep(channel.call.settings.typing.enter_delay or 0)
+    try:
+        agent_input.submit(channel, submit[0])
+    except Refused as refusal:
+        # A turn can begin by itself, as with a first prompt. The text must not block the box.
+        if refusal.code == last_look.IN_TURN and channel.written == pasted.data:
+            agent_input.take_back(channel)
+        raise
+
+
+def _to_program(channel: Channel) -> None:
+    call, typed = channel.call, channel.call.request.text
+    has_enter = call.strokes[-1] == ENTER
+    *leading, last = call.strokes[:-1] if has_enter else call.strokes
+    last_input.remember(
+        channel, typed, {"unsubmitted": call.seen.program.pid if has_enter else None}
+    )
+    for stroke in leading:
+        if last.paste:
+            channel.write(stroke)
+        else:
+            _try_first_key(channel, stroke)
+    if last.paste and call.seen.screen.modes.bracketed_paste is None:
+        _try_paste(channel)
+    channel.write(last)
+    withheld = recording.is_withheld(call)
+    if has_enter:
+        echoed = pause_before_enter(channel, call.seen, typed)
+    else:
+        echoed = withheld and await_echo(channel, call.seen, typed)
+    if withheld and echoed:
+        last_input.add_text(channel, typed)
+    elif withheld:
+        _refuse_if_masked(channel, call.seen, typed)
+    if has_enter:
+        press_enter(channel, ENTER, typed)
+        channel.remember({"unsubmitted": None})
+    if call.request.stage:
+        channel.progress.step(Step.STAGE)
+    elif call.seen.kind == Kind.SHELL and channel.written.endswith(keys.ENTER):
+        _warn_if_rejected(channel)
+
+
+def _warn_if_rejected(channel: Channel) -> None:
+    """Warn if the shell rejects the line at once, as it does prose meant for an agent."""
+    call, watermark = channel.call, channel.memory["mark"]
+    timeout = call.settings.typing.postcheck
+    try:
+        channel.until(lambda seen: watermarks.prompts_again(seen, watermark), timeout)
+    except Error:
+        return  # The line is in. Only the look after it failed.
+    last_input.note_ends(channel)
+    lines = watermarks.new_on_screen(channel.seen.screen, watermark)
+    if complaint := next((line for line in lines if re.search(_REJECTED, line)), None):
+        channel.warnings.append(f"the shell in {call.alias} rejected the line: {complaint.strip()}")
+
+
+def _is_echoed(before: Observation, now: Observation, typed: str) -> bool:
     end = text.squeezed(typed)[-ECHO_END:]
     was, shown = (text.squeezed("".join(seen.screen.rows)) for seen in (before, now))
     at_cursor = text.squeezed(now.screen.line).endswith(end) and was != shown
@@ -43,25 +170,28 @@ def is_echoed(before: Observation, now: Observation, typed: str) -> bool:
 def await_echo(channel: Channel, before: Observation, typed: str) -> bool:
     blind = min(LONGEST_BLIND_DELAY, BLIND_DELAY + BLIND_DELAY_PER_CHARACTER * len(typed))
     echoes = before.status == Status.IDLE or before.half_typed
-    patience = max(blind, ANSWER_TIMEOUT) if echoes else blind
-    return channel.until(lambda seen: is_echoed(before, seen, typed), patience)
+    timeout = max(blind, ANSWER_TIMEOUT) if echoes else blind
+    return channel.until(lambda seen: _is_echoed(before, seen, typed), timeout)
 
 
 def pause_before_enter(channel: Channel, before: Observation, typed: str) -> bool:
-    """Some programs take an Enter in the same burst as text for a line break. True if it showed."""
+    """Wait for the text to be read, and say whether it showed.
+
+    Some programs take an Enter in the same burst as text for a line break.
+    """
     if (fixed := channel.call.settings.typing.enter_delay) is not None:
-        time.sleep(fixed)
+        channel.clock.sleep(fixed)
         channel.look()
     else:
         await_echo(channel, before, typed)
     _until(channel, lambda seen: seen.terminal.line_mode or not seen.terminal.unread, READ_TIMEOUT)
-    if not is_echoed(before, channel.seen, typed):
+    if not _is_echoed(before, channel.seen, typed):
         _until(channel, lambda seen: not seen.program.busy, BUSY_TIMEOUT)
-    return is_echoed(before, channel.seen, typed)
+    return _is_echoed(before, channel.seen, typed)
 
 
 def press_enter(channel: Channel, enter: Stroke, typed: str) -> None:
-    """If the text was a single key that the program has already acted on, this only warns."""
+    """Press Enter. If the text was one key that the program has acted on, only warn."""
     try:
         channel.write(enter)
     except Refused as refusal:
@@ -70,7 +200,7 @@ def press_enter(channel: Channel, enter: Stroke, typed: str) -> None:
         channel.warnings.append(f"no Enter was pressed, since {refusal.message}")
 
 
-def may_be_in_command_mode(seen: Observation) -> bool:
+def _may_be_in_command_mode(seen: Observation) -> bool:
     """Whether this is the empty line of an editor that may have vi's keys. No look tells its mode.
 
     Any program can prompt with `>`, and may take a single key for its answer. So a REPL counts only
@@ -82,7 +212,7 @@ def may_be_in_command_mode(seen: Observation) -> bool:
     return seen.kind == Kind.SHELL or is_known or seen.program.name in foreground.REPLS
 
 
-def may_mask(seen: Observation) -> bool:
+def _may_mask(seen: Observation) -> bool:
     """Whether a raw-mode program asks something, so that its first key tells what it is."""
     screen = seen.screen
     if seen.shows_input or seen.status != Status.AWAITING_INPUT or seen.half_typed:
@@ -91,15 +221,15 @@ def may_mask(seen: Observation) -> bool:
     return not is_viewer and (seen.kind == Kind.SHELL or prompts.invites_an_answer(screen.line))
 
 
-def try_first_key(channel: Channel, first: Stroke) -> None:
+def _try_first_key(channel: Channel, first: Stroke) -> None:
     """Type one character. If a mask shows in its place, delete it and refuse."""
     before = channel.seen
     channel.write(first)
     channel.until(lambda seen: _has_reacted(before, seen), ANSWER_TIMEOUT)
-    refuse_if_masked(channel, before, first.data.decode())
+    _refuse_if_masked(channel, before, first.data.decode())
 
 
-def refuse_if_masked(channel: Channel, before: Observation, typed: str) -> None:
+def _refuse_if_masked(channel: Channel, before: Observation, typed: str) -> None:
     """If the screen shows a mask for each typed character, delete them all and refuse."""
     line = before.screen.line
     added = channel.seen.screen.line.removeprefix(line)
@@ -108,8 +238,8 @@ def refuse_if_masked(channel: Channel, before: Observation, typed: str) -> None:
         raise target.asks_for_secret(channel.call)
 
 
-def try_paste(channel: Channel) -> None:
-    """tmux before 3.7 brackets a paste if the shell has asked, but does not say whether it has."""
+def _try_paste(channel: Channel) -> None:
+    """Try whether the shell has asked for bracketed paste, since tmux before 3.7 does not say."""
     line = channel.call.seen.screen.line
     channel.write(Stroke(keys.PASTE_PROBE, paste=True))
 
@@ -142,132 +272,6 @@ def _has_reacted(before: Observation, now: Observation) -> bool:
 
 
 def _until(channel: Channel, holds: Callable[[Observation], bool], timeout: float) -> None:
-    """The latest look is fresh, so it spares another if it is good enough."""
+    """Wait until this holds. The latest look is fresh, so it may spare another."""
     if not holds(channel.seen):
         channel.until(holds, timeout)
-
-
-def strokes(call: Call) -> list[Stroke]:
-    seen, body = call.seen, call.request.text
-    if not (seen.profile or call.request.may_wait):  # An agent may be yet to show itself.
-        return _for_program(call)
-    # A last space closes any popup, and keeps a final backslash from eating the Enter.
-    bare = Stroke(f"{text.without_bookends(body)} ".encode(), paste=True)
-    sender = call.actor.signature(seen.session.socket)
-    if call.request.is_command:
-        name, _, words = body.partition(" ")
-        if not (words.strip() and _is_agents_order(call, name[1:])):
-            return [bare, ENTER]
-        labelled = f"{name} {text.bookended(words, sender, call.id, '')} "
-        return [Stroke(labelled.encode(), paste=True), ENTER]
-    work_id = call.settings.work_id if call.settings.typing.work_id_in_label else ""
-    labelled = text.bookended(body, sender, call.id, work_id)
-    pasted = bare if call.actor.at_page else Stroke(labelled.encode(), paste=True)
-    if _would_be_cut_off(call, pasted):
-        pasted = pasted._replace(data=pasted.data + b"\n")
-    return [pasted] if call.request.stage else [pasted, ENTER]
-
-
-def deliver(channel: Channel) -> None:
-    if channel.seen.profile:
-        _to_agent(channel)
-    else:
-        _to_program(channel)
-
-
-def _would_be_cut_off(call: Call, pasted: Stroke) -> bool:
-    """Whether the pane is too low for the box to show this text whole."""
-    seen = call.seen
-    is_cramped = seen.profile and 0 < seen.terminal.height <= seen.profile.cramped_in
-    return bool(is_cramped) and cells(pasted.data.decode()) > seen.screen.width - BOX_MARGIN
-
-
-def _is_agents_order(call: Call, command: str) -> bool:
-    """Whether an agent gives this slash command a text that reaches the model."""
-    from surrogate.agents import commands
-
-    profile = call.seen.profile
-    return bool(call.actor.agent and profile and command in commands.of(profile.name).to_model)
-
-
-def _for_program(call: Call) -> list[Stroke]:
-    seen, body = call.seen, call.request.text
-    lead = [INSERT_MODE] if may_be_in_command_mode(seen) else []
-    enter = [] if call.request.stage else [ENTER]
-    if call.request.keep_newlines:
-        return [*lead, Stroke(body.encode(), paste=True), *enter]
-    if len(body) > 1 and may_mask(seen):
-        return [Stroke(body[0].encode()), Stroke(body[1:].encode()), *enter]
-    typed = b"".join(stroke.data for stroke in lead) + body.encode()
-    # These read a line whole, so one write is safe, and cannot be cut short between text and Enter.
-    if enter and seen.shows_input and call.settings.typing.enter_delay is None:
-        return [Stroke(typed + keys.ENTER)]
-    return [Stroke(typed), *enter]
-
-
-def _to_agent(channel: Channel) -> None:
-    from surrogate.gateway import agent_input
-
-    pasted, *submit = channel.call.strokes
-    message = pasted.data.decode()
-    agent_input.rule_out_draft(channel)
-    last_input.remember(channel, message)
-    agent_input.paste(channel, pasted, message, is_message=not channel.call.request.is_command)
-    if not submit:
-        channel.delivery = Delivery.STAGED
-        return
-    time.sleep(channel.call.settings.typing.enter_delay or 0)
-    try:
-        agent_input.submit(channel, submit[0])
-    except Refused as refusal:
-        # A turn can begin by itself, as with a first prompt. The text must not block the box.
-        if refusal.code == last_look.IN_TURN and channel.written == pasted.data:
-            agent_input.take_back(channel)
-        raise
-
-
-def _to_program(channel: Channel) -> None:
-    call, typed = channel.call, channel.call.request.text
-    has_enter = call.strokes[-1] == ENTER
-    *leading, last = call.strokes[:-1] if has_enter else call.strokes
-    last_input.remember(
-        channel, typed, {"unsubmitted": call.seen.program.pid if has_enter else None}
-    )
-    for stroke in leading:
-        if last.paste:
-            channel.write(stroke)
-        else:
-            try_first_key(channel, stroke)
-    if last.paste and call.seen.screen.modes.bracketed_paste is None:
-        try_paste(channel)
-    channel.write(last)
-    withheld = recording.is_withheld(call)
-    if has_enter:
-        echoed = pause_before_enter(channel, call.seen, typed)
-    else:
-        echoed = withheld and await_echo(channel, call.seen, typed)
-    if withheld and echoed:
-        last_input.add_text(channel, typed)
-    elif withheld:
-        refuse_if_masked(channel, call.seen, typed)
-    if has_enter:
-        press_enter(channel, ENTER, typed)
-        channel.remember({"unsubmitted": None})
-    if call.request.stage:
-        channel.delivery = Delivery.STAGED
-    elif call.seen.kind == Kind.SHELL and channel.written.endswith(keys.ENTER):
-        _warn_if_rejected(channel)
-
-
-def _warn_if_rejected(channel: Channel) -> None:
-    """A shell rejects prose at once, and the sender should learn that it was no agent."""
-    call, watermark = channel.call, channel.memory["mark"]
-    patience = call.settings.typing.postcheck
-    try:
-        channel.until(lambda seen: watermarks.prompts_again(seen, watermark), patience)
-    except Error:
-        return  # The line is in. Only the look after it failed.
-    last_input.note_ends(channel)
-    lines = watermarks.new_on_screen(channel.seen.screen, watermark)
-    if complaint := next((line for line in lines if re.search(_REJECTED, line)), None):
-        channel.warnings.append(f"the shell in {call.alias} rejected the line: {complaint.strip()}")

@@ -1,6 +1,6 @@
-"""Who makes a call, as its front end knows it. identity/rights.py works out the rights from this.
+"""Who makes a call, as its front end knows it, and what a call from another machine brings.
 
-What a call from another machine brings with it. remote/audited_call.py makes these there.
+identity/rights.py works out the caller's rights from this.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +15,7 @@ MACHINE = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,47}"
 
 
 class Visitor(TypedDict):
-    """A caller with its rights, as its own machine has worked them out."""
+    """A remote caller with its rights, as its own machine has worked them out."""
 
     machine: str
     kind: str
@@ -62,7 +62,7 @@ class Wait(TypedDict):
 
 
 class Visit:
-    """One call at the far end."""
+    """One call from another machine, as the far end serves it."""
 
     def __init__(self, visitor: Visitor, record_id: str, waits: Sequence[Wait], file: str) -> None:
         self.visitor = visitor
@@ -73,7 +73,7 @@ class Visit:
         self._record_id = record_id
 
     def take_id(self) -> str:
-        """The call's first action is logged under the id that the caller's machine has used."""
+        """The id that the caller's machine has used. Only the call's first action gets it."""
         if not self.may_act:
             raise Failed("unconfirmed", "an earlier request has acted under this id")
         record_id, self._record_id = self._record_id, ""

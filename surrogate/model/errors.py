@@ -1,11 +1,28 @@
-"""The one tree of errors. Each exit code has a class."""
+"""The one tree of errors. Each exit code has a class.
+
+Error
+  Failed            1
+    NotSent             no byte of a write left
+      Changed           because the screen was no longer what the last look saw
+    Interrupted     130
+  BadInput          2
+  TimedOut          3
+  Refused           4
+    Undecided           a guard could not judge
+      LaterFormat
+    Cancelled
+  Unconfirmed       5
+  Ended             6
+  Waiting           7
+  TurnFailed        8
+"""
 
 import shlex
 from collections.abc import Sequence
 from typing import Any, ClassVar, Self, TypeVar
 
 from surrogate.model.results import Exit, Result
-from surrogate.model.results.session import Attempt
+from surrogate.model.results.session import Attempt, Receipt
 from surrogate.model.states import Delivery
 
 R = TypeVar("R", bound=Result)
@@ -17,7 +34,7 @@ class Error(Exception):
     Attributes:
         code: The cause, for programs.
         message: The cause, for people.
-        next: Ways forward, as shell commands that run as they stand.
+        next: What to do next, as shell commands that run as they stand.
     """
 
     exit: ClassVar[int] = Exit.ERROR
@@ -63,7 +80,7 @@ class Error(Exception):
         return self.message
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """For pickle, which would call a subclass's constructor with the wrong arguments."""
+        """Let pickle skip the constructor, whose arguments differ between subclasses."""
         return type(self)._blank, (), vars(self)
 
     @classmethod
@@ -115,7 +132,7 @@ class Ended(Error):
 
 
 class Waiting(Error):
-    """Exit 7. It stays inside surrogate, since a caller gets such an end as a result."""
+    """Exit 7: a wait met something that needs an answer. A caller gets this as a result."""
 
     exit = Exit.WAITING
 
@@ -144,7 +161,7 @@ class Undecided(Refused):
 
 
 class LaterFormat(Undecided):
-    """A later release wrote this file, so it is neither understood nor changed."""
+    """A file is from a later release, so it is neither understood nor changed."""
 
     def __init__(self, file: object, version: int) -> None:
         message = (
@@ -170,9 +187,17 @@ class Interrupted(Failed):
     def __init__(self) -> None:
         super().__init__("interrupted", "surrogate was interrupted")
 
+    @classmethod
+    def after(cls, receipt: Receipt) -> Self:
+        """The error for a Ctrl-C that came when the verb had already returned this receipt."""
+        error = cls()
+        error._known = Attempt(**Attempt._shared_by(receipt._replace(warnings=())))
+        error.message += f" after it had acted, so do not repeat the call (id={error.id})"
+        return error
+
 
 def checked(result: R) -> R:
-    """It raises the error that a result stands for. A wait that ended at a question is none."""
+    """Return the result, or raise the error that it holds. A wait that met a question is none."""
     kinds = (Failed, BadInput, TimedOut, Refused, Unconfirmed, Ended, TurnFailed)
     classes = {kind.exit: kind for kind in kinds}
     if result.error is None or result._exit == Exit.WAITING:

@@ -1,6 +1,7 @@
 """A session as its host lists it, and the permit that a host needs to change one."""
 
 import re
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -60,31 +61,33 @@ class Session(NamedTuple):
 
     @property
     def own_alias(self) -> str:
-        """Callers on its own server know it by this."""
+        """The alias that callers on its own tmux server know it by."""
         return self.alias.partition("+")[0]
 
     @property
     def wide_alias(self) -> str:
-        """This names it for callers on any server. It is plain, as every alias is."""
+        """The alias for callers on any tmux server. It is plain, as every alias is."""
         is_plain = re.fullmatch(r"[A-Za-z0-9_.-]{1,32}", self.server)
         return f"{self.own_alias}+{self.server if is_plain else f'{digest(self.server) >> 32:08x}'}"
 
     @property
     def all_names(self) -> list[str]:
-        """A policy's rule may name it by any of these."""
-        names = [self.name, self.alias, *self.other_names, *[self.wide_alias] * bool(self.socket)]
+        """Every name by which a policy's rule may mean it."""
+        names, hosts = [self.name, self.alias, *self.other_names], [self.host]
+        if self.socket:
+            names.append(self.wide_alias)
+            hosts.append(f"tmux/{self.server}")
         if self.host == "tmux":  # A rule on a tmux session covers every pane in it.
             names = [*dict.fromkeys([*names, self.name.partition(":")[0]])]
-        hosts = [self.host, *[f"tmux/{self.server}"] * bool(self.socket)]
         return [*names, *(f"{host}:{name}" for host in hosts for name in names)]
 
     def alias_on(self, socket: str) -> str:
-        """What names it for a reader on that server. With none, that is the default one."""
+        """Its alias for a reader on that tmux server, or with none on the default one."""
         socket = socket or f"{self.settings.tmux_folder}/{DEFAULT_SERVER}"
         return self.own_alias if self.socket in ("", socket) else self.wide_alias
 
     def as_listed(self) -> "Session":
-        """With its alias as a listing would show it to this caller."""
+        """The session, with its alias as a listing would show it to this caller."""
         return self._replace(alias=self.wide_alias if self.is_elsewhere else self.own_alias)
 
     @property
@@ -125,37 +128,35 @@ class Expected(NamedTuple):
     screen: Screen
     rows: Sequence[int]  # The key depends on these rows and, if there are any, on the cursor.
     same_program: bool
-    # For a host that cannot check and write in one step: call it just before the first byte.
+    # This looks again, for a host that cannot check and write in one step.
     confirm: Callable[[], None]
 
 
-class Permit:
-    """Leave to make one change to one session, for one logged action. Only the guards make one."""
+class Permit(NamedTuple):
+    """Leave to make one change to one session, for one logged action. Only the guards make one.
 
-    def __init__(
-        self,
-        action: Action,
-        record_id: str,
-        session: Session,
-        stroke: Stroke | None = None,
-        bracketed_paste: bool = False,
-        lock: tuple[int, ...] = (),
-    ) -> None:
-        self.action, self.record_id, self.session, self.stroke = action, record_id, session, stroke
-        self.bracketed_paste = bracketed_paste  # The program is known to have asked for it.
-        # The process that writes inherits the session's lock. So if the sender is killed, the next
-        # one waits until the write is whole.
-        self.lock = lock
-        self.expects: Expected | None = None
-        self._is_used = False
+    It is frozen, and no field has a default, so it is born with all of its conditions.
+    """
+
+    action: Action
+    record_id: str
+    session: Session
+    stroke: Stroke | None  # These two are None only for an action that presses no keys.
+    expects: Expected | None
+    bracketed_paste: bool  # The program is known to have asked for it.
+    # The process that writes inherits the session's lock. So if the sender is killed, the next one
+    # waits until the write is whole.
+    lock: tuple[int, ...]
+    used: threading.Lock  # `use` takes this and never frees it. A copy of the permit shares it.
 
     def use(self, effect: Trait) -> None:
-        """Whatever makes a change calls this first. It lets one change of the right kind pass."""
-        if self._is_used or self.action.effect != effect:
+        """Use the permit up, before a change of this kind. Raises if it is not good for that."""
+        is_complete = effect != Trait.PRESSES_KEYS or (self.stroke and self.expects)
+        if not (self.action.effect == effect and is_complete and self.used.acquire(blocking=False)):
             message = f"the permit of `{self.action}` (id={self.record_id}) is not for this change"
             raise Refused("no-permit", message, command("audit", "show", self.record_id))
-        self._is_used = True
 
     def confirm(self) -> None:
-        if self.expects:
-            self.expects.confirm()
+        """Raise Changed unless the last look still holds. Call it just before the first byte."""
+        assert self.expects
+        self.expects.confirm()

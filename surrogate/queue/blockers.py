@@ -1,4 +1,4 @@
-"""What stands between a queued message and its agent."""
+"""Tells what stands between a queued message and its agent."""
 
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ EARLIER = Obstacle("earlier", "an earlier message waits")
 
 
 def is_final(refusal: Refused) -> bool:
+    """Whether this refusal ends a message that waits."""
     if isinstance(refusal, Undecided):
         return False
     return isinstance(refusal, Never) or refusal.code not in _PASSING
@@ -51,12 +52,12 @@ def request(message: Queued, target: str) -> Request:
 
 
 def obstacle(call: Call, origin: str, message: Queued) -> Obstacle | None:
-    """By one look. It raises Never if the message can never go."""
+    """What holds the message up, by one look. Raises Never if it can never go."""
     return absence(call, origin, message) or of_refusal(call, guards.quick_obstacle(call))
 
 
 def of_refusal(call: Call, refusal: Refused | None) -> Obstacle | None:
-    """`refusal` is what the guards say will pass, if anything."""
+    """The obstacle for a refusal that the guards say will pass, or for a follow-up's turn."""
     seen = call.seen
     if refusal is None:
         is_held_up = call.request.follow_up and turn.holds_up_follow_up(seen, call.memory)
@@ -68,7 +69,7 @@ def of_refusal(call: Call, refusal: Refused | None) -> Obstacle | None:
 
 
 def absence(call: Call, origin: str, message: Queued) -> Obstacle | None:
-    """None if the keyboard is with the message's agent, or may be about to be."""
+    """The obstacle if the message's agent lacks the keyboard, and is not about to get it."""
     seen = call.seen
     # In a restarted session, it is for whichever agent the same command has started.
     agent = message["agent"] if seen.session.key == message["target"]["key"] else 0
@@ -96,7 +97,7 @@ def is_for_present_agent(call: Call, message: Queued) -> bool:
 
 
 def agent_of(call: Call) -> int:
-    """An agent may run as a launcher and a child, and start that child anew."""
+    """The pid that stands for the agent: its outermost, since a launcher may start it anew."""
     program = call.seen.program
     if not (call.seen.profile and program.profile):
         return program.pid if call.seen.profile else 0
@@ -109,11 +110,11 @@ def agent_of(call: Call) -> int:
 
 
 def _restart_or_refusal(call: Call, origin: str, code: str, cause: str) -> Obstacle:
-    recipe = launch_specs.load(call.settings, origin)
+    spec = launch_specs.load(call.settings, origin)
     # A command that is no agent itself may have gone on to a shell, or to another agent.
-    has_moved_on = call.seen.kind != Kind.UNKNOWN and recipe and recipe["kind"] != Kind.AGENT
-    if recipe is None or recipe["kind"] == Kind.SHELL or has_moved_on:
+    has_moved_on = call.seen.kind != Kind.UNKNOWN and spec and spec["kind"] != Kind.AGENT
+    if spec is None or spec["kind"] == Kind.SHELL or has_moved_on:
         raise Never(code, cause)
     # The alias of a session that has gone may be another's by the time that this is read.
-    name = call.alias if session_state.is_alive(recipe["session"]) else recipe["session"]["key"]
+    name = call.alias if session_state.is_alive(spec["session"]) else spec["session"]["key"]
     return Obstacle("restart", f"{cause}; `{command('restart', name)}` brings it back")

@@ -18,19 +18,18 @@ from surrogate.system import diagnostics, failures, polling
 
 # All times are in seconds.
 TICK = 0.04
-BUSY_INTERVAL, QUIET_INTERVAL = (
-    0.12,
-    2.0,
-)  # Looks are this far apart, by whether the screen may be changing.
-CLEAR_FOR = 0.08  # One dialog can follow another at once, so the way must stay clear this long.
-FIRST_BACKOFF, LONGEST_BACKOFF = 0.25, 8.0
+BUSY_INTERVAL = 0.12  # Looks are this far apart while the screen may be changing.
+QUIET_INTERVAL = 2.0
+CLEAR_FOR = 0.08  # One dialog can follow another at once, so none may show for this long.
+FIRST_BACKOFF = 0.25
+RETRY = polling.Retry((FIRST_BACKOFF,), doubles_to=8.0)
 
 
 class Courier:
     def __init__(self, own: Context, folder: Path) -> None:
         self._own, self._folder = own, folder
-        self._parcels: dict[str, PendingMessage] = {}
-        self._first: _First | None = None
+        self._messages: dict[str, PendingMessage] = {}
+        self._first: _Head | None = None
 
     def run(self) -> None:
         while queue.files(self._folder) or not queue.close(self._folder):
@@ -44,18 +43,18 @@ class Courier:
 
     def _step(self) -> None:
         files = queue.files(self._folder)
-        known = ((file, self._parcels.get(file.stem) or self._open(file)) for file in files)
-        self._parcels = {file.stem: parcel for file, parcel in known if parcel}
-        if not (first := next(iter(self._parcels.values()), None)):
+        known = ((file, self._messages.get(file.stem) or self._open(file)) for file in files)
+        self._messages = {file.stem: pending for file, pending in known if pending}
+        if not (first := next(iter(self._messages.values()), None)):
             return
-        if self._first is None or self._first.parcel is not first:
-            self._first = _First(first)
+        if self._first is None or self._first.pending is not first:
+            self._first = _Head(first)
         self._first.step()  # The look comes first, since no message expires in a turn.
-        for parcel in self._parcels.values():
+        for pending in self._messages.values():
             if self._first.is_in_turn:
-                parcel.outlast_turn()
-            if time.time() >= parcel.message["expires"]:
-                self._expire(parcel)
+                pending.outlast_turn()
+            if time.time() >= pending.message["expires"]:
+                self._expire(pending)
 
     def _open(self, file: Path) -> PendingMessage | None:
         if message := queue.read(file):
@@ -64,88 +63,93 @@ class Courier:
             recovery.set_aside(self._own.settings, file)
         return None
 
-    def _expire(self, parcel: PendingMessage) -> None:
-        is_first = self._first and self._first.parcel is parcel
+    def _expire(self, pending: PendingMessage) -> None:
+        is_first = self._first and self._first.pending is pending
         cause = self._first.cause if self._first and is_first else blockers.EARLIER.message
-        with queue.withdrawing(parcel.file) as is_waiting:
+        with queue.withdrawing(pending.file) as is_waiting:
             if is_waiting:
-                parcel.give_up("expired", f"it expired before it could go: {cause}")
+                pending.give_up("expired", f"it expired before it could go: {cause}")
 
 
-class _First:
+class _Head:
     """The first message of the queue, and the watch on its agent."""
 
-    def __init__(self, parcel: PendingMessage) -> None:
-        self.parcel, self.cause = parcel, "no courier ran in time"
+    def __init__(self, pending: PendingMessage) -> None:
+        self.pending, self.cause = pending, "no courier ran in time"
         self.is_in_turn = False
         self._activity: Activity | None = None
         self._is_listed = self._seemed_gone = False
         self._clear, self._is_clear = polling.Steady(), False
-        self._backoff, self._resting = FIRST_BACKOFF, polling.Deadline(0)
+        self._backoffs, self._resting = RETRY.intervals(), polling.Deadline(0)
 
     def step(self) -> None:
         if self._resting.left():
             return
         try:
-            if self.parcel.file.with_suffix(queue.TAKEN).exists():
-                if not recovery.settle(self.parcel):
+            if self.pending.file.with_suffix(queue.TAKEN).exists():
+                if not recovery.settle(self.pending):
                     self._resting = polling.Deadline(2 * BUSY_INTERVAL)
-            elif self.parcel.file.with_suffix(queue.WAITING).exists() and self._is_time():
+            elif self.pending.file.with_suffix(queue.WAITING).exists() and self._is_time():
                 self._deliver()
         except Exception as error:  # A host, the log or the disk may work again later.
             diagnostics.debug_traceback(error)
             self._fail(error)
 
     def _is_time(self) -> bool:
-        parcel, activity = self.parcel, self._activity
+        """Look if a look is due, and say whether nothing has stood in the way for a moment."""
+        pending, activity = self.pending, self._activity
         if activity and not (
             self._is_clear or activity.is_due(self._files(), BUSY_INTERVAL, QUIET_INTERVAL)
         ):
             return False
         if activity is None or not self._is_listed:
-            self._is_listed = parcel.find_target()
-            activity = self._activity = Activity(parcel.target)
+            self._is_listed = pending.find_target()
+            activity = self._activity = Activity(pending.target)
         activity.before_look(self._files())
-        call = parcel.look(self._is_listed)
+        call = pending.look(self._is_listed)
         activity.after_look(call.seen)
         self._is_listed = call.seen.status != Status.ENDED
         self.is_in_turn = blockers.is_in_turn(call)
-        obstacle = blockers.obstacle(call, parcel.origin, parcel.message)
+        obstacle = blockers.obstacle(call, pending.origin, pending.message)
         self._seemed_gone = False
         self._wait_for(obstacle)
         return self._is_clear and self._clear.seconds(True) >= CLEAR_FOR
 
     def _files(self) -> object:
-        """A pause and a restart change these, and no screen."""
-        settings = self.parcel.settings
-        recipe = launch_specs.file(settings, self.parcel.origin)
-        return session_state.version(self.parcel.target), store.version(recipe)
+        """A reading that changes with a pause or a restart, which change no screen."""
+        settings = self.pending.settings
+        spec = launch_specs.file(settings, self.pending.origin)
+        return session_state.version(self.pending.target), store.version(spec)
 
     def _deliver(self) -> None:
-        parcel = self.parcel
-        self._is_listed = parcel.find_target()
-        request = blockers.request(parcel.message, parcel.target.alias)
+        """Take the message and type it. It is put back only if nothing of it was typed."""
+        pending = self.pending
+        self._is_listed = pending.find_target()
+        request = blockers.request(pending.message, pending.target.alias)
         gate = Gate(
-            parcel.context, request, parcel.sessions, None, parcel.actor, parcel.id, parcel.turns
+            pending.context,
+            request,
+            pending.sessions,
+            actor=pending.actor,
+            record_id=pending.id,
+            turns=pending.turns,
         )
         with gate:
             strokes = text_input.strokes(gate.call)
-            obstacle = blockers.obstacle(gate.call, parcel.origin, parcel.message)
+            obstacle = blockers.obstacle(gate.call, pending.origin, pending.message)
             obstacle = obstacle or blockers.of_refusal(gate.call, gate.obstacle(strokes))
-            is_late = time.time() >= parcel.message["expires"]
-            if obstacle or is_late or not queue.take(parcel.file):
+            is_late = time.time() >= pending.message["expires"]
+            if obstacle or is_late or not queue.take(pending.file):
                 return self._wait_for(obstacle)
-            channel = None
             try:
-                channel = gate.authorize(strokes)
-                text_input.deliver(channel)
+                text_input.deliver(gate.authorize(strokes))
             except (Error, OSError) as error:
-                if channel is None or channel.delivery == Delivery.NONE:
-                    queue.put_back(parcel.file)
-                    if channel:
-                        gate.put_off(failures.of(parcel.settings, error).code)
+                if gate.delivery == Delivery.NONE:
+                    queue.put_back(pending.file)
+                    if gate.channel:
+                        gate.put_off(failures.of(pending.settings, error).code)
                 raise
-        parcel.remove()
+        pending.remove()
 
     def _wait_for(self, obstacle: Obstacle | None) -> None:
         self._is_clear = obstacle is None
@@ -153,7 +157,7 @@ class _First:
         self.cause = obstacle.message if obstacle else self.cause
         # A dialog or a failed look can hide a draft, which is still there afterwards.
         if obstacle is None or obstacle.code not in ("dialog", "panel", "error"):
-            queue.note_draft(self.parcel.file.parent, bool(obstacle and obstacle.code == "draft"))
+            queue.note_draft(self.pending.file.parent, bool(obstacle and obstacle.code == "draft"))
 
     def _fail(self, error: Exception) -> None:
         self._wait_for(Obstacle("error", str(error)))
@@ -162,8 +166,7 @@ class _First:
         is_first_sight = isinstance(error, blockers.Never) and not self._seemed_gone
         self._seemed_gone = isinstance(error, blockers.Never)
         if isinstance(error, Refused) and blockers.is_final(error) and not is_first_sight:
-            with queue.withdrawing(self.parcel.file) as is_waiting:
+            with queue.withdrawing(self.pending.file) as is_waiting:
                 if is_waiting:
-                    self.parcel.give_up(error.code, error.message)
-        self._activity, self._resting = None, polling.Deadline(self._backoff)
-        self._backoff = min(LONGEST_BACKOFF, 2 * self._backoff)
+                    self.pending.give_up(error.code, error.message)
+        self._activity, self._resting = None, polling.Deadline(next(self._backoffs))

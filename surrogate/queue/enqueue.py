@@ -1,4 +1,4 @@
-"""A message to an agent: deliver it now, or leave it to a courier."""
+"""Delivers a message to an agent now, or leaves it in the queue for a courier."""
 
 import time
 from contextlib import ExitStack, suppress
@@ -19,23 +19,15 @@ from surrogate.model.states import Delivery, Kind
 from surrogate.queue import Queued, blockers, message, supervisor
 from surrogate.queue.blockers import Obstacle
 from surrogate.store import escaped, launch_specs, session_state
-from surrogate.system import diagnostics, receipts
+from surrogate.system import diagnostics
 
 RESTART_TIMEOUT = 5.0
 
 
-def listing(context: Context) -> list[Session]:
-    """The sessions, but never as they are in the middle of a restart."""
-    with ExitStack() as stack:
-        with suppress(OSError, TimedOut):
-            stack.enter_context(launch_specs.restarting(context.settings, RESTART_TIMEOUT))
-        return gates.listing(context)
+def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Outcome:
+    """Deliver a message, or queue it. Either finishes the gate.
 
-
-def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Channel | Outcome:
-    """Deliver a message, or queue it. This gives the channel if it has typed.
-
-    The gate is open, and its lock keeps the messages in order. `lifetime` is None by default.
+    The gate is open, and its lock keeps the messages in order. `lifetime` is None for the default.
     """
     strokes = text_input.strokes(gate.call)
     refusal = gate.obstacle(strokes, gate.call.request.may_wait and _is_starting(gate.call))
@@ -46,40 +38,45 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Channel | Out
         may_wait = obstacle or gate.call.request.may_wait
         return allowed._replace(waits_for=obstacle and obstacle.code) if may_wait else allowed
     key.use(gate.call)
-    if obstacle is None:
-        channel = gate.authorize(strokes)
-        if (obstacle := _unless_typed(channel)) is None:
-            return channel
+    if not (obstacle := obstacle or _unless_typed(gate.authorize(strokes))):
+        return Outcome._of(gate.finish())
     call = gate.call
-    # The file comes first. A record alone would promise what a killed sender never stored.
-    file = queue.add(queue.folder(call.settings, call.origin), _message(call, lifetime))
-    receipt = Outcome(**call.seen.fields(), id=call.id, delivery=Delivery.QUEUED)
-    receipts.note(receipt)
+    folder = queue.folder(call.settings, call.origin)
     try:
+        # The file comes first. A record alone would promise what a killed sender never stored.
+        queue.add(folder, _message(call, lifetime))
         gate.put_off(obstacle.code)
-    except Error:
-        file.unlink(missing_ok=True)
+    except BaseException:
+        # The caller will hear `none`. No courier has taken the file, since that needs the lock.
+        if gate.delivery != Delivery.QUEUED and (file := queue.find(call.settings, call.id)):
+            file.unlink(missing_ok=True)
         raise
     try:
-        supervisor.start(call.settings, file.parent)
+        supervisor.start(call.settings, folder)
     except (OSError, Error) as error:
         diagnostics.warn(f"no courier could be started ({error}); the next call tries again")
-    receipt = receipt._replace(waits_for=obstacle.code, next=[call.command("queue")])
+    receipt = Outcome._of(gate.finish(), waits_for=obstacle.code, next=[call.command("queue")])
     if call.request.may_wait:
         return receipt
     return receipt._warned([f"it goes later, by itself, since {obstacle.message}"])
 
 
+def listing(context: Context) -> list[Session]:
+    """The sessions, but never as they are in the middle of a restart."""
+    with ExitStack() as stack:
+        with suppress(OSError, TimedOut):
+            stack.enter_context(launch_specs.restarting(context.settings, RESTART_TIMEOUT))
+        return gates.listing(context)
+
+
 def _is_starting(call: Call) -> bool:
-    """`new` has started an agent here, and a launcher still has the terminal."""
-    recipe = (
-        launch_specs.load(call.settings, call.origin) if call.seen.kind == Kind.UNKNOWN else None
-    )
-    return recipe is not None and recipe["kind"] == Kind.AGENT
+    """Whether `new` has started an agent here, and a launcher still has the terminal."""
+    spec = launch_specs.load(call.settings, call.origin) if call.seen.kind == Kind.UNKNOWN else None
+    return spec is not None and spec["kind"] == Kind.AGENT
 
 
 def _behind_others(call: Call, obstacle: Obstacle | None) -> Obstacle | None:
-    """Messages keep their order. Only one that can join a turn goes ahead of those that wait."""
+    """The obstacle if earlier messages wait. Only one that can join a turn goes ahead of them."""
     waiting = queue.files(queue.folder(call.settings, call.origin))
     if not waiting or not (obstacle or call.request.may_wait or _would_overtake(call, waiting)):
         return None
@@ -98,7 +95,7 @@ def _would_overtake(call: Call, waiting: list[Path]) -> bool:
 
 
 def _unless_typed(channel: Channel) -> Obstacle | None:
-    """A turn can still begin, or a dialog open, between the guards and the last look."""
+    """Type the message, or give the obstacle that the last look found with nothing typed."""
     passing = ("dialog", "draft", "paused", "changed") if channel.call.request.may_wait else ()
     try:
         text_input.deliver(channel)
@@ -112,7 +109,6 @@ def _unless_typed(channel: Channel) -> Obstacle | None:
 def _message(call: Call, lifetime: float | None) -> Queued:
     request, now = call.request, time.time()
     return Queued(
-        v=queue.VERSION,
         id=call.id,
         text=request.text,
         file=escaped(request.file),

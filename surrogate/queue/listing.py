@@ -1,4 +1,4 @@
-"""`queue`: what waits and why, and taking a message back."""
+"""The `queue` verb: lists what waits and why, and takes a message back."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -50,20 +50,20 @@ def listing(context: Context, name: str | None) -> Queue:
 
 
 def cancel(context: Context, message_id: str) -> Queue:
-    """For a message that has already failed, this dismisses its note."""
+    """Take a message back, or dismiss the note of one that has already failed."""
     settings, wanted = context.settings, audit_log.record_id(message_id)
     actor = rights.actor(context, hosts.sessions(settings))
     file = queue.find(settings, wanted)
     if file and (message := queue.read(file)):
-        parcel = PendingMessage(context, file, message)
+        pending = PendingMessage(context, file, message)
         with (
-            person.withdrawing(context, parcel.target, actor, wanted, parcel.actor.owners),
+            person.withdrawing(context, pending.target, actor, wanted, pending.actor.owners),
             queue.withdrawing(file) as is_waiting,
         ):
             if not is_waiting:
                 late = f"it is too late to cancel {wanted}: its courier has taken it"
                 raise Refused("too-late", late, command("audit", "show", wanted))
-            parcel.log_undelivered("cancelled", f"{actor.alias} cancelled it")
+            pending.log_undelivered("cancelled", f"{actor.alias} cancelled it")
     elif note := next((n for n in undelivered.oldest_first(settings) if n["id"] == wanted), None):
         target = session_state.as_session(settings, note["target"])
         with person.withdrawing(context, target, actor, wanted, note["owners"]):
@@ -76,13 +76,13 @@ def cancel(context: Context, message_id: str) -> Queue:
 
 def _target_of(settings: Settings, note: Undelivered, listed: Sequence[Session]) -> Session:
     """The session that the message was for, or its restart."""
-    recipe = launch_specs.load(settings, note["origin"])
-    latest = recipe["session"] if recipe else note["target"]
+    spec = launch_specs.load(settings, note["origin"])
+    latest = spec["session"] if spec else note["target"]
     return lost_sessions.told_apart(session_state.as_session(settings, latest), listed)
 
 
 def _origin(context: Context, name: str) -> str:
-    """Messages can wait for a session that has gone, until it is restarted."""
+    """The origin of the named session. It may have gone, and its messages await a restart."""
     session = lost_sessions.resolve(context.settings, name, hosts.sessions(context.settings))
     return session_state.origin(session, session_state.load(session))
 
@@ -97,12 +97,12 @@ def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
             continue
         if not message:
             continue
-        parcel, now = PendingMessage(context, file, message), time.time()
-        obstacle, first = blockers.EARLIER if first else _obstacle(parcel), first or parcel
+        pending, now = PendingMessage(context, file, message), time.time()
+        obstacle, first = blockers.EARLIER if first else _obstacle(pending), first or pending
         yield QueuedMessage(
             **first.target.fields(),
-            id=parcel.id,
-            sender=parcel.actor.alias,
+            id=pending.id,
+            sender=pending.actor.alias,
             text=redact(message["text"]),
             waits_for=obstacle.code,
             reason=obstacle.message,
@@ -111,12 +111,12 @@ def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
         )
 
 
-def _obstacle(parcel: PendingMessage) -> Obstacle:
+def _obstacle(pending: PendingMessage) -> Obstacle:
     try:
-        is_listed = parcel.find_target()
-        parcel.target = lost_sessions.told_apart(parcel.target, parcel.sessions)
-        call = parcel.look(is_listed)
-        if obstacle := blockers.obstacle(call, parcel.origin, parcel.message):
+        is_listed = pending.find_target()
+        pending.target = lost_sessions.told_apart(pending.target, pending.sessions)
+        call = pending.look(is_listed)
+        if obstacle := blockers.obstacle(call, pending.origin, pending.message):
             return obstacle
         policy.policy(call)
         return TYPING

@@ -1,7 +1,4 @@
-"""One queued message, with its sender's rights and settings restored.
-
-A sender's rights and settings: stored with its message, and used again by the courier.
-"""
+"""One queued message, with its sender's rights and settings, which are stored with it."""
 
 import time
 from collections.abc import Sequence
@@ -14,6 +11,7 @@ from surrogate.detect import state
 from surrogate.detect.between_turns import TurnObserver
 from surrogate.detect.observation import Observation
 from surrogate.gateway import text_input
+from surrogate.gateway.delivery import NOTHING
 from surrogate.gateway.guards.call import Call
 from surrogate.identity.caller import Place
 from surrogate.identity.rights import Actor
@@ -30,7 +28,94 @@ from surrogate.store import escaped, launch_specs, session_state, unescaped
 RENEWAL_INTERVAL = 60.0  # In a turn, a message's file is written anew once in so many seconds.
 
 
+class PendingMessage:
+    def __init__(self, own: Context, file: Path, message: Queued) -> None:
+        self.file, self.message, self.id = file, message, message["id"]
+        self.origin = file.parent.name
+        self.context, self.actor = restored_sender(message["sender"], own)
+        self.settings = self.context.settings
+        self.target = session_state.as_session(self.settings, message["target"])
+        self.sessions: Sequence[Session] = ()
+        self.turns = TurnObserver()
+
+    def find_target(self) -> bool:
+        """Find the session or its restart, and say whether a host lists it."""
+        self.sessions = hosts.sessions(self.settings)
+        found = launch_specs.successor(self.origin, self.message["target"]["key"], self.sessions)
+        self.target = found or self.target
+        if found is None and session_state.is_alive(self._latest()):
+            raise Failed("unresponsive", f"{self.target.alias} runs, but no host lists it")
+        return found is not None
+
+    def look(self, is_listed: bool) -> Call:
+        """The call that the guards would be given, but from a look with no lock."""
+        gone = Observation(self.target, Screen(), status=Status.ENDED)
+        seen = state.observe(self.target) if is_listed else gone
+        request = blockers.request(self.message, self.target.alias)
+        call = Call(
+            self.id, self.context, request, self.actor, seen, session_state.load(self.target)
+        )
+        turn = self.turns.state(seen, call.memory)
+        return call._replace(strokes=tuple(text_input.strokes(call)), turn=turn)
+
+    def outlast_turn(self) -> None:
+        """Put the expiry off, since the agent is in a turn. Most calls need not write anything."""
+        expires = time.time() + queue.LIFETIME
+        if (
+            self.message.get("outlasts_turn")
+            and expires - self.message["expires"] > RENEWAL_INTERVAL
+        ):
+            self.message["expires"] = expires
+            queue.rewrite(self.file, self.message)
+
+    def log(self, decision: str, reason: str = "", **more: object) -> None:
+        self._follow_restart()
+        actor, said = self.actor, self.message["text"]
+        entry = audit.Entry(self.context, self.id, Action.TYPE, self.target, actor.session, said)
+        entry._replace(rights=actor.fields()).write(decision, reason, **more)
+
+    def log_undelivered(self, reason: str, cause: str, delivery: Delivery = NOTHING) -> None:
+        decision = audit.DENY if delivery == Delivery.NONE else audit.FAIL
+        self.log(decision, reason, message=cause, delivery=delivery, undelivered=True)
+
+    def give_up(self, reason: str, cause: str, delivery: Delivery = NOTHING) -> None:
+        """End the message. On a full disk this raises, and the message stays until there is room.
+
+        The note comes first, so that it tells a person even while the log cannot be written.
+        """
+        self._follow_restart()
+        self.tell_person(reason, cause)
+        self.log_undelivered(reason, cause, delivery)
+        self.remove()
+
+    def tell_person(self, reason: str, cause: str) -> None:
+        note = undelivered.Undelivered(
+            id=self.id,
+            origin=self.origin,
+            target=session_state.reference(self.target),
+            sender=self.actor.alias,
+            owners=[*self.actor.owners],
+            reason=reason,
+            message=redact(cause.encode(errors="replace").decode()),
+            ended=time.time(),
+        )
+        undelivered.add(self.settings, note)
+
+    def remove(self) -> None:
+        for suffix in (TAKEN, WAITING):
+            self.file.with_suffix(suffix).unlink(missing_ok=True)
+
+    def _follow_restart(self) -> None:
+        if (latest := self._latest())["key"] != self.target.key:
+            self.target = session_state.as_session(self.settings, latest)
+
+    def _latest(self) -> session_state.KnownSession:
+        spec = launch_specs.load(self.settings, self.origin)
+        return spec["session"] if spec else self.message["target"]
+
+
 def stored_sender(call: Call) -> Sender:
+    """The caller's rights and settings, as they are stored with its message."""
     actor, settings, folder = call.actor, call.settings, call.context.caller.folder
     own = ((name, value) for name, value in settings.environment.items() if _counts(name))
     variables = {name: value for name, value in own if not _is_secret(name, value)}
@@ -53,7 +138,7 @@ def stored_sender(call: Call) -> Sender:
 
 
 def restored_sender(sender: Sender, own: Context) -> tuple[Context, Actor]:
-    """Whoever started the courier has no say in the policy, DCG, the hosts or the log."""
+    """The sender's context and rights. Whoever started the courier has no say in them."""
     environment = {k: v for k, v in own.settings.environment.items() if not _counts(k)}
     environment |= {unescaped(k): unescaped(v) for k, v in sender["variables"].items()}
     folder = sender["folder"] and unescaped(sender["folder"])
@@ -78,7 +163,7 @@ def restored_sender(sender: Sender, own: Context) -> tuple[Context, Actor]:
 
 
 def _counts(name: str) -> bool:
-    """Only these are stored, since other variables can hold keys."""
+    """Whether a variable bears on the policy, DCG, the hosts or the log. Others can hold keys."""
     is_ours = name.startswith(("SURROGATE_", "XDG_", "ZMX_", "TMUX")) and "KEY" not in name
     return is_ours or name in ("HOME", "PATH", "TMPDIR")
 
@@ -86,90 +171,3 @@ def _counts(name: str) -> bool:
 def _is_secret(name: str, value: str) -> bool:
     """Other programs use our prefixes too, as in XDG_ACTIVATION_TOKEN."""
     return name not in ("HOME", "PATH") and redact(line := f"{name}={value}") != line
-
-
-class PendingMessage:
-    def __init__(self, own: Context, file: Path, message: Queued) -> None:
-        self.file, self.message, self.id = file, message, message["id"]
-        self.origin = file.parent.name
-        self.context, self.actor = restored_sender(message["sender"], own)
-        self.settings = self.context.settings
-        self.target = session_state.as_session(self.settings, message["target"])
-        self.sessions: Sequence[Session] = ()
-        self.turns = TurnObserver()
-
-    def find_target(self) -> bool:
-        """Whether a host lists the session, or its restart."""
-        self.sessions = hosts.sessions(self.settings)
-        found = launch_specs.successor(self.origin, self.message["target"]["key"], self.sessions)
-        self.target = found or self.target
-        if found is None and session_state.is_alive(self._latest()):
-            raise Failed("unresponsive", f"{self.target.alias} runs, but no host lists it")
-        return found is not None
-
-    def look(self, is_listed: bool) -> Call:
-        """What the guards would be given, but with no lock."""
-        gone = Observation(self.target, Screen(), status=Status.ENDED)
-        seen = state.observe(self.target) if is_listed else gone
-        request = blockers.request(self.message, self.target.alias)
-        call = Call(
-            self.id, self.context, request, self.actor, seen, session_state.load(self.target)
-        )
-        turn = self.turns.state(seen, call.memory)
-        return call._replace(strokes=tuple(text_input.strokes(call)), turn=turn)
-
-    def outlast_turn(self) -> None:
-        """Put its expiry off, since its agent is in a turn. Most calls need not write anything."""
-        expires = time.time() + queue.LIFETIME
-        if (
-            self.message.get("outlasts_turn")
-            and expires - self.message["expires"] > RENEWAL_INTERVAL
-        ):
-            self.message["expires"] = expires
-            queue.rewrite(self.file, self.message)
-
-    def log(self, decision: str, reason: str = "", **more: object) -> None:
-        self._follow_restart()
-        actor, said = self.actor, self.message["text"]
-        entry = audit.Entry(self.context, self.id, Action.TYPE, self.target, actor.session, said)
-        entry._replace(rights=actor.fields()).write(decision, reason, **more)
-
-    def log_undelivered(self, reason: str, cause: str, delivery: Delivery = Delivery.NONE) -> None:
-        decision = audit.DENY if delivery == Delivery.NONE else audit.FAIL
-        self.log(decision, reason, message=cause, delivery=delivery, undelivered=True)
-
-    def give_up(self, reason: str, cause: str, delivery: Delivery = Delivery.NONE) -> None:
-        """End the message. On a full disk this raises, and the message stays until there is room.
-
-        The note comes first, so that it tells a person even while the log cannot be written.
-        """
-        self._follow_restart()
-        self.tell_person(reason, cause)
-        self.log_undelivered(reason, cause, delivery)
-        self.remove()
-
-    def tell_person(self, reason: str, cause: str) -> None:
-        note = undelivered.Undelivered(
-            v=undelivered.VERSION,
-            id=self.id,
-            origin=self.origin,
-            target=session_state.reference(self.target),
-            sender=self.actor.alias,
-            owners=[*self.actor.owners],
-            reason=reason,
-            message=redact(cause.encode(errors="replace").decode()),
-            ended=time.time(),
-        )
-        undelivered.add(self.settings, note)
-
-    def remove(self) -> None:
-        for suffix in (TAKEN, WAITING):
-            self.file.with_suffix(suffix).unlink(missing_ok=True)
-
-    def _follow_restart(self) -> None:
-        if (latest := self._latest())["key"] != self.target.key:
-            self.target = session_state.as_session(self.settings, latest)
-
-    def _latest(self) -> session_state.KnownSession:
-        recipe = launch_specs.load(self.settings, self.origin)
-        return recipe["session"] if recipe else self.message["target"]

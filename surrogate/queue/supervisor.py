@@ -1,4 +1,4 @@
-"""Starting couriers. Each queue has one, for as long as it holds a message."""
+"""Starts couriers. Each queue has one, for as long as it holds a message."""
 
 import os
 from contextlib import suppress
@@ -13,7 +13,7 @@ REVIVES_EVERY = 1.0
 
 
 def start(settings: Settings, folder: Path) -> None:
-    """Unless the queue has one. The courier gets the lock as its stdin, so no second one starts."""
+    """Start the queue's courier, if it has none. Its stdin is the lock that keeps a second out."""
     if (lock := queue.lock_for_courier(folder)) is None:
         return
     try:
@@ -26,14 +26,14 @@ def start(settings: Settings, folder: Path) -> None:
 
 
 def revive(settings: Settings) -> None:
-    """Replace those that were killed. In a sandbox, a courier would find every session gone."""
+    """Replace killed couriers. Not from a sandbox, where one would find every session gone."""
     for folder in () if sandbox.inside(settings) else queue.folders(settings):
         with suppress(OSError, Error):
             start(settings, folder)
 
 
 class Revival:
-    """For a call that runs for long, during which a courier may be killed."""
+    """Replaces killed couriers now and then, during a call that runs for long."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._next = settings, polling.Deadline(REVIVES_EVERY)

@@ -1,4 +1,6 @@
-"""Any exception as an Error, so that a receipt can go with it."""
+"""Turns any exception into an Error, so that a receipt can go with it."""
+
+from typing import NoReturn
 
 from surrogate.model.errors import BadInput, Error, Failed, Interrupted
 from surrogate.model.settings import Settings
@@ -20,3 +22,8 @@ def of(settings: Settings, error: BaseException) -> Error:
         return BadInput("an argument holds a NUL character")
     cause = f"{type(error).__name__}: {error}"
     return Failed("internal", f"a bug in surrogate ({cause}); please report it")
+
+
+def raise_from(failure: Error, error: BaseException) -> NoReturn:
+    """Raise the Error that stands for `error`. Its cause lets the Client tell a Ctrl-C."""
+    raise failure from (error.__cause__ if failure is error else error)

@@ -5,6 +5,7 @@ from functools import partial
 from surrogate.detect.observation import Observation
 from surrogate.gateway import agent_input, last_input
 from surrogate.gateway.channel import Channel
+from surrogate.gateway.delivery import Step
 from surrogate.gateway.gate import Gate, for_agents_box
 from surrogate.gateway.guards.answer import CANCEL, cancels, chosen_number
 from surrogate.gateway.guards.call import Call, Request
@@ -14,7 +15,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed
 from surrogate.model.results.session import Answered, Choice
 from surrogate.model.session import Stroke
-from surrogate.model.states import Delivery, Status
+from surrogate.model.states import Status
 
 REDRAW_TIMEOUT = 5.0
 
@@ -24,14 +25,14 @@ def answer(context: Context, session: str, choice: int | str, dialog_id: str) ->
     if not dialog_id and request.text.strip().lower() != CANCEL:
         raise BadInput("--dialog must name the dialog; `wait` or `read` gives its id")
     with Gate(context, request) as gate:
-        gate.wait_for_moment(_patience)
+        gate.wait_for_moment(_timeout)
         channel = gate.authorize(_strokes(gate.call))
         chosen = _choose(channel)
-    return Answered._of(channel.receipt(), choice=chosen, next=[channel.call.command("wait")])
+        return Answered._of(gate.finish(), choice=chosen, next=[channel.call.command("wait")])
 
 
-def _patience(call: Call) -> float:
-    """Claude Code shows the choices unmarked for a moment after its box is cleared."""
+def _timeout(call: Call) -> float:
+    """How long to wait. Claude Code marks no choice for a moment after its box is cleared."""
     box = call.seen.box
     asks = call.seen.dialog and call.seen.dialog.asks
     returning = asks and box and not box.text and not any(_marker(call.seen))
@@ -39,8 +40,11 @@ def _patience(call: Call) -> float:
 
 
 def _strokes(call: Call) -> list[Stroke]:
-    """Arrows to the choice, then Enter. A digit would answer some dialogs at once and only mark
-    the choice in others, and an Enter after it could then land in the next dialog."""
+    """Plan the keys: arrows to the choice, and then Enter.
+
+    A digit would answer some dialogs at once and only mark the choice in others. An Enter after it
+    could then land in the next dialog.
+    """
     number, dialog = chosen_number(call), call.seen.dialog
     if not (number and dialog):
         return [Stroke(keys.ESCAPE)] if cancels(call) else []
@@ -68,7 +72,7 @@ def _choose(channel: Channel) -> Choice:
         return seen.dialog is None or seen.dialog.id != dialog.id
 
     def is_redrawn(seen: Observation) -> bool:
-        """An agent's records move on before its screen, and the old frame must not be answered."""
+        """Whether the screen has moved on too. The agent's records do so before it."""
         if seen.dialog is None or seen.dialog.text != dialog.text:
             return is_gone(seen)
         has_result = bool(dialog.calls) and not seen.dialog.calls
@@ -80,7 +84,7 @@ def _choose(channel: Channel) -> Choice:
     agent_input.leave_reason_empty(channel)
     if not channel.seen.dialog:
         channel.remember({"dialog": None})
-    channel.delivery = Delivery.CONFIRMED
+    channel.progress.step(Step.CONFIRM)
     label = call.seen.masked_dialog().choices[number - 1].label if number else CANCEL
     return Choice(number=number, label=label)
 

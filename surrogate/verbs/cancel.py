@@ -10,6 +10,7 @@ from surrogate.detect.between_turns import STATUS_LAG
 from surrogate.detect.observation import Observation
 from surrogate.gateway import box_keys
 from surrogate.gateway.channel import Channel
+from surrogate.gateway.delivery import Step
 from surrogate.gateway.gate import Gate, for_agents_box
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model import keys
@@ -35,18 +36,19 @@ STOPS_WITHIN = 3.0  # A turn that goes on this long after the agent has read a k
 
 def cancel(context: Context, session: str) -> Outcome:
     with Gate(context, Request(Action.CANCEL, session)) as gate:
-        gate.wait_for_moment(_patience)
+        gate.wait_for_moment(_timeout)
         channel = gate.authorize(_strokes(gate.call))
         has_stopped = bool(channel.call.strokes) and _stop(channel)
         put_back = _claim_put_back(channel) if has_stopped else None
-    result = Outcome._of(channel.receipt(), interrupted=has_stopped)
-    if has_stopped and agent.has_subagent_at_work(channel.seen):
-        result = result._warned([f"a subagent of {result.alias} goes on working"])
-    return result._warned([_take_out(channel.call, put_back)]) if put_back else result
+        result = Outcome._of(gate.finish(), interrupted=has_stopped)
+        if has_stopped and (is_at_work := agent.has_subagent_at_work(channel.seen)) is not False:
+            goes_on = "goes on" if is_at_work else "may go on"
+            result = result._warned([f"a subagent of {result.alias} {goes_on} working"])
+        return result._warned([_take_out(channel.call, put_back)]) if put_back else result
 
 
-def _patience(call: Call) -> float:
-    """After it has taken a message, an agent with no state file can look idle for seconds."""
+def _timeout(call: Call) -> float:
+    """How long to wait for the turn to show. With no state file, that can take seconds."""
     seen = call.seen
     within = (
         BEGINS_WITHIN
@@ -75,18 +77,19 @@ def _presses(call: Call) -> list[Stroke]:
     if profile.cancel_again != NEVER:
         return [stroke for stroke in call.strokes for _ in range(MOST_PRESSES)]
     first = call.strokes[0]
-    may_only_change_mode = first.data == keys.ESCAPE and profile.insert_mode != NEVER
-    return [first] * may_only_change_mode + [*call.strokes]
+    if first.data == keys.ESCAPE and profile.insert_mode != NEVER:
+        return [first, *call.strokes]  # The first may only leave vim's insert mode.
+    return [*call.strokes]
 
 
 def _stop(channel: Channel) -> bool:
-    """False if the turn ended by itself before the key."""
+    """Press the keys until the turn stops. False if it had ended by itself before the first."""
     profile, pressed = channel.seen.profile, time.time()
     assert profile
     shown = conversation.on_show(channel.seen, channel.memory.get("message"))
 
     def has_stopped(seen: Observation) -> bool:
-        """An agent with a message in its own queue goes straight on to the next turn."""
+        """Whether this turn is over. With a message in its own queue, the next begins at once."""
         recent = shown.newest_first(since=pressed) if shown else ()
         is_aborted = any(event.kind == transcript_events.ABORT for event in recent)
         return is_aborted or agent.looks_idle(seen) or agent.subagents_work_alone(seen)
@@ -126,7 +129,7 @@ def _stop(channel: Channel) -> bool:
         return False
     if not channel.until(has_stopped, STOP_TIMEOUT):
         raise Failed("unconfirmed", f"{channel.call.alias} is {channel.seen.status}")
-    channel.delivery = Delivery.CONFIRMED
+    channel.progress.step(Step.CONFIRM)
     return True
 
 
@@ -136,10 +139,7 @@ def _asks_again(seen: Observation) -> bool:
 
 
 def _claim_put_back(channel: Channel) -> str | None:
-    """An agent may put a message that it has not answered back in its box.
-
-    If the text is surrogate's own, this says what it is.
-    """
+    """Note as ours an unanswered message that the agent put back in its box, and name it."""
     is_there = channel.until(lambda seen: seen.box and seen.box.text, PUT_BACK_WITHIN)
     if not is_there or (channel.call.seen.box and channel.call.seen.box.text):
         return None
@@ -148,8 +148,8 @@ def _claim_put_back(channel: Channel) -> str | None:
     known: list[tuple[str, Staged]] = (
         [(f"the message id={ours['id']}", {**ours, "pasted": time.time()})] if ours else []
     )
-    recipe = launch_specs.load(call.settings, call.origin)
-    words = recipe["argv"][1:] if recipe else []
+    spec = launch_specs.load(call.settings, call.origin)
+    words = spec["argv"][1:] if spec else []
     known += [("its first prompt", staged.describe(call.id, word, False)) for word in words]
     for what, text in known:
         if not text["is_message"] and staged.is_ours(channel.seen, text):
@@ -160,10 +160,12 @@ def _claim_put_back(channel: Channel) -> str | None:
 
 
 def _take_out(call: Call, what: str) -> str:
-    """In the box it would hold up every later message."""
+    """Clear the box, where the text would hold up every later message. Returns a warning."""
     happened = f"{call.alias} put {what} back in its box, unanswered"
     try:
         clear(call.context, call.alias)
-    except Error:
+    except Error as error:
+        if error._stop:
+            raise
         return f"{happened}; `{call.command('clear')}` takes it out"
     return f"{happened}, and surrogate took it out"

@@ -1,16 +1,15 @@
-"""What became of an earlier call, by its id: for a repeat, and for a message that was queued."""
+"""Tells what became of an earlier call: for a repeat with a key, and for a queued message."""
 
-import time
 from functools import partial
-from pathlib import Path
 
-from surrogate import hosts, queue, store
+from surrogate import hosts, queue
 from surrogate.detect import conversation, state
 from surrogate.detect.observation import Observation
-from surrogate.gateway import idempotency, recording
+from surrogate.gateway import delivery, idempotency
+from surrogate.gateway.delivery import Step
 from surrogate.gateway.idempotency import KeyedCall
 from surrogate.model.actions import Action
-from surrogate.model.errors import Failed, command
+from surrogate.model.errors import command
 from surrogate.model.results import Exit, audit_log
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.results.session import Outcome
@@ -28,51 +27,37 @@ from surrogate.waiting.ending import WatchWithQueue
 from surrogate.waiting.waiter import Waiter
 
 
-def keyed_call(settings: Settings, file: Path) -> KeyedCall | None:
-    """The call that has used up this key, with its `delivery` as of now."""
-    try:
-        call = store.read(file, KeyedCall)
-    except store.Damaged:
-        message = f"{file} is damaged, so this may be a repeat; look, and then use another key"
-        raise Failed("key-damaged", message, [command("audit")]) from None
-    if call is None or time.time() - call["began"] > idempotency.KEPT_FOR:
-        return None
-    noted = call.get("delivery")
-    logged = idempotency.delivery_so_far(_of_first_call(settings, call), call["id"])
-    if noted is None:  # Its caller was killed. With no record, it has typed nothing.
-        call["delivery"] = logged or Delivery.NONE
-    elif noted == Delivery.QUEUED or logged == Delivery.REJECTED:
-        call["delivery"] = logged or Delivery.UNCONFIRMED
-    return None if call["delivery"] == Delivery.NONE else call
-
-
-def of_type(waiter: Waiter, call: KeyedCall, wait: bool, is_patient: bool) -> Outcome:
+def of_type(waiter: Waiter, call: KeyedCall, wait: bool, asked_for_queue: bool) -> Outcome:
+    """Answer a repeated `type`, and take up its wait."""
     receipt, seen = _repeat(waiter, call)
     if receipt.error or not wait:
         return receipt
-    settings = _of_first_call(waiter.context.settings, call)
+    settings = idempotency.settings_of(waiter.context.settings, call)
     waiter.context = waiter.context._replace(settings=settings)
-    with recording.keeping_receipt(settings, receipt):
-        return reply_to(waiter, receipt, call["origin"], seen.session, is_patient, call.get("mark"))
+    with delivery.carrying(settings, receipt):
+        return reply_to(
+            waiter, receipt, call["origin"], seen.session, asked_for_queue, call.get("mark")
+        )
 
 
 def of_run(waiter: Waiter, call: KeyedCall) -> Outcome:
+    """Answer a repeated `run` with the end of the first call's command."""
     receipt, seen = _repeat(waiter, call)
     if receipt.error:
         return receipt
     remembered = session_state.load(seen.session)
-    with recording.keeping_receipt(waiter.context.settings, receipt):
+    with delivery.carrying(waiter.context.settings, receipt):
         if (job := remembered.get("job")) and job["id"] == call["id"]:
-            wait = partial(ending.of_earlier_command, waiter.context, seen.session, remembered)
-            return ending.with_receipt(waiter.wait([seen.session], wait, may_yield=False), receipt)
-        logged = idempotency.logged_action(
-            _of_first_call(waiter.context.settings, call), call["id"]
+            ended = ending.repeated_command_end(waiter, seen.session, remembered)
+            return ending.with_receipt(ended, receipt)
+        logged = delivery.logged_action(
+            idempotency.settings_of(waiter.context.settings, call), call["id"]
         )
         done = Job(id=call["id"], shell=0, prompt=0, started=call["began"], journaled=True)
         done |= {"finished": True, "exit_code": logged.exit_code if logged else None}
         first = session_state.as_session(seen.session.settings, call["session"])
         seen = seen if seen.session.key == first.key else _gone(first)
-        return ending.with_receipt(ending.of_past_command(seen, done), receipt)
+        return ending.with_receipt(ending.past_command_end(seen, done), receipt)
 
 
 def reply_to(
@@ -80,26 +65,26 @@ def reply_to(
     receipt: Outcome,
     origin: str,
     session: Session,
-    is_patient: bool,
+    asked_for_queue: bool,
     mark: Watermark | None = None,
 ) -> Outcome:
     """Wait until the text has left the queue, if it is there, and then for what it brings.
 
-    A sender that `is_patient` has asked for the queue. Any other is told of a dialog on the way,
-    since it may be the one who has to answer.
+    Unless it `asked_for_queue`, the sender is told of a dialog that holds the message up, since it
+    may be the one who has to answer.
     """
     settings, record_id = waiter.context.settings, receipt.id
     assert record_id
     if receipt.delivery == Delivery.QUEUED:
-        watch = None if is_patient else WatchWithQueue(waiter.context, session)
-        waited = waiter.wait([session], partial(_await_courier, session, receipt, watch))
+        watch = None if asked_for_queue else WatchWithQueue(waiter.context, session)
+        waited = waiter.wait([session], partial(_await_courier, waiter, session, receipt, watch))
         if waited.error:
             return ending.with_receipt(waited, receipt)
-    logged = idempotency.logged_action(settings, record_id)
+    logged = delivery.logged_action(settings, record_id)
     seen = _look(settings, origin, session)
     if receipt.delivery == Delivery.QUEUED:
-        delivery = idempotency.delivery_so_far(settings, record_id) or Delivery.UNCONFIRMED
-        receipt = receipt._replace(delivery=delivery, waits_for=None, next=())
+        so_far = delivery.so_far(settings, record_id, queue.find) or delivery.IN_DOUBT
+        receipt = receipt._replace(delivery=so_far, waits_for=None, next=())
         if (receipt := _judged(receipt, seen, logged)).error:
             return receipt
     if seen.status == Status.ENDED:
@@ -107,39 +92,34 @@ def reply_to(
     if (remembered := _as_after(seen, record_id, logged, mark)) is None:
         message = f"it was delivered once, but {receipt.alias} has had other input since"
         return receipt._failed(Exit.ERROR, "superseded", message, command("read", receipt.alias))
-    wait = partial(ending.after_input, waiter.context, seen.session, remembered)
-    return ending.with_receipt(waiter.wait([seen.session], wait), receipt)
+    return ending.with_receipt(ending.reply(waiter, seen.session, remembered), receipt)
 
 
 def _repeat(waiter: Waiter, call: KeyedCall) -> tuple[Outcome, Observation]:
-    settings, delivery = waiter.context.settings, Delivery(call["delivery"])
+    """The first call's receipt as of now, and a look at its session."""
+    settings, so_far, logged = waiter.context.settings, Delivery(call["delivery"]), None
     seen = _look(settings, call["origin"], session_state.as_session(settings, call["session"]))
-    if delivery == Delivery.UNCONFIRMED and call["action"] == Action.TYPE:
-        logged = idempotency.logged_action(_of_first_call(settings, call), call["id"])
+    may_have_arrived = so_far == Delivery.UNCONFIRMED and call["action"] == Action.TYPE
+    if may_have_arrived or so_far == Delivery.REJECTED:
+        logged = delivery.logged_action(idempotency.settings_of(settings, call), call["id"])
+    if may_have_arrived:
         message: Message | None = Message(id=call["id"], agent=seen.program.pid, sent=call["began"])
         if logged and logged.by_hand:
             message = conversation.logged_message(logged.to_dict(), seen.program.pid)
-        delivery = Delivery.CONFIRMED if conversation.holding(seen, message) else delivery
-    receipt = Outcome(**seen.fields(), id=call["id"], delivery=delivery, repeated=True)
-    is_rejected = delivery == Delivery.REJECTED
-    logged = (
-        idempotency.logged_action(_of_first_call(settings, call), call["id"])
-        if is_rejected
-        else None
-    )
+        if conversation.holding(seen, message):
+            so_far = delivery.step(so_far, Step.FOUND)
+    receipt = Outcome(**seen.fields(), id=call["id"], delivery=so_far, repeated=True)
     return _judged(receipt, seen, logged), seen
 
 
 def _judged(receipt: Outcome, seen: Observation, logged: LoggedAction | None) -> Outcome:
-    """With the error that the first call had, or would have had."""
+    """The receipt, with the error that the first call had, or would have had."""
     alias, cause = receipt.alias, logged and logged.message
     receipt, next_commands = receipt._replace(status=seen.status), [command("read", alias)]
     if receipt.delivery == Delivery.NONE:
-        code, next_commands = (
-            logged.reason if logged else "cancelled",
-            [command("audit", "show", str(receipt.id))],
-        )
-        return receipt._failed(Exit.REFUSED, code, cause or "it has left the queue", *next_commands)
+        code = logged.reason if logged else "cancelled"
+        show = command("audit", "show", str(receipt.id))
+        return receipt._failed(Exit.REFUSED, code, cause or "it has left the queue", show)
     if receipt.delivery == Delivery.REJECTED:
         return receipt._failed(
             Exit.TURN_FAILED, "turn-failed", cause or "it was rejected", *next_commands
@@ -152,7 +132,7 @@ def _judged(receipt: Outcome, seen: Observation, logged: LoggedAction | None) ->
 
 
 def _await_courier(
-    session: Session, receipt: Outcome, watch: WatchWithQueue | None, timeout: float
+    waiter: Waiter, session: Session, receipt: Outcome, watch: WatchWithQueue | None, timeout: float
 ) -> Outcome:
     assert receipt.id
     file, revival = queue.find(session.settings, receipt.id), supervisor.Revival(session.settings)
@@ -164,7 +144,10 @@ def _await_courier(
         revival.tick()
         return stopped if stopped and stopped.error else None
 
-    if result := polling.until(look, timeout, lambda: file and queue.files(file.parent)):
+    def waiting() -> object:
+        return file and queue.files(file.parent)
+
+    if result := polling.until(look, timeout, waiting, between_looks=waiter.between_looks):
         return result
     message = f"the message still waits for {session.alias} after {timeout:g} s, and stays queued"
     next_commands = command("queue", session.alias), command("wait", session.alias)
@@ -174,7 +157,7 @@ def _await_courier(
 def _as_after(
     seen: Observation, record_id: str, logged: LoggedAction | None, mark: Watermark | None
 ) -> Memory | None:
-    """The session's memory, as if this input were the last. None if later input is in the way."""
+    """The session's state, as if this input were the last. None if later input is in the way."""
     remembered = session_state.load(seen.session)
     last = remembered.get("message")
     if (last and last["id"] == record_id) or (mark and mark == remembered.get("mark")):
@@ -194,12 +177,3 @@ def _look(settings: Settings, origin: str, known: Session) -> Observation:
 
 def _gone(session: Session) -> Observation:
     return Observation(session, Screen()).because(Status.ENDED, "its host no longer has it")
-
-
-def _of_first_call(settings: Settings, call: KeyedCall) -> Settings:
-    """The first call may have had another log."""
-    file = store.unescaped(call["audit_file"])
-    if file == str(settings.audit_file):
-        return settings
-    environment = {**settings.environment, "SURROGATE_AUDIT_FILE": file}
-    return Settings(environment, settings.home, settings.folder)

@@ -1,17 +1,14 @@
-"""`interrupt`: SIGINT for a job that the caller started.
-
-`run`: a command in a shell at its prompt.
-"""
+"""`run` types a command into a shell at its prompt, and `interrupt` stops the caller's job."""
 
 import time
 from contextlib import ExitStack
-from functools import partial
 
-from surrogate import hosts
+from surrogate import hosts, queue
 from surrogate.detect import foreground, jobs
 from surrogate.detect.observation import Observation
-from surrogate.gateway import journaling, last_input, recording
+from surrogate.gateway import journaling, last_input
 from surrogate.gateway.channel import Channel
+from surrogate.gateway.delivery import Step
 from surrogate.gateway.gate import Gate, listing
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.gateway.guards.shell import why_not_at_prompt
@@ -24,52 +21,42 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Ended, Failed
 from surrogate.model.results.session import Ran, Receipt
 from surrogate.model.session import Stroke
-from surrogate.model.states import Delivery, Status
+from surrogate.model.states import Status
 from surrogate.store.session_state import Job
 from surrogate.waiting.waiter import Waiter
 
 PROMPT_TIMEOUT = 1.0  # A shell that has just ended a command is still drawing its prompt.
 SLOW_PROMPT_TIMEOUT = 15.0  # This applies while nothing but the prompt is still to come.
 START_TIMEOUT = 10.0
-
-
 STOP_TIMEOUT = 2.0
 
 
 def run(context: Context, session: str, command: str, key: str | None, timeout: float | str) -> Ran:
-    with ExitStack() as held:
-        return _run(context, session, command, key, durations.seconds_of(timeout), held)
-
-
-def _run(
-    context: Context, session: str, command: str, key: str | None, seconds: float, held: ExitStack
-) -> Ran:
+    seconds = durations.seconds_of(timeout)
     command = text.with_breaks(text.checked(command), keep=True)
     context.settings.keeps_journals  # noqa: B018 (A bad variable must stop the call here.)
     request, sessions = Request(Action.RUN, session, command), listing(context)
     actor = rights.actor(context, sessions)
     with Key(context, key, actor, request, command, seconds) as keyed:
-        if keyed.is_used(sessions):
+        if keyed.is_used(sessions, queue.find):
             from surrogate.verbs import replay
 
             waiter = Waiter(context, sessions, seconds, actor=actor)
             return Ran._of(replay.of_run(waiter, keyed.call))
-        with Gate(context, request, sessions, actor=actor) as gate:
-            gate.wait_for_moment(_patience)
+        with Gate(context, request, sessions, actor=actor) as gate, ExitStack() as held:
+            gate.wait_for_moment(_timeout)
             keyed.use(gate.call)
             channel = gate.authorize([_stroke(gate.call)])
             _start(channel, held)
-        receipt = keyed.settle(channel.receipt(), {})
-    waiter = Waiter(context, sessions, seconds, actor=actor)
-    with recording.keeping_receipt(context.settings, receipt):
-        from surrogate.waiting import ending
+            receipt = keyed.settle(gate.finish(), {})
+            from surrogate.waiting import ending  # It loads while the command runs.
 
-        wait = partial(ending.of_command, context, channel.seen, channel.memory)
-        ended = waiter.wait([channel.seen.session], wait, may_yield=False)
-    return Ran._of(ending.with_receipt(ended, receipt))
+            waiter = Waiter(context, sessions, seconds, actor=actor)
+            ended = ending.command_end(waiter, channel.seen, channel.memory)
+            return Ran._of(ending.with_receipt(ended, receipt))
 
 
-def _patience(call: Call) -> float:
+def _timeout(call: Call) -> float:
     if call.seen.profile or not why_not_at_prompt(call):
         return 0.0
     job = call.memory.get("job")
@@ -83,6 +70,7 @@ def _stroke(call: Call) -> Stroke:
 
 
 def _start(channel: Channel, held: ExitStack) -> None:
+    """Type the command, and see it begin. `held` is for what must last until it has ended."""
     call, before = channel.call, channel.seen
     job = Job(
         id=call.id,
@@ -116,7 +104,7 @@ def _start(channel: Channel, held: ExitStack) -> None:
     if not has_started and (channel.seen.at_prompt or channel.seen.half_typed):
         channel.remember({"job": None})
         raise Failed("unconfirmed", "the shell did not start the command")
-    channel.delivery = Delivery.CONFIRMED
+    channel.progress.step(Step.CONFIRM)
 
 
 def interrupt(context: Context, session: str) -> Receipt:
@@ -129,4 +117,4 @@ def interrupt(context: Context, session: str) -> Receipt:
             raise Ended(channel.call.alias)
         hosts.interrupt(permit, group)
         channel.until(lambda seen: seen.status in (Status.IDLE, Status.ENDED), STOP_TIMEOUT)
-    return channel.receipt()._replace(next=[channel.call.command("wait")])
+        return gate.finish()._replace(next=[channel.call.command("wait")])

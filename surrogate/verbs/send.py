@@ -1,7 +1,6 @@
 """`send`: keys and short words."""
 
 import re
-import time
 from collections.abc import Sequence
 
 from surrogate.detect import command_line, staged
@@ -40,11 +39,11 @@ def send(context: Context, session: str, words: Sequence[str], dry_run: bool) ->
             return gate.dry_run(_strokes(gate.call))
         channel = gate.authorize(_strokes(gate.call))
         _deliver(channel)
-    return channel.receipt()
+        return gate.finish()
 
 
 def _strokes(call: Call) -> list[Stroke]:
-    """Text goes to an agent as a paste, since they mistake a burst of typed keys for one."""
+    """Plan the writes. Text goes to an agent as a paste, since it would take a burst for one."""
     to_agent, strokes = call.seen.profile is not None, list[Stroke]()
     submitting = box_keys.bound(call.seen).submitting if to_agent else ()
     for word in call.request.words:
@@ -79,7 +78,7 @@ def _deliver(channel: Channel) -> None:
     previous, before, echoes = Stroke(b""), channel.seen, list[bool]()
     for stroke in call.strokes:
         if previous.data.endswith(keys.ESCAPE):
-            time.sleep(ESCAPE_INTERVAL)
+            channel.clock.sleep(ESCAPE_INTERVAL)
         if call.seen.profile:
             if previous.data == keys.ENTER:
                 _await_turn(channel)
@@ -99,8 +98,10 @@ def _deliver(channel: Channel) -> None:
 
 
 def _await_turn(channel: Channel) -> None:
-    """A slash command may have begun a turn that does not show yet."""
-    polling.until(lambda: channel.now().turn != TurnState.UNCLEAR or None, TURN_TIMEOUT)
+    """Wait until it is clear whether a slash command has begun a turn."""
+    polling.until(
+        lambda: channel.now().turn != TurnState.UNCLEAR or None, TURN_TIMEOUT, clock=channel.clock
+    )
 
 
 def _was_echoed(channel: Channel, before: Observation, echoes: list[bool]) -> bool:
@@ -114,7 +115,7 @@ def _was_echoed(channel: Channel, before: Observation, echoes: list[bool]) -> bo
 
 
 def _note_line(channel: Channel, before: Observation) -> None:
-    """History and completion put text on a line, which `type` must not take for a person's."""
+    """Note what history or completion put on the line, so that it is not taken for a person's."""
     call = channel.call
     seen = call.seen
     at_odd_prompt = seen.kind == Kind.SHELL and seen.terminal.edits_line and not seen.has_answer
@@ -147,7 +148,7 @@ def _to_agent(channel: Channel, stroke: Stroke) -> None:
 
 
 def _shows_popup(seen: Observation) -> bool:
-    """Enter runs the marked row of the popup, which an agent may draw long after the text."""
+    """Whether the popup of commands is drawn. Enter runs its marked row, and it can lag."""
     from surrogate.detect.box import has_current_popup
 
     if not (seen.box and seen.profile) or seen.profile.is_generic:

@@ -1,12 +1,10 @@
-"""`clear`: take surrogate's own text back out of an agent's box.
-
-`submit`: press Enter, or an agent's own key for that, on text that is already there.
-"""
+"""`submit` presses Enter on text that is there, and `clear` takes ours out of an agent's box."""
 
 from surrogate.detect import staged
 from surrogate.detect.observation import Observation
 from surrogate.gateway import agent_input, box_keys, last_input
 from surrogate.gateway.channel import Channel
+from surrogate.gateway.delivery import Step
 from surrogate.gateway.gate import Gate, for_typing
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.identity.rights import Actor
@@ -16,12 +14,9 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Failed
 from surrogate.model.results.session import Receipt
 from surrogate.model.session import PASTE_END, Stroke
-from surrogate.model.states import Delivery
 from surrogate.store.session_state import Memory
 
 ENTER = Stroke(keys.ENTER)
-
-
 SHOWS_WITHIN = 2.0  # A paste that has not shown by then never arrived.
 
 
@@ -32,7 +27,10 @@ def submit(
     message_id: str = "",
     question: str = "",
 ) -> Receipt:
-    """A courier names its `sender` and its message, and the page the `question` that it shows."""
+    """Press Enter, or the agent's own key for that.
+
+    A courier names its `sender` and its message, and the page the `question` that it shows.
+    """
     with Gate(context, Request(Action.SUBMIT, session, question=question), actor=sender) as gate:
         gate.wait_for_moment(for_typing())
         gate.expect_staged(message_id)
@@ -46,13 +44,13 @@ def submit(
             agent_input.rule_out_draft(channel)
         else:
             agent_input.submit(channel, ENTER)
-    return channel.receipt()
+        return gate.finish()
 
 
 def clear(
     context: Context, session: str, sender: Actor | None = None, message_id: str = ""
 ) -> Receipt:
-    """A courier gives the `sender` for which it acts, and the one message that it means."""
+    """Empty the box of our text. A courier names its `sender`, and the one message it means."""
     with Gate(context, Request(Action.CLEAR, session), actor=sender) as gate:
         gate.wait_for_moment()
         gate.expect_staged(message_id)
@@ -61,7 +59,7 @@ def clear(
             _clear(channel)
         else:
             agent_input.rule_out_draft(channel)
-    return channel.receipt()
+        return gate.finish()
 
 
 def _clearing_keys(call: Call) -> list[Stroke]:
@@ -80,11 +78,11 @@ def _clear(channel: Channel) -> None:
         channel.remember({"staged": None, **_without_message(channel)})
     elif ours := channel.memory["staged"]:  # Should the text show after all, it is still ours.
         channel.remember({"staged": {**ours, "awaited_in": None}})
-    channel.delivery = Delivery.CONFIRMED
+    channel.progress.step(Step.CONFIRM)
 
 
 def _without_message(channel: Channel) -> Memory:
-    """If the text was the last message, no turn will come of it. Otherwise that turn stands."""
+    """The change that forgets the last message, if that is the text that was cleared."""
     ours, message = channel.memory["staged"], channel.memory.get("message")
     return Memory(message=None) if ours and message and ours["id"] == message["id"] else Memory()
 

@@ -1,20 +1,18 @@
-"""`type`: text into a session, submitted once.
+"""`type`: text into a session, submitted once, and the reading of its `--file`.
 
-`type --file`. An agent's call may have left its sandbox, so it may name only its own files.
+An agent's call may have left its sandbox, so it may name only files of its own.
 """
 
 import os
 import re
 import stat
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from surrogate.detect import foreground
 from surrogate.gateway import gate as gates
-from surrogate.gateway import recording, text_input
-from surrogate.gateway.channel import Channel
+from surrogate.gateway import text_input
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.gateway.idempotency import Key
@@ -26,103 +24,20 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Refused, TimedOut, Waiting, command
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
 from surrogate.system import processes
 from surrogate.waiting.waiter import Waiter
 
 TEMP_FOLDER = "/tmp"
-
-
 LONGEST_COMMAND = 700  # Agents fold a longer paste into a chip, which is no longer a command.
 LATEST_EXPIRY = 7 * 24 * durations.HOUR
 
 SLASH_COMMAND = r"/[a-zA-Z][\w:-]*( |$)"
 
 
-def read_file(context: Context, request: Request, sessions: Sequence[Session], actor: Actor) -> str:
-    """The text of `request.file`."""
-    try:
-        return text_of(request.file, actor)
-    except Refused:
-        with Gate(context, request, sessions, actor=actor):  # A gate logs what is refused in it.
-            raise
-
-
-def text_of(path: str, actor: Actor) -> str:
-    try:
-        return text.checked(_of_agent(path, actor) if actor.agent else _of_any(path))
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {error.strerror}", "bad-file") from None
-    except ValueError as error:  # The path holds a null character.
-        raise BadInput(f"cannot read {path!r}: {error}", "bad-file") from None
-    except BadInput as error:
-        if error.code == "too-long":
-            error.message = "it is over 128 KiB; leave out --file, and type a message that names it"
-        error.message = f"{path}: {error.message}"
-        raise
-
-
-def _of_any(path: str) -> str:
-    with open(path, "rb") as file:
-        return text.read(file)
-
-
-def _of_agent(path: str, actor: Actor) -> str:
-    real, allowed = os.path.realpath(path), _folders_of(actor)
-    where = " or ".join(allowed) or "its own folder, which is not known"
-    message = f"an agent may name only a regular file under {where}, and {path} is none"
-    refusal = Refused("file", message, command("help", "type"))
-    if not any(Path(real).is_relative_to(folder) for folder in allowed):
-        raise refusal
-    if not stat.S_ISREG(os.stat(real).st_mode):
-        raise refusal
-    with open(_opened_without_links(real), "rb") as file:
-        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            raise refusal
-        return text.read(file)
-
-
-def _opened_without_links(path: str) -> int:
-    """Since the check, the agent may have put a link in place of any part of the path."""
-    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
-    # On Linux, O_PATH also enters a folder that may not be listed.
-    of_folder = os.O_NOFOLLOW | os.O_DIRECTORY | getattr(os, "O_PATH", os.O_RDONLY)
-    root, *folders, name = Path(path).parts
-    folder = os.open(root, of_folder)
-    try:
-        for part in folders:
-            outer, folder = folder, os.open(part, of_folder, dir_fd=folder)
-            os.close(outer)
-        return os.open(name, flags, dir_fd=folder)
-    finally:
-        os.close(folder)
-
-
-def _folders_of(actor: Actor) -> list[str]:
-    """These come from the agent's own process, since it chooses the caller's folder and TMPDIR."""
-    if not (pid := _process_of(actor)):
-        return []
-    temp = processes.environment(pid).get("TMPDIR", "")
-    folders = processes.cwd(pid), temp if os.path.isabs(temp) else TEMP_FOLDER
-    return [*dict.fromkeys(os.path.realpath(folder) for folder in folders if folder)]
-
-
-def _process_of(actor: Actor) -> int:
-    assert actor.agent
-    if home := next((s for s in actor.own if s.key == actor.agent["session"]), None):
-        root = processes.get(home.pid)
-        program = foreground.of(root) if root else foreground.Program()
-        if program.profile or not (actor.in_agents_shell or actor.place.daemon_of):
-            return program.pid
-    if actor.in_agents_shell or actor.place.daemon_of:
-        return 0
-    # The outermost one counts, since an agent can give any program an agent's name.
-    ancestors = reversed(actor.place.lineage)
-    return next((each.pid for each in ancestors if foreground.identify(each).profile), 0)
-
-
 class Options(NamedTuple):
-    """`Client.type` explains them."""
+    """The options of `type`, which `Client.type` explains."""
 
     file: str | None = None
     message: bool = False
@@ -154,74 +69,63 @@ def type_text(context: Context, session: str, said: str | None, options: Options
     if said is None:
         path = context.caller.absolute(options.file or "")
         unread = Request(Action.TYPE, session, file=path, dry_run=options.dry_run)
-        said = read_file(context, unread, sessions, actor)
+        said = _read_file(context, unread, sessions, actor)
     request = _request(session, said, path, options)
     waiter = Waiter(context, sessions, seconds, options.or_message, actor)
     asked = request.text, options.command, options.stage
 
     with Key(context, options.key, actor, request, asked, seconds) as key:
-        if key.is_used(sessions):
+        if key.is_used(sessions, _find_queued):
             from surrogate.verbs import replay
 
             return replay.of_type(waiter, key.call, options.wait, options.queue)
-        gate = Gate(context, request, sessions, actor=actor)
-        done = _type(gate, key, waiter, options, lifetime)
-        receipt = Outcome._of(done.receipt()) if isinstance(done, Channel) else done
-        receipt = key.settle(receipt, done.memory if isinstance(done, Channel) else {})
-
-    if receipt.delivery == Delivery.NONE:
-        return receipt
-    receipt = receipt._warned(_warnings(gate.call, said))
-    if not options.wait:
-        return receipt
-    with recording.keeping_receipt(context.settings, receipt):
-        if isinstance(done, Channel):
-            return _reply(waiter, done, receipt)
-        from surrogate.verbs import replay
-
-        return replay.reply_to(
-            waiter, receipt, gate.call.origin, gate.call.seen.session, options.queue
-        )
+        try:
+            with Gate(context, request, sessions, actor=actor) as gate:
+                _await_moment(gate, waiter, options)
+                receipt = _type(gate, key, lifetime)
+                receipt = key.settle(receipt, gate.channel.memory if gate.channel else {})
+                if receipt.delivery == Delivery.NONE:
+                    return receipt
+                receipt = receipt._warned(_warnings(gate.call, said))
+                return _reply(gate, waiter, receipt) if options.wait else receipt
+        except Waiting as error:  # A follow-up has given way, and typed nothing.
+            return key.settle(Outcome._of(error.result), {})
 
 
-def _type(
-    gate: Gate, key: Key, waiter: Waiter, options: Options, lifetime: float | None
-) -> Channel | Outcome:
-    """Type the text, or queue it. This gives an Outcome if nothing was typed."""
+def _type(gate: Gate, key: Key, lifetime: float | None) -> Outcome:
+    """Type the text or queue it, and finish the gate."""
     request = gate.call.request
-    try:
-        with gate:
-            _await_moment(gate, waiter, options)
-            is_message = gate.call.seen.profile and not (request.stage or request.is_command)
-            if is_message or request.may_wait:
-                from surrogate.queue import enqueue
+    is_message = gate.call.seen.profile and not (request.stage or request.is_command)
+    if is_message or request.may_wait:
+        from surrogate.queue import enqueue
 
-                return enqueue.type_or_queue(gate, key, lifetime)
-            strokes = text_input.strokes(gate.call)
-            if request.dry_run:
-                return Outcome._of(gate.dry_run(strokes))
-            key.use(gate.call)
-            channel = gate.authorize(strokes)
-            text_input.deliver(channel)
-    except Waiting as error:
-        return Outcome._of(error.result)
-    return channel
+        return enqueue.type_or_queue(gate, key, lifetime)
+    strokes = text_input.strokes(gate.call)
+    if request.dry_run:
+        return Outcome._of(gate.dry_run(strokes))
+    key.use(gate.call)
+    text_input.deliver(gate.authorize(strokes))
+    return Outcome._of(gate.finish())
+
+
+def _find_queued(settings: Settings, message_id: str) -> Path | None:
+    from surrogate import queue  # Only a repeat gets here.
+
+    return queue.find(settings, message_id)
 
 
 def _await_moment(gate: Gate, waiter: Waiter, options: Options) -> None:
     given = options.reader_timeout
-    patience = (
-        gates.for_typing() if given is None else gates.for_typing(durations.seconds_of(given))
-    )
+    timeout = gates.for_typing() if given is None else gates.for_typing(durations.seconds_of(given))
     if options.queue:  # An agent that is starting need not hold its sender up.
-        gate.wait_for_moment(lambda c: 0.0 if c.seen.status == Status.STARTING else patience(c))
+        gate.wait_for_moment(lambda c: 0.0 if c.seen.status == Status.STARTING else timeout(c))
     elif options.follow_up and not options.dry_run:
-        _await_turn(gate, waiter, patience)
+        _await_turn(gate, waiter, timeout)
     else:
-        gate.wait_for_moment(patience)
+        gate.wait_for_moment(timeout)
 
 
-def _await_turn(gate: Gate, waiter: Waiter, patience: Callable[[Call], float]) -> None:
+def _await_turn(gate: Gate, waiter: Waiter, timeout: Callable[[Call], float]) -> None:
     """Keep a follow-up out of a turn. Where no message can join one, the queue does that."""
     from surrogate.waiting import turn
 
@@ -230,21 +134,31 @@ def _await_turn(gate: Gate, waiter: Waiter, patience: Callable[[Call], float]) -
         return bool(could_join) and turn.holds_up_follow_up(call.seen, call.memory)
 
     with waiter.waiting_to_type(gate.call.seen.session):
-        gate.wait_for_moment(lambda call: waiter.timeout if is_in_turn(call) else patience(call))
+        gate.wait_for_moment(
+            lambda call: waiter.timeout if is_in_turn(call) else timeout(call), waiter.between_looks
+        )
     if is_in_turn(gate.call):
         late = f"{gate.call.alias} is still in its turn; nothing was typed"
         raise TimedOut("timeout", late, [gate.call.command("wait")])
 
 
-def _reply(waiter: Waiter, channel: Channel, receipt: Outcome) -> Outcome:
+def _reply(gate: Gate, waiter: Waiter, receipt: Outcome) -> Outcome:
+    """Wait for what the text brings."""
+    call, channel = gate.call, gate.channel
+    if channel is None:  # The message is in the queue.
+        from surrogate.verbs import replay
+
+        return replay.reply_to(
+            waiter, receipt, call.origin, call.seen.session, call.request.may_wait
+        )
     from surrogate.waiting import ending
 
-    context, target, memory = channel.call.context, channel.seen.session, channel.memory
-    if channel.call.request.is_command:
-        wait = partial(ending.after_slash_command, context, target, memory, channel.opened)
+    target, memory = channel.seen.session, channel.memory
+    if call.request.is_command:
+        result = ending.reply_to_slash_command(waiter, target, memory, channel.opened)
     else:
-        wait = partial(ending.after_input, context, target, memory)
-    return ending.with_receipt(waiter.wait([target], wait), receipt)
+        result = ending.reply(waiter, target, memory)
+    return ending.with_receipt(result, receipt)
 
 
 def _lifetime(options: Options) -> float | None:
@@ -301,10 +215,93 @@ def _warnings(call: Call, said: str) -> list[str]:
         found.append("its line breaks became spaces; --keep-newlines keeps them")
     if call.seen.profile and not request.is_command and re.match(SLASH_COMMAND, request.text):
         name, *rest = request.text.split()
-        next_commands = f"`{call.command('send', name, 'Enter')}`" + ", or `type --command`" * bool(
-            rest
-        )
-        found.append(
-            f"{name} went to the model as prose; to run it as a command, use {next_commands}"
-        )
+        advice = f"`{call.command('send', name, 'Enter')}`"
+        if rest:
+            advice += ", or `type --command`"
+        found.append(f"{name} went to the model as prose; to run it as a command, use {advice}")
     return found
+
+
+def _read_file(
+    context: Context, request: Request, sessions: Sequence[Session], actor: Actor
+) -> str:
+    """The text of `request.file`. A refusal is logged."""
+    try:
+        return text_of(request.file, actor)
+    except Refused:
+        with Gate(context, request, sessions, actor=actor):  # A gate logs what is refused in it.
+            raise
+
+
+def text_of(path: str, actor: Actor) -> str:
+    """The text of a file, if this caller may name it."""
+    try:
+        return text.checked(_of_agent(path, actor) if actor.agent else _of_any(path))
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {error.strerror}", "bad-file") from None
+    except ValueError as error:  # The path holds a null character.
+        raise BadInput(f"cannot read {path!r}: {error}", "bad-file") from None
+    except BadInput as error:
+        if error.code == "too-long":
+            error.message = "it is over 128 KiB; leave out --file, and type a message that names it"
+        error.message = f"{path}: {error.message}"
+        raise
+
+
+def _of_any(path: str) -> str:
+    with open(path, "rb") as file:
+        return text.read(file)
+
+
+def _of_agent(path: str, actor: Actor) -> str:
+    real, allowed = os.path.realpath(path), _folders_of(actor)
+    where = " or ".join(allowed) or "its own folder, which is not known"
+    message = f"an agent may name only a regular file under {where}, and {path} is none"
+    refusal = Refused("file", message, command("help", "type"))
+    if not any(Path(real).is_relative_to(folder) for folder in allowed):
+        raise refusal
+    if not stat.S_ISREG(os.stat(real).st_mode):
+        raise refusal
+    with open(_opened_without_links(real), "rb") as file:
+        if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+            raise refusal
+        return text.read(file)
+
+
+def _opened_without_links(path: str) -> int:
+    """Open a path and follow no link, which the agent may have put in since the check."""
+    flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
+    # On Linux, O_PATH also enters a folder that may not be listed.
+    of_folder = os.O_NOFOLLOW | os.O_DIRECTORY | getattr(os, "O_PATH", os.O_RDONLY)
+    root, *folders, name = Path(path).parts
+    folder = os.open(root, of_folder)
+    try:
+        for part in folders:
+            outer, folder = folder, os.open(part, of_folder, dir_fd=folder)
+            os.close(outer)
+        return os.open(name, flags, dir_fd=folder)
+    finally:
+        os.close(folder)
+
+
+def _folders_of(actor: Actor) -> list[str]:
+    """An agent's folders, from its own process. It can choose the caller's folder and TMPDIR."""
+    if not (pid := _process_of(actor)):
+        return []
+    temp = processes.environment(pid).get("TMPDIR", "")
+    folders = processes.cwd(pid), temp if os.path.isabs(temp) else TEMP_FOLDER
+    return [*dict.fromkeys(os.path.realpath(folder) for folder in folders if folder)]
+
+
+def _process_of(actor: Actor) -> int:
+    assert actor.agent
+    if home := next((s for s in actor.own if s.key == actor.agent["session"]), None):
+        root = processes.get(home.pid)
+        program = foreground.of(root) if root else foreground.Program()
+        if program.profile or not (actor.in_agents_shell or actor.place.daemon_of):
+            return program.pid
+    if actor.in_agents_shell or actor.place.daemon_of:
+        return 0
+    # The outermost one counts, since an agent can give any program an agent's name.
+    ancestors = reversed(actor.place.lineage)
+    return next((each.pid for each in ancestors if foreground.identify(each).profile), 0)

@@ -1,6 +1,5 @@
-"""A person's keys and passwords from the page. The log gets only their number."""
+"""Types a person's keys and passwords from the page. The log gets only their number."""
 
-import time
 from collections.abc import Sequence
 
 from surrogate.gateway.channel import Channel
@@ -24,7 +23,7 @@ ENTER = Stroke(keys.ENTER)
 def press(
     context: Context, session: str, presses: Sequence[Press], dialog_id: str, question: str
 ) -> Receipt:
-    """`dialog_id` and `question` are what the page showed as the keys were pressed."""
+    """Press keys. `dialog_id` and `question` are what the page showed at the time."""
     if not 0 < len(presses) <= MAX_KEYS:
         raise BadInput(f"a call takes 1 to {MAX_KEYS} keys")
     text.checked("".join(f"+{each.text}" for each in presses))
@@ -33,11 +32,11 @@ def press(
     with Gate(context, request) as gate:
         channel = gate.authorize(_strokes(gate.call, presses))
         _write(channel)
-    return channel.receipt()
+        return gate.finish()
 
 
 def give_secret(context: Context, session: str, secret: str, question: str) -> Receipt:
-    """An empty secret is one too, as for a key with no passphrase."""
+    """Answer a prompt for a secret. It may be empty, as for a key with no passphrase."""
     if not secret.isprintable() or len(secret.encode()) > LONGEST_SECRET:
         raise BadInput(f"a secret is one line of at most {LONGEST_SECRET} bytes")
     request = Request(Action.SECRET, session, key_count=len(secret), question=question)
@@ -47,18 +46,18 @@ def give_secret(context: Context, session: str, secret: str, question: str) -> R
         is_whole = gate.call.seen.terminal.line_mode or not secret
         channel = gate.authorize([Stroke(line.data + keys.ENTER)] if is_whole else [line, ENTER])
         _write(channel)
-    return channel.receipt()
+        return gate.finish()
 
 
 def _write(channel: Channel) -> None:
     for number, stroke in enumerate(channel.call.strokes):
         submits = stroke == ENTER and channel.seen.box
-        time.sleep(BURST_ENDS_WITHIN if submits else ESCAPE_INTERVAL if number else 0)
+        channel.clock.sleep(BURST_ENDS_WITHIN if submits else ESCAPE_INTERVAL if number else 0)
         channel.write(stroke)
 
 
 def _strokes(call: Call, presses: Sequence[Press]) -> list[Stroke]:
-    """Escape, Enter and a paste go alone, since a program reads them otherwise in a burst."""
+    """Join the keys into writes. Escape, Enter and a paste go alone, or they are misread."""
     strokes: list[Stroke] = []
     may_join = False
     for each in presses:

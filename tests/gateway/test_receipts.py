@@ -57,13 +57,13 @@ def test_ctrl_c_during_the_wait_leaves_the_receipt_true(host):
 INTERRUPTED_AT_THE_GATE = """
 import signal, surrogate
 from surrogate.gateway import recording
-from surrogate.verbs.queue import couriers
+from surrogate.queue import supervisor
 
 def then_interrupted(step):
     return lambda *arguments: (step(*arguments), signal.raise_signal(signal.SIGINT))
 
 recording.write_success = then_interrupted(recording.write_success)
-couriers.start = then_interrupted(couriers.start)
+supervisor.start = then_interrupted(supervisor.start)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     surrogate.Client().{call}
@@ -162,7 +162,7 @@ def test_a_follow_up_that_times_out_is_logged_as_a_refusal(host):
 def test_a_lock_that_stays_busy_is_logged_as_a_refusal(host):
     host.shell()
     (host.path / "sitecustomize.py").write_text(
-        "import surrogate.gateway.gate as l; l.TIMEOUT = 0.2"
+        "import surrogate.gateway.gate as l; l.LOCK_TIMEOUT = 0.2"
     )
     lock = os.open(host.terminal_of("shell"), os.O_RDONLY | os.O_NOCTTY)
     try:

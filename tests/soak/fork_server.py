@@ -10,6 +10,7 @@ import os
 import pkgutil
 import resource
 import sys
+import threading
 import traceback
 
 import surrogate
@@ -24,12 +25,14 @@ USED = (
 def take_out_last_look():
     """Let every key go out with no second look, to show that the soak can fail."""
     from surrogate.gateway.channel import Channel
-    from surrogate.model.session import Permit
+    from surrogate.model.session import Expected, Permit
 
     def first_look(channel, stroke):
         call = channel.call
         is_paste = call.seen.box is not None
-        return Permit(call.action, call.id, call.seen.session, stroke, is_paste, call.lock)
+        anything = Expected(call.seen.screen, (), False, lambda: None)
+        about = call.action, call.id, call.seen.session
+        return Permit(*about, stroke, anything, is_paste, call.lock, threading.Lock())
 
     assert hasattr(Channel, "_last_look")
     Channel._last_look = first_look

@@ -1,13 +1,17 @@
-"""The guards, in order. Each raises Refused or returns, and none changes anything.
+"""The table of guards, and the permits that a host needs for any change.
 
-No flag, variable or file turns one off. A host changes a session only with a Permit, and permits
-are made here alone.
+A guard raises Refused or returns, and changes nothing. No flag, variable or file turns one off.
+Permits are made here alone.
+
+To add a guard, give it a row in `GUARDS`. A row that says nothing more is the strictest: it applies
+to every action, is asked at the first judgement and before every change, and its refusal is final.
 """
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
+from typing import NamedTuple
 
-from surrogate.detect import staged
-from surrogate.gateway import box_keys
 from surrogate.gateway.guards import (
     agent,
     agent_command,
@@ -19,236 +23,251 @@ from surrogate.gateway.guards import (
     target,
 )
 from surrogate.gateway.guards.call import Call
-from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Error, Refused
 from surrogate.model.session import Permit, Stroke
 from surrogate.system import diagnostics
 
-GUARDS: tuple[Callable[[Call], None], ...] = (
-    target.declared,
-    target.self_target,
-    target.ended,
-    target.secret,
-    manual_input.same_question,
-    target.reserved_key,
-    target.control_bytes,
-    target.long_word,
-    policy.lost_state,
-    agent.unlabelled,
-    target.not_an_agent,
-    agent.dialog,
-    agent.draft,
-    agent.unseen_paste,
-    target.broken_off,
-    shell.half_typed,
-    agent_command.in_keys,
-    manual_input.command_in_message,
-    agent_command.in_text,
-    shell.not_reading,
-    agent.no_cancel_key,
-    agent.no_submit_key,
-    agent.no_deleting_key,
-    shell.not_at_prompt,
-    shell.first_prompt,
-    target.line_too_long,
-    target.no_bracketed_paste,
-    policy.dcg,
-    target.input_off,
-    shell.not_yours,
-    target.not_yours_to_end,
-    target.not_yours_to_restart,
-    target.not_your_journal,
-    answer.dialog_changed,
-    answer.reserved_choice,
-    target.attached,
-    policy.paused,
-    policy.policy,
-    policy.rate,
-    last_look.in_turn,  # This comes last, since a message that it refuses is queued.
-)
-# A person's own keys meet only these. No text of theirs may reach DCG or a policy's patterns.
-_FOR_KEYS_BY_HAND = (
-    target.declared,
-    manual_input.at_the_page,
-    target.ended,
-    manual_input.detach_key,
-    manual_input.same_dialog,
-    manual_input.same_question,
-    target.input_off,
-    policy.policy,
-)
-# These are quick and go by the screen, so the look before a call's first byte repeats them.
-_ON_THE_SCREEN = (
-    manual_input.same_question,
-    target.reserved_key,
-    agent.unlabelled,
-    agent.dialog,
-    agent.draft,
-    agent_command.in_keys,
-    target.line_too_long,
-    target.no_bracketed_paste,
-    last_look.in_turn,
-)
-# What these refuse will pass, so a queued message waits for them.
-_PASSING = (
-    policy.lost_state,
-    agent.dialog,
-    agent.draft,
-    agent.unseen_paste,
-    policy.paused,
-    last_look.in_turn,
-)
-# These can judge a message only once the agent shows its box.
-_AT_THE_BOX = (target.line_too_long, target.no_bracketed_paste)
-# The look before a signal, a start, a kill or a rename repeats these.
-_BEFORE_OTHER_CHANGES = (
-    target.attached,
-    policy.paused,
-    shell.not_yours,
-    target.not_yours_to_end,
+Applies = Callable[[Call], object]
+
+
+class Asked(Enum):
+    """When a guard is asked. The first judgement is of the whole call, and may take seconds."""
+
+    ALWAYS = auto()  # At the first judgement, and at the last look before each change.
+    UNTIL_FIRST_BYTE = auto()  # The same, but not once the call's own text is on the screen.
+    FIRST_ONLY = auto()  # It is slow, or what it judges does not change during a call.
+    LAST_LOOK_ONLY = auto()  # It judges one stroke, or compares two looks.
+
+
+class Message(Enum):
+    """What becomes of a message that a guard refuses."""
+
+    FAILS = auto()
+    WAITS = auto()  # It is queued, even without --queue.
+    WAITS_IF_ASKED = auto()  # With --queue, it is queued.
+    WAITS_IF_QUEUED = auto()  # A new one fails, but one that is in the queue goes on waiting.
+    WAITS_FOR_START = auto()  # The same, but a new one is queued too while its agent starts.
+    FAILS_AT_BOX = auto()  # It fails, but only if nothing else may be hiding the agent's box.
+
+
+def _any_action(call: Call) -> bool:
+    return True
+
+
+class Guard(NamedTuple):
+    check: Callable[[Call], None]
+    applies: Applies = _any_action
+    asked: Asked = Asked.ALWAYS
+    message: Message = Message.FAILS
+
+
+def _has(*traits: Trait) -> Applies:
+    return lambda call: call.action.has(*traits)
+
+
+def _not_by_hand(call: Call) -> bool:
+    """All but a person's own keys, which meet few guards since the page is a keyboard."""
+    return not call.action.has(Trait.BY_HAND)
+
+
+def _keys(*but: Trait) -> Applies:
+    """Actions that press keys, but not by hand, and have none of these traits."""
+    return lambda call: (
+        call.action.has(Trait.PRESSES_KEYS) and not call.action.has(Trait.BY_HAND, *but)
+    )
+
+
+def _in_agent(applies: Applies) -> Applies:
+    return lambda call: call.seen.profile and applies(call)
+
+
+def _in_program(applies: Applies) -> Applies:
+    """Those of these actions whose session runs no agent."""
+    return lambda call: not call.seen.profile and applies(call)
+
+
+def _raw_keys(call: Call) -> bool:
+    return call.action.sends_raw_keys
+
+
+def _with_text(call: Call) -> bool:
+    """Actions whose text DCG may see. A person's own keys are not among them."""
+    return call.action.adds_to_line or call.action.has(Trait.RUNS_COMMAND)
+
+
+def _enters_text(call: Call) -> bool:
+    return call.enters_text
+
+
+def _types_command(call: Call) -> bool:
+    return call.action.types_command
+
+
+def _for_agents_only(call: Call) -> bool:
+    return call.request.agents_only or call.action.has(
+        Trait.DELETES, Trait.ANSWERS, Trait.STOPS_TURN
+    )
+
+
+def _from_page(*traits: Trait) -> Applies:
+    return lambda call: call.actor.at_page and call.action.has(*traits)
+
+
+def _submits_slash_command(call: Call) -> bool:
+    box = call.seen.box
+    return bool(_typing(call) and box and box.text.startswith("/") and last_look.may_submit(call))
+
+
+_typing = _keys(Trait.ANSWERS, Trait.DELETES, Trait.STOPS_TURN)
+_ALWAYS, _FIRST_BYTE = Asked.ALWAYS, Asked.UNTIL_FIRST_BYTE
+_FIRST, _LAST = Asked.FIRST_ONLY, Asked.LAST_LOOK_ONLY
+
+# In the order in which they are asked, so the first that refuses gives the reason.
+GUARDS = (
+    # Who calls, and what the session is.
+    Guard(target.declared),
+    Guard(last_look.planned, asked=_LAST),
+    Guard(manual_input.at_the_page, _has(Trait.BY_HAND), _FIRST),
+    Guard(target.self_target, _not_by_hand, _FIRST),
+    Guard(target.ended, _has(Trait.PRESSES_KEYS, Trait.SIGNALS)),
+    Guard(target.secret, _keys(), _ALWAYS, Message.WAITS_IF_QUEUED),
+    Guard(last_look.same_program, _keys(), _LAST),
+    # What the page showed.
+    Guard(manual_input.detach_key, _has(Trait.BY_HAND), _FIRST),
+    Guard(manual_input.same_dialog, _has(Trait.BY_HAND)),
+    Guard(manual_input.same_secret_prompt, _has(Trait.GIVES_SECRET)),
+    Guard(manual_input.same_question, _from_page(Trait.TYPES_TEXT, Trait.SUBMITS), _FIRST_BYTE),
+    # The bytes.
+    Guard(target.reserved_key, _keys(), _FIRST_BYTE),
+    Guard(target.control_bytes, _keys(), _FIRST),
+    Guard(target.long_word, _keys(), _FIRST),
+    # What they would meet.
+    Guard(policy.lost_state, _not_by_hand, _FIRST, Message.WAITS_IF_ASKED),
+    Guard(agent.unlabelled, _in_agent(_keys()), _FIRST_BYTE),
+    Guard(target.not_an_agent, _for_agents_only, _FIRST, Message.WAITS_FOR_START),
+    Guard(agent.dialog, _keys(Trait.ANSWERS, Trait.DELETES), _ALWAYS, Message.WAITS_IF_ASKED),
+    Guard(agent.draft, _keys(Trait.DELETES), _FIRST_BYTE, Message.WAITS_IF_ASKED),
+    Guard(agent.draft, _has(Trait.DELETES)),
+    Guard(agent.unseen_paste, _keys(), _FIRST, Message.WAITS_IF_ASKED),
+    Guard(target.broken_off, _has(Trait.TYPES_TEXT), _FIRST),
+    Guard(shell.half_typed, _in_program(_enters_text), _FIRST),
+    Guard(agent_command.in_keys, _in_agent(_raw_keys), _FIRST_BYTE),
+    Guard(manual_input.command_in_message, _from_page(Trait.TYPES_TEXT), _FIRST),
+    Guard(agent_command.in_text, _in_agent(lambda call: call.request.is_command), _FIRST),
+    Guard(shell.not_reading, _in_program(_keys()), _FIRST),
+    Guard(agent.no_cancel_key, _in_agent(_has(Trait.STOPS_TURN)), _FIRST),
+    Guard(agent.no_submit_key, _in_agent(_keys(Trait.ANSWERS)), _FIRST),
+    Guard(agent.no_deleting_key, _in_agent(_has(Trait.DELETES)), _FIRST),
+    Guard(shell.not_at_prompt, _types_command, _FIRST),
+    Guard(agent.first_prompt, _in_program(_keys()), _FIRST),
+    Guard(target.line_too_long, _keys(), _FIRST_BYTE, Message.FAILS_AT_BOX),
+    Guard(target.no_bracketed_paste, _keys(), _FIRST_BYTE, Message.FAILS_AT_BOX),
+    Guard(policy.dcg, _with_text, _FIRST),
+    Guard(target.input_off, _has(Trait.PRESSES_KEYS), _FIRST, Message.WAITS_IF_QUEUED),
+    # The caller's rights.
+    Guard(shell.not_yours, _has(Trait.SIGNALS)),
+    Guard(target.not_yours_to_end, _has(Trait.KILLS)),
+    Guard(target.not_yours_to_restart, _has(Trait.REPLACES), _FIRST),
+    Guard(target.not_your_journal, _has(Trait.DROPS_OUTPUT), _FIRST),
+    Guard(answer.dialog_changed, _has(Trait.ANSWERS)),
+    Guard(answer.reserved_choice, _has(Trait.ANSWERS), _FIRST),
+    Guard(target.attached, _has(Trait.KILLS)),
+    # The person's brakes.
+    Guard(policy.paused, _not_by_hand, _ALWAYS, Message.WAITS_IF_ASKED),
+    Guard(policy.policy, asked=_FIRST),
+    Guard(policy.rate, policy.is_agent_to_agent, _FIRST),
+    # This ends the first judgement, since a message that it refuses is queued.
+    Guard(last_look.in_turn, _in_agent(_typing), _FIRST_BYTE, Message.WAITS),
+    # The stroke that is about to be written.
+    Guard(answer.marker_is_on_choice, _has(Trait.ANSWERS), _LAST),
+    Guard(last_look.same_turn, _has(Trait.STOPS_TURN), _LAST),
+    Guard(last_look.same_line, _in_program(_typing), _LAST),
+    Guard(last_look.has_read_text, _in_program(_typing), _LAST),
+    Guard(last_look.box_is_ours, _in_agent(_typing), _LAST),
+    Guard(agent_command.at_enter, _in_agent(_submits_slash_command), _LAST),
+    Guard(last_look.stroke_in_turn, _in_agent(_typing), _LAST),
 )
 
 
 def judge(call: Call) -> None:
-    """Judge the whole call. This may take seconds, so it gives no permit yet."""
-    for guard in _FOR_KEYS_BY_HAND if call.action.has(Trait.BY_HAND) else GUARDS:
+    """Make the first judgement, of the whole call. It may take seconds, so it gives no permit."""
+    for guard in _at_first(call):
         _ask(guard, call)
 
 
 def obstacle(call: Call, is_starting: bool) -> Refused | None:
-    """Judge a message. What it may wait for is given back, and anything else raises.
+    """Judge a message, and return the first refusal that it may wait out. Any other raises.
 
-    Without --queue it waits only for a turn. `is_starting` says that the session's agent has yet to
-    take the terminal.
+    `is_starting` says that the session's agent has yet to take the terminal.
     """
-    found, passing = None, _PASSING if call.request.may_wait else (last_look.in_turn,)
-    for guard in GUARDS:
+    found, passing = None, {Message.WAITS}
+    if call.request.may_wait:
+        passing.add(Message.WAITS_IF_ASKED)
+    if is_starting:
+        passing.add(Message.WAITS_FOR_START)
+    for guard in _at_first(call):
         try:
             _ask(guard, call)
         except Refused as refusal:
-            is_early = is_starting and guard is target.not_an_agent
-            if not (is_early or guard in passing or (found and guard in _AT_THE_BOX)):
+            if guard.message not in passing:
                 raise
             found = found or refusal
+            passing.add(Message.FAILS_AT_BOX)
     return found
 
 
 def quick_obstacle(call: Call) -> Refused | None:
-    """What a queued message still waits for, by the guards that take no time."""
+    """What a queued message still waits for. Only those guards are asked, and they are quick."""
     try:
-        for guard in (target.secret, target.not_an_agent, target.input_off, *_PASSING):
-            guard(call)
+        for guard in _at_first(call):
+            if guard.message not in (Message.FAILS, Message.FAILS_AT_BOX):
+                guard.check(call)
     except Refused as refusal:
         return refusal
     return None
 
 
-def permit(first: Call, now: Call, stroke: Stroke | None = None) -> Permit:
-    """Allow one change of a call that was judged as `first`, on the last look before the change.
+def permit(now: Call, stroke: Stroke, confirm: Callable[[], None]) -> Permit:
+    """Allow one write, on the last look before it. The permit says what must still hold.
 
-    Nothing in here is slow, so what the look saw still holds when the permit is used.
+    Nothing in here is slow, so what the look saw is fresh when the permit is used.
     """
-    target.declared(first)
-    if stroke:
-        _judge_stroke(first, now, stroke)
-    elif first.action.has(Trait.PRESSES_KEYS):
-        raise _unplanned()
-    else:
-        for guard in _BEFORE_OTHER_CHANGES:
-            _ask(guard, now)
+    now = now._replace(stroke=stroke)
+    for guard in _at_last_look(now):
+        guard.check(now)
     seen = now.seen
     asked = seen.screen.modes.bracketed_paste
     if asked is None:  # The host cannot tell, but an agent that shows its box has asked.
         asked = seen.box is not None and not seen.terminal.line_mode
-    return Permit(first.action, first.id, seen.session, stroke, asked, now.lock)
+    expects = last_look.expected(now, confirm)
+    return Permit(
+        now.action, now.id, seen.session, stroke, expects, asked, now.lock, threading.Lock()
+    )
 
 
-def _ask(guard: Callable[[Call], None], call: Call) -> None:
+def permit_without_keys(now: Call) -> Permit:
+    """Allow one signal, start, kill, rename or change to a journal."""
+    for guard in _at_last_look(now):
+        _ask(guard, now)
+    return Permit(
+        now.action, now.id, now.seen.session, None, None, False, now.lock, threading.Lock()
+    )
+
+
+def _at_first(call: Call) -> Iterator[Guard]:
+    return (each for each in GUARDS if each.asked != Asked.LAST_LOOK_ONLY and each.applies(call))
+
+
+def _at_last_look(now: Call) -> Iterator[Guard]:
+    skipped = (Asked.FIRST_ONLY, Asked.UNTIL_FIRST_BYTE) if now.written else (Asked.FIRST_ONLY,)
+    return (each for each in GUARDS if each.asked not in skipped and each.applies(now))
+
+
+def _ask(guard: Guard, call: Call) -> None:
     try:
-        guard(call)
+        guard.check(call)
     except Error as refusal:
-        diagnostics.debug("guard %s: refuses with %s", guard.__name__, refusal.code)
+        diagnostics.debug("guard %s: refuses with %s", guard.check.__name__, refusal.code)
         raise
-    diagnostics.debug("guard %s: passes", guard.__name__)
-
-
-def _judge_stroke(first: Call, now: Call, stroke: Stroke) -> None:
-    ends_decline = _ends_decline(now, stroke)
-    is_planned = stroke in first.strokes or ends_decline or _stands_for_enter(first, now, stroke)
-    if not (is_planned or _tries_hint(first, now, stroke) or _is_probe(first, stroke)):
-        raise _unplanned()
-    target.ended(now)
-    if first.action.has(Trait.BY_HAND):
-        manual_input.same_dialog(now)
-        return manual_input.same_question(now)
-    if stroke in first.strokes or not now.written:  # What a masked prompt got may be deleted.
-        target.secret(now)
-    policy.paused(now)
-    last_look.same_program(first, now)
-    if ends_decline:
-        return
-    answer.dialog_changed(now)
-    if not now.written:
-        for guard in _ON_THE_SCREEN:
-            guard(now._replace(memory=first.memory))
-    if first.action.has(Trait.ANSWERS):
-        answer.marker_is_on_choice(now, stroke)
-    elif first.action.has(Trait.DELETES):
-        agent.draft(now)
-    elif first.action.has(Trait.STOPS_TURN):
-        agent.dialog(now)
-        last_look.same_turn(now)
-    else:
-        # A dialog that waits behind this call's text gets no key until that text is submitted.
-        if not (now.written and last_look.box_holds_dialogs_back(now)):
-            agent.dialog(now)
-        if stroke in first.strokes or not now.written or now.seen.profile:
-            _as_typed(first, now, stroke)
-        last_look.stroke_in_turn(now, stroke)
-
-
-def _as_typed(first: Call, now: Call, stroke: Stroke) -> None:
-    if not now.seen.profile:
-        last_look.same_line(first, now)
-        last_look.has_read_text(now, stroke)
-    elif _tries_hint(first, now, stroke):
-        return
-    elif stroke not in first.strokes or (
-        not stroke.paste and any(map(keys.submits, keys.presses(stroke.data)))
-    ):
-        if not staged.is_ours(now.seen, now.memory.get("staged")):
-            message = f"the box of {now.alias} does not hold just what was typed"
-            raise Refused("draft", message, now.command("read"))
-        agent_command.at_enter(now)
-
-
-def _ends_decline(now: Call, stroke: Stroke) -> bool:
-    """An answer that declined may confirm that, where the agent goes on to ask for a reason."""
-    has_answered = now.action.has(Trait.ANSWERS) and bool(now.written)
-    return has_answered and stroke == box_keys.ENTER and agent.asks_for_reason(now.seen)
-
-
-def _stands_for_enter(first: Call, now: Call, stroke: Stroke) -> bool:
-    """An agent's user may have given Enter's job to another key."""
-    is_wanted = now.seen.profile and box_keys.ENTER in first.strokes
-    return bool(is_wanted) and stroke in box_keys.submitting(now.seen)
-
-
-def _tries_hint(first: Call, now: Call, stroke: Stroke) -> bool:
-    """Before all else, a call may try whether the text in a box is a hint or a draft."""
-    was_unsure = first.seen.box and first.seen.box.is_unsure and not now.written
-    return bool(was_unsure) and stroke == box_keys.to_end(first.seen)
-
-
-def _is_probe(call: Call, stroke: Stroke) -> bool:
-    """`type` may try how a line editor behaves, and may delete again what it has typed."""
-    if not call.action.has(Trait.TYPES_TEXT):
-        return False
-    if call.seen.profile:
-        return keys.only_empty_box(stroke.data)
-    return not stroke.data.strip(keys.BACKSPACE) or stroke == Stroke(keys.PASTE_PROBE, paste=True)
-
-
-def _unplanned() -> Refused:
-    return Refused("unplanned", "this input was not part of the call that the guards judged")
+    diagnostics.debug("guard %s: passes", guard.check.__name__)

@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from surrogate.detect import staged
-from surrogate.detect.observation import Observation
+from surrogate.detect import command_line, staged
 from surrogate.gateway import box_keys
+from surrogate.gateway.guards import last_look
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Refused
 from surrogate.model.states import Status
+from surrogate.system import processes
 
 LONGEST_COMMAND = 40
-REASON_ROWS = 6
 _BACKSPACE = ("\x7f", "\b")
 
 
@@ -42,8 +42,7 @@ def steps(call: Call) -> Iterator[Step]:
 
 
 def unlabelled(call: Call) -> None:
-    if not call.seen.profile:
-        return
+    """Refuse keys that would submit text with no sender's name."""
     ours = call.memory.get("staged")
     if call.action.sends_raw_keys:
         whole = keys.presses(call.memory.get("escape", "").encode() + call.data)
@@ -64,9 +63,37 @@ def unlabelled(call: Call) -> None:
         raise Refused("prose", message, *next_commands, call.command("read"), "surrogate help type")
 
 
+def first_prompt(call: Call) -> None:
+    """Refuse an agent's command line that starts another agent with an unlabelled prompt."""
+    seen, is_run = call.seen, call.action.types_command
+    is_for_shell = seen.takes_commands or call.request.ahead
+    if not (call.actor.agent and is_for_shell and (is_run or call.enters_text)):
+        return
+    from surrogate.agents.arguments import UnclearPrompt
+    from surrogate.detect import first_prompts
+
+    typed = keys.line_after(command_line.own_text(seen.screen, call.memory), call.data)
+    line = call.request.text if is_run else typed
+    try:
+        first_prompts.check_line(line, processes.cwd(seen.program.pid))
+    except UnclearPrompt as cause:
+        raise unlabelled_prompt(cause) from None
+
+
+def unlabelled_prompt(cause: Exception) -> Refused:
+    message = (
+        f"an agent's first prompt needs a label, but {cause}; give it in `new -- AGENT PROMPT`, or "
+        "start the agent with no prompt and then use `type`"
+    )
+    return Refused("first-prompt", message, "surrogate help new", "surrogate help type")
+
+
 def dialog(call: Call) -> None:
+    """Refuse keys that a dialog could take for its answer."""
     seen = call.seen
-    if not call.action.has(Trait.PRESSES_KEYS) or call.action.has(Trait.ANSWERS, Trait.DELETES):
+    # A dialog that waits behind this call's text gets no key until that text is submitted.
+    is_typing = call.written and not call.action.has(Trait.STOPS_TURN)
+    if is_typing and last_look.box_holds_dialogs_back(call):
         return
     if seen.dialog:
         message = f"{call.alias} {seen.dialog.described}"
@@ -83,8 +110,9 @@ def dialog(call: Call) -> None:
 
 
 def draft(call: Call) -> None:
+    """Refuse keys that would join, submit or delete text in the box that is not this call's."""
     seen = call.seen
-    if not call.action.has(Trait.PRESSES_KEYS) or not (seen.box and seen.box.text):
+    if not (seen.box and seen.box.text):
         return
     ours = call.memory.get("staged")
     if not staged.may_clear(seen, ours):
@@ -100,6 +128,7 @@ def draft(call: Call) -> None:
 
 
 def unseen_paste(call: Call) -> None:
+    """Refuse input while the agent may hold a paste whose end never came."""
     would_join_it = call.action.adds_to_line or call.action.has(Trait.ANSWERS)
     if would_join_it and staged.may_hide(call.seen, call.memory.get("staged")):
         message = f"an earlier call broke off, and {call.alias} may hold its text unseen"
@@ -107,9 +136,9 @@ def unseen_paste(call: Call) -> None:
 
 
 def no_cancel_key(call: Call) -> None:
-    """An agent with no profile is trusted to take Escape only while its screen says so."""
+    """Refuse if no key is known to stop the turn. An unknown agent must offer Escape itself."""
     seen = call.seen
-    if not (call.action.has(Trait.STOPS_TURN) and seen.profile and seen.status == Status.RUNNING):
+    if not seen.profile or seen.status != Status.RUNNING:
         return
     if not call.strokes:
         raise _no_key(call, "stop a turn of")
@@ -122,26 +151,13 @@ def no_cancel_key(call: Call) -> None:
 
 
 def no_submit_key(call: Call) -> None:
-    would_submit = call.seen.profile and box_keys.ENTER in call.strokes
-    if would_submit and not call.action.has(Trait.ANSWERS) and not box_keys.bound(call.seen).submit:
+    if box_keys.ENTER in call.strokes and not box_keys.bound(call.seen).submit:
         raise _no_key(call, "submit the box of")
 
 
 def no_deleting_key(call: Call) -> None:
-    if not (call.action.has(Trait.DELETES) and call.strokes and call.seen.profile):
-        return
-    if {*keys.presses(call.data)} & {*box_keys.bound(call.seen).forbidden}:
+    if call.strokes and {*keys.presses(call.data)} & {*box_keys.bound(call.seen).forbidden}:
         raise _no_key(call, "empty the box of")
-
-
-def asks_for_reason(seen: Observation) -> bool:
-    """Whether the cursor is in an empty field for the reason why a dialog was declined."""
-    screen = seen.screen
-    if not (seen.profile and seen.dialog and screen.modes.cursor_visible) or seen.dialog.choices:
-        return False
-    above = "\n".join(screen.rows[: screen.cursor_y][-REASON_ROWS:])
-    is_empty = not screen.before_cursor.strip(" ┃")
-    return is_empty and bool(re.search(seen.profile.reason_field, above))
 
 
 def _no_key(call: Call, purpose: str) -> Refused:

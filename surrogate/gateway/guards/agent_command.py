@@ -27,8 +27,7 @@ _INLINE_SHELL = "!`"
 def in_keys(call: Call) -> None:
     """Judge the keys of a `send`, and each slash command that they would submit."""
     profile = call.seen.profile
-    if not profile or not call.action.sends_raw_keys:
-        return
+    assert profile
     always = {keys.parse(name).data.decode(): name for name in profile.forbidden_keys}
     for press, action in box_keys.bound(call.seen).forbidden.items():
         always.setdefault(press, f"the key that its user has bound to {action}")
@@ -54,8 +53,6 @@ def in_keys(call: Call) -> None:
 
 def in_text(call: Call) -> None:
     """Judge `type --command`. It is only for commands that are known to take text."""
-    if not (call.seen.profile and call.request.is_command):
-        return
     judge_line(call, call.request.text)
     name, with_text = _split(call.request.text)[0], _listed(call).with_text
     if name not in with_text and not call.actor.at_page:
@@ -70,8 +67,7 @@ def at_enter(call: Call) -> None:
     from surrogate.detect.box import has_current_popup, highlighted_commands
 
     seen, staged = call.seen, call.memory.get("staged")
-    if not (seen.profile and seen.box and seen.box.text.startswith("/")):
-        return
+    assert seen.profile and seen.box
     typed, marked = seen.box.text[1:], highlighted_commands(seen.screen, seen.box)
     is_one_word = not re.search(r"\s", typed)
     _refuse_forbidden(call, marked)
@@ -102,7 +98,7 @@ def judge_line(call: Call, line: str) -> None:
 
 
 def refusal(call: Call, message: str) -> Refused:
-    """The error for a command, with the ways forward that this caller has."""
+    """The error for a command, with what this caller can do instead."""
     if call.actor.at_page:
         message += "; take the keyboard for that"
         return Refused("agent-command", message, call.command("attach"))
@@ -159,7 +155,7 @@ def _is_users_own(call: Call, name: str) -> bool:
 
 
 def _fuzzy_matches(typed: str, names: Iterable[str]) -> list[str]:
-    """What a popup that has yet to be drawn could mark, since it matches letters in their order."""
+    """The names that a popup yet to be drawn could mark. It matches letters in their order."""
     pattern = ".*".join(map(re.escape, typed.lower()))
     return [name for name in names if re.search(pattern, name)]
 

@@ -3,57 +3,18 @@
 import re
 
 from surrogate.detect.observation import Observation
-from surrogate.gateway.guards import policy
+from surrogate.gateway.guards import last_look, policy
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
-from surrogate.model.actions import Trait
 from surrogate.model.errors import BadInput, Refused
-from surrogate.model.session import Stroke
 
 CANCEL = "cancel"
 
 
-def cancels(call: Call) -> bool:
-    """Whether CHOICE asks for Escape in a dialog that offers it."""
-    return _wanted(call) == CANCEL and offers_escape(call.seen)
-
-
-def offers_escape(seen: Observation) -> bool:
-    if seen.box:
-        return False  # At a box, Escape ends a turn.
-    if seen.dialog and not seen.dialog.asks:
-        return seen.dialog.is_panel  # In a subagent's view, Escape would stop the subagent.
-    if seen.dialog and seen.profile and re.search(seen.profile.overlay, seen.dialog.text, re.M):
-        return True  # An overlay offers Escape beside its title.
-    return bool(re.search(r"(?i)\besc(ape)?\b", "\n".join(seen.screen.last_rows(6))))
-
-
-def chosen_number(call: Call) -> int | None:
-    """The number of the choice that CHOICE names: by its number, or else by its whole label.
-
-    `cancel` names no label, since the model may have written it. In an agent's own dialog that
-    offers no Escape, it stands for the choice that declines.
-    """
-    dialog, profile, wanted = call.seen.dialog, call.seen.profile, _wanted(call)
-    if not (dialog and profile) or cancels(call):
-        return None
-    if wanted == CANCEL:
-        own = dialog.choices if dialog.is_own else ()
-        named = [c for c in own if re.fullmatch(profile.decline, c.label)]
-    else:
-        named = [c for c in dialog.choices if str(c.number) == wanted]
-        labelled = (*dialog.choices, *call.seen.masked_dialog().choices)
-        named += [c for c in labelled if c.label.lower() == wanted]
-    return named[0].number if named else None
-
-
-def _wanted(call: Call) -> str:
-    return call.request.text.strip().lower()
-
-
 def dialog_changed(call: Call) -> None:
+    """Refuse unless the dialog on the screen is the one that the answer names."""
     dialog = call.seen.dialog
-    if not call.action.has(Trait.ANSWERS):
+    if last_look.ends_decline(call):
         return
     if not call.request.dialog_id:  # Closing a panel decides nothing, so any panel will do.
         if not (dialog and dialog.is_panel):
@@ -65,8 +26,7 @@ def dialog_changed(call: Call) -> None:
 
 
 def reserved_choice(call: Call) -> None:
-    if not call.action.has(Trait.ANSWERS):
-        return
+    """Refuse a choice that is a person's to make: all but declining, and approving once."""
     dialog, profile = call.seen.dialog, call.seen.profile
     assert dialog and profile
     if cancels(call):
@@ -108,12 +68,52 @@ def reserved_choice(call: Call) -> None:
             raise _reserved(call, objection.cause)
 
 
-def marker_is_on_choice(call: Call, stroke: Stroke) -> None:
-    """Enter takes whichever choice is marked, and a person may have moved the marker."""
-    assert call.seen.dialog
+def marker_is_on_choice(call: Call) -> None:
+    """Refuse an Enter while another choice is marked, since a person may have moved the marker."""
+    if last_look.ends_decline(call):
+        return
+    assert call.seen.dialog and call.stroke
     marked = [choice.number for choice in call.seen.dialog.choices if choice.selected]
-    if stroke.data == keys.ENTER and marked != [chosen_number(call)]:
+    if call.stroke.data == keys.ENTER and marked != [chosen_number(call)]:
         raise Refused("dialog-changed", f"{call.alias} marks another choice", call.command("read"))
+
+
+def cancels(call: Call) -> bool:
+    """Whether CHOICE asks for Escape in a dialog that offers it."""
+    return _wanted(call) == CANCEL and offers_escape(call.seen)
+
+
+def offers_escape(seen: Observation) -> bool:
+    if seen.box:
+        return False  # At a box, Escape ends a turn.
+    if seen.dialog and not seen.dialog.asks:
+        return seen.dialog.is_panel  # In a subagent's view, Escape would stop the subagent.
+    if seen.dialog and seen.profile and re.search(seen.profile.overlay, seen.dialog.text, re.M):
+        return True  # An overlay offers Escape beside its title.
+    return bool(re.search(r"(?i)\besc(ape)?\b", "\n".join(seen.screen.last_rows(6))))
+
+
+def chosen_number(call: Call) -> int | None:
+    """The number of the choice that CHOICE names: by its number, or else by its whole label.
+
+    `cancel` names no label, since the model may have written it. In an agent's own dialog that
+    offers no Escape, it stands for the choice that declines.
+    """
+    dialog, profile, wanted = call.seen.dialog, call.seen.profile, _wanted(call)
+    if not (dialog and profile) or cancels(call):
+        return None
+    if wanted == CANCEL:
+        own = dialog.choices if dialog.is_own else ()
+        named = [c for c in own if re.fullmatch(profile.decline, c.label)]
+    else:
+        named = [c for c in dialog.choices if str(c.number) == wanted]
+        labelled = (*dialog.choices, *call.seen.masked_dialog().choices)
+        named += [c for c in labelled if c.label.lower() == wanted]
+    return named[0].number if named else None
+
+
+def _wanted(call: Call) -> str:
+    return call.request.text.strip().lower()
 
 
 def _not_known_as_own(call: Call, label: str) -> Refused:

@@ -1,4 +1,4 @@
-"""All that a guard may look at."""
+"""A call as the guards see it: the request, who makes it, and a look at its session."""
 
 from typing import NamedTuple
 
@@ -48,9 +48,12 @@ class Call(NamedTuple):
     memory: Memory
     strokes: tuple[Stroke, ...] = ()  # These bytes would go out.
     lock: tuple[int, ...] = ()
-    written: bytes = b""  # This call has sent these bytes so far.
     turn: TurnState = TurnState.UNDER_WAY  # This is worked out only for the guard that needs it.
     nobody_reads: bool = False  # The text would wait in the terminal, which it has not asked for.
+    # A last look adds these.
+    judged: Observation | None = None  # The first judgement went by this look.
+    stroke: Stroke | None = None  # This is about to be written.
+    written: bytes = b""  # This call has sent these bytes so far.
 
     @property
     def action(self) -> Action:
@@ -69,6 +72,19 @@ class Call(NamedTuple):
         return b"".join(stroke.data for stroke in self.strokes)
 
     @property
+    def first_seen(self) -> Observation:
+        return self.judged or self.seen
+
+    @property
+    def enters_text(self) -> bool:
+        return self.action.adds_to_line or self.action.has(Trait.SUBMITS)
+
+    @property
+    def is_extra_stroke(self) -> bool:
+        """Whether the stroke deals with what was written, as by deleting it, and is no input."""
+        return bool(self.written and self.stroke and self.stroke not in self.strokes)
+
+    @property
     def origin(self) -> str:
         """The key that the target had before any restart."""
         return origin(self.seen.session, self.memory)
@@ -78,7 +94,7 @@ class Call(NamedTuple):
         return command(verb, self.alias, *words)
 
     def ask_a_person(self) -> str:
-        """The way forward from a refusal. A session that was never started has no handoff."""
+        """The command to suggest after a refusal. A session yet to start has no handoff."""
         return (
             command("help", self.action)
             if self.action.has(Trait.STARTS)

@@ -1,13 +1,15 @@
-"""The guard on keys that could answer a dialog which has yet to open.
+"""Guards on the last look before a write, and on keys that could answer a dialog yet to open.
 
-A dialog can open between the last look and the moment when the agent reads a key. So such a key
-needs proof that none can open: the agent is between turns, or it holds its dialogs back while its
-box has text.
+The stroke must be one that was judged, and the same program must have the keyboard and show the
+same thing. What the look relied on goes into the permit, for the host to check as it writes.
 
-Guards on the last look: the same program must have the keyboard, and show the same thing.
+A dialog can still open between the write and the moment when the agent reads the key. So a key that
+could answer one needs proof that none can open: the agent is between turns, or it holds its dialogs
+back while its box has text.
 """
 
 import re
+from collections.abc import Callable
 
 from surrogate.detect import foreground, prompts, staged
 from surrogate.detect.between_turns import TurnState
@@ -18,27 +20,81 @@ from surrogate.gateway.guards.call import Call
 from surrogate.model import keys, text
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Changed, Refused
-from surrogate.model.session import Stroke
+from surrogate.model.session import Expected, Stroke
 from surrogate.model.states import ASKING, Kind, Status
 
 TYPED_END = 20  # So many last characters tell the call's own text from a question.
-
-
-IN_TURN = "turn"
+REASON_ROWS = 6  # An agent asks why its dialog was declined within so many rows above the cursor.
+IN_TURN = "turn"  # This is the code of a refusal for a turn.
 
 # These keys move or delete, and so choose nothing: C-a, C-e, C-k, C-u, C-w, Backspace, the arrows,
 # Home, End, Delete and the page keys. Escape can only decline.
 _CHOOSES_NOTHING = r"[\x01\x05\x0b\x15\x17\x7f\x1b]|\x1b[\[O][A-DFH]|\x1b\[[356]~"
 
 
-def same_program(first: Call, now: Call) -> None:
-    before, seen = first.seen, now.seen
+def planned(now: Call) -> None:
+    """Refuse a stroke that the first judgement did not cover, and keys with no stroke at all."""
+    if now.stroke is None:
+        is_planned = not now.action.has(Trait.PRESSES_KEYS)
+    else:
+        is_planned = (
+            now.stroke in now.strokes
+            or ends_decline(now)
+            or _stands_for_enter(now)
+            or _tries_hint(now)
+            or _probes_or_takes_back(now, now.stroke)
+        )
+    if not is_planned:
+        raise Refused("unplanned", "this input was not part of the call that the guards judged")
+
+
+def ends_decline(now: Call) -> bool:
+    """Whether the stroke confirms a declined dialog, where the agent goes on to ask why."""
+    has_answered = now.action.has(Trait.ANSWERS) and bool(now.written)
+    return has_answered and now.stroke == box_keys.ENTER and asks_for_reason(now.seen)
+
+
+def asks_for_reason(seen: Observation) -> bool:
+    """Whether the cursor is in an empty field for the reason why a dialog was declined."""
+    screen = seen.screen
+    if not (seen.profile and seen.dialog and screen.modes.cursor_visible) or seen.dialog.choices:
+        return False
+    above = "\n".join(screen.rows[: screen.cursor_y][-REASON_ROWS:])
+    is_empty = not screen.before_cursor.strip(" ┃")
+    return is_empty and bool(re.search(seen.profile.reason_field, above))
+
+
+def _stands_for_enter(now: Call) -> bool:
+    """Whether the stroke is the key to which the agent's user has given Enter's job."""
+    is_wanted = now.seen.profile and box_keys.ENTER in now.strokes
+    return bool(is_wanted) and now.stroke in box_keys.submitting(now.seen)
+
+
+def _tries_hint(now: Call) -> bool:
+    """Whether the stroke is the first, and tries if the text in the box is a hint or a draft."""
+    first = now.first_seen
+    was_unsure = first.box and first.box.is_unsure and not now.written
+    return bool(was_unsure) and now.stroke == box_keys.to_end(first)
+
+
+def _probes_or_takes_back(now: Call, stroke: Stroke) -> bool:
+    """Whether `type` tries how a line editor behaves, or deletes again what it has typed."""
+    if not now.action.has(Trait.TYPES_TEXT):
+        return False
+    if now.first_seen.profile:
+        return keys.only_empty_box(stroke.data)
+    return not stroke.data.strip(keys.BACKSPACE) or stroke == Stroke(keys.PASTE_PROBE, paste=True)
+
+
+def same_program(now: Call) -> None:
+    """Refuse if another program has the keyboard than at the first judgement."""
+    before, seen = now.first_seen, now.seen
     is_same = before.program.pid == seen.program.pid
     if before.profile or seen.profile:
         if not is_same or before.kind != seen.kind:
             message = f"{now.alias} runs another program now"
             raise Refused("not-an-agent", message, now.command("read"))
-    elif types_ahead(before):
+    elif _types_ahead(before):
         if not (seen.shows_input or seen.status == Status.IDLE) or seen.half_typed:
             raise changed(now, "has stopped working, and may take the text for something else")
     elif not is_same:
@@ -47,11 +103,11 @@ def same_program(first: Call, now: Call) -> None:
         raise changed(now, "reads its terminal in another way now")
 
 
-def same_line(first: Call, now: Call) -> None:
-    """For programs other than agents. What one asked must be what it still asks."""
-    before, seen = first.seen, now.seen
+def same_line(now: Call) -> None:
+    """Refuse if a program that is no agent has moved on to another question or line."""
+    before, seen = now.first_seen, now.seen
     line = seen.screen.line
-    if seen.profile or seen.program.name in foreground.VIEWERS:
+    if now.is_extra_stroke or seen.program.name in foreground.VIEWERS:
         return
     if now.written:
         typed = text.squeezed(keys.line_after("", now.written))[-TYPED_END:]
@@ -68,25 +124,50 @@ def same_line(first: Call, now: Call) -> None:
 
 
 def same_turn(now: Call) -> None:
-    """At an idle box, the key that stops a turn may open a menu or empty the box."""
+    """Refuse to stop a turn that is over. The key may then open a menu, or empty the box."""
     if now.seen.status != Status.RUNNING:
         raise changed(now, "is no longer in a turn")
 
 
-def has_read_text(now: Call, stroke: Stroke) -> None:
-    """A program that exits leaves its unread input to the shell, and an Enter would run that."""
+def has_read_text(now: Call) -> None:
+    """Refuse an Enter after unread text. If the program exits, the shell would run that text."""
     device = now.seen.terminal
-    is_enter = stroke.data in (keys.ENTER, b"\n") and not now.seen.profile
+    is_enter = now.stroke and now.stroke.data in (keys.ENTER, b"\n")
     if is_enter and now.written and device.unread and not device.line_mode:
         raise changed(now, "has not read the text")
 
 
-def types_ahead(seen: Observation) -> bool:
+def box_is_ours(now: Call) -> None:
+    """Refuse a key that submits or empties an agent's box, unless that holds just our text."""
+    if may_submit(now) and not staged.is_ours(now.seen, now.memory.get("staged")):
+        message = f"the box of {now.alias} does not hold just what was typed"
+        raise Refused("draft", message, now.command("read"))
+
+
+def may_submit(now: Call) -> bool:
+    """Whether the stroke could submit an agent's box. One that was not in the plan counts too."""
+    assert now.stroke
+    if _tries_hint(now):
+        return False
+    submits = not now.stroke.paste and any(map(keys.submits, keys.presses(now.stroke.data)))
+    return submits or now.stroke not in now.strokes
+
+
+def expected(now: Call, confirm: Callable[[], None]) -> Expected:
+    """What the host must still find as it writes."""
+    seen = now.seen
+    any_program = _types_ahead(seen)
+    if now.action.has(Trait.BY_HAND) and not now.action.has(Trait.GIVES_SECRET):
+        any_program = not seen.profile  # Ctrl-C must reach a loop that keeps changing programs.
+    return Expected(seen.screen, _rows_relied_on(seen), not any_program, confirm)
+
+
+def _types_ahead(seen: Observation) -> bool:
     """Whether input waits in the terminal for whichever program reads next."""
     return seen.status == Status.RUNNING and not seen.profile and seen.shows_input
 
 
-def rows_relied_on(seen: Observation) -> list[int]:
+def _rows_relied_on(seen: Observation) -> list[int]:
     """The rows that must stand as they are when the key is written. A spinner's are not."""
     screen, box = seen.screen, seen.box
     rows = [*range(box.top + box.framed, box.bottom + 1)] if box else []
@@ -107,7 +188,7 @@ def changed(call: Call, how: str) -> Refused:
 
 
 def _is_part_of(said: str, row: str) -> bool:
-    """A row of a dialog may have a frame, a marker and a number around its words."""
+    """Whether the row's words are in this text, less any frame, marker and number."""
     words = text.squeezed(row.lstrip(" │┃❯›→●◉○◯▶▸>0123456789.)").rstrip(" │┃"))
     return bool(words) and words in said
 
@@ -117,19 +198,19 @@ def _asks(seen: Observation) -> bool:
 
 
 def _place(seen: Observation) -> tuple[str, int]:
-    """With its row, since a program can ask the same question twice."""
+    """The cursor's line and its row, since a program can ask the same question twice."""
     return seen.screen.line, seen.screen.top + seen.screen.cursor_y
 
 
 def needs_turn_state(call: Call) -> bool:
-    """An answer, a `cancel`, a `clear` and a person's own keys need only the last look."""
+    """Whether the call types into an agent. Other keys need only the last look."""
     is_exempt = call.action.has(Trait.ANSWERS, Trait.STOPS_TURN, Trait.DELETES, Trait.BY_HAND)
     return bool(call.seen.profile) and call.action.has(Trait.PRESSES_KEYS) and not is_exempt
 
 
 def in_turn(call: Call) -> None:
-    """Judge all the strokes of a call, before any is written."""
-    if not needs_turn_state(call) or call.turn == TurnState.OVER:
+    """Refuse a call of which any stroke could answer a dialog that a turn may open."""
+    if call.turn == TurnState.OVER:
         return
     has_text = box_holds_dialogs_back(call)
     for stroke in call.strokes:
@@ -138,10 +219,10 @@ def in_turn(call: Call) -> None:
         has_text = (has_text or stroke.paste) and not stroke.data.endswith(keys.ENTER)
 
 
-def stroke_in_turn(now: Call, stroke: Stroke) -> None:
-    """Judge one stroke, on the last look."""
-    is_in_turn = needs_turn_state(now) and now.turn != TurnState.OVER
-    if is_in_turn and _could_answer(now, stroke, box_holds_dialogs_back(now)):
+def stroke_in_turn(now: Call) -> None:
+    """Refuse the stroke at hand if it could answer a dialog that a turn may open."""
+    assert now.stroke
+    if now.turn != TurnState.OVER and _could_answer(now, now.stroke, box_holds_dialogs_back(now)):
         raise _refusal(now)
 
 
@@ -175,6 +256,8 @@ def _could_answer(call: Call, stroke: Stroke, has_text: bool) -> bool:
 def _refusal(call: Call) -> Refused:
     doing = "is in" if call.turn == TurnState.UNDER_WAY else "may still be in"
     message = f"{call.alias} {doing} a turn, where a dialog could open and take a key as its answer"
+    if call.seen.status == Status.UNKNOWN:
+        message += f"; {call.seen.status_rule}"
     next_commands = (
         [call.command("clear")] if staged.may_clear(call.seen, call.memory.get("staged")) else []
     )

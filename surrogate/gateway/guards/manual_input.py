@@ -6,12 +6,11 @@ from surrogate.detect import prompts
 from surrogate.gateway.guards import agent_command
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
-from surrogate.model.actions import Trait
 from surrogate.model.errors import Refused
 from surrogate.model.states import Status
 
 _ZMX_DETACH = b"\x1c"
-_WAYS_OUT = (keys.ESCAPE, b"\x03")
+_LEAVES_DIALOG = (keys.ESCAPE, b"\x03")
 # Claude Code quits on each of these, and opencode on the first three. They are refused for every
 # agent, since any release may add them.
 _QUIT_WORDS = ("exit", "quit", ":q", ":q!", ":wq", ":wq!")
@@ -29,9 +28,9 @@ def detach_key(call: Call) -> None:
 
 
 def same_dialog(call: Call) -> None:
-    """A page lags behind its session, so a key could answer a dialog that the person never saw."""
+    """Refuse a key for a dialog that the person has not seen. A page lags behind its session."""
     dialog, request = call.seen.dialog, call.request
-    if not (dialog and dialog.asks) or call.data in _WAYS_OUT:
+    if not (dialog and dialog.asks) or call.data in _LEAVES_DIALOG:
         return
     if dialog.id and dialog.id == request.dialog_id:  # An id that could not be stored is "".
         return
@@ -41,25 +40,32 @@ def same_dialog(call: Call) -> None:
         raise Refused("dialog-changed", message, call.command("read"))
 
 
-def same_question(call: Call) -> None:
-    """An answer from the page names the prompt that it is for."""
-    seen, asked = call.seen, call.request.question
-    is_secret = call.action.has(Trait.GIVES_SECRET)
-    if is_secret and seen.status != Status.AWAITING_SECRET:
+def same_secret_prompt(call: Call) -> None:
+    """Refuse a secret unless the session still asks for the one that the page showed."""
+    if call.seen.status != Status.AWAITING_SECRET:
         message = f"{call.alias} is not asking for a secret now"
         raise Refused("changed", message, call.command("read"))
-    is_line = call.actor.at_page and call.action.has(Trait.TYPES_TEXT, Trait.SUBMITS)
+    if not call.written:
+        _check_question(call)
+
+
+def same_question(call: Call) -> None:
+    """Refuse a line from the page that would answer another prompt than the one that it showed."""
+    seen = call.seen
     asks = seen.status == Status.AWAITING_INPUT and prompts.invites_an_answer(seen.screen.line)
-    is_answer = is_secret or (is_line and (asked or (asks and not seen.profile)))
-    if is_answer and not call.written and seen.question != asked:
+    if call.request.question or (asks and not seen.profile):
+        _check_question(call)
+
+
+def _check_question(call: Call) -> None:
+    if call.seen.question != call.request.question:
         message = f"{call.alias} no longer shows the prompt that your page showed"
         raise Refused("changed", message, call.command("read"))
 
 
 def command_in_message(call: Call) -> None:
     """Refuse a message from the page that an agent would take for a command. It has no bookends."""
-    is_message = call.action.has(Trait.TYPES_TEXT) and (call.seen.profile or call.request.may_wait)
-    if not (is_message and call.actor.at_page):
+    if not (call.seen.profile or call.request.may_wait):
         return
     # An agent may drop invisible characters, such as a byte order mark, before it reads the text.
     text = "".join(c for c in call.request.text if unicodedata.category(c) != "Cf").strip()

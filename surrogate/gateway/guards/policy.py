@@ -1,8 +1,8 @@
-"""The person's own brakes. They can add to the refusals of other guards, but lift none.
+"""The person's own brakes: a pause, the rules and rate in policy.toml, and DCG.
 
-The user's own install of DCG, the destructive command guard, if there is one.
-
-Reading policy.toml. What is not understood is an error, never a rule that does nothing.
+They can add to the refusals of other guards, but lift none. DCG, the destructive command guard, is
+asked only if the user has installed it. What is not understood in a policy is an error, never a
+rule that does nothing.
 """
 
 import re
@@ -24,20 +24,105 @@ from surrogate.model.errors import BadInput, Error, Refused, Undecided, command
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
 from surrogate.store import config_files, session_state, xdg_folders
-from surrogate.system import paths, patterns, processes, programs
+from surrogate.system import json_io, paths, patterns, processes, programs
 
 DCG_TIMEOUT = 5.0
 _ITS_OWN_FLAGS = ("-h", "--help", "-V", "--version")  # DCG obeys these even after `--`.
 
-
 ACTIONS = tuple(TRAITS)
 KINDS = (Kind.AGENT, Kind.SHELL, Kind.UNKNOWN)
-
 _CONDITIONS = ("target", "actor", "project", "kind", "action", "text")
-
-
 SYSTEM_POLICY = Path("/etc/surrogate/policy.toml")
 _POLICY = "policy.toml"
+
+
+def paused(call: Call) -> None:
+    everything = session_state.pause_file(call.settings).exists()
+    is_paused = everything or call.memory.get("paused")
+    if not (is_paused and minds_pause(call.action, call.actor, call.request.unattended)):
+        return
+    what = "all input" if everything else f"input to {call.alias}"
+    if call.memory.get("lost") and not everything:
+        what = f"the state of {call.alias} was damaged, so {what}"
+    raise pause_refusal(what)
+
+
+def lost_state(call: Call) -> None:
+    """Refuse while the session's state is lost.
+
+    It is asked early, since later guards would take surrogate's forgotten text for a person's.
+    """
+    if call.memory.get("lost"):
+        session_state.check_format(call.seen.session, call.memory)
+        paused(call)
+
+
+def minds_pause(action: Action, actor: Actor, unattended: bool = False) -> bool:
+    """Whether a pause stops this action of this caller."""
+    if action.has(Trait.RENAMES, Trait.KEEPS_OUTPUT) or actor.at_page:
+        return False
+    # A person who has paused a runaway agent may still end it, and clear up.
+    return not action.has(Trait.KILLS, Trait.DROPS_OUTPUT) or unattended or bool(actor.agent)
+
+
+def pause_refusal(what: str) -> Refused:
+    message = f"{what} is paused; a person can lift that with `surrogate resume`"
+    return Refused("paused", message, command("audit", "--action", "pause"))
+
+
+def policy(call: Call) -> None:
+    """Refuse a call that a rule denies, of this machine's policy or of the caller's."""
+    files, brought = policy_files(call.settings), call.context.caller.policy
+    if not (files or brought):
+        return
+
+    # A script or an agent may have been given a policy that is meant for it alone.
+    is_persons = call.actor.kind == PERSON and not call.request.dry_run
+    if is_persons and call.settings.config_dir / _POLICY in files:
+        xdg_folders.announce_config(call.settings)
+    rules = [rule for file in files for rule in load_policy(call.settings, file).rules]
+    rules += brought_policy(call.settings, brought) if brought else []
+    if rule := next((rule for rule in rules if rule.matches(call)), None):
+        raise Refused("policy", f"{rule.place} denies this: {rule.reason}", call.ask_a_person())
+
+
+def rate(call: Call) -> None:
+    """Refuse a message between two agents that is over the hourly limit."""
+    files, brought = policy_files(call.settings), call.context.caller.policy
+    if not (files or brought):
+        return
+    from surrogate.audit import log
+
+    policies = [load_policy(call.settings, file) for file in files]
+    limits = [(p.per_hour, str(p.path)) for p in policies if p.per_hour is not None]
+    limits += [(each["per_hour"], each["place"]) for each in brought["limits"]] if brought else []
+    if not limits:
+        return
+    limit, path = min(limits)
+    records = [
+        record
+        for record in log.since(call.settings, time.time() - HOUR)
+        if record.get("from_agent") in call.actor.owners
+        and record.get("target_key") == call.seen.session.key
+    ]
+    # A message that waits counts against new ones, but not against those ahead of it.
+    counted = (entry.ATTEMPT,) if call.actor.via == Via.QUEUE else (entry.ATTEMPT, entry.QUEUED)
+    refused = {r.get("id") for r in records if r.get("decision") == entry.DENY}
+    tried = {r.get("id") for r in records if r.get("decision") in counted}
+    if (sent := len(tried - refused - {call.id})) >= limit:
+        message = (
+            f"you have sent {call.alias} {sent} messages in the last hour, the limit of "
+            f"[rate] in {path}; stop, and tell a person"
+        )
+        raise Refused("rate", message, call.command("handoff"))
+
+
+def is_agent_to_agent(call: Call) -> bool:
+    return (
+        call.action.has(Trait.TYPES_TEXT)
+        and call.seen.kind == Kind.AGENT
+        and bool(call.actor.agent)
+    )
 
 
 class Objection(NamedTuple):
@@ -46,9 +131,7 @@ class Objection(NamedTuple):
 
 
 def dcg(call: Call) -> None:
-    if not (
-        call.action.adds_to_line or call.action.has(Trait.RUNS_COMMAND)
-    ) or not call.settings.which("dcg"):
+    if not call.settings.which("dcg"):
         return
     target.adds_to_unseen_line(call, "dcg")
     # A command can be spelled over several calls, so it is also judged with what came before.
@@ -67,17 +150,11 @@ def dcg_objection(settings: Settings, text: str) -> Objection | None:
     """Why this text may not run. Only DCG's JSON is a verdict: its status means many things."""
     if not (program := settings.which("dcg")):
         return None
-    from surrogate.system import json_io  # Most machines have no DCG, and need not import it.
-
     # Variables, and files at the folder's git root, change its answers; an agent can write both.
     env = {key: value for key, value in settings.environment.items() if not key.startswith("DCG_")}
-    argv = [
-        settings.absolute(program),
-        "--robot",
-        "test",
-        "--",
-        text + " " * (text in _ITS_OWN_FLAGS),
-    ]
+    if text in _ITS_OWN_FLAGS:
+        text += " "
+    argv = [settings.absolute(program), "--robot", "test", "--", text]
     try:
         done = programs.run(argv, env=env, cwd="/", timeout=DCG_TIMEOUT, label="test")
     except (Error, OSError, ValueError) as error:
@@ -89,6 +166,21 @@ def dcg_objection(settings: Settings, text: str) -> Objection | None:
     if verdict.get("decision") == "allow" and done.status == 0:
         return None
     return Objection(f"DCG gave no verdict (exit status {done.status})")
+
+
+def policy_files(settings: Settings) -> list[Path]:
+    """The files that exist, or may. A dead link or a closed folder is an unreadable policy."""
+    found = []
+    of_user = (folder / _POLICY for folder in xdg_folders.config_folders(settings))
+    for path in (SYSTEM_POLICY, *of_user):
+        try:
+            path.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            pass
+        found.append(path)
+    return found
 
 
 class Rule(NamedTuple):
@@ -222,101 +314,3 @@ def _facts(key: str, call: Call) -> list[str]:
         spelled = [keys.line_after(line, call.data) for line in ("", earlier)]
         return [call.request.text, *(spelled if call.action.adds_to_line else ())]
     return [seen.kind] if key == "kind" else [call.action, ALSO_RULED_AS.get(call.action, "")]
-
-
-def policy_files(settings: Settings) -> list[Path]:
-    """The files that exist, or may. A dead link or a closed folder is an unreadable policy."""
-    found = []
-    of_user = (folder / _POLICY for folder in xdg_folders.config_folders(settings))
-    for path in (SYSTEM_POLICY, *of_user):
-        try:
-            path.lstat()
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except OSError:
-            pass
-        found.append(path)
-    return found
-
-
-def paused(call: Call) -> None:
-    everything = session_state.pause_file(call.settings).exists()
-    is_paused = everything or call.memory.get("paused")
-    if not (is_paused and minds_pause(call.action, call.actor, call.request.unattended)):
-        return
-    what = "all input" if everything else f"input to {call.alias}"
-    if call.memory.get("lost") and not everything:
-        what = f"the state of {call.alias} was damaged, so {what}"
-    raise pause_refusal(what)
-
-
-def lost_state(call: Call) -> None:
-    """This comes early, since later guards would take surrogate's forgotten text for a person's."""
-    if call.memory.get("lost"):
-        session_state.check_format(call.seen.session, call.memory)
-        paused(call)
-
-
-def minds_pause(action: Action, actor: Actor, unattended: bool = False) -> bool:
-    if action.has(Trait.RENAMES, Trait.KEEPS_OUTPUT) or actor.at_page:
-        return False
-    # A person who has paused a runaway agent may still end it, and clear up.
-    return not action.has(Trait.KILLS, Trait.DROPS_OUTPUT) or unattended or bool(actor.agent)
-
-
-def pause_refusal(what: str) -> Refused:
-    message = f"{what} is paused; a person can lift that with `surrogate resume`"
-    return Refused("paused", message, command("audit", "--action", "pause"))
-
-
-def policy(call: Call) -> None:
-    files, brought = policy_files(call.settings), call.context.caller.policy
-    if not (files or brought):
-        return
-
-    # A script or an agent may have been given a policy that is meant for it alone.
-    is_persons = call.actor.kind == PERSON and not call.request.dry_run
-    if is_persons and call.settings.config_dir / _POLICY in files:
-        xdg_folders.announce_config(call.settings)
-    rules = [rule for file in files for rule in load_policy(call.settings, file).rules]
-    rules += brought_policy(call.settings, brought) if brought else []
-    if rule := next((rule for rule in rules if rule.matches(call)), None):
-        raise Refused("policy", f"{rule.place} denies this: {rule.reason}", call.ask_a_person())
-
-
-def is_agent_to_agent(call: Call) -> bool:
-    return (
-        call.action.has(Trait.TYPES_TEXT)
-        and call.seen.kind == Kind.AGENT
-        and bool(call.actor.agent)
-    )
-
-
-def rate(call: Call) -> None:
-    files, brought = policy_files(call.settings), call.context.caller.policy
-    if not (files or brought) or not is_agent_to_agent(call):
-        return
-    from surrogate.audit import log
-
-    policies = [load_policy(call.settings, file) for file in files]
-    limits = [(p.per_hour, str(p.path)) for p in policies if p.per_hour is not None]
-    limits += [(each["per_hour"], each["place"]) for each in brought["limits"]] if brought else []
-    if not limits:
-        return
-    limit, path = min(limits)
-    records = [
-        record
-        for record in log.since(call.settings, time.time() - HOUR)
-        if record.get("from_agent") in call.actor.owners
-        and record.get("target_key") == call.seen.session.key
-    ]
-    # A message that waits counts against new ones, but not against those ahead of it.
-    counted = (entry.ATTEMPT,) if call.actor.via == Via.QUEUE else (entry.ATTEMPT, entry.QUEUED)
-    refused = {r.get("id") for r in records if r.get("decision") == entry.DENY}
-    tried = {r.get("id") for r in records if r.get("decision") in counted}
-    if (sent := len(tried - refused - {call.id})) >= limit:
-        message = (
-            f"you have sent {call.alias} {sent} messages in the last hour, the limit of "
-            f"[rate] in {path}; stop, and tell a person"
-        )
-        raise Refused("rate", message, call.command("handoff"))

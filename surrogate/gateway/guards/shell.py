@@ -1,10 +1,8 @@
-"""Whether anything reads a session's terminal. If not, typed text waits for whatever reads next.
-
-Guards on a shell's command line, and on `interrupt`.
-"""
+"""Guards for shells and other plain programs: the line, who reads it, and whose job runs."""
 
 from surrogate.detect import command_line, foreground
 from surrogate.detect.observation import Observation
+from surrogate.gateway.guards.agent import unlabelled_prompt as unlabelled_prompt
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
@@ -29,11 +27,11 @@ def why_not_at_prompt(call: Call) -> str | None:
 
 
 def not_at_prompt(call: Call) -> None:
-    if call.action.types_command and (cause := why_not_at_prompt(call)):
+    if cause := why_not_at_prompt(call):
         message = f"{call.alias} is not a shell at its prompt: {cause}"
         seen, next_commands = call.seen, [call.command("read")]
         if seen.half_typed:
-            next_commands += _ways_past_typing(call)
+            next_commands += _commands_past_typing(call)
         elif seen.status == Status.AWAITING_INPUT:
             next_commands += ["surrogate help type", call.command("handoff")]
         else:
@@ -41,23 +39,9 @@ def not_at_prompt(call: Call) -> None:
         raise Refused("not-at-prompt", message, *next_commands)
 
 
-def holds_anothers_typing(call: Call) -> bool:
-    seen = call.seen
-    if _is_covered(call):
-        return True
-    # Keys may accept or edit a question's default, but a text would be joined to it.
-    has_text = seen.half_typed or (seen.has_answer and call.action.has(Trait.TYPES_TEXT))
-    return has_text and not command_line.is_all_ours(seen.screen, call.memory)
-
-
-def _is_covered(call: Call) -> bool:
-    """`run` may go on, since its line is a syntax error after any other text."""
-    is_unseen = call.seen.at_prompt and command_line.is_covered(call.seen.screen)
-    return is_unseen and not call.action.types_command
-
-
 def half_typed(call: Call) -> None:
-    if not (_enters_text(call) and holds_anothers_typing(call)) or call.data == _REDRAW:
+    """Refuse input that would join text on the line which surrogate did not put there."""
+    if not holds_anothers_typing(call) or call.data == _REDRAW:
         return
     # The last call may have left text that surrogate cannot recognise, since it was not stored or
     # a program has read a part of it.
@@ -73,61 +57,26 @@ def half_typed(call: Call) -> None:
         message = f"the question in {call.alias} has an answer filled in, which the text would join"
         next_commands = call.command("submit"), call.command("send", "C-u"), call.command("handoff")
         raise Refused("draft", message, call.command("read"), *next_commands)
-    raise Refused("draft", message, call.command("read"), *_ways_past_typing(call))
+    raise Refused("draft", message, call.command("read"), *_commands_past_typing(call))
 
 
-def would_type_ahead(call: Call) -> bool:
-    """Whether the call has text or an Enter for a terminal that nothing reads."""
-    request = call.request
-    # A message is refused there at once, and so is an answer whose question has gone.
-    if not _enters_text(call) or request.ahead or request.agents_only or request.question:
-        return False
-    presses = keys.presses(b"".join(keys.parse(word).data for word in request.words))
-    only_edits = presses and not any(keys.is_text(key) or key in "\r\n" for key in presses)
-    return not only_edits and nobody_reads(call.seen)
+def holds_anothers_typing(call: Call) -> bool:
+    seen = call.seen
+    if _is_covered(call):
+        return True
+    # Keys may accept or edit a question's default, but a text would be joined to it.
+    has_text = seen.half_typed or (seen.has_answer and call.action.has(Trait.TYPES_TEXT))
+    return has_text and not command_line.is_all_ours(seen.screen, call.memory)
 
 
-def not_reading(call: Call) -> None:
-    """The verb has waited for a reader. The next one could be a password prompt, or the shell."""
-    if call.nobody_reads:
-        message = (
-            f"{call.seen.program.name} in {call.alias} is not reading its terminal, so nothing was "
-            "typed; `type --ahead` leaves text for whatever reads next"
-        )
-        raise TimedOut("timeout", message, [call.command("wait"), "surrogate help type"])
+def _is_covered(call: Call) -> bool:
+    """Whether output hides the line. `run` may go on: after other text, its line cannot parse."""
+    is_unseen = call.seen.at_prompt and command_line.is_covered(call.seen.screen)
+    return is_unseen and not call.action.types_command
 
 
-def first_prompt(call: Call) -> None:
-    """An agent's command line must not start another agent with a prompt, which has no label."""
-    seen, is_run = call.seen, call.action.types_command
-    is_for_shell = seen.takes_commands or (call.request.ahead and not seen.profile)
-    if not (call.actor.agent and is_for_shell and (is_run or _enters_text(call))):
-        return
-    from surrogate.agents.arguments import UnclearPrompt
-    from surrogate.detect import first_prompts
-
-    typed = keys.line_after(command_line.own_text(seen.screen, call.memory), call.data)
-    line = call.request.text if is_run else typed
-    try:
-        first_prompts.check_line(line, processes.cwd(seen.program.pid))
-    except UnclearPrompt as cause:
-        raise unlabelled_prompt(cause) from None
-
-
-def unlabelled_prompt(cause: Exception) -> Refused:
-    message = (
-        f"an agent's first prompt needs a label, but {cause}; give it in `new -- AGENT PROMPT`, or "
-        "start the agent with no prompt and then use `type`"
-    )
-    return Refused("first-prompt", message, "surrogate help new", "surrogate help type")
-
-
-def _enters_text(call: Call) -> bool:
-    return call.action.adds_to_line or call.action.has(Trait.SUBMITS)
-
-
-def _ways_past_typing(call: Call) -> list[str]:
-    """Surrogate's own text may be deleted. A person's is theirs to finish."""
+def _commands_past_typing(call: Call) -> list[str]:
+    """What to do about a half-typed line. Only surrogate's own text may be deleted."""
     if not holds_anothers_typing(call):
         return [call.command("send", "C-u")]
     # What looks like typing may be stray output, which goes when the line is drawn anew.
@@ -136,9 +85,44 @@ def _ways_past_typing(call: Call) -> list[str]:
     return [*redraw, call.command("handoff")]
 
 
+def would_type_ahead(call: Call) -> bool:
+    """Whether the call has text or an Enter for a terminal that nothing reads."""
+    request = call.request
+    # A message is refused there at once, and so is an answer whose question has gone.
+    if not call.enters_text or request.ahead or request.agents_only or request.question:
+        return False
+    presses = keys.presses(b"".join(keys.parse(word).data for word in request.words))
+    only_edits = presses and not any(keys.is_text(key) or key in "\r\n" for key in presses)
+    return not only_edits and nobody_reads(call.seen)
+
+
+def nobody_reads(seen: Observation) -> bool:
+    """Whether it is known that nothing reads the terminal. A raw one is meant to be read."""
+    device, program = seen.terminal, seen.program
+    if seen.profile or seen.status != Status.RUNNING or device.reading is not False:
+        return False
+    if program.hidden or not (device.line_mode or program.is_shell):
+        return False
+    from surrogate.system import terminal
+
+    root = processes.get(seen.session.pid)
+    everyone = [root, *processes.descendants(root.pid)] if root else []
+    job = (p for p in everyone if p.terminal == program.terminal and p.group == p.foreground)
+    return not any(terminal.may_be_polled(process.pid, program.terminal) for process in job)
+
+
+def not_reading(call: Call) -> None:
+    """Refuse text that nothing reads. The next reader may be a password prompt, or the shell."""
+    if call.nobody_reads:
+        message = (
+            f"{call.seen.program.name} in {call.alias} is not reading its terminal, so nothing was "
+            "typed; `type --ahead` leaves text for whatever reads next"
+        )
+        raise TimedOut("timeout", message, [call.command("wait"), "surrogate help type"])
+
+
 def not_yours(call: Call) -> None:
-    if not call.action.has(Trait.SIGNALS):
-        return
+    """Refuse a signal for anything but a job that the caller has started."""
     if call.seen.kind == Kind.AGENT:
         message = f"{call.alias} is an agent, which a signal could end; `cancel` stops its turn"
         raise Refused("not-yours", message, call.command("cancel"), call.command("read"))
@@ -172,18 +156,3 @@ def _why_no_signal_reaches(call: Call) -> str | None:
     if program.is_remote and not call.seen.terminal.line_mode and not (launch and launch["is_job"]):
         return "runs behind ssh, a container or the like"
     return None
-
-
-def nobody_reads(seen: Observation) -> bool:
-    """True only where that is known. A program that has made its terminal raw means to read it."""
-    device, program = seen.terminal, seen.program
-    if seen.profile or seen.status != Status.RUNNING or device.reading is not False:
-        return False
-    if program.hidden or not (device.line_mode or program.is_shell):
-        return False
-    from surrogate.system import terminal
-
-    root = processes.get(seen.session.pid)
-    everyone = [root, *processes.descendants(root.pid)] if root else []
-    job = (p for p in everyone if p.terminal == program.terminal and p.group == p.foreground)
-    return not any(terminal.may_be_polled(process.pid, program.terminal) for process in job)

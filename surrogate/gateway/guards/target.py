@@ -1,7 +1,4 @@
-"""Guards on the bytes themselves.
-
-Guards on where input goes.
-"""
+"""Guards on the target of an action, on the caller's rights over it, and on the bytes."""
 
 import re
 
@@ -18,7 +15,7 @@ LONGEST_WORD = 40
 
 
 def declared(call: Call) -> None:
-    """The other guards go by traits, so an action with none would pass them all."""
+    """Refuse an action with no one effect. Guards go by traits, so it would pass them all."""
     if call.action.effect is None or (call.strokes and not call.action.has(Trait.PRESSES_KEYS)):
         message = f"the action `{call.action}` has not declared what it does to a session"
         raise Refused("undeclared", message, command("help"))
@@ -41,12 +38,13 @@ def self_target(call: Call) -> None:
 
 
 def ended(call: Call) -> None:
-    if call.action.has(Trait.PRESSES_KEYS, Trait.SIGNALS) and call.seen.status == Status.ENDED:
+    if call.seen.status == Status.ENDED:
         raise Ended(call.alias)
 
 
 def secret(call: Call) -> None:
-    if call.action.has(Trait.PRESSES_KEYS) and call.seen.status == Status.AWAITING_SECRET:
+    """Refuse input at a prompt for a secret. What a masked prompt has got may be deleted again."""
+    if call.seen.status == Status.AWAITING_SECRET and not call.is_extra_stroke:
         raise asks_for_secret(call)
 
 
@@ -56,18 +54,17 @@ def asks_for_secret(call: Call) -> Refused:
 
 
 def not_an_agent(call: Call) -> None:
-    for_agents = call.action.has(Trait.DELETES, Trait.ANSWERS, Trait.STOPS_TURN)
-    if (call.request.agents_only or for_agents) and call.seen.kind != Kind.AGENT:
+    if call.seen.kind != Kind.AGENT:
         message = f"{call.alias} is not an agent: {call.seen.kind_rule}"
         raise Refused("not-an-agent", message, call.command("read"), command("who"))
 
 
 def broken_off(call: Call) -> None:
-    """Other programs have no box to look at, so this goes by what surrogate remembers."""
-    if (
-        call.action.has(Trait.TYPES_TEXT)
-        and call.memory.get("unsubmitted") == call.seen.program.pid
-    ):
+    """Refuse text for a line on which an earlier call may have left its own.
+
+    Only an agent has a box to look at, so this goes by the session's state.
+    """
+    if call.memory.get("unsubmitted") == call.seen.program.pid:
         message = (
             f"an earlier call broke off, and may have left its text on the line in {call.alias}"
         )
@@ -76,20 +73,36 @@ def broken_off(call: Call) -> None:
 
 
 def input_off(call: Call) -> None:
-    if call.action.has(Trait.PRESSES_KEYS) and call.seen.session.input_off:
+    if call.seen.session.input_off:
         message = f"input to {call.alias} is switched off in tmux"
         raise Refused("input-off", message, call.command("handoff"))
 
 
 def attached(call: Call) -> None:
-    if call.action.has(Trait.KILLS) and call.seen.session.clients:
+    if call.seen.session.clients:
         message = f"someone is attached to {call.alias}"
         raise Refused("attached", message, command("active"))
 
 
+def not_yours_to_restart(call: Call) -> None:
+    if call.actor.agent and not call.actor.owns(call.memory.get("launch")):
+        message = f"an agent may restart {call.alias} only if it started it"
+        raise Refused("not-yours", message, command("who"))
+
+
+def not_yours_to_end(call: Call) -> None:
+    if not call.actor.agent:
+        return
+    from surrogate.detect import in_use
+
+    if not call.actor.owns(call.memory.get("launch")) and (use := in_use.why_in_use(call.seen)):
+        message = f"{call.alias} is in use ({use}), and an agent may end it only if it started it"
+        raise Refused("not-yours", message, call.command("wait"), call.command("handoff"))
+
+
 def not_your_journal(call: Call) -> None:
-    """An agent may also stop a journal that it has started itself."""
-    if not call.action.has(Trait.DROPS_OUTPUT) or not call.actor.agent:
+    """Let an agent drop only the output of its own session, or stop a journal that it started."""
+    if not call.actor.agent:
         return
     from surrogate.journal import catalog
 
@@ -101,24 +114,8 @@ def not_your_journal(call: Call) -> None:
         raise Refused("not-yours", message, command("log"))
 
 
-def not_yours_to_restart(call: Call) -> None:
-    is_anothers = call.actor.agent and not call.actor.owns(call.memory.get("launch"))
-    if call.action.has(Trait.REPLACES) and is_anothers:
-        message = f"an agent may restart {call.alias} only if it started it"
-        raise Refused("not-yours", message, command("who"))
-
-
-def not_yours_to_end(call: Call) -> None:
-    if not call.action.has(Trait.KILLS) or not call.actor.agent:
-        return
-    from surrogate.detect import in_use
-
-    if not call.actor.owns(call.memory.get("launch")) and (use := in_use.why_in_use(call.seen)):
-        message = f"{call.alias} is in use ({use}), and an agent may end it only if it started it"
-        raise Refused("not-yours", message, call.command("wait"), call.command("handoff"))
-
-
 def reserved_key(call: Call) -> None:
+    """Refuse a key that can stop or end a program, however it is encoded."""
     # An earlier call may have left the first half of an encoded key.
     readings = {call.data, call.memory.get("escape", "").encode() + call.data}
     pressed = "".join(press for data in readings for press in keys.presses(data))
@@ -169,7 +166,7 @@ def line_too_long(call: Call) -> None:
 
 
 def adds_to_unseen_line(call: Call, code: str) -> None:
-    """For guards that judge a whole line. Staged text that never showed is stored nowhere."""
+    """Refuse to add to staged text that never showed, since no guard can judge the whole line."""
     adds_text = call.action.adds_to_line and keys.line_after("", call.data).strip()
     if adds_text and call.memory.get("unseen_line") == call.seen.program.pid:
         message = f"text staged in {call.alias} never showed, so this cannot be judged with it"
@@ -196,5 +193,6 @@ def no_bracketed_paste(call: Call) -> None:
 
 
 def unbracketed(cause: str) -> Refused:
+    """The refusal of a text with line breaks where no paste would keep them."""
     message = f"{cause}, so each line break would act as Enter; type one line a call, or use `run`"
     return Refused("no-bracketed-paste", message, "surrogate help type", "surrogate help run")
