@@ -6,7 +6,7 @@ from pathlib import Path
 
 from surrogate import hosts, queue
 from surrogate.audit import entry as audit
-from surrogate.audit.redact import redact
+from surrogate.audit.redact import is_secret_variable, redact
 from surrogate.detect import state
 from surrogate.detect.between_turns import TurnObserver
 from surrogate.detect.observation import Observation
@@ -169,5 +169,5 @@ def _counts(name: str) -> bool:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    """Other programs use our prefixes too, as in XDG_ACTIVATION_TOKEN."""
-    return name not in ("HOME", "PATH") and redact(line := f"{name}={value}") != line
+    """Whether a variable that counts is a secret all the same, as XDG_ACTIVATION_TOKEN is."""
+    return name not in ("HOME", "PATH") and is_secret_variable(name, value)

@@ -109,6 +109,31 @@ INTERRUPTED_INSIDE_AN_IMPORT = """
 import signal, sys, surrogate
 
 def interrupt(frame, event, _):
+    # The code that waits for the reply is imported only once the message is in.
+    module = frame.f_globals.get("__name__")
+    if module == "surrogate.waiting.ending" and frame.f_code.co_name == "<module>":
+        sys.setprofile(None)
+        signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.setprofile(interrupt)
+try:
+    surrogate.Client().type("agent", "MOCK:SLOW=60", wait=True)
+except KeyboardInterrupt as stop:
+    print(stop.__cause__.delivery, stop.__cause__.id)
+"""
+
+
+def test_ctrl_c_inside_an_import_leaves_the_receipt_true(world):
+    world.agent()
+    done = world.call(sys.executable, "-c", INTERRUPTED_INSIDE_AN_IMPORT)
+    assert done.out.split() == ["confirmed", world.records()[-1]["id"]], done
+
+
+INTERRUPTED_WHILE_ORJSON_STARTS = """
+import signal, sys, surrogate
+
+def interrupt(frame, event, _):
     # It comes at the first module that orjson runs as it starts, or else when it has started.
     module = frame.f_globals.get("__name__")
     if "orjson" in sys.modules and frame.f_code.co_name == "<module>":
@@ -120,15 +145,15 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.setprofile(interrupt)
 try:
     surrogate.Client().type("agent", "MOCK:SLOW=60", wait=True)
-except KeyboardInterrupt as stop:
-    print(stop.__cause__.delivery, stop.__cause__.id)
+except KeyboardInterrupt:
+    print("interrupted")
 """
 
 
-def test_ctrl_c_while_orjson_starts_leaves_the_receipt_true(world):
-    world.agent()
-    done = world.call(sys.executable, "-c", INTERRUPTED_INSIDE_AN_IMPORT)
-    assert done.out.split() == ["confirmed", world.records()[-1]["id"]], done
+def test_ctrl_c_while_orjson_starts_crashes_nothing_and_types_nothing(world):
+    agent = world.agent()
+    done = world.call(sys.executable, "-c", INTERRUPTED_WHILE_ORJSON_STARTS)
+    assert (done.code, done.out.strip(), agent.received()) == (0, "interrupted", b""), done
 
 
 @pytest.mark.parametrize("killed", ["session", "shell"])

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from surrogate.audit import entry
-from surrogate.audit.entry import ACTION_OF_VERB
 from surrogate.gateway.guards import target
 from surrogate.gateway.guards.call import Call
 from surrogate.identity.rights import PERSON, Actor
@@ -23,6 +22,7 @@ from surrogate.model.durations import HOUR
 from surrogate.model.errors import BadInput, Error, Refused, Undecided, command
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
+from surrogate.model.verbs import action_name
 from surrogate.store import config_files, session_state, xdg_folders
 from surrogate.system import json_io, paths, patterns, processes, programs
 
@@ -269,7 +269,7 @@ def _checked(settings: Settings, key: str, value: str, name: str) -> str:
     if key != "text":
         value = value.strip()
     if key == "action":
-        value = ACTION_OF_VERB.get(value, value)
+        value = action_name(value)
     if key == "project":
         value = settings.expanded(value).rstrip("/") or "/"
     if (known := {"action": ACTIONS, "kind": KINDS}.get(key)) and value not in known:
