@@ -25,8 +25,6 @@ import os
 import re
 import select
 import signal
-import subprocess
-import tempfile
 import termios
 import textwrap
 import time
@@ -245,6 +243,9 @@ class Agent:
             self.history += ["● " + reply, ""]
 
     def start(self, command):
+        import subprocess  # Few tests need these two, which would be a quarter of each start.
+        import tempfile
+
         out = tempfile.TemporaryFile("w+")  # noqa: SIM115
         quiet = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.command = subprocess.Popen(["sh", "-c", command], stdout=out, **quiet), out

@@ -1,5 +1,6 @@
 """Imports surrogate once, and forks a process for each call that `warm.py` asks for."""
 
+import atexit
 import ctypes
 import gc
 import importlib
@@ -15,9 +16,9 @@ from contextlib import suppress
 from importlib.metadata import entry_points
 
 # Few calls need these, and a larger process takes longer to fork.
-HEAVY = ("httpx", "mcp", "rich", "textual")
+HEAVY = ("apprise", "httpx", "markdown_it", "mcp", "rich", "starlette", "textual", "uvicorn")
 # Surrogate imports these only once it needs them, which it often does.
-COMMON = ("psutil", "concurrent.futures.thread", "tomllib")
+COMMON = ("concurrent.futures.thread", "dotenv.parser", "orjson", "psutil", "tomllib", "xxhash")
 
 
 def preload():
@@ -35,6 +36,9 @@ def preload():
         del sys.modules[name]
     for name in COMMON:
         importlib.import_module(name)
+    # Each of these fails if a heavy import has kept its module out, which would slow every call.
+    importlib.import_module("surrogate.verbs.type")
+    importlib.import_module("surrogate.agents.profile").profiles()
     return command
 
 
@@ -44,16 +48,9 @@ class Patterns:
     def __init__(self):
         self._note, self._uses = tempfile.TemporaryFile(buffering=0), Counter()  # noqa: SIM115
 
-    def note_at_exit(self):
-        known, me, end = set(re._cache), os.getpid(), os._exit
-
-        def note_and_end(status):
-            if os.getpid() == me:
-                with suppress(OSError):
-                    self._note.write(pickle.dumps([key[1:] for key in set(re._cache) - known]))
-            end(status)
-
-        os._exit = note_and_end
+    def note(self, known):
+        with suppress(OSError):
+            self._note.write(pickle.dumps([key[1:] for key in re._cache.keys() - known]))
 
     def learn(self):
         self._note.seek(0)
@@ -66,9 +63,8 @@ class Patterns:
         self._note.truncate()
 
 
-def serve(line):
+def serve(line, patterns):
     """Answer with each call's process id and then its status. Only a forked process returns."""
-    patterns = Patterns()
     while True:
         size, streams, _, _ = socket.recv_fds(line, 4, 3)
         if not size:
@@ -76,7 +72,6 @@ def serve(line):
         request = line.recv(int.from_bytes(size), socket.MSG_WAITALL)
         if not (pid := os.fork()):
             line.close()
-            patterns.note_at_exit()
             return streams, request
         for stream in streams:
             os.close(stream)
@@ -102,13 +97,28 @@ def main():
     getenv = ctypes.CDLL(None).getenv
     getenv.restype = ctypes.c_void_p
     mark = getenv(b"TEST_WORLD")
-    command = preload()
+    command, patterns = preload(), Patterns()
     gc.freeze()  # A collection would make each fork copy all of its memory.
-    become(*serve(socket.socket(fileno=int(sys.argv[1]))), mark)
-    if sys.argv[0] == "-c":
-        exec(sys.argv.pop(1), {"__name__": "__main__"})
-        sys.exit()
-    sys.exit(command())
+    become(*serve(socket.socket(fileno=int(sys.argv[1])), patterns), mark)
+    known, status = set(re._cache), 0
+
+    @atexit.register
+    def end():
+        """Python has waited for the call's threads. Its teardown would copy all of the memory."""
+        if isinstance(status, int):
+            patterns.note(known)
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+
+    try:
+        if sys.argv[0] == "-c":
+            exec(sys.argv.pop(1), {"__name__": "__main__"})
+        else:
+            sys.exit(command())
+    except BaseException as error:
+        status = (error.code or 0) if isinstance(error, SystemExit) else None
+        raise
 
 
 if __name__ == "__main__":

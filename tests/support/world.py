@@ -41,11 +41,12 @@ REAL_ZMX = [
 
 
 def eventually(check, timeout=15):
-    """The first truthy value of `check()`."""
-    deadline = time.monotonic() + timeout
+    """The first truthy value of `check()`. A long wait checks less often, to spare the CPU."""
+    deadline, interval = time.monotonic() + timeout, 0.02
     while not (value := check()):
         assert time.monotonic() < deadline, f"still {value!r} after {timeout} s"
-        time.sleep(0.02)
+        time.sleep(interval)
+        interval = min(interval * 1.2, 0.1)
     return value
 
 
@@ -517,6 +518,9 @@ def link_tools(folder):
             if program.name not in absent:
                 with contextlib.suppress(FileExistsError):
                     (folder / program.name).symlink_to(program.absolute())
-    (folder / "python3").write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
+    # In a new home, fish would have Python parse every manual page.
+    not_for_fish = "case $2 in */create_manpage_completions.py) exit; esac"
+    python = f'exec {shlex.quote(sys.executable)} "$@"'
+    (folder / "python3").write_text(f"#!/bin/sh\n{not_for_fish}\n{python}\n")
     (folder / "python3").chmod(0o755)
     return folder
