@@ -11,7 +11,7 @@ Count = TypeVar("Count", int, int | None)
 
 
 def words(given: str | Sequence[str]) -> list[str]:
-    """A str is a sequence too, but `send(session, "Enter")` must not type five letters."""
+    """One word or several, as a list. `send(session, "Enter")` must not type five letters."""
     found = [given] if isinstance(given, str) else list(given)
     if not all(isinstance(word, str | os.PathLike) for word in found):
         raise BadInput("each word in a list must be a str")
@@ -19,8 +19,13 @@ def words(given: str | Sequence[str]) -> list[str]:
 
 
 def machines(given: Machines) -> list[str]:
-    """An empty name, as from an unset variable, stays a name. It must not mean this machine."""
+    """The machines' names. An empty one, as from an unset variable, must not mean this machine."""
     return [] if given is None else words(given)
+
+
+def check_one_place(session: str | None, machine: Machines) -> None:
+    if session is not None and machines(machine):
+        raise BadInput("give a session or --machine, but not both; S@MACHINE names one there")
 
 
 def count(given: Count, name: str, least: int = 1) -> Count:

@@ -4,17 +4,11 @@ Every command imports this, so a method imports its verb and its result only whe
 """
 
 from surrogate.api.fleet import FleetVerbs
-from surrogate.api.input import InputVerbs
-from surrogate.api.journal import JournalVerbs
-from surrogate.api.looking import LookingVerbs
-from surrogate.api.machine import MachineVerbs
 from surrogate.api.oversight import OversightVerbs
-from surrogate.api.teams import TeamVerbs
+from surrogate.api.sessions import SessionVerbs
 
 
-class Client(
-    InputVerbs, LookingVerbs, JournalVerbs, FleetVerbs, TeamVerbs, OversightVerbs, MachineVerbs
-):
+class Client(SessionVerbs, FleetVerbs, OversightVerbs):
     """Types into terminals, through the same guards and audit log as the command line.
 
     It reads the environment once, when it is made. Threads may share it. A duration is a number

@@ -1,14 +1,21 @@
-"""The Client's verbs that are about many sessions."""
+"""The Client's verbs for many sessions: listings, pruning, briefs, the queue and events."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from os import PathLike, fspath
 from typing import TYPE_CHECKING, Unpack, cast
 
-from surrogate.api import arguments, transport
+from surrogate.api import arguments
 from surrogate.api.arguments import Machines
-from surrogate.api.calling import Calling
-from surrogate.api.transport import gathers, served
-from surrogate.model.actions import Action
+from surrogate.api.invoke import (
+    BaseClient,
+    each_of,
+    failing_as_error,
+    invoke,
+    invoked,
+    may_be_remote,
+)
+from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 
 if TYPE_CHECKING:
@@ -18,42 +25,46 @@ if TYPE_CHECKING:
     from surrogate.model.results.fleet import (
         BriefConfig,
         Briefs,
+        Event,
         Excerpt,
         Listing,
         Live,
         Primer,
         Pruned,
+        Queue,
         QuickListing,
         Who,
     )
+    from surrogate.model.views import Picture, Sight
 
 SNIPPET_LINES, FIND_LINES, PEEK_LINES = 10, 200, 5
 
 
-class FleetVerbs(Calling):
-    @gathers
+class FleetVerbs(BaseClient):
+    @invoked
     def list(self, limit: int | None = None, *, machine: Machines = None) -> "Listing":
         """List every session of both hosts, or the newest `limit`, newest first."""
         from surrogate.fleet import listings
 
-        return self._call(listings.everything, arguments.count(limit, "limit"))
+        return listings.everything(self._context(), arguments.count(limit, "limit"))
 
-    @gathers
+    @invoked
     def _quick_list(
         self, with_folders: bool = False, limit: int | None = None, *, machine: Machines = None
     ) -> "QuickListing":
         """It looks at no screen, so it stays fast with any number of sessions."""
         from surrogate.verbs import names
 
-        return self._call(names.quick_listing, with_folders, limit)
+        return names.quick_listing(self._context(), with_folders, limit)
 
+    @invoked
     def prime(self) -> "Primer":
         """Give what an agent needs first: who it is, who is live, and the rules."""
         from surrogate.fleet.listings import prime
 
-        return self._call(prime)
+        return prime(self._context())
 
-    @gathers
+    @invoked
     def who(
         self,
         *,
@@ -80,16 +91,16 @@ class FleetVerbs(Calling):
 
         filters = _filters(recent, project, cwd, tags)
         verb = listings.needing_person if needs_person else listings.who
-        return self._call(verb, filters, arguments.count(lines, "lines"))
+        return verb(self._context(), filters, arguments.count(lines, "lines"))
 
-    @gathers
+    @invoked
     def active(self, *, all: bool = False, machine: Machines = None) -> "Listing":
         """List the sessions that someone is attached to. `all` adds the detached ones."""
         from surrogate.fleet import listings
 
-        return self._call(listings.active, all)
+        return listings.active(self._context(), all)
 
-    @gathers
+    @invoked
     def live(
         self,
         *,
@@ -117,9 +128,9 @@ class FleetVerbs(Calling):
         filters = _filters(recent, project, cwd, tags)._replace(
             here=here, all=all, detached=detached
         )
-        return self._call(listings.live, filters, arguments.count(lines, "lines"))
+        return listings.live(self._context(), filters, arguments.count(lines, "lines"))
 
-    @gathers
+    @invoked
     def find(
         self, query: str, *, lines: int = FIND_LINES, context: int = 1, machine: Machines = None
     ) -> "Listing":
@@ -134,18 +145,18 @@ class FleetVerbs(Calling):
         from surrogate.fleet import search
 
         counts = arguments.count(lines, "lines"), arguments.count(context, "context", least=0)
-        return self._call(search.find, query, *counts)
+        return search.find(self._context(), query, *counts)
 
-    @gathers
+    @invoked
     def peek(
         self, *, lines: int = PEEK_LINES, filter: str | None = None, machine: Machines = None
     ) -> "Listing":
         """Give the last `lines` of every session, or of those where one matches `filter`."""
         from surrogate.fleet import search
 
-        return self._call(search.peek, arguments.count(lines, "lines"), filter)
+        return search.peek(self._context(), arguments.count(lines, "lines"), filter)
 
-    @gathers
+    @invoked
     def stale(
         self,
         *,
@@ -163,8 +174,9 @@ class FleetVerbs(Calling):
         """
         from surrogate.fleet import pruning
 
-        return self._call(pruning.stale, _criteria(older_than, filter, limit))
+        return pruning.stale(self._context(), _criteria(older_than, filter, limit))
 
+    @invoked
     def sweep(
         self,
         *,
@@ -178,8 +190,9 @@ class FleetVerbs(Calling):
         from surrogate.fleet import pruning
 
         verb = pruning.sweep if yes and not dry_run else pruning.preview
-        return self._call(verb, _criteria(older_than, filter, limit))
+        return verb(self._context(), _criteria(older_than, filter, limit))
 
+    @invoked
     def prune_sessions(
         self,
         sessions: str | Sequence[str] = (),
@@ -196,29 +209,30 @@ class FleetVerbs(Calling):
         """
         from surrogate.fleet import pruning
 
-        if bool(names := arguments.words(sessions)) == bool(tags):
+        context, names = self._context(), arguments.words(sessions)
+        if bool(names) == bool(tags):
             raise BadInput("name the sessions to end or give tags, but not both")
         if tags:
-            return self._call(pruning.tagged, tags, dry_run)
-        if not transport.may_be_far(self, names):
-            return self._call(pruning.named, names, dry_run)
+            return pruning.tagged(context, tags, dry_run)
+        if not may_be_remote(self, names):
+            return pruning.named(context, names, dry_run)
         from surrogate.remote.verbs import prune
 
         def here(names: Sequence[str], dry_run: bool) -> "Pruned":
-            return self._call(pruning.named, names, dry_run)
+            return invoke(context, partial(pruning.named, context, names, dry_run))
 
-        return cast("Pruned", self._call(prune, names, dry_run, here))
+        return cast("Pruned", prune(context, names, dry_run, here))
 
-    @served(Action.PRUNE)
     def _prune(self, session: str, *, dry_run: bool = False) -> "Pruned":
         return self.prune_sessions([session], dry_run=dry_run)
 
-    @served()
+    @invoked
     def _excerpt(self, session: str, lines: int) -> "Excerpt":
         from surrogate.brief import prompt
 
-        return self._call(prompt.excerpt_of_named, session, arguments.count(lines, "lines"))
+        return prompt.excerpt_of_named(self._context(), session, arguments.count(lines, "lines"))
 
+    @invoked
     def brief(
         self,
         sessions: str | Sequence[str] = (),
@@ -244,13 +258,92 @@ class FleetVerbs(Calling):
             here=here, all=all, detached=detached
         )
         count = arguments.count(count, "the number of sessions")
-        return self._call(brief, arguments.words(sessions), count, filters, options)
+        return brief(self._context(), arguments.words(sessions), count, filters, options)
 
+    @invoked
     def brief_config(self, **options: Unpack["BriefOptions"]) -> "BriefConfig":
         """Give the settings that `brief` would use, and where each comes from."""
         from surrogate.brief import config
 
-        return self._call(config.shown, options)
+        return config.shown(self._context(), options)
+
+    def queue(
+        self,
+        session: str | None = None,
+        *,
+        cancel: str | None = None,
+        machine: Machines = None,
+    ) -> "Queue":
+        """List the messages that wait and why, and those that did not arrive.
+
+        Args:
+            session: Only those for this session.
+            cancel: Take back the message with this id first, or dismiss its failure.
+            machine: Those on these machines, or on `all`.
+        """
+        arguments.check_one_place(session, machine)
+        if cancel is None:
+            return self._queues(machine=machine) if session is None else self._queue_of(session)
+        if session is not None:
+            raise BadInput("--cancel takes a message's id, and no session")
+        from surrogate.remote import verbs
+
+        if len(names := arguments.machines(machine)) > 1:
+            raise BadInput("--cancel takes one --machine")
+        with failing_as_error(context := self._context()):
+            place = names[0] if names else verbs.machine_of_message(context.settings, cancel)
+        return self._withdraw(cancel, machine=place)
+
+    @invoked
+    def _queues(self, *, machine: Machines = None) -> "Queue":
+        from surrogate.queue import listing
+
+        return listing.listing(self._context(), None)
+
+    @invoked
+    def _queue_of(self, session: str) -> "Queue":
+        from surrogate.queue import listing
+
+        return listing.listing(self._context(), session)
+
+    @invoked
+    def _withdraw(self, id: str, *, machine: str | None = None) -> "Queue":
+        from surrogate.queue import listing
+
+        return listing.cancel(self._context(), id)
+
+    def events(
+        self, sessions: str | Sequence[str] = (), *, machine: Machines = None
+    ) -> Iterator["Event"]:
+        """Give what happens in these sessions, or in all, from this call on. It never ends.
+
+        With `machine`, it is about all sessions of those machines, or of `all`.
+        """
+        from surrogate.fleet import events
+
+        def here(context: Context, names: Sequence[str]) -> Iterator["Event"]:
+            with failing_as_error(context):
+                return each_of(context, events.follow(context, names))
+
+        context, names = self._context(), arguments.words(sessions)
+        arguments.check_one_place(next(iter(names), None), machine)
+        machines = arguments.machines(machine)
+        if not (machines or may_be_remote(self, names)):
+            return here(context, names)
+        from surrogate.remote import streams
+
+        with failing_as_error(context):
+            return each_of(context, streams.events(context, names, machines, here))
+
+    def _sights(self) -> Iterator["Sight"]:
+        from surrogate.fleet import remote_feed
+
+        return each_of(context := self._context(), remote_feed.sights(context))
+
+    def _pictures(self, session: str) -> Iterator["Picture"]:
+        from surrogate.fleet import remote_feed
+
+        return each_of(context := self._context(), remote_feed.pictures(context, session))
 
 
 def _filters(

@@ -1,17 +1,16 @@
-"""The Client's verbs that keep a person in charge, and those that read the audit log."""
+"""The Client's verbs for the person in charge: pauses, handoffs, the audit log and the setup."""
 
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, cast
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Literal, cast
 
-from surrogate.api import arguments, transport
+from surrogate.api import arguments
 from surrogate.api.arguments import Machines
-from surrogate.api.calling import Calling, each_of
-from surrogate.api.transport import gathers, reaches, served
+from surrogate.api.invoke import BaseClient, each_of, invoked, is_far_end, may_be_remote
 from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
-from surrogate.model.results.session import HandedOff, Named, Paused
+from surrogate.model.results.session import Bridges, HandedOff, Named, Paused
 
 if TYPE_CHECKING:
     from surrogate.audit.timeline import Query
@@ -23,12 +22,21 @@ if TYPE_CHECKING:
         Trimmed,
         Verified,
     )
+    from surrogate.model.results.machine import (
+        AgentSetup,
+        Diagnosis,
+        MachineList,
+        Schedule,
+        Scheduled,
+        ShellSetup,
+        Unscheduled,
+    )
 
 HANDOFF_TIMEOUT = 600.0
 
 
-class OversightVerbs(Calling):
-    @reaches(Action.PAUSE)
+class OversightVerbs(BaseClient):
+    @invoked
     def pause(self, session: str | None = None, *, machine: Machines = None) -> Paused:
         """Stop all input from surrogate to one session or, with none, to all and `new` too.
 
@@ -40,7 +48,7 @@ class OversightVerbs(Calling):
 
         return self._switch(pause, Action.PAUSE, session, machine)
 
-    @reaches(Action.RESUME)
+    @invoked
     def resume(self, session: str | None = None, *, machine: Machines = None) -> Paused:
         """Lift one session's pause or, with none, every pause. Only for a person at a terminal."""
         from surrogate.oversight.pause import resume
@@ -54,13 +62,14 @@ class OversightVerbs(Calling):
         session: str | None,
         machine: Machines,
     ) -> Paused:
-        transport.check_one_place(session, machine)
+        arguments.check_one_place(session, machine)
         if not (names := arguments.machines(machine)):
-            return self._call(verb, session)
+            return verb(self._context(), session)
         from surrogate.remote.verbs import switch_pause
 
         return cast(
-            Paused, self._call(switch_pause, names, action, lambda context: verb(context, None))
+            Paused,
+            switch_pause(self._context(), names, action, lambda context: verb(context, None)),
         )
 
     def handoff(
@@ -89,13 +98,13 @@ class OversightVerbs(Calling):
             return self._withdraw_handoff(session)
         return self._handoff(session, reason, notify, timeout, announce)
 
-    @reaches(Action.WITHDRAW)
+    @invoked
     def _withdraw_handoff(self, session: str) -> HandedOff:
         from surrogate.oversight.handoff import withdraw
 
-        return self._call(withdraw, session)
+        return withdraw(self._context(), session)
 
-    @reaches(Action.HANDOFF)
+    @invoked
     def _handoff(
         self,
         session: str,
@@ -106,15 +115,16 @@ class OversightVerbs(Calling):
     ) -> HandedOff:
         from surrogate.oversight.handoff import handoff
 
-        return self._call(handoff, session, reason, notify, timeout, announce)
+        return handoff(self._context(), session, reason, notify, timeout, announce)
 
+    @invoked
     def attach(self, session: str) -> Named:
         """Put the person at this terminal into a session, until they detach."""
-        if transport.may_be_far(self, [session]):
+        if may_be_remote(self, [session]):
             from surrogate.remote.verbs import attach
         else:
             from surrogate.oversight.attach import attach
-        return self._call(attach, session)
+        return attach(self._context(), session)
 
     def _monitor(self) -> "Monitor":
         """What feeds the dashboard of `watch`."""
@@ -122,7 +132,7 @@ class OversightVerbs(Calling):
 
         return Monitor(self._context())
 
-    @gathers
+    @invoked
     def audit(
         self,
         *,
@@ -150,11 +160,10 @@ class OversightVerbs(Calling):
         if id is not None:
             from surrogate.oversight.audit import alone
 
-            return self._call(alone, id)
+            return alone(self._context(), id)
         query = _query(since, actor, target, action, denied)
-        return self._call(lambda context: timeline(context.settings, query))
+        return timeline(self._context().settings, query)
 
-    @served()
     def audit_follow(
         self,
         *,
@@ -183,17 +192,18 @@ class OversightVerbs(Calling):
         given = query._asdict()
         return each_of(context, streams.actions(context, names, given, here, announce))
 
-    @reaches()
+    @invoked
     def audit_show(self, id: str, *, machine: str | None = None) -> "ShownAction":
         """Give one action, and whether the target's transcript has it. An unknown id fails."""
         from surrogate.oversight.audit import show
 
-        if not (shown := self._call(show, id)).target_machine or transport.is_far_end(self):
+        if not (shown := show(self._context(), id)).target_machine or is_far_end(self):
             return shown
         from surrogate.remote.verbs import as_shown_there
 
-        return cast("ShownAction", self._call(as_shown_there, shown))
+        return cast("ShownAction", as_shown_there(self._context(), shown))
 
+    @invoked
     def audit_verify(
         self, head: str | None = None, *, progress: Callable[[int, int], None] | None = None
     ) -> "Verified":
@@ -205,13 +215,104 @@ class OversightVerbs(Calling):
         """
         from surrogate.audit.integrity import verify
 
-        return self._call(lambda context: verify(context.settings, head, progress))
+        return verify(self._context().settings, head, progress)
 
+    @invoked
     def audit_trim(self, older_than: float | str) -> "Trimmed":
         """Remove the rotated logs that hold only older records. Not for an agent."""
         from surrogate.oversight.audit import audit_trim
 
-        return self._call(audit_trim, older_than)
+        return audit_trim(self._context(), older_than)
+
+    @invoked
+    def doctor(self) -> "Diagnosis":
+        """Check the hosts, a real round trip, the log and the setup. A failed check raises."""
+        from surrogate.setup import doctor
+
+        return doctor.examine(self._context())
+
+    @invoked
+    def machines(self) -> "MachineList":
+        """Give each other machine's version and round trip, or why it cannot be reached."""
+        from surrogate.remote import verbs
+
+        return verbs.machines(self._context())
+
+    @invoked
+    def setup(self, agent: str, *, remove: bool = False) -> "AgentSetup":
+        """Install surrogate's skill for an agent, such as "claude", or `remove` it again."""
+        from surrogate.setup import agents
+
+        verb = agents.remove if remove else agents.install
+        return verb(self._context(), agent)
+
+    @invoked
+    def shell_setup(
+        self, action: Literal["install", "uninstall", "show", "check"], *, mode: str | None = None
+    ) -> "ShellSetup":
+        """Make bash, zsh and fish start agents in sessions, through one block in each rc file.
+
+        Args:
+            action: What to do with the block.
+            mode: "commands" (the default) wraps the programs in shell.conf, and "all" every shell.
+        """
+        from surrogate.setup.shell import shell_setup
+
+        return shell_setup(self._context(), action, mode)
+
+    @invoked
+    def auto_prune_install(
+        self,
+        *,
+        older_than: str | None = None,
+        every: float | str = "1h",
+        scheduler: str | None = None,
+    ) -> "Scheduled":
+        """Write and start a per-user job that sweeps.
+
+        Args:
+            older_than: As for `stale`.
+            every: The time between sweeps.
+            scheduler: "systemd", "launchd", "cron" or "none". Default: what is here.
+        """
+        from surrogate.setup import auto_prune
+
+        return auto_prune.install(self._context(), older_than, str(every), scheduler)
+
+    @invoked
+    def auto_prune_status(self) -> "Schedule":
+        """Give the schedule and the last result."""
+        from surrogate.setup import auto_prune
+
+        return auto_prune.status(self._context())
+
+    @invoked
+    def auto_prune_disable(self) -> "Unscheduled":
+        """Stop the job, and remove all that `auto_prune_install` wrote."""
+        from surrogate.setup import auto_prune
+
+        return auto_prune.disable(self._context())
+
+    @invoked
+    def bridge(self, session: str) -> Named:
+        """Open a bridge to a zmx session ahead of use."""
+        from surrogate.verbs import bridge
+
+        return bridge.open_bridge(self._context(), session)
+
+    @invoked
+    def status(self) -> Bridges:
+        """Give each bridge's health."""
+        from surrogate.verbs import bridge
+
+        return bridge.status(self._context())
+
+    @invoked
+    def prune_bridges(self, *, all: bool = False) -> Bridges:
+        """Close the dead bridges, or `all`. No session ends."""
+        from surrogate.verbs import bridge
+
+        return bridge.prune(self._context(), all)
 
 
 def _query(
@@ -226,3 +327,10 @@ def _query(
     return Query(
         None if since is None else durations.seconds_of(since), actor, target, action, denied
     )
+
+
+def agents_with_setup() -> Sequence[str]:
+    """For the help of `setup`."""
+    from surrogate.agents import folders
+
+    return folders.with_setup()

@@ -16,15 +16,16 @@ from functools import partial
 from typing import Any, cast
 
 from surrogate import __version__
-from surrogate.api import this_process, transport
-from surrogate.api.calling import failing_as_error
+from surrogate.api import this_process
 from surrogate.api.client import Client
+from surrogate.api.invoke import failing_as_error
 from surrogate.identity import rights
 from surrogate.model import durations, errors
 from surrogate.model.actions import Action
 from surrogate.model.caller import MACHINE, Context, Via, Visit
 from surrogate.model.errors import BadInput, Cancelled, Error, Failed
 from surrogate.model.results import Exit, Result
+from surrogate.model.verbs import BY_WIRE, Verb
 from surrogate.remote import wire
 from surrogate.system import json_io
 
@@ -53,7 +54,8 @@ def serve(line: bytes, agent_of: str | None, say: Say, check: Callable[[], None]
             request = _request(line)
             return _answer(_context(request, agent_of, check), request, say)
     except Error as error:
-        if request and request["number"] > 1 and transport.SERVED.get(request["verb"]):
+        verb = BY_WIRE.get(request["verb"]) if request else None
+        if request and request["number"] > 1 and verb and verb.action:
             from surrogate.remote.deduplicate import in_doubt
 
             return in_doubt(request)._warned([error.message])
@@ -87,15 +89,14 @@ def _context(request: wire.Request, agent_of: str | None, check: Callable[[], No
 
 
 def _answer(context: Context, request: wire.Request, say: Say) -> Result:
-    verb, given = request["verb"], dict(request["arguments"])
-    kind = _client_for(verb)
-    if verb not in transport.SERVED:
-        raise _too_new(f"the verb {verb[:40]!r}")
-    defaults = _defaults_for(method := getattr(kind, verb), given)
+    if not (verb := BY_WIRE.get(request["verb"])):
+        raise _too_new(f"the verb {request['verb'][:40]!r}")
+    kind, given = _client_for(verb), dict(request["arguments"])
+    defaults = _defaults_for(method := getattr(kind, verb.method), given)
     if request["number"] > 1 and "timeout" in defaults:
         whole = durations.seconds_of(cast(str, given.get("timeout", defaults["timeout"])))
         given["timeout"] = round(max(0.0, whole - request["age"]), 1)
-    action = None if given.get("dry_run") else transport.SERVED[verb]
+    action = None if given.get("dry_run") else verb.action
     has_own_key = action and "key" in defaults and given.get("key") is None
     given |= {"key": f"link-{request['id']}"} if has_own_key else {}
     run = partial(_result, say, lambda context: method(kind._for(context), **given))
@@ -129,9 +130,9 @@ def _defaults_for(method: Callable[..., Any], given: Mapping[str, object]) -> di
     return {name: each.default for name, each in takes.items()}
 
 
-def _client_for(verb: str) -> type[Client]:
+def _client_for(verb: Verb) -> type[Client]:
     """The page's verbs are slow to import, and refuse all but a person who has signed in."""
-    if hasattr(Client, verb):
+    if hasattr(Client, verb.method):
         return Client
     from surrogate.web.client import Page
 

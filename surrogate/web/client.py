@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
-from surrogate.api.calling import failing_as_error
 from surrogate.api.client import Client
-from surrogate.api.transport import reaches
+from surrogate.api.invoke import failing_as_error, invoke, invoked
 from surrogate.audit import timeline
 from surrogate.audit.entry import Entry as Admission
 from surrogate.fleet.remote_feed import FarViewer
@@ -40,7 +40,7 @@ class Serving(Client):
 
     def open_up(self, admitted: Admission, site: Site) -> tuple["Page", Link]:
         caller, settings = self._context()
-        link = self._call(lambda context: auth.open_up(admitted, site))
+        link = invoke(self._context(), partial(auth.open_up, admitted, site))
         page = Page._for(Context(caller._replace(via=Via.WEB), settings))
         page.site = site
         return page, link
@@ -54,13 +54,13 @@ class Serving(Client):
             notices.required(self._context().settings)
 
     def link(self, port: int | None) -> Link:
-        return self._call(auth.another_link, port)
+        return invoke(context := self._context(), partial(auth.another_link, context, port))
 
     def revoke(self) -> Revoked:
-        return self._call(auth.revoke)
+        return invoke(context := self._context(), partial(auth.revoke, context))
 
     def test_notify(self, site: Site | None) -> TestedNotices:
-        return self._call(notices.test, site)
+        return invoke(context := self._context(), partial(notices.test, context, site))
 
 
 class Page(Client):
@@ -82,7 +82,7 @@ class Page(Client):
         granted = auth.find(self._context().settings, "keys", key, self.site.port)
         return None if granted is None else not (granted["read_only"] or self.site.read_only)
 
-    @reaches(Action.TYPE)
+    @invoked
     def say(
         self, session: str, text: str, to_agent: bool, queue: bool, question: str, key: str
     ) -> Receipt:
@@ -101,28 +101,30 @@ class Page(Client):
             question=question,
             reader_timeout=READER_TIMEOUT,
         )
-        return self._press(typing.type_text, session, text.strip() if to_agent else text, options)
+        return typing.type_text(
+            self._context(), session, text.strip() if to_agent else text, options
+        )
 
-    @reaches(Action.SUBMIT)
+    @invoked
     def take_default(self, session: str, question: str) -> Receipt:
         """Enter alone, at the `question` on show."""
         if not question:
             raise BadInput("an empty answer must name its question")
-        return self._press(submit, session, question=question)
+        return submit(self._context(), session, question=question)
 
-    @reaches(Action.KEYS)
+    @invoked
     def press(self, session: str, presses: Sequence[Press], dialog: str, question: str) -> Receipt:
-        return self._press(
-            manual_input.press, session, [*map(Press._make, presses)], dialog, question
+        return manual_input.press(
+            self._context(), session, [*map(Press._make, presses)], dialog, question
         )
 
-    @reaches(Action.SECRET)
+    @invoked
     def give_secret(self, session: str, secret: str, question: str) -> Receipt:
-        return self._press(manual_input.give_secret, session, secret, question)
+        return manual_input.give_secret(self._context(), session, secret, question)
 
-    @reaches(Action.FINISH)
+    @invoked
     def finish_handoff(self, session: str, handoff_id: str) -> HandedOff:
-        return self._call(handoff.finish, session, handoff_id)
+        return handoff.finish(self._context(), session, handoff_id)
 
     def record(
         self, count: int, since: str, actor: str, target: str, action: str, denied: bool
@@ -130,7 +132,8 @@ class Page(Client):
         """Unlike `audit`, it gives at most `count` actions of any period."""
         seconds = durations.parse(since) if since else None
         query = timeline.Query(seconds, actor or None, target or None, action or None, denied)
-        return self._call(lambda context: timeline.timeline(context.settings, query, count))
+        context = self._context()
+        return invoke(context, partial(timeline.timeline, context.settings, query, count))
 
     def folder(self, typed: str, machine: str) -> str:
         """No shell stands between the page's form and `new`, so ~ is expanded here or there."""

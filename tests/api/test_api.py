@@ -342,3 +342,10 @@ def test_a_failed_turn_raises_with_its_receipt(world):
     call = client_of(world).type
     failed = raised(surrogate.TurnFailed, call, "agent", "MOCK:FAIL=429", wait=True)
     assert "The mock refuses" in failed.message and failed.delivery == "confirmed" and failed.id
+
+
+def test_a_call_with_wrong_arguments_raises_pythons_own_error(world):
+    client = client_of(world)
+    raised(TypeError, client.read)
+    raised(TypeError, client.type, "shell", "hi", dryrun=True)
+    assert not world.records()

@@ -73,7 +73,7 @@ def test_a_team_is_run_through_the_tools(world):
     ],
 )
 def test_a_way_forward_becomes_a_call_if_a_tool_does_the_same(command, call):
-    known = {name: tools.tool(name, None, None) for name in (*tools.LOOKING, *tools.CHANGING)}
+    known = {name: tools.tool(name, None, None) for name in tools.BY_TOOL}
     found = server.call_for(f"surrogate {command}", known)
     assert (found and (found["tool"], found["arguments"])) == call
 

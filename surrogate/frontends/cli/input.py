@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from surrogate.api.input import NEW_TIMEOUT, RUN_TIMEOUT, TYPE_TIMEOUT
+from surrogate.api.sessions import NEW_TIMEOUT, RUN_TIMEOUT, TYPE_TIMEOUT
 from surrogate.frontends.cli import output
 from surrogate.frontends.cli.output import Shown
 from surrogate.frontends.cli.shared import (

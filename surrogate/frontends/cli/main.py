@@ -11,7 +11,7 @@ from typer.core import TyperGroup, TyperOption
 
 from surrogate import __version__
 from surrogate.api import this_process
-from surrogate.api.calling import failing_as_error
+from surrogate.api.invoke import failing_as_error
 from surrogate.frontends.cli.output import RUN_FAILED, Shown, choose_json, render, wants_json
 from surrogate.model.caller import Via
 from surrogate.model.errors import BadInput, Error

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from surrogate.api.looking import WAIT_TIMEOUT
+from surrogate.api.sessions import WAIT_TIMEOUT
 from surrogate.frontends.cli import output
 from surrogate.frontends.cli.output import Shown, render, wants_json
 from surrogate.frontends.cli.shared import (

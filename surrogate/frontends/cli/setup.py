@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from surrogate.api.machine import agents_with_setup
+from surrogate.api.oversight import agents_with_setup
 from surrogate.frontends.cli import tables
 from surrogate.frontends.cli.output import Shown
 from surrogate.frontends.cli.shared import (

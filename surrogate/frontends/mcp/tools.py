@@ -6,7 +6,6 @@ One tool call: run a command on a thread, report progress, and render its result
 import ast
 import asyncio
 import inspect
-import json
 import math
 import re
 import textwrap
@@ -24,18 +23,12 @@ from surrogate.api.client import Client
 from surrogate.model.caller import Context
 from surrogate.model.errors import Cancelled, Error
 from surrogate.model.results import Result
+from surrogate.model.verbs import BY_TOOL
+from surrogate.system import json_io
 
 PROGRESS_INTERVAL = 2  # Progress is reported once in so many seconds.
 
 Renderer = Callable[[Result], CallToolResult]
-
-
-LOOKING = ("who", "read", "wait", "log", "find", "audit")
-CHANGING = (
-    *("type", "submit", "clear", "send", "run", "interrupt", "answer", "new"),
-    *("queue", "cancel", "restart", "prune", "handoff", "pause"),
-)
-_METHODS = {"prune": "prune_sessions"}
 
 _Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 # Python callers may give these arguments in more forms than a model needs to know of.
@@ -70,11 +63,11 @@ async def call(request: Request, context: Context, verb: Callable[[Client], Resu
 
 def rendered(result: Result, next_tools: list[dict[str, Any]]) -> CallToolResult:
     """Many clients show the model only the text, so that holds everything too."""
-    text = json.dumps({**result.to_dict(), "next_tools": next_tools}, ensure_ascii=False)
-    text = text.encode(errors="replace").decode()  # Names and paths need not be UTF-8.
+    # Names and paths need not be UTF-8.
+    data = json_io.dumps({**result.to_dict(), "next_tools": next_tools}, errors="replace")
     return CallToolResult(
-        content=[TextContent(type="text", text=text)],
-        structured_content=json.loads(text),
+        content=[TextContent(type="text", text=data.decode())],
+        structured_content=json_io.loads(data),
         is_error=result.error is not None,
     )
 
@@ -113,7 +106,7 @@ class Tool(NamedTuple):
 
 
 def tool(name: str, context: Context, render: Renderer) -> Tool:
-    method = getattr(Client, _METHODS.get(name, name))
+    method = getattr(Client, BY_TOOL[name].method)
     description, _, documented = _docstring(method).partition("\n\nArgs:\n")
     helps = dict(re.findall(r"(?m)^    (\w+): (.*)", documented))
     _, *of_method = inspect.signature(method).parameters.values()

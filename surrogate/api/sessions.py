@@ -1,0 +1,456 @@
+"""The Client's verbs for one session: typing, starting, reading, waiting, and its journal."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal, cast
+
+from surrogate.api import arguments
+from surrogate.api.arguments import Machines
+from surrogate.api.invoke import (
+    BaseClient,
+    each_of,
+    failing_as_error,
+    invoke,
+    invoked,
+    may_be_remote,
+    without_defaults,
+)
+from surrogate.model import durations
+from surrogate.model.caller import Context
+from surrogate.model.results.session import (
+    Answered,
+    Explanation,
+    Identity,
+    Journals,
+    Log,
+    Named,
+    Outcome,
+    Ran,
+    Reading,
+    Receipt,
+    Renamed,
+    Started,
+)
+
+TYPE_TIMEOUT, RUN_TIMEOUT, NEW_TIMEOUT = 600.0, 60.0, 30.0
+WAIT_TIMEOUT = 30.0
+
+
+class SessionVerbs(BaseClient):
+    @invoked
+    def type(
+        self,
+        session: str,
+        text: str | None = None,
+        *,
+        file: str | os.PathLike[str] | None = None,
+        message: bool = False,
+        command: bool = False,
+        queue: bool = False,
+        expires: float | str | None = None,
+        key: str | None = None,
+        wait: bool = False,
+        or_message: bool = False,
+        follow_up: bool = False,
+        keep_newlines: bool = False,
+        stage: bool = False,
+        dry_run: bool = False,
+        ahead: bool = False,
+        timeout: float | str = TYPE_TIMEOUT,
+    ) -> Outcome:
+        """Type text and submit it once. An agent gets it between bookends that name you.
+
+        If it cannot safely join the agent's turn, it is `queued` until that ends.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            text: Up to 128 KiB.
+            file: Type this file's text instead.
+            message: Refuse unless the target is an agent.
+            command: Run the text as an agent's slash command with a sentence after it.
+            queue: If the agent cannot take it now, as at a dialog, have it delivered when it can.
+            expires: Give a queued message up after this long. Default: 1h.
+            key: A repeat with this key, within 24 h, does nothing and gives the first result.
+            wait: Wait for the reply, or the output.
+            or_message: Also stop waiting when a message comes for you.
+            follow_up: Deliver it after the agent's present turn, not into it.
+            keep_newlines: Keep line breaks and tabs. Otherwise they become spaces.
+            stage: Type without submitting.
+            dry_run: Give the verdict and the exact bytes; type nothing.
+            ahead: Type at once, even if nothing reads the terminal yet.
+            timeout: How long to wait, in seconds. At the default, text waits 30 for a reader.
+        """
+        from surrogate.verbs.type import Options, type_text
+
+        options = Options(
+            file=None if file is None else os.fspath(file),
+            message=message,
+            command=command,
+            queue=queue,
+            expires=expires,
+            key=key,
+            wait=wait,
+            or_message=or_message,
+            follow_up=follow_up,
+            keep_newlines=keep_newlines,
+            stage=stage,
+            dry_run=dry_run,
+            ahead=ahead,
+            timeout=timeout,
+            reader_timeout=None if timeout == TYPE_TIMEOUT else timeout,
+        )
+        return type_text(self._context(), session, text, options)
+
+    @invoked
+    def submit(self, session: str) -> Receipt:
+        """Press Enter. On an agent, only for a message that surrogate left in its box.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+        """
+        from surrogate.verbs.submit import submit
+
+        return submit(self._context(), session)
+
+    @invoked
+    def clear(self, session: str) -> Receipt:
+        """Take surrogate's own text back out of an agent's box.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+        """
+        from surrogate.verbs.submit import clear
+
+        return clear(self._context(), session)
+
+    @invoked
+    def send(self, session: str, keys: str | Sequence[str], *, dry_run: bool = False) -> Receipt:
+        """Send keys in tmux's spelling (Enter, Up, C-u), and short words as text. Never Ctrl-C.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            keys: One key or word, or a list of up to 256.
+            dry_run: Give the verdict and the exact bytes; type nothing.
+        """
+        from surrogate.verbs.send import send
+
+        return send(self._context(), session, arguments.words(keys), dry_run)
+
+    @invoked
+    def answer(self, session: str, choice: int | str, dialog: str = "") -> Answered:
+        """Answer an agent's dialog: decline, or approve once in a session that you started.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            choice: A choice's number or label, or `cancel`.
+            dialog: The dialog's id, from `wait` or `read`. Closing a panel needs none.
+        """
+        from surrogate.verbs.answer import answer
+
+        return answer(self._context(), session, choice, dialog)
+
+    @invoked
+    def cancel(self, session: str) -> Outcome:
+        """Stop an agent's turn by its own key. `interrupted` is false if it had none to stop.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+        """
+        from surrogate.verbs.cancel import cancel
+
+        return cancel(self._context(), session)
+
+    @invoked
+    def run(
+        self,
+        session: str,
+        command: str,
+        *,
+        key: str | None = None,
+        timeout: float | str = RUN_TIMEOUT,
+    ) -> Ran:
+        """Run a command in a shell at its prompt, and give its `output` and `exit_code`.
+
+        After the timeout it goes on running: `wait` for it, or `interrupt` it.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            command: A command line for bash, zsh, fish or dash.
+            key: A repeat with this key, within 24 h, does nothing and gives the first result.
+            timeout: How long to wait, in seconds.
+        """
+        from surrogate.verbs.run import run
+
+        return run(self._context(), session, command, key, timeout)
+
+    @invoked
+    def interrupt(self, session: str) -> Receipt:
+        """Send SIGINT to a job that you started with `run`, `type` or `new`.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+        """
+        from surrogate.verbs.run import interrupt
+
+        return interrupt(self._context(), session)
+
+    @invoked
+    def new(
+        self,
+        name: str | None = None,
+        *,
+        command: str | Sequence[str] | None = None,
+        host: Literal["zmx", "tmux"] | None = None,
+        cwd: str | os.PathLike[str] | None = None,
+        tags: Mapping[str, str] | None = None,
+        key: str | None = None,
+        wait: bool = False,
+        journal: bool = True,
+        timeout: float | str = NEW_TIMEOUT,
+        machine: str | None = None,
+    ) -> Started:
+        """Start a detached session, and give its alias once it takes input.
+
+        Args:
+            name: Of A-Z, a-z, 0-9, _ and -. Default: one made from the program's name.
+            command: A program and its arguments, as a list. Default: a shell.
+            host: Default: zmx, if it is installed.
+            cwd: The folder to start in. Default: the caller's.
+            tags: Labels that listings show and filter by.
+            key: A repeat with this key, within 24 h, does nothing and gives the first result.
+            wait: Wait for its output and exit code.
+            journal: Keep its output for `log`, unless it is an agent.
+            timeout: How long to wait, in seconds.
+            machine: Start it on this machine. `cwd` then counts from the home folder there.
+        """
+        from surrogate.verbs.new import new
+
+        return new(
+            self._context(),
+            name,
+            argv=arguments.words(command or []),
+            host=host,
+            cwd=os.fspath(cwd or "."),
+            tags=tags or {},
+            key=key,
+            wait=wait,
+            journal=journal,
+            timeout=timeout,
+        )
+
+    @invoked
+    def restart(
+        self,
+        session: str,
+        *,
+        fresh: bool = False,
+        force: bool = False,
+        timeout: float | str = NEW_TIMEOUT,
+    ) -> Started:
+        """Start an ended session from `new` again, with its alias, conversation, queue and workers.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            fresh: Give an agent a new conversation.
+            force: End the session first, if it still runs.
+            timeout: How long to wait until it takes input, in seconds.
+        """
+        from surrogate.verbs.restart import restart
+
+        return restart(self._context(), session, fresh, force, timeout)
+
+    @invoked
+    def rename(self, session: str, name: str) -> Renamed:
+        """Give a session a chosen alias, for as long as it lives.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            name: The new alias, of A-Z, a-z, 0-9, _ and -.
+        """
+        from surrogate.verbs.names import rename
+
+        return rename(self._context(), session, name)
+
+    @invoked
+    def read(
+        self, session: str, lines: int | None = None, *, conversation: bool = False
+    ) -> Reading:
+        """Read a session's last lines, its state, and any dialog that it shows.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            lines: Default: 20 lines, or 10 messages.
+            conversation: Give an agent's last messages instead.
+        """
+        from surrogate.verbs.read import read
+
+        return read(self._context(), session, arguments.count(lines, "-n"), conversation)
+
+    @invoked
+    def wait(
+        self,
+        session: str | Sequence[str],
+        pattern: str | None = None,
+        *,
+        literal: bool = False,
+        scrollback: bool = False,
+        since: str | None = None,
+        idle: float | str | None = None,
+        or_message: bool = False,
+        timeout: float | str = WAIT_TIMEOUT,
+    ) -> Outcome:
+        """Wait until a turn or command ends or needs an answer, or until a pattern appears.
+
+        Gives an agent's `reply`, or a command's `output` and `exit_code`.
+
+        Args:
+            session: A session's name or alias. Of several, the first to finish is given.
+            pattern: A regular expression, sought in what came after surrogate's last input.
+            literal: The pattern is plain text.
+            scrollback: Also search before the last input.
+            since: Search after this `cursor` of an earlier result instead, or from `now`.
+            idle: Wait for so many seconds of silence.
+            or_message: Also stop waiting when a message comes for you.
+            timeout: How long to wait, in seconds.
+        """
+        from surrogate.waiting.wait import wait
+
+        context, names = self._context(), arguments.words(session)
+        options: dict[str, Any] = {"pattern": pattern, "literal": literal, "scrollback": scrollback}
+        options |= {"since": since, "idle": idle, "or_message": or_message, "timeout": timeout}
+        if not may_be_remote(self, names):
+            return wait(context, names, **options)
+        from surrogate.remote import verbs
+
+        def here(context: Context, names: list[str], **more: Any) -> Outcome:
+            return invoke(context, partial(wait, context, names, **options | more))
+
+        sent = without_defaults(SessionVerbs.wait, options)
+        return cast(Outcome, verbs.wait(context, names, sent, here))
+
+    @invoked
+    def explain(self, session: str) -> Explanation:
+        """Give a session's kind and state, with the evidence and the rule behind each."""
+        from surrogate.verbs.read import explain
+
+        return explain(self._context(), session)
+
+    @invoked
+    def alias(self, session: str) -> Named:
+        """Give a session's name, alias and host."""
+        from surrogate.verbs import names
+
+        return names.alias(self._context(), session)
+
+    @invoked
+    def whoami(self) -> Identity:
+        """Give the caller's own session, and how that is known."""
+        from surrogate.verbs import names
+
+        return names.whoami(self._context())
+
+    @invoked
+    def log(
+        self,
+        session: str,
+        *,
+        last: int | None = None,
+        cmd: str | None = None,
+        grep: str | None = None,
+        context: int = 0,
+        lines: str | None = None,
+        since: str | None = None,
+        follow: bool = False,
+        all: bool = False,
+        timeout: float | str = WAIT_TIMEOUT,
+    ) -> Log:
+        """Read or search all that a session has printed, also after its end.
+
+        Use it instead of running a command again.
+
+        Args:
+            session: A session's exact name or its alias.
+            last: Only so many last lines or matches. Default: 100 lines, with no range or search.
+            cmd: The output of the `run` with this `id`, or `last`.
+            grep: Only lines that match this regular expression, each with its number.
+            context: So many lines around each match.
+            lines: A range of line numbers, as `A:B`.
+            since: What came after this `cursor` of an earlier result.
+            follow: If there is nothing to give, wait for a new line or for the session's end.
+            all: Leave nothing out. Otherwise long output keeps 200 lines at each end.
+            timeout: How long `follow` waits, in seconds.
+        """
+        from surrogate.verbs import log
+
+        last, context = arguments.count(last, "-n"), arguments.count(context, "-C", least=0)
+        asked = log.parsed(last, cmd, lines, since, grep, context, all)
+        seconds = durations.seconds_of(timeout)
+        if follow:
+            return next(log.follow(self._context(), session, asked, seconds))
+        return log.read(self._context(), session, asked)
+
+    def log_follow(
+        self,
+        session: str,
+        *,
+        last: int | None = None,
+        grep: str | None = None,
+        context: int = 0,
+        since: str | None = None,
+    ) -> Iterator[Log]:
+        """Like `log`, but it goes on to give new lines, with none left out, until the end."""
+        from surrogate.verbs import log
+
+        last, context = arguments.count(last, "-n"), arguments.count(context, "-C", least=0)
+        if may_be_remote(self, [session]):
+            from surrogate.remote import addressing, streams
+
+            with failing_as_error(call := self._context()):
+                here = addressing.sessions_here(call.settings)
+                machine, session = addressing.placed(call.settings, session, here)
+            if machine:
+                given = {"last": last, "grep": grep, "context": context, "since": since}
+                yield from each_of(
+                    call, streams.journal(call, machine, {"session": session, **given})
+                )
+                return
+        last = last or (None if since or grep else log.LAST)
+        asked, call = log.parsed(last, None, None, since, grep, context, True), self._context()
+        batches = log.follow(call, session, asked)
+        told: list[str] = []
+        while True:
+            with failing_as_error(call) as warnings:
+                batch = next(batches, None)
+            if batch is None:
+                return
+            yield batch._warned([warning for warning in warnings if warning not in told])
+            told = warnings
+
+    @invoked
+    def logs(self, *, machine: Machines = None) -> Journals:
+        """List the journals with their sizes, newest first."""
+        from surrogate.verbs.log import listing
+
+        return listing(self._context())
+
+    @invoked
+    def log_start(self, session: str) -> Receipt:
+        """Keep all of a session's output from now on."""
+        from surrogate.verbs.log import start
+
+        return start(self._context(), session)
+
+    @invoked
+    def log_stop(self, session: str) -> Receipt:
+        """Keep no more of a session's output. What its journal has stays."""
+        from surrogate.verbs.log import stop
+
+        return stop(self._context(), session)
+
+    @invoked
+    def log_delete(self, session: str) -> Receipt:
+        """Remove a session's journal. An agent may only where it started the session."""
+        from surrogate.verbs.log import delete
+
+        return delete(self._context(), session)
