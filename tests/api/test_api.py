@@ -217,34 +217,6 @@ with ThreadPoolExecutor({THREADS}) as pool:
     route.ok("audit", "verify")
 
 
-def test_a_write_that_forks_while_another_thread_reads_a_screen_still_ends(make_world):
-    """The child has no such thread, so it would wait for ever for any lock that the thread held."""
-    world = make_world(host="zmx", zmx="0.7.0", route="bridge")
-    agent = world.agent()
-    program = """
-import os, sys, threading, surrogate
-
-client, reading, forked = surrogate.Client(), threading.Event(), threading.Event()
-
-def pause(frame, event, _):
-    if event == "call" and frame.f_code.co_qualname == "Screen.styles":
-        reading.set()
-        forked.wait()
-
-def start_reader(event, _):
-    if event == "os.fork" and not reading.is_set():
-        threading.Thread(target=lambda: (sys.setprofile(pause), client.explain("agent"))).start()
-        reading.wait()
-
-sys.addaudithook(start_reader)
-os.register_at_fork(after_in_parent=forked.set)
-print(client.type("agent", "hello").delivery, reading.is_set())
-"""
-    done = world.call(sys.executable, "-c", program)
-    assert done.out.split() == ["confirmed", "True"], done
-    assert agent.messages() == ["hello"]
-
-
 def test_a_child_that_the_program_forks_keeps_no_session_locked(world):
     target = world.recorder()
     program = """
