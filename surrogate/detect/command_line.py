@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from surrogate.audit.redact import MASK
 from surrogate.detect import prompts
 from surrogate.model import text
 from surrogate.model.screen import Screen, Style, unwrapped
@@ -125,6 +124,10 @@ def _ends_in_last_prompt(screen: Screen, line: str) -> bool:
 def own_text(screen: Screen, stored: Memory) -> str:
     """What surrogate typed here with no Enter, if it is still before the cursor."""
     line, shown = stored.get("line", ""), screen.line
+    if not line:
+        return ""
+    from surrogate.audit.redact import MASK  # Most looks do without this slow import.
+
     end = text.squeezed(line.rpartition(MASK)[2])[-OWN_END:]
     still_shows = text.squeezed(shown).endswith(end) if end else not _ends_in_sign(shown)
     return line if still_shows else ""
@@ -132,6 +135,8 @@ def own_text(screen: Screen, stored: Memory) -> str:
 
 def is_all_ours(screen: Screen, stored: Memory) -> bool:
     """Whether surrogate typed everything that stands after the prompt."""
+    from surrogate.audit.redact import MASK
+
     if MASK in own_text(screen, stored):
         return True
     rest, own = screen.line.rstrip(), text.squeezed(stored.get("line", ""))
