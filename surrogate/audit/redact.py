@@ -2,7 +2,7 @@
 
 A secret is found by one of RULES, or as text that a shell line feeds to a command that reads a
 password. That search starts from the pipe or the redirection. Every pattern looks only a bounded
-way around, so the time taken grows only with the length of the text.
+distance around, so the time taken grows only with the length of the text.
 """
 
 import re

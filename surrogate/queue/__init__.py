@@ -162,7 +162,7 @@ def note_draft(queue: Path, is_in_the_way: bool) -> None:
 
 
 def held_by_draft(queue: Path) -> float:
-    """For how many seconds text in the agent's box has held the queue up."""
+    """How many seconds text in the agent's box has held the queue up."""
     with suppress(OSError):
         return time.time() - (queue / _DRAFT_MARK).stat().st_mtime if files(queue) else 0.0
     return 0.0

@@ -158,9 +158,8 @@ class Memory(TypedDict, total=False):
     staged: Staged | None
     mark: Watermark
     cursor: str | None  # Where the journal stood at surrogate's last input.
-    journal: (
-        str  # What the journal keeps: `all` or `nothing`. Without this, `run` keeps its own output.
-    )
+    # What the journal keeps: `all` or `nothing`. Without this, `run` keeps its own output.
+    journal: str
     job: Job | None
     typed_job: TypedJob | None
     message: Message | None
