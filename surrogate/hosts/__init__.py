@@ -1,4 +1,8 @@
-"""The programs that keep terminals alive. Everything that differs between them is in here."""
+"""The hosts, tmux and zmx, which keep terminals alive: their interface, and all their sessions.
+
+Everything that differs between them is in this package. `write`, `start`, `kill` and `interrupt`
+are the only functions that change a session, and each uses up a permit.
+"""
 
 import os
 import signal
@@ -7,29 +11,29 @@ from typing import Protocol
 
 from surrogate.hosts import naming
 from surrogate.hosts.tmux import INSTALL_TMUX
-from surrogate.hosts.zmx import sockets as zmx_sockets
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Error, Failed, command
 from surrogate.model.screen import Screen
 from surrogate.model.session import Permit, Session, Sessions, Variables
 from surrogate.model.settings import Settings
 from surrogate.store import aliases
-from surrogate.system import diagnostics
-from surrogate.system.sockets import refuses, sockets_in
+from surrogate.system import diagnostics, sockets
 
 NAMES = ("zmx", "tmux")  # `new` prefers the first that is installed
 
 
 class Host(Protocol):
+    """What each host's module does."""
+
     def sessions(self, settings: Settings) -> list[Session]:
-        """For tmux, these are the sessions on the caller's server."""
+        """Its sessions. On tmux, those of the caller's server."""
 
     def screen(self, session: Session) -> Screen: ...
 
     def screens(
         self, sessions: Sequence[Session], scrollback: int
     ) -> Iterator[tuple[Session, Screen | Error]]:
-        """Many at once, in any order, each with this many rows of scrollback."""
+        """Many screens at once, in any order, each with this many rows of scrollback."""
 
     def rows(self, session: Session, last: int | None = None) -> list[str]:
         """Scrollback and screen as plain rows; at least the `last` rows of scrollback."""
@@ -44,7 +48,7 @@ class Host(Protocol):
         """Whether a session from `new` may have lost the start of its scrollback."""
 
     def check_pipe(self, session: Session) -> None:
-        """Raises an error with the cause, if it is known beforehand that `pipe` cannot work."""
+        """Raise an error with the cause, if it is known beforehand that `pipe` cannot work."""
 
     def pipe(self, session: Session, argv: Sequence[str]) -> None:
         """Start a journal's writer, which gets on stdin all that the session prints from now on."""
@@ -56,7 +60,7 @@ class Host(Protocol):
         """
 
     def start(self, permit: Permit, argv: Sequence[str], cwd: str, variables: Variables) -> None:
-        """No value of a variable may reach an argument of a process, or another session.
+        """Start a program. No variable's value may reach a process's arguments or another session.
 
         If the permit's session has a handle other than its name, the program starts in its place.
         """
@@ -65,6 +69,7 @@ class Host(Protocol):
 
 
 def named(name: str) -> Host:
+    """The host of this name. Each is imported at its first use."""
     if name == "zmx":
         from surrogate.hosts.zmx import host as zmx
 
@@ -110,28 +115,14 @@ def sessions(settings: Settings) -> Sessions:
     return listing
 
 
+def find(settings: Settings, name: str) -> Session:
+    return naming.resolve(name, sessions(settings))
+
+
 def check_all_answered(listing: Sessions) -> None:
-    """Call this before saying that there is none. A host that did not answer may have one."""
+    """Raise if a host did not answer. Call it before saying that there is no such session."""
     if listing.silent:
         raise _unanswered(listing.silent)
-
-
-def _unanswered(silent: Mapping[str, str]) -> Error:
-    return Failed("unresponsive", "; ".join(silent.values()), [command("doctor")])
-
-
-def _runs(name: str, settings: Settings) -> bool:
-    """Whether a host that is not on PATH has sessions all the same, as a job from cron can find."""
-    zmx_folder = zmx_sockets.folder(settings.environment, settings.folder)
-    folder = settings.tmux_folder if name == "tmux" else zmx_folder
-    sockets = (os.path.join(folder, each) for each in sockets_in(folder))
-    return not all(map(refuses, sockets))
-
-
-def _on_other_servers(settings: Settings) -> Sessions:
-    from surrogate.hosts.tmux import host as tmux
-
-    return tmux.on_other_servers(settings)
 
 
 def listed_with(session: Session) -> list[Session]:
@@ -163,5 +154,21 @@ def interrupt(permit: Permit, process_group: int) -> None:
     os.killpg(process_group, signal.SIGINT)
 
 
-def find(settings: Settings, name: str) -> Session:
-    return naming.resolve(name, sessions(settings))
+def _unanswered(silent: Mapping[str, str]) -> Error:
+    return Failed("unresponsive", "; ".join(silent.values()), [command("doctor")])
+
+
+def _runs(name: str, settings: Settings) -> bool:
+    """Whether a host that is not on PATH has sessions all the same, as a job from cron can find."""
+    from surrogate.hosts.zmx.sockets import folder as zmx_folder
+
+    folder = settings.tmux_folder
+    if name == "zmx":
+        folder = zmx_folder(settings.environment, settings.folder)
+    return not all(sockets.refuses(f"{folder}/{each}") for each in sockets.sockets_in(folder))
+
+
+def _on_other_servers(settings: Settings) -> Sessions:
+    from surrogate.hosts.tmux import host as tmux
+
+    return tmux.on_other_servers(settings)

@@ -1,4 +1,4 @@
-"""Ending the programs that outlive their terminal.
+"""Ends the programs that outlive their terminal.
 
 A host ends a session with SIGHUP, which a program can ignore, or take as an order to reload.
 """
@@ -22,7 +22,7 @@ class Job:
     """A session's own program and its foreground job. Make it before the terminal goes."""
 
     def __init__(self, session: Session, program: int, relay: int) -> None:
-        """`program` has the keyboard, behind the process `relay` unless that is 0."""
+        """Note the processes. `program` has the keyboard, behind `relay` unless that is 0."""
         self._session, self._relay = session, relay
         root = None if session.dead else processes.get(session.pid)
         inner = processes.get(program) if relay else None
@@ -44,7 +44,7 @@ class Job:
             _end_after_hangup(lambda: _running(pids))
 
     def end(self) -> None:
-        """Call it once the host has hung up. It raises if a process outlasts even SIGKILL."""
+        """End what is left after the host's SIGHUP. Raises if a process outlasts even SIGKILL."""
         survivors = _end_after_hangup(lambda: members_of(self._groups))
         # A relay that lives on, such as GNU screen, still shows its program to whoever attaches.
         if self._relayed_groups and not processes.get(self._relay):
@@ -82,7 +82,7 @@ def _is_detached(pid: int) -> bool:
 
 
 def _end_after_hangup(members: Callable[[], list[Process]]) -> list[Process]:
-    """Send SIGTERM and then SIGKILL to whatever is left. This gives the survivors."""
+    """Send SIGTERM and then SIGKILL to whatever is left, and return the survivors."""
 
     def killed() -> list[Process]:
         _send(found := members(), signal.SIGKILL)  # Each look kills, since a job may still fork.

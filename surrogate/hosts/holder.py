@@ -18,12 +18,13 @@ _NAME = r"surrogate-([0-9a-f]{12})(?:-exit-(\d+))?"
 
 
 def around(argv: Sequence[str], launch_id: str, hold: Path | None = None) -> list[str]:
-    """The program does not start while the file `hold` exists."""
+    """The command inside a holder. The program does not start while the file `hold` exists."""
     script, words = (_HOLD + _SCRIPT, [str(hold), *argv]) if hold else (_SCRIPT, argv)
     return ["/bin/sh", "-c", script, f"surrogate-{launch_id}", *words]
 
 
 def launch_id(pid: int) -> str | None:
+    """The id that `around` gave this process, or None if it is no holder."""
     name = _name(pid)
     return name[1] if name else None
 

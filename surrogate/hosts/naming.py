@@ -1,7 +1,4 @@
-"""The words that aliases are made of. Any change to these lists would rename every session.
-
-Aliases, and turning what a caller wrote into exactly one session.
-"""
+"""Gives sessions their aliases, and turns the name that a caller wrote into exactly one session."""
 
 import re
 from collections import Counter
@@ -14,7 +11,7 @@ from surrogate.model.session import Session, Sessions
 
 LONGEST_NAME = 48
 
-
+# Aliases are made of these words. Any change to the lists would rename every session.
 _ADJECTIVES = """
 able agile airy alert amber ample apt arctic ashen astute autumn avid azure balmy blithe blond
 blue bold bonny brainy brassy brave breezy brief bright brisk broad bronze brown bubbly burly busy
@@ -82,7 +79,7 @@ def with_aliases(sessions: Sequence[Session], chosen: Mapping[str, str]) -> list
 
 
 def _with_own_aliases(sessions: Sequence[Session], chosen: Mapping[str, str]) -> list[Session]:
-    """Each gets the one that was chosen for it, or a derived, unique one."""
+    """Give each session the alias that was chosen for it, or else a derived, unique one."""
     derived = [derived_aliases(session.seed) for session in sessions]
     uses = Counter(short for short, _ in derived)
     for session, (short, _) in zip(sessions, derived, strict=True):
@@ -129,7 +126,7 @@ class Taken:
 
 
 def _scope(session: Session) -> str:
-    """Names must differ among the sessions of one scope."""
+    """The server among whose sessions its names must be unique, or "" for the caller's."""
     return session.socket if session.is_elsewhere else ""
 
 
@@ -146,12 +143,12 @@ def title(alias: str, name: str) -> str:
 
 
 def both(alias: str, name: str) -> str:
-    """For a notice. It is made of plain names alone, so no service can read markup in it."""
+    """The title and the alias, for a notice. Both are plain, so neither can hold markup."""
     return alias if (known := title(alias, name)) == alias else f"{known} ({alias})"
 
 
 def check_chosen(name: str, what: str) -> None:
-    """A name must be plain, since it goes into messages, commands and zmx's socket paths."""
+    """Refuse a name that is not plain: it goes into messages, commands and socket paths."""
     if not is_plain(name):
         rule = f"up to {LONGEST_NAME} of A-Z, a-z, 0-9, _ and -, with no dash first"
         raise BadInput(f"{name[:80]!r} cannot be {what}: use {rule}")
@@ -176,7 +173,7 @@ def is_called(session: Session, name: str) -> bool:
 
 
 def fitting(name: str, sessions: Sequence[Session]) -> list[Session]:
-    """A name that fits a session on the caller's server means none on another."""
+    """The sessions that a name could mean. One on the caller's server rules out other servers."""
     here = [s for s in sessions if is_called(s, name) and not s.is_elsewhere]
     return here or [s for s in sessions if s.socket and _is_known_everywhere_as(s, name)]
 
@@ -186,7 +183,7 @@ def _names(session: Session) -> tuple[str, ...]:
 
 
 def _is_known_everywhere_as(session: Session, name: str) -> bool:
-    """A bare name, alias or pane id is never one of these."""
+    """Whether the name means it from any server. A bare name, alias or pane id never does."""
     if name.startswith(start := f"tmux/{session.server}:"):
         return name.removeprefix(start) in _names(session)
     return name in (session.key, session.wide_alias)
@@ -195,7 +192,7 @@ def _is_known_everywhere_as(session: Session, name: str) -> bool:
 def resolve_or_recall(
     name: str, listed: Sequence[Session], gone: Callable[[], Iterable[Session]]
 ) -> Session:
-    """One that is listed comes first, and then the first of `gone`."""
+    """Like `resolve`, but a name that no listed session has may mean the first such of `gone`."""
     may_be_listed = fitting(name, listed) or why_silent(name, listed)
     if not may_be_listed and (past := fitting(name, list(gone()))):
         return next((session for session in listed if session.key == past[0].key), past[0])
@@ -203,6 +200,7 @@ def resolve_or_recall(
 
 
 def resolve(name: str, sessions: Sequence[Session]) -> Session:
+    """The one session that a name means. Any other outcome is an error that says what to try."""
     found, silence = fitting(name, sessions), why_silent(name, sessions)
     if len(found) == 1:
         return found[0]
@@ -221,8 +219,11 @@ def resolve(name: str, sessions: Sequence[Session]) -> Session:
         raise Failed("not-found", message, next=[command("read", each) for each in meant])
     message = f"no session is named {name!r}{_nearest(name, sessions)}"
     own, _, machine = name.rpartition("@")
-    message += f"; {machine[:60]!r} is no machine in machines.toml" * bool(own)
-    raise Failed("not-found", message, next=[command("list"), *[command("machines")] * bool(own)])
+    next_commands = [command("list")]
+    if own:
+        message += f"; {machine[:60]!r} is no machine in machines.toml"
+        next_commands.append(command("machines"))
+    raise Failed("not-found", message, next=next_commands)
 
 
 def why_silent(name: str, sessions: Sequence[Session]) -> str:

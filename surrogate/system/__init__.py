@@ -1,8 +1,7 @@
-"""The operating system: other programs, the process table and terminal devices.
+"""The operating system: other programs, the process table, terminal devices, locks and files.
 
-What differs between Linux and macOS. No variable, option or file can change these answers.
-
-Otherwise an agent could switch off the evidence that a guard depends on.
+The flags below say what differs between Linux and macOS. No variable, option or file can change
+them, since an agent could then switch off the evidence that a guard depends on.
 """
 
 import os

@@ -1,18 +1,14 @@
-"""Whether OpenSSH's server has started a process. Any program can take its name.
+"""Reads the process table, through one of two back ends that is chosen once.
 
-The process table.
-
-psutil is slow to import, so what typing and reading need is read from /proc, if there is one.
-psutil answers all other questions.
+Linux has `procfs`, which saves psutil's slow import and tells more. Others have `psutil_backend`.
 """
 
 import os
-import time
 from collections.abc import Collection, Iterator, Sequence
 from typing import Protocol
 
 from surrogate import system
-from surrogate.system import procfs, psutil_backend
+from surrogate.system import procfs
 
 TICK = 0.01  # A process's start time is rounded down to this many seconds.
 START_SLACK = 5.0  # On the wall clock it is known to about a second, and that may be corrected.
@@ -49,19 +45,79 @@ class Process(Protocol):
         """The first process of that foreground group, unless it has ended."""
 
 
+class Table(Protocol):
+    """What a back end answers. Of a process that has ended or is hidden, it gives empty values."""
+
+    def get(self, pid: int) -> Process | None: ...
+
+    def everything(self) -> Sequence[Process]: ...
+
+    def children(self, pid: int) -> Sequence[Process]: ...
+
+    def argv(self, pid: int) -> list[str]: ...
+
+    def cwd(self, pid: int) -> str: ...
+
+    def environment(self, pid: int) -> dict[str, str]: ...
+
+    def user(self, pid: int) -> int | None: ...
+
+    def identity(self, pid: int) -> str: ...
+
+    def started(self, pid: int) -> float:
+        """When it started, on the wall clock, for comparing with times that others noted."""
+
+    def birth(self, pid: int) -> float:
+        """When it started, to a clock tick, on the clock that `now` reads."""
+
+    def now(self) -> float: ...
+
+    def program_path(self, pid: int) -> str:
+        """The file that it was started from."""
+
+    def executable(self, pid: int, running_since: float) -> str:
+        """A path that runs the very binary that the process runs, or "" if there is none."""
+
+    def signals(self, pid: int) -> procfs.Signals:
+        """What it does with signals. Without /proc it seems to handle none."""
+
+    def has_terminal_stream(self, pid: int) -> bool:
+        """Whether its stdin, stdout or stderr is a terminal. Without /proc, any of them may be."""
+
+    def may_poll(self, pid: int, device: str) -> bool:
+        """False only if it is known not to wait for this terminal in select, poll or epoll."""
+
+    def may_listen_at(self, path: str) -> bool:
+        """False only if it is known, with no search of processes, that none listens there."""
+
+
+def _choose_table() -> Table:
+    if system.HAS_PROC:
+        return procfs
+    from surrogate.system import psutil_backend
+
+    return psutil_backend
+
+
+_table = _choose_table()
+argv, cwd, environment, user = _table.argv, _table.cwd, _table.environment, _table.user
+started, birth, now = _table.started, _table.birth, _table.now
+program_path, executable = _table.program_path, _table.executable
+signals, has_terminal_stream = _table.signals, _table.has_terminal_stream
+may_poll, may_listen_at = _table.may_poll, _table.may_listen_at
+
+
 def get(pid: int) -> Process | None:
     """The process, unless it has ended."""
-    if pid <= 0:
-        return None
-    return procfs.get(pid) if system.HAS_PROC else psutil_backend.get(pid)
+    return _table.get(pid) if pid > 0 else None
 
 
 def everything() -> list[Process]:
-    return [*(procfs.everything() if system.HAS_PROC else psutil_backend.everything())]
+    return list(_table.everything())
 
 
 def children(pid: int) -> list[Process]:
-    return [*(procfs.children(pid) if system.HAS_PROC else psutil_backend.children(pid))]
+    return list(_table.children(pid))
 
 
 def descendants(pid: int) -> Iterator[Process]:
@@ -88,31 +144,12 @@ def may_signal(group: int) -> bool:
     return True
 
 
-def argv(pid: int) -> list[str]:
-    return procfs.argv(pid) if system.HAS_PROC else psutil_backend.argv(pid)
-
-
-def cwd(pid: int) -> str:
-    return procfs.cwd(pid) if system.HAS_PROC else psutil_backend.cwd(pid)
-
-
-def environment(pid: int) -> dict[str, str]:
-    return procfs.environment(pid) if system.HAS_PROC else psutil_backend.environment(pid)
-
-
-def started(pid: int) -> float:
-    """When it started, on the wall clock. This is for comparing with times that others noted."""
-    return procfs.started(pid) if system.HAS_PROC else psutil_backend.started(pid)
-
-
 def identity(pid: int) -> str:
     """What tells this process from any other with its pid, or "" if there is no such process.
 
     It stays the same when the wall clock steps.
     """
-    if pid <= 0:
-        return ""
-    return procfs.identity(pid) if system.HAS_PROC else psutil_backend.identity(pid)
+    return _table.identity(pid) if pid > 0 else ""
 
 
 def still_runs(pid: int, seen_at: float, known_as: str | None = None) -> bool:
@@ -126,7 +163,7 @@ def still_runs(pid: int, seen_at: float, known_as: str | None = None) -> bool:
 
 
 def exists(pid: int) -> bool:
-    """This is far cheaper than `get`, but also true of a process that has yet to be reaped."""
+    """Whether the pid is in use, even by a process yet to be reaped. Far cheaper than `get`."""
     try:
         os.kill(pid, 0)
     except OSError as error:
@@ -134,44 +171,11 @@ def exists(pid: int) -> bool:
     return pid > 0
 
 
-def birth(pid: int) -> float:
-    """When it started, to a clock tick, on the clock that `now` reads."""
-    return procfs.birth(pid) if system.HAS_PROC else started(pid)
-
-
-def now() -> float:
-    """The time on the clock of `birth`."""
-    return procfs.now() if system.HAS_PROC else time.time()
-
-
-def program_path(pid: int) -> str:
-    """The file that it was started from, or "" if that is hidden from this user."""
-    return procfs.program_path(pid) if system.HAS_PROC else psutil_backend.program_path(pid)
-
-
-def user(pid: int) -> int | None:
-    return procfs.user(pid) if system.HAS_PROC else psutil_backend.user(pid)
-
-
-def signals(pid: int) -> procfs.Signals:
-    """What it does with signals. Only /proc tells, so elsewhere it seems to handle none."""
-    return procfs.signals(pid) if system.HAS_PROC else procfs.Signals(set(), set())
-
-
-def has_terminal_stream(pid: int) -> bool:
-    """Whether its stdin, stdout or stderr is a terminal. Without /proc, any of them may be."""
-    return procfs.has_terminal_stream(pid) if system.HAS_PROC else True
-
-
-def executable(pid: int, running_since: float) -> str:
-    """A path that runs the very binary that the process runs, or "" if there is none."""
-    if system.HAS_PROC:
-        return procfs.executable(pid)
-    return psutil_backend.executable(pid, running_since)
-
-
 def is_started_by_sshd(lineage: Sequence[Process], roots: Collection[int]) -> bool:
-    """`roots` are the first processes of sessions. One that is in between outranks sshd."""
+    """Whether OpenSSH's server has started a process. Its name is not enough: any can take it.
+
+    `roots` are the first processes of sessions. One that is in between outranks sshd.
+    """
     if lineage[0].terminal:
         return False
     for process in lineage:
@@ -183,7 +187,7 @@ def is_started_by_sshd(lineage: Sequence[Process], roots: Collection[int]) -> bo
 
 
 def _is_genuine(pid: int) -> bool:
-    """Only root can own such a file, or run a process that is closed to this user as root."""
+    """Whether this sshd runs from a file of root's or, if that is hidden, runs as root."""
     if not (path := program_path(pid)):
         return user(pid) == 0
     try:

@@ -1,17 +1,19 @@
-"""Processes as psutil shows them, with `ps` for the two facts that psutil lacks.
+"""The process table's back end where there is no /proc, as on macOS: psutil, helped by `ps`.
 
-psutil does not know a terminal's foreground group. Its status of a process on macOS is the
-kernel's `p_stat`, which does not tell running from sleeping.
+psutil does not know a terminal's foreground group, nor a terminal made after its first look. Its
+status of a process on macOS is the kernel's `p_stat`, which does not tell running from sleeping.
+`processes.Table` has the contract.
 """
 
-import importlib
 import os
+import time
 from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from surrogate.model.errors import Failed
 from surrogate.system import programs
+from surrogate.system.procfs import Signals
 
 if TYPE_CHECKING:
     import psutil
@@ -37,19 +39,17 @@ class Row(NamedTuple):
 
 
 class Reading:
-    """A process as psutil gives it. It runs `ps` at most once, when a caller first needs that."""
+    """A process as psutil gives it. It runs `ps` only when a caller first needs that."""
 
     def __init__(self, process: "psutil.Process") -> None:
         self.pid, self.parent, self.name = process.pid, process.ppid(), process.name()
         self.group = os.getpgid(process.pid)
 
-    @cached_property
+    @property
     def terminal(self) -> str:
-        if path := _ask(self.pid, lambda process: process.terminal(), None):
-            return path
-        # psutil lists the terminal devices once, and so misses each one that is made later.
-        importlib.import_module("psutil._psposix").get_terminal_map.cache_clear()
-        return _ask(self.pid, lambda process: process.terminal(), None) or ""
+        if self._listed_terminal:
+            return self._listed_terminal
+        return row.terminal if (row := self._own_row.get(self.pid)) else ""
 
     @property
     def foreground(self) -> int:
@@ -63,12 +63,22 @@ class Reading:
         return self._neighbours.get(self.foreground)
 
     @cached_property
+    def _listed_terminal(self) -> str | None:
+        """psutil lists the terminal devices once, and so misses each one that is made later."""
+        return _ask(self.pid, lambda process: process.terminal(), None)
+
+    @cached_property
+    def _own_row(self) -> dict[int, Row]:
+        return _ps("-p", str(self.pid))
+
+    @cached_property
     def _neighbours(self) -> dict[int, Row]:
         """The process and the others on its terminal, among which is the foreground group."""
-        on_terminal = ("-t", self.terminal.removeprefix("/dev/")) if self.terminal else ()
-        rows = _ps("-p", str(self.pid), *on_terminal)
+        rows = {}
+        if self.terminal:
+            rows = _ps("-p", str(self.pid), "-t", self.terminal.removeprefix("/dev/"))
         if self.pid not in rows:  # `ps` lists nothing at all if the terminal has just gone.
-            rows = _ps("-p", str(self.pid))
+            rows = self._own_row
         if self.pid not in rows and get(self.pid):
             raise Failed("system", f"ps does not list process {self.pid}, which is alive")
         return rows
@@ -108,12 +118,12 @@ def started(pid: int) -> float:
 
 
 def identity(pid: int) -> str:
-    """The start time by which psutil tells processes apart. Its public one follows the clock."""
+    """The start time by which psutil tells processes apart. The public one follows the clock."""
     return _ask(pid, lambda process: str(vars(process)["_ident"][1] or ""), "")
 
 
 def program_path(pid: int) -> str:
-    """psutil's public method would guess from argv, which a process chooses."""
+    """The kernel's answer. psutil's public method guesses from argv, which a process chooses."""
     return _ask(pid, lambda process: vars(process)["_proc"].exe(), "")
 
 
@@ -122,7 +132,7 @@ def user(pid: int) -> int | None:
 
 
 def executable(pid: int, running_since: float) -> str:
-    """psutil knows only a path, and an upgrade may have put another file there."""
+    """The binary's path, unless an upgrade may have put another file there since that time."""
 
     def unchanged(process: "psutil.Process") -> str:
         path = process.exe()
@@ -133,9 +143,36 @@ def executable(pid: int, running_since: float) -> str:
     return _ask(pid, unchanged, "")
 
 
+def birth(pid: int) -> float:
+    return started(pid)
+
+
+def now() -> float:
+    return time.time()
+
+
+# Only /proc answers the next four, so each gives what is safe to assume.
+
+
+def signals(pid: int) -> Signals:
+    return Signals(ignored=set(), caught=set())
+
+
+def has_terminal_stream(pid: int) -> bool:
+    return True
+
+
+def may_poll(pid: int, device: str) -> bool:
+    return True
+
+
+def may_listen_at(path: str) -> bool:
+    return True
+
+
 def _ask(pid: int, question: Callable[["psutil.Process"], T], default: T) -> T:
     """The answer, or the default if the process has ended or is hidden from this user."""
-    import psutil  # Most commands on Linux never get here, and so save the import.
+    import psutil
 
     try:
         return question(psutil.Process(pid))

@@ -1,7 +1,7 @@
-"""Agents' sandboxes hide sockets, processes and the log. This names the setting that lifts one.
+"""Blames a failure on an agent's sandbox, and names the setting that lifts it.
 
-The hosts and the log need this, and they may not import agents/. So an agent with a sandbox
-describes it as data, in a sandbox.toml in its folder. Those files are read only after a failure.
+A sandbox hides sockets, processes and the log. The hosts and the log may not import agents/, so an
+agent describes its sandbox in a sandbox.toml in its folder, which is read only after a failure.
 """
 
 from functools import cache
@@ -24,6 +24,7 @@ class _Sandbox(NamedTuple):
 
 
 def inside(settings: Settings) -> bool:
+    """Whether this process runs in an agent's sandbox."""
     if any(sandbox.sandbox_variable in settings.environment for sandbox in _known()):
         return True
     first = processes.get(1)
@@ -44,6 +45,7 @@ def check(settings: Settings, cause: str) -> None:
 
 
 def explained(settings: Settings, error: OSError) -> Error:
+    """The error to report for an OSError, which blames the sandbox if there is one."""
     cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     return blocked(settings, cause) if inside(settings) else Failed("system", cause)
 

@@ -1,4 +1,4 @@
-"""Which process listens on a Unix socket.
+"""Finds which process listens on a Unix socket.
 
 A failed connection does not prove that none does. The socket's file may have been deleted, and
 macOS refuses a connection while the listener's queue is full.
@@ -8,15 +8,12 @@ import os
 import stat
 from contextlib import suppress
 
-from surrogate import system
 from surrogate.system import processes
-
-_LISTENING = "00010000"  # /proc/net/unix shows this flag for a socket that takes connections.
 
 
 def listener(path: str, programs: tuple[str, ...]) -> int | None:
     """The pid of the process that holds this socket. Its name must start as one of `programs`."""
-    if system.HAS_PROC and not _is_listed(path):
+    if not processes.may_listen_at(path):
         return None
     return held_by(programs).get(os.path.realpath(path))
 
@@ -56,16 +53,3 @@ def refuses(path: str) -> bool:
         except ConnectionRefusedError:
             return True
     return False
-
-
-def _is_listed(path: str) -> bool:
-    """Mostly nothing listens, and one file tells that without a search of every process."""
-    with suppress(OSError), open("/proc/net/unix", errors="surrogateescape") as table:
-        rows = (line.removesuffix("\n").split(maxsplit=7) for line in table)
-        return any(len(row) == 8 and row[3] == _LISTENING and _is_at(row[7], path) for row in rows)
-    return True
-
-
-def _is_at(bound: str, path: str) -> bool:
-    has_same_name = os.path.basename(bound) == os.path.basename(path)
-    return has_same_name and os.path.realpath(bound) == os.path.realpath(path)

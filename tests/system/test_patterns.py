@@ -2,14 +2,17 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.world import eventually
 
 from surrogate.model.errors import BadInput
 from surrogate.system import patterns
 
-SLOW, BAIT = "(a+)+$", "a" * 40 + "b"
+SLOW, BAIT = "(a|a)+$", "a" * 40 + "b"
 
 
 def test_the_limit_holds_on_a_worker_thread():
@@ -38,6 +41,33 @@ def test_a_pattern_means_what_it_means_to_python(source):
     assert found == [bool(re.search(source, line)) for line in lines]
 
 
+PARTS = r"""
+a b i I k ß İ ı ² . \w \W \d \D \s \S \b \B ^ $ \A \Z [ab] [^a] [^\W\d] [\Wa] [^\S\n] [^h-j] [A-Z\s]
+( ( ) ) (?: (?i: (?-i: (?a: (?s: (?m: (?= (?! (?<= (?<! (?> | | * + ? *? *+ {2} {,2} {d} { \1 (?(1)
+""".split()  # noqa: SIM905
+
+
+@given(
+    st.sampled_from(["", "(?i)", "(?a)", "(?ai)", "(?m)", "(?x)"]),
+    st.lists(st.sampled_from(PARTS), max_size=6),
+    st.lists(st.text("abiIkKsSßİıſ\u212aé\u0301²٣_1 \x1c\xa0\n{}d", max_size=4), max_size=20),
+)
+def test_any_pattern_finds_the_lines_that_python_finds(flags, parts, lines):
+    source = flags + "".join(parts) + "x?"  # With a repeat, `regex` does the search.
+    with suppress(re.error):
+        expression = re.compile(source)
+        expected = [bool(expression.search(line)) for line in lines]
+        assert patterns.compiled(source).found_in([[line] for line in lines]) == expected
+
+
+@pytest.mark.parametrize(
+    "source", ["a{9999999}", "((a{999}){999}){999}", pytest.param(r"\b" * 9000 + "|a", id="long")]
+)
+def test_a_pattern_that_would_take_too_long_to_compile_is_refused(source):
+    with pytest.raises(BadInput, match="too long"):
+        patterns.compiled(source)
+
+
 def test_posix_classes_work():
     assert patterns.compiled("[[:digit:]]").first(["d]", "7"]) == "7"
     assert patterns.compiled("^[^[:space:][:punct:]x]+$").first(["a b", "a]", "x", "ab"]) == "ab"
@@ -61,7 +91,7 @@ def test_each_verb_names_a_slow_pattern_and_gives_no_python_warning(host):
 
 
 def test_a_policy_that_cannot_be_judged_refuses(host):
-    source = r"^(\w+\s?)+--force"
+    source = r"^(\w|\w\w|\s)+\d"
     file = host.home / ".config/surrogate/policy.toml"
     file.parent.mkdir(parents=True)
     file.write_text(f"[[deny]]\ntext = '{source}'\naction = 'type'\n")

@@ -72,6 +72,7 @@ def test_a_terminal_made_after_psutils_first_look_is_found(world, monkeypatch):
 def test_only_the_foreground_and_the_state_cost_a_ps_and_no_reading_is_reused(world, ps_calls):
     shell, job = shell_with_a_job(world)
     ps_calls.clear()
+    psutil._psposix.get_terminal_map.cache_clear()  # An earlier test may have filled it.
     root = psutil_backend.get(shell)
     assert root.terminal and root.name == "bash" and psutil_backend.children(shell)
     assert not ps_calls

@@ -7,7 +7,7 @@
   and holds the lock until the write is whole.
 - tmux 3.3a drops what it has not yet read from a pane whose program ends. The holder of a session
   from `new` outlives its program, so those lose nothing.
-- libtmux only makes sessions. Its import would double the time of a look or a write.
+- libtmux only makes sessions, in a process of its own. Its import takes longer than a whole call.
 """
 
 OLDEST = (3, 2)

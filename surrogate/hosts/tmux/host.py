@@ -1,9 +1,4 @@
-"""The user's other tmux servers. Each is a socket in one folder, and a dead one leaves its own.
-
-tmux as a host. Every pane is a session.
-
-A condition in tmux's format language: true while a pane shows what the last look saw.
-"""
+"""tmux as a `Host`. Every pane is a session, on the caller's server and on the user's others."""
 
 import os
 import re
@@ -27,14 +22,12 @@ from surrogate.system import diagnostics, paths, programs, sockets
 BATCH = 40  # One call captures this many panes, since a tmux command line holds about 16 KB.
 OTHERS_TIMEOUT = 3.0  # Every call lists the other servers, so a hung one gets less time.
 
-
 # This is the name of the pane's program, less the characters that mean something in a format.
 NOT_PLAIN = "[^A-Za-z0-9]"
 COMMAND = f"s/{NOT_PLAIN}//:pane_current_command"
-LONGEST = 12_000  # The rows may take this many bytes. A tmux command line holds about 16 KB.
+LONGEST_CONDITION = 12_000  # The rows that a write checks may take this many bytes of those 16 KB.
 
-
-_FOR_BRIDGES = r"surrogate-[0-9a-f]{8}"
+_FOR_BRIDGES = r"surrogate-[0-9a-f]{8}"  # The private servers of zmx's bridges have such names.
 
 
 def _format(variables: str) -> str:
@@ -52,23 +45,6 @@ _SCREEN = _format(
     "pane_pid cursor_x cursor_y pane_width pane_height history_size alternate_on cursor_flag "
     f"keypad_cursor_flag pane_in_mode bracket_paste_flag {COMMAND} pane_title"
 )
-
-
-def on_other_servers(settings: Settings) -> Sessions:
-    found, silent = Sessions(), {}
-
-    def add(socket: str) -> list[Session]:
-        try:
-            return sessions(settings, socket, OTHERS_TIMEOUT)
-        except Error as failure:
-            name = os.path.basename(socket)
-            silent[f"tmux/{name}"] = f"on the server {name}, {failure.message}"
-            return []
-
-    for listed in programs.at_once(add, other_sockets(settings)):
-        found += listed
-    found.silent = silent
-    return found
 
 
 def sessions(
@@ -115,7 +91,7 @@ def _is_guest(row: list[str], beside: list[list[str]]) -> bool:
 
 
 def _pane(settings: Settings, socket: str, row: list[str], beside: list[list[str]]) -> Session:
-    """`beside` has every pane of its tmux session."""
+    """The session for one row of `list-panes`. `beside` has every pane of its tmux session."""
     pane, pid, started, _, created, clients, dead, status, off, window, index, ours = row[:12]
     attached, is_automatic, server_pid, _, died, title, name = *row[12:18], row[-1]
     alone, is_guest = len(beside) == 1, _is_guest(row, beside)
@@ -124,7 +100,10 @@ def _pane(settings: Settings, socket: str, row: list[str], beside: list[list[str
     address = f"{name}:{window}.{index}"
     # A window's name must not pass for another window's number, or for a session on a host.
     is_clear = not re.fullmatch(r"[\d.]*", title) and name not in ("tmux", "zmx")
-    by_title = [f"{name}:{title}.{index}", *[f"{name}:{title}"] * is_clear]
+    other_names = [name] if has_name else []
+    other_names += [address, f"{name}:{window}", f"{name}:{title}.{index}"]
+    if is_clear:
+        other_names.append(f"{name}:{title}")
     return Session(
         settings=settings,
         host="tmux",
@@ -133,7 +112,7 @@ def _pane(settings: Settings, socket: str, row: list[str], beside: list[list[str
         # Two servers can start in the same second, and then only a pid tells their panes apart.
         key=f"tmux-{started if pid else f'{started}.{server_pid}'}-{pane[1:]}-{pid}",
         seed=f"{name} {pane}",
-        other_names=(*[name] * has_name, address, f"{name}:{window}", *by_title),
+        other_names=tuple(other_names),
         pid=int(pid or 0),  # After 3.7, tmux gives no pid for a dead pane.
         created=float(created),
         clients=int(clients),
@@ -204,7 +183,7 @@ def _start(last: int | None) -> str:
 
 
 def _capture(sessions: Sequence[Session], heading: str, *flags: str) -> list[list[str]]:
-    """Each pane gives one line in the format `heading`, which starts with its pid, then rows."""
+    """Capture each pane: a line in the format `heading`, which starts with its pid, then rows."""
     divider, commands = os.urandom(6).hex(), []
     for session in sessions:
         target = ("-p", "-t", session.handle)
@@ -238,11 +217,11 @@ def is_full(screen: Screen) -> bool:
 
 
 def check_pipe(session: Session) -> None:
-    """Only `pipe` can tell, since a person may start theirs at any moment."""
+    """Check nothing. Only `pipe` can tell, since a person may start their own at any moment."""
 
 
 def pipe(session: Session, argv: Sequence[str]) -> None:
-    """A pane has one pipe, so tmux checks in the same step that it is free.
+    """Start the writer on the pane's one pipe. tmux checks in the same step that it is free.
 
     tmux expands formats in the command, but not in an option's value. With -I it notices at once
     that the program has ended. It would also type what the program prints, so that is discarded.
@@ -274,43 +253,15 @@ def write(permit: Permit) -> None:
         raise Ended(permit.session.alias) from None
 
 
-def start(permit: Permit, argv: Sequence[str], cwd: str, variables: Variables) -> None:
-    from surrogate.hosts.tmux import creation
-
-    creation.start(permit, argv, cwd, variables)
-
-
-def kill(permit: Permit) -> None:
-    """In the same step, tmux checks that it is the same pane and that nobody has attached."""
-    pane, pid = permit.session.handle, permit.session.pid or ""
-    unchanged = server.equal("#{pane_pid} #{session_attached}", f"{pid} 0")
-    kill = ["if-shell", "-F", "-t", pane, unchanged, f"kill-pane -t {pane}", server.REFUSE]
-    if server.is_refusal(server.of(permit.session).call(kill)):
-        raise Failed("attached", f"{permit.session.alias} is in use again")
-
-
-def version(settings: Settings) -> tuple[int, ...]:
-    return version_in(programs.run(["tmux", "-u", "-V"], env=settings.environment, label="-V").out)
-
-
-def is_shown_by(session: Session, client_pid: int) -> bool:
-    """Whether this is a client of the pane's server, and has the pane in focus."""
-    try:
-        listing = server.of(session).call(["list-clients", "-F", "#{client_pid} #{pane_id}"])
-    except Gone:
-        return False
-    return f"{client_pid} {session.handle}" in listing.splitlines()
-
-
 def _screen_conditions(expected: Expected) -> dict[str, str]:
-    """The tmux formats to check, each with the value that it must have."""
+    """The tmux formats, with their values, that hold while a pane shows what was last seen."""
     screen = expected.screen
     wanted: dict[str, object] = {"?pane_in_mode,1,0": int(screen.modes.copy_mode)}
     if expected.same_program:
         wanted |= {"alternate_on": int(screen.modes.alternate), COMMAND: screen.command}
     if expected.rows:
         wanted |= {"cursor_x": screen.cursor_x, "cursor_y": screen.cursor_y}
-    rows, room = [plain(row).rstrip(" \t") for row in screen.styled_rows], LONGEST
+    rows, room = [plain(row).rstrip(" \t") for row in screen.styled_rows], LONGEST_CONDITION
     for y in sorted(expected.rows, reverse=True):
         if not _can_be_sought(rows[y]):
             continue
@@ -325,12 +276,12 @@ def _screen_conditions(expected: Expected) -> dict[str, str]:
 
 
 def _matches(pattern: str, row: str, source: str) -> bool:
-    """Compiling a pattern is slow, and a row with other characters than its source cannot match."""
+    """Whether a row matches the pattern made from `source`. Compiling is slow, so it is last."""
     return row == source or ({*row} == {*source} and bool(re.match(pattern, row)))
 
 
 def _can_be_sought(row: str) -> bool:
-    """tmux trims a row byte by byte, so on macOS it can cut the row's last character in half."""
+    """Whether tmux can find this row. On macOS its trimming can cut a last character in half."""
     return bool(row) and not (system.HAS_HIGH_SPACE_BYTES and row.encode()[-1] in b"\x85\xa0")
 
 
@@ -338,15 +289,48 @@ def _pattern(row: str) -> str:
     """A regular expression that tmux and Python read alike. Long runs of one sign are shortened."""
 
     def piece(run: re.Match[str]) -> str:
-        character = "\\" * (run[1] in r"\.[()*+?{|^$") + run[1]
+        character = "\\" + run[1] if run[1] in r"\.[()*+?{|^$" else run[1]
         is_filler = len(run[0]) > 8 and not run[1].isalnum()
         return f"({character})+" if is_filler else character * len(run[0])
 
     return "^" + re.sub(r"(.)\1*", piece, row) + "$"
 
 
-def other_sockets(settings: Settings) -> list[str]:
-    """The sockets of those that run. A server that has ended gets one warning, at the next call."""
+def start(permit: Permit, argv: Sequence[str], cwd: str, variables: Variables) -> None:
+    from surrogate.hosts.tmux import creation
+
+    creation.start(permit, argv, cwd, variables)
+
+
+def kill(permit: Permit) -> None:
+    """Kill the pane. tmux checks in that step that it is the same, and has no client."""
+    pane, pid = permit.session.handle, permit.session.pid or ""
+    unchanged = server.equal("#{pane_pid} #{session_attached}", f"{pid} 0")
+    kill = ["if-shell", "-F", "-t", pane, unchanged, f"kill-pane -t {pane}", server.REFUSE]
+    if server.is_refusal(server.of(permit.session).call(kill)):
+        raise Failed("attached", f"{permit.session.alias} is in use again")
+
+
+def on_other_servers(settings: Settings) -> Sessions:
+    """The sessions of the user's other servers, each of which has a socket in one folder."""
+    found, silent = Sessions(), {}
+
+    def add(socket: str) -> list[Session]:
+        try:
+            return sessions(settings, socket, OTHERS_TIMEOUT)
+        except Error as failure:
+            name = os.path.basename(socket)
+            silent[f"tmux/{name}"] = f"on the server {name}, {failure.message}"
+            return []
+
+    for listed in programs.at_once(add, _other_sockets(settings)):
+        found += listed
+    found.silent = silent
+    return found
+
+
+def _other_sockets(settings: Settings) -> list[str]:
+    """The sockets of the other servers that run. One that has ended gets a single warning."""
     found, dead = [], {}
     # On macOS a hung server can refuse too, and a connection would help to fill its queue.
     held = cache(lambda: sockets.held_by(("tmux",)) if system.REFUSES_WHEN_FULL else {})
@@ -369,13 +353,28 @@ def other_sockets(settings: Settings) -> list[str]:
 
 
 def _warn_once(settings: Settings, dead: dict[str, str]) -> None:
-    """Every server that ends leaves its socket, so a standing warning would soon be noise."""
+    """Warn once of each ended server. All leave their sockets, so more would soon be noise."""
     file = settings.state_dir / "ended-servers"
     with suppress(OSError):
         told = file.read_text(errors="replace").split() if file.exists() else []
         if new := [path for identity, path in dead.items() if identity not in told]:
-            names = shlex.join(os.path.basename(path) for path in new[:5]) + " …" * (len(new) > 5)
+            names = shlex.join(os.path.basename(path) for path in new[:5])
+            if len(new) > 5:
+                names += " …"
             diagnostics.warn(
                 f"tmux no longer runs at the socket {names}, so no session there is listed"
             )
             paths.replace_file(file, " ".join(dead).encode())
+
+
+def version(settings: Settings) -> tuple[int, ...]:
+    return version_in(programs.run(["tmux", "-u", "-V"], env=settings.environment, label="-V").out)
+
+
+def is_shown_by(session: Session, client_pid: int) -> bool:
+    """Whether this is a client of the pane's server, and has the pane in focus."""
+    try:
+        listing = server.of(session).call(["list-clients", "-F", "#{client_pid} #{pane_id}"])
+    except Gone:
+        return False
+    return f"{client_pid} {session.handle}" in listing.splitlines()

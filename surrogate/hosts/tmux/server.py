@@ -114,7 +114,9 @@ class Server(NamedTuple):
         outlives a killed sender, and holds `lock` until it is done.
         """
         buffer = f"surrogate-{os.urandom(6).hex()}"
-        paste = f"paste-buffer -r -d -b {buffer} -t {pane}" + " -p" * stroke.paste
+        paste = f"paste-buffer -r -d -b {buffer} -t {pane}"
+        if stroke.paste:
+            paste += " -p"
         # From 3.7 tmux escapes control bytes unless given -S, which older ones reject.
         is_older = equal("#{bracket_paste_flag}", "")
         choose = f"if-shell -F -t {pane} '{is_older}' '{paste}' '{paste} -S'"
