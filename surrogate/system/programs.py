@@ -15,7 +15,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple, TypeVar
 
 from surrogate import system
@@ -254,8 +254,3 @@ def as_they_come(work: Callable[[A], B], items: Sequence[A], workers: int = 8) -
 
     with ThreadPoolExecutor(workers) as pool:
         yield from pool.map(work, items)
-
-
-@contextmanager
-def importing_meanwhile(module: str) -> Iterator[None]:
-    yield
