@@ -30,6 +30,7 @@ from surrogate.model.states import Status
 from surrogate.store import session_state
 from surrogate.system import diagnostics, patterns, polling, processes
 from surrogate.system.patterns import Pattern
+from surrogate.waiting.command_output import await_last_output
 
 LAST = 100  # With no range and no search, so many lines are shown.
 NO_END = 10**12
@@ -227,7 +228,7 @@ def _journal_class(target: Target) -> type[Journal]:
 def _has_ended(target: Target) -> bool:
     """Whether the session has ended. If so, wait until the journal has its last output."""
     if (has_ended := target.has_ended()) and target.is_listed:
-        jobs.await_last_output(target.session)
+        await_last_output(target.session)
     return has_ended
 
 

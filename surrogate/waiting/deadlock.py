@@ -1,12 +1,12 @@
-"""Circles of waits, as when A waits for B, and B for A.
+"""Finds deadlocks between waits, as when A waits for B, and B for A.
 
-Who waits for whom right now. A note counts only while the process that wrote it lives.
+Each wait has a file that says who waits for whom. It counts only while its process lives.
 """
 
 import os
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,12 +27,51 @@ _WAITS = store.RecordKind(
 )
 
 
-def _locked(settings: Settings) -> AbstractContextManager[None]:
-    """Of two waits that begin together, the second must see the first."""
-    return store.locked(_WAITS.folder(settings))
+class Registration(NamedTuple):
+    file: Path | None = None  # Delete it when the wait is over.
+    cycle: Sequence[str] = ()  # The aliases in a deadlock, up to the caller.
 
 
-def add_wait(
+def register(
+    context: Context,
+    actor: Actor,
+    awaited: Sequence[Session],
+    sessions: Sequence[Session],
+    *,
+    listens: bool,
+    may_yield: bool,
+    has_message_since: Callable[[Session, float], bool],
+) -> Registration:
+    """Record the caller's wait, unless it `may_yield` and would close a cycle."""
+    me, (caller, settings) = actor.session_key, context
+    # A job in the background may wait for its own session, and so may a wait for all sessions.
+    keys = [session.key for session in awaited if session.key != me]
+    if not keys and may_yield and actor.agent and not actor.in_agents_shell:
+        return Registration(cycle=[actor.alias])
+
+    def is_about_to_end(wait: Wait) -> bool:
+        own = (session for session in sessions if session.key == wait["waiter"])
+        return wait["listens"] and any(has_message_since(each, wait["began"]) for each in own)
+
+    # Of two waits that begin together, the second must see the first. A full disk ends neither.
+    with suppress(OSError, Error), store.locked(_WAITS.folder(settings)):
+        # A wait is recorded on the machine of the session that it waits for.
+        names = {session.key: session.alias for session in sessions}
+        brought = caller.visit.waits if caller.visit else ()
+        others = [*under_way(settings), *(_as_named(wait, names) for wait in brought)]
+        lasting = [wait for wait in others if may_yield and not is_about_to_end(wait)]
+        if cycle := _path_back(keys, me, lasting):
+            return Registration(cycle=cycle)
+        return Registration(_add_wait(settings, me, actor.alias, keys, listens))
+    return Registration()
+
+
+def under_way(settings: Settings) -> list[Wait]:
+    _WAITS.sweep(settings)
+    return [*_WAITS.read_all(settings).values()]
+
+
+def _add_wait(
     settings: Settings, waiter: str, alias: str, awaited: Sequence[str], listens: bool
 ) -> Path:
     file = _WAITS.file(settings, os.urandom(6).hex())
@@ -49,48 +88,12 @@ def add_wait(
     return file
 
 
-def under_way(settings: Settings) -> list[Wait]:
-    _WAITS.sweep(settings)
-    return [*_WAITS.read_all(settings).values()]
-
-
-class Joined(NamedTuple):
-    note: Path | None = None  # Remove it when the wait is over.
-    circle: Sequence[str] = ()  # These are the aliases along the way back to the caller.
-
-
-def join(
-    context: Context,
-    actor: Actor,
-    awaited: Sequence[Session],
-    listens: bool,
-    may_yield: bool,
-    sessions: Sequence[Session],
-) -> Joined:
-    """Note the caller's wait, unless it would close a circle."""
-    me, (caller, settings) = actor.session_key, context
-    # A job in the background may wait for its own session, and so may a wait for all sessions.
-    keys = [session.key for session in awaited if session.key != me]
-    if not keys and may_yield and actor.agent and not actor.in_agents_shell:
-        return Joined(circle=[actor.alias])
-    with suppress(OSError, Error), _locked(settings):  # A full disk must not end a wait.
-        # A wait is noted on the machine of the session that it waits for.
-        names = {session.key: session.alias for session in sessions}
-        brought = caller.visit.waits if caller.visit else ()
-        others = [*under_way(settings), *(_as_named(w, names) for w in brought)]
-        others = others if may_yield else []
-        others = [wait for wait in others if not _is_about_to_end(wait, sessions)]
-        if circle := _way_back(keys, me, others):
-            return Joined(circle=circle)
-        return Joined(add_wait(settings, me, actor.alias, keys, listens))
-    return Joined()
-
-
 def _as_named(wait: Wait, aliases: Mapping[str, str]) -> Wait:
     return {**wait, "alias": aliases.get(wait["waiter"], wait["alias"])}
 
 
-def _way_back(starts: Sequence[str], goal: str, others: Sequence[Wait]) -> list[str]:
+def _path_back(starts: Sequence[str], goal: str, others: Sequence[Wait]) -> list[str]:
+    """The aliases along a chain of waits from one of `starts` to `goal`, if there is one."""
     paths: dict[str, list[str]] = {key: [] for key in starts}
     reached = list(starts)
     for key in reached:  # It grows as the loop goes.
@@ -102,12 +105,3 @@ def _way_back(starts: Sequence[str], goal: str, others: Sequence[Wait]) -> list[
             paths |= dict.fromkeys(further, path)
             reached += further
     return []
-
-
-def _is_about_to_end(wait: Wait, sessions: Sequence[Session]) -> bool:
-    if not wait["listens"]:
-        return False
-    from surrogate.waiting import inbox
-
-    own = (session for session in sessions if session.key == wait["waiter"])
-    return any(each.time >= wait["began"] for session in own for each in inbox.arrivals(session))

@@ -1,32 +1,283 @@
-"""Waiting until whatever a session is doing ends, or until it needs an answer.
+"""Waits until what a session is doing ends, or until it needs an answer.
 
-Watching an agent for which messages may be queued.
+Each verb's wait makes a `Watch` of its session, which judges every look: an agent's turn by
+turn.py, a command by its end and command_output.py, and any other program by its prompt or silence.
 """
 
 from collections.abc import Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from surrogate import queue
+from surrogate.detect import jobs, prompts, state, watermarks
 from surrogate.detect.observation import Observation
+from surrogate.gateway import job_ends
+from surrogate.journal import files, reading
 from surrogate.model.caller import Context
-from surrogate.model.errors import TimedOut
-from surrogate.model.errors import command as surrogate
+from surrogate.model.errors import Error, TimedOut, command
 from surrogate.model.results import Exit
 from surrogate.model.results.session import NoneFinished, Outcome, Receipt, State
+from surrogate.model.screen import Screen
 from surrogate.model.session import Session
-from surrogate.model.states import ASKING, Delivery, Status
+from surrogate.model.states import ASKING, Delivery, Kind, Status
 from surrogate.store import session_state
 from surrogate.store.session_state import Job, Memory, Message
-from surrogate.system import polling
-from surrogate.waiting import command
+from surrogate.system import polling, processes
+from surrogate.waiting import command_output
 from surrogate.waiting.waiter import Waiter
-from surrogate.waiting.watch import ASKING_FOR, Watch, timed_out
+from surrogate.waiting.watch import ASKING_FOR, UNDRAWN_DIALOG_FOR, asking, ended, timed_out
+
+if TYPE_CHECKING:
+    from surrogate.waiting.turn import TurnWatch
 
 HELD_UP_FOR = 2.0  # Text that stays in a box for this long is not on its way out.
+ASKS_AFTER = 1.0  # A program counts as silent once its screen has stood still for this long.
+DIALOG_WITHIN = 4.0  # A wait that sleeps on a transcript still looks at the screen this often.
+PROMPT_WITHIN = 0.03  # A prompt that takes longer after a command's end is not waited for.
+
+
+def first(waiter: Waiter, sessions: Sequence[Session]) -> Outcome:
+    """Wait for the first of these sessions to finish, for `wait` and `wait --any`."""
+    watches = [WatchWithQueue(waiter.context, session) for session in sessions]
+    return waiter.wait(sessions, partial(_await, waiter, watches))
+
+
+def reply(waiter: Waiter, session: Session, memory: Memory) -> Outcome:
+    """Wait for what the caller's own input brings, for `type --wait`."""
+    watch = Watch(waiter.context, session, memory, own_input=True)
+    return waiter.wait([session], partial(_await, waiter, [watch]))
+
+
+def reply_to_slash_command(
+    waiter: Waiter, session: Session, memory: Memory, sent: float
+) -> Outcome:
+    """Wait after `type --command`. No transcript has the command, so only a later turn counts."""
+    unrecorded = Message(id="command", agent=memory["agent"], sent=sent)
+    watch = Watch(waiter.context, session, {**memory, "message": unrecorded})
+    return waiter.wait([session], partial(_await, waiter, [watch]))
+
+
+def command_end(waiter: Waiter, seen: Observation, memory: Memory) -> Outcome:
+    """Wait for the command that `run` has just seen start."""
+    watch = Watch(waiter.context, seen.session, memory, own_input=True)
+
+    def wait(timeout: float) -> Outcome:
+        done = watch.judge(seen)
+        return _as_command(with_cursor(done, seen) if done else _await(waiter, [watch], timeout))
+
+    return waiter.wait([seen.session], wait, may_yield=False)
+
+
+def repeated_command_end(waiter: Waiter, session: Session, memory: Memory) -> Outcome:
+    """Wait in a repeat of `run`, whose command is still the shell's last."""
+    wait = partial(_await, waiter, [Watch(waiter.context, session, memory)])
+    return _as_command(waiter.wait([session], wait, may_yield=False))
+
+
+def past_command_end(seen: Observation, job: Job) -> Outcome:
+    """The result of a repeat of `run`, whose shell has had other input since."""
+    return _as_command(command_output.of_past_job(seen, job))
+
+
+def launch_end(waiter: Waiter, session: Session) -> Outcome:
+    """Wait for the command that the session was started with, for `new --wait`."""
+    watch = Watch(waiter.context, session, session_state.load(session), own_input=True)
+
+    def wait(timeout: float) -> Outcome:
+        result = _await(waiter, [watch], timeout)
+        if watch.seen.exit_code is not None:
+            result = command_output.of_launch(waiter.context, watch.seen)
+        return _as_command(result)
+
+    return waiter.wait([session], wait, may_yield=False)
+
+
+def with_receipt(result: Outcome, receipt: Receipt) -> Outcome:
+    """Add the receipt of the call that typed to the result of its wait."""
+    of_receipt = {k: v for k, v in vars(receipt).items() if k in ("id", "repeated")}
+    if "delivery" in vars(receipt):
+        of_receipt["delivery"] = Delivery.REJECTED if result._rejected else receipt.delivery
+    earlier = [each for each in receipt.warnings if each not in result.warnings]
+    return result._replace(**of_receipt)._warned(earlier)
+
+
+def with_cursor(result: Outcome, seen: Observation) -> Outcome:
+    """Add the journal's present cursor to a result that has none, since it shows no output."""
+    folder = seen.session.journal_folder
+    if result.cursor or seen.profile or not files.size_of(folder, files.HEAD):
+        return result
+    with reading.caught_up(folder) as journal:
+        return result._replace(cursor=reading.make_cursor(journal, journal.kept.stop))
+
+
+def _await(waiter: Waiter, watches: Sequence["Watch"], timeout: float) -> Outcome:
+    def look() -> Outcome | None:
+        for watch in watches:
+            if result := watch.look():
+                return with_cursor(result, watch.seen)
+        return None
+
+    news = polling.News(
+        lambda: [watch.version() for watch in watches],
+        lambda: min(watch.longest_sleep() for watch in watches),
+    )
+    result = polling.until(
+        look,
+        max(timeout, 2 * ASKING_FOR),
+        lambda: [watch.quick_reading() for watch in watches],
+        news=news,
+        between_looks=waiter.between_looks,
+    )
+    if result:
+        return result
+    if len(watches) == 1:
+        [watch] = watches
+        late = watch.with_output(timed_out(watch.seen, timeout, "finish"))
+        return with_cursor(late, watch.seen)
+    aliases = [watch.seen.session.alias for watch in watches]
+    message = f"none of {', '.join(aliases)} finished in {timeout:g} s"
+    error = TimedOut("timeout", message, [command("wait", "--any", *aliases)])
+    error._known = NoneFinished(sessions=[State(**watch.seen.fields()) for watch in watches])
+    raise error
+
+
+def _as_command(result: Outcome) -> Outcome:
+    """The result for a verb that started the command: `ok` only if that exited with 0."""
+    alias = result.alias
+    if result._exit == Exit.TIMEOUT:
+        return result._replace(next=[*result.next, command("interrupt", alias)])
+    if result.error:
+        return result
+    if result.exit_code is not None or result.output is None:  # With neither, it still runs.
+        return result._replace(ok=result.exit_code == 0)
+    message = f"the command in {alias} ended without reporting a status"
+    return result._failed(Exit.ERROR, "no-exit-code", message, command("read", alias))
+
+
+class Watch:
+    """One session's wait. `look` gives the result once there is one."""
+
+    def __init__(
+        self, context: Context, session: Session, memory: Memory, own_input: bool = False
+    ) -> None:
+        self._context = context
+        self.seen = Observation(session, Screen())
+        self._memory, self._journal = memory, session.journal_folder
+        self._own_input = own_input  # The caller has just typed, and wants what that brings.
+        self._turn: TurnWatch | None = None
+        self._still, self._status = polling.Steady(), polling.Steady()
+        self._watched = own_input  # The job was seen running.
+
+    def look(self) -> Outcome | None:
+        try:
+            self.seen = state.observe(self.seen.session)
+        except Error as failure:
+            if failure.code != "unresponsive":
+                raise
+            self.seen = self.seen.because(Status.UNKNOWN, failure.message)
+            return None  # The host may answer again.
+        return self.judge(self.seen)
+
+    def judge(self, seen: Observation) -> Outcome | None:
+        """The result that this look gives, or None if the wait goes on."""
+        still = self._still.seconds((seen.status, seen.screen.rows, seen.screen.top))
+        job, message = self._memory.get("job"), self._memory.get("message")
+        if seen.profile:
+            return self._of_agent(seen)
+        if message and not processes.get(message["agent"]):
+            replied = self._turn.finished(seen) if self._turn else None
+            return replied or ended(seen, "the agent in ")
+        if job and (done := job_ends.concluded(self._context, seen, job, self._watched)):
+            self._memory["job"] = done
+            if command_output.was_killed(seen, done):
+                return self.with_output(ended(seen))
+            drawing = seen.status == Status.RUNNING and self._status.seconds(done) < PROMPT_WITHIN
+            if drawing:
+                return None
+            if self._own_input and done.get("typed_into"):
+                printed = command_output.since_input(seen, self._memory, done)
+                return command_output.with_result(printed, done)
+            return command_output.of_job(seen, done)
+        self._watched = True
+        if job and jobs.back_at_prompt(seen, job):
+            return None  # Its command is about to be typed, so this prompt asks nothing.
+        if seen.status == Status.ENDED:
+            launch = self._memory.get("launch")
+            known = launch and launch["is_job"] and seen.exit_code is not None
+            since = self._memory if self._own_input and self._memory.get("mark") else None
+            return command_output.of_launch(self._context, seen, since) if known else ended(seen)
+        return self._at_prompt(_with_silence(seen, still), still)
+
+    def quick_reading(self) -> object:
+        """A cheap sign of change. The journal's marks grow when a command ends, even behind ssh."""
+        return state.quick_reading(self.seen.session), files.size_of(self._journal, files.MARKS)
+
+    def version(self) -> object:
+        return self._turn.version() if self._turn else files.head_version(self._journal)
+
+    def longest_sleep(self) -> float:
+        """How long to do without a look. A journal gets all output; a transcript lacks dialogs."""
+        if self._turn:
+            is_in_turn = self._turn.awaits_end and self.seen.status == Status.RUNNING
+            return DIALOG_WITHIN if is_in_turn else 0.0
+        return polling.LONGEST_SLEEP if files.has_writer(self._journal) else 0.0
+
+    def _of_agent(self, seen: Observation) -> Outcome | None:
+        from surrogate.waiting.turn import TurnWatch
+
+        message = self._memory.get("message")
+        if message and message["agent"] != seen.program.pid:
+            self._memory["message"] = None  # It went to an earlier agent in this session.
+        self._turn = self._turn or TurnWatch(self._memory, self._own_input)
+        if replied := self._turn.look(seen):
+            return replied
+        dialog = seen.dialog
+        if dialog and not dialog.asks and self._turn.awaits_end:
+            return None  # A person is only looking at something, and the turn needs no answer.
+        drawn = dialog.id if dialog and (dialog.choices or not dialog.asks) else None
+        asked_for = self._status.seconds((seen.status, drawn))
+        needed = UNDRAWN_DIALOG_FOR if dialog and not drawn else ASKING_FOR
+        return asking(seen) if seen.status in ASKING and asked_for >= needed else None
+
+    def _at_prompt(self, seen: Observation, still: float) -> Outcome | None:
+        job, watermark = self._memory.get("job"), self._memory.get("mark")
+        # A REPL's prompt ends what was typed into it, but not the job that started the REPL.
+        inside_job = job and seen.program.pid != job["shell"] and job.get("typed_into")
+        if seen.status == Status.IDLE and (not job or inside_job):
+            is_old_prompt = watermark and not watermarks.prompts_again(seen, watermark)
+            if is_old_prompt and still < ASKING_FOR * 4:
+                return None
+            if not (self._own_input and watermark):
+                return Outcome(**seen.fields())
+            return command_output.since_input(seen, self._memory)
+        if seen.status not in (*ASKING, Status.IDLE) or still < ASKING_FOR:
+            return None
+        if seen.status == Status.IDLE:  # It is a REPL or a shell inside the job.
+            seen = seen._replace(status=Status.AWAITING_INPUT)
+        return self.with_output(asking(seen))
+
+    def with_output(self, result: Outcome) -> Outcome:
+        """An unfinished result, with what has been printed so far."""
+        seen, job, watermark = self.seen, self._memory.get("job"), self._memory.get("mark")
+        if seen.profile or not (job or self._own_input):
+            return result
+        try:
+            if job and not job.get("typed_into"):
+                so_far = command_output.of_job(seen, job)
+            elif watermark:
+                so_far = command_output.since_input(
+                    seen._replace(status=result.status), self._memory
+                )
+            else:
+                so_far = command_output.of_launch(self._context, seen)
+        except Error:
+            return result
+        rest = () if seen.screen.modes.alternate else so_far.next  # No log has a full screen.
+        return so_far._replace(**vars(result) | {"next": [*result.next, *rest]})
 
 
 class WatchWithQueue(Watch):
-    """An agent is not done while a queued message is about to begin another turn."""
+    """A watch for which an agent is not done while a queued message is about to begin a turn."""
 
     def __init__(self, context: Context, session: Session) -> None:
         super().__init__(context, session, session_state.load(session))
@@ -47,7 +298,10 @@ class WatchWithQueue(Watch):
         return 0.0 if self._was_queued and self.seen.profile else super().longest_sleep()
 
     def _held_up(self, seen: Observation) -> Outcome | None:
-        """A pause or a draft can last, and the last reply must not pass for the queued one's."""
+        """A failure if a pause or a draft holds up the queue.
+
+        Either can last, and the last reply must not pass for that to the queued message.
+        """
         # A courier's own text stays for seconds if the agent misses its first Enter.
         is_being_typed = any(file.suffix == queue.TAKEN for file in queue.files(self._queue))
         session, draft = seen.session, not is_being_typed and seen.box and seen.box.text
@@ -59,136 +313,48 @@ class WatchWithQueue(Watch):
         if not (cause and has_stood and seen.status == Status.IDLE):
             return None
         message = f"{session.alias} is idle, but {cause} holds up a message that is queued for it"
-        next_commands = surrogate("queue", session.alias), surrogate("handoff", session.alias)
+        next_commands = command("queue", session.alias), command("handoff", session.alias)
         return Outcome(**seen.fields())._failed(Exit.WAITING, "queue-held", message, *next_commands)
 
     def with_output(self, result: Outcome) -> Outcome:
-        is_late = result._exit == Exit.TIMEOUT and self._queue.is_dir()
-        next_commands = [surrogate("queue", result.alias)] * is_late
-        return super().with_output(result._replace(next=[*result.next, *next_commands]))
+        if result._exit == Exit.TIMEOUT and self._queue.is_dir():
+            result = result._replace(next=[*result.next, command("queue", result.alias)])
+        return super().with_output(result)
 
 
-def with_receipt(result: Outcome, receipt: Receipt) -> Outcome:
-    """The end of a wait, as the result of the call that typed."""
-    of_receipt = {k: v for k, v in vars(receipt).items() if k in ("id", "repeated")}
-    if "delivery" in vars(receipt):
-        of_receipt["delivery"] = Delivery.REJECTED if result._rejected else receipt.delivery
-    earlier = [each for each in receipt.warnings if each not in result.warnings]
-    return result._replace(**of_receipt)._warned(earlier)
+def _with_silence(seen: Observation, still: float) -> Observation:
+    """Take a program that seems to run as asking, if it has stopped where an answer would go.
+
+    One look cannot tell that, so only waits do it.
+    """
+    if still < ASKS_AFTER or seen.status != Status.RUNNING or seen.kind != Kind.UNKNOWN:
+        return seen
+    if not seen.screen.modes.cursor_visible or seen.terminal.unread or seen.program.busy:
+        return seen
+    rule = _in_line_mode(seen) if seen.terminal.line_mode else _in_raw_mode(seen)
+    if rule is None or any(map(_is_at_work, processes.descendants(seen.program.pid))):
+        return seen
+    return seen.because(Status.AWAITING_INPUT, rule)
 
 
-def reply(waiter: Waiter, session: Session, memory: Memory) -> Outcome:
-    return waiter.wait([session], partial(after_input, waiter.context, session, memory))
+def _in_line_mode(seen: Observation) -> str | None:
+    """Why a silent program in line mode is asking. Linux tells that directly; others do not."""
+    line = seen.screen.before_cursor
+    asks = prompts.invites_an_answer(line) or line.endswith("> ")
+    is_possible = seen.terminal.reading is None and seen.program.name != "sleep"
+    return "it is silent after a prompt" if asks and is_possible else None
 
 
-def reply_to_slash_command(
-    waiter: Waiter, session: Session, memory: Memory, sent: float
-) -> Outcome:
-    return waiter.wait(
-        [session], partial(after_slash_command, waiter.context, session, memory, sent)
-    )
+def _in_raw_mode(seen: Observation) -> str | None:
+    """Why a silent program in raw mode is asking. ssh and its like are raw for any work."""
+    line = seen.screen.before_cursor.rstrip()
+    if seen.program.is_remote:
+        return None
+    if seen.screen.modes.alternate:
+        return "a full-screen program is silent and shows its cursor"
+    is_progress = line.endswith(("..", "…")) or prompts.is_percent(line)
+    return "it reads keys, and is silent in mid-line" if line and not is_progress else None
 
 
-def command_end(waiter: Waiter, seen: Observation, memory: Memory) -> Outcome:
-    return waiter.wait([seen.session], partial(of_command, waiter.context, seen, memory), False)
-
-
-def repeated_command_end(waiter: Waiter, session: Session, memory: Memory) -> Outcome:
-    return waiter.wait(
-        [session], partial(of_earlier_command, waiter.context, session, memory), False
-    )
-
-
-def past_command_end(seen: Observation, job: Job) -> Outcome:
-    return of_past_command(seen, job)
-
-
-def launch_end(waiter: Waiter, session: Session) -> Outcome:
-    return waiter.wait([session], partial(of_launch, waiter.context, session), False)
-
-
-def first(context: Context, sessions: Sequence[Session], timeout: float) -> Outcome:
-    """`wait`, and `wait --any`."""
-    return _await([WatchWithQueue(context, session) for session in sessions], timeout)
-
-
-def after_input(context: Context, session: Session, memory: Memory, timeout: float) -> Outcome:
-    """`type --wait`."""
-    return _await([Watch(context, session, memory, own_input=True)], timeout)
-
-
-def after_slash_command(
-    context: Context, session: Session, memory: Memory, sent: float, timeout: float
-) -> Outcome:
-    """`type --command --wait`. No transcript has the command, so only a later turn counts."""
-    unrecorded = Message(id="command", agent=memory["agent"], sent=sent)
-    return _await([Watch(context, session, {**memory, "message": unrecorded})], timeout)
-
-
-def of_command(context: Context, seen: Observation, memory: Memory, timeout: float) -> Outcome:
-    """`run`, which has just seen its command start."""
-    watch = Watch(context, seen.session, memory, own_input=True)
-    at_once = watch.judge(seen)
-    return _as_command(command.with_cursor(at_once, seen) if at_once else _await([watch], timeout))
-
-
-def of_earlier_command(
-    context: Context, session: Session, memory: Memory, timeout: float
-) -> Outcome:
-    """A repeat of `run`, whose command is still the shell's last."""
-    return _as_command(_await([Watch(context, session, memory)], timeout))
-
-
-def of_past_command(seen: Observation, job: Job) -> Outcome:
-    """A repeat of `run`, after later input."""
-    return _as_command(command.of_past_job(seen, job))
-
-
-def of_launch(context: Context, session: Session, timeout: float) -> Outcome:
-    """`new --wait`."""
-    watch = Watch(context, session, session_state.load(session), own_input=True)
-    result = _await([watch], timeout)
-    if watch.seen.exit_code is not None:
-        result = command.of_launch(context, watch.seen)
-    return _as_command(result)
-
-
-def _await(watches: Sequence[Watch], timeout: float) -> Outcome:
-    def look() -> Outcome | None:
-        ended = ((watch.look(), watch) for watch in watches)
-        return next((command.with_cursor(it, watch.seen) for it, watch in ended if it), None)
-
-    news = polling.News(
-        lambda: [watch.version() for watch in watches],
-        lambda: min(watch.longest_sleep() for watch in watches),
-    )
-    result = polling.until(
-        look,
-        max(timeout, 2 * ASKING_FOR),
-        lambda: [watch.quick_reading() for watch in watches],
-        news=news,
-    )
-    if result:
-        return result
-    if len(watches) == 1:
-        [watch] = watches
-        late = watch.with_output(timed_out(watch.seen, timeout, "finish"))
-        return command.with_cursor(late, watch.seen)
-    aliases = [watch.seen.session.alias for watch in watches]
-    message = f"none of {', '.join(aliases)} finished in {timeout:g} s"
-    error = TimedOut("timeout", message, [surrogate("wait", "--any", *aliases)])
-    error._known = NoneFinished(sessions=[State(**watch.seen.fields()) for watch in watches])
-    raise error
-
-
-def _as_command(result: Outcome) -> Outcome:
-    """For a verb that started the command. It is `ok` only if the command exited with 0."""
-    alias = result.alias
-    if result._exit == Exit.TIMEOUT:
-        return result._replace(next=[*result.next, surrogate("interrupt", alias)])
-    if result.error:
-        return result
-    if result.exit_code is not None or result.output is None:  # With neither, it still runs.
-        return result._replace(ok=result.exit_code == 0)
-    message = f"the command in {alias} ended without reporting a status"
-    return result._failed(Exit.ERROR, "no-exit-code", message, surrogate("read", alias))
+def _is_at_work(process: processes.Process) -> bool:
+    return process.name == "sleep" or process.state in "RD"

@@ -1,4 +1,4 @@
-"""The end of an agent's turn: answered, failed or interrupted."""
+"""Finds the end of an agent's turn: answered, failed or interrupted."""
 
 import time
 
@@ -35,6 +35,7 @@ def is_under_way(seen: Observation, memory: Memory, within: float = STATUS_LAG) 
 
 
 def holds_up_follow_up(seen: Observation, memory: Memory) -> bool:
+    """Whether the agent is in a turn that a `--follow-up` message has to wait for."""
     if not seen.profile or seen.dialog:
         return False
     return seen.status == Status.RUNNING or is_under_way(seen, memory)
@@ -93,18 +94,18 @@ class TurnWatch:
         return _outcome(seen, stopped) if quiet >= QUIET_AFTER_TEXT else None
 
     def finished(self, seen: Observation) -> Outcome | None:
-        """For when the agent has gone: how its turn ended, if it got that far."""
+        """How the turn of an agent that has gone ended, if it got that far."""
         turn = self._read(seen)
         return _outcome(seen, turn) if turn and turn.finished and not turn.awaits_report else None
 
     def _may_yet_begin(self, seen: Observation, turn: Turn) -> bool:
-        """A state file that says idle settles it, but a screen alone does not."""
+        """Whether the turn may still begin. Only a state file can say at once that it will not."""
         assert self._message
         is_recent = time.time() - self._message["sent"] < BEGINS_WITHIN
         return is_recent and not (turn.began or turn.finished) and seen.reported is None
 
     def _unrecorded(self, seen: Observation, quiet: float) -> Outcome | None:
-        """For an idle agent whose records lack the message, or that keeps none."""
+        """Judge by the screen an idle agent whose records lack the message, or that keeps none."""
         assert self._message and seen.profile
         rejection = hook_verdict.rejection_on_screen(seen, self._message, self._watermark)
         is_early = quiet < RESUMES_WITHIN or seen.may_show_submitted_text
@@ -136,7 +137,7 @@ class TurnWatch:
 
 
 def is_over(turn: Turn, seen: Observation, settled: float) -> bool:
-    """The status and the transcript have stood as they are for `settled` seconds."""
+    """Whether the turn is over. Status and transcript have not changed for `settled` seconds."""
     if not turn.finished or turn.followed or turn.rejected:
         return turn.finished
     if turn.awaits_report:  # With no subagent at work any more, it has died without a word.

@@ -1,17 +1,19 @@
-"""`wait`: choosing the kind of wait from the arguments.
+"""`wait`: choosing the kind of wait, and the two kinds that go by output: a pattern, and silence.
 
-Waiting on what a session prints: for a pattern, or for silence.
+The wait for the end of a turn or a command is in ending.py.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
+from heapq import merge
 
 from surrogate import hosts
 from surrogate.detect import jobs, prompts, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.hosts import naming
-from surrogate.journal import catalog, files, markers, reading
+from surrogate.journal import catalog, excerpts, files, markers, reading
+from surrogate.journal.reading import Journal, Place
 from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Ended, Failed, command
@@ -19,147 +21,16 @@ from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
 from surrogate.store import session_state
-from surrogate.store.session_state import Memory
+from surrogate.store.session_state import Memory, Watermark
 from surrogate.system import diagnostics, patterns, polling
 from surrogate.system.patterns import Pattern
-from surrogate.waiting import watch
-from surrogate.waiting.command import with_cursor
-from surrogate.waiting.journal_search import JournalSearch
+from surrogate.waiting import command_output, ending
+from surrogate.waiting.ending import with_cursor
 from surrogate.waiting.waiter import Waiter
+from surrogate.waiting.watch import asking, ended, timed_out
 
 BLOCKED_FOR = 0.5  # A wait for output gives up on a session that has asked for this long.
-
-
-class _PatternWatch:
-    """It searches the journal, and the screen for whatever the journal does not have."""
-
-    def __init__(self, session: Session, pattern: Pattern, everything: bool, since: str | None):
-        self._session, self._pattern = session, pattern
-        self._folder = session.journal_folder
-        self._still, self._searched = polling.Steady(), object()
-        remembered, seen = session_state.load(session), state.observe(session)
-        self._memory = Memory() if everything else remembered
-        self._lacks_start = False  # The scrollback may have lines from before the journal.
-        self.journal = self._since(seen, since) if since else self._since_input(seen)
-
-    def _since(self, seen: Observation, since: str) -> JournalSearch | None:
-        echo_of = self._memory.get("mark")
-        # The screen can only tell what is new from now on.
-        self._memory = Memory(mark=watermarks.make(seen.screen, "", None))
-        with reading.caught_up(self._folder) as journal:
-            if since == reading.NOW:
-                cursor = reading.make_cursor(journal, journal.kept.stop)
-                return JournalSearch(self._folder, self._pattern, cursor) if journal.about else None
-            if not journal.about:
-                next_commands = [command("log", "--start", self._session.alias)]
-                raise Failed("no-journal", f"{self._session.alias} has no journal", next_commands)
-            reading.place_of_cursor(journal, since)
-            if not journal.is_whole_now and seen.status != Status.ENDED:
-                diagnostics.warn(
-                    f"the journal of {self._session.alias} does not keep all that it shows"
-                )
-        return JournalSearch(self._folder, self._pattern, since, echo_of=echo_of)
-
-    def _since_input(self, seen: Observation) -> JournalSearch | None:
-        watermark, job = self._memory.get("mark"), self._memory.get("job")
-        about, folder, pattern = catalog.about(self._folder), self._folder, self._pattern
-        if seen.profile or not about:
-            return None
-        if not watermark:
-            self._lacks_start = not about["from_start"]
-            return JournalSearch(folder, pattern)
-        if job and not job.get("typed_into"):
-            return JournalSearch(folder, pattern, command=job["id"])
-        cursor = self._memory.get("cursor")
-        return JournalSearch(folder, pattern, cursor, echo_of=watermark) if cursor else None
-
-    def look(self) -> Outcome | None:
-        seen = state.observe(self._session)
-        shown = (seen.screen.top, seen.screen.scrollback, seen.screen.rows)
-        stopped = _stopped(seen, self._still.seconds((seen.status, shown)))
-        journal, found = self.journal, None
-        if seen.status == Status.ENDED:
-            jobs.await_last_output(self._session)
-        if self._lacks_start:
-            found, self._lacks_start = self._on_screen(seen), False
-        look = journal and found is None and (journal.look_at_all if stopped else journal.look)
-        if journal and look and (line := look()) is not None:
-            return Outcome(**seen.fields(), line=line, cursor=journal.cursor)
-        is_covered = (
-            journal and journal.is_whole and not (seen.screen.modes.alternate or seen.profile)
-        )
-        if found is None and not is_covered and shown != self._searched:
-            found, self._searched = self._on_screen(seen), shown
-        result = stopped if found is None else Outcome(**seen.fields(), line=found)
-        return result and with_cursor(result, seen)
-
-    def after_timeout(self, timeout: float) -> Outcome:
-        seen = state.observe(self._session)
-        result = watch.timed_out(seen, timeout, f"show {self._pattern.source!r}")
-        if self.journal and (line := self.journal.look_at_all()) is not None:
-            result = Outcome(**seen.fields(), line=line)
-        cursor = self.journal and self.journal.cursor
-        return result._replace(cursor=cursor) if cursor else result
-
-    def quick_reading(self) -> object:
-        return state.quick_reading(self._session), self.journal and self.journal.look()
-
-    def _on_screen(self, seen: Observation) -> str | None:
-        watermark, job = self._memory.get("mark"), self._memory.get("job")
-        try:
-            if not watermark:
-                lines = hosts.of(self._session).lines(self._session)
-            elif job and not job.get("typed_into") and not seen.screen.modes.alternate:
-                lines = jobs.output(seen, job["id"]).lines
-            else:
-                lines = watermarks.new_lines(seen, watermark)
-        except Ended:
-            return None
-        return self._pattern.first(markers.without_markers(lines))
-
-
-def for_pattern(
-    session: Session, pattern: Pattern, everything: bool, since: str | None, timeout: float
-) -> Outcome:
-    watch = _PatternWatch(session, pattern, everything, since)
-    if watch.journal:
-        watch.journal.look_at_all()
-    news = _news(session, polling.LONGEST_SLEEP)
-    result = polling.until(watch.look, timeout, watch.quick_reading, news=news)
-    return result or watch.after_timeout(timeout)
-
-
-def for_silence(session: Session, seconds: float, timeout: float) -> Outcome:
-    still = polling.Steady()
-
-    def look() -> Outcome | None:
-        seen = state.observe(session)
-        quiet = still.seconds((seen.screen.top, seen.screen.scrollback, seen.screen.styled_rows))
-        if seen.status == Status.ENDED or quiet >= seconds:
-            return with_cursor(_stopped(seen, BLOCKED_FOR) or Outcome(**seen.fields()), seen)
-        return None
-
-    result = polling.until(look, timeout, news=_news(session, seconds / 20))
-    return result or watch.timed_out(state.observe(session), timeout, "fall silent")
-
-
-def _news(session: Session, longest_sleep: float) -> polling.News:
-    folder = session.journal_folder
-    return polling.News(
-        lambda: files.head_version(folder),
-        lambda: longest_sleep * files.has_writer(folder),
-    )
-
-
-def _stopped(seen: Observation, quiet: float) -> Outcome | None:
-    """The result, if no more output can come. A program that merely reads may still print."""
-    if seen.status == Status.ENDED:
-        return watch.ended(seen)
-    screen = seen.screen
-    asks = prompts.is_question(screen.before_cursor) or prompts.is_pager(screen)
-    asks = asks or prompts.wants_more(screen.before_cursor) or seen.has_answer
-    blocked = seen.status in ASKING and (asks or seen.status != Status.AWAITING_INPUT)
-    return watch.asking(seen) if blocked and quiet >= BLOCKED_FOR else None
+ECHO_LINES = 64  # An echo is taken to have at most this many lines.
 
 
 def wait(
@@ -189,18 +60,243 @@ def wait(
     listed = hosts.sessions(context.settings)
     sessions = [naming.resolve(name, listed) for name in names]
     waiter = Waiter(context, listed, seconds, or_message)
-    if wanted is None and idle is None:
-        from surrogate.waiting import ending
-
-        return waiter.wait(sessions, partial(ending.first, context, sessions))
-
     if wanted is not None:
-        search = partial(for_pattern, sessions[0], wanted, scrollback, since)
+        search = partial(_for_pattern, waiter, sessions[0], wanted, scrollback, since)
         return waiter.wait(sessions, search, is_for_end=False)
-    silent = partial(for_silence, sessions[0], silence or 0.0)
-    return waiter.wait(sessions, silent, is_for_end=False)
+    if silence is not None:
+        return waiter.wait(
+            sessions, partial(_for_silence, waiter, sessions[0], silence), is_for_end=False
+        )
+    return ending.first(waiter, sessions)
 
 
 def check_kind(pattern: object, idle: object, sessions: int) -> None:
-    if (pattern is not None) + (idle is not None) + (sessions > 1) > 1:
+    """Refuse a call that asks for more than one kind of wait."""
+    if [pattern is not None, idle is not None, sessions > 1].count(True) > 1:
         raise BadInput("a pattern, --idle and --any are different waits; choose one")
+
+
+def _for_pattern(
+    waiter: Waiter,
+    session: Session,
+    pattern: Pattern,
+    everything: bool,
+    since: str | None,
+    timeout: float,
+) -> Outcome:
+    watch = _PatternWatch(session, pattern, everything, since)
+    if watch.journal:
+        watch.journal.look_at_all()
+    news = _news(session, polling.LONGEST_SLEEP)
+    result = polling.until(
+        watch.look, timeout, watch.quick_reading, news=news, between_looks=waiter.between_looks
+    )
+    return result or watch.after_timeout(timeout)
+
+
+def _for_silence(waiter: Waiter, session: Session, seconds: float, timeout: float) -> Outcome:
+    still = polling.Steady()
+
+    def look() -> Outcome | None:
+        seen = state.observe(session)
+        quiet = still.seconds((seen.screen.top, seen.screen.scrollback, seen.screen.styled_rows))
+        if seen.status == Status.ENDED or quiet >= seconds:
+            return with_cursor(_stopped(seen, BLOCKED_FOR) or Outcome(**seen.fields()), seen)
+        return None
+
+    news = _news(session, seconds / 20)
+    result = polling.until(look, timeout, news=news, between_looks=waiter.between_looks)
+    return result or timed_out(state.observe(session), timeout, "fall silent")
+
+
+def _news(session: Session, longest_sleep: float) -> polling.News:
+    folder = session.journal_folder
+    return polling.News(
+        lambda: files.head_version(folder),
+        lambda: longest_sleep if files.has_writer(folder) else 0.0,
+    )
+
+
+def _stopped(seen: Observation, quiet: float) -> Outcome | None:
+    """The result, if no more output can come. A program that merely reads may still print."""
+    if seen.status == Status.ENDED:
+        return ended(seen)
+    screen = seen.screen
+    asks = prompts.is_question(screen.before_cursor) or prompts.is_pager(screen)
+    asks = asks or prompts.wants_more(screen.before_cursor) or seen.has_answer
+    blocked = seen.status in ASKING and (asks or seen.status != Status.AWAITING_INPUT)
+    return asking(seen) if blocked and quiet >= BLOCKED_FOR else None
+
+
+class _JournalSearch:
+    """Searches a growing journal: after `cursor`, in the output of `command`, or all of it."""
+
+    def __init__(
+        self,
+        folder: str,
+        pattern: Pattern,
+        cursor: str | None = None,
+        command: str | None = None,
+        echo_of: Watermark | None = None,
+    ) -> None:
+        self._folder, self._pattern = folder, pattern
+        self._from, self._command, self._echo_of = cursor, command, echo_of
+        self._version: bytes | None = None
+        self._searched = 0  # The lines before this one can no longer change.
+        self.line: str | None = None  # The match.
+        self.cursor: str | None = None  # After the match, or else after all that was searched.
+        self.is_whole = False  # The journal has all that the session shows.
+
+    def look(self) -> str | None:
+        """The matching line, if any. While the journal stands still this costs one small read."""
+        if self.line is None and (version := files.head_version(self._folder)) != self._version:
+            self._version = version
+            with Journal(self._folder) as journal:
+                self._search(journal)
+        return self.line
+
+    def look_at_all(self) -> str | None:
+        """Like `look`, but it first has the writer catch up."""
+        if self.line is None:
+            with reading.caught_up(self._folder) as journal:
+                self._search(journal)
+        return self.line
+
+    def _search(self, journal: Journal) -> None:
+        start, stop, self.is_whole = Place(1), journal.kept.stop, journal.is_whole_now
+        if not journal.about or (self._from and not reading.is_cursor_of(journal, self._from)):
+            self.is_whole = False  # It was deleted.
+            return
+        echo_of = self._echo_of
+        if self._from and echo_of:
+            start, (echo_of, _, _) = command_output.echo_start(journal, self._from, echo_of)
+        elif self._from:
+            start = reading.place_of_cursor(journal, self._from)
+        elif self._command and (ran := journal.command(self._command)):
+            start, stop = Place(ran.lines.start), stop if ran.exit_code is None else ran.lines.stop
+        elif self._command:
+            self.is_whole = False
+            return
+        wanted = range(max(start.line, self._searched), stop)
+        for number in self._matches(journal, wanted):
+            [line] = journal.text(range(number, number + 1))
+            is_new = self._is_new(line, start.seen if number == start.line else 0)
+            if is_new and not self._is_echo(journal, start.line, number, echo_of):
+                self.line, stop = line, number + 1
+                break
+        journal.warn_of_losses(range(wanted.start, stop))
+        self._searched, self.cursor = journal.head.next_line, reading.make_cursor(journal, stop)
+
+    def _matches(self, journal: Journal, wanted: range) -> Iterator[int]:
+        """The lines that match as they are, or with tabs as spaces, as a screen shows them."""
+        shown = ((n, text.expandtabs()) for n, text in journal.blocks(wanted) if b"\t" in text)
+        found = (excerpts.matches(self._pattern, each) for each in (journal.blocks(wanted), shown))
+        gaps = {gap.line for gap in journal.gaps(wanted) if gap.number}
+        return (number for number in merge(*found) if number not in gaps)
+
+    def _is_new(self, line: str, seen: int) -> bool:
+        """Whether a match is news. A line that matched unfinished must match in its new part."""
+        if not seen:
+            return True
+        old, new = self._pattern.found_in([[line[:seen]], [line[seen:]]])
+        return new or not old
+
+    def _is_echo(
+        self, journal: Journal, start: int, number: int, echo_of: Watermark | None
+    ) -> bool:
+        if self._from and number in journal.command_lines():
+            return True
+        first = max(start, number - ECHO_LINES)
+        lines = journal.text(range(first, number + 1))
+        return bool(echo_of and watermarks.echoes(lines, echo_of, first == start)[-1])
+
+
+class _PatternWatch:
+    """Searches the journal, and the screen for whatever the journal does not have."""
+
+    def __init__(self, session: Session, pattern: Pattern, everything: bool, since: str | None):
+        self._session, self._pattern = session, pattern
+        self._folder = session.journal_folder
+        self._still, self._searched = polling.Steady(), object()
+        remembered, seen = session_state.load(session), state.observe(session)
+        self._memory = Memory() if everything else remembered
+        self._lacks_start = False  # The scrollback may have lines from before the journal.
+        self.journal = self._since(seen, since) if since else self._since_input(seen)
+
+    def _since(self, seen: Observation, since: str) -> _JournalSearch | None:
+        echo_of = self._memory.get("mark")
+        # The screen can only tell what is new from now on.
+        self._memory = Memory(mark=watermarks.make(seen.screen, "", None))
+        with reading.caught_up(self._folder) as journal:
+            if since == reading.NOW:
+                cursor = reading.make_cursor(journal, journal.kept.stop)
+                return (
+                    _JournalSearch(self._folder, self._pattern, cursor) if journal.about else None
+                )
+            if not journal.about:
+                next_commands = [command("log", "--start", self._session.alias)]
+                raise Failed("no-journal", f"{self._session.alias} has no journal", next_commands)
+            reading.place_of_cursor(journal, since)
+            if not journal.is_whole_now and seen.status != Status.ENDED:
+                diagnostics.warn(
+                    f"the journal of {self._session.alias} does not keep all that it shows"
+                )
+        return _JournalSearch(self._folder, self._pattern, since, echo_of=echo_of)
+
+    def _since_input(self, seen: Observation) -> _JournalSearch | None:
+        watermark, job = self._memory.get("mark"), self._memory.get("job")
+        about, folder, pattern = catalog.about(self._folder), self._folder, self._pattern
+        if seen.profile or not about:
+            return None
+        if not watermark:
+            self._lacks_start = not about["from_start"]
+            return _JournalSearch(folder, pattern)
+        if job and not job.get("typed_into"):
+            return _JournalSearch(folder, pattern, command=job["id"])
+        cursor = self._memory.get("cursor")
+        return _JournalSearch(folder, pattern, cursor, echo_of=watermark) if cursor else None
+
+    def look(self) -> Outcome | None:
+        seen = state.observe(self._session)
+        shown = (seen.screen.top, seen.screen.scrollback, seen.screen.rows)
+        stopped = _stopped(seen, self._still.seconds((seen.status, shown)))
+        journal, found = self.journal, None
+        if seen.status == Status.ENDED:
+            command_output.await_last_output(self._session)
+        if self._lacks_start:
+            found, self._lacks_start = self._on_screen(seen), False
+        if journal and found is None:
+            line = journal.look_at_all() if stopped else journal.look()
+            if line is not None:
+                return Outcome(**seen.fields(), line=line, cursor=journal.cursor)
+        is_covered = (
+            journal and journal.is_whole and not (seen.screen.modes.alternate or seen.profile)
+        )
+        if found is None and not is_covered and shown != self._searched:
+            found, self._searched = self._on_screen(seen), shown
+        result = stopped if found is None else Outcome(**seen.fields(), line=found)
+        return result and with_cursor(result, seen)
+
+    def after_timeout(self, timeout: float) -> Outcome:
+        seen = state.observe(self._session)
+        result = timed_out(seen, timeout, f"show {self._pattern.source!r}")
+        if self.journal and (line := self.journal.look_at_all()) is not None:
+            result = Outcome(**seen.fields(), line=line)
+        cursor = self.journal and self.journal.cursor
+        return result._replace(cursor=cursor) if cursor else result
+
+    def quick_reading(self) -> object:
+        return state.quick_reading(self._session), self.journal and self.journal.look()
+
+    def _on_screen(self, seen: Observation) -> str | None:
+        watermark, job = self._memory.get("mark"), self._memory.get("job")
+        try:
+            if not watermark:
+                lines = hosts.of(self._session).lines(self._session)
+            elif job and not job.get("typed_into") and not seen.screen.modes.alternate:
+                lines = jobs.output(seen, job["id"]).lines
+            else:
+                lines = watermarks.new_lines(seen, watermark)
+        except Ended:
+            return None
+        return self._pattern.first(markers.without_markers(lines))

@@ -1,10 +1,17 @@
-"""The caller of a wait, among other sessions: it can hear a message, or close a circle of waits."""
+"""The caller of a wait, and the two things that end a wait early for its sake.
+
+With `--or-message`, a message to the caller's own session ends the wait, and each message ends at
+most one. A wait that would deadlock is ended too: see deadlock.py.
+"""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from pathlib import Path
 
+from surrogate.detect import state
+from surrogate.identity import rights
+from surrogate.identity.rights import Actor
 from surrogate.journal import pending
 from surrogate.model.caller import Context
 from surrogate.model.errors import Waiting, command
@@ -12,25 +19,25 @@ from surrogate.model.results import Exit
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.system import polling
+from surrogate.waiting.inbox import Listener, has_message_since
 
-if TYPE_CHECKING:
-    from pathlib import Path
-
-    from surrogate.identity.rights import Actor
-    from surrogate.waiting.inbox import Listener
-
-SHORTEST_CIRCLE = 1.0  # A wait with a shorter timeout holds nobody up.
+SHORTEST_DEADLOCK = 1.0  # A wait with a shorter timeout holds nobody up.
 
 
 class _Woken(Exception):
-    """It is no Error, so that nothing on the way out of the wait takes it for a failure."""
+    """Ends a wait early. It is no Error, so that nothing on its way takes it for a failure."""
 
-    def __init__(self, code: str, message: str, ways: list[str], message_id: str = "") -> None:
-        self.code, self.message, self.ways, self.message_id = code, message, ways, message_id
+    def __init__(self, code: str, message: str, next_command: str, message_id: str = "") -> None:
+        self.code, self.message = code, message
+        self.next_command, self.message_id = next_command, message_id
 
 
 class Waiter:
-    """Its waits share one timeout. It does no work for a wait that is over at the first look."""
+    """Runs the waits of one call, which share one timeout.
+
+    Each wait passes `between_looks` to `polling.until`. So a wait that is over at its first look
+    costs nothing here.
+    """
 
     def __init__(
         self,
@@ -38,15 +45,14 @@ class Waiter:
         sessions: Sequence[Session],
         timeout: float,
         listens: bool = False,
-        actor: "Actor | None" = None,
+        actor: Actor | None = None,
     ) -> None:
         self.context, self.timeout = context, timeout
         self._sessions, self._listens, self._actor = sessions, listens, actor
         self._began, self._deadline = time.time(), polling.Deadline(timeout)
         self._listener: Listener | None = None
-
-    def between_looks(self) -> None:
-        """Pass this to `polling.until` in a wait."""
+        self._to_register: tuple[Sequence[Session], bool] | None = None
+        self._registration: Path | None = None
 
     def wait(
         self,
@@ -55,82 +61,87 @@ class Waiter:
         may_yield: bool = True,
         is_for_end: bool = True,
     ) -> Outcome:
-        """`wait` is given the seconds left. Unless it `may_yield`, only others give way to it."""
-        try:
-            with pending.kept_exact(awaited), self._among_others(awaited, may_yield):
-                return wait(round(self._deadline.left(), 1) if self._has_waited else self.timeout)
-        except _Woken as woken:
-            from surrogate.detect import state
+        """Call `wait` with the seconds that are left, and turn an early end into a result.
 
+        A deadlock ends this wait only if it `may_yield`. If it `is_for_end` of what the sessions
+        do, an early end suggests the `wait` that takes it up again.
+        """
+        left = self._deadline.left()
+        timeout = round(left, 1) if self.timeout - left > SHORTEST_DEADLOCK else self.timeout
+        try:
+            with pending.kept_exact(awaited), self._waiting_for(awaited, may_yield):
+                return wait(timeout)
+        except _Woken as woken:
             result = Outcome(**state.observe(awaited[0]).fields())
-            result = result._replace(message_id=woken.message_id) if woken.message_id else result
-            aliases = [session.alias for session in awaited]
-            again = command("wait", *["--any"] * (len(awaited) > 1), *aliases)
-            again += " --or-message" * self._listens
+            if woken.message_id:
+                result = result._replace(message_id=woken.message_id)
+            again = [self._wait_command(awaited)] if is_for_end else []
             return result._failed(
-                Exit.WAITING, woken.code, woken.message, *woken.ways, *[again] * is_for_end
+                Exit.WAITING, woken.code, woken.message, woken.next_command, *again
             )
 
     @contextmanager
     def waiting_to_type(self, target: Session) -> Iterator[None]:
+        """Surround a wait for the moment to type. An early end raises, with nothing typed."""
         try:
-            with self._among_others([target], may_yield=True):
+            with self._waiting_for([target], may_yield=True):
                 yield
         except _Woken as woken:
             message = f"{woken.message}; nothing was typed, and --queue would leave it waiting"
-            raise Waiting(woken.code, message, [*woken.ways, command("help", "type")]) from None
+            next_commands = [woken.next_command, command("help", "type")]
+            raise Waiting(woken.code, message, next_commands) from None
 
-    @property
-    def _has_waited(self) -> bool:
-        return self.timeout - self._deadline.left() > SHORTEST_CIRCLE
+    def between_looks(self) -> None:
+        """End the wait if a message has come. The first time, also check for a deadlock."""
+        with polling.cancelled_by(None):  # These pass over an Error, and would lose a cancel.
+            if self._listens and not self.context.caller.visit:  # A remote caller listens itself.
+                self._listen()
+            if self._to_register:
+                (awaited, may_yield), self._to_register = self._to_register, None
+                self._register(awaited, may_yield)
 
     @contextmanager
-    def _among_others(self, awaited: Sequence[Session], may_yield: bool) -> Iterator[None]:
-        notes: list[Path] = []
-        has_begun = False
-
-        def between_looks() -> None:
-            nonlocal has_begun
-            if check := self.context.caller.check_cancelled:
-                check()
-            with polling.cancelled_by(None):
-                if self._listens and not self.context.caller.visit:  # Its own machine listens.
-                    self._listen()
-                if not has_begun:
-                    has_begun = True
-                    notes.extend(self._join(awaited, may_yield))
-
+    def _waiting_for(self, awaited: Sequence[Session], may_yield: bool) -> Iterator[None]:
+        self._to_register = awaited, may_yield
         try:
-            with polling.cancelled_by(between_looks):
-                yield
+            yield
         finally:
-            for note in notes:
-                note.unlink(missing_ok=True)
+            if self._registration:
+                self._registration.unlink(missing_ok=True)
+            self._to_register = self._registration = None
 
-    def _who(self) -> "Actor":
-        from surrogate.identity import rights
-
+    def _who(self) -> Actor:
         self._actor = self._actor or rights.actor(self.context, self._sessions)
         return self._actor
 
     def _listen(self) -> None:
-        from surrogate.waiting import inbox
-
-        self._listener = self._listener or inbox.Listener(self._who(), self._began)
+        self._listener = self._listener or Listener(self._who(), self._began)
         if arrival := self._listener.arrival():
-            next_commands = [command("audit", "show", arrival.id)]
-            raise _Woken("message-waiting", arrival.advice, next_commands, arrival.id)
+            show = command("audit", "show", arrival.id)
+            raise _Woken("message-waiting", arrival.advice, show, arrival.id)
 
-    def _join(self, awaited: Sequence[Session], may_yield: bool) -> list["Path"]:
-        if self.timeout < SHORTEST_CIRCLE or not self._who().session_key:
-            return []
+    def _register(self, awaited: Sequence[Session], may_yield: bool) -> None:
+        if self.timeout < SHORTEST_DEADLOCK or not self._who().session_key:
+            return
         from surrogate.waiting import deadlock
 
-        found = deadlock.join(
-            self.context, self._who(), awaited, self._listens, may_yield, self._sessions
+        self._registration, cycle = deadlock.register(
+            self.context,
+            self._who(),
+            awaited,
+            self._sessions,
+            listens=self._listens,
+            may_yield=may_yield,
+            has_message_since=has_message_since,
         )
-        if found.circle:
-            chain = ", which waits for ".join([*found.circle, "you"])
+        if cycle:
+            chain = ", which waits for ".join([*cycle, "you"])
             message = f"you would wait for {chain}; end your turn, so that it gets your reply"
-            raise _Woken("mutual-wait", message, [command("read", found.circle[0])])
-        return [found.note] if found.note else []
+            raise _Woken("mutual-wait", message, command("read", cycle[0]))
+
+    def _wait_command(self, awaited: Sequence[Session]) -> str:
+        aliases = [session.alias for session in awaited]
+        again = (
+            command("wait", "--any", *aliases) if len(aliases) > 1 else command("wait", *aliases)
+        )
+        return f"{again} --or-message" if self._listens else again

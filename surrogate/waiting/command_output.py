@@ -1,23 +1,27 @@
 """How a command ended, and what it printed: by the journal, or else by the scrollback."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import takewhile
 
 from surrogate import hosts
 from surrogate.detect import command_line, jobs, watermarks
 from surrogate.detect.observation import Observation
+from surrogate.detect.watermarks import Redraw
 from surrogate.gateway import job_ends
-from surrogate.journal import excerpts, files, markers, reading
-from surrogate.journal.reading import Command, Journal
+from surrogate.journal import excerpts, files, markers, reading, writer_control
+from surrogate.journal.reading import Command, Journal, Place
 from surrogate.model.caller import Context
-from surrogate.model.errors import Ended, command
+from surrogate.model.errors import Ended, Error, command
 from surrogate.model.results.session import Outcome
 from surrogate.model.screen import unwrapped, without_blank_end
+from surrogate.model.session import Session
 from surrogate.model.states import Status
 from surrogate.store.session_state import Job, Memory, Watermark
-from surrogate.waiting import journal_search
+from surrogate.system import polling
 
 SIGNALLED = 128  # A shell reports death by a signal as this plus the signal's number.
+LAST_OUTPUT_TIMEOUT = 2.0  # Something that the program left running may go on printing.
 
 
 def was_killed(seen: Observation, job: Job) -> bool:
@@ -29,15 +33,15 @@ def was_killed(seen: Observation, job: Job) -> bool:
 
 
 def of_job(seen: Observation, job: Job) -> Outcome:
-    """The output so far, and the exit code if there is one."""
+    """A job's output so far, and its exit code if there is one."""
     printed = _job_in_journal(seen, job) or _job_in_scrollback(seen, job)
     if printed.next:
-        printed = printed._replace(next=[_log(seen, "--cmd", job["id"])])
+        printed = printed._replace(next=[_log_command(seen, "--cmd", job["id"])])
     return with_result(printed, job)
 
 
 def of_past_job(seen: Observation, job: Job) -> Outcome:
-    """Its exit code is in the journal, even if no call saw it end."""
+    """The result of an earlier job. The journal has its exit code, even if no call saw it end."""
     with _journal(seen) as journal:
         ran = journal.command(job["id"])
     if job.get("exit_code") is None and ran:
@@ -50,14 +54,14 @@ def with_result(printed: Outcome, job: Job) -> Outcome:
 
 
 def of_launch(context: Context, seen: Observation, since: Memory | None = None) -> Outcome:
-    """With `since`, only what came after the last input that it tells of."""
+    """The output of a command from `new`; with `since`, only what followed its last input."""
     job_ends.log_end_of_launch(context, seen)
     printed = since_input(seen, since) if since else _everything(seen)
     return printed._replace(exit_code=seen.exit_code)
 
 
 def since_input(seen: Observation, memory: Memory, job: Job | None = None) -> Outcome:
-    """Without the echo, and without a prompt that has come since. It stops where `job` ends."""
+    """The output since the last input, without its echo or a new prompt, up to `job`'s end."""
     watermark, cursor = memory["mark"], memory.get("cursor")
     if cursor and not seen.screen.modes.alternate:
         with _journal(seen) as journal:
@@ -65,7 +69,7 @@ def since_input(seen: Observation, memory: Memory, job: Job | None = None) -> Ou
             has_end = ran is not None and ran.exit_code is not None
             is_whole = has_end or journal.is_whole_now or _saw_the_end(seen, journal)
             if is_whole and reading.is_cursor_of(journal, cursor):
-                start, anew = journal_search.after_input(journal, cursor, watermark)
+                start, anew = echo_start(journal, cursor, watermark)
                 shrunk = anew.shrunk
                 # A journal that began at this prompt has only its last row, which is now gone.
                 is_replaced = not start.seen and start.line < reading.stop_of_cursor(cursor)
@@ -77,6 +81,15 @@ def since_input(seen: Observation, memory: Memory, job: Job | None = None) -> Ou
     shown = _on_screen_since_input(seen, memory)
     ends = (n + 1 for n, line in enumerate(shown) if job and f"[run {job['id']}: exit" in line)
     return _from_scrollback(seen, shown[: next(ends, None)])
+
+
+def echo_start(journal: Journal, cursor: str, watermark: Watermark) -> tuple[Place, Redraw]:
+    """Where the echo of an input begins, which was made at this cursor."""
+    place = reading.place_of_cursor(journal, cursor)
+    count = reading.stop_of_cursor(cursor) - place.line
+    changed = journal.text(range(place.line, place.line + count))
+    anew = watermarks.redraw(changed + [""] * (count - len(changed)), watermark)
+    return Place(place.line + anew.skipped) if anew.skipped else place, anew
 
 
 def _on_screen_since_input(seen: Observation, memory: Memory) -> list[str]:
@@ -103,9 +116,27 @@ def _prompt_height(seen: Observation, memory: Memory, shrunk: int) -> int:
     return 1 + max(shrunk if is_same else 0, command_line.framed_rows(seen.screen))
 
 
+def await_last_output(session: Session) -> None:
+    """Wait until the journal of an ended session has all of its output.
+
+    A host reads the terminal as it answers a call, so all is in once a call brings no more.
+    """
+    folder = session.journal_folder
+
+    def is_all_in() -> bool | None:
+        before = reading.head_of(folder).received
+        hosts.of(session).screen(session)
+        writer_control.ask(folder)
+        return reading.head_of(folder).received == before or None
+
+    with suppress(Error):
+        if files.has_writer(folder):
+            polling.until(is_all_in, LAST_OUTPUT_TIMEOUT)
+
+
 def _journal(seen: Observation) -> Journal:
     if seen.status == Status.ENDED:
-        jobs.await_last_output(seen.session)
+        await_last_output(seen.session)
     return reading.caught_up(seen.session.journal_folder)
 
 
@@ -126,7 +157,7 @@ def _job_in_journal(seen: Observation, job: Job) -> Outcome | None:
 
 
 def _is_cut_off(seen: Observation, job: Job, journal: Journal, ran: Command) -> bool:
-    """Then the scrollback is better, since the end of an output matters most."""
+    """Whether the journal lacks the job's end. That matters most, so the scrollback is used."""
     if ran.exit_code is not None:
         return False
     if jobs.exit_code(jobs.shown(seen), job["id"]) is not None:
@@ -174,7 +205,7 @@ def _from_journal(
         return watermarks.without_echo(text, echo_of, is_first=False) if echo_of else text
 
     journal.warn_of_losses(wanted)
-    rest = _log(seen, "--lines", f"{lines.start}:{lines.stop - 1}")
+    rest = _log_command(seen, "--lines", f"{lines.start}:{lines.stop - 1}")
     printed = _with_output(
         seen, excerpts.bounded(lines, text_of), wanted.start < journal.kept.start, rest
     )
@@ -185,11 +216,11 @@ def _from_journal(
 
 def _from_scrollback(seen: Observation, lines: list[str], lost: bool = False) -> Outcome:
     lines = without_blank_end(markers.without_markers(lines))
-    return _with_output(seen, excerpts.bounded(lines, list), lost, _log(seen))
+    return _with_output(seen, excerpts.bounded(lines, list), lost, _log_command(seen))
 
 
 def _with_output(seen: Observation, output: excerpts.Bounded, lost: bool, rest: str) -> Outcome:
-    """`rest` is the command that gives what is left out."""
+    """The result with this output. `rest` is the command that gives what is left out."""
     return Outcome(
         **seen.fields(),
         output=output.text,
@@ -200,14 +231,5 @@ def _with_output(seen: Observation, output: excerpts.Bounded, lost: bool, rest: 
     )
 
 
-def _log(seen: Observation, *options: str) -> str:
+def _log_command(seen: Observation, *options: str) -> str:
     return command("log", seen.session.alias, *options, "--all")
-
-
-def with_cursor(result: Outcome, seen: Observation) -> Outcome:
-    """A result that shows no output still tells where the journal stands."""
-    folder = seen.session.journal_folder
-    if result.cursor or seen.profile or not files.size_of(folder, files.HEAD):
-        return result
-    with reading.caught_up(folder) as journal:
-        return result._replace(cursor=reading.make_cursor(journal, journal.kept.stop))
