@@ -5,7 +5,6 @@ from typing import Any
 
 from surrogate import hosts
 from surrogate.audit.redact import redact
-from surrogate.detect import observation
 from surrogate.fleet.survey import Row, survey
 from surrogate.model import durations, text
 from surrogate.model.caller import Context
@@ -60,21 +59,21 @@ def excerpt(row: Row, lines: int) -> Excerpt:
     """What the model is shown of a session: its state, and its history with secrets masked."""
     # Redacted before it is cut, since a cut could part a secret from what marks it as one.
     seen = row.seen
-    history = "\n".join(observation.masked_lines(seen.screen, seen.dialog, seen.profile)[-lines:])
+    history = "\n".join(seen.masked_lines()[-lines:])
     if len(history) > START_CHARS + END_CHARS:
         history = f"{history[:START_CHARS]}\n[… left out …]\n{history[-END_CHARS:]}"
     rows = history.split("\n")
     data = {
         "session": redact(row.session.name),
         "project": row.project,
-        "kind": row.seen.kind,
-        "observed_state": row.seen.status,
+        "kind": seen.kind,
+        "observed_state": seen.status,
         "quiet_for": durations.show(row.quiet),
         "earlier_history": "\n".join(rows[:-LATEST_LINES]),
         "latest_history": "\n".join(rows[-LATEST_LINES:]),
     }
     content = json_io.dumps(data, errors="replace").decode()
-    unread, state = "" if row.answered else row.seen.status_rule, row.seen._replace(dialog=None)
+    unread, state = "" if row.answered else seen.status_rule, seen._replace(dialog=None)
     return Excerpt(**state.fields(), project=row.project, content=content, unread=unread)
 
 

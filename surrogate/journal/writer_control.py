@@ -1,23 +1,17 @@
 """The caller's side of a journal's writer: preparing its start, and sending it requests."""
 
 import os
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from surrogate.journal import files
-from surrogate.system import paths
+from surrogate.system import paths, programs
 
 STALL_TIMEOUT = 5.0  # A writer that shows no progress for this long is given up on.
 LONGEST_WAIT = 15.0
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.0005, 0.02
-_PROGRAM = (
-    "import sys; sys.path.append(sys.argv[1]); "
-    "from surrogate.journal.writer import main; main(*sys.argv[2:])"
-)
-is_alive = files.has_writer
 
 
 @contextmanager
@@ -33,9 +27,9 @@ def prepared(folder: str, keeps: str, pid: int, device: str, line: str) -> Itera
         paths.replace_file(Path(folder, files.HEAD), files.Head().encoded().ljust(files.HEAD_BYTES))
     starting = Path(folder, files.STARTING)
     paths.replace_file(starting, line.encode(errors="replace"))
-    package = str(Path(__file__).parents[2])
+    arguments = folder, keeps, str(pid), device
     try:
-        yield [sys.executable, "-ISc", _PROGRAM, package, folder, keeps, str(pid), device]
+        yield programs.own_module("surrogate.journal.writer", *arguments, stdlib_only=True)
     except BaseException:
         starting.unlink(missing_ok=True)
         raise

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from surrogate import hosts
 from surrogate.agents import profile
-from surrogate.audit.redact import redact
+from surrogate.audit.redact import is_secret_variable
 from surrogate.detect import state
 from surrogate.detect.observation import Observation
 from surrogate.gateway import journaling
@@ -178,10 +178,8 @@ def variables_for_restart(context: Context, spec: LaunchSpec, also: Mapping[str,
 
 def secret_variables(variables: Variables) -> list[str]:
     """The names of the variables that hold a secret, by the rules of the audit log."""
-    lines = {name: f"{name}={value}" for name, value in variables.given.items()}
-    return sorted(
-        name for name, line in lines.items() if name.isidentifier() and redact(line) != line
-    )
+    named = ((name, value) for name, value in variables.given.items() if name.isidentifier())
+    return sorted(name for name, value in named if is_secret_variable(name, value))
 
 
 def variables_to_keep(variables: Variables, secrets: list[str]) -> dict[str, str]:

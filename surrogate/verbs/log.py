@@ -180,7 +180,7 @@ def start(context: Context, name: str) -> Receipt:
         folder = channel.seen.session.journal_folder
         if not (writer_control.ask(folder) and files.has_writer(folder)):
             raise Failed("no-journal", f"the writer for {channel.call.alias} did not start")
-    return channel.receipt()._replace(next=[channel.call.command("log")])
+        return gate.finish()._replace(next=[channel.call.command("log")])
 
 
 def stop(context: Context, name: str) -> Receipt:
@@ -190,7 +190,7 @@ def stop(context: Context, name: str) -> Receipt:
         channel.permit().use(Trait.DROPS_OUTPUT)
         channel.remember({"journal": files.NOTHING})
         _end_writer(channel)
-    return channel.receipt()
+        return gate.finish()
 
 
 def delete(context: Context, name: str) -> Receipt:
@@ -206,7 +206,7 @@ def delete(context: Context, name: str) -> Receipt:
             channel.remember({"journal": files.COMMAND})
         _end_writer(channel)
         files.remove(target.folder)
-    return channel.receipt()
+        return gate.finish()
 
 
 def _end_writer(channel: Channel) -> None:

@@ -86,7 +86,7 @@ def rename(context: Context, session: str, alias: str) -> Renamed:
         renamed = channel.seen.session._replace(alias=alias).as_listed()
         with suppress(OSError):  # The journal is still found by the session's name.
             catalog.rename(renamed)
-    return Renamed._of(channel.receipt(), alias=renamed.alias, previous_alias=channel.call.alias)
+        return Renamed._of(gate.finish(), alias=renamed.alias, previous_alias=channel.call.alias)
 
 
 def _check_free(

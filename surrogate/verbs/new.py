@@ -6,12 +6,12 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from surrogate import hosts
+from surrogate import hosts, queue
 from surrogate.agents.arguments import UnclearPrompt
 from surrogate.audit import redact
 from surrogate.detect import first_prompts, foreground
 from surrogate.detect.observation import Observation
-from surrogate.gateway import recording
+from surrogate.gateway import delivery
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards import shell
 from surrogate.gateway.guards.call import Request
@@ -65,35 +65,34 @@ def new(
     job = _Job(words, folder, kind, journal, tags, actor, launching.variables_for_new(context))
     asked = name, host, [*argv], folder, sorted(tags.items())
 
-    with Key(context, key, actor, request, asked, seconds) as keyed:
-        if keyed.is_used(existing):
-            session, receipt = _repeat(settings, keyed.call, job)
-        else:
-            name = _free_name(name, words[0], existing)
-            planned = Session(
-                settings, _chosen_host(settings, host, existing), name, name, "new", alias=name
-            )
-            unseen = Observation(planned, Screen(), kind=kind)
-            with Gate(context, request._replace(target=name), existing, unseen, actor) as gate:
-                try:
-                    plan = job.plan(planned, gate.call.id)
-                except Refused as refusal:
-                    gate.refuse(refusal)
-                keyed.use(gate.call)
-                channel = gate.authorize()
-                session = launching.start(channel, plan, job.variables)
-            receipt = keyed.settle(channel.receipt(), {}, session)
-            launch_specs.expire(settings)
-
-    if receipt.error:
-        return Started._of(receipt, tags=tags)
-    with recording.keeping_receipt(settings, receipt):
+    def when_ready(session: Session, receipt: Receipt) -> Started:
         if wait:
-            waiter = Waiter(context, existing, seconds, actor=actor)
-            result = ending.launch_end(waiter, session)
+            result = ending.launch_end(Waiter(context, existing, seconds, actor=actor), session)
         else:
             result = launching.when_ready(session, kind, seconds)
-    return Started._of(ending.with_receipt(result, receipt), tags=tags)
+        return Started._of(ending.with_receipt(result, receipt), tags=tags)
+
+    with Key(context, key, actor, request, asked, seconds) as keyed:
+        if keyed.is_used(existing, queue.find):
+            session, receipt = _repeat(settings, keyed.call, job)
+            if receipt.error:
+                return Started._of(receipt, tags=tags)
+            with delivery.carrying(settings, receipt):
+                return when_ready(session, receipt)
+        name = _free_name(name, words[0], existing)
+        host = _chosen_host(settings, host, existing)
+        planned = Session(settings, host, name, name, "new", alias=name)
+        unseen = Observation(planned, Screen(), kind=kind)
+        with Gate(context, request._replace(target=name), existing, unseen, actor) as gate:
+            try:
+                plan = job.plan(planned, gate.call.id)
+            except Refused as refusal:
+                gate.refuse(refusal)
+            keyed.use(gate.call)
+            session = launching.start(gate.authorize(), plan, job.variables)
+            receipt = keyed.settle(gate.finish(), {}, session)
+            launch_specs.expire(settings)
+            return when_ready(session, receipt)
 
 
 class _Job(NamedTuple):

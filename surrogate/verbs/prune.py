@@ -58,8 +58,9 @@ def prune(
         if not is_replaced:
             launch_specs.remove(session.settings, gate.call.origin)
             forget(session)
-    pending.redact_ended(session.settings)
-    return channel.receipt()._replace(status=Status.ENDED)
+        receipt = gate.finish()
+        pending.redact_ended(session.settings)
+        return receipt._replace(status=Status.ENDED)
 
 
 def _end(channel: Channel, why_kept: WhyKept | None) -> None:

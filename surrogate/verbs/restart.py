@@ -6,6 +6,7 @@ An agent comes back with its conversation, and without its first prompt.
 import os
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from surrogate import hosts
@@ -14,7 +15,6 @@ from surrogate.audit.redact import command_line
 from surrogate.detect import first_prompts, state
 from surrogate.detect.conversation import Clues, last_id
 from surrogate.detect.observation import Observation
-from surrogate.gateway import recording
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
@@ -23,7 +23,7 @@ from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Failed, Refused, command
-from surrogate.model.results.session import Started
+from surrogate.model.results.session import Receipt, Started
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
@@ -65,14 +65,15 @@ def restart(context: Context, name: str, fresh: bool, force: bool, timeout: floa
         ready = launching.when_ready(first, kind, seconds)
         warning = "an earlier restart had started it, and was cut short"
         return Started._of(ready, id=launch["id"], tags=launch["tags"])._warned([warning])
-    with launch_specs.restarting(settings, LOCK_TIMEOUT):
+    with ExitStack() as lock, ExitStack() as open_gate:
+        lock.enter_context(launch_specs.restarting(settings, LOCK_TIMEOUT))
         spec = _spec_of(first, origin)  # Another restart may have held the lock.
-        channel, again = _replace(context, first, spec, fresh, force)
-    receipt, tags = channel.receipt(), channel.memory["launch"]["tags"]
-    with recording.keeping_receipt(settings, receipt):
+        receipt, channel, again = _replace(context, first, spec, fresh, force, open_gate)
+        lock.close()
         ready = launching.when_ready(channel.seen.session, kind, seconds)
-    started = Started._of(ending.with_receipt(ready, receipt), tags=tags)
-    return started._replace(conversation=again.conversation or None)._warned(again.warnings)
+        tags = channel.memory["launch"]["tags"]
+        started = Started._of(ending.with_receipt(ready, receipt), tags=tags)
+        return started._replace(conversation=again.conversation or None)._warned(again.warnings)
 
 
 def _adopt_half_started(listed: Sequence[Session]) -> dict[str, Launch]:
@@ -98,9 +99,17 @@ def _adopt_half_started(listed: Sequence[Session]) -> dict[str, Launch]:
 
 
 def _replace(
-    context: Context, first: Session, spec: LaunchSpec, fresh: bool, force: bool
-) -> tuple[Channel, Command]:
-    """End the old session and start the new one, once the guards have allowed that start."""
+    context: Context,
+    first: Session,
+    spec: LaunchSpec,
+    fresh: bool,
+    force: bool,
+    open_gate: ExitStack,
+) -> tuple[Receipt, Channel, Command]:
+    """End the old session and start the new one, once the guards have allowed that start.
+
+    The gate stays on `open_gate`, so that a failure of the caller's wait still has the receipt.
+    """
     listed = hosts.sessions(context.settings)
     old = next((session for session in listed if session.key == first.key), first)
     if naming.is_plain(old.name):  # A person may have renamed it on its host.
@@ -119,24 +128,24 @@ def _replace(
         planned = old._replace(clients=0)
     variables = launching.variables_for_restart(context, spec, again.variables)
     unseen = Observation(planned, Screen(), kind=Kind(spec["kind"]), status=seen.status)
-    with Gate(context, request, listed, unseen) as gate:
-        if refusal:
-            gate.refuse(refusal)
-        _check_command(context.settings, again)
-        channel = gate.authorize()
-        if old not in listed:  # A second copy would find the first one's port taken.
-            lost_sessions.check_program_ended(old)
-        elif not stays:
-            channel.warnings += prune(context, old, listed, is_replaced=True).warnings
-        plan = _plan(spec, old, again, channel.call.id, gate.call.memory["launch"])
-        channel.warnings += undelivered.report_unread(old, session_state.load(old))
-        channel.warnings += launching.variable_warnings(spec, variables)
-        # If this call dies from here on, the next one has all that it needs.
-        interim: LaunchSpec = {**plan.spec, "session": session_state.reference(old)}
-        launch_specs.save(context.settings, gate.call.origin, interim)
-        launching.start(channel, plan, variables)
-        forget(old)
-    return channel, again
+    gate = open_gate.enter_context(Gate(context, request, listed, unseen))
+    if refusal:
+        gate.refuse(refusal)
+    _check_command(context.settings, again)
+    channel = gate.authorize()
+    if old not in listed:  # A second copy would find the first one's port taken.
+        lost_sessions.check_program_ended(old)
+    elif not stays:
+        channel.warnings += prune(context, old, listed, is_replaced=True).warnings
+    plan = _plan(spec, old, again, channel.call.id, gate.call.memory["launch"])
+    channel.warnings += undelivered.report_unread(old, session_state.load(old))
+    channel.warnings += launching.variable_warnings(spec, variables)
+    # If this call dies from here on, the next one has all that it needs.
+    interim: LaunchSpec = {**plan.spec, "session": session_state.reference(old)}
+    launch_specs.save(context.settings, gate.call.origin, interim)
+    launching.start(channel, plan, variables)
+    forget(old)
+    return gate.finish(), channel, again
 
 
 def _added_panes(old: Session, listed: Sequence[Session]) -> list[Session]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from surrogate import queue
 from surrogate.detect import jobs, prompts, state, watermarks
 from surrogate.detect.observation import Observation
-from surrogate.gateway import job_ends
+from surrogate.gateway import delivery, job_ends
 from surrogate.journal import files, reading
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, TimedOut, command
@@ -19,7 +19,7 @@ from surrogate.model.results import Exit
 from surrogate.model.results.session import NoneFinished, Outcome, Receipt, State
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
-from surrogate.model.states import ASKING, Delivery, Kind, Status
+from surrogate.model.states import ASKING, Kind, Status
 from surrogate.store import session_state
 from surrogate.store.session_state import Job, Memory, Message
 from surrogate.system import polling, processes
@@ -96,7 +96,7 @@ def with_receipt(result: Outcome, receipt: Receipt) -> Outcome:
     """Add the receipt of the call that typed to the result of its wait."""
     of_receipt = {k: v for k, v in vars(receipt).items() if k in ("id", "repeated")}
     if "delivery" in vars(receipt):
-        of_receipt["delivery"] = Delivery.REJECTED if result._rejected else receipt.delivery
+        of_receipt["delivery"] = delivery.after_wait(receipt.delivery, result._rejected)
     earlier = [each for each in receipt.warnings if each not in result.warnings]
     return result._replace(**of_receipt)._warned(earlier)
 
