@@ -13,7 +13,7 @@ from surrogate.detect import first_prompts, foreground
 from surrogate.detect.observation import Observation
 from surrogate.gateway import delivery
 from surrogate.gateway.gate import Gate
-from surrogate.gateway.guards import shell
+from surrogate.gateway.guards.agent import unlabelled_prompt
 from surrogate.gateway.guards.call import Request
 from surrogate.gateway.idempotency import Key, KeyedCall
 from surrogate.hosts import naming
@@ -141,7 +141,7 @@ class _Job(NamedTuple):
         try:
             return first_prompts.with_labelled_prompt(self.words, self.folder, label)
         except UnclearPrompt as cause:
-            raise shell.unlabelled_prompt(cause) from None
+            raise unlabelled_prompt(cause) from None
 
 
 def _repeat(settings: Settings, call: KeyedCall, job: _Job) -> tuple[Session, Receipt]:
