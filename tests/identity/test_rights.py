@@ -66,7 +66,6 @@ def as_line(words):
     return " ".join(["surrogate", "--json", *words])
 
 
-@pytest.mark.each_host
 def test_an_agents_shell_has_the_agents_rights(host):
     lead = Lead(host)
     lead.starts_shell()
@@ -115,6 +114,7 @@ def resumed_by(world, press):
     return record["actor_kind"]
 
 
+@pytest.mark.slow
 @pytest.mark.sampled
 @pytest.mark.parametrize("shell", ["bash", "fish"])
 def test_a_command_typed_into_a_persons_shell_is_the_agents_until_it_ends(host, shell):
@@ -155,6 +155,7 @@ def test_what_an_agents_command_leaves_in_the_background_is_the_agents(world):
     assert resumed_by(world, (world.home / "go").touch) == "agent"
 
 
+@pytest.mark.slow
 def test_a_worker_has_its_own_rights_and_its_lead_owns_what_it_starts(world):
     lead = Lead(world)
     worker = Lead(world, "worker", lead)
@@ -207,6 +208,7 @@ def test_the_policy_and_the_rate_count_the_agent_behind_a_shell(world):
     assert len(peer.submitted()) == 1
 
 
+@pytest.mark.slow
 def test_an_agent_gives_up_only_its_own_sessions_output(host):
     lead = Lead(host)
     lead.starts_shell()

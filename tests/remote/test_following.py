@@ -55,6 +55,7 @@ def test_the_logs_of_all_machines_are_followed(world, far):
         following.kill()
 
 
+@pytest.mark.slow
 def test_watch_shows_and_pauses_another_machine(world, far):
     asks_for_secret(far)
     watch = Dashboard(world)
@@ -64,6 +65,7 @@ def test_watch_shows_and_pauses_another_machine(world, far):
     assert far.records()[-1]["actor_kind"] == "person"
 
 
+@pytest.mark.slow
 def test_the_page_acts_on_another_machine_as_a_person(world, far):
     agent, target, answer = far.agent(), far.recorder(), asks_for_secret(far)
     served = Served(world).sign_in()
@@ -80,6 +82,7 @@ def test_the_page_acts_on_another_machine_as_a_person(world, far):
     assert {(r["via"], r["actor_kind"]) for r in far.records()} == {("ssh", "person")}
 
 
+@pytest.mark.slow
 def test_the_page_tells_of_a_lost_machine_and_offers_no_old_dialog(world, build, far):
     far.agent().open_dialog()
     served = Served(world).sign_in()
@@ -94,6 +97,7 @@ def test_the_page_tells_of_a_lost_machine_and_offers_no_old_dialog(world, build,
     eventually(lambda: not served.get("live")["fleet"]["sessions"] and not build.far_ends())
 
 
+@pytest.mark.slow
 def test_notices_come_from_another_machine(world, far):
     with closing(Receiver()) as receiver:
         configure(world, urls=[receiver.url()], after=1)
@@ -107,6 +111,7 @@ def test_notices_come_from_another_machine(world, far):
         assert receiver.titles(2)[1].startswith("dies@build (")
 
 
+@pytest.mark.slow
 def test_mcp_reaches_another_machine(world, far):
     agent = far.agent()
     agent.open_dialog()

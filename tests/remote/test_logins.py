@@ -35,6 +35,7 @@ def test_calls_share_one_login(world, build, far):
     assert __version__ in world.surrogate("machines").out.splitlines()[2]
 
 
+@pytest.mark.sampled
 @needs_own_user
 @pytest.mark.parametrize(
     ("shell", "rc"), [("bash", ".bashrc"), ("fish", ".config/fish/config.fish"), ("zsh", ".zshenv")]
@@ -55,6 +56,7 @@ def test_a_login_that_prints_a_banner(world, serve_ssh, shell, rc):
     assert (far.home / f"ran-{shell}").exists()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     "lines",
     [
@@ -118,12 +120,14 @@ def test_an_unknown_host_key(world, build):
     assert (build.folder / "known_hosts").read_text() == ""
 
 
+@pytest.mark.slow
 def test_a_changed_host_key(world, build):
     known = build.folder / "known_hosts"
     known.write_text(known.read_text().replace(build.host_key, new_key(world.path / "other")))
     assert "host key has changed" in trouble(world)
 
 
+@pytest.mark.slow
 def test_a_login_that_wants_a_password(world, serve_ssh):
     build = serve_ssh(world, config=["PasswordAuthentication yes"])
     (build.folder / "authorized_keys").write_text("")
@@ -133,11 +137,13 @@ def test_a_login_that_wants_a_password(world, serve_ssh):
     assert not (world.home / "asked").exists()
 
 
+@pytest.mark.slow
 def test_a_missing_surrogate(world, build):
     write_machines(world, build={"command": "/opt/nowhere/surrogate"})
     assert "no surrogate at '/opt/nowhere/surrogate': install" in trouble(world)
 
 
+@pytest.mark.slow
 def test_the_first_release(world, build, far):
     said = "surrogate: error: No such command 'far-end'"
     shutil.move(far.script("old", f'echo "{said}" >&2; exit 2'), build.program)

@@ -78,6 +78,7 @@ def test_a_lost_answer_is_had_again_and_nothing_is_done_twice(world, far):
     assert [each[:2] for each in outcomes(world)] == [each[:2] for each in outcomes(far)]
 
 
+@pytest.mark.slow
 def test_the_other_verbs_are_settled_too(world, far):
     agent = far.new_agent()
 
@@ -149,6 +150,7 @@ def test_a_link_that_stays_down_gives_exit_5(world, build, far, tools):
     assert agent.messages() == ["once"]
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("words", [("send", "target@build", "x"), ("type", "target@build", "x")])
 def test_a_far_end_that_is_killed_as_it_types_is_never_asked_to_type_again(
     world, build, far, tools, words
@@ -171,6 +173,7 @@ def test_a_repeat_that_cannot_look_does_not_say_none(world, far, tools):
     target.expect(b"once\r")
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize("is_paused", [False, True])
 def test_a_repeat_that_misses_its_key_neither_types_nor_logs(far, is_paused):
     target, asked = far.recorder(), {"session": "target", "text": "once"}

@@ -25,6 +25,7 @@ def start(lead, far, name):
     return agent
 
 
+@pytest.mark.slow
 def test_an_agent_owns_only_what_it_started(world, far):
     lead, rival = world.agent("lead"), world.agent("rival")
     worker, stranger = start(lead, far, "worker"), far.new_agent("stranger")
@@ -40,6 +41,7 @@ def test_an_agent_owns_only_what_it_started(world, far):
     assert (last["actor_kind"], last["actor_alias"]) == ("agent", f"{alias}@laptop")
 
 
+@pytest.mark.slow
 def test_a_worker_writes_back_by_the_name_in_the_bookend(world, far, serve_ssh):
     serve_ssh(far, "laptop", world)
     lead = world.agent("lead")
@@ -51,6 +53,7 @@ def test_a_worker_writes_back_by_the_name_in_the_bookend(world, far, serve_ssh):
     assert lead.submitted()[-1].startswith(f"[SURROGATE from={signature} id=")
 
 
+@pytest.mark.slow
 def test_a_lead_owns_what_its_far_worker_starts_on_either_machine(world, far, serve_ssh):
     serve_ssh(far, "laptop", world)
     lead = world.agent("lead")
@@ -82,6 +85,7 @@ def test_an_agents_file_is_judged_here(world, far):
     assert world.records()[-1]["reason"] == "file" and not worker.submitted()
 
 
+@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("rule", "is_denied"),
     [
@@ -144,6 +148,7 @@ def test_dcg_is_found_on_a_logins_bare_path(world, far):
     assert world.refused("run", "shell@build", "true") == "dcg"
 
 
+@pytest.mark.slow
 def test_a_message_ends_a_wait_for_another_machine(world, far):
     lead, worker = world.agent("lead"), far.agent("worker")
     result = lead.begin_call("type", "--wait", "--or-message", "worker@build", "MOCK:SLOW=300")
@@ -154,6 +159,7 @@ def test_a_message_ends_a_wait_for_another_machine(world, far):
     assert (done["session"], done["status"]) == ("worker@build", "running")
 
 
+@pytest.mark.slow
 def test_two_agents_do_not_wait_for_each_other_across_the_link(world, far, serve_ssh):
     serve_ssh(far, "laptop", world)
     lead, worker = world.agent("lead"), far.agent("worker")
@@ -212,6 +218,7 @@ def test_a_restricted_key_has_an_agents_rights_and_a_fixed_name(world, far, rest
     assert world.ok("machines")["machines"][0]["restricted"] is True
 
 
+@pytest.mark.slow
 def test_a_restricted_key_runs_nothing_else(world, far, restricted):
     target = far.recorder()
     assert (
@@ -248,6 +255,7 @@ def test_a_restricted_key_runs_nothing_else(world, far, restricted):
     target.expect_nothing()
 
 
+@pytest.mark.slow
 def test_an_agent_is_still_itself_when_it_calls_back_from_a_far_shell(world, far, serve_ssh):
     serve_ssh(far, "laptop", world)
     lead, prod = world.agent("lead"), world.recorder("prod")

@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 
+import pytest
 from support.world import eventually
 
 
@@ -45,6 +46,7 @@ def test_the_longest_text_arrives_whole_and_a_longer_one_stays_here(world, build
     assert agent.messages() == [said]
 
 
+@pytest.mark.slow
 def test_a_shell_from_start_to_end(world, serve_ssh, host):
     serve_ssh(world, world=host)
     (host.home / "project").mkdir()
@@ -145,6 +147,7 @@ def test_a_session_on_another_server_of_another_machine(world, far):
     assert world.ok("run", row["session"], "echo $((6 * 7))")["output"] == "42"
 
 
+@pytest.mark.slow
 def test_every_way_forward_runs_as_it_stands(world, far):
     agent = far.agent()
     agent.open_dialog()
@@ -163,6 +166,7 @@ def test_every_way_forward_runs_as_it_stands(world, far):
     assert "policy.toml" in world.call("sh", "-c", way).out
 
 
+@pytest.mark.slow
 def test_a_mixed_wait_returns_with_the_first(world, build, far):
     world.shell("here"), far.shell("there")
     for name in ("here", "there@build"):
@@ -181,6 +185,7 @@ def test_a_mixed_wait_returns_with_the_first(world, build, far):
         world.surrogate("run", "-t", "0.1", "here", "sleep 60")
 
 
+@pytest.mark.slow
 def test_a_mixed_prune_ends_nothing_if_a_name_is_wrong(world, far):
     world.shell("a"), far.shell("b"), far.shell("c")
     assert (
@@ -226,6 +231,7 @@ def test_a_handoff_calls_the_person_here(world, far):
     assert world.ok("handoff", "--cancel", "agent@build")["outcome"] == "withdrawn"
 
 
+@pytest.mark.slow
 def test_listings_of_all_machines(world, far, serve_ssh):
     other = serve_ssh(world, "other").world
     for side in (world, far, other):

@@ -17,8 +17,6 @@ from importlib.metadata import entry_points
 
 # Few calls need these, and a larger process takes longer to fork.
 HEAVY = ("apprise", "httpx", "markdown_it", "mcp", "rich", "starlette", "textual", "uvicorn")
-# Surrogate imports these only once it needs them, which it often does.
-COMMON = ("concurrent.futures.thread", "dotenv.parser", "orjson", "psutil", "tomllib", "xxhash")
 
 
 def preload():
@@ -34,28 +32,34 @@ def preload():
                 importlib.import_module(module.name)
     for name in barred:
         del sys.modules[name]
-    for name in COMMON:
-        importlib.import_module(name)
-    # Each of these fails if a heavy import has kept its module out, which would slow every call.
-    importlib.import_module("surrogate.verbs.type")
     importlib.import_module("surrogate.agents.profile").profiles()
     return command
 
 
-class Patterns:
-    """Each call leaves a note of the patterns that it compiled, so that later calls need not."""
+class Lessons:
+    """Each call leaves a note of what it imported and compiled, so that later calls need not."""
 
     def __init__(self):
         self._note, self._uses = tempfile.TemporaryFile(buffering=0), Counter()  # noqa: SIM115
 
-    def note(self, known):
-        with suppress(OSError):
-            self._note.write(pickle.dumps([key[1:] for key in re._cache.keys() - known]))
+    def begin_call(self):
+        self._modules, self._patterns = set(sys.modules), set(re._cache)
+
+    def end_call(self):
+        modules = [name for name in sys.modules if name not in self._modules]
+        patterns = [key[1:] for key in re._cache if key not in self._patterns]
+        if not any(name in HEAVY for name in modules):
+            with suppress(OSError):
+                self._note.write(pickle.dumps((modules, patterns)))
 
     def learn(self):
         self._note.seek(0)
-        with suppress(EOFError, pickle.UnpicklingError):  # The call was killed.
-            for pattern in pickle.loads(self._note.read()):
+        with suppress(EOFError, pickle.UnpicklingError):  # The call left no note.
+            modules, patterns = pickle.loads(self._note.read())
+            for name in modules:
+                with suppress(ImportError):
+                    importlib.import_module(name)
+            for pattern in patterns:
                 self._uses[pattern] += 1
                 if self._uses[pattern] > 1:  # One that came only once may hold a record's id.
                     re.compile(*pattern)
@@ -63,7 +67,7 @@ class Patterns:
         self._note.truncate()
 
 
-def serve(line, patterns):
+def serve(line, lessons):
     """Answer with each call's process id and then its status. Only a forked process returns."""
     while True:
         size, streams, _, _ = socket.recv_fds(line, 4, 3)
@@ -77,7 +81,7 @@ def serve(line, patterns):
             os.close(stream)
         line.sendall(pid.to_bytes(4))
         line.sendall(os.waitpid(pid, 0)[1].to_bytes(4))
-        patterns.learn()
+        lessons.learn()
 
 
 def become(streams, request, mark):
@@ -97,16 +101,17 @@ def main():
     getenv = ctypes.CDLL(None).getenv
     getenv.restype = ctypes.c_void_p
     mark = getenv(b"TEST_WORLD")
-    command, patterns = preload(), Patterns()
+    command, lessons = preload(), Lessons()
     gc.freeze()  # A collection would make each fork copy all of its memory.
-    become(*serve(socket.socket(fileno=int(sys.argv[1])), patterns), mark)
-    known, status = set(re._cache), 0
+    become(*serve(socket.socket(fileno=int(sys.argv[1])), lessons), mark)
+    lessons.begin_call()
+    status = 0
 
     @atexit.register
     def end():
         """Python has waited for the call's threads. Its teardown would copy all of the memory."""
         if isinstance(status, int):
-            patterns.note(known)
+            lessons.end_call()
             sys.stdout.flush()
             sys.stderr.flush()
             os._exit(status)

@@ -16,11 +16,15 @@ def pytest_addoption(parser):
     parser.addoption("--without-proc", action="store_true", help="use only what macOS has too")
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "linux_only(reason): asserts evidence that macOS lacks")
-    if config.getoption("without_proc"):
+def pytest_load_initial_conftests(early_config):
+    """Throw the switch before conftest.py imports the process table, which reads it once."""
+    if early_config.known_args_namespace.without_proc:
         VARIABLES["PYTHONPATH"] = str(SITE)
         runpy.run_path(str(SITE / "sitecustomize.py"))
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "linux_only(reason): asserts evidence that macOS lacks")
 
 
 def pytest_runtest_setup(item):
