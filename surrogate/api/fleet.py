@@ -52,7 +52,7 @@ class FleetVerbs(BaseClient):
     def _quick_list(
         self, with_folders: bool = False, limit: int | None = None, *, machine: Machines = None
     ) -> "QuickListing":
-        """It looks at no screen, so it stays fast with any number of sessions."""
+        """List the sessions' names with no look at a screen, which is fast with any number."""
         from surrogate.verbs import names
 
         return names.quick_listing(self._context(), with_folders, limit)
@@ -224,10 +224,12 @@ class FleetVerbs(BaseClient):
         return cast("Pruned", prune(context, names, dry_run, here))
 
     def _prune(self, session: str, *, dry_run: bool = False) -> "Pruned":
+        """End one session, for a caller on another machine."""
         return self.prune_sessions([session], dry_run=dry_run)
 
     @invoked
     def _excerpt(self, session: str, lines: int) -> "Excerpt":
+        """Give what a `brief` on another machine shows its model of one session here."""
         from surrogate.brief import prompt
 
         return prompt.excerpt_of_named(self._context(), session, arguments.count(lines, "lines"))
@@ -335,12 +337,14 @@ class FleetVerbs(BaseClient):
         with failing_as_error(context):
             return each_of(context, streams.events(context, names, machines, here))
 
-    def _sights(self) -> Iterator["Sight"]:
+    def _fleet_updates(self) -> Iterator["Sight"]:
+        """Give this machine's sessions and events as they change, for a page elsewhere."""
         from surrogate.fleet import remote_feed
 
         return each_of(context := self._context(), remote_feed.sights(context))
 
-    def _pictures(self, session: str) -> Iterator["Picture"]:
+    def _frames(self, session: str) -> Iterator["Picture"]:
+        """Give a session's screen as it changes, for a page elsewhere."""
         from surrogate.fleet import remote_feed
 
         return each_of(context := self._context(), remote_feed.pictures(context, session))

@@ -32,7 +32,7 @@ _signature = cache(inspect.signature)
 
 
 class BaseClient:
-    """What knows who is calling, and with which settings."""
+    """The base of the Client's parts. It knows who is calling, and with which settings."""
 
     def __init__(self) -> None:
         # The variables are read once. The caller is made anew for each call, since a Python

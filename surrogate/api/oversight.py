@@ -1,6 +1,6 @@
 """The Client's verbs for the person in charge: pauses, handoffs, the audit log and the setup."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal, cast
 
 from surrogate.api import arguments
@@ -46,16 +46,16 @@ class OversightVerbs(BaseClient):
         """
         from surrogate.oversight.pause import pause
 
-        return self._switch(pause, Action.PAUSE, session, machine)
+        return self._switch_pause(pause, Action.PAUSE, session, machine)
 
     @invoked
     def resume(self, session: str | None = None, *, machine: Machines = None) -> Paused:
         """Lift one session's pause or, with none, every pause. Only for a person at a terminal."""
         from surrogate.oversight.pause import resume
 
-        return self._switch(resume, Action.RESUME, session, machine)
+        return self._switch_pause(resume, Action.RESUME, session, machine)
 
-    def _switch(
+    def _switch_pause(
         self,
         verb: Callable[[Context, str | None], Paused],
         action: Action,
@@ -127,7 +127,7 @@ class OversightVerbs(BaseClient):
         return attach(self._context(), session)
 
     def _monitor(self) -> "Monitor":
-        """What feeds the dashboard of `watch`."""
+        """Give the object that feeds the dashboard of `watch`."""
         from surrogate.fleet.dashboard import Monitor
 
         return Monitor(self._context())
@@ -327,10 +327,3 @@ def _query(
     return Query(
         None if since is None else durations.seconds_of(since), actor, target, action, denied
     )
-
-
-def agents_with_setup() -> Sequence[str]:
-    """For the help of `setup`."""
-    from surrogate.agents import folders
-
-    return folders.with_setup()

@@ -1,7 +1,4 @@
-"""MCP clients start a server with almost no variables. These put it in its client's world.
-
-The Settings and the Caller of this process. The core learns about the process only from here.
-"""
+"""The Settings and the Caller of this process. The core learns about the process only from here."""
 
 import os
 import sys
@@ -10,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from shutil import which
 
-from surrogate.detect import foreground
 from surrogate.model.caller import Caller, Context, Via
 from surrogate.model.errors import Failed
 from surrogate.model.settings import Settings
@@ -18,15 +14,16 @@ from surrogate.system import processes
 
 _SESSION_VARIABLES = {"zmx": "ZMX_SESSION", "tmux": "TMUX_PANE"}
 _NOTES = ("SURROGATE_WORK_ID", "SURROGATE_REASON")
-
-
 _TMUX = {"TMUX", "TMUX_TMPDIR"}
 _ZMX = {"ZMX_DIR", "XDG_RUNTIME_DIR"}
-# What clients pass on, and what a shell or Python then adds.
+# What MCP clients pass on, and what a shell or Python then adds.
 _BARE = {"HOME", "LOGNAME", "PATH", "SHELL", "TERM", "USER", "PWD", "OLDPWD", "SHLVL", "_"}
+_BARE |= {"LC_CTYPE", "__CF_USER_TEXT_ENCODING"}
+_LAUNCHERS = {"uv", "uvx", "timeout"}  # These and shells can stand between a client and its server.
 
 
 def settings(environment: Mapping[str, str] | None = None) -> Settings:
+    """The settings that these variables give, or else those of this process."""
     environment = os.environ if environment is None else environment
     if environment.get("SURROGATE_DEBUG", "") not in ("", "0"):
         _show_debug_log()
@@ -34,6 +31,7 @@ def settings(environment: Mapping[str, str] | None = None) -> Settings:
 
 
 def context(via: Via, settings: Settings) -> Context:
+    """This process as a caller, through the front end `via`."""
     variables = settings.environment
     named = ((host, variables.get(name, "")) for host, name in _SESSION_VARIABLES.items())
     caller = Caller(
@@ -49,7 +47,7 @@ def context(via: Via, settings: Settings) -> Context:
 
 
 def _with_notes_masked(environment: Mapping[str, str]) -> Mapping[str, str]:
-    """The caller's notes go into the log, labels, the queue and calls to other machines."""
+    """Mask secrets in the caller's notes, which reach logs, labels, queues and other machines."""
     if not (names := [name for name in _NOTES if name in environment]):
         return environment
     from surrogate.audit.redact import redact
@@ -75,11 +73,8 @@ def _show_debug_log() -> None:
     logger.propagate = False  # A handler on the root logger would show each line again.
 
 
-_BARE |= {"LC_CTYPE", "__CF_USER_TEXT_ENCODING"}
-_LAUNCHERS = foreground.SHELLS | {"uv", "uvx", "timeout"}
-
-
 def mcp_environment() -> dict[str, str]:
+    """The variables for an MCP server, which its client starts with almost none of its own."""
     return {**os.environ, **missing_for_mcp(os.environ, _of_client())}
 
 
@@ -99,15 +94,18 @@ def missing_for_mcp(own: Mapping[str, str], client: Mapping[str, str]) -> dict[s
 
 
 def _places(name: str) -> bool:
+    """Whether this variable says where sockets, state or the log are."""
     return name in (*_TMUX, *_ZMX, "TMPDIR") or name.startswith(("XDG_", "SURROGATE_"))
 
 
 def _of_client() -> dict[str, str]:
-    """The nearest full environment. A launcher in between has only what the server has."""
+    """The MCP client's environment. A launcher in between has only what the server has."""
+    from surrogate.detect.foreground import SHELLS
+
     for process in processes.lineage(os.getppid()):
         variables = processes.environment(process.pid)
         telling = variables.keys() - _BARE
-        if process.name in _LAUNCHERS:
+        if process.name in SHELLS | _LAUNCHERS:
             # macOS hides the variables of its own programs, such as /bin/sh, even from their user.
             if not variables and processes.user(process.pid) == os.getuid():
                 continue

@@ -1,1 +1,1 @@
-"""The ways in. Each turns its input into calls of the Client, and shows the results."""
+"""The front ends. Each turns its input into calls of the Client, and shows the results."""

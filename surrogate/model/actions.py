@@ -60,12 +60,12 @@ class Action(StrEnum):
     TRIM = "trim"
 
     def has(self, *traits: Trait) -> bool:
-        """Whether it has declared any of these."""
+        """Whether the action has any of these traits."""
         return not {*traits}.isdisjoint(TRAITS.get(self, ()))
 
     @property
     def effect(self) -> Trait | None:
-        """None if it has declared no effect, or several. The gateway refuses such an action."""
+        """The one effect. None if it has declared none or several, which the gateway refuses."""
         effects = [effect for effect in _EFFECTS if self.has(effect)]
         return effects[0] if len(effects) == 1 else None
 

@@ -127,8 +127,8 @@ _METHODS = (
     Verb("auto_prune_disable"),
     Verb("brief_config"),
     Verb("_excerpt", route=OWN, wire="_excerpt"),
-    Verb("_sights", route=OWN, wire="_sights"),
-    Verb("_pictures", route=OWN, wire="_pictures"),
+    Verb("_fleet_updates", route=OWN, wire="_sights"),
+    Verb("_frames", route=OWN, wire="_pictures"),
 )
 # Only the page's Client has these methods. They are for a person who has signed in.
 _PAGE_METHODS = (

@@ -1,6 +1,6 @@
-"""What the page is given, and what it gives back. None of it is a promise to other programs.
+"""What the page and the dashboard of `watch` are given, and what the page gives back.
 
-What the dashboard of `watch` shows.
+None of it is a promise to other programs, but the `Frozen` records cross ssh by attribute name.
 """
 
 from collections.abc import Mapping, Sequence
@@ -17,12 +17,14 @@ PORT = 8795
 
 
 def urgency(needs: Sequence[Need]) -> int:
-    """The most urgent has the lowest number. A kind from a later release comes after ours."""
+    """Rank a session's needs, the most urgent lowest. A later release's kind comes after ours."""
     ranks: dict[str, int] = {kind: rank for rank, kind in enumerate(NeedKind)}
     return min((ranks.get(need.kind, len(ranks)) for need in needs), default=len(ranks) + 1)
 
 
 class Item(NamedTuple):
+    """One session in the dashboard."""
+
     session: Session
     status: Status
     screen: Screen
@@ -38,12 +40,14 @@ class Item(NamedTuple):
         return bool(self.needs)
 
     def rank(self) -> tuple[object, ...]:
-        """Within a group the order is fixed, so that rows do not jump as sessions work and rest."""
+        """The sort key. It ignores whether a session works or rests, so that rows do not jump."""
         session = self.session
         return urgency(self.needs), self.status == Status.ENDED, -session.created, session.name
 
 
 class View(NamedTuple):
+    """All that the dashboard shows at one time."""
+
     items: Sequence[Item] = ()
     log: Sequence[str] = ()
     all_paused: bool = False
@@ -67,6 +71,8 @@ class Site(NamedTuple):
 
 
 class Press(NamedTuple):
+    """One piece of what a person types at the page."""
+
     kind: Literal["key", "text", "paste"]
     text: str  # A key has its name here, in tmux's spelling.
 
@@ -115,6 +121,8 @@ class Notice(Frozen):
 
 
 class Fleet(Frozen):
+    """All sessions, as the page shows them."""
+
     sessions: Sequence[Card] = ()
     all_paused: bool = False
     trouble: str = ""
@@ -123,7 +131,7 @@ class Fleet(Frozen):
 
 
 class Sight(Frozen):
-    """Another machine's fleet, and what has happened there since the last sight."""
+    """Another machine's fleet, and what has happened there since the last update."""
 
     cards: Sequence[Card]
     all_paused: bool
@@ -173,5 +181,5 @@ class Picture(Frozen):
 
 
 def path_of(alias: str) -> str:
-    """An event about a whole machine has `@NAME` for an alias."""
+    """A session's place on the page. An event about a whole machine has `@NAME` for an alias."""
     return "/" if alias.startswith("@") else f"/sessions/{alias}"

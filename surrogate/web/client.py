@@ -34,11 +34,12 @@ class Serving(Client):
     """What `serve` does at its terminal."""
 
     def admit(self) -> Admission:
-        """It refuses anyone but a person. `open_up` needs what it gives."""
+        """Refuse anyone but a person, and give the log entry that `open_up` needs."""
         with failing_as_error(self._context()):
             return auth.admit(self._context(), Action.SERVE)
 
     def open_up(self, admitted: Admission, site: Site) -> tuple["Page", Link]:
+        """Log the start of a server, and give its client and its first sign-in link."""
         caller, settings = self._context()
         link = invoke(self._context(), partial(auth.open_up, admitted, site))
         page = Page._for(Context(caller._replace(via=Via.WEB), settings))
@@ -64,6 +65,8 @@ class Serving(Client):
 
 
 class Page(Client):
+    """What a person does at the page."""
+
     site: Site
 
     def close(self) -> None:
@@ -78,7 +81,10 @@ class Page(Client):
             auth.sign_out(self._context(), self.site, key)
 
     def may_act(self, key: str) -> bool | None:
-        """None if it is no key. One from a read-only server never acts, whatever serves later."""
+        """Whether a browser's key may act, or None if it is no key.
+
+        A key from a read-only server never acts, whatever serves later.
+        """
         granted = auth.find(self._context().settings, "keys", key, self.site.port)
         return None if granted is None else not (granted["read_only"] or self.site.read_only)
 
@@ -86,7 +92,7 @@ class Page(Client):
     def say(
         self, session: str, text: str, to_agent: bool, queue: bool, question: str, key: str
     ) -> Receipt:
-        """A message to an agent, or else one line for a shell or for the `question` on show."""
+        """Type a message to an agent, or else one line for a shell or the `question` on show."""
         is_command = to_agent and bool(re.match(typing.SLASH_COMMAND, " ".join(text.split())))
         if is_command and queue:
             raise BadInput("a slash command cannot be queued")
@@ -107,7 +113,7 @@ class Page(Client):
 
     @invoked
     def take_default(self, session: str, question: str) -> Receipt:
-        """Enter alone, at the `question` on show."""
+        """Press Enter alone, at the `question` on show."""
         if not question:
             raise BadInput("an empty answer must name its question")
         return submit(self._context(), session, question=question)
@@ -129,14 +135,14 @@ class Page(Client):
     def record(
         self, count: int, since: str, actor: str, target: str, action: str, denied: bool
     ) -> Timeline:
-        """Unlike `audit`, it gives at most `count` actions of any period."""
+        """Give the logged actions, as `audit` does, but at most `count` of any period."""
         seconds = durations.parse(since) if since else None
         query = timeline.Query(seconds, actor or None, target or None, action or None, denied)
         context = self._context()
         return invoke(context, partial(timeline.timeline, context.settings, query, count))
 
     def folder(self, typed: str, machine: str) -> str:
-        """No shell stands between the page's form and `new`, so ~ is expanded here or there."""
+        """The folder for `new`, with ~ expanded as a shell would. Another machine does its own."""
         if "\0" in typed:
             raise BadInput("a folder's name cannot hold a null character")
         return typed if machine else self._context().settings.expanded(typed)

@@ -3,7 +3,7 @@
 import pytest
 from support.world import eventually
 
-from surrogate.frontends.watch.widgets import literal, screen_lines
+from surrogate.frontends.watch import literal, screen_lines
 from surrogate.model.screen import Screen
 from surrogate.model.text import legible
 

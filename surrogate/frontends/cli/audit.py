@@ -172,7 +172,8 @@ def shown_check(result: Verified) -> Shown:
         lines.append(f"earlier records, removed by `audit trim`: {result.trimmed_records}")
     if result.ok:
         count = result.records
-        lines += [f"intact: {count} record{'s' * (count != 1)}", f"head: {result.head}"]
+        noun = "record" if count == 1 else "records"
+        lines += [f"intact: {count} {noun}", f"head: {result.head}"]
     return Shown(result, "\n".join(lines))
 
 

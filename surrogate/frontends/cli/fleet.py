@@ -1,7 +1,7 @@
 """The commands that look at many sessions: listings, searches, the queue, `prime` and `brief`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -19,11 +19,13 @@ from surrogate.frontends.cli.shared import (
 )
 from surrogate.frontends.cli.tables import Column
 from surrogate.model import durations
-from surrogate.model.brief_options import BriefOptions
 from surrogate.model.results.audit_log import visible
 from surrogate.model.results.fleet import Brief, BriefConfig, Briefed, Briefs, Listing, NotBriefed
 from surrogate.model.results.session import Identity
 from surrogate.model.text import legible, on_host
+
+if TYPE_CHECKING:
+    from surrogate.model.brief_options import BriefOptions
 
 app = typer.Typer()
 
@@ -91,8 +93,10 @@ def who(
     if needs_person:
         return tables.of_needs(found)
     total = found.total_count
-    cut = [f"the newest {found.count} of {total}; --recent {total} for all"] * (total > found.count)
-    return tables.of_listing(found, _none_of(found), *cut)
+    notes = []
+    if total > found.count:
+        notes.append(f"the newest {found.count} of {total}; --recent {total} for all")
+    return tables.of_listing(found, _none_of(found), *notes)
 
 
 @app.command("active")
@@ -273,19 +277,19 @@ def brief(
     Takes the sessions of `live`, its first N, or those named. Their history is redacted and then
     sent to OpenRouter, one call for each.
     """
-    chosen = BriefOptions(
-        lines=lines,
-        model=model,
-        provider=provider,
-        no_fallbacks=no_fallbacks,
-        temperature=temperature,
-        max_completion_tokens=max_completion_tokens,
-        api_url=api_url,
-        config=config,
-        no_config=no_config,
-    )
+    chosen: BriefOptions = {
+        "lines": lines,
+        "model": model,
+        "provider": provider,
+        "no_fallbacks": no_fallbacks,
+        "temperature": temperature,
+        "max_completion_tokens": max_completion_tokens,
+        "api_url": api_url,
+        "config": config,
+        "no_config": no_config,
+    }
     if show_config:
-        return _config(client().brief_config(**chosen))
+        return _shown_config(client().brief_config(**chosen))
     names, count = words or [], None
     if len(names) == 1 and names[0].isdecimal():
         names, count = [], int(names[0][:9])
@@ -304,19 +308,19 @@ def brief(
             **chosen,
         ),
     )
-    blocks = [_block(one, _lines(one.brief)) for one in result.briefs]
-    blocks += [_block(one, [f"NO BRIEF: {one.error.message}"]) for one in result.failed]
+    blocks = [_brief_block(one, _brief_lines(one.brief)) for one in result.briefs]
+    blocks += [_brief_block(one, [f"NO BRIEF: {one.error.message}"]) for one in result.failed]
     notes = [] if blocks else ["no live sessions; --detached and --all add more"]
     return Shown(result, "\n\n".join(blocks), notes)
 
 
-def _config(config: BriefConfig) -> Shown:
+def _shown_config(config: BriefConfig) -> Shown:
     absent = " (absent)" if config.config_file and not config._file_exists else ""
     lines = [f"{key}={value}  # {config.sources[key]}" for key, value in config._as_written.items()]
     return Shown(config, "\n".join([f"# file: {config.config_file or 'none'}{absent}", *lines]))
 
 
-def _lines(answer: Brief) -> list[str]:
+def _brief_lines(answer: Brief) -> list[str]:
     return [
         f"ATTENTION REQUIRED: {'yes' if answer.attention_required else 'no'}",
         f"PRIORITY: {answer.priority}",
@@ -326,6 +330,6 @@ def _lines(answer: Brief) -> list[str]:
     ]
 
 
-def _block(one: Briefed | NotBriefed, lines: list[str]) -> str:
+def _brief_block(one: Briefed | NotBriefed, lines: list[str]) -> str:
     about = ", ".join(filter(None, (one.session, one._project, one.status)))
     return "\n".join(map(visible, [f"{one.alias} ({about})", *(f"  {line}" for line in lines)]))

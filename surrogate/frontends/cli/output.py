@@ -14,8 +14,9 @@ from surrogate.system import json_io
 
 RUN_UNFINISHED, RUN_FAILED = 124, 125  # timeout(1) uses the same codes.
 _RED, _YELLOW = "31", "33"
+_REPEATED = "an earlier call had this key, so nothing was done again"
 
-_json = False
+_json = False  # Whether this command line has `--json`.
 
 
 class Shown(NamedTuple):
@@ -40,6 +41,7 @@ def choose_json(chosen: bool) -> None:
 
 
 def render(shown: Shown) -> None:
+    """Print a result. Control characters that a session wrote never reach the terminal."""
     result, as_json = shown.result, wants_json()
     if result is None:
         return
@@ -89,16 +91,16 @@ def of_receipt(receipt: Receipt) -> Shown:
         return Shown(receipt, f"would {verb} {what} to {receipt.alias}")
     notes = [f"it waits for: {receipt.waits_for}"] if receipt.waits_for else []
     text = f"{receipt.delivery} {receipt.alias} id={receipt.id}"
-    return Shown(receipt, text, [*notes, *_of_repeat(receipt)])
-
-
-def _of_repeat(receipt: Receipt) -> list[str]:
-    return ["an earlier call had this key, so nothing was done again"] * receipt.repeated
+    if receipt.repeated:
+        notes.append(_REPEATED)
+    return Shown(receipt, text, notes)
 
 
 def of_wait(result: Outcome) -> Shown:
+    """Show how a wait ended: the reply, the matching line or the output, or else the status."""
     notes = dialog_notes(result) if result._exit == Exit.WAITING else []
-    notes += _of_repeat(result)
+    if result.repeated:
+        notes.append(_REPEATED)
     if result.start_lost:
         notes.append("the start of the output may be lost beyond the scrollback")
     if not result.error:  # An error shows its `next` anyway.
@@ -113,7 +115,7 @@ def of_wait(result: Outcome) -> Shown:
 
 
 def of_command(result: Outcome) -> Shown:
-    """For `run` and `new --wait`, which exit with the code of the command itself."""
+    """Show the end of `run` or `new --wait`, which exit with the code of the command itself."""
     if not result.error and result.exit_code is not None:
         return of_wait(result)._replace(exit=result.exit_code)
     is_unfinished = result._exit in (Exit.DONE, Exit.TIMEOUT, Exit.WAITING)
@@ -121,6 +123,7 @@ def of_command(result: Outcome) -> Shown:
 
 
 def dialog_notes(result: State) -> list[str]:
+    """The dialog that the session shows, if any, and the command that answers it."""
     if not (dialog := result.dialog):
         return []
     answer = command("answer", result.alias, "NUMBER", "--dialog", dialog.id)

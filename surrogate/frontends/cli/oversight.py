@@ -92,7 +92,7 @@ def watch() -> Shown:
     require_extra("watch", "textual")
     if wants_json() or not (os.isatty(0) and os.isatty(1)):
         raise BadInput("`watch` needs a terminal; for scripts there is `surrogate who --json`")
-    from surrogate.frontends.watch.app import Dashboard
+    from surrogate.frontends.watch import Dashboard
 
     dashboard = Dashboard(client())
     dashboard.run()

@@ -25,7 +25,7 @@ from surrogate.model.text import legible, on_host
 
 app = typer.Typer()
 
-_HOW = {
+_HOW_KNOWN = {
     "ancestry": "its first process is an ancestor of this one",
     "terminal": "this process has its terminal",
     "environment": "ZMX_SESSION or TMUX_PANE names it; no ancestor confirms that",
@@ -131,12 +131,12 @@ def log(
 ) -> Shown:
     """Print or search all that a session has printed, also after its end."""
     reads = context or follow or everything or {last, cmd, grep, lines, since} != {None}
-    if start + stop + delete + bool(reads) > 1:
+    if [start, stop, delete, bool(reads)].count(True) > 1:
         raise BadInput("--start, --stop and --delete each go with no other option")
     if session is None:
         if reads or start or stop or delete:
             raise BadInput("name a session; `surrogate log` alone lists the journals")
-        return _listing(client().logs(machine=machine))
+        return _shown_journals(client().logs(machine=machine))
     if machine:
         raise BadInput("--machine goes with the list of journals; S@MACHINE names a session there")
     if start or stop or delete:
@@ -155,27 +155,27 @@ def log(
             all=everything,
         )
         notes = [f"for the rest: {next_command}" for next_command in found.next]
-        return _shown(found)._replace(
-            notes=notes + ["no line matches"] * (grep is not None and not found.matches)
-        )
+        if grep is not None and not found.matches:
+            notes.append("no line matches")
+        return _shown_lines(found)._replace(notes=notes)
     if cmd is not None or lines is not None:
         raise BadInput("--follow goes with neither --cmd nor --lines")
     lines_before = last or (sys.maxsize if everything else None)
     for batch in client().log_follow(
         session, last=lines_before, grep=grep, context=context, since=since
     ):
-        render(_shown(batch))
+        render(_shown_lines(batch))
         sys.stdout.flush()
     return Shown()
 
 
-def _shown(found: Log) -> Shown:
+def _shown_lines(found: Log) -> Shown:
     if found.first_line and not found.text and not wants_json():
         print()  # The one line is empty, which is not the same as no line.
     return Shown(found, found.text)
 
 
-def _listing(found: Journals) -> Shown:
+def _shown_journals(found: Journals) -> Shown:
     rows = [
         [
             row.alias,
@@ -220,8 +220,12 @@ def list_sessions(
     rows, has_windows = [], not bare and any(row.window for row in listing.sessions)
     for row in listing.sessions:
         values = [row.session] if bare else [row.alias, row.session, row.host]
-        values += [row.window or "-"] * has_windows + [row.folder] * cwd
-        values += ["unresponsive"] * (not (row.responsive or bare))
+        if has_windows:
+            values.append(row.window or "-")
+        if cwd:
+            values.append(row.folder)
+        if not (row.responsive or bare):
+            values.append("unresponsive")
         rows.append([legible(value) for value in values])
     widths = [max(len(row[n]) for row in rows) for n in range(min(map(len, rows), default=0))]
     padded = ([*map(str.ljust, row, widths), *row[len(widths) :]] for row in rows)
@@ -242,7 +246,7 @@ def whoami() -> Shown:
     me = client().whoami()
     if me.alias:
         # Any other source is an agent's daemon, as in `codex-thread`.
-        how = _HOW.get(me.source, "its agent shows the name of this thread")
+        how = _HOW_KNOWN.get(me.source, "its agent shows the name of this thread")
         text = f"{me.alias} ({on_host(me.host, me.session)}, by {me.source}: {how})"
     elif me.session:
         text = f"ancestry-only: this runs under zmx session {me.session}, which is not listed"

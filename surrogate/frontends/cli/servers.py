@@ -93,7 +93,7 @@ def serve(
     keep_heap_small()
     modes = dict(zip(_GOES_WITH, (link, revoke, notify_only, test_notify), strict=True))
     others = {"--port": port is not None, "--origin": origin is not None}
-    _check({**modes, **others, "--open": open_it, "--read-only": read_only})
+    _check_combination({**modes, **others, "--open": open_it, "--read-only": read_only})
     site = Site(
         PORT if port is None else port, "" if origin is None else _origin(origin), read_only
     )
@@ -111,16 +111,16 @@ def serve(
         require_extra("web", "segno", "serve")
         another = serving.link(port)
         print(_qr_code(another.url), end="", flush=True)
-        return _shown(another)
+        return _shown_link(another)
     if notify_only:
-        _notify(serving, named)
+        _send_notices(serving, named)
     admitted = serving.admit()
     for module in ("starlette", "uvicorn", "markdown_it"):
         require_extra("web", module, "serve")
     from surrogate.web import server
 
     def on_open(first: Link) -> None:
-        render(_shown(first))
+        render(_shown_link(first))
         sys.stdout.flush()
         if open_it:
             opened.enter_context(server.opened_in_browser(first.local_url, settings.home, announce))
@@ -131,24 +131,25 @@ def serve(
 
 
 def announce(news: str) -> None:
+    """Tell the person at the server's terminal what has happened."""
     with suppress(OSError):  # A terminal that has gone must not stop the notices.
         print(
             f"surrogate: {time.strftime('%H:%M:%S')} {legible(news)}", file=sys.stderr, flush=True
         )
 
 
-def _notify(serving: "Serving", site: Site | None) -> NoReturn:
-    from surrogate.web.client import TICK
+def _send_notices(serving: "Serving", site: Site | None) -> NoReturn:
+    from surrogate.web.notify_loop import TICK
 
     serving.require_address()
-    sentry = serving.sentry(site, announce)
-    announce(f"sending notices from now on; addresses: {len(sentry.notifier.wishes.urls)}")
+    loop = serving.sentry(site, announce)
+    announce(f"sending notices from now on; addresses: {len(loop.notifier.wishes.urls)}")
     while True:
-        sentry.step()
+        loop.step()
         time.sleep(TICK)
 
 
-def _check(options: dict[str, bool]) -> None:
+def _check_combination(options: dict[str, bool]) -> None:
     given = [name for name, is_given in options.items() if is_given]
     mode = next((name for name in given if name in _GOES_WITH), None)
     if mode and (wrong := [name for name in given if name not in (mode, *_GOES_WITH[mode])]):
@@ -156,7 +157,7 @@ def _check(options: dict[str, bool]) -> None:
 
 
 def _origin(given: str) -> str:
-    """As a browser writes it in `Origin`."""
+    """Check `--origin`, and give it as a browser writes it in `Origin`."""
     if not (found := re.fullmatch(_ORIGIN, given.strip().lower())) or int(found[3] or 0) > 65535:
         raise BadInput("--origin is a scheme and a host, with no path: https://box.example.ts.net")
     scheme, host, port = found.groups()
@@ -166,16 +167,18 @@ def _origin(given: str) -> str:
     return f"{scheme}://{host}" + ("" if is_usual else f":{int(port)}")
 
 
-def _shown(link: Link) -> Shown:
-    note = (
+def _shown_link(link: Link) -> Shown:
+    notes = [
         "The link signs one browser in, within 10 minutes. `surrogate serve --link` makes another."
-    )
+    ]
+    if link.read_only:
+        notes.append("The page is read-only.")
     text = "\n".join(dict.fromkeys((link.url, link.local_url)))
-    return Shown(link, text, [note, *["The page is read-only."] * link.read_only])
+    return Shown(link, text, notes)
 
 
 def _qr_code(url: str) -> str:
-    """It is drawn for a dark terminal, and brings its own colours where it can."""
+    """Draw a link as a QR code for a dark terminal, with its own colours where that is possible."""
     import io
 
     import segno

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from surrogate.api.oversight import agents_with_setup
+from surrogate.agents import folders
 from surrogate.frontends.cli import tables
 from surrogate.frontends.cli.output import Shown
 from surrogate.frontends.cli.shared import (
@@ -19,7 +19,7 @@ from surrogate.model.text import legible
 
 app = typer.Typer()
 
-_COLUMNS = (
+_MACHINE_COLUMNS = (
     *map(Column, ("MACHINE", "VERSION", "ROUND TRIP")),
     Column("SSH", 10),
     Column("NOTE", 10),
@@ -28,7 +28,7 @@ _COLUMNS = (
 
 @app.command("setup")
 def setup(
-    agent: Annotated[str, Argument(metavar="|".join(agents_with_setup()))],
+    agent: Annotated[str, Argument(metavar="|".join(folders.with_setup()))],
     remove: Annotated[bool, Option("--remove", help="Take it all out again.")] = False,
 ) -> Shown:
     """Install surrogate's skill for an agent.
@@ -75,7 +75,7 @@ def shell_setup(
     ] = None,
 ) -> Shown:
     """Make bash, zsh and fish start agents in sessions, through one block in each rc file."""
-    if install + uninstall + show + check != 1:
+    if [install, uninstall, show, check].count(True) != 1:
         raise BadInput("give one of --install, --uninstall, --show and --check")
     action: Literal["install", "uninstall", "show", "check"]
     action = "install" if install else "uninstall" if uninstall else "show" if show else "check"
@@ -91,15 +91,20 @@ def shell_setup(
 
 @app.command("machines")
 def machines() -> Shown:
-    """List the machines in machines.toml: each one's version and round trip, or its trouble."""
+    """List the machines in machines.toml: each one's version and round trip, or its error."""
     found = client().machines()
-    rows = [[found.name, found.version, "-", "-", "this machine"], *map(_values, found.machines)]
+    rows = [
+        [found.name, found.version, "-", "-", "this machine"],
+        *map(_machine_values, found.machines),
+    ]
     notes = [legible(f"{row.name}: {row.fix}") for row in found.machines if row.fix]
-    notes += ["no other machine is in machines.toml"] * (not found.count)
-    return Shown(found, tables.table(_COLUMNS, rows), notes)
+    if not found.count:
+        notes.append("no other machine is in machines.toml")
+    return Shown(found, tables.table(_MACHINE_COLUMNS, rows), notes)
 
 
-def _values(row: MachineRow) -> list[str]:
-    note = row.error.message if row.error else "an agent's rights only" * bool(row.restricted)
+def _machine_values(row: MachineRow) -> list[str]:
+    rights = "an agent's rights only" if row.restricted else ""
+    note = row.error.message if row.error else rights
     time = "-" if row.round_trip_ms is None else f"{row.round_trip_ms} ms"
     return [row.name, row.version or "-", time, row.ssh, note]

@@ -22,7 +22,7 @@ def client() -> Client:
 
 
 def even_on_error(kind: type[R], call: Callable[[], R]) -> R:
-    """The call's result, also if it failed with one of this kind. That has something to show."""
+    """The call's result, or that of its error if it is of this kind, and so has more to show."""
     try:
         return call()
     except Error as error:
@@ -84,6 +84,7 @@ def text_of(words: list[str]) -> str:
 
 
 def require_extra(extra: str, module: str, verb: str = "") -> None:
+    """Fail unless an optional library is installed, and say how to install it."""
     if find_spec(module) is None:
         raise Failed(
             "missing-extra",

@@ -32,6 +32,7 @@ _COLUMNS = (
 
 
 def of_listing(listing: Listing, if_none: str, *more: str, clients: bool = False) -> Shown:
+    """A listing as a table, with `more` notes. `if_none` is the note for an empty one."""
     paused = [row.alias for row in listing.sessions if row._paused]
     notes = pauses(listing, paused) if listing.sessions else [if_none]
     return Shown(listing, as_table(listing.sessions, clients), [*notes, *more])
@@ -46,7 +47,9 @@ def of_needs(listing: Listing) -> Shown:
         for need in row.needs
     ]
     notes = pauses(listing, [row.alias for row in listing.sessions if row._paused])
-    return Shown(listing, table(columns, values), notes + ["nobody is needed"] * (not values))
+    if not values:
+        notes.append("nobody is needed")
+    return Shown(listing, table(columns, values), notes)
 
 
 def as_table(rows: Sequence[SessionRow], clients: bool = False) -> str:
@@ -70,12 +73,13 @@ def as_table(rows: Sequence[SessionRow], clients: bool = False) -> str:
 
 
 def pauses(listing: Listing, aliases: Sequence[str]) -> list[str]:
+    """A note that says what is paused, if anything is."""
     scope = "all input" if listing._all_paused else aliases and f"input to {', '.join(aliases)}"
     return [f"{scope} is paused until a person runs `surrogate resume`"] if scope else []
 
 
 def in_blocks(listing: Listing, if_none: str) -> Shown:
-    """For `find` and `peek`: a heading for each session, and then its lines."""
+    """A heading for each session, and then its lines, as `find` and `peek` show them."""
     blocks = []
     for row in listing.sessions:
         heading = legible(f"{row.alias} ({on_host(row.host, row.session)}) {row.status}")
@@ -90,7 +94,7 @@ def _values(row: SessionRow) -> list[str]:
 
 
 def _in_context(matches: Sequence[Match]) -> list[str]:
-    """Lines that two matches share are shown once, and a gap between matches is marked."""
+    """The matches with the lines around them. A shared line comes once, and a break is marked."""
     near: dict[int, str] = {}
     for match in matches:
         lines = (*match.before, match.line, *match.after)
@@ -122,7 +126,7 @@ def cut(text: str, room: int | None) -> str:
 
 
 def table(columns: Sequence[Column], rows: Sequence[Sequence[str]]) -> str:
-    """Columns come in order of importance: the last are the first to be cut or left out."""
+    """Rows as a table that fits. The last columns are the first to be cut or left out."""
     if not rows:
         return ""
     lines = [[column.heading for column in columns]]

@@ -77,7 +77,7 @@ def prune_sessions(
     tag: Tags = None,
 ) -> Shown:
     """End these sessions, the tagged or the stale ones. Never the caller's or an attached one."""
-    if bool(names) + bool(tag) + stale != 1:
+    if [bool(names), bool(tag), stale].count(True) != 1:
         raise BadInput("name the sessions to end, or give --tag or --stale; choose one")
     if stale:
         return sweep(older_than, pattern, limit, yes, dry_run)
@@ -87,7 +87,7 @@ def prune_sessions(
     ended = even_on_error(
         Pruned, lambda: client().prune_sessions(names or (), tags=tags, dry_run=dry_run)
     )
-    return _ended(ended, "no session has these tags")
+    return _shown_pruned(ended, "no session has these tags")
 
 
 @app.command("sweep")
@@ -106,7 +106,7 @@ def sweep(
         ),
     )
     if not result.dry_run:
-        return _ended(result)
+        return _shown_pruned(result)
     if not result.count:
         return Shown(result, notes=["no stale sessions"])
     text = f"{tables.as_table(result.sessions)}\ndry run: would prune {result.count} session(s)"
@@ -131,7 +131,7 @@ def cull(
     return shown.warned("`cull` is now `prune-sessions`")
 
 
-def _ended(result: Pruned, if_none: str = "no stale sessions") -> Shown:
+def _shown_pruned(result: Pruned, if_none: str = "no stale sessions") -> Shown:
     verb = "dry run: would prune" if result.dry_run else "pruned"
     lines = [
         legible(f"{verb} {row.alias} ({on_host(row.host, row.session)})") for row in result.sessions
@@ -140,7 +140,7 @@ def _ended(result: Pruned, if_none: str = "no stale sessions") -> Shown:
 
 
 @auto_prune.command("install")
-def install(
+def auto_prune_install(
     older_than: OlderThan = None,
     every: Annotated[str, Option(metavar="DURATION", help="Time between sweeps.")] = "1h",
     scheduler: Annotated[
@@ -156,23 +156,23 @@ def install(
         ),
     )
     if done.command:
-        advice = ["add this line to your crontab with `crontab -e`"] * (done.scheduler == "cron")
-        return Shown(done, done.command, advice)
-    state = ("" if done.changed else "already ") + (
-        "installed" if done._started else "written, but not started"
-    )
-    job = _described(done.scheduler, done.every_seconds, done.older_than)
+        advice = ["add this line to your crontab with `crontab -e`"]
+        return Shown(done, done.command, advice if done.scheduler == "cron" else [])
+    state = "installed" if done._started else "written, but not started"
+    if not done.changed:
+        state = f"already {state}"
+    job = _job_in_words(done.scheduler, done.every_seconds, done.older_than)
     return Shown(done, "\n  ".join([f"auto-prune is {state}: {job}", *done.files]))
 
 
 @auto_prune.command("status")
-def status() -> Shown:
+def auto_prune_status() -> Shown:
     """Show the schedule and the last result."""
     found = client().auto_prune_status()
     if found._crontab_line:
         lines = [f"auto-prune is in the crontab: {found._crontab_line}"]
     elif found.scheduler:
-        job = _described(found.scheduler, found.every_seconds, found.older_than)
+        job = _job_in_words(found.scheduler, found.every_seconds, found.older_than)
         lines = [f"auto-prune is installed: {job}"]
     else:
         lines = ["auto-prune is not installed"]
@@ -189,14 +189,14 @@ def status() -> Shown:
 
 
 @auto_prune.command("disable")
-def disable() -> Shown:
+def auto_prune_disable() -> Shown:
     """Stop the job and remove all that `install` wrote."""
     done = client().auto_prune_disable()
     lines = [f"removed {path}" for path in done.removed]
     return Shown(done, "\n".join(lines) or "auto-prune had nothing installed")
 
 
-def _described(scheduler: str, every: int | None, older_than: str | None) -> str:
+def _job_in_words(scheduler: str, every: int | None, older_than: str | None) -> str:
     if not (every and older_than):  # The record of the job is gone or damaged.
         return scheduler
     unit, seconds = next(u for u in (("h", 3600), ("min", 60), ("s", 1)) if every % u[1] == 0)

@@ -1,7 +1,4 @@
-"""The commands in a result's `next`, as calls of tools. An agent in a sandbox has no shell.
-
-The server: which tools it has, and what it tells the model about them.
-"""
+"""The MCP server: what it tells the model, how it takes a call, and the calls that it suggests."""
 
 import gc
 import shlex
@@ -21,7 +18,7 @@ from surrogate.model.errors import BadInput
 from surrogate.model.results import Result
 from surrogate.model.verbs import BY_COMMAND, BY_TOOL
 
-CODEX_WAIT = 110.0  # Codex gives up on a tool after 120 s, and the receipt would be lost.
+CODEX_TIMEOUT = 110.0  # Codex gives up on a tool after 120 s, and the receipt would be lost.
 
 INSTRUCTIONS = """\
 Surrogate types into other tmux and zmx terminals, guarded and on record. Start with `who`.
@@ -39,6 +36,12 @@ _POSITIONAL = ("session", "sessions", "choice", "keys")
 _NUMBERS = ("context", "last")
 
 
+def serve(context: Context) -> None:
+    server = _Server(context)
+    gc.freeze()  # Otherwise a call now and then pays for a walk through all that the SDK imported.
+    server.run()
+
+
 class _Server(MCPServer):
     def __init__(self, context: Context) -> None:
         super().__init__(
@@ -52,25 +55,23 @@ class _Server(MCPServer):
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Any = None
     ) -> CallToolResult | InputRequiredResult:
-        """The SDK drops unknown arguments, so a misspelt `dry_run` would really type."""
+        """Refuse unknown arguments. The SDK drops them, so a misspelt `dry_run` would type."""
         if (tool := self._tools.get(name)) and (unknown := arguments.keys() - tool.defaults):
             known = ", ".join(sorted(tool.defaults))
             mistake = BadInput(f"`{name}` has no argument {min(unknown)!r}; it takes {known}")
             return self._rendered(mistake.result)
         if tool and _is_codex(context) and _outlasts_codex(tool.defaults | arguments):
-            arguments = arguments | {"timeout": CODEX_WAIT}
+            arguments = arguments | {"timeout": CODEX_TIMEOUT}
         return await super().call_tool(name, arguments, context)
 
     def _rendered(self, result: Result) -> CallToolResult:
-        next_commands = (call_for(next_command, self._tools) for next_command in result.next)
-        return tools.rendered(
-            result, [next_command for next_command in next_commands if next_command]
-        )
+        calls = (call_for(command, self._tools) for command in result.next)
+        return tools.rendered(result, [call for call in calls if call])
 
 
 def _outlasts_codex(arguments: dict[str, Any]) -> bool:
     try:
-        return durations.seconds_of(arguments.get("timeout", 0)) > CODEX_WAIT
+        return durations.seconds_of(arguments.get("timeout", 0)) > CODEX_TIMEOUT
     except BadInput:  # The tool itself says what is wrong with it.
         return False
 
@@ -80,14 +81,11 @@ def _is_codex(request: Any) -> bool:
     return bool(client and client.client_info.name.lower().startswith("codex"))
 
 
-def serve(context: Context) -> None:
-    server = _Server(context)
-    gc.freeze()  # Otherwise a call now and then pays for a walk through all that the SDK imported.
-    server.run()
-
-
 def call_for(command: str, tools: Mapping[str, Tool]) -> dict[str, Any] | None:
-    """None if no tool does what the command does."""
+    """A command of a result's `next` as the call of a tool, or None if no tool does the same.
+
+    An agent in a sandbox has no shell to run the command in.
+    """
     if not command.startswith("surrogate "):
         return None
     _, verb, *words = shlex.split(command)
@@ -112,6 +110,7 @@ def call_for(command: str, tools: Mapping[str, Tool]) -> dict[str, Any] | None:
 
 
 def _parsed(words: list[str], defaults: Mapping[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    """A command's positional arguments, and its options under the tool's names for them."""
     bare, options, rest = list[Any](), dict[str, Any](), iter(words)
     for word in rest:
         option, has_value, value = word.partition("=")

@@ -1,9 +1,7 @@
-"""What each verb gives back. Text and JSON are both made from these.
+"""What the verbs give back, and what all results share. Text and JSON are both made from these.
 
-They are no dataclasses. The JSON must tell a key that is null from one that does not apply, and
-building some fifty dataclasses would slow every command.
-
-What all results share.
+Results are no dataclasses. The JSON must tell a key that is null from one that does not apply, and
+a frozen dataclass takes long enough to build that some eighty would slow every command.
 """
 
 from collections.abc import Sequence
@@ -66,7 +64,7 @@ class Frozen:
         return type(other) is type(self) and vars(other) == vars(self)
 
     def __hash__(self) -> int:
-        """Only the texts count, since values such as tags cannot be hashed."""
+        """Hash only the texts, since values such as tags cannot be hashed."""
         return hash(frozenset(value for value in vars(self).values() if isinstance(value, str)))
 
     def __repr__(self) -> str:
@@ -110,7 +108,7 @@ class Result(Frozen):
         return self._replace(ok=False, error=error, next=next)
 
     def _warned(self, warnings: Sequence[str]) -> Self:
-        """This result, with these warnings before its own."""
+        """A copy with these warnings before its own."""
         return self._replace(warnings=[*warnings, *self.warnings]) if warnings else self
 
 

@@ -1,6 +1,6 @@
-"""How a logged action reads. What the log holds is only ever shown as text.
+"""The results of the verbs that read the audit log, and how a logged action reads as text.
 
-The results of the verbs that read the audit log.
+What the log holds is only ever shown as text.
 """
 
 from collections.abc import Mapping, Sequence
@@ -120,7 +120,7 @@ class Verified(Result):
 
 
 def line(facts: Facts, brief: bool = False) -> str:
-    """The text comes last, so that it cannot pose as any other part."""
+    """An action on one line. Its text comes last, so that it cannot pose as any other part."""
     said = _cut(text_of(facts) or str(facts.get("intent_reason") or ""))
     if brief:
         start = local_time(facts["ts"], "%H:%M:%S")
@@ -134,7 +134,7 @@ def line(facts: Facts, brief: bool = False) -> str:
 
 
 def event_line(facts: Facts, brief: bool = False) -> str:
-    """As in `line`, what a session has said comes last."""
+    """An event on one line. As in `line`, what a session has said comes last."""
     need, code = facts.get("need") or {}, facts.get("exit_code")
     how = need.get("kind") or facts.get("reason") or (None if code is None else f"exit {code}")
     how = "interrupted" if facts.get("interrupted") else how
@@ -151,7 +151,7 @@ def _cut(said: str) -> str:
 
 
 def record_id(written: str) -> str:
-    """An id as a caller has copied it, perhaps from a bookend."""
+    """The id that a caller means, who may have copied it from a bookend."""
     return visible(written).removeprefix("id=").lower()
 
 
@@ -160,11 +160,12 @@ def is_message(facts: Facts) -> bool:
 
 
 def text_of(facts: Facts) -> str:
+    """What an action typed or chose, or only its length if the log does not keep it."""
     if choice := facts.get("choice"):
         return f"{choice}: {facts['asked']}" if facts.get("asked") else str(choice)
     length = facts.get("detail_length")
     if facts.get("action") in ("keys", "secret"):
-        count = f"({length} key{'s' * (length != 1)})"
+        count = "(1 key)" if length == 1 else f"({length} keys)"
         return f"{count} at: {facts['asked']}" if facts.get("asked") else count
     return str(facts.get("detail") or (f"({length} characters, never echoed)" if length else ""))
 
@@ -182,6 +183,7 @@ def target(facts: Facts, with_name: bool = True) -> str:
 
 
 def moment(stamp: object) -> datetime | None:
+    """A record's `ts` in local time, or None if it is no time."""
     try:
         return datetime.fromisoformat(str(stamp)).astimezone()
     except (ValueError, OverflowError):
@@ -194,7 +196,7 @@ def local_time(stamp: object, layout: str = "%Y-%m-%d %H:%M:%S") -> str:
 
 
 def visible(text: str) -> str:
-    """With line breaks, control characters and bidi marks spelled out, as in `\\x1b`."""
+    """The text with line breaks, control characters and bidi marks spelled out, as in `\\x1b`."""
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() or c in _JOINERS else ascii(c)[1:-1] for c in text)

@@ -1,7 +1,4 @@
-"""The result of `queue`.
-
-The results of the verbs that are about many sessions.
-"""
+"""The results of the verbs that are about many sessions: listings, events, briefs and the queue."""
 
 from collections.abc import Mapping, Sequence
 
@@ -110,7 +107,7 @@ class Myself(Names):
 
 
 class Primer(Who):
-    """Of `prime`."""
+    """The result of `prime`."""
 
     self: Myself | None
     rules: Sequence[str]
@@ -137,7 +134,7 @@ class Skipped(Names):
 
 
 class Pruned(Attempt):
-    """If a session could not be ended, the attributes of `Attempt` are about the first such."""
+    """The sessions that were ended. `Attempt`'s attributes are about the first that was not."""
 
     count: int
     sessions: Sequence[SessionRow]
@@ -194,7 +191,7 @@ class BriefConfig(Result):
 
 
 class QueuedMessage(Names):
-    """The names are its target's."""
+    """A message that waits in a queue. The names are its target's."""
 
     id: str
     sender: str

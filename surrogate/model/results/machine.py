@@ -13,7 +13,7 @@ class Checked(Frozen):
 
 
 class Diagnosis(Result):
-    """Of `doctor`."""
+    """The result of `doctor`."""
 
     checks: Sequence[Checked]
 
@@ -29,7 +29,7 @@ class MachineRow(Frozen):
 
 
 class MachineList(Result):
-    """Of `machines`. `name` and `version` are this machine's."""
+    """The result of `machines`. `name` and `version` are this machine's."""
 
     name: str
     version: str
@@ -66,7 +66,7 @@ class LastSweep(Frozen):
 
 
 class Scheduled(Result):
-    """Of `auto-prune install`. For cron or none, `command` is the line to run."""
+    """The result of `auto-prune install`. For cron or none, `command` is the line to run."""
 
     installed: bool
     scheduler: str
@@ -79,7 +79,7 @@ class Scheduled(Result):
 
 
 class Schedule(Result):
-    """Of `auto-prune status`."""
+    """The result of `auto-prune status`."""
 
     installed: bool
     scheduler: str | None
@@ -101,7 +101,7 @@ class Version(Result):
 
 
 class Link(Result):
-    """Of `serve` and `serve --link`. Both addresses have the same token, which works once."""
+    """The result of `serve` and `serve --link`. Both addresses have one token, which works once."""
 
     id: str
     url: str

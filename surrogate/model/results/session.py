@@ -1,7 +1,4 @@
-"""The results of `log`.
-
-The results of the verbs that are about one session.
-"""
+"""The results of the verbs that are about one session, its journal included."""
 
 from collections.abc import Mapping, Sequence
 from typing import NotRequired, TypedDict
@@ -53,13 +50,13 @@ class State(Names):
 
 
 class Named(Names, Result):
-    """Of `alias`, `bridge` and `attach`."""
+    """The result of `alias`, `bridge` and `attach`."""
 
     _had_nothing_to_do: bool = False
 
 
 class Receipt(State, Result):
-    """Of a verb that changes a session. `id` names its record in the audit log."""
+    """The result of a verb that changes a session. `id` names its record in the audit log."""
 
     id: str | None = None
     delivery: Delivery = Delivery.NONE
@@ -81,7 +78,7 @@ class Renamed(Receipt):
 
 
 class Outcome(Receipt):
-    """Of `wait`, and of the verbs that can wait after they act. `status` tells how it ended."""
+    """The result of `wait`, and of verbs that wait after they act. `status` tells how it ended."""
 
     # An agent's turn gives these.
     reply: str | None = None
@@ -117,7 +114,7 @@ class HandedOff(Outcome):
 
 
 class NoneFinished(Result):
-    """Of a wait for several sessions that timed out."""
+    """The result of a wait for several sessions that timed out."""
 
     sessions: Sequence[State]
 
@@ -148,7 +145,7 @@ class Message(Frozen):
 
 
 class Reading(State, Result):
-    """Of `read`."""
+    """The result of `read`."""
 
     text: str
     source: str
@@ -179,7 +176,7 @@ class Explanation(State, Result):
 
 
 class Identity(Result):
-    """Of `whoami`. `candidates` are aliases, for when the evidence leaves several sessions."""
+    """The result of `whoami`. `candidates` are aliases, if the evidence leaves several sessions."""
 
     session: str | None
     alias: str | None
@@ -189,7 +186,7 @@ class Identity(Result):
 
 
 class Paused(Result):
-    """Of `pause` and `resume`. With no session, it is about all input."""
+    """The result of `pause` and `resume`. With no session, it is about all input."""
 
     session: str | None = None
     alias: str | None = None

@@ -1,1 +1,0 @@
-"""`surrogate watch`: the dashboard."""
