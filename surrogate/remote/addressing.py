@@ -1,7 +1,4 @@
-"""A far machine's result, with its names and commands as they work from this machine.
-
-From what a caller wrote to a machine.
-"""
+"""Addresses such as `S@MACHINE`: which machine a name means, and adding that to a remote result."""
 
 import re
 import shlex
@@ -21,12 +18,11 @@ from surrogate.remote import ssh
 from surrogate.store import machines_file
 from surrogate.store.machines_file import ALL, Machine, Machines
 
-Placed = tuple[Machine | None, str]  # With no machine, the name is one on this machine.
-Groups = dict[Machine | None, list[str]]
-
-
 T = TypeVar("T")
 
+Groups = dict[Machine | None, list[str]]  # Here and in all of remote/, None is this machine.
+
+# The attributes of a result that name a session, and the verbs that can be aimed at a machine.
 _NAMES = ("session", "alias", "previous_alias", "title", "key", "_key", "_origin")
 _TAKE_SESSION = (
     *("type", "submit", "clear", "send", "answer", "cancel", "run", "interrupt", "restart"),
@@ -36,7 +32,7 @@ _TAKE_MACHINE = ("list", "who", "active", "stale", "log", "queue", "audit", "pau
 
 
 def sessions_here(settings: Settings) -> list[Session]:
-    """A machine that only calls others needs no host."""
+    """This machine's sessions. One that only calls others needs no host, and then has none."""
     try:
         return hosts.sessions(settings)
     except Error as failure:
@@ -45,8 +41,11 @@ def sessions_here(settings: Settings) -> list[Session]:
         return []
 
 
-def placed(settings: Settings, name: str, here: Sequence[Session]) -> Placed:
-    """A session here that really has such a name wins."""
+def placed(settings: Settings, name: str, here: Sequence[Session]) -> tuple[Machine | None, str]:
+    """Split a name into its machine and the name there.
+
+    A session here that really has such a name wins.
+    """
     own, _, suffix = name.rpartition("@")
     if not own or naming.fitting(name, here):
         return None, name
@@ -67,7 +66,7 @@ def grouped(settings: Settings, names: Sequence[str], here: Sequence[Session]) -
 
 
 def chosen(settings: Settings, names: Sequence[str]) -> tuple[Machines, list[Machine | None]]:
-    """For `--machine`. None stands for this machine, and comes first."""
+    """The config, and the machines that `--machine` names. This one comes first."""
     machines = machines_file.load(settings)
     if unknown := [name for name in names if name not in (ALL, machines.own, *machines.others)]:
         known = ", ".join([machines.own, *machines.others])
@@ -79,21 +78,24 @@ def chosen(settings: Settings, names: Sequence[str]) -> tuple[Machines, list[Mac
 
 
 def only(settings: Settings, name: str) -> Machine | None:
+    """The machine that `--machine` names, for a verb that takes just one."""
     if name == ALL:
         raise BadInput("name one machine for this")
     return chosen(settings, [name])[1][0]
 
 
 class Renamer(NamedTuple):
+    """Rewrites a remote result, so that its names and commands work from this machine."""
+
     machine: Machine
     program: str  # This is surrogate's path there.
 
-    def of(self, value: T) -> T:
+    def renamed(self, value: T) -> T:
         if isinstance(value, tuple):
-            return cast(T, tuple(map(self.of, value)))
+            return cast(T, tuple(map(self.renamed, value)))
         if not isinstance(value, Frozen):
             return value
-        changes = {key: self.of(item) for key, item in vars(value).items()}
+        changes = {key: self.renamed(item) for key, item in vars(value).items()}
         if isinstance(value, LoggedAction):
             changes |= self._of_action(value)
         elif "machine" in value._attributes:
@@ -113,11 +115,12 @@ class Renamer(NamedTuple):
         return {**changes, "machine": self.machine.name}
 
     def _of_action(self, action: LoggedAction) -> dict[str, Any]:
-        """A party on a third machine has that in its name already."""
+        """Rename both parties. One on a third machine has that in its name already."""
         facts, changes = action.to_dict(), {"machine": self.machine.name}
         if not action.target_machine:
             changes["target_alias"] = self.name(audit_log.target(facts, with_name=False))
-            changes |= {"session": self.name(action.session)} if action.session else {}
+            if action.session:
+                changes["session"] = self.name(action.session)
         if not action.actor_machine:
             changes["actor_alias"] = self.name(audit_log.actor(facts))
             if action.actor_session:
@@ -132,12 +135,14 @@ class Renamer(NamedTuple):
             changes["error"] = result.error._replace(message=self._sentence(result.error.message))
         return changes
 
-    def _sentence(self, said: str) -> str:
-        said = re.sub(r"(?<=`)surrogate [^`]*(?=`)", lambda way: self._command(way[0]), said)
-        return f"on {self.machine.name}: {said}"
+    def _sentence(self, sentence: str) -> str:
+        sentence = re.sub(
+            r"(?<=`)surrogate [^`]*(?=`)", lambda found: self._command(found[0]), sentence
+        )
+        return f"on {self.machine.name}: {sentence}"
 
     def _command(self, line: str) -> str:
-        """Whatever the far end suggests, what comes of it is surrogate here, or surrogate there."""
+        """Rewrite a suggested command. Whatever the far end sent, only surrogate is run by it."""
         with suppress(ValueError):
             _, verb, *words = shlex.split(line)
             return self._with_machine(verb, words)

@@ -1,9 +1,4 @@
-"""A call to another machine that goes with its caller's rights, and may change something there.
-
-What another machine is told of a caller, and of this machine's policy.
-
-This machine's records of an action on another. They follow the far end's, under the same id.
-"""
+"""A call to another machine that carries its caller's rights and policy, and is logged here too."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -13,7 +8,6 @@ from typing import Any
 from surrogate.audit import entry as audit
 from surrogate.gateway import idempotency
 from surrogate.gateway.guards import policy
-from surrogate.gateway.guards.policy import policy_files
 from surrogate.identity import rights
 from surrogate.identity.rights import Actor
 from surrogate.model import text
@@ -39,6 +33,10 @@ from surrogate.store.machines_file import Machine
 from surrogate.system import diagnostics, failures, paths, polling
 from surrogate.waiting import deadlock
 
+LAST_ANSWER_TIMEOUT = 5.0  # A caller that gives up waits this long to learn what was done.
+
+_RECEIPT_KEYS = ("session", "alias", "host", "machine", "id", "delivery")
+# These keys of the far end's records are copied, the first ones with `@MACHINE` added.
 _NAMES = ("session", "target_alias", "target_key")
 _COPIED = (
     *("host", "server", "detail", "detail_length", "ui_hint", "status", "dialog", "dialog_id"),
@@ -46,66 +44,175 @@ _COPIED = (
 )
 
 
-LAST_WORD_WITHIN = 5.0  # A caller that gives up waits this long to learn what was done.
-_OF_RECEIPT = ("session", "alias", "host", "machine", "id", "delivery")
+class AuditedRemoteCall(RemoteCall):
+    """A RemoteCall for a verb that waits, or may change something on the other machine."""
 
-
-def _remote_caller(context: Context, actor: Actor) -> Visitor:
-    session, folder = actor.session, context.caller.folder
-    own_elsewhere = actor.agent.get("own", []) if actor.agent else []
-    return Visitor(
-        machine=machines_file.load(context.settings).own,
-        kind=actor.kind,
-        alias=actor.signature(),
-        session=session.name if session else "",
-        key=session.key if session else "",
-        own=[*(each.key for each in actor.own), *own_elsewhere],
-        names=actor.names,
-        owners=[*actor.owners],
-        agent=actor.agent["name"] if actor.agent else "",
-        leads=actor.agent["leads"] if actor.agent else [],
-        in_agents_shell=actor.in_agents_shell,
-        at_page=actor.at_page,
-        repo=(folder and paths.git_root(folder)) or "",
-    )
-
-
-def _policy_to_bring(settings: Settings, actor: Actor, machine: Machine) -> BroughtPolicy | None:
-    """The rules that are about this caller. A policy that cannot be read refuses here."""
-    if not (files := policy_files(settings)):
-        return None
-    from surrogate.gateway.guards.policy import load_policy
-
-    loaded, own = [load_policy(settings, file) for file in files], machines_file.load(settings)
-    rules = [
-        BroughtRule(
-            place=f"{rule.place} on {own.own}",
-            reason=rule.reason,
-            conditions=_for_far_end(settings, rule.conditions),
+    def __init__(
+        self,
+        context: Context,
+        machine: Machine,
+        verb: str,
+        arguments: Mapping[str, Any],
+        action: Action | None,
+        here: Sequence[Session],
+    ) -> None:
+        """With no `action` it changes nothing. `here` are this machine's sessions."""
+        super().__init__(context, machine, verb, arguments)
+        self.actor, self._action = rights.actor(context, here), action
+        self._name = str(arguments.get("session") or arguments.get("name") or "")
+        self.mirror = LogMirror(
+            context, self.actor, machine, action or Action.TYPE, self._name, self.request["id"]
         )
-        for each in loaded
-        for rule in each.rules
-        if rule.is_about(actor)
-    ]
-    limits = [
-        BroughtLimit(place=f"{each.path} on {own.own}", per_hour=each.per_hour)
-        for each in loaded
-        if each.per_hour is not None
-    ]
-    return BroughtPolicy(calls_us=machine.name, rules=rules, limits=limits)
+        self._is_logged = bool(action) and not arguments.get("dry_run")
+        self.on_attempt: Callable[[], None] = lambda: None
+        self.listen: Callable[[], None] = lambda: None  # It raises Waiting to end the wait.
+        self._last_answer: Result | None = None
+        self._last_answer_due: polling.Deadline | None = None
+
+    def result(self) -> Result:
+        try:
+            result = super().result()
+        except (Exception, KeyboardInterrupt, SystemExit) as cause:
+            failure = self._with_delivery(failures.of(self.context.settings, cause))
+            if self._is_logged and (self.was_sent or not isinstance(failure, BadInput)):
+                self.mirror.end(failure.result)
+            raise failure from (cause.__cause__ if failure is cause else cause)
+        if self._is_logged:
+            self.mirror.end(result)
+        return result
+
+    def prepare(self) -> None:
+        settings, arguments = self.context.settings, self.request["arguments"]
+        if arguments.get("file") is not None:
+            self._read_file()
+        elif isinstance(said := arguments.get("text"), str) and len(said) > text.MAX_BYTES:
+            raise text.too_long()
+        self.request["visitor"] = _remote_caller(self.context, self.actor)
+        if self.actor.session:
+            self.request["waits"] = [*deadlock.under_way(settings)]
+        if self._action in TRAITS:
+            self._check_pause()
+            self.request["policy"] = _remote_policy(settings, self.actor, self.machine)
+
+    def before_first_request(self) -> None:
+        try:
+            if self._is_logged:
+                self.mirror.begin()
+        except Error as failure:
+            if self._action != Action.PAUSE:  # A broken log must not stop a pause.
+                raise
+            diagnostics.warn(failure.message)
+        if file := self._key_file():
+            idempotency.note_sent(self.context.settings, file, self.request["id"])
+
+    def tick(self) -> None:
+        if self._last_answer_due:
+            if not self._last_answer_due.left():
+                raise Cancelled
+            return
+        super().tick()
+        if self._is_logged and self.mirror.decision in ("", audit.DENY):
+            self._check_pause()  # The far end may wait for a turn or a lock before it types.
+        if self.was_sent:
+            self.listen()
+
+    def on_record(self, record: Mapping[str, Any]) -> None:
+        is_first = self.mirror.decision == ""
+        if self._is_logged:
+            self.mirror.take(record)
+        if is_first and self.mirror.decision == audit.ATTEMPT:
+            self.on_attempt()
+
+    def _await_result(self, link: Link) -> Result:
+        """Wait for the result. A caller that gives up still learns how far the call has got."""
+        try:
+            return super()._await_result(link)
+        except (Refused, Waiting, KeyboardInterrupt, SystemExit) as stop:
+            link.hang_up()
+            self._last_answer_due = polling.Deadline(LAST_ANSWER_TIMEOUT if self._is_logged else 0)
+            with suppress(Error):
+                self._last_answer = last = super()._await_result(link)
+                was_cancelled = last.error and last.error.code == Cancelled.CODE
+                if isinstance(stop, Error) and not was_cancelled:
+                    return last._warned([stop.message]) if isinstance(stop, Waiting) else last
+            raise
+
+    def _with_delivery(self, failure: Error) -> Error:
+        """Give the error its receipt.
+
+        Once a request has been sent, no error may say that nothing was done, unless that is known.
+        """
+        if not self._is_logged:
+            return failure
+        facts, record_id = self.mirror.facts, self.request["id"]
+        known = Attempt(session=facts["session"], machine=self.machine.name, id=record_id)
+        known = known._replace(alias=facts.get("target_alias"), delivery=Delivery.NONE)
+        if not self.was_sent and isinstance(failure, BadInput):
+            failure._known = Attempt()
+            return failure
+        if not self.was_sent:
+            failure._known = known
+            return self._in_doubt_if_key_was_sent(failure, known)
+        if last := self._last_answer:
+            copied = {
+                key: value for key, value in vars(last).items() if key in _RECEIPT_KEYS and value
+            }
+            failure._known = known._replace(**copied)
+            return failure
+        delivery = self.mirror.delivery
+        if not (failure.code == "interrupted" or (delivery and isinstance(failure, Waiting))):
+            how = f"it was done (id={record_id})" if delivery else "it may have been done"
+            next_commands = [command("audit", "show", record_id)]
+            if self._name:
+                next_commands.append(command("read", known.alias or facts["session"]))
+            message = f"{failure.message}; {how}, so do not repeat the call"
+            failure = Unconfirmed("unconfirmed", message, next_commands)
+        is_known = delivery and delivery != Delivery.NONE
+        failure._known = known._replace(delivery=delivery if is_known else Delivery.UNCONFIRMED)
+        return failure
+
+    def _in_doubt_if_key_was_sent(self, failure: Error, known: Attempt) -> Error:
+        """Turn the error into `unconfirmed` if an earlier call has sent the same key.
+
+        This repeat did not get there, so it cannot say that the message has not arrived.
+        """
+        file = self._key_file()
+        first = idempotency.sent_before(file) if file else None
+        if not first or failure._stop:
+            return failure
+        doubt = f"an earlier call (id={first}) may have done it, so repeat it only with this key"
+        next_commands = [command("audit", "show", first), *failure.next]
+        failure = Unconfirmed("unconfirmed", f"{failure.message}; {doubt}", next_commands)
+        failure._known = known._replace(delivery=Delivery.UNCONFIRMED)
+        return failure
+
+    def _key_file(self) -> Path | None:
+        """The file that says that the caller's key was sent. It is apart from keys used here."""
+        if not self._is_logged or (key := self.request["arguments"].get("key")) is None:
+            return None
+        owners = [f"{owner} to {self.machine.name}" for owner in self.actor.owners]
+        return idempotency.file(self.context.settings, owners, str(key))
+
+    def _check_pause(self) -> None:
+        is_paused = session_state.pause_file(self.context.settings).exists()
+        if is_paused and self._action in TRAITS and policy.minds_pause(self._action, self.actor):
+            raise policy.pause_refusal("all input")
+
+    def _read_file(self) -> None:
+        """Replace `file` by its text, since a far end never opens a path."""
+        from surrogate.verbs.type import text_of
+
+        arguments = self.request["arguments"]
+        if arguments.get("text") is not None:
+            raise BadInput("give a text or --file, but not both")
+        path = self.request["file"] = self.context.caller.absolute(str(arguments["file"]))
+        arguments["text"] = text_of(path, self.actor)
+        del arguments["file"]
 
 
-def _for_far_end(settings: Settings, conditions: dict[str, list[str]]) -> dict[str, list[str]]:
-    """`actor` has been judged. A project under ~ also means the same place in the home there."""
-    found = {key: values for key, values in conditions.items() if key != "actor"}
-    if projects := found.get("project"):
-        home = f"{settings.home}/"
-        in_home = (f"~/{each.removeprefix(home)}" for each in projects if each.startswith(home))
-        found["project"] = [*projects, *in_home]
-    return found
+class LogMirror:
+    """Copies the far end's records of one call into this machine's log, under the same id."""
 
-
-class Mirror:
     def __init__(
         self, context: Context, actor: Actor, machine: Machine, action: Action, name: str, id: str
     ) -> None:
@@ -117,11 +224,12 @@ class Mirror:
 
     @property
     def facts(self) -> Mapping[str, Any]:
+        """What is known so far of the call's own action."""
         return self._facts[self._entry.id]
 
     @property
     def delivery(self) -> Delivery | None:
-        """None unless the far end has logged that the action is done."""
+        """The delivery that the far end has logged; None until it logs the action as done."""
         is_done = self.decision in (audit.ALLOW, audit.QUEUED)
         return Delivery(self.facts.get("delivery", Delivery.NONE)) if is_done else None
 
@@ -129,6 +237,7 @@ class Mirror:
         self._write(self._entry, audit.ATTEMPT, "", self.facts)
 
     def take(self, record: Mapping[str, Any]) -> None:
+        """Copy one record of the far end."""
         if record in self._seen:  # After a lost link, the far end tells everything again.
             return
         self._seen.append(record)
@@ -136,11 +245,11 @@ class Mirror:
         is_own = record_id == self._entry.id
         if decision == audit.RESULT and not is_own:
             return  # The call has only noticed the end of somebody's earlier command.
-        told = {key: record[key] for key in _COPIED if key in record}
-        told |= {key: f"{record[key]}@{self._machine}" for key in _NAMES if record.get(key)}
+        copied = {key: record[key] for key in _COPIED if key in record}
+        copied |= {key: f"{record[key]}@{self._machine}" for key in _NAMES if record.get(key)}
         facts = self._facts.setdefault(record_id, {})
         facts.pop("message", None)
-        facts |= told
+        facts |= copied
         if is_own and decision != audit.RESULT:
             self.decision = decision
         if decision != audit.ATTEMPT:  # What an attempt says goes into the record that follows it.
@@ -149,7 +258,7 @@ class Mirror:
             self._try_to_write(entry, decision, str(record.get("reason")), outcome | facts)
 
     def end(self, result: Result) -> None:
-        """For a call whose outcome the far end has not logged, or could not tell."""
+        """Log the call's outcome, if the far end has logged none or its refusal is in doubt."""
         delivery = getattr(result, "delivery", Delivery.NONE)
         is_in_doubt = result._exit == Exit.UNCONFIRMED and self.decision == audit.DENY
         if self.decision not in ("", audit.ATTEMPT) and not is_in_doubt:
@@ -170,7 +279,7 @@ class Mirror:
     def _try_to_write(
         self, entry: audit.Entry, decision: str, reason: str, facts: Mapping[str, Any]
     ) -> None:
-        """What is done must not be done again for a lost record, so that is only a warning."""
+        """Write a record, or else warn. An error would make the caller repeat what is done."""
         try:
             self._write(entry, decision, reason, facts)
         except Error as failure:
@@ -182,156 +291,56 @@ class Mirror:
         entry.write(decision, reason, **facts, target_machine=self._machine)
 
 
-class AuditedRemoteCall(RemoteCall):
-    def __init__(
-        self,
-        context: Context,
-        machine: Machine,
-        verb: str,
-        arguments: Mapping[str, Any],
-        action: Action | None,
-        here: Sequence[Session],
-    ) -> None:
-        """With no `action` it changes nothing. `here` are this machine's sessions."""
-        super().__init__(context, machine, verb, arguments)
-        self.actor, self._action = rights.actor(context, here), action
-        self._name = str(arguments.get("session") or arguments.get("name") or "")
-        self.mirror = Mirror(
-            context, self.actor, machine, action or Action.TYPE, self._name, self.request["id"]
+def _remote_caller(context: Context, actor: Actor) -> Visitor:
+    """What the far end is told of the caller and its rights."""
+    session, folder = actor.session, context.caller.folder
+    own_elsewhere = actor.agent.get("own", []) if actor.agent else []
+    return Visitor(
+        machine=machines_file.load(context.settings).own,
+        kind=actor.kind,
+        alias=actor.signature(),
+        session=session.name if session else "",
+        key=session.key if session else "",
+        own=[*(each.key for each in actor.own), *own_elsewhere],
+        names=actor.names,
+        owners=[*actor.owners],
+        agent=actor.agent["name"] if actor.agent else "",
+        leads=actor.agent["leads"] if actor.agent else [],
+        in_agents_shell=actor.in_agents_shell,
+        at_page=actor.at_page,
+        repo=(folder and paths.git_root(folder)) or "",
+    )
+
+
+def _remote_policy(settings: Settings, actor: Actor, machine: Machine) -> BroughtPolicy | None:
+    """The rules and limits here that are about this caller. An unreadable policy refuses."""
+    if not (files := policy.policy_files(settings)):
+        return None
+    loaded = [policy.load_policy(settings, file) for file in files]
+    own = machines_file.load(settings).own
+    rules = [
+        BroughtRule(
+            place=f"{rule.place} on {own}",
+            reason=rule.reason,
+            conditions=_for_far_end(settings, rule.conditions),
         )
-        self._is_logged = bool(action) and not arguments.get("dry_run")
-        self.on_attempt: Callable[[], None] = lambda: None
-        self.listen: Callable[[], None] = lambda: None  # It raises Waiting to end the wait.
-        self._last_word: Result | None = None
-        self._parting: polling.Deadline | None = None
+        for each in loaded
+        for rule in each.rules
+        if rule.is_about(actor)
+    ]
+    limits = [
+        BroughtLimit(place=f"{each.path} on {own}", per_hour=each.per_hour)
+        for each in loaded
+        if each.per_hour is not None
+    ]
+    return BroughtPolicy(calls_us=machine.name, rules=rules, limits=limits)
 
-    def result(self) -> Result:
-        try:
-            result = super().result()
-        except (Exception, KeyboardInterrupt, SystemExit) as cause:
-            failure = self._truthful(failures.of(self.context.settings, cause))
-            if self._is_logged and (self.has_left or not isinstance(failure, BadInput)):
-                self.mirror.end(failure.result)
-            raise failure from (cause.__cause__ if failure is cause else cause)
-        if self._is_logged:
-            self.mirror.end(result)
-        return result
 
-    def prepare(self) -> None:
-        settings, arguments = self.context.settings, self.request["arguments"]
-        if arguments.get("file") is not None:
-            self._read_file()
-        elif isinstance(said := arguments.get("text"), str) and len(said) > text.MAX_BYTES:
-            raise text.too_long()
-        self.request["visitor"] = _remote_caller(self.context, self.actor)
-        if self.actor.session:
-            self.request["waits"] = [*deadlock.under_way(settings)]
-        if self._action in TRAITS:
-            self._obey_pause()
-            self.request["policy"] = _policy_to_bring(settings, self.actor, self.machine)
-
-    def depart(self) -> None:
-        try:
-            if self._is_logged:
-                self.mirror.begin()
-        except Error as failure:
-            if self._action != Action.PAUSE:  # A broken log must not keep the brake off.
-                raise
-            diagnostics.warn(failure.message)
-        if file := self._key_file():
-            idempotency.note_sent(self.context.settings, file, self.request["id"])
-
-    def tick(self) -> None:
-        if self._parting:
-            if not self._parting.left():
-                raise Cancelled
-            return
-        super().tick()
-        if self._is_logged and self.mirror.decision in ("", audit.DENY):
-            self._obey_pause()  # The far end may wait for a turn or a lock before it types.
-        if self.has_left:
-            self.listen()
-
-    def note(self, record: Mapping[str, Any]) -> None:
-        is_first = self.mirror.decision == ""
-        if self._is_logged:
-            self.mirror.take(record)
-        if is_first and self.mirror.decision == audit.ATTEMPT:
-            self.on_attempt()
-
-    def _await_result(self, link: Link) -> Result:
-        """A caller that gives up still learns how far the call has got."""
-        try:
-            return super()._await_result(link)
-        except (Refused, Waiting, KeyboardInterrupt, SystemExit) as stop:
-            link.hang_up()
-            self._parting = polling.Deadline(LAST_WORD_WITHIN if self._is_logged else 0)
-            with suppress(Error):
-                self._last_word = last = super()._await_result(link)
-                was_cancelled = last.error and last.error.code == Cancelled.CODE
-                if isinstance(stop, Error) and not was_cancelled:
-                    return last._warned([stop.message] * isinstance(stop, Waiting))
-            raise
-
-    def _truthful(self, failure: Error) -> Error:
-        """Once a request has left, no error may say that nothing was done, unless that is known."""
-        if not self._is_logged:
-            return failure
-        facts, record_id = self.mirror.facts, self.request["id"]
-        known = Attempt(session=facts["session"], machine=self.machine.name, id=record_id)
-        known = known._replace(alias=facts.get("target_alias"), delivery=Delivery.NONE)
-        if not self.has_left and isinstance(failure, BadInput):
-            failure._known = Attempt()
-            return failure
-        if not self.has_left:
-            failure._known = known
-            return self._minding_key(failure, known)
-        if last := self._last_word:
-            told = {key: value for key, value in vars(last).items() if key in _OF_RECEIPT and value}
-            failure._known = known._replace(**told)
-            return failure
-        delivery = self.mirror.delivery
-        if not (failure.code == "interrupted" or (delivery and isinstance(failure, Waiting))):
-            how = f"it was done (id={record_id})" if delivery else "it may have been done"
-            next_commands = [command("audit", "show", record_id)]
-            next_commands += [command("read", known.alias or facts["session"])] * bool(self._name)
-            message = f"{failure.message}; {how}, so do not repeat the call"
-            failure = Unconfirmed("unconfirmed", message, next_commands)
-        is_known = delivery and delivery != Delivery.NONE
-        failure._known = known._replace(delivery=delivery if is_known else Delivery.UNCONFIRMED)
-        return failure
-
-    def _minding_key(self, failure: Error, known: Attempt) -> Error:
-        """A repeat that does not get there cannot say that its message has not arrived."""
-        file = self._key_file()
-        first = idempotency.sent_before(file) if file else None
-        if not first or failure._stop:
-            return failure
-        doubt = f"an earlier call (id={first}) may have done it, so repeat it only with this key"
-        next_commands = [command("audit", "show", first), *failure.next]
-        failure = Unconfirmed("unconfirmed", f"{failure.message}; {doubt}", next_commands)
-        failure._known = known._replace(delivery=Delivery.UNCONFIRMED)
-        return failure
-
-    def _key_file(self) -> Path | None:
-        """This notes that the caller's key has left. It is apart from the keys used here."""
-        if not self._is_logged or (key := self.request["arguments"].get("key")) is None:
-            return None
-        owners = [f"{owner} to {self.machine.name}" for owner in self.actor.owners]
-        return idempotency.file(self.context.settings, owners, str(key))
-
-    def _obey_pause(self) -> None:
-        is_paused = session_state.pause_file(self.context.settings).exists()
-        if is_paused and self._action in TRAITS and policy.minds_pause(self._action, self.actor):
-            raise policy.pause_refusal("all input")
-
-    def _read_file(self) -> None:
-        """A far end never opens a path."""
-        from surrogate.verbs.type import text_of
-
-        arguments = self.request["arguments"]
-        if arguments.get("text") is not None:
-            raise BadInput("give a text or --file, but not both")
-        path = self.request["file"] = self.context.caller.absolute(str(arguments["file"]))
-        arguments["text"] = text_of(path, self.actor)
-        del arguments["file"]
+def _for_far_end(settings: Settings, conditions: dict[str, list[str]]) -> dict[str, list[str]]:
+    """A rule's conditions less `actor`, which is judged here. ~ also means the home there."""
+    found = {key: values for key, values in conditions.items() if key != "actor"}
+    if projects := found.get("project"):
+        home = f"{settings.home}/"
+        in_home = (f"~/{each.removeprefix(home)}" for each in projects if each.startswith(home))
+        found["project"] = [*projects, *in_home]
+    return found

@@ -1,18 +1,19 @@
-"""The `ssh` commands, and the connections that calls share."""
+"""Running `ssh`: its command lines, shared connections, and what its failures mean."""
 
-import fcntl
 import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
+from surrogate import __version__
 from surrogate.model import text
+from surrogate.model.errors import Failed, command
 from surrogate.model.settings import Settings
 from surrogate.store.machines_file import USUAL_COMMAND, Machine
-from surrogate.system import paths
+from surrogate.system import locks, paths
 
 FAR_END = "far-end"
 # sshd allows 10 sessions on a connection, and counts one for a moment after its end.
@@ -29,19 +30,72 @@ _OPTIONS = (
 )
 _UNATTENDED = ("BatchMode=yes", "ControlMaster=auto", "ControlPersist=120", "ConnectTimeout=15")
 # A login has a bare PATH, and its shell may be fish or csh, so sh does the choosing.
-_FINDING = 'p=~/.local/bin/surrogate; test -x "$p" || p=surrogate; exec "$p" "$@"'
+_FIND_PROGRAM = 'p=~/.local/bin/surrogate; test -x "$p" || p=surrogate; exec "$p" "$@"'
+
+# The exit statuses of ssh itself, of a shell that finds no program, and of a usage error.
+SSH_FAILED, NO_PROGRAM, USAGE = 255, (126, 127), 2
+# A busy sshd drops new connections, and a shared one can break just as a call joins it.
+_TRANSIENT = (
+    r"kex_exchange|[Cc]onnection (reset|closed)|Broken pipe|closed by remote|^$"
+    r"|mux_client|control master|ControlSocket"
+)
 
 
 def to_far_end(machine: Machine, socket: str) -> list[str]:
+    """The command that starts the far end. `socket` is a shared connection's, or "" for none."""
     shared = socket.replace("%", "%%") or "none"
     options = _options(machine, *_UNATTENDED)
-    return ["ssh", "-T", *options, "-S", shared, "--", machine.destination, _line(machine, FAR_END)]
+    return [
+        "ssh",
+        "-T",
+        *options,
+        "-S",
+        shared,
+        "--",
+        machine.destination,
+        _remote_command(machine, FAR_END),
+    ]
 
 
 def at_terminal(machine: Machine, *words: str) -> list[str]:
-    """The command for a person. It joins no connection of theirs, which may forward their agent."""
+    """The command that runs surrogate there on a person's terminal.
+
+    It joins no connection of theirs, which may forward their agent.
+    """
     options = _options(machine, "ControlPath=none")
-    return ["ssh", "-t", *options, "--", machine.destination, _line(machine, *words)]
+    return ["ssh", "-t", *options, "--", machine.destination, _remote_command(machine, *words)]
+
+
+def for_person(machine: Machine, words: Sequence[str] = ()) -> str:
+    """An ssh command for a person to copy, in `next` or in a message."""
+    if not words:
+        return shlex.join(["ssh", machine.destination])
+    return shlex.join(["ssh", "-t", machine.destination, " ".join(map(_quoted, words))])
+
+
+def environment(settings: Settings) -> dict[str, str]:
+    """The variables for ssh. BatchMode does not stop a ProxyJump's dialog, so these do."""
+    return {**settings.environment, "SSH_ASKPASS_REQUIRE": "never"}
+
+
+@contextmanager
+def connection_slot(settings: Settings, machine: Machine) -> Iterator[Path]:
+    """Hold one of the slots on a shared connection, and yield that connection's socket."""
+    folder = settings.state_dir / "ssh"
+    paths.make_folder(folder)
+    # Machines can share a home folder, and a caller with other keys must get its own login.
+    keys = settings.which("ssh"), settings.environment.get("SSH_AUTH_SOCK"), machine.forward_agent
+    stem = f"{text.digest(ascii((os.uname().nodename, machine.destination, keys))) >> 24:010x}"
+    for number in count():
+        with locks.on_path(folder / f"{stem}.{number}.lock") as is_ours:
+            if is_ours:
+                yield folder / f"{stem}-{number // CALLS_PER_CONNECTION}"
+                return
+
+
+def can_share(socket: Path) -> bool:
+    """Whether ssh can use this socket. It would expand a variable in the path."""
+    return len(bytes(socket)) <= LONGEST_SOCKET and "$" not in str(socket)
 
 
 def _options(machine: Machine, *more: str) -> list[str]:
@@ -50,61 +104,74 @@ def _options(machine: Machine, *more: str) -> list[str]:
     return [word for option in (*_OPTIONS, forwarding, *more) for word in ("-o", option)]
 
 
-def for_person(machine: Machine, words: Sequence[str] = ()) -> str:
-    """A command for `next`, or for a message."""
-    line = [" ".join(map(_quoted, words))] if words else []
-    return shlex.join(["ssh", *["-t"] * bool(line), machine.destination, *line])
-
-
-def environment(settings: Settings) -> dict[str, str]:
-    """BatchMode does not reach the ssh of a ProxyJump, which could still open a dialog."""
-    return {**settings.environment, "SSH_ASKPASS_REQUIRE": "never"}
-
-
-@contextmanager
-def place(settings: Settings, machine: Machine) -> Iterator[Path]:
-    """Hold a place on a shared connection. This gives the path of that connection's socket."""
-    folder = settings.state_dir / "ssh"
-    paths.make_folder(folder)
-    # Machines can share a home folder, and a caller with other keys must get its own login.
-    keys = settings.which("ssh"), settings.environment.get("SSH_AUTH_SOCK"), machine.forward_agent
-    stem = f"{text.digest(ascii((os.uname().nodename, machine.destination, keys))) >> 24:010x}"
-    for number in count():
-        with lock(folder / f"{stem}.{number}.lock") as is_ours:
-            if is_ours:
-                yield folder / f"{stem}-{number // CALLS_PER_CONNECTION}"
-                return
-
-
-def can_share(socket: Path) -> bool:
-    """ssh would expand a variable in the path."""
-    return len(bytes(socket)) <= LONGEST_SOCKET and "$" not in str(socket)
-
-
-@contextmanager
-def lock(file: Path) -> Iterator[bool]:
-    """Whether it was free. It never waits."""
-    with open(os.open(file, os.O_RDONLY | os.O_CREAT, 0o600), "rb") as held:
-        is_ours = False
-        with suppress(BlockingIOError):
-            fcntl.flock(held, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            is_ours = True
-        try:
-            yield is_ours
-        finally:
-            # A child that another thread has forked shares the lock, so closing would not free it.
-            fcntl.flock(held, fcntl.LOCK_UN)
-
-
-def _line(machine: Machine, *words: str) -> str:
-    """ssh hands one line to the login shell."""
-    program = ("sh", "-c", _FINDING, "sh") if machine.command == USUAL_COMMAND else machine.command
+def _remote_command(machine: Machine, *words: str) -> str:
+    """The one line that ssh hands to the login shell."""
+    program = (
+        ("sh", "-c", _FIND_PROGRAM, "sh") if machine.command == USUAL_COMMAND else machine.command
+    )
     return " ".join(map(_quoted, (*program, *words)))
 
 
 def _quoted(word: str) -> str:
-    """Unlike `shlex.quote` this suits fish too, which reads backslashes inside single quotes."""
+    """Quote a word for any shell. `shlex.quote` fails in fish, which reads quoted backslashes."""
     if re.fullmatch(r"(~/)?[A-Za-z0-9_/.,:+-]+", word):
         return word
-    home = "~/" * word.startswith("~/")
+    home = "~/" if word.startswith("~/") else ""
     return home + "'" + re.sub(r"['\\!]", r"'\\\g<0>'", word.removeprefix(home)) + "'"
+
+
+class Unreachable(Failed):
+    """A machine cannot be called. `fix` is advice, and `is_transient` says a retry may work."""
+
+    def __init__(self, machine: Machine, cause: str, fix: str, is_transient: bool = False) -> None:
+        super().__init__("unreachable", f"{machine.name} cannot be reached: {cause}")
+        self.next = (command("doctor"),)
+        self.cause, self.fix, self.is_transient = cause, fix, is_transient
+
+
+def exit_error(machine: Machine, status: int, stderr: str) -> Unreachable:
+    """Why ssh ended before the far end's greeting. Only its stderr tells the causes apart."""
+    login = f"`{for_person(machine)}`"
+    last = text.legible(stderr.strip().rpartition("\n")[2])[:200]
+    if status in NO_PROGRAM:
+        is_usual = machine.command == USUAL_COMMAND
+        where = "in ~/.local/bin or on PATH" if is_usual else f"at {machine.command[0]!r}"
+        fix = "install surrogate there, or give its path as `command` in machines.toml"
+        return Unreachable(machine, f"it has no surrogate {where}", fix)
+    if status == USAGE and "No such command" in stderr:
+        return incompatible(machine, "its surrogate is too old to take calls from other machines")
+    if 0 <= status < SSH_FAILED:
+        cause = f"what ran there is not surrogate's far end (status {status}): {last or 'no error'}"
+        return incompatible(machine, cause)
+    if "IDENTIFICATION HAS CHANGED" in stderr:
+        fix = f"find out why it has changed; {login} names the line of known_hosts to remove"
+        return Unreachable(machine, "its host key has changed", fix)
+    if "Host key verification failed" in stderr:
+        fix = f"run {login} once, and accept the key if its fingerprint is right"
+        return Unreachable(machine, "its host key is unknown", fix)
+    if refusal := re.search(r"Permission denied \((.*)\)", stderr):
+        wants_password = re.search("password|keyboard-interactive", refusal[1])
+        cause = "its login wants a password" if wants_password else "it accepts none of your keys"
+        copy = shlex.join(["ssh-copy-id", machine.destination])
+        return Unreachable(machine, cause, f"run `{copy}`, and `ssh-add` a key with a passphrase")
+    is_transient = bool(re.search(_TRANSIENT, last))
+    return Unreachable(machine, last or "ssh has ended", f"see why {login} fails", is_transient)
+
+
+def incompatible(machine: Machine, cause: str) -> Unreachable:
+    error = Unreachable(machine, cause, f"install the same release on both; this is {__version__}")
+    error.code = "incompatible"
+    return error
+
+
+def no_answer(machine: Machine, seconds: float) -> Unreachable:
+    fix = f"see whether `{for_person(machine)}` logs in, with no question from an rc file"
+    return Unreachable(machine, f"it did not answer in {seconds:g} s", fix)
+
+
+def link_lost(machine: Machine, cause: str = "the connection was lost") -> Unreachable:
+    return Unreachable(machine, cause, "try again", is_transient=True)
+
+
+def not_installed(machine: Machine) -> Unreachable:
+    return Unreachable(machine, "ssh is not on PATH", "install OpenSSH's client")

@@ -1,4 +1,4 @@
-"""Streams from other machines. One that is lost is opened again, and its reader is told."""
+"""Streams from other machines. One that is lost is opened again, and its reader is shown."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -16,35 +16,55 @@ from surrogate.model.results.session import Log
 from surrogate.model.states import EventKind, Kind, Status
 from surrogate.remote import addressing, fan_out
 from surrogate.remote.call import LISTING_TIMEOUT, RECOVERS_WITHIN, RemoteCall
-from surrogate.remote.ssh_errors import Unreachable
+from surrogate.remote.ssh import Unreachable
 from surrogate.store import machines_file
 from surrogate.store.machines_file import Machine
 from surrogate.system import polling
 
-FIRST_INTERVAL, LONGEST_INTERVAL = (
-    0.25,
-    10.0,
-)  # A lost machine is tried again after so many seconds.
-REMEMBERED = 5000
+RETRY = polling.Retry((0.25,), doubles_to=10.0)  # For a lost machine, without end.
+REMEMBERED = 5000  # So many actions are kept in mind, so that none is shown twice.
 
 Asked = Mapping[Machine | None, Mapping[str, Any]]  # These are each machine's arguments.
 
 
-def lasting(
-    context: Context, machine: Machine, verb: str, arguments: Mapping[str, Any]
-) -> Iterator[Any]:
-    """It gives None each time that the stream begins, and the Error each time that it fails."""
-    gap = FIRST_INTERVAL
-    while True:
-        try:
-            for item in RemoteCall(context, machine, verb, arguments, LISTING_TIMEOUT).items():
-                gap = FIRST_INTERVAL if item is not None else gap
-                yield item
-        except Error as trouble:
-            polling.check_cancelled()
-            yield trouble
-        polling.until(polling.check_cancelled, gap)
-        gap = min(LONGEST_INTERVAL, 2 * gap)
+def events(
+    context: Context,
+    names: Sequence[str],
+    machine_names: Sequence[str],
+    here: Callable[[Context, Sequence[str]], Iterable[Event]],
+) -> Iterator[Event]:
+    """`events` of several machines. Each that answers has taken its first look on return."""
+    settings = context.settings
+    if names:
+        groups = addressing.grouped(settings, names, addressing.sessions_here(settings))
+    else:
+        groups = {machine: [] for machine in addressing.chosen(settings, machine_names)[1]}
+    asked = {machine: {"sessions": group} for machine, group in groups.items()}
+    items = _from_machines(context, "events", asked, lambda context: here(context, groups[None]))
+    return (_as_event(machine, item) for machine, item in items)
+
+
+def actions(
+    context: Context,
+    machine_names: Sequence[str],
+    arguments: Mapping[str, Any],
+    here: Callable[[Context], Iterable[LoggedAction]],
+    announce: Callable[[str], None] | None,
+) -> Iterator[LoggedAction]:
+    """`audit --follow`. An action across a link comes from the log of its session's machine."""
+    machines, chosen = addressing.chosen(context.settings, machine_names)
+    asked = dict.fromkeys(chosen, arguments)
+    names = {machine.name if machine else machines.own for machine in chosen}
+    shown: deque[int] = deque(maxlen=REMEMBERED)  # A stream that is opened again starts earlier.
+    for machine, item in _from_machines(context, "audit_follow", asked, here):
+        if not isinstance(item, LoggedAction):
+            if announce:
+                announce(_as_event(machine, item).message or "")
+            continue
+        is_there = item.target_machine in names and item.host  # With no host, it never got there.
+        if not is_there and (identity := hash((item.id, item.ts, item.outcome))) not in shown:
+            shown.append(identity)
+            yield item
 
 
 def journal(context: Context, machine: Machine, arguments: Mapping[str, Any]) -> Iterator[Log]:
@@ -63,58 +83,40 @@ def journal(context: Context, machine: Machine, arguments: Mapping[str, Any]) ->
             recovery = polling.Deadline(RECOVERS_WITHIN) if is_resumable else recovery
             if not recovery.left():
                 raise
-        polling.until(polling.check_cancelled, FIRST_INTERVAL)
+        polling.until(polling.check_cancelled, RETRY.pauses[0])
 
 
-def events(
-    context: Context,
-    names: Sequence[str],
-    machine_names: Sequence[str],
-    here: Callable[[Context, Sequence[str]], Iterable[Event]],
-) -> Iterator[Event]:
-    """Every machine that answers has taken its first look when this returns."""
-    settings = context.settings
-    if names:
-        groups = addressing.grouped(settings, names, addressing.sessions_here(settings))
-    else:
-        groups = {machine: [] for machine in addressing.chosen(settings, machine_names)[1]}
-    asked = {machine: {"sessions": group} for machine, group in groups.items()}
-    items = _of_all(context, "events", asked, lambda context: here(context, groups[None]))
-    return (_as_event(machine, item) for machine, item in items)
+def reconnecting(
+    context: Context, machine: Machine, verb: str, arguments: Mapping[str, Any]
+) -> Iterator[Any]:
+    """A stream that never ends: its items, None whenever it begins, and each Error that cuts it."""
+    intervals = RETRY.intervals()
+    while True:
+        try:
+            for item in RemoteCall(context, machine, verb, arguments, LISTING_TIMEOUT).items():
+                if item is not None:
+                    intervals = RETRY.intervals()
+                yield item
+        except Error as error:
+            polling.check_cancelled()
+            yield error
+        polling.until(polling.check_cancelled, next(intervals))
 
 
-def actions(
-    context: Context,
-    machine_names: Sequence[str],
-    arguments: Mapping[str, Any],
-    here: Callable[[Context], Iterable[LoggedAction]],
-    announce: Callable[[str], None] | None,
-) -> Iterator[LoggedAction]:
-    """`audit --follow`. An action across a link comes from the log of its session's machine."""
-    machines, chosen = addressing.chosen(context.settings, machine_names)
-    asked = dict.fromkeys(chosen, arguments)
-    names = {machine.name if machine else machines.own for machine in chosen}
-    told: deque[int] = deque(maxlen=REMEMBERED)  # A stream that is opened again starts earlier.
-    for machine, item in _of_all(context, "audit_follow", asked, here):
-        if not isinstance(item, LoggedAction):
-            if announce:
-                announce(_as_event(machine, item).message or "")
-            continue
-        is_there = item.target_machine in names and item.host  # With no host, it never got there.
-        if not is_there and (identity := hash((item.id, item.ts, item.outcome))) not in told:
-            told.append(identity)
-            yield item
-
-
-def _of_all(
+def _from_machines(
     context: Context, verb: str, asked: Asked, here: Callable[[Context], Iterable[Any]]
 ) -> Iterator[tuple[Machine | None, Any]]:
-    """An Error says that a machine is lost, and None that it is back."""
+    """Merge the machines' streams, once each has begun or failed.
+
+    Among the items, an Error says that a machine is lost, and None that it is back.
+    """
     own = machines_file.own_name(context.settings)
 
     def on(machine: Machine | None, context: Context) -> Iterator[Any]:
         if machine:
-            return lasting(context, machine, verb, fan_out.for_machine(machine, asked[machine]))
+            return reconnecting(
+                context, machine, verb, fan_out.for_machine(machine, asked[machine])
+            )
         return chain([None], (fan_out.labelled(item, own) for item in here(context)))
 
     items = fan_out.merged(context, {machine: partial(on, machine) for machine in asked})
@@ -133,9 +135,14 @@ def _of_all(
             for machine, item in chain(early, items):
                 if isinstance(item, Error) and machine is None:
                     raise item
-                if isinstance(item, Error | None) and (machine in lost) == (item is not None):
+                if isinstance(item, Error):
+                    if machine in lost:
+                        continue
+                    lost.add(machine)
+                elif item is None and machine not in lost:
                     continue
-                lost = lost | {machine} if isinstance(item, Error) else lost - {machine}
+                else:
+                    lost.discard(machine)
                 yield machine, item
 
     return news()
@@ -145,11 +152,11 @@ def _as_event(machine: Machine | None, item: Event | Error | None) -> Event:
     if isinstance(item, Event):
         return item
     assert machine
-    return of_machine(machine, item)
+    return link_event(machine, item)
 
 
-def of_machine(machine: Machine, trouble: Error | None) -> Event:
-    """That a machine is lost, or back."""
+def link_event(machine: Machine, error: Error | None) -> Event:
+    """The event that a machine is lost or, with no error, back."""
     name = f"@{machine.name}"
     back = f"{machine.name} answers again; what happened there meanwhile is not told"
     return Event(
@@ -160,8 +167,8 @@ def of_machine(machine: Machine, trouble: Error | None) -> Event:
         machine=machine.name,
         ui_hint=Kind.UNKNOWN,
         status=Status.UNKNOWN,
-        event=EventKind.MACHINE_LOST if trouble else EventKind.MACHINE_BACK,
+        event=EventKind.MACHINE_LOST if error else EventKind.MACHINE_BACK,
         ts=log.timestamp(),
         tags={},
-        message=trouble.message if trouble else back,
+        message=error.message if error else back,
     )

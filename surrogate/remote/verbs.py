@@ -1,16 +1,7 @@
-"""`wait` for sessions of which at least one is on another machine.
+"""The caller's side of each verb that is aimed at another machine.
 
-The verbs that take one session, on another machine. Most need nothing done here.
-
-`attach` to a session on another machine: ssh with a terminal, and `surrogate attach` there.
-
-`pause --machine` and `resume --machine`.
-
-`prune-sessions` of sessions of which at least one is on another machine.
-
-Ids that this machine's log has, of actions on another. That one's log knows what came later.
-
-`machines`: whether each one answers, and how fast.
+Most verbs need only `call`. The other functions are for those with work on this machine too, or on
+several machines. A parameter `here` is this machine's sessions, or what runs the verb on it.
 """
 
 import subprocess
@@ -35,15 +26,15 @@ from surrogate.model.results.session import Named, NoneFinished, Outcome, State
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
-from surrogate.oversight import attach as local
 from surrogate.oversight import person
 from surrogate.remote import addressing, fan_out, ssh
 from surrogate.remote.audited_call import AuditedRemoteCall
 from surrogate.remote.call import LISTING_TIMEOUT, Link, RemoteCall
-from surrogate.remote.ssh_errors import Unreachable
+from surrogate.remote.ssh import Unreachable
 from surrogate.store import machines_file
 from surrogate.store.machines_file import ALL, Machine
 from surrogate.system import diagnostics, polling
+from surrogate.waiting import inbox
 from surrogate.waiting.wait import check_kind
 
 
@@ -55,23 +46,22 @@ def call(
     action: Action | None,
     here: Sequence[Session],
 ) -> Result:
+    """Run one verb on one other machine. `action` is what it is logged as, if anything."""
     if action is None and verb != "wait":
         return RemoteCall(context, machine, verb, arguments).result()
     if action == Action.HANDOFF:
         return _handoff(context, machine, arguments, here)
-    errand = AuditedRemoteCall(context, machine, verb, arguments, action, here)
-    return _or_message(errand, arguments) if arguments.get("or_message") else errand.result()
+    remote = AuditedRemoteCall(context, machine, verb, arguments, action, here)
+    return _or_message(remote, arguments) if arguments.get("or_message") else remote.result()
 
 
-def _or_message(errand: AuditedRemoteCall, arguments: Mapping[str, Any]) -> Result:
-    """The caller's own session is on this machine, so it listens here."""
-    from surrogate.waiting import inbox
-
-    listener, arrivals = inbox.Listener(errand.actor), []
-    is_typing = errand.request["verb"] == "type"
+def _or_message(remote: AuditedRemoteCall, arguments: Mapping[str, Any]) -> Result:
+    """Make the call, and end its wait if the caller's session, which is here, gets a message."""
+    listener, arrivals = inbox.Listener(remote.actor), []
+    is_typing = remote.request["verb"] == "type"
 
     def listen() -> None:
-        may_end = not is_typing or errand.mirror.delivery or arguments.get("follow_up")
+        may_end = not is_typing or remote.mirror.delivery or arguments.get("follow_up")
         with polling.cancelled_by(None):
             if may_end and (arrival := listener.arrival()):
                 arrivals.append(arrival.id)
@@ -79,25 +69,27 @@ def _or_message(errand: AuditedRemoteCall, arguments: Mapping[str, Any]) -> Resu
                     "message-waiting", arrival.advice, [command("audit", "show", arrival.id)]
                 )
 
-    errand.listen = listen
+    remote.listen = listen
     try:
-        return errand.result()
+        return remote.result()
     except Waiting as woken:
         names = [arguments["session"]] if is_typing else arguments["session"]
         receipt = {k: v for k, v in vars(woken._known).items() if k in ("id", "delivery")}
-        trip = RemoteCall(errand.context, errand.machine, "read", {"session": names[0], "lines": 1})
-        far = (f"{name}@{errand.machine.name}" for name in names)
-        again = command("wait", *["--any"] * (len(names) > 1), *far, "--or-message")
-        result = Outcome(**_state(trip), **receipt, message_id=arrivals[0])
+        reading = RemoteCall(
+            remote.context, remote.machine, "read", {"session": names[0], "lines": 1}
+        )
+        far = [f"{name}@{remote.machine.name}" for name in names]
+        again = command("wait", *(["--any", *far] if len(far) > 1 else far), "--or-message")
+        result = Outcome(**_state_or_unknown(reading), **receipt, message_id=arrivals[0])
         return result._failed(Exit.WAITING, woken.code, woken.message, *woken.next, again)
 
 
-def _state(trip: RemoteCall) -> Mapping[str, Any]:
-    """Neither the message nor a receipt may be lost to a failed look."""
+def _state_or_unknown(reading: RemoteCall) -> Mapping[str, Any]:
+    """The session's state. A failed look must not cost the message or the receipt."""
     try:
-        return State._shared_by(checked(trip.result()))
+        return State._shared_by(checked(reading.result()))
     except Error:
-        name = f"{trip.request['arguments']['session']}@{trip.machine.name}"
+        name = f"{reading.request['arguments']['session']}@{reading.machine.name}"
         unknown = {"host": "", "ui_hint": Kind.UNKNOWN, "status": Status.UNKNOWN}
         return {"session": name, "alias": name, **unknown}
 
@@ -105,199 +97,23 @@ def _state(trip: RemoteCall) -> Mapping[str, Any]:
 def _handoff(
     context: Context, machine: Machine, arguments: Mapping[str, Any], here: Sequence[Session]
 ) -> Result:
-    """The person is called from this machine, with the names that work here."""
+    """`handoff`. It waits there, but calls the person from here, by the names that work here."""
     from surrogate.oversight import handoff
 
     sent = {key: value for key, value in arguments.items() if key not in ("notify", "announce")}
-    errand = AuditedRemoteCall(context, machine, "_handoff", sent, Action.HANDOFF, here)
+    remote = AuditedRemoteCall(context, machine, "_handoff", sent, Action.HANDOFF, here)
     with ExitStack() as asking:
 
         def ask() -> None:
-            facts = errand.mirror.facts
+            facts = remote.mirror.facts
             how = bool(arguments.get("notify")), arguments.get("announce")
             session = Session(context.settings, "", facts["session"], "", "")
             session = session._replace(alias=facts["target_alias"])
-            about = errand.request["id"], str(facts.get("detail", ""))
-            asking.enter_context(handoff.asking(session, *about, errand.actor.session, *how))
+            about = remote.request["id"], str(facts.get("detail", ""))
+            asking.enter_context(handoff.asking(session, *about, remote.actor.session, *how))
 
-        errand.on_attempt = ask
-        return errand.result()
-
-
-def attach(context: Context, name: str) -> Named:
-    here = addressing.sessions_here(context.settings)
-    machine, name = addressing.placed(context.settings, name, here)
-    if machine is None:
-        return local.attach(context, name)
-    actor, written = rights.actor(context, here), f"{name}@{machine.name}"
-    target = Session(context.settings, "", written, "", "")
-    entry = person.entry(context, Action.ATTACH, target, actor)
-    person.require(entry, actor, command("attach", written), command("handoff", written))
-    # The name goes by stdin. Only the alias that comes back, which is plain, enters a command.
-    trip = RemoteCall(context, machine, "alias", {"session": name})
-    named = checked(trip.result())
-    assert isinstance(named, Named)
-    if trip.hello["restricted"]:
-        message = (
-            f"the key for {machine.name} may only run surrogate's far end; log in with another"
-        )
-        raise Refused("needs-person", message, command("read", named.alias))
-    argv = ssh.at_terminal(machine, "attach", "--", named.alias.rpartition("@")[0])
-    if status := subprocess.call(argv, stdout=0, env=context.settings.environment):
-        message = f"ssh could not attach to {named.alias} (status {status})"
-        raise Failed("host", message, [command("read", named.alias)])
-    return named
-
-
-def switch_pause(
-    context: Context, names: Sequence[str], action: Action, here: Callable[[Context], Result]
-) -> Result:
-    """A machine that is missed is a failure, not a warning."""
-    try:
-        _, chosen = addressing.chosen(context.settings, names)
-    except Error:
-        if ALL in names and action == Action.PAUSE:
-            here(context)  # A broken file must not keep the brake off on this machine.
-        raise
-
-    def on(machine: Machine, context: Context) -> Result:
-        with diagnostics.collected_warnings() as warnings:
-            result = AuditedRemoteCall(context, machine, action, {}, action, listed).result()
-        return checked(result._warned(warnings))
-
-    first = [here(context)] if None in chosen else []
-    try:
-        listed = addressing.sessions_here(context.settings) if any(chosen) else []
-    except Error:  # Nor must a hung host keep it off elsewhere.
-        listed = []
-    found = fan_out.each(context, {m: partial(on, m) for m in chosen if m})
-    results = [*first, *(each for each in found.values() if not isinstance(each, Error))]
-    failed = [each for each in found.values() if isinstance(each, Error)]
-    warnings = [warning for each in results[1:] for warning in each.warnings]
-    warnings += [each.message for each in failed[1:]]
-    if not failed:
-        return results[0]._warned(warnings)
-    failed[0].message += f"; `{action}` has worked on the {len(results)} other(s)" * bool(results)
-    failed[0]._known = failed[0]._known._warned(warnings)
-    raise failed[0]
-
-
-def prune(
-    context: Context, names: Sequence[str], dry_run: bool, here: Callable[[list[str], bool], Result]
-) -> Result:
-    """Each far session gets a call of its own, so that each has its own id in both logs."""
-    listed = addressing.sessions_here(context.settings)
-    groups = addressing.grouped(context.settings, names, listed)
-
-    def on(machine: Machine | None, names: list[str], dry_run: bool) -> Result:
-        try:
-            if machine is None:
-                return here(names, dry_run)
-            given = {"session": names[0], "dry_run": dry_run}
-            return AuditedRemoteCall(
-                context, machine, "_prune", given, Action.PRUNE, listed
-            ).result()
-        except Error as failure:
-            if failure._stop:
-                raise
-            return failure.result
-
-    parts = [
-        (machine, part)
-        for machine, names in groups.items()
-        for part in ([[name] for name in dict.fromkeys(names)] if machine else [names])
-    ]
-    if dry_run or len(parts) > 1:  # Every name is resolved first, so a mistyped one ends nothing.
-        tried = [on(machine, names, dry_run=True) for machine, names in parts]
-        if unknown := [each for each in tried if not isinstance(each, Pruned)]:
-            return unknown[0]
-    done = tried if dry_run else [on(machine, names, dry_run=False) for machine, names in parts]
-    return done[0] if len(done) == 1 else _all_pruned(parts, done, dry_run)
-
-
-def _all_pruned(
-    parts: Sequence[tuple[Machine | None, list[str]]], done: Sequence[Result], dry_run: bool
-) -> Pruned:
-    """As on one machine, the first failure is the error. One that is in doubt outranks it."""
-    failures = sorted(filter(_has_failed, done), key=lambda each: each._exit != Exit.UNCONFIRMED)
-    pruned = [row for each in done if isinstance(each, Pruned) for row in each.sessions]
-    skipped = [row for each in done if isinstance(each, Pruned) for row in each.skipped]
-    for (machine, names), each in zip(parts, done, strict=True):
-        if each.error and not isinstance(each, Pruned):
-            name = f"{names[0]}@{machine.name}" if machine else names[0]
-            problem = Problem(code=each.error.code, message=each.error.message)
-            record_id = getattr(each, "id", None)
-            skipped.append(Skipped(session=name, alias=name, host="", id=record_id, error=problem))
-    warnings = [warning for each in done for warning in each.warnings]
-    warnings += [each.error.message for each in failures[1:] if each.error]
-    return Pruned._of(
-        failures[0] if failures else Result(),
-        dry_run=dry_run,
-        count=len(pruned),
-        sessions=pruned,
-        skipped=skipped,
-        warnings=warnings,
-    )
-
-
-def _has_failed(result: Result) -> bool:
-    return result.error is not None
-
-
-def as_shown_there(context: Context, shown: ShownAction) -> Result:
-    """If that machine does not answer, or never got the request, this one's records stand."""
-    if not (shown.host or shown.records[0].get("decision") == audit.ATTEMPT):
-        return shown
-    try:
-        if machine := machines_file.load(context.settings).others.get(str(shown.target_machine)):
-            trip = RemoteCall(context, machine, "audit_show", {"id": shown.id}, LISTING_TIMEOUT)
-            return checked(trip.result())
-    except Error as failure:
-        # With a `host`, that machine has once told of the action, and has only lost its record.
-        if failure.code == "not-found" and not shown.host:
-            return shown._warned([f"{shown.target_machine} has not done it: it has no such record"])
-        return shown._warned([f"{failure.message}; these are only this machine's records"])
-    return shown
-
-
-def machine_of_message(settings: Settings, message_id: str) -> str | None:
-    """The machine on which a caller from here has queued it."""
-    if not machines_file.path(settings).exists():
-        return None
-    records = timeline.find(settings, audit_log.record_id(message_id))
-    return records[-1].get("target_machine") if records else None
-
-
-def machines(context: Context) -> MachineList:
-    machines = machines_file.load(context.settings)
-    jobs = {machine: partial(_greeted, machine) for machine in machines.others.values()}
-    found = fan_out.each(context, jobs).items()
-    rows = [_failed(machine, end) if isinstance(end, Error) else end for machine, end in found]
-    next_commands = [command("doctor")] * any(row.error for row in rows)
-    return MachineList(
-        name=machines.own, version=__version__, count=len(rows), machines=rows, next=next_commands
-    )
-
-
-def _greeted(machine: Machine, context: Context) -> MachineRow:
-    began = time.monotonic()
-    with Link(context.settings, machine, LISTING_TIMEOUT) as link:
-        link.greet()
-    return _row(machine)._replace(
-        version=link.hello["version"],
-        round_trip_ms=round((time.monotonic() - began) * 1000),
-        restricted=link.hello["restricted"],
-    )
-
-
-def _failed(machine: Machine, error: Error) -> MachineRow:
-    cause, fix = (error.cause, error.fix) if isinstance(error, Unreachable) else (str(error), None)
-    return _row(machine)._replace(error=Problem(code=error.code, message=cause), fix=fix)
-
-
-def _row(machine: Machine) -> MachineRow:
-    unknown = dict.fromkeys(("version", "round_trip_ms", "restricted", "error", "fix"))
-    return MachineRow(name=machine.name, ssh=machine.destination, **unknown)
+        remote.on_attempt = ask
+        return remote.result()
 
 
 def wait(
@@ -306,7 +122,7 @@ def wait(
     arguments: Mapping[str, Any],
     here: Callable[..., Result],
 ) -> Result:
-    """The first result of any machine counts, and the others stop waiting."""
+    """`wait`. The first result of any machine counts, and the others stop waiting."""
     listed = addressing.sessions_here(context.settings)
     groups = addressing.grouped(context.settings, names, listed)
 
@@ -347,3 +163,186 @@ def _states(late: Result) -> Sequence[State]:
     if isinstance(late, NoneFinished):
         return late.sessions
     return [State(**State._shared_by(late))]
+
+
+def attach(context: Context, name: str) -> Named:
+    """`attach`. For a remote session it runs ssh on the terminal, and `attach` there."""
+    here = addressing.sessions_here(context.settings)
+    machine, name = addressing.placed(context.settings, name, here)
+    if machine is None:
+        from surrogate.oversight.attach import attach as attach_here
+
+        return attach_here(context, name)
+    actor, written = rights.actor(context, here), f"{name}@{machine.name}"
+    target = Session(context.settings, "", written, "", "")
+    entry = person.entry(context, Action.ATTACH, target, actor)
+    person.require(entry, actor, command("attach", written), command("handoff", written))
+    # The name goes by stdin. Only the alias that comes back, which is plain, enters a command.
+    lookup = RemoteCall(context, machine, "alias", {"session": name})
+    named = checked(lookup.result())
+    assert isinstance(named, Named)
+    if lookup.hello["restricted"]:
+        message = (
+            f"the key for {machine.name} may only run surrogate's far end; log in with another"
+        )
+        raise Refused("needs-person", message, command("read", named.alias))
+    argv = ssh.at_terminal(machine, "attach", "--", named.alias.rpartition("@")[0])
+    if status := subprocess.call(argv, stdout=0, env=context.settings.environment):
+        message = f"ssh could not attach to {named.alias} (status {status})"
+        raise Failed("host", message, [command("read", named.alias)])
+    return named
+
+
+def switch_pause(
+    context: Context, names: Sequence[str], action: Action, here: Callable[[Context], Result]
+) -> Result:
+    """`pause` or `resume` with `--machine`. To miss a machine is a failure, not a warning."""
+    try:
+        _, chosen = addressing.chosen(context.settings, names)
+    except Error:
+        if ALL in names and action == Action.PAUSE:
+            here(context)  # A broken file must not stop the pause on this machine.
+        raise
+
+    def on(machine: Machine, context: Context) -> Result:
+        with diagnostics.collected_warnings() as warnings:
+            result = AuditedRemoteCall(context, machine, action, {}, action, listed).result()
+        return checked(result._warned(warnings))
+
+    first = [here(context)] if None in chosen else []
+    try:
+        listed = addressing.sessions_here(context.settings) if any(chosen) else []
+    except Error:  # A hung host here must not stop the pause elsewhere.
+        listed = []
+    found = fan_out.each(context, {m: partial(on, m) for m in chosen if m})
+    results = [*first, *(each for each in found.values() if not isinstance(each, Error))]
+    failed = [each for each in found.values() if isinstance(each, Error)]
+    warnings = [warning for each in results[1:] for warning in each.warnings]
+    warnings += [each.message for each in failed[1:]]
+    if not failed:
+        return results[0]._warned(warnings)
+    if results:
+        failed[0].message += f"; `{action}` has worked on the {len(results)} other(s)"
+    failed[0]._known = failed[0]._known._warned(warnings)
+    raise failed[0]
+
+
+def prune(
+    context: Context, names: Sequence[str], dry_run: bool, here: Callable[[list[str], bool], Result]
+) -> Result:
+    """`prune-sessions`. Each remote session gets its own call, and so its own id in both logs."""
+    listed = addressing.sessions_here(context.settings)
+    groups = addressing.grouped(context.settings, names, listed)
+
+    def on(machine: Machine | None, names: list[str], dry_run: bool) -> Result:
+        try:
+            if machine is None:
+                return here(names, dry_run)
+            given = {"session": names[0], "dry_run": dry_run}
+            return AuditedRemoteCall(
+                context, machine, "_prune", given, Action.PRUNE, listed
+            ).result()
+        except Error as failure:
+            if failure._stop:
+                raise
+            return failure.result
+
+    parts = [
+        (machine, part)
+        for machine, names in groups.items()
+        for part in ([[name] for name in dict.fromkeys(names)] if machine else [names])
+    ]
+    if dry_run or len(parts) > 1:  # Every name is resolved first, so a mistyped one ends nothing.
+        tried = [on(machine, names, dry_run=True) for machine, names in parts]
+        if unknown := [each for each in tried if not isinstance(each, Pruned)]:
+            return unknown[0]
+    done = tried if dry_run else [on(machine, names, dry_run=False) for machine, names in parts]
+    return done[0] if len(done) == 1 else _all_pruned(parts, done, dry_run)
+
+
+def _all_pruned(
+    parts: Sequence[tuple[Machine | None, list[str]]], done: Sequence[Result], dry_run: bool
+) -> Pruned:
+    """Join the results. The first failure is the error, but one that is in doubt outranks it."""
+    failures = [each for each in done if each.error]
+    failures.sort(key=lambda each: each._exit != Exit.UNCONFIRMED)
+    pruned = [row for each in done if isinstance(each, Pruned) for row in each.sessions]
+    skipped = [row for each in done if isinstance(each, Pruned) for row in each.skipped]
+    for (machine, names), each in zip(parts, done, strict=True):
+        if each.error and not isinstance(each, Pruned):
+            name = f"{names[0]}@{machine.name}" if machine else names[0]
+            problem = Problem(code=each.error.code, message=each.error.message)
+            record_id = getattr(each, "id", None)
+            skipped.append(Skipped(session=name, alias=name, host="", id=record_id, error=problem))
+    warnings = [warning for each in done for warning in each.warnings]
+    warnings += [each.error.message for each in failures[1:] if each.error]
+    return Pruned._of(
+        failures[0] if failures else Result(),
+        dry_run=dry_run,
+        count=len(pruned),
+        sessions=pruned,
+        skipped=skipped,
+        warnings=warnings,
+    )
+
+
+def as_shown_there(context: Context, shown: ShownAction) -> Result:
+    """`audit show` of an action on another machine, whose log knows what came later.
+
+    If that machine does not answer, or never got the request, this one's records stand.
+    """
+    if not (shown.host or shown.records[0].get("decision") == audit.ATTEMPT):
+        return shown
+    try:
+        if machine := machines_file.load(context.settings).others.get(str(shown.target_machine)):
+            asked = RemoteCall(context, machine, "audit_show", {"id": shown.id}, LISTING_TIMEOUT)
+            return checked(asked.result())
+    except Error as failure:
+        # With a `host`, that machine has once told of the action, and has only lost its record.
+        if failure.code == "not-found" and not shown.host:
+            return shown._warned([f"{shown.target_machine} has not done it: it has no such record"])
+        return shown._warned([f"{failure.message}; these are only this machine's records"])
+    return shown
+
+
+def machine_of_message(settings: Settings, message_id: str) -> str | None:
+    """The other machine on which a caller from here has queued this message, if any."""
+    if not machines_file.path(settings).exists():
+        return None
+    records = timeline.find(settings, audit_log.record_id(message_id))
+    return records[-1].get("target_machine") if records else None
+
+
+def machines(context: Context) -> MachineList:
+    """`machines`: whether each one answers, and how fast."""
+    machines = machines_file.load(context.settings)
+    jobs = {machine: partial(_row_by_greeting, machine) for machine in machines.others.values()}
+    found = fan_out.each(context, jobs).items()
+    rows = [
+        _row_of_error(machine, end) if isinstance(end, Error) else end for machine, end in found
+    ]
+    next_commands = [command("doctor")] if any(row.error for row in rows) else []
+    return MachineList(
+        name=machines.own, version=__version__, count=len(rows), machines=rows, next=next_commands
+    )
+
+
+def _row_by_greeting(machine: Machine, context: Context) -> MachineRow:
+    began = time.monotonic()
+    with Link(context.settings, machine, LISTING_TIMEOUT) as link:
+        link.greet()
+    return _row(machine)._replace(
+        version=link.hello["version"],
+        round_trip_ms=round((time.monotonic() - began) * 1000),
+        restricted=link.hello["restricted"],
+    )
+
+
+def _row_of_error(machine: Machine, error: Error) -> MachineRow:
+    cause, fix = (error.cause, error.fix) if isinstance(error, Unreachable) else (str(error), None)
+    return _row(machine)._replace(error=Problem(code=error.code, message=cause), fix=fix)
+
+
+def _row(machine: Machine) -> MachineRow:
+    unknown = dict.fromkeys(("version", "round_trip_ms", "restricted", "error", "fix"))
+    return MachineRow(name=machine.name, ssh=machine.destination, **unknown)
