@@ -1,4 +1,4 @@
-"""What the dashboard shows. It reads the same stream as `events`, at a slower pace."""
+"""What `watch` shows. It reads the same stream as `events`, at a slower pace."""
 
 import time
 from collections import deque
@@ -28,7 +28,7 @@ _BLANK = Screen()
 class Monitor:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._roster: FleetState | None = None
+        self._fleet: FleetState | None = None
         self._events: deque[tuple[str, str]] = deque(maxlen=LOG_LINES)  # Each has its time first.
         self._actions: list[tuple[str, str]] = []
         self._log_version: object = None
@@ -37,15 +37,15 @@ class Monitor:
         self._far_viewer: FarViewer | None = None
 
     def view(self, selected: str | None) -> View:
-        """`selected` is a session's key."""
+        """Look once, and return all that is to be drawn. `selected` is a session's key."""
         self._note(event for event, is_standing in self._others.step() if not is_standing)
         settings, far = self._context.settings, self._far_items(selected)
         try:
-            roster = self._roster = self._roster or FleetState(self._context)
-            self._note(roster.step(lambda key: 0.0 if key == selected else BUSY_INTERVAL))
-            items = sorted([*roster.items(Notes(settings)), *far], key=Item.rank)
+            fleet = self._fleet = self._fleet or FleetState(self._context)
+            self._note(fleet.step(lambda key: 0.0 if key == selected else BUSY_INTERVAL))
+            items = sorted([*fleet.items(Notes(settings)), *far], key=Item.rank)
             is_paused = session_state.pause_file(settings).exists()
-            return View(items, self._log(), is_paused, self._others.trouble)
+            return View(items, self._log(), is_paused, self._others.problems)
         except (Error, OSError) as error:
             return View(far, [line for _, line in self._actions], trouble=str(error))
 
@@ -54,7 +54,7 @@ class Monitor:
             self._events.append((event.ts, audit_log.event_line(event.to_dict(), brief=True)))
 
     def _far_items(self, selected: str | None) -> list[Item]:
-        """Only the selected one has its screen."""
+        """The sessions of other machines. Only the selected one has its screen."""
         if selected != self._far_key or self._far_viewer is None:
             self._far_key, self._far_screen = selected, _BLANK
             self._far_viewer = self._others.viewer(selected) if selected else None
@@ -78,6 +78,7 @@ class Monitor:
         )
 
     def _log(self) -> list[str]:
+        """The latest actions and events, as lines in the order of time."""
         settings = self._context.settings
         with suppress(FileNotFoundError):
             if (version := store.version(settings.audit_file)) != self._log_version:

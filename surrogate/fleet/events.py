@@ -1,4 +1,4 @@
-"""`events`: one stream of what happens in the sessions.
+"""`events`: one stream of what happens in all sessions, found by polling them.
 
 It looks only when its reader asks for more, so a slow reader costs no memory. Turns, commands and
 messages are read from transcripts and the log, so a slow reader misses none of those.
@@ -12,66 +12,105 @@ from typing import Any
 from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.audit.follow import Tail
+from surrogate.detect.state import Activity
 from surrogate.fleet.needs import Notes
-from surrogate.fleet.poller import Poller
 from surrogate.fleet.session_events import SessionEvents
+from surrogate.fleet.survey import Row, survey
+from surrogate.hosts import holder
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
 from surrogate.model.results.fleet import Event
-from surrogate.model.session import Session
+from surrogate.model.session import Session, Sessions
 from surrogate.model.states import EventKind, Kind, Status
 from surrogate.oversight import open_handoffs
 from surrogate.queue import supervisor
-from surrogate.store import session_state
-from surrogate.system import polling
+from surrogate.store import aliases, launch_specs, session_state
+from surrogate.system import polling, terminal
 from surrogate.system.json_io import Record
 from surrogate.verbs import lost_sessions
 
-TICK = 0.25  # Signs of change are read once in so many seconds.
-RESTLESS_TICK = 0.13
+# All times are in seconds.
+TICK = 0.25  # Signs of change are read this often.
+SETTLING_TICK = 0.13  # That is this often while time alone can bring an event.
+LIST_INTERVAL = 5.0  # The hosts are asked this often, though nothing points to a new session.
+LISTS_FOR = 1.5  # A host can list a session this much later than its terminal appears.
+QUIET_INTERVAL = 60.0  # A screen that shows no sign of change is looked at this often.
+
 REMEMBERED = 100  # So many sessions that have gone are kept in mind.
 
 
+def follow(context: Context, names: Sequence[str]) -> Iterator[Event]:
+    """The events of these sessions, or of all.
+
+    The first look is taken before this returns, so nothing that happens later is missed.
+    """
+    return _events(context, Stream(context, _named(context, names) if names else bool))
+
+
+def _named(context: Context, names: Sequence[str]) -> Callable[[Session], bool]:
+    """A filter for the named sessions. It passes their restarts, but no other with the name."""
+    listed = hosts.sessions(context.settings)
+    chosen = (lost_sessions.resolve(context.settings, name, listed) for name in names)
+    origins = {session_state.origin(session, session_state.load(session)) for session in chosen}
+    return lambda session: session_state.origin(session, session_state.load(session)) in origins
+
+
+def _events(context: Context, stream: "Stream") -> Iterator[Event]:
+    revival = supervisor.Revival(context.settings)
+    with closing(stream):
+        while True:
+            time.sleep(SETTLING_TICK if stream.is_settling else TICK)
+            polling.check_cancelled()
+            revival.tick()
+            try:
+                yield from stream.step()
+            except Error as error:
+                if error.code != "unresponsive":  # A host may answer again.
+                    raise
+
+
 class Stream:
+    """Compares each look at the sessions with the last one, and reads the audit log's news."""
+
     def __init__(self, context: Context, wanted: Callable[[Session], bool] = bool) -> None:
-        """How things stand when this returns is no event."""
+        """Take the first look. How things stand then is no event."""
         self._context, self._settings = context, context.settings
-        self.lookout, self._is_filtered = Poller(context, wanted), wanted is not bool
+        self.poller, self._is_filtered = Poller(context, wanted), wanted is not bool
         self._sessions: dict[str, SessionEvents] = {}
-        self._left: dict[str, SessionEvents] = {}  # The log may still tell of these.
-        self.notes, self._notes_version = (
-            Notes(self._settings),
-            open_handoffs.version(self._settings),
-        )
+        self._gone: dict[str, SessionEvents] = {}  # The log may still tell of these.
+        self.notes = Notes(self._settings)
+        self._notes_version = open_handoffs.version(self._settings)
         self._began = time.time()
-        self.lookout.refresh(lambda key: 0.0, lambda key: False)
-        for key, row in self.lookout.rows.items():
+        self.poller.refresh(lambda key: 0.0, lambda key: False)
+        for key, row in self.poller.rows.items():
             self._sessions[key] = SessionEvents(context, row, self.notes, self._began, False)
             for _ in self._sessions[key].look(row, self.notes):
                 pass
         self._tail = Tail(self._settings)
 
     @property
-    def is_restless(self) -> bool:
-        return any(session.is_restless for session in self._sessions.values())
+    def is_settling(self) -> bool:
+        return any(session.is_settling for session in self._sessions.values())
 
     def standing(self) -> Iterator[Event]:
         """What the sessions need now, as the events that would have told of it."""
         for session in self._sessions.values():
             yield from session.standing(self.notes)
 
-    def step(self, gap_of: Callable[[str], float] = lambda key: TICK) -> Iterator[Event]:
-        def is_restless(key: str) -> bool:
-            return key in self._sessions and self._sessions[key].is_restless
+    def step(self, interval_of: Callable[[str], float] = lambda key: TICK) -> Iterator[Event]:
+        """Look once. `interval_of` says, by its key, how often a screen in use is worth a look."""
 
-        due = self.lookout.refresh(gap_of, is_restless)
+        def is_settling(key: str) -> bool:
+            return key in self._sessions and self._sessions[key].is_settling
+
+        due = self.poller.refresh(interval_of, is_settling)
         if (version := open_handoffs.version(self._settings)) != self._notes_version:
             self.notes, self._notes_version = Notes(self._settings), version
-            due = {*self.lookout.rows}
-        for key in [key for key in self._sessions if key not in self.lookout.rows]:
+            due = {*self.poller.rows}
+        for key in [key for key in self._sessions if key not in self.poller.rows]:
             yield from self._end(key)
-        for key in (key for key in self.lookout.rows if key in due):
-            row = self.lookout.rows[key]
+        for key in (key for key in self.poller.rows if key in due):
+            row = self.poller.rows[key]
             if key not in self._sessions:
                 self._sessions[key] = SessionEvents(
                     self._context, row, self.notes, self._began, True
@@ -90,11 +129,11 @@ class Stream:
 
     def _end(self, key: str) -> Iterator[Event]:
         yield from self._from_log()
-        session = self._left[key] = self._sessions.pop(key)
-        if len(self._left) > REMEMBERED:
-            del self._left[next(iter(self._left))]
-        rows = self.lookout.rows.values()
-        restarts = (row for row in rows if key in session_state.formerly(row.memory.get("launch")))
+        session = self._gone[key] = self._sessions.pop(key)
+        if len(self._gone) > REMEMBERED:
+            del self._gone[next(iter(self._gone))]
+        rows = self.poller.rows.values()
+        restarts = (row for row in rows if key in session_state.formerly(row.state.get("launch")))
         yield from session.at_end(next((row.session.pid for row in restarts), 0))
 
     def _from_log(self) -> Iterator[Event]:
@@ -112,8 +151,8 @@ class Stream:
     def _logged(self, kind: EventKind, record: Record, **about: object) -> Iterator[Event]:
         key, about = str(record.get("target_key")), {"id": record.get("id"), **about}
         live = self._sessions.values()
-        restarts = (s for s in live if key in session_state.formerly(s.row.memory.get("launch")))
-        if session := self._sessions.get(key) or next(restarts, None) or self._left.get(key):
+        restarts = (s for s in live if key in session_state.formerly(s.row.state.get("launch")))
+        if session := self._sessions.get(key) or next(restarts, None) or self._gone.get(key):
             yield session.event(kind, **about)._replace(ts=record.get("ts"))
         elif not self._is_filtered:  # Its session had gone before the stream began.
             names = {"session": record.get("session"), "alias": record.get("target_alias")}
@@ -122,28 +161,109 @@ class Stream:
             yield Event(event=kind, tags={}, **fields)
 
 
-def follow(context: Context, names: Sequence[str]) -> Iterator[Event]:
-    """It has taken its first look when it returns, so nothing that happens later is missed."""
-    return _events(context, Stream(context, _named(context, names) if names else bool))
+class Poller:
+    """Keeps a survey of all sessions up to date, with as few calls to the hosts as will do."""
+
+    def __init__(self, context: Context, wanted: Callable[[Session], bool] = bool) -> None:
+        self._settings, self._is_wanted = context.settings, wanted
+        self.rows: dict[str, Row] = {}
+        self.sessions: Sequence[Session] = ()
+        self.version = 0  # It goes up whenever a row may have changed.
+        self.hung = ""  # This says what went wrong, if a host did not answer the last listing.
+        self._activity: dict[str, Activity] = {}
+        self._last_reading: object = None
+        self._expects_session, self._relist = polling.Deadline(0), polling.Deadline(0)
+        self._state: object = None
+        self._versions: dict[str, object] = {}
+
+    def refresh(
+        self, interval_of: Callable[[str], float], is_settling: Callable[[str], bool]
+    ) -> set[str]:
+        """Look where something may have changed, and return those sessions' keys.
+
+        `interval_of` says how often a screen in use is worth a look. One that `is_settling` gets a
+        look anyway.
+        """
+        self._list()
+        self._read_state()
+        due = []
+        for session in self.sessions:
+            activity = self._activity[session.key]
+            version = self._versions.get(session.key), session.clients, session.last_attached
+            if is_settling(session.key) or activity.is_due(
+                version, interval_of(session.key), QUIET_INTERVAL
+            ):
+                activity.before_look(version)
+                due.append(session)
+        for row in survey(due) if due else ():
+            key, before = row.session.key, self.rows.get(row.session.key)
+            self._activity[key].after_look(row.seen)
+            self.rows[key], self.version = row, self.version + 1
+            if row.seen.status == Status.ENDED and before and before.seen.status != Status.ENDED:
+                self._relist = polling.Deadline(0)
+        return {session.key for session in due}
+
+    def count_in_use(self) -> int:
+        recently = time.time() - terminal.STAMP_STEP
+        return sum(activity.stamp > recently for activity in self._activity.values())
+
+    def quiet(self, key: str) -> float:
+        """For how many seconds the session's terminal has been still."""
+        return time.time() - (self._activity[key].stamp or self.rows[key].session.created)
+
+    def _list(self) -> None:
+        """List the sessions again, if a terminal or an alias has changed or it is time."""
+        reading = terminal.names(), aliases.version(self._settings)
+        if reading != self._last_reading:
+            self._expects_session = polling.Deadline(LISTS_FOR if self._last_reading else 0)
+        elif self._relist.left() and not self._expects_session.left():
+            return
+        self._last_reading, self._relist = reading, polling.Deadline(LIST_INTERVAL)
+        listed = hosts.sessions(self._settings)
+        self.sessions = sessions = self._merged(listed)
+        self.hung, self.version = "; ".join(listed.silent.values()), self.version + 1
+        self._activity = {s.key: self._activity.get(s.key) or Activity(s) for s in sessions}
+        known = ((session, self.rows.get(session.key)) for session in sessions)
+        self.rows = {
+            s.key: row._replace(seen=row.seen._replace(session=s)) for s, row in known if row
+        }
+
+    def _merged(self, listed: Sessions) -> list[Session]:
+        """The listed sessions that are ready, and the known ones whose host does not answer.
+
+        A host that hangs has not lost its sessions, and a zmx daemon that hangs gives no key.
+        """
+        silent = {_address(session) for session in listed if not session.responsive}
+        keys = {session.key for session in listed}
+        unlisted = (session for session in self.sessions if session.key not in keys)
+        kept = [s for s in unlisted if s.source in listed.silent or _address(s) in silent]
+        addresses = {_address(session) for session in kept}
+        return kept + [
+            session
+            for session in listed
+            if session.key in self._activity
+            or (
+                self._is_ready(session)
+                and (session.responsive or _address(session) not in addresses)
+            )
+        ]
+
+    def _is_ready(self, session: Session) -> bool:
+        """Whether to follow it yet. `new` and `restart` store its alias and tags a bit late."""
+        launch_id = holder.launch_id(session.pid) if self._expects_session.left() else None
+        is_early = session.is_placeholder or (
+            launch_id and launch_specs.announced_launches(self._settings, launch_id)
+        )
+        return not is_early and self._is_wanted(session)
+
+    def _read_state(self) -> None:
+        """Read each session's state version, if the folder that holds them all has changed."""
+        if (state := session_state.folder_version(self._settings)) != self._state:
+            self._state = state
+            self._versions = {
+                session.key: session_state.version(session) for session in self.sessions
+            }
 
 
-def _named(context: Context, names: Sequence[str]) -> Callable[[Session], bool]:
-    """A restart counts as the same session, and one that has only taken the name does not."""
-    listed = hosts.sessions(context.settings)
-    chosen = (lost_sessions.resolve(context.settings, name, listed) for name in names)
-    origins = {session_state.origin(session, session_state.load(session)) for session in chosen}
-    return lambda session: session_state.origin(session, session_state.load(session)) in origins
-
-
-def _events(context: Context, stream: Stream) -> Iterator[Event]:
-    revival = supervisor.Revival(context.settings)
-    with closing(stream):
-        while True:
-            time.sleep(RESTLESS_TICK if stream.is_restless else TICK)
-            polling.check_cancelled()
-            revival.tick()
-            try:
-                yield from stream.step()
-            except Error as error:
-                if error.code != "unresponsive":  # A host may answer again.
-                    raise
+def _address(session: Session) -> tuple[str, str]:
+    return session.source, session.handle

@@ -1,7 +1,4 @@
-"""`prime`: what an agent needs first.
-
-`who`, `active`, `live` and `list --json`: which rows of the survey, in which order.
-"""
+"""The verbs that list sessions: which rows of the survey each one shows, and in which order."""
 
 import os
 from collections import Counter
@@ -28,9 +25,7 @@ T = TypeVar("T")
 
 WHO_COUNT = 20
 LIVE_WINDOW = 2 * durations.HOUR
-
-
-MOST_SESSIONS = 15
+MOST_SESSIONS = 15  # `prime` shows so many.
 
 RULES = (
     "Type into other terminals only through surrogate. Every keystroke is guarded and logged.",
@@ -58,8 +53,9 @@ class Filters(NamedTuple):
 
 
 def everything(context: Context, limit: int | None) -> Listing:
+    """`list --json`."""
     answered = hosts.sessions(context.settings)
-    return listed(context, _unless_missed(survey(newest_first(answered)[:limit]), answered))
+    return listed(context, _unless_host_is_silent(survey(newest_first(answered)[:limit]), answered))
 
 
 def who(context: Context, filters: Filters, lines: int) -> Who:
@@ -70,13 +66,13 @@ def who(context: Context, filters: Filters, lines: int) -> Who:
     narrowed = window is not None or filters.narrows
     # With nothing to filter by, the sessions past the count need no look.
     rows = survey(sessions if narrowed else sessions[:count], lines, lines)
-    rows = _unless_missed(_matching(context, rows, filters, window), answered)
+    rows = _unless_host_is_silent(_matching(context, rows, filters, window), answered)
     total = len(rows) if narrowed else len(sessions)
     return Who._of(listed(context, rows[:count]), total_count=total, _any_session=bool(sessions))
 
 
 def needing_person(context: Context, filters: Filters, lines: int) -> Who:
-    """All of them, the most urgent first."""
+    """`who --needs-person`: all such sessions, the most urgent first."""
     from surrogate.fleet.needs import Notes
 
     count, window = _count_and_window(filters.recent)
@@ -89,14 +85,16 @@ def needing_person(context: Context, filters: Filters, lines: int) -> Who:
     rows = _matching(context, [*rows, *notes.rows_of_gone(rows)], filters, window)
     pairs = ((row, row.or_unknown(notes.needs)) for row in rows)
     found = [row.public()._replace(needs=needs) for row, needs in pairs if needs]
-    shown = sorted(_unless_missed(found, answered), key=lambda row: urgency(row.needs))[:count]
+    shown = sorted(_unless_host_is_silent(found, answered), key=lambda row: urgency(row.needs))[
+        :count
+    ]
     return Who._of(listed(context, []), count=len(shown), sessions=shown, total_count=len(found))
 
 
 def active(context: Context, with_detached: bool) -> Listing:
     answered = hosts.sessions(context.settings)
     rows = survey([s for s in newest_first(answered) if s.clients or with_detached])
-    return listed(context, _unless_missed(rows, answered))
+    return listed(context, _unless_host_is_silent(rows, answered))
 
 
 def live(context: Context, filters: Filters, lines: int) -> Live:
@@ -107,13 +105,33 @@ def live(context: Context, filters: Filters, lines: int) -> Live:
         CurrentShell(session=name, source="ancestry-only", messageable=False) if name else None
     )
     return Live._of(
-        listed(context, _unless_missed(_shown(found, filters), sessions)),
+        listed(context, _unless_host_is_silent(_shown(found, filters), sessions)),
         total_live_count=len(found),
         messageable_only=True,
         high_signal_only=not filters.all,
         hidden_low_signal_count=sum(_is_hidden(row, filters) for row in found),
         current_shell=unlisted,
         left_out=left_out,
+    )
+
+
+def prime(context: Context) -> Primer:
+    """`prime`: who the caller is, its peers, and the rules that an agent needs first."""
+    sessions = hosts.sessions(context.settings)
+    place = callers.identify(context.caller, sessions)
+    others = survey([s for s in newest_first(sessions) if s not in place.own])
+    # An agent's peers are often detached, so unlike `live` this does not ask for a client.
+    alive = [row for row in others if row.seen.status != Status.ENDED]
+    alive.sort(key=lambda row: (row.seen.kind != Kind.AGENT, row.quiet))
+    return Primer._of(
+        listed(context, alive[:MOST_SESSIONS]),
+        self=Myself(**place.session.fields(), source=place.source) if place.session else None,
+        total_count=len(alive),
+        rules=RULES,
+        next=[command("who")],
+        _identity=names.of(place),
+        _listed_count=len(sessions),
+        _paused_aliases=[row.session.alias for row in alive if row.paused],
     )
 
 
@@ -125,12 +143,13 @@ def live_rows(context: Context, filters: Filters, scrollback: int) -> list[Row]:
 
 
 def listed(context: Context, rows: Sequence[Row]) -> Listing:
+    """These rows as a result."""
     all_paused = pause_file(context.settings).exists()
     return Listing(count=len(rows), sessions=[r.public() for r in rows], _all_paused=all_paused)
 
 
-def _unless_missed(rows: list[T], answered: Sessions) -> list[T]:
-    """To find none is an error while a host that may have one does not answer."""
+def _unless_host_is_silent(rows: list[T], answered: Sessions) -> list[T]:
+    """The rows. To find none is an error while a host that may have one does not answer."""
     if not rows:
         hosts.check_all_answered(answered)
     return rows
@@ -158,7 +177,9 @@ def _why_not_live(row: Row, filters: Filters, window: float) -> str | None:
         return "detached"
     if not row.answered:
         return None if row.seen.is_unreadable else "unresponsive"
-    return "ended" if row.seen.status == Status.ENDED else "quiet" if row.quiet > window else None
+    if row.seen.status == Status.ENDED:
+        return "ended"
+    return "quiet" if row.quiet > window else None
 
 
 def _shown(rows: list[Row], filters: Filters) -> list[Row]:
@@ -209,22 +230,3 @@ def _projects(row: Row) -> list[str]:
 
 def _under(rows: list[Row], folder: str) -> list[Row]:
     return [row for row in rows if row.cwd and f"{row.cwd}/".startswith(folder.rstrip("/") + "/")]
-
-
-def prime(context: Context) -> Primer:
-    sessions = hosts.sessions(context.settings)
-    place = callers.identify(context.caller, sessions)
-    others = survey([s for s in names.newest_first(sessions) if s not in place.own])
-    # An agent's peers are often detached, so unlike `live` this does not ask for a client.
-    alive = [row for row in others if row.seen.status != Status.ENDED]
-    alive.sort(key=lambda row: (row.seen.kind != Kind.AGENT, row.quiet))
-    return Primer._of(
-        listed(context, alive[:MOST_SESSIONS]),
-        self=Myself(**place.session.fields(), source=place.source) if place.session else None,
-        total_count=len(alive),
-        rules=RULES,
-        next=[command("who")],
-        _identity=names.of(place),
-        _listed_count=len(sessions),
-        _paused_aliases=[row.session.alias for row in alive if row.paused],
-    )

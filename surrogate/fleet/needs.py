@@ -32,11 +32,11 @@ class Notes:
         self._undelivered = undelivered.oldest_first(settings)
 
     def needs(self, row: Row) -> list[Need]:
-        """The most urgent first."""
+        """All that the session needs, the most urgent first."""
         return [*self.handed_off(row), *filter(None, [asked(row), failed(row)]), *self.lost(row)]
 
     def handed_off(self, row: Row) -> list[Need]:
-        """It also closes those that have been dealt with. A repeated one counts once."""
+        """The session's open handoffs, each reason once. This closes those that are dealt with."""
         found: dict[str, Need] = {}
         for record_id, handoff in self._handoffs.items():
             if handoff["key"] == row.session.key and self._stays_open(record_id, handoff, row):
@@ -46,7 +46,8 @@ class Notes:
         return [*found.values()]
 
     def lost(self, row: Row) -> list[Need]:
-        origin = session_state.origin(row.session, row.memory)
+        """The queued messages that did not reach the session."""
+        origin = session_state.origin(row.session, row.state)
         return [
             _need(NeedKind.UNDELIVERED, f"from {note['sender']}: {note['message']}", note["id"])
             for note in self._undelivered
@@ -54,8 +55,8 @@ class Notes:
         ]
 
     def rows_of_gone(self, rows: Sequence[Row]) -> list[Row]:
-        """A message may have failed just because its session has gone."""
-        listed = {session_state.origin(row.session, row.memory) for row in rows}
+        """Rows for the sessions that are in none of these, but have an undelivered message."""
+        listed = {session_state.origin(row.session, row.state) for row in rows}
         unlisted = {
             note["origin"]: session_state.as_session(self._settings, note["target"])
             for note in self._undelivered
@@ -68,6 +69,7 @@ class Notes:
         ]
 
     def close_for_gone(self, sessions: Sequence[Session]) -> None:
+        """Close the handoffs of sessions that have ended."""
         keys = {session.key for session in sessions}
         for record_id, handoff in self._handoffs.items():
             key = handoff["key"]
@@ -88,6 +90,7 @@ class Notes:
         return is_open
 
     def _has_left(self, record_id: str, handoff: Handoff, row: Row) -> bool:
+        """Whether a person has attached since the handoff, and detached again."""
         session, most = row.session, handoff.get("people", 0)
         if session.host != "tmux":
             return False  # zmx counts passing calls as people, so only `attach` can tell.
@@ -101,6 +104,7 @@ class Notes:
 
 
 def asked(row: Row) -> Need | None:
+    """What the session's screen asks of a person, if anything."""
     seen, line = row.seen, row.seen.screen.before_cursor
     if seen.dialog and seen.dialog.asks:
         dialog = seen.masked_dialog()
@@ -111,33 +115,33 @@ def asked(row: Row) -> Need | None:
     if seen.status == Status.AWAITING_APPROVAL:
         return _need(NeedKind.DIALOG, row.snippet())
     if seen.profile:
-        return _held_up(row)
+        return _draft_in_the_way(row)
     if seen.status != Status.AWAITING_INPUT or seen.half_typed:
         return None
     # An editor or a pager that somebody has opened by hand waits for nobody else.
-    job = row.memory.get("job")
+    job = row.state.get("job")
     if seen.program.name in foreground.VIEWERS and not (job and not job.get("finished")):
         return None
     return _need(NeedKind.QUESTION, seen.masked(line) if line.strip() else seen.status_rule)
 
 
 def failed(row: Row) -> Need | None:
-    """The agent's last turn has failed, and no other has begun."""
+    """The failure of the agent's last turn, if no other has begun."""
     if not (row.seen.profile and row.seen.status == Status.IDLE):
         return None
     from surrogate.detect import conversation
 
-    shown = conversation.on_show(row.seen, row.memory.get("message"))
+    shown = conversation.on_show(row.seen, row.state.get("message"))
     turn = shown.last_turn() if shown else None
     return _need(NeedKind.TURN_FAILED, turn.failure) if turn and turn.failure else None
 
 
-def _held_up(row: Row) -> Need | None:
-    """Messages have waited for minutes behind the text in an agent's box."""
+def _draft_in_the_way(row: Row) -> Need | None:
+    """The need when messages have waited for minutes behind the text in an agent's box."""
     seen = row.seen
-    if not (seen.box and (seen.box.text or staged.may_hide(seen, row.memory.get("staged")))):
+    if not (seen.box and (seen.box.text or staged.may_hide(seen, row.state.get("staged")))):
         return None
-    folder = queue.folder(row.session.settings, session_state.origin(row.session, row.memory))
+    folder = queue.folder(row.session.settings, session_state.origin(row.session, row.state))
     if queue.held_by_draft(folder) < DRAFT_TIMEOUT:
         return None
     return _need(

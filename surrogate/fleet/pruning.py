@@ -1,8 +1,6 @@
-"""`stale`, `prune-sessions` and `sweep`: many sessions, each ended through the gateway.
+"""`stale`, `prune-sessions` and `sweep`: choosing many sessions, and ending each through the gate.
 
-How the last scheduled sweep ended, kept for `auto-prune status` under every scheduler.
-
-Which sessions a sweep may take. Whatever is in doubt stays.
+A sweep takes only sessions that are surely unused. Whatever is in doubt stays.
 """
 
 import re
@@ -34,52 +32,26 @@ from surrogate.verbs import lost_sessions
 from surrogate.verbs.prune import WhyKept, forget_ended, prune
 
 REASON = "auto-prune"  # A scheduled job has this SURROGATE_REASON, and the audit log shows it.
-
-
 OLDER_THAN = "24"  # A bare number is in hours.
-
-
 # A sweep that finds a session in use, protected or already gone has not failed.
 _PASSED_OVER = ("not-stale", "attached", "self-target", "paused", "policy", "ended", "not-yours")
 
 
 class SweepOutcome(TypedDict):
+    """How the last scheduled sweep ended, for `auto-prune status` under every scheduler."""
+
     ts: str
     ok: bool
     pruned: int
     error: str | None
 
 
-def record_sweep(settings: Settings, pruned: int, error: str | None) -> None:
-    if settings.reason != REASON:
-        return
-    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    outcome = SweepOutcome(ts=now, ok=error is None, pruned=pruned, error=error)
-    store.write(_file(settings), outcome)
-
-
-def last_sweep(settings: Settings) -> SweepOutcome | None:
-    """None also if the file is damaged. The next sweep replaces it."""
-    return store.read_if_whole(_file(settings), SweepOutcome)
-
-
-def last_sweep_damage(settings: Settings) -> str | None:
-    return (
-        f"{_file(settings)} is damaged"
-        if _file(settings).exists() and last_sweep(settings) is None
-        else None
-    )
-
-
-def forget_last_sweep(settings: Settings) -> None:
-    _file(settings).unlink(missing_ok=True)
-
-
-def _file(settings: Settings) -> Path:
-    return settings.state_dir / "last-sweep.json"
+_LAST_SWEEP = store.RecordKind("", SweepOutcome, stores_version=False)
 
 
 class Criteria(NamedTuple):
+    """Which sessions count as stale."""
+
     older_than: str
     filter: str | None  # This regular expression is sought in the name and the alias.
     limit: int | None
@@ -95,40 +67,13 @@ def criteria(older_than: str | None, pattern: str | None, limit: int | None) -> 
     return Criteria(OLDER_THAN if older_than is None else str(older_than), pattern, limit)
 
 
-def stale_rows(context: Context, sessions: Sequence[Session], criteria: Criteria) -> list[Row]:
-    """The longest quiet first."""
-    seconds, wanted = criteria.seconds, patterns.compiled(criteria.filter or "", re.IGNORECASE)
-    own = {session.key for session in callers.identify(context.caller, sessions).own}
-    others = [session for session in sessions if session.key not in own]
-    named = wanted.found_in([(session.full_name, session.alias) for session in others])
-    candidates = list(compress(others, named))
-    rows, table = survey(candidates), processes.everything()
-    stale = [row for row in rows if _reason_to_keep(row, seconds, table) is None]
-    return sorted(stale, key=lambda row: (-row.quiet, -row.age))[: criteria.limit]
-
-
-def _reason_to_keep(row: Row, seconds: float, table: Sequence[Process]) -> str | None:
-    """None if the session is stale. `table` is every process of the machine."""
-    session, seen = row.session, row.seen
-    if not session.sweepable:
-        return "it is a person's own tmux session"
-    if session.clients:
-        return "someone is attached"
-    if not row.answered:
-        return "it does not answer"
-    if row.paused or session_state.pause_file(session.settings).exists():
-        return "it is paused"
-    if row.quiet < seconds:
-        return f"it was active {durations.show(row.quiet)} ago"
-    return in_use.why_in_use(seen, table)
-
-
 def stale(context: Context, criteria: Criteria) -> Listing:
     sessions = hosts.sessions(context.settings)
     return listings.listed(context, stale_rows(context, sessions, criteria))
 
 
 def preview(context: Context, criteria: Criteria) -> Pruned:
+    """What `sweep` would end, and the command that does it."""
     listing = stale(context, criteria)
     options = ["--older-than", criteria.older_than]
     if criteria.filter:
@@ -140,16 +85,18 @@ def preview(context: Context, criteria: Criteria) -> Pruned:
 
 
 def sweep(context: Context, criteria: Criteria) -> Pruned:
+    """End the stale sessions, and delete what is stored of long-gone ones."""
     try:
         result = _sweep(context, criteria)
     except (Error, OSError) as error:
-        record_sweep(context.settings, 0, str(error))
+        _record_sweep(context.settings, 0, str(error))
         raise
-    record_sweep(context.settings, result.count, result.error.message if result.error else None)
+    _record_sweep(context.settings, result.count, result.error.message if result.error else None)
     return result
 
 
 def named(context: Context, names: Sequence[str], dry_run: bool) -> Pruned:
+    """End the sessions with these names."""
     sessions = hosts.sessions(context.settings)
     # Every name is resolved first, so that a mistyped one ends nothing.
     chosen = list(
@@ -159,7 +106,7 @@ def named(context: Context, names: Sequence[str], dry_run: bool) -> Pruned:
 
 
 def tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pruned:
-    """A lead often has its team's tag too, and that is no failure."""
+    """End the sessions with these tags. The caller often has them too, and that is no failure."""
     sessions = hosts.sessions(context.settings)
     listed = {session.key for session in sessions}
     lost = [
@@ -175,11 +122,6 @@ def tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pruned:
     return _prune_each(context, rows, sessions, dry_run, passed_over=("self-target",))
 
 
-def _rows(chosen: Sequence[Session], listed: Sequence[Session]) -> list[Row]:
-    lost = (session for session in chosen if session not in listed)
-    return [*survey([session for session in chosen if session in listed]), *map(row_of_lost, lost)]
-
-
 def _sweep(context: Context, criteria: Criteria) -> Pruned:
     def why_kept(seen: Observation) -> str | None:
         return _reason_to_keep(row_of(seen), criteria.seconds, processes.everything())
@@ -189,11 +131,44 @@ def _sweep(context: Context, criteria: Criteria) -> Pruned:
     result = _prune_each(context, rows, sessions, why_kept=why_kept, passed_over=_PASSED_OVER)
     # A session that went with its host, as in a reboot, can be restarted until it is stale too.
     launch_specs.expire(context.settings, criteria.seconds)
-    kept = {recipe["session"]["key"] for recipe in launch_specs.newest_first(context.settings)}
+    kept = {spec["session"]["key"] for spec in launch_specs.newest_first(context.settings)}
     kept |= {session.key for session in sessions}
     forget_ended(context.settings, lambda pid: bool(processes.get(pid)), kept)
     catalog.expire(context.settings)
     return result
+
+
+def _rows(chosen: Sequence[Session], listed: Sequence[Session]) -> list[Row]:
+    lost = (session for session in chosen if session not in listed)
+    return [*survey([session for session in chosen if session in listed]), *map(row_of_lost, lost)]
+
+
+def stale_rows(context: Context, sessions: Sequence[Session], criteria: Criteria) -> list[Row]:
+    """The stale sessions, the longest quiet first."""
+    seconds, wanted = criteria.seconds, patterns.compiled(criteria.filter or "", re.IGNORECASE)
+    own = {session.key for session in callers.identify(context.caller, sessions).own}
+    others = [session for session in sessions if session.key not in own]
+    named = wanted.found_in([(session.full_name, session.alias) for session in others])
+    candidates = list(compress(others, named))
+    rows, table = survey(candidates), processes.everything()
+    stale = [row for row in rows if _reason_to_keep(row, seconds, table) is None]
+    return sorted(stale, key=lambda row: (-row.quiet, -row.age))[: criteria.limit]
+
+
+def _reason_to_keep(row: Row, seconds: float, table: Sequence[Process]) -> str | None:
+    """Why the session is not stale, or None if it is. `table` is every process of the machine."""
+    session, seen = row.session, row.seen
+    if not session.sweepable:
+        return "it is a person's own tmux session"
+    if session.clients:
+        return "someone is attached"
+    if not row.answered:
+        return "it does not answer"
+    if row.paused or session_state.pause_file(session.settings).exists():
+        return "it is paused"
+    if row.quiet < seconds:
+        return f"it was active {durations.show(row.quiet)} ago"
+    return in_use.why_in_use(seen, table)
 
 
 def _prune_each(
@@ -204,7 +179,7 @@ def _prune_each(
     why_kept: WhyKept | None = None,
     passed_over: Sequence[str] = (),
 ) -> Pruned:
-    """One session's refusal or failure does not stop the others."""
+    """Prune each session, whatever came of the others. A `passed_over` code is only a warning."""
     pruned, skipped, warnings = list[SessionRow](), list[Skipped](), list[str]()
     first_failure: Error | None = None
     for row in rows:
@@ -230,3 +205,28 @@ def _prune_each(
         skipped=skipped,
         warnings=list(dict.fromkeys(warnings)),
     )
+
+
+def last_sweep(settings: Settings) -> SweepOutcome | None:
+    """The last scheduled sweep's outcome. None also for a damaged file, which the next replaces."""
+    return _LAST_SWEEP.read_if_whole(_last_sweep_file(settings))
+
+
+def last_sweep_damage(settings: Settings) -> str | None:
+    file = _last_sweep_file(settings)
+    return f"{file} is damaged" if file.exists() and last_sweep(settings) is None else None
+
+
+def forget_last_sweep(settings: Settings) -> None:
+    _last_sweep_file(settings).unlink(missing_ok=True)
+
+
+def _record_sweep(settings: Settings, pruned: int, error: str | None) -> None:
+    if settings.reason == REASON:
+        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        outcome = SweepOutcome(ts=now, ok=error is None, pruned=pruned, error=error)
+        _LAST_SWEEP.write(_last_sweep_file(settings), outcome)
+
+
+def _last_sweep_file(settings: Settings) -> Path:
+    return _LAST_SWEEP.file(settings, "last-sweep")

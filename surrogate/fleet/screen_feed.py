@@ -11,11 +11,8 @@ from surrogate.model.views import Frame
 from surrogate.system import polling
 
 # All times are in seconds.
-BUSY_INTERVAL, QUIET_INTERVAL = (
-    0.14,
-    3.0,
-)  # Looks are this far apart, by whether it may be changing.
-STIRRED_FOR = 1.0
+BUSY_INTERVAL, QUIET_INTERVAL = 0.14, 3.0  # Between looks, by whether the screen may be changing.
+JUST_CHANGED_FOR = 1.0
 
 
 class Viewer:
@@ -23,15 +20,15 @@ class Viewer:
         self._session, self._activity = session, Activity(session)
         self._shown: tuple[object, str] | None = None
         self._state: object = None
-        self._stirred = polling.Deadline(0)
+        self._just_changed = polling.Deadline(0)
 
     @property
-    def is_stirred(self) -> bool:
+    def has_just_changed(self) -> bool:
         """Whether its state has just changed, so that its card should follow at once."""
-        return bool(self._stirred.left())
+        return bool(self._just_changed.left())
 
     def new_frame(self, is_urgent: bool = False) -> Frame | None:
-        """None if the screen is as it was. A still terminal costs no call to its host."""
+        """The screen, or None if it is as it was. A still terminal costs no call to its host."""
         if not (is_urgent or self._activity.is_due(None, BUSY_INTERVAL, QUIET_INTERVAL)):
             return None
         self._activity.before_look(None)
@@ -41,19 +38,19 @@ class Viewer:
         except Ended:
             return None  # Its last frame stays.
         # A dialog's id can change while its screen does not, as when a state file comes late.
-        if earlier and earlier[0] == _looks(screen) and not earlier[1]:
+        if earlier and earlier[0] == _appearance(screen) and not earlier[1]:
             self._shown = earlier
             return None
         seen = state.with_screen_or_unknown(self._session, screen)
-        self._shown = _looks(screen), seen.dialog.id if seen.dialog else ""
+        self._shown = _appearance(screen), seen.dialog.id if seen.dialog else ""
         now = seen.status, seen.kind, seen.status in ASKING and seen.question, self._shown[1]
         if now != self._state:
-            self._state, self._stirred = now, polling.Deadline(STIRRED_FOR)
+            self._state, self._just_changed = now, polling.Deadline(JUST_CHANGED_FOR)
         height = max(seen.terminal.height if seen.program.pid else 0, len(screen.rows))
         frame = Frame(screen, height, self._shown[1], seen.question)
         return None if self._shown == earlier else frame
 
 
-def _looks(screen: Screen) -> object:
+def _appearance(screen: Screen) -> object:
     cursor = screen.cursor_x, screen.cursor_y
     return screen.styled_rows, cursor, screen.width, screen.modes, screen.title

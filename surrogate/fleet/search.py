@@ -17,6 +17,7 @@ from surrogate.verbs.names import newest_first
 
 
 def find(context: Context, query: str, count: int, around: int) -> Listing:
+    """`find`: the hits in each session's last `count` lines, with `around` lines of context."""
     if not query.strip():
         raise BadInput("the query is empty")
     sessions, folded = newest_first(hosts.sessions(context.settings)), query.casefold()
@@ -38,19 +39,21 @@ def find(context: Context, query: str, count: int, around: int) -> Listing:
         ]
         if matches:
             found.append(row.public()._replace(matches=matches))
-    return _listing(rows, found)._replace(_any_session=bool(sessions))
+    return _search_result(rows, found)._replace(_any_session=bool(sessions))
 
 
 def peek(context: Context, count: int, pattern: str | None) -> Listing:
+    """`peek`: the last `count` lines of each session, or of those where they match the pattern."""
     wanted = patterns.compiled(pattern, re.IGNORECASE) if pattern else None
     rows = survey(newest_first(hosts.sessions(context.settings)), scrollback=count)
     tails = [row.lines()[-count:] for row in rows]
     matching = wanted.found_in(tails) if wanted else [True] * len(rows)
     kept = compress(zip(rows, tails, strict=True), matching)
-    return _listing(rows, [row.public()._replace(lines=lines) for row, lines in kept])
+    return _search_result(rows, [row.public()._replace(lines=lines) for row, lines in kept])
 
 
 def _hits(query: str, lines: list[str], width: int) -> list[int]:
+    """The indexes of the lines that hold the query, which is casefolded."""
     folded = [line.casefold() for line in lines]
     hits = []
     for n, (line, following) in enumerate(zip(folded, [*folded[1:], ""], strict=False)):
@@ -61,7 +64,7 @@ def _hits(query: str, lines: list[str], width: int) -> list[int]:
     return hits
 
 
-def _listing(rows: Sequence[Row], found: list[SessionRow]) -> Listing:
+def _search_result(rows: Sequence[Row], found: list[SessionRow]) -> Listing:
     silent = [row for row in rows if not (row.answered or row.seen.is_unreadable)]
     warnings = [f"{row.session.alias} was not read: {row.seen.status_rule}" for row in silent]
     return Listing(count=len(found), sessions=found, warnings=warnings, _any_session=bool(rows))

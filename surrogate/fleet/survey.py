@@ -1,7 +1,4 @@
-"""One look at all sessions. Every listing is a view of it.
-
-What a listing says of an agent: the question that it asks, or the start of its last reply.
-"""
+"""One look at all sessions, as a row for each. Every listing is made from these rows."""
 
 import os
 import re
@@ -31,33 +28,9 @@ HINT_LINES = 10
 _PROMPT_FOLDER = re.compile(r"[\w.-]@[\w.-]+[: ]([~/][^\s$#%>\]]*)")  # As in me@box:~/api$
 
 
-def _agent_snippet(seen: Observation, memory: Memory) -> str:
-    if seen.dialog:  # One that shows under a shell's name has no profile.
-        return seen.masked_dialog().summary(seen.profile or profiles.named(profiles.GENERIC))
-    assert seen.profile
-    if shown := conversation.on_show(seen, memory.get("message")):
-        return shown.last_words() or ""
-    if seen.profile.transcript and not memory.get("message"):
-        return ""  # Before its first turn, an agent shows only a banner and tips.
-    return _from_screen(seen, memory)
-
-
-def _from_screen(seen: Observation, memory: Memory) -> str:
-    """What follows the last message, or else the last row above the box."""
-    assert seen.box
-    screen = seen.screen
-    working = {screen.rows[y] for y in agent.working_rows(seen)}
-
-    def is_said(row: str) -> bool:
-        # Agents put hints flush right.
-        return row not in working and bool(re.search(r"\w", row[: screen.width // 3]))
-
-    if memory.get("message") and "mark" in memory:
-        return watermarks.as_reply([*filter(is_said, watermarks.new_lines(seen, memory["mark"]))])
-    return next(filter(is_said, reversed(screen.rows[: seen.box.top])), "")
-
-
 class Row(NamedTuple):
+    """One session: what was seen of it, and what a listing adds to that."""
+
     seen: Observation
     cwd: str
     project: str  # This names the git checkout that it works in, if any.
@@ -65,7 +38,7 @@ class Row(NamedTuple):
     paused: bool
     age: float
     quiet: float  # Its terminal last showed or took anything so many seconds ago.
-    memory: Memory
+    state: Memory  # What surrogate has stored about the session.
     hint_lines: int = HINT_LINES  # Its snippet comes from so many last lines.
 
     @property
@@ -85,18 +58,19 @@ class Row(NamedTuple):
 
     @property
     def agent(self) -> str | None:
-        """Behind ssh, an agent is known only by its shape."""
+        """The name of the agent in it, if any. Behind ssh that is `unknown`."""
         program = self.seen.program
         name = program.agent or ("unknown" if program.is_remote else program.name)
         return name if self.seen.profile else None
 
     @property
     def has_draft(self) -> bool:
+        """Whether its agent's box holds text that surrogate did not put there."""
         if not (self.seen.box and self.seen.box.text):
             return False
         from surrogate.detect import staged
 
-        return not staged.may_clear(self.seen, self.memory.get("staged"))
+        return not staged.may_clear(self.seen, self.state.get("staged"))
 
     def or_unknown(self, read: Callable[["Row"], T]) -> T:
         """What `read` makes of this row. If that fails, what it makes of the row as `unknown`."""
@@ -115,7 +89,7 @@ class Row(NamedTuple):
         if not self.answered:
             return seen.status_rule
         if seen.dialog or seen.box:
-            words = seen.masked(plain(_agent_snippet(seen, self.memory)))
+            words = seen.masked(plain(_agent_snippet(seen, self.state)))
             return " ".join(words.split())[:SNIPPET_CHARS]
         if seen.kind == Kind.SHELL and seen.half_typed and any(seen.screen.below_cursor):
             return seen.status_rule  # The last row may be left from an agent that was killed.
@@ -125,6 +99,7 @@ class Row(NamedTuple):
         return " ".join(seen.masked(said[-1]).split())[:SNIPPET_CHARS] if said else ""
 
     def public(self) -> SessionRow:
+        """The row as a listing shows it."""
         return self.or_unknown(Row._public)
 
     def _public(self) -> SessionRow:
@@ -156,23 +131,29 @@ def survey(
     return [row_of(seen, hint_lines) for seen in state.observe_all(sessions, scrollback)]
 
 
-def lines_of(screen: Screen) -> list[str]:
-    above = [] if screen.modes.alternate else screen.scrollback
-    return unwrapped(without_blank_end([*above, *screen.rows]), screen.width)
-
-
 def row_of(seen: Observation, hint_lines: int = HINT_LINES) -> Row:
+    """The row for one observation. If that fails, the session is `unknown`."""
     try:
         return _row_of(seen, hint_lines)
     except Exception as error:
         unknown = state.unreadable(seen.session, error)
         age = max(0.0, time.time() - (seen.session.created or time.time()))
-        return Row(unknown, "", "", {}, paused=False, age=age, quiet=0.0, memory=Memory())
+        return Row(unknown, "", "", {}, paused=False, age=age, quiet=0.0, state=Memory())
+
+
+def row_of_lost(session: Session) -> Row:
+    """The row for a session that its host no longer has."""
+    return row_of(Observation(session, Screen(), status=Status.ENDED))
+
+
+def lines_of(screen: Screen) -> list[str]:
+    above = [] if screen.modes.alternate else screen.scrollback
+    return unwrapped(without_blank_end([*above, *screen.rows]), screen.width)
 
 
 def _row_of(seen: Observation, hint_lines: int) -> Row:
     session, now = seen.session, time.time()
-    remembered = session_state.load(session)
+    stored = session_state.load(session)
     cwd = processes.cwd(seen.program.pid) if seen.program.relay else folder_of(session)
     root = processes.get(session.pid)
     created = session.created or now
@@ -181,24 +162,46 @@ def _row_of(seen: Observation, hint_lines: int) -> Row:
         seen=seen,
         cwd=cwd,
         project=os.path.basename((cwd and paths.git_root(cwd)) or ""),
-        tags=remembered["launch"]["tags"] if "launch" in remembered else {},
-        paused=remembered.get("paused", False),
+        tags=stored["launch"]["tags"] if "launch" in stored else {},
+        paused=stored.get("paused", False),
         age=max(0.0, now - created),
         quiet=max(0.0, now - (active or session.died or created)),
-        memory=remembered,
+        state=stored,
         hint_lines=hint_lines,
     )
-    return _placed_by_prompt(row) if seen.program.is_remote else row
+    return _with_folder_from_prompt(row) if seen.program.is_remote else row
 
 
-def row_of_lost(session: Session) -> Row:
-    """For a session that its host no longer has."""
-    return row_of(Observation(session, Screen(), status=Status.ENDED))
-
-
-def _placed_by_prompt(row: Row) -> Row:
-    """Behind ssh or a container, only a prompt can tell where the work is."""
+def _with_folder_from_prompt(row: Row) -> Row:
+    """Take the folder from the prompt. Behind ssh or a container, nothing else tells it."""
     folders = _PROMPT_FOLDER.findall("\n".join(row.lines()[-row.hint_lines :]))
     if not folders:
         return row
     return row._replace(cwd=folders[-1], project=os.path.basename(folders[-1].lstrip("~")))
+
+
+def _agent_snippet(seen: Observation, stored: Memory) -> str:
+    """The question that an agent asks, or else its last reply."""
+    if seen.dialog:  # One that shows under a shell's name has no profile.
+        return seen.masked_dialog().summary(seen.profile or profiles.named(profiles.GENERIC))
+    assert seen.profile
+    if shown := conversation.on_show(seen, stored.get("message")):
+        return shown.last_words() or ""
+    if seen.profile.transcript and not stored.get("message"):
+        return ""  # Before its first turn, an agent shows only a banner and tips.
+    return _reply_on_screen(seen, stored)
+
+
+def _reply_on_screen(seen: Observation, stored: Memory) -> str:
+    """What follows the last message, or else the last row above the box."""
+    assert seen.box
+    screen = seen.screen
+    working = {screen.rows[y] for y in agent.working_rows(seen)}
+
+    def is_said(row: str) -> bool:
+        # Agents put hints flush right.
+        return row not in working and bool(re.search(r"\w", row[: screen.width // 3]))
+
+    if stored.get("message") and "mark" in stored:
+        return watermarks.as_reply([*filter(is_said, watermarks.new_lines(seen, stored["mark"]))])
+    return next(filter(is_said, reversed(screen.rows[: seen.box.top])), "")

@@ -26,12 +26,12 @@ CLIENT_TIMEOUT = 2.0
 
 
 def attach(context: Context, name: str) -> Named:
-    """Returns when they detach, or at once if the client that they already have could move."""
+    """Attach, and return when they detach, or at once if their present client could move."""
     sessions = hosts.sessions(context.settings)
-    target, asker = naming.resolve(name, sessions), rights.actor(context, sessions)
-    entry = person.entry(context, Action.ATTACH, target, asker)
-    person.require(entry, asker, command("attach", name), command("handoff", target.alias))
-    caller = asker.place
+    target, actor = naming.resolve(name, sessions), rights.actor(context, sessions)
+    entry = person.entry(context, Action.ATTACH, target, actor)
+    person.require(entry, actor, command("attach", name), command("handoff", target.alias))
+    caller = actor.place
     if caller.source == "environment":  # The variables leaked into a terminal in no session.
         caller = Place()
     if target in caller.own:
@@ -40,7 +40,7 @@ def attach(context: Context, name: str) -> Named:
         _to_tmux(target, caller, sessions)
     else:
         _to_zmx(target, caller)
-        handoff.note_visit(target)  # zmx keeps no record of a visit, as tmux does.
+        handoff.close_after_detach(target)  # Unlike tmux, zmx does not record an attach.
     return Named(**target.fields())
 
 
@@ -94,7 +94,7 @@ def _to_zmx(target: Session, caller: Place) -> None:
 
 
 def _be_first_client(argv: list[str], target: Session) -> None:
-    """zmx draws the screen for every client but a session's first, who would see no prompt."""
+    """Attach briefly before the person does, since zmx draws no screen for a first client."""
     root = processes.get(target.pid)
     size = (terminal.inspect(root.terminal) if root else None) or terminal.Terminal()
     outer, inner = os.openpty()
@@ -103,7 +103,7 @@ def _be_first_client(argv: list[str], target: Session) -> None:
     client = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=inner, stderr=inner, env=env)
 
     def has_attached() -> bool | None:
-        """It clears its terminal, greets the daemon, and only then sleeps."""
+        # A client clears its terminal, greets the daemon, and only then sleeps.
         process, has_drawn = processes.get(client.pid), select.select([outer], [], [], 0)[0]
         return True if process is None or (has_drawn and process.state not in "RD") else None
 
@@ -118,7 +118,7 @@ def _be_first_client(argv: list[str], target: Session) -> None:
 
 
 def _run_client(argv: list[str], target: Session, env: dict[str, str]) -> None:
-    """On the person's terminal, even with stdout redirected, and for as long as they stay."""
+    """Run a host's client on the person's terminal, even with stdout redirected, to its end."""
     status = subprocess.call(argv, stdout=0, env=env)
     if status and processes.get(target.pid):
         message = f"{target.host} could not attach to {target.alias} (status {status})"

@@ -1,15 +1,10 @@
-"""`audit trim`.
-
-`audit show`: one action, and whether the agent that it was meant for has the message.
-"""
+"""`audit show` and `audit trim`: the verbs on the audit log that need more than the log."""
 
 from contextlib import suppress
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.audit import integrity, timeline
-from surrogate.audit.entry import ATTEMPT, QUEUED
-from surrogate.audit.timeline import folded
 from surrogate.detect import conversation, staged, state
 from surrogate.detect.observation import Observation
 from surrogate.identity import rights
@@ -31,11 +26,12 @@ _REJECTED: Verdict = False, "the agent rejected it"
 
 
 def show(context: Context, record_id: str) -> ShownAction:
+    """One action, and whether the agent that it was meant for has the message."""
     wanted = audit_log.record_id(record_id)
     if not (records := timeline.find(context.settings, wanted)):
         message = f"the audit log has no action {wanted[:64]!r}; do not trust a bookend with it"
         raise Failed("not-found", message, next=[command("audit")])
-    action = folded(records)
+    action = timeline.folded(records)
     has_it, evidence = _in_transcript(context.settings, action.to_dict())
     return ShownAction._of(
         action, in_transcript=has_it, transcript_evidence=evidence, records=records
@@ -43,7 +39,10 @@ def show(context: Context, record_id: str) -> ShownAction:
 
 
 def alone(context: Context, record_id: str) -> Timeline:
-    return Timeline(count=1, more=False, actions=[folded(show(context, record_id).records)])
+    """The timeline that holds only this action."""
+    return Timeline(
+        count=1, more=False, actions=[timeline.folded(show(context, record_id).records)]
+    )
 
 
 def _in_transcript(settings: Settings, facts: Record) -> Verdict:
@@ -53,9 +52,9 @@ def _in_transcript(settings: Settings, facts: Record) -> Verdict:
         return None, "it is no message to an agent"
     if machine := facts.get("target_machine"):
         return None, f"only {machine} can tell"
-    if facts["decision"] == QUEUED:
+    if facts["decision"] == audit.QUEUED:
         return False, "it waits in surrogate's queue"
-    if facts["decision"] != ATTEMPT and facts.get("delivery", "none") == "none":
+    if facts["decision"] != audit.ATTEMPT and facts.get("delivery", "none") == "none":
         return False, "nothing was typed"
     if facts.get("delivery") == "rejected":
         return (False, "the agent ended first") if facts["reason"] == "unread" else _REJECTED
@@ -79,11 +78,11 @@ def _look_in(seen: Observation, facts: Record) -> Verdict:
     found = conversation.holding(seen, message)
     if found and (turn := found.turn_of(message)):
         return _REJECTED if turn.rejected else (True, f"it is in {found.path}")
-    remembered = session_state.load(seen.session)
-    in_box = remembered.get("staged")
+    stored = session_state.load(seen.session)
+    in_box = stored.get("staged")
     if in_box and in_box["id"] == facts["id"] and staged.is_ours(seen, in_box):
         return False, "it is still in the agent's box"
-    found = conversation.on_show(seen, remembered.get("message"))
+    found = conversation.on_show(seen, stored.get("message"))
     if found is None:
         return None, "no transcript can be tied to that agent"
     if not found.began_before(message["sent"]):
@@ -92,7 +91,7 @@ def _look_in(seen: Observation, facts: Record) -> Verdict:
 
 
 def audit_trim(context: Context, older_than: float | str) -> Trimmed:
-    """The record comes first, so that a log which has lost an archive always says why."""
+    """Delete old archives. The record comes first, so a log that lacks one always says why."""
     seconds = durations.seconds_of(older_than)
     sessions: list[Session] = []
     with suppress(Error):  # The log needs no host.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
@@ -38,7 +38,7 @@ def handoff(
     timeout: float | str,
     announce: Callable[[str], None] | None,
 ) -> HandedOff:
-    """`announce` gets the request to the person, before the wait begins."""
+    """Open a handoff and wait for its end. `announce` gets the request in words first."""
     seconds = durations.seconds_of(timeout)
     reason = " ".join(text.plain(text.checked(reason)).split()) if reason.strip() else ""
     sessions = hosts.sessions(context.settings)
@@ -67,7 +67,7 @@ def handoff(
         if result._exit != Exit.TIMEOUT:
             open_handoffs.close(context.settings, entry.id)
         if isinstance(result, HandedOff) and result.outcome == "left":
-            note_visit(session)
+            close_after_detach(session)
     except BaseException as error:
         with suppress(Error):
             entry.write(audit.FAIL, getattr(error, "code", type(error).__name__))
@@ -84,6 +84,7 @@ def handoff(
 
 
 def withdraw(context: Context, name: str) -> HandedOff:
+    """Close the caller's own handoffs of this session or, if it has none, all of them."""
     sessions = hosts.sessions(context.settings)
     session, actor = naming.resolve(name, sessions), rights.actor(context, sessions)
     notes = open_handoffs.by_id(context.settings).items()
@@ -99,7 +100,7 @@ def withdraw(context: Context, name: str) -> HandedOff:
 
 
 def finish(context: Context, name: str, shown_id: str) -> HandedOff:
-    """A person at the page says that they have done what the handoff asks."""
+    """Mark a handoff as done, on the word of a person at the page."""
     sessions = hosts.sessions(context.settings)
     session, actor = naming.resolve(name, sessions), rights.actor(context, sessions)
     if not actor.at_page:
@@ -116,8 +117,8 @@ def finish(context: Context, name: str, shown_id: str) -> HandedOff:
     return HandedOff(**state.observe(session).fields(), id=entry.id)
 
 
-def note_visit(session: Session) -> None:
-    """A person has come and left. That settles each handoff that was about no prompt."""
+def close_after_detach(session: Session) -> None:
+    """Close each handoff that a person's coming and leaving settles: those about no prompt."""
     for record_id, note in open_handoffs.by_id(session.settings).items():
         first = note.get("asked")
         is_unattended = first and note["key"] == session.key and not open_handoffs.is_awaited(note)
@@ -134,38 +135,24 @@ def asking(
     notify: bool,
     announce: Callable[[str], None] | None,
 ) -> Iterator[None]:
-    """Call the person. The block waits for them. `own` is the caller's session."""
-    with _telling(session, record_id, reason[:NOTICE_CHARS], notify) as has_address:
-        request = _ask(session, reason[:NOTICE_CHARS], notify, own, has_address)
+    """Notify the person while the block waits for them. `own` is the caller's session."""
+    reason, title = reason[:NOTICE_CHARS], f"{session.alias} needs a person"
+    advice = f"run `{command('attach', session.alias)}`"
+    body = f"{reason}; {advice}" if reason else advice
+    with ExitStack() as sending:
+        if notify:
+            notice = notices.telling_of_handoff(session, record_id, reason)
+            has_address = sending.enter_context(notice)
+            is_shown = notices.on_desktop(session.settings, title, body) or notices.ring_bell(own)
+            if not (is_shown or has_address):
+                body += " (there is no desktop or terminal to notify)"
         if announce:
-            announce(request)
+            announce(f"{title}: {body}")
         yield
 
 
-def _telling(
-    session: Session, record_id: str, reason: str, notify: bool
-) -> AbstractContextManager[bool]:
-    if not notify:
-        return nullcontext(False)
-    from surrogate.oversight import notices
-
-    return notices.telling_of_handoff(session, record_id, reason)
-
-
-def _ask(
-    session: Session, reason: str, notify: bool, own: Session | None, has_address: bool
-) -> str:
-    """Notify the person if that was asked for, and give the request in words."""
-    title = f"{session.alias} needs a person"
-    next_command = f"run `{command('attach', session.alias)}`"
-    body = f"{reason}; {next_command}" if reason else next_command
-    if notify and not (notices.on_desktop(session.settings, title, body) or notices.ring_bell(own)):
-        body += "" if has_address else " (there is no desktop or terminal to notify)"
-    return f"{title}: {body}"
-
-
 def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Outcome:
-    visits, gone = _Visits(session), polling.Steady()
+    attendance, gone = _Attendance(session), polling.Steady()
 
     def quick_reading() -> object:
         return state.quick_reading(session), open_handoffs.version(session.settings)
@@ -184,10 +171,10 @@ def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Out
             return _done(seen, "answered")
         if (note := open_handoffs.load(session.settings, record_id)) and note.get("finished"):
             return _done(seen, "answered" if answered else "left")
-        has_left = not open_handoffs.had_prompt(first) and visits.someone_left()
+        has_left = not open_handoffs.had_prompt(first) and attendance.someone_left()
         return _done(seen, "left") if has_left else None
 
-    def patient_look() -> Outcome | None:
+    def look_despite_hang() -> Outcome | None:
         try:
             return look()
         except Error as failure:
@@ -195,7 +182,7 @@ def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Out
                 raise
             return None  # The host may answer again.
 
-    if result := polling.until(patient_look, timeout, quick_reading):
+    if result := polling.until(look_despite_hang, timeout, quick_reading):
         return result
     message = f"nobody finished with {session.alias} in {timeout:g} s; the handoff stays open"
     next_commands = [command("handoff", session.alias, "--notify"), command("read", session.alias)]
@@ -209,7 +196,7 @@ def _done(seen: Observation, how: str) -> Outcome:
     return HandedOff(**seen.fields(), outcome=how, next=next_commands)
 
 
-class _Visits:
+class _Attendance:
     """Counts the people in a session. One who stays, in a forgotten window, hides no other."""
 
     def __init__(self, session: Session) -> None:

@@ -1,7 +1,4 @@
-"""From events to notices: each waits for somebody to deal with it, and a burst becomes one.
-
-How events read as a notice, and the id by which every process knows the same event.
-"""
+"""Turns events into notices. Each first waits for somebody to deal with it, and a burst is one."""
 
 import time
 from collections import deque
@@ -23,6 +20,7 @@ from surrogate.model.views import Notice, Site, path_of
 from surrogate.oversight import notices, open_handoffs
 from surrogate.oversight.notices import Mailing
 from surrogate.queue import undelivered
+from surrogate.system import polling
 from surrogate.system.json_io import Record
 
 LISTED = 10  # A summary names so many events.
@@ -43,66 +41,29 @@ _WORDS = {
     EventKind.MACHINE_BACK: "answers again",
 }
 
-
 # All times are in seconds, and by the wall clock, which goes on while a laptop sleeps.
 BURST_INTERVAL = 2.0  # Events that are closer together than this share a notice.
 LONGEST_BURST = 10.0  # No event waits longer than this for later ones.
 SEEN_WITHIN = 6.0  # Two servers see the same event this close together.
-RETRY_INTERVALS = (30.0, 120.0, 600.0, 3600.0)  # These are for a notice that no address has taken.
+RETRY = polling.Retry((30.0, 120.0, 600.0, 3600.0))  # For a notice that no address has taken.
 KEPT = 10  # A browser that comes back from a short sleep can still get so many notices.
 
 
-def notice_text(events: Sequence[Event], with_text: bool) -> Notice:
-    first, count = events[0], len({event.alias for event in events})
-    notice_id = own_id(first) or f"{id_of(first)}-{first.ts}"
-    path = path_of(first.alias) if count == 1 else "/"
-    if len(events) == 1:
-        body = _said(first) if with_text else ""
-        return Notice(id=notice_id, title=_title(first), body=body, path=path)
-    pairs = ((_title(event), _said(event) if with_text else "") for event in events[:LISTED])
-    lines = [" — ".join(filter(None, pair)) for pair in pairs]
-    lines += [f"and {len(events) - LISTED} more"] * (len(events) > LISTED)
-    where = naming.both(first.alias, first.session) if count == 1 else f"{count} sessions"
-    title = f"{len(events)} events in {where}"
-    return Notice(id=notice_id, title=title, body="\n".join(lines), path=path)
-
-
-def own_id(event: Event) -> str | None:
-    """That of its dialog, handoff or lost message. No later event has the same."""
-    if event.event == EventKind.NEEDS_PERSON and event.need:
-        return event.need.id
-    return event.id if event.event == EventKind.UNDELIVERED else None
-
-
-def id_of(event: Event) -> str:
-    facts = event._key, str(event.event), _said(event)
-    return own_id(event) or f"{text.digest(ascii(facts)):x}"
-
-
-def _title(event: Event) -> str:
-    how = f": {event.need.kind}" if event.need else ""
-    code = "" if event.exit_code is None else f" (exit {event.exit_code})"
-    return f"{naming.both(event.alias, event.session)} {_WORDS[EventKind(event.event)]}{how}{code}"
-
-
-def _said(event: Event) -> str:
-    said = event.need.detail if event.need else event.message or event.reply or event.command
-    return " ".join(text.legible(redact(wrapped_secrets.masked(said or ""))).split())[:TEXT_CHARS]
-
-
 class _Pending:
+    """An event whose notice has not arrived yet."""
+
     def __init__(self, event: Event, is_standing: bool) -> None:
         self.event, self.at = event, time.time()
         self.is_standing = is_standing  # It was so before the first look.
-        self.mailing: Mailing | None = None  # Its notice is on its way in this.
-        self.failures, self.retry_at = 0, 0.0
+        self.mailing: Mailing | None = None  # This is sending its notice.
+        self.intervals, self.retry_at = RETRY.intervals(), 0.0  # It stays 0 until a failure.
 
 
 class Notifier:
     def __init__(
         self, settings: Settings, site: Site | None, dealt_with_elsewhere: Callable[[Event], bool]
     ) -> None:
-        """A notify.toml that cannot be used raises here. Later, the last good one stays."""
+        """Read notify.toml, and raise if it is unusable. Later, the last good one stays."""
         self._settings, self._site = settings, site
         self._dealt_with_elsewhere = dealt_with_elsewhere
         self._pending: list[_Pending] = []
@@ -112,19 +73,20 @@ class Notifier:
         self._load()
 
     def note(self, events: Iterable[Event], is_standing: bool = False) -> None:
+        """Take in new events, and drop the pending ones that they settle."""
         for event in events:
             self._pending = [each for each in self._pending if not _settles(event, each.event)]
             if event.event == EventKind.RESOLVED and event.need and not event.need.id:
                 asked = event._replace(event=EventKind.NEEDS_PERSON)
-                notices.release(self._settings, id_of(asked))
+                notices.release(self._settings, _event_id(asked))
             if self._is_wanted(event):
                 self._pending.append(_Pending(event, is_standing))
 
     def step(self) -> list[str]:
-        """Send what is due. This gives the problems that have come up since the last step."""
+        """Send what is due, and return the problems that have come up since the last step."""
         problems = [problem for mailing in self._mailings for problem in mailing.problems()]
         self._mailings = [mailing for mailing in self._mailings if not mailing.is_over]
-        self._pending = [each for each in self._pending if self._stays(each)]
+        self._pending = [each for each in self._pending if self._is_still_pending(each)]
         try:
             if store.version(notices.config_path(self._settings)) != self._version:
                 self._load()
@@ -144,21 +106,21 @@ class Notifier:
             return bool({event.event, EventKind.NEEDS_PERSON} & {*self.wishes.on})
         return event.event in self.wishes.on
 
-    def _stays(self, pending: _Pending) -> bool:
-        """One whose notice has failed at every address stays, for another try."""
+    def _is_still_pending(self, pending: _Pending) -> bool:
+        """Whether to keep it. One that failed at every address is kept, and gets a retry."""
         mailing = pending.mailing
         if not (mailing and mailing.is_over):
             return True
         if mailing.has_arrived:
             return False
-        notices.release(self._settings, id_of(pending.event))
-        if pending.failures == len(RETRY_INTERVALS):
+        notices.release(self._settings, _event_id(pending.event))
+        if (interval := next(pending.intervals, None)) is None:
             return False
-        pending.mailing, pending.retry_at = None, time.time() + RETRY_INTERVALS[pending.failures]
-        pending.failures += 1
+        pending.mailing, pending.retry_at = None, time.time() + interval
         return True
 
     def _take_due(self) -> list[_Pending]:
+        """Remove and return the events that have waited long enough, once their burst is over."""
         now = time.time()
         ripe = now - self.wishes.after
         unsent = [each for each in self._pending if not each.mailing and each.retry_at <= now]
@@ -172,7 +134,7 @@ class Notifier:
         return [each for each in due if not self._was_dealt_with(each)]
 
     def _was_dealt_with(self, pending: _Pending) -> bool:
-        """No event tells that a failure was dismissed, or that a session was ended on purpose."""
+        """Whether a failure was dismissed or a session ended on purpose. No event tells that."""
         if (event := pending.event).machine:
             return self._dealt_with_elsewhere(event)
         if event.event == EventKind.UNDELIVERED:
@@ -184,13 +146,13 @@ class Notifier:
         return False
 
     def _send(self, due: Sequence[_Pending]) -> None:
-        wishes = self.wishes
-        if new := [each.event for each in due if not each.failures]:
-            self.latest.append(notice_text(new, wishes.text))
-        untold = [each for each in due if wishes.urls and not self._has_told_handoff(each)]
+        config = self.wishes
+        if new := [each.event for each in due if not each.retry_at]:
+            self.latest.append(_notice_of(new, config.text))
+        untold = [each for each in due if config.urls and not self._has_told_handoff(each)]
         if ours := [each for each in untold if self._claim(each)]:
-            notice = notice_text([each.event for each in ours], wishes.text)
-            self._mailings.append(Mailing(self._settings, wishes.urls, notice, self._site))
+            notice = _notice_of([each.event for each in ours], config.text)
+            self._mailings.append(Mailing(self._settings, config.urls, notice, self._site))
             for each in ours:
                 each.mailing = self._mailings[-1]
             self._pending = sorted([*self._pending, *ours], key=lambda each: each.at)
@@ -211,9 +173,12 @@ class Notifier:
         )
 
     def _claim(self, pending: _Pending) -> bool:
-        """An event with no id of its own can come again, and then it is news again."""
-        event_id = id_of(pending.event)
-        if pending.is_standing or own_id(pending.event):
+        """Whether this process is to send the notice, and no other server has.
+
+        An event with no id of its own can come again, and then it is news again.
+        """
+        event_id = _event_id(pending.event)
+        if pending.is_standing or _own_id(pending.event):
             return notices.claim(self._settings, event_id)
         # A recent claim is for this very event, unless it was there when an equal one was sent.
         earlier = (at for each, at in self._claimed if each == event_id)
@@ -224,12 +189,16 @@ class Notifier:
 
 
 def pruned_key(record: Record) -> str | None:
-    """The session that this record ends on purpose. A restart says why it prunes, and may fail."""
+    """The key of the session that this record ends on purpose, if any.
+
+    A restart also prunes, and says why in `detail`. It does not count, since it may fail.
+    """
     is_prune = (record.get("action"), record.get("decision")) == (Action.PRUNE, audit.ALLOW)
     return record.get("target_key") if is_prune and not record.get("detail") else None
 
 
 def _settles(later: Event, earlier: Event) -> bool:
+    """Whether the later event makes a notice of the earlier one needless."""
     if later.event == EventKind.MACHINE_BACK:
         return (earlier.event, earlier._key) == (EventKind.MACHINE_LOST, later._key)
     if later.event == EventKind.RESOLVED and earlier.event == EventKind.NEEDS_PERSON:
@@ -239,3 +208,43 @@ def _settles(later: Event, earlier: Event) -> bool:
         return has_stopped and later._origin == earlier._origin
     is_restart = later.event == EventKind.STARTED and later._origin == earlier._origin
     return is_restart and earlier.event in (EventKind.ENDED, EventKind.TURN_FAILED)
+
+
+def _notice_of(events: Sequence[Event], with_text: bool) -> Notice:
+    first, count = events[0], len({event.alias for event in events})
+    notice_id = _own_id(first) or f"{_event_id(first)}-{first.ts}"
+    path = path_of(first.alias) if count == 1 else "/"
+    if len(events) == 1:
+        body = _detail(first) if with_text else ""
+        return Notice(id=notice_id, title=_title(first), body=body, path=path)
+    pairs = ((_title(event), _detail(event) if with_text else "") for event in events[:LISTED])
+    lines = [" — ".join(filter(None, pair)) for pair in pairs]
+    if len(events) > LISTED:
+        lines.append(f"and {len(events) - LISTED} more")
+    where = naming.both(first.alias, first.session) if count == 1 else f"{count} sessions"
+    title = f"{len(events)} events in {where}"
+    return Notice(id=notice_id, title=title, body="\n".join(lines), path=path)
+
+
+def _title(event: Event) -> str:
+    how = f": {event.need.kind}" if event.need else ""
+    code = "" if event.exit_code is None else f" (exit {event.exit_code})"
+    return f"{naming.both(event.alias, event.session)} {_WORDS[EventKind(event.event)]}{how}{code}"
+
+
+def _detail(event: Event) -> str:
+    detail = event.need.detail if event.need else event.message or event.reply or event.command
+    return " ".join(text.legible(redact(wrapped_secrets.masked(detail or ""))).split())[:TEXT_CHARS]
+
+
+def _event_id(event: Event) -> str:
+    """The id by which every process knows the same event."""
+    facts = event._key, str(event.event), _detail(event)
+    return _own_id(event) or f"{text.digest(ascii(facts)):x}"
+
+
+def _own_id(event: Event) -> str | None:
+    """The id of the event's dialog, handoff or lost message. No later event has the same."""
+    if event.event == EventKind.NEEDS_PERSON and event.need:
+        return event.need.id
+    return event.id if event.event == EventKind.UNDELIVERED else None

@@ -1,4 +1,4 @@
-"""`pause` and `resume`: the person's brake. Neither waits for a session's lock."""
+"""`pause` and `resume`: stop and allow input. Neither waits for a session's lock."""
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
@@ -16,7 +16,10 @@ from surrogate.verbs import lost_sessions
 
 
 def pause(context: Context, name: str | None) -> Paused:
-    """The brake comes first, so that neither a hung host nor a broken log can keep it off."""
+    """Pause a session or, with no name, all input.
+
+    The pause is set first, so that neither a hung host nor a broken log can prevent it.
+    """
     if name is None:
         paths.replace_file(session_state.pause_files(context.settings)[0], b"")
         _announce(context.settings)
@@ -40,7 +43,7 @@ def resume(context: Context, name: str | None) -> Paused:
     sessions, target = _find(context, name)
     settings, actor = context.settings, rights.actor(context, sessions)
     entry = person.entry(context, Action.RESUME, target, actor)
-    call = command("resume", *([name] if name else []))
+    call = command("resume", name) if name else command("resume")
     person.require(entry, actor, call, command("audit", "--action", "pause"))
     entry.write(audit.ALLOW)
     if target or not actor.at_page:
@@ -54,6 +57,7 @@ def resume(context: Context, name: str | None) -> Paused:
 
 
 def _announce(settings: Settings) -> None:
+    """Let callers with another XDG_STATE_HOME find the pause, or warn that they will not."""
     try:
         xdg_folders.announce(settings)
     except OSError as error:
@@ -61,6 +65,7 @@ def _announce(settings: Settings) -> None:
 
 
 def _find(context: Context, name: str | None) -> tuple[list[Session], Session | None]:
+    """All sessions, and the one that is named, if any."""
     if name is not None:
         sessions = hosts.sessions(context.settings)
         target = lost_sessions.resolve(context.settings, name, sessions)

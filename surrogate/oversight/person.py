@@ -1,4 +1,4 @@
-"""For the verbs that involve a person: their records, and what only a person may do."""
+"""What the verbs of oversight share: their audit entry, and the checks of who may use them."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -14,6 +14,7 @@ from surrogate.model.session import Session
 def entry(
     context: Context, action: Action, target: Session | None, actor: Actor, detail: str = ""
 ) -> audit.Entry:
+    """The audit entry for an action that presses no key, and so does not pass the gate."""
     record_id, rights = audit.id_for(context.caller), actor.fields()
     return audit.Entry(context, record_id, action, target, actor.session, detail, rights=rights)
 
@@ -22,7 +23,7 @@ def entry(
 def withdrawing(
     context: Context, target: Session, actor: Actor, record_id: str, owners: Sequence[str]
 ) -> Iterator[None]:
-    """The block takes back a message or a handoff. An agent may do so only with its own."""
+    """Log a block that takes back a message or a handoff. Refuse an agent that did not make it."""
     logged = entry(context, Action.WITHDRAW, target, actor, f"id={record_id}")
     try:
         if actor.agent and not any(map(actor.is_agent, owners)):
@@ -41,14 +42,14 @@ def require(
     entry: audit.Entry,
     actor: Actor,
     call: str,
-    way_forward: str,
+    next_command: str,
     who: str = "a person at a terminal",
     what: str = "",
 ) -> None:
-    """`call` is the refused command, which a person can run in another terminal."""
+    """Refuse all but a person, and log that. `call` is the command for them to run elsewhere."""
     if actor.kind == PERSON:
         return
-    next_commands = [way_forward]
+    next_commands = [next_command]
     if actor.agent and actor.in_agents_shell:
         cause = (
             f"this shell or command is an agent's ({actor.agent['name']}); if you are a person, "

@@ -1,7 +1,7 @@
 """The page of `serve`. Its files for the browser are in static/, and need no build.
 
 - A browser asks for what is newer than its own, and the request waits until there is some. So each
-  request meets the door anew, nothing is buffered for a slow browser, and reconnecting is just the
+  request is checked anew, nothing is buffered for a slow browser, and reconnecting is just the
   next request.
 - The server parses Markdown and colours, so the page needs no third-party script and is never given
   HTML. Its files are laid out as by `prettier --print-width 100`.

@@ -19,6 +19,8 @@ START_TIMEOUT = 15.0  # The page shows a session that starts slowly as it does.
 
 
 class Fields:
+    """The fields of a browser's request, each checked for its type. `fields[name]` is a text."""
+
     def __init__(self, given: dict[str, Any]) -> None:
         self._given = given
 
@@ -107,7 +109,7 @@ class Actions:
         self._done: dict[str, asyncio.Future[dict[str, Any]]] = {}
 
     async def perform(self, given: dict[str, Any]) -> dict[str, Any]:
-        """A browser may send a request again by itself, if its connection breaks."""
+        """Do the action, or return its earlier outcome. A browser may send a request twice."""
         verb, action_id = str(given.get("verb")), str(given.get("id"))
         if verb not in _VERBS or not re.fullmatch(r"[0-9a-f-]{16,64}", action_id):
             raise Rejection(400, "usage", "an action needs a known verb and an id")

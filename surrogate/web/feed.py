@@ -1,8 +1,7 @@
-"""The latest fleet and screens. A browser asks for what is newer than its own, and waits for that.
+"""The latest fleet and screens, as JSON that is ready for browsers.
 
-Nothing is kept for a browser, so a stalled one costs no memory. A flood only replaces a frame.
-
-A screen as rows of runs. Each has its width in cells, since fonts and terminals disagree.
+A browser asks for what is newer than its own, and waits for that. Nothing is kept for a browser, so
+a stalled one costs no memory. A flood only replaces a frame.
 """
 
 import asyncio
@@ -19,20 +18,22 @@ from rich.ansi import AnsiDecoder
 from rich.color import Color
 from rich.style import Style
 
+from surrogate.fleet.remote_feed import FarViewer
+from surrogate.fleet.screen_feed import Viewer
 from surrogate.model.errors import Error
 from surrogate.model.screen import STYLE_CHANGE
 from surrogate.model.text import plain
 from surrogate.model.views import Card, Fleet, Frame
 from surrogate.model.widths import cells
-from surrogate.web.client import TICK, FarViewer, NotifyLoop, Viewer
-from surrogate.web.middleware import encoded, visible, with_encoded
+from surrogate.system import json_io
+from surrogate.web.middleware import visible, with_encoded
+from surrogate.web.notify_loop import TICK, NotifyLoop
 
-Run = tuple[str, int, dict[str, Any]]
+Run = tuple[str, int, dict[str, Any]]  # A piece of a row: its text, cells and attributes.
 
 _MARKS = ("bold", "dim", "italic", "underline", "strike", "reverse", "conceal")
 _THEMED = 16  # The page has its own shades for so many colours of the palette.
 _TAB = 8
-
 
 # All times are in seconds.
 SCREEN_TICK, ECHO_TICK = 0.05, 0.015
@@ -40,66 +41,6 @@ WATCHED_FOR = 3.0  # A screen is followed for this long after a browser last wai
 ECHO_WITHIN = 0.1  # After a key, the screen gets every look for this long.
 BEHIND_AFTER = 4.0  # With no whole look at the fleet for this long, the page says so.
 SHOWN_FOR = 30.0  # With no browser for this long, no cards are made.
-
-
-def of_frame(frame: Frame) -> dict[str, Any]:
-    screen, style, rows = frame.screen, Style.null(), []
-    for styled in screen.styled_rows:
-        row: list[Run] = []
-        for index, part in enumerate(STYLE_CHANGE.split(styled)):
-            if index % 2:
-                style = _restyled(style, part)
-            else:
-                row += [(text, width, _look(style)) for text, width in _pieces(row, plain(part))]
-        rows.append(row)
-    return {
-        "rows": rows,
-        "width": screen.width,
-        "height": frame.height,
-        "cursor": [screen.cursor_x, screen.cursor_y] if screen.modes.cursor_visible else None,
-        "dialog": frame.dialog_id,
-        "question": frame.question,
-    }
-
-
-def _pieces(before: list[Run], text: str) -> Iterator[tuple[str, int]]:
-    """A run of ASCII, or one other character with its accents."""
-    if "\t" in text:
-        column = sum(width for _, width, _ in before) % _TAB
-        text = (" " * column + text).expandtabs(_TAB)[column:]
-    pieces: list[str] = []
-    for piece in re.findall(r"[ -~]+|.", text):
-        if cells(piece):
-            pieces.append(piece)
-        elif pieces:
-            pieces[-1] += piece
-    return ((piece, cells(piece)) for piece in pieces)
-
-
-@lru_cache(4096)
-def _restyled(style: Style, parameters: str) -> Style:
-    # Rich reads only semicolons, and knows no curly underline and no colour for one.
-    classic = re.sub(r"\b([345]8):2:[0-9]*:(?=[0-9]+:[0-9]+:)", r"\1;2;", parameters)
-    classic = re.sub(r"\b4:([0-9])", lambda kind: "24" if kind[1] == "0" else "4", classic)
-    classic = re.sub(r"(^|;)58;(5;[0-9]+|2(;[0-9]+){3})", r"\g<1>59", classic.replace(":", ";"))
-    decoder = AnsiDecoder()
-    decoder.style = style
-    decoder.decode_line(f"\x1b[{classic or 0}m")
-    return decoder.style
-
-
-@lru_cache(4096)
-def _look(style: Style) -> dict[str, Any]:
-    look: dict[str, Any] = {mark: 1 for mark in _MARKS if getattr(style, mark)}
-    colours = {"colour": _colour(style.color), "background": _colour(style.bgcolor)}
-    return look | {name: colour for name, colour in colours.items() if colour is not None}
-
-
-def _colour(colour: Color | None) -> int | str | None:
-    if colour is None or colour.is_default:
-        return None
-    is_themed = colour.number is not None and colour.number < _THEMED
-    return colour.number if is_themed else colour.get_truecolor().hex
 
 
 class Latest(NamedTuple):
@@ -115,13 +56,15 @@ class _Screen:
 
 
 class Feed:
-    def __init__(self, sentry: NotifyLoop) -> None:
+    """Follows the fleet in one thread, and each screen that a browser shows in another."""
+
+    def __init__(self, notify_loop: NotifyLoop) -> None:
         self.fleet, self.is_closing = Latest(), False
-        self._sentry, self._versions = sentry, count(1)
+        self._notify_loop, self._versions = notify_loop, count(1)
         self._screens: dict[str, _Screen] = {}
         self._cards: dict[Card, bytes] = {}
         self._wanted_at, self._looked_at = 0.0, time.monotonic()
-        self._stirred, self._news = threading.Event(), asyncio.Event()
+        self._step_now, self._news = threading.Event(), asyncio.Event()
 
     @property
     def is_behind(self) -> bool:
@@ -132,11 +75,11 @@ class Feed:
         threading.Thread(target=self._follow_fleet, daemon=True).start()
 
     def want(self, key: str) -> Latest:
-        """Say that a browser shows the fleet and, if there is a key, that session's screen."""
+        """Note that a browser shows the fleet and perhaps this key's screen, and return that."""
         self._wanted_at = time.monotonic()
         if self.fleet.version == 0:
-            self._stirred.set()
-        if key and key not in self._screens and (viewer := self._sentry.viewer(key)):
+            self._step_now.set()
+        if key and key not in self._screens and (viewer := self._notify_loop.viewer(key)):
             self._screens[key] = screen = _Screen(viewer)
             threading.Thread(target=self._follow, args=(key, screen), daemon=True).start()
         if not (shown := self._screens.get(key)):
@@ -145,27 +88,30 @@ class Feed:
         return shown.latest
 
     def touch(self, key: object) -> None:
-        """An action has changed something, and its result should show at once."""
+        """Look at this session's screen at once, since an action has changed it."""
         if screen := self._screens.get(str(key)):
             screen.touched_at = time.monotonic()
             screen.touched.set()
 
-    async def news(self, patience: float) -> None:
+    async def news(self, timeout: float) -> None:
+        """Wait until the fleet or a screen has changed, or for the timeout."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._news.wait(), patience)
+            await asyncio.wait_for(self._news.wait(), timeout)
 
     def _latest(self, value: object) -> Latest:
-        return Latest(next(self._versions), encoded(value))
+        return Latest(next(self._versions), json_io.dumps(value))
 
     def _encoded(self, fleet: Fleet) -> bytes:
-        """Most cards are as they were, and encoding them again would be half of all the work."""
+        """The fleet's JSON. Unchanged cards are not encoded again, which halves all the work."""
         known = self._cards
-        self._cards = {c: known.get(c) or encoded(visible(c.to_dict())) for c in fleet.sessions}
+        self._cards = {
+            c: known.get(c) or json_io.dumps(visible(c.to_dict())) for c in fleet.sessions
+        }
         rest = visible(fleet._replace(sessions=()).to_dict())
         del rest["sessions"]
         return with_encoded(rest, {"sessions": b"[%s]" % b",".join(self._cards.values())})
 
-    def _tell(self) -> None:
+    def _wake_browsers(self) -> None:
         def wake() -> None:
             news, self._news = self._news, asyncio.Event()
             news.set()
@@ -180,30 +126,95 @@ class Feed:
         shown: Fleet | None = None
         while not self.is_closing:
             open_screens = self._screens.copy().items()
-            if self._sentry.step({key for key, screen in open_screens if screen.viewer.is_stirred}):
+            urgent = {key for key, screen in open_screens if screen.viewer.has_just_changed}
+            if self._notify_loop.step(urgent):
                 self._looked_at = time.monotonic()
             if time.monotonic() - self._wanted_at > SHOWN_FOR:
                 shown, self.fleet = None, Latest()
-            elif (fleet := self._sentry.fleet()) != shown:
+            elif (fleet := self._notify_loop.fleet()) != shown:
                 shown, self.fleet = fleet, Latest(next(self._versions), self._encoded(fleet))
-                self._tell()
-            self._stirred.wait(TICK)
-            self._stirred.clear()
+                self._wake_browsers()
+            self._step_now.wait(TICK)
+            self._step_now.clear()
 
     def _follow(self, key: str, screen: _Screen) -> None:
-        """Each screen has its own thread, so that a host that hangs holds up no other."""
+        """Follow one screen while it is wanted. A host that hangs holds up only this thread."""
         try:
             while (now := time.monotonic()) - screen.wanted_at < WATCHED_FOR:
                 awaits_echo = now - screen.touched_at < ECHO_WITHIN
                 try:
                     if frame := screen.viewer.new_frame(awaits_echo):
-                        screen.latest = self._latest({"key": key, **of_frame(frame)})
-                        self._tell()
+                        screen.latest = self._latest({"key": key, **_frame_for_page(frame)})
+                        self._wake_browsers()
                 except (Error, OSError) as error:
                     screen.latest = self._latest(visible({"key": key, "trouble": str(error)}))
-                    self._tell()
+                    self._wake_browsers()
                     time.sleep(TICK)
                 screen.touched.wait(ECHO_TICK if awaits_echo else SCREEN_TICK)
                 screen.touched.clear()
         finally:
             self._in_loop(lambda: self._screens.pop(key))
+
+
+def _frame_for_page(frame: Frame) -> dict[str, Any]:
+    """A screen as rows of runs. Each has its width in cells, as fonts and terminals disagree."""
+    screen, style, rows = frame.screen, Style.null(), []
+    for styled in screen.styled_rows:
+        row: list[Run] = []
+        for index, part in enumerate(STYLE_CHANGE.split(styled)):
+            if index % 2:
+                style = _restyled(style, part)
+            else:
+                row += [
+                    (text, width, _attributes(style)) for text, width in _pieces(row, plain(part))
+                ]
+        rows.append(row)
+    return {
+        "rows": rows,
+        "width": screen.width,
+        "height": frame.height,
+        "cursor": [screen.cursor_x, screen.cursor_y] if screen.modes.cursor_visible else None,
+        "dialog": frame.dialog_id,
+        "question": frame.question,
+    }
+
+
+def _pieces(before: list[Run], text: str) -> Iterator[tuple[str, int]]:
+    """Split text into runs of ASCII and single other characters, and give their widths."""
+    if "\t" in text:
+        column = sum(width for _, width, _ in before) % _TAB
+        text = (" " * column + text).expandtabs(_TAB)[column:]
+    pieces: list[str] = []
+    for piece in re.findall(r"[ -~]+|.", text):
+        if cells(piece):
+            pieces.append(piece)
+        elif pieces:
+            pieces[-1] += piece
+    return ((piece, cells(piece)) for piece in pieces)
+
+
+@lru_cache(4096)
+def _restyled(style: Style, parameters: str) -> Style:
+    """The style after an SGR sequence with these parameters."""
+    # Rich reads only semicolons, and knows no curly underline and no colour for one.
+    classic = re.sub(r"\b([345]8):2:[0-9]*:(?=[0-9]+:[0-9]+:)", r"\1;2;", parameters)
+    classic = re.sub(r"\b4:([0-9])", lambda kind: "24" if kind[1] == "0" else "4", classic)
+    classic = re.sub(r"(^|;)58;(5;[0-9]+|2(;[0-9]+){3})", r"\g<1>59", classic.replace(":", ";"))
+    decoder = AnsiDecoder()
+    decoder.style = style
+    decoder.decode_line(f"\x1b[{classic or 0}m")
+    return decoder.style
+
+
+@lru_cache(4096)
+def _attributes(style: Style) -> dict[str, Any]:
+    attributes: dict[str, Any] = {mark: 1 for mark in _MARKS if getattr(style, mark)}
+    colours = {"colour": _colour(style.color), "background": _colour(style.bgcolor)}
+    return attributes | {name: colour for name, colour in colours.items() if colour is not None}
+
+
+def _colour(colour: Color | None) -> int | str | None:
+    if colour is None or colour.is_default:
+        return None
+    is_themed = colour.number is not None and colour.number < _THEMED
+    return colour.number if is_themed else colour.get_truecolor().hex

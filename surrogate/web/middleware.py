@@ -1,9 +1,5 @@
-"""What every request meets first: the rules on host, origin, key and size.
+"""What each request to the page passes: checks of host, origin, key and size, and its reply."""
 
-The JSON that the page gets.
-"""
-
-import json
 import time
 from collections import deque
 from contextlib import suppress
@@ -15,6 +11,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from surrogate.model.text import legible
+from surrogate.system import json_io
 from surrogate.web.client import Page
 
 SIGN_IN = "/api/sign-in"
@@ -36,38 +33,9 @@ _HEADERS = {
 }
 
 
-def encoded(value: object) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode()
-
-
-def with_encoded(values: dict[str, Any], ready: dict[str, bytes]) -> bytes:
-    """One object of both. The values in `ready` are JSON already."""
-    members = {name: encoded(value) for name, value in values.items()} | ready
-    return b"{%s}" % b",".join(encoded(name) + b":" + value for name, value in members.items())
-
-
-def visible(value: Any) -> Any:
-    """With invisible characters spelled out, since a bidi mark could reorder a command."""
-    if isinstance(value, dict):
-        return {visible(key): visible(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [visible(item) for item in value]
-    return legible(value) if isinstance(value, str) else value
-
-
-def reply(value: object, status: int = 200) -> Response:
-    return Response(encoded(visible(value)), status, media_type="application/json")
-
-
-class Rejection(Exception):
-    """A request that goes no further than the server."""
-
-    def __init__(self, status: int, code: str, message: str) -> None:
-        error = {"code": code, "message": message}
-        self.response = reply({"ok": False, "error": error, "delivery": "none"}, status)
-
-
 class RequestChecks:
+    """Middleware that rejects foreign and signed-out requests, and adds security headers."""
+
     def __init__(self, app: ASGIApp, page: Page) -> None:
         self._app, self._page, site = app, page, page.site
         local = (f"http://{host}:{site.port}" for host in ("127.0.0.1", "localhost"))
@@ -86,22 +54,20 @@ class RequestChecks:
             await send(message)
 
         try:
-            self._check_place(Headers(scope=scope))
+            self._check_host_and_origin(Headers(scope=scope))
             if is_api and scope["path"] != SIGN_IN:
                 may_act(self._page, Request(scope))
         except Rejection as rejection:
             return await rejection.response(scope, receive, send_with_headers)
         await self._app(scope, receive, send_with_headers)
 
-    def _check_place(self, headers: Headers) -> None:
-        """The host rule stops a foreign site whose name has been pointed at 127.0.0.1."""
-        next_command = "`surrogate serve --origin URL` accepts another address"
+    def _check_host_and_origin(self, headers: Headers) -> None:
+        """Reject other sites, also one whose name has been pointed at 127.0.0.1."""
+        advice = "`surrogate serve --origin URL` accepts another address"
         if headers.get("host", "").lower() not in self._hosts:
-            raise Rejection(403, "foreign-host", f"this is not the page's address; {next_command}")
+            raise Rejection(403, "foreign-host", f"this is not the page's address; {advice}")
         if "origin" in headers and headers["origin"] not in self._origins:
-            raise Rejection(
-                403, "foreign-origin", f"this request comes from elsewhere; {next_command}"
-            )
+            raise Rejection(403, "foreign-origin", f"this request comes from elsewhere; {advice}")
 
 
 def key_of(request: Request) -> str:
@@ -109,13 +75,14 @@ def key_of(request: Request) -> str:
 
 
 def may_act(page: Page, request: Request) -> bool:
-    """It rejects a request with no key that is good now."""
+    """Whether the request's key may do more than read. One that is not valid is rejected."""
     if (verdict := page.may_act(key_of(request))) is None:
         raise Rejection(401, "signed-out", "this browser is not signed in")
     return verdict
 
 
 async def body_of(request: Request, limit: int = LARGEST_REQUEST) -> dict[str, Any]:
+    """The request's JSON object. It is rejected as soon as it is over the limit."""
     too_large = Rejection(413, "too-long", f"the request is over {limit:,} bytes")
     if int(request.headers.get("content-length", 0)) > limit:
         raise too_large
@@ -124,14 +91,13 @@ async def body_of(request: Request, limit: int = LARGEST_REQUEST) -> dict[str, A
         body += piece
         if len(body) > limit:
             raise too_large
-    with suppress(ValueError, RecursionError):
-        if isinstance(parsed := json.loads(body), dict):
-            return parsed
-    raise Rejection(400, "usage", "the request is no JSON object")
+    if (parsed := json_io.object_in(bytes(body))) is None:
+        raise Rejection(400, "usage", "the request is no JSON object")
+    return parsed
 
 
-class Attempts:
-    """The sign-ins of the last minute that have failed, or have yet to succeed."""
+class SignInLimit:
+    """Limits the sign-ins of a minute that have failed, or have yet to succeed."""
 
     def __init__(self) -> None:
         self._times: deque[float] = deque(maxlen=MOST_FAILURES)
@@ -146,3 +112,30 @@ class Attempts:
     def succeed(self, began: float) -> None:
         with suppress(ValueError):
             self._times.remove(began)
+
+
+class Rejection(Exception):
+    """A request that goes no further than the server."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        error = {"code": code, "message": message}
+        self.response = reply({"ok": False, "error": error, "delivery": "none"}, status)
+
+
+def reply(value: object, status: int = 200) -> Response:
+    return Response(json_io.dumps(visible(value)), status, media_type="application/json")
+
+
+def with_encoded(values: dict[str, Any], ready: dict[str, bytes]) -> bytes:
+    """One JSON object with the members of both. The values in `ready` are JSON already."""
+    members = {name: json_io.dumps(value) for name, value in values.items()} | ready
+    return b"{%s}" % b",".join(json_io.dumps(key) + b":" + item for key, item in members.items())
+
+
+def visible(value: Any) -> Any:
+    """The value with invisible characters spelled out, as a bidi mark could reorder a command."""
+    if isinstance(value, dict):
+        return {visible(key): visible(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [visible(item) for item in value]
+    return legible(value) if isinstance(value, str) else value

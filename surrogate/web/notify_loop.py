@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Collection
 
-from surrogate.fleet.cards import Cards
-from surrogate.fleet.fleet_state import FleetState
+from surrogate.fleet.fleet_state import Cards, FleetState
 from surrogate.fleet.remote_feed import FarViewer, OtherMachines
 from surrogate.fleet.screen_feed import Viewer
 from surrogate.model.caller import Context
@@ -19,58 +18,60 @@ PROBLEM_SHOWS_FOR = 600.0
 
 class NotifyLoop:
     def __init__(self, context: Context, site: Site | None, report: Callable[[str], None]) -> None:
-        """`report` gets each problem once."""
+        """Take the first look. `report` gets each later problem once."""
         self._context, self._report = context, report
         self._others = OtherMachines(context)
         self.notifier = Notifier(context.settings, site, self._others.was_dealt_with)
-        self._roster = FleetState(context)
-        self._board = Cards(context, self._roster)
-        self.notifier.note(self._roster.stream.standing(), is_standing=True)
-        self._trouble, self._fleet = "", Fleet()
+        self._state = FleetState(context)
+        self._cards = Cards(context, self._state)
+        self.notifier.note(self._state.stream.standing(), is_standing=True)
+        self._error, self._fleet = "", Fleet()
         self._problem, self._problem_shows = "", polling.Deadline(0)
 
     def step(self, urgent: Collection[str] = ()) -> bool:
-        """Whether it could look. It never raises, since nobody may be there to start it again.
+        """Look once, send what is due, and return whether the look has worked.
 
-        The sessions whose keys are in `urgent` get a look now.
+        It never raises, since nobody may be there to start it again. The sessions whose keys are in
+        `urgent` get a look now.
         """
-        trouble = ""
+        error = ""
         try:
             for event, is_standing in self._others.step():
                 self.notifier.note([event], is_standing)
-            for event in self._roster.step_calmly(urgent):
+            for event in self._state.step_paced(urgent):
                 self.notifier.note([event])
         except Exception as cause:
-            trouble = failures.of(self._context.settings, cause).message
-        if trouble and trouble != self._trouble:
-            self._report(trouble)
-        self._trouble = trouble
+            error = failures.of(self._context.settings, cause).message
+        if error and error != self._error:
+            self._report(error)
+        self._error = error
         for problem in self.notifier.step():
             self._problem, self._problem_shows = problem, polling.Deadline(PROBLEM_SHOWS_FOR)
             self._report(problem)
-        return not trouble
+        return not error
 
     def fleet(self) -> Fleet:
-        """After a failure it has the last cards that were known, and says so."""
-        settings, trouble = self._context.settings, self._trouble
+        """The fleet for the page. After a failure it has the last known cards, and says so."""
+        settings, error = self._context.settings, self._error
         try:
-            cards = self._board.cards()
+            cards = self._cards.cards()
         except Exception as cause:
             cards = [card for card in self._fleet.sessions if not card.machine]
-            trouble = failures.of(settings, cause).message
+            error = failures.of(settings, cause).message
         if far := self._others.cards():  # Each machine's order stays, but for what is urgent.
             cards = sorted([*cards, *far], key=lambda card: urgency(card.needs))
         problem = self._problem if self._problem_shows.left() else ""
-        here = trouble or self._roster.stream.lookout.hung or problem
+        here = error or self._state.stream.poller.hung or problem
         self._fleet = Fleet(
             sessions=cards,
             all_paused=session_state.pause_file(settings).exists(),
-            trouble="; ".join(filter(None, [here, self._others.trouble])),
+            trouble="; ".join(filter(None, [here, self._others.problems])),
             machines=self._others.names,
             notices=[*self.notifier.latest],
         )
         return self._fleet
 
     def viewer(self, key: str) -> Viewer | FarViewer | None:
-        row = self._roster.stream.lookout.rows.get(key)
+        """A viewer for the screen of the session with this key, on whichever machine."""
+        row = self._state.stream.poller.rows.get(key)
         return Viewer(row.session) if row else self._others.viewer(key)

@@ -1,7 +1,4 @@
-"""What the page reads on request: a conversation, a journal, and the record.
-
-A conversation's Markdown as a tree of elements. The browser is never given HTML to parse.
-"""
+"""What the page reads on request: a conversation, a journal, and the audit log."""
 
 import re
 import threading
@@ -12,29 +9,26 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 from starlette.datastructures import QueryParams
 
+from surrogate.hosts.naming import title
 from surrogate.model import text
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.results.session import Log, Message
-from surrogate.web.client import Page, title
+from surrogate.web.client import Page
 
-Node = str | dict[str, Any]
-
-LONGEST = 64 * 1024  # A longer message shows only so many last characters.
-DEEPEST = 16
-
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-
+Node = str | dict[str, Any]  # A text, or an element with its tag and children.
+Reading = dict[str, Any]
+Line = tuple[int, str]  # This is its number and its text.
 
 MOST_MESSAGES, MOST_ACTIONS = 200, 2000
+LONGEST = 64 * 1024  # A longer message shows only so many last characters.
+DEEPEST = 16  # Markdown may be nested this deeply.
 # A stretch of a journal has at most so many lines, and stops growing at so many characters.
 LINES, CHARS = 400, 200_000
 TEXT_CHARS = 4000  # The record shows so much of an action's text.
 
-Reading = dict[str, Any]
-Line = tuple[int, str]  # This is its number and its text.
-
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _PARSER.disable(["escape", "entity"])  # A backslash or `&amp;` is mostly part of some code.
 _BOOKENDED = (
     rf"(?s){re.escape(text.OPENING)}({text.SENDER}) id=(\w+)[^\]]*\] "
@@ -42,68 +36,9 @@ _BOOKENDED = (
 )
 
 
-def of_message(message: Message) -> dict[str, Any]:
-    labelled = re.fullmatch(_BOOKENDED, message.text) if message.role == "user" else None
-    sender, record_id, said = labelled.groups() if labelled else (None, None, message.text)
-    shown = said[-LONGEST:]
-    return {
-        "role": message.role,
-        "sender": sender,
-        "id": record_id,
-        "omitted": max(0, len(said) - LONGEST),
-        # A model writes Markdown. What it was sent is shown as it was sent.
-        "body": [{"tag": "p", "in": [shown]}] if message.role == "user" else _tree(shown),
-    }
-
-
-def _tree(said: str) -> list[Node]:
-    """Markup that is nested beyond reason shows as it was written."""
-    tokens = _PARSER.parse(said)
-    levels = (each.level for token in tokens for each in (token, *(token.children or ())))
-    if max(levels, default=0) >= DEEPEST:
-        return [{"tag": "pre", "in": [said]}]
-    return _children(SyntaxTreeNode(tokens))
-
-
-def _children(parent: SyntaxTreeNode) -> list[Node]:
-    return [node for child in parent.children for node in _nodes(child)]
-
-
-def _nodes(node: SyntaxTreeNode) -> list[Node]:
-    if node.type in ("softbreak", "hardbreak"):
-        return [{"tag": "br"}]
-    if node.type in ("fence", "code_block", "code_inline"):
-        return [{"tag": "code" if node.type == "code_inline" else "pre", "in": [node.content]}]
-    if node.type == "text":
-        return [node.content]
-    if node.type == "inline" or node.hidden:
-        return _children(node)
-    if node.type in ("em", "strong") and not _is_meant_as_emphasis(node):
-        return [node.markup, *_children(node), node.markup]
-    if node.type in ("link", "image"):  # An image is never loaded, since that would tell its host.
-        address = str(node.attrs.get("href") or node.attrs.get("src"))
-        words = _children(node) or [address]
-        is_web = re.match(r"(?i)https?://", address)
-        return [{"tag": "a", "href": address, "in": words}] if is_web else [*words, f" ({address})"]
-    return [{"tag": node.tag, "start": node.attrs.get("start"), "in": _children(node)}]
-
-
-def _is_meant_as_emphasis(node: SyntaxTreeNode) -> bool:
-    """Whether its marks are more than part of a name, a glob or a sum, as in `2*3*4`."""
-    before, after = (
-        each.content if each and each.type == "text" else ""
-        for each in (node.previous_sibling, node.next_sibling)
-    )
-    inside = "".join(each.content for each in node.walk())
-    return not (
-        "_" in node.markup
-        or re.search(r"(?a)[\w/.*)]\Z", before)
-        or re.match(r"(?a)[\w/*]", after)
-        or re.search(r"\A[./]|/\Z", inside)
-    )
-
-
 class Readings:
+    """Each public method answers `/api/` and its name."""
+
     def __init__(self, page: Page) -> None:
         self._page = page
         self._verifying = threading.Lock()
@@ -112,7 +47,7 @@ class Readings:
         count = _number(asked, "count", MOST_MESSAGES)
         read = self._page.read(asked.get("session", ""), count, conversation=True)
         return {
-            "messages": [of_message(message) for message in read.messages],
+            "messages": [_message_for_page(message) for message in read.messages],
             "has_transcript": read.source == "transcript",
             "more": len(read.messages) == count < MOST_MESSAGES,
         }
@@ -140,6 +75,7 @@ class Readings:
         }
 
     def record(self, asked: QueryParams) -> Reading:
+        """The latest actions in the audit log, and how often each party has written to another."""
         since, actor, target, action = (
             asked.get(name, "").strip() for name in ("since", "from", "to", "action")
         )
@@ -194,7 +130,7 @@ def _row(action: LoggedAction) -> Reading:
         "from": title(audit_log.actor(facts), str(action.actor_session or "")),
         "to": title(audit_log.target(facts, with_name=False), str(action.session or "")),
         "at_page": (action.via == "web" and bool(action.actor_kind)) or action.by_hand,
-        "text": said[:TEXT_CHARS] + "…" * (len(said) > TEXT_CHARS),
+        "text": f"{said[:TEXT_CHARS]}…" if len(said) > TEXT_CHARS else said,
         "keys": action.detail_length if action.action == "keys" and not action.asked else None,
         "spoke": action.action in ("type", "run") and is_delivered,
     }
@@ -204,3 +140,67 @@ def _number(asked: QueryParams, name: str, most: int) -> int:
     if not re.fullmatch(r"[1-9][0-9]{0,11}", given := asked.get(name, "")):
         raise BadInput(f"`{name}` must be a whole number, 1 or more")
     return min(int(given), most)
+
+
+def _message_for_page(message: Message) -> dict[str, Any]:
+    labelled = re.fullmatch(_BOOKENDED, message.text) if message.role == "user" else None
+    sender, record_id, said = labelled.groups() if labelled else (None, None, message.text)
+    shown = said[-LONGEST:]
+    return {
+        "role": message.role,
+        "sender": sender,
+        "id": record_id,
+        "omitted": max(0, len(said) - LONGEST),
+        # A model writes Markdown. What it was sent is shown as it was sent.
+        "body": [{"tag": "p", "in": [shown]}] if message.role == "user" else _tree(shown),
+    }
+
+
+def _tree(said: str) -> list[Node]:
+    """Markdown as a tree of elements, so that the browser is never given HTML to parse.
+
+    Markup that is nested beyond reason shows as it was written.
+    """
+    tokens = _PARSER.parse(said)
+    levels = (each.level for token in tokens for each in (token, *(token.children or ())))
+    if max(levels, default=0) >= DEEPEST:
+        return [{"tag": "pre", "in": [said]}]
+    return _children(SyntaxTreeNode(tokens))
+
+
+def _children(parent: SyntaxTreeNode) -> list[Node]:
+    return [node for child in parent.children for node in _nodes(child)]
+
+
+def _nodes(node: SyntaxTreeNode) -> list[Node]:
+    if node.type in ("softbreak", "hardbreak"):
+        return [{"tag": "br"}]
+    if node.type in ("fence", "code_block", "code_inline"):
+        return [{"tag": "code" if node.type == "code_inline" else "pre", "in": [node.content]}]
+    if node.type == "text":
+        return [node.content]
+    if node.type == "inline" or node.hidden:
+        return _children(node)
+    if node.type in ("em", "strong") and not _is_meant_as_emphasis(node):
+        return [node.markup, *_children(node), node.markup]
+    if node.type in ("link", "image"):  # An image is never loaded, since that would tell its host.
+        address = str(node.attrs.get("href") or node.attrs.get("src"))
+        words = _children(node) or [address]
+        is_web = re.match(r"(?i)https?://", address)
+        return [{"tag": "a", "href": address, "in": words}] if is_web else [*words, f" ({address})"]
+    return [{"tag": node.tag, "start": node.attrs.get("start"), "in": _children(node)}]
+
+
+def _is_meant_as_emphasis(node: SyntaxTreeNode) -> bool:
+    """Whether its marks are more than part of a name, a glob or a sum, as in `2*3*4`."""
+    before, after = (
+        each.content if each and each.type == "text" else ""
+        for each in (node.previous_sibling, node.next_sibling)
+    )
+    inside = "".join(each.content for each in node.walk())
+    return not (
+        "_" in node.markup
+        or re.search(r"(?a)[\w/.*)]\Z", before)
+        or re.match(r"(?a)[\w/*]", after)
+        or re.search(r"\A[./]|/\Z", inside)
+    )

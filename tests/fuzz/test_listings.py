@@ -14,10 +14,9 @@ from fuzz.mutating import cases
 from surrogate import hosts
 from surrogate.detect import state, watermarks
 from surrogate.fleet import listings, needs, pruning, search, survey
-from surrogate.fleet.cards import Cards
 from surrogate.fleet.dashboard import Monitor
 from surrogate.fleet.events import Stream
-from surrogate.fleet.fleet_state import FleetState
+from surrogate.fleet.fleet_state import Cards, FleetState
 from surrogate.fleet.screen_feed import Viewer
 from surrogate.hosts import holder
 from surrogate.hosts.zmx.cli import parse_screen
@@ -162,12 +161,12 @@ class Fleet:
     def listings(self):
         """The rows of each listing that has every session."""
         context = self.context
-        roster = FleetState(context)
-        with closing(roster.stream):
-            cards = Cards(context, roster).cards()
+        state = FleetState(context)
+        with closing(state.stream):
+            cards = Cards(context, state).cards()
         monitor = Monitor(context)
         view = monitor.view(None)
-        monitor._roster.stream.close()
+        monitor._fleet.stream.close()
         assert not view.trouble
         found = {
             "list": listings.everything(context, None).sessions,

@@ -211,7 +211,7 @@ def test_a_mistake_is_named(tmp_path, content, cause):
 def test_a_notice_that_no_address_took_is_tried_again_while_its_need_stands(
     world, receiver, monkeypatch
 ):
-    monkeypatch.setattr(notifier, "RETRY_INTERVALS", (0,) * 50)
+    monkeypatch.setattr(notifier, "RETRY", notifier.RETRY._replace(pauses=(0,) * 50))
     configure(world, urls=[receiver.url()], after=0)
     receiver.is_down = True
     names = {"session": "api", "alias": "api", "_key": "key"}

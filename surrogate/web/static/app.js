@@ -20,7 +20,7 @@ let signInProblem = "";
 function wanted() {
   // An alias is plain, but for the @ before a machine and the + before a tmux server.
   const [, first, alias] = location.pathname.replace(/%40|%2B/gi, decodeURIComponent).split("/");
-  if (state.link === "signed-out") return [`door ${signInProblem}`, DoorView];
+  if (state.link === "signed-out") return [`sign-in ${signInProblem}`, SignInView];
   if (!state.fleet)
     return [
       state.link,
@@ -60,11 +60,11 @@ function update(isNavigation) {
   showNew(state.fleet.notices);
 }
 
-function DoorView() {
+function SignInView() {
   const input = h("input", { ...VERBATIM, type: "password", required: true });
   const element = h(
     "div",
-    { class: "door card" },
+    { class: "sign-in card" },
     h("h1", { tabindex: -1 }, "Sign in"),
     h("p", { class: "refusal", role: "alert" }, signInProblem),
     h(

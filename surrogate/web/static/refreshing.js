@@ -3,7 +3,7 @@
 import { read, state } from "./server.js";
 
 /** `ask` gives the path and the parameters. `show` gets only the answer to the latest question. */
-export function refreshing(ask, show, gap) {
+export function refreshing(ask, show, interval) {
   let round = 0;
   let timer;
 
@@ -15,12 +15,13 @@ export function refreshing(ask, show, gap) {
     if (mine !== round) return;
     // What was shown stays through a lost connection, which the banner tells of.
     if (answer.error?.code !== "no-answer" || state.link === "live") show(answer);
-    later(Math.max(gap, 20 * (performance.now() - began))); // A slow reading is repeated seldom.
+    // A slow reading is repeated seldom.
+    later(Math.max(interval, 20 * (performance.now() - began)));
   }
 
   function later(milliseconds) {
     timer = setTimeout(
-      () => (document.hidden ? later(gap) : now()),
+      () => (document.hidden ? later(interval) : now()),
       Math.min(milliseconds, 60_000),
     );
   }
