@@ -1,0 +1,99 @@
+"""250e42e and the present code call each other, over a real sshd.
+
+The release runs from its source with this venv's libraries, which is far quicker than the install
+in test_compat_in_place.py. A shallow clone skips these tests, but not test_compat_wire.py.
+"""
+
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+from support.served import Served
+from support.stream import Events
+from support.world import ROOT, SHELLS, eventually
+
+from surrogate import __version__
+
+RELEASE = "250e42e"
+
+
+@pytest.fixture(scope="session")
+def source(tmp_path_factory):
+    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"this clone has no commit {RELEASE}")
+    folder = tmp_path_factory.mktemp(RELEASE)
+    subprocess.run(["tar", "-x", "surrogate"], input=archive.stdout, cwd=folder, check=True)
+    return folder
+
+
+@pytest.fixture
+def old(make_world, source):
+    """A world whose `surrogate` is the release."""
+    world, start = make_world(), "from surrogate.frontends.entry import main; main()"
+    body = f"import sys; sys.path.insert(0, {str(source)!r}); {start}"
+    world.script("surrogate", body, sys.executable)
+    assert world.ok("--version")["version"] != __version__
+    return world
+
+
+@pytest.fixture(params=["calls the release", "is called by the release"])
+def pair(request, world, old, serve_ssh):
+    near, far = (world, old) if request.param == "calls the release" else (old, world)
+    serve_ssh(near, "far", far)
+    return near, far
+
+
+def test_verbs_work_or_are_refused_as_on_one_machine(pair):
+    near, far = pair
+    agent = far.agent()
+    near.ok("new", "--machine", "far", "--name", "build", "--", *SHELLS["bash"])
+    rows = near.ok("who", "--machine", "far")["sessions"]
+    assert {row["session"] for row in rows} == {"agent@far", "build@far"}
+    assert near.ok("run", "build@far", "echo there")["output"] == "there"
+    assert "there" in near.ok("read", "build@far")["text"]
+
+    said = near.ok("type", "--wait", "agent@far", "hello")
+    assert (said["reply"], said["delivery"]) == ("Reply to: hello", "confirmed")
+    assert near.ok("audit", "show", said["id"])["in_transcript"]
+    assert near.refused("send", "build@far", "C-c") == "reserved-key"
+    assert agent.messages() == ["hello"]
+
+    assert near.ok("prune-sessions", "build@far")["count"] == 1
+    assert far.status("build") is None
+    assert [(r["action"], r["decision"]) for r in near.records()][-1] == ("prune", "allow")
+
+
+def test_a_stream_and_the_page_follow_the_other_machine(pair):
+    near, far = pair
+    far.agent()
+    events, page = Events(near, "agent@far"), Served(near).sign_in()
+    assert page.act("say", "agent@far", text="hello", to_agent=True)["ok"]
+    assert events.until("turn-ended")["reply"] == "Reply to: hello"
+    page.card("agent@far", lambda card: card["snippet"] == "Reply to: hello")
+    page.frame("agent@far", lambda frame: "Reply to: hello" in str(frame["rows"]))
+
+
+def test_an_argument_that_the_release_lacks_is_refused_with_nothing_done(world, old, serve_ssh):
+    serve_ssh(world, "far", old)
+    target = old.recorder()
+    done = world.surrogate("--json", "type", "--ahead", "target@far", "hello")
+    assert (done.code, done.error) == (1, "incompatible")
+    assert done.json.get("delivery", "none") == "none"
+    assert old.records() == []
+    target.expect_nothing()
+
+
+def test_the_release_shows_a_need_of_a_kind_that_it_lacks(world, old, serve_ssh):
+    serve_ssh(old, "far", world)
+    world.agent()
+    world.press("agent", "mine")
+    world.shows("agent", "mine")
+    assert old.ok("type", "--queue", "agent@far", "hello")["waits_for"] == "draft"
+    (mark,) = eventually(lambda: [*world.state.rglob("draft")])
+    os.utime(mark, (time.time() - 180,) * 2)
+    (row,) = old.ok("who", "--needs-person", "--machine", "far")["sessions"]
+    assert "text in its box" in row["needs"][0]["detail"]
+    assert Served(old).sign_in().card("agent@far")["needs"] == row["needs"]
