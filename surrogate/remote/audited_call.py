@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from surrogate.audit import entry as audit
-from surrogate.gateway import idempotency
+from surrogate.gateway import delivery, idempotency
 from surrogate.gateway.guards import policy
 from surrogate.identity import rights
 from surrogate.identity.rights import Actor
@@ -146,7 +146,7 @@ class AuditedRemoteCall(RemoteCall):
             return failure
         facts, record_id = self.mirror.facts, self.request["id"]
         known = Attempt(session=facts["session"], machine=self.machine.name, id=record_id)
-        known = known._replace(alias=facts.get("target_alias"), delivery=Delivery.NONE)
+        known = known._replace(alias=facts.get("target_alias"), delivery=delivery.NOTHING)
         if not self.was_sent and isinstance(failure, BadInput):
             failure._known = Attempt()
             return failure
@@ -159,16 +159,15 @@ class AuditedRemoteCall(RemoteCall):
             }
             failure._known = known._replace(**copied)
             return failure
-        delivery = self.mirror.delivery
-        if not (failure.code == "interrupted" or (delivery and isinstance(failure, Waiting))):
-            how = f"it was done (id={record_id})" if delivery else "it may have been done"
+        logged = self.mirror.delivery
+        if not (failure.code == "interrupted" or (logged and isinstance(failure, Waiting))):
+            how = f"it was done (id={record_id})" if logged else "it may have been done"
             next_commands = [command("audit", "show", record_id)]
             if self._name:
                 next_commands.append(command("read", known.alias or facts["session"]))
             message = f"{failure.message}; {how}, so do not repeat the call"
             failure = Unconfirmed("unconfirmed", message, next_commands)
-        is_known = delivery and delivery != Delivery.NONE
-        failure._known = known._replace(delivery=delivery if is_known else Delivery.UNCONFIRMED)
+        failure._known = known._replace(delivery=delivery.of_lost_call(logged))
         return failure
 
     def _in_doubt_if_key_was_sent(self, failure: Error, known: Attempt) -> Error:
@@ -183,7 +182,7 @@ class AuditedRemoteCall(RemoteCall):
         doubt = f"an earlier call (id={first}) may have done it, so repeat it only with this key"
         next_commands = [command("audit", "show", first), *failure.next]
         failure = Unconfirmed("unconfirmed", f"{failure.message}; {doubt}", next_commands)
-        failure._known = known._replace(delivery=Delivery.UNCONFIRMED)
+        failure._known = known._replace(delivery=delivery.IN_DOUBT)
         return failure
 
     def _key_file(self) -> Path | None:
@@ -231,7 +230,7 @@ class LogMirror:
     def delivery(self) -> Delivery | None:
         """The delivery that the far end has logged; None until it logs the action as done."""
         is_done = self.decision in (audit.ALLOW, audit.QUEUED)
-        return Delivery(self.facts.get("delivery", Delivery.NONE)) if is_done else None
+        return delivery.of_record(self.facts) if is_done else None
 
     def begin(self) -> None:
         self._write(self._entry, audit.ATTEMPT, "", self.facts)
@@ -254,26 +253,26 @@ class LogMirror:
             self.decision = decision
         if decision != audit.ATTEMPT:  # What an attempt says goes into the record that follows it.
             entry = self._entry._replace(id=record_id, action=str(record.get("action")))
-            outcome = {"delivery": Delivery.NONE} if decision == audit.DENY else {}
+            outcome = {"delivery": delivery.NOTHING} if decision == audit.DENY else {}
             self._try_to_write(entry, decision, str(record.get("reason")), outcome | facts)
 
     def end(self, result: Result) -> None:
         """Log the call's outcome, if the far end has logged none or its refusal is in doubt."""
-        delivery = getattr(result, "delivery", Delivery.NONE)
+        outcome = getattr(result, "delivery", delivery.NOTHING)
         is_in_doubt = result._exit == Exit.UNCONFIRMED and self.decision == audit.DENY
         if self.decision not in ("", audit.ATTEMPT) and not is_in_doubt:
             return
         if getattr(result, "repeated", False):
-            decision, reason, delivery = audit.ALLOW, audit.REPEATED, Delivery.NONE
+            decision, reason, outcome = audit.ALLOW, audit.REPEATED, delivery.NOTHING
             more = {"message": f"id={getattr(result, 'id', '')} had the same key"}
-        elif result.error and delivery not in (Delivery.SENT, Delivery.CONFIRMED):
+        elif result.error and outcome not in (Delivery.SENT, Delivery.CONFIRMED):
             decision = audit.DENY if result._exit == Exit.REFUSED else audit.FAIL
             reason, more = result.error.code, {"message": result.error.message}
         else:
             decision, reason, more = audit.ALLOW, "", {}
         self.decision = decision
         self._try_to_write(
-            self._entry, decision, reason, {**self.facts, **more, "delivery": delivery}
+            self._entry, decision, reason, {**self.facts, **more, "delivery": outcome}
         )
 
     def _try_to_write(
