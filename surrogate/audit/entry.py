@@ -19,7 +19,6 @@ ATTEMPT, ALLOW, FAIL, DENY = "attempt", "allow", "fail", "deny"
 RESULT = "result"  # The record says how a command from `run` or `new` ended.
 QUEUED = "queued"  # Nothing was typed, and the message waits for a courier.
 REPEATED = "repeated"  # The reason given for a remote call that was a repeat, and did nothing.
-ACTION_OF_VERB = {"prune-sessions": "prune", "sweep": "prune", "cull": "prune"}
 
 
 def new_id() -> str:

@@ -8,16 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from surrogate.audit import log
-from surrogate.audit.entry import (
-    ACTION_OF_VERB,
-    ALLOW,
-    ATTEMPT,
-    DENY,
-    FAIL,
-    QUEUED,
-    REPEATED,
-    RESULT,
-)
+from surrogate.audit.entry import ALLOW, ATTEMPT, DENY, FAIL, QUEUED, REPEATED, RESULT
+from surrogate.model import verbs
 from surrogate.model.caller import Via
 from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import NO_OUTCOME, LoggedAction, Timeline
@@ -49,7 +41,7 @@ class Query(NamedTuple):
     def admits(self, record: Record) -> bool:
         if self.denied and record.get("decision") != DENY:
             return False
-        if self.action and record.get("action") != ACTION_OF_VERB.get(self.action, self.action):
+        if self.action and record.get("action") != verbs.action_name(self.action):
             return False
         if self.actor and self.actor not in _actor_names(record):
             return False

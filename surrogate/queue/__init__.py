@@ -24,7 +24,6 @@ from surrogate.model.settings import Settings
 from surrogate.store.session_state import Agent, KnownSession
 from surrogate.system import locks
 
-VERSION = 1
 MOST = 100  # At most so many messages wait for one session.
 LIFETIME = 3600.0  # By default, a message waits for so many seconds.
 WAITING, TAKEN = ".json", ".taken"
@@ -54,7 +53,6 @@ class Sender(TypedDict):
 class Queued(TypedDict):
     """A message that waits."""
 
-    v: NotRequired[int]
     id: str
     text: str
     file: str  # The file that the text came from.

@@ -7,7 +7,7 @@ had yet to read them when it ended.
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NotRequired, TypedDict
+from typing import TypedDict
 
 from surrogate import store
 from surrogate.agents import folders
@@ -15,6 +15,7 @@ from surrogate.agents import profile as profiles
 from surrogate.audit import entry as audit
 from surrogate.audit import log, timeline
 from surrogate.detect import conversation
+from surrogate.gateway import delivery
 from surrogate.model.actions import Action
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Error
@@ -26,18 +27,16 @@ from surrogate.model.states import Delivery
 from surrogate.store import session_state
 from surrogate.store.session_state import KnownSession, Memory, Remains
 
-VERSION = 1
 KEPT_FOR = 7 * 24 * HOUR
 MOST_UNREAD = 100
 
 _CAUSE = "the agent ended before it took this up"
-_LOST = "unread", f"{_CAUSE}; send it again, with another key if it had one", Delivery.REJECTED
+_LOST = "unread", f"{_CAUSE}; send it again, with another key if it had one"
 # A daemon goes on with the turn of an agent that has been killed.
-_IN_DOUBT = "uncertain", f"{_CAUSE}, but its daemon still may; read first", Delivery.UNCONFIRMED
+_IN_DOUBT = "uncertain", f"{_CAUSE}, but its daemon still may; read first"
 
 
 class Undelivered(TypedDict):
-    v: NotRequired[int]
     id: str
     origin: str
     target: KnownSession
@@ -79,13 +78,14 @@ def report_unread(old: Session, state: Memory) -> list[str]:
     if not (hints and state.get("message")):
         return []
     has_daemon, warnings = hints["profile"] in folders.having("daemon.py"), []
-    reason, cause, delivery = _IN_DOUBT if has_daemon else _LOST
+    reason, cause = _IN_DOUBT if has_daemon else _LOST
+    outcome = delivery.of_unread(may_still_be_read=has_daemon)
     with suppress(OSError, Error):
         for action in _unread(old, hints, conversation.arguments_of(old, state)):
             assert action.id
             sender = audit_log.actor(action.to_dict())
             warnings.append(f"the message id={action.id} from {sender}: {cause}")
-            timeline.end_undelivered(old.settings, action.id, reason, cause, delivery)
+            timeline.end_undelivered(old.settings, action.id, reason, cause, outcome)
             note = Undelivered(
                 id=action.id,
                 origin=session_state.origin(old, state),

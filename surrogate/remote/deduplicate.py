@@ -13,7 +13,7 @@ from typing import Any, cast
 
 from surrogate import store
 from surrogate.audit import entry as audit
-from surrogate.gateway import idempotency
+from surrogate.gateway import delivery, idempotency
 from surrogate.model import text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -114,7 +114,8 @@ class Deduplicator:
                 return in_doubt(self._request)
             # The verb can miss its key, as when a cut hides that sshd started this. A new action,
             # or even a refusal under the same id, would then undo what the log says of the first.
-            self._visit.may_act = not (self._is_keyed and _may_be_done(self._last_of(earlier)))
+            may_have_acted = delivery.may_have_acted(self._last_of(earlier))
+            self._visit.may_act = not (self._is_keyed and may_have_acted)
             caller = self._context.caller._replace(check_cancelled=self._check)
             had_acted, result = self._has_acted, run(self._context._replace(caller=caller))
             if had_acted and result.error and not getattr(result, "id", None):
@@ -140,7 +141,8 @@ class Deduplicator:
         from surrogate.audit import log, timeline
 
         settings = self._context.settings
-        record = {**attempt, "decision": audit.ALLOW, "delivery": Delivery.CONFIRMED}
+        found = delivery.step(delivery.of_record(attempt), delivery.Step.FOUND)
+        record = {**attempt, "decision": audit.ALLOW, "delivery": found}
         with suppress(Error):
             if all(r["decision"] != audit.ALLOW for r in timeline.find(settings, attempt["id"])):
                 log.append(settings, record)
@@ -174,18 +176,12 @@ def in_doubt(request: wire.Request) -> Result:
     """The result for a call that may have been done, and so must not be repeated."""
     message = "an earlier request broke off, and may have done it; do not repeat the call"
     error = Unconfirmed("unconfirmed", message, [command("audit", "show", request["id"])])
-    error._known = Attempt(id=request["id"], delivery=Delivery.UNCONFIRMED)
+    error._known = Attempt(id=request["id"], delivery=delivery.IN_DOUBT)
     return error.result
 
 
 def _is_acting(record: Mapping[str, Any]) -> bool:
     return record.get("decision") not in (audit.DENY, audit.RESULT)
-
-
-def _may_be_done(last: Mapping[str, Any]) -> bool:
-    if last.get("decision") in (audit.DENY, audit.FAIL):
-        return bool(last.get("delivery", Delivery.NONE) != Delivery.NONE)
-    return bool(last)
 
 
 def _without_screen(value: Any) -> Any:

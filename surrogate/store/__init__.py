@@ -185,9 +185,9 @@ class RecordKind(Generic[T]):
             lock.unlink(missing_ok=True)
 
 
-def locked(path: Path, patience: float = LOCK_TIMEOUT) -> AbstractContextManager[None]:
+def locked(path: Path, timeout: float = LOCK_TIMEOUT) -> AbstractContextManager[None]:
     """Lock a whole folder of records, by a file beside it. Raises TimedOut."""
-    return _holding(lock_of(path), patience)
+    return _holding(lock_of(path), timeout)
 
 
 def lock_of(path: Path) -> Path:

@@ -19,14 +19,12 @@ from surrogate.model.settings import Settings
 from surrogate.store import session_state
 from surrogate.store.session_state import KnownSession, Launch
 
-VERSION = 1
 KEPT_FOR = 7 * 24 * HOUR  # A launch spec outlives a session that was not pruned by this long.
 CHECKED_EVERY = 24 * HOUR
 HOLD, COMMAND = "hold", "command"  # The suffixes of a launch's other files.
 
 
 class LaunchSpec(TypedDict):
-    v: NotRequired[int]
     session: KnownSession  # The latest session that was started from it.
     name: str
     argv: list[str]

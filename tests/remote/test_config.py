@@ -21,6 +21,10 @@ FILES = {
     machines_file: example("docs/machines.md", "Other machines"),
     notices: example("docs/notices.md", "notify.toml"),
 }
+READERS = {
+    machines_file: (machines_file.path, machines_file.load),
+    notices: (notices.config_path, notices.load_config),
+}
 
 
 @pytest.fixture
@@ -28,8 +32,9 @@ def load(tmp_path):
     def load(content, reader=machines_file):
         settings = Settings({}, tmp_path, None)
         settings.config_dir.mkdir(parents=True, exist_ok=True)
-        reader.path(settings).write_bytes(content.encode() if isinstance(content, str) else content)
-        return reader.load(settings)
+        path, read = READERS[reader]
+        path(settings).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read(settings)
 
     return load
 
