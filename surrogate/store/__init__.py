@@ -18,9 +18,8 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
-from functools import cache
 from pathlib import Path
-from typing import Any, Generic, TypeVar, cast
+from typing import Generic, TypeVar, cast
 
 from surrogate.model.errors import Error, LaterFormat, TimedOut
 from surrogate.model.settings import Settings
@@ -268,40 +267,3 @@ def escaped(name: str) -> str:
 
 def unescaped(stored: str) -> str:
     return os.fsdecode(stored.encode("latin-1", "replace"))
-
-
-# What follows goes once its callers have declared their kinds.
-
-
-@cache
-def _undeclared(shape: Any) -> RecordKind[Any]:
-    return RecordKind("", shape, stores_version=False)
-
-
-def read(path: Path, shape: type[T]) -> T | None:
-    return _undeclared(cast(Any, shape)).read(path)
-
-
-def read_if_whole(path: Path, shape: type[T]) -> T | None:
-    return _undeclared(cast(Any, shape)).read_if_whole(path)
-
-
-def read_each(files: Iterable[Path], shape: type[T]) -> Iterator[tuple[Path, T]]:
-    return _undeclared(cast(Any, shape)).read_each(files)
-
-
-def write(path: Path, content: object, synced: bool = False) -> None:
-    _undeclared(dict).write(path, content, synced)
-
-
-def remove(path: Path) -> None:
-    _undeclared(dict).remove(path)
-
-
-def remove_locked(path: Path) -> None:
-    _undeclared(dict)._check_file(path)
-    _undeclared(dict)._delete(path)
-
-
-def is_due_for_sweep(folder: Path) -> bool:
-    return _is_due(folder / ".swept", 3600)

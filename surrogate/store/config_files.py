@@ -6,7 +6,6 @@ A `*.conf` file has `KEY=value` lines, which are never expanded and never run.
 import io
 import re
 import stat
-import tomllib
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -34,6 +33,8 @@ def of_person(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T:
 
 def read_toml(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T:
     """Read a TOML file through `interpret`, which may raise ValueError. Raises Unusable."""
+    import tomllib  # Most machines have no policy file, and `type` then does without it.
+
     try:
         if not stat.S_ISREG(path.stat().st_mode):  # Reading a FIFO would hang.
             raise ValueError("it is not a regular file")
