@@ -48,7 +48,7 @@ class Target(NamedTuple):
 
     @property
     def name(self) -> str:
-        """Its name in a suggested command. A gone session's alias may soon be another's."""
+        """The name for a suggested command. A gone session's alias may soon be another's."""
         return self.session.alias if self.is_listed else self.session.key
 
     def has_ended(self) -> bool:

@@ -219,9 +219,9 @@ def _command(
         return original, refusal
 
 
-def _resuming_command(spec: LaunchSpec, seen: Observation, memory: Memory, fresh: bool) -> Command:
+def _resuming_command(spec: LaunchSpec, seen: Observation, stored: Memory, fresh: bool) -> Command:
     """The original command, changed so that an agent resumes and gets no prompt."""
-    argv, alias, hints = spec["argv"], seen.session.alias, memory.get("remains")
+    argv, alias, hints = spec["argv"], seen.session.alias, stored.get("remains")
     as_before = Command(argv, unescaped(spec["folder"]), {"PATH": unescaped(spec["path"])})
     if spec["kind"] == Kind.SHELL or not (hints or spec["kind"] == Kind.AGENT):
         return as_before
@@ -240,7 +240,7 @@ def _resuming_command(spec: LaunchSpec, seen: Observation, memory: Memory, fresh
     prompts = [] if "resumed" in spec else [word for each in left_out.values() for word in each]
     resumed, conversation = spec.get("resumed", ""), ""
     if hints and not fresh:
-        clues = Clues(hints, seen.screen, argv, prompts, memory.get("message"), resumed)
+        clues = Clues(hints, seen.screen, argv, prompts, stored.get("message"), resumed)
         conversation = _found(alias, last_id(profile, clues))
     elif not fresh:  # The agent was never seen to run.
         conversation = _found(alias, resumed or (None if prompts else ""))

@@ -60,9 +60,9 @@ def of_launch(context: Context, seen: Observation, since: Memory | None = None) 
     return printed._replace(exit_code=seen.exit_code)
 
 
-def since_input(seen: Observation, memory: Memory, job: Job | None = None) -> Outcome:
+def since_input(seen: Observation, stored: Memory, job: Job | None = None) -> Outcome:
     """The output since the last input, without its echo or a new prompt, up to `job`'s end."""
-    watermark, cursor = memory["mark"], memory.get("cursor")
+    watermark, cursor = stored["mark"], stored.get("cursor")
     if cursor and not seen.screen.modes.alternate:
         with _journal(seen) as journal:
             ran = journal.command(job["id"]) if job else None
@@ -75,10 +75,10 @@ def since_input(seen: Observation, memory: Memory, job: Job | None = None) -> Ou
                 is_replaced = not start.seen and start.line < reading.stop_of_cursor(cursor)
                 if is_replaced and not shrunk and seen.at_prompt:
                     shrunk = watermarks.new_rows(seen, watermark)[1].shrunk
-                stop = journal.kept.stop - _prompt_height(seen, memory, shrunk)
+                stop = journal.kept.stop - _prompt_height(seen, stored, shrunk)
                 lines = range(start.line, ran.lines.stop if ran and has_end else stop)
                 return _from_journal(seen, journal, lines, anew.watermark)
-    shown = _on_screen_since_input(seen, memory)
+    shown = _on_screen_since_input(seen, stored)
     ends = (n + 1 for n, line in enumerate(shown) if job and f"[run {job['id']}: exit" in line)
     return _from_scrollback(seen, shown[: next(ends, None)])
 
@@ -92,25 +92,25 @@ def echo_start(journal: Journal, cursor: str, watermark: Watermark) -> tuple[Pla
     return Place(place.line + anew.skipped) if anew.skipped else place, anew
 
 
-def _on_screen_since_input(seen: Observation, memory: Memory) -> list[str]:
-    screen, watermark = seen.screen, memory["mark"]
+def _on_screen_since_input(seen: Observation, stored: Memory) -> list[str]:
+    screen, watermark = seen.screen, stored["mark"]
     if screen.modes.alternate or seen.profile:
         lines = without_blank_end(watermarks.new_lines(seen, watermark))
         return lines[:-1] if seen.status == Status.IDLE else lines
     rows, anew = watermarks.new_rows(seen, watermark)
     rows = without_blank_end(watermarks.without_echo(rows, anew.watermark))
-    height = _prompt_height(seen, memory, anew.shrunk)
+    height = _prompt_height(seen, stored, anew.shrunk)
     if height > 1:  # Rows are counted, since one of a prompt may fill the width and not wrap.
         return unwrapped(rows[:-height], screen.width)
     lines = unwrapped(rows, screen.width)
     return lines[: len(lines) - height]
 
 
-def _prompt_height(seen: Observation, memory: Memory, shrunk: int) -> int:
+def _prompt_height(seen: Observation, stored: Memory, shrunk: int) -> int:
     """How many last lines are a prompt. One that shrank on Enter comes back at its full height."""
     if seen.status != Status.IDLE:
         return 0
-    typed = memory.get("typed_job")
+    typed = stored.get("typed_job")
     start = command_line.prompt_digests(seen.screen)[1:]
     is_same = typed and typed["shell"] == seen.program.pid and typed["prompt"][1:] == start
     return 1 + max(shrunk if is_same else 0, command_line.framed_rows(seen.screen))

@@ -42,24 +42,24 @@ def first(waiter: Waiter, sessions: Sequence[Session]) -> Outcome:
     return waiter.wait(sessions, partial(_await, waiter, watches))
 
 
-def reply(waiter: Waiter, session: Session, memory: Memory) -> Outcome:
+def reply(waiter: Waiter, session: Session, stored: Memory) -> Outcome:
     """Wait for what the caller's own input brings, for `type --wait`."""
-    watch = Watch(waiter.context, session, memory, own_input=True)
+    watch = Watch(waiter.context, session, stored, own_input=True)
     return waiter.wait([session], partial(_await, waiter, [watch]))
 
 
 def reply_to_slash_command(
-    waiter: Waiter, session: Session, memory: Memory, sent: float
+    waiter: Waiter, session: Session, stored: Memory, sent: float
 ) -> Outcome:
     """Wait after `type --command`. No transcript has the command, so only a later turn counts."""
-    unrecorded = Message(id="command", agent=memory["agent"], sent=sent)
-    watch = Watch(waiter.context, session, {**memory, "message": unrecorded})
+    unrecorded = Message(id="command", agent=stored["agent"], sent=sent)
+    watch = Watch(waiter.context, session, {**stored, "message": unrecorded})
     return waiter.wait([session], partial(_await, waiter, [watch]))
 
 
-def command_end(waiter: Waiter, seen: Observation, memory: Memory) -> Outcome:
+def command_end(waiter: Waiter, seen: Observation, stored: Memory) -> Outcome:
     """Wait for the command that `run` has just seen start."""
-    watch = Watch(waiter.context, seen.session, memory, own_input=True)
+    watch = Watch(waiter.context, seen.session, stored, own_input=True)
 
     def wait(timeout: float) -> Outcome:
         done = watch.judge(seen)
@@ -68,9 +68,9 @@ def command_end(waiter: Waiter, seen: Observation, memory: Memory) -> Outcome:
     return waiter.wait([seen.session], wait, may_yield=False)
 
 
-def repeated_command_end(waiter: Waiter, session: Session, memory: Memory) -> Outcome:
+def repeated_command_end(waiter: Waiter, session: Session, stored: Memory) -> Outcome:
     """Wait in a repeat of `run`, whose command is still the shell's last."""
-    wait = partial(_await, waiter, [Watch(waiter.context, session, memory)])
+    wait = partial(_await, waiter, [Watch(waiter.context, session, stored)])
     return _as_command(waiter.wait([session], wait, may_yield=False))
 
 
@@ -158,11 +158,11 @@ class Watch:
     """One session's wait. `look` gives the result once there is one."""
 
     def __init__(
-        self, context: Context, session: Session, memory: Memory, own_input: bool = False
+        self, context: Context, session: Session, stored: Memory, own_input: bool = False
     ) -> None:
         self._context = context
         self.seen = Observation(session, Screen())
-        self._memory, self._journal = memory, session.journal_folder
+        self._stored, self._journal = stored, session.journal_folder
         self._own_input = own_input  # The caller has just typed, and wants what that brings.
         self._turn: TurnWatch | None = None
         self._still, self._status = polling.Steady(), polling.Steady()
@@ -181,30 +181,30 @@ class Watch:
     def judge(self, seen: Observation) -> Outcome | None:
         """The result that this look gives, or None if the wait goes on."""
         still = self._still.seconds((seen.status, seen.screen.rows, seen.screen.top))
-        job, message = self._memory.get("job"), self._memory.get("message")
+        job, message = self._stored.get("job"), self._stored.get("message")
         if seen.profile:
             return self._of_agent(seen)
         if message and not processes.get(message["agent"]):
             replied = self._turn.finished(seen) if self._turn else None
             return replied or ended(seen, "the agent in ")
         if job and (done := job_ends.concluded(self._context, seen, job, self._watched)):
-            self._memory["job"] = done
+            self._stored["job"] = done
             if command_output.was_killed(seen, done):
                 return self.with_output(ended(seen))
             drawing = seen.status == Status.RUNNING and self._status.seconds(done) < PROMPT_WITHIN
             if drawing:
                 return None
             if self._own_input and done.get("typed_into"):
-                printed = command_output.since_input(seen, self._memory, done)
+                printed = command_output.since_input(seen, self._stored, done)
                 return command_output.with_result(printed, done)
             return command_output.of_job(seen, done)
         self._watched = True
         if job and jobs.back_at_prompt(seen, job):
             return None  # Its command is about to be typed, so this prompt asks nothing.
         if seen.status == Status.ENDED:
-            launch = self._memory.get("launch")
+            launch = self._stored.get("launch")
             known = launch and launch["is_job"] and seen.exit_code is not None
-            since = self._memory if self._own_input and self._memory.get("mark") else None
+            since = self._stored if self._own_input and self._stored.get("mark") else None
             return command_output.of_launch(self._context, seen, since) if known else ended(seen)
         return self._at_prompt(_with_silence(seen, still), still)
 
@@ -225,10 +225,10 @@ class Watch:
     def _of_agent(self, seen: Observation) -> Outcome | None:
         from surrogate.waiting.turn import TurnWatch
 
-        message = self._memory.get("message")
+        message = self._stored.get("message")
         if message and message["agent"] != seen.program.pid:
-            self._memory["message"] = None  # It went to an earlier agent in this session.
-        self._turn = self._turn or TurnWatch(self._memory, self._own_input)
+            self._stored["message"] = None  # It went to an earlier agent in this session.
+        self._turn = self._turn or TurnWatch(self._stored, self._own_input)
         if replied := self._turn.look(seen):
             return replied
         dialog = seen.dialog
@@ -240,7 +240,7 @@ class Watch:
         return asking(seen) if seen.status in ASKING and asked_for >= needed else None
 
     def _at_prompt(self, seen: Observation, still: float) -> Outcome | None:
-        job, watermark = self._memory.get("job"), self._memory.get("mark")
+        job, watermark = self._stored.get("job"), self._stored.get("mark")
         # A REPL's prompt ends what was typed into it, but not the job that started the REPL.
         inside_job = job and seen.program.pid != job["shell"] and job.get("typed_into")
         if seen.status == Status.IDLE and (not job or inside_job):
@@ -249,7 +249,7 @@ class Watch:
                 return None
             if not (self._own_input and watermark):
                 return Outcome(**seen.fields())
-            return command_output.since_input(seen, self._memory)
+            return command_output.since_input(seen, self._stored)
         if seen.status not in (*ASKING, Status.IDLE) or still < ASKING_FOR:
             return None
         if seen.status == Status.IDLE:  # It is a REPL or a shell inside the job.
@@ -258,7 +258,7 @@ class Watch:
 
     def with_output(self, result: Outcome) -> Outcome:
         """An unfinished result, with what has been printed so far."""
-        seen, job, watermark = self.seen, self._memory.get("job"), self._memory.get("mark")
+        seen, job, watermark = self.seen, self._stored.get("job"), self._stored.get("mark")
         if seen.profile or not (job or self._own_input):
             return result
         try:
@@ -266,7 +266,7 @@ class Watch:
                 so_far = command_output.of_job(seen, job)
             elif watermark:
                 so_far = command_output.since_input(
-                    seen._replace(status=result.status), self._memory
+                    seen._replace(status=result.status), self._stored
                 )
             else:
                 so_far = command_output.of_launch(self._context, seen)
@@ -281,14 +281,14 @@ class WatchWithQueue(Watch):
 
     def __init__(self, context: Context, session: Session) -> None:
         super().__init__(context, session, session_state.load(session))
-        self._queue = session.settings.queue_dir / session_state.origin(session, self._memory)
+        self._queue = session.settings.queue_dir / session_state.origin(session, self._stored)
         self._was_queued, self._stood = True, polling.Steady()
 
     def _of_agent(self, seen: Observation) -> Outcome | None:
         is_queued = self._queue.is_dir()
         if is_queued or self._was_queued:
-            earlier, self._memory = self._memory.get("message"), session_state.load(seen.session)
-            self._turn = self._turn if self._memory.get("message") == earlier else None
+            earlier, self._stored = self._stored.get("message"), session_state.load(seen.session)
+            self._turn = self._turn if self._stored.get("message") == earlier else None
         self._was_queued = is_queued
         if not is_queued or seen.status in ASKING:
             return super()._of_agent(seen)
@@ -306,7 +306,7 @@ class WatchWithQueue(Watch):
         is_being_typed = any(file.suffix == queue.TAKEN for file in queue.files(self._queue))
         session, draft = seen.session, not is_being_typed and seen.box and seen.box.text
         is_paused = (
-            self._memory.get("paused") or session_state.pause_file(session.settings).exists()
+            self._stored.get("paused") or session_state.pause_file(session.settings).exists()
         )
         cause = "a pause" if is_paused else "text in its box" if draft else None
         has_stood = self._stood.seconds((cause, draft)) >= HELD_UP_FOR

@@ -60,11 +60,11 @@ def has_message_since(session: Session, since: float) -> bool:
 
 def _arrivals(session: Session) -> list[Arrival]:
     """The last message that was delivered, and those that wait."""
-    remembered = session_state.load(session)
-    last, staged = remembered.get("message"), remembered.get("staged")
+    stored = session_state.load(session)
+    last, staged = stored.get("message"), stored.get("staged")
     is_in_box = last and staged and staged["id"] == last["id"] and staged["is_message"]
     found = [Arrival(last["id"], False, last["sent"])] if last and not is_in_box else []
-    folder = queue.folder(session.settings, session_state.origin(session, remembered))
+    folder = queue.folder(session.settings, session_state.origin(session, stored))
     for file in queue.files(folder):
         with suppress(FileNotFoundError):
             found.append(Arrival(queue.id_of(file), True, file.stat().st_mtime))

@@ -24,9 +24,9 @@ from surrogate.system import polling
 QUIET_AFTER_WORK = 0.5
 
 
-def is_under_way(seen: Observation, memory: Memory, within: float = STATUS_LAG) -> bool:
+def is_under_way(seen: Observation, stored: Memory, within: float = STATUS_LAG) -> bool:
     """Whether the last message's turn has yet to end, though the agent may not show it so soon."""
-    message = memory.get("message")
+    message = stored.get("message")
     if not (message and seen.profile) or time.time() - message["sent"] > within:
         return False
     found = conversation.holding(seen, message)
@@ -34,18 +34,18 @@ def is_under_way(seen: Observation, memory: Memory, within: float = STATUS_LAG) 
     return not (turn and turn.finished)
 
 
-def holds_up_follow_up(seen: Observation, memory: Memory) -> bool:
+def holds_up_follow_up(seen: Observation, stored: Memory) -> bool:
     """Whether the agent is in a turn that a `--follow-up` message has to wait for."""
     if not seen.profile or seen.dialog:
         return False
-    return seen.status == Status.RUNNING or is_under_way(seen, memory)
+    return seen.status == Status.RUNNING or is_under_way(seen, stored)
 
 
 class TurnWatch:
     """Follows the turn of surrogate's last message, so that it never returns the one before."""
 
-    def __init__(self, memory: Memory, own_turn_only: bool) -> None:
-        self._message, self._watermark = memory.get("message"), memory.get("mark")
+    def __init__(self, stored: Memory, own_turn_only: bool) -> None:
+        self._message, self._watermark = stored.get("message"), stored.get("mark")
         self._own_turn_only = own_turn_only  # If not, the wait lasts until the agent is idle.
         self._transcript: Transcript | None = None  # It holds the message.
         self._turn: Turn | None = None

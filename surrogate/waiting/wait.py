@@ -218,15 +218,15 @@ class _PatternWatch:
         self._session, self._pattern = session, pattern
         self._folder = session.journal_folder
         self._still, self._searched = polling.Steady(), object()
-        remembered, seen = session_state.load(session), state.observe(session)
-        self._memory = Memory() if everything else remembered
+        stored, seen = session_state.load(session), state.observe(session)
+        self._stored = Memory() if everything else stored
         self._lacks_start = False  # The scrollback may have lines from before the journal.
         self.journal = self._since(seen, since) if since else self._since_input(seen)
 
     def _since(self, seen: Observation, since: str) -> _JournalSearch | None:
-        echo_of = self._memory.get("mark")
+        echo_of = self._stored.get("mark")
         # The screen can only tell what is new from now on.
-        self._memory = Memory(mark=watermarks.make(seen.screen, "", None))
+        self._stored = Memory(mark=watermarks.make(seen.screen, "", None))
         with reading.caught_up(self._folder) as journal:
             if since == reading.NOW:
                 cursor = reading.make_cursor(journal, journal.kept.stop)
@@ -244,7 +244,7 @@ class _PatternWatch:
         return _JournalSearch(self._folder, self._pattern, since, echo_of=echo_of)
 
     def _since_input(self, seen: Observation) -> _JournalSearch | None:
-        watermark, job = self._memory.get("mark"), self._memory.get("job")
+        watermark, job = self._stored.get("mark"), self._stored.get("job")
         about, folder, pattern = catalog.about(self._folder), self._folder, self._pattern
         if seen.profile or not about:
             return None
@@ -253,7 +253,7 @@ class _PatternWatch:
             return _JournalSearch(folder, pattern)
         if job and not job.get("typed_into"):
             return _JournalSearch(folder, pattern, command=job["id"])
-        cursor = self._memory.get("cursor")
+        cursor = self._stored.get("cursor")
         return _JournalSearch(folder, pattern, cursor, echo_of=watermark) if cursor else None
 
     def look(self) -> Outcome | None:
@@ -289,7 +289,7 @@ class _PatternWatch:
         return state.quick_reading(self._session), self.journal and self.journal.look()
 
     def _on_screen(self, seen: Observation) -> str | None:
-        watermark, job = self._memory.get("mark"), self._memory.get("job")
+        watermark, job = self._stored.get("mark"), self._stored.get("job")
         try:
             if not watermark:
                 lines = hosts.of(self._session).lines(self._session)
