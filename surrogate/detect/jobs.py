@@ -5,7 +5,6 @@ markers, so the command lines on the screen have to tell.
 """
 
 import re
-from contextlib import suppress
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -13,14 +12,12 @@ from surrogate import hosts
 from surrogate.detect import foreground, prompts, watermarks
 from surrogate.detect.command_line import follows_prompt, has_typing
 from surrogate.detect.observation import Observation
-from surrogate.journal import files, markers, reading, writer_control
+from surrogate.journal import markers
 from surrogate.model import text
-from surrogate.model.errors import Error
 from surrogate.model.screen import unwrapped
-from surrogate.model.session import Session
 from surrogate.model.states import Status
 from surrogate.store.session_state import Job, TypedJob
-from surrogate.system import polling, processes
+from surrogate.system import processes
 
 SHELLS = ("bash", "zsh", "fish", "dash", "sh", "ash", "ksh", "mksh")
 INTERRUPTED = 130  # The exit code after Ctrl-C.
@@ -31,8 +28,6 @@ _FISH_PROMPT = r"(\[[INRV]\] )?\S+@\S+ [~/]\S*( \(.*\))?( ?\[[\w|]+\])?[>#] "
 _FISH_TITLE = r"\[\S+\] [~/]\S*"  # fish names its machine only behind ssh.
 _FISH_COMPLAINS = "fish: "
 _OTHER_COMPLAINS = r"-?\w*sh: (\d+: )?(?i:syntax|parse) error"
-
-LAST_OUTPUT_TIMEOUT = 2.0  # Something that the program left running may go on printing.
 
 
 class Output(NamedTuple):
@@ -184,18 +179,3 @@ def is_typed_job_running(seen: Observation, job: TypedJob) -> bool:
     # Its line has scrolled away or been cleared, and so might a later one have.
     born = processes.birth(foreground.group_of(seen.program))
     return 0 <= born - job["since"] <= STARTS_WITHIN
-
-
-def await_last_output(session: Session) -> None:
-    """A host reads the terminal as it answers a call. So all is in once a call brings no more."""
-    folder = session.journal_folder
-
-    def is_all_in() -> bool | None:
-        before = reading.head_of(folder).received
-        hosts.of(session).screen(session)
-        writer_control.ask(folder)
-        return reading.head_of(folder).received == before or None
-
-    with suppress(Error):
-        if files.has_writer(folder):
-            polling.until(is_all_in, LAST_OUTPUT_TIMEOUT)

@@ -128,9 +128,3 @@ class Observation(NamedTuple):
 
         assert self.dialog
         return masking.masked_dialog(self.screen, self.dialog, self.profile)
-
-
-def masked_lines(screen: Screen, shown: Dialog | None, profile: Profile | None) -> list[str]:
-    from surrogate.detect import masking
-
-    return masking.masked_lines(screen, shown, profile)
