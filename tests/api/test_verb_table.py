@@ -2,11 +2,13 @@
 
 import inspect
 from importlib import import_module
+from typing import get_args
 
 from surrogate import Client
 from surrogate.frontends.mcp import tools
 from surrogate.model import verbs
 from surrogate.model.verbs import BY_COMMAND, BY_METHOD, BY_TOOL, BY_WIRE, VERBS, Route
+from surrogate.remote import wire
 from surrogate.web.client import Page
 
 ONLY_COMMANDS = {"serve", "watch", "mcp", "far-end", "auto-prune", "cull", "cleanup"}
@@ -66,3 +68,12 @@ def test_a_command_stands_for_the_action_that_it_is_logged_as():
     words = ("sweep", "cull", "prune-sessions", "type", "log-start", "say", "*")
     expected = ["prune", "prune", "prune", "type", "log-start", "say", "*"]
     assert [*map(verbs.action_name, words)] == expected
+
+
+def test_what_a_verb_gives_another_machine_has_a_name_on_the_wire():
+    """Otherwise the far end cannot encode it, and its caller sees only a lost connection."""
+    sent = {kind.__name__ for kind in wire.CLASSES.values()}
+    for verb in BY_WIRE.values():
+        returned = inspect.signature(getattr(Page, verb.method)).return_annotation
+        (kind,) = get_args(returned) or [returned]  # A stream gives an iterator of them.
+        assert getattr(kind, "__name__", kind) in sent, f"add {kind} to wire.CLASSES"
