@@ -9,10 +9,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from surrogate.journal import files
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store import session_state
 from surrogate.system import locks, paths, processes
 
 
@@ -22,6 +20,8 @@ def add(session: Session) -> None:
     A journal that an earlier release began is left out. One that was redacted too early, by a call
     that could not see its process, is due once more.
     """
+    from surrogate.journal import files
+
     folder, journal = _folder(session.settings), session.journal_folder
     if files.put_drafts_in_place(journal) or not files.size_of(journal, files.ABOUT):
         paths.make_folder(folder)
@@ -37,6 +37,8 @@ def redact_ended(settings: Settings) -> None:
     folder = _folder(settings)
     with suppress(OSError):
         for name in os.listdir(folder):
+            from surrogate.store import session_state
+
             process, _, key = name.partition("@")
             pid = session_state.pid_in(key)
             if key and not (processes.get(pid) and _process(pid) == process):
@@ -48,6 +50,8 @@ def redact_ended(settings: Settings) -> None:
 @contextmanager
 def kept_exact(sessions: Iterable[Session]) -> Iterator[None]:
     """Keep these sessions' journals from being redacted, so that a wait gets the exact output."""
+    from surrogate.journal import files
+
     with ExitStack() as heads:
         for session in sessions:
             with suppress(OSError):

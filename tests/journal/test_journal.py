@@ -123,7 +123,7 @@ def test_bad_options_are_named(world):
         ["-C", "2"],
         ["--grep", "("],
         ["--grep", ""],
-        ["--grep", "(a+)+$"],
+        ["--grep", "(a|a)+$"],
         ["--since", "12"],
         ["--since", ran["cursor"], "--cmd", "last"],
         ["--cmd", "../x"],
