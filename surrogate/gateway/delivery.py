@@ -21,7 +21,8 @@ One call
    again (`Channel.took_back`), and never after a submit.
 6. The caller always learns of it. A receipt travels as a return value, or on an error, and in no
    other way. `Gate.__exit__` turns any failure during the writes into `unconfirmed`, and gives any
-   later one the receipt (`carrying`). A Ctrl-C is such a failure.
+   later one the receipt (`raise_with_receipt`). A Ctrl-C is such a failure, and one that comes just
+   after the verb has returned gets its receipt in `api.invoke`.
 
 A sender that is killed
 -----------------------
@@ -40,9 +41,9 @@ A courier that is killed
 A queued message is a file. The courier renames it under the session's lock (`queue.take`) before
 it logs the attempt, and removes it after it has logged the outcome (`courier._Head._deliver`). Only
 a file that is not taken is ever typed. The next courier hands a taken one to `recovery.settle`,
-which puts it back only if the log has no attempt and no power cut can have lost one. Otherwise it
-finds the message in the agent's transcript, or submits it if it stands whole in the box, or ends it
-as `unconfirmed`. It never pastes.
+which puts it back only if its last record says `queued`, and no power cut can have lost a later
+one. If the log has no outcome, it finds the message in the agent's transcript, or submits it if it
+stands whole in the box, or ends it as `unconfirmed`. It never pastes.
 
 A caller that repeats a call with `--key`
 -----------------------------------------
@@ -55,7 +56,9 @@ A call to another machine
 A request is sent again after a lost link, but under the same id. There, `Deduplicator.once` locks
 that id, notes the attempt before the first byte, and answers a later request from its notes. If
 they show an attempt and no result, it says `unconfirmed`, or lets the call's key decide. Here, once
-a request has left, `AuditedRemoteCall` says `none` only on the far end's word (`of_lost_call`).
+a request has left, `AuditedRemoteCall._with_delivery` says `none` only on the far end's word
+(`of_lost_call`). Nor does a repeat that cannot get there say `none`, if its key has left before
+(`AuditedRemoteCall._in_doubt_if_key_was_sent`).
 """
 
 from collections.abc import Callable, Iterator, Mapping

@@ -100,9 +100,7 @@ class Key:
             raise TimedOut("busy", message, [command("audit")]) from None
         return self
 
-    def is_used(
-        self, sessions: Sequence[Session], find_queued: delivery.FindQueued = lambda *_: None
-    ) -> bool:
+    def is_used(self, sessions: Sequence[Session], find_queued: delivery.FindQueued) -> bool:
         """Whether an earlier call has done this. If so, that is `call`, and the lock is freed."""
         if not self._file:
             return False

@@ -203,6 +203,3 @@ def _asked(call: Call) -> str:
     dialog, profile = call.seen.masked_dialog(), call.seen.profile
     asked = dialog.command(profile) or dialog.question(profile) if profile else dialog.text
     return " ".join(asked.split())
-
-
-keeping_receipt = delivery.carrying

@@ -230,7 +230,7 @@ def _try_first_key(channel: Channel, first: Stroke) -> None:
 
 
 def _refuse_if_masked(channel: Channel, before: Observation, typed: str) -> None:
-    """If the screen shows a mask for each typed character, delete them all and refuse."""
+    """Delete the typed characters and refuse, if the screen shows a mask for each."""
     line = before.screen.line
     added = channel.seen.screen.line.removeprefix(line)
     if len(added) == len(typed) and added != typed and not added.strip(prompts.MASKS):

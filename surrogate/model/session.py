@@ -82,7 +82,7 @@ class Session(NamedTuple):
         return [*names, *(f"{host}:{name}" for host in hosts for name in names)]
 
     def alias_on(self, socket: str) -> str:
-        """Its alias for a reader on that tmux server, or with none on the default one."""
+        """The alias for a reader on that tmux server, or with none on the default one."""
         socket = socket or f"{self.settings.tmux_folder}/{DEFAULT_SERVER}"
         return self.own_alias if self.socket in ("", socket) else self.wide_alias
 

@@ -2,7 +2,6 @@
 
 from surrogate.detect import command_line, foreground
 from surrogate.detect.observation import Observation
-from surrogate.gateway.guards.agent import unlabelled_prompt as unlabelled_prompt
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.actions import Trait
