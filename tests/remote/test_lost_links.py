@@ -189,7 +189,8 @@ def test_a_repeat_that_misses_its_key_neither_types_nor_logs(far, is_paused):
 
 def test_both_logs_learn_from_the_transcript_what_a_killed_far_end_did(world, build, far, tools):
     agent = far.agent("agent", "--evidence")
-    heard, kill = f"grep -q submit {agent.file}", f"mkdir {far.path}/killed && kill -9 $PPID"
+    far_end = "$(ps -o ppid= -p $(ps -o pgid= -p $$))"  # It started this write's process group.
+    heard, kill = f"grep -q submit {agent.file}", f"mkdir {far.path}/killed && kill -9 {far_end}"
     after = f"until {heard}; do sleep 0.02; done; {kill}"
     # The second write is the Enter.
     second = f"mkdir {far.path}/pasted 2>/dev/null || {{ {after}; }}"
