@@ -7,10 +7,7 @@ from functools import partial
 from surrogate.api.client import Client
 from surrogate.api.invoke import failing_as_error, invoke, invoked
 from surrogate.audit import timeline
-from surrogate.audit.entry import Entry as Admission
-from surrogate.fleet.remote_feed import FarViewer
-from surrogate.fleet.screen_feed import Viewer
-from surrogate.hosts.naming import title
+from surrogate.audit.entry import Entry
 from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context, Via
@@ -23,9 +20,7 @@ from surrogate.oversight import handoff, notices
 from surrogate.verbs import type as typing
 from surrogate.verbs.submit import submit
 from surrogate.web import auth, manual_input
-from surrogate.web.notify_loop import TICK, NotifyLoop
-
-__all__ = ["TICK", "Admission", "FarViewer", "NotifyLoop", "Page", "Serving", "Viewer", "title"]
+from surrogate.web.notify_loop import NotifyLoop
 
 READER_TIMEOUT = 5.0  # A person waits no longer than this for a program to read their line.
 
@@ -33,12 +28,12 @@ READER_TIMEOUT = 5.0  # A person waits no longer than this for a program to read
 class Serving(Client):
     """What `serve` does at its terminal."""
 
-    def admit(self) -> Admission:
+    def admit(self) -> Entry:
         """Refuse anyone but a person, and give the log entry that `open_up` needs."""
         with failing_as_error(self._context()):
             return auth.admit(self._context(), Action.SERVE)
 
-    def open_up(self, admitted: Admission, site: Site) -> tuple["Page", Link]:
+    def open_up(self, admitted: Entry, site: Site) -> tuple["Page", Link]:
         """Log the start of a server, and give its client and its first sign-in link."""
         caller, settings = self._context()
         link = invoke(self._context(), partial(auth.open_up, admitted, site))
