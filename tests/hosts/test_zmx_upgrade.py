@@ -130,3 +130,14 @@ def test_a_new_daemon_whose_output_drowns_its_answer_is_still_reached(make_world
     world.script("zmx", f'{missed} && export FAKE_ZMX_OUTPUT_FIRST=1\nexec zmx-working "$@"')
     assert {"send", "attach"} & set(verbs_of(world, "type", "target", "hello")) == {route}
     target.expect(b"hello\r")
+
+
+@pytest.mark.parametrize(("claimed", "runs_history"), [("0.7.0", False), ("0.7.1", True)])
+def test_only_a_known_release_is_asked_on_its_socket(make_world, claimed, runs_history):
+    world = make_world(host="zmx")
+    install(world, "0.7.0")
+    world.recorder()
+    claim = f'[ "$1" != version ] || echo "zmx {claimed}"'
+    world.script("zmx", f'echo "$1" >> {world.path}/verbs\n{claim}\nexec zmx-binary "$@"')
+    assert ("history" in verbs_of(world, "read", "target")) == runs_history
+    assert "recording" in world.ok("read", "target")["text"]
