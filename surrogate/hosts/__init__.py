@@ -26,7 +26,7 @@ class Host(Protocol):
     """What each host's module does."""
 
     def sessions(self, settings: Settings) -> list[Session]:
-        """Its sessions. On tmux, those of the caller's server."""
+        """List the sessions. On tmux, those of the caller's server."""
 
     def screen(self, session: Session) -> Screen: ...
 
@@ -56,7 +56,7 @@ class Host(Protocol):
     def write(self, permit: Permit) -> None:
         """Send the permit's stroke. Raises NotSent only if no byte of it can have arrived.
 
-        It raises Changed if the session no longer shows what the permit expects.
+        Raises Changed if the session no longer shows what the permit expects.
         """
 
     def start(self, permit: Permit, argv: Sequence[str], cwd: str, variables: Variables) -> None:

@@ -37,7 +37,7 @@ def is_installed() -> bool:
 
 
 class Sending:
-    """A notice on its way. Making one starts its process, which goes on if its maker ends."""
+    """A notice that is being sent. Making one starts a process, which outlives its maker."""
 
     def __init__(self, env: Mapping[str, str], url: str, title: str, body: str) -> None:
         """Start sending. With no `title`, the address is only checked."""

@@ -98,3 +98,13 @@ def test_only_making_a_session_or_a_bridge_imports_libtmux(make_world):
     for verb in (["list"], ["status"], ["type", "target", "hello"], ["prune-bridges", "--all"]):
         assert not imports_libtmux(world, *verb), verb
     target.expect(b"hello\r")
+
+
+def test_a_server_that_is_too_old_starts_no_program(world, tools):
+    world.recorder("other")
+    as_old = f'{tools}/tmux "$@" | sed "s/^\\(session [^ ]*\\) .*/\\1 3.1c/"'
+    world.script("tmux", f'case "$*" in *new-session*) {as_old};; *) exec {tools}/tmux "$@";; esac')
+    done = world.surrogate("--json", "new", "--name", "made", "--", "touch", "ran")
+    assert "too old" in done.json["error"]["message"], done
+    assert world.surrogate("list", "--bare").out == "other\n"
+    assert not (world.home / "ran").exists()

@@ -19,7 +19,7 @@ import libtmux
 
 def main() -> None:
     request = pickle.load(sys.stdin.buffer)
-    # A server that tmux starts hands all of this to its panes.
+    # A server that tmux starts hands its variables and ignored signals to its panes.
     os.environ.clear()
     os.environ.update(request["environment"])
     for number in (signal.SIGINT, signal.SIGQUIT):
@@ -37,8 +37,8 @@ def main() -> None:
         has_pane = re.search(r"(?m)^%\d+ \d+$", "\n".join(done.stdout))
         if not has_pane or (done.returncode and request["mark"] not in done.stdout):
             session.cmd("kill-session")
-    sys.stdout.writelines(f"{line}\n" for line in done.stdout)
-    sys.stderr.writelines(f"{line}\n" for line in done.stderr)
+    sys.stdout.buffer.writelines(f"{line}\n".encode() for line in done.stdout)
+    sys.stderr.buffer.writelines(f"{line}\n".encode() for line in done.stderr)
     sys.exit(done.returncode)
 
 
