@@ -3,7 +3,6 @@
 Each key is a file that names the action which used it. delivery.py says how far that action got.
 """
 
-import hashlib
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -218,4 +217,6 @@ def sent_before(path: Path) -> str | None:
 
 
 def _digest(*parts: object) -> str:
+    import hashlib  # It loads OpenSSL, and most calls have no key.
+
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]

@@ -8,7 +8,7 @@ import re
 import stat
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from surrogate.detect import foreground
 from surrogate.gateway import gate as gates
@@ -27,7 +27,9 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
 from surrogate.system import processes
-from surrogate.waiting.waiter import Waiter
+
+if TYPE_CHECKING:
+    from surrogate.waiting.waiter import Waiter
 
 TEMP_FOLDER = "/tmp"
 LONGEST_COMMAND = 700  # Agents fold a longer paste into a chip, which is no longer a command.
@@ -71,13 +73,18 @@ def type_text(context: Context, session: str, said: str | None, options: Options
         unread = Request(Action.TYPE, session, file=path, dry_run=options.dry_run)
         said = _read_file(context, unread, sessions, actor)
     request = _request(session, said, path, options)
-    waiter = Waiter(context, sessions, seconds, options.or_message, actor)
+    waiter = None
+    if options.wait or options.follow_up or options.key:
+        from surrogate.waiting.waiter import Waiter
+
+        waiter = Waiter(context, sessions, seconds, options.or_message, actor)
     asked = request.text, options.command, options.stage
 
     with Key(context, options.key, actor, request, asked, seconds) as key:
         if key.is_used(sessions, _find_queued):
             from surrogate.verbs import replay
 
+            assert waiter
             return replay.of_type(waiter, key.call, options.wait, options.queue)
         try:
             with Gate(context, request, sessions, actor=actor) as gate:
@@ -87,7 +94,7 @@ def type_text(context: Context, session: str, said: str | None, options: Options
                 if receipt.delivery == Delivery.NONE:
                     return receipt
                 receipt = receipt._warned(_warnings(gate.call, said))
-                return _reply(gate, waiter, receipt) if options.wait else receipt
+                return _reply(gate, waiter, receipt) if waiter and options.wait else receipt
         except Waiting as error:  # A follow-up has given way, and typed nothing.
             return key.settle(Outcome._of(error.result), {})
 
@@ -114,18 +121,18 @@ def _find_queued(settings: Settings, message_id: str) -> Path | None:
     return queue.find(settings, message_id)
 
 
-def _await_moment(gate: Gate, waiter: Waiter, options: Options) -> None:
+def _await_moment(gate: Gate, waiter: "Waiter | None", options: Options) -> None:
     given = options.reader_timeout
     timeout = gates.for_typing() if given is None else gates.for_typing(durations.seconds_of(given))
     if options.queue:  # An agent that is starting need not hold its sender up.
         gate.wait_for_moment(lambda c: 0.0 if c.seen.status == Status.STARTING else timeout(c))
-    elif options.follow_up and not options.dry_run:
+    elif waiter and options.follow_up and not options.dry_run:
         _await_turn(gate, waiter, timeout)
     else:
         gate.wait_for_moment(timeout)
 
 
-def _await_turn(gate: Gate, waiter: Waiter, timeout: Callable[[Call], float]) -> None:
+def _await_turn(gate: Gate, waiter: "Waiter", timeout: Callable[[Call], float]) -> None:
     """Keep a follow-up out of a turn. Where no message can join one, the queue does that."""
     from surrogate.waiting import turn
 
@@ -142,7 +149,7 @@ def _await_turn(gate: Gate, waiter: Waiter, timeout: Callable[[Call], float]) ->
         raise TimedOut("timeout", late, [gate.call.command("wait")])
 
 
-def _reply(gate: Gate, waiter: Waiter, receipt: Outcome) -> Outcome:
+def _reply(gate: Gate, waiter: "Waiter", receipt: Outcome) -> Outcome:
     """Wait for what the text brings."""
     call, channel = gate.call, gate.channel
     if channel is None:  # The message is in the queue.

@@ -24,7 +24,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import Kind
 from surrogate.model.verbs import action_name
 from surrogate.store import config_files, session_state, xdg_folders
-from surrogate.system import json_io, paths, patterns, processes, programs
+from surrogate.system import json_io, paths, processes, programs
 
 DCG_TIMEOUT = 5.0
 _ITS_OWN_FLAGS = ("-h", "--help", "-V", "--version")  # DCG obeys these even after `--`.
@@ -195,6 +195,8 @@ class Rule(NamedTuple):
         )
 
     def matches(self, call: Call) -> bool:
+        from surrogate.system import patterns  # Most calls meet no rule.
+
         # The text comes last, so that a slow pattern refuses only calls that its rule is about.
         asked = [key for key in _CONDITIONS if key in self.conditions]
         try:
@@ -275,6 +277,8 @@ def _checked(settings: Settings, key: str, value: str, name: str) -> str:
     if (known := {"action": ACTIONS, "kind": KINDS}.get(key)) and value not in known:
         raise ValueError(f"{key} {value!r} in {name} is none of {', '.join(known)}")
     if key == "text":
+        from surrogate.system import patterns
+
         if "\b" in value:
             raise ValueError(
                 f"text in {name} needs single quotes: in double ones \\b is a backspace"
@@ -289,6 +293,8 @@ def _checked(settings: Settings, key: str, value: str, name: str) -> str:
 
 def _holds(key: str, values: list[str], facts: list[str]) -> bool:
     if key == "text":
+        from surrogate.system import patterns
+
         texts = list(dict.fromkeys(facts))
         return any(patterns.compiled(v, re.MULTILINE).first(texts) is not None for v in values)
     return any(wanted == fact or fnmatchcase(fact, wanted) for wanted in values for fact in facts)

@@ -102,12 +102,10 @@ def nobody_reads(seen: Observation) -> bool:
         return False
     if program.hidden or not (device.line_mode or program.is_shell):
         return False
-    from surrogate.system import terminal
-
     root = processes.get(seen.session.pid)
     everyone = [root, *processes.descendants(root.pid)] if root else []
     job = (p for p in everyone if p.terminal == program.terminal and p.group == p.foreground)
-    return not any(terminal.may_be_polled(process.pid, program.terminal) for process in job)
+    return not any(processes.may_poll(process.pid, program.terminal) for process in job)
 
 
 def not_reading(call: Call) -> None:
