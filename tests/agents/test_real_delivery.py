@@ -149,7 +149,8 @@ def break_paste(rig, instead):
     """An environment in which a sender does this in place of its paste, and is killed."""
     tmux = shutil.which("tmux", path=rig.env["PATH"])
     (rig.path / "dying").mkdir()
-    on_paste = f"tmux={tmux}; {instead}; kill -9 $PPID"
+    sender = "$(ps -o ppid= -p $(ps -o pgid= -p $$))"  # It started the shell that leads this group.
+    on_paste = f"tmux={tmux}; {instead}; kill -9 {sender}"
     dying = f'case "$*" in *load-buffer*) {on_paste};; *) exec {tmux} "$@";; esac'
     rig.script("tmux", dying).rename(rig.path / "dying/tmux")
     return {"PATH": f"{rig.path}/dying:{rig.env['PATH']}"}
