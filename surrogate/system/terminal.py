@@ -111,9 +111,3 @@ def _has_reader(device: int) -> bool | None:
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     return False
-
-
-def may_be_polled(pid: int, device: str) -> bool:
-    from surrogate.system import processes
-
-    return processes.may_poll(pid, device)
