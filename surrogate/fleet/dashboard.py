@@ -47,7 +47,7 @@ class Monitor:
             is_paused = session_state.pause_file(settings).exists()
             return View(items, self._log(), is_paused, self._others.problems)
         except (Error, OSError) as error:
-            return View(far, [line for _, line in self._actions], trouble=str(error))
+            return View(far, [line for _, line in self._actions], error=str(error))
 
     def _note(self, events: Iterable[Event]) -> None:
         for event in events:

@@ -40,10 +40,7 @@ REMEMBERED = 100  # So many sessions that have gone are kept in mind.
 
 
 def follow(context: Context, names: Sequence[str]) -> Iterator[Event]:
-    """The events of these sessions, or of all.
-
-    The first look is taken before this returns, so nothing that happens later is missed.
-    """
+    """The events of these sessions, or of all. None after this returns is missed."""
     return _events(context, Stream(context, _named(context, names) if names else bool))
 
 
@@ -82,9 +79,8 @@ class Stream:
         self._notes_version = open_handoffs.version(self._settings)
         self._began = time.time()
         self.poller.refresh(lambda key: 0.0, lambda key: False)
-        for key, row in self.poller.rows.items():
-            self._sessions[key] = SessionEvents(context, row, self.notes, self._began, False)
-            for _ in self._sessions[key].look(row, self.notes):
+        for row in self.poller.rows.values():
+            for _ in self._add(row, started_later=False).look(row, self.notes):
                 pass
         self._tail = Tail(self._settings)
 
@@ -112,10 +108,7 @@ class Stream:
         for key in (key for key in self.poller.rows if key in due):
             row = self.poller.rows[key]
             if key not in self._sessions:
-                self._sessions[key] = SessionEvents(
-                    self._context, row, self.notes, self._began, True
-                )
-                yield self._sessions[key].event(EventKind.STARTED)
+                yield self._add(row, started_later=True).event(EventKind.STARTED)
             yield from self._sessions[key].look(row, self.notes)
             if row.seen.status == Status.ENDED:
                 yield from self._from_log()
@@ -126,6 +119,11 @@ class Stream:
 
     def close(self) -> None:
         self._tail.close()
+
+    def _add(self, row: Row, started_later: bool) -> SessionEvents:
+        added = SessionEvents(self._context, row, self.notes, self._began, started_later)
+        self._sessions[row.session.key] = added
+        return added
 
     def _end(self, key: str) -> Iterator[Event]:
         yield from self._from_log()
@@ -208,7 +206,7 @@ class Poller:
         return sum(activity.stamp > recently for activity in self._activity.values())
 
     def quiet(self, key: str) -> float:
-        """For how many seconds the session's terminal has been still."""
+        """The seconds for which the session's terminal has been still."""
         return time.time() - (self._activity[key].stamp or self.rows[key].session.created)
 
     def _list(self) -> None:
@@ -229,10 +227,7 @@ class Poller:
         }
 
     def _merged(self, listed: Sessions) -> list[Session]:
-        """The listed sessions that are ready, and the known ones whose host does not answer.
-
-        A host that hangs has not lost its sessions, and a zmx daemon that hangs gives no key.
-        """
+        """The ready sessions, and known ones whose host hangs or whose zmx daemon gives no key."""
         silent = {_address(session) for session in listed if not session.responsive}
         keys = {session.key for session in listed}
         unlisted = (session for session in self.sessions if session.key not in keys)

@@ -14,7 +14,7 @@ from surrogate.audit.redact import redact
 from surrogate.detect import conversation, pending_command
 from surrogate.detect.observation import Observation
 from surrogate.fleet.events import Stream
-from surrogate.fleet.needs import Notes, asked, failed
+from surrogate.fleet.needs import Notes, asked_on_screen, failed_turn
 from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of_lost
 from surrogate.gateway.guards import answer
 from surrogate.hosts import naming
@@ -83,9 +83,8 @@ class FleetState:
     def row_of(self, item: Item) -> Row:
         """The row that this item was made from. It is `unknown` if that has failed."""
         key = item.session.key
-        return self.stream.poller.rows[key]._replace(
-            seen=self._items[key][0]._replace(session=item.session)
-        )
+        seen = self._items[key][0]._replace(session=item.session)
+        return self.stream.poller.rows[key]._replace(seen=seen)
 
     def _known(self, row: Row) -> tuple[Observation, Item, list[Need]]:
         """A row's item and needs. They read a transcript, so they are made once for each look."""
@@ -96,7 +95,7 @@ class FleetState:
         item = Item(
             row.session, seen.status, seen.screen, program, row.project, row.snippet(), row.paused
         )
-        return seen, item, [*filter(None, [asked(row), failed(row)])]
+        return seen, item, [*filter(None, [asked_on_screen(row), failed_turn(row)])]
 
 
 class Cards:
@@ -156,10 +155,8 @@ class Cards:
         if origin not in waiting:
             return []
         inputs = waiting[origin], row.seen.fields(), row.has_draft, row.paused, is_paused
-        folder = queue.folder(self._settings, origin)
-        return self._queues.get(
-            inputs, lambda: [*listing.waiting_in(self._context, folder)], origin
-        )
+        context, folder = self._context, queue.folder(self._settings, origin)
+        return self._queues.get(inputs, lambda: [*listing.waiting_in(context, folder)], origin)
 
     def _card(self, item: Item, row: Row, queued: list[QueuedMessage]) -> Card:
         seen, session = row.seen, row.session

@@ -143,7 +143,6 @@ def live_rows(context: Context, filters: Filters, scrollback: int) -> list[Row]:
 
 
 def listed(context: Context, rows: Sequence[Row]) -> Listing:
-    """These rows as a result."""
     all_paused = pause_file(context.settings).exists()
     return Listing(count=len(rows), sessions=[r.public() for r in rows], _all_paused=all_paused)
 

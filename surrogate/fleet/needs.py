@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from surrogate import queue
 from surrogate.audit.redact import redact
-from surrogate.detect import foreground, staged
+from surrogate.detect import conversation, foreground, staged
 from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of_lost
 from surrogate.model.errors import Error
 from surrogate.model.results.fleet import Need
@@ -33,16 +33,19 @@ class Notes:
 
     def needs(self, row: Row) -> list[Need]:
         """All that the session needs, the most urgent first."""
-        return [*self.handed_off(row), *filter(None, [asked(row), failed(row)]), *self.lost(row)]
+        return [
+            *self.handed_off(row),
+            *filter(None, [asked_on_screen(row), failed_turn(row)]),
+            *self.lost(row),
+        ]
 
     def handed_off(self, row: Row) -> list[Need]:
         """The session's open handoffs, each reason once. This closes those that are dealt with."""
         found: dict[str, Need] = {}
         for record_id, handoff in self._handoffs.items():
             if handoff["key"] == row.session.key and self._stays_open(record_id, handoff, row):
-                found.setdefault(
-                    handoff["reason"], _need(NeedKind.HANDOFF, handoff["reason"], record_id)
-                )
+                reason = handoff["reason"]
+                found.setdefault(reason, _need(NeedKind.HANDOFF, reason, record_id))
         return [*found.values()]
 
     def lost(self, row: Row) -> list[Need]:
@@ -95,15 +98,14 @@ class Notes:
         if session.host != "tmux":
             return False  # zmx counts passing calls as people, so only `attach` can tell.
         if session.clients > most:
+            amended: Handoff = {**handoff, "people": session.clients}
             with suppress(OSError, Error):
-                open_handoffs.amend(
-                    self._settings, record_id, {**handoff, "people": session.clients}
-                )
+                open_handoffs.amend(self._settings, record_id, amended)
         has_come = session.last_attached >= int(handoff["asked"]["time"])
         return session.clients < most or (has_come and not session.clients)
 
 
-def asked(row: Row) -> Need | None:
+def asked_on_screen(row: Row) -> Need | None:
     """What the session's screen asks of a person, if anything."""
     seen, line = row.seen, row.seen.screen.before_cursor
     if seen.dialog and seen.dialog.asks:
@@ -125,12 +127,10 @@ def asked(row: Row) -> Need | None:
     return _need(NeedKind.QUESTION, seen.masked(line) if line.strip() else seen.status_rule)
 
 
-def failed(row: Row) -> Need | None:
+def failed_turn(row: Row) -> Need | None:
     """The failure of the agent's last turn, if no other has begun."""
     if not (row.seen.profile and row.seen.status == Status.IDLE):
         return None
-    from surrogate.detect import conversation
-
     shown = conversation.on_show(row.seen, row.state.get("message"))
     turn = shown.last_turn() if shown else None
     return _need(NeedKind.TURN_FAILED, turn.failure) if turn and turn.failure else None
@@ -144,9 +144,8 @@ def _draft_in_the_way(row: Row) -> Need | None:
     folder = queue.folder(row.session.settings, session_state.origin(row.session, row.state))
     if queue.held_by_draft(folder) < DRAFT_TIMEOUT:
         return None
-    return _need(
-        NeedKind.DRAFT, "queued messages wait until the text in its box is sent or deleted"
-    )
+    detail = "queued messages wait until the text in its box is sent or deleted"
+    return _need(NeedKind.DRAFT, detail)
 
 
 def _need(kind: NeedKind, detail: str, record_id: str | None = None) -> Need:

@@ -50,8 +50,6 @@ _LAST_SWEEP = store.RecordKind("", SweepOutcome, stores_version=False)
 
 
 class Criteria(NamedTuple):
-    """Which sessions count as stale."""
-
     older_than: str
     filter: str | None  # This regular expression is sought in the name and the alias.
     limit: int | None
@@ -96,27 +94,19 @@ def sweep(context: Context, criteria: Criteria) -> Pruned:
 
 
 def named(context: Context, names: Sequence[str], dry_run: bool) -> Pruned:
-    """End the sessions with these names."""
     sessions = hosts.sessions(context.settings)
     # Every name is resolved first, so that a mistyped one ends nothing.
-    chosen = list(
-        dict.fromkeys(lost_sessions.resolve(context.settings, name, sessions) for name in names)
-    )
-    return _prune_each(context, _rows(chosen, sessions), sessions, dry_run)
+    chosen = [lost_sessions.resolve(context.settings, name, sessions) for name in names]
+    return _prune_each(context, _rows([*dict.fromkeys(chosen)], sessions), sessions, dry_run)
 
 
 def tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pruned:
     """End the sessions with these tags. The caller often has them too, and that is no failure."""
     sessions = hosts.sessions(context.settings)
     listed = {session.key for session in sessions}
-    lost = [
-        session
-        for session in lost_sessions.sessions(context.settings, sessions)
-        if session.key not in listed
-    ]
-    launches = (
-        (session, session_state.load(session).get("launch")) for session in (*sessions, *lost)
-    )
+    known = lost_sessions.sessions(context.settings, sessions)
+    lost = [session for session in known if session.key not in listed]
+    launches = ((s, session_state.load(s).get("launch")) for s in (*sessions, *lost))
     chosen = [s for s, launch in launches if launch and redact.tags_match(tags, launch["tags"])]
     rows = _rows(chosen, sessions)
     return _prune_each(context, rows, sessions, dry_run, passed_over=("self-target",))

@@ -129,15 +129,8 @@ class FarViewer:
         self._latest: Picture | Error | None = None
         self._shown: object = None
         self._wanted = polling.Deadline(WATCHED_FOR)
-        self._start = partial(
-            _follow,
-            context,
-            machine,
-            "_pictures",
-            {"session": key},
-            lambda: self._wanted.left(),
-            self._take,
-        )
+        stream = context, machine, "_pictures", {"session": key}
+        self._start = partial(_follow, *stream, lambda: self._wanted.left(), self._take)
         self._thread = self._start()
 
     def new_frame(self, is_urgent: bool = False) -> Frame | None:

@@ -108,16 +108,13 @@ class SessionEvents:
         fields = self.row.seen.fields()
         facts = {"agent": self.row.agent, "tags": self.row.tags, **more}
         session = self.row.session
-        identity: dict[str, Any] = {
-            "_key": session.key,
-            "_origin": session_state.origin(session, self.row.state),
-        }
-        return Event(event=kind, ts=log.timestamp(), **fields, **facts, **identity)
+        facts |= {"_key": session.key, "_origin": session_state.origin(session, self.row.state)}
+        return Event(event=kind, ts=log.timestamp(), **fields, **facts)
 
     def standing(self, notes: Notes) -> Iterator[Event]:
         """What it needs at present, as the events that would have told of it."""
         yield from (self.event(EventKind.NEEDS_PERSON, need=need) for need in self._needs)
-        for need in filter(None, [self.row.or_unknown(needs.failed), *notes.lost(self.row)]):
+        for need in filter(None, [self.row.or_unknown(needs.failed_turn), *notes.lost(self.row)]):
             yield self.event(EventKind(need.kind), id=need.id, message=need.detail)
 
     def _of_turns(self) -> Iterator[Event]:
@@ -148,10 +145,7 @@ class SessionEvents:
         return ended._replace(guessed=True) if turn.guessed else ended
 
     def _of_commands(self) -> Iterator[Event]:
-        """The end of a command that was typed by hand.
-
-        That of one from `run` or `new` is only logged here, and its event comes from the log.
-        """
+        """The end of a typed command. That of `run` or `new` is logged, and told from the log."""
         seen, job = self.row.seen, self.row.state.get("job")
         if job and not job.get("finished") and not seen.profile:
             job_ends.concluded(self._context, seen, job, timed=self._was_job_seen)
@@ -174,7 +168,7 @@ class SessionEvents:
         return job["id"] if job and job.get("finished") else None
 
     def _current_needs(self, row: Row, notes: Notes) -> list[Need]:
-        found = [*notes.handed_off(row), *filter(None, [needs.asked(row)])]
+        found = [*notes.handed_off(row), *filter(None, [needs.asked_on_screen(row)])]
         return [next((old for old in self._needs if _is_same(old, new)), new) for new in found]
 
     def _is_steady(self, present: list[Need]) -> bool:

@@ -99,7 +99,6 @@ class Row(NamedTuple):
         return " ".join(seen.masked(said[-1]).split())[:SNIPPET_CHARS] if said else ""
 
     def public(self) -> SessionRow:
-        """The row as a listing shows it."""
         return self.or_unknown(Row._public)
 
     def _public(self) -> SessionRow:

@@ -89,7 +89,7 @@ class Dashboard(App[None]):
     def _show_screen(self) -> None:
         if (item := self._sessions.selected) is None:
             self._shown, self._screen.border_title = None, None
-            empty = self._view.trouble or "No sessions. Start one with `surrogate new`."
+            empty = self._view.error or "No sessions. Start one with `surrogate new`."
             self._screen.show([literal(empty, "dim")])
         elif item.screen is not self._shown:
             self._shown, session = item.screen, item.session
@@ -140,8 +140,8 @@ def _summary(view: View) -> Text:
         summary.append(f"  {needy} {verb} a person", "bold yellow")
     if view.all_paused:
         summary.append("  ALL INPUT IS PAUSED", "bold red")
-    if view.trouble and count:
-        summary.append(f"  {literal(view.trouble).plain}", "red")
+    if view.error and count:
+        summary.append(f"  {literal(view.error).plain}", "red")
     return summary
 
 

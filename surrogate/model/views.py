@@ -51,7 +51,7 @@ class View(NamedTuple):
     items: Sequence[Item] = ()
     log: Sequence[str] = ()
     all_paused: bool = False
-    trouble: str = ""
+    error: str = ""
 
 
 class Site(NamedTuple):

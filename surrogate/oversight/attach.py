@@ -50,11 +50,8 @@ def _to_tmux(target: Session, caller: Place, sessions: Sequence[Session]) -> Non
         server.of(target).call(["switch-client", "-c", client, *pane])
     else:
         focus = ["select-window", *pane, ";", "select-pane", *pane]
-        _run_client(
-            ["tmux", *server.of(target).options, *focus, ";", "attach-session", *pane],
-            target,
-            zmx_cli.environment(target.settings),
-        )
+        argv = ["tmux", *server.of(target).options, *focus, ";", "attach-session", *pane]
+        _run_client(argv, target, zmx_cli.environment(target.settings))
 
 
 def _tmux_client(target: Session, caller: Place, sessions: Sequence[Session]) -> str | None:
@@ -84,10 +81,7 @@ def _to_zmx(target: Session, caller: Place) -> None:
         _be_first_client(argv, target)
     if caller.session and caller.session.host == "zmx":
         # Told where it is, zmx moves the person's client. Old releases refuse, and must nest.
-        inside = {
-            **zmx_cli.environment(target.settings),
-            "ZMX_SESSION": caller.session.handle,
-        }
+        inside = {**zmx_cli.environment(target.settings), "ZMX_SESSION": caller.session.handle}
         if programs.run(argv, env=inside).status == 0:
             return
     _run_client(argv, target, zmx_cli.shielded_environment(target.settings))

@@ -59,10 +59,8 @@ def _in_transcript(settings: Settings, facts: Record) -> Verdict:
     if facts.get("delivery") == "rejected":
         return (False, "the agent ended first") if facts["reason"] == "unread" else _REJECTED
     try:
-        session = next(
-            (s for s in hosts.sessions(settings) if s.key == facts.get("target_key")),
-            None,
-        )
+        key = facts.get("target_key")
+        session = next((s for s in hosts.sessions(settings) if s.key == key), None)
         seen = state.observe(session) if session else None
         if not (seen and seen.profile and seen.program.pid == facts.get("agent_pid")):
             return None, "that agent is no longer running"

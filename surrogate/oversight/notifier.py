@@ -97,14 +97,14 @@ class Notifier:
 
     def _load(self) -> None:
         self._version = store.version(notices.config_path(self._settings))
-        self.wishes = notices.load_config(self._settings)
+        self.config = notices.load_config(self._settings)
         # A mistyped address should show now, and not when the person is needed.
-        self._mailings.append(Mailing(self._settings, self.wishes.urls, None))
+        self._mailings.append(Mailing(self._settings, self.config.urls, None))
 
     def _is_wanted(self, event: Event) -> bool:
         if event.event == EventKind.UNDELIVERED:  # `who --needs-person` lists these too.
-            return bool({event.event, EventKind.NEEDS_PERSON} & {*self.wishes.on})
-        return event.event in self.wishes.on
+            return bool({event.event, EventKind.NEEDS_PERSON} & {*self.config.on})
+        return event.event in self.config.on
 
     def _is_still_pending(self, pending: _Pending) -> bool:
         """Whether to keep it. One that failed at every address is kept, and gets a retry."""
@@ -122,7 +122,7 @@ class Notifier:
     def _take_due(self) -> list[_Pending]:
         """Remove and return the events that have waited long enough, once their burst is over."""
         now = time.time()
-        ripe = now - self.wishes.after
+        ripe = now - self.config.after
         unsent = [each for each in self._pending if not each.mailing and each.retry_at <= now]
         if not (due := [each for each in unsent if each.at <= ripe]):
             return []
@@ -140,13 +140,12 @@ class Notifier:
         if event.event == EventKind.UNDELIVERED:
             return all(note["id"] != event.id for note in undelivered.oldest_first(self._settings))
         with suppress(Error, OSError):
-            return event._key in map(
-                pruned_key, log.since(self._settings, pending.at - SEEN_WITHIN)
-            )
+            records = log.since(self._settings, pending.at - SEEN_WITHIN)
+            return event._key in map(pruned_key, records)
         return False
 
     def _send(self, due: Sequence[_Pending]) -> None:
-        config = self.wishes
+        config = self.config
         if new := [each.event for each in due if not each.retry_at]:
             self.latest.append(_notice_of(new, config.text))
         untold = [each for each in due if config.urls and not self._has_told_handoff(each)]

@@ -16,10 +16,7 @@ from surrogate.verbs import lost_sessions
 
 
 def pause(context: Context, name: str | None) -> Paused:
-    """Pause a session or, with no name, all input.
-
-    The pause is set first, so that neither a hung host nor a broken log can prevent it.
-    """
+    """Pause a session or all input, and do so first, in case a host hangs or the log is broken."""
     if name is None:
         paths.replace_file(session_state.pause_files(context.settings)[0], b"")
         _announce(context.settings)

@@ -32,7 +32,7 @@ _TAKE_MACHINE = ("list", "who", "active", "stale", "log", "queue", "audit", "pau
 
 
 def sessions_here(settings: Settings) -> list[Session]:
-    """This machine's sessions. One that only calls others needs no host, and then has none."""
+    """List this machine's sessions. One that only calls others needs no host, and then has none."""
     try:
         return hosts.sessions(settings)
     except Error as failure:
@@ -42,10 +42,7 @@ def sessions_here(settings: Settings) -> list[Session]:
 
 
 def placed(settings: Settings, name: str, here: Sequence[Session]) -> tuple[Machine | None, str]:
-    """Split a name into its machine and the name there.
-
-    A session here that really has such a name wins.
-    """
+    """Split a name into its machine and the name there. A session here with that name wins."""
     own, _, suffix = name.rpartition("@")
     if not own or naming.fitting(name, here):
         return None, name

@@ -56,7 +56,7 @@ class AuditedRemoteCall(RemoteCall):
         action: Action | None,
         here: Sequence[Session],
     ) -> None:
-        """With no `action` it changes nothing. `here` are this machine's sessions."""
+        """Set up the call, which only waits if it has no `action`. `here` are our sessions."""
         super().__init__(context, machine, verb, arguments)
         self.actor, self._action = rights.actor(context, here), action
         self._name = str(arguments.get("session") or arguments.get("name") or "")
@@ -138,10 +138,7 @@ class AuditedRemoteCall(RemoteCall):
             raise
 
     def _with_delivery(self, failure: Error) -> Error:
-        """Give the error its receipt.
-
-        Once a request has been sent, no error may say that nothing was done, unless that is known.
-        """
+        """Give the error its receipt. Once a request is sent, only the far end may say `none`."""
         if not self._is_logged:
             return failure
         facts, record_id = self.mirror.facts, self.request["id"]
@@ -171,10 +168,7 @@ class AuditedRemoteCall(RemoteCall):
         return failure
 
     def _in_doubt_if_key_was_sent(self, failure: Error, known: Attempt) -> Error:
-        """Turn the error into `unconfirmed` if an earlier call has sent the same key.
-
-        This repeat did not get there, so it cannot say that the message has not arrived.
-        """
+        """Make the error `unconfirmed` if an earlier call with the same key may have arrived."""
         file = self._key_file()
         first = idempotency.sent_before(file) if file else None
         if not first or failure._stop:
@@ -271,9 +265,8 @@ class LogMirror:
         else:
             decision, reason, more = audit.ALLOW, "", {}
         self.decision = decision
-        self._try_to_write(
-            self._entry, decision, reason, {**self.facts, **more, "delivery": outcome}
-        )
+        facts = {**self.facts, **more, "delivery": outcome}
+        self._try_to_write(self._entry, decision, reason, facts)
 
     def _try_to_write(
         self, entry: audit.Entry, decision: str, reason: str, facts: Mapping[str, Any]

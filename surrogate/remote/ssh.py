@@ -58,10 +58,7 @@ def to_far_end(machine: Machine, socket: str) -> list[str]:
 
 
 def at_terminal(machine: Machine, *words: str) -> list[str]:
-    """The command that runs surrogate there on a person's terminal.
-
-    It joins no connection of theirs, which may forward their agent.
-    """
+    """A person's command. It joins no connection of theirs, which may forward their agent."""
     options = _options(machine, "ControlPath=none")
     return ["ssh", "-t", *options, "--", machine.destination, _remote_command(machine, *words)]
 

@@ -106,10 +106,7 @@ def reconnecting(
 def _from_machines(
     context: Context, verb: str, asked: Asked, here: Callable[[Context], Iterable[Any]]
 ) -> Iterator[tuple[Machine | None, Any]]:
-    """Merge the machines' streams, once each has begun or failed.
-
-    Among the items, an Error says that a machine is lost, and None that it is back.
-    """
+    """Merge the machines' streams. An Error says that one is lost, and None that it is back."""
     own = machines_file.own_name(context.settings)
 
     def on(machine: Machine | None, context: Context) -> Iterator[Any]:

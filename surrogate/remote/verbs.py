@@ -65,9 +65,8 @@ def _or_message(remote: AuditedRemoteCall, arguments: Mapping[str, Any]) -> Resu
         with polling.cancelled_by(None):
             if may_end and (arrival := listener.arrival()):
                 arrivals.append(arrival.id)
-                raise Waiting(
-                    "message-waiting", arrival.advice, [command("audit", "show", arrival.id)]
-                )
+                show = command("audit", "show", arrival.id)
+                raise Waiting("message-waiting", arrival.advice, [show])
 
     remote.listen = listen
     try:
@@ -239,9 +238,7 @@ def prune(
             if machine is None:
                 return here(names, dry_run)
             given = {"session": names[0], "dry_run": dry_run}
-            return AuditedRemoteCall(
-                context, machine, "_prune", given, Action.PRUNE, listed
-            ).result()
+            return call(context, machine, "_prune", given, Action.PRUNE, listed)
         except Error as failure:
             if failure._stop:
                 raise

@@ -91,15 +91,8 @@ _VERBS: dict[str, Callable[[Page, Fields], Result]] = {
 _KEYED = ("say", "new")
 # The page is told only this much of a result.
 _SHOWN = (
-    "ok",
-    "error",
-    "warnings",
-    "id",
-    "alias",
-    "delivery",
-    "waits_for",
-    "repeated",
-    "interrupted",
+    *("ok", "error", "warnings", "id", "alias", "delivery"),
+    *("waits_for", "repeated", "interrupted"),
 )
 
 

@@ -41,7 +41,7 @@ class Serving(Client):
         page.site = site
         return page, link
 
-    def sentry(self, site: Site | None, report: Callable[[str], None]) -> NotifyLoop:
+    def notify_loop(self, site: Site | None, report: Callable[[str], None]) -> NotifyLoop:
         with failing_as_error(self._context()):
             return NotifyLoop(self._context(), site, report)
 

@@ -157,10 +157,7 @@ def _message_for_page(message: Message) -> dict[str, Any]:
 
 
 def _tree(said: str) -> list[Node]:
-    """Markdown as a tree of elements, so that the browser is never given HTML to parse.
-
-    Markup that is nested beyond reason shows as it was written.
-    """
+    """Markdown as elements, so that the browser parses no HTML. Absurd nesting stays as it is."""
     tokens = _PARSER.parse(said)
     levels = (each.level for token in tokens for each in (token, *(token.children or ())))
     if max(levels, default=0) >= DEEPEST:

@@ -62,7 +62,7 @@ def run(
     """Serve the page until Ctrl-C or SIGTERM. `on_open` gets the first sign-in link."""
     with _listener(site.port) as listener:
         site = site._replace(port=listener.getsockname()[1])
-        feed = Feed(serving.sentry(site, announce))
+        feed = Feed(serving.notify_loop(site, announce))
         page, link = serving.open_up(admitted, site)
         with closing(page):
             config = uvicorn.Config(

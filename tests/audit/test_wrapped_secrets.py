@@ -56,7 +56,7 @@ def outputs(program, screen):
     parts = [
         seen.fields().get("dialog"),
         row.snippet(),
-        needs.asked(row),
+        needs.asked_on_screen(row),
         open_handoffs.asked(seen),
     ]
     return "\n".join([*map(str, parts), prompt.excerpt(row, 500).content])

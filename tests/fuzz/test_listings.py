@@ -167,7 +167,7 @@ class Fleet:
         monitor = Monitor(context)
         view = monitor.view(None)
         monitor._fleet.stream.close()
-        assert not view.trouble
+        assert not view.error
         found = {
             "list": listings.everything(context, None).sessions,
             "who": listings.who(context, listings.Filters(), 10).sessions,
@@ -223,7 +223,7 @@ def test_no_screen_and_no_process_tree_makes_a_session_unreadable(fleet, monkeyp
 
 
 @pytest.mark.parametrize(
-    ("module", "name"), [(state, "interpret"), (survey, "folder_of"), (survey, "of")]
+    ("module", "name"), [(state, "interpret"), (survey, "folder_of"), (survey, "_agent_snippet")]
 )
 def test_a_fault_in_one_session_makes_only_that_one_unknown(fleet, monkeypatch, module, name):
     odd, sound = (fleet.add(captured("codex/permission-dialog"), ["codex"]) for _ in range(2))
@@ -237,7 +237,7 @@ def test_a_fault_in_one_session_makes_only_that_one_unknown(fleet, monkeypatch, 
     assert any(odd.alias in warning and "IndexError" in warning for warning in warnings)
 
 
-@pytest.mark.parametrize(("module", "name"), [(state, "interpret"), (needs, "asked")])
+@pytest.mark.parametrize(("module", "name"), [(state, "interpret"), (needs, "asked_on_screen")])
 def test_events_tell_once_of_a_session_that_cannot_be_read(fleet, monkeypatch, module, name):
     odd, sound = (fleet.add(captured("codex/permission-dialog"), ["codex"]) for _ in range(2))
     break_for(monkeypatch, module, name, odd)

@@ -142,8 +142,8 @@ def _send_notices(serving: "Serving", site: Site | None) -> NoReturn:
     from surrogate.web.notify_loop import TICK
 
     serving.require_address()
-    loop = serving.sentry(site, announce)
-    announce(f"sending notices from now on; addresses: {len(loop.notifier.wishes.urls)}")
+    loop = serving.notify_loop(site, announce)
+    announce(f"sending notices from now on; addresses: {len(loop.notifier.config.urls)}")
     while True:
         loop.step()
         time.sleep(TICK)
