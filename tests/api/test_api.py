@@ -249,6 +249,7 @@ print(surrogate.Client().new("job", command=["sleep", "600"]).status)
     assert world.call(sys.executable, "-c", program).out == "running\n"
 
 
+@pytest.mark.slow
 def test_threads_share_a_client_across_machines(world, far):
     agent, client = far.agent(), client_of(world)
     with ThreadPoolExecutor(4) as pool:

@@ -186,7 +186,7 @@ def test_any_command_line_is_stable(words):
     assert redact(command_line(words)) == command_line(words)
 
 
-@pytest.mark.sampled
+@pytest.mark.slow
 @pytest.mark.parametrize("piece", HOSTILE)
 def test_the_longest_text_is_read_to_its_end(piece):
     """A pattern that backtracks over the whole text would take many minutes here."""

@@ -75,7 +75,7 @@ def cases(program, seed):
             yield rng, width, f"cd {'go/' * rng.randrange(width // 3)}; {command}", secret
 
 
-@pytest.mark.sampled
+@pytest.mark.slow
 @pytest.mark.parametrize("program", wrapping.PROGRAMS)
 def test_no_secret_leaves_at_any_width_and_the_next_line_stays(program):
     for _, width, command, secret in cases(program, "whole"):
@@ -86,7 +86,7 @@ def test_no_secret_leaves_at_any_width_and_the_next_line_stays(program):
         assert "rm -rf build" in said or len(screen.rows[-2]) == width, said
 
 
-@pytest.mark.sampled
+@pytest.mark.slow
 @pytest.mark.parametrize("program", wrapping.PROGRAMS)
 def test_no_secret_leaves_when_its_start_or_its_end_is_out_of_sight(program):
     side = "hidden_below" if program in ("codex", "opencode") else "hidden_above"

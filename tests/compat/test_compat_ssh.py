@@ -16,6 +16,8 @@ from support.world import ROOT, SHELLS, eventually
 
 from surrogate import __version__
 
+pytestmark = pytest.mark.slow
+
 RELEASE = "250e42e"
 
 

@@ -36,6 +36,7 @@ def test_the_log_is_continued(upgraded, answers):
     assert upgraded.ok("audit", "verify", "--head", then["head"])["records"] == then["records"] + 1
 
 
+@pytest.mark.each_case
 def test_sessions_outlive_the_upgrade(upgraded, release):
     sessions = load(release, "home/sessions")
     agent = restore_sessions(upgraded, sessions)
@@ -54,6 +55,7 @@ def test_sessions_outlive_the_upgrade(upgraded, release):
     assert "please review" in message
 
 
+@pytest.mark.each_case
 def test_the_configuration_applies(upgraded, answers):
     upgraded.shell("prod-db")
     assert upgraded.refused("type", "prod-db", "terraform apply") == "policy"

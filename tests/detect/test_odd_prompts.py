@@ -14,7 +14,6 @@ HANGUL = unicodedata.normalize("NFD", "한글 문서")
 ASKS = "read -e -i main -p '{}' x; touch deleted-$x"
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("shell", "prompt"),
     [("bash", f"~/{HANGUL} $ "), ("zsh", f"~/{HANGUL} $ "), ("bash", "[$ prod] > ")],
@@ -59,7 +58,6 @@ readline.set_startup_hook(lambda: readline.insert_text("main"))
 open("deleted-" + input("Branch to delete: "), "w")"""
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("asker", ["script", "script with no colon", "shell", "python"])
 def test_a_question_with_its_answer_filled_in_needs_a_person(host, asker):
     host.shell()
@@ -89,7 +87,6 @@ def test_submit_takes_the_answer_that_is_filled_in(world):
     eventually((world.home / "deleted-main").exists)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("prompt", ["ready? ", "box ", "/src "])
 def test_type_does_not_add_to_a_persons_line_after_a_prompt_with_no_sign(world, prompt):
     world.start("shell", "env", f"PS1={prompt}", *SHELLS["bash"])
@@ -119,7 +116,6 @@ def test_a_line_from_the_history_is_surrogates_own_at_a_prompt_with_no_sign(worl
     eventually((world.home / "ab").exists)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("half", ["", "rm mine "])
 def test_type_needs_a_redraw_where_a_job_has_printed_over_the_prompt(host, half):
     host.shell()

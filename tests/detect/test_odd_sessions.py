@@ -23,7 +23,6 @@ def killed_at_a_dialog(world, shell, at_dialog=lambda: None):
     eventually(lambda: world.status("shell") in ("idle", "awaiting-input"))
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
 def test_the_shell_of_a_killed_agent_is_a_shell_that_takes_commands(host, shell):
     killed_at_a_dialog(host, shell)

@@ -49,7 +49,6 @@ def typed_by_a_person(world, keys, shown):
 
 
 @pytest.mark.each_host
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("shell", "asks", "question"),
     [
@@ -81,7 +80,6 @@ def test_a_question_inside_a_function_of_a_job_is_no_prompt(world):
 
 
 @pytest.mark.each_host
-@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 def test_a_persons_half_typed_line_is_joined_by_nothing(host, shell):
     host.shell("shell", shell)
@@ -104,7 +102,6 @@ def test_the_way_past_a_persons_line_is_a_handoff(world):
     assert world.ok("type", "--wait", "shell", "echo hi")["output"] == "hi"
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 def test_type_adds_to_its_own_text_until_a_person_does(world, shell):
     world.shell("shell", shell)
@@ -162,7 +159,6 @@ ORDINARY = {
 }
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("case", ORDINARY)
 def test_an_ordinary_prompt_takes_commands(host, case):
     shell, setting = ORDINARY[case]
@@ -194,7 +190,6 @@ def test_a_shell_behind_sudo_takes_commands(world):
     assert_works(world)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("behind_relay", [False, True])
 @pytest.mark.parametrize(
     ("repl", "line"), [("python3", "print(6 * 7)"), ("node", "6 * 7"), ("sqlite3", "select 6 * 7;")]

@@ -70,7 +70,6 @@ def test_a_dialog_that_a_command_printed_is_only_output(world):
     assert world.surrogate("run", "shell", "echo hi").out == "hi\n"
 
 
-@pytest.mark.sampled
 @pytest.mark.each_host
 @pytest.mark.parametrize("shell", SHELLS)
 def test_a_shell_behind_a_relay_runs_and_interrupts_commands(host, shell):

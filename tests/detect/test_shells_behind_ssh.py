@@ -29,7 +29,6 @@ DISGUISED = {
 }
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("shell", DISGUISED)
 def test_a_shell_that_looks_like_another_runs_nothing_at_first_and_then_works(world, build, shell):
     logged_in(world, DISGUISED[shell])

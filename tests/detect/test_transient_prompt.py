@@ -45,7 +45,6 @@ def test_a_prompt_that_stays_whole_is_known_by_its_frame(shell):
     assert [output(world, "echo one") for _ in range(2)] == ["one", "one"]
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(("sign", "gap"), [("❯", ""), ("➜", "1")], ids=["plain", "blank row"])
 def test_the_output_has_no_old_line_and_no_row_of_a_prompt(shell, sign, gap):
     world = shell(sign, gap)

@@ -3,12 +3,10 @@
 import signal
 import sys
 
-import pytest
 from support.stream import Events
 from support.world import eventually
 
 
-@pytest.mark.each_host
 def test_an_agents_life(host):
     host.shell("older")
     events = Events(host)

@@ -32,6 +32,7 @@ main.run(["mcp"])
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="other allocators differ")
 @pytest.mark.parametrize(("size", "most"), [(20_000, 2 * MEGABYTES), (2_000_000, MEGABYTES / 2)])
 def test_no_thread_of_a_server_keeps_what_it_has_freed(world, size, most):

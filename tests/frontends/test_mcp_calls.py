@@ -29,6 +29,7 @@ def test_calls_cancelled_while_they_wait_for_the_lock_type_nothing(host):
     assert len(agent.submitted()) == 1 and b"two" not in agent.received()
 
 
+@pytest.mark.slow
 def test_open_waits_hold_up_no_other_call(world):
     world.start("busy", "sleep", "600")
     client = RawClient(world)

@@ -239,6 +239,7 @@ def test_the_mcp_tool_labels(world, monkeypatch):
     assert eventually(worker.submitted) == [bookended(PUSH, "outside", result["structuredContent"])]
 
 
+@pytest.mark.slow
 def test_a_prompt_for_another_machine_names_this_one_and_is_in_both_logs(world, far):
     lead = world.agent("lead")
     script, worker = far.launcher("worker")

@@ -49,7 +49,6 @@ def test_a_session_cannot_type_to_itself_but_can_to_another(host, stale):
     assert from_inside(host, "me", f"{stale} surrogate whoami").startswith(f"{alias} (")
 
 
-@pytest.mark.each_host
 def test_the_sender_is_named_in_the_bookend(host):
     host.shell("me")
     agent = host.agent()
@@ -71,6 +70,7 @@ def test_whoami_says_when_only_the_ancestry_shows_a_session(make_world):
     assert world.ok("whoami")["session"] is None
 
 
+@pytest.mark.each_case
 @pytest.mark.each_host
 @pytest.mark.parametrize(
     "ask",
@@ -149,6 +149,7 @@ def test_a_shell_that_rejects_the_line_brings_a_warning(host):
     assert "warnings" not in host.ok("type", "shell", "true not found: not found", env=slow)
 
 
+@pytest.mark.each_case
 @pytest.mark.parametrize(
     ("call", "options", "code", "cause"),
     [

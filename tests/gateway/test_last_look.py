@@ -149,7 +149,6 @@ def test_a_run_refused_at_the_last_look_leaves_no_job_behind(host):
     assert not list(host.home.glob("mine*"))
 
 
-@pytest.mark.sampled
 @pytest.mark.each_host
 @pytest.mark.parametrize(("prompt", "linger"), [("ready", 0), ("ready", 0.6), ("ready? ", 0)])
 def test_a_program_that_exits_after_a_byte_leaves_no_enter_for_the_shell(host, prompt, linger):

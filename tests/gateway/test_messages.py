@@ -101,7 +101,6 @@ def test_a_message_whose_turn_goes_straight_to_a_dialog_is_confirmed(world):
     assert len(agent.submitted()) == 2 and not agent.events("approve")
 
 
-@pytest.mark.each_host
 def test_a_persons_draft_is_refused_and_untouched(host):
     agent = host.agent()
     host.attach("agent").press("half a sent")
@@ -218,7 +217,6 @@ def test_an_agent_that_is_starting_is_waited_for(host):
     assert agent.submitted() == [labelled("hello", result)]
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("program", ["qwen", "mystery"])
 def test_an_agent_never_seen_is_judged_by_shape(host, program):
     agent = host.agent("agent", "--style", "boxed", program=program)
@@ -271,6 +269,7 @@ def test_a_stale_popup_does_not_vouch_for_a_command_that_could_quit(world):
     assert agent.submitted() == []
 
 
+@pytest.mark.each_case
 @pytest.mark.parametrize(
     ("keys", "guard"),
     [

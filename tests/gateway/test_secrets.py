@@ -41,6 +41,7 @@ def assert_refused(world, name="asks"):
     assert "hunter" not in world.stored()
 
 
+@pytest.mark.each_case
 @pytest.mark.parametrize(
     ("prompt", "mask"),
     [

@@ -43,7 +43,6 @@ def test_eight_senders_each_arrive_whole_in_their_own_target(route):
     assert route.surrogate("audit", "verify").code == 0
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("size", [20, 9000])
 def test_a_sender_killed_at_any_step_leaves_no_lock_and_no_unrecorded_keystroke(route, size):
     agent, killed = route.agent(), 0
@@ -105,7 +104,6 @@ def killed_before_the_box_shows(world, agent, text):
     sender.wait()
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("words", [3, 140], ids=["short", "taller-than-the-box"])
 def test_a_killed_senders_paste_is_not_joined_and_can_be_cleared(world, words):
     agent = world.agent("agent", "--paste-delay", "2")
@@ -146,7 +144,6 @@ def with_half_a_paste(world, *flags):
     return agent
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("flags", [(), ("--modal",)], ids=["box-stays", "modal"])
 def test_half_a_paste_under_a_dialog_is_ended_before_an_answer(make_world, flags):
     world = make_world(host="zmx", zmx="0.7.0")

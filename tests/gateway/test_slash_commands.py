@@ -53,7 +53,6 @@ def test_an_unknown_agent_is_held_to_the_rules_of_each_known_one(name):
     assert not any(generic.takes(command, "remove the build dir") for command in known.arguments)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("program", "line"),
     [
@@ -75,7 +74,6 @@ def test_nobody_overwrites_a_file_gives_an_order_or_opens_an_editor(host, progra
     assert agent.received() == b""
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("program", "lines"),
     [
@@ -117,7 +115,6 @@ def test_an_agent_sends_what_the_skill_shows(host):
     assert labelled.endswith(f" id={compact['id']}] keep the plan [/SURROGATE] ")
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("program", ["claude", "amp"])
 def test_an_agent_sends_nothing_that_is_not_listed(world, program):
     lead, agent = world.agent("lead"), world.agent(program=program)
@@ -179,6 +176,7 @@ def test_an_agents_long_message_may_scroll_to_a_slash(world):
     assert len(agent.submitted()) == 1
 
 
+@pytest.mark.slow
 def test_an_agent_has_the_same_list_over_mcp(world):
     agent, results = world.agent(), world.path / "results"
     keys = (["/rewind", "Enter"], ["/status", "Enter"])
@@ -190,6 +188,7 @@ def test_an_agent_has_the_same_list_over_mcp(world):
     assert agent.submitted() == ["/status"]
 
 
+@pytest.mark.slow
 def test_an_agent_has_the_same_list_on_another_machine(world, far):
     define(far.home, ".claude/commands/there.md")
     define(world.home, ".claude/commands/here.md")

@@ -27,7 +27,6 @@ DEAF = {
 }
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("kind", SHELLS)
 def test_no_key_enters_or_changes_a_persons_half_typed_line(host, kind):
     (host.home / "a.txt").touch()
@@ -62,7 +61,6 @@ def test_surrogates_own_line_is_entered(host, kind):
 
 
 @pytest.mark.each_host
-@pytest.mark.sampled
 @linux_only
 @pytest.mark.parametrize("kind", SHELLS)
 @pytest.mark.parametrize("how", [("type", "shell", SECRET), ("send", "shell", SECRET, "Enter")])
@@ -92,7 +90,7 @@ def test_text_goes_in_once_something_reads_or_the_prompt_is_back(host):
     assert host.screen("shell").count("touch second") == 1  # Text typed ahead shows twice.
 
 
-@pytest.mark.sampled
+@pytest.mark.each_case
 @linux_only
 @pytest.mark.parametrize("job", DEAF)
 def test_a_job_that_never_reads_gets_nothing(host, job):

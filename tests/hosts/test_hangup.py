@@ -43,7 +43,6 @@ class Server:
         return int(eventually(lambda: [*filter(str.isdigit, self.said())][copy:])[0])
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("how", ["new", "person", "shell", "relay"])
 def test_a_program_that_survives_the_hangup_is_stopped(host, how):
     server = Server(host)

@@ -83,7 +83,6 @@ def test_a_control_key_to_an_old_daemon_arrives_or_is_refused(make_world, releas
     assert target.received() == (b"" if delivery == "none" else b"\x1b") + b"probe\r"
 
 
-@pytest.mark.sampled
 def test_the_person_at_an_old_daemon_keeps_their_ctrl_c(machine, releases):
     old, new = releases
     install(machine, old)

@@ -115,7 +115,6 @@ def resumed_by(world, press):
 
 
 @pytest.mark.slow
-@pytest.mark.sampled
 @pytest.mark.parametrize("shell", ["bash", "fish"])
 def test_a_command_typed_into_a_persons_shell_is_the_agents_until_it_ends(host, shell):
     lead = Lead(host)
@@ -166,7 +165,6 @@ def test_a_worker_has_its_own_rights_and_its_lead_owns_what_it_starts(world):
     assert lead(*approve_helper)["ok"]
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("loss", ["deleted", "elsewhere"])
 def test_a_session_whose_record_is_lost_has_an_agents_rights_and_owns_nothing(world, loss):
     world.ok("new", "--name", "mine", "--", *SHELLS["bash"])
@@ -194,6 +192,7 @@ def test_an_agent_prunes_a_busy_session_only_if_it_started_it(host):
     host.ok("prune-sessions", "theirs")
 
 
+@pytest.mark.slow
 def test_the_policy_and_the_rate_count_the_agent_behind_a_shell(world):
     lead = Lead(world)
     lead.starts_shell()

@@ -35,6 +35,7 @@ def lines_of(world, *arguments):
     return world.ok("log", *arguments)["text"].split("\n")
 
 
+@pytest.mark.each_host
 @pytest.mark.parametrize("starter", ["new", "person"])
 def test_the_failure_in_the_middle_of_a_long_build_is_found(host, starter):
     new(host) if starter == "new" else host.shell()
@@ -60,6 +61,7 @@ def test_a_long_output_is_kept_line_for_line(host):
     assert lines_of(host, "shell", "--cmd", ran["id"], "--all") == wanted
 
 
+@pytest.mark.each_host
 def test_it_has_the_first_byte_and_outlives_the_session(host):
     done = host.surrogate("new", "--wait", "--name", "job", "--", "sh", "-c", "echo first; seq 9")
     assert done.out.split() == ["first", *"123456789"]
@@ -79,7 +81,6 @@ def test_it_has_the_first_byte_and_outlives_the_session(host):
         assert stat.S_IMODE(path.stat().st_mode) == (0o700 if path.is_dir() else 0o600)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 @pytest.mark.parametrize("starter", ["new", "person"])
 def test_no_mark_shows_and_the_command_reads_as_typed(host, shell, starter):
@@ -137,6 +138,7 @@ def test_bad_options_are_named(world):
     assert world.surrogate("--json", "log", "nobody").error == "not-found"
 
 
+@pytest.mark.each_host
 def test_a_cursor_gives_only_what_came_after_it(host):
     os.mkfifo(requests := host.home / "requests")
     new(host, "web", "sh", "-c", "exec cat <>requests")
@@ -194,6 +196,7 @@ def test_follow_gives_each_line_once_until_the_end(host):
     assert (plain.wait(), as_json.wait()) == (0, 0)
 
 
+@pytest.mark.each_host
 def test_in_a_persons_session_only_what_was_asked_for_is_kept(host):
     host.shell()
 

@@ -33,6 +33,7 @@ def said(result):
     return " ".join(result.get("warnings", []))
 
 
+@pytest.mark.each_host
 def test_a_killed_writer_costs_a_gap_and_the_next_run_starts_another(host):
     writer = journaled_shell(host)
     writer.kill()
@@ -176,6 +177,7 @@ def test_a_journal_goes_a_week_after_its_session(host):
     assert names(host) == ["young", "alive"]
 
 
+@pytest.mark.slow
 def test_past_a_gibibyte_the_oldest_go_first(world):
     for name, days in (("oldest", 3), ("older", 2), ("newest", 1)):
         folder = ended_journal(world, name, days)

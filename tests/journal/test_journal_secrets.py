@@ -31,6 +31,7 @@ def on_disk(folder):
     return "".join(file.read_text() for file in folder.iterdir() if file.is_file())
 
 
+@pytest.mark.each_host
 def test_a_pruned_shells_journal_is_masked_and_keeps_its_lines_and_cursors(host):
     ran = printing_key(host)
     host.ok("run", "shell", "echo later")

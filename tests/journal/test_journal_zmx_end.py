@@ -37,7 +37,6 @@ def test_the_last_reading_tells_whether_the_socket_was_full(monkeypatch, sent, m
     assert source.may_lack_end == may_lack_end
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("is_stalled", [True, False])
 @pytest.mark.parametrize("zmx", ["0.7.0", *REAL_ZMX])
 def test_a_program_that_ends_in_a_flood_leaves_a_gap_line(make_world, zmx, is_stalled):

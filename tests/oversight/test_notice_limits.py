@@ -37,7 +37,6 @@ def posted(monkeypatch):
     return post
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("service", ["pushover", "discord", "mattermost"])
 @pytest.mark.parametrize("word", ["plain ", "*_<&>_* ", "日本語 "])
 def test_a_long_notice_is_cut_to_the_services_limit_and_keeps_its_link(posted, service, word):

@@ -229,6 +229,7 @@ def test_a_notice_that_no_address_took_is_tried_again_while_its_need_stands(
     assert receiver.titles(1) == ["api needs a person: dialog"] and len(sender.latest) == 1
 
 
+@pytest.mark.slow
 def test_an_equal_failure_right_after_the_first_has_one_notice_of_its_own(
     world, receiver, monkeypatch
 ):

@@ -97,7 +97,6 @@ def test_a_wrong_or_empty_name_pauses_nothing(world):
     target.expect_nothing()
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("name", [["target"], []], ids=["one", "all"])
 def test_a_pause_stops_callers_with_any_state_folder(host, name):
     target = host.recorder()

@@ -44,6 +44,7 @@ def test_events_of_named_sessions(world, far):
     assert {event["session"] for event in events.all()} == {"agent@build"}
 
 
+@pytest.mark.slow
 def test_the_logs_of_all_machines_are_followed(world, far):
     world.shell("here"), far.shell("there")
     first = far.ok("send", "there", "a")["id"]

@@ -35,7 +35,6 @@ def test_calls_share_one_login(world, build, far):
     assert __version__ in world.surrogate("machines").out.splitlines()[2]
 
 
-@pytest.mark.sampled
 @needs_own_user
 @pytest.mark.parametrize(
     ("shell", "rc"), [("bash", ".bashrc"), ("fish", ".config/fish/config.fish"), ("zsh", ".zshenv")]
@@ -56,7 +55,6 @@ def test_a_login_that_prints_a_banner(world, serve_ssh, shell, rc):
     assert (far.home / f"ran-{shell}").exists()
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     "lines",
     [
@@ -114,6 +112,7 @@ def test_surrogate_is_found_on_path_too(world, build, far):
     assert world.ok("read", "shell@build")["ok"]
 
 
+@pytest.mark.slow
 def test_an_unknown_host_key(world, build):
     (build.folder / "known_hosts").write_text("")
     assert "host key is unknown: run `ssh build` once" in trouble(world)

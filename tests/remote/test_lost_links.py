@@ -150,7 +150,6 @@ def test_a_link_that_stays_down_gives_exit_5(world, build, far, tools):
     assert agent.messages() == ["once"]
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("words", [("send", "target@build", "x"), ("type", "target@build", "x")])
 def test_a_far_end_that_is_killed_as_it_types_is_never_asked_to_type_again(
     world, build, far, tools, words
@@ -173,7 +172,6 @@ def test_a_repeat_that_cannot_look_does_not_say_none(world, far, tools):
     target.expect(b"once\r")
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("is_paused", [False, True])
 def test_a_repeat_that_misses_its_key_neither_types_nor_logs(far, is_paused):
     target, asked = far.recorder(), {"session": "target", "text": "once"}
@@ -217,7 +215,6 @@ def test_a_request_that_comes_again_after_a_day_is_not_run(far):
     target.expect_nothing()
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     "words",
     [

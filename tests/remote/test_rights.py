@@ -85,7 +85,6 @@ def test_an_agents_file_is_judged_here(world, far):
     assert world.records()[-1]["reason"] == "file" and not worker.submitted()
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     ("rule", "is_denied"),
     [
@@ -117,6 +116,7 @@ def test_that_machines_policy_knows_the_caller(world, far):
     far.ok("run", "shell", "true")
 
 
+@pytest.mark.slow
 def test_this_machines_rate_holds_there(world, far):
     lead, worker = world.agent("lead"), far.agent()
     world.write_policy("[rate]\nper_hour = 1\n")

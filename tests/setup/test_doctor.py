@@ -24,7 +24,6 @@ def configure(world, name, text):
     (world.home / ".config/surrogate" / name).write_text(text)
 
 
-@pytest.mark.each_host
 def test_the_round_trip_is_private_and_leaves_nothing_running(route):
     namesake = route.recorder("doctor")
     socket = next(route.path.glob("tmux-*/default"), "")
@@ -78,6 +77,7 @@ def test_each_working_part_is_reported(world):
     assert {checks[name]["status"] for name in ("policy", "dcg", "log", "shell block")} == {"ok"}
 
 
+@pytest.mark.slow
 def test_an_agent_that_is_newer_than_any_tested_is_named(world):
     tested = {name: profile.tested for name, profile in profiles().items()}
     world.script("claude", f"echo '{tested['claude']} (Claude Code)'")
@@ -93,6 +93,7 @@ def test_an_agent_that_is_newer_than_any_tested_is_named(world):
     assert f"0.1000.0 is newer than any tested ({tested['codex']})" in checks["codex"]["detail"]
 
 
+@pytest.mark.slow
 def test_a_scheduler_job_that_lost_a_file(world):
     world.env["SURROGATE_AUTO_PRUNE_NO_SYSTEMCTL"] = "1"
     world.ok("auto-prune", "install", "--scheduler", "systemd")

@@ -86,7 +86,6 @@ def run_bare(world, installed):
     return subprocess.run(argv, env=bare, cwd="/", capture_output=True, text=True, timeout=60)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("scheduler", [*MANAGED, "cron", "none"])
 def test_the_job_prunes_in_a_bare_environment(host, scheduler):
     if scheduler in MANAGED:
@@ -103,7 +102,6 @@ def test_the_job_prunes_in_a_bare_environment(host, scheduler):
     assert (last["ok"], last["pruned"]) == (True, 1)
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("folder", AWKWARD)
 @pytest.mark.parametrize("scheduler", [*MANAGED, "cron", "none"])
 def test_awkward_paths_stay_text(world, scheduler, folder):

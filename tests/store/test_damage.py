@@ -85,6 +85,7 @@ def test_whichever_verb_meets_the_damage_first_works(world, call):
     assert len(world.ok(*call)["warnings"]) == 2
 
 
+@pytest.mark.slow
 def test_doctor_reports_damage_until_it_is_cleared_away(world):
     world.shell()
     world.ok("pause", "shell")

@@ -9,11 +9,11 @@ import pytest
 
 TESTS = Path(__file__).parent.parent
 LEFT_TO_ALL = [TESTS / folder for folder in ("fuzz", "soak", "web/page")]
-ON_EACH_HOST = [TESTS / folder for folder in ("hosts", "journal")]
 HOST_FIXTURES = ("host", "route", "zmx")
+OLD_ZMX = "zmx-0.4.1"
 MARKS = [
     "slow: only --all runs it, and starts it first",
-    "sampled: a default run takes only its first case",
+    "each_case: a default run takes all of its cases, although it needs a terminal",
     "each_host: a default run gives it zmx as well as tmux",
     "agents: runs the real agents, and only with `-m agents` (see docs/testing.md)",
 ]
@@ -38,12 +38,12 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def pytest_collection_modifyitems(config, items):
-    kept, dropped, sampled = [], [], set()
+    kept, dropped, taken = [], [], set()
     for test in items:
         if test.get_closest_marker("agents"):
             is_wanted = wants_agents(config)
         else:
-            is_wanted = not is_default_run(config) or runs_by_default(test, sampled)
+            is_wanted = not is_default_run(config) or runs_by_default(test, taken)
         (kept if is_wanted else dropped).append(test)
     config.hook.pytest_deselected(items=dropped)
     # A slow test that began last would leave the other workers idle.
@@ -59,23 +59,23 @@ def is_default_run(config):
     return not (config.option.all or names_paths or config.option.keyword or config.option.markexpr)
 
 
-def runs_by_default(test, sampled):
-    """`sampled` gathers each sampled function and host that has had its first case."""
+def runs_by_default(test, taken):
+    """Whether a default run has this case. `taken` gathers the cases that stand for others."""
     # Hypothesis marks its own tests, which are fuzzing.
     if test.get_closest_marker("slow") or test.get_closest_marker("hypothesis"):
         return False
-    if not hasattr(test, "callspec"):
+    if not hasattr(test, "callspec") or "tools" not in test.fixturenames:  # Every World needs that.
         return True
-    cases = test.callspec.params
-    if cases.get("host", cases.get("route", "tmux")) != "tmux" and not host_matters(test):
+    parameters = test.callspec.params
+    host = next((parameters[name] for name in HOST_FIXTURES if name in parameters), None)
+    if host == OLD_ZMX:
         return False
-    if test.get_closest_marker("sampled"):
-        case = (test.function, *map(cases.get, HOST_FIXTURES))
-        if case in sampled:
-            return False
-        sampled.add(case)
-    return True
-
-
-def host_matters(test):
-    return test.path.parent in ON_EACH_HOST or bool(test.get_closest_marker("each_host"))
+    # Only the first case with this key runs, and tmux comes first among the hosts.
+    key = [test.function]
+    if test.path.parent == TESTS / "hosts" or test.get_closest_marker("each_host"):
+        key.append(host)
+    if test.get_closest_marker("each_case"):
+        key += [value for name, value in parameters.items() if name not in HOST_FIXTURES]
+    is_first = repr(key) not in taken
+    taken.add(repr(key))
+    return is_first

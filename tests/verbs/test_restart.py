@@ -18,7 +18,6 @@ def row(world, name):
     return next(each for each in world.ok("list")["sessions"] if each["session"] == name)
 
 
-@pytest.mark.each_host
 def test_a_killed_lead_comes_back_with_all_that_was_its_own(host):
     (host.home / "shop").mkdir()
     lead = host.new_agent("lead", "the first prompt", options=("--cwd", "shop", "--tag", "team=a"))

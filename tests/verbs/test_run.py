@@ -28,7 +28,7 @@ FISH = [
 ]
 
 
-@pytest.mark.each_host
+@pytest.mark.each_case
 @pytest.mark.parametrize("shell", SHELLS)
 def test_a_command_gives_its_output_and_code_and_the_shell_keeps_its_state(host, shell):
     host.shell("shell", shell)
@@ -44,7 +44,6 @@ def test_a_command_gives_its_output_and_code_and_the_shell_keeps_its_state(host,
     assert ends[0]["exit_code"] == 7 and len(ends) == len(host.records()) / 3
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 def test_a_job_that_outlasts_the_wait_can_be_awaited_or_interrupted(host, shell):
     host.shell("shell", shell)
@@ -62,7 +61,6 @@ def test_a_job_that_outlasts_the_wait_can_be_awaited_or_interrupted(host, shell)
     assert host.surrogate("run", "shell", "echo next").out == "next\n"
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 @pytest.mark.linux_only(reason="its wording is no known question, so only the blocked read tells")
 def test_a_question_from_the_shell_itself_ends_the_wait(world, shell):
@@ -74,7 +72,6 @@ def test_a_question_from_the_shell_itself_ends_the_wait(world, shell):
     assert answered["output"].endswith("hi Ada") and answered["exit_code"] == 0
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 def test_a_persons_ctrl_c_ends_the_job(world, shell):
     world.shell("shell", shell)
@@ -85,7 +82,6 @@ def test_a_persons_ctrl_c_ends_the_job(world, shell):
     assert world.surrogate("run", "shell", "true").code == 0
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 def test_a_half_typed_line_is_never_run(world, shell):
     world.shell("shell", shell)

@@ -63,7 +63,6 @@ def test_a_program_that_has_gone_quiet_at_a_prompt_is_asking(host, program):
     asked(host, "run", new(host), "python3 ask.py")
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize(
     "program",
     [

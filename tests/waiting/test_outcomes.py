@@ -58,7 +58,6 @@ def test_a_message_that_a_hook_rejects_was_not_delivered(world, text):
     assert box_of(world) == "" and len(agent.submitted()) == 1
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("first", ["hello", "MOCK:SLOW=4"], ids=["idle", "in-mid-turn"])
 def test_a_wait_tells_of_a_hook_that_no_settings_named(world, first):
     world.agent("agent", "--reject", "secret")
@@ -78,7 +77,6 @@ def test_a_box_that_is_drawn_empty_late_is_no_draft_and_no_rejection(world, text
     assert [said.count("[SURROGATE") for said in agent.submitted()] == [1, 1]
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("seconds", [-30, 30])
 def test_a_submit_at_another_time_confirms_nothing(world, seconds):
     agent = world.agent("agent", "--eat-enters", "1")

@@ -8,7 +8,6 @@ import pytest
 from support.world import SHELLS, eventually
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("shell", SHELLS)
 def test_the_echo_and_older_output_do_not_match(host, shell):
     host.shell("shell", shell)

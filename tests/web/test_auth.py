@@ -150,7 +150,6 @@ def test_with_no_record_there_is_no_key(world):
     assert "key" not in served.trade(served.token).json()
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("options", [("--port", "0"), ("--link",), ("--revoke",)])
 def test_only_a_person_can_serve_or_get_a_link(world, options):
     served, agent, line = Served(world), world.agent(), " ".join(("surrogate serve", *options))

@@ -29,7 +29,6 @@ def with_dialog(served, name="agent"):
     return served.card(name, lambda card: card["buttons"])["dialog"]["id"]
 
 
-@pytest.mark.each_host
 def test_keys_arrive_exactly_and_the_log_has_only_their_number(route):
     target, served = route.recorder(), Served(route).sign_in()
     route.script("dcg", f"touch {route.path}/asked")

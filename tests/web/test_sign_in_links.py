@@ -55,7 +55,6 @@ def test_other_block_art_and_words_stay():
     assert sign_in_links.masked('OPENING = "sglink_"') == 'OPENING = "sglink_"'
 
 
-@pytest.mark.sampled
 @pytest.mark.parametrize("width", [200, 37])
 def test_no_verb_reads_a_link_back(host, width):
     served = Served(host).sign_in()
