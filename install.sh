@@ -25,7 +25,7 @@ mark="# Written by surrogate's install.sh."
 
 fill_build() {
   if $from_hook && "$venv/bin/python" -c '' 2>/dev/null; then
-    link=$(readlink "$venv")
+    link=$(readlink "$venv") # Release 250e42e could point it at a folder inside the build.
     cp -pPR "$data/${link%/handover}/." "$build" # A commit need not wait for the dependencies.
     rm -rf "$build/handover" "$build/commit"
   else
@@ -50,33 +50,16 @@ is_running() {
   ! running=$(ps -A -ww -o args=) || printf '%s\n' "$running" | grep -v ' -ISc ' | grep -qF -- "$1"
 }
 
-# A program that was started through the link, as the first release's were, still imports through
-# it. For its sake the link then leads to the new commands and the old library.
-keep_old_library() {
-  mkdir -p "$build/handover/bin"
-  ln -s "$(cd "$venv/lib" && pwd -P)" "$build/handover/lib"
-  ln -s ../checkout ../commit "$build/handover"
-  for name in $commands; do ln -s "../../bin/$name" "$build/handover/bin"; done
-  printf 'exec %s "$@"\n' "$(quoted "$build/bin/python")" |
-    write_script "$build/handover/bin/python" old
-}
-
 switch_to_build() {
-  target=${build##*/}
-  if [ -d "$venv/lib" ] && { is_running "$venv/bin/python" || is_running " -I $venv/bin/"; }; then
-    keep_old_library
-    target=$target/handover
-  fi
-  ln -s "$target" "$build/link"
+  ln -s "${build##*/}" "$build/link"
   "$build/bin/python" -I -c 'import os, sys; os.replace(*sys.argv[1:])' "$build/link" "$venv"
   trap - EXIT
 }
 
 # A server goes on importing from the build that it started in. A later install removes that.
 remove_unused_builds() {
-  library=$(cd "$venv/lib" && pwd -P)
   for old in "$data"/build.??????; do
-    case $build/:$library in *"/${old##*/}/"*) continue ;; esac
+    [ "$old" != "$build" ] || continue
     # With no commit file, it is still being filled.
     if [ -e "$old/commit" ] && ! is_running "/${old##*/}/"; then rm -rf "$old"; fi
   done

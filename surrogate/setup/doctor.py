@@ -288,8 +288,7 @@ def _git_hook(settings: Settings) -> Check:
 
 
 def _venv(settings: Settings) -> Path:
-    """The newest build. After an upgrade, the link itself may lead to an older library."""
-    return (settings.data_dir / "venv/commit").resolve().parent
+    return settings.data_dir / "venv"
 
 
 def _checkout(settings: Settings) -> Path | None:

@@ -38,9 +38,9 @@ def builds(world):
 
 
 @pytest.mark.slow
-def test_all_that_was_under_way_goes_on(installed, clone):
+def test_sessions_and_all_that_was_set_up_go_on(installed, clone):
     world, go = installed, installed.path / "go"
-    agent, other = world.agent(), world.agent("other")
+    agent = world.agent()
     for name in ("build", "held", "idle"):
         world.ok("new", "--name", name, "--", *SHELLS["bash"])
     world.ok("rename", "build", "my-build")
@@ -50,42 +50,59 @@ def test_all_that_was_under_way_goes_on(installed, clone):
     cron = succeed(
         world, "surrogate", "auto-prune", "install", "--older-than", "1h", "--scheduler", "cron"
     )
-    command = f"until [ -e {go} ]; do sleep 0.1; done; echo built; (exit 3)"
-    run = world.spawn("surrogate", "run", "my-build", command, "-t", "900")
-    world.shows("build", "[run ")
+    command = f"until [ -e {go} ]; do sleep 0.1; done; echo built"
+    assert world.surrogate("run", "my-build", command, "-t", "0").code == 124
     assert not is_present_code(world)
+
+    succeed(world, clone / "install.sh")
+    assert is_present_code(world)
+
+    assert world.status("my-build") == "running"
+    go.touch()
+    assert world.ok("wait", "my-build")["output"] == "built"
+    assert world.ok("run", "my-build", "echo new")["output"] == "new"
+    assert world.refused("type", "held", "x") == "paused"
+    world.ok("submit", "agent")
+    assert eventually(agent.messages) == ["staged before"]
+    assert "function" in world.call("bash", "-ic", "type claude").out
+    world.make_quiet("idle", hours=2)
+    succeed(world, "sh", "-c", cron.split(maxsplit=5)[5])
+    assert world.status("idle") is None and world.records()[-1]["intent_reason"] == "auto-prune"
+    checks = {check["name"]: check for check in world.surrogate("doctor", "--json").json["checks"]}
+    assert checks["commands"]["status"] == "ok"
+    assert world.ok("audit", "verify")["records"] == len(world.records())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", TEAM_RELEASES)
+def test_a_wait_and_an_mcp_server_go_on_in_their_own_build(installed, clone):
+    world, go = installed, installed.path / "go"
+    agent = world.agent()
+    for name in ("build", "held"):
+        world.ok("new", "--name", name, "--", *SHELLS["bash"])
+    world.ok("pause", "held")
+    command = f"until [ -e {go} ]; do sleep 0.1; done; echo built; (exit 3)"
+    run = world.spawn("surrogate", "run", "build", command, "-t", "900")
+    world.shows("build", "[run ")
 
     # The server has made no call yet, so it has most of its imports still to come.
     with mcp_tools.connected(world) as old_server:
         succeed(world, clone / "install.sh")
-        assert is_present_code(world)
+        assert is_present_code(world) and builds(world) == 2
 
-        assert world.status("my-build") == "running"
         go.touch()
         assert (run.communicate(timeout=60)[0], run.returncode) == ("built\n", 3)
-        assert world.ok("run", "my-build", "echo new")["output"] == "new"
-        assert tool(old_server, "run", session="my-build", command="echo old")["output"] == "old"
-        said = tool(old_server, "type", session="other", text="by the old server", wait=True)
-        assert said["ok"] and other.messages() == ["by the old server"]
+        assert tool(old_server, "run", session="build", command="echo old")["output"] == "old"
+        said = tool(old_server, "type", session="agent", text="by the old server", wait=True)
+        assert said["ok"] and agent.messages() == ["by the old server"]
         assert tool(old_server, "type", session="held", text="x")["error"]["code"] == "paused"
-        assert world.refused("type", "held", "x") == "paused"
-        world.ok("submit", "agent")
-        assert eventually(agent.messages) == ["staged before"]
-        assert "function" in world.call("bash", "-ic", "type claude").out
-        world.make_quiet("idle", hours=2)
-        succeed(world, "sh", "-c", cron.split(maxsplit=5)[5])
-        assert world.status("idle") is None and world.records()[-1]["intent_reason"] == "auto-prune"
-        checks = {
-            check["name"]: check for check in world.surrogate("doctor", "--json").json["checks"]
-        }
-        assert checks["commands"]["status"] == "ok" and builds(world) == 2
     assert world.ok("audit", "verify")["records"] == len(world.records())
 
     # The next upgrade finds a server of the present code, and none of the release.
     with mcp_tools.connected(world) as server:
-        (clone / "surrogate/waiting/ending.py").write_text("")
+        (clone / "surrogate/verbs/run.py").write_text("")
         succeed(world, clone / "install.sh")
-        assert tool(server, "run", session="my-build", command="echo on")["output"] == "on"
+        assert tool(server, "run", session="build", command="echo on")["output"] == "on"
     assert builds(world) == 2
 
 
