@@ -129,7 +129,7 @@ def prime(context: Context) -> Primer:
         total_count=len(alive),
         rules=RULES,
         next=[command("who")],
-        _identity=names.of(place),
+        _identity=names.identity_of(place),
         _listed_count=len(sessions),
         _paused_aliases=[row.session.alias for row in alive if row.paused],
     )

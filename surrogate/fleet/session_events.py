@@ -23,7 +23,7 @@ from surrogate.model.states import EventKind, Kind, NeedKind, Status
 from surrogate.store import session_state
 from surrogate.system import polling, processes
 from surrogate.waiting import turn as endings
-from surrogate.waiting.watch import ASKING_FOR, UNDRAWN_DIALOG_FOR
+from surrogate.waiting.ending import ASKING_FOR, UNDRAWN_DIALOG_FOR
 
 SUBAGENT_INTERVAL = 2.0  # A turn that waits for a subagent is looked at this often.
 DIED = "the agent ended in the middle of its turn"

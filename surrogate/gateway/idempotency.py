@@ -88,7 +88,7 @@ class Key:
             raise BadInput(f"--key is a text of 1 to {LONGEST_KEY} characters")
         if key is not None and not request.dry_run:
             self._key, self._digest = key, _digest(key, asked)
-            self._file = file(context.settings, actor.owners, key)
+            self._file = key_file(context.settings, actor.owners, key)
 
     def __enter__(self) -> Self:
         try:
@@ -185,7 +185,7 @@ class Key:
         return None if origins == [call["origin"]] else "session"
 
 
-def file(settings: Settings, owners: Sequence[str], key: str) -> Path:
+def key_file(settings: Settings, owners: Sequence[str], key: str) -> Path:
     """The file of a caller's key. A restarted caller has a new id, and still finds its keys."""
     files = [_KEYS.file(settings, _digest(owner, key)) for owner in owners]
     # A call that still waits for its turn has only the lock.

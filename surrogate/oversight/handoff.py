@@ -22,7 +22,7 @@ from surrogate.model.states import ASKING, Status
 from surrogate.oversight import notices, open_handoffs, person
 from surrogate.oversight.open_handoffs import Asked, Handoff
 from surrogate.system import polling, processes
-from surrogate.waiting import watch
+from surrogate.waiting import ending
 
 GONE_FOR = 0.5  # Attaching resizes a session, and its prompt is gone while it redraws.
 STEADY_FOR = 0.4  # zmx counts another caller's passing `list` or `history` as a client.
@@ -45,7 +45,7 @@ def handoff(
     session, actor = naming.resolve(name, sessions), rights.actor(context, sessions)
     seen = state.observe(session)
     if seen.status == Status.ENDED:
-        return HandedOff._of(watch.ended(seen))
+        return HandedOff._of(ending.ended(seen))
     entry = person.entry(context, Action.HANDOFF, session, actor, reason)
     entry.write(audit.ATTEMPT, status=seen.status)
     shown = redact(reason)[:NOTICE_CHARS]
@@ -161,7 +161,7 @@ def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Out
         seen = state.observe(session)
         if seen.status == Status.ENDED:
             ran_on = first["status"] in ASKING and seen.exit_code is not None
-            return _done(seen, "answered") if ran_on else watch.ended(seen)
+            return _done(seen, "answered") if ran_on else ending.ended(seen)
         if not open_handoffs.is_open(session.settings, record_id):
             message = f"the handoff of {session.alias} was withdrawn"
             next_commands = [command("audit", "--action", "withdraw")]

@@ -184,7 +184,7 @@ class AuditedRemoteCall(RemoteCall):
         if not self._is_logged or (key := self.request["arguments"].get("key")) is None:
             return None
         owners = [f"{owner} to {self.machine.name}" for owner in self.actor.owners]
-        return idempotency.file(self.context.settings, owners, str(key))
+        return idempotency.key_file(self.context.settings, owners, str(key))
 
     def _check_pause(self) -> None:
         is_paused = session_state.pause_file(self.context.settings).exists()

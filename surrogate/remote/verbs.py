@@ -34,7 +34,7 @@ from surrogate.remote.ssh import Unreachable
 from surrogate.store import machines_file
 from surrogate.store.machines_file import ALL, Machine
 from surrogate.system import diagnostics, polling
-from surrogate.waiting import inbox
+from surrogate.waiting import waiter
 from surrogate.waiting.wait import check_kind
 
 
@@ -57,7 +57,7 @@ def call(
 
 def _or_message(remote: AuditedRemoteCall, arguments: Mapping[str, Any]) -> Result:
     """Make the call, and end its wait if the caller's session, which is here, gets a message."""
-    listener, arrivals = inbox.Listener(remote.actor), []
+    listener, arrivals = waiter.Listener(remote.actor), []
     is_typing = remote.request["verb"] == "type"
 
     def listen() -> None:

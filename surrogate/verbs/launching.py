@@ -30,8 +30,8 @@ from surrogate.store import aliases, escaped, launch_specs, session_state, unesc
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import Launch, Memory
 from surrogate.system import paths, polling, processes
-from surrogate.waiting import watch
-from surrogate.waiting.watch import ASKING_FOR
+from surrogate.waiting import ending
+from surrogate.waiting.ending import ASKING_FOR
 
 APPEAR_TIMEOUT = 5.0
 # A program that only runs shows no prompt to wait for, and nor does one that is about to ask.
@@ -120,13 +120,13 @@ def when_ready(session: Session, kind: Kind, timeout: float) -> Outcome:
     seen = ready or state.observe(session)
     save_transcript_hints(seen)
     if ready is None:
-        return watch.timed_out(seen, timeout, "take input")
+        return ending.timed_out(seen, timeout, "take input")
     if seen.dialog or seen.status == Status.AWAITING_SECRET:
-        return watch.asking(seen)
+        return ending.asking(seen)
     if seen.status != Status.ENDED:
         return Outcome(**seen.fields())
     is_job = kind == Kind.UNKNOWN
-    return Outcome(**seen.fields(), exit_code=seen.exit_code) if is_job else watch.ended(seen)
+    return Outcome(**seen.fields(), exit_code=seen.exit_code) if is_job else ending.ended(seen)
 
 
 def save_transcript_hints(seen: Observation) -> None:

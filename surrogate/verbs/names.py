@@ -53,10 +53,10 @@ def alias(context: Context, name: str) -> Named:
 def whoami(context: Context) -> Identity:
     from surrogate.identity import caller
 
-    return of(caller.identify(context.caller, hosts.sessions(context.settings)))
+    return identity_of(caller.identify(context.caller, hosts.sessions(context.settings)))
 
 
-def of(place: "Place") -> Identity:
+def identity_of(place: "Place") -> Identity:
     """What `whoami` says of a caller in this place."""
     if place.session:
         return Identity(**place.session.fields(), source=place.source)

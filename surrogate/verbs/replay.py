@@ -22,7 +22,6 @@ from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import Job, Memory, Message, Watermark
 from surrogate.system import polling
 from surrogate.waiting import ending
-from surrogate.waiting import watch as waiting_watch
 from surrogate.waiting.ending import WatchWithQueue
 from surrogate.waiting.waiter import Waiter
 
@@ -88,7 +87,7 @@ def reply_to(
         if (receipt := _judged(receipt, seen, logged)).error:
             return receipt
     if seen.status == Status.ENDED:
-        return ending.with_receipt(waiting_watch.ended(seen), receipt)
+        return ending.with_receipt(ending.ended(seen), receipt)
     if (remembered := _as_after(seen, record_id, logged, mark)) is None:
         message = f"it was delivered once, but {receipt.alias} has had other input since"
         return receipt._failed(Exit.ERROR, "superseded", message, command("read", receipt.alias))

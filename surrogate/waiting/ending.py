@@ -2,6 +2,7 @@
 
 Each verb's wait makes a `Watch` of its session, which judges every look: an agent's turn by
 turn.py, a command by its end and command_output.py, and any other program by its prompt or silence.
+`asking`, `ended` and `timed_out` are the results that any wait can end with.
 """
 
 from collections.abc import Sequence
@@ -12,12 +13,12 @@ from surrogate import queue
 from surrogate.detect import jobs, prompts, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.gateway import delivery, job_ends
-from surrogate.journal import files, reading
+from surrogate.journal import files, markers, reading
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, TimedOut, command
 from surrogate.model.results import Exit
 from surrogate.model.results.session import NoneFinished, Outcome, Receipt, State
-from surrogate.model.screen import Screen
+from surrogate.model.screen import Screen, unwrapped
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Kind, Status
 from surrogate.store import session_state
@@ -25,15 +26,22 @@ from surrogate.store.session_state import Job, Memory, Message
 from surrogate.system import polling, processes
 from surrogate.waiting import command_output
 from surrogate.waiting.waiter import Waiter
-from surrogate.waiting.watch import ASKING_FOR, UNDRAWN_DIALOG_FOR, asking, ended, timed_out
 
 if TYPE_CHECKING:
     from surrogate.waiting.turn import TurnWatch
+
 
 HELD_UP_FOR = 2.0  # Text that stays in a box for this long is not on its way out.
 ASKS_AFTER = 1.0  # A program counts as silent once its screen has stood still for this long.
 DIALOG_WITHIN = 4.0  # A wait that sleeps on a transcript still looks at the screen this often.
 PROMPT_WITHIN = 0.03  # A prompt that takes longer after a command's end is not waited for.
+
+
+# A prompt must stand this long to count. A program that was just answered, or that reads its
+# terminal only in passing, shows one for a moment.
+ASKING_FOR = 0.12
+UNDRAWN_DIALOG_FOR = 2.5  # A state file can say "waiting" before or after the screen does.
+TAIL_ROWS = 5  # A timeout's result shows so many last rows.
 
 
 def first(waiter: Waiter, sessions: Sequence[Session]) -> Outcome:
@@ -358,3 +366,56 @@ def _in_raw_mode(seen: Observation) -> str | None:
 
 def _is_at_work(process: processes.Process) -> bool:
     return process.name == "sleep" or process.state in "RD"
+
+
+def asking(seen: Observation) -> Outcome:
+    """The result for a session that needs an answer."""
+    alias, result = seen.session.alias, Outcome(**seen.fields())
+    question, next_command = _question(seen), command("handoff", alias)
+    if seen.dialog:
+        message = f"{alias} {seen.dialog.described}"
+        next_command = command("answer", alias, "cancel") if seen.dialog.is_panel else next_command
+    elif seen.status == Status.AWAITING_SECRET:
+        message = f"{alias} is asking for a secret, which only a person may type"
+    elif prompts.is_pager(seen.screen):
+        message, next_command = f"{alias} shows a pager", command("send", alias, "q")
+    else:
+        message = f"{alias} is waiting for input{question and f': {question}'}"
+        next_command = command("help", "type")
+    result = result if seen.dialog else result._replace(prompt=question)
+    return result._failed(
+        Exit.WAITING, seen.status.value, message, command("read", alias), next_command
+    )
+
+
+def ended(seen: Observation, what: str = "") -> Outcome:
+    """The result for a session that has ended. `what` goes before its alias in the message."""
+    alias = seen.session.alias
+    status = "" if seen.exit_code is None else f" with status {seen.exit_code}"
+    next_command = command("read", alias) if any(seen.screen.rows) else command("list")
+    result = Outcome(**seen.fields(), exit_code=seen.exit_code)._replace(status=Status.ENDED)
+    return result._failed(Exit.ENDED, "ended", f"{what}{alias} has ended{status}", next_command)
+
+
+def timed_out(seen: Observation, timeout: float, awaited: str) -> Outcome:
+    """The result for a session that did not do what was `awaited` in time."""
+    alias = seen.session.alias
+    has_cause = seen.status == Status.UNKNOWN and seen.status_rule
+    why = f", since {seen.status_rule}" if has_cause else ""
+    message = f"{alias} did not {awaited} in {timeout:g} s; it is {seen.status}{why}"
+    result = Outcome(**seen.fields(), tail=_last_rows(seen)[-TAIL_ROWS:])
+    next_commands = command("wait", alias), command("read", alias)
+    return result._failed(Exit.TIMEOUT, "timeout", message, *next_commands)
+
+
+def _question(seen: Observation) -> str:
+    """The last row, as what the program asks. The line that `run` typed is no question."""
+    last = "".join(seen.screen.last_rows(1)).strip()
+    return last if markers.without_markers([last]) else ""
+
+
+def _last_rows(seen: Observation) -> list[str]:
+    screen = seen.screen
+    lines = unwrapped([*screen.scrollback, *screen.rows], screen.width)
+    has_markers = any("[run " in line for line in lines)
+    return [*filter(None, markers.without_markers(lines) if has_markers else screen.rows)]

@@ -25,9 +25,8 @@ from surrogate.store.session_state import Memory, Watermark
 from surrogate.system import diagnostics, patterns, polling
 from surrogate.system.patterns import Pattern
 from surrogate.waiting import command_output, ending
-from surrogate.waiting.ending import with_cursor
+from surrogate.waiting.ending import asking, ended, timed_out, with_cursor
 from surrogate.waiting.waiter import Waiter
-from surrogate.waiting.watch import asking, ended, timed_out
 
 BLOCKED_FOR = 0.5  # A wait for output gives up on a session that has asked for this long.
 ECHO_LINES = 64  # An echo is taken to have at most this many lines.
