@@ -13,7 +13,7 @@ from pathlib import Path
 
 from surrogate.model.caller import Context
 from surrogate.store import escaped, unescaped
-from surrogate.store.session_state import Remains
+from surrogate.store.session_state import TranscriptHints
 from surrogate.system import json_io, processes
 
 _STRING = r'("(?:[^"\\]|\\.)*")'
@@ -25,13 +25,13 @@ _FRONT_MATTER = r"(?s)\A---\s*\n(.*?)(?:\n---|\Z)"
 _NAME = r"""(?m)^name:[ \t]*["']?([^\s"']+)"""
 
 # This is an agent's pid or, once it has ended, what was noted of its process.
-AgentProcess = int | Remains
+AgentProcess = int | TranscriptHints
 
 
-def remains(pid: int, profile: str, home_variables: Sequence[str]) -> Remains:
+def remains(pid: int, profile: str, home_variables: Sequence[str]) -> TranscriptHints:
     """Note what finds this agent's transcripts once its process has gone."""
     names, found = ("HOME", *home_variables), processes.environment(pid)
-    return Remains(
+    return TranscriptHints(
         profile=profile,
         pid=pid,
         started=processes.started(pid),

@@ -179,7 +179,7 @@ class OversightVerbs(BaseClient):
 
         `announce` is told in words when a machine is lost, and when it is back.
         """
-        from surrogate.audit.follow import follow
+        from surrogate.audit.timeline import follow
 
         def here(context: Context) -> Iterator["LoggedAction"]:
             return each_of(context, follow(context.settings, query))

@@ -10,7 +10,7 @@ from enum import Enum, auto
 
 from surrogate.detect.observation import Observation
 from surrogate.model.states import Status
-from surrogate.store.session_state import Memory, Message
+from surrogate.store.session_state import Message, SessionState
 from surrogate.system import polling, terminal
 
 UNREADABLE = "it looks idle, but its records may tell of work and cannot be read"
@@ -36,7 +36,7 @@ class TurnObserver:
     def __init__(self) -> None:
         self._still = polling.Steady()
 
-    def state(self, seen: Observation, stored: Memory) -> TurnState:
+    def state(self, seen: Observation, stored: SessionState) -> TurnState:
         above_box = seen.screen.rows[: seen.box and seen.box.top]
         still = self._still.seconds((seen.status, above_box))
         if seen.status_rule.startswith(UNREADABLE):
@@ -60,7 +60,7 @@ def has_yet_to_begin(seen: Observation, message: Message | None) -> bool:
     return bool(turn and not (turn.began or turn.finished))
 
 
-def _by_screen(seen: Observation, stored: Memory) -> float:
+def _by_screen(seen: Observation, stored: SessionState) -> float:
     """For how long an idle agent that keeps no records must stand still."""
     if time.time() - stored.get("entered", 0.0) < QUIET_AFTER_TEXT:
         return math.inf
@@ -68,7 +68,7 @@ def _by_screen(seen: Observation, stored: Memory) -> float:
     return 0.0 if silent > terminal.STAMP_STEP + SLOWEST_SPINNER else SLOWEST_SPINNER
 
 
-def _by_records(seen: Observation, stored: Memory) -> float | None:
+def _by_records(seen: Observation, stored: SessionState) -> float | None:
     """For how long an idle agent with a transcript must stand still. None if it is at work."""
     entered, message = stored.get("entered", 0.0), stored.get("message")
     is_early = time.time() - entered < STATUS_LAG

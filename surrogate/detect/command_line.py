@@ -7,7 +7,7 @@ from enum import Enum, auto
 from surrogate.detect import prompts
 from surrogate.model import text
 from surrogate.model.screen import Screen, Style, unwrapped
-from surrogate.store.session_state import Memory
+from surrogate.store.session_state import SessionState
 
 # This finds a prompt's sign, such as `$`, with text after it. A `>` counts if it closes a word, but
 # not as part of an arrow or of <name>.
@@ -121,7 +121,7 @@ def _ends_in_last_prompt(screen: Screen, line: str) -> bool:
     return False
 
 
-def own_text(screen: Screen, stored: Memory) -> str:
+def own_text(screen: Screen, stored: SessionState) -> str:
     """What surrogate typed here with no Enter, if it is still before the cursor."""
     line, shown = stored.get("line", ""), screen.line
     if not line:
@@ -133,7 +133,7 @@ def own_text(screen: Screen, stored: Memory) -> str:
     return line if still_shows else ""
 
 
-def is_all_ours(screen: Screen, stored: Memory) -> bool:
+def is_all_ours(screen: Screen, stored: SessionState) -> bool:
     """Whether surrogate typed everything that stands after the prompt."""
     from surrogate.audit.redact import MASK
 

@@ -26,7 +26,7 @@ from surrogate.model.results import audit_log
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.store import launch_specs, session_state
-from surrogate.store.session_state import Memory, Message, Remains
+from surrogate.store.session_state import Message, SessionState, TranscriptHints
 from surrogate.system import diagnostics, processes
 from surrogate.system.json_io import Record
 
@@ -214,7 +214,7 @@ def letters(said: str) -> str:
 class Clues(NamedTuple):
     """What is left of an agent that has exited."""
 
-    hints: Remains
+    hints: TranscriptHints
     screen: Screen  # Empty if the session has gone.
     arguments: Sequence[str]
     prompts: Sequence[str]  # These words of its command gave a prompt, or chose a conversation.
@@ -256,7 +256,7 @@ def last_id(profile: Profile, clues: Clues) -> str | None:
     return None if clues.message or clues.prompts or is_in_doubt else ""
 
 
-def has_any_transcript(profile: Profile, hints: Remains, arguments: Sequence[str]) -> bool:
+def has_any_transcript(profile: Profile, hints: TranscriptHints, arguments: Sequence[str]) -> bool:
     """Whether any transcript that could be this agent's has changed since it started."""
     known = _transcripts(profile, hints, arguments)
     return any(changed >= hints["started"] for changed, _ in known)
@@ -272,13 +272,13 @@ def _named_in(clues: Clues, known: Dated) -> str:
 
 
 def left_holding(
-    profile: Profile, hints: Remains, message: Message | None, arguments: Sequence[str]
+    profile: Profile, hints: TranscriptHints, message: Message | None, arguments: Sequence[str]
 ) -> Transcript | None:
     """Like `holding`, for an agent that has exited."""
     return _holding(_transcripts(profile, hints, arguments), message)
 
 
-def arguments_of(session: Session, stored: Memory) -> Sequence[str]:
+def arguments_of(session: Session, stored: SessionState) -> Sequence[str]:
     """The command of a session from `new`. It may name the folder of its agent's transcripts."""
     spec = launch_specs.load(session.settings, session_state.origin(session, stored))
     return spec["argv"] if spec else ()
@@ -289,5 +289,5 @@ def _holding(known: Dated, message: Message | None) -> Transcript | None:
     return next((each for each in recent if message and each.turn_of(message)), None)
 
 
-def _transcripts(profile: Profile, hints: Remains, arguments: Sequence[str]) -> Dated:
+def _transcripts(profile: Profile, hints: TranscriptHints, arguments: Sequence[str]) -> Dated:
     return _dated(profile.transcript, hints, ["\0".join(arguments)])

@@ -12,7 +12,7 @@ from surrogate.model.results.session import StateFields
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
-from surrogate.store.session_state import Remains
+from surrogate.store.session_state import TranscriptHints
 from surrogate.system.terminal import Terminal
 
 CLEARS_WITHIN = 2.0  # An agent draws its box empty within this many seconds of a submit.
@@ -89,7 +89,7 @@ class Observation(NamedTuple):
         field = text.squeezed(steady(screen.rows[y].strip(" │┃")))
         return "".join(row for row in rows if text.squeezed(row) != field)
 
-    def remains(self) -> Remains:
+    def remains(self) -> TranscriptHints:
         """What is needed to find this agent's transcripts after it has exited."""
         from surrogate.agents import homes
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from surrogate import hosts
 from surrogate.audit import entry as audit
-from surrogate.audit.follow import Tail
+from surrogate.audit.timeline import Tail
 from surrogate.detect.state import Activity
 from surrogate.fleet.needs import Notes
 from surrogate.fleet.session_events import SessionEvents
@@ -247,7 +247,7 @@ class Poller:
         """Whether to follow it yet. `new` and `restart` store its alias and tags a bit late."""
         launch_id = holder.launch_id(session.pid) if self._expects_session.left() else None
         is_early = session.is_placeholder or (
-            launch_id and launch_specs.announced_launches(self._settings, launch_id)
+            launch_id and launch_specs.announced_launch(self._settings, launch_id)
         )
         return not is_early and self._is_wanted(session)
 

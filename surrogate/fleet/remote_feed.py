@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from surrogate import hosts, store
-from surrogate.audit.follow import Tail
+from surrogate.audit.timeline import Tail
 from surrogate.fleet.events import TICK
 from surrogate.fleet.fleet_state import Cards, FleetState
 from surrogate.fleet.screen_feed import Viewer

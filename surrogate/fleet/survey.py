@@ -16,7 +16,7 @@ from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
 from surrogate.model.text import plain
 from surrogate.store import session_state
-from surrogate.store.session_state import Memory
+from surrogate.store.session_state import SessionState
 from surrogate.system import paths, processes, terminal
 from surrogate.verbs.names import folder_of
 
@@ -38,7 +38,7 @@ class Row(NamedTuple):
     paused: bool
     age: float
     quiet: float  # Its terminal last showed or took anything so many seconds ago.
-    state: Memory  # What surrogate has stored about the session.
+    state: SessionState  # What surrogate has stored about the session.
     hint_lines: int = HINT_LINES  # Its snippet comes from so many last lines.
 
     @property
@@ -137,7 +137,7 @@ def row_of(seen: Observation, hint_lines: int = HINT_LINES) -> Row:
     except Exception as error:
         unknown = state.unreadable(seen.session, error)
         age = max(0.0, time.time() - (seen.session.created or time.time()))
-        return Row(unknown, "", "", {}, paused=False, age=age, quiet=0.0, state=Memory())
+        return Row(unknown, "", "", {}, paused=False, age=age, quiet=0.0, state=SessionState())
 
 
 def row_of_lost(session: Session) -> Row:
@@ -179,7 +179,7 @@ def _with_folder_from_prompt(row: Row) -> Row:
     return row._replace(cwd=folders[-1], project=os.path.basename(folders[-1].lstrip("~")))
 
 
-def _agent_snippet(seen: Observation, stored: Memory) -> str:
+def _agent_snippet(seen: Observation, stored: SessionState) -> str:
     """The question that an agent asks, or else its last reply."""
     if seen.dialog:  # One that shows under a shell's name has no profile.
         return seen.masked_dialog().summary(seen.profile or profiles.named(profiles.GENERIC))
@@ -191,7 +191,7 @@ def _agent_snippet(seen: Observation, stored: Memory) -> str:
     return _reply_on_screen(seen, stored)
 
 
-def _reply_on_screen(seen: Observation, stored: Memory) -> str:
+def _reply_on_screen(seen: Observation, stored: SessionState) -> str:
     """What follows the last message, or else the last row above the box."""
     assert seen.box
     screen = seen.screen

@@ -17,7 +17,7 @@ from surrogate.model.results.session import Receipt
 from surrogate.model.session import Permit, Session, Stroke
 from surrogate.model.states import Delivery, Kind, Status
 from surrogate.store import session_state
-from surrogate.store.session_state import HALF_DRAWN_FOR, Memory
+from surrogate.store.session_state import HALF_DRAWN_FOR, SessionState
 from surrogate.system import diagnostics, polling
 
 FRESH_FOR = 0.02  # A host that cannot check as it writes repeats a look older than this.
@@ -115,7 +115,7 @@ class Channel:
         call = self.call
         paused = self.memory["paused"] = session_state.load(self.seen.session).get("paused", False)
         # Until the first byte, this action's own notes describe text that is not there yet.
-        memory: Memory = self.memory if self.written else {**call.memory, "paused": paused}
+        memory: SessionState = self.memory if self.written else {**call.memory, "paused": paused}
         now = call._replace(seen=self.look(), judged=call.seen, memory=memory, written=self.written)
         # The records were read under this lock. Only a submit or a sign of work outdates them.
         has_entered = self.memory.get("entered", 0.0) != call.memory.get("entered", 0.0)
@@ -143,7 +143,7 @@ class Channel:
         seen = self.seen
         return seen.program.pid != self.call.seen.program.pid or seen.kind == Kind.SHELL
 
-    def remember(self, changes: Memory) -> None:
+    def remember(self, changes: SessionState) -> None:
         """Store these changes in the session's state."""
         self.memory.update(changes)
         # A full disk stops an action that has typed nothing, but must not cut one short.

@@ -23,7 +23,7 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery
 from surrogate.store import session_state
-from surrogate.store.session_state import KnownSession, Memory, Watermark
+from surrogate.store.session_state import KnownSession, SessionState, Watermark
 
 KEPT_FOR = 24 * HOUR
 LONGEST_KEY = 200
@@ -139,7 +139,7 @@ class Key:
         self._is_ours = True
         _KEYS.sweep(self._settings)
 
-    def settle(self, receipt: R, remembered: Memory, started: Session | None = None) -> R:
+    def settle(self, receipt: R, remembered: SessionState, started: Session | None = None) -> R:
         """Note the call's outcome and free the lock. `started` is the session from `new`."""
         if self._is_ours and "mark" in remembered:
             self.call["mark"] = remembered["mark"]

@@ -14,7 +14,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Error, TimedOut
 from surrogate.model.states import Status
 from surrogate.store import session_state
-from surrogate.store.session_state import Job, Memory
+from surrogate.store.session_state import Job, SessionState
 from surrogate.system import processes
 
 LOCK_TIMEOUT = 0.5  # An onlooker waits this long for a sender, and then judges at a later look.
@@ -97,7 +97,7 @@ def _in_journal(seen: Observation, job: Job) -> int | None:
     return None
 
 
-def _end_agents_command(remembered: Memory, job: Job) -> None:
+def _end_agents_command(remembered: SessionState, job: Job) -> None:
     """Note that what starts in the job's shell after this is not the agent's."""
     for command in remembered.get("agent_commands", []):
         if command["until"] is None and command["program"] == job["shell"]:

@@ -13,19 +13,19 @@ from surrogate.model.actions import Trait
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
-from surrogate.store.session_state import Memory, TypedJob
+from surrogate.store.session_state import SessionState, TypedJob
 from surrogate.system import processes
 
 LINE_CHARS = 8192
 WRITER_TIMEOUT = 1.0  # Typing waits this many seconds at most for a journal's writer.
 
 
-def remember(channel: Channel, typed: str, also: Memory | None = None) -> None:
+def remember(channel: Channel, typed: str, also: SessionState | None = None) -> None:
     """Note the input, just before its first write. What may be a secret waits for `add_text`."""
     call = channel.call
     seen, before = call.seen, call.memory
     unfinished = before.get("escape", "").encode() + call.data
-    changes = Memory(escape=keys.unfinished_escape(unfinished), unsubmitted=None)
+    changes = SessionState(escape=keys.unfinished_escape(unfinished), unsubmitted=None)
     if recording.is_withheld(call):
         changes.update({"mark": watermarks.make(seen.screen, "", before.get("mark")), "line": ""})
         if call.action.has(Trait.TYPES_TEXT) and not call.data.endswith(keys.ENTER):
@@ -121,7 +121,7 @@ def _typed_job(call: Call) -> TypedJob | None:
     )
 
 
-def _of_text(channel: Channel, typed: str) -> Memory:
+def _of_text(channel: Channel, typed: str) -> SessionState:
     """The watermark and the line that this text leaves, without secrets."""
     call = channel.call
     seen, before = call.seen, call.memory
@@ -133,4 +133,4 @@ def _of_text(channel: Channel, typed: str) -> Memory:
         watermark["echo"] = watermark["echo"][: len(harmless)]
         if line.startswith(earlier):
             line = earlier + after(earlier, line.removeprefix(earlier))
-    return Memory(mark=watermark, line=redact(line)[-LINE_CHARS:])
+    return SessionState(mark=watermark, line=redact(line)[-LINE_CHARS:])

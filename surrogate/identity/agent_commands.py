@@ -14,7 +14,7 @@ from surrogate.model import keys, text
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.states import Status
-from surrogate.store.session_state import Agent, AgentCommand, Memory
+from surrogate.store.session_state import Agent, AgentCommand, SessionState
 from surrogate.system import processes
 from surrogate.system.processes import Process
 
@@ -25,7 +25,7 @@ _DRAWS_NO_LINE = r"[^\x00-\x1f]+|[\r\n]|\x1b[\[O][A-D]"
 
 
 def with_input(
-    stored: Memory, seen: Observation, agent: Agent | None, data: bytes
+    stored: SessionState, seen: Observation, agent: Agent | None, data: bytes
 ) -> list[AgentCommand]:
     """The session's list of agents' commands, once this caller's input has gone in."""
     now = processes.now() - processes.TICK
@@ -52,7 +52,7 @@ def with_input(
     return [*commands, new][-KEPT:]
 
 
-def with_ends(stored: Memory, seen: Observation, now: float) -> list[AgentCommand]:
+def with_ends(stored: SessionState, seen: Observation, now: float) -> list[AgentCommand]:
     """The session's commands, with an end for those whose program prompts again or is gone."""
 
     def has_ended(command: AgentCommand) -> bool:
@@ -62,7 +62,9 @@ def with_ends(stored: Memory, seen: Observation, now: float) -> list[AgentComman
     return [{**c, "until": now} if has_ended(c) else c for c in stored.get("agent_commands", [])]
 
 
-def behind(lineage: Sequence[Process], session: Session | None, stored: Memory) -> Agent | None:
+def behind(
+    lineage: Sequence[Process], session: Session | None, stored: SessionState
+) -> Agent | None:
     """The agent whose command the first of these processes is, or descends from."""
     births = {process: processes.birth(process.pid) for process in lineage}
     for command in reversed(stored["agent_commands"]):
@@ -76,7 +78,7 @@ def behind(lineage: Sequence[Process], session: Session | None, stored: Memory) 
 
 
 def _was_typed_afterwards(
-    started: list[Process], session: Session, stored: Memory, command: AgentCommand
+    started: list[Process], session: Session, stored: SessionState, command: AgentCommand
 ) -> bool:
     """Whether the last command line is not the agent's, and names one of the `started` programs."""
     watermark, job = stored.get("mark"), stored.get("job")

@@ -18,7 +18,7 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.text import SENDER
 from surrogate.store import launch_specs, session_state
-from surrogate.store.session_state import Agent, Launch, Memory
+from surrogate.store.session_state import Agent, Launch, SessionState
 from surrogate.system import processes
 
 AGENT, SCRIPT, PERSON = "agent", "script", "person"
@@ -263,7 +263,7 @@ def _in_session(
     if session and (name := _agent_in(session)):
         # A command that has detached no longer has the agent as an ancestor.
         return _agent(session, name, session.key), False
-    stored = session_state.load(session) if session else session_state.of_process(settings, root)
+    stored = session_state.load(session) if session else session_state.load_by_pid(settings, root)
     if stored.get("agent_commands"):
         from surrogate.identity import agent_commands
 
@@ -275,14 +275,14 @@ def _in_session(
     return _starter(launch, root, sessions) if launch else None, True
 
 
-def _launch(settings: Settings, stored: Memory, root: int) -> Launch | None:
+def _launch(settings: Settings, stored: SessionState, root: int) -> Launch | None:
     if launch := stored.get("launch"):
         return launch
     if not (launch_id := holder.launch_id(root)):
         return None
     # The announcement is withdrawn only after the session's own file has the launch.
-    announced = launch_specs.announced_launches(settings, launch_id)
-    return announced or session_state.of_process(settings, root).get("launch")
+    announced = launch_specs.announced_launch(settings, launch_id)
+    return announced or session_state.load_by_pid(settings, root).get("launch")
 
 
 def _starter(launch: Launch, root: int, sessions: Sequence[Session]) -> Agent | None:

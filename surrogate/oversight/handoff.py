@@ -141,7 +141,7 @@ def asking(
     body = f"{reason}; {advice}" if reason else advice
     with ExitStack() as sending:
         if notify:
-            notice = notices.telling_of_handoff(session, record_id, reason)
+            notice = notices.notifying_of_handoff(session, record_id, reason)
             has_address = sending.enter_context(notice)
             is_shown = notices.on_desktop(session.settings, title, body) or notices.ring_bell(own)
             if not (is_shown or has_address):

@@ -44,7 +44,7 @@ display notification (item 2 of argv) with title (item 1 of argv)
 end run"""
 
 
-class Wishes(NamedTuple):
+class NoticeConfig(NamedTuple):
     """What notify.toml asks for."""
 
     urls: tuple[str, ...] = ()
@@ -57,15 +57,15 @@ def config_path(settings: Settings) -> Path:
     return settings.config_dir / "notify.toml"
 
 
-def load_config(settings: Settings) -> Wishes:
+def load_config(settings: Settings) -> NoticeConfig:
     """Read notify.toml. A missing file gives the defaults, with no address."""
-    return config_files.of_person(config_path(settings), _interpret)
+    return config_files.read_optional_toml(config_path(settings), _interpret)
 
 
-def _interpret(document: dict[str, Any]) -> Wishes:
+def _interpret(document: dict[str, Any]) -> NoticeConfig:
     if unknown := [key for key in document if key not in _KEYS]:
         raise ValueError(f"unknown key {unknown[0][:20]!r}; the keys are {', '.join(_KEYS)}")
-    default = Wishes()
+    default = NoticeConfig()
     urls, on = _texts(document, "urls", ()), _texts(document, "on", default.on)
     if len(urls) > MOST_URLS:
         raise ValueError(f"urls has more than {MOST_URLS} addresses")
@@ -78,7 +78,7 @@ def _interpret(document: dict[str, Any]) -> Wishes:
         raise ValueError("text must be true or false, with no quotes")
     after = document.get("after", default.after)
     try:
-        return Wishes(urls, on, durations.seconds_of(str(after)), text)
+        return NoticeConfig(urls, on, durations.seconds_of(str(after)), text)
     except BadInput as error:
         raise ValueError(f"after: {error.message}") from None
 
@@ -91,7 +91,7 @@ def _texts(document: dict[str, Any], key: str, default: tuple[str, ...]) -> tupl
     return tuple(dict.fromkeys(value.strip() for value in values))
 
 
-class Mailing:
+class Dispatch:
     """One notice on its way to every address. Nothing in here waits, unless it is asked to."""
 
     def __init__(
@@ -134,7 +134,7 @@ class Mailing:
         return [f"{a.address} gets no notice: {a.problem}" for a in self.ended() if not a.sent]
 
 
-def required(settings: Settings) -> Sequence[str]:
+def required_addresses(settings: Settings) -> Sequence[str]:
     """The addresses. Raises Failed if there is none."""
     if not (urls := load_config(settings).urls):
         message = f"{config_path(settings)} has no address in `urls`"
@@ -142,11 +142,11 @@ def required(settings: Settings) -> Sequence[str]:
     return urls
 
 
-def test(context: Context, site: Site | None) -> TestedNotices:
+def send_test(context: Context, site: Site | None) -> TestedNotices:
     """Send a test notice to every address, and wait for the results."""
-    urls = required(context.settings)
+    urls = required_addresses(context.settings)
     notice = Notice(id="", title="A test from surrogate", body="It works.", path="/")
-    mailing = Mailing(context.settings, urls, notice, site)
+    mailing = Dispatch(context.settings, urls, notice, site)
     result = TestedNotices(addresses=mailing.ended(2 * apprise_call.TIMEOUT))
     if failed := len(urls) - sum(address.sent for address in result.addresses):
         message = f"{failed} of {len(urls)} addresses did not take the notice"
@@ -155,7 +155,7 @@ def test(context: Context, site: Site | None) -> TestedNotices:
 
 
 @contextmanager
-def telling_of_handoff(session: Session, record_id: str, reason: str) -> Iterator[bool]:
+def notifying_of_handoff(session: Session, record_id: str, reason: str) -> Iterator[bool]:
     """Send a handoff's notice during this block, and yield whether there is an address.
 
     A failure that is known by the block's end becomes a warning.
@@ -166,7 +166,7 @@ def telling_of_handoff(session: Session, record_id: str, reason: str) -> Iterato
             title = f"{naming.both(session.alias, session.full_name)} needs a person: handoff"
             body = text.legible(reason) if config.text else ""
             notice = Notice(id="", title=title, body=body, path=path_of(session.alias))
-            mailing = Mailing(settings, config.urls, notice)
+            mailing = Dispatch(settings, config.urls, notice)
             claim(settings, record_id)  # `serve` must not tell of it again.
     except (Error, OSError) as error:
         diagnostics.warn(f"no notice was sent: {error}")

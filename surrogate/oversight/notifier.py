@@ -18,7 +18,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, EventKind, NeedKind
 from surrogate.model.views import Notice, Site, path_of
 from surrogate.oversight import notices, open_handoffs
-from surrogate.oversight.notices import Mailing
+from surrogate.oversight.notices import Dispatch
 from surrogate.queue import undelivered
 from surrogate.system import polling
 from surrogate.system.json_io import Record
@@ -55,7 +55,7 @@ class _Pending:
     def __init__(self, event: Event, is_standing: bool) -> None:
         self.event, self.at = event, time.time()
         self.is_standing = is_standing  # It was so before the first look.
-        self.mailing: Mailing | None = None  # This is sending its notice.
+        self.mailing: Dispatch | None = None  # This is sending its notice.
         self.intervals, self.retry_at = RETRY.intervals(), 0.0  # It stays 0 until a failure.
 
 
@@ -67,7 +67,7 @@ class Notifier:
         self._settings, self._site = settings, site
         self._dealt_with_elsewhere = dealt_with_elsewhere
         self._pending: list[_Pending] = []
-        self._mailings: list[Mailing] = []
+        self._mailings: list[Dispatch] = []
         self._claimed: deque[tuple[str, float]] = deque(maxlen=1000)  # Each has an id and a time.
         self.latest: deque[Notice] = deque(maxlen=KEPT)
         self._load()
@@ -99,7 +99,7 @@ class Notifier:
         self._version = store.version(notices.config_path(self._settings))
         self.config = notices.load_config(self._settings)
         # A mistyped address should show now, and not when the person is needed.
-        self._mailings.append(Mailing(self._settings, self.config.urls, None))
+        self._mailings.append(Dispatch(self._settings, self.config.urls, None))
 
     def _is_wanted(self, event: Event) -> bool:
         if event.event == EventKind.UNDELIVERED:  # `who --needs-person` lists these too.
@@ -151,7 +151,7 @@ class Notifier:
         untold = [each for each in due if config.urls and not self._has_told_handoff(each)]
         if ours := [each for each in untold if self._claim(each)]:
             notice = _notice_of([each.event for each in ours], config.text)
-            self._mailings.append(Mailing(self._settings, config.urls, notice, self._site))
+            self._mailings.append(Dispatch(self._settings, config.urls, notice, self._site))
             for each in ours:
                 each.mailing = self._mailings[-1]
             self._pending = sorted([*self._pending, *ours], key=lambda each: each.at)

@@ -25,7 +25,7 @@ from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery
 from surrogate.store import session_state
-from surrogate.store.session_state import KnownSession, Memory, Remains
+from surrogate.store.session_state import KnownSession, SessionState, TranscriptHints
 
 KEPT_FOR = 7 * 24 * HOUR
 MOST_UNREAD = 100
@@ -72,7 +72,7 @@ def oldest_first(settings: Settings) -> list[Undelivered]:
     return sorted(_NOTES.read_all(settings).values(), key=lambda note: note["ended"])
 
 
-def report_unread(old: Session, state: Memory) -> list[str]:
+def report_unread(old: Session, state: SessionState) -> list[str]:
     """Log and note each message that an ended agent never read. Returns a warning for each."""
     hints = state.get("remains")
     if not (hints and state.get("message")):
@@ -100,7 +100,7 @@ def report_unread(old: Session, state: Memory) -> list[str]:
     return warnings
 
 
-def _unread(old: Session, hints: Remains, arguments: Sequence[str]) -> list[LoggedAction]:
+def _unread(old: Session, hints: TranscriptHints, arguments: Sequence[str]) -> list[LoggedAction]:
     """The logged messages after the last one in the transcript. An agent reads them in order."""
     profile, found = profiles.named(hints["profile"]), list[LoggedAction]()
     if not (profile.transcript and conversation.has_any_transcript(profile, hints, arguments)):

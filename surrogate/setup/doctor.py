@@ -224,7 +224,7 @@ def _log(settings: Settings) -> Check:
 def _state(settings: Settings) -> Check:
     with diagnostics.collected_warnings() as found_now:
         aliases.chosen(settings)  # Reading a damaged file sets it aside.
-        list(session_state.of_all(settings))
+        list(session_state.load_all(settings))
     folder = store.damaged_folder(settings)
     if kept := sorted(file.name for file in folder.glob("*")):
         fix = f"`surrogate resume` the sessions concerned; then rm -r {shlex.quote(str(folder))}"

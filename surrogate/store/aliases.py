@@ -44,7 +44,7 @@ def choose(permit: Permit, alias: str, check: Callable[[dict[str, str]], None]) 
         _save(settings, {**aliases, session.key: alias})
 
 
-def hand_on(earlier: Session, session: Session) -> None:
+def carry_over(earlier: Session, session: Session) -> None:
     """Give a restarted session its old alias, since one derived from its new pane would differ."""
     with _RECORD.locked(_file(session.settings)):
         aliases = _stored_or_copies(session.settings)
@@ -73,7 +73,7 @@ def _stored_or_copies(settings: Settings) -> dict[str, str]:
     with suppress(store.Damaged):
         return _stored(settings)
     aliases = {
-        key: kept["alias"] for key, kept in session_state.of_all(settings) if "alias" in kept
+        key: kept["alias"] for key, kept in session_state.load_all(settings) if "alias" in kept
     }
     consequence = f"{len(aliases)} chosen alias(es) were restored; `rename` any that is missing"
     _RECORD.set_aside(settings, _file(settings), {"aliases": aliases}, consequence)

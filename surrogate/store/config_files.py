@@ -21,7 +21,7 @@ class Unusable(Exception):
     """A TOML file cannot be used. The message is the cause, in words for the person."""
 
 
-def of_person(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T:
+def read_optional_toml(path: Path, interpret: Callable[[dict[str, Any]], T]) -> T:
     """Like `read_toml`, but a missing file reads as an empty one, and a bad one raises Failed."""
     if not (path.exists() or path.is_symlink()):
         return interpret({})
@@ -60,7 +60,7 @@ def _culprit(text: str, message: str) -> str:
     return f": found {found!a}" if found else ""
 
 
-def only(table: Any, known: tuple[str, ...], where: str) -> None:
+def check_keys(table: Any, known: tuple[str, ...], where: str) -> None:
     """Raise ValueError unless this is a table with no other keys than the known ones."""
     if not isinstance(table, dict):
         raise ValueError(f"{where} must be a table")

@@ -104,7 +104,7 @@ def announce_launch(settings: Settings, launch: Launch) -> None:
     _ANNOUNCED.write(_ANNOUNCED.file(settings, launch["id"]), launch)
 
 
-def announced_launches(settings: Settings, launch_id: str) -> Launch | None:
+def announced_launch(settings: Settings, launch_id: str) -> Launch | None:
     return _ANNOUNCED.read_if_whole(_ANNOUNCED.file(settings, launch_id))
 
 

@@ -35,7 +35,7 @@ def path(settings: Settings) -> Path:
 
 def load(settings: Settings) -> Machines:
     """Read the file. A missing one names no other machine."""
-    return config_files.of_person(path(settings), _machines)
+    return config_files.read_optional_toml(path(settings), _machines)
 
 
 def own_name(settings: Settings) -> str:
@@ -46,7 +46,7 @@ def own_name(settings: Settings) -> str:
 
 
 def _machines(document: dict[str, Any]) -> Machines:
-    config_files.only(document, ("name", "machines"), "the file")
+    config_files.check_keys(document, ("name", "machines"), "the file")
     host_name = re.sub(r"[^A-Za-z0-9_]+", "-", os.uname().nodename.partition(".")[0]).strip("-")
     own = _name(document["name"], "name") if "name" in document else host_name[:48] or "localhost"
     if not isinstance(tables := document.get("machines", {}), dict):
@@ -62,7 +62,7 @@ def _machine(name: str, table: Any) -> Machine:
     place = f"[machines.{name}]"
     if isinstance(table, dict) and any(isinstance(value, dict) for value in table.values()):
         raise ValueError(f'a name with a dot needs quotes, as in [machines."{name}.example"]')
-    config_files.only(table, ("ssh", "command", "forward_agent"), place)
+    config_files.check_keys(table, ("ssh", "command", "forward_agent"), place)
     destination = _word(table.get("ssh", name), f"ssh in {place}")
     if destination.startswith("-") or " " in destination:
         raise ValueError(f"ssh in {place} is one destination; its options go into ~/.ssh/config")

@@ -47,7 +47,7 @@ class Launch(TypedDict):
     formerly: NotRequired[list[str]]
 
 
-class Remains(TypedDict):
+class TranscriptHints(TypedDict):
     """What is needed to find an agent's transcripts once its process has gone."""
 
     profile: str
@@ -149,7 +149,7 @@ class SeenDialog(Appearance, total=False):
     left: float
 
 
-class Memory(TypedDict, total=False):
+class SessionState(TypedDict, total=False):
     """What a session's file holds."""
 
     v: int
@@ -165,7 +165,7 @@ class Memory(TypedDict, total=False):
     message: Message | None
     entered: float  # When surrogate last pressed a key that submits an agent's box.
     agent: int  # The pid of the last agent to get input.
-    remains: Remains  # Kept for an agent in a session from `new`.
+    remains: TranscriptHints  # Kept for an agent in a session from `new`.
     heard: list[str]  # These messages to the session have already ended one of its own waits.
     unsubmitted: int | None  # The program with this pid got text, and then no Enter.
     line: str  # What was typed since the last Enter. Secrets are redacted.
@@ -183,10 +183,10 @@ class Memory(TypedDict, total=False):
     lost: bool  # An earlier file was damaged, and no person has resumed the session since.
 
 
-RECORDS = store.RecordKind("sessions", Memory)
+RECORDS = store.RecordKind("sessions", SessionState)
 
 
-def load(session: Session) -> Memory:
+def load(session: Session) -> SessionState:
     """The session's state. It is `paused` also by a pause in another state folder."""
     state = _load(session.settings, _file(session), session.alias, session.pid)
     if any(_is_paused(each, session.key) for each in xdg_folders.others(session.settings)):
@@ -194,7 +194,7 @@ def load(session: Session) -> Memory:
     return state
 
 
-def check_format(session: Session, state: Memory) -> None:
+def check_format(session: Session, state: SessionState) -> None:
     """Raise LaterFormat if `load` could not read the session's file for that reason."""
     RECORDS.check_format(_file(session), state)
 
@@ -209,7 +209,7 @@ def folder_version(settings: Settings) -> object:
     return tuple(store.version(folder(each)) for each in _sharing_pauses(settings))
 
 
-def origin(session: Session, state: Memory) -> str:
+def origin(session: Session, state: SessionState) -> str:
     """The key that the session had before any restart."""
     return [*formerly(state.get("launch")), session.key][0]
 
@@ -223,23 +223,23 @@ def keys(settings: Settings) -> list[str]:
     return [file.stem for file in RECORDS.files(settings)]
 
 
-def of_all(settings: Settings) -> Iterator[tuple[str, Memory]]:
+def load_all(settings: Settings) -> Iterator[tuple[str, SessionState]]:
     """Each session's key and state. Reading a file that is damaged sets it aside."""
     for key in keys(settings):
         yield key, _load(settings, file_of(settings, key), key, pid_in(key))
 
 
 def launches(settings: Settings) -> Iterator[Launch]:
-    return (kept["launch"] for _, kept in of_all(settings) if "launch" in kept)
+    return (kept["launch"] for _, kept in load_all(settings) if "launch" in kept)
 
 
-def update(session: Session, changes: Memory) -> None:
+def update(session: Session, changes: SessionState) -> None:
     with editing(session) as state:
         state.update(changes)
 
 
 @contextmanager
-def editing(session: Session) -> Iterator[Memory]:
+def editing(session: Session) -> Iterator[SessionState]:
     """Lock and yield the state, and then store it. Be quick: every other change waits for it."""
     file = _file(session)
     with RECORDS.locked(file):
@@ -248,10 +248,10 @@ def editing(session: Session) -> Iterator[Memory]:
         RECORDS.write(file, {**state, "pid": session.pid})
 
 
-def of_process(settings: Settings, pid: int) -> Memory:
+def load_by_pid(settings: Settings, pid: int) -> SessionState:
     """The state of the session with this first process. No host need list it."""
     files = folder(settings).glob(f"*-{pid}.json")
-    return next((_load(settings, file, file.stem, pid) for file in files), Memory())
+    return next((_load(settings, file, file.stem, pid) for file in files), SessionState())
 
 
 def pause_file(settings: Settings) -> Path:
@@ -282,27 +282,27 @@ def _is_paused(settings: Settings, key: str) -> bool:
     return _load(settings, file_of(settings, key), key, pid_in(key)).get("paused", False)
 
 
-def _load(settings: Settings, file: Path, name: str, pid: int) -> Memory:
+def _load(settings: Settings, file: Path, name: str, pid: int) -> SessionState:
     """Read one state file, and replace it if it is damaged.
 
     A later format must not fail a listing. It gives only its `v`, and the guards refuse by that.
     """
     try:
         with suppress(store.Damaged):
-            return RECORDS.read(file) or Memory()
+            return RECORDS.read(file) or SessionState()
     except LaterFormat as refusal:
         diagnostics.warn(refusal.message)
-        return Memory(v=refusal.version, lost=True)
+        return SessionState(v=refusal.version, lost=True)
     with suppress(OSError, Error), RECORDS.locked(file):
         return _read_or_replace(settings, file, name, pid)
     return _read_or_replace(settings, file, name, pid)
 
 
-def _read_or_replace(settings: Settings, file: Path, name: str, pid: int) -> Memory:
+def _read_or_replace(settings: Settings, file: Path, name: str, pid: int) -> SessionState:
     """Read a state file. A damaged one is set aside, and its session counts as paused."""
     with suppress(store.Damaged):
-        return RECORDS.read(file) or Memory()
-    state = Memory(pid=pid, paused=True, lost=True)
+        return RECORDS.read(file) or SessionState()
+    state = SessionState(pid=pid, paused=True, lost=True)
     consequence = f"{name} counts as paused until a person runs `surrogate resume`"
     RECORDS.set_aside(settings, file, state, consequence)
     return state

@@ -28,7 +28,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, Kind, Status
 from surrogate.store import aliases, escaped, launch_specs, session_state, unescaped
 from surrogate.store.launch_specs import LaunchSpec
-from surrogate.store.session_state import Launch, Memory
+from surrogate.store.session_state import Launch, SessionState
 from surrogate.system import paths, polling, processes
 from surrogate.waiting import ending
 from surrogate.waiting.ending import ASKING_FOR
@@ -62,7 +62,7 @@ def start(channel: Channel, plan: Plan, variables: Variables) -> Session:
             raise Failed("host", message, next=[command("list")])
         session = session._replace(alias=plan.replaces.alias) if plan.replaces else session
         channel.seen = Observation(session, Screen(), kind=kind)
-        channel.memory = Memory(launch=launch)
+        channel.memory = SessionState(launch=launch)
         channel.warnings += record(session, plan)
         if keeps_all:
             _start_journal(channel)
@@ -83,13 +83,13 @@ def await_listed(planned: Session, launch_id: str) -> Session | None:
 
 def record(session: Session, plan: Plan) -> list[str]:
     """Store the session's owner, tags and launch spec. It already runs, so a failure only warns."""
-    remembered = Memory(launch=plan.launch)
+    remembered = SessionState(launch=plan.launch)
     if not plan.spec["journal"]:
         remembered["journal"] = NOTHING
     try:
         session_state.update(session, remembered)
         if plan.replaces:
-            aliases.hand_on(plan.replaces, session)
+            aliases.carry_over(plan.replaces, session)
         spec: LaunchSpec = {**plan.spec, "session": session_state.reference(session)}
         launch_specs.save(session.settings, session_state.origin(session, remembered), spec)
         launch_specs.withdraw_launch(session.settings, plan.launch["id"])

@@ -19,7 +19,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
 from surrogate.queue import supervisor
 from surrogate.store import launch_specs, session_state
-from surrogate.store.session_state import Job, Memory, Message, Watermark
+from surrogate.store.session_state import Job, Message, SessionState, Watermark
 from surrogate.system import polling
 from surrogate.waiting import ending
 from surrogate.waiting.ending import WatchWithQueue
@@ -155,7 +155,7 @@ def _await_courier(
 
 def _as_after(
     seen: Observation, record_id: str, logged: LoggedAction | None, mark: Watermark | None
-) -> Memory | None:
+) -> SessionState | None:
     """The session's state, as if this input were the last. None if later input is in the way."""
     remembered = session_state.load(seen.session)
     last = remembered.get("message")
@@ -166,7 +166,9 @@ def _as_after(
     )
     if not (sent and seen.profile and seen.profile.transcript):
         return None
-    return Memory(message=Message(id=record_id, agent=seen.program.pid, sent=sent.timestamp()))
+    return SessionState(
+        message=Message(id=record_id, agent=seen.program.pid, sent=sent.timestamp())
+    )
 
 
 def _look(settings: Settings, origin: str, known: Session) -> Observation:

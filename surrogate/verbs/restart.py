@@ -31,7 +31,7 @@ from surrogate.model.states import Kind, Status
 from surrogate.queue import undelivered
 from surrogate.store import launch_specs, session_state, unescaped
 from surrogate.store.launch_specs import LaunchSpec
-from surrogate.store.session_state import Launch, Memory
+from surrogate.store.session_state import Launch, SessionState
 from surrogate.system import polling
 from surrogate.verbs import launching, lost_sessions
 from surrogate.verbs.launching import Plan
@@ -81,14 +81,14 @@ def _adopt_half_started(listed: Sequence[Session]) -> dict[str, Launch]:
     adopted = {}
     for session in listed:
         settings, launch_id = session.settings, holder.launch_id(session.pid)
-        launch = launch_specs.announced_launches(settings, launch_id) if launch_id else None
+        launch = launch_specs.announced_launch(settings, launch_id) if launch_id else None
         if not (launch and session_state.formerly(launch)):
             continue
         origin = launch["formerly"][0]
         with launch_specs.restarting(settings, LOCK_TIMEOUT):
             spec = launch_specs.load(settings, origin)
             # If it is still announced, no other caller has finished it.
-            if spec and launch_specs.announced_launches(settings, launch["id"]):
+            if spec and launch_specs.announced_launch(settings, launch["id"]):
                 old = lost_sessions.as_session(settings, spec)
                 plan = Plan(spec, launch, (), "", replaces=old)
                 launching.record(session._replace(alias=old.alias), plan)
@@ -219,7 +219,9 @@ def _command(
         return original, refusal
 
 
-def _resuming_command(spec: LaunchSpec, seen: Observation, stored: Memory, fresh: bool) -> Command:
+def _resuming_command(
+    spec: LaunchSpec, seen: Observation, stored: SessionState, fresh: bool
+) -> Command:
     """The original command, changed so that an agent resumes and gets no prompt."""
     argv, alias, hints = spec["argv"], seen.session.alias, stored.get("remains")
     as_before = Command(argv, unescaped(spec["folder"]), {"PATH": unescaped(spec["path"])})

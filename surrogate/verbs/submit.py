@@ -14,7 +14,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Failed
 from surrogate.model.results.session import Receipt
 from surrogate.model.session import PASTE_END, Stroke
-from surrogate.store.session_state import Memory
+from surrogate.store.session_state import SessionState
 
 ENTER = Stroke(keys.ENTER)
 SHOWS_WITHIN = 2.0  # A paste that has not shown by then never arrived.
@@ -81,10 +81,14 @@ def _clear(channel: Channel) -> None:
     channel.progress.step(Step.CONFIRM)
 
 
-def _without_message(channel: Channel) -> Memory:
+def _without_message(channel: Channel) -> SessionState:
     """The change that forgets the last message, if that is the text that was cleared."""
     ours, message = channel.memory["staged"], channel.memory.get("message")
-    return Memory(message=None) if ours and message and ours["id"] == message["id"] else Memory()
+    return (
+        SessionState(message=None)
+        if ours and message and ours["id"] == message["id"]
+        else SessionState()
+    )
 
 
 def _end_paste(channel: Channel) -> None:

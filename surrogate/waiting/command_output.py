@@ -17,7 +17,7 @@ from surrogate.model.results.session import Outcome
 from surrogate.model.screen import unwrapped, without_blank_end
 from surrogate.model.session import Session
 from surrogate.model.states import Status
-from surrogate.store.session_state import Job, Memory, Watermark
+from surrogate.store.session_state import Job, SessionState, Watermark
 from surrogate.system import polling
 
 SIGNALLED = 128  # A shell reports death by a signal as this plus the signal's number.
@@ -53,14 +53,14 @@ def with_result(printed: Outcome, job: Job) -> Outcome:
     return printed._replace(exit_code=job.get("exit_code"), duration_ms=job.get("duration_ms"))
 
 
-def of_launch(context: Context, seen: Observation, since: Memory | None = None) -> Outcome:
+def of_launch(context: Context, seen: Observation, since: SessionState | None = None) -> Outcome:
     """The output of a command from `new`; with `since`, only what followed its last input."""
     job_ends.log_end_of_launch(context, seen)
     printed = since_input(seen, since) if since else _everything(seen)
     return printed._replace(exit_code=seen.exit_code)
 
 
-def since_input(seen: Observation, stored: Memory, job: Job | None = None) -> Outcome:
+def since_input(seen: Observation, stored: SessionState, job: Job | None = None) -> Outcome:
     """The output since the last input, without its echo or a new prompt, up to `job`'s end."""
     watermark, cursor = stored["mark"], stored.get("cursor")
     if cursor and not seen.screen.modes.alternate:
@@ -92,7 +92,7 @@ def echo_start(journal: Journal, cursor: str, watermark: Watermark) -> tuple[Pla
     return Place(place.line + anew.skipped) if anew.skipped else place, anew
 
 
-def _on_screen_since_input(seen: Observation, stored: Memory) -> list[str]:
+def _on_screen_since_input(seen: Observation, stored: SessionState) -> list[str]:
     screen, watermark = seen.screen, stored["mark"]
     if screen.modes.alternate or seen.profile:
         lines = without_blank_end(watermarks.new_lines(seen, watermark))
@@ -106,7 +106,7 @@ def _on_screen_since_input(seen: Observation, stored: Memory) -> list[str]:
     return lines[: len(lines) - height]
 
 
-def _prompt_height(seen: Observation, stored: Memory, shrunk: int) -> int:
+def _prompt_height(seen: Observation, stored: SessionState, shrunk: int) -> int:
     """How many last lines are a prompt. One that shrank on Enter comes back at its full height."""
     if seen.status != Status.IDLE:
         return 0

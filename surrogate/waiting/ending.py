@@ -22,7 +22,7 @@ from surrogate.model.screen import Screen, unwrapped
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Kind, Status
 from surrogate.store import session_state
-from surrogate.store.session_state import Job, Memory, Message
+from surrogate.store.session_state import Job, Message, SessionState
 from surrogate.system import polling, processes
 from surrogate.waiting import command_output
 from surrogate.waiting.waiter import Waiter
@@ -50,14 +50,14 @@ def first(waiter: Waiter, sessions: Sequence[Session]) -> Outcome:
     return waiter.wait(sessions, partial(_await, waiter, watches))
 
 
-def reply(waiter: Waiter, session: Session, stored: Memory) -> Outcome:
+def reply(waiter: Waiter, session: Session, stored: SessionState) -> Outcome:
     """Wait for what the caller's own input brings, for `type --wait`."""
     watch = Watch(waiter.context, session, stored, own_input=True)
     return waiter.wait([session], partial(_await, waiter, [watch]))
 
 
 def reply_to_slash_command(
-    waiter: Waiter, session: Session, stored: Memory, sent: float
+    waiter: Waiter, session: Session, stored: SessionState, sent: float
 ) -> Outcome:
     """Wait after `type --command`. No transcript has the command, so only a later turn counts."""
     unrecorded = Message(id="command", agent=stored["agent"], sent=sent)
@@ -65,7 +65,7 @@ def reply_to_slash_command(
     return waiter.wait([session], partial(_await, waiter, [watch]))
 
 
-def command_end(waiter: Waiter, seen: Observation, stored: Memory) -> Outcome:
+def command_end(waiter: Waiter, seen: Observation, stored: SessionState) -> Outcome:
     """Wait for the command that `run` has just seen start."""
     watch = Watch(waiter.context, seen.session, stored, own_input=True)
 
@@ -76,7 +76,7 @@ def command_end(waiter: Waiter, seen: Observation, stored: Memory) -> Outcome:
     return waiter.wait([seen.session], wait, may_yield=False)
 
 
-def repeated_command_end(waiter: Waiter, session: Session, stored: Memory) -> Outcome:
+def repeated_command_end(waiter: Waiter, session: Session, stored: SessionState) -> Outcome:
     """Wait in a repeat of `run`, whose command is still the shell's last."""
     wait = partial(_await, waiter, [Watch(waiter.context, session, stored)])
     return _as_command(waiter.wait([session], wait, may_yield=False))
@@ -166,7 +166,7 @@ class Watch:
     """One session's wait. `look` gives the result once there is one."""
 
     def __init__(
-        self, context: Context, session: Session, stored: Memory, own_input: bool = False
+        self, context: Context, session: Session, stored: SessionState, own_input: bool = False
     ) -> None:
         self._context = context
         self.seen = Observation(session, Screen())

@@ -17,14 +17,14 @@ from surrogate.model.errors import command
 from surrogate.model.results import Exit
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Status
-from surrogate.store.session_state import Memory
+from surrogate.store.session_state import SessionState
 from surrogate.system import polling
 
 # An agent with no transcript that was seen working must look idle and unchanged for this long.
 QUIET_AFTER_WORK = 0.5
 
 
-def is_under_way(seen: Observation, stored: Memory, within: float = STATUS_LAG) -> bool:
+def is_under_way(seen: Observation, stored: SessionState, within: float = STATUS_LAG) -> bool:
     """Whether the last message's turn has yet to end, though the agent may not show it so soon."""
     message = stored.get("message")
     if not (message and seen.profile) or time.time() - message["sent"] > within:
@@ -34,7 +34,7 @@ def is_under_way(seen: Observation, stored: Memory, within: float = STATUS_LAG) 
     return not (turn and turn.finished)
 
 
-def holds_up_follow_up(seen: Observation, stored: Memory) -> bool:
+def holds_up_follow_up(seen: Observation, stored: SessionState) -> bool:
     """Whether the agent is in a turn that a `--follow-up` message has to wait for."""
     if not seen.profile or seen.dialog:
         return False
@@ -44,7 +44,7 @@ def holds_up_follow_up(seen: Observation, stored: Memory) -> bool:
 class TurnWatch:
     """Follows the turn of surrogate's last message, so that it never returns the one before."""
 
-    def __init__(self, stored: Memory, own_turn_only: bool) -> None:
+    def __init__(self, stored: SessionState, own_turn_only: bool) -> None:
         self._message, self._watermark = stored.get("message"), stored.get("mark")
         self._own_turn_only = own_turn_only  # If not, the wait lasts until the agent is idle.
         self._transcript: Transcript | None = None  # It holds the message.

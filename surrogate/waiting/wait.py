@@ -21,7 +21,7 @@ from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
 from surrogate.store import session_state
-from surrogate.store.session_state import Memory, Watermark
+from surrogate.store.session_state import SessionState, Watermark
 from surrogate.system import diagnostics, patterns, polling
 from surrogate.system.patterns import Pattern
 from surrogate.waiting import command_output, ending
@@ -218,14 +218,14 @@ class _PatternWatch:
         self._folder = session.journal_folder
         self._still, self._searched = polling.Steady(), object()
         stored, seen = session_state.load(session), state.observe(session)
-        self._stored = Memory() if everything else stored
+        self._stored = SessionState() if everything else stored
         self._lacks_start = False  # The scrollback may have lines from before the journal.
         self.journal = self._since(seen, since) if since else self._since_input(seen)
 
     def _since(self, seen: Observation, since: str) -> _JournalSearch | None:
         echo_of = self._stored.get("mark")
         # The screen can only tell what is new from now on.
-        self._stored = Memory(mark=watermarks.make(seen.screen, "", None))
+        self._stored = SessionState(mark=watermarks.make(seen.screen, "", None))
         with reading.caught_up(self._folder) as journal:
             if since == reading.NOW:
                 cursor = reading.make_cursor(journal, journal.kept.stop)

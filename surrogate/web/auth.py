@@ -47,7 +47,7 @@ _PASSES = {
 }
 
 
-def admit(context: Context, action: Action, *options: str) -> audit.Entry:
+def require_person(context: Context, action: Action, *options: str) -> audit.Entry:
     """Refuse any caller but a person, and return the audit entry, which is yet to be written."""
     actor = rights.actor(context, hosts.sessions(context.settings))
     entry = person.entry(context, action, None, actor)
@@ -56,7 +56,7 @@ def admit(context: Context, action: Action, *options: str) -> audit.Entry:
     return entry
 
 
-def open_up(entry: audit.Entry, site: Site) -> Link:
+def start_serving(entry: audit.Entry, site: Site) -> Link:
     """Register a server that has its port, and make its first link. `entry` is from `admit`."""
     link = _link(entry, site)
     notices.announce_page(entry.context.settings, site)
@@ -65,7 +65,7 @@ def open_up(entry: audit.Entry, site: Site) -> Link:
 
 def another_link(context: Context, port: int | None) -> Link:
     """Make a link for a server that is running."""
-    entry = admit(context, Action.LINK, "--link")
+    entry = require_person(context, Action.LINK, "--link")
     sites = [site for site in notices.running_pages(context.settings) if port in (None, site.port)]
     if not sites:
         where = "" if port is None else f" on port {port}"
@@ -78,7 +78,7 @@ def another_link(context: Context, port: int | None) -> Link:
 
 def revoke(context: Context) -> Revoked:
     """Revoke all links and keys. The links go first, or one could be traded in between."""
-    entry = admit(context, Action.REVOKE, "--revoke")
+    entry = require_person(context, Action.REVOKE, "--revoke")
     unused = _remove_all(context.settings, "links")
     result = Revoked(id=entry.id, links=unused, browsers=_remove_all(context.settings, "keys"))
     try:

@@ -31,12 +31,12 @@ class Serving(Client):
     def admit(self) -> Entry:
         """Refuse anyone but a person, and give the log entry that `open_up` needs."""
         with failing_as_error(self._context()):
-            return auth.admit(self._context(), Action.SERVE)
+            return auth.require_person(self._context(), Action.SERVE)
 
     def open_up(self, admitted: Entry, site: Site) -> tuple["Page", Link]:
         """Log the start of a server, and give its client and its first sign-in link."""
         caller, settings = self._context()
-        link = invoke(self._context(), partial(auth.open_up, admitted, site))
+        link = invoke(self._context(), partial(auth.start_serving, admitted, site))
         page = Page._for(Context(caller._replace(via=Via.WEB), settings))
         page.site = site
         return page, link
@@ -47,7 +47,7 @@ class Serving(Client):
 
     def require_address(self) -> None:
         with failing_as_error(self._context()):
-            notices.required(self._context().settings)
+            notices.required_addresses(self._context().settings)
 
     def link(self, port: int | None) -> Link:
         return invoke(context := self._context(), partial(auth.another_link, context, port))
@@ -56,7 +56,7 @@ class Serving(Client):
         return invoke(context := self._context(), partial(auth.revoke, context))
 
     def test_notify(self, site: Site | None) -> TestedNotices:
-        return invoke(context := self._context(), partial(notices.test, context, site))
+        return invoke(context := self._context(), partial(notices.send_test, context, site))
 
 
 class Page(Client):

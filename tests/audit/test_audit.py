@@ -20,7 +20,7 @@ from support.core import context, here, recent_lines
 from surrogate import hosts
 from surrogate.audit import integrity, log, timeline
 from surrogate.audit.entry import Entry
-from surrogate.audit.follow import follow
+from surrogate.audit.timeline import follow
 from surrogate.frontends.cli.audit import shown_check, shown_timeline
 from surrogate.identity import rights
 from surrogate.model.errors import BadInput, Error

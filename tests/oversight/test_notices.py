@@ -181,10 +181,10 @@ def loaded(folder, content):
 
 def test_the_manuals_example_and_a_file_from_windows(tmp_path):
     clean = b'urls = ["ntfys://a/b"]\non = ["ended"]\nafter = "2min"\ntext = true\n'
-    wishes = notices.Wishes(("ntfys://a/b",), ("ended",), 120, True)
+    wishes = notices.NoticeConfig(("ntfys://a/b",), ("ended",), 120, True)
     assert loaded(tmp_path, clean) == wishes
     in_manual = loaded(tmp_path, example("docs/notices.md", "notify.toml").encode())
-    assert in_manual.urls and in_manual._replace(urls=()) == notices.Wishes()
+    assert in_manual.urls and in_manual._replace(urls=()) == notices.NoticeConfig()
     assert loaded(tmp_path, b"\xef\xbb\xbf" + clean.replace(b"\n", b" \r\n")) == wishes
 
 

@@ -10,7 +10,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import command
 from surrogate.model.session import Stroke
 from surrogate.model.settings import Settings
-from surrogate.store.session_state import Memory, origin
+from surrogate.store.session_state import SessionState, origin
 
 
 class Request(NamedTuple):
@@ -45,7 +45,7 @@ class Call(NamedTuple):
     request: Request
     actor: Actor
     seen: Observation
-    memory: Memory
+    memory: SessionState
     strokes: tuple[Stroke, ...] = ()  # These bytes would go out.
     lock: tuple[int, ...] = ()
     turn: TurnState = TurnState.UNDER_WAY  # This is worked out only for the guard that needs it.

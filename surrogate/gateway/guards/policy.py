@@ -240,12 +240,12 @@ def brought_policy(settings: Settings, policy: BroughtPolicy) -> list[Rule]:
 
 
 def _policy(settings: Settings, document: dict[str, Any], path: Path) -> Policy:
-    config_files.only(document, ("deny", "rate"), "the file")
+    config_files.check_keys(document, ("deny", "rate"), "the file")
     denials, rate = document.get("deny", []), document.get("rate", {})
     if not isinstance(denials, list):
         raise ValueError("each rule starts with [[deny]], in double brackets")
     rules = [_rule(settings, table, number, path) for number, table in enumerate(denials, 1)]
-    config_files.only(rate, ("per_hour",), "[rate]")
+    config_files.check_keys(rate, ("per_hour",), "[rate]")
     per_hour = rate.get("per_hour")
     if per_hour is not None and (type(per_hour) is not int or per_hour < 0):
         raise ValueError("per_hour must be a whole number, 0 or more")
@@ -254,7 +254,7 @@ def _policy(settings: Settings, document: dict[str, Any], path: Path) -> Policy:
 
 def _rule(settings: Settings, table: Any, number: int, path: Path) -> Rule:
     name = f"deny rule {number}"
-    config_files.only(table, (*_CONDITIONS, "reason"), name)
+    config_files.check_keys(table, (*_CONDITIONS, "reason"), name)
     conditions = {}
     for key, value in table.items():
         values = value if isinstance(value, list) and key != "reason" else [value]
