@@ -19,9 +19,9 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 
 if TYPE_CHECKING:
+    from surrogate.brief.config import BriefOptions
     from surrogate.fleet.listings import Filters
     from surrogate.fleet.pruning import Criteria
-    from surrogate.model.brief_options import BriefOptions
     from surrogate.model.results.fleet import (
         BriefConfig,
         Briefs,
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
         QuickListing,
         Who,
     )
-    from surrogate.model.views import Picture, Sight
 
 SNIPPET_LINES, FIND_LINES, PEEK_LINES = 10, 200, 5
 
@@ -337,13 +336,13 @@ class FleetVerbs(BaseClient):
         with failing_as_error(context):
             return each_of(context, streams.events(context, names, machines, here))
 
-    def _fleet_updates(self) -> Iterator["Sight"]:
+    def _fleet_updates(self) -> Iterator["FleetUpdate"]:
         """Give this machine's sessions and events as they change, for a page elsewhere."""
         from surrogate.fleet import remote_feed
 
         return each_of(context := self._context(), remote_feed.sights(context))
 
-    def _frames(self, session: str) -> Iterator["Picture"]:
+    def _frames(self, session: str) -> Iterator["RemoteFrame"]:
         """Give a session's screen as it changes, for a page elsewhere."""
         from surrogate.fleet import remote_feed
 

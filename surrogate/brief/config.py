@@ -1,13 +1,16 @@
-"""The settings of `brief`. A flag outranks the environment, which outranks brief.conf."""
+"""The settings of `brief`. A flag outranks the environment, which outranks brief.conf.
+
+The options that `brief` and `brief --show-config` share.
+"""
 
 import os
 import re
 from collections.abc import Mapping
+from os import PathLike
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from surrogate.audit.redact import redact
-from surrogate.model.brief_options import BriefOptions
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed
 from surrogate.model.results.fleet import BriefConfig
@@ -35,6 +38,22 @@ DEFAULTS = {
     MAX_TOKENS: "1200",
 }
 _SWITCH = dict.fromkeys(("true", "yes", "on", "1"), True)
+
+
+class BriefOptions(TypedDict, total=False):
+    """Each outranks the environment and brief.conf."""
+
+    lines: int | str | None
+    model: str | None
+    provider: str | None
+    no_fallbacks: bool
+    temperature: float | str | None
+    max_completion_tokens: int | str | None
+    api_url: str | None
+    config: str | PathLike[str] | None
+    no_config: bool
+
+
 _SWITCH |= dict.fromkeys(("false", "no", "off", "0"), False)
 
 

@@ -8,12 +8,11 @@ from typing import cast
 import httpx
 
 from surrogate.brief import openrouter, prompt
-from surrogate.brief.config import KEY, Config, default_file, load
+from surrogate.brief.config import KEY, BriefOptions, Config, default_file, load
 from surrogate.brief.prompt import PRIORITIES, QUALITIES
 from surrogate.fleet import listings
 from surrogate.fleet.survey import survey
 from surrogate.hosts import naming
-from surrogate.model.brief_options import BriefOptions
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed, checked, command
 from surrogate.model.results import Exit, Problem

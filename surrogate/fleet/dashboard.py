@@ -16,7 +16,7 @@ from surrogate.model.results import audit_log
 from surrogate.model.results.fleet import Event
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
-from surrogate.model.views import Card, Item, View
+from surrogate.model.views import Card, DashboardRow, DashboardView
 from surrogate.store import session_state
 
 BUSY_INTERVAL = 3.0  # A screen that may be changing, and is not selected, gets a look this often.
@@ -36,24 +36,24 @@ class Monitor:
         self._far_key: str | None = None
         self._far_viewer: FarViewer | None = None
 
-    def view(self, selected: str | None) -> View:
+    def view(self, selected: str | None) -> DashboardView:
         """Look once, and return all that is to be drawn. `selected` is a session's key."""
         self._note(event for event, is_standing in self._others.step() if not is_standing)
         settings, far = self._context.settings, self._far_items(selected)
         try:
             fleet = self._fleet = self._fleet or FleetState(self._context)
             self._note(fleet.step(lambda key: 0.0 if key == selected else BUSY_INTERVAL))
-            items = sorted([*fleet.items(Notes(settings)), *far], key=Item.rank)
+            items = sorted([*fleet.items(Notes(settings)), *far], key=DashboardRow.rank)
             is_paused = session_state.pause_file(settings).exists()
-            return View(items, self._log(), is_paused, self._others.problems)
+            return DashboardView(items, self._log(), is_paused, self._others.problems)
         except (Error, OSError) as error:
-            return View(far, [line for _, line in self._actions], error=str(error))
+            return DashboardView(far, [line for _, line in self._actions], error=str(error))
 
     def _note(self, events: Iterable[Event]) -> None:
         for event in events:
             self._events.append((event.ts, audit_log.event_line(event.to_dict(), brief=True)))
 
-    def _far_items(self, selected: str | None) -> list[Item]:
+    def _far_items(self, selected: str | None) -> list[DashboardRow]:
         """The sessions of other machines. Only the selected one has its screen."""
         if selected != self._far_key or self._far_viewer is None:
             self._far_key, self._far_screen = selected, _BLANK
@@ -69,11 +69,11 @@ class Monitor:
             if card.listed
         ]
 
-    def _item(self, card: Card, screen: Screen) -> Item:
+    def _item(self, card: Card, screen: Screen) -> DashboardRow:
         session = Session(self._context.settings, card.host, card.session, "", card.key)
         about = card.program, card.project, card.snippet, card.paused
         quiet = max(0.0, time.time() - card.active_at)
-        return Item(
+        return DashboardRow(
             session._replace(alias=card.alias), card.status, screen, *about, quiet, card.needs
         )
 

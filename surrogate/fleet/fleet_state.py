@@ -25,7 +25,7 @@ from surrogate.model.errors import Error
 from surrogate.model.results.fleet import Event, Need, QueuedMessage
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, NeedKind, Status
-from surrogate.model.views import Button, Card, Item
+from surrogate.model.views import Button, Card, DashboardRow
 from surrogate.oversight import open_handoffs
 from surrogate.queue import listing, supervisor, undelivered
 from surrogate.store import launch_specs, session_state
@@ -52,7 +52,7 @@ class FleetState:
 
         self.stream = Stream(context, is_wanted)
         self._revival = supervisor.Revival(context.settings)
-        self._items: dict[str, tuple[Observation, Item, list[Need]]] = {}
+        self._items: dict[str, tuple[Observation, DashboardRow, list[Need]]] = {}
 
     def step(self, interval_of: Callable[[str], float]) -> Iterator[Event]:
         """Look once, and restart couriers that have died. `Stream.step` explains the rest."""
@@ -65,7 +65,7 @@ class FleetState:
         interval = min(LONGEST_INTERVAL, max(SHORTEST_INTERVAL, INTERVAL_PER_SCREEN * busy))
         return self.step(lambda key: 0.0 if key in urgent else interval)
 
-    def items(self, notes: Notes) -> list[Item]:
+    def items(self, notes: Notes) -> list[DashboardRow]:
         """An item for each session. Those that need a person come first."""
         poller = self.stream.poller
         rows = poller.rows
@@ -78,21 +78,21 @@ class FleetState:
             )
             for key, (_, item, on_screen) in self._items.items()
         ]
-        return sorted(items, key=Item.rank)
+        return sorted(items, key=DashboardRow.rank)
 
-    def row_of(self, item: Item) -> Row:
+    def row_of(self, item: DashboardRow) -> Row:
         """The row that this item was made from. It is `unknown` if that has failed."""
         key = item.session.key
         seen = self._items[key][0]._replace(session=item.session)
         return self.stream.poller.rows[key]._replace(seen=seen)
 
-    def _known(self, row: Row) -> tuple[Observation, Item, list[Need]]:
+    def _known(self, row: Row) -> tuple[Observation, DashboardRow, list[Need]]:
         """A row's item and needs. They read a transcript, so they are made once for each look."""
         seen, known = row.seen, self._items.get(row.session.key)
         if known and known[0].screen is seen.screen:
             return known
         program = (seen.profile or seen.program).name
-        item = Item(
+        item = DashboardRow(
             row.session, seen.status, seen.screen, program, row.project, row.snippet(), row.paused
         )
         return seen, item, [*filter(None, [asked_on_screen(row), failed_turn(row)])]
@@ -129,7 +129,7 @@ class Cards:
         self._details.keep_only(keys)
         self._queues.keep_only(waiting)
 
-        def card(item: Item, row: Row) -> Card:
+        def card(item: DashboardRow, row: Row) -> Card:
             seen = row.seen
             if seen.is_unreadable:
                 item = item._replace(snippet=row.snippet(), needs=[])
@@ -158,7 +158,7 @@ class Cards:
         context, folder = self._context, queue.folder(self._settings, origin)
         return self._queues.get(inputs, lambda: [*listing.waiting_in(context, folder)], origin)
 
-    def _card(self, item: Item, row: Row, queued: list[QueuedMessage]) -> Card:
+    def _card(self, item: DashboardRow, row: Row, queued: list[QueuedMessage]) -> Card:
         seen, session = row.seen, row.session
         spec_file = launch_specs.file(self._settings, session_state.origin(session, row.state))
         whole = pending_command.candidates(seen, row.state.get("message"))
@@ -193,7 +193,7 @@ class Cards:
             queue=queued,
         )
 
-    def _whole_details(self, item: Item, row: Row) -> Mapping[str, str]:
+    def _whole_details(self, item: DashboardRow, row: Row) -> Mapping[str, str]:
         """The whole text of each need whose detail is only its start."""
         found = {}
         for need in item.needs:
@@ -239,8 +239,10 @@ def _has_scrollback(seen: Observation) -> bool:
     return not seen.dialog.choices or first in text.squeezed(top_row)
 
 
-def _item_of_gone(row: Row, notes: Notes) -> Item:
-    return Item(row.session, Status.ENDED, row.seen.screen, "", "", "", False, 0, notes.lost(row))
+def _item_of_gone(row: Row, notes: Notes) -> DashboardRow:
+    return DashboardRow(
+        row.session, Status.ENDED, row.seen.screen, "", "", "", False, 0, notes.lost(row)
+    )
 
 
 def _buttons(seen: Observation) -> Sequence[Button]:

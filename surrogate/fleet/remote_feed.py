@@ -20,7 +20,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Cancelled, Error
 from surrogate.model.results.fleet import Event
 from surrogate.model.states import EventKind, Status
-from surrogate.model.views import Card, Frame, Picture, Sight
+from surrogate.model.views import Card, FleetUpdate, Frame, RemoteFrame
 from surrogate.oversight import notifier
 from surrogate.remote import streams
 from surrogate.store import machines_file, session_state
@@ -102,7 +102,7 @@ class _MachineFeed:
         self.problem, self._is_lost = "", False
         _follow(context, machine, "_sights", {}, lambda: self.is_wanted, self._take)
 
-    def _take(self, sight: Sight | Error) -> None:
+    def _take(self, sight: FleetUpdate | Error) -> None:
         if self._is_lost != isinstance(sight, Error):
             self._is_lost = not self._is_lost
             lost = sight if isinstance(sight, Error) else None
@@ -126,7 +126,7 @@ class FarViewer:
     has_just_changed = False
 
     def __init__(self, context: Context, machine: Machine, key: str) -> None:
-        self._latest: Picture | Error | None = None
+        self._latest: RemoteFrame | Error | None = None
         self._shown: object = None
         self._wanted = polling.Deadline(WATCHED_FOR)
         stream = context, machine, "_pictures", {"session": key}
@@ -144,7 +144,7 @@ class FarViewer:
             raise latest
         return latest._frame()
 
-    def _take(self, picture: Picture | Error) -> None:
+    def _take(self, picture: RemoteFrame | Error) -> None:
         self._latest = picture
 
 
@@ -184,7 +184,7 @@ def _as_unreachable(card: Card) -> Card:
     return unknown._replace(dialog=None, needs=(), buttons=(), prompt="", question="", queue=())
 
 
-def sights(context: Context) -> Iterator[Sight]:
+def sights(context: Context) -> Iterator[FleetUpdate]:
     """Stream this machine's fleet: first what the sessions need now, and then each change."""
     fleet = FleetState(context)
     cards, last = Cards(context, fleet), None
@@ -193,7 +193,7 @@ def sights(context: Context) -> Iterator[Sight]:
         while True:
             is_paused = session_state.pause_file(context.settings).exists()
             problem = problem or fleet.stream.poller.hung
-            now = Sight(cards=cards.cards(), all_paused=is_paused, trouble=problem)
+            now = FleetUpdate(cards=cards.cards(), all_paused=is_paused, trouble=problem)
             pruned = [*filter(None, map(notifier.pruned_key, tail.records()))]
             if now != last or events or pruned:
                 yield now._replace(events=events, pruned=pruned, is_first=last is None)
@@ -206,11 +206,11 @@ def sights(context: Context) -> Iterator[Sight]:
                 problem = error.message
 
 
-def pictures(context: Context, name: str) -> Iterator[Picture]:
+def pictures(context: Context, name: str) -> Iterator[RemoteFrame]:
     """Stream one session's screen, whenever it changes."""
     viewer = Viewer(hosts.find(context.settings, name))
     while True:
         if frame := viewer.new_frame():
-            yield Picture._of_frame(frame)
+            yield RemoteFrame._of_frame(frame)
         time.sleep(SCREEN_TICK)
         polling.check_cancelled()

@@ -22,7 +22,7 @@ from surrogate.model.errors import Error
 from surrogate.model.screen import Screen, without_blank_end
 from surrogate.model.states import NeedKind, Status
 from surrogate.model.text import legible
-from surrogate.model.views import Item, View
+from surrogate.model.views import DashboardRow, DashboardView
 
 REFRESH_INTERVAL = 1.0
 _COLUMNS = ("alias", "session", "state", "quiet", "last said")
@@ -55,7 +55,7 @@ class Dashboard(App[None]):
 
     def __init__(self, client: Client) -> None:
         super().__init__()
-        self._client, self._monitor, self._view = client, client._monitor(), View()
+        self._client, self._monitor, self._view = client, client._monitor(), DashboardView()
         self._wake = asyncio.Event()
         self._summary = Static(literal("looking…"), id="summary")
         self._sessions, self._screen, self._lines = Sessions(), Tail("screen"), Tail("log")
@@ -77,7 +77,7 @@ class Dashboard(App[None]):
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._wake.wait(), REFRESH_INTERVAL)
 
-    def _show(self, view: View) -> None:
+    def _show(self, view: DashboardView) -> None:
         self._view = view
         if (summary := _summary(view)) != self._summary.content:
             self._summary.update(summary, layout=False)
@@ -132,7 +132,7 @@ class Dashboard(App[None]):
         self._wake.set()
 
 
-def _summary(view: View) -> Text:
+def _summary(view: DashboardView) -> Text:
     count, needy = len(view.items), sum(item.needs_person for item in view.items)
     noun, verb = "session" if count == 1 else "sessions", "needs" if needy == 1 else "need"
     summary = Text.assemble(("surrogate", "bold"), f"  {count} {noun}")
@@ -150,18 +150,18 @@ class Sessions(DataTable[Text]):
 
     def __init__(self) -> None:
         super().__init__(cursor_type="row", cursor_foreground_priority="renderable")
-        self._items: Sequence[Item] = ()
+        self._items: Sequence[DashboardRow] = ()
         self._cells: list[list[Text]] = []
         self._widths: list[int] = []
 
     @property
-    def selected(self) -> Item | None:
+    def selected(self) -> DashboardRow | None:
         return self._items[self.cursor_row] if self._items else None
 
     def on_resize(self) -> None:
         self.show(self._items)
 
-    def show(self, items: Sequence[Item]) -> None:
+    def show(self, items: Sequence[DashboardRow]) -> None:
         keys = [item.session.key for item in items]
         was = self.selected.session.key if self.selected else None
         cells = [_cells_of(item) for item in items]
@@ -197,7 +197,7 @@ def _widths(cells: list[list[Text]], room: int) -> list[int]:
     return [*widths, max(_NARROWEST_NOTE, room - sum(widths) - padding)]
 
 
-def _cells_of(item: Item) -> list[Text]:
+def _cells_of(item: DashboardRow) -> list[Text]:
     status = item.status
     colour = "bold yellow" if item.needs_person else _COLOURS.get(status, "")
     note = literal(item.snippet, "dim")

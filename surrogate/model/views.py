@@ -22,7 +22,7 @@ def urgency(needs: Sequence[Need]) -> int:
     return min((ranks.get(need.kind, len(ranks)) for need in needs), default=len(ranks) + 1)
 
 
-class Item(NamedTuple):
+class DashboardRow(NamedTuple):
     """One session in the dashboard."""
 
     session: Session
@@ -45,10 +45,10 @@ class Item(NamedTuple):
         return urgency(self.needs), self.status == Status.ENDED, -session.created, session.name
 
 
-class View(NamedTuple):
+class DashboardView(NamedTuple):
     """All that the dashboard shows at one time."""
 
-    items: Sequence[Item] = ()
+    items: Sequence[DashboardRow] = ()
     log: Sequence[str] = ()
     all_paused: bool = False
     error: str = ""
@@ -130,7 +130,7 @@ class Fleet(Frozen):
     machines: Sequence[str] = ()  # These are the other ones.
 
 
-class Sight(Frozen):
+class FleetUpdate(Frozen):
     """Another machine's fleet, and what has happened there since the last update."""
 
     cards: Sequence[Card]
@@ -150,7 +150,7 @@ class Frame(NamedTuple):
     question: str
 
 
-class Picture(Frozen):
+class RemoteFrame(Frozen):
     """A frame on its way from another machine."""
 
     rows: Sequence[str]

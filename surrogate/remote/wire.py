@@ -100,8 +100,8 @@ CLASSES: dict[str, type[Frozen]] = {
     "page.Card": views.Card,
     "page.Notice": views.Notice,
     "page.Fleet": views.Fleet,
-    "page.Sight": views.Sight,
-    "page.Picture": views.Picture,
+    "page.Sight": views.FleetUpdate,
+    "page.Picture": views.RemoteFrame,
 }
 _NAMES = {kind: name for name, kind in CLASSES.items()}
 _ENUMS = {"ui_hint": Kind, "status": Status, "delivery": Delivery}

@@ -25,7 +25,7 @@ from surrogate.model.results.session import Identity
 from surrogate.model.text import legible, on_host
 
 if TYPE_CHECKING:
-    from surrogate.model.brief_options import BriefOptions
+    from surrogate.brief.config import BriefOptions
 
 app = typer.Typer()
 
