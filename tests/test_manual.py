@@ -9,7 +9,7 @@ from support.manual import example
 from support.world import ROOT
 
 from surrogate.agents import commands
-from surrogate.agents.profile import profiles
+from surrogate.agents.profiles import all_profiles
 from surrogate.model.verbs import BY_COMMAND
 
 PAGES = [ROOT / "README.md", ROOT / "SKILL.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -107,7 +107,7 @@ def test_the_table_of_agents_has_each_profiles_version_and_commands():
 
     columns = zip(cells("Name in"), cells("Version"), cells("`type --command`"), strict=True)
     listed = {name.strip("`"): (v, re.findall(r"/(\w+)", cell)) for name, v, cell in columns}
-    own = (profile for profile in profiles().values() if not profile.is_generic)
+    own = (profile for profile in all_profiles().values() if not profile.is_generic)
     assert listed == {
         profile.name: (profile.tested, [*commands.of(profile.name).with_text]) for profile in own
     }

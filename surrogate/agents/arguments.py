@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from surrogate.agents import folders
+from surrogate.agents import profiles
 
 FILE = "arguments.toml"
 
@@ -58,7 +58,7 @@ class _Group(NamedTuple):
 
 def syntax(agent: str) -> Syntax | None:
     """The agent's arguments.toml, or None if it has none."""
-    return Syntax(**folders.toml(agent, FILE)) if agent in folders.having(FILE) else None
+    return Syntax(**profiles.toml(agent, FILE)) if agent in profiles.having(FILE) else None
 
 
 def repeatable(syntax: Syntax, words: Sequence[str]) -> Repeatable:

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from surrogate.agents import folders
-from surrogate.agents.profile import GENERIC
+from surrogate.agents import profiles
+from surrogate.agents.profiles import GENERIC
 
 FILE = "commands.toml"
 # These are the keys of the table `forbidden`, each with what its commands could do to an agent.
@@ -54,14 +54,14 @@ class Commands(NamedTuple):
 @cache
 def of(agent: str) -> Commands:
     """The commands of the agent with this profile name."""
-    if agent == GENERIC or agent not in folders.having(FILE):
+    if agent == GENERIC or agent not in profiles.having(FILE):
         return _of_any_agent()
     return _parsed(agent)
 
 
 def _of_any_agent() -> Commands:
     """The generic lists with every other agent's rules, since behind ssh it may be any of them."""
-    generic, everyone = _parsed(GENERIC), [_parsed(agent) for agent in folders.having(FILE)]
+    generic, everyone = _parsed(GENERIC), [_parsed(agent) for agent in profiles.having(FILE)]
     forbidden = {
         harm: sorted({name for each in everyone for name in each.forbidden.get(harm, ())})
         for harm in HARMS
@@ -72,4 +72,4 @@ def _of_any_agent() -> Commands:
 
 
 def _parsed(agent: str) -> Commands:
-    return Commands(**{"forbidden": {}, "arguments": {}, **folders.toml(agent, FILE)})
+    return Commands(**{"forbidden": {}, "arguments": {}, **profiles.toml(agent, FILE)})

@@ -28,7 +28,7 @@ _NAME = r"""(?m)^name:[ \t]*["']?([^\s"']+)"""
 AgentProcess = int | TranscriptHints
 
 
-def remains(pid: int, profile: str, home_variables: Sequence[str]) -> TranscriptHints:
+def transcript_hints(pid: int, profile: str, home_variables: Sequence[str]) -> TranscriptHints:
     """Note what finds this agent's transcripts once its process has gone."""
     names, found = ("HOME", *home_variables), processes.environment(pid)
     return TranscriptHints(

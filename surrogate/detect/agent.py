@@ -1,18 +1,22 @@
-"""An agent's status: from its own state file and title where it has them, else from its screen.
+"""Tells an agent's status from one look, and from several whether its turn is over.
 
-An agent that looks idle is still in its turn if its records tell of a subagent at work, or of a
-message that it has yet to begin on.
+The status comes from its own state file and title where it has them, else from its screen.
+
+Only between turns can an agent open no dialog, and an idle screen does not prove that. It looks
+idle just after Enter, before a retry, and while a subagent works. So its records must agree, or
+its screen must stand still.
 """
 
+import math
 import re
+import time
 from contextlib import suppress
+from enum import Enum, auto
 
-from surrogate.agents import folders
-from surrogate.agents import profile as profiles
-from surrogate.agents.profile import GENERIC, NEVER, Profile
-from surrogate.detect import between_turns, prompts
-from surrogate.detect import box as boxes
+from surrogate.agents import profiles
+from surrogate.agents.profiles import GENERIC, NEVER, Profile
 from surrogate.detect import dialog as dialogs
+from surrogate.detect import input_box, prompts
 from surrogate.detect.dialog import Dialog
 from surrogate.detect.observation import Observation
 from surrogate.model import text
@@ -20,7 +24,8 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import DialogKind, Status
 from surrogate.store import session_state
-from surrogate.system import processes
+from surrogate.store.session_state import Message, SessionState
+from surrogate.system import polling, processes, terminal
 
 # These are the status rules of an agent that only looks idle.
 SUBAGENT = "its records say that a subagent is at work"
@@ -30,6 +35,17 @@ STARTS_WITHIN = 60.0  # After this many seconds, an agent with no box is showing
 STATUS_ROWS = 4  # Agents say that they are working within this many rows above the box.
 
 
+UNREADABLE = "it looks idle, but its records may tell of work and cannot be read"
+
+STATUS_LAG = 2.0  # A state file or a spinner may be this far behind a key, or the transcript.
+QUIET_AFTER_TEXT = 3.0  # A turn with no record of its end is over after this long with no change.
+QUIET_AFTER_NOTHING = 15.0  # A message gets this long to show in the records.
+RESUMES_WITHIN = 0.3  # An agent can look idle this long between a failure and its retry.
+# Gemini CLI looks idle while it parses a message, and a long one takes it most of a minute.
+BEGINS_WITHIN = 120.0
+SLOWEST_SPINNER = 1.5  # Even a sign of work that only counts seconds changes within this time.
+
+
 def with_status(seen: Observation, profile: Profile) -> Observation:
     """Add the agent's box, its dialog and its status to a look."""
     screen = seen.screen
@@ -37,8 +53,8 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
         return seen.because(Status.STARTING, "it says that it is restarting")
     # A full-screen agent that has not taken the keyboard yet can only show an old screen.
     takes_keys = not seen.terminal.line_mode or profile.is_generic
-    box = boxes.find(screen, profile) if takes_keys else None
-    state_file = folders.state_file(profile.name)
+    box = input_box.find(screen, profile) if takes_keys else None
+    state_file = profiles.state_file(profile.name)
     report = state_file.read(seen.program.pid) if state_file else None
     status = report.status if report else None
     submitted_at = report.submitted_at if report else 0.0
@@ -107,7 +123,7 @@ def _possible_agents(seen: Observation) -> list[Profile]:
     if not (seen.profile.is_generic and seen.program.is_remote):
         return [seen.profile]
     shown = "\n".join(seen.screen.rows)
-    return [each for each in profiles.profiles().values() if re.search(each.signature, shown)]
+    return [each for each in profiles.all_profiles().values() if re.search(each.signature, shown)]
 
 
 def _digest(dialog: Dialog, profile: Profile, pid: int, with_context: bool) -> int:
@@ -194,10 +210,10 @@ def _with_hidden_work(seen: Observation) -> Observation | None:
     try:
         if _subagent_is_on_record(seen):
             return seen.because(Status.RUNNING, SUBAGENT)
-        if between_turns.has_yet_to_begin(seen, session_state.load(seen.session).get("message")):
+        if has_yet_to_begin(seen, session_state.load(seen.session).get("message")):
             return seen.because(Status.RUNNING, UNBEGUN)
     except OSError as error:
-        return seen.because(Status.UNKNOWN, f"{between_turns.UNREADABLE}: {error}")
+        return seen.because(Status.UNKNOWN, f"{UNREADABLE}: {error}")
     return None
 
 
@@ -243,7 +259,7 @@ def _last_reply(seen: Observation) -> str | None:
 
 def looks_idle(seen: Observation) -> bool:
     """Whether the screen shows an idle agent, whatever its records say."""
-    by_records = SUBAGENT, UNBEGUN, between_turns.UNREADABLE
+    by_records = SUBAGENT, UNBEGUN, UNREADABLE
     return seen.status == Status.IDLE or seen.status_rule.startswith(by_records)
 
 
@@ -252,7 +268,7 @@ def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
     generic, screen = profiles.named(GENERIC), seen.screen
     if not seen.program.is_remote and _has_taken_a_message(seen):
         return generic
-    box = boxes.find(screen, generic)
+    box = input_box.find(screen, generic)
     is_in_box = box and box.top <= screen.cursor_y <= box.bottom
     if prompts.starts_with_login(screen.before_cursor) and not is_in_box:
         return None  # An agent that was killed has left its frame around its shell's prompt.
@@ -275,7 +291,7 @@ def recognised(seen: Observation, at_prompt: bool) -> Profile | None:
 def dialog_of_any(screen: Screen) -> Dialog | None:
     """The dialog on a screen that is not known to be an agent's. A plain question is no dialog."""
     generic = profiles.named(GENERIC)
-    dialog = dialogs.find(screen, generic, boxes.find(screen, generic))
+    dialog = dialogs.find(screen, generic, input_box.find(screen, generic))
     is_worded = re.search(generic.signature, "\n".join(screen.rows))
     is_drawn = dialog and (dialog.choices or is_worded or not screen.modes.cursor_visible)
     return dialog if is_drawn else None
@@ -284,3 +300,74 @@ def dialog_of_any(screen: Screen) -> Dialog | None:
 def shows_menu(screen: Screen) -> bool:
     dialog = dialogs.find(screen, profiles.named(GENERIC), None)
     return dialog is not None and bool(dialog.choices)
+
+
+class TurnState(Enum):
+    UNDER_WAY = auto()
+    UNCLEAR = auto()  # The agent looks idle, and more looks may tell.
+    OVER = auto()
+
+
+class TurnObserver:
+    """Tells the state of one agent's turn, from a series of looks."""
+
+    def __init__(self) -> None:
+        self._still = polling.Steady()
+
+    def state(self, seen: Observation, stored: SessionState) -> TurnState:
+        above_box = seen.screen.rows[: seen.box and seen.box.top]
+        still = self._still.seconds((seen.status, above_box))
+        if seen.status_rule.startswith(UNREADABLE):
+            return TurnState.UNCLEAR
+        if not seen.profile or seen.status != Status.IDLE:
+            return TurnState.UNDER_WAY
+        needed = _by_records(seen, stored) if seen.profile.transcript else _by_screen(seen, stored)
+        if needed is None:
+            return TurnState.UNDER_WAY
+        return TurnState.OVER if still >= needed else TurnState.UNCLEAR
+
+
+def has_yet_to_begin(seen: Observation, message: Message | None) -> bool:
+    """Whether the agent has recorded this message lately, and nothing since."""
+    if not message or seen.reported or time.time() - message["sent"] >= BEGINS_WITHIN:
+        return False
+    from surrogate.detect import conversation
+
+    ours = conversation.holding(seen, message)
+    turn = ours and ours.turn_of(message)
+    return bool(turn and not (turn.began or turn.finished))
+
+
+def _by_screen(seen: Observation, stored: SessionState) -> float:
+    """For how long an idle agent that keeps no records must stand still."""
+    if time.time() - stored.get("entered", 0.0) < QUIET_AFTER_TEXT:
+        return math.inf
+    silent = time.time() - (terminal.last_active(seen.program.terminal) or time.time())
+    return 0.0 if silent > terminal.STAMP_STEP + SLOWEST_SPINNER else SLOWEST_SPINNER
+
+
+def _by_records(seen: Observation, stored: SessionState) -> float | None:
+    """For how long an idle agent with a transcript must stand still. None if it is at work."""
+    entered, message = stored.get("entered", 0.0), stored.get("message")
+    is_early = time.time() - entered < STATUS_LAG
+    if seen.reported and not is_early:
+        return 0.0
+    from surrogate.detect import conversation
+
+    shown, ours = conversation.on_show(seen, message), conversation.holding(seen, message)
+    if is_early and not (shown and shown.last_turn(since=entered)):
+        return math.inf
+    if ours and has_yet_to_begin(seen, message):
+        return None
+    if message and message["agent"] == seen.program.pid and not (seen.reported or ours):
+        is_recent = time.time() - message["sent"] < QUIET_AFTER_NOTHING
+        if is_recent and not (seen.box and seen.box.text):
+            return QUIET_AFTER_TEXT
+    if not (shown and (last := shown.last_turn())):
+        return 0.0
+    if not last.finished:  # Some agents record no end after a tool call that was declined.
+        return QUIET_AFTER_TEXT
+    if last.awaits_report:
+        return STATUS_LAG
+    may_resume = last.may_resume and time.time() - shown.version()[0] < RESUMES_WITHIN
+    return RESUMES_WITHIN if may_resume else 0.0

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from surrogate import hosts
 from surrogate.agents import homes
 from surrogate.agents.parts import TranscriptFormat
-from surrogate.agents.profile import Profile
+from surrogate.agents.profiles import Profile
 from surrogate.agents.transcript_events import DROP, TOOL, USER
 from surrogate.audit.redact import MASK
 from surrogate.detect.observation import Observation
@@ -222,7 +222,7 @@ class Clues(NamedTuple):
     resumed: str  # The id of the conversation that it was started with, or "".
 
 
-def last_id(profile: Profile, clues: Clues) -> str | None:
+def id_at_exit(profile: Profile, clues: Clues) -> str | None:
     """The id of the conversation that an agent had when it exited.
 
     It is "" if nothing says that the agent had one, and None if that one cannot be found.
@@ -271,7 +271,7 @@ def _named_in(clues: Clues, known: Dated) -> str:
     return next((name for name in ids if name and name in words), "")
 
 
-def left_holding(
+def holding_after_exit(
     profile: Profile, hints: TranscriptHints, message: Message | None, arguments: Sequence[str]
 ) -> Transcript | None:
     """Like `holding`, for an agent that has exited."""

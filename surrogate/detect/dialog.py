@@ -9,9 +9,9 @@ import re
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from surrogate.agents.profile import Profile
+from surrogate.agents.profiles import Profile
 from surrogate.detect import prompts
-from surrogate.detect.box import Box, is_rule
+from surrogate.detect.input_box import Box, is_rule
 from surrogate.model.results import session as results
 from surrogate.model.screen import Screen
 from surrogate.model.states import DialogKind

@@ -8,10 +8,9 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import NoReturn
 
-from surrogate.agents import arguments
-from surrogate.agents import profile as profiles
+from surrogate.agents import arguments, profiles
 from surrogate.agents.arguments import UnclearPrompt
-from surrogate.agents.profile import Profile
+from surrogate.agents.profiles import Profile
 from surrogate.detect import foreground
 
 # Each of these runs the command that follows it. It is listed with its options that take a value.

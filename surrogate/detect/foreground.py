@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from surrogate.agents import profile as profiles
-from surrogate.agents.profile import Profile
+from surrogate.agents import profiles
+from surrogate.agents.profiles import Profile
 from surrogate.system import processes, terminal
 from surrogate.system.processes import Process
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from surrogate.agents import folders
+from surrogate.agents import profiles
 from surrogate.detect import foreground
 from surrogate.detect.observation import Observation
 from surrogate.hosts import holder
@@ -77,7 +77,7 @@ def _agents_helpers(pid: int, table: Sequence[Process]) -> list[Process]:
 
 def _is_daemon(process: Process) -> bool:
     """Whether this is an agent's shared daemon, which outlives the session with all it runs."""
-    found = folders.daemon_named(process.name)
+    found = profiles.daemon_named(process.name)
     return found is not None and found[1].matches(process)
 
 

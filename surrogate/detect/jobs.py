@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from surrogate import hosts
 from surrogate.detect import foreground, prompts, watermarks
-from surrogate.detect.command_line import follows_prompt, has_typing
 from surrogate.detect.observation import Observation
+from surrogate.detect.prompts import follows_prompt, has_typing
 from surrogate.journal import markers
 from surrogate.model import text
 from surrogate.model.screen import unwrapped

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import groupby
 
-from surrogate.agents.profile import Profile
+from surrogate.agents.profiles import Profile
 from surrogate.audit import wrapped_secrets
 from surrogate.audit.redact import TOKEN_PREFIXES, Span, redact
 from surrogate.audit.wrapped_secrets import TELLING, Layout

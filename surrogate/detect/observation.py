@@ -3,10 +3,10 @@
 import time
 from typing import NamedTuple
 
-from surrogate.agents.profile import Profile
-from surrogate.detect.box import Box
+from surrogate.agents.profiles import Profile
 from surrogate.detect.dialog import Dialog, steady
 from surrogate.detect.foreground import Program
+from surrogate.detect.input_box import Box
 from surrogate.model import text
 from surrogate.model.results.session import StateFields
 from surrogate.model.screen import Screen
@@ -89,12 +89,14 @@ class Observation(NamedTuple):
         field = text.squeezed(steady(screen.rows[y].strip(" │┃")))
         return "".join(row for row in rows if text.squeezed(row) != field)
 
-    def remains(self) -> TranscriptHints:
+    def transcript_hints(self) -> TranscriptHints:
         """What is needed to find this agent's transcripts after it has exited."""
         from surrogate.agents import homes
 
         assert self.profile
-        return homes.remains(self.program.pid, self.profile.name, self.profile.home_variables)
+        return homes.transcript_hints(
+            self.program.pid, self.profile.name, self.profile.home_variables
+        )
 
     def because(self, status: Status, rule: str) -> "Observation":
         """The same look with this status. `rule` gives the reason, for `explain`."""

@@ -3,9 +3,9 @@
 import os
 import re
 
-from surrogate.detect import command_line, foreground, prompts
-from surrogate.detect.command_line import Line
+from surrogate.detect import foreground, prompts
 from surrogate.detect.observation import Observation
+from surrogate.detect.prompts import Line
 from surrogate.model.screen import Screen
 from surrogate.model.states import Status
 from surrogate.store import session_state
@@ -38,7 +38,7 @@ def with_status(seen: Observation) -> Observation:
     if seen.program.busy or (line == Line.BLANK and _is_about_to_prompt(seen)):
         return seen.because(Status.RUNNING, "the shell has drawn no prompt yet")
     if line == Line.BLANK and not device.line_mode:
-        if not command_line.reads_above(screen):  # A background job has printed over the prompt.
+        if not prompts.reads_above(screen):  # A background job has printed over the prompt.
             return _at_prompt(seen)
         seen = seen._replace(takes_commands=False)
     if device.line_mode and not device.reading and line in (Line.BLANK, Line.UNCLEAR):
@@ -57,13 +57,13 @@ def with_status(seen: Observation) -> Observation:
 def _line(seen: Observation) -> Line:
     """What the cursor's line holds, by more than its look."""
     screen = seen.screen
-    line = command_line.read(screen)
+    line = prompts.read_line(screen)
     if line == Line.PROMPT and any(screen.below_cursor) and _is_littered(seen):
         return Line.TYPED  # A command's output would be mixed with the rows that it is drawn over.
     if line not in (Line.PROMPT, Line.UNCLEAR) or prompts.is_shell_prompt(screen.line):
         return line
     # Nothing shows where a prompt with no sign ends, unless surrogate has typed there before.
-    is_longer = command_line.extends(screen.line, session_state.load(seen.session).get("prompt"))
+    is_longer = prompts.extends(screen.line, session_state.load(seen.session).get("prompt"))
     return Line.TYPED if is_longer else line
 
 
@@ -114,7 +114,7 @@ def _runs_builtin(seen: Observation) -> bool:
 
 def _in_builtin(seen: Observation, line: Line) -> Observation:
     device, screen = seen.terminal, seen.screen
-    reads = command_line.reads_above(screen)
+    reads = prompts.reads_above(screen)
     wants_a_key = prompts.is_yes_no(screen.line) or prompts.wants_a_key(screen)
     wants_a_key |= bool(reads) and all(re.search(r"\s-\w*[nNk] ?1\b", call) for call in reads)
     # A read with a time limit polls, so it is not seen to block.
@@ -129,7 +129,7 @@ def _in_builtin(seen: Observation, line: Line) -> Observation:
 
 
 def _asks_for_secret(screen: Screen, line: Line) -> bool:
-    reads = command_line.reads_above(screen) if line == Line.QUESTION else []
+    reads = prompts.reads_above(screen) if line == Line.QUESTION else []
     silent = [re.search(r"\s(-\w*s\w*|--silent)\b", call) for call in reads]
     # Many ordinary prompts end in `›`.
     is_worded = prompts.is_secret(screen.line) and not screen.line.endswith("› ")
@@ -139,7 +139,7 @@ def _asks_for_secret(screen: Screen, line: Line) -> bool:
 def _at_prompt(seen: Observation) -> Observation:
     """The status at what looks like an empty prompt, given what surrogate last did there."""
     stored = session_state.load(seen.session)
-    if command_line.own_text(seen.screen, stored):
+    if prompts.own_text(seen.screen, stored):
         typed = seen._replace(half_typed=True)
         return typed.because(Status.AWAITING_INPUT, "surrogate's own text stands at its prompt")
     job = stored.get("job")

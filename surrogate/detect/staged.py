@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import cycle, islice, product
 from typing import TYPE_CHECKING
 
-from surrogate.detect.box import SMALL_PANE
+from surrogate.detect.input_box import SMALL_PANE
 from surrogate.model import text
 from surrogate.store.session_state import Staged
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from surrogate import hosts
-from surrogate.detect import command_line, foreground, prompts
+from surrogate.detect import foreground, prompts
 from surrogate.detect.foreground import Program
 from surrogate.detect.observation import Observation
 from surrogate.hosts import holder
@@ -182,7 +182,7 @@ def _holds_typing(seen: Observation) -> bool:
     is_full_screen = screen.modes.alternate or seen.program.name in foreground.VIEWERS
     if is_output or is_full_screen or not screen.modes.cursor_visible:
         return False
-    is_shell = seen.program.is_remote and command_line.has_typing(screen.line)
+    is_shell = seen.program.is_remote and prompts.has_typing(screen.line)
     return is_shell or prompts.is_repl_with_text(screen.line)
 
 

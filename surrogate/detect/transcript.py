@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from surrogate.agents import folders
+from surrogate.agents import profiles
 from surrogate.agents.parts import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
@@ -143,7 +143,7 @@ def events(format: str, record: Record) -> list[Event]:
 
 
 def format_named(name: str) -> TranscriptFormat:
-    format = folders.transcript_format(name)
+    format = profiles.transcript_format(name)
     assert format, f"a profile names the transcript {name!r}, but that folder has no transcript.py"
     return format
 

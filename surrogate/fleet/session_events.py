@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from surrogate.agents import transcript_events
 from surrogate.audit import log
 from surrogate.detect import conversation, state, transcript, watermarks
-from surrogate.detect.between_turns import BEGINS_WITHIN, QUIET_AFTER_TEXT, STATUS_LAG
+from surrogate.detect.agent import BEGINS_WITHIN, QUIET_AFTER_TEXT, STATUS_LAG
 from surrogate.detect.transcript import CLOCK_SLACK, Timed, Transcript, Turn
 from surrogate.fleet import needs
 from surrogate.fleet.needs import Notes
@@ -202,7 +202,7 @@ class Turns:
         """Start from this row. An open turn is no event, unless the agent `started_later`."""
         assert row.seen.profile
         self.agent, self._profile = row.seen.program.pid, row.seen.profile
-        self._transcript_hints = row.seen.remains()
+        self._transcript_hints = row.seen.transcript_hints()
         # Older records have been dealt with, or belong to the agent before its restart.
         self._since = (
             max(since, processes.started(self.agent)) if started_later else since - CLOCK_SLACK
@@ -238,7 +238,7 @@ class Turns:
         if self._profile.transcript and not self._transcript:
             message = row.state.get("message")
             words = conversation.arguments_of(row.session, row.state)
-            self._transcript = conversation.left_holding(
+            self._transcript = conversation.holding_after_exit(
                 self._profile, self._transcript_hints, message, words
             )
         if not self._transcript:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from surrogate.agents import profile as profiles
+from surrogate.agents import profiles
 from surrogate.detect import agent, conversation, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.model import durations

@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from surrogate.agents import folders, homes
+from surrogate.agents import homes, profiles
 from surrogate.agents.parts import KeyBindings
-from surrogate.agents.profile import Profile
+from surrogate.agents.profiles import Profile
 from surrogate.detect.observation import Observation
 from surrogate.model import keys
 from surrogate.model.session import Stroke
@@ -42,7 +42,7 @@ def bound(seen: Observation) -> Keymap:
 
 def submitting(seen: Observation) -> list[Stroke]:
     """The keys that may submit the box, in the order in which to try them."""
-    from surrogate.detect.box import highlighted_commands
+    from surrogate.detect.input_box import highlighted_commands
 
     box, profile = seen.box, seen.profile
     may_pick = profile and profile.popup_takes_enter and box and box.text.startswith("/")
@@ -72,7 +72,7 @@ def emptying(seen: Observation, ours: Staged) -> Stroke:
 def keymap_of(profile: Profile, pid: int) -> Keymap:
     """Read the bindings that this agent's process uses."""
     default = Keymap(cancel=[keys.parse(profile.cancel).data])
-    agent = folders.key_bindings(profile.name)
+    agent = profiles.key_bindings(profile.name)
     if agent is None:
         return default
     files = [file for file in agent.files(pid) if homes.file_text(file)]

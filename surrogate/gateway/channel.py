@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
-from surrogate.detect.between_turns import TurnObserver, TurnState
+from surrogate.detect.agent import TurnObserver, TurnState
 from surrogate.detect.observation import Observation
 from surrogate.gateway import guards
 from surrogate.gateway.delivery import Progress, Step

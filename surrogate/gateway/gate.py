@@ -18,7 +18,7 @@ from typing import NamedTuple, NoReturn, Self
 from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.detect import state
-from surrogate.detect.between_turns import TurnObserver, TurnState
+from surrogate.detect.agent import TurnObserver, TurnState
 from surrogate.detect.observation import CLEARS_WITHIN, Observation
 from surrogate.gateway import delivery, guards, recording
 from surrogate.gateway.channel import Channel, Observer

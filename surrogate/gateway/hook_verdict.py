@@ -3,8 +3,8 @@
 import re
 from contextlib import suppress
 
-from surrogate.agents import folders
-from surrogate.agents.profile import NEVER
+from surrogate.agents import profiles
+from surrogate.agents.profiles import NEVER
 from surrogate.detect import staged, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.gateway.channel import Channel
@@ -25,7 +25,7 @@ SHOWS_WITHIN = 2.0
 
 def may_reject(seen: Observation) -> bool:
     """Whether the agent's arguments or settings mention a hook that judges messages."""
-    hooks = folders.prompt_hooks(seen.profile.name) if seen.profile else None
+    hooks = profiles.prompt_hooks(seen.profile.name) if seen.profile else None
     if hooks is None:
         return False
     for path in hooks.settings(seen.program.pid):

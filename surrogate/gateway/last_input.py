@@ -35,7 +35,7 @@ def remember(channel: Channel, typed: str, also: SessionState | None = None) -> 
     if seen.profile:
         changes["agent"] = seen.program.pid
         if "launch" in before and before.get("agent") != seen.program.pid:
-            changes["remains"] = seen.remains()
+            changes["remains"] = seen.transcript_hints()
     else:
         changes["message"] = None
         changes["cursor"] = None if call.action.types_command else _cursor(seen.session)
@@ -105,7 +105,7 @@ def _cursor(session: Session) -> str | None:
 
 def _typed_job(call: Call) -> TypedJob | None:
     """What `interrupt` needs to know of a command line that this input enters."""
-    from surrogate.detect import command_line
+    from surrogate.detect import prompts
 
     seen = call.seen
     earlier = "" if seen.at_prompt else call.memory.get("line", "")
@@ -116,7 +116,7 @@ def _typed_job(call: Call) -> TypedJob | None:
         owner=call.actor.owner,
         shell=seen.program.pid,
         since=processes.now() - processes.TICK,
-        prompt=command_line.prompt_digests(seen.screen),
+        prompt=prompts.prompt_digests(seen.screen),
         mark=watermarks.make(seen.screen, line, None),
     )
 

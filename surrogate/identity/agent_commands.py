@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from surrogate.detect import command_line, jobs, state, watermarks
+from surrogate.detect import jobs, prompts, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.model import keys, text
 from surrogate.model.errors import Error
@@ -47,7 +47,7 @@ def with_input(
         since=now,
         until=None,
         lines=lines,
-        prompt=command_line.prompt_digests(seen.screen) if seen.at_prompt else [],
+        prompt=prompts.prompt_digests(seen.screen) if seen.at_prompt else [],
     )
     return [*commands, new][-KEPT:]
 
@@ -90,7 +90,7 @@ def _was_typed_afterwards(
         return False
     if job and not job.get("finished") and not jobs.has_ended(lines, job["id"]):
         return False
-    entered = [line for line in lines if command_line.follows_prompt(line, command["prompt"])]
+    entered = [line for line in lines if prompts.follows_prompt(line, command["prompt"])]
     has_echo = watermark["echo"][:ECHO] in text.squeezed("".join(lines))
     is_in_sight = lines[:1] == entered[:1] or has_echo
     # If the agent's own line is out of sight, its command may have cleared the screen.

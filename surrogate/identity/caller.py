@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from surrogate.agents import folders
+from surrogate.agents import profiles
 from surrogate.agents.parts import Daemon
 from surrogate.detect import foreground, state
 from surrogate.detect.observation import Observation
@@ -83,7 +83,7 @@ def _in_daemon(
 
     Its ancestors and variables are those of whichever copy started it, so they prove nothing.
     """
-    if not (found := folders.daemon_named(process.name)):
+    if not (found := profiles.daemon_named(process.name)):
         return None
     agent, daemon = found
     if not daemon.matches(process):

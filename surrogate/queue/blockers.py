@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from surrogate.detect import foreground
-from surrogate.detect.between_turns import TurnState
+from surrogate.detect.agent import TurnState
 from surrogate.gateway import guards
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model.actions import Action

@@ -8,7 +8,7 @@ from surrogate import hosts, queue
 from surrogate.audit import entry as audit
 from surrogate.audit.redact import is_secret_variable, redact
 from surrogate.detect import state
-from surrogate.detect.between_turns import TurnObserver
+from surrogate.detect.agent import TurnObserver
 from surrogate.detect.observation import Observation
 from surrogate.gateway import text_input
 from surrogate.gateway.delivery import NOTHING

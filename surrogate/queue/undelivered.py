@@ -10,8 +10,7 @@ from contextlib import suppress
 from typing import TypedDict
 
 from surrogate import store
-from surrogate.agents import folders
-from surrogate.agents import profile as profiles
+from surrogate.agents import profiles
 from surrogate.audit import entry as audit
 from surrogate.audit import log, timeline
 from surrogate.detect import conversation
@@ -77,7 +76,7 @@ def report_unread(old: Session, state: SessionState) -> list[str]:
     hints = state.get("remains")
     if not (hints and state.get("message")):
         return []
-    has_daemon, warnings = hints["profile"] in folders.having("daemon.py"), []
+    has_daemon, warnings = hints["profile"] in profiles.having("daemon.py"), []
     reason, cause = _IN_DOUBT if has_daemon else _LOST
     outcome = delivery.of_unread(may_still_be_read=has_daemon)
     with suppress(OSError, Error):
@@ -115,7 +114,7 @@ def _unread(old: Session, hints: TranscriptHints, arguments: Sequence[str]) -> l
         message = conversation.logged_message(action.to_dict(), hints["pid"])
         if message is None:
             continue
-        if conversation.left_holding(profile, hints, message, arguments):
+        if conversation.holding_after_exit(profile, hints, message, arguments):
             break
         found.insert(0, action)
     return found

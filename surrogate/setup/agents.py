@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from surrogate.agents import folders
+from surrogate.agents import profiles
 from surrogate.agents.parts import Setup
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
@@ -80,11 +80,11 @@ def _remove_skill(folder: Path) -> None:
 
 
 def _agents_using(folder: Path) -> list[str]:
-    return [agent for agent in folders.with_setup() if (folder / f"{_USED_BY}{agent}").exists()]
+    return [agent for agent in profiles.with_setup() if (folder / f"{_USED_BY}{agent}").exists()]
 
 
 def _setup_of(agent: str) -> Setup:
-    if setup := folders.setup(agent):
+    if setup := profiles.setup(agent):
         return setup
-    *others, last = folders.with_setup()
+    *others, last = profiles.with_setup()
     raise BadInput(f"the agent is {', '.join(others)} or {last}, not {agent!r}")

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from surrogate import __version__, hosts, store
-from surrogate.agents import folders
-from surrogate.agents.profile import Profile, profiles
+from surrogate.agents import profiles
+from surrogate.agents.profiles import Profile, all_profiles
 from surrogate.audit import integrity
 from surrogate.gateway.guards import policy
 from surrogate.hosts.tmux import INSTALL_TMUX, OLDEST
@@ -333,7 +333,7 @@ def _git(settings: Settings, checkout: Path, *arguments: str) -> str:
 
 def _agent_versions(settings: Settings) -> tuple[dict[str, Check], list[str]]:
     """A check for each agent that is installed, and a warning for each that is newer."""
-    installed = [p for p in profiles().values() if p.tested and settings.which(p.programs[0])]
+    installed = [p for p in all_profiles().values() if p.tested and settings.which(p.programs[0])]
     found = programs.at_once(lambda profile: _agent_version(settings, profile), installed)
     checks, warnings = {}, []
     for profile, version in zip(installed, found, strict=True):
@@ -388,7 +388,7 @@ def _machine(row: MachineRow) -> Check:
 
 def setups(context: Context) -> dict[str, Check]:
     """A check for each agent that has been set up."""
-    checks = {f"setup {agent}": _setup(context, agent) for agent in folders.with_setup()}
+    checks = {f"setup {agent}": _setup(context, agent) for agent in profiles.with_setup()}
     return {name: check for name, check in checks.items() if check}
 
 

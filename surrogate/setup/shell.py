@@ -12,7 +12,7 @@ from pathlib import Path
 from shutil import rmtree
 from typing import NamedTuple
 
-from surrogate.agents import profile
+from surrogate.agents import profiles
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed, command
 from surrogate.model.results import Exit
@@ -195,7 +195,9 @@ def _folder(settings: Settings) -> Path:
 
 def _shipped(name: str) -> bytes:
     if name == "agents":  # `session.sh` starts no journal for the programs in this list.
-        programs = {program for each in profile.profiles().values() for program in each.programs}
+        programs = {
+            program for each in profiles.all_profiles().values() for program in each.programs
+        }
         return "".join(f"{program}\n" for program in sorted(programs)).encode()
     return (paths.shipped("shell-setup") / name).read_bytes()
 

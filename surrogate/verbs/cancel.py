@@ -4,9 +4,9 @@ import re
 import time
 
 from surrogate.agents import transcript_events
-from surrogate.agents.profile import NEVER
+from surrogate.agents.profiles import NEVER
 from surrogate.detect import agent, conversation, staged
-from surrogate.detect.between_turns import STATUS_LAG
+from surrogate.detect.agent import STATUS_LAG
 from surrogate.detect.observation import Observation
 from surrogate.gateway import box_keys
 from surrogate.gateway.channel import Channel

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from surrogate import hosts
-from surrogate.agents import profile
+from surrogate.agents import profiles
 from surrogate.audit.redact import is_secret_variable
 from surrogate.detect import state
 from surrogate.detect.observation import Observation
@@ -133,7 +133,7 @@ def save_transcript_hints(seen: Observation) -> None:
     """Store what `restart` needs to find the agent's conversation."""
     if seen.profile:
         with suppress(OSError, Error):
-            session_state.update(seen.session, {"remains": seen.remains()})
+            session_state.update(seen.session, {"remains": seen.transcript_hints()})
 
 
 @contextmanager
@@ -157,10 +157,10 @@ def _start_journal(channel: Channel) -> None:
 def variables_for_new(context: Context) -> Variables:
     callers = _without_agents_own(context)
     callers.pop(_REASON, None)  # It explains this one call.
-    withheld = profile.own_variables()
+    withheld = profiles.own_variables()
     # An MCP server or a far end has few variables, so there a missing one was nobody's choice.
     if context.caller.via != Via.MCP and not context.caller.visit:
-        withheld |= profile.placing_variables()
+        withheld |= profiles.placing_variables()
     return Variables(callers, given=callers, withheld=sorted(withheld - callers.keys()))
 
 
@@ -169,7 +169,7 @@ def variables_for_restart(context: Context, spec: LaunchSpec, also: Mapping[str,
     variables = variables_for_new(context)
     given, withheld = {**variables.given}, {*variables.withheld}
     if "variables" in spec:
-        withheld |= profile.placing_variables() - {*spec.get("secrets", ())}
+        withheld |= profiles.placing_variables() - {*spec.get("secrets", ())}
         given = {name: value for name, value in given.items() if name not in withheld}
         given |= {name: unescaped(value) for name, value in spec["variables"].items()}
     given |= also
@@ -184,7 +184,7 @@ def secret_variables(variables: Variables) -> list[str]:
 
 def variables_to_keep(variables: Variables, secrets: list[str]) -> dict[str, str]:
     """The variables that a launch spec stores: HOME, and those that place an agent's settings."""
-    names = {"HOME", *profile.placing_variables()} - {*secrets}
+    names = {"HOME", *profiles.placing_variables()} - {*secrets}
     return {name: escaped(value) for name, value in variables.given.items() if name in names}
 
 
@@ -197,7 +197,7 @@ def variable_warnings(spec: LaunchSpec, variables: Variables) -> list[str]:
 
 def _without_agents_own(context: Context) -> dict[str, str]:
     now = context.settings.environment
-    agents = [agent for agent in profile.all_variables() if now.keys() & {*agent.own}]
+    agents = [agent for agent in profiles.all_variables() if now.keys() & {*agent.own}]
     if not agents:
         return {**now}
     before = _before_agents(context.caller.pid)
@@ -219,7 +219,7 @@ def _without_agents_own(context: Context) -> dict[str, str]:
 
 def _before_agents(pid: int) -> dict[str, str]:
     """The variables of the nearest ancestor that no agent has run. Mostly that is the agent."""
-    own, found, name = profile.own_variables(), dict[str, str](), ""
+    own, found, name = profiles.own_variables(), dict[str, str](), ""
     for process in processes.lineage(pid):
         variables = processes.environment(process.pid)
         # Gemini CLI works in a second copy of itself, to which the first has added variables.

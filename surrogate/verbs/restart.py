@@ -13,7 +13,7 @@ from surrogate import hosts
 from surrogate.agents import arguments, homes
 from surrogate.audit.redact import command_line
 from surrogate.detect import first_prompts, state
-from surrogate.detect.conversation import Clues, last_id
+from surrogate.detect.conversation import Clues, id_at_exit
 from surrogate.detect.observation import Observation
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
@@ -243,7 +243,7 @@ def _resuming_command(
     resumed, conversation = spec.get("resumed", ""), ""
     if hints and not fresh:
         clues = Clues(hints, seen.screen, argv, prompts, stored.get("message"), resumed)
-        conversation = _found(alias, last_id(profile, clues))
+        conversation = _found(alias, id_at_exit(profile, clues))
     elif not fresh:  # The agent was never seen to run.
         conversation = _found(alias, resumed or (None if prompts else ""))
     resume = [syntax.resume, conversation] if conversation else []

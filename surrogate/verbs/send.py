@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from surrogate.detect import command_line, staged
-from surrogate.detect.between_turns import TurnState
+from surrogate.detect import prompts, staged
+from surrogate.detect.agent import TurnState
 from surrogate.detect.observation import Observation
 from surrogate.gateway import box_keys, last_input, recording, text_input
 from surrogate.gateway.channel import Channel
@@ -126,7 +126,7 @@ def _note_line(channel: Channel, before: Observation) -> None:
             lambda now: now.screen.line != before.screen.line and not now.program.busy,
             REDRAW_TIMEOUT,
         )
-        channel.remember({"edited": command_line.fingerprint(channel.seen.screen.line)})
+        channel.remember({"edited": prompts.fingerprint(channel.seen.screen.line)})
 
 
 def _to_agent(channel: Channel, stroke: Stroke) -> None:
@@ -149,7 +149,7 @@ def _to_agent(channel: Channel, stroke: Stroke) -> None:
 
 def _shows_popup(seen: Observation) -> bool:
     """Whether the popup of commands is drawn. Enter runs its marked row, and it can lag."""
-    from surrogate.detect.box import has_current_popup
+    from surrogate.detect.input_box import has_current_popup
 
     if not (seen.box and seen.profile) or seen.profile.is_generic:
         return True

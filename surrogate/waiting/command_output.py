@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import takewhile
 
 from surrogate import hosts
-from surrogate.detect import command_line, jobs, watermarks
+from surrogate.detect import jobs, prompts, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.detect.watermarks import Redraw
 from surrogate.gateway import job_ends
@@ -111,9 +111,9 @@ def _prompt_height(seen: Observation, stored: SessionState, shrunk: int) -> int:
     if seen.status != Status.IDLE:
         return 0
     typed = stored.get("typed_job")
-    start = command_line.prompt_digests(seen.screen)[1:]
+    start = prompts.prompt_digests(seen.screen)[1:]
     is_same = typed and typed["shell"] == seen.program.pid and typed["prompt"][1:] == start
-    return 1 + max(shrunk if is_same else 0, command_line.framed_rows(seen.screen))
+    return 1 + max(shrunk if is_same else 0, prompts.framed_rows(seen.screen))
 
 
 def await_last_output(session: Session) -> None:

@@ -3,7 +3,7 @@
 import time
 
 from surrogate.detect import conversation, watermarks
-from surrogate.detect.between_turns import (
+from surrogate.detect.agent import (
     BEGINS_WITHIN,
     QUIET_AFTER_NOTHING,
     QUIET_AFTER_TEXT,

@@ -7,8 +7,8 @@ import pytest
 from support.core import NOWHERE
 from support.world import ROOT, eventually
 
-from surrogate.agents import folders
-from surrogate.agents.profile import GENERIC, for_program, profiles
+from surrogate.agents import profiles
+from surrogate.agents.profiles import GENERIC, all_profiles, for_program
 from surrogate.model.settings import Settings
 from surrogate.system import sandbox
 
@@ -143,15 +143,15 @@ def test_advice_on_a_sandbox_is_for_the_agent_that_calls(variables, agents):
     assert [remedy.partition(",")[0] for remedy in remedies] == [f"for {name}" for name in agents]
 
 
-@pytest.mark.parametrize("profile", profiles().values(), ids=profiles())
+@pytest.mark.parametrize("profile", all_profiles().values(), ids=all_profiles())
 def test_each_profile_gets_its_programs_and_has_the_reader_that_it_names(profile):
     assert {for_program(program).name for program in profile.programs} == {profile.name}
-    assert not profile.transcript or folders.transcript_format(profile.transcript)
+    assert not profile.transcript or profiles.transcript_format(profile.transcript)
 
 
 def test_a_program_that_is_no_agent_loads_no_profile(world):
     code = "import sys; from surrogate.detect import foreground as f; f.by_argv(['make'])"
     done = world.call(sys.executable, "-c", f"{code}; print(*sys.modules)")
     loaded = set(done.out.split())
-    assert "surrogate.agents.profile" in loaded
-    assert not loaded & {"tomllib", *(f"surrogate.agents.{name}" for name in profiles())}
+    assert "surrogate.agents.profiles" in loaded
+    assert not loaded & {"tomllib", *(f"surrogate.agents.{name}" for name in all_profiles())}

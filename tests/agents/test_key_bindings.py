@@ -9,7 +9,7 @@ import pytest
 from support.world import eventually
 
 from surrogate.agents import homes
-from surrogate.agents.profile import named
+from surrogate.agents.profiles import named
 from surrogate.gateway import box_keys
 from surrogate.model import keys
 

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import pytest
 from support.captures import captured, read
 
-from surrogate.detect import between_turns
-from surrogate.detect.between_turns import TurnObserver, TurnState
+from surrogate.detect import agent
+from surrogate.detect.agent import TurnObserver, TurnState
 from surrogate.system import processes
 
 ID = "0123456789ab"
@@ -61,7 +61,7 @@ def test_the_last_messages_turn_must_have_ended(rollout, events, seconds_ago, ex
 
 
 def test_a_turn_with_no_end_on_record_is_over_once_the_screen_has_stood_still(rollout, monkeypatch):
-    monkeypatch.setattr(between_turns, "QUIET_AFTER_TEXT", 0.05)
+    monkeypatch.setattr(agent, "QUIET_AFTER_TEXT", 0.05)
     rollout("main", STARTED, SAID, ASIDE)
     observer = TurnObserver()
     assert state(5, observer) == TurnState.UNCLEAR

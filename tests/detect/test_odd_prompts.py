@@ -6,8 +6,8 @@ import unicodedata
 import pytest
 from support.world import SHELLS, eventually
 
-from surrogate.detect import command_line
-from surrogate.detect.command_line import Line
+from surrogate.detect import prompts
+from surrogate.detect.prompts import Line
 from surrogate.model.screen import Screen
 
 HANGUL = unicodedata.normalize("NFD", "한글 문서")
@@ -35,7 +35,7 @@ def test_an_odd_prompt_takes_commands_but_not_onto_a_persons_line(host, shell, p
 @pytest.mark.parametrize("prompt", ["[$ prod] > ", "(# 12) ~ $ ", "[me $ box] % ", "{% vi}❯ "])
 def test_a_sign_in_brackets_is_part_of_the_prompt(prompt):
     def line_of(text):
-        return command_line.read(Screen([text], (len(text), 0)))
+        return prompts.read_line(Screen([text], (len(text), 0)))
 
     assert line_of(prompt) == Line.PROMPT
     typed = ["rm a", "rm a ", "cat a > ", "echo $ ", "test [ a ] # ", "echo (a) > "]
@@ -47,10 +47,10 @@ def test_a_sign_in_brackets_is_part_of_the_prompt(prompt):
 )
 def test_a_prompt_is_empty_however_wide_the_terminal_draws_its_emoji(picture, widths):
     for width in widths:
-        assert command_line.read(Screen([f"{picture} ~ $"], (width + 5, 0))) == Line.PROMPT
+        assert prompts.read_line(Screen([f"{picture} ~ $"], (width + 5, 0))) == Line.PROMPT
         for back in range(4):
             typed = Screen([f"{picture} ~ $ ls"], (width + 7 - back, 0))
-            assert command_line.read(typed) == Line.TYPED
+            assert prompts.read_line(typed) == Line.TYPED
 
 
 PYTHON = """import readline

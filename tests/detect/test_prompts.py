@@ -7,8 +7,8 @@ import sys
 import pytest
 from support.world import SHELLS, eventually, relayed
 
-from surrogate.detect import command_line
-from surrogate.detect.command_line import Line
+from surrogate.detect import prompts
+from surrogate.detect.prompts import Line
 from surrogate.model.screen import Screen
 
 PROMPTS = [
@@ -22,7 +22,7 @@ QUESTIONS = ["Name: ", "Name ", "ready? ", "Go on [y/N] ", "Enter # of copies: "
 
 
 def line_of(text):
-    return command_line.read(Screen([text], (len(text), 0)))
+    return prompts.read_line(Screen([text], (len(text), 0)))
 
 
 @pytest.mark.parametrize("prompt", PROMPTS)
@@ -39,8 +39,8 @@ def test_a_question_is_neither_a_prompt_nor_typing(question):
 
 def test_typing_after_a_coloured_prompt_with_no_sign_is_seen():
     prompt = "\x1b[32m➜  \x1b[36msrc\x1b[0m "
-    assert command_line.read(Screen([prompt], (7, 0))) == Line.PROMPT
-    assert command_line.read(Screen([prompt + "echo mine"], (17, 0))) == Line.TYPED
+    assert prompts.read_line(Screen([prompt], (7, 0))) == Line.PROMPT
+    assert prompts.read_line(Screen([prompt + "echo mine"], (17, 0))) == Line.TYPED
 
 
 def typed_by_a_person(world, keys, shown):

@@ -6,7 +6,7 @@ import pytest
 from support.captures import SCREENS, captured, read
 from support.rig import AGENTS, WITHOUT_PROFILE
 
-from surrogate.detect import box
+from surrogate.detect import input_box
 from surrogate.hosts.zmx.cli import parse_screen
 from surrogate.model.screen import Screen
 from surrogate.system import processes
@@ -64,7 +64,7 @@ def test_working_and_finished_are_told_apart(agent):
 @pytest.mark.parametrize("agent", AGENTS)
 def test_the_popups_marked_command_is_found(agent):
     screen = captured(f"{agent}/slash-popup")
-    assert box.highlighted_commands(screen, read(screen, agent).box)[0].startswith("model")
+    assert input_box.highlighted_commands(screen, read(screen, agent).box)[0].startswith("model")
 
 
 @pytest.mark.parametrize(

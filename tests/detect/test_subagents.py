@@ -14,7 +14,7 @@ from support.world import eventually
 from surrogate.agents.codex import transcript
 from surrogate.agents.opencode import transcript as opencode
 from surrogate.detect import agent, in_use
-from surrogate.detect.between_turns import TurnObserver, TurnState
+from surrogate.detect.agent import TurnObserver, TurnState
 from surrogate.detect.transcript import Transcript
 from surrogate.model.states import Status
 from surrogate.system import processes

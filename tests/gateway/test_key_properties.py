@@ -9,7 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support.core import NOWHERE
 
-from surrogate.agents.profile import profiles
+from surrogate.agents.profiles import all_profiles
 from surrogate.detect import state, transcript
 from surrogate.detect.foreground import Program
 from surrogate.detect.observation import Observation
@@ -56,7 +56,7 @@ def holds_reserved_key(data):
 
 
 def let_through(request, plan, agent):
-    program = Program(name="x", profile=profiles()["generic"] if agent else None)
+    program = Program(name="x", profile=all_profiles()["generic"] if agent else None)
     screen = Screen([RULE, "> ", RULE] if agent else [], (2, 1), 40, Modes(bracketed_paste=True))
     seen = state.interpret(Observation(SESSION, screen, Terminal(), program))
     call = Call(
@@ -212,11 +212,11 @@ pieces += ["enter to confirm", "[y/N]", "$ ", "[Pasted text #1]", "  You can ans
 @given(
     st.lists(st.one_of(st.sampled_from(pieces), st.text(max_size=2)), max_size=30).map("".join),
     st.tuples(st.integers(1, 9), st.integers(1, 45)),
-    st.sampled_from([None, *profiles()]),
+    st.sampled_from([None, *all_profiles()]),
 )
 def test_any_screen_gets_a_state_and_shows_no_control_sequence(drawn, cursor, profile):
     screen = cli.parse_screen(f"{drawn}\x1b[{cursor[0]};{cursor[1]}H", 40, 8)
-    program = Program(name="ssh", profile=profile and profiles()[profile])
+    program = Program(name="ssh", profile=profile and all_profiles()[profile])
     seen = state.interpret(Observation(SESSION, screen, Terminal(), program))
     assert seen.status_rule and "\x1b" not in "".join(screen.rows)
 

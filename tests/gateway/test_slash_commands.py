@@ -10,7 +10,7 @@ from support.mcp_clients import BARE_CLIENT
 from support.served import Served
 from support.world import eventually
 
-from surrogate.agents import commands, folders, homes
+from surrogate.agents import commands, homes, profiles
 
 SKILL = "---\nname: {}\ndescription: Mine\n---\nDo it.\n"
 
@@ -36,7 +36,7 @@ def refusal(result):
     return result["error"]["message"]
 
 
-@pytest.mark.parametrize("name", folders.having(commands.FILE))
+@pytest.mark.parametrize("name", profiles.having(commands.FILE))
 def test_each_command_is_in_one_list(name):
     listed = commands.of(name)
     names = [*set(listed.forbidden_names), *listed.allowed, *listed.others]
@@ -46,7 +46,7 @@ def test_each_command_is_in_one_list(name):
     assert all(map(re.compile, listed.arguments.values()))
 
 
-@pytest.mark.parametrize("name", folders.having(commands.FILE))
+@pytest.mark.parametrize("name", profiles.having(commands.FILE))
 def test_an_unknown_agent_is_held_to_the_rules_of_each_known_one(name):
     known, generic = commands.of(name), commands.of("generic")
     assert all(map(generic.harm, known.forbidden_names))

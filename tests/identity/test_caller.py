@@ -5,7 +5,7 @@ import os
 from support.core import NOWHERE
 
 from surrogate.agents.parts import Daemon
-from surrogate.agents.profile import named
+from surrogate.agents.profiles import named
 from surrogate.detect import foreground, state
 from surrogate.detect.observation import Observation
 from surrogate.identity import caller

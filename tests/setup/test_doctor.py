@@ -3,7 +3,7 @@
 import pytest
 from support.world import eventually
 
-from surrogate.agents.profile import profiles
+from surrogate.agents.profiles import all_profiles
 
 
 def examine(world, **options):
@@ -79,7 +79,7 @@ def test_each_working_part_is_reported(world):
 
 @pytest.mark.slow
 def test_an_agent_that_is_newer_than_any_tested_is_named(world):
-    tested = {name: profile.tested for name, profile in profiles().items()}
+    tested = {name: profile.tested for name, profile in all_profiles().items()}
     world.script("claude", f"echo '{tested['claude']} (Claude Code)'")
     world.script("codex", "echo codex-cli 0.1000.0")  # As text, this would sort before it.
     world.script("pi", "echo 0.9.0 >&2")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from support.world import ROOT, json_lines
 
-from surrogate.agents.profile import profiles
+from surrogate.agents.profiles import all_profiles
 from surrogate.detect import state
 from surrogate.detect.foreground import Program
 from surrogate.detect.observation import Observation
@@ -40,7 +40,7 @@ def captured(name):
 def read(screen, profile=None, program="mystery", **more):
     """A dialog's id is stored, so the test must have set a folder of its own for state."""
     settings = Settings({"PATH": "/nonexistent"}, Path(os.environ["XDG_STATE_HOME"]), "/")
-    running = Program(name=program, profile=profile and profiles()[profile], **more)
+    running = Program(name=program, profile=profile and all_profiles()[profile], **more)
     return state.interpret(
         Observation(Session(settings, "tmux", "s", "%0", "key"), screen, Terminal(), running)
     )

@@ -10,12 +10,12 @@ The session is an agent with a box. Time passes only by looks and sleeps, so tim
 import os
 from contextlib import contextmanager
 
-from surrogate.agents import profile as profiles
+from surrogate.agents import profiles
 from surrogate.audit import log
-from surrogate.detect.between_turns import TurnState
-from surrogate.detect.box import Box
+from surrogate.detect.agent import TurnState
 from surrogate.detect.dialog import Dialog
 from surrogate.detect.foreground import Program
+from surrogate.detect.input_box import Box
 from surrogate.detect.observation import Observation
 from surrogate.gateway import text_input
 from surrogate.gateway.channel import Observer

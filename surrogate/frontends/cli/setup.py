@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from surrogate.agents import folders
+from surrogate.agents import profiles
 from surrogate.frontends.cli import tables
 from surrogate.frontends.cli.output import Shown
 from surrogate.frontends.cli.shared import (
@@ -28,7 +28,7 @@ _MACHINE_COLUMNS = (
 
 @app.command("setup")
 def setup(
-    agent: Annotated[str, Argument(metavar="|".join(folders.with_setup()))],
+    agent: Annotated[str, Argument(metavar="|".join(profiles.with_setup()))],
     remove: Annotated[bool, Option("--remove", help="Take it all out again.")] = False,
 ) -> Shown:
     """Install surrogate's skill for an agent.

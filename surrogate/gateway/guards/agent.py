@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from surrogate.detect import command_line, staged
+from surrogate.detect import prompts, staged
 from surrogate.gateway import box_keys
 from surrogate.gateway.guards import last_look
 from surrogate.gateway.guards.call import Call
@@ -72,7 +72,7 @@ def first_prompt(call: Call) -> None:
     from surrogate.agents.arguments import UnclearPrompt
     from surrogate.detect import first_prompts
 
-    typed = keys.line_after(command_line.own_text(seen.screen, call.memory), call.data)
+    typed = keys.line_after(prompts.own_text(seen.screen, call.memory), call.data)
     line = call.request.text if is_run else typed
     try:
         first_prompts.check_line(line, processes.cwd(seen.program.pid))

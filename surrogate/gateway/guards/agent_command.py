@@ -7,9 +7,9 @@ allow list, and the user's own prompt commands. Each agent's commands.toml has t
 import re
 from collections.abc import Iterable
 
-from surrogate.agents import commands, folders
+from surrogate.agents import commands, profiles
 from surrogate.agents.commands import Commands
-from surrogate.agents.profile import GENERIC
+from surrogate.agents.profiles import GENERIC
 from surrogate.gateway import box_keys
 from surrogate.gateway.guards.agent import steps
 from surrogate.gateway.guards.call import Call
@@ -64,7 +64,7 @@ def in_text(call: Call) -> None:
 
 def at_enter(call: Call) -> None:
     """Judge the box at the last look. Enter runs the popup's marked row, whatever was typed."""
-    from surrogate.detect.box import has_current_popup, highlighted_commands
+    from surrogate.detect.input_box import has_current_popup, highlighted_commands
 
     seen, staged = call.seen, call.memory.get("staged")
     assert seen.profile and seen.box
@@ -105,7 +105,7 @@ def refusal(call: Call, message: str) -> Refused:
     if call.actor.kind == AGENT:
         allowed = _spelled(_listed(call).allowed)
         message += f"; an agent may send it {allowed}"
-        if folders.prompt_commands(_agent(call)):
+        if profiles.prompt_commands(_agent(call)):
             message += ", and the user's own prompt commands"
     return Refused("agent-command", message, call.command("handoff"), "surrogate help send")
 
@@ -148,7 +148,7 @@ def _refuse_unlisted(call: Call, name: str, text: str) -> None:
 
 def _is_users_own(call: Call, name: str) -> bool:
     """Whether a file of the user's defines this command, and no built-in one has its name."""
-    prompts = folders.prompt_commands(_agent(call))
+    prompts = profiles.prompt_commands(_agent(call))
     if not prompts or name.lower() in _listed(call).built_in:
         return False
     return name in prompts.names(call.seen.program.pid)

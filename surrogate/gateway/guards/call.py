@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from surrogate.detect.between_turns import TurnState
+from surrogate.detect.agent import TurnState
 from surrogate.detect.observation import Observation
 from surrogate.identity.rights import Actor
 from surrogate.model.actions import Action, Trait

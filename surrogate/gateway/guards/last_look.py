@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable
 
 from surrogate.detect import foreground, prompts, staged
-from surrogate.detect.between_turns import TurnState
+from surrogate.detect.agent import TurnState
 from surrogate.detect.dialog import is_restless
 from surrogate.detect.observation import Observation
 from surrogate.gateway import box_keys

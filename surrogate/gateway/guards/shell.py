@@ -1,6 +1,6 @@
 """Guards for shells and other plain programs: the line, who reads it, and whose job runs."""
 
-from surrogate.detect import command_line, foreground
+from surrogate.detect import foreground, prompts
 from surrogate.detect.observation import Observation
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
@@ -65,12 +65,12 @@ def holds_anothers_typing(call: Call) -> bool:
         return True
     # Keys may accept or edit a question's default, but a text would be joined to it.
     has_text = seen.half_typed or (seen.has_answer and call.action.has(Trait.TYPES_TEXT))
-    return has_text and not command_line.is_all_ours(seen.screen, call.memory)
+    return has_text and not prompts.is_all_ours(seen.screen, call.memory)
 
 
 def _is_covered(call: Call) -> bool:
     """Whether output hides the line. `run` may go on: after other text, its line cannot parse."""
-    is_unseen = call.seen.at_prompt and command_line.is_covered(call.seen.screen)
+    is_unseen = call.seen.at_prompt and prompts.is_covered(call.seen.screen)
     return is_unseen and not call.action.types_command
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from surrogate.detect import command_line
+from surrogate.detect import prompts
 from surrogate.gateway.guards.call import Call
 from surrogate.identity import caller as callers
 from surrogate.model import keys
@@ -155,7 +155,7 @@ def long_word(call: Call) -> None:
 def line_too_long(call: Call) -> None:
     if not call.seen.terminal.line_mode or not call.strokes:
         return
-    earlier = command_line.own_text(call.seen.screen, call.memory)
+    earlier = prompts.own_text(call.seen.screen, call.memory)
     lines = re.split(rb"[\r\n]", earlier.encode() + call.data)
     if (longest := max(map(len, lines))) > LONGEST_LINE:
         message = (

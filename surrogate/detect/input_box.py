@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
-from surrogate.agents.profile import Profile
+from surrogate.agents.profiles import Profile
 from surrogate.model.screen import Screen, Style, index_at
 from surrogate.model.text import OPENING
 from surrogate.model.widths import cells

@@ -1,20 +1,36 @@
-"""The variables that an agent sets for its commands, and those that place its settings.
+"""Finds each agent's folder, and loads what it holds: its profile, variables and modules.
 
-Its folder lists them in variables.toml, which tests/agents/test_real_variables.py checks.
-
-Profiles: what differs between agents, as data. Each agent's folder has a profile.toml.
+A profile is what differs between agents, as data. A folder with a profile.toml is an agent, and
+parts.py says what else it can hold. Each file is read only when it is needed.
 """
 
+import os
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
-from typing import NamedTuple
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-from surrogate.agents import folders
+if TYPE_CHECKING:
+    from surrogate.agents.parts import (
+        Daemon,
+        KeyBindings,
+        PromptCommands,
+        PromptHooks,
+        Setup,
+        StateFile,
+        TranscriptFormat,
+    )
+
 
 NEVER = "(?!)"  # This pattern matches nothing.
 GENERIC = "generic"
 VARIABLES_FILE = "variables.toml"
+
+
+PROFILE = "profile.toml"
+
+_ROOT = os.path.dirname(__file__)
 
 
 class Profile(NamedTuple):
@@ -83,7 +99,7 @@ class Profile(NamedTuple):
         return self.name == GENERIC
 
 
-def profiles() -> dict[str, Profile]:
+def all_profiles() -> dict[str, Profile]:
     return {name: named(name) for name in _names()}
 
 
@@ -101,7 +117,7 @@ def for_program(*names: str) -> Profile | None:
     # only if its text has one of the names in quotes.
     quoted = [f"{quote}{name}{quote}" for name in names if name for quote in "\"'"]
     for agent in _names():
-        is_mentioned = any(name in folders.source(agent, folders.PROFILE) for name in quoted)
+        is_mentioned = any(name in source(agent, PROFILE) for name in quoted)
         if is_mentioned and any(name in _parsed(agent).programs for name in names):
             return named(agent)
     return None
@@ -109,12 +125,12 @@ def for_program(*names: str) -> Profile | None:
 
 def _names() -> list[str]:
     """The agents' names. The generic one comes last, so that it never hides another's profile."""
-    return sorted(folders.having(folders.PROFILE), key=lambda name: name == GENERIC)
+    return sorted(having(PROFILE), key=lambda name: name == GENERIC)
 
 
 @cache
 def _parsed(name: str) -> Profile:
-    return Profile(name, **folders.toml(name, folders.PROFILE))
+    return Profile(name, **toml(name, PROFILE))
 
 
 def _inheriting(generic: Profile, everyone: list[Profile]) -> Profile:
@@ -166,8 +182,8 @@ class AgentVariables(NamedTuple):
 
 @cache
 def all_variables() -> list[AgentVariables]:
-    agents = folders.having(VARIABLES_FILE)
-    return [AgentVariables(**folders.toml(agent, VARIABLES_FILE)) for agent in agents]
+    agents = having(VARIABLES_FILE)
+    return [AgentVariables(**toml(agent, VARIABLES_FILE)) for agent in agents]
 
 
 def own_variables() -> set[str]:
@@ -177,5 +193,75 @@ def own_variables() -> set[str]:
 
 def placing_variables() -> set[str]:
     """The variables that tell any agent where its settings, login and transcripts are."""
-    homes = (name for each in profiles().values() for name in each.home_variables)
+    homes = (name for each in all_profiles().values() for name in each.home_variables)
     return {*homes, *(name for agent in all_variables() for name in agent.settings)}
+
+
+def toml(agent: str, file: str) -> dict[str, Any]:
+    """Parse a file in an agent's folder."""
+    import tomllib  # It takes milliseconds, and a call that meets no agent does without it.
+
+    return tomllib.loads(source(agent, file))
+
+
+@cache
+def source(agent: str, file: str) -> str:
+    with open(os.path.join(_ROOT, agent, file), "rb") as opened:
+        return opened.read().decode()
+
+
+@cache
+def having(file: str) -> tuple[str, ...]:
+    """The names of the agents whose folder has this file, in alphabetical order."""
+    folders = sorted(name for name in os.listdir(_ROOT) if not name.endswith(".py"))
+    return tuple(name for name in folders if os.path.isfile(os.path.join(_ROOT, name, file)))
+
+
+def state_file(agent: str) -> "StateFile | None":
+    return cast("StateFile | None", _part(agent, "state", "STATE_FILE"))
+
+
+def transcript_format(agent: str) -> "TranscriptFormat | None":
+    return cast("TranscriptFormat | None", _part(agent, "transcript", "FORMAT"))
+
+
+def prompt_hooks(agent: str) -> "PromptHooks | None":
+    return cast("PromptHooks | None", _part(agent, "config", "PROMPT_HOOKS"))
+
+
+def prompt_commands(agent: str) -> "PromptCommands | None":
+    return cast("PromptCommands | None", _part(agent, "config", "PROMPT_COMMANDS"))
+
+
+def key_bindings(agent: str) -> "KeyBindings | None":
+    return cast("KeyBindings | None", _part(agent, "config", "KEY_BINDINGS"))
+
+
+def setup(agent: str) -> "Setup | None":
+    """What `surrogate setup` installs for the agent, with its hook if it has one."""
+    found: Setup | None = _part(agent, "config", "SETUP")
+    return found._replace(hook=_part(agent, "hook", "HOOK")) if found else None
+
+
+def with_setup() -> tuple[str, ...]:
+    """The agents that `surrogate setup` can connect. The command's help asks, so none is loaded."""
+    return having("config.py")
+
+
+def daemon_named(process_name: str) -> "tuple[str, Daemon] | None":
+    """The agent whose daemon a process of this name could be, and what is known of that daemon.
+
+    Every call asks this about its ancestors. So that the answer needs no import, a daemon's
+    process name must start with the name of its agent's folder.
+    """
+    for agent in having("daemon.py"):
+        if process_name.startswith(agent):
+            return agent, _part(agent, "daemon", "DAEMON")
+    return None
+
+
+def _part(agent: str, module: str, name: str) -> Any:
+    """The value of this name in a module of the agent's folder, or None if either is missing."""
+    if agent not in having(f"{module}.py"):
+        return None
+    return getattr(import_module(f"{__package__}.{agent}.{module}"), name, None)
