@@ -45,7 +45,7 @@ class FleetVerbs(BaseClient):
         """List every session of both hosts, or the newest `limit`, newest first."""
         from surrogate.fleet import listings
 
-        return listings.everything(self._context(), arguments.count(limit, "limit"))
+        return listings.list_all(self._context(), arguments.count(limit, "limit"))
 
     @invoked
     def _quick_list(
@@ -141,19 +141,19 @@ class FleetVerbs(BaseClient):
             context: Give so many lines before and after a match.
             machine: Search these machines, or `all`.
         """
-        from surrogate.fleet import search
+        from surrogate.fleet import listings
 
         counts = arguments.count(lines, "lines"), arguments.count(context, "context", least=0)
-        return search.find(self._context(), query, *counts)
+        return listings.find(self._context(), query, *counts)
 
     @invoked
     def peek(
         self, *, lines: int = PEEK_LINES, filter: str | None = None, machine: Machines = None
     ) -> "Listing":
         """Give the last `lines` of every session, or of those where one matches `filter`."""
-        from surrogate.fleet import search
+        from surrogate.fleet import listings
 
-        return search.peek(self._context(), arguments.count(lines, "lines"), filter)
+        return listings.peek(self._context(), arguments.count(lines, "lines"), filter)
 
     @invoked
     def stale(
@@ -212,13 +212,13 @@ class FleetVerbs(BaseClient):
         if bool(names) == bool(tags):
             raise BadInput("name the sessions to end or give tags, but not both")
         if tags:
-            return pruning.tagged(context, tags, dry_run)
+            return pruning.prune_tagged(context, tags, dry_run)
         if not may_be_remote(self, names):
-            return pruning.named(context, names, dry_run)
+            return pruning.prune_named(context, names, dry_run)
         from surrogate.remote.verbs import prune
 
         def here(names: Sequence[str], dry_run: bool) -> "Pruned":
-            return invoke(context, partial(pruning.named, context, names, dry_run))
+            return invoke(context, partial(pruning.prune_named, context, names, dry_run))
 
         return cast("Pruned", prune(context, names, dry_run, here))
 
@@ -340,13 +340,13 @@ class FleetVerbs(BaseClient):
         """Give this machine's sessions and events as they change, for a page elsewhere."""
         from surrogate.fleet import remote_feed
 
-        return each_of(context := self._context(), remote_feed.sights(context))
+        return each_of(context := self._context(), remote_feed.fleet_updates(context))
 
     def _frames(self, session: str) -> Iterator["RemoteFrame"]:
         """Give a session's screen as it changes, for a page elsewhere."""
         from surrogate.fleet import remote_feed
 
-        return each_of(context := self._context(), remote_feed.pictures(context, session))
+        return each_of(context := self._context(), remote_feed.screen_frames(context, session))
 
 
 def _filters(

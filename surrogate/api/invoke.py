@@ -172,9 +172,9 @@ def _on_one_machine(
     here = addressing.sessions_here(context.settings)
     if "session" in sent:
         arguments.check_one_place(sent["session"], sent.get("machine"))
-        machine, sent["session"] = addressing.placed(context.settings, sent["session"], here)
+        machine, sent["session"] = addressing.locate(context.settings, sent["session"], here)
     else:
-        machine = addressing.only(context.settings, sent.pop("machine"))
+        machine = addressing.one_machine(context.settings, sent.pop("machine"))
     if machine is None:
         return method(client, **sent)
     return verbs.call(context, machine, verb.wire, sent, verb.action, here)

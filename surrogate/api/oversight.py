@@ -158,9 +158,9 @@ class OversightVerbs(BaseClient):
         from surrogate.audit.timeline import timeline
 
         if id is not None:
-            from surrogate.oversight.audit import alone
+            from surrogate.oversight.audit import timeline_of_one
 
-            return alone(self._context(), id)
+            return timeline_of_one(self._context(), id)
         query = _query(since, actor, target, action, denied)
         return timeline(self._context().settings, query)
 

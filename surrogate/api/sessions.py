@@ -408,7 +408,7 @@ class SessionVerbs(BaseClient):
 
             with failing_as_error(call := self._context()):
                 here = addressing.sessions_here(call.settings)
-                machine, session = addressing.placed(call.settings, session, here)
+                machine, session = addressing.locate(call.settings, session, here)
             if machine:
                 given = {"last": last, "grep": grep, "context": context, "since": since}
                 yield from each_of(

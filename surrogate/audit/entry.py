@@ -27,7 +27,7 @@ def new_id() -> str:
 
 def id_for(caller: Caller) -> str:
     """The id for a new action. A remote caller brings its own, so both machines' logs agree."""
-    return (caller.visit and caller.visit.take_id()) or new_id()
+    return (caller.incoming and caller.incoming.take_id()) or new_id()
 
 
 def keys_as_logged(words: Sequence[str], data: bytes) -> str:
@@ -76,8 +76,8 @@ class Entry(NamedTuple):
         }
         record = {key: _storable(key, value) for key, value in record.items()}
         log.append(settings, record)
-        if caller.visit:
-            caller.visit.on_record(record)
+        if caller.incoming:
+            caller.incoming.on_record(record)
 
 
 def _server(key: str, session: Session | None) -> dict[str, str]:

@@ -54,7 +54,7 @@ def brief(
 def _excerpts_of_named(context: Context, names: Sequence[str], lines: int) -> list[Excerpt]:
     """An excerpt of each session, also on other machines. The key and model are this one's."""
     sessions, found = addressing.sessions_here(context.settings), list[Excerpt]()
-    for machine, group in addressing.grouped(context.settings, names, sessions).items():
+    for machine, group in addressing.group_by_machine(context.settings, names, sessions).items():
         if machine is None:
             chosen = dict.fromkeys(naming.resolve(name, sessions) for name in group)
             found += [prompt.excerpt(row, lines) for row in survey(list(chosen), lines)]

@@ -9,7 +9,7 @@ from surrogate import store
 from surrogate.audit import timeline
 from surrogate.fleet.fleet_state import FleetState
 from surrogate.fleet.needs import Notes
-from surrogate.fleet.remote_feed import FarViewer, OtherMachines
+from surrogate.fleet.remote_feed import OtherMachines, RemoteViewer
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
 from surrogate.model.results import audit_log
@@ -34,7 +34,7 @@ class Monitor:
         self._log_version: object = None
         self._others, self._far_screen = OtherMachines(context), _BLANK
         self._far_key: str | None = None
-        self._far_viewer: FarViewer | None = None
+        self._far_viewer: RemoteViewer | None = None
 
     def view(self, selected: str | None) -> DashboardView:
         """Look once, and return all that is to be drawn. `selected` is a session's key."""

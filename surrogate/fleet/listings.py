@@ -1,23 +1,41 @@
-"""The verbs that list sessions: which rows of the survey each one shows, and in which order."""
+"""The verbs that list sessions: `list --json`, `who`, `active`, `live`, `prime`, `find` and `peek`.
+
+Each chooses rows of the survey, and their order.
+"""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple, TypeVar
 
 from surrogate import hosts
 from surrogate.audit import redact
-from surrogate.fleet.survey import HINT_LINES, Row, survey
+from surrogate.detect import state
+from surrogate.fleet.survey import HINT_LINES, Row, lines_of, row_of, survey
 from surrogate.identity import caller as callers
 from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, command
-from surrogate.model.results.fleet import CurrentShell, LeftOut, Listing, Live, Myself, Primer, Who
+from surrogate.model.results.fleet import (
+    CurrentShell,
+    LeftOut,
+    Listing,
+    Live,
+    Match,
+    Myself,
+    Primer,
+    SessionRow,
+    Who,
+)
+from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Sessions
 from surrogate.model.states import Kind, Status
 from surrogate.model.views import urgency
+from surrogate.model.widths import cells
 from surrogate.store.session_state import pause_file
-from surrogate.system import diagnostics, paths
+from surrogate.system import diagnostics, paths, patterns
 from surrogate.verbs import names
 from surrogate.verbs.names import newest_first
 
@@ -52,10 +70,12 @@ class Filters(NamedTuple):
         return bool(self.project or self.cwd or self.tags or self.here)
 
 
-def everything(context: Context, limit: int | None) -> Listing:
+def list_all(context: Context, limit: int | None) -> Listing:
     """`list --json`."""
     answered = hosts.sessions(context.settings)
-    return listed(context, _unless_host_is_silent(survey(newest_first(answered)[:limit]), answered))
+    return listing_of(
+        context, _unless_host_is_silent(survey(newest_first(answered)[:limit]), answered)
+    )
 
 
 def who(context: Context, filters: Filters, lines: int) -> Who:
@@ -68,7 +88,9 @@ def who(context: Context, filters: Filters, lines: int) -> Who:
     rows = survey(sessions if narrowed else sessions[:count], lines, lines)
     rows = _unless_host_is_silent(_matching(context, rows, filters, window), answered)
     total = len(rows) if narrowed else len(sessions)
-    return Who._of(listed(context, rows[:count]), total_count=total, _any_session=bool(sessions))
+    return Who._of(
+        listing_of(context, rows[:count]), total_count=total, _any_session=bool(sessions)
+    )
 
 
 def needing_person(context: Context, filters: Filters, lines: int) -> Who:
@@ -88,13 +110,15 @@ def needing_person(context: Context, filters: Filters, lines: int) -> Who:
     shown = sorted(_unless_host_is_silent(found, answered), key=lambda row: urgency(row.needs))[
         :count
     ]
-    return Who._of(listed(context, []), count=len(shown), sessions=shown, total_count=len(found))
+    return Who._of(
+        listing_of(context, []), count=len(shown), sessions=shown, total_count=len(found)
+    )
 
 
 def active(context: Context, with_detached: bool) -> Listing:
     answered = hosts.sessions(context.settings)
     rows = survey([s for s in newest_first(answered) if s.clients or with_detached])
-    return listed(context, _unless_host_is_silent(rows, answered))
+    return listing_of(context, _unless_host_is_silent(rows, answered))
 
 
 def live(context: Context, filters: Filters, lines: int) -> Live:
@@ -105,7 +129,7 @@ def live(context: Context, filters: Filters, lines: int) -> Live:
         CurrentShell(session=name, source="ancestry-only", messageable=False) if name else None
     )
     return Live._of(
-        listed(context, _unless_host_is_silent(_shown(found, filters), sessions)),
+        listing_of(context, _unless_host_is_silent(_shown(found, filters), sessions)),
         total_live_count=len(found),
         messageable_only=True,
         high_signal_only=not filters.all,
@@ -124,7 +148,7 @@ def prime(context: Context) -> Primer:
     alive = [row for row in others if row.seen.status != Status.ENDED]
     alive.sort(key=lambda row: (row.seen.kind != Kind.AGENT, row.quiet))
     return Primer._of(
-        listed(context, alive[:MOST_SESSIONS]),
+        listing_of(context, alive[:MOST_SESSIONS]),
         self=Myself(**place.session.fields(), source=place.source) if place.session else None,
         total_count=len(alive),
         rules=RULES,
@@ -142,7 +166,7 @@ def live_rows(context: Context, filters: Filters, scrollback: int) -> list[Row]:
     return _shown(found, filters)
 
 
-def listed(context: Context, rows: Sequence[Row]) -> Listing:
+def listing_of(context: Context, rows: Sequence[Row]) -> Listing:
     all_paused = pause_file(context.settings).exists()
     return Listing(count=len(rows), sessions=[r.public() for r in rows], _all_paused=all_paused)
 
@@ -229,3 +253,57 @@ def _projects(row: Row) -> list[str]:
 
 def _under(rows: list[Row], folder: str) -> list[Row]:
     return [row for row in rows if row.cwd and f"{row.cwd}/".startswith(folder.rstrip("/") + "/")]
+
+
+def find(context: Context, query: str, count: int, around: int) -> Listing:
+    """`find`: the hits in each session's last `count` lines, with `around` lines of context."""
+    if not query.strip():
+        raise BadInput("the query is empty")
+    sessions, folded = newest_first(hosts.sessions(context.settings)), query.casefold()
+
+    def has_hit(screen: Screen) -> bool:
+        return bool(_hits(folded, lines_of(screen)[-count:], screen.width))
+
+    rows, found = [row_of(seen) for seen in state.observe_all(sessions, count, has_hit)], []
+    for row in rows:
+        lines = row.lines()[-count:]
+        matches = [
+            Match(
+                line=lines[n],
+                before=lines[max(0, n - around) : n],
+                after=lines[n + 1 : n + 1 + around],
+                _number=n,
+            )
+            for n in _hits(folded, lines, row.seen.screen.width)
+        ]
+        if matches:
+            found.append(row.public()._replace(matches=matches))
+    return _search_result(rows, found)._replace(_any_session=bool(sessions))
+
+
+def peek(context: Context, count: int, pattern: str | None) -> Listing:
+    """`peek`: the last `count` lines of each session, or of those where they match the pattern."""
+    wanted = patterns.compiled(pattern, re.IGNORECASE) if pattern else None
+    rows = survey(newest_first(hosts.sessions(context.settings)), scrollback=count)
+    tails = [row.lines()[-count:] for row in rows]
+    matching = wanted.found_in(tails) if wanted else [True] * len(rows)
+    kept = compress(zip(rows, tails, strict=True), matching)
+    return _search_result(rows, [row.public()._replace(lines=lines) for row, lines in kept])
+
+
+def _hits(query: str, lines: list[str], width: int) -> list[int]:
+    """The indexes of the lines that hold the query, which is casefolded."""
+    folded = [line.casefold() for line in lines]
+    hits = []
+    for n, (line, following) in enumerate(zip(folded, [*folded[1:], ""], strict=False)):
+        # A line that the terminal wrapped at a space looks like two, the first one cell short.
+        wrapped = " " in query and cells(lines[n]) % width == width - 1
+        if query in (f"{line} {following[: max(0, len(query) - 2)]}" if wrapped else line):
+            hits.append(n)
+    return hits
+
+
+def _search_result(rows: Sequence[Row], found: list[SessionRow]) -> Listing:
+    silent = [row for row in rows if not (row.answered or row.seen.is_unreadable)]
+    warnings = [f"{row.session.alias} was not read: {row.seen.status_rule}" for row in silent]
+    return Listing(count=len(found), sessions=found, warnings=warnings, _any_session=bool(rows))

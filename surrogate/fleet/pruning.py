@@ -67,7 +67,7 @@ def criteria(older_than: str | None, pattern: str | None, limit: int | None) -> 
 
 def stale(context: Context, criteria: Criteria) -> Listing:
     sessions = hosts.sessions(context.settings)
-    return listings.listed(context, stale_rows(context, sessions, criteria))
+    return listings.listing_of(context, stale_rows(context, sessions, criteria))
 
 
 def preview(context: Context, criteria: Criteria) -> Pruned:
@@ -93,14 +93,14 @@ def sweep(context: Context, criteria: Criteria) -> Pruned:
     return result
 
 
-def named(context: Context, names: Sequence[str], dry_run: bool) -> Pruned:
+def prune_named(context: Context, names: Sequence[str], dry_run: bool) -> Pruned:
     sessions = hosts.sessions(context.settings)
     # Every name is resolved first, so that a mistyped one ends nothing.
     chosen = [lost_sessions.resolve(context.settings, name, sessions) for name in names]
     return _prune_each(context, _rows([*dict.fromkeys(chosen)], sessions), sessions, dry_run)
 
 
-def tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pruned:
+def prune_tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pruned:
     """End the sessions with these tags. The caller often has them too, and that is no failure."""
     sessions = hosts.sessions(context.settings)
     listed = {session.key for session in sessions}

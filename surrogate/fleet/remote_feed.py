@@ -1,6 +1,6 @@
 """The sessions and screens of other machines, streamed over ssh for `watch` and `serve`.
 
-`OtherMachines` is the caller's side. `sights` and `pictures` run at the far end.
+`OtherMachines` is the caller's side. The last two functions run at the far end.
 """
 
 import threading
@@ -68,11 +68,11 @@ class OtherMachines:
             return all(need.id != event.id for card in feed.cards for need in card.needs)
         return event._key.rpartition("@")[0] in feed.pruned
 
-    def viewer(self, key: str) -> "FarViewer | None":
+    def viewer(self, key: str) -> "RemoteViewer | None":
         feeds = self._feeds.items()
         found = (m for m, feed in feeds if any(c.key == key and c.listed for c in feed.cards))
         machine = next(found, None)
-        return machine and FarViewer(self._context, machine, key.rpartition("@")[0])
+        return machine and RemoteViewer(self._context, machine, key.rpartition("@")[0])
 
     def _read_file(self) -> None:
         """Follow the machines in the file. If it is unusable, those of the last good one stay."""
@@ -120,7 +120,7 @@ class _MachineFeed:
         self.events += [(event, sight.is_first) for event in sight.events]
 
 
-class FarViewer:
+class RemoteViewer:
     """Like `Viewer`, for a session on another machine."""
 
     has_just_changed = False
@@ -184,7 +184,7 @@ def _as_unreachable(card: Card) -> Card:
     return unknown._replace(dialog=None, needs=(), buttons=(), prompt="", question="", queue=())
 
 
-def sights(context: Context) -> Iterator[FleetUpdate]:
+def fleet_updates(context: Context) -> Iterator[FleetUpdate]:
     """Stream this machine's fleet: first what the sessions need now, and then each change."""
     fleet = FleetState(context)
     cards, last = Cards(context, fleet), None
@@ -206,7 +206,7 @@ def sights(context: Context) -> Iterator[FleetUpdate]:
                 problem = error.message
 
 
-def pictures(context: Context, name: str) -> Iterator[RemoteFrame]:
+def screen_frames(context: Context, name: str) -> Iterator[RemoteFrame]:
     """Stream one session's screen, whenever it changes."""
     viewer = Viewer(hosts.find(context.settings, name))
     while True:

@@ -23,7 +23,7 @@ from surrogate.api.invoke import failing_as_error
 from surrogate.identity import rights
 from surrogate.model import durations, errors
 from surrogate.model.actions import Action
-from surrogate.model.caller import MACHINE, Context, Via, Visit
+from surrogate.model.caller import MACHINE, Context, IncomingCall, Via
 from surrogate.model.errors import BadInput, Cancelled, Error, Failed
 from surrogate.model.results import Exit, Result
 from surrogate.model.verbs import BY_WIRE, Verb
@@ -103,9 +103,9 @@ def _context(request: wire.Request, agent_of: str | None, check: Callable[[], No
     context = this_process.context(Via.SSH, this_process.settings({**os.environ, **variables}))
     remote_caller = rights.admitted(request["visitor"], agent_of)
     file = request["file"] and f"{remote_caller['machine']}:{request['file']}"
-    incoming = Visit(remote_caller, request["id"], request["waits"], file)
+    incoming = IncomingCall(remote_caller, request["id"], request["waits"], file)
     caller = context.caller._replace(
-        visit=incoming, policy=request["policy"], check_cancelled=check
+        incoming=incoming, policy=request["policy"], check_cancelled=check
     )
     return context._replace(caller=caller)
 

@@ -12,7 +12,7 @@ from surrogate.detect import foreground
 from surrogate.hosts import holder
 from surrogate.identity import caller as callers
 from surrogate.identity.caller import OUTSIDE, Place
-from surrogate.model.caller import MACHINE, Context, Via, Visitor
+from surrogate.model.caller import MACHINE, Context, RemoteCaller, Via
 from surrogate.model.errors import BadInput
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
@@ -25,7 +25,7 @@ AGENT, SCRIPT, PERSON = "agent", "script", "person"
 UNKNOWN_AGENT = "unknown"  # An agent that cannot be identified gets an id that starts with this.
 LONGEST_ALIAS = 100
 
-_NOBODY = Visitor(
+_NOBODY = RemoteCaller(
     machine="unknown",
     kind=AGENT,
     alias=UNKNOWN_AGENT,
@@ -56,7 +56,7 @@ class Actor(NamedTuple):
     in_agents_shell: bool = False
     formerly: tuple[str, ...] = ()  # Its ids before its session was restarted.
     at_page: bool = False  # This person acts through the page, which stands for their keyboard.
-    visitor: Visitor | None = None  # Set for a remote caller that is believed.
+    remote_caller: RemoteCaller | None = None  # Set for a remote caller that is believed.
 
     @property
     def owners(self) -> tuple[str, ...]:
@@ -70,17 +70,17 @@ class Actor(NamedTuple):
     @property
     def session_key(self) -> str:
         """The key of the caller's session, on whichever machine, or "" if it is in none."""
-        return self.visitor["key"] if self.visitor else self.session.key if self.session else ""
+        return self.remote_caller["key"] if self.remote_caller else self.session.key if self.session else ""
 
     @property
     def alias(self) -> str:
-        return _at(self.visitor, self.visitor["alias"]) if self.visitor else self.place.alias
+        return _at(self.remote_caller, self.remote_caller["alias"]) if self.remote_caller else self.place.alias
 
     @property
     def names(self) -> list[str]:
         """The names that a policy's rules on `actor` are compared with."""
-        if self.visitor:
-            return _names_of(self.visitor)
+        if self.remote_caller:
+            return _names_of(self.remote_caller)
         # The agent behind a shell still counts once its own session has gone.
         agent = self.agent if self.in_agents_shell else None
         behind = [agent["name"], *agent.get("names", ())] if agent else []
@@ -94,7 +94,7 @@ class Actor(NamedTuple):
         """What the audit log records about the caller."""
         behind = {"for_agent": self.agent["name"]} if self.agent and self.in_agents_shell else {}
         fields = {"actor_kind": self.kind, "via": self.via, **behind}
-        if remote := self.visitor:
+        if remote := self.remote_caller:
             fields |= {"actor_alias": self.alias, "actor_machine": remote["machine"]}
             fields["actor_session"] = remote["session"] and _at(remote, remote["session"])
             fields["actor_key"] = remote["key"] and _at(remote, remote["key"])
@@ -122,13 +122,13 @@ class Actor(NamedTuple):
 
 def actor(context: Context, sessions: Sequence[Session]) -> Actor:
     """Who is calling, and with what rights."""
-    found, incoming = _of_process(context, sessions), context.caller.visit
+    found, incoming = _of_process(context, sessions), context.caller.incoming
     if not incoming or found.agent:
         return found
-    return _as_remote_caller(context, found, incoming.visitor, sessions)
+    return _as_remote_caller(context, found, incoming.remote_caller, sessions)
 
 
-def admitted(claim: Visitor | None, agent_of: str | None) -> Visitor:
+def admitted(claim: RemoteCaller | None, agent_of: str | None) -> RemoteCaller:
     """Check a remote caller's account of itself. One that gives none counts as an agent.
 
     With `agent_of` it is an agent on that machine, whatever it says.
@@ -147,7 +147,7 @@ def admitted(claim: Visitor | None, agent_of: str | None) -> Visitor:
 
 
 def _as_remote_caller(
-    context: Context, found: Actor, remote: Visitor, sessions: Sequence[Session]
+    context: Context, found: Actor, remote: RemoteCaller, sessions: Sequence[Session]
 ) -> Actor:
     """The actor for a remote caller. `found` is the one for the process that serves it here.
 
@@ -183,16 +183,16 @@ def _as_remote_caller(
         place=Place(),
         in_agents_shell=remote["in_agents_shell"],
         at_page=remote["at_page"],
-        visitor=remote,
+        remote_caller=remote,
     )
 
 
-def _names_of(remote: Visitor) -> list[str]:
+def _names_of(remote: RemoteCaller) -> list[str]:
     names = [remote["alias"], *remote["names"]]
     return [*names, *(_at(remote, name) for name in names)]
 
 
-def _at(remote: Visitor, name: str) -> str:
+def _at(remote: RemoteCaller, name: str) -> str:
     return f"{name}@{remote['machine']}"
 
 

@@ -14,7 +14,7 @@ from surrogate.model.settings import Settings, absolute
 MACHINE = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,47}"
 
 
-class Visitor(TypedDict):
+class RemoteCaller(TypedDict):
     """A remote caller with its rights, as its own machine has worked them out."""
 
     machine: str
@@ -32,23 +32,23 @@ class Visitor(TypedDict):
     repo: str
 
 
-class BroughtRule(TypedDict):
+class RemoteRule(TypedDict):
     place: str
     reason: str
     conditions: dict[str, list[str]]
 
 
-class BroughtLimit(TypedDict):
+class RemoteLimit(TypedDict):
     place: str
     per_hour: int
 
 
-class BroughtPolicy(TypedDict):
+class RemotePolicy(TypedDict):
     """The policy of the caller's machine. Only the session's machine has the facts to judge it."""
 
     calls_us: str  # That machine knows this one by this name.
-    rules: list[BroughtRule]
-    limits: list[BroughtLimit]
+    rules: list[RemoteRule]
+    limits: list[RemoteLimit]
 
 
 class Wait(TypedDict):
@@ -61,11 +61,13 @@ class Wait(TypedDict):
     began: float
 
 
-class Visit:
+class IncomingCall:
     """One call from another machine, as the far end serves it."""
 
-    def __init__(self, visitor: Visitor, record_id: str, waits: Sequence[Wait], file: str) -> None:
-        self.visitor = visitor
+    def __init__(
+        self, remote_caller: RemoteCaller, record_id: str, waits: Sequence[Wait], file: str
+    ) -> None:
+        self.remote_caller = remote_caller
         self.waits = waits  # These are under way on the caller's machine.
         self.file = file  # The caller's machine has read the text from this file.
         self.on_record: Callable[[Mapping[str, Any]], None] = lambda record: None
@@ -102,8 +104,8 @@ class Caller(NamedTuple):
     thread: str = ""  # Under a daemon that several agents share, this tells which one calls.
     # This is called between the looks of a wait. It raises Cancelled if the caller has given up.
     check_cancelled: Callable[[], None] | None = None
-    visit: Visit | None = None  # The call comes from another machine.
-    policy: BroughtPolicy | None = None  # That machine's policy holds too.
+    incoming: IncomingCall | None = None  # The call comes from another machine.
+    policy: RemotePolicy | None = None  # That machine's policy holds too.
 
     def absolute(self, path: str = ".") -> str:
         return absolute(path, self.folder)

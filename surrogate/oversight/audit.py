@@ -38,7 +38,7 @@ def show(context: Context, record_id: str) -> ShownAction:
     )
 
 
-def alone(context: Context, record_id: str) -> Timeline:
+def timeline_of_one(context: Context, record_id: str) -> Timeline:
     """The timeline that holds only this action."""
     return Timeline(
         count=1, more=False, actions=[timeline.folded(show(context, record_id).records)]

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from surrogate import store
-from surrogate.model.caller import BroughtPolicy, Visitor
+from surrogate.model.caller import RemoteCaller, RemotePolicy
 from surrogate.model.settings import Settings
 from surrogate.store.session_state import Agent, KnownSession
 from surrogate.system import locks
@@ -43,8 +43,8 @@ class Sender(TypedDict):
     in_agents_shell: bool
     at_page: NotRequired[bool]
     # A sender on another machine has these.
-    visitor: NotRequired[Visitor | None]
-    policy: NotRequired[BroughtPolicy | None]
+    visitor: NotRequired[RemoteCaller | None]
+    policy: NotRequired[RemotePolicy | None]
     folder: str | None
     home: str
     variables: dict[str, str]

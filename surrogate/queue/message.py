@@ -129,7 +129,7 @@ def stored_sender(call: Call) -> Sender:
         agent=actor.agent,
         in_agents_shell=actor.in_agents_shell,
         at_page=actor.at_page,
-        visitor=actor.visitor,
+        visitor=actor.remote_caller,
         policy=call.context.caller.policy,
         folder=folder and escaped(folder),
         home=escaped(str(settings.home)),
@@ -156,7 +156,7 @@ def restored_sender(sender: Sender, own: Context) -> tuple[Context, Actor]:
         in_agents_shell=sender["in_agents_shell"],
         formerly=tuple(formerly),
         at_page=sender.get("at_page", False),
-        visitor=sender.get("visitor"),
+        remote_caller=sender.get("visitor"),
     )
     caller = Caller(Via.QUEUE, own.caller.pid, folder, policy=sender.get("policy"))
     return Context(caller, settings), actor

@@ -41,7 +41,7 @@ def sessions_here(settings: Settings) -> list[Session]:
         return []
 
 
-def placed(settings: Settings, name: str, here: Sequence[Session]) -> tuple[Machine | None, str]:
+def locate(settings: Settings, name: str, here: Sequence[Session]) -> tuple[Machine | None, str]:
     """Split a name into its machine and the name there. A session here with that name wins."""
     own, _, suffix = name.rpartition("@")
     if not own or naming.fitting(name, here):
@@ -55,14 +55,16 @@ def placed(settings: Settings, name: str, here: Sequence[Session]) -> tuple[Mach
     return machines.others.get(suffix), own
 
 
-def grouped(settings: Settings, names: Sequence[str], here: Sequence[Session]) -> Groups:
+def group_by_machine(settings: Settings, names: Sequence[str], here: Sequence[Session]) -> Groups:
     groups: Groups = {}
-    for machine, name in (placed(settings, name, here) for name in names):
+    for machine, name in (locate(settings, name, here) for name in names):
         groups.setdefault(machine, []).append(name)
     return groups
 
 
-def chosen(settings: Settings, names: Sequence[str]) -> tuple[Machines, list[Machine | None]]:
+def chosen_machines(
+    settings: Settings, names: Sequence[str]
+) -> tuple[Machines, list[Machine | None]]:
     """The config, and the machines that `--machine` names. This one comes first."""
     machines = machines_file.load(settings)
     if unknown := [name for name in names if name not in (ALL, machines.own, *machines.others)]:
@@ -74,11 +76,11 @@ def chosen(settings: Settings, names: Sequence[str]) -> tuple[Machines, list[Mac
     return machines, sorted(found, key=lambda machine: machine is not None)
 
 
-def only(settings: Settings, name: str) -> Machine | None:
+def one_machine(settings: Settings, name: str) -> Machine | None:
     """The machine that `--machine` names, for a verb that takes just one."""
     if name == ALL:
         raise BadInput("name one machine for this")
-    return chosen(settings, [name])[1][0]
+    return chosen_machines(settings, [name])[1][0]
 
 
 class Renamer(NamedTuple):

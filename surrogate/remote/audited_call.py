@@ -12,7 +12,7 @@ from surrogate.identity import rights
 from surrogate.identity.rights import Actor
 from surrogate.model import text
 from surrogate.model.actions import TRAITS, Action
-from surrogate.model.caller import BroughtLimit, BroughtPolicy, BroughtRule, Context, Visitor
+from surrogate.model.caller import Context, RemoteCaller, RemoteLimit, RemotePolicy, RemoteRule
 from surrogate.model.errors import (
     BadInput,
     Cancelled,
@@ -283,11 +283,11 @@ class LogMirror:
         entry.write(decision, reason, **facts, target_machine=self._machine)
 
 
-def _remote_caller(context: Context, actor: Actor) -> Visitor:
+def _remote_caller(context: Context, actor: Actor) -> RemoteCaller:
     """What the far end is told of the caller and its rights."""
     session, folder = actor.session, context.caller.folder
     own_elsewhere = actor.agent.get("own", []) if actor.agent else []
-    return Visitor(
+    return RemoteCaller(
         machine=machines_file.load(context.settings).own,
         kind=actor.kind,
         alias=actor.signature(),
@@ -304,14 +304,14 @@ def _remote_caller(context: Context, actor: Actor) -> Visitor:
     )
 
 
-def _remote_policy(settings: Settings, actor: Actor, machine: Machine) -> BroughtPolicy | None:
+def _remote_policy(settings: Settings, actor: Actor, machine: Machine) -> RemotePolicy | None:
     """The rules and limits here that are about this caller. An unreadable policy refuses."""
     if not (files := policy.policy_files(settings)):
         return None
     loaded = [policy.load_policy(settings, file) for file in files]
     own = machines_file.load(settings).own
     rules = [
-        BroughtRule(
+        RemoteRule(
             place=f"{rule.place} on {own}",
             reason=rule.reason,
             conditions=_for_far_end(settings, rule.conditions),
@@ -321,11 +321,11 @@ def _remote_policy(settings: Settings, actor: Actor, machine: Machine) -> Brough
         if rule.is_about(actor)
     ]
     limits = [
-        BroughtLimit(place=f"{each.path} on {own}", per_hour=each.per_hour)
+        RemoteLimit(place=f"{each.path} on {own}", per_hour=each.per_hour)
         for each in loaded
         if each.per_hour is not None
     ]
-    return BroughtPolicy(calls_us=machine.name, rules=rules, limits=limits)
+    return RemotePolicy(calls_us=machine.name, rules=rules, limits=limits)
 
 
 def _for_far_end(settings: Settings, conditions: dict[str, list[str]]) -> dict[str, list[str]]:

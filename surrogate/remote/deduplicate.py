@@ -83,10 +83,10 @@ class Deduplicator:
         self, context: Context, request: wire.Request, action: Action, is_keyed: bool
     ) -> None:
         """`is_keyed` says that the verb knows a repeat by itself, and takes up its wait again."""
-        assert context.caller.visit
-        self._context, self._request, self._visit = context, request, context.caller.visit
+        assert context.caller.incoming
+        self._context, self._request, self._incoming = context, request, context.caller.incoming
         self._is_keyed, self._may_resume = is_keyed, is_keyed or action == Action.HANDOFF
-        self._call = FarCall(context.settings, self._visit.visitor["machine"], request["id"])
+        self._call = FarCall(context.settings, self._incoming.remote_caller["machine"], request["id"])
         self._has_acted, self._next_check = False, polling.Deadline(CHECKS_EVERY)
 
     def once(
@@ -98,7 +98,7 @@ class Deduplicator:
             self._keep(record)
             tell(record)
 
-        self._visit.on_record = on_record
+        self._incoming.on_record = on_record
         self._call.note("request", self._request["number"])
         with polling.cancelled_by(self._check), self._call.held():
             # A request can be overtaken on its way, and its caller may have heard `none` by now.
@@ -115,7 +115,7 @@ class Deduplicator:
             # The verb can miss its key, as when a cut hides that sshd started this. A new action,
             # or even a refusal under the same id, would then undo what the log says of the first.
             may_have_acted = delivery.may_have_acted(self._last_of(earlier))
-            self._visit.may_act = not (self._is_keyed and may_have_acted)
+            self._incoming.may_act = not (self._is_keyed and may_have_acted)
             caller = self._context.caller._replace(check_cancelled=self._check)
             had_acted, result = self._has_acted, run(self._context._replace(caller=caller))
             if had_acted and result.error and not getattr(result, "id", None):
@@ -146,7 +146,7 @@ class Deduplicator:
         with suppress(Error):
             if all(r["decision"] != audit.ALLOW for r in timeline.find(settings, attempt["id"])):
                 log.append(settings, record)
-                self._visit.on_record(record)
+                self._incoming.on_record(record)
 
     def _check(self) -> None:
         """Raise Cancelled if the caller has left or has asked again, and it is safe to stop."""

@@ -38,7 +38,7 @@ def gather(
 
     A machine that fails costs a warning, as long as another one answers.
     """
-    machines, chosen = addressing.chosen(context.settings, names)
+    machines, chosen = addressing.chosen_machines(context.settings, names)
 
     def ask(machine: Machine | None, context: Context) -> Result:
         if machine is None:

@@ -36,9 +36,9 @@ def events(
     """`events` of several machines. Each that answers has taken its first look on return."""
     settings = context.settings
     if names:
-        groups = addressing.grouped(settings, names, addressing.sessions_here(settings))
+        groups = addressing.group_by_machine(settings, names, addressing.sessions_here(settings))
     else:
-        groups = {machine: [] for machine in addressing.chosen(settings, machine_names)[1]}
+        groups = {machine: [] for machine in addressing.chosen_machines(settings, machine_names)[1]}
     asked = {machine: {"sessions": group} for machine, group in groups.items()}
     items = _from_machines(context, "events", asked, lambda context: here(context, groups[None]))
     return (_as_event(machine, item) for machine, item in items)
@@ -52,7 +52,7 @@ def actions(
     announce: Callable[[str], None] | None,
 ) -> Iterator[LoggedAction]:
     """`audit --follow`. An action across a link comes from the log of its session's machine."""
-    machines, chosen = addressing.chosen(context.settings, machine_names)
+    machines, chosen = addressing.chosen_machines(context.settings, machine_names)
     asked = dict.fromkeys(chosen, arguments)
     names = {machine.name if machine else machines.own for machine in chosen}
     shown: deque[int] = deque(maxlen=REMEMBERED)  # A stream that is opened again starts earlier.

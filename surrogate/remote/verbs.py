@@ -123,7 +123,7 @@ def wait(
 ) -> Result:
     """`wait`. The first result of any machine counts, and the others stop waiting."""
     listed = addressing.sessions_here(context.settings)
-    groups = addressing.grouped(context.settings, names, listed)
+    groups = addressing.group_by_machine(context.settings, names, listed)
 
     def on(machine: Machine | None, context: Context, **more: float) -> Result:
         if machine is None:
@@ -167,7 +167,7 @@ def _states(late: Result) -> Sequence[State]:
 def attach(context: Context, name: str) -> Named:
     """`attach`. For a remote session it runs ssh on the terminal, and `attach` there."""
     here = addressing.sessions_here(context.settings)
-    machine, name = addressing.placed(context.settings, name, here)
+    machine, name = addressing.locate(context.settings, name, here)
     if machine is None:
         from surrogate.oversight.attach import attach as attach_here
 
@@ -197,7 +197,7 @@ def switch_pause(
 ) -> Result:
     """`pause` or `resume` with `--machine`. To miss a machine is a failure, not a warning."""
     try:
-        _, chosen = addressing.chosen(context.settings, names)
+        _, chosen = addressing.chosen_machines(context.settings, names)
     except Error:
         if ALL in names and action == Action.PAUSE:
             here(context)  # A broken file must not stop the pause on this machine.
@@ -231,7 +231,7 @@ def prune(
 ) -> Result:
     """`prune-sessions`. Each remote session gets its own call, and so its own id in both logs."""
     listed = addressing.sessions_here(context.settings)
-    groups = addressing.grouped(context.settings, names, listed)
+    groups = addressing.group_by_machine(context.settings, names, listed)
 
     def on(machine: Machine | None, names: list[str], dry_run: bool) -> Result:
         try:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any, TypedDict
 
 from surrogate.model import results, views
-from surrogate.model.caller import BroughtPolicy, Visitor, Wait
+from surrogate.model.caller import RemoteCaller, RemotePolicy, Wait
 from surrogate.model.results import Frozen, audit_log, fleet, machine, session
 from surrogate.model.states import Delivery, Kind, NeedKind, Status
 from surrogate.system import json_io
@@ -126,8 +126,8 @@ class Request(TypedDict):
     id: str
     number: int  # The first request under an id has 1.
     age: float  # How many seconds ago the first one left.
-    visitor: Visitor | None  # The remote caller. A call that only reads needs none.
-    policy: BroughtPolicy | None
+    visitor: RemoteCaller | None  # The remote caller. A call that only reads needs none.
+    policy: RemotePolicy | None
     waits: list[Wait]
     file: str
     work_id: str

@@ -159,7 +159,7 @@ def variables_for_new(context: Context) -> Variables:
     callers.pop(_REASON, None)  # It explains this one call.
     withheld = profiles.own_variables()
     # An MCP server or a far end has few variables, so there a missing one was nobody's choice.
-    if context.caller.via != Via.MCP and not context.caller.visit:
+    if context.caller.via != Via.MCP and not context.caller.incoming:
         withheld |= profiles.placing_variables()
     return Variables(callers, given=callers, withheld=sorted(withheld - callers.keys()))
 

@@ -176,7 +176,7 @@ def _checked_tags(tags: Mapping[str, str]) -> dict[str, str]:
 def _checked_folder(context: Context, cwd: str, program: str) -> str:
     # A shell on the caller's machine cannot know the home folder here.
     folder = context.caller.absolute(
-        context.settings.expanded(cwd) if context.caller.visit else cwd
+        context.settings.expanded(cwd) if context.caller.incoming else cwd
     )
     if not os.path.isdir(folder):
         raise BadInput(f"{folder} is not a folder")

@@ -66,8 +66,8 @@ def type_text(context: Context, session: str, said: str | None, options: Options
     if options.queue:
         from surrogate.queue import enqueue
     sessions = enqueue.listing(context) if options.queue else gates.listing(context)
-    actor, visit = rights.actor(context, sessions), context.caller.visit
-    path = visit.file if visit else ""
+    actor, incoming = rights.actor(context, sessions), context.caller.incoming
+    path = incoming.file if incoming else ""
     if said is None:
         path = context.caller.absolute(options.file or "")
         unread = Request(Action.TYPE, session, file=path, dry_run=options.dry_run)

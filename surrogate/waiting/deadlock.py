@@ -57,8 +57,8 @@ def register(
     with suppress(OSError, Error), store.locked(_WAITS.folder(settings)):
         # A wait is recorded on the machine of the session that it waits for.
         names = {session.key: session.alias for session in sessions}
-        brought = caller.visit.waits if caller.visit else ()
-        others = [*under_way(settings), *(_as_named(wait, names) for wait in brought)]
+        remote = caller.incoming.waits if caller.incoming else ()
+        others = [*under_way(settings), *(_as_named(wait, names) for wait in remote)]
         lasting = [wait for wait in others if may_yield and not is_about_to_end(wait)]
         if cycle := _path_back(keys, me, lasting):
             return Registration(cycle=cycle)

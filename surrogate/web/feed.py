@@ -18,7 +18,7 @@ from rich.ansi import AnsiDecoder
 from rich.color import Color
 from rich.style import Style
 
-from surrogate.fleet.remote_feed import FarViewer
+from surrogate.fleet.remote_feed import RemoteViewer
 from surrogate.fleet.screen_feed import Viewer
 from surrogate.model.errors import Error
 from surrogate.model.screen import STYLE_CHANGE
@@ -49,7 +49,7 @@ class Latest(NamedTuple):
 
 
 class _Screen:
-    def __init__(self, viewer: Viewer | FarViewer) -> None:
+    def __init__(self, viewer: Viewer | RemoteViewer) -> None:
         self.viewer, self.latest = viewer, Latest()
         self.wanted_at, self.touched_at = time.monotonic(), 0.0
         self.touched = threading.Event()

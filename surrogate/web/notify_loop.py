@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 
 from surrogate.fleet.fleet_state import Cards, FleetState
-from surrogate.fleet.remote_feed import FarViewer, OtherMachines
+from surrogate.fleet.remote_feed import OtherMachines, RemoteViewer
 from surrogate.fleet.screen_feed import Viewer
 from surrogate.model.caller import Context
 from surrogate.model.views import Fleet, Site, urgency
@@ -71,7 +71,7 @@ class NotifyLoop:
         )
         return self._fleet
 
-    def viewer(self, key: str) -> Viewer | FarViewer | None:
+    def viewer(self, key: str) -> Viewer | RemoteViewer | None:
         """A viewer for the screen of the session with this key, on whichever machine."""
         row = self._state.stream.poller.rows.get(key)
         return Viewer(row.session) if row else self._others.viewer(key)

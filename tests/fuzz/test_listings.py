@@ -13,7 +13,7 @@ from support.captures import SCREENS, captured
 from fuzz.mutating import cases
 from surrogate import hosts
 from surrogate.detect import state, watermarks
-from surrogate.fleet import listings, needs, pruning, search, survey
+from surrogate.fleet import listings, needs, pruning, survey
 from surrogate.fleet.dashboard import Monitor
 from surrogate.fleet.events import Stream
 from surrogate.fleet.fleet_state import Cards, FleetState
@@ -169,10 +169,10 @@ class Fleet:
         monitor._fleet.stream.close()
         assert not view.error
         found = {
-            "list": listings.everything(context, None).sessions,
+            "list": listings.list_all(context, None).sessions,
             "who": listings.who(context, listings.Filters(), 10).sessions,
             "active": listings.active(context, True).sessions,
-            "peek": search.peek(context, 5, None).sessions,
+            "peek": listings.peek(context, 5, None).sessions,
             "page": cards,
         }
         statuses = {name: {r.alias: r.status for r in rows} for name, rows in found.items()}
@@ -184,9 +184,9 @@ class Fleet:
         return [
             listings.needing_person(context, listings.Filters(), 10),
             listings.live(context, EVERYONE, 10),
-            search.find(context, "e t", 200, 1),
+            listings.find(context, "e t", 200, 1),
             listings.prime(context),
-            listings.listed(context, pruning.stale_rows(context, self.sessions, stale)),
+            listings.listing_of(context, pruning.stale_rows(context, self.sessions, stale)),
         ]
 
 

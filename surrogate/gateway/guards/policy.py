@@ -17,7 +17,7 @@ from surrogate.gateway.guards.call import Call
 from surrogate.identity.rights import PERSON, Actor
 from surrogate.model import keys
 from surrogate.model.actions import ALSO_RULED_AS, TRAITS, Action, Trait
-from surrogate.model.caller import BroughtPolicy, Via
+from surrogate.model.caller import RemotePolicy, Via
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import BadInput, Error, Refused, Undecided, command
 from surrogate.model.settings import Settings
@@ -72,8 +72,8 @@ def pause_refusal(what: str) -> Refused:
 
 def policy(call: Call) -> None:
     """Refuse a call that a rule denies, of this machine's policy or of the caller's."""
-    files, brought = policy_files(call.settings), call.context.caller.policy
-    if not (files or brought):
+    files, remote = policy_files(call.settings), call.context.caller.policy
+    if not (files or remote):
         return
 
     # A script or an agent may have been given a policy that is meant for it alone.
@@ -81,21 +81,21 @@ def policy(call: Call) -> None:
     if is_persons and call.settings.config_dir / _POLICY in files:
         xdg_folders.announce_config(call.settings)
     rules = [rule for file in files for rule in load_policy(call.settings, file).rules]
-    rules += brought_policy(call.settings, brought) if brought else []
+    rules += remote_rules(call.settings, remote) if remote else []
     if rule := next((rule for rule in rules if rule.matches(call)), None):
         raise Refused("policy", f"{rule.place} denies this: {rule.reason}", call.ask_a_person())
 
 
 def rate(call: Call) -> None:
     """Refuse a message between two agents that is over the hourly limit."""
-    files, brought = policy_files(call.settings), call.context.caller.policy
-    if not (files or brought):
+    files, remote = policy_files(call.settings), call.context.caller.policy
+    if not (files or remote):
         return
     from surrogate.audit import log
 
     policies = [load_policy(call.settings, file) for file in files]
     limits = [(p.per_hour, str(p.path)) for p in policies if p.per_hour is not None]
-    limits += [(each["per_hour"], each["place"]) for each in brought["limits"]] if brought else []
+    limits += [(each["per_hour"], each["place"]) for each in remote["limits"]] if remote else []
     if not limits:
         return
     limit, path = min(limits)
@@ -225,7 +225,7 @@ def load_policy(settings: Settings, path: Path) -> Policy:
         raise Undecided("policy", message, "surrogate doctor") from None
 
 
-def brought_policy(settings: Settings, policy: BroughtPolicy) -> list[Rule]:
+def remote_rules(settings: Settings, policy: RemotePolicy) -> list[Rule]:
     """The rules of the caller's machine."""
     try:
         return [

@@ -31,7 +31,7 @@ def is_callers_own(call: Call) -> bool:
 def self_target(call: Call) -> None:
     is_harmless = call.action.has(Trait.RENAMES, Trait.KEEPS_OUTPUT, Trait.DROPS_OUTPUT)
     if not is_harmless and is_callers_own(call):
-        me = call.actor.alias if call.actor.session or call.actor.visitor else call.alias
+        me = call.actor.alias if call.actor.session or call.actor.remote_caller else call.alias
         if (agent := call.actor.agent) and call.actor.in_agents_shell:
             me += f", and call for {agent['name']}"
         raise Refused("self-target", f"that is your own session: you are {me}", command("who"))
