@@ -70,11 +70,21 @@ class Actor(NamedTuple):
     @property
     def session_key(self) -> str:
         """The key of the caller's session, on whichever machine, or "" if it is in none."""
-        return self.remote_caller["key"] if self.remote_caller else self.session.key if self.session else ""
+        return (
+            self.remote_caller["key"]
+            if self.remote_caller
+            else self.session.key
+            if self.session
+            else ""
+        )
 
     @property
     def alias(self) -> str:
-        return _at(self.remote_caller, self.remote_caller["alias"]) if self.remote_caller else self.place.alias
+        return (
+            _at(self.remote_caller, self.remote_caller["alias"])
+            if self.remote_caller
+            else self.place.alias
+        )
 
     @property
     def names(self) -> list[str]:

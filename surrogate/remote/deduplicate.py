@@ -86,7 +86,9 @@ class Deduplicator:
         assert context.caller.incoming
         self._context, self._request, self._incoming = context, request, context.caller.incoming
         self._is_keyed, self._may_resume = is_keyed, is_keyed or action == Action.HANDOFF
-        self._call = FarCall(context.settings, self._incoming.remote_caller["machine"], request["id"])
+        self._call = FarCall(
+            context.settings, self._incoming.remote_caller["machine"], request["id"]
+        )
         self._has_acted, self._next_check = False, polling.Deadline(CHECKS_EVERY)
 
     def once(

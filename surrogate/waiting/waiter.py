@@ -99,7 +99,9 @@ class Waiter:
     def between_looks(self) -> None:
         """End the wait if a message has come. The first time, also check for a deadlock."""
         with polling.cancelled_by(None):  # These pass over an Error, and would lose a cancel.
-            if self._listens and not self.context.caller.incoming:  # A remote caller listens itself.
+            if (
+                self._listens and not self.context.caller.incoming
+            ):  # A remote caller listens itself.
                 self._listen()
             if self._to_register:
                 (awaited, may_yield), self._to_register = self._to_register, None
