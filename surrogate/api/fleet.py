@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         QuickListing,
         Who,
     )
+    from surrogate.model.views import FleetUpdate, RemoteFrame
 
 SNIPPET_LINES, FIND_LINES, PEEK_LINES = 10, 200, 5
 
