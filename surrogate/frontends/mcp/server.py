@@ -1,6 +1,5 @@
 """The MCP server: what it tells the model, how it takes a call, and the calls that it suggests."""
 
-import gc
 import shlex
 from collections.abc import Mapping
 from inspect import Parameter
@@ -38,7 +37,6 @@ _NUMBERS = ("context", "last")
 
 def serve(context: Context) -> None:
     server = _Server(context)
-    gc.freeze()  # Otherwise a call now and then pays for a walk through all that the SDK imported.
     server.run()
 
 
