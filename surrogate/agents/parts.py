@@ -6,7 +6,7 @@ Only profile.toml is required. profiles.py finds the rest, and loads each when i
     arguments.toml  its options, and how it resumes (arguments.Syntax)
     commands.toml   its slash commands (commands.Commands)
     variables.toml  what it sets for each command (profiles.AgentVariables)
-    sandbox.toml    how its sandbox is recognised and lifted (system/sandbox.py)
+    sandbox.toml    how its sandbox is recognised and lifted (system/failures.py)
     config.py       SETUP, and any of KEY_BINDINGS, PROMPT_COMMANDS and PROMPT_HOOKS
     hook.py         HOOK, which `surrogate setup` installs
     transcript.py   FORMAT

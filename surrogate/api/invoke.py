@@ -128,9 +128,9 @@ def _do_upkeep(settings: Settings) -> None:
             settings.state_dir.chmod(mode & 0o700)
     with suppress(OSError):
         if os.listdir(settings.queue_dir):
-            from surrogate.queue import supervisor
+            from surrogate import queue
 
-            supervisor.revive(settings)
+            queue.revive_couriers(settings)
     pending.redact_ended(settings)
 
 

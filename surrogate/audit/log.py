@@ -20,7 +20,7 @@ import xxhash
 from surrogate import store
 from surrogate.model.errors import Failed, LaterFormat
 from surrogate.model.settings import Settings
-from surrogate.system import json_io, locks, paths, sandbox
+from surrogate.system import failures, json_io, locks, paths
 from surrogate.system.json_io import Record, lines_backward, parsed, records_backward
 
 VERSION = 1
@@ -47,8 +47,8 @@ def append(settings: Settings, record: Record) -> None:
     except OSError as error:
         cause = "it must be a regular file" if error.errno in _NOT_REGULAR else error.strerror
         message = f"cannot write the audit log {settings.audit_file}: {cause}"
-        if error.errno in (errno.EROFS, errno.EPERM) or sandbox.inside(settings):
-            message += f"; {sandbox.advice(settings)}"
+        if error.errno in (errno.EROFS, errno.EPERM) or failures.in_sandbox(settings):
+            message += f"; {failures.sandbox_advice(settings)}"
         raise Failed("audit", message) from None
     if not settings.has_own_audit_file:
         _link_from_originals_place(settings)

@@ -16,7 +16,7 @@ from surrogate.model.errors import Cancelled, Ended, Error
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
-from surrogate.system import diagnostics, processes, sandbox, terminal
+from surrogate.system import diagnostics, failures, processes, terminal
 from surrogate.system.processes import Process
 from surrogate.system.terminal import Terminal
 
@@ -25,7 +25,7 @@ def observe(session: Session) -> Observation:
     """Take one look at a session."""
     root = None if session.dead else processes.get(session.pid)
     if session.responsive and not session.dead and not (root and root.terminal):
-        sandbox.check(
+        failures.blame_sandbox(
             session.settings, f"the processes of {session.alias} cannot be seen from here"
         )
     before, program = _keyboard(root)

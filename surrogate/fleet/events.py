@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
-from surrogate import hosts
+from surrogate import hosts, queue
 from surrogate.audit import entry as audit
 from surrogate.audit.timeline import Tail
 from surrogate.detect.state import Activity
@@ -23,7 +23,6 @@ from surrogate.model.results.fleet import Event
 from surrogate.model.session import Session, Sessions
 from surrogate.model.states import EventKind, Kind, Status
 from surrogate.oversight import open_handoffs
-from surrogate.queue import supervisor
 from surrogate.store import aliases, launch_specs, session_state
 from surrogate.system import polling, terminal
 from surrogate.system.json_io import Record
@@ -53,7 +52,7 @@ def _named(context: Context, names: Sequence[str]) -> Callable[[Session], bool]:
 
 
 def _events(context: Context, stream: "Stream") -> Iterator[Event]:
-    revival = supervisor.Revival(context.settings)
+    revival = queue.Revival(context.settings)
     with closing(stream):
         while True:
             time.sleep(SETTLING_TICK if stream.is_settling else TICK)

@@ -27,7 +27,7 @@ from surrogate.model.session import Session
 from surrogate.model.states import ASKING, NeedKind, Status
 from surrogate.model.views import Button, Card, DashboardRow
 from surrogate.oversight import open_handoffs
-from surrogate.queue import listing, supervisor, undelivered
+from surrogate.queue import listing, undelivered
 from surrogate.store import launch_specs, session_state
 from surrogate.system import processes
 from surrogate.verbs import lost_sessions
@@ -51,7 +51,7 @@ class FleetState:
             return not (me and me.terminal and me.group == me.foreground)
 
         self.stream = Stream(context, is_wanted)
-        self._revival = supervisor.Revival(context.settings)
+        self._revival = queue.Revival(context.settings)
         self._items: dict[str, tuple[Observation, DashboardRow, list[Need]]] = {}
 
     def step(self, interval_of: Callable[[str], float]) -> Iterator[Event]:

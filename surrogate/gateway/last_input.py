@@ -46,9 +46,9 @@ def remember(channel: Channel, typed: str, also: SessionState | None = None) -> 
     if seen.at_prompt or call.data.endswith((keys.ENTER, keys.KILL_LINE)):
         changes.update({"edited": None, "unseen_line": None})
     if not seen.profile and (call.actor.agent or before.get("agent_commands")):
-        from surrogate.identity import agent_commands
+        from surrogate.identity import rights
 
-        commands = agent_commands.with_input(before, seen, call.actor.agent, call.data)
+        commands = rights.commands_with_input(before, seen, call.actor.agent, call.data)
         changes["agent_commands"] = commands
     if job := before.get("job"):
         from surrogate.gateway import job_ends
@@ -70,9 +70,9 @@ def note_ends(channel: Channel) -> None:
     if channel.memory.get("agent_commands") and watermarks.prompts_again(
         channel.seen, channel.memory["mark"]
     ):
-        from surrogate.identity import agent_commands
+        from surrogate.identity import rights
 
-        ended = agent_commands.with_ends(channel.memory, channel.seen, processes.now())
+        ended = rights.commands_with_ends(channel.memory, channel.seen, processes.now())
         channel.remember({"agent_commands": ended})
 
 

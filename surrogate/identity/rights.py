@@ -2,24 +2,39 @@
 
 An agent's rights follow it into the shells that it starts or types into. A remote caller gives its
 own account of itself, which is believed only as far as sshd vouches for it.
+
+A command that an agent typed into a shell is the agent's until it ends, and nobody may be watching
+then. So until surrogate next sees the prompt, a call from that shell is a person's only if the
+screen shows the later command line that they typed.
 """
 
+import os
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from surrogate.detect import foreground
+from surrogate.detect import foreground, jobs, prompts, state, watermarks
+from surrogate.detect.observation import Observation
 from surrogate.hosts import holder
 from surrogate.identity import caller as callers
 from surrogate.identity.caller import OUTSIDE, Place
+from surrogate.model import keys, text
 from surrogate.model.caller import MACHINE, Context, RemoteCaller, Via
-from surrogate.model.errors import BadInput
+from surrogate.model.errors import BadInput, Error
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
+from surrogate.model.states import Status
 from surrogate.model.text import SENDER
 from surrogate.store import launch_specs, session_state
-from surrogate.store.session_state import Agent, Launch, SessionState
+from surrogate.store.session_state import Agent, AgentCommand, Launch, SessionState
 from surrogate.system import processes
+from surrogate.system.processes import Process
+
+KEPT = 20  # This many commands are kept. What an older one left running is no longer the agent's.
+ECHO = 20  # The agent's own line is found by this many of its first characters.
+# Text, Backspace, Enter and the arrows never make a shell draw its line again.
+_DRAWS_NO_LINE = r"[^\x00-\x1f]+|[\r\n]|\x1b[\[O][A-D]"
+
 
 AGENT, SCRIPT, PERSON = "agent", "script", "person"
 UNKNOWN_AGENT = "unknown"  # An agent that cannot be identified gets an id that starts with this.
@@ -40,6 +55,84 @@ _NOBODY = RemoteCaller(
     at_page=False,
     repo="",
 )
+
+
+def commands_with_input(
+    stored: SessionState, seen: Observation, agent: Agent | None, data: bytes
+) -> list[AgentCommand]:
+    """The session's list of agents' commands, once this caller's input has gone in."""
+    now = processes.now() - processes.TICK
+    commands = commands_with_ends(stored, seen, now)
+    if agent is None:
+        return commands
+    entered = keys.line_after("", data).count("\n")
+    is_answer = seen.status == Status.AWAITING_INPUT and not seen.half_typed
+    lines = max(0, entered - 1) if is_answer else max(1, entered)
+    # A key such as Ctrl-L or Tab can draw the same line a second time.
+    lines += sum(not re.fullmatch(_DRAWS_NO_LINE, press) for press in keys.presses(data))
+    last = commands[-1] if commands else None
+    if last and last["until"] is None and last["agent"] == agent and not seen.at_prompt:
+        waiting = last["lines"] if seen.status == Status.RUNNING else 0
+        return [*commands[:-1], {**last, "lines": waiting + lines}]
+    new = AgentCommand(
+        agent=agent,
+        program=seen.program.pid,
+        since=now,
+        until=None,
+        lines=lines,
+        prompt=prompts.prompt_digests(seen.screen) if seen.at_prompt else [],
+    )
+    return [*commands, new][-KEPT:]
+
+
+def commands_with_ends(stored: SessionState, seen: Observation, now: float) -> list[AgentCommand]:
+    """The session's commands, with an end for those whose program prompts again or is gone."""
+
+    def has_ended(command: AgentCommand) -> bool:
+        is_back = command["program"] == seen.program.pid or not processes.get(command["program"])
+        return command["until"] is None and seen.status == Status.IDLE and is_back
+
+    return [{**c, "until": now} if has_ended(c) else c for c in stored.get("agent_commands", [])]
+
+
+def _command_behind(
+    lineage: Sequence[Process], session: Session | None, stored: SessionState
+) -> Agent | None:
+    """The agent whose command the first of these processes is, or descends from."""
+    births = {process: processes.birth(process.pid) for process in lineage}
+    for command in reversed(stored["agent_commands"]):
+        later = [process for process, birth in births.items() if birth >= command["since"]]
+        if (until := command["until"]) is not None:
+            if any(births[process] < until for process in later):
+                return command["agent"]
+        elif not (session and _was_typed_afterwards(later, session, stored, command)):
+            return command["agent"]
+    return None
+
+
+def _was_typed_afterwards(
+    started: list[Process], session: Session, stored: SessionState, command: AgentCommand
+) -> bool:
+    """Whether the last command line is not the agent's, and names one of the `started` programs."""
+    watermark, job = stored.get("mark"), stored.get("job")
+    if watermark is None:
+        return False
+    try:
+        lines = watermarks.new_lines(state.observe(session), {**watermark, "echo": ""})
+    except Error:
+        return False
+    if job and not job.get("finished") and not jobs.has_ended(lines, job["id"]):
+        return False
+    entered = [line for line in lines if prompts.follows_prompt(line, command["prompt"])]
+    has_echo = watermark["echo"][:ECHO] in text.squeezed("".join(lines))
+    is_in_sight = lines[:1] == entered[:1] or has_echo
+    # If the agent's own line is out of sight, its command may have cleared the screen.
+    agents_lines = command["lines"] if is_in_sight else command["lines"] - 1
+    if len(entered) <= max(0, agents_lines):
+        return False
+    programs = {os.path.basename(word) for p in started for word in processes.argv(p.pid)[:2]}
+    named = set(map(os.path.basename, entered[-1].split()[1:]))
+    return any(program[:1].isalnum() for program in programs & named)
 
 
 class Actor(NamedTuple):
@@ -275,9 +368,7 @@ def _in_session(
         return _agent(session, name, session.key), False
     stored = session_state.load(session) if session else session_state.load_by_pid(settings, root)
     if stored.get("agent_commands"):
-        from surrogate.identity import agent_commands
-
-        if typist := agent_commands.behind(place.lineage, session, stored):
+        if typist := _command_behind(place.lineage, session, stored):
             return typist, True
     launch, launch_id = _launch(settings, stored, root), holder.launch_id(root)
     if stored.get("lost") or (launch_id and not launch):

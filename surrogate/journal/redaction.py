@@ -13,7 +13,7 @@ from surrogate.journal import catalog, files, reading, writer_control
 from surrogate.journal.reading import Journal, decoded
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
-from surrogate.system import diagnostics, locks, paths, programs, sandbox
+from surrogate.system import diagnostics, failures, locks, paths, programs
 
 # Lines are masked in fixed batches, so that a line reads the same whichever range is asked for.
 BATCH = 1000
@@ -74,7 +74,7 @@ def _without_secrets(lines: list[str]) -> list[str]:
 
 def begin(settings: Settings, folder: str, pending_file: str) -> None:
     """Redact the journal on disk, unless a wait or a writer needs it. `pending_file` then goes."""
-    if sandbox.inside(settings):  # There, every session seems to have gone.
+    if failures.in_sandbox(settings):  # There, every session seems to have gone.
         return
     # What is wrong with this journal is no news for the call, which is about something else.
     with suppress(OSError, Error), diagnostics.collected_warnings():

@@ -2,7 +2,8 @@
 
 - A session's folder is named for its origin. That outlasts a restart, and a session that only takes
   its name has another. A file is named `PLACE-ID.json`, or `.taken` while a courier types it.
-- Each queue has its own courier, the process that delivers it, so a hung session holds up no other.
+- While a queue holds a message it has a courier, the process that delivers it. Each has its own,
+  so a hung session holds up no other.
 - A message is added and taken under the session's lock, which keeps the order between senders and
   the courier.
 - A message's file is written before its first audit record and removed after its last. Whoever is
@@ -20,9 +21,10 @@ from typing import NotRequired, TypedDict
 
 from surrogate import store
 from surrogate.model.caller import RemoteCaller, RemotePolicy
+from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
 from surrogate.store.session_state import Agent, KnownSession
-from surrogate.system import locks
+from surrogate.system import failures, locks, polling, programs
 
 MOST = 100  # At most so many messages wait for one session.
 LIFETIME = 3600.0  # By default, a message waits for so many seconds.
@@ -30,6 +32,9 @@ WAITING, TAKEN = ".json", ".taken"
 
 _COURIER_LOCK = "courier.lock"
 _DRAFT_MARK = "draft"  # This file's age is how long a draft has held the queue up.
+
+
+REVIVES_EVERY = 1.0
 
 
 class Sender(TypedDict):
@@ -188,3 +193,35 @@ def close(queue: Path) -> bool:
 def _locked(queue: Path) -> AbstractContextManager[None]:
     """The one lock of all queues, whose own folders come and go. It is held only for a moment."""
     return store.locked(queue.parent)
+
+
+def start_courier(settings: Settings, folder: Path) -> None:
+    """Start the queue's courier, if it has none. Its stdin is the lock that keeps a second out."""
+    if (lock := lock_for_courier(folder)) is None:
+        return
+    try:
+        for file in files(folder):
+            read(file)  # This raises for a later format, which needs a later courier.
+        argv = programs.own_module("surrogate.api.courier", str(folder))
+        programs.leave_running(argv, lock, settings.environment)
+    finally:
+        os.close(lock)
+
+
+def revive_couriers(settings: Settings) -> None:
+    """Replace killed couriers. Not from a sandbox, where one would find every session gone."""
+    for folder in () if failures.in_sandbox(settings) else folders(settings):
+        with suppress(OSError, Error):
+            start_courier(settings, folder)
+
+
+class Revival:
+    """Replaces killed couriers now and then, during a call that runs for long."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._next = settings, polling.Deadline(REVIVES_EVERY)
+
+    def tick(self) -> None:
+        if not self._next.left():
+            revive_couriers(self._settings)
+            self._next = polling.Deadline(REVIVES_EVERY)

@@ -16,7 +16,7 @@ from surrogate.model.errors import Error, Refused, TimedOut
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery, Kind
-from surrogate.queue import Queued, blockers, message, supervisor
+from surrogate.queue import Queued, blockers, message
 from surrogate.queue.blockers import Obstacle
 from surrogate.store import escaped, launch_specs, session_state
 from surrogate.system import diagnostics
@@ -52,7 +52,7 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Outcome:
             file.unlink(missing_ok=True)
         raise
     try:
-        supervisor.start(call.settings, folder)
+        queue.start_courier(call.settings, folder)
     except (OSError, Error) as error:
         diagnostics.warn(f"no courier could be started ({error}); the next call tries again")
     receipt = Outcome._of(gate.finish(), waits_for=obstacle.code, next=[call.command("queue")])

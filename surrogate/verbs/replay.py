@@ -17,7 +17,6 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
-from surrogate.queue import supervisor
 from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import Job, Message, SessionState, Watermark
 from surrogate.system import polling
@@ -134,7 +133,7 @@ def _await_courier(
     waiter: Waiter, session: Session, receipt: Outcome, watch: WatchWithQueue | None, timeout: float
 ) -> Outcome:
     assert receipt.id
-    file, revival = queue.find(session.settings, receipt.id), supervisor.Revival(session.settings)
+    file, revival = queue.find(session.settings, receipt.id), queue.Revival(session.settings)
 
     def look() -> Outcome | None:
         stopped = watch.look() if watch else None

@@ -10,7 +10,7 @@ from support.world import ROOT, eventually
 from surrogate.agents import profiles
 from surrogate.agents.profiles import GENERIC, all_profiles, for_program
 from surrogate.model.settings import Settings
-from surrogate.system import sandbox
+from surrogate.system import failures
 
 # The name sorts after "generic", and the generic profile lists the program too.
 NAME, PROGRAM = "zebra", "vibe"
@@ -138,7 +138,7 @@ def test_a_new_folder_brings_its_sandbox(world, with_zebra):
     ],
 )
 def test_advice_on_a_sandbox_is_for_the_agent_that_calls(variables, agents):
-    advice = sandbox.advice(Settings(dict.fromkeys(variables, "1"), NOWHERE.home, "/"))
+    advice = failures.sandbox_advice(Settings(dict.fromkeys(variables, "1"), NOWHERE.home, "/"))
     remedies = advice.partition(": ")[2].split("; ")
     assert [remedy.partition(",")[0] for remedy in remedies] == [f"for {name}" for name in agents]
 

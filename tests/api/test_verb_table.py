@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import get_args
 
 from surrogate import Client
-from surrogate.frontends.mcp import tools
+from surrogate.frontends import mcp
 from surrogate.model import verbs
 from surrogate.model.verbs import BY_COMMAND, BY_METHOD, BY_TOOL, BY_WIRE, VERBS, Route
 from surrogate.remote import wire
@@ -59,7 +59,7 @@ def test_the_wire_names_of_earlier_releases_are_served():
 
 def test_each_tool_is_described_and_none_that_acts_is_read_only():
     for name, verb in BY_TOOL.items():
-        tool = tools.tool(name, None, None)
+        tool = mcp._as_tool(name, None, None)
         assert tool.description and tool.defaults.keys() <= parameters(verb).keys()
     assert all(verb.tool and not verb.action for verb in VERBS if verb.read_only)
 

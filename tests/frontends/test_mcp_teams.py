@@ -8,7 +8,7 @@ from mcp.types import Implementation
 from support.world import eventually
 
 from surrogate.api import this_process
-from surrogate.frontends.mcp import server, tools
+from surrogate.frontends import mcp
 from surrogate.model.results import Result
 
 
@@ -73,8 +73,8 @@ def test_a_team_is_run_through_the_tools(world):
     ],
 )
 def test_a_way_forward_becomes_a_call_if_a_tool_does_the_same(command, call):
-    known = {name: tools.tool(name, None, None) for name in tools.BY_TOOL}
-    found = server.call_for(f"surrogate {command}", known)
+    known = {name: mcp._as_tool(name, None, None) for name in mcp.BY_TOOL}
+    found = mcp.call_for(f"surrogate {command}", known)
     assert (found and (found["tool"], found["arguments"])) == call
 
 
@@ -96,7 +96,7 @@ def test_only_for_codex_a_wait_ends_before_its_limit(monkeypatch, tmp_path, clie
     )
 
     async def main():
-        own = server._Server(this_process.context("mcp", this_process.settings()))
+        own = mcp._Server(this_process.context("mcp", this_process.settings()))
         async with Client(own, client_info=Implementation(name=client, version="1")) as session:
             await session.call_tool("type", {"session": "s", "text": "t", "wait": True, **asked})
 

@@ -16,7 +16,7 @@ from surrogate.model.actions import TRAITS, Action, Trait
 from surrogate.model.errors import Changed, Ended, Error, Failed, NotSent, Refused, Unconfirmed
 from surrogate.model.session import Permit, Stroke
 from surrogate.model.states import Delivery, Status
-from surrogate.queue import enqueue, supervisor
+from surrogate.queue import enqueue
 
 ENTER = Stroke(b"\r")
 FAILURES = [partial(Failed, "host", "broken"), OSError, KeyboardInterrupt, SystemExit]
@@ -264,7 +264,7 @@ def type_with_key(seam):
 
 @pytest.fixture
 def no_courier(monkeypatch):
-    monkeypatch.setattr(supervisor, "start", lambda *arguments: None)
+    monkeypatch.setattr(queue, "start_courier", lambda *arguments: None)
 
 
 def test_a_repeat_with_a_key_types_only_if_the_first_call_typed_nothing(tmp_path):
@@ -301,7 +301,7 @@ def test_a_message_that_meets_a_turn_is_queued_once(seam, no_courier, look):
 
 
 @pytest.mark.parametrize("look", [1, 2])
-@pytest.mark.parametrize(("module", "name"), [(queue, "add"), (supervisor, "start")])
+@pytest.mark.parametrize(("module", "name"), [(queue, "add"), (queue, "start")])
 def test_ctrl_c_while_a_message_is_queued_says_none_only_if_it_will_not_go(
     seam, no_courier, monkeypatch, look, module, name
 ):

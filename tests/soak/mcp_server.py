@@ -4,12 +4,12 @@ import os
 import sys
 
 from surrogate.api import this_process
+from surrogate.frontends import mcp
 from surrogate.frontends.cli.main import main as surrogate_main
-from surrogate.frontends.mcp import tools
 
 
 def main():
-    call, rendered = tools.call, tools.rendered
+    call, rendered = mcp.call, mcp.rendered
 
     def with_variables(request, context, verb):
         settings = this_process.settings(os.environ | request.request_context.meta["env"])
@@ -18,6 +18,6 @@ def main():
     def with_exit(result, next_tools):
         return rendered(result, next_tools).model_copy(update={"meta": {"exit": int(result._exit)}})
 
-    tools.call, tools.rendered = with_variables, with_exit
+    mcp.call, mcp.rendered = with_variables, with_exit
     sys.argv = ["surrogate", "mcp"]
     surrogate_main()

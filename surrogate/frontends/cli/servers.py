@@ -47,7 +47,7 @@ def mcp() -> Shown:
     keep_heap_small()
     require_extra("mcp", "mcp")
     settings = this_process.settings(this_process.mcp_environment())
-    from surrogate.frontends.mcp.server import serve
+    from surrogate.frontends.mcp import serve
 
     serve(this_process.context(Via.MCP, settings))
     return Shown()

@@ -29,7 +29,7 @@ from surrogate.hosts.tmux import OLDEST
 from surrogate.model.errors import Changed, Error, Failed, NotSent, command
 from surrogate.model.session import Session, Stroke
 from surrogate.model.settings import Settings
-from surrogate.system import diagnostics, polling, processes, programs, sandbox, sockets
+from surrogate.system import diagnostics, failures, polling, processes, programs, sockets
 from surrogate.system.programs import Output
 
 # Reads use the socket from tmux 3.2 to 3.7, with any letter, and the program for every other build.
@@ -190,7 +190,7 @@ class Server(NamedTuple):
         if done.status == 0 and not problem.startswith("error "):
             return done.out.removesuffix("\n")  # A late format has left the mark's line empty.
         if re.search(r"not permitted|Permission denied|Read-only", problem):
-            raise sandbox.blocked(self.settings, f"tmux: {problem}")
+            raise failures.blocked(self.settings, f"tmux: {problem}")
         kind = Gone if re.search("no current target|can't find", problem) else Failed
         raise kind("host", f"tmux: {problem or f'exit status {done.status}'}")
 

@@ -15,7 +15,7 @@ from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
 from surrogate.model.session import Permit, Session, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.text import plain
-from surrogate.system import processes, programs, sandbox, terminal
+from surrogate.system import failures, processes, programs, terminal
 from surrogate.system.sockets import listener, refuses, sockets_in
 
 LIST_TIMEOUT = 30.0  # `zmx list` waits a second for each hung daemon.
@@ -47,7 +47,7 @@ def _list_sessions(settings: Settings) -> list[Session]:
     done = _list(settings, sockets, spared)
     found = zmx_cli.parse_list(settings, done.out)
     if done.status or not all(session.responsive for session in found):
-        sandbox.check(settings, "zmx cannot reach its sockets")
+        failures.blame_sandbox(settings, "zmx cannot reach its sockets")
     if done.status:
         raise Failed("host", f"zmx list failed: {done.err.strip() or done.status}")
     for name in sorted(sockets.keys() - {session.handle for session in found}):

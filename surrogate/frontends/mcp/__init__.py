@@ -1,1 +1,0 @@
-"""`surrogate mcp`: the verbs as MCP tools."""
