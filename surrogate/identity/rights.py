@@ -367,9 +367,8 @@ def _in_session(
         # A command that has detached no longer has the agent as an ancestor.
         return _agent(session, name, session.key), False
     stored = session_state.load(session) if session else session_state.load_by_pid(settings, root)
-    if stored.get("agent_commands"):
-        if typist := _command_behind(place.lineage, session, stored):
-            return typist, True
+    if stored.get("agent_commands") and (typist := _command_behind(place.lineage, session, stored)):
+        return typist, True
     launch, launch_id = _launch(settings, stored, root), holder.launch_id(root)
     if stored.get("lost") or (launch_id and not launch):
         return _unknown(root), True

@@ -9,7 +9,7 @@ MEGABYTES = 4
 AS_THE_SERVER = f"""
 import sys, threading, psutil
 from surrogate.frontends.cli import main
-from surrogate.frontends.mcp import server
+from surrogate.frontends import mcp
 
 def work(done, end, size=int(sys.argv[1])):
     for _ in range(2):  # glibc gives back the first large block in any case.
@@ -27,7 +27,7 @@ def serve(context):
     print((psutil.Process().memory_info().rss - before) / 1e6)
     end.set()
 
-server.serve = serve
+mcp.serve = serve
 main.run(["mcp"])
 """
 

@@ -199,8 +199,8 @@ def test_the_search_for_variables_passes_a_shell_that_macos_hides(monkeypatch, o
 @pytest.mark.slow
 def test_the_tools_are_the_same_when_python_drops_docstrings(world):
     code = (
-        "from surrogate.frontends.mcp import tools;"
-        "made = [tools.tool(name, None, None) for name in tools.BY_TOOL];"
+        "from surrogate.frontends import mcp;"
+        "made = [mcp._as_tool(name, None, None) for name in mcp.BY_TOOL];"
         "print([(each.description, each.function.__signature__) for each in made])"
     )
     usual, optimized = (

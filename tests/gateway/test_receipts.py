@@ -57,13 +57,13 @@ def test_ctrl_c_during_the_wait_leaves_the_receipt_true(host):
 INTERRUPTED_AT_THE_GATE = """
 import signal, surrogate
 from surrogate.gateway import recording
-from surrogate.queue import supervisor
+from surrogate import queue
 
 def then_interrupted(step):
     return lambda *arguments: (step(*arguments), signal.raise_signal(signal.SIGINT))
 
 recording.write_success = then_interrupted(recording.write_success)
-supervisor.start = then_interrupted(supervisor.start)
+queue.start_courier = then_interrupted(queue.start_courier)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
     surrogate.Client().{call}
