@@ -32,7 +32,7 @@ def preload():
                 importlib.import_module(module.name)
     for name in barred:
         del sys.modules[name]
-    importlib.import_module("surrogate.agents.profiles").profiles()
+    importlib.import_module("surrogate.agents.profiles").all_profiles()
     return command
 
 
