@@ -1,7 +1,7 @@
 """Checks on a Python caller's arguments, for the slips that no type checker catches."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from surrogate.model.errors import BadInput
@@ -12,7 +12,7 @@ Count = TypeVar("Count", int, int | None)
 
 def words(given: str | Sequence[str]) -> list[str]:
     """One word or several, as a list. `send(session, "Enter")` must not type five letters."""
-    found = [given] if isinstance(given, str) else list(given)
+    found = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if not all(isinstance(word, str | os.PathLike) for word in found):
         raise BadInput("each word in a list must be a str")
     return [os.fspath(word) for word in found]

@@ -319,6 +319,7 @@ def test_a_failed_turn_raises_with_its_receipt(world):
 
 def test_a_call_with_wrong_arguments_raises_pythons_own_error(world):
     client = client_of(world)
+    raised(surrogate.BadInput, client.send, "shell", 5)
     raised(TypeError, client.read)
     raised(TypeError, client.type, "shell", "hi", dryrun=True)
     assert not world.records()
