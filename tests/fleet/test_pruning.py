@@ -189,6 +189,7 @@ def test_a_hung_session_is_not_swept(make_world):
     assert listed(world) == ["hung"]
 
 
+@pytest.mark.each_case
 @pytest.mark.parametrize("change", ["attached", "not-stale"])
 @pytest.mark.skipif(not os.path.exists("/proc/self/fd"), reason="the test itself reads /proc")
 def test_a_session_that_wakes_during_a_sweep_stays(host, change):
