@@ -5,6 +5,7 @@ parts.py says what else it can hold. Each file is read only when it is needed.
 """
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, lru_cache
@@ -21,14 +22,11 @@ if TYPE_CHECKING:
         StateFile,
         TranscriptFormat,
     )
-
+    from surrogate.system.processes import Process
 
 NEVER = "(?!)"  # This pattern matches nothing.
 GENERIC = "generic"
-VARIABLES_FILE = "variables.toml"
-
-
-PROFILE = "profile.toml"
+PROFILE, VARIABLES_FILE = "profile.toml", "variables.toml"
 
 _ROOT = os.path.dirname(__file__)
 
@@ -114,13 +112,21 @@ def named(name: str) -> Profile:
 def for_program(*names: str) -> Profile | None:
     """The profile that lists one of these names among its programs."""
     # Every call asks this about its ancestors, and most of them are no agents. So a file is parsed
-    # only if its text has one of the names in quotes.
+    # only if its list has one of the names in quotes.
     quoted = [f"{quote}{name}{quote}" for name in names if name for quote in "\"'"]
     for agent in _names():
-        is_mentioned = any(name in source(agent, PROFILE) for name in quoted)
+        is_mentioned = any(name in _programs_as_written(agent) for name in quoted)
         if is_mentioned and any(name in _parsed(agent).programs for name in names):
             return named(agent)
     return None
+
+
+@cache
+def _programs_as_written(agent: str) -> str:
+    """A profile's text from `programs` to the next key. Others quote names too, such as "bash"."""
+    whole = source(agent, PROFILE)
+    listed = re.search(r"(?ms)^programs.*?^\w", whole)
+    return listed[0] if listed else whole
 
 
 def _names() -> list[str]:
@@ -248,15 +254,16 @@ def with_setup() -> tuple[str, ...]:
     return having("config.py")
 
 
-def daemon_named(process_name: str) -> "tuple[str, Daemon] | None":
-    """The agent whose daemon a process of this name could be, and what is known of that daemon.
+def daemon_of(process: "Process") -> "tuple[str, Daemon] | None":
+    """If this process is an agent's shared daemon, that agent and what is known of its daemon.
 
     Every call asks this about its ancestors. So that the answer needs no import, a daemon's
     process name must start with the name of its agent's folder.
     """
     for agent in having("daemon.py"):
-        if process_name.startswith(agent):
-            return agent, _part(agent, "daemon", "DAEMON")
+        if process.name.startswith(agent):
+            daemon: Daemon = _part(agent, "daemon", "DAEMON")
+            return (agent, daemon) if daemon.matches(process) else None
     return None
 
 

@@ -68,17 +68,12 @@ def _agents_helpers(pid: int, table: Sequence[Process]) -> list[Process]:
     for child in table:
         if agent is None or child.parent != pid:
             continue
-        is_off_terminal = child.terminal != agent.terminal and not _is_daemon(child)
+        # A shared daemon outlives the session, with all that it runs.
+        is_off_terminal = child.terminal != agent.terminal and not profiles.daemon_of(child)
         own_shell = child.group != agent.group and child.name in foreground.SHELLS
         if not (is_off_terminal or own_shell):
             helpers += [child, *_below(child.pid, table)]
     return helpers
-
-
-def _is_daemon(process: Process) -> bool:
-    """Whether this is an agent's shared daemon, which outlives the session with all it runs."""
-    found = profiles.daemon_named(process.name)
-    return found is not None and found[1].matches(process)
 
 
 def _below(pid: int, table: Sequence[Process]) -> list[Process]:

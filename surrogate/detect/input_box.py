@@ -15,7 +15,7 @@ HINT_ROWS = 2
 NEW_ROWS = 4  # A box with no frame may end in so many blank rows.
 SMALL_PANE = 16  # A pane of at most this many rows may be too small for a box.
 
-_RULE = re.compile(r" ?(?:[╭╰┌└]─|[─━]{2}|[▀▄]{2}).*[─━▀▄╮╯┐┘]$")
+_RULE = r" ?(?:[╭╰┌└]─|[─━]{2}|[▀▄]{2}).*[─━▀▄╮╯┐┘]$"
 _SCROLLED = r"[↑↓] \d+ more"
 _SIDE = r"\s?[│┃]"
 _BAR = r"\s*[┃▌]\s*"
@@ -54,7 +54,7 @@ def find(screen: Screen, profile: Profile) -> Box | None:
 
 def is_rule(row: str) -> bool:
     """Whether the row is a horizontal line, such as the top of a frame."""
-    return len(row) >= 20 and bool(_RULE.match(row))
+    return len(row) >= 20 and bool(re.match(_RULE, row))
 
 
 def highlighted_commands(screen: Screen, box: Box) -> list[str]:

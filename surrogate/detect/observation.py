@@ -1,12 +1,10 @@
 """One look at a session: what was seen, and what it was taken to mean."""
 
 import time
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from surrogate.agents.profiles import Profile
-from surrogate.detect.dialog import Dialog, steady
 from surrogate.detect.foreground import Program
-from surrogate.detect.input_box import Box
 from surrogate.model import text
 from surrogate.model.results.session import StateFields
 from surrogate.model.screen import Screen
@@ -14,6 +12,10 @@ from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
 from surrogate.store.session_state import TranscriptHints
 from surrogate.system.terminal import Terminal
+
+if TYPE_CHECKING:  # A look at a shell does without these modules.
+    from surrogate.detect.dialog import Dialog
+    from surrogate.detect.input_box import Box
 
 CLEARS_WITHIN = 2.0  # An agent draws its box empty within this many seconds of a submit.
 PROMPT_ROWS = 8
@@ -31,8 +33,8 @@ class Observation(NamedTuple):
     kind_rule: str = "no program has the keyboard"
     status_rule: str = ""
     profile: Profile | None = None
-    box: Box | None = None
-    dialog: Dialog | None = None
+    box: "Box | None" = None
+    dialog: "Dialog | None" = None
     # An agent's state file may give its status, and the time when its box was last submitted.
     reported: Status | None = None
     submitted_at: float = 0.0
@@ -71,6 +73,8 @@ class Observation(NamedTuple):
     @property
     def question(self) -> str:
         """A digest of the question and of who asks it. An answer from the web page names this."""
+        from surrogate.detect.dialog import steady
+
         # Two long lists can end alike, so every row above a prompt counts.
         above = map(steady, self.screen.rows[: self.screen.cursor_y])
         asked = "\n".join([*above, self.screen.before_cursor])
@@ -79,6 +83,8 @@ class Observation(NamedTuple):
 
     def _dialog_without_field(self) -> str:
         """The dialog's text without the cursor's row, which changes as a person types."""
+        from surrogate.detect.dialog import steady
+
         assert self.dialog
         rows = self.dialog.steady_rows(self.profile)
         if self.dialog.asks_permission(self.profile):
@@ -125,7 +131,7 @@ class Observation(NamedTuple):
 
         return masking.masked_lines(self.screen, self.dialog, self.profile)
 
-    def masked_dialog(self) -> Dialog:
+    def masked_dialog(self) -> "Dialog":
         from surrogate.detect import masking
 
         assert self.dialog

@@ -6,10 +6,9 @@ copies of an agent share, neither proves anything, so the agents' screens have t
 
 import os
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from surrogate.agents import profiles
-from surrogate.agents.parts import Daemon
 from surrogate.detect import foreground, state
 from surrogate.detect.observation import Observation
 from surrogate.model import text
@@ -20,6 +19,9 @@ from surrogate.model.session import Session
 from surrogate.model.states import Status
 from surrogate.system import processes
 from surrogate.system.processes import Process
+
+if TYPE_CHECKING:
+    from surrogate.agents.parts import Daemon
 
 OUTSIDE = "outside"  # A sender that is in no session goes by this name.
 
@@ -58,7 +60,8 @@ def identify(caller: Caller, sessions: Sequence[Session]) -> Place:
         return place._replace(source="ancestry-only", unlisted=name, own=tuple(own))
     if own := _on_terminal(me, sessions):
         return place._replace(session=own[0], source="terminal", own=tuple(own))
-    if own := _named_by_variables(caller, sessions):
+    claimed = caller.claimed_sessions
+    if own := [s for each in claimed for s in sessions if (s.source, s.handle) == each]:
         return place._replace(session=own[0], source="environment", own=tuple(own))
     return place
 
@@ -83,12 +86,9 @@ def _in_daemon(
 
     Its ancestors and variables are those of whichever copy started it, so they prove nothing.
     """
-    if not (found := profiles.daemon_named(process.name)):
+    if not (found := profiles.daemon_of(process)):
         return None
     agent, daemon = found
-    if not daemon.matches(process):
-        return None
-
     thread = daemon.thread_of(caller)
     own = _sessions_of_thread(thread, agent, daemon, process.pid, sessions)
     return place._replace(
@@ -116,14 +116,8 @@ def _on_terminal(caller: Process, sessions: Sequence[Session]) -> list[Session]:
     return [session for session in sessions if leader and session.pid == leader.pid]
 
 
-def _named_by_variables(caller: Caller, sessions: Sequence[Session]) -> list[Session]:
-    return [
-        s for place in caller.claimed_sessions for s in sessions if (s.source, s.handle) == place
-    ]
-
-
 def _sessions_of_thread(
-    thread: str, agent: str, daemon: Daemon, daemon_pid: int, sessions: Sequence[Session]
+    thread: str, agent: str, daemon: "Daemon", daemon_pid: int, sessions: Sequence[Session]
 ) -> list[Session]:
     """The sessions that the thread may be in. There is one, unless the evidence leaves several."""
     home = daemon.home(daemon_pid)
