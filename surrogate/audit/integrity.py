@@ -23,6 +23,7 @@ LISTED = 20  # So many findings of each kind are listed. The rest are only count
 PROGRESS_LINES = 4096
 ENDS = "trimmed"  # A trim's record has the last `seq` and `hash` of each archive under this key.
 _MOVED = "records were removed or reordered"
+_EDITED = "this line was edited: it is no whole record"
 
 Progress = Callable[[int, int], None]  # It takes the bytes read, and the bytes in all.
 
@@ -71,7 +72,7 @@ class _Verifier:
         elif log.is_the_originals(line):
             self.originals += 1
         elif record is not None or log.has_seal(line):
-            self.problems.add(place, "this line was edited: it is no whole record")
+            self.problems.add(place, _EDITED)
         elif line.strip():
             self.unfinished.add(place, "")
             if line == raw:  # A crash leaves no line end.
@@ -84,7 +85,7 @@ class _Verifier:
         if torn:
             self.torn.take(self.unfinished, "torn by a crash; no other record is harmed")
         else:
-            self.problems.take(self.unfinished, "this line was edited: it is no whole record")
+            self.problems.take(self.unfinished, _EDITED)
         self.unfinished = _Findings()
 
     def _link(self, place: _Place, line: bytes, record: Record) -> None:
@@ -118,9 +119,8 @@ def verify(
         verifier.step(place, line)
     verifier.settle(torn=False)
     if verifier.hole:
-        verifier.problems.add(
-            verifier.hole[0], f"record {verifier.hole[1] + 1} comes first: {_MOVED}", first=True
-        )
+        first, before, _ = verifier.hole
+        verifier.problems.add(first, f"record {before + 1} comes first: {_MOVED}", first=True)
     if verifier.missing_head:
         cause = "the tail was cut or rewritten"
         if verifier.trimmed:

@@ -178,9 +178,8 @@ def is_current(settings: Settings, file: BinaryIO) -> bool:
 def snapshot(settings: Settings) -> Iterator[tuple[list[Path], BinaryIO | None, int]]:
     """The archives, the open log and its size, as they stood together at one moment."""
     if settings.audit_file.exists() and not settings.audit_file.is_file():
-        raise Failed(
-            "audit", f"cannot read the audit log {settings.audit_file}: it must be a regular file"
-        )
+        message = f"cannot read the audit log {settings.audit_file}: it must be a regular file"
+        raise Failed("audit", message)
     while settings.audit_file.is_file():
         try:
             file = settings.audit_file.open("rb")
@@ -240,9 +239,6 @@ class _Block(NamedTuple):
 
     def records(self) -> list[Record]:
         return list(filter(None, map(parsed, self.content().split(b"\n"))))
-
-    def latest(self) -> str:
-        return latest_in(self.content())
 
     def key(self) -> str:
         """The block's name in the cache. It outlasts rotation, and differs in any other log."""
@@ -305,7 +301,7 @@ def _latest_of_each(settings: Settings, blocks: Sequence[_Block]) -> list[str]:
     found, kept = [], {}
     for block in blocks:
         key = block.key()
-        latest = cached[key] if key in cached else block.latest()
+        latest = cached[key] if key in cached else latest_in(block.content())
         found.append(latest)
         if block is not blocks[-1]:  # The last one still grows.
             kept[key] = latest

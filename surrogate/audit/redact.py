@@ -249,7 +249,9 @@ def spans(text: str, depth: int = _DEEPEST_QUOTING) -> Iterator[Span]:
         if any(clue in lower for clue in clues):
             yield from (match.span("secret") for match in re.finditer(pattern, text))
     if _may_feed(text):
-        yield from _password_spans(text)
+        for start, end in (*_piped(text), *_redirected(text)):
+            if not re.fullmatch(_NO_SECRET, text[start:end]):
+                yield start, end
     if depth and ("'\"'" in text or "\\'" in text):
         yield from _spans_inside_quotes(text, depth - 1)
 
@@ -274,12 +276,6 @@ def masked(text: str, found: Iterable[Span]) -> str:
             pieces += [text[done:start], MASK]
         done = max(done, end)
     return "".join(pieces) + text[done:]
-
-
-def _password_spans(text: str) -> Iterator[Span]:
-    for start, end in (*_piped(text), *_redirected(text)):
-        if not re.fullmatch(_NO_SECRET, text[start:end]):
-            yield start, end
 
 
 def _piped(text: str) -> Iterator[Span]:

@@ -24,9 +24,7 @@ from surrogate.system.json_io import Record, parsed
 CHAIN_KEYS = ("v", "seq", "prev", "hash", "after_torn")
 _ENDS_OF_WAITING = ("expired", "cancelled", "uncertain")
 NEWEST = 200  # So many actions are shown when no time is given.
-
-
-BACKLOG = 10  # So many earlier actions are shown when no time is given.
+BACKLOG = 10  # `follow` then begins with so many.
 LOOK_INTERVAL = 0.2
 OUTCOME_TIMEOUT = 3.0  # An attempt is held back this long, so that most actions take one line.
 
@@ -207,11 +205,8 @@ def _version(settings: Settings) -> tuple[int, int, int] | None:
 
 def _after(settings: Settings, seen: Record | None) -> list[Record]:
     """The records after `seen`, oldest first."""
-    fresh = takewhile(
-        lambda record: not (seen and _is_known(record, seen)),
-        log.newest_first(settings),
-    )
-    return list(fresh)[::-1]
+    records = log.newest_first(settings)
+    return list(takewhile(lambda record: not (seen and _is_known(record, seen)), records))[::-1]
 
 
 def _is_known(record: Record, seen: Record) -> bool:

@@ -21,7 +21,6 @@ from surrogate.detect.dialog import Dialog
 from surrogate.detect.observation import Observation
 from surrogate.model import text
 from surrogate.model.screen import Screen
-from surrogate.model.session import Session
 from surrogate.model.states import DialogKind, Status
 from surrogate.store import session_state
 from surrogate.store.session_state import Message, SessionState
@@ -30,12 +29,10 @@ from surrogate.system import polling, processes, terminal
 # These are the status rules of an agent that only looks idle.
 SUBAGENT = "its records say that a subagent is at work"
 UNBEGUN = "its records have a message that it has yet to begin on"
+UNREADABLE = "it looks idle, but its records may tell of work and cannot be read"
 
 STARTS_WITHIN = 60.0  # After this many seconds, an agent with no box is showing something else.
 STATUS_ROWS = 4  # Agents say that they are working within this many rows above the box.
-
-
-UNREADABLE = "it looks idle, but its records may tell of work and cannot be read"
 
 STATUS_LAG = 2.0  # A state file or a spinner may be this far behind a key, or the transcript.
 QUIET_AFTER_TEXT = 3.0  # A turn with no record of its end is over after this long with no change.
@@ -47,7 +44,7 @@ SLOWEST_SPINNER = 1.5  # Even a sign of work that only counts seconds changes wi
 
 
 def with_status(seen: Observation, profile: Profile) -> Observation:
-    """Add the agent's box, its dialog and its status to a look."""
+    """Add the agent's box, its dialog and its status to a look, and store the dialog's id."""
     screen = seen.screen
     if re.search(profile.restarting, "".join(screen.last_rows(1))):
         return seen.because(Status.STARTING, "it says that it is restarting")
@@ -72,7 +69,7 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
         dialog = dialog and dialog._replace(kind=DialogKind.QUESTION)
     elif dialog is None:
         if box:
-            track_dialog(seen.session, None)
+            session_state.note_dialog_closed(seen.session)
         return _without_dialog(seen, profile)
     dialog = dialog or dialogs.whatever_shows(screen)
     if dialog.choices:
@@ -81,22 +78,9 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
     # time. Without a state file, only the text above the dialog tells the two apart.
     digest = _digest(dialog, profile, seen.program.pid, with_context=dialog.asks and not report)
     opened_after = report.changed_after if report else 0.0
-    dialog = dialog._replace(id=track_dialog(seen.session, digest, opened_after))
+    dialog = dialog._replace(id=session_state.dialog_id(seen.session, digest, opened_after))
     waiting = Status.AWAITING_APPROVAL if dialog.asks else Status.AWAITING_INPUT
     return seen._replace(dialog=dialog).because(waiting, rule)
-
-
-def track_dialog(session: Session, digest: int | None, opened_after: float = 0.0) -> str:
-    """Note which dialog shows, or with None that none does, and return its id.
-
-    This is the one write that a look makes. An id must last from the call that shows a dialog to
-    the call that answers it, and change once any caller has seen that dialog close. Otherwise an
-    answer could reach a later dialog with the same words. If the write fails, the id is "".
-    """
-    if digest is None:
-        session_state.note_dialog_closed(session)
-        return ""
-    return session_state.dialog_id(session, digest, opened_after)
 
 
 def _with_origin(seen: Observation) -> Dialog:
@@ -339,7 +323,7 @@ def has_yet_to_begin(seen: Observation, message: Message | None) -> bool:
 
 
 def _by_screen(seen: Observation, stored: SessionState) -> float:
-    """For how long an idle agent that keeps no records must stand still."""
+    """The seconds of stillness after which a turn is over, if the agent keeps no transcript."""
     if time.time() - stored.get("entered", 0.0) < QUIET_AFTER_TEXT:
         return math.inf
     silent = time.time() - (terminal.last_active(seen.program.terminal) or time.time())
@@ -347,7 +331,7 @@ def _by_screen(seen: Observation, stored: SessionState) -> float:
 
 
 def _by_records(seen: Observation, stored: SessionState) -> float | None:
-    """For how long an idle agent with a transcript must stand still. None if it is at work."""
+    """The seconds of stillness after which a turn is over, by the transcript. None if at work."""
     entered, message = stored.get("entered", 0.0), stored.get("message")
     is_early = time.time() - entered < STATUS_LAG
     if seen.reported and not is_early:

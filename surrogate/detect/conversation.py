@@ -267,7 +267,7 @@ def _named_in(clues: Clues, known: Dated) -> str:
     words = {word.rpartition("=")[2] for word in clues.arguments}
     if not clues.prompts or any("fork" in word for word in words):
         return ""
-    ids = (format_named(each.format).id(each.path) for _, each in known)
+    ids = (each.reader.id(each.path) for _, each in known)
     return next((name for name in ids if name and name in words), "")
 
 

@@ -15,6 +15,7 @@ from surrogate.detect.input_box import Box, is_rule
 from surrogate.model.results import session as results
 from surrogate.model.screen import Screen
 from surrogate.model.states import DialogKind
+from surrogate.model.text import squeezed
 
 NEAR_BOX = 5  # A hint or a list within this many rows of the box belongs to it.
 BUTTONS_WITHIN = 5  # A live row of buttons is among so many last rows.
@@ -231,8 +232,7 @@ def _dialog(rows: list[str], menu: Menu | None, start: int | None = None) -> Dia
 
 
 def _context(above: list[str]) -> str:
-    settled = _last([*map(steady_above, above)], CONTEXT_ROWS)
-    return "".join("".join(settled).split())
+    return squeezed("".join(_last([*map(steady_above, above)], CONTEXT_ROWS)))
 
 
 def _start_of_text(rows: list[str], menu_row: int) -> int | None:

@@ -108,10 +108,8 @@ def exit_code(lines: list[str], job_id: str) -> int | None:
 def has_ended(lines: list[str], job_id: str) -> bool:
     """Whether the end marker shows, or a person's Ctrl-C shows after the start marker."""
     after = takewhile(lambda line: f"[run {job_id}]" not in line, reversed(lines))
-    return (
-        any(re.search(r"\^C[%#⏎]?$", line) for line in after)
-        or exit_code(lines, job_id) is not None
-    )
+    was_interrupted = any(re.search(r"\^C[%#⏎]?$", line) for line in after)
+    return was_interrupted or exit_code(lines, job_id) is not None
 
 
 def sign(seen: Observation) -> str:

@@ -45,9 +45,8 @@ def masked_lines(screen: Screen, shown: Dialog | None, profile: Profile | None) 
 
 @lru_cache(maxsize=16)  # A result, a need and a record all take the same dialog.
 def _masked(said: str, layout: Layout, known: frozenset[str]) -> str:
-    return wrapped_secrets.with_masks(
-        said, [*wrapped_secrets.spans(said, layout), *_repeated(said, known)]
-    )
+    found = [*wrapped_secrets.spans(said, layout), *_repeated(said, known)]
+    return wrapped_secrets.with_masks(said, found)
 
 
 def _layout_of_text(screen: Screen, said: str) -> Layout:

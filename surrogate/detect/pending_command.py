@@ -143,7 +143,7 @@ def recent_calls(seen: Observation, message: Message | None = None) -> Calls:
 
 
 def calls_in_transcript(found: Transcript) -> Calls:
-    paths = sorted(transcript.format_named(found.format).subagent_files(found.path))
+    paths = sorted(found.reader.subagent_files(found.path))
     theirs = [call for path in paths for call in _own_calls(found._replace(path=path)).pending]
     return _own_calls(found)._replace(of_subagents=theirs)
 
@@ -151,13 +151,12 @@ def calls_in_transcript(found: Transcript) -> Calls:
 def _own_calls(found: Transcript) -> Calls:
     pending, earlier, finished = list[ToolCall](), list[ToolCall](), set[str]()
     is_this_turn = True
-    newest_first = transcript.format_named(found.format).records(found.path)
-    for record in islice(newest_first, RECENT_RECORDS):
+    for record in islice(found.reader.records(found.path), RECENT_RECORDS):
         kinds = [event.kind for event in transcript.events(found.format, record)]
         if END in kinds or len(earlier) >= EARLIER_CALLS:
             break
         is_this_turn = is_this_turn and not any(kind in _BETWEEN_TURNS for kind in kinds)
-        for step in reversed(_steps(found.format, record)):
+        for step in reversed(_steps(found, record)):
             if isinstance(step, ToolResult):
                 finished.add(step.id)
             else:
@@ -167,9 +166,8 @@ def _own_calls(found: Transcript) -> Calls:
     return Calls(pending, earlier)
 
 
-def _steps(format: str, record: Record) -> list[ToolCall | ToolResult]:
+def _steps(found: Transcript, record: Record) -> list[ToolCall | ToolResult]:
     try:
-        steps = transcript.format_named(format).tool_steps(record)
-        return [step for step in steps if isinstance(step.id, str)]
+        return [step for step in found.reader.tool_steps(record) if isinstance(step.id, str)]
     except (AttributeError, KeyError, TypeError):
         return []  # The record is of another type or shape.

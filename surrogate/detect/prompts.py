@@ -20,6 +20,7 @@ _SECRET_WORD = (
 )
 # Every ASCII word above must hold one of these.
 _SECRET_CLUES = ("pass", "pin", "code", "otp", "token", "secret", "key", "senha", "wort", "woord")
+_PATH = r"~|/\w|[\w.-]+/[\w.-]*$"
 _ABOUT_IT = r" (name|id|label|file|path|type|scope|length)\b"
 # A request for input ends in a colon or the like. A hint in brackets may follow, and so may the
 # asterisks that hide what has been typed.
@@ -39,8 +40,6 @@ _KNOWN_REPL = (
 )
 _LOGIN = r"(\(\S+\) )?(\[?[\w.-]+@[\w.-]+[: ][^$#%>]*|-?(ba)?sh-[\d.]+)[$#%>] "
 _SHELL_SIGNS = "$#%>❯➜»λ"
-
-
 # This finds a prompt's sign, such as `$`, with text after it. A `>` counts if it closes a word, but
 # not as part of an arrow or of <name>.
 _SIGN_THEN_TEXT = r"(?:[$#%❯›]|^>|(?<![\s=-])>)(?= +\S)"
@@ -67,11 +66,7 @@ def names_a_secret(line: str) -> bool:
     """Whether the line names a secret. A path, such as ~/password-reset, does not count."""
     if line.isascii() and not any(clue in line.lower() for clue in _SECRET_CLUES):
         return False
-    words = (
-        word
-        for word in line[-LONGEST_PROMPT:].split()
-        if not re.match(r"~|/\w|[\w.-]+/[\w.-]*$", word)
-    )
+    words = (word for word in line[-LONGEST_PROMPT:].split() if not re.match(_PATH, word))
     return bool(re.search(f"(?i)(?:{_SECRET_WORD})(?!{_ABOUT_IT})", " ".join(words)))
 
 
@@ -224,11 +219,11 @@ def _questions_with_defaults(screen: Screen) -> list[str]:
 
 
 def extends(line: str, prompt: int | None) -> bool:
-    """Whether words follow the prompt with this fingerprint. A branch in brackets is no word."""
+    """Whether words follow the prompt with this digest. A branch in brackets is no word."""
     if prompt is None or line.rstrip().endswith((")", "]")):
         return False
     starts = (line[: space.start()] for space in re.finditer(r" +\S", line))
-    return prompt in map(fingerprint, starts)
+    return prompt in map(text.digest_of_words, starts)
 
 
 def is_covered(screen: Screen) -> bool:
@@ -275,13 +270,13 @@ def is_all_ours(screen: Screen, stored: SessionState) -> bool:
     # Take the text off the line from its end. What is left must be the prompt, or the line as
     # surrogate's other keys left it.
     for character in reversed(own):
-        if not rest or fingerprint(rest) == stored.get("edited"):
+        if not rest or text.digest_of_words(rest) == stored.get("edited"):
             return True
         if not rest.endswith(character):
             return False
         rest = rest[:-1].rstrip()
     is_prompt = not has_typing(rest + " ") or _ends_in_last_prompt(screen, rest + " ")
-    return (bool(own) and is_prompt) or fingerprint(rest) == stored.get("edited")
+    return (bool(own) and is_prompt) or text.digest_of_words(rest) == stored.get("edited")
 
 
 def framed_rows(screen: Screen) -> int:

@@ -86,9 +86,8 @@ def _at_dialog(seen: Observation) -> Observation | None:
     from surrogate.detect import agent
 
     if (dialog := agent.dialog_of_any(seen.screen)) and not _gets_the_keys(seen):
-        return seen._replace(dialog=dialog).because(
-            Status.AWAITING_APPROVAL, "the screen shows a dialog"
-        )
+        asking = seen._replace(dialog=dialog)
+        return asking.because(Status.AWAITING_APPROVAL, "the screen shows a dialog")
     return None
 
 

@@ -5,14 +5,11 @@ import time
 import unicodedata
 from collections.abc import Iterator
 from itertools import cycle, islice, product
-from typing import TYPE_CHECKING
 
 from surrogate.detect.input_box import SMALL_PANE
+from surrogate.detect.observation import Observation
 from surrogate.model import text
 from surrogate.store.session_state import Staged
-
-if TYPE_CHECKING:
-    from surrogate.detect.observation import Observation
 
 SCROLLS_FROM = 3  # A box of fewer rows has no reason to hide the start of its text.
 # A chip is what an agent shows in place of a long paste, such as `[Pasted text #1]`. One that is
@@ -55,7 +52,7 @@ def digest(shown: str) -> int:
     return text.digest(_comparable(shown))
 
 
-def shows(seen: "Observation", typed: str) -> bool:
+def shows(seen: Observation, typed: str) -> bool:
     """Whether a box that was empty before `typed` was pasted now holds that, and nothing else."""
     if not seen.box or not seen.box.text:
         return False
@@ -75,7 +72,7 @@ def shows(seen: "Observation", typed: str) -> bool:
     )
 
 
-def is_ours(seen: "Observation", staged: Staged | None) -> bool:
+def is_ours(seen: Observation, staged: Staged | None) -> bool:
     """Whether the box holds the staged text, and nothing else."""
     if not (staged and seen.box and seen.box.text):
         return False
@@ -90,7 +87,7 @@ def is_ours(seen: "Observation", staged: Staged | None) -> bool:
     return is_recent and _is_chip_of(seen, seen.box.text, staged["chars"], staged["lines"])
 
 
-def may_clear(seen: "Observation", staged: Staged | None) -> bool:
+def may_clear(seen: Observation, staged: Staged | None) -> bool:
     """Whether the box holds surrogate's text surely enough for `clear` to delete it.
 
     After a resize, a box may show another part of the text's end than its sender saw. A person may
@@ -102,7 +99,7 @@ def may_clear(seen: "Observation", staged: Staged | None) -> bool:
     return is_ours(seen, staged) or (is_resized and _shows_end_of(seen, staged))
 
 
-def size(seen: "Observation") -> list[int]:
+def size(seen: Observation) -> list[int]:
     """The box's width and the terminal's height.
 
     The width is the frame's where there is one, since the agent's drawing lags behind a resize.
@@ -112,7 +109,7 @@ def size(seen: "Observation") -> list[int]:
     return [width, seen.terminal.height]
 
 
-def may_hide(seen: "Observation", staged: Staged | None) -> bool:
+def may_hide(seen: Observation, staged: Staged | None) -> bool:
     """Whether the agent may hold a paste that it does not show, since its end has not arrived."""
     if not staged or staged["awaited_in"] != seen.program.pid or (seen.box and seen.box.text):
         return False
@@ -123,12 +120,11 @@ def may_hide(seen: "Observation", staged: Staged | None) -> bool:
     return not staged["is_message"]
 
 
-def has_traces(seen: "Observation") -> bool:
+def has_traces(seen: Observation) -> bool:
     """Whether the box may hold a message or a paste, whatever else is in it."""
     shown = seen.box.text if seen.box else ""
-    return "SURROGATE" in text.squeezed(shown) or bool(
-        seen.profile and re.search(seen.profile.paste_chip, shown)
-    )
+    has_chip = seen.profile and re.search(seen.profile.paste_chip, shown)
+    return "SURROGATE" in text.squeezed(shown) or bool(has_chip)
 
 
 def _without_images(typed: str) -> Iterator[tuple[int, str]]:
@@ -147,17 +143,17 @@ def _without_images(typed: str) -> Iterator[tuple[int, str]]:
         yield sum(taken), first + "".join(kept)
 
 
-def _may_scroll(seen: "Observation") -> bool:
+def _may_scroll(seen: Observation) -> bool:
     is_small = 0 < seen.terminal.height <= SMALL_PANE
     return seen.box is not None and (seen.box.height >= SCROLLS_FROM or is_small)
 
 
-def _shows_end_of(seen: "Observation", staged: Staged) -> bool:
+def _shows_end_of(seen: Observation, staged: Staged) -> bool:
     tail = _tail(seen.box.text) if seen.box and _may_scroll(seen) else []
     return 0 < len(tail) < len(staged["tail"]) and tail == staged["tail"][: len(tail)]
 
 
-def _is_chip_of(seen: "Observation", shown: str, chars: int, lines: int) -> bool:
+def _is_chip_of(seen: Observation, shown: str, chars: int, lines: int) -> bool:
     assert seen.profile
     chip = re.fullmatch(seen.profile.paste_chip, " ".join(shown.split()))
     if not chip or (chars < CHIP_FROM and lines == 1):

@@ -25,9 +25,8 @@ def observe(session: Session) -> Observation:
     """Take one look at a session."""
     root = None if session.dead else processes.get(session.pid)
     if session.responsive and not session.dead and not (root and root.terminal):
-        failures.blame_sandbox(
-            session.settings, f"the processes of {session.alias} cannot be seen from here"
-        )
+        problem = f"the processes of {session.alias} cannot be seen from here"
+        failures.blame_sandbox(session.settings, problem)
     before, program = _keyboard(root)
     try:
         seen = with_screen(session, hosts.of(session).screen(session))
@@ -67,8 +66,6 @@ def with_screen_or_unknown(session: Session, screen: Screen) -> Observation:
 
 def unreadable(session: Session, error: Exception) -> Observation:
     """The look for a session whose reading has failed, so that a listing can show the others."""
-    from surrogate.system import failures
-
     if isinstance(error, Cancelled):
         raise error
     if isinstance(error, Ended):
@@ -221,11 +218,8 @@ def _program_status(seen: Observation) -> Observation:
         return seen.because(Status.AWAITING_INPUT, "the screen ends in a question")
     if device.line_mode:
         return seen.because(Status.RUNNING, f"{program.name} is not reading the terminal")
-    if (
-        program.name in foreground.VIEWERS
-        or prompts.is_pager(screen)
-        or foreground.has_viewer(program)
-    ):
+    is_viewer = program.name in foreground.VIEWERS
+    if is_viewer or prompts.is_pager(screen) or foreground.has_viewer(program):
         return seen.because(Status.AWAITING_INPUT, "a pager or an editor has the keyboard")
     if not screen.modes.alternate and line.rstrip().endswith((":", "：", "›", ">", "$")):
         return seen.because(

@@ -62,6 +62,10 @@ class Transcript(NamedTuple):
     format: str
     path: Path
 
+    @property
+    def reader(self) -> TranscriptFormat:
+        return format_named(self.format)
+
     def newest_first(self, since: float = 0.0) -> Iterator[Event]:
         """What was said and done. A message that the agent rejected is no part of that."""
         events = (event for _, event in self._timed_events(since))
@@ -99,11 +103,10 @@ class Transcript(NamedTuple):
         return next(said, None)
 
     def began_before(self, when: float) -> bool:
-        times = map(time_of, format_named(self.format).records(self.path))
-        return any(time < when for time in times)
+        return any(time_of(record) < when for record in self.reader.records(self.path))
 
     def version(self) -> tuple[float, int]:
-        return format_named(self.format).version(self.path)
+        return self.reader.version(self.path)
 
     def _turn(self, is_its_message: Callable[[str], bool], since: float) -> Turn | None:
         later: list[Timed] = []
@@ -121,12 +124,12 @@ class Transcript(NamedTuple):
         """Add what only the subagents' own records tell. It takes a tool call to start one."""
         if not any(event.kind == TOOL for _, event in own):
             return own
-        theirs = sorted(format_named(self.format).subagent_events(self.path, since))
+        theirs = sorted(self.reader.subagent_events(self.path, since))
         masked = ((at, Event(kind, sign_in_links.masked(said))) for at, (kind, said) in theirs)
         return [*heapq.merge(own, masked, key=lambda timed: timed[0])]
 
     def _timed_events(self, since: float) -> Iterator[Timed]:
-        for record in format_named(self.format).records(self.path):
+        for record in self.reader.records(self.path):
             if found := events(self.format, record):
                 if (at := time_of(record)) < since:
                     return

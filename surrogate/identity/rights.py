@@ -24,7 +24,6 @@ from surrogate.model.errors import BadInput, Error
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Status
-from surrogate.model.text import SENDER
 from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import Agent, AgentCommand, Launch, SessionState
 from surrogate.system import processes
@@ -34,7 +33,6 @@ KEPT = 20  # This many commands are kept. What an older one left running is no l
 ECHO = 20  # The agent's own line is found by this many of its first characters.
 # Text, Backspace, Enter and the arrows never make a shell draw its line again.
 _DRAWS_NO_LINE = r"[^\x00-\x1f]+|[\r\n]|\x1b[\[O][A-D]"
-
 
 AGENT, SCRIPT, PERSON = "agent", "script", "person"
 UNKNOWN_AGENT = "unknown"  # An agent that cannot be identified gets an id that starts with this.
@@ -163,21 +161,14 @@ class Actor(NamedTuple):
     @property
     def session_key(self) -> str:
         """The key of the caller's session, on whichever machine, or "" if it is in none."""
-        return (
-            self.remote_caller["key"]
-            if self.remote_caller
-            else self.session.key
-            if self.session
-            else ""
-        )
+        if self.remote_caller:
+            return self.remote_caller["key"]
+        return self.session.key if self.session else ""
 
     @property
     def alias(self) -> str:
-        return (
-            _at(self.remote_caller, self.remote_caller["alias"])
-            if self.remote_caller
-            else self.place.alias
-        )
+        remote = self.remote_caller
+        return _at(remote, remote["alias"]) if remote else self.place.alias
 
     @property
     def names(self) -> list[str]:
@@ -242,7 +233,7 @@ def admitted(claim: RemoteCaller | None, agent_of: str | None) -> RemoteCaller:
     if agent_of is not None or remote["agent"] or remote["kind"] not in (SCRIPT, PERSON):
         remote = {**remote, "kind": AGENT, "agent": remote["agent"] or remote["alias"]}
     alias = remote["alias"]
-    is_plain = re.fullmatch(SENDER, alias, re.ASCII) and "@" not in alias
+    is_plain = re.fullmatch(text.SENDER, alias, re.ASCII) and "@" not in alias
     if not (is_plain and len(alias) <= LONGEST_ALIAS and re.fullmatch(MACHINE, remote["machine"])):
         raise BadInput("the caller's alias or its machine's name is not plain")
     at_page = remote["at_page"] and remote["kind"] == PERSON
@@ -304,7 +295,7 @@ def _of_process(context: Context, sessions: Sequence[Session]) -> Actor:
         # Only a person can start the server or get a link, and a browser is in no session.
         return Actor(Place(), PERSON, via, OUTSIDE, (), at_page=True)
     place = callers.identify(context.caller, sessions)
-    agent, indirect = _nearest_agent(context, place, sessions)
+    agent, indirect = _nearest_agent(context.settings, place, sessions)
     if agent is None:
         kind = PERSON if context.caller.at_terminal else SCRIPT
         if place.session is None:
@@ -326,7 +317,7 @@ def _restarted(settings: Settings, agent: Agent, sessions: Sequence[Session]) ->
 
 
 def _nearest_agent(
-    context: Context, place: Place, sessions: Sequence[Session]
+    settings: Settings, place: Place, sessions: Sequence[Session]
 ) -> tuple[Agent | None, bool]:
     """The agent, and whether it is behind the call without being an ancestor."""
     if name := place.daemon_of:
@@ -342,13 +333,11 @@ def _nearest_agent(
             home = next(homes, None if place.source == "ancestry" else place.session)
             return _agent(home, program.name, home.key if home else f"agent-{process.pid}"), False
         if process.pid in roots or (program.name == "sh" and holder.launch_id(process.pid)):
-            found = _in_session(
-                context.settings, roots.get(process.pid), process.pid, place, sessions
-            )
+            found = _in_session(settings, roots.get(process.pid), process.pid, place, sessions)
             if found[0]:
                 return found
     if place.session and all(process.pid != place.session.pid for process in place.lineage[1:]):
-        return _in_session(context.settings, place.session, place.session.pid, place, sessions)
+        return _in_session(settings, place.session, place.session.pid, place, sessions)
     return None, False
 
 

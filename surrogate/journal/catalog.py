@@ -76,7 +76,8 @@ def rename(session: Session) -> None:
 
 def newest_first(settings: Settings) -> list[About]:
     expire(settings)
-    described = (Path(folder, files.ABOUT) for folder in files.folders(_root(settings)))
+    folders = files.folders(str(settings.journals_dir))
+    described = (Path(folder, files.ABOUT) for folder in folders)
     found = (each for _, each in _ABOUT.read_each(described))
     return sorted(found, key=lambda each: each["began"], reverse=True)
 
@@ -98,7 +99,8 @@ def expire(settings: Settings) -> None:
 
     Nobody may see a session end, so a journal's age counts from when it was last seen alive.
     """
-    for folder in files.folders(_root(settings)):
+    root = str(settings.journals_dir)
+    for folder in files.folders(root):
         age = time.time() - files.last_in_use(folder)
         if age < TOUCH_INTERVAL or files.has_writer(folder):
             continue
@@ -108,12 +110,8 @@ def expire(settings: Settings) -> None:
             elif age > KEPT_FOR:
                 files.remove(folder)
     with suppress(OSError):
-        files.make_room(_root(settings))
+        files.make_room(root)
 
 
 def _storable(name: str) -> str:
     return name.encode(errors="replace").decode()
-
-
-def _root(settings: Settings) -> str:
-    return str(settings.journals_dir)

@@ -67,9 +67,8 @@ class Error(Exception):
     @property
     def _stop(self) -> KeyboardInterrupt | SystemExit | None:
         """The Ctrl-C or exit that caused this error, if one did."""
-        return (
-            self.__cause__ if isinstance(self.__cause__, KeyboardInterrupt | SystemExit) else None
-        )
+        cause = self.__cause__
+        return cause if isinstance(cause, KeyboardInterrupt | SystemExit) else None
 
     def _state_delivery(self) -> None:
         """Put `id` and `delivery` into the JSON, even if they are still null and `none`."""

@@ -76,9 +76,7 @@ class Screen:
         for y, row in enumerate(safe[above:]):
             if row != self.rows[y]:
                 # The row loses its colours, but the rows after it still depend on its changes.
-                changes = "".join(
-                    change[0] for change in STYLE_CHANGE.finditer(self.styled_rows[y])
-                )
+                changes = "".join(each[0] for each in STYLE_CHANGE.finditer(self.styled_rows[y]))
                 self.rows[y], self.styled_rows[y] = row, row + changes
 
     @cached_property

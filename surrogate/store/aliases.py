@@ -72,9 +72,8 @@ def _stored_or_copies(settings: Settings) -> dict[str, str]:
     """
     with suppress(store.Damaged):
         return _stored(settings)
-    aliases = {
-        key: kept["alias"] for key, kept in session_state.load_all(settings) if "alias" in kept
-    }
+    states = session_state.load_all(settings)
+    aliases = {key: state["alias"] for key, state in states if "alias" in state}
     consequence = f"{len(aliases)} chosen alias(es) were restored; `rename` any that is missing"
     _RECORD.set_aside(settings, _file(settings), {"aliases": aliases}, consequence)
     return aliases

@@ -329,8 +329,9 @@ def _file(session: Session) -> Path:
 def dialog_id(session: Session, digest: int, opened_after: float) -> str:
     """The id of the dialog with this digest, or "" if a new id could not be stored.
 
-    An id lasts while its dialog shows, and the next dialog always gets a new one. A dialog that was
-    first seen before `opened_after` is an earlier one, even if it looks the same.
+    An id must last from the call that shows a dialog to the call that answers it, and change once
+    any caller has seen that dialog close. Otherwise an answer could reach a later dialog with the
+    same words. A dialog that was first seen before `opened_after` is an earlier one.
     """
 
     def is_this(known: Appearance) -> bool:

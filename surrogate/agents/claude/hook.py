@@ -24,7 +24,7 @@ class SettingsFile:
     """A settings.json. Reading checks it, so a bad one stops `setup` before any change."""
 
     def __init__(self, path: Path, hook: Path) -> None:
-        self.path, self._hook = path, hook
+        self.path, self._hook, self._command = path, hook, shlex.quote(str(hook))
         try:
             self._text = path.read_bytes().decode() if path.exists() else ""
             self._values = json_io.loads(self._text.removeprefix(_BOM).strip() or "{}")
@@ -36,13 +36,12 @@ class SettingsFile:
             raise self._bad("does not hold hooks in the form that Claude Code reads") from None
 
     def calls_hook(self) -> bool:
-        command = shlex.quote(str(self._hook))
-        return any(handler.get("command") == command for handler in self._handlers())
+        return any(handler.get("command") == self._command for handler in self._handlers())
 
     def add_hook(self) -> None:
         if self.calls_hook():
             return
-        handler = {"type": "command", "command": shlex.quote(str(self._hook))}
+        handler = {"type": "command", "command": self._command}
         self._drop_ours()  # An entry may be left from before the home folder moved.
         groups = self._values.setdefault("hooks", {}).setdefault("PreToolUse", [])
         groups.append({"matcher": "Bash", "hooks": [handler]})

@@ -71,9 +71,8 @@ def _events(record: Record) -> Iterator[Event]:
     elif kind == "assistant" and record.get("isApiErrorMessage"):
         yield Event(FAIL, transcript_events.text_of(record["message"]["content"]))
     elif kind == "assistant":
-        yield from transcript_events.assistant_events(
-            record["message"]["content"], "tool_use", "input"
-        )
+        content = record["message"]["content"]
+        yield from transcript_events.assistant_events(content, "tool_use", "input")
 
 
 def _of_message(said: str) -> Iterator[Event]:

@@ -37,22 +37,21 @@ _BEGINS, _ENDS = "task_started", ("task_complete", "turn_aborted")
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:
-    return _in_home(config.home_of_process(agent))
+    return config.home_of_process(agent).glob(f"sessions/{_ROLLOUTS}")
 
 
 def _events(record: Record) -> Iterator[Event]:
     payload = record["payload"]
     kind = payload["type"]
     if record["type"] == "response_item" and kind in ("function_call", "custom_tool_call"):
-        yield transcript_events.tool_call(
-            payload["name"], payload.get("arguments") or payload.get("input")
-        )
+        arguments = payload.get("arguments") or payload.get("input")
+        yield transcript_events.tool_call(payload["name"], arguments)
     elif record["type"] != "event_msg":
         return
     elif kind == "task_complete" and payload.get("error"):
         yield Event(FAIL, payload["error"]["message"])
         yield Event(END)
-    elif kind in ("task_complete", "turn_aborted"):
+    elif kind in _ENDS:
         if kind == "task_complete" and not payload.get("last_agent_message"):
             yield Event(DROP)
         yield Event(END if kind == "task_complete" else ABORT)
@@ -75,10 +74,6 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
         yield ToolResult(payload["call_id"])
     elif kind == "item_completed":  # This comes sooner, since outputs wait for earlier calls.
         yield ToolResult(payload["item"]["id"])
-
-
-def _in_home(folder: Path) -> Iterator[Path]:
-    return folder.glob(f"sessions/{_ROLLOUTS}")
 
 
 def _thread_of(path: Path) -> str:
@@ -123,7 +118,7 @@ def _delegating(pid: int) -> Iterator[Path]:
 def _subagent_events(path: Path, since: float) -> Iterator[tuple[float, Event]]:
     """When the subagents of this rollout's thread began and ended their turns, from `since` on."""
     served = _thread_of(path)
-    for other in _in_home(path.parents[4]):
+    for other in path.parents[4].glob(f"sessions/{_ROLLOUTS}"):
         if transcript_events.file_version(other)[0] < since - LOCK_SLACK:
             continue
         about, thread = _session_meta(other), _thread_of(other)

@@ -104,9 +104,8 @@ def _events(record: Record) -> Iterator[Event]:
     tools = [part for part in parts if part["type"] == "tool"]
     if not record.get("summary"):  # A compaction's summary is no reply.
         yield from [Event(ASSISTANT, said)] if said else []
-        yield from (
-            transcript_events.tool_call(tool["tool"], tool["state"]["input"]) for tool in tools
-        )
+        for tool in tools:
+            yield transcript_events.tool_call(tool["tool"], tool["state"]["input"])
     for facts in (tool["state"].get("metadata") or {} for tool in tools if tool["tool"] == "task"):
         yield from [Event(DELEGATE, facts["sessionId"])] if facts.get("background") else []
     if error := record.get("error"):
@@ -119,9 +118,8 @@ def _events(record: Record) -> Iterator[Event]:
 def _tool_steps(record: Record) -> Iterator[ToolStep]:
     for part in record["parts"]:
         if part["type"] == "tool":
-            yield ToolCall(
-                part["callID"], part["tool"], transcript_events.command_in(part["state"]["input"])
-            )
+            command = transcript_events.command_in(part["state"]["input"])
+            yield ToolCall(part["callID"], part["tool"], command)
             if part["state"]["status"] not in ("pending", "running"):
                 yield ToolResult(part["callID"])
 
@@ -146,10 +144,5 @@ def _is_at_work(subagent: Path) -> bool:
 
 
 FORMAT = TranscriptFormat(
-    _files,
-    _records,
-    _events,
-    _version,
-    delegating=_delegating,
-    tool_steps=_tool_steps,
+    _files, _records, _events, _version, delegating=_delegating, tool_steps=_tool_steps
 )

@@ -62,9 +62,8 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
     elif message["role"] == "assistant":
         for block in message["content"]:
             if block["type"] == "toolCall":
-                yield ToolCall(
-                    block["id"], block["name"], transcript_events.command_in(block["arguments"])
-                )
+                command = transcript_events.command_in(block["arguments"])
+                yield ToolCall(block["id"], block["name"], command)
 
 
 FORMAT = TranscriptFormat(

@@ -27,8 +27,7 @@ class Exit(IntEnum):
 class Frozen:
     """A frozen record whose attributes are the keys of its JSON.
 
-    Unlike a dataclass, it knows which attributes were set. The JSON needs that, since it tells a
-    key that does not apply, which it leaves out, from one that is null. An attribute that starts
+    It knows which attributes were set, and the JSON leaves out the rest. An attribute that starts
     with an underscore is for surrogate's own front ends, and is no part of the JSON.
     """
 
