@@ -1,9 +1,12 @@
 """How far a message got, and why it goes at most once.
 
-Every `delivery` in a result, an error or the log comes from this module. `STEPS` lists how one may
-change, and any other change is refused. A message is typed again, by its caller or by a courier,
-only while its delivery is `none` or `queued`. So those two must never be said of text that is in
-the session, and what follows shows that they are not. Doubt always counts as `unconfirmed`.
+A caller may repeat a call only if its delivery is `none`, and a courier types only a queued message
+that no courier has taken. So a message goes at most once as long as neither is ever true of text
+that is in the session, and what follows shows that. Doubt always counts as `unconfirmed`.
+
+Every `delivery` in a result, an error or the log comes from this module. While an action is under
+way, `Progress` holds its delivery and allows only the changes in `STEPS`. Afterwards `so_far` reads
+it from the queue and the log. `queued` means that a courier has the message, and may be typing it.
 
 One call
 --------
@@ -13,12 +16,13 @@ One call
    the `Channel`, which alone can write. It does that once. If the log fails, nothing is typed.
 3. Each write has its own permit. `guards.permit` makes it from a last look, for a stroke that the
    guards have judged, and `Permit.use` lets one write pass.
-4. A write counts from before it starts. `Progress.writing` goes to `sent` first, and goes back only
-   if the host proves that no byte left, by raising NotSent or Ended. `Channel.write` tries again
-   only then, and only if the cause is a changed screen.
+4. A write counts from before it starts. `Progress.writing` goes to `sent` first, and undoes that
+   step only if the host proves that no byte left, by raising NotSent or Ended. A host that may have
+   sent some raises neither (`errors.after_first_byte`). `Channel.write` tries again only after
+   NotSent, and only if the cause is a changed screen.
 5. The text is written once. `agent_input.submit` may repeat the Enter, but only while the box still
    shows that very text. Delivery returns to `none` only after the text was seen to be deleted
-   again (`Channel.took_back`), and never after a submit.
+   again (`Channel.took_back`). `text_input._to_agent` tries that only if no Enter has gone.
 6. The caller always learns of it. A receipt travels as a return value, or on an error, and in no
    other way. `Gate.__exit__` turns any failure during the writes into `unconfirmed`, and gives any
    later one the receipt (`raise_with_receipt`). A Ctrl-C is such a failure, and one that comes just
@@ -49,7 +53,8 @@ A caller that repeats a call with `--key`
 -----------------------------------------
 `idempotency.Key` locks the key, so of two calls that race only one acts. `Key.use` puts the
 action's id on disk before the attempt is logged. A repeat acts only if `of_key` says `none`, and
-otherwise gets the first call's receipt. Keys last a day. With no key, a repeat is a new message.
+otherwise gets the first call's receipt. One that fails before it can read its key says `none` of
+itself, and must keep the key when it is repeated. Keys last a day.
 
 A call to another machine
 -------------------------

@@ -18,7 +18,7 @@ from surrogate.model.actions import Trait
 from surrogate.model.caller import Context
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import BadInput, Error, Failed, TimedOut, command
-from surrogate.model.results.session import Receipt
+from surrogate.model.results.session import Attempt, Receipt
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery
@@ -83,7 +83,8 @@ class Key:
         self._settings, self._request = context.settings, request
         self._file: Path | None = None
         self._timeout = max(timeout, SHORTEST_TIMEOUT)
-        self._held, self._is_ours, self._is_settled = ExitStack(), False, False
+        self._held = ExitStack()
+        self._is_ours = self._is_settled = self._is_repeat = False
         if key is not None and not (isinstance(key, str) and 0 < len(key.strip()) <= LONGEST_KEY):
             raise BadInput(f"--key is a text of 1 to {LONGEST_KEY} characters")
         if key is not None and not request.dry_run:
@@ -118,6 +119,7 @@ class Key:
         if differs := self._difference(sessions):
             message = f"the key {self._key!r} was used for another {differs} (id={call['id']})"
             raise BadInput(message, "key-reused")
+        self._is_repeat = True
         self._held.close()
         return True
 
@@ -152,7 +154,10 @@ class Key:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         with self._held:
-            if isinstance(error, Error) and not self._is_settled:
+            if isinstance(error, Error) and self._is_repeat and self._presses_keys and not error.id:
+                so_far = Delivery(self.call["delivery"])
+                error._known = Attempt(id=self.call["id"], delivery=so_far, repeated=True)
+            elif isinstance(error, Error) and not self._is_settled:
                 self._note(error)
             elif isinstance(error, Error) and self._is_ours:
                 error._known = error._known._replace(repeated=False)

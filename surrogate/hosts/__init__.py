@@ -54,7 +54,7 @@ class Host(Protocol):
         """Start a journal's writer, which gets on stdin all that the session prints from now on."""
 
     def write(self, permit: Permit) -> None:
-        """Send the permit's stroke. Raises NotSent only if no byte of it can have arrived.
+        """Send the permit's stroke. Raises NotSent or Ended only if no byte can have arrived.
 
         Raises Changed if the session no longer shows what the permit expects.
         """

@@ -18,7 +18,8 @@ Error
 """
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar, Self, TypeVar
 
 from surrogate.model.results import Exit, Result
@@ -193,6 +194,15 @@ class Interrupted(Failed):
         error._known = Attempt(**Attempt._shared_by(receipt._replace(warnings=())))
         error.message += f" after it had acted, so do not repeat the call (id={error.id})"
         return error
+
+
+@contextmanager
+def after_first_byte() -> Iterator[None]:
+    """Keep a host's failures in this block from claiming that nothing was sent."""
+    try:
+        yield
+    except (NotSent, Ended) as error:
+        raise Failed(error.code, error.message, error.next) from None
 
 
 def checked(result: R) -> R:

@@ -18,8 +18,9 @@ from surrogate.model.errors import BadInput
 
 LIMIT = 1.0  # A search may take this many seconds of processor time.
 STRETCH = 250_000  # The limit starts anew after this many characters, so a long text gets longer.
-# `regex` compiles `a{9}` as nine copies, with no timeout. A pattern may grow to this many parts.
-MOST_PARTS = 50_000
+# `regex` compiles `a{9}` as nine copies, with no timeout. A pattern may grow to this many parts,
+# which is enough for a rule on the length of the longest message.
+MOST_PARTS = 400_000
 LONGEST_SPELLING = 200_000  # `regex` parses this many characters in about a second.
 
 _ESCAPE_OR_SET = r"(?s)\\.|(\[\^?+\]?+(?>(?:\[:\w+:\]|\\.|[^\]\\])*))\]"
@@ -211,6 +212,8 @@ def _spell_set(members: Any, flags: int) -> str:
             ranges.append(value if str(kind) == "RANGE" else (value, value))
         elif "_NOT_" in str(value):
             alternatives.append(f"(?-i:[^{_category(value, flags)}])")
+        elif flags & re.IGNORECASE:
+            alternatives.append(f"(?-i:[{_category(value, flags)}])")
         else:
             held += _category(value, flags)
     if flags & re.IGNORECASE:

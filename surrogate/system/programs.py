@@ -33,12 +33,17 @@ CONFIRM_TIMEOUT = 30.0  # The work waits this long for its caller's permission t
 
 # macOS has no `timeout`. This runs "$@", and kills its whole process group after $0 seconds.
 # A shell gives a background job no stdin, so that is handed over on a spare descriptor.
-_TIMEOUT_SCRIPT = """exec {spare}<&0
-PATH="$PATH:/bin:/usr/bin" sleep "$0" >/dev/null 2>&1 & timer=$!
-("$@" <&{spare} {spare}<&-; status=$?; kill -KILL $timer 2>/dev/null; exit $status) & job=$!
+# Where sh is bash, it takes options and functions from its caller, so it drops the former and runs
+# programs by `command`.
+_TIMEOUT_SCRIPT = """set +emux; exec {spare}<&0
+PATH="$PATH:/bin:/usr/bin" command sleep "$0" >/dev/null 2>&1 & timer=$!
+(command "$@" <&{spare} {spare}<&-; status=$?; kill -KILL $timer 2>/dev/null; exit $status) & job=$!
 exec 2>/dev/null
 wait $timer && kill -KILL 0
 wait $job"""
+
+# A helper Python never imports from its folder, and ignores PYTHONPATH if this one does.
+PYTHON_FLAG = "-I" if sys.flags.isolated else "-P"
 
 _MAY_I, _GO_ON = "may I?", "go on"
 
@@ -222,7 +227,7 @@ def own_module(module: str, *arguments: str, stdlib_only: bool = False) -> list[
     """
     program = f"import sys; sys.path.append(sys.argv[1]); from {module} import main; "
     package = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-    flags = "-ISc" if stdlib_only else "-Pc"
+    flags = "-ISc" if stdlib_only else f"{PYTHON_FLAG}c"
     return [sys.executable, flags, program + "main(*sys.argv[2:])", package, *arguments]
 
 

@@ -29,6 +29,17 @@ def test_a_repeat_gives_the_first_receipt_and_its_reply(host):
     assert again["reply"] == "One" and len(agent.submitted()) == 2
 
 
+def test_a_repeat_that_cannot_look_still_tells_of_the_first_call(world, tools):
+    world.agent()
+    first = world.ok("type", "--key", "k", "agent", "hello")
+    listed = world.path / "listed"
+    fails_later = f'[ -e {listed} ] && exit 1; touch {listed}; exec {tools}/tmux "$@"'
+    world.script("tmux", fails_later)
+    again = world.surrogate("--json", "type", "--key", "k", "agent", "hello")
+    assert again.code == 1, again
+    assert (again.json["id"], again.json["delivery"]) == (first["id"], "confirmed")
+
+
 def test_calls_that_race_act_once(world):
     agent, count = world.agent(), world.path / "count"
     world.shell()

@@ -17,8 +17,8 @@ import surrogate
 from surrogate.frontends.cli.main import main as surrogate_main
 
 USED = (
-    *("api", "machines", "verbs", "audit", "gateway"),
-    *("hosts", "observe", "system", "frontends.cli.input"),
+    *("api", "remote", "verbs", "waiting", "queue", "audit", "gateway"),
+    *("hosts", "detect", "identity", "system", "frontends.cli.input"),
 )
 
 

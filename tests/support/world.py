@@ -342,7 +342,7 @@ class World:
         return agent
 
     def couriers(self):
-        return self.running(lambda argv: argv[1:2] == ["-Pc"])
+        return self.running(lambda argv: argv[1:2] in (["-Pc"], ["-Ic"]))
 
     def person(self, *argv, size=(170, 50), env=None):
         """Run a program on a terminal of its own, as a person would."""

@@ -50,7 +50,7 @@ a b i I k ß İ ı ² . \w \W \d \D \s \S \b \B ^ $ \A \Z [ab] [^a] [^\W\d] [\Wa
 @given(
     st.sampled_from(["", "(?i)", "(?a)", "(?ai)", "(?m)", "(?x)"]),
     st.lists(st.sampled_from(PARTS), max_size=6),
-    st.lists(st.text("abiIkKsSßİıſ\u212aé\u0301²٣_1 \x1c\xa0\n{}d", max_size=4), max_size=20),
+    st.lists(st.text("abiIkKsSßİıſ\u212a\u0345é\u0301²٣_1 \x1c\xa0\n{}d", max_size=4), max_size=20),
 )
 def test_any_pattern_finds_the_lines_that_python_finds(flags, parts, lines):
     source = flags + "".join(parts) + "x?"  # With a repeat, `regex` does the search.
@@ -66,6 +66,11 @@ def test_any_pattern_finds_the_lines_that_python_finds(flags, parts, lines):
 def test_a_pattern_that_would_take_too_long_to_compile_is_refused(source):
     with pytest.raises(BadInput, match="too long"):
         patterns.compiled(source)
+
+
+def test_a_rule_can_count_to_the_end_of_the_longest_message():
+    found = patterns.compiled("^.{131072}").found_in([["a" * 131072], ["a" * 131071]])
+    assert found == [True, False]
 
 
 def test_posix_classes_work():

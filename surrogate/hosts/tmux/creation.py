@@ -100,7 +100,7 @@ def create(its_server: Server, plan: Plan) -> Pane:
     }
     call = partial(
         programs.run,
-        [sys.executable, "-P", _LIBTMUX_CALL],
+        [sys.executable, programs.PYTHON_FLAG, _LIBTMUX_CALL],
         env=None,  # Python needs this process's own environment to find libtmux.
         input=pickle.dumps(request),
         timeout=TIMEOUT,

@@ -26,7 +26,7 @@ from typing import NamedTuple
 from surrogate import store
 from surrogate.hosts import backoff
 from surrogate.hosts.tmux import OLDEST
-from surrogate.model.errors import Changed, Error, Failed, NotSent, command
+from surrogate.model.errors import Changed, Error, Failed, NotSent, after_first_byte, command
 from surrogate.model.session import Session, Stroke
 from surrogate.model.settings import Settings
 from surrogate.system import diagnostics, failures, polling, processes, programs, sockets
@@ -42,8 +42,9 @@ REFUSE = "display-message -p refused"  # The other branch of an `if-shell` runs 
 # tmux says one of these if no server runs, but also if one does that it cannot reach or speak to.
 _NO_CONNECTION = (
     r"no server running|error connecting to .*\((No such file|Connection refused)"
-    r"|server exited|lost server|protocol version mismatch"
+    r"|protocol version mismatch"
 )
+_LOST_CONNECTION = r"server exited|lost server"  # The command may have run before that.
 # tmux adds this line to a call's output if a hook's `run-shell` fails.
 _FAILED_SHELL = r"(?m)^'.*' (?:returned|terminated by signal) \d+\n"
 # A server that is starting or ending cannot be reached either, so it gets some time to finish.
@@ -137,16 +138,20 @@ class Server(NamedTuple):
             inherit=lock,
             label=_label(commands),
         )
-        done = self.connecting(write, polling.Retry())  # A paste is never sent twice.
+        done = self.connecting(write, is_paste=True)
         said = self.printed(done)
         if said == "\n" or f"{buffer} {as_alive}\n" in said:
             raise Changed
         if f"{buffer} " in said:
             raise Gone("host", f"tmux pane {pane} takes no input")
         # The mark says nothing of a command inside `if-shell`. A paste has used up its buffer.
-        if done.status and buffer in self.call(["list-buffers", "-F", "#{buffer_name}"]).split():
+        if done.status and self._has_buffer(buffer):
             self.call(["delete-buffer", "-b", buffer])
             raise NotSent("host", f"tmux did not paste: {done.err.strip()}")
+
+    def _has_buffer(self, name: str) -> bool:
+        with after_first_byte():
+            return name in self.call(["list-buffers", "-F", "#{buffer_name}"]).split()
 
     def note_release(self, socket: str, version: str, pid: str) -> None:
         """Take in what the server says of itself. `read` uses the socket of a known release."""
@@ -159,21 +164,27 @@ class Server(NamedTuple):
         if is_known and is_same and not _is_wrapped(self.settings):
             _known[self.socket] = identity
 
-    def connecting(self, run: Callable[[], Output], retry: polling.Retry = _RETRY) -> Output:
-        """Run a tmux client until it gets through. Raises Gone only if nothing holds the socket."""
-        for _ in retry.attempts():
+    def connecting(self, run: Callable[[], Output], is_paste: bool = False) -> Output:
+        """Run a tmux client until it gets through. Raises Gone only if nothing holds the socket.
+
+        A paste is tried once, and raises no NotSent if the server may have had it.
+        """
+        for _ in (polling.Retry() if is_paste else _RETRY).attempts():
             with self._noting_silence():
                 done = run()
             problem = done.err.strip()
-            if MARK in done.out or not re.search(_NO_CONNECTION, problem):
+            is_lost = re.search(_LOST_CONNECTION, problem)
+            if MARK in done.out or not (is_lost or re.search(_NO_CONNECTION, problem)):
                 backoff.note(self.settings, self.socket, answered=True)
                 return done
             pid, has_socket = sockets.listener(self.socket, ("tmux",)), os.path.exists(self.socket)
+            if pid and has_socket and (mismatch := _version_mismatch(self.settings, pid)):
+                raise mismatch
+            if is_lost and is_paste:
+                raise Failed("host", f"tmux: {problem}")
             if not pid and (not has_socket or sockets.refuses(self.socket)):
                 backoff.note(self.settings, self.socket, answered=True)
                 raise Gone("host", f"tmux: {problem}")
-            if pid and has_socket and (mismatch := _version_mismatch(self.settings, pid)):
-                raise mismatch
         backoff.note(self.settings, self.socket, answered=False)
         raise _unreachable(self.settings, self.socket, pid, problem)
 

@@ -11,7 +11,7 @@ import os
 import re
 import signal
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ from surrogate.hosts.tmux import INSTALL_TMUX
 from surrogate.hosts.tmux.server import Gone, Server
 from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.model import text
-from surrogate.model.errors import Error, Failed, NotSent
+from surrogate.model.errors import Error, Failed, NotSent, after_first_byte
 from surrogate.model.session import Permit, Session, Stroke
 from surrogate.model.settings import Settings
 from surrogate.system import polling, processes, programs, terminal
@@ -118,22 +118,24 @@ def _write(
     """The steps of `write` that must finish. They run in the helper process."""
     stays = bridge is not None and not leads
     bridge = bridge or _open(session, size)
-    try:
-        step = len(data) if leads else PACED_PIECE
-        for start in range(0, len(data), step):
-            if not (leads or _await_room(session)):
-                message = f"{session.alias} is not reading its input"
-                raise (Failed if start else NotSent)("unresponsive", message)
-            if not start:
-                confirm()  # Opening the bridge took a while.
-            piece = Stroke(data[start : start + step])
-            _server(session.settings).paste(bridge.pane, bridge.pid, piece, lock)
-            _drain(bridge, session, step)
-    finally:
-        if not stays:
-            close(bridge)
-        if people:
-            _give_lead_back(session, people)
+    step = len(data) if leads else PACED_PIECE
+    with ExitStack() as until_closed:
+        try:
+            for start in range(0, len(data), step):
+                if not (leads or _await_room(session)):
+                    raise NotSent("unresponsive", f"{session.alias} is not reading its input")
+                if not start:
+                    confirm()  # Opening the bridge took a while.
+                piece = Stroke(data[start : start + step])
+                _server(session.settings).paste(bridge.pane, bridge.pid, piece, lock)
+                if not start:
+                    until_closed.enter_context(after_first_byte())
+                _drain(bridge, session, step)
+        finally:
+            if not stays:
+                close(bridge)
+            if people:
+                _give_lead_back(session, people)
 
 
 def _give_lead_back(session: Session, people: list[int]) -> None:

@@ -236,7 +236,9 @@ def _send(session: Session, data: bytes, lock: Sequence[int], confirm: Callable[
         )
         if done.status or done.out:  # zmx reports a hung daemon in words, with status 0.
             said = " ".join((done.out + done.err).split())
-            raise (Failed if start else NotSent)("unresponsive", f"zmx send failed: {said}")
+            # Its own errors come before it sends, but a signal can come after.
+            is_unsent = not start and done.status in (0, 1)
+            raise (NotSent if is_unsent else Failed)("unresponsive", f"zmx send failed: {said}")
 
 
 def start(permit: Permit, argv: Sequence[str], cwd: str, variables: Variables) -> None:
