@@ -1,7 +1,4 @@
-"""The settings of `brief`. A flag outranks the environment, which outranks brief.conf.
-
-The options that `brief` and `brief --show-config` share.
-"""
+"""The settings of `brief`. A flag outranks the environment, which outranks brief.conf."""
 
 import os
 import re
@@ -38,10 +35,11 @@ DEFAULTS = {
     MAX_TOKENS: "1200",
 }
 _SWITCH = dict.fromkeys(("true", "yes", "on", "1"), True)
+_SWITCH |= dict.fromkeys(("false", "no", "off", "0"), False)
 
 
 class BriefOptions(TypedDict, total=False):
-    """Each outranks the environment and brief.conf."""
+    """The flags that `brief` and `brief --show-config` share."""
 
     lines: int | str | None
     model: str | None
@@ -52,9 +50,6 @@ class BriefOptions(TypedDict, total=False):
     api_url: str | None
     config: str | PathLike[str] | None
     no_config: bool
-
-
-_SWITCH |= dict.fromkeys(("false", "no", "off", "0"), False)
 
 
 class Config(NamedTuple):

@@ -161,7 +161,7 @@ class Stream:
 class Poller:
     """Keeps a survey of all sessions up to date, with as few calls to the hosts as will do."""
 
-    def __init__(self, context: Context, wanted: Callable[[Session], bool] = bool) -> None:
+    def __init__(self, context: Context, wanted: Callable[[Session], bool]) -> None:
         self._settings, self._is_wanted = context.settings, wanted
         self.rows: dict[str, Row] = {}
         self.sessions: Sequence[Session] = ()

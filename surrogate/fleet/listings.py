@@ -73,9 +73,8 @@ class Filters(NamedTuple):
 def list_all(context: Context, limit: int | None) -> Listing:
     """`list --json`."""
     answered = hosts.sessions(context.settings)
-    return listing_of(
-        context, _unless_host_is_silent(survey(newest_first(answered)[:limit]), answered)
-    )
+    rows = survey(newest_first(answered)[:limit])
+    return listing_of(context, _unless_host_is_silent(rows, answered))
 
 
 def who(context: Context, filters: Filters, lines: int) -> Who:
@@ -88,9 +87,8 @@ def who(context: Context, filters: Filters, lines: int) -> Who:
     rows = survey(sessions if narrowed else sessions[:count], lines, lines)
     rows = _unless_host_is_silent(_matching(context, rows, filters, window), answered)
     total = len(rows) if narrowed else len(sessions)
-    return Who._of(
-        listing_of(context, rows[:count]), total_count=total, _any_session=bool(sessions)
-    )
+    listing = listing_of(context, rows[:count])
+    return Who._of(listing, total_count=total, _any_session=bool(sessions))
 
 
 def needing_person(context: Context, filters: Filters, lines: int) -> Who:
@@ -107,12 +105,9 @@ def needing_person(context: Context, filters: Filters, lines: int) -> Who:
     rows = _matching(context, [*rows, *notes.rows_of_gone(rows)], filters, window)
     pairs = ((row, row.or_unknown(notes.needs)) for row in rows)
     found = [row.public()._replace(needs=needs) for row, needs in pairs if needs]
-    shown = sorted(_unless_host_is_silent(found, answered), key=lambda row: urgency(row.needs))[
-        :count
-    ]
-    return Who._of(
-        listing_of(context, []), count=len(shown), sessions=shown, total_count=len(found)
-    )
+    found = sorted(_unless_host_is_silent(found, answered), key=lambda row: urgency(row.needs))
+    shown, empty = found[:count], listing_of(context, [])
+    return Who._of(empty, count=len(shown), sessions=shown, total_count=len(found))
 
 
 def active(context: Context, with_detached: bool) -> Listing:
@@ -125,16 +120,14 @@ def live(context: Context, filters: Filters, lines: int) -> Live:
     sessions = hosts.sessions(context.settings)
     found, left_out = _live(context, sessions, filters, lines)
     name = callers.identify(context.caller, sessions).unlisted
-    unlisted = (
-        CurrentShell(session=name, source="ancestry-only", messageable=False) if name else None
-    )
+    shell = CurrentShell(session=name, source="ancestry-only", messageable=False) if name else None
     return Live._of(
         listing_of(context, _unless_host_is_silent(_shown(found, filters), sessions)),
         total_live_count=len(found),
         messageable_only=True,
         high_signal_only=not filters.all,
         hidden_low_signal_count=sum(_is_hidden(row, filters) for row in found),
-        current_shell=unlisted,
+        current_shell=shell,
         left_out=left_out,
     )
 

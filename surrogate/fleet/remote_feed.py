@@ -102,22 +102,22 @@ class _MachineFeed:
         self.problem, self._is_lost = "", False
         _follow(context, machine, "_sights", {}, lambda: self.is_wanted, self._take)
 
-    def _take(self, sight: FleetUpdate | Error) -> None:
-        if self._is_lost != isinstance(sight, Error):
+    def _take(self, update: FleetUpdate | Error) -> None:
+        if self._is_lost != isinstance(update, Error):
             self._is_lost = not self._is_lost
-            lost = sight if isinstance(sight, Error) else None
+            lost = update if isinstance(update, Error) else None
             self.events.append((streams.link_event(self._machine, lost), False))
         self.is_linked = not self._is_lost
-        if isinstance(sight, Error):
-            self.cards, self.problem = [*map(_as_unreachable, self.cards)], sight.message
+        if isinstance(update, Error):
+            self.cards, self.problem = [*map(_as_unreachable, self.cards)], update.message
             return
         name = self._machine.name
-        problems = [f"on {name}: {sight.trouble}"] if sight.trouble else []
-        if sight.all_paused:
+        problems = [f"on {name}: {update.trouble}"] if update.trouble else []
+        if update.all_paused:
             problems.append(f"all input on {name} is paused")
-        self.cards, self.problem = [*sight.cards], "; ".join(problems)
-        self.pruned += sight.pruned
-        self.events += [(event, sight.is_first) for event in sight.events]
+        self.cards, self.problem = [*update.cards], "; ".join(problems)
+        self.pruned += update.pruned
+        self.events += [(event, update.is_first) for event in update.events]
 
 
 class RemoteViewer:
@@ -144,8 +144,8 @@ class RemoteViewer:
             raise latest
         return latest._frame()
 
-    def _take(self, picture: RemoteFrame | Error) -> None:
-        self._latest = picture
+    def _take(self, frame: RemoteFrame | Error) -> None:
+        self._latest = frame
 
 
 def _follow(

@@ -22,8 +22,8 @@ from surrogate.model.results.fleet import Event, Need
 from surrogate.model.states import EventKind, Kind, NeedKind, Status
 from surrogate.store import session_state
 from surrogate.system import polling, processes
-from surrogate.waiting import turn as endings
 from surrogate.waiting.ending import ASKING_FOR, UNDRAWN_DIALOG_FOR
+from surrogate.waiting.turn import QUIET_AFTER_WORK, is_over
 
 SUBAGENT_INTERVAL = 2.0  # A turn that waits for a subagent is looked at this often.
 DIED = "the agent ended in the middle of its turn"
@@ -45,9 +45,8 @@ class SessionEvents:
         self._was_job_seen = started_later
         self._finished_job = self._finished_job_id()
         self._runs_typed_command = False
-        self._has_prompted = (
-            not started_later
-        )  # What a shell runs before its first prompt is no command.
+        # What a shell runs before its first prompt is no command.
+        self._has_prompted = not started_later
         self._has_warned = False
 
     @property
@@ -262,14 +261,12 @@ class Turns:
             pass
         is_recent = self._open and self._open[-1][0] > self._began - STATUS_LAG
         if row.seen.status == Status.IDLE and not is_recent:
-            self._known |= {
-                (at, e.text) for at, e in self._read if e.kind == transcript_events.USER
-            }
+            self._known |= _user_messages(self._read)
             self._open = []
 
     def _by_records(self, row: Row) -> Iterator[TurnEvent]:
         self._load(row.seen.status)
-        if not self.is_open and not self._has_new_message():
+        if not self.is_open and _user_messages(self._read) <= self._known:
             self._find_transcript(row)
             self._load(row.seen.status)
         yield from self._turns(row, self._settled.seconds((row.seen.status, self._version)))
@@ -294,12 +291,6 @@ class Turns:
         if self._transcript and (version := (self._transcript.version(), status)) != self._version:
             self._version, self._read = version, self._transcript.since(self._since)
 
-    def _has_new_message(self) -> bool:
-        return any(self._is_new(at, event) for at, event in self._read)
-
-    def _is_new(self, at: float, event: transcript_events.Event) -> bool:
-        return event.kind == transcript_events.USER and (at, event.text) not in self._known
-
     def _turns(self, row: Row | None, settled: float) -> Iterator[TurnEvent]:
         for said, rest in self._unended():
             if said not in self._open:
@@ -309,10 +300,7 @@ class Turns:
             turn = transcript.after_message(event for _, event in later)
             # What `after_message` has read belongs to this turn, but for a message that follows it.
             part = rest[: len(rest) - len([*later]) - turn.followed]
-            messages = (
-                (at, event.text) for at, event in part if event.kind == transcript_events.USER
-            )
-            self._known |= {said, *(each for each in messages if each[1] not in turn.others)}
+            self._known |= {said, *(m for m in _user_messages(part) if m[1] not in turn.others)}
             self._awaits_report = self._awaits_report or turn.awaits_report
             if ended := _as_ended(turn, row, said[0], settled):
                 self._open.remove(said)
@@ -327,15 +315,15 @@ class Turns:
 
     def _unended(self) -> Iterator[tuple[UserMessage, list[Timed]]]:
         """The message of each turn that is open or new, and what has happened since."""
-        read = self._read
-        recorded = {(at, event.text) for at, event in read if event.kind == transcript_events.USER}
+        read, recorded = self._read, _user_messages(self._read)
         # An agent may take a turn that it has given up out of its records.
         for said in [each for each in self._open if each not in recorded]:
             yield said, [(0.0, transcript_events.Event(transcript_events.ABORT))]
         for place, (at, event) in enumerate(read):
-            is_open = event.kind == transcript_events.USER and (at, event.text) in self._open
-            if is_open or (at >= self._since and self._is_new(at, event)):
-                yield (at, event.text), read[place + 1 :]
+            said = at, event.text
+            is_new = at >= self._since and said not in self._known
+            if event.kind == transcript_events.USER and (is_new or said in self._open):
+                yield said, read[place + 1 :]
 
     def _by_screen(self, row: Row) -> Iterator[TurnEvent]:
         """The turns of an agent that has no transcript, guessed from its status."""
@@ -346,20 +334,19 @@ class Turns:
             self._open, self._was_running, quiet = [(time.time(), "")], False, 0.0
             yield TurnEvent(EventKind.TURN_STARTED)
         self._last_message, self._was_running = message, self._was_running or is_running
-        needed = endings.QUIET_AFTER_WORK if self._was_running else QUIET_AFTER_TEXT
+        needed = QUIET_AFTER_WORK if self._was_running else QUIET_AFTER_TEXT
         if self.is_open and seen.status == Status.IDLE and quiet >= needed:
             self._open, mark = [], row.state.get("mark")
             reply = watermarks.as_reply(watermarks.new_lines(seen, mark)) if mark else None
-            yield TurnEvent(
-                EventKind.TURN_ENDED, Turn(finished=True, reply=reply or None, guessed=True)
-            )
+            guess = Turn(finished=True, reply=reply or None, guessed=True)
+            yield TurnEvent(EventKind.TURN_ENDED, guess)
 
 
 def _as_ended(turn: Turn, row: Row | None, began: float, settled: float) -> Turn | None:
     """The turn if it is over, else None. With no row, the agent has gone."""
     if row is None:
         return turn if turn.finished and not turn.awaits_report else None
-    if endings.is_over(turn, row.seen, settled):
+    if is_over(turn, row.seen, settled):
         return turn
     may_begin = not turn.began and row.seen.reported is None
     if may_begin and time.time() - began < BEGINS_WITHIN:
@@ -367,6 +354,10 @@ def _as_ended(turn: Turn, row: Row | None, began: float, settled: float) -> Turn
     # The agent has stopped with no record of an end, as after a tool call that was declined.
     has_stopped = row.seen.status == Status.IDLE and settled >= QUIET_AFTER_TEXT
     return turn._replace(aborted=turn.reply is None) if has_stopped else None
+
+
+def _user_messages(read: list[Timed]) -> set[UserMessage]:
+    return {(at, event.text) for at, event in read if event.kind == transcript_events.USER}
 
 
 def _message_id(row: Row) -> str | None:

@@ -98,14 +98,12 @@ def _fits(service: "NotifyBase", title: str, body: str) -> bool:
     from apprise.conversion import convert_between
 
     has_one_field = service.title_maxlen <= 0 or service.overflow_amalgamate_title
-    whole, form = (
-        f"{title}\n{body}" if has_one_field else body,
-        service.resolve_format(NotifyFormat.TEXT),
-    )
+    whole = f"{title}\n{body}" if has_one_field else body
+    form = service.resolve_format(NotifyFormat.TEXT)
     converted = convert_between(NotifyFormat.TEXT, form, whole)  # type: ignore[no-untyped-call]
     sent = service.dialect_convert(converted, form)
     has_rows = not 0 < service.body_max_line_count <= whole.count("\n")
-    size = len(sent.encode(errors="replace")) + _TITLE_MARKUP * has_one_field
+    size = len(sent.encode(errors="replace")) + (_TITLE_MARKUP if has_one_field else 0)
     return bool(has_rows and size <= service.body_maxlen)
 
 

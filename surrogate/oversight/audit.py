@@ -40,9 +40,8 @@ def show(context: Context, record_id: str) -> ShownAction:
 
 def timeline_of_one(context: Context, record_id: str) -> Timeline:
     """The timeline that holds only this action."""
-    return Timeline(
-        count=1, more=False, actions=[timeline.folded(show(context, record_id).records)]
-    )
+    action = timeline.folded(show(context, record_id).records)
+    return Timeline(count=1, more=False, actions=[action])
 
 
 def _in_transcript(settings: Settings, facts: Record) -> Verdict:

@@ -120,9 +120,8 @@ def finish(context: Context, name: str, shown_id: str) -> HandedOff:
 def close_after_detach(session: Session) -> None:
     """Close each handoff that a person's coming and leaving settles: those about no prompt."""
     for record_id, note in open_handoffs.by_id(session.settings).items():
-        first = note.get("asked")
-        is_unattended = first and note["key"] == session.key and not open_handoffs.is_awaited(note)
-        if first and is_unattended and not open_handoffs.had_prompt(first):
+        first = note.get("asked") if note["key"] == session.key else None
+        if first and not (open_handoffs.is_awaited(note) or open_handoffs.had_prompt(first)):
             open_handoffs.close(session.settings, record_id)
 
 
@@ -186,9 +185,8 @@ def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Out
         return result
     message = f"nobody finished with {session.alias} in {timeout:g} s; the handoff stays open"
     next_commands = [command("handoff", session.alias, "--notify"), command("read", session.alias)]
-    return Outcome(**state.observe(session).fields())._failed(
-        Exit.TIMEOUT, "timeout", message, *next_commands
-    )
+    late = Outcome(**state.observe(session).fields())
+    return late._failed(Exit.TIMEOUT, "timeout", message, *next_commands)
 
 
 def _done(seen: Observation, how: str) -> Outcome:

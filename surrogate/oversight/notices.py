@@ -32,7 +32,6 @@ from surrogate.system import diagnostics, paths, processes, programs
 from surrogate.system.json_io import Record
 
 MOST_URLS = 20
-_KEYS = ("urls", "on", "after", "text")
 NOTICE_TIMEOUT = 3.0
 
 # An empty file for each event that has had its notice, named for the event's id.
@@ -63,8 +62,9 @@ def load_config(settings: Settings) -> NoticeConfig:
 
 
 def _interpret(document: dict[str, Any]) -> NoticeConfig:
-    if unknown := [key for key in document if key not in _KEYS]:
-        raise ValueError(f"unknown key {unknown[0][:20]!r}; the keys are {', '.join(_KEYS)}")
+    keys = NoticeConfig._fields
+    if unknown := [key for key in document if key not in keys]:
+        raise ValueError(f"unknown key {unknown[0][:20]!r}; the keys are {', '.join(keys)}")
     default = NoticeConfig()
     urls, on = _texts(document, "urls", ()), _texts(document, "on", default.on)
     if len(urls) > MOST_URLS:
@@ -146,8 +146,8 @@ def send_test(context: Context, site: Site | None) -> TestedNotices:
     """Send a test notice to every address, and wait for the results."""
     urls = required_addresses(context.settings)
     notice = Notice(id="", title="A test from surrogate", body="It works.", path="/")
-    mailing = Dispatch(context.settings, urls, notice, site)
-    result = TestedNotices(addresses=mailing.ended(2 * apprise_call.TIMEOUT))
+    dispatch = Dispatch(context.settings, urls, notice, site)
+    result = TestedNotices(addresses=dispatch.ended(2 * apprise_call.TIMEOUT))
     if failed := len(urls) - sum(address.sent for address in result.addresses):
         message = f"{failed} of {len(urls)} addresses did not take the notice"
         return result._failed(Exit.ERROR, "notice-failed", message, command("help", "serve"))
@@ -160,20 +160,20 @@ def notifying_of_handoff(session: Session, record_id: str, reason: str) -> Itera
 
     A failure that is known by the block's end becomes a warning.
     """
-    settings, mailing = session.settings, None
+    settings, dispatch = session.settings, None
     try:
         if (config := load_config(settings)).urls:
             title = f"{naming.both(session.alias, session.full_name)} needs a person: handoff"
             body = text.legible(reason) if config.text else ""
             notice = Notice(id="", title=title, body=body, path=path_of(session.alias))
-            mailing = Dispatch(settings, config.urls, notice)
+            dispatch = Dispatch(settings, config.urls, notice)
             claim(settings, record_id)  # `serve` must not tell of it again.
     except (Error, OSError) as error:
         diagnostics.warn(f"no notice was sent: {error}")
-    yield mailing is not None
-    for problem in mailing.problems() if mailing else ():
+    yield dispatch is not None
+    for problem in dispatch.problems() if dispatch else ():
         diagnostics.warn(problem)
-    if mailing and mailing.is_over and not mailing.has_arrived:
+    if dispatch and dispatch.is_over and not dispatch.has_arrived:
         release(settings, record_id)
 
 

@@ -55,7 +55,7 @@ class _Pending:
     def __init__(self, event: Event, is_standing: bool) -> None:
         self.event, self.at = event, time.time()
         self.is_standing = is_standing  # It was so before the first look.
-        self.mailing: Dispatch | None = None  # This is sending its notice.
+        self.dispatch: Dispatch | None = None  # This is sending its notice.
         self.intervals, self.retry_at = RETRY.intervals(), 0.0  # It stays 0 until a failure.
 
 
@@ -67,7 +67,7 @@ class Notifier:
         self._settings, self._site = settings, site
         self._dealt_with_elsewhere = dealt_with_elsewhere
         self._pending: list[_Pending] = []
-        self._mailings: list[Dispatch] = []
+        self._dispatches: list[Dispatch] = []
         self._claimed: deque[tuple[str, float]] = deque(maxlen=1000)  # Each has an id and a time.
         self.latest: deque[Notice] = deque(maxlen=KEPT)
         self._load()
@@ -84,8 +84,8 @@ class Notifier:
 
     def step(self) -> list[str]:
         """Send what is due, and return the problems that have come up since the last step."""
-        problems = [problem for mailing in self._mailings for problem in mailing.problems()]
-        self._mailings = [mailing for mailing in self._mailings if not mailing.is_over]
+        problems = [problem for dispatch in self._dispatches for problem in dispatch.problems()]
+        self._dispatches = [dispatch for dispatch in self._dispatches if not dispatch.is_over]
         self._pending = [each for each in self._pending if self._is_still_pending(each)]
         try:
             if store.version(notices.config_path(self._settings)) != self._version:
@@ -99,7 +99,7 @@ class Notifier:
         self._version = store.version(notices.config_path(self._settings))
         self.config = notices.load_config(self._settings)
         # A mistyped address should show now, and not when the person is needed.
-        self._mailings.append(Dispatch(self._settings, self.config.urls, None))
+        self._dispatches.append(Dispatch(self._settings, self.config.urls, None))
 
     def _is_wanted(self, event: Event) -> bool:
         if event.event == EventKind.UNDELIVERED:  # `who --needs-person` lists these too.
@@ -108,22 +108,22 @@ class Notifier:
 
     def _is_still_pending(self, pending: _Pending) -> bool:
         """Whether to keep it. One that failed at every address is kept, and gets a retry."""
-        mailing = pending.mailing
-        if not (mailing and mailing.is_over):
+        dispatch = pending.dispatch
+        if not (dispatch and dispatch.is_over):
             return True
-        if mailing.has_arrived:
+        if dispatch.has_arrived:
             return False
         notices.release(self._settings, _event_id(pending.event))
         if (interval := next(pending.intervals, None)) is None:
             return False
-        pending.mailing, pending.retry_at = None, time.time() + interval
+        pending.dispatch, pending.retry_at = None, time.time() + interval
         return True
 
     def _take_due(self) -> list[_Pending]:
         """Remove and return the events that have waited long enough, once their burst is over."""
         now = time.time()
         ripe = now - self.config.after
-        unsent = [each for each in self._pending if not each.mailing and each.retry_at <= now]
+        unsent = [each for each in self._pending if not each.dispatch and each.retry_at <= now]
         if not (due := [each for each in unsent if each.at <= ripe]):
             return []
         goes_on = any(due[-1].at < each.at <= due[-1].at + BURST_INTERVAL for each in unsent)
@@ -151,9 +151,9 @@ class Notifier:
         untold = [each for each in due if config.urls and not self._has_told_handoff(each)]
         if ours := [each for each in untold if self._claim(each)]:
             notice = _notice_of([each.event for each in ours], config.text)
-            self._mailings.append(Dispatch(self._settings, config.urls, notice, self._site))
+            self._dispatches.append(Dispatch(self._settings, config.urls, notice, self._site))
             for each in ours:
-                each.mailing = self._mailings[-1]
+                each.dispatch = self._dispatches[-1]
             self._pending = sorted([*self._pending, *ours], key=lambda each: each.at)
 
     def _has_told_handoff(self, pending: _Pending) -> bool:

@@ -76,7 +76,7 @@ class AuditedRemoteCall(RemoteCall):
             failure = self._with_delivery(failures.of(self.context.settings, cause))
             if self._is_logged and (self.was_sent or not isinstance(failure, BadInput)):
                 self.mirror.end(failure.result)
-            raise failure from (cause.__cause__ if failure is cause else cause)
+            failures.raise_from(failure, cause)
         if self._is_logged:
             self.mirror.end(result)
         return result
@@ -151,9 +151,7 @@ class AuditedRemoteCall(RemoteCall):
             failure._known = known
             return self._in_doubt_if_key_was_sent(failure, known)
         if last := self._last_answer:
-            copied = {
-                key: value for key, value in vars(last).items() if key in _RECEIPT_KEYS and value
-            }
+            copied = {key: value for key in _RECEIPT_KEYS if (value := vars(last).get(key))}
             failure._known = known._replace(**copied)
             return failure
         logged = self.mirror.delivery
@@ -227,7 +225,7 @@ class LogMirror:
         return delivery.of_record(self.facts) if is_done else None
 
     def begin(self) -> None:
-        self._write(self._entry, audit.ATTEMPT, "", self.facts)
+        self._entry.write(audit.ATTEMPT, **self.facts, target_machine=self._machine)
 
     def take(self, record: Mapping[str, Any]) -> None:
         """Copy one record of the far end."""
@@ -273,14 +271,9 @@ class LogMirror:
     ) -> None:
         """Write a record, or else warn. An error would make the caller repeat what is done."""
         try:
-            self._write(entry, decision, reason, facts)
+            entry.write(decision, reason, **facts, target_machine=self._machine)
         except Error as failure:
             diagnostics.warn(failure.message)
-
-    def _write(
-        self, entry: audit.Entry, decision: str, reason: str, facts: Mapping[str, Any]
-    ) -> None:
-        entry.write(decision, reason, **facts, target_machine=self._machine)
 
 
 def _remote_caller(context: Context, actor: Actor) -> RemoteCaller:

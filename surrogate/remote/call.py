@@ -205,9 +205,7 @@ class Link:
 
     def __exit__(self, *error: object) -> None:
         self._held.close()
-        diagnostics.debug(
-            "ssh %s: %.1f ms", self._machine.name, (time.monotonic() - self._began) * 1000
-        )
+        diagnostics.debug("ssh %s: %.1f ms", self._machine.name, _since(self._began) * 1000)
 
     def greet(self, tick: Callable[[], None] = polling.check_cancelled) -> None:
         """Wait for a far end that understands this release. Until then, nothing has been asked."""
@@ -229,7 +227,7 @@ class Link:
         self._unsent = b""
         self._input.close()
 
-    def answer(self, tick: Callable[[], None] = polling.check_cancelled) -> dict[str, Any]:
+    def answer(self, tick: Callable[[], None]) -> dict[str, Any]:
         """Wait for the far end's next line. `tick` is called meanwhile, and raises to give up."""
         if self._has_greeted:
             self._deadline = polling.Deadline(self._timeout)

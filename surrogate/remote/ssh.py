@@ -45,16 +45,8 @@ def to_far_end(machine: Machine, socket: str) -> list[str]:
     """The command that starts the far end. `socket` is a shared connection's, or "" for none."""
     shared = socket.replace("%", "%%") or "none"
     options = _options(machine, *_UNATTENDED)
-    return [
-        "ssh",
-        "-T",
-        *options,
-        "-S",
-        shared,
-        "--",
-        machine.destination,
-        _remote_command(machine, FAR_END),
-    ]
+    far_end = _remote_command(machine, FAR_END)
+    return ["ssh", "-T", *options, "-S", shared, "--", machine.destination, far_end]
 
 
 def at_terminal(machine: Machine, *words: str) -> list[str]:
@@ -103,9 +95,8 @@ def _options(machine: Machine, *more: str) -> list[str]:
 
 def _remote_command(machine: Machine, *words: str) -> str:
     """The one line that ssh hands to the login shell."""
-    program = (
-        ("sh", "-c", _FIND_PROGRAM, "sh") if machine.command == USUAL_COMMAND else machine.command
-    )
+    is_usual = machine.command == USUAL_COMMAND
+    program = ("sh", "-c", _FIND_PROGRAM, "sh") if is_usual else machine.command
     return " ".join(map(_quoted, (*program, *words)))
 
 

@@ -1,4 +1,4 @@
-"""Streams from other machines. One that is lost is opened again, and its reader is shown."""
+"""Streams from other machines. One that is lost is opened again, and its reader is told."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -111,9 +111,8 @@ def _from_machines(
 
     def on(machine: Machine | None, context: Context) -> Iterator[Any]:
         if machine:
-            return reconnecting(
-                context, machine, verb, fan_out.for_machine(machine, asked[machine])
-            )
+            arguments = fan_out.for_machine(machine, asked[machine])
+            return reconnecting(context, machine, verb, arguments)
         return chain([None], (fan_out.labelled(item, own) for item in here(context)))
 
     items = fan_out.merged(context, {machine: partial(on, machine) for machine in asked})

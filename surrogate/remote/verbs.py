@@ -74,21 +74,19 @@ def _or_message(remote: AuditedRemoteCall, arguments: Mapping[str, Any]) -> Resu
     except Waiting as woken:
         names = [arguments["session"]] if is_typing else arguments["session"]
         receipt = {k: v for k, v in vars(woken._known).items() if k in ("id", "delivery")}
-        reading = RemoteCall(
-            remote.context, remote.machine, "read", {"session": names[0], "lines": 1}
-        )
         far = [f"{name}@{remote.machine.name}" for name in names]
         again = command("wait", *(["--any", *far] if len(far) > 1 else far), "--or-message")
-        result = Outcome(**_state_or_unknown(reading), **receipt, message_id=arrivals[0])
+        result = Outcome(**_state_or_unknown(remote, names[0]), **receipt, message_id=arrivals[0])
         return result._failed(Exit.WAITING, woken.code, woken.message, *woken.next, again)
 
 
-def _state_or_unknown(reading: RemoteCall) -> Mapping[str, Any]:
+def _state_or_unknown(remote: RemoteCall, name: str) -> Mapping[str, Any]:
     """The session's state. A failed look must not cost the message or the receipt."""
+    reading = RemoteCall(remote.context, remote.machine, "read", {"session": name, "lines": 1})
     try:
         return State._shared_by(checked(reading.result()))
     except Error:
-        name = f"{reading.request['arguments']['session']}@{reading.machine.name}"
+        name = f"{name}@{remote.machine.name}"
         unknown = {"host": "", "ui_hint": Kind.UNKNOWN, "status": Status.UNKNOWN}
         return {"session": name, "alias": name, **unknown}
 
@@ -315,9 +313,7 @@ def machines(context: Context) -> MachineList:
     machines = machines_file.load(context.settings)
     jobs = {machine: partial(_row_by_greeting, machine) for machine in machines.others.values()}
     found = fan_out.each(context, jobs).items()
-    rows = [
-        _row_of_error(machine, end) if isinstance(end, Error) else end for machine, end in found
-    ]
+    rows = [_row_of_error(each, end) if isinstance(end, Error) else end for each, end in found]
     next_commands = [command("doctor")] if any(row.error for row in rows) else []
     return MachineList(
         name=machines.own, version=__version__, count=len(rows), machines=rows, next=next_commands

@@ -21,8 +21,7 @@ _USED_BY = ".installed-for-"
 
 
 def install(context: Context, agent: str) -> AgentSetup:
-    setup = _setup_of(agent)
-    folder = setup.skills(context) / "surrogate"
+    setup, folder = _setup_and_folder(context, agent)
     files, warnings = setup.hook.install(context) if setup.hook else ([], [])
     skill, content = folder / _SKILL, paths.shipped(_SKILL).read_bytes()
     if os.path.lexists(skill) and not _agents_using(folder):
@@ -37,8 +36,7 @@ def install(context: Context, agent: str) -> AgentSetup:
 
 
 def remove(context: Context, agent: str) -> AgentSetup:
-    setup = _setup_of(agent)
-    folder = setup.skills(context) / "surrogate"
+    setup, folder = _setup_and_folder(context, agent)
     files = setup.hook.remove(context) if setup.hook else []
     was_set_up = agent in _agents_using(folder)
     if was_set_up:
@@ -58,8 +56,7 @@ def remove(context: Context, agent: str) -> AgentSetup:
 
 def faults(context: Context, agent: str) -> list[str] | None:
     """Say how the agent's files differ from what `install` writes. None if it is not set up."""
-    setup = _setup_of(agent)
-    folder = setup.skills(context) / "surrogate"
+    setup, folder = _setup_and_folder(context, agent)
     found = setup.hook.faults(context) if setup.hook else None
     if found is None and agent not in _agents_using(folder):
         return None
@@ -83,8 +80,8 @@ def _agents_using(folder: Path) -> list[str]:
     return [agent for agent in profiles.with_setup() if (folder / f"{_USED_BY}{agent}").exists()]
 
 
-def _setup_of(agent: str) -> Setup:
+def _setup_and_folder(context: Context, agent: str) -> tuple[Setup, Path]:
     if setup := profiles.setup(agent):
-        return setup
+        return setup, setup.skills(context) / "surrogate"
     *others, last = profiles.with_setup()
     raise BadInput(f"the agent is {', '.join(others)} or {last}, not {agent!r}")

@@ -99,14 +99,9 @@ def status(context: Context) -> Schedule:
 
 def disable(context: Context) -> Unscheduled:
     settings = context.settings
-    removed = [
-        str(p) for manager in MANAGERS.values() for p in manager.paths(settings) if p.exists()
-    ]
-    warnings = [
-        warning
-        for name in _managers_with_files(settings)
-        for warning in _remove(settings, MANAGERS[name])
-    ]
+    managers = [MANAGERS[name] for name in _managers_with_files(settings)]
+    removed = [str(path) for each in managers for path in each.paths(settings) if path.exists()]
+    warnings = [warning for each in managers for warning in _remove(settings, each)]
     _record_file(settings).unlink(missing_ok=True)
     pruning.forget_last_sweep(settings)
     if schedulers.installed_cron_line(settings, _CRON_MARK):
@@ -183,9 +178,7 @@ def _install_with_manager(settings: Settings, planned: Scheduled, job: Job) -> S
     except (Error, OSError):
         _restore(settings, manager, before)
         raise
-    others = [
-        MANAGERS[other] for other in _managers_with_files(settings) if other != planned.scheduler
-    ]
+    others = [MANAGERS[n] for n in _managers_with_files(settings) if n != planned.scheduler]
     return planned._replace(
         changed=changed,
         files=[str(path) for path in manager.paths(settings)],
@@ -244,9 +237,7 @@ def _is_damaged(found: bytes, written: bytes) -> bool:
 
 
 def _managers_with_files(settings: Settings) -> list[str]:
-    return [
-        name for name, manager in MANAGERS.items() if any(map(Path.exists, manager.paths(settings)))
-    ]
+    return [name for name, each in MANAGERS.items() if any(map(Path.exists, each.paths(settings)))]
 
 
 def _recorded(settings: Settings) -> Job | None:

@@ -164,11 +164,7 @@ def _round_trip(settings: Settings, host: str) -> Check:
     """Run real commands on a real host, out of reach of the user's sessions."""
     # In /tmp, since a socket's path has a length limit.
     with tempfile.TemporaryDirectory(prefix="sg", dir="/tmp", ignore_cleanup_errors=True) as folder:
-        env = {
-            key: value
-            for key, value in settings.environment.items()
-            if not key.startswith(_PERSONAL)
-        }
+        env = {k: v for k, v in settings.environment.items() if not k.startswith(_PERSONAL)}
         env |= {"HOME": folder, "TMUX_TMPDIR": folder, "ZMX_DIR": f"{folder}/zmx"}
         env |= {"SHELL": "/bin/sh", "SURROGATE_AUDIT_FILE": f"{folder}/audit.jsonl"}
         # Another HOME would hide the packages of a `pip install --user`.
@@ -326,9 +322,8 @@ def _files(root: Path, part: str = "") -> dict[Path, bytes]:
 
 
 def _git(settings: Settings, checkout: Path, *arguments: str) -> str:
-    return programs.run(
-        ["git", "-C", str(checkout), *arguments], env=settings.environment
-    ).out.strip()
+    argv = ["git", "-C", str(checkout), *arguments]
+    return programs.run(argv, env=settings.environment).out.strip()
 
 
 def _agent_versions(settings: Settings) -> tuple[dict[str, Check], list[str]]:

@@ -195,9 +195,7 @@ def _folder(settings: Settings) -> Path:
 
 def _shipped(name: str) -> bytes:
     if name == "agents":  # `session.sh` starts no journal for the programs in this list.
-        programs = {
-            program for each in profiles.all_profiles().values() for program in each.programs
-        }
+        programs = {p for profile in profiles.all_profiles().values() for p in profile.programs}
         return "".join(f"{program}\n" for program in sorted(programs)).encode()
     return (paths.shipped("shell-setup") / name).read_bytes()
 

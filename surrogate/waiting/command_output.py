@@ -206,12 +206,10 @@ def _from_journal(
 
     journal.warn_of_losses(wanted)
     rest = _log_command(seen, "--lines", f"{lines.start}:{lines.stop - 1}")
-    printed = _with_output(
-        seen, excerpts.bounded(lines, text_of), wanted.start < journal.kept.start, rest
-    )
-    return printed._replace(
-        cursor=reading.make_cursor(journal, min(wanted.stop, journal.kept.stop))
-    )
+    lost = wanted.start < journal.kept.start
+    printed = _with_output(seen, excerpts.bounded(lines, text_of), lost, rest)
+    stop = min(wanted.stop, journal.kept.stop)
+    return printed._replace(cursor=reading.make_cursor(journal, stop))
 
 
 def _from_scrollback(seen: Observation, lines: list[str], lost: bool = False) -> Outcome:

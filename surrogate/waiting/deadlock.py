@@ -5,7 +5,7 @@ Each wait has a file that says who waits for whom. It counts only while its proc
 
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -58,38 +58,29 @@ def register(
         # A wait is recorded on the machine of the session that it waits for.
         names = {session.key: session.alias for session in sessions}
         remote = caller.incoming.waits if caller.incoming else ()
-        others = [*under_way(settings), *(_as_named(wait, names) for wait in remote)]
+        others = under_way(settings)
+        others += ({**wait, "alias": names.get(wait["waiter"], wait["alias"])} for wait in remote)
         lasting = [wait for wait in others if may_yield and not is_about_to_end(wait)]
         if cycle := _path_back(keys, me, lasting):
             return Registration(cycle=cycle)
-        return Registration(_add_wait(settings, me, actor.alias, keys, listens))
+        own = Wait(
+            waiter=me,
+            alias=actor.alias,
+            awaited=keys,
+            listens=listens,
+            pid=os.getpid(),
+            process=processes.identity(os.getpid()),
+            began=time.time(),
+        )
+        file = _WAITS.file(settings, os.urandom(6).hex())
+        _WAITS.write(file, own)
+        return Registration(file)
     return Registration()
 
 
 def under_way(settings: Settings) -> list[Wait]:
     _WAITS.sweep(settings)
     return [*_WAITS.read_all(settings).values()]
-
-
-def _add_wait(
-    settings: Settings, waiter: str, alias: str, awaited: Sequence[str], listens: bool
-) -> Path:
-    file = _WAITS.file(settings, os.urandom(6).hex())
-    wait = Wait(
-        waiter=waiter,
-        alias=alias,
-        awaited=[*awaited],
-        listens=listens,
-        pid=os.getpid(),
-        process=processes.identity(os.getpid()),
-        began=time.time(),
-    )
-    _WAITS.write(file, wait)
-    return file
-
-
-def _as_named(wait: Wait, aliases: Mapping[str, str]) -> Wait:
-    return {**wait, "alias": aliases.get(wait["waiter"], wait["alias"])}
 
 
 def _path_back(starts: Sequence[str], goal: str, others: Sequence[Wait]) -> list[str]:

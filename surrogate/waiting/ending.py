@@ -30,13 +30,10 @@ from surrogate.waiting.waiter import Waiter
 if TYPE_CHECKING:
     from surrogate.waiting.turn import TurnWatch
 
-
 HELD_UP_FOR = 2.0  # Text that stays in a box for this long is not on its way out.
 ASKS_AFTER = 1.0  # A program counts as silent once its screen has stood still for this long.
 DIALOG_WITHIN = 4.0  # A wait that sleeps on a transcript still looks at the screen this often.
 PROMPT_WITHIN = 0.03  # A prompt that takes longer after a command's end is not waited for.
-
-
 # A prompt must stand this long to count. A program that was just answered, or that reads its
 # terminal only in passing, shows one for a moment.
 ASKING_FOR = 0.12
@@ -199,9 +196,8 @@ class Watch:
             self._stored["job"] = done
             if command_output.was_killed(seen, done):
                 return self.with_output(ended(seen))
-            drawing = seen.status == Status.RUNNING and self._status.seconds(done) < PROMPT_WITHIN
-            if drawing:
-                return None
+            if seen.status == Status.RUNNING and self._status.seconds(done) < PROMPT_WITHIN:
+                return None  # The shell is still drawing its prompt.
             if self._own_input and done.get("typed_into"):
                 printed = command_output.since_input(seen, self._stored, done)
                 return command_output.with_result(printed, done)

@@ -63,9 +63,8 @@ def wait(
         search = partial(_for_pattern, waiter, sessions[0], wanted, scrollback, since)
         return waiter.wait(sessions, search, is_for_end=False)
     if silence is not None:
-        return waiter.wait(
-            sessions, partial(_for_silence, waiter, sessions[0], silence), is_for_end=False
-        )
+        listen = partial(_for_silence, waiter, sessions[0], silence)
+        return waiter.wait(sessions, listen, is_for_end=False)
     return ending.first(waiter, sessions)
 
 

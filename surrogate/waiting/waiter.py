@@ -24,8 +24,6 @@ from surrogate.store import session_state
 from surrogate.system import diagnostics, polling
 
 SHORTEST_DEADLOCK = 1.0  # A wait with a shorter timeout holds nobody up.
-
-
 LISTEN_INTERVAL = 0.1
 
 
@@ -99,9 +97,8 @@ class Waiter:
     def between_looks(self) -> None:
         """End the wait if a message has come. The first time, also check for a deadlock."""
         with polling.cancelled_by(None):  # These pass over an Error, and would lose a cancel.
-            if (
-                self._listens and not self.context.caller.incoming
-            ):  # A remote caller listens itself.
+            # A remote caller listens itself.
+            if self._listens and not self.context.caller.incoming:
                 self._listen()
             if self._to_register:
                 (awaited, may_yield), self._to_register = self._to_register, None
@@ -148,9 +145,7 @@ class Waiter:
 
     def _wait_command(self, awaited: Sequence[Session]) -> str:
         aliases = [session.alias for session in awaited]
-        again = (
-            command("wait", "--any", *aliases) if len(aliases) > 1 else command("wait", *aliases)
-        )
+        again = command("wait", *(["--any", *aliases] if len(aliases) > 1 else aliases))
         return f"{again} --or-message" if self._listens else again
 
 

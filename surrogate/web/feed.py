@@ -165,9 +165,7 @@ def _frame_for_page(frame: Frame) -> dict[str, Any]:
             if index % 2:
                 style = _restyled(style, part)
             else:
-                row += [
-                    (text, width, _attributes(style)) for text, width in _pieces(row, plain(part))
-                ]
+                row += [(text, n, _attributes(style)) for text, n in _pieces(row, plain(part))]
         rows.append(row)
     return {
         "rows": rows,

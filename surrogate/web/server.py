@@ -112,9 +112,8 @@ def _listener(port: int) -> socket.socket:
         if error.errno != errno.EADDRINUSE:
             raise Failed("port", f"port {port} cannot be used: {error.strerror}") from None
         next_commands = command("serve", "--link"), command("serve", "--port", "0")
-        raise Failed(
-            "port-taken", f"port {port} is in use, perhaps by `serve`", next_commands
-        ) from None
+        message = f"port {port} is in use, perhaps by `serve`"
+        raise Failed("port-taken", message, next_commands) from None
     # An answer's head and body are two writes, and the second would wait 40 ms for the first.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from surrogate.frontends.cli.output import Shown, to_json, wants_json
+from surrogate.frontends.cli.output import Shown, print_item
 from surrogate.frontends.cli.shared import (
     Machine,
     Machines,
@@ -16,7 +16,7 @@ from surrogate.frontends.cli.shared import (
     even_on_error,
 )
 from surrogate.model.errors import BadInput
-from surrogate.model.results import Result, audit_log
+from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import Finding, Timeline, Verified
 
 app = typer.Typer()
@@ -53,25 +53,11 @@ def timeline(
         if any((since, actor, target, action, denied, follow, machine)):
             raise BadInput(f"`audit {ctx.invoked_subcommand}` takes none of the timeline's options")
         return None
+    filters: dict[str, Any] = {"since": since, "actor": actor, "target": target, "action": action}
     if not follow:
-        found = client().audit(
-            since=since, actor=actor, target=target, action=action, denied=denied, machine=machine
-        )
-        return shown_timeline(found)
-    for logged in client().audit_follow(
-        since=since,
-        actor=actor,
-        target=target,
-        action=action,
-        denied=denied,
-        machine=machine,
-        announce=_warn,
-    ):
-        facts = logged.to_dict()
-        print(
-            to_json(Result().to_dict() | facts) if wants_json() else audit_log.line(facts),
-            flush=True,
-        )
+        return shown_timeline(client().audit(**filters, denied=denied, machine=machine))
+    for logged in client().audit_follow(**filters, denied=denied, machine=machine, announce=_warn):
+        print_item(logged.to_dict(), audit_log.line)
     return Shown()
 
 
@@ -138,15 +124,12 @@ def verify(
         def advance(done: int, total: int) -> None:
             bar.update(task, completed=done, total=total)
 
-        return shown_check(
-            even_on_error(Verified, lambda: client().audit_verify(head, progress=advance))
-        )
+        found = even_on_error(Verified, lambda: client().audit_verify(head, progress=advance))
+    return shown_check(found)
 
 
 @audit.command("trim")
-def trim(
-    older_than: Annotated[str, Option(metavar="DURATION", help="Such as 90d.")],
-) -> Shown:
+def trim(older_than: Annotated[str, Option(metavar="DURATION", help="Such as 90d.")]) -> Shown:
     """Remove the rotated logs that hold only older records. `verify` still passes."""
     trimmed = client().audit_trim(older_than)
     text = "\n".join(f"removed {audit_log.visible(file)}" for file in trimmed.files)
@@ -162,10 +145,7 @@ def shown_timeline(found: Timeline) -> Shown:
 
 
 def shown_check(result: Verified) -> Shown:
-    lines = [
-        *_listed(result.problems, result.problem_count),
-        *_listed(result.torn, result.torn_count),
-    ]
+    lines = _listed(result.problems, result.problem_count) + _listed(result.torn, result.torn_count)
     if result.original_lines:
         lines.append(f"lines of the original tool, passed over: {result.original_lines}")
     if result.trimmed_records:

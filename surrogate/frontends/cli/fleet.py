@@ -34,8 +34,7 @@ HintLines = Annotated[
 ]
 Lines = Annotated[int, Option("-n", "--lines", min=1, help="Last lines of each session.")]
 Recent = Annotated[
-    str | None,
-    Option("--recent", metavar="N|DURATION", help="This many, or those active within."),
+    str | None, Option("--recent", metavar="N|DURATION", help="This many, or those active within.")
 ]
 Project = Annotated[
     str | None, Option("--project", metavar="P", help="In a git checkout of this name.")
@@ -106,9 +105,8 @@ def active(
 ) -> Shown:
     """List the sessions that someone is attached to."""
     nothing = "no sessions" if everything else "no attached sessions; --all adds detached ones"
-    return tables.of_listing(
-        client().active(all=everything, machine=machine), nothing, clients=True
-    )
+    found = client().active(all=everything, machine=machine)
+    return tables.of_listing(found, nothing, clients=True)
 
 
 @app.command("live")

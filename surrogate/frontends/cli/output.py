@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TextIO
 
 from surrogate.model.errors import command
@@ -11,6 +11,7 @@ from surrogate.model.results.session import Outcome, Receipt, State
 from surrogate.model.states import DialogKind
 from surrogate.model.text import legible, plain
 from surrogate.system import json_io
+from surrogate.system.json_io import Record
 
 RUN_UNFINISHED, RUN_FAILED = 124, 125  # timeout(1) uses the same codes.
 _RED, _YELLOW = "31", "33"
@@ -59,6 +60,11 @@ def render(shown: Shown) -> None:
         _say(legible(note))
     for next_command in result.next if result.error else ():
         _say(f"  next: {legible(next_command)}")
+
+
+def print_item(facts: Record, as_text: Callable[[Record], str]) -> None:
+    """Print one item of a stream, at once."""
+    print(to_json(Result().to_dict() | facts) if wants_json() else as_text(facts), flush=True)
 
 
 def to_json(value: object) -> str:

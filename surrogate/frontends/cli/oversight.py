@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from surrogate.api.oversight import HANDOFF_TIMEOUT
-from surrogate.frontends.cli.output import Shown, to_json, wants_json
+from surrogate.frontends.cli.output import Shown, print_item, wants_json
 from surrogate.frontends.cli.shared import (
     Machines,
     Target,
@@ -19,7 +19,7 @@ from surrogate.frontends.cli.shared import (
     require_extra,
 )
 from surrogate.model.errors import BadInput
-from surrogate.model.results import Result, audit_log
+from surrogate.model.results import audit_log
 from surrogate.model.text import plain
 
 app = typer.Typer()
@@ -111,7 +111,5 @@ def events(
     stream = client().events(sessions or (), machine=machine)
     print("surrogate: following events from now on", file=sys.stderr, flush=True)
     for event in stream:
-        facts = event.to_dict()
-        line = to_json(Result().to_dict() | facts) if wants_json() else audit_log.event_line(facts)
-        print(line, flush=True)
+        print_item(event.to_dict(), audit_log.event_line)
     return Shown()

@@ -97,9 +97,9 @@ def wait(
         code = "unknown" if result.exit_code is None else result.exit_code
         text = f"{text}\nexit code {code}".lstrip("\n")
     is_about_one = not (result.error and result.error.code in ("message-waiting", "mutual-wait"))
-    return shown._replace(
-        text=f"{result.alias}\n{text}".rstrip() if any_of and is_about_one else text
-    )
+    if any_of and is_about_one:
+        text = f"{result.alias}\n{text}".rstrip()
+    return shown._replace(text=text)
 
 
 @app.command("log")
@@ -188,9 +188,14 @@ def _shown_journals(found: Journals) -> Shown:
         ]
         for row in found.journals
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    text = "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    return Shown(found, text, [] if rows else ["no journals"])
+    return Shown(found, _aligned(rows), [] if rows else ["no journals"])
+
+
+def _aligned(rows: list[list[str]]) -> str:
+    """Rows as lines, padded in the columns that all of them have."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=False)]
+    padded = ([*map(str.ljust, row, widths), *row[len(widths) :]] for row in rows)
+    return "\n".join("  ".join(row).rstrip() for row in padded)
 
 
 @app.command("explain")
@@ -227,10 +232,7 @@ def list_sessions(
         if not (row.responsive or bare):
             values.append("unresponsive")
         rows.append([legible(value) for value in values])
-    widths = [max(len(row[n]) for row in rows) for n in range(min(map(len, rows), default=0))]
-    padded = ([*map(str.ljust, row, widths), *row[len(widths) :]] for row in rows)
-    text = "\n".join("  ".join(row).rstrip() for row in padded)
-    return Shown(listing, text, [] if rows else ["no sessions"])
+    return Shown(listing, _aligned(rows), [] if rows else ["no sessions"])
 
 
 @app.command("alias")

@@ -1,5 +1,6 @@
 """The commands that serve others: the page and its notices, MCP, and the far end of ssh."""
 
+import io
 import re
 import sys
 import time
@@ -11,11 +12,7 @@ from typer import Option
 
 from surrogate.api import this_process
 from surrogate.frontends.cli.output import Shown, has_colour, render, wants_json
-from surrogate.frontends.cli.shared import (
-    even_on_error,
-    keep_heap_small,
-    require_extra,
-)
+from surrogate.frontends.cli.shared import even_on_error, keep_heap_small, require_extra
 from surrogate.model import sign_in_links
 from surrogate.model.caller import Via
 from surrogate.model.errors import BadInput
@@ -133,9 +130,8 @@ def serve(
 def announce(news: str) -> None:
     """Tell the person at the server's terminal what has happened."""
     with suppress(OSError):  # A terminal that has gone must not stop the notices.
-        print(
-            f"surrogate: {time.strftime('%H:%M:%S')} {legible(news)}", file=sys.stderr, flush=True
-        )
+        now = time.strftime("%H:%M:%S")
+        print(f"surrogate: {now} {legible(news)}", file=sys.stderr, flush=True)
 
 
 def _send_notices(serving: "Serving", site: Site | None) -> NoReturn:
@@ -179,8 +175,6 @@ def _shown_link(link: Link) -> Shown:
 
 def _qr_code(url: str) -> str:
     """Draw a link as a QR code for a dark terminal, with its own colours where that is possible."""
-    import io
-
     import segno
 
     if wants_json():

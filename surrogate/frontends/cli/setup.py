@@ -8,10 +8,7 @@ from typer import Argument, Option
 from surrogate.agents import profiles
 from surrogate.frontends.cli import tables
 from surrogate.frontends.cli.output import Shown
-from surrogate.frontends.cli.shared import (
-    client,
-    even_on_error,
-)
+from surrogate.frontends.cli.shared import client, even_on_error
 from surrogate.frontends.cli.tables import Column
 from surrogate.model.errors import BadInput
 from surrogate.model.results.machine import Diagnosis, MachineRow, ShellSetup
@@ -36,12 +33,10 @@ def setup(
     Claude Code also gets a hook that turns raw `tmux send-keys` and `zmx send` back to surrogate.
     """
     done = client().setup(agent, remove=remove)
-    if not remove:
-        heading = f"set up {agent}:"
-    else:
-        heading = (
-            f"removed surrogate from {agent}" if done._was_set_up else f"{agent} is not set up"
-        )
+    heading = f"set up {agent}:"
+    if remove:
+        was_set_up = done._was_set_up
+        heading = f"removed surrogate from {agent}" if was_set_up else f"{agent} is not set up"
     lines = [heading, *(f"  {file}" for file in done.files), *filter(None, [done.optional])]
     lines += [f"the skill stays in {done._skill_folder} for {user}" for user in done._still_used_by]
     return Shown(done, "\n".join(lines))
@@ -93,10 +88,8 @@ def shell_setup(
 def machines() -> Shown:
     """List the machines in machines.toml: each one's version and round trip, or its error."""
     found = client().machines()
-    rows = [
-        [found.name, found.version, "-", "-", "this machine"],
-        *map(_machine_values, found.machines),
-    ]
+    rows = [[found.name, found.version, "-", "-", "this machine"]]
+    rows += map(_machine_values, found.machines)
     notes = [legible(f"{row.name}: {row.fix}") for row in found.machines if row.fix]
     if not found.count:
         notes.append("no other machine is in machines.toml")

@@ -35,8 +35,7 @@ OlderThan = Annotated[
     ),
 ]
 NameFilter = Annotated[
-    str | None,
-    Option("--filter", metavar="P", help="A regular expression on name and alias."),
+    str | None, Option("--filter", metavar="P", help="A regular expression on name and alias.")
 ]
 Limit = Annotated[int | None, Option("--limit", metavar="N", min=1, help="At most N.")]
 Yes = Annotated[bool, Option("--yes", "-y", help="End the stale sessions; do not preview.")]
