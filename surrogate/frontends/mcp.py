@@ -7,11 +7,13 @@ import ast
 import asyncio
 import inspect
 import math
+import os
 import re
 import shlex
+import signal
 import textwrap
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 from inspect import Parameter, Signature
 from itertools import count
 from typing import Annotated, Any, NamedTuple
@@ -80,7 +82,11 @@ def serve(context: Context) -> None:
 class _Server(MCPServer):
     def __init__(self, context: Context) -> None:
         super().__init__(
-            "surrogate", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING"
+            "surrogate",
+            instructions=INSTRUCTIONS,
+            version=__version__,
+            log_level="WARNING",
+            lifespan=_lifespan,
         )
         self._tools = {name: _as_tool(name, context, self._rendered) for name in BY_TOOL}
         for name, tool in self._tools.items():
@@ -102,6 +108,19 @@ class _Server(MCPServer):
     def _rendered(self, result: Result) -> CallToolResult:
         calls = (call_for(command, self._tools) for command in result.next)
         return rendered(result, [call for call in calls if call])
+
+
+@asynccontextmanager
+async def _lifespan(server: MCPServer) -> AsyncIterator[None]:
+    """Exit after Ctrl-C or a closed stdout, once the calls under way have stopped.
+
+    A normal exit would wait for the SDK's thread that reads stdin, which nothing can wake.
+    """
+    try:
+        yield
+    except asyncio.CancelledError as cancelled:
+        # Ctrl-C cancels with no message. anyio gives one, when the SDK's writer has failed.
+        os._exit(128 + (signal.SIGPIPE if cancelled.args else signal.SIGINT))
 
 
 def _outlasts_codex(arguments: dict[str, Any]) -> bool:
