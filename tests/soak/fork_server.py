@@ -39,6 +39,7 @@ def take_out_last_look():
 
 
 def become_sender(request, out, err):
+    status = 1
     try:
         os.setsid()
         for number, descriptor in enumerate((os.open(os.devnull, os.O_RDONLY), out, err)):
@@ -49,10 +50,13 @@ def become_sender(request, out, err):
         os.environ.update(request["env"])
         sys.argv = ["surrogate", *request["arguments"]]
         surrogate_main()
+    except SystemExit as end:
+        status = end.code
     except BaseException:
         traceback.print_exc()
     finally:
-        os._exit(1)
+        sys.stderr.flush()
+        os._exit(status)
 
 
 def serve(request):
