@@ -1,1 +1,1 @@
-"""What is known of each agent, in one folder each. parts.py says what a folder holds."""
+"""What is known of each agent, in one folder each. interface.py says what a folder holds."""

@@ -1,7 +1,7 @@
 """Finds each agent's folder, and loads what it holds: its profile, variables and modules.
 
 A profile is what differs between agents, as data. A folder with a profile.toml is an agent, and
-parts.py says what else it can hold. Each file is read only when it is needed.
+interface.py says what else it can hold. Each file is read only when it is needed.
 """
 
 import os
@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 if TYPE_CHECKING:
-    from surrogate.agents.parts import (
+    from surrogate.agents.interface import (
         Daemon,
         KeyBindings,
         PromptCommands,

@@ -13,7 +13,7 @@ from functools import cache, partial, wraps
 from typing import Any, Self, TypeVar, cast
 
 from surrogate.api import arguments, this_process
-from surrogate.journal import pending
+from surrogate.journal import redaction_backlog
 from surrogate.model import errors
 from surrogate.model.caller import Context, Via
 from surrogate.model.errors import Error
@@ -131,7 +131,7 @@ def _do_upkeep(settings: Settings) -> None:
             from surrogate import queue
 
             queue.revive_couriers(settings)
-    pending.redact_ended(settings)
+    redaction_backlog.redact_ended(settings)
 
 
 # The transport over ssh.

@@ -296,23 +296,23 @@ class OversightVerbs(BaseClient):
     @invoked
     def bridge(self, session: str) -> Named:
         """Open a bridge to a zmx session ahead of use."""
-        from surrogate.verbs import bridge
+        from surrogate.verbs import zmx_bridges
 
-        return bridge.open_bridge(self._context(), session)
+        return zmx_bridges.open_bridge(self._context(), session)
 
     @invoked
     def status(self) -> Bridges:
         """Give each bridge's health."""
-        from surrogate.verbs import bridge
+        from surrogate.verbs import zmx_bridges
 
-        return bridge.status(self._context())
+        return zmx_bridges.status(self._context())
 
     @invoked
     def prune_bridges(self, *, all: bool = False) -> Bridges:
         """Close the dead bridges, or `all`. No session ends."""
-        from surrogate.verbs import bridge
+        from surrogate.verbs import zmx_bridges
 
-        return bridge.prune(self._context(), all)
+        return zmx_bridges.prune(self._context(), all)
 
 
 def _query(

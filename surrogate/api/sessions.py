@@ -79,7 +79,7 @@ class SessionVerbs(BaseClient):
             stage: Type without submitting.
             dry_run: Give the verdict and the exact bytes; type nothing.
             ahead: Type at once, even if nothing reads the terminal yet.
-            timeout: How long to wait, in seconds. At the default, text waits 30 for a reader.
+            timeout: How long to wait, in seconds. By default a program gets 30 s to start reading.
         """
         from surrogate.verbs.type import Options, type_text
 

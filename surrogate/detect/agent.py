@@ -85,19 +85,19 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
 
 def _with_origin(seen: Observation) -> Dialog:
     """The dialog, with who wrote its labels and the calls that its screen does not tell apart."""
-    from surrogate.detect import pending_command
+    from surrogate.detect import dialog_command
 
     dialog, profile = seen.dialog, seen.profile
     assert dialog and profile
     has_keys = not seen.box and sum(choice.selected for choice in dialog.choices) == 1
     ending = dialog.ending(seen.screen) if has_keys else ""
     if re.fullmatch(profile.shared_ending, ending) and (
-        calls := pending_command.recent_calls(seen).pending
+        calls := dialog_command.recent_calls(seen).pending
     ):
         is_own = all(call.tool in profile.own_tools for call in calls)
     else:
         is_own = any(re.fullmatch(each.own_ending, ending) for each in _possible_agents(seen))
-        calls = pending_command.partly_shown(seen)
+        calls = dialog_command.partly_shown(seen)
     return dialog._replace(is_own=is_own, calls=tuple(call.id for call in calls))
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from surrogate import hosts
 from surrogate.agents import homes
-from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.profiles import Profile
 from surrogate.agents.transcript_events import DROP, TOOL, USER
 from surrogate.audit.redact import MASK

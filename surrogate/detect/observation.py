@@ -122,17 +122,17 @@ class Observation(NamedTuple):
 
     def masked(self, said: str) -> str:
         """A text from this screen, without secrets."""
-        from surrogate.detect import masking
+        from surrogate.detect import screen_redaction
 
-        return masking.masked_text(self.screen, said)
+        return screen_redaction.masked_text(self.screen, said)
 
     def masked_lines(self) -> list[str]:
-        from surrogate.detect import masking
+        from surrogate.detect import screen_redaction
 
-        return masking.masked_lines(self.screen, self.dialog, self.profile)
+        return screen_redaction.masked_lines(self.screen, self.dialog, self.profile)
 
     def masked_dialog(self) -> "Dialog":
-        from surrogate.detect import masking
+        from surrogate.detect import screen_redaction
 
         assert self.dialog
-        return masking.masked_dialog(self.screen, self.dialog, self.profile)
+        return screen_redaction.masked_dialog(self.screen, self.dialog, self.profile)

@@ -304,10 +304,6 @@ def follows_prompt(line: str, digests: list[int]) -> bool:
     return text.digest(first) == word or (text.digest(first[:1]) == character and has_typing(line))
 
 
-def fingerprint(line: str) -> int:
-    return text.digest(text.squeezed(line))
-
-
 def _ends_in_sign(line: str) -> bool:
     return is_shell_prompt(line) or line.endswith("› ")
 

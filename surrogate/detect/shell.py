@@ -143,9 +143,9 @@ def _at_prompt(seen: Observation) -> Observation:
         return typed.because(Status.AWAITING_INPUT, "surrogate's own text stands at its prompt")
     job = stored.get("job")
     if job and not job.get("finished") and job["shell"] == seen.program.pid:
-        from surrogate.detect import jobs
+        from surrogate.detect import shell_jobs
 
-        if not jobs.shows_prompt_again(seen, job):
+        if not shell_jobs.shows_prompt_again(seen, job):
             asked = seen._replace(takes_commands=False)
             return asked.because(Status.AWAITING_INPUT, "its last command has not ended")
     return seen.because(Status.IDLE, "the shell is at its empty prompt")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from surrogate.agents import profiles
-from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
     ASSISTANT,

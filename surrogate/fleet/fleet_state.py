@@ -11,7 +11,7 @@ from typing import Generic, TypeVar
 from surrogate import hosts, queue, store
 from surrogate.audit import timeline
 from surrogate.audit.redact import redact
-from surrogate.detect import conversation, pending_command
+from surrogate.detect import conversation, dialog_command
 from surrogate.detect.observation import Observation
 from surrogate.fleet.events import Stream
 from surrogate.fleet.needs import Notes, asked_on_screen, failed_turn
@@ -161,7 +161,7 @@ class Cards:
     def _card(self, item: DashboardRow, row: Row, queued: list[QueuedMessage]) -> Card:
         seen, session = row.seen, row.session
         spec_file = launch_specs.file(self._settings, session_state.origin(session, row.state))
-        whole = pending_command.candidates(seen, row.state.get("message"))
+        whole = dialog_command.candidates(seen, row.state.get("message"))
         prompt = seen.prompt if seen.status in ASKING and not seen.dialog else ""
         details = self._details.get(item.needs, lambda: self._whole_details(item, row), session.key)
         return Card(
@@ -180,7 +180,7 @@ class Cards:
             whole_details=details,
             question=seen.question if item.needs else "",
             buttons=_buttons(seen) if seen.dialog and seen.profile else [],
-            is_cut=bool(whole) or pending_command.is_cut(seen),
+            is_cut=bool(whole) or dialog_command.is_cut(seen),
             whole=whole,
             can_cancel=bool(seen.dialog) and answer.offers_escape(seen),
             paused=row.paused,

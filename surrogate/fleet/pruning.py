@@ -12,7 +12,7 @@ from typing import NamedTuple, TypedDict
 
 from surrogate import hosts, store
 from surrogate.audit import redact
-from surrogate.detect import in_use
+from surrogate.detect import unsaved_work
 from surrogate.detect.observation import Observation
 from surrogate.fleet import listings
 from surrogate.fleet.survey import Row, row_of, row_of_lost, survey
@@ -158,7 +158,7 @@ def _reason_to_keep(row: Row, seconds: float, table: Sequence[Process]) -> str |
         return "it is paused"
     if row.quiet < seconds:
         return f"it was active {durations.show(row.quiet)} ago"
-    return in_use.why_in_use(seen, table)
+    return unsaved_work.why_in_use(seen, table)
 
 
 def _prune_each(

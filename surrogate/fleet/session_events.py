@@ -15,14 +15,14 @@ from surrogate.detect.transcript import CLOCK_SLACK, Timed, Transcript, Turn
 from surrogate.fleet import needs
 from surrogate.fleet.needs import Notes
 from surrogate.fleet.survey import Row
-from surrogate.gateway import job_ends
+from surrogate.gateway import command_exit
 from surrogate.model import text
 from surrogate.model.caller import Context
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.states import EventKind, Kind, NeedKind, Status
 from surrogate.store import session_state
 from surrogate.system import polling, processes
-from surrogate.waiting.ending import ASKING_FOR, UNDRAWN_DIALOG_FOR
+from surrogate.waiting.completion import ASKING_FOR, UNDRAWN_DIALOG_FOR
 from surrogate.waiting.turn import QUIET_AFTER_WORK, is_over
 
 SUBAGENT_INTERVAL = 2.0  # A turn that waits for a subagent is looked at this often.
@@ -147,10 +147,10 @@ class SessionEvents:
         """The end of a typed command. That of `run` or `new` is logged, and told from the log."""
         seen, job = self.row.seen, self.row.state.get("job")
         if job and not job.get("finished") and not seen.profile:
-            job_ends.concluded(self._context, seen, job, timed=self._was_job_seen)
+            command_exit.concluded(self._context, seen, job, timed=self._was_job_seen)
         launch = self.row.state.get("launch")
         if seen.status == Status.ENDED and launch and launch["is_job"]:
-            job_ends.log_end_of_launch(self._context, seen)
+            command_exit.log_end_of_launch(self._context, seen)
         is_from_run = job and job["id"] != self._finished_job
         if is_from_run or seen.profile:
             self._runs_typed_command = False

@@ -29,7 +29,7 @@ _COLUMNS = ("alias", "session", "state", "quiet", "last said")
 _NARROWEST_NOTE = 10
 _ON_SCREEN = (NeedKind.DIALOG, NeedKind.SECRET, NeedKind.QUESTION)
 _COLOURS = {Status.RUNNING: "green", Status.STARTING: "green", Status.ENDED: "dim"}
-_STYLE_CHANGE = re.compile(r"(\x1b\[[0-9;]*m)")
+_STYLE_CHANGE = re.compile(r"(\x1b\[[0-9;:]*m)")
 
 
 class Dashboard(App[None]):

@@ -26,7 +26,7 @@ CLOSES_WITHIN = 5.0  # The field for the reason of a decline gets this long to c
 
 
 def rule_out_draft(channel: Channel) -> None:
-    """Tell a hint from a draft that looks the same, and refuse a draft.
+    """Tell the box's placeholder text from a draft that looks the same, and refuse a draft.
 
     The key for the line's end moves the cursor only through a draft. The cursor is left there, so
     that every later look sees the draft for what it is.
@@ -81,7 +81,7 @@ def submit(channel: Channel, key: Stroke) -> None:
 
     Enter stands for the key that the agent's user has bound to submitting.
     """
-    ours, agent = channel.memory["staged"], channel.seen.program.pid
+    ours, agent = channel.state["staged"], channel.seen.program.pid
     assert ours and channel.seen.profile
     too_soon = channel.seen.profile.enter_after - max(0.0, time.time() - ours["pasted"])
     channel.clock.sleep(max(0.0, too_soon))
@@ -143,7 +143,7 @@ def submit(channel: Channel, key: Stroke) -> None:
 
 def take_back(channel: Channel) -> None:
     """Delete this call's text, which the box shows and no key has submitted."""
-    ours = channel.memory["staged"]
+    ours = channel.state["staged"]
     assert ours
     empty_box(channel, box_keys.emptying(channel.seen, ours))
     if channel.seen.box:  # If a dialog has covered the box, the text may still be in it.
@@ -171,15 +171,15 @@ def _is_unsure(seen: Observation) -> bool:
 
 def _enter(channel: Channel, key: Stroke) -> None:
     """Press the key that submits. Its time is stored first, since this sender may be killed."""
-    earlier = channel.memory.get("entered", 0.0)
+    earlier = channel.state.get("entered", 0.0)
     channel.remember({"entered": (now := time.time())})
-    channel.memory["entered"] = earlier  # The last look must not take this key for an earlier one.
+    channel.state["entered"] = earlier  # The last look must not take this key for an earlier one.
     try:
         channel.write(key)
     except (NotSent, Refused):
         channel.remember({"entered": earlier})
         raise
-    channel.memory["entered"] = now
+    channel.state["entered"] = now
 
 
 def _reports_submit(at_key: Observation, seen: Observation, message: Message) -> bool:

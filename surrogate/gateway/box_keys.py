@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from surrogate.agents import homes, profiles
-from surrogate.agents.parts import KeyBindings
+from surrogate.agents.interface import KeyBindings
 from surrogate.agents.profiles import Profile
 from surrogate.detect.observation import Observation
 from surrogate.model import keys

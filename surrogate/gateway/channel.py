@@ -1,4 +1,4 @@
-"""The channel: a locked session, for one action that the guards have allowed and the log has."""
+"""The channel: the only way to write to a session, once an action is allowed and logged."""
 
 import time
 from collections.abc import Callable
@@ -46,7 +46,7 @@ class Channel:
         self.call, self.progress, self.clock = call, progress, clock
         self.opened = time.time()
         self.seen = call.seen  # This is always the latest look.
-        self.memory = call.memory.copy()
+        self.state = call.state.copy()
         self.echoed = False  # The screen has shown the text, so it is no secret.
         self.written = b""
         self.warnings = list(call.settings.typing.warnings)
@@ -59,7 +59,7 @@ class Channel:
         return self.progress.delivery
 
     def write(self, stroke: Stroke) -> None:
-        """Send one stroke, if the guards allow it on a look that nothing slow comes after.
+        """Look at the session again and, if the guards allow it, send one stroke at once.
 
         It is tried again only if the host wrote nothing because the screen had changed.
         """
@@ -113,16 +113,16 @@ class Channel:
     def now(self) -> Call:
         """The call on a fresh look. The state is read first, so that the look comes last."""
         call = self.call
-        paused = self.memory["paused"] = session_state.load(self.seen.session).get("paused", False)
+        paused = self.state["paused"] = session_state.load(self.seen.session).get("paused", False)
         # Until the first byte, this action's own notes describe text that is not there yet.
-        memory: SessionState = self.memory if self.written else {**call.memory, "paused": paused}
-        now = call._replace(seen=self.look(), judged=call.seen, memory=memory, written=self.written)
+        stored: SessionState = self.state if self.written else {**call.state, "paused": paused}
+        now = call._replace(seen=self.look(), judged=call.seen, state=stored, written=self.written)
         # The records were read under this lock. Only a submit or a sign of work outdates them.
-        has_entered = self.memory.get("entered", 0.0) != call.memory.get("entered", 0.0)
+        has_entered = self.state.get("entered", 0.0) != call.state.get("entered", 0.0)
         is_still_over = now.turn == TurnState.OVER and now.seen.status == Status.IDLE
         if not last_look.needs_turn_state(now) or (is_still_over and not has_entered):
             return now
-        return now._replace(turn=self._turns.state(now.seen, self.memory))
+        return now._replace(turn=self._turns.state(now.seen, self.state))
 
     def look(self) -> Observation:
         self.seen = self._observer.look(self.seen.session)
@@ -145,7 +145,7 @@ class Channel:
 
     def remember(self, changes: SessionState) -> None:
         """Store these changes in the session's state."""
-        self.memory.update(changes)
+        self.state.update(changes)
         # A full disk stops an action that has typed nothing, but must not cut one short.
         harmless = (OSError, Error) if self.delivery != Delivery.NONE else ()
         with suppress(*harmless), session_state.editing(self.seen.session) as stored:

@@ -20,7 +20,7 @@ from surrogate.audit import entry as audit
 from surrogate.detect import state
 from surrogate.detect.agent import TurnObserver, TurnState
 from surrogate.detect.observation import CLEARS_WITHIN, Observation
-from surrogate.gateway import delivery, guards, recording
+from surrogate.gateway import audit_records, delivery, guards
 from surrogate.gateway.channel import Channel, Observer
 from surrogate.gateway.delivery import Step
 from surrogate.gateway.guards import last_look, shell, target
@@ -77,14 +77,14 @@ def session_lock(session: Session, timeout: float | None = None) -> Iterator[tup
         locks.release(device)
 
 
-class Host(NamedTuple):
+class HostAccess(NamedTuple):
     """What the gate does to a session's terminal."""
 
     lock: Callable[[Session], AbstractContextManager[tuple[int, ...]]]
     write: Callable[[Permit], None]
 
 
-REAL_HOST = Host(session_lock, hosts.write)
+REAL_HOST = HostAccess(session_lock, hosts.write)
 REAL_OBSERVER = Observer(state.observe, TurnObserver)
 
 
@@ -101,7 +101,7 @@ class Gate:
         *,
         record_id: str = "",
         turns: TurnObserver | None = None,
-        host: Host = REAL_HOST,
+        host: HostAccess = REAL_HOST,
         observer: Observer = REAL_OBSERVER,
         clock: polling.Clock = time,
     ) -> None:
@@ -115,8 +115,8 @@ class Gate:
         unseen = planned or Observation(naming.resolve(request.target, sessions), Screen())
         actor = actor or rights.actor(context, sessions)
         record_id = record_id or audit.id_for(context.caller)
-        remembered = session_state.load(unseen.session) if planned else {}
-        self._unseen = self.call = Call(record_id, context, request, actor, unseen, remembered)
+        stored = session_state.load(unseen.session) if planned else {}
+        self._unseen = self.call = Call(record_id, context, request, actor, unseen, stored)
         self.channel: Channel | None = None  # It is there once the attempt is logged.
         self._host, self._observer, self._clock = host, observer, clock
         self._turns = turns or observer.turns()
@@ -145,7 +145,7 @@ class Gate:
         if self.call.request.dry_run or self._is_allowed:
             raise Refused("no-permit", "a gate opens once, and never for a dry run")
         self._judge(strokes)
-        recording.write(self.call, audit.ATTEMPT)
+        audit_records.write(self.call, audit.ATTEMPT)
         # From here on a cancellation must wait, since half a delivery is worse than a whole one.
         self._held.enter_context(polling.cancelled_by(None))
         self.channel = Channel(
@@ -158,7 +158,7 @@ class Gate:
         if self.channel and not self._receipt:
             self._receipt = self.channel.receipt()
             self._progress.close()
-            recording.write_success(self.channel)
+            audit_records.write_success(self.channel)
             self._receipt = self.channel.receipt()  # A record that was lost adds a warning.
         self._held.close()
         assert self._receipt
@@ -172,14 +172,14 @@ class Gate:
                 if error and not self._is_courier:
                     delivery.raise_with_receipt(settings, error, self._receipt)
             elif self.channel and error:
-                recording.log_failure_and_raise(self.channel, error)
+                audit_records.log_failure_and_raise(self.channel, error)
             elif self.channel:
                 with delivery.carrying(settings, self.channel.receipt()):
                     self.finish()
             elif isinstance(error, Error) and not (self._is_allowed or self._is_courier):
-                recording.log_refusal(self._with_a_look(error), error)
+                audit_records.log_refusal(self._with_a_look(error), error)
 
-    def wait_for_moment(
+    def wait_until_ready(
         self,
         timeout: Callable[[Call], float] | None = None,
         between_looks: Callable[[], None] | None = None,
@@ -187,9 +187,9 @@ class Gate:
         """Wait, with no lock held, until the session is ready or has had its time.
 
         For each look, `timeout` says how long to wait while the session looks like that: 0 if it is
-        ready. The default is `for_agents_box`.
+        ready. The default is `box_timeout`.
         """
-        waited, timeout = polling.Steady(self._clock), timeout or for_agents_box
+        waited, timeout = polling.Steady(self._clock), timeout or box_timeout
 
         def is_time(now: Call) -> bool:
             is_hopeless = now.seen.status == Status.ENDED or target.is_callers_own(now)
@@ -210,10 +210,10 @@ class Gate:
     def dry_run(self, strokes: Sequence[Stroke] = ()) -> Receipt:
         """Have the guards judge, and neither log nor change anything."""
         self._judge(strokes)
-        return recording.dry_run_receipt(self.call, "allow")
+        return audit_records.dry_run_receipt(self.call, "allow")
 
     def refuse(self, refusal: Refused) -> NoReturn:
-        """Raise a verb's own refusal. The guards speak first, since they cannot be got round."""
+        """Raise a verb's own refusal, unless a guard refuses. A guard's refusal takes priority."""
         guards.judge(self.call)
         raise refusal
 
@@ -224,7 +224,7 @@ class Gate:
         self._judged = None if found else self.call
         return found
 
-    def put_off(self, cause: str) -> None:
+    def mark_queued(self, cause: str) -> None:
         """Log that the message waits in the queue. An attempt that typed nothing is undone."""
         self._progress.step(Step.QUEUE)
         self._receipt = Receipt(**self.call.seen.fields(), id=self.call.id, delivery=self.delivery)
@@ -232,7 +232,7 @@ class Gate:
         if channel:
             channel.forget()
         try:
-            recording.write(self.call, audit.QUEUED, cause, delivery=self.delivery)
+            audit_records.write(self.call, audit.QUEUED, cause, delivery=self.delivery)
         except Error:
             self._progress.step(Step.UNQUEUE)
             self._receipt = None
@@ -245,14 +245,14 @@ class Gate:
 
         Between a courier's look and its lock, another sender's text may have taken the box.
         """
-        ours = self.call.memory.get("staged")
+        ours = self.call.state.get("staged")
         if message_id and not (ours and ours["id"] == message_id and self.call.seen.profile):
             raise last_look.changed(self.call, f"no longer holds the message id={message_id}")
 
     @property
     def _is_courier(self) -> bool:
         """Whether a courier calls. It retries after most refusals, and logs only the last."""
-        return self.call.request.may_wait and self.call.actor.via == Via.QUEUE
+        return self.call.request.may_queue and self.call.actor.via == Via.QUEUE
 
     def _lock_and_look(self) -> None:
         lock = self._held.enter_context(self._host.lock(self.call.seen.session))
@@ -261,9 +261,9 @@ class Gate:
     def _look(self) -> Call:
         session = self.call.seen.session
         seen = self._observer.look(session)
-        call = self.call._replace(seen=seen, memory=session_state.load(session))
+        call = self.call._replace(seen=seen, state=session_state.load(session))
         if last_look.needs_turn_state(call):
-            return call._replace(turn=self._turns.state(seen, call.memory), nobody_reads=False)
+            return call._replace(turn=self._turns.state(seen, call.state), nobody_reads=False)
         return call._replace(nobody_reads=shell.would_type_ahead(call))
 
     def _with_a_look(self, refusal: Error) -> Call:
@@ -289,7 +289,7 @@ def listing(context: Context) -> list[Session]:
     return hosts.sessions(context.settings)
 
 
-def for_agents_box(call: Call) -> float:
+def box_timeout(call: Call) -> float:
     """How long to wait for an agent that is starting, or is between two frames."""
     seen = call.seen
     if seen.may_show_submitted_text:
@@ -300,15 +300,15 @@ def for_agents_box(call: Call) -> float:
     return STARTUP_TIMEOUT if seen.status == Status.STARTING else REDRAW_TIMEOUT
 
 
-def for_typing(reader_timeout: float = READER_TIMEOUT) -> Callable[[Call], float]:
-    """How long to wait before text or an Enter. It covers `for_agents_box`."""
+def typing_timeout(reader_timeout: float = READER_TIMEOUT) -> Callable[[Call], float]:
+    """How long to wait before text or an Enter. It covers `box_timeout`."""
     deadline = polling.Deadline(reader_timeout)
 
     def timeout(call: Call) -> float:
         seen = call.seen
         if seen.profile:
             is_unclear = call.turn == TurnState.UNCLEAR and not seen.profile.holds_dialogs
-            return TURN_TIMEOUT if is_unclear else for_agents_box(call)
+            return TURN_TIMEOUT if is_unclear else box_timeout(call)
         if call.nobody_reads and deadline.left() and not call.request.dry_run:
             return math.inf
         # A shell that has not yet taken the last key may be about to enter vi's command mode.

@@ -72,7 +72,7 @@ def await_for_message(channel: Channel, message: Message, ours: Staged, was_idle
         if turn := found and found.turn_of(message):
             rejection = turn.failure if turn.rejected else None
             return True
-        rejection = rejection_on_screen(seen, message, channel.memory.get("mark"))
+        rejection = rejection_on_screen(seen, message, channel.state.get("mark"))
         if staged.is_ours(seen, ours):
             # The record has the hook's own words, if the agent writes one.
             rejection = PUT_BACK if back.seconds(True) > RECORDS_WITHIN else None
@@ -96,7 +96,7 @@ def await_for_message(channel: Channel, message: Message, ours: Staged, was_idle
 
 def await_for_command(channel: Channel) -> None:
     """Warn if the agent says that it will not run the slash command, or shows nothing for it."""
-    profile, watermark = channel.seen.profile, channel.memory.get("mark")
+    profile, watermark = channel.seen.profile, channel.state.get("mark")
     if not (profile and watermark) or profile.command_refused == NEVER:
         return
 

@@ -141,10 +141,10 @@ class Key:
         self._is_ours = True
         _KEYS.sweep(self._settings)
 
-    def settle(self, receipt: R, remembered: SessionState, started: Session | None = None) -> R:
+    def settle(self, receipt: R, stored: SessionState, started: Session | None = None) -> R:
         """Note the call's outcome and free the lock. `started` is the session from `new`."""
-        if self._is_ours and "mark" in remembered:
-            self.call["mark"] = remembered["mark"]
+        if self._is_ours and "mark" in stored:
+            self.call["mark"] = stored["mark"]
         if self._is_ours and started:
             self.call["session"] = session_state.reference(started)
         self._note(receipt)

@@ -2,7 +2,7 @@
 
 from surrogate import hosts
 from surrogate.gateway.channel import Channel
-from surrogate.journal import catalog, files, pending, reading, writer_control
+from surrogate.journal import catalog, files, reading, redaction_backlog, writer_control
 from surrogate.model.errors import Ended, Error, Failed
 from surrogate.system import processes
 
@@ -15,7 +15,7 @@ def keep_all(channel: Channel, from_start: bool = False) -> None:
 
 def keep_command(channel: Channel) -> bool:
     """Keep the output of one `run`. If it cannot, it warns, and the scrollback has to do."""
-    chosen = channel.memory.get("journal", files.COMMAND)
+    chosen = channel.state.get("journal", files.COMMAND)
     # A full-screen program, such as another tmux, redraws a shell's output in any order.
     is_plain = not channel.seen.screen.modes.alternate
     if not (channel.call.settings.keeps_journals and chosen != files.NOTHING and is_plain):
@@ -38,11 +38,11 @@ def _start(channel: Channel, keeps: str, from_start: bool) -> None:
         is_alive = files.has_writer(folder) and reading.head_of(folder).keeps != files.NOTHING
         if not is_alive:
             hosts.of(session).check_pipe(session)
-        is_asked_for = keeps == files.ALL and channel.memory.get("journal") != files.ALL
+        is_asked_for = keeps == files.ALL and channel.state.get("journal") != files.ALL
         agent = channel.call.actor.agent
         starter = (agent["owner"] if agent else "") if is_asked_for else None
-        pending.add(session)
-        catalog.describe(session, channel.memory.get("launch"), from_start, starter)
+        redaction_backlog.add(session)
+        catalog.describe(session, channel.state.get("launch"), from_start, starter)
         if is_alive:
             return
         if not (root := processes.get(session.pid)):

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from surrogate.audit.redact import MASK, after, redact
 from surrogate.detect import prompts, watermarks
-from surrogate.gateway import recording
+from surrogate.gateway import audit_records
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys, text
@@ -23,10 +23,10 @@ WRITER_TIMEOUT = 1.0  # Typing waits this many seconds at most for a journal's w
 def remember(channel: Channel, typed: str, also: SessionState | None = None) -> None:
     """Note the input, just before its first write. What may be a secret waits for `add_text`."""
     call = channel.call
-    seen, before = call.seen, call.memory
+    seen, before = call.seen, call.state
     unfinished = before.get("escape", "").encode() + call.data
     changes = SessionState(escape=keys.unfinished_escape(unfinished), unsubmitted=None)
-    if recording.is_withheld(call):
+    if audit_records.is_withheld(call):
         changes.update({"mark": watermarks.make(seen.screen, "", before.get("mark")), "line": ""})
         if call.action.has(Trait.TYPES_TEXT) and not call.data.endswith(keys.ENTER):
             changes["unseen_line"] = seen.program.pid
@@ -51,10 +51,10 @@ def remember(channel: Channel, typed: str, also: SessionState | None = None) -> 
         commands = rights.commands_with_input(before, seen, call.actor.agent, call.data)
         changes["agent_commands"] = commands
     if job := before.get("job"):
-        from surrogate.gateway import job_ends
+        from surrogate.gateway import command_exit
 
         # Input after a job's end starts something new, so the old result is no longer news.
-        ended = job_ends.concluded(call.context, seen, job, timed=False, has_lock=True)
+        ended = command_exit.concluded(call.context, seen, job, timed=False, has_lock=True)
         changes["job"] = None if ended else {**job, "typed_into": True}
     channel.remember({**changes, **(also or {})})
 
@@ -67,12 +67,12 @@ def add_text(channel: Channel, typed: str) -> None:
 
 def note_ends(channel: Channel) -> None:
     """Note that what an agent typed has ended, if the latest look shows the prompt again."""
-    if channel.memory.get("agent_commands") and watermarks.prompts_again(
-        channel.seen, channel.memory["mark"]
+    if channel.state.get("agent_commands") and watermarks.prompts_again(
+        channel.seen, channel.state["mark"]
     ):
         from surrogate.identity import rights
 
-        ended = rights.commands_with_ends(channel.memory, channel.seen, processes.now())
+        ended = rights.commands_with_ends(channel.state, channel.seen, processes.now())
         channel.remember({"agent_commands": ended})
 
 
@@ -81,7 +81,7 @@ def _is_at_signless_prompt(call: Call) -> bool:
     if seen.kind != Kind.SHELL or seen.half_typed or seen.has_answer or not line.strip():
         return False
     is_told_by_look = prompts.is_shell_prompt(line) or prompts.invites_an_answer(line)
-    return seen.status != Status.RUNNING and not (is_told_by_look or call.memory.get("line"))
+    return seen.status != Status.RUNNING and not (is_told_by_look or call.state.get("line"))
 
 
 def _cursor(session: Session) -> str | None:
@@ -108,9 +108,9 @@ def _typed_job(call: Call) -> TypedJob | None:
     from surrogate.detect import prompts
 
     seen = call.seen
-    earlier = "" if seen.at_prompt else call.memory.get("line", "")
+    earlier = "" if seen.at_prompt else call.state.get("line", "")
     line, entered, _ = keys.line_after(earlier, call.data).partition("\n")
-    if call.action.types_command or recording.is_withheld(call) or not entered:
+    if call.action.types_command or audit_records.is_withheld(call) or not entered:
         return None
     return TypedJob(
         owner=call.actor.owner,
@@ -124,7 +124,7 @@ def _typed_job(call: Call) -> TypedJob | None:
 def _of_text(channel: Channel, typed: str) -> SessionState:
     """The watermark and the line that this text leaves, without secrets."""
     call = channel.call
-    seen, before = call.seen, call.memory
+    seen, before = call.seen, call.state
     earlier = "" if seen.at_prompt else before.get("line", "")
     line = "" if seen.profile else keys.line_after(earlier, call.data).rpartition("\n")[2]
     watermark = watermarks.make(seen.screen, typed, before.get("mark"))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from surrogate.detect import foreground, prompts, watermarks
 from surrogate.detect.observation import Observation
-from surrogate.gateway import last_input, recording
+from surrogate.gateway import audit_records, last_input
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.delivery import Step
 from surrogate.gateway.guards import last_look, target
@@ -35,7 +35,7 @@ _REJECTED = r"(?i)(command|:|event) not found|unknown command|(syntax|parse) err
 def strokes(call: Call) -> list[Stroke]:
     """Plan the writes of a `type`: for an agent a labelled paste, and Enter."""
     seen, body = call.seen, call.request.text
-    if not (seen.profile or call.request.may_wait):  # An agent may be yet to show itself.
+    if not (seen.profile or call.request.may_queue):  # An agent may be yet to show itself.
         return _for_program(call)
     # A last space closes any popup, and keeps a final backslash from eating the Enter.
     bare = Stroke(f"{text.without_bookends(body)} ".encode(), paste=True)
@@ -128,7 +128,7 @@ def _to_program(channel: Channel) -> None:
     if last.paste and call.seen.screen.modes.bracketed_paste is None:
         _try_paste(channel)
     channel.write(last)
-    withheld = recording.is_withheld(call)
+    withheld = audit_records.is_withheld(call)
     if has_enter:
         echoed = pause_before_enter(channel, call.seen, typed)
     else:
@@ -148,7 +148,7 @@ def _to_program(channel: Channel) -> None:
 
 def _warn_if_rejected(channel: Channel) -> None:
     """Warn if the shell rejects the line at once, as it does prose meant for an agent."""
-    call, watermark = channel.call, channel.memory["mark"]
+    call, watermark = channel.call, channel.state["mark"]
     timeout = call.settings.typing.postcheck
     try:
         channel.until(lambda seen: watermarks.prompts_again(seen, watermark), timeout)

@@ -21,7 +21,7 @@ from surrogate.system import processes
 from surrogate.system.processes import Process
 
 if TYPE_CHECKING:
-    from surrogate.agents.parts import Daemon
+    from surrogate.agents.interface import Daemon
 
 OUTSIDE = "outside"  # A sender that is in no session goes by this name.
 

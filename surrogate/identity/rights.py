@@ -13,7 +13,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from surrogate.detect import foreground, jobs, prompts, state, watermarks
+from surrogate.detect import foreground, prompts, shell_jobs, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.hosts import holder
 from surrogate.identity import caller as callers
@@ -119,7 +119,7 @@ def _was_typed_afterwards(
         lines = watermarks.new_lines(state.observe(session), {**watermark, "echo": ""})
     except Error:
         return False
-    if job and not job.get("finished") and not jobs.has_ended(lines, job["id"]):
+    if job and not job.get("finished") and not shell_jobs.has_ended(lines, job["id"]):
         return False
     entered = [line for line in lines if prompts.follows_prompt(line, command["prompt"])]
     has_echo = watermark["echo"][:ECHO] in text.squeezed("".join(lines))

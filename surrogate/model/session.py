@@ -133,7 +133,7 @@ class Expected(NamedTuple):
 
 
 class Permit(NamedTuple):
-    """Leave to make one change to one session, for one logged action. Only the guards make one.
+    """Permission for one change to one session, for one logged action. Only the guards make one.
 
     It is frozen, and no field has a default, so it is born with all of its conditions.
     """

@@ -122,5 +122,5 @@ def digest(text: str) -> int:
 
 
 def digest_of_words(text: str) -> int:
-    """A digest that ignores white space, to find a message with no bookend in a transcript."""
+    """A digest that ignores white space, so that a text is known again however it is wrapped."""
     return digest(squeezed(text))

@@ -19,7 +19,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Failed, command
 from surrogate.model.results.session import Named
 from surrogate.model.session import Session
-from surrogate.oversight import handoff, person
+from surrogate.oversight import handoff, permissions
 from surrogate.system import polling, processes, programs, terminal
 
 CLIENT_TIMEOUT = 2.0
@@ -29,8 +29,8 @@ def attach(context: Context, name: str) -> Named:
     """Attach, and return when they detach, or at once if their present client could move."""
     sessions = hosts.sessions(context.settings)
     target, actor = naming.resolve(name, sessions), rights.actor(context, sessions)
-    entry = person.entry(context, Action.ATTACH, target, actor)
-    person.require(entry, actor, command("attach", name), command("handoff", target.alias))
+    entry = permissions.entry(context, Action.ATTACH, target, actor)
+    permissions.require(entry, actor, command("attach", name), command("handoff", target.alias))
     caller = actor.place
     if caller.source == "environment":  # The variables leaked into a terminal in no session.
         caller = Place()

@@ -16,7 +16,7 @@ from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import ShownAction, Timeline, Trimmed
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.oversight import person
+from surrogate.oversight import permissions
 from surrogate.store import session_state
 from surrogate.system.json_io import Record
 
@@ -94,10 +94,10 @@ def audit_trim(context: Context, older_than: float | str) -> Trimmed:
     with suppress(Error):  # The log needs no host.
         sessions = hosts.sessions(context.settings)
     actor = rights.actor(context, sessions)
-    entry = person.entry(context, Action.TRIM, None, actor, f"older than {older_than}")
+    entry = permissions.entry(context, Action.TRIM, None, actor, f"older than {older_than}")
     if actor.agent:
         call = command("audit", "trim", "--older-than", str(older_than))
-        person.require(entry, actor, call, command("audit", "verify"), "a person or a script")
+        permissions.require(entry, actor, call, command("audit", "verify"), "a person or a script")
     archives = integrity.older_than(context.settings, seconds)
     size = sum(archive.stat().st_size for archive in archives)
     if archives:

@@ -19,10 +19,10 @@ from surrogate.model.results import Exit
 from surrogate.model.results.session import HandedOff, Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
-from surrogate.oversight import notices, open_handoffs, person
+from surrogate.oversight import notices, open_handoffs, permissions
 from surrogate.oversight.open_handoffs import Asked, Handoff
 from surrogate.system import polling, processes
-from surrogate.waiting import ending
+from surrogate.waiting import completion
 
 GONE_FOR = 0.5  # Attaching resizes a session, and its prompt is gone while it redraws.
 STEADY_FOR = 0.4  # zmx counts another caller's passing `list` or `history` as a client.
@@ -45,8 +45,8 @@ def handoff(
     session, actor = naming.resolve(name, sessions), rights.actor(context, sessions)
     seen = state.observe(session)
     if seen.status == Status.ENDED:
-        return HandedOff._of(ending.ended(seen))
-    entry = person.entry(context, Action.HANDOFF, session, actor, reason)
+        return HandedOff._of(completion.ended(seen))
+    entry = permissions.entry(context, Action.HANDOFF, session, actor, reason)
     entry.write(audit.ATTEMPT, status=seen.status)
     shown = redact(reason)[:NOTICE_CHARS]
     note = Handoff(
@@ -94,7 +94,7 @@ def withdraw(context: Context, name: str) -> HandedOff:
         raise Failed("not-found", message, [command("who", "--needs-person")])
     own = {id: owners for id, owners in found.items() if any(map(actor.is_agent, owners))}
     for record_id, owners in (own or found).items():
-        with person.withdrawing(context, session, actor, record_id, owners):
+        with permissions.withdrawing(context, session, actor, record_id, owners):
             open_handoffs.close(context.settings, record_id)
     return HandedOff(**state.observe(session).fields(), id=record_id, outcome=WITHDRAWN)
 
@@ -109,7 +109,9 @@ def finish(context: Context, name: str, shown_id: str) -> HandedOff:
     if shown_id not in notes or notes[shown_id]["key"] != session.key:
         raise Failed("not-found", f"that handoff of {session.alias} is no longer open")
     reason = notes[shown_id]["reason"]
-    entry = person.entry(context, Action.FINISH, session, actor, f"id={shown_id} {reason}".strip())
+    entry = permissions.entry(
+        context, Action.FINISH, session, actor, f"id={shown_id} {reason}".strip()
+    )
     entry.write(audit.ALLOW)
     for record_id, note in notes.items():
         if (note["key"], note["reason"]) == (session.key, reason):  # A repeated one shows once.
@@ -160,7 +162,7 @@ def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Out
         seen = state.observe(session)
         if seen.status == Status.ENDED:
             ran_on = first["status"] in ASKING and seen.exit_code is not None
-            return _done(seen, "answered") if ran_on else ending.ended(seen)
+            return _done(seen, "answered") if ran_on else completion.ended(seen)
         if not open_handoffs.is_open(session.settings, record_id):
             message = f"the handoff of {session.alias} was withdrawn"
             next_commands = [command("audit", "--action", "withdraw")]

@@ -9,7 +9,7 @@ from surrogate.model.errors import Error, Failed, command
 from surrogate.model.results.session import Paused
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.oversight import person
+from surrogate.oversight import permissions
 from surrogate.store import session_state, xdg_folders
 from surrogate.system import diagnostics, paths
 from surrogate.verbs import lost_sessions
@@ -24,7 +24,7 @@ def pause(context: Context, name: str | None) -> Paused:
     if target:
         session_state.update(target, {"paused": True})
         _announce(context.settings)
-    entry = person.entry(context, Action.PAUSE, target, rights.actor(context, sessions))
+    entry = permissions.entry(context, Action.PAUSE, target, rights.actor(context, sessions))
     try:
         entry.write(audit.ALLOW)
     except Error as failure:
@@ -39,9 +39,9 @@ def resume(context: Context, name: str | None) -> Paused:
     """
     sessions, target = _find(context, name)
     settings, actor = context.settings, rights.actor(context, sessions)
-    entry = person.entry(context, Action.RESUME, target, actor)
+    entry = permissions.entry(context, Action.RESUME, target, actor)
     call = command("resume", name) if name else command("resume")
-    person.require(entry, actor, call, command("audit", "--action", "pause"))
+    permissions.require(entry, actor, call, command("audit", "--action", "pause"))
     entry.write(audit.ALLOW)
     if target or not actor.at_page:
         session_state.lift_pauses(settings, target.key if target else None)

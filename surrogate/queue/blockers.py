@@ -46,7 +46,7 @@ def request(message: Queued, target: str) -> Request:
         agents_only=True,
         keep_newlines=message["keep_newlines"],
         follow_up=message["follow_up"],
-        may_wait=True,
+        may_queue=True,
         file=unescaped(message["file"]),
     )
 
@@ -60,7 +60,7 @@ def of_refusal(call: Call, refusal: Refused | None) -> Obstacle | None:
     """The obstacle for a refusal that the guards say will pass, or for a follow-up's turn."""
     seen = call.seen
     if refusal is None:
-        is_held_up = call.request.follow_up and turn.holds_up_follow_up(seen, call.memory)
+        is_held_up = call.request.follow_up and turn.holds_up_follow_up(seen, call.state)
         return Obstacle("turn", f"{call.alias} is in its turn") if is_held_up else None
     if seen.status == Status.STARTING or refusal.code == "not-an-agent":
         return Obstacle("starting", f"the agent in {call.alias} takes no input yet")

@@ -147,7 +147,7 @@ class _Head:
                 if gate.delivery == Delivery.NONE:
                     queue.put_back(pending.file)
                     if gate.channel:
-                        gate.put_off(failures.of(pending.settings, error).code)
+                        gate.mark_queued(failures.of(pending.settings, error).code)
                 raise
         pending.remove()
 

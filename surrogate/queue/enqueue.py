@@ -5,8 +5,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from surrogate import queue
+from surrogate.gateway import audit_records, text_input
 from surrogate.gateway import gate as gates
-from surrogate.gateway import recording, text_input
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call
@@ -30,22 +30,24 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Outcome:
     The gate is open, and its lock keeps the messages in order. `lifetime` is None for the default.
     """
     strokes = text_input.strokes(gate.call)
-    refusal = gate.obstacle(strokes, gate.call.request.may_wait and _is_starting(gate.call))
+    refusal = gate.obstacle(strokes, gate.call.request.may_queue and _is_starting(gate.call))
     obstacle = blockers.of_refusal(gate.call, refusal)
     obstacle = _behind_others(gate.call, obstacle) or obstacle
     if gate.call.request.dry_run:
-        allowed = Outcome._of(recording.dry_run_receipt(gate.call, "allow"))
-        may_wait = obstacle or gate.call.request.may_wait
-        return allowed._replace(waits_for=obstacle and obstacle.code) if may_wait else allowed
+        allowed = Outcome._of(audit_records.dry_run_receipt(gate.call, "allow"))
+        may_queue = obstacle or gate.call.request.may_queue
+        return allowed._replace(waits_for=obstacle and obstacle.code) if may_queue else allowed
     key.use(gate.call)
-    if not (obstacle := obstacle or _unless_typed(gate.authorize(strokes))):
+    if not obstacle:
+        obstacle = _try_typing(gate.authorize(strokes))
+    if not obstacle:
         return Outcome._of(gate.finish())
     call = gate.call
     folder = queue.folder(call.settings, call.origin)
     try:
         # The file comes first. A record alone would promise what a killed sender never stored.
         queue.add(folder, _message(call, lifetime))
-        gate.put_off(obstacle.code)
+        gate.mark_queued(obstacle.code)
     except BaseException:
         # The caller will hear `none`. No courier has taken the file, since that needs the lock.
         if gate.delivery != Delivery.QUEUED and (file := queue.find(call.settings, call.id)):
@@ -56,7 +58,7 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Outcome:
     except (OSError, Error) as error:
         diagnostics.warn(f"no courier could be started ({error}); the next call tries again")
     receipt = Outcome._of(gate.finish(), waits_for=obstacle.code, next=[call.command("queue")])
-    if call.request.may_wait:
+    if call.request.may_queue:
         return receipt
     return receipt._warned([f"it goes later, by itself, since {obstacle.message}"])
 
@@ -78,7 +80,7 @@ def _is_starting(call: Call) -> bool:
 def _behind_others(call: Call, obstacle: Obstacle | None) -> Obstacle | None:
     """The obstacle if earlier messages wait. Only one that can join a turn goes ahead of them."""
     waiting = queue.files(queue.folder(call.settings, call.origin))
-    if not waiting or not (obstacle or call.request.may_wait or _would_overtake(call, waiting)):
+    if not waiting or not (obstacle or call.request.may_queue or _would_overtake(call, waiting)):
         return None
     for file in waiting:
         queue.read(file)  # This raises for a later format, behind which nothing could go.
@@ -94,9 +96,9 @@ def _would_overtake(call: Call, waiting: list[Path]) -> bool:
     return first is not None and blockers.is_for_present_agent(call, first)
 
 
-def _unless_typed(channel: Channel) -> Obstacle | None:
+def _try_typing(channel: Channel) -> Obstacle | None:
     """Type the message, or give the obstacle that the last look found with nothing typed."""
-    passing = ("dialog", "draft", "paused", "changed") if channel.call.request.may_wait else ()
+    passing = ("dialog", "draft", "paused", "changed") if channel.call.request.may_queue else ()
     try:
         text_input.deliver(channel)
     except Refused as refusal:

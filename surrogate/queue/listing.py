@@ -15,7 +15,7 @@ from surrogate.model.results import audit_log
 from surrogate.model.results.fleet import Queue, QueuedMessage, UndeliveredMessage
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.oversight import person
+from surrogate.oversight import permissions
 from surrogate.queue import blockers, undelivered
 from surrogate.queue.blockers import Obstacle
 from surrogate.queue.message import PendingMessage
@@ -57,7 +57,7 @@ def cancel(context: Context, message_id: str) -> Queue:
     if file and (message := queue.read(file)):
         pending = PendingMessage(context, file, message)
         with (
-            person.withdrawing(context, pending.target, actor, wanted, pending.actor.owners),
+            permissions.withdrawing(context, pending.target, actor, wanted, pending.actor.owners),
             queue.withdrawing(file) as is_waiting,
         ):
             if not is_waiting:
@@ -66,7 +66,7 @@ def cancel(context: Context, message_id: str) -> Queue:
             pending.log_undelivered("cancelled", f"{actor.alias} cancelled it")
     elif note := next((n for n in undelivered.oldest_first(settings) if n["id"] == wanted), None):
         target = session_state.as_session(settings, note["target"])
-        with person.withdrawing(context, target, actor, wanted, note["owners"]):
+        with permissions.withdrawing(context, target, actor, wanted, note["owners"]):
             undelivered.remove(settings, wanted)
     else:
         next_commands = [command("queue"), command("audit")]

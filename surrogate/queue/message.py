@@ -55,7 +55,7 @@ class PendingMessage:
         call = Call(
             self.id, self.context, request, self.actor, seen, session_state.load(self.target)
         )
-        turn = self.turns.state(seen, call.memory)
+        turn = self.turns.state(seen, call.state)
         return call._replace(strokes=tuple(text_input.strokes(call)), turn=turn)
 
     def outlast_turn(self) -> None:

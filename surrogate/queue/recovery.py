@@ -84,7 +84,7 @@ def _ran_all_along(pending: PendingMessage, call: Call) -> bool:
 
 
 def _is_staged(call: Call) -> bool:
-    ours = call.memory.get("staged")
+    ours = call.state.get("staged")
     return bool(ours and ours["id"] == call.id and call.seen.profile)
 
 
@@ -95,11 +95,11 @@ def _must_wait(call: Call) -> bool:
     """
     try:
         policy.paused(call)
-        if not call.seen.dialog and staged.is_ours(call.seen, call.memory.get("staged")):
+        if not call.seen.dialog and staged.is_ours(call.seen, call.state.get("staged")):
             last_look.stroke_in_turn(call._replace(stroke=ENTER))
     except Refused:
         return _is_staged(call)
-    is_cut = staged.may_hide(call.seen, call.memory.get("staged"))
+    is_cut = staged.may_hide(call.seen, call.state.get("staged"))
     return _is_staged(call) and call.seen.box is None and not is_cut
 
 
@@ -115,7 +115,7 @@ def _has_arrived(pending: PendingMessage, call: Call) -> bool:
 
 def _is_submitted_now(pending: PendingMessage, call: Call) -> bool:
     """Try to submit the message. `submit` presses Enter only on this very text, and if whole."""
-    ours = call.memory.get("staged")
+    ours = call.state.get("staged")
     if not (_is_staged(call) and ours and ours["is_message"] and staged.is_ours(call.seen, ours)):
         return False
     with suppress(Error):
@@ -126,7 +126,7 @@ def _is_submitted_now(pending: PendingMessage, call: Call) -> bool:
 
 def _take_out(pending: PendingMessage, call: Call) -> None:
     """Clear the message's text from the box, where it would hold up every later one."""
-    ours, seen = call.memory.get("staged"), call.seen
+    ours, seen = call.state.get("staged"), call.seen
     if _is_staged(call) and (staged.may_clear(seen, ours) or staged.may_hide(seen, ours)):
         with suppress(Error):
             clear(pending.context, pending.target.key, pending.actor, pending.id)

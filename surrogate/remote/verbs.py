@@ -26,7 +26,7 @@ from surrogate.model.results.session import Named, NoneFinished, Outcome, State
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
-from surrogate.oversight import person
+from surrogate.oversight import permissions
 from surrogate.remote import addressing, fan_out, ssh
 from surrogate.remote.audited_call import AuditedRemoteCall
 from surrogate.remote.call import LISTING_TIMEOUT, Link, RemoteCall
@@ -172,8 +172,8 @@ def attach(context: Context, name: str) -> Named:
         return attach_here(context, name)
     actor, written = rights.actor(context, here), f"{name}@{machine.name}"
     target = Session(context.settings, "", written, "", "")
-    entry = person.entry(context, Action.ATTACH, target, actor)
-    person.require(entry, actor, command("attach", written), command("handoff", written))
+    entry = permissions.entry(context, Action.ATTACH, target, actor)
+    permissions.require(entry, actor, command("attach", written), command("handoff", written))
     # The name goes by stdin. Only the alias that comes back, which is plain, enters a command.
     lookup = RemoteCall(context, machine, "alias", {"session": name})
     named = checked(lookup.result())

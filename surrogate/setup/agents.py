@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from surrogate.agents import profiles
-from surrogate.agents.parts import Setup
+from surrogate.agents.interface import Setup
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 from surrogate.model.results.machine import AgentSetup

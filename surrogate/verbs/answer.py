@@ -6,7 +6,7 @@ from surrogate.detect.observation import Observation
 from surrogate.gateway import agent_input, last_input
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.delivery import Step
-from surrogate.gateway.gate import Gate, for_agents_box
+from surrogate.gateway.gate import Gate, box_timeout
 from surrogate.gateway.guards.answer import CANCEL, cancels, chosen_number
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model import keys, text
@@ -25,7 +25,7 @@ def answer(context: Context, session: str, choice: int | str, dialog_id: str) ->
     if not dialog_id and request.text.strip().lower() != CANCEL:
         raise BadInput("--dialog must name the dialog; `wait` or `read` gives its id")
     with Gate(context, request) as gate:
-        gate.wait_for_moment(_timeout)
+        gate.wait_until_ready(_timeout)
         channel = gate.authorize(_strokes(gate.call))
         chosen = _choose(channel)
         return Answered._of(gate.finish(), choice=chosen, next=[channel.call.command("wait")])
@@ -36,7 +36,7 @@ def _timeout(call: Call) -> float:
     box = call.seen.box
     asks = call.seen.dialog and call.seen.dialog.asks
     returning = asks and box and not box.text and not any(_marker(call.seen))
-    return REDRAW_TIMEOUT if returning else for_agents_box(call)
+    return REDRAW_TIMEOUT if returning else box_timeout(call)
 
 
 def _strokes(call: Call) -> list[Stroke]:

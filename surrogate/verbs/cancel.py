@@ -11,7 +11,7 @@ from surrogate.detect.observation import Observation
 from surrogate.gateway import box_keys
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.delivery import Step
-from surrogate.gateway.gate import Gate, for_agents_box
+from surrogate.gateway.gate import Gate, box_timeout
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model import keys
 from surrogate.model.actions import Action
@@ -36,7 +36,7 @@ STOPS_WITHIN = 3.0  # A turn that goes on this long after the agent has read a k
 
 def cancel(context: Context, session: str) -> Outcome:
     with Gate(context, Request(Action.CANCEL, session)) as gate:
-        gate.wait_for_moment(_timeout)
+        gate.wait_until_ready(_timeout)
         channel = gate.authorize(_strokes(gate.call))
         has_stopped = bool(channel.call.strokes) and _stop(channel)
         put_back = _claim_put_back(channel) if has_stopped else None
@@ -55,8 +55,8 @@ def _timeout(call: Call) -> float:
         if seen.profile and seen.profile.transcript and not seen.reported
         else STATUS_LAG
     )
-    is_early = agent.looks_idle(seen) and turn.is_under_way(seen, call.memory, within)
-    return within if is_early else for_agents_box(call)
+    is_early = agent.looks_idle(seen) and turn.is_under_way(seen, call.state, within)
+    return within if is_early else box_timeout(call)
 
 
 def _strokes(call: Call) -> list[Stroke]:
@@ -86,7 +86,7 @@ def _stop(channel: Channel) -> bool:
     """Press the keys until the turn stops. False if it had ended by itself before the first."""
     profile, pressed = channel.seen.profile, time.time()
     assert profile
-    shown = conversation.on_show(channel.seen, channel.memory.get("message"))
+    shown = conversation.on_show(channel.seen, channel.state.get("message"))
 
     def has_stopped(seen: Observation) -> bool:
         """Whether this turn is over. With a message in its own queue, the next begins at once."""
@@ -143,7 +143,7 @@ def _claim_put_back(channel: Channel) -> str | None:
     is_there = channel.until(lambda seen: seen.box and seen.box.text, PUT_BACK_WITHIN)
     if not is_there or (channel.call.seen.box and channel.call.seen.box.text):
         return None
-    call, ours = channel.call, channel.memory.get("staged")
+    call, ours = channel.call, channel.state.get("staged")
     # The key has brought this text, so a chip of the right size is no person's paste.
     known: list[tuple[str, Staged]] = (
         [(f"the message id={ours['id']}", {**ours, "pasted": time.time()})] if ours else []

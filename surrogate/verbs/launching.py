@@ -30,8 +30,8 @@ from surrogate.store import aliases, escaped, launch_specs, session_state, unesc
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import Launch, SessionState
 from surrogate.system import paths, polling, processes
-from surrogate.waiting import ending
-from surrogate.waiting.ending import ASKING_FOR
+from surrogate.waiting import completion
+from surrogate.waiting.completion import ASKING_FOR
 
 APPEAR_TIMEOUT = 5.0
 # A program that only runs shows no prompt to wait for, and nor does one that is about to ask.
@@ -62,7 +62,7 @@ def start(channel: Channel, plan: Plan, variables: Variables) -> Session:
             raise Failed("host", message, next=[command("list")])
         session = session._replace(alias=plan.replaces.alias) if plan.replaces else session
         channel.seen = Observation(session, Screen(), kind=kind)
-        channel.memory = SessionState(launch=launch)
+        channel.state = SessionState(launch=launch)
         channel.warnings += record(session, plan)
         if keeps_all:
             _start_journal(channel)
@@ -83,15 +83,15 @@ def await_listed(planned: Session, launch_id: str) -> Session | None:
 
 def record(session: Session, plan: Plan) -> list[str]:
     """Store the session's owner, tags and launch spec. It already runs, so a failure only warns."""
-    remembered = SessionState(launch=plan.launch)
+    stored = SessionState(launch=plan.launch)
     if not plan.spec["journal"]:
-        remembered["journal"] = NOTHING
+        stored["journal"] = NOTHING
     try:
-        session_state.update(session, remembered)
+        session_state.update(session, stored)
         if plan.replaces:
             aliases.carry_over(plan.replaces, session)
         spec: LaunchSpec = {**plan.spec, "session": session_state.reference(session)}
-        launch_specs.save(session.settings, session_state.origin(session, remembered), spec)
+        launch_specs.save(session.settings, session_state.origin(session, stored), spec)
         launch_specs.withdraw_launch(session.settings, plan.launch["id"])
     except (OSError, Error) as error:
         return [f"its owner, tags and command could not be stored: {error}"]
@@ -120,13 +120,13 @@ def when_ready(session: Session, kind: Kind, timeout: float) -> Outcome:
     seen = ready or state.observe(session)
     save_transcript_hints(seen)
     if ready is None:
-        return ending.timed_out(seen, timeout, "take input")
+        return completion.timed_out(seen, timeout, "take input")
     if seen.dialog or seen.status == Status.AWAITING_SECRET:
-        return ending.asking(seen)
+        return completion.asking(seen)
     if seen.status != Status.ENDED:
         return Outcome(**seen.fields())
     is_job = kind == Kind.UNKNOWN
-    return Outcome(**seen.fields(), exit_code=seen.exit_code) if is_job else ending.ended(seen)
+    return Outcome(**seen.fields(), exit_code=seen.exit_code) if is_job else completion.ended(seen)
 
 
 def save_transcript_hints(seen: Observation) -> None:

@@ -11,7 +11,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from surrogate import hosts
-from surrogate.detect import jobs, state
+from surrogate.detect import shell_jobs, state
 from surrogate.detect.observation import Observation
 from surrogate.gateway import journaling
 from surrogate.gateway.channel import Channel
@@ -202,7 +202,7 @@ def delete(context: Context, name: str) -> Receipt:
     with Gate(context, Request(Action.LOG_DELETE, target.session.alias), listed, gone) as gate:
         channel = gate.authorize()
         channel.permit().use(Trait.DROPS_OUTPUT)
-        if channel.memory.get("journal") == files.ALL:
+        if channel.state.get("journal") == files.ALL:
             channel.remember({"journal": files.COMMAND})
         _end_writer(channel)
         files.remove(target.folder)
@@ -271,10 +271,10 @@ def _of_scrollback(target: Target, query: Query) -> Log:
     session, job = target.session, session_state.load(target.session).get("job")
     ran = job and job["id"] if query.cmd == "last" else query.cmd
     lines = hosts.of(session).lines(session) if target.is_listed else []
-    if query.cmd and not (ran and jobs.has_marker(lines, ran)):
+    if query.cmd and not (ran and shell_jobs.has_marker(lines, ran)):
         message = f"{session.alias} has kept no output of that command from `run`"
         raise Failed("not-found", message, [command("log", target.name), command("log")])
-    lines = jobs.output(state.observe(session), ran).lines if ran else lines
+    lines = shell_jobs.output(state.observe(session), ran).lines if ran else lines
     source = Lines(without_blank_end(markers.without_markers(lines)))
     diagnostics.warn(
         f"this is only the scrollback of {session.alias}; `{_start_command(target)}` keeps all"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from surrogate import hosts, queue
 from surrogate.agents.arguments import UnclearPrompt
 from surrogate.audit import redact
-from surrogate.detect import first_prompts, foreground
+from surrogate.detect import foreground, launched_agent
 from surrogate.detect.observation import Observation
 from surrogate.gateway import delivery
 from surrogate.gateway.gate import Gate
@@ -35,7 +35,7 @@ from surrogate.store.session_state import Launch
 from surrogate.system import diagnostics
 from surrogate.verbs import launching
 from surrogate.verbs.launching import Plan
-from surrogate.waiting import ending
+from surrogate.waiting import completion
 from surrogate.waiting.waiter import Waiter
 
 
@@ -67,10 +67,10 @@ def new(
 
     def when_ready(session: Session, receipt: Receipt) -> Started:
         if wait:
-            result = ending.launch_end(Waiter(context, existing, seconds, actor=actor), session)
+            result = completion.launch_end(Waiter(context, existing, seconds, actor=actor), session)
         else:
             result = launching.when_ready(session, kind, seconds)
-        return Started._of(ending.with_receipt(result, receipt), tags=tags)
+        return Started._of(completion.with_receipt(result, receipt), tags=tags)
 
     with Key(context, key, actor, request, asked, seconds) as keyed:
         if keyed.is_used(existing, queue.find):
@@ -139,7 +139,7 @@ class _Job(NamedTuple):
             return text.checked(text.bookended(prompt, sender, record_id, work_id))
 
         try:
-            return first_prompts.with_labelled_prompt(self.words, self.folder, label)
+            return launched_agent.with_labelled_prompt(self.words, self.folder, label)
         except UnclearPrompt as cause:
             raise unlabelled_prompt(cause) from None
 

@@ -8,7 +8,7 @@ from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.hosts import hangup
-from surrogate.journal import pending
+from surrogate.journal import redaction_backlog
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Ended, Failed, Refused, command
@@ -59,7 +59,7 @@ def prune(
             launch_specs.remove(session.settings, gate.call.origin)
             forget(session)
         receipt = gate.finish()
-        pending.redact_ended(session.settings)
+        redaction_backlog.redact_ended(session.settings)
         return receipt._replace(status=Status.ENDED)
 
 

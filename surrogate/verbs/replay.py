@@ -20,8 +20,8 @@ from surrogate.model.states import Delivery, Status
 from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import Job, Message, SessionState, Watermark
 from surrogate.system import polling
-from surrogate.waiting import ending
-from surrogate.waiting.ending import WatchWithQueue
+from surrogate.waiting import completion
+from surrogate.waiting.completion import WatchWithQueue
 from surrogate.waiting.waiter import Waiter
 
 
@@ -43,11 +43,11 @@ def of_run(waiter: Waiter, call: KeyedCall) -> Outcome:
     receipt, seen = _repeat(waiter, call)
     if receipt.error:
         return receipt
-    remembered = session_state.load(seen.session)
+    stored = session_state.load(seen.session)
     with delivery.carrying(waiter.context.settings, receipt):
-        if (job := remembered.get("job")) and job["id"] == call["id"]:
-            ended = ending.repeated_command_end(waiter, seen.session, remembered)
-            return ending.with_receipt(ended, receipt)
+        if (job := stored.get("job")) and job["id"] == call["id"]:
+            ended = completion.repeated_command_end(waiter, seen.session, stored)
+            return completion.with_receipt(ended, receipt)
         logged = delivery.logged_action(
             idempotency.settings_of(waiter.context.settings, call), call["id"]
         )
@@ -55,7 +55,7 @@ def of_run(waiter: Waiter, call: KeyedCall) -> Outcome:
         done |= {"finished": True, "exit_code": logged.exit_code if logged else None}
         first = session_state.as_session(seen.session.settings, call["session"])
         seen = seen if seen.session.key == first.key else _gone(first)
-        return ending.with_receipt(ending.past_command_end(seen, done), receipt)
+        return completion.with_receipt(completion.past_command_end(seen, done), receipt)
 
 
 def reply_to(
@@ -77,7 +77,7 @@ def reply_to(
         watch = None if asked_for_queue else WatchWithQueue(waiter.context, session)
         waited = waiter.wait([session], partial(_await_courier, waiter, session, receipt, watch))
         if waited.error:
-            return ending.with_receipt(waited, receipt)
+            return completion.with_receipt(waited, receipt)
     logged = delivery.logged_action(settings, record_id)
     seen = _look(settings, origin, session)
     if receipt.delivery == Delivery.QUEUED:
@@ -86,11 +86,11 @@ def reply_to(
         if (receipt := _judged(receipt, seen, logged)).error:
             return receipt
     if seen.status == Status.ENDED:
-        return ending.with_receipt(ending.ended(seen), receipt)
-    if (remembered := _as_after(seen, record_id, logged, mark)) is None:
+        return completion.with_receipt(completion.ended(seen), receipt)
+    if (stored := _as_after(seen, record_id, logged, mark)) is None:
         message = f"it was delivered once, but {receipt.alias} has had other input since"
         return receipt._failed(Exit.ERROR, "superseded", message, command("read", receipt.alias))
-    return ending.with_receipt(ending.reply(waiter, seen.session, remembered), receipt)
+    return completion.with_receipt(completion.reply(waiter, seen.session, stored), receipt)
 
 
 def _repeat(waiter: Waiter, call: KeyedCall) -> tuple[Outcome, Observation]:
@@ -156,10 +156,10 @@ def _as_after(
     seen: Observation, record_id: str, logged: LoggedAction | None, mark: Watermark | None
 ) -> SessionState | None:
     """The session's state, as if this input were the last. None if later input is in the way."""
-    remembered = session_state.load(seen.session)
-    last = remembered.get("message")
-    if (last and last["id"] == record_id) or (mark and mark == remembered.get("mark")):
-        return remembered
+    stored = session_state.load(seen.session)
+    last = stored.get("message")
+    if (last and last["id"] == record_id) or (mark and mark == stored.get("mark")):
+        return stored
     sent = (
         audit_log.moment(logged.ts) if logged and audit_log.is_message(logged.to_dict()) else None
     )

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from surrogate import hosts
 from surrogate.agents import arguments, homes
 from surrogate.audit.redact import command_line
-from surrogate.detect import first_prompts, state
+from surrogate.detect import launched_agent, state
 from surrogate.detect.conversation import Clues, id_at_exit
 from surrogate.detect.observation import Observation
 from surrogate.gateway.channel import Channel
@@ -36,7 +36,7 @@ from surrogate.system import polling
 from surrogate.verbs import launching, lost_sessions
 from surrogate.verbs.launching import Plan
 from surrogate.verbs.prune import forget, prune
-from surrogate.waiting import ending
+from surrogate.waiting import completion
 
 LOCK_TIMEOUT = 60.0
 ENDS_WITHIN = 0.5  # A program that was just killed takes a moment to be seen as ended.
@@ -71,8 +71,8 @@ def restart(context: Context, name: str, fresh: bool, force: bool, timeout: floa
         receipt, channel, again = _replace(context, first, spec, fresh, force, open_gate)
         lock.close()
         ready = launching.when_ready(channel.seen.session, kind, seconds)
-        tags = channel.memory["launch"]["tags"]
-        started = Started._of(ending.with_receipt(ready, receipt), tags=tags)
+        tags = channel.state["launch"]["tags"]
+        started = Started._of(completion.with_receipt(ready, receipt), tags=tags)
         return started._replace(conversation=again.conversation or None)._warned(again.warnings)
 
 
@@ -137,7 +137,7 @@ def _replace(
         lost_sessions.check_program_ended(old)
     elif not stays:
         channel.warnings += prune(context, old, listed, is_replaced=True).warnings
-    plan = _plan(spec, old, again, channel.call.id, gate.call.memory["launch"])
+    plan = _plan(spec, old, again, channel.call.id, gate.call.state["launch"])
     channel.warnings += undelivered.report_unread(old, session_state.load(old))
     channel.warnings += launching.variable_warnings(spec, variables)
     # If this call dies from here on, the next one has all that it needs.
@@ -210,7 +210,7 @@ def _command(
     if seen.status != Status.ENDED and not force:
         return original, _still_runs(seen.session)
     launching.save_transcript_hints(seen)
-    if first_prompts.has_prompt(spec["argv"]):
+    if launched_agent.has_prompt(spec["argv"]):
         # An agent behind `env` or `npx` may have ended unseen. Its prompt must not be repeated.
         spec = {**spec, "kind": Kind.AGENT}
     try:
@@ -227,7 +227,7 @@ def _resuming_command(
     as_before = Command(argv, unescaped(spec["folder"]), {"PATH": unescaped(spec["path"])})
     if spec["kind"] == Kind.SHELL or not (hints or spec["kind"] == Kind.AGENT):
         return as_before
-    place, profile = first_prompts.agent_in(argv) or (0, None)
+    place, profile = launched_agent.agent_in(argv) or (0, None)
     if not (profile and (syntax := arguments.syntax(profile.name))):
         if not fresh:
             raise _no_conversation(alias, "surrogate does not know how this command resumes one")

@@ -4,7 +4,7 @@ import time
 from contextlib import ExitStack
 
 from surrogate import hosts, queue
-from surrogate.detect import foreground, jobs
+from surrogate.detect import foreground, shell_jobs
 from surrogate.detect.observation import Observation
 from surrogate.gateway import journaling, last_input
 from surrogate.gateway.channel import Channel
@@ -14,7 +14,7 @@ from surrogate.gateway.guards.call import Call, Request
 from surrogate.gateway.guards.shell import why_not_at_prompt
 from surrogate.gateway.idempotency import Key
 from surrogate.identity import rights
-from surrogate.journal import pending
+from surrogate.journal import redaction_backlog
 from surrogate.model import durations, keys, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -44,27 +44,29 @@ def run(context: Context, session: str, command: str, key: str | None, timeout: 
             waiter = Waiter(context, sessions, seconds, actor=actor)
             return Ran._of(replay.of_run(waiter, keyed.call))
         with Gate(context, request, sessions, actor=actor) as gate, ExitStack() as held:
-            gate.wait_for_moment(_timeout)
+            gate.wait_until_ready(_timeout)
             keyed.use(gate.call)
             channel = gate.authorize([_stroke(gate.call)])
             _start(channel, held)
             receipt = keyed.settle(gate.finish(), {})
-            from surrogate.waiting import ending  # It loads while the command runs.
+            from surrogate.waiting import completion  # It loads while the command runs.
 
             waiter = Waiter(context, sessions, seconds, actor=actor)
-            ended = ending.command_end(waiter, channel.seen, channel.memory)
-            return Ran._of(ending.with_receipt(ended, receipt))
+            ended = completion.command_end(waiter, channel.seen, channel.state)
+            return Ran._of(completion.with_receipt(ended, receipt))
 
 
 def _timeout(call: Call) -> float:
     if call.seen.profile or not why_not_at_prompt(call):
         return 0.0
-    job = call.memory.get("job")
-    return SLOW_PROMPT_TIMEOUT if job and jobs.awaits_prompt(call.seen, job) else PROMPT_TIMEOUT
+    job = call.state.get("job")
+    return (
+        SLOW_PROMPT_TIMEOUT if job and shell_jobs.awaits_prompt(call.seen, job) else PROMPT_TIMEOUT
+    )
 
 
 def _stroke(call: Call) -> Stroke:
-    line = jobs.command_line(call.request.text, call.id, jobs.shell_of(call.seen))
+    line = shell_jobs.command_line(call.request.text, call.id, shell_jobs.shell_of(call.seen))
     lead = b"" if call.seen.terminal.line_mode else keys.INSERT_MODE
     return Stroke(lead + line.encode() + keys.ENTER)
 
@@ -77,21 +79,26 @@ def _start(channel: Channel, held: ExitStack) -> None:
         owner=call.actor.owner,
         shell=before.program.pid,
         prompt=text.digest(before.screen.before_cursor),
-        sign=jobs.sign(before),
+        sign=shell_jobs.sign(before),
         journaled=journaling.keep_command(channel),
         started=time.time(),
     )
-    held.enter_context(pending.kept_exact([before.session]))  # The command may end the session.
+    held.enter_context(
+        redaction_backlog.kept_exact([before.session])
+    )  # The command may end the session.
     last_input.remember(channel, call.data.removeprefix(keys.INSERT_MODE).decode(), {"job": job})
     channel.write(call.strokes[0])
 
     def has_begun(seen: Observation) -> bool:
-        return jobs.has_marker(jobs.shown(seen), call.id) or seen.program.pid != before.program.pid
+        return (
+            shell_jobs.has_marker(shell_jobs.shown(seen), call.id)
+            or seen.program.pid != before.program.pid
+        )
 
     def is_other_shell(seen: Observation) -> bool:
         is_back = seen.program.is_remote and (seen.at_prompt or seen.half_typed)
-        has_complained = is_back and jobs.last_complaint(jobs.shown(seen))
-        return bool(has_complained) and jobs.shell_of(seen) != jobs.shell_of(before)
+        has_complained = is_back and shell_jobs.last_complaint(shell_jobs.shown(seen))
+        return bool(has_complained) and shell_jobs.shell_of(seen) != shell_jobs.shell_of(before)
 
     # The lock is held until then, or the next `run` would find the prompt still free.
     channel.until(lambda seen: has_begun(seen) or is_other_shell(seen), START_TIMEOUT)
@@ -110,7 +117,7 @@ def _start(channel: Channel, held: ExitStack) -> None:
 def interrupt(context: Context, session: str) -> Receipt:
     with Gate(context, Request(Action.INTERRUPT, session)) as gate:
         channel = gate.authorize()
-        if job := channel.call.memory.get("job"):
+        if job := channel.call.state.get("job"):
             channel.remember({"job": {**job, "interrupted": True}})
         permit = channel.permit()
         if not (group := foreground.group_of(channel.seen.program)):

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from surrogate.detect import prompts, staged
+from surrogate.detect import staged
 from surrogate.detect.agent import TurnState
 from surrogate.detect.observation import Observation
-from surrogate.gateway import box_keys, last_input, recording, text_input
+from surrogate.gateway import audit_records, box_keys, last_input, text_input
 from surrogate.gateway.channel import Channel
-from surrogate.gateway.gate import TURN_TIMEOUT, Gate, for_typing
+from surrogate.gateway.gate import TURN_TIMEOUT, Gate, typing_timeout
 from surrogate.gateway.guards import shell
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.model import keys, text
@@ -34,7 +34,7 @@ def send(context: Context, session: str, words: Sequence[str], dry_run: bool) ->
     named = text.checked(" ".join(repr(word) if word.isspace() else word for word in words))
     request = Request(Action.SEND, session, named, words=tuple(words), dry_run=dry_run)
     with Gate(context, request) as gate:
-        gate.wait_for_moment(for_typing())
+        gate.wait_until_ready(typing_timeout())
         if dry_run:
             return gate.dry_run(_strokes(gate.call))
         channel = gate.authorize(_strokes(gate.call))
@@ -91,7 +91,7 @@ def _deliver(channel: Channel) -> None:
             else:
                 channel.write(stroke)
         previous, before = stroke, channel.seen
-    if recording.is_withheld(call) and _was_echoed(channel, before, echoes):
+    if audit_records.is_withheld(call) and _was_echoed(channel, before, echoes):
         last_input.add_text(channel, first_line)
     if not call.seen.profile and not call.data.endswith(keys.ENTER):
         _note_line(channel, before)
@@ -110,7 +110,9 @@ def _was_echoed(channel: Channel, before: Observation, echoes: list[bool]) -> bo
     if texts[-1]:
         echoes = [*echoes, text_input.await_echo(channel, before, texts[-1])]
     # Text that the keys deleted again was never there to be seen.
-    is_whole = text.squeezed("".join(texts)) == text.squeezed(recording.typed_text(channel.call))
+    is_whole = text.squeezed("".join(texts)) == text.squeezed(
+        audit_records.typed_text(channel.call)
+    )
     return is_whole and sum(echoes) == sum(map(bool, texts))
 
 
@@ -126,14 +128,14 @@ def _note_line(channel: Channel, before: Observation) -> None:
             lambda now: now.screen.line != before.screen.line and not now.program.busy,
             REDRAW_TIMEOUT,
         )
-        channel.remember({"edited": prompts.fingerprint(channel.seen.screen.line)})
+        channel.remember({"edited": text.digest_of_words(channel.seen.screen.line)})
 
 
 def _to_agent(channel: Channel, stroke: Stroke) -> None:
     from surrogate.gateway import agent_input
 
     before = channel.seen.box.text if channel.seen.box else ""
-    ours = channel.memory.get("staged")
+    ours = channel.state.get("staged")
     completes = stroke.data == b"\t" and not (ours and ours["is_message"])
     if stroke.paste and not before and stroke.data.strip() not in (b"", b"?"):  # ? opens the help.
         agent_input.paste(channel, stroke, stroke.data.decode(), is_message=False)
@@ -167,7 +169,7 @@ def _claim(channel: Channel, before: str, stroke: Stroke) -> None:
         now = expected  # The box is half drawn, or a person typed too. Ours is what was sent.
     ours = staged.describe(channel.call.id, now, False)
     ours["shown"], ours["shown_at"] = ours["digest"], staged.size(channel.seen)
-    if before and (earlier := channel.memory.get("staged")):  # The box may show only the end.
+    if before and (earlier := channel.state.get("staged")):  # The box may show only the end.
         ours["chars"] += earlier["chars"]
         ours["lines"] = max(ours["lines"], earlier["lines"])
     channel.remember({"staged": ours if now else None})

@@ -5,7 +5,7 @@ from surrogate.detect.observation import Observation
 from surrogate.gateway import agent_input, box_keys, last_input
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.delivery import Step
-from surrogate.gateway.gate import Gate, for_typing
+from surrogate.gateway.gate import Gate, typing_timeout
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.identity.rights import Actor
 from surrogate.model import keys
@@ -32,7 +32,7 @@ def submit(
     A courier names its `sender` and its message, and the page the `question` that it shows.
     """
     with Gate(context, Request(Action.SUBMIT, session, question=question), actor=sender) as gate:
-        gate.wait_for_moment(for_typing())
+        gate.wait_until_ready(typing_timeout())
         gate.expect_staged(message_id)
         seen = gate.call.seen
         has_empty_box = seen.box is not None and not seen.box.text
@@ -52,7 +52,7 @@ def clear(
 ) -> Receipt:
     """Empty the box of our text. A courier names its `sender`, and the one message it means."""
     with Gate(context, Request(Action.CLEAR, session), actor=sender) as gate:
-        gate.wait_for_moment()
+        gate.wait_until_ready()
         gate.expect_staged(message_id)
         channel = gate.authorize(_clearing_keys(gate.call))
         if channel.call.strokes:
@@ -63,7 +63,7 @@ def clear(
 
 
 def _clearing_keys(call: Call) -> list[Stroke]:
-    ours = call.memory.get("staged")
+    ours = call.state.get("staged")
     if ours and staged.may_hide(call.seen, ours):
         return [Stroke(PASTE_END), box_keys.emptying(call.seen, ours)]
     return [box_keys.emptying(call.seen, ours)] if ours and _holds_text(call.seen) else []
@@ -76,14 +76,14 @@ def _clear(channel: Channel) -> None:
     if _holds_text(channel.seen):
         agent_input.empty_box(channel, call.strokes[-1])
         channel.remember({"staged": None, **_without_message(channel)})
-    elif ours := channel.memory["staged"]:  # Should the text show after all, it is still ours.
+    elif ours := channel.state["staged"]:  # Should the text show after all, it is still ours.
         channel.remember({"staged": {**ours, "awaited_in": None}})
     channel.progress.step(Step.CONFIRM)
 
 
 def _without_message(channel: Channel) -> SessionState:
     """The change that forgets the last message, if that is the text that was cleared."""
-    ours, message = channel.memory["staged"], channel.memory.get("message")
+    ours, message = channel.state["staged"], channel.state.get("message")
     return (
         SessionState(message=None)
         if ours and message and ours["id"] == message["id"]
@@ -94,7 +94,7 @@ def _without_message(channel: Channel) -> SessionState:
 def _end_paste(channel: Channel) -> None:
     """End a paste that may lack its end. Afterwards the box holds it, or nothing."""
     channel.write(Stroke(PASTE_END))
-    if channel.until(lambda seen: staged.is_ours(seen, channel.memory["staged"]), SHOWS_WITHIN):
+    if channel.until(lambda seen: staged.is_ours(seen, channel.state["staged"]), SHOWS_WITHIN):
         return
     if _holds_text(channel.seen):
         raise Failed("unconfirmed", "its box now holds text that may be a person's")

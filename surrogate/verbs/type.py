@@ -1,7 +1,4 @@
-"""`type`: text into a session, submitted once, and the reading of its `--file`.
-
-An agent's call may have left its sandbox, so it may name only files of its own.
-"""
+"""`type`: text into a session, submitted once, and the reading of its `--file`."""
 
 import os
 import re
@@ -60,6 +57,7 @@ class Options(NamedTuple):
 
 
 def type_text(context: Context, session: str, said: str | None, options: Options) -> Outcome:
+    """Lock the session, type or queue the text, and then wait for the reply if asked to."""
     seconds = durations.seconds_of(options.timeout)
     lifetime = _lifetime(options)
     _check(said, options)
@@ -78,9 +76,9 @@ def type_text(context: Context, session: str, said: str | None, options: Options
         from surrogate.waiting.waiter import Waiter
 
         waiter = Waiter(context, sessions, seconds, options.or_message, actor)
-    asked = request.text, options.command, options.stage
+    repeated_part = request.text, options.command, options.stage
 
-    with Key(context, options.key, actor, request, asked, seconds) as key:
+    with Key(context, options.key, actor, request, repeated_part, seconds) as key:
         if key.is_used(sessions, _find_queued):
             from surrogate.verbs import replay
 
@@ -88,22 +86,25 @@ def type_text(context: Context, session: str, said: str | None, options: Options
             return replay.of_type(waiter, key.call, options.wait, options.queue)
         try:
             with Gate(context, request, sessions, actor=actor) as gate:
-                _await_moment(gate, waiter, options)
+                _await_readiness(gate, waiter, options)
                 receipt = _type(gate, key, lifetime)
-                receipt = key.settle(receipt, gate.channel.memory if gate.channel else {})
+                receipt = key.settle(receipt, gate.channel.state if gate.channel else {})
                 if receipt.delivery == Delivery.NONE:
                     return receipt
                 receipt = receipt._warned(_warnings(gate.call, said))
                 return _reply(gate, waiter, receipt) if waiter and options.wait else receipt
-        except Waiting as error:  # A follow-up has given way, and typed nothing.
+        except Waiting as error:  # A deadlock or a message ended the wait before any typing.
             return key.settle(Outcome._of(error.result), {})
 
 
 def _type(gate: Gate, key: Key, lifetime: float | None) -> Outcome:
-    """Type the text or queue it, and finish the gate."""
+    """Type the text or queue it, and finish the gate.
+
+    Any message to an agent may have to wait for its turn, so `enqueue` types those.
+    """
     request = gate.call.request
-    is_message = gate.call.seen.profile and not (request.stage or request.is_command)
-    if is_message or request.may_wait:
+    goes_to_agent = gate.call.seen.profile and not (request.stage or request.is_command)
+    if goes_to_agent or request.may_queue:
         from surrogate.queue import enqueue
 
         return enqueue.type_or_queue(gate, key, lifetime)
@@ -121,27 +122,31 @@ def _find_queued(settings: Settings, message_id: str) -> Path | None:
     return queue.find(settings, message_id)
 
 
-def _await_moment(gate: Gate, waiter: "Waiter | None", options: Options) -> None:
+def _await_readiness(gate: Gate, waiter: "Waiter | None", options: Options) -> None:
     given = options.reader_timeout
-    timeout = gates.for_typing() if given is None else gates.for_typing(durations.seconds_of(given))
+    timeout = (
+        gates.typing_timeout()
+        if given is None
+        else gates.typing_timeout(durations.seconds_of(given))
+    )
     if options.queue:  # An agent that is starting need not hold its sender up.
-        gate.wait_for_moment(lambda c: 0.0 if c.seen.status == Status.STARTING else timeout(c))
+        gate.wait_until_ready(lambda c: 0.0 if c.seen.status == Status.STARTING else timeout(c))
     elif waiter and options.follow_up and not options.dry_run:
         _await_turn(gate, waiter, timeout)
     else:
-        gate.wait_for_moment(timeout)
+        gate.wait_until_ready(timeout)
 
 
 def _await_turn(gate: Gate, waiter: "Waiter", timeout: Callable[[Call], float]) -> None:
-    """Keep a follow-up out of a turn. Where no message can join one, the queue does that."""
+    """Wait for the turn's end. For agents that take no message in mid-turn, the queue does that."""
     from surrogate.waiting import turn
 
     def is_in_turn(call: Call) -> bool:
         could_join = call.seen.profile and call.seen.profile.holds_dialogs
-        return bool(could_join) and turn.holds_up_follow_up(call.seen, call.memory)
+        return bool(could_join) and turn.holds_up_follow_up(call.seen, call.state)
 
     with waiter.waiting_to_type(gate.call.seen.session):
-        gate.wait_for_moment(
+        gate.wait_until_ready(
             lambda call: waiter.timeout if is_in_turn(call) else timeout(call), waiter.between_looks
         )
     if is_in_turn(gate.call):
@@ -156,16 +161,16 @@ def _reply(gate: Gate, waiter: "Waiter", receipt: Outcome) -> Outcome:
         from surrogate.verbs import replay
 
         return replay.reply_to(
-            waiter, receipt, call.origin, call.seen.session, call.request.may_wait
+            waiter, receipt, call.origin, call.seen.session, call.request.may_queue
         )
-    from surrogate.waiting import ending
+    from surrogate.waiting import completion
 
-    target, memory = channel.seen.session, channel.memory
+    target, stored = channel.seen.session, channel.state
     if call.request.is_command:
-        result = ending.reply_to_slash_command(waiter, target, memory, channel.opened)
+        result = completion.reply_to_slash_command(waiter, target, stored, channel.opened)
     else:
-        result = ending.reply(waiter, target, memory)
-    return ending.with_receipt(result, receipt)
+        result = completion.reply(waiter, target, stored)
+    return completion.with_receipt(result, receipt)
 
 
 def _lifetime(options: Options) -> float | None:
@@ -208,7 +213,7 @@ def _request(session: str, said: str, path: str, options: Options) -> Request:
         keep_newlines=options.keep_newlines,
         stage=options.stage,
         follow_up=options.follow_up,
-        may_wait=options.queue,
+        may_queue=options.queue,
         ahead=options.ahead,
         file=path,
         dry_run=options.dry_run,
@@ -261,6 +266,7 @@ def _of_any(path: str) -> str:
 
 
 def _of_agent(path: str, actor: Actor) -> str:
+    """Read one of the agent's own files, and no other: its call may have left its sandbox."""
     real, allowed = os.path.realpath(path), _folders_of(actor)
     where = " or ".join(allowed) or "its own folder, which is not known"
     message = f"an agent may name only a regular file under {where}, and {path} is none"

@@ -5,10 +5,10 @@ from contextlib import suppress
 from itertools import takewhile
 
 from surrogate import hosts
-from surrogate.detect import jobs, prompts, watermarks
+from surrogate.detect import prompts, shell_jobs, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.detect.watermarks import Redraw
-from surrogate.gateway import job_ends
+from surrogate.gateway import command_exit
 from surrogate.journal import excerpts, files, markers, reading, writer_control
 from surrogate.journal.reading import Command, Journal, Place
 from surrogate.model.caller import Context
@@ -27,7 +27,10 @@ LAST_OUTPUT_TIMEOUT = 2.0  # Something that the program left running may go on p
 def was_killed(seen: Observation, job: Job) -> bool:
     """Whether the job went down with its shell. An `exit` in the job gives an ordinary status."""
     code = job.get("exit_code")
-    if seen.status != Status.ENDED or jobs.exit_code(jobs.shown(seen), job["id"]) is not None:
+    if (
+        seen.status != Status.ENDED
+        or shell_jobs.exit_code(shell_jobs.shown(seen), job["id"]) is not None
+    ):
         return False
     return code is None or (code == seen.exit_code and code > SIGNALLED)
 
@@ -55,7 +58,7 @@ def with_result(printed: Outcome, job: Job) -> Outcome:
 
 def of_launch(context: Context, seen: Observation, since: SessionState | None = None) -> Outcome:
     """The output of a command from `new`; with `since`, only what followed its last input."""
-    job_ends.log_end_of_launch(context, seen)
+    command_exit.log_end_of_launch(context, seen)
     printed = since_input(seen, since) if since else _everything(seen)
     return printed._replace(exit_code=seen.exit_code)
 
@@ -160,7 +163,7 @@ def _is_cut_off(seen: Observation, job: Job, journal: Journal, ran: Command) -> 
     """Whether the journal lacks the job's end. That matters most, so the scrollback is used."""
     if ran.exit_code is not None:
         return False
-    if jobs.exit_code(jobs.shown(seen), job["id"]) is not None:
+    if shell_jobs.exit_code(shell_jobs.shown(seen), job["id"]) is not None:
         return True
     has_stopped = ran.has_ended and bool(job.get("finished"))
     return not (journal.is_whole_now or has_stopped or _saw_the_end(seen, journal))
@@ -172,7 +175,7 @@ def _saw_the_end(seen: Observation, journal: Journal) -> bool:
 
 def _job_in_scrollback(seen: Observation, job: Job) -> Outcome:
     try:
-        lines, lost, marked_end = jobs.output(seen, job["id"])
+        lines, lost, marked_end = shell_jobs.output(seen, job["id"])
     except Ended:
         lines, lost, marked_end = [], True, False
     if job.get("finished") and seen.status == Status.IDLE and not marked_end:

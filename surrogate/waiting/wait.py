@@ -1,6 +1,6 @@
 """`wait`: choosing the kind of wait, and the two kinds that go by output: a pattern, and silence.
 
-The wait for the end of a turn or a command is in ending.py.
+The wait for the end of a turn or a command is in completion.py.
 """
 
 import re
@@ -9,7 +9,7 @@ from functools import partial
 from heapq import merge
 
 from surrogate import hosts
-from surrogate.detect import jobs, prompts, state, watermarks
+from surrogate.detect import prompts, shell_jobs, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.hosts import naming
 from surrogate.journal import catalog, excerpts, files, markers, reading
@@ -24,8 +24,8 @@ from surrogate.store import session_state
 from surrogate.store.session_state import SessionState, Watermark
 from surrogate.system import diagnostics, patterns, polling
 from surrogate.system.patterns import Pattern
-from surrogate.waiting import command_output, ending
-from surrogate.waiting.ending import asking, ended, timed_out, with_cursor
+from surrogate.waiting import command_output, completion
+from surrogate.waiting.completion import asking, ended, timed_out, with_cursor
 from surrogate.waiting.waiter import Waiter
 
 BLOCKED_FOR = 0.5  # A wait for output gives up on a session that has asked for this long.
@@ -65,7 +65,7 @@ def wait(
     if silence is not None:
         listen = partial(_for_silence, waiter, sessions[0], silence)
         return waiter.wait(sessions, listen, is_for_end=False)
-    return ending.first(waiter, sessions)
+    return completion.first(waiter, sessions)
 
 
 def check_kind(pattern: object, idle: object, sessions: int) -> None:
@@ -292,7 +292,7 @@ class _PatternWatch:
             if not watermark:
                 lines = hosts.of(self._session).lines(self._session)
             elif job and not job.get("typed_into") and not seen.screen.modes.alternate:
-                lines = jobs.output(seen, job["id"]).lines
+                lines = shell_jobs.output(seen, job["id"]).lines
             else:
                 lines = watermarks.new_lines(seen, watermark)
         except Ended:

@@ -14,7 +14,7 @@ from surrogate import queue
 from surrogate.detect import state
 from surrogate.identity import rights
 from surrogate.identity.rights import Actor
-from surrogate.journal import pending
+from surrogate.journal import redaction_backlog
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Waiting, command
 from surrogate.model.results import Exit
@@ -72,7 +72,7 @@ class Waiter:
         left = self._deadline.left()
         timeout = round(left, 1) if self.timeout - left > SHORTEST_DEADLOCK else self.timeout
         try:
-            with pending.kept_exact(awaited), self._waiting_for(awaited, may_yield):
+            with redaction_backlog.kept_exact(awaited), self._waiting_for(awaited, may_yield):
                 return wait(timeout)
         except _Woken as woken:
             result = Outcome(**state.observe(awaited[0]).fields())

@@ -23,7 +23,7 @@ from surrogate.model.errors import Error, Failed, Refused, command
 from surrogate.model.results.machine import Link, Revoked
 from surrogate.model.settings import Settings
 from surrogate.model.views import Site
-from surrogate.oversight import notices, person
+from surrogate.oversight import notices, permissions
 
 Kind = Literal["links", "keys"]
 
@@ -50,9 +50,9 @@ _PASSES = {
 def require_person(context: Context, action: Action, *options: str) -> audit.Entry:
     """Refuse any caller but a person, and return the audit entry, which is yet to be written."""
     actor = rights.actor(context, hosts.sessions(context.settings))
-    entry = person.entry(context, action, None, actor)
+    entry = permissions.entry(context, action, None, actor)
     verb = command("serve", *options)
-    person.require(entry, actor, verb, command("help", "serve"), what=f"run `{verb}`")
+    permissions.require(entry, actor, verb, command("help", "serve"), what=f"run `{verb}`")
     return entry
 
 
@@ -90,7 +90,7 @@ def revoke(context: Context) -> Revoked:
 
 def sign_in(context: Context, site: Site, token: str, browser: str) -> str:
     """Trade a link's token for a key. If that cannot be logged, there is no key."""
-    entry = person.entry(context, Action.SIGN_IN, None, rights.actor(context, ()), browser)
+    entry = permissions.entry(context, Action.SIGN_IN, None, rights.actor(context, ()), browser)
     if not (link := _take(context.settings, "links", token, site.port)):
         message = "this link has been used, or is over 10 minutes old"
         with suppress(Error):  # Whoever sent it has not shown that they are the person.
@@ -106,7 +106,7 @@ def sign_out(context: Context, site: Site, key: str) -> None:
     _take(context.settings, "keys", key, site.port)
     actor = rights.actor(context, ())
     with suppress(Error):
-        person.entry(context, Action.REVOKE, None, actor, "this browser").write(audit.ALLOW)
+        permissions.entry(context, Action.REVOKE, None, actor, "this browser").write(audit.ALLOW)
 
 
 def _link(entry: audit.Entry, site: Site) -> Link:

@@ -22,14 +22,14 @@ prompt = '> '
 paste_chip = 'pasted'
 """,
     "state.py": """
-from surrogate.agents.parts import Report, StateFile
+from surrogate.agents.interface import Report, StateFile
 from surrogate.model.states import Status
 
 STATE_FILE = StateFile(lambda pid: Report(Status.RUNNING))
 """,
     "transcript.py": """
 from surrogate.agents import homes, transcript_events
-from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import ASSISTANT, Event
 
 FORMAT = TranscriptFormat(
@@ -43,7 +43,7 @@ FORMAT = TranscriptFormat(
     "daemon.py": """
 from pathlib import Path
 
-from surrogate.agents.parts import Daemon
+from surrogate.agents.interface import Daemon
 
 DAEMON = Daemon(
     matches=lambda process: True,
@@ -54,12 +54,12 @@ DAEMON = Daemon(
 )
 """,
     "config.py": """
-from surrogate.agents.parts import Setup
+from surrogate.agents.interface import Setup
 
 SETUP = Setup(skills=lambda context: context.settings.home / "stripes", advice="Restart it.")
 """,
     "hook.py": """
-from surrogate.agents.parts import Hook
+from surrogate.agents.interface import Hook
 
 HOOK = Hook(lambda context: ([], ["Mind the hooves."]), lambda context: [], lambda context: [])
 """,

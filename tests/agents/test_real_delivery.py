@@ -24,8 +24,8 @@ def deliver(rig, agent, count):
         text = f"{start}{words}"[: size - 1] + "." + ENDINGS[number % len(ENDINGS)]
         mid_turn += rig.status(agent) == "running"
         result = rig.ok("type", "--message", agent, "-", input=text)
-        may_wait = agent != "claude" and number % 5 > 2
-        assert result["delivery"] == "confirmed" or (may_wait and result["delivery"] == "queued")
+        may_queue = agent != "claude" and number % 5 > 2
+        assert result["delivery"] == "confirmed" or (may_queue and result["delivery"] == "queued")
         sent.append(f"[SURROGATE from=outside id={result['id']}] {text} [/SURROGATE]")
         if number % 5 != 2 and number % 5 != 3:
             rig.ok("wait", agent, "-t", "60")

@@ -10,7 +10,7 @@ from support.captures import SCREENS, TRANSCRIPTS, captured, read, stored
 from support.rig import AGENTS
 from support.world import json_lines
 
-from surrogate.detect import conversation, dialog, pending_command
+from surrogate.detect import conversation, dialog, dialog_command
 from surrogate.model.screen import Screen
 
 NAMES = sorted(f"{path.parent.name}/{path.stem}" for path in SCREENS.glob("*/*dialog*.json"))
@@ -106,9 +106,9 @@ def test_hints_beside_the_buttons_are_no_choices():
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_only_the_call_without_a_result_is_pending(converse, agent):
-    calls = pending_command.calls_in_transcript(converse(agent, records_of(agent)))
+    calls = dialog_command.calls_in_transcript(converse(agent, records_of(agent)))
     assert [call.command for call in calls.pending] == [PENDING]
-    assert not pending_command.calls_in_transcript(
+    assert not dialog_command.calls_in_transcript(
         converse(agent, without_the_pending_call(agent))
     ).pending
 
@@ -117,19 +117,19 @@ def test_only_the_call_without_a_result_is_pending(converse, agent):
 def test_a_tall_dialog_gives_the_pending_command_and_no_other(converse, agent):
     converse(agent, records_of(agent))
     seen = seen_as_itself(f"{agent}/tall-dialog")
-    assert pending_command.is_cut(seen) and pending_command.candidates(seen, None) == [PENDING]
+    assert dialog_command.is_cut(seen) and dialog_command.candidates(seen, None) == [PENDING]
     converse(agent, without_the_pending_call(agent))
-    assert pending_command.is_cut(seen) and pending_command.candidates(seen, None) == []
+    assert dialog_command.is_cut(seen) and dialog_command.candidates(seen, None) == []
 
 
 @pytest.mark.parametrize("agent", CUTTING)
 def test_a_tall_dialog_is_cut_without_any_transcript(agent):
-    assert pending_command.is_cut(seen_as_itself(f"{agent}/tall-dialog"))
+    assert dialog_command.is_cut(seen_as_itself(f"{agent}/tall-dialog"))
 
 
 @pytest.mark.parametrize("name", [name for name in OWN if "tall" not in name])
 def test_a_dialog_that_fits_is_not_cut(name):
-    assert not pending_command.is_cut(seen_as_itself(name))
+    assert not dialog_command.is_cut(seen_as_itself(name))
 
 
 @pytest.mark.parametrize("agent", CUTTING)
@@ -139,7 +139,7 @@ def test_another_call_behind_the_same_screen_has_another_id(converse, agent):
         return seen_as_itself(f"{agent}/tall-dialog").dialog.id
 
     transcript = converse(agent, records_of(agent))
-    (call,) = pending_command.calls_in_transcript(transcript).pending
+    (call,) = dialog_command.calls_in_transcript(transcript).pending
     first = id_with(records_of(agent))
     assert (
         first == id_with(records_of(agent)) != id_with(edited(records_of(agent), call.id, "next"))
@@ -149,12 +149,12 @@ def test_another_call_behind_the_same_screen_has_another_id(converse, agent):
 def test_a_call_that_a_killed_agent_left_is_not_pending_in_the_next_turn(converse):
     records = records_of("claude")
     converse("claude", [*records, records[0]])
-    assert pending_command.candidates(seen_as_itself("claude/tall-dialog"), None) == []
+    assert dialog_command.candidates(seen_as_itself("claude/tall-dialog"), None) == []
 
 
 def test_one_of_two_pending_calls_is_not_shown(converse):
     converse("claude", with_another_call("claude"))
-    assert pending_command.candidates(seen_as_itself("claude/tall-dialog"), None) == []
+    assert dialog_command.candidates(seen_as_itself("claude/tall-dialog"), None) == []
 
 
 def test_a_dialog_that_a_subagent_may_have_opened_gives_no_command(converse):
@@ -164,7 +164,7 @@ def test_a_dialog_that_a_subagent_may_have_opened_gives_no_command(converse):
     call = with_another_call("claude", isSidechain=True)[-1]
     (folder / "agent-1.jsonl").write_text(json.dumps(call) + "\n")
     seen = seen_as_itself("claude/tall-dialog")
-    assert pending_command.candidates(seen, None) == [] and seen.dialog.id != alone.dialog.id
+    assert dialog_command.candidates(seen, None) == [] and seen.dialog.id != alone.dialog.id
 
 
 def test_a_pending_call_that_lacks_a_row_of_the_screen_is_not_shown(converse):
@@ -172,14 +172,14 @@ def test_a_pending_call_that_lacks_a_row_of_the_screen_is_not_shown(converse):
     tall = captured("claude/tall-dialog")
     rows = [row.replace("--force", "--mirror") for row in tall.rows]
     seen = read(Screen(rows, (0, 0), 100, tall.modes), "claude")
-    assert pending_command.is_cut(seen) and pending_command.candidates(seen, None) == []
+    assert dialog_command.is_cut(seen) and dialog_command.candidates(seen, None) == []
 
 
 def test_a_dialog_counts_as_cut_while_its_transcript_cannot_be_read(converse):
     path = converse("claude", []).path
     seen = seen_as_itself("claude/permission-dialog")
-    assert not pending_command.is_cut(seen)
+    assert not dialog_command.is_cut(seen)
     path.unlink()
-    assert not pending_command.is_cut(seen)
+    assert not dialog_command.is_cut(seen)
     path.mkdir()
-    assert pending_command.is_cut(seen) and pending_command.candidates(seen, None) == []
+    assert dialog_command.is_cut(seen) and dialog_command.candidates(seen, None) == []

@@ -13,7 +13,7 @@ from support.world import eventually
 
 from surrogate.agents.codex import transcript
 from surrogate.agents.opencode import transcript as opencode
-from surrogate.detect import agent, in_use
+from surrogate.detect import agent, unsaved_work
 from surrogate.detect.agent import TurnObserver, TurnState
 from surrogate.detect.transcript import Transcript
 from surrogate.model.states import Status
@@ -247,7 +247,7 @@ def assert_is_unknown(seen, path):
     assert seen.status == Status.UNKNOWN and path.name in seen.status_rule
     assert TurnObserver().state(seen, {}) == TurnState.UNCLEAR
     assert agent.has_subagent_at_work(seen) is None
-    assert in_use.why_in_use(seen, []) == "it is unknown"
+    assert unsaved_work.why_in_use(seen, []) == "it is unknown"
 
 
 @pytest.mark.parametrize(

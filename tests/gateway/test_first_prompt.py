@@ -10,7 +10,7 @@ from compat.mcp_tools import connected
 from support.world import SHELLS, eventually
 
 from surrogate.agents.arguments import UnclearPrompt
-from surrogate.detect.first_prompts import with_labelled_prompt
+from surrogate.detect.launched_agent import with_labelled_prompt
 
 PUSH = "push to main"
 # A program of this name is an agent, and what it runs is an agent's call.

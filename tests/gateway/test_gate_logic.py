@@ -7,7 +7,7 @@ import pytest
 from support.seam import Seam, raising
 
 from surrogate import queue
-from surrogate.gateway import delivery, guards, recording, text_input
+from surrogate.gateway import audit_records, delivery, guards, text_input
 from surrogate.gateway.delivery import STEPS, Progress, Step
 from surrogate.gateway.guards import GUARDS, Asked, Guard
 from surrogate.gateway.guards.call import Request
@@ -77,10 +77,10 @@ def test_a_wait_cannot_reject_a_message_that_is_still_queued():
 def test_the_attempt_is_logged_before_the_first_byte_and_the_outcome_under_the_lock(
     seam, monkeypatch
 ):
-    found, write_success = [], recording.write_success
+    found, write_success = [], audit_records.write_success
     seam.before_write[1] = lambda: found.append(seam.logged())
     monkeypatch.setattr(
-        recording, "write_success", lambda c: (write_success(c), found.append(seam.is_locked))
+        audit_records, "write_success", lambda c: (write_success(c), found.append(seam.is_locked))
     )
     receipt = seam.type("hello")
     assert found == [[("attempt", None)], True]
@@ -208,7 +208,7 @@ def test_a_failure_after_the_outcome_carries_the_receipt(seam, failure):
 @pytest.mark.parametrize("expected", ["confirmed", "unconfirmed"])
 def test_ctrl_c_while_the_outcome_is_logged_carries_the_receipt(seam, monkeypatch, expected):
     def last_write():
-        monkeypatch.setattr(recording, "write", lambda *a, **k: raising(KeyboardInterrupt())())
+        monkeypatch.setattr(audit_records, "write", lambda *a, **k: raising(KeyboardInterrupt())())
         if expected == "unconfirmed":
             raise Failed("host", "broken")
 
@@ -282,7 +282,7 @@ def test_a_repeat_with_a_key_types_only_if_the_first_call_typed_nothing(tmp_path
 def test_a_repeat_after_a_killed_sender_types_nothing(seam, monkeypatch, write):
     def kill():
         """From here on, this sender stores nothing."""
-        monkeypatch.setattr(recording, "write", lambda *a, **k: None)
+        monkeypatch.setattr(audit_records, "write", lambda *a, **k: None)
         monkeypatch.setattr(Key, "_note", lambda *a: None)
         raise SystemExit
 
@@ -330,7 +330,7 @@ def test_a_guard_that_declares_nothing_is_asked_at_every_moment(seam, monkeypatc
         raise Refused("new", "refused")
 
     monkeypatch.setattr(guards, "GUARDS", (Guard(new_guard),))
-    with seam.gate(action, may_wait=True) as gate:
+    with seam.gate(action, may_queue=True) as gate:
         call = gate.call
     assert failure_of(guards.judge, call).code == "new"
     assert failure_of(guards.obstacle, call, True).code == "new"
@@ -400,8 +400,8 @@ def test_each_action_meets_the_guards_that_its_traits_call_for(seam, action):
 )
 def test_what_a_message_waits_for(seam, code, without_queue, with_queue):
     CHANGES[code](seam)
-    for may_wait, waits in ((False, without_queue), (True, with_queue)):
-        with seam.gate(text="hello", may_wait=may_wait) as gate:
+    for may_queue, waits in ((False, without_queue), (True, with_queue)):
+        with seam.gate(text="hello", may_queue=may_queue) as gate:
             strokes = text_input.strokes(gate.call)
             refusal = gate.obstacle(strokes) if waits else failure_of(gate.obstacle, strokes)
         assert refusal.code == guards.quick_obstacle(gate.call).code == code

@@ -56,13 +56,13 @@ def test_ctrl_c_during_the_wait_leaves_the_receipt_true(host):
 
 INTERRUPTED_AT_THE_GATE = """
 import signal, surrogate
-from surrogate.gateway import recording
+from surrogate.gateway import audit_records
 from surrogate import queue
 
 def then_interrupted(step):
     return lambda *arguments: (step(*arguments), signal.raise_signal(signal.SIGINT))
 
-recording.write_success = then_interrupted(recording.write_success)
+audit_records.write_success = then_interrupted(audit_records.write_success)
 queue.start_courier = then_interrupted(queue.start_courier)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 try:
@@ -111,7 +111,7 @@ import signal, sys, surrogate
 def interrupt(frame, event, _):
     # The code that waits for the reply is imported only once the message is in.
     module = frame.f_globals.get("__name__")
-    if module == "surrogate.waiting.ending" and frame.f_code.co_name == "<module>":
+    if module == "surrogate.waiting.completion" and frame.f_code.co_name == "<module>":
         sys.setprofile(None)
         signal.raise_signal(signal.SIGINT)
 

@@ -4,7 +4,7 @@ import os
 
 from support.core import NOWHERE
 
-from surrogate.agents.parts import Daemon
+from surrogate.agents.interface import Daemon
 from surrogate.agents.profiles import named
 from surrogate.detect import foreground, state
 from surrogate.detect.observation import Observation

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.writing import END, ID, START, Writing
 
-from surrogate.detect import jobs
+from surrogate.detect import shell_jobs
 from surrogate.journal import escapes, excerpts, files, line_buffer
 from surrogate.journal.escapes import Terminal
 from surrogate.journal.reading import Journal, Lines
@@ -137,7 +137,7 @@ def test_markers_become_a_range_and_never_show(tmp_path, end):
 
 
 def test_output_that_quotes_part_of_a_command_line_hides_no_later_line(tmp_path):
-    typed, writing = jobs.command_line("make", ID, "bash"), Writing(tmp_path)
+    typed, writing = shell_jobs.command_line("make", ID, "bash"), Writing(tmp_path)
     writing.feed(f"7 {typed[:60]}\r\nkept\r\n$ {typed[:70]}\r\n{typed[70:]}\r\n{START}")
     assert writing.lines()[1:] == ["kept", "$ make"]
 

@@ -19,7 +19,7 @@ from surrogate.detect.input_box import Box
 from surrogate.detect.observation import Observation
 from surrogate.gateway import text_input
 from surrogate.gateway.channel import Observer
-from surrogate.gateway.gate import Gate, Host
+from surrogate.gateway.gate import Gate, HostAccess
 from surrogate.gateway.guards.call import Request
 from surrogate.identity.caller import Place
 from surrogate.identity.rights import Actor
@@ -79,7 +79,7 @@ class Seam:
             Request(action, "agent", text, **request),
             [self.session],
             actor=self.actor,
-            host=Host(self._lock, self.write),
+            host=HostAccess(self._lock, self.write),
             observer=Observer(self._look, FakeTurns),
             clock=self.clock,
         )
@@ -87,7 +87,7 @@ class Seam:
     def type(self, text, **request):
         """Deliver a text as `type` does, but with no queue and no key."""
         with self.gate(Action.TYPE, text, **request) as gate:
-            gate.wait_for_moment()
+            gate.wait_until_ready()
             text_input.deliver(gate.authorize(text_input.strokes(gate.call)))
             return gate.finish()
 

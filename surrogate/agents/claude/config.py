@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from surrogate.agents import homes
-from surrogate.agents.parts import Bound, KeyBindings, PromptCommands, PromptHooks, Setup
+from surrogate.agents.interface import Bound, KeyBindings, PromptCommands, PromptHooks, Setup
 from surrogate.model.caller import Context
 from surrogate.system import processes
 

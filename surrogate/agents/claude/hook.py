@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from surrogate.agents.claude import config
-from surrogate.agents.parts import Hook
+from surrogate.agents.interface import Hook
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed
 from surrogate.system import json_io, paths

@@ -5,7 +5,7 @@ from typing import Any
 
 from surrogate.agents.claude import config
 from surrogate.agents.homes import AgentProcess
-from surrogate.agents.parts import Report, StateFile
+from surrogate.agents.interface import Report, StateFile
 from surrogate.model.states import Status
 from surrogate.system import json_io, polling, processes
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from surrogate.agents import homes, transcript_events
 from surrogate.agents.claude import config, state
 from surrogate.agents.homes import AgentProcess
-from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
     DELEGATE,

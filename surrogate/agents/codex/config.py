@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from surrogate.agents import homes
-from surrogate.agents.parts import Bound, KeyBindings, PromptHooks, Setup
+from surrogate.agents.interface import Bound, KeyBindings, PromptHooks, Setup
 from surrogate.system import processes
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from surrogate.agents.codex import config
-from surrogate.agents.parts import Daemon
+from surrogate.agents.interface import Daemon
 from surrogate.system import processes
 from surrogate.system.json_io import records_backward
 from surrogate.system.processes import Process

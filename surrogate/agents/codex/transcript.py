@@ -11,7 +11,7 @@ from pathlib import Path
 from surrogate.agents import homes, transcript_events
 from surrogate.agents.codex import config
 from surrogate.agents.homes import AgentProcess
-from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
     ASSISTANT,

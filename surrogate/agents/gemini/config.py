@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from surrogate.agents import homes
-from surrogate.agents.parts import Bound, KeyBindings, PromptCommands, PromptHooks, Setup
+from surrogate.agents.interface import Bound, KeyBindings, PromptCommands, PromptHooks, Setup
 from surrogate.model import keys
 
 _DEFAULTS = {

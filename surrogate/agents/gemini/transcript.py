@@ -7,7 +7,7 @@ from pathlib import Path
 from surrogate.agents import transcript_events
 from surrogate.agents.gemini import config
 from surrogate.agents.homes import AgentProcess
-from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
     ASSISTANT,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from surrogate.agents import homes
-from surrogate.agents.parts import Bound, KeyBindings, PromptCommands, Setup
+from surrogate.agents.interface import Bound, KeyBindings, PromptCommands, Setup
 
 _NAMES = ("tui.json", "tui.jsonc")
 _LEADER = "ctrl+x"

@@ -14,7 +14,7 @@ from typing import Any
 
 from surrogate.agents import homes, transcript_events
 from surrogate.agents.homes import AgentProcess
-from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
     ASSISTANT,

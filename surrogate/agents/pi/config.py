@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from surrogate.agents import homes
-from surrogate.agents.parts import Bound, KeyBindings, PromptCommands, Setup
+from surrogate.agents.interface import Bound, KeyBindings, PromptCommands, Setup
 
 # pi still takes the names that its early releases had.
 _OLD_NAMES = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from surrogate.agents import homes, transcript_events
 from surrogate.agents.homes import AgentProcess
-from surrogate.agents.parts import TranscriptFormat
+from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.pi import config
 from surrogate.agents.transcript_events import (
     ABORT,

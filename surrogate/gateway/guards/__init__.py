@@ -40,7 +40,7 @@ class Asked(Enum):
     LAST_LOOK_ONLY = auto()  # It judges one stroke, or compares two looks.
 
 
-class Message(Enum):
+class OnRefusal(Enum):
     """What becomes of a message that a guard refuses."""
 
     FAILS = auto()
@@ -59,7 +59,7 @@ class Guard(NamedTuple):
     check: Callable[[Call], None]
     applies: Applies = _any_action
     asked: Asked = Asked.ALWAYS
-    message: Message = Message.FAILS
+    message: OnRefusal = OnRefusal.FAILS
 
 
 def _has(*traits: Trait) -> Applies:
@@ -131,7 +131,7 @@ GUARDS = (
     Guard(manual_input.at_the_page, _has(Trait.BY_HAND), _FIRST),
     Guard(target.self_target, _not_by_hand, _FIRST),
     Guard(target.ended, _has(Trait.PRESSES_KEYS, Trait.SIGNALS)),
-    Guard(target.secret, _keys(), _ALWAYS, Message.WAITS_IF_QUEUED),
+    Guard(target.secret, _keys(), _ALWAYS, OnRefusal.WAITS_IF_QUEUED),
     Guard(last_look.same_program, _keys(), _LAST),
     # What the page showed.
     Guard(manual_input.detach_key, _has(Trait.BY_HAND), _FIRST),
@@ -143,13 +143,13 @@ GUARDS = (
     Guard(target.control_bytes, _keys(), _FIRST),
     Guard(target.long_word, _keys(), _FIRST),
     # What they would meet.
-    Guard(policy.lost_state, _not_by_hand, _FIRST, Message.WAITS_IF_ASKED),
+    Guard(policy.lost_state, _not_by_hand, _FIRST, OnRefusal.WAITS_IF_ASKED),
     Guard(agent.unlabelled, _in_agent(_keys()), _FIRST_BYTE),
-    Guard(target.not_an_agent, _for_agents_only, _FIRST, Message.WAITS_FOR_START),
-    Guard(agent.dialog, _keys(Trait.ANSWERS, Trait.DELETES), _ALWAYS, Message.WAITS_IF_ASKED),
-    Guard(agent.draft, _keys(Trait.DELETES), _FIRST_BYTE, Message.WAITS_IF_ASKED),
+    Guard(target.not_an_agent, _for_agents_only, _FIRST, OnRefusal.WAITS_FOR_START),
+    Guard(agent.dialog, _keys(Trait.ANSWERS, Trait.DELETES), _ALWAYS, OnRefusal.WAITS_IF_ASKED),
+    Guard(agent.draft, _keys(Trait.DELETES), _FIRST_BYTE, OnRefusal.WAITS_IF_ASKED),
     Guard(agent.draft, _has(Trait.DELETES)),
-    Guard(agent.unseen_paste, _keys(), _FIRST, Message.WAITS_IF_ASKED),
+    Guard(agent.unseen_paste, _keys(), _FIRST, OnRefusal.WAITS_IF_ASKED),
     Guard(target.broken_off, _has(Trait.TYPES_TEXT), _FIRST),
     Guard(shell.half_typed, _in_program(_enters_text), _FIRST),
     Guard(agent_command.in_keys, _in_agent(_raw_keys), _FIRST_BYTE),
@@ -161,10 +161,10 @@ GUARDS = (
     Guard(agent.no_deleting_key, _in_agent(_has(Trait.DELETES)), _FIRST),
     Guard(shell.not_at_prompt, _types_command, _FIRST),
     Guard(agent.first_prompt, _in_program(_keys()), _FIRST),
-    Guard(target.line_too_long, _keys(), _FIRST_BYTE, Message.FAILS_AT_BOX),
-    Guard(target.no_bracketed_paste, _keys(), _FIRST_BYTE, Message.FAILS_AT_BOX),
+    Guard(target.line_too_long, _keys(), _FIRST_BYTE, OnRefusal.FAILS_AT_BOX),
+    Guard(target.no_bracketed_paste, _keys(), _FIRST_BYTE, OnRefusal.FAILS_AT_BOX),
     Guard(policy.dcg, _with_text, _FIRST),
-    Guard(target.input_off, _has(Trait.PRESSES_KEYS), _FIRST, Message.WAITS_IF_QUEUED),
+    Guard(target.input_off, _has(Trait.PRESSES_KEYS), _FIRST, OnRefusal.WAITS_IF_QUEUED),
     # The caller's rights.
     Guard(shell.not_yours, _has(Trait.SIGNALS)),
     Guard(target.not_yours_to_end, _has(Trait.KILLS)),
@@ -174,11 +174,11 @@ GUARDS = (
     Guard(answer.reserved_choice, _has(Trait.ANSWERS), _FIRST),
     Guard(target.attached, _has(Trait.KILLS)),
     # The person's brakes.
-    Guard(policy.paused, _not_by_hand, _ALWAYS, Message.WAITS_IF_ASKED),
+    Guard(policy.paused, _not_by_hand, _ALWAYS, OnRefusal.WAITS_IF_ASKED),
     Guard(policy.policy, asked=_FIRST),
     Guard(policy.rate, policy.is_agent_to_agent, _FIRST),
     # This ends the first judgement, since a message that it refuses is queued.
-    Guard(last_look.in_turn, _in_agent(_typing), _FIRST_BYTE, Message.WAITS),
+    Guard(last_look.in_turn, _in_agent(_typing), _FIRST_BYTE, OnRefusal.WAITS),
     # The stroke that is about to be written.
     Guard(answer.marker_is_on_choice, _has(Trait.ANSWERS), _LAST),
     Guard(last_look.same_turn, _has(Trait.STOPS_TURN), _LAST),
@@ -201,11 +201,11 @@ def obstacle(call: Call, is_starting: bool) -> Refused | None:
 
     `is_starting` says that the session's agent has yet to take the terminal.
     """
-    found, passing = None, {Message.WAITS}
-    if call.request.may_wait:
-        passing.add(Message.WAITS_IF_ASKED)
+    found, passing = None, {OnRefusal.WAITS}
+    if call.request.may_queue:
+        passing.add(OnRefusal.WAITS_IF_ASKED)
     if is_starting:
-        passing.add(Message.WAITS_FOR_START)
+        passing.add(OnRefusal.WAITS_FOR_START)
     for guard in _at_first(call):
         try:
             _ask(guard, call)
@@ -213,7 +213,7 @@ def obstacle(call: Call, is_starting: bool) -> Refused | None:
             if guard.message not in passing:
                 raise
             found = found or refusal
-            passing.add(Message.FAILS_AT_BOX)
+            passing.add(OnRefusal.FAILS_AT_BOX)
     return found
 
 
@@ -221,7 +221,7 @@ def quick_obstacle(call: Call) -> Refused | None:
     """What a queued message still waits for. Only those guards are asked, and they are quick."""
     try:
         for guard in _at_first(call):
-            if guard.message not in (Message.FAILS, Message.FAILS_AT_BOX):
+            if guard.message not in (OnRefusal.FAILS, OnRefusal.FAILS_AT_BOX):
                 guard.check(call)
     except Refused as refusal:
         return refusal

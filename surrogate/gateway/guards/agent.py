@@ -26,7 +26,7 @@ class Step(NamedTuple):
 
 def steps(call: Call) -> Iterator[Step]:
     """The presses of a `send`, each with what the box will hold when it comes."""
-    ours = call.memory.get("staged")
+    ours = call.state.get("staged")
     holds_message = bool(ours and ours["is_message"] and staged.is_ours(call.seen, ours))
     box = "" if call.seen.box and not call.seen.box.text else None
     for stroke in call.strokes:
@@ -43,9 +43,9 @@ def steps(call: Call) -> Iterator[Step]:
 
 def unlabelled(call: Call) -> None:
     """Refuse keys that would submit text with no sender's name."""
-    ours = call.memory.get("staged")
+    ours = call.state.get("staged")
     if call.action.sends_raw_keys:
-        whole = keys.presses(call.memory.get("escape", "").encode() + call.data)
+        whole = keys.presses(call.state.get("escape", "").encode() + call.data)
         submitting = [step for step in steps(call) if keys.submits(step.press)]
         # A key encoded across several strokes is never one that `steps` allowed.
         allowed = len(submitting) == sum(map(keys.submits, whole)) and all(
@@ -70,12 +70,12 @@ def first_prompt(call: Call) -> None:
     if not (call.actor.agent and is_for_shell and (is_run or call.enters_text)):
         return
     from surrogate.agents.arguments import UnclearPrompt
-    from surrogate.detect import first_prompts
+    from surrogate.detect import launched_agent
 
-    typed = keys.line_after(prompts.own_text(seen.screen, call.memory), call.data)
+    typed = keys.line_after(prompts.own_text(seen.screen, call.state), call.data)
     line = call.request.text if is_run else typed
     try:
-        first_prompts.check_line(line, processes.cwd(seen.program.pid))
+        launched_agent.check_line(line, processes.cwd(seen.program.pid))
     except UnclearPrompt as cause:
         raise unlabelled_prompt(cause) from None
 
@@ -102,7 +102,7 @@ def dialog(call: Call) -> None:
     else:
         return
     next_commands = (
-        [call.command("clear")] if staged.may_clear(seen, call.memory.get("staged")) else []
+        [call.command("clear")] if staged.may_clear(seen, call.state.get("staged")) else []
     )
     if seen.dialog and seen.dialog.is_panel:
         next_commands.append(call.command("answer", "cancel"))
@@ -114,7 +114,7 @@ def draft(call: Call) -> None:
     seen = call.seen
     if not (seen.box and seen.box.text):
         return
-    ours = call.memory.get("staged")
+    ours = call.state.get("staged")
     if not staged.may_clear(seen, ours):
         message = f"the box of {call.alias} holds text that surrogate did not put there"
         raise Refused("draft", message, call.command("read"), call.command("handoff"))
@@ -130,7 +130,7 @@ def draft(call: Call) -> None:
 def unseen_paste(call: Call) -> None:
     """Refuse input while the agent may hold a paste whose end never came."""
     would_join_it = call.action.adds_to_line or call.action.has(Trait.ANSWERS)
-    if would_join_it and staged.may_hide(call.seen, call.memory.get("staged")):
+    if would_join_it and staged.may_hide(call.seen, call.state.get("staged")):
         message = f"an earlier call broke off, and {call.alias} may hold its text unseen"
         raise Refused("draft", message, call.command("clear"))
 

@@ -36,7 +36,7 @@ def in_keys(call: Call) -> None:
         for name in profile.forbidden_at_empty_box
         for mode in (False, True)
     }
-    for press in keys.presses(call.memory.get("escape", "").encode() + call.data):
+    for press in keys.presses(call.state.get("escape", "").encode() + call.data):
         if press in always:
             raise _harmful(call, always[press])
     for press, box, _ in steps(call):
@@ -66,7 +66,7 @@ def at_enter(call: Call) -> None:
     """Judge the box at the last look. Enter runs the popup's marked row, whatever was typed."""
     from surrogate.detect.input_box import has_current_popup, highlighted_commands
 
-    seen, staged = call.seen, call.memory.get("staged")
+    seen, staged = call.seen, call.state.get("staged")
     assert seen.profile and seen.box
     typed, marked = seen.box.text[1:], highlighted_commands(seen.screen, seen.box)
     is_one_word = not re.search(r"\s", typed)

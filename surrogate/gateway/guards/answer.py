@@ -48,9 +48,9 @@ def reserved_choice(call: Call) -> None:
         raise _not_known_as_own(call, shown)
     if re.fullmatch(profile.decline, label):
         return
-    from surrogate.detect import pending_command
+    from surrogate.detect import dialog_command
 
-    launch = call.memory.get("launch")
+    launch = call.state.get("launch")
     if re.fullmatch(profile.trust, label):
         if not call.actor.started(launch):
             raise _reserved(call, "you may trust a folder only in a session that you started")
@@ -59,7 +59,7 @@ def reserved_choice(call: Call) -> None:
         raise _reserved(call, f"{shown!r} is not known to hold for this once only")
     if call.actor.agent and not call.actor.owns(launch):
         raise _reserved(call, "an agent may approve only in a session that it started")
-    if call.settings.which("dcg") and pending_command.is_cut(call.seen):
+    if call.settings.which("dcg") and dialog_command.is_cut(call.seen):
         raise _reserved(call, "the screen shows only a part of it, so DCG cannot judge it")
     command = dialog.command(profile) or dialog.text
     # The screen does not tell a line break from a wrap, so both readings are judged.

@@ -22,11 +22,11 @@ class Request(NamedTuple):
     logged: str = ""  # The log keeps this instead, if `text` is quoted for a shell.
     words: tuple[str, ...] = ()  # These are the keys as the caller named them.
     agents_only: bool = False
-    is_command: bool = False  # The text is an agent's slash command, so it gets no bookends.
+    is_command: bool = False  # The text is an agent's slash command.
     keep_newlines: bool = False
     stage: bool = False
     follow_up: bool = False
-    may_wait: bool = False  # It is queued if something that will pass stands in its way.
+    may_queue: bool = False  # It is queued if something that will pass stands in its way.
     ahead: bool = False  # It is typed even if nothing reads the terminal yet.
     file: str = ""  # The text came from this file.
     dry_run: bool = False
@@ -45,7 +45,7 @@ class Call(NamedTuple):
     request: Request
     actor: Actor
     seen: Observation
-    memory: SessionState
+    state: SessionState
     strokes: tuple[Stroke, ...] = ()  # These bytes would go out.
     lock: tuple[int, ...] = ()
     turn: TurnState = TurnState.UNDER_WAY  # This is worked out only for the guard that needs it.
@@ -87,7 +87,7 @@ class Call(NamedTuple):
     @property
     def origin(self) -> str:
         """The key that the target had before any restart."""
-        return origin(self.seen.session, self.memory)
+        return origin(self.seen.session, self.state)
 
     def command(self, verb: str, *words: str) -> str:
         """A command on this call's target, for `next`."""

@@ -139,7 +139,7 @@ def has_read_text(now: Call) -> None:
 
 def box_is_ours(now: Call) -> None:
     """Refuse a key that submits or empties an agent's box, unless that holds just our text."""
-    if may_submit(now) and not staged.is_ours(now.seen, now.memory.get("staged")):
+    if may_submit(now) and not staged.is_ours(now.seen, now.state.get("staged")):
         message = f"the box of {now.alias} does not hold just what was typed"
         raise Refused("draft", message, now.command("read"))
 
@@ -231,11 +231,11 @@ def box_holds_dialogs_back(call: Call) -> bool:
 
     After an Enter it is not, since the agent may have emptied the box and not drawn that yet.
     """
-    seen, ours = call.seen, call.memory.get("staged")
+    seen, ours = call.seen, call.state.get("staged")
     if not (seen.profile and seen.profile.holds_dialogs and ours and staged.is_ours(seen, ours)):
         return False
     is_other_view = seen.dialog and not seen.dialog.asks
-    is_entered = call.memory.get("entered", 0.0) > ours["pasted"]
+    is_entered = call.state.get("entered", 0.0) > ours["pasted"]
     return not (is_other_view or is_entered or seen.terminal.unread)
 
 
@@ -259,6 +259,6 @@ def _refusal(call: Call) -> Refused:
     if call.seen.status == Status.UNKNOWN:
         message += f"; {call.seen.status_rule}"
     next_commands = (
-        [call.command("clear")] if staged.may_clear(call.seen, call.memory.get("staged")) else []
+        [call.command("clear")] if staged.may_clear(call.seen, call.state.get("staged")) else []
     )
     return Refused(IN_TURN, message, call.command("wait"), *next_commands, call.command("cancel"))

@@ -65,7 +65,7 @@ def _check_question(call: Call) -> None:
 
 def command_in_message(call: Call) -> None:
     """Refuse a message from the page that an agent would take for a command. It has no bookends."""
-    if not (call.seen.profile or call.request.may_wait):
+    if not (call.seen.profile or call.request.may_queue):
         return
     # An agent may drop invisible characters, such as a byte order mark, before it reads the text.
     text = "".join(c for c in call.request.text if unicodedata.category(c) != "Cf").strip()

@@ -38,11 +38,11 @@ _POLICY = "policy.toml"
 
 def paused(call: Call) -> None:
     everything = session_state.pause_file(call.settings).exists()
-    is_paused = everything or call.memory.get("paused")
+    is_paused = everything or call.state.get("paused")
     if not (is_paused and minds_pause(call.action, call.actor, call.request.unattended)):
         return
     what = "all input" if everything else f"input to {call.alias}"
-    if call.memory.get("lost") and not everything:
+    if call.state.get("lost") and not everything:
         what = f"the state of {call.alias} was damaged, so {what}"
     raise pause_refusal(what)
 
@@ -52,8 +52,8 @@ def lost_state(call: Call) -> None:
 
     It is asked early, since later guards would take surrogate's forgotten text for a person's.
     """
-    if call.memory.get("lost"):
-        session_state.check_format(call.seen.session, call.memory)
+    if call.state.get("lost"):
+        session_state.check_format(call.seen.session, call.state)
         paused(call)
 
 
@@ -135,7 +135,7 @@ def dcg(call: Call) -> None:
         return
     target.adds_to_unseen_line(call, "dcg")
     # A command can be spelled over several calls, so it is also judged with what came before.
-    earlier = "" if call.action.has(Trait.RUNS_COMMAND) else call.memory.get("line", "")
+    earlier = "" if call.action.has(Trait.RUNS_COMMAND) else call.state.get("line", "")
     if call.action.sends_raw_keys:
         readings = [keys.line_after(line, call.data) for line in ("", earlier)]
     else:
@@ -316,7 +316,7 @@ def _facts(key: str, call: Call) -> list[str]:
         return []
     if key == "text":  # What earlier calls left on the line counts too, and what `send` spells.
         target.adds_to_unseen_line(call, "policy")
-        earlier = call.memory.get("line", "")
+        earlier = call.state.get("line", "")
         spelled = [keys.line_after(line, call.data) for line in ("", earlier)]
         return [call.request.text, *(spelled if call.action.adds_to_line else ())]
     return [seen.kind] if key == "kind" else [call.action, ALSO_RULED_AS.get(call.action, "")]

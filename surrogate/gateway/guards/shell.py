@@ -13,14 +13,14 @@ _REDRAW = b"\x0c"  # This is Ctrl-L.
 
 
 def why_not_at_prompt(call: Call) -> str | None:
-    from surrogate.detect import jobs
+    from surrogate.detect import shell_jobs
 
     seen = call.seen
     if seen.kind == Kind.UNKNOWN and seen.program.is_remote:
         return f"{seen.kind_rule}, and its screen shows no empty prompt"
     if seen.kind != Kind.SHELL:
         return seen.kind_rule
-    if seen.program.is_shell and seen.program.name not in jobs.SHELLS:
+    if seen.program.is_shell and seen.program.name not in shell_jobs.SHELLS:
         return f"`run` speaks bash, zsh, fish and dash, not {seen.program.name}"
     return None if seen.at_prompt else seen.status_rule
 
@@ -44,8 +44,8 @@ def half_typed(call: Call) -> None:
         return
     # The last call may have left text that surrogate cannot recognise, since it was not stored or
     # a program has read a part of it.
-    staged_in = call.memory.get("unseen_line")
-    if call.data == keys.KILL_LINE and (staged_in or call.memory.get("unsubmitted")):
+    staged_in = call.state.get("unseen_line")
+    if call.data == keys.KILL_LINE and (staged_in or call.state.get("unsubmitted")):
         return
     if call.data == keys.ENTER and staged_in == call.seen.program.pid:
         return
@@ -65,7 +65,7 @@ def holds_anothers_typing(call: Call) -> bool:
         return True
     # Keys may accept or edit a question's default, but a text would be joined to it.
     has_text = seen.half_typed or (seen.has_answer and call.action.has(Trait.TYPES_TEXT))
-    return has_text and not prompts.is_all_ours(seen.screen, call.memory)
+    return has_text and not prompts.is_all_ours(seen.screen, call.state)
 
 
 def _is_covered(call: Call) -> bool:
@@ -133,20 +133,20 @@ def not_yours(call: Call) -> None:
 
 
 def _is_callers_job(call: Call) -> bool:
-    from surrogate.detect import jobs
+    from surrogate.detect import shell_jobs
 
-    seen, job, launch = call.seen, call.memory.get("job"), call.memory.get("launch")
+    seen, job, launch = call.seen, call.state.get("job"), call.state.get("launch")
     if launch and launch["is_job"]:
         return launch["owner"] in call.actor.owners
     if job and not job.get("finished") and job.get("owner") in call.actor.owners:
-        return jobs.is_running(seen, job)
-    typed = call.memory.get("typed_job")
+        return shell_jobs.is_running(seen, job)
+    typed = call.state.get("typed_job")
     is_callers = typed and typed["owner"] in call.actor.owners
-    return bool(typed and is_callers and jobs.is_typed_job_running(seen, typed))
+    return bool(typed and is_callers and shell_jobs.is_typed_job_running(seen, typed))
 
 
 def _why_no_signal_reaches(call: Call) -> str | None:
-    program, launch = call.seen.program, call.memory.get("launch")
+    program, launch = call.seen.program, call.state.get("launch")
     if (group := foreground.group_of(program)) and not processes.may_signal(group):
         return "runs as another user"
     # A signal would end ssh itself. That is right only where ssh is the job that `new` started.

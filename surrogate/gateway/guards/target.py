@@ -64,7 +64,7 @@ def broken_off(call: Call) -> None:
 
     Only an agent has a box to look at, so this goes by the session's state.
     """
-    if call.memory.get("unsubmitted") == call.seen.program.pid:
+    if call.state.get("unsubmitted") == call.seen.program.pid:
         message = (
             f"an earlier call broke off, and may have left its text on the line in {call.alias}"
         )
@@ -85,7 +85,7 @@ def attached(call: Call) -> None:
 
 
 def not_yours_to_restart(call: Call) -> None:
-    if call.actor.agent and not call.actor.owns(call.memory.get("launch")):
+    if call.actor.agent and not call.actor.owns(call.state.get("launch")):
         message = f"an agent may restart {call.alias} only if it started it"
         raise Refused("not-yours", message, command("who"))
 
@@ -93,9 +93,11 @@ def not_yours_to_restart(call: Call) -> None:
 def not_yours_to_end(call: Call) -> None:
     if not call.actor.agent:
         return
-    from surrogate.detect import in_use
+    from surrogate.detect import unsaved_work
 
-    if not call.actor.owns(call.memory.get("launch")) and (use := in_use.why_in_use(call.seen)):
+    if not call.actor.owns(call.state.get("launch")) and (
+        use := unsaved_work.why_in_use(call.seen)
+    ):
         message = f"{call.alias} is in use ({use}), and an agent may end it only if it started it"
         raise Refused("not-yours", message, call.command("wait"), call.command("handoff"))
 
@@ -107,7 +109,7 @@ def not_your_journal(call: Call) -> None:
     from surrogate.journal import catalog
 
     about = catalog.about(call.seen.session.journal_folder)
-    launch = call.memory.get("launch") or (about["launch"] if about else None)
+    launch = call.state.get("launch") or (about["launch"] if about else None)
     has_started = about and call.actor.is_agent(about["started_by"])
     if not (call.actor.owns(launch) or (has_started and not call.action.has(Trait.ERASES))):
         message = f"an agent may give up the output of {call.alias} only if it started that session"
@@ -117,7 +119,7 @@ def not_your_journal(call: Call) -> None:
 def reserved_key(call: Call) -> None:
     """Refuse a key that can stop or end a program, however it is encoded."""
     # An earlier call may have left the first half of an encoded key.
-    readings = {call.data, call.memory.get("escape", "").encode() + call.data}
+    readings = {call.data, call.state.get("escape", "").encode() + call.data}
     pressed = "".join(press for data in readings for press in keys.presses(data))
     remapped = call.seen.terminal.signal_keys.decode("ascii", "ignore")
     for key in keys.RESERVED + remapped:
@@ -126,7 +128,7 @@ def reserved_key(call: Call) -> None:
             message = (
                 f"{name} can stop or end what runs in {call.alias}, so only a person may press it"
             )
-            job = call.memory.get("job")
+            job = call.state.get("job")
             stop = "interrupt" if job and not job.get("finished") else "handoff"
             raise Refused("reserved-key", message, call.command(stop), call.command("read"))
 
@@ -155,7 +157,7 @@ def long_word(call: Call) -> None:
 def line_too_long(call: Call) -> None:
     if not call.seen.terminal.line_mode or not call.strokes:
         return
-    earlier = prompts.own_text(call.seen.screen, call.memory)
+    earlier = prompts.own_text(call.seen.screen, call.state)
     lines = re.split(rb"[\r\n]", earlier.encode() + call.data)
     if (longest := max(map(len, lines))) > LONGEST_LINE:
         message = (
@@ -168,7 +170,7 @@ def line_too_long(call: Call) -> None:
 def adds_to_unseen_line(call: Call, code: str) -> None:
     """Refuse to add to staged text that never showed, since no guard can judge the whole line."""
     adds_text = call.action.adds_to_line and keys.line_after("", call.data).strip()
-    if adds_text and call.memory.get("unseen_line") == call.seen.program.pid:
+    if adds_text and call.state.get("unseen_line") == call.seen.program.pid:
         message = f"text staged in {call.alias} never showed, so this cannot be judged with it"
         raise Refused(code, message, call.command("submit"), call.command("send", "C-u"))
 

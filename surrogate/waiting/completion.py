@@ -10,9 +10,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from surrogate import queue
-from surrogate.detect import jobs, prompts, state, watermarks
+from surrogate.detect import prompts, shell_jobs, state, watermarks
 from surrogate.detect.observation import Observation
-from surrogate.gateway import delivery, job_ends
+from surrogate.gateway import command_exit, delivery
 from surrogate.journal import files, markers, reading
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, TimedOut, command
@@ -48,7 +48,7 @@ def first(waiter: Waiter, sessions: Sequence[Session]) -> Outcome:
 
 
 def reply(waiter: Waiter, session: Session, stored: SessionState) -> Outcome:
-    """Wait for what the caller's own input brings, for `type --wait`."""
+    """Wait for the agent's reply or the command's output, for `type --wait`."""
     watch = Watch(waiter.context, session, stored, own_input=True)
     return waiter.wait([session], partial(_await, waiter, [watch]))
 
@@ -192,7 +192,7 @@ class Watch:
         if message and not processes.get(message["agent"]):
             replied = self._turn.finished(seen) if self._turn else None
             return replied or ended(seen, "the agent in ")
-        if job and (done := job_ends.concluded(self._context, seen, job, self._watched)):
+        if job and (done := command_exit.concluded(self._context, seen, job, self._watched)):
             self._stored["job"] = done
             if command_output.was_killed(seen, done):
                 return self.with_output(ended(seen))
@@ -203,7 +203,7 @@ class Watch:
                 return command_output.with_result(printed, done)
             return command_output.of_job(seen, done)
         self._watched = True
-        if job and jobs.back_at_prompt(seen, job):
+        if job and shell_jobs.back_at_prompt(seen, job):
             return None  # Its command is about to be typed, so this prompt asks nothing.
         if seen.status == Status.ENDED:
             launch = self._stored.get("launch")

@@ -152,7 +152,7 @@ def _detail(call: Call, echoed: bool) -> str:
 
 def _rest_of_secret(call: Call) -> str:
     """The masked text, if only what an earlier call typed on its line shows it to be a secret."""
-    earlier = "" if call.seen.at_prompt else call.memory.get("line", "")
+    earlier = "" if call.seen.at_prompt else call.state.get("line", "")
     typed = typed_text(call)
     safe = redact.after(earlier, typed) if earlier else ""
     return safe if safe and safe != redact.redact(typed) else ""

@@ -6,7 +6,7 @@ from contextlib import suppress
 from surrogate import hosts
 from surrogate.audit import entry as audit
 from surrogate.audit import log
-from surrogate.detect import jobs, state
+from surrogate.detect import shell_jobs, state
 from surrogate.detect.observation import Observation
 from surrogate.gateway import gate
 from surrogate.model.actions import Action
@@ -34,26 +34,30 @@ def concluded(
     """
     if job.get("finished"):
         return job
-    code = jobs.exit_code(jobs.shown(seen), job["id"])
+    code = shell_jobs.exit_code(shell_jobs.shown(seen), job["id"])
     if code is None and seen.status == Status.ENDED:
         code = seen.exit_code
     elif code is None:
-        if not jobs.back_at_prompt(seen, job) or not (has_lock or _stays_at_prompt(seen, job)):
+        if not shell_jobs.back_at_prompt(seen, job) or not (
+            has_lock or _stays_at_prompt(seen, job)
+        ):
             return None
         lines = hosts.of(seen.session).lines(seen.session)
-        code = jobs.exit_code(lines, job["id"])
+        code = shell_jobs.exit_code(lines, job["id"])
         code = _in_journal(seen, job) if code is None else code
-        if code is None and (job.get("interrupted") or jobs.has_ended(lines, job["id"])):
-            code = jobs.INTERRUPTED  # A shell skips the end marker only if SIGINT killed the job.
+        if code is None and (job.get("interrupted") or shell_jobs.has_ended(lines, job["id"])):
+            code = (
+                shell_jobs.INTERRUPTED
+            )  # A shell skips the end marker only if SIGINT killed the job.
     duration = round((time.time() - job["started"]) * 1000) if timed else None
     done: Job = {**job, "finished": True, "exit_code": code, "duration_ms": duration}
     with suppress(OSError, Error):
-        with session_state.editing(seen.session) as remembered:
-            current = remembered.get("job")
+        with session_state.editing(seen.session) as stored:
+            current = stored.get("job")
             if is_first := current and current["id"] == job["id"] and not current.get("finished"):
-                remembered["job"] = done
+                stored["job"] = done
                 if timed and not job.get("typed_into"):
-                    _end_agents_command(remembered, job)
+                    _end_agents_command(stored, job)
         if is_first:
             _log_exit(context, seen, job["id"], Action.RUN, code)
     return done
@@ -64,9 +68,9 @@ def log_end_of_launch(context: Context, seen: Observation) -> None:
     if seen.exit_code is None:
         return
     with suppress(OSError, Error):
-        with session_state.editing(seen.session) as remembered:
-            if launch := None if remembered.get("logged_exit") else remembered.get("launch"):
-                remembered["logged_exit"] = True
+        with session_state.editing(seen.session) as stored:
+            if launch := None if stored.get("logged_exit") else stored.get("launch"):
+                stored["logged_exit"] = True
         if launch:
             _log_exit(context, seen, launch["id"], Action.NEW, seen.exit_code)
 
@@ -78,7 +82,7 @@ def _stays_at_prompt(seen: Observation, job: Job) -> bool:
     holds the lock until it has begun.
     """
     with suppress(TimedOut), gate.session_lock(seen.session, LOCK_TIMEOUT):
-        return jobs.back_at_prompt(state.observe(seen.session), job)
+        return shell_jobs.back_at_prompt(state.observe(seen.session), job)
     return False
 
 
@@ -97,9 +101,9 @@ def _in_journal(seen: Observation, job: Job) -> int | None:
     return None
 
 
-def _end_agents_command(remembered: SessionState, job: Job) -> None:
+def _end_agents_command(stored: SessionState, job: Job) -> None:
     """Note that what starts in the job's shell after this is not the agent's."""
-    for command in remembered.get("agent_commands", []):
+    for command in stored.get("agent_commands", []):
         if command["until"] is None and command["program"] == job["shell"]:
             command["until"] = processes.now()
 
