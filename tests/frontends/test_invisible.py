@@ -47,5 +47,5 @@ def test_listings_and_errors_spell_it_out(host):
 
 def test_the_dashboard_spells_it_out():
     assert literal(f"a{FLIP}b").plain == "a\\u202eb"
-    screen = Screen(styled_rows=[f"\x1b[1ma{FLIP}b"])
+    screen = Screen(styled_rows=[f"\x1b[1ma{FLIP}\x1b[4:3mb"])
     assert [line.plain for line in screen_lines(screen)] == ["a\\u202eb"]
