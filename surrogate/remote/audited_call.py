@@ -191,7 +191,7 @@ class AuditedRemoteCall(RemoteCall):
 
     def _read_file(self) -> None:
         """Replace `file` by its text, since a far end never opens a path."""
-        from surrogate.verbs.type import text_of
+        from surrogate.verbs.text_file import text_of
 
         arguments = self.request["arguments"]
         if arguments.get("text") is not None:

@@ -5,35 +5,23 @@ import threading
 from collections import Counter
 from typing import Any
 
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
 from starlette.datastructures import QueryParams
 
 from surrogate.hosts.naming import title
-from surrogate.model import text
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import LoggedAction
-from surrogate.model.results.session import Log, Message
+from surrogate.model.results.session import Log
 from surrogate.web.client import Page
+from surrogate.web.markdown import message_for_page
 
-Node = str | dict[str, Any]  # A text, or an element with its tag and children.
 Reading = dict[str, Any]
 Line = tuple[int, str]  # This is its number and its text.
 
 MOST_MESSAGES, MOST_ACTIONS = 200, 2000
-LONGEST = 64 * 1024  # A longer message shows only so many last characters.
-DEEPEST = 16  # Markdown may be nested this deeply.
 # A stretch of a journal has at most so many lines, and stops growing at so many characters.
 LINES, CHARS = 400, 200_000
 TEXT_CHARS = 4000  # The record shows so much of an action's text.
-
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-_PARSER.disable(["escape", "entity"])  # A backslash or `&amp;` is mostly part of some code.
-_BOOKENDED = (
-    rf"(?s){re.escape(text.OPENING)}({text.SENDER}) id=(\w+)[^\]]*\] "
-    rf"(.*) {re.escape(text.CLOSING)}"
-)
 
 
 class Readings:
@@ -47,7 +35,7 @@ class Readings:
         count = _number(asked, "count", MOST_MESSAGES)
         read = self._page.read(asked.get("session", ""), count, conversation=True)
         return {
-            "messages": [_message_for_page(message) for message in read.messages],
+            "messages": [message_for_page(message) for message in read.messages],
             "has_transcript": read.source == "transcript",
             "more": len(read.messages) == count < MOST_MESSAGES,
         }
@@ -140,64 +128,3 @@ def _number(asked: QueryParams, name: str, most: int) -> int:
     if not re.fullmatch(r"[1-9][0-9]{0,11}", given := asked.get(name, "")):
         raise BadInput(f"`{name}` must be a whole number, 1 or more")
     return min(int(given), most)
-
-
-def _message_for_page(message: Message) -> dict[str, Any]:
-    labelled = re.fullmatch(_BOOKENDED, message.text) if message.role == "user" else None
-    sender, record_id, said = labelled.groups() if labelled else (None, None, message.text)
-    shown = said[-LONGEST:]
-    return {
-        "role": message.role,
-        "sender": sender,
-        "id": record_id,
-        "omitted": max(0, len(said) - LONGEST),
-        # A model writes Markdown. What it was sent is shown as it was sent.
-        "body": [{"tag": "p", "in": [shown]}] if message.role == "user" else _tree(shown),
-    }
-
-
-def _tree(said: str) -> list[Node]:
-    """Markdown as elements, so that the browser parses no HTML. Absurd nesting stays as it is."""
-    tokens = _PARSER.parse(said)
-    levels = (each.level for token in tokens for each in (token, *(token.children or ())))
-    if max(levels, default=0) >= DEEPEST:
-        return [{"tag": "pre", "in": [said]}]
-    return _children(SyntaxTreeNode(tokens))
-
-
-def _children(parent: SyntaxTreeNode) -> list[Node]:
-    return [node for child in parent.children for node in _nodes(child)]
-
-
-def _nodes(node: SyntaxTreeNode) -> list[Node]:
-    if node.type in ("softbreak", "hardbreak"):
-        return [{"tag": "br"}]
-    if node.type in ("fence", "code_block", "code_inline"):
-        return [{"tag": "code" if node.type == "code_inline" else "pre", "in": [node.content]}]
-    if node.type == "text":
-        return [node.content]
-    if node.type == "inline" or node.hidden:
-        return _children(node)
-    if node.type in ("em", "strong") and not _is_meant_as_emphasis(node):
-        return [node.markup, *_children(node), node.markup]
-    if node.type in ("link", "image"):  # An image is never loaded, since that would tell its host.
-        address = str(node.attrs.get("href") or node.attrs.get("src"))
-        words = _children(node) or [address]
-        is_web = re.match(r"(?i)https?://", address)
-        return [{"tag": "a", "href": address, "in": words}] if is_web else [*words, f" ({address})"]
-    return [{"tag": node.tag, "start": node.attrs.get("start"), "in": _children(node)}]
-
-
-def _is_meant_as_emphasis(node: SyntaxTreeNode) -> bool:
-    """Whether its marks are more than part of a name, a glob or a sum, as in `2*3*4`."""
-    before, after = (
-        each.content if each and each.type == "text" else ""
-        for each in (node.previous_sibling, node.next_sibling)
-    )
-    inside = "".join(each.content for each in node.walk())
-    return not (
-        "_" in node.markup
-        or re.search(r"(?a)[\w/.*)]\Z", before)
-        or re.match(r"(?a)[\w/*]", after)
-        or re.search(r"\A[./]|/\Z", inside)
-    )

@@ -301,12 +301,12 @@ def test_a_message_that_meets_a_turn_is_queued_once(seam, no_courier, look):
 
 
 @pytest.mark.parametrize("look", [1, 2])
-@pytest.mark.parametrize(("module", "name"), [(queue, "add"), (queue, "start")])
+@pytest.mark.parametrize("name", ["add", "start_courier"])
 def test_ctrl_c_while_a_message_is_queued_says_none_only_if_it_will_not_go(
-    seam, no_courier, monkeypatch, look, module, name
+    seam, no_courier, monkeypatch, look, name
 ):
-    step = getattr(module, name)
-    monkeypatch.setattr(module, name, lambda *a: (step(*a), raising(KeyboardInterrupt())()))
+    step = getattr(queue, name)
+    monkeypatch.setattr(queue, name, lambda *a: (step(*a), raising(KeyboardInterrupt())()))
     seam.before_look[look] = lambda: CHANGES["turn"](seam)
     said = failure_of(type_with_key, seam).delivery
     waiting = queue.files(queue.folder(seam.settings, "key"))
