@@ -103,11 +103,9 @@ def submit(channel: Channel, key: Stroke) -> None:
             return True
         if staged.has_traces(seen):
             return False
-        return (
-            _shows_elsewhere(channel, message)
-            if ours["is_message"]
-            else channel.call.settings.typing.probe
-        )
+        if ours["is_message"]:
+            return _shows_elsewhere(channel, message)
+        return channel.call.settings.typing.probe
 
     first, *others = (box_keys.submitting(channel.seen) if key == box_keys.ENTER else []) or [key]
     _enter(channel, first)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from surrogate.agents import homes, profiles
 from surrogate.agents.interface import KeyBindings
 from surrogate.agents.profiles import Profile
+from surrogate.detect.input_box import highlighted_commands
 from surrogate.detect.observation import Observation
 from surrogate.model import keys
 from surrogate.model.session import Stroke
@@ -42,8 +43,6 @@ def bound(seen: Observation) -> Keymap:
 
 def submitting(seen: Observation) -> list[Stroke]:
     """The keys that may submit the box, in the order in which to try them."""
-    from surrogate.detect.input_box import highlighted_commands
-
     box, profile = seen.box, seen.profile
     may_pick = profile and profile.popup_takes_enter and box and box.text.startswith("/")
     first = [ENTER] if may_pick and box and highlighted_commands(seen.screen, box) else []

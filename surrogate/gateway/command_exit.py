@@ -46,9 +46,8 @@ def concluded(
         code = shell_jobs.exit_code(lines, job["id"])
         code = _in_journal(seen, job) if code is None else code
         if code is None and (job.get("interrupted") or shell_jobs.has_ended(lines, job["id"])):
-            code = (
-                shell_jobs.INTERRUPTED
-            )  # A shell skips the end marker only if SIGINT killed the job.
+            # A shell skips the end marker only if SIGINT killed the job.
+            code = shell_jobs.INTERRUPTED
     duration = round((time.time() - job["started"]) * 1000) if timed else None
     done: Job = {**job, "finished": True, "exit_code": code, "duration_ms": duration}
     with suppress(OSError, Error):

@@ -8,6 +8,7 @@ from surrogate.detect import prompts, watermarks
 from surrogate.gateway import audit_records
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards.call import Call
+from surrogate.identity import rights
 from surrogate.model import keys, text
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Error
@@ -46,8 +47,6 @@ def remember(channel: Channel, typed: str, also: SessionState | None = None) -> 
     if seen.at_prompt or call.data.endswith((keys.ENTER, keys.KILL_LINE)):
         changes.update({"edited": None, "unseen_line": None})
     if not seen.profile and (call.actor.agent or before.get("agent_commands")):
-        from surrogate.identity import rights
-
         commands = rights.commands_with_input(before, seen, call.actor.agent, call.data)
         changes["agent_commands"] = commands
     if job := before.get("job"):
@@ -70,8 +69,6 @@ def note_ends(channel: Channel) -> None:
     if channel.state.get("agent_commands") and watermarks.prompts_again(
         channel.seen, channel.state["mark"]
     ):
-        from surrogate.identity import rights
-
         ended = rights.commands_with_ends(channel.state, channel.seen, processes.now())
         channel.remember({"agent_commands": ended})
 
@@ -95,18 +92,13 @@ def _cursor(session: Session) -> str | None:
     with suppress(Error, OSError):
         if reading.head_of(folder) and writer_control.ask(folder, longest=WRITER_TIMEOUT):
             with reading.Journal(folder) as journal:
-                return (
-                    reading.make_cursor(journal, journal.kept.stop)
-                    if journal.is_whole_now
-                    else None
-                )
+                if journal.is_whole_now:
+                    return reading.make_cursor(journal, journal.kept.stop)
     return None
 
 
 def _typed_job(call: Call) -> TypedJob | None:
     """What `interrupt` needs to know of a command line that this input enters."""
-    from surrogate.detect import prompts
-
     seen = call.seen
     earlier = "" if seen.at_prompt else call.state.get("line", "")
     line, entered, _ = keys.line_after(earlier, call.data).partition("\n")

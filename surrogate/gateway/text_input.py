@@ -7,6 +7,7 @@ the first key and a paste.
 import re
 from collections.abc import Callable
 
+from surrogate.agents import commands
 from surrogate.detect import foreground, prompts, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.gateway import audit_records, last_input
@@ -63,8 +64,6 @@ def _would_be_cut_off(call: Call, pasted: Stroke) -> bool:
 
 def _is_agents_order(call: Call, command: str) -> bool:
     """Whether an agent gives this slash command a text that reaches the model."""
-    from surrogate.agents import commands
-
     profile = call.seen.profile
     return bool(call.actor.agent and profile and command in commands.of(profile.name).to_model)
 

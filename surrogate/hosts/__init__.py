@@ -105,7 +105,11 @@ def sessions(settings: Settings) -> Sessions:
             if failure.code != "unresponsive":
                 raise
             silent[name] = failure.message
-    elsewhere = _on_other_servers(settings) if "tmux" in names else Sessions()
+    elsewhere = Sessions()
+    if "tmux" in names:
+        from surrogate.hosts.tmux import host as tmux
+
+        elsewhere = tmux.on_other_servers(settings)
     if silent and not (found or elsewhere):
         raise _unanswered(silent)
     listing = Sessions(naming.with_aliases(found + elsewhere, aliases.chosen(settings)))
@@ -166,9 +170,3 @@ def _runs(name: str, settings: Settings) -> bool:
     if name == "zmx":
         folder = zmx_folder(settings.environment, settings.folder)
     return not all(sockets.refuses(f"{folder}/{each}") for each in sockets.sockets_in(folder))
-
-
-def _on_other_servers(settings: Settings) -> Sessions:
-    from surrogate.hosts.tmux import host as tmux
-
-    return tmux.on_other_servers(settings)

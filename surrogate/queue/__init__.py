@@ -28,13 +28,11 @@ from surrogate.system import failures, locks, polling, programs
 
 MOST = 100  # At most so many messages wait for one session.
 LIFETIME = 3600.0  # By default, a message waits for so many seconds.
+REVIVES_EVERY = 1.0
 WAITING, TAKEN = ".json", ".taken"
 
 _COURIER_LOCK = "courier.lock"
 _DRAFT_MARK = "draft"  # This file's age is how long a draft has held the queue up.
-
-
-REVIVES_EVERY = 1.0
 
 
 class Sender(TypedDict):

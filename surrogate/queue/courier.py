@@ -64,8 +64,8 @@ class Courier:
         return None
 
     def _expire(self, pending: PendingMessage) -> None:
-        is_first = self._first and self._first.pending is pending
-        cause = self._first.cause if self._first and is_first else blockers.EARLIER.message
+        head = self._first
+        cause = head.cause if head and head.pending is pending else blockers.EARLIER.message
         with queue.withdrawing(pending.file) as is_waiting:
             if is_waiting:
                 pending.give_up("expired", f"it expired before it could go: {cause}")

@@ -41,16 +41,10 @@ def sandbox_advice(settings: Settings) -> str:
 def blame_sandbox(settings: Settings, cause: str) -> None:
     """If this process is in a sandbox, raise an error that blames the sandbox for `cause`."""
     if in_sandbox(settings):
-        raise blocked(settings, cause)
+        raise sandbox_error(settings, cause)
 
 
-def explained(settings: Settings, error: OSError) -> Error:
-    """The error to report for an OSError, which blames the sandbox if there is one."""
-    cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    return blocked(settings, cause) if in_sandbox(settings) else Failed("system", cause)
-
-
-def blocked(settings: Settings, cause: str) -> Error:
+def sandbox_error(settings: Settings, cause: str) -> Error:
     return Failed("sandbox", f"{cause}; {sandbox_advice(settings)}")
 
 
@@ -63,11 +57,13 @@ def _known() -> list[_Sandbox]:
 
 
 def of(settings: Settings, error: BaseException) -> Error:
+    """The Error to report for an exception. An OSError blames the sandbox if there is one."""
     if isinstance(error, Error):
         return error
     diagnostics.debug_traceback(error)
     if isinstance(error, OSError):
-        return explained(settings, error)
+        cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        return sandbox_error(settings, cause) if in_sandbox(settings) else Failed("system", cause)
     if isinstance(error, KeyboardInterrupt | SystemExit):
         return Interrupted()
     # No path or record can hold these two, and only a caller's JSON or Python can bring them.

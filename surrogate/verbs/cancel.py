@@ -50,11 +50,8 @@ def cancel(context: Context, session: str) -> Outcome:
 def _timeout(call: Call) -> float:
     """How long to wait for the turn to show. With no state file, that can take seconds."""
     seen = call.seen
-    within = (
-        BEGINS_WITHIN
-        if seen.profile and seen.profile.transcript and not seen.reported
-        else STATUS_LAG
-    )
+    has_only_transcript = seen.profile and seen.profile.transcript and not seen.reported
+    within = BEGINS_WITHIN if has_only_transcript else STATUS_LAG
     is_early = agent.looks_idle(seen) and turn.is_under_way(seen, call.state, within)
     return within if is_early else box_timeout(call)
 

@@ -65,7 +65,10 @@ def start(channel: Channel, plan: Plan, variables: Variables) -> Session:
         channel.state = SessionState(launch=launch)
         channel.warnings += record(session, plan)
         if keeps_all:
-            _start_journal(channel)
+            try:
+                journaling.keep_all(channel, from_start=True)
+            except (OSError, Error) as error:
+                channel.warnings.append(str(error))
     return session
 
 
@@ -145,13 +148,6 @@ def _holding(settings: Settings, launch_id: str) -> Iterator[Path]:
         yield hold
     finally:
         hold.unlink(missing_ok=True)
-
-
-def _start_journal(channel: Channel) -> None:
-    try:
-        journaling.keep_all(channel, from_start=True)
-    except (OSError, Error) as error:
-        channel.warnings.append(str(error))
 
 
 def variables_for_new(context: Context) -> Variables:

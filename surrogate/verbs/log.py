@@ -317,8 +317,8 @@ def _no_journal(target: Target) -> Error:
 
 def _find_target(context: Context, name: str, listed: list[Session] | None = None) -> Target:
     """Find the session with this name, or else the newest journal that has it."""
-    listed = hosts.sessions(context.settings) if listed is None else listed
     settings = context.settings
+    listed = hosts.sessions(settings) if listed is None else listed
 
     def with_journals() -> list[Session]:
         return [catalog.as_session(settings, about) for about in catalog.newest_first(settings)]

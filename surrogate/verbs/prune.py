@@ -77,7 +77,12 @@ def _end(channel: Channel, why_kept: WhyKept | None) -> None:
     if session.host != "zmx" or processes.get(session.pid) or _is_listed(session):
         hosts.kill(permit)
     _await_end(session)
-    _close_bridges(session)
+    if session.host == "zmx":
+        from surrogate.hosts.zmx import bridges
+
+        for bridge in bridges.listed(session.settings):
+            if bridge.key == session.key:
+                bridges.close(bridge)
     job.end()
     channel.warnings += job.warnings()
 
@@ -107,15 +112,6 @@ def _await_end(session: Session) -> None:
     if not polling.until(is_gone, END_TIMEOUT):
         message = f"{session.host} was told to end {session.alias}, but still lists it"
         raise Failed("host", message, next=[command("list")])
-
-
-def _close_bridges(session: Session) -> None:
-    if session.host == "zmx":
-        from surrogate.hosts.zmx import bridges
-
-        for bridge in bridges.listed(session.settings):
-            if bridge.key == session.key:
-                bridges.close(bridge)
 
 
 def forget(session: Session) -> None:

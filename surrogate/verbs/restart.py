@@ -174,11 +174,6 @@ def _look(session: Session, force: bool) -> Observation:
     return polling.until(ended, 0 if force else ENDS_WITHIN) or state.observe(session)
 
 
-def _still_runs(session: Session) -> Refused:
-    message = f"{session.alias} has not ended; --force ends it first"
-    return Refused("not-ended", message, command("read", session.alias), command("help", "restart"))
-
-
 def _check_command(settings: Settings, again: Command) -> None:
     if not os.path.isdir(again.folder):
         raise Failed("no-folder", f"its folder {again.folder} has gone")
@@ -208,7 +203,9 @@ def _command(
     """The command to run, or a refusal with the original one for the guards and the log."""
     original = Command(spec["argv"], unescaped(spec["folder"]), {})
     if seen.status != Status.ENDED and not force:
-        return original, _still_runs(seen.session)
+        message = f"{seen.session.alias} has not ended; --force ends it first"
+        next_commands = command("read", seen.session.alias), command("help", "restart")
+        return original, Refused("not-ended", message, *next_commands)
     launching.save_transcript_hints(seen)
     if launched_agent.has_prompt(spec["argv"]):
         # An agent behind `env` or `npx` may have ended unseen. Its prompt must not be repeated.
@@ -240,21 +237,18 @@ def _resuming_command(
         folder = homes.cwd(hints) if has_moved else folder
     # A restart was given none of these words.
     prompts = [] if "resumed" in spec else [word for each in left_out.values() for word in each]
-    resumed, conversation = spec.get("resumed", ""), ""
+    resumed = spec.get("resumed", "")
+    conversation: str | None = ""
     if hints and not fresh:
         clues = Clues(hints, seen.screen, argv, prompts, stored.get("message"), resumed)
-        conversation = _found(alias, id_at_exit(profile, clues))
+        conversation = id_at_exit(profile, clues)
     elif not fresh:  # The agent was never seen to run.
-        conversation = _found(alias, resumed or (None if prompts else ""))
+        conversation = resumed or (None if prompts else "")
+    if conversation is None:
+        raise _no_conversation(alias, "no transcript can be tied to it")
     resume = [syntax.resume, conversation] if conversation else []
     warnings = [] if conversation or fresh else [f"{alias} had no conversation, so it begins one"]
     return Command([*argv[:place], *resume, *kept], folder, variables, conversation, warnings)
-
-
-def _found(alias: str, conversation: str | None) -> str:
-    if conversation is None:
-        raise _no_conversation(alias, "no transcript can be tied to it")
-    return conversation
 
 
 def _no_conversation(alias: str, cause: str) -> Refused:

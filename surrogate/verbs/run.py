@@ -60,9 +60,8 @@ def _timeout(call: Call) -> float:
     if call.seen.profile or not why_not_at_prompt(call):
         return 0.0
     job = call.state.get("job")
-    return (
-        SLOW_PROMPT_TIMEOUT if job and shell_jobs.awaits_prompt(call.seen, job) else PROMPT_TIMEOUT
-    )
+    awaits_prompt = job and shell_jobs.awaits_prompt(call.seen, job)
+    return SLOW_PROMPT_TIMEOUT if awaits_prompt else PROMPT_TIMEOUT
 
 
 def _stroke(call: Call) -> Stroke:
@@ -83,9 +82,8 @@ def _start(channel: Channel, held: ExitStack) -> None:
         journaled=journaling.keep_command(channel),
         started=time.time(),
     )
-    held.enter_context(
-        redaction_backlog.kept_exact([before.session])
-    )  # The command may end the session.
+    # The command may end the session.
+    held.enter_context(redaction_backlog.kept_exact([before.session]))
     last_input.remember(channel, call.data.removeprefix(keys.INSERT_MODE).decode(), {"job": job})
     channel.write(call.strokes[0])
 

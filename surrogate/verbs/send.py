@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 from surrogate.detect import staged
 from surrogate.detect.agent import TurnState
+from surrogate.detect.input_box import has_current_popup
 from surrogate.detect.observation import Observation
-from surrogate.gateway import audit_records, box_keys, last_input, text_input
+from surrogate.gateway import agent_input, audit_records, box_keys, last_input, text_input
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import TURN_TIMEOUT, Gate, typing_timeout
 from surrogate.gateway.guards import shell
@@ -70,8 +71,6 @@ def _stands_alone(stroke: Stroke) -> bool:
 def _deliver(channel: Channel) -> None:
     call = channel.call
     if call.seen.profile:
-        from surrogate.gateway import agent_input
-
         agent_input.rule_out_draft(channel)
     first_line = keys.line_after("", call.data).partition("\n")[0]
     last_input.remember(channel, first_line)
@@ -110,9 +109,8 @@ def _was_echoed(channel: Channel, before: Observation, echoes: list[bool]) -> bo
     if texts[-1]:
         echoes = [*echoes, text_input.await_echo(channel, before, texts[-1])]
     # Text that the keys deleted again was never there to be seen.
-    is_whole = text.squeezed("".join(texts)) == text.squeezed(
-        audit_records.typed_text(channel.call)
-    )
+    typed = audit_records.typed_text(channel.call)
+    is_whole = text.squeezed("".join(texts)) == text.squeezed(typed)
     return is_whole and sum(echoes) == sum(map(bool, texts))
 
 
@@ -132,8 +130,6 @@ def _note_line(channel: Channel, before: Observation) -> None:
 
 
 def _to_agent(channel: Channel, stroke: Stroke) -> None:
-    from surrogate.gateway import agent_input
-
     before = channel.seen.box.text if channel.seen.box else ""
     ours = channel.state.get("staged")
     completes = stroke.data == b"\t" and not (ours and ours["is_message"])
@@ -151,8 +147,6 @@ def _to_agent(channel: Channel, stroke: Stroke) -> None:
 
 def _shows_popup(seen: Observation) -> bool:
     """Whether the popup of commands is drawn. Enter runs its marked row, and it can lag."""
-    from surrogate.detect.input_box import has_current_popup
-
     if not (seen.box and seen.profile) or seen.profile.is_generic:
         return True
     return has_current_popup(seen.screen, seen.box)

@@ -75,20 +75,14 @@ def _clear(channel: Channel) -> None:
         _end_paste(channel)
     if _holds_text(channel.seen):
         agent_input.empty_box(channel, call.strokes[-1])
-        channel.remember({"staged": None, **_without_message(channel)})
+        ours, message = channel.state["staged"], channel.state.get("message")
+        changes = SessionState(staged=None)
+        if ours and message and ours["id"] == message["id"]:
+            changes["message"] = None  # The last message is the text that was cleared.
+        channel.remember(changes)
     elif ours := channel.state["staged"]:  # Should the text show after all, it is still ours.
         channel.remember({"staged": {**ours, "awaited_in": None}})
     channel.progress.step(Step.CONFIRM)
-
-
-def _without_message(channel: Channel) -> SessionState:
-    """The change that forgets the last message, if that is the text that was cleared."""
-    ours, message = channel.state["staged"], channel.state.get("message")
-    return (
-        SessionState(message=None)
-        if ours and message and ours["id"] == message["id"]
-        else SessionState()
-    )
 
 
 def _end_paste(channel: Channel) -> None:

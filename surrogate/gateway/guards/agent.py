@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from surrogate.detect import prompts, staged
+from surrogate.detect.agent import working_rows
 from surrogate.gateway import box_keys
 from surrogate.gateway.guards import last_look
 from surrogate.gateway.guards.call import Call
@@ -59,7 +60,7 @@ def unlabelled(call: Call) -> None:
         if call.data.startswith(b"/"):
             draft(call)  # A slash command needs no label, so a draft is the better reason to give.
         message = f"this would submit text to {call.alias} with no sender's name; use `type`"
-        next_commands = [call.command("clear")] if staged.may_clear(call.seen, ours) else []
+        next_commands = last_look.clear_if_possible(call)
         raise Refused("prose", message, *next_commands, call.command("read"), "surrogate help type")
 
 
@@ -101,9 +102,7 @@ def dialog(call: Call) -> None:
         message = f"{call.alias} shows no input box, so keys could answer a dialog"
     else:
         return
-    next_commands = (
-        [call.command("clear")] if staged.may_clear(seen, call.state.get("staged")) else []
-    )
+    next_commands = last_look.clear_if_possible(call)
     if seen.dialog and seen.dialog.is_panel:
         next_commands.append(call.command("answer", "cancel"))
     raise Refused("dialog", message, call.command("read"), *next_commands, call.command("handoff"))
@@ -142,8 +141,6 @@ def no_cancel_key(call: Call) -> None:
         return
     if not call.strokes:
         raise _no_key(call, "stop a turn of")
-    from surrogate.detect.agent import working_rows
-
     offers = (re.search(r"(?i)\besc", seen.screen.rows[y]) for y in working_rows(seen))
     if seen.profile.is_generic and not (any(offers) or box_keys.is_inserting(seen)):
         message = f"no key is known to stop a turn of {call.alias}"

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from surrogate.agents import commands, profiles
 from surrogate.agents.commands import Commands
 from surrogate.agents.profiles import GENERIC
+from surrogate.detect.input_box import has_current_popup, highlighted_commands
 from surrogate.gateway import box_keys
 from surrogate.gateway.guards.agent import steps
 from surrogate.gateway.guards.call import Call
@@ -64,8 +65,6 @@ def in_text(call: Call) -> None:
 
 def at_enter(call: Call) -> None:
     """Judge the box at the last look. Enter runs the popup's marked row, whatever was typed."""
-    from surrogate.detect.input_box import has_current_popup, highlighted_commands
-
     seen, staged = call.seen, call.state.get("staged")
     assert seen.profile and seen.box
     typed, marked = seen.box.text[1:], highlighted_commands(seen.screen, seen.box)

@@ -95,8 +95,6 @@ class Call(NamedTuple):
 
     def ask_a_person(self) -> str:
         """The command to suggest after a refusal. A session yet to start has no handoff."""
-        return (
-            command("help", self.action)
-            if self.action.has(Trait.STARTS)
-            else self.command("handoff")
-        )
+        if self.action.has(Trait.STARTS):
+            return command("help", self.action)
+        return self.command("handoff")

@@ -187,6 +187,11 @@ def changed(call: Call, how: str) -> Refused:
     return Refused(Changed.CODE, f"{call.alias} {how}", call.command("read"), call.command("wait"))
 
 
+def clear_if_possible(call: Call) -> list[str]:
+    """The `clear` command to suggest, if the box holds text that it may take out."""
+    return [call.command("clear")] if staged.may_clear(call.seen, call.state.get("staged")) else []
+
+
 def _is_part_of(said: str, row: str) -> bool:
     """Whether the row's words are in this text, less any frame, marker and number."""
     words = text.squeezed(row.lstrip(" │┃❯›→●◉○◯▶▸>0123456789.)").rstrip(" │┃"))
@@ -258,7 +263,5 @@ def _refusal(call: Call) -> Refused:
     message = f"{call.alias} {doing} a turn, where a dialog could open and take a key as its answer"
     if call.seen.status == Status.UNKNOWN:
         message += f"; {call.seen.status_rule}"
-    next_commands = (
-        [call.command("clear")] if staged.may_clear(call.seen, call.state.get("staged")) else []
-    )
+    next_commands = clear_if_possible(call)
     return Refused(IN_TURN, message, call.command("wait"), *next_commands, call.command("cancel"))

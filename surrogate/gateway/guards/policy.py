@@ -89,15 +89,13 @@ def policy(call: Call) -> None:
 def rate(call: Call) -> None:
     """Refuse a message between two agents that is over the hourly limit."""
     files, remote = policy_files(call.settings), call.context.caller.policy
-    if not (files or remote):
-        return
-    from surrogate.audit import log
-
     policies = [load_policy(call.settings, file) for file in files]
     limits = [(p.per_hour, str(p.path)) for p in policies if p.per_hour is not None]
     limits += [(each["per_hour"], each["place"]) for each in remote["limits"]] if remote else []
     if not limits:
         return
+    from surrogate.audit import log
+
     limit, path = min(limits)
     records = [
         record
@@ -190,9 +188,8 @@ class Rule(NamedTuple):
     calls_us: str = ""  # The rule is another machine's, which knows this one by this name.
 
     def is_about(self, actor: Actor) -> bool:
-        return "actor" not in self.conditions or _holds(
-            "actor", self.conditions["actor"], actor.names
-        )
+        wanted = self.conditions.get("actor")
+        return wanted is None or _holds("actor", wanted, actor.names)
 
     def matches(self, call: Call) -> bool:
         from surrogate.system import patterns  # Most calls meet no rule.

@@ -1,6 +1,6 @@
 """Guards for shells and other plain programs: the line, who reads it, and whose job runs."""
 
-from surrogate.detect import foreground, prompts
+from surrogate.detect import foreground, prompts, shell_jobs
 from surrogate.detect.observation import Observation
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
@@ -13,8 +13,6 @@ _REDRAW = b"\x0c"  # This is Ctrl-L.
 
 
 def why_not_at_prompt(call: Call) -> str | None:
-    from surrogate.detect import shell_jobs
-
     seen = call.seen
     if seen.kind == Kind.UNKNOWN and seen.program.is_remote:
         return f"{seen.kind_rule}, and its screen shows no empty prompt"
@@ -133,8 +131,6 @@ def not_yours(call: Call) -> None:
 
 
 def _is_callers_job(call: Call) -> bool:
-    from surrogate.detect import shell_jobs
-
     seen, job, launch = call.seen, call.state.get("job"), call.state.get("launch")
     if launch and launch["is_job"]:
         return launch["owner"] in call.actor.owners

@@ -201,7 +201,7 @@ class Server(NamedTuple):
         if done.status == 0 and not problem.startswith("error "):
             return done.out.removesuffix("\n")  # A late format has left the mark's line empty.
         if re.search(r"not permitted|Permission denied|Read-only", problem):
-            raise failures.blocked(self.settings, f"tmux: {problem}")
+            raise failures.sandbox_error(self.settings, f"tmux: {problem}")
         kind = Gone if re.search("no current target|can't find", problem) else Failed
         raise kind("host", f"tmux: {problem or f'exit status {done.status}'}")
 
@@ -310,10 +310,10 @@ def _version_mismatch(settings: Settings, server: int) -> Error | None:
     if not (own and its) or own == its:
         return None
     binary = processes.program_path(server)
-    end = "end that server"
-    next_command = f"put {os.path.dirname(binary)} first on PATH" if os.path.exists(binary) else end
+    folder = os.path.dirname(binary)
+    remedy = f"put {folder} first on PATH" if os.path.exists(binary) else "end that server"
     message = f"{own} at {client} cannot talk to the server, which is {its} (process {server})"
-    return NotSent("unresponsive", f"{message}; {next_command}", [command("doctor")])
+    return NotSent("unresponsive", f"{message}; {remedy}", [command("doctor")])
 
 
 def _unreachable(settings: Settings, socket: str, server: int | None, said: str) -> Error:

@@ -349,7 +349,7 @@ def _top_row(rows: list[str], x: int, y: int, height: int) -> int:
         # A menu may keep the cursor on its pointer.
         is_marked = _REVERSE in row or (x and re.match(rf" {{{x}}}[❯›] \S", plain(row)))
         if is_marked or (_ends_near(row, x) if x else start + y >= len(rows)):
-            return int(start)
+            return start
     return max(earliest, len(rows) - y - (1 if x else 0))
 
 

@@ -11,7 +11,7 @@ from surrogate.hosts.zmx import cli as zmx_cli
 from surrogate.hosts.zmx.sockets import histories, is_known
 from surrogate.model import sign_in_links
 from surrogate.model.errors import Ended, Error, Failed, NotSent
-from surrogate.model.screen import ANCHOR_ROWS, Screen, unwrapped
+from surrogate.model.screen import Screen, unwrapped
 from surrogate.model.session import Permit, Session, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.text import plain
@@ -89,7 +89,7 @@ def _without_writer(session: Session) -> Session:
 
 def screen(session: Session) -> Screen:
     text, size = _history(session)
-    return zmx_cli.parse_screen(text, size.width, size.height, ANCHOR_ROWS)
+    return zmx_cli.parse_screen(text, size.width, size.height)
 
 
 def screens(
