@@ -99,6 +99,7 @@ def test_a_result_is_frozen_and_its_attributes_are_the_json(world):
     assert isinstance(client.who().sessions, tuple)
 
 
+@pytest.mark.slow
 def test_each_exit_code_has_its_class(world):
     world.shell()
     world.agent("deaf", "--eat-enters", "9")

@@ -32,8 +32,8 @@ def test_python_names_attributes_and_parameters():
     assert not (report := broken("python-api", python_api.of_all(), python_api.breaks)), report
 
 
-@pytest.mark.each_case
 @pytest.mark.parametrize("scene", PINNED_SCENES)
+@pytest.mark.slow
 def test_exit_codes_and_json(make_world, scene):
     results = scenes.play(scene, make_world)
     assert not (report := broken(f"results/{scene}", results, shapes.breaks)), report

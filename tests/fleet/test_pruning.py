@@ -109,6 +109,7 @@ def test_a_sweep_previews_until_told(host):
     assert listed(host) == ["recent"]
 
 
+@pytest.mark.slow
 def test_a_sweep_leaves_every_kind_of_job(host):
     lines = {
         "foreground": "sleep 600",
@@ -137,6 +138,7 @@ def test_each_shell_is_stale_at_its_prompt(world, kind):
     eventually(lambda: stale(world, *NOW) == ["idle"])
 
 
+@pytest.mark.slow
 def test_only_an_agent_idle_at_an_empty_box_is_stale(host):
     def agent(name, child=None):
         argv, _ = host.agent_command(name)
@@ -261,6 +263,7 @@ def test_a_sweep_forgets_sessions_that_ended_by_themselves(world):
     assert not list(world.state.glob("recipes/*.json"))
 
 
+@pytest.mark.slow
 def test_a_lead_ends_its_team_by_a_tag_that_it_has_too(host):
     lead = host.new_agent("lead", options=("--tag", "team=a"))
     for name, team in (("one", "a"), ("two", "a"), ("other", "b")):

@@ -48,6 +48,7 @@ def test_the_tools_are_the_verbs_and_say_which_only_look(world):
     assert schemas["send"]["required"] == ["session", "keys"]
 
 
+@pytest.mark.slow
 def test_it_searches_and_follows_a_journal(host):
     host.ok("new", "--name", "shell")
 

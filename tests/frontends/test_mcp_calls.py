@@ -11,6 +11,7 @@ from support.world import eventually
 CODEX = "import subprocess; subprocess.run(['surrogate', 'mcp'])"
 
 
+@pytest.mark.slow
 def test_calls_cancelled_while_they_wait_for_the_lock_type_nothing(host):
     agent, client = host.agent("agent", "--paste-delay", "4"), RawClient(host)
     first = client.start("type", session="agent", text="one")

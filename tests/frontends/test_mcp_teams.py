@@ -19,6 +19,7 @@ def caller(request):
     return call
 
 
+@pytest.mark.slow
 def test_a_team_is_run_through_the_tools(world):
     script, agent = world.launcher("worker")
     (world.home / "task").write_text("MOCK:TOOL=marker")

@@ -44,6 +44,7 @@ def test_mcp_ends_in_the_middle_of_a_wait(world, stop):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGPIPE], ids=lambda s: s.name)
+@pytest.mark.slow
 def test_mcp_finishes_a_delivery_and_ends_though_its_stdin_stays_open(world, stop):
     agent, client = world.agent("agent", "--paste-delay", "3"), RawClient(world)
     client.start("type", session="agent", text="MOCK:SLOW=600", wait=True)

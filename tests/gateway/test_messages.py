@@ -218,6 +218,7 @@ def test_an_agent_that_is_starting_is_waited_for(host):
 
 
 @pytest.mark.parametrize("program", ["qwen", "mystery"])
+@pytest.mark.slow
 def test_an_agent_never_seen_is_judged_by_shape(host, program):
     agent = host.agent("agent", "--style", "boxed", program=program)
     for text in ("word " * 140, "hello", "x" * 3000):

@@ -115,6 +115,7 @@ def test_a_killed_senders_paste_is_not_joined_and_can_be_cleared(world, words):
     assert [text.split()[3:-1] for text in agent.submitted()] == [["third"]]
 
 
+@pytest.mark.slow
 def test_a_killed_senders_paste_that_send_deletes_holds_nothing_up(world):
     agent = world.agent("agent", "--paste-delay", "2")
     killed_before_the_box_shows(world, agent, "first")

@@ -101,6 +101,7 @@ def test_a_turn_that_begins_under_the_paste_gets_no_enter(world):
     assert eventually(agent.messages) == ["hello"]
 
 
+@pytest.mark.slow
 def test_a_wait_behind_a_turn_ends_at_its_dialog_and_goes_on_afterwards(host):
     agent = at_work(host)
     words = ("--json", "type", "--wait", "--key", "k", "agent", "MOCK:SAY=Later")
@@ -134,6 +135,7 @@ def test_a_refusal_outranks_the_queue(world):
     assert world.ok("queue")["count"] == 0
 
 
+@pytest.mark.slow
 def test_only_a_time_that_the_sender_set_runs_out_in_a_turn(world):
     agent = at_work(world)
     kept = world.ok("type", "agent", "kept")["id"]

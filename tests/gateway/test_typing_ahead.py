@@ -90,9 +90,9 @@ def test_text_goes_in_once_something_reads_or_the_prompt_is_back(host):
     assert host.screen("shell").count("touch second") == 1  # Text typed ahead shows twice.
 
 
-@pytest.mark.each_case
 @linux_only
 @pytest.mark.parametrize("job", DEAF)
+@pytest.mark.slow
 def test_a_job_that_never_reads_gets_nothing(host, job):
     host.shell()
     host.ok("type", "shell", DEAF[job])

@@ -67,6 +67,7 @@ def is_unlocked(path):
     return False
 
 
+@pytest.mark.slow
 def test_every_verb_gives_up_on_a_hung_host_and_nothing_happens_when_it_wakes(route):
     target = route.recorder("target", "echo")
     with stopped(server_of(route, "target")):
@@ -113,6 +114,7 @@ def test_a_wait_whose_host_hangs_midway_ends_and_claims_no_state(host, tools):
     assert (done.code, done.json["status"]) == (3, "unknown"), done
 
 
+@pytest.mark.slow
 def test_a_hang_just_before_the_write_types_nothing_late(host, tools):
     target = host.recorder("target", "echo")
     path, server = host.terminal_of("target"), server_of(host, "target")
@@ -230,6 +232,7 @@ def test_a_writer_that_is_stuck_is_ended(source):
     assert set(psutil.Process().children()) <= set(before)
 
 
+@pytest.mark.slow
 def test_a_stuck_writer_ends_even_after_its_caller_was_killed(world):
     note, lock = world.path / "writer", world.path / "lock"
     work = Work(f"print(os.getpid(), file=open('{note}', 'w'), flush=True), confirm(), {HANG}")

@@ -205,6 +205,7 @@ def test_one_hung_daemon_leaves_the_others_usable_and_is_not_orphaned(zmx):
     hung.expect_nothing()
 
 
+@pytest.mark.slow
 def test_a_printing_session_that_old_zmx_takes_for_dead_is_still_reached(make_world):
     world = make_world(host="zmx", zmx="0.4.1")
     target, working = world.recorder("target", "echo"), world.bin / "zmx-working"

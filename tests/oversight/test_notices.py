@@ -208,6 +208,7 @@ def test_a_mistake_is_named(tmp_path, content, cause):
     assert "secret" not in raised.value.message.partition("notify.toml")[2]
 
 
+@pytest.mark.slow
 def test_a_notice_that_no_address_took_is_tried_again_while_its_need_stands(
     world, receiver, monkeypatch
 ):
@@ -263,6 +264,7 @@ def test_a_server_in_the_background_tells_of_its_own_pane(world, receiver):
     assert receiver.titles(1) == [f"{named(world, 'shell')} needs a person: secret"]
 
 
+@pytest.mark.slow
 def test_a_handoff_at_a_prompt_is_one_notice_and_a_standing_failure_is_another(world, receiver):
     configure(world, urls=[receiver.url()], after=0)
     asks_for_secret(world)

@@ -263,6 +263,7 @@ def test_a_message_behind_a_dialog_that_hides_the_box_is_submitted_afterwards(wo
     assert agent.messages() == ["one"] and agent.received().count(b" one ") == 1
 
 
+@pytest.mark.slow
 def test_a_message_that_ends_while_the_log_cannot_be_written_is_logged_later(world):
     agent = at_dialog(world)
     message = queue(world, "late", "--expires", "5s")

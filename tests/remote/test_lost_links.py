@@ -266,6 +266,7 @@ def test_a_pause_here_stops_a_message_that_waits_there(world, build, far):
     assert agent.messages() == ["MOCK:SLOW=300"]
 
 
+@pytest.mark.slow
 def test_a_followed_journal_loses_and_doubles_no_line(world, build, far):
     script = "import sys, time\nfor n in range(150): print(n, flush=True); time.sleep(0.03)"
     far.ok("new", "--name", "job", "--", sys.executable, "-c", script + "\ninput()")

@@ -53,6 +53,7 @@ def test_a_session_that_its_host_has_lost_is_found_by_its_chosen_alias(host):
     assert agent.starts()[1:] == [f"--resume {conversation}"] * 2
 
 
+@pytest.mark.slow
 def test_it_resumes_its_own_conversation_and_not_the_newest(world):
     agent, _ = world.new_agent(), world.new_agent("other")
     world.ok("type", "--wait", "agent", "before the clear")
@@ -222,12 +223,14 @@ def test_a_restart_that_is_killed_after_the_start_is_finished_by_the_next(world)
     agent.kill()
     real, gate = world.call("sh", "-c", "command -v tmux").out.strip(), world.path / "go"
     hold = f"touch {gate}.asked; until [ -e {gate} ]; do sleep 0.05; done"
-    world.script("tmux", f'case "$*" in *new-window*) {hold};; esac; exec {real} "$@"')
+    held = f'{hold}; {real} "$@"; touch {gate}.started; exit'
+    world.script("tmux", f'case "$*" in *new-window*) {held};; esac; exec {real} "$@"')
     first = world.spawn("surrogate", "restart", "agent")
     eventually(gate.with_suffix(".asked").exists)
     first.kill()
     gate.touch()
     first.communicate()
+    eventually(gate.with_suffix(".started").exists)  # The start goes on without its caller.
     again = world.ok("restart", "agent")
     assert (again["alias"], again["tags"], len(agent.starts())) == (alias, {"a": "b"}, 2)
     eventually(lambda: agent.messages() == ["report"])

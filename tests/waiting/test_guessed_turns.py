@@ -3,6 +3,7 @@
 import json
 import sys
 
+import pytest
 from support.mcp_clients import RawClient
 from support.stream import Events
 
@@ -22,6 +23,7 @@ def test_a_failed_turn_of_an_agent_with_no_profile(host):
     assert ended["guessed"] and "turn-ended [guessed]" in audit_log.event_line(ended)
 
 
+@pytest.mark.slow
 def test_every_front_end_says_so(world):
     world.agent(*BOXED, program="aider")
     client = RawClient(world)

@@ -145,6 +145,7 @@ def test_a_slash_command_in_mid_turn_keeps_the_reply_and_says_if_it_was_refused(
     assert world.ok("wait", "agent")["reply"] == "kept"
 
 
+@pytest.mark.slow
 def test_a_slash_command_that_leaves_no_trace_brings_a_warning(world):
     world.agent()
     (warning,) = world.ok("send", "agent", "/dropped", "Enter")["warnings"]
