@@ -9,6 +9,7 @@ from surrogate.audit import entry as audit
 from surrogate.audit import timeline
 from surrogate.detect import conversation, staged
 from surrogate.gateway import delivery, gate
+from surrogate.gateway.box_keys import ENTER
 from surrogate.gateway.delivery import IN_DOUBT, Step
 from surrogate.gateway.guards import last_look, policy
 from surrogate.gateway.guards.call import Call
@@ -20,7 +21,7 @@ from surrogate.queue.message import PendingMessage
 from surrogate.store import session_state
 from surrogate.store.session_state import Message
 from surrogate.system import processes
-from surrogate.verbs.submit import ENTER, clear, submit
+from surrogate.verbs.submit import clear, submit
 
 UNCERTAIN = "its delivery was cut short; some or all of it may have been typed"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from surrogate.audit import entry as audit
 from surrogate.gateway import delivery, idempotency
-from surrogate.gateway.guards import policy
+from surrogate.gateway.guards import policy, policy_file
 from surrogate.identity import rights
 from surrogate.identity.rights import Actor
 from surrogate.model import text
@@ -301,7 +301,7 @@ def _remote_policy(settings: Settings, actor: Actor, machine: Machine) -> Remote
     """The rules and limits here that are about this caller. An unreadable policy refuses."""
     if not (files := policy.policy_files(settings)):
         return None
-    loaded = [policy.load_policy(settings, file) for file in files]
+    loaded = [policy_file.load(settings, file) for file in files]
     own = machines_file.load(settings).own
     rules = [
         RemoteRule(

@@ -17,7 +17,7 @@ from surrogate import __version__, hosts, store
 from surrogate.agents import profiles
 from surrogate.agents.profiles import Profile, all_profiles
 from surrogate.audit import integrity
-from surrogate.gateway.guards import policy
+from surrogate.gateway.guards import policy, policy_file
 from surrogate.hosts.tmux import INSTALL_TMUX, OLDEST
 from surrogate.hosts.tmux import host as tmux
 from surrogate.hosts.zmx import cli as zmx_cli
@@ -146,7 +146,7 @@ def _variables(settings: Settings) -> Check:
 
 
 def _policy(settings: Settings) -> Check:
-    policies = [policy.load_policy(settings, path) for path in policy.policy_files(settings)]
+    policies = [policy_file.load(settings, path) for path in policy.policy_files(settings)]
     if not policies:
         return Check(OFF, "no policy.toml")
     return Check(OK, "; ".join(f"{p.path}, deny rules: {len(p.rules)}" for p in policies))

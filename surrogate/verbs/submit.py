@@ -3,12 +3,12 @@
 from surrogate.detect import staged
 from surrogate.detect.observation import Observation
 from surrogate.gateway import agent_input, box_keys, last_input
+from surrogate.gateway.box_keys import ENTER
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.delivery import Step
 from surrogate.gateway.gate import Gate, typing_timeout
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.identity.rights import Actor
-from surrogate.model import keys
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Failed
@@ -16,7 +16,6 @@ from surrogate.model.results.session import Receipt
 from surrogate.model.session import PASTE_END, Stroke
 from surrogate.store.session_state import SessionState
 
-ENTER = Stroke(keys.ENTER)
 SHOWS_WITHIN = 2.0  # A paste that has not shown by then never arrived.
 
 

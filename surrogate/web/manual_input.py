@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from surrogate.gateway.box_keys import ENTER
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call, Request
@@ -17,7 +18,6 @@ from surrogate.verbs.send import ESCAPE_INTERVAL, MAX_KEYS
 LONGEST_SECRET = 1000  # This many bytes fit a terminal's line on every system.
 # A slow link bunches keys up. Codex takes them for a paste, and an Enter soon after for a new line.
 BURST_ENDS_WITHIN = 0.25
-ENTER = Stroke(keys.ENTER)
 
 
 def press(

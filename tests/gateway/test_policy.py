@@ -12,7 +12,7 @@ from support.world import ROOT, eventually
 
 from surrogate.audit import log
 from surrogate.detect.observation import Observation
-from surrogate.gateway.guards import GUARDS, Asked, last_look, policy
+from surrogate.gateway.guards import GUARDS, Asked, last_look, policy, policy_file
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.identity.caller import Place
 from surrogate.identity.rights import Actor
@@ -195,7 +195,7 @@ for answered in range(1000):
 
 @pytest.mark.slow
 def test_the_examples_rate_limit_ends_an_endless_exchange(world):
-    limit = policy.load_policy(NOWHERE, EXAMPLE).per_hour
+    limit = policy_file.load(NOWHERE, EXAMPLE).per_hour
     install(world, EXAMPLE.read_text())
     verdict, agents = world.path / "verdict", {}
     for name, other in (("ann", "bob"), ("bob", "ann")):
