@@ -3,10 +3,13 @@
 import json
 import random
 import shutil
+import time
 
 import pytest
 from support.rig import AGENTS, WITHOUT_PROFILE
 from support.world import REAL_ZMX, eventually
+
+from surrogate.agents import profiles
 
 pytestmark = pytest.mark.agents
 even_unprofiled = pytest.mark.parametrize("agent", AGENTS + WITHOUT_PROFILE)
@@ -182,6 +185,7 @@ def test_clear_recovers_from_a_sender_killed_before_its_paste(rig, agent):
     assert rig.refused("type", agent, "refused") == "draft"
     rig.press(agent, "\x1b[200~MOCK:SLOW=8 MOCK:SAY=Whole\x1b[201~")
     rig.shows(agent, "SAY=Whole")
+    time.sleep(profiles.named(agent).enter_after)  # Gemini CLI takes a sooner Enter for a newline.
     rig.press(agent, "\r")
     rig.shows(agent, "word1")
     rig.ok("clear", agent)
