@@ -36,7 +36,13 @@ export async function showNew(notices) {
   }
 }
 
-/** A phone shows a notification only through a service worker. */
-function worker() {
-  return navigator.serviceWorker.register(policy?.createScriptURL(WORKER) ?? WORKER);
+/** A phone shows a notification only through a service worker, and only once that is active. */
+async function worker() {
+  const address = policy?.createScriptURL(WORKER) ?? WORKER;
+  const registration = await navigator.serviceWorker.register(address);
+  const starting = () => registration.installing ?? registration.waiting;
+  while (!registration.active && starting()) {
+    await new Promise((done) => starting().addEventListener("statechange", done, { once: true }));
+  }
+  return registration;
 }
