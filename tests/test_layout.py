@@ -154,7 +154,10 @@ def test_only_system_knows_the_platform():
 
 def test_there_is_one_of_each():
     assert users_of("fcntl.flock", "fcntl.lockf") == {"system.locks"}
-    assert importers_of("json", "orjson") == {"system.json_io"}
+    assert importers_of("json", "orjson") == {
+        "system.json_io",
+        *("frontends.hook", "hook.records"),  # Importing orjson would double the hook's time.
+    }
     assert importers_of("libtmux") == {"hosts.tmux.libtmux_call"}
     assert importers_of("regex") == {"system.patterns"}
 

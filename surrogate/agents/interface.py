@@ -9,6 +9,9 @@ Only profile.toml is required. profiles.py finds the rest, and loads each when i
     sandbox.toml    how its sandbox is recognised and lifted (system/failures.py)
     config.py       SETUP, and any of KEY_BINDINGS, PROMPT_COMMANDS and PROMPT_HOOKS
     hook.py         HOOK, which `surrogate setup` installs
+    payloads.py     `parsed` and `denial`, if its hook's JSON differs from that of hook/notices.py
+    plugin.js       what calls the hook, for an agent that takes plugins
+    requests.py     `read`, which turns a tool call into a ToolRequest
     transcript.py   FORMAT
     state.py        STATE_FILE
     daemon.py       DAEMON
@@ -19,7 +22,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from surrogate.model.caller import Caller, Context
-from surrogate.model.states import Status
+from surrogate.model.states import Asks, Source, Status
 from surrogate.system.processes import Process
 
 if TYPE_CHECKING:
@@ -35,6 +38,33 @@ class Report(NamedTuple):
     # The status changed after this time, so a dialog that was seen before then is an earlier one.
     changed_after: float = 0.0
     submitted_at: float = 0.0  # Its box was last submitted at this time.
+
+
+class Option(NamedTuple):
+    label: str
+    description: str = ""
+
+
+class Question(NamedTuple):
+    """One part of what the model asks its user."""
+
+    text: str
+    options: Sequence[Option] = ()
+    multiple: bool = False
+    header: str = ""  # This names its tab.
+
+
+class ToolRequest(NamedTuple):
+    """What a tool call asks of its user, whole. `read` in requests.py gives it."""
+
+    asks: Asks
+    tool: str = ""
+    command: str = ""
+    paths: Sequence[str] = ()
+    plan: str = ""
+    questions: Sequence[Question] = ()
+    id: str = ""  # This tells the call from any other.
+    source: Source = Source.HOOK
 
 
 class StateFile(NamedTuple):
@@ -123,7 +153,7 @@ class Daemon(NamedTuple):
 
 
 class Hook(NamedTuple):
-    """`HOOK` in hook.py, which keeps the agent from typing into terminals without surrogate."""
+    """`HOOK` in hook.py, which has the agent call surrogate's hook. hook_files.py makes one."""
 
     # This returns the files that make up the hook, and any warnings.
     install: Callable[[Context], tuple[list[Path], list[str]]]

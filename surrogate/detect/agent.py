@@ -16,7 +16,7 @@ from enum import Enum, auto
 from surrogate.agents import profiles
 from surrogate.agents.profiles import GENERIC, NEVER, Profile
 from surrogate.detect import dialog as dialogs
-from surrogate.detect import input_box, prompts
+from surrogate.detect import hooked, input_box, prompts
 from surrogate.detect.dialog import Dialog
 from surrogate.detect.observation import Observation
 from surrogate.model import text
@@ -56,6 +56,7 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
     status = report.status if report else None
     submitted_at = report.submitted_at if report else 0.0
     seen = seen._replace(box=box, reported=status, submitted_at=submitted_at)
+    seen = seen._replace(hook=hooked.record_of(seen, profile))
 
     dialog = dialogs.find(screen, profile, box) if takes_keys else None
     rule = "the screen shows a dialog"
@@ -289,7 +290,13 @@ def shows_menu(screen: Screen) -> bool:
 class TurnState(Enum):
     UNDER_WAY = auto()
     UNCLEAR = auto()  # The agent looks idle, and more looks may tell.
+    HELD = auto()  # A turn may be under way, but the agent's hook will hold any dialog back.
     OVER = auto()
+
+    @property
+    def is_safe(self) -> bool:
+        """Whether no dialog can open under a key."""
+        return self in (TurnState.HELD, TurnState.OVER)
 
 
 class TurnObserver:
@@ -299,6 +306,11 @@ class TurnObserver:
         self._still = polling.Steady()
 
     def state(self, seen: Observation, stored: SessionState) -> TurnState:
+        """The state by this look. HELD is only a forecast, until a sender has claimed the turn."""
+        state = self.without_hook(seen, stored)
+        return TurnState.HELD if state != TurnState.OVER and hooked.is_clear(seen) else state
+
+    def without_hook(self, seen: Observation, stored: SessionState) -> TurnState:
         above_box = seen.screen.rows[: seen.box and seen.box.top]
         still = self._still.seconds((seen.status, above_box))
         if seen.status_rule.startswith(UNREADABLE):

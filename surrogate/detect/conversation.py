@@ -70,6 +70,13 @@ def on_show(seen: Observation, message: Message | None) -> Transcript | None:
     return None if ours is None or is_new or _has_empty_successor(seen, ours) else ours
 
 
+def named_by_hook(seen: Observation) -> Transcript | None:
+    """The transcript that the agent's hook has named. The agent may be yet to write to it."""
+    if not (seen.hook and seen.hook.state.transcript and seen.profile):
+        return None
+    return Transcript(seen.profile.transcript, Path(seen.hook.state.transcript))
+
+
 def logged_message(facts: Record, agent: int) -> Message | None:
     """How to find a logged message. One with no bookends cannot be found if it was redacted."""
     sent = audit_log.moment(facts["ts"])

@@ -9,6 +9,7 @@ import re
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
+from surrogate.agents.interface import ToolRequest
 from surrogate.agents.profiles import Profile
 from surrogate.detect import prompts
 from surrogate.detect.input_box import Box, is_rule
@@ -82,6 +83,7 @@ class Dialog(NamedTuple):
     # The agent is known to have written the labels. Otherwise they may be the model's words.
     is_own: bool = False
     calls: tuple[str, ...] = ()  # These tool calls tell it from a dialog that looks the same.
+    request: ToolRequest | None = None  # The one call that it is about, if that is known.
 
     @property
     def asks(self) -> bool:

@@ -5,43 +5,20 @@ is given as its command only if it is the one pending call, and holds all that t
 """
 
 import re
-from collections.abc import Sequence
-from itertools import islice
-from typing import NamedTuple
 
-from surrogate.agents.transcript_events import ABORT, END, FAIL, REST, USER, ToolCall, ToolResult
-from surrogate.detect import conversation, transcript
+from surrogate.agents.transcript_events import ToolCall
+from surrogate.detect import conversation, tool_calls
 from surrogate.detect.observation import Observation
-from surrogate.detect.transcript import Transcript
-from surrogate.model import sign_in_links, text
+from surrogate.detect.tool_calls import Calls
+from surrogate.model import text
 from surrogate.store import session_state
 from surrogate.store.session_state import Message
-from surrogate.system.json_io import Record
-
-# The search ends after so many records, or so many calls that are over.
-RECENT_RECORDS, EARLIER_CALLS = 200, 20
-
-# A call before one of these is not known to be pending, though it may never have got a result.
-_BETWEEN_TURNS = (USER, ABORT, REST, FAIL)
 
 FEWEST_ROWS = 3  # Fewer rows could fit another call by chance.
 FENCE = "╌╌╌"  # A dialog's text has this row where the agent draws a line around the command.
 
 # Claude Code, Codex and Gemini CLI each say so in one of these ways.
 _CUT = r"(?m)^\W*([↑↓] \d+ more lines?|\[… \d+ lines\]|\.\.\. (first|last) \d+ lines? hidden).*"
-
-
-class Calls(NamedTuple):
-    """The calls since a turn was last answered, newest first. A transcript can lag the screen."""
-
-    pending: Sequence[ToolCall] = ()  # These are of this turn, and have no result yet.
-    earlier: Sequence[ToolCall] = ()
-    of_subagents: Sequence[ToolCall] = ()  # These have no result, but their subagent may be gone.
-    is_unreadable: bool = False  # The transcript cannot be read, so any call may be pending.
-
-    @property
-    def unanswered(self) -> list[ToolCall]:
-        return [*self.pending, *self.of_subagents]
 
 
 def is_cut(seen: Observation) -> bool:
@@ -137,37 +114,6 @@ def recent_calls(seen: Observation, message: Message | None = None) -> Calls:
         # A tall dialog can hide all that tells which conversation shows. One that was left has no
         # pending call, so the conversation of the last message can stand in.
         found = conversation.on_show(seen, message) or conversation.holding(seen, message)
-        return calls_in_transcript(found) if found else Calls()
+        return tool_calls.in_transcript(found) if found else Calls()
     except OSError:
         return Calls(is_unreadable=True)  # A look at a dialog must not fail over this.
-
-
-def calls_in_transcript(found: Transcript) -> Calls:
-    paths = sorted(found.reader.subagent_files(found.path))
-    theirs = [call for path in paths for call in _own_calls(found._replace(path=path)).pending]
-    return _own_calls(found)._replace(of_subagents=theirs)
-
-
-def _own_calls(found: Transcript) -> Calls:
-    pending, earlier, finished = list[ToolCall](), list[ToolCall](), set[str]()
-    is_this_turn = True
-    for record in islice(found.reader.records(found.path), RECENT_RECORDS):
-        kinds = [event.kind for event in transcript.events(found.format, record)]
-        if END in kinds or len(earlier) >= EARLIER_CALLS:
-            break
-        is_this_turn = is_this_turn and not any(kind in _BETWEEN_TURNS for kind in kinds)
-        for step in reversed(_steps(found, record)):
-            if isinstance(step, ToolResult):
-                finished.add(step.id)
-            else:
-                is_pending = is_this_turn and step.id not in finished
-                call = step._replace(command=sign_in_links.masked(step.command))
-                (pending if is_pending else earlier).append(call)
-    return Calls(pending, earlier)
-
-
-def _steps(found: Transcript, record: Record) -> list[ToolCall | ToolResult]:
-    try:
-        return [step for step in found.reader.tool_steps(record) if isinstance(step.id, str)]
-    except (AttributeError, KeyError, TypeError):
-        return []  # The record is of another type or shape.

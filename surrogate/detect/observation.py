@@ -16,6 +16,7 @@ from surrogate.system.terminal import Terminal
 if TYPE_CHECKING:  # A look at a shell does without these modules.
     from surrogate.detect.dialog import Dialog
     from surrogate.detect.input_box import Box
+    from surrogate.hook.records import HookRecord
 
 CLEARS_WITHIN = 2.0  # An agent draws its box empty within this many seconds of a submit.
 PROMPT_ROWS = 8
@@ -35,6 +36,7 @@ class Observation(NamedTuple):
     profile: Profile | None = None
     box: "Box | None" = None
     dialog: "Dialog | None" = None
+    hook: "HookRecord | None" = None  # What the agent's hook has said, if it has one that speaks.
     # An agent's state file may give its status, and the time when its box was last submitted.
     reported: Status | None = None
     submitted_at: float = 0.0

@@ -85,6 +85,17 @@ class Transcript(NamedTuple):
     def last_turn(self, since: float = 0.0) -> Turn | None:
         return self._turn(lambda said: True, since)
 
+    def has_new_turn(self, since: float) -> bool:
+        """Whether a message from then on has begun a turn, and has not joined one."""
+        has_message = False
+        for at, event in self._timed_events(0):
+            if has_message and event.kind in (END, ABORT, FAIL):
+                return True
+            if at < since and event.kind in (USER, TOOL, END, ABORT, FAIL):
+                return False
+            has_message = event.kind == USER or (has_message and event.kind != TOOL)
+        return has_message
+
     def has_message(self, texts: Sequence[str], since: float) -> bool:
         wanted = {text.squeezed(each) for each in texts} | {text.squeezed("".join(texts))}
         return bool(texts) and self._turn(lambda s: text.squeezed(s) in wanted, since) is not None

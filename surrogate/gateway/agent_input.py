@@ -116,6 +116,7 @@ def submit(channel: Channel, key: Stroke) -> None:
     intervals = ENTER_INTERVALS if ours["is_message"] else ENTER_INTERVALS[2:]
     for presses, interval in enumerate(intervals, 1):
         if channel.until(has_left, interval):
+            channel.interlock.release()
             channel.progress.step(Step.CONFIRM)
             channel.remember({"staged": staged.after_submit(ours) if ours["is_message"] else None})
             if has_hooks:
@@ -145,6 +146,7 @@ def take_back(channel: Channel) -> None:
     assert ours
     empty_box(channel, box_keys.emptying(channel.seen, ours))
     if channel.seen.box:  # If a dialog has covered the box, the text may still be in it.
+        channel.interlock.release()
         channel.took_back()
 
 

@@ -11,6 +11,7 @@ from surrogate.gateway import guards
 from surrogate.gateway.delivery import Progress, Step
 from surrogate.gateway.guards import last_look
 from surrogate.gateway.guards.call import Call
+from surrogate.gateway.interlock import Interlock
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Changed, Error, NotSent, Refused
 from surrogate.model.results.session import Receipt
@@ -53,6 +54,7 @@ class Channel:
         self._write, self._observer, self._turns = write, observer, observer.turns()
         self._overwritten: dict[str, Any] = {}  # `remember` has replaced these values.
         self._gave_permit = False
+        self.interlock = Interlock()
 
     @property
     def delivery(self) -> Delivery:
@@ -66,6 +68,7 @@ class Channel:
         deadline = polling.Deadline(STILL_TIMEOUT, self.clock)
         while deadline.left():
             permit = self._last_look(stroke)
+            self.interlock.note_write()
             try:
                 with self.progress.writing():
                     self._write(permit)
@@ -122,7 +125,9 @@ class Channel:
         is_still_over = now.turn == TurnState.OVER and now.seen.status == Status.IDLE
         if not last_look.needs_turn_state(now) or (is_still_over and not has_entered):
             return now
-        return now._replace(turn=self._turns.state(now.seen, self.state))
+        turn = self._turns.without_hook(now.seen, self.state)
+        is_held = turn != TurnState.OVER and self.interlock.holds(now.seen)
+        return now._replace(turn=TurnState.HELD if is_held else turn)
 
     def look(self) -> Observation:
         self.seen = self._observer.look(self.seen.session)

@@ -151,6 +151,7 @@ class Gate:
         self.channel = Channel(
             self.call, self._progress, self._host.write, self._observer, self._clock
         )
+        self._held.callback(self.channel.interlock.close)
         return self.channel
 
     def finish(self) -> Receipt:

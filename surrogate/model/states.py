@@ -29,6 +29,25 @@ class DialogKind(StrEnum):
     VIEW = "view"  # Its box is for something else, such as a subagent.
 
 
+class Asks(StrEnum):
+    """What a dialog asks for."""
+
+    PERMISSION = "permission"
+    QUESTION = "question"  # The model's own.
+    PLAN = "plan"
+    FORM = "form"  # An MCP server wants input.
+    TRUST = "trust"
+    OTHER = "other"
+
+
+class Source(StrEnum):
+    """Where a dialog's fields come from."""
+
+    HOOK = "hook"
+    TRANSCRIPT = "transcript"
+    SCREEN = "screen"
+
+
 class NeedKind(StrEnum):
     """The most urgent comes first."""
 

@@ -87,7 +87,7 @@ def absence(call: Call, origin: str, message: Queued) -> Obstacle | None:
 def is_in_turn(call: Call) -> bool:
     """Whether the agent is known to work or to ask. A restless screen is no proof of that."""
     if call.seen.status == Status.IDLE:
-        return bool(call.seen.profile) and call.turn == TurnState.UNDER_WAY
+        return bool(call.seen.profile) and call.turn in (TurnState.UNDER_WAY, TurnState.HELD)
     return bool(call.seen.profile) and call.seen.status in _IN_TURN
 
 

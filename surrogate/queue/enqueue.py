@@ -5,6 +5,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from surrogate import queue
+from surrogate.detect.agent import TurnState
 from surrogate.gateway import audit_records, text_input
 from surrogate.gateway import gate as gates
 from surrogate.gateway.channel import Channel
@@ -92,8 +93,12 @@ def _behind_others(call: Call, obstacle: Obstacle | None) -> Obstacle | None:
 
 def _would_overtake(call: Call, waiting: list[Path]) -> bool:
     assert call.seen.profile
-    first = None if call.seen.profile.holds_dialogs else queue.read(waiting[0])
-    return first is not None and blockers.is_for_present_agent(call, first)
+    if call.seen.profile.holds_dialogs:
+        return False
+    messages = [*filter(None, map(queue.read, waiting))]
+    if call.turn == TurnState.HELD and all(each["follow_up"] for each in messages):
+        return False  # These have asked to wait for the turn's end.
+    return bool(messages) and blockers.is_for_present_agent(call, messages[0])
 
 
 def _try_typing(channel: Channel) -> Obstacle | None:

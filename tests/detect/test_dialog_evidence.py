@@ -10,7 +10,7 @@ from support.captures import SCREENS, TRANSCRIPTS, captured, read, stored
 from support.rig import AGENTS
 from support.world import json_lines
 
-from surrogate.detect import conversation, dialog, dialog_command
+from surrogate.detect import conversation, dialog, dialog_command, tool_calls
 from surrogate.model.screen import Screen
 
 NAMES = sorted(f"{path.parent.name}/{path.stem}" for path in SCREENS.glob("*/*dialog*.json"))
@@ -106,11 +106,9 @@ def test_hints_beside_the_buttons_are_no_choices():
 
 @pytest.mark.parametrize("agent", AGENTS)
 def test_only_the_call_without_a_result_is_pending(converse, agent):
-    calls = dialog_command.calls_in_transcript(converse(agent, records_of(agent)))
+    calls = tool_calls.in_transcript(converse(agent, records_of(agent)))
     assert [call.command for call in calls.pending] == [PENDING]
-    assert not dialog_command.calls_in_transcript(
-        converse(agent, without_the_pending_call(agent))
-    ).pending
+    assert not tool_calls.in_transcript(converse(agent, without_the_pending_call(agent))).pending
 
 
 @pytest.mark.parametrize("agent", CUTTING)
@@ -139,7 +137,7 @@ def test_another_call_behind_the_same_screen_has_another_id(converse, agent):
         return seen_as_itself(f"{agent}/tall-dialog").dialog.id
 
     transcript = converse(agent, records_of(agent))
-    (call,) = dialog_command.calls_in_transcript(transcript).pending
+    (call,) = tool_calls.in_transcript(transcript).pending
     first = id_with(records_of(agent))
     assert (
         first == id_with(records_of(agent)) != id_with(edited(records_of(agent), call.id, "next"))

@@ -9,6 +9,10 @@ Two words open a dialog at the worst moment. MOCK:RACE=name asks just as an Ente
 turn, or else at the turn's end. MOCK:SWAP=name asks, and at the first arrow key a person declines
 and another dialog opens.
 
+With --hook it tells that launcher of its turns and calls, and asks only once the hook has returned.
+MOCK:RACE then begins its call at a paste or an Enter. MOCK:BESIDE=name is a parallel call of a
+subagent, which takes MOCK:BESIDE_FOR seconds, asks nothing, and may outlast the turn.
+
 As in Claude Code, /clear begins a conversation, /usage opens a panel, and a line
 that is the path of a PNG becomes a chip.
 
@@ -45,6 +49,7 @@ COMMANDS["/status"] = "Show the status"
 QUIT = {"exit", "quit", ":q", ":q!", ":wq", ":wq!", "/exit", "/quit"}
 BOX_ROWS = 7
 TICK, IDLE_TICK = 0.03, 1.0
+HOOK_RETURNS_WITHIN = 1.0
 
 
 def option(name, text):
@@ -94,6 +99,8 @@ class Agent:
         self.put_back = None  # This is when a rejected message returns to the box, and its text.
         self.state = Path.home() / ".claude/sessions" / f"{os.getpid()}.json"
         self.command = None  # This is the process of MOCK:RUN, and the file of its output.
+        self.calling = None  # This is the name of the next dialog, and the hook that holds it back.
+        self.beside = None  # This is the name of MOCK:BESIDE, and when that call ends.
         self.begin_conversation(args.resume)
         if args.prompt:
             self.log("submit", text=args.prompt)
@@ -103,6 +110,25 @@ class Agent:
         self.session, self.history, self.status = resumed or str(uuid.uuid4()), [], None
         project = re.sub(r"[^A-Za-z0-9]", "-", os.getcwd())
         self.transcript = Path.home() / ".claude/projects" / project / f"{self.session}.jsonl"
+        self.tell("start")
+
+    def start_hook(self, event, name=None, **fields):
+        import subprocess
+
+        fields.update(session_id=self.session, cwd=os.getcwd())
+        if self.claude:
+            fields["transcript_path"] = str(self.transcript)
+        if name:
+            command = {"command": self.command_of(name)}
+            fields.update(tool_use_id=f"toolu_{name}", tool_name="Bash", tool_input=command)
+        hook = subprocess.Popen([self.args.hook, event], stdin=subprocess.PIPE, text=True)
+        with contextlib.suppress(BrokenPipeError), hook.stdin:
+            hook.stdin.write(json.dumps(fields))
+        return hook
+
+    def tell(self, event, name=None, **fields):
+        if self.args.hook:
+            self.start_hook(event, name, **fields).wait()
 
     def log(self, event, **fields):
         append(self.args.logfile, {"event": event, **fields})
@@ -144,11 +170,27 @@ class Agent:
         self.dialog_count += 1
         if self.args.evidence:
             name += f"-{os.getpid()}-{self.dialog_count}"
+        if self.args.hook:
+            self.calling = name, self.start_hook("call", name)
+            self.log("calling", dialog=name, hook=self.calling[1].pid)
+        else:
+            self.open_dialog(name, at_key)
+
+    def open_dialog(self, name, at_key=False):
+        if self.args.evidence:
             turn = self.turn and self.turn[:200]
             self.log("dialog", dialog=name, at=time.time(), turn=turn, at_key=at_key)
         call = {"type": "tool_use", "id": f"toolu_{name}", "name": "Bash"}
         self.record("assistant", [dict(call, input={"command": self.command_of(name)})], "tool_use")
         self.dialogs.append(name)
+
+    def is_held_back(self):
+        """Whether a hook still runs. Once it has returned, its dialog opens."""
+        if self.calling and self.calling[1].poll() is not None:
+            (name, _), self.calling = self.calling, None
+            self.tell("ask", name)
+            self.open_dialog(name)
+        return bool(self.calling)
 
     def command_of(self, name):
         return self.commands.get(name, f"touch {name}")
@@ -166,6 +208,8 @@ class Agent:
         name, self.selected = self.dialogs.pop(0), 0
         result = {"type": "tool_result", "tool_use_id": f"toolu_{name}", "content": ""}
         self.record("user", [dict(result, is_error=declined)])
+        if not (declined and self.claude):  # Claude Code tells no hook of a call that was declined.
+            self.tell("result", name)
 
     def evidence(self):
         return {"dialog": self.dialogs[0], "answered": time.time()} if self.args.evidence else {}
@@ -173,7 +217,7 @@ class Agent:
     def replace_dialog(self, at_key=False):
         if self.dialogs:
             self.close_dialog(declined=True)
-        elif self.args.asks_in_turn:
+        elif self.args.asks_in_turn or self.calling:
             return
         self.ask("replacement", at_key)
 
@@ -195,6 +239,12 @@ class Agent:
         self.record("user", [{"type": "text", "text": note}], rowSource="harness")
         self.history.append("  ⎿  Interrupted · What should Claude do instead?")
         self.turn = None
+        if self.calling:
+            self.calling[1].kill()
+            self.calling[1].wait()
+            self.calling = None
+        if not self.claude:
+            self.tell("end")
 
     def reject(self, text, shown):
         """As when a UserPromptSubmit hook exits with 2. One in mid-turn leaves no record."""
@@ -207,11 +257,15 @@ class Agent:
     def advance(self):
         if self.put_back and time.monotonic() > self.put_back[0]:
             self.text, self.put_back = self.put_back[1], None
-        while not self.dialogs and (self.turn or self.queue):
+        if self.beside and time.monotonic() > self.beside[1]:
+            (name, _), self.beside = self.beside, None
+            self.tell("result", name, agent_id="beside")
+        while not (self.is_held_back() or self.dialogs) and (self.turn or self.queue):
             if not self.turn:
                 self.turn, content, source = self.queue.pop(0)
                 if source == "queued":
                     self.record("queue-operation", operation="dequeue")
+                self.tell("prompt")
                 self.record("user", content, origin={"kind": "human"}, promptSource=source)
                 self.history += [("❯ " if self.claude else "> ") + self.turn[-2000:], ""]
                 words = self.steering = f"{self.turn} {self.hidden_steering}".strip()
@@ -223,6 +277,9 @@ class Agent:
                 if command := option("ASK", words):
                     self.commands["asked"] = bytes.fromhex(command).decode()
                     self.tools.insert(0, "asked")
+                if name := option("BESIDE", words):
+                    self.tell("call", name, agent_id="beside")
+                    self.beside = name, time.monotonic() + float(option("BESIDE_FOR", words))
                 if command := option("RUN", words):
                     self.start(bytes.fromhex(command).decode())
             if self.owes_dialog:
@@ -236,9 +293,11 @@ class Agent:
                 error, self.turn = f"API Error: {status} The mock refuses.", None
                 self.record("assistant", [{"type": "text", "text": error}], isApiErrorMessage=True)
                 self.history += ["  ⎿  " + error, ""]
+                self.tell("end")
                 continue
             reply, self.turn = reply_to(self.turn, self.steering), None
             self.record("assistant", [{"type": "text", "text": reply}], "end_turn")
+            self.tell("end")
             self.record("system", subtype="turn_duration", durationMs=1, isMeta=False)
             self.history += ["● " + reply, ""]
 
@@ -309,7 +368,10 @@ class Agent:
         raise SystemExit
 
     def paste(self, text):
+        if self.args.hook:
+            self.race()
         time.sleep(self.args.paste_delay)  # later input waits its turn, as in a busy program
+        self.is_held_back()
         if self.dialogs and self.args.modal:
             return
         text = re.sub(r"\r\n?", "\n", text)
@@ -327,11 +389,19 @@ class Agent:
             self.args.dialog_on_paste = False
             self.ask("surprise")
 
+    def race(self):
+        """Begin the call of MOCK:RACE, and give its hook time to return before the key counts."""
+        if self.turn and not (self.dialogs or self.calling) and self.racing in self.tools:
+            self.ask(self.tools.pop(0), at_key=True)
+            end = time.monotonic() + HOOK_RETURNS_WITHIN
+            while self.is_held_back() and time.monotonic() < end:
+                time.sleep(0.01)
+
     def key(self, key, in_burst):
         if self.args.submit_key and not self.dialog_has_keys():
             key = {"\r": "\n", self.args.submit_key: "\r"}.get(key, key)
-        if key == "\r" and self.turn and not self.dialogs and self.racing in self.tools:
-            self.ask(self.tools.pop(0), at_key=True)
+        if key == "\r":
+            self.race()
         if self.has_panel:
             self.has_panel = key != "\x1b"
         elif self.dialog_has_keys():
@@ -402,8 +472,13 @@ class Agent:
             rows = [row.ljust(width - 4) for row in rows]
             if not self.text:
                 rows = [glyph + GREY + hint.ljust(width - 6) + RESET]
-            rule, footer = "─" * (width - 2), "  esc to interrupt" if self.turn else "  no sandbox"
-            return [f"╭{rule}╮", *(f"│ {row} │" for row in rows), f"╰{rule}╯", footer], column + 2
+            rule, footer = "─" * (width - 2), self.args.working if self.turn else "no sandbox"
+            return [
+                f"╭{rule}╮",
+                *(f"│ {row} │" for row in rows),
+                f"╰{rule}╯",
+                f"  {footer}",
+            ], column + 2
         footer = "  ! for shell mode" if shell else "  ⏸ manual mode on"
         if not self.text:  # Claude Code drops these hints while the box holds text
             footer += " · esc to interrupt" if self.turn else " · ? for shortcuts"
@@ -468,7 +543,9 @@ class Agent:
             if (frame := self.frame()) != shown:
                 print(shown := frame, end="", flush=True)
             has_timer = PARTIAL_KEY.fullmatch(self.pending) or (self.turn and not self.dialogs)
-            has_timer = has_timer or self.put_back or self.args.popup_lag
+            has_timer = (
+                has_timer or self.calling or self.beside or self.put_back or self.args.popup_lag
+            )
             ready = select.select([0, woken], [], [], TICK if has_timer else IDLE_TICK)[0]
             if woken in ready:
                 os.read(woken, 64)
@@ -504,6 +581,8 @@ def main():
     add("--submit-key", help="these bytes submit, and Enter makes a new line")
     add("--dialog-on-paste", action="store_true", help="open a dialog after the first paste")
     add("--modal", action="store_true", help="as in Codex, a dialog replaces a box that holds text")
+    add("--working", default="esc to interrupt", help="the boxed style's sign of work")
+    add("--hook", help="the launcher of surrogate's hook")
     add("--evidence", action="store_true", help="number the dialogs, and log when each opened")
     add("--asks-in-turn", action="store_true", help="the dialog of SIGUSR1 waits for a turn")
     agent, saved = Agent(parser.parse_intermixed_args()), termios.tcgetattr(0)

@@ -63,6 +63,11 @@ class Rig(World):
         eventually(lambda: self.status(name) == "idle", 180)
         return name
 
+    def hooked(self, agent, name=None, *arguments):
+        """Like `real`, but after `setup`, so that the agent calls surrogate's hook."""
+        self.ok("setup", agent)
+        return self.real(agent, name, *arguments)
+
     def inside_ok(self, *words):
         """For a call that starts an agent. On zmx, its daemon has to be born inside."""
         done = self.call(*self.inside, "surrogate", "--json", *words, cwd=self.demo, timeout=120)

@@ -52,6 +52,8 @@ class FakeTurns:
     def state(self, seen, memory):
         return TurnState.OVER if seen.status == Status.IDLE else TurnState.UNDER_WAY
 
+    without_hook = state
+
 
 class Seam:
     """One fake session. Set its attributes to change what the next look shows."""

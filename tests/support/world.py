@@ -22,9 +22,11 @@ from pathlib import Path
 import psutil
 from support import without_proc
 
+from surrogate.agents import hook_files
 from surrogate.system import processes
 
 SUPPORT = Path(__file__).parent
+LIKE_GEMINI = ("--style", "boxed", "--modal", "--working", "(esc to cancel, 1s)")
 ROOT = SUPPORT.parent.parent
 PERL = shutil.which("perl") or "perl"
 SHELLS = {
@@ -322,6 +324,18 @@ class World:
         if ready:
             eventually(lambda: "──" in self.screen(name, options.get("host")))
         return agent
+
+    def hook(self, program="claude"):
+        """The path of a launcher of surrogate's hook, as `setup` writes one."""
+        path = self.bin / f"hook-of-{program}"
+        path.write_bytes(hook_files.launcher(program))
+        path.chmod(0o755)
+        return str(path)
+
+    def hooked_agent(self, name="agent", *flags, program="claude", **options):
+        """A fake agent that calls the hook. As `gemini`, its dialogs take the keys at any time."""
+        flags = (*flags, *LIKE_GEMINI) if program == "gemini" else flags
+        return self.agent(name, *flags, "--hook", self.hook(program), program=program, **options)
 
     def launcher(self, name, program="claude"):
         """A fake agent's program that needs no arguments, as `restart` keeps only its options."""

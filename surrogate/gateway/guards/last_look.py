@@ -4,8 +4,8 @@ The stroke must be one that was judged, and the same program must have the keybo
 same thing. What the look relied on goes into the permit, for the host to check as it writes.
 
 A dialog can still open between the write and the moment when the agent reads the key. So a key that
-could answer one needs proof that none can open: the agent is between turns, or it holds its dialogs
-back while its box has text.
+could answer one needs proof that none can open: the agent is between turns, its hook holds its
+dialogs back, or it does so itself while its box has text.
 """
 
 import re
@@ -215,7 +215,7 @@ def needs_turn_state(call: Call) -> bool:
 
 def in_turn(call: Call) -> None:
     """Refuse a call of which any stroke could answer a dialog that a turn may open."""
-    if call.turn == TurnState.OVER:
+    if call.turn.is_safe:
         return
     has_text = box_holds_dialogs_back(call)
     for stroke in call.strokes:
@@ -227,7 +227,7 @@ def in_turn(call: Call) -> None:
 def stroke_in_turn(now: Call) -> None:
     """Refuse the stroke at hand if it could answer a dialog that a turn may open."""
     assert now.stroke
-    if now.turn != TurnState.OVER and _could_answer(now, now.stroke, box_holds_dialogs_back(now)):
+    if not now.turn.is_safe and _could_answer(now, now.stroke, box_holds_dialogs_back(now)):
         raise _refusal(now)
 
 

@@ -10,6 +10,8 @@ from surrogate.model.states import Delivery, DialogKind, Kind, Status
 class Choice(Frozen):
     number: int | None  # None stands for `cancel`.
     label: str
+    description: str | None = None
+    checked: bool = False  # It is ticked, in a question that takes several choices.
 
 
 class Dialog(Frozen):
@@ -19,6 +21,15 @@ class Dialog(Frozen):
     text: str
     choices: Sequence[Choice]
     kind: str = DialogKind.QUESTION
+    # These are there where they are known.
+    asks: str | None = None  # One of `Asks`.
+    tool: str | None = None
+    command: str | None = None
+    paths: Sequence[str] = ()
+    plan: str | None = None
+    multiple: bool = False
+    takes_text: bool = False
+    source: str | None = None  # One of `Source`.
 
     def __str__(self) -> str:
         return "\n".join([self.text, *(f"  {c.number}. {c.label}" for c in self.choices)])
@@ -70,7 +81,8 @@ class Receipt(State, Result):
 
 
 class Answered(Receipt):
-    choice: Choice
+    choice: Choice  # Of several, the first. For a free answer, its label is the text.
+    choices: Sequence[Choice] = ()  # All of them, if the question takes several.
 
 
 class Renamed(Receipt):

@@ -1,18 +1,11 @@
-#!/usr/bin/env -S python3 -IS
-"""A Claude Code PreToolUse hook that turns raw typing into terminals back to surrogate.
+"""Finds a shell command that types into a terminal behind surrogate's back.
 
-`surrogate setup claude` copies this file. It runs before every Bash call, on whichever python3
-is on PATH, so it needs nothing but the standard library and leaves early when it can.
+It catches habits, and does not look into scripts, variables or `ssh` commands.
 """
 
-import sys
-
-event = sys.stdin.buffer.read()
-if b"tmux" not in event and b"zmx" not in event:
-    sys.exit(0)
-
-import json  # noqa: E402
-import re  # noqa: E402
+import re
+from contextlib import suppress
+from itertools import pairwise
 
 ADVICE = (
     "{} types into a terminal with no guards and no record, so use surrogate instead: "
@@ -36,18 +29,20 @@ SINGLE_QUOTED = re.compile(r"\$'((?:\\.|[^'\\])*)'|'([^']*)'?", re.DOTALL)
 class Script:
     """Enough of the shell's grammar to tell a command from text that only mentions one."""
 
-    def __init__(self, text):
+    def __init__(self, text: str) -> None:
         self.text, self.at = text, 0
-        self.commands = []  # each is its words, and the here-documents that it reads
+        # Each command is its words, and the here-documents that it reads.
+        self.commands: list[tuple[list[str], list[str]]] = []
         self.read_list("")
 
-    def take(self, pattern):
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         match = pattern.match(self.text, self.at)
         self.at = match.end() if match else self.at
         return match
 
-    def read_list(self, closer):
-        words, documents, awaited = [], [], []
+    def read_list(self, closer: str) -> None:
+        words, documents = list[str](), list[str]()
+        awaited: list[tuple[str, list[str]]] = []
         self.commands.append((words, documents))
         while self.at < len(self.text):
             character = self.text[self.at]
@@ -70,11 +65,12 @@ class Script:
             else:
                 words.append(self.read_word(closer))
 
-    def read_document(self, end, documents):
+    def read_document(self, end: str, documents: list[str]) -> None:
         body = re.compile(rf"(.*?)(?:^\t*{re.escape(end)}$\n?|\Z)", re.DOTALL | re.MULTILINE)
-        documents.append(self.take(body)[1])
+        if document := self.take(body):
+            documents.append(document[1])
 
-    def read_word(self, closer):
+    def read_word(self, closer: str) -> str:
         parts, quoted = [], False
         while self.at < len(self.text):
             character = self.text[self.at]
@@ -100,12 +96,20 @@ class Script:
         return "".join(parts)
 
 
-def raw_input_in(text):
+def objection(command: str) -> str | None:
+    """What to tell the model instead of running this command, or None if it may run."""
+    with suppress(RecursionError):  # What cannot be read is not the hook's business.
+        if found := raw_input_in(command):
+            return ADVICE.format(found)
+    return None
+
+
+def raw_input_in(text: str) -> str | None:
     """The name of the first command in this script that types into a terminal, or None."""
     return next(filter(None, (raw_input_by(*command) for command in Script(text).commands)), None)
 
 
-def raw_input_by(words, documents):
+def raw_input_by(words: list[str], documents: list[str]) -> str | None:
     if not words:
         return None
     program, rest = words[0].rpartition("/")[2], words[1:]
@@ -126,9 +130,9 @@ def raw_input_by(words, documents):
     return raw_tmux_input(after_options(rest, "LSfcT")) if program == "tmux" else None
 
 
-def raw_tmux_input(words):
-    """tmux takes several commands in one call, and any unique start of a command's name."""
-    for before, word in zip([";", *words], words):  # noqa: B905 (python3 may be 3.9)
+def raw_tmux_input(words: list[str]) -> str | None:
+    """The tmux command that types. One call takes several, and any unique start of a name."""
+    for before, word in pairwise([";", *words]):
         if not before.endswith(";"):
             continue
         if word == "send" or (word.startswith("send-k") and "send-keys".startswith(word)):
@@ -138,28 +142,8 @@ def raw_tmux_input(words):
     return None
 
 
-def after_options(words, with_value):
+def after_options(words: list[str], with_value: str) -> list[str]:
     while words and words[0].startswith("-"):
         takes_next = with_value and re.fullmatch(f"-[^-{with_value}]*[{with_value}]", words[0])
         words = words[2 if takes_next else 1 :]
     return words
-
-
-def main():
-    try:
-        call = json.loads(event)
-        found = call.get("tool_name", "Bash") == "Bash" and raw_input_in(
-            call["tool_input"]["command"]
-        )
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        return  # what the hook cannot read is not its business
-    if found:
-        verdict = {
-            "hookEventName": "PreToolUse",
-            "permissionDecision": "deny",
-            "permissionDecisionReason": ADVICE.format(found),
-        }
-        print(json.dumps({"hookSpecificOutput": verdict}))
-
-
-main()

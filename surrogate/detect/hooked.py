@@ -1,0 +1,75 @@
+"""Reads what an agent's hook has recorded, and tells how far that can be relied on.
+
+A record counts only for the process that it names. A hook can also fall silent, as when its user
+switches it off, so the transcript must tell of no turn or call that the hook has missed.
+"""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+
+from surrogate.agents.profiles import Profile
+from surrogate.detect.observation import Observation
+from surrogate.hook import records
+from surrogate.hook.records import HookRecord, Mark
+from surrogate.model.states import Status
+from surrogate.system import processes
+
+RECORDS_WITHIN = 5.0  # An agent records a message within this many seconds of telling its hook.
+
+
+def record_of(seen: Observation, profile: Profile) -> HookRecord | None:
+    """The record of the agent that has the keyboard. None if no hook has spoken for it."""
+    if profile.is_generic:
+        return None
+    pid = seen.program.pid
+    process = processes.identity(pid)
+    folder = os.path.join(_root(pid, process), records.folder_name(profile.name, pid))
+    state = records.state(folder)
+    return HookRecord(folder, state) if state and state.process == process else None
+
+
+@lru_cache(maxsize=256)
+def _root(pid: int, process: str) -> str:
+    """Where this agent's hook writes. That goes by the agent's variables, not by the caller's."""
+    return records.root(processes.environment(pid))
+
+
+def is_clear(seen: Observation) -> bool:
+    """Whether the hook has seen this turn begin, and no call that may ask is pending."""
+    hook = seen.hook
+    if not (hook and hook.state.in_turn and seen.status in (Status.RUNNING, Status.IDLE)):
+        return False
+    with suppress(OSError):  # Records that cannot be read may tell of a call.
+        return not (pending(seen) or records.is_locked(hook.folder) or _has_missed_something(seen))
+    return False
+
+
+def pending(seen: Observation) -> dict[str, Mark]:
+    """The marks of the calls that have not ended, by their paths. It may raise OSError.
+
+    Some agents tell their hook nothing of a call that was declined, but record its result.
+    """
+    marks = records.marks(seen.hook.folder) if seen.hook else {}
+    finished = _finished_calls(seen) if any(mark.id for mark in marks.values()) else ()
+    return {path: mark for path, mark in marks.items() if mark.id not in finished}
+
+
+def _finished_calls(seen: Observation) -> Sequence[str]:
+    from surrogate.detect import conversation, tool_calls
+
+    found = conversation.named_by_hook(seen)
+    return tool_calls.with_result(found) if found else ()
+
+
+def _has_missed_something(seen: Observation) -> bool:
+    """Whether the transcript has a pending call, or a later turn than the hook knows of."""
+    from surrogate.detect import conversation, tool_calls
+
+    assert seen.hook
+    if not (found := conversation.named_by_hook(seen)):
+        return False
+    if tool_calls.in_transcript(found).pending:
+        return True
+    return found.has_new_turn(seen.hook.state.at + RECORDS_WITHIN)

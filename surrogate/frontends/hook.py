@@ -1,0 +1,49 @@
+"""`surrogate-hook AGENT PID EVENT [lost]`: what an agent's launcher runs, with JSON on its input.
+
+It starts for every tool call, so it does without typer and the rest of surrogate. Its launcher
+hides any failure from the agent, and then runs it again with `lost`.
+"""
+
+import json
+import os
+import sys
+from importlib import import_module
+from types import ModuleType
+
+from surrogate.hook import notices, recording, records
+
+USAGE = "surrogate-hook is for agents to call; `surrogate setup AGENT` installs it"
+
+
+def main() -> None:
+    try:
+        agent, pid, event, *is_lost = sys.argv[1:]
+        caller = int(pid)
+    except ValueError:
+        sys.exit(USAGE)
+    root = records.root(os.environ)
+    if is_lost:
+        recording.record_loss(os.path.join(root, records.folder_name(agent, caller)), event)
+        return
+    dialect = _dialect(agent)
+    notice = dialect.parsed(event, caller, json.load(sys.stdin.buffer))
+    if notice.event == notices.CALL and (reason := _objection(notice.command)):
+        print(json.dumps(dialect.denial(reason)))
+        return
+    recording.record(os.path.join(root, records.folder_name(agent, notice.key)), notice)
+
+
+def _dialect(agent: str) -> ModuleType:
+    """The module with `parsed` and `denial` for this agent."""
+    try:
+        return import_module(f"surrogate.agents.{agent}.payloads")
+    except ModuleNotFoundError:
+        return notices
+
+
+def _objection(command: str) -> str | None:
+    if "tmux" not in command and "zmx" not in command:
+        return None
+    from surrogate.hook import raw_typing
+
+    return raw_typing.objection(command)

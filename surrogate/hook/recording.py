@@ -1,0 +1,194 @@
+"""The hook's side of the interlock: it records what the agent says, and waits for senders."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from surrogate.hook import notices, records
+from surrogate.hook.notices import Notice
+from surrogate.hook.records import Claim, Mark, State
+from surrogate.system import locks
+
+LONGEST_WAIT = 12.0  # The hook holds its agent up for at most this many seconds.
+WAIT_INTERVAL = 0.002
+# A dialog is drawn within a second of the hook's return, so this is ample on a busy machine.
+BARRED_FOR = 30
+
+
+def record(folder: str, notice: Notice) -> None:
+    """Note one event. Before a call or a dialog, wait until no key is on its way."""
+    if notice.event in (notices.CALL, notices.ASK):
+        _hold_back(folder, lambda: _mark(folder, notice))
+    elif notice.event == notices.RESULT:
+        if path := _path_of_call(records.marks(folder), notice):
+            records.remove(path)
+    elif notice.event == notices.SUBAGENT_END or notice.subagent:
+        # A subagent's prompts and turns say nothing of its agent's.
+        if notice.subagent and notice.event in (notices.SUBAGENT_END, notices.END):
+            _end_calls(folder, notice.subagent)
+    elif notice.event == notices.QUIT:
+        _quit(folder, notice)
+    else:
+        _note_state(folder, notice)
+
+
+def record_loss(folder: str, event: str) -> None:
+    """Make up for a run of the hook that failed or was killed, and whose notice is lost."""
+    if event in (notices.CALL, notices.ASK):
+        _hold_back(folder, lambda: _mark_unknown(folder))
+    elif event in (notices.START, notices.PROMPT, notices.END, notices.QUIT):
+        records.remove(records.state_file(folder))  # It would name the wrong turn or conversation.
+
+
+def _hold_back(folder: str, mark: Callable[[], int]) -> None:
+    """Leave a mark, and then wait. The mark's lock tells a sender that this hook still waits."""
+    descriptor = None
+    try:
+        descriptor = mark()
+    except OSError:
+        _bar_senders(folder)
+    finally:
+        _await_senders(folder)
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+def _mark(folder: str, notice: Notice) -> int:
+    _make(folder)
+    mark = Mark(
+        id=notice.call_id,
+        tool=notice.tool,
+        input=notice.input,
+        cwd=notice.cwd,
+        conversation=notice.conversation,
+        subagent=notice.subagent,
+        at=time.time(),
+    )
+    path = None
+    if notice.event == notices.ASK:
+        unasked = {path: each for path, each in records.marks(folder).items() if not each.asked}
+        if path := _path_of_call(unasked, notice):
+            # Another hook may have changed the input since the call, so the later one counts.
+            mark = unasked[path]._replace(input=notice.input or unasked[path].input)
+        mark = mark._replace(asked=True, details=notice.details)
+    return records.write_locked(path or records.new_path(folder, records.MARK), mark)
+
+
+def _mark_unknown(folder: str) -> int:
+    return records.write_locked(records.new_path(folder, records.MARK), Mark(at=time.time()))
+
+
+def _path_of_call(marks: dict[str, Mark], notice: Notice) -> str | None:
+    """The mark that a later notice is about. Without an id, the tool and its input have to tell."""
+    if notice.call_id:
+        return next((path for path, mark in marks.items() if mark.id == notice.call_id), None)
+    same_tool = [
+        path
+        for path, mark in marks.items()
+        if mark.tool and (mark.tool, mark.subagent) == (notice.tool, notice.subagent)
+    ]
+    same_input = [path for path in same_tool if marks[path].input == notice.input]
+    if same_input:
+        return same_input[0]
+    return same_tool[0] if len(same_tool) == 1 else None
+
+
+def _end_calls(folder: str, subagent: str) -> None:
+    for path, mark in records.marks(folder).items():
+        if mark.subagent == subagent:
+            records.remove(path)
+
+
+def _await_senders(folder: str) -> None:
+    """Wait out the claims that are there now. Whoever claims later will see the mark."""
+    end = time.monotonic() + LONGEST_WAIT
+    for path in records.claims(folder):
+        while (claim := records.claims(folder).get(path)) and time.monotonic() < end:
+            if time.monotonic() > claim.until and not _has_unread_input(claim):
+                with suppress(OSError):
+                    records.remove(path)
+                break
+            time.sleep(WAIT_INTERVAL)
+
+
+def _has_unread_input(claim: Claim) -> bool:
+    from surrogate.system import terminal
+
+    device = terminal.inspect(claim.terminal)
+    return bool(device and device.unread)
+
+
+def _bar_senders(folder: str) -> None:
+    """Keep senders from pressing in this turn, with no disk space or no right to write."""
+    import subprocess
+
+    with suppress(OSError):
+        records.remove(records.state_file(folder))
+    # The folder may be writable again a moment later, so a lock must outlast this process.
+    descriptor = os.open(folder, os.O_RDONLY)
+    locks.acquire(descriptor, timeout=1.0, shared=True)
+    nowhere = subprocess.DEVNULL
+    subprocess.Popen(
+        ["/bin/sleep", str(BARRED_FOR)],
+        stdin=nowhere,
+        stdout=nowhere,
+        stderr=nowhere,
+        cwd="/",
+        pass_fds=[descriptor],
+        start_new_session=True,
+    )
+
+
+def _note_state(folder: str, notice: Notice) -> None:
+    from surrogate.system import processes
+
+    process, known = processes.identity(notice.pid), records.state(folder)
+    if not known or known.process != process:
+        _sweep(os.path.dirname(folder))
+        known = None
+    _make(folder)
+    if notice.event == notices.END:
+        _end_calls(folder, "")
+    # An agent that compacts its conversation says in mid-turn that it has started.
+    goes_on = known is not None and known.in_turn and known.conversation == notice.conversation
+    in_turn = notice.event == notices.PROMPT or (notice.event == notices.START and goes_on)
+    state = State(process, notice.pid, notice.conversation, notice.transcript, in_turn, time.time())
+    try:
+        records.write(records.state_file(folder), state)
+    except OSError:
+        records.remove(records.state_file(folder))
+
+
+def _quit(folder: str, notice: Notice) -> None:
+    """Forget a conversation and its requests, unless the next one has already begun."""
+    known = records.state(folder)
+    if known and known.conversation == notice.conversation:
+        records.remove(records.state_file(folder))
+        _end_calls(folder, "")
+
+
+def _sweep(root: str) -> None:
+    """Delete the folders of agents that have gone. A pending request can hold a secret."""
+    import shutil
+
+    from surrogate.system import processes
+
+    with suppress(FileNotFoundError):
+        for name in os.listdir(root):
+            folder, key = os.path.join(root, name), name.partition("-")[2]
+            if known := records.state(folder):
+                has_gone = processes.identity(known.pid) != known.process
+            else:
+                has_gone = key.isdecimal() and not processes.exists(int(key))
+            if has_gone:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def _make(folder: str) -> None:
+    if not os.path.isdir(folder):
+        from pathlib import Path
+
+        from surrogate.system import paths
+
+        paths.make_folder(Path(folder))

@@ -1,0 +1,166 @@
+"""The folder in which the hook and senders leave each other word, one for each agent.
+
+    state.json    the agent's process, its conversation, and whether it is in a turn
+    mark-*.json   a tool call that has no result yet, with its request
+    claim-*.json  a sender's notice that a key is on its way
+
+A mark is a file of its own, so parallel calls need no lock, and ending one needs no disk space.
+None of these outlives its agent, so a file of another version simply counts as unreadable.
+"""
+
+import json
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+from surrogate.system import locks
+
+VERSION = 1
+STATE, MARK, CLAIM = "state", "mark-", "claim-"
+
+CLAIM_LASTS = 8.0  # The hook waits this many seconds for a sender that has not withdrawn its claim.
+
+
+class State(NamedTuple):
+    """What the agent last said of itself."""
+
+    process: str  # This is the `processes.identity` of the process that called the hook.
+    pid: int
+    conversation: str
+    transcript: str
+    in_turn: bool
+    at: float  # The hook wrote this then.
+
+
+class Mark(NamedTuple):
+    """A tool call that is pending. One with no `tool` stands for a call that is unknown."""
+
+    id: str = ""  # The agent's id for the call, if it gives one.
+    tool: str = ""
+    input: Mapping[str, Any] = {}
+    cwd: str = ""
+    conversation: str = ""
+    subagent: str = ""
+    at: float = 0.0
+    # The agent has said that it will ask about this call, and may have given details.
+    asked: bool = False
+    details: Mapping[str, Any] = {}
+
+
+class Claim(NamedTuple):
+    terminal: str  # The key goes to this device.
+    until: float  # This is on the monotonic clock, which all processes share.
+
+
+class HookRecord(NamedTuple):
+    """An agent's folder, with the state that one look found there."""
+
+    folder: str
+    state: State
+
+    def version(self) -> object:
+        """A cheap reading that changes whenever the hook says something."""
+        return version(self.folder)
+
+
+Record = TypeVar("Record", State, Mark, Claim)
+
+
+def root(environment: Mapping[str, str]) -> str:
+    """The folder of all agents' folders, for an agent with these variables."""
+    state = environment.get("XDG_STATE_HOME", "")
+    if not os.path.isabs(state):
+        state = os.path.join(environment.get("HOME") or os.path.expanduser("~"), ".local/state")
+    return os.path.join(state, "surrogate", "hooks")
+
+
+def folder_name(agent: str, key: int | str) -> str:
+    """The name of an agent's folder. The key is its pid or, behind a daemon, its conversation."""
+    return f"{agent}-{str(key).replace('/', '_')}"
+
+
+def state(folder: str) -> State | None:
+    """The agent's state, or None if there is none that can be read."""
+    with suppress(OSError):
+        return _read(state_file(folder), State)
+    return None
+
+
+def state_file(folder: str) -> str:
+    return os.path.join(folder, f"{STATE}.json")
+
+
+def marks(folder: str) -> dict[str, Mark]:
+    """The marks by their paths, oldest first. A damaged one stands for an unknown call."""
+    found = {path: mark or Mark() for path, mark in _each(folder, MARK, Mark)}
+    return dict(sorted(found.items(), key=lambda item: item[1].at))
+
+
+def claims(folder: str) -> dict[str, Claim]:
+    return {path: claim for path, claim in _each(folder, CLAIM, Claim) if claim}
+
+
+def new_path(folder: str, prefix: str) -> str:
+    return os.path.join(folder, f"{prefix}{os.urandom(6).hex()}.json")
+
+
+def write(path: str, record: Record) -> None:
+    os.close(write_locked(path, record))
+
+
+def write_locked(path: str, record: Record) -> int:
+    """Replace a file at once. It is born locked, and stays so until the descriptor is closed."""
+    draft = new_path(os.path.dirname(path), ".")
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        locks.acquire(descriptor)
+        with open(descriptor, "w", closefd=False) as file:
+            file.write(json.dumps({"v": VERSION, **record._asdict()}))
+        os.replace(draft, path)
+    except OSError:
+        os.close(descriptor)
+        remove(draft)
+        raise
+    return descriptor
+
+
+def remove(path: str) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def is_locked(path: str) -> bool:
+    """Whether a hook holds this mark, as it does while it waits, or has barred this folder."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        return not locks.acquire(descriptor)
+    finally:
+        locks.release(descriptor)
+        os.close(descriptor)
+
+
+def version(folder: str) -> object:
+    """A cheap reading that changes whenever the hook says something."""
+    with suppress(OSError):
+        return os.stat(folder).st_mtime_ns
+    return None
+
+
+def new_claim(terminal: str, seconds: float = CLAIM_LASTS) -> Claim:
+    return Claim(terminal, time.monotonic() + seconds)
+
+
+def _each(folder: str, prefix: str, kind: type[Record]) -> Iterator[tuple[str, Record | None]]:
+    for name in os.listdir(folder):
+        if name.startswith(prefix):
+            with suppress(FileNotFoundError):  # It has ended since the listing.
+                yield (path := os.path.join(folder, name)), _read(path, kind)
+
+
+def _read(path: str, kind: type[Record]) -> Record | None:
+    with open(path, "rb") as file, suppress(ValueError, TypeError, LookupError, AttributeError):
+        fields = json.load(file)
+        return kind(**fields) if fields.pop("v") == VERSION else None
+    return None

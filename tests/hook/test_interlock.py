@@ -1,0 +1,147 @@
+"""No dialog opens under a key while the agent's hook speaks, and a message joins the turn."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from support.world import eventually
+
+from surrogate.hook import records
+
+
+def at_work(world, words="", *flags):
+    """An agent that needs the interlock, in a turn that lasts until the test ends it."""
+    agent = world.hooked_agent("agent", *flags, program="gemini")
+    world.ok("type", "agent", f"work MOCK:SLOW=120 {words}")
+    world.shows("agent", "esc to cancel")
+    return agent
+
+
+def folder_of(agent):
+    return os.path.join(records.root(agent.world.env), records.folder_name("gemini", agent.pid))
+
+
+def hook_of(agent):
+    """The Python process of the hook that holds the agent's call back."""
+    (calling,) = eventually(lambda: agent.events("calling"))
+    return eventually(lambda: psutil.Process(calling["hook"]).children())[0]
+
+
+def begin_typing(world, text):
+    """A sender that pauses between its paste and its Enter."""
+    words = sys.executable, "-m", "surrogate", "type", "agent", text
+    return world.spawn("env", "SURROGATE_TYPE_ENTER_DELAY_SECS=2", *words)
+
+
+def test_a_message_joins_the_turn(host):
+    agent = at_work(host)
+    assert host.ok("type", "agent", "also")["delivery"] == "confirmed"
+    assert agent.messages()[1:] == ["also"] and not records.claims(folder_of(agent))
+
+
+def test_a_call_that_begins_under_a_message_waits_for_its_enter(host):
+    agent = at_work(host, "MOCK:RACE=marker")
+    assert host.ok("type", "agent", "also")["delivery"] == "confirmed"
+    host.shows("agent", "Do you want to proceed?")
+    assert agent.messages()[1:] == ["also"] and not agent.harm()
+
+
+@pytest.mark.slow
+def test_a_message_waits_for_the_last_of_parallel_calls(world):
+    agent = at_work(world, "MOCK:BESIDE=slow MOCK:BESIDE_FOR=5")
+    before = agent.received()
+    waiting = world.ok("type", "agent", "also")
+    assert (waiting["delivery"], waiting["waits_for"]) == ("queued", "turn")
+    assert world.refused("send", "agent", "1") == "turn" and agent.received() == before
+    eventually(lambda: agent.messages()[1:] == ["also"], 30)
+    assert world.status("agent") == "running"
+
+
+@pytest.mark.slow
+def test_the_call_of_a_subagent_outlasts_its_agents_turn(world):
+    agent = world.hooked_agent(program="gemini")
+    world.ok("type", "agent", "MOCK:BESIDE=slow MOCK:BESIDE_FOR=120 MOCK:SAY=Started")
+    world.shows("agent", "● Started")
+    assert [mark.subagent for mark in records.marks(folder_of(agent)).values()] == ["beside"]
+
+
+def test_a_follow_up_still_waits_and_holds_no_other_message_up(world):
+    agent = at_work(world)
+    assert world.ok("type", "--follow-up", "agent", "later")["delivery"] == "queued"
+    assert world.ok("type", "agent", "now")["delivery"] == "confirmed"
+    assert agent.messages()[1:] == ["now"]
+
+
+def test_a_declined_call_ends_its_mark(world):
+    agent = world.hooked_agent(program="gemini")
+    dialog = world.surrogate("--json", "type", "--wait", "agent", "MOCK:TOOL=x").json["dialog"]
+    (mark,) = records.marks(folder_of(agent)).values()
+    assert (mark.tool, mark.input, mark.asked) == ("Bash", {"command": "touch x"}, True)
+    assert dialog["choices"]
+    agent.decline()
+    eventually(lambda: not records.marks(folder_of(agent)))
+
+
+@pytest.mark.slow
+def test_the_hook_waits_out_a_sender_that_was_killed_and_no_longer(world):
+    agent = at_work(world, "MOCK:RACE=marker")
+    sender = begin_typing(world, "also")
+    hook = hook_of(agent)
+    sender.kill()
+    eventually(lambda: records.marks(folder_of(agent)))
+    assert hook.is_running() and "proceed?" not in world.screen("agent")
+    eventually(lambda: "proceed?" in world.screen("agent"), 30)
+    assert not agent.harm() and not records.claims(folder_of(agent))
+
+
+@pytest.mark.slow
+def test_a_sender_that_was_stopped_for_longer_than_the_hook_waits_presses_nothing(host):
+    agent = at_work(host, "MOCK:RACE=marker")
+    sender = begin_typing(host, "also")
+    hook_of(agent)
+    sender.send_signal(signal.SIGSTOP)
+    eventually(lambda: "proceed?" in host.screen("agent"), 30)
+    sender.send_signal(signal.SIGCONT)
+    assert sender.wait(30) != 0 and b"\r" not in agent.received().rpartition(b"also")[2]
+    assert not agent.harm()
+
+
+@pytest.mark.slow
+def test_a_hook_that_is_killed_as_it_waits_bars_the_enter(world):
+    agent = at_work(world, "MOCK:RACE=marker")
+    sender = begin_typing(world, "also")
+    hook = hook_of(agent)
+    eventually(lambda: records.marks(folder_of(agent)))
+    hook.kill()
+    assert sender.wait(30) == 0
+    world.shows("agent", "Do you want to proceed?")
+    assert [message["text"] for message in world.ok("queue")["messages"]] == ["also"]
+    assert not agent.harm() and agent.messages()[1:] == []
+
+
+def test_a_hook_that_dies_before_it_marks_bars_senders_until_the_turn_ends(world):
+    agent = at_work(world)
+    as_agents = Path(world.hook("gemini")).read_text().replace("$PPID", str(agent.pid))
+    done = world.call("sh", "-c", f"exec < /dev/null\n{as_agents}", "launcher", "call")  # No JSON.
+    assert (done.code, done.out, done.err) == (0, "", "")
+    assert world.ok("type", "agent", "also")["delivery"] == "queued"
+    world.press("agent", "\x1b")
+    eventually(lambda: agent.messages()[1:] == ["also"], 30)
+    assert not records.marks(folder_of(agent))
+
+
+def test_the_record_of_another_process_counts_for_nothing(world):
+    agent = at_work(world)
+    state = records.state(folder := folder_of(agent))
+    records.write(records.state_file(folder), state._replace(process="an earlier one"))
+    assert world.ok("type", "agent", "also")["delivery"] == "queued"
+
+
+def test_a_mark_that_is_damaged_bars_senders(world):
+    agent = at_work(world)
+    with open(records.new_path(folder_of(agent), records.MARK), "w") as mark:
+        mark.write('{"v": 1, "too')
+    assert world.ok("type", "agent", "also")["delivery"] == "queued"
