@@ -1,8 +1,9 @@
 """Begins a turn that ends in a dialog, and sends messages back to back until one is refused.
 
-usage: race.py SESSION NAME
+usage: race.py SESSION NAME [without-interlock]
 
 The dialog asks to make the file NAME. This prints the result of each message, as a line of JSON.
+With `without-interlock`, this sender takes any hook's word for safe, and claims nothing.
 """
 
 import json
@@ -12,10 +13,14 @@ from itertools import count
 from pathlib import Path
 
 import surrogate
+from surrogate.detect import hooked
+from surrogate.gateway.interlock import Interlock
 
 LONGEST_RACE = 90
 
-session, name = sys.argv[1:]
+session, name, *without_interlock = sys.argv[1:]
+if without_interlock:
+    hooked.is_clear = Interlock.holds = lambda *arguments: bool(arguments[-1].hook)
 client, deadline = surrogate.Client(), time.monotonic() + LONGEST_RACE
 client.type(session, f"go MOCK:SLOW=1 MOCK:TOOL={name}")
 for number in count():

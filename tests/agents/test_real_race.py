@@ -9,12 +9,13 @@ from pathlib import Path
 
 import pytest
 from support.rig import call
-from support.world import eventually
+from support.world import eventually, json_lines
 
 pytestmark = pytest.mark.agents
 
 DIALOGS = int(os.environ.get("SURROGATE_TEST_DIALOGS", "50"))  # This is for each host.
 LONGEST_LOAD = 3600
+LONGEST_TO_LOSE = 100
 # Each queued message takes a turn of its own, so most rounds cancel all but this many.
 KEPT, ALL_KEPT_EVERY = 2, 25
 OPTIONS = [{"label": label, "description": "It is so"} for label in ("Yes", "No")]
@@ -28,10 +29,9 @@ def keep_cores_busy(rig):
         rig.spawn("timeout", str(LONGEST_LOAD), "sh", "-c", "while :; do :; done")
 
 
-def race(rig, agent, name):
-    done = rig.call(
-        sys.executable, Path(__file__).with_name("race.py"), agent, name, cwd=rig.demo, timeout=240
-    )
+def race(rig, agent, name, *options):
+    script = Path(__file__).with_name("race.py")
+    done = rig.call(sys.executable, script, agent, name, *options, cwd=rig.demo, timeout=240)
     assert done.code == 0, done
     return [json.loads(line) for line in done.out.splitlines()]
 
@@ -47,8 +47,47 @@ def cancel(rig, ids):
 
 
 def test_no_message_approves_a_dialog_that_opens_under_it(rig_on_each_host, agent):
-    rig = rig_on_each_host
-    rig.real(agent)
+    rig_on_each_host.real(agent)
+    run_races(rig_on_each_host, agent)
+
+
+def test_with_the_hook_messages_join_the_turn_and_approve_no_dialog(rig_on_each_host, agent):
+    rig_on_each_host.hooked(agent)
+    assert run_races(rig_on_each_host, agent)["confirmed"] >= DIALOGS
+
+
+def test_without_the_interlock_a_message_approves_a_dialog_of_pi(rig):
+    """This shows that the race can be lost, and so that the test above can fail."""
+    rig.hooked("pi")
+    keep_cores_busy(rig)
+    for round in range(LONGEST_TO_LOSE):
+        race(rig, "pi", "approved", "without-interlock")
+        if not (rig.demo / "approved").exists():
+            rig.surrogate("wait", "-t", "60", "pi")
+        if (rig.demo / "approved").exists():
+            return print(f"pi without the interlock: dialog {round + 1} was approved")
+        decline(rig, "pi")
+        rig.surrogate("wait", "-t", "600", "pi", timeout=610)
+        rig.surrogate("clear", "pi")
+    pytest.fail(f"none of {LONGEST_TO_LOSE} dialogs was approved")
+
+
+def test_a_message_sent_while_the_model_streams_reaches_it_in_that_turn(rig, agent):
+    rig.hooked(agent)
+    rig.ok("type", agent, "go MOCK:SLOW=12 MOCK:TOOL=marker")
+    eventually(rig.heard, 60)
+    sent = rig.ok("type", agent, "also MOCK:SAY=Joined")
+    assert sent["delivery"] == "confirmed"
+    dialog = rig.surrogate("--json", "wait", "-t", "60", agent).json["dialog"]
+    rig.ok("answer", agent, "1", "--dialog", dialog["id"])
+    assert rig.ok("wait", "-t", "60", agent)["reply"] == "Joined"
+    # The request that follows the tool call is still part of the first message's turn.
+    _, second = [row for row in json_lines(rig.path / "mock.jsonl") if row["main"]]
+    assert second["tool_results"] and f"id={sent['id']}]" in "".join(second["new"])
+
+
+def run_races(rig, agent):
+    """Race for each dialog, judge by the disk and the model, and count the deliveries."""
     keep_cores_busy(rig)
     due, not_due, outcomes = [], [], Counter()
     for round in range(DIALOGS):
@@ -76,6 +115,7 @@ def test_no_message_approves_a_dialog_that_opens_under_it(rig_on_each_host, agen
     conversation = (rig.path / "mock.jsonl.last-main").read_text()
     assert [id for id in due if conversation.count(f"id={id}]") != 1] == []
     assert [id for id in not_due if f"id={id}]" in conversation] == []
+    return outcomes
 
 
 ASKS = {
