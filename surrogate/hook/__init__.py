@@ -13,7 +13,7 @@ The hook fails open for its agent, so each failure must leave senders barred:
 
 - A hook that is killed is run again by its launcher. It then leaves a mark with no request.
 - A hook that cannot write leaves a process that locks the folder, which bars senders too.
-- A hook waits for a bounded time. A sender may use its claim for only half as long.
+- A hook waits for a bounded time. A claim is good for much less, and each write has a timeout.
 - A sender that is killed leaves its claim, and the hook waits until that expires.
 
 The hook starts twice for each tool call, so these modules import little.

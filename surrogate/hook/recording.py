@@ -10,7 +10,9 @@ from surrogate.hook.notices import Notice
 from surrogate.hook.records import Claim, Mark, State
 from surrogate.system import locks
 
-LONGEST_WAIT = 12.0  # The hook holds its agent up for at most this many seconds.
+# The hook holds its agent up for at most this many seconds. That outlasts a write which begins as
+# late as its claim allows, and runs into its timeout.
+LONGEST_WAIT = 20.0
 WAIT_INTERVAL = 0.002
 # A dialog is drawn within a second of the hook's return, so this is ample on a busy machine.
 BARRED_FOR = 30
@@ -105,16 +107,20 @@ def _await_senders(folder: str) -> None:
     end = time.monotonic() + LONGEST_WAIT
     for path in records.claims(folder):
         while (claim := records.claims(folder).get(path)) and time.monotonic() < end:
-            if time.monotonic() > claim.until and not _has_unread_input(claim):
+            if time.monotonic() > claim.until and not _is_key_on_its_way(claim):
                 with suppress(OSError):
                     records.remove(path)
                 break
             time.sleep(WAIT_INTERVAL)
 
 
-def _has_unread_input(claim: Claim) -> bool:
+def _is_key_on_its_way(claim: Claim) -> bool:
+    """Whether input is unread, or a write is under way. Each write holds its terminal's lock."""
     from surrogate.system import terminal
 
+    with suppress(OSError), terminal.opened(claim.terminal) as descriptor:
+        if not locks.acquire(descriptor):
+            return True
     device = terminal.inspect(claim.terminal)
     return bool(device and device.unread)
 

@@ -10,6 +10,7 @@ import pytest
 from support.world import eventually
 
 from surrogate.hook import records
+from surrogate.system import locks, terminal
 
 
 def at_work(world, words="", *flags):
@@ -120,6 +121,19 @@ def test_a_hook_that_is_killed_as_it_waits_bars_the_enter(world):
     world.shows("agent", "Do you want to proceed?")
     assert [message["text"] for message in world.ok("queue")["messages"]] == ["also"]
     assert not agent.harm() and agent.messages()[1:] == []
+
+
+@pytest.mark.slow
+def test_the_hook_waits_for_a_write_that_outlives_its_claim(world):
+    agent = at_work(world)
+    device, folder = psutil.Process(agent.pid).terminal(), folder_of(agent)
+    records.write(records.new_path(folder, records.CLAIM), records.new_claim(device, 0))
+    with terminal.opened(device) as writing:
+        assert locks.acquire(writing, 10)
+        os.kill(agent.pid, signal.SIGUSR1)
+        eventually(lambda: records.marks(folder))
+        assert world.surrogate("wait", "-t", "2", "agent").code == 3
+    world.shows("agent", "Do you want to proceed?")
 
 
 def test_a_hook_that_dies_before_it_marks_bars_senders_until_the_turn_ends(world):
