@@ -108,10 +108,10 @@ def _await_senders(folder: str) -> None:
     for path in records.claims(folder):
         while (claim := records.claims(folder).get(path)) and time.monotonic() < end:
             if time.monotonic() > claim.until and not _is_key_on_its_way(claim):
-                with suppress(OSError):
-                    records.remove(path)
                 break
             time.sleep(WAIT_INTERVAL)
+        with suppress(OSError):  # No later call need wait for a sender that is stuck or gone.
+            records.remove(path)
 
 
 def _is_key_on_its_way(claim: Claim) -> bool:
