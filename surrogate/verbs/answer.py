@@ -9,19 +9,30 @@ from surrogate.gateway.delivery import Step
 from surrogate.gateway.gate import Gate, box_timeout
 from surrogate.gateway.guards.answer import CANCEL, cancels, chosen_number
 from surrogate.gateway.guards.call import Call, Request
-from surrogate.model import keys, text
+from surrogate.model import keys
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed
 from surrogate.model.results.session import Answered, Choice
 from surrogate.model.session import Stroke
 from surrogate.model.states import Status
+from surrogate.model.text import checked
 
 REDRAW_TIMEOUT = 5.0
 
 
-def answer(context: Context, session: str, choice: int | str, dialog_id: str) -> Answered:
-    request = Request(Action.ANSWER, session, text.checked(str(choice)), dialog_id=dialog_id)
+def answer(
+    context: Context,
+    session: str,
+    choice: int | str | None,
+    dialog_id: str,
+    text: str | None = None,
+) -> Answered:
+    if text is not None:
+        raise BadInput("this dialog takes no text", "bad-choice")
+    if choice is None:
+        raise BadInput("name a choice, or give a free answer with --text")
+    request = Request(Action.ANSWER, session, checked(str(choice)), dialog_id=dialog_id)
     if not dialog_id and request.text.strip().lower() != CANCEL:
         raise BadInput("--dialog must name the dialog; `wait` or `read` gives its id")
     with Gate(context, request) as gate:

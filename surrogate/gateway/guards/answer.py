@@ -8,7 +8,7 @@ from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.errors import BadInput, Refused
 
-CANCEL = "cancel"
+CANCEL, YES, NO = "cancel", "yes", "no"
 
 
 def dialog_changed(call: Call) -> None:
@@ -109,6 +109,9 @@ def chosen_number(call: Call) -> int | None:
         named = [c for c in dialog.choices if str(c.number) == wanted]
         labelled = (*dialog.choices, *call.seen.masked_dialog().choices)
         named += [c for c in labelled if c.label.lower() == wanted]
+        if dialog.is_own and (wanted == NO or (wanted == YES and dialog.asks_permission(profile))):
+            meant = profile.decline if wanted == NO else profile.approve_once
+            named += [c for c in dialog.choices if re.fullmatch(meant, c.label)]
     return named[0].number if named else None
 
 
