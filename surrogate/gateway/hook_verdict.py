@@ -2,8 +2,10 @@
 
 import re
 from contextlib import suppress
+from pathlib import Path
 
-from surrogate.agents import profiles
+from surrogate.agents import homes, profiles
+from surrogate.agents.hook_files import LAUNCHER
 from surrogate.agents.profiles import NEVER
 from surrogate.detect import staged, watermarks
 from surrogate.detect.observation import Observation
@@ -24,15 +26,27 @@ SHOWS_WITHIN = 2.0
 
 
 def may_reject(seen: Observation) -> bool:
-    """Whether the agent's arguments or settings mention a hook that judges messages."""
+    """Whether the agent's arguments or settings mention a user's hook that judges messages."""
     hooks = profiles.prompt_hooks(seen.profile.name) if seen.profile else None
     if hooks is None:
         return False
     for path in hooks.settings(seen.program.pid):
         with suppress(OSError):
-            if path.is_file() and hooks.event.encode() in path.read_bytes():
+            mentions = path.read_bytes().count(hooks.event.encode()) if path.is_file() else 0
+            if mentions > 1 or (mentions and not _calls_only_surrogate(path, hooks.event)):
                 return True
     return any(hooks.event in word for word in processes.argv(seen.program.pid))
+
+
+def _calls_only_surrogate(settings: Path, event: str) -> bool:
+    """Whether the only hook for this event is surrogate's own, which rejects no message."""
+    groups = homes.as_items(homes.as_table(homes.json_value(settings), "hooks").get(event))
+    handlers = [
+        each for group in groups for each in homes.as_items(homes.as_table(group).get("hooks"))
+    ]
+    return all(LAUNCHER in str(homes.as_table(each).get("command")) for each in handlers) and bool(
+        handlers
+    )
 
 
 def rejection_on_screen(
