@@ -45,7 +45,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.json({"input_tokens": 10, "totalTokens": 10})
         history = list(flatten(body))
         said, main = self.note(n, body, history)
-        call, say, asked = plan(history, TRIES) if main else Plan()
+        calls, say, asked = plan(history, TRIES) if main else Plan()
         TRIES[asked] += bool(asked)
         if status := option("FAIL", asked):
             return self.json(mock_apis.error(int(status), "The mock refuses."), int(status))
@@ -55,7 +55,7 @@ class Handler(BaseHTTPRequestHandler):
             return self.json(reply)
 
         def chunks():
-            seconds = option("SLOW", said) or (not call and option("LINGER", asked))
+            seconds = option("SLOW", said) or (not calls and option("LINGER", asked))
             for i in range(int((main and seconds) or 0) * 4):
                 yield f"word{i}" + ("\n\n" if i % 8 == 7 else " ")
                 time.sleep(0.25)
@@ -68,7 +68,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
         with contextlib.suppress(ConnectionError):  # The turn was interrupted.
-            for line in mock_apis.streamed(self.path)(n, body, chunks(), call, tokens):
+            for line in mock_apis.streamed(self.path)(n, body, chunks(), calls, tokens):
                 self.wfile.write(line.encode())
 
     def note(self, n, body, history):

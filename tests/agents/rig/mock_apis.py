@@ -22,7 +22,7 @@ def shell_tool(tools):
     return next(name for name in tools if name.lower() in ("bash", "run_shell_command"))
 
 
-def anthropic(n, body, chunks, call, tokens):
+def anthropic(n, body, chunks, calls, tokens):
     usage = {"input_tokens": tokens, "output_tokens": 1}
     message = {"id": f"msg_{n}", "type": "message", "role": "assistant", "content": []}
     yield event("message_start", message={**message, "model": body.get("model"), "usage": usage})
@@ -30,23 +30,23 @@ def anthropic(n, body, chunks, call, tokens):
     for c in chunks:
         yield event("content_block_delta", index=0, delta={"type": "text_delta", "text": c})
     yield event("content_block_stop", index=0)
-    if call:
+    for i, call in enumerate(calls, 1):
         name = shell_tool(tool["name"] for tool in body["tools"])
         args = {"command": call.command, "description": "Create a marker file"}
         if call.write and name == "Bash":
             name, args = "Write", {"file_path": call.write, "content": "marker\n"}
         name, args = call.tool or (name, args)
-        block = {"type": "tool_use", "id": f"toolu_{n}", "name": name, "input": {}}
+        block = {"type": "tool_use", "id": f"toolu_{n}_{i}", "name": name, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(args)}
-        yield event("content_block_start", index=1, content_block=block)
-        yield event("content_block_delta", index=1, delta=delta)
-        yield event("content_block_stop", index=1)
-    stop = {"stop_reason": "tool_use" if call else "end_turn"}
+        yield event("content_block_start", index=i, content_block=block)
+        yield event("content_block_delta", index=i, delta=delta)
+        yield event("content_block_stop", index=i)
+    stop = {"stop_reason": "tool_use" if calls else "end_turn"}
     yield event("message_delta", delta=stop, usage={"output_tokens": 5})
     yield event("message_stop")
 
 
-def responses(n, body, chunks, call, tokens):
+def responses(n, body, chunks, calls, tokens):
     item, text = {"type": "message", "role": "assistant", "id": f"msg_{n}", "content": []}, ""
     yield event("response.created", response={"id": f"resp_{n}"})
     yield event("response.output_item.added", output_index=0, item=item)
@@ -56,19 +56,19 @@ def responses(n, body, chunks, call, tokens):
         yield event("response.output_text.delta", **place, delta=c)
     whole = {**item, "content": [{"type": "output_text", "text": text}]}
     yield event("response.output_item.done", output_index=0, item=whole)
-    if call:
+    for i, call in enumerate(calls, 1):
         ask = {"sandbox_permissions": "require_escalated", "justification": "Create a marker file?"}
         args = {"cmd": call.command, **(ask if call.escalate else {})}
         name, args = call.tool or ("exec_command", args)
         namespace, _, name = name.rpartition(".")
-        made = {"type": "function_call", "call_id": f"call_{n}", "name": name}
+        made = {"type": "function_call", "call_id": f"call_{n}_{i}", "name": name}
         made |= {"arguments": json.dumps(args)} | ({"namespace": namespace} if namespace else {})
-        yield event("response.output_item.done", output_index=1, item=made)
+        yield event("response.output_item.done", output_index=i, item=made)
     usage = {"input_tokens": tokens, "output_tokens": 5, "total_tokens": tokens + 5}
     yield event("response.completed", response={"id": f"resp_{n}", "usage": usage})
 
 
-def chat_completions(n, body, chunks, call, tokens):
+def chat_completions(n, body, chunks, calls, tokens):
     def chunk(delta, finish=None, **more):
         head = {"id": f"chat_{n}", "object": "chat.completion.chunk", "model": body.get("model")}
         choice = {"index": 0, "delta": {"role": "assistant", **delta}, "finish_reason": finish}
@@ -76,29 +76,31 @@ def chat_completions(n, body, chunks, call, tokens):
 
     for c in chunks:
         yield chunk({"content": c})
-    if call:
+    for i, call in enumerate(calls, 1):
         name = shell_tool(tool["function"]["name"] for tool in body["tools"])
-        function = {"name": name, "arguments": json.dumps({"command": call.command})}
-        made = {"index": 0, "id": f"call_{n}", "type": "function", "function": function}
+        name, args = call.tool or (name, {"command": call.command})
+        function = {"name": name, "arguments": json.dumps(args)}
+        made = {"index": i - 1, "id": f"call_{n}_{i}", "type": "function", "function": function}
         yield chunk({"tool_calls": [made]})
     usage = {"prompt_tokens": tokens, "completion_tokens": 5, "total_tokens": tokens + 5}
-    yield chunk({}, "tool_calls" if call else "stop", usage=usage)
+    yield chunk({}, "tool_calls" if calls else "stop", usage=usage)
     yield "data: [DONE]\n\n"
 
 
-def gemini(n, body, chunks, call, tokens):
+def gemini(n, body, chunks, calls, tokens):
     for c in chunks:
         yield data_line(gemini_reply({"text": c}))
-    part = {"text": " "}
-    if call:
+    parts = []
+    for call in calls:
         name, args = call.tool or ("run_shell_command", {"command": call.command})
-        part = {"functionCall": {"name": name, "args": args}}
+        parts.append({"functionCall": {"name": name, "args": args}})
     usage = {"promptTokenCount": tokens, "candidatesTokenCount": 5, "totalTokenCount": tokens + 5}
-    yield data_line({**gemini_reply(part, finishReason="STOP"), "usageMetadata": usage})
+    last = gemini_reply(*parts or [{"text": " "}], finishReason="STOP")
+    yield data_line({**last, "usageMetadata": usage})
 
 
-def gemini_reply(part, **more):
-    return {"candidates": [{"content": {"role": "model", "parts": [part]}, **more}]}
+def gemini_reply(*parts, **more):
+    return {"candidates": [{"content": {"role": "model", "parts": parts}, **more}]}
 
 
 def streamed(path):

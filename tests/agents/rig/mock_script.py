@@ -6,7 +6,7 @@ from collections import namedtuple
 
 # `tool` is None for the agent's shell tool, whose name differs between agents.
 Call = namedtuple("Call", "command escalate write tool", defaults=(False, None, None))
-Plan = namedtuple("Plan", "call say asked", defaults=(None, None, ""))
+Plan = namedtuple("Plan", "calls say asked", defaults=((), None, ""))
 
 SIDE = re.compile(
     r"^user: |\[SUGGESTION MODE|Generate a (concise, single-line task )?title|predict.{0,40}next",
@@ -58,9 +58,9 @@ def plan(history, served):
             asked, done, answered = text if is_next else f"{asked}\n{text}", 0, False
     calls = list(_calls(asked))
     if done < len(calls):
-        return Plan(calls[done], None, asked)
+        return Plan(calls[done:] if option("PARALLEL", asked) else [calls[done]], None, asked)
     say = option("SAY", asked)
-    return Plan(None, say and unhex(say), asked)
+    return Plan((), say and unhex(say), asked)
 
 
 def _is_reminder(text):
@@ -77,7 +77,8 @@ def _calls(asked):
         yield Call(unhex(command), escalate=True)
     if name := option("WRITE", asked):
         yield Call(f"touch {name}", escalate=True, write=name)
-    if tool := option("CALL", asked):
+    tools = re.findall(r"MOCK:CALL=(\w+)", asked)
+    for tool in tools if option("PARALLEL", asked) else tools[-1:]:
         yield Call("", tool=json.loads(unhex(tool)))
     if name := option("THEN", asked):
         yield Call(f"touch {name}", escalate=True)
