@@ -9,7 +9,9 @@ from pathlib import Path
 from surrogate.agents import homes
 from surrogate.agents.interface import Bound, KeyBindings, PromptCommands, PromptHooks, Setup
 from surrogate.model import keys
+from surrogate.model.caller import Context
 
+_VARIABLE = "GEMINI_CLI_HOME"  # It names the folder above `.gemini`.
 _DEFAULTS = {
     "input.submit": ["enter"],
     "input.newline": ["ctrl+enter", "cmd+enter", "alt+enter", "shift+enter", "ctrl+j"],
@@ -17,7 +19,13 @@ _DEFAULTS = {
 
 
 def home_of_process(agent: homes.AgentProcess) -> Path:
-    return homes.of_process(agent, "GEMINI_CLI_HOME", "") / ".gemini"
+    return homes.of_process(agent, _VARIABLE, "") / ".gemini"
+
+
+def home_of_caller(context: Context) -> Path:
+    """The folder that a Gemini CLI would use if the caller started it."""
+    chosen = context.settings.environment.get(_VARIABLE)
+    return Path(context.caller.absolute(chosen or str(context.settings.home))) / ".gemini"
 
 
 def _bound_keys(pid: int, files: list[Path]) -> Bound:

@@ -1,10 +1,18 @@
 #!/bin/sh
 . "$(dirname "$0")/common.sh"
 mkdir -p "$home/.gemini"
-cat > "$home/.gemini/settings.json" <<END
-{"security": {"auth": {"selectedType": "gemini-api-key"}},
- "general": {"enableAutoUpdate": false},
- "privacy": {"usageStatisticsEnabled": false}}
+# These join any settings that are there, such as the hooks that `surrogate setup` wrote.
+python3 - "$home/.gemini/settings.json" <<'END'
+import json, pathlib, sys
+file = pathlib.Path(sys.argv[1])
+found = json.loads(file.read_text()) if file.exists() else {}
+needed = {
+    "security": {"auth": {"selectedType": "gemini-api-key"}},
+    "general": {"enableAutoUpdate": False},
+    "privacy": {"usageStatisticsEnabled": False},
+}
+if missing := {key: value for key, value in needed.items() if key not in found}:
+    file.write_text(json.dumps(found | missing, indent=2))
 END
 [ -n "${FRESH:-}" ] || echo "{\"$PWD\": \"TRUST_FOLDER\"}" > "$home/.gemini/trustedFolders.json"
 launch GEMINI_API_KEY="$key" GOOGLE_GEMINI_BASE_URL="$url" "$bin/gemini" --model gemini-2.5-pro "$@"
