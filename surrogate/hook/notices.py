@@ -4,7 +4,7 @@ The form is that of Claude Code's hooks. A plugin sends it as it is, and the `pa
 agent that differs translates to it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 # These are the events. An agent's settings or its plugin give one to the launcher.
@@ -31,6 +31,9 @@ class Notice(NamedTuple):
     details: Mapping[str, Any] = {}  # With `ask`, what the agent says of its dialog.
     cwd: str = ""
     command: str = ""  # With `call`, the command line of a shell tool.
+    # With an `ask` that names no call, this tells by a tool and its input whether it may be meant.
+    fits: Callable[[str, Mapping[str, Any]], bool] | None = None
+    ends_calls: bool = False  # With `prompt`, no call of an earlier turn can still be pending.
 
 
 def parsed(event: str, pid: int, payload: Mapping[str, Any]) -> Notice:

@@ -85,6 +85,10 @@ def _path_of_call(marks: dict[str, Mark], notice: Notice) -> str | None:
     """The mark that a later notice is about. Without an id, the tool and its input have to tell."""
     if notice.call_id:
         return next((path for path, mark in marks.items() if mark.id == notice.call_id), None)
+    if notice.fits:
+        fitting = [path for path, mark in marks.items() if notice.fits(mark.tool, mark.input)]
+        # If several calls of one tool fit, each of them asks, so their order does not matter.
+        return fitting[0] if len({marks[path].tool for path in fitting}) == 1 else None
     same_tool = [
         path
         for path, mark in marks.items()
@@ -154,7 +158,7 @@ def _note_state(folder: str, notice: Notice) -> None:
         _sweep(os.path.dirname(folder))
         known = None
     _make(folder)
-    if notice.event == notices.END:
+    if notice.event == notices.END or notice.ends_calls:
         _end_calls(folder, "")
     # An agent that compacts its conversation says in mid-turn that it has started.
     goes_on = known is not None and known.in_turn and known.conversation == notice.conversation
