@@ -23,6 +23,15 @@ def machines(given: Machines) -> list[str]:
     return [] if given is None else words(given)
 
 
+def choice(given: int | str | Sequence[int] | None) -> int | str | None:
+    """A choice as the verb takes it, with several numbers as "1,3"."""
+    if given is None or isinstance(given, int | str):
+        return given
+    if not (isinstance(given, list | tuple | range) and all(type(n) is int for n in given)):
+        raise BadInput("several choices must be a list of their numbers")
+    return ",".join(map(str, given)) or None
+
+
 def check_one_place(session: str | None, machine: Machines) -> None:
     if session is not None and machines(machine):
         raise BadInput("give a session or --machine, but not both; S@MACHINE names one there")

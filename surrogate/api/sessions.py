@@ -138,17 +138,27 @@ class SessionVerbs(BaseClient):
         return send(self._context(), session, arguments.words(keys), dry_run)
 
     @invoked
-    def answer(self, session: str, choice: int | str, dialog: str = "") -> Answered:
-        """Answer an agent's dialog: decline, or approve once in a session that you started.
+    def answer(
+        self,
+        session: str,
+        choice: int | str | Sequence[int] | None = None,
+        dialog: str = "",
+        text: str | None = None,
+    ) -> Answered:
+        """Answer an agent's dialog. Anyone may decline.
+
+        In a session that you started you may also approve once, answer a question or accept a
+        plan. If the question has another part, that is the result's `dialog`.
 
         Args:
             session: A session's exact name or its alias, from `who`.
-            choice: A choice's number or label, or `cancel`.
+            choice: `yes`, `no`, `cancel`, a number or a label; with `multiple`, a list of numbers.
             dialog: The dialog's id, from `wait` or `read`. Closing a panel needs none.
+            text: A free answer, if the dialog has `takes_text`.
         """
         from surrogate.verbs.answer import answer
 
-        return answer(self._context(), session, choice, dialog)
+        return answer(self._context(), session, arguments.choice(choice), dialog, text)
 
     @invoked
     def cancel(self, session: str) -> Outcome:

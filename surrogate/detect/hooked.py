@@ -8,6 +8,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from surrogate.agents.profiles import Profile
 from surrogate.detect.observation import Observation
@@ -15,6 +16,9 @@ from surrogate.hook import records
 from surrogate.hook.records import HookRecord, Mark
 from surrogate.model.states import Status
 from surrogate.system import processes
+
+if TYPE_CHECKING:
+    from surrogate.detect.transcript import Transcript
 
 RECORDS_WITHIN = 5.0  # An agent records a message within this many seconds of telling its hook.
 
@@ -34,6 +38,21 @@ def record_of(seen: Observation, profile: Profile) -> HookRecord | None:
 def _root(pid: int, process: str) -> str:
     """Where this agent's hook writes. That goes by the agent's variables, not by the caller's."""
     return records.root(processes.environment(pid))
+
+
+def is_hooked(seen: Observation) -> bool | None:
+    """Whether its agent's hook speaks. None for what is no agent, or is out of sight behind ssh."""
+    if not seen.profile or seen.program.is_remote:
+        return None
+    if not seen.hook:
+        return False
+    from surrogate.detect import conversation
+
+    try:
+        found = conversation.named_by_hook(seen)
+        return not (found and _is_behind(seen.hook, found))
+    except OSError:
+        return None
 
 
 def is_clear(seen: Observation) -> bool:
@@ -70,6 +89,8 @@ def _has_missed_something(seen: Observation) -> bool:
     assert seen.hook
     if not (found := conversation.named_by_hook(seen)):
         return False
-    if tool_calls.in_transcript(found).pending:
-        return True
-    return found.has_new_turn(seen.hook.state.at + RECORDS_WITHIN)
+    return bool(tool_calls.in_transcript(found).pending) or _is_behind(seen.hook, found)
+
+
+def _is_behind(hook: HookRecord, found: "Transcript") -> bool:
+    return found.has_new_turn(hook.state.at + RECORDS_WITHIN)

@@ -238,6 +238,8 @@ def call_for(command: str, tools: Mapping[str, Tool]) -> dict[str, Any] | None:
     places = [key for key in defaults if key in _POSITIONAL]
     arguments = dict(zip(places, bare, strict=False)) | arguments
     required = {key for key, default in defaults.items() if default is Parameter.empty}
+    if name == "answer" and "text" not in arguments:
+        required.add("choice")  # With neither, the command asks a person at a terminal.
     fits = len(bare) <= len(places) and required <= arguments.keys() <= defaults.keys()
     return {"tool": name, "arguments": arguments} if fits else None
 

@@ -17,6 +17,7 @@ from textual.widget import Widget
 from textual.widgets import DataTable, Footer, Static
 
 from surrogate.api.client import Client
+from surrogate.frontends.watch_answer import AnswerPanel
 from surrogate.model import durations
 from surrogate.model.errors import Error
 from surrogate.model.screen import Screen, without_blank_end
@@ -36,6 +37,7 @@ class Dashboard(App[None]):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "attach", "attach"),
+        Binding("d", "answer", "answer dialog"),
         Binding("p", "pause", "pause/resume"),
         Binding("P", "pause_all", "pause/resume all"),
         Binding("q,ctrl+c", "quit", "quit"),
@@ -108,6 +110,23 @@ class Dashboard(App[None]):
             # In this order, since `suspend` does not resume the dashboard after an exception.
             with self.suspend(), self._reporting():
                 self._client.attach(item.session.alias)
+
+    def action_answer(self) -> None:
+        if item := self._sessions.selected:
+            self.run_worker(self._answer(item.session.alias), group="answer", exclusive=True)
+
+    async def _answer(self, alias: str) -> None:
+        """Put the session's dialog before the person, and then each later part of its question."""
+        with self._reporting():
+            dialog = (await asyncio.to_thread(self._client.read, alias, 1)).dialog
+            if not dialog:
+                self.notify(legible(f"{alias} shows no dialog"), markup=False)
+            while dialog:
+                answered = await self.push_screen_wait(AnswerPanel(self._client, alias, dialog))
+                dialog = answered.dialog if answered and answered._goes_on_from(dialog) else None
+                if answered and (answered.warnings or not dialog):
+                    said = "; ".join([answered._summary, *answered.warnings])
+                    self.notify(legible(said), markup=False)
 
     def action_pause(self) -> None:
         if item := self._sessions.selected:

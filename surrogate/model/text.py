@@ -101,6 +101,11 @@ def legible(text: str) -> str:
     return "".join(ascii(c)[1:-1] if _is_invisible(c, before) else c for before, c in pairs)
 
 
+def spelled_out(text: str) -> str:
+    """As `legible`, but with controls spelled too. A command could hide a part in a sequence."""
+    return legible(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda c: ascii(c[0])[1:-1], text))
+
+
 def _is_invisible(character: str, before: str) -> bool:
     if character in _JOINERS:  # Emoji and some scripts need a joiner after one of their characters.
         return before.isascii() or before in _JOINERS

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 from surrogate import hosts
 from surrogate.detect import state
 from surrogate.detect.observation import Observation
+from surrogate.model import durations
 from surrogate.model.caller import Context
-from surrogate.model.errors import Ended
+from surrogate.model.errors import Ended, command
 from surrogate.model.results.session import Evidence, Explanation, Message, Reading
 from surrogate.model.screen import without_blank_end
 from surrogate.model.states import Status
@@ -90,7 +91,10 @@ def _conversation(seen: Observation, count: int) -> Reading:
 
 def explain(context: Context, name: str) -> Explanation:
     """The session's kind and state, with the evidence and the rule behind each."""
+    from surrogate.detect import hooked
+
     seen = state.observe(hosts.find(context.settings, name))
+    is_hooked = hooked.is_hooked(seen)
     records, disagreements = _drift(seen) if seen.profile else (None, [])
     device, screen = seen.terminal, seen.screen
     evidence = Evidence(
@@ -107,11 +111,34 @@ def explain(context: Context, name: str) -> Explanation:
         profile=seen.profile.name if seen.profile else None,
         box=seen.box.text if seen.box else None,
         records=records,
+        hook=_of_hook(seen, is_hooked),
     )
     found = Explanation(
         **seen.fields(), kind_rule=seen.kind_rule, status_rule=seen.status_rule, evidence=evidence
     )
-    return found._warned(disagreements)
+    return found._replace(hooked=is_hooked)._warned(disagreements)
+
+
+def _of_hook(seen: Observation, is_hooked: bool | None) -> str | None:
+    """What the agent's hook has last said, or why it says nothing."""
+    from surrogate.detect import hooked
+
+    if is_hooked is None or not seen.profile:
+        return None
+    if seen.profile.is_generic:
+        return "surrogate has no hook for this agent"
+    setup = f"`{command('setup', seen.profile.name)}` installs one, for the agent's next start"
+    if not seen.hook:
+        return f"no hook has spoken for it; {setup}"
+    said = "a turn is under way" if seen.hook.state.in_turn else "the agent is between turns"
+    said = f"{durations.show(max(0.0, time.time() - seen.hook.state.at))} ago it said that {said}"
+    if not is_hooked:
+        return f"{said}, but it has missed a turn since; {setup}"
+    try:
+        calls = [mark.tool or "an unknown call" for mark in hooked.pending(seen).values()]
+    except OSError:
+        return f"{said}; its marks cannot be read"
+    return f"{said}; pending: {', '.join(calls)}" if calls else said
 
 
 def _drift(seen: Observation) -> tuple[str | None, list[str]]:

@@ -58,7 +58,7 @@ _PRIME_COMMANDS = {
     "wait S [PATTERN]": "until the turn ends, or the pattern appears",
     "new -- CMD": "start a detached session",
     "cancel S, restart S": "stop a turn; bring back a session that has ended",
-    "answer S N --dialog ID": "decline a dialog, or approve once in a session that you started",
+    "answer S N --dialog ID": "N is a number, yes or no; only no, unless you started S",
     "handoff S": "ask a person to take over",
     "audit show ID": "check who sent a message",
     "help VERB": "all options; any verb takes --json",

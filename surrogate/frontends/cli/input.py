@@ -155,14 +155,27 @@ def send(
 @app.command("answer")
 def answer(
     session: Target,
-    choice: Annotated[str, Argument(help="A choice's number or label, or `cancel`.")],
+    choice: Annotated[
+        str | None, Argument(help="`yes`, `no`, `cancel`, a number, a label, or several as in 1,3.")
+    ] = None,
+    text: Annotated[
+        str | None,
+        Option("--text", metavar="TEXT", help="A free answer to a question. `-` reads stdin."),
+    ] = None,
     dialog: Annotated[
         str, Option(metavar="ID", help="From `wait` or `read`. A panel needs none.")
     ] = "",
 ) -> Shown:
-    """Answer an agent's dialog: decline, approve for this once, or close a panel."""
-    answered = client().answer(session, choice, dialog)
-    return Shown(answered, f"answered {answered.alias}: {answered.choice.label}")
+    """Answer an agent's dialog: a permission, a question or a plan, or close a panel.
+
+    With no choice and no text, it shows the dialog to a person at a terminal, and asks.
+    """
+    if choice is None and text is None:
+        from surrogate.frontends.cli.answering import ask
+
+        return ask(session, dialog)
+    words = None if text is None else text_of([text])
+    return output.of_answer(client().answer(session, choice, dialog, words))
 
 
 @app.command("cancel")

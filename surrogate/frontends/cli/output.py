@@ -7,9 +7,9 @@ from typing import NamedTuple, TextIO
 
 from surrogate.model.errors import command
 from surrogate.model.results import Exit, Result
-from surrogate.model.results.session import Outcome, Receipt, State
+from surrogate.model.results.session import Answered, Outcome, Receipt, State
 from surrogate.model.states import DialogKind
-from surrogate.model.text import legible, plain
+from surrogate.model.text import legible, plain, spelled_out
 from surrogate.system import json_io
 from surrogate.system.json_io import Record
 
@@ -102,6 +102,11 @@ def of_receipt(receipt: Receipt) -> Shown:
     return Shown(receipt, text, notes)
 
 
+def of_answer(answered: Answered) -> Shown:
+    """Show what was chosen, and the dialog that has followed, such as a question's next part."""
+    return Shown(answered, legible(answered._summary), dialog_notes(answered))
+
+
 def of_wait(result: Outcome) -> Shown:
     """Show how a wait ended: the reply, the matching line or the output, or else the status."""
     notes = dialog_notes(result) if result._exit == Exit.WAITING else []
@@ -132,9 +137,17 @@ def dialog_notes(result: State) -> list[str]:
     """The dialog that the session shows, if any, and the command that answers it."""
     if not (dialog := result.dialog):
         return []
-    answer = command("answer", result.alias, "NUMBER", "--dialog", dialog.id)
-    how = [f"to answer it: {answer}"] if dialog.choices else []
+
+    def answer(*words: str) -> str:
+        return command("answer", result.alias, *words, "--dialog", dialog.id)
+
+    numbers = "NUMBER,NUMBER" if dialog.multiple else "NUMBER"
+    how = [f"to answer it: {answer(numbers)}"] if dialog.choices else []
+    if dialog.takes_text:
+        how.append(f"in your own words: {answer('--text', 'TEXT')}")
+    if how and os.isatty(0) and os.isatty(1):
+        how.append(f"to be asked here: {command('answer', result.alias)}")
     if dialog.kind == DialogKind.PANEL:
         how = [f"to close it: {command('answer', result.alias, 'cancel')}"]
     noun = "dialog" if dialog.kind == DialogKind.QUESTION else dialog.kind
-    return [f"{noun} {dialog.id}:\n{dialog}", *how]
+    return [f"{noun} {dialog.id}:\n{spelled_out(str(dialog))}", *how]

@@ -203,11 +203,14 @@ def explain(session: Target) -> Shown:
     """Show a session's kind and state, with the evidence and the rule behind each."""
     found = client().explain(session)
     evidence = found.evidence.to_dict()
+    hook = evidence.pop("hook", None)
     lines = [
         f"kind:   {found.ui_hint}, because {found.kind_rule}",
         f"status: {found.status}, because {found.status_rule}",
         *(f"  {key.replace('_', ' ')}: {value!r}" for key, value in evidence.items()),
     ]
+    if hook:
+        lines.append(legible(f"hooked: {'yes' if found.hooked else 'no'}; {hook}"))
     return Shown(found, "\n".join(lines), output.dialog_notes(found))
 
 

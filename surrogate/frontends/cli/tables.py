@@ -63,6 +63,8 @@ def as_table(rows: Sequence[SessionRow], clients: bool = False) -> str:
     # These take room from the snippet, so they appear only when they say something.
     if any(row.draft for row in rows):
         insert(4, "DRAFT", ["yes" if row.draft else "-" for row in rows])
+    if any(row.hooked for row in rows):
+        insert(4, "HOOKED", [{True: "yes", False: "no", None: "-"}[row.hooked] for row in rows])
     if any(row.agent for row in rows):
         insert(4, "AGENT", [row.agent or "-" for row in rows])
     if any(row.window for row in rows):

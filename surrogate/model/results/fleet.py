@@ -55,6 +55,7 @@ class SessionRow(State):
     last_active_seconds: int
     snippet: str
     agent: str | None = None  # This names the agent, if the session runs one.
+    hooked: bool | None = None  # It is None for what is no agent, or could not be seen.
     draft: bool = False  # A person's text is in the agent's box.
     tags: Mapping[str, str]
     window: str = ""  # This is the name of its tmux window, where that tells something.

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NotRequired, TypedDict
 
 from surrogate.model.results import Frozen, Result
-from surrogate.model.states import Delivery, DialogKind, Kind, Status
+from surrogate.model.states import Asks, Delivery, DialogKind, Kind, Status
 
 
 class Choice(Frozen):
@@ -32,7 +32,29 @@ class Dialog(Frozen):
     source: str | None = None  # One of `Source`.
 
     def __str__(self) -> str:
-        return "\n".join([self.text, *(f"  {c.number}. {c.label}" for c in self.choices)])
+        return "\n".join([self._about, *map(self._row, self.choices)])
+
+    @property
+    def _about(self) -> str:
+        """All but the choices. A margin keeps a model's lines from passing for surrogate's."""
+        facts = [("tool", self.tool), ("command", self.command), ("plan", self.plan)]
+        facts += [("path", path) for path in self.paths]
+        blocks = [_quoted(self.text)]
+        for name, value in facts:
+            if value:
+                blocks.append(f"{name}:\n{_quoted(value)}" if "\n" in value else f"{name}: {value}")
+        return "\n".join(blocks)
+
+    def _row(self, choice: Choice) -> str:
+        """A choice on one line, and its description on a second."""
+        box = ("[x] " if choice.checked else "[ ] ") if self.multiple else ""
+        start = f"  {choice.number}. {box}"
+        said = (" ".join(part.split()) for part in (choice.label, choice.description) if part)
+        return start + f"\n{' ' * len(start)}".join(said)
+
+
+def _quoted(text: str) -> str:
+    return "\n".join(f"  │ {line}" for line in text.split("\n"))
 
 
 class NameFields(TypedDict):
@@ -83,6 +105,15 @@ class Receipt(State, Result):
 class Answered(Receipt):
     choice: Choice  # Of several, the first. For a free answer, its label is the text.
     choices: Sequence[Choice] = ()  # All of them, if the question takes several.
+
+    @property
+    def _summary(self) -> str:
+        labels = ", ".join(choice.label for choice in self.choices or [self.choice])
+        return f"answered {self.alias}: {' '.join(labels.split())}"
+
+    def _goes_on_from(self, answered: Dialog) -> bool:
+        """Whether its `dialog` is the next part of the question that was answered."""
+        return bool(self.dialog and self.dialog.asks == answered.asks == Asks.QUESTION)
 
 
 class Renamed(Receipt):
@@ -179,12 +210,14 @@ class Evidence(Frozen):
     profile: str | None
     box: str | None
     records: str | None = None  # This is what an agent's state file and transcript say.
+    hook: str | None = None  # This is what its hook has last said, or how to get one.
 
 
 class Explanation(State, Result):
     kind_rule: str
     status_rule: str
     evidence: Evidence
+    hooked: bool | None = None  # It is None for what is no agent, or could not be seen.
 
 
 class Identity(Result):
