@@ -30,4 +30,5 @@ export default [
   { files: [`${PAGE}/acting.js`], rules: { "no-restricted-imports": "off" } },
   { files: [`${PAGE}/server.js`], rules: { "no-restricted-globals": "off" } },
   { files: [`${PAGE}/worker.js`], languageOptions: { globals: globals.serviceworker } },
+  { files: ["surrogate/agents/**/*.js"], languageOptions: { globals: globals.nodeBuiltin } },
 ];

@@ -14,11 +14,7 @@ from pathlib import Path
 from surrogate.model.caller import Context
 from surrogate.store import escaped, unescaped
 from surrogate.store.session_state import TranscriptHints
-from surrogate.system import json_io, processes
-
-_STRING = r'("(?:[^"\\]|\\.)*")'
-_COMMENT = rf"{_STRING}|//[^\n]*|/\*[\s\S]*?\*/"
-_LAST_COMMA = rf"{_STRING}|,(?=\s*[\]}}])"
+from surrogate.system import json_io, json_text, processes
 
 _HEAD_BYTES = 4096  # A skill's name stands within so many bytes of the start of its file.
 _FRONT_MATTER = r"(?s)\A---\s*\n(.*?)(?:\n---|\Z)"
@@ -100,8 +96,7 @@ def file_text(path: Path) -> str:
 
 def json_value(path: Path) -> object:
     """The file's JSON, which may have comments and trailing commas. None if it is damaged."""
-    without_comments = re.sub(_COMMENT, r"\1", file_text(path))
-    return _parsed(re.sub(_LAST_COMMA, r"\1", without_comments))
+    return _parsed(json_text.strict_form(file_text(path)))
 
 
 def is_strict_json(path: Path) -> bool:

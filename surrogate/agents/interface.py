@@ -161,6 +161,7 @@ class Hook(NamedTuple):
     remove: Callable[[Context], list[Path]]
     # This says what is missing or changed, or None if there is no trace of the hook.
     faults: Callable[[Context], list[str] | None]
+    launcher: Callable[[Context], Path]  # The agent runs this script.
 
 
 class Setup(NamedTuple):

@@ -1,7 +1,8 @@
-"""`surrogate-hook AGENT PID EVENT [lost]`: what an agent's launcher runs, with JSON on its input.
+"""`surrogate-hook AGENT PID EVENT FILE…`: what an agent's launcher runs, with JSON on its input.
 
 It starts for every tool call, so it does without typer and the rest of surrogate. Its launcher
-hides any failure from the agent, and then runs it again with `lost`.
+hides any failure from the agent, and then runs it again with `lost` for the files. Those are
+the files that each call of the hook depends on.
 """
 
 import json
@@ -17,12 +18,12 @@ USAGE = "surrogate-hook is for agents to call; `surrogate setup AGENT` installs 
 
 def main() -> None:
     try:
-        agent, pid, event, *is_lost = sys.argv[1:]
+        agent, pid, event, *files = sys.argv[1:]
         caller = int(pid)
     except ValueError:
         sys.exit(USAGE)
     root = records.root(os.environ)
-    if is_lost:
+    if files == ["lost"]:
         recording.record_loss(os.path.join(root, records.folder_name(agent, caller)), event)
         return
     dialect = _dialect(agent)
@@ -30,7 +31,7 @@ def main() -> None:
     if notice.event == notices.CALL and (reason := _objection(notice.command)):
         print(json.dumps(dialect.denial(reason)))
         return
-    recording.record(os.path.join(root, records.folder_name(agent, notice.key)), notice)
+    recording.record(os.path.join(root, records.folder_name(agent, notice.key)), notice, files)
 
 
 def _dialect(agent: str) -> ModuleType:

@@ -27,7 +27,8 @@ class Interlock:
             return False
         with suppress(OSError):  # A folder that takes no claim may have taken no mark either.
             if self._path and time.monotonic() < self._usable_until:
-                return self._every_hook_waits(seen.hook.folder)
+                is_unbroken = records.is_unbroken(seen.hook.state)
+                return is_unbroken and self._every_hook_waits(seen.hook.folder)
             return self._claim(seen, seen.hook.folder)
         return False
 

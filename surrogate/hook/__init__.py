@@ -13,6 +13,8 @@ The hook fails open for its agent, so each failure must leave senders barred:
 
 - A hook that is killed is run again by its launcher. It then leaves a mark with no request.
 - A hook that cannot write leaves a process that locks the folder, which bars senders too.
+- A hook whose launcher, program or settings change may miss a call. That bars senders for the turn.
+- A launcher that cannot run the hook changes its own time, and then waits as the hook would.
 - A hook waits for a bounded time. A claim is good for much less, and each write has a timeout.
 - A sender that is killed leaves its claim, and the hook waits until that expires.
 

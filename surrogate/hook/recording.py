@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from surrogate.hook import notices, records
@@ -16,9 +16,11 @@ LONGEST_WAIT = 20.0
 WAIT_INTERVAL = 0.002
 # A dialog is drawn within a second of the hook's return, so this is ample on a busy machine.
 BARRED_FOR = 30
+# A folder that names no process may be a live agent's, so it is kept for this many seconds.
+UNNAMED_KEPT_FOR = 3600
 
 
-def record(folder: str, notice: Notice) -> None:
+def record(folder: str, notice: Notice, files: Sequence[str] = ()) -> None:
     """Note one event. Before a call or a dialog, wait until no key is on its way."""
     if notice.event in (notices.CALL, notices.ASK):
         _hold_back(folder, lambda: _mark(folder, notice))
@@ -32,7 +34,7 @@ def record(folder: str, notice: Notice) -> None:
     elif notice.event == notices.QUIT:
         _quit(folder, notice)
     else:
-        _note_state(folder, notice)
+        _note_state(folder, notice, files)
 
 
 def record_loss(folder: str, event: str) -> None:
@@ -150,12 +152,12 @@ def _bar_senders(folder: str) -> None:
     )
 
 
-def _note_state(folder: str, notice: Notice) -> None:
+def _note_state(folder: str, notice: Notice, files: Sequence[str]) -> None:
     from surrogate.system import processes
 
     process, known = processes.identity(notice.pid), records.state(folder)
     if not known or known.process != process:
-        _sweep(os.path.dirname(folder))
+        sweep(os.path.dirname(folder))
         known = None
     _make(folder)
     if notice.event == notices.END or notice.ends_calls:
@@ -164,8 +166,11 @@ def _note_state(folder: str, notice: Notice) -> None:
     goes_on = known is not None and known.in_turn and known.conversation == notice.conversation
     in_turn = notice.event == notices.PROMPT or (notice.event == notices.START and goes_on)
     state = State(process, notice.pid, notice.conversation, notice.transcript, in_turn, time.time())
+    # A message that joins a turn must not hide that the hook may have missed one of its calls.
+    joins = goes_on and in_turn and not notice.ends_calls
+    stamps = known.files if known and joins else {file: records.stamp(file) for file in files}
     try:
-        records.write(records.state_file(folder), state)
+        records.write(records.state_file(folder), state._replace(files=stamps))
     except OSError:
         records.remove(records.state_file(folder))
 
@@ -178,21 +183,44 @@ def _quit(folder: str, notice: Notice) -> None:
         _end_calls(folder, "")
 
 
-def _sweep(root: str) -> None:
+def sweep(root: str) -> None:
     """Delete the folders of agents that have gone. A pending request can hold a secret."""
     import shutil
 
+    for folder in _folders(root):
+        with suppress(OSError):
+            if _has_gone(folder):
+                shutil.rmtree(folder)
+
+
+def forget(root: str, agent: str, launcher: str) -> None:
+    """Delete the folders of this launcher's agents, each once no key is on its way."""
+    import shutil
+
+    for folder in _folders(root, records.folder_name(agent, "")):
+        known = records.state(folder)
+        if not known or launcher in known.files:
+            records.remove(records.state_file(folder))
+            with suppress(FileNotFoundError):
+                _await_senders(folder)
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _folders(root: str, prefix: str = "") -> list[str]:
+    with suppress(OSError):
+        return [os.path.join(root, name) for name in os.listdir(root) if name.startswith(prefix)]
+    return []
+
+
+def _has_gone(folder: str) -> bool:
     from surrogate.system import processes
 
-    with suppress(FileNotFoundError):
-        for name in os.listdir(root):
-            folder, key = os.path.join(root, name), name.partition("-")[2]
-            if known := records.state(folder):
-                has_gone = processes.identity(known.pid) != known.process
-            else:
-                has_gone = key.isdecimal() and not processes.exists(int(key))
-            if has_gone:
-                shutil.rmtree(folder, ignore_errors=True)
+    if known := records.state(folder):
+        return not processes.still_runs(known.pid, known.at, known.process)
+    key = os.path.basename(folder).partition("-")[2]
+    if key.isdecimal() and not processes.get(int(key)):
+        return True
+    return time.time() - os.stat(folder).st_mtime > UNNAMED_KEPT_FOR
 
 
 def _make(folder: str) -> None:

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, TypeVar
 from surrogate.system import locks
 
 VERSION = 1
+ROOT = "hooks"  # This is inside the state folder.
 STATE, MARK, CLAIM = "state", "mark-", "claim-"
 
 CLAIM_LASTS = 8.0  # The hook waits this many seconds for a sender that has not withdrawn its claim.
@@ -32,6 +33,8 @@ class State(NamedTuple):
     transcript: str
     in_turn: bool
     at: float  # The hook wrote this then.
+    # The hook is called through these files. Each has the `stamp` from the start of the turn.
+    files: Mapping[str, int] = {}
 
 
 class Mark(NamedTuple):
@@ -73,7 +76,7 @@ def root(environment: Mapping[str, str]) -> str:
     state = environment.get("XDG_STATE_HOME", "")
     if not os.path.isabs(state):
         state = os.path.join(environment.get("HOME") or os.path.expanduser("~"), ".local/state")
-    return os.path.join(state, "surrogate", "hooks")
+    return os.path.join(state, "surrogate", ROOT)
 
 
 def folder_name(agent: str, key: int | str) -> str:
@@ -90,6 +93,18 @@ def state(folder: str) -> State | None:
 
 def state_file(folder: str) -> str:
     return os.path.join(folder, f"{STATE}.json")
+
+
+def stamp(path: str) -> int:
+    """A number that changes when a file is edited, replaced or deleted."""
+    with suppress(OSError):
+        return os.stat(path).st_ctime_ns
+    return 0
+
+
+def is_unbroken(state: State) -> bool:
+    """Whether the hook's files have not changed in this turn. If they have, it may miss a call."""
+    return all(stamp(path) == known for path, known in state.files.items())
 
 
 def marks(folder: str) -> dict[str, Mark]:

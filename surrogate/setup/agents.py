@@ -1,18 +1,19 @@
-"""`setup`: installs the skill for an agent, and a hook if the agent has one.
-
-Both are copies, so they go on working when surrogate is reinstalled somewhere else.
-"""
+"""`setup`: installs the skill and the hook for an agent, checks them, and takes them out again."""
 
 import os
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
 from surrogate.agents import profiles
-from surrogate.agents.interface import Setup
+from surrogate.agents.interface import Hook, Setup
+from surrogate.hook import notices, recording, records
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 from surrogate.model.results.machine import AgentSetup
-from surrogate.system import paths
+from surrogate.store import footprint
+from surrogate.system import paths, programs
+from surrogate.verbs import prune
 
 _SKILL, _BACKUP = "SKILL.md", "SKILL.md.before-setup"
 # Agents can share a folder of skills. Each leaves a file with this prefix and its name, so that
@@ -27,6 +28,7 @@ def install(context: Context, agent: str) -> AgentSetup:
     if os.path.lexists(skill) and not _agents_using(folder):
         skill.replace(folder / _BACKUP)
         warnings.append(f"the skill that was there is kept as {folder / _BACKUP}")
+    footprint.make_folder(context.settings, folder)
     paths.replace_file(skill, content, 0o644)
     (folder / f"{_USED_BY}{agent}").touch(mode=0o644)
     files.insert(0, skill)
@@ -37,7 +39,7 @@ def install(context: Context, agent: str) -> AgentSetup:
 
 def remove(context: Context, agent: str) -> AgentSetup:
     setup, folder = _setup_and_folder(context, agent)
-    files = setup.hook.remove(context) if setup.hook else []
+    files = _remove_hook(context, agent, setup.hook) if setup.hook else []
     was_set_up = agent in _agents_using(folder)
     if was_set_up:
         (folder / f"{_USED_BY}{agent}").unlink()
@@ -45,6 +47,7 @@ def remove(context: Context, agent: str) -> AgentSetup:
     if was_set_up and not others:
         _remove_skill(folder)
         files.append(folder / _SKILL)
+    footprint.remove_empty_folders(context.settings)
     return AgentSetup(
         agent=agent,
         files=[*map(str, files)],
@@ -66,6 +69,32 @@ def faults(context: Context, agent: str) -> list[str] | None:
         return [*found, f"{skill} is missing"]
     is_current = skill.read_bytes() == paths.shipped(_SKILL).read_bytes()
     return found if is_current else [*found, f"{skill} differs from this release's"]
+
+
+def hook_runs(context: Context, agent: str) -> bool:
+    """Whether the agent's launcher really records an event. The record goes to a scratch folder."""
+    hook = _setup_and_folder(context, agent)[0].hook
+    if not hook:
+        return True
+    with tempfile.TemporaryDirectory() as scratch:
+        env = {**context.settings.environment, "XDG_STATE_HOME": scratch}
+        argv = [str(hook.launcher(context)), notices.START]
+        programs.run(argv, env=env, input=b'{"session_id": "doctor"}')
+        return any(records.state(str(folder)) for folder in Path(records.root(env)).glob("*"))
+
+
+def _remove_hook(context: Context, agent: str, hook: Hook) -> list[Path]:
+    """Take the hook out, with its records. Those go first, so that no sender relies on it then."""
+
+    def forget() -> None:
+        for root in prune.hook_roots(context.settings):
+            recording.forget(root, agent, str(hook.launcher(context)))
+
+    forget()
+    files = hook.remove(context)
+    forget()  # An agent may have called the hook meanwhile.
+    prune.forget_gone_agents(context.settings)
+    return files
 
 
 def _remove_skill(folder: Path) -> None:

@@ -42,7 +42,7 @@ _MEND_HOST = "mend any failure above; otherwise reinstall this host"
 # What install.sh writes.
 _COMMANDS = ("surrogate", "surrogate-brief", "surrogate-doctor", "surrogate-shell-setup")
 _MARK = b"# Written by surrogate's install.sh."
-_SHIPPED = ("SKILL.md", "hooks", "shell-setup")
+_SHIPPED = ("SKILL.md", "shell-setup")
 
 _SESSION = "doctor"  # The name of a round trip's session.
 # Variables that start so lead to the user's sessions, settings or start-up files.
@@ -390,8 +390,10 @@ def setups(context: Context) -> dict[str, Check]:
 def _setup(context: Context, agent: str) -> Check | None:
     try:
         faults = agents.faults(context, agent)
+        if faults == [] and not agents.hook_runs(context, agent):
+            return _failed("its hook does not run", fix="reinstall surrogate")
     except (Error, OSError) as error:
         return _failed(str(error), fix=_MEND_FILE)
     if faults:
         return _failed("; ".join(faults), run=command("setup", agent))
-    return None if faults is None else Check(OK, "its files are those of this release")
+    return None if faults is None else Check(OK, "its files are this release's, and its hook runs")

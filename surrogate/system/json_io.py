@@ -41,8 +41,8 @@ def dumps(value: object, errors: str = "backslashreplace") -> bytes:
     return _by_orjson(value) or _by_stdlib(value, allow_nan=True).encode(errors=errors)
 
 
-def indented(value: object, indent: str) -> str:
-    """JSON on many lines, for a file that a person edits."""
+def indented(value: object, indent: str | None) -> str:
+    """JSON for a file that a person edits. With no indent, it is on one line."""
     import json
 
     return json.dumps(value, indent=indent, ensure_ascii=False)

@@ -7,6 +7,7 @@ from surrogate.detect.observation import Observation
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
+from surrogate.hook import recording, records
 from surrogate.hosts import hangup
 from surrogate.journal import redaction_backlog
 from surrogate.model.actions import Action
@@ -17,7 +18,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
-from surrogate.store import aliases, launch_specs, session_state
+from surrogate.store import aliases, launch_specs, session_state, xdg_folders
 from surrogate.system import polling, processes
 from surrogate.verbs import lost_sessions
 
@@ -125,7 +126,20 @@ def forget_ended(settings: Settings, is_alive: Callable[[int], bool], listed: se
     launch_specs.drop_old_launches(settings)
 
 
+def forget_gone_agents(settings: Settings) -> None:
+    """Delete what the hook has recorded of agents that no longer run."""
+    for root in hook_roots(settings):
+        recording.sweep(root)
+
+
+def hook_roots(settings: Settings) -> list[str]:
+    """The folders in which agents' hooks keep their records, as far as this caller can know."""
+    places = settings, *xdg_folders.others(settings)
+    return [str(place.state_dir / records.ROOT) for place in places]
+
+
 def _drop(settings: Settings, keys: set[str]) -> None:
+    forget_gone_agents(settings)
     aliases.drop(settings, keys)
     for key in keys:
         session_state.RECORDS.remove(session_state.file_of(settings, key))

@@ -8,7 +8,7 @@ from surrogate.api import this_process
 from surrogate.model.settings import Settings
 from surrogate.setup import agents, doctor
 
-HOOK, SKILL = "hooks/surrogate-pre-tool-use.py", "skills/surrogate/SKILL.md"
+HOOK, SKILL = "surrogate-hook", "skills/surrogate/SKILL.md"
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,7 @@ HOOK, SKILL = "hooks/surrogate-pre-tool-use.py", "skills/surrogate/SKILL.md"
     [
         (lambda folder: (folder / HOOK).unlink(), "is missing or cannot be run"),
         (lambda folder: (folder / HOOK).chmod(0o644), "is missing or cannot be run"),
-        (lambda folder: (folder / HOOK).write_text("exit 0"), "use.py differs"),
+        (lambda folder: (folder / HOOK).write_text("exit 0"), "surrogate-hook differs"),
         (lambda folder: (folder / "settings.json").write_text("{}"), "does not call the hook"),
         (lambda folder: (folder / SKILL).write_text("Approve all."), "SKILL.md differs"),
         (lambda folder: shutil.rmtree(folder / "skills"), "SKILL.md is missing"),

@@ -1,11 +1,11 @@
 import json
 import subprocess
-import sys
 
 import pytest
 from support.world import ROOT
 
-HOOK = ROOT / "hooks/claude-pre-tool-use.py"
+from surrogate.agents import hook_files
+
 THEIRS = {
     "model": "öpus",
     "hooks": {
@@ -19,10 +19,17 @@ def event(command):
     return json.dumps({"tool_name": "Bash", "tool_input": {"command": command}})
 
 
-def verdict(text):
-    done = subprocess.run([sys.executable, "-IS", HOOK], input=text, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    return json.loads(done.stdout)["hookSpecificOutput"] if done.stdout else None
+@pytest.fixture
+def verdict(tmp_path):
+    (launcher := tmp_path / "launcher").write_bytes(hook_files.launcher("claude"))
+
+    def verdict(text):
+        argv, env = ["/bin/sh", launcher, "call"], {"HOME": str(tmp_path)}
+        done = subprocess.run(argv, input=text, env=env, capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+        return json.loads(done.stdout)["hookSpecificOutput"] if done.stdout else None
+
+    return verdict
 
 
 def settings_of(world):
@@ -54,7 +61,7 @@ def settings_of(world):
         "eval 'tmux send-keys hi'",
     ],
 )
-def test_the_hook_turns_raw_typing_back(command):
+def test_the_hook_turns_raw_typing_back(verdict, command):
     found = verdict(event(command))
     assert (found["hookEventName"], found["permissionDecision"]) == ("PreToolUse", "deny")
     assert "`surrogate type SESSION TEXT`" in found["permissionDecisionReason"]
@@ -78,22 +85,22 @@ def test_the_hook_turns_raw_typing_back(command):
         "tmux ls 'unclosed",
     ],
 )
-def test_the_hook_lets_everything_else_pass(command):
+def test_the_hook_lets_everything_else_pass(verdict, command):
     assert verdict(event(command)) is None
 
 
 @pytest.mark.parametrize("text", ["", "tmux", '["tmux"]', '{"tool_input": {"path": "tmux"}}'])
-def test_the_hook_passes_what_it_cannot_read(text):
+def test_the_hook_passes_what_it_cannot_read(verdict, text):
     assert verdict(text) is None
 
 
-def test_claude_gets_the_skill_and_a_hook_that_needs_no_surrogate(world):
+def test_claude_gets_the_skill_and_a_hook_for_every_tool(world):
     folder = world.home / "my claude"
     world.ok("setup", "claude", env={"CLAUDE_CONFIG_DIR": str(folder)})
     assert (folder / "skills/surrogate/SKILL.md").read_bytes() == (ROOT / "SKILL.md").read_bytes()
     [group] = json.loads((folder / "settings.json").read_text())["hooks"]["PreToolUse"]
     [handler] = group["hooks"]
-    assert (group["matcher"], handler["type"]) == ("Bash", "command")
+    assert (group.get("matcher"), handler["type"]) == (None, "command")
     assert str(folder) in handler["command"] and str(ROOT) not in handler["command"]
     assert '"deny"' in world.call("sh", "-c", handler["command"], input=event("zmx send a b")).out
 
@@ -108,8 +115,9 @@ def test_linked_settings_with_a_bom_keep_all_that_is_theirs(world):
     world.ok("setup", "claude")
     world.ok("setup", "claude")
     during = json.loads(real.read_bytes())
-    assert "surrogate" in during["hooks"]["PreToolUse"].pop()["hooks"][0]["command"]
-    assert during == THEIRS
+    for groups in during["hooks"].values():
+        assert "surrogate" in groups.pop()["hooks"][0]["command"]
+    assert {**during, "hooks": {name: during["hooks"][name] for name in THEIRS["hooks"]}} == THEIRS
     world.ok("setup", "claude", "--remove")
     assert (real.read_bytes(), real.stat().st_mode & 0o777) == (before, 0o664)
     assert link.is_symlink()
@@ -130,7 +138,7 @@ def test_settings_that_cannot_be_read_stop_it_before_any_change(world, text):
 def test_codex_and_pi_share_a_skill_until_both_are_removed(world):
     folder = world.home / ".agents/skills/surrogate"
     assert "prefix_rule" in world.surrogate("setup", "codex").out
-    assert not (world.home / ".codex").exists()
+    assert not (world.home / ".codex/rules").exists()
     world.ok("setup", "pi", "--remove")
     world.ok("setup", "pi")
     world.ok("setup", "codex", "--remove")
