@@ -31,7 +31,9 @@ def record_of(seen: Observation, profile: Profile) -> HookRecord | None:
     process = processes.identity(pid)
     folder = os.path.join(_root(pid, process), records.folder_name(profile.name, pid))
     state = records.state(folder)
-    return HookRecord(folder, state) if state and state.process == process else None
+    if not (state and state.process == process and all(map(os.path.exists, state.files))):
+        return None
+    return HookRecord(folder, state)
 
 
 @lru_cache(maxsize=256)
@@ -59,6 +61,8 @@ def is_clear(seen: Observation) -> bool:
     """Whether the hook has seen this turn begin, and no call that may ask is pending."""
     hook = seen.hook
     if not (hook and hook.state.in_turn and seen.status in (Status.RUNNING, Status.IDLE)):
+        return False
+    if not records.is_unbroken(hook.state):
         return False
     with suppress(OSError):  # Records that cannot be read may tell of a call.
         return not (pending(seen) or records.is_locked(hook.folder) or _has_missed_something(seen))
