@@ -101,7 +101,7 @@ class Card(State):
     question: str  # An answer to what it asks names this.
     buttons: Sequence[Button]
     is_cut: bool  # Its screen shows only a part of its dialog.
-    whole: Sequence[str]  # Its transcript has these commands, of which that may be a part.
+    whole: Sequence[str]  # The page of release 250e42e shows this in place of `dialog.command`.
     can_cancel: bool  # Its dialog can be left with Escape.
     paused: bool
     draft: bool

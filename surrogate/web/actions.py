@@ -72,7 +72,9 @@ _VERBS: dict[str, Callable[[Page, Fields], Result]] = {
     "keys": _keys,
     "new": _new,
     "restart": _restart,
-    "answer": lambda page, a: page.answer(a["session"], a["choice"], a["dialog"]),
+    "answer": lambda page, a: page.answer(
+        a["session"], a["choice"] or None, a["dialog"], a["text"] or None
+    ),
     "secret": lambda page, a: page.give_secret(a["session"], a["text"], a["question"]),
     "enter": lambda page, a: page.take_default(a["session"], a["question"]),
     "finish": lambda page, a: page.finish_handoff(a["session"], a["handoff"]),

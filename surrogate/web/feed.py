@@ -22,10 +22,11 @@ from surrogate.fleet.remote_feed import RemoteViewer
 from surrogate.fleet.screen_feed import Viewer
 from surrogate.model.errors import Error
 from surrogate.model.screen import STYLE_CHANGE
-from surrogate.model.text import plain
+from surrogate.model.text import plain, spelled_out
 from surrogate.model.views import Card, Fleet, Frame
 from surrogate.model.widths import cells
 from surrogate.system import json_io
+from surrogate.web.markdown import plan_for_page
 from surrogate.web.middleware import visible, with_encoded
 from surrogate.web.notify_loop import TICK, NotifyLoop
 
@@ -104,9 +105,7 @@ class Feed:
     def _encoded(self, fleet: Fleet) -> bytes:
         """The fleet's JSON. Unchanged cards are not encoded again, which halves all the work."""
         known = self._cards
-        self._cards = {
-            c: known.get(c) or json_io.dumps(visible(c.to_dict())) for c in fleet.sessions
-        }
+        self._cards = {c: known.get(c) or json_io.dumps(_card_for_page(c)) for c in fleet.sessions}
         rest = visible(fleet._replace(sessions=()).to_dict())
         del rest["sessions"]
         return with_encoded(rest, {"sessions": b"[%s]" % b",".join(self._cards.values())})
@@ -154,6 +153,16 @@ class Feed:
                 screen.touched.clear()
         finally:
             self._in_loop(lambda: self._screens.pop(key))
+
+
+def _card_for_page(card: Card) -> Any:
+    """A card with its plan as elements, and with its dialog's control characters spelled out."""
+    shown = card.to_dict()
+    if card.dialog:
+        shown["dialog"] = visible(shown["dialog"], spelled_out)
+        if card.dialog.plan:
+            shown["plan"] = plan_for_page(shown["dialog"]["plan"])
+    return visible(shown)
 
 
 def _frame_for_page(frame: Frame) -> dict[str, Any]:

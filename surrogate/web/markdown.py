@@ -35,6 +35,11 @@ def message_for_page(message: Message) -> dict[str, Any]:
     }
 
 
+def plan_for_page(plan: str) -> list[Node]:
+    """A plan is approved as a whole, so one that is too long to parse is shown as it is."""
+    return _tree(plan) if len(plan) <= LONGEST else [{"tag": "pre", "in": [plan]}]
+
+
 def _tree(said: str) -> list[Node]:
     """Markdown as elements, so that the browser parses no HTML. Absurd nesting stays as it is."""
     tokens = _PARSER.parse(said)

@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -132,10 +133,10 @@ def with_encoded(values: dict[str, Any], ready: dict[str, bytes]) -> bytes:
     return b"{%s}" % b",".join(json_io.dumps(key) + b":" + item for key, item in members.items())
 
 
-def visible(value: Any) -> Any:
+def visible(value: Any, spell: Callable[[str], str] = legible) -> Any:
     """The value with invisible characters spelled out, as a bidi mark could reorder a command."""
     if isinstance(value, dict):
-        return {visible(key): visible(item) for key, item in value.items()}
+        return {visible(key): visible(item, spell) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [visible(item) for item in value]
-    return legible(value) if isinstance(value, str) else value
+        return [visible(item, spell) for item in value]
+    return spell(value) if isinstance(value, str) else value

@@ -1,13 +1,11 @@
-// An agent's conversation. The server has parsed its Markdown, and only known elements are built.
+// An agent's conversation.
 
 import { sentence } from "./acting.js";
 import { button, each, empty, fill, h, plural, stayingAtEnd } from "./dom.js";
+import { markdown } from "./markdown.js";
 import { refreshing } from "./refreshing.js";
 
 const STEP = 20;
-const ELEMENTS = new Set(
-  "p br hr pre code em strong s a ul ol li blockquote table thead tbody tr th td".split(" "),
-);
 
 export function ConversationPane(session) {
   const note = h("div", { class: "note" }, empty("Loading its conversation…"));
@@ -73,21 +71,8 @@ function Message() {
           { class: "muted" },
           `Its first ${plural(message.omitted, "character")} are left out.`,
         ),
-      h("div", { class: "markdown" }, message.body.map(build)),
+      markdown(message.body),
     ]);
   }
   return { element, update };
-}
-
-function build(node) {
-  if (typeof node === "string") return node;
-  const children = (node.in ?? []).map(build);
-  if (/^h[1-6]$/.test(node.tag)) return h("h3", {}, children);
-  if (node.tag === "a")
-    return h(
-      "a",
-      { href: node.href, title: node.href, target: "_blank", rel: "noopener noreferrer" },
-      children,
-    );
-  return ELEMENTS.has(node.tag) ? h(node.tag, { start: node.start }, children) : children;
 }

@@ -1,6 +1,7 @@
 // What a session needs a person for, with the means to deal with it.
 
-import { actionButton, actionForm, confirm, report } from "./acting.js";
+import { actionButton, actionForm, report } from "./acting.js";
+import { drawDialog } from "./dialog.js";
 import { VERBATIM, cutMark, cutText, each, fill, h } from "./dom.js";
 import { sessionPath } from "./places.js";
 import { state } from "./server.js";
@@ -35,7 +36,7 @@ function Need({ need: { kind } }) {
   const draw = DRAW[kind] ?? ((card, need) => detail("Needs you: ", card, need));
 
   function update({ card, need }) {
-    const dialog = kind === "dialog" && [card.dialog, card.buttons, card.is_cut, card.whole];
+    const dialog = kind === "dialog" && [card.dialog, card.buttons, card.is_cut];
     const facts = [need, card.title, dialog, wholeDetail(card, need)];
     fill(element, facts, () => draw(card, need, asked));
     fill(screen, card.screen_text, () => card.screen_text);
@@ -48,19 +49,13 @@ function Need({ need: { kind } }) {
 }
 
 const DRAW = {
-  dialog: (card, need, asked) => [
-    card.is_cut && whatIsCut(card),
-    asked((card.dialog?.text ?? promptOf(card, need)).split("\n").map(dialogRow)),
-    !state.mayAct && choicesAsText(card),
-    answers(
-      card,
-      card.buttons.map((choice) => choiceButton(card, choice)),
-      card.can_cancel &&
-        !card.buttons.some((choice) => choice.effect === "decline") &&
-        choiceButton(card, { number: "cancel", label: "Close (Esc)" }),
-      !card.buttons.length && h("a", { href: sessionPath(card.alias) }, "Answer it on its screen"),
-    ),
-  ],
+  dialog: (card, need, asked) =>
+    card.dialog
+      ? drawDialog(card, asked)
+      : [
+          asked(promptOf(card, need)),
+          answers(card, h("a", { href: sessionPath(card.alias) }, "Answer it on its screen")),
+        ],
   secret: (card, need, asked) => [
     asked(promptOf(card, need)),
     answerForm(card, "secret", {
@@ -114,28 +109,6 @@ function detail(heading, card, need, otherwise = "") {
   return h("p", {}, h("strong", {}, heading), need.detail || otherwise);
 }
 
-function whatIsCut({ whole }) {
-  const rest = [
-    "The rest cannot be read from here.",
-    "Its transcript has the whole command:",
-    "These commands in its transcript all fit it:",
-  ];
-  return [
-    h(
-      "p",
-      { class: "refusal" },
-      `Its screen shows only a part of what it asks. ${rest[Math.min(2, whole.length)]}`,
-    ),
-    whole.map((command) => h("pre", { class: "asked whole" }, command)),
-    whole.length > 0 && h("small", {}, "On its screen:"),
-  ];
-}
-
-/** Agents fence the command with dashed rules. */
-function dialogRow(row) {
-  return h("span", { class: row === "╌╌╌" && "rule" }, row === "╌╌╌" ? "" : row, "\n");
-}
-
 function answers(card, ...controls) {
   if (!state.mayAct) return null;
   return h(
@@ -145,36 +118,10 @@ function answers(card, ...controls) {
   );
 }
 
-function choicesAsText(card) {
-  return h(
-    "ol",
-    { class: "muted" },
-    card.buttons.map((choice) => h("li", {}, choice.label)),
-  );
-}
-
 function verbButton(label, verb, fields, done) {
   return actionButton(label, async (act) => report(await act(verb, fields), done), {
     class: "primary",
   });
-}
-
-function choiceButton(card, { number, label, effect }) {
-  // The id is the one of the dialog that stands above this button, whatever comes later.
-  const fields = { session: card.key, dialog: card.dialog.id, choice: String(number) };
-  async function choose(act) {
-    const warning = [
-      h("p", {}, "This may hold for more than this once:"),
-      h("pre", { class: "asked" }, label),
-    ];
-    if (
-      effect === "lasting" &&
-      !(await confirm(`Widen what ${card.title} may do?`, warning, "Choose it"))
-    )
-      return;
-    report(await act("answer", fields), `Answered ${card.title}: ${label}`);
-  }
-  return actionButton(label, choose, { class: effect === "once" && "primary" });
 }
 
 function answerForm(card, verb, attributes) {

@@ -1,0 +1,147 @@
+// An agent's dialog: what it asks, and the controls that answer it.
+
+import { actionButton, actionForm, confirm, report, toast } from "./acting.js";
+import { VERBATIM, h } from "./dom.js";
+import { markdown } from "./markdown.js";
+import { sessionPath } from "./places.js";
+import { state } from "./server.js";
+
+/** `asked` frames the text that is on the session's screen. */
+export function drawDialog(card, asked) {
+  const { dialog } = card;
+  const isWhole = Boolean(dialog.command || dialog.plan);
+  const onScreen = asked(dialog.text.split("\n").map(dialogRow));
+  return [
+    card.is_cut &&
+      !isWhole &&
+      h(
+        "p",
+        { class: "refusal" },
+        "Its screen shows only a part of what it asks. The rest cannot be read from here.",
+      ),
+    request(dialog),
+    card.plan && h("div", { class: "plan" }, markdown(card.plan)),
+    dialog.command && h("small", {}, "On its screen:"),
+    onScreen,
+    state.mayAct ? controls(card) : h("ol", { class: "muted" }, dialog.choices.map(choiceAsText)),
+  ];
+}
+
+/** What a permission is for, from the agent's own request. */
+function request({ asks, tool, command, paths = [] }) {
+  if (!tool || asks === "question" || asks === "plan") return null;
+  return h(
+    "div",
+    { class: "request" },
+    h("p", {}, "Asks to use ", h("strong", {}, h("bdi", {}, tool))),
+    command && h("pre", { class: "asked whole" }, command),
+    paths.map((path) => h("pre", { class: "asked path" }, path)),
+  );
+}
+
+/** Agents fence the command with dashed rules. */
+function dialogRow(row) {
+  return h("span", { class: row === "╌╌╌" && "rule" }, row === "╌╌╌" ? "" : row, "\n");
+}
+
+function choiceAsText(choice) {
+  return h("li", { value: choice.number }, described(choice));
+}
+
+function described({ label, description }) {
+  if (!description) return label;
+  return h("span", { class: "described" }, h("span", {}, label), " ", h("small", {}, description));
+}
+
+function controls(card) {
+  const { choices, multiple, takes_text } = card.dialog;
+  const group = (...buttons) =>
+    h(
+      "div",
+      { class: "answers buttons", role: "group", "aria-label": `Answers for ${card.title}` },
+      buttons,
+    );
+  const close =
+    card.can_cancel &&
+    !card.buttons.some((choice) => choice.effect === "decline") &&
+    choiceButton(card, { number: "cancel", label: "Close (Esc)" });
+  const buttons = multiple ? [] : choices.map((choice) => choiceButton(card, choice));
+  if (multiple || takes_text)
+    return [buttons.length > 0 && group(buttons), questionForm(card), close && group(close)];
+  const link = h("a", { href: sessionPath(card.alias) }, "Answer it on its screen");
+  return group(buttons, close, !choices.length && link);
+}
+
+/** The id is that of the dialog that this control was drawn for, whatever comes later. */
+async function answer(act, card, fields, said) {
+  const outcome = await act("answer", { session: card.key, dialog: card.dialog.id, ...fields });
+  if (report(outcome, `Answered ${card.title}: ${said}`)) sessionStorage.removeItem(draftKey(card));
+}
+
+function choiceButton(card, choice) {
+  const { number, label } = choice;
+  // An answer to the model's own question permits nothing, whatever its words.
+  const effect =
+    card.dialog.asks !== "question" && card.buttons.find((each) => each.number === number)?.effect;
+  async function choose(act) {
+    const warning = [
+      h("p", {}, "This may hold for more than this once:"),
+      h("pre", { class: "asked" }, label),
+    ];
+    if (
+      effect === "lasting" &&
+      !(await confirm(`Widen what ${card.title} may do?`, warning, "Choose it"))
+    )
+      return;
+    await answer(act, card, { choice: String(number) }, label);
+  }
+  return actionButton(described(choice), choose, { class: effect === "once" && "primary" });
+}
+
+function draftKey(card) {
+  return `surrogate.answer.${card.key}`;
+}
+
+/** Tick boxes, a field for a free answer, or both. What is not sent yet outlives a redraw. */
+function questionForm(card) {
+  const { text, choices, multiple, takes_text } = card.dialog;
+  // A resize can give a dialog a new id, so a draft goes by the question's words.
+  const question = [text, ...choices.map(({ label }) => label)].join("").replace(/\s/g, "");
+  const stored = JSON.parse(sessionStorage.getItem(draftKey(card)));
+  const draft = stored?.question === question ? stored : null;
+
+  const offered = multiple ? choices : [];
+  const boxes = offered.map(({ number, checked }) =>
+    h("input", {
+      type: "checkbox",
+      "data-name": `tick-${number}`,
+      checked: draft ? draft.numbers.includes(number) : checked,
+    }),
+  );
+  const field = h("input", {
+    ...VERBATIM,
+    "data-name": "words",
+    "aria-label": `Your own answer for ${card.title}`,
+    placeholder: "Or your own answer",
+    value: draft?.words,
+  });
+  const ticked = () => offered.filter((choice, index) => boxes[index].checked);
+  const numbers = () => ticked().map(({ number }) => number);
+
+  function oninput() {
+    const latest = { question, numbers: numbers(), words: field.value };
+    sessionStorage.setItem(draftKey(card), JSON.stringify(latest));
+  }
+
+  function send(act) {
+    const words = field.value.trim();
+    const said = [...ticked().map(({ label }) => label), words].filter(Boolean).join(", ");
+    if (!said) return toast(multiple ? "Tick a choice first." : "Write an answer first.");
+    return answer(act, card, { choice: numbers().join(), text: words }, said);
+  }
+
+  return actionForm("Send answer", send, { class: "answer", oninput }, (submit) => [
+    boxes.map((box, index) => h("label", { class: "check" }, box, described(offered[index]))),
+    takes_text ? h("div", { class: "inline" }, field, submit) : submit,
+  ]);
+}
