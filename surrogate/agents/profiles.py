@@ -69,6 +69,8 @@ class Profile(NamedTuple):
     # No dialog takes a paste for an answer, or takes a key while the box holds text. Only then can
     # a message join a turn. Claim it only if tests/agents/test_real_race.py passes with it.
     holds_dialogs: bool = False
+    # It keeps a message that comes in mid-turn for a later turn. Its hook then frees no sender.
+    defers_messages: bool = False
     approve_once: str = NEVER  # This label approves for this once.
     once_in: str = NEVER  # `approve_once` holds only for these questions.
     trust: str = NEVER  # This label trusts the folder.

@@ -5,6 +5,7 @@ switches it off, so the transcript must tell of no turn or call that the hook ha
 """
 
 import os
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -15,12 +16,14 @@ from surrogate.detect.observation import Observation
 from surrogate.hook import records
 from surrogate.hook.records import HookRecord, Mark
 from surrogate.model.states import Status
+from surrogate.store.session_state import SessionState
 from surrogate.system import processes
 
 if TYPE_CHECKING:
     from surrogate.detect.transcript import Transcript
 
 RECORDS_WITHIN = 5.0  # An agent records a message within this many seconds of telling its hook.
+MENU_OPENS_WITHIN = 2.0
 
 
 def record_of(seen: Observation, profile: Profile) -> HookRecord | None:
@@ -62,11 +65,17 @@ def is_clear(seen: Observation) -> bool:
     hook = seen.hook
     if not (hook and hook.state.in_turn and seen.status in (Status.RUNNING, Status.IDLE)):
         return False
-    if not records.is_unbroken(hook.state):
+    if not records.is_unbroken(hook.state) or (seen.profile and seen.profile.defers_messages):
         return False
     with suppress(OSError):  # Records that cannot be read may tell of a call.
         return not (pending(seen) or records.is_locked(hook.folder) or _has_missed_something(seen))
     return False
+
+
+def may_open_menu(stored: SessionState) -> bool:
+    """Whether a slash command was just submitted. No hook holds back the menu that it may open."""
+    is_recent = time.time() - stored.get("entered", 0.0) < MENU_OPENS_WITHIN
+    return is_recent and not stored.get("staged")  # A message stays on record as staged.
 
 
 def pending(seen: Observation) -> dict[str, Mark]:

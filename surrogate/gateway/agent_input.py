@@ -104,19 +104,19 @@ def submit(channel: Channel, key: Stroke) -> None:
         if staged.has_traces(seen):
             return False
         if ours["is_message"]:
-            return _shows_elsewhere(channel, message)
+            return _shows_elsewhere(channel, message, was_idle)
         return channel.call.settings.typing.probe
 
     first, *others = (box_keys.submitting(channel.seen) if key == box_keys.ENTER else []) or [key]
     _enter(channel, first)
-    at_key = channel.seen
+    at_key, keys_pressed = channel.seen, 1
     # This is read now, since the agent needs some milliseconds to draw anyway.
     has_hooks = ours["is_message"] and hook_verdict.may_reject(channel.seen)
     # A command may be slow to open its picker, and a second Enter would choose in it.
     intervals = ENTER_INTERVALS if ours["is_message"] else ENTER_INTERVALS[2:]
     for presses, interval in enumerate(intervals, 1):
         if channel.until(has_left, interval):
-            channel.interlock.release()
+            _end_claim(channel, is_only_key=keys_pressed == 1)
             channel.progress.step(Step.CONFIRM)
             channel.remember({"staged": staged.after_submit(ours) if ours["is_message"] else None})
             if has_hooks:
@@ -132,6 +132,7 @@ def submit(channel: Channel, key: Stroke) -> None:
         if presses < len(intervals) and not seen.terminal.unread and not is_redrawing:
             try:
                 _enter(channel, others[-1] if others else first)
+                keys_pressed += 1
             except Refused as refusal:
                 # The earlier key may have begun a turn just now, or the agent is redrawing for it.
                 may_yet_clear = refusal.code == last_look.IN_TURN or channel.seen.box is None
@@ -145,7 +146,9 @@ def take_back(channel: Channel) -> None:
     ours = channel.state["staged"]
     assert ours
     empty_box(channel, box_keys.emptying(channel.seen, ours))
-    if channel.seen.box:  # If a dialog has covered the box, the text may still be in it.
+    # A frame that is half drawn shows no box. If a dialog has covered it, the text may be in it.
+    channel.until(lambda seen: not seen.box.text if seen.box else seen.dialog, CLEAR_TIMEOUT)
+    if channel.seen.box and not channel.seen.box.text:
         channel.interlock.release()
         channel.took_back()
 
@@ -182,13 +185,25 @@ def _enter(channel: Channel, key: Stroke) -> None:
     channel.state["entered"] = now
 
 
+def _end_claim(channel: Channel, is_only_key: bool) -> None:
+    """Let the hook go on: at once if the agent has surely acted on every key, or else soon.
+
+    After a second Enter, it may have been the first that emptied the box.
+    """
+    seen = channel.seen
+    if is_only_key and seen.box and not seen.terminal.unread:
+        channel.interlock.release()
+    else:
+        channel.interlock.close()
+
+
 def _reports_submit(at_key: Observation, seen: Observation, message: Message) -> bool:
     """Whether the agent's state file says that this key submitted the box. Drawing takes longer."""
     is_new = seen.submitted_at != at_key.submitted_at
     return is_new and 0 <= seen.submitted_at - message["sent"] < SUBMITS_WITHIN
 
 
-def _shows_elsewhere(channel: Channel, message: Message) -> bool:
+def _shows_elsewhere(channel: Channel, message: Message, was_idle: bool) -> bool:
     """Whether the message shows as submitted, when a dialog hides the empty box."""
     from surrogate.detect import conversation
 
@@ -197,7 +212,7 @@ def _shows_elsewhere(channel: Channel, message: Message) -> bool:
     if has_keys and seen.profile and seen.profile.holds_dialogs:
         return True  # Such an agent gives a dialog the keys only once its box is empty.
     # With neither a box nor a dialog, the text on the screen may be a box that was not recognised.
-    has_moved_on = seen.box or seen.dialog or seen.status == Status.RUNNING
+    has_moved_on = seen.box or seen.dialog or (was_idle and seen.status == Status.RUNNING)
     may_probe = has_moved_on and channel.call.settings.typing.probe
     if may_probe and text.carries("".join(seen.screen.rows), message["id"]):
         return True

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
+from surrogate.detect import hooked
 from surrogate.detect.agent import TurnObserver, TurnState
 from surrogate.detect.observation import Observation
 from surrogate.gateway import guards
@@ -126,8 +127,9 @@ class Channel:
         if not last_look.needs_turn_state(now) or (is_still_over and not has_entered):
             return now
         turn = self._turns.without_hook(now.seen, self.state)
-        is_held = turn != TurnState.OVER and self.interlock.holds(now.seen)
-        return now._replace(turn=TurnState.HELD if is_held else turn)
+        if turn != TurnState.OVER and self.interlock.holds(now.seen):
+            turn = TurnState.UNCLEAR if hooked.may_open_menu(stored) else TurnState.HELD
+        return now._replace(turn=turn)
 
     def look(self) -> Observation:
         self.seen = self._observer.look(self.seen.session)

@@ -46,8 +46,9 @@ class Interlock:
         """End the claim. If a key was not seen to arrive, the hook waits a little longer."""
         if not (self._path and self._has_written):
             return self.release()
+        path, self._path, self._has_written = self._path, "", False
         with suppress(OSError):
-            records.write(self._path, records.new_claim(self._terminal, ACTS_WITHIN))
+            records.write(path, records.new_claim(self._terminal, ACTS_WITHIN))
 
     def _claim(self, seen: Observation, folder: str) -> bool:
         """Write a claim, and only then look for marks."""

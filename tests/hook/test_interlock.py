@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.world import eventually
+from support.world import LIKE_PI, eventually
 
 from surrogate.hook import records
 from surrogate.system import locks, terminal
@@ -15,14 +15,14 @@ from surrogate.system import locks, terminal
 
 def at_work(world, words="", *flags):
     """An agent that needs the interlock, in a turn that lasts until the test ends it."""
-    agent = world.hooked_agent("agent", *flags, program="gemini")
+    agent = world.hooked_agent("agent", *flags, program="pi")
     world.ok("type", "agent", f"work MOCK:SLOW=120 {words}")
-    world.shows("agent", "esc to cancel")
+    world.shows("agent", "Working")
     return agent
 
 
 def folder_of(agent):
-    return os.path.join(records.root(agent.world.env), records.folder_name("gemini", agent.pid))
+    return os.path.join(records.root(agent.world.env), records.folder_name("pi", agent.pid))
 
 
 def hook_of(agent):
@@ -63,7 +63,7 @@ def test_a_message_waits_for_the_last_of_parallel_calls(world):
 
 @pytest.mark.slow
 def test_the_call_of_a_subagent_outlasts_its_agents_turn(world):
-    agent = world.hooked_agent(program="gemini")
+    agent = world.hooked_agent(program="pi")
     world.ok("type", "agent", "MOCK:BESIDE=slow MOCK:BESIDE_FOR=120 MOCK:SAY=Started")
     world.shows("agent", "● Started")
     assert [mark.subagent for mark in records.marks(folder_of(agent)).values()] == ["beside"]
@@ -77,7 +77,7 @@ def test_a_follow_up_still_waits_and_holds_no_other_message_up(world):
 
 
 def test_a_declined_call_ends_its_mark(world):
-    agent = world.hooked_agent(program="gemini")
+    agent = world.hooked_agent(program="pi")
     dialog = world.surrogate("--json", "type", "--wait", "agent", "MOCK:TOOL=x").json["dialog"]
     (mark,) = records.marks(folder_of(agent)).values()
     assert (mark.tool, mark.input, mark.asked) == ("Bash", {"command": "touch x"}, True)
@@ -138,7 +138,7 @@ def test_the_hook_waits_for_a_write_that_outlives_its_claim(world):
 
 def test_a_hook_that_dies_before_it_marks_bars_senders_until_the_turn_ends(world):
     agent = at_work(world)
-    as_agents = Path(world.hook("gemini")).read_text().replace("$PPID", str(agent.pid))
+    as_agents = Path(world.hook("pi")).read_text().replace("$PPID", str(agent.pid))
     done = world.call("sh", "-c", f"exec < /dev/null\n{as_agents}", "launcher", "call")  # No JSON.
     assert (done.code, done.out, done.err) == (0, "", "")
     assert world.ok("type", "agent", "also")["delivery"] == "queued"
@@ -159,3 +159,28 @@ def test_a_mark_that_is_damaged_bars_senders(world):
     with open(records.new_path(folder_of(agent), records.MARK), "w") as mark:
         mark.write('{"v": 1, "too')
     assert world.ok("type", "agent", "also")["delivery"] == "queued"
+
+
+def test_a_message_that_waits_says_why(world):
+    at_work(world, "MOCK:BESIDE=slow MOCK:BESIDE_FOR=120")
+    deferring = world.hooked_agent("deferring", program="gemini")
+    world.agent("unhooked", *LIKE_PI, program="pi")
+    for name, sign in (("deferring", "esc to cancel"), ("unhooked", "Working")):
+        world.ok("type", name, "work MOCK:SLOW=120")
+        world.shows(name, sign)
+    causes = {
+        "agent": "a tool call is pending",
+        "deferring": "keeps any message for its next turn",
+        "unhooked": "`surrogate setup pi`",
+    }
+    for name, cause in causes.items():
+        waiting = world.ok("type", name, "also")
+        assert waiting["delivery"] == "queued" and cause in waiting["warnings"][0]
+    assert b"also" not in deferring.received()
+
+
+@pytest.mark.slow
+def test_the_hook_waits_on_after_a_second_enter_which_may_be_still_to_act(world):
+    agent = at_work(world, "", "--eat-in-turn", "1")
+    assert world.ok("type", "agent", "also")["delivery"] == "confirmed"
+    assert agent.messages()[1:] == ["also"] and records.claims(folder_of(agent))

@@ -416,6 +416,8 @@ class Agent:
             self.text += "\n"
         elif key == "\r" and self.args.eat_enters:
             self.args.eat_enters -= 1
+        elif key == "\r" and self.turn and self.args.eat_in_turn:
+            self.args.eat_in_turn -= 1
         elif key == "\r" and self.text.endswith("\\"):
             self.text = self.text[:-1] + "\n"
         elif key == "\r" and self.text.strip():
@@ -464,6 +466,9 @@ class Agent:
         """The rows of the input box with its footer, and the cursor's column."""
         shell = self.text.startswith("!")
         rows = wrap(self.text[shell:], self.room())
+        if self.args.style == "ruled":  # As in pi, there is no prompt, and the frame tells of work.
+            top = ("── ⠼ Working " if self.turn else "").ljust(width, "─")
+            return [top, *rows[-BOX_ROWS:], "─" * width, "mock-model"], len(rows[-1])
         glyph = "! " if shell else "❯\xa0" if self.claude else "> "
         rows = [("  " if i else glyph) + row for i, row in enumerate(rows)]
         hidden, rows, column = len(rows) - BOX_ROWS, rows[-BOX_ROWS:], len(rows[-1])
@@ -567,13 +572,14 @@ def main():
     add("--resume", help="the id of a conversation")
     add("--steer", default="", help="MOCK: words for its first turn, which do not show")
     add("--put-back", action="store_true", help="Escape returns the turn's message to the box")
-    add("--style", choices=["claude", "boxed"], default="claude")
+    add("--style", choices=["claude", "boxed", "ruled"], default="claude")
     add("--start-delay", type=float, default=0, help="seconds of lost input before the first frame")
     add("--paste-delay", type=float, default=0, help="seconds before a paste is drawn")
     add("--blank-after-submit", type=float, default=0, help="seconds of empty screen")
     add("--draw-lag", type=float, default=0, help="seconds from a submit to its frame")
     add("--popup-lag", type=float, default=0, help="seconds for which the popup lists everything")
     add("--eat-enters", type=int, default=0, help="ignore this many Enters at the box")
+    add("--eat-in-turn", type=int, default=0, help="ignore this many Enters in mid-turn")
     add("--reject", default="", help="a hook rejects each message that holds this word")
     add("--suggestion", default="", help="text that an empty box shows")
     add("--no-colour", action="store_true", help="as under NO_COLOR")

@@ -27,6 +27,7 @@ from surrogate.system import processes
 
 SUPPORT = Path(__file__).parent
 LIKE_GEMINI = ("--style", "boxed", "--modal", "--working", "(esc to cancel, 1s)")
+LIKE_PI = ("--style", "ruled", "--modal")
 ROOT = SUPPORT.parent.parent
 PERL = shutil.which("perl") or "perl"
 SHELLS = {
@@ -333,8 +334,8 @@ class World:
         return str(path)
 
     def hooked_agent(self, name="agent", *flags, program="claude", **options):
-        """A fake agent that calls the hook. As `gemini`, its dialogs take the keys at any time."""
-        flags = (*flags, *LIKE_GEMINI) if program == "gemini" else flags
+        """A fake agent that calls the hook. As `pi`, it needs the interlock."""
+        flags = (*flags, *{"gemini": LIKE_GEMINI, "pi": LIKE_PI}.get(program, ()))
         return self.agent(name, *flags, "--hook", self.hook(program), program=program, **options)
 
     def launcher(self, name, program="claude"):

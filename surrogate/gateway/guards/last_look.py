@@ -10,8 +10,9 @@ dialogs back, or it does so itself while its box has text.
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
-from surrogate.detect import foreground, prompts, staged
+from surrogate.detect import foreground, hooked, prompts, staged
 from surrogate.detect.agent import TurnState
 from surrogate.detect.dialog import is_restless
 from surrogate.detect.observation import Observation
@@ -263,5 +264,22 @@ def _refusal(call: Call) -> Refused:
     message = f"{call.alias} {doing} a turn, where a dialog could open and take a key as its answer"
     if call.seen.status == Status.UNKNOWN:
         message += f"; {call.seen.status_rule}"
+    elif cause := _why_not_held(call.seen):
+        message += f"; {cause}"
     next_commands = clear_if_possible(call)
     return Refused(IN_TURN, message, call.command("wait"), *next_commands, call.command("cancel"))
+
+
+def _why_not_held(seen: Observation) -> str:
+    """Why no hook holds the agent's dialogs back, or "" if that is not known."""
+    profile = seen.profile
+    if not profile or profile.is_generic:
+        return ""
+    if profile.defers_messages:
+        return f"{profile.name} keeps any message for its next turn"
+    if hooked.is_hooked(seen) is False:
+        return f"it calls no hook, which `surrogate setup {profile.name}` adds for its next start"
+    with suppress(OSError):
+        if hooked.pending(seen):
+            return "a tool call is pending"
+    return ""
