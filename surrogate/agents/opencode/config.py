@@ -6,6 +6,7 @@ from pathlib import Path
 
 from surrogate.agents import homes
 from surrogate.agents.interface import Bound, KeyBindings, PromptCommands, Setup
+from surrogate.model.caller import Context
 
 _NAMES = ("tui.json", "tui.jsonc")
 _LEADER = "ctrl+x"
@@ -13,6 +14,11 @@ _LEADER = "ctrl+x"
 
 def _home(pid: int) -> Path:
     return homes.of_process(pid, "XDG_CONFIG_HOME", ".config") / "opencode"
+
+
+def home_of_caller(context: Context) -> Path:
+    """The folder that an opencode would use if the caller started it."""
+    return context.settings.config_home / "opencode"
 
 
 def _key_files(pid: int) -> Iterator[Path]:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from surrogate.agents import homes
 from surrogate.agents.interface import Bound, KeyBindings, PromptCommands, Setup
+from surrogate.model.caller import Context
 
+_VARIABLE, _DEFAULT = "PI_CODING_AGENT_DIR", ".pi/agent"
 # pi still takes the names that its early releases had.
 _OLD_NAMES = {
     "submit": "tui.input.submit",
@@ -17,7 +19,13 @@ _OLD_NAMES = {
 
 
 def home_of_process(agent: homes.AgentProcess) -> Path:
-    return homes.of_process(agent, "PI_CODING_AGENT_DIR", ".pi/agent")
+    return homes.of_process(agent, _VARIABLE, _DEFAULT)
+
+
+def home_of_caller(context: Context) -> Path:
+    """The folder that a pi would use if the caller started it."""
+    chosen = context.settings.environment.get(_VARIABLE) or f"~/{_DEFAULT}"
+    return Path(context.caller.absolute(context.settings.expanded(chosen)))
 
 
 def _bound_keys(pid: int, files: list[Path]) -> Bound:

@@ -1,0 +1,84 @@
+// Runs the launcher for a plugin. `surrogate setup` puts this in place of the plugin's import.
+
+import { spawn, spawnSync } from "node:child_process";
+import { existsSync, readdirSync, unlinkSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { isAbsolute, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+
+const LONGEST_RUN = 30_000; // The launcher runs the hook at most twice, and each may wait 12 s.
+const CLAIM_LASTS = 8_000; // This is CLAIM_LASTS of hook/records.py.
+const LIMITS = { stdio: ["pipe", "pipe", "ignore"], timeout: LONGEST_RUN, killSignal: "SIGKILL" };
+
+/** Tells the hook of events, in their order. No method throws. */
+export class Launcher {
+  #agent;
+  #path;
+  #last = Promise.resolve();
+
+  constructor(agent, url) {
+    this.#agent = agent;
+    this.#path = fileURLToPath(url);
+  }
+
+  /** Resolves once the hook has returned, with its reason if it denies a call. */
+  tell(event, payload) {
+    this.#last = this.#last.then(() => this.#run(event, payload)).catch(() => this.#barSenders());
+    return this.#last;
+  }
+
+  /** Like `tell`, but it blocks this thread, which must not be the one that reads the keys. */
+  tellNow(event, payload) {
+    try {
+      const input = JSON.stringify(payload);
+      if (spawnSync(this.#path, [event], { ...LIMITS, input }).status === 0) return;
+    } catch {
+      // This counts as a run that has failed.
+    }
+    const nobodyWakes = new Int32Array(new SharedArrayBuffer(4));
+    for (const pause of this.#pausesAfterLoss()) Atomics.wait(nobodyWakes, 0, 0, pause);
+  }
+
+  async #run(event, payload) {
+    const input = JSON.stringify(payload);
+    const output = await new Promise((resolve, reject) => {
+      // In a group of its own, it is spared by a signal that the terminal sends to the agent.
+      const child = spawn(this.#path, [event], { ...LIMITS, detached: true });
+      let text = "";
+      child.on("error", reject);
+      child.on("exit", (code) => code === 0 || reject(new Error("the launcher has failed")));
+      child.on("close", () => resolve(text));
+      child.stdout.on("data", (data) => (text += data));
+      child.stdin.on("error", () => {}).end(input);
+    });
+    return output ? JSON.parse(output).hookSpecificOutput.permissionDecisionReason : undefined;
+  }
+
+  async #barSenders() {
+    for (const pause of this.#pausesAfterLoss()) await sleep(pause);
+  }
+
+  /** Withdraws the hook's word once a notice is lost, and then outwaits any key on its way. */
+  *#pausesAfterLoss() {
+    const chosen = process.env.XDG_STATE_HOME ?? "";
+    const home = isAbsolute(chosen) ? chosen : join(homedir(), ".local/state");
+    const folder = join(home, "surrogate/hooks", `${this.#agent}-${process.pid}`);
+    // An empty mark stands for an unknown call, and stops a sender that has read the state already.
+    attempt(() => writeFileSync(join(folder, "mark-lost.json"), ""));
+    const state = join(folder, "state.json");
+    if (!existsSync(state)) return; // No sender relies on this hook.
+    attempt(() => unlinkSync(state));
+    const isClaimed = () => readdirSync(folder).some((name) => name.startsWith("claim-"));
+    const end = performance.now() + CLAIM_LASTS;
+    while (attempt(isClaimed) && performance.now() < end) yield 10;
+  }
+}
+
+function attempt(action) {
+  try {
+    return action();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,105 @@
+// Written by `surrogate setup`. This plugin tells surrogate's hook what opencode does.
+//
+// It runs in opencode's server, which cannot tell which session is on show. So it names no
+// transcript, and a turn lasts for as long as any session is at work.
+
+import { isMainThread } from "node:worker_threads";
+import { Launcher } from "../launcher.js";
+
+const DOOM_LOOP = 3; // opencode asks once a message has made the same call this many times.
+
+// The server is a worker of the process that draws the screen. In `serve` and `run` it is not.
+const hasScreen = !isMainThread;
+const launcher = new Launcher("opencode", new URL("../surrogate-hook", import.meta.url));
+const subagents = new Set();
+const working = new Set();
+const pending = new Map(); // This holds the payload of each call and request, by its id.
+const repeats = new Map(); // This holds the inputs of the calls in each session's last message.
+
+function tell(event, payload = {}) {
+  return hasScreen || event === "call" ? launcher.tell(event, payload) : undefined;
+}
+
+function begin(session, id, more) {
+  const agent = subagents.has(session) ? session : "";
+  const payload = { ...more, session_id: session, agent_id: agent, tool_use_id: id };
+  pending.set(id, payload);
+  return payload;
+}
+
+function finish(id) {
+  if (pending.delete(id)) launcher.tell("result", { tool_use_id: id });
+}
+
+function onStatus({ sessionID, status }) {
+  if (status.type === "idle") {
+    repeats.delete(sessionID);
+    for (const [id, payload] of pending) if (payload.session_id === sessionID) finish(id);
+    if (working.delete(sessionID) && !working.size) tell("end");
+  } else if (!subagents.has(sessionID) && !working.has(sessionID)) {
+    working.add(sessionID);
+    tell("prompt");
+  }
+}
+
+function onAsked(request, cwd) {
+  const { tool_name, tool_input } = pending.get(request.tool?.callID) ?? {};
+  const more = { tool_name: tool_name ?? request.permission, tool_input, cwd, details: request };
+  tell("ask", begin(request.sessionID, request.id, more));
+}
+
+// opencode asks about a repeated call without waiting for `tool.execute.before`, and awaits no
+// handler of events. To hold that dialog back, the server's thread has to stand still.
+function holdDoomLoop({ sessionID, messageID, callID, tool, state }) {
+  if (repeats.get(sessionID)?.messageID !== messageID) {
+    repeats.set(sessionID, { messageID, calls: new Map() });
+  }
+  const { calls } = repeats.get(sessionID);
+  if (calls.has(callID)) return;
+  const call = JSON.stringify([tool, state.input]);
+  calls.set(callID, call);
+  if ([...calls.values()].filter((each) => each === call).length < DOOM_LOOP) return;
+  const id = `repeat-${messageID}`;
+  const more = { tool_name: tool, tool_input: state.input };
+  if (!pending.has(id)) launcher.tellNow("call", begin(sessionID, id, more));
+}
+
+function onPart(part) {
+  if (part.type === "step-finish") finish(`repeat-${part.messageID}`);
+  if (part.type !== "tool") return;
+  if (part.state.status === "running" && hasScreen) holdDoomLoop(part);
+  // `tool.execute.after` is not called for a call that has failed or was declined.
+  if (["completed", "error"].includes(part.state.status)) [part.callID, part.id].forEach(finish);
+}
+
+const HANDLERS = {
+  "session.created": ({ info }) => info.parentID && subagents.add(info.id),
+  "session.updated": ({ info }) => info.parentID && subagents.add(info.id),
+  "session.status": onStatus,
+  "message.part.updated": ({ part }) => onPart(part),
+  "permission.asked": onAsked,
+  "question.asked": onAsked,
+  "permission.replied": ({ requestID }) => finish(requestID),
+  "question.replied": ({ requestID }) => finish(requestID),
+  "question.rejected": ({ requestID }) => finish(requestID),
+};
+
+export async function Surrogate({ directory }) {
+  tell("start");
+  return {
+    async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
+      const call = { tool_name: tool, tool_input: args, cwd: directory };
+      const reason = await tell("call", begin(sessionID, callID, call));
+      if (reason) throw new Error(reason); // This is how a plugin denies a call.
+    },
+    "tool.execute.after": ({ callID }) => finish(callID),
+    event({ event }) {
+      try {
+        HANDLERS[event.type]?.(event.properties, directory);
+      } catch {
+        tell("quit"); // An event has another form than this expects, so the record may be wrong.
+      }
+    },
+    dispose: () => tell("quit"),
+  };
+}

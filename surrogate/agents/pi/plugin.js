@@ -1,0 +1,68 @@
+// Written by `surrogate setup`. This extension tells surrogate's hook what pi does.
+
+import { Launcher } from "../launcher.js";
+
+const DIALOGS = ["select", "confirm", "input", "editor", "custom"];
+
+export default function (pi) {
+  const launcher = new Launcher("pi", new URL("../surrogate-hook", import.meta.url));
+  const denials = new Map();
+  let session = {};
+  let dialogs = 0;
+  const tell = (event, more) => launcher.tell(event, { ...session, ...more });
+
+  // pi does not wait for `ui_prompt_start`, but all extensions open dialogs through one object.
+  function holdDialogs(ui) {
+    for (const kind of DIALOGS) {
+      const open = ui[kind];
+      ui[kind] = async (...given) => {
+        const id = { tool_use_id: `dialog-${++dialogs}` };
+        await tell("ask", { ...id, tool_name: "ui", details: describe(kind, ...given) });
+        try {
+          return await open(...given);
+        } finally {
+          tell("result", id);
+        }
+      };
+    }
+  }
+
+  pi.on("session_start", async (_, context) => {
+    const id = context.sessionManager.getSessionId();
+    const isOnShow = context.mode === "tui";
+    session = {
+      session_id: id,
+      transcript_path: context.sessionManager.getSessionFile(),
+      agent_id: isOnShow ? "" : id, // An extension can run more sessions in this process.
+      cwd: context.cwd,
+    };
+    if (isOnShow) holdDialogs(context.ui);
+    await tell("start");
+  });
+
+  // pi awaits what a handler returns, so `void` lets it go on while the hook runs.
+  pi.on("agent_start", () => void tell("prompt"));
+  pi.on("message_start", ({ message }) => void (message.role === "user" && tell("prompt")));
+  pi.on("agent_settled", () => void tell("end"));
+  pi.on("session_shutdown", () => tell("quit"));
+
+  // This comes before the `tool_call` of every extension, but only that one can block a call.
+  pi.on("tool_execution_start", async ({ toolCallId, toolName, args }) => {
+    const call = { tool_use_id: toolCallId, tool_name: toolName, tool_input: args };
+    denials.set(toolCallId, await tell("call", call));
+  });
+  pi.on("tool_call", ({ toolCallId }) => {
+    const reason = denials.get(toolCallId);
+    return reason ? { block: true, reason } : undefined;
+  });
+  pi.on("tool_execution_end", ({ toolCallId }) => {
+    denials.delete(toolCallId);
+    tell("result", { tool_use_id: toolCallId });
+  });
+}
+
+function describe(kind, title, second) {
+  if (kind === "select") return { kind, title, options: second };
+  if (kind === "confirm") return { kind, title, message: second };
+  return kind === "custom" ? { kind } : { kind, title };
+}
