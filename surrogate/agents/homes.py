@@ -26,7 +26,7 @@ AgentProcess = int | TranscriptHints
 
 def transcript_hints(pid: int, profile: str, home_variables: Sequence[str]) -> TranscriptHints:
     """Note what finds this agent's transcripts once its process has gone."""
-    names, found = ("HOME", *home_variables), processes.environment(pid)
+    names, found = ("HOME", "XDG_STATE_HOME", *home_variables), processes.environment(pid)
     return TranscriptHints(
         profile=profile,
         pid=pid,

@@ -1,9 +1,10 @@
 """Finds which transcript is a session's, while its agent runs and after it has exited.
 
 Two agents can share a folder, so the newest transcript proves nothing. One counts only if the agent
-names it, or if it holds surrogate's message or the words on the screen.
+or its hook names it, or if it holds surrogate's message or the words on the screen.
 """
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -20,11 +21,13 @@ from surrogate.agents.transcript_events import DROP, TOOL, USER
 from surrogate.audit.redact import MASK
 from surrogate.detect.observation import Observation
 from surrogate.detect.transcript import CLOCK_SLACK, Transcript, format_named
+from surrogate.hook import records
 from surrogate.model import text
 from surrogate.model.errors import Error
 from surrogate.model.results import audit_log
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
+from surrogate.model.states import Status
 from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import Message, SessionState, TranscriptHints
 from surrogate.system import diagnostics, processes
@@ -39,6 +42,7 @@ PARTING_ROWS = 8  # An agent that quits says within so many last rows how to res
 _COMMAND_LINES: dict[tuple[int, float], list[str]] = {}  # A cache, by pid and time of birth.
 
 Dated = list[tuple[float, Transcript]]  # Each has its time of last change. The newest is first.
+ChangedSince = Callable[[float], Iterator[Transcript]]
 
 
 def holding(seen: Observation, message: Message | None) -> Transcript | None:
@@ -47,8 +51,9 @@ def holding(seen: Observation, message: Message | None) -> Transcript | None:
         return None
     if message["agent"] != seen.program.pid:
         return None
-    if (current := _current(seen)) and current.turn_of(message):
-        return current
+    for named in dict.fromkeys([_current(seen), named_by_hook(seen)]):
+        if named and named.turn_of(message):
+            return named
     recent = _newest_first(seen, since=message["sent"] - 1)
     return next((found for found in recent if found.turn_of(message)), None)
 
@@ -61,13 +66,52 @@ def on_show(seen: Observation, message: Message | None) -> Transcript | None:
     if not (seen.profile and seen.profile.transcript):
         return None
     if format_named(seen.profile.transcript).current:
-        return _current(seen) or holding(seen, message)
-    ours = holding(seen, message)
-    rows = seen.screen.rows[: seen.box.top] if seen.box else seen.screen.rows
-    if found := by_screen(ours, partial(_newest_first, seen), rows):
+        return _current(seen) or named_by_hook(seen) or holding(seen, message)
+    ours, named = holding(seen, message), named_by_hook(seen)
+    if named and seen.hook and not _went_elsewhere(message, ours, named, seen.hook.state.at):
+        return _unless_replaced(seen, named, seen.hook.state.at)
+    if found := by_screen(ours, partial(_newest_first, seen), _rows(seen)):
         return found
-    is_new = re.search(seen.profile.new_conversation, "\n".join([seen.screen.title, *rows]), re.M)
-    return None if ours is None or is_new or _has_empty_successor(seen, ours) else ours
+    return None if ours is None or looks_new(seen) or _has_empty_successor(seen, ours) else ours
+
+
+def looks_new(seen: Observation) -> bool:
+    """Whether the screen is that of a conversation which has just begun."""
+    assert seen.profile
+    shown = "\n".join([seen.screen.title, *_rows(seen)])
+    return bool(re.search(seen.profile.new_conversation, shown, re.M))
+
+
+def _rows(seen: Observation) -> Sequence[str]:
+    return seen.screen.rows[: seen.box and seen.box.top]
+
+
+def _went_elsewhere(
+    message: Message | None, holder: Transcript | None, named: Transcript, named_at: float
+) -> bool:
+    """Whether a later message is in another transcript, which shows that the hook is silent."""
+    return bool(message and holder and holder != named and message["sent"] > named_at)
+
+
+def _unless_replaced(seen: Observation, named: Transcript, named_at: float) -> Transcript | None:
+    """The transcript that the hook has named, unless the screen shows another conversation.
+
+    A hook can fall silent, and Codex tells of a conversation only with its first message.
+    """
+    if (
+        last := named.last_turn()
+    ) is None:  # The words of the conversation before may still be on show.
+        later = _changed_after(named_at, partial(_newest_first, seen))
+        return by_screen(None, later, _rows(seen)) or named
+    is_at_work = seen.hook and seen.hook.state.in_turn and seen.status == Status.RUNNING
+    if is_at_work and not last.finished:
+        return named
+    found = by_screen(named, partial(_newest_first, seen), _rows(seen))
+    return found or (None if looks_new(seen) else named)
+
+
+def _changed_after(earliest: float, changed_since: ChangedSince) -> ChangedSince:
+    return lambda when: changed_since(max(when, earliest))
 
 
 def named_by_hook(seen: Observation) -> Transcript | None:
@@ -88,9 +132,7 @@ def logged_message(facts: Record, agent: int) -> Message | None:
 
 
 def by_screen(
-    ours: Transcript | None,
-    changed_since: Callable[[float], Iterator[Transcript]],
-    rows: Sequence[str],
+    ours: Transcript | None, changed_since: ChangedSince, rows: Sequence[str]
 ) -> Transcript | None:
     """The transcript whose last words stand lowest on the screen.
 
@@ -248,7 +290,13 @@ def id_at_exit(profile: Profile, clues: Clues) -> str | None:
     for name in filter(None, (format.id(each.path) for each in recent)):
         if re.search(rf"(resume|session|-s)['\"]?{re.escape(name)}", parting):
             return name
-    ours = _holding(known, clues.message)
+    ours, (named, named_at) = _holding(known, clues.message), _named_last(profile, clues.hints)
+    if named and not _went_elsewhere(clues.message, ours, named, named_at):
+        later = _changed_after(named_at, changed_since)
+        if named.last_turn():
+            return format.id((by_screen(named, later, clues.screen.rows) or named).path) or None
+        if ours and not by_screen(None, later, clues.screen.rows):
+            return ""  # It had left that conversation for one in which nothing was said.
     prompted = [each for each in recent if each.has_message(clues.prompts, started)]
     ours = ours or (prompted[0] if len(prompted) == 1 and not clues.resumed else None)
     if shown := by_screen(ours, changed_since, clues.screen.rows):
@@ -261,6 +309,15 @@ def id_at_exit(profile: Profile, clues: Clues) -> str | None:
     # With no screen left, a conversation that a person typed could be any of these.
     is_in_doubt = others and not any(clues.screen.rows)
     return None if clues.message or clues.prompts or is_in_doubt else ""
+
+
+def _named_last(profile: Profile, hints: TranscriptHints) -> tuple[Transcript | None, float]:
+    """The last transcript that the hook of an agent that has exited named, and when it did."""
+    name = records.folder_name(profile.name, hints["pid"])
+    kept = records.conversation(os.path.join(records.root(homes.variables(hints)), name))
+    if not kept or abs(kept.started - hints["started"]) > CLOCK_SLACK:
+        return None, 0.0
+    return Transcript(profile.transcript, Path(kept.transcript)), kept.at
 
 
 def has_any_transcript(profile: Profile, hints: TranscriptHints, arguments: Sequence[str]) -> bool:

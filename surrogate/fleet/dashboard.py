@@ -1,5 +1,6 @@
 """What `watch` shows. It reads the same stream as `events`, at a slower pace."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -48,6 +49,10 @@ class Monitor:
             return DashboardView(items, self._log(), is_paused, self._others.problems)
         except (Error, OSError) as error:
             return DashboardView(far, [line for _, line in self._actions], error=str(error))
+
+    def due_in(self) -> float:
+        """For `polling.doze` between two views: 0 if an agent's hook calls for one."""
+        return self._fleet.due_in() if self._fleet else math.inf
 
     def _note(self, events: Iterable[Event]) -> None:
         for event in events:

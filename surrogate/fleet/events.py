@@ -1,9 +1,11 @@
-"""`events`: one stream of what happens in all sessions, found by polling them.
+"""`events`: one stream of what happens in all sessions, found by looking at them.
 
+An agent's hook says when a look is due, and any other session is polled.
 It looks only when its reader asks for more, so a slow reader costs no memory. Turns, commands and
 messages are read from transcripts and the log, so a slow reader misses none of those.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
@@ -12,9 +14,10 @@ from typing import Any
 from surrogate import hosts, queue
 from surrogate.audit import entry as audit
 from surrogate.audit.timeline import Tail
+from surrogate.detect.hook_watch import SILENT_INTERVAL, HookWatch
 from surrogate.detect.state import Activity
 from surrogate.fleet.needs import Notes
-from surrogate.fleet.session_events import SessionEvents
+from surrogate.fleet.session_events import ANNOUNCED_FOR, SessionEvents
 from surrogate.fleet.survey import Row, survey
 from surrogate.hosts import holder
 from surrogate.model.caller import Context
@@ -33,6 +36,8 @@ TICK = 0.25  # Signs of change are read this often.
 SETTLING_TICK = 0.13  # That is this often while time alone can bring an event.
 LIST_INTERVAL = 5.0  # The hosts are asked this often, though nothing points to a new session.
 LISTS_FOR = 1.5  # A host can list a session this much later than its terminal appears.
+HOOK_TICK = 0.04  # Between two steps, the hooks are listened to this often.
+CALL_SHARE = 0.25  # After a hook's word of a call, a screen's interval shrinks to this share.
 QUIET_INTERVAL = 60.0  # A screen that shows no sign of change is looked at this often.
 
 REMEMBERED = 100  # So many sessions that have gone are kept in mind.
@@ -55,7 +60,7 @@ def _events(context: Context, stream: "Stream") -> Iterator[Event]:
     revival = queue.Revival(context.settings)
     with closing(stream):
         while True:
-            time.sleep(SETTLING_TICK if stream.is_settling else TICK)
+            polling.doze(SETTLING_TICK if stream.is_settling else TICK, stream.poller.due_in)
             polling.check_cancelled()
             revival.tick()
             try:
@@ -168,8 +173,11 @@ class Poller:
         self.version = 0  # It goes up whenever a row may have changed.
         self.hung = ""  # This says what went wrong, if a host did not answer the last listing.
         self._activity: dict[str, Activity] = {}
+        self._hooks: dict[str, HookWatch] = {}
+        self._interval_of: Callable[[str], float] = lambda key: TICK
         self._last_reading: object = None
         self._expects_session, self._relist = polling.Deadline(0), polling.Deadline(0)
+        self._has_failed = False
         self._state: object = None
         self._versions: dict[str, object] = {}
 
@@ -181,24 +189,44 @@ class Poller:
         `interval_of` says how often a screen in use is worth a look. One that `is_settling` gets a
         look anyway.
         """
+        self._has_failed = True
         self._list()
         self._read_state()
-        due = []
+        due, self._interval_of = [], interval_of
         for session in self.sessions:
             activity = self._activity[session.key]
             version = self._versions.get(session.key), session.clients, session.last_attached
-            if is_settling(session.key) or activity.is_due(
-                version, interval_of(session.key), QUIET_INTERVAL
-            ):
+            if is_settling(session.key) or self._is_due(session.key, version):
                 activity.before_look(version)
                 due.append(session)
         for row in survey(due) if due else ():
             key, before = row.session.key, self.rows.get(row.session.key)
             self._activity[key].after_look(row.seen)
+            if row.seen.hook or key in self._hooks:
+                self._hooks.setdefault(key, _hook_watch()).after_look(row.seen)
             self.rows[key], self.version = row, self.version + 1
             if row.seen.status == Status.ENDED and before and before.seen.status != Status.ENDED:
                 self._relist = polling.Deadline(0)
+        self._has_failed = False
         return {session.key for session in due}
+
+    def due_in(self) -> float:
+        """For `polling.doze` between two steps: 0 if an agent's hook calls for a look."""
+        if self._has_failed:  # A look that keeps failing stays due, and would allow no pause.
+            return math.inf
+        busy = (key for key in self._hooks if self.rows[key].seen.status != Status.IDLE)
+        return min(map(self._hook_due_in, busy), default=math.inf)
+
+    def _hook_due_in(self, key: str) -> float:
+        return self._hooks[key].due_in(self._interval_of(key) * CALL_SHARE)
+
+    def _is_due(self, key: str, version: object) -> bool:
+        interval, hook = self._interval_of(key), self._hooks.get(key)
+        if hook and not self._hook_due_in(key):
+            return True
+        if hook and hook.is_at_work and interval:
+            interval = max(interval, SILENT_INTERVAL)
+        return self._activity[key].is_due(version, interval, QUIET_INTERVAL)
 
     def count_in_use(self) -> int:
         recently = time.time() - terminal.STAMP_STEP
@@ -224,6 +252,7 @@ class Poller:
         self.rows = {
             s.key: row._replace(seen=row.seen._replace(session=s)) for s, row in known if row
         }
+        self._hooks = {key: hook for key, hook in self._hooks.items() if key in self.rows}
 
     def _merged(self, listed: Sessions) -> list[Session]:
         """The ready sessions, and known ones whose host hangs or whose zmx daemon gives no key."""
@@ -257,6 +286,10 @@ class Poller:
             self._versions = {
                 session.key: session_state.version(session) for session in self.sessions
             }
+
+
+def _hook_watch() -> HookWatch:
+    return HookWatch(HOOK_TICK, lingers=1.25 * ANNOUNCED_FOR)
 
 
 def _address(session: Session) -> tuple[str, str]:

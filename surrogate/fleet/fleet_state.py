@@ -65,6 +65,10 @@ class FleetState:
         interval = min(LONGEST_INTERVAL, max(SHORTEST_INTERVAL, INTERVAL_PER_SCREEN * busy))
         return self.step(lambda key: 0.0 if key in urgent else interval)
 
+    def due_in(self) -> float:
+        """For `polling.doze` between two steps: 0 if an agent's hook calls for one."""
+        return self.stream.poller.due_in()
+
     def items(self, notes: Notes) -> list[DashboardRow]:
         """An item for each session. Those that need a person come first."""
         poller = self.stream.poller

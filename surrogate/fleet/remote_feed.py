@@ -198,7 +198,7 @@ def fleet_updates(context: Context) -> Iterator[FleetUpdate]:
             if now != last or events or pruned:
                 yield now._replace(events=events, pruned=pruned, is_first=last is None)
             last, events, problem = now, [], ""
-            time.sleep(TICK)
+            polling.doze(TICK, fleet.due_in)
             polling.check_cancelled()
             try:
                 events += fleet.step_paced()

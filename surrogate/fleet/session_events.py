@@ -4,12 +4,13 @@ import math
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from surrogate.agents import transcript_events
 from surrogate.audit import log
-from surrogate.detect import conversation, state, transcript, watermarks
+from surrogate.audit.redact import redact
+from surrogate.detect import conversation, hooked, state, transcript, watermarks
 from surrogate.detect.agent import BEGINS_WITHIN, QUIET_AFTER_TEXT, STATUS_LAG
 from surrogate.detect.transcript import CLOCK_SLACK, Timed, Transcript, Turn
 from surrogate.fleet import needs
@@ -26,6 +27,7 @@ from surrogate.waiting.completion import ASKING_FOR, UNDRAWN_DIALOG_FOR
 from surrogate.waiting.turn import QUIET_AFTER_WORK, is_over
 
 SUBAGENT_INTERVAL = 2.0  # A turn that waits for a subagent is looked at this often.
+ANNOUNCED_FOR = 0.04  # A dialog that the hook has told of need only stand for this long.
 DIED = "the agent ended in the middle of its turn"
 
 UserMessage = tuple[float, str]  # This is the time and the text of a user's message.
@@ -137,10 +139,11 @@ class SessionEvents:
         bookend = re.search(rf"{re.escape(text.OPENING)}\S+ id=(\w+)", said)
         event = self.event(kind, id=bookend[1] if bookend else None)
         if kind == EventKind.TURN_FAILED:
-            return event._replace(message=turn.failure)
+            return event._replace(message=turn.failure and redact(turn.failure))
         if kind != EventKind.TURN_ENDED:
             return event
-        ended = event._replace(reply=turn.reply, interrupted=turn.is_cut_short)
+        reply = turn.reply and redact(turn.reply)
+        ended = event._replace(reply=reply, interrupted=turn.is_cut_short)
         return ended._replace(guessed=True) if turn.guessed else ended
 
     def _of_commands(self) -> Iterator[Event]:
@@ -172,11 +175,19 @@ class SessionEvents:
 
     def _is_steady(self, present: list[Need]) -> bool:
         """Whether a change of needs has lasted, since a look can catch half a frame."""
-        dialog = self.row.seen.dialog
-        is_undrawn = dialog and dialog.asks and not dialog.choices
-        needed = UNDRAWN_DIALOG_FOR if is_undrawn else ASKING_FOR
+        dialog, needed = self.row.seen.dialog, ASKING_FOR
+        if dialog and dialog.asks and not dialog.choices:
+            needed = UNDRAWN_DIALOG_FOR
+        elif dialog and dialog.asks and not self._needs and _is_announced(self.row):
+            needed = ANNOUNCED_FOR
         self._is_changing = self._shown.seconds(present) < needed and present != self._needs
         return not self._is_changing
+
+
+def _is_announced(row: Row) -> bool:
+    with suppress(OSError):
+        return bool(hooked.pending(row.seen))
+    return False
 
 
 def _is_same(old: Need, new: Need) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from surrogate.agents import profiles
-from surrogate.detect import agent, conversation, state, watermarks
+from surrogate.detect import agent, conversation, hooked, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.model import durations
 from surrogate.model.results.fleet import SessionRow
@@ -114,6 +114,7 @@ class Row(NamedTuple):
             last_active_seconds=int(self.quiet),
             snippet=self.snippet(),
             agent=self.agent,
+            hooked=hooked.is_hooked(self.seen),
             draft=self.has_draft,
             tags=self.tags,
             window=self.session.window,

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from surrogate.hook import notices, records
 from surrogate.hook.notices import Notice
-from surrogate.hook.records import Claim, Mark, State
+from surrogate.hook.records import Claim, Conversation, Mark, State
 from surrogate.system import locks
 
 # The hook holds its agent up for at most this many seconds. That outlasts a write which begins as
@@ -18,6 +18,7 @@ WAIT_INTERVAL = 0.002
 BARRED_FOR = 30
 # A folder that names no process may be a live agent's, so it is kept for this many seconds.
 UNNAMED_KEPT_FOR = 3600
+CONVERSATION_KEPT_FOR = 30 * 24 * 3600
 
 
 def record(folder: str, notice: Notice, files: Sequence[str] = ()) -> None:
@@ -43,6 +44,8 @@ def record_loss(folder: str, event: str) -> None:
         _hold_back(folder, lambda: _mark_unknown(folder))
     elif event in (notices.START, notices.PROMPT, notices.END, notices.QUIT):
         records.remove(records.state_file(folder))  # It would name the wrong turn or conversation.
+        if event == notices.START:
+            records.remove(records.conversation_file(folder))
 
 
 def _hold_back(folder: str, mark: Callable[[], int]) -> None:
@@ -173,6 +176,22 @@ def _note_state(folder: str, notice: Notice, files: Sequence[str]) -> None:
         records.write(records.state_file(folder), state._replace(files=stamps))
     except OSError:
         records.remove(records.state_file(folder))
+    if notice.transcript and not (known and known.transcript == notice.transcript):
+        _keep_conversation(folder, notice)
+
+
+def _keep_conversation(folder: str, notice: Notice) -> None:
+    """Note the agent's transcript for the time after its exit, and delete notes that are old."""
+    from surrogate.system import processes
+
+    file, now = records.conversation_file(folder), time.time()
+    with suppress(OSError):
+        records.remove(file)  # On a full disk, it must not go on naming the one before.
+        _make(kept := os.path.dirname(file))
+        records.write(file, Conversation(processes.started(notice.pid), notice.transcript, now))
+        for entry in os.scandir(kept):
+            if now - entry.stat().st_mtime > CONVERSATION_KEPT_FOR:
+                records.remove(entry.path)
 
 
 def _quit(folder: str, notice: Notice) -> None:

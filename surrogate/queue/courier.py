@@ -4,6 +4,8 @@ import time
 from pathlib import Path
 
 from surrogate import queue, store
+from surrogate.detect.agent import TurnState
+from surrogate.detect.hook_watch import SILENT_INTERVAL, HookWatch
 from surrogate.detect.state import Activity
 from surrogate.gateway import text_input
 from surrogate.gateway.gate import Gate
@@ -78,6 +80,7 @@ class _Head:
         self.pending, self.cause = pending, "no courier ran in time"
         self.is_in_turn = False
         self._activity: Activity | None = None
+        self._hook = HookWatch(TICK)
         self._is_listed = self._seemed_gone = False
         self._clear, self._is_clear = polling.Steady(), False
         self._backoffs, self._resting = RETRY.intervals(), polling.Deadline(0)
@@ -98,9 +101,7 @@ class _Head:
     def _is_time(self) -> bool:
         """Look if a look is due, and say whether nothing has stood in the way for a moment."""
         pending, activity = self.pending, self._activity
-        if activity and not (
-            self._is_clear or activity.is_due(self._files(), BUSY_INTERVAL, QUIET_INTERVAL)
-        ):
+        if activity and not (self._is_clear or self._is_look_due(activity)):
             return False
         if activity is None or not self._is_listed:
             self._is_listed = pending.find_target()
@@ -108,12 +109,22 @@ class _Head:
         activity.before_look(self._files())
         call = pending.look(self._is_listed)
         activity.after_look(call.seen)
+        self._hook.after_look(call.seen)
         self._is_listed = call.seen.status != Status.ENDED
         self.is_in_turn = blockers.is_in_turn(call)
         obstacle = blockers.obstacle(call, pending.origin, pending.message)
         self._seemed_gone = False
         self._wait_for(obstacle)
-        return self._is_clear and self._clear.seconds(True) >= CLEAR_FOR
+        # The gap between two calls can be short, and the hook lets no dialog follow under a key.
+        needed = 0.0 if call.turn == TurnState.HELD else CLEAR_FOR
+        return self._is_clear and self._clear.seconds(True) >= needed
+
+    def _is_look_due(self, activity: Activity) -> bool:
+        hook, may_join = self._hook, not self.pending.message["follow_up"]
+        if not hook.due_in(BUSY_INTERVAL) or (may_join and hook.is_between_calls):
+            return True
+        interval = SILENT_INTERVAL if hook.is_at_work else BUSY_INTERVAL
+        return activity.is_due(self._files(), interval, QUIET_INTERVAL)
 
     def _files(self) -> object:
         """A reading that changes with a pause or a restart, which change no screen."""

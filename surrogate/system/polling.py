@@ -3,6 +3,7 @@
 All times are in seconds.
 """
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,6 +36,8 @@ class News(NamedTuple):
 
     version: Callable[[], object]  # It must be as cheap as a quick reading.
     longest_sleep: Callable[[], float]  # It gives 0 while the file cannot be relied on.
+    # Some news says by itself that a look is due. `doze` explains the value.
+    due_in: Callable[[], float] = lambda: math.inf
 
 
 def until(
@@ -71,6 +74,24 @@ def until(
             pace.pause(deadline.left(), check)
 
 
+def doze(
+    seconds: float,
+    due_in: Callable[[], float],
+    sleep: Callable[[float], object] | None = None,
+    clock: Clock = time,
+) -> bool:
+    """Sleep for so long, unless something falls due first, and return whether it has.
+
+    `due_in` gives 0 if it has, and else the seconds after which to ask again. Another `sleep`, such
+    as an event's `wait`, can end the pause too, by returning true.
+    """
+    deadline = Deadline(seconds, clock)
+    while left := deadline.left():
+        if not (pause := due_in()) or (sleep or clock.sleep)(min(pause, left)):
+            return True
+    return False
+
+
 class _Pace:
     """Spaces the looks of one wait: often at first and then seldom, so it is prompt and cheap.
 
@@ -102,7 +123,10 @@ class _Pace:
             sleep = news.longest_sleep()
         due, wake = now + min(interval, longest), now + min(max(interval, sleep), longest)
         while (left := wake - clock.monotonic()) > 0:
-            clock.sleep(min(left, tick) if quick_reading or news else left)
+            if not news:
+                clock.sleep(min(left, tick) if quick_reading else left)
+            elif doze(min(left, tick), news.due_in, clock=clock):
+                return
             check()
             now = clock.monotonic()
             if quick_reading and (not sleep or now - read_at >= SLEEPING_READING_INTERVAL):

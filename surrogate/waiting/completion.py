@@ -5,6 +5,7 @@ turn.py, a command by its end and command_output.py, and any other program by it
 `asking`, `ended` and `timed_out` are the results that any wait can end with.
 """
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -28,6 +29,7 @@ from surrogate.waiting import command_output
 from surrogate.waiting.waiter import Waiter
 
 if TYPE_CHECKING:
+    from surrogate.detect.hook_watch import HookWatch
     from surrogate.waiting.turn import TurnWatch
 
 HELD_UP_FOR = 2.0  # Text that stays in a box for this long is not on its way out.
@@ -38,6 +40,8 @@ PROMPT_WITHIN = 0.03  # A prompt that takes longer after a command's end is not 
 # terminal only in passing, shows one for a moment.
 ASKING_FOR = 0.12
 UNDRAWN_DIALOG_FOR = 2.5  # A state file can say "waiting" before or after the screen does.
+HOOK_TICK = 0.017  # An agent's hook is listened to this often.
+RECORDED_WITHIN = 0.5  # A transcript has a turn's end this soon after the screen, as a rule.
 TAIL_ROWS = 5  # A timeout's result shows so many last rows.
 
 
@@ -125,6 +129,7 @@ def _await(waiter: Waiter, watches: Sequence["Watch"], timeout: float) -> Outcom
     news = polling.News(
         lambda: [watch.version() for watch in watches],
         lambda: min(watch.longest_sleep() for watch in watches),
+        lambda: min(watch.due_in() for watch in watches),
     )
     result = polling.until(
         look,
@@ -170,6 +175,7 @@ class Watch:
         self._stored, self._journal = stored, session.journal_folder
         self._own_input = own_input  # The caller has just typed, and wants what that brings.
         self._turn: TurnWatch | None = None
+        self._hook: HookWatch | None = None
         self._still, self._status = polling.Steady(), polling.Steady()
         self._watched = own_input  # The job was seen running.
 
@@ -181,7 +187,17 @@ class Watch:
                 raise
             self.seen = self.seen.because(Status.UNKNOWN, failure.message)
             return None  # The host may answer again.
+        finally:
+            self._note_hook()
         return self.judge(self.seen)
+
+    def _note_hook(self) -> None:
+        if self.seen.hook and not self._hook:
+            from surrogate.detect.hook_watch import HookWatch
+
+            self._hook = HookWatch(HOOK_TICK, lingers=RECORDED_WITHIN)
+        if self._hook:
+            self._hook.after_look(self.seen)
 
     def judge(self, seen: Observation) -> Outcome | None:
         """The result that this look gives, or None if the wait goes on."""
@@ -219,8 +235,13 @@ class Watch:
     def version(self) -> object:
         return self._turn.version() if self._turn else files.head_version(self._journal)
 
+    def due_in(self) -> float:
+        return self._hook.due_in() if self._hook else math.inf
+
     def longest_sleep(self) -> float:
         """How long to do without a look. A journal gets all output; a transcript lacks dialogs."""
+        if self._hook and self._hook.is_at_work and self.version():
+            return DIALOG_WITHIN
         if self._turn:
             is_in_turn = self._turn.awaits_end and self.seen.status == Status.RUNNING
             return DIALOG_WITHIN if is_in_turn else 0.0

@@ -1,8 +1,9 @@
 """Finds the end of an agent's turn: answered, failed or interrupted."""
 
 import time
+from contextlib import suppress
 
-from surrogate.detect import conversation, watermarks
+from surrogate.detect import conversation, hooked, watermarks
 from surrogate.detect.agent import (
     BEGINS_WITHIN,
     QUIET_AFTER_NOTHING,
@@ -48,6 +49,7 @@ class TurnWatch:
         self._message, self._watermark = stored.get("message"), stored.get("mark")
         self._own_turn_only = own_turn_only  # If not, the wait lasts until the agent is idle.
         self._transcript: Transcript | None = None  # It holds the message.
+        self._named: Transcript | None = None  # The agent's hook has named it.
         self._turn: Turn | None = None
         self._version: object = None
         self._worked = False
@@ -60,10 +62,12 @@ class TurnWatch:
         return turn is not None and (self._own_turn_only or not turn.finished or turn.awaits_report)
 
     def version(self) -> object:
-        return self._transcript and self._transcript.version()
+        followed = self._transcript or self._named
+        return followed and followed.version()
 
     def look(self, seen: Observation) -> Outcome | None:
         turn, idle = self._read(seen), seen.status == Status.IDLE
+        self._named = conversation.named_by_hook(seen)
         self._worked = self._worked or seen.status == Status.RUNNING
         settled = self._settled.seconds((seen.status, self._version))
         above_box = seen.screen.rows[: seen.box and seen.box.top]
@@ -143,10 +147,20 @@ def is_over(turn: Turn, seen: Observation, settled: float) -> bool:
     if turn.awaits_report:  # With no subagent at work any more, it has died without a word.
         return seen.status == Status.IDLE and settled >= STATUS_LAG
     if seen.status == Status.IDLE:
-        return not turn.may_resume or settled >= RESUMES_WITHIN
+        return not turn.may_resume or settled >= RESUMES_WITHIN or _has_told_of_end(turn, seen)
     if seen.dialog:  # A panel hides whether the agent is idle, but asks nothing of the turn.
         return not seen.dialog.asks and settled > STATUS_LAG
     return not turn.may_resume and settled > STATUS_LAG
+
+
+def _has_told_of_end(turn: Turn, seen: Observation) -> bool:
+    """Whether the hook has just told of this end. A pause before more work brings no such word."""
+    said = seen.hook and seen.hook.state
+    if not said or said.in_turn or turn.failure or time.time() - said.at > STATUS_LAG:
+        return False
+    with suppress(OSError):
+        return not hooked.pending(seen)
+    return False
 
 
 def _outcome(seen: Observation, turn: Turn, source: str = "transcript") -> Outcome:
