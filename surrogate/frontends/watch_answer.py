@@ -26,15 +26,20 @@ class AnswerPanel(ModalScreen[Answered | None]):
     """Shows one dialog, and answers no other. It closes with the receipt, or with None."""
 
     AUTO_FOCUS = "OptionList"
+    # A key with priority overtakes one without, so all have it: Enter must not pass an arrow.
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "answer", "answer", priority=True),
-        Binding("space", "tick", "tick"),
-        Binding("t", "write", "own words"),
-        Binding("pageup", "page(-1)", show=False, priority=True),
-        Binding("pagedown", "page(1)", "read on", priority=True),
-        Binding("escape", "dismiss", "back"),
-        Binding("ctrl+c", "dismiss", show=False, priority=True),
-        *(Binding(str(number), f"mark({number})", show=False) for number in range(1, 10)),
+        Binding(key, action, description, show=bool(description), priority=True)
+        for key, action, description in [
+            ("enter", "answer", "answer"),
+            ("space", "tick", "tick"),
+            ("t,tab", "write", "own words"),
+            ("up,shift+tab", "move(-1)", ""),
+            ("down", "move(1)", ""),
+            ("pageup", "page(-1)", ""),
+            ("pagedown", "page(1)", "read on"),
+            ("escape,ctrl+c", "dismiss", "back"),
+            *((str(number), f"mark({number})", "") for number in range(1, 10)),
+        ]
     ]
     DEFAULT_CSS = """
     AnswerPanel { background: $background; }
@@ -61,13 +66,26 @@ class AnswerPanel(ModalScreen[Answered | None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         applies = {"tick": self._dialog.multiple, "write": self._dialog.takes_text}
+        applies["answer"] = not self._is_writing  # The field takes its Enter after its last letter.
         return applies.get(action, True) and not self._is_sending
+
+    @property
+    def _is_writing(self) -> bool:
+        return self.focused is self._words
+
+    def on_input_submitted(self) -> None:
+        if not self._is_sending:
+            self.action_answer()
+
+    def action_move(self, rows: int) -> None:
+        self.set_focus(self._list)
+        (self._list.action_cursor_down if rows > 0 else self._list.action_cursor_up)()
 
     def action_page(self, pages: int) -> None:
         self._about.scroll_relative(y=pages * (self._about.size.height - 1), animate=False)
 
     def action_write(self) -> None:
-        self._words.focus()
+        self.set_focus(self._words)
 
     def action_mark(self, number: int) -> None:
         numbers = [choice.number for choice in self._choices]
@@ -101,7 +119,7 @@ class AnswerPanel(ModalScreen[Answered | None]):
     def _wanted(self) -> tuple[str | None, str | None]:
         """The choice and the free answer. Where only one may be given, the focus tells which."""
         index, words = self._list.highlighted, self._words.value.strip() or None
-        marked = None if index is None or self._words.has_focus else self._choices[index]
+        marked = None if index is None or self._is_writing else self._choices[index]
         if marked == _CANCEL:
             return "cancel", None
         if self._dialog.multiple:

@@ -62,6 +62,8 @@ def test_a_team_is_run_through_the_tools(world):
         ("wait --any a b --or-message", ("wait", {"session": ["a", "b"], "or_message": True})),
         ("send api C-u", ("send", {"session": "api", "keys": ["C-u"]})),
         ("answer api cancel", ("answer", {"session": "api", "choice": "cancel"})),
+        ("answer api --text hi", ("answer", {"session": "api", "text": "hi"})),
+        ("answer api", None),
         ("audit show 0a1b", ("audit", {"id": "0a1b"})),
         (
             "log a --lines 1:9 '--grep=-x y' -C 2",

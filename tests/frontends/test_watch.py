@@ -1,7 +1,10 @@
+import os
 import shutil
+import signal
 import sys
 
 from support.dashboard import Dashboard
+from support.served import hexed
 from support.world import eventually
 
 MARKUP = "[bold]x[/nope] [@click=app.quit]y"
@@ -89,3 +92,28 @@ def test_quiet_screens_are_not_read_again(world):
 def test_without_a_terminal_it_points_to_who(world):
     done = world.surrogate("watch")
     assert (done.code, "surrogate who" in done.err) == (2, True)
+
+
+def test_a_person_answers_the_dialog_that_it_shows_and_no_other(world):
+    agent, watch = world.agent(), Dashboard(world)
+    watch.shows("tmux:agent")
+    watch.person.press("d")
+    watch.shows("shows no dialog")
+    world.ok("type", "agent", hexed("ASK", f"echo {MARKUP}"))
+    watch.shows("1 needs a person")
+    watch.person.press("d")
+    watch.shows("Close it with no answer", f"echo {MARKUP}")
+    watch.person.press("\r")
+    watch.shows("Choose first")
+    os.kill(agent.pid, signal.SIGUSR2)
+    world.shows("agent", "touch replacement")
+    watch.person.press("1\r")
+    watch.shows("another dialog")
+    assert agent.events("approve") == []
+    watch.person.press("\x03")
+    watch.shows("q quit")
+    watch.person.press("d")
+    watch.shows("Close it with no answer", "touch replacement")
+    watch.person.press("2\r")  # Only a person may make this choice.
+    watch.shows("answered", "q quit")
+    assert len(agent.events("approve")) == 1
