@@ -24,6 +24,7 @@ from surrogate.model.screen import Screen, without_blank_end
 from surrogate.model.states import NeedKind, Status
 from surrogate.model.text import legible
 from surrogate.model.views import DashboardRow, DashboardView
+from surrogate.system import polling
 
 REFRESH_INTERVAL = 1.0
 _COLUMNS = ("alias", "session", "state", "quiet", "last said")
@@ -76,8 +77,10 @@ class Dashboard(App[None]):
             item = self._sessions.selected
             key = item.session.key if item else None
             self._show(await asyncio.to_thread(self._monitor.view, key))
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), REFRESH_INTERVAL)
+            rest = polling.Deadline(REFRESH_INTERVAL)  # An agent's hook can cut it short.
+            while not self._wake.is_set() and (pause := min(rest.left(), self._monitor.due_in())):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._wake.wait(), pause)
 
     def _show(self, view: DashboardView) -> None:
         self._view = view

@@ -133,7 +133,7 @@ class Feed:
             elif (fleet := self._notify_loop.fleet()) != shown:
                 shown, self.fleet = fleet, Latest(next(self._versions), self._encoded(fleet))
                 self._wake_browsers()
-            self._step_now.wait(TICK)
+            self._notify_loop.pause(self._step_now.wait)
             self._step_now.clear()
 
     def _follow(self, key: str, screen: _Screen) -> None:

@@ -50,6 +50,10 @@ class NotifyLoop:
             self._report(problem)
         return not error
 
+    def pause(self, sleep: Callable[[float], object] | None = None) -> None:
+        """Sleep until the next step is due. `polling.doze` explains `sleep`."""
+        polling.doze(TICK, self._state.due_in, sleep)
+
     def fleet(self) -> Fleet:
         """The fleet for the page. After a failure it has the last known cards, and says so."""
         settings, error = self._context.settings, self._error

@@ -114,6 +114,6 @@ def test_a_person_answers_the_dialog_that_it_shows_and_no_other(world):
     watch.shows("q quit")
     watch.person.press("d")
     watch.shows("Close it with no answer", "touch replacement")
-    watch.person.press("2\r")  # Only a person may make this choice.
+    watch.person.press("1\r")
     watch.shows("answered", "q quit")
     assert len(agent.events("approve")) == 1

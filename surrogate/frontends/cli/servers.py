@@ -135,14 +135,12 @@ def announce(news: str) -> None:
 
 
 def _send_notices(serving: "Serving", site: Site | None) -> NoReturn:
-    from surrogate.web.notify_loop import TICK
-
     serving.require_address()
     loop = serving.notify_loop(site, announce)
     announce(f"sending notices from now on; addresses: {len(loop.notifier.config.urls)}")
     while True:
         loop.step()
-        time.sleep(TICK)
+        loop.pause()
 
 
 def _check_combination(options: dict[str, bool]) -> None:

@@ -29,13 +29,13 @@ export function drawDialog(card, asked) {
 
 /** What a permission is for, from the agent's own request. */
 function request({ asks, tool, command, paths = [] }) {
-  if (!tool || asks === "question" || asks === "plan") return null;
+  if (!(tool || command) || asks === "question" || asks === "plan") return null;
   return h(
     "div",
     { class: "request" },
-    h("p", {}, "Asks to use ", h("strong", {}, h("bdi", {}, tool))),
-    command && h("pre", { class: "asked whole" }, command),
-    paths.map((path) => h("pre", { class: "asked path" }, path)),
+    tool && h("p", {}, "Asks to use ", h("strong", {}, h("bdi", {}, tool))),
+    command && h("pre", { class: "whole" }, command),
+    paths.map((path) => h("pre", { class: "path" }, path)),
   );
 }
 
