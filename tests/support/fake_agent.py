@@ -10,8 +10,9 @@ turn, or else at the turn's end. MOCK:SWAP=name asks, and at the first arrow key
 and another dialog opens.
 
 With --hook it tells that launcher of its turns and calls, and asks only once the hook has returned.
-MOCK:RACE then begins its call at a paste or an Enter. MOCK:BESIDE=name is a parallel call of a
-subagent, which takes MOCK:BESIDE_FOR seconds, asks nothing, and may outlast the turn.
+MOCK:RACE then begins its call at a paste or an Enter, and with MOCK:AT=enter only at an Enter.
+MOCK:BESIDE=name is a parallel call of a subagent, which takes MOCK:BESIDE_FOR seconds, asks
+nothing, and may outlast the turn.
 
 As in Claude Code, /clear begins a conversation, /usage opens a panel, and a line
 that is the path of a PNG becomes a chip.
@@ -192,6 +193,11 @@ class Agent:
             self.open_dialog(name)
         return bool(self.calling)
 
+    def is_claimed(self):
+        """Whether a sender has left its claim with this agent's hook."""
+        state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+        return any(state.glob(f"surrogate/hooks/*-{os.getpid()}/claim-*"))
+
     def command_of(self, name):
         return self.commands.get(name, f"touch {name}")
 
@@ -344,6 +350,8 @@ class Agent:
         if text.startswith("!"):
             return self.log("shell", text=text[1:])
         self.log("submit", text=text, at=time.time())
+        if self.args.evidence and self.turn and self.is_claimed():
+            self.log("joined", holds_call=bool(self.calling))
         if self.args.blank_after_submit:  # as between a welcome screen and a conversation
             os.write(1, b"\x1b[2J\x1b[H")
             time.sleep(self.args.blank_after_submit)
@@ -368,7 +376,7 @@ class Agent:
         raise SystemExit
 
     def paste(self, text):
-        if self.args.hook:
+        if self.args.hook and option("AT", self.steering) != "enter":
             self.race()
         time.sleep(self.args.paste_delay)  # later input waits its turn, as in a busy program
         self.is_held_back()

@@ -78,7 +78,7 @@ def _calls(asked):
     if name := option("WRITE", asked):
         yield Call(f"touch {name}", escalate=True, write=name)
     tools = re.findall(r"MOCK:CALL=(\w+)", asked)
-    for tool in tools if option("PARALLEL", asked) else tools[-1:]:
+    for tool in tools if option("PARALLEL", asked) or option("SERIES", asked) else tools[-1:]:
         yield Call("", tool=json.loads(unhex(tool)))
     if name := option("THEN", asked):
         yield Call(f"touch {name}", escalate=True)
