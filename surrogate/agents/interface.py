@@ -11,7 +11,7 @@ Only profile.toml is required. profiles.py finds the rest, and loads each when i
     hook.py         HOOK, which `surrogate setup` installs
     payloads.py     `parsed` and `denial`, if its hook's JSON differs from that of hook/notices.py
     plugin.js       what calls the hook, for an agent that takes plugins
-    requests.py     `read`, which turns a tool call into a ToolRequest
+    requests.py     `read`, which gives a ToolRequest for each dialog that a ToolCall can cause
     transcript.py   FORMAT
     state.py        STATE_FILE
     daemon.py       DAEMON
@@ -27,7 +27,7 @@ from surrogate.system.processes import Process
 
 if TYPE_CHECKING:
     from surrogate.agents.homes import AgentProcess
-    from surrogate.agents.transcript_events import Event, ToolStep
+    from surrogate.agents.transcript_events import Event, ToolCall, ToolStep
     from surrogate.system.json_io import Record
 
 
@@ -65,6 +65,13 @@ class ToolRequest(NamedTuple):
     questions: Sequence[Question] = ()
     id: str = ""  # This tells the call from any other.
     source: Source = Source.HOOK
+    # Its dialog's text, without white space, has this pattern. Otherwise it shows the command.
+    shown: str = ""
+    is_final: bool = False  # The agent said so as it asked, after any hook had changed the input.
+
+
+# `read` in requests.py. It may raise if the call's arguments have a shape that it does not know.
+RequestReader = Callable[["ToolCall"], Iterable[ToolRequest]]
 
 
 class StateFile(NamedTuple):
@@ -92,6 +99,8 @@ class TranscriptFormat(NamedTuple):
     id: Callable[[Path], str] = lambda path: path.stem
     # This gives the tool calls and their results in one record.
     tool_steps: "Callable[[Record], Iterable[ToolStep]]" = lambda record: ()
+    # This gives the plan of a transcript's last turn as a call, if no tool proposes plans.
+    proposals: "Callable[[Path], Iterable[ToolCall]]" = lambda path: ()
     # This lists the transcripts of subagents that can ask while no call of its own is pending.
     subagent_files: Callable[[Path], Iterable[Path]] = lambda path: ()
     # Given the agent's pid, this lists the transcripts that have a subagent at work. It must raise

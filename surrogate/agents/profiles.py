@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         KeyBindings,
         PromptCommands,
         PromptHooks,
+        RequestReader,
         Setup,
         StateFile,
         TranscriptFormat,
@@ -231,6 +232,10 @@ def state_file(agent: str) -> "StateFile | None":
 
 def transcript_format(agent: str) -> "TranscriptFormat | None":
     return cast("TranscriptFormat | None", _part(agent, "transcript", "FORMAT"))
+
+
+def request_reader(agent: str) -> "RequestReader | None":
+    return cast("RequestReader | None", _part(agent, "requests", "read"))
 
 
 def prompt_hooks(agent: str) -> "PromptHooks | None":

@@ -1,6 +1,6 @@
 """The events that every transcript is translated into, and helpers for the agents' readers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -21,6 +21,8 @@ REPORT = "report"  # It has stopped, and the agent goes on. With no id, none is 
 LEFT_REPORT = "left-report"  # It has stopped, but wakes nobody. Its words follow the id.
 OF_SUBAGENTS = (DELEGATE, REPORT, LEFT_REPORT)
 
+PLAN = "proposed_plan"  # A plan that no tool has proposed counts as a call of this one.
+
 
 class Event(NamedTuple):
     kind: str
@@ -32,7 +34,16 @@ class ToolCall(NamedTuple):
 
     id: str
     tool: str
-    command: str  # This is "" if the tool runs no command.
+    input: Mapping[str, Any]
+    # Only a hook tells these.
+    cwd: str = ""
+    details: Mapping[str, Any] = {}  # This is what the agent says of its dialog.
+    asked: bool = False
+
+    @property
+    def command(self) -> str:
+        """The command among its arguments, or ""."""
+        return command_in(self.input)
 
 
 class ToolResult(NamedTuple):
@@ -84,18 +95,18 @@ def text_of(content: Any) -> str:
 
 def tool_call(name: str, arguments: Any) -> Event:
     """The tool's name, and its command or else its first argument, which is a path as a rule."""
-    main = command_in(arguments) or next(iter(_by_name(arguments).values()), "")
+    main = command_in(arguments) or next(iter(by_name(arguments).values()), "")
     return Event(TOOL, f"{name}: {main}")
 
 
 def command_in(arguments: Any) -> str:
     """The command among a call's arguments, or ""."""
-    named = _by_name(arguments)
+    named = by_name(arguments)
     return str(named.get("command") or named.get("cmd") or "")
 
 
-def _by_name(arguments: Any) -> Any:
+def by_name(arguments: Any) -> Mapping[str, Any]:
     """A call's arguments by name. Some agents store them as JSON text, or as plain text."""
     if isinstance(arguments, str):
         return parsed(arguments.encode()) or {"": arguments}
-    return arguments
+    return {**arguments}

@@ -21,7 +21,7 @@ from surrogate.detect.dialog import Dialog
 from surrogate.detect.observation import Observation
 from surrogate.model import text
 from surrogate.model.screen import Screen
-from surrogate.model.states import DialogKind, Status
+from surrogate.model.states import DialogKind, Source, Status
 from surrogate.store import session_state
 from surrogate.store.session_state import Message, SessionState
 from surrogate.system import polling, processes, terminal
@@ -73,33 +73,37 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
             session_state.note_dialog_closed(seen.session)
         return _without_dialog(seen, profile)
     dialog = dialog or dialogs.whatever_shows(screen)
-    if dialog.choices:
-        dialog = _with_origin(seen._replace(profile=profile, dialog=dialog))
+    if dialog.asks:
+        dialog, is_missed = _with_origin(seen._replace(profile=profile, dialog=dialog))
+        seen = seen._replace(hook=None) if is_missed else seen
     # A dialog can be answered and come again between two looks. A state file then has a later
     # time. Without a state file, only the text above the dialog tells the two apart.
     digest = _digest(dialog, profile, seen.program.pid, with_context=dialog.asks and not report)
+    exact = _exact_digest(dialog, profile, seen.program.pid, digest)
     opened_after = report.changed_after if report else 0.0
-    dialog = dialog._replace(id=session_state.dialog_id(seen.session, digest, opened_after))
+    dialog = dialog._replace(id=session_state.dialog_id(seen.session, digest, exact, opened_after))
     waiting = Status.AWAITING_APPROVAL if dialog.asks else Status.AWAITING_INPUT
     return seen._replace(dialog=dialog).because(waiting, rule)
 
 
-def _with_origin(seen: Observation) -> Dialog:
-    """The dialog, with who wrote its labels and the calls that its screen does not tell apart."""
-    from surrogate.detect import dialog_command
+def _with_origin(seen: Observation) -> tuple[Dialog, bool]:
+    """The dialog, with who wrote its labels and its request, and whether the hook has missed it."""
+    from surrogate.detect import dialog_command, dialog_request
 
     dialog, profile = seen.dialog, seen.profile
     assert dialog and profile
+    calls = dialog_command.recent_calls(seen)
     has_keys = not seen.box and sum(choice.selected for choice in dialog.choices) == 1
     ending = dialog.ending(seen.screen) if has_keys else ""
-    if re.fullmatch(profile.shared_ending, ending) and (
-        calls := dialog_command.recent_calls(seen).pending
-    ):
-        is_own = all(call.tool in profile.own_tools for call in calls)
+    if re.fullmatch(profile.shared_ending, ending) and calls.pending:
+        is_own = all(call.tool in profile.own_tools for call in calls.pending)
     else:
         is_own = any(re.fullmatch(each.own_ending, ending) for each in _possible_agents(seen))
-        calls = dialog_command.partly_shown(seen)
-    return dialog._replace(is_own=is_own, calls=tuple(call.id for call in calls))
+    dialog = dialog._replace(is_own=is_own)
+    seen = seen._replace(dialog=dialog)
+    tie = dialog_request.tie(seen, calls)
+    request = tie.request or dialog_request.by_screen(seen, calls)
+    return dialog._replace(request=request, calls=tie.calls), tie.is_missed
 
 
 def _possible_agents(seen: Observation) -> list[Profile]:
@@ -116,8 +120,21 @@ def _digest(dialog: Dialog, profile: Profile, pid: int, with_context: bool) -> i
     labels = [choice.label for choice in dialog.choices]
     # A panel's figures may keep changing.
     said = "\n".join(dialog.steady_rows(profile)) if dialog.asks else dialog.kind
-    words = text.squeezed(repr((pid, said, labels, *dialog.calls)).replace("\\n", ""))
+    words = text.squeezed(repr((pid, said, labels)).replace("\\n", ""))
     return text.digest(words + dialog.context if with_context else words)
+
+
+def _exact_digest(dialog: Dialog, profile: Profile, pid: int, by_screen: int) -> int:
+    """Identify a dialog by its calls too. Where the hook names just one, the screen counts less."""
+    request = dialog.request
+    if not dialog.calls:
+        return by_screen
+    command = request.command if request and request.source != Source.SCREEN else ""
+    if request and request.source == Source.HOOK and len(dialog.calls) == 1:
+        # One call can ask several things. What it shows of a command changes as a person scrolls.
+        steady = dialog._replace(text="") if command and not request.shown else dialog
+        by_screen = _digest(steady, profile, pid, with_context=False)
+    return text.digest(repr((by_screen, dialog.calls, command)))
 
 
 def _without_dialog(seen: Observation, profile: Profile) -> Observation:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from surrogate.agents.profiles import Profile
 from surrogate.detect.foreground import Program
 from surrogate.model import text
+from surrogate.model.results import session as results
 from surrogate.model.results.session import StateFields
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
@@ -21,6 +22,7 @@ if TYPE_CHECKING:  # A look at a shell does without these modules.
 CLEARS_WITHIN = 2.0  # An agent draws its box empty within this many seconds of a submit.
 PROMPT_ROWS = 8
 
+_REQUEST_KEYS = ("asks", "tool", "command", "paths", "plan", "source")
 _REVERSE = "\x1b[7m"  # An agent that hides the cursor draws one with this.
 
 
@@ -120,7 +122,13 @@ class Observation(NamedTuple):
             ui_hint=self.kind,
             status=self.status,
         )
-        return {**fields, "dialog": self.masked_dialog().public()} if self.dialog else fields
+        return {**fields, "dialog": self.public_dialog()} if self.dialog else fields
+
+    def public_dialog(self) -> results.Dialog:
+        """The dialog as results give it: masked, and with what is known of its request."""
+        masked = self.masked_dialog()
+        known = {key: value for key in _REQUEST_KEYS if (value := getattr(masked.request, key, ""))}
+        return masked.public()._replace(**known)
 
     def masked(self, said: str) -> str:
         """A text from this screen, without secrets."""

@@ -6,14 +6,16 @@ text before shortening it.
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 
+from surrogate.agents.interface import Option, ToolRequest
 from surrogate.agents.profiles import Profile
 from surrogate.audit import wrapped_secrets
 from surrogate.audit.redact import TOKEN_PREFIXES, Span, redact
 from surrogate.audit.wrapped_secrets import TELLING, Layout
 from surrogate.detect.dialog import Dialog
+from surrogate.model import sign_in_links
 from surrogate.model.screen import Screen, index_at, unwrapped, without_blank_end
 from surrogate.model.text import squeezed
 
@@ -32,7 +34,38 @@ def masked_dialog(screen: Screen, shown: Dialog, profile: Profile | None) -> Dia
     known = _on_screen(screen) | _in_dialog(screen, shown, layout)
     labels = Layout(screen.width)
     choices = (each._replace(label=_masked(each.label, labels, known)) for each in shown.choices)
-    return shown._replace(text=_masked(shown.text, layout, known), choices=tuple(choices))
+    request = shown.request and _masked_request(shown.request, known)
+    said = _masked(shown.text, layout, known)
+    return shown._replace(text=said, choices=tuple(choices), request=request)
+
+
+def masked_whole(screen: Screen, said: str) -> str:
+    """Mask a text that is not wrapped or cut, and of which this screen may show a part."""
+    return _masked_whole(said, _on_screen(screen))
+
+
+def _masked_request(request: ToolRequest, known: frozenset[str]) -> ToolRequest:
+    mask = partial(_masked_whole, known=known)
+    questions = [
+        part._replace(
+            text=mask(part.text),
+            header=mask(part.header),
+            options=[Option(*map(mask, option)) for option in part.options],
+        )
+        for part in request.questions
+    ]
+    return request._replace(
+        command=mask(request.command),
+        paths=tuple(map(mask, request.paths)),
+        plan=mask(request.plan),
+        questions=questions,
+    )
+
+
+@lru_cache(maxsize=64)
+def _masked_whole(said: str, known: frozenset[str]) -> str:
+    safe = redact(sign_in_links.masked(said))
+    return wrapped_secrets.with_masks(safe, [*_repeated(safe, known)])
 
 
 def masked_lines(screen: Screen, shown: Dialog | None, profile: Profile | None) -> list[str]:
@@ -89,10 +122,16 @@ def _on_screen(screen: Screen) -> frozenset[str]:
 def _in_dialog(screen: Screen, shown: Dialog, layout: Layout) -> frozenset[str]:
     """The stretches of a dialog's secrets, with those that are only guessed."""
     whole = shown.text
-    (main, width), *panel = _columns(screen.rows, screen.width)
-    if panel and shown.across:  # Its text has the panel's words among its own.
+    main, width = main_column(screen)
+    if width < screen.width and shown.across:  # Its text has the panel's words among its own.
         whole, layout = "\n".join(main[y] for y in shown.rows[:-1]), layout._replace(width=width)
     return _stretches(whole, wrapped_secrets.spans(whole, layout))
+
+
+@lru_cache(maxsize=1)
+def main_column(screen: Screen) -> tuple[list[str], int]:
+    """The screen's rows without a side panel, and their width."""
+    return _columns(screen.rows, screen.width)[0]
 
 
 def _columns(rows: list[str], width: int) -> list[tuple[list[str], int]]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from surrogate.agents.transcript_events import ABORT, END, FAIL, REST, USER, ToolCall, ToolResult
 from surrogate.detect import transcript
 from surrogate.detect.transcript import Transcript
-from surrogate.model import sign_in_links
 from surrogate.system.json_io import Record
 
 # The search ends after so many records, or so many calls that are over.
@@ -23,6 +22,7 @@ class Calls(NamedTuple):
     pending: Sequence[ToolCall] = ()  # These are of this turn, and have no result yet.
     earlier: Sequence[ToolCall] = ()
     of_subagents: Sequence[ToolCall] = ()  # These have no result, but their subagent may be gone.
+    proposals: Sequence[ToolCall] = ()  # The agent asks about these once its turn has ended.
     is_unreadable: bool = False  # The transcript cannot be read, so any call may be pending.
 
     @property
@@ -33,7 +33,8 @@ class Calls(NamedTuple):
 def in_transcript(found: Transcript) -> Calls:
     paths = sorted(found.reader.subagent_files(found.path))
     theirs = [call for path in paths for call in _own_calls(found._replace(path=path)).pending]
-    return _own_calls(found)._replace(of_subagents=theirs)
+    proposals = [*found.reader.proposals(found.path)]
+    return _own_calls(found)._replace(of_subagents=theirs, proposals=proposals)
 
 
 def with_result(found: Transcript) -> list[str]:
@@ -56,8 +57,7 @@ def _own_calls(found: Transcript) -> Calls:
                 finished.add(step.id)
             else:
                 is_pending = is_this_turn and step.id not in finished
-                call = step._replace(command=sign_in_links.masked(step.command))
-                (pending if is_pending else earlier).append(call)
+                (pending if is_pending else earlier).append(step)
     return Calls(pending, earlier)
 
 

@@ -326,24 +326,26 @@ def _file(session: Session) -> Path:
     return file_of(session.settings, session.key)
 
 
-def dialog_id(session: Session, digest: int, opened_after: float) -> str:
+def dialog_id(session: Session, by_screen: int, digest: int, opened_after: float) -> str:
     """The id of the dialog with this digest, or "" if a new id could not be stored.
 
     An id must last from the call that shows a dialog to the call that answers it, and change once
     any caller has seen that dialog close. Otherwise an answer could reach a later dialog with the
     same words. A dialog that was first seen before `opened_after` is an earlier one.
+
+    Its call may be on record only later. So one that was known only `by_screen` keeps its id.
     """
 
     def is_this(known: Appearance) -> bool:
-        return known["digest"] == digest and known["since"] > opened_after
+        return known["digest"] in (digest, by_screen) and known["since"] > opened_after
 
-    if (known := load(session).get("dialog")) and is_this(known):
+    if (known := load(session).get("dialog")) and is_this(known) and known["digest"] == digest:
         return known["id"]
     with suppress(OSError, Error), editing(session) as state:
         # Another caller may have given it an id while this one waited for the lock.
         if not ((known := state.get("dialog")) and is_this(known)):
             known = _next_dialog(known, digest, is_this)
-        state["dialog"] = known
+        state["dialog"] = {**known, "digest": digest}
     # If the new id could not be stored, the last dialog's id must not pass for this one's.
     return known["id"] if known and is_this(known) else ""
 

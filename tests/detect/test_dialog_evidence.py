@@ -41,6 +41,10 @@ def seen_as_itself(name):
     return read(captured(name), name.split("/")[0])
 
 
+def command_of(seen):
+    return seen.public_dialog().command
+
+
 def records_of(agent):
     return json_lines(TRANSCRIPTS / f"pending/{agent}.jsonl")
 
@@ -54,9 +58,9 @@ def without_the_pending_call(agent):
 
 
 def with_another_call(agent, **changes):
-    """The last record again, as a second call of the same turn."""
+    """A second call of the same turn, whose command differs from the last in one row."""
     records = records_of(agent)
-    return [*records, edited(records[-1], "toolu_", "other_") | changes]
+    return [*records, edited(edited(records[-1], "toolu_", "other_"), "-7-", "-x-") | changes]
 
 
 @pytest.mark.parametrize("name", OWN)
@@ -115,9 +119,11 @@ def test_only_the_call_without_a_result_is_pending(converse, agent):
 def test_a_tall_dialog_gives_the_pending_command_and_no_other(converse, agent):
     converse(agent, records_of(agent))
     seen = seen_as_itself(f"{agent}/tall-dialog")
-    assert dialog_command.is_cut(seen) and dialog_command.candidates(seen, None) == [PENDING]
+    assert dialog_command.is_cut(seen) and command_of(seen) == PENDING
+    assert dialog_command.for_dcg(seen) is None  # A hook may have changed it since.
     converse(agent, without_the_pending_call(agent))
-    assert dialog_command.is_cut(seen) and dialog_command.candidates(seen, None) == []
+    seen = seen_as_itself(f"{agent}/tall-dialog")
+    assert dialog_command.is_cut(seen) and command_of(seen) is None
 
 
 @pytest.mark.parametrize("agent", CUTTING)
@@ -147,12 +153,12 @@ def test_another_call_behind_the_same_screen_has_another_id(converse, agent):
 def test_a_call_that_a_killed_agent_left_is_not_pending_in_the_next_turn(converse):
     records = records_of("claude")
     converse("claude", [*records, records[0]])
-    assert dialog_command.candidates(seen_as_itself("claude/tall-dialog"), None) == []
+    assert command_of(seen_as_itself("claude/tall-dialog")) is None
 
 
 def test_one_of_two_pending_calls_is_not_shown(converse):
     converse("claude", with_another_call("claude"))
-    assert dialog_command.candidates(seen_as_itself("claude/tall-dialog"), None) == []
+    assert command_of(seen_as_itself("claude/tall-dialog")) is None
 
 
 def test_a_dialog_that_a_subagent_may_have_opened_gives_no_command(converse):
@@ -162,7 +168,7 @@ def test_a_dialog_that_a_subagent_may_have_opened_gives_no_command(converse):
     call = with_another_call("claude", isSidechain=True)[-1]
     (folder / "agent-1.jsonl").write_text(json.dumps(call) + "\n")
     seen = seen_as_itself("claude/tall-dialog")
-    assert dialog_command.candidates(seen, None) == [] and seen.dialog.id != alone.dialog.id
+    assert command_of(seen) is None and seen.dialog.id != alone.dialog.id
 
 
 def test_a_pending_call_that_lacks_a_row_of_the_screen_is_not_shown(converse):
@@ -170,7 +176,7 @@ def test_a_pending_call_that_lacks_a_row_of_the_screen_is_not_shown(converse):
     tall = captured("claude/tall-dialog")
     rows = [row.replace("--force", "--mirror") for row in tall.rows]
     seen = read(Screen(rows, (0, 0), 100, tall.modes), "claude")
-    assert dialog_command.is_cut(seen) and dialog_command.candidates(seen, None) == []
+    assert dialog_command.is_cut(seen) and command_of(seen) is None
 
 
 def test_a_dialog_counts_as_cut_while_its_transcript_cannot_be_read(converse):
@@ -178,6 +184,7 @@ def test_a_dialog_counts_as_cut_while_its_transcript_cannot_be_read(converse):
     seen = seen_as_itself("claude/permission-dialog")
     assert not dialog_command.is_cut(seen)
     path.unlink()
-    assert not dialog_command.is_cut(seen)
+    assert not dialog_command.is_cut(seen_as_itself("claude/permission-dialog"))
     path.mkdir()
-    assert dialog_command.is_cut(seen) and dialog_command.candidates(seen, None) == []
+    seen = seen_as_itself("claude/permission-dialog")
+    assert dialog_command.is_cut(seen) and command_of(seen) is None

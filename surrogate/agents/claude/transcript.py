@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from surrogate.agents import homes, transcript_events
 from surrogate.agents.claude import config, state
@@ -71,8 +72,22 @@ def _events(record: Record) -> Iterator[Event]:
     elif kind == "assistant" and record.get("isApiErrorMessage"):
         yield Event(FAIL, transcript_events.text_of(record["message"]["content"]))
     elif kind == "assistant":
-        content = record["message"]["content"]
+        content = _with_plans(record["message"]["content"])
         yield from transcript_events.assistant_events(content, "tool_use", "input")
+
+
+def _with_plans(content: Any) -> Any:
+    """A message's blocks, with each plan as a text in place of its call's argument."""
+    if isinstance(content, str):
+        return content
+    blocks = []
+    for block in content:
+        if block.get("name") == "ExitPlanMode" and (plan := block["input"].get("plan")):
+            path = {"path": block["input"].get("planFilePath", "")}
+            blocks += [{"type": "text", "text": plan}, {**block, "input": path}]
+        else:
+            blocks.append(block)
+    return blocks
 
 
 def _of_message(said: str) -> Iterator[Event]:
@@ -122,7 +137,7 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
     content = record["message"]["content"]
     for block in [] if isinstance(content, str) else content:
         if block["type"] == "tool_use":
-            yield ToolCall(block["id"], block["name"], transcript_events.command_in(block["input"]))
+            yield ToolCall(block["id"], block["name"], transcript_events.by_name(block["input"]))
         elif block["type"] == "tool_result":
             yield ToolResult(block["tool_use_id"])
 

@@ -20,6 +20,7 @@ from surrogate.agents.transcript_events import (
     END,
     FAIL,
     LEFT_REPORT,
+    PLAN,
     REPORT,
     USER,
     Event,
@@ -59,6 +60,8 @@ def _events(record: Record) -> Iterator[Event]:
         yield Event(USER if kind == "user_message" else ASSISTANT, payload["message"].strip())
     elif kind == "item_completed" and payload["item"].get("tool") == "close_agent":
         yield from (Event(REPORT, str(each)) for each in payload["item"]["receiver_thread_ids"])
+    elif kind == "item_completed" and payload["item"]["type"] == "Plan":
+        yield Event(ASSISTANT, payload["item"]["text"].strip())
     elif kind == "item_completed":
         role = {"UserMessage": USER, "AgentMessage": ASSISTANT}[payload["item"]["type"]]
         yield Event(role, transcript_events.text_of(payload["item"]["content"]))
@@ -68,12 +71,25 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
     payload = record["payload"]
     kind = payload["type"]
     if kind in ("function_call", "custom_tool_call"):
-        command = transcript_events.command_in(payload.get("arguments") or payload["input"])
-        yield ToolCall(payload["call_id"], payload["name"], command)
+        given = transcript_events.by_name(payload.get("arguments") or payload["input"])
+        space = payload.get("namespace") or ""  # Its hook has an MCP tool under its server's name.
+        server = f"{space.removesuffix('__')}__" if space.startswith("mcp__") else ""
+        yield ToolCall(payload["call_id"], server + payload["name"], given)
     elif kind in ("function_call_output", "custom_tool_call_output"):
         yield ToolResult(payload["call_id"])
     elif kind == "item_completed":  # This comes sooner, since outputs wait for earlier calls.
         yield ToolResult(payload["item"]["id"])
+
+
+def _proposals(path: Path) -> Iterator[ToolCall]:
+    """The plan of the last turn. At its end, Codex asks whether to implement it."""
+    for payload in map(_payload, transcript_events.from_json_lines(path)):
+        item = payload.get("item")
+        if isinstance(item, dict) and item.get("type") == "Plan":
+            yield ToolCall(str(item.get("id")), PLAN, {"plan": item.get("text")})
+            return
+        if payload.get("type") == _BEGINS:
+            return
 
 
 def _thread_of(path: Path) -> str:
@@ -186,4 +202,5 @@ FORMAT = TranscriptFormat(
     delegating=_delegating,
     subagent_events=_subagent_events,
     tool_steps=_tool_steps,
+    proposals=_proposals,
 )

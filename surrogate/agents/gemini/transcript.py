@@ -67,7 +67,7 @@ def _events(record: Record) -> Iterator[Event]:
 
 def _tool_steps(record: Record) -> Iterator[ToolStep]:
     for call in record["toolCalls"]:
-        yield ToolCall(call["id"], call["name"], transcript_events.command_in(call["args"]))
+        yield ToolCall(call["id"], call["name"], transcript_events.by_name(call["args"]))
         if call["status"] not in ("scheduled", "validating", "awaiting_approval"):
             yield ToolResult(call["id"])
 

@@ -118,8 +118,8 @@ def _events(record: Record) -> Iterator[Event]:
 def _tool_steps(record: Record) -> Iterator[ToolStep]:
     for part in record["parts"]:
         if part["type"] == "tool":
-            command = transcript_events.command_in(part["state"]["input"])
-            yield ToolCall(part["callID"], part["tool"], command)
+            given = transcript_events.by_name(part["state"]["input"])
+            yield ToolCall(part["callID"], part["tool"], given)
             if part["state"]["status"] not in ("pending", "running"):
                 yield ToolResult(part["callID"])
 

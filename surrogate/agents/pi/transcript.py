@@ -62,8 +62,8 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
     elif message["role"] == "assistant":
         for block in message["content"]:
             if block["type"] == "toolCall":
-                command = transcript_events.command_in(block["arguments"])
-                yield ToolCall(block["id"], block["name"], command)
+                given = transcript_events.by_name(block["arguments"])
+                yield ToolCall(block["id"], block["name"], given)
 
 
 FORMAT = TranscriptFormat(

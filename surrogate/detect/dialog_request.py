@@ -1,0 +1,187 @@
+"""Finds the tool call that a dialog is about, and so what exactly it asks.
+
+DCG judges the request, but the keys answer the screen. So a request counts only if the screen
+agrees with it, and no different request that is pending could be behind the same screen.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from surrogate.agents import profiles
+from surrogate.agents.interface import ToolRequest
+from surrogate.agents.profiles import Profile
+from surrogate.agents.transcript_events import ToolCall
+from surrogate.detect import dialog_command, hooked
+from surrogate.detect.conversation import letters
+from surrogate.detect.dialog import Dialog
+from surrogate.detect.observation import Observation
+from surrogate.detect.tool_calls import Calls
+from surrogate.model import sign_in_links
+from surrogate.model.states import Asks, Source
+from surrogate.model.text import squeezed
+from surrogate.system import processes
+
+
+class Tie(NamedTuple):
+    """What is known of the call behind a dialog."""
+
+    request: ToolRequest | None = None
+    calls: tuple[str, ...] = ()  # These are the ids of all the calls that it may be about.
+    is_missed: bool = False  # The dialog is about a call of which the hook has no mark.
+
+
+def tie(seen: Observation, calls: Calls) -> Tie:
+    """Tie the dialog to one of the hook's marks, or else to a pending call in the transcript."""
+    assert seen.dialog and seen.profile
+    if seen.profile.is_generic:
+        return Tie()
+    cwd = processes.cwd(seen.program.pid)
+    unanswered = [each._replace(cwd=cwd) for each in [*calls.unanswered, *calls.proposals]]
+    recorded = _requests(seen, unanswered, Source.TRANSCRIPT)
+    by_transcript = _among(seen, recorded)
+    marked = _requests(seen, _marked(seen), Source.HOOK)
+    by_hook = _among(seen, marked)
+    if by_hook.is_missed:
+        is_permission = seen.dialog.is_own and seen.dialog.asks_permission(seen.profile)
+        has_call = not (by_transcript.is_missed or calls.proposals)
+        return by_transcript._replace(is_missed=is_permission or has_call)
+    request = by_hook.request
+    if request and request.asks == Asks.PLAN and not request.plan and by_transcript.request:
+        request = request._replace(plan=by_transcript.request.plan)
+    if request and _is_about_its_command(request):
+        # The mark may be a stale one, beside a call that the hook has missed.
+        known = {each.id for each in marked}
+        others = {each.command for each in recorded if each.id not in known} - {request.command}
+        is_unknown = calls.is_unreadable and not dialog_command.shows(seen, request.command)
+        if is_unknown or any(dialog_command.may_be_about(seen, each) for each in others):
+            request = None
+    return by_hook._replace(request=request)
+
+
+def _marked(seen: Observation) -> list[ToolCall]:
+    """The calls that the hook has marked. Beside a call that is unknown, none of them counts."""
+    try:
+        marks = hooked.pending(seen)
+    except OSError:
+        return []
+    if not all(mark.tool or mark.details for mark in marks.values()):
+        return []
+    return [
+        ToolCall(mark.id or path, mark.tool, mark.input, mark.cwd, mark.details, mark.asked)
+        for path, mark in marks.items()
+    ]
+
+
+def _requests(seen: Observation, calls: Iterable[ToolCall], source: Source) -> list[ToolRequest]:
+    """What these calls can ask. Once one has asked, what it said before is out of date."""
+    assert seen.profile
+    read = profiles.request_reader(seen.profile.name)
+    found: list[ToolRequest] = []
+    for call in calls:
+        # The agent turns away arguments of another shape, and asks nothing.
+        with suppress(AttributeError, LookupError, TypeError):
+            for each in read(call) if read else ():
+                found.append(
+                    each._replace(id=each.id or call.id, source=source, is_final=call.asked)
+                )
+    final = {each.id for each in found if each.is_final}
+    return [each for each in found if each.is_final or each.id not in final]
+
+
+def _among(seen: Observation, requests: Sequence[ToolRequest]) -> Tie:
+    possible = [each for each in requests if _agrees(seen, each)]
+    if not possible:
+        unclear = requests if dialog_command.looks_cut(seen) else _hidden(seen, requests)
+        return Tie(None, _ids(unclear), is_missed=True)
+    if any(map(_is_about_its_command, possible)):
+        possible += _hidden(seen, requests)
+    if len({each._replace(id="", is_final=False) for each in possible}) > 1:
+        return Tie(None, _ids(possible))
+    is_final = all(each.is_final for each in possible)
+    return Tie(possible[0]._replace(is_final=is_final), _ids(possible))
+
+
+def _hidden(seen: Observation, requests: Iterable[ToolRequest]) -> list[ToolRequest]:
+    commands = filter(_is_about_its_command, requests)
+    return [each for each in commands if dialog_command.may_be_about(seen, each.command)]
+
+
+def _ids(requests: Iterable[ToolRequest]) -> tuple[str, ...]:
+    return tuple(sorted({each.id for each in requests}))
+
+
+def _is_about_its_command(request: ToolRequest) -> bool:
+    return bool(request.command and not request.shown)
+
+
+def _agrees(seen: Observation, request: ToolRequest) -> bool:
+    dialog, profile = seen.dialog, seen.profile
+    assert dialog and profile
+    if request.asks == Asks.QUESTION:
+        # The model could word a question as the permission that a parallel call asks for.
+        return not (dialog.is_own or seen.box) and _shows_a_part(seen, request)
+    if not request.shown:
+        whole = request.command
+        return dialog_command.shows(seen, whole) or dialog_command.shows_part(seen, whole)
+    if request.asks != Asks.PERMISSION and dialog.is_own and dialog.asks_permission(profile):
+        return False
+    shown = squeezed(dialog_command.main_part(seen).text)
+    return not dialog.command(profile) and bool(re.search(request.shown, shown))
+
+
+def _shows_a_part(seen: Observation, request: ToolRequest) -> bool:
+    """Whether a part's text shows or, since a tall one is cut, all of its options do."""
+    assert seen.dialog
+    said = _as_drawn(dialog_command.main_part(seen).text)
+    labels = said + _as_drawn("".join(choice.label for choice in seen.dialog.choices))
+
+    def is_in(words: str, shown: str) -> bool:
+        return bool(drawn := _as_drawn(words)) and drawn in shown
+
+    return any(
+        is_in(part.text, said)
+        or (part.options and all(is_in(option.label, labels) for option in part.options))
+        for part in request.questions
+    )
+
+
+def _as_drawn(said: str) -> str:
+    return letters(sign_in_links.masked(said)) or squeezed(said)
+
+
+def by_screen(seen: Observation, calls: Calls) -> ToolRequest | None:
+    """What the screen alone tells of a dialog whose call is not known."""
+    dialog, profile = seen.dialog, seen.profile
+    if not (dialog and profile and dialog.is_own) or profile.is_generic:
+        return None  # The model may have chosen its words.
+    if dialog.asks_permission(profile):
+        command = dialog_command.on_screen(seen, calls)
+        return ToolRequest(Asks.PERMISSION, command=command, source=Source.SCREEN)
+    is_trust = any(re.fullmatch(profile.trust, choice.label) for choice in dialog.choices)
+    return ToolRequest(Asks.TRUST if is_trust else Asks.OTHER, source=Source.SCREEN)
+
+
+def summary(seen: Observation) -> str:
+    """What the dialog asks, masked, for a need or a notice. The caller shortens it."""
+    dialog, profile = seen.masked_dialog(), seen.profile or profiles.named(profiles.GENERIC)
+    request = dialog.request
+    if not dialog.asks:
+        return dialog.described
+    if request and request.questions:
+        said = _as_drawn(dialog.text)
+        shown = [part for part in request.questions if _as_drawn(part.text) in said]
+        return " ".join(part.text for part in shown or request.questions)
+    if request and request.plan:
+        return f"Accept this plan? {request.plan}"
+    question, about = dialog.question(profile), subject(dialog, profile)
+    return question if squeezed(about) in squeezed(question) else f"{question} {about}"
+
+
+def subject(dialog: Dialog, profile: Profile) -> str:
+    """The command that a permission is for, or else its tool and paths. It is "" if not known."""
+    request = dialog.request
+    if not request or request.source == Source.SCREEN:
+        return dialog.command(profile)
+    return request.command or " ".join([request.tool, *request.paths])
