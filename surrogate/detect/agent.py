@@ -325,7 +325,9 @@ class TurnObserver:
     def state(self, seen: Observation, stored: SessionState) -> TurnState:
         """The state by this look. HELD is only a forecast, until a sender has claimed the turn."""
         state = self.without_hook(seen, stored)
-        return TurnState.HELD if state != TurnState.OVER and hooked.is_clear(seen) else state
+        if state == TurnState.OVER or not hooked.is_clear(seen):
+            return state
+        return TurnState.UNCLEAR if hooked.may_open_menu(stored) else TurnState.HELD
 
     def without_hook(self, seen: Observation, stored: SessionState) -> TurnState:
         above_box = seen.screen.rows[: seen.box and seen.box.top]
