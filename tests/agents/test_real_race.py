@@ -16,6 +16,8 @@ pytestmark = pytest.mark.agents
 DIALOGS = int(os.environ.get("SURROGATE_TEST_DIALOGS", "50"))  # This is for each host.
 LONGEST_LOAD = 3600
 LONGEST_TO_LOSE = 100
+# Gemini CLI keeps a message from mid-turn for its next turn, so that waits in the queue.
+TAKES_MESSAGES_IN_TURN = ("claude", "codex", "pi", "opencode")
 # Each queued message takes a turn of its own, so most rounds cancel all but this many.
 KEPT, ALL_KEPT_EVERY = 2, 25
 OPTIONS = [{"label": label, "description": "It is so"} for label in ("Yes", "No")]
@@ -51,9 +53,10 @@ def test_no_message_approves_a_dialog_that_opens_under_it(rig_on_each_host, agen
     run_races(rig_on_each_host, agent)
 
 
-def test_with_the_hook_messages_join_the_turn_and_approve_no_dialog(rig_on_each_host, agent):
+def test_with_the_hook_no_message_approves_a_dialog(rig_on_each_host, agent):
     rig_on_each_host.hooked(agent)
-    assert run_races(rig_on_each_host, agent)["confirmed"] >= DIALOGS
+    joined = run_races(rig_on_each_host, agent)["confirmed"]
+    assert joined >= DIALOGS if agent in TAKES_MESSAGES_IN_TURN else not joined
 
 
 def test_without_the_interlock_a_message_approves_a_dialog_of_pi(rig):
@@ -72,6 +75,7 @@ def test_without_the_interlock_a_message_approves_a_dialog_of_pi(rig):
     pytest.fail(f"none of {LONGEST_TO_LOSE} dialogs was approved")
 
 
+@pytest.mark.parametrize("agent", TAKES_MESSAGES_IN_TURN)
 def test_a_message_sent_while_the_model_streams_reaches_it_in_that_turn(rig, agent):
     rig.hooked(agent)
     rig.ok("type", agent, "go MOCK:SLOW=12 MOCK:TOOL=marker")
