@@ -165,7 +165,8 @@ class Cards:
     def _card(self, item: DashboardRow, row: Row, queued: list[QueuedMessage]) -> Card:
         seen, session = row.seen, row.session
         spec_file = launch_specs.file(self._settings, session_state.origin(session, row.state))
-        whole = dialog_command.candidates(seen, row.state.get("message"))
+        is_cut = dialog_command.is_cut(seen)
+        command = seen.public_dialog().command if is_cut else None
         prompt = seen.prompt if seen.status in ASKING and not seen.dialog else ""
         details = self._details.get(item.needs, lambda: self._whole_details(item, row), session.key)
         return Card(
@@ -184,8 +185,8 @@ class Cards:
             whole_details=details,
             question=seen.question if item.needs else "",
             buttons=_buttons(seen) if seen.dialog and seen.profile else [],
-            is_cut=bool(whole) or dialog_command.is_cut(seen),
-            whole=whole,
+            is_cut=is_cut,
+            whole=[command] if command else [],
             can_cancel=bool(seen.dialog) and answer.offers_escape(seen),
             paused=row.paused,
             draft=row.has_draft,

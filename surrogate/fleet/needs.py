@@ -109,9 +109,9 @@ def asked_on_screen(row: Row) -> Need | None:
     """What the session's screen asks of a person, if anything."""
     seen, line = row.seen, row.seen.screen.before_cursor
     if seen.dialog and seen.dialog.asks:
-        dialog = seen.masked_dialog()
-        said = dialog.summary(seen.profile) if seen.profile else dialog.text
-        return _need(NeedKind.DIALOG, said, seen.dialog.id)
+        from surrogate.detect import dialog_request
+
+        return _need(NeedKind.DIALOG, dialog_request.summary(seen), seen.dialog.id)
     if seen.status == Status.AWAITING_SECRET:
         return _need(NeedKind.SECRET, seen.masked(line))
     if seen.status == Status.AWAITING_APPROVAL:

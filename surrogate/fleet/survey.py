@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from surrogate.agents import profiles
 from surrogate.detect import agent, conversation, hooked, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.model import durations
@@ -182,8 +181,10 @@ def _with_folder_from_prompt(row: Row) -> Row:
 
 def _agent_snippet(seen: Observation, stored: SessionState) -> str:
     """The question that an agent asks, or else its last reply."""
-    if seen.dialog:  # One that shows under a shell's name has no profile.
-        return seen.masked_dialog().summary(seen.profile or profiles.named(profiles.GENERIC))
+    if seen.dialog:
+        from surrogate.detect import dialog_request
+
+        return dialog_request.summary(seen)
     assert seen.profile
     if shown := conversation.on_show(seen, stored.get("message")):
         return shown.last_words() or ""
