@@ -391,6 +391,9 @@ class Agent:
         if len(text) > 800 or lines >= 3:
             self.paste_count += 1
             mark = f"[Pasted text #{self.paste_count}" + (f" +{lines} lines]" if lines else "]")
+            if self.args.style == "ruled":
+                size = f"+{lines + 1} lines" if lines else f"{len(text)} chars"
+                mark = f"[paste #{self.paste_count} {size}]"
             self.pastes[mark], text = text, mark
         self.text += text
         if self.args.dialog_on_paste:
