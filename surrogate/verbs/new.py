@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from surrogate import hosts, queue
+from surrogate.agents import profiles
 from surrogate.agents.arguments import UnclearPrompt
 from surrogate.audit import redact
 from surrogate.detect import foreground, launched_agent
@@ -22,7 +23,7 @@ from surrogate.identity.rights import AGENT, Actor
 from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import BadInput, Failed, Refused, command
+from surrogate.model.errors import BadInput, Error, Failed, Refused, command
 from surrogate.model.results import Exit
 from surrogate.model.results.session import Receipt, Started
 from surrogate.model.screen import Screen
@@ -92,6 +93,7 @@ def new(
             session = launching.start(gate.authorize(), plan, job.variables)
             receipt = keyed.settle(gate.finish(), {}, session)
             launch_specs.expire(settings)
+            _warn_of_missing_hook(context, words)
             return when_ready(session, receipt)
 
 
@@ -204,6 +206,20 @@ def _free_name(name: str | None, program: str, existing: Sequence[Session]) -> s
     naming.check_chosen(name, "a name")
     naming.check_free(name, [session for session in existing if not session.is_elsewhere])
     return name
+
+
+def _warn_of_missing_hook(context: Context, words: list[str]) -> None:
+    profile = foreground.by_argv(words).profile
+    setup = profiles.setup(profile.name) if profile else None
+    if not (profile and setup and setup.hook):
+        return
+    try:
+        faults = setup.hook.faults(context)
+    except (Error, OSError) as error:
+        return diagnostics.warn(f"{error}; see `{command('doctor')}`")
+    if faults != []:
+        cause = faults[0] if faults else f"{profile.name} lacks surrogate's hook"
+        diagnostics.warn(f"{cause}; run `{command('setup', profile.name)}`, and then restart it")
 
 
 def _kind_of(words: list[str]) -> Kind:

@@ -61,7 +61,12 @@ SETUP = Setup(skills=lambda context: context.settings.home / "stripes", advice="
     "hook.py": """
 from surrogate.agents.interface import Hook
 
-HOOK = Hook(lambda context: ([], ["Mind the hooves."]), lambda context: [], lambda context: [])
+HOOK = Hook(
+    install=lambda context: ([], ["Mind the hooves."]),
+    remove=lambda context: [],
+    faults=lambda context: [],
+    launcher=lambda context: context.settings.home / "bridle",
+)
 """,
     "sandbox.toml": """
 rank = 9
