@@ -159,6 +159,13 @@ class Daemon(NamedTuple):
     thread_name: Callable[[Path, str], str]
     # This tells whether a row of the agent's screen says that it is running surrogate.
     shows_call: Callable[[str], bool]
+    # Given an agent's pid, title and footer, these are the ids of the threads that it may be
+    # showing, or None if it shows no thread's name.
+    threads_shown: Callable[[int, str, str], set[str] | None] = lambda *_: set()
+    # Given an agent's pid, this tells whether its person lets the daemon run surrogate's hook.
+    runs_hook: Callable[[int], bool] = lambda pid: True
+    # Given a thread's transcript, this tells whether a failure would open a menu about limits.
+    nears_limit: Callable[[Path], bool] = lambda transcript: False
 
 
 class Hook(NamedTuple):

@@ -261,6 +261,11 @@ def with_setup() -> tuple[str, ...]:
     return having("config.py")
 
 
+def daemon(agent: str) -> "Daemon | None":
+    found: Daemon | None = _part(agent, "daemon", "DAEMON")
+    return found
+
+
 def daemon_of(process: "Process") -> "tuple[str, Daemon] | None":
     """If this process is an agent's shared daemon, that agent and what is known of its daemon.
 
@@ -268,9 +273,8 @@ def daemon_of(process: "Process") -> "tuple[str, Daemon] | None":
     process name must start with the name of its agent's folder.
     """
     for agent in having("daemon.py"):
-        if process.name.startswith(agent):
-            daemon: Daemon = _part(agent, "daemon", "DAEMON")
-            return (agent, daemon) if daemon.matches(process) else None
+        if process.name.startswith(agent) and (found := daemon(agent)):
+            return (agent, found) if found.matches(process) else None
     return None
 
 

@@ -6,20 +6,24 @@ switches it off, so the transcript must tell of no turn or call that the hook ha
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from surrogate.agents import profiles
 from surrogate.agents.profiles import Profile
 from surrogate.detect.observation import Observation
 from surrogate.hook import records
 from surrogate.hook.records import HookRecord, Mark
 from surrogate.model.states import Status
+from surrogate.store import session_state
 from surrogate.store.session_state import SessionState
 from surrogate.system import processes
 
 if TYPE_CHECKING:
+    from surrogate.agents.interface import Daemon
     from surrogate.detect.transcript import Transcript
 
 RECORDS_WITHIN = 5.0  # An agent records a message within this many seconds of telling its hook.
@@ -32,11 +36,46 @@ def record_of(seen: Observation, profile: Profile) -> HookRecord | None:
         return None
     pid = seen.program.pid
     process = processes.identity(pid)
-    folder = os.path.join(_root(pid, process), records.folder_name(profile.name, pid))
-    state = records.state(folder)
-    if not (state and state.process == process and all(map(os.path.exists, state.files))):
+    root = _root(pid, process)
+    if profile.name in profiles.having("daemon.py"):
+        found = _record_of_thread(seen._replace(profile=profile), root)
+    else:
+        state = records.state(folder := os.path.join(root, records.folder_name(profile.name, pid)))
+        found = HookRecord(folder, state) if state and state.process == process else None
+    return found if found and all(map(os.path.exists, found.state.files)) else None
+
+
+def _record_of_thread(seen: Observation, root: str) -> HookRecord | None:
+    """The record of the thread on show, where a daemon calls the hook for many sessions."""
+    assert seen.profile
+    folders = records.folders(root, records.folder_name(seen.profile.name, ""))
+    if not (folders and (daemon := profiles.daemon(seen.profile.name))):
         return None
-    return HookRecord(folder, state)
+    if not (thread := _thread_on_show(seen, daemon)):
+        return None
+    states = {folder: records.state(folder) for folder in folders if folder.endswith(f"-{thread}")}
+    live = [
+        HookRecord(folder, state)
+        for folder, state in states.items()
+        if state and processes.still_runs(state.pid, state.at, state.process)
+    ]
+    return live[0] if len(live) == 1 and daemon.runs_hook(seen.program.pid) else None
+
+
+def _thread_on_show(seen: Observation, daemon: "Daemon") -> str | None:
+    """The id of the thread that the agent shows, unless that is in doubt."""
+    footer = "\n".join(seen.screen.rows[seen.box.bottom + 1 :]) if seen.box else ""
+    threads = daemon.threads_shown(seen.program.pid, seen.screen.title, footer)
+    if threads is not None or seen.box:
+        return threads.pop() if threads and len(threads) == 1 else None
+    # A dialog hides the footer, and zmx gives no title. With no box no sender is freed, so the
+    # words on the screen are evidence enough.
+    from surrogate.detect import conversation
+
+    with suppress(OSError):
+        shown = conversation.on_show(seen, session_state.load(seen.session).get("message"))
+        return shown.reader.id(shown.path) if shown else None
+    return None
 
 
 @lru_cache(maxsize=256)
@@ -68,8 +107,17 @@ def is_clear(seen: Observation) -> bool:
     if not records.is_unbroken(hook.state) or (seen.profile and seen.profile.defers_messages):
         return False
     with suppress(OSError):  # Records that cannot be read may tell of a call.
-        return not (pending(seen) or records.is_locked(hook.folder) or _has_missed_something(seen))
+        is_barred = pending(seen) or records.is_locked(hook.folder)
+        return not (is_barred or _has_missed_something(seen) or _may_ask_unheld(seen))
     return False
+
+
+def _may_ask_unheld(seen: Observation) -> bool:
+    """Whether an agent with a daemon may open a dialog that the thread's hook cannot hold back."""
+    assert seen.hook
+    if not (daemon := seen.profile and profiles.daemon(seen.profile.name)):
+        return False
+    return not seen.box or daemon.nears_limit(Path(seen.hook.state.transcript))
 
 
 def may_open_menu(stored: SessionState) -> bool:
@@ -84,15 +132,19 @@ def pending(seen: Observation) -> dict[str, Mark]:
     Some agents tell their hook nothing of a call that was declined, but record its result.
     """
     marks = records.marks(seen.hook.folder) if seen.hook else {}
-    finished = _finished_calls(seen) if any(mark.id for mark in marks.values()) else ()
+    finished = (
+        _finished_calls(seen, marks.values()) if any(mark.id for mark in marks.values()) else ()
+    )
     return {path: mark for path, mark in marks.items() if mark.id not in finished}
 
 
-def _finished_calls(seen: Observation) -> Sequence[str]:
+def _finished_calls(seen: Observation, marks: Iterable[Mark]) -> set[str]:
     from surrogate.detect import conversation, tool_calls
 
-    found = conversation.named_by_hook(seen)
-    return tool_calls.with_result(found) if found else ()
+    if not (found := conversation.named_by_hook(seen)):
+        return set()
+    paths = {Path(mark.transcript) if mark.transcript else found.path for mark in marks}
+    return {call for path in paths for call in tool_calls.with_result(found._replace(path=path))}
 
 
 def _has_missed_something(seen: Observation) -> bool:

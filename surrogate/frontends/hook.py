@@ -8,6 +8,7 @@ the files that each call of the hook depends on.
 import json
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 
@@ -24,7 +25,13 @@ def main() -> None:
         sys.exit(USAGE)
     root = records.root(os.environ)
     if files == ["lost"]:
-        recording.record_loss(os.path.join(root, records.folder_name(agent, caller)), event)
+        # Of a daemon's conversations, the notice may have been about any.
+        served = records.folders(
+            root, records.folder_name(agent, records.conversation_key(caller, ""))
+        )
+        for folder in served or [os.path.join(root, records.folder_name(agent, caller))]:
+            with suppress(FileNotFoundError):
+                recording.record_loss(folder, event)
         return
     dialect = _dialect(agent)
     notice = dialect.parsed(event, caller, json.load(sys.stdin.buffer))

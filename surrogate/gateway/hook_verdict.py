@@ -5,7 +5,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from surrogate.agents import homes, profiles
-from surrogate.agents.hook_files import LAUNCHER
 from surrogate.agents.profiles import NEVER
 from surrogate.detect import staged, watermarks
 from surrogate.detect.observation import Observation
@@ -40,13 +39,14 @@ def may_reject(seen: Observation) -> bool:
 
 def _calls_only_surrogate(settings: Path, event: str) -> bool:
     """Whether the only hook for this event is surrogate's own, which rejects no message."""
+    from surrogate.agents.hook_settings import is_ours
+
     groups = homes.as_items(homes.as_table(homes.json_value(settings), "hooks").get(event))
     handlers = [
         each for group in groups for each in homes.as_items(homes.as_table(group).get("hooks"))
     ]
-    return all(LAUNCHER in str(homes.as_table(each).get("command")) for each in handlers) and bool(
-        handlers
-    )
+    commands = [homes.as_table(each).get("command") for each in handlers]
+    return bool(commands) and all(map(is_ours, commands))
 
 
 def rejection_on_screen(

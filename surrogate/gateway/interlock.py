@@ -55,7 +55,8 @@ class Interlock:
         usable_until, path = time.monotonic() + USABLE_FOR, records.new_path(folder, records.CLAIM)
         records.write(path, records.new_claim(seen.program.terminal))
         earlier_marks = {*records.marks(folder)}
-        if hooked.is_clear(seen):
+        # The turn may have ended since the look, and some agents open a dialog then.
+        if hooked.is_clear(seen) and (state := records.state(folder)) and state.in_turn:
             # No hook waits for an earlier claim of this action, so the new one takes its place.
             path, self._path, self._terminal = self._path, path, seen.program.terminal
             self._usable_until, self._earlier_marks = usable_until, earlier_marks

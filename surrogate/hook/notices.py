@@ -34,6 +34,7 @@ class Notice(NamedTuple):
     # With an `ask` that names no call, this tells by a tool and its input whether it may be meant.
     fits: Callable[[str, Mapping[str, Any]], bool] | None = None
     ends_calls: bool = False  # With `prompt`, no call of an earlier turn can still be pending.
+    may_ask: bool = False  # With `end`, the agent may open a dialog once the hook has returned.
 
 
 def parsed(event: str, pid: int, payload: Mapping[str, Any]) -> Notice:

@@ -35,6 +35,8 @@ def record(folder: str, notice: Notice, files: Sequence[str] = ()) -> None:
     elif notice.event == notices.QUIT:
         _quit(folder, notice)
     else:
+        if notice.may_ask:  # This mark bars new senders until the state does.
+            _hold_back(folder, lambda: _mark_unknown(folder))
         _note_state(folder, notice, files)
 
 
@@ -46,6 +48,9 @@ def record_loss(folder: str, event: str) -> None:
         records.remove(records.state_file(folder))  # It would name the wrong turn or conversation.
         if event == notices.START:
             records.remove(records.conversation_file(folder))
+        if event == notices.END:
+            with suppress(FileNotFoundError):
+                _await_senders(folder)
 
 
 def _hold_back(folder: str, mark: Callable[[], int]) -> None:
@@ -71,6 +76,7 @@ def _mark(folder: str, notice: Notice) -> int:
         conversation=notice.conversation,
         subagent=notice.subagent,
         at=time.time(),
+        transcript=notice.transcript,
     )
     path = None
     if notice.event == notices.ASK:
@@ -83,6 +89,7 @@ def _mark(folder: str, notice: Notice) -> int:
 
 
 def _mark_unknown(folder: str) -> int:
+    _make(folder)
     return records.write_locked(records.new_path(folder, records.MARK), Mark(at=time.time()))
 
 
@@ -91,7 +98,11 @@ def _path_of_call(marks: dict[str, Mark], notice: Notice) -> str | None:
     if notice.call_id:
         return next((path for path, mark in marks.items() if mark.id == notice.call_id), None)
     if notice.fits:
-        fitting = [path for path, mark in marks.items() if notice.fits(mark.tool, mark.input)]
+        fitting = [
+            path
+            for path, mark in marks.items()
+            if mark.subagent == notice.subagent and notice.fits(mark.tool, mark.input)
+        ]
         # If several calls of one tool fit, each of them asks, so their order does not matter.
         return fitting[0] if len({marks[path].tool for path in fitting}) == 1 else None
     same_tool = [
@@ -163,7 +174,7 @@ def _note_state(folder: str, notice: Notice, files: Sequence[str]) -> None:
         sweep(os.path.dirname(folder))
         known = None
     _make(folder)
-    if notice.event == notices.END or notice.ends_calls:
+    if notice.ends_calls:
         _end_calls(folder, "")
     # An agent that compacts its conversation says in mid-turn that it has started.
     goes_on = known is not None and known.in_turn and known.conversation == notice.conversation
@@ -176,7 +187,10 @@ def _note_state(folder: str, notice: Notice, files: Sequence[str]) -> None:
         records.write(records.state_file(folder), state._replace(files=stamps))
     except OSError:
         records.remove(records.state_file(folder))
-    if notice.transcript and not (known and known.transcript == notice.transcript):
+    if notice.event == notices.END:
+        _end_calls(folder, "")
+    is_new = notice.transcript and not (known and known.transcript == notice.transcript)
+    if is_new and notice.key == notice.pid:
         _keep_conversation(folder, notice)
 
 
@@ -206,7 +220,7 @@ def sweep(root: str) -> None:
     """Delete the folders of agents that have gone. A pending request can hold a secret."""
     import shutil
 
-    for folder in _folders(root):
+    for folder in records.folders(root):
         with suppress(OSError):
             if _has_gone(folder):
                 shutil.rmtree(folder)
@@ -216,7 +230,7 @@ def forget(root: str, agent: str, launcher: str) -> None:
     """Delete the folders of this launcher's agents, each once no key is on its way."""
     import shutil
 
-    for folder in _folders(root, records.folder_name(agent, "")):
+    for folder in records.folders(root, records.folder_name(agent, "")):
         known = records.state(folder)
         if not known or launcher in known.files:
             records.remove(records.state_file(folder))
@@ -225,19 +239,13 @@ def forget(root: str, agent: str, launcher: str) -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def _folders(root: str, prefix: str = "") -> list[str]:
-    with suppress(OSError):
-        return [os.path.join(root, name) for name in os.listdir(root) if name.startswith(prefix)]
-    return []
-
-
 def _has_gone(folder: str) -> bool:
     from surrogate.system import processes
 
     if known := records.state(folder):
         return not processes.still_runs(known.pid, known.at, known.process)
-    key = os.path.basename(folder).partition("-")[2]
-    if key.isdecimal() and not processes.get(int(key)):
+    pid = os.path.basename(folder).partition("-")[2].partition("-")[0]
+    if pid.isdecimal() and not processes.get(int(pid)):
         return True
     return time.time() - os.stat(folder).st_mtime > UNNAMED_KEPT_FOR
 

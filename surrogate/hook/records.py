@@ -52,6 +52,7 @@ class Mark(NamedTuple):
     # The agent has said that it will ask about this call, and may have given details.
     asked: bool = False
     details: Mapping[str, Any] = {}
+    transcript: str = ""  # The call's result goes here. A subagent may have a file of its own.
 
 
 class Claim(NamedTuple):
@@ -86,8 +87,19 @@ def root(environment: Mapping[str, str]) -> str:
 
 
 def folder_name(agent: str, key: int | str) -> str:
-    """The name of an agent's folder. The key is its pid or, behind a daemon, its conversation."""
+    """The name of an agent's folder. The key is its pid, or a `conversation_key`."""
     return f"{agent}-{str(key).replace('/', '_')}"
+
+
+def conversation_key(pid: int, conversation: str) -> str:
+    """The key of a conversation, where one process calls the hook for many."""
+    return f"{pid}-{conversation}"
+
+
+def folders(root: str, prefix: str = "") -> list[str]:
+    with suppress(OSError):
+        return [os.path.join(root, name) for name in os.listdir(root) if name.startswith(prefix)]
+    return []
 
 
 def state(folder: str) -> State | None:

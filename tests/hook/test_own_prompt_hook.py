@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from surrogate.agents import hook_settings
 from surrogate.gateway import hook_verdict
 
-OURS = {"type": "command", "command": "exec /home/me/.claude/surrogate-hook prompt"}
+OURS = {"type": "command", "command": hook_settings.command("/home/me/surrogate-hook", "prompt")}
 THEIRS = {"type": "command", "command": "check-for-secrets"}
 
 

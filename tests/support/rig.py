@@ -51,7 +51,7 @@ class Rig(World):
             line = shlex.join([*launch, *_ARGUMENTS.get(agent, [])])
             self.script(agent, f'EXTRA_ENV={shlex.quote(" ".join(passed))} exec {line} "$@"')
 
-    def real(self, agent, name=None, *arguments):
+    def real(self, agent, name=None, *arguments, trusts_hook=False):
         """Start a real agent in the trusted folder, and wait until it takes input."""
         name, argv = name or agent, [str(self.bin / agent), *arguments]
         if self.host == "zmx":  # its daemon has to be born inside the namespace
@@ -60,13 +60,27 @@ class Rig(World):
             self.start(f"{name}-window", *attach, host="tmux", cwd=self.demo)
         else:
             self.start(name, *argv, cwd=self.demo)
+        if trusts_hook:
+            eventually(lambda: "Hooks need review" in self.screen(name), 180)
+            self.trust_hooks(name)
         eventually(lambda: self.status(name) == "idle", 180)
         return name
+
+    def trust_hooks(self, name):
+        """Answer Codex's question about new hooks, as its person would."""
+
+        def is_marked():  # Codex drops the keys that come just as it asks.
+            return "› 2. Trust all" in self.screen(name) or self.press(name, "2")
+
+        eventually(is_marked)
+        self.press(name, "\r")
 
     def hooked(self, agent, name=None, *arguments):
         """Like `real`, but after `setup`, so that the agent calls surrogate's hook."""
         self.ok("setup", agent)
-        return self.real(agent, name, *arguments)
+        config = self.home / ".codex/config.toml"
+        is_trusted = config.exists() and "trusted_hash" in config.read_text()
+        return self.real(agent, name, *arguments, trusts_hook=agent == "codex" and not is_trusted)
 
     def inside_ok(self, *words):
         """For a call that starts an agent. On zmx, its daemon has to be born inside."""

@@ -1,6 +1,9 @@
-"""The events for which Claude Code calls surrogate's hook."""
+"""The events for which Claude Code calls surrogate's hook.
 
-from surrogate.agents import hook_files
+It has none for a turn that is interrupted, or for a call that is declined.
+"""
+
+from surrogate.agents import homes, hook_files
 from surrogate.agents.claude import config
 from surrogate.hook import notices
 
@@ -19,6 +22,8 @@ HOOK = hook_files.in_settings(
         "PostToolUseFailure": (notices.RESULT, _WAITS),
         "SubagentStop": (notices.SUBAGENT_END, _WAITS),
         "Stop": (notices.END, _WAITS),
+        "StopFailure": (notices.END, _WAITS),
         "SessionEnd": (notices.QUIT, _WAITS),
     },
+    switched_off=lambda settings: homes.as_table(settings).get("disableAllHooks") is True,
 )

@@ -2,21 +2,31 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
 from surrogate.agents import homes
 from surrogate.agents.interface import Bound, KeyBindings, PromptHooks, Setup
+from surrogate.model.caller import Context
 from surrogate.system import processes
+
+HOOKS_FILE = "hooks.json"
+_VARIABLE, _DEFAULT = "CODEX_HOME", ".codex"
 
 
 def home_of_process(agent: homes.AgentProcess) -> Path:
-    return homes.of_process(agent, "CODEX_HOME", ".codex")
+    return homes.of_process(agent, _VARIABLE, _DEFAULT)
 
 
-def _key_files(pid: int) -> Iterator[Path]:
+def home_of_caller(context: Context) -> Path:
+    """The folder that a Codex would use if the caller started it."""
+    chosen = context.settings.environment.get(_VARIABLE)
+    return Path(context.caller.absolute(chosen or str(context.settings.home / _DEFAULT)))
+
+
+def _config_files(pid: int) -> Iterator[Path]:
     yield Path("/etc/codex/config.toml")
     yield home_of_process(pid) / "config.toml"
     for name in _values(pid, "-p", "--profile"):
@@ -26,17 +36,23 @@ def _key_files(pid: int) -> Iterator[Path]:
     yield from reversed(in_project)
 
 
-def _bound_keys(pid: int, files: list[Path]) -> Bound:
+def layers(pid: int, files: Iterable[Path] | None = None) -> Iterator[object]:
+    """The agent's settings from each of its files, and then from each of its options."""
     # An option's value needs no quotes if it is a string.
     options = [re.sub(r"=\s*([\w-]+)$", r'="\1"', each) for each in _values(pid, "-c", "--config")]
-    bound: Bound = {}
-    for source in (*map(homes.file_text, files), *options):
+    for source in (*map(homes.file_text, _config_files(pid) if files is None else files), *options):
         with suppress(tomllib.TOMLDecodeError):
-            keymap = homes.as_table(tomllib.loads(source), "tui", "keymap")
-            for context in keymap:
-                for action, names in homes.as_table(keymap, context).items():
-                    spelled = [name.replace("-", "+") for name in homes.as_strings(names)]
-                    bound[f"{context}.{action}"] = spelled
+            yield tomllib.loads(source)
+
+
+def _bound_keys(pid: int, files: list[Path]) -> Bound:
+    bound: Bound = {}
+    for layer in layers(pid, files):
+        keymap = homes.as_table(layer, "tui", "keymap")
+        for context in keymap:
+            for action, names in homes.as_table(keymap, context).items():
+                spelled = [name.replace("-", "+") for name in homes.as_strings(names)]
+                bound[f"{context}.{action}"] = spelled
     if (everywhere := bound.pop("global.submit", None)) is not None:
         bound.setdefault("composer.submit", everywhere)
     return bound
@@ -52,7 +68,7 @@ def _values(pid: int, short: str, long: str) -> Iterator[str]:
 
 
 KEY_BINDINGS = KeyBindings(
-    files=_key_files,
+    files=_config_files,
     read=_bound_keys,
     submit=("composer.submit",),
     newline="editor.insert_newline",
@@ -64,7 +80,7 @@ KEY_BINDINGS = KeyBindings(
 
 
 def _hook_files(pid: int) -> Iterator[Path]:
-    for name in ("hooks.json", "config.toml"):
+    for name in (HOOKS_FILE, "config.toml"):
         yield home_of_process(pid) / name
         yield from homes.in_project(pid, f".codex/{name}")
 
