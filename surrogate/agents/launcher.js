@@ -7,8 +7,9 @@ import { isAbsolute, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
-const LONGEST_RUN = 30_000; // The launcher runs the hook at most twice, and each may wait 12 s.
-const CLAIM_LASTS = 8_000; // This is CLAIM_LASTS of hook/records.py.
+const LONGEST_WAIT = 20_000; // This is LONGEST_WAIT of hook/recording.py.
+const LONGEST_RUN = 2.5 * LONGEST_WAIT; // The launcher runs the hook again if that fails.
+const QUITS_WITHIN = 1_000;
 const LIMITS = { stdio: ["pipe", "pipe", "ignore"], timeout: LONGEST_RUN, killSignal: "SIGKILL" };
 
 /** Tells the hook of events, in their order. No method throws. */
@@ -26,6 +27,11 @@ export class Launcher {
   tell(event, payload) {
     this.#last = this.#last.then(() => this.#run(event, payload)).catch(() => this.#barSenders());
     return this.#last;
+  }
+
+  /** Tells of `quit`, but does not keep the agent for a hook that still waits for a sender. */
+  quit(payload) {
+    return Promise.race([this.tell("quit", payload), sleep(QUITS_WITHIN, null, { ref: false })]);
   }
 
   /** Like `tell`, but it blocks this thread, which must not be the one that reads the keys. */
@@ -70,7 +76,7 @@ export class Launcher {
     if (!existsSync(state)) return; // No sender relies on this hook.
     attempt(() => unlinkSync(state));
     const isClaimed = () => readdirSync(folder).some((name) => name.startsWith("claim-"));
-    const end = performance.now() + CLAIM_LASTS;
+    const end = performance.now() + LONGEST_WAIT;
     while (attempt(isClaimed) && performance.now() < end) yield 10;
   }
 }

@@ -64,8 +64,23 @@ function holdDoomLoop({ sessionID, messageID, callID, tool, state }) {
   if (!pending.has(id)) launcher.tellNow("call", begin(sessionID, id, more));
 }
 
+// Two dialogs come of a request to the model, and so that request is marked like a call. opencode's
+// own providers offer a subscription in place of a reply, and GitLab's workflows ask at any time.
+async function holdRequest({ sessionID, agent, model }) {
+  const mayOffer = ["opencode", "opencode-go"].includes(model?.providerID);
+  const isWorkflow = model?.providerID === "gitlab" && model.id?.startsWith("duo-workflow");
+  const id = `${isWorkflow ? "workflow" : "offer"}-${sessionID}`;
+  if (hasScreen && (mayOffer || isWorkflow) && agent !== "title" && !pending.has(id)) {
+    await tell("call", begin(sessionID, id));
+  }
+}
+
 function onPart(part) {
-  if (part.type === "step-finish") finish(`repeat-${part.messageID}`);
+  if (part.type === "step-start") finish(`offer-${part.sessionID}`);
+  if (part.type === "step-finish") {
+    finish(`repeat-${part.messageID}`);
+    finish(`workflow-${part.sessionID}`);
+  }
   if (part.type !== "tool") return;
   if (part.state.status === "running" && hasScreen) holdDoomLoop(part);
   // `tool.execute.after` is not called for a call that has failed or was declined.
@@ -92,6 +107,7 @@ export async function Surrogate({ directory }) {
       const reason = await tell("call", begin(sessionID, callID, call));
       if (reason) throw new Error(reason); // This is how a plugin denies a call.
     },
+    "chat.params": holdRequest,
     "tool.execute.after": ({ callID }) => finish(callID),
     event({ event }) {
       try {
@@ -100,6 +116,6 @@ export async function Surrogate({ directory }) {
         tell("quit"); // An event has another form than this expects, so the record may be wrong.
       }
     },
-    dispose: () => tell("quit"),
+    dispose: () => launcher.quit({}),
   };
 }

@@ -44,7 +44,7 @@ export default function (pi) {
   pi.on("agent_start", () => void tell("prompt"));
   pi.on("message_start", ({ message }) => void (message.role === "user" && tell("prompt")));
   pi.on("agent_settled", () => void tell("end"));
-  pi.on("session_shutdown", () => tell("quit"));
+  pi.on("session_shutdown", () => launcher.quit(session));
 
   // This comes before the `tool_call` of every extension, but only that one can block a call.
   pi.on("tool_execution_start", async ({ toolCallId, toolName, args }) => {

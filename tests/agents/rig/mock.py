@@ -48,7 +48,7 @@ class Handler(BaseHTTPRequestHandler):
         calls, say, asked = plan(history, TRIES) if main else Plan()
         TRIES[asked] += bool(asked)
         if status := option("FAIL", asked):
-            return self.json(mock_apis.error(int(status), "The mock refuses."), int(status))
+            return self.json(mock_apis.error(int(status), say or "The mock refuses."), int(status))
         if asked and TRIES[asked] <= int(option("FLAKY", asked) or 0):
             return self.json(mock_apis.error(529, "The mock is overloaded."), 529)
         if reply := mock_apis.whole(self.path, n, body):
