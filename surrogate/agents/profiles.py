@@ -72,6 +72,8 @@ class Profile(NamedTuple):
     holds_dialogs: bool = False
     # It keeps a message that comes in mid-turn for a later turn. Its hook then frees no sender.
     defers_messages: bool = False
+    # Once it has told its hook that it will ask, no rule or other hook can answer for a person.
+    always_asks: bool = False
     approve_once: str = NEVER  # This label approves for this once.
     once_in: str = NEVER  # `approve_once` holds only for these questions.
     trust: str = NEVER  # This label trusts the folder.

@@ -21,7 +21,9 @@ REPORT = "report"  # It has stopped, and the agent goes on. With no id, none is 
 LEFT_REPORT = "left-report"  # It has stopped, but wakes nobody. Its words follow the id.
 OF_SUBAGENTS = (DELEGATE, REPORT, LEFT_REPORT)
 
-PLAN = "proposed_plan"  # A plan that no tool has proposed counts as a call of this one.
+APPROVED, DECLINED = "Approved", "Declined"
+# A plan that no tool proposes counts as a call of this one. One in a file is a detail of this name.
+PLAN = "proposed_plan"
 
 
 class Event(NamedTuple):
@@ -35,10 +37,9 @@ class ToolCall(NamedTuple):
     id: str
     tool: str
     input: Mapping[str, Any]
-    # Only a hook tells these.
     cwd: str = ""
-    details: Mapping[str, Any] = {}  # This is what the agent says of its dialog.
-    asked: bool = False
+    details: Mapping[str, Any] = {}  # This is what is known of its dialog.
+    asked: bool = False  # The agent has told its hook that it asks about it.
 
     @property
     def command(self) -> str:
@@ -50,6 +51,9 @@ class ToolResult(NamedTuple):
     """The call with this id is over: it ran, failed or was declined."""
 
     id: str
+    # Few agents record these: APPROVED or DECLINED, and whether a person or a rule decided so.
+    decision: str = ""
+    by_user: bool | None = None
 
 
 ToolStep = ToolCall | ToolResult
@@ -84,6 +88,14 @@ def assistant_events(content: Any, call_type: str, arguments: str) -> Iterator[E
     for block in [] if isinstance(content, str) else content:
         if block["type"] == call_type:
             yield tool_call(block["name"], block[arguments])
+
+
+def plan_in(path: Path) -> str:
+    """The text of a plan's file, or "". The model can write there, so a link is not followed."""
+    with suppress(OSError, ValueError):
+        if path.is_file() and not path.is_symlink():
+            return path.read_text(errors="replace").strip()
+    return ""
 
 
 def text_of(content: Any) -> str:

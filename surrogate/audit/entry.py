@@ -20,6 +20,8 @@ RESULT = "result"  # The record says how a command from `run` or `new` ended.
 QUEUED = "queued"  # Nothing was typed, and the message waits for a courier.
 REPEATED = "repeated"  # The reason given for a remote call that was a repeat, and did nothing.
 
+_FREE_TEXT = {"detail", "intent_reason", "message", "dialog", "choice", "asked", "command", "paths"}
+
 
 def new_id() -> str:
     return os.urandom(6).hex()
@@ -85,8 +87,9 @@ def _server(key: str, session: Session | None) -> dict[str, str]:
 
 
 def _storable(key: str, value: object) -> object:
+    if isinstance(value, list):
+        return [_storable(key, each) for each in value]
     if not isinstance(value, str):
         return value
     text = value.encode(errors="backslashreplace").decode()  # Names need not be UTF-8.
-    is_free_text = key in ("detail", "intent_reason", "message", "dialog", "choice", "asked")
-    return redact(text) if is_free_text else text
+    return redact(text) if key in _FREE_TEXT else text

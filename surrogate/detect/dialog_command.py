@@ -49,12 +49,6 @@ def is_cut(seen: Observation) -> bool:
     return looks_cut(seen) or _hides_a_call(seen, recent_calls(seen))
 
 
-def candidates(seen: Observation, message: object) -> list[str]:
-    """The whole command of a dialog that is cut, as a list of one. It is empty if not known."""
-    command = seen.public_dialog().command if is_cut(seen) else None
-    return [command] if command else []
-
-
 def on_screen(seen: Observation, calls: Calls) -> str:
     """The dialog's command, if all of it shows and no row of it can have been wrapped."""
     assert seen.profile

@@ -5,7 +5,7 @@ agrees with it, and no different request that is pending could be behind the sam
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,9 +15,10 @@ from surrogate.agents.profiles import Profile
 from surrogate.agents.transcript_events import ToolCall
 from surrogate.detect import dialog_command, hooked
 from surrogate.detect.conversation import letters
-from surrogate.detect.dialog import Dialog
 from surrogate.detect.observation import Observation
 from surrogate.detect.tool_calls import Calls
+from surrogate.hook import records
+from surrogate.hook.records import Mark
 from surrogate.model import sign_in_links
 from surrogate.model.states import Asks, Source
 from surrogate.model.text import squeezed
@@ -39,9 +40,9 @@ def tie(seen: Observation, calls: Calls) -> Tie:
         return Tie()
     cwd = processes.cwd(seen.program.pid)
     unanswered = [each._replace(cwd=cwd) for each in [*calls.unanswered, *calls.proposals]]
-    recorded = _requests(seen, unanswered, Source.TRANSCRIPT)
+    recorded = _requests(seen.profile, unanswered, Source.TRANSCRIPT)
     by_transcript = _among(seen, recorded)
-    marked = _requests(seen, _marked(seen), Source.HOOK)
+    marked = _marked(seen)
     by_hook = _among(seen, marked)
     if by_hook.is_missed:
         is_permission = seen.dialog.is_own and seen.dialog.asks_permission(seen.profile)
@@ -49,7 +50,7 @@ def tie(seen: Observation, calls: Calls) -> Tie:
         return by_transcript._replace(is_missed=is_permission or has_call)
     request = by_hook.request
     if request and request.asks == Asks.PLAN and not request.plan and by_transcript.request:
-        request = request._replace(plan=by_transcript.request.plan)
+        request = request._replace(plan=by_transcript.request.plan)  # Its call only names a file.
     if request and _is_about_its_command(request):
         # The mark may be a stale one, beside a call that the hook has missed.
         known = {each.id for each in marked}
@@ -60,32 +61,49 @@ def tie(seen: Observation, calls: Calls) -> Tie:
     return by_hook._replace(request=request)
 
 
-def _marked(seen: Observation) -> list[ToolCall]:
-    """The calls that the hook has marked. Beside a call that is unknown, none of them counts."""
-    try:
+def _marked(seen: Observation) -> list[ToolRequest]:
+    """What the hook has marked. Beside a call that is unknown, none of that counts."""
+    assert seen.profile
+    with suppress(OSError):
         marks = hooked.pending(seen)
-    except OSError:
-        return []
-    if not all(mark.tool or mark.details for mark in marks.values()):
-        return []
-    return [
+        if all(mark.tool or mark.details for mark in marks.values()):
+            return of_marks(seen.profile, marks)
+    return []
+
+
+def of_marks(profile: Profile, marks: Mapping[str, Mark]) -> list[ToolRequest]:
+    """What the calls of these marks can ask. A mark's path stands in for an id that it lacks."""
+    calls = (
         ToolCall(mark.id or path, mark.tool, mark.input, mark.cwd, mark.details, mark.asked)
         for path, mark in marks.items()
+    )
+    return _requests(profile, calls, Source.HOOK)
+
+
+def asking(seen: Observation) -> list[str]:
+    """The paths of the marks that have asked, and that the dialog may be about."""
+    assert seen.dialog and seen.profile
+    marks: Mapping[str, Mark] = {}
+    with suppress(OSError):
+        marks = records.marks(seen.hook.folder) if seen.hook else {}
+    return [
+        path
+        for path, mark in marks.items()
+        if mark.asked and {*_ids(of_marks(seen.profile, {path: mark}))} & {*seen.dialog.calls}
     ]
 
 
-def _requests(seen: Observation, calls: Iterable[ToolCall], source: Source) -> list[ToolRequest]:
+def _requests(profile: Profile, calls: Iterable[ToolCall], source: Source) -> list[ToolRequest]:
     """What these calls can ask. Once one has asked, what it said before is out of date."""
-    assert seen.profile
-    read = profiles.request_reader(seen.profile.name)
+    read = profiles.request_reader(profile.name)
     found: list[ToolRequest] = []
     for call in calls:
         # The agent turns away arguments of another shape, and asks nothing.
         with suppress(AttributeError, LookupError, TypeError):
-            for each in read(call) if read else ():
-                found.append(
-                    each._replace(id=each.id or call.id, source=source, is_final=call.asked)
-                )
+            found += [
+                each._replace(id=each.id or call.id, source=source, is_final=call.asked)
+                for each in (read(call) if read else ())
+            ]
     final = {each.id for each in found if each.is_final}
     return [each for each in found if each.is_final or each.id not in final]
 
@@ -169,19 +187,21 @@ def summary(seen: Observation) -> str:
     request = dialog.request
     if not dialog.asks:
         return dialog.described
-    if request and request.questions:
+    if not request or request.source == Source.SCREEN:
+        about = dialog.command(profile)
+    elif request.questions:
         said = _as_drawn(dialog.text)
         shown = [part for part in request.questions if _as_drawn(part.text) in said]
-        return " ".join(part.text for part in shown or request.questions)
-    if request and request.plan:
+        return subject(request._replace(questions=shown or request.questions))
+    elif request.plan:
         return f"Accept this plan? {request.plan}"
-    question, about = dialog.question(profile), subject(dialog, profile)
+    else:
+        about = subject(request)
+    question = dialog.question(profile)
     return question if squeezed(about) in squeezed(question) else f"{question} {about}"
 
 
-def subject(dialog: Dialog, profile: Profile) -> str:
-    """The command that a permission is for, or else its tool and paths. It is "" if not known."""
-    request = dialog.request
-    if not request or request.source == Source.SCREEN:
-        return dialog.command(profile)
-    return request.command or " ".join([request.tool, *request.paths])
+def subject(request: ToolRequest) -> str:
+    """What a request is about: its command, questions or plan, or else its tool and paths."""
+    asked = " ".join(part.text for part in request.questions)
+    return request.command or asked or request.plan or " ".join([request.tool, *request.paths])

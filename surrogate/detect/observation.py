@@ -21,6 +21,7 @@ if TYPE_CHECKING:  # A look at a shell does without these modules.
 
 CLEARS_WITHIN = 2.0  # An agent draws its box empty within this many seconds of a submit.
 PROMPT_ROWS = 8
+BRIEF_CHARS = 2000
 
 _REQUEST_KEYS = ("asks", "tool", "command", "paths", "plan", "source")
 _REVERSE = "\x1b[7m"  # An agent that hides the cursor draws one with this.
@@ -112,8 +113,8 @@ class Observation(NamedTuple):
         """The same look with this status. `rule` gives the reason, for `explain`."""
         return self._replace(status=status, status_rule=rule)
 
-    def fields(self) -> StateFields:
-        """The fields that every result about a session has."""
+    def fields(self, brief: bool = False) -> StateFields:
+        """The fields that every result about a session has. Listings and events are `brief`."""
         session = self.session
         fields = StateFields(
             session=session.full_name,
@@ -122,13 +123,15 @@ class Observation(NamedTuple):
             ui_hint=self.kind,
             status=self.status,
         )
-        return {**fields, "dialog": self.public_dialog()} if self.dialog else fields
+        return {**fields, "dialog": self.public_dialog(brief)} if self.dialog else fields
 
-    def public_dialog(self) -> results.Dialog:
+    def public_dialog(self, brief: bool = False) -> results.Dialog:
         """The dialog as results give it: masked, and with what is known of its request."""
         masked = self.masked_dialog()
         known = {key: value for key in _REQUEST_KEYS if (value := getattr(masked.request, key, ""))}
-        return masked.public()._replace(**known)
+        # A part of a command could pass for all of it, so a long one is left out.
+        kept = {k: value for k, value in known.items() if not brief or len(value) <= BRIEF_CHARS}
+        return masked.public()._replace(**kept)
 
     def masked(self, said: str) -> str:
         """A text from this screen, without secrets."""

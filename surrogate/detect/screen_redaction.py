@@ -39,9 +39,9 @@ def masked_dialog(screen: Screen, shown: Dialog, profile: Profile | None) -> Dia
     return shown._replace(text=said, choices=tuple(choices), request=request)
 
 
-def masked_whole(screen: Screen, said: str) -> str:
-    """Mask a text that is not wrapped or cut, and of which this screen may show a part."""
-    return _masked_whole(said, _on_screen(screen))
+def masked_request(screen: Screen, request: ToolRequest) -> ToolRequest:
+    """Mask a request. Its texts are whole, but the screen may tell of a secret in them."""
+    return _masked_request(request, _on_screen(screen))
 
 
 def _masked_request(request: ToolRequest, known: frozenset[str]) -> ToolRequest:

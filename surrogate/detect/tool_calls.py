@@ -44,6 +44,12 @@ def with_result(found: Transcript) -> list[str]:
     return [step.id for step in steps if isinstance(step, ToolResult) and step.id]
 
 
+def result_of(found: Transcript, call_id: str) -> ToolResult | None:
+    recent = islice(found.reader.records(found.path), RECENT_RECORDS)
+    steps = (step for record in recent for step in _steps(found, record))
+    return next((s for s in steps if isinstance(s, ToolResult) and s.id == call_id), None)
+
+
 def _own_calls(found: Transcript) -> Calls:
     pending, earlier, finished = list[ToolCall](), list[ToolCall](), set[str]()
     is_this_turn = True

@@ -3,9 +3,11 @@
 Text that may be a secret is kept out of the log until the screen has echoed it.
 """
 
+import os
 from contextlib import suppress
 from typing import Any, NoReturn
 
+from surrogate.agents.interface import ToolRequest
 from surrogate.audit import entry as audit
 from surrogate.audit import redact
 from surrogate.gateway import delivery
@@ -17,10 +19,11 @@ from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Ended, Error, Refused, Unconfirmed
 from surrogate.model.results.session import Attempt, Receipt
-from surrogate.model.states import Delivery, Status
+from surrogate.model.states import Delivery, Source, Status
 from surrogate.system import failures
 
 WITHHELD = "…"  # The log has this in place of a word of `send`.
+ASKED_CHARS = 2000
 
 
 def write(call: Call, decision: str, reason: str = "", echoed: bool = False, **more: Any) -> None:
@@ -36,6 +39,8 @@ def write(call: Call, decision: str, reason: str = "", echoed: bool = False, **m
         call.context, call.id, call.action, call.seen.session, actor.session, detail
     )
     entry._replace(rights=actor.fields()).write(decision, reason, **more)
+    if decision == audit.ATTEMPT:
+        _note_keys(call, are_pressed=True)
 
 
 def write_success(channel: Channel) -> None:
@@ -68,6 +73,7 @@ def log_failure_and_raise(channel: Channel, error: BaseException) -> NoReturn:
     try:
         if channel.delivery == Delivery.NONE:
             channel.forget()
+            _note_keys(call, are_pressed=False)
             if failure.code == "unresponsive" and call.action.has(Trait.STARTS, Trait.KILLS):
                 failure.message += (
                     "; it may still happen when the host wakes, so look before repeating"
@@ -181,7 +187,7 @@ def _particulars(call: Call) -> dict[str, Any]:
     return more
 
 
-def _under_the_keys(call: Call) -> dict[str, str]:
+def _under_the_keys(call: Call) -> dict[str, Any]:
     """What to log of the dialog that a person's keys go to.
 
     Only a request for a permission is quoted, since any other may show the keys in a field.
@@ -189,17 +195,55 @@ def _under_the_keys(call: Call) -> dict[str, str]:
     dialog, profile = call.seen.dialog, call.seen.profile
     assert dialog
     is_permission = dialog.asks_permission(profile)
-    return {"dialog_id": dialog.id, **({"asked": _asked(call)} if is_permission else {})}
+    return {"dialog_id": dialog.id, **(_asked(call) if is_permission else {})}
 
 
-def _answered(call: Call) -> dict[str, str]:
+def _answered(call: Call) -> dict[str, Any]:
     dialog, number = call.seen.masked_dialog(), answer.chosen_number(call)
     label = dialog.choices[number - 1].label if number else call.request.text
-    return {"choice": label, "asked": _asked(call)}
+    return {"choice": label, **_asked(call)}
 
 
-def _asked(call: Call) -> str:
-    """The command that the dialog is about, or else its question."""
+def _asked(call: Call) -> dict[str, Any]:
+    """What the dialog is about. Without a request, that is its command or else its question."""
+    from surrogate.detect import dialog_request
+
     dialog, profile = call.seen.masked_dialog(), call.seen.profile
-    asked = dialog.command(profile) or dialog.question(profile) if profile else dialog.text
-    return " ".join(asked.split())
+    request = dialog.request
+    if request and request.source != Source.SCREEN:
+        asked = dialog_request.subject(request)
+    else:
+        asked = dialog.command(profile) or dialog.question(profile) if profile else dialog.text
+    return {"asked": on_one_line(asked), **(of_request(request) if request else {})}
+
+
+def on_one_line(asked: str) -> str:
+    line = " ".join(asked.split())
+    return line if len(line) <= ASKED_CHARS else f"{line[:ASKED_CHARS]}…"
+
+
+def of_request(request: ToolRequest) -> dict[str, Any]:
+    """The keys that a record has of a masked request."""
+    known = {"tool": request.tool, "command": request.command, "paths": [*request.paths]}
+    return {key: value for key, value in known.items() if value}
+
+
+def _note_keys(call: Call, are_pressed: bool) -> None:
+    """Tell the hook of keys that may answer a dialog, or it would log a person's answer too."""
+    seen, action = call.seen, call.action
+    may_answer = action.sends_raw_keys or action.has(Trait.ANSWERS, Trait.BY_HAND, Trait.STOPS_TURN)
+    if not (may_answer and seen.dialog and seen.profile):
+        return
+    from surrogate.detect import dialog_request, hooked
+    from surrogate.hook import answers
+
+    # A look that disagrees with the hook has no record, but the hook still hears of the result.
+    if hook := seen.hook or hooked.record_of(seen, seen.profile):
+        marks = dialog_request.asking(seen._replace(hook=hook))
+        notes = [answers.note_of(path, answers.PRESSED) for path in marks]
+        for note in notes or [answers.note_of_any(hook.folder)]:
+            if are_pressed:
+                answers.leave(note)
+            elif notes:
+                with suppress(OSError):
+                    os.unlink(note)

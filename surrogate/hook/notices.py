@@ -17,6 +17,8 @@ SUBAGENT_END = "subagent-end"
 END = "end"  # The turn has ended.
 QUIT = "quit"  # The conversation was left, or the agent is quitting.
 
+RAN = "ran"  # This is the `answer` where the agent gives a result only for a call that has run.
+
 
 class Notice(NamedTuple):
     event: str
@@ -35,6 +37,7 @@ class Notice(NamedTuple):
     fits: Callable[[str, Mapping[str, Any]], bool] | None = None
     ends_calls: bool = False  # With `prompt`, no call of an earlier turn can still be pending.
     may_ask: bool = False  # With `end`, the agent may open a dialog once the hook has returned.
+    answer: str = RAN  # With `result`, the label that was chosen in its dialog, or "" if not known.
 
 
 def parsed(event: str, pid: int, payload: Mapping[str, Any]) -> Notice:
@@ -57,6 +60,7 @@ def parsed(event: str, pid: int, payload: Mapping[str, Any]) -> Notice:
         input=table("tool_input"),
         details=table("details"),
         cwd=word("cwd"),
+        answer=word("answer") if "answer" in payload else RAN,
         command=command if isinstance(command, str) else "",
     )
 

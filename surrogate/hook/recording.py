@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
-from surrogate.hook import notices, records
+from surrogate.hook import answers, notices, records
 from surrogate.hook.notices import Notice
 from surrogate.hook.records import Claim, Conversation, Mark, State
 from surrogate.system import locks
@@ -26,12 +26,13 @@ def record(folder: str, notice: Notice, files: Sequence[str] = ()) -> None:
     if notice.event in (notices.CALL, notices.ASK):
         _hold_back(folder, lambda: _mark(folder, notice))
     elif notice.event == notices.RESULT:
-        if path := _path_of_call(records.marks(folder), notice):
-            records.remove(path)
+        marks = records.marks(folder)
+        if path := _path_of_call(marks, notice):
+            answers.end(path, marks[path], notice.pid, notice.answer)
     elif notice.event == notices.SUBAGENT_END or notice.subagent:
         # A subagent's prompts and turns say nothing of its agent's.
         if notice.subagent and notice.event in (notices.SUBAGENT_END, notices.END):
-            _end_calls(folder, notice.subagent)
+            _end_calls(folder, notice.pid, notice.subagent)
     elif notice.event == notices.QUIT:
         _quit(folder, notice)
     else:
@@ -85,7 +86,11 @@ def _mark(folder: str, notice: Notice) -> int:
             # Another hook may have changed the input since the call, so the later one counts.
             mark = unasked[path]._replace(input=notice.input or unasked[path].input)
         mark = mark._replace(asked=True, details=notice.details)
-    return records.write_locked(path or records.new_path(folder, records.MARK), mark)
+    path = path or records.new_path(folder, records.MARK)
+    descriptor = records.write_locked(path, mark)
+    if mark.asked:
+        answers.begin(path, notice.pid)
+    return descriptor
 
 
 def _mark_unknown(folder: str) -> int:
@@ -111,15 +116,15 @@ def _path_of_call(marks: dict[str, Mark], notice: Notice) -> str | None:
         if mark.tool and (mark.tool, mark.subagent) == (notice.tool, notice.subagent)
     ]
     same_input = [path for path in same_tool if marks[path].input == notice.input]
-    if same_input:
-        return same_input[0]
+    if same_input:  # One that has asked may have been declined, of which some agents say nothing.
+        return min(same_input, key=lambda path: marks[path].asked)
     return same_tool[0] if len(same_tool) == 1 else None
 
 
-def _end_calls(folder: str, subagent: str) -> None:
+def _end_calls(folder: str, pid: int, subagent: str = "") -> None:
     for path, mark in records.marks(folder).items():
         if mark.subagent == subagent:
-            records.remove(path)
+            answers.end(path, mark, pid)
 
 
 def _await_senders(folder: str) -> None:
@@ -175,7 +180,7 @@ def _note_state(folder: str, notice: Notice, files: Sequence[str]) -> None:
         known = None
     _make(folder)
     if notice.ends_calls:
-        _end_calls(folder, "")
+        _end_calls(folder, notice.pid)
     # An agent that compacts its conversation says in mid-turn that it has started.
     goes_on = known is not None and known.in_turn and known.conversation == notice.conversation
     in_turn = notice.event == notices.PROMPT or (notice.event == notices.START and goes_on)
@@ -188,7 +193,7 @@ def _note_state(folder: str, notice: Notice, files: Sequence[str]) -> None:
     except OSError:
         records.remove(records.state_file(folder))
     if notice.event == notices.END:
-        _end_calls(folder, "")
+        _end_calls(folder, notice.pid)
     is_new = notice.transcript and not (known and known.transcript == notice.transcript)
     if is_new and notice.key == notice.pid:
         _keep_conversation(folder, notice)
@@ -213,7 +218,7 @@ def _quit(folder: str, notice: Notice) -> None:
     known = records.state(folder)
     if known and known.conversation == notice.conversation:
         records.remove(records.state_file(folder))
-        _end_calls(folder, "")
+        _end_calls(folder, notice.pid)
 
 
 def sweep(root: str) -> None:

@@ -142,6 +142,12 @@ def marks(folder: str) -> dict[str, Mark]:
     return dict(sorted(found.items(), key=lambda item: item[1].at))
 
 
+def mark(path: str) -> Mark | None:
+    with suppress(OSError):
+        return _read(path, Mark)
+    return None
+
+
 def claims(folder: str) -> dict[str, Claim]:
     return {path: claim for path, claim in _each(folder, CLAIM, Claim) if claim}
 

@@ -213,9 +213,11 @@ class Agent:
     def close_dialog(self, declined):
         name, self.selected = self.dialogs.pop(0), 0
         result = {"type": "tool_result", "tool_use_id": f"toolu_{name}", "content": ""}
-        self.record("user", [dict(result, is_error=declined)])
+        denial = {"toolDenialBeforeRun": True, "toolDenialByPerson": True}
+        approval = {"permissionDecision": {"decision": "accept", "source": "user_temporary"}}
+        self.record("user", [dict(result, is_error=declined)], **(denial if declined else approval))
         if not (declined and self.claude):  # Claude Code tells no hook of a call that was declined.
-            self.tell("result", name)
+            self.tell("result", name, **({"answer": "Declined"} if declined else {}))
 
     def evidence(self):
         return {"dialog": self.dialogs[0], "answered": time.time()} if self.args.evidence else {}

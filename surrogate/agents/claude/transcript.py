@@ -11,6 +11,8 @@ from surrogate.agents.homes import AgentProcess
 from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
+    APPROVED,
+    DECLINED,
     DELEGATE,
     END,
     FAIL,
@@ -139,7 +141,19 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
         if block["type"] == "tool_use":
             yield ToolCall(block["id"], block["name"], transcript_events.by_name(block["input"]))
         elif block["type"] == "tool_result":
-            yield ToolResult(block["tool_use_id"])
+            yield ToolResult(block["tool_use_id"], *_decision(record))
+
+
+def _decision(result: Record) -> tuple[str, bool | None]:
+    """How the request of a call was answered, and whether by a person."""
+    if result.get("toolDenialBeforeRun"):
+        return DECLINED, bool(result.get("toolDenialByPerson"))
+    if result.get("toolCallEnded") == "stopped_during_run":
+        return APPROVED, None
+    match result.get("permissionDecision"):
+        case {"decision": "accept", "source": str(source)}:
+            return APPROVED, source.startswith("user")
+    return "", None
 
 
 def _subagent_files(path: Path) -> Iterable[Path]:
@@ -158,6 +172,7 @@ FORMAT = TranscriptFormat(
     transcript_events.file_version,
     _current,
     tool_steps=_tool_steps,
+    names_who_decided=True,
     subagent_files=_subagent_files,
     delegating=_delegating,
 )

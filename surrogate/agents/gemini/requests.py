@@ -6,7 +6,7 @@ from os.path import basename
 from surrogate.agents import request_parts as parts
 from surrogate.agents.interface import ToolRequest
 from surrogate.agents.request_parts import loosely, word, wording
-from surrogate.agents.transcript_events import ToolCall
+from surrogate.agents.transcript_events import PLAN, ToolCall
 from surrogate.model.states import Asks
 
 # A narrow pane cuts the row that names the file.
@@ -25,7 +25,7 @@ def read(call: ToolCall) -> Iterator[ToolRequest]:
         yield parts.questions(call, asked, "multiSelect")
     elif call.tool == "exit_plan_mode":
         shown = wording(r"^Ready to start implementation\?")
-        yield ToolRequest(Asks.PLAN, call.tool, plan=word(given, "plan"), shown=shown)
+        yield ToolRequest(Asks.PLAN, call.tool, plan=word(call.details, PLAN), shown=shown)
     elif call.tool.startswith("mcp_"):
         # The tool's whole name is the server's and its own, and either may hold an underscore.
         name = call.tool.removeprefix("mcp_")

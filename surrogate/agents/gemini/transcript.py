@@ -1,5 +1,6 @@
 """Gemini CLI's transcripts, which it calls chats. They have no record for the end of a turn."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +14,7 @@ from surrogate.agents.transcript_events import (
     ASSISTANT,
     DROP,
     FAIL,
+    PLAN,
     REST,
     USER,
     Event,
@@ -22,6 +24,7 @@ from surrogate.agents.transcript_events import (
 )
 from surrogate.system.json_io import Record, parsed
 
+_PROPOSES = "exit_plan_mode"
 _OWN_NOTES = ("<session_context>", "<state_snapshot>", "<hook_context>")
 
 
@@ -32,7 +35,7 @@ def _files(agent: AgentProcess) -> Iterator[Path]:
 
 def _records(path: Path) -> Iterator[Record]:
     """The last version of each message, last first. Each change appends a message anew."""
-    known, is_before_patch = set[str](), False
+    known, plans, is_before_patch = set[str](), set[str](), False
     for record in transcript_events.from_json_lines(path):
         if "$patch" in record or "$set" in record:
             is_before_patch = "$patch" in record
@@ -40,7 +43,25 @@ def _records(path: Path) -> Iterator[Record]:
         is_copy = is_before_patch and isinstance(record.get("content"), list)
         if not is_copy and (name := str(record.get("id"))) not in known:
             known.add(name)
+            with suppress(AttributeError, KeyError, TypeError):
+                _add_plans(record, path, plans)
             yield record
+
+
+def _add_plans(record: Record, path: Path, later: set[str]) -> None:
+    """Give each call that proposes a plan its text. A file holds only that of its latest call."""
+    for call in record.get("toolCalls", ()):
+        if call["name"] != _PROPOSES:
+            continue
+        name = Path(call["args"]["plan_filename"]).name
+        file = path.parents[1] / _id(path) / "plans" / name
+        # Its user may have chosen another folder, which only a call that has ended names.
+        if named := re.fullmatch(
+            r"Requesting plan approval for: (/.*)", call.get("description", "")
+        ):
+            file = Path(named[1])
+        call[PLAN] = "" if name in later else transcript_events.plan_in(file)
+        later.add(name)
 
 
 def _events(record: Record) -> Iterator[Event]:
@@ -54,8 +75,8 @@ def _events(record: Record) -> Iterator[Event]:
         calls = [
             transcript_events.tool_call(c["name"], c["args"]) for c in record.get("toolCalls", ())
         ]
-        if said:
-            yield Event(ASSISTANT, said)
+        plans = [call.get(PLAN) for call in record.get("toolCalls", ())]
+        yield from (Event(ASSISTANT, each) for each in (said, *plans) if each)
         yield from calls or [Event(REST)]
     elif kind == "error" and said.startswith("[API Error"):  # A slash command can fail too.
         yield Event(FAIL, said)
@@ -67,7 +88,8 @@ def _events(record: Record) -> Iterator[Event]:
 
 def _tool_steps(record: Record) -> Iterator[ToolStep]:
     for call in record["toolCalls"]:
-        yield ToolCall(call["id"], call["name"], transcript_events.by_name(call["args"]))
+        given = transcript_events.by_name(call["args"])
+        yield ToolCall(call["id"], call["name"], given, details={PLAN: call.get(PLAN)})
         if call["status"] not in ("scheduled", "validating", "awaiting_approval"):
             yield ToolResult(call["id"])
 

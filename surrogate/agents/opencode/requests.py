@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from surrogate.agents import request_parts as parts
 from surrogate.agents.interface import ToolRequest
 from surrogate.agents.request_parts import loosely, word, wording
-from surrogate.agents.transcript_events import ToolCall
+from surrogate.agents.transcript_events import PLAN, ToolCall
 from surrogate.model.states import Asks
 
 _TITLE = r"^△ Permission required \W* "
@@ -33,7 +33,7 @@ def _requests(call: ToolCall) -> Iterator[ToolRequest]:
         yield parts.questions(call, given["questions"], "multiple")
     elif call.tool == "plan_exit":
         shown = wording(r"Plan at .* is complete\. Would you like to switch to the build agent")
-        yield ToolRequest(Asks.PLAN, call.tool, plan=word(given, "plan"), shown=shown)
+        yield ToolRequest(Asks.PLAN, call.tool, plan=word(call.details, PLAN), shown=shown)
     elif call.tool in ("edit", "write", "apply_patch", "read"):
         name = os.path.basename(paths[0]) if paths else ""
         verb = "Read" if call.tool == "read" else "Edit"

@@ -20,6 +20,7 @@ from surrogate.agents.transcript_events import (
     ASSISTANT,
     DELEGATE,
     FAIL,
+    PLAN,
     REPORT,
     REST,
     USER,
@@ -34,9 +35,15 @@ from surrogate.system.json_io import Record, parsed
 RECENT = 50  # An agent's conversation is looked for among so many that were last used.
 STARTS_WITHIN = 60.0  # A subagent whose model has not been asked by then has failed to start.
 
+_DECLINED = (
+    "The user rejected permission to use this specific tool call.",
+    "The user dismissed this question",
+)
+_PROPOSES = "plan_exit"
 _NOT_ITS_SCHEMA = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_NOTADB)
 _SESSIONS = "SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC LIMIT ?"
 _CHILDREN = "SELECT id, parent_id FROM session WHERE parent_id IS NOT NULL AND time_updated >= ?"
+_PLAN_FILE = "SELECT time_created || '-' || slug || '.md' FROM session WHERE id = ?"
 # SQLite lets any column hold any type, so these two queries convert what they give.
 _MESSAGES = """
     SELECT message.id, strftime('%Y-%m-%dT%H:%M:%fZ', message.time_created / 1000.0, 'unixepoch'),
@@ -86,10 +93,46 @@ def _version(path: Path, strict: bool = False) -> tuple[float, int]:
 
 
 def _records(path: Path, strict: bool = False) -> Iterator[Record]:
-    rows = _rows(path.parent, _MESSAGES, path.name, strict=strict)
+    """The messages, newest first. One that was queued in a turn that then stopped is `dropped`."""
+    later: list[Record] = []
+    for record in _messages(path, strict):
+        if record.get("role") == "user":
+            later.append(record)
+            continue
+        stopped = _time(record, "completed") if later and _has_stopped_turn(record) else 0
+        yield from ({**each, "dropped": 0 < _time(each, "created") <= stopped} for each in later)
+        yield record
+        later = []
+    yield from later
+
+
+def _time(record: Record, name: str) -> float:
+    value = homes.as_table(record, "time").get(name)
+    return value if isinstance(value, int | float) else 0
+
+
+def _has_stopped_turn(reply: Record) -> bool:
+    """Whether the reply failed or was cancelled, or one of its calls was declined."""
+    errors = (homes.as_table(part, "state").get("error") for part in reply["parts"])
+    return bool(reply.get("error")) or any(error in _DECLINED for error in errors)
+
+
+def _messages(path: Path, strict: bool) -> Iterator[Record]:
+    rows, has_plan = _rows(path.parent, _MESSAGES, path.name, strict=strict), False
     for (_, timestamp, message), joined in groupby(rows, lambda row: row[:3]):
         parts = [part for *_, data in joined if data and (part := parsed(data))]
-        yield {**(parsed(message) or {}), "parts": parts, "timestamp": timestamp}
+        record = {**(parsed(message) or {}), "parts": parts, "timestamp": timestamp}
+        # The plan's file holds only the text of the latest call that proposes it.
+        if not has_plan and (has_plan := any(part.get("tool") == _PROPOSES for part in parts)):
+            record["plan"] = _plan(path, str(homes.as_table(record, "path").get("root", "/")))
+        yield record
+
+
+def _plan(path: Path, checkout: str) -> str:
+    """The session's plan. Its file is in the checkout or, outside of one, beside the database."""
+    (name,) = next(_rows(path.parent, _PLAN_FILE, path.name), ("",))
+    folder = path.parents[1] if checkout == "/" else Path(checkout, ".opencode")
+    return transcript_events.plan_in(folder / "plans" / str(name))
 
 
 def _events(record: Record) -> Iterator[Event]:
@@ -100,10 +143,12 @@ def _events(record: Record) -> Iterator[Event]:
         reports = (re.match(r'<task id="(\w+)" state="(?!running)', note) for note in notes)
         yield from (Event(REPORT, report[1]) for report in reports if report)
         yield from [Event(USER, said)] if said else []
+        yield from [Event(ABORT)] if said and record.get("dropped") else []
         return
     tools = [part for part in parts if part["type"] == "tool"]
     if not record.get("summary"):  # A compaction's summary is no reply.
         yield from [Event(ASSISTANT, said)] if said else []
+        yield from [Event(ASSISTANT, record["plan"])] if record.get("plan") else []
         for tool in tools:
             yield transcript_events.tool_call(tool["tool"], tool["state"]["input"])
     for facts in (tool["state"].get("metadata") or {} for tool in tools if tool["tool"] == "task"):
@@ -119,7 +164,7 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
     for part in record["parts"]:
         if part["type"] == "tool":
             given = transcript_events.by_name(part["state"]["input"])
-            yield ToolCall(part["callID"], part["tool"], given)
+            yield ToolCall(part["callID"], part["tool"], given, details={PLAN: record.get("plan")})
             if part["state"]["status"] not in ("pending", "running"):
                 yield ToolResult(part["callID"])
 

@@ -1,0 +1,89 @@
+"""Notes who answers a call's dialog, so that an answer in the terminal gets into the audit log.
+
+Beside the mark of a call that has asked, there may be two empty files:
+
+    pressed-mark-*   surrogate has pressed a key at its dialog, and has logged that itself
+    shown-mark-*     its dialog was seen, so no rule or other hook answered before it opened
+
+A process of its own does the looking and the logging, so that the agent does not wait for either.
+"""
+
+import os
+import sys
+from contextlib import suppress
+
+from surrogate.hook import records
+from surrogate.hook.records import Mark
+
+PRESSED, SHOWN, ENDED = "pressed-", "shown-", "ended-"
+WATCH, LOG = "watch", "log"
+LABEL_CHARS = 200
+LATE_BY = 5.0  # An agent may tell its hook of a dialog this many seconds after it has opened.
+
+# Most dialogs that a script answers are gone by then, and need no Python.
+_AFTER_A_MOMENT = '/bin/sleep 0.3; [ -e "$1" ] && [ ! -e "$2" ] && shift 2 && exec "$@"'
+
+
+def note_of(mark_path: str, kind: str) -> str:
+    folder, name = os.path.split(mark_path)
+    return os.path.join(folder, kind + name.removeprefix(ENDED))
+
+
+def note_of_any(folder: str) -> str:
+    """The note of a key at a dialog that no mark is known to stand for."""
+    return os.path.join(folder, f"{PRESSED}any")
+
+
+def leave(note: str) -> None:
+    with suppress(OSError):
+        os.close(os.open(note, os.O_WRONLY | os.O_CREAT, 0o600))
+        os.utime(note)
+
+
+def begin(path: str, pid: int) -> None:
+    """Have the screen watched for the dialog of a call that has just asked."""
+    watching = _errand(WATCH, path, pid)
+    _start("/bin/sh", "-c", _AFTER_A_MOMENT, "sh", path, note_of(path, PRESSED), *watching)
+
+
+def end(path: str, mark: Mark, pid: int, answer: str = "") -> None:
+    """Remove a mark. If its call has asked and surrogate has not answered, have that logged."""
+    if mark.asked and not _was_pressed(path, mark):
+        with suppress(OSError):  # Of several hooks that end one call, only one can rename it.
+            os.rename(path, ended := note_of(path, ENDED))
+            label = "".join(filter(str.isprintable, answer[:LABEL_CHARS]))
+            if not _start(*_errand(LOG, ended, pid), label):
+                forget(ended)
+        records.remove(path)
+    else:
+        forget(path)
+
+
+def forget(path: str) -> None:
+    """Delete a mark and its notes."""
+    for each in (path, note_of(path, PRESSED), note_of(path, SHOWN)):
+        records.remove(each)
+
+
+def _was_pressed(path: str, mark: Mark) -> bool:
+    with suppress(OSError):
+        if os.stat(note_of_any(os.path.dirname(path))).st_mtime > mark.at - LATE_BY:
+            return True
+    return os.path.exists(note_of(path, PRESSED))
+
+
+def _errand(task: str, path: str, pid: int) -> list[str]:
+    return [sys.executable, "-EPm", "surrogate.frontends.hook_errand", task, path, str(pid)]
+
+
+def _start(*argv: str) -> bool:
+    """Start a program that outlives the hook. The agent waits for any that holds its pipes."""
+    import subprocess
+
+    nowhere = subprocess.DEVNULL
+    with suppress(OSError):
+        subprocess.Popen(
+            argv, stdin=nowhere, stdout=nowhere, stderr=nowhere, cwd="/", start_new_session=True
+        )
+        return True
+    return False
