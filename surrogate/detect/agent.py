@@ -16,7 +16,7 @@ from enum import Enum, auto
 from surrogate.agents import profiles
 from surrogate.agents.profiles import GENERIC, NEVER, Profile
 from surrogate.detect import dialog as dialogs
-from surrogate.detect import hooked, input_box, prompts
+from surrogate.detect import hooked, input_box, prompts, question_page
 from surrogate.detect.dialog import Dialog
 from surrogate.detect.observation import Observation
 from surrogate.model import text
@@ -50,7 +50,8 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
         return seen.because(Status.STARTING, "it says that it is restarting")
     # A full-screen agent that has not taken the keyboard yet can only show an old screen.
     takes_keys = not seen.terminal.line_mode or profile.is_generic
-    box = input_box.find(screen, profile) if takes_keys else None
+    page = question_page.find(screen, profile) if takes_keys else None
+    box = input_box.find(screen, profile) if takes_keys and not page else None
     state_file = profiles.state_file(profile.name)
     report = state_file.read(seen.program.pid) if state_file else None
     status = report.status if report else None
@@ -58,7 +59,7 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
     seen = seen._replace(box=box, reported=status, submitted_at=submitted_at)
     seen = seen._replace(hook=hooked.record_of(seen, profile))
 
-    dialog = dialogs.find(screen, profile, box) if takes_keys else None
+    dialog = page or (dialogs.find(screen, profile, box) if takes_keys else None)
     rule = "the screen shows a dialog"
     titled = re.search(profile.dialog_title, screen.title)
     if dialog and not dialog.asks and not titled:
@@ -79,6 +80,7 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
     # A dialog can be answered and come again between two looks. A state file then has a later
     # time. Without a state file, only the text above the dialog tells the two apart.
     digest = _digest(dialog, profile, seen.program.pid, with_context=dialog.asks and not report)
+    dialog = question_page.with_request(screen, profile, dialog)
     exact = _exact_digest(dialog, profile, seen.program.pid, digest)
     opened_after = report.changed_after if report else 0.0
     dialog = dialog._replace(id=session_state.dialog_id(seen.session, digest, exact, opened_after))

@@ -11,27 +11,30 @@ from typing import NamedTuple
 
 from surrogate.agents.interface import ToolRequest
 from surrogate.agents.profiles import Profile
+from surrogate.agents.questions import Layout
 from surrogate.detect import prompts
 from surrogate.detect.input_box import Box, is_rule
 from surrogate.model.results import session as results
 from surrogate.model.screen import Screen
-from surrogate.model.states import DialogKind
+from surrogate.model.states import Asks, DialogKind
 from surrogate.model.text import squeezed
 
 NEAR_BOX = 5  # A hint or a list within this many rows of the box belongs to it.
 BUTTONS_WITHIN = 5  # A live row of buttons is among so many last rows.
 TEXT_ROWS = 40
 CONTEXT_ROWS = 12
+# These stand for the numbers of two rows at a list's end: one that is out of sight, and a button.
+UNSEEN, DONE = 998, 999
 
 _POINTER = "❯›→●◉▶▸>"
 _NUMBERED = rf"\s*([{_POINTER}]\s*)?(\d{{1,2}})[.)]\s+(\S.*)"
 _SELECTED = rf"\s*[{_POINTER}]\s(?=\S)"
 _BUTTONS = r"\b(allow|approve|accept|yes)\b.{0,40}\s{2,}\W*(reject|deny|decline|no|cancel)\b"
 _KEY_HINT = (
-    r"(\b(enter|return)|↵)( to)? (confirm|select|continue|choose|accept|approve|rewind)\b"
+    r"(\b(enter|return)|↵)( to)? (confirm|select|continue|choose|accept|approve|rewind|submit (answer|all))\b"
     r"|↑/?↓( to)? (navigate|move|select)"
 )
-_LEAVE_HINT = r"\besc(ape)?(/\S+)?( to)? (cancel|back|close|skip|exit)\b"
+_LEAVE_HINT = r"\besc(ape)?(/\S+)?( to)? (cancel|back|close|skip|exit|dismiss)\b"
 
 _PART = r"\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds?|m|mins?|minutes?|h)(?![a-z])"
 _TIME = rf"(?<![\w.:])(?:(?:{_PART} ?){{1,3}}|\d+:\d\d(?::\d\d)?)(?![\w:])"
@@ -50,6 +53,48 @@ class Choice(NamedTuple):
     number: int
     label: str
     selected: bool
+    description: str = ""
+    checked: bool = False
+
+
+class Page(NamedTuple):
+    """The state of a question or a plan, which changes as it is answered."""
+
+    layout: Layout
+    asks: Asks
+    rows: tuple[Choice, ...] = ()  # These are the numbered rows in sight, as they are drawn.
+    marked: int = 0  # This is the number of the row that has the keys, or 0 if none has.
+    tab: str = ""  # This tells the part from one with the same words.
+    multiple: bool = False
+    scrolls: bool = False  # Some of its rows may be out of sight.
+    is_partial: bool = False  # Only the choices in sight are known.
+    free: int = 0  # This is the number of the row for a free answer, or 0 if it has none.
+    is_open: bool = False  # The field for that answer has the keys.
+    field: str = ""  # This is what the field shows.
+    is_placeholder: bool = False  # That is the agent's own text, and nobody's draft.
+
+    @property
+    def options(self) -> tuple[Choice, ...]:
+        """The rows in sight, less those that the agent has added to the model's."""
+        return tuple(
+            row
+            for row in self.rows
+            if row.number != self.free
+            and not re.fullmatch(self.layout.tick_all, f"{row.label} {row.description}")
+        )
+
+    @property
+    def takes_text(self) -> bool:
+        """Whether a free answer can be given. A field of unknown purpose may want a secret."""
+        return bool(self.free) and self.asks != Asks.OTHER
+
+    @property
+    def draft(self) -> str:
+        return "" if self.is_placeholder else self.field
+
+    @property
+    def checked(self) -> set[int]:
+        return {row.number for row in self.rows if row.checked}
 
 
 class Menu(NamedTuple):
@@ -84,6 +129,28 @@ class Dialog(NamedTuple):
     is_own: bool = False
     calls: tuple[str, ...] = ()  # These tool calls tell it from a dialog that looks the same.
     request: ToolRequest | None = None  # The one call that it is about, if that is known.
+    page: Page | None = None  # It is there for a question of the model's and for a plan.
+
+    @property
+    def marked(self) -> int:
+        """The number of the one row that has the keys, or else 0."""
+        if self.page:
+            return self.page.marked
+        marked = [choice.number for choice in self.choices if choice.selected]
+        return marked[0] if len(marked) == 1 else 0
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether enough of it shows for an answer."""
+        return bool(self.choices or self.page) or not self.asks
+
+    @property
+    def steady_labels(self) -> list[str]:
+        """What tells its list from another, however that is ticked or scrolled."""
+        labels = [choice.label for choice in self.choices]
+        if not self.page:
+            return labels
+        return [self.page.tab, *([] if self.page.is_partial else labels)]
 
     @property
     def asks(self) -> bool:
@@ -103,7 +170,8 @@ class Dialog(NamedTuple):
         }[self.kind]
 
     def asks_permission(self, profile: Profile | None) -> bool:
-        return bool(profile and self.choices and re.search(profile.once_in, self.text))
+        is_menu = self.choices and not self.page
+        return bool(profile and is_menu and re.search(profile.once_in, self.text))
 
     def command(self, profile: Profile) -> str:
         """The command that the dialog asks about, or ""."""
@@ -133,17 +201,28 @@ class Dialog(NamedTuple):
     def ending(self, screen: Screen) -> str:
         """The last label and the rows below it, where an agent draws after the model's words."""
         below = "\n".join(row.rstrip() for row in screen.rows[self.rows.stop :])
-        return f"{self.choices[-1].label}\n{below.rstrip()}" if self.choices else ""
+        return (
+            f"{self.choices[-1].label}\n{below.rstrip()}" if self.choices and not self.page else ""
+        )
 
     def public(self) -> results.Dialog:
         """The dialog as results give it."""
-        choices = [results.Choice(number=c.number, label=c.label) for c in self.choices]
-        return results.Dialog(id=self.id, text=self.text, choices=choices, kind=self.kind)
+        choices = [*map(public_choice, self.choices)]
+        dialog = results.Dialog(id=self.id, text=self.text, choices=choices, kind=self.kind)
+        if not (page := self.page):
+            return dialog
+        return dialog._replace(asks=page.asks, multiple=page.multiple, takes_text=page.takes_text)
+
+
+def public_choice(choice: Choice) -> results.Choice:
+    more = {"description": choice.description, "checked": choice.checked}
+    known = {key: value for key, value in more.items() if value}
+    return results.Choice(number=choice.number, label=choice.label)._replace(**known)
 
 
 def find(screen: Screen, profile: Profile, box: Box | None) -> Dialog | None:
     """The dialog that the screen shows. What the box holds is never taken for one."""
-    rows = _unframed(screen.rows)
+    rows = unframed(screen.rows)
     if box is None:
         dialog = _without_box(rows, screen)
         return dialog if dialog and dialog.choices else _by_its_words(rows, profile) or dialog
@@ -170,7 +249,7 @@ def find(screen: Screen, profile: Profile, box: Box | None) -> Dialog | None:
 
 def whatever_shows(screen: Screen) -> Dialog:
     """The screen's last rows, for an agent that says it is asking but shows no known dialog."""
-    return _dialog(_unframed(screen.rows), None)
+    return _dialog(unframed(screen.rows), None)
 
 
 def _by_its_words(rows: list[str], profile: Profile) -> Dialog | None:
@@ -220,20 +299,20 @@ def _dialog(rows: list[str], menu: Menu | None, start: int | None = None) -> Dia
         said = [y for y, row in enumerate(rows) if steady(row) and not is_rule(row)]
         said = said[-CONTEXT_ROWS:]
         text = "\n".join(rows[y].strip() for y in said)
-        return Dialog(text, context=_context(rows[: min(said, default=0)]))
+        return Dialog(text, context=context_of(rows[: min(said, default=0)]))
     start = _start_of_text(rows, menu.first) if start is None else start
     starts_unseen = start is None
     if start is None:
         start = max(0, menu.first - TEXT_ROWS)
     # A frame inside the dialog's own reads as two rules, so that its width does not matter.
-    inner = _unframed(rows[start : menu.first])
+    inner = unframed(rows[start : menu.first])
     shown = (re.sub("^(╌{4,}|[╭╰]─+[╮╯])$", "╌╌╌", row.strip()) for row in inner)
     text = "\n".join(filter(None, shown))
-    dialog = Dialog(text, menu.choices, menu.numbered, _context(rows[:start]), across=menu.across)
+    dialog = Dialog(text, menu.choices, menu.numbered, context_of(rows[:start]), across=menu.across)
     return dialog._replace(rows=range(start, menu.last + 1), starts_unseen=starts_unseen)
 
 
-def _context(above: list[str]) -> str:
+def context_of(above: list[str]) -> str:
     return squeezed("".join(_last([*map(steady_above, above)], CONTEXT_ROWS)))
 
 
@@ -249,7 +328,7 @@ def _start_of_text(rows: list[str], menu_row: int) -> int | None:
     return None
 
 
-def _unframed(rows: list[str]) -> list[str]:
+def unframed(rows: list[str]) -> list[str]:
     """The rows without the sides of a frame."""
     return [re.sub(r"^(\s*)[│┃]", r"\1 ", row).removesuffix("│").rstrip() for row in rows]
 

@@ -9,6 +9,7 @@ from itertools import cycle, islice, product
 from surrogate.detect.input_box import SMALL_PANE
 from surrogate.detect.observation import Observation
 from surrogate.model import text
+from surrogate.model.widths import cells
 from surrogate.store.session_state import Staged
 
 SCROLLS_FROM = 3  # A box of fewer rows has no reason to hide the start of its text.
@@ -70,6 +71,16 @@ def shows(seen: Observation, typed: str) -> bool:
         or (taken == count and digest(rest) == digest(shown))
         for taken, rest in _without_images(typed)
     )
+
+
+def field_shows(seen: Observation, typed: str) -> bool:
+    """Like `shows`, for the field of a question. A full one shows only the end of its text."""
+    shown = seen.dialog.page.field if seen.dialog and seen.dialog.page else ""
+    if _is_chip_of(seen, shown, len(typed), 1):
+        return True
+    whole, end = _comparable(typed), _comparable(shown)
+    is_full = cells(shown) > seen.screen.width / 2
+    return bool(shown) and (end == whole or (is_full and whole.endswith(end[1:])))
 
 
 def is_ours(seen: Observation, staged: Staged | None) -> bool:

@@ -295,7 +295,7 @@ def box_timeout(call: Call) -> float:
     seen = call.seen
     if seen.may_show_submitted_text:
         return CLEARS_WITHIN
-    drawn = (seen.dialog.choices or not seen.dialog.asks) if seen.dialog else seen.box
+    drawn = seen.dialog.is_drawn if seen.dialog else seen.box
     if not seen.profile or drawn:
         return 0.0
     return STARTUP_TIMEOUT if seen.status == Status.STARTING else REDRAW_TIMEOUT

@@ -222,6 +222,18 @@ def actor(context: Context, sessions: Sequence[Session]) -> Actor:
     return _as_remote_caller(context, found, incoming.remote_caller, sessions)
 
 
+def is_by_hand(context: Context, who: Actor) -> bool:
+    """Whether a person has made this very call, and has not just started a script that makes it.
+
+    Such a script has their terminal too. But only a command that was typed at a shell's prompt, or
+    is the terminal's own program, leads its process group.
+    """
+    if who.kind != PERSON or who.at_page or who.remote_caller:
+        return who.kind == PERSON
+    process = processes.get(context.caller.pid)
+    return context.caller.via == Via.CLI and bool(process and process.group == process.pid)
+
+
 def admitted(claim: RemoteCaller | None, agent_of: str | None) -> RemoteCaller:
     """Check a remote caller's account of itself. One that gives none counts as an agent.
 

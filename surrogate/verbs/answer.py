@@ -1,24 +1,29 @@
 """`answer`: the one deliberate way through a dialog."""
 
-from functools import partial
+import re
+from collections.abc import Callable
 
+from surrogate.audit.redact import redact
+from surrogate.detect.dialog import Dialog, public_choice
 from surrogate.detect.observation import Observation
-from surrogate.gateway import agent_input, last_input
+from surrogate.gateway import agent_input, answer_keys, last_input
+from surrogate.gateway.answer_keys import Answer
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.delivery import Step
 from surrogate.gateway.gate import Gate, box_timeout
-from surrogate.gateway.guards.answer import CANCEL, cancels, chosen_number
+from surrogate.gateway.guards import answer as guards
+from surrogate.gateway.guards.answer import CANCEL
 from surrogate.gateway.guards.call import Call, Request
-from surrogate.model import keys
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import BadInput, Failed
+from surrogate.model.errors import BadInput, Error, Failed
 from surrogate.model.results.session import Answered, Choice
 from surrogate.model.session import Stroke
 from surrogate.model.states import Status
-from surrogate.model.text import checked
+from surrogate.model.text import checked, with_breaks
 
-REDRAW_TIMEOUT = 5.0
+REDRAW_TIMEOUT, PASTE_TIMEOUT = 5.0, 15.0
+MOST_KEYS = 200  # A list that wraps around, and lacks the row that is sought, must not go on.
 
 
 def answer(
@@ -28,63 +33,117 @@ def answer(
     dialog_id: str,
     text: str | None = None,
 ) -> Answered:
-    if text is not None:
-        raise BadInput("this dialog takes no text", "bad-choice")
-    if choice is None:
-        raise BadInput("name a choice, or give a free answer with --text")
-    request = Request(Action.ANSWER, session, checked(str(choice)), dialog_id=dialog_id)
-    if not dialog_id and request.text.strip().lower() != CANCEL:
-        raise BadInput("--dialog must name the dialog; `wait` or `read` gives its id")
-    with Gate(context, request) as gate:
+    with Gate(context, _request(session, choice, dialog_id, text)) as gate:
         gate.wait_until_ready(_timeout)
         channel = gate.authorize(_strokes(gate.call))
-        chosen = _choose(channel)
-        return Answered._of(gate.finish(), choice=chosen, next=[channel.call.command("wait")])
+        _give(channel)
+        chosen, page = _chosen(channel.call), _dialog(channel).page
+        result = Answered._of(gate.finish(), choice=chosen[0], next=[channel.call.command("wait")])
+        return result._replace(choices=chosen) if page and page.multiple else result
+
+
+def _request(session: str, choice: int | str | None, dialog_id: str, text: str | None) -> Request:
+    if choice is None and text is None:
+        raise BadInput("name a choice, or give a free answer with --text")
+    named = "" if choice is None else checked(str(choice))
+    said = "" if text is None else with_breaks(checked(text), keep=False).strip(" ")
+    is_cancel = named.strip().lower() == CANCEL
+    if is_cancel and said:
+        raise BadInput(f"`{CANCEL}` takes no text", "bad-choice")
+    if not (dialog_id or is_cancel):
+        raise BadInput("--dialog must name the dialog; `wait` or `read` gives its id")
+    both = "\n".join(filter(None, (named, said)))
+    return Request(Action.ANSWER, session, both, dialog_id=dialog_id, choice=named, free_text=said)
 
 
 def _timeout(call: Call) -> float:
     """How long to wait. Claude Code marks no choice for a moment after its box is cleared."""
-    box = call.seen.box
-    asks = call.seen.dialog and call.seen.dialog.asks
-    returning = asks and box and not box.text and not any(_marker(call.seen))
+    box, dialog = call.seen.box, call.seen.dialog
+    returning = dialog and dialog.asks and box and not box.text and not dialog.marked
     return REDRAW_TIMEOUT if returning else box_timeout(call)
 
 
 def _strokes(call: Call) -> list[Stroke]:
-    """Plan the keys: arrows to the choice, and then Enter.
-
-    A digit would answer some dialogs at once and only mark the choice in others. An Enter after it
-    could then land in the next dialog.
-    """
-    number, dialog = chosen_number(call), call.seen.dialog
-    if not (number and dialog):
-        return [Stroke(keys.ESCAPE)] if cancels(call) else []
-    marked = next((choice.number for choice in dialog.choices if choice.selected), number)
-    back, forth = ("Left", "Right") if dialog.across else ("Up", "Down")
-    arrow = keys.parse(
-        forth if number > marked else back, call.seen.screen.modes.application_cursor
-    )
-    return [*[Stroke(arrow.data)] * abs(number - marked), Stroke(keys.ENTER)]
+    """The strokes that may be needed. There are none for a call that the guards will refuse."""
+    try:
+        is_agent = call.seen.dialog and call.seen.profile
+        return answer_keys.possible(call.seen, guards.meant(call)) if is_agent else []
+    except Error:
+        return []
 
 
-def _choose(channel: Channel) -> Choice:
-    call = channel.call
-    dialog, number = call.seen.dialog, chosen_number(call)
-    assert dialog
+def _dialog(channel: Channel) -> Dialog:
+    assert channel.call.seen.dialog
+    return channel.call.seen.dialog
+
+
+def _chosen(call: Call) -> list[Choice]:
+    chosen = [public_choice(each._replace(checked=False)) for each in guards.chosen(call)]
+    if said := call.request.free_text:
+        chosen.append(Choice(number=None, label=redact(said)))
+    return chosen or [Choice(number=None, label=CANCEL)]
+
+
+def _give(channel: Channel) -> None:
+    meant = guards.meant(channel.call)
     last_input.remember(channel, "")
-    *arrows, last = call.strokes
-    for arrow in arrows:
-        marker = _marker(channel.seen)
-        channel.write(arrow)
-        channel.until(partial(_has_moved, marker), REDRAW_TIMEOUT)
-    channel.write(last)
+    try:
+        _press_keys(channel, meant)
+    except Error as error:
+        if channel.written and _dialog(channel).page:
+            error.message += f"; {_so_far(channel)}"
+        raise
+    _await_end(channel, meant)
+    channel.progress.step(Step.CONFIRM)
+
+
+def _press_keys(channel: Channel, meant: Answer) -> None:
+    """Press one key at a time, and see each take effect, up to the one that ends the dialog."""
+    call = channel.call
+    assert call.seen.profile
+    for _ in range(MOST_KEYS):
+        if not (move := answer_keys.next_move(channel.seen, meant, channel.written)):
+            raise guards.moved(call)
+        if move.stroke == answer_keys.ENTER and answer_keys.has_pasted(channel.written):
+            channel.clock.sleep(call.seen.profile.enter_after)
+        channel.write(move.stroke)
+        if not move.shows:
+            return
+        _await_effect(channel, move.shows, move.stroke.paste)
+    raise Failed("unconfirmed", "the row that was sought never showed")
+
+
+def _await_effect(channel: Channel, shows: Callable[[Observation], bool], is_paste: bool) -> None:
+    now = channel.call._replace(written=channel.written, judged=channel.call.seen)
+    if not channel.until(
+        lambda seen: guards.is_named(now._replace(seen=seen)) and shows(seen),
+        PASTE_TIMEOUT if is_paste else REDRAW_TIMEOUT,
+    ):
+        guards.dialog_changed(now._replace(seen=channel.seen))
+        what = "just this text" if is_paste else "what a key did"
+        raise Failed("unconfirmed", f"the dialog never showed {what}")
+
+
+def _so_far(channel: Channel) -> str:
+    """What an answer that broke off has left in a question."""
+    page = _dialog(channel).page
+    done = ["its ticks may have changed"] if page and page.multiple else []
+    done += ["the text was pasted"] if answer_keys.has_pasted(channel.written) else []
+    return ", and ".join([*done, "the key that gives the answer was not seen to go out"])
+
+
+def _await_end(channel: Channel, meant: Answer) -> None:
+    """Wait until the dialog has gone, and the next part of a question has come."""
+    at_key = channel.seen
+    dialog = at_key.dialog
+    assert dialog
 
     def is_gone(seen: Observation) -> bool:
         return seen.dialog is None or seen.dialog.id != dialog.id
 
     def is_redrawn(seen: Observation) -> bool:
         """Whether the screen has moved on too. The agent's records do so before it."""
-        if seen.dialog is None or seen.dialog.text != dialog.text:
+        if seen.dialog is None or _as_drawn(seen) != _as_drawn(at_key):
             return is_gone(seen)
         has_result = bool(dialog.calls) and not seen.dialog.calls
         return is_gone(seen) and not (has_result or seen.reported == Status.RUNNING)
@@ -92,19 +151,16 @@ def _choose(channel: Channel) -> Choice:
     if not (channel.until(is_redrawn, REDRAW_TIMEOUT) or is_gone(channel.seen)):
         channel.remember({"dialog": None})  # If it is a second dialog, it must get a new id.
         raise Failed("unconfirmed", "the dialog, or one just like it, still shows")
+    page = _dialog(channel).page
+    # A review has no field, and a part that is numbered as the last is followed by none.
+    if page and page.tab and page.free and not (meant.escapes or re.match(r"(\d+)/\1$", page.tab)):
+        channel.until(lambda seen: seen.dialog and seen.dialog.marked, REDRAW_TIMEOUT)
     agent_input.leave_reason_empty(channel)
     if not channel.seen.dialog:
         channel.remember({"dialog": None})
-    channel.progress.step(Step.CONFIRM)
-    label = call.seen.masked_dialog().choices[number - 1].label if number else CANCEL
-    return Choice(number=number, label=label)
 
 
-def _has_moved(marker: list[bool], seen: Observation) -> bool:
-    """Whether the marker is on another choice. A half-drawn frame lacks some of the choices."""
-    now = _marker(seen)
-    return now != marker and len(now) == len(marker) and any(now)
-
-
-def _marker(seen: Observation) -> list[bool]:
-    return [choice.selected for choice in seen.dialog.choices] if seen.dialog else []
+def _as_drawn(seen: Observation) -> object:
+    """A dialog's words on the screen. A question's text may come from its request instead."""
+    assert seen.dialog
+    return [seen.screen.rows[y] for y in seen.dialog.rows] if seen.dialog.page else seen.dialog.text

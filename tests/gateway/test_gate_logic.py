@@ -380,7 +380,7 @@ def test_each_action_meets_the_guards_that_its_traits_call_for(seam, action):
     assert ("dcg" in first) == (action in ("type", "send", "run", "new", "restart"))
     of_action = {
         "dialog_changed": Action.ANSWER,
-        "marker_is_on_choice": Action.ANSWER,
+        "is_next_key": Action.ANSWER,
         "same_turn": Action.CANCEL,
         "not_yours": Action.INTERRUPT,
         "not_yours_to_end": Action.PRUNE,

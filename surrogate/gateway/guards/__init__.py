@@ -93,7 +93,8 @@ def _raw_keys(call: Call) -> bool:
 
 def _with_text(call: Call) -> bool:
     """Actions whose text DCG may see. A person's own keys are not among them."""
-    return call.action.adds_to_line or call.action.has(Trait.RUNS_COMMAND)
+    has_text = call.action.adds_to_line or bool(call.request.free_text)
+    return has_text or call.action.has(Trait.RUNS_COMMAND)
 
 
 def _enters_text(call: Call) -> bool:
@@ -172,6 +173,7 @@ GUARDS = (
     Guard(target.not_your_journal, _has(Trait.DROPS_OUTPUT), _FIRST),
     Guard(answer.dialog_changed, _has(Trait.ANSWERS)),
     Guard(answer.reserved_choice, _has(Trait.ANSWERS), _FIRST),
+    Guard(answer.draft, _has(Trait.ANSWERS)),
     Guard(target.attached, _has(Trait.KILLS)),
     # The person's brakes.
     Guard(policy.paused, _not_by_hand, _ALWAYS, OnRefusal.WAITS_IF_ASKED),
@@ -180,7 +182,7 @@ GUARDS = (
     # This ends the first judgement, since a message that it refuses is queued.
     Guard(last_look.in_turn, _in_agent(_typing), _FIRST_BYTE, OnRefusal.WAITS),
     # The stroke that is about to be written.
-    Guard(answer.marker_is_on_choice, _has(Trait.ANSWERS), _LAST),
+    Guard(answer.is_next_key, _has(Trait.ANSWERS), _LAST),
     Guard(last_look.same_turn, _has(Trait.STOPS_TURN), _LAST),
     Guard(last_look.same_line, _in_program(_typing), _LAST),
     Guard(last_look.has_read_text, _in_program(_typing), _LAST),
@@ -238,8 +240,8 @@ def permit(now: Call, stroke: Stroke, confirm: Callable[[], None]) -> Permit:
         guard.check(now)
     seen = now.seen
     asked = seen.screen.modes.bracketed_paste
-    if asked is None:  # The host cannot tell, but an agent that shows its box has asked.
-        asked = seen.box is not None and not seen.terminal.line_mode
+    if asked is None:  # The host cannot tell, but an agent that shows a field has asked.
+        asked = bool(seen.box or (seen.dialog and seen.dialog.page)) and not seen.terminal.line_mode
     expects = last_look.expected(now, confirm)
     return Permit(
         now.action, now.id, seen.session, stroke, expects, asked, now.lock, threading.Lock()

@@ -31,6 +31,9 @@ class Request(NamedTuple):
     file: str = ""  # The text came from this file.
     dry_run: bool = False
     dialog_id: str = ""
+    # An answer has one of these or both. Its `text` has each on a line.
+    choice: str = ""
+    free_text: str = ""
     question: str = ""  # The page showed this `Observation.question`.
     key_count: int = 0  # A person has pressed so many keys. The log keeps this, and no text.
     cwd: str = ""  # A new session starts here.

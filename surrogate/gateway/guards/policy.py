@@ -113,7 +113,7 @@ def rate(call: Call) -> None:
 
 def is_agent_to_agent(call: Call) -> bool:
     return (
-        call.action.has(Trait.TYPES_TEXT)
+        (call.action.has(Trait.TYPES_TEXT) or bool(call.request.free_text))
         and call.seen.kind == Kind.AGENT
         and bool(call.actor.agent)
     )

@@ -12,7 +12,7 @@ from surrogate.gateway.guards import target
 from surrogate.gateway.guards.call import Call
 from surrogate.identity.rights import Actor
 from surrogate.model import keys
-from surrogate.model.actions import ALSO_RULED_AS, TRAITS, Trait
+from surrogate.model.actions import ALSO_RULED_AS, TRAITS, Action, Trait
 from surrogate.model.caller import RemotePolicy
 from surrogate.model.errors import BadInput, Refused, Undecided
 from surrogate.model.settings import Settings
@@ -155,4 +155,8 @@ def _facts(key: str, call: Call) -> list[str]:
         earlier = call.state.get("line", "")
         spelled = [keys.line_after(line, call.data) for line in ("", earlier)]
         return [call.request.text, *(spelled if call.action.adds_to_line else ())]
-    return [seen.kind] if key == "kind" else [call.action, ALSO_RULED_AS.get(call.action, "")]
+    if key == "kind":
+        return [seen.kind]
+    # A free answer reaches the model as a message does.
+    also = Action.TYPE if call.request.free_text else ALSO_RULED_AS.get(call.action, "")
+    return [call.action, also]

@@ -139,9 +139,8 @@ def control_bytes(call: Call) -> None:
         typed = "".join(
             key.data.decode() for key in map(keys.parse, call.request.words) if key.is_text
         )
-    if (call.action.adds_to_line or call.action.types_command) and (
-        found := re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", typed)
-    ):
+    has_text = call.action.adds_to_line or call.action.types_command or call.request.free_text
+    if has_text and (found := re.search(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", typed)):
         message = (
             f"the text holds the control character U+{ord(found[0]):04X}; name keys with `send`"
         )
