@@ -94,7 +94,7 @@ def is_hooked(seen: Observation) -> bool | None:
 
     try:
         found = conversation.named_by_hook(seen)
-        return not (found and _is_behind(seen.hook, found))
+        return not (found and _is_behind(seen, found))
     except OSError:
         return None
 
@@ -132,6 +132,9 @@ def pending(seen: Observation) -> dict[str, Mark]:
     Some agents tell their hook nothing of a call that was declined, but record its result.
     """
     marks = records.marks(seen.hook.folder) if seen.hook else {}
+    # A hook that has missed a turn still has the marks of an earlier one's declined calls.
+    if marks and seen.profile and seen.profile.defers_messages and is_hooked(seen) is False:
+        return {}
     finished = (
         _finished_calls(seen, marks.values()) if any(mark.id for mark in marks.values()) else ()
     )
@@ -154,8 +157,17 @@ def _has_missed_something(seen: Observation) -> bool:
     assert seen.hook
     if not (found := conversation.named_by_hook(seen)):
         return False
-    return bool(tool_calls.in_transcript(found).pending) or _is_behind(seen.hook, found)
+    return bool(tool_calls.in_transcript(found).pending) or _is_behind(seen, found)
 
 
-def _is_behind(hook: HookRecord, found: "Transcript") -> bool:
-    return found.has_new_turn(hook.state.at + RECORDS_WITHIN)
+def _is_behind(seen: Observation, found: "Transcript") -> bool:
+    """Whether a turn has begun of which the hook was not told."""
+    from surrogate.agents.transcript_events import USER
+
+    assert seen.hook and seen.profile
+    state = seen.hook.state
+    if not seen.profile.defers_messages:
+        return found.has_new_turn(state.at + RECORDS_WITHIN)
+    # Each message begins a turn, and is recorded just after the hook has heard of it.
+    messages = sum(event.kind == USER for event in found.newest_first(since=state.at))
+    return messages > (1 if state.in_turn else 0)

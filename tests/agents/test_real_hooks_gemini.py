@@ -70,13 +70,15 @@ def test_each_dialog_has_the_mark_of_its_call_and_no_earlier_one(rig):
     }
     for words, expected in asked.items():
         dialog = dialog_for(rig, words)
-        assert marks(rig) == expected
+        assert marks(rig) == expected and is_hooked(rig)
+        assert (dialog["source"], dialog["tool"]) == ("hook", expected[-1][0])
         assert answer(rig, dialog, "cancel").code == 0
     assert not (rig.demo / "made").exists()
 
     first = dialog_for(rig, "MOCK:PARALLEL=1 MOCK:TOOL=one MOCK:THEN=two")
     eventually(lambda: marks(rig) == [(SHELL, True)] * 2)
     second = answer(rig, first, "1").json["dialog"]
+    assert {first["command"], second["command"]} == {"touch one", "touch two"}
     assert answer(rig, second, "1").code == 0
     assert marks(rig) == [] and (rig.demo / "one").exists() and (rig.demo / "two").exists()
 
@@ -122,11 +124,12 @@ def test_the_record_follows_a_new_conversation_and_counts_for_nothing_once_disab
     assert after.conversation != before.conversation and os.path.exists(after.transcript)
     assert is_hooked(rig) and not after.in_turn
 
-    answer(rig, dialog_for(rig, "MOCK:TOOL=old"), "cancel")
+    old = dialog_for(rig, "MOCK:TOOL=same")
+    answer(rig, old, "cancel")
     press(rig, "/hooks disable surrogate", "\r")
     rig.shows("gemini", "disabled")
-    dialog = dialog_for(rig, "MOCK:SLOW=1 MOCK:TOOL=new")
-    assert "touch new" in dialog["text"] and "old" not in json.dumps(dialog)
+    dialog = dialog_for(rig, "MOCK:TOOL=same")
+    assert old["source"] == "hook" != dialog["source"]
     assert is_hooked(rig) is False
 
 

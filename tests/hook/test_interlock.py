@@ -3,12 +3,14 @@
 import os
 import signal
 import sys
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 from support.world import LIKE_PI, eventually
 
+from surrogate.detect import hooked
 from surrogate.hook import records
 from surrogate.system import locks, terminal
 
@@ -184,3 +186,11 @@ def test_the_hook_waits_on_after_a_second_enter_which_may_be_still_to_act(world)
     agent = at_work(world, "", "--eat-in-turn", "1")
     assert world.ok("type", "agent", "also")["delivery"] == "confirmed"
     assert agent.messages()[1:] == ["also"] and records.claims(folder_of(agent))
+
+
+@pytest.mark.slow
+def test_a_message_leaves_a_slash_command_time_to_open_its_menu(world):
+    agent, began = at_work(world), time.time()
+    world.ok("send", "agent", "/dropped", "Enter")
+    assert world.ok("type", "agent", "also")["delivery"] == "confirmed"
+    assert agent.events("submit")[-1]["at"] >= began + hooked.MENU_OPENS_WITHIN
