@@ -31,8 +31,8 @@ _NUMBERED = rf"\s*([{_POINTER}]\s*)?(\d{{1,2}})[.)]\s+(\S.*)"
 _SELECTED = rf"\s*[{_POINTER}]\s(?=\S)"
 _BUTTONS = r"\b(allow|approve|accept|yes)\b.{0,40}\s{2,}\W*(reject|deny|decline|no|cancel)\b"
 _KEY_HINT = (
-    r"(\b(enter|return)|↵)( to)? (confirm|select|continue|choose|accept|approve|rewind|submit (answer|all))\b"
-    r"|↑/?↓( to)? (navigate|move|select)"
+    r"(\b(enter|return)|↵)( to)? (confirm|select|continue|choose|accept|approve|rewind)\b"
+    r"|\benter to submit (answer|all)\b|↑/?↓( to)? (navigate|move|select)"
 )
 _LEAVE_HINT = r"\besc(ape)?(/\S+)?( to)? (cancel|back|close|skip|exit|dismiss)\b"
 

@@ -1,13 +1,12 @@
 """`answer`: the one deliberate way through a dialog."""
 
 import re
-from collections.abc import Callable
 
 from surrogate.audit.redact import redact
 from surrogate.detect.dialog import Dialog, public_choice
 from surrogate.detect.observation import Observation
 from surrogate.gateway import agent_input, answer_keys, last_input
-from surrogate.gateway.answer_keys import Answer
+from surrogate.gateway.answer_keys import Answer, Move
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.delivery import Step
 from surrogate.gateway.gate import Gate, box_timeout
@@ -109,16 +108,20 @@ def _press_keys(channel: Channel, meant: Answer) -> None:
         channel.write(move.stroke)
         if not move.shows:
             return
-        _await_effect(channel, move.shows, move.stroke.paste)
+        _await_effect(channel, meant, move)
     raise Failed("unconfirmed", "the row that was sought never showed")
 
 
-def _await_effect(channel: Channel, shows: Callable[[Observation], bool], is_paste: bool) -> None:
+def _await_effect(channel: Channel, meant: Answer, move: Move) -> None:
     now = channel.call._replace(written=channel.written, judged=channel.call.seen)
-    if not channel.until(
-        lambda seen: guards.is_named(now._replace(seen=seen)) and shows(seen),
-        PASTE_TIMEOUT if is_paste else REDRAW_TIMEOUT,
-    ):
+    is_paste = move.stroke.paste
+
+    def has_acted(seen: Observation) -> bool:
+        """An agent may draw a text first, and the tick beside it a frame later."""
+        shows = guards.is_named(now._replace(seen=seen)) and move.shows and move.shows(seen)
+        return bool(shows and answer_keys.next_move(seen, meant, now.written))
+
+    if not channel.until(has_acted, PASTE_TIMEOUT if is_paste else REDRAW_TIMEOUT):
         guards.dialog_changed(now._replace(seen=channel.seen))
         what = "just this text" if is_paste else "what a key did"
         raise Failed("unconfirmed", f"the dialog never showed {what}")
@@ -129,7 +132,7 @@ def _so_far(channel: Channel) -> str:
     page = _dialog(channel).page
     done = ["its ticks may have changed"] if page and page.multiple else []
     done += ["the text was pasted"] if answer_keys.has_pasted(channel.written) else []
-    return ", and ".join([*done, "the key that gives the answer was not seen to go out"])
+    return ", ".join([*done, "the key that gives the answer was not seen to go out"])
 
 
 def _await_end(channel: Channel, meant: Answer) -> None:

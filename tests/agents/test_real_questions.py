@@ -112,7 +112,8 @@ def test_one_choice_and_a_free_answer(rig_on_each_host, agent, is_hooked):
 def test_several_choices_and_several_parts(rig_on_each_host, agent, is_hooked):
     rig = rig_on_each_host
     asker = Asker(rig, agent, is_hooked)
-    twins = [(header, "Switch it on?", {"Yes": "On", "No": "Off"}) for header in ("Cache", "Logs")]
+    switch = {"Yes": "On", "No": "Off"}  # Claude Code takes no two parts with the same text.
+    twins = ("Cache", "Use it?", switch), ("Logs", "Use it?" + "?" * (agent == "claude"), switch)
     first = asker.ask(DATABASE, *twins)
     second = asker.answer(first, "--text", "use DuckDB")["dialog"]
     third = asker.answer(second, "No")["dialog"]
