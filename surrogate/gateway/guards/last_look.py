@@ -177,6 +177,7 @@ def _rows_relied_on(seen: Observation) -> list[int]:
         words += [*dialog.steady_rows(seen.profile), *(choice.label for choice in dialog.choices)]
         said = text.squeezed("".join(words))
         rows += [y for y, row in enumerate(screen.rows) if _is_part_of(said, row)]
+        rows += dialog.rows if dialog.page else ()  # Its ticks and its field count too.
     is_waiting = seen.kind == Kind.SHELL and seen.status != Status.RUNNING
     is_prompt = _asks(seen) or seen.status == Status.IDLE or seen.half_typed
     if not seen.profile and (is_prompt or is_waiting):
