@@ -139,7 +139,8 @@ def test_a_subagent_that_dies_with_codexs_daemon_holds_up_nothing(rig):
     eventually(lambda: "subagent" in rig.ok("explain", agent)["status_rule"], 60)
     for process in [each for each in set(rig.processes()) if "app-server" in each.cmdline()]:
         process.kill()
-    assert result()["interrupted"]
+    eventually(lambda: rig.status(agent) == "starting")
     rig.real(agent, "other")  # This starts another daemon.
+    assert result()["interrupted"]
     eventually(lambda: "Reconnecting" not in rig.screen(agent), 60)
     assert rig.ok("type", "--wait", "-t", "60", agent, "MOCK:SAY=Next")["reply"] == "Next"

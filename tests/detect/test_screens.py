@@ -14,7 +14,7 @@ from surrogate.system import processes
 NAMES = sorted(f"{path.parent.name}/{path.stem}" for path in SCREENS.glob("*/*.json"))
 EMPTY = "idle-empty finished working queued-message queued-follow-up suggestion declined"
 EMPTY += " interrupted shortcuts running-command starting failed reply-quotes-working"
-EMPTY += " idle-empty-no-frame after-outcomes"
+EMPTY += " idle-empty-no-frame after-outcomes reconnecting"
 DRAFT = "idle-with-draft big-paste-staged one-line-paste-staged wrapped-draft multiline-draft"
 DRAFT += " tall-draft-80x24 working-with-draft shell-mode slash-popup draft-no-frame"
 
@@ -44,7 +44,7 @@ def test_only_an_empty_box_takes_a_message(name, as_itself):
     agent, shown = name.split("/")
     profile = "generic" if agent in WITHOUT_PROFILE else agent
     seen = read(captured(name), profile) if as_itself else read(captured(name), program="ssh")
-    loading = name == "codex/starting" and as_itself
+    loading = name in ("codex/starting", "codex/reconnecting") and as_itself
     assert takes_a_message(seen) == (shown in EMPTY.split() and not loading)
     if name == "opencode/shell-mode":
         assert seen.dialog.kind == "view"
@@ -129,6 +129,13 @@ def test_an_answered_dialog_that_stays_during_a_restart_is_none():
     rows = [*asked.rows, " Gemini CLI is restarting to apply the trust changes..."]
     seen = read(Screen(rows, (0, len(rows) - 1), 100, asked.modes), "gemini")
     assert (seen.status, seen.dialog) == ("starting", None)
+
+
+@pytest.mark.parametrize("footer", ["  ^c quit", "  ^r reconnect · ^c quit"])
+def test_a_codex_that_has_lost_its_daemon_is_not_idle(footer):
+    shown = captured("codex/reconnecting")
+    screen = Screen([*shown.styled_rows[:-1], footer], (2, shown.cursor_y), 100, shown.modes)
+    assert read(screen, "codex").status == "starting"
 
 
 def test_a_half_drawn_frame_leaves_a_dialog_its_id(monkeypatch):

@@ -292,6 +292,13 @@ def test_records_that_cannot_be_read_differ_from_missing_ones(home, name, screen
     assert_is_unknown(read(captured(screen), name), path)
 
 
+@pytest.mark.parametrize("content", ["", '{"status": "bu', "[]"])
+def test_a_state_file_of_claude_code_that_is_damaged_may_hide_work(home, content):
+    (path := home / ".claude/sessions/0.json").parent.mkdir(parents=True)
+    path.write_text(content)
+    assert_is_unknown(read(captured("claude/finished"), "claude"), path)
+
+
 def test_a_message_waits_while_the_records_cannot_be_read(world):
     rule, keys = "─" * 40, world.home / "keys"
     draw_box = rf"stty raw -echo; printf '{rule}\r\n\r\n{rule}\033[2;1H'"

@@ -9,7 +9,7 @@ from surrogate.agents.interface import Report, StateFile
 from surrogate.model.states import Status
 from surrogate.system import json_io, polling, processes
 
-REWRITE = 0.1  # The file is rewritten in place, so it can be empty for this many seconds.
+REWRITE = 0.1  # The file is rewritten in place, so it can be cut short for this many seconds.
 CLOCK_SLACK = 2.0  # A process's start time is only known to about a second.
 WRITE_LAG = 2.0  # Claude Code can draw a dialog this many seconds before it writes the file.
 STARTS_WITHIN = 60.0
@@ -25,7 +25,7 @@ def content(agent: AgentProcess) -> dict[str, Any]:
 
 
 def strict_content(agent: AgentProcess) -> dict[str, Any]:
-    """What the agent's state file holds. Raise OSError if it exists and cannot be read.
+    """What the agent's state file holds. Raise OSError if it exists and cannot be read or parsed.
 
     A Claude Code that is killed leaves its file behind, so one that another process with this pid
     wrote counts as missing.
@@ -33,8 +33,10 @@ def strict_content(agent: AgentProcess) -> dict[str, Any]:
     pid = agent if isinstance(agent, int) else agent["pid"]
     path = config.home_of_process(agent) / "sessions" / f"{pid}.json"
     with suppress(FileNotFoundError, NotADirectoryError):
-        state = json_io.object_in(polling.until(lambda: path.read_bytes() or None, REWRITE) or b"")
-        if state is not None and _is_its_own(agent, state, path.stat().st_mtime):
+        state = polling.until(lambda: json_io.object_in(path.read_bytes()), REWRITE)
+        if _is_its_own(agent, state or {}, path.stat().st_mtime):
+            if state is None:
+                raise OSError(f"{path} holds no JSON object")
             return state
     return {}
 
