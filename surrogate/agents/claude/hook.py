@@ -20,6 +20,8 @@ HOOK = hook_files.in_settings(
         "PermissionRequest": (notices.ASK, _WAITS),
         "PostToolUse": (notices.RESULT, _WAITS),
         "PostToolUseFailure": (notices.RESULT, _WAITS),
+        "Elicitation": (notices.CALL, _WAITS),
+        "ElicitationResult": (notices.RESULT, _WAITS),
         "SubagentStop": (notices.SUBAGENT_END, _WAITS),
         "Stop": (notices.END, _WAITS),
         "StopFailure": (notices.END, _WAITS),

@@ -23,7 +23,7 @@ OFFERS_AT = 90  # From this percentage of a limit on, Codex offers a cheaper mod
 # stands under two threads, of which either may have the keyboard.
 _STATE = r"^([⠀-⣿] |\[ . \] Action Required \| )"
 _IN_TITLE = r"(.+) \| [^|]+"
-_IN_FOOTER = r"[^·│]+ · [^·│]+ ·\s+([^│\n]+?)(?:  [^│\n]*)?(?:\n|\Z)"
+_IN_FOOTER = r"[^·│\n]+ · [^·│\n]+ ·\s+([^│\n]+?)(?:  [^│\n]*)?(?:\n|\Z)"
 
 
 def _matches(process: Process) -> bool:
