@@ -41,6 +41,7 @@ _NAMES = ("session", "target_alias", "target_key")
 _COPIED = (
     *("host", "server", "detail", "detail_length", "ui_hint", "status", "dialog", "dialog_id"),
     *("choice", "asked", "file", "by_hand", "delivery", "message", "exit_code"),
+    *("tool", "command", "paths"),
 )
 
 

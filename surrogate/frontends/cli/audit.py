@@ -19,6 +19,8 @@ from surrogate.model.errors import BadInput
 from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import Finding, Timeline, Verified
 
+_TIME = "%Y-%m-%d %H:%M:%S %z"
+
 app = typer.Typer()
 audit = typer.Typer()
 app.add_typer(audit, name="audit")
@@ -84,7 +86,7 @@ def show(
     has_it = {True: "yes", False: "no", None: "cannot tell"}[action.in_transcript]
     rows = {
         "id": action.id,
-        "time": audit_log.local_time(action.ts, "%Y-%m-%d %H:%M:%S %z"),
+        "time": audit_log.local_time(action.ts, _TIME),
         "from": sender,
         "to": audit_log.target(facts),
         "action": action.action,
@@ -95,6 +97,10 @@ def show(
         "via": action.via,
         "cause": action.message,
         "dialog": action.dialog,
+        "asked at": action.asked_at and audit_log.local_time(action.asked_at, _TIME),
+        "tool": action.tool,
+        "command": action.command,
+        "paths": ", ".join(map(repr, action.paths)),
         "file": action.file,
         "reason": action.intent_reason,
         "work id": action.work_id,

@@ -15,6 +15,7 @@ LINE_CHARS = 200  # The timeline shows so much of an action's text.
 NO_OUTCOME = "no outcome"
 
 _SOURCES = {"queue": " (from the queue)", "web": " (from the page)", "ssh": " (over ssh)"}
+_SOURCES |= {"terminal": " (in the terminal)", "unknown": " (not through surrogate)"}
 _JOINERS = "\u200c\u200d"  # Emoji and some scripts need them, and they move nothing.
 
 
@@ -61,6 +62,11 @@ class LoggedAction(Frozen):
     dialog_id: str | None = None  # The page's keys went to this dialog.
     choice: str | None = None  # This label was chosen.
     asked: str | None = None  # This is the dialog's command, or else its question.
+    asked_at: str | None = None  # An answer in the terminal is logged only once its call has ended.
+    # An answer was about this request.
+    tool: str | None = None
+    command: str | None = None
+    paths: Sequence[str] = ()
     file: str | None = None  # This is the path of `type --file`.
     delivery: str | None = None
     message: str | None = None

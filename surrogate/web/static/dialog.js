@@ -104,7 +104,7 @@ function draftKey(card) {
 
 /** Tick boxes, a field for a free answer, or both. What is not sent yet outlives a redraw. */
 function questionForm(card) {
-  const { text, choices, multiple, takes_text } = card.dialog;
+  const { asks, text, choices, multiple, takes_text } = card.dialog;
   // A resize can give a dialog a new id, so a draft goes by the question's words.
   const question = [text, ...choices.map(({ label }) => label)].join("").replace(/\s/g, "");
   const stored = JSON.parse(sessionStorage.getItem(draftKey(card)));
@@ -122,7 +122,7 @@ function questionForm(card) {
     ...VERBATIM,
     "data-name": "words",
     "aria-label": `Your own answer for ${card.title}`,
-    placeholder: "Or your own answer",
+    placeholder: asks === "plan" ? "Or what to change" : "Your own answer",
     value: draft?.words,
   });
   const ticked = () => offered.filter((choice, index) => boxes[index].checked);

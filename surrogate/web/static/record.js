@@ -155,7 +155,9 @@ export function RecordView() {
   return { element, update, close: reading.stop, title: "Record" };
 }
 
-function senderOf({ from, at_page }) {
+function senderOf({ from, at_page, via }) {
+  if (via === "terminal") return "in the terminal";
+  if (via === "unknown") return "not through surrogate";
   return at_page ? "person at the page" : from;
 }
 
