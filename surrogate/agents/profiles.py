@@ -74,6 +74,8 @@ class Profile(NamedTuple):
     defers_messages: bool = False
     # Once it has told its hook that it will ask, no rule or other hook can answer for a person.
     always_asks: bool = False
+    # It may open a dialog between turns too, and waits for its hook first.
+    asks_between_turns: bool = False
     approve_once: str = NEVER  # This label approves for this once.
     once_in: str = NEVER  # `approve_once` holds only for these questions.
     trust: str = NEVER  # This label trusts the folder.

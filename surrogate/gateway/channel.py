@@ -124,10 +124,13 @@ class Channel:
         # The records were read under this lock. Only a submit or a sign of work outdates them.
         has_entered = self.state.get("entered", 0.0) != call.state.get("entered", 0.0)
         is_still_over = now.turn == TurnState.OVER and now.seen.status == Status.IDLE
-        if not last_look.needs_turn_state(now) or (is_still_over and not has_entered):
+        if not last_look.needs_turn_state(now):
             return now
-        turn = self._turns.without_hook(now.seen, self.state)
-        if turn != TurnState.OVER and self.interlock.holds(now.seen):
+        is_known = is_still_over and not has_entered
+        turn = now.turn if is_known else self._turns.without_hook(now.seen, self.state)
+        if turn == TurnState.OVER:
+            turn = TurnState.UNCLEAR if self.interlock.comes_too_late(now.seen) else turn
+        elif self.interlock.holds(now.seen):
             turn = TurnState.UNCLEAR if hooked.may_open_menu(stored) else TurnState.HELD
         return now._replace(turn=turn)
 

@@ -10,6 +10,7 @@ from surrogate.hook import records
 # The rest of a claim's time is for the key to arrive, or for a paste to be taken back.
 USABLE_FOR = records.CLAIM_LASTS / 2
 ACTS_WITHIN = 1.0  # An agent has acted on a key within this time, unless that is still unread.
+DRAWN_WITHIN = records.CLAIM_LASTS + 2  # A dialog shows within this time of its mark.
 
 
 class Interlock:
@@ -30,6 +31,27 @@ class Interlock:
                 is_unbroken = records.is_unbroken(seen.hook.state)
                 return is_unbroken and self._every_hook_waits(seen.hook.folder)
             return self._claim(seen, seen.hook.folder)
+        return False
+
+    def comes_too_late(self, seen: Observation) -> bool:
+        """Claim the time between two turns, and tell whether a dialog is on its way all the same.
+
+        With no claim to be had, the agent is typed into as if it had no hook.
+        """
+        if not (seen.hook and seen.profile and seen.profile.asks_between_turns):
+            return False
+        folder, is_first = seen.hook.folder, not self._path
+        with suppress(OSError):
+            self._path = self._path or records.new_path(folder, records.CLAIM)
+            self._terminal, self._usable_until = seen.program.terminal, 0.0
+            records.write(self._path, records.new_claim(self._terminal))
+            marks = records.marks(folder)
+            if is_first:
+                self._earlier_marks = {*marks}
+            # An older mark is that of a dialog which shows, or of a panel that takes no keys.
+            since = time.time() - DRAWN_WITHIN
+            coming = (path for path, mark in marks.items() if mark.asked and mark.at > since)
+            return any(path in self._earlier_marks or not _waits(path) for path in coming)
         return False
 
     def note_write(self) -> None:
@@ -68,3 +90,11 @@ class Interlock:
         """Whether the hook of each call since the claim is alive, and so is waiting for it."""
         later = records.marks(folder).keys() - self._earlier_marks
         return not records.is_locked(folder) and all(map(records.is_locked, later))
+
+
+def _waits(mark: str) -> bool:
+    """Whether this mark's hook still holds its dialog back, or the mark has ended."""
+    try:
+        return records.is_locked(mark)
+    except FileNotFoundError:
+        return True

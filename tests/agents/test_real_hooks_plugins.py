@@ -194,6 +194,13 @@ def test_pi_holds_back_a_dialog_that_no_call_causes_and_names_each_conversation(
         hooked.answer("cancel")
         hooked.settle()
 
+    (rig.home / "ask-at").write_text("draft")
+    pause = {"SURROGATE_TYPE_ENTER_DELAY_SECS": "2"}
+    assert rig.ok("type", "pi", "between turns", env=pause)["delivery"] == "confirmed"
+    eventually(hooked.shows_dialog)
+    eventually(lambda: "between turns" in str(rig.heard()))
+    assert not (rig.demo / "approved").exists()
+
 
 def test_opencode_holds_back_each_kind_of_dialog(rig):
     outside = rig.path / "outside.txt"

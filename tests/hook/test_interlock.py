@@ -156,6 +156,16 @@ def test_the_record_of_another_process_counts_for_nothing(world):
     assert world.ok("type", "agent", "also")["delivery"] == "queued"
 
 
+def test_a_dialog_that_is_on_its_way_between_turns_bars_senders_and_an_old_mark_does_not(world):
+    agent = world.hooked_agent(program="pi")
+    path = records.new_path(folder_of(agent), records.MARK)
+    records.write(path, records.Mark("dialog-1", "ui", at=time.time() + 600, asked=True))
+    assert world.refused("send", "agent", "1") == "turn" and not agent.received()
+    records.write(path, records.Mark("dialog-1", "ui", at=time.time() - 600, asked=True))
+    assert world.ok("type", "agent", "now")["delivery"] == "confirmed"
+    assert not records.claims(folder_of(agent))
+
+
 def test_a_mark_that_is_damaged_bars_senders(world):
     agent = at_work(world)
     with open(records.new_path(folder_of(agent), records.MARK), "w") as mark:

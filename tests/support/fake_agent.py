@@ -286,6 +286,7 @@ class Agent:
                     self.commands["asked"] = bytes.fromhex(command).decode()
                     self.tools.insert(0, "asked")
                 if name := option("BESIDE", words):
+                    print(self.frame(), end="", flush=True)  # The hook waits for the box to clear.
                     self.tell("call", name, agent_id="beside")
                     self.beside = name, time.monotonic() + float(option("BESIDE_FOR", words))
                 if command := option("RUN", words):

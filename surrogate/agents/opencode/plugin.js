@@ -7,6 +7,7 @@ import { isMainThread } from "node:worker_threads";
 import { Launcher } from "../launcher.js";
 
 const DOOM_LOOP = 3; // opencode asks once a message has made the same call this many times.
+const LABELS = { once: "Allow once", always: "Allow always", reject: "Reject" };
 
 // The server is a worker of the process that draws the screen. In `serve` and `run` it is not.
 const hasScreen = !isMainThread;
@@ -27,8 +28,8 @@ function begin(session, id, more) {
   return payload;
 }
 
-function finish(id) {
-  if (pending.delete(id)) launcher.tell("result", { tool_use_id: id });
+function finish(id, answer = "") {
+  if (pending.delete(id)) launcher.tell("result", { tool_use_id: id, answer });
 }
 
 function onStatus({ sessionID, status }) {
@@ -84,7 +85,10 @@ function onPart(part) {
   if (part.type !== "tool") return;
   if (part.state.status === "running" && hasScreen) holdDoomLoop(part);
   // `tool.execute.after` is not called for a call that has failed or was declined.
-  if (["completed", "error"].includes(part.state.status)) [part.callID, part.id].forEach(finish);
+  if (["completed", "error"].includes(part.state.status)) {
+    finish(part.callID);
+    finish(part.id); // The call by which a command starts a subagent goes by its part's id.
+  }
 }
 
 const HANDLERS = {
@@ -94,9 +98,9 @@ const HANDLERS = {
   "message.part.updated": ({ part }) => onPart(part),
   "permission.asked": onAsked,
   "question.asked": onAsked,
-  "permission.replied": ({ requestID }) => finish(requestID),
-  "question.replied": ({ requestID }) => finish(requestID),
-  "question.rejected": ({ requestID }) => finish(requestID),
+  "permission.replied": ({ requestID, reply }) => finish(requestID, LABELS[reply]),
+  "question.replied": ({ requestID }) => finish(requestID, "Answered"),
+  "question.rejected": ({ requestID }) => finish(requestID, "Declined"),
 };
 
 export async function Surrogate({ directory }) {

@@ -8,6 +8,7 @@ export default function (pi) {
   const launcher = new Launcher("pi", new URL("../surrogate-hook", import.meta.url));
   const denials = new Map();
   let session = {};
+  let latest; // pi prepares its calls one by one, so a dialog is most likely about this one.
   let dialogs = 0;
   const tell = (event, more) => launcher.tell(event, { ...session, ...more });
 
@@ -17,11 +18,15 @@ export default function (pi) {
       const open = ui[kind];
       ui[kind] = async (...given) => {
         const id = { tool_use_id: `dialog-${++dialogs}` };
-        await tell("ask", { ...id, tool_name: "ui", details: describe(kind, ...given) });
+        const details = { ...describe(kind, ...given), call: latest };
+        await tell("ask", { ...id, tool_name: "ui", details });
+        let answer = "";
         try {
-          return await open(...given);
+          const value = await open(...given);
+          answer = labelOf(kind, value);
+          return value;
         } finally {
-          tell("result", id);
+          tell("result", { ...id, answer });
         }
       };
     }
@@ -48,8 +53,8 @@ export default function (pi) {
 
   // This comes before the `tool_call` of every extension, but only that one can block a call.
   pi.on("tool_execution_start", async ({ toolCallId, toolName, args }) => {
-    const call = { tool_use_id: toolCallId, tool_name: toolName, tool_input: args };
-    denials.set(toolCallId, await tell("call", call));
+    latest = { tool_use_id: toolCallId, tool_name: toolName, tool_input: args };
+    denials.set(toolCallId, await tell("call", latest));
   });
   pi.on("tool_call", ({ toolCallId }) => {
     const reason = denials.get(toolCallId);
@@ -57,8 +62,16 @@ export default function (pi) {
   });
   pi.on("tool_execution_end", ({ toolCallId }) => {
     denials.delete(toolCallId);
+    if (latest?.tool_use_id === toolCallId) latest = undefined;
     tell("result", { tool_use_id: toolCallId });
   });
+}
+
+// What a person has typed is not passed on, since it may be a secret.
+function labelOf(kind, value) {
+  if (kind === "select") return value ?? "Declined";
+  if (kind === "confirm") return value ? "Approved" : "Declined";
+  return "";
 }
 
 function describe(kind, title, second) {
