@@ -137,8 +137,7 @@ def _so_far(channel: Channel) -> str:
 
 def _await_end(channel: Channel, meant: Answer) -> None:
     """Wait until the dialog has gone, and the next part of a question has come."""
-    at_key = channel.seen
-    dialog = at_key.dialog
+    dialog = channel.seen.dialog  # This is the look at which the last key went out.
     assert dialog
 
     def is_gone(seen: Observation) -> bool:
@@ -146,7 +145,9 @@ def _await_end(channel: Channel, meant: Answer) -> None:
 
     def is_redrawn(seen: Observation) -> bool:
         """Whether the screen has moved on too. The agent's records do so before it."""
-        if seen.dialog is None or _as_drawn(seen) != _as_drawn(at_key):
+        if dialog.page and seen.dialog and not seen.dialog.is_drawn:
+            return False  # Its title or its state file lags behind.
+        if seen.dialog is None or _as_drawn(seen.dialog, dialog) != _as_drawn(dialog, dialog):
             return is_gone(seen)
         has_result = bool(dialog.calls) and not seen.dialog.calls
         return is_gone(seen) and not (has_result or seen.reported == Status.RUNNING)
@@ -156,14 +157,18 @@ def _await_end(channel: Channel, meant: Answer) -> None:
         raise Failed("unconfirmed", "the dialog, or one just like it, still shows")
     page = _dialog(channel).page
     # A review has no field, and a part that is numbered as the last is followed by none.
-    if page and page.tab and page.free and not (meant.escapes or re.match(r"(\d+)/\1$", page.tab)):
+    has_next = page and page.tab and page.free and not re.match(r"(\d+)/\1$", page.tab)
+    if has_next and not meant.escapes:
         channel.until(lambda seen: seen.dialog and seen.dialog.marked, REDRAW_TIMEOUT)
     agent_input.leave_reason_empty(channel)
     if not channel.seen.dialog:
         channel.remember({"dialog": None})
 
 
-def _as_drawn(seen: Observation) -> object:
-    """A dialog's words on the screen. A question's text may come from its request instead."""
-    assert seen.dialog
-    return [seen.screen.rows[y] for y in seen.dialog.rows] if seen.dialog.page else seen.dialog.text
+def _as_drawn(dialog: Dialog, answered: Dialog) -> object:
+    """What shows of a dialog. A question's text may come from its request, and end with that."""
+    if not answered.page:
+        return dialog.text
+    page = dialog.page
+    rows = page.rows if page else dialog.choices
+    return page.tab if page else "", [row.label for row in rows]

@@ -152,36 +152,30 @@ def main():
                 self.close_dialog(declined=False)
                 self.advance()
 
+        def plan_rows(self, page, width):
+            plan = [f"   {row}" for row in fake_agent.wrap(self.call[1]["plan"], width - 4)]
+            rows = [f" {row}" for row in page.rows(fake_agent.wrap, width - 1, "")]
+            rows += [" " * 8 + "shift+tab to approve with this feedback", ""]
+            return [*plan, "  " + "─" * (width - 4), *rows, "   ctrl+g to edit · esc to cancel"]
+
+        def question_rows(self, page, width):
+            if not page.free:
+                page.question = "\n".join(f"{q} {', '.join(a)}" for q, a in self.answers.items())
+            tabs, button = f"· {page.header}", "Submit"
+            if len(self.pages) > 1:
+                marks = {page: "\x1b[7m"}
+                tabs = " ".join(f"{marks.get(p, '')} {p.header} \x1b[0m" for p in self.pages)
+                button = "Next"
+            enter = "submit · ctrl+g to edit" if page.is_in_field else "select"
+            hint = f"  ↑/↓ to navigate · enter to {enter} · esc to cancel"
+            rows = page.rows(fake_agent.wrap, width, button)
+            return ["─" * width, f"  Ask {tabs}", "", *rows, "", hint]
+
         def frame(self):
             if not (page := self.page):
                 return super().frame()
             width, height = os.get_terminal_size()
-            if not page.free:
-                page.question = "\n".join(f"{q} {', '.join(a)}" for q, a in self.answers.items())
-            rows = page.rows(fake_agent.wrap, width, "Next" if len(self.pages) > 1 else "Submit")
-            if plan := self.call[1].get("plan"):
-                rows = [
-                    f" {row}"
-                    for row in (*rows, " " * 7 + "shift+tab to approve with this feedback")
-                ]
-                rows = [
-                    *(f"   {row}" for row in fake_agent.wrap(plan, width - 4)),
-                    "  " + "─" * (width - 4),
-                    *rows,
-                ]
-                rows += ["", "   ctrl+g to edit in Vim · esc to cancel"]
-            else:
-                tabs = (
-                    f"\x1b[7m {p.header} \x1b[0m" if p is page else f" {p.header} "
-                    for p in self.pages
-                )
-                enter = (
-                    "enter to submit · ctrl+g to edit in Vim"
-                    if page.is_in_field
-                    else "enter to select"
-                )
-                rows = ["─" * width, f"  Ask {' '.join(tabs)}", "", *rows, ""]
-                rows.append(f"  ↑/↓ to navigate · {enter} · esc to cancel")
+            rows = (self.plan_rows if "plan" in self.call[1] else self.question_rows)(page, width)
             if len(rows) > height:
                 rows[-2] = f" ↑ {len(rows) - height} more lines"
             rows = ([""] * height + rows)[-height:]
