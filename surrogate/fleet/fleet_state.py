@@ -24,7 +24,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Error
 from surrogate.model.results.fleet import Event, Need, QueuedMessage
 from surrogate.model.session import Session
-from surrogate.model.states import ASKING, NeedKind, Status
+from surrogate.model.states import ASKING, Asks, NeedKind, Status
 from surrogate.model.views import Button, Card, DashboardRow
 from surrogate.oversight import open_handoffs
 from surrogate.queue import listing, undelivered
@@ -258,6 +258,12 @@ def _buttons(seen: Observation) -> Sequence[Button]:
     has_once = any(re.fullmatch(profile.approve_once, label) for label in labels)
 
     def effect(label: str) -> str:
+        if page := dialog.page:
+            if page.asks != Asks.PLAN:
+                return ""  # An answer to the model's own question permits nothing.
+            if re.fullmatch(page.layout.decline, label):
+                return "decline"
+            return "once" if re.fullmatch(page.layout.accept, label) else "lasting"
         if re.fullmatch(profile.decline, label):
             return "decline" if dialog.is_own else ""
         if re.fullmatch(profile.approve_once, label):

@@ -4,13 +4,13 @@ import math
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from surrogate.agents import transcript_events
 from surrogate.audit import log
 from surrogate.audit.redact import redact
-from surrogate.detect import conversation, hooked, state, transcript, watermarks
+from surrogate.detect import conversation, state, transcript, watermarks
 from surrogate.detect.agent import BEGINS_WITHIN, QUIET_AFTER_TEXT, STATUS_LAG
 from surrogate.detect.transcript import CLOCK_SLACK, Timed, Transcript, Turn
 from surrogate.fleet import needs
@@ -20,7 +20,7 @@ from surrogate.gateway import command_exit
 from surrogate.model import text
 from surrogate.model.caller import Context
 from surrogate.model.results.fleet import Event, Need
-from surrogate.model.states import EventKind, Kind, NeedKind, Status
+from surrogate.model.states import EventKind, Kind, NeedKind, Source, Status
 from surrogate.store import session_state
 from surrogate.system import polling, processes
 from surrogate.waiting.completion import ASKING_FOR, UNDRAWN_DIALOG_FOR
@@ -44,6 +44,7 @@ class SessionEvents:
             self._turns = Turns(row, since, started_later) if row.seen.profile else None
             self._needs = [] if started_later else self._current_needs(row, notes)
         self._shown, self._is_changing = polling.Steady(), False
+        self._was_announced = _is_announced(row)
         self._was_job_seen = started_later
         self._finished_job = self._finished_job_id()
         self._runs_typed_command = False
@@ -106,7 +107,7 @@ class SessionEvents:
         yield self.event(EventKind.ENDED, exit_code=seen.exit_code)
 
     def event(self, kind: EventKind, **more: Any) -> Event:
-        fields = self.row.seen.fields()
+        fields = self.row.seen.fields(brief=True)
         facts = {"agent": self.row.agent, "tags": self.row.tags, **more}
         session = self.row.session
         facts |= {"_key": session.key, "_origin": session_state.origin(session, self.row.state)}
@@ -176,18 +177,23 @@ class SessionEvents:
     def _is_steady(self, present: list[Need]) -> bool:
         """Whether a change of needs has lasted, since a look can catch half a frame."""
         dialog, needed = self.row.seen.dialog, ASKING_FOR
-        if dialog and dialog.asks and not dialog.choices:
+        is_announced = _is_announced(self.row)
+        if dialog and not dialog.is_drawn:
             needed = UNDRAWN_DIALOG_FOR
-        elif dialog and dialog.asks and not self._needs and _is_announced(self.row):
+        elif is_announced and not self._needs:
             needed = ANNOUNCED_FOR
+        elif dialog and self._was_announced and not is_announced:
+            needed = STATUS_LAG  # Its call has ended, and so it only seems to be another dialog.
         self._is_changing = self._shown.seconds(present) < needed and present != self._needs
+        if present != self._needs and not self._is_changing:
+            self._was_announced = is_announced
         return not self._is_changing
 
 
 def _is_announced(row: Row) -> bool:
-    with suppress(OSError):
-        return bool(hooked.pending(row.seen))
-    return False
+    """Whether it shows a dialog whose request the hook has told of."""
+    request = row.seen.dialog and row.seen.dialog.request
+    return bool(request and request.source == Source.HOOK)
 
 
 def _is_same(old: Need, new: Need) -> bool:

@@ -102,7 +102,7 @@ class Row(NamedTuple):
 
     def _public(self) -> SessionRow:
         return SessionRow(
-            **self.seen.fields(),
+            **self.seen.fields(brief=True),
             project_hint=self.project,
             cwd_hint=self.cwd,
             clients=self.session.clients,

@@ -80,7 +80,7 @@ class _Head:
         self.pending, self.cause = pending, "no courier ran in time"
         self.is_in_turn = False
         self._activity: Activity | None = None
-        self._hook = HookWatch(TICK)
+        self._hook, self._may_join = HookWatch(TICK), False
         self._is_listed = self._seemed_gone = False
         self._clear, self._is_clear = polling.Steady(), False
         self._backoffs, self._resting = RETRY.intervals(), polling.Deadline(0)
@@ -110,6 +110,8 @@ class _Head:
         call = pending.look(self._is_listed)
         activity.after_look(call.seen)
         self._hook.after_look(call.seen)
+        is_deferred = call.seen.profile and call.seen.profile.defers_messages
+        self._may_join = not (pending.message["follow_up"] or is_deferred)
         self._is_listed = call.seen.status != Status.ENDED
         self.is_in_turn = blockers.is_in_turn(call)
         obstacle = blockers.obstacle(call, pending.origin, pending.message)
@@ -120,8 +122,8 @@ class _Head:
         return self._is_clear and self._clear.seconds(True) >= needed
 
     def _is_look_due(self, activity: Activity) -> bool:
-        hook, may_join = self._hook, not self.pending.message["follow_up"]
-        if not hook.due_in(BUSY_INTERVAL) or (may_join and hook.is_between_calls):
+        hook = self._hook
+        if not hook.due_in(BUSY_INTERVAL) or (self._may_join and hook.is_between_calls):
             return True
         interval = SILENT_INTERVAL if hook.is_at_work else BUSY_INTERVAL
         return activity.is_due(self._files(), interval, QUIET_INTERVAL)

@@ -40,7 +40,7 @@ PROMPT_WITHIN = 0.03  # A prompt that takes longer after a command's end is not 
 # terminal only in passing, shows one for a moment.
 ASKING_FOR = 0.12
 UNDRAWN_DIALOG_FOR = 2.5  # A state file can say "waiting" before or after the screen does.
-HOOK_TICK = 0.017  # An agent's hook is listened to this often.
+HOOK_TICK = 0.025  # An agent's hook is listened to this often.
 RECORDED_WITHIN = 0.5  # A transcript has a turn's end this soon after the screen, as a rule.
 TAIL_ROWS = 5  # A timeout's result shows so many last rows.
 
@@ -236,7 +236,10 @@ class Watch:
         return self._turn.version() if self._turn else files.head_version(self._journal)
 
     def due_in(self) -> float:
-        return self._hook.due_in() if self._hook else math.inf
+        """0 if the hook has spoken, or its agent has recorded an end that the hook tells later."""
+        if not self._hook:
+            return math.inf
+        return 0.0 if self._turn and self._turn.has_named_news() else self._hook.due_in()
 
     def longest_sleep(self) -> float:
         """How long to do without a look. A journal gets all output; a transcript lacks dialogs."""
@@ -259,7 +262,7 @@ class Watch:
         dialog = seen.dialog
         if dialog and not dialog.asks and self._turn.awaits_end:
             return None  # A person is only looking at something, and the turn needs no answer.
-        drawn = dialog.id if dialog and (dialog.choices or not dialog.asks) else None
+        drawn = dialog.id if dialog and dialog.is_drawn else None
         asked_for = self._status.seconds((seen.status, drawn))
         needed = UNDRAWN_DIALOG_FOR if dialog and not drawn else ASKING_FOR
         return asking(seen) if seen.status in ASKING and asked_for >= needed else None

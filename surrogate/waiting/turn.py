@@ -50,6 +50,7 @@ class TurnWatch:
         self._own_turn_only = own_turn_only  # If not, the wait lasts until the agent is idle.
         self._transcript: Transcript | None = None  # It holds the message.
         self._named: Transcript | None = None  # The agent's hook has named it.
+        self._named_version: object = None
         self._turn: Turn | None = None
         self._version: object = None
         self._worked = False
@@ -64,6 +65,11 @@ class TurnWatch:
     def version(self) -> object:
         followed = self._transcript or self._named
         return followed and followed.version()
+
+    def has_named_news(self) -> bool:
+        """Whether the transcript that the hook has named has changed since the last asking."""
+        earlier, self._named_version = self._named_version, self._named and self._named.version()
+        return earlier != self._named_version
 
     def look(self, seen: Observation) -> Outcome | None:
         turn, idle = self._read(seen), seen.status == Status.IDLE
