@@ -70,6 +70,8 @@ class Profile(NamedTuple):
     # No dialog takes a paste for an answer, or takes a key while the box holds text. Only then can
     # a message join a turn. Claim it only if tests/agents/test_real_race.py passes with it.
     holds_dialogs: bool = False
+    # The dialogs of these tools have a field, which takes a paste that was meant for the empty box.
+    tools_with_field: Sequence[str] = ()
     # It keeps a message that comes in mid-turn for a later turn. Its hook then frees no sender.
     defers_messages: bool = False
     # Once it has told its hook that it will ask, no rule or other hook can answer for a person.

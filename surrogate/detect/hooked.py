@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 RECORDS_WITHIN = 5.0  # An agent records a message within this many seconds of telling its hook.
 MENU_OPENS_WITHIN = 2.0
+ASKS_WITHIN = 120.0  # A call that asks has shown its dialog within this time, slow hooks and all.
 
 
 def record_of(seen: Observation, profile: Profile) -> HookRecord | None:
@@ -104,7 +105,10 @@ def is_clear(seen: Observation) -> bool:
     hook = seen.hook
     if not (hook and hook.state.in_turn and seen.status in (Status.RUNNING, Status.IDLE)):
         return False
-    if not records.is_unbroken(hook.state) or (seen.profile and seen.profile.defers_messages):
+    # Text in the box keeps back more than a hook does, such as Claude Code's menu about limits.
+    if seen.profile and (seen.profile.defers_messages or seen.profile.holds_dialogs):
+        return False
+    if not records.is_unbroken(hook.state):
         return False
     with suppress(OSError):  # Records that cannot be read may tell of a call.
         is_barred = pending(seen) or records.is_locked(hook.folder)
@@ -118,6 +122,20 @@ def _may_ask_unheld(seen: Observation) -> bool:
     if not (daemon := seen.profile and profiles.daemon(seen.profile.name)):
         return False
     return not seen.box or daemon.nears_limit(Path(seen.hook.state.transcript))
+
+
+def may_open_field(seen: Observation) -> bool:
+    """Whether a pending call may be about to open a dialog that would take a paste.
+
+    One that asked long ago has had its dialog. A decline leaves such a mark behind.
+    """
+    assert seen.profile
+    tools, since = ("", *seen.profile.tools_with_field), time.time() - ASKS_WITHIN
+    try:
+        marks = pending(seen).values()
+    except OSError:
+        return True
+    return any(mark.tool in tools and (not mark.asked or mark.at > since) for mark in marks)
 
 
 def may_open_menu(stored: SessionState) -> bool:

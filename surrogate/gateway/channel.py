@@ -130,6 +130,9 @@ class Channel:
         turn = now.turn if is_known else self._turns.without_hook(now.seen, self.state)
         if turn == TurnState.OVER:
             turn = TurnState.UNCLEAR if self.interlock.comes_too_late(now.seen) else turn
+        elif now.seen.profile and now.seen.profile.holds_dialogs:
+            if not self.written:  # From the paste on, its box holds its dialogs back.
+                self.interlock.announce(now.seen)
         elif self.interlock.holds(now.seen):
             turn = TurnState.UNCLEAR if hooked.may_open_menu(stored) else TurnState.HELD
         return now._replace(turn=turn)

@@ -42,9 +42,7 @@ class Interlock:
             return False
         folder, is_first = seen.hook.folder, not self._path
         with suppress(OSError):
-            self._path = self._path or records.new_path(folder, records.CLAIM)
-            self._terminal, self._usable_until = seen.program.terminal, 0.0
-            records.write(self._path, records.new_claim(self._terminal))
+            self._renew(seen, folder)
             marks = records.marks(folder)
             if is_first:
                 self._earlier_marks = {*marks}
@@ -53,6 +51,12 @@ class Interlock:
             coming = (path for path, mark in marks.items() if mark.asked and mark.at > since)
             return any(path in self._earlier_marks or not _waits(path) for path in coming)
         return False
+
+    def announce(self, seen: Observation) -> None:
+        """Have the hook of each later call wait, whatever calls are pending."""
+        if seen.hook:
+            with suppress(OSError):  # The agent is then typed into as if it had no hook.
+                self._renew(seen, seen.hook.folder)
 
     def note_write(self) -> None:
         self._has_written = True
@@ -71,6 +75,12 @@ class Interlock:
         path, self._path, self._has_written = self._path, "", False
         with suppress(OSError):
             records.write(path, records.new_claim(self._terminal, ACTS_WITHIN))
+
+    def _renew(self, seen: Observation, folder: str) -> None:
+        """Write a claim that the hook waits for, but that frees no key by itself."""
+        self._path = self._path or records.new_path(folder, records.CLAIM)
+        self._terminal, self._usable_until = seen.program.terminal, 0.0
+        records.write(self._path, records.new_claim(self._terminal))
 
     def _claim(self, seen: Observation, folder: str) -> bool:
         """Write a claim, and only then look for marks."""

@@ -204,3 +204,27 @@ def test_a_message_leaves_a_slash_command_time_to_open_its_menu(world):
     world.ok("send", "agent", "/dropped", "Enter")
     assert world.ok("type", "agent", "also")["delivery"] == "confirmed"
     assert agent.events("submit")[-1]["at"] >= began + hooked.MENU_OPENS_WITHIN
+
+
+@pytest.mark.slow
+def test_claude_code_takes_a_paste_beside_any_call_but_one_whose_dialog_has_a_field(world):
+    agent = world.hooked_agent()
+    world.ok("type", "agent", "work MOCK:SLOW=120")
+    folder = os.path.join(records.root(world.env), records.folder_name("claude", agent.pid))
+    eventually(lambda: records.state(folder).in_turn)
+    assert world.refused("send", "agent", "C-t") == "turn"  # The hook frees no key there.
+
+    def mark(**fields):
+        records.write(path := records.new_path(folder, records.MARK), records.Mark(**fields))
+        return path
+
+    mark(tool="Bash")
+    mark(tool="AskUserQuestion", asked=True)  # This was declined long ago.
+    sender = begin_typing(world, "beside")
+    eventually(lambda: records.claims(folder))  # The hook of a later question would wait.
+    assert sender.wait(30) == 0 and agent.messages()[1:] == ["beside"]
+
+    question = mark(tool="AskUserQuestion")
+    assert world.ok("type", "agent", "later")["delivery"] == "queued"
+    records.remove(question)
+    eventually(lambda: agent.messages()[1:] == ["beside", "later"])

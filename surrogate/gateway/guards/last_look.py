@@ -250,7 +250,7 @@ def _could_answer(call: Call, stroke: Stroke, has_text: bool) -> bool:
     profile = call.seen.profile
     assert profile
     if stroke.paste:  # Gemini CLI takes a pasted `1` for an approval.
-        return not profile.holds_dialogs
+        return not profile.holds_dialogs or (not has_text and hooked.may_open_field(call.seen))
     presses = keys.presses(stroke.data)
     bound = box_keys.bound(call.seen)
     is_submit = stroke.data in bound.submit  # It may be a chord, of which only the end submits.
@@ -278,7 +278,7 @@ def _why_not_held(seen: Observation) -> str:
         return ""
     if profile.defers_messages:
         return f"{profile.name} keeps any message for its next turn"
-    if hooked.is_hooked(seen) is False:
+    if not profile.holds_dialogs and hooked.is_hooked(seen) is False:
         return f"it calls no hook, which `surrogate setup {profile.name}` adds for its next start"
     with suppress(OSError):
         if hooked.pending(seen):
