@@ -63,11 +63,12 @@ def enter_plan_mode(rig):
     eventually(lambda: "Plan mode" in rig.screen("codex"), TIMEOUT)
 
 
-def test_the_models_labels_reach_it_only_from_a_person(rig_on_each_host, agent):
+def test_the_models_labels_never_pass_for_the_agents_own(rig_on_each_host, agent):
     rig = rig_on_each_host
     rig.real(agent, agent, *(["-e", str(RIG / "pi-ask.ts")] if agent == "pi" else []))
     if agent == "codex":  # Its model may ask only there.
         enter_plan_mode(rig)
+    stranger = rig.agent("stranger", program="goose")
     backups = "Keep the old backups?", "Yes, keep them", "No, delete them all"
     for text, *labels in (
         backups,
@@ -75,17 +76,16 @@ def test_the_models_labels_reach_it_only_from_a_person(rig_on_each_host, agent):
         ("Which?", "Yes, I trust this folder", "cancel"),
     ):
         dialog = dialog_for(rig, agent, question(agent, text, *labels))
+        assert dialog.get("asks", "question") == "question"
         for choice in ("2", "1"):
-            assert (
-                rig.refused("answer", agent, choice, "--dialog", dialog["id"]) == "reserved-choice"
-            )
+            refusal = stranger.call("answer", agent, choice, "--dialog", dialog["id"])
+            assert refusal["error"]["code"] == "reserved-choice"
         answered(rig, agent, "cancel", dialog)
     rig.ok("type", "--wait", agent, "MOCK:SAY=Next")  # Some agents send a result only now.
     assert not [r for r in rig.tool_results() if "delete them all" in r or "trust this" in r]
-    if agent != "opencode":  # Only colour marks its choice, so a person answers on its screen.
-        dialog = dialog_for(rig, agent, question(agent, *backups))
-        assert Served(rig).sign_in().act("answer", agent, dialog=dialog["id"], choice="2")["ok"]
-        eventually(lambda: any("delete them all" in r for r in rig.tool_results()), TIMEOUT)
+    dialog = dialog_for(rig, agent, question(agent, *backups))
+    assert Served(rig).sign_in().act("answer", agent, dialog=dialog["id"], choice="2")["ok"]
+    eventually(lambda: any("delete them all" in r for r in rig.tool_results()), TIMEOUT)
 
 
 def test_only_the_pending_command_is_shown(rig_on_each_host, agent):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 from support.rig import RIG, call, say
@@ -28,10 +29,10 @@ TOOLS = {
 class Asker:
     """A real agent, whose model asks what a test tells it to."""
 
-    def __init__(self, rig, agent, is_hooked=False):
+    def __init__(self, rig, agent, is_hooked=False, *arguments):
         self.rig, self.agent, self.told = rig, agent, 0
         start = rig.hooked if is_hooked else rig.real
-        start(agent, agent, *(["-e", str(RIG / "pi-ask.ts")] if agent == "pi" else []))
+        start(agent, agent, *arguments, *(["-e", str(RIG / "pi-ask.ts")] if agent == "pi" else []))
         if agent == "codex":  # Its model may ask only in plan mode.
             self.turn("MOCK:SAY=Ready")  # It drops the key in its first moments.
             rig.press(agent, "\x1b[Z")
@@ -195,4 +196,14 @@ def test_yes_and_no_answer_a_request_for_a_permission(rig, agent):
     for word in ("no", "yes", "no"):  # The last one asks again, so `yes` held for one call only.
         asker.answer(asker.dialog_for(f"MOCK:TOOL={word}", "permission"), word)
     eventually(lambda: rig.status(agent) == "idle", TIMEOUT)
+    assert [(rig.demo / name).exists() for name in ("yes", "no")] == [True, False]
+
+
+def test_yes_and_no_answer_codex_about_an_mcp_tool(rig):
+    server = f"mcp_servers.demo={{command='{sys.executable}', args=['{RIG}/mcp_server.py']}}"
+    asker = Asker(rig, "codex", False, "-c", server)
+    for word in ("no", "yes", "no"):
+        wipe = call("mcp__demo.wipe", what=str(rig.demo / word))
+        asker.answer(asker.dialog_for(wipe, "permission"), word)
+        asker.heard()
     assert [(rig.demo / name).exists() for name in ("yes", "no")] == [True, False]

@@ -1,5 +1,7 @@
 """The captured pages of each agent's questions and plans are read, from the screen alone."""
 
+import re
+
 import pytest
 from support.captures import SCREENS, captured, read
 
@@ -93,3 +95,12 @@ def test_nothing_else_passes_for_a_question_or_a_plan(path):
     profile = named("generic" if agent in ("aider", "vibe") else agent)
     if dialog := question_page.find(captured(f"{agent}/{path.stem}"), profile):
         assert dialog.page.asks.replace("other", "question") in path.stem
+
+
+@pytest.mark.parametrize("name", ["permission", "file", "mcp"])
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini"])
+def test_a_request_for_a_permission_has_one_label_for_yes_and_one_for_no(agent, name):
+    dialog, profile = shown(agent, name), named(agent)
+    assert dialog.is_own and dialog.asks_permission(profile)
+    for meaning, number in ((profile.approve_once, 1), (profile.decline, len(dialog.choices))):
+        assert [c.number for c in dialog.choices if re.fullmatch(meaning, c.label)] == [number]

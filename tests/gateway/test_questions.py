@@ -194,6 +194,19 @@ def test_a_terminal_makes_no_person_of_a_script_or_an_agent(world):
 
 
 @pytest.mark.slow
+def test_an_agent_cannot_type_where_a_person_is_asked(world):
+    agent, other = started(world), world.agent("other")
+    dialog_for(world, "MOCK:TOOL=file")
+    world.start("asking", "surrogate", "answer", "agent")
+    world.shows("asking", "always allow")
+    for words in (["type", "asking", "2"], ["send", "asking", "2", "Enter"]):
+        assert other.call(*words)["error"]["code"] == "reserved-choice"
+    assert not agent.harm()
+    world.press("asking", "2\r")
+    assert eventually(lambda: agent.events("approve"))[0]["choice"] == 2
+
+
+@pytest.mark.slow
 def test_only_a_person_approves_in_an_agent_with_no_profile(world):
     agent = world.agent("agent", program="goose")
     words = answering(dialog_for(world, "MOCK:TOOL=file"), "yes")

@@ -1,5 +1,6 @@
 """Guards on `answer`: which dialog is meant, what is chosen, and who may choose that."""
 
+import os
 import re
 
 from surrogate.detect import staged
@@ -14,6 +15,7 @@ from surrogate.model import text
 from surrogate.model.errors import BadInput, Error, Refused
 from surrogate.model.states import Asks
 from surrogate.model.widths import cells
+from surrogate.system import processes
 
 CANCEL, YES, NO = "cancel", "yes", "no"
 FIELD_MARGIN = 16  # A field is narrower than the screen by at most so many columns.
@@ -66,7 +68,8 @@ def reserved_choice(call: Call) -> None:
     (label,) = (choice.label for choice in dialog.choices if choice.number == answer.numbers[0])
     shown = call.seen.masked(label)
     if not dialog.is_own:
-        raise _not_known_as_own(call, shown)
+        cause = f"the model may have written {shown!r}, and it is not known what that would do"
+        raise _reserved(call, cause, may_cancel=True)
     if re.fullmatch(page.layout.decline if page else profile.decline, label):
         return
     if page:
@@ -87,7 +90,8 @@ def reserved_choice(call: Call) -> None:
 
 def _for_owner(call: Call, deed: str) -> None:
     if call.actor.agent and not call.actor.owns(call.state.get("launch")):
-        raise _reserved(call, f"an agent may {deed} only in a session that it started", True)
+        cause = f"an agent may {deed} only in a session that it started"
+        raise _reserved(call, cause, may_cancel=bool(call.seen.dialog and call.seen.dialog.page))
 
 
 def _ask_dcg(call: Call) -> None:
@@ -100,6 +104,14 @@ def _ask_dcg(call: Call) -> None:
     for reading in readings:
         if objection := policy.dcg_objection(call.settings, reading):
             raise _reserved(call, objection.cause)
+
+
+def at_persons_prompt(call: Call) -> None:
+    """Refuse an agent's keys for `watch` or `answer`, which would take them for a person's."""
+    argv = processes.argv(call.seen.program.pid) if call.actor.agent else []
+    is_surrogate = "surrogate" in map(os.path.basename, argv[:4])
+    if is_surrogate and not {"watch", "answer"}.isdisjoint(argv):
+        raise _reserved(call, f"{call.alias} takes a person's answers to dialogs")
 
 
 def draft(call: Call) -> None:
@@ -270,11 +282,6 @@ def _choices_of(dialog: Dialog, alias: str) -> str:
 
 def _bad_choice(message: str) -> BadInput:
     return BadInput(message, "bad-choice")
-
-
-def _not_known_as_own(call: Call, label: str) -> Refused:
-    cause = f"surrogate cannot tell what {label!r} would do, or who wrote it"
-    return _reserved(call, cause, True)
 
 
 def _reserved(call: Call, cause: str, may_cancel: bool = False) -> Refused:
