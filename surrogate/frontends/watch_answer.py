@@ -32,19 +32,21 @@ class AnswerPanel(ModalScreen[Answered | None]):
         for key, action, description in [
             ("enter", "answer", "answer"),
             ("space", "tick", "tick"),
-            ("t,tab", "write", "own words"),
+            ("t", "write", "own words"),
+            ("tab", "write", ""),
             ("up,shift+tab", "move(-1)", ""),
             ("down", "move(1)", ""),
             ("pageup", "page(-1)", ""),
             ("pagedown", "page(1)", "read on"),
-            ("escape,ctrl+c", "dismiss", "back"),
+            ("escape", "dismiss", "back"),
+            ("ctrl+c", "dismiss", ""),
             *((str(number), f"mark({number})", "") for number in range(1, 10)),
         ]
     ]
     DEFAULT_CSS = """
     AnswerPanel { background: $background; }
     AnswerPanel > Vertical { padding: 0 1; border: round $warning; border-title-color: $text; }
-    AnswerPanel VerticalScroll { height: 1fr; scrollbar-size-vertical: 1; }
+    AnswerPanel VerticalScroll { height: 1fr; align-vertical: bottom; scrollbar-size-vertical: 1; }
     AnswerPanel OptionList { height: auto; max-height: 50%; }
     """
 
@@ -82,7 +84,8 @@ class AnswerPanel(ModalScreen[Answered | None]):
         (self._list.action_cursor_down if rows > 0 else self._list.action_cursor_up)()
 
     def action_page(self, pages: int) -> None:
-        self._about.scroll_relative(y=pages * (self._about.size.height - 1), animate=False)
+        rows = pages * max(1, self._about.size.height - 1)
+        self._about.scroll_relative(y=rows, animate=False, immediate=True)
 
     def action_write(self) -> None:
         self.set_focus(self._words)
@@ -101,11 +104,13 @@ class AnswerPanel(ModalScreen[Answered | None]):
 
     def action_answer(self) -> None:
         choice, text = self._wanted()
-        if choice or text:
+        if not (choice or text):
+            self.notify("Choose first, with a digit or the arrows.")
+        elif choice != "cancel" and self._about.scroll_target_y < self._about.max_scroll_y:
+            self.notify("It goes on below. Read to its end first, with Page Down.")
+        else:
             self._is_sending = True
             self.run_worker(self._send(choice, text))
-        else:
-            self.notify("Choose first, with a digit or the arrows.")
 
     async def _send(self, choice: str | None, text: str | None) -> None:
         """Answer. Keys that come meanwhile end at this panel, and never reach the next."""

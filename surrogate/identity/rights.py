@@ -228,8 +228,10 @@ def is_by_hand(context: Context, who: Actor) -> bool:
     Such a script has their terminal too. But only a command that was typed at a shell's prompt, or
     is the terminal's own program, leads its process group.
     """
-    if who.kind != PERSON or who.at_page or who.remote_caller:
+    if who.kind != PERSON or who.at_page:
         return who.kind == PERSON
+    if who.remote_caller:
+        return who.remote_caller.get("by_hand", False)
     process = processes.get(context.caller.pid)
     return context.caller.via == Via.CLI and bool(process and process.group == process.pid)
 

@@ -29,6 +29,7 @@ class RemoteCaller(TypedDict):
     leads: list[str]
     in_agents_shell: bool
     at_page: bool
+    by_hand: NotRequired[bool]  # A person has made this very call, and no script of theirs.
     repo: str
 
 

@@ -294,6 +294,7 @@ def _remote_caller(context: Context, actor: Actor) -> RemoteCaller:
         leads=actor.agent["leads"] if actor.agent else [],
         in_agents_shell=actor.in_agents_shell,
         at_page=actor.at_page,
+        by_hand=rights.is_by_hand(context, actor),
         repo=(folder and paths.git_root(folder)) or "",
     )
 

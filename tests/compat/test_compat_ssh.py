@@ -10,6 +10,7 @@ import sys
 import time
 
 import pytest
+from support.prompts import TWO_PARTS, answers, asker, reply
 from support.served import Served
 from support.stream import Events
 from support.world import ROOT, SHELLS, eventually
@@ -86,6 +87,36 @@ def test_an_argument_that_the_release_lacks_is_refused_with_nothing_done(world, 
     assert done.json.get("delivery", "none") == "none"
     assert old.records() == []
     target.expect_nothing()
+
+
+def test_the_release_takes_only_the_forms_of_an_answer_that_it_has(world, old, serve_ssh):
+    serve_ssh(world, "far", old)
+    agent = old.agent()
+    asked = world.surrogate("--json", "type", "--wait", "agent@far", "MOCK:TOOL=a MOCK:THEN=b")
+    answer, received = (
+        ("answer", "agent@far", "--dialog", asked.json["dialog"]["id"]),
+        agent.received(),
+    )
+    for words, code in ((["--text", "x"], "incompatible"), (["1,2"], "bad-choice")):
+        done = world.surrogate("--json", *answer, *words)
+        assert (done.error, done.json["delivery"]) == (code, "none")
+    assert agent.received() == received
+    assert world.ok(*answer, "1")["choice"]["label"] == "Yes"
+    old.shows("agent", "touch b")
+    assert reply(world.person("surrogate", "answer", "agent@far"), "4") == 0
+    assert [event["event"] for event in agent.harm()] == ["approve", "decline"]
+
+
+def test_the_release_reads_and_answers_a_dialog_with_keys_that_it_lacks(world, old, serve_ssh):
+    serve_ssh(old, "far", world)
+    agent, _ = asker(world, TWO_PARTS)
+    (row,) = old.ok("who", "--machine", "far")["sessions"]
+    assert old.ok("explain", "agent@far")["dialog"] == row["dialog"]
+    assert Served(old).sign_in().card("agent@far")["buttons"][0]["label"] == "Lint"
+    dialog = row["dialog"]
+    for choice in ("1,3", "2", "1"):
+        dialog = old.ok("answer", "agent@far", choice, "--dialog", dialog["id"]).get("dialog")
+    assert answers(agent) == [["Lint", "Unit"], ["SQLite"]]
 
 
 def test_the_release_shows_a_need_of_a_kind_that_it_lacks(world, old, serve_ssh):

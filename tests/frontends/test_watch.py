@@ -3,7 +3,10 @@ import shutil
 import signal
 import sys
 
+import pytest
 from support.dashboard import Dashboard
+from support.prompts import TWO_PARTS, answers, asker
+from support.questioning_agent import planning
 from support.served import hexed
 from support.world import eventually
 
@@ -117,3 +120,32 @@ def test_a_person_answers_the_dialog_that_it_shows_and_no_other(world):
     watch.person.press("1\r")
     watch.shows("answered", "q quit")
     assert len(agent.events("approve")) == 1
+
+
+@pytest.mark.slow
+def test_a_person_goes_through_the_parts_of_a_question(world):
+    agent, _ = asker(world, TWO_PARTS)
+    watch = Dashboard(world, (80, 24))
+    watch.shows("1 needs a person")
+    watch.person.press("d")
+    watch.shows("Runs ruff", "space tick")
+    watch.person.press("12\x1b[B 2tat 1 p.m.\r\r")  # The second Enter must answer nothing.
+    watch.shows("Needs a server")
+    watch.person.press("1\x1b[B\r")
+    watch.shows("Submit answers")
+    watch.person.press("1\r")
+    assert answers(agent) == [["Lint", "Unit", "at 1 p.m."], ["SQLite"]]
+
+
+@pytest.mark.slow
+def test_a_plan_is_read_to_its_end_before_a_person_widens_permissions(world):
+    agent, _ = asker(world, planning("\n".join(f"step {n}. {MARKUP}" for n in range(40))))
+    watch = Dashboard(world)
+    watch.shows("1 needs a person")
+    watch.person.press("d")
+    watch.shows(MARKUP, "Close it with no answer")
+    watch.person.press("1\r")
+    watch.shows("Read to its end")
+    assert agent.events("plan") == []
+    watch.person.press("\x1b[6~" * 9 + "\r")
+    assert eventually(lambda: agent.events("plan"))[0]["answer"] == "Yes, and use auto mode"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NotRequired, TypedDict
 
 from surrogate.model.results import Frozen, Result
-from surrogate.model.states import Asks, Delivery, DialogKind, Kind, Status
+from surrogate.model.states import Asks, Delivery, DialogKind, Kind, Source, Status
 
 
 class Choice(Frozen):
@@ -37,7 +37,9 @@ class Dialog(Frozen):
     @property
     def _about(self) -> str:
         """All but the choices. A margin keeps a model's lines from passing for surrogate's."""
-        facts = [("tool", self.tool), ("command", self.command), ("plan", self.plan)]
+        tool = None if self.asks in (Asks.QUESTION, Asks.PLAN) else self.tool  # It only asks.
+        command = None if self.source == Source.SCREEN else self.command  # The text has that.
+        facts = [("tool", tool), ("command", command), ("plan", self.plan)]
         facts += [("path", path) for path in self.paths]
         blocks = [_quoted(self.text)]
         for name, value in facts:

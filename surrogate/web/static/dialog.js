@@ -9,33 +9,31 @@ import { state } from "./server.js";
 /** `asked` frames the text that is on the session's screen. */
 export function drawDialog(card, asked) {
   const { dialog } = card;
-  const isWhole = Boolean(dialog.command || dialog.plan);
-  const onScreen = asked(dialog.text.split("\n").map(dialogRow));
+  const isRequest = dialog.tool && dialog.asks !== "question" && dialog.asks !== "plan";
   return [
     card.is_cut &&
-      !isWhole &&
+      !(dialog.command || dialog.plan) &&
       h(
         "p",
         { class: "refusal" },
         "Its screen shows only a part of what it asks. The rest cannot be read from here.",
       ),
-    request(dialog),
+    isRequest && request(dialog),
     card.plan && h("div", { class: "plan" }, markdown(card.plan)),
-    dialog.command && h("small", {}, "On its screen:"),
-    onScreen,
+    asked(dialog.text.split("\n").map(dialogRow)),
     state.mayAct ? controls(card) : h("ol", { class: "muted" }, dialog.choices.map(choiceAsText)),
   ];
 }
 
 /** What a permission is for, from the agent's own request. */
-function request({ asks, tool, command, paths = [] }) {
-  if (!(tool || command) || asks === "question" || asks === "plan") return null;
+function request({ tool, command, paths = [] }) {
   return h(
     "div",
     { class: "request" },
-    tool && h("p", {}, "Asks to use ", h("strong", {}, h("bdi", {}, tool))),
+    h("p", {}, "Asks to use ", h("strong", {}, h("bdi", {}, tool))),
     command && h("pre", { class: "whole" }, command),
     paths.map((path) => h("pre", { class: "path" }, path)),
+    h("small", {}, "On its screen:"),
   );
 }
 
@@ -80,9 +78,7 @@ async function answer(act, card, fields, said) {
 
 function choiceButton(card, choice) {
   const { number, label } = choice;
-  // An answer to the model's own question permits nothing, whatever its words.
-  const effect =
-    card.dialog.asks !== "question" && card.buttons.find((each) => each.number === number)?.effect;
+  const effect = card.buttons.find((each) => each.number === number)?.effect;
   async function choose(act) {
     const warning = [
       h("p", {}, "This may hold for more than this once:"),

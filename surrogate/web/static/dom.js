@@ -64,10 +64,13 @@ export function fill(element, facts, draw) {
   const signature = JSON.stringify(facts);
   if (drawnFrom.get(element) === signature) return false;
   drawnFrom.set(element, signature);
-  const focused = element.contains(document.activeElement) && document.activeElement.dataset.name;
+  const { dataset, selectionStart, selectionEnd } = document.activeElement;
+  const focused = element.contains(document.activeElement) && dataset.name;
   element.replaceChildren(...nodes([draw()]));
-  // A keyboard's user must not lose their place when a button is drawn anew.
-  if (focused) element.querySelector(`[data-name="${focused}"]`)?.focus();
+  // A keyboard's user must not lose their place when a button or a field is drawn anew.
+  const again = focused && element.querySelector(`[data-name="${focused}"]`);
+  if (again) again.focus();
+  if (again?.type === "text") again.setSelectionRange(selectionStart, selectionEnd);
   return true;
 }
 
