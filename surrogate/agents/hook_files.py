@@ -14,11 +14,11 @@ from pathlib import Path
 
 from surrogate.agents.hook_settings import (
     EARLIER_SCRIPT,
+    LAUNCHER,
     Events,
     SettingsFile,
     may_hold_ours,
 )
-from surrogate.agents.hook_settings import LAUNCHER as LAUNCHER
 from surrogate.agents.interface import Hook
 from surrogate.hook import records
 from surrogate.model.caller import Context
@@ -83,9 +83,8 @@ def _installation() -> tuple[Path, Path]:
 
     own = sysconfig.get_paths(sysconfig.get_preferred_scheme("user"))
     is_users_own = Path(__file__).is_relative_to(own["purelib"])  # That is `pip install --user`.
-    return Path(sys.executable), Path(
-        (own if is_users_own else sysconfig.get_paths())["scripts"], LAUNCHER
-    )
+    scripts = own["scripts"] if is_users_own else sysconfig.get_path("scripts")
+    return Path(sys.executable), Path(scripts, LAUNCHER)
 
 
 def in_settings(

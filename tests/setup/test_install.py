@@ -61,6 +61,16 @@ def runs_the_demo(world, surrogate, name):
     served.stop()
 
 
+def hook_runs(world, agent):
+    """Whether the launcher that `setup` once wrote records an event."""
+    (launcher,) = world.home.glob(f".{agent}/**/surrogate-hook")
+    succeed(world, launcher, "start", input="{}")
+    states = [*world.state.glob(f"hooks/{agent}-*/state.json")]
+    for state in states:
+        state.unlink()
+    return bool(states)
+
+
 def diagnosis(world):
     checks = world.call("surrogate-doctor", "--json").json["checks"]
     return [check["status"] for check in checks if check["name"] in ("commands", "git hook")]
@@ -81,7 +91,12 @@ def test_from_a_wheel_and_from_a_git_url(machine, clone):
             succeed(machine, *pip, "install", "--no-compile", f"{source}[web]")
         runs_the_demo(machine, venv / "bin/surrogate", name)
         succeed(machine, venv / "bin/surrogate-shell-setup", "--install")
+        if name == "wheel":
+            for agent in ("opencode", "pi"):
+                succeed(machine, venv / "bin/surrogate", "setup", agent)
+        assert hook_runs(machine, "pi")
         succeed(machine, *pip, "uninstall", "--yes", "surrogate-gateway")
+        assert not hook_runs(machine, "pi")
 
 
 @pytest.mark.slow
@@ -110,6 +125,7 @@ def test_install_sh_and_its_git_hook(machine, clone):
     )
     delivers(machine, bin / "surrogate", "agent")
     assert diagnosis(machine) == ["ok", "ok"]
+    succeed(machine, "surrogate", "setup", "claude")
     succeed(machine, "surrogate-shell-setup", "--install")
     (data / "surrogate/shell/session.sh").write_text("# of an earlier release")
 
@@ -131,7 +147,7 @@ def test_install_sh_and_its_git_hook(machine, clone):
     succeed(machine, "git", "switch", "-qc", "topic", cwd=clone)
     commit(machine, clone, "9.0")
     assert version() == "7.0"
-    assert len(list(data.glob("surrogate/build.*"))) == 1
+    assert len(list(data.glob("surrogate/build.*"))) == 1 and hook_runs(machine, "claude")
     assert [path.name for path in bin.glob("*.backup.*")] == ["surrogate.backup.1"]
     assert (machine.home / "own-hook").read_text() == "ran\n" * 3
 

@@ -1,4 +1,4 @@
-"""The ways in which a hook can fail: a disk that takes nothing, and an install that goes away."""
+"""The ways in which a hook can fail: a kill, a disk that takes nothing, and an install that goes."""
 
 import contextlib
 import errno
@@ -18,11 +18,6 @@ def folders(world, agent):
     return [str(folder) for folder in (world.state / records.ROOT).glob(f"{agent}-*")]
 
 
-def waiting_hooks(world):
-    """The Python processes of the hook that hold a call back."""
-    return world.running(lambda argv: argv[1:2] == ["-EP"] and argv[5:6] == ["call"])
-
-
 def install_at(venv):
     """Make a venv that has this checkout and its packages, and return its Python."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
@@ -31,6 +26,16 @@ def install_at(venv):
     (packages / "shared.pth").write_text(line)
     shutil.copy(os.path.join(sysconfig.get_path("scripts"), "surrogate-hook"), venv / "bin")
     return str(venv / "bin/python")
+
+
+@contextlib.contextmanager
+def killed(venv, with_launcher=False):
+    """Each first run of this venv's hook dies of SIGKILL as its Python starts."""
+    (packages,) = venv.glob("lib/*/site-packages")
+    kill = "os.kill(os.getppid(), 9) or " * with_launcher + "os.kill(os.getpid(), 9)"
+    (trap := packages / "trap.pth").write_text(f"import os, sys; 'lost' in sys.argv or {kill}")
+    yield
+    trap.unlink()
 
 
 class SmallDisk:
