@@ -118,7 +118,13 @@ def named_by_hook(seen: Observation) -> Transcript | None:
     """The transcript that the agent's hook has named. The agent may be yet to write to it."""
     if not (seen.hook and seen.hook.state.transcript and seen.profile):
         return None
-    return Transcript(seen.profile.transcript, Path(seen.hook.state.transcript))
+    return _at_path(seen.profile, seen.program.pid, seen.hook.state.transcript)
+
+
+def _at_path(profile: Profile, agent: homes.AgentProcess, path: str) -> Transcript:
+    """The transcript at a path that the agent gave. pi's is relative if its option was."""
+    whole = Path(path) if os.path.isabs(path) else homes.resolved(agent, path)
+    return Transcript(profile.transcript, whole)
 
 
 def logged_message(facts: Record, agent: int) -> Message | None:
@@ -317,7 +323,7 @@ def _named_last(profile: Profile, hints: TranscriptHints) -> tuple[Transcript | 
     kept = records.conversation(os.path.join(records.root(homes.variables(hints)), name))
     if not kept or abs(kept.started - hints["started"]) > CLOCK_SLACK:
         return None, 0.0
-    return Transcript(profile.transcript, Path(kept.transcript)), kept.at
+    return _at_path(profile, hints, kept.transcript), kept.at
 
 
 def has_any_transcript(profile: Profile, hints: TranscriptHints, arguments: Sequence[str]) -> bool:

@@ -64,7 +64,7 @@ def test_it_is_known_after_the_agent_has_quit_but_not_for_another_with_its_pid(h
     named, pid = elsewhere(home), os.getpid()
     folder = os.path.join(records.root({"HOME": str(home)}), records.folder_name("pi", pid))
     for event in (notices.START, notices.QUIT):
-        recording.record(folder, notices.Notice(event, pid, pid, "one", str(named.path)))
+        recording.record(folder, notices.Notice(event, pid, pid, "one", named.path.name))
     assert id_at_exit(home, processes.started(pid)) == "id"
     assert id_at_exit(home, processes.started(pid) - 60) == ""
     recording.record_loss(folder, notices.START)
