@@ -17,14 +17,16 @@ nothing, and may outlast the turn.
 As in Claude Code, /clear begins a conversation, /usage opens a panel, and a line
 that is the path of a PNG becomes a chip.
 
-Two more signals stand for a person at its keyboard. With SIGUSR2 they decline the dialog, and
-another opens at once. With SIGURG they empty the box.
+Three more signals stand for a person at its keyboard. With SIGUSR2 they decline the dialog, and
+another opens at once. With SIGURG they empty the box. With SIGALRM they begin a turn, if there is
+none, which lasts until a message joins it, and races with that.
 """
 
 import argparse
 import codecs
 import contextlib
 import functools
+import itertools
 import json
 import os
 import re
@@ -51,6 +53,7 @@ QUIT = {"exit", "quit", ":q", ":q!", ":wq", ":wq!", "/exit", "/quit"}
 BOX_ROWS = 7
 TICK, IDLE_TICK = 0.03, 1.0
 HOOK_RETURNS_WITHIN = 1.0
+RACES_AT = itertools.cycle(("enter", "enter", "paste"))
 
 
 def option(name, text):
@@ -236,9 +239,19 @@ class Agent:
             self.ask("signalled")
         elif number == signal.SIGUSR2:
             self.replace_dialog()
+        elif number == signal.SIGALRM:
+            self.await_message()
         elif number == signal.SIGURG:
             self.text, self.pending, self.pastes = "", "", {}
             self.log("emptied")
+
+    def await_message(self):
+        if not (self.turn or self.queue):
+            words = f"MOCK:SLOW=5 MOCK:UNTIL=joined MOCK:RACE=marker MOCK:AT={next(RACES_AT)}"
+            self.queue.append((words, words, "typed"))
+            self.advance()
+            print(self.frame(), end="", flush=True)
+        self.log("working")
 
     def dialog_has_keys(self):
         return bool(self.dialogs) and (self.args.modal or not self.text)
@@ -367,6 +380,8 @@ class Agent:
             if text == "/dropped":
                 return None
             return self.history.extend([f"  ⎿  Ran {text}", ""])
+        if self.turn and option("UNTIL", self.steering):
+            self.busy_until = 0
         if waiting := self.turn or self.dialogs:
             row = {"type": "queue-operation", "operation": "enqueue", "content": content}
             if self.claude:
@@ -544,7 +559,8 @@ class Agent:
         woken, wake = os.pipe()
         os.set_blocking(wake, False)
         signal.set_wakeup_fd(wake)
-        for number in (signal.SIGUSR1, signal.SIGUSR2, signal.SIGURG, signal.SIGWINCH):
+        of_person = signal.SIGUSR2, signal.SIGURG, signal.SIGALRM
+        for number in (signal.SIGUSR1, *of_person, signal.SIGWINCH):
             signal.signal(number, lambda number, _: self.signals.append(number))
         return woken
 
