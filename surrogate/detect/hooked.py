@@ -138,6 +138,14 @@ def may_open_field(seen: Observation) -> bool:
     return any(mark.tool in tools and (not mark.asked or mark.at > since) for mark in marks)
 
 
+def is_yet_to_tell(seen: Observation, stored: SessionState) -> bool:
+    """Whether a message was just submitted, and the hook may be about to tell of its turn."""
+    hook, profile, message = seen.hook, seen.profile, stored.get("message")
+    if not (hook and profile and message) or hook.state.in_turn or profile.defers_messages:
+        return False
+    return time.time() - message["sent"] < RECORDS_WITHIN
+
+
 def may_open_menu(stored: SessionState) -> bool:
     """Whether a slash command was just submitted. No hook holds back the menu that it may open."""
     is_recent = time.time() - stored.get("entered", 0.0) < MENU_OPENS_WITHIN
