@@ -99,7 +99,7 @@ class TranscriptFormat(NamedTuple):
     id: Callable[[Path], str] = lambda path: path.stem
     # This gives the tool calls and their results in one record.
     tool_steps: "Callable[[Record], Iterable[ToolStep]]" = lambda record: ()
-    names_who_decided: bool = False  # The results among those steps have `by_user`.
+    has_decisions: bool = False  # The results among those steps may have a `decision`.
     # This gives the plan of a transcript's last turn as a call, if no tool proposes plans.
     proposals: "Callable[[Path], Iterable[ToolCall]]" = lambda path: ()
     # This lists the transcripts of subagents that can ask while no call of its own is pending.

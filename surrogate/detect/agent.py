@@ -47,7 +47,7 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
     """Add the agent's box, its dialog and its status to a look, and store the dialog's id."""
     screen = seen.screen
     if re.search(profile.restarting, "".join(screen.last_rows(1))):
-        return seen.because(Status.STARTING, "it says that it is restarting")
+        return seen.because(Status.STARTING, "it says that it is restarting or reconnecting")
     # A full-screen agent that has not taken the keyboard yet can only show an old screen.
     takes_keys = not seen.terminal.line_mode or profile.is_generic
     page = question_page.find(screen, profile) if takes_keys else None
@@ -119,10 +119,9 @@ def _possible_agents(seen: Observation) -> list[Profile]:
 
 def _digest(dialog: Dialog, profile: Profile, pid: int, with_context: bool) -> int:
     """Identify a dialog by its words, without white space, so that a resize keeps its id."""
-    labels = [choice.label for choice in dialog.choices]
     # A panel's figures may keep changing.
     said = "\n".join(dialog.steady_rows(profile)) if dialog.asks else dialog.kind
-    words = text.squeezed(repr((pid, said, labels)).replace("\\n", ""))
+    words = text.squeezed(repr((pid, said, dialog.steady_labels)).replace("\\n", ""))
     return text.digest(words + dialog.context if with_context else words)
 
 
@@ -132,7 +131,8 @@ def _exact_digest(dialog: Dialog, profile: Profile, pid: int, by_screen: int) ->
     if not dialog.calls:
         return by_screen
     command = request.command if request and request.source != Source.SCREEN else ""
-    if request and request.source == Source.HOOK and len(dialog.calls) == 1:
+    is_hooks = request and request.source == Source.HOOK and len(dialog.calls) == 1
+    if request and (is_hooks or dialog.page):
         # One call can ask several things. What it shows of a command changes as a person scrolls.
         steady = dialog._replace(text="") if command and not request.shown else dialog
         by_screen = _digest(steady, profile, pid, with_context=False)

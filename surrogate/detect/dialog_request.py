@@ -99,7 +99,7 @@ def _requests(profile: Profile, calls: Iterable[ToolCall], source: Source) -> li
     found: list[ToolRequest] = []
     for call in calls:
         # The agent turns away arguments of another shape, and asks nothing.
-        with suppress(AttributeError, LookupError, TypeError):
+        with suppress(AttributeError, LookupError, TypeError, ValueError):
             found += [
                 each._replace(id=each.id or call.id, source=source, is_final=call.asked)
                 for each in (read(call) if read else ())

@@ -33,7 +33,11 @@ def masked_dialog(screen: Screen, shown: Dialog, profile: Profile | None) -> Dia
     layout = _layout_of_dialog(screen, shown, profile)
     known = _on_screen(screen) | _in_dialog(screen, shown, layout)
     labels = Layout(screen.width)
-    choices = (each._replace(label=_masked(each.label, labels, known)) for each in shown.choices)
+    mask = partial(_masked, layout=labels, known=known)
+    choices = (
+        each._replace(label=mask(each.label), description=mask(each.description))
+        for each in shown.choices
+    )
     request = shown.request and _masked_request(shown.request, known)
     said = _masked(shown.text, layout, known)
     return shown._replace(text=said, choices=tuple(choices), request=request)

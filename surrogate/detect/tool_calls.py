@@ -4,13 +4,24 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from surrogate.agents.transcript_events import ABORT, END, FAIL, REST, USER, ToolCall, ToolResult
+from surrogate.agents.transcript_events import (
+    ABORT,
+    END,
+    FAIL,
+    REST,
+    USER,
+    ToolCall,
+    ToolResult,
+    time_of,
+)
 from surrogate.detect import transcript
 from surrogate.detect.transcript import Transcript
+from surrogate.hook.records import Mark
 from surrogate.system.json_io import Record
 
 # The search ends after so many records, or so many calls that are over.
 RECENT_RECORDS, EARLIER_CALLS = 200, 20
+RECORD_LAG = 1.0  # The record of a call may be dated this many seconds after its mark.
 
 # A call before one of these is not known to be pending, though it may never have got a result.
 _BETWEEN_TURNS = (USER, ABORT, REST, FAIL)
@@ -44,10 +55,17 @@ def with_result(found: Transcript) -> list[str]:
     return [step.id for step in steps if isinstance(step, ToolResult) and step.id]
 
 
-def result_of(found: Transcript, call_id: str) -> ToolResult | None:
-    recent = islice(found.reader.records(found.path), RECENT_RECORDS)
+def result_of(found: Transcript, mark: Mark) -> ToolResult | None:
+    """The result of a marked call. With no id, that is the last such call before the mark."""
+    recent = [*islice(found.reader.records(found.path), RECENT_RECORDS)]
+    latest = mark.at + RECORD_LAG
+    earlier = (s for each in recent if time_of(each) <= latest for s in _steps(found, each))
+    calls = (step for step in earlier if isinstance(step, ToolCall))
+    alike = (call.id for call in calls if (call.tool, call.input) == (mark.tool, mark.input))
+    call_id = mark.id or next(alike, "")
     steps = (step for record in recent for step in _steps(found, record))
-    return next((s for s in steps if isinstance(s, ToolResult) and s.id == call_id), None)
+    results = (step for step in steps if isinstance(step, ToolResult) and step.id == call_id)
+    return max(results, key=lambda result: result.decision, default=None)
 
 
 def _own_calls(found: Transcript) -> Calls:

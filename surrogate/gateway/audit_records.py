@@ -199,9 +199,7 @@ def _under_the_keys(call: Call) -> dict[str, Any]:
 
 
 def _answered(call: Call) -> dict[str, Any]:
-    dialog, number = call.seen.masked_dialog(), answer.chosen_number(call)
-    label = dialog.choices[number - 1].label if number else call.request.text
-    return {"choice": label, **_asked(call)}
+    return {"choice": answer.as_logged(call), **_asked(call)}
 
 
 def _asked(call: Call) -> dict[str, Any]:

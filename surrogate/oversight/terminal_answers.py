@@ -11,10 +11,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from surrogate import hosts
+from surrogate.agents import transcript_events
 from surrogate.agents.interface import ToolRequest
 from surrogate.agents.profiles import Profile
 from surrogate.agents.transcript_events import APPROVED, DECLINED, ToolResult
 from surrogate.audit import entry as audit
+from surrogate.audit.redact import redact
 from surrogate.detect import dialog_request, hooked, screen_redaction, state, tool_calls
 from surrogate.detect.observation import Observation
 from surrogate.detect.transcript import Transcript
@@ -82,7 +84,7 @@ def log(context: Context, path: str, pid: int, answer: str) -> None:
         ui_hint=seen.kind,
         agent_pid=seen.program.pid,
         choice=choice,
-        asked=audit_records.on_one_line(dialog_request.subject(request)),
+        asked=audit_records.on_one_line(_subject(request, mark)),
         asked_at=asked_at,
         **audit_records.of_request(request),
     )
@@ -104,18 +106,26 @@ def _most_likely(requests: list[ToolRequest]) -> ToolRequest:
     return next((each for each in requests if each.paths), requests[0])
 
 
+def _subject(request: ToolRequest, mark: Mark) -> str:
+    """What was asked. Where that is only a tool's name, its first argument goes with it."""
+    subject = dialog_request.subject(request)
+    if subject != request.tool or not mark.input:
+        return subject
+    return redact(transcript_events.tool_call(request.tool, mark.input).text)
+
+
 def _recorded(seen: Observation, mark: Mark) -> ToolResult:
-    """The call's result in the transcript, if that tells who decided. It may come later."""
+    """The call's result in the transcript, if that can tell of its answer. It may come later."""
     assert seen.profile
     unknown = ToolResult(mark.id)
     found = Transcript(seen.profile.transcript, Path(mark.transcript))
-    if not (mark.id and mark.transcript and found.reader.names_who_decided):
+    if not (mark.transcript and found.reader.has_decisions):
         return unknown
-    return polling.until(lambda: tool_calls.result_of(found, mark.id), RECORDED_WITHIN) or unknown
+    return polling.until(lambda: tool_calls.result_of(found, mark), RECORDED_WITHIN) or unknown
 
 
 def _choice(request: ToolRequest, answer: str, result: ToolResult) -> str:
-    decision = result.decision or (APPROVED if answer == notices.RAN else answer)
+    decision = APPROVED if answer == notices.RAN else result.decision or answer
     # A plan that was sent back, or a question that was dismissed, has a result too.
     if decision == APPROVED and request.asks != Asks.PERMISSION:
         return ANSWERED

@@ -217,6 +217,7 @@ class Agent:
         name, self.selected = self.dialogs.pop(0), 0
         result = {"type": "tool_result", "tool_use_id": f"toolu_{name}", "content": ""}
         denial = {"toolDenialBeforeRun": True, "toolDenialByPerson": True}
+        denial["toolDenialKind"] = "user-rejected"
         approval = {"permissionDecision": {"decision": "accept", "source": "user_temporary"}}
         self.record("user", [dict(result, is_error=declined)], **(denial if declined else approval))
         if not (declined and self.claude):  # Claude Code tells no hook of a call that was declined.

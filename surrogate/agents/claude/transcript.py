@@ -147,7 +147,9 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
 def _decision(result: Record) -> tuple[str, bool | None]:
     """How the request of a call was answered, and whether by a person."""
     if result.get("toolDenialBeforeRun"):
-        return DECLINED, bool(result.get("toolDenialByPerson"))
+        if result.get("toolDenialKind") != "user-rejected":
+            return DECLINED, False
+        return DECLINED, result.get("toolDenialByPerson")  # An interrupt leaves this out.
     if result.get("toolCallEnded") == "stopped_during_run":
         return APPROVED, None
     match result.get("permissionDecision"):
@@ -172,7 +174,7 @@ FORMAT = TranscriptFormat(
     transcript_events.file_version,
     _current,
     tool_steps=_tool_steps,
-    names_who_decided=True,
+    has_decisions=True,
     subagent_files=_subagent_files,
     delegating=_delegating,
 )

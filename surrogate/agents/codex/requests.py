@@ -26,11 +26,15 @@ def read(call: ToolCall) -> Iterator[ToolRequest]:
             names = "|".join(wording("{}", os.path.basename(file)) for file in files)
             shown = wording(r"^Would you like to make the following edits\?") + f".*({names})"
             yield parts.permission(patch, shown, *files)
+    elif call.tool == "write_stdin":
+        shown = wording(r"^Would you like to send input to terminal {}\?", str(given["session_id"]))
+        yield parts.to_run(call, word(given, "chars"))._replace(shown=shown)
     elif call.tool == "request_user_input":
         yield parts.questions(call, given["questions"])
     elif call.tool == PLAN:
         shown = wording(r"Implement this plan\?$")
         yield ToolRequest(Asks.PLAN, plan=word(given, "plan"), shown=shown)
     elif call.tool.startswith("mcp__"):
-        tool = loosely(call.tool.rpartition("__")[2])
+        server, tool = map(loosely, call.tool.split("__", 2)[1:])
         yield parts.permission(call, wording('Allow .* to run tool "') + rf'{tool}"\?')
+        yield ToolRequest(Asks.FORM, call.tool, shown=rf"Field\d+/\d+[^:]*Server:{server}")

@@ -4,6 +4,7 @@ Once Codex has ended its own turn, it looks idle, and no report of a subagent ma
 only the subagent's rollout tells when it has stopped, and what it found.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from surrogate.agents.homes import AgentProcess
 from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
+    APPROVED,
     ASSISTANT,
     DELEGATE,
     DROP,
@@ -34,6 +36,7 @@ from surrogate.system.json_io import Record, parsed
 LOCK_SLACK = 1.0  # A file's time and a record's time may disagree by this many seconds.
 
 _ROLLOUTS = "*/*/*/rollout-*.jsonl"  # The folders are the year, the month and the day.
+_HAS_BEGUN = r"Chunk ID: .*\nWall time: .*\nProcess (running|exited)"
 _BEGINS, _ENDS = "task_started", ("task_complete", "turn_aborted")
 
 
@@ -76,7 +79,9 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
         server = f"{space.removesuffix('__')}__" if space.startswith("mcp__") else ""
         yield ToolCall(payload["call_id"], server + payload["name"], given)
     elif kind in ("function_call_output", "custom_tool_call_output"):
-        yield ToolResult(payload["call_id"])
+        # Its hook hears of no result while a command goes on in the background.
+        has_begun = re.match(_HAS_BEGUN, str(payload.get("output")))
+        yield ToolResult(payload["call_id"], APPROVED if has_begun else "")
     elif kind == "item_completed":  # This comes sooner, since outputs wait for earlier calls.
         yield ToolResult(payload["item"]["id"])
 
@@ -202,5 +207,6 @@ FORMAT = TranscriptFormat(
     delegating=_delegating,
     subagent_events=_subagent_events,
     tool_steps=_tool_steps,
+    has_decisions=True,
     proposals=_proposals,
 )

@@ -12,6 +12,7 @@ from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
     ASSISTANT,
+    DECLINED,
     DROP,
     FAIL,
     PLAN,
@@ -24,6 +25,7 @@ from surrogate.agents.transcript_events import (
 )
 from surrogate.system.json_io import Record, parsed
 
+_DENIED = "Reason: User denied execution."
 _PROPOSES = "exit_plan_mode"
 _OWN_NOTES = ("<session_context>", "<state_snapshot>", "<hook_context>")
 
@@ -91,7 +93,8 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
         given = transcript_events.by_name(call["args"])
         yield ToolCall(call["id"], call["name"], given, details={PLAN: call.get(PLAN)})
         if call["status"] not in ("scheduled", "validating", "awaiting_approval"):
-            yield ToolResult(call["id"])
+            is_declined = call["status"] == "cancelled" and _DENIED in str(call.get("result"))
+            yield ToolResult(call["id"], DECLINED if is_declined else "")
 
 
 def _id(path: Path) -> str:
@@ -102,5 +105,11 @@ def _id(path: Path) -> str:
 
 
 FORMAT = TranscriptFormat(
-    _files, _records, _events, transcript_events.file_version, id=_id, tool_steps=_tool_steps
+    _files,
+    _records,
+    _events,
+    transcript_events.file_version,
+    id=_id,
+    tool_steps=_tool_steps,
+    has_decisions=True,
 )

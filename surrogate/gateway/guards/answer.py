@@ -197,11 +197,6 @@ def as_logged(call: Call) -> str:
     return ", ".join([*labels, *said]) if labels else call.request.text
 
 
-def chosen_number(call: Call) -> int | None:
-    labels = [each.label for each in call.seen.masked_dialog().choices]
-    return labels.index(said) + 1 if (said := as_logged(call)) in labels else None
-
-
 def _wanted(call: Call) -> str:
     return call.request.choice.strip().lower()
 
