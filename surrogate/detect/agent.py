@@ -327,6 +327,8 @@ class TurnObserver:
     def state(self, seen: Observation, stored: SessionState) -> TurnState:
         """The state by this look. HELD is only a forecast, until a sender has claimed the turn."""
         state = self.without_hook(seen, stored)
+        if state == TurnState.UNDER_WAY and hooked.is_yet_to_tell(seen, stored):
+            return TurnState.UNCLEAR
         if state == TurnState.OVER or not hooked.is_clear(seen):
             return state
         return TurnState.UNCLEAR if hooked.may_open_menu(stored) else TurnState.HELD
