@@ -1,4 +1,4 @@
-"""The ways in which a hook can fail: a kill, a disk that takes nothing, and an install that goes."""
+"""The ways in which a hook can fail: a kill, a disk that takes nothing, and an uninstall."""
 
 import contextlib
 import errno
