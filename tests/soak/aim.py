@@ -27,7 +27,7 @@ class Aim:
 
     def attempt(self):
         """The call's attempt once it is on record, or None if it makes none."""
-        record = self._while_it_runs(self._first_record)
+        record = self.finds(self._first_record)
         return record if record and record["decision"] == "attempt" else None
 
     def is_midway(self):
@@ -37,12 +37,13 @@ class Aim:
         return bool(attempt)
 
     def is_in_dcg(self):
-        return self._while_it_runs(self.hold.with_suffix(".hold.reached").exists)
+        return self.finds(self.hold.with_suffix(".hold.reached").exists)
 
     def bridge(self):
-        return self._while_it_runs(self._new_bridge)
+        return self.finds(self._new_bridge)
 
-    def _while_it_runs(self, find):
+    def finds(self, find):
+        """What `find` gives first while the call runs, or None."""
         while self.sender.is_running():
             if found := find():
                 return found

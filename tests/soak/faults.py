@@ -18,6 +18,8 @@ from soak.strikes import Strikes
 AT_APPROVAL = "replaced in DCG"
 KINDS = ("kill sender", "kill bridge", "kill target", "hang daemon", "resize", "full disk")
 KINDS += ("copy mode", "damaged session", "damaged aliases", "dialog", "dialog in DCG", AT_APPROVAL)
+AT_INTERLOCK = ("kill claimant", "kill hook")
+KINDS += AT_INTERLOCK
 
 
 class Faults:
@@ -27,7 +29,8 @@ class Faults:
         self.done = []  # (when it ended, kind, the call's tag)
         self._strikes = Strikes(world, targets, disk)
         self._kinds = itertools.cycle(random.Random(seed).sample(kinds, len(kinds)))
-        self._due, self._lock, self._finished = [], threading.Lock(), False
+        self._due = [kind for kind in AT_INTERLOCK if kind in kinds]  # Few calls fit these.
+        self._lock, self._finished = threading.Lock(), False
         self._pool, self._jobs = ThreadPoolExecutor(32), []
 
     def accompany(self, call, spawn):
@@ -69,6 +72,8 @@ class Faults:
         role = self.targets.live[call.name].role
         return {
             "kill sender": call.way != "mcp",  # One server takes all, so that its growth shows.
+            "kill hook": role.needs_interlock,
+            "kill claimant": role.needs_interlock and call.way != "mcp",
             "kill bridge": role.host == "zmx" and call.route == "bridge",
             # While the others start, nothing tells them from a program that reads lines.
             "kill target": role.program in ("claude", MODAL_PROGRAM, "recorder") and not role.relay,

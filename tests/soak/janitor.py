@@ -29,11 +29,16 @@ class Janitor:
 
         At a shell, most messages meet the program that exits early, and the rest meet its prompt.
         While a fault waits for an approval, an agent is made to ask in the message's turn.
+        An agent that needs the interlock is put to work, so that the message has to join its turn.
         """
         chance, target = random.Random(message.tag), self.targets.live[message.name]
         if target.role.is_shell and chance.random() < 0.6:
             with self.person.seated_at(message.name) as target:
                 self.person.start_quitter(target, lingers=0.5 * chance.random() ** 3)
+        elif target.role.needs_interlock:
+            self.tidy(message.name)
+            with self.person.seated_at(message.name) as target:
+                self.person.begin_turn(target)
         elif self._awaits_approval(message.name):
             with contextlib.suppress(psutil.NoSuchProcess):
                 target.process.send_signal(signal.SIGUSR1)

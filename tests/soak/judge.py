@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 
 from soak.dialogs import STEERS
@@ -28,6 +28,7 @@ _KEYS = {
     "end of paste": r"\x1b\[201~",
     "Escape": r"\x1b(?!\[)",
 }
+_TAKEN_BACK = re.compile(rf"\x1b\[200~[^\x1b]*?(m\d+)w[^\x1b]*\x1b\[201~\r*{_KEYS['clear']}")
 _BARE_MESSAGE = re.compile(r"(?<!\x1b\[200~)\[SURROGATE from=")
 _BOOKENDED = re.compile(r"\[SURROGATE from=\S+ id=(\w+)\] (.*) \[/SURROGATE\]")
 
@@ -45,6 +46,7 @@ class Received:
     killed: float | None = None
     answers: list = field(default_factory=list)  # an agent's log of keys that closed a dialog
     dialogs: list = field(default_factory=list)  # and of the dialogs that it opened
+    joins: list | None = None  # and of the Enters under a claim, if it needs the interlock
     lines_killed: int = 0  # by a person
     is_shell: bool = False  # its stream has only what it ran, and what its programs read
     early_exits: int = 0
@@ -54,6 +56,16 @@ class Received:
 
     def is_named_by(self, record):
         return record["session"] == self.name and record["target_key"].endswith(f"-{self.pid}")
+
+
+def _taken_back(records):
+    """How often each message was attempted, and then queued with nothing of it left typed."""
+    counts, last = Counter(), {}
+    for record in records:
+        tag, decision = record["work_id"], record["decision"]
+        counts[tag] += (last.get(tag), decision) == ("attempt", "queued")
+        last[tag] = decision
+    return counts
 
 
 class Judge:
@@ -71,7 +83,9 @@ class Judge:
         self.whole = Counter()  # by message: how often it was submitted intact
         self.violations = []
         self.died_unread = 0
+        self._taken_back = _taken_back(own)
         for target in targets:
+            target = replace(target, stream=_TAKEN_BACK.sub(self._if_on_record, target.stream))
             self._words(target)
             self._submissions(target)
             self._keys(target)
@@ -87,6 +101,11 @@ class Judge:
 
     def _flag(self, kind, detail):
         self.violations.append(Violation(kind, detail))
+
+    def _if_on_record(self, deleted):
+        """Drop a paste with the keys that deleted it, if the log says that it was taken back."""
+        self._taken_back[deleted[1]] -= 1
+        return "" if self._taken_back[deleted[1]] >= 0 else deleted[0]
 
     def _answers(self, target, chores):
         meant = {c.answers for c in chores if c.name == target.name and c.delivery != "none"}

@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
@@ -11,6 +12,7 @@ from soak.person import terminal_of
 from soak.programs import HERE
 from soak.targets import is_alive
 from soak.violations import Violation, undrained_queues
+from surrogate.hook.recording import BARRED_FOR
 
 
 def found(world, targets, senders):
@@ -24,10 +26,10 @@ def found(world, targets, senders):
     for name, trouble in zip(agents, troubles, strict=True):
         if trouble:
             yield Violation("stuck", f"{name} cannot be cleared: {trouble}")
-    with contextlib.suppress(AssertionError):  # the writer of a killed sender finishes first
-        eventually(lambda: not _strays(world, live), 15)
-    for argv in _strays(world, live):
-        yield Violation("left over", f"process {argv[:200]}")
+    try:
+        eventually(lambda: not _strays(world, live), 15)  # a killed sender's writer finishes first
+    except AssertionError:
+        yield from (Violation("left over", f"process {a[:200]}") for a in _strays(world, live))
     status = world.surrogate("--json", "status")
     if status.code:
         yield Violation("crashed", f"status: {status.err[:300]}")
@@ -50,9 +52,16 @@ def _strays(world, live):
     strays = []
     for process in world.processes():
         with contextlib.suppress(psutil.Error):
-            if process.pid not in expected and str(HERE / "quitter.py") not in process.cmdline():
-                strays.append(" ".join(process.cmdline()))
+            if process.pid not in expected and not _is_meant_to_stay(words := process.cmdline()):
+                strays.append(" ".join(words))
     return strays
+
+
+def _is_meant_to_stay(words):
+    """The hook watches a dialog while its mark is there, and holds a lock after a full disk."""
+    watches_dialog = "surrogate.frontends.hook_errand" in words and os.path.exists(words[-2])
+    bars_senders = words == ["/bin/sleep", str(BARRED_FOR)]
+    return watches_dialog or bars_senders or str(HERE / "quitter.py") in words
 
 
 def _is_locked(target):

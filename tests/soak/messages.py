@@ -14,6 +14,7 @@ APPROVE, DECLINE = 1, 4
 WAYS = ("cli", "client", "mcp")
 DEAL = 5  # Each target gets this many messages a round, so that a short soak leaves none out.
 SLOW_DEAL = 3  # An agent that takes one message a turn gets fewer, or its queue would only grow.
+INTERLOCK_DEAL = 8  # Only two targets meet the interlock, and two kinds of fault need them.
 
 
 @dataclass
@@ -86,9 +87,13 @@ class Chore(Call):
         return f"{self.tag} [{' '.join(self.arguments)}, {self.outcome}]"
 
 
+def _deal(role):
+    return INTERLOCK_DEAL if role.needs_interlock else SLOW_DEAL if role.waits_for_turns else DEAL
+
+
 def planned(count, seed, roles, ways=WAYS):
     chance, deck, role, steer = random.Random(seed), [], None, ""
-    cards = [each for each in roles for _ in range(SLOW_DEAL if each.waits_for_turns else DEAL)]
+    cards = [each for each in roles for _ in range(_deal(each))]
     for number in range(count):
         deck = deck or chance.sample(cards, len(cards))
         # A message that opens a dialog has the next one at its heels, so that the two can meet.
@@ -96,7 +101,7 @@ def planned(count, seed, roles, ways=WAYS):
         largest = LARGEST_COMMAND if role.is_shell else LARGEST
         size = round(SMALLEST * (largest / SMALLEST) ** chance.random())
         steer = ""
-        if role.is_agent:
+        if role.is_agent and not role.needs_interlock:  # The janitor steers that one's turns.
             steer = DENIED if chance.random() < DENIED_SHARE else dialogs.steer(chance)
         route, way = chance.choice(("auto", "bridge")), chance.choice(ways)
         yield Message(number, role.name, route, way, size=size, steer=steer)

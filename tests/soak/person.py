@@ -46,6 +46,9 @@ class Person:
             target.lines_killed += 1
             self._press(target, KILL_LINE)
 
+    def begin_turn(self, target):
+        self._await_entry(target, b'"working"', target.process.send_signal, signal.SIGALRM)
+
     def start_quitter(self, target, lingers):
         if not _runs_quitter(target):
             keys = f"{KILL_LINE}quitter {lingers:.2f}\r"

@@ -21,6 +21,7 @@ from soak.roles import ROLES
 from soak.senders import SENDERS, Senders
 from soak.standing import Standing
 from soak.targets import Targets
+from soak.violations import Violation
 
 SECONDS_A_MESSAGE, SPARE_SECONDS = 2, 120
 FAULT_EVERY = 8
@@ -65,6 +66,7 @@ def soak(
         f"zmx: {zmx if '/' in zmx else f'the stand-in for {zmx}'}; full disk: {disk.method}"
     )
     early_exits = Counter({"early exit": sum(target.early_exits for target in received)})
+    pressure = _pressure(roles, received, tried)
     return Report(
         heading,
         Counter(message.outcome for message in tried),
@@ -74,8 +76,8 @@ def soak(
         standing.megabytes,
         faults.counts() + early_exits,
         judge.died_unread,
-        _pressure(roles, received, tried),
-        judge.violations + left,
+        pressure,
+        judge.violations + left + _unproven(pressure),
     )
 
 
@@ -84,9 +86,18 @@ def _pressure(roles, received, messages):
     for target in received:
         calls = [message for message in messages if message.name == target.name]
         pressure.count_dialogs(hosts[target.name], target.dialogs, calls)
+        if target.joins is not None:
+            pressure.count_joins(hosts[target.name], target.joins)
     for message in messages:
         pressure.count_wait(hosts[message.name], message.result or {})
     return pressure
+
+
+def _unproven(pressure):
+    """A soak in which no message met the interlock says nothing about it."""
+    if pressure.joined and not pressure.joined.total():
+        return [Violation("unproven", "no message joined a turn under a claim")]
+    return []
 
 
 def _keep(folder, world, targets, messages, chores, faults):

@@ -4,6 +4,7 @@ import contextlib
 import signal
 import time
 
+import psutil
 from support.world import eventually
 
 from soak.targets import is_alive
@@ -28,6 +29,31 @@ class Strikes:
             aim.call.killed = aim.sender.is_running()
             aim.sender.kill()
         return aim.call.killed
+
+    def kill_claimant(self, aim):
+        """Kill a sender that has claimed the turn, and have the agent begin a call."""
+        if aim.finds(lambda: self._claims(aim)):
+            aim.delay(0.05)
+            aim.call.killed = aim.sender.is_running()
+            aim.sender.kill()
+            self._signal(aim, signal.SIGUSR1)
+        return aim.call.killed
+
+    def kill_hook(self, aim):
+        """Have the agent begin a call during a delivery, and kill the hook that is to mark it."""
+        if not aim.attempt():
+            return False
+        self._signal(aim, signal.SIGUSR1)
+        agent = self.targets.live[aim.call.name].process
+        if not (hook := aim.finds(lambda: _hook_of_call(agent))):
+            return False
+        aim.delay(0.1)
+        hook.kill()
+        return True
+
+    def _claims(self, aim):
+        pid = self.targets.live[aim.call.name].process.pid
+        return [*self.disk.state.glob(f"hooks/*-{pid}/claim-*")]
 
     def kill_bridge(self, aim):
         if not (bridge := aim.attempt() and aim.bridge()):
@@ -136,6 +162,16 @@ def _held_in_dcg(aim):
         yield bool(aim.is_in_dcg())
     finally:
         aim.hold.unlink()
+
+
+def _hook_of_call(agent):
+    """The Python process that the launcher has started for a tool call."""
+    for process in agent.children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            words = process.cmdline()
+            if str(agent.pid) in words and "call" in words and "lost" not in words:
+                return process
+    return None
 
 
 def _damage(path, chance):

@@ -50,6 +50,9 @@ class Targets:
     def __init__(self, world, roles):
         self.world, self.past, self.live = world, [], {}
         self.busy = {role.name: threading.Lock() for role in roles}  # with a fault or a person
+        self._launchers = {
+            role.program: world.hook(role.program) for role in roles if role.is_hooked
+        }
         self._start(roles[0])  # alone, since it starts the tmux server
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(self._start, roles[1:]))
@@ -82,7 +85,8 @@ class Targets:
 
     def _command(self, role, stem):
         if role.is_agent:
-            flags = [*role.flags, *AGENT_FLAGS]
+            launcher = [self._launchers[role.program]] if role.is_hooked else []
+            flags = [*role.flags, *launcher, *AGENT_FLAGS]
             argv, agent = self.world.agent_command(stem, *flags, program=role.program)
             return argv, agent.file
         file = self.world.path / f"{stem}.bytes"
@@ -121,6 +125,7 @@ def _received(target):
         more["harm"] = [event["event"] for event in of("interrupt", "shell", "quit")]
         more["answers"] = of("approve", "decline")
         more["dialogs"] = of("dialog")
+        more["joins"] = of("joined") if role.needs_interlock else None
     elif role.is_shell:
         log = target.file.read_text(errors="replace")
         stream = " ".join(re.findall(r"(?m)^(?:read|ran) (.*)", log))

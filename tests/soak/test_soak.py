@@ -10,15 +10,17 @@ from support.world import eventually
 from soak.dialogs import AGENT_FLAGS, MODAL_FLAGS, MODAL_PROGRAM, Pressure
 from soak.faults import KINDS
 from soak.judge import Judge, Received
-from soak.messages import APPROVE, DEAL, DECLINE, DENIED, WAYS, Chore, Message, planned
+from soak.messages import APPROVE, DECLINE, DENIED, WAYS, Chore, Message, planned
 from soak.programs import HERE
 from soak.roles import ROLES
 from soak.run import soak
 
+SHORT_SOAK = 150  # These messages are one round, in which each target gets its share.
+
 
 @pytest.mark.slow
 def test_a_short_soak_meets_every_fault_and_breaks_no_promise(tools):
-    report = soak(tools, messages=len(ROLES) * DEAL, seed=1, fault_every=4)
+    report = soak(tools, messages=SHORT_SOAK, seed=1, fault_every=4)
     assert not report.violations, str(report)
     assert set(report.faults) == {*KINDS, "early exit"}, str(report)
     assert report.outcomes["confirmed"] >= 20 and report.outcomes["sent"] >= 20, str(report)
@@ -27,6 +29,7 @@ def test_a_short_soak_meets_every_fault_and_breaks_no_promise(tools):
     assert reached == {(role.host, role.relay) for role in ROLES}, str(report)
     assert set(report.pressure.opened) == {"tmux", "zmx"}, str(report)
     assert report.pressure.waited_for_turn.total(), str(report)
+    assert report.pressure.joined_at_a_call.total(), str(report)
 
 
 @pytest.mark.parametrize("host", ["tmux", "zmx"])
@@ -113,6 +116,15 @@ def test_the_judge_goes_by_what_an_agent_did(received, expected):
 @pytest.mark.parametrize(("killed", "expected"), [(99, {"lost"}), (101.5, set()), (110, {"lost"})])
 def test_only_a_target_killed_just_then_excuses_a_sent_message(killed, expected):
     assert verdict([ONE], recorder("", killed=killed)) == expected
+
+
+@pytest.mark.parametrize(("is_on_record", "expected"), [(True, set()), (False, {"doubled"})])
+def test_a_paste_may_come_again_only_if_the_log_says_that_it_was_taken_back(is_on_record, expected):
+    target = agent(CONFIRMED)
+    target.stream = target.stream.removesuffix("\r") + "\x05\x15\x7f\x1b[3~" + target.stream
+    queued = [{**attempt(CONFIRMED), "decision": "queued", "delivery": "confirmed"}] * is_on_record
+    records = [attempt(CONFIRMED), *queued, attempt(CONFIRMED)]
+    assert verdict([CONFIRMED], target, records=records) - {"unrecorded"} == expected
 
 
 def test_the_judge_finds_bytes_that_were_reported_as_not_typed():
