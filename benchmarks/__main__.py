@@ -19,7 +19,7 @@ from benchmarks import machine, report
 from benchmarks.bench import Bench
 
 GROUPS = (
-    *("shell", "agents", "waits", "journal", "sessions", "growth", "startup"),
+    *("shell", "agents", "waits", "hooks", "journal", "sessions", "growth", "startup"),
     *("audit", "watch", "teams", "page", "machines", "running", "release"),
 )
 

@@ -15,6 +15,10 @@ def times_f(figure, most):
     return Target(f"≤ {most} F", figure.seconds <= most * figure.f)
 
 
+def within(figure, seconds):
+    return Target(f"≤ {seconds * 1e3:.0f} ms", figure.seconds <= seconds)
+
+
 def memory(figure, most=COMMAND_MB):
     return Target(f"< {most} MB", figure.megabytes < most)
 

@@ -8,7 +8,7 @@ from support.world import SHELLS
 from benchmarks import load, report
 from benchmarks.bench import F
 from benchmarks.sample import MB, Sample, require, timed, token
-from benchmarks.targets import NOISE, Target, no_bigger, no_slower
+from benchmarks.targets import NOISE, no_bigger, no_slower, within
 
 LONG = load.START_UP + load.WINDOW + 2  # seconds that a long wait lasts
 TRANSCRIPT_MB = 100
@@ -42,11 +42,7 @@ def delays(bench, worlds):
         return Sample(sample.ended - float(sample.json["output"]), sample.megabytes)
 
     figures = bench.measure({f"delay of `wait` on {w.host}": partial(delay, w) for w in worlds})
-    targets = {
-        name: [Target("≤ 50 ms", figure.seconds <= 0.05)]
-        for name, figure in figures.items()
-        if name != F
-    }
+    targets = {name: [within(figure, 0.05)] for name, figure in figures.items() if name != F}
     report.note(
         f"From the end of a command of {least:.2f} to {least + 0.25:.2f} s, "
         "by the shell's own clock, until the process of `wait` has exited."
