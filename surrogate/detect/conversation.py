@@ -199,12 +199,17 @@ def _newest_first(seen: Observation, since: float) -> Iterator[Transcript]:
     name = seen.profile.transcript
     format = format_named(name)
     lines = _command_lines(seen, [*format.folder_options]) if format.folder_options else []
-    return (each for changed, each in _dated(name, seen.program.pid, lines) if changed >= since)
+    dated = _dated(name, seen.program.pid, lines, named_by_hook(seen))
+    return (each for changed, each in dated if changed >= since)
 
 
-def _dated(name: str, agent: homes.AgentProcess, lines: Sequence[str]) -> Dated:
+def _dated(
+    name: str, agent: homes.AgentProcess, lines: Sequence[str], named: Transcript | None = None
+) -> Dated:
     format = format_named(name)
     paths = files_of(format, agent, lines)
+    if named and format.folder_options:  # Its folder may be one that no command line shows.
+        paths.update(named.path.parent.glob(f"*{named.path.suffix}"))
     dated = sorted(((format.version(path)[0], path) for path in paths), reverse=True)
     return [(changed, Transcript(name, path)) for changed, path in dated]
 
@@ -285,7 +290,8 @@ def id_at_exit(profile: Profile, clues: Clues) -> str | None:
     format = format_named(profile.transcript)
     if format.current and (path := format.current(clues.hints)):
         return format.id(path) if path.exists() else ""
-    known = _transcripts(profile, clues.hints, clues.arguments)
+    named, named_at = _named_last(profile, clues.hints)
+    known = _dated(profile.transcript, clues.hints, ["\0".join(clues.arguments)], named)
     started = clues.hints["started"] - CLOCK_SLACK
 
     def changed_since(when: float) -> Iterator[Transcript]:
@@ -296,7 +302,7 @@ def id_at_exit(profile: Profile, clues: Clues) -> str | None:
     for name in filter(None, (format.id(each.path) for each in recent)):
         if re.search(rf"(resume|session|-s)['\"]?{re.escape(name)}", parting):
             return name
-    ours, (named, named_at) = _holding(known, clues.message), _named_last(profile, clues.hints)
+    ours = _holding(known, clues.message)
     if named and not _went_elsewhere(clues.message, ours, named, named_at):
         later = _changed_after(named_at, changed_since)
         if named.last_turn():
