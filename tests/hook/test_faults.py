@@ -3,27 +3,28 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from support.hook_faults import SmallDisk, folders, install_at
-from support.world import LIKE_GEMINI, eventually
+from support.world import LIKE_PI, eventually
 
 from surrogate.hook import records
 
 CALL = json.dumps({"tool_name": "Bash", "tool_input": {"command": "echo hunter2"}})
 
 
-def set_up(world, python=None, agent="gemini"):
+def set_up(world, python=None, agent="pi"):
     program = (python, "-m", "surrogate") if python else ("surrogate",)
-    assert world.call(*program, "setup", agent).code == 0
-    return world.home / f".{agent}/surrogate-hook"
+    files = world.call(*program, "--json", "setup", agent).json["files"]
+    return next(Path(file) for file in files if file.endswith("/surrogate-hook"))
 
 
 def at_work(world, launcher):
     """An agent in a turn that a message can join."""
-    agent = world.agent("agent", *LIKE_GEMINI, "--hook", str(launcher), program="gemini")
+    agent = world.agent("agent", *LIKE_PI, "--hook", str(launcher), program="pi")
     world.ok("type", "agent", "work MOCK:SLOW=120")
-    world.shows("agent", "esc to cancel")
+    world.shows("agent", "Working")
     assert world.ok("type", "agent", "joins")["delivery"] == "confirmed"
     return agent
 
@@ -46,18 +47,18 @@ def test_a_call_that_could_not_be_marked_bars_senders_once_the_disk_is_well_agai
     agent = at_work(world, launcher := set_up(world))
     with getattr(disk, fault)():
         tell(world, launcher, "call", agent)
-    assert not records.marks(*folders(world, "gemini")) and is_barred(world, agent)
+    assert not records.marks(*folders(world, "pi")) and is_barred(world, agent)
 
 
 @pytest.mark.parametrize(
     "change",
     [
-        lambda world, launcher: world.ok("setup", "gemini", "--remove"),
+        lambda world, launcher: world.ok("setup", "pi", "--remove"),
         lambda world, launcher: launcher.unlink(),
         lambda world, launcher: (launcher.unlink(), set_up(world)),
-        lambda world, launcher: launcher.with_name("settings.json").write_text("{}"),
+        lambda world, launcher: (launcher.parent / "extensions/surrogate.js").write_text(""),
     ],
-    ids=["removed", "no launcher", "launcher back", "no entries"],
+    ids=["removed", "no launcher", "launcher back", "no plugin"],
 )
 def test_a_hook_that_goes_in_mid_turn_frees_no_sender(world, change):
     agent = at_work(world, launcher := set_up(world))
@@ -73,7 +74,7 @@ def test_a_call_that_was_missed_in_a_reinstall_bars_senders_for_the_turn(world, 
     (venv / gone).rename(world.path / "away")
     tell(world, launcher, "call", agent)
     (world.path / "away").rename(venv / gone)
-    (folder,) = folders(world, "gemini")
+    (folder,) = folders(world, "pi")
     joining = json.dumps({"session_id": records.state(folder).conversation})
     tell(world, launcher, "start", agent, joining)
     assert is_barred(world, agent)
@@ -86,7 +87,7 @@ def test_a_call_that_was_missed_in_a_reinstall_bars_senders_for_the_turn(world, 
 def test_a_launcher_with_no_surrogate_still_waits_for_a_key_on_its_way(world):
     venv = world.path / "venv"
     tell(world, launcher := set_up(world, install_at(venv)), "prompt")
-    (folder,) = folders(world, "gemini")
+    (folder,) = folders(world, "pi")
     records.write(records.new_path(folder, records.CLAIM), records.new_claim(""))
     shutil.rmtree(venv)
     waiting = world.spawn(str(launcher), "call")
@@ -122,7 +123,7 @@ def test_the_launcher_outlasts_a_build_and_then_surrogate_itself(world):
 @pytest.mark.each_case
 @pytest.mark.parametrize(
     "words",
-    [("prune-sessions", "agent"), ("sweep", "--yes"), ("setup", "gemini", "--remove")],
+    [("prune-sessions", "agent"), ("sweep", "--yes"), ("setup", "pi", "--remove")],
     ids=lambda words: words[0],
 )
 def test_the_request_of_an_agent_that_has_gone_is_deleted(world, words):
