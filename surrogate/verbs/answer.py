@@ -1,11 +1,12 @@
 """`answer`: the one deliberate way through a dialog."""
 
 import re
+from contextlib import suppress
 
 from surrogate.audit.redact import redact
 from surrogate.detect.dialog import Dialog, public_choice
 from surrogate.detect.observation import Observation
-from surrogate.gateway import agent_input, answer_keys, last_input
+from surrogate.gateway import agent_input, answer_keys, last_input, put_back
 from surrogate.gateway.answer_keys import Answer, Move
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.delivery import Step
@@ -20,6 +21,7 @@ from surrogate.model.results.session import Answered, Choice
 from surrogate.model.session import Stroke
 from surrogate.model.states import Status
 from surrogate.model.text import checked, with_breaks
+from surrogate.verbs.submit import submit
 
 REDRAW_TIMEOUT, PASTE_TIMEOUT = 5.0, 15.0
 MOST_KEYS = 200  # A list that wraps around, and lacks the row that is sought, must not go on.
@@ -36,9 +38,29 @@ def answer(
         gate.wait_until_ready(_timeout)
         channel = gate.authorize(_strokes(gate.call))
         _give(channel)
+        returned = _stage_returned(channel)
         chosen, page = _chosen(channel.call), _dialog(channel).page
         result = Answered._of(gate.finish(), choice=chosen[0], next=[channel.call.command("wait")])
-        return result._replace(choices=chosen) if page and page.multiple else result
+        result = result._replace(choices=chosen) if page and page.multiple else result
+        return result._warned([_submit_again(channel.call, returned)]) if returned else result
+
+
+def _stage_returned(channel: Channel) -> str | None:
+    with suppress(Error, OSError):  # The answer is in. Only a look after it has failed.
+        return put_back.stage(channel)
+    return None
+
+
+def _submit_again(call: Call, message_id: str) -> str:
+    """Submit a message that was confirmed, but that the answer has put back. Returns a warning."""
+    happened = f"{call.alias} put the message id={message_id} back in its box, unread"
+    try:
+        submit(call.context, call.alias, message_id=message_id)
+    except Error as error:
+        if error._stop:
+            raise
+        return f"{happened}; `{call.command('submit')}` submits it again"
+    return f"{happened}, and surrogate submitted it again"
 
 
 def _request(session: str, choice: int | str | None, dialog_id: str, text: str | None) -> Request:

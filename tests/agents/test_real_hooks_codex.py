@@ -1,6 +1,7 @@
 """Codex's hook, which a daemon runs for all of its sessions, and only with its person's trust."""
 
 import re
+import sys
 
 import pytest
 from support.rig import call, say
@@ -42,7 +43,7 @@ def ended_turns(rig):
 
 def answer(rig, name, choice):
     dialog = eventually(lambda: rig.ok("explain", name).get("dialog"), 60)
-    rig.ok("answer", name, choice, "--dialog", dialog["id"])
+    return rig.ok("answer", name, choice, "--dialog", dialog["id"])
 
 
 def test_a_message_joins_the_turn_after_calls_of_every_kind(rig_on_each_host):
@@ -121,3 +122,23 @@ def test_the_offer_to_carry_out_a_plan_waits_for_a_sender(rig):
     records.remove(claim)
     rig.shows(name, "Implement this plan?")
     assert not marks(rig)
+
+
+@pytest.mark.parametrize("words", ["also", "a long one " * 400], ids=["short", "long"])
+def test_a_message_that_a_decline_puts_back_still_reaches_the_model_once(rig, words):
+    """The hook is slow to mark here, as when a call begins just under the Enter."""
+    rig.ok("setup", "codex")
+    launcher, gate = rig.home / ".codex/surrogate-hook", rig.path / "go-on"
+    delay = f'[ "$1" = call ] && touch {gate}.waits && until [ -e {gate} ]; do sleep 0.1; done\n'
+    launcher.write_text(launcher.read_text().replace("exec 2>", f"{delay}exec 2>", 1))
+    name = rig.real("codex", trusts_hook=True)
+    rig.ok("type", name, "MOCK:TOOL=marker")
+    eventually(gate.with_suffix(".waits").exists, 60)
+    # The transcript has told of the call by now, so this sender has to overlook that.
+    blind = "import sys, surrogate, surrogate.detect.hooked as h; h.is_clear = lambda seen: True"
+    script = f"{blind}; print(surrogate.Client().type('codex', sys.argv[1]).delivery)"
+    assert rig.call(sys.executable, "-c", script, f"{words} {say('Heard')}").out == "confirmed\n"
+    gate.touch()
+    assert "submitted it again" in answer(rig, name, "no")["warnings"][0]
+    assert rig.ok("wait", name)["reply"] == "Heard" and not (rig.demo / "marker").exists()
+    assert (rig.path / "mock.jsonl.last-main").read_text().count(say("Heard")) == 1

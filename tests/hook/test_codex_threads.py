@@ -27,6 +27,7 @@ def home(monkeypatch, tmp_path):
         (f"[ ! ] Action Required | {LONG[:45]}... | demo", "", {"c"}),
         ("", "  model · ~/demo · hello    Plan mode\n  ? for shortcuts", {"a"}),
         ("", f"  model · ~/demo ·\n  {LONG[:30]}…\n  ? for shortcuts", {"c"}),
+        ("", "  model · ~/demo · hello · Main [default]", {"a"}),
         ("", "  model · ~/demo · hel…", {"a", "b"}),
         ("unheard of | demo", "", set()),
         ("demo", "  model · ~/demo\n  ← for agents · ? for shortcuts", None),

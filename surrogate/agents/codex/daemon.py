@@ -21,9 +21,10 @@ OFFERS_AT = 90  # From this percentage of a limit on, Codex offers a cheaper mod
 
 # A title is "[state] name | project", and a footer "model · folder · name". One with a bar in it
 # stands under two threads, of which either may have the keyboard.
+# Beside subagents, a footer goes on with "· Main [default]".
 _STATE = r"^([⠀-⣿] |\[ . \] Action Required \| )"
 _IN_TITLE = r"(.+) \| [^|]+"
-_IN_FOOTER = r"[^·│\n]+ · [^·│\n]+ ·\s+([^│\n]+?)(?:  [^│\n]*)?(?:\n|\Z)"
+_IN_FOOTER = r"[^·│\n]+ · [^·│\n]+ ·\s+([^│\n]+?)(?:(?: · Main \[|  )[^│\n]*)?(?:\n|\Z)"
 
 
 def _matches(process: Process) -> bool:
