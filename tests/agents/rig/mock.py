@@ -45,7 +45,9 @@ class Handler(BaseHTTPRequestHandler):
             return self.json({"input_tokens": 10, "totalTokens": 10})
         history = list(flatten(body))
         said, main = self.note(n, body, history)
-        calls, say, asked = plan(history, TRIES) if main else Plan()
+        if cuts_in := "/responses" in self.path:  # Codex does, and its new reply is not slow again.
+            said = said.rpartition("[SURROGATE ")[2]
+        calls, say, asked = plan(history, TRIES, cuts_in) if main else Plan()
         TRIES[asked] += bool(asked)
         if status := option("FAIL", asked):
             return self.json(mock_apis.error(int(status), say or "The mock refuses."), int(status))

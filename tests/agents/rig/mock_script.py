@@ -44,8 +44,11 @@ def option(name, text):
     return found[-1] if found else None
 
 
-def plan(history, served):
-    """`served` counts the earlier requests for each message."""
+def plan(history, served, cuts_in=False):
+    """`served` counts the earlier requests for each message.
+
+    An agent that `cuts_in` drops a reply when another message comes, and asks again with both.
+    """
     asked, done, answered = "", 0, False
     for role, text in history:
         if role == "assistant":
@@ -54,7 +57,8 @@ def plan(history, served):
             done += 1
         elif role == "user" and not _is_reminder(text):
             # A turn that failed or was declined may leave no reply, and must not steer the next.
-            is_next = answered or (served[asked] and re.search("MOCK:|SURROGATE", text))
+            has_ended = served[asked] and (not cuts_in or re.search("MOCK:F(AIL|LAKY)", asked))
+            is_next = answered or (has_ended and re.search("MOCK:|SURROGATE", text))
             asked, done, answered = text if is_next else f"{asked}\n{text}", 0, False
     calls = list(_calls(asked))
     if done < len(calls):
