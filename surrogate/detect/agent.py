@@ -21,7 +21,7 @@ from surrogate.detect.dialog import Dialog
 from surrogate.detect.observation import Observation
 from surrogate.model import text
 from surrogate.model.screen import Screen
-from surrogate.model.states import DialogKind, Source, Status
+from surrogate.model.states import Asks, DialogKind, Source, Status
 from surrogate.store import session_state
 from surrogate.store.session_state import Message, SessionState
 from surrogate.system import polling, processes, terminal
@@ -133,8 +133,10 @@ def _exact_digest(dialog: Dialog, profile: Profile, pid: int, by_screen: int) ->
     command = request.command if request and request.source != Source.SCREEN else ""
     is_hooks = request and request.source == Source.HOOK and len(dialog.calls) == 1
     if request and (is_hooks or dialog.page):
-        # One call can ask several things. What it shows of a command changes as a person scrolls.
-        steady = dialog._replace(text="") if command and not request.shown else dialog
+        # What shows of a command or an edit changes with each scroll and redraw. One call can ask
+        # for several permissions, which the patterns of their wordings tell apart.
+        is_permission = request.asks == Asks.PERMISSION and dialog.asks_permission(profile)
+        steady = dialog._replace(text=request.shown) if is_permission else dialog
         by_screen = _digest(steady, profile, pid, with_context=False)
     return text.digest(repr((by_screen, dialog.calls, command)))
 

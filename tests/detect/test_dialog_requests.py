@@ -152,6 +152,13 @@ def test_the_id_of_a_dialog_is_that_of_its_call(look):
     assert first != id_with(running("touch marker", "next"))
 
 
+def test_an_edit_keeps_its_id_when_other_rows_of_it_show(look):
+    mark = Mark("a", *PERMISSIONS["claude/file-dialog"][:2])
+    first = look("claude/file-dialog", mark).dialog
+    scrolled = look("claude/file-dialog", mark, swap=("marker", "second")).dialog
+    assert first.id == scrolled.id and first.text != scrolled.text
+
+
 def test_secrets_and_links_are_masked_in_a_request_but_not_for_dcg(look):
     token, link = "ghp_" + "a1B2c3D4e5" * 4, "sglink_ABCDEFGH234567_knilgs"
     command = f"login {token} {link}\n{TALL}"
