@@ -205,7 +205,7 @@ def real_agents(bench):
         figures = bench.measure(cases, REAL_ROUNDS)
         waits[f"`wait` after the end of a turn of {agent}"] = figures["wait"]
         for name, rig in turns.items():
-            (row,) = rig.ok("who")["sessions"]
+            (row,) = (row for row in rig.ok("who")["sessions"] if row["session"] == agent)
             require(row["hooked"] == (name == "hooked"), row)
         without, seconds = figures["plain"].seconds, figures["hooked"].seconds
         name = f"added to a tool call of {agent}, which takes {without * 1e3:.0f} ms without"
