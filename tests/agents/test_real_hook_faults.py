@@ -100,7 +100,10 @@ def test_the_hook_works_beside_the_users_own_and_then_goes_without_a_trace(rig, 
     name, text = THEIRS[agent]
     (theirs := rig.home / name).parent.mkdir(parents=True)
     theirs.write_bytes(before := text.replace("OWN", OWN_HOOK).encode())
-    hooked_from(rig, agent, venv := rig.path / AWKWARD)
+    (home := rig.path / AWKWARD).symlink_to(rig.home)  # The entries name the launcher through this.
+    rig.env |= {"CLAUDE_CONFIG_DIR": f"{home}/.claude", "CODEX_HOME": f"{home}/.codex"}
+    rig.env |= {"GEMINI_CLI_HOME": str(home)}
+    hooked_from(rig, agent, venv := home / "venv")
 
     target = rig.recorder()
     told = have_it_run(rig, agent, "tmux send-keys -t target raw Enter")
@@ -119,7 +122,7 @@ def test_the_hook_works_beside_the_users_own_and_then_goes_without_a_trace(rig, 
     assert takes_a_turn_with_their_hook("uninstalled") and not rig.ok("explain", agent)["hooked"]
     removed = rig.ok("setup", agent, "--remove")["files"]
     assert theirs.read_bytes() == before and not folders(rig, agent)
-    assert [file for file in removed if os.path.exists(file)] in ([], [str(theirs)])
+    assert all(theirs.samefile(file) for file in removed if os.path.exists(file))
     assert takes_a_turn_with_their_hook("removed")
 
 
