@@ -40,6 +40,8 @@ _PART = r"\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds?|m|mins?|minutes?|h)(?![a-z])"
 _TIME = rf"(?<![\w.:])(?:(?:{_PART} ?){{1,3}}|\d+:\d\d(?::\d\d)?)(?![\w:])"
 # The lines of a frame stand still, so they are no marks.
 _MARK = r"^\s*(?:[^\x00-\x7f\w─-╿]+|\*(?= |$)|[|/\\-](?= +[A-Z]\w+ing\b))|[⠀-⣿]"
+# A form's count changes as its marker moves.
+_PROGRESS = r"^(Field \d+/\d+) \(\d+ (?:required )?unanswered\)$"
 _ACTIVITY = r"[A-Z][a-z]+ing\b"
 _BEFORE_CLOCK = (
     r"(?:^|\s)[(\[]|[·•…|] ?|\.\.\. |(?:cancel|interrupt), |^"
@@ -412,7 +414,7 @@ def _plain_menu(rows: list[str], selected: int, column: int) -> Menu:
 
 def steady(row: str) -> str:
     """A row without its spinner, bullet or clock. The row may be part of what a dialog asks."""
-    row = re.sub(_MARK, "", row).strip()
+    row = re.sub(_PROGRESS, r"\1", re.sub(_MARK, "", row).strip())
     if re.match(_ACTIVITY, row):
         row = row if re.match("Running|Executing", row) else re.sub(rf"{_TIME}$", "", row)
         row = re.sub(r"(?<=[a-z])\.{1,3}$|(?<=ing) [|/\\-]$", "", row)

@@ -8,6 +8,7 @@ from support.captures import SCREENS, captured, read
 from surrogate.agents.interface import Option, Question, ToolRequest
 from surrogate.agents.profiles import named
 from surrogate.detect import question_page
+from surrogate.detect.dialog import steady
 from surrogate.model.states import Asks
 
 WITH_TICKS = ("claude", "gemini", "opencode")
@@ -104,3 +105,7 @@ def test_a_request_for_a_permission_has_one_label_for_yes_and_one_for_no(agent, 
     assert dialog.is_own and dialog.asks_permission(profile)
     for meaning, number in ((profile.approve_once, 1), (profile.decline, len(dialog.choices))):
         assert [c.number for c in dialog.choices if re.fullmatch(meaning, c.label)] == [number]
+
+
+def test_a_forms_count_is_no_part_of_its_id():
+    assert steady("Field 1/1 (1 required unanswered)") == steady("Field 1/1") != steady("Field 1/2")
