@@ -194,12 +194,6 @@ class Dialog(NamedTuple):
         asking = (row for row in rows if re.search(rf"\?(\s*$| [(\[])|{profile.signature}", row))
         return next(asking, " ".join(rows))
 
-    def summary(self, profile: Profile) -> str:
-        if not self.asks:
-            return self.described
-        question, command = self.question(profile), self.command(profile)
-        return question if command in question else f"{question} {command}"
-
     def ending(self, screen: Screen) -> str:
         """The last label and the rows below it, where an agent draws after the model's words."""
         below = "\n".join(row.rstrip() for row in screen.rows[self.rows.stop :])
