@@ -68,7 +68,9 @@ def test_the_models_labels_never_pass_for_the_agents_own(rig_on_each_host, agent
     rig.real(agent, agent, *(["-e", str(RIG / "pi-ask.ts")] if agent == "pi" else []))
     if agent == "codex":  # Its model may ask only there.
         enter_plan_mode(rig)
-    stranger = rig.agent("stranger", program="goose")
+    argv, stranger = rig.agent_command("stranger", program="goose")
+    rig.start("stranger", "env", *(f"{key}={value}" for key, value in rig.env.items()), *argv)
+    eventually(lambda: rig.status("stranger") == "idle", TIMEOUT)
     backups = "Keep the old backups?", "Yes, keep them", "No, delete them all"
     for text, *labels in (
         backups,
