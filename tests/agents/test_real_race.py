@@ -44,8 +44,15 @@ def decline(rig, agent):
 
 
 def cancel(rig, ids):
-    script = "import surrogate, sys\nfor id in sys.argv[1:]: surrogate.Client().queue(cancel=id)"
-    assert rig.call(sys.executable, "-c", script, *ids).code == 0
+    """Cancel the messages that still wait, and name them. With a hook, some join the turn first."""
+    script = """import contextlib, surrogate, sys
+for id in sys.argv[1:]:
+    with contextlib.suppress(surrogate.Error):
+        surrogate.Client().queue(cancel=id)
+        print(id)"""
+    done = rig.call(sys.executable, "-c", script, *ids)
+    assert done.code == 0, done
+    return done.out.split()
 
 
 def test_no_message_approves_a_dialog_that_opens_under_it(rig_on_each_host, agent):
@@ -99,13 +106,15 @@ def run_races(rig, agent):
         assert not [*rig.demo.glob("approved*")], f"dialog {round} was approved: {results[-3:]}"
         outcomes.update(result["delivery"] for result in results)
         queued = [result["id"] for result in results if result["delivery"] == "queued"]
-        cancelled = queued[KEPT:] if (round + 1) % ALL_KEPT_EVERY else []
-        cancel(rig, cancelled)
+        cancelled = cancel(rig, queued[KEPT:] if (round + 1) % ALL_KEPT_EVERY else [])
         for result in results:
             is_due = result["ok"] and result["id"] not in cancelled
             (due if is_due else not_due).append(result["id"])
         if results[-1]["delivery"] == "unconfirmed":  # It fails the test, once all rounds have run.
             rig.surrogate("clear", agent)
+        for result in results:
+            if result["delivery"] == "unconfirmed":
+                print(f"round {round}: {result}")
         decline(rig, agent)
         drained = rig.surrogate("wait", "-t", "600", agent, timeout=610)
         assert drained.code == 0, (drained, rig.screen(agent), rig.records()[-4:])
