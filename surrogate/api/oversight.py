@@ -240,7 +240,7 @@ class OversightVerbs(BaseClient):
 
     @invoked
     def setup(self, agent: str, *, remove: bool = False) -> "AgentSetup":
-        """Install surrogate's skill for an agent, such as "claude", or `remove` it again."""
+        """Install surrogate's skill and hook for an agent, such as "claude", or `remove` them."""
         from surrogate.setup import agents
 
         verb = agents.remove if remove else agents.install

@@ -28,9 +28,10 @@ def setup(
     agent: Annotated[str, Argument(metavar="|".join(profiles.with_setup()))],
     remove: Annotated[bool, Option("--remove", help="Take it all out again.")] = False,
 ) -> Shown:
-    """Install surrogate's skill for an agent.
+    """Install surrogate's skill and hook for an agent.
 
-    Claude Code also gets a hook that turns raw `tmux send-keys` and `zmx send` back to surrogate.
+    The hook tells what a dialog asks, and lets a message join a turn where that is safe. It also
+    turns raw `tmux send-keys` back to surrogate.
     """
     done = client().setup(agent, remove=remove)
     heading = f"set up {agent}:"
