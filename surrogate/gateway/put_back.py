@@ -37,13 +37,17 @@ def stage(channel: Channel) -> str | None:
         return None
 
     def is_settled(seen: Observation) -> bool:
-        return bool(seen.dialog or (seen.box and seen.box.text) or conversation.holding(seen, last))
+        # A title can still tell of the dialog that has gone.
+        has_drawn = seen.dialog.choices if seen.dialog else seen.box and seen.box.text
+        return bool(has_drawn or conversation.holding(seen, last))
 
     channel.until(is_settled, SHOWS_WITHIN)
     if not ((seen := channel.seen).box and seen.box.text) or seen.dialog:
         return None
     shown, since = text.squeezed(seen.box.text), processes.started(last["agent"])
-    ids = [] if re.sub(_MESSAGE, "", shown) else re.findall(_MESSAGE, shown)
+    rest = re.sub(_MESSAGE, "", shown)  # A box that has scrolled begins with the end of one.
+    is_theirs = not rest or (shown.startswith(rest) and rest.endswith(text.CLOSING))
+    ids = re.findall(_MESSAGE, shown) if is_theirs else []
     messages = [Message(id=each, agent=last["agent"], sent=since) for each in ids]
     if ours and ours["id"] == last["id"] and staged.is_ours(seen, ours):
         messages = [last]  # The box may show only the end of a long one.
