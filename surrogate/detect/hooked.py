@@ -117,11 +117,15 @@ def is_clear(seen: Observation) -> bool:
 
 
 def _may_ask_unheld(seen: Observation) -> bool:
-    """Whether an agent with a daemon may open a dialog that the thread's hook cannot hold back."""
+    """Whether an agent with a daemon may ask, or stop, in a way that its hook cannot hold back."""
     assert seen.hook
     if not (daemon := seen.profile and profiles.daemon(seen.profile.name)):
         return False
-    return not seen.box or daemon.nears_limit(Path(seen.hook.state.transcript))
+    # A decline ends the turn only after the call's result is on record. A message that comes
+    # between the two is put back in the box, so only the hook's word ends a call that has asked.
+    marks = records.marks(seen.hook.folder).values()
+    may_be_ending = any(mark.asked and not mark.subagent for mark in marks)
+    return not seen.box or may_be_ending or daemon.nears_limit(Path(seen.hook.state.transcript))
 
 
 def may_open_field(seen: Observation) -> bool:
