@@ -242,8 +242,12 @@ def _subagent_is_on_record(seen: Observation) -> bool:
     if not served:
         return False
     message = session_state.load(seen.session).get("message")
-    own = conversation.on_show(seen, message), conversation.holding(seen, message)
-    return any(each.path in served for each in own if each)
+    shown, ours = conversation.on_show(seen, message), conversation.holding(seen, message)
+    if any(each.path in served for each in (shown, ours) if each):
+        return True
+    if not (shown or conversation.looks_new(seen)):
+        raise FileNotFoundError(f"it may be in {min(served)}, for which a subagent is at work")
+    return False
 
 
 def subagents_work_alone(seen: Observation) -> bool:

@@ -180,6 +180,14 @@ def test_codex_runs_while_its_own_subagent_does(home, events, serves, expected):
         assert (TurnObserver().state(seen, {}) == TurnState.OVER) == (expected == Status.IDLE)
 
 
+def test_a_subagent_may_be_that_of_a_codex_whose_conversation_is_unknown(home):
+    codex = Codex(home)
+    with codex.lock():
+        codex.delegate(STARTED)
+        assert_is_unknown(read(captured("codex/finished"), "codex"), codex.path("main"))
+        assert read(captured("codex/idle-empty"), "codex").status == Status.IDLE
+
+
 def test_a_subagent_of_a_daemon_that_has_died_is_not_at_work(home):
     codex = Codex(home)
     with codex.lock():
