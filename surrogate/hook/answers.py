@@ -42,7 +42,7 @@ def leave(note: str) -> None:
 
 def begin(path: str, pid: int) -> None:
     """Have the screen watched for the dialog of a call that has just asked."""
-    watching = _errand(WATCH, path, pid)
+    watching = _watcher(WATCH, path, pid)
     _start("/bin/sh", "-c", _AFTER_A_MOMENT, "sh", path, note_of(path, PRESSED), *watching)
 
 
@@ -52,7 +52,7 @@ def end(path: str, mark: Mark, pid: int, answer: str = "") -> None:
         with suppress(OSError):  # Of several hooks that end one call, only one can rename it.
             os.rename(path, ended := note_of(path, ENDED))
             label = "".join(filter(str.isprintable, answer[:LABEL_CHARS]))
-            if not _start(*_errand(LOG, ended, pid), label):
+            if not _start(*_watcher(LOG, ended, pid), label):
                 forget(ended)
         records.remove(path)
     else:
@@ -72,8 +72,8 @@ def _was_pressed(path: str, mark: Mark) -> bool:
     return os.path.exists(note_of(path, PRESSED))
 
 
-def _errand(task: str, path: str, pid: int) -> list[str]:
-    return [sys.executable, "-EPm", "surrogate.frontends.hook_errand", task, path, str(pid)]
+def _watcher(task: str, path: str, pid: int) -> list[str]:
+    return [sys.executable, "-EPm", "surrogate.frontends.answer_watcher", task, path, str(pid)]
 
 
 def _start(*argv: str) -> bool:

@@ -26,7 +26,7 @@ def files(world, prefix):
 
 
 def logged_answers(world):
-    """The answers on record, once the hook and its errands have nothing left to log."""
+    """The answers on record, once the hook and its watchers have nothing left to log."""
     eventually(lambda: not (files(world, "mark-") or files(world, answers.ENDED)))
     return world.ok("audit", "--action", "answer")["actions"]
 
@@ -58,6 +58,16 @@ def test_dcg_judges_all_of_a_command_that_is_too_tall_to_show(world, first_line,
     assert dialog["command"].startswith(first_line) and "git" not in world.screen("agent")
     assert world.surrogate("answer", "agent", "yes", "--dialog", dialog["id"]).code == code
     assert len(agent.events("approve")) == (code == 0)
+
+
+@pytest.mark.slow
+def test_a_command_that_hides_its_own_words_is_not_taken_from_the_screen(world):
+    agent = world.hooked_agent()
+    world.script("dcg", DCG)
+    dialog = asked(world, hexed("ASK", "git push --force\x1b[8D\x1b[K"))
+    assert "--force" not in world.screen("agent") and "command" not in dialog
+    assert world.refused("answer", "agent", "yes", "--dialog", dialog["id"]) == "reserved-choice"
+    assert not agent.harm()
 
 
 @pytest.mark.slow

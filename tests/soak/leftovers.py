@@ -59,7 +59,7 @@ def _strays(world, live):
 
 def _is_meant_to_stay(words):
     """The hook watches a dialog while its mark is there, and holds a lock after a full disk."""
-    watches_dialog = "surrogate.frontends.hook_errand" in words and os.path.exists(words[-2])
+    watches_dialog = "surrogate.frontends.answer_watcher" in words and os.path.exists(words[-2])
     bars_senders = words == ["/bin/sleep", str(BARRED_FOR)]
     return watches_dialog or bars_senders or str(HERE / "quitter.py") in words
 
