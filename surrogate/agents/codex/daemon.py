@@ -24,7 +24,7 @@ OFFERS_AT = 90  # From this percentage of a limit on, Codex offers a cheaper mod
 # Beside subagents, a footer goes on with "· Main [default]".
 _STATE = r"^([⠀-⣿] |\[ . \] Action Required \| )"
 _IN_TITLE = r"(.+) \| [^|]+"
-_IN_FOOTER = r"[^·│\n]+ · [^·│\n]+ ·\s+([^│\n]+?)(?:(?: · Main \[|  )[^│\n]*)?(?:\n|\Z)"
+_IN_FOOTER = r"[^·│\n]+ · [^·│\n]+ ·\s+([^│\n]+?)(?:(?: ·\s+Main\b|  )[^│\n]*)?(?:\n|\Z)"
 
 
 def _matches(process: Process) -> bool:
@@ -44,12 +44,13 @@ def _threads_shown(pid: int, title: str, footer: str) -> set[str] | None:
 
     A thread gets another name during its first turn, and the screen can lag behind the index.
     """
-    shown = re.fullmatch(_IN_TITLE, re.sub(_STATE, "", title)) or re.match(_IN_FOOTER, footer)
-    if not shown:
+    in_title = re.fullmatch(_IN_TITLE, re.sub(_STATE, "", title))
+    if not (shown := in_title or re.match(_IN_FOOTER, footer)):
         return None
     stem = shown[1].removesuffix("...").removesuffix("…")
     quoted = json_io.dumps(stem).decode()
-    wanted = f'"thread_name":{quoted if stem == shown[1] else quoted[:-1]}'
+    is_whole = in_title and stem == shown[1]  # A footer can wrap after any word.
+    wanted = f'"thread_name":{quoted if is_whole else quoted[:-1]}'
     folder = config.home_of_process(pid)
     with suppress(OSError), (folder / _INDEX).open("rb") as index:
         named = {str(row.get("id")) for row in records_backward(index, wanted.encode())}
