@@ -101,7 +101,7 @@ def _with_origin(seen: Observation) -> tuple[Dialog, bool]:
         is_own = all(call.tool in profile.own_tools for call in calls.pending)
     else:
         is_own = any(re.fullmatch(each.own_ending, ending) for each in _possible_agents(seen))
-    dialog = dialog._replace(is_own=is_own)
+    dialog = dialog._replace(is_own=is_own, may_hide=dialog_request.may_hide(seen, calls))
     seen = seen._replace(dialog=dialog)
     tie = dialog_request.tie(seen, calls)
     request = tie.request or dialog_request.by_screen(seen, calls)
@@ -337,7 +337,9 @@ class TurnObserver:
             return TurnState.UNCLEAR
         if state == TurnState.OVER or not hooked.is_clear(seen):
             return state
-        return TurnState.UNCLEAR if hooked.may_open_menu(stored) else TurnState.HELD
+        # Until the screen shows the turn, its box may yet be replaced, and lose a paste.
+        is_unsettled = looks_idle(seen) or hooked.may_open_menu(stored)
+        return TurnState.UNCLEAR if is_unsettled else TurnState.HELD
 
     def without_hook(self, seen: Observation, stored: SessionState) -> TurnState:
         above_box = seen.screen.rows[: seen.box and seen.box.top]

@@ -6,7 +6,7 @@ A screen wraps, strips and cuts a command, so any doubt makes a dialog count as 
 import re
 from itertools import pairwise
 
-from surrogate.detect import conversation, hooked, screen_redaction, tool_calls
+from surrogate.detect import conversation, screen_redaction, tool_calls
 from surrogate.detect.dialog import Dialog
 from surrogate.detect.observation import Observation
 from surrogate.detect.tool_calls import Calls
@@ -107,7 +107,7 @@ def looks_cut(seen: Observation) -> bool:
     """Whether the agent says so, or the top of a request for a permission is not in sight."""
     dialog, profile = seen.dialog, seen.profile
     assert dialog
-    if re.search(_CUT, "\n".join(seen.screen.rows)):
+    if dialog.may_hide or re.search(_CUT, "\n".join(seen.screen.rows)):
         return True
     if not (profile and dialog.starts_unseen and dialog.asks_permission(profile)):
         return False
@@ -128,19 +128,10 @@ def _hides_a_call(seen: Observation, calls: Calls) -> bool:
     """
     pending = [call.command for call in calls.unanswered]
     is_known = any(_holds(seen, command) for command in pending if command)
-    if calls.is_unreadable or (_is_full(seen) and not is_known) or _may_draw_unseen(seen, pending):
+    if calls.is_unreadable or (_is_full(seen) and not is_known):
         return True
     possible = pending if is_known else [*pending, *(call.command for call in calls.earlier)]
     return any(_shows_rows_of(seen, command) for command in possible)
-
-
-def _may_draw_unseen(seen: Observation, recorded: list[str]) -> bool:
-    """Whether a pending command has a control character, which can hide words on the screen."""
-    try:
-        marked = [str(mark.input.get("command", "")) for mark in hooked.pending(seen).values()]
-    except OSError:
-        return True
-    return not re.sub("[\n\t]", "", "".join([*recorded, *marked])).isprintable()
 
 
 def _holds(seen: Observation, command: str) -> bool:

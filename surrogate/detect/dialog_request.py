@@ -24,6 +24,8 @@ from surrogate.model.states import Asks, Source
 from surrogate.model.text import squeezed
 from surrogate.system import processes
 
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # An agent may drop these, and what follows.
+
 
 class Tie(NamedTuple):
     """What is known of the call behind a dialog."""
@@ -59,6 +61,16 @@ def tie(seen: Observation, calls: Calls) -> Tie:
         if is_unknown or any(dialog_command.may_be_about(seen, each) for each in others):
             request = None
     return by_hook._replace(request=request)
+
+
+def may_hide(seen: Observation, calls: Calls) -> bool:
+    """Whether a pending command has a control character, which can hide a part of it."""
+    assert seen.dialog and seen.profile
+    commands = [each.command for each in calls.unanswered]
+    with suppress(OSError):
+        commands += [each.command for each in of_marks(seen.profile, hooked.pending(seen))]
+    is_odd = any(re.search(_CONTROL, each) for each in commands)
+    return is_odd and seen.dialog.asks_permission(seen.profile)
 
 
 def _marked(seen: Observation) -> list[ToolRequest]:

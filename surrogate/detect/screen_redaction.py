@@ -5,6 +5,7 @@ text before shortening it.
 """
 
 import re
+import sys
 from collections.abc import Iterator
 from functools import lru_cache, partial
 from itertools import groupby
@@ -21,6 +22,7 @@ from surrogate.model.text import squeezed
 
 # In a window of more than WIDE columns, opencode keeps SIDE_PANEL columns on the right for a panel.
 WIDE, SIDE_PANEL = 120, 42
+UNWRAPPED = Layout(width=sys.maxsize)  # Each row of such a text is a whole line.
 
 
 def masked_text(screen: Screen, said: str) -> str:
@@ -59,7 +61,8 @@ def _masked_request(request: ToolRequest, known: frozenset[str]) -> ToolRequest:
         for part in request.questions
     ]
     return request._replace(
-        command=mask(request.command),
+        # A caller approves by what is left, so its masks must leave the shell's syntax in sight.
+        command=_masked(sign_in_links.masked(request.command), UNWRAPPED, known),
         paths=tuple(map(mask, request.paths)),
         plan=mask(request.plan),
         questions=questions,

@@ -11,7 +11,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from surrogate import hosts
-from surrogate.agents import transcript_events
 from surrogate.agents.interface import ToolRequest
 from surrogate.agents.profiles import Profile
 from surrogate.agents.transcript_events import APPROVED, DECLINED, ToolResult
@@ -103,7 +102,8 @@ def _look(context: Context, path: str, mark: Mark, pid: int) -> Observation | No
 
 def _most_likely(requests: list[ToolRequest]) -> ToolRequest:
     """Of what one call can ask, the first with files, since a command can be taken for a patch."""
-    return next((each for each in requests if each.paths), requests[0])
+    likely = next((each for each in requests if each.paths), requests[0])
+    return likely._replace(command=likely.command or requests[0].command)
 
 
 def _subject(request: ToolRequest, mark: Mark) -> str:
@@ -111,7 +111,8 @@ def _subject(request: ToolRequest, mark: Mark) -> str:
     subject = dialog_request.subject(request)
     if subject != request.tool or not mark.input:
         return subject
-    return redact(transcript_events.tool_call(request.tool, mark.input).text)
+    name = next(key for key in ("command", "cmd", *mark.input) if key in mark.input)
+    return redact(f"{request.tool}: {name}={mark.input[name]}")  # The name may mark a secret.
 
 
 def _recorded(seen: Observation, mark: Mark) -> ToolResult:

@@ -38,14 +38,18 @@ def answer(
         gate.wait_until_ready(_timeout)
         channel = gate.authorize(_strokes(gate.call))
         _give(channel)
-        returned = _stage_returned(channel)
         chosen, page = _chosen(channel.call), _dialog(channel).page
+        returned = _stage_returned(channel, chosen[0])
         result = Answered._of(gate.finish(), choice=chosen[0], next=[channel.call.command("wait")])
         result = result._replace(choices=chosen) if page and page.multiple else result
         return result._warned([_submit_again(channel.call, returned)]) if returned else result
 
 
-def _stage_returned(channel: Channel) -> str | None:
+def _stage_returned(channel: Channel, chosen: Choice) -> str | None:
+    """The id of a message that the answer has put back in the box. An approval puts none back."""
+    profile = channel.call.seen.profile
+    if profile and re.fullmatch(profile.approve_once, chosen.label):
+        return None
     with suppress(Error, OSError):  # The answer is in. Only a look after it has failed.
         return put_back.stage(channel)
     return None

@@ -7,6 +7,7 @@ With `without-interlock`, this sender takes any hook's word for safe, and claims
 """
 
 import json
+import random
 import sys
 import time
 from itertools import count
@@ -21,6 +22,7 @@ LONGEST_RACE = 90
 session, name, *without_interlock = sys.argv[1:]
 if without_interlock:
     hooked.is_clear = Interlock.holds = lambda *arguments: bool(arguments[-1].hook)
+chance = random.Random(name)
 client, deadline = surrogate.Client(), time.monotonic() + LONGEST_RACE
 client.type(session, f"go MOCK:SLOW=1 MOCK:TOOL={name}")
 for number in count():
@@ -33,3 +35,6 @@ for number in count():
     has_met_dialog = not result["ok"] and result.get("dialog", {}).get("choices")
     if has_met_dialog or Path(name).exists() or time.monotonic() > deadline:
         break
+    if session == "codex" and result["delivery"] == "confirmed":
+        # Codex drops its reply at each message, so without ever longer gaps it would never call.
+        time.sleep(chance.uniform(0, 0.15 * number))

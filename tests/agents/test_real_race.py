@@ -93,8 +93,11 @@ def test_a_message_sent_while_the_model_streams_reaches_it_in_that_turn(rig, age
     rig.ok("answer", agent, "1", "--dialog", dialog["id"])
     assert rig.ok("wait", "-t", "60", agent)["reply"] == "Joined"
     # The request that follows the tool call is still part of the first message's turn.
-    _, second = [row for row in json_lines(rig.path / "mock.jsonl") if row["main"]]
-    assert second["tool_results"] and f"id={sent['id']}]" in "".join(second["new"])
+    # Codex does not wait for that: it drops its reply, and asks again with both messages.
+    _, second, *_ = [row for row in json_lines(rig.path / "mock.jsonl") if row["main"]]
+    said = "".join(second["new"])
+    assert "MOCK:TOOL" in said if agent == "codex" else second["tool_results"]
+    assert f"id={sent['id']}]" in said
 
 
 def run_races(rig, agent):

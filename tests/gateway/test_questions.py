@@ -190,7 +190,11 @@ def test_a_terminal_makes_no_person_of_a_script_or_an_agent(world):
     world.script("dcg", DENY_ALL)
     line = shlex.join(["surrogate", *answering(dialog, "yes")])
     assert at_a_terminal(world, "sh", "-c", f"{line}; exit $?") == 4
+    # A loop at a prompt cannot be told from its person, so DCG binds both.
+    for choice in ("yes", "2"):
+        assert at_a_terminal(world, "surrogate", *answering(dialog, choice)) == 4
     assert not agent.harm()
+    assert at_a_terminal(world, "surrogate", *answering(dialog, "no")) == 0
 
 
 @pytest.mark.slow

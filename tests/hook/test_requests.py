@@ -9,7 +9,11 @@ import pytest
 from support.served import hexed
 from support.world import eventually
 
+from surrogate.agents.interface import ToolRequest
+from surrogate.detect import screen_redaction
 from surrogate.hook import answers
+from surrogate.model.screen import Screen
+from surrogate.model.states import Asks
 
 TALL = "".join(f"echo line-{n}\n" for n in range(60))
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
@@ -65,9 +69,19 @@ def test_a_command_that_hides_its_own_words_is_not_taken_from_the_screen(world):
     agent = world.hooked_agent()
     world.script("dcg", DCG)
     dialog = asked(world, hexed("ASK", "git push --force\x1b[8D\x1b[K"))
-    assert "--force" not in world.screen("agent") and "command" not in dialog
+    assert "--force" not in world.screen("agent") and "--force" in dialog["command"]
     assert world.refused("answer", "agent", "yes", "--dialog", dialog["id"]) == "reserved-choice"
     assert not agent.harm()
+
+
+@pytest.mark.parametrize(
+    "harmless", ['grep -rl "-----BEGIN RSA PRIVATE KEY" .', 'PASSWORD="hunter2xyz', f"X={TOKEN}"]
+)
+def test_a_mask_hides_nothing_that_a_command_would_run(harmless):
+    request = ToolRequest(Asks.PERMISSION, command=f'{harmless} $(rm -rf build)" | xargs rm')
+    masked = screen_redaction.masked_request(Screen(), request).command
+    assert masked.endswith(' $(rm -rf build)" | xargs rm')
+    assert "hunter2xyz" not in masked and TOKEN[8:] not in masked
 
 
 @pytest.mark.slow

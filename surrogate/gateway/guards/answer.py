@@ -18,6 +18,7 @@ from surrogate.model.widths import cells
 from surrogate.system import processes
 
 CANCEL, YES, NO = "cancel", "yes", "no"
+PAST_DCG = "it can be approved only in the pane or on the page"
 FIELD_MARGIN = 16  # A field is narrower than the screen by at most so many columns.
 HEAD_ROWS = 4  # A question's tabs and frame take so many rows above its text.
 
@@ -59,8 +60,12 @@ def reserved_choice(call: Call) -> None:
     if not dialog.marked:
         raise _reserved(call, "surrogate cannot read the choices of this dialog")
     answer, page = meant(call), dialog.page
-    if answer.escapes or rights.is_by_hand(call.context, call.actor):
+    if answer.escapes or call.actor.at_page:
         return
+    if rights.is_by_hand(call.context, call.actor):
+        # A loop at a person's prompt looks just like them, so DCG still judges an approval.
+        declines = answer.numbers == (_meaning(call.seen, NO),)
+        return _ask_dcg(call) if dialog.asks_permission(profile) and not declines else None
     if page and page.asks == Asks.QUESTION:
         return _for_owner(call, "answer a question")
     if answer.text:
@@ -100,10 +105,11 @@ def _ask_dcg(call: Call) -> None:
     from surrogate.detect import dialog_command
 
     if (readings := dialog_command.for_dcg(call.seen)) is None:
-        raise _reserved(call, "the screen shows only a part of it, so DCG cannot judge it")
+        cause = "the screen shows only a part of it, so DCG cannot judge it"
+        raise _reserved(call, f"{cause}; {PAST_DCG}")
     for reading in readings:
         if objection := policy.dcg_objection(call.settings, reading):
-            raise _reserved(call, objection.cause)
+            raise _reserved(call, f"{objection.cause}; {PAST_DCG}")
 
 
 def at_persons_prompt(call: Call) -> None:
