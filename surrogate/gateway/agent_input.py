@@ -1,10 +1,11 @@
 """Gets text into an agent once: paste it, see it, press Enter, and see the box clear."""
 
 import time
+from contextlib import suppress
 
 from surrogate.detect import staged
 from surrogate.detect.observation import Observation
-from surrogate.gateway import box_keys, hook_verdict
+from surrogate.gateway import box_keys, hook_verdict, interlock
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.delivery import Step
 from surrogate.gateway.guards import agent as agent_guards
@@ -116,7 +117,9 @@ def submit(channel: Channel, key: Stroke) -> None:
     intervals = ENTER_INTERVALS if ours["is_message"] else ENTER_INTERVALS[2:]
     for presses, interval in enumerate(intervals, 1):
         if channel.until(has_left, interval):
-            _end_claim(channel, is_only_key=keys_pressed == 1)
+            if keys_pressed > 1:
+                _await_spare_key(channel)
+            _end_claim(channel)
             channel.progress.step(Step.CONFIRM)
             channel.remember({"staged": staged.after_submit(ours) if ours["is_message"] else None})
             if has_hooks:
@@ -185,13 +188,19 @@ def _enter(channel: Channel, key: Stroke) -> None:
     channel.state["entered"] = now
 
 
-def _end_claim(channel: Channel, is_only_key: bool) -> None:
-    """Let the hook go on: at once if the agent has surely acted on every key, or else soon.
+def _await_spare_key(channel: Channel) -> None:
+    """Keep the session until the agent has acted on a later Enter, though the first has sufficed.
 
-    After a second Enter, it may have been the first that emptied the box.
+    opencode acts on a key a moment after it has read it, and would submit the next sender's paste.
     """
-    seen = channel.seen
-    if is_only_key and seen.box and not seen.terminal.unread:
+    with suppress(Error):  # The message is in. Only a look after it has failed.
+        channel.until(lambda seen: not seen.terminal.unread, CLEAR_TIMEOUT)
+    channel.clock.sleep(interlock.ACTS_WITHIN)
+
+
+def _end_claim(channel: Channel) -> None:
+    """Let the hook go on: at once if the agent has surely acted on every key, or else soon."""
+    if channel.seen.box and not channel.seen.terminal.unread:
         channel.interlock.release()
     else:
         channel.interlock.close()

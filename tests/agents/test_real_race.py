@@ -39,8 +39,9 @@ def race(rig, agent, name, *options):
 
 
 def decline(rig, agent):
-    dialog = rig.surrogate("--json", "wait", "-t", "60", agent).json["dialog"]
-    rig.ok("answer", agent, "cancel", "--dialog", dialog["id"])
+    waited = rig.surrogate("--json", "wait", "-t", "60", agent).json
+    assert "dialog" in waited, (waited, rig.screen(agent), rig.heard()[-3:])
+    rig.ok("answer", agent, "cancel", "--dialog", waited["dialog"]["id"])
 
 
 def cancel(rig, ids):

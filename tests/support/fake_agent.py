@@ -94,6 +94,7 @@ class Agent:
         self.racing = self.swapping = None  # These are the names of MOCK:RACE and MOCK:SWAP.
         self.owes_dialog = False  # SIGUSR1 has asked for one, which waits for a turn.
         self.signals = []
+        self.late_enters = []  # With --submit-lag, these are the times at which an Enter will act.
         self.has_panel = False
         self.is_inserting = args.vim
         self.is_at_start = False  # Home has put the cursor before the text.
@@ -277,6 +278,10 @@ class Agent:
         self.put_back = time.monotonic() + 0.6, shown
 
     def advance(self):
+        if self.late_enters and time.monotonic() > self.late_enters[0]:
+            del self.late_enters[0]
+            if self.text.strip():
+                self.submit()
         if self.put_back and time.monotonic() > self.put_back[0]:
             self.text, self.put_back = self.put_back[1], None
         if self.beside and time.monotonic() > self.beside[1]:
@@ -448,6 +453,8 @@ class Agent:
             self.args.eat_enters -= 1
         elif key == "\r" and self.turn and self.args.eat_in_turn:
             self.args.eat_in_turn -= 1
+        elif key == "\r" and self.args.submit_lag:
+            self.late_enters.append(time.monotonic() + self.args.submit_lag)
         elif key == "\r" and self.text.endswith("\\"):
             self.text = self.text[:-1] + "\n"
         elif key == "\r" and self.text.strip():
@@ -582,6 +589,7 @@ class Agent:
             has_timer = (
                 has_timer or self.calling or self.beside or self.put_back or self.args.popup_lag
             )
+            has_timer = has_timer or self.late_enters
             ready = select.select([0, woken], [], [], TICK if has_timer else IDLE_TICK)[0]
             if woken in ready:
                 os.read(woken, 64)
@@ -608,6 +616,7 @@ def main():
     add("--paste-delay", type=float, default=0, help="seconds before a paste is drawn")
     add("--blank-after-submit", type=float, default=0, help="seconds of empty screen")
     add("--draw-lag", type=float, default=0, help="seconds from a submit to its frame")
+    add("--submit-lag", type=float, default=0, help="seconds from reading Enter to acting on it")
     add("--popup-lag", type=float, default=0, help="seconds for which the popup lists everything")
     add("--eat-enters", type=int, default=0, help="ignore this many Enters at the box")
     add("--eat-in-turn", type=int, default=0, help="ignore this many Enters in mid-turn")
