@@ -24,7 +24,7 @@ if without_interlock:
     hooked.is_clear = Interlock.holds = lambda *arguments: bool(arguments[-1].hook)
 chance = random.Random(name)
 client, deadline = surrogate.Client(), time.monotonic() + LONGEST_RACE
-client.type(session, f"go MOCK:SLOW=1 MOCK:TOOL={name}")
+client.type(session, f"go MOCK:SLOW=1 MOCK:INSIST=1 MOCK:TOOL={name}")
 for number in count():
     try:
         result = client.type(session, f"note {number}").to_dict()

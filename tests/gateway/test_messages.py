@@ -333,15 +333,3 @@ def test_a_fork_of_an_agent_is_not_the_agent(world):
     eventually(lambda: "forked" in world.screen("forking"))
     pid = world.pid_of("forking")
     assert f"agent {pid} forked" in world.screen("forking")
-
-
-@pytest.mark.slow
-def test_a_second_enter_that_acts_late_submits_no_later_text(world):
-    agent = world.agent("agent", "--submit-lag", "1")
-    program = (
-        "import surrogate; client = surrogate.Client(); client.type('agent', 'first'); "
-        "client.type('agent', 'not yet', stage=True)"
-    )
-    assert world.call(sys.executable, "-c", program).code == 0
-    world.surrogate("wait", "--idle", "2", "-t", "5", "agent")
-    assert agent.received().count(b"\r") == 2 and agent.messages() == ["first"]

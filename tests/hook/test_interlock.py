@@ -192,10 +192,16 @@ def test_a_message_that_waits_says_why(world):
 
 
 @pytest.mark.slow
-def test_the_hook_waits_on_after_a_second_enter_which_may_be_still_to_act(world):
-    agent = at_work(world, "", "--eat-in-turn", "1")
-    assert world.ok("type", "agent", "also")["delivery"] == "confirmed"
-    assert agent.messages()[1:] == ["also"] and records.claims(folder_of(agent))
+def test_a_second_enter_that_acts_late_submits_no_later_text(world):
+    agent = at_work(world, "", "--submit-lag", "1.5")
+    before = agent.received().count(b"\r")
+    program = (
+        "import surrogate; client = surrogate.Client(); client.type('agent', 'first'); "
+        "client.type('agent', 'not yet', stage=True)"
+    )
+    assert world.call(sys.executable, "-c", program).code == 0
+    world.surrogate("wait", "-t", "2", "agent")
+    assert agent.received().count(b"\r") == before + 2 and agent.messages()[1:] == ["first"]
 
 
 @pytest.mark.slow

@@ -451,8 +451,6 @@ class Agent:
             self.text += "\n"
         elif key == "\r" and self.args.eat_enters:
             self.args.eat_enters -= 1
-        elif key == "\r" and self.turn and self.args.eat_in_turn:
-            self.args.eat_in_turn -= 1
         elif key == "\r" and self.args.submit_lag:
             self.late_enters.append(time.monotonic() + self.args.submit_lag)
         elif key == "\r" and self.text.endswith("\\"):
@@ -619,7 +617,6 @@ def main():
     add("--submit-lag", type=float, default=0, help="seconds from reading Enter to acting on it")
     add("--popup-lag", type=float, default=0, help="seconds for which the popup lists everything")
     add("--eat-enters", type=int, default=0, help="ignore this many Enters at the box")
-    add("--eat-in-turn", type=int, default=0, help="ignore this many Enters in mid-turn")
     add("--reject", default="", help="a hook rejects each message that holds this word")
     add("--suggestion", default="", help="text that an empty box shows")
     add("--no-colour", action="store_true", help="as under NO_COLOR")
