@@ -13,6 +13,8 @@ def test_a_far_session_is_started_shown_and_answered(world, far, visit):
     tab.page.get_by_label("Name").fill("worker")
     tab.confirm("Start")
     expect(tab.page.get_by_role("heading", level=1)).to_have_text("worker@build")
+    tab.shows("lacks surrogate's hook", "#toasts")
+    tab.press("Dismiss")
     tab.shows("──", ".pane")
     agent.open_dialog()
     tab.shows("Do you want to proceed?", ".pane")
