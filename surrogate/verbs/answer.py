@@ -175,6 +175,8 @@ def _await_end(channel: Channel, meant: Answer) -> None:
             return False  # Its title or its state file lags behind.
         if seen.dialog is None or _as_drawn(seen.dialog, dialog) != _as_drawn(dialog, dialog):
             return is_gone(seen)
+        if dialog.page:
+            return False  # The next part has another tab, so this is the old frame as a rule.
         has_result = bool(dialog.calls) and not seen.dialog.calls
         return is_gone(seen) and not (has_result or seen.reported == Status.RUNNING)
 

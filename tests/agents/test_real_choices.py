@@ -44,7 +44,7 @@ def running(agent, command):
 def dialog_for(rig, agent, word):
     rig.ok("type", agent, word)
     eventually(lambda: rig.status(agent) == "awaiting-approval", TIMEOUT)
-    return rig.ok("read", agent)["dialog"]
+    return rig.surrogate("--json", "wait", agent).json["dialog"]  # This waits until it is drawn.
 
 
 def answered(rig, agent, choice, dialog):

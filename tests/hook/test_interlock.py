@@ -54,11 +54,13 @@ def test_a_call_that_begins_under_a_message_waits_for_its_enter(host):
 
 @pytest.mark.slow
 def test_a_message_waits_for_the_last_of_parallel_calls(world):
-    agent = at_work(world, "MOCK:BESIDE=slow MOCK:BESIDE_FOR=5")
+    agent = at_work(world, "MOCK:BESIDE=slow MOCK:BESIDE_FOR=120")
+    (mark,) = eventually(lambda: records.marks(folder_of(agent)))
     before = agent.received()
     waiting = world.ok("type", "agent", "also")
     assert (waiting["delivery"], waiting["waits_for"]) == ("queued", "turn")
     assert world.refused("send", "agent", "1") == "turn" and agent.received() == before
+    records.remove(mark)  # The call has ended.
     eventually(lambda: agent.messages()[1:] == ["also"], 30)
     assert world.status("agent") == "running"
 
