@@ -50,7 +50,8 @@ def test_the_output_has_no_old_line_and_no_row_of_a_prompt(shell, sign, gap):
     world = shell(sign, gap)
     for count in (1, 1, 0, 40, 2):
         assert output(world, f"seq {count}") == "\n".join(map(str, range(1, count + 1)))
-    assert "rejected" in world.ok("type", "shell", "nonsense")["warnings"][0]
+    patient = {"SURROGATE_TYPE_POSTCHECK_SECS": "10"}  # A busy machine misses the usual 0.15 s.
+    assert "rejected" in world.ok("type", "shell", "nonsense", env=patient)["warnings"][0]
     assert world.surrogate("run", "shell", "echo ran").out == "ran\n"
     # The next prompt is another shell's, and has only one row.
     assert output(world, "seq 3; PS1='$ ' bash --norc") == "1\n2\n3"
