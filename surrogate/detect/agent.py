@@ -81,9 +81,12 @@ def with_status(seen: Observation, profile: Profile) -> Observation:
     # time. Without a state file, only the text above the dialog tells the two apart.
     digest = _digest(dialog, profile, seen.program.pid, with_context=dialog.asks and not report)
     dialog = question_page.with_request(screen, profile, dialog)
-    exact = _exact_digest(dialog, profile, seen.program.pid, digest)
-    opened_after = report.changed_after if report else 0.0
-    dialog = dialog._replace(id=session_state.dialog_id(seen.session, digest, exact, opened_after))
+    if not dialog.calls and (old_id := session_state.answered_dialog_id(seen.session, digest)):
+        dialog = dialog._replace(id=old_id, is_answered=True)
+    else:
+        exact = _exact_digest(dialog, profile, seen.program.pid, digest)
+        after = report.changed_after if report else 0.0
+        dialog = dialog._replace(id=session_state.dialog_id(seen.session, digest, exact, after))
     waiting = Status.AWAITING_APPROVAL if dialog.asks else Status.AWAITING_INPUT
     return seen._replace(dialog=dialog).because(waiting, rule)
 

@@ -131,6 +131,7 @@ class Dialog(NamedTuple):
     is_own: bool = False
     calls: tuple[str, ...] = ()  # These tool calls tell it from a dialog that looks the same.
     request: ToolRequest | None = None  # The one call that it is about, if that is known.
+    is_answered: bool = False  # Its call is over, and the agent has yet to draw what follows.
     may_hide: bool = False  # It may be about a command that no screen shows as it is.
     page: Page | None = None  # It is there for a question of the model's and for a plan.
 

@@ -83,7 +83,8 @@ class Observation(NamedTuple):
         # Two long lists can end alike, so every row above a prompt counts.
         above = map(steady, self.screen.rows[: self.screen.cursor_y])
         asked = "\n".join([*above, self.screen.before_cursor])
-        said = self._dialog_without_field() if self.dialog else asked
+        # Two dialogs can differ only out of sight, so their calls count too.
+        said = "".join([self._dialog_without_field(), *self.dialog.calls]) if self.dialog else asked
         return f"{self.program.pid}-{text.digest_of_words(said):x}"
 
     def _dialog_without_field(self) -> str:

@@ -19,6 +19,7 @@ from surrogate.store import escaped, unescaped, xdg_folders
 from surrogate.system import diagnostics, processes
 
 HALF_DRAWN_FOR = 0.25  # A look can catch a frame midway, but not for longer than this.
+ANSWERED_SHOWS_FOR = 5.0  # A busy agent can take this long to draw over a dialog that is answered.
 
 
 class Agent(TypedDict):
@@ -147,6 +148,8 @@ class SeenDialog(Appearance, total=False):
     # This one may be only a half-drawn frame of the one before, which last showed at `left`.
     before: Appearance
     left: float
+    by_screen: int  # The digest that it would have if its call were not known.
+    answered: float  # When it was first seen to have lost its call.
 
 
 class SessionState(TypedDict, total=False):
@@ -339,15 +342,37 @@ def dialog_id(session: Session, by_screen: int, digest: int, opened_after: float
     def is_this(known: Appearance) -> bool:
         return known["digest"] in (digest, by_screen) and known["since"] > opened_after
 
-    if (known := load(session).get("dialog")) and is_this(known) and known["digest"] == digest:
+    known = load(session).get("dialog")
+    if known and is_this(known) and known["digest"] == digest and "answered" not in known:
         return known["id"]
     with suppress(OSError, Error), editing(session) as state:
         # Another caller may have given it an id while this one waited for the lock.
         if not ((known := state.get("dialog")) and is_this(known)):
             known = _next_dialog(known, digest, is_this)
-        state["dialog"] = {**known, "digest": digest}
+        known.pop("answered", None)
+        state["dialog"] = {**known, "digest": digest, "by_screen": by_screen}
     # If the new id could not be stored, the last dialog's id must not pass for this one's.
     return known["id"] if known and is_this(known) else ""
+
+
+def answered_dialog_id(session: Session, by_screen: int) -> str | None:
+    """The id of the last dialog, if that still shows though its call is no longer pending.
+
+    An agent records an answer before it draws what follows. A key for the old frame would reach the
+    next dialog unseen. After a while, it counts as a second dialog whose call is not on record.
+    """
+
+    def has_lost_call(known: SeenDialog) -> bool:
+        return known.get("by_screen") == by_screen != known["digest"]
+
+    if not ((known := load(session).get("dialog")) and has_lost_call(known)):
+        return None
+    now = time.time()
+    if "answered" not in known:
+        with suppress(OSError, Error), editing(session) as state:
+            if (stored := state.get("dialog")) and has_lost_call(stored):
+                stored.setdefault("answered", now)
+    return known["id"] if abs(now - known.get("answered", now)) < ANSWERED_SHOWS_FOR else None
 
 
 def _next_dialog(

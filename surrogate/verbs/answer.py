@@ -167,7 +167,7 @@ def _await_end(channel: Channel, meant: Answer) -> None:
     assert dialog
 
     def is_gone(seen: Observation) -> bool:
-        return seen.dialog is None or seen.dialog.id != dialog.id
+        return seen.dialog is None or seen.dialog.id != dialog.id or seen.dialog.is_answered
 
     def is_redrawn(seen: Observation) -> bool:
         """Whether the screen has moved on too. The agent's records do so before it."""
@@ -177,8 +177,7 @@ def _await_end(channel: Channel, meant: Answer) -> None:
             return is_gone(seen)
         if dialog.page:
             return False  # The next part has another tab, so this is the old frame as a rule.
-        has_result = bool(dialog.calls) and not seen.dialog.calls
-        return is_gone(seen) and not (has_result or seen.reported == Status.RUNNING)
+        return is_gone(seen) and not (seen.dialog.is_answered or seen.reported == Status.RUNNING)
 
     if not (channel.until(is_redrawn, REDRAW_TIMEOUT) or is_gone(channel.seen)):
         channel.remember({"dialog": None})  # If it is a second dialog, it must get a new id.

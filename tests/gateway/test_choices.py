@@ -131,12 +131,55 @@ def test_a_transcript_that_lags_gives_no_command(host, has_result):
 
 def test_dialogs_that_differ_only_out_of_sight_share_no_id(host):
     agent = asking(host, old=f"ls\n{MANY_LINES}", replacement=f"rm -rf data\n{MANY_LINES}")
-    first = dialog_for(host, "old")
+    first, served = dialog_for(host, "old"), Served(host).sign_in()
+    shown = shown_on_page(served)
     os.kill(agent.pid, signal.SIGUSR2)
     eventually(lambda: host.ok("read", "agent")["dialog"]["id"] != first["id"])
     assert host.ok("read", "agent")["dialog"]["text"] == first["text"]
     assert host.refused("answer", "agent", "1", "--dialog", first["id"]) == "dialog-changed"
+    pressed = served.act("keys", "agent", keys=[["text", "1"]], **shown)
+    assert pressed["error"]["code"] == "dialog-changed"
     assert not agent.events("approve")
+
+
+def shown_on_page(served):
+    frame = served.frame("agent", lambda frame: frame["dialog"])
+    return {key: frame[key] for key in ("dialog", "question")}
+
+
+@pytest.mark.parametrize("is_hooked", [False, True], ids=["transcript", "hook"])
+@pytest.mark.parametrize("front", ["answer", "page"])
+def test_a_dialog_that_is_answered_but_still_shows_takes_no_key(world, is_hooked, front):
+    asking_agent.install(world)
+    agent = world.hooked_agent() if is_hooked else world.agent()
+    first = dialog_for(world, "old")
+    served = Served(world).sign_in() if front == "page" else None
+    (world.home / "screen-lags").touch()
+    os.kill(agent.pid, signal.SIGUSR2)
+    transcripts = world.home / ".claude/projects"
+    eventually(lambda: "touch replacement" in next(transcripts.glob("*/*.jsonl")).read_text())
+    # Whichever id a caller is given now, the key would approve a dialog that nobody has seen.
+    if served:
+        refusal = served.act("keys", "agent", keys=[["text", "1"]], **shown_on_page(served))
+    else:
+        stale = world.ok("read", "agent")["dialog"]
+        assert stale["id"] == first["id"]
+        refusal = world.surrogate("--json", "answer", "agent", "1", "--dialog", stale["id"]).json
+    assert refusal["error"]["code"] == "dialog-changed" and not agent.events("approve")
+    (world.home / "screen-lags").unlink()
+    world.shows("agent", "touch replacement")
+    world.ok("answer", "agent", "1", "--dialog", world.ok("read", "agent")["dialog"]["id"])
+    assert len(agent.events("approve")) == 1
+
+
+def test_a_second_dialog_that_looks_the_same_and_has_no_record_gets_its_own_id(world):
+    agent = asking(world, old="ls", replacement="ls")
+    first = dialog_for(world, "old")
+    (world.home / "calls-lag").touch()
+    os.kill(agent.pid, signal.SIGUSR2)
+    second = eventually(lambda: {world.ok("read", "agent")["dialog"]["id"]} - {first["id"]})
+    world.ok("answer", "agent", "1", "--dialog", *second)
+    assert len(agent.events("approve")) == 1
 
 
 def test_a_command_that_draws_the_top_of_a_dialog_is_not_judged_by_its_end(world):

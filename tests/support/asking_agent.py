@@ -6,6 +6,8 @@
 | `no-escape` | Those questions offer no Escape |
 | `NAME.command` | The dialog NAME, as in MOCK:TOOL=NAME, asks about this command |
 | `transcript-lags` | It writes nothing more to its transcript |
+| `calls-lag` | It writes no more calls there, but still their results |
+| `screen-lags` | It draws nothing new |
 """
 
 import json
@@ -33,11 +35,17 @@ def main():
                 self.commands[name] = file.read_text()
             super().ask(name, at_key)
 
-        def record(self, *arguments, **fields):
-            if not (home / "transcript-lags").exists():
-                super().record(*arguments, **fields)
+        def record(self, kind, *arguments, **fields):
+            is_late_call = kind == "assistant" and (home / "calls-lag").exists()
+            if not (is_late_call or (home / "transcript-lags").exists()):
+                super().record(kind, *arguments, **fields)
 
         def frame(self):
+            if not (home / "screen-lags").exists():
+                self.drawn = self.new_frame()
+            return self.drawn
+
+        def new_frame(self):
             if not (labels := home / "labels.json").exists():
                 return super().frame()
             fake_agent.CHOICES[:] = [*json.loads(labels.read_text()), "Type something else"]

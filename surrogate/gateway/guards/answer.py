@@ -33,12 +33,14 @@ def dialog_changed(call: Call) -> None:
     if not is_named(call):
         now = "another" if dialog else "no"
         message = f"{call.alias} shows {now} dialog now, not {call.request.dialog_id}"
+        if dialog and dialog.is_answered:
+            message = f"the dialog in {call.alias} has been answered already"
         raise Refused("dialog-changed", message, call.command("read"))
 
 
 def is_named(call: Call) -> bool:
     """Whether the dialog on the screen is the one that the answer names."""
-    if not (dialog := call.seen.dialog):
+    if not (dialog := call.seen.dialog) or dialog.is_answered:
         return False
     if not call.request.dialog_id:
         return dialog.is_panel  # Closing a panel decides nothing, so any panel will do.

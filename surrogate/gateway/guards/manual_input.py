@@ -32,6 +32,9 @@ def same_dialog(call: Call) -> None:
     dialog, request = call.seen.dialog, call.request
     if not (dialog and dialog.asks) or call.data in _LEAVES_DIALOG:
         return
+    if dialog.is_answered:
+        message = f"the dialog in {call.alias} has been answered already"
+        raise Refused("dialog-changed", message, call.command("read"))
     if dialog.id and dialog.id == request.dialog_id:  # An id that could not be stored is "".
         return
     # Typing into a dialog's own field gives it a new id with each key, but leaves its question.
