@@ -142,3 +142,22 @@ def test_in_a_folder_that_is_not_trusted_it_calls_no_hook_and_still_works(rig):
     rig.real("gemini")
     assert "touch made" in dialog_for(rig, "MOCK:TOOL=made")["text"]
     assert is_hooked(rig) is False
+
+
+@pytest.mark.parametrize(("start", "words"), [("real", "go"), ("hooked", "go MOCK:TOOL=x")])
+def test_a_wait_outlasts_a_users_hook_that_makes_the_turn_go_on(rig, start, words):
+    once = rig.home / "blocked-once"
+    verdict = {"decision": "deny", "reason": "MOCK:SAY=Second", "systemMessage": "Once more"}
+    rig.script(
+        "retry", f"[ -e {once} ] && exit; touch {once}; sleep 3; echo '{json.dumps(verdict)}'"
+    )
+    hooks = {"AfterAgent": [{"hooks": [{"type": "command", "command": str(rig.bin / "retry")}]}]}
+    (rig.demo / ".gemini").mkdir()
+    (rig.demo / ".gemini/settings.json").write_text(json.dumps({"hooks": hooks}))
+    getattr(rig, start)("gemini")
+    if "TOOL" in words:
+        done = answer(rig, dialog_for(rig, words), "yes").json
+    else:
+        done = rig.ok("type", "--wait", "-t", "60", "gemini", words)
+    assert done["reply"].endswith("\n\nSecond") and done["status"] == "idle"
+    assert bool(is_hooked(rig)) == (start == "hooked")

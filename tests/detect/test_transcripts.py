@@ -161,3 +161,23 @@ def test_records_that_disagree_with_the_screen_are_named(home, monkeypatch):
     stored(home, "gemini", [r for r in recorded("gemini") if r.get("type") != "gemini"])
     (warning,) = verbs_read._drift(read(captured("gemini/finished"), "gemini"))[1]
     assert warning.endswith("the last turn has not ended, but its screen says idle")
+
+
+@pytest.mark.parametrize(
+    ("sent", "shown", "reply"),
+    [("try again", "go", "First\n\nSecond"), ("see @a.txt, which has: x", "see @a.txt", "First")],
+    ids=["a hook's retry", "the next message"],
+)
+def test_a_prompt_from_a_users_hook_goes_on_with_geminis_turn(tmp_path, sent, shown, reply):
+    records = [
+        {"type": "user", "content": [{"text": "[SURROGATE from=a-b id=0123456789ab] go"}]},
+        {"type": "gemini", "content": "First"},
+        {"type": "warning", "content": "Agent execution blocked: Once more"},
+        {"type": "info", "content": "This request failed."},
+        {"type": "user", "content": [{"text": sent}], "displayContent": [{"text": shown}]},
+        {"type": "gemini", "content": "Second"},
+    ]
+    path = tmp_path / "t.jsonl"
+    path.write_text("".join(json.dumps({"id": n, **r}) + "\n" for n, r in enumerate(records)))
+    turn = Transcript("gemini", path).turn_of({"id": "0123456789ab", "agent": 0, "sent": 0})
+    assert (turn.finished, turn.reply) == (True, reply)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice, tee
 from pathlib import Path
 
 from surrogate.agents import transcript_events
@@ -28,6 +29,9 @@ from surrogate.system.json_io import Record, parsed
 _DENIED = "Reason: User denied execution."
 _PROPOSES = "exit_plan_mode"
 _OWN_NOTES = ("<session_context>", "<state_snapshot>", "<hook_context>")
+_BLOCKED = "Agent execution blocked: "
+_BLOCKED_WITHIN = 3  # The warning of a blocked reply is among so many records before the retry.
+_PROMPT_START = 20
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:
@@ -36,6 +40,29 @@ def _files(agent: AgentProcess) -> Iterator[Path]:
 
 
 def _records(path: Path) -> Iterator[Record]:
+    """The messages, last first, without the prompt by which a user's hook makes a turn go on."""
+    messages = _last_versions(path)
+    while (record := next(messages, None)) is not None:
+        if _replaces_prompt(record):
+            messages, earlier = tee(messages)
+            if any(map(_warns_of_block, islice(earlier, _BLOCKED_WITHIN))):
+                continue
+        yield record
+
+
+def _replaces_prompt(record: Record) -> bool:
+    """Whether the model got other words than the screen shows. An `@file` leaves their start."""
+    with suppress(AttributeError, KeyError, TypeError):
+        shown = _text(record["displayContent"])[:_PROMPT_START]
+        return record["type"] == "user" and not (shown and shown in _text(record["content"]))
+    return False
+
+
+def _warns_of_block(record: Record) -> bool:
+    return record.get("type") == "warning" and str(record.get("content")).startswith(_BLOCKED)
+
+
+def _last_versions(path: Path) -> Iterator[Record]:
     """The last version of each message, last first. Each change appends a message anew."""
     known, plans, is_before_patch = set[str](), set[str](), False
     for record in transcript_events.from_json_lines(path):
@@ -66,11 +93,13 @@ def _add_plans(record: Record, path: Path, later: set[str]) -> None:
         later.add(name)
 
 
+def _text(content: str | list[Record]) -> str:
+    parts = [content] if isinstance(content, str) else (part.get("text", "") for part in content)
+    return "".join(parts).strip()
+
+
 def _events(record: Record) -> Iterator[Event]:
-    kind, content = record["type"], record["content"]
-    if not isinstance(content, str):
-        content = "".join(part.get("text", "") for part in content)
-    said = content.strip()
+    kind, said = record["type"], _text(record["content"])
     if kind == "user" and said and not said.startswith(_OWN_NOTES):
         yield Event(USER, said)
     elif kind == "gemini":
