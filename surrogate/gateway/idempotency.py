@@ -4,8 +4,8 @@ Each key is a file that names the action which used it. delivery.py says how far
 """
 
 import time
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NotRequired, Self, TypedDict, TypeVar
 
@@ -17,7 +17,7 @@ from surrogate.identity.rights import Actor
 from surrogate.model.actions import Trait
 from surrogate.model.caller import Context
 from surrogate.model.durations import HOUR
-from surrogate.model.errors import BadInput, Error, Failed, TimedOut, command
+from surrogate.model.errors import BadInput, Error, Failed, TimedOut, Unconfirmed, command
 from surrogate.model.results.session import Attempt, Receipt
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
@@ -48,6 +48,7 @@ class KeyedCall(SentKey):
     session: KnownSession
     origin: str
     audit_file: str
+    of_key: NotRequired[str]  # A digest of the key alone. The file's name covers the caller too.
     delivery: NotRequired[str]  # It is missing if the caller was killed before it knew.
     mark: NotRequired[Watermark]
 
@@ -97,7 +98,7 @@ class Key:
                 self._held.enter_context(_KEYS.locked(self._file, self._timeout))
         except TimedOut:
             message = f"another call with the key {self._key!r} is still under way; ask again later"
-            raise TimedOut("busy", message, [command("audit")]) from None
+            raise self._in_doubt(TimedOut("busy", message, [command("audit")])) from None
         return self
 
     def is_used(self, sessions: Sequence[Session], find_queued: delivery.FindQueued) -> bool:
@@ -109,7 +110,7 @@ class Key:
         except store.Damaged:
             advice = "so this may be a repeat; look, and then use another key"
             message = f"{self._file} is damaged, {advice}"
-            raise Failed("key-damaged", message, [command("audit")]) from None
+            raise self._in_doubt(Failed("key-damaged", message, [command("audit")])) from None
         if call is None:
             return False
         logged = delivery.so_far(settings_of(self._settings, call), call["id"], find_queued)
@@ -136,6 +137,7 @@ class Key:
             origin=call.origin,
             began=time.time(),
             audit_file=store.escaped(str(call.settings.audit_file)),
+            of_key=_digest(self._key),
         )
         _KEYS.write(self._file, self.call, synced=True)
         self._is_ours = True
@@ -166,6 +168,12 @@ class Key:
     def _presses_keys(self) -> bool:
         return self._request.action.has(Trait.PRESSES_KEYS)
 
+    def _in_doubt(self, error: Error) -> Error:
+        """The error of a call that cannot tell what the key's first call has typed."""
+        if self._presses_keys:
+            error._known = Attempt(delivery=delivery.IN_DOUBT)
+        return error
+
     def _note(self, outcome: Receipt | Error) -> None:
         if self._file and self._is_ours:
             noted = delivery.for_key(outcome, self._presses_keys)
@@ -188,6 +196,29 @@ class Key:
             return None if is_same else "session"
         origins = [session_state.origin(session, session_state.load(session)) for session in found]
         return None if origins == [call["origin"]] else "session"
+
+
+@contextmanager
+def before_reading(settings: Settings, key: str | None) -> Iterator[None]:
+    """Make a failure in this block `unconfirmed` if an earlier call has used the key.
+
+    Who is calling may not be known yet, so the keys of all callers count.
+    """
+    try:
+        yield
+    except Error as error:
+        if key is None or error._stop or not _was_used_by_anyone(settings, key):
+            raise
+        doubt = "an earlier call may have done it, so repeat it only with this key"
+        next_commands = [command("audit"), *error.next]
+        failure = Unconfirmed("unconfirmed", f"{error.message}; {doubt}", next_commands)
+        failure._known = Attempt(delivery=delivery.IN_DOUBT)
+        raise failure from error
+
+
+def _was_used_by_anyone(settings: Settings, key: str) -> bool:
+    calls, wanted = _KEYS.read_all(settings).values(), _digest(key)
+    return any(c.get("of_key") == wanted and c.get("delivery") != Delivery.NONE for c in calls)
 
 
 def key_file(settings: Settings, owners: Sequence[str], key: str) -> Path:

@@ -12,7 +12,7 @@ from surrogate.gateway.delivery import Step
 from surrogate.gateway.gate import Gate, listing
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.gateway.guards.shell import why_not_at_prompt
-from surrogate.gateway.idempotency import Key
+from surrogate.gateway.idempotency import Key, before_reading
 from surrogate.identity import rights
 from surrogate.journal import redaction_backlog
 from surrogate.model import durations, keys, text
@@ -35,8 +35,9 @@ def run(context: Context, session: str, command: str, key: str | None, timeout: 
     seconds = durations.seconds_of(timeout)
     command = text.with_breaks(text.checked(command), keep=True)
     context.settings.keeps_journals  # noqa: B018 (A bad variable must stop the call here.)
-    request, sessions = Request(Action.RUN, session, command), listing(context)
-    actor = rights.actor(context, sessions)
+    with before_reading(context.settings, key):
+        request, sessions = Request(Action.RUN, session, command), listing(context)
+        actor = rights.actor(context, sessions)
     with Key(context, key, actor, request, command, seconds) as keyed:
         if keyed.is_used(sessions, queue.find):
             from surrogate.verbs import replay

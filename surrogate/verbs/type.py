@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from surrogate.gateway import gate as gates
-from surrogate.gateway import text_input
+from surrogate.gateway import idempotency, text_input
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.gateway.idempotency import Key
@@ -56,15 +56,16 @@ def type_text(context: Context, session: str, said: str | None, options: Options
     _check(said, options)
     if options.queue:
         from surrogate.queue import enqueue
-    sessions = enqueue.listing(context) if options.queue else gates.listing(context)
-    actor, incoming = rights.actor(context, sessions), context.caller.incoming
-    path = incoming.file if incoming else ""
-    if said is None:
-        from surrogate.verbs import text_file
+    with idempotency.before_reading(context.settings, None if options.dry_run else options.key):
+        sessions = enqueue.listing(context) if options.queue else gates.listing(context)
+        actor, incoming = rights.actor(context, sessions), context.caller.incoming
+        path = incoming.file if incoming else ""
+        if said is None:
+            from surrogate.verbs import text_file
 
-        path = context.caller.absolute(options.file or "")
-        unread = Request(Action.TYPE, session, file=path, dry_run=options.dry_run)
-        said = text_file.read_for_request(context, unread, sessions, actor)
+            path = context.caller.absolute(options.file or "")
+            unread = Request(Action.TYPE, session, file=path, dry_run=options.dry_run)
+            said = text_file.read_for_request(context, unread, sessions, actor)
     request = _request(session, said, path, options)
     waiter = None
     if options.wait or options.follow_up or options.key:

@@ -1,8 +1,11 @@
 """`--key`: a repeat does nothing again, and gives the first call's result."""
 
 import json
+import os
+import signal
 import time
 
+import pytest
 from support.world import eventually
 
 
@@ -183,8 +186,35 @@ def test_a_damaged_key_refuses_to_guess(world):
     world.ok("type", "--key", "k", "agent", "one")
     (file,) = world.state.glob("keys/*.json")
     file.write_text("{")
-    assert world.surrogate("--json", "type", "--key", "k", "agent", "one").error == "key-damaged"
+    repeat = world.surrogate("--json", "type", "--key", "k", "agent", "one")
+    assert (repeat.error, repeat.json["delivery"]) == ("key-damaged", "unconfirmed")
     assert agent.messages() == ["one"]
+
+
+def test_a_repeat_whose_file_has_gone_does_not_say_that_nothing_was_typed(world):
+    agent, file = world.agent(), world.path / "task"
+    file.write_text("one")
+    world.ok("type", "--key", "k", "--file", str(file), "agent")
+    file.unlink()
+    for key, expected in (("k", (5, "unconfirmed")), ("unused", (2, "none"))):
+        done = world.surrogate("--json", "type", "--key", key, "--file", str(file), "agent")
+        assert (done.code, done.json["delivery"]) == expected
+        assert "cannot read" in done.json["error"]["message"]
+    assert agent.messages() == ["one"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("verb", ["type", "run"])
+def test_nor_does_one_whose_host_is_silent(world, verb):
+    world.shell()
+    world.ok(verb, "--key", "k", "shell", "true")
+    server = int(world.tmux("display-message", "-p", "#{pid}"))
+    os.kill(server, signal.SIGSTOP)
+    try:
+        repeat = world.surrogate("--json", verb, "--key", "k", "shell", "true")
+    finally:
+        os.kill(server, signal.SIGCONT)
+    assert repeat.error == repeat.json["delivery"] == "unconfirmed"
 
 
 def test_a_new_that_is_killed_while_its_host_works_starts_one_session(world):
