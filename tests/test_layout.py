@@ -134,6 +134,7 @@ def test_a_look_writes_nothing_but_the_id_of_its_dialog():
         and not re.search(r"\.(load|origin|[A-Z]\w+)(\(.*)?$", name)  # These read, or are types.
     }
     assert of_store == {
+        ("detect.agent", "store.session_state.answered_dialog_id"),
         ("detect.agent", "store.session_state.dialog_id"),
         ("detect.agent", "store.session_state.note_dialog_closed"),
     }

@@ -81,7 +81,7 @@ def test_a_first_prompt_that_is_put_back_is_taken_out_and_a_persons_is_left(worl
     world.press("agent", "by hand MOCK:SLOW=300")
     world.shows("agent", "by hand")
     world.press("agent", "\r")
-    eventually(lambda: world.status("agent") == "running")
+    world.shows("agent", "esc to interrupt")  # Its state file says busy before its box is empty.
     assert "a person must" in world.ok("cancel", "agent")["warnings"][0]
     assert world.refused("type", "agent", "next") == "draft"
 
