@@ -171,13 +171,15 @@ def _await_end(channel: Channel, meant: Answer) -> None:
 
     def is_redrawn(seen: Observation) -> bool:
         """Whether the screen has moved on too. The agent's records do so before it."""
+        if seen.dialog and seen.dialog.is_answered:
+            return False
         if dialog.page and seen.dialog and not seen.dialog.is_drawn:
             return False  # Its title or its state file lags behind.
         if seen.dialog is None or _as_drawn(seen.dialog, dialog) != _as_drawn(dialog, dialog):
             return is_gone(seen)
         if dialog.page:
             return False  # The next part has another tab, so this is the old frame as a rule.
-        return is_gone(seen) and not (seen.dialog.is_answered or seen.reported == Status.RUNNING)
+        return is_gone(seen) and seen.reported != Status.RUNNING
 
     if not (channel.until(is_redrawn, REDRAW_TIMEOUT) or is_gone(channel.seen)):
         channel.remember({"dialog": None})  # If it is a second dialog, it must get a new id.

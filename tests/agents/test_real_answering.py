@@ -7,6 +7,7 @@ from support.dashboard import Dashboard
 from support.prompts import reply
 from support.rig import call
 from support.served import Served
+from support.world import eventually
 
 pytestmark = pytest.mark.agents
 
@@ -62,4 +63,4 @@ def test_a_person_at_a_terminal_answers_a_question_and_a_plan(rig):
     person = rig.person("surrogate", "answer", "claude")
     person.sees("│ - step 0.")
     assert reply(person, "1") == 0  # Only a person may widen what the agent is allowed.
-    assert "approved" in asker.heard()
+    eventually(lambda: "approved" in asker.heard())  # The first plan's decline comes before it.

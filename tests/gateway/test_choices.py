@@ -172,6 +172,7 @@ def test_a_dialog_that_is_answered_but_still_shows_takes_no_key(world, is_hooked
     assert len(agent.events("approve")) == 1
 
 
+@pytest.mark.slow
 def test_a_second_dialog_that_looks_the_same_and_has_no_record_gets_its_own_id(world):
     agent = asking(world, old="ls", replacement="ls")
     first = dialog_for(world, "old")
