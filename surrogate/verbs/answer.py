@@ -21,6 +21,7 @@ from surrogate.model.results.session import Answered, Choice
 from surrogate.model.session import Stroke
 from surrogate.model.states import Status
 from surrogate.model.text import checked, with_breaks
+from surrogate.store.session_state import HALF_DRAWN_FOR
 from surrogate.verbs.submit import submit
 
 REDRAW_TIMEOUT, PASTE_TIMEOUT = 5.0, 15.0
@@ -184,6 +185,9 @@ def _await_end(channel: Channel, meant: Answer) -> None:
     if not (channel.until(is_redrawn, REDRAW_TIMEOUT) or is_gone(channel.seen)):
         channel.remember({"dialog": None})  # If it is a second dialog, it must get a new id.
         raise Failed("unconfirmed", "the dialog, or one just like it, still shows")
+    if dialog.calls and channel.seen.dialog and not channel.seen.dialog.calls:
+        # This may be only what is left of the old frame, while the agent draws over it.
+        channel.until(lambda seen: not seen.dialog or seen.dialog.calls, HALF_DRAWN_FOR)
     page = _dialog(channel).page
     # A review has no field, and a part that is numbered as the last is followed by none.
     has_next = page and page.tab and page.free and not re.match(r"(\d+)/\1$", page.tab)

@@ -97,7 +97,7 @@ def test_one_choice_and_a_free_answer(rig_on_each_host, agent, is_hooked):
     assert shown == (dict.fromkeys(DATABASE[2]) if agent == "pi" else DATABASE[2])
     assert (dialog["text"], bool(dialog.get("takes_text"))) == (DATABASE[1], agent != "pi")
     assert asker.is_bad(dialog, "3") and asker.is_bad(dialog, "1,2") and asker.is_bad(dialog, "yes")
-    assert "dialog" not in asker.answer(dialog, "sqlite")
+    assert "dialog" not in (done := asker.answer(dialog, "sqlite")), str(done)
     assert named(asker.heard(), DATABASE) == ["SQLite"]
 
     parts = [("Name", "Which name?", {})] if agent in ("pi", "gemini") else []
