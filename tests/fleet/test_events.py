@@ -4,7 +4,7 @@ import signal
 import sys
 
 from support.stream import Events
-from support.world import eventually
+from support.world import eventually, stall
 
 
 def test_an_agents_life(host):
@@ -43,7 +43,7 @@ def test_a_reader_that_was_stalled_misses_no_turn_and_no_command(world):
     world.shell()
     world.ok("type", "--wait", "agent", "MOCK:SAY=Old")
     events = Events(world)
-    events.process.send_signal(signal.SIGSTOP)
+    stall(events.process)
     for number in range(3):
         world.ok("type", "--wait", "agent", f"MOCK:SAY=R{number}")
         world.surrogate("run", "shell", f"(exit {number})")
@@ -167,7 +167,7 @@ def test_text_stays_text_and_the_client_has_the_same_stream(world):
 def test_a_stalled_reader_gets_each_turn_once_across_a_restart(world):
     world.new_agent()
     events = Events(world)
-    events.process.send_signal(signal.SIGSTOP)
+    stall(events.process)
     world.ok("type", "--wait", "agent", "MOCK:SAY=Before")
     world.ok("restart", "--force", "agent")
     world.ok("type", "--wait", "agent", "MOCK:SAY=After")

@@ -9,7 +9,7 @@ import time
 import pytest
 from support import wrapping
 from support.leaks import invented, leaked
-from support.world import SHELLS, eventually
+from support.world import SHELLS, eventually, stall
 from support.writing import Writing
 
 from surrogate.audit.redact import MASK
@@ -67,7 +67,7 @@ def test_a_waiting_run_gets_its_exact_output_though_another_call_comes_first(hos
     eventually(lambda: "started" in host.screen("shell").split("\n"))
     eventually(lambda: host.records()[-1]["decision"] == "allow")
     folder = host.journal_of("shell")
-    waiting.send_signal(signal.SIGSTOP)
+    stall(waiting)
     (host.home / "go").touch()
     eventually(lambda: not host.writers())
     assert MASK in host.ok("log", "shell")["text"]

@@ -53,6 +53,25 @@ def eventually(check, timeout=15):
     return value
 
 
+def stall(process):
+    """Stop a call at a moment when it holds no lock and no terminal, which others would wait for.
+
+    Only Linux shows those, so elsewhere any moment has to do.
+    """
+
+    def is_stopped_freely():
+        process.send_signal(signal.SIGSTOP)
+        eventually(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
+        opened = [
+            os.readlink(fd) for fd in Path(f"/proc/{process.pid}/fd").glob("*") if int(fd.name) > 2
+        ]
+        if is_holding := any(re.fullmatch(r"/dev/pts/.*|.*\.lock", path) for path in opened):
+            process.send_signal(signal.SIGCONT)
+        return not is_holding
+
+    eventually(is_stopped_freely)
+
+
 def relayed(*argv, name="script"):
     """The command that runs this behind a pty relay which calls itself `name`."""
     script = ["script", "-qec", "exec " + shlex.join(argv), "/dev/null"]
