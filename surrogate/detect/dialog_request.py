@@ -21,10 +21,8 @@ from surrogate.hook import records
 from surrogate.hook.records import Mark
 from surrogate.model import sign_in_links
 from surrogate.model.states import Asks, Source
-from surrogate.model.text import squeezed
+from surrogate.model.text import CONTROL_CHARACTER, squeezed
 from surrogate.system import processes
-
-_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # An agent may drop these, and what follows.
 
 
 class Tie(NamedTuple):
@@ -66,11 +64,12 @@ def tie(seen: Observation, calls: Calls) -> Tie:
 def may_hide(seen: Observation, calls: Calls) -> bool:
     """Whether a pending command has a control character, which can hide a part of it."""
     assert seen.dialog and seen.profile
+    if not seen.dialog.asks_permission(seen.profile):
+        return False
     commands = [each.command for each in calls.unanswered]
     with suppress(OSError):
         commands += [each.command for each in of_marks(seen.profile, hooked.pending(seen))]
-    is_odd = any(re.search(_CONTROL, each) for each in commands)
-    return is_odd and seen.dialog.asks_permission(seen.profile)
+    return any(re.search(CONTROL_CHARACTER, each) for each in commands)
 
 
 def _marked(seen: Observation) -> list[ToolRequest]:

@@ -48,7 +48,7 @@ class KeyedCall(SentKey):
     session: KnownSession
     origin: str
     audit_file: str
-    of_key: NotRequired[str]  # A digest of the key alone. The file's name covers the caller too.
+    key_digest: NotRequired[str]  # It covers the key alone. The file's name covers the caller too.
     delivery: NotRequired[str]  # It is missing if the caller was killed before it knew.
     mark: NotRequired[Watermark]
 
@@ -137,7 +137,7 @@ class Key:
             origin=call.origin,
             began=time.time(),
             audit_file=store.escaped(str(call.settings.audit_file)),
-            of_key=_digest(self._key),
+            key_digest=_digest(self._key),
         )
         _KEYS.write(self._file, self.call, synced=True)
         self._is_ours = True
@@ -199,7 +199,7 @@ class Key:
 
 
 @contextmanager
-def before_reading(settings: Settings, key: str | None) -> Iterator[None]:
+def in_doubt_if_used(settings: Settings, key: str | None) -> Iterator[None]:
     """Make a failure in this block `unconfirmed` if an earlier call has used the key.
 
     Who is calling may not be known yet, so the keys of all callers count.
@@ -209,16 +209,23 @@ def before_reading(settings: Settings, key: str | None) -> Iterator[None]:
     except Error as error:
         if key is None or error._stop or not _was_used_by_anyone(settings, key):
             raise
-        doubt = "an earlier call may have done it, so repeat it only with this key"
-        next_commands = [command("audit"), *error.next]
-        failure = Unconfirmed("unconfirmed", f"{error.message}; {doubt}", next_commands)
-        failure._known = Attempt(delivery=delivery.IN_DOUBT)
-        raise failure from error
+        raise as_unconfirmed(error, Attempt()) from error
+
+
+def as_unconfirmed(error: Error, known: Attempt, first_id: str = "") -> Error:
+    """The error of a repeat that has failed, while its key's first call may have arrived."""
+    first = f"an earlier call (id={first_id})" if first_id else "an earlier call"
+    message = f"{error.message}; {first} may have done it, so repeat it only with this key"
+    look = command("audit", "show", first_id) if first_id else command("audit")
+    failure = Unconfirmed("unconfirmed", message, [look, *error.next])
+    failure._known = known._replace(delivery=delivery.IN_DOUBT)
+    return failure
 
 
 def _was_used_by_anyone(settings: Settings, key: str) -> bool:
-    calls, wanted = _KEYS.read_all(settings).values(), _digest(key)
-    return any(c.get("of_key") == wanted and c.get("delivery") != Delivery.NONE for c in calls)
+    calls = _KEYS.read_all(settings).values()
+    acted = (call for call in calls if call.get("delivery") != Delivery.NONE)
+    return _digest(key) in (call.get("key_digest") for call in acted)
 
 
 def key_file(settings: Settings, owners: Sequence[str], key: str) -> Path:

@@ -15,6 +15,7 @@ from surrogate.model.errors import BadInput
 MAX_BYTES = 128 * 1024
 OPENING = "[SURROGATE from="
 CLOSING = "[/SURROGATE]"
+CONTROL_CHARACTER = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"  # It leaves out tab and line feed.
 SENDER = r"[\w+@.-]+"  # An alias, perhaps with its tmux server and its machine.
 
 # These are invisible, so a forger could hide them inside a bookend.
@@ -24,7 +25,7 @@ _CONTROL = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # A CSI sequence.
     r"|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # An OSC sequence or another string.
     r"|\x1b[ -/]*[0-~]"
-    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+    rf"|{CONTROL_CHARACTER}"
 )
 _JOINERS = "\u200c\u200d"
 # These are invisible too, though Unicode does not class them as format characters.
@@ -103,7 +104,7 @@ def legible(text: str) -> str:
 
 def spelled_out(text: str) -> str:
     """As `legible`, but with controls spelled too. A command could hide a part in a sequence."""
-    return legible(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda c: ascii(c[0])[1:-1], text))
+    return legible(re.sub(CONTROL_CHARACTER, lambda c: ascii(c[0])[1:-1], text))
 
 
 def _is_invisible(character: str, before: str) -> bool:

@@ -172,11 +172,7 @@ class AuditedRemoteCall(RemoteCall):
         first = idempotency.sent_before(file) if file else None
         if not first or failure._stop:
             return failure
-        doubt = f"an earlier call (id={first}) may have done it, so repeat it only with this key"
-        next_commands = [command("audit", "show", first), *failure.next]
-        failure = Unconfirmed("unconfirmed", f"{failure.message}; {doubt}", next_commands)
-        failure._known = known._replace(delivery=delivery.IN_DOUBT)
-        return failure
+        return idempotency.as_unconfirmed(failure, known, first)
 
     def _key_file(self) -> Path | None:
         """The file that says that the caller's key was sent. It is apart from keys used here."""

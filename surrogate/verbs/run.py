@@ -12,7 +12,7 @@ from surrogate.gateway.delivery import Step
 from surrogate.gateway.gate import Gate, listing
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.gateway.guards.shell import why_not_at_prompt
-from surrogate.gateway.idempotency import Key, before_reading
+from surrogate.gateway.idempotency import Key, in_doubt_if_used
 from surrogate.identity import rights
 from surrogate.journal import redaction_backlog
 from surrogate.model import durations, keys, text
@@ -35,7 +35,7 @@ def run(context: Context, session: str, command: str, key: str | None, timeout: 
     seconds = durations.seconds_of(timeout)
     command = text.with_breaks(text.checked(command), keep=True)
     context.settings.keeps_journals  # noqa: B018 (A bad variable must stop the call here.)
-    with before_reading(context.settings, key):
+    with in_doubt_if_used(context.settings, key):
         request, sessions = Request(Action.RUN, session, command), listing(context)
         actor = rights.actor(context, sessions)
     with Key(context, key, actor, request, command, seconds) as keyed:

@@ -56,7 +56,7 @@ def type_text(context: Context, session: str, said: str | None, options: Options
     _check(said, options)
     if options.queue:
         from surrogate.queue import enqueue
-    with idempotency.before_reading(context.settings, None if options.dry_run else options.key):
+    with idempotency.in_doubt_if_used(context.settings, None if options.dry_run else options.key):
         sessions = enqueue.listing(context) if options.queue else gates.listing(context)
         actor, incoming = rights.actor(context, sessions), context.caller.incoming
         path = incoming.file if incoming else ""

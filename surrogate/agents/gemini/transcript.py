@@ -31,7 +31,7 @@ _PROPOSES = "exit_plan_mode"
 _OWN_NOTES = ("<session_context>", "<state_snapshot>", "<hook_context>")
 _BLOCKED = "Agent execution blocked: "
 _BLOCKED_WITHIN = 3  # The warning of a blocked reply is among so many records before the retry.
-_PROMPT_START = 20
+_PROMPT_START = 20  # So many first characters of a prompt stay when a file is added to it.
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:
@@ -51,7 +51,7 @@ def _records(path: Path) -> Iterator[Record]:
 
 
 def _replaces_prompt(record: Record) -> bool:
-    """Whether the model got other words than the screen shows. An `@file` leaves their start."""
+    """Whether the model got other words than the screen shows."""
     with suppress(AttributeError, KeyError, TypeError):
         shown = _text(record["displayContent"])[:_PROMPT_START]
         return record["type"] == "user" and not (shown and shown in _text(record["content"]))

@@ -30,11 +30,11 @@ def dialog_changed(call: Call) -> None:
         return
     if not (call.request.dialog_id or is_named(call)):
         raise BadInput(f"{call.alias} shows no panel, so --dialog must name its dialog")
+    if dialog and dialog.is_answered:
+        raise last_look.answered_already(call)
     if not is_named(call):
         now = "another" if dialog else "no"
         message = f"{call.alias} shows {now} dialog now, not {call.request.dialog_id}"
-        if dialog and dialog.is_answered:
-            message = f"the dialog in {call.alias} has been answered already"
         raise Refused("dialog-changed", message, call.command("read"))
 
 

@@ -189,6 +189,11 @@ def changed(call: Call, how: str) -> Refused:
     return Refused(Changed.CODE, f"{call.alias} {how}", call.command("read"), call.command("wait"))
 
 
+def answered_already(call: Call) -> Refused:
+    message = f"the dialog in {call.alias} has been answered already"
+    return Refused("dialog-changed", message, call.command("read"))
+
+
 def clear_if_possible(call: Call) -> list[str]:
     """The `clear` command to suggest, if the box holds text that it may take out."""
     return [call.command("clear")] if staged.may_clear(call.seen, call.state.get("staged")) else []

@@ -3,7 +3,7 @@
 import unicodedata
 
 from surrogate.detect import prompts
-from surrogate.gateway.guards import agent_command
+from surrogate.gateway.guards import agent_command, last_look
 from surrogate.gateway.guards.call import Call
 from surrogate.model import keys
 from surrogate.model.errors import Refused
@@ -33,8 +33,7 @@ def same_dialog(call: Call) -> None:
     if not (dialog and dialog.asks) or call.data in _LEAVES_DIALOG:
         return
     if dialog.is_answered:
-        message = f"the dialog in {call.alias} has been answered already"
-        raise Refused("dialog-changed", message, call.command("read"))
+        raise last_look.answered_already(call)
     if dialog.id and dialog.id == request.dialog_id:  # An id that could not be stored is "".
         return
     # Typing into a dialog's own field gives it a new id with each key, but leaves its question.
