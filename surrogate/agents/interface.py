@@ -27,7 +27,7 @@ from surrogate.system.processes import Process
 
 if TYPE_CHECKING:
     from surrogate.agents.homes import AgentProcess
-    from surrogate.agents.transcript_events import Event, ToolCall, ToolStep
+    from surrogate.agents.transcript_events import Event, ToolCall, ToolStep, Usage
     from surrogate.system.json_io import Record
 
 
@@ -110,6 +110,10 @@ class TranscriptFormat(NamedTuple):
     # For an agent whose transcript does not tell when its subagents begin and stop. This gives
     # those events from a time on, each with its time.
     subagent_events: "Callable[[Path, float], Iterable[tuple[float, Event]]]" = lambda *_: ()
+    # This gives the requests to a model that one record tells of. It may raise as `events` does.
+    usage: "Callable[[Record], Iterable[Usage]]" = lambda record: ()
+    # This lists the transcripts of all its subagents, or at least those in use from a time on.
+    subagent_transcripts: Callable[[Path, float], Iterable[Path]] = lambda *_: ()
 
 
 class PromptHooks(NamedTuple):

@@ -59,6 +59,17 @@ class ToolResult(NamedTuple):
 ToolStep = ToolCall | ToolResult
 
 
+class Usage(NamedTuple):
+    """The tokens of one request to a model."""
+
+    id: str  # An agent may record a request more than once, and this tells it from any other.
+    model: str
+    input: int  # This leaves out what was read from the cache or written to it.
+    output: int  # This includes reasoning.
+    cache_read: int = 0
+    cache_write: int = 0
+
+
 def from_json_lines(path: Path) -> Iterator[Record]:
     """The records of a file, last first. A missing file has none."""
     with suppress(FileNotFoundError), path.open("rb") as file:

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
         QuickListing,
         Who,
     )
+    from surrogate.model.results.report import Report
     from surrogate.model.views import FleetUpdate, RemoteFrame
 
 SNIPPET_LINES, FIND_LINES, PEEK_LINES = 10, 200, 5
@@ -313,6 +314,27 @@ class FleetVerbs(BaseClient):
         from surrogate.queue import listing
 
         return listing.cancel(self._context(), id)
+
+    @invoked
+    def report(
+        self,
+        sessions: str | Sequence[str] = (),
+        *,
+        tags: Mapping[str, str] | None = None,
+        since: float | str | None = None,
+        machine: Machines = None,
+    ) -> "Report":
+        """Tell what each session did, also one that has gone: needs, turns, approvals and cost.
+
+        Args:
+            sessions: Only these, by name or alias.
+            tags: Only sessions with these tags.
+            since: Go back this far, such as 2d. Default: 12h.
+            machine: Report on these machines, or on `all`.
+        """
+        from surrogate.report.sessions import report
+
+        return report(self._context(), arguments.words(sessions), tags or {}, since)
 
     def events(
         self, sessions: str | Sequence[str] = (), *, machine: Machines = None

@@ -102,7 +102,7 @@ class Transcript(NamedTuple):
 
     def since(self, when: float) -> list[Timed]:
         """The events from then on, oldest first, each with the time of its record."""
-        return self._with_subagents([*self._timed_events(when)][::-1], when)
+        return self.with_subagents([*self._timed_events(when)][::-1], when)
 
     def last_message_time(self) -> float:
         times = (at for at, event in self._timed_events(0) if event.kind == USER)
@@ -124,14 +124,14 @@ class Transcript(NamedTuple):
         for at, event in self._timed_events(since):
             is_rejected = bool(later) and later[-1][1].kind == REJECT
             if event.kind == USER and is_its_message(event.text):
-                return after_message(e for _, e in self._with_subagents(later[::-1], at))
+                return after_message(e for _, e in self.with_subagents(later[::-1], at))
             if is_rejected:  # Another message's rejection is no part of this turn.
                 later.pop()
             else:
                 later.append((at, event))
         return None
 
-    def _with_subagents(self, own: list[Timed], since: float) -> list[Timed]:
+    def with_subagents(self, own: list[Timed], since: float) -> list[Timed]:
         """Add what only the subagents' own records tell. It takes a tool call to start one."""
         if not any(event.kind == TOOL for _, event in own):
             return own
@@ -160,6 +160,21 @@ def format_named(name: str) -> TranscriptFormat:
     format = profiles.transcript_format(name)
     assert format, f"a profile names the transcript {name!r}, but that folder has no transcript.py"
     return format
+
+
+def turns_in(read: Sequence[Timed]) -> Iterator[tuple[Sequence[Timed], Turn]]:
+    """Each turn in these events, which are oldest first, with its part of them."""
+    joined = set[int]()  # The messages in these places have joined a turn, and so begin none.
+    for start, (_, event) in enumerate(read):
+        if event.kind != USER or start in joined:
+            continue
+        places = iter(range(start + 1, len(read)))
+        turn = after_message(read[place][1] for place in places)
+        # What `after_message` has read belongs to this turn, but for a message that follows it.
+        end = next(places, len(read))
+        end -= turn.followed and read[end - 1][1].kind == USER
+        joined |= {place for place in range(start, end) if read[place][1].text not in turn.others}
+        yield read[start:end], turn
 
 
 def after_message(events: Iterable[Event]) -> Turn:

@@ -1,7 +1,6 @@
 """The events of one session, from one look to the next: its needs, commands and turns."""
 
 import math
-import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -137,8 +136,7 @@ class SessionEvents:
 
     def _of_turn(self, happened: "TurnEvent") -> Event:
         kind, turn, said = happened
-        bookend = re.search(rf"{re.escape(text.OPENING)}\S+ id=(\w+)", said)
-        event = self.event(kind, id=bookend[1] if bookend else None)
+        event = self.event(kind, id=text.bookend_id(said))
         if kind == EventKind.TURN_FAILED:
             return event._replace(message=turn.failure and redact(turn.failure))
         if kind != EventKind.TURN_ENDED:

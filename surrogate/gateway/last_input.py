@@ -8,6 +8,7 @@ from surrogate.detect import prompts, watermarks
 from surrogate.gateway import audit_records
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards.call import Call
+from surrogate.history import noting
 from surrogate.identity import rights
 from surrogate.model import keys, text
 from surrogate.model.actions import Trait
@@ -56,6 +57,7 @@ def remember(channel: Channel, typed: str, also: SessionState | None = None) -> 
         ended = command_exit.concluded(call.context, seen, job, timed=False, has_lock=True)
         changes["job"] = None if ended else {**job, "typed_into": True}
     channel.remember({**changes, **(also or {})})
+    noting.note_program(seen, before)
 
 
 def add_text(channel: Channel, typed: str) -> None:

@@ -56,6 +56,8 @@ class NeedKind(StrEnum):
     DIALOG = "dialog"
     QUESTION = "question"
     DRAFT = "draft"
+    LOST = "lost"
+    CUT_OFF = "cut-off"
     TURN_FAILED = "turn-failed"
     UNDELIVERED = "undelivered"
 
@@ -73,6 +75,33 @@ class EventKind(StrEnum):
     UNREADABLE = "unreadable"
     MACHINE_LOST = "machine-lost"
     MACHINE_BACK = "machine-back"
+
+
+class Ending(StrEnum):
+    """How a session's program ended."""
+
+    EXITED = "exited"
+    LOST = "lost"  # It went with its host while it still ran.
+    CLOSED = "closed"  # The session has gone, and nothing tells how.
+    PRUNED = "pruned"
+    RESTARTED = "restarted"  # `restart --force` ended it.
+
+
+class TurnOutcome(StrEnum):
+    ANSWERED = "answered"
+    FAILED = "failed"
+    INTERRUPTED = "interrupted"  # Somebody stopped it, or declined a call that it needed.
+    CUT_OFF = "cut_off"  # Its agent ended first.
+    UNDER_WAY = "under_way"
+
+
+class Answerer(StrEnum):
+    """Who answered a dialog."""
+
+    AGENT = "agent"
+    SCRIPT = "script"
+    PERSON = "person"
+    TERMINAL = "terminal"  # It was answered in the session itself, and not through surrogate.
 
 
 class Delivery(StrEnum):

@@ -88,6 +88,12 @@ def carries(text: str, record_id: str) -> bool:
     return bool(re.search(rf"\[SURROGATEfrom={SENDER}id={record_id}", squeezed(text)))
 
 
+def bookend_id(text: str) -> str | None:
+    """The id in a message's first bookend, if it has one."""
+    found = re.search(rf"{re.escape(OPENING)}\S+ id=(\w+)", text)
+    return found[1] if found else None
+
+
 def plain(text: str) -> str:
     """The text without control sequences, so that it is safe to print."""
     return _CONTROL.sub("", text)

@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 
 from surrogate.model import results, views
 from surrogate.model.caller import RemoteCaller, RemotePolicy, Wait
-from surrogate.model.results import Frozen, audit_log, fleet, machine, session
+from surrogate.model.results import Frozen, audit_log, fleet, machine, report, session
 from surrogate.model.states import Delivery, Kind, NeedKind, Status
 from surrogate.system import json_io
 
@@ -96,6 +96,12 @@ CLASSES: dict[str, type[Frozen]] = {
     "results.machine.Revoked": machine.Revoked,
     "results.machine.Address": machine.Address,
     "results.machine.TestedNotices": machine.TestedNotices,
+    "results.report.Failure": report.Failure,
+    "results.report.Turns": report.Turns,
+    "results.report.Approval": report.Approval,
+    "results.report.Tokens": report.Tokens,
+    "results.report.SessionReport": report.SessionReport,
+    "results.report.Report": report.Report,
     "page.Button": views.Button,
     "page.Card": views.Card,
     "page.Notice": views.Notice,
@@ -107,7 +113,11 @@ _NAMES = {kind: name for name, kind in CLASSES.items()}
 _ENUMS = {"ui_hint": Kind, "status": Status, "delivery": Delivery}
 # Release 1.0 crashes on a kind of need that it does not know, so it is sent the nearest one that it
 # does. The real kind travels under the key `newer`, which 1.0 ignores.
-_NEEDS_FOR_1_0: dict[str, NeedKind] = {NeedKind.DRAFT: NeedKind.QUESTION}
+_NEEDS_FOR_1_0: dict[str, NeedKind] = {
+    NeedKind.DRAFT: NeedKind.QUESTION,
+    NeedKind.LOST: NeedKind.TURN_FAILED,
+    NeedKind.CUT_OFF: NeedKind.TURN_FAILED,
+}
 
 
 class Hello(TypedDict):

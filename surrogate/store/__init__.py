@@ -144,7 +144,7 @@ class RecordKind(Generic[T]):
     def sweep(self, settings: Settings) -> None:
         """Delete the files that have expired, and their locks. One that is in use is left."""
         folder = self.folder(settings)
-        if self._sweeps_every and not _is_due(folder / ".swept", self._sweeps_every):
+        if self._sweeps_every and not is_due(folder / ".swept", self._sweeps_every):
             return
         # A caller that took a lock and then wrote nothing has left only the lock.
         with_lock = (self.file(settings, lock.stem[1:]) for lock in folder.glob(".*.lock"))
@@ -232,7 +232,7 @@ def _age(file: Path) -> float:
     return time.time() - file.stat().st_mtime
 
 
-def _is_due(mark: Path, interval: float) -> bool:
+def is_due(mark: Path, interval: float) -> bool:
     """True once in each interval. The mark's age tells when that last was."""
     with suppress(OSError):
         if not mark.exists() or _age(mark) >= interval:

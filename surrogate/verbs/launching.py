@@ -17,6 +17,7 @@ from surrogate.detect import state
 from surrogate.detect.observation import Observation
 from surrogate.gateway import journaling
 from surrogate.gateway.channel import Channel
+from surrogate.history import noting
 from surrogate.hosts import holder, naming
 from surrogate.journal.files import NOTHING
 from surrogate.model.caller import Context, Via
@@ -95,6 +96,7 @@ def record(session: Session, plan: Plan) -> list[str]:
             aliases.carry_over(plan.replaces, session)
         spec: LaunchSpec = {**plan.spec, "session": session_state.reference(session)}
         launch_specs.save(session.settings, session_state.origin(session, stored), spec)
+        noting.note_start(session, stored, plan.folder or unescaped(spec["folder"]))
         launch_specs.withdraw_launch(session.settings, plan.launch["id"])
     except (OSError, Error) as error:
         return [f"its owner, tags and command could not be stored: {error}"]
@@ -137,6 +139,7 @@ def save_transcript_hints(seen: Observation) -> None:
     if seen.profile:
         with suppress(OSError, Error):
             session_state.update(seen.session, {"remains": seen.transcript_hints()})
+        noting.note_program(seen, session_state.load(seen.session))
 
 
 @contextmanager

@@ -17,10 +17,10 @@ from surrogate.model.results.session import Receipt
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.model.states import Kind, Status
+from surrogate.model.states import Ending, Kind, Status
 from surrogate.store import aliases, launch_specs, session_state, xdg_folders
 from surrogate.system import polling, processes
-from surrogate.verbs import lost_sessions
+from surrogate.verbs import ends, lost_sessions
 
 PASSING_CLIENT = 0.3  # For a moment, zmx counts another caller's `list` or `history` as a client.
 END_TIMEOUT = 5.0
@@ -52,10 +52,13 @@ def prune(
         if dry_run:
             return gate.dry_run()
         channel = gate.authorize()
+        ends.settle(session.settings)
         if lost is None:
             _end(channel, why_kept)
         else:
             lost_sessions.check_program_ended(session)
+        how = Ending.RESTARTED if is_replaced else Ending.PRUNED
+        ends.settle_one(session.settings, gate.call.origin, how)
         if not is_replaced:
             launch_specs.remove(session.settings, gate.call.origin)
             forget(session)

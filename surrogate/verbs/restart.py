@@ -33,7 +33,7 @@ from surrogate.store import launch_specs, session_state, unescaped
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import Launch, SessionState
 from surrogate.system import polling
-from surrogate.verbs import launching, lost_sessions
+from surrogate.verbs import ends, launching, lost_sessions
 from surrogate.verbs.launching import Plan
 from surrogate.verbs.prune import forget, prune
 from surrogate.waiting import completion
@@ -137,6 +137,7 @@ def _replace(
         lost_sessions.check_program_ended(old)
     elif not stays:
         channel.warnings += prune(context, old, listed, is_replaced=True).warnings
+    ends.settle(context.settings)
     plan = _plan(spec, old, again, channel.call.id, gate.call.state["launch"])
     channel.warnings += undelivered.report_unread(old, session_state.load(old))
     channel.warnings += launching.variable_warnings(spec, variables)

@@ -1,0 +1,268 @@
+"""A session's history: the one account of it that `events`, notices and `report` read.
+
+Its record holds only what nothing else keeps: starts and ends, which transcripts were its agents',
+and what only a look could see. The rest is read where it already is, and so is never copied:
+
+    turns, tokens        the agents' transcripts    turns.py, usage.py
+    messages, answers    the audit log              conversations.py, dialogs.py
+
+A record is named for the session's origin, so it goes on across restarts. Most calls must not read
+thousands of them, so two folders of empty files say which ones matter now:
+
+    running/ORIGIN@PID@IDENTITY    this process is not yet known to have ended
+    lost/ORIGIN, cut-off/ORIGIN    the session waits for a restart, or its turn for a message
+"""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+from surrogate import store
+from surrogate.model.durations import HOUR
+from surrogate.model.errors import Error
+from surrogate.model.session import Session
+from surrogate.model.settings import Settings
+from surrogate.store import session_state
+from surrogate.store.session_state import KnownSession, TranscriptHints
+from surrogate.system import json_io, paths, processes
+
+KEPT_FOR = 30 * 24 * HOUR  # A history outlives its session by this long.
+SWEPT_EVERY = 24 * HOUR
+MOST_BYTES = 256 * 1024  # Past this, a record loses its oldest parts.
+MOST_BYTES_IN_ALL = 256 * 1024 * 1024  # Past this, the oldest histories of ended sessions go.
+RUNNING, LOST, CUT_OFF = "running", "lost", "cut-off"  # These are the folders of the index.
+
+
+class End(TypedDict):
+    how: str  # One of `Ending`.
+    at: float
+    is_exact: bool  # Otherwise `at` is only when it was first found to have ended.
+    exit_code: int | None
+
+
+class Run(TypedDict):
+    """One start of the session."""
+
+    session: KnownSession
+    started: float
+    folder: str
+    end: NotRequired[End]  # The end of its program. The session may stay listed after that.
+    gone: NotRequired[float]  # Its host was then found to have it no longer.
+
+
+class Agent(TypedDict):
+    """One process of an agent in the session."""
+
+    key: str  # The key of the session that it ran in.
+    hints: TranscriptHints
+    process: str  # The `processes.identity` of its pid, or "" if that is not known.
+    started: float
+    hooked: bool
+    conversations: list[str]  # The paths of its transcripts, in the order that it took them up.
+    searched: NotRequired[float]  # The messages up to this time have been looked for in those.
+    ended: NotRequired[float]  # It was then found to have ended.
+
+
+class SeenNeed(TypedDict):
+    """A time for which the session was seen to wait for an answer."""
+
+    kind: str
+    id: str | None
+    detail: str  # Secrets are masked.
+    since: float
+    until: NotRequired[float]
+
+
+class CutOff(TypedDict):
+    """A turn that its agent did not live to finish."""
+
+    began: float
+    id: str | None  # The id of the message that began it, if surrogate typed that.
+    said: str  # The start of that message. Secrets are masked.
+
+
+class History(TypedDict):
+    origin: str
+    tags: dict[str, str]
+    runs: list[Run]  # Each of these lists has the oldest first. This one is never empty.
+    agents: list[Agent]
+    needs: list[SeenNeed]
+    # Before this time parts are missing: nobody kept them, or the size limit has taken them.
+    whole_since: float
+    is_lost: bool
+    cut_off: CutOff | None  # This stands until the agent's next turn.
+
+
+_RECORDS = store.RecordKind("history", History)
+
+
+def load(settings: Settings, origin: str) -> History | None:
+    return _RECORDS.read_if_whole(_RECORDS.file(settings, origin))
+
+
+def origin_of(session: Session) -> str:
+    return session_state.origin(session, session_state.load(session))
+
+
+def session_of(settings: Settings, past: History) -> Session:
+    """The session of its last run. One that has gone has no pid, since another may have that."""
+    run = past["runs"][-1]
+    known: KnownSession = {**run["session"], "pid": 0} if "gone" in run else run["session"]
+    return session_state.as_session(settings, known)
+
+
+def origins(settings: Settings, folder: str = "") -> set[str]:
+    """The origins of all histories, or of those in a folder of the index. No file is read."""
+    if folder:
+        return {name.partition("@")[0] for name in _names(settings, folder)}
+    return {name[:-5] for name in _names(settings, "") if name.endswith(".json")}
+
+
+def newest_first(settings: Settings, since: float = 0.0) -> Iterator[History]:
+    """The histories that may tell of this time or a later one, the last to change first."""
+    current = {each for folder in (RUNNING, LOST, CUT_OFF) for each in origins(settings, folder)}
+    dated = _dated(settings, origins(settings))
+    files = (file for at, _, file in dated if at >= since or file.stem in current)
+    return (past for _, past in _RECORDS.read_each(files))
+
+
+def with_run(settings: Settings, key: str, since: float = 0.0) -> History | None:
+    """The history of the session that had this key, at `since` or later."""
+    found = (
+        past
+        for past in newest_first(settings, since)
+        if any(run["session"]["key"] == key for run in past["runs"])
+    )
+    return load(settings, key) or next(found, None)
+
+
+def version(settings: Settings) -> object:
+    """A cheap reading that changes whenever a history does."""
+    return store.version(_RECORDS.folder(settings))
+
+
+@contextmanager
+def editing(
+    settings: Settings, origin: str, timeout: float = store.LOCK_TIMEOUT
+) -> Iterator[History]:
+    """Lock and yield a history, and then store it. One that is new or was damaged has no runs."""
+    file = _RECORDS.file(settings, origin)
+    with _RECORDS.locked(file, timeout):
+        past = _read_or_begin(settings, file)
+        before, indexed = json_io.encoded(past), _index_of(past)
+        yield past
+        wanted = _index_of(past)
+        # The index is added to first and taken from last, so a crash never hides a history.
+        for entry in wanted:
+            paths.make_folder((path := file.parent / entry).parent)
+            path.touch(0o600)
+        if past["runs"] and json_io.encoded(past) != before:
+            _RECORDS.write(file, _within_limit(past), synced=bool(wanted - indexed))
+        _unindex(settings, origin, keep=wanted)
+
+
+def is_running(settings: Settings, origin: str, pid: int) -> bool:
+    """Whether the history already has this process. It costs no read of the record."""
+    entry = _running(origin, pid, processes.identity(pid))
+    return os.path.exists(f"{_RECORDS.folder(settings)}/{entry}")
+
+
+def with_ended_process(settings: Settings) -> set[str]:
+    """The origins of the histories that count a process as running which no longer does."""
+    found = set()
+    for name in _names(settings, RUNNING):
+        origin, _, rest = name.partition("@")
+        pid = session_state.pid_in(rest.partition("@")[0])
+        process = processes.identity(pid) if processes.get(pid) else "ended"
+        if f"{RUNNING}/{name}" != _running(origin, pid, process):
+            found.add(origin)
+    return found
+
+
+def expire(settings: Settings) -> None:
+    """Now and then, delete the histories of ended sessions that are too old or too many."""
+    if not store.is_due(_RECORDS.folder(settings) / ".swept", SWEPT_EVERY):
+        return
+    total = 0
+    for changed, size, file in _dated(settings, origins(settings) - origins(settings, RUNNING)):
+        total += size
+        if time.time() - changed > KEPT_FOR or total > MOST_BYTES_IN_ALL:
+            with suppress(OSError, Error):
+                _RECORDS.remove(file)
+                if not file.exists():
+                    _unindex(settings, file.stem, keep=set())
+
+
+def _read_or_begin(settings: Settings, file: Path) -> History:
+    whole_since = 0.0
+    try:
+        if known := _RECORDS.read(file):
+            return known
+    except store.Damaged:
+        store.move_aside(settings, file)
+        whole_since = time.time()
+    return History(
+        origin=file.stem,
+        tags={},
+        runs=[],
+        agents=[],
+        needs=[],
+        whole_since=whole_since,
+        is_lost=False,
+        cut_off=None,
+    )
+
+
+def _within_limit(past: History) -> History:
+    """The history, less the older half of its longest list for as long as it is too large."""
+    while len(json_io.encoded(past)) > MOST_BYTES:
+        lists: list[list[Any]] = [past["needs"], past["agents"], past["runs"]]
+        longest = max(lists, key=lambda each: len(json_io.encoded(each[:-1])))
+        if len(longest) < 2:
+            break
+        del longest[: len(longest) // 2]
+        kept_since = longest[0].get("since") or longest[0]["started"]
+        past["whole_since"] = max(past["whole_since"], kept_since)
+    return past
+
+
+def _index_of(past: History) -> set[str]:
+    origin = past["origin"]
+    sessions = (run["session"] for run in past["runs"] if "gone" not in run)
+    agents = (agent for agent in past["agents"] if "ended" not in agent)
+    return {
+        *(_running(origin, each["pid"], each.get("process", "")) for each in sessions),
+        *(_running(origin, each["hints"]["pid"], each["process"]) for each in agents),
+        *([f"{LOST}/{origin}"] if past["is_lost"] else []),
+        *([f"{CUT_OFF}/{origin}"] if past["cut_off"] else []),
+    }
+
+
+def _running(origin: str, pid: int, process: str) -> str:
+    return f"{RUNNING}/{origin}@{pid}@{process.replace('/', '+')}"
+
+
+def _unindex(settings: Settings, origin: str, keep: set[str]) -> None:
+    running = (name for name in _names(settings, RUNNING) if name.startswith(f"{origin}@"))
+    entries = {f"{LOST}/{origin}", f"{CUT_OFF}/{origin}", *(f"{RUNNING}/{n}" for n in running)}
+    for entry in entries - keep:
+        (_RECORDS.folder(settings) / entry).unlink(missing_ok=True)
+
+
+def _names(settings: Settings, folder: str) -> list[str]:
+    with suppress(FileNotFoundError):
+        return os.listdir(_RECORDS.folder(settings) / folder)
+    return []
+
+
+def _dated(settings: Settings, chosen: Iterable[str]) -> list[tuple[float, int, Path]]:
+    """The time of last change, the size and the path of these histories, the newest first."""
+    found = []
+    for origin in chosen:
+        with suppress(FileNotFoundError):
+            status = (file := _RECORDS.file(settings, origin)).stat()
+            found.append((status.st_mtime, status.st_size, file))
+    return sorted(found, reverse=True)

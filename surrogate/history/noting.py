@@ -1,0 +1,111 @@
+"""Feeds a session's history with what a call or a look has seen of it.
+
+What is noted has already happened, so a failure here only warns.
+"""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from surrogate import history
+from surrogate.detect.observation import Observation
+from surrogate.history import Agent, End, History, Run
+from surrogate.model.errors import Error
+from surrogate.model.session import Session
+from surrogate.model.states import Ending, Status
+from surrogate.store import escaped, session_state
+from surrogate.store.session_state import SessionState
+from surrogate.system import diagnostics, processes
+
+MOST_CONVERSATIONS = 200  # Of one agent's conversations, so many of the last are kept.
+
+
+@contextmanager
+def editing(session: Session, stored: SessionState) -> Iterator[History]:
+    """Edit the history of a session that its host lists. This begins one, or a run, if need be."""
+    with history.editing(session.settings, session_state.origin(session, stored)) as past:
+        known = session_state.reference(session)
+        if run := run_of(past, session.key):
+            # Only its names can have changed, and its process may be hidden by now.
+            run["session"] = {**run["session"], "alias": known["alias"], "names": known["names"]}
+        else:
+            folder = escaped(processes.cwd(session.pid))
+            past["runs"].append(Run(session=known, started=_start_of(session.pid), folder=folder))
+            past["is_lost"] = False
+        past["tags"] = stored["launch"]["tags"] if "launch" in stored else past["tags"]
+        yield past
+
+
+@contextmanager
+def or_warning(session: Session) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, Error) as error:
+        diagnostics.warn(f"the history of {session.alias} could not be written: {error}")
+
+
+def note_start(session: Session, stored: SessionState, folder: str) -> None:
+    """Note that `new` or `restart` has started the session."""
+    with or_warning(session), editing(session, stored) as past:
+        past["runs"][-1]["folder"] = escaped(folder)
+
+
+def note_program(seen: Observation, stored: SessionState) -> None:
+    """Give the session and its agent a history. It costs next to nothing if they have one."""
+    session = seen.session
+    pid = seen.program.pid if _has_local_agent(seen) else session.pid
+    if not history.is_running(session.settings, session_state.origin(session, stored), pid):
+        note_look(seen, stored)
+
+
+def note_look(seen: Observation, stored: SessionState, transcript: str = "") -> None:
+    """Note the session's names, its agent, and its program's end. `transcript` is the agent's."""
+    with or_warning(seen.session), editing(seen.session, stored) as past:
+        if _has_local_agent(seen):
+            agent = _agent_in(past, seen)
+            agent["hooked"] = agent["hooked"] or bool(seen.hook)
+            add_conversation(agent, transcript)
+        if seen.status == Status.ENDED and seen.exit_code is not None:
+            end = End(how=Ending.EXITED, at=time.time(), is_exact=False, exit_code=seen.exit_code)
+            if run := run_of(past, seen.session.key):
+                run.setdefault("end", end)
+
+
+def add_conversation(agent: Agent, transcript: str) -> None:
+    """Note that the agent has taken up the conversation with this path, if any."""
+    if transcript:
+        others = [each for each in agent["conversations"] if each != escaped(transcript)]
+        agent["conversations"] = [*others, escaped(transcript)][-MOST_CONVERSATIONS:]
+
+
+def run_of(past: History, key: str) -> Run | None:
+    return next((run for run in past["runs"] if run["session"]["key"] == key), None)
+
+
+def _has_local_agent(seen: Observation) -> bool:
+    return bool(seen.profile and not seen.program.is_remote and processes.get(seen.program.pid))
+
+
+def _agent_in(past: History, seen: Observation) -> Agent:
+    """The history's entry for the agent that has the keyboard. It is added if there is none."""
+    pid = seen.program.pid
+    process = processes.identity(pid)
+    for agent in past["agents"]:
+        if (agent["hints"]["pid"], agent["process"]) == (pid, process):
+            return agent
+    agent = Agent(
+        key=seen.session.key,
+        hints=seen.transcript_hints(),
+        process=process,
+        started=_start_of(pid),
+        hooked=False,
+        conversations=[],
+    )
+    past["agents"].append(agent)
+    return agent
+
+
+def _start_of(pid: int) -> float:
+    """When a process started, to a clock tick. A restart can follow a turn within a second."""
+    age = processes.now() - processes.birth(pid) if processes.get(pid) else 0.0
+    return time.time() - age
