@@ -1,6 +1,7 @@
 """The list of journals: which session each belongs to, and when it expires."""
 
 import os
+import random
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from surrogate.system import paths, processes
 
 KEPT_FOR = 7 * 24 * 3600.0  # A journal is kept for this many seconds after its session's end.
 TOUCH_INTERVAL = 600.0  # The journal of a live session is marked as in use at most this often.
+CHECKED_BY_NEW = 40  # Each new journal has so many others checked, so old ones go faster than that.
 
 
 class About(TypedDict):
@@ -48,7 +50,7 @@ def describe(
     """Make the session's journal if it has none, and bring what is known of it up to date."""
     folder = session.journal_folder
     if not (known := about(folder)):
-        expire(session.settings)
+        expire(session.settings, most=CHECKED_BY_NEW)
         paths.make_folder(session.settings.journals_dir)
     described = About(
         key=session.key,
@@ -94,13 +96,16 @@ def is_alive(described: About) -> bool:
     return processes.still_runs(described["pid"], described["began"], described.get("process"))
 
 
-def expire(settings: Settings) -> None:
+def expire(settings: Settings, most: int | None = None) -> None:
     """Delete the journals that are too old, and the oldest while all together are too large.
 
     Nobody may see a session end, so a journal's age counts from when it was last seen alive.
+    With `most`, so many are chosen by chance and stand for the rest, so their count costs nothing.
     """
     root = str(settings.journals_dir)
-    for folder in files.folders(root):
+    folders = files.folders(root)
+    chosen = random.sample(folders, most) if most and len(folders) > most else folders
+    for folder in chosen:
         age = time.time() - files.last_in_use(folder)
         if age < TOUCH_INTERVAL or files.has_writer(folder):
             continue
@@ -110,7 +115,8 @@ def expire(settings: Settings) -> None:
             elif age > KEPT_FOR:
                 files.remove(folder)
     with suppress(OSError):
-        files.make_room(root)
+        if sum(map(files.size, chosen)) * len(folders) > files.TOTAL_BYTES * len(chosen):
+            files.make_room(root)
 
 
 def _storable(name: str) -> str:

@@ -9,7 +9,8 @@ import time
 import pytest
 from support.world import SHELLS, eventually
 
-from surrogate.journal import files
+from surrogate.journal import catalog, files
+from surrogate.model.settings import Settings
 
 DAY = 24 * 3600
 
@@ -175,6 +176,18 @@ def test_a_journal_goes_a_week_after_its_session(host):
     young, old = ended_journal(host, "young", 6), ended_journal(host, "old", 0)
     aged(host.journal_of("alive"), 30), aged(young, 6), aged(old, 8)
     assert names(host) == ["young", "alive"]
+
+
+def test_a_new_journal_checks_only_a_few_of_the_others(tmp_path):
+    settings = Settings({}, tmp_path, None)
+    for number in range(100):
+        (folder := settings.journals_dir / f"tmux-1-{number}-0").mkdir(parents=True)
+        aged(folder, 8)
+    left = []
+    for _ in range(3):
+        catalog.expire(settings, most=40)
+        left.append(len(os.listdir(settings.journals_dir)))
+    assert left == [60, 20, 0]
 
 
 @pytest.mark.slow
