@@ -115,6 +115,10 @@ class Rig(World):
         """Every user text that reached the model, by request."""
         return [row["new"] for row in json_lines(self.path / "mock.jsonl") if row["main"]]
 
+    def usage(self):
+        """The kind, the model and the tokens of each request whose answer has ended."""
+        return json_lines(self.path / "mock.jsonl.usage")
+
     def tool_results(self):
         return [
             text for row in json_lines(self.path / "mock.jsonl") for text in row["tool_results"]

@@ -5,9 +5,9 @@ usage: mock.py PORT LOGFILE
 
 It appends one JSON line for each request. `new` holds the user texts that follow the last assistant
 message, and `main` is false for side requests, such as for a title or a summary.
+LOGFILE.usage gets a line with the tokens of each request that it answers, when the answer ends.
 """
 
-import contextlib
 import itertools
 import json
 import sys
@@ -16,11 +16,20 @@ from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import mock_apis
-from mock_script import SIDE, Plan, flatten, option, plan
+from mock_script import SIDE, Plan, flatten, kind_of, option, plan
 
 SERIAL = itertools.count(1)
 TRIES = Counter()  # It counts the requests for each message, and for each word after MOCK:FULL.
+COUNTED = set()  # The tokens of the requests with these numbers are in the log.
 FULL_CONTEXT = 999_000
+
+
+def note_usage(request, tokens):
+    """Log a request's tokens, once. A whole answer stays one if the agent leaves at its end."""
+    if request["n"] not in COUNTED:
+        COUNTED.add(request["n"])
+        with open(f"{LOG}.usage", "a") as f:
+            f.write(json.dumps({**request, **tokens._asdict()}) + "\n")
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -53,8 +62,15 @@ class Handler(BaseHTTPRequestHandler):
             return self.json(mock_apis.error(int(status), say or "The mock refuses."), int(status))
         if asked and TRIES[asked] <= int(option("FLAKY", asked) or 0):
             return self.json(mock_apis.error(529, "The mock is overloaded."), 529)
-        if reply := mock_apis.whole(self.path, n, body):
+        tokens = mock_apis.tokens_of(n, self.path)
+        request = {"n": n, "kind": kind_of(said, main), "model": self.model(body)}
+        if reply := mock_apis.whole(self.path, n, body, tokens):
+            note_usage(request, tokens)
             return self.json(reply)
+        full = option("FULL", asked)
+        TRIES["full", full] += 1
+        if full and TRIES["full", full] == 1:
+            tokens = tokens._replace(input=FULL_CONTEXT)
 
         def chunks():
             seconds = option("SLOW", said) or (not calls and option("LINGER", asked))
@@ -62,16 +78,19 @@ class Handler(BaseHTTPRequestHandler):
                 yield f"word{i}" + ("\n\n" if i % 8 == 7 else " ")
                 time.sleep(0.25)
             yield (say or f"Mock reply {n}.") if main else "run the tests"
+            note_usage(request, tokens)  # It is in the log before the agent can know it.
 
-        full = option("FULL", asked)
-        TRIES["full", full] += 1
-        tokens = FULL_CONTEXT if full and TRIES["full", full] == 1 else 10
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.end_headers()
-        with contextlib.suppress(ConnectionError):  # The turn was interrupted.
+        try:
             for line in mock_apis.streamed(self.path)(n, body, chunks(), calls, tokens):
                 self.wfile.write(line.encode())
+        except ConnectionError:  # The turn was interrupted, or the agent has died.
+            note_usage({**request, "kind": "broken"}, mock_apis.at_start(tokens))
+
+    def model(self, body):
+        return body.get("model") or self.path.rpartition("/")[2].partition(":")[0]
 
     def note(self, n, body, history):
         """Log the request. Gives what the user has just said, and whether it is a turn's own."""

@@ -1,6 +1,54 @@
 """A reply in the wire format of each API. Each function yields the lines of an event stream."""
 
 import json
+from collections import namedtuple
+
+# No token is in two of the first four. `reasoning` is a part of `output`.
+Tokens = namedtuple("Tokens", "input output cache_read cache_write reasoning")
+
+
+def tokens_of(n, path):
+    """The counts of request `n`. They differ from its neighbours', and fill no context."""
+    written = 0 if "/models/" in path else 50 + n % 43  # Gemini's API counts no cache writes.
+    return Tokens(300 + n * 7 % 211, 20 + n % 17, 500 + n * 11 % 307, written, 3 + n % 7)
+
+
+def at_start(tokens):
+    """The counts when a reply has only begun."""
+    return tokens._replace(output=1, reasoning=0)
+
+
+def anthropic_usage(tokens):
+    return {
+        "input_tokens": tokens.input,
+        "output_tokens": tokens.output,
+        "cache_read_input_tokens": tokens.cache_read,
+        "cache_creation_input_tokens": tokens.cache_write,
+    }
+
+
+def openai_usage(tokens, given, made):
+    """OpenAI's two APIs have their own words for what the model was given and what it made."""
+    prompt = tokens.input + tokens.cache_read + tokens.cache_write
+    cache = {"cached_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_write}
+    return {
+        f"{given}_tokens": prompt,
+        f"{given}_tokens_details": cache,
+        f"{made}_tokens": tokens.output,
+        f"{made}_tokens_details": {"reasoning_tokens": tokens.reasoning},
+        "total_tokens": prompt + tokens.output,
+    }
+
+
+def gemini_usage(tokens):
+    prompt = tokens.input + tokens.cache_read
+    return {
+        "promptTokenCount": prompt,
+        "cachedContentTokenCount": tokens.cache_read,
+        "candidatesTokenCount": tokens.output - tokens.reasoning,
+        "thoughtsTokenCount": tokens.reasoning,
+        "totalTokenCount": prompt + tokens.output,
+    }
 
 
 def event(kind, **data):
@@ -23,7 +71,7 @@ def shell_tool(tools):
 
 
 def anthropic(n, body, chunks, calls, tokens):
-    usage = {"input_tokens": tokens, "output_tokens": 1}
+    usage = anthropic_usage(at_start(tokens))
     message = {"id": f"msg_{n}", "type": "message", "role": "assistant", "content": []}
     yield event("message_start", message={**message, "model": body.get("model"), "usage": usage})
     yield event("content_block_start", index=0, content_block={"type": "text", "text": ""})
@@ -42,7 +90,7 @@ def anthropic(n, body, chunks, calls, tokens):
         yield event("content_block_delta", index=i, delta=delta)
         yield event("content_block_stop", index=i)
     stop = {"stop_reason": "tool_use" if calls else "end_turn"}
-    yield event("message_delta", delta=stop, usage={"output_tokens": 5})
+    yield event("message_delta", delta=stop, usage={"output_tokens": tokens.output})
     yield event("message_stop")
 
 
@@ -64,7 +112,7 @@ def responses(n, body, chunks, calls, tokens):
         made = {"type": "function_call", "call_id": f"call_{n}_{i}", "name": name}
         made |= {"arguments": json.dumps(args)} | ({"namespace": namespace} if namespace else {})
         yield event("response.output_item.done", output_index=i, item=made)
-    usage = {"input_tokens": tokens, "output_tokens": 5, "total_tokens": tokens + 5}
+    usage = openai_usage(tokens, "input", "output")
     yield event("response.completed", response={"id": f"resp_{n}", "usage": usage})
 
 
@@ -82,25 +130,24 @@ def chat_completions(n, body, chunks, calls, tokens):
         function = {"name": name, "arguments": json.dumps(args)}
         made = {"index": i - 1, "id": f"call_{n}_{i}", "type": "function", "function": function}
         yield chunk({"tool_calls": [made]})
-    usage = {"prompt_tokens": tokens, "completion_tokens": 5, "total_tokens": tokens + 5}
+    usage = openai_usage(tokens, "prompt", "completion")
     yield chunk({}, "tool_calls" if calls else "stop", usage=usage)
     yield "data: [DONE]\n\n"
 
 
 def gemini(n, body, chunks, calls, tokens):
     for c in chunks:
-        yield data_line(gemini_reply({"text": c}))
+        yield data_line(gemini_reply(at_start(tokens), {"text": c}))
     parts = []
     for call in calls:
         name, args = call.tool or ("run_shell_command", {"command": call.command})
         parts.append({"functionCall": {"name": name, "args": args}})
-    usage = {"promptTokenCount": tokens, "candidatesTokenCount": 5, "totalTokenCount": tokens + 5}
-    last = gemini_reply(*parts or [{"text": " "}], finishReason="STOP")
-    yield data_line({**last, "usageMetadata": usage})
+    yield data_line(gemini_reply(tokens, *parts or [{"text": " "}], finishReason="STOP"))
 
 
-def gemini_reply(*parts, **more):
-    return {"candidates": [{"content": {"role": "model", "parts": parts}, **more}]}
+def gemini_reply(tokens, *parts, **more):
+    candidate = {"content": {"role": "model", "parts": parts}, **more}
+    return {"candidates": [candidate], "usageMetadata": gemini_usage(tokens)}
 
 
 def streamed(path):
@@ -108,16 +155,16 @@ def streamed(path):
     return next((api for part, api in by_path.items() if part in path), gemini)
 
 
-def whole(path, n, body):
+def whole(path, n, body, tokens):
     """The reply to a side request that does not stream, or None if this one streams."""
     if ":generateContent" in path:
-        return gemini_reply({"text": "{}"}, finishReason="STOP")
+        return gemini_reply(tokens, {"text": "{}"}, finishReason="STOP")
     if body.get("stream") or ":stream" in path:
         return None
     said = {"id": f"msg_{n}", "role": "assistant", "model": body.get("model")}
     if "/chat/" in path:
         message = {"role": "assistant", "content": "ok"}
-        usage = {"prompt_tokens": 10, "completion_tokens": 1}
+        usage = openai_usage(tokens, "prompt", "completion")
         return {**said, "choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}
     said |= {"type": "message", "content": [{"type": "text", "text": "ok"}]}
-    return {**said, "stop_reason": "end_turn", "usage": {"input_tokens": 10, "output_tokens": 1}}
+    return {**said, "stop_reason": "end_turn", "usage": anthropic_usage(tokens)}

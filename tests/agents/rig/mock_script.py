@@ -12,6 +12,18 @@ SIDE = re.compile(
     r"^user: |\[SUGGESTION MODE|Generate a (concise, single-line task )?title|predict.{0,40}next",
     re.IGNORECASE,
 )
+_COMPACTS = re.compile(
+    r"summary of (the|this) conversation|CONTEXT CHECKPOINT|<state_snapshot>|<conversation>"
+    r"|(anchored|handoff) summary",
+    re.IGNORECASE,
+)
+
+
+def kind_of(said, main):
+    """What a request is for: the `turn` of an agent or subagent, a `compaction`, a `side` job."""
+    if _COMPACTS.search(said) and not (main and "SURROGATE" in said[-200:]):
+        return "compaction"
+    return "turn" if main else "side"
 
 
 def flatten(body):
