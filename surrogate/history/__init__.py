@@ -51,6 +51,7 @@ class Run(TypedDict):
     folder: str
     end: NotRequired[End]  # The end of its program. The session may stay listed after that.
     gone: NotRequired[float]  # Its host was then found to have it no longer.
+    ending: NotRequired[End]  # A prune has begun to end it, and another call may see it go first.
 
 
 class Agent(TypedDict):
@@ -74,6 +75,11 @@ class SeenNeed(TypedDict):
     detail: str  # Secrets are masked.
     since: float
     until: NotRequired[float]
+    until_is_exact: NotRequired[bool]  # Otherwise `until` is only when it was found to be over.
+    outlasted_agent: NotRequired[bool]  # Nobody had answered when its agent ended.
+    call: NotRequired[str]  # The tool call that a dialog is about.
+    asked: NotRequired[str]  # A dialog's command, or else its question. Secrets are masked.
+    approved: NotRequired[bool]  # Whether it ended in an approval, if that is known.
 
 
 class CutOff(TypedDict):
@@ -82,6 +88,7 @@ class CutOff(TypedDict):
     began: float
     id: str | None  # The id of the message that began it, if surrogate typed that.
     said: str  # The start of that message. Secrets are masked.
+    found: NotRequired[float]  # Its agent was then found to have ended.
 
 
 class History(TypedDict):
@@ -168,6 +175,11 @@ def is_running(settings: Settings, origin: str, pid: int) -> bool:
     """Whether the history already has this process. It costs no read of the record."""
     entry = _running(origin, pid, processes.identity(pid))
     return os.path.exists(f"{_RECORDS.folder(settings)}/{entry}")
+
+
+def is_indexed(settings: Settings, folder: str, origin: str) -> bool:
+    """Whether the index has the history as `LOST` or `CUT_OFF`. It costs no read of the record."""
+    return os.path.exists(f"{_RECORDS.folder(settings)}/{folder}/{origin}")
 
 
 def with_ended_process(settings: Settings) -> set[str]:
