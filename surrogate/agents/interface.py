@@ -112,6 +112,10 @@ class TranscriptFormat(NamedTuple):
     subagent_events: "Callable[[Path, float], Iterable[tuple[float, Event]]]" = lambda *_: ()
     # This gives the requests to a model that one record tells of. It may raise as `events` does.
     usage: "Callable[[Record], Iterable[Usage]]" = lambda record: ()
+    # The agent makes these kinds of request, such as "titles", and records no tokens for them.
+    uncounted: tuple[str, ...] = ()
+    # A fork begins with copies of another transcript's records. This gives the time of the fork.
+    forked: Callable[[Path], float] = lambda path: 0.0
     # This lists the transcripts of all its subagents, or at least those in use from a time on.
     subagent_transcripts: Callable[[Path, float], Iterable[Path]] = lambda *_: ()
 

@@ -60,10 +60,10 @@ ToolStep = ToolCall | ToolResult
 
 
 class Usage(NamedTuple):
-    """The tokens of one request to a model."""
+    """The tokens of one request to a model. With no tokens, it only names the model in use."""
 
     id: str  # An agent may record a request more than once, and this tells it from any other.
-    model: str
+    model: str  # If this is "", the model is the one that was last named before it.
     input: int  # This leaves out what was read from the cache or written to it.
     output: int  # This includes reasoning.
     cache_read: int = 0

@@ -1,39 +1,74 @@
 """Counts the tokens of a session's requests to its model, from its transcripts."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 
 from surrogate.agents.transcript_events import Usage, time_of
 from surrogate.history.conversations import Span
+from surrogate.model.states import TurnOutcome
 from surrogate.system.json_io import Record
 
 REPEATS_WITHIN = 1000  # An agent records a request again within so many requests, if at all.
+NAMED_WITHIN = 10_000  # A model that is named more requests back than this stays unknown.
+
+Count = Callable[[Usage, float], None]
 
 
-def counting(
-    span: Span, records: Iterable[Record], since: float, count: Callable[[Usage, float], None]
-) -> Iterator[Record]:
+def counting(span: Span, records: Iterable[Record], since: float, count: Count) -> Iterator[Record]:
     """Pass these records on, and give `count` each request from `since` on once, with its time.
 
-    So the reader of turns and this one share one reading of a transcript.
+    So the reader of turns and this one share one reading of a transcript, which goes last first.
     """
     read, since = span.transcript.reader.usage, max(since, span.since)
     known: dict[str, None] = {}
-    for record in records:
-        with suppress(AttributeError, KeyError, TypeError):  # It is a record of another type.
-            for usage in read(record):
-                if usage.id not in known and since <= (at := time_of(record)) <= span.until:
+    unnamed: list[tuple[Usage, float]] = []  # These wait for the record that names their model.
+
+    def name(model: str) -> None:
+        for request, at in unnamed:
+            count(request._replace(model=model), at)
+        unnamed.clear()
+
+    try:
+        for record in records:
+            try:
+                found = [*read(record)]
+            except (AttributeError, KeyError, TypeError):  # It is a record of another type.
+                found = []
+            for usage in found:
+                if unnamed and (usage.model or len(unnamed) >= NAMED_WITHIN):
+                    name(usage.model)
+                if usage.id in known or not _has_tokens(usage):
+                    continue
+                if since <= (at := time_of(record)) <= span.until:
                     known[usage.id] = None
-                    count(usage, at)
                     if len(known) > REPEATS_WITHIN:
                         del known[next(iter(known))]
-        yield record
+                    if usage.model:
+                        count(usage, at)
+                    else:
+                        unnamed.append((usage, at))
+            yield record
+    finally:
+        name("")
 
 
-def count_subagents(span: Span, since: float, count: Callable[[Usage, float], None]) -> None:
+def _has_tokens(usage: Usage) -> bool:
+    counts = usage.input, usage.output, usage.cache_read, usage.cache_write
+    return {*map(type, counts)} == {int} and any(counts)
+
+
+def count_subagents(span: Span, since: float, count: Count) -> None:
     """Give `count` each request of the conversation's subagents from `since` on."""
     own, since = span.transcript, max(since, span.since)
     for path in own.reader.subagent_transcripts(own.path, since):
         theirs = span._replace(transcript=own._replace(path=path))
         for _ in counting(theirs, theirs.records(), since, count):
             pass
+
+
+def why_too_low(spans: Iterable[Span], outcomes: Iterable[TurnOutcome]) -> str | None:
+    """What the count leaves out for these conversations, whose turns had these outcomes."""
+    kinds = [*dict.fromkeys(kind for span in spans for kind in span.transcript.reader.uncounted)]
+    if {*outcomes} & {TurnOutcome.INTERRUPTED, TurnOutcome.CUT_OFF}:
+        kinds.append("replies that broke off")
+    left_out = ", ".join(kinds)
+    return f"a lower bound, since the agent keeps no full count for {left_out}" if kinds else None
