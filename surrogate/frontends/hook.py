@@ -12,7 +12,7 @@ from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 
-from surrogate.hook import notices, recording, records
+from surrogate.hook import detached, notices, recording, records
 
 USAGE = "surrogate-hook is for agents to call; `surrogate setup AGENT` installs it"
 
@@ -38,7 +38,9 @@ def main() -> None:
     if notice.event == notices.CALL and (reason := _objection(notice.command)):
         print(json.dumps(dialect.denial(reason)))
         return
-    recording.record(os.path.join(root, records.folder_name(agent, notice.key)), notice, files)
+    folder = os.path.join(root, records.folder_name(agent, notice.key))
+    if recording.record(folder, notice, files):
+        detached.start(*detached.front_end("history_feeder"), folder)
 
 
 def _dialect(agent: str) -> ModuleType:

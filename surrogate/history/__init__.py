@@ -25,7 +25,7 @@ from surrogate.model.durations import HOUR
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store import session_state
+from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import KnownSession, TranscriptHints
 from surrogate.system import json_io, paths, processes
 
@@ -49,9 +49,17 @@ class Run(TypedDict):
     session: KnownSession
     started: float
     folder: str
+    launch: NotRequired[str]  # The id of its launch, which names the file that its holder leaves.
     end: NotRequired[End]  # The end of its program. The session may stay listed after that.
     gone: NotRequired[float]  # Its host was then found to have it no longer.
     ending: NotRequired[End]  # A prune has begun to end it, and another call may see it go first.
+
+
+class NamedLast(TypedDict):
+    """The last conversation that an agent has named to its hook."""
+
+    transcript: str
+    at: float
 
 
 class Agent(TypedDict):
@@ -63,6 +71,7 @@ class Agent(TypedDict):
     started: float
     hooked: bool
     conversations: list[str]  # The paths of its transcripts, in the order that it took them up.
+    named: NotRequired[NamedLast]  # It is missing if the hook may have missed a later one.
     searched: NotRequired[float]  # The messages up to this time have been looked for in those.
     ended: NotRequired[float]  # It was then found to have ended.
 
@@ -169,12 +178,20 @@ def editing(
         if past["runs"] and json_io.encoded(past) != before:
             _RECORDS.write(file, _within_limit(past), synced=bool(wanted - indexed))
         _unindex(settings, origin, keep=wanted)
+        if past["runs"] and "end" in (run := past["runs"][-1]) and "launch" in run:
+            launch_specs.drop_exit(settings, run["launch"])
 
 
 def is_running(settings: Settings, origin: str, pid: int) -> bool:
     """Whether the history already has this process. It costs no read of the record."""
     entry = _running(origin, pid, processes.identity(pid))
     return os.path.exists(f"{_RECORDS.folder(settings)}/{entry}")
+
+
+def origin_running(settings: Settings, pid: int, process: str) -> str | None:
+    """The origin of the history that counts this process as running. No record is read."""
+    found = ((name.partition("@")[0], f"{RUNNING}/{name}") for name in _names(settings, RUNNING))
+    return next((each for each, entry in found if entry == _running(each, pid, process)), None)
 
 
 def is_indexed(settings: Settings, folder: str, origin: str) -> bool:

@@ -3,18 +3,21 @@
 What is noted has already happened, so a failure here only warns.
 """
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from surrogate import history
 from surrogate.detect.observation import Observation
-from surrogate.history import Agent, End, History, Run
+from surrogate.history import Agent, End, History, NamedLast, Run
+from surrogate.hosts import holder
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.model.states import Ending, Status
-from surrogate.store import escaped, session_state
-from surrogate.store.session_state import SessionState
+from surrogate.store import escaped, launch_specs, session_state
+from surrogate.store.session_state import SessionState, TranscriptHints
 from surrogate.system import diagnostics, processes
 
 MOST_CONVERSATIONS = 200  # Of one agent's conversations, so many of the last are kept.
@@ -32,6 +35,9 @@ def editing(session: Session, stored: SessionState) -> Iterator[History]:
             folder = escaped(processes.cwd(session.pid))
             past["runs"].append(Run(session=known, started=_start_of(session.pid), folder=folder))
             past["is_lost"] = False
+            run = past["runs"][-1]
+        if "launch" in stored:
+            run["launch"] = stored["launch"]["id"]
         past["tags"] = stored["launch"]["tags"] if "launch" in stored else past["tags"]
         yield past
 
@@ -63,12 +69,63 @@ def note_look(seen: Observation, stored: SessionState, transcript: str = "") -> 
     with or_warning(seen.session), editing(seen.session, stored) as past:
         if _has_local_agent(seen):
             agent = _agent_in(past, seen)
+            take_in_named(agent)
             agent["hooked"] = agent["hooked"] or bool(seen.hook)
+            if (hook := seen.hook) and hook.state.pid != seen.program.pid:  # A daemon has told it.
+                _add_named(agent, hook.state.at, hook.state.transcript)
             add_conversation(agent, transcript)
         if seen.status == Status.ENDED and seen.exit_code is not None:
             end = End(how=Ending.EXITED, at=time.time(), is_exact=False, exit_code=seen.exit_code)
             if run := run_of(past, seen.session.key):
-                run.setdefault("end", end)
+                run.setdefault("end", own_end(seen.session.settings, run) or end)
+
+
+def own_end(settings: Settings, run: Run) -> End | None:
+    """The exit of the run's program, unless that still runs or has died with its host.
+
+    The holder leaves word of it, so nobody need have looked.
+    """
+    if "launch" not in run:
+        return None
+    file = launch_specs.launch_file(settings, run["launch"], launch_specs.EXIT)
+    left = holder.exit_left(file, session_state.is_alive(run["session"]))
+    return End(how=Ending.EXITED, at=left[1], is_exact=True, exit_code=left[0]) if left else None
+
+
+def take_in_named(agent: Agent) -> None:
+    """Add the conversations that the agent has named to its hook. It may have ended since."""
+    from surrogate.agents import homes
+    from surrogate.hook import records
+
+    hints = agent["hints"]
+    root = records.root(homes.variables(hints))
+    own = os.path.join(root, name := records.folder_name(hints["profile"], hints["pid"]))
+    found = map(records.named, [own, *records.folders(root, f"{name}-")])
+    its = [each for each in found if each and each.process == agent["process"]]
+    agent["hooked"] = agent["hooked"] or bool(its)
+    if os.path.isdir(own) and not os.path.exists(records.named_file(own)):
+        agent.pop("named", None)  # The hook has failed to note a conversation.
+    for at, transcript, conversation in sorted(c for each in its for c in each.conversations):
+        if "named" not in agent or at > agent["named"]["at"]:
+            _add_named(agent, at, transcript or _transcript_of(hints, conversation))
+
+
+def _add_named(agent: Agent, at: float, transcript: str) -> None:
+    from surrogate.agents import homes
+
+    path = str(homes.resolved(agent["hints"], transcript))  # pi's is relative if its option was.
+    if transcript and ("named" not in agent or at > agent["named"]["at"]):
+        add_conversation(agent, path)
+        agent["named"] = NamedLast(transcript=escaped(path), at=at)
+
+
+def _transcript_of(hints: TranscriptHints, conversation: str) -> str:
+    """The path of the agent's transcript with this id, or "" if there is none."""
+    from surrogate.agents import profiles
+    from surrogate.detect.transcript import format_named
+
+    format = format_named(profiles.named(hints["profile"]).transcript)
+    return next((str(path) for path in format.files(hints) if format.id(path) == conversation), "")
 
 
 def add_conversation(agent: Agent, transcript: str) -> None:

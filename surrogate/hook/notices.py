@@ -26,6 +26,7 @@ class Notice(NamedTuple):
     key: int | str  # This names the agent's folder of records.
     conversation: str = ""
     transcript: str = ""
+    begun_in: str = ""  # With `prompt` and no transcript, the id of the turn's conversation.
     subagent: str = ""
     call_id: str = ""
     tool: str = ""
@@ -54,6 +55,7 @@ def parsed(event: str, pid: int, payload: Mapping[str, Any]) -> Notice:
         key=pid,
         conversation=word("session_id"),
         transcript=word("transcript_path"),
+        begun_in=word("begun_in"),
         subagent=word("agent_id"),
         call_id=word("tool_use_id"),
         tool=word("tool_name"),

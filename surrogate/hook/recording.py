@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from surrogate.hook import answers, notices, records
 from surrogate.hook.notices import Notice
-from surrogate.hook.records import Claim, Conversation, Mark, State
+from surrogate.hook.records import Claim, Conversation, Mark, Named, State
 from surrogate.system import locks
 
 # The hook holds its agent up for at most this many seconds. That outlasts a write which begins as
@@ -19,10 +19,14 @@ BARRED_FOR = 30
 # A folder that names no process may be a live agent's, so it is kept for this many seconds.
 UNNAMED_KEPT_FOR = 3600
 CONVERSATION_KEPT_FOR = 30 * 24 * 3600
+MOST_NAMED = 50  # The history takes each in within moments, so only so many of the last are kept.
 
 
-def record(folder: str, notice: Notice, files: Sequence[str] = ()) -> None:
-    """Note one event. Before a call or a dialog, wait until no key is on its way."""
+def record(folder: str, notice: Notice, files: Sequence[str] = ()) -> bool:
+    """Note one event, and tell whether it has news for the session's history.
+
+    Before a call or a dialog, this waits until no key is on its way.
+    """
     if notice.event in (notices.CALL, notices.ASK):
         _hold_back(folder, lambda: _mark(folder, notice))
     elif notice.event == notices.RESULT:
@@ -38,7 +42,8 @@ def record(folder: str, notice: Notice, files: Sequence[str] = ()) -> None:
     else:
         if notice.may_ask:  # This mark bars new senders until the state does.
             _hold_back(folder, lambda: _mark_unknown(folder))
-        _note_state(folder, notice, files)
+        return _note_state(folder, notice, files)
+    return False
 
 
 def record_loss(folder: str, event: str) -> None:
@@ -49,6 +54,7 @@ def record_loss(folder: str, event: str) -> None:
         records.remove(records.state_file(folder))  # It would name the wrong turn or conversation.
         if event == notices.START:
             records.remove(records.conversation_file(folder))
+            records.remove(records.named_file(folder))
         if event == notices.END:
             with suppress(FileNotFoundError):
                 _await_senders(folder)
@@ -171,7 +177,7 @@ def _bar_senders(folder: str) -> None:
     )
 
 
-def _note_state(folder: str, notice: Notice, files: Sequence[str]) -> None:
+def _note_state(folder: str, notice: Notice, files: Sequence[str]) -> bool:
     from surrogate.system import processes
 
     process, known = processes.identity(notice.pid), records.state(folder)
@@ -197,6 +203,25 @@ def _note_state(folder: str, notice: Notice, files: Sequence[str]) -> None:
     is_new = notice.transcript and not (known and known.transcript == notice.transcript)
     if is_new and notice.key == notice.pid:
         _keep_conversation(folder, notice)
+    if not known or is_new or notice.begun_in or notice.event == notices.START:
+        return _note_named(folder, notice, state)
+    # Any session may take up a daemon's conversation, with no word until it begins a turn there.
+    return notice.key != notice.pid and in_turn and not goes_on
+
+
+def _note_named(folder: str, notice: Notice, state: State) -> bool:
+    """Add the notice's conversation to those that its process has named. Tell whether it is new."""
+    known = records.named(folder)
+    before = known.conversations if known and known.process == state.process else ()
+    this = notice.transcript, notice.begun_in
+    if before and before[-1][1:] == this and notice.event != notices.START:
+        return False
+    named = [*before, (state.at, *this)][-MOST_NAMED:] if any(this) else before
+    try:
+        records.write(records.named_file(folder), Named(state.process, notice.pid, named))
+    except OSError:
+        records.remove(records.named_file(folder))  # It must not go on naming the one before.
+    return True
 
 
 def _keep_conversation(folder: str, notice: Notice) -> None:

@@ -3,6 +3,7 @@
     state.json    the agent's process, its conversation, and whether it is in a turn
     mark-*.json   a tool call that has no result yet, with its request
     claim-*.json  a sender's notice that a key is on its way
+    named.json    the last conversations that it has taken up, which its session's history takes in
 
 A mark is a file of its own, so parallel calls need no lock, and ending one needs no disk space.
 None of these outlives its agent, so a file of another version simply counts as unreadable.
@@ -12,7 +13,7 @@ Only the name of its last transcript is kept, outside the folder, so that `resta
 import json
 import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -68,6 +69,15 @@ class Conversation(NamedTuple):
     at: float
 
 
+class Named(NamedTuple):
+    """The conversations that a process has named to the hook."""
+
+    process: str
+    pid: int
+    # Each has the time, and its transcript or else its id. The latest comes last.
+    conversations: Sequence[tuple[float, str, str]] = ()
+
+
 class HookRecord(NamedTuple):
     """An agent's folder, with the state that one look found there."""
 
@@ -75,7 +85,7 @@ class HookRecord(NamedTuple):
     state: State
 
 
-Record = TypeVar("Record", State, Mark, Claim, Conversation)
+Record = TypeVar("Record", State, Mark, Claim, Conversation, Named)
 
 
 def root(environment: Mapping[str, str]) -> str:
@@ -122,6 +132,18 @@ def conversation(folder: str) -> Conversation | None:
 def conversation_file(folder: str) -> str:
     root, name = os.path.split(folder)
     return os.path.join(os.path.dirname(root), CONVERSATIONS, f"{name}.json")
+
+
+def named(folder: str) -> Named | None:
+    with suppress(OSError, TypeError, ValueError):
+        if found := _read(named_file(folder), Named):
+            typed = [(float(at), str(path), str(id)) for at, path, id in found.conversations]
+            return found._replace(conversations=typed)
+    return None
+
+
+def named_file(folder: str) -> str:
+    return os.path.join(folder, "named.json")
 
 
 def stamp(path: str) -> int:

@@ -22,6 +22,7 @@ from surrogate.store.session_state import KnownSession, Launch
 KEPT_FOR = 7 * 24 * HOUR  # A launch spec outlives a session that was not pruned by this long.
 CHECKED_EVERY = 24 * HOUR
 HOLD, COMMAND = "hold", "command"  # The suffixes of a launch's other files.
+EXIT = "exit"  # The holder leaves its program's status here, until the history has it.
 
 
 class LaunchSpec(TypedDict):
@@ -97,6 +98,11 @@ def expire(settings: Settings, after: float = KEPT_FOR) -> None:
 
 def launch_file(settings: Settings, launch_id: str, suffix: str) -> Path:
     return session_state.folder(settings) / f"{launch_id}.{suffix}"
+
+
+def drop_exit(settings: Settings, launch_id: str) -> None:
+    for suffix in (f"{EXIT}.new", EXIT):  # The holder may be about to rename the first.
+        launch_file(settings, launch_id, suffix).unlink(missing_ok=True)
 
 
 def announce_launch(settings: Settings, launch: Launch) -> None:

@@ -39,7 +39,7 @@ function onStatus({ sessionID, status }) {
     if (working.delete(sessionID) && !working.size) tell("end");
   } else if (!subagents.has(sessionID) && !working.has(sessionID)) {
     working.add(sessionID);
-    tell("prompt");
+    tell("prompt", { begun_in: sessionID });
   }
 }
 
