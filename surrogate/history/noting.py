@@ -16,7 +16,7 @@ from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Ending, Status
-from surrogate.store import escaped, launch_specs, session_state
+from surrogate.store import escaped, launch_specs, session_state, unescaped
 from surrogate.store.session_state import SessionState, TranscriptHints
 from surrogate.system import diagnostics, processes
 
@@ -108,6 +108,18 @@ def take_in_named(agent: Agent) -> None:
     for at, transcript, conversation in sorted(c for each in its for c in each.conversations):
         if "named" not in agent or at > agent["named"]["at"]:
             _add_named(agent, at, transcript or _transcript_of(hints, conversation))
+
+
+def named_last(settings: Settings, origin: str, hints: TranscriptHints) -> tuple[str, float]:
+    """The transcript that this agent has named last to its hook, and when. It is "" if unknown."""
+    past = history.load(settings, origin)
+    for agent in reversed(past["agents"] if past else ()):
+        is_as_old = abs(agent["hints"]["started"] - hints["started"]) <= processes.START_SLACK
+        if agent["hints"]["pid"] == hints["pid"] and is_as_old:
+            take_in_named(agent)
+            if named := agent.get("named"):
+                return unescaped(named["transcript"]), named["at"]
+    return "", 0.0
 
 
 def _add_named(agent: Agent, at: float, transcript: str) -> None:
