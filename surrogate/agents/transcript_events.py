@@ -68,6 +68,8 @@ class Usage(NamedTuple):
     output: int  # This includes reasoning.
     cache_read: int = 0
     cache_write: int = 0
+    cache_write_1h: int = 0  # This part of `cache_write` is kept for an hour, and costs more.
+    provider: str = ""  # The agent's name for who served the model, such as "openrouter".
 
 
 def from_json_lines(path: Path) -> Iterator[Record]:
