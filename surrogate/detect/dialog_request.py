@@ -24,6 +24,8 @@ from surrogate.model.states import Asks, Source
 from surrogate.model.text import CONTROL_CHARACTER, squeezed
 from surrogate.system import processes
 
+_CONSENT = r"(?i)(yes|allow|always|approve|accept|run|proceed)\b"
+
 
 class Tie(NamedTuple):
     """What is known of the call behind a dialog."""
@@ -210,6 +212,35 @@ def summary(seen: Observation) -> str:
         about = subject(request)
     question = dialog.question(profile)
     return question if squeezed(about) in squeezed(question) else f"{question} {about}"
+
+
+def asked(seen: Observation) -> str:
+    """What the dialog is about, masked. Without a request, that is its command or its question."""
+    dialog, profile = seen.masked_dialog(), seen.profile
+    if dialog.request and dialog.request.source != Source.SCREEN:
+        return subject(dialog.request)
+    return dialog.command(profile) or dialog.question(profile) if profile else dialog.text
+
+
+def is_permission(seen: Observation) -> bool | None:
+    """Whether the dialog asks if a tool call may go ahead. None if its wording is not known."""
+    assert seen.dialog
+    dialog, asks = seen.dialog, seen.dialog.request and seen.dialog.request.asks
+    if asks == Asks.PERMISSION or (
+        asks in (None, Asks.OTHER) and dialog.asks_permission(seen.profile)
+    ):
+        return True
+    return None if dialog.asks and not dialog.page and asks in (None, Asks.OTHER) else False
+
+
+def approves(profile: Profile, label: str, asks_permission: bool | None) -> bool | None:
+    """Whether choosing this label lets a tool call go ahead, or None if that cannot be told."""
+    refusing = profile.decline, profile.trust, profiles.named(profiles.GENERIC).decline
+    if asks_permission is False or any(re.fullmatch(each, label) for each in refusing):
+        return False
+    if re.match(_CONSENT, label):
+        return asks_permission
+    return None if asks_permission else False  # Gemini CLI also offers to open an editor.
 
 
 def subject(request: ToolRequest) -> str:

@@ -68,6 +68,16 @@ def result_of(found: Transcript, mark: Mark) -> ToolResult | None:
     return max(results, key=lambda result: result.decision, default=None)
 
 
+def turn_came(found: Transcript, calls: Sequence[str]) -> float | None:
+    """When the turn of these pending calls came: with the last record of a call or a result."""
+    for path in (found.path, *found.reader.subagent_files(found.path)) if calls else ():
+        recent = islice(found.reader.records(path), RECENT_RECORDS)
+        steps = [(time_of(each), step.id) for each in recent for step in _steps(found, each)]
+        if any(call in calls for _, call in steps):
+            return steps[0][0]
+    return None
+
+
 def _own_calls(found: Transcript) -> Calls:
     pending, earlier, finished = list[ToolCall](), list[ToolCall](), set[str]()
     is_this_turn = True

@@ -5,7 +5,7 @@ Text that may be a secret is kept out of the log until the screen has echoed it.
 
 import os
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from surrogate.agents.interface import ToolRequest
 from surrogate.audit import entry as audit
@@ -19,11 +19,15 @@ from surrogate.model import keys
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Ended, Error, Refused, Unconfirmed
 from surrogate.model.results.session import Attempt, Receipt
-from surrogate.model.states import Delivery, Source, Status
+from surrogate.model.states import Delivery, Status
 from surrogate.system import failures
+
+if TYPE_CHECKING:
+    from surrogate.detect.dialog import Dialog
 
 WITHHELD = "…"  # The log has this in place of a word of `send`.
 ASKED_CHARS = 2000
+_ENDING_KEYS = ("\r", "\x1b", "\x03")  # Enter, Escape and C-c close a dialog.
 
 
 def write(call: Call, decision: str, reason: str = "", echoed: bool = False, **more: Any) -> None:
@@ -195,23 +199,58 @@ def _under_the_keys(call: Call) -> dict[str, Any]:
     dialog, profile = call.seen.dialog, call.seen.profile
     assert dialog
     is_permission = dialog.asks_permission(profile)
-    return {"dialog_id": dialog.id, **(_asked(call) if is_permission else {})}
+    facts = {**_which_dialog(call), **(_asked(call) if is_permission else {}), "answers": False}
+    presses = keys.presses(call.data)
+    if label := _chosen_by(presses, dialog):
+        return {**facts, "answers": True, "approves": _approves(call, label)}
+    if any(press in _ENDING_KEYS for press in presses):  # The keys before it may have moved.
+        return {**facts, "answers": True, "approves": None if is_permission else False}
+    return facts
+
+
+def _chosen_by(presses: list[str], dialog: "Dialog") -> str:
+    """The label that one key chooses: Enter, or a permission's number or letter. Else ""."""
+    if presses in (["\x1b"], ["\x03"]):
+        return answer.CANCEL
+    if len(presses) != 1 or dialog.page:
+        return ""
+    (key,) = presses
+    for choice in dialog.choices:
+        is_named = choice.label.endswith(f"({key})") or (
+            dialog.numbered and key == str(choice.number)
+        )
+        if is_named or (key == "\r" and choice.selected):
+            return choice.label
+    return ""
 
 
 def _answered(call: Call) -> dict[str, Any]:
-    return {"choice": answer.as_logged(call), **_asked(call)}
+    facts = {"choice": answer.as_logged(call), **_asked(call), **_which_dialog(call)}
+    return {**facts, "approves": _approves(call, facts["choice"])}
+
+
+def _approves(call: Call, label: str) -> bool | None:
+    from surrogate.detect import dialog_request
+
+    profile, is_permission = call.seen.profile, dialog_request.is_permission(call.seen)
+    return dialog_request.approves(profile, label, is_permission) if profile else None
+
+
+def _which_dialog(call: Call) -> dict[str, Any]:
+    """What ties an answer to its dialog in the session's history."""
+    from surrogate.audit import log
+    from surrogate.history import needs
+
+    assert call.seen.dialog
+    opened = log.timestamp(needs.opened_at(call.seen, call.state))
+    known = {"dialog_id": call.seen.dialog.id, "call": needs.call_of(call.seen), "asked_at": opened}
+    return {key: value for key, value in known.items() if value}
 
 
 def _asked(call: Call) -> dict[str, Any]:
-    """What the dialog is about. Without a request, that is its command or else its question."""
     from surrogate.detect import dialog_request
 
-    dialog, profile = call.seen.masked_dialog(), call.seen.profile
-    request = dialog.request
-    if request and request.source != Source.SCREEN:
-        asked = dialog_request.subject(request)
-    else:
-        asked = dialog.command(profile) or dialog.question(profile) if profile else dialog.text
+    asked, request = dialog_request.asked(call.seen), call.seen.masked_dialog().request
     return {"asked": on_one_line(asked), **(of_request(request) if request else {})}
 
 

@@ -29,6 +29,11 @@ def note_of(mark_path: str, kind: str) -> str:
     return os.path.join(folder, kind + name.removeprefix(ENDED))
 
 
+def call_name(request_id: str) -> str:
+    """How the log and the history name a call. One with no id goes by the name of its mark."""
+    return os.path.basename(request_id).removeprefix(ENDED)
+
+
 def note_of_any(folder: str) -> str:
     """The note of a key at a dialog that no mark is known to stand for."""
     return os.path.join(folder, f"{PRESSED}any")

@@ -1,4 +1,4 @@
-"""Logs the answers to dialogs that did not come through surrogate.
+"""Watches a hooked agent's dialogs, and logs the answers that did not come through surrogate.
 
 No agent tells its hook of a key. It tells that it will ask, and later that the call has ended. A
 rule or another hook can answer in between, so a record says "in the terminal" only with evidence.
@@ -7,7 +7,7 @@ rule or another hook can answer in between, so a record says "in the terminal" o
 import os
 import re
 import time
-from datetime import UTC, datetime
+from contextlib import suppress
 from pathlib import Path
 
 from surrogate import hosts
@@ -15,18 +15,23 @@ from surrogate.agents.interface import ToolRequest
 from surrogate.agents.profiles import Profile
 from surrogate.agents.transcript_events import APPROVED, DECLINED, ToolResult
 from surrogate.audit import entry as audit
+from surrogate.audit import log as audit_log
 from surrogate.audit.redact import redact
 from surrogate.detect import dialog_request, hooked, screen_redaction, state, tool_calls
 from surrogate.detect.observation import Observation
 from surrogate.detect.transcript import Transcript
 from surrogate.gateway import audit_records
+from surrogate.history import needs
 from surrogate.hook import answers, notices, records
 from surrogate.hook.records import Mark
 from surrogate.identity import caller
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.states import Asks, Source
-from surrogate.system import polling
+from surrogate.model.errors import Error
+from surrogate.model.states import Asks, Source, Status
+from surrogate.store import session_state
+from surrogate.store.session_state import HALF_DRAWN_FOR
+from surrogate.system import polling, processes
 
 TERMINAL, UNKNOWN = "terminal", "unknown"  # These are the values of `via`.
 ANSWERED, NO_RESULT = "Answered", "Closed, with no result"
@@ -35,26 +40,99 @@ UNSEEN = "no dialog was seen, so a rule or another hook of the agent's may have 
 OPENS_WITHIN = 5.0
 QUEUED_FOR = 3600.0  # A dialog is watched for this many seconds while others stand before it.
 RECORDED_WITHIN = 3.0
+DECLINE_SHOWS_WITHIN = 2.0
+# A dialog gets a look this often while its terminal is in use, and while it is not.
+BUSY_INTERVAL, QUIET_INTERVAL = 1.0, 30.0
 
 
 def watch(context: Context, path: str, pid: int) -> None:
-    """Leave a note once the dialog of this mark shows."""
+    """Note in the session's history when this mark's dialog opens, and when and how it closes."""
     mark = records.mark(path)
-    if not (mark and (first := _look(context, path, mark, pid))):
+    if not (mark and (first := _look(context, path, mark, pid)) and (seen := _shown(first, path))):
         return
-    last_dialog = time.monotonic()
+    assert seen.dialog and seen.dialog.request
+    answers.leave(answers.note_of(path, answers.SHOWN))
+    session, call = seen.session, answers.call_name(seen.dialog.request.id)
+    stored = session_state.load(session)
+    origin = session_state.origin(session, stored)
+    needs.note_dialog(seen, stored, call)
+    closed_at = _closing(seen, path)
+    with needs.amending(session, origin, call) as known:
+        for need in known:
+            need["until"], need["until_is_exact"] = closed_at or time.time(), True
+            need["outlasted_agent"] = not closed_at
+    # The log gets its record only when the call ends, and the agent may not live that long.
+    if closed_at and (approved := _was_approved(seen, path, mark)) is not None:
+        with needs.amending(session, origin, call) as known:
+            for need in known:
+                need.setdefault("approved", approved)
 
-    def is_settled() -> bool | None:
-        nonlocal last_dialog
+
+def _shown(first: Observation, path: str) -> Observation | None:
+    """The first look that shows the dialog of this mark, if one does."""
+    seen, last_dialog = first, time.monotonic()
+
+    def shows() -> bool | None:
+        nonlocal seen, last_dialog
         seen = state.observe(first.session)
         request = seen.dialog and seen.dialog.request
         if request and request.source == Source.HOOK and path in dialog_request.asking(seen):
-            answers.leave(answers.note_of(path, answers.SHOWN))
             return True
         last_dialog = time.monotonic() if seen.dialog else last_dialog
-        return not os.path.exists(path) or time.monotonic() - last_dialog > OPENS_WITHIN or None
+        is_too_late = not os.path.exists(path) or time.monotonic() - last_dialog > OPENS_WITHIN
+        return False if is_too_late else None
 
-    polling.until(is_settled, QUEUED_FOR, lambda: state.quick_reading(first.session))
+    is_shown = polling.until(shows, QUEUED_FOR, lambda: state.quick_reading(first.session))
+    return seen if is_shown else None
+
+
+def _closing(shown: Observation, path: str) -> float | None:
+    """Wait until the agent has gone on from this dialog, and say when. None if it ended first.
+
+    A dialog may stand all night, so there is a look only after a sign of life.
+    """
+    activity, agent = state.Activity(shown.session), shown.program.pid
+    process, closed_at = processes.identity(agent), None
+    while processes.still_runs(agent, 0.0, process):
+        hook = records.version(os.path.dirname(path))
+        if closed_at or activity.is_due(hook, BUSY_INTERVAL, QUIET_INTERVAL):
+            activity.before_look(hook)
+            with suppress(Error):  # A host that does not answer may do so later.
+                now, seen = time.time(), state.observe(shown.session)
+                if seen.status == Status.ENDED:
+                    break
+                has_gone_on = seen.program.pid == agent and _has_gone_on(seen, shown, path)
+                if has_gone_on and closed_at:  # One look can catch a half-drawn frame.
+                    return closed_at
+                closed_at = now if has_gone_on else None
+        time.sleep(HALF_DRAWN_FOR)
+    return closed_at
+
+
+def _has_gone_on(seen: Observation, shown: Observation, path: str) -> bool:
+    """Whether the agent shows what follows a dialog. One that quits only ends its calls."""
+    assert shown.dialog
+    if not seen.dialog:
+        return seen.status in (Status.RUNNING, Status.IDLE)
+    if not os.path.exists(path):
+        return seen.dialog.id != shown.dialog.id
+    return bool(seen.dialog.calls) and not {*seen.dialog.calls} & {*shown.dialog.calls}
+
+
+def _was_approved(shown: Observation, path: str, mark: Mark) -> bool | None:
+    """Whether a call whose dialog has just closed went ahead. A declined one ends at once."""
+    assert shown.profile
+    time.sleep(DECLINE_SHOWS_WITHIN)
+    with suppress(Error, OSError):
+        found = Transcript(shown.profile.transcript, Path(mark.transcript))
+        if mark.transcript and (result := tool_calls.result_of(found, mark)):
+            return result.decision == APPROVED if result.decision else None
+        seen = state.observe(shown.session)
+        pending = hooked.pending(seen)
+        # An agent that gives its calls no ids may record a decline only with the other calls.
+        if seen.status == Status.RUNNING and path in pending and (mark.id or len(pending) == 1):
+            return True
+    return None
 
 
 def log(context: Context, path: str, pid: int, answer: str) -> None:
@@ -77,14 +155,16 @@ def log(context: Context, path: str, pid: int, answer: str) -> None:
         return
     else:
         more = {"via": UNKNOWN, "message": UNSEEN}
-    asked_at = datetime.fromtimestamp(mark.at, UTC).isoformat(timespec="seconds")
+    approves = dialog_request.approves(profile, choice, request.asks == Asks.PERMISSION)
     audit.Entry(context, audit.new_id(), Action.ANSWER, seen.session, None, rights=more).write(
         audit.ALLOW,
         ui_hint=seen.kind,
         agent_pid=seen.program.pid,
         choice=choice,
         asked=audit_records.on_one_line(_subject(request, mark)),
-        asked_at=asked_at,
+        asked_at=audit_log.timestamp(os.stat(path).st_mtime),
+        call=answers.call_name(request.id),
+        approves=True if choice == APPROVED else approves,
         **audit_records.of_request(request),
     )
 

@@ -59,10 +59,13 @@ class LoggedAction(Frozen):
     status: str | None = None
     agent_pid: int | None = None  # This is the target's process.
     dialog: str | None = None  # This dialog was answered.
-    dialog_id: str | None = None  # The page's keys went to this dialog.
+    dialog_id: str | None = None  # The answer or the page's keys went to this dialog.
+    call: str | None = None  # That dialog was about this tool call.
+    answers: bool | None = None  # The page's keys made a choice, and did not only move or type.
+    approves: bool | None = None  # The choice let a tool call go ahead. It is null if not known.
     choice: str | None = None  # This label was chosen.
     asked: str | None = None  # This is the dialog's command, or else its question.
-    asked_at: str | None = None  # An answer in the terminal is logged only once its call has ended.
+    asked_at: str | None = None  # The dialog opened then.
     # An answer was about this request.
     tool: str | None = None
     command: str | None = None
