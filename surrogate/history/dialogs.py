@@ -49,6 +49,7 @@ class PastDialog(NamedTuple):
     outlasted_agent: bool = False  # Nobody had answered when its agent ended.
     dialog_id: str | None = None
     call: str | None = None  # The tool call that it was about.
+    need: SeenNeed | None = None  # What a look has noted of it, if one has.
 
 
 class Decision(NamedTuple):
@@ -75,7 +76,9 @@ def oldest_first(
         if need["kind"] in _AWAITING_ANSWER and until >= since:
             _add(found, _of_need(past, need), only_to_known=may_be_earlier)
     for decision in decisions:
-        _add(found, decision.dialog._replace(dialog_id=_dialog_at_its_time(found, decision)))
+        if not any(each.call == decision.dialog.call for each in found):
+            _tie_by_time(found, decision)
+        _add(found, decision.dialog)
     return sorted(found, key=lambda each: each.closed or each.opened or 0.0)
 
 
@@ -127,6 +130,8 @@ def _merged(old: PastDialog, new: PastDialog) -> PastDialog:
         is_approval=second.is_approval if is_undecided else first.is_approval,
         by=first.by or (second.by if first.id else None),
         outlasted_agent=not first.by and new.outlasted_agent,
+        dialog_id=first.dialog_id or second.dialog_id,
+        need=old.need or new.need,
     )
 
 
@@ -152,7 +157,7 @@ def _of_action(past: History, action: LoggedAction) -> PastDialog | None:
         by=action.actor_kind or (Answerer.TERMINAL if action.via == Answerer.TERMINAL else None),
         actor=action.actor_alias or None,
         id=action.id,
-        dialog_id=action.dialog_id or f"of {action.id}",
+        dialog_id=action.dialog_id,
         call=action.call,
     )
 
@@ -188,6 +193,7 @@ def _of_need(past: History, need: SeenNeed) -> PastDialog:
         outlasted_agent=outlasted,
         dialog_id=need["id"],
         call=need.get("call"),
+        need=need,
     )
 
 
@@ -203,16 +209,13 @@ def _seconds(stamp: str | None) -> float | None:
     return moment.timestamp() if moment else None
 
 
-def _dialog_at_its_time(found: list[PastDialog], decision: Decision) -> str | None:
-    """Tie a decision to a dialog whose call is not known, by its time, and give that one's id."""
-    if any(each.call == decision.dialog.call for each in found):
-        return None
+def _tie_by_time(found: list[PastDialog], decision: Decision) -> None:
+    """Give a decision's call to the dialog that stood at its time, if that one's is not known."""
     for place, each in enumerate(found):
         at = each.closed if each.id else each.opened
-        if each.dialog_id and not each.call and at and decision.called <= at <= decision.ended:
+        if not each.call and at and decision.called <= at <= decision.ended:
             found[place] = each._replace(call=decision.dialog.call)
-            return each.dialog_id
-    return None
+            return
 
 
 class Decisions(list[Decision]):

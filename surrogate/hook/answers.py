@@ -9,10 +9,9 @@ A process of its own does the looking and the logging, so that the agent does no
 """
 
 import os
-import sys
 from contextlib import suppress
 
-from surrogate.hook import records
+from surrogate.hook import detached, records
 from surrogate.hook.records import Mark
 
 PRESSED, SHOWN, ENDED = "pressed-", "shown-", "ended-"
@@ -48,7 +47,7 @@ def leave(note: str) -> None:
 def begin(path: str, pid: int) -> None:
     """Have the screen watched for the dialog of a call that has just asked."""
     watching = _watcher(WATCH, path, pid)
-    _start("/bin/sh", "-c", _AFTER_A_MOMENT, "sh", path, note_of(path, PRESSED), *watching)
+    detached.start("/bin/sh", "-c", _AFTER_A_MOMENT, "sh", path, note_of(path, PRESSED), *watching)
 
 
 def end(path: str, mark: Mark, pid: int, answer: str = "") -> None:
@@ -57,7 +56,7 @@ def end(path: str, mark: Mark, pid: int, answer: str = "") -> None:
         with suppress(OSError):  # Of several hooks that end one call, only one can rename it.
             os.rename(path, ended := note_of(path, ENDED))
             label = "".join(filter(str.isprintable, answer[:LABEL_CHARS]))
-            if not _start(*_watcher(LOG, ended, pid), label):
+            if not detached.start(*_watcher(LOG, ended, pid), label):
                 forget(ended)
         records.remove(path)
     else:
@@ -78,17 +77,4 @@ def _was_pressed(path: str, mark: Mark) -> bool:
 
 
 def _watcher(task: str, path: str, pid: int) -> list[str]:
-    return [sys.executable, "-EPm", "surrogate.frontends.answer_watcher", task, path, str(pid)]
-
-
-def _start(*argv: str) -> bool:
-    """Start a program that outlives the hook. The agent waits for any that holds its pipes."""
-    import subprocess
-
-    nowhere = subprocess.DEVNULL
-    with suppress(OSError):
-        subprocess.Popen(
-            argv, stdin=nowhere, stdout=nowhere, stderr=nowhere, cwd="/", start_new_session=True
-        )
-        return True
-    return False
+    return [*detached.front_end("answer_watcher"), task, path, str(pid)]
