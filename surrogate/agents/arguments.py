@@ -80,10 +80,10 @@ def labelled(syntax: Syntax, words: Sequence[str], label: Callable[[str], str]) 
 
     Raises UnclearPrompt if any other word may reach the model as a prompt.
     """
+    if not begins_conversation(syntax, words):
+        return [*words]
     groups = [*_groups(syntax, words)]
     bare = [group for group in groups if not group.option]
-    if bare and _is_subcommand(syntax, bare[0], groups, syntax.without_prompt):
-        return [*words]
     if bare and _is_subcommand(syntax, bare[0], groups, syntax.no_label):
         raise UnclearPrompt(f"what follows `{bare[0].words[0]}` cannot be labelled")
     if syntax.file_prefix and any(each.words[0].startswith(syntax.file_prefix) for each in bare):
@@ -99,6 +99,13 @@ def labelled(syntax: Syntax, words: Sequence[str], label: Callable[[str], str]) 
         result[places[0]] = label(" ".join(words[place] for place in places))
         return [word for place, word in enumerate(result) if place not in places[1:]]
     return [label(word) if place in places else word for place, word in enumerate(result)]
+
+
+def begins_conversation(syntax: Syntax, words: Sequence[str]) -> bool:
+    """Whether the words after the program's name have no subcommand that does something else."""
+    groups = [*_groups(syntax, words)]
+    first = next((group for group in groups if not group.option), None)
+    return not (first and _is_subcommand(syntax, first, groups, syntax.without_prompt))
 
 
 def prompts(syntax: Syntax, words: Sequence[str]) -> list[str]:

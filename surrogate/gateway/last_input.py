@@ -56,8 +56,8 @@ def remember(channel: Channel, typed: str, also: SessionState | None = None) -> 
         # Input after a job's end starts something new, so the old result is no longer news.
         ended = command_exit.concluded(call.context, seen, job, timed=False, has_lock=True)
         changes["job"] = None if ended else {**job, "typed_into": True}
+    noting.note_program(seen, before)  # A state that has input but no history is an old one.
     channel.remember({**changes, **(also or {})})
-    noting.note_program(seen, before)
 
 
 def add_text(channel: Channel, typed: str) -> None:

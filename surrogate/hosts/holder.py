@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from surrogate.system import processes
 
@@ -26,11 +27,16 @@ _HOLD = '(n=0; while [ -e "$1" ] && [ $((n += 1)) -lt 1000 ]; do sleep 0.01; don
 _NAME = r"surrogate-([0-9a-f]{12})(?:-exit-(\d+))?"
 
 
+class Exit(NamedTuple):
+    code: int
+    at: float
+    conversation: str  # The id by which an agent's last words said to resume, or "".
+
+
 def around(
     argv: Sequence[str],
     launch_id: str,
     hold: Path | None = None,
-    *,
     exit_file: Path = Path("/dev/null/x"),
 ) -> list[str]:
     """The command inside a holder. The program does not start while the file `hold` exists."""
@@ -51,11 +57,12 @@ def exit_code(pid: int) -> int | None:
     return int(name[2]) if name and name[2] else None
 
 
-def exit_left(exit_file: Path, is_alive: bool) -> tuple[int, float] | None:
-    """The status and the time of its program's exit, if a holder has left them in this file."""
+def exit_left(exit_file: Path, is_alive: bool) -> Exit | None:
+    """The exit that a holder has left in this file. The shell block leaves one in the same way."""
     for file in (Path(f"{exit_file}.new"), exit_file) if is_alive else (exit_file,):
         with suppress(OSError, ValueError):  # On a full disk it is empty.
-            return int(file.read_bytes()), file.stat().st_mtime
+            code, *named = file.read_text().split()
+            return Exit(int(code), file.stat().st_mtime, named[-1] if named else "")
     return None
 
 

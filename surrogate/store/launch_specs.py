@@ -6,7 +6,7 @@ is kept unredacted. The files of a launch stand in until the new session has its
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NotRequired, TypedDict
@@ -20,7 +20,7 @@ from surrogate.store import session_state
 from surrogate.store.session_state import KnownSession, Launch
 
 KEPT_FOR = 7 * 24 * HOUR  # A launch spec outlives a session that was not pruned by this long.
-CHECKED_EVERY = 24 * HOUR
+SWEPT_EVERY, CHECKED_EVERY = HOUR, 24 * HOUR  # The first is for the folder, the second for a file.
 HOLD, COMMAND = "hold", "command"  # The suffixes of a launch's other files.
 EXIT = "exit"  # The holder leaves its program's status here, until the history has it.
 
@@ -63,6 +63,13 @@ def version(settings: Settings) -> object:
     return store.version(_SPECS.folder(settings))
 
 
+def origins(settings: Settings) -> set[str]:
+    """The origins of all launch specs. No file is read."""
+    with suppress(FileNotFoundError):
+        return {name[:-5] for name in os.listdir(_SPECS.folder(settings)) if name.endswith(".json")}
+    return set()
+
+
 def newest_first(settings: Settings) -> list[LaunchSpec]:
     return sorted(_SPECS.read_all(settings).values(), key=lambda spec: -spec["session"]["known_at"])
 
@@ -79,8 +86,14 @@ def restarting(settings: Settings, timeout: float) -> AbstractContextManager[Non
     return store.locked(_SPECS.folder(settings), timeout)
 
 
-def expire(settings: Settings, after: float = KEPT_FOR) -> None:
-    """Delete each launch spec whose session has been gone for so many seconds.
+def expire_if_due(settings: Settings) -> None:
+    """Like `expire`, but only now and then, since that looks at every launch spec."""
+    if store.is_due(_SPECS.folder(settings) / ".swept", SWEPT_EVERY):
+        expire(settings)
+
+
+def expire(settings: Settings, after: float = KEPT_FOR, kept: Container[str] = ()) -> None:
+    """Delete each launch spec whose session has been gone for so many seconds, unless it is `kept`.
 
     Nobody may see a session go, so that time counts from when this first finds it gone.
     """
@@ -90,7 +103,7 @@ def expire(settings: Settings, after: float = KEPT_FOR) -> None:
             spec = _SPECS.read_if_whole(path)
             if spec and session_state.is_alive(spec["session"]):
                 os.utime(path)
-            elif not spec or now - spec.get("gone", now) >= after:
+            elif not spec or (now - spec.get("gone", now) >= after and path.stem not in kept):
                 _SPECS.remove(path)
             elif "gone" not in spec:
                 _SPECS.write(path, {**spec, "gone": now})
@@ -112,6 +125,13 @@ def announce_launch(settings: Settings, launch: Launch) -> None:
 
 def announced_launch(settings: Settings, launch_id: str) -> Launch | None:
     return _ANNOUNCED.read_if_whole(_ANNOUNCED.file(settings, launch_id))
+
+
+def announced_launches(settings: Settings) -> Iterator[tuple[Launch, float]]:
+    """Each launch that has not been withdrawn, with its age in seconds."""
+    for file, launch in _ANNOUNCED.read_each(_ANNOUNCED.files(settings)):
+        with suppress(FileNotFoundError):
+            yield launch, time.time() - file.stat().st_mtime
 
 
 def withdraw_launch(settings: Settings, launch_id: str) -> None:

@@ -92,7 +92,7 @@ def new(
             keyed.use(gate.call)
             session = launching.start(gate.authorize(), plan, job.variables)
             receipt = keyed.settle(gate.finish(), {}, session)
-            launch_specs.expire(settings)
+            launch_specs.expire_if_due(settings)
             history.expire(settings)
             _warn_of_missing_hook(context, words)
             return when_ready(session, receipt)
