@@ -10,6 +10,7 @@ from surrogate.system.json_io import Record, parsed, records_backward
 
 USER, ASSISTANT, TOOL = "user", "assistant", "tool"
 END, ABORT = "end", "abort"  # The turn was answered, or it was interrupted.
+BEGIN = "begin"  # A turn begins, so the one before is over, though no record may tell of its end.
 REJECT = "reject"  # The agent did not take the message before this event. The text says why.
 DROP = "drop"  # The agent may have turned away a message that it did not record.
 # The model has stopped, or has failed with this text. Either ends the turn unless more follows.
