@@ -74,6 +74,7 @@ class FleetVerbs(BaseClient):
         tags: Mapping[str, str] | None = None,
         recent: int | str | None = None,
         needs_person: bool = False,
+        lost: bool = False,
         lines: int = SNIPPET_LINES,
         machine: Machines = None,
     ) -> "Who":
@@ -85,12 +86,17 @@ class FleetVerbs(BaseClient):
             tags: Only sessions with these tags.
             recent: A count, or a duration like 2h.
             needs_person: Only those that wait for a person, each with its `needs`.
+            lost: Only those that went with their host. `next` brings them back.
             lines: Draw the snippet from so many last lines.
             machine: List these machines, or `all`. A count holds for each.
         """
         from surrogate.fleet import listings
 
         filters = _filters(recent, project, cwd, tags)
+        if lost and needs_person:
+            raise BadInput("choose one of --lost and --needs-person")
+        if lost:
+            return listings.lost(self._context(), filters)
         verb = listings.needing_person if needs_person else listings.who
         return verb(self._context(), filters, arguments.count(lines, "lines"))
 

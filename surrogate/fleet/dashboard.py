@@ -44,7 +44,9 @@ class Monitor:
         try:
             fleet = self._fleet = self._fleet or FleetState(self._context)
             self._note(fleet.step(lambda key: 0.0 if key == selected else BUSY_INTERVAL))
-            items = sorted([*fleet.items(Notes(settings)), *far], key=DashboardRow.rank)
+            notes = Notes(settings)
+            here = [*fleet.items(notes), *fleet.items_of_gone(notes)]
+            items = sorted([*here, *far], key=DashboardRow.rank)
             is_paused = session_state.pause_file(settings).exists()
             return DashboardView(items, self._log(), is_paused, self._others.problems)
         except (Error, OSError) as error:
@@ -71,7 +73,7 @@ class Monitor:
         return [
             self._item(card, self._far_screen if card.key == selected else _BLANK)
             for card in self._others.cards()
-            if card.listed
+            if card.listed or card.needs
         ]
 
     def _item(self, card: Card, screen: Screen) -> DashboardRow:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from surrogate import hosts, queue, store
+from surrogate import history, hosts, queue, store
 from surrogate.audit import timeline
 from surrogate.audit.redact import redact
 from surrogate.detect import conversation, dialog_command
@@ -30,7 +30,7 @@ from surrogate.oversight import open_handoffs
 from surrogate.queue import listing, undelivered
 from surrogate.store import launch_specs, session_state
 from surrogate.system import processes
-from surrogate.verbs import lost_sessions
+from surrogate.verbs import ends, lost_sessions
 
 T = TypeVar("T")
 
@@ -53,11 +53,16 @@ class FleetState:
         self.stream = Stream(context, is_wanted)
         self._revival = queue.Revival(context.settings)
         self._items: dict[str, tuple[Observation, DashboardRow, list[Need]]] = {}
+        self._settings, self._settled_at = context.settings, -1  # This is the poller's version.
+        self._unfinished, self._needy = _Cache[Need | None](), _Cache[list[Row]]()
 
     def step(self, interval_of: Callable[[str], float]) -> Iterator[Event]:
         """Look once, and restart couriers that have died. `Stream.step` explains the rest."""
         self._revival.tick()
-        return self.stream.step(interval_of)
+        yield from self.stream.step(interval_of)
+        if self._settled_at != self.stream.poller.version:
+            self._settled_at = self.stream.poller.version
+            ends.settle(self._settings)
 
     def step_paced(self, urgent: Collection[str] = ()) -> Iterator[Event]:
         """A step that looks less often the busier the fleet is. `urgent` keys get a look now."""
@@ -78,11 +83,36 @@ class FleetState:
             item._replace(
                 session=rows[key].session,
                 quiet=poller.quiet(key),
-                needs=[*rows[key].or_unknown(notes.handed_off), *on_screen, *notes.lost(rows[key])],
+                needs=[
+                    *rows[key].or_unknown(notes.handed_off),
+                    *on_screen,
+                    *self._left(rows[key], notes),
+                ],
             )
             for key, (_, item, on_screen) in self._items.items()
         ]
         return sorted(items, key=DashboardRow.rank)
+
+    def items_of_gone(self, notes: Notes) -> list[DashboardRow]:
+        """An item for each session that no host has, but that needs a person."""
+        rows = self.stream.poller.rows
+        inputs = notes.version, undelivered.version(self._settings), [*rows]
+        gone = self._needy.get(inputs, lambda: notes.rows_of_gone([*rows.values()]))
+        return [item for row in gone if (item := self.item_of_gone(row, notes)).needs]
+
+    def item_of_gone(self, row: Row, notes: Notes) -> DashboardRow:
+        about = "", row.project, "", False, row.quiet, self._left(row, notes)
+        return DashboardRow(row.session, Status.ENDED, row.seen.screen, *about)
+
+    def _left(self, row: Row, notes: Notes) -> list[Need]:
+        """The needs that an end has left. A cut-off turn takes a transcript, so it is cached."""
+        origin = session_state.origin(row.session, row.state)
+        if origin not in notes.unfinished_origins:
+            return notes.lost(row)
+        self._unfinished.keep_only(notes.unfinished_origins)
+        inputs = notes.version, row.seen.screen
+        need = self._unfinished.get(inputs, lambda: row.or_unknown(notes.unfinished), origin)
+        return [*filter(None, [need]), *notes.lost(row)]
 
     def row_of(self, item: DashboardRow) -> Row:
         """The row that this item was made from. It is `unknown` if that has failed."""
@@ -118,7 +148,8 @@ class Cards:
         waiting = {folder.name: queue.files(folder) for folder in queue.folders(settings)}
         files = launch_specs.version(settings), undelivered.version(settings)
         is_paused = session_state.pause_file(settings).exists()
-        inputs = self._poller.version, waiting, files, open_handoffs.version(settings), is_paused
+        noted = open_handoffs.version(settings), history.version(settings)
+        inputs = self._poller.version, waiting, files, noted, is_paused
         return self._all.get(inputs, lambda: self._make_all(waiting, is_paused, files))
 
     def _make_all(
@@ -126,8 +157,9 @@ class Cards:
     ) -> list[Card]:
         notes = Notes(self._settings)
         pairs = [(item, self._fleet.row_of(item)) for item in self._fleet.items(notes)]
-        gone = self._gone.get((files, [*self._poller.rows]), lambda: self._rows_of_gone(notes))
-        pairs += [(_item_of_gone(row, notes), row) for row in gone]
+        known = files, [*self._poller.rows], notes.unfinished_origins
+        gone = self._gone.get(known, lambda: self._rows_of_gone(notes))
+        pairs += [(self._fleet.item_of_gone(row, notes), row) for row in gone]
         keys = {row.session.key for _, row in pairs}
         self._cards.keep_only(keys)
         self._details.keep_only(keys)
@@ -145,7 +177,7 @@ class Cards:
         return [row.or_unknown(partial(card, item)) for item, row in pairs]
 
     def _rows_of_gone(self, notes: Notes) -> list[Row]:
-        """Sessions that no host has, but that can be restarted or have an undelivered message."""
+        """Sessions that no host has, but that can be restarted or need a person."""
         rows = self._poller.rows
         known = lost_sessions.sessions(self._settings, [row.session for row in rows.values()])
         lost = [row_of_lost(session) for session in known if session.key not in rows]
@@ -242,12 +274,6 @@ def _has_scrollback(seen: Observation) -> bool:
     top_row = next(filter(None, seen.screen.rows), "")
     first = text.squeezed(seen.dialog.text.partition("\n")[0])
     return not seen.dialog.choices or first in text.squeezed(top_row)
-
-
-def _item_of_gone(row: Row, notes: Notes) -> DashboardRow:
-    return DashboardRow(
-        row.session, Status.ENDED, row.seen.screen, "", "", "", False, 0, notes.lost(row)
-    )
 
 
 def _buttons(seen: Observation) -> Sequence[Button]:

@@ -34,10 +34,11 @@ from surrogate.model.session import Session, Sessions
 from surrogate.model.states import Kind, Status
 from surrogate.model.views import urgency
 from surrogate.model.widths import cells
+from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import pause_file
 from surrogate.system import diagnostics, paths, patterns
 from surrogate.verbs import names
-from surrogate.verbs.names import newest_first
+from surrogate.verbs.names import newest_first, warn_of_lost
 
 T = TypeVar("T")
 
@@ -73,6 +74,8 @@ class Filters(NamedTuple):
 def list_all(context: Context, limit: int | None) -> Listing:
     """`list --json`."""
     answered = hosts.sessions(context.settings)
+    if not answered:
+        warn_of_lost(context.settings)
     rows = survey(newest_first(answered)[:limit])
     return listing_of(context, _unless_host_is_silent(rows, answered))
 
@@ -81,6 +84,7 @@ def who(context: Context, filters: Filters, lines: int) -> Who:
     count, window = _count_and_window(filters.recent)
     if filters.recent is None:
         count = WHO_COUNT
+    warn_of_lost(context.settings)
     sessions = newest_first(answered := hosts.sessions(context.settings))
     narrowed = window is not None or filters.narrows
     # With nothing to filter by, the sessions past the count need no look.
@@ -94,8 +98,11 @@ def who(context: Context, filters: Filters, lines: int) -> Who:
 def needing_person(context: Context, filters: Filters, lines: int) -> Who:
     """`who --needs-person`: all such sessions, the most urgent first."""
     from surrogate.fleet.needs import Notes
+    from surrogate.verbs import ends
 
     count, window = _count_and_window(filters.recent)
+    ends.settle(context.settings)
+    warn_of_lost(context.settings)
     answered = hosts.sessions(context.settings)
     sessions, notes = newest_first(answered), Notes(context.settings)
     notes.close_for_gone(sessions)
@@ -108,6 +115,41 @@ def needing_person(context: Context, filters: Filters, lines: int) -> Who:
     found = sorted(_unless_host_is_silent(found, answered), key=lambda row: urgency(row.needs))
     shown, empty = found[:count], listing_of(context, [])
     return Who._of(empty, count=len(shown), sessions=shown, total_count=len(found))
+
+
+def lost(context: Context, filters: Filters) -> Who:
+    """`who --lost`: the sessions that went with their host, the last to have started first."""
+    from surrogate.fleet.needs import Notes, rows_of_histories
+    from surrogate.verbs import ends
+
+    settings, (count, window) = context.settings, _count_and_window(filters.recent)
+    ends.settle(settings)
+    pasts, notes = ends.lost(settings), Notes(settings)
+    agents = {p["origin"]: p["agents"][-1]["hints"]["profile"] for p in pasts if p["agents"]}
+    rows = rows_of_histories(settings, pasts, hosts.sessions(settings))
+    rows = _matching(context, rows, filters, window)
+    found, can_restart = [], []
+    for row in rows[:count]:
+        origin = session_state.origin(row.session, row.state)
+        spec, needs = launch_specs.load(settings, origin), row.or_unknown(notes.needs)
+        kind = Kind(spec["kind"]) if spec else Kind.AGENT
+        about = {"ui_hint": kind, "agent": agents.get(origin), "needs": needs}
+        found.append(row.public()._replace(**about, snippet=needs[0].detail if needs else ""))
+        can_restart += [(row.session.alias, kind)] if spec else []
+    is_all = len(found) == len(pasts)
+    next_commands = _ways_back(can_restart, is_all, any(row.needs for row in found))
+    empty = listing_of(context, [])
+    return Who._of(
+        empty, count=len(found), sessions=found, total_count=len(rows), next=next_commands
+    )
+
+
+def _ways_back(sessions: Sequence[tuple[str, Kind]], is_all: bool, has_needs: bool) -> list[str]:
+    """The commands that restart these. One that is no agent or shell may not be safe to repeat."""
+    safe = [alias for alias, kind in sessions if kind != Kind.UNKNOWN]
+    words = [*(["--lost"] if is_all else safe), *(["--continue"] if has_needs else [])]
+    others = [command("restart", alias) for alias, kind in sessions if kind == Kind.UNKNOWN]
+    return [command("restart", *words), *others] if safe else others
 
 
 def active(context: Context, with_detached: bool) -> Listing:
@@ -134,6 +176,7 @@ def live(context: Context, filters: Filters, lines: int) -> Live:
 
 def prime(context: Context) -> Primer:
     """`prime`: who the caller is, its peers, and the rules that an agent needs first."""
+    warn_of_lost(context.settings)
     sessions = hosts.sessions(context.settings)
     place = callers.identify(context.caller, sessions)
     others = survey([s for s in newest_first(sessions) if s not in place.own])

@@ -1,12 +1,16 @@
 """What a session needs a person for. `who --needs-person`, `events` and `watch` all ask here."""
 
-from collections.abc import Sequence
+import os
+import time
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
-from surrogate import queue
+from surrogate import history, queue
 from surrogate.audit.redact import redact
 from surrogate.detect import conversation, foreground, staged
 from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of_lost
+from surrogate.history import History
+from surrogate.hosts import naming
 from surrogate.model.errors import Error
 from surrogate.model.results.fleet import Need
 from surrogate.model.session import Session
@@ -16,28 +20,53 @@ from surrogate.model.text import plain
 from surrogate.oversight import open_handoffs
 from surrogate.oversight.open_handoffs import Handoff
 from surrogate.queue import undelivered
-from surrogate.store import session_state
-from surrogate.system import processes
-from surrogate.verbs import lost_sessions
+from surrogate.store import session_state, unescaped
+from surrogate.system import paths, processes
+from surrogate.verbs import cut_offs, lost_sessions
 
 DRAFT_TIMEOUT = 120.0  # A draft may hold up a queue for so many seconds before a person is called.
 
 
 class Notes:
-    """One reading of the open handoffs, and of the messages that did not arrive."""
+    """One reading of the open handoffs, of messages that did not arrive, and of what ends left.
+
+    Call `ends.settle` before.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._handoffs = open_handoffs.by_id(settings)
         self._undelivered = undelivered.oldest_first(settings)
+        self._lost = history.origins(settings, history.LOST)
+        queues = queue.folders(settings) if self._lost else []
+        self._waiting = {q.name: len(queue.files(q)) for q in queues if q.name in self._lost}
+        # The sessions with these origins may have the need `lost` or `cut-off`.
+        self.unfinished_origins = history.origins(settings, history.CUT_OFF) | {*self._waiting}
+        self.version = history.version(settings), self._waiting
 
     def needs(self, row: Row) -> list[Need]:
         """All that the session needs, the most urgent first."""
         return [
             *self.handed_off(row),
-            *filter(None, [asked_on_screen(row), failed_turn(row)]),
+            *filter(None, [asked_on_screen(row), self.unfinished(row), failed_turn(row)]),
             *self.lost(row),
         ]
+
+    def unfinished(self, row: Row) -> Need | None:
+        """The need `lost` or `cut-off`. Its id is that of the turn that was cut off, if one was."""
+        origin = session_state.origin(row.session, row.state)
+        if origin not in self.unfinished_origins:
+            return None
+        turn = cut_offs.standing(self._settings, origin, row.seen)
+        is_lost = origin in self._lost and not row.session.pid
+        count = self._waiting.get(origin, 0)
+        waiting = "1 message waits" if count == 1 else f"{count} messages wait"
+        causes = [f"{waiting} for it"] if count else []
+        causes += [cut_offs.described(turn)] if turn else []
+        if not causes:
+            return None
+        kind = NeedKind.LOST if is_lost else NeedKind.CUT_OFF
+        return _need(kind, ", and ".join(causes), turn and cut_offs.id_of(turn))
 
     def handed_off(self, row: Row) -> list[Need]:
         """The session's open handoffs, each reason once. This closes those that are dealt with."""
@@ -49,7 +78,7 @@ class Notes:
         return [*found.values()]
 
     def lost(self, row: Row) -> list[Need]:
-        """The queued messages that did not reach the session."""
+        """The messages that did not reach the session."""
         origin = session_state.origin(row.session, row.state)
         return [
             _need(NeedKind.UNDELIVERED, f"from {note['sender']}: {note['message']}", note["id"])
@@ -58,18 +87,24 @@ class Notes:
         ]
 
     def rows_of_gone(self, rows: Sequence[Row]) -> list[Row]:
-        """Rows for the sessions that are in none of these, but have an undelivered message."""
+        """Rows for the sessions that are in none of these, but may need a person."""
+        settings = self._settings
         listed = {session_state.origin(row.session, row.state) for row in rows}
-        unlisted = {
-            note["origin"]: session_state.as_session(self._settings, note["target"])
+        targets = {
+            note["origin"]: note["target"]
             for note in self._undelivered
             if note["origin"] not in listed and not session_state.is_alive(note["target"])
         }
+        wanted = sorted((self.unfinished_origins - listed) | {*targets})
+        known = {origin: history.load(settings, origin) for origin in wanted}
+        gone = (past for past in known.values() if past and "gone" in past["runs"][-1])
         sessions = [row.session for row in rows]
-        return [
-            _row_of_gone(lost_sessions.told_apart(session, sessions), origin)
-            for origin, session in unlisted.items()
-        ]
+        found = rows_of_histories(settings, gone, sessions)
+        for origin, target in targets.items():
+            if not known[origin]:
+                session = session_state.as_session(settings, target)
+                found.append(_row_of_gone(lost_sessions.told_apart(session, sessions), origin))
+        return found
 
     def close_for_gone(self, sessions: Sequence[Session]) -> None:
         """Close the handoffs of sessions that have ended."""
@@ -103,6 +138,28 @@ class Notes:
                 open_handoffs.amend(self._settings, record_id, amended)
         has_come = session.last_attached >= int(handoff["asked"]["time"])
         return session.clients < most or (has_come and not session.clients)
+
+
+def rows_of_histories(
+    settings: Settings, gone: Iterable[History], listed: Sequence[Session]
+) -> list[Row]:
+    """A row for each of these sessions that have gone, under the names that lead to it now."""
+    if not (pasts := [*gone]):
+        return []
+    named = {each.key: each for each in lost_sessions.sessions(settings, listed)}
+    taken, now, rows = naming.Taken([*listed, *named.values()]), time.time(), []
+    for past in pasts:
+        session, run = lost_sessions.of_history(settings, past), past["runs"][-1]
+        folder = unescaped(run["folder"])
+        row = row_of_lost(named.get(session.key) or taken.add(session))._replace(
+            cwd=folder,
+            project=os.path.basename((folder and paths.git_root(folder)) or ""),
+            tags=past["tags"],
+            age=max(0.0, now - run["started"]),
+            quiet=max(0.0, now - run["end"]["at"]) if "end" in run else 0.0,
+        )
+        rows.append(row)
+    return rows
 
 
 def asked_on_screen(row: Row) -> Need | None:

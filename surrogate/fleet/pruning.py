@@ -10,7 +10,7 @@ from itertools import compress
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from surrogate import hosts, store
+from surrogate import history, hosts, queue, store
 from surrogate.audit import redact
 from surrogate.detect import unsaved_work
 from surrogate.detect.observation import Observation
@@ -28,7 +28,7 @@ from surrogate.model.settings import Settings
 from surrogate.store import launch_specs, session_state
 from surrogate.system import patterns, processes
 from surrogate.system.processes import Process
-from surrogate.verbs import lost_sessions
+from surrogate.verbs import cut_offs, ends, lost_sessions
 from surrogate.verbs.prune import WhyKept, forget_ended, prune
 
 REASON = "auto-prune"  # A scheduled job has this SURROGATE_REASON, and the audit log shows it.
@@ -94,6 +94,7 @@ def sweep(context: Context, criteria: Criteria) -> Pruned:
 
 
 def prune_named(context: Context, names: Sequence[str], dry_run: bool) -> Pruned:
+    ends.settle(context.settings)
     sessions = hosts.sessions(context.settings)
     # Every name is resolved first, so that a mistyped one ends nothing.
     chosen = [lost_sessions.resolve(context.settings, name, sessions) for name in names]
@@ -120,12 +121,21 @@ def _sweep(context: Context, criteria: Criteria) -> Pruned:
     rows = stale_rows(context, sessions, criteria)
     result = _prune_each(context, rows, sessions, why_kept=why_kept, passed_over=_PASSED_OVER)
     # A session that went with its host, as in a reboot, can be restarted until it is stale too.
-    launch_specs.expire(context.settings, criteria.seconds)
+    launch_specs.expire(context.settings, criteria.seconds, _unfinished(context.settings))
+    for origin in history.origins(context.settings, history.LOST):
+        ends.note_expired(context.settings, origin)
     kept = {spec["session"]["key"] for spec in launch_specs.newest_first(context.settings)}
     kept |= {session.key for session in sessions}
     forget_ended(context.settings, lambda pid: bool(processes.get(pid)), kept)
     catalog.expire(context.settings)
     return result
+
+
+def _unfinished(settings: Settings) -> set[str]:
+    """The origins of the sessions whose turn was cut off, or for which messages wait."""
+    flagged = history.origins(settings, history.CUT_OFF)
+    cut_off = {origin for origin in flagged if cut_offs.standing(settings, origin)}
+    return cut_off | {folder.name for folder in queue.folders(settings) if queue.files(folder)}
 
 
 def _rows(chosen: Sequence[Session], listed: Sequence[Session]) -> list[Row]:
@@ -136,6 +146,7 @@ def _rows(chosen: Sequence[Session], listed: Sequence[Session]) -> list[Row]:
 def stale_rows(context: Context, sessions: Sequence[Session], criteria: Criteria) -> list[Row]:
     """The stale sessions, the longest quiet first."""
     seconds, wanted = criteria.seconds, patterns.compiled(criteria.filter or "", re.IGNORECASE)
+    ends.settle(context.settings)
     own = {session.key for session in callers.identify(context.caller, sessions).own}
     others = [session for session in sessions if session.key not in own]
     named = wanted.found_in([(session.full_name, session.alias) for session in others])
@@ -158,6 +169,8 @@ def _reason_to_keep(row: Row, seconds: float, table: Sequence[Process]) -> str |
         return "it is paused"
     if row.quiet < seconds:
         return f"it was active {durations.show(row.quiet)} ago"
+    if row.cut_off():
+        return "its turn was cut off, and nobody has dealt with that"
     return unsaved_work.why_in_use(seen, table)
 
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+from surrogate import history
 from surrogate.detect import agent, conversation, hooked, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.model import durations
@@ -82,11 +83,24 @@ class Row(NamedTuple):
         """As much scrollback as the survey asked for, and the screen."""
         return lines_of(self.seen.screen)
 
+    def cut_off(self) -> str:
+        """What to say of its turn that was cut off, or "" if it has none."""
+        settings, origin = self.session.settings, session_state.origin(self.session, self.state)
+        if not history.is_indexed(settings, history.CUT_OFF, origin):
+            return ""
+        from surrogate.verbs import cut_offs
+
+        turn = cut_offs.standing(settings, origin, self.seen)
+        return cut_offs.described(turn) if turn else ""
+
     def snippet(self) -> str:
         """The last thing that it said. For a shell, that is the line before its prompt."""
         seen = self.seen
         if not self.answered:
             return seen.status_rule
+        is_at_rest = seen.status == Status.ENDED or (seen.box and not seen.dialog)
+        if is_at_rest and (cut_off := self.cut_off()):  # Its last reply was to an earlier task.
+            return cut_off[:SNIPPET_CHARS]
         if seen.dialog or seen.box:
             words = seen.masked(plain(_agent_snippet(seen, self.state)))
             return " ".join(words.split())[:SNIPPET_CHARS]

@@ -41,6 +41,7 @@ class End(TypedDict):
     at: float
     is_exact: bool  # Otherwise `at` is only when it was first found to have ended.
     exit_code: int | None
+    conversation: NotRequired[str]  # Its agent's last words said to resume by this id.
 
 
 class Run(TypedDict):
@@ -53,6 +54,8 @@ class Run(TypedDict):
     end: NotRequired[End]  # The end of its program. The session may stay listed after that.
     gone: NotRequired[float]  # Its host was then found to have it no longer.
     ending: NotRequired[End]  # A prune has begun to end it, and another call may see it go first.
+    pruned: NotRequired[float]  # It was then pruned, however its program had ended.
+    namespace: NotRequired[str]  # The `processes.namespace` in which its pids hold.
 
 
 class NamedLast(TypedDict):
@@ -74,6 +77,11 @@ class Agent(TypedDict):
     named: NotRequired[NamedLast]  # It is missing if the hook may have missed a later one.
     searched: NotRequired[float]  # The messages up to this time have been looked for in those.
     ended: NotRequired[float]  # It was then found to have ended.
+    untied: NotRequired[float]  # No transcript was found to hold the message that it got then.
+    # Each of its transcripts that was seen to exist, with the times at which another session took
+    # it over and gave it back, in turn.
+    lent: NotRequired[dict[str, list[float]]]
+    rested: NotRequired[float]  # It was then seen in no turn, though its last has no recorded end.
 
 
 class SeenNeed(TypedDict):

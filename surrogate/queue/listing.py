@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from surrogate import hosts, queue
+from surrogate import history, hosts, queue
 from surrogate.audit.redact import redact
 from surrogate.gateway.guards import policy
 from surrogate.identity import rights
@@ -22,12 +22,13 @@ from surrogate.queue.message import PendingMessage
 from surrogate.queue.undelivered import Undelivered
 from surrogate.store import launch_specs, session_state
 from surrogate.system import diagnostics
-from surrogate.verbs import lost_sessions
+from surrogate.verbs import cut_offs, ends, lost_sessions
 
 TYPING = Obstacle("courier", "its courier is about to type it, or is typing it")
 
 
 def listing(context: Context, name: str | None) -> Queue:
+    ends.settle(context.settings)
     settings, origin = context.settings, None if name is None else _origin(context, name)
     folders = queue.folders(settings) if origin is None else [queue.folder(settings, origin)]
     messages = [row for folder in folders for row in waiting_in(context, folder)]
@@ -50,7 +51,7 @@ def listing(context: Context, name: str | None) -> Queue:
 
 
 def cancel(context: Context, message_id: str) -> Queue:
-    """Take a message back, or dismiss the note of one that has already failed."""
+    """Take a message back, or dismiss one that has failed or whose turn was cut off."""
     settings, wanted = context.settings, audit_log.record_id(message_id)
     actor = rights.actor(context, hosts.sessions(settings))
     file = queue.find(settings, wanted)
@@ -68,6 +69,10 @@ def cancel(context: Context, message_id: str) -> Queue:
         target = session_state.as_session(settings, note["target"])
         with permissions.withdrawing(context, target, actor, wanted, note["owners"]):
             undelivered.remove(settings, wanted)
+    elif (past := cut_offs.with_id(settings, wanted)) and (turn := past["cut_off"]):
+        target, sender = history.session_of(settings, past), cut_offs.sender(settings, turn)
+        with permissions.withdrawing(context, target, actor, wanted, [sender]):
+            cut_offs.forget(settings, past["origin"], turn)
     else:
         next_commands = [command("queue"), command("audit")]
         raise Failed("not-found", f"no message with the id {wanted[:64]!r} waits", next_commands)

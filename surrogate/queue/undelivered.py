@@ -7,24 +7,28 @@ had yet to read them when it ended.
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import islice
+from pathlib import Path
 from typing import TypedDict
 
 from surrogate import store
 from surrogate.agents import profiles
 from surrogate.audit import entry as audit
-from surrogate.audit import log, timeline
+from surrogate.audit import timeline
 from surrogate.detect import conversation
+from surrogate.detect.transcript import Transcript
 from surrogate.gateway import delivery
-from surrogate.model.actions import Action
+from surrogate.history import Agent, History, conversations, noting, turns
+from surrogate.history.turns import PastTurn
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Error
 from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.model.states import Delivery
-from surrogate.store import session_state
-from surrogate.store.session_state import KnownSession, SessionState, TranscriptHints
+from surrogate.model.states import Delivery, TurnOutcome
+from surrogate.store import launch_specs, unescaped
+from surrogate.store.session_state import KnownSession, Message
 
 KEPT_FOR = 7 * 24 * HOUR
 MOST_UNREAD = 100
@@ -32,7 +36,11 @@ MOST_UNREAD = 100
 _CAUSE = "the agent ended before it took this up"
 _LOST = "unread", f"{_CAUSE}; send it again, with another key if it had one"
 # A daemon goes on with the turn of an agent that has been killed.
-_IN_DOUBT = "uncertain", f"{_CAUSE}, but its daemon still may; read first"
+_IN_DAEMON = "uncertain", f"{_CAUSE}, but its daemon still may; read first"
+_IN_DOUBT = (
+    "uncertain",
+    "the agent has ended, and no transcript shows that it read this; read first",
+)
 
 
 class Undelivered(TypedDict):
@@ -71,50 +79,85 @@ def oldest_first(settings: Settings) -> list[Undelivered]:
     return sorted(_NOTES.read_all(settings).values(), key=lambda note: note["ended"])
 
 
-def report_unread(old: Session, state: SessionState) -> list[str]:
-    """Log and note each message that an ended agent never read. Returns a warning for each."""
-    hints = state.get("remains")
-    if not (hints and state.get("message")):
-        return []
-    has_daemon, warnings = hints["profile"] in profiles.having("daemon.py"), []
-    reason, cause = _IN_DOUBT if has_daemon else _LOST
-    outcome = delivery.of_unread(may_still_be_read=has_daemon)
-    with suppress(OSError, Error):
-        for action in _unread(old, hints, conversation.arguments_of(old, state)):
-            assert action.id
-            sender = audit_log.actor(action.to_dict())
-            warnings.append(f"the message id={action.id} from {sender}: {cause}")
-            timeline.end_undelivered(old.settings, action.id, reason, cause, outcome)
-            note = Undelivered(
-                id=action.id,
-                origin=session_state.origin(old, state),
-                target=session_state.reference(old),
-                sender=sender,
-                owners=[*filter(None, [action.from_agent])],
-                reason=reason,
-                message=cause,
-                ended=time.time(),
-            )
-            add(old.settings, note)
-    return warnings
+def is_unread(reason: str, cause: str | None) -> bool:
+    """Whether a note or a logged action is from `report_unread`."""
+    return (reason, cause) in (_LOST, _IN_DAEMON, _IN_DOUBT)
 
 
-def _unread(old: Session, hints: TranscriptHints, arguments: Sequence[str]) -> list[LoggedAction]:
-    """The logged messages after the last one in the transcript. An agent reads them in order."""
-    profile, found = profiles.named(hints["profile"]), list[LoggedAction]()
-    if not (profile.transcript and conversation.has_any_transcript(profile, hints, arguments)):
-        return []  # With no transcript to be found, none can be said to lack a message.
-    logged = log.since(old.settings, hints["started"])
-    to_it = (record for record in logged if record.get("target_key") == old.key)
-    actions, _ = timeline.select(timeline.Query(action=Action.TYPE), to_it, MOST_UNREAD)
-    for action in reversed(actions):
-        is_command = (action.detail or "").startswith("/")
-        if action.decision != audit.ALLOW or action.delivery == Delivery.STAGED or is_command:
+def warnings_for(ended: Session) -> list[str]:
+    """A warning for each message that this session's agents have left unread."""
+    return [
+        f"the message id={note['id']} from {note['sender']}: {note['message']}"
+        for note in oldest_first(ended.settings)
+        if note["target"]["key"] == ended.key and is_unread(note["reason"], note["message"])
+    ]
+
+
+def report_unread(settings: Settings, past: History, agent: Agent) -> None:
+    """Note and log each message that an ended agent never read. A repeat does neither twice."""
+    run = noting.run_of(past, agent["key"])
+    if not (run and (unread := _unread(settings, past, agent))):
+        return
+    last = turns.last({**past, "agents": [agent]})
+    for action, sent in unread:
+        assert action.id
+        reason, cause = verdict = _verdict(agent, last, sent)
+        note = Undelivered(
+            id=action.id,
+            origin=past["origin"],
+            target=run["session"],
+            sender=audit_log.actor(action.to_dict()),
+            owners=[*filter(None, [action.from_agent])],
+            reason=reason,
+            message=cause,
+            ended=time.time(),
+        )
+        add(settings, note)  # This comes first, since the log's record is what ends the search.
+        with suppress(OSError, Error):
+            outcome = delivery.of_unread(may_still_be_read=verdict != _LOST)
+            timeline.end_undelivered(settings, action.id, reason, cause, outcome)
+
+
+def _verdict(agent: Agent, last: PastTurn | None, sent: float) -> tuple[str, str]:
+    """The reason and the cause. Only a message that waited behind the last turn is surely unread.
+
+    Any other may have reached the model before the transcript, or been taken out of that again.
+    """
+    if agent["hints"]["profile"] in profiles.having("daemon.py"):
+        return _IN_DAEMON
+    has_waited = last and last.outcome == TurnOutcome.CUT_OFF and last.began < sent
+    return _LOST if has_waited else _IN_DOUBT
+
+
+def _unread(settings: Settings, past: History, agent: Agent) -> list[tuple[LoggedAction, float]]:
+    """The messages after the last one in a transcript, each with when it was typed, oldest first.
+
+    An agent reads them in order.
+    """
+    hints, spec = agent["hints"], launch_specs.load(settings, past["origin"])
+    profile, arguments = profiles.named(hints["profile"]), spec["argv"] if spec else ()
+    found: dict[str, tuple[LoggedAction, float]] = {}
+    attempts = conversations.messages_to(settings, agent) if profile.transcript else ()
+    for attempt in islice(attempts, MOST_UNREAD):
+        message = conversation.logged_message(attempt, hints["pid"])
+        if message is None or str(attempt.get("detail")).startswith("/"):
             continue
-        message = conversation.logged_message(action.to_dict(), hints["pid"])
-        if message is None:
-            continue
-        if conversation.holding_after_exit(profile, hints, message, arguments):
+        if _is_on_record(agent, message, arguments):
             break
-        found.insert(0, action)
-    return found
+        action = delivery.logged_action(settings, message["id"])
+        if action and action.decision == audit.ALLOW and action.delivery != Delivery.STAGED:
+            found.setdefault(message["id"], (action, message["sent"]))
+    if found and not (
+        agent["conversations"] or conversation.has_any_transcript(profile, hints, arguments)
+    ):
+        return []  # With no transcript to be found, none can be said to lack a message.
+    return [*reversed(found.values())]
+
+
+def _is_on_record(agent: Agent, message: Message, arguments: Sequence[str]) -> bool:
+    """Whether a transcript has it. A hook may have named one that no search would find."""
+    profile = profiles.named(agent["hints"]["profile"])
+    paths = (Path(unescaped(each)) for each in reversed(agent["conversations"]))
+    return any(Transcript(profile.transcript, path).turn_of(message) for path in paths) or bool(
+        conversation.holding_after_exit(profile, agent["hints"], message, arguments)
+    )

@@ -162,6 +162,14 @@ def still_runs(pid: int, seen_at: float, known_as: str | None = None) -> bool:
     return identity(pid) == known_as if known_as else started(pid) <= seen_at + START_SLACK
 
 
+def namespace() -> str:
+    """The caller's pid namespace, or "" on a system that has none."""
+    try:
+        return os.readlink("/proc/self/ns/pid")
+    except OSError:
+        return ""
+
+
 def exists(pid: int) -> bool:
     """Whether the pid is in use, even by a process yet to be reaped. Far cheaper than `get`."""
     try:

@@ -1,8 +1,13 @@
-"""Sessions that their host has lost but `restart` can bring back, and finding them by name."""
+"""Sessions that no host has but that still count, and finding them by name.
+
+They are those that `restart` can bring back, and those whose turn was cut off. Only the history
+says which of them are lost. The program of any other had ended before its session went.
+"""
 
 from collections.abc import Iterator, Sequence
 
-from surrogate import queue
+from surrogate import history, queue
+from surrogate.history import History
 from surrogate.hosts import naming
 from surrogate.model.errors import command
 from surrogate.model.session import Session
@@ -15,7 +20,7 @@ EXITS_WITHIN = 3.0  # A program whose host has just died gets this long to end.
 
 
 def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session:
-    """The session with this name: a listed one, or else the newest lost one."""
+    """The session with this name: a listed one, or else the newest of `sessions`."""
     # The name of a session from `new` also fits the panes that a person has added to it.
     own = [session for session in naming.fitting(name, listed) if not session.is_guest]
     meant = own[0].key if len(own) == 1 else name
@@ -31,14 +36,26 @@ def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session
 
 
 def sessions(settings: Settings, listed: Sequence[Session] = ()) -> Iterator[Session]:
-    """The lost sessions, newest first, each under names that no newer or listed one has.
+    """The sessions that have gone, each under names that no newer or listed one has.
 
-    One that is not listed but still runs is only out of reach, and is left out.
+    Those that can be restarted come first, and among them the newest. One that is not listed but
+    still runs is only out of reach, and is left out.
     """
     taken = naming.Taken(listed)
     for spec in launch_specs.newest_first(settings):
         if not session_state.is_alive(spec["session"]):
             yield taken.add(as_session(settings, spec))
+    for origin in sorted(history.origins(settings, history.CUT_OFF)):
+        past = not launch_specs.file(settings, origin).exists() and history.load(settings, origin)
+        if past and "gone" in past["runs"][-1]:
+            yield taken.add(of_history(settings, past))
+
+
+def of_history(settings: Settings, past: History) -> Session:
+    """The session of a history. Once its state is forgotten, its key has to lead to its origin."""
+    session = history.session_of(settings, past)
+    is_known = history.origin_of(session) == past["origin"]
+    return session if is_known else session._replace(key=past["origin"])
 
 
 def told_apart(session: Session, listed: Sequence[Session]) -> Session:

@@ -16,11 +16,14 @@ from surrogate.model.errors import BadInput, Failed, command
 from surrogate.model.results.fleet import QuickListing, QuickRow
 from surrogate.model.results.session import Identity, Named, Renamed
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.store import aliases
-from surrogate.system import processes
+from surrogate.system import diagnostics, processes
 
 if TYPE_CHECKING:
     from surrogate.identity.caller import Place
+
+PATIENCE = 1.0  # A listing spends about so many seconds at most on sessions that have just ended.
 
 
 def quick_listing(context: Context, with_folders: bool, limit: int | None) -> QuickListing:
@@ -33,7 +36,28 @@ def quick_listing(context: Context, with_folders: bool, limit: int | None) -> Qu
         )
         for s in newest_first(hosts.sessions(context.settings))[:limit]
     ]
+    if not rows:
+        warn_of_lost(context.settings)
     return QuickListing(sessions=rows)
+
+
+def warn_of_lost(settings: Settings) -> None:
+    """Warn if sessions were lost. Unless one has just ended, this reads only the index."""
+    from surrogate import history
+
+    way = command("who", "--lost")
+    if history.with_ended_process(settings):
+        from surrogate.verbs import ends
+
+        if left := ends.settle(settings, PATIENCE):
+            diagnostics.warn(f"{left} more have ended, and may be lost; `{way}` looks at all")
+    if count := len(history.origins(settings, history.LOST)):
+        some = (
+            "1 session was lost with its"
+            if count == 1
+            else f"{count} sessions were lost with their"
+        )
+        diagnostics.warn(f"{some} host; `{way}` says which, and how to restart")
 
 
 def newest_first(sessions: Sequence[Session]) -> list[Session]:

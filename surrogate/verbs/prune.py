@@ -18,9 +18,10 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Ending, Kind, Status
+from surrogate.queue import undelivered
 from surrogate.store import aliases, launch_specs, session_state, xdg_folders
 from surrogate.system import polling, processes
-from surrogate.verbs import ends, lost_sessions
+from surrogate.verbs import cut_offs, ends, lost_sessions
 
 PASSING_CLIENT = 0.3  # For a moment, zmx counts another caller's `list` or `history` as a client.
 END_TIMEOUT = 5.0
@@ -52,15 +53,17 @@ def prune(
         if dry_run:
             return gate.dry_run()
         channel = gate.authorize()
-        ends.settle(session.settings)
+        settings, origin = session.settings, gate.call.origin
         if lost is None:
-            _end(channel, why_kept)
+            with ends.ending(session, origin, Ending.RESTARTED if is_replaced else Ending.PRUNED):
+                _end(channel, why_kept)
         else:
             lost_sessions.check_program_ended(session)
-        how = Ending.RESTARTED if is_replaced else Ending.PRUNED
-        ends.settle_one(session.settings, gate.call.origin, how)
+            ends.settle_one(settings, origin)
         if not is_replaced:
-            launch_specs.remove(session.settings, gate.call.origin)
+            channel.warnings += cut_offs.at_prune(gate.call) + undelivered.warnings_for(session)
+            launch_specs.remove(settings, origin)
+            ends.note_pruned(settings, origin)
             forget(session)
         receipt = gate.finish()
         redaction_backlog.redact_ended(session.settings)

@@ -17,9 +17,11 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
+from surrogate.queue import undelivered
 from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import Job, Message, SessionState, Watermark
 from surrogate.system import polling
+from surrogate.verbs import cut_offs, ends
 from surrogate.waiting import completion
 from surrogate.waiting.completion import WatchWithQueue
 from surrogate.waiting.waiter import Waiter
@@ -85,6 +87,8 @@ def reply_to(
         receipt = receipt._replace(delivery=so_far, waits_for=None, next=())
         if (receipt := _judged(receipt, seen, logged)).error:
             return receipt
+    if logged and _was_cut_off(settings, origin, logged, seen):
+        return completion.with_receipt(completion.cut_off(seen), receipt)
     if seen.status == Status.ENDED:
         return completion.with_receipt(completion.ended(seen), receipt)
     if (stored := _as_after(seen, record_id, logged, mark)) is None:
@@ -93,13 +97,26 @@ def reply_to(
     return completion.with_receipt(completion.reply(waiter, seen.session, stored), receipt)
 
 
+def _was_cut_off(settings: Settings, origin: str, logged: LoggedAction, seen: Observation) -> bool:
+    """Whether the agent that took a message has ended in its turn. Later turns change nothing."""
+    sent = audit_log.moment(logged.ts)
+    if not (sent and logged.id) or logged.agent_pid in (None, seen.program.pid):
+        return False
+    ends.settle_one(settings, origin)
+    return cut_offs.was_cut_off(settings, origin, logged.id, sent.timestamp())
+
+
 def _repeat(waiter: Waiter, call: KeyedCall) -> tuple[Outcome, Observation]:
     """The first call's receipt as of now, and a look at its session."""
     settings, so_far, logged = waiter.context.settings, Delivery(call["delivery"]), None
     seen = _look(settings, call["origin"], session_state.as_session(settings, call["session"]))
-    may_have_arrived = so_far == Delivery.UNCONFIRMED and call["action"] == Action.TYPE
-    if may_have_arrived or so_far == Delivery.REJECTED:
+    if call["action"] == Action.TYPE:
+        ends.settle(settings)  # Its agent may have ended before it read the message.
+    if call["action"] == Action.TYPE or so_far == Delivery.REJECTED:
         logged = delivery.logged_action(idempotency.settings_of(settings, call), call["id"])
+    if logged and undelivered.is_unread(logged.reason, logged.message):
+        so_far = delivery.of_record(logged.to_dict())
+    may_have_arrived = so_far == Delivery.UNCONFIRMED and call["action"] == Action.TYPE
     if may_have_arrived:
         message: Message | None = Message(id=call["id"], agent=seen.program.pid, sent=call["began"])
         if logged and logged.by_hand:

@@ -139,7 +139,7 @@ def _replace(
         channel.warnings += prune(context, old, listed, is_replaced=True).warnings
     ends.settle(context.settings)
     plan = _plan(spec, old, again, channel.call.id, gate.call.state["launch"])
-    channel.warnings += undelivered.report_unread(old, session_state.load(old))
+    channel.warnings += undelivered.warnings_for(old)
     channel.warnings += launching.variable_warnings(spec, variables)
     # If this call dies from here on, the next one has all that it needs.
     interim: LaunchSpec = {**plan.spec, "session": session_state.reference(old)}

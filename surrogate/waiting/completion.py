@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from surrogate import queue
+from surrogate import history, queue
 from surrogate.detect import prompts, shell_jobs, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.gateway import command_exit, delivery
@@ -22,7 +22,7 @@ from surrogate.model.results.session import NoneFinished, Outcome, Receipt, Stat
 from surrogate.model.screen import Screen, unwrapped
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Kind, Status
-from surrogate.store import session_state
+from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import Job, Message, SessionState
 from surrogate.system import polling, processes
 from surrogate.waiting import command_output
@@ -207,7 +207,7 @@ class Watch:
             return self._of_agent(seen)
         if message and not processes.get(message["agent"]):
             replied = self._turn.finished(seen) if self._turn else None
-            return replied or ended(seen, "the agent in ")
+            return replied or with_cut_off(ended(seen, "the agent in "), seen)
         if job and (done := command_exit.concluded(self._context, seen, job, self._watched)):
             self._stored["job"] = done
             if command_output.was_killed(seen, done):
@@ -225,8 +225,12 @@ class Watch:
             launch = self._stored.get("launch")
             known = launch and launch["is_job"] and seen.exit_code is not None
             since = self._stored if self._own_input and self._stored.get("mark") else None
-            return command_output.of_launch(self._context, seen, since) if known else ended(seen)
-        return self._at_prompt(_with_silence(seen, still), still)
+            if known:
+                return command_output.of_launch(self._context, seen, since)
+            return with_cut_off(ended(seen), seen)
+        result = self._at_prompt(_with_silence(seen, still), still)
+        # An agent that this wait has seen may have died, and left the keyboard to its shell.
+        return with_cut_off(result, seen) if result and self._turn else result
 
     def quick_reading(self) -> object:
         """A cheap sign of change. The journal's marks grow when a command ends, even behind ssh."""
@@ -258,7 +262,9 @@ class Watch:
             self._stored["message"] = None  # It went to an earlier agent in this session.
         self._turn = self._turn or TurnWatch(self._stored, self._own_input)
         if replied := self._turn.look(seen):
-            return replied
+            # With no message of its own, the agent's last turn may be one from before a restart.
+            is_news = self._own_input or self._stored.get("message")
+            return replied if is_news else with_cut_off(replied, seen)
         dialog = seen.dialog
         if dialog and not dialog.asks and self._turn.awaits_end:
             return None  # A person is only looking at something, and the turn needs no answer.
@@ -415,6 +421,33 @@ def ended(seen: Observation, what: str = "") -> Outcome:
     next_command = command("read", alias) if any(seen.screen.rows) else command("list")
     result = Outcome(**seen.fields(), exit_code=seen.exit_code)._replace(status=Status.ENDED)
     return result._failed(Exit.ENDED, "ended", f"{what}{alias} has ended{status}", next_command)
+
+
+def with_cut_off(result: Outcome, seen: Observation) -> Outcome:
+    """The result, or else one that says that the session's last turn was cut off."""
+    from surrogate.verbs import cut_offs, ends
+
+    settings, origin = seen.session.settings, history.origin_of(seen.session)
+    if origin in history.with_ended_process(settings):
+        ends.settle_one(settings, origin)
+    return cut_off(seen) if cut_offs.standing(settings, origin, seen) else result
+
+
+def cut_off(seen: Observation) -> Outcome:
+    """The result for a turn that its agent did not live to finish. Another may run there by now."""
+    alias = seen.session.alias
+    if seen.profile:
+        message = f"the turn of {alias} was cut off when its agent ended; it may be half done"
+        result = Outcome(**seen.fields(), source="transcript", interrupted=False)
+        next_command = command("read", alias, "--conversation")
+        return result._failed(Exit.TURN_FAILED, "turn-failed", message, next_command)
+    result = ended(seen, "the agent in ")
+    assert result.error
+    origin = history.origin_of(seen.session)
+    may_restart = seen.status == Status.ENDED and launch_specs.load(seen.session.settings, origin)
+    restart = [command("restart", alias, "--continue")] if may_restart else []
+    message = f"{result.error.message}, and its turn was cut off"
+    return result._failed(Exit.ENDED, "ended", message, *result.next, *restart)
 
 
 def timed_out(seen: Observation, timeout: float, awaited: str) -> Outcome:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from heapq import merge
 
-from surrogate import hosts
+from surrogate import history, hosts
 from surrogate.detect import prompts, shell_jobs, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.hosts import naming
@@ -18,6 +18,7 @@ from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Ended, Failed, command
 from surrogate.model.results.session import Outcome
+from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
 from surrogate.store import session_state
@@ -57,7 +58,11 @@ def wait(
         raise BadInput("the pattern is empty" if names else "name a session")
     wanted = patterns.compiled(re.escape(pattern) if literal else pattern) if pattern else None
     listed = hosts.sessions(context.settings)
-    sessions = [naming.resolve(name, listed) for name in names]
+    sessions = [
+        naming.resolve_or_recall(name, listed, partial(_cut_off, context, listed)) for name in names
+    ]
+    if gone := next((session for session in sessions if session not in listed), None):
+        return completion.cut_off(Observation(gone, Screen(), status=Status.ENDED))
     waiter = Waiter(context, listed, seconds, or_message)
     if wanted is not None:
         search = partial(_for_pattern, waiter, sessions[0], wanted, scrollback, since)
@@ -66,6 +71,19 @@ def wait(
         listen = partial(_for_silence, waiter, sessions[0], silence)
         return waiter.wait(sessions, listen, is_for_end=False)
     return completion.first(waiter, sessions)
+
+
+def _cut_off(context: Context, listed: Sequence[Session]) -> list[Session]:
+    """The sessions that have gone in mid-turn. Whoever waits for one must learn that."""
+    from surrogate.verbs import cut_offs, ends, lost_sessions
+
+    ends.settle(settings := context.settings)
+    gone = (
+        lost_sessions.sessions(settings, listed)
+        if history.origins(settings, history.CUT_OFF)
+        else ()
+    )
+    return [each for each in gone if cut_offs.standing(settings, history.origin_of(each))]
 
 
 def check_kind(pattern: object, idle: object, sessions: int) -> None:

@@ -77,6 +77,7 @@ def who(
     needs_person: Annotated[
         bool, Option("--needs-person", help="Only those that wait for a person, and why.")
     ] = False,
+    lost: Annotated[bool, Option("--lost", help="Only those that went with their host.")] = False,
     machine: Machines = None,
 ) -> Shown:
     """List sessions with their state and a snippet: the newest 20 by default."""
@@ -86,6 +87,7 @@ def who(
         tags=parse_tags(tags),
         recent=recent,
         needs_person=needs_person,
+        lost=lost,
         machine=machine,
         lines=lines,
     )
@@ -95,7 +97,9 @@ def who(
     notes = []
     if total > found.count:
         notes.append(f"the newest {found.count} of {total}; --recent {total} for all")
-    return tables.of_listing(found, _none_of(found), *notes)
+    if lost:
+        notes += [f"to bring back: {way}" for way in found.next]
+    return tables.of_listing(found, "no lost sessions" if lost else _none_of(found), *notes)
 
 
 @app.command("active")

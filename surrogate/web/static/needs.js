@@ -83,6 +83,8 @@ const DRAW = {
       ),
     ),
   ],
+  lost: (card, need) => unfinished("It went with its host: ", card, need),
+  "cut-off": (card, need) => unfinished("Its agent ended: ", card, need),
   "turn-failed": (card, need) => detail("Its last turn failed: ", card, need),
   undelivered: (card, need) => [
     detail("Not delivered: ", card, need),
@@ -93,6 +95,19 @@ const DRAW = {
     answers(card, h("a", { href: sessionPath(card.alias) }, "Open its screen")),
   ],
 };
+
+/** Its own page has the button for a restart, and the box for the next message. */
+function unfinished(heading, card, need) {
+  const open = card.status === "ended" && card.restartable ? "Open it to restart" : "Open it";
+  return [
+    detail(heading, card, need),
+    answers(
+      card,
+      h("a", { href: sessionPath(card.alias) }, open),
+      need.id && verbButton("Dismiss", "withdraw", { message: need.id, machine: card.machine }),
+    ),
+  ];
+}
 
 function promptOf(card, need) {
   return card.prompt.trim() || need.detail;

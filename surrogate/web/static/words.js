@@ -7,6 +7,8 @@ const NEEDS = {
   secret: "Needs a password",
   dialog: "Needs an answer",
   question: "Asks a question",
+  lost: "Lost",
+  "cut-off": "Turn cut off",
   "turn-failed": "Turn failed",
   undelivered: "Message not delivered",
   draft: "Draft in the way",

@@ -1,0 +1,187 @@
+"""Nothing ends in silence: lost sessions, cut-off turns, and messages that died unread."""
+
+import json
+import shutil
+import subprocess
+
+import psutil
+import pytest
+from support.world import eventually
+
+pytestmark = pytest.mark.slow
+
+TASK = "the long task MOCK:SLOW=300"
+
+
+def has_ended(process):
+    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+
+
+def lose(world, *names):
+    """End these sessions as a crash of their host would, and wait until nothing of them runs."""
+    roots = [psutil.Process(world.pid_of(name)) for name in names]
+    doomed = [each for root in roots for each in (root, *root.children(recursive=True))]
+    if world.host == "tmux":
+        world.tmux("kill-server")
+    else:
+        for name in names:
+            world.end(name)
+    eventually(lambda: all(map(has_ended, doomed)))
+    eventually(lambda: world.call("surrogate", "list").out.strip() == "")
+
+
+def at_work(world, name="w1", *words, **options):
+    """An agent that has answered one task and is in the turn of another, and that task's id."""
+    agent = world.new_agent(name, **options)
+    world.ok("type", "--wait", name, "MOCK:SAY=earlier")
+    return agent, world.ok("type", *words, name, TASK)["id"]
+
+
+def kill(agent):
+    process = psutil.Process(agent.pid)
+    process.kill()
+    eventually(lambda: has_ended(process))
+
+
+def needs(world):
+    rows = world.ok("who", "--needs-person")["sessions"]
+    return [(row["session"], need["kind"], need["id"]) for row in rows for need in row["needs"]]
+
+
+def test_sessions_that_went_with_their_host_are_named_as_lost(host):
+    host.new_agent("lead")
+    _, task = at_work(host, options=("--tag", "team=a"))
+    host.new_agent("w2", options=("--tag", "team=a")).open_dialog()
+    host.ok("type", "--queue", "w2", "report")
+    host.new_agent("pruned")
+    host.ok("prune-sessions", "pruned")
+    lose(host, "lead", "w1", "w2")
+
+    for verb in ("who", "list", "prime"):
+        assert "3 sessions were lost" in host.surrogate(verb).err
+    lost = host.ok("who", "--lost")
+    assert [row["session"] for row in lost["sessions"]] == ["w2", "w1", "lead"]
+    assert lost["next"] == ["surrogate restart --lost --continue"]
+    team = host.ok("who", "--lost", "--tag", "team=a")
+    aliases = " ".join(row["alias"] for row in team["sessions"])
+    assert team["count"] == 2 and team["next"] == [f"surrogate restart {aliases} --continue"]
+    assert sorted(needs(host)) == [("w1", "lost", task), ("w2", "lost", None)]
+    waited = host.surrogate("wait", "w1")
+    assert waited.code == 6 and "cut off" in waited.err
+
+    host.ok("restart", "w1")
+    host.ok("prune-sessions", "lead", "w2")
+    assert "warnings" not in host.ok("who") and host.ok("who", "--lost")["count"] == 0
+
+
+def test_a_turn_that_was_cut_off_is_told_until_the_next_message(world):
+    agent, task = at_work(world, "w1", "--key", "k")
+    repeat = "type", "--key", "k", "--wait", "w1", TASK
+    waiting = world.spawn("surrogate", *repeat, stderr=subprocess.PIPE)
+    kill(agent)
+    assert "cut off" in waiting.communicate()[1] and waiting.returncode == 6
+    assert needs(world) == [("w1", "cut-off", task)]
+    assert world.ok("sweep", "--older-than", "0", "--yes")["count"] == 0
+
+    world.ok("restart", "w1")
+    assert needs(world) == [("w1", "cut-off", task)]
+    (row,) = world.ok("who")["sessions"]
+    assert row["snippet"] == f"its turn was cut off: {TASK}"
+    for words in (("wait", "w1"), repeat):
+        done = world.surrogate("--json", *words)
+        assert (done.code, done.json.get("reply")) == (8, None)
+        assert "cut off" in done.json["error"]["message"]
+
+    assert world.ok("type", "--wait", "w1", "MOCK:SAY=later")["reply"] == "later"
+    assert needs(world) == [] and not [*world.state.glob("history/cut-off/*")]
+    assert world.ok("wait", "w1")["reply"] == "later"
+    assert world.surrogate(*repeat).code == 8
+
+
+def test_an_agent_that_dies_in_a_persons_shell_needs_a_person_until_dismissed(world):
+    script, agent = world.launcher("shell")
+    world.shell()
+    world.press("shell", f"{script}\r")
+    eventually(lambda: world.ok("read", "shell")["ui_hint"] == "agent")
+    task = world.ok("type", "shell", TASK)["id"]
+    kill(agent)
+    assert needs(world) == [("shell", "cut-off", task)]
+    lose(world, "shell")
+    assert needs(world) == [("shell", "cut-off", task)]
+    assert world.ok("who", "--lost")["count"] == 0
+    world.ok("queue", "--cancel", task)
+    assert needs(world) == []
+
+
+@pytest.mark.parametrize("then", [("prune-sessions", "w1"), ("queue",)])
+def test_a_message_that_died_unread_is_rejected_with_no_restart(world, then):
+    agent, task = at_work(world)
+    unread = world.ok("type", "w1", "steer")["id"]
+    kill(agent)
+    racing = [world.spawn("surrogate", "who", stdout=subprocess.DEVNULL) for _ in range(2)]
+    result = world.ok(*then)
+    assert [each.wait() for each in racing] == [0, 0]
+    assert then == ("queue",) or any(unread in warning for warning in result["warnings"])
+    deliveries = [world.ok("audit", "show", each)["delivery"] for each in (task, unread)]
+    assert deliveries == ["confirmed", "rejected"]
+    assert [record["id"] for record in world.records() if record.get("undelivered")] == [unread]
+    assert ("w1", "undelivered", unread) in needs(world)
+
+
+def test_a_message_that_may_have_been_read_is_never_rejected(world):
+    agent = world.agent()
+    world.ok("type", "--wait", "agent", "one")
+    (transcript,) = world.home.glob(".claude/projects/*/*.jsonl")
+    before = transcript.read_bytes()
+    words = "type", "--key", "k", "--wait", "agent", "two"
+    second = world.ok(*words)["id"]
+    transcript.write_bytes(before)  # As after a rewind, or a power cut.
+    kill(agent)
+    assert world.surrogate(*words).code == 5
+    (note,) = world.ok("queue")["undelivered"]
+    assert (note["id"], note["reason"]) == (second, "uncertain")
+
+
+def test_a_prune_by_another_leaves_the_need_and_one_by_the_sender_does_not(world):
+    lead, other = world.new_agent("lead"), world.new_agent("other")
+    tasks = {}
+    for name in ("w1", "w2"):
+        world.new_agent(name, by=lead)
+        tasks[name] = lead.call("type", name, TASK)["id"]
+    world.ok("restart", "--force", "w1")
+    assert "dismisses it" in world.ok("prune-sessions", "w1")["warnings"][0]
+    assert "cut off" in lead.call("prune-sessions", "w2")["warnings"][0]
+    assert needs(world) == [("w1", "cut-off", tasks["w1"])]
+    assert world.ok("who", "--lost")["count"] == 0
+    assert other.call("queue", "--cancel", tasks["w1"])["error"]["code"] == "not-yours"
+    assert lead.call("queue", "--cancel", tasks["w1"])["ok"] and needs(world) == []
+
+
+def test_a_sweep_leaves_a_lost_session_that_needs_a_person_but_not_for_ever(world):
+    world.new_agent("idle")
+    _, task = at_work(world)
+    lose(world, "idle", "w1")
+    for _ in range(2):  # The first finds that they have gone.
+        world.ok("sweep", "--older-than", "0", "--yes")
+    assert [row["session"] for row in world.ok("who", "--lost")["sessions"]] == ["w1"]
+    assert needs(world) == [("w1", "lost", task)]
+    (flag,) = world.state.glob("history/cut-off/*")
+    past = json.loads((file := world.state / f"history/{flag.name}.json").read_text())
+    past["cut_off"]["found"] -= 8 * 24 * 3600
+    file.write_text(json.dumps(past))
+    assert needs(world) == [] and not flag.exists()
+
+
+def test_a_caller_that_cannot_see_the_processes_writes_no_end(world):
+    apart = shutil.which("unshare") or "unshare", "-Urpf", "--mount-proc"
+    if not shutil.which("unshare") or world.call(*apart, "true").code:
+        pytest.skip("needs a pid namespace")
+    at_work(world)
+    world.ok("type", "w1", "steer")
+    before = {file: file.read_bytes() for file in world.state.glob("history/*.json")}
+    assert json.loads(world.call(*apart, "surrogate", "--json", "queue").out)["undelivered"] == []
+    assert before and before == {file: file.read_bytes() for file in before}
+
+    lose(world, "w1")  # So it is in a container that has been started again.
+    lost = "surrogate", "--json", "who", "--lost"
+    eventually(lambda: json.loads(world.call(*apart, *lost).out)["count"] == 1)
