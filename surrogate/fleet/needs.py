@@ -37,7 +37,7 @@ class Notes:
         self._settings = settings
         self._handoffs = open_handoffs.by_id(settings)
         self._undelivered = undelivered.oldest_first(settings)
-        self._lost = history.origins(settings, history.LOST)
+        self._lost = lost_sessions.origins(settings)
         queues = queue.folders(settings) if self._lost else []
         self._waiting = {q.name: len(queue.files(q)) for q in queues if q.name in self._lost}
         # The sessions with these origins may have the need `lost` or `cut-off`.
@@ -66,7 +66,7 @@ class Notes:
         if not causes:
             return None
         kind = NeedKind.LOST if is_lost else NeedKind.CUT_OFF
-        return _need(kind, ", and ".join(causes), turn and cut_offs.id_of(turn))
+        return need_of(kind, ", and ".join(causes), turn and cut_offs.id_of(turn))
 
     def handed_off(self, row: Row) -> list[Need]:
         """The session's open handoffs, each reason once. This closes those that are dealt with."""
@@ -74,14 +74,14 @@ class Notes:
         for record_id, handoff in self._handoffs.items():
             if handoff["key"] == row.session.key and self._stays_open(record_id, handoff, row):
                 reason = handoff["reason"]
-                found.setdefault(reason, _need(NeedKind.HANDOFF, reason, record_id))
+                found.setdefault(reason, need_of(NeedKind.HANDOFF, reason, record_id))
         return [*found.values()]
 
     def lost(self, row: Row) -> list[Need]:
         """The messages that did not reach the session."""
         origin = session_state.origin(row.session, row.state)
         return [
-            _need(NeedKind.UNDELIVERED, f"from {note['sender']}: {note['message']}", note["id"])
+            need_of(NeedKind.UNDELIVERED, f"from {note['sender']}: {note['message']}", note["id"])
             for note in self._undelivered
             if note["origin"] == origin
         ]
@@ -168,11 +168,11 @@ def asked_on_screen(row: Row) -> Need | None:
     if seen.dialog and seen.dialog.asks:
         from surrogate.detect import dialog_request
 
-        return _need(NeedKind.DIALOG, dialog_request.summary(seen), seen.dialog.id)
+        return need_of(NeedKind.DIALOG, dialog_request.summary(seen), seen.dialog.id)
     if seen.status == Status.AWAITING_SECRET:
-        return _need(NeedKind.SECRET, seen.masked(line))
+        return need_of(NeedKind.SECRET, seen.masked(line))
     if seen.status == Status.AWAITING_APPROVAL:
-        return _need(NeedKind.DIALOG, row.snippet())
+        return need_of(NeedKind.DIALOG, row.snippet())
     if seen.profile:
         return _draft_in_the_way(row)
     if seen.status != Status.AWAITING_INPUT or seen.half_typed:
@@ -181,7 +181,7 @@ def asked_on_screen(row: Row) -> Need | None:
     job = row.state.get("job")
     if seen.program.name in foreground.VIEWERS and not (job and not job.get("finished")):
         return None
-    return _need(NeedKind.QUESTION, seen.masked(line) if line.strip() else seen.status_rule)
+    return need_of(NeedKind.QUESTION, seen.masked(line) if line.strip() else seen.status_rule)
 
 
 def failed_turn(row: Row) -> Need | None:
@@ -190,7 +190,7 @@ def failed_turn(row: Row) -> Need | None:
         return None
     shown = conversation.on_show(row.seen, row.state.get("message"))
     turn = shown.last_turn() if shown else None
-    return _need(NeedKind.TURN_FAILED, turn.failure) if turn and turn.failure else None
+    return need_of(NeedKind.TURN_FAILED, turn.failure) if turn and turn.failure else None
 
 
 def _draft_in_the_way(row: Row) -> Need | None:
@@ -202,10 +202,10 @@ def _draft_in_the_way(row: Row) -> Need | None:
     if queue.held_by_draft(folder) < DRAFT_TIMEOUT:
         return None
     detail = "queued messages wait until the text in its box is sent or deleted"
-    return _need(NeedKind.DRAFT, detail)
+    return need_of(NeedKind.DRAFT, detail)
 
 
-def _need(kind: NeedKind, detail: str, record_id: str | None = None) -> Need:
+def need_of(kind: NeedKind, detail: str, record_id: str | None = None) -> Need:
     brief = " ".join(redact(plain(detail)).split())[: 2 * SNIPPET_CHARS]
     return Need(kind=kind, detail=brief, id=record_id or None)
 

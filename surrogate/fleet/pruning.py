@@ -122,8 +122,6 @@ def _sweep(context: Context, criteria: Criteria) -> Pruned:
     result = _prune_each(context, rows, sessions, why_kept=why_kept, passed_over=_PASSED_OVER)
     # A session that went with its host, as in a reboot, can be restarted until it is stale too.
     launch_specs.expire(context.settings, criteria.seconds, _unfinished(context.settings))
-    for origin in history.origins(context.settings, history.LOST):
-        ends.note_expired(context.settings, origin)
     kept = {spec["session"]["key"] for spec in launch_specs.newest_first(context.settings)}
     kept |= {session.key for session in sessions}
     forget_ended(context.settings, lambda pid: bool(processes.get(pid)), kept)

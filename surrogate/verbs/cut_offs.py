@@ -75,7 +75,6 @@ def forget(settings: Settings, origin: str, turn: CutOff) -> None:
     with history.editing(settings, origin) as past:
         if past["cut_off"] == turn:  # Otherwise a later one has been cut off meanwhile.
             past["cut_off"] = None
-    ends.note_expired(settings, origin)
 
 
 def at_prune(call: Call) -> list[str]:

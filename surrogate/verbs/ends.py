@@ -6,6 +6,7 @@ So two callers tell of an end once, and the next caller finishes the work of one
 """
 
 import math
+import os
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -24,9 +25,11 @@ from surrogate.model.states import Ending, TurnOutcome
 from surrogate.queue import undelivered
 from surrogate.store import launch_specs, session_state
 from surrogate.system import diagnostics, failures, polling, processes
+from surrogate.verbs import lost_sessions
 
 LOCK_TIMEOUT = 30.0  # Another call may be reading the transcripts of the same end.
 ENDS_WITHIN = 30.0  # A session that goes later than this after a prune began was not pruned.
+LAST_WRITE_WITHIN = 1.0  # A file's time comes from a coarser clock than a transcript's.
 SAID_CHARS = 200
 
 
@@ -38,6 +41,10 @@ def settle(settings: Settings, patience: float = math.inf) -> int:
     ended, deadline = history.with_ended_process(settings), polling.Deadline(patience)
     while ended and (left := deadline.left()):
         settle_one(settings, ended.pop(), min(LOCK_TIMEOUT, max(left, 1.0)))
+    if lost := history.origins(settings, history.LOST):
+        for origin in lost - lost_sessions.origins(settings) if deadline.left() else ():
+            with _or_warning(origin), history.editing(settings, origin) as past:
+                past["is_lost"] = False
     return len(ended)
 
 
@@ -85,13 +92,6 @@ def note_pruned(settings: Settings, origin: str) -> None:
             run.setdefault("pruned", time.time())
 
 
-def note_expired(settings: Settings, origin: str) -> None:
-    """Stop counting a session as lost once it has neither a launch spec nor a cut-off turn."""
-    if not launch_specs.file(settings, origin).exists():
-        with _or_warning(origin), history.editing(settings, origin, LOCK_TIMEOUT) as past:
-            past["is_lost"] = past["is_lost"] and bool(past["cut_off"])
-
-
 @contextmanager
 def _or_warning(origin: str) -> Iterator[None]:
     try:
@@ -107,7 +107,7 @@ def _is_out_of_sight(settings: Settings, run: Run) -> bool:
     as long as the session, and holds a FIFO open that any namespace can try.
     """
     here = processes.namespace()
-    if run.get("namespace", here) == here or run["started"] < time.time() - processes.now():
+    if run.get("namespace", here) == here or _is_of_earlier_boot(run["session"].get("process", "")):
         return False
     session = session_state.as_session(settings, run["session"])
     folder = session.journal_folder
@@ -122,7 +122,7 @@ def _settle_agents(settings: Settings, past: History) -> bool:
     if not (ended := [each for each in past["agents"] if "ended" not in each and not _runs(each)]):
         return False
     for agent in ended:
-        agent["ended"] = time.time()
+        agent["ended"] = _latest_end(settings, past, agent)
     conversations.complete(settings, past)
     for agent in ended:
         undelivered.report_unread(settings, past, agent)
@@ -137,6 +137,21 @@ def _settle_agents(settings: Settings, past: History) -> bool:
         return True
     past["cut_off"] = None
     return False
+
+
+def _latest_end(settings: Settings, past: History, agent: Agent) -> float:
+    """By when the agent had ended. What its conversation got after that is somebody else's."""
+    now, run = time.time(), noting.run_of(past, agent["key"])
+    end = run and (run.get("end") or noting.own_end(settings, run))
+    if end and end["how"] == Ending.EXITED and end["at"] > agent["started"]:
+        return min(now, end["at"] + LAST_WRITE_WITHIN)
+    return now - processes.now() if _is_of_earlier_boot(agent["process"]) else now
+
+
+def _is_of_earlier_boot(identity: str) -> bool:
+    """Whether the machine has been started again since this process. Only Linux tells that."""
+    boots = (each.rpartition("/")[0] for each in (identity, processes.identity(os.getpid())))
+    return len({*filter(None, boots)}) > 1
 
 
 def start_of(message: str) -> str:
@@ -177,7 +192,7 @@ def _settle_runs(settings: Settings, past: History, was_in_turn: bool) -> None:
 
 def lost(settings: Settings) -> list[History]:
     """The histories of the lost sessions, the last to have started first. Call `settle` before."""
-    known = (history.load(settings, each) for each in history.origins(settings, history.LOST))
+    known = (history.load(settings, each) for each in lost_sessions.origins(settings))
     found = (past for past in known if past and past["is_lost"])
     return sorted(found, key=lambda past: -past["runs"][-1]["started"])
 

@@ -1,7 +1,7 @@
 """Sessions that no host has but that still count, and finding them by name.
 
 They are those that `restart` can bring back, and those whose turn was cut off. Only the history
-says which of them are lost. The program of any other had ended before its session went.
+says which of them are lost: `origins`. The program of any other had ended before its session went.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,16 @@ from surrogate.store.launch_specs import LaunchSpec
 from surrogate.system import diagnostics, polling, processes
 
 EXITS_WITHIN = 3.0  # A program whose host has just died gets this long to end.
+
+
+def origins(settings: Settings) -> set[str]:
+    """The origins of the lost sessions, as far as `ends.settle` has found them. No file is read.
+
+    One stops counting once its launch spec has expired, unless its turn was cut off.
+    """
+    if not (lost := history.origins(settings, history.LOST)):
+        return lost
+    return lost & (launch_specs.origins(settings) | history.origins(settings, history.CUT_OFF))
 
 
 def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session:

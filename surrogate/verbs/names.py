@@ -44,6 +44,7 @@ def quick_listing(context: Context, with_folders: bool, limit: int | None) -> Qu
 def warn_of_lost(settings: Settings) -> None:
     """Warn if sessions were lost. Unless one has just ended, this reads only the index."""
     from surrogate import history
+    from surrogate.verbs import lost_sessions
 
     way = command("who", "--lost")
     if history.with_ended_process(settings):
@@ -51,7 +52,7 @@ def warn_of_lost(settings: Settings) -> None:
 
         if left := ends.settle(settings, PATIENCE):
             diagnostics.warn(f"{left} more have ended, and may be lost; `{way}` looks at all")
-    if count := len(history.origins(settings, history.LOST)):
+    if count := len(lost_sessions.origins(settings)):
         some = (
             "1 session was lost with its"
             if count == 1

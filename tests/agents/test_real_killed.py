@@ -22,7 +22,10 @@ def test_its_shell_is_listed_as_one_and_takes_commands(rig, agent):
     assert {row()["dialog"]["id"] for _ in range(10)} == {asked["dialog"]["id"]}
     os.killpg(os.getpgid(rig.pid_of("pane")), signal.SIGKILL)
     eventually(lambda: row()["ui_hint"] == "shell" and row()["status"] != "running")
-    assert rig.ok("who", "--needs-person")["sessions"] == []
+    needs = [need for each in rig.ok("who", "--needs-person")["sessions"] for need in each["needs"]]
+    # Codex's daemon goes on with the turn.
+    left = [] if agent == "codex" else [("cut-off", asked["id"])]
+    assert [(need["kind"], need["id"]) for need in needs] == left
     first = rig.surrogate("--json", "run", "pane", "true").json
     if not first["ok"]:
         rig.follow(next(way for way in first["next"] if way.endswith("C-l")))
