@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, cast
+from typing import Any, Literal, cast, overload
 
 from surrogate.api import arguments
 from surrogate.api.arguments import Machines
@@ -18,6 +18,7 @@ from surrogate.api.invoke import (
 )
 from surrogate.model import durations
 from surrogate.model.caller import Context
+from surrogate.model.errors import BadInput
 from surrogate.model.results.session import (
     Answered,
     Explanation,
@@ -30,6 +31,7 @@ from surrogate.model.results.session import (
     Reading,
     Receipt,
     Renamed,
+    Restarted,
     Started,
 )
 
@@ -249,26 +251,100 @@ class SessionVerbs(BaseClient):
             timeout=timeout,
         )
 
-    @invoked
-    def restart(
+    @overload
+    def restart(  # type: ignore[overload-overlap]  # A str is a sequence of str too.
         self,
         session: str,
         *,
+        continue_turn: bool = ...,
+        fresh: bool = ...,
+        force: bool = ...,
+        timeout: float | str = ...,
+    ) -> Started: ...
+
+    @overload
+    def restart(
+        self,
+        session: Sequence[str] | None = ...,
+        *,
+        tags: Mapping[str, str] | None = ...,
+        lost: bool = ...,
+        continue_turn: bool = ...,
+        fresh: bool = ...,
+        force: bool = ...,
+        timeout: float | str = ...,
+        machine: Machines = ...,
+    ) -> Restarted: ...
+
+    @invoked
+    def restart(
+        self,
+        session: str | Sequence[str] | None = None,
+        *,
+        tags: Mapping[str, str] | None = None,
+        lost: bool = False,
+        continue_turn: bool = False,
         fresh: bool = False,
         force: bool = False,
         timeout: float | str = NEW_TIMEOUT,
-    ) -> Started:
-        """Start an ended session from `new` again, with its alias, conversation, queue and workers.
+        machine: Machines = None,
+    ) -> Started | Restarted:
+        """Start ended or lost sessions again, each with its alias, conversation and queue.
 
         Args:
-            session: A session's exact name or its alias, from `who`.
+            session: A session's exact name or its alias, from `who`, or a list of them.
+            tags: Take the agents and shells that have these tags instead.
+            lost: Take the agents and shells that went with their host instead.
+            continue_turn: Tell each agent whose turn was cut off, once, to finish it.
             fresh: Give an agent a new conversation.
             force: End the session first, if it still runs.
             timeout: How long to wait until it takes input, in seconds.
+            machine: With `tags` or `lost`, do it on these machines, or on `all`.
         """
-        from surrogate.verbs.restart import restart
+        from surrogate.verbs import restart
 
-        return restart(self._context(), session, fresh, force, timeout)
+        names = [] if session is None else arguments.words(session)
+        if bool(names) == bool(tags or lost):
+            raise BadInput("name the sessions to restart, or give --tag or --lost, but not both")
+        arguments.check_one_place(next(iter(names), None), machine)
+        context, seconds = self._context(), durations.seconds_of(timeout)
+        if isinstance(session, str):
+            options = restart.Options(fresh, force, continue_turn, seconds, continue_turn)
+            return restart.restart(context, session, options)
+        asked: dict[str, Any] = {"tags": {**(tags or {})}, "lost": lost, "timeout": seconds}
+        asked |= {"continue_turn": continue_turn, "fresh": fresh, "force": force}
+        if not ((machines := arguments.machines(machine)) or may_be_remote(self, names)):
+            return self._restart_team(names, **asked)
+        from surrogate.remote import verbs
+
+        here = partial(self._restart_team, **asked)
+        return cast(Restarted, verbs.restart(context, names, machines, asked, here))
+
+    @invoked
+    def _restart_team(
+        self,
+        sessions: Sequence[str],
+        *,
+        tags: Mapping[str, str],
+        lost: bool,
+        continue_turn: bool,
+        fresh: bool,
+        force: bool,
+        timeout: float,
+        dry_run: bool = False,
+    ) -> Restarted:
+        """Restart several sessions of this machine. A `dry_run` only tries their names."""
+        from surrogate.verbs import team_restart
+        from surrogate.verbs.restart import Options
+
+        options = Options(fresh, force, continue_turn, timeout, keeps_pause=True)
+        if dry_run:
+            return team_restart.check_names(self._context(), sessions)
+        if sessions:
+            return team_restart.restart_named(self._context(), sessions, options)
+        if not (tags or lost):
+            raise BadInput("name the sessions to restart, or give --tag or --lost")
+        return team_restart.restart_chosen(self._context(), tags, lost, options)
 
     @invoked
     def rename(self, session: str, name: str) -> Renamed:

@@ -64,7 +64,7 @@ _LEFT_OUT = {("who", "lines"), ("handoff", "announce")}
 
 # These turn a command of `next` into the call of a tool.
 _STANDS_FOR = {"list": "who", "active": "who"}  # These commands have no tool of their own.
-_OPTIONS = {"-C": "context", "-n": "last", "--any": ""}
+_OPTIONS = {"-C": "context", "-n": "last", "--any": "", "--continue": "continue_turn"}
 _POSITIONAL = ("session", "sessions", "choice", "keys")
 _NUMBERS = ("context", "last")
 

@@ -67,6 +67,7 @@ class Queued(TypedDict):
     target: KnownSession
     agent: int  # The pid of the agent that it is for; 0 if its session had yet to show one.
     sender: Sender
+    continues: NotRequired[float]  # It is only for the turn that began then, and was cut off.
 
 
 _MESSAGES = store.RecordKind("queue", Queued)
@@ -106,10 +107,14 @@ def read(file: Path) -> Queued | None:
 
 
 def add(queue: Path, message: Queued) -> Path:
-    """Put a message at the end of the queue, and return its file once that is on the disk."""
+    """Put a message in the queue, and return its file once that is on the disk.
+
+    It goes at the end. One that continues a turn goes first, since the others came after that turn.
+    """
     with _locked(queue):
         last = next((file.name.partition("-")[0] for file in reversed(files(queue))), "")
         place = int(last) + 1 if last.isdecimal() else 1
+        place = 0 if "continues" in message else place
         file = queue / f"{place:012}-{message['id']}{WAITING}"
         queue.parent.mkdir(mode=0o700, exist_ok=True)
         _MESSAGES.write(file, message, synced=True)

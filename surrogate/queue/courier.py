@@ -17,6 +17,7 @@ from surrogate.queue.blockers import Obstacle
 from surrogate.queue.message import PendingMessage
 from surrogate.store import launch_specs, session_state
 from surrogate.system import diagnostics, failures, polling
+from surrogate.verbs import continuing
 
 # All times are in seconds.
 TICK = 0.04
@@ -55,6 +56,8 @@ class Courier:
         for pending in self._messages.values():
             if self._first.is_in_turn:
                 pending.outlast_turn()
+            if time.time() >= pending.message["expires"]:
+                pending.outlast_loss()
             if time.time() >= pending.message["expires"]:
                 self._expire(pending)
 
@@ -151,6 +154,8 @@ class _Head:
             strokes = text_input.strokes(gate.call)
             obstacle = blockers.obstacle(gate.call, pending.origin, pending.message)
             obstacle = obstacle or blockers.of_refusal(gate.call, gate.obstacle(strokes))
+            if not obstacle and "continues" in pending.message:
+                obstacle = continuing.obstacle(pending, gate.call.seen)
             is_late = time.time() >= pending.message["expires"]
             if obstacle or is_late or not queue.take(pending.file):
                 return self._wait_for(obstacle)

@@ -31,7 +31,7 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Outcome:
     The gate is open, and its lock keeps the messages in order. `lifetime` is None for the default.
     """
     strokes = text_input.strokes(gate.call)
-    refusal = gate.obstacle(strokes, gate.call.request.may_queue and _is_starting(gate.call))
+    refusal = gate.obstacle(strokes, gate.call.request.may_queue and is_starting(gate.call))
     obstacle = blockers.of_refusal(gate.call, refusal)
     obstacle = _behind_others(gate.call, obstacle) or obstacle
     if gate.call.request.dry_run:
@@ -43,12 +43,20 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Outcome:
         obstacle = _try_typing(gate.authorize(strokes))
     if not obstacle:
         return Outcome._of(gate.finish())
+    receipt = store(gate, queued_message(gate.call, lifetime), obstacle.code)
+    if gate.call.request.may_queue:
+        return receipt
+    return receipt._warned([f"it goes later, by itself, since {obstacle.message}"])
+
+
+def store(gate: Gate, queued: Queued, cause: str) -> Outcome:
+    """Leave a message that the guards have judged for a courier, and finish the gate."""
     call = gate.call
     folder = queue.folder(call.settings, call.origin)
     try:
         # The file comes first. A record alone would promise what a killed sender never stored.
-        queue.add(folder, _message(call, lifetime))
-        gate.mark_queued(obstacle.code)
+        queue.add(folder, queued)
+        gate.mark_queued(cause)
     except BaseException:
         # The caller will hear `none`. No courier has taken the file, since that needs the lock.
         if gate.delivery != Delivery.QUEUED and (file := queue.find(call.settings, call.id)):
@@ -58,10 +66,7 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Outcome:
         queue.start_courier(call.settings, folder)
     except (OSError, Error) as error:
         diagnostics.warn(f"no courier could be started ({error}); the next call tries again")
-    receipt = Outcome._of(gate.finish(), waits_for=obstacle.code, next=[call.command("queue")])
-    if call.request.may_queue:
-        return receipt
-    return receipt._warned([f"it goes later, by itself, since {obstacle.message}"])
+    return Outcome._of(gate.finish(), waits_for=cause, next=[call.command("queue")])
 
 
 def listing(context: Context) -> list[Session]:
@@ -72,7 +77,7 @@ def listing(context: Context) -> list[Session]:
         return gates.listing(context)
 
 
-def _is_starting(call: Call) -> bool:
+def is_starting(call: Call) -> bool:
     """Whether `new` has started an agent here, and a launcher still has the terminal."""
     spec = launch_specs.load(call.settings, call.origin) if call.seen.kind == Kind.UNKNOWN else None
     return spec is not None and spec["kind"] == Kind.AGENT
@@ -113,7 +118,7 @@ def _try_typing(channel: Channel) -> Obstacle | None:
     return None
 
 
-def _message(call: Call, lifetime: float | None) -> Queued:
+def queued_message(call: Call, lifetime: float | None) -> Queued:
     request, now = call.request, time.time()
     return Queued(
         id=call.id,

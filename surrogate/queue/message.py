@@ -68,6 +68,16 @@ class PendingMessage:
             self.message["expires"] = expires
             queue.rewrite(self.file, self.message)
 
+    def outlast_loss(self) -> None:
+        """Put the expiry off while the session is lost, and begin it anew with its restart."""
+        spec = launch_specs.load(self.settings, self.origin)
+        if not (spec and self.message.get("outlasts_turn")):
+            return
+        if not session_state.is_alive(latest := spec["session"]):
+            self.message["expires"] = time.time() + RENEWAL_INTERVAL
+        elif latest["key"] != self.message["target"]["key"]:
+            self.message["expires"] = latest["known_at"] + queue.LIFETIME
+
     def log(self, decision: str, reason: str = "", **more: object) -> None:
         self._follow_restart()
         actor, said = self.actor, self.message["text"]

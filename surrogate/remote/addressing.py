@@ -28,7 +28,10 @@ _TAKE_SESSION = (
     *("type", "submit", "clear", "send", "answer", "cancel", "run", "interrupt", "restart"),
     *("read", "wait", "explain", "log", "queue", "pause", "resume", "handoff", "attach"),
 )
-_TAKE_MACHINE = ("list", "who", "active", "stale", "log", "queue", "audit", "pause", "resume")
+_TAKE_MACHINE = (
+    *("list", "who", "active", "stale", "log", "queue", "audit"),
+    *("pause", "resume", "restart"),
+)
 
 
 def sessions_here(settings: Settings) -> list[Session]:

@@ -22,7 +22,7 @@ from surrogate.model.results import Exit, Problem, Result, audit_log
 from surrogate.model.results.audit_log import ShownAction
 from surrogate.model.results.fleet import Pruned, Skipped
 from surrogate.model.results.machine import MachineList, MachineRow
-from surrogate.model.results.session import Named, NoneFinished, Outcome, State
+from surrogate.model.results.session import Named, NoneFinished, Outcome, Restarted, State
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
@@ -278,6 +278,60 @@ def _all_pruned(
         sessions=pruned,
         skipped=skipped,
         warnings=warnings,
+    )
+
+
+def restart(
+    context: Context,
+    names: Sequence[str],
+    machines: Sequence[str],
+    arguments: Mapping[str, Any],
+    here: Callable[..., Result],
+) -> Result:
+    """`restart` of several sessions. This machine goes first, since a lead is here as a rule."""
+    listed = addressing.sessions_here(context.settings)
+    groups = addressing.group_by_machine(context.settings, names, listed)
+    if machines:
+        groups = {each: [] for each in addressing.chosen_machines(context.settings, machines)[1]}
+
+    def on(machine: Machine | None, context: Context, dry_run: bool) -> Result:
+        if machine is None:
+            return here(groups[None], dry_run=dry_run)
+        given = {**arguments, "dry_run": dry_run, "sessions": groups[machine]}
+        with diagnostics.collected_warnings() as warnings:
+            result = call(context, machine, "_restart_team", given, Action.RESTART, listed)
+        return checked(result._warned(warnings))
+
+    def on_each(dry_run: bool) -> list[Result]:
+        first: list[Result | Error] = []
+        try:
+            first += [on(None, context, dry_run)] if None in groups else []
+        except Error as failure:
+            first.append(failure)
+        others = fan_out.each(context, {m: partial(on, m, dry_run=dry_run) for m in groups if m})
+        ends = [*first, *others.values()]
+        return [end.result if isinstance(end, Error) else end for end in ends]
+
+    if names and len(groups) > 1:  # Every name is tried first, so a mistyped one starts nothing.
+        for tried in on_each(dry_run=True):
+            if tried.error and tried.error.code in ("not-found", "ambiguous"):
+                return tried
+    return _all_restarted(on_each(dry_run=False))
+
+
+def _all_restarted(done: Sequence[Result]) -> Restarted:
+    """Join the results. A machine that failed as a whole has no rows, so it gives its message."""
+    parts = [each for each in done if isinstance(each, Restarted)]
+    failures = sorted((each for each in done if each.error), key=lambda each: each in parts)
+    warnings = [warning for each in done for warning in each.warnings]
+    warnings += [each.error.message for each in failures[1:] if each.error and each not in parts]
+    return Restarted._of(
+        Result(ok=False, error=failures[0].error) if failures else Result(),
+        count=sum(each.count for each in parts),
+        sessions=[row for each in parts for row in each.sessions],
+        skipped=[row for each in parts for row in each.skipped],
+        warnings=warnings,
+        next=[*dict.fromkeys(way for each in done for way in each.next)],
     )
 
 

@@ -36,6 +36,8 @@ CLASSES: dict[str, type[Frozen]] = {
     "results.session.Outcome": session.Outcome,
     "results.session.Ran": session.Ran,
     "results.session.Started": session.Started,
+    "results.session.NotRestarted": session.NotRestarted,
+    "results.session.Restarted": session.Restarted,
     "results.session.HandedOff": session.HandedOff,
     "results.session.NoneFinished": session.NoneFinished,
     "results.session.Attempt": session.Attempt,

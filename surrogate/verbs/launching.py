@@ -53,10 +53,16 @@ class Plan(NamedTuple):
 def start(channel: Channel, plan: Plan, variables: Variables) -> Session:
     settings, launch, kind = channel.call.settings, plan.launch, Kind(plan.spec["kind"])
     keeps_all = plan.spec["journal"] and settings.keeps_journals and kind != Kind.AGENT
+    exit_file = launch_specs.launch_file(settings, launch["id"], launch_specs.EXIT)
     launch_specs.announce_launch(settings, launch)
     with _holding(settings, launch["id"]) if keeps_all or plan.replaces else nullcontext() as hold:
-        argv = holder.around(plan.argv, launch["id"], hold)
-        hosts.start(channel.permit(), argv, plan.folder, variables)
+        argv = holder.around(plan.argv, launch["id"], hold, exit_file)
+        try:
+            hosts.start(channel.permit(), argv, plan.folder, variables)
+        except Error as failure:
+            if failure.code != "unresponsive":  # Then nobody need wait for it to appear.
+                launch_specs.withdraw_launch(settings, launch["id"])
+            raise
         if not (session := await_listed(channel.seen.session, launch["id"])):
             host, name = channel.seen.session.host, channel.seen.session.name
             message = f"{host} did not start {name}; is the name taken, or its path too long?"
@@ -85,11 +91,23 @@ def await_listed(planned: Session, launch_id: str) -> Session | None:
     return polling.until(look, APPEAR_TIMEOUT)
 
 
+def await_launch(settings: Settings, launch_id: str, timeout: float) -> Session | None:
+    """The same, for a launch whose session may have any name."""
+
+    def look() -> Session | None:
+        listed = hosts.sessions(settings)
+        return next((s for s in listed if holder.launch_id(s.pid) == launch_id), None)
+
+    return polling.until(look, timeout)
+
+
 def record(session: Session, plan: Plan) -> list[str]:
     """Store the session's owner, tags and launch spec. It already runs, so a failure only warns."""
     stored = SessionState(launch=plan.launch)
     if not plan.spec["journal"]:
         stored["journal"] = NOTHING
+    if plan.replaces and session_state.load(plan.replaces).get("paused"):
+        stored["paused"] = True
     try:
         session_state.update(session, stored)
         if plan.replaces:
@@ -105,33 +123,45 @@ def record(session: Session, plan: Plan) -> list[str]:
 
 def when_ready(session: Session, kind: Kind, timeout: float) -> Outcome:
     """Wait until the new session takes input, asks something or ends."""
-    unchanged, unchanged_status = polling.Steady(), polling.Steady()
-    settling = polling.Deadline(min(timeout, LONGEST_SETTLE_TIME))
+    start_up = StartUp(session, kind, timeout)
+    return start_up.outcome(polling.until(start_up.look, timeout))
 
-    def look() -> Observation | None:
-        seen = state.observe(session)
-        quiet = unchanged.seconds((seen.status, seen.screen.rows, seen.program.busy))
+
+class StartUp:
+    """Watches one new session get ready. A caller can so wait for many at once."""
+
+    def __init__(self, session: Session, kind: Kind, timeout: float) -> None:
+        self._session, self._kind, self._timeout = session, kind, timeout
+        self._unchanged, self._unchanged_status = polling.Steady(), polling.Steady()
+        self._settling = polling.Deadline(min(timeout, LONGEST_SETTLE_TIME))
+
+    def look(self) -> Observation | None:
+        """A look at the session, if it is ready."""
+        seen = state.observe(self._session)
+        quiet = self._unchanged.seconds((seen.status, seen.screen.rows, seen.program.busy))
         if seen.status == Status.ENDED or (seen.status == Status.IDLE and seen.kind != Kind.AGENT):
             return seen
         if seen.kind == Kind.AGENT:  # Some agents show their box for a moment, and then a dialog.
-            steady = unchanged_status.seconds(seen.status) >= SETTLE_TIME
+            steady = self._unchanged_status.seconds(seen.status) >= SETTLE_TIME
             return seen if steady and (seen.box or seen.dialog) else None
         if seen.status in ASKING:
             return seen if quiet >= ASKING_FOR else None
-        settled = quiet >= SETTLE_TIME and not seen.program.busy
-        return seen if kind == Kind.UNKNOWN and (settled or not settling.left()) else None
+        settled = (quiet >= SETTLE_TIME and not seen.program.busy) or not self._settling.left()
+        return seen if self._kind == Kind.UNKNOWN and settled else None
 
-    ready = polling.until(look, timeout)
-    seen = ready or state.observe(session)
-    save_transcript_hints(seen)
-    if ready is None:
-        return completion.timed_out(seen, timeout, "take input")
-    if seen.dialog or seen.status == Status.AWAITING_SECRET:
-        return completion.asking(seen)
-    if seen.status != Status.ENDED:
-        return Outcome(**seen.fields())
-    is_job = kind == Kind.UNKNOWN
-    return Outcome(**seen.fields(), exit_code=seen.exit_code) if is_job else completion.ended(seen)
+    def outcome(self, ready: Observation | None) -> Outcome:
+        """The result of the wait, from its last `look`."""
+        seen = ready or state.observe(self._session)
+        save_transcript_hints(seen)
+        if ready is None:
+            return completion.timed_out(seen, self._timeout, "take input")
+        if seen.dialog or seen.status == Status.AWAITING_SECRET:
+            return completion.asking(seen)
+        if seen.status != Status.ENDED:
+            return Outcome(**seen.fields())
+        if self._kind == Kind.UNKNOWN:
+            return Outcome(**seen.fields(), exit_code=seen.exit_code)
+        return completion.ended(seen)
 
 
 def save_transcript_hints(seen: Observation) -> None:

@@ -5,25 +5,25 @@ An agent comes back with its conversation, and without its first prompt.
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
-from surrogate import hosts
+from surrogate import history, hosts
 from surrogate.agents import arguments, homes
 from surrogate.audit.redact import command_line
 from surrogate.detect import launched_agent, state
 from surrogate.detect.conversation import Clues, id_at_exit
 from surrogate.detect.observation import Observation
-from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
-from surrogate.hosts import holder, naming
-from surrogate.model import durations
+from surrogate.history import Agent, History, conversations
+from surrogate.hosts import naming
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import Failed, Refused, command
-from surrogate.model.results.session import Receipt, Started
+from surrogate.model.errors import Error, Failed, Refused, TimedOut, command
+from surrogate.model.results.session import Outcome, Started
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
@@ -33,12 +33,12 @@ from surrogate.store import launch_specs, session_state, unescaped
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import Launch, SessionState
 from surrogate.system import polling
-from surrogate.verbs import ends, launching, lost_sessions
+from surrogate.verbs import continuing, ends, launching, lost_sessions
 from surrogate.verbs.launching import Plan
 from surrogate.verbs.prune import forget, prune
-from surrogate.waiting import completion
 
-LOCK_TIMEOUT = 60.0
+LOCK_TIMEOUT = 300.0  # Another call may be starting a large team.
+STARTS_WITHIN = 30.0  # By then a host has made a session, or has been given up on.
 ENDS_WITHIN = 0.5  # A program that was just killed takes a moment to be seen as ended.
 
 
@@ -50,103 +50,221 @@ class Command(NamedTuple):
     variables: Mapping[str, str]
     conversation: str = ""
     warnings: Sequence[str] = ()
+    is_agent: bool = False  # It starts an agent, which gets no prompt and so waits for input.
 
 
-def restart(context: Context, name: str, fresh: bool, force: bool, timeout: float | str) -> Started:
-    settings, seconds = context.settings, durations.seconds_of(timeout)
-    listed = hosts.sessions(settings)
-    adopted = _adopt_half_started(listed)
-    first = lost_sessions.resolve(settings, name, hosts.sessions(settings) if adopted else listed)
-    if not first.responsive:
-        raise Failed("unresponsive", f"{first.alias} does not answer", [command("doctor")])
-    origin = session_state.origin(first, session_state.load(first))
-    kind = Kind(_spec_of(first, origin)["kind"])
-    if (launch := adopted.get(first.key)) and not force:
-        ready = launching.when_ready(first, kind, seconds)
-        warning = "an earlier restart had started it, and was cut short"
-        return Started._of(ready, id=launch["id"], tags=launch["tags"])._warned([warning])
-    with ExitStack() as lock, ExitStack() as open_gate:
-        lock.enter_context(launch_specs.restarting(settings, LOCK_TIMEOUT))
-        spec = _spec_of(first, origin)  # Another restart may have held the lock.
-        receipt, channel, again = _replace(context, first, spec, fresh, force, open_gate)
-        lock.close()
-        ready = launching.when_ready(channel.seen.session, kind, seconds)
-        tags = channel.state["launch"]["tags"]
-        started = Started._of(completion.with_receipt(ready, receipt), tags=tags)
-        return started._replace(conversation=again.conversation or None)._warned(again.warnings)
+class Options(NamedTuple):
+    """The options of `restart`, which `Client.restart` explains."""
+
+    fresh: bool
+    force: bool
+    continues: bool
+    timeout: float
+    keeps_pause: bool  # A paused session comes back paused. Otherwise it is refused.
 
 
-def _adopt_half_started(listed: Sequence[Session]) -> dict[str, Launch]:
+class Launched(NamedTuple):
+    """A session that runs again, and may be yet to take input."""
+
+    session: Session
+    kind: Kind
+    known: Started  # It has what no look can tell. Its error is that of the message to continue.
+
+    def result(self, ready: Outcome) -> Started:
+        both = Started._of(self.known, **vars(ready))
+        return both._replace(warnings=[*dict.fromkeys([*self.known.warnings, *ready.warnings])])
+
+
+def restart(context: Context, name: str, options: Options) -> Started:
+    with ExitStack() as open_gate:
+        with under_way(context, options) as restarts:
+            launched = restarts.launch(restarts.resolve(name), open_gate)
+        ready = launching.when_ready(launched.session, launched.kind, options.timeout)
+        return launched.result(ready)
+
+
+@contextmanager
+def under_way(context: Context, options: Options) -> Iterator["Restarts"]:
+    """Hold the lock of restarts, and first finish those whose callers were killed."""
+    began = time.time()
+    with launch_specs.restarting(context.settings, LOCK_TIMEOUT):
+        adopted = _adopt_half_started(context.settings)
+        ends.settle(context.settings)
+        yield Restarts(context, options, began, hosts.sessions(context.settings), adopted)
+
+
+class Restarts(NamedTuple):
+    """One call's restarts, with the sessions as they were when it had got the lock."""
+
+    context: Context
+    options: Options
+    began: float
+    listed: Sequence[Session]
+    adopted: Mapping[str, Launch]  # A killed call had started these. They are here by key.
+
+    def resolve(self, name: str) -> Session:
+        return lost_sessions.resolve(self.context.settings, name, self.listed)
+
+    def is_running(self, session: Session) -> bool:
+        return session in self.listed and state.observe(session).status != Status.ENDED
+
+    def is_to_continue(self, session: Session) -> bool:
+        return self.options.continues and bool(continuing.cut_turn(session, is_up=True))
+
+    def launch(self, session: Session, open_gate: ExitStack) -> Launched:
+        """Start the session again if it needs that, and see to its turn that was cut off.
+
+        The gate stays on `open_gate`, so that a failure of the caller's wait still has the receipt.
+        """
+        if not session.responsive:
+            raise Failed("unresponsive", f"{session.alias} does not answer", [command("doctor")])
+        force = self.options.force
+        if (launch := self.adopted.get(session.key)) and not force:
+            return self._as_it_runs(session, launch["id"])
+        self._check_not_starting(session)
+        is_listed = session in self.listed
+        seen = _look(session, force) if is_listed else _gone(session)
+        if self.options.continues and seen.status != Status.ENDED and not force:
+            return self._as_it_runs(session, None)
+        return self._replace_session(seen, self._spec_of(session), open_gate)
+
+    def _check_not_starting(self, session: Session) -> None:
+        """Raise if tmux is still making a session of that name, for a caller that was killed."""
+        if any(s.is_placeholder and naming.is_called(session, s.name) for s in self.listed):
+            message = f"tmux is still starting {session.name} for an earlier call; try again"
+            raise TimedOut("busy", message, [command("list")])
+
+    def _spec_of(self, session: Session) -> LaunchSpec:
+        spec = launch_specs.load(session.settings, history.origin_of(session))
+        if not (spec and "launch" in session_state.load(session)):
+            message = (
+                f"no command is on record for {session.alias}; `new` records one for its sessions"
+            )
+            raise Failed("no-recipe", message, [command("help", "new")])
+        latest = spec["session"]
+        is_new = "resumed" in spec and self.began < latest["known_at"] <= time.time()
+        if latest["key"] != session.key or (is_new and session_state.is_alive(latest)):
+            message = f"another call has just restarted {session.alias}"
+            raise Failed("restarted", message, [command("read", session.alias)])
+        return spec
+
+    def _as_it_runs(self, session: Session, launch_id: str | None) -> Launched:
+        stored = session_state.load(session)
+        spec = launch_specs.load(session.settings, session_state.origin(session, stored))
+        conversation = spec.get("resumed", "") if spec else ""
+        known = Started(
+            **_gone(session).fields(),
+            id=launch_id,
+            tags=stored["launch"]["tags"] if "launch" in stored else {},
+            conversation=conversation or None,
+        )
+        known = self._with_cut_turn(session, known, is_up=True)
+        if launch_id:
+            known = known._warned(["an earlier restart had started it, and was cut short"])
+        elif not (known.continue_id or known.error):
+            known = known._warned([f"{session.alias} still runs, and has no turn to continue"])
+        return Launched(session, Kind(spec["kind"]) if spec else Kind.UNKNOWN, known)
+
+    def _replace_session(
+        self, seen: Observation, spec: LaunchSpec, open_gate: ExitStack
+    ) -> Launched:
+        """End the old session and start the new one, once the guards have allowed that start."""
+        context, options, old = self.context, self.options, seen.session
+        listed = hosts.sessions(context.settings)  # This call may have started others by now.
+        is_listed = any(each.key == old.key for each in listed)
+        old = next((each for each in listed if each.key == old.key), old)
+        if naming.is_plain(old.name):  # A person may have renamed it on its host.
+            spec = {**spec, "name": old.name}
+        guests = _added_panes(old, listed)
+        for name in (spec["name"], old.own_alias):
+            naming.check_free(name, [s for s in naming.neighbours(old, listed) if s not in guests])
+        seen = seen if is_listed else _gone(old)
+        again, refusal = _command(spec, seen, options.fresh, options.force)
+
+        line, logged = shlex.join(again.argv), command_line(again.argv)
+        is_quiet = seen.status == Status.ENDED and (again.is_agent or spec["kind"] == Kind.SHELL)
+        request = Request(Action.RESTART, old.alias, line, logged, cwd=again.folder)
+        request = request._replace(keeps_pause=options.keeps_pause and (is_quiet or bool(refusal)))
+        planned = old._replace(name=spec["name"], handle=spec["name"], clients=0)
+        # Beside a person's panes it starts again in its own, so their layout and their client stay.
+        if stays := bool(guests) and seen.status == Status.ENDED:
+            planned = old._replace(clients=0)
+        variables = launching.variables_for_restart(context, spec, again.variables)
+        unseen = Observation(planned, Screen(), kind=Kind(spec["kind"]), status=seen.status)
+        gate = open_gate.enter_context(Gate(context, request, listed, unseen))
+        if refusal:
+            gate.refuse(refusal)
+        _check_command(context.settings, again)
+        channel = gate.authorize()
+        if not is_listed:  # A second copy would find the first one's port taken.
+            lost_sessions.check_program_ended(old)
+        elif not stays:
+            channel.warnings += prune(context, old, listed, is_replaced=True).warnings
+        ends.settle(context.settings)
+        plan = _plan(spec, old, again, channel.call.id, gate.call.state["launch"])
+        channel.warnings += undelivered.warnings_for(old)
+        channel.warnings += launching.variable_warnings(spec, variables)
+        # If this call dies from here on, the next one has all that it needs.
+        interim: LaunchSpec = {**plan.spec, "session": session_state.reference(old)}
+        launch_specs.save(context.settings, gate.call.origin, interim)
+        known = Started(
+            **_gone(old).fields(),
+            id=channel.call.id,
+            tags=plan.launch["tags"],
+            conversation=again.conversation or None,
+        )
+        if again.is_agent or spec["kind"] == Kind.AGENT:
+            known = self._with_cut_turn(old, known, is_up=False)
+        session = launching.start(channel, plan, variables)
+        forget(old)
+        receipt = gate.finish()
+        is_paused = session_state.load(session).get("paused")
+        paused = f"{old.alias} is still paused; `{command('resume', old.alias)}` lifts that"
+        warnings = [*again.warnings, *receipt.warnings, *([paused] if is_paused else [])]
+        known = known._replace(delivery=receipt.delivery)._warned(warnings)
+        return Launched(session, Kind(spec["kind"]), known)
+
+    def _with_cut_turn(self, session: Session, known: Started, is_up: bool) -> Started:
+        """Continue the turn that was cut off, or warn of it. A failure must not stop the start."""
+        settings, origin = session.settings, history.origin_of(session)
+        way = command("restart", session.alias, "--continue")
+        if not (self.options.continues or continuing.waiting(settings, origin)):
+            warning = f"a turn of {session.alias} was cut off; `{way}` continues it"
+            return known._warned([warning] if continuing.cut_turn(session, is_up) else [])
+        try:
+            sent = continuing.send(self.context, session, self.listed, known.conversation, is_up)
+        except Error as error:
+            if error._stop:
+                raise
+            message = f"{session.alias} runs, but its turn is not continued: {error.message}"
+            return known._failed(error.exit, error.code, message, *error.next)
+        return known._replace(continue_id=sent)
+
+
+def _adopt_half_started(settings: Settings) -> dict[str, Launch]:
     """Finish each restart whose caller died after the start, and return their launches by key."""
     adopted = {}
-    for session in listed:
-        settings, launch_id = session.settings, holder.launch_id(session.pid)
-        launch = launch_specs.announced_launch(settings, launch_id) if launch_id else None
-        if not (launch and session_state.formerly(launch)):
+    for launch, age in launch_specs.announced_launches(settings):
+        formerly = session_state.formerly(launch)
+        if not (formerly and (spec := launch_specs.load(settings, formerly[0]))):
             continue
-        origin = launch["formerly"][0]
-        with launch_specs.restarting(settings, LOCK_TIMEOUT):
-            spec = launch_specs.load(settings, origin)
-            # If it is still announced, no other caller has finished it.
-            if spec and launch_specs.announced_launch(settings, launch["id"]):
-                old = lost_sessions.as_session(settings, spec)
-                plan = Plan(spec, launch, (), "", replaces=old)
-                launching.record(session._replace(alias=old.alias), plan)
-                hold = launch_specs.launch_file(settings, launch["id"], launch_specs.HOLD)
-                hold.unlink(missing_ok=True)
-                adopted[session.key] = launch
+        old = lost_sessions.as_session(settings, spec)
+        # The host goes on with a start whose caller has been killed.
+        may_be_starting = old.key in formerly and age < STARTS_WITHIN
+        patience = launching.APPEAR_TIMEOUT if may_be_starting else 0
+        if session := launching.await_launch(settings, launch["id"], patience):
+            launching.record(session._replace(alias=old.alias), Plan(spec, launch, (), "", old))
+            launch_specs.launch_file(settings, launch["id"], launch_specs.HOLD).unlink(
+                missing_ok=True
+            )
+            if old.key != session.key:
+                forget(old)
+            adopted[session.key] = launch
     return adopted
 
 
-def _replace(
-    context: Context,
-    first: Session,
-    spec: LaunchSpec,
-    fresh: bool,
-    force: bool,
-    open_gate: ExitStack,
-) -> tuple[Receipt, Channel, Command]:
-    """End the old session and start the new one, once the guards have allowed that start.
-
-    The gate stays on `open_gate`, so that a failure of the caller's wait still has the receipt.
-    """
-    listed = hosts.sessions(context.settings)
-    old = next((session for session in listed if session.key == first.key), first)
-    if naming.is_plain(old.name):  # A person may have renamed it on its host.
-        spec = {**spec, "name": old.name}
-    guests = _added_panes(old, listed)
-    for name in (spec["name"], old.own_alias):
-        naming.check_free(name, [s for s in naming.neighbours(old, listed) if s not in guests])
-    seen = _look(old, force) if old in listed else Observation(old, Screen(), status=Status.ENDED)
-    again, refusal = _command(spec, seen, fresh, force)
-
-    line, logged = shlex.join(again.argv), command_line(again.argv)
-    request = Request(Action.RESTART, old.alias, line, logged, cwd=again.folder)
-    planned = old._replace(name=spec["name"], handle=spec["name"], clients=0)
-    # Beside a person's panes it starts again in its own, so their layout and their client stay.
-    if stays := bool(guests) and seen.status == Status.ENDED:
-        planned = old._replace(clients=0)
-    variables = launching.variables_for_restart(context, spec, again.variables)
-    unseen = Observation(planned, Screen(), kind=Kind(spec["kind"]), status=seen.status)
-    gate = open_gate.enter_context(Gate(context, request, listed, unseen))
-    if refusal:
-        gate.refuse(refusal)
-    _check_command(context.settings, again)
-    channel = gate.authorize()
-    if old not in listed:  # A second copy would find the first one's port taken.
-        lost_sessions.check_program_ended(old)
-    elif not stays:
-        channel.warnings += prune(context, old, listed, is_replaced=True).warnings
-    ends.settle(context.settings)
-    plan = _plan(spec, old, again, channel.call.id, gate.call.state["launch"])
-    channel.warnings += undelivered.warnings_for(old)
-    channel.warnings += launching.variable_warnings(spec, variables)
-    # If this call dies from here on, the next one has all that it needs.
-    interim: LaunchSpec = {**plan.spec, "session": session_state.reference(old)}
-    launch_specs.save(context.settings, gate.call.origin, interim)
-    launching.start(channel, plan, variables)
-    forget(old)
-    return gate.finish(), channel, again
+def _gone(session: Session) -> Observation:
+    return Observation(session, Screen(), status=Status.ENDED)
 
 
 def _added_panes(old: Session, listed: Sequence[Session]) -> list[Session]:
@@ -155,17 +273,6 @@ def _added_panes(old: Session, listed: Sequence[Session]) -> list[Session]:
         return []
     start = old.name.partition(":")[0] + ":"
     return [s for s in listed if s.is_guest and s.socket == old.socket and s.name.startswith(start)]
-
-
-def _spec_of(session: Session, origin: str) -> LaunchSpec:
-    spec = launch_specs.load(session.settings, origin)
-    if spec and spec["session"]["key"] != session.key:
-        message = f"another call has just restarted {session.alias}"
-        raise Failed("restarted", message, [command("read", session.alias)])
-    if not (spec and "launch" in session_state.load(session)):
-        message = f"no command is on record for {session.alias}; `new` records one for its sessions"
-        raise Failed("no-recipe", message, [command("help", "new")])
-    return spec
 
 
 def _look(session: Session, force: bool) -> Observation:
@@ -221,7 +328,8 @@ def _resuming_command(
     spec: LaunchSpec, seen: Observation, stored: SessionState, fresh: bool
 ) -> Command:
     """The original command, changed so that an agent resumes and gets no prompt."""
-    argv, alias, hints = spec["argv"], seen.session.alias, stored.get("remains")
+    argv, alias, known = spec["argv"], seen.session.alias, _last_agent(seen.session)
+    hints = stored.get("remains") or (known[1]["hints"] if known else None)
     as_before = Command(argv, unescaped(spec["folder"]), {"PATH": unescaped(spec["path"])})
     if spec["kind"] == Kind.SHELL or not (hints or spec["kind"] == Kind.AGENT):
         return as_before
@@ -242,14 +350,36 @@ def _resuming_command(
     conversation: str | None = ""
     if hints and not fresh:
         clues = Clues(hints, seen.screen, argv, prompts, stored.get("message"), resumed)
-        conversation = id_at_exit(profile, clues)
+        conversation = _by_history(seen, id_at_exit(profile, clues))
     elif not fresh:  # The agent was never seen to run.
         conversation = resumed or (None if prompts else "")
     if conversation is None:
         raise _no_conversation(alias, "no transcript can be tied to it")
     resume = [syntax.resume, conversation] if conversation else []
     warnings = [] if conversation or fresh else [f"{alias} had no conversation, so it begins one"]
-    return Command([*argv[:place], *resume, *kept], folder, variables, conversation, warnings)
+    words = [*argv[:place], *resume, *kept]
+    return Command(words, folder, variables, conversation, warnings, is_agent=True)
+
+
+def _last_agent(session: Session) -> tuple[History, Agent] | None:
+    """The session's history, and the last agent that it has for this run."""
+    past = history.load(session.settings, history.origin_of(session))
+    agents = [agent for agent in past["agents"] if agent["key"] == session.key] if past else []
+    return (past, agents[-1]) if past and agents else None
+
+
+def _by_history(seen: Observation, found: str | None) -> str | None:
+    """The conversation that a search has `found`, unless the history knows a later one.
+
+    A look may have seen a person begin that one, on a screen that has gone since.
+    """
+    if not (known := _last_agent(seen.session)) or found == "":
+        return found
+    spans = conversations.spans({**known[0], "agents": [known[1]]})
+    kept = [span.transcript for span in spans if span.transcript.last_turn()]
+    ids = [each.reader.id(each.path) for each in kept]
+    is_outdated = found in ids[1:] and not any(seen.screen.rows)
+    return (ids[0] or found) if ids and (found is None or is_outdated) else found
 
 
 def _no_conversation(alias: str, cause: str) -> Refused:

@@ -75,5 +75,5 @@ def test_what_a_verb_gives_another_machine_has_a_name_on_the_wire():
     sent = {kind.__name__ for kind in wire.CLASSES.values()}
     for verb in BY_WIRE.values():
         returned = inspect.signature(getattr(Page, verb.method)).return_annotation
-        (kind,) = get_args(returned) or [returned]  # A stream gives an iterator of them.
-        assert getattr(kind, "__name__", kind) in sent, f"add {kind} to wire.CLASSES"
+        for kind in get_args(returned) or [returned]:  # A stream gives an iterator of them.
+            assert getattr(kind, "__name__", kind) in sent, f"add {kind} to wire.CLASSES"

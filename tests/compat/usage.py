@@ -38,6 +38,8 @@ def breaks(pinned, now):
     pairs = zip(now["arguments"], pinned["arguments"], strict=False)
     # A program that had to give an argument still may.
     given = [{**new, "required": new["required"] or old["required"]} for new, old in pairs]
+    if len(given) == count > 0 and given[-1]["repeats"]:  # One word still fits the last argument.
+        given[-1]["repeats"] = pinned["arguments"][-1]["repeats"]
     if given != pinned["arguments"]:
         yield f"the arguments are {now['arguments']}, not {pinned['arguments']}"
     if any(argument["required"] for argument in now["arguments"][count:]):

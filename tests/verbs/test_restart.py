@@ -205,7 +205,7 @@ def test_a_message_that_a_dead_agent_never_took_up_is_reported(world):
     unread = world.ok(*words)["id"]
     world.ok("type", "--queue", "--follow-up", "agent", "durable")
     agent.kill()
-    (warning,) = world.ok("restart", "agent")["warnings"]
+    warning, _ = world.ok("restart", "agent")["warnings"]  # The second is of the turn itself.
     outcomes = [world.ok("audit", "show", each)["outcome"] for each in (read, unread)]
     assert unread in warning and outcomes == ["confirmed", "failed: unread"]
     assert [message["id"] for message in world.ok("queue")["undelivered"]] == [unread]

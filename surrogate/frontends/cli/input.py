@@ -13,18 +13,21 @@ from surrogate.frontends.cli.shared import (
     DryRun,
     Key,
     Machine,
+    Machines,
     OrMessage,
     Tags,
     Target,
     Timeout,
     client,
+    complete_session,
     even_on_error,
     parse_tags,
     text_of,
 )
 from surrogate.model.errors import BadInput
-from surrogate.model.results.session import Outcome, Ran, Started
+from surrogate.model.results.session import NotRestarted, Outcome, Ran, Restarted, Started
 from surrogate.model.states import Delivery, Status
+from surrogate.model.text import legible, on_host
 
 app = typer.Typer()
 
@@ -255,13 +258,55 @@ def new(
 
 @app.command("restart")
 def restart(
-    session: Target,
+    names: Annotated[
+        list[str] | None, Argument(metavar="[S]…", autocompletion=complete_session)
+    ] = None,
+    tag: Tags = None,
+    lost: Annotated[bool, Option("--lost", help="Take those that `who --lost` lists.")] = False,
+    continue_turn: Annotated[
+        bool, Option("--continue", help="Tell each agent whose turn was cut off to finish it.")
+    ] = False,
     fresh: Annotated[bool, Option("--fresh", help="Begin a new conversation.")] = False,
     force: Annotated[bool, Option("--force", help="End it first, if it runs.")] = False,
+    machine: Machines = None,
     timeout: Timeout = f"{NEW_TIMEOUT:g}",
 ) -> Shown:
-    """Start an ended session from `new` again, with its alias, conversation, queue and workers."""
-    started = even_on_error(
-        Started, lambda: client().restart(session, fresh=fresh, force=force, timeout=timeout)
-    )
-    return output.of_wait(started)._replace(text=started.alias)
+    """Start ended or lost sessions again, with their aliases, conversations, queues and workers.
+
+    By --tag or --lost it starts only agents and shells. Any other command must be named.
+    """
+    how: dict[str, Any] = {"fresh": fresh, "force": force, "timeout": timeout}
+    how["continue_turn"] = continue_turn
+    if names and len(names) == 1 and not (tag or lost or machine):
+        started = even_on_error(Started, lambda: client().restart(names[0], **how))
+        shown = output.of_wait(started)
+        notes = [f"its turn {_continued(started)}"] if started.continue_id else []
+        return shown._replace(text=started.alias, notes=[*notes, *shown.notes])
+    how |= {"tags": parse_tags(tag), "lost": lost, "machine": machine}
+    team = even_on_error(Restarted, lambda: client().restart(names, **how))
+    rows: list[Started | NotRestarted] = [*team.sessions, *team.skipped]
+    lines = [line for row in rows for line in _lines_of(row)]
+    if not (lines or team.error):
+        lines = ["no session is lost" if lost and not tag else "no session fits"]
+    # Each session's lines have what to do about it. An error would repeat that.
+    shown_ways = {way for row in rows for way in row.next}
+    if not output.wants_json():
+        team = team._replace(next=[way for way in team.next if way not in shown_ways])
+    return Shown(team, legible("\n".join(lines)))
+
+
+def _lines_of(row: Started | NotRestarted) -> list[str]:
+    """What has become of one session of several, and what to do about it."""
+    if isinstance(row, Started):
+        what, state = "restarted" if row.id else "left running", f": {row.status}"
+        state += f"; its turn {_continued(row)}" if row.continue_id else ""
+    else:
+        what, state = "skipped", ""
+    notes = [*([row.error.message] if row.error else []), *row.warnings]
+    notes += [f"next: {way}" for way in row.next]
+    first = f"{what} {row.alias} ({on_host(row.host, row.session)}){state}"
+    return [first, *(f"  {' '.join(note.splitlines())}" for note in notes)]
+
+
+def _continued(started: Started) -> str:
+    return f"is continued by the message id={started.continue_id}"

@@ -37,6 +37,7 @@ class Request(NamedTuple):
     question: str = ""  # The page showed this `Observation.question`.
     key_count: int = 0  # A person has pressed so many keys. The log keeps this, and no text.
     cwd: str = ""  # A new session starts here.
+    keeps_pause: bool = False  # It gives no input, and its session's pause goes on after it.
     unattended: bool = False  # It is part of a sweep, so nobody chose this session by name.
 
 

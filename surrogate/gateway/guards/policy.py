@@ -30,7 +30,9 @@ _POLICY = "policy.toml"
 
 def paused(call: Call) -> None:
     everything = session_state.pause_file(call.settings).exists()
-    is_paused = everything or call.state.get("paused")
+    # An agent may not bring back what a person has paused and then ended.
+    is_spared = call.request.keeps_pause and not (call.actor.agent or call.state.get("lost"))
+    is_paused = everything or (call.state.get("paused") and not is_spared)
     if not (is_paused and minds_pause(call.action, call.actor, call.request.unattended)):
         return
     what = "all input" if everything else f"input to {call.alias}"

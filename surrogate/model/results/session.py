@@ -152,6 +152,21 @@ class Ran(Outcome):
 class Started(Outcome):
     tags: Mapping[str, str]
     conversation: str | None = None  # `restart` has resumed this one.
+    continue_id: str | None = None  # This message is to continue its turn that was cut off.
+
+
+class NotRestarted(Names, Result):
+    """A session that `restart` has left as it was. `error` says why, and `next` what to do."""
+
+    id: str | None
+
+
+class Restarted(Result):
+    """The result of `restart` for several sessions. `error` is the first failure of any."""
+
+    count: int
+    sessions: Sequence[Started]  # One that ran already, and was only continued, has no `id`.
+    skipped: Sequence[NotRestarted]
 
 
 class HandedOff(Outcome):
