@@ -76,10 +76,13 @@ enter() {
   exec env -i "TERM=$TERM" "TMUX=$TMUX" "TMUX_PANE=$TMUX_PANE" TERM_PROGRAM=tmux /bin/sh "$2"
 }
 
-# The program starts only once its journal has. An agent needs none, since it has a transcript.
+is_agent() {
+  grep -qxF -e "${1##*/}" "${0%/*}/agents" 2>/dev/null
+}
+
+# The program starts only once its journal has.
 journal() {
   [ "${SURROGATE_JOURNAL-}" != off ] && found surrogate || return 0
-  grep -qxF -e "${1##*/}" "${0%/*}/agents" 2>/dev/null && return
   if [ -n "${TMUX-}" ]; then set -- "tmux:$TMUX_PANE"; else set -- "zmx:$ZMX_SESSION"; fi
   surrogate log --start "$1" </dev/null >/dev/null 2>&1 || :
 }
@@ -89,20 +92,43 @@ journaled() {
   exec "$@"
 }
 
+# Has the agent's command recorded for `restart`. That waits until the agent is past its start, so
+# it slows none, and a quick command never needs it. verbs/block_agents.py reads hold's arguments.
+note_agent() (
+  { sleep 1 && kill -0 $$ && exec surrogate shell-setup --note $$; } </dev/null >/dev/null 2>&1 &
+)
+
+# Tells surrogate that a recorded agent has exited, and which conversation it named as it did.
+note_exit() {
+  case ${XDG_STATE_HOME-} in /*) sg_state=$XDG_STATE_HOME ;; *) sg_state=$HOME/.local/state ;; esac
+  sg_file=$sg_state/surrogate/sessions/block-${sg_session##*-}-$$.exit
+  [ -e "$sg_file" ] || return 0
+  # A shutdown may signal the agent first. Then it was lost, and this shell goes too in a moment.
+  case $sg_status in 129 | 137 | 143) sleep 2 ;; esac
+  [ -t 0 ] && echo "$sg_status" >"$sg_file" || return 0
+  last_output | grep . | tail -n 8 | grep -E 'resume|session|-s ' |
+    grep -Eo '[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|ses_[A-Za-z0-9]+' >>"$sg_file"
+} 2>/dev/null
+
+last_output() {
+  if [ -n "${TMUX-}" ]; then # tmux 3.2 pads the lines
+    tmux -u capture-pane -p -J -S - -t "$TMUX_PANE" | LC_ALL=C sed 's/ *$//'
+  else
+    zmx history "$sg_session"
+  fi
+}
+
 # Both hosts wipe the screen when a session ends, and neither reports the program's status.
 hold() {
   sg_folder=$1 sg_session=$2
   shift 2
   trap : INT QUIT
-  journal "$1"
+  if is_agent "$1"; then note_agent; else journal "$1"; fi # an agent has a transcript
   (exec "$@")
   sg_status=$?
+  note_exit
   [ -d "$sg_folder" ] || return # the person has detached
-  if [ -n "${TMUX-}" ]; then # tmux 3.2 pads the lines
-    tmux -u capture-pane -p -J -S - -t "$TMUX_PANE" | LC_ALL=C sed 's/ *$//'
-  else
-    zmx history "$sg_session"
-  fi | cat >"$sg_folder/output" # some zmx builds write wrongly to a file
+  last_output | cat >"$sg_folder/output" # some zmx builds write wrongly to a file
   echo "$sg_status" >"$sg_folder/status"
 }
 

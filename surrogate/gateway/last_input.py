@@ -8,7 +8,6 @@ from surrogate.detect import prompts, watermarks
 from surrogate.gateway import audit_records
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards.call import Call
-from surrogate.history import noting
 from surrogate.identity import rights
 from surrogate.model import keys, text
 from surrogate.model.actions import Trait
@@ -56,7 +55,6 @@ def remember(channel: Channel, typed: str, also: SessionState | None = None) -> 
         # Input after a job's end starts something new, so the old result is no longer news.
         ended = command_exit.concluded(call.context, seen, job, timed=False, has_lock=True)
         changes["job"] = None if ended else {**job, "typed_into": True}
-    noting.note_program(seen, before)  # A state that has input but no history is an old one.
     channel.remember({**changes, **(also or {})})
 
 

@@ -4,6 +4,7 @@ What is noted has already happened, so a failure here only warns.
 """
 
 import os
+import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,10 +33,13 @@ def editing(session: Session, stored: SessionState) -> Iterator[History]:
             # Only its names can have changed, and its process may be hidden by now.
             run["session"] = {**run["session"], "alias": known["alias"], "names": known["names"]}
         else:
+            if not past["runs"] and _has_unkept_past(session.settings, stored):
+                past["whole_since"] = time.time()
             folder = escaped(processes.cwd(session.pid))
-            past["runs"].append(Run(session=known, started=_start_of(session.pid), folder=folder))
+            run = Run(session=known, started=start_of(session.pid), folder=folder)
+            run["namespace"] = processes.namespace()
+            past["runs"].append(run)
             past["is_lost"] = False
-            run = past["runs"][-1]
         if "launch" in stored:
             run["launch"] = stored["launch"]["id"]
         past["tags"] = stored["launch"]["tags"] if "launch" in stored else past["tags"]
@@ -58,10 +62,21 @@ def note_start(session: Session, stored: SessionState, folder: str) -> None:
 
 def note_program(seen: Observation, stored: SessionState) -> None:
     """Give the session and its agent a history. It costs next to nothing if they have one."""
-    session = seen.session
-    pid = seen.program.pid if _has_local_agent(seen) else session.pid
-    if not history.is_running(session.settings, session_state.origin(session, stored), pid):
+    session, is_agent = seen.session, _has_local_agent(seen)
+    pid = seen.program.pid if is_agent else session.pid
+    may_be_new = is_agent and stored.get("agent") != pid  # By `exec`, it keeps its shell's pid.
+    origin = session_state.origin(session, stored)
+    if may_be_new or not history.is_running(session.settings, origin, pid):
         note_look(seen, stored)
+
+
+def note_names(session: Session) -> None:
+    """Note that a session has been renamed, if it has a history."""
+    stored = session_state.load(session)
+    with or_warning(session):
+        if history.load(session.settings, session_state.origin(session, stored)):
+            with editing(session, stored):
+                pass
 
 
 def note_look(seen: Observation, stored: SessionState, transcript: str = "") -> None:
@@ -73,7 +88,7 @@ def note_look(seen: Observation, stored: SessionState, transcript: str = "") -> 
             agent["hooked"] = agent["hooked"] or bool(seen.hook)
             if (hook := seen.hook) and hook.state.pid != seen.program.pid:  # A daemon has told it.
                 _add_named(agent, hook.state.at, hook.state.transcript)
-            add_conversation(agent, transcript)
+            add_conversation(agent, transcript or _current(agent))
         if seen.status == Status.ENDED and seen.exit_code is not None:
             end = End(how=Ending.EXITED, at=time.time(), is_exact=False, exit_code=seen.exit_code)
             if run := run_of(past, seen.session.key):
@@ -88,8 +103,16 @@ def own_end(settings: Settings, run: Run) -> End | None:
     if "launch" not in run:
         return None
     file = launch_specs.launch_file(settings, run["launch"], launch_specs.EXIT)
-    left = holder.exit_left(file, session_state.is_alive(run["session"]))
-    return End(how=Ending.EXITED, at=left[1], is_exact=True, exit_code=left[0]) if left else None
+    if not (left := holder.exit_left(file, session_state.is_alive(run["session"]))):
+        return None
+    end = End(how=Ending.EXITED, at=left.at, is_exact=True, exit_code=left.code)
+    return {**end, "conversation": left.conversation} if left.conversation else end
+
+
+def was_quit(run: Run) -> bool:
+    """Whether the run is of an agent from the shell block, and its person has quit that."""
+    is_clean = "end" in run and run["end"]["exit_code"] in (0, 128 + signal.SIGINT)
+    return is_clean and run.get("launch", "").startswith(launch_specs.OF_BLOCK)
 
 
 def take_in_named(agent: Agent) -> None:
@@ -111,12 +134,16 @@ def take_in_named(agent: Agent) -> None:
 
 
 def named_last(settings: Settings, origin: str, hints: TranscriptHints) -> tuple[str, float]:
-    """The transcript that this agent has named last to its hook, and when. It is "" if unknown."""
-    past = history.load(settings, origin)
-    for agent in reversed(past["agents"] if past else ()):
+    """The transcript that this agent named last, to its hook or as it quit, and when. Or ""."""
+    if not (past := history.load(settings, origin)):
+        return "", 0.0
+    for agent in reversed(past["agents"]):
         is_as_old = abs(agent["hints"]["started"] - hints["started"]) <= processes.START_SLACK
         if agent["hints"]["pid"] == hints["pid"] and is_as_old:
             take_in_named(agent)
+            run = run_of(past, agent["key"])
+            if run and (end := run.get("end") or own_end(settings, run)) and "conversation" in end:
+                _add_named(agent, end["at"], _transcript_of(hints, end["conversation"]))
             if named := agent.get("named"):
                 return unescaped(named["transcript"]), named["at"]
     return "", 0.0
@@ -129,6 +156,16 @@ def _add_named(agent: Agent, at: float, transcript: str) -> None:
     if transcript and ("named" not in agent or at > agent["named"]["at"]):
         add_conversation(agent, path)
         agent["named"] = NamedLast(transcript=escaped(path), at=at)
+
+
+def _current(agent: Agent) -> str:
+    """The transcript that an agent with no hook names in a file of its own, or ""."""
+    from surrogate.agents import profiles
+    from surrogate.detect.transcript import format_named
+
+    name = "" if agent["hooked"] else profiles.named(agent["hints"]["profile"]).transcript
+    current = format_named(name).current if name else None
+    return str(current(agent["hints"]["pid"]) or "") if current else ""
 
 
 def _transcript_of(hints: TranscriptHints, conversation: str) -> str:
@@ -151,6 +188,14 @@ def run_of(past: History, key: str) -> Run | None:
     return next((run for run in past["runs"] if run["session"]["key"] == key), None)
 
 
+def _has_unkept_past(settings: Settings, stored: SessionState) -> bool:
+    """Whether a session with no history yet was started or typed to earlier, with none kept."""
+    if "mark" in stored or not (launch := stored.get("launch")):
+        return "mark" in stored
+    is_starting = launch_specs.announced_launch(settings, launch["id"])
+    return bool(session_state.formerly(launch)) or not is_starting
+
+
 def _has_local_agent(seen: Observation) -> bool:
     return bool(seen.profile and not seen.program.is_remote and processes.get(seen.program.pid))
 
@@ -166,7 +211,7 @@ def _agent_in(past: History, seen: Observation) -> Agent:
         key=seen.session.key,
         hints=seen.transcript_hints(),
         process=process,
-        started=_start_of(pid),
+        started=start_of(pid),
         hooked=False,
         conversations=[],
     )
@@ -174,7 +219,7 @@ def _agent_in(past: History, seen: Observation) -> Agent:
     return agent
 
 
-def _start_of(pid: int) -> float:
+def start_of(pid: int) -> float:
     """When a process started, to a clock tick. A restart can follow a turn within a second."""
     age = processes.now() - processes.birth(pid) if processes.get(pid) else 0.0
     return time.time() - age

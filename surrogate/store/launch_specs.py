@@ -22,6 +22,7 @@ from surrogate.store.session_state import KnownSession, Launch
 KEPT_FOR = 7 * 24 * HOUR  # A launch spec outlives a session that was not pruned by this long.
 SWEPT_EVERY, CHECKED_EVERY = HOUR, 24 * HOUR  # The first is for the folder, the second for a file.
 HOLD, COMMAND = "hold", "command"  # The suffixes of a launch's other files.
+OF_BLOCK = "block-"  # The id of a launch by the shell block starts so.
 EXIT = "exit"  # The holder leaves its program's status here, until the history has it.
 
 

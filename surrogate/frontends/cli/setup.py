@@ -6,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from surrogate.agents import profiles
+from surrogate.api import this_process
 from surrogate.frontends.cli import tables
 from surrogate.frontends.cli.output import Shown
 from surrogate.frontends.cli.shared import client, even_on_error
@@ -69,8 +70,14 @@ def shell_setup(
             help="What gets a session: the programs in shell.conf (default), or every shell.",
         ),
     ] = None,
+    note: Annotated[int | None, Option(hidden=True)] = None,  # session.sh gives its own pid.
 ) -> Shown:
     """Make bash, zsh and fish start agents in sessions, through one block in each rc file."""
+    if note is not None:
+        from surrogate.verbs import block_agents
+
+        block_agents.note(this_process.settings(), note)
+        return Shown()
     if [install, uninstall, show, check].count(True) != 1:
         raise BadInput("give one of --install, --uninstall, --show and --check")
     action: Literal["install", "uninstall", "show", "check"]
