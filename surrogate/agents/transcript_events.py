@@ -1,5 +1,6 @@
 """The events that every transcript is translated into, and helpers for the agents' readers."""
 
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -26,10 +27,16 @@ APPROVED, DECLINED = "Approved", "Declined"
 # A plan that no tool proposes counts as a call of this one. One in a file is a detail of this name.
 PLAN = "proposed_plan"
 
+REPEATS_WITHIN = 1000  # An agent records a message or a request again within so many, if at all.
+
 
 class Event(NamedTuple):
     kind: str
     text: str = ""
+
+
+# Some agents record the same abort when they are hung up on or terminated in mid-turn.
+ABORT_OR_DEATH = Event(ABORT, "or its agent has died")
 
 
 class ToolCall(NamedTuple):
@@ -71,6 +78,29 @@ class Usage(NamedTuple):
     cache_write: int = 0
     cache_write_1h: int = 0  # This part of `cache_write` is kept for an hour, and costs more.
     provider: str = ""  # The agent's name for who served the model, such as "openrouter".
+
+
+class Recent:
+    """Tells a repeated id from a new one, in memory that does not grow with the transcript."""
+
+    def __init__(self) -> None:
+        self._known, self._in_order = set[str](), deque[str]()
+
+    def is_new(self, id: str) -> bool:
+        if id in self._known:
+            return False
+        self._known.add(id)
+        self._in_order.append(id)
+        if len(self._in_order) > REPEATS_WITHIN:
+            self._known.remove(self._in_order.popleft())
+        return True
+
+
+def first_record(path: Path) -> Record:
+    """A file's first record. It is empty if that cannot be read."""
+    with suppress(OSError), path.open("rb") as file:
+        return parsed(file.readline()) or {}
+    return {}
 
 
 def from_json_lines(path: Path) -> Iterator[Record]:

@@ -186,7 +186,11 @@ def _has_taken_a_message(seen: Observation) -> bool:
 
 
 def _is_new(seen: Observation) -> bool:
-    return processes.now() - processes.birth(seen.program.pid) < STARTS_WITHIN
+    return _age(seen) < STARTS_WITHIN
+
+
+def _age(seen: Observation) -> float:
+    return processes.now() - processes.birth(seen.program.pid)
 
 
 def working_rows(seen: Observation) -> list[int]:
@@ -396,7 +400,9 @@ def _by_records(seen: Observation, stored: SessionState) -> float | None:
     if not (shown and (last := shown.last_turn())):
         return 0.0
     if not last.finished:  # Some agents record no end after a tool call that was declined.
-        return QUIET_AFTER_TEXT
+        # A turn of an earlier process is over, though opencode shows its spinner for ever.
+        started = time.time() - _age(seen)
+        return QUIET_AFTER_TEXT if next(shown.newest_first(started), None) else 0.0
     if last.awaits_report:
         return STATUS_LAG
     may_resume = last.may_resume and time.time() - shown.version()[0] < RESUMES_WITHIN

@@ -1,59 +1,54 @@
 """Counts the tokens of a session's requests to its model, from its transcripts."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 
-from surrogate.agents.transcript_events import Usage, time_of
+from surrogate.agents.transcript_events import Recent, Usage, time_of
 from surrogate.history.conversations import Span
 from surrogate.model.states import TurnOutcome
 from surrogate.system.json_io import Record
 
-REPEATS_WITHIN = 1000  # An agent records a request again within so many requests, if at all.
 NAMED_WITHIN = 10_000  # A model that is named more requests back than this stays unknown.
+
+_TYPES = tuple(Usage.__annotations__.values())  # A damaged record can hold any other.
 
 Count = Callable[[Usage, float], None]
 
 
-def counting(span: Span, records: Iterable[Record], since: float, count: Count) -> Iterator[Record]:
+def counting(
+    span: Span, records: Iterable[Record], since: float, count: Count
+) -> Generator[Record, None, None]:
     """Pass these records on, and give `count` each request from `since` on once, with its time.
 
     So the reader of turns and this one share one reading of a transcript, which goes last first.
     """
     read, since = span.transcript.reader.usage, max(since, span.since)
-    known: dict[str, None] = {}
+    known = Recent()
     unnamed: list[tuple[Usage, float]] = []  # These wait for the record that names their model.
 
-    def name(model: str) -> None:
+    def name(model: str = "", provider: str = "") -> None:
         for request, at in unnamed:
-            count(request._replace(model=model), at)
+            count(request._replace(model=model, provider=provider), at)
         unnamed.clear()
 
     try:
         for record in records:
             try:
-                found = [*read(record)]
+                found = [usage for usage in read(record) if tuple(map(type, usage)) == _TYPES]
             except (AttributeError, KeyError, TypeError):  # It is a record of another type.
                 found = []
             for usage in found:
                 if unnamed and (usage.model or len(unnamed) >= NAMED_WITHIN):
-                    name(usage.model)
-                if usage.id in known or not _has_tokens(usage):
+                    name(usage.model, usage.provider)
+                if not (usage.input or usage.output or usage.cache_read or usage.cache_write):
                     continue
-                if since <= (at := time_of(record)) <= span.until:
-                    known[usage.id] = None
-                    if len(known) > REPEATS_WITHIN:
-                        del known[next(iter(known))]
+                if since <= (at := time_of(record)) <= span.until and known.is_new(usage.id):
                     if usage.model:
                         count(usage, at)
                     else:
                         unnamed.append((usage, at))
             yield record
     finally:
-        name("")
-
-
-def _has_tokens(usage: Usage) -> bool:
-    counts = usage.input, usage.output, usage.cache_read, usage.cache_write
-    return {*map(type, counts)} == {int} and any(counts)
+        name()
 
 
 def count_subagents(span: Span, since: float, count: Count) -> None:
@@ -69,6 +64,6 @@ def why_too_low(spans: Iterable[Span], outcomes: Iterable[TurnOutcome]) -> str |
     """What the count leaves out for these conversations, whose turns had these outcomes."""
     kinds = [*dict.fromkeys(kind for span in spans for kind in span.transcript.reader.uncounted)]
     if {*outcomes} & {TurnOutcome.INTERRUPTED, TurnOutcome.CUT_OFF}:
-        kinds.append("replies that broke off")
+        kinds.append("requests that broke off")
     left_out = ", ".join(kinds)
     return f"a lower bound, since the agent keeps no full count for {left_out}" if kinds else None

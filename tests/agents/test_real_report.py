@@ -137,7 +137,7 @@ def test_the_report_equals_what_was_counted(rig, agent, is_hooked):
         "failures": [
             "The mock refuses." in each["message"] for each in report["turns"]["failures"]
         ],
-        "approvals": [(each["command"], each["by"]) for each in report["approvals"]],
+        "approvals": [(each["command"], each["by"]) for each in report["approvals"] or []],
         "tokens": {key: report["tokens"][key] for key in TOKENS},
         "last_reply": report["last_reply"],
     } == {

@@ -1,9 +1,10 @@
 """Gemini CLI's transcripts, which it calls chats. They have no record for the end of a turn."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice, tee
+from itertools import islice
 from pathlib import Path
 
 from surrogate.agents import transcript_events
@@ -23,12 +24,21 @@ from surrogate.agents.transcript_events import (
     ToolCall,
     ToolResult,
     ToolStep,
+    Usage,
 )
-from surrogate.system.json_io import Record, parsed
+from surrogate.system.json_io import Record
 
 _DENIED = "Reason: User denied execution."
 _PROPOSES = "exit_plan_mode"
-_OWN_NOTES = ("<session_context>", "<state_snapshot>", "<hook_context>")
+_OWN_NOTES = (
+    *("<session_context>", "<state_snapshot>", "<hook_context>"),
+    *("[System: You ", "System: Potential loop detected", "I ran the following shell command:"),
+)
+# Gemini CLI puts these into its model's mouth.
+_OWN_REPLIES = (
+    "[The previous response was interrupted before it completed.]",
+    "Binary content received. Proceeding with analysis.",
+)
 _BLOCKED = "Agent execution blocked: "
 _BLOCKED_WITHIN = 3  # The warning of a blocked reply is among so many records before the retry.
 _PROMPT_START = 20  # So many first characters of a prompt stay when a file is added to it.
@@ -41,11 +51,11 @@ def _files(agent: AgentProcess) -> Iterator[Path]:
 
 def _records(path: Path) -> Iterator[Record]:
     """The messages, last first, without the prompt by which a user's hook makes a turn go on."""
-    messages = _last_versions(path)
-    while (record := next(messages, None)) is not None:
-        if _replaces_prompt(record):
-            messages, earlier = tee(messages)
-            if any(map(_warns_of_block, islice(earlier, _BLOCKED_WITHIN))):
+    messages, earlier = _last_versions(path), deque[Record]()
+    while (record := earlier.popleft() if earlier else next(messages, None)) is not None:
+        if "displayContent" in record and _replaces_prompt(record):
+            earlier += islice(messages, _BLOCKED_WITHIN - len(earlier))
+            if any(map(_warns_of_block, earlier)):
                 continue
         yield record
 
@@ -64,16 +74,16 @@ def _warns_of_block(record: Record) -> bool:
 
 def _last_versions(path: Path) -> Iterator[Record]:
     """The last version of each message, last first. Each change appends a message anew."""
-    known, plans, is_before_patch = set[str](), set[str](), False
+    known, plans, is_before_patch = transcript_events.Recent(), set[str](), False
     for record in transcript_events.from_json_lines(path):
         if "$patch" in record or "$set" in record:
             is_before_patch = "$patch" in record
         # A compaction appends copies of the messages that it keeps, and then a patch.
         is_copy = is_before_patch and isinstance(record.get("content"), list)
-        if not is_copy and (name := str(record.get("id"))) not in known:
-            known.add(name)
-            with suppress(AttributeError, KeyError, TypeError):
-                _add_plans(record, path, plans)
+        if not is_copy and known.is_new(str(record.get("id"))):
+            if "toolCalls" in record:
+                with suppress(AttributeError, KeyError, TypeError):
+                    _add_plans(record, path, plans)
             yield record
 
 
@@ -102,7 +112,7 @@ def _events(record: Record) -> Iterator[Event]:
     kind, said = record["type"], _text(record["content"])
     if kind == "user" and said and not said.startswith(_OWN_NOTES):
         yield Event(USER, said)
-    elif kind == "gemini":
+    elif kind == "gemini" and said not in _OWN_REPLIES:
         calls = [
             transcript_events.tool_call(c["name"], c["args"]) for c in record.get("toolCalls", ())
         ]
@@ -126,11 +136,24 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
             yield ToolResult(call["id"], DECLINED if is_declined else "")
 
 
+def _usage(record: Record) -> Iterator[Usage]:
+    """Gemini's `input` includes what was cached, and its `output` leaves out the thoughts."""
+    if tokens := record.get("tokens"):
+        fresh = tokens["input"] - tokens["cached"] + tokens.get("tool", 0)
+        output = tokens["output"] + tokens.get("thoughts", 0)
+        yield Usage(record["id"], record.get("model", ""), fresh, output, tokens["cached"])
+
+
+def _subagent_transcripts(path: Path, since: float) -> Iterator[Path]:
+    """The chats of its subagents, and of theirs. All lie in a folder that is named for its id."""
+    name = Path(_id(path)).name
+    chats = (path.parent / name).glob("*.jsonl") if name else ()
+    return (chat for chat in chats if transcript_events.file_version(chat)[0] >= since)
+
+
 def _id(path: Path) -> str:
     """The conversation's id, from its first record. The file's name has only the start of it."""
-    with suppress(OSError), path.open("rb") as file:
-        return str((parsed(file.readline()) or {}).get("sessionId", ""))
-    return ""
+    return str(transcript_events.first_record(path).get("sessionId", ""))
 
 
 FORMAT = TranscriptFormat(
@@ -141,4 +164,7 @@ FORMAT = TranscriptFormat(
     id=_id,
     tool_steps=_tool_steps,
     has_decisions=True,
+    usage=_usage,
+    uncounted=("compactions", "summaries", "routing", "checks", "web tools"),
+    subagent_transcripts=_subagent_transcripts,
 )

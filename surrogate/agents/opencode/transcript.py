@@ -7,7 +7,8 @@ import re
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -17,17 +18,20 @@ from surrogate.agents.homes import AgentProcess
 from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
+    ABORT_OR_DEATH,
     ASSISTANT,
     DELEGATE,
     FAIL,
     PLAN,
     REPORT,
     REST,
+    RETRY,
     USER,
     Event,
     ToolCall,
     ToolResult,
     ToolStep,
+    Usage,
 )
 from surrogate.system import processes
 from surrogate.system.json_io import Record, parsed
@@ -43,10 +47,19 @@ _PROPOSES = "plan_exit"
 _NOT_ITS_SCHEMA = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_NOTADB)
 _SESSIONS = "SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC LIMIT ?"
 _CHILDREN = "SELECT id, parent_id FROM session WHERE parent_id IS NOT NULL AND time_updated >= ?"
+_SUBAGENTS = """
+    WITH RECURSIVE theirs(id) AS (
+        SELECT id FROM session WHERE parent_id = ?
+        UNION SELECT session.id FROM session JOIN theirs ON session.parent_id = theirs.id
+    )
+    SELECT CAST(id AS TEXT) FROM theirs
+    WHERE EXISTS (SELECT 1 FROM message WHERE session_id = theirs.id AND time_updated >= ?)
+"""
+_CREATED = "SELECT ifnull(time_created / 1000.0, 0) FROM session WHERE id = ?"
 _PLAN_FILE = "SELECT time_created || '-' || slug || '.md' FROM session WHERE id = ?"
 # SQLite lets any column hold any type, so these two queries convert what they give.
 _MESSAGES = """
-    SELECT message.id, strftime('%Y-%m-%dT%H:%M:%fZ', message.time_created / 1000.0, 'unixepoch'),
+    SELECT message.id, message.time_created + 0,
         CAST(ifnull(message.data, '') AS BLOB), CAST(part.data AS BLOB)
     FROM message LEFT JOIN part ON part.message_id = message.id WHERE message.session_id = ?
     ORDER BY message.time_created DESC, message.id DESC, part.id
@@ -92,17 +105,25 @@ def _version(path: Path, strict: bool = False) -> tuple[float, int]:
     return (changed_ms or 0) / 1000, count
 
 
-def _records(path: Path, strict: bool = False) -> Iterator[Record]:
-    """The messages, newest first. One that was queued in a turn that then stopped is `dropped`."""
+def _records(path: Path) -> Iterator[Record]:
+    """The messages, newest first. One that was queued in a turn that then stopped is `dropped`.
+
+    A reply has the time of its start. So one that ends a turn gets a second record, for its `end`.
+    """
     later: list[Record] = []
-    for record in _messages(path, strict):
+    is_last = True  # The model was not asked again, unless for a later message.
+    for record in _messages(path):
         if record.get("role") == "user":
             later.append(record)
+            is_last = True
             continue
         stopped = _time(record, "completed") if later and _has_stopped_turn(record) else 0
         yield from ({**each, "dropped": 0 < _time(each, "created") <= stopped} for each in later)
+        if record.get("error") or (_time(record, "completed") and _ends_turn(record, is_last)):
+            ended = _timestamp(_time(record, "completed")) or record["timestamp"]
+            yield {"end": record, "parts": [], "timestamp": ended}
         yield record
-        later = []
+        later, is_last = [], False
     yield from later
 
 
@@ -111,17 +132,32 @@ def _time(record: Record, name: str) -> float:
     return value if isinstance(value, int | float) else 0
 
 
+def _timestamp(milliseconds: float | None) -> str | None:
+    with suppress(OSError, OverflowError, ValueError):
+        return (
+            datetime.fromtimestamp(milliseconds / 1000, UTC).isoformat() if milliseconds else None
+        )
+    return None
+
+
+def _ends_turn(reply: Record, is_last: bool) -> bool:
+    """Whether a whole reply ends a turn. Its user can have a turn go on after a declined call."""
+    has_calls = any(part.get("type") == "tool" for part in reply["parts"])
+    return not has_calls or (is_last and _has_stopped_turn(reply))
+
+
 def _has_stopped_turn(reply: Record) -> bool:
     """Whether the reply failed or was cancelled, or one of its calls was declined."""
     errors = (homes.as_table(part, "state").get("error") for part in reply["parts"])
     return bool(reply.get("error")) or any(error in _DECLINED for error in errors)
 
 
-def _messages(path: Path, strict: bool) -> Iterator[Record]:
+def _messages(path: Path, strict: bool = False) -> Iterator[Record]:
     rows, has_plan = _rows(path.parent, _MESSAGES, path.name, strict=strict), False
-    for (_, timestamp, message), joined in groupby(rows, lambda row: row[:3]):
+    for (name, created, message), joined in groupby(rows, lambda row: row[:3]):
         parts = [part for *_, data in joined if data and (part := parsed(data))]
-        record = {**(parsed(message) or {}), "parts": parts, "timestamp": timestamp}
+        record = parsed(message) or {}
+        record.update(id=name, parts=parts, timestamp=_timestamp(created))
         # The plan's file holds only the text of the latest call that proposes it.
         if not has_plan and (has_plan := any(part.get("tool") == _PROPOSES for part in parts)):
             record["plan"] = _plan(path, str(homes.as_table(record, "path").get("root", "/")))
@@ -136,6 +172,9 @@ def _plan(path: Path, checkout: str) -> str:
 
 
 def _events(record: Record) -> Iterator[Event]:
+    if "end" in record:
+        yield _end_of(record["end"])
+        return
     parts = [part for part in record["parts"] if not part.get("synthetic")]
     said = transcript_events.text_of(parts)
     if record["role"] == "user":
@@ -147,17 +186,49 @@ def _events(record: Record) -> Iterator[Event]:
         return
     tools = [part for part in parts if part["type"] == "tool"]
     if not record.get("summary"):  # A compaction's summary is no reply.
+        # The model is at work, though it may have stopped before, as for a compaction.
+        yield from [] if "completed" in record["time"] else [Event(RETRY)]
         yield from [Event(ASSISTANT, said)] if said else []
         yield from [Event(ASSISTANT, record["plan"])] if record.get("plan") else []
         for tool in tools:
             yield transcript_events.tool_call(tool["tool"], tool["state"]["input"])
     for facts in (tool["state"].get("metadata") or {} for tool in tools if tool["tool"] == "task"):
         yield from [Event(DELEGATE, facts["sessionId"])] if facts.get("background") else []
-    if error := record.get("error"):
-        words = error.get("data", {}).get("message") or error["name"]
-        yield Event(ABORT) if error["name"] == "MessageAbortedError" else Event(FAIL, words)
-    elif "completed" in record["time"] and not tools:
-        yield Event(REST)
+
+
+def _end_of(reply: Record) -> Event:
+    if not (error := reply.get("error")):
+        return Event(ABORT if _has_stopped_turn(reply) else REST)
+    if error["name"] == "MessageAbortedError":
+        return ABORT_OR_DEATH
+    return Event(FAIL, error.get("data", {}).get("message") or error["name"])
+
+
+def _usage(record: Record) -> Iterator[Usage]:
+    """Each request ends in a part of its own. Its `output` leaves out the reasoning."""
+    for number, part in enumerate(record["parts"]):
+        if part["type"] == "step-finish":
+            tokens = part["tokens"]
+            yield Usage(
+                f"{record['id']}/{number}",
+                record["modelID"],
+                tokens["input"],
+                tokens["output"] + tokens["reasoning"],
+                tokens["cache"]["read"],
+                tokens["cache"]["write"],
+                provider=record["providerID"],
+            )
+
+
+def _subagent_transcripts(path: Path, since: float) -> list[Path]:
+    return [
+        path.parent / name for (name,) in _rows(path.parent, _SUBAGENTS, path.name, since * 1e3)
+    ]
+
+
+def _forked(path: Path) -> float:
+    """When the session was made. Only the copies in a fork are older than that."""
+    return float(next(_rows(path.parent, _CREATED, path.name), (0,))[0])
 
 
 def _tool_steps(record: Record) -> Iterator[ToolStep]:
@@ -182,12 +253,21 @@ def _delegating(pid: int) -> Iterator[Path]:
 
 def _is_at_work(subagent: Path) -> bool:
     """Whether a subagent works. Its model's last message is completed once it has stopped."""
-    last = next(_records(subagent, strict=True), {})
+    last = next(_messages(subagent, strict=True), {})
     if last.get("role") == "assistant":
         return "completed" not in (last.get("time") or {})
     return time.time() - _version(subagent, strict=True)[0] < STARTS_WITHIN
 
 
 FORMAT = TranscriptFormat(
-    _files, _records, _events, _version, delegating=_delegating, tool_steps=_tool_steps
+    _files,
+    _records,
+    _events,
+    _version,
+    delegating=_delegating,
+    tool_steps=_tool_steps,
+    usage=_usage,
+    uncounted=("titles",),
+    forked=_forked,
+    subagent_transcripts=_subagent_transcripts,
 )

@@ -9,7 +9,7 @@ from surrogate.agents.homes import AgentProcess
 from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.pi import config
 from surrogate.agents.transcript_events import (
-    ABORT,
+    ABORT_OR_DEATH,
     END,
     FAIL,
     RETRY,
@@ -18,6 +18,7 @@ from surrogate.agents.transcript_events import (
     ToolCall,
     ToolResult,
     ToolStep,
+    Usage,
 )
 from surrogate.system.json_io import Record, parsed
 
@@ -52,7 +53,7 @@ def _events(record: Record) -> Iterator[Event]:
         if message["stopReason"] == "error":
             yield Event(FAIL, message.get("errorMessage", ""))
         elif message["stopReason"] != "toolUse":
-            yield Event(ABORT if message["stopReason"] == "aborted" else END)
+            yield ABORT_OR_DEATH if message["stopReason"] == "aborted" else Event(END)
 
 
 def _tool_steps(record: Record) -> Iterator[ToolStep]:
@@ -66,6 +67,30 @@ def _tool_steps(record: Record) -> Iterator[ToolStep]:
                 yield ToolCall(block["id"], block["name"], given)
 
 
+def _usage(record: Record) -> Iterator[Usage]:
+    """The tokens of a reply, a compaction, or anything else that pi adds to its own totals."""
+    if record["type"] == "model_change":
+        yield Usage("", record["modelId"], 0, 0, provider=record["provider"])
+    elif tokens := (entry := record.get("message", record)).get("usage"):
+        # A tool may have asked any model, but a compaction asks the one in use.
+        model = entry.get("model", "unknown" if entry.get("role") == "toolResult" else "")
+        yield Usage(
+            record["id"],
+            model,
+            tokens["input"],
+            tokens["output"],
+            tokens["cacheRead"],
+            tokens["cacheWrite"],
+            cache_write_1h=tokens.get("cacheWrite1h", 0),
+            provider=entry.get("provider", ""),
+        )
+
+
+def _forked(path: Path) -> float:
+    header = transcript_events.first_record(path)
+    return transcript_events.time_of(header) if header.get("parentSession") else 0.0
+
+
 FORMAT = TranscriptFormat(
     _files,
     transcript_events.from_json_lines,
@@ -74,4 +99,6 @@ FORMAT = TranscriptFormat(
     folder_options={"--agent-dir": _in_agent_dir, "--session-dir": _in_session_dir},
     id=lambda path: path.stem.partition("_")[2],
     tool_steps=_tool_steps,
+    usage=_usage,
+    forked=_forked,
 )
