@@ -110,6 +110,9 @@ class TranscriptFormat(NamedTuple):
     # For an agent whose transcript does not tell when its subagents begin and stop. This gives
     # those events from a time on, each with its time.
     subagent_events: "Callable[[Path, float], Iterable[tuple[float, Event]]]" = lambda *_: ()
+    # For an agent whose turns run in a daemon, and so outlive it. This tells whether the daemon is
+    # still at work on a turn of a transcript, or of its subagents, that had begun by this time.
+    goes_on: Callable[[Path, float], bool] | None = None
     # This gives the requests to a model that one record tells of. It may raise as `events` does.
     usage: "Callable[[Record], Iterable[Usage]]" = lambda record: ()
     # The agent makes these kinds of request, such as "titles", and records no tokens for them.

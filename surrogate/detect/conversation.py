@@ -6,7 +6,7 @@ or its hook names it, or if it holds surrogate's message or the words on the scr
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -21,7 +21,6 @@ from surrogate.agents.transcript_events import DROP, TOOL, USER
 from surrogate.audit.redact import MASK
 from surrogate.detect.observation import Observation
 from surrogate.detect.transcript import CLOCK_SLACK, Transcript, format_named
-from surrogate.hook import records
 from surrogate.model import text
 from surrogate.model.errors import Error
 from surrogate.model.results import audit_log
@@ -280,6 +279,8 @@ class Clues(NamedTuple):
     prompts: Sequence[str]  # These words of its command gave a prompt, or chose a conversation.
     message: Message | None
     resumed: str  # The id of the conversation that it was started with, or "".
+    named: tuple[str, float] = ("", 0.0)  # The transcript that its hook named last, and when.
+    of_others: Callable[[], Collection[Path]] = tuple  # These transcripts are other sessions'.
 
 
 def id_at_exit(profile: Profile, clues: Clues) -> str | None:
@@ -290,7 +291,8 @@ def id_at_exit(profile: Profile, clues: Clues) -> str | None:
     format = format_named(profile.transcript)
     if format.current and (path := format.current(clues.hints)):
         return format.id(path) if path.exists() else ""
-    named, named_at = _named_last(profile, clues.hints)
+    named_path, named_at = clues.named
+    named = Transcript(profile.transcript, Path(named_path)) if named_path else None
     known = _dated(profile.transcript, clues.hints, ["\0".join(clues.arguments)], named)
     started = clues.hints["started"] - CLOCK_SLACK
 
@@ -298,10 +300,8 @@ def id_at_exit(profile: Profile, clues: Clues) -> str | None:
         return (each for changed, each in known if changed >= max(when, started))
 
     recent = [*islice(changed_since(0), CANDIDATES)]
-    parting = text.squeezed("".join(clues.screen.last_rows(PARTING_ROWS)))
-    for name in filter(None, (format.id(each.path) for each in recent)):
-        if re.search(rf"(resume|session|-s)['\"]?{re.escape(name)}", parting):
-            return name
+    if parted := named_at_parting(recent, clues.screen):
+        return format.id(parted.path)
     ours = _holding(known, clues.message)
     if named and not _went_elsewhere(clues.message, ours, named, named_at):
         later = _changed_after(named_at, changed_since)
@@ -314,6 +314,8 @@ def id_at_exit(profile: Profile, clues: Clues) -> str | None:
     if shown := by_screen(ours, changed_since, clues.screen.rows):
         return format.id(shown.path) or None
     others = [each for each in recent if each != ours and each.last_turn(started)]
+    foreign = clues.of_others() if others else ()
+    others = [each for each in others if each.path not in foreign]
     if ours and any(not each.began_before(ours.version()[0]) for each in others):
         diagnostics.warn("a later conversation may be its own too, but none can be tied to it")
     if found := (ours and format.id(ours.path)) or clues.resumed or _named_in(clues, known):
@@ -323,18 +325,19 @@ def id_at_exit(profile: Profile, clues: Clues) -> str | None:
     return None if clues.message or clues.prompts or is_in_doubt else ""
 
 
-def _named_last(profile: Profile, hints: TranscriptHints) -> tuple[Transcript | None, float]:
-    """The last transcript that the hook of an agent that has exited named, and when it did."""
-    name = records.folder_name(profile.name, hints["pid"])
-    kept = records.conversation(os.path.join(records.root(homes.variables(hints)), name))
-    if not kept or abs(kept.started - hints["started"]) > CLOCK_SLACK:
-        return None, 0.0
-    return _at_path(profile, hints, kept.transcript), kept.at
+def named_at_parting(recent: Iterable[Transcript], screen: Screen) -> Transcript | None:
+    """The one of these that an agent's last words say how to resume."""
+    parting = text.squeezed("".join(screen.last_rows(PARTING_ROWS)))
+    for each in islice(recent, CANDIDATES):
+        name = each.reader.id(each.path)
+        if name and re.search(rf"(resume|session|-s)['\"]?{re.escape(name)}", parting):
+            return each
+    return None
 
 
 def has_any_transcript(profile: Profile, hints: TranscriptHints, arguments: Sequence[str]) -> bool:
     """Whether any transcript that could be this agent's has changed since it started."""
-    known = _transcripts(profile, hints, arguments)
+    known = transcripts_of(profile, hints, arguments)
     return any(changed >= hints["started"] for changed, _ in known)
 
 
@@ -351,7 +354,7 @@ def holding_after_exit(
     profile: Profile, hints: TranscriptHints, message: Message | None, arguments: Sequence[str]
 ) -> Transcript | None:
     """Like `holding`, for an agent that has exited."""
-    return _holding(_transcripts(profile, hints, arguments), message)
+    return _holding(transcripts_of(profile, hints, arguments), message)
 
 
 def arguments_of(session: Session, stored: SessionState) -> Sequence[str]:
@@ -365,5 +368,6 @@ def _holding(known: Dated, message: Message | None) -> Transcript | None:
     return next((each for each in recent if message and each.turn_of(message)), None)
 
 
-def _transcripts(profile: Profile, hints: TranscriptHints, arguments: Sequence[str]) -> Dated:
+def transcripts_of(profile: Profile, hints: TranscriptHints, arguments: Sequence[str]) -> Dated:
+    """All that may be this agent's transcripts, whether or not it still runs."""
     return _dated(profile.transcript, hints, ["\0".join(arguments)])

@@ -34,12 +34,16 @@ _SHELL_OPERATORS = "();<>|&\n"
 
 
 def has_prompt(argv: Sequence[str]) -> bool:
-    """Whether the command starts an agent that has a profile, and gives it a first prompt."""
+    return bool(prompts(argv))
+
+
+def prompts(argv: Sequence[str]) -> list[str]:
+    """The words of the first prompt that the command gives an agent that has a profile."""
     if not (found := _agent_started_by(argv)):
-        return False
+        return []
     place, profile = found
     syntax = arguments.syntax(profile.name)
-    return bool(syntax and arguments.prompts(syntax, argv[place:]))
+    return arguments.prompts(syntax, argv[place:]) if syntax else []
 
 
 def with_labelled_prompt(

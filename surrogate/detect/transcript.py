@@ -5,6 +5,7 @@ A transcript is read from its end, so that its length does not matter.
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
     ASSISTANT,
+    BEGIN,
     DELEGATE,
     DROP,
     END,
@@ -22,6 +24,7 @@ from surrogate.agents.transcript_events import (
     REJECT,
     REPORT,
     REST,
+    RETRY,
     TOOL,
     USER,
     Event,
@@ -29,7 +32,7 @@ from surrogate.agents.transcript_events import (
 )
 from surrogate.model import sign_in_links, text
 from surrogate.store.session_state import Message
-from surrogate.system.json_io import Record
+from surrogate.system.json_io import Record, parsed, records_backward
 
 CLOCK_SLACK = 5.0
 
@@ -46,6 +49,7 @@ class Turn(NamedTuple):
     # The records do not rule out a retry or more work, so the agent's state has to.
     may_resume: bool = False
     followed: bool = False  # Another turn has begun since.
+    has_no_end: bool = False  # No record tells of its end, but the agent has begun another turn.
     guessed: bool = False  # No record tells of it. The screen has only stopped changing.
     # The model has stopped, but a subagent that it started in this turn has yet to report.
     awaits_report: bool = False
@@ -72,7 +76,7 @@ class Transcript(NamedTuple):
         for event in events:
             if event.kind == REJECT:
                 next(events, None)
-            elif event.kind not in OF_SUBAGENTS:
+            elif event.kind != BEGIN and event.kind not in OF_SUBAGENTS:
                 yield event
 
     def turn_of(self, message: Message) -> Turn | None:
@@ -103,6 +107,33 @@ class Transcript(NamedTuple):
     def since(self, when: float) -> list[Timed]:
         """The events from then on, oldest first, each with the time of its record."""
         return self.with_subagents([*self._timed_events(when)][::-1], when)
+
+    def messages(self, since: float, only_bookended: bool) -> Iterator[tuple[float, str]]:
+        """The messages from then on, each with its time, the last first."""
+        if only_bookended and self.path.is_file():  # Few of its lines then need to be parsed.
+            records = _lines_with(self.path, text.OPENING.encode())
+        else:
+            records = self.reader.records(self.path)
+        for record in records:
+            if found := [each.text for each in events(self.format, record) if each.kind == USER]:
+                if (at := time_of(record)) < since:
+                    return
+                yield from ((at, said) for said in reversed(found))
+
+    def first_message(self) -> tuple[float, str]:
+        """Its time and its text, or 0 and "" if there is none."""
+        if not self.path.is_file():
+            return min(self.messages(0.0, only_bookended=False), default=(0.0, ""))
+        with self.path.open("rb") as file:
+            for record in filter(None, map(parsed, file)):
+                for kind, said in events(self.format, record):
+                    if kind == USER:
+                        return time_of(record), said
+        return 0.0, ""
+
+    def was_in_turn(self, when: float) -> bool:
+        earlier = (event.kind for at, event in self._timed_events(0) if at <= when)
+        return next(earlier, END) in (BEGIN, USER, ASSISTANT, TOOL, RETRY, DELEGATE)
 
     def last_message_time(self) -> float:
         times = (at for at, event in self._timed_events(0) if event.kind == USER)
@@ -147,11 +178,20 @@ class Transcript(NamedTuple):
                 yield from ((at, event) for event in reversed(found))
 
 
+def _lines_with(path: Path, words: bytes) -> Iterator[Record]:
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        yield from records_backward(file, words)
+
+
 def events(format: str, record: Record) -> list[Event]:
     """Translate a record into events, with any link for signing in masked."""
-    translate = format_named(format).events
+    found = unmasked_events(format_named(format), record)
+    return [Event(kind, sign_in_links.masked(said)) for kind, said in found]
+
+
+def unmasked_events(format: TranscriptFormat, record: Record) -> list[Event]:
     try:
-        return [Event(kind, sign_in_links.masked(said)) for kind, said in translate(record)]
+        return [*format.events(record)]
     except (AttributeError, KeyError, TypeError):
         return []  # The record is of another type, or a newer agent has changed its shape.
 
@@ -216,7 +256,11 @@ class _Progress:
         return turn._replace(may_resume=False, followed=True) if self.is_in_other_turn else turn
 
     def add(self, kind: str, said: str) -> None:
-        if kind == REPORT:
+        if kind == BEGIN:
+            if not self.turn.finished:
+                reply = self.turn.reply
+                self.turn = Turn(finished=True, reply=reply, aborted=not reply, has_no_end=True)
+        elif kind == REPORT:
             self._take_report(said)
         elif kind == LEFT_REPORT:
             self._keep_report(said)

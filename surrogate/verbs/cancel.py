@@ -13,6 +13,7 @@ from surrogate.gateway.channel import Channel
 from surrogate.gateway.delivery import Step
 from surrogate.gateway.gate import Gate, box_timeout
 from surrogate.gateway.guards.call import Call, Request
+from surrogate.history import conversations
 from surrogate.model import keys
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -41,6 +42,8 @@ def cancel(context: Context, session: str) -> Outcome:
         has_stopped = bool(channel.call.strokes) and _stop(channel)
         put_back = _claim_put_back(channel) if has_stopped else None
         result = Outcome._of(gate.finish(), interrupted=has_stopped)
+        if has_stopped:  # The agent may keep no record of that.
+            conversations.note_shown(channel.seen, channel.state)
         if has_stopped and (is_at_work := agent.has_subagent_at_work(channel.seen)) is not False:
             goes_on = "goes on" if is_at_work else "may go on"
             result = result._warned([f"a subagent of {result.alias} {goes_on} working"])

@@ -18,7 +18,7 @@ from surrogate.detect.conversation import Clues, id_at_exit
 from surrogate.detect.observation import Observation
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
-from surrogate.history import Agent, History, conversations
+from surrogate.history import Agent, History, conversations, noting
 from surrogate.hosts import naming
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -349,7 +349,9 @@ def _resuming_command(
     resumed = spec.get("resumed", "")
     conversation: str | None = ""
     if hints and not fresh:
-        clues = Clues(hints, seen.screen, argv, prompts, stored.get("message"), resumed)
+        origin = session_state.origin(seen.session, stored)
+        named = noting.named_last(seen.session.settings, origin, hints)
+        clues = Clues(hints, seen.screen, argv, prompts, stored.get("message"), resumed, named)
         conversation = _by_history(seen, id_at_exit(profile, clues))
     elif not fresh:  # The agent was never seen to run.
         conversation = resumed or (None if prompts else "")

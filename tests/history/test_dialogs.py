@@ -14,7 +14,7 @@ from surrogate.detect.dialog import Choice, Dialog
 from surrogate.detect.transcript import Transcript
 from surrogate.gateway import audit_records
 from surrogate.history import dialogs
-from surrogate.history.conversations import Span
+from surrogate.history.conversations import Span, Use
 
 T = 1_700_000_000.0
 
@@ -142,7 +142,7 @@ def test_a_persons_decisions_in_a_transcript_count_unless_the_log_has_them(tmp_p
     lines = [r for n, each in enumerate(sources.items()) for r in call(each[0], 10 * n, each[1])]
     (path := Path(tmp_path, "t.jsonl")).write_text("".join(f"{json.dumps(r)}\n" for r in lines))
     past = history_with(hooked=False)
-    span = Span(Transcript("claude", path), 0.0, float("inf"), (), True)
+    span = Span(Transcript("claude", path), [Use(0.0, float("inf"))])
     decisions = dialogs.Decisions(past, 0.0)
     assert len([*decisions.noting(span, span.records())]) == len(lines)
     logged = [

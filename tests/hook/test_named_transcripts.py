@@ -1,19 +1,14 @@
 """The transcript that a hook names outranks the searches, unless the evidence is against it."""
 
-import os
 import time
 
 import pytest
 from support.captures import captured, read, recorded, stored
 
-from surrogate.agents.profiles import all_profiles
 from surrogate.detect import conversation
-from surrogate.detect.conversation import Clues
 from surrogate.detect.transcript import Transcript
-from surrogate.hook import notices, recording, records
 from surrogate.hook.records import HookRecord, State
 from surrogate.hosts.tmux import host as tmux
-from surrogate.model.screen import Screen
 from surrogate.system import processes
 
 
@@ -52,20 +47,3 @@ def test_a_new_conversation_is_not_the_one_whose_words_still_show(home):
 def test_a_conversation_on_show_that_went_on_later_outranks_a_silent_hook(home):
     shown, named = stored(home, "pi", recorded("pi")), Transcript("pi", home / "unwritten.jsonl")
     assert on_show("after-outcomes", named, time.time() - 60) == shown
-
-
-def id_at_exit(home, started):
-    hints = {"profile": "pi", "pid": os.getpid(), "started": started, "folder": str(home)}
-    hints["variables"] = {"HOME": str(home)}
-    return conversation.id_at_exit(all_profiles()["pi"], Clues(hints, Screen(), [], [], None, ""))
-
-
-def test_it_is_known_after_the_agent_has_quit_but_not_for_another_with_its_pid(home):
-    named, pid = elsewhere(home), os.getpid()
-    folder = os.path.join(records.root({"HOME": str(home)}), records.folder_name("pi", pid))
-    for event in (notices.START, notices.QUIT):
-        recording.record(folder, notices.Notice(event, pid, pid, "one", named.path.name))
-    assert id_at_exit(home, processes.started(pid)) == "id"
-    assert id_at_exit(home, processes.started(pid) - 60) == ""
-    recording.record_loss(folder, notices.START)
-    assert id_at_exit(home, processes.started(pid)) == ""

@@ -12,6 +12,7 @@ from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
     APPROVED,
+    BEGIN,
     DECLINED,
     DELEGATE,
     END,
@@ -23,10 +24,12 @@ from surrogate.agents.transcript_events import (
     ToolCall,
     ToolResult,
     ToolStep,
+    Usage,
 )
 from surrogate.system.json_io import Record
 
 FOLDER_CHARS = 200  # Claude Code cuts the name of a project's folder here, and adds a hash.
+FILE_TIME_SLACK = 1.0  # A file's time and a record's time may disagree by this many seconds.
 
 
 def _current(agent: AgentProcess) -> Path | None:
@@ -60,6 +63,7 @@ def _events(record: Record) -> Iterator[Event]:
         yield Event(END)
     elif kind == "system" and record["promptSubmitEnding"]["ending"]["kind"] == "blocked_by_hook":
         words, _, prompt = record["content"].partition("Original prompt:")
+        yield Event(BEGIN)  # One that is rejected in mid-turn leaves no record.
         yield Event(USER, _without_paste_tags(prompt))
         yield Event(REJECT, words.strip())
     elif kind == "attachment" and record["attachment"]["type"] == "queued_command":
@@ -70,12 +74,20 @@ def _events(record: Record) -> Iterator[Event]:
         if said.startswith("[Request interrupted by user"):
             yield Event(ABORT)
         elif not said.startswith(("<command-", "<local-command-", "<system-reminder>")):
+            # A turn that is stopped before the model's first word gets no record of its end.
+            yield from [Event(BEGIN)] if "promptSource" in record else []
             yield from _of_message(said)
     elif kind == "assistant" and record.get("isApiErrorMessage"):
         yield Event(FAIL, transcript_events.text_of(record["message"]["content"]))
-    elif kind == "assistant":
+    elif kind == "assistant" and not _closes_broken_turn(record["message"]):
         content = _with_plans(record["message"]["content"])
         yield from transcript_events.assistant_events(content, "tool_use", "input")
+
+
+def _closes_broken_turn(message: Record) -> bool:
+    """Whether Claude Code has made up this reply, as it resumed a turn that had none."""
+    is_made_up = message.get("model") == "<synthetic>"
+    return is_made_up and transcript_events.text_of(message["content"]) == "No response requested."
 
 
 def _with_plans(content: Any) -> Any:
@@ -163,6 +175,38 @@ def _subagent_files(path: Path) -> Iterable[Path]:
     return path.with_suffix("").glob("subagents/*.jsonl")
 
 
+def _usage(record: Record) -> Iterator[Usage]:
+    """A reply has a record for each of its blocks. A compaction has one out and one back."""
+    if record["type"] == "assistant":
+        message = record["message"]
+        yield _tokens(message["id"], message["model"], message["usage"])
+    elif record["type"] == "attachment" and (call := record["attachment"])["type"] == "model_call":
+        if "came" in call:
+            yield _tokens(record["uuid"], "", call["came"]["usage"])
+        else:
+            yield Usage("", call["sent"]["model"], 0, 0)
+
+
+def _tokens(name: str, model: str, usage: Record) -> Usage:
+    return Usage(
+        name,
+        model,
+        usage["input_tokens"],
+        usage["output_tokens"],
+        usage.get("cache_read_input_tokens") or 0,
+        usage.get("cache_creation_input_tokens") or 0,
+        (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0,
+    )
+
+
+def _subagent_transcripts(path: Path, since: float) -> Iterator[Path]:
+    """These include a workflow's subagents, and the record of the compactions' requests."""
+    folder = path.with_suffix("") / "subagents"
+    for each in (*folder.rglob("agent-*.jsonl"), *folder.glob("model-calls/calls.jsonl*")):
+        if transcript_events.file_version(each)[0] >= since - FILE_TIME_SLACK:
+            yield each
+
+
 def _without_paste_tags(said: str) -> str:
     return re.sub(r"</?pasted_content[^>\n]{0,40}>", "", said).strip()
 
@@ -177,4 +221,7 @@ FORMAT = TranscriptFormat(
     has_decisions=True,
     subagent_files=_subagent_files,
     delegating=_delegating,
+    usage=_usage,
+    uncounted=("titles", "suggestions", "safety checks"),
+    subagent_transcripts=_subagent_transcripts,
 )

@@ -4,6 +4,8 @@ Once Codex has ended its own turn, it looks idle, and no report of a subagent ma
 only the subagent's rollout tells when it has stopped, and what it found.
 """
 
+import glob
+import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -17,6 +19,7 @@ from surrogate.agents.transcript_events import (
     ABORT,
     APPROVED,
     ASSISTANT,
+    BEGIN,
     DELEGATE,
     DROP,
     END,
@@ -29,6 +32,7 @@ from surrogate.agents.transcript_events import (
     ToolCall,
     ToolResult,
     ToolStep,
+    Usage,
 )
 from surrogate.system import locks, processes
 from surrogate.system.json_io import Record, parsed
@@ -36,6 +40,7 @@ from surrogate.system.json_io import Record, parsed
 LOCK_SLACK = 1.0  # A file's time and a record's time may disagree by this many seconds.
 
 _ROLLOUTS = "*/*/*/rollout-*.jsonl"  # The folders are the year, the month and the day.
+_LOCKS = "thread-writer-locks"
 _HAS_BEGUN = r"Chunk ID: .*\nWall time: .*\nProcess (running|exited)"
 _BEGINS, _ENDS = "task_started", ("task_complete", "turn_aborted")
 
@@ -52,6 +57,8 @@ def _events(record: Record) -> Iterator[Event]:
         yield transcript_events.tool_call(payload["name"], arguments)
     elif record["type"] != "event_msg":
         return
+    elif kind == _BEGINS:
+        yield Event(BEGIN)
     elif kind == "task_complete" and payload.get("error"):
         yield Event(FAIL, payload["error"]["message"])
         yield Event(END)
@@ -117,7 +124,7 @@ def _payload(record: Record) -> Record:
 def _delegating(pid: int) -> Iterator[Path]:
     """The rollouts of the threads for which a subagent is at work."""
     folder = config.home_of_process(pid)
-    lock_folder = folder / "thread-writer-locks"
+    lock_folder = folder / _LOCKS
     paths = {_thread_of(path): path for path in homes.strict_glob(folder / "sessions", _ROLLOUTS)}
     loaded = [lock for lock in homes.strict_glob(lock_folder, "*.lock") if lock.stem in paths]
     if lock_folder.is_dir():
@@ -138,12 +145,9 @@ def _delegating(pid: int) -> Iterator[Path]:
 
 def _subagent_events(path: Path, since: float) -> Iterator[tuple[float, Event]]:
     """When the subagents of this rollout's thread began and ended their turns, from `since` on."""
-    served = _thread_of(path)
-    for other in path.parents[4].glob(f"sessions/{_ROLLOUTS}"):
-        if transcript_events.file_version(other)[0] < since - LOCK_SLACK:
-            continue
-        about, thread = _session_meta(other), _thread_of(other)
-        for mark in _turn_marks(other) if served in _served_by(about) else ():
+    for other in _subagent_transcripts(path, since):
+        thread = _thread_of(other)
+        for mark in _turn_marks(other):
             if (at := transcript_events.time_of(mark)) < since:
                 break
             payload = _payload(mark)
@@ -151,6 +155,37 @@ def _subagent_events(path: Path, since: float) -> Iterator[tuple[float, Event]]:
                 yield at, Event(DELEGATE, thread)
             else:
                 yield at, Event(LEFT_REPORT, f"{thread} {_report(payload)}")
+
+
+def _subagent_transcripts(path: Path, since: float) -> Iterator[Path]:
+    served = _thread_of(path)
+    for other in path.parents[4].glob(f"sessions/{_ROLLOUTS}"):
+        is_recent = transcript_events.file_version(other)[0] >= since - LOCK_SLACK
+        if is_recent and served in _served_by(_session_meta(other)):
+            yield other
+
+
+def _goes_on(path: Path, begun_by: float) -> bool:
+    home, thread = path.parents[4], _thread_of(path)
+    for lock in filter(_is_held, home.glob(f"{_LOCKS}/*.lock")):
+        for other in home.glob(f"sessions/*/*/*/rollout-*-{glob.escape(lock.stem)}.jsonl"):
+            is_its = other == path or thread in _served_by(_session_meta(other))
+            if is_its and _is_in_holders_turn(other, lock, begun_by):
+                return True
+    return False
+
+
+def _usage(record: Record) -> Iterator[Usage]:
+    """Each request has a record of its own, also one that compacts."""
+    if record["type"] == "token_usage_record":
+        payload = record["payload"]
+        usage = payload["usage"]
+        read, written = usage["cached_input_tokens"], usage.get("cache_write_input_tokens", 0)
+        fresh = usage["input_tokens"] - read - written
+        name = payload.get("response_id") or record["timestamp"]
+        yield Usage(name, payload.get("model", ""), fresh, usage["output_tokens"], read, written)
+    elif record["type"] == "turn_context":
+        yield Usage("", record["payload"]["model"], 0, 0)
 
 
 def _report(end: Record) -> str:
@@ -189,13 +224,14 @@ def _is_held(lock: Path) -> bool:
     return False
 
 
-def _is_in_holders_turn(path: Path, lock: Path) -> bool:
+def _is_in_holders_turn(path: Path, lock: Path, begun_by: float = math.inf) -> bool:
     """Whether the thread is in a turn that was begun by the process that holds its lock.
 
     A daemon that is killed records no end. It loses its lock, and the next makes a new one.
     """
     began = _turn_began(path)
-    return began is not None and 0 < transcript_events.file_version(lock)[0] < began + LOCK_SLACK
+    locked = transcript_events.file_version(lock)[0]
+    return began is not None and began <= begun_by and 0 < locked < began + LOCK_SLACK
 
 
 FORMAT = TranscriptFormat(
@@ -209,4 +245,8 @@ FORMAT = TranscriptFormat(
     tool_steps=_tool_steps,
     has_decisions=True,
     proposals=_proposals,
+    goes_on=_goes_on,
+    usage=_usage,
+    uncounted=("titles",),
+    subagent_transcripts=_subagent_transcripts,
 )
