@@ -1,5 +1,6 @@
 """The Client's verbs for many sessions: listings, pruning, briefs, the queue and events."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from os import PathLike, fspath
@@ -13,6 +14,7 @@ from surrogate.api.invoke import (
     failing_as_error,
     invoke,
     invoked,
+    is_far_end,
     may_be_remote,
 )
 from surrogate.model.caller import Context
@@ -343,27 +345,42 @@ class FleetVerbs(BaseClient):
         return report(self._context(), arguments.words(sessions), tags or {}, since)
 
     def events(
-        self, sessions: str | Sequence[str] = (), *, machine: Machines = None
+        self,
+        sessions: str | Sequence[str] = (),
+        *,
+        since: float | str | None = None,
+        follow: bool = True,
+        machine: Machines = None,
     ) -> Iterator["Event"]:
-        """Give what happens in these sessions, or in all, from this call on. It never ends.
+        """Give what happens in these sessions, or in all, from this call on.
 
+        With `since`, such as "12h", it first gives what has happened in that time, also in sessions
+        that have gone. It never ends, unless `follow` is off.
         With `machine`, it is about all sessions of those machines, or of `all`.
         """
         from surrogate.fleet import events
+        from surrogate.model import durations
+        from surrogate.model.results.fleet import PRESENT
 
         def here(context: Context, names: Sequence[str]) -> Iterator["Event"]:
             with failing_as_error(context):
-                return each_of(context, events.follow(context, names))
+                return each_of(context, events.follow(context, names, start, follow))
 
+        if since is None and not follow:
+            raise BadInput("with nothing to follow, say how far to go back, as with --since 12h")
+        start = None if since is None else max(0.0, time.time() - durations.seconds_of(since))
         context, names = self._context(), arguments.words(sessions)
         arguments.check_one_place(next(iter(names), None), machine)
         machines = arguments.machines(machine)
         if not (machines or may_be_remote(self, names)):
-            return here(context, names)
+            # Another machine needs to know where the replay ends, to merge it with its own.
+            return (
+                each for each in here(context, names) if each is not PRESENT or is_far_end(self)
+            )
         from surrogate.remote import streams
 
         with failing_as_error(context):
-            return each_of(context, streams.events(context, names, machines, here))
+            return each_of(context, streams.events(context, names, machines, start, follow, here))
 
     def _fleet_updates(self) -> Iterator["FleetUpdate"]:
         """Give this machine's sessions and events as they change, for a page elsewhere."""

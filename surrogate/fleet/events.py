@@ -2,34 +2,41 @@
 
 An agent's hook says when a look is due, and any other session is polled.
 It looks only when its reader asks for more, so a slow reader costs no memory. Turns, commands and
-messages are read from transcripts and the log, so a slow reader misses none of those.
+messages are read from transcripts and the log, and what came and went unseen from the history. So
+a slow reader misses none of those.
+
+A replay, the looks and the history overlap, so that nothing falls between them. An event has the
+same identity from each of them, and by that it is told once.
 """
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
-from typing import Any
+from typing import NamedTuple
 
-from surrogate import hosts, queue
-from surrogate.audit import entry as audit
+from surrogate import history, hosts, queue, store
 from surrogate.audit.timeline import Tail
 from surrogate.detect.hook_watch import SILENT_INTERVAL, HookWatch
 from surrogate.detect.state import Activity
+from surrogate.fleet import past_events
+from surrogate.fleet.end_events import UnfinishedNeeds, Unseen
 from surrogate.fleet.needs import Notes
-from surrogate.fleet.session_events import ANNOUNCED_FOR, SessionEvents
+from surrogate.fleet.past_events import Present, SessionPast
+from surrogate.fleet.session_events import ANNOUNCED_FOR, SessionEvents, start_of
 from surrogate.fleet.survey import Row, survey
+from surrogate.history import History, noting
 from surrogate.hosts import holder
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
-from surrogate.model.results.fleet import Event
+from surrogate.model.results.fleet import PRESENT, Event
 from surrogate.model.session import Session, Sessions
-from surrogate.model.states import EventKind, Kind, Status
-from surrogate.oversight import open_handoffs
+from surrogate.model.settings import Settings
+from surrogate.model.states import Status
+from surrogate.oversight import notices, open_handoffs
 from surrogate.store import aliases, launch_specs, session_state
 from surrogate.system import polling, terminal
-from surrogate.system.json_io import Record
-from surrogate.verbs import lost_sessions
+from surrogate.verbs import ends, lost_sessions
 
 # All times are in seconds.
 TICK = 0.25  # Signs of change are read this often.
@@ -40,26 +47,44 @@ HOOK_TICK = 0.04  # Between two steps, the hooks are listened to this often.
 CALL_SHARE = 0.25  # After a hook's word of a call, a screen's interval shrinks to this share.
 QUIET_INTERVAL = 60.0  # A screen that shows no sign of change is looked at this often.
 
+WATCHED_WITHIN = 2.0  # After a longer pause between two steps, a change may be older than its look.
+
 REMEMBERED = 100  # So many sessions that have gone are kept in mind.
+REMEMBERED_EVENTS = 5000  # And so many identities of events.
 
 
-def follow(context: Context, names: Sequence[str]) -> Iterator[Event]:
-    """The events of these sessions, or of all. None after this returns is missed."""
-    return _events(context, Stream(context, _named(context, names) if names else bool))
+def follow(
+    context: Context, names: Sequence[str], since: float | None = None, follows: bool = True
+) -> Iterator[Event]:
+    """The events of these sessions, or of all. None after this returns is missed.
+
+    With `since`, those from that time on come first, and then `PRESENT`.
+    """
+    settings, origins = context.settings, None
+    if names:
+        listed = hosts.sessions(settings)
+        origins = {_origin_named(settings, name, listed, since is not None) for name in names}
+    return _events(context, Stream(context, origins=origins), since, follows)
 
 
-def _named(context: Context, names: Sequence[str]) -> Callable[[Session], bool]:
-    """A filter for the named sessions. It passes their restarts, but no other with the name."""
-    listed = hosts.sessions(context.settings)
-    chosen = (lost_sessions.resolve(context.settings, name, listed) for name in names)
-    origins = {session_state.origin(session, session_state.load(session)) for session in chosen}
-    return lambda session: session_state.origin(session, session_state.load(session)) in origins
+def _origin_named(settings: Settings, name: str, listed: Sessions, may_have_gone: bool) -> str:
+    try:
+        return history.origin_of(lost_sessions.resolve(settings, name, listed))
+    except Error as error:
+        if not (may_have_gone and error.code == "not-found"):
+            raise
+    return ends.recall(settings, name, listed)[1]
 
 
-def _events(context: Context, stream: "Stream") -> Iterator[Event]:
+def _events(
+    context: Context, stream: "Stream", since: float | None, follows: bool
+) -> Iterator[Event]:
     revival = queue.Revival(context.settings)
     with closing(stream):
-        while True:
+        if since is not None:
+            yield from stream.replay(since, follows)
+            yield PRESENT
+        while follows:
             polling.doze(SETTLING_TICK if stream.is_settling else TICK, stream.poller.due_in)
             polling.check_cancelled()
             revival.tick()
@@ -73,94 +98,198 @@ def _events(context: Context, stream: "Stream") -> Iterator[Event]:
 class Stream:
     """Compares each look at the sessions with the last one, and reads the audit log's news."""
 
-    def __init__(self, context: Context, wanted: Callable[[Session], bool] = bool) -> None:
-        """Take the first look. How things stand then is no event."""
-        self._context, self._settings = context, context.settings
-        self.poller, self._is_filtered = Poller(context, wanted), wanted is not bool
+    def __init__(
+        self,
+        context: Context,
+        wanted: Callable[[Session], bool] = bool,
+        origins: Collection[str] | None = None,
+    ) -> None:
+        """Take the first look. How things stand then is no event.
+
+        `origins` chooses sessions with their restarts, but no other that takes one of their names.
+        """
+        self._context, self._settings, self._origins = context, context.settings, origins
+        self.poller = Poller(context, lambda s: self._is_chosen(s) and wanted(s))
         self._sessions: dict[str, SessionEvents] = {}
         self._gone: dict[str, SessionEvents] = {}  # The log may still tell of these.
+        self._ending: dict[str, polling.Deadline] = {}  # Their histories have yet to say how.
+        self._told: dict[str, None] = {}  # These are the identities of the latest events.
+        ends.settle(self._settings)
+        self._next_settling = polling.Deadline(LIST_INTERVAL)
+        self._began = self._stepped = time.time()
+        self._tail, self._versions = Tail(self._settings), self._read_versions()
+        self._unseen = Unseen(self._settings, origins)
+        self._unfinished = UnfinishedNeeds(context, origins)
         self.notes = Notes(self._settings)
-        self._notes_version = open_handoffs.version(self._settings)
-        self._began = time.time()
         self.poller.refresh(lambda key: 0.0, lambda key: False)
         for row in self.poller.rows.values():
-            for _ in self._add(row, started_later=False).look(row, self.notes):
+            for _ in self._add(row, started_later=False).look(row, self.notes, watched=False):
                 pass
-        self._tail = Tail(self._settings)
+        for _ in self._of_unfinished(self.poller.rows, with_gone=True):
+            pass
+        self._first_looked = time.time()
 
     @property
     def is_settling(self) -> bool:
-        return any(session.is_settling for session in self._sessions.values())
+        return bool(self._ending) or any(each.is_settling for each in self._sessions.values())
+
+    def replay(self, since: float, follows: bool) -> Iterator[Event]:
+        """The events from `since` to the first look. Call it before the first step."""
+        sessions = self._sessions
+        present = Present(
+            at=self._first_looked,
+            sessions={key: session.event(PRESENT.event) for key, session in sessions.items()},
+            needs=[*self._needs()],
+            turns={turn for session in sessions.values() for turn in session.open_turns if follows},
+        )
+        return self._untold(past_events.replay(self._settings, since, present, self._origins))
 
     def standing(self) -> Iterator[Event]:
-        """What the sessions need now, as the events that would have told of it."""
+        """What has ended or waits, and has not been dealt with, as the events that told of it."""
+        since = time.time() - notices.TOLD_WITHIN
         for session in self._sessions.values():
-            yield from session.standing(self.notes)
+            yield from session.failures(self.notes)
+        yield from past_events.left_standing(self._settings, since)
+        yield from self._needs()
 
     def step(self, interval_of: Callable[[str], float] = lambda key: TICK) -> Iterator[Event]:
         """Look once. `interval_of` says, by its key, how often a screen in use is worth a look."""
-
-        def is_settling(key: str) -> bool:
-            return key in self._sessions and self._sessions[key].is_settling
-
-        due = self.poller.refresh(interval_of, is_settling)
-        if (version := open_handoffs.version(self._settings)) != self._notes_version:
-            self.notes, self._notes_version = Notes(self._settings), version
-            due = {*self.poller.rows}
-        for key in [key for key in self._sessions if key not in self.poller.rows]:
-            yield from self._end(key)
-        for key in (key for key in self.poller.rows if key in due):
-            row = self.poller.rows[key]
-            if key not in self._sessions:
-                yield self._add(row, started_later=True).event(EventKind.STARTED)
-            yield from self._sessions[key].look(row, self.notes)
-            if row.seen.status == Status.ENDED:
-                yield from self._from_log()
-                yield from self._sessions[key].at_end()
-        for session in self._sessions.values():
-            yield from session.warnings()
-        yield from self._from_log()
+        return self._untold(self._step(interval_of))
 
     def close(self) -> None:
         self._tail.close()
 
+    def _is_chosen(self, session: Session) -> bool:
+        return self._origins is None or history.origin_of(session) in self._origins
+
+    def _needs(self) -> Iterator[Event]:
+        for session in self._sessions.values():
+            yield from session.asking()
+        yield from self._unfinished.standing.values()
+
+    def _untold(self, events: Iterable[Event]) -> Iterator[Event]:
+        for event in events:
+            if event._identity and not event.need:  # A need can come again, and then it is news.
+                if event._identity in self._told:
+                    continue
+                self._told[event._identity] = None
+                if len(self._told) > REMEMBERED_EVENTS:
+                    del self._told[next(iter(self._told))]
+            yield event
+
+    def _step(self, interval_of: Callable[[str], float]) -> Iterator[Event]:
+        def is_settling(key: str) -> bool:
+            return key in self._sessions and self._sessions[key].is_settling
+
+        due, rows = self.poller.refresh(interval_of, is_settling), self.poller.rows
+        watched, self._stepped = time.time() - self._stepped < WATCHED_WITHIN, time.time()
+        unlisted, ending = [key for key in self._sessions if key not in rows], {*self._ending}
+        if not self._next_settling.left():  # A session that no look has found may have ended.
+            self._next_settling = polling.Deadline(LIST_INTERVAL)
+            ends.settle(self._settings)
+        for key in unlisted:
+            yield from self._end(key)
+        before, self._versions = self._versions, self._read_versions()
+        if has_news := before != self._versions:
+            self.notes = Notes(self._settings)
+        if before.running != self._versions.running:
+            yield from self._unseen.events(rows)
+        due = {*rows} if before.handoffs != self._versions.handoffs else due | ending
+        for key in (key for key in rows if key in due):
+            yield from self._look(rows[key], watched)
+        for session in self._sessions.values():
+            yield from session.warnings()
+        yield from self._from_log()
+        with_gone = has_news or bool(unlisted)
+        yield from self._of_unfinished(rows if with_gone else due, with_gone)
+
+    def _look(self, row: Row, watched: bool) -> Iterator[Event]:
+        if (key := row.session.key) not in self._sessions:
+            yield self._add(row, started_later=True).event(**past_events.start_of_run(key))
+        session, before = self._sessions[key], self._sessions[key].row.seen
+        yield from session.look(row, self.notes, watched)
+        if before.profile and before.program.pid != row.seen.program.pid:
+            self._next_settling = polling.Deadline(0)  # Its agent may have ended.
+        if row.seen.status == Status.ENDED:
+            yield from self._end(key)
+        else:
+            self._ending.pop(key, None)
+
+    def _read_versions(self) -> "_Versions":
+        settings = self._settings
+        running, lost, cut_off = (
+            history.version(settings, each)
+            for each in (history.RUNNING, history.LOST, history.CUT_OFF)
+        )
+        queues = queue.folders(settings) if lost else []
+        waiting = [(folder, store.version(folder)) for folder in queues]
+        return _Versions(open_handoffs.version(settings), running, (lost, cut_off, waiting))
+
     def _add(self, row: Row, started_later: bool) -> SessionEvents:
         added = SessionEvents(self._context, row, self.notes, self._began, started_later)
-        self._sessions[row.session.key] = added
+        self._sessions[row.session.key], self._unseen.seen[row.session.key] = added, added.agents
         return added
 
     def _end(self, key: str) -> Iterator[Event]:
-        yield from self._from_log()
-        session = self._gone[key] = self._sessions.pop(key)
-        if len(self._gone) > REMEMBERED:
-            del self._gone[next(iter(self._gone))]
-        rows = self.poller.rows.values()
-        restarts = (row for row in rows if key in session_state.formerly(row.state.get("launch")))
-        yield from session.at_end(next((row.session.pid for row in restarts), 0))
+        """Tell of a session's end, once its history says how that came."""
+        session, rows = self._sessions[key], self.poller.rows
+        if not session.has_ended:
+            past = self._settled(session.origin)
+            run = noting.run_of(past, key) if past else None
+            end = (run.get("end") or run.get("ending")) if run else None
+            # A program can outlive its host for a moment.
+            patience = self._ending.setdefault(key, polling.Deadline(lost_sessions.EXITS_WITHIN))
+            if past and run is past["runs"][-1] and not end and patience.left():
+                return
+            del self._ending[key]
+            yield from self._unseen.of_agents(past, key) if past else ()
+            yield from self._from_log()
+            later = past["runs"][past["runs"].index(run) + 1 :] if past and run else []
+            starts = [start_of(row.session.pid) for row in rows.values() if _follows(row, key)]
+            starts += [each["started"] for each in later]
+            yield from session.at_end(end, min(starts, default=math.inf))
+        if key not in rows:
+            self._gone[key] = self._sessions.pop(key)
+            if len(self._gone) > REMEMBERED:
+                del self._gone[next(iter(self._gone))]
+
+    def _settled(self, origin: str) -> History | None:
+        if history.load(self._settings, origin):
+            ends.settle_one(self._settings, origin)
+        return history.load(self._settings, origin)
+
+    def _of_unfinished(self, keys: Iterable[str], with_gone: bool) -> Iterator[Event]:
+        if with_gone:
+            yield from self._unfinished.of_gone([*self._sessions.values()], self.notes)
+        for key in (key for key in keys if key not in self._ending):
+            yield from self._unfinished.of(self._sessions[key], self.notes)
 
     def _from_log(self) -> Iterator[Event]:
         for record in self._tail.records():
-            if record.get("target_machine"):
-                continue  # The session's own machine tells of it.
-            if record.get("decision") == audit.RESULT:
-                about = {"exit_code": record.get("exit_code"), "command": record.get("detail")}
-                yield from self._logged(EventKind.COMMAND_ENDED, record, **about)
-            elif record.get("undelivered"):
-                about = {"reason": record.get("reason"), "message": record.get("message")}
-                about["sender"] = record.get("actor_alias") or "outside"
-                yield from self._logged(EventKind.UNDELIVERED, record, **about)
+            if not (facts := past_events.of_record(record)):
+                continue
+            key, live = str(record.get("target_key")), self._sessions.values()
+            restarts = (session for session in live if _follows(session.row, key))
+            if session := self._sessions.get(key) or next(restarts, None) or self._gone.get(key):
+                yield session.event(**facts)
+            elif past := history.with_run(self._settings, key, self._began):
+                if self._origins is None or past["origin"] in self._origins:
+                    yield SessionPast(self._settings, past).of_record(record, facts)
+            elif self._origins is None:
+                yield past_events.of_stranger(record, facts)
 
-    def _logged(self, kind: EventKind, record: Record, **about: object) -> Iterator[Event]:
-        key, about = str(record.get("target_key")), {"id": record.get("id"), **about}
-        live = self._sessions.values()
-        restarts = (s for s in live if key in session_state.formerly(s.row.state.get("launch")))
-        if session := self._sessions.get(key) or next(restarts, None) or self._gone.get(key):
-            yield session.event(kind, **about)._replace(ts=record.get("ts"))
-        elif not self._is_filtered:  # Its session had gone before the stream began.
-            names = {"session": record.get("session"), "alias": record.get("target_alias")}
-            state = {"host": record.get("host"), "ui_hint": Kind.UNKNOWN, "status": Status.ENDED}
-            fields: dict[str, Any] = {"ts": record.get("ts"), **names, **state, **about}
-            yield Event(event=kind, tags={}, **fields)
+
+class _Versions(NamedTuple):
+    """Cheap readings, each of which changes with what it is named for."""
+
+    handoffs: object
+    running: object  # The sessions and agents that histories count as running.
+    unfinished: object  # What the needs `lost` and `cut-off` are made from.
+
+
+def _follows(row: Row, key: str) -> bool:
+    """Whether the session is a restart of the one with this key."""
+    return key in session_state.formerly(row.state.get("launch"))
 
 
 class Poller:

@@ -164,7 +164,7 @@ def _follow(
 
     def run() -> None:
         with suppress(Cancelled), polling.cancelled_by(check):
-            for item in streams.reconnecting(context, machine, verb, arguments):
+            for item in streams.reconnecting(context, machine, verb, lambda: arguments):
                 try:
                     if item is not None:
                         take(item)

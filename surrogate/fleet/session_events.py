@@ -2,24 +2,28 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from itertools import dropwhile
+from typing import Any
 
+from surrogate import history
 from surrogate.agents import transcript_events
 from surrogate.audit import log
-from surrogate.audit.redact import redact
 from surrogate.detect import conversation, state, transcript, watermarks
 from surrogate.detect.agent import BEGINS_WITHIN, QUIET_AFTER_TEXT, STATUS_LAG
 from surrogate.detect.transcript import CLOCK_SLACK, Timed, Transcript, Turn
-from surrogate.fleet import needs
+from surrogate.fleet import needs, past_events
 from surrogate.fleet.needs import Notes
 from surrogate.fleet.survey import Row
 from surrogate.gateway import command_exit
-from surrogate.model import text
+from surrogate.history import End, conversations, noting, turns
+from surrogate.history import needs as seen_needs
+from surrogate.history.conversations import Span, Use
+from surrogate.history.turns import PastTurn
 from surrogate.model.caller import Context
 from surrogate.model.results.fleet import Event, Need
-from surrogate.model.states import EventKind, Kind, NeedKind, Source, Status
+from surrogate.model.states import Ending, EventKind, Kind, NeedKind, Source, Status, TurnOutcome
 from surrogate.store import session_state
 from surrogate.system import polling, processes
 from surrogate.waiting.completion import ASKING_FOR, UNDRAWN_DIALOG_FOR
@@ -27,7 +31,6 @@ from surrogate.waiting.turn import QUIET_AFTER_WORK, is_over
 
 SUBAGENT_INTERVAL = 2.0  # A turn that waits for a subagent is looked at this often.
 ANNOUNCED_FOR = 0.04  # A dialog that the hook has told of need only stand for this long.
-DIED = "the agent ended in the middle of its turn"
 
 UserMessage = tuple[float, str]  # This is the time and the text of a user's message.
 
@@ -36,7 +39,7 @@ class SessionEvents:
     def __init__(self, context: Context, row: Row, notes: Notes, since: float, started_later: bool):
         """Start from this row. It is no event, unless the session `started_later` than `since`."""
         self._context, self.row, self._since = context, row, since
-        self._has_ended = row.seen.status == Status.ENDED and not started_later
+        self.has_ended = row.seen.status == Status.ENDED and not started_later
         self._turns: Turns | None = None
         self._needs: list[Need] = []
         with self._or_unknown():
@@ -50,6 +53,21 @@ class SessionEvents:
         # What a shell runs before its first prompt is no command.
         self._has_prompted = not started_later
         self._has_warned = False
+        self.agents = (
+            {row.seen.program.pid} if self._turns else set()
+        )  # It has followed these pids.
+        self._noted_program: object = None
+        self._noted_needs: list[Need] | None = None
+
+    @property
+    def origin(self) -> str:
+        return session_state.origin(self.row.session, self.row.state)
+
+    @property
+    def open_turns(self) -> list[str]:
+        """The identities of the turns whose ends it has yet to tell of."""
+        begun = self._turns.open_since if self._turns else ()
+        return [past_events.turn_identity(self.origin, began) for began in begun]
 
     @property
     def is_settling(self) -> bool:
@@ -57,9 +75,12 @@ class SessionEvents:
         awaits_quiet = self._turns and self._turns.is_open and self.row.seen.status == Status.IDLE
         return self._is_changing or bool(awaits_quiet or (self._turns and self._turns.is_due))
 
-    def look(self, row: Row, notes: Notes) -> Iterator[Event]:
+    def look(self, row: Row, notes: Notes, watched: bool) -> Iterator[Event]:
+        """`watched` says that the stream has not paused, so that a change has only just come."""
         with self._or_unknown():
             yield from self._look(row, notes)
+            if row.answered:
+                self._feed_history(watched)
 
     def warnings(self) -> Iterator[Event]:
         """One `unreadable` event each time that it becomes so, since others may be missed then."""
@@ -77,7 +98,7 @@ class SessionEvents:
 
     def _look(self, row: Row, notes: Notes) -> Iterator[Event]:
         self.row = row
-        if self._has_ended or not row.answered:
+        if self.has_ended or not row.answered:
             return
         yield from self._of_commands()
         if row.seen.status == Status.ENDED:
@@ -93,57 +114,90 @@ class SessionEvents:
         yield from self._of_turns()
         yield from (self.event(EventKind.NEEDS_PERSON, need=n) for n in present if n not in earlier)
 
-    def at_end(self, restart: int = 0) -> Iterator[Event]:
-        """The session's last events. `restart` is the first pid of the one in its place."""
-        if self._has_ended:
+    def _feed_history(self, watched: bool) -> None:
+        """Write what only a look can see, once, if the session has a history."""
+        seen, stored = self.row.seen, self.row.state
+        shown = self._turns and self._turns.transcript
+        rested = self._turns and self._turns.rested
+        program = (
+            seen.profile and seen.program.pid,
+            shown,
+            rested,
+            seen.exit_code,
+            seen.session.alias,
+        )
+        noted_needs = None if self._is_changing else self._needs
+        is_news = program != self._noted_program or noted_needs not in (None, self._noted_needs)
+        if not (is_news and (past := history.load(self._context.settings, self.origin))):
             return
-        self._has_ended, self._is_changing = True, False
-        with self._or_unknown():
-            yield from self._of_agents_exit(restart)
-        seen = self.row.seen
-        self.row = self.row._replace(seen=seen._replace(status=Status.ENDED, dialog=None))
-        yield from (self.event(EventKind.RESOLVED, need=need) for need in self._needs)
-        yield self.event(EventKind.ENDED, exit_code=seen.exit_code)
+        run = noting.run_of(past, seen.session.key)
+        if run and ("gone" in run or "ending" in run):
+            return  # A prune tells how it ends, and not the exit code that this causes.
+        if program != self._noted_program:
+            conversations.note_shown(seen, stored)
+        if noted_needs not in (None, self._noted_needs) and seen.status != Status.ENDED:
+            seen_needs.note(seen, stored, self._needs, watched and self._noted_needs is not None)
+        self._noted_program = program
+        self._noted_needs = self._noted_needs if self._is_changing else self._needs
 
-    def event(self, kind: EventKind, **more: Any) -> Event:
+    def at_end(self, end: End | None, restarted_at: float) -> Iterator[Event]:
+        """The session's last events. `end` is its history's, if that has one."""
+        self.has_ended, self._is_changing = True, False
+        seen = self.row.seen
+        ended = self.row._replace(seen=seen._replace(status=Status.ENDED, dialog=None))
+        self.row = ended
+        yield from (self.event(EventKind.RESOLVED, need=need) for need in self._needs)
+        self._needs = []
+        with self._or_unknown():
+            yield from self._of_agents_exit(restarted_at)
+        self.row = ended
+        code = end["exit_code"] if end and seen.exit_code is None else seen.exit_code
+        how = end["how"] if end else Ending.CLOSED if code is None else Ending.EXITED
+        yield self.event(**past_events.end_of_run(seen.session.key, how, code))
+
+    def event(self, event: str, **more: Any) -> Event:
         fields = self.row.seen.fields(brief=True)
         facts = {"agent": self.row.agent, "tags": self.row.tags, **more}
-        session = self.row.session
-        facts |= {"_key": session.key, "_origin": session_state.origin(session, self.row.state)}
-        return Event(event=kind, ts=log.timestamp(), **fields, **facts)
+        facts |= {"_key": self.row.session.key, "_origin": self.origin}
+        return Event(**{"event": event, "ts": log.timestamp(), **fields, **facts})
 
-    def standing(self, notes: Notes) -> Iterator[Event]:
-        """What it needs at present, as the events that would have told of it."""
-        yield from (self.event(EventKind.NEEDS_PERSON, need=need) for need in self._needs)
-        for need in filter(None, [self.row.or_unknown(needs.failed_turn), *notes.lost(self.row)]):
-            yield self.event(EventKind(need.kind), id=need.id, message=need.detail)
+    def asking(self) -> list[Event]:
+        """The events that would have told of what it waits for at present."""
+        return [self.event(EventKind.NEEDS_PERSON, need=need) for need in self._needs]
+
+    def failures(self, notes: Notes) -> Iterator[Event]:
+        """The events that would have told of its failed turn and its undelivered messages."""
+        if self._turns and (need := self.row.or_unknown(needs.failed_turn)):
+            with self._or_unknown():
+                turn = self._turns.last()
+                told = past_events.of_turn(self.origin, turn) if turn else {}
+                is_same = told.get("event") == EventKind.TURN_FAILED
+                own = {"event": EventKind.TURN_FAILED, "id": None, "message": need.detail}
+                yield self.event(**(told if is_same else own))
+        for need in notes.lost(self.row):
+            yield self.event(EventKind.UNDELIVERED, id=need.id, message=need.detail)
 
     def _of_turns(self) -> Iterator[Event]:
-        seen = self.row.seen
-        turns = self._turns
-        has_gone = turns and seen.kind == Kind.SHELL and not processes.get(turns.agent)
-        if turns and seen.program.pid != turns.agent and (seen.profile or has_gone):
-            yield from self._of_agents_exit(seen.program.pid if seen.profile else 0)
-            if turns.is_open:  # No `ended` will tell of it.
-                yield self.event(EventKind.TURN_FAILED, id=None, message=DIED)
+        seen, followed = self.row.seen, self._turns
+        has_gone = followed and seen.kind == Kind.SHELL and not processes.get(followed.agent)
+        if followed and seen.program.pid != followed.agent and (seen.profile or has_gone):
+            yield from self._of_agents_exit(start_of(seen.program.pid if seen.profile else 0))
         if seen.profile:
+            self.agents.add(seen.program.pid)
             self._turns = self._turns or Turns(self.row, self._since, started_later=True)
-            yield from map(self._of_turn, self._turns.look(self.row))
+            is_guessed = not seen.profile.transcript
+            yield from (self._of_turn(turn, is_guessed) for turn in self._turns.look(self.row))
 
-    def _of_agents_exit(self, successor: int) -> Iterator[Event]:
-        turns, self._turns = self._turns, None
-        yield from map(self._of_turn, turns.at_exit(self.row, successor) if turns else ())
+    def _of_agents_exit(self, replaced_at: float) -> Iterator[Event]:
+        followed, self._turns = self._turns, None
+        if followed:
+            left = followed.at_exit(self.row, replaced_at)
+            yield from (self._of_turn(turn)._replace(agent=followed.name) for turn in left)
 
-    def _of_turn(self, happened: "TurnEvent") -> Event:
-        kind, turn, said = happened
-        event = self.event(kind, id=text.bookend_id(said))
-        if kind == EventKind.TURN_FAILED:
-            return event._replace(message=turn.failure and redact(turn.failure))
-        if kind != EventKind.TURN_ENDED:
-            return event
-        reply = turn.reply and redact(turn.reply)
-        ended = event._replace(reply=reply, interrupted=turn.is_cut_short)
-        return ended._replace(guessed=True) if turn.guessed else ended
+    def _of_turn(self, turn: PastTurn, is_guessed: bool = False) -> Event:
+        event = self.event(**past_events.of_turn(self.origin, turn))
+        has_ended = event.event == EventKind.TURN_ENDED
+        return event._replace(guessed=True) if is_guessed and has_ended else event
 
     def _of_commands(self) -> Iterator[Event]:
         """The end of a typed command. That of `run` or `new` is logged, and told from the log."""
@@ -203,19 +257,20 @@ def _is_same(old: Need, new: Need) -> bool:
     )
 
 
-class TurnEvent(NamedTuple):
-    kind: EventKind
-    turn: Turn = Turn()
-    said: str = ""
+def start_of(pid: int) -> float:
+    """When this process started. One that does not run has yet to."""
+    return processes.started(pid) if processes.get(pid) else math.inf
 
 
 class Turns:
-    """The starts and ends of one agent's turns. Its transcript tells of those between looks."""
+    """One agent's turns, as each begins and ends. Its transcript has those between two looks."""
 
     def __init__(self, row: Row, since: float, started_later: bool) -> None:
         """Start from this row. An open turn is no event, unless the agent `started_later`."""
         assert row.seen.profile
         self.agent, self._profile = row.seen.program.pid, row.seen.profile
+        self.name = row.agent
+        self.rested = 0.0  # The turn that began then is over, and only the screen has said so.
         self._transcript_hints = row.seen.transcript_hints()
         # Older records have been dealt with, or belong to the agent before its restart.
         self._since = (
@@ -223,7 +278,7 @@ class Turns:
         )
         self._known: set[UserMessage] = set()  # So have these messages.
         self._open: list[UserMessage] = []  # Other turns can pass while one waits for its subagent.
-        self._transcript: Transcript | None = None
+        self.transcript: Transcript | None = None
         self._read: list[Timed] = []
         self._version: object = None
         self._found_by: object = None
@@ -239,28 +294,38 @@ class Turns:
         return bool(self._open)
 
     @property
+    def open_since(self) -> list[float]:
+        return [began for began, _ in self._open]
+
+    @property
     def is_due(self) -> bool:
         """Whether it needs a look though its screen stands still, as it may at a subagent's end."""
         return self._awaits_report and not self._next_look.left()
 
-    def look(self, row: Row) -> Iterator[TurnEvent]:
+    def look(self, row: Row) -> Iterator[PastTurn]:
         self._awaits_report, self._next_look = False, polling.Deadline(SUBAGENT_INTERVAL)
         return self._by_records(row) if self._profile.transcript else self._by_screen(row)
 
-    def at_exit(self, row: Row, successor: int) -> Iterator[TurnEvent]:
-        """The turns that ended before the agent did. The pid `successor` may write there too."""
-        if self._profile.transcript and not self._transcript:
+    def last(self) -> PastTurn | None:
+        """The agent's latest turn, however old, as its history would have it."""
+        if not self.transcript:
+            return None
+        span = Span(self.transcript, [Use(noting.start_of(self.agent), math.inf)])
+        return next(turns.of_span(span, span.records()), None)
+
+    def at_exit(self, row: Row, replaced_at: float) -> Iterator[PastTurn]:
+        """The turns that are left once the agent has gone. Its successor may write there too."""
+        if self._profile.transcript and not self.transcript:
             message = row.state.get("message")
             words = conversation.arguments_of(row.session, row.state)
-            self._transcript = conversation.holding_after_exit(
+            self.transcript = conversation.holding_after_exit(
                 self._profile, self._transcript_hints, message, words
             )
-        if not self._transcript:
-            return
-        self._load(Status.ENDED)
-        until = processes.started(successor) if processes.get(successor) else math.inf
-        self._read = [each for each in self._read if each[0] <= until]
-        yield from self._turns(None, 0.0)
+        if self.transcript:
+            self._load(Status.ENDED)
+            self._read = [each for each in self._read if each[0] <= replaced_at]
+            yield from self._turns(None, 0.0)
+        yield from (_past_turn(said, TurnOutcome.CUT_OFF) for said in self._open)
 
     def _catch_up(self, row: Row) -> None:
         """Take in the turns from before the stream, without telling of them."""
@@ -269,8 +334,8 @@ class Turns:
             self._was_running = self.is_open
             return
         self._find_transcript(row)
-        if self._transcript and row.seen.status != Status.IDLE:
-            self._since = min(self._since, self._transcript.last_message_time())
+        if row.seen.status != Status.IDLE and (turn := self.last()):
+            self._since = min(self._since, turn.began)
         self._load(row.seen.status)
         for _ in self._turns(row, 0.0):
             pass
@@ -279,7 +344,7 @@ class Turns:
             self._known |= _user_messages(self._read)
             self._open = []
 
-    def _by_records(self, row: Row) -> Iterator[TurnEvent]:
+    def _by_records(self, row: Row) -> Iterator[PastTurn]:
         self._load(row.seen.status)
         if not self.is_open and _user_messages(self._read) <= self._known:
             self._find_transcript(row)
@@ -290,7 +355,7 @@ class Turns:
         """Find the conversation on show. A person can begin another, and only the screen tells."""
         seen, message = row.seen, row.state.get("message")
         shown = seen.screen.rows[: seen.box and seen.box.top], seen.status, message
-        if shown == self._found_by and self._transcript:
+        if shown == self._found_by and self.transcript:
             return
         is_new = _message_id(row) != self._last_message
         found = conversation.holding(seen, message) if is_new else None
@@ -298,63 +363,69 @@ class Turns:
             self._last_message = _message_id(row)
         found = found or conversation.on_show(seen, message)
         self._found_by = None if is_new else shown
-        if found and found != self._transcript:
-            self._transcript, self._version = found, None
+        if found and found != self.transcript:
+            self.transcript, self._version = found, None
 
     def _load(self, status: Status) -> None:
         """Read the transcript again if it or the status has changed, as at a subagent's end."""
-        if self._transcript and (version := (self._transcript.version(), status)) != self._version:
-            self._version, self._read = version, self._transcript.since(self._since)
+        if self.transcript and (version := (self.transcript.version(), status)) != self._version:
+            self._version, self._read = version, self.transcript.since(self._since)
 
-    def _turns(self, row: Row | None, settled: float) -> Iterator[TurnEvent]:
-        for said, rest in self._unended():
+    def _turns(self, row: Row | None, settled: float) -> Iterator[PastTurn]:
+        for said, part, turn in self._unended():
             if said not in self._open:
                 self._open, settled = [*self._open, said], 0.0
-                yield TurnEvent(EventKind.TURN_STARTED, said=said[1])
-            later = iter(rest)
-            turn = transcript.after_message(event for _, event in later)
-            # What `after_message` has read belongs to this turn, but for a message that follows it.
-            part = rest[: len(rest) - len([*later]) - turn.followed]
+                yield _past_turn(said, TurnOutcome.UNDER_WAY)
             self._known |= {said, *(m for m in _user_messages(part) if m[1] not in turn.others)}
             self._awaits_report = self._awaits_report or turn.awaits_report
             if ended := _as_ended(turn, row, said[0], settled):
                 self._open.remove(said)
+                self.rested = said[0] if turn.awaits_report or not turn.finished else self.rested
                 self._forget_before(min(time.time(), *(at for at, _ in (said, *self._open))))
-                kind = EventKind.TURN_FAILED if ended.failure else EventKind.TURN_ENDED
-                yield TurnEvent(kind, ended, said[1])
+                yield _past_turn(said, _outcome(ended), ended.failure or ended.reply)
 
     def _forget_before(self, when: float) -> None:
         self._since = max(self._since, when - CLOCK_SLACK)
         self._read = [each for each in self._read if each[0] >= self._since]
         self._known = {each for each in self._known if each[0] >= self._since}
 
-    def _unended(self) -> Iterator[tuple[UserMessage, list[Timed]]]:
-        """The message of each turn that is open or new, and what has happened since."""
+    def _unended(self) -> Iterator[tuple[UserMessage, Sequence[Timed], Turn]]:
+        """Each turn that is open or new, with its message and its part of the events."""
         read, recorded = self._read, _user_messages(self._read)
         # An agent may take a turn that it has given up out of its records.
         for said in [each for each in self._open if each not in recorded]:
-            yield said, [(0.0, transcript_events.Event(transcript_events.ABORT))]
-        for place, (at, event) in enumerate(read):
-            said = at, event.text
-            is_new = at >= self._since and said not in self._known
-            if event.kind == transcript_events.USER and (is_new or said in self._open):
-                yield said, read[place + 1 :]
+            yield said, (), Turn(finished=True, aborted=True)
+        wanted = {*self._open, *(recorded - self._known)}
+        # What comes before these is over, also where only the screen has said so.
+        rest = dropwhile(lambda each: (each[0], each[1].text) not in wanted, read)
+        for part, turn in transcript.turns_in([*rest]):
+            if (said := (part[0][0], part[0][1].text)) in wanted:
+                yield said, part, turn
 
-    def _by_screen(self, row: Row) -> Iterator[TurnEvent]:
+    def _by_screen(self, row: Row) -> Iterator[PastTurn]:
         """The turns of an agent that has no transcript, guessed from its status."""
         seen, message = row.seen, _message_id(row)
         is_running = seen.status == Status.RUNNING
         quiet = self._settled.seconds((seen.status, seen.screen.rows[: seen.box and seen.box.top]))
         if not self.is_open and (is_running or message != self._last_message):
             self._open, self._was_running, quiet = [(time.time(), "")], False, 0.0
-            yield TurnEvent(EventKind.TURN_STARTED)
+            yield _past_turn(self._open[0], TurnOutcome.UNDER_WAY)
         self._last_message, self._was_running = message, self._was_running or is_running
         needed = QUIET_AFTER_WORK if self._was_running else QUIET_AFTER_TEXT
         if self.is_open and seen.status == Status.IDLE and quiet >= needed:
-            self._open, mark = [], row.state.get("mark")
+            said, mark = self._open.pop(), row.state.get("mark")
             reply = watermarks.as_reply(watermarks.new_lines(seen, mark)) if mark else None
-            guess = Turn(finished=True, reply=reply or None, guessed=True)
-            yield TurnEvent(EventKind.TURN_ENDED, guess)
+            yield _past_turn(said, TurnOutcome.ANSWERED, reply or None)
+
+
+def _past_turn(said: UserMessage, outcome: TurnOutcome, words: str | None = None) -> PastTurn:
+    return PastTurn(said[0], time.time(), outcome, [said[1]], words)
+
+
+def _outcome(ended: Turn) -> TurnOutcome:
+    if ended.failure:
+        return TurnOutcome.FAILED
+    return TurnOutcome.INTERRUPTED if ended.is_cut_short else TurnOutcome.ANSWERED
 
 
 def _as_ended(turn: Turn, row: Row | None, began: float, settled: float) -> Turn | None:
@@ -371,7 +442,7 @@ def _as_ended(turn: Turn, row: Row | None, began: float, settled: float) -> Turn
     return turn._replace(aborted=turn.reply is None) if has_stopped else None
 
 
-def _user_messages(read: list[Timed]) -> set[UserMessage]:
+def _user_messages(read: Sequence[Timed]) -> set[UserMessage]:
     return {(at, event.text) for at, event in read if event.kind == transcript_events.USER}
 
 

@@ -163,9 +163,15 @@ def with_run(settings: Settings, key: str, since: float = 0.0) -> History | None
     return load(settings, key) or next(found, None)
 
 
-def version(settings: Settings) -> object:
-    """A cheap reading that changes whenever a history does."""
-    return store.version(_RECORDS.folder(settings))
+def changed_since(settings: Settings, since: float) -> Iterator[History]:
+    """The histories that were written at this time or later, the last to change first."""
+    files = (file for at, _, file in _dated(settings, origins(settings)) if at >= since)
+    return (past for _, past in _RECORDS.read_each(files))
+
+
+def version(settings: Settings, folder: str = "") -> object:
+    """A cheap reading that changes whenever a history does, or a folder of the index."""
+    return store.version(_RECORDS.folder(settings) / folder)
 
 
 @contextmanager

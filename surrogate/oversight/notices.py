@@ -9,11 +9,11 @@ import os
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
-from surrogate import store
+from surrogate import history, store
 from surrogate.hosts import naming
 from surrogate.model import durations, text
 from surrogate.model.caller import Context
@@ -34,8 +34,15 @@ from surrogate.system.json_io import Record
 MOST_URLS = 20
 NOTICE_TIMEOUT = 3.0
 
-# An empty file for each event that has had its notice, named for the event's id.
-_CLAIMS = store.RecordKind("notified", Record, lifetime=7 * 24 * HOUR, suffix="")
+# A server that starts tells of the ends that no server has told of, back to so long ago. On its
+# first start ever, it goes back less far.
+TOLD_WITHIN, FIRST_TOLD_WITHIN = 7 * 24 * HOUR, 12 * HOUR
+
+# An empty file for each event that has had its notice, named for the event's id. It is kept for as
+# long as a history can tell of that event.
+_CLAIMS = store.RecordKind(
+    "notified", Record, lifetime=history.KEPT_FOR, sweeps_every=HOUR, suffix=""
+)
 
 # The words are arguments, so they never become part of the script.
 _APPLESCRIPT = """on run argv
@@ -190,6 +197,25 @@ def claim(settings: Settings, event_id: str, not_before: float = 0.0) -> bool:
         paths.replace_file(file, b"")
         _CLAIMS.sweep(settings)
     return True
+
+
+@contextmanager
+def claiming_together(settings: Settings) -> Iterator[None]:
+    """Keep other servers from claiming meanwhile, so that two do not share out one burst."""
+    with ExitStack() as held:
+        with suppress(OSError, Error):
+            held.enter_context(_CLAIMS.locked(_CLAIMS.file(settings, "burst")))
+        yield
+
+
+def told_from(settings: Settings) -> float:
+    """The time from which an end gets a notice. The first call ever decides that."""
+    mark, first_start = _CLAIMS.folder(settings) / ".first-start", time.time()
+    with suppress(OSError):
+        if not mark.exists():
+            paths.replace_file(mark, b"")
+        first_start = mark.stat().st_mtime
+    return max(first_start - FIRST_TOLD_WITHIN, time.time() - TOLD_WITHIN)
 
 
 def is_claimed(settings: Settings, event_id: str) -> bool:

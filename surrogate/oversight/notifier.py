@@ -2,8 +2,9 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 
 from surrogate import store
 from surrogate.audit import entry as audit
@@ -12,10 +13,10 @@ from surrogate.audit.redact import redact
 from surrogate.hosts import naming
 from surrogate.model import text
 from surrogate.model.actions import Action
-from surrogate.model.errors import Error
+from surrogate.model.errors import Error, command
 from surrogate.model.results.fleet import Event
 from surrogate.model.settings import Settings
-from surrogate.model.states import ASKING, EventKind, NeedKind
+from surrogate.model.states import ASKING, Ending, EventKind, NeedKind
 from surrogate.model.views import Notice, Site, path_of
 from surrogate.oversight import notices, open_handoffs
 from surrogate.oversight.notices import Dispatch
@@ -71,6 +72,7 @@ class Notifier:
         self._claimed: deque[tuple[str, float]] = deque(maxlen=1000)  # Each has an id and a time.
         self.latest: deque[Notice] = deque(maxlen=KEPT)
         self._load()
+        self._told_from = log.timestamp(notices.told_from(settings))
 
     def note(self, events: Iterable[Event], is_standing: bool = False) -> None:
         """Take in new events, and drop the pending ones that they settle."""
@@ -79,7 +81,8 @@ class Notifier:
             if event.event == EventKind.RESOLVED and event.need and not event.need.id:
                 asked = event._replace(event=EventKind.NEEDS_PERSON)
                 notices.release(self._settings, _event_id(asked))
-            if self._is_wanted(event):
+            is_old = is_standing and event.ts < self._told_from
+            if self._is_wanted(event) and not is_old:
                 self._pending.append(_Pending(event, is_standing))
 
     def step(self) -> list[str]:
@@ -102,6 +105,8 @@ class Notifier:
         self._dispatches.append(Dispatch(self._settings, self.config.urls, None))
 
     def _is_wanted(self, event: Event) -> bool:
+        if event.event == EventKind.ENDED and event.reason == Ending.PRUNED:
+            return False
         if event.event == EventKind.UNDELIVERED:  # `who --needs-person` lists these too.
             return bool({event.event, EventKind.NEEDS_PERSON} & {*self.config.on})
         return event.event in self.config.on
@@ -146,15 +151,26 @@ class Notifier:
 
     def _send(self, due: Sequence[_Pending]) -> None:
         config = self.config
-        if new := [each.event for each in due if not each.retry_at]:
+        if new := [each.event for each in due if not each.retry_at and self._is_new_to_page(each)]:
             self.latest.append(_notice_of(new, config.text))
         untold = [each for each in due if config.urls and not self._has_told_handoff(each)]
-        if ours := [each for each in untold if self._claim(each)]:
+        if not untold:
+            return
+        with notices.claiming_together(self._settings):
+            ours = [each for each in untold if self._claim(each)]
+        if ours:
             notice = _notice_of([each.event for each in ours], config.text)
             self._dispatches.append(Dispatch(self._settings, config.urls, notice, self._site))
             for each in ours:
                 each.dispatch = self._dispatches[-1]
             self._pending = sorted([*self._pending, *ours], key=lambda each: each.at)
+
+    def _is_new_to_page(self, pending: _Pending) -> bool:
+        """Each server's page tells of what happens, but only one of what it finds on starting."""
+        if not (self._site and pending.event._identity):
+            return True
+        is_first = notices.claim(self._settings, f"page-{pending.event._identity}")
+        return is_first or not pending.is_standing
 
     def _has_told_handoff(self, pending: _Pending) -> bool:
         """Whether a handoff that was made at this very prompt has had its notice."""
@@ -200,6 +216,8 @@ def _settles(later: Event, earlier: Event) -> bool:
     """Whether the later event makes a notice of the earlier one needless."""
     if later.event == EventKind.MACHINE_BACK:
         return (earlier.event, earlier._key) == (EventKind.MACHINE_LOST, later._key)
+    if later.event == EventKind.ENDED and later.reason == Ending.PRUNED:
+        return (earlier.event, earlier._key) == (EventKind.TURN_FAILED, later._key)
     if later.event == EventKind.RESOLVED and earlier.event == EventKind.NEEDS_PERSON:
         return (later._key, later.need) == (earlier._key, earlier.need)
     if later.event == EventKind.TURN_STARTED:
@@ -209,26 +227,66 @@ def _settles(later: Event, earlier: Event) -> bool:
     return is_restart and earlier.event in (EventKind.ENDED, EventKind.TURN_FAILED)
 
 
-def _notice_of(events: Sequence[Event], with_text: bool) -> Notice:
-    first, count = events[0], len({event.alias for event in events})
+def _notice_of(all_events: Sequence[Event], with_text: bool) -> Notice:
+    # An end, the turn that it has cut off and the need that it leaves are one thing to a person.
+    by_thing: dict[object, list[Event]] = {}
+    for place, event in enumerate(all_events):
+        by_thing.setdefault(event._key if _is_of_end(event) else place, []).append(event)
+    things = [*by_thing.values()]
+    first, count = all_events[0], len({event.alias for event in all_events})
     notice_id = _own_id(first) or f"{_event_id(first)}-{first.ts}"
     path = path_of(first.alias) if count == 1 else "/"
-    if len(events) == 1:
-        body = _detail(first) if with_text else ""
-        return Notice(id=notice_id, title=_title(first), body=body, path=path)
-    pairs = ((_title(event), _detail(event) if with_text else "") for event in events[:LISTED])
-    lines = [" — ".join(filter(None, pair)) for pair in pairs]
-    if len(events) > LISTED:
-        lines.append(f"and {len(events) - LISTED} more")
-    where = naming.both(first.alias, first.session) if count == 1 else f"{count} sessions"
-    title = f"{len(events)} events in {where}"
-    return Notice(id=notice_id, title=title, body="\n".join(lines), path=path)
+    details = (next(filter(None, map(_detail, thing)), "") if with_text else "" for thing in things)
+    lines = [
+        [_title(thing), detail] for thing, detail in zip(things[:LISTED], details, strict=False)
+    ]
+    lost = [thing for thing in things if any(map(_is_of_loss, thing))]
+    if len(things) == 1:
+        title = lines[0].pop(0)
+    elif len(lost) == len(things):
+        title = f"{count} sessions were lost with their host"
+    else:
+        where = naming.both(first.alias, first.session) if count == 1 else f"{count} sessions"
+        title = f"{len(things)} events in {where}"
+    if len(things) > LISTED:
+        lines.append([f"and {len(things) - LISTED} more"])
+    # The advice comes first, since a service may cut a long notice.
+    body = [*_ways_back([*chain(*lost)]), *(" — ".join(filter(None, line)) for line in lines)]
+    return Notice(id=notice_id, title=title, body="\n".join(filter(None, body)), path=path)
 
 
-def _title(event: Event) -> str:
+def _is_of_loss(event: Event) -> bool:
+    return event.reason == Ending.LOST or bool(event.need and event.need.kind == NeedKind.LOST)
+
+
+def _is_of_cut_off(event: Event) -> bool:
+    return NeedKind.CUT_OFF in (event.reason, event.need and event.need.kind)
+
+
+def _is_of_end(event: Event) -> bool:
+    is_about_end = _is_of_loss(event) or _is_of_cut_off(event)
+    return event.event == EventKind.ENDED or (is_about_end and event.event != EventKind.RESOLVED)
+
+
+def _ways_back(lost: Sequence[Event]) -> Iterator[str]:
+    """For each machine, the command that brings its lost sessions back."""
+    for machine in dict.fromkeys(event.machine for event in lost):
+        where = ("--machine", machine) if machine else ()
+        yield f"To bring back what was lost: {command('restart', '--lost', '--continue', *where)}"
+
+
+def _title(thing: Sequence[Event]) -> str:
+    """What these events say. Several are an end and what it has left."""
+    event = next((each for each in thing if each.event == EventKind.ENDED), thing[0])
+    name, is_cut_off = naming.both(event.alias, event.session), any(map(_is_of_cut_off, thing))
     how = f": {event.need.kind}" if event.need else ""
     code = "" if event.exit_code is None else f" (exit {event.exit_code})"
-    return f"{naming.both(event.alias, event.session)} {_WORDS[EventKind(event.event)]}{how}{code}"
+    if event.event == EventKind.ENDED:
+        words = "was lost with its host" if _is_of_loss(event) else _WORDS[EventKind.ENDED]
+        return f"{name} {words}{code}{' in the middle of a turn' if is_cut_off else ''}"
+    if event.event == EventKind.TURN_FAILED and is_cut_off:
+        return f"{name} had its turn cut off"
+    return f"{name} {_WORDS[EventKind(event.event)]}{how}{code}"
 
 
 def _detail(event: Event) -> str:
@@ -243,7 +301,9 @@ def _event_id(event: Event) -> str:
 
 
 def _own_id(event: Event) -> str | None:
-    """The id of the event's dialog, handoff or lost message. No later event has the same."""
+    """The event's identity, or the id of its dialog, handoff or lost message. No other has it."""
+    if event._identity and event.event != EventKind.UNDELIVERED:
+        return event._identity if event.event != EventKind.RESOLVED else None
     if event.event == EventKind.NEEDS_PERSON and event.need:
         return event.need.id
     return event.id if event.event == EventKind.UNDELIVERED else None

@@ -89,6 +89,24 @@ def test_an_argument_that_the_release_lacks_is_refused_with_nothing_done(world, 
     target.expect_nothing()
 
 
+def test_the_release_says_that_it_has_no_replay(world, old, serve_ssh):
+    serve_ssh(world, "far", old)
+    done = world.surrogate("--json", "events", "--since", "1h", "--machine", "all")
+    assert done.error == "incompatible" and "on far" in done.json["error"]["message"]
+
+
+def test_the_release_takes_the_events_of_a_lost_session(world, old, serve_ssh):
+    serve_ssh(old, "far", world)
+    world.new_agent()
+    events = Events(old, "--machine", "far")
+    world.ok("type", "agent", "MOCK:SLOW=300")
+    events.until("turn-started")
+    world.end("agent")
+    assert "cut off" in events.until("needs-person")["need"]["detail"]
+    assert events.kinds() == ["turn-started", "turn-failed", "ended", "needs-person"]
+    assert Served(old).sign_in().card("agent@far")["status"] == "ended"
+
+
 def test_the_release_takes_only_the_forms_of_an_answer_that_it_has(world, old, serve_ssh):
     serve_ssh(world, "far", old)
     agent = old.agent()

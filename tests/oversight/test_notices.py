@@ -1,7 +1,9 @@
 """Notices, judged by what a service on loopback receives."""
 
+import os
 import re
 import subprocess
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -11,9 +13,11 @@ from support.receiver import Receiver, configure
 from support.served import Served, asks_for_secret, hexed
 from support.world import ROOT, eventually
 
+from surrogate.audit import log
 from surrogate.model.errors import Failed
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.settings import Settings
+from surrogate.model.views import Site
 from surrogate.oversight import notices, notifier
 
 
@@ -274,3 +278,73 @@ def test_a_handoff_at_a_prompt_is_one_notice_and_a_standing_failure_is_another(w
     receiver.titles(1)
     notifying(world)
     assert receiver.titles(2)[1:] == [f"{named(world, 'agent')} has failed its turn"]
+
+
+def stop(process):
+    process.terminate()
+    process.wait()
+
+
+@pytest.mark.slow
+def test_what_ended_while_no_server_ran_gets_one_notice_at_the_start(world, receiver):
+    configure(world, urls=[receiver.url()], after=0)
+    agents = {name: world.new_agent(name) for name in ("live", "missed", "pruned", "restarted")}
+    live, missed = named(world, "live"), named(world, "missed")
+    first = notifying(world)
+    world.surrogate("type", "--wait", "live", "MOCK:FAIL=400")
+    receiver.titles(1)
+    agents.pop("live").kill()
+    assert receiver.titles(2) == [f"{live} has failed its turn", f"{live} has ended (exit 137)"]
+    stop(first)
+    world.ok("type", "missed", "MOCK:SLOW=300")
+    for agent in agents.values():
+        agent.kill()
+    world.ok("prune-sessions", "pruned")
+    world.ok("restart", "restarted")
+    second = notifying(world)
+    assert receiver.titles(3)[2:] == [f"{missed} has ended (exit 137) in the middle of a turn"]
+    stop(second)
+    world.ok("restart", "missed")
+    notifying(world)
+    marker = ask_as_marker(world)
+    assert receiver.titles(4)[3:] == [marker]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_watched", [True, False])
+def test_a_hosts_death_is_one_notice_that_says_how_to_bring_all_back(world, receiver, is_watched):
+    configure(world, urls=[receiver.url()], after=0)
+    for name in ("one", "two", "three"):
+        world.new_agent(name)
+    world.ok("type", "two", "MOCK:SLOW=300")
+    for _ in range(2 * is_watched):
+        notifying(world)
+    world.tmux("kill-server")
+    eventually(lambda: not world.running(lambda argv: argv[-1].endswith("/claude")))
+    if not is_watched:
+        notifying(world)
+    assert receiver.titles(1) == ["3 sessions were lost with their host"]
+    way, *lines, _ = receiver.notices[0]["message"].splitlines()
+    assert way.endswith("surrogate restart --lost --continue") and len(lines) == 3
+    assert [line.split()[0] for line in lines if "middle of a turn" in line] == ["two"]
+    marker = ask_as_marker(world)
+    assert receiver.titles(2)[1:] == [marker]
+
+
+def test_a_first_start_tells_of_no_old_end_but_a_later_one_of_all_since(world, monkeypatch):
+    monkeypatch.setattr(notifier, "BURST_INTERVAL", 0.0)
+    configure(world, after=0)
+    settings, now, day = Settings(world.env, world.home, None), time.time(), 24 * 3600
+
+    def told_at_start():
+        server = notifier.Notifier(settings, Site(), bool)
+        for name, age in (("month", 30 * day), ("weekend", 2 * day), ("hour", 3600)):
+            names = {"session": name, "alias": name, "_key": name, "_identity": name}
+            server.note([Event(event="ended", ts=log.timestamp(now - age), **names)], True)
+        server.step()
+        return [notice.title for notice in server.latest]
+
+    assert told_at_start() == ["hour has ended"]
+    os.utime(world.state / "notified/.first-start", (now - 60 * day,) * 2)
+    assert told_at_start() == ["weekend has ended"]
+    assert told_at_start() == []

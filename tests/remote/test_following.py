@@ -45,6 +45,38 @@ def test_events_of_named_sessions(world, far):
 
 
 @pytest.mark.slow
+def test_the_replays_of_all_machines_are_one_in_time_and_a_second_link_repeats_none(
+    world, build, far
+):
+    world.shell("here"), far.shell("there")
+    for code, name in enumerate(("there@build", "here", "there@build", "here")):
+        world.surrogate("run", name, f"(exit {code})")
+    past = world.surrogate("events", "--json", "--since", "1h", "--no-follow", "--machine", "all")
+    events = Events(world, "--since", "1h", "--machine", "all")
+    events.until("command-ended", 4)
+    assert [*map(json.loads, past.out.splitlines())][2:] == events.all()[2:]
+    build.cable.cut()
+    events.until("machine-back")
+    world.surrogate("run", "there@build", "(exit 4)")
+    events.until("command-ended", 5)
+    assert [each["exit_code"] for each in events.all() if "command" in each] == [*range(5)]
+    assert {*events.kinds()} == {"started", "command-ended", "machine-lost", "machine-back"}
+
+
+@pytest.mark.slow
+def test_a_notice_tells_of_what_another_machine_lost_while_no_server_ran(world, far):
+    with closing(Receiver()) as receiver:
+        configure(world, urls=[receiver.url()], after=0)
+        far.new_agent()
+        far.tmux("kill-server")
+        eventually(lambda: far.ok("who", "--lost")["count"])
+        world.spawn("surrogate", "serve", "--notify-only", stderr=subprocess.DEVNULL)
+        assert receiver.titles(1)[0].endswith("was lost with its host")
+        way = receiver.notices[0]["message"].splitlines()[0].partition(": ")[2]
+        assert way == "surrogate restart --lost --continue --machine build"
+
+
+@pytest.mark.slow
 def test_the_logs_of_all_machines_are_followed(world, far):
     world.shell("here"), far.shell("there")
     first = far.ok("send", "there", "a")["id"]

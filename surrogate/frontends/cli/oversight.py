@@ -117,12 +117,18 @@ def events(
     sessions: Annotated[
         list[str] | None, Argument(metavar="[S]…", autocompletion=complete_session)
     ] = None,
+    since: Annotated[
+        str | None, Option(metavar="DURATION", help="First replay so much of the past, as in 12h.")
+    ] = None,
+    no_follow: Annotated[bool, Option("--no-follow", help="Stop at the present.")] = False,
     machine: Machines = None,
 ) -> Shown:
     """Print what happens in these sessions, or in all, one event a line."""
     keep_heap_small()
-    stream = client().events(sessions or (), machine=machine)
-    print("surrogate: following events from now on", file=sys.stderr, flush=True)
+    stream = client().events(sessions or (), since=since, follow=not no_follow, machine=machine)
+    if not no_follow:
+        start = "now" if since is None else f"{plain(since)} ago"
+        print(f"surrogate: following events from {start} on", file=sys.stderr, flush=True)
     for event in stream:
         print_item(event.to_dict(), audit_log.event_line)
     return Shown()

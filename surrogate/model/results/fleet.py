@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from surrogate.model.results import Frozen, Problem, Result
 from surrogate.model.results.session import Attempt, Identity, Names, State
+from surrogate.model.states import Kind, Status
 
 
 class Match(Frozen):
@@ -32,7 +33,8 @@ class Event(State):
     need: Need | None = None
     reply: str | None = None
     interrupted: bool = False
-    guessed: bool = False  # Only the screen told of the turn's end and its reply.
+    # `ts` is only when it was noticed, or only the screen told of the turn's end and its reply.
+    guessed: bool = False
     message: str | None = None
     command: str | None = None
     exit_code: int | None = None
@@ -40,6 +42,20 @@ class Event(State):
     sender: str | None = None
     _key: str = ""
     _origin: str = ""
+    _identity: str = ""  # What happened, by a name that is the same whether live or replayed.
+
+
+# This stands between a replay and the live events. Only surrogate on another machine is sent it.
+PRESENT = Event(
+    event="present",
+    ts="",
+    session="",
+    alias="",
+    host="",
+    ui_hint=Kind.UNKNOWN,
+    status=Status.UNKNOWN,
+    tags={},
+)
 
 
 class SessionRow(State):
