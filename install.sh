@@ -32,7 +32,7 @@ fill_build() {
     python=$(find_python) || fail_without_python
     "$python" -m venv "$build"
   fi
-  "$build/bin/python" -I -m pip install --quiet --disable-pip-version-check '.[mcp,watch,web]'
+  "$build/bin/python" -I -m pip install --quiet --disable-pip-version-check '.[mcp,prices,watch,web]'
   # pip compiles too, but passes over a file that does not compile.
   "$build/bin/python" -I -m compileall -q "$build"/lib/python*/site-packages/surrogate
   "$build/bin/python" -I "$build/bin/surrogate" --help >/dev/null

@@ -17,6 +17,7 @@ from surrogate.api.invoke import (
     is_far_end,
     may_be_remote,
 )
+from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from surrogate.model.views import FleetUpdate, RemoteFrame
 
 SNIPPET_LINES, FIND_LINES, PEEK_LINES = 10, 200, 5
+REPORT_SINCE = "12h"
 
 
 class FleetVerbs(BaseClient):
@@ -329,20 +331,29 @@ class FleetVerbs(BaseClient):
         sessions: str | Sequence[str] = (),
         *,
         tags: Mapping[str, str] | None = None,
-        since: float | str | None = None,
+        since: float | str = REPORT_SINCE,
         machine: Machines = None,
     ) -> "Report":
         """Tell what each session did, also one that has gone: needs, turns, approvals and cost.
 
         Args:
-            sessions: Only these, by name or alias.
+            sessions: Only these, by name or alias; S@MACHINE elsewhere.
             tags: Only sessions with these tags.
-            since: Go back this far, such as 2d. Default: 12h.
+            since: Go back this far, such as 2d.
             machine: Report on these machines, or on `all`.
         """
         from surrogate.report.sessions import report
 
-        return report(self._context(), arguments.words(sessions), tags or {}, since)
+        def here(context: Context, names: Sequence[str]) -> "Report":
+            return invoke(context, partial(report, context, names, tags or {}, seconds))
+
+        names, seconds = arguments.words(sessions), durations.seconds_of(since)
+        arguments.check_one_place(next(iter(names), None), machine)
+        if not ((machines := arguments.machines(machine)) or may_be_remote(self, names)):
+            return here(self._context(), names)
+        from surrogate.report.machines import report as across
+
+        return across(self._context(), names, machines, {"tags": tags, "since": seconds}, here)
 
     def events(
         self,

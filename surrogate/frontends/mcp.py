@@ -30,7 +30,9 @@ from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Cancelled, Error
 from surrogate.model.results import Result
+from surrogate.model.results.report import Report
 from surrogate.model.verbs import BY_COMMAND, BY_TOOL
+from surrogate.report.abridging import abridged
 from surrogate.system import json_io
 
 PROGRESS_INTERVAL = 2
@@ -52,6 +54,7 @@ _IN_JSON: dict[str, Any] = {
     "idle": _Seconds | str | None,
     "type.expires": _Seconds | str | None,
     "audit.since": _Seconds | str | None,
+    "report.since": _Seconds | str,
     "file": str | None,
     "cwd": str | None,
     "keys": list[str],
@@ -107,6 +110,7 @@ class _Server(MCPServer):
 
     def _rendered(self, result: Result) -> CallToolResult:
         calls = (call_for(command, self._tools) for command in result.next)
+        result = abridged(result) if isinstance(result, Report) else result
         return rendered(result, [call for call in calls if call])
 
 

@@ -73,7 +73,7 @@ HELP_GROUPS = {
         Verb("brief", "fleet"),
     ),
     "Oversee": (
-        Verb("report", "oversight", route=MANY, wire="report", tool="report", read_only=True),
+        Verb("report", "report", route=OWN, wire="report", tool="report", read_only=True),
         Verb("serve", "servers", Action.SERVE),
         Verb("watch", "oversight"),
         Verb("events", "oversight", route=OWN, wire="events"),

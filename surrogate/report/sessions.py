@@ -1,78 +1,237 @@
-"""Chooses the sessions of a report, and makes each one's part of it."""
+"""Makes the report of one machine, with a part for each session."""
 
+import os
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
-from surrogate import history, hosts
-from surrogate.audit import log, redact, timeline
-from surrogate.fleet.needs import Notes
-from surrogate.fleet.survey import Row, row_of_lost, survey
-from surrogate.history import History, conversations, dialogs
-from surrogate.model import durations
+from surrogate.audit import entry as audit
+from surrogate.audit import log, timeline
+from surrogate.audit.redact import redact
+from surrogate.history import History, dialogs
+from surrogate.history.dialogs import PastDialog
+from surrogate.model.actions import Action
 from surrogate.model.caller import Context
+from surrogate.model.errors import Error
+from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import LoggedAction
-from surrogate.model.results.report import Approval, Report, SessionReport
-from surrogate.model.views import urgency
-from surrogate.report.work import Work
-from surrogate.verbs import ends
+from surrogate.model.results.report import (
+    Approval,
+    Command,
+    Failure,
+    Report,
+    SessionEnd,
+    SessionReport,
+)
+from surrogate.model.session import Session, Sessions
+from surrogate.model.settings import Settings
+from surrogate.model.states import Delivery, Status
+from surrogate.remote.addressing import sessions_here
+from surrogate.report import git, subjects, totals, work
+from surrogate.report.subjects import Choice, Subject
+from surrogate.system import diagnostics, programs
+from surrogate.system.json_io import Record, parsed
 
-SINCE = "12h"
+_OF_LOG = ("approvals", "blocked_seconds", "commands", "undelivered")
+_OF_HISTORY = (*work.KEYS, "approvals", "blocked_seconds", "restarts")
+
+Unknown = dict[str, str]
+Fields = tuple[dict[str, Any], Unknown]  # Some of a part's values, and what is unknown of them.
 
 
 def report(
-    context: Context, names: Sequence[str], tags: Mapping[str, str], since: float | str | None
+    context: Context, names: Sequence[str], tags: Mapping[str, str], seconds: float
 ) -> Report:
-    settings = context.settings
-    start = time.time() - durations.seconds_of(SINCE if since is None else since)
-    listed = hosts.sessions(settings)
-    ends.settle(settings)
-    rows = {row.session.key: row for row in survey(listed)}
-    wanted = {ends.recall(settings, name, listed)[1] for name in names}
-    logged, _ = timeline.select(timeline.Query(), log.since(settings, start), None)
-    notes, parts = Notes(settings), []
-    for past in history.newest_first(settings, start):
-        if (names and past["origin"] not in wanted) or not redact.tags_match(tags, past["tags"]):
-            continue
-        session = history.session_of(settings, past)
-        if row := rows.get(session.key):
-            conversations.note_shown(row.seen, row.state)
-        with history.editing(settings, past["origin"]) as completed:
-            conversations.complete(settings, completed)
-        keys = {run["session"]["key"] for run in past["runs"]}
-        its = [action for action in logged if action.target_key in keys]
-        parts.append(_part(completed, row or row_of_lost(session), notes, its, start))
-    parts.sort(key=lambda part: urgency(part.needs))
-    return Report(since=log.timestamp(start), count=len(parts), sessions=parts)
-
-
-def _part(
-    past: History, row: Row, notes: Notes, logged: Sequence[LoggedAction], since: float
-) -> SessionReport:
-    work, asked = Work(past, since), [*dialogs.oldest_first(past, logged)]
-    approvals = [
-        Approval(
-            ts=log.timestamp(each.closed) if each.closed else None,
-            command=each.asked,
-            by=each.by,
-            actor=each.actor,
-            id=each.id,
-        )
-        for each in asked
-        if each.is_approval
-    ]
-    blocked = dialogs.blocked_seconds(asked, since)
-    return SessionReport(
-        **row.session.fields(),
-        status=row.seen.status,
-        agent=past["agents"][-1]["hints"]["profile"] if past["agents"] else None,
-        tags=past["tags"],
-        needs=row.or_unknown(notes.needs),
-        turns=work.turns(),
-        working_seconds=round(work.seconds),
-        blocked_seconds=None if blocked is None else round(blocked),
-        approvals=approvals,
-        tokens=work.tokens(),
-        cost_usd=None,
-        last_reply=work.last_reply(),
-        unknown=work.unknown,
+    """What these sessions, or all, have done in so many last seconds."""
+    settings, now = context.settings, time.time()
+    start = max(0.0, now - seconds)
+    listed, silent = _listed(settings)
+    choice = subjects.choose(settings, listed, names, tags, start)
+    logged, checkouts = (
+        _Logged(settings, choice.subjects, start),
+        _Checkouts(settings, choice, start),
     )
+    parts = [_part(each, logged, checkouts, start) for each in choice.subjects]
+    times = log.timestamp(start), log.timestamp(now)
+    return totals.report_of(parts, *times, choice.without_history, silent)
+
+
+def _listed(settings: Settings) -> tuple[Sequence[Session], list[str]]:
+    """The listed sessions, and the hosts that did not answer. Histories need no host."""
+    try:
+        listed = sessions_here(settings)
+    except Error as error:
+        if error.code != "unresponsive":
+            raise
+        diagnostics.warn(error.message)
+        return [], ["the terminals' host"]
+    return listed, [*listed.silent] if isinstance(listed, Sessions) else []
+
+
+class _Logged:
+    """The log's actions on these sessions, from one reading of it."""
+
+    def __init__(self, settings: Settings, chosen: Sequence[Subject], since: float) -> None:
+        origins = {key: each.origin for each in chosen for key in _keys(each)}
+        self._records: dict[str, list[Record]] = defaultdict(list)
+        self._trouble, self._begins = "", 0.0
+        try:
+            for record in log.since(settings, since):
+                if origin := origins.get(str(record.get("target_key"))):
+                    self._records[origin].append(record)
+            self._begins = _trimmed_until(settings)
+        except (OSError, Error) as error:
+            self._trouble = f"the audit log cannot be read: {error}"
+
+    def actions(self, subject: Subject) -> list[LoggedAction]:
+        return timeline.select(timeline.Query(), self._records[subject.origin], None)[0]
+
+    def gap(self, since: float) -> str:
+        """Why the log is not whole from this time on, if it is not."""
+        if self._trouble or self._begins <= since:
+            return self._trouble
+        return f"the audit log has been trimmed up to {log.timestamp(self._begins)}"
+
+
+def _keys(subject: Subject) -> set[str]:
+    runs = subject.past["runs"] if subject.past else []
+    return {subject.session.key, *(run["session"]["key"] for run in runs)}
+
+
+def _trimmed_until(settings: Settings) -> float:
+    """The time of the log's first record, if there were earlier ones."""
+    with log.snapshot(settings) as (archives, current, _):
+        if archives:
+            with archives[0].open("rb") as oldest:
+                line = oldest.readline()
+        else:
+            line = current.readline() if current else b""
+    first = parsed(line) or {}
+    began = audit_log.moment(first.get("ts")) if first.get("seq", 1) != 1 else None
+    return began.timestamp() if began else 0.0
+
+
+class _Checkouts:
+    """What has changed in the sessions' git checkouts. Each is read once."""
+
+    def __init__(self, settings: Settings, choice: Choice, since: float) -> None:
+        self._since = since
+        self._roots = {each.origin: each.checkout() for each in choice.subjects}
+        self._users: dict[str | None, list[Subject]] = defaultdict(list)
+        for each in choice.everyone:
+            self._users[self._roots.get(each.origin) or each.checkout()].append(each)
+        roots = [*{root for root in self._roots.values() if root}]
+        found = programs.at_once(lambda root: git.changes(settings, root, since), roots)
+        self._changes = dict(zip(roots, found, strict=True))
+
+    def fields(self, subject: Subject) -> Fields:
+        if not (root := self._roots[subject.origin]):
+            why = _why_no_folder(subject)
+            return {"git": None}, {"git": why} if why else {}
+        if isinstance(changes := self._changes[root], str):
+            return {"git": None}, {"git": changes}
+        others = [each.title for each in self._users[root] if each.origin != subject.origin]
+        return {"git": changes.between(max(self._since, subject.began), subject.ended, others)}, {}
+
+
+def _why_no_folder(subject: Subject) -> str:
+    if subject.is_remote:
+        return "it works on another machine, or in a container"
+    if not subject.folder:
+        return "its folder is not known"
+    return "" if os.path.isdir(subject.folder) else "its folder has gone"
+
+
+def _part(subject: Subject, logged: _Logged, checkouts: _Checkouts, since: float) -> SessionReport:
+    past, row, actions = subject.past, subject.row, logged.actions(subject)
+    last_agent = past["agents"][-1]["hints"]["profile"] if past and past["agents"] else None
+    agent = (row and row.agent) or last_agent
+    values, unknown = _without_history("it has no history")
+    if past:
+        try:
+            values, unknown = _of_history(past, subject.trouble, actions, since)
+        except Exception as error:  # One damaged history must not cost the whole report.
+            diagnostics.debug_traceback(error)
+            values, unknown = _without_history(f"its history is damaged ({type(error).__name__})")
+    if subject.is_remote and row and row.agent:
+        unknown |= dict.fromkeys(work.KEYS, "its agent's transcripts are on another machine")
+    values["commands"] = [_command(each) for each in actions if _is_command(each, bool(agent))]
+    values["undelivered"] = [_undelivered(each) for each in actions if _has_not_arrived(each)]
+    if gap := logged.gap(max(since, subject.began)):
+        unknown |= dict.fromkeys(_OF_LOG, gap)
+    if not (row.answered if row else subject.status == Status.ENDED):
+        unknown["needs"] = "its host did not answer"
+    # A count of nothing that may be too low tells nothing.
+    values |= {key: None for key in (*_OF_LOG, "restarts") if key in unknown and not values[key]}
+    checkout, why_no_checkout = checkouts.fields(subject)
+    return SessionReport(
+        **subject.session.fields(),
+        title=subject.title,
+        status=subject.status,
+        agent=agent,
+        tags=dict(subject.tags),
+        folder=redact(subject.folder) or None,
+        needs=[*subject.needs],
+        lost=bool(past and past["is_lost"]),
+        ended=_end(past) if past else None,
+        **values,
+        **checkout,
+        unknown=unknown | why_no_checkout,
+    )
+
+
+def _without_history(why: str) -> Fields:
+    return {**dict.fromkeys(_OF_HISTORY), "models": []}, dict.fromkeys(_OF_HISTORY, why)
+
+
+def _of_history(
+    past: History, trouble: str, actions: Sequence[LoggedAction], since: float
+) -> Fields:
+    is_whole = past["whole_since"] <= since
+    why = f"its history is whole only since {log.timestamp(past['whole_since'])}"
+    done = work.Work(past, since, gaps=[*filter(None, [trouble, "" if is_whole else why])])
+    asked = dialogs.oldest_first(past, actions, since, done.decisions)
+    blocked = dialogs.blocked_seconds(asked, since)
+    values = {
+        "restarts": sum(run["started"] >= since for run in past["runs"][1:]),
+        **done.fields(),
+        "blocked_seconds": None if blocked is None else round(blocked),
+        "approvals": [_approval(each) for each in asked if each.is_approval],
+    }
+    unknown = done.unknown() | dialogs.unknown(past, asked, since)
+    return values, unknown if is_whole else dict.fromkeys(_OF_HISTORY, why) | unknown
+
+
+def _approval(dialog: PastDialog) -> Approval:
+    at = dialog.closed or dialog.opened
+    ts = log.timestamp(at) if at else None
+    return Approval(ts=ts, command=dialog.asked, by=dialog.by, actor=dialog.actor, id=dialog.id)
+
+
+def _end(past: History) -> SessionEnd | None:
+    if not (end := past["runs"][-1].get("end")):
+        return None
+    at = log.timestamp(end["at"])
+    return SessionEnd(how=end["how"], ts=at, exact=end["is_exact"], exit_code=end["exit_code"])
+
+
+def _is_command(action: LoggedAction, has_agent: bool) -> bool:
+    if action.action == Action.NEW:
+        return action.exit_code is not None and not has_agent
+    is_done = action.decision == audit.ALLOW and action.outcome != audit.REPEATED
+    return action.action == Action.RUN and is_done
+
+
+def _command(action: LoggedAction) -> Command:
+    line = action.detail or ""
+    return Command(ts=action.ts, id=action.id, command=line, exit_code=action.exit_code)
+
+
+def _has_not_arrived(action: LoggedAction) -> bool:
+    return action.undelivered or action.delivery == Delivery.REJECTED
+
+
+def _undelivered(action: LoggedAction) -> Failure:
+    cause = f"from {audit_log.actor(action.to_dict())}: {action.message or action.reason}"
+    return Failure(ts=action.ts, id=action.id, message=cause)

@@ -148,3 +148,11 @@ def test_the_release_shows_a_need_of_a_kind_that_it_lacks(world, old, serve_ssh)
     (row,) = old.ok("who", "--needs-person", "--machine", "far")["sessions"]
     assert "text in its box" in row["needs"][0]["detail"]
     assert Served(old).sign_in().card("agent@far")["needs"] == row["needs"]
+
+
+def test_a_report_does_without_the_release_and_says_why(world, old, serve_ssh):
+    serve_ssh(world, "far", old)
+    found = world.ok("report", "--machine", "all")
+    (warning,) = found["warnings"]
+    assert found["unanswered"] == ["far"] and "on far" in warning and "same release" in warning
+    assert world.surrogate("--json", "report", "agent@far").error == "incompatible"

@@ -39,7 +39,7 @@ def comparable(records):
 def test_the_tools_are_the_verbs_and_say_which_only_look(world):
     tools = connected(world, lambda client: client.list_tools()).tools
     looking = {tool.name for tool in tools if tool.annotations.read_only_hint}
-    assert looking == {"who", "read", "wait", "log", "find", "audit"}
+    assert looking == {"who", "read", "wait", "log", "find", "audit", "report"}
     changing = {"type", "submit", "clear", "send", "run", "interrupt", "answer", "new"}
     changing |= {"queue", "cancel", "restart", "prune", "handoff", "pause"}
     assert {tool.name for tool in tools} - looking == changing

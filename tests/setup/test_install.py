@@ -116,7 +116,12 @@ def test_install_sh_and_its_git_hook(machine, clone):
     for name in COMMANDS:
         assert "Usage" in succeed(machine, bin / name, "--help")
     assert succeed(machine, bin / "surrogate.backup.1") == "the Bash tool\n"
-    succeed(machine, data / "surrogate/venv/bin/python", "-c", "import apprise, mcp, textual")
+    succeed(
+        machine,
+        data / "surrogate/venv/bin/python",
+        "-c",
+        "import apprise, genai_prices, mcp, textual",
+    )
     served = Served(machine)
     assert "surrogate.key" in served.request("GET", "/static/server.js").text
     served.stop()

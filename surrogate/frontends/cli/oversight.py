@@ -30,19 +30,6 @@ OneOrAll = Annotated[
 ]
 
 
-@app.command("report")
-def report(
-    sessions: Annotated[
-        list[str] | None, Argument(metavar="[S]…", autocompletion=complete_session)
-    ] = None,
-    since: str | None = None,
-    machine: Machines = None,
-) -> Shown:
-    """Tell what each session did, and first what needs you."""
-    found = client().report(sessions or (), since=since, machine=machine)
-    return Shown(found, f"{found.count} sessions")
-
-
 @app.command("pause")
 def pause(session: OneOrAll = None, machine: Machines = None) -> Shown:
     """Stop all input from surrogate to one session, or to all and `new` too."""

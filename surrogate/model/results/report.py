@@ -1,4 +1,8 @@
-"""The result of `report`. A value that could not be seen is None, and `unknown` says why."""
+"""The result of `report`.
+
+A value that could not be seen is None, and `unknown` says why. It also says why a figure may be too
+low. A None with no such reason does not apply, like the turns of a shell.
+"""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,18 +13,23 @@ from surrogate.model.states import Status
 
 
 class Failure(Frozen):
+    """A turn that failed, or a message that did not arrive."""
+
     ts: str
-    id: str | None  # This is the id of the turn's message.
-    message: str
+    id: str | None  # This is the id of the message.
+    message: str  # This gives the cause.
 
 
-class Turns(Frozen):
+class TurnCounts(Frozen):
     answered: int
     failed: int
     interrupted: int
     cut_off: int
     under_way: int
-    failures: Sequence[Failure]
+
+
+class Turns(TurnCounts):
+    failures: Sequence[Failure]  # These are the last ones, the oldest first.
 
 
 class Approval(Frozen):
@@ -31,6 +40,15 @@ class Approval(Frozen):
     id: str | None
 
 
+class Command(Frozen):
+    """A command from `run`, or one from `new` that is no agent and has ended."""
+
+    ts: str
+    id: str | None
+    command: str
+    exit_code: int | None  # It is None until a call has seen the command end.
+
+
 class Tokens(Frozen):
     input: int  # This leaves out what was read from the cache or written to it.
     output: int  # This includes reasoning.
@@ -38,22 +56,71 @@ class Tokens(Frozen):
     cache_write: int
 
 
+class Commit(Frozen):
+    ts: str
+    id: str
+    subject: str
+
+
+class Checkout(Frozen):
+    root: str
+    branch: str | None  # It is None if the head is detached.
+    commits: Sequence[Commit]  # The oldest comes first.
+    uncommitted_count: int
+    uncommitted: Sequence[str]  # The first of those, as `git status --short` has them.
+    shared_with: Sequence[str]  # Any of the above may be the work of these sessions.
+
+
+class SessionEnd(Frozen):
+    how: str  # One of `Ending`.
+    ts: str
+    exact: bool  # Otherwise `ts` is only when it was found to have ended.
+    exit_code: int | None
+
+
 class SessionReport(Names):
+    title: str  # Its person knows it by this name, and any verb takes it.
     status: Status
     agent: str | None
     tags: Mapping[str, str]
+    folder: str | None
     needs: Sequence[Need]
+    lost: bool
+    ended: SessionEnd | None
+    restarts: int | None
     turns: Turns | None
-    working_seconds: int | None
+    working_seconds: int | None  # This includes the time for which a turn was blocked.
     blocked_seconds: int | None
     approvals: Sequence[Approval] | None
+    commands: Sequence[Command] | None
+    undelivered: Sequence[Failure] | None
+    tokens: Tokens | None
+    models: Sequence[str]
+    cost_usd: float | None
+    git: Checkout | None
+    last_reply: str | None
+    unknown: Mapping[str, str]
+    omitted: Mapping[str, int] = {}  # Over MCP, each of these lists lacks so many items.
+
+
+class Totals(Frozen):
+    """The sums of what is known. A commit counts once, however many sessions have it."""
+
+    turns: TurnCounts | None
+    working_seconds: int | None
+    blocked_seconds: int | None
+    approvals: int | None
     tokens: Tokens | None
     cost_usd: float | None
-    last_reply: str | None
-    unknown: Mapping[str, str]  # For each key that is null or may be too low, this says why.
+    commits: int | None
+    incomplete: Sequence[str]  # Some session's part of each of these sums is unknown.
 
 
 class Report(Result):
-    since: str | None
+    since: str
+    until: str
     count: int
-    sessions: Sequence[SessionReport]
+    sessions: Sequence[SessionReport]  # Those that need a person come first.
+    totals: Totals
+    without_history: int  # So many listed sessions are left out, since nothing is known of them.
+    unanswered: Sequence[str]  # These hosts or machines did not answer.
