@@ -9,6 +9,7 @@ import time
 from contextlib import suppress
 
 from surrogate import history, hosts
+from surrogate.audit import redact
 from surrogate.detect import state
 from surrogate.history import Agent, End, Run, noting
 from surrogate.model.errors import Error
@@ -77,7 +78,8 @@ def _adopt_launched(settings: Settings, origin: str) -> bool:
             return False  # Its starter is about to note it.
         with history.editing(settings, origin) as past:
             if not past["runs"]:
-                past["whole_since"], past["tags"] = time.time(), launch["tags"] if launch else {}
+                past["whole_since"] = time.time()
+                past["tags"] = redact.masked_tags(launch["tags"] if launch else {})
                 past["runs"].append(_run(spec, stored))
                 if hints := stored.get("remains"):
                     past["agents"].append(_agent(spec["session"]["key"], hints))

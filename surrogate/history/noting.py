@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from surrogate import history
+from surrogate.audit import redact
 from surrogate.detect.observation import Observation
 from surrogate.history import Agent, End, History, NamedLast, Run
 from surrogate.hosts import holder
@@ -42,8 +43,9 @@ def editing(session: Session, stored: SessionState) -> Iterator[History]:
             past["is_lost"] = False
         if "launch" in stored:
             run["launch"] = stored["launch"]["id"]
-        past["tags"] = stored["launch"]["tags"] if "launch" in stored else past["tags"]
+            past["tags"] = redact.masked_tags(stored["launch"]["tags"])  # An old one is not yet.
         yield past
+    history.expire(session.settings)
 
 
 @contextmanager

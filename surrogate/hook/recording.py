@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from surrogate.hook import answers, notices, records
 from surrogate.hook.notices import Notice
-from surrogate.hook.records import Claim, Conversation, Mark, Named, State
+from surrogate.hook.records import Claim, Mark, Named, State
 from surrogate.system import locks
 
 # The hook holds its agent up for at most this many seconds. That outlasts a write which begins as
@@ -18,7 +18,6 @@ WAIT_INTERVAL = 0.002
 BARRED_FOR = 30
 # A folder that names no process may be a live agent's, so it is kept for this many seconds.
 UNNAMED_KEPT_FOR = 3600
-CONVERSATION_KEPT_FOR = 30 * 24 * 3600
 MOST_NAMED = 50  # The history takes each in within moments, so only so many of the last are kept.
 
 
@@ -53,7 +52,6 @@ def record_loss(folder: str, event: str) -> None:
     elif event in (notices.START, notices.PROMPT, notices.END, notices.QUIT):
         records.remove(records.state_file(folder))  # It would name the wrong turn or conversation.
         if event == notices.START:
-            records.remove(records.conversation_file(folder))
             records.remove(records.named_file(folder))
         if event == notices.END:
             with suppress(FileNotFoundError):
@@ -201,8 +199,6 @@ def _note_state(folder: str, notice: Notice, files: Sequence[str]) -> bool:
     if notice.event == notices.END:
         _end_calls(folder, notice.pid)
     is_new = notice.transcript and not (known and known.transcript == notice.transcript)
-    if is_new and notice.key == notice.pid:
-        _keep_conversation(folder, notice)
     if not known or is_new or notice.begun_in or notice.event == notices.START:
         return _note_named(folder, notice, state)
     # Any session may take up a daemon's conversation, with no word until it begins a turn there.
@@ -222,20 +218,6 @@ def _note_named(folder: str, notice: Notice, state: State) -> bool:
     except OSError:
         records.remove(records.named_file(folder))  # It must not go on naming the one before.
     return True
-
-
-def _keep_conversation(folder: str, notice: Notice) -> None:
-    """Note the agent's transcript for the time after its exit, and delete notes that are old."""
-    from surrogate.system import processes
-
-    file, now = records.conversation_file(folder), time.time()
-    with suppress(OSError):
-        records.remove(file)  # On a full disk, it must not go on naming the one before.
-        _make(kept := os.path.dirname(file))
-        records.write(file, Conversation(processes.started(notice.pid), notice.transcript, now))
-        for entry in os.scandir(kept):
-            if now - entry.stat().st_mtime > CONVERSATION_KEPT_FOR:
-                records.remove(entry.path)
 
 
 def _quit(folder: str, notice: Notice) -> None:

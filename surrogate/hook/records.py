@@ -7,7 +7,6 @@
 
 A mark is a file of its own, so parallel calls need no lock, and ending one needs no disk space.
 None of these outlives its agent, so a file of another version simply counts as unreadable.
-Only the name of its last transcript is kept, outside the folder, so that `restart` finds it.
 """
 
 import json
@@ -21,7 +20,6 @@ from surrogate.system import locks
 
 VERSION = 1
 ROOT = "hooks"  # This is inside the state folder.
-CONVERSATIONS = "conversations"  # So is this.
 STATE, MARK, CLAIM = "state", "mark-", "claim-"
 
 CLAIM_LASTS = 8.0  # The hook waits this many seconds for a sender that has not withdrawn its claim.
@@ -61,14 +59,6 @@ class Claim(NamedTuple):
     until: float  # This is on the monotonic clock, which all processes share.
 
 
-class Conversation(NamedTuple):
-    """The transcript that an agent took up last."""
-
-    started: float  # The agent's process started then.
-    transcript: str
-    at: float
-
-
 class Named(NamedTuple):
     """The conversations that a process has named to the hook."""
 
@@ -85,7 +75,7 @@ class HookRecord(NamedTuple):
     state: State
 
 
-Record = TypeVar("Record", State, Mark, Claim, Conversation, Named)
+Record = TypeVar("Record", State, Mark, Claim, Named)
 
 
 def root(environment: Mapping[str, str]) -> str:
@@ -121,17 +111,6 @@ def state(folder: str) -> State | None:
 
 def state_file(folder: str) -> str:
     return os.path.join(folder, f"{STATE}.json")
-
-
-def conversation(folder: str) -> Conversation | None:
-    with suppress(OSError):
-        return _read(conversation_file(folder), Conversation)
-    return None
-
-
-def conversation_file(folder: str) -> str:
-    root, name = os.path.split(folder)
-    return os.path.join(os.path.dirname(root), CONVERSATIONS, f"{name}.json")
 
 
 def named(folder: str) -> Named | None:

@@ -33,12 +33,7 @@ class Exit(NamedTuple):
     conversation: str  # The id by which an agent's last words said to resume, or "".
 
 
-def around(
-    argv: Sequence[str],
-    launch_id: str,
-    hold: Path | None = None,
-    exit_file: Path = Path("/dev/null/x"),
-) -> list[str]:
+def around(argv: Sequence[str], launch_id: str, hold: Path | None, exit_file: Path) -> list[str]:
     """The command inside a holder. The program does not start while the file `hold` exists."""
     words = [str(exit_file), *argv]
     script, words = (_HOLD + _SCRIPT, [str(hold), *words]) if hold else (_SCRIPT, words)

@@ -105,6 +105,7 @@ def _record(seen: Observation, launch_id: str, argv: list[str]) -> None:
     launch_specs.announce_launch(session.settings, launch)
     launching.record(session, Plan(spec, launch, argv, folder))
     launching.save_transcript_hints(seen)
+    launch_specs.expire_if_due(session.settings)
 
 
 def _note_conversation(seen: Observation, prompts: Sequence[str]) -> None:

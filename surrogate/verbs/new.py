@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from surrogate import history, hosts, queue
+from surrogate import hosts, queue
 from surrogate.agents import profiles
 from surrogate.agents.arguments import UnclearPrompt
 from surrogate.audit import redact
@@ -93,7 +93,6 @@ def new(
             session = launching.start(gate.authorize(), plan, job.variables)
             receipt = keyed.settle(gate.finish(), {}, session)
             launch_specs.expire_if_due(settings)
-            history.expire(settings)
             _warn_of_missing_hook(context, words)
             return when_ready(session, receipt)
 

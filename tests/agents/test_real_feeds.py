@@ -19,15 +19,17 @@ NEW = {"claude": "/clear", "gemini": "/clear"}
 QUIT = {"claude": "/exit", "opencode": "/exit"}
 
 
-def enter(rig, name, line, has_worked):
-    """Type a line as a person would. An agent may take an early Enter for a part of a paste."""
-    rig.press(name, line)
-    rig.shows(name, line)
-    eventually(lambda: has_worked() or rig.press(name, "\r"), 60)
+def enter(rig, name, line):
+    """Enter a line as a person would."""
+    rig.press(name, f"\x1b[200~{line}\x1b[201~")
+    eventually(lambda: rig.ok("explain", name)["evidence"]["box"])
+    rig.surrogate("wait", name, "--idle", "0.5", "-t", "3")  # Its popup must catch up.
+    rig.press(name, "\r")
 
 
 def say(rig, name, word):
-    enter(rig, name, f"MOCK:SAY={word}", lambda: word in str(rig.heard()))
+    enter(rig, name, f"MOCK:SAY={word}")
+    eventually(lambda: word in str(rig.heard()), 60)
     assert rig.ok("wait", name)["reply"] == word
 
 
@@ -42,8 +44,8 @@ def test_a_hooked_agent_that_surrogate_never_typed_to_has_all_its_conversations(
     rig.hooked(agent)
     say(rig, agent, "First")
     eventually(lambda: conversations_of(rig, agent), 60)
-    command = NEW.get(agent, "/new")
-    enter(rig, agent, command, lambda: rig.ok("wait", agent)["reply"] is None)
+    enter(rig, agent, NEW.get(agent, "/new"))
+    eventually(lambda: rig.ok("wait", agent)["reply"] is None, 60)
     say(rig, agent, "Second")
     eventually(lambda: last_words(rig, agent) == ["First", "Second"], 60)
     assert history_of(rig, agent)["agents"][0]["hooked"]
@@ -65,13 +67,11 @@ def test_one_from_the_block_comes_back_after_its_person_has_quit(rig, agent):
     person, name = from_block(rig, agent)
     eventually(lambda: rig.status(name) == "idle", 120)
     say(rig, name, "Before")
-    pid = rig.pid_of(name)
-    person.press(command := QUIT.get(agent, "/quit"))
-    rig.shows(name, command)
-    eventually(lambda: b"status=0" in person.output or person.press("\r"), 60)
-    assert not os.path.exists(f"/proc/{pid}") and rig.ok("who", "--lost")["sessions"] == []
+    enter(rig, name, QUIT.get(agent, "/quit"))
+    person.sees("status=0", 60)
+    assert rig.ok("who", "--lost")["sessions"] == []
     assert rig.inside_ok("restart", name, "-t", "90")["conversation"]
-    assert rig.ok("wait", name)["reply"] == "Before"
+    eventually(lambda: rig.ok("wait", name)["reply"] == "Before", 60)  # opencode draws it late.
 
 
 def test_one_from_the_block_comes_back_with_its_prompts_conversation_after_a_kill(rig, agent):
@@ -83,5 +83,5 @@ def test_one_from_the_block_comes_back_with_its_prompts_conversation_after_a_kil
     eventually(lambda: [row["session"] for row in rig.ok("who", "--lost")["sessions"]] == [name])
     assert "private" not in rig.stored()
     assert rig.inside_ok("restart", name, "-t", "90")["conversation"]
-    assert rig.ok("wait", name)["reply"] == "Before"
+    eventually(lambda: rig.ok("wait", name)["reply"] == "Before", 60)  # opencode draws it late.
     assert str(rig.heard()).count("a private task") == 1

@@ -6,6 +6,7 @@ The hosts, the terminals and the process table are made up. All the rest is the 
 import os
 import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from support.captures import SCREENS, captured
@@ -40,7 +41,7 @@ SHELLS = [["bash"], ["-zsh"], ["fish"], ["dash"], ["zsh (relay)"], ["bash", "scr
 OTHERS = [["ssh", "box"], ["sudo"], ["less"], ["python3"], ["sleep", "9"], ["mystery"], [""]]
 OTHERS += [
     ["\udc80"],
-    holder.around(["x"], "0" * 12),
+    holder.around(["x"], "0" * 12, None, Path("/exit")),
     ["sh", "-c", "", f"surrogate-{0:012}-exit-3"],
 ]
 FIRST_PID = 2**23  # No system gives a process so high a number.
