@@ -14,7 +14,17 @@ from contextlib import contextmanager, suppress
 
 from surrogate import history, hosts
 from surrogate.audit.redact import redact
-from surrogate.history import Agent, CutOff, End, History, Run, conversations, noting, turns
+from surrogate.history import (
+    Agent,
+    CutOff,
+    End,
+    History,
+    Run,
+    adoption,
+    conversations,
+    noting,
+    turns,
+)
 from surrogate.hosts import naming
 from surrogate.journal import files
 from surrogate.model import text
@@ -38,14 +48,15 @@ def settle(settings: Settings, patience: float = math.inf) -> int:
 
     It begins no history after `patience` seconds, and returns how many it has left for that reason.
     """
-    ended, deadline = history.with_ended_process(settings), polling.Deadline(patience)
+    unadopted = adoption.adopt(settings, deadline := polling.Deadline(patience))
+    ended = history.with_ended_process(settings)
     while ended and (left := deadline.left()):
         settle_one(settings, ended.pop(), min(LOCK_TIMEOUT, max(left, 1.0)))
     if lost := history.origins(settings, history.LOST):
         for origin in lost - lost_sessions.origins(settings) if deadline.left() else ():
             with _or_warning(origin), history.editing(settings, origin) as past:
                 past["is_lost"] = False
-    return len(ended)
+    return len(ended) + unadopted
 
 
 def settle_one(settings: Settings, origin: str, timeout: float = LOCK_TIMEOUT) -> None:

@@ -75,6 +75,34 @@ def test_sessions_and_all_that_was_set_up_go_on(installed, clone):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("release", TEAM_RELEASES)
+def test_sessions_that_it_left_behind_are_listed_restarted_and_reported(installed, clone):
+    world = installed
+    agents = {name: world.new_agent(name, options=("--tag", "team=a")) for name in ("cut", "on")}
+    world.agent("typed")
+    for name in ("cut", "on", "typed"):
+        world.ok("type", "--wait", name, "MOCK:SAY=before")
+    task = world.ok("type", "cut", "the task MOCK:SLOW=300")["id"]
+    world.ok("new", "--name", "job", "--wait", "--", "true")
+    for name in ("cut", "job"):
+        world.end(name)
+    assert not is_present_code(world) and not (world.state / "history").exists()
+
+    succeed(world, clone / "install.sh")
+    (row,) = world.ok("who", "--lost", "--tag", "team=a")["sessions"]
+    assert (row["session"], row["needs"][0]["kind"], row["needs"][0]["id"]) == ("cut", "lost", task)
+    assert world.ok("who", "--lost")["count"] == 1
+    parts = {part["session"]: part for part in world.ok("report")["sessions"]}
+    for name in ("cut", "on", "typed"):
+        assert parts[name]["turns"]["answered"] == 1 and "turns" in parts[name]["unknown"]
+    assert parts["cut"]["turns"]["cut_off"] == 1
+    world.ok("restart", "--lost")
+    assert agents["cut"].starts()[1].startswith("--resume ") and len(agents["on"].starts()) == 1
+    world.end("on")
+    eventually(lambda: [r["session"] for r in world.ok("who", "--lost")["sessions"]] == ["on"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", TEAM_RELEASES)
 def test_a_wait_and_an_mcp_server_go_on_in_their_own_build(installed, clone):
     world, go = installed, installed.path / "go"
     agent = world.agent()
