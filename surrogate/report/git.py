@@ -149,7 +149,7 @@ def _exact_time(git: _Git, commit_id: str, seconds: int) -> float:
     """A commit's time. Git keeps whole seconds, and in one a script can also start a session."""
     with suppress(OSError):
         file = Path(git.variables["GIT_COMMON_DIR"], "objects", commit_id[:2], commit_id[2:])
-        if math.floor(written := file.stat().st_mtime) == seconds:
+        if seconds <= (written := file.stat().st_mtime) < seconds + 2:
             return written
     return seconds
 

@@ -4,6 +4,7 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
 from surrogate.audit import entry as audit
@@ -26,12 +27,15 @@ from surrogate.model.results.report import (
 )
 from surrogate.model.session import Session, Sessions
 from surrogate.model.settings import Settings
-from surrogate.model.states import Delivery, Status
+from surrogate.model.states import Delivery, Kind, Status
 from surrogate.remote.addressing import sessions_here
 from surrogate.report import git, subjects, totals, work
 from surrogate.report.subjects import Choice, Subject
-from surrogate.system import diagnostics, programs
+from surrogate.store import launch_specs
+from surrogate.system import diagnostics
 from surrogate.system.json_io import Record, parsed
+
+GIT_WORKERS = 4
 
 _OF_LOG = ("approvals", "blocked_seconds", "commands", "undelivered")
 _OF_HISTORY = (*work.KEYS, "approvals", "blocked_seconds", "restarts")
@@ -48,11 +52,11 @@ def report(
     start = max(0.0, now - seconds)
     listed, silent = _listed(settings)
     choice = subjects.choose(settings, listed, names, tags, start)
-    logged, checkouts = (
-        _Logged(settings, choice.subjects, start),
-        _Checkouts(settings, choice, start),
-    )
-    parts = [_part(each, logged, checkouts, start) for each in choice.subjects]
+    with ThreadPoolExecutor(GIT_WORKERS) as pool:  # Git runs while the transcripts are read.
+        checkouts = _Checkouts(settings, choice, start, pool)
+        logged = _Logged(settings, choice.subjects, start)
+        parts = [_part(each, logged, start) for each in choice.subjects]
+        parts = [*map(checkouts.added_to, parts, choice.subjects)]
     times = log.timestamp(start), log.timestamp(now)
     return totals.report_of(parts, *times, choice.without_history, silent)
 
@@ -115,24 +119,24 @@ def _trimmed_until(settings: Settings) -> float:
 class _Checkouts:
     """What has changed in the sessions' git checkouts. Each is read once."""
 
-    def __init__(self, settings: Settings, choice: Choice, since: float) -> None:
+    def __init__(self, settings: Settings, choice: Choice, since: float, pool: Executor) -> None:
         self._since = since
         self._roots = {each.origin: each.checkout() for each in choice.subjects}
         self._users: dict[str | None, list[Subject]] = defaultdict(list)
         for each in choice.everyone:
             self._users[self._roots.get(each.origin) or each.checkout()].append(each)
-        roots = [*{root for root in self._roots.values() if root}]
-        found = programs.at_once(lambda root: git.changes(settings, root, since), roots)
-        self._changes = dict(zip(roots, found, strict=True))
+        roots = {root for root in self._roots.values() if root}
+        self._changes = {root: pool.submit(git.changes, settings, root, since) for root in roots}
 
-    def fields(self, subject: Subject) -> Fields:
-        if not (root := self._roots[subject.origin]):
-            why = _why_no_folder(subject)
-            return {"git": None}, {"git": why} if why else {}
-        if isinstance(changes := self._changes[root], str):
-            return {"git": None}, {"git": changes}
+    def added_to(self, part: SessionReport, subject: Subject) -> SessionReport:
+        root = self._roots[subject.origin]
+        found = self._changes[root].result() if root else _why_no_folder(subject)
+        if isinstance(found, str):
+            return part._replace(unknown={**part.unknown, "git": found}) if found else part
         others = [each.title for each in self._users[root] if each.origin != subject.origin]
-        return {"git": changes.between(max(self._since, subject.began), subject.ended, others)}, {}
+        return part._replace(
+            git=found.between(max(self._since, subject.began), subject.ended, others)
+        )
 
 
 def _why_no_folder(subject: Subject) -> str:
@@ -143,7 +147,7 @@ def _why_no_folder(subject: Subject) -> str:
     return "" if os.path.isdir(subject.folder) else "its folder has gone"
 
 
-def _part(subject: Subject, logged: _Logged, checkouts: _Checkouts, since: float) -> SessionReport:
+def _part(subject: Subject, logged: _Logged, since: float) -> SessionReport:
     past, row, actions = subject.past, subject.row, logged.actions(subject)
     last_agent = past["agents"][-1]["hints"]["profile"] if past and past["agents"] else None
     agent = (row and row.agent) or last_agent
@@ -164,20 +168,22 @@ def _part(subject: Subject, logged: _Logged, checkouts: _Checkouts, since: float
         unknown["needs"] = "its host did not answer"
     # A count of nothing that may be too low tells nothing.
     values |= {key: None for key in (*_OF_LOG, "restarts") if key in unknown and not values[key]}
-    checkout, why_no_checkout = checkouts.fields(subject)
+    has_spec = launch_specs.file(subject.session.settings, subject.origin).exists()
     return SessionReport(
         **subject.session.fields(),
         title=subject.title,
         status=subject.status,
+        ui_hint=row.seen.kind if row else Kind.UNKNOWN,
         agent=agent,
         tags=dict(subject.tags),
         folder=redact(subject.folder) or None,
         needs=[*subject.needs],
         lost=bool(past and past["is_lost"]),
         ended=_end(past) if past else None,
+        restartable=subject.status == Status.ENDED and has_spec,
         **values,
-        **checkout,
-        unknown=unknown | why_no_checkout,
+        git=None,
+        unknown=unknown,
     )
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 import sys
 import time
 
@@ -198,3 +199,25 @@ def test_machines_are_joined_and_one_that_is_silent_is_named(world, build, far):
     whole = world.ok("report", "--machine", "all")
     assert (whole["count"], whole["unanswered"], len(whole["warnings"])) == (1, ["build"], 1)
     assert "cost_usd" in whole["totals"]["incomplete"]
+
+
+def test_a_message_that_expired_is_counted_and_its_commands_dismiss_it(world):
+    world.new_agent("w1")
+    world.ok("pause", "w1")
+    sent = world.ok("type", "--queue", "--expires", "1", "w1", "one")["id"]
+    eventually(lambda: parts(world)["w1"]["needs"])
+    assert [each["id"] for each in eventually(lambda: parts(world)["w1"]["undelivered"])] == [sent]
+    for way in ways(world):
+        world.follow(way)
+    assert "Nothing needs you." in world.surrogate("report").out
+
+
+def test_a_host_that_hangs_leaves_the_needs_unknown(world):
+    world.new_agent("w1")
+    world.ok("type", "--wait", "w1", "one")
+    server = int(world.tmux("display-message", "-p", "#{pid}"))
+    os.kill(server, signal.SIGSTOP)
+    whole = world.ok("report")
+    (w1,) = whole["sessions"]
+    assert (w1["status"], w1["lost"], w1["turns"]["answered"]) == ("unknown", False, 1)
+    assert whole["unanswered"] and "needs" in w1["unknown"]

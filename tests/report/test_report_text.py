@@ -24,7 +24,7 @@ from surrogate.system import json_io
 
 TS = "2026-03-03T02:14:00.000Z"
 TOO_LOW = dict.fromkeys(("tokens", "cost_usd"), "a lower bound, since titles are not counted")
-LOST = {"lost": True, "status": "ended"}
+LOST = {"lost": True, "status": "ended", "restartable": True}
 LOST["ended"] = SessionEnd(how="lost", ts=TS, exact=False, exit_code=None)
 
 
@@ -51,7 +51,8 @@ def part(name, agent, minutes, usd, approved, last_reply, **values):
         "approvals": [approval] * approved, "commands": [], "undelivered": [], "git": None,
         "tokens": Tokens(input=count, output=count, cache_read=count * 150, cache_write=count),
         "models": ["claude-sonnet-4-5"], "cost_usd": usd, "last_reply": last_reply,
-        "unknown": TOO_LOW, "turns": turns(1),
+        "unknown": TOO_LOW, "turns": turns(1), "restartable": False,
+        "ui_hint": "agent" if agent else "shell",
     }  # fmt: skip
     return SessionReport(**usual | values)
 
@@ -159,6 +160,22 @@ def test_a_lost_team_gets_one_command_and_a_silent_machine_is_named():
     text = as_text(report_of(*team, unanswered=["build"]))
     assert re.findall("`surrogate (.*)`", text) == ["restart --lost --continue", "doctor"]
     assert "No answer came from build" in text and "3+ turns" in text
+
+
+@pytest.mark.parametrize(
+    ("state", "way"),
+    [
+        ({}, "type w1 'Please go on.'"),
+        ({"status": "ended", "restartable": True}, "restart w1 --continue"),
+        ({"status": "ended"}, "queue --cancel c3"),
+        ({"ui_hint": "shell"}, "queue --cancel c3"),
+        ({"status": "ended", "machine": "build"}, "queue --cancel c3 --machine build"),
+    ],
+)
+def test_the_command_for_a_cut_off_turn_suits_what_is_left_of_the_session(state, way):
+    needs = [Need(kind="cut-off", detail="its turn was cut off", id="c3")]
+    text = as_text(report_of(part("w1", "claude", 1, 1, 0, "ok", needs=needs, **state)))
+    assert re.findall("`surrogate ([^`]*)`", text)[-1] == way
 
 
 @pytest.mark.parametrize("copies", [1, 40])

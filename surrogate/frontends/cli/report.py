@@ -28,7 +28,7 @@ from surrogate.model.results.report import (
     Tokens,
     TurnCounts,
 )
-from surrogate.model.states import Ending, NeedKind, Status
+from surrogate.model.states import Ending, Kind, NeedKind, Status
 from surrogate.model.text import legible
 from surrogate.model.widths import cells
 
@@ -152,7 +152,7 @@ class _Page:
 def _needs(page: _Page, found: Report) -> None:
     parts = found.sessions
     unseen = [*found.unanswered, *(part.title for part in parts if "needs" in part.unknown)]
-    lost = [part for part in parts if part.lost]
+    lost = [part for part in parts if part.lost and part.restartable]
     is_needed = unseen or lost or any(part.needs for part in parts)
     page.heading("Needs you:" if is_needed else "Nothing needs you.")
     for part in parts:
@@ -160,7 +160,7 @@ def _needs(page: _Page, found: Report) -> None:
             what = _NEEDS.get(need.kind) or f"needs you ({_code(need.kind)})"
             more = f" (and {count - 1} more)" if count > 1 else ""
             page.item([f"{part.title} {what}{more}:"], _literal(need.detail))
-            if need.kind != NeedKind.LOST or len(lost) == 1:
+            if need.kind != NeedKind.LOST or len(lost) == 1 or not part.restartable:
                 page.way(*_ways(part, need))
     if len(lost) > 1:
         for machine in dict.fromkeys(part.machine for part in lost):
@@ -187,18 +187,25 @@ def _distinct(needs: Sequence[Need], detail: bool) -> list[tuple[Need, int]]:
 
 def _ways(part: SessionReport, need: Need) -> list[str]:
     """How to deal with a need."""
+    dismiss = _run("queue", "--cancel", need.id or "", machine=part.machine)
     match need.kind:
         case NeedKind.DIALOG if need.id:
             return ["Run", _run("answer", part.title)]
         case NeedKind.UNDELIVERED if need.id:
             show = _run("audit", "show", need.id, machine=part.machine)
-            dismiss = _run("queue", "--cancel", need.id, machine=part.machine)
-            return ["Read it with", f"{show},", f"and dismiss it with {dismiss}"]
-        case NeedKind.LOST | NeedKind.CUT_OFF if part.status == Status.ENDED:
+            return [f"Read it with {show},", f"and dismiss it with {dismiss}"]
+        case NeedKind.LOST | NeedKind.CUT_OFF if part.restartable:
             return ["Run", _run("restart", part.title, *(["--continue"] if part.agent else []))]
-        case NeedKind.CUT_OFF | NeedKind.TURN_FAILED:
+        case NeedKind.CUT_OFF | NeedKind.TURN_FAILED if _has_agent(part):
             return ["Run", _run("type", part.title, "Please go on.")]
-    return ["Run", _run("attach", part.title)]
+        case NeedKind.LOST | NeedKind.CUT_OFF if need.id:
+            show = _run("read", part.title, "--conversation")
+            return [f"Read it with {show},", f"and dismiss it with {dismiss}"]
+    return ["Run", _run("queue" if part.status == Status.ENDED else "attach", part.title)]
+
+
+def _has_agent(part: SessionReport) -> bool:
+    return part.ui_hint == Kind.AGENT and part.status != Status.ENDED
 
 
 def _run(*words: str, machine: str | None = None) -> str:
@@ -229,6 +236,8 @@ def _session(page: _Page, part: SessionReport) -> None:
 
 def _state(part: SessionReport) -> str:
     if not (end := part.ended):
+        if part.agent and part.ui_hint == Kind.SHELL:
+            return "back at its shell"
         return _STATES.get(part.status, visible(part.status))
     how = f"exit {end.exit_code}" if end.exit_code is not None else visible(end.how)
     return f"{how} at {local_time(end.ts, '%H:%M')}" if end.exact and how != Ending.LOST else how
@@ -368,7 +377,7 @@ def _totals(page: _Page, found: Report) -> None:
         names = _listed([part.title for part in unpriced], ":")
         page.item(["No cost for", *names] if totals.cost_usd else ["No cost:"])
         page.quote(unpriced[0].unknown.get("cost_usd", ""), is_whole=True)
-    hints = ["A + means at least."] if "+" in "".join(work + facts) else []
+    hints = ["A + means at least."] if plus or any(p.unknown for p in found.sessions) else []
     if not page.detail:
         hints.append("`--detail` adds approvals, commits and what is unknown.")
     if hints:

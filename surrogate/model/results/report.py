@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from surrogate.model.results import Frozen, Result
 from surrogate.model.results.fleet import Need
 from surrogate.model.results.session import Names
-from surrogate.model.states import Status
+from surrogate.model.states import Kind, Status
 
 
 class Failure(Frozen):
@@ -81,12 +81,14 @@ class SessionEnd(Frozen):
 class SessionReport(Names):
     title: str  # Its person knows it by this name, and any verb takes it.
     status: Status
-    agent: str | None
+    ui_hint: Kind  # This is what has the keyboard now.
+    agent: str | None  # This is its last agent, which may have ended.
     tags: Mapping[str, str]
     folder: str | None
     needs: Sequence[Need]
     lost: bool
     ended: SessionEnd | None
+    restartable: bool  # It has ended, and its command is on record.
     restarts: int | None
     turns: Turns | None
     working_seconds: int | None  # This includes the time for which a turn was blocked.
