@@ -81,6 +81,7 @@ class Agent(TypedDict):
     # Each of its transcripts that was seen to exist, with the times at which another session took
     # it over and gave it back, in turn.
     lent: NotRequired[dict[str, list[float]]]
+    dying: NotRequired[float]  # A turn that it aborted from then on was cut off by its death.
     rested: NotRequired[float]  # It was then seen in no turn, though its last has no recorded end.
 
 
@@ -188,7 +189,8 @@ def editing(
         # The index is added to first and taken from last, so a crash never hides a history.
         for entry in wanted:
             paths.make_folder((path := file.parent / entry).parent)
-            path.touch(0o600)
+            with suppress(FileExistsError):  # Its time is that of `last_alive`.
+                path.touch(0o600, exist_ok=False)
         if past["runs"] and json_io.encoded(past) != before:
             _RECORDS.write(file, _within_limit(past), synced=bool(wanted - indexed))
         _unindex(settings, origin, keep=wanted)
@@ -215,14 +217,25 @@ def is_indexed(settings: Settings, folder: str, origin: str) -> bool:
 
 def with_ended_process(settings: Settings) -> set[str]:
     """The origins of the histories that count a process as running which no longer does."""
-    found = set()
+    found, folder = set(), f"{_RECORDS.folder(settings)}/{RUNNING}"
     for name in _names(settings, RUNNING):
         origin, _, rest = name.partition("@")
         pid = session_state.pid_in(rest.partition("@")[0])
         process = processes.identity(pid) if processes.get(pid) else "ended"
         if f"{RUNNING}/{name}" != _running(origin, pid, process):
             found.add(origin)
+        else:
+            with suppress(OSError):
+                os.utime(f"{folder}/{name}")
     return found
+
+
+def last_alive(settings: Settings, origin: str, agent: Agent) -> float:
+    """When `with_ended_process` last found the agent running. It is 0 once its end is stored."""
+    entry = _running(origin, agent["hints"]["pid"], agent["process"])
+    with suppress(OSError):
+        return os.stat(f"{_RECORDS.folder(settings)}/{entry}").st_mtime
+    return 0.0
 
 
 def expire(settings: Settings) -> None:

@@ -24,7 +24,7 @@ from surrogate.audit import log
 from surrogate.detect import conversation, launched_agent, transcript
 from surrogate.detect.observation import Observation
 from surrogate.detect.transcript import CLOCK_SLACK, Transcript
-from surrogate.history import Agent, History, noting
+from surrogate.history import Agent, History, dying, noting
 from surrogate.model import text
 from surrogate.model.results import audit_log
 from surrogate.model.settings import Settings
@@ -47,6 +47,7 @@ class Use(NamedTuple):
     runs: bool = True  # The agent still runs.
     is_left: bool = False  # The agent has gone on to another conversation.
     rested: float = 0.0  # The agent was then seen to be in no turn.
+    dying: float = math.inf  # A turn that it aborted from then on was cut off by its death.
 
 
 class Span(NamedTuple):
@@ -104,7 +105,8 @@ def _uses(agent: Agent, path: str) -> Iterator[Use]:
     edges = [agent["started"], *agent.get("lent", {}).get(path, ()), ended]
     is_left, rested = agent["conversations"][-1] != path, agent.get("rested", 0.0)
     for since, until in zip(edges[::2], edges[1::2], strict=False):
-        yield Use(since, min(until, ended), ended == math.inf, is_left, rested)
+        runs, died = ended == math.inf, agent.get("dying", math.inf)
+        yield Use(since, min(until, ended), runs, is_left, rested, died)
 
 
 def _next_turn_after(found: Transcript, when: float) -> float:
@@ -228,6 +230,9 @@ def complete(settings: Settings, past: History, messages: Messages | None = None
                 agent.setdefault("lent", {}).setdefault(path, [])
         for path in agent.get("lent", {}).keys() - {*agent["conversations"]}:
             del agent["lent"][path]
+        if "ended" in agent and agent["conversations"]:
+            span = _span(agent["conversations"][-1], [agent])
+            dying.note(settings, past, agent, span.transcript.reader, span.records())
 
 
 def _is_plain_to_hook(agent: Agent) -> bool:

@@ -154,6 +154,8 @@ def _time_of_end(own: Sequence[Timed]) -> float:
 def _outcome(span: Span, use: Use, turn: Turn, ended: float) -> TurnOutcome:
     if turn.failure:
         return TurnOutcome.FAILED
+    if turn.aborted and ended >= use.dying:
+        return TurnOutcome.CUT_OFF
     if turn.finished and not (turn.has_no_end or turn.awaits_report):
         return TurnOutcome.INTERRUPTED if turn.aborted else TurnOutcome.ANSWERED
     has_stopped = turn.has_no_end or use.rested >= ended or use.is_left

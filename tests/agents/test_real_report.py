@@ -1,12 +1,17 @@
 """The report of each real agent agrees with what the mock model and the test have counted."""
 
 from collections import Counter
+from signal import SIGKILL, SIGTERM
 
+import psutil
 import pytest
 from agents.test_real_conversations import NEW, as_a_person
 from agents.test_real_outcomes import COMPACTED
 from agents.test_real_subagents import delegation
 from support.world import eventually
+
+from surrogate.history import dying
+from surrogate.hook import answers
 
 pytestmark = pytest.mark.agents
 
@@ -53,7 +58,8 @@ class Life:
         dialog = self.type(f"MOCK:TOOL={marker}").json["dialog"]
         if choice:
             self.rig.ok("answer", NAME, choice, "--dialog", dialog["id"])
-        else:  # An agent may drop a key that comes just as it asks.
+        else:  # Only a dialog that was seen is a person's, and an agent may drop an early key.
+            eventually(lambda: [*self.rig.state.glob(f"hooks/*/{answers.SHOWN}*")], 60)
             eventually(lambda: self._has_run(marker) or self.rig.press(NAME, "\r"), 60)
         eventually(lambda: self.rig.surrogate("wait", "-t", "60", NAME).code == 0, 60)
         assert self._has_run(marker) == (choice != "no")
@@ -67,8 +73,9 @@ class Life:
 
     def breaks_off(self, outcome, stop):
         """A turn that `stop` ends while the model writes."""
-        self.rig.ok("type", NAME, f"{outcome} MOCK:SLOW=90")
-        eventually(lambda: "word7" in self.rig.screen(NAME).rpartition(outcome)[2], 60)
+        task = f"task-{len(self.broken)}"
+        self.rig.ok("type", NAME, f"{task} MOCK:SLOW=90")
+        eventually(lambda: "word7" in self.rig.screen(NAME).partition(task)[2], 60)
         stop()
         (request,) = eventually(
             lambda: {r["n"] for r in self.rig.usage() if r["kind"] == "broken"} - {*self.broken}
@@ -148,3 +155,48 @@ def test_the_report_equals_what_was_counted(rig, agent, is_hooked):
         "last_reply": "Last",
     }, rig.usage()
     assert "lower bound" in report["unknown"]["tokens"]
+
+
+@pytest.mark.parametrize("agent", ["gemini", "opencode", "pi"])
+def test_a_turn_that_dies_with_its_agent_is_cut_off_and_no_other(rig, agent):
+    """pi and opencode record the same abort for Escape, a hang-up and a SIGTERM."""
+    life = Life(rig, agent, is_hooked=False)
+
+    def dies_of(stop):
+        program = rig.program_of(NAME)
+        stop(program)
+        eventually(lambda: not program.is_running() or program.status() == psutil.STATUS_ZOMBIE)
+        eventually(lambda: rig.status(NAME) in ("ended", None))
+        assert rig.inside_ok("restart", "-t", "90", NAME)["conversation"]
+
+    def signalling(signal):
+        return lambda program: program.send_signal(signal)
+
+    def hang_up():
+        dies_of(lambda _: rig.end(NAME))
+
+    def escape():
+        rig.press(NAME, "\x1b")
+        if agent == "opencode":
+            rig.shows(NAME, "esc again")
+            rig.press(NAME, "\x1b")
+        assert rig.ok("wait", NAME)["interrupted"]
+        if agent == "pi":  # Only a call that finds it running later can tell this from its death.
+            rig.ok("wait", NAME, "--idle", str(dying.DIES_WITHIN + 1))
+            rig.ok("who")
+
+    life.breaks_off("cut_off", hang_up)
+    life.breaks_off("cut_off", lambda: dies_of(signalling(SIGTERM)))
+    life.breaks_off("interrupted", escape)
+    hang_up()
+    life.breaks_off("interrupted", lambda: rig.ok("cancel", NAME))
+    hang_up()
+    command = "touch begun; sleep 90"
+    dialog = life.type(f"MOCK:SLOW=0 MOCK:RUN={command.encode().hex()}").json["dialog"]
+    rig.ok("answer", NAME, "1", "--dialog", dialog["id"])
+    eventually((rig.demo / "begun").exists, 60)
+    dies_of(signalling(SIGKILL))  # opencode then shows that call's spinner for ever.
+    life.outcomes["cut_off"] += 1
+    life.answered("MOCK:SAY=Last")
+    (report,) = rig.ok("report", NAME)["sessions"]
+    assert [report["turns"][key] for key in OUTCOMES] == [life.outcomes[key] for key in OUTCOMES]

@@ -14,6 +14,7 @@ from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
     ASSISTANT,
+    BEGIN,
     DECLINED,
     DROP,
     FAIL,
@@ -111,7 +112,9 @@ def _text(content: str | list[Record]) -> str:
 def _events(record: Record) -> Iterator[Event]:
     kind, said = record["type"], _text(record["content"])
     if kind == "user" and said and not said.startswith(_OWN_NOTES):
-        yield Event(USER, said)
+        # A message joins a turn only beside the results of its calls, if its user has allowed that.
+        is_steering = any("functionResponse" in part for part in record["content"])
+        yield from [Event(USER, said)] if is_steering else [Event(BEGIN), Event(USER, said)]
     elif kind == "gemini" and said not in _OWN_REPLIES:
         calls = [
             transcript_events.tool_call(c["name"], c["args"]) for c in record.get("toolCalls", ())

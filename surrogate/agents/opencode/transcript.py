@@ -20,6 +20,7 @@ from surrogate.agents.transcript_events import (
     ABORT,
     ABORT_OR_DEATH,
     ASSISTANT,
+    BEGIN,
     DELEGATE,
     FAIL,
     PLAN,
@@ -43,6 +44,7 @@ _DECLINED = (
     "The user rejected permission to use this specific tool call.",
     "The user dismissed this question",
 )
+_RAN_BY_HAND = "The following tool was executed by the user"
 _PROPOSES = "plan_exit"
 _NOT_ITS_SCHEMA = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_NOTADB)
 _SESSIONS = "SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC LIMIT ?"
@@ -181,6 +183,7 @@ def _events(record: Record) -> Iterator[Event]:
         notes = (part.get("text", "") for part in record["parts"] if part.get("synthetic"))
         reports = (re.match(r'<task id="(\w+)" state="(?!running)', note) for note in notes)
         yield from (Event(REPORT, report[1]) for report in reports if report)
+        yield from [Event(BEGIN)] if any(map(_is_command, record["parts"])) else []
         yield from [Event(USER, said)] if said else []
         yield from [Event(ABORT)] if said and record.get("dropped") else []
         return
@@ -194,6 +197,12 @@ def _events(record: Record) -> Iterator[Event]:
             yield transcript_events.tool_call(tool["tool"], tool["state"]["input"])
     for facts in (tool["state"].get("metadata") or {} for tool in tools if tool["tool"] == "task"):
         yield from [Event(DELEGATE, facts["sessionId"])] if facts.get("background") else []
+
+
+def _is_command(part: Record) -> bool:
+    """Whether a person has run a shell command or a compaction, which is no part of a turn."""
+    is_shell = part.get("synthetic") and part.get("text") == _RAN_BY_HAND
+    return bool(is_shell) or (part["type"] == "compaction" and not part.get("auto"))
 
 
 def _end_of(reply: Record) -> Event:
