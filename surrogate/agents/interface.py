@@ -110,6 +110,9 @@ class TranscriptFormat(NamedTuple):
     # For an agent whose transcript does not tell when its subagents begin and stop. This gives
     # those events from a time on, each with its time.
     subagent_events: "Callable[[Path, float], Iterable[tuple[float, Event]]]" = lambda *_: ()
+    # This is `records` for a reader of all of them. It may leave out whatever tells nothing of a
+    # turn's outcome and reply, of tokens, or of a person's decision and its call.
+    outline: "Callable[[Path], Iterator[Record]] | None" = None
     # For an agent whose turns run in a daemon, and so outlive it. This tells whether the daemon is
     # still at work on a turn of a transcript, or of its subagents, that had begun by this time.
     goes_on: Callable[[Path, float], bool] | None = None

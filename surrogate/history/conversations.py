@@ -12,7 +12,7 @@ import math
 import re
 import time
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,14 +68,19 @@ class Span(NamedTuple):
         """Its records, last first. Those from before `since` are left to the reader to stop at."""
         away = [(one.until, other.since) for one, other in pairwise(self.uses)]
         away = [(start, end) for start, end in (*away, (self.until, math.inf)) if start < end]
-        found = self.transcript.reader.records(self.transcript.path)
-        for record in found if away else ():
-            if (at := time_of(record)) <= away[0][0] - CLOCK_SLACK:
-                yield record
-                break
-            if not any(start < at < end for start, end in away):
-                yield record
-        yield from found
+        format = self.transcript.reader
+        found = (format.outline or format.records)(self.transcript.path)
+        return chain(_outside(found, away), found) if away else found
+
+
+def _outside(records: Iterator[Record], times: Sequence[tuple[float, float]]) -> Iterator[Record]:
+    """The records that lie in none of these times. It stops once it is past the first of those."""
+    for record in records:
+        at = time_of(record)
+        if not any(start < at < end for start, end in times):
+            yield record
+        if at <= times[0][0] - CLOCK_SLACK:
+            return
 
 
 def spans(past: History) -> list[Span]:

@@ -18,13 +18,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
+from io import BytesIO
 from types import ModuleType, UnionType
 from typing import Any, BinaryIO, Literal, Union, get_args, get_origin, get_type_hints, is_typeddict
 
 Record = dict[str, Any]
 Check = Callable[[Any], bool]
 
-_BLOCK = 16 * 1024
+_FIRST_BLOCK, _LARGEST_BLOCK = 16 * 1024, 128 * 1024
 _USED_BY_ORJSON = ("dataclasses", "datetime", "enum", "json", "uuid", "zoneinfo")
 
 
@@ -136,24 +137,42 @@ def _has_wide_integer(text: str) -> bool:
 
 def records_backward(file: BinaryIO, containing: bytes = b"") -> Iterator[Record]:
     """The objects in a file of JSON lines, last first. Only lines `containing` this are parsed."""
-    return filter(None, (parsed(line) for line in lines_backward(file) if containing in line))
+    lines = _lines_with(file, containing) if containing else lines_backward(file)
+    return filter(None, map(parsed, lines))
+
+
+def _lines_with(file: BinaryIO, words: bytes) -> Iterator[bytes]:
+    for block in _blocks_backward(file):
+        start = len(block)
+        while (place := block.rfind(words, 0, start)) >= 0:
+            start, end = block.rfind(b"\n", 0, place) + 1, block.find(b"\n", place)
+            yield block[start : None if end < 0 else end]
 
 
 def lines_backward(file: BinaryIO) -> Iterator[bytes]:
     """The lines that are not empty, last first. It reads from the end, so size does not matter."""
-    position = file.seek(0, os.SEEK_END)
-    pieces: list[bytes] = []  # These make up a line that spans blocks, last first.
-    while position:
-        size = min(_BLOCK, position)
-        position = file.seek(position - size)
-        first, *rest = file.read(size).split(b"\n")
-        if rest:
-            rest[-1] += b"".join(reversed(pieces))
-            pieces = []
-            yield from filter(None, reversed(rest))
-        pieces.append(first)
-    if line := b"".join(reversed(pieces)):
-        yield line
+    for block in _blocks_backward(file):
+        yield from filter(None, reversed(block.split(b"\n")))
+
+
+def lines_of(path: os.PathLike[str]) -> Iterator[bytes]:
+    """Like `lines_backward`, but quicker, as each keeps its line feed. A missing file has none."""
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        for block in _blocks_backward(file):
+            yield from reversed(BytesIO(block).readlines())
+
+
+def _blocks_backward(file: BinaryIO) -> Iterator[bytes]:
+    """The file in blocks of whole lines, last first. They grow, since most readers stop soon."""
+    end, size = file.seek(0, os.SEEK_END), _FIRST_BLOCK
+    while end:
+        if start := file.seek(max(0, end - size)):
+            start += len(file.readline(size))  # This line may have begun before the block.
+        if start < end:
+            yield file.read(end - start)
+            end, size = start, min(2 * size, _LARGEST_BLOCK)
+        else:
+            size *= 2
 
 
 def fits(value: Any, shape: Any) -> bool:

@@ -21,7 +21,7 @@ TOKENS = ("input", "output", "cache_read", "cache_write")
 # The agent keeps no record of the tokens of these kinds of request. `side` is a title or the like.
 # `interrupted` and `cut_off` are replies that broke off in such a turn.
 UNCOUNTED = {
-    "claude": {"side", "interrupted", "cut_off"},
+    "claude": {"side", "cut_off"},
     "codex": {"side", "interrupted", "cut_off"},
     "gemini": {"side", "compaction", "interrupted", "cut_off"},
     "opencode": {"side", "interrupted", "cut_off"},

@@ -12,6 +12,7 @@ from surrogate.agents.interface import TranscriptFormat
 from surrogate.agents.transcript_events import (
     ABORT,
     APPROVED,
+    ASSISTANT,
     BEGIN,
     DECLINED,
     DELEGATE,
@@ -26,10 +27,17 @@ from surrogate.agents.transcript_events import (
     ToolStep,
     Usage,
 )
-from surrogate.system.json_io import Record
+from surrogate.system.json_io import Record, lines_of, parsed
 
 FOLDER_CHARS = 200  # Claude Code cuts the name of a project's folder here, and adds a hash.
 FILE_TIME_SLACK = 1.0  # A file's time and a record's time may disagree by this many seconds.
+
+# A line is sorted by these, so that most need not be parsed. One that fits none of them is.
+_BOOKKEEPING = (b'{"type":"api-request', b'{"type":"file-history-')
+_HEAD_BYTES, _TAIL_BYTES = 320, 1024  # A record's type is in its head, and a decision in its tail.
+_FACTS = b'"toolUseResult":{'
+_LAUNCH_BYTES = 4096  # The facts of a launch begin within so many bytes, since it has no output.
+_OF_FINISHED_TOOLS = (b'"stdout"', b'"type"', b'"filePath"', b'"mode"', b'"filenames"')
 
 
 def _current(agent: AgentProcess) -> Path | None:
@@ -52,6 +60,49 @@ def _project(agent: AgentProcess) -> str:
     """The whole name of the agent's project folder. JavaScript counts an emoji as two."""
     folder = re.sub(r"[\U00010000-\U0010ffff]", "--", homes.cwd(agent))
     return re.sub(r"[^A-Za-z0-9]", "-", folder)
+
+
+def _outline(path: Path) -> Iterator[Record]:
+    """The records, less most of the tools' calls and results, which are nearly all of a file."""
+    decided = set[str]()  # A person has decided on these calls, which are yet to come.
+    request = b""  # This is the id of the last reply that was read.
+    has_said = False  # The model says more before anything else happens, so this is an aside.
+    for line in lines_of(path):
+        if line.startswith(_BOOKKEEPING):
+            continue
+        if line.find(b'"type":"tool_result"', 0, _HEAD_BYTES) >= 0 and _is_plain_result(line):
+            continue
+        is_needless = has_said and not decided
+        if is_needless and line.find(request, 0, _HEAD_BYTES) >= 0:
+            continue  # A later block of the same reply has its tokens.
+        if not (record := parsed(line)):
+            continue
+        try:
+            if record["type"] == "assistant" and not record.get("isApiErrorMessage"):
+                message = record["message"]
+                request = f'"id":"{message["id"]}"'.encode()
+                if is_needless:
+                    message["content"] = ""
+                else:
+                    decided -= {block.get("id") for block in message["content"]}
+                    said = (event.kind == ASSISTANT for event in _events(record))
+                    has_said = has_said or record["isSidechain"] or any(said)
+            else:
+                results = (step for step in _tool_steps(record) if isinstance(step, ToolResult))
+                decided |= {result.id for result in results if result.by_user}
+                has_said = has_said and not any(_events(record))
+        except (AttributeError, KeyError, TypeError):
+            pass  # It has no events either.
+        yield record
+
+
+def _is_plain_result(line: bytes) -> bool:
+    """Whether a tool's result surely tells neither of a person's decision nor of a launch."""
+    tail = line[-_TAIL_BYTES:]
+    if b'"source":"user' in tail or b'"toolDenial' in tail:
+        return False
+    facts = line.find(_FACTS, 0, _LAUNCH_BYTES)
+    return facts < 0 or line.startswith(_OF_FINISHED_TOOLS, facts + len(_FACTS))
 
 
 def _events(record: Record) -> Iterator[Event]:
@@ -221,6 +272,7 @@ FORMAT = TranscriptFormat(
     has_decisions=True,
     subagent_files=_subagent_files,
     delegating=_delegating,
+    outline=_outline,
     usage=_usage,
     uncounted=("titles", "suggestions", "safety checks"),
     subagent_transcripts=_subagent_transcripts,

@@ -35,18 +35,29 @@ from surrogate.agents.transcript_events import (
     Usage,
 )
 from surrogate.system import locks, processes
-from surrogate.system.json_io import Record, parsed
+from surrogate.system.json_io import Record, lines_of, parsed
 
 LOCK_SLACK = 1.0  # A file's time and a record's time may disagree by this many seconds.
 
 _ROLLOUTS = "*/*/*/rollout-*.jsonl"  # The folders are the year, the month and the day.
 _LOCKS = "thread-writer-locks"
 _HAS_BEGUN = r"Chunk ID: .*\nWall time: .*\nProcess (running|exited)"
+_BULK = (
+    rb'{"timestamp":"[^"]*",(?:"ordinal":\d+,)?"type":"(?:world_state|compacted|response_item",'
+    rb'"payload":{"type":"(?:message|reasoning|\w+_output)|event_msg","payload":{"type":"(?:'
+    rb'token_count|item_completed",(?:"\w+":"[^"]*",)*"item":{"type":"(?:Command|Reasoning)))'
+)
 _BEGINS, _ENDS = "task_started", ("task_complete", "turn_aborted")
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:
     return config.home_of_process(agent).glob(f"sessions/{_ROLLOUTS}")
+
+
+def _outline(path: Path) -> Iterator[Record]:
+    """The records, less the tools' outputs and the copies of messages. No person decides in any."""
+    is_bulk = re.compile(_BULK).match
+    return filter(None, (parsed(line) for line in lines_of(path) if not is_bulk(line)))
 
 
 def _events(record: Record) -> Iterator[Event]:
@@ -203,8 +214,7 @@ def _served_by(about: Record) -> list[str]:
 
 
 def _turn_marks(path: Path) -> Iterator[Record]:
-    found = transcript_events.from_json_lines(path)
-    return (each for each in found if _payload(each).get("type") in (_BEGINS, *_ENDS))
+    return (each for each in _outline(path) if _payload(each).get("type") in (_BEGINS, *_ENDS))
 
 
 def _turn_began(path: Path) -> float | None:
@@ -245,6 +255,7 @@ FORMAT = TranscriptFormat(
     tool_steps=_tool_steps,
     has_decisions=True,
     proposals=_proposals,
+    outline=_outline,
     goes_on=_goes_on,
     usage=_usage,
     uncounted=("titles",),
