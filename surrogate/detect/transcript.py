@@ -5,7 +5,6 @@ A transcript is read from its end, so that its length does not matter.
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +31,7 @@ from surrogate.agents.transcript_events import (
 )
 from surrogate.model import sign_in_links, text
 from surrogate.store.session_state import Message
-from surrogate.system.json_io import Record, parsed, records_backward
+from surrogate.system.json_io import Record, parsed, records_in
 
 CLOCK_SLACK = 5.0
 
@@ -111,7 +110,7 @@ class Transcript(NamedTuple):
     def messages(self, since: float, only_bookended: bool) -> Iterator[tuple[float, str]]:
         """The messages from then on, each with its time, the last first."""
         if only_bookended and self.path.is_file():  # Few of its lines then need to be parsed.
-            records = _lines_with(self.path, text.OPENING.encode())
+            records = records_in(self.path, text.OPENING.encode())
         else:
             records = self.reader.records(self.path)
         for record in records:
@@ -176,11 +175,6 @@ class Transcript(NamedTuple):
                 if (at := time_of(record)) < since:
                     return
                 yield from ((at, event) for event in reversed(found))
-
-
-def _lines_with(path: Path, words: bytes) -> Iterator[Record]:
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        yield from records_backward(file, words)
 
 
 def events(format: str, record: Record) -> list[Event]:

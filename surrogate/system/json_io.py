@@ -141,6 +141,12 @@ def records_backward(file: BinaryIO, containing: bytes = b"") -> Iterator[Record
     return filter(None, map(parsed, lines))
 
 
+def records_in(path: os.PathLike[str], containing: bytes) -> Iterator[Record]:
+    """Like `records_backward`, for the file at this path. A missing file has none."""
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        yield from records_backward(file, containing)
+
+
 def _lines_with(file: BinaryIO, words: bytes) -> Iterator[bytes]:
     for block in _blocks_backward(file):
         start = len(block)

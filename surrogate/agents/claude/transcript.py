@@ -1,7 +1,9 @@
 """Claude Code's transcripts. Its state file names the one that is in use."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +29,12 @@ from surrogate.agents.transcript_events import (
     ToolStep,
     Usage,
 )
-from surrogate.system.json_io import Record, lines_of, parsed
+from surrogate.system.json_io import Record, lines_of, parsed, records_backward
 
 FOLDER_CHARS = 200  # Claude Code cuts the name of a project's folder here, and adds a hash.
 FILE_TIME_SLACK = 1.0  # A file's time and a record's time may disagree by this many seconds.
 
+_IS_COPY = b'"forkedFrom":'
 # A line is sorted by these, so that most need not be parsed. One that fits none of them is.
 _BOOKKEEPING = (b'{"type":"api-request', b'{"type":"file-history-')
 _HEAD_BYTES, _TAIL_BYTES = 320, 1024  # A record's type is in its head, and a decision in its tail.
@@ -126,7 +129,8 @@ def _events(record: Record) -> Iterator[Event]:
             yield Event(ABORT)
         elif not said.startswith(("<command-", "<local-command-", "<system-reminder>")):
             # A turn that is stopped before the model's first word gets no record of its end.
-            yield from [Event(BEGIN)] if "promptSource" in record else []
+            # Messages that were queued share one turn, so such a record proves nothing.
+            yield from [Event(BEGIN)] if record.get("promptSource") == "typed" else []
             yield from _of_message(said)
     elif kind == "assistant" and record.get("isApiErrorMessage"):
         yield Event(FAIL, transcript_events.text_of(record["message"]["content"]))
@@ -258,6 +262,16 @@ def _subagent_transcripts(path: Path, since: float) -> Iterator[Path]:
             yield each
 
 
+def _forked(path: Path) -> float:
+    """A branch begins with copies of its origin's messages, which keep their times."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        if _IS_COPY in next((line for line in file if b'"uuid"' in line), b""):
+            copies = (each for each in records_backward(file, _IS_COPY) if "forkedFrom" in each)
+            times = filter(math.isfinite, map(transcript_events.time_of, copies))
+            return math.nextafter(next(times, 0.0), math.inf)
+    return 0.0
+
+
 def _without_paste_tags(said: str) -> str:
     return re.sub(r"</?pasted_content[^>\n]{0,40}>", "", said).strip()
 
@@ -272,8 +286,9 @@ FORMAT = TranscriptFormat(
     has_decisions=True,
     subagent_files=_subagent_files,
     delegating=_delegating,
+    forked=_forked,
     outline=_outline,
     usage=_usage,
-    uncounted=("titles", "suggestions", "safety checks"),
+    uncounted=("titles", "other side requests"),
     subagent_transcripts=_subagent_transcripts,
 )

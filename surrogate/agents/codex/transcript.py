@@ -35,7 +35,7 @@ from surrogate.agents.transcript_events import (
     Usage,
 )
 from surrogate.system import locks, processes
-from surrogate.system.json_io import Record, lines_of, parsed
+from surrogate.system.json_io import Record, lines_of, parsed, records_in
 
 LOCK_SLACK = 1.0  # A file's time and a record's time may disagree by this many seconds.
 
@@ -44,9 +44,10 @@ _LOCKS = "thread-writer-locks"
 _HAS_BEGUN = r"Chunk ID: .*\nWall time: .*\nProcess (running|exited)"
 _BULK = (
     rb'{"timestamp":"[^"]*",(?:"ordinal":\d+,)?"type":"(?:world_state|compacted|response_item",'
-    rb'"payload":{"type":"(?:message|reasoning|\w+_output)|event_msg","payload":{"type":"(?:'
-    rb'token_count|item_completed",(?:"\w+":"[^"]*",)*"item":{"type":"(?:Command|Reasoning)))'
+    rb'"payload":{"type":"(?:message|reasoning|\w+_output)|event_msg","payload":{"type":"'
+    rb'item_completed",(?:"\w+":"[^"]*",)*"item":{"type":"(?:Command|Reasoning))'
 )
+_REQUEST = "token_usage_record"
 _BEGINS, _ENDS = "task_started", ("task_complete", "turn_aborted")
 
 
@@ -57,7 +58,14 @@ def _files(agent: AgentProcess) -> Iterator[Path]:
 def _outline(path: Path) -> Iterator[Record]:
     """The records, less the tools' outputs and the copies of messages. No person decides in any."""
     is_bulk = re.compile(_BULK).match
-    return filter(None, (parsed(line) for line in lines_of(path) if not is_bulk(line)))
+    has_requests = any(records_in(path, f'"type":"{_REQUEST}"'.encode()))
+    for record in filter(None, (parsed(line) for line in lines_of(path) if not is_bulk(line))):
+        if _payload(record).get("type") != "token_count":
+            yield record
+        elif not has_requests and (counts := homes.as_table(record, "payload", "info")):
+            # An older Codex has only this. It repeats it, so the sum so far tells requests apart.
+            name, usage = str(counts.get("total_token_usage")), counts.get("last_token_usage")
+            yield {**record, "type": _REQUEST, "payload": {"response_id": name, "usage": usage}}
 
 
 def _events(record: Record) -> Iterator[Event]:
@@ -188,7 +196,7 @@ def _goes_on(path: Path, begun_by: float) -> bool:
 
 def _usage(record: Record) -> Iterator[Usage]:
     """Each request has a record of its own, also one that compacts."""
-    if record["type"] == "token_usage_record":
+    if record["type"] == _REQUEST:
         payload = record["payload"]
         usage = payload["usage"]
         read, written = usage["cached_input_tokens"], usage.get("cache_write_input_tokens", 0)
