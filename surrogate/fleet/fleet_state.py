@@ -30,7 +30,7 @@ from surrogate.oversight import open_handoffs
 from surrogate.queue import listing, undelivered
 from surrogate.store import launch_specs, session_state
 from surrogate.system import processes
-from surrogate.verbs import ends, lost_sessions
+from surrogate.verbs import lost_sessions
 
 T = TypeVar("T")
 
@@ -53,16 +53,13 @@ class FleetState:
         self.stream = Stream(context, is_wanted)
         self._revival = queue.Revival(context.settings)
         self._items: dict[str, tuple[Observation, DashboardRow, list[Need]]] = {}
-        self._settings, self._settled_at = context.settings, -1  # This is the poller's version.
+        self._settings = context.settings
         self._unfinished, self._needy = _Cache[Need | None](), _Cache[list[Row]]()
 
     def step(self, interval_of: Callable[[str], float]) -> Iterator[Event]:
         """Look once, and restart couriers that have died. `Stream.step` explains the rest."""
         self._revival.tick()
-        yield from self.stream.step(interval_of)
-        if self._settled_at != self.stream.poller.version:
-            self._settled_at = self.stream.poller.version
-            ends.settle(self._settings)
+        return self.stream.step(interval_of)
 
     def step_paced(self, urgent: Collection[str] = ()) -> Iterator[Event]:
         """A step that looks less often the busier the fleet is. `urgent` keys get a look now."""

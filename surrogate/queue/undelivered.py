@@ -18,7 +18,7 @@ from surrogate.audit import timeline
 from surrogate.detect import conversation
 from surrogate.detect.transcript import Transcript
 from surrogate.gateway import delivery
-from surrogate.history import Agent, History, conversations, noting, turns
+from surrogate.history import Agent, History, Run, conversations, noting, turns
 from surrogate.history.turns import PastTurn
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Error
@@ -26,7 +26,7 @@ from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.model.states import Delivery, TurnOutcome
+from surrogate.model.states import Delivery, Ending, TurnOutcome
 from surrogate.store import launch_specs, unescaped
 from surrogate.store.session_state import KnownSession, Message
 
@@ -96,8 +96,14 @@ def warnings_for(ended: Session) -> list[str]:
 def report_unread(settings: Settings, past: History, agent: Agent) -> None:
     """Note and log each message that an ended agent never read. A repeat does neither twice."""
     run = noting.run_of(past, agent["key"])
-    if not (run and (unread := _unread(settings, past, agent))):
+    spec = launch_specs.load(settings, past["origin"])
+    arguments, hints = spec["argv"] if spec else (), agent["hints"]
+    if not (run and (unread := _unread(settings, agent, arguments))):
         return
+    profile = profiles.named(hints["profile"])
+    if not (agent.get("lent") or conversation.has_any_transcript(profile, hints, arguments)):
+        # It may keep no transcripts. Or it has died before it wrote its first.
+        unread = unread[-1:] if _has_died(run) else []
     last = turns.last({**past, "agents": [agent]})
     for action, sent in unread:
         assert action.id
@@ -118,6 +124,11 @@ def report_unread(settings: Settings, past: History, agent: Agent) -> None:
             timeline.end_undelivered(settings, action.id, reason, cause, outcome)
 
 
+def _has_died(run: Run) -> bool:
+    """Whether the session's program is known to have gone with its host, or to have failed."""
+    return "end" in run and (run["end"]["how"] == Ending.LOST or bool(run["end"]["exit_code"]))
+
+
 def _verdict(agent: Agent, last: PastTurn | None, sent: float) -> tuple[str, str]:
     """The reason and the cause. Only a message that waited behind the last turn is surely unread.
 
@@ -129,13 +140,15 @@ def _verdict(agent: Agent, last: PastTurn | None, sent: float) -> tuple[str, str
     return _LOST if has_waited else _IN_DOUBT
 
 
-def _unread(settings: Settings, past: History, agent: Agent) -> list[tuple[LoggedAction, float]]:
+def _unread(
+    settings: Settings, agent: Agent, arguments: Sequence[str]
+) -> list[tuple[LoggedAction, float]]:
     """The messages after the last one in a transcript, each with when it was typed, oldest first.
 
     An agent reads them in order.
     """
-    hints, spec = agent["hints"], launch_specs.load(settings, past["origin"])
-    profile, arguments = profiles.named(hints["profile"]), spec["argv"] if spec else ()
+    hints = agent["hints"]
+    profile = profiles.named(hints["profile"])
     found: dict[str, tuple[LoggedAction, float]] = {}
     attempts = conversations.messages_to(settings, agent) if profile.transcript else ()
     for attempt in islice(attempts, MOST_UNREAD):
@@ -147,10 +160,6 @@ def _unread(settings: Settings, past: History, agent: Agent) -> list[tuple[Logge
         action = delivery.logged_action(settings, message["id"])
         if action and action.decision == audit.ALLOW and action.delivery != Delivery.STAGED:
             found.setdefault(message["id"], (action, message["sent"]))
-    if found and not (
-        agent["conversations"] or conversation.has_any_transcript(profile, hints, arguments)
-    ):
-        return []  # With no transcript to be found, none can be said to lack a message.
     return [*reversed(found.values())]
 
 

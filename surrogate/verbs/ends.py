@@ -48,7 +48,8 @@ def settle(settings: Settings, patience: float = math.inf) -> int:
 
     It begins no history after `patience` seconds, and returns how many it has left for that reason.
     """
-    unadopted = adoption.adopt(settings, deadline := polling.Deadline(patience))
+    deadline = polling.Deadline(patience)
+    unadopted = adoption.adopt(settings, deadline)
     ended = history.with_ended_process(settings)
     while ended and (left := deadline.left()):
         settle_one(settings, ended.pop(), min(LOCK_TIMEOUT, max(left, 1.0)))
@@ -56,7 +57,7 @@ def settle(settings: Settings, patience: float = math.inf) -> int:
         for origin in lost - lost_sessions.origins(settings) if deadline.left() else ():
             with _or_warning(origin), history.editing(settings, origin) as past:
                 past["is_lost"] = False
-    return len(ended) + unadopted
+    return unadopted + len(ended)
 
 
 def settle_one(settings: Settings, origin: str, timeout: float = LOCK_TIMEOUT) -> None:
@@ -65,7 +66,10 @@ def settle_one(settings: Settings, origin: str, timeout: float = LOCK_TIMEOUT) -
         return
     with _or_warning(origin), history.editing(settings, origin, timeout) as past:
         if past["runs"] and not _is_out_of_sight(settings, past["runs"][-1]):
-            _settle_runs(settings, past, _settle_agents(settings, past))
+            ended = [each for each in past["agents"] if "ended" not in each and not _runs(each)]
+            _settle_runs(settings, past, bool(ended) and _settle_agents(settings, past, ended))
+            for agent in ended:
+                undelivered.report_unread(settings, past, agent)
 
 
 @contextmanager
@@ -99,8 +103,6 @@ def note_pruned(settings: Settings, origin: str) -> None:
     """Note that nothing is to bring the session back."""
     with _or_warning(origin), history.editing(settings, origin, LOCK_TIMEOUT) as past:
         past["is_lost"] = False
-        for run in past["runs"][-1:]:
-            run.setdefault("pruned", time.time())
 
 
 @contextmanager
@@ -128,15 +130,11 @@ def _is_out_of_sight(settings: Settings, run: Run) -> bool:
     return "gone" not in run
 
 
-def _settle_agents(settings: Settings, past: History) -> bool:
-    """Write the agents' ends, and say whether one of them was in a turn."""
-    if not (ended := [each for each in past["agents"] if "ended" not in each and not _runs(each)]):
-        return False
+def _settle_agents(settings: Settings, past: History, ended: Sequence[Agent]) -> bool:
+    """Write these agents' ends, and say whether one of them was in a turn."""
     for agent in ended:
         agent["ended"] = _latest_end(settings, past, agent)
     conversations.complete(settings, past)
-    for agent in ended:
-        undelivered.report_unread(settings, past, agent)
     turn = turns.last(past)
     if not turn or turn.ended < min(agent["started"] for agent in ended):
         return False  # These had no turn, so what an earlier agent left is as it was.
@@ -195,10 +193,10 @@ def _settle_runs(settings: Settings, past: History, was_in_turn: bool) -> None:
         run.setdefault("end", end or End(how=how, at=now, is_exact=False, exit_code=None))
         run["gone"] = now
         run.pop("ending", None)
-        if end and end["how"] == Ending.PRUNED:
-            run["pruned"] = now
         if run is past["runs"][-1]:
             past["is_lost"] = run["end"]["how"] == Ending.LOST
+            if noting.was_quit(run):  # Its person knows.
+                past["cut_off"] = None
 
 
 def lost(settings: Settings) -> list[History]:

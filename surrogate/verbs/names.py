@@ -44,10 +44,11 @@ def quick_listing(context: Context, with_folders: bool, limit: int | None) -> Qu
 def warn_of_lost(settings: Settings) -> None:
     """Warn if sessions were lost. Unless one has just ended, this reads only the index."""
     from surrogate import history
+    from surrogate.history import adoption
     from surrogate.verbs import lost_sessions
 
     way = command("who", "--lost")
-    if history.with_ended_process(settings):
+    if history.with_ended_process(settings) or adoption.is_due(settings):
         from surrogate.verbs import ends
 
         if left := ends.settle(settings, PATIENCE):
@@ -95,6 +96,7 @@ def rename(context: Context, session: str, alias: str) -> Renamed:
     """Give the session a chosen alias. Its host's name for it stays."""
     from surrogate.gateway.gate import Gate
     from surrogate.gateway.guards.call import Request
+    from surrogate.history import noting
     from surrogate.identity.caller import OUTSIDE
     from surrogate.journal import catalog
 
@@ -111,6 +113,7 @@ def rename(context: Context, session: str, alias: str) -> Renamed:
         renamed = channel.seen.session._replace(alias=alias).as_listed()
         with suppress(OSError):  # The journal is still found by the session's name.
             catalog.rename(renamed)
+        noting.note_names(renamed)
         return Renamed._of(gate.finish(), alias=renamed.alias, previous_alias=channel.call.alias)
 
 

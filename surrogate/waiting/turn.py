@@ -19,7 +19,7 @@ from surrogate.model.results import Exit
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Status
 from surrogate.store.session_state import SessionState
-from surrogate.system import polling
+from surrogate.system import polling, processes
 
 # An agent with no transcript that was seen working must look idle and unchanged for this long.
 QUIET_AFTER_WORK = 0.5
@@ -95,6 +95,9 @@ class TurnWatch:
                 keeps_records = bool(seen.profile and seen.profile.transcript)
                 blank = Turn(guessed=not keeps_records)
                 return _outcome(seen, blank, "transcript" if shown else "screen")
+            # An earlier process left it open. Its screen may never rest, as opencode's does not.
+            if shown and not (turn.finished or self._message or _may_be_its_own(seen, shown)):
+                return _outcome(seen, Turn(aborted=True))
         if turn is None or is_over(turn, seen, settled):
             return _outcome(seen, turn or Turn())
         if turn is self._turn and self._may_yet_begin(seen, turn):
@@ -157,6 +160,12 @@ def is_over(turn: Turn, seen: Observation, settled: float) -> bool:
     if seen.dialog:  # A panel hides whether the agent is idle, but asks nothing of the turn.
         return not seen.dialog.asks and settled > STATUS_LAG
     return not turn.may_resume and settled > STATUS_LAG
+
+
+def _may_be_its_own(seen: Observation, transcript: Transcript) -> bool:
+    """Whether the last turn has had any event since the agent started, or can outlive a process."""
+    age = processes.now() - processes.birth(seen.program.pid)
+    return bool(transcript.reader.goes_on) or any(transcript.newest_first(time.time() - age))
 
 
 def _has_told_of_end(turn: Turn, seen: Observation) -> bool:

@@ -60,7 +60,7 @@ def test_it_comes_back_after_its_host_has_died_and_nothing_private_was_kept(host
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_in_turn", [False])
+@pytest.mark.parametrize("is_in_turn", [False, True])
 def test_one_that_its_person_quits_is_not_lost_and_can_be_restarted(world, is_in_turn):
     started = Started(world)
     world.ok(
