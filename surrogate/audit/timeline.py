@@ -57,12 +57,13 @@ class Query(NamedTuple):
 def timeline(settings: Settings, query: Query, limit: int | None = None) -> Timeline:
     limit = limit or (NEWEST if query.since is None else None)
     actions, more = select(query, query.records(settings), limit)
-    return Timeline(count=len(actions), more=more, actions=actions)
+    whole = [_with_queue_time(settings, action) for action in actions]
+    return Timeline(count=len(whole), more=more, actions=whole)
 
 
 def recent(settings: Settings, count: int) -> list[LoggedAction]:
     """The last actions, oldest first."""
-    return select(Query(), log.newest_first(settings), count)[0]
+    return [*timeline(settings, Query(), count).actions]
 
 
 def select(
@@ -75,7 +76,10 @@ def select(
         key = key_of(record)
         if more := key not in found and len(found) == limit:
             break
-        found[key] = [record, *found.pop(key, ())]
+        later = found.get(key, [])
+        if not _delivered_at(later):  # A message that has waited keeps the place of its delivery.
+            found.pop(key, None)
+        found[key] = [record, *later]
     return [folded(group) for group in reversed(found.values())], more
 
 
@@ -93,7 +97,27 @@ def folded(records: Sequence[Mapping[str, Any]]) -> LoggedAction:
     }
     if facts["decision"] == ALLOW and "message" not in verdict:
         facts.pop("message", None)  # An earlier request was cut off, and then it was asked again.
+    if delivered_at := _delivered_at(records):
+        facts["delivered_at"] = delivered_at
+        if queued := [record for record in records if record.get("decision") == QUEUED]:
+            facts["queued_at"] = queued[0].get("ts")
     return LoggedAction._from_log({**facts, "outcome": _outcome(facts)})
+
+
+def _delivered_at(records: Sequence[Mapping[str, Any]]) -> str | None:
+    """When a courier typed the message of these records, if one has."""
+    if not records or records[-1].get("delivery") in (Delivery.NONE, Delivery.QUEUED):
+        return None
+    attempts = (r for r in reversed(records) if r.get("decision") == ATTEMPT)
+    return next((r.get("ts") for r in attempts if r.get("via") == Via.QUEUE), None)
+
+
+def _with_queue_time(settings: Settings, action: LoggedAction) -> LoggedAction:
+    """Add when a message was queued, if that was before the records that it was folded from."""
+    if action.queued_at or not (action.delivered_at and action.id):
+        return action
+    queued_at = (records := find(settings, action.id)) and folded(records).queued_at
+    return action._replace(queued_at=queued_at) if queued_at else action
 
 
 def _outcome(facts: Record) -> str:
@@ -166,9 +190,13 @@ def _with_host(host: object, server: object, alias: object, name: object) -> lis
 def follow(settings: Settings, query: Query) -> Iterator[LoggedAction]:
     """Yield the last actions, and then each new one, without end.
 
-    An action comes again when a late outcome or an exit code is logged. New records are found from
-    the log's end, so rotation needs no care.
+    An action comes again when a late outcome or an exit code is logged.
     """
+    return (_with_queue_time(settings, action) for action in _follow(settings, query))
+
+
+def _follow(settings: Settings, query: Query) -> Iterator[LoggedAction]:
+    """New records are found from the log's end, so rotation needs no care."""
     version = _version(settings)
     records = log.newest_first(settings)
     newest = list(islice(records, 1))

@@ -90,7 +90,9 @@ class Monitor:
         with suppress(FileNotFoundError):
             if (version := store.version(settings.audit_file)) != self._log_version:
                 actions = timeline.recent(settings, LOG_LINES)
-                self._actions = [(a.ts, audit_log.line(a.to_dict(), brief=True)) for a in actions]
+                self._actions = [
+                    (a._listed_at, audit_log.line(a.to_dict(), brief=True)) for a in actions
+                ]
                 self._log_version = version
         merged = sorted([*self._actions, *self._events], key=lambda entry: str(entry[0]))
         return [line for _, line in merged[-LOG_LINES:]]

@@ -79,6 +79,7 @@ CLASSES: dict[str, type[Frozen]] = {
     "results.log.LoggedAction": audit_log.LoggedAction,
     "results.log.Timeline": audit_log.Timeline,
     "results.log.ShownAction": audit_log.ShownAction,
+    "results.log.MessageTurn": audit_log.MessageTurn,
     "results.log.Trimmed": audit_log.Trimmed,
     "results.log.Finding": audit_log.Finding,
     "results.log.Verified": audit_log.Verified,

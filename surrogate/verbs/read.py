@@ -11,16 +11,19 @@ from typing import TYPE_CHECKING
 from surrogate import hosts
 from surrogate.detect import state
 from surrogate.detect.observation import Observation
+from surrogate.hosts import naming
 from surrogate.model import durations
 from surrogate.model.caller import Context
-from surrogate.model.errors import Ended, command
+from surrogate.model.errors import Ended, Failed, command
 from surrogate.model.results.session import Evidence, Explanation, Message, Reading
-from surrogate.model.screen import without_blank_end
+from surrogate.model.screen import Screen, without_blank_end
+from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.model.states import Status
 from surrogate.store import session_state
 
 if TYPE_CHECKING:
-    from surrogate.detect.transcript import Turn
+    from surrogate.detect.transcript import Transcript, Turn
 
 LINES, MESSAGES = 20, 10
 TOOL_LINE_CHARS = 160
@@ -28,9 +31,9 @@ RECORDS_WITHIN = 3.0  # An idle agent has recorded a message after this many sec
 
 
 def read(context: Context, name: str, count: int | None, conversation: bool) -> Reading:
-    seen = state.observe(hosts.find(context.settings, name))
     if conversation:
-        return _conversation(seen, count or MESSAGES)
+        return _conversation(context.settings, name, count or MESSAGES)
+    seen = state.observe(hosts.find(context.settings, name))
     count = count or LINES
     if not seen.box:
         return _shown(seen, "\n".join(last_lines(seen, count)), "screen")
@@ -65,14 +68,61 @@ def _shown(seen: Observation, text: str, source: str) -> Reading:
     return reading._replace(exit_code=seen.exit_code) if seen.status == Status.ENDED else reading
 
 
-def _conversation(seen: Observation, count: int) -> Reading:
-    from surrogate.agents.transcript_events import ASSISTANT, FAIL, TOOL, USER
+def _conversation(settings: Settings, name: str, count: int) -> Reading:
+    """The conversation on show or, where no agent runs any more, the session's last one."""
     from surrogate.detect import conversation
 
-    found = conversation.on_show(seen, session_state.load(seen.session).get("message"))
-    if found is None:
-        above_box = seen.screen.rows[: seen.box.top] if seen.box else last_lines(seen, count * 5)
-        return _shown(seen, _without_blank_runs(above_box), "screen")
+    listed = hosts.sessions(settings)
+    seen = state.observe(naming.resolve(name, listed)) if naming.fitting(name, listed) else None
+    if seen and seen.profile:
+        found = conversation.on_show(seen, session_state.load(seen.session).get("message"))
+        return _of_transcript(seen, found, count) if found else _of_screen(seen, count)
+    session, found, warnings = _last_conversation(settings, name, listed)
+    if session in listed:
+        seen = seen or state.observe(session)
+    if found:
+        ended = seen or Observation(session, Screen(), status=Status.ENDED)
+        if ended.status != Status.ENDED:
+            warnings.append(f"this is the conversation of an agent that has left {session.alias}")
+        return _of_transcript(ended, found, count)._warned(warnings)
+    if seen:
+        return _of_screen(seen, count)._warned(warnings)
+    cause = warnings[0] if warnings else "no agent's transcript is known to have been its"
+    message = f"{session.alias} has gone, and {cause}"
+    raise Failed("no-transcript", message, next=[command("log", session.alias)])
+
+
+def _last_conversation(
+    settings: Settings, name: str, listed: Sequence[Session]
+) -> tuple[Session, "Transcript | None", list[str]]:
+    """The session, the last of its transcripts that is left, and a warning if one is not."""
+    from surrogate import history
+    from surrogate.history import conversations
+    from surrogate.verbs import ends
+
+    ends.settle(settings)
+    session, origin = ends.recall(settings, name, listed)
+    past = history.load(settings, origin)
+    warnings: list[str] = []
+    # An agent that is only suspended, or has opened an editor, has not left.
+    if past and past["agents"] and ("ended" in past["agents"][-1] or session not in listed):
+        for span in conversations.spans(past):
+            if span.transcript.version()[0]:
+                return session, span.transcript, warnings
+            warnings = warnings or [
+                f"the transcript of its last conversation is not at {span.transcript.path}"
+            ]
+    return session, None, warnings
+
+
+def _of_screen(seen: Observation, count: int) -> Reading:
+    above_box = seen.screen.rows[: seen.box.top] if seen.box else last_lines(seen, count * 5)
+    return _shown(seen, _without_blank_runs(above_box), "screen")
+
+
+def _of_transcript(seen: Observation, found: "Transcript", count: int) -> Reading:
+    from surrogate.agents.transcript_events import ASSISTANT, FAIL, TOOL, USER
+
     messages: list[Message] = []  # The last comes first.
     for kind, said in found.newest_first():
         role = USER if kind == USER else ASSISTANT

@@ -37,6 +37,7 @@ class Readings:
         return {
             "messages": [message_for_page(message) for message in read.messages],
             "has_transcript": read.source == "transcript",
+            "warnings": read.warnings,
             "more": len(read.messages) == count < MOST_MESSAGES,
         }
 
@@ -115,6 +116,7 @@ def _row(action: LoggedAction) -> Reading:
     return {
         **{key: str(facts.get(key) or "") for key in ("id", "ts", "action", "decision", "outcome")},
         **{key: str(facts.get(key) or "") for key in ("via", "for_agent", "message")},
+        **{key: str(facts.get(key) or "") for key in ("queued_at", "delivered_at")},
         "from": title(audit_log.actor(facts), str(action.actor_session or "")),
         "to": title(audit_log.target(facts, with_name=False), str(action.session or "")),
         "at_page": (action.via == "web" and bool(action.actor_kind)) or action.by_hand,

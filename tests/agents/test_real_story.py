@@ -123,7 +123,8 @@ def test_a_team_that_is_left_alone(rig):
     story = rig.surrogate("audit").out
     for name in WORKERS:
         parties = f"{asked[name]['alias']} → {alias} (lead)"
-        assert story.count(f"{parties}  type (from the queue) [confirmed]  report of {name}") == 1
+        line = rf"{re.escape(parties)}  type \(queued at .*\) \[confirmed\]  report of {name}"
+        assert len(re.findall(line, story)) == 1
     for line in (
         rf"{alias} → \S+ \(w1\)  answer \[confirmed\]  Yes, proceed.*: .*touch marker",
         rf"{alias} → \S+ \(w3\)  cancel \[confirmed\]",

@@ -202,8 +202,10 @@ def test_show_says_whether_the_transcript_has_the_message(world):
     assert (has(sent), has(staged), has(refused)) == (True, False, False)
     world.ok("clear", "agent")
     assert has(staged) is False
-    os.kill(agent.pid, signal.SIGTERM)
-    eventually(lambda: has(sent) is None)
+    agent.kill()
+    assert has(sent) is True
+    for transcript in world.home.glob(".claude/projects/*/*.jsonl"):
+        transcript.unlink()
     assert "cannot tell" in world.surrogate("audit", "show", sent).out
 
 

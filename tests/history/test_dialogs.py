@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
+from support.past import dialogs_of
 from support.world import eventually
 
 from surrogate.agents import profiles
@@ -154,16 +155,10 @@ def test_a_persons_decisions_in_a_transcript_count_unless_the_log_has_them(tmp_p
     assert found[-1].asked == "d"
 
 
-def of_world(world):
-    (file,) = world.state.glob("history/*.json")
-    logged, _ = timeline.select(timeline.Query(), reversed(world.records()), None)
-    return dialogs.oldest_first(json.loads(file.read_text()), logged)
-
-
 def watched(world, word):
     """Have the agent ask, and wait until the hook's watcher has seen the dialog."""
     dialog = world.surrogate("--json", "type", "--wait", "agent", word).json["dialog"]
-    eventually(lambda: any(each.stands for each in of_world(world)))
+    eventually(lambda: any(each.stands for each in dialogs_of(world)))
     return dialog
 
 
@@ -177,9 +172,9 @@ def test_answers_through_surrogate_have_their_times_and_meaning(world, hooked):
         seen = time.time()
         world.ok("answer", "agent", choice, "--dialog", dialog["id"])
         eventually(lambda: world.status("agent") == "idle")
-        last = of_world(world)[-1]
+        last = dialogs_of(world)[-1]
         assert before < last.opened < seen < last.closed and last.asked == "touch x"
-    assert told(of_world(world)) == [("script", True), ("script", False)]
+    assert told(dialogs_of(world)) == [("script", True), ("script", False)]
 
 
 @pytest.mark.slow
@@ -187,6 +182,6 @@ def test_a_dialog_that_stood_when_its_agent_died_was_not_answered(world):
     agent = world.hooked_agent()
     watched(world, "MOCK:TOOL=marker")
     agent.kill()
-    (found,) = eventually(lambda: [each for each in of_world(world) if each.closed])
+    (found,) = eventually(lambda: [each for each in dialogs_of(world) if each.closed])
     assert found.outlasted_agent and told([found]) == [(None, False)]
     eventually(lambda: not world.running(lambda argv: "answer_watcher" in " ".join(argv)))

@@ -86,12 +86,14 @@ def show(
     has_it = {True: "yes", False: "no", None: "cannot tell"}[action.in_transcript]
     rows = {
         "id": action.id,
-        "time": audit_log.local_time(action.ts, _TIME),
+        "queued" if action.queued_at else "time": audit_log.local_time(action.ts, _TIME),
+        "delivered": action.delivered_at and audit_log.local_time(action.delivered_at, _TIME),
         "from": sender,
         "to": audit_log.target(facts),
         "action": action.action,
         "outcome": outcome,
         "transcript": audit_log.is_message(facts) and f"{has_it}: {action.transcript_evidence}",
+        "turn": action.turn and _of_turn(action.turn),
         "caller": action.actor_kind,
         "for agent": action.for_agent,
         "via": action.via,
@@ -109,6 +111,12 @@ def show(
     }
     lines = [f"{label + ':':<12}{value}" for label, value in rows.items() if value]
     return Shown(action, "\n".join(map(audit_log.visible, lines)))
+
+
+def _of_turn(turn: audit_log.MessageTurn) -> str:
+    said = turn.outcome.replace("_", " ")
+    said += " (it joined that turn)" if turn.joined else ""
+    return f"{said}: {turn.message}" if turn.message else said
 
 
 @audit.command("verify")

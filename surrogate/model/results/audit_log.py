@@ -26,7 +26,7 @@ class LoggedAction(Frozen):
     `trimmed`, with the last `seq` and `hash` of each file that it removes.
     """
 
-    ts: str
+    ts: str  # This is the time of its first record.
     decision: str
     outcome: str
     reason: str
@@ -72,11 +72,18 @@ class LoggedAction(Frozen):
     paths: Sequence[str] = ()
     file: str | None = None  # This is the path of `type --file`.
     delivery: str | None = None
+    queued_at: str | None = None  # A message that has waited, and was then typed, has both times.
+    delivered_at: str | None = None
     message: str | None = None
     undelivered: bool = False  # This marks the last record of a message that did not arrive.
     by_hand: bool = False  # A person wrote it at the page, so it has no bookends.
     exit_code: int | None = None
     _other_keys: Mapping[str, Any]  # Another release or the Bash tool may have written these.
+
+    @property
+    def _listed_at(self) -> str:
+        """Its time in a timeline. A message that has waited is listed where it was typed."""
+        return str(self.delivered_at or self.ts)
 
     @classmethod
     def _from_log(cls, logged: Mapping[str, Any]) -> Self:
@@ -95,9 +102,20 @@ class Timeline(Result):
     actions: Sequence[LoggedAction]
 
 
+class MessageTurn(Frozen):
+    """The turn that took up a message."""
+
+    outcome: str  # One of `TurnOutcome`.
+    began: str
+    ended: str | None  # For a turn that was cut off, this is its last sign of work.
+    joined: bool  # An earlier message had begun the turn.
+    message: str | None  # These are a failure's words, with secrets masked.
+
+
 class ShownAction(LoggedAction, Result):
     in_transcript: bool | None
     transcript_evidence: str
+    turn: MessageTurn | None = None
     records: Sequence[Mapping[str, Any]]
 
 
@@ -131,13 +149,17 @@ class Verified(Result):
 def line(facts: Facts, brief: bool = False) -> str:
     """An action on one line. Its text comes last, so that it cannot pose as any other part."""
     said = _cut(text_of(facts) or str(facts.get("intent_reason") or ""))
+    at = facts.get("delivered_at") or facts["ts"]
     if brief:
-        start = local_time(facts["ts"], "%H:%M:%S")
+        start = local_time(at, "%H:%M:%S")
     else:
-        start = f"{local_time(facts['ts'])}  {facts.get('id') or '-'!s:<12}"
+        start = f"{local_time(at)}  {facts.get('id') or '-'!s:<12}"
     behind = f" for {facts['for_agent']}" if facts.get("for_agent") else ""
     parties = f"{actor(facts)}{behind} → {target(facts, with_name=not brief)}"
     source = _SOURCES.get(str(facts.get("via")), "")
+    if queued := facts.get("queued_at"):
+        same_day = local_time(at, "%Y-%m-%d ")
+        source = f" (queued at {local_time(queued).removeprefix(same_day)})"
     what = f"{facts.get('action', '')}{source} [{facts['outcome']}]"
     return visible(f"{start}  {parties}  {what}  {said}".rstrip(" "))
 
@@ -145,9 +167,9 @@ def line(facts: Facts, brief: bool = False) -> str:
 def event_line(facts: Facts, brief: bool = False) -> str:
     """An event on one line. As in `line`, what a session has said comes last."""
     need, code = facts.get("need") or {}, facts.get("exit_code")
-    how = need.get("kind") or facts.get("reason") or (None if code is None else f"exit {code}")
+    how = need.get("kind") or (facts.get("reason") if code is None else f"exit {code}")
     how = "interrupted" if facts.get("interrupted") else how
-    how = "guessed" if facts.get("guessed") else how
+    how = ", ".join(filter(None, [how, "guessed" if facts.get("guessed") else None]))
     said = need.get("detail") or facts.get("reply") or facts.get("message") or facts.get("command")
     start = local_time(facts["ts"], "%H:%M:%S") if brief else local_time(facts["ts"])
     name = target({"target_alias": facts["alias"], "session": facts["session"]}, not brief)

@@ -25,8 +25,8 @@ export function ConversationPane(session) {
     reading.now();
   }
 
-  function show({ error, messages = [], more, has_transcript }) {
-    fill(note, [error, more, has_transcript, !messages.length], () => {
+  function show({ error, messages = [], more, has_transcript, warnings = [] }) {
+    fill(note, [error, more, has_transcript, !messages.length, warnings], () => {
       if (error)
         return empty(
           "Its conversation cannot be read",
@@ -37,11 +37,14 @@ export function ConversationPane(session) {
       if (!has_transcript)
         return empty(
           "No conversation to show",
-          "No agent's transcript is tied to this session. Its screen shows what it does.",
+          warnings.map(sentence).join(" ") ||
+            "No agent's transcript is tied to this session. Its screen shows what it does.",
         );
-      return messages.length
-        ? more && button("Show earlier messages", earlier)
-        : empty("Nothing has been said yet");
+      if (!messages.length) return empty("Nothing has been said yet");
+      return [
+        ...warnings.map((warning) => h("p", { class: "muted" }, sentence(warning))),
+        more && button("Show earlier messages", earlier),
+      ];
     });
     stayingAtEnd(element, () => each(list, [...messages.entries()], ([index]) => index, Message));
   }

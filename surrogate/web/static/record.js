@@ -184,19 +184,20 @@ function withKeysJoined(actions) {
   return joined;
 }
 
+function timeOf(stamp) {
+  const when = new Date(stamp);
+  const isToday = when.toDateString() === new Date().toDateString();
+  return isNaN(when) ? "?" : isToday ? when.toLocaleTimeString() : when.toLocaleString();
+}
+
 function Action() {
   const element = h("li");
   function update(action) {
-    const when = new Date(action.ts);
-    const isToday = when.toDateString() === new Date().toDateString();
+    const at = action.delivered_at || action.ts;
     const tone = { deny: "paused", fail: "paused", allow: "plain" }[action.decision] ?? "needs";
     const source = senderOf(action) + (action.for_agent && ` for ${action.for_agent}`);
     fill(element, action, () => [
-      h(
-        "time",
-        { datetime: action.ts, class: "muted" },
-        isNaN(when) ? "?" : isToday ? when.toLocaleTimeString() : when.toLocaleString(),
-      ),
+      h("time", { datetime: at, class: "muted" }, timeOf(at)),
       h(
         "div",
         { class: "what" },
@@ -210,6 +211,7 @@ function Action() {
         "div",
         { class: "detail" },
         action.text && h("p", { class: "said" }, action.text),
+        action.queued_at && h("p", { class: "muted" }, `Queued at ${timeOf(action.queued_at)}`),
         action.message && h("p", { class: "muted" }, sentence(action.message)),
       ),
       h("small", { class: "id" }, [action.id, action.via].filter(Boolean).join(" · ")),

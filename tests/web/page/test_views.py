@@ -243,3 +243,33 @@ def test_the_browser_notifies_and_both_themes_apply(world, make_tab):
     alias = world.ok("alias", "agent")["alias"]
     notice = [f"agent ({alias}) needs a person: dialog", f"/sessions/{alias}"]
     assert eventually(lambda: tab.page.evaluate(shown), 30) == [notice]
+
+
+def test_the_record_has_both_times_of_a_message_that_waited(world, open_page):
+    world.agent()
+    world.ok("pause", "agent")
+    queued = world.ok("type", "--queue", "agent", "later")["id"]
+    world.person("surrogate", "resume", "agent").sees("resumed")
+    eventually(lambda: world.ok("audit", "show", queued)["outcome"] == "confirmed", 30)
+    rows = open_page(world, "/record?to=agent").page.locator(".timeline li")
+    expect(rows).to_have_text([*map(re.compile, ("later.*Queued at ", "resume", "pause"))])
+    delivered = world.ok("audit", "show", queued)["delivered_at"]
+    expect(rows.first.locator("time")).to_have_attribute("datetime", delivered)
+
+
+def test_the_conversation_of_an_agent_shows_after_it_has_ended_and_after_it_is_lost(
+    world, open_page
+):
+    agent = world.new_agent("w1")
+    world.ok("type", "--wait", "w1", "MOCK:SAY=Finished")
+    agent.kill()
+    world.new_agent("w2")
+    world.ok("type", "--wait", "w2", "MOCK:SAY=Half")
+    tab = open_page(world, "/sessions/w1/conversation")
+    tab.shows("Finished", ".messages")
+    world.tmux("kill-server")
+    tab.go("/sessions/w2/conversation")
+    tab.shows("Half", ".messages")
+    for transcript in world.home.glob(".claude/projects/*/*.jsonl"):
+        transcript.unlink()
+    tab.shows("the transcript of its last conversation is not at")
