@@ -8,6 +8,8 @@ import shlex
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 from surrogate import history, hosts
@@ -352,6 +354,7 @@ def _resuming_command(
         origin = session_state.origin(seen.session, stored)
         named = noting.named_last(seen.session.settings, origin, hints)
         clues = Clues(hints, seen.screen, argv, prompts, stored.get("message"), resumed, named)
+        clues = clues._replace(of_others=partial(_of_others, seen.session, hints["started"]))
         conversation = _by_history(seen, id_at_exit(profile, clues))
     elif not fresh:  # The agent was never seen to run.
         conversation = resumed or (None if prompts else "")
@@ -368,6 +371,16 @@ def _last_agent(session: Session) -> tuple[History, Agent] | None:
     past = history.load(session.settings, history.origin_of(session))
     agents = [agent for agent in past["agents"] if agent["key"] == session.key] if past else []
     return (past, agents[-1]) if past and agents else None
+
+
+def _of_others(session: Session, since: float) -> set[Path]:
+    """The transcripts that other sessions have used since then, as a team in one folder does."""
+    found, own = set[Path](), history.origin_of(session)
+    for past in history.newest_first(session.settings, since):
+        if past["origin"] != own:
+            conversations.complete(session.settings, past)
+            found |= {span.transcript.path for span in conversations.spans(past)}
+    return found
 
 
 def _by_history(seen: Observation, found: str | None) -> str | None:

@@ -53,7 +53,6 @@ def drained(world):
 def test_a_team_whose_host_has_died_is_named_as_lost_and_one_command_brings_it_back(host):
     lead = host.new_agent("lead", options=TEAM)
     workers = [host.new_agent(name, by=lead, options=TEAM) for name in ("w1", "w2")]
-    host.ok("type", "--wait", "w2", "hello")
     host.ok("type", "w1", "the task MOCK:SLOW=300")
     host.shows("w1", "esc to interrupt")
     host.ok("type", "--queue", "--follow-up", "w1", "afterwards")
@@ -67,7 +66,7 @@ def test_a_team_whose_host_has_died_is_named_as_lost_and_one_command_brings_it_b
     eventually(lambda: workers[0].messages()[-1] == "afterwards")
     assert workers[0].messages()[1:-1] == [continuing._GO_ON]
     assert workers[0].submitted()[1].startswith("[SURROGATE from=")
-    assert "--resume" in workers[0].starts()[1] and not notices(workers[1])
+    assert "--resume" in workers[0].starts()[1] and not workers[1].messages()
     assert host.ok("restart", "--lost", "--continue")["sessions"] == []
     assert lead.call("restart", "--force", "w2")["ok"] and not notices(lead)
 

@@ -10,6 +10,7 @@ LOGFILE.usage gets a line with the tokens of each request that it answers, when 
 
 import itertools
 import json
+import os
 import sys
 import time
 from collections import Counter
@@ -56,7 +57,7 @@ class Handler(BaseHTTPRequestHandler):
         said, main = self.note(n, body, history)
         if cuts_in := "/responses" in self.path:  # Codex does, and its new reply is not slow again.
             said = said.rpartition("[SURROGATE ")[2]
-        calls, say, asked = plan(history, TRIES, cuts_in) if main else Plan()
+        calls, say, asked, gate = plan(history, TRIES, cuts_in) if main else Plan()
         TRIES[asked] += bool(asked)
         if status := option("FAIL", asked):
             return self.json(mock_apis.error(int(status), say or "The mock refuses."), int(status))
@@ -73,6 +74,9 @@ class Handler(BaseHTTPRequestHandler):
             tokens = tokens._replace(input=FULL_CONTEXT)
 
         def chunks():
+            while gate and not os.path.exists(f"{os.path.dirname(LOG)}/{gate}"):
+                yield "waiting\n\n"
+                time.sleep(1)
             seconds = option("SLOW", said) or (not calls and option("LINGER", asked))
             for i in range(int((main and seconds) or 0) * 4):
                 yield f"word{i}" + ("\n\n" if i % 8 == 7 else " ")

@@ -6,7 +6,7 @@ from collections import namedtuple
 
 # `tool` is None for the agent's shell tool, whose name differs between agents.
 Call = namedtuple("Call", "command escalate write tool", defaults=(False, None, None))
-Plan = namedtuple("Plan", "calls say asked", defaults=((), None, ""))
+Plan = namedtuple("Plan", "calls say asked gate", defaults=((), None, "", None))
 
 SIDE = re.compile(
     r"^user: |\[SUGGESTION MODE|Generate a (concise, single-line task )?title|predict.{0,40}next",
@@ -68,6 +68,8 @@ def plan(history, served, cuts_in=False):
         elif role == "tool":
             done += 1
         elif role == "user" and not _is_reminder(text):
+            if "turn was cut off" in text and option("GATE", asked):
+                continue  # It goes on with that task, from where its conversation shows it to be.
             # A turn that failed or was declined may leave no reply, and must not steer the next.
             has_ended = served[asked] and (not cuts_in or re.search("MOCK:F(AIL|LAKY)", asked))
             is_next = answered or (has_ended and re.search("MOCK:|SURROGATE", text))
@@ -75,7 +77,8 @@ def plan(history, served, cuts_in=False):
             asked, done, answered = text if is_next else f"{asked}\n{text}", 0, False
     calls = list(_calls(asked))
     if done < len(calls):
-        return Plan(calls[done:] if option("PARALLEL", asked) else [calls[done]], None, asked)
+        now = calls[done:] if option("PARALLEL", asked) else [calls[done]]
+        return Plan(now, None, asked, option("GATE", asked) if done else None)
     say = option("SAY", asked)
     return Plan((), say and unhex(say), asked)
 

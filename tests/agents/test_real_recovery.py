@@ -1,0 +1,145 @@
+"""A lead and three workers die with their host in mid-task, and one command brings them back."""
+
+import contextlib
+import re
+import shlex
+
+import psutil
+import pytest
+from support.rig import have_it_run
+from support.world import REAL_ZMX, eventually
+
+pytestmark = pytest.mark.agents
+
+NOTICE = "Your last turn was cut off"
+ONCE = ("Yes", "Allow once")
+
+
+def task(name):
+    """Two calls, between which the model waits. Each time that the second runs, it adds a line."""
+    finish = f"echo finished >> {name}.log".encode().hex()
+    return (
+        f"the task of {name} MOCK:TOOL={name}-begun MOCK:RUNESC={finish} MOCK:GATE=go MOCK:SAY=Done"
+    )
+
+
+def approve(rig, name):
+    """Answer the session's dialog, if it shows one. This gives no value, for use in a wait."""
+    if dialog := rig.ok("read", name).get("dialog"):
+        choice = next(each for each in dialog["choices"] if each["label"].startswith(ONCE))
+        rig.surrogate("answer", name, str(choice["number"]), "--dialog", dialog["id"])
+
+
+def mock_of(rig):
+    def is_mock(process):
+        with contextlib.suppress(psutil.Error):
+            return str(rig.path / "mock.jsonl") in process.cmdline()
+
+    return next(filter(is_mock, rig.processes()))
+
+
+def power_cut(rig, mock):
+    """Stop all at once, so that nothing can write a last word. The model is elsewhere."""
+    for stop in (psutil.Process.suspend, psutil.Process.kill):
+        for process in {*rig.processes()} - {mock}:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                stop(process)
+    eventually(lambda: {*rig.processes()} <= {mock})
+
+
+def hang_up(rig, programs):
+    """Kill only what holds the terminals: the tmux server, or each session's zmx daemon."""
+    for host in {psutil.Process(pid).parent() for pid in programs}:
+        host.kill()
+
+
+def root_of(rig, name):
+    """The pid of the session's first process."""
+    lineage = [rig.program_of(name), *rig.program_of(name).parents()]
+    return next(p.pid for p in lineage if any(w.startswith("surrogate-") for w in p.cmdline()[3:4]))
+
+
+def first_heard(rig, words):
+    """The messages with these words that reached the model, each once, with their place in time."""
+    found = {}
+    for place, request in enumerate(rig.heard()):
+        for said in request:
+            if words in said:
+                found.setdefault(re.search(r"id=(\w+)", said)[1], place)
+    return found
+
+
+@pytest.mark.parametrize(
+    ("host", "death", "team"),
+    [
+        ("tmux", "power-cut", "claude codex pi opencode"),
+        ("tmux", "hang-up", "pi claude codex gemini"),
+        ("zmx", "power-cut", "opencode gemini claude pi"),
+        ("zmx", "hang-up", "gemini opencode pi codex"),
+    ],
+)
+def test_each_task_of_a_lost_team_is_finished_once(make_rig, host, death, team):
+    if host == "zmx" and not REAL_ZMX:
+        pytest.skip("there is no real zmx")
+    rig = make_rig(host=host, zmx=REAL_ZMX[0] if host == "zmx" else None)
+    agents = dict(zip(("lead", "w1", "w2", "w3"), team.split(), strict=True))
+    mock = mock_of(rig)
+    rig.inside = rig.inside[0], f"--net=/proc/{mock.pid}/ns/net"
+
+    def new(name):
+        options = ("--name", name, "--host", host, "--tag", "team=shop", "-t", "90")
+        return ["new", *options, "--", str(rig.bin / agents[name])]
+
+    rig.inside_ok(*new("lead"))
+    calls = [new(name) for name in ("w1", "w2", "w3")]
+    calls += [["type", name, task(name)] for name in ("w1", "w2", "w3")]
+    calls += [["type", "--queue", "--follow-up", "w1", "afterwards MOCK:SAY=Later"]]
+    for n, words in enumerate(calls):  # In a file, a worker's words do not steer the lead's model.
+        (rig.demo / f"step{n}").write_text(shlex.join(["surrogate", *words]))
+    for steps in ("0", "1", "2", "3 4 5 6"):
+        have_it_run(rig, "lead", f"for n in {steps}; do sh step$n; done")
+    results = len(rig.tool_results())
+    rig.ok("type", "lead", task("lead"))
+    for name in agents:
+        eventually(lambda: approve(rig, name) or (rig.demo / f"{name}-begun").exists(), 90)  # noqa: B023
+    eventually(lambda: len(rig.tool_results()) >= results + len(agents), 90)
+    rig.ok("pause", "w2")
+    before = {row["session"]: (row["alias"], row["tags"]) for row in rig.ok("list")["sessions"]}
+
+    if death == "power-cut":
+        power_cut(rig, mock)
+    else:
+        hang_up(rig, [root_of(rig, name) for name in agents])
+    eventually(lambda: rig.ok("who", "--lost")["count"] == 4, 60)
+    back = rig.inside_ok("restart", "--lost", "--continue", "-t", "100")
+    rows = {row["session"]: row for row in back["sessions"]}
+    assert next(iter(rows)) == "lead" and all(row["conversation"] for row in rows.values())
+    assert {n: (row["alias"], row["tags"]) for n, row in rows.items()} == {
+        n: before[n] for n in agents
+    }
+    assert rig.inside_ok("restart", "--lost", "--continue")["count"] == 0
+
+    def finish(name):
+        log = rig.demo / f"{name}.log"
+        eventually(lambda: approve(rig, name) or log.exists(), 120)
+        assert rig.ok("wait", "-t", "80", name)["reply"] == ("Later" if name == "w1" else "Done")
+
+    assert not [*rig.demo.glob("*.log")]
+    (rig.path / "go").touch()
+    for name in ("lead", "w1", "w3"):
+        finish(name)
+    goes_on = {name for name in agents if (agents[name], death) == ("codex", "hang-up")}
+    assert rig.refused("type", "w2", "hello") == "paused"
+    assert rows["w2"]["continue_id"] not in first_heard(rig, NOTICE)
+    rig.person("surrogate", "resume").sees("resumed")
+    finish("w2")
+
+    assert {(rig.demo / f"{name}.log").read_text() for name in agents} == {"finished\n"}
+    notices = first_heard(rig, NOTICE)
+    assert notices.keys() == {rows[name]["continue_id"] for name in agents.keys() - goes_on}
+    assert all(len(first_heard(rig, f"the task of {name}")) == 1 for name in agents)
+    (afterwards,) = first_heard(rig, "afterwards MOCK").values()
+    assert notices[rows["w1"]["continue_id"]] < afterwards
+    assert rig.ok("who", "--needs-person")["count"] == 0
+    told = have_it_run(rig, "lead", "surrogate restart --force w3 && echo it is still its own")
+    assert "it is still its own" in told
