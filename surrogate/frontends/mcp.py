@@ -235,7 +235,7 @@ def call_for(command: str, tools: Mapping[str, Tool]) -> dict[str, Any] | None:
         return None
     defaults = tools[name].defaults
     bare, arguments = _parsed(words, defaults)
-    if name == "wait" and "--any" in words:
+    if (name == "wait" and "--any" in words) or (name == "restart" and len(bare) > 1):
         bare = [bare]
     elif name == "send":
         bare = [bare[0], bare[1:]]

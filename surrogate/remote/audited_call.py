@@ -257,6 +257,8 @@ class LogMirror:
         elif result.error and outcome not in (Delivery.SENT, Delivery.CONFIRMED):
             decision = audit.DENY if result._exit == Exit.REFUSED else audit.FAIL
             reason, more = result.error.code, {"message": result.error.message}
+        elif self._entry.action == Action.RESTART and not self.decision:
+            decision, reason, more = audit.ALLOW, "", {"detail": "nothing had to be started"}
         else:
             decision, reason, more = audit.ALLOW, "", {}
         self.decision = decision

@@ -117,6 +117,9 @@ def test_each_task_of_a_lost_team_is_finished_once(make_rig, host, death, team):
     assert {n: (row["alias"], row["tags"]) for n, row in rows.items()} == {
         n: before[n] for n in agents
     }
+    # Codex's daemon outlives a hang-up, and goes on with the turn.
+    goes_on = {name for name in agents if (agents[name], death) == ("codex", "hang-up")}
+    assert {name for name, row in rows.items() if not row["continue_id"]} == goes_on
     assert rig.inside_ok("restart", "--lost", "--continue")["count"] == 0
 
     def finish(name):
@@ -128,7 +131,6 @@ def test_each_task_of_a_lost_team_is_finished_once(make_rig, host, death, team):
     (rig.path / "go").touch()
     for name in ("lead", "w1", "w3"):
         finish(name)
-    goes_on = {name for name in agents if (agents[name], death) == ("codex", "hang-up")}
     assert rig.refused("type", "w2", "hello") == "paused"
     assert rows["w2"]["continue_id"] not in first_heard(rig, NOTICE)
     rig.person("surrogate", "resume").sees("resumed")

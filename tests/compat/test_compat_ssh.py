@@ -156,3 +156,18 @@ def test_a_report_does_without_the_release_and_says_why(world, old, serve_ssh):
     (warning,) = found["warnings"]
     assert found["unanswered"] == ["far"] and "on far" in warning and "same release" in warning
     assert world.surrogate("--json", "report", "agent@far").error == "incompatible"
+
+
+def test_one_session_is_restarted_as_before(pair):
+    near, far = pair
+    far.new_agent().kill()
+    assert near.ok("restart", "agent@far")["status"] == "idle"
+
+
+def test_the_release_says_that_it_cannot_bring_a_team_back(world, old, serve_ssh):
+    serve_ssh(world, "far", old)
+    agent = old.new_agent()
+    agent.kill()
+    for words in (["--lost", "--machine", "far"], ["--continue", "agent@far"]):
+        assert world.surrogate("--json", "restart", *words).error == "incompatible"
+    assert len(agent.starts()) == 1

@@ -58,6 +58,9 @@ def test_a_team_is_run_through_the_tools(world):
     [
         ("read api", ("read", {"session": "api"})),
         ("list", ("who", {})),
+        ("restart a --continue", ("restart", {"session": "a", "continue_turn": True})),
+        ("restart --lost --continue", ("restart", {"lost": True, "continue_turn": True})),
+        ("restart a b --continue", ("restart", {"session": ["a", "b"], "continue_turn": True})),
         ("handoff api --notify", ("handoff", {"session": "api", "notify": True})),
         ("wait --any a b --or-message", ("wait", {"session": ["a", "b"], "or_message": True})),
         ("send api C-u", ("send", {"session": "api", "keys": ["C-u"]})),

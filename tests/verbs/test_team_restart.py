@@ -5,6 +5,7 @@ import os
 
 import psutil
 import pytest
+from compat.mcp_tools import connected
 from support.world import SHELLS, eventually
 
 from surrogate.verbs import continuing
@@ -282,3 +283,63 @@ def test_each_comes_back_on_its_own_tmux_server(world):
 @pytest.mark.slow
 def test_it_takes_names_or_a_choice(world, words):
     assert world.surrogate("restart", *words).code == 2
+
+
+@pytest.mark.slow
+def test_a_team_on_two_machines(world, far):
+    world.new_agent("lead", options=TEAM).kill()
+    worker = at_work(far, "w1", options=TEAM)
+    far.ok("new", "--name", "job", *TEAM, "--", "sleep", "300")
+    far.tmux("kill-server")
+    eventually(lambda: far.ok("who", "--lost")["count"] == 2)
+    assert world.surrogate("--json", "restart", "lead", "w9@build").error == "not-found"
+    assert world.status("lead") == "ended"
+
+    back = world.ok("restart", *TEAM, "--continue", "--machine", "all")
+    assert names(back["sessions"]) == ["lead", "w1@build"]
+    assert codes(back) == {"job@build": "not-repeatable"}
+    eventually(lambda: notices(worker))
+    assert "from=outside@laptop" in worker.submitted()[-1]
+    world.follow(back["next"][0])
+    assert world.ok("restart", "--lost", "--machine", "build")["count"] == 0
+    assert world.records()[-1]["detail"] == "nothing had to be started"
+    assert world.ok("restart", "--force", "lead", "w1@build")["count"] == 2
+    assert world.ok("restart", "--continue", "w1@build")["id"] is None
+    assert world.ok("audit", "verify")["ok"] and len(notices(worker)) == 1
+
+
+@pytest.mark.slow
+def test_the_tool_and_the_client_bring_a_team_back(world):
+    agents = [at_work(world, name) for name in ("a", "b")]
+    power_cut(world)
+    with connected(world) as request:
+
+        def tool(**arguments):
+            return request("tools/call", name="restart", arguments=arguments)["structuredContent"]
+
+        assert tool(session=["a"])["count"] == 1 and not notices(agents[0])
+        assert tool(session="a", continue_turn=True)["continue_id"]
+        assert tool()["error"]["code"] == "usage"
+    program = (
+        "print(surrogate.Client().restart(lost=True, continue_turn=True).sessions[-1].session)"
+    )
+    assert world.call("python3", "-c", f"import surrogate; {program}").out == "b\n"
+    drained(world)
+    assert [len(notices(each)) for each in agents] == [1, 1]
+
+
+@pytest.mark.slow
+def test_it_resumes_what_a_look_saw_a_person_begin(world):
+    agent = world.new_agent("w1")
+    world.ok("type", "--wait", "w1", "before the clear")
+    for said in ("/clear", "by hand"):
+        world.press("w1", said)
+        world.shows("w1", said)
+        world.press("w1", "\r")
+    world.shows("w1", "Reply to: by hand")
+    (state,) = world.home.glob(".claude/sessions/*.json")
+    latest = json.loads(state.read_text())["sessionId"]
+    world.ok("report")
+    power_cut(world)
+    state.unlink()
+    assert world.ok("restart", "w1")["conversation"] == latest and len(agent.starts()) == 2
