@@ -99,3 +99,10 @@ def test_machines_toml_names_this_machine_and_the_others(team):
     assert names == {"build": "me@build.example", "gpu.example": "gpu.example"}
     calls = (team.world.path / "ssh-calls").read_text()
     assert ".local/bin/surrogate" in calls and "TMUX_TMPDIR=/run/user/1000" in calls
+
+
+def test_its_sessions_are_reported_with_what_is_unknown_marked(team):
+    parts = {part["session"]: part for part in team.world.ok("report")["sessions"]}
+    assert parts.keys() >= {"lead", "worker", "build"}
+    assert (parts["lead"]["lost"], parts["lead"]["tags"]) == (True, {"team": "shop"})
+    assert parts["lead"]["restarts"] is None and "turns" in parts["lead"]["unknown"]
