@@ -22,12 +22,12 @@ from typing import Any, NotRequired, TypedDict
 
 from surrogate import store
 from surrogate.model.durations import HOUR
-from surrogate.model.errors import Error
+from surrogate.model.errors import Error, LaterFormat
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.store import launch_specs, session_state
 from surrogate.store.session_state import KnownSession, TranscriptHints
-from surrogate.system import json_io, paths, processes
+from surrogate.system import diagnostics, json_io, paths, processes
 
 KEPT_FOR = 30 * 24 * HOUR  # A history outlives its session by this long.
 SWEPT_EVERY = 24 * HOUR
@@ -125,7 +125,15 @@ _RECORDS = store.RecordKind("history", History)
 
 
 def load(settings: Settings, origin: str) -> History | None:
-    return _RECORDS.read_if_whole(_RECORDS.file(settings, origin))
+    """The history, or None if there is none that can be read. A damaged one is set aside."""
+    try:
+        return _RECORDS.read(_RECORDS.file(settings, origin))
+    except store.Damaged:
+        with suppress(OSError, Error), editing(settings, origin, timeout=0):
+            pass
+    except (OSError, LaterFormat) as error:
+        diagnostics.warn(str(error))
+    return None
 
 
 def origin_of(session: Session) -> str:
@@ -151,7 +159,7 @@ def newest_first(settings: Settings, since: float = 0.0) -> Iterator[History]:
     current = {each for folder in (RUNNING, LOST, CUT_OFF) for each in origins(settings, folder)}
     dated = _dated(settings, origins(settings))
     files = (file for at, _, file in dated if at >= since or file.stem in current)
-    return (past for _, past in _RECORDS.read_each(files))
+    return filter(None, (load(settings, file.stem) for file in files))
 
 
 def with_run(settings: Settings, key: str, since: float = 0.0) -> History | None:
@@ -167,7 +175,7 @@ def with_run(settings: Settings, key: str, since: float = 0.0) -> History | None
 def changed_since(settings: Settings, since: float) -> Iterator[History]:
     """The histories that were written at this time or later, the last to change first."""
     files = (file for at, _, file in _dated(settings, origins(settings)) if at >= since)
-    return (past for _, past in _RECORDS.read_each(files))
+    return filter(None, (load(settings, file.stem) for file in files))
 
 
 def version(settings: Settings, folder: str = "") -> object:
@@ -187,12 +195,16 @@ def editing(
         yield past
         wanted = _index_of(past)
         # The index is added to first and taken from last, so a crash never hides a history.
-        for entry in wanted:
-            paths.make_folder((path := file.parent / entry).parent)
-            with suppress(FileExistsError):  # Its time is that of `last_alive`.
-                path.touch(0o600, exist_ok=False)
-        if past["runs"] and json_io.encoded(past) != before:
-            _RECORDS.write(file, _within_limit(past), synced=bool(wanted - indexed))
+        try:
+            for entry in wanted:
+                paths.make_folder((path := file.parent / entry).parent)
+                with suppress(FileExistsError):  # Its time is that of `last_alive`.
+                    path.touch(0o600, exist_ok=False)
+            if past["runs"] and json_io.encoded(past) != before:
+                _RECORDS.write(file, _within_limit(past), synced=bool(wanted - indexed))
+        except OSError:  # An entry that stayed would keep the next call from trying again.
+            _unindex(settings, origin, keep=indexed)
+            raise
         _unindex(settings, origin, keep=wanted)
         if past["runs"] and "end" in (run := past["runs"][-1]) and "launch" in run:
             launch_specs.drop_exit(settings, run["launch"])
@@ -238,6 +250,11 @@ def last_alive(settings: Settings, origin: str, agent: Agent) -> float:
     return 0.0
 
 
+def adopted_file(settings: Settings) -> Path:
+    """The file that says for which version of the launch specs each was found to have a history."""
+    return settings.state_dir / "adopted"
+
+
 def expire(settings: Settings) -> None:
     """Now and then, delete the histories of ended sessions that are too old or too many."""
     if not store.is_due(_RECORDS.folder(settings) / ".swept", SWEPT_EVERY):
@@ -258,7 +275,9 @@ def _read_or_begin(settings: Settings, file: Path) -> History:
         if known := _RECORDS.read(file):
             return known
     except store.Damaged:
+        adopted_file(settings).unlink(missing_ok=True)  # So it is begun again from its launch spec.
         store.move_aside(settings, file)
+        diagnostics.warn(f"{file} is damaged and was set aside; what it held is unknown")
         whole_since = time.time()
     return History(
         origin=file.stem,
@@ -276,12 +295,18 @@ def _within_limit(past: History) -> History:
     """The history, less the older half of its longest list for as long as it is too large."""
     while len(json_io.encoded(past)) > MOST_BYTES:
         lists: list[list[Any]] = [past["needs"], past["agents"], past["runs"]]
+        lists += (agent["conversations"] for agent in past["agents"])
         longest = max(lists, key=lambda each: len(json_io.encoded(each[:-1])))
         if len(longest) < 2:
             break
         del longest[: len(longest) // 2]
-        kept_since = longest[0].get("since") or longest[0]["started"]
+        if isinstance(first := longest[0], str):  # A conversation is a path, which has no time.
+            first = {"since": time.time()}
+        kept_since = first.get("since") or first["started"]
         past["whole_since"] = max(past["whole_since"], kept_since)
+        for agent in past["agents"]:
+            for path in agent.get("lent", {}).keys() - {*agent["conversations"]}:
+                del agent["lent"][path]
     return past
 
 

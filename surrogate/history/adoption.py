@@ -20,14 +20,13 @@ from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import SessionState, TranscriptHints
 from surrogate.system import failures, paths, polling, processes
 
-MARK = "adopted"  # This file holds the version of the launch specs that were all found adopted.
 START_SLACK = 1.0  # The start of a process was noted only to about a second.
 
 
 def is_due(settings: Settings) -> bool:
     """Whether a session may lack its history. This reads one small file."""
     with suppress(OSError):
-        return (settings.state_dir / MARK).read_bytes() != _version(settings)
+        return history.adopted_file(settings).read_bytes() != _version(settings)
     return os.path.exists(session_state.folder(settings))
 
 
@@ -39,7 +38,7 @@ def adopt(settings: Settings, deadline: polling.Deadline) -> int:
     """Begin the missing histories, and return how many are left at the deadline."""
     if not is_due(settings):
         return 0
-    mark, version = settings.state_dir / MARK, _version(settings)
+    mark, version = history.adopted_file(settings), _version(settings)
     missing, is_done = launch_specs.origins(settings) - history.origins(settings), True
     typed_to = set() if mark.exists() else _typed_to(settings)
     if (missing or typed_to) and failures.in_sandbox(settings):  # All would seem to have ended.

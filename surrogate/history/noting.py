@@ -22,8 +22,6 @@ from surrogate.store import escaped, launch_specs, session_state, unescaped
 from surrogate.store.session_state import SessionState, TranscriptHints
 from surrogate.system import diagnostics, processes
 
-MOST_CONVERSATIONS = 200  # Of one agent's conversations, so many of the last are kept.
-
 
 @contextmanager
 def editing(session: Session, stored: SessionState) -> Iterator[History]:
@@ -183,7 +181,7 @@ def add_conversation(agent: Agent, transcript: str) -> None:
     """Note that the agent has taken up the conversation with this path, if any."""
     if transcript:
         others = [each for each in agent["conversations"] if each != escaped(transcript)]
-        agent["conversations"] = [*others, escaped(transcript)][-MOST_CONVERSATIONS:]
+        agent["conversations"] = [*others, escaped(transcript)]
 
 
 def run_of(past: History, key: str) -> Run | None:

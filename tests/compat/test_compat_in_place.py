@@ -75,7 +75,7 @@ def test_sessions_and_all_that_was_set_up_go_on(installed, clone):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("release", TEAM_RELEASES)
-def test_sessions_that_it_left_behind_are_listed_restarted_and_reported(installed, clone):
+def test_sessions_that_it_left_behind_are_listed_restarted_and_reported(installed):
     world = installed
     agents = {name: world.new_agent(name, options=("--tag", "team=a")) for name in ("cut", "on")}
     world.agent("typed")
@@ -87,7 +87,8 @@ def test_sessions_that_it_left_behind_are_listed_restarted_and_reported(installe
         world.end(name)
     assert not is_present_code(world) and not (world.state / "history").exists()
 
-    succeed(world, clone / "install.sh")
+    world.env["PATH"] = world.env["PATH"].partition(":")[2]  # The present code comes next on it.
+    assert is_present_code(world)
     (row,) = world.ok("who", "--lost", "--tag", "team=a")["sessions"]
     assert (row["session"], row["needs"][0]["kind"], row["needs"][0]["id"]) == ("cut", "lost", task)
     assert world.ok("who", "--lost")["count"] == 1

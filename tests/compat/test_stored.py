@@ -80,6 +80,17 @@ def test_a_recipe_of_version_1(world):
     assert world.ok("wait", "job")["output"] == "again"
 
 
+def test_a_history_of_version_1(world):
+    shutil.copy(STORED / "history-v1/talk.jsonl", world.home)
+    text = (STORED / "history-v1/history.json").read_text().replace("<HOME>", str(world.home))
+    (world.state / "history").mkdir(parents=True)
+    (world.state / "history/tmux-1798555000-0-2147483000.json").write_text(text)
+    (part,) = world.ok("report", "shy-wren", "--since", "36500d")["sessions"]
+    assert (part["session"], part["tags"], part["restarts"]) == ("w1", {"team": "shop"}, 1)
+    assert (part["turns"]["answered"], part["last_reply"]) == (1, "done, é 日本")
+    assert (part["blocked_seconds"], part["approvals"][0]["command"]) == (7, "make")
+
+
 def test_a_browsers_key_and_notify_toml_of_version_1(world):
     folders = {"keys": world.state / "page/keys", "config": world.home / ".config/surrogate"}
     for folder in folders.values():
