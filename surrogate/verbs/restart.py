@@ -1,6 +1,7 @@
-"""`restart`: start an ended session from `new` again, in its own place.
+"""`restart`: start an ended session again, in its own place.
 
-An agent comes back with its conversation, and without its first prompt.
+An agent comes back with its conversation, and without its first prompt. team_restart.py does this
+for several sessions, and continuing.py sees to a turn that was cut off.
 """
 
 import os
@@ -18,6 +19,7 @@ from surrogate.audit.redact import command_line
 from surrogate.detect import launched_agent, state
 from surrogate.detect.conversation import Clues, id_at_exit
 from surrogate.detect.observation import Observation
+from surrogate.detect.transcript import Transcript
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.history import Agent, History, conversations, noting
@@ -139,13 +141,13 @@ class Restarts(NamedTuple):
     def _spec_of(self, session: Session) -> LaunchSpec:
         spec = launch_specs.load(session.settings, history.origin_of(session))
         if not (spec and "launch" in session_state.load(session)):
-            message = (
-                f"no command is on record for {session.alias}; `new` records one for its sessions"
-            )
+            cause = f"no command is on record for {session.alias}"
+            message = f"{cause}; `new` records one for its sessions"
             raise Failed("no-recipe", message, [command("help", "new")])
         latest = spec["session"]
         is_new = "resumed" in spec and self.began < latest["known_at"] <= time.time()
-        if latest["key"] != session.key or (is_new and session_state.is_alive(latest)):
+        is_anothers = is_new and session.key not in self.adopted and session_state.is_alive(latest)
+        if latest["key"] != session.key or is_anothers:
             message = f"another call has just restarted {session.alias}"
             raise Failed("restarted", message, [command("read", session.alias)])
         return spec
@@ -153,7 +155,10 @@ class Restarts(NamedTuple):
     def _as_it_runs(self, session: Session, launch_id: str | None) -> Launched:
         stored = session_state.load(session)
         spec = launch_specs.load(session.settings, session_state.origin(session, stored))
-        conversation = spec.get("resumed", "") if spec else ""
+        cut = continuing.cut_turn(session, is_up=True)  # Its look notes the conversation on show.
+        shown = _conversations(session)[:1] if cut else []
+        resumed = spec.get("resumed", "") if spec else ""
+        conversation = shown[0].reader.id(shown[0].path) if shown else resumed
         known = Started(
             **_gone(session).fields(),
             id=launch_id,
@@ -165,7 +170,8 @@ class Restarts(NamedTuple):
             known = known._warned(["an earlier restart had started it, and was cut short"])
         elif not (known.continue_id or known.error):
             known = known._warned([f"{session.alias} still runs, and has no turn to continue"])
-        return Launched(session, Kind(spec["kind"]) if spec else Kind.UNKNOWN, known)
+        # One that ran already may be at work, and so is not awaited until it takes input.
+        return Launched(session, Kind(spec["kind"]) if spec and launch_id else Kind.UNKNOWN, known)
 
     def _replace_session(
         self, seen: Observation, spec: LaunchSpec, open_gate: ExitStack
@@ -195,6 +201,8 @@ class Restarts(NamedTuple):
         unseen = Observation(planned, Screen(), kind=Kind(spec["kind"]), status=seen.status)
         gate = open_gate.enter_context(Gate(context, request, listed, unseen))
         if refusal:
+            if refusal.code == "no-conversation" and options.continues:
+                refusal.next = [command("restart", old.alias, "--fresh", "--continue")]
             gate.refuse(refusal)
         _check_command(context.settings, again)
         channel = gate.authorize()
@@ -256,9 +264,8 @@ def _adopt_half_started(settings: Settings) -> dict[str, Launch]:
         patience = launching.APPEAR_TIMEOUT if may_be_starting else 0
         if session := launching.await_launch(settings, launch["id"], patience):
             launching.record(session._replace(alias=old.alias), Plan(spec, launch, (), "", old))
-            launch_specs.launch_file(settings, launch["id"], launch_specs.HOLD).unlink(
-                missing_ok=True
-            )
+            hold = launch_specs.launch_file(settings, launch["id"], launch_specs.HOLD)
+            hold.unlink(missing_ok=True)
             if old.key != session.key:
                 forget(old)
             adopted[session.key] = launch
@@ -373,6 +380,14 @@ def _last_agent(session: Session) -> tuple[History, Agent] | None:
     return (past, agents[-1]) if past and agents else None
 
 
+def _conversations(session: Session) -> list[Transcript]:
+    """The conversations of that agent. The one that it took up last comes first."""
+    if not (known := _last_agent(session)):
+        return []
+    past, agent = known
+    return [span.transcript for span in conversations.spans({**past, "agents": [agent]})]
+
+
 def _of_others(session: Session, since: float) -> set[Path]:
     """The transcripts that other sessions have used since then, as a team in one folder does."""
     found, own = set[Path](), history.origin_of(session)
@@ -388,11 +403,7 @@ def _by_history(seen: Observation, found: str | None) -> str | None:
 
     A look may have seen a person begin that one, on a screen that has gone since.
     """
-    if not (known := _last_agent(seen.session)) or found == "":
-        return found
-    spans = conversations.spans({**known[0], "agents": [known[1]]})
-    kept = [span.transcript for span in spans if span.transcript.last_turn()]
-    ids = [each.reader.id(each.path) for each in kept]
+    ids = [each.reader.id(each.path) for each in _conversations(seen.session) if each.last_turn()]
     is_outdated = found in ids[1:] and not any(seen.screen.rows)
     return (ids[0] or found) if ids and (found is None or is_outdated) else found
 

@@ -53,6 +53,7 @@ def restart_chosen(
     context: Context, tags: Mapping[str, str], lost: bool, options: Options
 ) -> Restarted:
     """Restart the agents and shells that have these tags, and with `lost` only if they were."""
+    options = options._replace(force=options.force and not lost)  # A lost one has ended.
     team = _Team(context, options, _PASSED_OVER)
     with restart.under_way(context, options) as restarts:
         candidates = _lost(restarts) if lost else _all(restarts)

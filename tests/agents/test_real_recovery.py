@@ -25,17 +25,21 @@ def task(name):
 
 def approve(rig, name):
     """Answer the session's dialog, if it shows one. This gives no value, for use in a wait."""
-    if dialog := rig.ok("read", name).get("dialog"):
-        choice = next(each for each in dialog["choices"] if each["label"].startswith(ONCE))
+    dialog = rig.ok("read", name).get("dialog", {"choices": []})
+    if choice := next((each for each in dialog["choices"] if each["label"].startswith(ONCE)), None):
         rig.surrogate("answer", name, str(choice["number"]), "--dialog", dialog["id"])
 
 
-def mock_of(rig):
+def anchor_to_mock(rig):
+    """Enter the namespace by the mock, which outlives the tmux server, and give its process."""
+
     def is_mock(process):
         with contextlib.suppress(psutil.Error):
             return str(rig.path / "mock.jsonl") in process.cmdline()
 
-    return next(filter(is_mock, rig.processes()))
+    mock = next(filter(is_mock, rig.processes()))
+    rig.inside = rig.inside[0], f"--net=/proc/{mock.pid}/ns/net"
+    return mock
 
 
 def power_cut(rig, mock):
@@ -44,7 +48,8 @@ def power_cut(rig, mock):
         for process in {*rig.processes()} - {mock}:
             with contextlib.suppress(psutil.NoSuchProcess):
                 stop(process)
-    eventually(lambda: {*rig.processes()} <= {mock})
+    if {*rig.processes()} - {mock}:  # One of them had just started another.
+        power_cut(rig, mock)
 
 
 def hang_up(rig, programs):
@@ -83,8 +88,7 @@ def test_each_task_of_a_lost_team_is_finished_once(make_rig, host, death, team):
         pytest.skip("there is no real zmx")
     rig = make_rig(host=host, zmx=REAL_ZMX[0] if host == "zmx" else None)
     agents = dict(zip(("lead", "w1", "w2", "w3"), team.split(), strict=True))
-    mock = mock_of(rig)
-    rig.inside = rig.inside[0], f"--net=/proc/{mock.pid}/ns/net"
+    mock = anchor_to_mock(rig)
 
     def new(name):
         options = ("--name", name, "--host", host, "--tag", "team=shop", "-t", "90")
@@ -145,3 +149,14 @@ def test_each_task_of_a_lost_team_is_finished_once(make_rig, host, death, team):
     assert rig.ok("who", "--needs-person")["count"] == 0
     told = have_it_run(rig, "lead", "surrogate restart --force w3 && echo it is still its own")
     assert "it is still its own" in told
+
+
+def test_a_first_turn_that_had_no_reply_yet_is_not_continued_into_a_void(rig, agent):
+    mock = anchor_to_mock(rig)
+    rig.started(agent, "w1")
+    rig.ok("type", "w1", "mend the cart MOCK:SLOW=300")
+    eventually(lambda: first_heard(rig, "mend the cart"), 60)
+    power_cut(rig, mock)
+    (row,) = rig.inside_ok("restart", "--lost", "--continue", "-t", "90")["sessions"]
+    eventually(lambda: row["continue_id"] in first_heard(rig, NOTICE), 60)
+    assert "mend the cart" in (rig.path / "mock.jsonl.last-main").read_text()

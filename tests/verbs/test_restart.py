@@ -1,6 +1,7 @@
 """`restart`: the same name, alias, folder, tags, owner, conversation, queue and workers."""
 
 import json
+import shutil
 
 import psutil
 import pytest
@@ -254,6 +255,7 @@ def test_with_no_screen_and_no_state_file_only_evidence_counts(world):
     world.shows("by-hand", "Reply to")
     conversation = conversation_of(world, "by-hand")
     lose(world, "by-hand")
+    shutil.rmtree(world.state / "history")
     assert world.refused("restart", "by-hand") == "no-conversation"
     world.new_agent("resumed", "--resume", conversation)
     lose(world, "resumed")

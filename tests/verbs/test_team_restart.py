@@ -1,7 +1,9 @@
 """`restart` of several sessions, and `--continue`: one command brings a team back."""
 
+import contextlib
 import json
 import os
+import shutil
 
 import psutil
 import pytest
@@ -19,13 +21,12 @@ def power_cut(world):
     everything = world.processes()
     for stop in (psutil.Process.suspend, psutil.Process.kill):
         for process in everything:
-            if process.is_running():
+            with contextlib.suppress(psutil.NoSuchProcess):
                 stop(process)
-    eventually(lambda: not world.processes())
-    for folder in (world.path / f"tmux-{os.getuid()}", world.path / "zmx"):
-        for socket in folder.glob("*"):
-            if socket.is_socket():
-                socket.unlink()
+    if world.processes():  # One of them had just started another.
+        return power_cut(world)
+    for folder in (f"tmux-{os.getuid()}", "zmx"):
+        shutil.rmtree(world.path / folder, ignore_errors=True)
 
 
 def at_work(world, name, task="the task", **options):
@@ -343,3 +344,12 @@ def test_it_resumes_what_a_look_saw_a_person_begin(world):
     power_cut(world)
     state.unlink()
     assert world.ok("restart", "w1")["conversation"] == latest and len(agent.starts()) == 2
+
+
+@pytest.mark.slow
+def test_a_busy_shell_that_is_named_with_continue_is_left_alone(world):
+    world.ok("new", "--name", "shell", "--", *SHELLS["bash"])
+    world.ok("type", "shell", "sleep 300")
+    world.runs("shell", "sleep")
+    left = world.ok("restart", "--continue", "shell")
+    assert (left["id"], left["continue_id"], left["status"]) == (None, None, "running")
