@@ -180,8 +180,16 @@ def _add_parting(agent: Agent, seen: Observation, words: Sequence[str]) -> None:
         noting.add_conversation(agent, str(parted.path) if parted else "")
 
 
+class Held(NamedTuple):
+    """A message in a transcript."""
+
+    at: float
+    id: str
+    may_be_quoted: bool  # It stands inside another message.
+
+
 class Messages:
-    """The log's messages to agents. Histories that share one of these share its reading."""
+    """The messages in the log and in transcripts. Histories that share this share its readings."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._since = settings, math.inf
@@ -189,6 +197,7 @@ class Messages:
         self.read_at = time.time()
         self.by_id: dict[str | None, Record] = {}
         self.confirmed = set[str]()
+        self._held: dict[Transcript, tuple[float, list[Held]]] = {}  # Each is from a time on.
 
     def to(self, agent: Agent, since: float = 0.0) -> list[Record]:
         """The records of each attempt to type to this agent from `since` on, the last first."""
@@ -198,6 +207,16 @@ class Messages:
         earliest = log.timestamp(max(since, agent["started"]))
         its = self._by_agent.get((agent["key"], agent["hints"]["pid"]), [])
         return [record for record in its if record["ts"] >= earliest]
+
+    def held_by(self, found: Transcript, since: float, whole: bool) -> list[Held]:
+        """At least the bookended messages from `since` on. `whole` reads on for other agents."""
+        if found not in self._held or since < self._held[found][0]:
+            since, held = min(since, self._since) if whole else since, []
+            for at, said in found.messages(since, only_bookended=True):
+                bookends = re.finditer(rf"{re.escape(text.OPENING)}\S+ id=(\w+)", said)
+                held += [Held(at, each[1], each.start() > 0) for each in bookends]
+            self._held[found] = since, held
+        return self._held[found][1]
 
     def _read(self, since: float) -> None:
         self._since, self._by_agent, self.read_at = since, {}, time.time()
@@ -340,30 +359,36 @@ class _Search:
             since = self._since
         if found.version()[0] < since - CLOCK_SLACK:
             return
-        since = max(since, found.reader.forked(found.path))
-        by_digest = {each["digest"]: each for each in self._wanted.values() if "digest" in each}
-        marks, is_its = list[tuple[float, bool]](), path in agent["conversations"]
-        for at, said in found.messages(since, only_bookended=not by_digest):
-            names = re.findall(rf"{re.escape(text.OPENING)}\S+ id=(\w+)", said)
-            # An earlier message may have had the same words.
-            if by_digest and (plain := by_digest.get(text.digest_of_words(said))):
-                names += [plain["id"]] if at >= plain["sent"] else []
-            for place, name in enumerate(names):
-                is_its = bool(self._wanted.pop(name, None)) or is_its
-                if record := self._messages.by_id.get(name):
-                    is_own = record.get("agent_pid") == agent["hints"]["pid"]
-                    # A message may only quote another.
-                    if is_own or (not place and said.startswith(text.OPENING)):
-                        marks.append((_sent(record), is_own))
-        if is_its:
+        held = [
+            *self._messages.held_by(found, since, whole=since <= agent["started"]),
+            *self._without_bookends(found, since),
+        ]
+        is_known = path in agent["conversations"]
+        if is_known or any(each.id in self._wanted for each in held):
+            since = max(since, found.reader.forked(found.path))
+            held = [each for each in held if each.at >= since]
+        its = [self._wanted.pop(each.id) for each in held if each.id in self._wanted]
+        if its and not is_known:
+            noting.add_conversation(agent, str(found.path))
+        if path in agent["conversations"]:
             self._has_news = self._has_news or found.version()[0] > self._since
-            if path not in agent["conversations"]:
-                noting.add_conversation(agent, str(found.path))
-            self._note_loans(path, marks)
+            self._note_loans(path, held)
 
-    def _note_loans(self, path: str, marks: list[tuple[float, bool]]) -> None:
-        """Note when the conversation changed hands. A mark has a time, and who had it from then."""
-        agent = self._agent
+    def _without_bookends(self, found: Transcript, since: float) -> Iterator[Held]:
+        """The wanted messages in a transcript that a person sent. Only their words tell them."""
+        plain = {each["digest"]: each for each in self._wanted.values() if "digest" in each}
+        for at, said in found.messages(since, only_bookended=False) if plain else ():
+            # An earlier message may have had the same words.
+            if (message := plain.get(text.digest_of_words(said))) and at >= message["sent"]:
+                yield Held(at, message["id"], False)
+
+    def _note_loans(self, path: str, held: Sequence[Held]) -> None:
+        """Note when the conversation changed hands, by whom each of its messages went to."""
+        agent, marks = self._agent, list[tuple[float, bool]]()
+        for each in held:
+            if record := self._messages.by_id.get(each.id):
+                is_own = record.get("agent_pid") == agent["hints"]["pid"]
+                marks += [(_sent(record), is_own)] if is_own or not each.may_be_quoted else []
         if (named := agent.get("named")) and named["transcript"] == path:
             marks.append((named["at"], True))
         times = agent.get("lent", {}).get(path, [])

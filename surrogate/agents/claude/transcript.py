@@ -34,6 +34,7 @@ from surrogate.system.json_io import Record, lines_of, parsed, records_backward
 FOLDER_CHARS = 200  # Claude Code cuts the name of a project's folder here, and adds a hash.
 FILE_TIME_SLACK = 1.0  # A file's time and a record's time may disagree by this many seconds.
 
+_ONLY_TOKENS = "only-tokens"  # The outline gives this type to a reply whose words do not matter.
 _IS_COPY = b'"forkedFrom":'
 # A line is sorted by these, so that most need not be parsed. One that fits none of them is.
 _BOOKKEEPING = (b'{"type":"api-request', b'{"type":"file-history-')
@@ -85,7 +86,7 @@ def _outline(path: Path) -> Iterator[Record]:
                 message = record["message"]
                 request = f'"id":"{message["id"]}"'.encode()
                 if is_needless:
-                    message["content"] = ""
+                    record["type"] = _ONLY_TOKENS
                 else:
                     decided -= {block.get("id") for block in message["content"]}
                     said = (event.kind == ASSISTANT for event in _events(record))
@@ -110,6 +111,8 @@ def _is_plain_result(line: bytes) -> bool:
 
 def _events(record: Record) -> Iterator[Event]:
     kind = record["type"]
+    if kind == _ONLY_TOKENS:
+        return
     if record.get("isSidechain") or record.get("isMeta") or record.get("isCompactSummary"):
         return
     if kind == "system" and record["subtype"] == "turn_duration":
@@ -232,7 +235,7 @@ def _subagent_files(path: Path) -> Iterable[Path]:
 
 def _usage(record: Record) -> Iterator[Usage]:
     """A reply has a record for each of its blocks. A compaction has one out and one back."""
-    if record["type"] == "assistant":
+    if record["type"] in (_ONLY_TOKENS, "assistant"):
         message = record["message"]
         yield _tokens(message["id"], message["model"], message["usage"])
     elif record["type"] == "attachment" and (call := record["attachment"])["type"] == "model_call":
