@@ -108,7 +108,9 @@ def _with_origin(seen: Observation) -> tuple[Dialog, bool]:
     seen = seen._replace(dialog=dialog)
     tie = dialog_request.tie(seen, calls)
     request = tie.request or dialog_request.by_screen(seen, calls)
-    return dialog._replace(request=request, calls=tie.calls), tie.is_missed
+    dialog = dialog._replace(request=request, calls=tie.calls)
+    dialog_request.note_shown(seen._replace(dialog=dialog))
+    return dialog, tie.is_missed
 
 
 def _possible_agents(seen: Observation) -> list[Profile]:

@@ -4,6 +4,7 @@ DCG judges the request, but the keys answer the screen. So a request counts only
 agrees with it, and no different request that is pending could be behind the same screen.
 """
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -17,7 +18,7 @@ from surrogate.detect import dialog_command, hooked
 from surrogate.detect.conversation import letters
 from surrogate.detect.observation import Observation
 from surrogate.detect.tool_calls import Calls
-from surrogate.hook import records
+from surrogate.hook import answers, records
 from surrogate.hook.records import Mark
 from surrogate.model import sign_in_links
 from surrogate.model.states import Asks, Source
@@ -104,6 +105,14 @@ def asking(seen: Observation) -> list[str]:
         for path, mark in marks.items()
         if mark.asked and {*_ids(of_marks(seen.profile, {path: mark}))} & {*seen.dialog.calls}
     ]
+
+
+def note_shown(seen: Observation) -> None:
+    """Tell the hook that a look has seen its dialog, so no rule answered before that opened."""
+    request = seen.dialog and seen.dialog.request
+    for path in asking(seen) if request and request.source == Source.HOOK else ():
+        if not os.path.exists(note := answers.note_of(path, answers.SHOWN)):
+            answers.leave(note)
 
 
 def _requests(profile: Profile, calls: Iterable[ToolCall], source: Source) -> list[ToolRequest]:

@@ -5,14 +5,14 @@ The hook's watcher, `events` and `report` can all see the same need. It is writt
 
 import os
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 
 from surrogate import history
 from surrogate.audit.redact import redact
 from surrogate.detect import conversation, dialog_request, tool_calls
 from surrogate.detect.observation import Observation
-from surrogate.history import SeenNeed, noting
+from surrogate.history import History, SeenNeed, noting
 from surrogate.hook import answers
 from surrogate.model.results.fleet import Need
 from surrogate.model.session import Session
@@ -51,11 +51,23 @@ def note_dialog(seen: Observation, stored: SessionState, call: str) -> None:
         _add(past["needs"], {**new, "call": call})
 
 
-@contextmanager
-def amending(session: Session, origin: str, call: str) -> Iterator[list[SeenNeed]]:
-    """Edit the latest dialog about this call, if there is one. Its session may have gone."""
+def note_closing(session: Session, origin: str, call: str, answered_at: float | None) -> None:
+    """Note that this call's dialog was answered then, or that its agent has just ended first."""
     with noting.or_warning(session), history.editing(session.settings, origin) as past:
-        yield [need for need in past["needs"] if need.get("call") == call][-1:]
+        if need := _last_about(past, call):
+            need["until"], need["until_is_exact"] = answered_at or time.time(), True
+            need["outlasted_agent"] = not answered_at
+
+
+def note_approval(session: Session, origin: str, call: str, has_gone_ahead: bool) -> None:
+    """Note what became of this call. That counts only if its dialog asked for a permission."""
+    with noting.or_warning(session), history.editing(session.settings, origin) as past:
+        if need := _last_about(past, call):
+            need.setdefault("approved", has_gone_ahead)
+
+
+def _last_about(past: History, call: str) -> SeenNeed | None:
+    return next((need for need in reversed(past["needs"]) if need.get("call") == call), None)
 
 
 def _add(needs: list[SeenNeed], new: SeenNeed) -> None:

@@ -174,10 +174,10 @@ def _why_absent(seen: Observation, message: Message) -> Verdict:
     """The verdict on a message that a running agent has not recorded."""
     stored = session_state.load(seen.session)
     in_box = stored.get("staged")
-    if in_box and in_box["id"] == message["id"] and staged.is_ours(seen, in_box):
-        return Verdict(False, "it is still in the agent's box")
-    if seen.box and text.carries(seen.box.text, message["id"]):
-        return Verdict(False, "the agent has put it back in its box, unread, as after a decline")
+    is_staged = in_box and in_box["id"] == message["id"] and staged.is_ours(seen, in_box)
+    # A decline can put several messages back there, and only the last is known as staged.
+    if is_staged or (seen.box and text.carries(seen.box.text, message["id"])):
+        return Verdict(False, "it is in the agent's box, unsent")
     found = conversation.on_show(seen, stored.get("message"))
     if found is None:
         return Verdict(None, "no transcript can be tied to that agent")

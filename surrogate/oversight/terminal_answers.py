@@ -51,21 +51,15 @@ def watch(context: Context, path: str, pid: int) -> None:
     if not (mark and (first := _look(context, path, mark, pid)) and (seen := _shown(first, path))):
         return
     assert seen.dialog and seen.dialog.request
-    answers.leave(answers.note_of(path, answers.SHOWN))
     session, call = seen.session, answers.call_name(seen.dialog.request.id)
     stored = session_state.load(session)
     origin = session_state.origin(session, stored)
     needs.note_dialog(seen, stored, call)
     closed_at = _closing(seen, path)
-    with needs.amending(session, origin, call) as known:
-        for need in known:
-            need["until"], need["until_is_exact"] = closed_at or time.time(), True
-            need["outlasted_agent"] = not closed_at
+    needs.note_closing(session, origin, call, closed_at)
     # The log gets its record only when the call ends, and the agent may not live that long.
     if closed_at and (approved := _was_approved(seen, path, mark)) is not None:
-        with needs.amending(session, origin, call) as known:
-            for need in known:
-                need.setdefault("approved", approved)
+        needs.note_approval(session, origin, call, approved)
 
 
 def _shown(first: Observation, path: str) -> Observation | None:
@@ -124,10 +118,12 @@ def _was_approved(shown: Observation, path: str, mark: Mark) -> bool | None:
     assert shown.profile
     time.sleep(DECLINE_SHOWS_WITHIN)
     with suppress(Error, OSError):
+        seen = state.observe(shown.session)
         found = Transcript(shown.profile.transcript, Path(mark.transcript))
         if mark.transcript and (result := tool_calls.result_of(found, mark)):
-            return result.decision == APPROVED if result.decision else None
-        seen = state.observe(shown.session)
+            # While a call with no id runs, the result that is found may be an earlier twin's.
+            is_its_own = mark.id or seen.status == Status.IDLE
+            return result.decision == APPROVED if result.decision and is_its_own else None
         pending = hooked.pending(seen)
         # An agent that gives its calls no ids may record a decline only with the other calls.
         if seen.status == Status.RUNNING and path in pending and (mark.id or len(pending) == 1):

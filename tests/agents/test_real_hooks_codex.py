@@ -126,6 +126,25 @@ def test_the_offer_to_carry_out_a_plan_waits_for_a_sender(rig):
 
 @pytest.mark.parametrize("words", ["also", "a long one " * 400], ids=["short", "long"])
 def test_a_message_that_a_decline_puts_back_still_reaches_the_model_once(rig, words):
+    name = sent_as_a_call_begins(rig, words)
+    assert "submitted it again" in answer(rig, name, "no")["warnings"][0]
+    assert rig.ok("wait", name)["reply"] == "Heard" and not (rig.demo / "marker").exists()
+    assert (rig.path / "mock.jsonl.last-main").read_text().count(say("Heard")) == 1
+
+
+def test_the_sender_learns_of_a_message_that_a_decline_in_the_pane_has_put_back(rig):
+    name = sent_as_a_call_begins(rig, "joined")
+    sent = rig.ok("audit", "--action", "type")["actions"][-1]["id"]
+    eventually(lambda: [*rig.state.glob("hooks/*/shown-*")], 60)
+    rig.press(name, "\x1b")
+    eventually(lambda: "box, unsent" in rig.ok("audit", "show", sent)["transcript_evidence"], 60)
+    assert say("Heard") not in (rig.path / "mock.jsonl.last-main").read_text()
+    rig.end(name)
+    eventually(lambda: rig.ok("audit", "show", sent).get("undelivered"), 60)
+    assert [note["id"] for note in rig.ok("queue")["undelivered"]] == [sent]
+
+
+def sent_as_a_call_begins(rig, words):
     """The hook is slow to mark here, as when a call begins just under the Enter."""
     rig.ok("setup", "codex")
     launcher, gate = rig.home / ".codex/surrogate-hook", rig.path / "go-on"
@@ -139,6 +158,4 @@ def test_a_message_that_a_decline_puts_back_still_reaches_the_model_once(rig, wo
     script = f"{blind}; print(surrogate.Client().type('codex', sys.argv[1]).delivery)"
     assert rig.call(sys.executable, "-c", script, f"{words} {say('Heard')}").out == "confirmed\n"
     gate.touch()
-    assert "submitted it again" in answer(rig, name, "no")["warnings"][0]
-    assert rig.ok("wait", name)["reply"] == "Heard" and not (rig.demo / "marker").exists()
-    assert (rig.path / "mock.jsonl.last-main").read_text().count(say("Heard")) == 1
+    return name

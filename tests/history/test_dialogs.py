@@ -185,3 +185,30 @@ def test_a_dialog_that_stood_when_its_agent_died_was_not_answered(world):
     (found,) = eventually(lambda: [each for each in dialogs_of(world) if each.closed])
     assert found.outlasted_agent and told([found]) == [(None, False)]
     eventually(lambda: not world.running(lambda argv: "answer_watcher" in " ".join(argv)))
+
+
+@pytest.mark.slow
+def test_an_answer_in_the_pane_outlasts_an_agent_that_dies_before_it_tells(world):
+    agent = world.hooked_agent()
+    watched(world, "MOCK:TOOL=marker")
+    before = time.time()
+    agent.decline()
+    eventually(lambda: dialogs_of(world)[0].closed)
+    agent.kill()
+    (found,) = dialogs_of(world)
+    assert (found.by, found.outlasted_agent) == ("terminal", False) and not found.is_approval
+    assert found.opened < before < found.closed
+
+
+@pytest.mark.slow
+def test_any_look_at_a_dialog_shows_that_no_rule_has_answered_it(world):
+    world.hooked_agent()
+    watched(world, "MOCK:TOOL=marker")
+    for watcher in world.running(lambda argv: "answer_watcher" in " ".join(argv)):
+        watcher.kill()
+    for note in world.state.glob("hooks/*/shown-*"):
+        note.unlink()
+    assert world.status("agent") == "awaiting-approval"
+    world.press("agent", "\r")
+    (logged,) = eventually(lambda: world.ok("audit", "--action", "answer")["actions"])
+    assert (logged["via"], logged["approves"]) == ("terminal", True)

@@ -71,6 +71,8 @@ def test_a_key_never_answers_a_dialog_that_the_page_has_not_shown(host):
     assert served.act("keys", "agent", keys=[["key", "Enter"]], **fresh)["ok"]
     assert eventually(lambda: agent.events("approve"))[0]["choice"] == 1
     assert host.records()[-2]["asked"] == "touch replacement"
+    (approval,) = host.ok("report")["sessions"][0]["approvals"]
+    assert (approval["command"], approval["by"]) == ("touch replacement", "person")
 
 
 def test_nor_one_whose_id_cannot_be_stored(world):
