@@ -44,7 +44,8 @@ def _jobs(seen: Observation, table: Sequence[Process]) -> list[Process]:
     members += _below(root.pid, table)
     if seen.status == Status.ENDED:
         # The process that holds an ended session open waits in a `sleep`.
-        idle = [root, *(p for p in members if p.parent == root.pid and _is_holders_sleep(p))]
+        is_held = holder.exit_code(root.pid) is not None
+        idle = [root, *(p for p in members if p.parent == root.pid and is_held)]
     elif seen.kind == Kind.AGENT:
         idle = [*processes.lineage(seen.program.pid), *_agents_helpers(seen.program.pid, table)]
     else:  # If an editor or a script opened this shell, that program is waiting and counts as work.
@@ -52,10 +53,6 @@ def _jobs(seen: Observation, table: Sequence[Process]) -> list[Process]:
         idle = [p for p in lineage if foreground.identify(p).is_shell or holder.launch_id(p.pid)]
     harmless = {process.pid for process in idle}
     return [process for process in (root, *members) if process.pid not in harmless]
-
-
-def _is_holders_sleep(process: Process) -> bool:
-    return processes.argv(process.pid) == ["sleep", "2147483647"]
 
 
 def _agents_helpers(pid: int, table: Sequence[Process]) -> list[Process]:

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from surrogate import hosts
 from surrogate.agents import arguments
 from surrogate.agents.arguments import Syntax, UnclearPrompt
-from surrogate.detect import conversation, foreground, state
+from surrogate.detect import conversation, dialog_request, foreground, state
 from surrogate.detect.observation import Observation
 from surrogate.history import noting
 from surrogate.model import text
@@ -118,7 +118,9 @@ def _note_conversation(seen: Observation, prompts: Sequence[str]) -> None:
         now = state.observe(session)
         if now.hook or now.program.pid != pid:
             return True
-        if found := conversation.holding(now, message):
+        # While a question about its folder holds the prompt back, only a twin could have that.
+        is_held = now.dialog and not dialog_request.is_permission(now)
+        if found := None if is_held else conversation.holding(now, message):
             noting.note_look(now, session_state.load(session), str(found.path))
         return bool(found) or None
 

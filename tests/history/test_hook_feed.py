@@ -1,14 +1,18 @@
 """The hook gives a history to an agent that surrogate has never started or typed to."""
 
 import os
+from contextlib import suppress
 
+import psutil
 import pytest
 from support.histories import conversations_of, history_of
 from support.world import eventually
 
+from surrogate import history
 from surrogate.agents import homes
 from surrogate.history import Agent, noting
 from surrogate.hook import notices, recording, records
+from surrogate.model.settings import Settings
 from surrogate.system import processes
 
 
@@ -94,3 +98,21 @@ def test_a_damaged_note_is_passed_over_and_replaced(hooked):
     assert hooked.taken_in() == ""
     hooked.tell(notices.START, "b")
     assert hooked.taken_in() == "/b"
+
+
+@pytest.mark.slow
+def test_an_agent_that_is_killed_right_after_a_clear_has_that_conversation_too(world):
+    agent = world.hooked_agent("w1")
+    first, process = eventually(lambda: conversations_of(world, "w1")), world.program_of("w1")
+    (folder,) = world.state.glob("hooks/*")
+    # While its lock is held, the hook's own process cannot bring the history up to date.
+    with history.editing(Settings(world.env, world.home, None), history_of(world, "w1")["origin"]):
+        world.press("w1", "/clear")
+        world.shows("w1", "/clear")
+        world.press("w1", "\r")
+        eventually(lambda: len(records.named(str(folder)).conversations) == 2)
+        for each in (process, *world.running(lambda argv: "history_feeder" in " ".join(argv))):
+            with suppress(psutil.NoSuchProcess):
+                each.kill()
+    eventually(lambda: world.ok("who") and "ended" in history_of(world, "w1")["agents"][0])
+    assert agent.submitted() == ["/clear"] and len({*conversations_of(world, "w1")} - {*first}) == 1

@@ -86,7 +86,7 @@ def test_no_agent_gains_a_right_to_it_or_a_say_in_what_is_recorded(world):
     started, shell = Started(world), world.shell()
     before = specs(world)
     for pid in (world.pid_of(shell), psutil.Process(started.agent.pid).ppid()):
-        world.ok("shell-setup", "--note", str(pid))
+        assert world.surrogate("shell-setup", "--note", str(pid)).code == 0
     assert specs(world) == before
     world.detach(started.person)
     started.person.sees("status=0")

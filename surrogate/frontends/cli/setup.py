@@ -1,5 +1,7 @@
 """The commands that set up and check this machine: its agents, its shells and its links."""
 
+import os
+from contextlib import suppress
 from typing import Annotated, Literal
 
 import typer
@@ -76,6 +78,8 @@ def shell_setup(
     if note is not None:
         from surrogate.verbs import block_agents
 
+        with suppress(PermissionError):  # On the terminal, it would pass for a job of the agent's.
+            os.setsid()
         block_agents.note(this_process.settings(), note)
         return Shown()
     if [install, uninstall, show, check].count(True) != 1:
