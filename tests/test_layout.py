@@ -144,7 +144,8 @@ def test_only_the_edges_know_this_process():
     assert "api.this_process" in (users := users_of(*ABOUT_THIS_PROCESS))
     assert {name for name in users if folder(name) not in EDGES} == {
         "model.settings",  # It gives `which` the PATH of the settings.
-        *("hosts.tmux.libtmux_call", "oversight.apprise_call"),  # These are programs of their own.
+        # These are programs of their own.
+        *("hosts.tmux.libtmux_call", "oversight.apprise_call", "report.prices_call"),
     }
 
 
@@ -160,6 +161,8 @@ def test_there_is_one_of_each():
         *("frontends.hook", "hook.records"),  # Importing orjson would double the hook's time.
     }
     assert importers_of("libtmux") == {"hosts.tmux.libtmux_call"}
+    assert importers_of("genai_prices") == {"report.prices_call"}
+    assert not users_of("genai_prices.UpdatePrices")  # Only that makes the library use the network.
     assert importers_of("regex") == {"system.patterns"}
 
 

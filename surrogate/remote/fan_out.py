@@ -153,7 +153,7 @@ def _combined(values: Sequence[Any]) -> Any:
 
 def _ordered(result: Result) -> Result:
     if isinstance(result, Timeline):
-        actions = sorted(_without_copies(result.actions), key=lambda action: str(action.ts))
+        actions = sorted(_without_copies(result.actions), key=lambda action: action._listed_at)
         return result._replace(actions=actions, count=len(actions))
     if isinstance(result, Listing) and any(row.needs for row in result.sessions):
         rows = sorted(result.sessions, key=lambda row: urgency(row.needs))

@@ -1,124 +1,108 @@
-"""Adds up requests to models, and estimates their cost with the prices that genai-prices ships.
+"""Adds up each session's requests to its models, and has report/prices_call.py price them."""
 
-The library fetches prices only if `UpdatePrices` is started, which nothing here does. One call of
-it takes far longer than reading a request, so requests at the same rates are priced together.
-"""
-
-from bisect import bisect_left
-from contextlib import suppress
-from datetime import UTC, datetime
-from decimal import ROUND_DOWN, Decimal
-from functools import lru_cache
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, Self
 
 from surrogate.agents.transcript_events import Usage
 from surrogate.audit.redact import redact
 from surrogate.model.results.report import Tokens
-
-if TYPE_CHECKING:
-    from genai_prices.types import ModelInfo, ModelPrice
+from surrogate.system import json_io, programs
 
 NO_LIBRARY = (
     "prices need the genai-prices package; in a checkout of surrogate, "
     "run ./install.sh or pip install '.[prices]'"
 )
+TIMEOUT = 30.0
+BATCH = 500  # So many requests go to the program at once.
 NAME_CHARS = 80
-_PRECISION = Decimal("1e-9")
-
-
-class _Rates(NamedTuple):
-    """A model's prices at one time."""
-
-    price: "ModelPrice"
-    tiers: list[int]  # A request with more input than one of these has higher rates for all of it.
 
 
 class Bill:
     """The requests of one session."""
 
-    def __init__(self) -> None:
-        # By model, prices and tier: the prices, the number of requests and each kind of token.
-        self._groups: dict[tuple[str, int, int], tuple[_Rates | None, list[int]]] = {}
+    def __init__(self, pricing: "Pricing", number: int) -> None:
+        self._pricing, self._number, self._sums = pricing, number, [0, 0, 0, 0]
+        self._now = time.time()  # A record with no time counts as infinitely late.
+        self._models: set[str] = set()
+        self._unsent: list[tuple[Any, ...]] = []
 
     def add(self, request: Usage, at: float) -> None:
-        size = request.input + request.cache_read + request.cache_write
-        if not (size or request.output):
-            return
-        rates = _rates(request.provider, request.model, int(at // 60))
-        key = (
-            request.model,
-            *((id(rates.price), bisect_left(rates.tiers, size)) if rates else (0, 0)),
-        )
-        _, sums = self._groups.get(key) or self._groups.setdefault(key, (rates, [0] * 6))
-        sums[0] += 1
-        sums[1] += request.input
-        sums[2] += request.output
-        sums[3] += request.cache_read
-        sums[4] += request.cache_write
-        sums[5] += min(request.cache_write_1h, request.cache_write)
+        counts = request.input, request.output, request.cache_read, request.cache_write
+        about = request.provider, request.model, int(min(at, self._now) // 60)
+        self._unsent.append((*about, *counts, request.cache_write_1h))
+        if len(self._unsent) >= BATCH:
+            self._flush()
 
     def tokens(self) -> Tokens:
-        totals = (sum(sums[n] for _, sums in self._groups.values()) for n in range(1, 5))
-        return Tokens(**dict(zip(Tokens.__annotations__, totals, strict=True)))
+        self._flush()
+        return Tokens(**dict(zip(Tokens.__annotations__, self._sums, strict=True)))
 
     def models(self) -> list[str]:
-        return sorted({_shown(model) for model, _, _ in self._groups})
+        self._flush()
+        return sorted(map(_shown, self._models))
 
-    def why_unpriced(self) -> str | None:
-        models = {_shown(model) for (model, _, _), (rates, _) in self._groups.items() if not rates}
-        if not models:
-            return None
-        known = f"genai-prices has no price for {', '.join(sorted(models))}"
-        return known if _has_library() else NO_LIBRARY
+    def usd(self) -> float | str:
+        """The cost, or why it is not known. Ask only once every bill has given its `tokens`."""
+        return self._pricing.cost_of(self._number) if self._models else 0.0
 
-    def usd(self) -> float | None:
-        """The cost, or None unless every model has a price."""
-        costs = [rates and _cost(rates.price, *sums) for rates, sums in self._groups.values()]
-        return None if None in costs else float(sum(filter(None, costs)))
-
-
-def _cost(price: "ModelPrice", requests: int, *sums: int) -> Decimal:
-    """The cost of requests in one tier. Their mean is in that tier too, unlike their sum."""
-    import genai_prices
-
-    means = ((Decimal(each) / requests).quantize(_PRECISION, ROUND_DOWN) for each in sums)
-    fresh, output, read, written, for_an_hour = means
-    mean = genai_prices.Usage(
-        input_tokens=fresh + read + written,
-        output_tokens=output,
-        cache_read_tokens=read,
-        cache_write_tokens=written,
-        cache_write_1h_tokens=for_an_hour,
-    )
-    return price.calc_price(mean)["total_price"] * requests
+    def _flush(self) -> None:
+        if requests := self._unsent:
+            _, models, _, *counts, _ = zip(*requests, strict=True)
+            self._models.update(models)
+            self._sums = [sum(each, old) for each, old in zip(counts, self._sums, strict=True)]
+            self._pricing.send(self._number, requests)
+            self._unsent = []
 
 
-@lru_cache(maxsize=4096)
-def _rates(provider: str, model: str, minute: int) -> _Rates | None:
-    """The prices in this minute. Some change on a date, and some with the time of day."""
-    if not (found := _listed(provider, model)):
-        return None
-    price = found.get_prices(datetime.fromtimestamp(minute * 60, UTC))
-    tiers = {tier.start for each in vars(price).values() for tier in getattr(each, "tiers", ())}
-    return _Rates(price, sorted(tiers))
+class Pricing:
+    """One run of the program that prices bills. It starts with the first request, if any."""
+
+    def __init__(self) -> None:
+        self._trouble = "" if find_spec("genai_prices") else NO_LIBRARY
+        self._process: subprocess.Popen[bytes] | None = None
+        self._feeder = ThreadPoolExecutor(1)  # It waits while the program imports the library.
+        self._costs: dict[int, float | str] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._process:
+            self._process.kill()
+            self._feeder.submit(self._process.communicate)  # This closes its pipes.
+        self._feeder.shutdown()
+
+    def send(self, number: int, requests: list[tuple[Any, ...]]) -> None:
+        if self._trouble:
+            return
+        if not self._process:
+            argv, pipe = programs.own_module("surrogate.report.prices_call"), subprocess.PIPE
+            self._process = subprocess.Popen(
+                argv, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True
+            )
+        assert self._process.stdin
+        self._feeder.submit(self._process.stdin.write, json_io.dumps([number, requests]) + b"\n")
+
+    def cost_of(self, number: int) -> float | str:
+        if self._process and not (self._costs or self._trouble):
+            try:
+                printed, _ = self._feeder.submit(self._process.communicate).result(TIMEOUT)
+                self._costs = {
+                    n: _verdict(usd, models) for n, usd, models in json_io.loads(printed)
+                }
+            except (OSError, ValueError):
+                self._trouble = "genai-prices has failed; reinstall it"
+        return self._trouble or self._costs[number]
 
 
-@lru_cache(maxsize=256)
-def _listed(provider: str, model: str) -> "ModelInfo | None":
-    """The model as its provider lists it, or else as its maker does."""
-    if not (model and _has_library()):
-        return None
-    import genai_prices
-
-    for seller, name in ((provider or None, model), (None, model.rpartition("/")[2])):
-        with suppress(LookupError):
-            return genai_prices.calc_price(genai_prices.Usage(), name, provider_id=seller).model
-    return None
-
-
-def _has_library() -> bool:
-    return find_spec("genai_prices") is not None
+def _verdict(usd: float | None, unpriced: list[str]) -> float | str:
+    if usd is None:
+        return "its transcripts have a count of tokens that cannot be right"
+    names = ", ".join(map(_shown, unpriced))
+    return f"genai-prices has no price for {names}" if unpriced else usd
 
 
 def _shown(model: str) -> str:

@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from surrogate.audit import entry as audit
@@ -30,6 +31,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Kind, Status
 from surrogate.remote.addressing import sessions_here
 from surrogate.report import git, subjects, totals, work
+from surrogate.report.cost import Bill, Pricing
 from surrogate.report.subjects import Choice, Subject
 from surrogate.store import launch_specs
 from surrogate.system import diagnostics
@@ -52,11 +54,13 @@ def report(
     start = max(0.0, now - seconds)
     listed, silent = _listed(settings)
     choice = subjects.choose(settings, listed, names, tags, start)
-    with ThreadPoolExecutor(GIT_WORKERS) as pool:  # Git runs while the transcripts are read.
+    # Git and the price library are programs of their own, and run while the transcripts are read.
+    with ThreadPoolExecutor(GIT_WORKERS) as pool, Pricing() as pricing:
         checkouts = _Checkouts(settings, choice, start, pool)
         logged = _Logged(settings, choice.subjects, start)
-        parts = [_part(each, logged, start) for each in choice.subjects]
-        parts = [*map(checkouts.added_to, parts, choice.subjects)]
+        bills = [Bill(pricing, number) for number in range(len(choice.subjects))]
+        parts = [*map(partial(_part, logged, start), choice.subjects, bills)]
+        parts = [*map(checkouts.added_to, map(_with_cost, parts, bills), choice.subjects)]
     times = log.timestamp(start), log.timestamp(now)
     return totals.report_of(parts, *times, choice.without_history, silent)
 
@@ -147,14 +151,14 @@ def _why_no_folder(subject: Subject) -> str:
     return "" if os.path.isdir(subject.folder) else "its folder has gone"
 
 
-def _part(subject: Subject, logged: _Logged, since: float) -> SessionReport:
+def _part(logged: _Logged, since: float, subject: Subject, bill: Bill) -> SessionReport:
     past, row, actions = subject.past, subject.row, logged.actions(subject)
     last_agent = past["agents"][-1]["hints"]["profile"] if past and past["agents"] else None
     agent = (row and row.agent) or last_agent
     values, unknown = _without_history("it has no history")
     if past:
         try:
-            values, unknown = _of_history(past, subject.trouble, actions, since)
+            values, unknown = _of_history(past, subject.trouble, actions, since, bill)
         except Exception as error:  # One damaged history must not cost the whole report.
             diagnostics.debug_traceback(error)
             values, unknown = _without_history(f"its history is damaged ({type(error).__name__})")
@@ -187,16 +191,24 @@ def _part(subject: Subject, logged: _Logged, since: float) -> SessionReport:
     )
 
 
+def _with_cost(part: SessionReport, bill: Bill) -> SessionReport:
+    if part.tokens is None:
+        return part
+    if isinstance(cost := bill.usd(), str):
+        return part._replace(unknown={**part.unknown, "cost_usd": cost})
+    return part._replace(cost_usd=round(cost, totals.COST_DIGITS))
+
+
 def _without_history(why: str) -> Fields:
     return {**dict.fromkeys(_OF_HISTORY), "models": []}, dict.fromkeys(_OF_HISTORY, why)
 
 
 def _of_history(
-    past: History, trouble: str, actions: Sequence[LoggedAction], since: float
+    past: History, trouble: str, actions: Sequence[LoggedAction], since: float, bill: Bill
 ) -> Fields:
     is_whole = past["whole_since"] <= since
     why = f"its history is whole only since {log.timestamp(past['whole_since'])}"
-    done = work.Work(past, since, gaps=[*filter(None, [trouble, "" if is_whole else why])])
+    done = work.Work(past, since, [*filter(None, [trouble, "" if is_whole else why])], bill)
     asked = dialogs.oldest_first(past, actions, since, done.decisions)
     blocked = dialogs.blocked_seconds(asked, since)
     values = {

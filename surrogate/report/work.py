@@ -25,9 +25,9 @@ OVERLAPS_WITHIN = 1000  # A turn lasts through at most so many later ones.
 class Work:
     """What a session's transcripts tell of the time from `since` on."""
 
-    def __init__(self, past: History, since: float, gaps: Sequence[str]) -> None:
+    def __init__(self, past: History, since: float, gaps: Sequence[str], bill: Bill) -> None:
         """`gaps` are the caller's own reasons why turns may be missing."""
-        self._since, self._seconds, self._bill = since, 0.0, Bill()
+        self._since, self._seconds, self._bill = since, 0.0, bill
         self._outcomes, self._failures = Counter[TurnOutcome](), list[Failure]()
         self._stretches = deque[tuple[float, float]](maxlen=OVERLAPS_WITHIN)  # The latest is first.
         self._last_answered: PastTurn | None = None
@@ -43,7 +43,7 @@ class Work:
                 self._read(span)
 
     def fields(self) -> dict[str, Any]:
-        """The values of `KEYS`, and `models`."""
+        """The values of `KEYS`, and `models`. The cost is left to the owner of the bill."""
         if not self._has_agent or (self._gaps and not self._has_found_any()):
             return {**dict.fromkeys(KEYS), "models": []}
         counts = {outcome.value: self._outcomes[outcome] for outcome in TurnOutcome}
@@ -53,7 +53,7 @@ class Work:
             "working_seconds": round(self._seconds),
             "tokens": None if self._lacks_tokens() else self._bill.tokens(),
             "models": self._bill.models(),
-            "cost_usd": None if self._lacks_tokens() else self._bill.usd(),
+            "cost_usd": None,
             "last_reply": redact(words) if words else None,
         }
 
@@ -66,8 +66,6 @@ class Work:
             why = (self._outcomes and usage.why_too_low(self._spans, self._outcomes)) or ""
         if why:
             found = {"tokens": why, "cost_usd": why, **found}
-        if why := self._bill.why_unpriced() or "":
-            found["cost_usd"] = why
         return found
 
     def _has_found_any(self) -> bool:

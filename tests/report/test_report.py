@@ -154,7 +154,7 @@ def test_what_cannot_be_seen_is_unknown_and_spoils_nothing_else(world):
             assert found[name][key] is None and found[name]["unknown"][key]
     assert (found["unpriced"]["tokens"]["input"], found["unpriced"]["cost_usd"]) == (100_000, None)
     assert "home-made" in found["unpriced"]["unknown"]["cost_usd"]
-    assert "turns" in whole["totals"]["incomplete"]
+    assert "turns" in whole["totals"]["incomplete"] and record.stem in str(whole["warnings"])
     assert world.surrogate("report").out.count("turns unknown") == 3
 
 
@@ -167,17 +167,14 @@ def test_a_trimmed_log_leaves_the_commands_unknown(world):
     assert ci["commands"] is None and "trimmed" in ci["unknown"]["commands"]
 
 
-def test_prices_are_imported_only_for_tokens_and_their_lack_says_how_to_get_them(world):
-    def report(first):
-        then = "import surrogate; (part,) = surrogate.Client().report().sessions"
-        last = "print(bool(sys.modules.get('genai_prices')), part.unknown.get('cost_usd'))"
-        return world.call(sys.executable, "-c", f"import sys; {first}; {then}; {last}").out
-
+def test_the_lack_of_the_price_library_says_how_to_get_it(world):
     world.new_agent("w1")
-    assert report("pass").startswith("False")
     world.ok("type", "--wait", "w1", "one")
     spend(world)
-    assert "pip install '.[prices]'" in report("sys.modules['genai_prices'] = None")
+    hidden = "import sys, surrogate; sys.modules['genai_prices'] = None"
+    shown = "(w1,) = surrogate.Client().report().sessions; print(w1.cost_usd, w1.unknown)"
+    printed = world.call(sys.executable, "-c", f"{hidden}; {shown}").out
+    assert printed.startswith("None") and "pip install '.[prices]'" in printed
 
 
 def test_machines_are_joined_and_one_that_is_silent_is_named(world, build, far):

@@ -1,7 +1,6 @@
 """The cost of many requests, priced together, against the library's price for each."""
 
 import random
-import socket
 from datetime import UTC, datetime
 
 import genai_prices
@@ -11,14 +10,21 @@ from genai_prices.data import providers
 from surrogate.agents.transcript_events import Usage
 from surrogate.report import cost
 
+pytestmark = pytest.mark.slow
+
 NOW = datetime(2026, 6, 1, tzinfo=UTC).timestamp()
 
 
 def billed(*requests):
-    bill = cost.Bill()
-    for request, at in requests:
-        bill.add(request, at)
-    return bill
+    """The tokens, the models and the cost."""
+    with cost.Pricing() as pricing:
+        bill, other = cost.Bill(pricing, 0), cost.Bill(pricing, 1)
+        for request, at in requests:
+            bill.add(request, at)
+        other.add(Usage("", "claude-sonnet-4-5", 1000, 0), NOW)
+        found = bill.tokens(), bill.models(), other.tokens()
+        assert other.usd() == 0.003 or "has failed" in other.usd()
+        return *found[:2], bill.usd()
 
 
 def one_by_one(requests):
@@ -49,32 +55,41 @@ def changing(constraint):
     )
 
 
-def test_tiers_dates_and_hours_are_priced_as_the_library_prices_each_request(monkeypatch):
-    monkeypatch.setattr(socket, "socket", None)  # Nothing may be fetched.
+def test_tiers_dates_and_hours_are_priced_as_the_library_prices_each_request():
     models = [("", "claude-sonnet-4-5"), ("openai", "gpt-5"), ("", "gemini-2.5-pro")]
     models += [changing("StartDateConstraint"), changing("TimeOfDateConstraint")]
     chance, requests = random.Random(1), []
-    for provider, model in models * 60:
+    for provider, model in models * 120:
         written = chance.randrange(9000)
         counts = chance.randrange(900), chance.randrange(4000), chance.randrange(400_000), written
         at = NOW + chance.uniform(-2, 1) * 365 * 86400
         requests.append((Usage("", model, *counts, chance.randint(0, written), provider), at))
     for size in (200_000, 200_000, 200_001):
         requests.append((Usage("", "claude-sonnet-4-5", size, 5), NOW))
-    assert billed(*requests).usd() == pytest.approx(one_by_one(requests), abs=1e-6)
+    assert billed(*requests)[2] == pytest.approx(one_by_one(requests), abs=1e-6)
 
 
 def test_many_small_requests_do_not_reach_the_tier_of_a_large_one():
-    bill = billed(*[(Usage("", "claude-sonnet-4-5", 100_000, 0), NOW)] * 10)
-    assert (bill.tokens().input, bill.usd()) == (1_000_000, 3.0)
-
-
-def test_a_model_that_its_provider_does_not_list_has_its_makers_price():
+    """A provider that the library does not know is taken to charge the maker's price."""
     request = Usage("", "anthropic/claude-sonnet-4-5", 100_000, 0, provider="my-proxy")
-    assert billed((request, NOW)).usd() == 0.3
+    tokens, _, usd = billed(*[(request, NOW)] * 10_000)
+    assert (tokens.input, usd) == (10**9, 3000.0)
 
 
 def test_one_unknown_model_leaves_the_cost_unknown():
-    bill = billed((Usage("", "gpt-5", 5, 5), NOW), (Usage("", "home-made", 1, 2), NOW))
-    assert (bill.usd(), bill.tokens().output, bill.models()) == (None, 7, ["gpt-5", "home-made"])
-    assert bill.why_unpriced().endswith("no price for home-made")
+    names = ["", "gpt-5", "home-made"]
+    tokens, models, why = billed(*((Usage("", name, 5, 2), NOW) for name in names))
+    assert (tokens.output, models) == (6, ["an unnamed model", *names[1:]])
+    assert why == "genai-prices has no price for an unnamed model, home-made"
+
+
+@pytest.mark.parametrize("program", ["exit 1", "exec sleep 60"])
+def test_a_library_that_fails_or_hangs_costs_only_the_price(program, monkeypatch):
+    monkeypatch.setattr(cost.programs, "own_module", lambda name: ["sh", "-c", program])
+    monkeypatch.setattr(cost, "TIMEOUT", 0.2)
+    tokens, _, why = billed(*[(Usage("", "gpt-5", 5, 2), NOW)] * 10_000)
+    assert tokens.output == 20_000 and "has failed" in why
+
+
+def test_a_record_that_cannot_be_right_costs_only_its_own_sessions_price():
+    assert "cannot be right" in billed((Usage("", "gpt-5", -5, 2), float("inf")))[2]
