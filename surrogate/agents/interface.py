@@ -120,6 +120,8 @@ class TranscriptFormat(NamedTuple):
     usage: "Callable[[Record], Iterable[Usage]]" = lambda record: ()
     # The agent makes these kinds of request, such as "titles", and records no tokens for them.
     uncounted: tuple[str, ...] = ()
+    # Given the time of an ABORT_OR_DEATH, this tells whether the agent has logged it as asked for.
+    was_cancelled: Callable[[Path, float], bool] = lambda *_: False
     # A fork begins with copies of another transcript's records. This gives the time of the fork.
     forked: Callable[[Path], float] = lambda path: 0.0
     # This lists the transcripts of all its subagents, or at least those in use from a time on.

@@ -86,6 +86,9 @@ class Recent:
     def __init__(self) -> None:
         self._known, self._in_order = set[str](), deque[str]()
 
+    def __contains__(self, id: str) -> bool:
+        return id in self._known
+
     def is_new(self, id: str) -> bool:
         if id in self._known:
             return False

@@ -256,7 +256,7 @@ def complete(settings: Settings, past: History, messages: Messages | None = None
             del agent["lent"][path]
         if "ended" in agent and agent["conversations"]:
             span = _span(agent["conversations"][-1], [agent])
-            dying.note(settings, past, agent, span.transcript.reader, span.records())
+            dying.note(settings, past, agent, span.transcript, span.records())
 
 
 def _is_plain_to_hook(agent: Agent) -> bool:

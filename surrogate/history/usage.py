@@ -64,6 +64,6 @@ def why_too_low(spans: Iterable[Span], outcomes: Iterable[TurnOutcome]) -> str |
     """What the count leaves out for these conversations, whose turns had these outcomes."""
     kinds = [*dict.fromkeys(kind for span in spans for kind in span.transcript.reader.uncounted)]
     if {*outcomes} & {TurnOutcome.INTERRUPTED, TurnOutcome.CUT_OFF}:
-        kinds.append("requests that broke off")
+        kinds.append("the last request of a turn that was stopped")
     left_out = ", ".join(kinds)
     return f"a lower bound, since the agent keeps no full count for {left_out}" if kinds else None

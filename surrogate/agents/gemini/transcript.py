@@ -27,7 +27,7 @@ from surrogate.agents.transcript_events import (
     ToolStep,
     Usage,
 )
-from surrogate.system.json_io import Record
+from surrogate.system.json_io import Record, lines_of, parsed
 
 _DENIED = "Reason: User denied execution."
 _PROPOSES = "exit_plan_mode"
@@ -40,6 +40,7 @@ _OWN_REPLIES = (
     "[The previous response was interrupted before it completed.]",
     "Binary content received. Proceeding with analysis.",
 )
+_NAMED = re.compile(rb'{"id":"([\w-]+)"')
 _BLOCKED = "Agent execution blocked: "
 _BLOCKED_WITHIN = 3  # The warning of a blocked reply is among so many records before the retry.
 _PROMPT_START = 20  # So many first characters of a prompt stay when a file is added to it.
@@ -76,7 +77,15 @@ def _warns_of_block(record: Record) -> bool:
 def _last_versions(path: Path) -> Iterator[Record]:
     """The last version of each message, last first. Each change appends a message anew."""
     known, plans, is_before_patch = transcript_events.Recent(), set[str](), False
-    for record in transcript_events.from_json_lines(path):
+    for line in lines_of(path):
+        # Half of the lines are of these two kinds, and are not worth parsing.
+        if line.startswith(b'{"$set"'):
+            is_before_patch = False
+            continue
+        if (named := _NAMED.match(line)) and named[1].decode() in known:
+            continue
+        if not (record := parsed(line)):
+            continue
         if "$patch" in record or "$set" in record:
             is_before_patch = "$patch" in record
         # A compaction appends copies of the messages that it keeps, and then a patch.

@@ -35,7 +35,7 @@ from surrogate.agents.transcript_events import (
     Usage,
 )
 from surrogate.system import processes
-from surrogate.system.json_io import Record, parsed
+from surrogate.system.json_io import Record, lines_backward, parsed
 
 RECENT = 50  # An agent's conversation is looked for among so many that were last used.
 STARTS_WITHIN = 60.0  # A subagent whose model has not been asked by then has failed to start.
@@ -235,6 +235,21 @@ def _subagent_transcripts(path: Path, since: float) -> list[Path]:
     ]
 
 
+def _was_cancelled(path: Path, at: float) -> bool:
+    """Whether its log has a cancel of the reply that was aborted then. A death logs none."""
+    starts = (transcript_events.time_of(each) for each in _messages(path) if each.get("error"))
+    began = next((start for start in starts if start <= at), at)
+    wanted = f" message=cancel session.id={path.name}".encode()
+    with suppress(OSError), (path.parents[1] / "log/opencode.log").open("rb") as file:
+        for line in lines_backward(file):
+            stamp = line.partition(b" ")[0].removeprefix(b"timestamp=").decode(errors="replace")
+            if (logged := transcript_events.time_of({"timestamp": stamp})) < began:
+                break
+            if logged <= at and line.endswith(wanted):
+                return True
+    return False
+
+
 def _forked(path: Path) -> float:
     """When the session was made. Only the copies in a fork are older than that."""
     return float(next(_rows(path.parent, _CREATED, path.name), (0,))[0])
@@ -278,5 +293,6 @@ FORMAT = TranscriptFormat(
     usage=_usage,
     uncounted=("titles",),
     forked=_forked,
+    was_cancelled=_was_cancelled,
     subagent_transcripts=_subagent_transcripts,
 )

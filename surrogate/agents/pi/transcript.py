@@ -20,7 +20,9 @@ from surrogate.agents.transcript_events import (
     ToolStep,
     Usage,
 )
-from surrogate.system.json_io import Record, parsed
+from surrogate.system.json_io import Record, lines_of, parsed
+
+_HEAD_BYTES = 200  # A message's role comes within so many first bytes of its line.
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:
@@ -39,6 +41,14 @@ def _in_agent_dir(agent: AgentProcess, home: Path) -> Iterator[Path]:
 
 def _in_session_dir(agent: AgentProcess, folder: Path) -> Iterator[Path]:
     return folder.glob("*.jsonl")
+
+
+def _outline(path: Path) -> Iterator[Record]:
+    """The records, less the tools' results, which are nearly all of a file. Few have tokens."""
+    for line in lines_of(path):
+        is_result = line.find(b'"message":{"role":"toolResult"', 0, _HEAD_BYTES) >= 0
+        if (not is_result or b'"usage":{' in line) and (record := parsed(line)):
+            yield record
 
 
 def _events(record: Record) -> Iterator[Event]:
@@ -99,6 +109,7 @@ FORMAT = TranscriptFormat(
     folder_options={"--agent-dir": _in_agent_dir, "--session-dir": _in_session_dir},
     id=lambda path: path.stem.partition("_")[2],
     tool_steps=_tool_steps,
+    outline=_outline,
     usage=_usage,
     forked=_forked,
 )
