@@ -13,6 +13,7 @@ from surrogate.audit import log, timeline
 from surrogate.audit.redact import redact
 from surrogate.history import History, dialogs
 from surrogate.history.dialogs import PastDialog
+from surrogate.hosts import naming
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
@@ -210,21 +211,34 @@ def _of_history(
     why = f"its history is whole only since {log.timestamp(past['whole_since'])}"
     done = work.Work(past, since, [*filter(None, [trouble, "" if is_whole else why])], bill)
     asked = dialogs.oldest_first(past, actions, since, done.decisions)
+    titles = {action.id: _actor_title(action) for action in actions if action.actor_alias}
     blocked = dialogs.blocked_seconds(asked, since)
     values = {
         "restarts": sum(run["started"] >= since for run in past["runs"][1:]),
         **done.fields(),
         "blocked_seconds": None if blocked is None else round(blocked),
-        "approvals": [_approval(each) for each in asked if each.is_approval],
+        "approvals": [_approval(each, titles) for each in asked if each.is_approval],
     }
     unknown = done.unknown() | dialogs.unknown(past, asked, since)
     return values, unknown if is_whole else dict.fromkeys(_OF_HISTORY, why) | unknown
 
 
-def _approval(dialog: PastDialog) -> Approval:
+def _approval(dialog: PastDialog, titles: Mapping[str | None, str]) -> Approval:
+    """`titles` names who did each logged action, by its id."""
     at = dialog.closed or dialog.opened
-    ts = log.timestamp(at) if at else None
-    return Approval(ts=ts, command=dialog.asked, by=dialog.by, actor=dialog.actor, id=dialog.id)
+    return Approval(
+        ts=log.timestamp(at) if at else None,
+        command=dialog.asked,
+        by=dialog.by,
+        actor=dialog.actor,
+        id=dialog.id,
+        _actor_title=titles.get(dialog.id) if dialog.actor else None,
+    )
+
+
+def _actor_title(action: LoggedAction) -> str:
+    alias = audit_log.actor(action.to_dict())
+    return naming.title(alias, action.actor_session or alias)
 
 
 def _end(past: History) -> SessionEnd | None:
@@ -251,5 +265,5 @@ def _has_not_arrived(action: LoggedAction) -> bool:
 
 
 def _undelivered(action: LoggedAction) -> Failure:
-    cause = f"from {audit_log.actor(action.to_dict())}: {action.message or action.reason}"
+    cause = f"from {_actor_title(action)}: {action.message or action.reason}"
     return Failure(ts=action.ts, id=action.id, message=cause)

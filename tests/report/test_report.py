@@ -218,3 +218,13 @@ def test_a_host_that_hangs_leaves_the_needs_unknown(world):
     (w1,) = whole["sessions"]
     assert (w1["status"], w1["lost"], w1["turns"]["answered"]) == ("unknown", False, 1)
     assert whole["unanswered"] and "needs" in w1["unknown"]
+
+
+def test_an_approval_names_the_lead_that_gave_it_as_its_person_does(world):
+    lead = world.new_agent("lead")
+    world.new_agent("w1", by=lead)
+    asked = world.surrogate("--json", "type", "--wait", "w1", "MOCK:TOOL=one").json
+    assert lead.call("answer", "w1", "yes", "--dialog", asked["dialog"]["id"])["ok"]
+    (approval,) = parts(world, "w1")["w1"]["approvals"]
+    assert (approval["by"], approval["actor"]) == ("agent", world.ok("alias", "lead")["alias"])
+    assert "by agent lead: `touch one`" in world.surrogate("report", "w1", "--detail").out

@@ -42,7 +42,7 @@ def checkout(branch, commits, files=0, shared_with=()):
 
 
 def part(name, agent, minutes, usd, approved, last_reply, **values):
-    approval = Approval(ts=TS, command="pytest -q", by="agent", actor="lead", id="b2")
+    approval = Approval(ts=TS, command="pytest -q", by="agent", _actor_title="lead", id="b2")
     count = int(usd * 10_000)
     usual = {
         "session": name, "alias": "calm-owl", "title": name, "host": "tmux", "status": "idle",

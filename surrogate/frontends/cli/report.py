@@ -327,7 +327,7 @@ def _detail(page: _Page, part: SessionReport) -> None:
     for failure in part.turns.failures if part.turns else ():
         line(f"{_when(failure.ts)} turn failed:", quote=failure.message)
     for each in part.approvals or ():
-        by = visible(" ".join(filter(None, [each.by or "somebody", each.actor])))
+        by = visible(" ".join(filter(None, [each.by or "somebody", each._actor_title])))
         by = "in the terminal" if each.by == "terminal" else f"by {by}"
         line(f"{_when(each.ts)} approved {by}:", quote=_literal(each.command))
     for ran in part.commands or ():

@@ -36,8 +36,9 @@ class Approval(Frozen):
     ts: str | None
     command: str
     by: str | None  # One of `Answerer`.
-    actor: str | None
+    actor: str | None  # This is the alias of the session that answered.
     id: str | None
+    _actor_title: str | None = None
 
 
 class Command(Frozen):
