@@ -19,6 +19,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.views import Card, DashboardRow, DashboardView
 from surrogate.store import session_state
+from surrogate.verbs import lost_sessions
 
 BUSY_INTERVAL = 3.0  # A screen that may be changing, and is not selected, gets a look this often.
 LOG_LINES = 30
@@ -48,7 +49,8 @@ class Monitor:
             here = [*fleet.items(notes), *fleet.items_of_gone(notes)]
             items = sorted([*here, *far], key=DashboardRow.rank)
             is_paused = session_state.pause_file(settings).exists()
-            return DashboardView(items, self._log(), is_paused, self._others.problems)
+            problems = filter(None, [self._others.problems, lost_sessions.warning(settings)])
+            return DashboardView(items, self._log(), is_paused, "; ".join(problems))
         except (Error, OSError) as error:
             return DashboardView(far, [line for _, line in self._actions], error=str(error))
 

@@ -154,12 +154,16 @@ def _ways_back(sessions: Sequence[tuple[str, Kind]], is_all: bool, has_needs: bo
 
 def active(context: Context, with_detached: bool) -> Listing:
     answered = hosts.sessions(context.settings)
+    if not answered:
+        warn_of_lost(context.settings)
     rows = survey([s for s in newest_first(answered) if s.clients or with_detached])
     return listing_of(context, _unless_host_is_silent(rows, answered))
 
 
 def live(context: Context, filters: Filters, lines: int) -> Live:
     sessions = hosts.sessions(context.settings)
+    if not sessions:
+        warn_of_lost(context.settings)
     found, left_out = _live(context, sessions, filters, lines)
     name = callers.identify(context.caller, sessions).unlisted
     shell = CurrentShell(session=name, source="ancestry-only", messageable=False) if name else None

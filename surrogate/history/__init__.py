@@ -54,7 +54,6 @@ class Run(TypedDict):
     end: NotRequired[End]  # The end of its program. The session may stay listed after that.
     gone: NotRequired[float]  # Its host was then found to have it no longer.
     ending: NotRequired[End]  # A prune has begun to end it, and another call may see it go first.
-    pruned: NotRequired[float]  # It was then pruned, however its program had ended.
     namespace: NotRequired[str]  # The `processes.namespace` in which its pids hold.
 
 

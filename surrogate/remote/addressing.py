@@ -153,7 +153,7 @@ class Renamer(NamedTuple):
     def _with_machine(self, verb: str, words: Sequence[str]) -> str:
         places = [index for index, word in enumerate(words) if not word.startswith("-")]
         if verb in _TAKE_SESSION and places:
-            places = places if "--any" in words else places[:1]
+            places = places if "--any" in words or verb == "restart" else places[:1]
             return command(verb, *(self.name(w) if n in places else w for n, w in enumerate(words)))
         if verb in _TAKE_MACHINE:
             return command(verb, *words, "--machine", self.machine.name)

@@ -29,6 +29,14 @@ def origins(settings: Settings) -> set[str]:
     return lost & (launch_specs.origins(settings) | history.origins(settings, history.CUT_OFF))
 
 
+def warning(settings: Settings) -> str:
+    """What to tell whoever lists the sessions, or "" if none is lost."""
+    if not (count := len(origins(settings))):
+        return ""
+    some = "1 session was lost with its" if count == 1 else f"{count} sessions were lost with their"
+    return f"{some} host; `{command('who', '--lost')}` says which, and how to restart"
+
+
 def resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session:
     """The session with this name: a listed one, or else the newest of `sessions`."""
     # The name of a session from `new` also fits the panes that a person has added to it.

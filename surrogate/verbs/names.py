@@ -47,19 +47,14 @@ def warn_of_lost(settings: Settings) -> None:
     from surrogate.history import adoption
     from surrogate.verbs import lost_sessions
 
-    way = command("who", "--lost")
     if history.with_ended_process(settings) or adoption.is_due(settings):
         from surrogate.verbs import ends
 
         if left := ends.settle(settings, PATIENCE):
+            way = command("who", "--lost")
             diagnostics.warn(f"{left} more have ended, and may be lost; `{way}` looks at all")
-    if count := len(lost_sessions.origins(settings)):
-        some = (
-            "1 session was lost with its"
-            if count == 1
-            else f"{count} sessions were lost with their"
-        )
-        diagnostics.warn(f"{some} host; `{way}` says which, and how to restart")
+    if warning := lost_sessions.warning(settings):
+        diagnostics.warn(warning)
 
 
 def newest_first(sessions: Sequence[Session]) -> list[Session]:

@@ -6,6 +6,8 @@ import subprocess
 
 import psutil
 import pytest
+from support.dashboard import Dashboard
+from support.served import Served
 from support.world import eventually
 
 pytestmark = pytest.mark.slow
@@ -57,7 +59,7 @@ def test_sessions_that_went_with_their_host_are_named_as_lost(host):
     host.ok("prune-sessions", "pruned")
     lose(host, "lead", "w1", "w2")
 
-    for verb in ("who", "list", "prime"):
+    for verb in ("who", "list", "live", "prime"):
         assert "3 sessions were lost" in host.surrogate(verb).err
     lost = host.ok("who", "--lost")
     assert [row["session"] for row in lost["sessions"]] == ["w2", "w1", "lead"]
@@ -170,6 +172,29 @@ def test_a_sweep_leaves_a_lost_session_that_needs_a_person_but_not_for_ever(worl
     past["cut_off"]["found"] -= 8 * 24 * 3600
     file.write_text(json.dumps(past))
     assert needs(world) == [] and not flag.exists()
+
+
+def test_watch_the_page_and_another_machine_show_a_loss(world, make_world, serve_ssh):
+    serve_ssh(near := make_world(), "far", world)
+    _, task = at_work(world, options=("--tag", "team=a"))
+    world.new_agent("w2", options=("--tag", "team=a"))
+    world.new_agent("w3")
+    watch, page = Dashboard(world), Served(world).sign_in()
+    watch.shows("3 sessions")
+    lose(world, "w1", "w2", "w3")
+    watch.shows("1 needs a person", "3 sessions were lost", "lost: its turn was cut off")
+    card = page.card("w1", lambda card: [need["kind"] for need in card["needs"]] == ["lost"])
+    assert card["restartable"] and card["needs"][0]["id"] == task
+    lost = near.ok("who", "--lost", "--tag", "team=a", "--machine", "far")
+    assert [row["session"] for row in lost["sessions"]] == ["w1@far", "w2@far"]
+    (way,) = lost["next"]
+    assert set(way.split()[2:]) == {*(row["alias"] for row in lost["sessions"]), "--continue"}
+
+    world.ok("restart", "w1")
+    watch.shows("cut-off: its turn was cut off")
+    page.card("w1", lambda card: [need["kind"] for need in card["needs"]] == ["cut-off"])
+    assert page.act("withdraw", message=task)["ok"]
+    page.card("w1", lambda card: not card["needs"])
 
 
 def test_a_caller_that_cannot_see_the_processes_writes_no_end(world):
