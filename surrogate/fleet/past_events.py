@@ -4,11 +4,12 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from surrogate import history
 from surrogate.audit import entry as audit
-from surrogate.audit import log, timeline
+from surrogate.audit import integrity, log, timeline
 from surrogate.audit.redact import redact
 from surrogate.detect.transcript import CLOCK_SLACK
 from surrogate.fleet import needs
@@ -26,13 +27,15 @@ from surrogate.history import (
 from surrogate.history.dialogs import PastDialog
 from surrogate.history.turns import PastTurn
 from surrogate.model import text
+from surrogate.model.actions import Action
+from surrogate.model.errors import Cancelled
 from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.settings import Settings
 from surrogate.model.states import Ending, EventKind, Kind, NeedKind, Status, TurnOutcome
 from surrogate.store import session_state
-from surrogate.system import polling, spool
+from surrogate.system import diagnostics, failures, polling, spool
 from surrogate.system.json_io import Record
 
 CUT_OFF = "cut-off"  # This is the `reason` of a turn that its agent did not live to finish.
@@ -96,6 +99,7 @@ def of_record(record: Record) -> Facts | None:
     if record.get("decision") == audit.RESULT:
         facts = {"event": EventKind.COMMAND_ENDED, "exit_code": record.get("exit_code")}
         facts["command"] = record.get("detail")
+        facts |= {"guessed": True} if record.get("noticed_late") else {}
     elif record.get("undelivered"):
         facts = {"event": EventKind.UNDELIVERED, "reason": record.get("reason")}
         facts |= {
@@ -110,9 +114,9 @@ def of_record(record: Record) -> Facts | None:
 
 def of_stranger(record: Record, facts: Facts) -> Event:
     """The event of a record about a session of which nothing else is known."""
-    names = {"session": record.get("session"), "alias": record.get("target_alias")}
-    state = {"host": record.get("host"), "ui_hint": Kind.UNKNOWN, "status": Status.ENDED}
-    return Event(**{**facts, **names, **state, "tags": {}})
+    names = {"session": record.get("session", ""), "alias": record.get("target_alias", "")}
+    state = {"host": record.get("host", ""), "ui_hint": Kind.UNKNOWN, "status": Status.ENDED}
+    return Event(**{**facts, **names, **state, "agent": None, "tags": {}})
 
 
 class Present(NamedTuple):
@@ -131,27 +135,30 @@ def replay(
 
     Transcripts are read from their ends, so the events are gathered first, and not in memory.
     """
-    placed = _of_all(settings, since, present, origins)
-    return spool.in_order(each for each in placed if since <= each[0][0])
+
+    def placed() -> Iterator[Placed]:
+        # A stream has no result that could hold a warning.
+        with diagnostics.collected_warnings() as warnings:
+            yield from (
+                each for each in _of_all(settings, since, present, origins) if since <= each[0][0]
+            )
+        for warning in warnings:
+            yield (since, 0.0), of_stranger({}, {"ts": log.timestamp(since), **_gap(warning)})
+
+    return spool.in_order(placed())
 
 
 def _of_all(
     settings: Settings, since: float, present: Present, origins: Collection[str] | None
 ) -> Iterator[Placed]:
-    logged, told = logged_since(settings, since), set[str]()
+    logged, told = _logged_since(settings, since), set[str]()
     messages = conversations.Messages(settings)
     named = filter(None, (history.load(settings, origin) for origin in origins or ()))
     for past in history.newest_first(settings, since) if origins is None else named:
         polling.check_cancelled()
         told.add(past["origin"])
         its = [record for run in past["runs"] for record in logged.pop(run["session"]["key"], ())]
-        with (
-            noting.or_warning(history.session_of(settings, past)),
-            history.editing(settings, past["origin"]) as edited,
-        ):
-            conversations.complete(settings, edited, messages)
-            past = edited if edited["runs"] else past
-        yield from SessionPast(settings, past).events(since, present, its)
+        yield from SessionPast(settings, past).events(since, present, its, messages)
     for key, records in logged.items():
         listed = present.sessions.get(key)
         for record in reversed(records) if listed or origins is None else ():
@@ -159,18 +166,24 @@ def _of_all(
                 yield (at, 0.0), listed._replace(**facts) if listed else of_stranger(record, facts)
     for listed in present.sessions.values() if origins else ():
         if listed._origin not in told:
-            message = "it has no history, since surrogate has not started, hooked or typed to it"
+            message = "it has no history; only sessions that surrogate starts, hooks or types to do"
             yield (since, 0.0), listed._replace(ts=log.timestamp(since), **_gap(message))
     for event in present.needs:
         if event._origin not in told:
             yield (present.at, 0.0), event._replace(guessed=True)
 
 
-def logged_since(settings: Settings, since: float) -> dict[str, list[Record]]:
-    """The log's records by their session's key, the newest first."""
-    found = defaultdict(list)
+def _logged_since(settings: Settings, since: float) -> dict[str, list[Record]]:
+    """The records that tell of an event or an answer, by their session's key, the newest first."""
+    found, trimmed, record = defaultdict(list), list[object](), Record()
     for record in log.since(settings, since):
-        found[str(record.get("target_key"))].append(record)
+        if record.get("action") == Action.TRIM:
+            trimmed += [seq + 1 for seq, _ in record.get(integrity.ENDS, ())]
+        may_answer = record.get("action") not in (Action.TYPE, Action.RUN) or "asked" in record
+        if may_answer or of_record(record):
+            found[str(record.get("target_key"))].append(record)
+    if record.get("seq") in trimmed:
+        diagnostics.warn(f"`audit trim` has removed what the log held before {record.get('ts')}")
     return found
 
 
@@ -192,23 +205,38 @@ class SessionPast:
         self._settings, self._past, self._origin = settings, past, past["origin"]
         self._turn_starts, self._turn_ends = list[float](), list[float]()  # Of those read so far.
 
-    def events(self, since: float, present: Present, logged: Sequence[Record]) -> Iterator[Placed]:
+    def events(
+        self,
+        since: float,
+        present: Present,
+        logged: Sequence[Record],
+        messages: conversations.Messages,
+    ) -> Iterator[Placed]:
         """Its events, in no order. Some may be from before `since`."""
+        gaps = list[str]()
+        with self._or_gap(gaps), history.editing(self._settings, self._origin) as edited:
+            conversations.complete(self._settings, edited, messages)
+            self._past = edited if edited["runs"] else self._past
         decisions = dialogs.Decisions(self._past, since)
-        yield from self._of_gaps(since)
-        yield from self._of_turns(since, present, decisions)
+        with self._or_gap(gaps):
+            gaps += conversations.gaps(self._past, since)
+            yield from self._of_turns(since, present, decisions)
         actions, _ = timeline.select(timeline.Query(), logged, None)
         yield from self._of_needs(since, present, actions, decisions)
         others = (*self._of_log(logged), *self._of_runs())
         yield from (each for each in others if each[0][0] <= present.at)
+        if (whole_since := self._past["whole_since"]) > since:
+            gaps.append(f"its history may lack parts before {log.timestamp(whole_since)}")
+        yield from self._of_gaps(since, gaps)
 
     def turns_of(self, agent: Agent, since: float) -> Iterator[Event]:
         """The starts and ends of one agent's turns, in the order of time."""
-        since = max(since, agent["started"])
-        placed = self._of_turns(
-            since, Present(at=agent["ended"]), dialogs.Decisions(self._past, since)
-        )
-        return spool.in_order(each for each in placed if since <= each[0][0])
+        since, gaps = max(since, agent["started"]), list[str]()
+        with self._or_gap(gaps):
+            decisions = dialogs.Decisions(self._past, since)
+            placed = self._of_turns(since, Present(at=agent["ended"]), decisions)
+            yield from spool.in_order(each for each in placed if since <= each[0][0])
+        yield from (event for _, event in self._of_gaps(since, gaps))
 
     def of_record(self, record: Record, facts: Facts) -> Event:
         run = noting.run_of(self._past, record["target_key"])
@@ -218,7 +246,10 @@ class SessionPast:
         """The end of its last run, and the last turn of an agent that has ended, if that failed."""
         run, agents = self._past["runs"][-1], self._past["agents"]
         has_left = agents and agents[-1]["key"] == run["session"]["key"] and "ended" in agents[-1]
-        if has_left and (turn := turns.last(self._past)) and turn.began >= agents[-1]["started"]:
+        turn = None
+        with self._or_gap([]):
+            turn = turns.last(self._past) if has_left else None
+        if turn and turn.began >= agents[-1]["started"]:
             if turn.outcome == TurnOutcome.FAILED:
                 yield self._of_turn(turn, turn.ended)[1]
             elif turn.outcome == TurnOutcome.CUT_OFF:
@@ -226,12 +257,20 @@ class SessionPast:
         if "end" in run:
             yield self._of_end(run, run["end"])[1]
 
-    def _of_gaps(self, since: float) -> Iterator[Placed]:
-        gaps = []
-        if (whole_since := self._past["whole_since"]) > since:
-            gaps.append(f"its history has gaps before {log.timestamp(whole_since)}")
-        gaps += dict.fromkeys(conversations.gaps(self._past, since))
-        return (((since, 0.0), self._event(since, _gap(message))) for message in gaps)
+    @contextmanager
+    def _or_gap(self, gaps: list[str]) -> Iterator[None]:
+        """One transcript that cannot be read must not end the stream of all sessions."""
+        try:
+            yield
+        except Cancelled:
+            raise
+        except Exception as cause:
+            gaps.append(
+                f"its turns could not be read: {failures.of(self._settings, cause).message}"
+            )
+
+    def _of_gaps(self, since: float, gaps: Sequence[str]) -> Iterator[Placed]:
+        return (((since, 0.0), self._event(since, _gap(gap))) for gap in dict.fromkeys(gaps))
 
     def _of_turns(
         self, since: float, present: Present, decisions: dialogs.Decisions
@@ -337,9 +376,11 @@ class SessionPast:
         for record in reversed(logged):
             if facts := of_record(record):
                 run, at = noting.run_of(self._past, record["target_key"]), _time_of(record)
-                if run and "end" in run and facts["event"] == EventKind.COMMAND_ENDED:
-                    # An exit code may be logged long after its session has ended.
-                    at = min(at, self._end_time(run, run["end"]))
+                end = run.get("end") if run and facts["event"] == EventKind.COMMAND_ENDED else None
+                # An exit code may be logged long after its session has ended.
+                if run and end and (ended := self._end_time(run, end)) < at:
+                    at, is_exact = ended, record.get("action") == Action.NEW and end["is_exact"]
+                    facts |= {} if is_exact else {"guessed": True}
                 yield (at, 0.0), self._event(at, facts, run)
 
     def _of_runs(self) -> Iterator[Placed]:

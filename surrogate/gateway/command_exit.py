@@ -58,7 +58,7 @@ def concluded(
                 if timed and not job.get("typed_into"):
                     _end_agents_command(stored, job)
         if is_first:
-            _log_exit(context, seen, job["id"], Action.RUN, code)
+            _log_exit(context, seen, job["id"], Action.RUN, code, noticed_late=not timed)
     return done
 
 
@@ -108,11 +108,18 @@ def _end_agents_command(stored: SessionState, job: Job) -> None:
 
 
 def _log_exit(
-    context: Context, seen: Observation, record_id: str, action: Action, code: int | None
+    context: Context,
+    seen: Observation,
+    record_id: str,
+    action: Action,
+    code: int | None,
+    noticed_late: bool = False,
 ) -> None:
     """Log the exit code under the caller that started the command."""
     records = log.newest_first(context.settings, record_id.encode())
     attempt = next((record for record in records if record.get("id") == record_id), {})
     starter = {key: attempt[key] for key in _ABOUT_THE_STARTER if key in attempt}
     entry = audit.Entry(context, record_id, action, seen.session, None)
+    if noticed_late:  # The time of the record is then only when the end was found.
+        starter["noticed_late"] = True
     entry.write(audit.RESULT, exit_code=code, **starter)

@@ -89,6 +89,11 @@ def test_each_event_comes_once_and_a_queued_message_follows_a_dialog(rig, agent)
         *("turn-started", "turn-ended", "turn-started", "turn-failed"),
         *("turn-started", "turn-ended", "ended"),
     ]
+    replay = Events(rig, "--since", "1h", "worker")
+    replay.until("ended")
+    keys = "event", "id", "need", "reply", "interrupted", "message", "reason"
+    live, past = ([[each.get(key) for key in keys] for each in it.all()] for it in (events, replay))
+    assert past == live
 
 
 def test_a_codex_in_its_sandbox_sends_a_file(rig):

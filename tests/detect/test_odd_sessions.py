@@ -30,7 +30,8 @@ def test_the_shell_of_a_killed_agent_is_a_shell_that_takes_commands(host, shell)
     (row,) = listing["sessions"]
     assert row["ui_hint"] == "shell" and "dialog" not in row and "warnings" not in listing
     assert "esc to cancel" not in row["snippet"]
-    assert host.ok("who", "--needs-person")["sessions"] == []
+    (row,) = host.ok("who", "--needs-person")["sessions"]
+    assert [need["kind"] for need in row["needs"]] == ["cut-off"]
     if shell != "zsh":  # Only zsh erases the rows after its prompt.
         refusal = host.surrogate("--json", "run", "shell", "echo hi").json
         assert "has ended" in refusal["error"]["message"]
@@ -51,8 +52,8 @@ def test_events_tell_that_the_agent_died(world):
         eventually(lambda: any("touch y" in str(each.get("need")) for each in json_lines(file)))
 
     killed_at_a_dialog(world, "bash", follow)
-    eventually(lambda: json_lines(file)[-1]["event"] == "turn-failed")
-    assert json_lines(file)[-2]["event"] == "resolved"
+    eventually(lambda: json_lines(file)[-1].get("need", {}).get("kind") == "cut-off")
+    assert [each["event"] for each in json_lines(file)[-3:-1]] == ["resolved", "turn-failed"]
 
 
 @pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "opencode", "pi"])

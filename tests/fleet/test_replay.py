@@ -185,6 +185,32 @@ def test_a_stream_notes_a_persons_turns_and_prompts_only_in_sessions_with_a_hist
     assert [e["need"] for e in past if "need" in e] == [events.until("resolved")["need"]] * 2
 
 
+@pytest.mark.slow
+def test_a_damaged_history_a_bad_transcript_and_a_trimmed_log_are_said_and_end_nothing(world):
+    world.new_agent()
+    world.ok("type", "--wait", "agent", "hello")
+    world.ok("prune-sessions", "agent")
+    (transcript,) = world.home.glob(".claude/projects/*/*.jsonl")
+    transcript.unlink()
+    transcript.mkdir()
+    (world.state / "history/tmux-1-2-3.json").write_text("{")
+    world.log.rename(world.log.with_name(f"{world.log.name}.000000000001"))
+    assert world.ok("audit", "trim", "--older-than", "0")["count"] == 1
+    past = replayed(world)
+    gaps = " ".join(event["message"] for event in past if event["event"] == "unreadable")
+    assert all(words in gaps for words in ("tmux-1-2-3", "could not be read", "audit trim")), gaps
+    assert told(past)[-2:] == [("started", None), ("ended", "pruned")]
+
+
+def test_a_commands_end_that_nobody_watched_is_marked(world):
+    world.ok("run", world.shell(), "true")
+    world.surrogate("run", "-t", "0", "shell", "until [ -e go ]; do sleep 0.05; done")
+    (world.home / "go").touch()
+    eventually(lambda: world.status("shell") == "idle")
+    ends = [event for event in replayed(world) if event["event"] == "command-ended"]
+    assert [event.get("guessed") for event in ends] == [None, True]
+
+
 def test_bad_times_and_names_are_refused(world):
     for words in (["--no-follow"], ["--since", "soon"]):
         assert world.surrogate("events", *words).code == 2
