@@ -117,28 +117,26 @@ class SessionEvents:
     def _feed_history(self, watched: bool) -> None:
         """Write what only a look can see, once, if the session has a history."""
         seen, stored = self.row.seen, self.row.state
-        shown = self._turns and self._turns.transcript
-        rested = self._turns and self._turns.rested
-        program = (
-            seen.profile and seen.program.pid,
-            shown,
-            rested,
-            seen.exit_code,
-            seen.session.alias,
-        )
-        noted_needs = None if self._is_changing else self._needs
-        is_news = program != self._noted_program or noted_needs not in (None, self._noted_needs)
-        if not (is_news and (past := history.load(self._context.settings, self.origin))):
+        if seen.profile and not (seen.box or seen.dialog or self._needs or self._noted_needs):
+            return  # It may be only a launcher, as Gemini CLI's first process is.
+        talk = self._turns and (self._turns.agent, self._turns.transcript, self._turns.rested)
+        program = talk, seen.exit_code, seen.session.alias
+        has_new_needs = self._needs != self._noted_needs and not self._is_changing
+        if program == self._noted_program and not has_new_needs:
+            return
+        if not (past := history.load(self._context.settings, self.origin)):
             return
         run = noting.run_of(past, seen.session.key)
         if run and ("gone" in run or "ending" in run):
             return  # A prune tells how it ends, and not the exit code that this causes.
         if program != self._noted_program:
             conversations.note_shown(seen, stored)
-        if noted_needs not in (None, self._noted_needs) and seen.status != Status.ENDED:
-            seen_needs.note(seen, stored, self._needs, watched and self._noted_needs is not None)
-        self._noted_program = program
-        self._noted_needs = self._noted_needs if self._is_changing else self._needs
+            self._noted_program = program
+        if has_new_needs:
+            if seen.status != Status.ENDED:
+                watched = watched and self._noted_needs is not None
+                seen_needs.note(seen, stored, self._needs, watched)
+            self._noted_needs = self._needs
 
     def at_end(self, end: End | None, restarted_at: float) -> Iterator[Event]:
         """The session's last events. `end` is its history's, if that has one."""
@@ -323,7 +321,8 @@ class Turns:
             )
         if self.transcript:
             self._load(Status.ENDED)
-            self._read = [each for each in self._read if each[0] <= replaced_at]
+            if replaced_at > self._transcript_hints["started"]:  # Else it is only its launcher.
+                self._read = [each for each in self._read if each[0] <= replaced_at]
             yield from self._turns(None, 0.0)
         yield from (_past_turn(said, TurnOutcome.CUT_OFF) for said in self._open)
 
