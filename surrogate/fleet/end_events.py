@@ -75,7 +75,8 @@ class UnfinishedNeeds:
         old = self.standing[origin].need if origin in self.standing else None
         if old and not (need and (need.kind, need.id) == (old.kind, old.id)):
             yield self._resolved(origin)
-        if need and origin not in self.standing:
+        # The history can know of an end before a look does, which first tells of the turn's.
+        if need and origin not in self.standing and not session.open_turns:
             facts = {"need": need, "_identity": self._identity_of(need, session)}
             self.standing[origin] = session.event(EventKind.NEEDS_PERSON, **facts)
             yield self.standing[origin]

@@ -333,9 +333,9 @@ class SessionPast:
                 self._event(wait.closed, facts, run, wait.closed_is_exact),
             )
         for (kind, _), event in standing.items():
-            at = self._left_unfinished() if kind in (NeedKind.LOST, NeedKind.CUT_OFF) else None
-            at = min(at or math.inf, present.at)
-            yield (at, math.inf), event._replace(ts=log.timestamp(at), guessed=True)
+            at = self._left_unfinished() if kind in (NeedKind.LOST, NeedKind.CUT_OFF) else math.inf
+            at = min(at, present.at)
+            yield (at, math.inf, True), event._replace(ts=log.timestamp(at), guessed=True)
 
     def _waits(
         self, since: float, actions: Sequence[LoggedAction], decisions: dialogs.Decisions
@@ -366,11 +366,11 @@ class SessionPast:
     def _is_hooked(self, at: float) -> bool:
         return bool((agent := self._agent_at(at)) and agent["hooked"])
 
-    def _left_unfinished(self) -> float | None:
+    def _left_unfinished(self) -> float:
         """When the need `lost` or `cut-off` came up: at the last end or start of a program."""
-        runs, agents = self._past["runs"], self._past["agents"]
-        times = [runs[-1]["started"], *(agent.get("ended", 0.0) for agent in agents)]
-        return max(*times, runs[-1].get("gone", 0.0), 0.0)
+        run, agents = self._past["runs"][-1], self._past["agents"]
+        ended = run["end"]["at"] if "end" in run else run["started"]
+        return max([ended, *(agent.get("ended", 0.0) for agent in agents)])
 
     def _of_log(self, logged: Sequence[Record]) -> Iterator[Placed]:
         for record in reversed(logged):
