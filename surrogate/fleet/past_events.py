@@ -34,6 +34,7 @@ from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.settings import Settings
 from surrogate.model.states import Ending, EventKind, Kind, NeedKind, Status, TurnOutcome
+from surrogate.oversight import notifier
 from surrogate.store import session_state
 from surrogate.system import diagnostics, failures, polling, spool
 from surrogate.system.json_io import Record
@@ -192,9 +193,9 @@ def left_standing(settings: Settings, since: float) -> Iterator[Event]:
 
     A running agent's failure is left to a look, which tells whether it is still on show.
     """
+    pruned = {*map(notifier.pruned_key, log.since(settings, since))}
     for past in history.changed_since(settings, since):
-        run = past["runs"][-1]
-        if "pruned" not in run and ("end" not in run or run["end"]["how"] != Ending.PRUNED):
+        if past["runs"][-1]["session"]["key"] not in pruned:
             yield from SessionPast(settings, past).last_words()
 
 

@@ -14,6 +14,7 @@ from support.served import Served, asks_for_secret, hexed
 from support.world import ROOT, eventually
 
 from surrogate.audit import log
+from surrogate.fleet import past_events
 from surrogate.model.errors import Failed
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.settings import Settings
@@ -348,3 +349,13 @@ def test_a_first_start_tells_of_no_old_end_but_a_later_one_of_all_since(world, m
     os.utime(world.state / "notified/.first-start", (now - 60 * day,) * 2)
     assert told_at_start() == ["weekend has ended"]
     assert told_at_start() == []
+
+
+@pytest.mark.slow
+def test_an_end_that_was_pruned_is_not_among_what_a_server_finds_on_starting(world):
+    for name in ("kept", "exited", "lost"):
+        agent = world.new_agent(name)
+        world.end(name) if name == "lost" else agent.kill()
+    world.ok("prune-sessions", "exited", "lost")
+    left = past_events.left_standing(Settings(world.env, world.home, None), 0.0)
+    assert [(event.session, event.event) for event in left] == [("kept", "ended")]
