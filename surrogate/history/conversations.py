@@ -12,6 +12,7 @@ import math
 import re
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -21,11 +22,12 @@ from surrogate.agents import profiles
 from surrogate.agents.transcript_events import BEGIN, time_of
 from surrogate.audit import entry as audit
 from surrogate.audit import log
-from surrogate.detect import conversation, launched_agent, transcript
+from surrogate.detect import conversation, launched_agent, state, transcript
 from surrogate.detect.observation import Observation
 from surrogate.detect.transcript import CLOCK_SLACK, Transcript
 from surrogate.history import Agent, History, dying, noting
 from surrogate.model import text
+from surrogate.model.errors import Error
 from surrogate.model.results import audit_log
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
@@ -154,27 +156,37 @@ def _may_have_had_one(agent: Agent) -> bool:
 def note_shown(seen: Observation, stored: SessionState) -> None:
     """Note a look at the session, with the conversation that it shows."""
     shown = conversation.on_show(seen, stored.get("message"))
-    turn = shown.last_turn() if shown and seen.status == Status.IDLE else None
     noting.note_look(seen, stored, str(shown.path) if shown else "")
-    has_stopped = turn and (turn.awaits_report or not turn.finished)
-    if has_stopped or seen.status == Status.ENDED:
-        settings, origin = seen.session.settings, session_state.origin(seen.session, stored)
-        with noting.or_warning(seen.session), history.editing(settings, origin) as past:
-            for agent in past["agents"][-1:]:
-                if shown and has_stopped and agent["hints"]["pid"] == seen.program.pid:
-                    _note_rest(agent, shown)
-                elif seen.status == Status.ENDED and "named" not in agent:
-                    _add_parting(agent, seen, conversation.arguments_of(seen.session, stored))
+    rested = _time_of_rest(seen, shown) if shown else None
+    if not (rested or seen.status == Status.ENDED):
+        return
+    settings, origin = seen.session.settings, session_state.origin(seen.session, stored)
+    with noting.or_warning(seen.session), history.editing(settings, origin) as past:
+        for agent in past["agents"][-1:]:
+            if shown and rested and agent["hints"]["pid"] == seen.program.pid:
+                # Each look would otherwise change the history.
+                if agent.get("rested", 0.0) < shown.version()[0] + CLOCK_SLACK:
+                    agent["rested"] = rested
+            elif seen.status == Status.ENDED and "named" not in agent:
+                _add_parting(agent, seen, conversation.arguments_of(seen.session, stored))
 
 
-def _note_rest(agent: Agent, shown: Transcript) -> None:
-    """Note that a turn with no recorded end is over, so that a later death does not cut it off."""
-    if agent.get("rested", 0.0) < shown.version()[0] + CLOCK_SLACK:
-        agent["rested"] = time.time()
+def _time_of_rest(seen: Observation, shown: Transcript) -> float | None:
+    """The present, if a turn with no recorded end is over. A later death does not cut that off."""
+    turn = shown.last_turn() if seen.status == Status.IDLE else None
+    if not turn or (turn.finished and not turn.awaits_report):
+        return None
+    now = time.time()  # The turn may have begun since the look, so this takes another.
+    with suppress(Error):
+        return now if state.observe(seen.session).status == Status.IDLE else None
+    return None
 
 
 def _add_parting(agent: Agent, seen: Observation, words: Sequence[str]) -> None:
-    if agent["key"] == seen.session.key and profiles.named(agent["hints"]["profile"]).transcript:
+    """Add the conversation that the agent's last words name. A shell's screen may show any."""
+    _, profile = launched_agent.agent_in(words) or (0, None)
+    is_its = profile and profile.name == agent["hints"]["profile"]
+    if profile and profile.transcript and is_its and agent["key"] == seen.session.key:
         recent = _candidates(agent, words, agent["started"])
         parted = conversation.named_at_parting(recent, seen.screen)
         noting.add_conversation(agent, str(parted.path) if parted else "")
