@@ -185,7 +185,7 @@ def events(format: str, record: Record) -> list[Event]:
 
 def unmasked_events(format: TranscriptFormat, record: Record) -> list[Event]:
     try:
-        return [*format.events(record)]
+        return [each for each in format.events(record) if isinstance(each.text, str)]
     except (AttributeError, KeyError, TypeError):
         return []  # The record is of another type, or a newer agent has changed its shape.
 

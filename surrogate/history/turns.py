@@ -147,7 +147,7 @@ def _time_of_end(own: Sequence[Timed]) -> float:
         elif kind in (REPORT, LEFT_REPORT):
             awaited = awaited - {said.partition(" ")[0]} if said else set()
         if kind not in (BEGIN, REPORT):
-            ended = at
+            ended = max(ended, at)  # Gemini CLI records a cancelled call late, with its first time.
     return ended
 
 
