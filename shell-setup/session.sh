@@ -123,7 +123,7 @@ hold() {
   sg_folder=$1 sg_session=$2
   shift 2
   trap : INT QUIT
-  if is_agent "$1"; then note_agent; else journal "$1"; fi # an agent has a transcript
+  if is_agent "$1"; then note_agent & else journal "$1"; fi # an agent has a transcript
   (exec "$@")
   sg_status=$?
   note_exit

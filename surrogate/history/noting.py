@@ -207,9 +207,15 @@ def _agent_in(past: History, seen: Observation) -> Agent:
     for agent in past["agents"]:
         if (agent["hints"]["pid"], agent["process"]) == (pid, process):
             return agent
+    # While an agent starts, a look can take its launcher for it.
+    hints, above = seen.transcript_hints(), {each.pid for each in processes.lineage(pid)}
+    for each in [*past["agents"]]:
+        is_above = each["hints"]["pid"] in above and each["hints"]["profile"] == hints["profile"]
+        if is_above and not each["conversations"] and "ended" not in each:
+            past["agents"].remove(each)
     agent = Agent(
         key=seen.session.key,
-        hints=seen.transcript_hints(),
+        hints=hints,
         process=process,
         started=start_of(pid),
         hooked=False,

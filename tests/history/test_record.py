@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import shlex
 import time
 from contextlib import closing
 
@@ -10,7 +11,7 @@ import pytest
 from soak.disk import Disk
 from support import leaks
 from support.histories import histories, history_of
-from support.world import SHELLS, eventually
+from support.world import LIKE_GEMINI, SHELLS, eventually
 
 from surrogate import history
 from surrogate.model.settings import Settings
@@ -188,3 +189,19 @@ def test_an_agent_that_takes_its_shells_place_is_noted(world):
 def test_a_command_or_an_enter_gives_a_shell_a_history(world, words):
     world.ok(words[0], world.shell(), *words[1:])
     assert history_of(world, "shell")["whole_since"] == 0
+
+
+@pytest.mark.slow
+def test_a_launcher_that_a_look_took_for_its_agent_gives_way_to_that(world):
+    argv, _ = world.agent_command("w1", program="gemini")
+    (folder := world.path / "launcher").mkdir()
+    go = folder / "go"
+    wait = f"until [ -e {go} ]; do sleep .05; done"
+    (folder / "gemini").write_text(f"{wait}; {shlex.join([*argv, *LIKE_GEMINI])}; :")
+    world.surrogate("new", "--name", "w1", "-t", "1", "--", "sh", str(folder / "gemini"))
+    (launcher,) = history_of(world, "w1")["agents"]
+    go.touch()
+    eventually(lambda: world.status("w1") == "idle")
+    world.ok("type", "w1", "hello")
+    (agent,) = history_of(world, "w1")["agents"]
+    assert agent["hints"]["pid"] == world.pid_of("w1") != launcher["hints"]["pid"]
