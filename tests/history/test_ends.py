@@ -119,11 +119,16 @@ def test_an_agent_that_dies_in_a_persons_shell_needs_a_person_until_dismissed(wo
 def test_a_message_that_died_unread_is_rejected_with_no_restart(world, then):
     agent, task = at_work(world)
     unread = world.ok("type", "w1", "steer")["id"]
+    unsettled = shutil.copytree(world.state / "history", world.path / "unsettled")
     kill(agent)
     racing = [world.spawn("surrogate", "who", stdout=subprocess.DEVNULL) for _ in range(2)]
     result = world.ok(*then)
     assert [each.wait() for each in racing] == [0, 0]
-    assert then == ("queue",) or any(unread in warning for warning in result["warnings"])
+    if then == ("queue",):  # So the history is left by a call that is killed before it writes.
+        shutil.copytree(unsettled, world.state / "history", dirs_exist_ok=True)
+        assert ("w1", "cut-off", task) in needs(world)
+    else:
+        assert any(unread in warning for warning in result["warnings"])
     deliveries = [world.ok("audit", "show", each)["delivery"] for each in (task, unread)]
     assert deliveries == ["confirmed", "rejected"]
     assert [record["id"] for record in world.records() if record.get("undelivered")] == [unread]
