@@ -93,7 +93,8 @@ class SeenNeed(TypedDict):
     since: float
     until: NotRequired[float]
     until_is_exact: NotRequired[bool]  # Otherwise `until` is only when it was found to be over.
-    outlasted_agent: NotRequired[bool]  # Nobody had answered when its agent ended.
+    # Nobody had answered when its agent ended. It is false only if an answer was seen.
+    outlasted_agent: NotRequired[bool]
     call: NotRequired[str]  # The tool call that a dialog is about.
     asked: NotRequired[str]  # A dialog's command, or else its question. Secrets are masked.
     approved: NotRequired[bool]  # Whether it ended in an approval, if that is known.

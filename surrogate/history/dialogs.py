@@ -181,7 +181,7 @@ def _approved_by_label(past: History, action: LoggedAction) -> bool | None:
 def _of_need(past: History, need: SeenNeed) -> PastDialog:
     is_dialog, outlasted = need["kind"] == NeedKind.DIALOG, need.get("outlasted_agent", False)
     stands = "until" not in need and not _has_ended_since(past, need["since"])
-    is_answered = is_dialog and need.get("until_is_exact") and not outlasted
+    is_answered = need.get("outlasted_agent") is False
     may_have_approved = is_dialog and not (outlasted or stands)
     return PastDialog(
         opened=need["since"],

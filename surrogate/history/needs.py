@@ -36,8 +36,8 @@ def note(seen: Observation, stored: SessionState, present: Iterable[Need], watch
         for old in past["needs"]:
             if "until" not in old and not any(_is_same(old, new) for new in found):
                 old["until"], old["until_is_exact"] = time.time(), watched
-                if watched and old["kind"] == NeedKind.DIALOG and not seen.profile:
-                    old["outlasted_agent"] = True
+                if watched and old["kind"] == NeedKind.DIALOG:
+                    old["outlasted_agent"] = seen.status == Status.ENDED or not seen.profile
         for new in found:
             _add(past["needs"], new)
 
@@ -64,6 +64,13 @@ def note_approval(session: Session, origin: str, call: str, has_gone_ahead: bool
     with noting.or_warning(session), history.editing(session.settings, origin) as past:
         if need := _last_about(past, call):
             need.setdefault("approved", has_gone_ahead)
+
+
+def note_doubt(session: Session, origin: str, call: str) -> None:
+    """Note that this call's dialog may have closed only because its agent was quitting."""
+    with noting.or_warning(session), history.editing(session.settings, origin) as past:
+        if need := _last_about(past, call):
+            need.pop("outlasted_agent", None)
 
 
 def _last_about(past: History, call: str) -> SeenNeed | None:

@@ -40,7 +40,7 @@ UNSEEN = "no dialog was seen, so a rule or another hook of the agent's may have 
 OPENS_WITHIN = 5.0
 QUEUED_FOR = 3600.0  # A dialog is watched for this many seconds while others stand before it.
 RECORDED_WITHIN = 3.0
-DECLINE_SHOWS_WITHIN = 2.0
+SETTLES_WITHIN = 2.0  # An agent shows a decline, or quits, within so many seconds.
 # A dialog gets a look this often while its terminal is in use, and while it is not.
 BUSY_INTERVAL, QUIET_INTERVAL = 1.0, 30.0
 
@@ -57,9 +57,16 @@ def watch(context: Context, path: str, pid: int) -> None:
     needs.note_dialog(seen, stored, call)
     closed_at = _closing(seen, path)
     needs.note_closing(session, origin, call, closed_at)
+    if not closed_at:
+        return
     # The log gets its record only when the call ends, and the agent may not live that long.
-    if closed_at and (approved := _was_approved(seen, path, mark)) is not None:
-        needs.note_approval(session, origin, call, approved)
+    time.sleep(SETTLES_WITHIN)
+    with suppress(Error, OSError):
+        later = state.observe(session)
+        if (approved := _was_approved(seen, later, path, mark)) is not None:
+            needs.note_approval(session, origin, call, approved)
+        elif not later.profile:  # opencode takes its dialog down as it quits.
+            needs.note_doubt(session, origin, call)
 
 
 def _shown(first: Observation, path: str) -> Observation | None:
@@ -113,22 +120,20 @@ def _has_gone_on(seen: Observation, shown: Observation, path: str) -> bool:
     return bool(seen.dialog.calls) and not {*seen.dialog.calls} & {*shown.dialog.calls}
 
 
-def _was_approved(shown: Observation, path: str, mark: Mark) -> bool | None:
+def _was_approved(shown: Observation, later: Observation, path: str, mark: Mark) -> bool | None:
     """Whether a call whose dialog has just closed went ahead. A declined one ends at once."""
     assert shown.profile
-    time.sleep(DECLINE_SHOWS_WITHIN)
-    with suppress(Error, OSError):
-        seen = state.observe(shown.session)
-        found = Transcript(shown.profile.transcript, Path(mark.transcript))
-        if mark.transcript and (result := tool_calls.result_of(found, mark)):
-            # While a call with no id runs, the result that is found may be an earlier twin's.
-            is_its_own = mark.id or seen.status == Status.IDLE
-            return result.decision == APPROVED if result.decision and is_its_own else None
-        pending = hooked.pending(seen)
-        # An agent that gives its calls no ids may record a decline only with the other calls.
-        if seen.status == Status.RUNNING and path in pending and (mark.id or len(pending) == 1):
-            return True
-    return None
+    if not mark.transcript:
+        return None
+    found = Transcript(shown.profile.transcript, Path(mark.transcript))
+    if result := tool_calls.result_of(found, mark):
+        # While a call with no id runs, the result that is found may be an earlier twin's.
+        is_its_own = mark.id or later.status == Status.IDLE
+        return result.decision == APPROVED if result.decision and is_its_own else None
+    pending = hooked.pending(later)
+    # An agent that gives its calls no ids may record a decline only with the other calls.
+    is_pending = path in pending and (mark.id or len(pending) == 1)
+    return True if is_pending and later.status == Status.RUNNING else None
 
 
 def log(context: Context, path: str, pid: int, answer: str) -> None:

@@ -43,13 +43,22 @@ def test_an_approval_in_the_pane_is_known_though_its_agent_dies_in_the_call(rig,
     assert declined.closed < approved.opened < before < approved.closed
 
 
-@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGKILL], ids=["hangup", "kill"])
-def test_a_dialog_that_stands_when_its_agent_ends_was_not_answered(rig, agent, number):
+@pytest.mark.parametrize("how", ["hangup", "kill"])
+def test_a_dialog_that_stands_when_its_agent_ends_was_not_answered(rig, agent, how):
     rig.hooked(agent)
     standing(rig, agent, "MOCK:TOOL=marker")
-    end(rig, agent, number)
+    rig.end(agent) if how == "hangup" else end(rig, agent, signal.SIGKILL)
     (found,) = eventually(lambda: [each for each in dialogs_of(rig) if each.closed], TIMEOUT)
     assert (found.outlasted_agent, found.by, found.is_approval) == (True, None, False)
+
+
+def test_a_dialog_that_opencode_takes_down_as_it_quits_is_put_down_to_nobody(rig):
+    rig.hooked("opencode")
+    standing(rig, "opencode", "MOCK:TOOL=marker")
+    end(rig, "opencode", signal.SIGHUP)
+    eventually(lambda: not rig.running(lambda argv: "answer_watcher" in " ".join(argv)), TIMEOUT)
+    (found,) = dialogs_of(rig)
+    assert found.closed and not found.by and not found.is_approval
 
 
 def test_claude_code_with_no_hook_tells_of_answers_in_its_pane(rig):

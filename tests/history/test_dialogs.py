@@ -193,7 +193,7 @@ def test_an_answer_in_the_pane_outlasts_an_agent_that_dies_before_it_tells(world
     watched(world, "MOCK:TOOL=marker")
     before = time.time()
     agent.decline()
-    eventually(lambda: dialogs_of(world)[0].closed)
+    eventually(lambda: not world.running(lambda argv: "answer_watcher" in " ".join(argv)))
     agent.kill()
     (found,) = dialogs_of(world)
     assert (found.by, found.outlasted_agent) == ("terminal", False) and not found.is_approval
