@@ -184,6 +184,9 @@ def test_a_turn_that_dies_with_its_agent_is_cut_off_and_no_other(rig, agent):
         if agent == "pi":  # Only a call that finds it running later can tell this from its death.
             rig.ok("wait", NAME, "--idle", str(dying.DIES_WITHIN + 1))
             rig.ok("who")
+        elif agent == "opencode":  # Its log tells, but is written only once a second.
+            file = rig.home / ".local/share/opencode/log/opencode.log"
+            eventually(lambda: "message=cancel" in file.read_text())
 
     life.breaks_off("cut_off", hang_up)
     life.breaks_off("cut_off", lambda: dies_of(signalling(SIGTERM)))
