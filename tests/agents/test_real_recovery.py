@@ -154,9 +154,13 @@ def test_each_task_of_a_lost_team_is_finished_once(make_rig, host, death, team):
 def test_a_first_turn_that_had_no_reply_yet_is_not_continued_into_a_void(rig, agent):
     mock = anchor_to_mock(rig)
     rig.started(agent, "w1")
-    rig.ok("type", "w1", "mend the cart MOCK:SLOW=300")
+    sent = rig.ok("type", "w1", "mend the cart MOCK:SLOW=300")["id"]
     eventually(lambda: first_heard(rig, "mend the cart"), 60)
     power_cut(rig, mock)
     (row,) = rig.inside_ok("restart", "--lost", "--continue", "-t", "90")["sessions"]
+    if agent == "claude" and not row["continue_id"]:  # It writes its transcript a moment late.
+        assert any(sent in warning for warning in row["warnings"])
+        assert [each["id"] for each in rig.ok("queue")["undelivered"]] == [sent]
+        return
     eventually(lambda: row["continue_id"] in first_heard(rig, NOTICE), 60)
     assert "mend the cart" in (rig.path / "mock.jsonl.last-main").read_text()
