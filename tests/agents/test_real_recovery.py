@@ -6,7 +6,6 @@ import shlex
 
 import psutil
 import pytest
-from support.rig import have_it_run
 from support.world import REAL_ZMX, eventually
 
 pytestmark = pytest.mark.agents
@@ -28,6 +27,19 @@ def approve(rig, name):
     dialog = rig.ok("read", name).get("dialog", {"choices": []})
     if choice := next((each for each in dialog["choices"] if each["label"].startswith(ONCE)), None):
         rig.surrogate("answer", name, str(choice["number"]), "--dialog", dialog["id"])
+
+
+def lead_calls(rig, *calls, side_by_side=False):
+    """Have the lead run these calls of surrogate, each of which must succeed."""
+    (codes := rig.demo / "codes").write_text("")
+    lines = [f"({shlex.join(['surrogate', *words])}; echo $? >>codes)" for words in calls]
+    # In a file, a worker's words do not steer the lead's model.
+    (rig.demo / "calls").write_text((" & " if side_by_side else "; ").join([*lines, "wait"]))
+    before = len(rig.tool_results())
+    rig.ok("type", "lead", f"MOCK:RUNESC={b'sh calls'.hex()}")
+    eventually(lambda: approve(rig, "lead") or rig.tool_results()[before:], 180)
+    rig.ok("wait", "-t", "80", "lead")
+    assert codes.read_text().split() == ["0"] * len(calls), rig.tool_results()[before:]
 
 
 def anchor_to_mock(rig):
@@ -98,10 +110,8 @@ def test_each_task_of_a_lost_team_is_finished_once(make_rig, host, death, team):
     calls = [new(name) for name in ("w1", "w2", "w3")]
     calls += [["type", name, task(name)] for name in ("w1", "w2", "w3")]
     calls += [["type", "--queue", "--follow-up", "w1", "afterwards MOCK:SAY=Later"]]
-    for n, words in enumerate(calls):  # In a file, a worker's words do not steer the lead's model.
-        (rig.demo / f"step{n}").write_text(shlex.join(["surrogate", *words]))
-    for steps in ("0", "1", "2", "3 4 5 6"):
-        have_it_run(rig, "lead", f"for n in {steps}; do sh step$n; done")
+    lead_calls(rig, *calls[:3], side_by_side=True)
+    lead_calls(rig, *calls[3:])
     results = len(rig.tool_results())
     rig.ok("type", "lead", task("lead"))
     for name in agents:
@@ -131,11 +141,10 @@ def test_each_task_of_a_lost_team_is_finished_once(make_rig, host, death, team):
         eventually(lambda: approve(rig, name) or log.exists(), 120)
         assert rig.ok("wait", "-t", "80", name)["reply"] == ("Later" if name == "w1" else "Done")
 
-    assert not [*rig.demo.glob("*.log")]
+    assert not [*rig.demo.glob("*.log")] and rig.refused("type", "w2", "hello") == "paused"
     (rig.path / "go").touch()
     for name in ("lead", "w1", "w3"):
         finish(name)
-    assert rig.refused("type", "w2", "hello") == "paused"
     assert rows["w2"]["continue_id"] not in first_heard(rig, NOTICE)
     rig.person("surrogate", "resume").sees("resumed")
     finish("w2")
@@ -147,8 +156,7 @@ def test_each_task_of_a_lost_team_is_finished_once(make_rig, host, death, team):
     (afterwards,) = first_heard(rig, "afterwards MOCK").values()
     assert notices[rows["w1"]["continue_id"]] < afterwards
     assert rig.ok("who", "--needs-person")["count"] == 0
-    told = have_it_run(rig, "lead", "surrogate restart --force w3 && echo it is still its own")
-    assert "it is still its own" in told
+    lead_calls(rig, ["restart", "--force", "-t", "90", "w3"])  # Only its owner may.
 
 
 def test_a_first_turn_that_had_no_reply_yet_is_not_continued_into_a_void(rig, agent):
