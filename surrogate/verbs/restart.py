@@ -142,7 +142,7 @@ class Restarts(NamedTuple):
         spec = launch_specs.load(session.settings, history.origin_of(session))
         if not (spec and "launch" in session_state.load(session)):
             cause = f"no command is on record for {session.alias}"
-            message = f"{cause}; `new` records one for its sessions"
+            message = f"{cause}; `new` and the shell block record one for their sessions"
             raise Failed("no-recipe", message, [command("help", "new")])
         latest = spec["session"]
         is_new = "resumed" in spec and self.began < latest["known_at"] <= time.time()
