@@ -123,7 +123,6 @@ def lost(context: Context, filters: Filters) -> Who:
     from surrogate.verbs import ends
 
     settings, (count, window) = context.settings, _count_and_window(filters.recent)
-    ends.settle(settings)
     pasts, notes = ends.lost(settings), Notes(settings)
     agents = {p["origin"]: p["agents"][-1]["hints"]["profile"] for p in pasts if p["agents"]}
     rows = rows_of_histories(settings, pasts, hosts.sessions(settings))

@@ -134,14 +134,20 @@ def _exists(found: Transcript) -> bool:
     return any(found.version())
 
 
+def _has_records(found: Transcript) -> bool:
+    with suppress(OSError):  # Whoever reads it for its turns tells of that.
+        return next(found.reader.records(found.path), None) is not None
+    return True
+
+
 def gaps(past: History, since: float = 0.0) -> Iterator[str]:
     """Why turns from `since` on may be missing, as sentences. Call `complete` before."""
     for agent in (each for each in past["agents"] if each.get("ended", since) >= since):
         profile = profiles.named(agent["hints"]["profile"])
         if not profile.transcript:
             yield f"surrogate cannot read the transcripts of {profile.name}"
-        elif not all(_exists(_transcript(agent, path)) for path in agent.get("lent", ())):
-            yield "one of its transcripts has been deleted"
+        elif not all(_has_records(_transcript(agent, path)) for path in agent.get("lent", ())):
+            yield "one of its transcripts has been deleted or emptied"
         elif agent.get("untied", -math.inf) >= since:
             yield "it got a message that is in no transcript to be found"
         elif not (agent["conversations"] or agent["hooked"]) and _may_have_had_one(agent):

@@ -29,6 +29,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Ending, TurnOutcome
 from surrogate.store import launch_specs, unescaped
 from surrogate.store.session_state import KnownSession, Message
+from surrogate.system import processes
 
 KEPT_FOR = 7 * 24 * HOUR
 MOST_UNREAD = 100
@@ -136,6 +137,9 @@ def _verdict(agent: Agent, last: PastTurn | None, sent: float) -> tuple[str, str
     """
     if agent["hints"]["profile"] in profiles.having("daemon.py"):
         return _IN_DAEMON
+    # A power cut can take the end of a transcript with it. The first process starts with a boot.
+    if processes.is_of_earlier_boot(agent["process"]) or processes.started(1) > agent["started"]:
+        return _IN_DOUBT
     has_waited = last and last.outcome == TurnOutcome.CUT_OFF and last.began < sent
     return _LOST if has_waited else _IN_DOUBT
 

@@ -12,6 +12,7 @@ import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ from surrogate.system import polling, programs
 
 TIMEOUT = 10.0  # All calls for one checkout together get so many seconds.
 MOST_UNCOMMITTED = 100
+MOST_DELETED = 200  # The commits of so many last branches that were deleted still count.
 LINE_CHARS = 300
 
 _LINKED = ("objects", "refs", "packed-refs", "reftable", "logs", "info", "shallow")
@@ -134,7 +136,7 @@ def _commits(git: _Git, since: float) -> list[tuple[float, Commit]]:
     made = {move.partition(" ")[0] for move in moves if _MADE.match(move.partition(" ")[2])}
     # Some tools keep no reflog. All that is known then is what the head has.
     has_reflog = moves[0].partition(" ")[0] == git("rev-parse", "HEAD").strip()
-    heads = ["HEAD", "--branches"] if has_reflog else ["HEAD"]
+    heads = ["HEAD", "--branches", *_deleted_tips(git, moves)] if has_reflog else ["HEAD"]
     listed = git("log", "-z", f"--max-age={math.floor(since)}", "--format=%H %ct %s", *heads, "--")
     found = []
     for line in reversed(listed.split("\0")[:-1]):
@@ -143,6 +145,16 @@ def _commits(git: _Git, since: float) -> list[tuple[float, Commit]]:
             at = _exact_time(git, commit_id, int(seconds))
             found.append((at, Commit(ts=log.timestamp(at), id=commit_id, subject=_shown(subject))))
     return found
+
+
+def _deleted_tips(git: _Git, moves: Sequence[str]) -> list[str]:
+    """Where each branch stood when it was last left, if it has been deleted since."""
+    tips: dict[str, str] = {}
+    for move, before in pairwise(moves):
+        if left := re.match(r"\w+ checkout: moving from (\S+)", move):
+            tips.setdefault(left[1], before.partition(" ")[0])
+    listed = git("for-each-ref", "--format=%(refname:strip=2)", "refs/heads") if tips else ""
+    return [tip for name, tip in tips.items() if tip and name not in listed.split()][:MOST_DELETED]
 
 
 def _exact_time(git: _Git, commit_id: str, seconds: int) -> float:

@@ -173,7 +173,8 @@ def _part(logged: _Logged, since: float, subject: Subject, bill: Bill) -> Sessio
         unknown["needs"] = "its host did not answer"
     # A count of nothing that may be too low tells nothing.
     values |= {key: None for key in (*_OF_LOG, "restarts") if key in unknown and not values[key]}
-    has_spec = launch_specs.file(subject.session.settings, subject.origin).exists()
+    is_ended = subject.status == Status.ENDED
+    spec = launch_specs.load(subject.session.settings, subject.origin) if is_ended else None
     return SessionReport(
         **subject.session.fields(),
         title=subject.title,
@@ -185,7 +186,8 @@ def _part(logged: _Logged, since: float, subject: Subject, bill: Bill) -> Sessio
         needs=[*subject.needs],
         lost=bool(past and past["is_lost"]),
         ended=_end(past) if past else None,
-        restartable=subject.status == Status.ENDED and has_spec,
+        restartable=bool(spec),
+        _is_job=bool(spec and spec["kind"] == Kind.UNKNOWN and not agent),
         **values,
         git=None,
         unknown=unknown,

@@ -90,7 +90,7 @@ def choose(
     tags: Mapping[str, str],
     since: float,
 ) -> Choice:
-    ends.settle(settings)
+    ends.settle_and_mend(settings, since)
     named = {origin: s for s, origin in (ends.recall(settings, name, listed) for name in names)}
     notes, rows = Notes(settings), survey(listed)
     noted = {_origin(row): row for row in (*notes.rows_of_gone(rows), *rows)}

@@ -170,6 +170,12 @@ def namespace() -> str:
         return ""
 
 
+def is_of_earlier_boot(known_as: str) -> bool:
+    """Whether the machine has been started again since this `identity`. Only Linux tells that."""
+    boots = (each.rpartition("/")[0] for each in (known_as, identity(os.getpid())))
+    return len({*filter(None, boots)}) > 1
+
+
 def exists(pid: int) -> bool:
     """Whether the pid is in use, even by a process yet to be reaped. Far cheaper than `get`."""
     try:

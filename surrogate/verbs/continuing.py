@@ -28,6 +28,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Status
+from surrogate.oversight import permissions
 from surrogate.queue import blockers, enqueue
 from surrogate.queue.blockers import Obstacle
 from surrogate.queue.message import PendingMessage
@@ -77,15 +78,19 @@ def send(
     if not ((cut := cut_turn(session, is_up)) and (past := history.load(settings, origin))):
         return None
     said = _text(session, past, cut, conversation)
-    if (file := waiting(settings, origin)) and (earlier := queue.read(file)):
-        is_replaced = earlier["text"] != said and _withdraw(
-            PendingMessage(context, file, earlier), "the agent was given another conversation"
-        )
-        if not is_replaced:
-            return earlier["id"]
     request = Request(Action.TYPE, session.key, said, agents_only=True, may_queue=True)
     request = request._replace(follow_up=True, keep_newlines="\n" in said)
     actor = rights.actor(context, listed)
+    planned = None if is_up else Observation(session, Screen(), status=Status.STARTING)
+    if (file := waiting(settings, origin)) and (earlier := queue.read(file)):
+        if earlier["text"] == said:
+            return earlier["id"]
+        with Gate(context, request, listed, planned, actor) as gate:  # It must be replaceable.
+            gate.obstacle(text_input.strokes(gate.call), _is_starting(gate.call))
+        pending = PendingMessage(context, file, earlier)
+        with permissions.withdrawing(context, session, actor, pending.id, pending.actor.owners):
+            if not _withdraw(pending, "the agent was given another conversation"):
+                return earlier["id"]
     # The key is the session's own, so that it holds for every caller. An agent that has died with
     # this message unread needs another.
     deaths = [agent["ended"] for agent in past["agents"] if "ended" in agent]
@@ -93,7 +98,6 @@ def send(
     with Key(context, name, keeper, request._replace(target=origin), None, 0) as key:
         if key.is_used((), queue.find):
             return key.call["id"]
-        planned = None if is_up else Observation(session, Screen(), status=Status.STARTING)
         with Gate(context, request, listed, planned, actor) as gate:
             found_in_way = gate.obstacle(text_input.strokes(gate.call), _is_starting(gate.call))
             key.use(gate.call._replace(request=request._replace(target=origin)))

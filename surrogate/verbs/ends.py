@@ -6,7 +6,6 @@ So two callers tell of an end once, and the next caller finishes the work of one
 """
 
 import math
-import os
 import re
 import time
 from collections.abc import Iterator, Sequence
@@ -49,6 +48,19 @@ def settle(settings: Settings, patience: float = math.inf) -> int:
     It begins no history after `patience` seconds, and returns how many it has left for that reason.
     """
     deadline = polling.Deadline(patience)
+    left = _settle(settings, deadline)
+    # A history that was found damaged has been set aside, and is begun again from its launch spec.
+    return _settle(settings, deadline) if not left and adoption.is_due(settings) else left
+
+
+def settle_and_mend(settings: Settings, since: float) -> None:
+    """Like `settle`, for a caller that reads all histories from a time on. None is then damaged."""
+    for _ in history.newest_first(settings, since):
+        pass
+    settle(settings)
+
+
+def _settle(settings: Settings, deadline: polling.Deadline) -> int:
     unadopted = adoption.adopt(settings, deadline)
     ended = history.with_ended_process(settings)
     while ended and (left := deadline.left()):
@@ -120,7 +132,9 @@ def _is_out_of_sight(settings: Settings, run: Run) -> bool:
     as long as the session, and holds a FIFO open that any namespace can try.
     """
     here = processes.namespace()
-    if run.get("namespace", here) == here or _is_of_earlier_boot(run["session"].get("process", "")):
+    if run.get("namespace", here) == here or processes.is_of_earlier_boot(
+        run["session"].get("process", "")
+    ):
         return False
     session = session_state.as_session(settings, run["session"])
     folder = session.journal_folder
@@ -154,13 +168,7 @@ def _latest_end(settings: Settings, past: History, agent: Agent) -> float:
     end = run and (run.get("end") or noting.own_end(settings, run))
     if end and end["how"] == Ending.EXITED and end["at"] > agent["started"]:
         return min(now, end["at"] + LAST_WRITE_WITHIN)
-    return now - processes.now() if _is_of_earlier_boot(agent["process"]) else now
-
-
-def _is_of_earlier_boot(identity: str) -> bool:
-    """Whether the machine has been started again since this process. Only Linux tells that."""
-    boots = (each.rpartition("/")[0] for each in (identity, processes.identity(os.getpid())))
-    return len({*filter(None, boots)}) > 1
+    return now - processes.now() if processes.is_of_earlier_boot(agent["process"]) else now
 
 
 def start_of(message: str) -> str:
@@ -200,7 +208,8 @@ def _settle_runs(settings: Settings, past: History, was_in_turn: bool) -> None:
 
 
 def lost(settings: Settings) -> list[History]:
-    """The histories of the lost sessions, the last to have started first. Call `settle` before."""
+    """The histories of the lost sessions, the last to have started first."""
+    settle_and_mend(settings, math.inf)
     known = (history.load(settings, each) for each in lost_sessions.origins(settings))
     found = (past for past in known if past and past["is_lost"])
     return sorted(found, key=lambda past: -past["runs"][-1]["started"])
@@ -217,9 +226,7 @@ def fate(past: History, standing: CutOff) -> TurnOutcome | None:
     if time.time() - standing.get("found", standing["began"]) > undelivered.KEPT_FOR:
         return None
     if not (turn := turns.last(past)) or turn.began < standing["began"]:
-        return (
-            TurnOutcome.CUT_OFF
-        )  # Its transcript has gone, or the agent has dropped it from that.
+        return TurnOutcome.CUT_OFF  # Its transcript has gone, or the agent has dropped the turn.
     return turn.outcome if turn.began == standing["began"] else None
 
 

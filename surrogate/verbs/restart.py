@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from surrogate import history, hosts
+from surrogate import history, hosts, queue
 from surrogate.agents import arguments, homes
 from surrogate.audit.redact import command_line
 from surrogate.detect import launched_agent, state
@@ -113,7 +113,8 @@ class Restarts(NamedTuple):
         return session in self.listed and state.observe(session).status != Status.ENDED
 
     def is_to_continue(self, session: Session) -> bool:
-        return self.options.continues and bool(continuing.cut_turn(session, is_up=True))
+        is_cut = self.options.continues and continuing.cut_turn(session, is_up=True)
+        return bool(is_cut) and state.observe(session).kind != Kind.SHELL
 
     def launch(self, session: Session, open_gate: ExitStack) -> Launched:
         """Start the session again if it needs that, and see to its turn that was cut off.
@@ -204,7 +205,7 @@ class Restarts(NamedTuple):
             if refusal.code == "no-conversation" and options.continues:
                 refusal.next = [command("restart", old.alias, "--fresh", "--continue")]
             gate.refuse(refusal)
-        _check_command(context.settings, again)
+        _check_command(old, again)
         channel = gate.authorize()
         if not is_listed:  # A second copy would find the first one's port taken.
             lost_sessions.check_program_ended(old)
@@ -225,6 +226,10 @@ class Restarts(NamedTuple):
         )
         if again.is_agent or spec["kind"] == Kind.AGENT:
             known = self._with_cut_turn(old, known, is_up=False)
+        elif continuing.cut_turn(old, is_up=False):
+            way = command("restart", old.alias, "--continue")
+            cut = f"an agent in {old.alias} had its turn cut off"
+            known = known._warned([f"{cut}; resume its conversation there, and then run `{way}`"])
         session = launching.start(channel, plan, variables)
         forget(old)
         receipt = gate.finish()
@@ -239,8 +244,12 @@ class Restarts(NamedTuple):
         settings, origin = session.settings, history.origin_of(session)
         way = command("restart", session.alias, "--continue")
         if not (self.options.continues or continuing.waiting(settings, origin)):
-            warning = f"a turn of {session.alias} was cut off; `{way}` continues it"
-            return known._warned([warning] if continuing.cut_turn(session, is_up) else [])
+            if not (cut := continuing.cut_turn(session, is_up)):
+                return known
+            advice = f"`{way}` continues it"
+            if queue.files(queue.folder(settings, origin)):  # The first of them ends the need.
+                advice = f"the messages that wait go first, so send its task again: {cut['said']}"
+            return known._warned([f"a turn of {session.alias} was cut off; {advice}"])
         try:
             sent = continuing.send(self.context, session, self.listed, known.conversation, is_up)
         except Error as error:
@@ -291,10 +300,11 @@ def _look(session: Session, force: bool) -> Observation:
     return polling.until(ended, 0 if force else ENDS_WITHIN) or state.observe(session)
 
 
-def _check_command(settings: Settings, again: Command) -> None:
+def _check_command(session: Session, again: Command) -> None:
     if not os.path.isdir(again.folder):
-        raise Failed("no-folder", f"its folder {again.folder} has gone")
-    program = again.argv[0]
+        message = f"its folder {again.folder} has gone; make that again, or prune the session"
+        raise Failed("no-folder", message, [command("prune-sessions", session.alias)])
+    settings, program = session.settings, again.argv[0]
     original = Settings({**settings.environment, **again.variables}, settings.home, again.folder)
     if not original.which(os.path.join(again.folder, program) if "/" in program else program):
         raise Failed("no-command", f"{program!r} is no longer a program")

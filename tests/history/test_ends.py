@@ -8,7 +8,7 @@ import psutil
 import pytest
 from support.dashboard import Dashboard
 from support.served import Served
-from support.world import eventually
+from support.world import SHELLS, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -147,6 +147,74 @@ def test_a_message_that_may_have_been_read_is_never_rejected(world):
     assert world.surrogate(*words).code == 5
     (note,) = world.ok("queue")["undelivered"]
     assert (note["id"], note["reason"]) == (second, "uncertain")
+
+
+@pytest.mark.linux_only
+def test_after_a_reboot_no_message_is_rejected_since_a_transcript_may_lack_its_end(world):
+    at_work(world)
+    joined = world.ok("type", "w1", "and deploy")["id"]
+    (file,) = world.state.glob("history/*.json")
+    past = json.loads(file.read_text())
+    past["agents"][0]["process"] = "another-boot/1.00"
+    file.write_text(json.dumps(past))
+    lose(world, "w1")
+    assert [(n["id"], n["reason"]) for n in world.ok("queue")["undelivered"]] == [
+        (joined, "uncertain")
+    ]
+
+
+def test_the_first_report_after_a_power_cut_has_a_loss_though_files_are_empty(world):
+    _, task = at_work(world)
+    lose(world, "w1")
+    (file,) = world.state.glob("history/*.json")
+    file.write_text("")
+    (part,) = world.ok("report")["sessions"]
+    assert [(need["kind"], need["id"]) for need in part["needs"]] == [("lost", task)]
+
+
+def test_an_emptied_transcript_is_unknown_and_not_a_night_of_no_turns(world):
+    world.new_agent("w1")
+    world.ok("type", "--wait", "w1", "one")
+    assert world.ok("report")["sessions"][0]["turns"]["answered"] == 1
+    (transcript,) = world.home.glob(".claude/projects/*/*.jsonl")
+    transcript.write_bytes(bytes(transcript.stat().st_size))
+    (part,) = world.ok("report")["sessions"]
+    assert part["turns"] is None and "emptied" in part["unknown"]["turns"]
+
+
+def test_a_restart_says_when_a_waiting_message_goes_before_the_cut_off_task(world):
+    agent, _ = at_work(world)
+    world.ok("type", "--queue", "--follow-up", "w1", "afterwards")
+    kill(agent)
+    (warning,) = [each for each in world.ok("restart", "w1")["warnings"] if "cut off" in each]
+    assert "send its task again: the long task" in warning
+
+
+def test_no_other_agent_can_replace_a_message_that_waits_to_continue(world):
+    other, (agent, _) = world.new_agent("other"), at_work(world)
+    world.ok("pause", "w1")
+    kill(agent)
+    waiting = world.ok("restart", "--continue", "w1")["continue_id"]
+    world.press("w1", "/clear")
+    world.shows("w1", "/clear")
+    world.press("w1", "\r")
+    eventually(lambda: "/clear" not in world.screen("w1"))
+    other.call("restart", "--continue", "w1")
+    assert [message["id"] for message in world.ok("queue")["messages"]] == [waiting]
+
+
+def test_a_shell_comes_back_with_word_of_the_agent_that_was_cut_off_in_it(world):
+    script, _ = world.launcher("sh1")
+    world.ok("new", "--name", "sh1", "--", *SHELLS["bash"])
+    world.ok("type", "sh1", script)
+    world.shows("sh1", "──")
+    world.ok("type", "sh1", TASK)
+    world.shows("sh1", "esc to interrupt")
+    lose(world, "sh1")
+    (back,) = world.ok("restart", "--lost", "--continue")["sessions"]
+    assert any("resume its conversation there" in each for each in back["warnings"])
+    assert world.ok("restart", "--lost", "--continue")["count"] == 0
+    assert [kind for _, kind, _ in needs(world)] == ["cut-off"]
 
 
 def test_a_prune_by_another_leaves_the_need_and_one_by_the_sender_does_not(world):

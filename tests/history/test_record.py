@@ -94,8 +94,9 @@ def lose_a_shell(world):
 def test_a_damaged_history_is_set_aside_and_its_session_is_still_lost(world, content):
     file, before = lose_a_shell(world), time.time()
     file.write_text(content)
-    assert f"{file} is damaged" in world.ok("who", "--lost")["warnings"][0]
-    assert [row["session"] for row in world.ok("who", "--lost")["sessions"]] == ["build"]
+    lost = world.ok("who", "--lost")
+    assert f"{file} is damaged" in lost["warnings"][0]
+    assert [row["session"] for row in lost["sessions"]] == ["build"]
     assert [kept.read_text() for kept in world.state.glob("damaged/*")] == [content]
     assert history_of(world, "build")["whole_since"] >= before
     assert world.ok("report")["sessions"][0]["unknown"]

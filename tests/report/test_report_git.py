@@ -81,6 +81,16 @@ def test_a_worktree_has_only_the_commits_that_were_made_in_it(repo):
     assert sorted(repo.subjects()) == ["base", "on another branch", "ours"]
 
 
+def test_the_commits_of_a_deleted_branch_count_once(repo):
+    repo.commit("base")
+    repo("checkout", "-qb", "fix")
+    repo.commit("draft", "b")
+    repo("commit", "-q", "--amend", "-m", "fix")
+    repo("checkout", "-q", "main")
+    repo("branch", "-qD", "fix")
+    assert sorted(repo.subjects()) == ["base", "fix"]
+
+
 def test_with_no_reflog_it_has_the_commits_of_the_head(repo):
     repo("config", "core.logAllRefUpdates", "false")
     repo.commit("one")

@@ -162,10 +162,22 @@ def test_a_lost_team_gets_one_command_and_a_silent_machine_is_named():
     assert "No answer came from build" in text and "3+ turns" in text
 
 
+def test_the_command_for_what_was_lost_starts_all_that_the_report_has_and_no_more():
+    team = [part(name, "claude", 1, 1, 0, "ok", **LOST) for name in ("w1", "w2")]
+    job = part("build", None, 0, 0, 0, None, _is_job=True, **LOST)
+
+    def ways(*parts, **options):
+        return re.findall("`surrogate (.*)`", as_text(report_of(*parts), **options))
+
+    assert ways(*team, job) == ["restart --lost --continue", "restart build"]
+    assert ways(*team, is_of_all=False) == ["restart w1 w2 --continue"]
+    assert ways(team[0], job) == ["restart w1 --continue", "restart build"]
+
+
 @pytest.mark.parametrize(
     ("state", "way"),
     [
-        ({}, "type w1 'Please go on.'"),
+        ({}, "restart w1 --continue"),
         ({"status": "ended", "restartable": True}, "restart w1 --continue"),
         ({"status": "ended"}, "queue --cancel c3"),
         ({"ui_hint": "shell"}, "queue --cancel c3"),

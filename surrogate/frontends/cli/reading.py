@@ -46,7 +46,8 @@ def read(
     reading = client().read(session, lines, conversation=conversation)
     notes = output.dialog_notes(reading)
     if reading.status == Status.ENDED:
-        notes.append(f"its program has ended; status {reading.exit_code}")
+        status = "" if reading.exit_code is None else f"; status {reading.exit_code}"
+        notes.append(f"its program has ended{status}")
     if conversation and reading.source == "screen":
         notes.append("no transcript is tied to this session for certain, so this is its screen")
     return Shown(reading, reading.text, notes)

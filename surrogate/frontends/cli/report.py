@@ -77,14 +77,16 @@ def report(
     """
     found = client().report(sessions or (), tags=parse_tags(tags), since=since, machine=machine)
     width = min(max(tables.width() or USUAL_WIDTH, WIDTHS[0]), WIDTHS[-1])
-    return Shown(found, as_text(found, width, detail))
+    return Shown(found, as_text(found, width, detail, is_of_all=not (sessions or tags)))
 
 
-def as_text(found: Report, width: int = USUAL_WIDTH, detail: bool = False) -> str:
+def as_text(
+    found: Report, width: int = USUAL_WIDTH, detail: bool = False, is_of_all: bool = True
+) -> str:
     page, parts = _Page(width, detail), found.sessions
     since, until = (local_time(ts, "%a %d %b %H:%M") for ts in (found.since, found.until))
     page.lines.append(f"Report from {since} to {until}")
-    _needs(page, found)
+    _needs(page, found, is_of_all)
     shown = [part for part in parts if detail or len(parts) == 1 or _has_news(part)]
     page.heading("Sessions:" if parts else "No session has a history in this time.")
     for part in shown:
@@ -149,10 +151,11 @@ class _Page:
         return self._width - cells(self.lines[-1]) - 1
 
 
-def _needs(page: _Page, found: Report) -> None:
+def _needs(page: _Page, found: Report, is_of_all: bool) -> None:
     parts = found.sessions
     unseen = [*found.unanswered, *(part.title for part in parts if "needs" in part.unknown)]
     lost = [part for part in parts if part.lost and part.restartable]
+    team = [part for part in lost if not part._is_job]  # `restart --lost` starts no job.
     is_needed = unseen or lost or any(part.needs for part in parts)
     page.heading("Needs you:" if is_needed else "Nothing needs you.")
     for part in parts:
@@ -160,16 +163,19 @@ def _needs(page: _Page, found: Report) -> None:
             what = _NEEDS.get(need.kind) or f"needs you ({_code(need.kind)})"
             more = f" (and {count - 1} more)" if count > 1 else ""
             page.item([f"{part.title} {what}{more}:"], _literal(need.detail))
-            if need.kind != NeedKind.LOST or len(lost) == 1 or not part.restartable:
+            if need.kind != NeedKind.LOST or len(team) == 1 or part not in team:
                 page.way(*_ways(part, need))
-    if len(lost) > 1:
-        for machine in dict.fromkeys(part.machine for part in lost):
-            names = [part.title for part in lost if part.machine == machine]
+    if len(team) > 1:
+        for machine in dict.fromkeys(part.machine for part in team):
+            names = [part.title for part in team if part.machine == machine]
             page.item(["Lost with their host:", *_listed(names)])
-            page.way("Run", _run("restart", "--lost", "--continue", machine=machine))
-    elif lost and not any(need.kind == NeedKind.LOST for need in lost[0].needs):
-        page.item([f"{lost[0].title} was lost with its host."])
-        page.way("Run", _run("restart", lost[0].title))
+            every_lost = _run("restart", "--lost", "--continue", machine=machine)
+            page.way("Run", every_lost if is_of_all else _run("restart", *names, "--continue"))
+    for part in lost:
+        is_told = any(need.kind == NeedKind.LOST for need in part.needs)
+        if not (is_told or (part in team and len(team) > 1)):
+            page.item([f"{part.title} was lost with its host."])
+            page.way("Run", _restart(part))
     if unseen:
         page.item(
             ["No answer came from", *_listed([*map(visible, unseen)]), "More may wait there."]
@@ -195,13 +201,20 @@ def _ways(part: SessionReport, need: Need) -> list[str]:
             show = _run("audit", "show", need.id, machine=part.machine)
             return [f"Read it with {show},", f"and dismiss it with {dismiss}"]
         case NeedKind.LOST | NeedKind.CUT_OFF if part.restartable:
-            return ["Run", _run("restart", part.title, *(["--continue"] if part.agent else []))]
-        case NeedKind.CUT_OFF | NeedKind.TURN_FAILED if _has_agent(part):
+            return ["Run", _restart(part)]
+        case NeedKind.CUT_OFF if _has_agent(part):
+            return ["Run", _restart(part)]
+        case NeedKind.TURN_FAILED if _has_agent(part):
             return ["Run", _run("type", part.title, "Please go on.")]
         case NeedKind.LOST | NeedKind.CUT_OFF if need.id:
             show = _run("read", part.title, "--conversation")
             return [f"Read it with {show},", f"and dismiss it with {dismiss}"]
     return ["Run", _run("queue" if part.status == Status.ENDED else "attach", part.title)]
+
+
+def _restart(part: SessionReport) -> str:
+    """The command that brings a session back. With `--continue`, a paused one comes back too."""
+    return _run("restart", part.title, *([] if part._is_job else ["--continue"]))
 
 
 def _has_agent(part: SessionReport) -> bool:

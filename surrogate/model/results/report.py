@@ -104,6 +104,7 @@ class SessionReport(Names):
     last_reply: str | None
     unknown: Mapping[str, str]
     omitted: Mapping[str, int] = {}  # Over MCP, each of these lists lacks so many items.
+    _is_job: bool = False  # Its command is no agent or shell, and may not be safe to repeat.
 
 
 class Totals(Frozen):
