@@ -229,7 +229,7 @@ def is_indexed(settings: Settings, folder: str, origin: str) -> bool:
 
 def with_ended_process(settings: Settings) -> set[str]:
     """The origins of the histories that count a process as running which no longer does."""
-    found, folder = set(), f"{_RECORDS.folder(settings)}/{RUNNING}"
+    found = set()
     for name in _names(settings, RUNNING):
         origin, _, rest = name.partition("@")
         pid = session_state.pid_in(rest.partition("@")[0])
@@ -237,13 +237,18 @@ def with_ended_process(settings: Settings) -> set[str]:
         if f"{RUNNING}/{name}" != _running(origin, pid, process):
             found.add(origin)
         else:
-            with suppress(OSError):
-                os.utime(f"{folder}/{name}")
+            note_alive(settings, origin, pid, process)
     return found
 
 
+def note_alive(settings: Settings, origin: str, pid: int, process: str) -> None:
+    """Note that a process which the history counts as running has just been seen to run."""
+    with suppress(OSError):
+        os.utime(f"{_RECORDS.folder(settings)}/{_running(origin, pid, process)}")
+
+
 def last_alive(settings: Settings, origin: str, agent: Agent) -> float:
-    """When `with_ended_process` last found the agent running. It is 0 once its end is stored."""
+    """When `note_alive` was last called for the agent. It is 0 once its end is stored."""
     entry = _running(origin, agent["hints"]["pid"], agent["process"])
     with suppress(OSError):
         return os.stat(f"{_RECORDS.folder(settings)}/{entry}").st_mtime

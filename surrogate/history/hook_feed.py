@@ -41,6 +41,8 @@ def _is_taken_in(context: Context, named: Named) -> bool:
     """Feed the history that has this agent already. That needs no look, so it may have died."""
     if not (origin := history.origin_running(context.settings, named.pid, named.process)):
         return False
+    if processes.still_runs(named.pid, 0.0, named.process):
+        history.note_alive(context.settings, origin, named.pid, named.process)
     with history.editing(context.settings, origin) as past:
         its = [each for each in past["agents"] if each["hints"]["pid"] == named.pid]
         its = [each for each in its if each["process"] == named.process]

@@ -15,6 +15,7 @@ ASK = "ask"  # The agent is about to ask about a call.
 RESULT = "result"  # A call has ended. Not every agent tells of one that was declined.
 SUBAGENT_END = "subagent-end"
 END = "end"  # The turn has ended.
+ALIVE = "alive"  # The agent has outlived the abort of a turn, so it did not abort that to die.
 QUIT = "quit"  # The conversation was left, or the agent is quitting.
 
 RAN = "ran"  # This is the `answer` where the agent gives a result only for a call that has run.

@@ -36,6 +36,8 @@ def record(folder: str, notice: Notice, files: Sequence[str] = ()) -> bool:
         # A subagent's prompts and turns say nothing of its agent's.
         if notice.subagent and notice.event in (notices.SUBAGENT_END, notices.END):
             _end_calls(folder, notice.pid, notice.subagent)
+    elif notice.event == notices.ALIVE:
+        return True
     elif notice.event == notices.QUIT:
         _quit(folder, notice)
     else:

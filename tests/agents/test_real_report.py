@@ -1,5 +1,6 @@
 """The report of each real agent agrees with what the mock model and the test have counted."""
 
+import time
 from collections import Counter
 from signal import SIGKILL, SIGTERM
 
@@ -203,3 +204,32 @@ def test_a_turn_that_dies_with_its_agent_is_cut_off_and_no_other(rig, agent):
     life.answered("MOCK:SAY=Last")
     (report,) = rig.ok("report", NAME)["sessions"]
     assert [report["turns"][key] for key in OUTCOMES] == [life.outcomes[key] for key in OUTCOMES]
+
+
+def test_hooked_pi_tells_that_it_has_outlived_a_persons_escape(rig):
+    life = Life(rig, "pi", is_hooked=True)
+
+    def alive_at():
+        return max(entry.stat().st_mtime for entry in rig.state.glob("history/running/*"))
+
+    def escape():
+        rig.press(NAME, "\x1b")
+        pressed = time.time()
+        eventually(lambda: alive_at() > pressed + dying.DIES_WITHIN, 60)
+
+    life.breaks_off("interrupted", escape)
+    program = rig.program_of(NAME)
+    rig.end(NAME)
+    eventually(lambda: not program.is_running() or program.status() == psutil.STATUS_ZOMBIE)
+    (report,) = rig.ok("report", NAME)["sessions"]
+    assert [report["turns"][key] for key in OUTCOMES] == [life.outcomes[key] for key in OUTCOMES]
+
+
+def test_gemini_is_at_work_while_its_command_is_silent(rig_on_each_host):
+    """After 30 s it takes its usual sign of work off the screen, and zmx gives no title."""
+    life = Life(rig := rig_on_each_host, "gemini", is_hooked=False)
+    dialog = life.type(f"MOCK:RUN={b'sleep 300'.hex()}").json["dialog"]
+    rig.ok("answer", NAME, "1", "--dialog", dialog["id"])
+    eventually(lambda: "Shell awaiting input" in rig.screen(NAME), 90)
+    assert rig.surrogate("--json", "wait", "-t", "12", NAME).json["status"] == "running"
+    assert rig.ok("report", NAME)["sessions"][0]["turns"]["under_way"] == 1

@@ -3,6 +3,7 @@
 import { Launcher } from "../launcher.js";
 
 const DIALOGS = ["select", "confirm", "input", "editor", "custom"];
+const LIVES_ON_AFTER = 3_500; // This is just over DIES_WITHIN of history/dying.py.
 
 export default function (pi) {
   const launcher = new Launcher("pi", new URL("../surrogate-hook", import.meta.url));
@@ -50,6 +51,11 @@ export default function (pi) {
   pi.on("message_start", ({ message }) => void (message.role === "user" && tell("prompt")));
   pi.on("agent_settled", () => void tell("end"));
   pi.on("session_shutdown", () => launcher.quit(session));
+
+  // pi records the same abort for Escape and for a hang-up, but it outlives only the first.
+  pi.on("message_end", ({ message }) => {
+    if (message.stopReason === "aborted") setTimeout(() => tell("alive"), LIVES_ON_AFTER).unref();
+  });
 
   // This comes before the `tool_call` of every extension, but only that one can block a call.
   pi.on("tool_execution_start", async ({ toolCallId, toolName, args }) => {
