@@ -128,8 +128,7 @@ def _at_path(profile: Profile, agent: homes.AgentProcess, path: str) -> Transcri
 
 def logged_message(facts: Record, agent: int) -> Message | None:
     """How to find a logged message. One with no bookends cannot be found if it was redacted."""
-    sent = audit_log.moment(facts["ts"])
-    message = Message(id=facts["id"], agent=agent, sent=sent.timestamp() if sent else 0.0)
+    message = Message(id=facts["id"], agent=agent, sent=audit_log.seconds(facts["ts"]))
     if not facts.get("by_hand"):
         return message
     said = text.without_bookends(str(facts.get("detail")))

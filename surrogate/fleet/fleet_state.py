@@ -105,11 +105,11 @@ class FleetState:
         """The needs that an end has left. A cut-off turn takes a transcript, so it is cached."""
         origin = session_state.origin(row.session, row.state)
         if origin not in notes.unfinished_origins:
-            return notes.lost(row)
+            return notes.not_delivered(row)
         self._unfinished.keep_only(notes.unfinished_origins)
         inputs = notes.version, row.seen.screen
         need = self._unfinished.get(inputs, lambda: row.or_unknown(notes.unfinished), origin)
-        return [*filter(None, [need]), *notes.lost(row)]
+        return [*filter(None, [need]), *notes.not_delivered(row)]
 
     def row_of(self, item: DashboardRow) -> Row:
         """The row that this item was made from. It is `unknown` if that has failed."""

@@ -49,7 +49,7 @@ class Notes:
         return [
             *self.handed_off(row),
             *filter(None, [asked_on_screen(row), self.unfinished(row), failed_turn(row)]),
-            *self.lost(row),
+            *self.not_delivered(row),
         ]
 
     def unfinished(self, row: Row) -> Need | None:
@@ -77,7 +77,7 @@ class Notes:
                 found.setdefault(reason, need_of(NeedKind.HANDOFF, reason, record_id))
         return [*found.values()]
 
-    def lost(self, row: Row) -> list[Need]:
+    def not_delivered(self, row: Row) -> list[Need]:
         """The messages that did not reach the session."""
         origin = session_state.origin(row.session, row.state)
         return [

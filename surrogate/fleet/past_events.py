@@ -23,6 +23,7 @@ from surrogate.history import (
     dialogs,
     noting,
     turns,
+    tying,
 )
 from surrogate.history.dialogs import PastDialog
 from surrogate.history.turns import PastTurn
@@ -153,7 +154,7 @@ def _of_all(
     settings: Settings, since: float, present: Present, origins: Collection[str] | None
 ) -> Iterator[Placed]:
     logged, told = _logged_since(settings, since), set[str]()
-    messages = conversations.Messages(settings)
+    messages = tying.Messages(settings)
     named = filter(None, (history.load(settings, origin) for origin in origins or ()))
     for past in history.newest_first(settings, since) if origins is None else named:
         polling.check_cancelled()
@@ -211,12 +212,12 @@ class SessionPast:
         since: float,
         present: Present,
         logged: Sequence[Record],
-        messages: conversations.Messages,
+        messages: tying.Messages,
     ) -> Iterator[Placed]:
         """Its events, in no order. Some may be from before `since`."""
         gaps = list[str]()
         with self._or_gap(gaps), history.editing(self._settings, self._origin) as edited:
-            conversations.complete(self._settings, edited, messages)
+            tying.complete(self._settings, edited, messages)
             self._past = edited if edited["runs"] else self._past
         decisions = dialogs.Decisions(self._past, since)
         with self._or_gap(gaps):
@@ -481,5 +482,4 @@ def _gap(message: str) -> Facts:
 
 
 def _time_of(record: Record) -> float:
-    moment = audit_log.moment(str(record.get("ts")))
-    return moment.timestamp() if moment else 0.0
+    return audit_log.seconds(record.get("ts"))

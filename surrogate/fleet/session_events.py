@@ -172,7 +172,7 @@ class SessionEvents:
                 is_same = told.get("event") == EventKind.TURN_FAILED
                 own = {"event": EventKind.TURN_FAILED, "id": None, "message": need.detail}
                 yield self.event(**(told if is_same else own))
-        for need in notes.lost(self.row):
+        for need in notes.not_delivered(self.row):
             yield self.event(EventKind.UNDELIVERED, id=need.id, message=need.detail)
 
     def _of_turns(self) -> Iterator[Event]:

@@ -4,7 +4,7 @@ Its record holds only what nothing else keeps: starts and ends, which transcript
 and what only a look could see. The rest is read where it already is, and so is never copied:
 
     turns, tokens        the agents' transcripts    turns.py, usage.py
-    messages, answers    the audit log              conversations.py, dialogs.py
+    messages, answers    the audit log              tying.py, dialogs.py
 
 A record is named for the session's origin, so it goes on across restarts. Most calls must not read
 thousands of them, so two folders of empty files say which ones matter now:

@@ -144,7 +144,7 @@ def _of_action(past: History, action: LoggedAction) -> PastDialog | None:
     if not (is_answer and (is_done or may_be_done)):
         return None
     approves = _approved_by_label(past, action) if is_old else action.approves
-    opened, closed = _seconds(action.asked_at), _seconds(action.ts)
+    opened, closed = (audit_log.seconds(stamp) or None for stamp in (action.asked_at, action.ts))
     # An answer in the terminal has no actor, and is logged only once its call has ended.
     if not action.actor_kind and opened and closed and closed - opened > BRIEF:
         closed = None
@@ -202,11 +202,6 @@ def _has_ended_since(past: History, at: float) -> bool:
     agents = (each["started"] <= at <= each.get("ended", 0.0) for each in past["agents"])
     runs = (run["started"] <= at <= run["end"]["at"] for run in past["runs"] if "end" in run)
     return any(agents) or any(runs)
-
-
-def _seconds(stamp: str | None) -> float | None:
-    moment = audit_log.moment(stamp) if stamp else None
-    return moment.timestamp() if moment else None
 
 
 def _tie_by_time(found: list[PastDialog], decision: Decision) -> None:

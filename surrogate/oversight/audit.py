@@ -11,7 +11,7 @@ from surrogate.audit import integrity, log, timeline
 from surrogate.audit.redact import redact
 from surrogate.detect import conversation, launched_agent, staged, state
 from surrogate.detect.observation import Observation
-from surrogate.history import History, conversations, turns
+from surrogate.history import History, conversations, turns, tying
 from surrogate.history.conversations import Span
 from surrogate.identity import rights
 from surrogate.model import durations, text
@@ -95,13 +95,12 @@ def _history(settings: Settings, facts: Record, seen: Observation | None) -> His
     else:
         past = history.with_run(settings, str(facts.get("target_key")), _sent(facts))
     if past:
-        conversations.complete(settings, past)
+        tying.complete(settings, past)
     return past
 
 
 def _sent(facts: Record) -> float:
-    moment = audit_log.moment(facts.get("delivered_at") or facts["ts"])
-    return moment.timestamp() if moment else 0.0
+    return audit_log.seconds(facts.get("delivered_at") or facts["ts"])
 
 
 def _of_first_prompt(past: History | None, facts: Record) -> Verdict:
@@ -156,10 +155,8 @@ def _turn(span: Span, is_its_message: Callable[[str], bool], sent: float) -> Mes
     found = None
     for turn in turns.of_span(span, span.records(), sent):
         if any(map(is_its_message, turn.messages)):
-            is_open, has_failed = (
-                turn.outcome == TurnOutcome.UNDER_WAY,
-                turn.outcome == TurnOutcome.FAILED,
-            )
+            is_open = turn.outcome == TurnOutcome.UNDER_WAY
+            has_failed = turn.outcome == TurnOutcome.FAILED
             found = MessageTurn(
                 outcome=turn.outcome,
                 began=log.timestamp(turn.began),

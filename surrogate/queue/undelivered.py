@@ -18,7 +18,7 @@ from surrogate.audit import timeline
 from surrogate.detect import conversation
 from surrogate.detect.transcript import Transcript
 from surrogate.gateway import delivery
-from surrogate.history import Agent, History, Run, conversations, noting, turns
+from surrogate.history import Agent, History, Run, noting, turns, tying
 from surrogate.history.turns import PastTurn
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Error
@@ -154,7 +154,7 @@ def _unread(
     hints = agent["hints"]
     profile = profiles.named(hints["profile"])
     found: dict[str, tuple[LoggedAction, float]] = {}
-    attempts = conversations.messages_to(settings, agent) if profile.transcript else ()
+    attempts = tying.messages_to(settings, agent) if profile.transcript else ()
     for attempt in islice(attempts, MOST_UNREAD):
         message = conversation.logged_message(attempt, hints["pid"])
         if message is None or str(attempt.get("detail")).startswith("/"):

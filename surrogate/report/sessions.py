@@ -117,8 +117,7 @@ def _trimmed_until(settings: Settings) -> float:
         else:
             line = current.readline() if current else b""
     first = parsed(line) or {}
-    began = audit_log.moment(first.get("ts")) if first.get("seq", 1) != 1 else None
-    return began.timestamp() if began else 0.0
+    return audit_log.seconds(first.get("ts")) if first.get("seq", 1) != 1 else 0.0
 
 
 class _Checkouts:

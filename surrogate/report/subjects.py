@@ -10,7 +10,7 @@ from surrogate import history
 from surrogate.audit import redact
 from surrogate.fleet.needs import Notes, rows_of_histories
 from surrogate.fleet.survey import Row, survey
-from surrogate.history import History, conversations, needs
+from surrogate.history import History, conversations, needs, tying
 from surrogate.hosts import naming
 from surrogate.model.errors import Error
 from surrogate.model.results.fleet import Need
@@ -96,7 +96,7 @@ def choose(
     noted = {_origin(row): row for row in (*notes.rows_of_gone(rows), *rows)}
     others = {origin: row.session for origin, row in noted.items()} | named
     everyone = _subjects(settings, listed, {_origin(row): row for row in rows}, others, since)
-    chosen, without_history, messages = list[Subject](), 0, conversations.Messages(settings)
+    chosen, without_history, messages = list[Subject](), 0, tying.Messages(settings)
     for each in everyone:
         if (named and each.origin not in named) or not redact.tags_match(tags, each.tags):
             continue
@@ -141,7 +141,7 @@ def _title(session: Session, listed: Sequence[Session]) -> str:
     return title if is_clear else session.alias
 
 
-def _brought_up_to_date(subject: Subject, messages: conversations.Messages) -> Subject:
+def _brought_up_to_date(subject: Subject, messages: tying.Messages) -> Subject:
     """The subject with all that this look, and the log's messages, add to its history."""
     settings, row, past = subject.session.settings, subject.row, subject.past
     # Such a session's history is damaged, or an earlier release has kept none.
@@ -153,7 +153,7 @@ def _brought_up_to_date(subject: Subject, messages: conversations.Messages) -> S
             needs.note(row.seen, row.state, subject.needs, watched=False)
             conversations.note_shown(row.seen, row.state)
         with history.editing(settings, subject.origin) as edited:
-            conversations.complete(settings, edited, messages)
+            tying.complete(settings, edited, messages)
     except Exception as error:  # One session's transcripts must not cost the whole report.
         cause = redact.redact(failures.of(settings, error).message)
         return subject._replace(trouble=f"its conversations could not all be found: {cause}")

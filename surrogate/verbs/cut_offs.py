@@ -11,7 +11,7 @@ from surrogate.audit import timeline
 from surrogate.detect import conversation
 from surrogate.detect.observation import Observation
 from surrogate.gateway.guards.call import Call
-from surrogate.history import CutOff, History, conversations, turns
+from surrogate.history import CutOff, History, conversations, turns, tying
 from surrogate.identity.rights import PERSON, SCRIPT
 from surrogate.model import text
 from surrogate.model.errors import Error, command
@@ -33,7 +33,7 @@ def standing(settings: Settings, origin: str, seen: Observation | None = None) -
     if not ((past := history.load(settings, origin)) and (turn := past["cut_off"])):
         return None
     if "ended" not in past["agents"][-1]:
-        conversations.complete(settings, past)
+        tying.complete(settings, past)
     fate = ends.fate(past, turn)
     if fate not in (TurnOutcome.CUT_OFF, TurnOutcome.UNDER_WAY):
         with suppress(OSError, Error):

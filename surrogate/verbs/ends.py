@@ -20,9 +20,9 @@ from surrogate.history import (
     History,
     Run,
     adoption,
-    conversations,
     noting,
     turns,
+    tying,
 )
 from surrogate.hosts import naming
 from surrogate.journal import files
@@ -148,7 +148,7 @@ def _settle_agents(settings: Settings, past: History, ended: Sequence[Agent]) ->
     """Write these agents' ends, and say whether one of them was in a turn."""
     for agent in ended:
         agent["ended"] = _latest_end(settings, past, agent)
-    conversations.complete(settings, past)
+    tying.complete(settings, past)
     turn = turns.last(past)
     if not turn or turn.ended < min(agent["started"] for agent in ended):
         return False  # These had no turn, so what an earlier agent left is as it was.

@@ -22,7 +22,7 @@ from surrogate.detect.observation import Observation
 from surrogate.detect.transcript import Transcript
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
-from surrogate.history import Agent, History, conversations, noting
+from surrogate.history import Agent, History, conversations, noting, tying
 from surrogate.hosts import naming
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -403,7 +403,7 @@ def _of_others(session: Session, since: float) -> set[Path]:
     found, own = set[Path](), history.origin_of(session)
     for past in history.newest_first(session.settings, since):
         if past["origin"] != own:
-            conversations.complete(session.settings, past)
+            tying.complete(session.settings, past)
             found |= {span.transcript.path for span in conversations.spans(past)}
     return found
 

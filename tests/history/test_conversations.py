@@ -9,7 +9,7 @@ import pytest
 from surrogate import history
 from surrogate.audit import entry, log
 from surrogate.detect.transcript import Transcript
-from surrogate.history import Agent, conversations, turns
+from surrogate.history import Agent, conversations, turns, tying
 from surrogate.model.settings import Settings
 from surrogate.store import launch_specs
 
@@ -65,7 +65,7 @@ class Folder:
                 print(json.dumps({**record, "timestamp": log.timestamp(START + at + 1)}), file=file)
 
     def replies(self, past):
-        conversations.complete(self.settings, past)
+        tying.complete(self.settings, past)
         return " ".join(turn.words or turn.outcome for turn in sorted(turns.newest_first(past)))
 
 
@@ -161,7 +161,7 @@ def test_what_is_missing_has_a_reason_but_a_message_that_died_unread_is_not_miss
     folder.replies(past)
     assert not [*conversations.gaps(past)]
     folder.path("a").unlink()
-    assert [*conversations.gaps(past)] == ["one of its transcripts has been deleted"]
+    assert [*conversations.gaps(past)] == ["one of its transcripts has been deleted or emptied"]
     assert not [*conversations.gaps(past, since=START + 30)]
     folder.replies(unseen := folder.agent(1, ended=20))
     assert [*conversations.gaps(unseen)] == [

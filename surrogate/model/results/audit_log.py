@@ -221,6 +221,12 @@ def moment(stamp: object) -> datetime | None:
         return None
 
 
+def seconds(stamp: object) -> float:
+    """A record's `ts` in seconds since the epoch, or 0 if it is no time."""
+    when = moment(stamp)
+    return when.timestamp() if when else 0.0
+
+
 def local_time(stamp: object, layout: str = "%Y-%m-%d %H:%M:%S") -> str:
     when = moment(stamp)
     return when.strftime(layout) if when else "?"
