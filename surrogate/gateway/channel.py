@@ -13,6 +13,7 @@ from surrogate.gateway.delivery import Progress, Step
 from surrogate.gateway.guards import last_look
 from surrogate.gateway.guards.call import Call
 from surrogate.gateway.interlock import Interlock
+from surrogate.history import noting
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Changed, Error, NotSent, Refused
 from surrogate.model.results.session import Receipt
@@ -66,6 +67,8 @@ class Channel:
 
         It is tried again only if the host wrote nothing because the screen had changed.
         """
+        if not self.written:
+            noting.note_program(self.call.seen, self.call.state)
         deadline = polling.Deadline(STILL_TIMEOUT, self.clock)
         while deadline.left():
             permit = self._last_look(stroke)

@@ -25,11 +25,9 @@ from surrogate.gateway.channel import Channel, Observer
 from surrogate.gateway.delivery import Step
 from surrogate.gateway.guards import last_look, shell, target
 from surrogate.gateway.guards.call import Call, Request
-from surrogate.history import noting
 from surrogate.hosts import naming
 from surrogate.identity import rights
 from surrogate.identity.rights import Actor
-from surrogate.model.actions import Trait
 from surrogate.model.caller import Context, Via
 from surrogate.model.errors import Error, Refused, TimedOut, command
 from surrogate.model.results.session import Receipt
@@ -150,8 +148,6 @@ class Gate:
         audit_records.write(self.call, audit.ATTEMPT)
         # From here on a cancellation must wait, since half a delivery is worse than a whole one.
         self._held.enter_context(polling.cancelled_by(None))
-        if self.call.action.has(Trait.PRESSES_KEYS):
-            noting.note_program(self.call.seen, self.call.state)
         self.channel = Channel(
             self.call, self._progress, self._host.write, self._observer, self._clock
         )

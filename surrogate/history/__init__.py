@@ -339,7 +339,7 @@ def _unindex(settings: Settings, origin: str, keep: set[str]) -> None:
 
 
 def _names(settings: Settings, folder: str) -> list[str]:
-    with suppress(FileNotFoundError):
+    with suppress(FileNotFoundError, NotADirectoryError):
         return os.listdir(_RECORDS.folder(settings) / folder)
     return []
 

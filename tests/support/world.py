@@ -413,7 +413,7 @@ class World:
         parents = {}
         for process in self.processes():
             with contextlib.suppress(psutil.Error):
-                if fits(argv := process.cmdline()):
+                if (argv := process.cmdline()) and fits(argv):  # One that is exiting has none.
                     parents[process] = process.ppid(), argv
         argvs = {process.pid: argv for process, (_, argv) in parents.items()}
         return [process for process, (ppid, argv) in parents.items() if argvs.get(ppid) != argv]
