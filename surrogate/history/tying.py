@@ -9,6 +9,7 @@ import math
 import re
 import time
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from surrogate import history
@@ -132,7 +133,9 @@ def _add_that_of_launch(settings: Settings, spec: LaunchSpec, agents: Sequence[A
         is_fork = any(re.fullmatch(r"-*fork\S*", word) for word in words)
         chosen = set() if is_fork else {word.rpartition("=")[2] for word in words[1:]}
     names = {word for word in chosen if re.fullmatch(_CONVERSATION_ID, word)}
-    known = conversations.candidates(agent, words, 0.0) if names else ()
+    # An agent that resumes may make a second file under the same id, so a known one comes first.
+    had = (conversations.transcript_of(a, path) for a in earlier for path in a["conversations"])
+    known = chain(had, conversations.candidates(agent, words, 0.0)) if names else ()
     found = next((each for each in known if each.reader.id(each.path) in names), None)
     if prompts and not found:
         found = _prompted(settings, agent, spec, prompts)

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from surrogate import history, hosts
+from surrogate.agents import profiles
 from surrogate.audit.redact import redact
 from surrogate.history import (
     Agent,
@@ -227,7 +228,11 @@ def fate(past: History, standing: CutOff) -> TurnOutcome | None:
         return None
     if not (turn := turns.last(past)) or turn.began < standing["began"]:
         return TurnOutcome.CUT_OFF  # Its transcript has gone, or the agent has dropped the turn.
-    return turn.outcome if turn.began == standing["began"] else None
+    if turn.began != standing["began"]:
+        return None
+    # Only a daemon can take a turn further once its agent has ended.
+    has_daemon = past["agents"][-1]["hints"]["profile"] in profiles.having("daemon.py")
+    return turn.outcome if has_daemon else TurnOutcome.CUT_OFF
 
 
 def recall(settings: Settings, name: str, listed: Sequence[Session]) -> tuple[Session, str]:

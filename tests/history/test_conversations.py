@@ -167,3 +167,16 @@ def test_what_is_missing_has_a_reason_but_a_message_that_died_unread_is_not_miss
     assert [*conversations.gaps(unseen)] == [
         "it got a message that is in no transcript to be found"
     ]
+
+
+def test_a_second_file_under_the_resumed_id_does_not_take_the_place_of_the_first(folder):
+    folder.turn("a", 10, "task", pid=1, ends=False)
+    first = folder.path("a")
+    past = folder.agent(1, ended=20, conversations=[str(first)], searched=START + 20)
+    past["agents"] += folder.agent(2, started=START + 30)["agents"]
+    folder.launched(2, resumed=first.stem)
+    past["origin"] = "k2"
+    (other := folder.transcripts.with_name("-other")).mkdir()
+    past["agents"][1]["hints"]["folder"] = "/other"
+    (other / first.name).write_text("{}\n")
+    assert folder.replies(past) == "cut_off"
