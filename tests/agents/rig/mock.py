@@ -75,7 +75,8 @@ class Handler(BaseHTTPRequestHandler):
 
         def chunks():
             while gate and not os.path.exists(f"{os.path.dirname(LOG)}/{gate}"):
-                yield "waiting\n\n"
+                # Gemini CLI takes the same words again and again for a loop, and asks about it.
+                yield f"waiting {time.time():.0f}\n\n"
                 time.sleep(1)
             seconds = option("SLOW", said) or (not calls and option("LINGER", asked))
             for i in range(int((main and seconds) or 0) * 4):
