@@ -25,7 +25,7 @@ def observe(session: Session) -> Observation:
     """Take one look at a session."""
     root = None if session.dead else processes.get(session.pid)
     if session.responsive and not session.dead and not (root and root.terminal):
-        problem = f"the processes of {session.alias} cannot be seen from here"
+        problem = f"the processes of {session.title} cannot be seen from here"
         failures.blame_sandbox(session.settings, problem)
     before, program = _keyboard(root)
     try:
@@ -71,7 +71,7 @@ def unreadable(session: Session, error: Exception) -> Observation:
     if isinstance(error, Ended):
         return Observation(session, Screen()).because(Status.ENDED, error.message)
     cause = f"could not be read: {failures.of(session.settings, error).message}"
-    diagnostics.warn(f"{session.alias} {cause}")
+    diagnostics.warn(f"{session.title} {cause}")
     return Observation(session, Screen(), is_unreadable=True).because(Status.UNKNOWN, f"it {cause}")
 
 

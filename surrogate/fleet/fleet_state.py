@@ -17,7 +17,6 @@ from surrogate.fleet.events import Stream
 from surrogate.fleet.needs import Notes, asked_on_screen, failed_turn
 from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of_lost
 from surrogate.gateway.guards import answer
-from surrogate.hosts import naming
 from surrogate.identity import caller as callers
 from surrogate.model import text
 from surrogate.model.caller import Context
@@ -201,7 +200,7 @@ class Cards:
         return Card(
             **seen.fields(),
             key=session.key,
-            title=naming.title(session.alias, session.full_name),
+            title=session.title,
             program=item.program,
             project=row.project,
             folder=row.cwd,

@@ -344,5 +344,5 @@ def _hits(query: str, lines: list[str], width: int) -> list[int]:
 
 def _search_result(rows: Sequence[Row], found: list[SessionRow]) -> Listing:
     silent = [row for row in rows if not (row.answered or row.seen.is_unreadable)]
-    warnings = [f"{row.session.alias} was not read: {row.seen.status_rule}" for row in silent]
+    warnings = [f"{row.session.title} was not read: {row.seen.status_rule}" for row in silent]
     return Listing(count=len(found), sessions=found, warnings=warnings, _any_session=bool(rows))

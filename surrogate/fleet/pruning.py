@@ -107,8 +107,8 @@ def prune_tagged(context: Context, tags: Mapping[str, str], dry_run: bool) -> Pr
     listed = {session.key for session in sessions}
     known = lost_sessions.sessions(context.settings, sessions)
     lost = [session for session in known if session.key not in listed]
-    launches = ((s, session_state.load(s).get("launch")) for s in (*sessions, *lost))
-    chosen = [s for s, launch in launches if launch and redact.tags_match(tags, launch["tags"])]
+    tagged = ((s, session_state.tags(session_state.load(s))) for s in (*sessions, *lost))
+    chosen = [s for s, own in tagged if own and redact.tags_match(tags, own)]
     rows = _rows(chosen, sessions)
     return _prune_each(context, rows, sessions, dry_run, passed_over=("self-target",))
 
@@ -192,7 +192,7 @@ def _prune_each(
             problem = Problem(code=failure.code, message=failure.message)
             skipped.append(Skipped(**row.session.fields(), id=failure.id, error=problem))
             if first_failure or failure.code in passed_over:
-                warnings.append(f"skipped {row.session.alias}: {failure.message}")
+                warnings.append(f"skipped {row.session.title}: {failure.message}")
             else:
                 first_failure = failure
         else:

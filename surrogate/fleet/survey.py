@@ -175,7 +175,7 @@ def _row_of(seen: Observation, hint_lines: int) -> Row:
         seen=seen,
         cwd=cwd,
         project=os.path.basename((cwd and paths.git_root(cwd)) or ""),
-        tags=stored["launch"]["tags"] if "launch" in stored else {},
+        tags=session_state.tags(stored),
         paused=stored.get("paused", False),
         age=max(0.0, now - created),
         quiet=max(0.0, now - (active or session.died or created)),

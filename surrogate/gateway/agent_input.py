@@ -231,5 +231,5 @@ def _shows_elsewhere(channel: Channel, message: Message, was_idle: bool) -> bool
 def _failure(channel: Channel, otherwise: str) -> Error:
     """The error for text that was not seen to arrive."""
     if channel.has_lost_agent():
-        return Ended(f"the agent in {channel.call.alias}")
+        return Ended(f"the agent in {channel.call.title}")
     return Failed("unconfirmed", "a dialog opened" if channel.seen.dialog else otherwise)

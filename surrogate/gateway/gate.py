@@ -64,7 +64,7 @@ def session_lock(session: Session, timeout: float | None = None) -> Iterator[tup
         if not locks.acquire(
             device, timeout, interval=LOCK_INTERVAL, check=polling.check_cancelled
         ):
-            message = f"another sender has held {session.alias} for {timeout:g} s"
+            message = f"another sender has held {session.title} for {timeout:g} s"
             raise TimedOut(
                 "busy", f"{message}; nothing was typed", [command("read", session.alias)]
             )

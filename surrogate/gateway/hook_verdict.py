@@ -121,6 +121,6 @@ def await_for_command(channel: Channel) -> None:
     before = channel.call.seen.screen.rows
     with suppress(Error):  # The command is in. Only the look after it failed.
         if channel.until(refusal, REFUSES_WITHIN) and (words := refusal(channel.seen)):
-            channel.warnings.append(f"{channel.call.alias} did not run it: {words[0].strip()}")
+            channel.warnings.append(f"{channel.call.title} did not run it: {words[0].strip()}")
         elif not channel.until(lambda seen: seen.screen.rows != before, SHOWS_WITHIN):
-            channel.warnings.append(f"{channel.call.alias} shows nothing, and may have dropped it")
+            channel.warnings.append(f"{channel.call.title} shows nothing, and may have dropped it")

@@ -52,5 +52,5 @@ def _start(channel: Channel, keeps: str, from_start: bool) -> None:
             hosts.of(session).pipe(session, writer)
     except (Error, OSError) as failure:
         cause = failure.message if isinstance(failure, Error) else failure.strerror
-        message = f"{session.alias} keeps no journal, and has only its scrollback: {cause}"
+        message = f"{session.title} keeps no journal, and has only its scrollback: {cause}"
         raise Failed("no-journal", message) from None

@@ -156,7 +156,7 @@ def _warn_if_rejected(channel: Channel) -> None:
     last_input.note_ends(channel)
     lines = watermarks.new_on_screen(channel.seen.screen, watermark)
     if complaint := next((line for line in lines if re.search(_REJECTED, line)), None):
-        channel.warnings.append(f"the shell in {call.alias} rejected the line: {complaint.strip()}")
+        channel.warnings.append(f"the shell in {call.title} rejected the line: {complaint.strip()}")
 
 
 def _is_echoed(before: Observation, now: Observation, typed: str) -> bool:
@@ -252,7 +252,7 @@ def _try_paste(channel: Channel) -> None:
     shown = added(channel.seen)
     _delete(channel, len(shown.replace("^?", "?")), line)
     if not shown.startswith("1"):
-        raise target.unbracketed(f"{channel.call.alias} has not asked for bracketed paste")
+        raise target.unbracketed(f"{channel.call.title} has not asked for bracketed paste")
 
 
 def _delete(channel: Channel, count: int, line: str) -> None:

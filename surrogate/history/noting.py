@@ -51,7 +51,7 @@ def or_warning(session: Session) -> Iterator[None]:
     try:
         yield
     except (OSError, Error) as error:
-        diagnostics.warn(f"the history of {session.alias} could not be written: {error}")
+        diagnostics.warn(f"the history of {session.title} could not be written: {error}")
 
 
 def note_start(session: Session, stored: SessionState, folder: str) -> None:

@@ -50,12 +50,12 @@ class Job:
         if self._relayed_groups and not processes.get(self._relay):
             survivors += _end_after_hangup(lambda: members_of(self._relayed_groups))
         if survivors:
-            raise still_running(f"{self._session.alias} has lost its terminal", survivors)
+            raise still_running(f"{self._session.title} has lost its terminal", survivors)
 
     def warnings(self) -> list[str]:
         """Name what ran in the background, and has outlived the session."""
         left = _left_after(lambda: _running(each.pid for each in self._on_terminal), AFTER_HUP)
-        said = f"background jobs of {self._session.alias} were left running: {_named(left)}"
+        said = f"background jobs of {self._session.title} were left running: {_named(left)}"
         return [said] if left else []
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from surrogate.model.actions import Action, Trait
 from surrogate.model.errors import Refused, command
+from surrogate.model.names import title
 from surrogate.model.results.session import NameFields
 from surrogate.model.screen import Screen
 from surrogate.model.settings import DEFAULT_SERVER, Settings
@@ -58,6 +59,11 @@ class Session(NamedTuple):
     @property
     def full_name(self) -> str:
         return f"{self.source}:{self.name}" if self.is_elsewhere else self.name
+
+    @property
+    def title(self) -> str:
+        """What text for people calls it: the name that they chose, if there is one."""
+        return title(self.alias, self.full_name)
 
     @property
     def own_alias(self) -> str:

@@ -74,7 +74,7 @@ def _shows_caller(pane: Session, caller: Place) -> bool:
 
 def _to_zmx(target: Session, caller: Place) -> None:
     if not target.responsive:
-        raise Failed("unresponsive", f"the zmx daemon of {target.alias} does not answer")
+        raise Failed("unresponsive", f"the zmx daemon of {target.title} does not answer")
     # `attach` creates a session that has just gone. Given `true`, such a one ends at once.
     argv = ["zmx", "attach", target.handle, "true"]
     if not target.clients:
@@ -115,5 +115,5 @@ def _run_client(argv: list[str], target: Session, env: dict[str, str]) -> None:
     """Run a host's client on the person's terminal, even with stdout redirected, to its end."""
     status = subprocess.call(argv, stdout=0, env=env)
     if status and processes.get(target.pid):
-        message = f"{target.host} could not attach to {target.alias} (status {status})"
+        message = f"{target.host} could not attach to {target.title} (status {status})"
         raise Failed("host", message, next=[command("read", target.alias)])

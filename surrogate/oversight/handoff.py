@@ -90,7 +90,7 @@ def withdraw(context: Context, name: str) -> HandedOff:
     notes = open_handoffs.by_id(context.settings).items()
     found = {id: note.get("owners", []) for id, note in notes if note["key"] == session.key}
     if not found:
-        message = f"no handoff is open for {session.alias}"
+        message = f"no handoff is open for {session.title}"
         raise Failed("not-found", message, [command("who", "--needs-person")])
     own = {id: owners for id, owners in found.items() if any(map(actor.is_agent, owners))}
     for record_id, owners in (own or found).items():
@@ -107,7 +107,7 @@ def finish(context: Context, name: str, shown_id: str) -> HandedOff:
         raise Refused("needs-person", "only a person at the page may say so", command("who"))
     notes = open_handoffs.by_id(context.settings)
     if shown_id not in notes or notes[shown_id]["key"] != session.key:
-        raise Failed("not-found", f"that handoff of {session.alias} is no longer open")
+        raise Failed("not-found", f"that handoff of {session.title} is no longer open")
     reason = notes[shown_id]["reason"]
     entry = permissions.entry(
         context, Action.FINISH, session, actor, f"id={shown_id} {reason}".strip()
@@ -137,7 +137,7 @@ def asking(
     announce: Callable[[str], None] | None,
 ) -> Iterator[None]:
     """Notify the person while the block waits for them. `own` is the caller's session."""
-    reason, title = reason[:NOTICE_CHARS], f"{session.alias} needs a person"
+    reason, title = reason[:NOTICE_CHARS], f"{session.title} needs a person"
     advice = f"run `{command('attach', session.alias)}`"
     body = f"{reason}; {advice}" if reason else advice
     with ExitStack() as sending:
@@ -164,7 +164,7 @@ def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Out
             ran_on = first["status"] in ASKING and seen.exit_code is not None
             return _done(seen, "answered") if ran_on else completion.ended(seen)
         if not open_handoffs.is_open(session.settings, record_id):
-            message = f"the handoff of {session.alias} was withdrawn"
+            message = f"the handoff of {session.title} was withdrawn"
             next_commands = [command("audit", "--action", "withdraw")]
             return _done(seen, WITHDRAWN)._failed(Exit.ERROR, WITHDRAWN, message, *next_commands)
         answered = open_handoffs.is_answered(first, seen)
@@ -185,7 +185,7 @@ def _wait(session: Session, first: Asked, record_id: str, timeout: float) -> Out
 
     if result := polling.until(look_despite_hang, timeout, quick_reading):
         return result
-    message = f"nobody finished with {session.alias} in {timeout:g} s; the handoff stays open"
+    message = f"nobody finished with {session.title} in {timeout:g} s; the handoff stays open"
     next_commands = [command("handoff", session.alias, "--notify"), command("read", session.alias)]
     late = Outcome(**state.observe(session).fields())
     return late._failed(Exit.TIMEOUT, "timeout", message, *next_commands)

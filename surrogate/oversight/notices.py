@@ -14,8 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from surrogate import history, store
-from surrogate.hosts import naming
-from surrogate.model import durations, text
+from surrogate.model import durations, names, text
 from surrogate.model.caller import Context
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import BadInput, Error, Failed, command
@@ -170,7 +169,7 @@ def notifying_of_handoff(session: Session, record_id: str, reason: str) -> Itera
     settings, dispatch = session.settings, None
     try:
         if (config := load_config(settings)).urls:
-            title = f"{naming.both(session.alias, session.full_name)} needs a person: handoff"
+            title = f"{names.both(session.alias, session.full_name)} needs a person: handoff"
             body = text.legible(reason) if config.text else ""
             notice = Notice(id="", title=title, body=body, path=path_of(session.alias))
             dispatch = Dispatch(settings, config.urls, notice)

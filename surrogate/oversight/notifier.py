@@ -10,8 +10,7 @@ from surrogate import store
 from surrogate.audit import entry as audit
 from surrogate.audit import log, wrapped_secrets
 from surrogate.audit.redact import redact
-from surrogate.hosts import naming
-from surrogate.model import text
+from surrogate.model import names, text
 from surrogate.model.actions import Action
 from surrogate.model.errors import Error, command
 from surrogate.model.results.fleet import Event
@@ -246,7 +245,7 @@ def _notice_of(all_events: Sequence[Event], with_text: bool) -> Notice:
     elif len(lost) == len(things):
         title = f"{count} sessions were lost with their host"
     else:
-        where = naming.both(first.alias, first.session) if count == 1 else f"{count} sessions"
+        where = names.both(first.alias, first.session) if count == 1 else f"{count} sessions"
         title = f"{len(things)} events in {where}"
     if len(things) > LISTED:
         lines.append([f"and {len(things) - LISTED} more"])
@@ -278,7 +277,7 @@ def _ways_back(lost: Sequence[Event]) -> Iterator[str]:
 def _title(thing: Sequence[Event]) -> str:
     """What these events say. Several are an end and what it has left."""
     event = next((each for each in thing if each.event == EventKind.ENDED), thing[0])
-    name, is_cut_off = naming.both(event.alias, event.session), any(map(_is_of_cut_off, thing))
+    name, is_cut_off = names.both(event.alias, event.session), any(map(_is_of_cut_off, thing))
     how = f": {event.need.kind}" if event.need else ""
     code = "" if event.exit_code is None else f" (exit {event.exit_code})"
     if event.event == EventKind.ENDED:

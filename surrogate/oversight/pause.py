@@ -67,7 +67,7 @@ def _find(context: Context, name: str | None) -> tuple[list[Session], Session | 
         sessions = hosts.sessions(context.settings)
         target = lost_sessions.resolve(context.settings, name, sessions)
         if not target.responsive:  # A pause goes by the session's key, which only its host knows.
-            message = f"{target.alias} does not answer; with no name, this covers every session"
+            message = f"{target.title} does not answer; with no name, this covers every session"
             raise Failed("unresponsive", message, [command("doctor")])
         return sessions, target
     try:

@@ -61,9 +61,9 @@ def of_refusal(call: Call, refusal: Refused | None) -> Obstacle | None:
     seen = call.seen
     if refusal is None:
         is_held_up = call.request.follow_up and turn.holds_up_follow_up(seen, call.state)
-        return Obstacle("turn", f"{call.alias} is in its turn") if is_held_up else None
+        return Obstacle("turn", f"{call.title} is in its turn") if is_held_up else None
     if seen.status == Status.STARTING or refusal.code == "not-an-agent":
-        return Obstacle("starting", f"the agent in {call.alias} takes no input yet")
+        return Obstacle("starting", f"the agent in {call.title} takes no input yet")
     is_panel = refusal.code == "dialog" and seen.dialog and not seen.dialog.asks
     return Obstacle("panel" if is_panel else refusal.code, refusal.message)
 
@@ -74,13 +74,13 @@ def absence(call: Call, origin: str, message: Queued) -> Obstacle | None:
     # In a restarted session, it is for whichever agent the same command has started.
     agent = message["agent"] if seen.session.key == message["target"]["key"] else 0
     if seen.status == Status.ENDED:
-        return _restart_or_refusal(call, origin, "ended", f"{call.alias} has ended")
+        return _restart_or_refusal(call, origin, "ended", f"{call.title} has ended")
     has_keyboard = any(each.pid == agent for each in processes.lineage(seen.program.pid))
     if (has_keyboard or not agent) and seen.kind != Kind.SHELL:
         return None
     if not has_keyboard and any(each.pid == seen.session.pid for each in processes.lineage(agent)):
-        return Obstacle("suspended", f"the agent in {call.alias} does not have the keyboard")
-    cause = f"the agent that it was for has left {call.alias}"
+        return Obstacle("suspended", f"the agent in {call.title} does not have the keyboard")
+    cause = f"the agent that it was for has left {call.title}"
     return _restart_or_refusal(call, origin, "not-an-agent", cause)
 
 

@@ -91,7 +91,7 @@ def _behind_others(call: Call, obstacle: Obstacle | None) -> Obstacle | None:
     for file in waiting:
         queue.read(file)  # This raises for a later format, behind which nothing could go.
     if len(waiting) >= queue.MOST:
-        message = f"{len(waiting)} messages already wait for {call.alias}, which is the limit"
+        message = f"{len(waiting)} messages already wait for {call.title}, which is the limit"
         raise Refused("queue-full", message, call.command("queue"), call.command("handoff"))
     return blockers.EARLIER
 

@@ -44,7 +44,7 @@ class PendingMessage:
         found = launch_specs.successor(self.origin, self.message["target"]["key"], self.sessions)
         self.target = found or self.target
         if found is None and session_state.is_alive(self._latest()):
-            raise Failed("unresponsive", f"{self.target.alias} runs, but no host lists it")
+            raise Failed("unresponsive", f"{self.target.title} runs, but no host lists it")
         return found is not None
 
     def look(self, is_listed: bool) -> Call:

@@ -13,7 +13,7 @@ from surrogate.audit import log, timeline
 from surrogate.audit.redact import redact
 from surrogate.history import History, dialogs
 from surrogate.history.dialogs import PastDialog
-from surrogate.hosts import naming
+from surrogate.model import names
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
@@ -239,7 +239,7 @@ def _approval(dialog: PastDialog, titles: Mapping[str | None, str]) -> Approval:
 
 def _actor_title(action: LoggedAction) -> str:
     alias = audit_log.actor(action.to_dict())
-    return naming.title(alias, action.actor_session or alias)
+    return names.title(alias, action.actor_session or alias)
 
 
 def _end(past: History) -> SessionEnd | None:

@@ -136,7 +136,7 @@ def _subjects(
 
 
 def _title(session: Session, listed: Sequence[Session]) -> str:
-    title = naming.title(session.alias, session.full_name)
+    title = session.title
     is_clear = all(each.key == session.key for each in naming.fitting(title, listed))
     return title if is_clear else session.alias
 

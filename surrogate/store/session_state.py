@@ -20,6 +20,7 @@ from surrogate.system import diagnostics, processes
 
 HALF_DRAWN_FOR = 0.25  # A look can catch a frame midway, but not for longer than this.
 ANSWERED_SHOWS_FOR = 5.0  # A busy agent can take this long to draw over a dialog that is answered.
+STALLS_AFTER = 30 * 60.0  # By default, a turn with no progress for so long has stalled.
 
 
 class Agent(TypedDict):
@@ -46,6 +47,23 @@ class Launch(TypedDict):
     agent: NotRequired[Agent | None]  # The agent that started it. Release 1.0 did not record that.
     # After a restart, the ids that callers in the earlier sessions had. The first is the origin.
     formerly: NotRequired[list[str]]
+
+
+class Lead(TypedDict):
+    """The session of the agent that owns another."""
+
+    origin: str
+    name: str  # Its alias, when it became the owner.
+
+
+class Options(TypedDict, total=False):
+    """What `new` and `set` have chosen for a session. A restart keeps them."""
+
+    tags: dict[str, str]  # Once `set` has changed them, these stand in for those of its launch.
+    owner: Lead  # A person or a script has given it to this lead.
+    retry: bool  # By default it is off.
+    stall: float  # In seconds; 0 is never. By default it is `STALLS_AFTER`.
+    reports: bool  # By default its owner is told about it.
 
 
 class TranscriptHints(TypedDict):
@@ -158,6 +176,7 @@ class SessionState(TypedDict, total=False):
     v: int
     pid: int
     launch: Launch
+    options: Options
     staged: Staged | None
     mark: Watermark
     cursor: str | None  # Where the journal stood at surrogate's last input.
@@ -220,6 +239,21 @@ def origin(session: Session, state: SessionState) -> str:
 def formerly(launch: Launch | None) -> list[str]:
     """The ids that callers had in the session before each of its restarts."""
     return launch.get("formerly", []) if launch else []
+
+
+def tags(state: SessionState) -> dict[str, str]:
+    launch = state.get("launch")
+    return state.get("options", {}).get("tags", launch["tags"] if launch else {})
+
+
+def lead(state: SessionState) -> Lead | None:
+    """The session that this one was given to, or else that of the agent that started it."""
+    if given := state.get("options", {}).get("owner"):
+        return given
+    starter = state["launch"].get("agent") if "launch" in state else None
+    if not (starter and starter["session"]):
+        return None
+    return Lead(origin=[*starter.get("formerly", ()), starter["session"]][0], name=starter["name"])
 
 
 def keys(settings: Settings) -> list[str]:

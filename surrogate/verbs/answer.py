@@ -58,7 +58,7 @@ def _stage_returned(channel: Channel, chosen: Choice) -> str | None:
 
 def _submit_again(call: Call, message_id: str) -> str:
     """Submit a message that was confirmed, but that the answer has put back. Returns a warning."""
-    happened = f"{call.alias} put the message id={message_id} back in its box, unread"
+    happened = f"{call.title} put the message id={message_id} back in its box, unread"
     try:
         submit(call.context, call.alias, message_id=message_id)
     except Error as error:

@@ -61,10 +61,10 @@ def _timeout(call: Call) -> float:
 
 def _strokes(call: Call) -> list[Stroke]:
     if agent.subagents_work_alone(call.seen):
-        message = f"only a subagent of {call.alias} still works, and its key to cancel stops none"
+        message = f"only a subagent of {call.title} still works, and its key to cancel stops none"
         raise Refused("subagent", message, call.command("wait"), call.command("handoff"))
     if call.seen.status_rule == agent.UNBEGUN:
-        message = f"{call.alias} has yet to begin its turn, and would miss the key"
+        message = f"{call.title} has yet to begin its turn, and would miss the key"
         raise Refused("not-begun", message, call.command("cancel"), call.command("wait"))
     is_in_turn = call.seen.profile and call.seen.status == Status.RUNNING
     return [*map(Stroke, box_keys.bound(call.seen).cancel)] if is_in_turn else []
@@ -128,7 +128,7 @@ def _stop(channel: Channel) -> bool:
     if channel.delivery == Delivery.NONE:
         return False
     if not channel.until(has_stopped, STOP_TIMEOUT):
-        raise Failed("unconfirmed", f"{channel.call.alias} is {channel.seen.status}")
+        raise Failed("unconfirmed", f"{channel.call.title} is {channel.seen.status}")
     channel.progress.step(Step.CONFIRM)
     return True
 
@@ -155,13 +155,13 @@ def _claim_put_back(channel: Channel) -> str | None:
         if not text["is_message"] and staged.is_ours(channel.seen, text):
             channel.remember({"staged": text})
             return what
-    channel.warnings.append(f"{call.alias} put text back in its box, which a person must deal with")
+    channel.warnings.append(f"{call.title} put text back in its box, which a person must deal with")
     return None
 
 
 def _take_out(call: Call, what: str) -> str:
     """Clear the box, where the text would hold up every later message. Returns a warning."""
-    happened = f"{call.alias} put {what} back in its box, unanswered"
+    happened = f"{call.title} put {what} back in its box, unanswered"
     try:
         clear(call.context, call.alias)
     except Error as error:

@@ -82,7 +82,7 @@ def at_prune(call: Call) -> list[str]:
     settings, actor = call.settings, call.actor
     if not (turn := standing(settings, call.origin)):
         return []
-    told = f"{call.alias} is pruned, and {described(turn)}"
+    told = f"{call.title} is pruned, and {described(turn)}"
     known = sender(settings, turn)
     is_sender = actor.is_agent(known) or actor.kind == known == SCRIPT
     if not turn["id"]:  # It began with the command's own prompt, or at the keyboard.

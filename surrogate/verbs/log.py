@@ -179,7 +179,7 @@ def start(context: Context, name: str) -> Receipt:
         journaling.keep_all(channel)
         folder = channel.seen.session.journal_folder
         if not (writer_control.ask(folder) and files.has_writer(folder)):
-            raise Failed("no-journal", f"the writer for {channel.call.alias} did not start")
+            raise Failed("no-journal", f"the writer for {channel.call.title} did not start")
         return gate.finish()._replace(next=[channel.call.command("log")])
 
 
@@ -197,7 +197,7 @@ def delete(context: Context, name: str) -> Receipt:
     listed = hosts.sessions(context.settings)
     target = _find_target(context, name, listed)
     if not catalog.about(target.folder):
-        raise Failed("no-journal", f"{target.session.alias} has no journal", [command("log")])
+        raise Failed("no-journal", f"{target.session.title} has no journal", [command("log")])
     gone = None if target.is_listed else Observation(target.session, Screen(), status=Status.ENDED)
     with Gate(context, Request(Action.LOG_DELETE, target.session.alias), listed, gone) as gate:
         channel = gate.authorize()
@@ -211,7 +211,7 @@ def delete(context: Context, name: str) -> Receipt:
 
 def _end_writer(channel: Channel) -> None:
     if not writer_control.ask(channel.seen.session.journal_folder, files.STOP):
-        message = f"the writer for {channel.call.alias} has not ended yet; is it stopped?"
+        message = f"the writer for {channel.call.title} has not ended yet; is it stopped?"
         raise TimedOut("busy", message, [command("log")])
 
 
@@ -272,12 +272,12 @@ def _of_scrollback(target: Target, query: Query) -> Log:
     ran = job and job["id"] if query.cmd == "last" else query.cmd
     lines = hosts.of(session).lines(session) if target.is_listed else []
     if query.cmd and not (ran and shell_jobs.has_marker(lines, ran)):
-        message = f"{session.alias} has kept no output of that command from `run`"
+        message = f"{session.title} has kept no output of that command from `run`"
         raise Failed("not-found", message, [command("log", target.name), command("log")])
     lines = shell_jobs.output(state.observe(session), ran).lines if ran else lines
     source = Lines(without_blank_end(markers.without_markers(lines)))
     diagnostics.warn(
-        f"this is only the scrollback of {session.alias}; `{_start_command(target)}` keeps all"
+        f"this is only the scrollback of {session.title}; `{_start_command(target)}` keeps all"
     )
     selection = _select(query, source, query.lines or range(1, NO_END))
     result = _result(target, query, selection, "scrollback")
@@ -312,7 +312,7 @@ def _start_command(target: Target) -> str:
 
 
 def _no_journal(target: Target) -> Error:
-    return Failed("no-journal", f"{target.session.alias} has no journal", [_start_command(target)])
+    return Failed("no-journal", f"{target.session.title} has no journal", [_start_command(target)])
 
 
 def _find_target(context: Context, name: str, listed: list[Session] | None = None) -> Target:

@@ -111,7 +111,7 @@ def check_program_ended(session: Session) -> None:
 
     polling.until(lambda: None if survivors() else True, EXITS_WITHIN)
     if left := survivors():
-        raise hangup.still_running(f"{session.host} has lost {session.alias}", left)
+        raise hangup.still_running(f"{session.host} has lost {session.title}", left)
 
 
 def _has_messages(session: Session) -> bool:

@@ -75,7 +75,7 @@ def _end(channel: Channel, why_kept: WhyKept | None) -> None:
     channel.seen = channel.seen._replace(session=_listed_again(session))
     permit = channel.permit()
     if why_kept and (reason := why_kept(channel.seen)):
-        message = f"{session.alias} is no longer stale: {reason}"
+        message = f"{session.title} is no longer stale: {reason}"
         raise Refused("not-stale", message, command("stale"))
     job = hangup.Job(session, channel.seen.program.pid, channel.seen.program.relay)
     if session.host == "zmx" and channel.seen.kind == Kind.UNKNOWN:
@@ -117,7 +117,7 @@ def _await_end(session: Session) -> None:
         return None if any(s.key == session.key or not s.responsive for s in named) else True
 
     if not polling.until(is_gone, END_TIMEOUT):
-        message = f"{session.host} was told to end {session.alias}, but still lists it"
+        message = f"{session.host} was told to end {session.title}, but still lists it"
         raise Failed("host", message, next=[command("list")])
 
 

@@ -83,12 +83,12 @@ def _conversation(settings: Settings, name: str, count: int) -> Reading:
     if found:
         ended = seen or Observation(session, Screen(), status=Status.ENDED)
         if ended.status != Status.ENDED:
-            warnings.append(f"this is the conversation of an agent that has left {session.alias}")
+            warnings.append(f"this is the conversation of an agent that has left {session.title}")
         return _of_transcript(ended, found, count)._warned(warnings)
     if seen:
         return _of_screen(seen, count)._warned(warnings)
     cause = warnings[0] if warnings else "no agent's transcript is known to have been its"
-    message = f"{session.alias} has gone, and {cause}"
+    message = f"{session.title} has gone, and {cause}"
     raise Failed("no-transcript", message, next=[command("log", session.alias)])
 
 

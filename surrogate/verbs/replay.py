@@ -164,7 +164,7 @@ def _await_courier(
 
     if result := polling.until(look, timeout, waiting, between_looks=waiter.between_looks):
         return result
-    message = f"the message still waits for {session.alias} after {timeout:g} s, and stays queued"
+    message = f"the message still waits for {session.title} after {timeout:g} s, and stays queued"
     next_commands = command("queue", session.alias), command("wait", session.alias)
     return receipt._failed(Exit.TIMEOUT, "timeout", message, *next_commands)
 

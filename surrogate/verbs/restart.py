@@ -24,6 +24,7 @@ from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.history import Agent, History, conversations, noting, tying
 from surrogate.hosts import naming
+from surrogate.model import names
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Failed, Refused, TimedOut, command
@@ -122,7 +123,7 @@ class Restarts(NamedTuple):
         The gate stays on `open_gate`, so that a failure of the caller's wait still has the receipt.
         """
         if not session.responsive:
-            raise Failed("unresponsive", f"{session.alias} does not answer", [command("doctor")])
+            raise Failed("unresponsive", f"{session.title} does not answer", [command("doctor")])
         force = self.options.force
         if (launch := self.adopted.get(session.key)) and not force:
             return self._as_it_runs(session, launch["id"])
@@ -142,14 +143,14 @@ class Restarts(NamedTuple):
     def _spec_of(self, session: Session) -> LaunchSpec:
         spec = launch_specs.load(session.settings, history.origin_of(session))
         if not (spec and "launch" in session_state.load(session)):
-            cause = f"no command is on record for {session.alias}"
+            cause = f"no command is on record for {session.title}"
             message = f"{cause}; `new` and the shell block record one for their sessions"
             raise Failed("no-recipe", message, [command("help", "new")])
         latest = spec["session"]
         is_new = "resumed" in spec and self.began < latest["known_at"] <= time.time()
         is_anothers = is_new and session.key not in self.adopted and session_state.is_alive(latest)
         if latest["key"] != session.key or is_anothers:
-            message = f"another call has just restarted {session.alias}"
+            message = f"another call has just restarted {session.title}"
             raise Failed("restarted", message, [command("read", session.alias)])
         return spec
 
@@ -163,14 +164,14 @@ class Restarts(NamedTuple):
         known = Started(
             **_gone(session).fields(),
             id=launch_id,
-            tags=stored["launch"]["tags"] if "launch" in stored else {},
+            tags=session_state.tags(stored),
             conversation=conversation or None,
         )
         known = self._with_cut_turn(session, known, is_up=True)
         if launch_id:
             known = known._warned(["an earlier restart had started it, and was cut short"])
         elif not (known.continue_id or known.error):
-            known = known._warned([f"{session.alias} still runs, and has no turn to continue"])
+            known = known._warned([f"{session.title} still runs, and has no turn to continue"])
         # One that ran already may be at work, and so is not awaited until it takes input.
         return Launched(session, Kind(spec["kind"]) if spec and launch_id else Kind.UNKNOWN, known)
 
@@ -182,7 +183,7 @@ class Restarts(NamedTuple):
         listed = hosts.sessions(context.settings)  # This call may have started others by now.
         is_listed = any(each.key == old.key for each in listed)
         old = next((each for each in listed if each.key == old.key), old)
-        if naming.is_plain(old.name):  # A person may have renamed it on its host.
+        if names.is_plain(old.name):  # A person may have renamed it on its host.
             spec = {**spec, "name": old.name}
         guests = _added_panes(old, listed)
         for name in (spec["name"], old.own_alias):
@@ -228,13 +229,13 @@ class Restarts(NamedTuple):
             known = self._with_cut_turn(old, known, is_up=False)
         elif continuing.cut_turn(old, is_up=False):
             way = command("restart", old.alias, "--continue")
-            cut = f"an agent in {old.alias} had its turn cut off"
+            cut = f"an agent in {old.title} had its turn cut off"
             known = known._warned([f"{cut}; resume its conversation there, and then run `{way}`"])
         session = launching.start(channel, plan, variables)
         forget(old)
         receipt = gate.finish()
         is_paused = session_state.load(session).get("paused")
-        paused = f"{old.alias} is still paused; `{command('resume', old.alias)}` lifts that"
+        paused = f"{old.title} is still paused; `{command('resume', old.alias)}` lifts that"
         warnings = [*again.warnings, *receipt.warnings, *([paused] if is_paused else [])]
         known = known._replace(delivery=receipt.delivery)._warned(warnings)
         return Launched(session, Kind(spec["kind"]), known)
@@ -249,13 +250,13 @@ class Restarts(NamedTuple):
             advice = f"`{way}` continues it"
             if queue.files(queue.folder(settings, origin)):  # The first of them ends the need.
                 advice = f"the messages that wait go first, so send its task again: {cut['said']}"
-            return known._warned([f"a turn of {session.alias} was cut off; {advice}"])
+            return known._warned([f"a turn of {session.title} was cut off; {advice}"])
         try:
             sent = continuing.send(self.context, session, self.listed, known.conversation, is_up)
         except Error as error:
             if error._stop:
                 raise
-            message = f"{session.alias} runs, but its turn is not continued: {error.message}"
+            message = f"{session.title} runs, but its turn is not continued: {error.message}"
             return known._failed(error.exit, error.code, message, *error.next)
         return known._replace(continue_id=sent)
 
@@ -330,7 +331,7 @@ def _command(
     """The command to run, or a refusal with the original one for the guards and the log."""
     original = Command(spec["argv"], unescaped(spec["folder"]), {})
     if seen.status != Status.ENDED and not force:
-        message = f"{seen.session.alias} has not ended; --force ends it first"
+        message = f"{seen.session.title} has not ended; --force ends it first"
         next_commands = command("read", seen.session.alias), command("help", "restart")
         return original, Refused("not-ended", message, *next_commands)
     launching.save_transcript_hints(seen)

@@ -95,8 +95,7 @@ def _was_lost(past: History | None) -> bool:
 
 
 def _has_tags(session: Session, tags: Mapping[str, str]) -> bool:
-    launch = session_state.load(session).get("launch")
-    return redact.tags_match(tags, launch["tags"] if launch else {})
+    return redact.tags_match(tags, session_state.tags(session_state.load(session)))
 
 
 def _check_needed_and_safe(restarts: Restarts, session: Session) -> None:
@@ -104,13 +103,13 @@ def _check_needed_and_safe(restarts: Restarts, session: Session) -> None:
     if not restarts.options.force and restarts.is_running(session):
         if session.key in restarts.adopted or restarts.is_to_continue(session):
             return
-        raise Failed("not-ended", f"{session.alias} still runs")
+        raise Failed("not-ended", f"{session.title} still runs")
     stored = session_state.load(session)
     spec = launch_specs.load(session.settings, session_state.origin(session, stored))
     if not spec or spec["kind"] in (Kind.AGENT, Kind.SHELL):
         return
     if not ("remains" in stored and launched_agent.agent_in(spec["argv"])):
-        message = f"the command of {session.alias} is no agent or shell, so it must be named"
+        message = f"the command of {session.title} is no agent or shell, so it must be named"
         words = ["--force"] if restarts.options.force else []
         raise Failed("not-repeatable", message, [command("restart", session.alias, *words)])
 

@@ -146,7 +146,7 @@ def _await_turn(gate: Gate, waiter: "Waiter", timeout: Callable[[Call], float]) 
             lambda call: waiter.timeout if is_in_turn(call) else timeout(call), waiter.between_looks
         )
     if is_in_turn(gate.call):
-        late = f"{gate.call.alias} is still in its turn; nothing was typed"
+        late = f"{gate.call.title} is still in its turn; nothing was typed"
         raise TimedOut("timeout", late, [gate.call.command("wait")])
 
 

@@ -346,7 +346,7 @@ class WatchWithQueue(Watch):
         has_stood = self._stood.seconds((cause, draft)) >= HELD_UP_FOR
         if not (cause and has_stood and seen.status == Status.IDLE):
             return None
-        message = f"{session.alias} is idle, but {cause} holds up a message that is queued for it"
+        message = f"{session.title} is idle, but {cause} holds up a message that is queued for it"
         next_commands = command("queue", session.alias), command("handoff", session.alias)
         return Outcome(**seen.fields())._failed(Exit.WAITING, "queue-held", message, *next_commands)
 

@@ -251,11 +251,11 @@ class _PatternWatch:
                 )
             if not journal.about:
                 next_commands = [command("log", "--start", self._session.alias)]
-                raise Failed("no-journal", f"{self._session.alias} has no journal", next_commands)
+                raise Failed("no-journal", f"{self._session.title} has no journal", next_commands)
             reading.place_of_cursor(journal, since)
             if not journal.is_whole_now and seen.status != Status.ENDED:
                 diagnostics.warn(
-                    f"the journal of {self._session.alias} does not keep all that it shows"
+                    f"the journal of {self._session.title} does not keep all that it shows"
                 )
         return _JournalSearch(self._folder, self._pattern, since, echo_of=echo_of)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from starlette.datastructures import QueryParams
 
-from surrogate.hosts.naming import title
 from surrogate.model.errors import BadInput, Error
+from surrogate.model.names import title
 from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.results.session import Log

@@ -7,7 +7,7 @@ from support.core import NOWHERE
 from support.world import eventually
 
 from surrogate.hosts import naming
-from surrogate.model import text
+from surrogate.model import names, text
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 
@@ -18,7 +18,7 @@ def zmx_session(name):
 
 def test_aliases_never_change():
     assert naming.derived_aliases("api") == ("balmy-falcon", "balmy-falcon-4df3")
-    assert text.digest(" ".join(naming.ADJECTIVES + naming.NOUNS)) == 0xA60E80590358F27
+    assert text.digest(" ".join(names.ADJECTIVES + names.NOUNS)) == 0xA60E80590358F27
 
 
 def test_a_shared_alias_is_shown_long_and_refused_short():

@@ -89,5 +89,5 @@ def test_a_first_prompt_that_is_put_back_is_taken_out_and_a_persons_is_left(worl
 def test_no_key_is_planned_for_an_agent_that_has_yet_to_begin():
     seen = SimpleNamespace(status="running", status_rule=UNBEGUN, profile=None)
     with pytest.raises(Refused) as raised:
-        cancel._strokes(SimpleNamespace(seen=seen, alias="agent", command=str))
+        cancel._strokes(SimpleNamespace(seen=seen, title="agent", command=str))
     assert raised.value.code == "not-begun"

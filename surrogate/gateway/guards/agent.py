@@ -59,7 +59,7 @@ def unlabelled(call: Call) -> None:
     if not allowed:
         if call.data.startswith(b"/"):
             draft(call)  # A slash command needs no label, so a draft is the better reason to give.
-        message = f"this would submit text to {call.alias} with no sender's name; use `type`"
+        message = f"this would submit text to {call.title} with no sender's name; use `type`"
         next_commands = last_look.clear_if_possible(call)
         raise Refused("prose", message, *next_commands, call.command("read"), "surrogate help type")
 
@@ -97,9 +97,9 @@ def dialog(call: Call) -> None:
     if is_typing and last_look.box_holds_dialogs_back(call):
         return
     if seen.dialog:
-        message = f"{call.alias} {seen.dialog.described}"
+        message = f"{call.title} {seen.dialog.described}"
     elif seen.profile and not seen.box:
-        message = f"{call.alias} shows no input box, so keys could answer a dialog"
+        message = f"{call.title} shows no input box, so keys could answer a dialog"
     else:
         return
     next_commands = last_look.clear_if_possible(call)
@@ -115,13 +115,13 @@ def draft(call: Call) -> None:
         return
     ours = call.state.get("staged")
     if not staged.may_clear(seen, ours):
-        message = f"the box of {call.alias} holds text that surrogate did not put there"
+        message = f"the box of {call.title} holds text that surrogate did not put there"
         raise Refused("draft", message, call.command("read"), call.command("handoff"))
     if not call.action.has(Trait.DELETES) and not staged.is_ours(seen, ours):
-        message = f"since a resize, the box of {call.alias} shows only the end of surrogate's text"
+        message = f"since a resize, the box of {call.title} shows only the end of surrogate's text"
         raise Refused("draft", message, call.command("clear"))
     if call.action.has(Trait.TYPES_TEXT, Trait.ANSWERS):
-        message = f"the box of {call.alias} still holds earlier text from surrogate"
+        message = f"the box of {call.title} still holds earlier text from surrogate"
         next_commands = [] if seen.dialog else [call.command("submit")]
         raise Refused("draft", message, *next_commands, call.command("clear"))
 
@@ -130,7 +130,7 @@ def unseen_paste(call: Call) -> None:
     """Refuse input while the agent may hold a paste whose end never came."""
     would_join_it = call.action.adds_to_line or call.action.has(Trait.ANSWERS)
     if would_join_it and staged.may_hide(call.seen, call.state.get("staged")):
-        message = f"an earlier call broke off, and {call.alias} may hold its text unseen"
+        message = f"an earlier call broke off, and {call.title} may hold its text unseen"
         raise Refused("draft", message, call.command("clear"))
 
 
@@ -143,7 +143,7 @@ def no_cancel_key(call: Call) -> None:
         raise _no_key(call, "stop a turn of")
     offers = (re.search(r"(?i)\besc", seen.screen.rows[y]) for y in working_rows(seen))
     if seen.profile.is_generic and not (any(offers) or box_keys.is_inserting(seen)):
-        message = f"no key is known to stop a turn of {call.alias}"
+        message = f"no key is known to stop a turn of {call.title}"
         raise Refused("agent-command", message, call.command("read"), call.command("handoff"))
 
 
@@ -159,7 +159,7 @@ def no_deleting_key(call: Call) -> None:
 
 def _no_key(call: Call, purpose: str) -> Refused:
     message = (
-        f"no key that surrogate may press is bound to {purpose} {call.alias}; "
+        f"no key that surrogate may press is bound to {purpose} {call.title}; "
         f"a person can bind one in {box_keys.bound(call.seen).file}"
     )
     return Refused("agent-command", message, call.command("handoff"), call.command("read"))

@@ -59,7 +59,7 @@ def in_text(call: Call) -> None:
     if name not in with_text and not call.actor.at_page:
         known = _spelled(with_text) or "none"
         raise refusal(
-            call, f"/{name} is not known to take text in {call.alias} (these are: {known})"
+            call, f"/{name} is not known to take text in {call.title} (these are: {known})"
         )
 
 
@@ -88,12 +88,12 @@ def judge_line(call: Call, line: str) -> None:
     _refuse_forbidden(call, [name.lower()])
     if not _listed(call).takes(name.lower(), text):
         message = (
-            f"with this text, /{name} could make {call.alias} change files, run a shell or take "
+            f"with this text, /{name} could make {call.title} change files, run a shell or take "
             "an order with no sender's name"
         )
         raise refusal(call, message)
     if _INLINE_SHELL in text:
-        raise refusal(call, f"{_INLINE_SHELL} after /{name} could run a shell in {call.alias}")
+        raise refusal(call, f"{_INLINE_SHELL} after /{name} could run a shell in {call.title}")
 
 
 def refusal(call: Call, message: str) -> Refused:
@@ -136,10 +136,10 @@ def _refuse_unlisted(call: Call, name: str, text: str) -> None:
     elif _is_users_own(call, name):
         takes_text = bool(re.fullmatch(_REFERENCE, text))
     else:
-        raise refusal(call, f"/{name} is not known to be harmless in {call.alias}")
+        raise refusal(call, f"/{name} is not known to be harmless in {call.title}")
     if text and not takes_text:
         message = (
-            f"the text after /{name} could reach the model of {call.alias} with no sender's name, "
+            f"the text after /{name} could reach the model of {call.title} with no sender's name, "
             f"so use {'`type --command`' if name in listed.to_model else 'a message'}"
         )
         raise refusal(call, message)

@@ -29,12 +29,12 @@ def dialog_changed(call: Call) -> None:
     if last_look.ends_decline(call):
         return
     if not (call.request.dialog_id or is_named(call)):
-        raise BadInput(f"{call.alias} shows no panel, so --dialog must name its dialog")
+        raise BadInput(f"{call.title} shows no panel, so --dialog must name its dialog")
     if dialog and dialog.is_answered:
         raise last_look.answered_already(call)
     if not is_named(call):
         now = "another" if dialog else "no"
-        message = f"{call.alias} shows {now} dialog now, not {call.request.dialog_id}"
+        message = f"{call.title} shows {now} dialog now, not {call.request.dialog_id}"
         raise Refused("dialog-changed", message, call.command("read"))
 
 
@@ -58,7 +58,7 @@ def reserved_choice(call: Call) -> None:
     if _cancels(call):
         return
     if not dialog.asks:
-        raise _reserved(call, f"{call.alias} {dialog.described}")
+        raise _reserved(call, f"{call.title} {dialog.described}")
     if not dialog.marked:
         raise _reserved(call, "surrogate cannot read the choices of this dialog")
     answer, page = meant(call), dialog.page
@@ -119,7 +119,7 @@ def at_persons_prompt(call: Call) -> None:
     argv = processes.argv(call.seen.program.pid) if call.actor.agent else []
     is_surrogate = "surrogate" in map(os.path.basename, argv[:4])
     if is_surrogate and not {"watch", "answer"}.isdisjoint(argv):
-        raise _reserved(call, f"{call.alias} takes a person's answers to dialogs")
+        raise _reserved(call, f"{call.title} takes a person's answers to dialogs")
 
 
 def draft(call: Call) -> None:
@@ -128,7 +128,7 @@ def draft(call: Call) -> None:
     if not (page and page.draft) or answer_keys.has_pasted(call.written) or meant(call).escapes:
         return
     if call.request.free_text or page.free in page.checked or (page.is_open and page.layout.opens):
-        message = f"the question in {call.alias} has text in its field that this call did not type"
+        message = f"the question in {call.title} has text in its field that this call did not type"
         cancel = call.command("answer", CANCEL, "--dialog", call.request.dialog_id)
         raise Refused("draft", message, call.command("read"), call.command("handoff"), cancel)
 
@@ -143,7 +143,7 @@ def is_next_key(now: Call) -> None:
 
 
 def moved(call: Call) -> Refused:
-    message = f"{call.alias} marks another choice, or holds other text"
+    message = f"{call.title} marks another choice, or holds other text"
     return Refused("dialog-changed", message, call.command("read"))
 
 

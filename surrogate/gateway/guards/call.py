@@ -72,6 +72,10 @@ class Call(NamedTuple):
         return self.seen.session.alias
 
     @property
+    def title(self) -> str:
+        return self.seen.session.title
+
+    @property
     def data(self) -> bytes:
         return b"".join(stroke.data for stroke in self.strokes)
 

@@ -93,7 +93,7 @@ def same_program(now: Call) -> None:
     is_same = before.program.pid == seen.program.pid
     if before.profile or seen.profile:
         if not is_same or before.kind != seen.kind:
-            message = f"{now.alias} runs another program now"
+            message = f"{now.title} runs another program now"
             raise Refused("not-an-agent", message, now.command("read"))
     elif _types_ahead(before):
         if not (seen.shows_input or seen.status == Status.IDLE) or seen.half_typed:
@@ -141,7 +141,7 @@ def has_read_text(now: Call) -> None:
 def box_is_ours(now: Call) -> None:
     """Refuse a key that submits or empties an agent's box, unless that holds just our text."""
     if may_submit(now) and not staged.is_ours(now.seen, now.state.get("staged")):
-        message = f"the box of {now.alias} does not hold just what was typed"
+        message = f"the box of {now.title} does not hold just what was typed"
         raise Refused("draft", message, now.command("read"))
 
 
@@ -186,11 +186,11 @@ def _rows_relied_on(seen: Observation) -> list[int]:
 
 
 def changed(call: Call, how: str) -> Refused:
-    return Refused(Changed.CODE, f"{call.alias} {how}", call.command("read"), call.command("wait"))
+    return Refused(Changed.CODE, f"{call.title} {how}", call.command("read"), call.command("wait"))
 
 
 def answered_already(call: Call) -> Refused:
-    message = f"the dialog in {call.alias} has been answered already"
+    message = f"the dialog in {call.title} has been answered already"
     return Refused("dialog-changed", message, call.command("read"))
 
 
@@ -267,7 +267,7 @@ def _could_answer(call: Call, stroke: Stroke, has_text: bool) -> bool:
 
 def _refusal(call: Call) -> Refused:
     doing = "is in" if call.turn == TurnState.UNDER_WAY else "may still be in"
-    message = f"{call.alias} {doing} a turn, where a dialog could open and take a key as its answer"
+    message = f"{call.title} {doing} a turn, where a dialog could open and take a key as its answer"
     if call.seen.status == Status.UNKNOWN:
         message += f"; {call.seen.status_rule}"
     elif cause := _why_not_held(call.seen):

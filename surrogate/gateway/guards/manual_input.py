@@ -38,14 +38,14 @@ def same_dialog(call: Call) -> None:
         return
     # Typing into a dialog's own field gives it a new id with each key, but leaves its question.
     if call.seen.question != request.question or (dialog.choices and keys.ENTER in call.data):
-        message = f"{call.alias} shows a dialog that your page had not shown yet"
+        message = f"{call.title} shows a dialog that your page had not shown yet"
         raise Refused("dialog-changed", message, call.command("read"))
 
 
 def same_secret_prompt(call: Call) -> None:
     """Refuse a secret unless the session still asks for the one that the page showed."""
     if call.seen.status != Status.AWAITING_SECRET:
-        message = f"{call.alias} is not asking for a secret now"
+        message = f"{call.title} is not asking for a secret now"
         raise Refused("changed", message, call.command("read"))
     if not call.written:
         _check_question(call)
@@ -61,7 +61,7 @@ def same_question(call: Call) -> None:
 
 def _check_question(call: Call) -> None:
     if call.seen.question != call.request.question:
-        message = f"{call.alias} no longer shows the prompt that your page showed"
+        message = f"{call.title} no longer shows the prompt that your page showed"
         raise Refused("changed", message, call.command("read"))
 
 
@@ -72,8 +72,8 @@ def command_in_message(call: Call) -> None:
     # An agent may drop invisible characters, such as a byte order mark, before it reads the text.
     text = "".join(c for c in call.request.text if unicodedata.category(c) != "Cf").strip()
     if text.startswith("!"):
-        raise agent_command.refusal(call, f"a leading ! would run a shell in {call.alias}")
+        raise agent_command.refusal(call, f"a leading ! would run a shell in {call.title}")
     if text.lower() in _QUIT_WORDS:
-        raise agent_command.refusal(call, f"`{text}` by itself could quit {call.alias}")
+        raise agent_command.refusal(call, f"`{text}` by itself could quit {call.title}")
     if text.startswith("/"):
         agent_command.judge_line(call, text)

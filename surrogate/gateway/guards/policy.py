@@ -35,9 +35,9 @@ def paused(call: Call) -> None:
     is_paused = everything or (call.state.get("paused") and not is_spared)
     if not (is_paused and minds_pause(call.action, call.actor, call.request.unattended)):
         return
-    what = "all input" if everything else f"input to {call.alias}"
+    what = "all input" if everything else f"input to {call.title}"
     if call.state.get("lost") and not everything:
-        what = f"the state of {call.alias} was damaged, so {what}"
+        what = f"the state of {call.title} was damaged, so {what}"
     raise pause_refusal(what)
 
 
@@ -107,7 +107,7 @@ def rate(call: Call) -> None:
     tried = {r.get("id") for r in records if r.get("decision") in counted}
     if (sent := len(tried - refused - {call.id})) >= limit:
         message = (
-            f"you have sent {call.alias} {sent} messages in the last hour, the limit of "
+            f"you have sent {call.title} {sent} messages in the last hour, the limit of "
             f"[rate] in {path}; stop, and tell a person"
         )
         raise Refused("rate", message, call.command("handoff"))

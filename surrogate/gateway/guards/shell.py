@@ -25,7 +25,7 @@ def why_not_at_prompt(call: Call) -> str | None:
 
 def not_at_prompt(call: Call) -> None:
     if cause := why_not_at_prompt(call):
-        message = f"{call.alias} is not a shell at its prompt: {cause}"
+        message = f"{call.title} is not a shell at its prompt: {cause}"
         seen, next_commands = call.seen, [call.command("read")]
         if seen.half_typed:
             next_commands += _commands_past_typing(call)
@@ -47,11 +47,11 @@ def half_typed(call: Call) -> None:
         return
     if call.data == keys.ENTER and staged_in == call.seen.program.pid:
         return
-    message = f"the line in {call.alias} holds text that surrogate did not put there"
+    message = f"the line in {call.title} holds text that surrogate did not put there"
     if _is_covered(call):
-        message = f"output covers the prompt in {call.alias}, so its line may not be empty"
+        message = f"output covers the prompt in {call.title}, so its line may not be empty"
     elif call.seen.has_answer:
-        message = f"the question in {call.alias} has an answer filled in, which the text would join"
+        message = f"the question in {call.title} has an answer filled in, which the text would join"
         next_commands = call.command("submit"), call.command("send", "C-u"), call.command("handoff")
         raise Refused("draft", message, call.command("read"), *next_commands)
     raise Refused("draft", message, call.command("read"), *_commands_past_typing(call))
@@ -110,7 +110,7 @@ def not_reading(call: Call) -> None:
     """Refuse text that nothing reads. The next reader may be a password prompt, or the shell."""
     if call.nobody_reads:
         message = (
-            f"{call.seen.program.name} in {call.alias} is not reading its terminal, so nothing was "
+            f"{call.seen.program.name} in {call.title} is not reading its terminal, so nothing was "
             "typed; `type --ahead` leaves text for whatever reads next"
         )
         raise TimedOut("timeout", message, [call.command("wait"), "surrogate help type"])
@@ -119,12 +119,12 @@ def not_reading(call: Call) -> None:
 def not_yours(call: Call) -> None:
     """Refuse a signal for anything but a job that the caller has started."""
     if call.seen.kind == Kind.AGENT:
-        message = f"{call.alias} is an agent, which a signal could end; `cancel` stops its turn"
+        message = f"{call.title} is an agent, which a signal could end; `cancel` stops its turn"
         raise Refused("not-yours", message, call.command("cancel"), call.command("read"))
     if not _is_callers_job(call):
-        message = f"{call.alias} runs no job that you started with `run`, `type` or `new`"
+        message = f"{call.title} runs no job that you started with `run`, `type` or `new`"
     elif cause := _why_no_signal_reaches(call):
-        message = f"the job in {call.alias} {cause}, so only a person's Ctrl-C can stop it"
+        message = f"the job in {call.title} {cause}, so only a person's Ctrl-C can stop it"
     else:
         return
     raise Refused("not-yours", message, call.command("read"), call.command("handoff"))

@@ -49,13 +49,13 @@ def secret(call: Call) -> None:
 
 
 def asks_for_secret(call: Call) -> Refused:
-    message = f"{call.alias} is asking for a secret, which only a person may type"
+    message = f"{call.title} is asking for a secret, which only a person may type"
     return Refused("secret", message, call.command("handoff"), call.command("read"))
 
 
 def not_an_agent(call: Call) -> None:
     if call.seen.kind != Kind.AGENT:
-        message = f"{call.alias} is not an agent: {call.seen.kind_rule}"
+        message = f"{call.title} is not an agent: {call.seen.kind_rule}"
         raise Refused("not-an-agent", message, call.command("read"), command("who"))
 
 
@@ -66,7 +66,7 @@ def broken_off(call: Call) -> None:
     """
     if call.state.get("unsubmitted") == call.seen.program.pid:
         message = (
-            f"an earlier call broke off, and may have left its text on the line in {call.alias}"
+            f"an earlier call broke off, and may have left its text on the line in {call.title}"
         )
         next_commands = call.command("read"), call.command("submit"), call.command("send", "C-u")
         raise Refused("draft", message, *next_commands)
@@ -74,19 +74,19 @@ def broken_off(call: Call) -> None:
 
 def input_off(call: Call) -> None:
     if call.seen.session.input_off:
-        message = f"input to {call.alias} is switched off in tmux"
+        message = f"input to {call.title} is switched off in tmux"
         raise Refused("input-off", message, call.command("handoff"))
 
 
 def attached(call: Call) -> None:
     if call.seen.session.clients:
-        message = f"someone is attached to {call.alias}"
+        message = f"someone is attached to {call.title}"
         raise Refused("attached", message, command("active"))
 
 
 def not_yours_to_restart(call: Call) -> None:
     if call.actor.agent and not call.actor.owns(call.state.get("launch")):
-        message = f"an agent may restart {call.alias} only if it started it"
+        message = f"an agent may restart {call.title} only if it started it"
         raise Refused("not-yours", message, command("who"))
 
 
@@ -98,7 +98,7 @@ def not_yours_to_end(call: Call) -> None:
     if not call.actor.owns(call.state.get("launch")) and (
         use := unsaved_work.why_in_use(call.seen)
     ):
-        message = f"{call.alias} is in use ({use}), and an agent may end it only if it started it"
+        message = f"{call.title} is in use ({use}), and an agent may end it only if it started it"
         raise Refused("not-yours", message, call.command("wait"), call.command("handoff"))
 
 
@@ -112,7 +112,7 @@ def not_your_journal(call: Call) -> None:
     launch = call.state.get("launch") or (about["launch"] if about else None)
     has_started = about and call.actor.is_agent(about["started_by"])
     if not (call.actor.owns(launch) or (has_started and not call.action.has(Trait.ERASES))):
-        message = f"an agent may give up the output of {call.alias} only if it started that session"
+        message = f"an agent may give up the output of {call.title} only if it started that session"
         raise Refused("not-yours", message, command("log"))
 
 
@@ -126,7 +126,7 @@ def reserved_key(call: Call) -> None:
         if key in pressed or (call.action.types_command and key in call.request.text):
             name = f"Ctrl-{chr(ord(key) ^ 0x40)}" if key < " " else repr(key)
             message = (
-                f"{name} can stop or end what runs in {call.alias}, so only a person may press it"
+                f"{name} can stop or end what runs in {call.title}, so only a person may press it"
             )
             job = call.state.get("job")
             stop = "interrupt" if job and not job.get("finished") else "handoff"
@@ -160,7 +160,7 @@ def line_too_long(call: Call) -> None:
     lines = re.split(rb"[\r\n]", earlier.encode() + call.data)
     if (longest := max(map(len, lines))) > LONGEST_LINE:
         message = (
-            f"{call.alias} reads by the line, and would cut this one of {longest} bytes at "
+            f"{call.title} reads by the line, and would cut this one of {longest} bytes at "
             f"{LONGEST_LINE}; put the text in a file"
         )
         raise Refused("line-too-long", message, call.command("read"))
@@ -170,7 +170,7 @@ def adds_to_unseen_line(call: Call, code: str) -> None:
     """Refuse to add to staged text that never showed, since no guard can judge the whole line."""
     adds_text = call.action.adds_to_line and keys.line_after("", call.data).strip()
     if adds_text and call.state.get("unseen_line") == call.seen.program.pid:
-        message = f"text staged in {call.alias} never showed, so this cannot be judged with it"
+        message = f"text staged in {call.title} never showed, so this cannot be judged with it"
         raise Refused(code, message, call.command("submit"), call.command("send", "C-u"))
 
 
@@ -185,11 +185,11 @@ def no_bracketed_paste(call: Call) -> None:
         if seen.box or (can_be_tried and not seen.screen.modes.copy_mode):
             return
         when = "in copy mode" if seen.screen.modes.copy_mode else "before 3.7"
-        cause = f"tmux {when} cannot tell whether {call.alias} has asked for bracketed paste"
+        cause = f"tmux {when} cannot tell whether {call.title} has asked for bracketed paste"
     elif asked and not seen.terminal.line_mode:
         return
     else:
-        cause = f"{call.alias} has not asked for bracketed paste"
+        cause = f"{call.title} has not asked for bracketed paste"
     raise unbracketed(cause)
 
 

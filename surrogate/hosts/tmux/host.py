@@ -308,7 +308,7 @@ def kill(permit: Permit) -> None:
     unchanged = server.equal("#{pane_pid} #{session_attached}", f"{pid} 0")
     kill = ["if-shell", "-F", "-t", pane, unchanged, f"kill-pane -t {pane}", server.REFUSE]
     if server.is_refusal(server.of(permit.session).call(kill)):
-        raise Failed("attached", f"{permit.session.alias} is in use again")
+        raise Failed("attached", f"{permit.session.title} is in use again")
 
 
 def on_other_servers(settings: Settings) -> Sessions:

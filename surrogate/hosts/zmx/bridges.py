@@ -123,7 +123,7 @@ def _write(
         try:
             for start in range(0, len(data), step):
                 if not (leads or _await_room(session)):
-                    raise NotSent("unresponsive", f"{session.alias} is not reading its input")
+                    raise NotSent("unresponsive", f"{session.title} is not reading its input")
                 if not start:
                     confirm()  # Opening the bridge took a while.
                 piece = Stroke(data[start : start + step])
@@ -180,10 +180,10 @@ def _open(session: Session, size: terminal.Terminal, standing: bool = False) -> 
                     return bridge
             except Error as failure:
                 close(bridge)
-                problem = f"no bridge to {session.alias}: {failure.message}"
+                problem = f"no bridge to {session.title}: {failure.message}"
                 raise NotSent(failure.code, problem) from None
             close(bridge)
-    raise NotSent("host", f"no bridge to {session.alias}: zmx did not attach")
+    raise NotSent("host", f"no bridge to {session.title}: zmx did not attach")
 
 
 def _start(
@@ -265,7 +265,7 @@ def _drain(bridge: Bridge, session: Session, count: int) -> None:
         return True if quiet.seconds(idle) >= DRAINED_FOR and idle else None
 
     if not polling.until(drained, TIMEOUT):
-        raise Failed("unresponsive", f"the bridge to {session.alias} broke or is stuck")
+        raise Failed("unresponsive", f"the bridge to {session.title} broke or is stuck")
     for _ in range(1 + count // BYTES_PER_ROUND_TRIP):
         zmx_cli.round_trip(session)
 

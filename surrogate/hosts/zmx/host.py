@@ -174,7 +174,7 @@ def _terminal(session: Session) -> terminal.Terminal:
 
 
 def _unresponsive(session: Session) -> NotSent:
-    return NotSent("unresponsive", f"the zmx daemon of {session.alias} does not answer")
+    return NotSent("unresponsive", f"the zmx daemon of {session.title} does not answer")
 
 
 def commands(session: Session) -> list[str]:
