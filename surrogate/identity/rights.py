@@ -207,11 +207,47 @@ class Actor(NamedTuple):
         is_same_kind = "agent" not in launch or bool(launch["agent"]) == bool(self.agent)
         return launch["owner"] in self.owners and is_same_kind
 
-    def owns(self, launch: Launch | None) -> bool:
-        """Whether the caller started the session, or an agent that it started did."""
-        starter = launch.get("agent") if launch else None
-        leads = starter["leads"] if starter and not self.owner.startswith(UNKNOWN_AGENT) else []
-        return self.started(launch) or any(owner in leads for owner in self.owners)
+    def is_owner(self, stored: SessionState) -> bool:
+        """Whether the session was given to the caller, or else the caller started it."""
+        if given := stored.get("options", {}).get("owner"):
+            return given["origin"] in self._as_lead
+        return self.started(stored.get("launch"))
+
+    def owns(self, settings: Settings, stored: SessionState) -> bool:
+        """Whether the caller is the session's owner, or a lead above that."""
+        return self.is_owner(stored) or not self._as_lead.isdisjoint(lead_ids(settings, stored))
+
+    @property
+    def _as_lead(self) -> set[str]:
+        """The ids under which it can be a lead. An agent with a daemon also has its session's."""
+        if not self.agent or self.owner.startswith(UNKNOWN_AGENT):
+            return set()
+        return {*self.owners, self.agent["session"] or self.owner}
+
+
+def lead_ids(settings: Settings, stored: SessionState) -> list[str]:
+    """The ids of the agent that owns a session, of that agent's owner, and so on.
+
+    A lead can be given to another, so each one's present state counts. Above one that has gone, or
+    is on another machine, the leads are those that were recorded with it.
+    """
+    ids: list[str] = []
+    while True:
+        given = stored.get("options", {}).get("owner")
+        starter = stored["launch"].get("agent") if "launch" in stored else None
+        if given:
+            nearest, recorded = given["origin"], given.get("leads", [])
+        elif starter:
+            nearest, recorded = starter["owner"], starter["leads"]
+        else:
+            return ids
+        if nearest in ids:
+            return ids
+        ids.append(nearest)
+        lead = session_state.lead(stored)
+        stored = launch_specs.latest_state(settings, lead["origin"]) if lead else {}
+        if not stored.keys() & {"launch", "options"}:
+            return [*ids, *recorded]
 
 
 def actor(context: Context, sessions: Sequence[Session]) -> Actor:
@@ -406,13 +442,14 @@ def _agent_in(session: Session) -> str | None:
 
 
 def _agent(home: Session | None, program: str, owner: str) -> Agent:
-    launch = _launch(home.settings, session_state.load(home), home.pid) if home else None
-    lead = launch.get("agent") if launch else None
+    stored = session_state.load(home) if home else {}
+    if launch := _launch(home.settings, stored, home.pid) if home else None:
+        stored["launch"] = launch
     return Agent(
         owner=owner,
         name=home.alias if home else program,
         session=home.key if home else "",
-        leads=[lead["owner"], *lead["leads"]] if lead else [],
+        leads=lead_ids(home.settings, stored) if home else [],
         formerly=session_state.formerly(launch),
     )
 

@@ -10,6 +10,7 @@ class Trait(Enum):
     STARTS = auto()
     KILLS = auto()
     RENAMES = auto()
+    SETS_OPTIONS = auto()
     KEEPS_OUTPUT = auto()
     DROPS_OUTPUT = auto()  # It stops a journal, or deletes one.
 
@@ -42,6 +43,7 @@ class Action(StrEnum):
     NEW = "new"
     RESTART = "restart"
     RENAME = "rename"
+    SET = "set"
     PRUNE = "prune"
     LOG_START = "log-start"
     LOG_STOP = "log-stop"
@@ -85,7 +87,7 @@ class Action(StrEnum):
 
 _EFFECTS = (
     *(Trait.PRESSES_KEYS, Trait.SIGNALS, Trait.STARTS, Trait.KILLS, Trait.RENAMES),
-    *(Trait.KEEPS_OUTPUT, Trait.DROPS_OUTPUT),
+    *(Trait.SETS_OPTIONS, Trait.KEEPS_OUTPUT, Trait.DROPS_OUTPUT),
 )
 _PURPOSES = [trait for trait in Trait if trait not in _EFFECTS]
 
@@ -103,6 +105,7 @@ TRAITS = {
     Action.NEW: {Trait.STARTS, Trait.RUNS_COMMAND},
     Action.RESTART: {Trait.STARTS, Trait.RUNS_COMMAND, Trait.REPLACES},
     Action.RENAME: {Trait.RENAMES},
+    Action.SET: {Trait.SETS_OPTIONS},
     Action.PRUNE: {Trait.KILLS},
     Action.LOG_START: {Trait.KEEPS_OUTPUT},
     Action.LOG_STOP: {Trait.DROPS_OUTPUT},

@@ -17,7 +17,7 @@ from surrogate.model.errors import LaterFormat
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.store import session_state
-from surrogate.store.session_state import KnownSession, Launch
+from surrogate.store.session_state import KnownSession, Launch, SessionState
 
 KEPT_FOR = 7 * 24 * HOUR  # A launch spec outlives a session that was not pruned by this long.
 SWEPT_EVERY, CHECKED_EVERY = HOUR, 24 * HOUR  # The first is for the folder, the second for a file.
@@ -80,6 +80,12 @@ def successor(origin: str, key: str, sessions: Sequence[Session]) -> Session | N
     spec = load(sessions[0].settings, origin) if sessions else None
     latest = spec["session"]["key"] if spec else key
     return next((session for session in sessions if session.key == latest), None)
+
+
+def latest_state(settings: Settings, origin: str) -> SessionState:
+    """The state of the session with this origin, also after its restarts. It may be empty."""
+    spec = load(settings, origin)
+    return session_state.load_by_key(settings, spec["session"]["key"] if spec else origin)
 
 
 def restarting(settings: Settings, timeout: float) -> AbstractContextManager[None]:

@@ -29,7 +29,7 @@ class Agent(TypedDict):
     owner: str  # The id under which it owns sessions.
     name: str  # Its session's alias, or else its program's name.
     session: str  # Its session's key, or "".
-    # The ids of the agent that started it, of that agent's starter, and so on.
+    # The ids of the agent that owns it, of that agent's owner, and so on.
     leads: list[str]
     formerly: NotRequired[list[str]]  # The `formerly` of its session's launch.
     # For one on another machine: its names and its sessions' keys there.
@@ -54,6 +54,7 @@ class Lead(TypedDict):
 
     origin: str
     name: str  # Its alias, when it became the owner.
+    leads: NotRequired[list[str]]  # The ids of the leads above it, in case it goes.
 
 
 class Options(TypedDict, total=False):
@@ -260,10 +261,15 @@ def keys(settings: Settings) -> list[str]:
     return [file.stem for file in RECORDS.files(settings)]
 
 
+def load_by_key(settings: Settings, key: str) -> SessionState:
+    """The state of the session with this key. No host need list it."""
+    return _load(settings, file_of(settings, key), key, pid_in(key))
+
+
 def load_all(settings: Settings) -> Iterator[tuple[str, SessionState]]:
     """Each session's key and state. Reading a file that is damaged sets it aside."""
     for key in keys(settings):
-        yield key, _load(settings, file_of(settings, key), key, pid_in(key))
+        yield key, load_by_key(settings, key)
 
 
 def launches(settings: Settings) -> Iterator[Launch]:
@@ -316,7 +322,7 @@ def _sharing_pauses(settings: Settings) -> list[Settings]:
 
 
 def _is_paused(settings: Settings, key: str) -> bool:
-    return _load(settings, file_of(settings, key), key, pid_in(key)).get("paused", False)
+    return load_by_key(settings, key).get("paused", False)
 
 
 def _load(settings: Settings, file: Path, name: str, pid: int) -> SessionState:

@@ -86,7 +86,7 @@ def reserved_choice(call: Call) -> None:
             )
         return _for_owner(call, "accept a plan")
     if re.fullmatch(profile.trust, label):
-        if not call.actor.started(call.state.get("launch")):
+        if not call.actor.is_owner(call.state):
             raise _reserved(call, "you may trust a folder only in a session that you started")
         return
     if not (re.fullmatch(profile.approve_once, label) and dialog.asks_permission(profile)):
@@ -96,7 +96,7 @@ def reserved_choice(call: Call) -> None:
 
 
 def _for_owner(call: Call, deed: str) -> None:
-    if call.actor.agent and not call.actor.owns(call.state.get("launch")):
+    if call.actor.agent and not call.actor.owns(call.settings, call.state):
         cause = f"an agent may {deed} only in a session that it started"
         raise _reserved(call, cause, may_cancel=bool(call.seen.dialog and call.seen.dialog.page))
 

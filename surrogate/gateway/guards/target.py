@@ -29,7 +29,9 @@ def is_callers_own(call: Call) -> bool:
 
 
 def self_target(call: Call) -> None:
-    is_harmless = call.action.has(Trait.RENAMES, Trait.KEEPS_OUTPUT, Trait.DROPS_OUTPUT)
+    is_harmless = call.action.has(
+        Trait.RENAMES, Trait.SETS_OPTIONS, Trait.KEEPS_OUTPUT, Trait.DROPS_OUTPUT
+    )
     if not is_harmless and is_callers_own(call):
         me = call.actor.alias if call.actor.session or call.actor.remote_caller else call.alias
         if (agent := call.actor.agent) and call.actor.in_agents_shell:
@@ -85,8 +87,14 @@ def attached(call: Call) -> None:
 
 
 def not_yours_to_restart(call: Call) -> None:
-    if call.actor.agent and not call.actor.owns(call.state.get("launch")):
-        message = f"an agent may restart {call.title} only if it started it"
+    if call.actor.agent and not call.actor.owns(call.settings, call.state):
+        message = f"an agent may restart {call.title} only if it started it, or was given it"
+        raise Refused("not-yours", message, command("who"))
+
+
+def not_yours_to_set(call: Call) -> None:
+    if call.actor.agent and not call.actor.owns(call.settings, call.state):
+        message = f"an agent may set {call.title} only if it started it, or was given it"
         raise Refused("not-yours", message, command("who"))
 
 
@@ -95,7 +103,7 @@ def not_yours_to_end(call: Call) -> None:
         return
     from surrogate.detect import unsaved_work
 
-    if not call.actor.owns(call.state.get("launch")) and (
+    if not call.actor.owns(call.settings, call.state) and (
         use := unsaved_work.why_in_use(call.seen)
     ):
         message = f"{call.title} is in use ({use}), and an agent may end it only if it started it"
@@ -109,9 +117,12 @@ def not_your_journal(call: Call) -> None:
     from surrogate.journal import catalog
 
     about = catalog.about(call.seen.session.journal_folder)
-    launch = call.state.get("launch") or (about["launch"] if about else None)
+    stored = call.state.copy()
+    if about and about["launch"]:  # A journal outlives its session's state.
+        stored.setdefault("launch", about["launch"])
+    is_owner = call.actor.owns(call.settings, stored)
     has_started = about and call.actor.is_agent(about["started_by"])
-    if not (call.actor.owns(launch) or (has_started and not call.action.has(Trait.ERASES))):
+    if not (is_owner or (has_started and not call.action.has(Trait.ERASES))):
         message = f"an agent may give up the output of {call.title} only if it started that session"
         raise Refused("not-yours", message, command("log"))
 
