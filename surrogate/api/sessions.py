@@ -51,6 +51,7 @@ class SessionVerbs(BaseClient):
         command: bool = False,
         queue: bool = False,
         expires: float | str | None = None,
+        after: float | str | None = None,
         key: str | None = None,
         wait: bool = False,
         or_message: bool = False,
@@ -73,6 +74,7 @@ class SessionVerbs(BaseClient):
             command: Run the text as an agent's slash command with a sentence after it.
             queue: If the agent cannot take it now, as at a dialog, have it delivered when it can.
             expires: Give a queued message up after this long. Default: 1h.
+            after: Hold a queued message for this long first, such as "30min".
             key: A repeat with this key, within 24 h, does nothing and gives the first result.
             wait: Wait for the reply, or the output.
             or_message: Also stop waiting when a message comes for you.
@@ -91,6 +93,7 @@ class SessionVerbs(BaseClient):
             command=command,
             queue=queue,
             expires=expires,
+            after=after,
             key=key,
             wait=wait,
             or_message=or_message,

@@ -53,6 +53,7 @@ _IN_JSON: dict[str, Any] = {
     "timeout": _Seconds | str,
     "idle": _Seconds | str | None,
     "type.expires": _Seconds | str | None,
+    "type.after": _Seconds | str | None,
     "audit.since": _Seconds | str | None,
     "report.since": _Seconds | str,
     "file": str | None,

@@ -8,16 +8,20 @@
   the courier.
 - A message's file is written before its first audit record and removed after its last. Whoever is
   killed, the file or the log tells what is true.
+- A message for a later time is held in the one folder `.held`, as `TIME-ORIGIN-ID.json`, and joins
+  the end of its queue when that time comes. Until then it is in nobody's way, and a courier of
+  release 1.0, which would type it at once, does not see it. That folder has a courier too.
 - A message that waits already is also held up by `restart`, `suspended`, `secret`, `input-off` and
   an unreadable `policy`. A new one is refused for those.
 """
 
+import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from surrogate import store
 from surrogate.model.caller import RemoteCaller, RemotePolicy
@@ -30,6 +34,9 @@ MOST = 100  # At most so many messages wait for one session.
 LIFETIME = 3600.0  # By default, a message waits for so many seconds.
 REVIVES_EVERY = 1.0
 WAITING, TAKEN = ".json", ".taken"
+
+HELD = ".held"
+CONTINUE = "continue"  # The kind of `Recheck` whose message goes ahead of all others.
 
 _COURIER_LOCK = "courier.lock"
 _DRAFT_MARK = "draft"  # This file's age is how long a draft has held the queue up.
@@ -53,6 +60,13 @@ class Sender(TypedDict):
     variables: dict[str, str]
 
 
+class Recheck(TypedDict):
+    """What a courier must ask once more before it types a message that may have become needless."""
+
+    kind: str  # `api/courier.py` names the function for each kind.
+    facts: dict[str, object]  # They are for that function.
+
+
 class Queued(TypedDict):
     """A message that waits."""
 
@@ -67,7 +81,8 @@ class Queued(TypedDict):
     target: KnownSession
     agent: int  # The pid of the agent that it is for; 0 if its session had yet to show one.
     sender: Sender
-    continues: NotRequired[float]  # It is only for the turn that began then, and was cut off.
+    after: NotRequired[float]  # It is held until then.
+    recheck: NotRequired[Recheck]
 
 
 _MESSAGES = store.RecordKind("queue", Queued)
@@ -90,12 +105,40 @@ def files(queue: Path) -> list[Path]:
 
 
 def id_of(file: Path) -> str:
-    return file.stem.partition("-")[2]
+    return file.stem.rpartition("-")[2]
+
+
+def held(settings: Settings, origin: str | None = None) -> list[Path]:
+    """The files of the messages that are held for a session, or for any, the earliest first."""
+    found = files(folder(settings, HELD))
+    return [file for file in found if origin in (None, origin_of(file))]
+
+
+def origin_of(file: Path) -> str:
+    """The origin of the session that a message is for."""
+    if file.parent.name != HELD:
+        return file.parent.name
+    return file.stem.partition("-")[2].rpartition("-")[0]
+
+
+def is_due(file: Path) -> bool:
+    """Whether the time of a held message has come. A name that tells no time holds nothing."""
+    milliseconds = file.name.partition("-")[0]
+    return not milliseconds.isdecimal() or int(milliseconds) <= time.time() * 1000
+
+
+def facts_of(message: Queued | None, kind: str) -> dict[str, Any] | None:
+    """The facts of a message's recheck, if it has one of this kind."""
+    recheck = message.get("recheck") if message else None
+    return recheck["facts"] if recheck and recheck["kind"] == kind else None
 
 
 def find(settings: Settings, message_id: str) -> Path | None:
-    everywhere = (file for queue in folders(settings) for file in files(queue))
-    return next((file for file in everywhere if id_of(file) == message_id), None)
+    def among(found: Iterable[Path]) -> Path | None:
+        return next((file for file in found if id_of(file) == message_id), None)
+
+    # In this order, a message that joins its queue meanwhile is not missed.
+    return among(held(settings)) or among(f for queue in folders(settings) for f in files(queue))
 
 
 def read(file: Path) -> Queued | None:
@@ -110,15 +153,39 @@ def add(queue: Path, message: Queued) -> Path:
     """Put a message in the queue, and return its file once that is on the disk.
 
     It goes at the end. One that continues a turn goes first, since the others came after that turn.
+    One for a later time is held.
     """
     with _locked(queue):
-        last = next((file.name.partition("-")[0] for file in reversed(files(queue))), "")
-        place = int(last) + 1 if last.isdecimal() else 1
-        place = 0 if "continues" in message else place
-        file = queue / f"{place:012}-{message['id']}{WAITING}"
+        if "after" in message:
+            due = math.ceil(message["after"] * 1000)
+            file = queue.with_name(HELD) / f"{due:014}-{queue.name}-{message['id']}{WAITING}"
+        else:
+            place = 0 if facts_of(message, CONTINUE) else _next_place(queue)
+            file = _file(queue, place, message["id"])
         queue.parent.mkdir(mode=0o700, exist_ok=True)
         _MESSAGES.write(file, message, synced=True)
     return file
+
+
+def release(file: Path) -> Path:
+    """Move a held message to the end of its queue, unless it was cancelled. Gives that queue."""
+    queue = file.parent.with_name(origin_of(file))
+    with _locked(queue):
+        if file.exists():
+            queue.mkdir(mode=0o700, exist_ok=True)
+            os.utime(file)  # To a wait with `--or-message`, it arrives only now.
+            file.rename(_file(queue, _next_place(queue), id_of(file)))
+            _sync(file.parent)  # After a power cut, it must not be in both places.
+    return queue
+
+
+def _next_place(queue: Path) -> int:
+    last = next((file.name.partition("-")[0] for file in reversed(files(queue))), "")
+    return int(last) + 1 if last.isdecimal() else 1
+
+
+def _file(queue: Path, place: int, message_id: str) -> Path:
+    return queue / f"{place:012}-{message_id}{WAITING}"
 
 
 def take(file: Path) -> bool:
@@ -128,12 +195,16 @@ def take(file: Path) -> bool:
             file.with_suffix(WAITING).rename(file.with_suffix(TAKEN))
     except FileNotFoundError:
         return False
-    folder = os.open(file.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)  # After a power cut, it must not seem to be waiting still.
-    finally:
-        os.close(folder)
+    _sync(file.parent)  # After a power cut, it must not seem to be waiting still.
     return True
+
+
+def _sync(queue: Path) -> None:
+    descriptor = os.open(queue, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def put_back(file: Path) -> None:
@@ -213,9 +284,11 @@ def start_courier(settings: Settings, folder: Path) -> None:
 
 def revive_couriers(settings: Settings) -> None:
     """Replace killed couriers. Not from a sandbox, where one would find every session gone."""
-    for folder in () if failures.in_sandbox(settings) else folders(settings):
+    if failures.in_sandbox(settings):
+        return
+    for queue in (*folders(settings), *filter(Path.is_dir, [folder(settings, HELD)])):
         with suppress(OSError, Error):
-            start_courier(settings, folder)
+            start_courier(settings, queue)
 
 
 class Revival:

@@ -1,5 +1,6 @@
 """Tells what stands between a queued message and its agent."""
 
+import time
 from typing import NamedTuple
 
 from surrogate.detect import foreground
@@ -28,7 +29,20 @@ class Never(Refused):
     """The message's agent has gone for good."""
 
 
+class Needless(Refused):
+    """A recheck has found that the message should not go. It is withdrawn, and nobody is told."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__("cancelled", cause)
+
+
 EARLIER = Obstacle("earlier", "an earlier message waits")
+
+
+def until(moment: float) -> Obstacle:
+    """The obstacle of a message that is held."""
+    clock = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(moment))
+    return Obstacle("time", f"it is held until {clock}")
 
 
 def is_final(refusal: Refused) -> bool:

@@ -1,6 +1,8 @@
 """The courier of one queue. It delivers the messages in order, and ends when none is left."""
 
 import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from surrogate import queue, store
@@ -9,18 +11,20 @@ from surrogate.detect.hook_watch import SILENT_INTERVAL, HookWatch
 from surrogate.detect.state import Activity
 from surrogate.gateway import text_input
 from surrogate.gateway.gate import Gate
+from surrogate.gateway.guards.call import Call
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, LaterFormat, Refused
+from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
-from surrogate.queue import blockers, recovery
+from surrogate.queue import blockers, enqueue, recovery
 from surrogate.queue.blockers import Obstacle
 from surrogate.queue.message import PendingMessage
 from surrogate.store import launch_specs, session_state
 from surrogate.system import diagnostics, failures, polling
-from surrogate.verbs import continuing
 
 # All times are in seconds.
 TICK = 0.04
+HELD_TICK = 0.5
 BUSY_INTERVAL = 0.12  # Looks are this far apart while the screen may be changing.
 QUIET_INTERVAL = 2.0
 CLEAR_FOR = 0.08  # One dialog can follow another at once, so none may show for this long.
@@ -28,9 +32,23 @@ FIRST_BACKOFF = 0.25
 RETRY = polling.Retry((FIRST_BACKOFF,), doubles_to=8.0)
 
 
+# This is asked under the session's lock, when nothing else is in the message's way. It gives None
+# to let the message go, or an obstacle to be asked again later, or it raises `blockers.Needless`.
+Recheck = Callable[[PendingMessage, Call], Obstacle | None]
+
+
+def release_held(settings: Settings, held: Path) -> None:
+    """Hand each held message to its queue when it is due, until none is left. It reads none."""
+    while (files := queue.files(held)) or not queue.close(held):
+        for file in filter(queue.is_due, files):
+            with suppress(OSError, Error):  # The disk is full, or the queues' lock is held.
+                queue.start_courier(settings, queue.release(file))
+        time.sleep(HELD_TICK)
+
+
 class Courier:
-    def __init__(self, own: Context, folder: Path) -> None:
-        self._own, self._folder = own, folder
+    def __init__(self, own: Context, folder: Path, rechecks: Mapping[str, Recheck]) -> None:
+        self._own, self._folder, self._rechecks = own, folder, rechecks
         self._messages: dict[str, PendingMessage] = {}
         self._first: _Head | None = None
 
@@ -51,7 +69,7 @@ class Courier:
         if not (first := next(iter(self._messages.values()), None)):
             return
         if self._first is None or self._first.pending is not first:
-            self._first = _Head(first)
+            self._first = _Head(first, self._rechecks)
         self._first.step()  # The look comes first, since no message expires in a turn.
         for pending in self._messages.values():
             if self._first.is_in_turn:
@@ -79,7 +97,8 @@ class Courier:
 class _Head:
     """The first message of the queue, and the watch on its agent."""
 
-    def __init__(self, pending: PendingMessage) -> None:
+    def __init__(self, pending: PendingMessage, rechecks: Mapping[str, Recheck]) -> None:
+        self._rechecks = rechecks
         self.pending, self.cause = pending, "no courier ran in time"
         self.is_in_turn = False
         self._activity: Activity | None = None
@@ -154,8 +173,7 @@ class _Head:
             strokes = text_input.strokes(gate.call)
             obstacle = blockers.obstacle(gate.call, pending.origin, pending.message)
             obstacle = obstacle or blockers.of_refusal(gate.call, gate.obstacle(strokes))
-            if not obstacle and "continues" in pending.message:
-                obstacle = continuing.obstacle(pending, gate.call.seen)
+            obstacle = obstacle or self._recheck(gate.call)
             is_late = time.time() >= pending.message["expires"]
             if obstacle or is_late or not queue.take(pending.file):
                 return self._wait_for(obstacle)
@@ -168,6 +186,17 @@ class _Head:
                         gate.mark_queued(failures.of(pending.settings, error).code)
                 raise
         pending.remove()
+
+    def _recheck(self, call: Call) -> Obstacle | None:
+        if not (recheck := self.pending.message.get("recheck")):
+            return None
+        if recheck["kind"] not in self._rechecks:
+            return Obstacle("courier", "it needs the courier of a later release")
+        try:
+            return self._rechecks[recheck["kind"]](self.pending, call)
+        except blockers.Needless as needless:
+            enqueue.withdraw(self.pending, needless.message)
+            return Obstacle(needless.code, needless.message)
 
     def _wait_for(self, obstacle: Obstacle | None) -> None:
         self._is_clear = obstacle is None

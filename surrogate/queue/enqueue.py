@@ -19,21 +19,24 @@ from surrogate.model.session import Session
 from surrogate.model.states import Delivery, Kind
 from surrogate.queue import Queued, blockers, message
 from surrogate.queue.blockers import Obstacle
+from surrogate.queue.message import PendingMessage
 from surrogate.store import escaped, launch_specs, session_state
 from surrogate.system import diagnostics
 
 RESTART_TIMEOUT = 5.0
 
 
-def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Outcome:
+def type_or_queue(gate: Gate, key: Key, lifetime: float | None, delay: float = 0.0) -> Outcome:
     """Deliver a message, or queue it. Either finishes the gate.
 
     The gate is open, and its lock keeps the messages in order. `lifetime` is None for the default.
+    With a `delay`, the message is held for so many seconds, and its lifetime begins after them.
     """
     strokes = text_input.strokes(gate.call)
     refusal = gate.obstacle(strokes, gate.call.request.may_queue and is_starting(gate.call))
     obstacle = blockers.of_refusal(gate.call, refusal)
-    obstacle = _behind_others(gate.call, obstacle) or obstacle
+    after = time.time() + delay if delay else None
+    obstacle = _held(gate.call, after) if after else _behind_others(gate.call, obstacle) or obstacle
     if gate.call.request.dry_run:
         allowed = Outcome._of(audit_records.dry_run_receipt(gate.call, "allow"))
         may_queue = obstacle or gate.call.request.may_queue
@@ -43,7 +46,7 @@ def type_or_queue(gate: Gate, key: Key, lifetime: float | None) -> Outcome:
         obstacle = _try_typing(gate.authorize(strokes))
     if not obstacle:
         return Outcome._of(gate.finish())
-    receipt = store(gate, queued_message(gate.call, lifetime), obstacle.code)
+    receipt = store(gate, queued_message(gate.call, lifetime, after), obstacle.code)
     if gate.call.request.may_queue:
         return receipt
     return receipt._warned([f"it goes later, by itself, since {obstacle.message}"])
@@ -55,7 +58,7 @@ def store(gate: Gate, queued: Queued, cause: str) -> Outcome:
     folder = queue.folder(call.settings, call.origin)
     try:
         # The file comes first. A record alone would promise what a killed sender never stored.
-        queue.add(folder, queued)
+        folder = queue.add(folder, queued).parent
         gate.mark_queued(cause)
     except BaseException:
         # The caller will hear `none`. No courier has taken the file, since that needs the lock.
@@ -67,6 +70,14 @@ def store(gate: Gate, queued: Queued, cause: str) -> Outcome:
     except (OSError, Error) as error:
         diagnostics.warn(f"no courier could be started ({error}); the next call tries again")
     return Outcome._of(gate.finish(), waits_for=cause, next=[call.command("queue")])
+
+
+def withdraw(pending: PendingMessage, cause: str) -> bool:
+    """Take back a message that has become needless. False if it has moved on."""
+    with queue.withdrawing(pending.file) as is_waiting:
+        if is_waiting:
+            pending.log_undelivered("cancelled", cause)
+    return is_waiting
 
 
 def listing(context: Context) -> list[Session]:
@@ -90,10 +101,19 @@ def _behind_others(call: Call, obstacle: Obstacle | None) -> Obstacle | None:
         return None
     for file in waiting:
         queue.read(file)  # This raises for a later format, behind which nothing could go.
+    _check_room(call, waiting)
+    return blockers.EARLIER
+
+
+def _held(call: Call, after: float) -> Obstacle:
+    _check_room(call, queue.held(call.settings, call.origin))
+    return blockers.until(after)
+
+
+def _check_room(call: Call, waiting: list[Path]) -> None:
     if len(waiting) >= queue.MOST:
         message = f"{len(waiting)} messages already wait for {call.title}, which is the limit"
         raise Refused("queue-full", message, call.command("queue"), call.command("handoff"))
-    return blockers.EARLIER
 
 
 def _would_overtake(call: Call, waiting: list[Path]) -> bool:
@@ -118,18 +138,20 @@ def _try_typing(channel: Channel) -> Obstacle | None:
     return None
 
 
-def queued_message(call: Call, lifetime: float | None) -> Queued:
+def queued_message(call: Call, lifetime: float | None, after: float | None = None) -> Queued:
+    """The call's message. With `after` it is held until then, and its lifetime begins then."""
     request, now = call.request, time.time()
-    return Queued(
+    queued = Queued(
         id=call.id,
         text=request.text,
         file=escaped(request.file),
         keep_newlines=request.keep_newlines,
         follow_up=request.follow_up,
         queued=now,
-        expires=now + (lifetime or queue.LIFETIME),
+        expires=max(now, after or now) + (lifetime or queue.LIFETIME),
         outlasts_turn=lifetime is None,
         target=session_state.reference(call.seen.session),
         agent=blockers.agent_of(call),
         sender=message.stored_sender(call),
     )
+    return {**queued, "after": after} if after else queued

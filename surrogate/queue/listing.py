@@ -30,8 +30,12 @@ TYPING = Obstacle("courier", "its courier is about to type it, or is typing it")
 def listing(context: Context, name: str | None) -> Queue:
     ends.settle(context.settings)
     settings, origin = context.settings, None if name is None else _origin(context, name)
+    # In this order, a message that joins its queue meanwhile is not missed.
+    held = [*_rows(context, queue.held(settings, origin))]
     folders = queue.folders(settings) if origin is None else [queue.folder(settings, origin)]
     messages = [row for folder in folders for row in waiting_in(context, folder)]
+    released = {row.id for row in messages}
+    messages += [row for row in held if row.id not in released]
     notes = [n for n in undelivered.oldest_first(settings) if origin in (None, n["origin"])]
     listed: Sequence[Session] = ()
     if notes:
@@ -55,6 +59,9 @@ def cancel(context: Context, message_id: str) -> Queue:
     settings, wanted = context.settings, audit_log.record_id(message_id)
     actor = rights.actor(context, hosts.sessions(settings))
     file = queue.find(settings, wanted)
+    if file and file.parent.name == queue.HELD and queue.is_due(file):
+        queue.release(file)  # Otherwise it could move under our hands.
+        file = queue.find(settings, wanted)
     if file and (message := queue.read(file)):
         pending = PendingMessage(context, file, message)
         with (
@@ -93,8 +100,13 @@ def _origin(context: Context, name: str) -> str:
 
 
 def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
+    return _rows(context, queue.files(folder))
+
+
+def _rows(context: Context, files: Sequence[Path]) -> Iterator[QueuedMessage]:
+    """The rows for the files of one queue, or for held ones."""
     first: PendingMessage | None = None
-    for file in queue.files(folder):
+    for file in files:
         try:
             message = queue.read(file)
         except LaterFormat as refusal:
@@ -103,7 +115,10 @@ def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
         if not message:
             continue
         pending, now = PendingMessage(context, file, message), time.time()
-        obstacle, first = blockers.EARLIER if first else _obstacle(pending), first or pending
+        if file.parent.name == queue.HELD:
+            obstacle, first = _held(pending), pending
+        else:
+            obstacle, first = blockers.EARLIER if first else _obstacle(pending), first or pending
         yield QueuedMessage(
             **first.target.fields(),
             id=pending.id,
@@ -114,6 +129,13 @@ def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
             age_seconds=int(now - message["queued"]),
             expires_in_seconds=max(0, int(message["expires"] - now)),
         )
+
+
+def _held(pending: PendingMessage) -> Obstacle:
+    with suppress(Error):
+        pending.find_target()
+        pending.target = lost_sessions.told_apart(pending.target, pending.sessions)
+    return blockers.until(pending.message.get("after", 0.0))
 
 
 def _obstacle(pending: PendingMessage) -> Obstacle:

@@ -59,7 +59,7 @@ def cut_turn(session: Session, is_up: bool) -> CutOff | None:
 def waiting(settings: Settings, origin: str) -> Path | None:
     """The file of the message that waits to continue the session's turn, if there is one."""
     first = queue.files(queue.folder(settings, origin))[:1]
-    return next((file for file in first if "continues" in (queue.read(file) or {})), None)
+    return next((file for file in first if queue.facts_of(queue.read(file), queue.CONTINUE)), None)
 
 
 def send(
@@ -89,7 +89,7 @@ def send(
             gate.obstacle(text_input.strokes(gate.call), _is_starting(gate.call))
         pending = PendingMessage(context, file, earlier)
         with permissions.withdrawing(context, session, actor, pending.id, pending.actor.owners):
-            if not _withdraw(pending, "the agent was given another conversation"):
+            if not enqueue.withdraw(pending, "the agent was given another conversation"):
                 return earlier["id"]
     # The key is the session's own, so that it holds for every caller. An agent that has died with
     # this message unread needs another.
@@ -103,7 +103,7 @@ def send(
             key.use(gate.call._replace(request=request._replace(target=origin)))
             obstacle = blockers.of_refusal(gate.call, found_in_way)
             message = enqueue.queued_message(gate.call, LIFETIME)
-            message["continues"] = cut["began"]
+            message["recheck"] = {"kind": queue.CONTINUE, "facts": {"began": cut["began"]}}
             receipt = enqueue.store(gate, message, obstacle.code if obstacle else "restart")
             return key.settle(receipt, {}).id
 
@@ -112,25 +112,17 @@ def _is_starting(call: Call) -> bool:
     return call.seen.status == Status.STARTING or enqueue.is_starting(call)
 
 
-def obstacle(pending: PendingMessage, seen: Observation) -> Obstacle | None:
-    """What a courier must wait for before it types the message. A needless one is withdrawn."""
+def recheck(pending: PendingMessage, call: Call) -> Obstacle | None:
+    """What a courier must wait for before it types the message. Raises Needless."""
     try:
         # A lead that goes on too soon would find its workers missing.
         with launch_specs.restarting(pending.settings, 0):
-            cut = cut_offs.standing(pending.settings, pending.origin, seen)
+            cut = cut_offs.standing(pending.settings, pending.origin, call.seen)
     except TimedOut:
         return Obstacle("restart", "a restart is still starting sessions")
-    if cut and cut["began"] == pending.message["continues"]:
+    if cut and cut["began"] == pending.message["recheck"]["facts"].get("began"):
         return None
-    _withdraw(pending, cause := "the turn has gone on without it")
-    return Obstacle("turn", cause)
-
-
-def _withdraw(pending: PendingMessage, cause: str) -> bool:
-    with queue.withdrawing(pending.file) as is_waiting:
-        if is_waiting:
-            pending.log_undelivered("cancelled", cause)
-    return is_waiting
+    raise blockers.Needless("the turn has gone on without it")
 
 
 def _text(session: Session, past: History, cut: CutOff, conversation: str | None) -> str:

@@ -149,12 +149,15 @@ def _judged(receipt: Outcome, seen: Observation, logged: LoggedAction | None) ->
 def _await_courier(
     waiter: Waiter, session: Session, receipt: Outcome, watch: WatchWithQueue | None, timeout: float
 ) -> Outcome:
-    assert receipt.id
-    file, revival = queue.find(session.settings, receipt.id), queue.Revival(session.settings)
+    settings, message_id = session.settings, str(receipt.id)
+    file, revival = queue.find(settings, message_id), queue.Revival(settings)
 
     def look() -> Outcome | None:
+        nonlocal file
         stopped = watch.look() if watch else None
-        if not (file and any(each.stem == file.stem for each in queue.files(file.parent))):
+        if file and not any(each.stem == file.stem for each in queue.files(file.parent)):
+            file = queue.find(settings, message_id)  # One that was held has joined its queue.
+        if not file:
             return receipt
         revival.tick()
         return stopped if stopped and stopped.error else None

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from surrogate.waiting.waiter import Waiter
 
 LONGEST_COMMAND = 700  # Agents fold a longer paste into a chip, which is no longer a command.
-LATEST_EXPIRY = 7 * 24 * durations.HOUR
+LATEST_EXPIRY = LONGEST_DELAY = 7 * 24 * durations.HOUR
 
 SLASH_COMMAND = r"/[a-zA-Z][\w:-]*( |$)"
 
@@ -36,6 +36,7 @@ class Options(NamedTuple):
     command: bool = False
     queue: bool = False
     expires: float | str | None = None
+    after: float | str | None = None
     key: str | None = None
     wait: bool = False
     or_message: bool = False
@@ -52,7 +53,7 @@ class Options(NamedTuple):
 def type_text(context: Context, session: str, said: str | None, options: Options) -> Outcome:
     """Lock the session, type or queue the text, and then wait for the reply if asked to."""
     seconds = durations.seconds_of(options.timeout)
-    lifetime = _lifetime(options)
+    lifetime, delay = _lifetime(options), _delay(options)
     _check(said, options)
     if options.queue:
         from surrogate.queue import enqueue
@@ -83,7 +84,7 @@ def type_text(context: Context, session: str, said: str | None, options: Options
         try:
             with Gate(context, request, sessions, actor=actor) as gate:
                 _await_readiness(gate, waiter, options)
-                receipt = _type(gate, key, lifetime)
+                receipt = _type(gate, key, lifetime, delay)
                 receipt = key.settle(receipt, gate.channel.state if gate.channel else {})
                 if receipt.delivery == Delivery.NONE:
                     return receipt
@@ -93,7 +94,7 @@ def type_text(context: Context, session: str, said: str | None, options: Options
             return key.settle(Outcome._of(error.result), {})
 
 
-def _type(gate: Gate, key: Key, lifetime: float | None) -> Outcome:
+def _type(gate: Gate, key: Key, lifetime: float | None, delay: float) -> Outcome:
     """Type the text or queue it, and finish the gate.
 
     Any message to an agent may have to wait for its turn, so `enqueue` types those.
@@ -103,7 +104,7 @@ def _type(gate: Gate, key: Key, lifetime: float | None) -> Outcome:
     if goes_to_agent or request.may_queue:
         from surrogate.queue import enqueue
 
-        return enqueue.type_or_queue(gate, key, lifetime)
+        return enqueue.type_or_queue(gate, key, lifetime, delay)
     strokes = text_input.strokes(gate.call)
     if request.dry_run:
         return Outcome._of(gate.dry_run(strokes))
@@ -176,6 +177,16 @@ def _lifetime(options: Options) -> float | None:
         raise BadInput("--expires goes with --queue")
     if not 0 < (seconds := durations.seconds_of(options.expires)) <= LATEST_EXPIRY:
         raise BadInput("--expires is more than 0, and at most 7d")
+    return seconds
+
+
+def _delay(options: Options) -> float:
+    if options.after is None:
+        return 0.0
+    if not options.queue:
+        raise BadInput("--after goes with --queue")
+    if (seconds := durations.seconds_of(options.after)) > LONGEST_DELAY:
+        raise BadInput("--after is at most 7d")
     return seconds
 
 

@@ -67,6 +67,9 @@ def type_text(
     expires: Annotated[
         str | None, Option("--expires", metavar="DURATION", help="For --queue. Default: 1h.")
     ] = None,
+    after: Annotated[
+        str | None, Option("--after", metavar="DURATION", help="For --queue: hold it this long.")
+    ] = None,
     key: Key = None,
     keep_newlines: Annotated[
         bool, Option("--keep-newlines", help="Keep line breaks and tabs, in one paste.")
@@ -108,6 +111,7 @@ def type_text(
             file=file,
             queue=queue,
             expires=expires,
+            after=after,
             key=key,
             or_message=or_message,
             message=message,
