@@ -21,6 +21,7 @@ from surrogate.model.results import Result
 from surrogate.model.results.session import Receipt
 from surrogate.model.settings import Settings
 from surrogate.model.verbs import BY_METHOD, Route, Verb
+from surrogate.store import watch_list
 from surrogate.system import diagnostics, polling
 
 T = TypeVar("T")
@@ -131,6 +132,7 @@ def _do_upkeep(settings: Settings) -> None:
             from surrogate import queue
 
             queue.revive_couriers(settings)
+    watch_list.revive(settings)
     redaction_backlog.redact_ended(settings)
 
 

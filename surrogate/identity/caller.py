@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from surrogate.agents.interface import Daemon
 
 OUTSIDE = "outside"  # A sender that is in no session goes by this name.
+# surrogate signs its own messages so. No alias has a dot, but with a `+` or an `@` before it.
+ITSELF = "surrogate.watcher"
 
 
 class Place(NamedTuple):
@@ -36,10 +38,11 @@ class Place(NamedTuple):
     unlisted: str | None = None  # The caller runs in this zmx session, but zmx does not list it.
     daemon_of: str = ""  # If the call runs under an agent's shared daemon, this names the agent.
     thread: str = ""  # Under such a daemon, this is the id of the conversation that is calling.
+    name: str = OUTSIDE  # The caller goes by this if it is in no session.
 
     @property
     def alias(self) -> str:
-        return self.session.alias if self.session else OUTSIDE
+        return self.session.alias if self.session else self.name
 
 
 def identify(caller: Caller, sessions: Sequence[Session]) -> Place:

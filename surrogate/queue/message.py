@@ -13,7 +13,7 @@ from surrogate.detect.observation import Observation
 from surrogate.gateway import text_input
 from surrogate.gateway.delivery import NOTHING
 from surrogate.gateway.guards.call import Call
-from surrogate.identity.caller import Place
+from surrogate.identity.caller import ITSELF, OUTSIDE, Place
 from surrogate.identity.rights import Actor
 from surrogate.model.actions import Action
 from surrogate.model.caller import Caller, Context, Via
@@ -37,6 +37,11 @@ class PendingMessage:
         self.target = session_state.as_session(self.settings, message["target"])
         self.sessions: Sequence[Session] = ()
         self.turns = TurnObserver()
+
+    @property
+    def is_own(self) -> bool:
+        """Whether surrogate itself sent it. Its loss is no need, since what it was about is one."""
+        return self.actor.owner == ITSELF
 
     def find_target(self) -> bool:
         """Find the session or its restart, and say whether a host lists it."""
@@ -86,7 +91,8 @@ class PendingMessage:
 
     def log_undelivered(self, reason: str, cause: str, delivery: Delivery = NOTHING) -> None:
         decision = audit.DENY if delivery == Delivery.NONE else audit.FAIL
-        self.log(decision, reason, message=cause, delivery=delivery, undelivered=True)
+        mark = {} if self.is_own else {"undelivered": True}
+        self.log(decision, reason, message=cause, delivery=delivery, **mark)
 
     def give_up(self, reason: str, cause: str, delivery: Delivery = NOTHING) -> None:
         """End the message. On a full disk this raises, and the message stays until there is room.
@@ -99,6 +105,8 @@ class PendingMessage:
         self.remove()
 
     def tell_person(self, reason: str, cause: str) -> None:
+        if self.is_own:
+            return
         note = undelivered.Undelivered(
             id=self.id,
             origin=self.origin,
@@ -157,7 +165,7 @@ def restored_sender(sender: Sender, own: Context) -> tuple[Context, Actor]:
     sessions = tuple(session_state.as_session(settings, known) for known in sender["own"])
     owner, *formerly = sender["owners"]
     actor = Actor(
-        place=Place(session, own=sessions),
+        place=Place(session, own=sessions, name=ITSELF if owner == ITSELF else OUTSIDE),
         kind=sender["kind"],
         via=Via.QUEUE,
         owner=owner,

@@ -231,14 +231,16 @@ def own_module(module: str, *arguments: str, stdlib_only: bool = False) -> list[
     return [sys.executable, flags, program + "main(*sys.argv[2:])", package, *arguments]
 
 
-def leave_running(argv: Sequence[str], stdin: int, env: Mapping[str, str]) -> None:
+def leave_running(
+    argv: Sequence[str], stdin: int, env: Mapping[str, str], stderr: int = subprocess.DEVNULL
+) -> None:
     """Start a program that outlives this call. A shell starts it, so it is no child of ours."""
     in_background = 'exec 3<&0; "$@" <&3 3<&- &'
     subprocess.run(
         ["/bin/sh", "-c", in_background, "sh", *argv],
         stdin=stdin,
         stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
+        stderr=stderr,
         env=env,
         start_new_session=True,
         timeout=TIMEOUT,
