@@ -142,6 +142,8 @@ class Cards:
         """All cards. The page asks several times a second, so only a change costs work."""
         settings = self._settings
         waiting = {folder.name: queue.files(folder) for folder in queue.folders(settings)}
+        for file in queue.held(settings):
+            waiting.setdefault(queue.origin_of(file), []).append(file)
         files = launch_specs.version(settings), undelivered.version(settings)
         is_paused = session_state.pause_file(settings).exists()
         noted = open_handoffs.version(settings), history.version(settings)

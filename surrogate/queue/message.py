@@ -31,7 +31,7 @@ RENEWAL_INTERVAL = 60.0  # In a turn, a message's file is written anew once in s
 class PendingMessage:
     def __init__(self, own: Context, file: Path, message: Queued) -> None:
         self.file, self.message, self.id = file, message, message["id"]
-        self.origin = file.parent.name
+        self.origin = queue.origin_of(file)
         self.context, self.actor = restored_sender(message["sender"], own)
         self.settings = self.context.settings
         self.target = session_state.as_session(self.settings, message["target"])

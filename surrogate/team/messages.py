@@ -1,0 +1,49 @@
+"""Queues a labelled message from surrogate itself, which has the rights of a script."""
+
+from collections.abc import Sequence
+
+from surrogate import queue
+from surrogate.gateway import text_input
+from surrogate.gateway.gate import Gate
+from surrogate.gateway.guards.call import Request
+from surrogate.gateway.idempotency import Key
+from surrogate.identity.caller import ITSELF, Place
+from surrogate.identity.rights import SCRIPT, Actor
+from surrogate.model.actions import Action
+from surrogate.model.caller import Context
+from surrogate.model.session import Session
+from surrogate.model.states import Status
+from surrogate.queue import blockers, enqueue
+
+
+def send(
+    context: Context,
+    session: Session,
+    listed: Sequence[Session],
+    said: str,
+    recheck: queue.Recheck,
+    *,
+    key: str | None = None,
+    after: float | None = None,
+    lifetime: float | None = None,
+) -> str:
+    """Queue a message for the end of the agent's turn, and give its id. A guard's refusal raises.
+
+    With a `key` it is queued once, whoever is killed, and a repeat may have another text.
+    With `after` it is held until then.
+    """
+    actor = Actor(Place(name=ITSELF), SCRIPT, context.caller.via, ITSELF, own=())
+    request = Request(Action.TYPE, session.key, said, agents_only=True, may_queue=True)
+    request = request._replace(follow_up=True)
+    with Key(context, key, actor, request, None, 0) as used:
+        if used.is_used(listed, queue.find):
+            return used.call["id"]
+        with Gate(context, request, listed, actor=actor) as gate:
+            is_starting = gate.call.seen.status == Status.STARTING or enqueue.is_starting(gate.call)
+            refusal = gate.obstacle(text_input.strokes(gate.call), is_starting)
+            obstacle = blockers.until(after) if after else blockers.of_refusal(gate.call, refusal)
+            used.use(gate.call)
+            message = enqueue.queued_message(gate.call, lifetime, after)
+            message["recheck"] = recheck
+            receipt = enqueue.store(gate, message, obstacle.code if obstacle else "courier")
+            return used.settle(receipt, {}).id
