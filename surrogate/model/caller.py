@@ -92,6 +92,7 @@ class Via(StrEnum):
     QUEUE = "queue"
     WEB = "web"
     SSH = "ssh"
+    HOOK = "hook"
 
 
 class Caller(NamedTuple):

@@ -170,6 +170,7 @@ GUARDS = (
     Guard(shell.not_yours, _has(Trait.SIGNALS)),
     Guard(target.not_yours_to_end, _has(Trait.KILLS)),
     Guard(target.not_yours_to_restart, _has(Trait.REPLACES), _FIRST),
+    Guard(target.not_yours_to_set, _has(Trait.SETS_OPTIONS), _FIRST),
     Guard(target.not_your_journal, _has(Trait.DROPS_OUTPUT), _FIRST),
     Guard(answer.at_persons_prompt, _in_program(_keys())),
     Guard(answer.dialog_changed, _has(Trait.ANSWERS)),

@@ -87,7 +87,8 @@ def reserved_choice(call: Call) -> None:
         return _for_owner(call, "accept a plan")
     if re.fullmatch(profile.trust, label):
         if not call.actor.is_owner(call.state):
-            raise _reserved(call, "you may trust a folder only in a session that you started")
+            cause = "you may trust a folder only in a session that you started or were given"
+            raise _reserved(call, cause)
         return
     if not (re.fullmatch(profile.approve_once, label) and dialog.asks_permission(profile)):
         raise _reserved(call, f"{shown!r} is not known to hold for this once only")
@@ -97,7 +98,7 @@ def reserved_choice(call: Call) -> None:
 
 def _for_owner(call: Call, deed: str) -> None:
     if call.actor.agent and not call.actor.owns(call.settings, call.state):
-        cause = f"an agent may {deed} only in a session that it started"
+        cause = f"an agent may {deed} only in a session that it started or was given"
         raise _reserved(call, cause, may_cancel=bool(call.seen.dialog and call.seen.dialog.page))
 
 

@@ -56,7 +56,8 @@ def minds_pause(action: Action, actor: Actor, unattended: bool = False) -> bool:
     if action.has(Trait.RENAMES, Trait.KEEPS_OUTPUT) or actor.at_page:
         return False
     # A person who has paused a runaway agent may still end it, and clear up.
-    return not action.has(Trait.KILLS, Trait.DROPS_OUTPUT) or unattended or bool(actor.agent)
+    is_clearing_up = action.has(Trait.KILLS, Trait.DROPS_OUTPUT, Trait.SETS_OPTIONS)
+    return not is_clearing_up or unattended or bool(actor.agent)
 
 
 def pause_refusal(what: str) -> Refused:
