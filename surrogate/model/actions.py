@@ -13,6 +13,7 @@ class Trait(Enum):
     SETS_OPTIONS = auto()
     KEEPS_OUTPUT = auto()
     DROPS_OUTPUT = auto()  # It stops a journal, or deletes one.
+    APPROVES = auto()  # It lets a tool call go ahead with no key, by the reply of the hook.
 
     # These say what its input is for. Keys with no stated purpose meet the strictest guards.
     TYPES_TEXT = auto()  # It puts a text on an empty line, or with bookends in an empty box.
@@ -36,6 +37,7 @@ class Action(StrEnum):
     CLEAR = "clear"
     RUN = "run"
     ANSWER = "answer"
+    APPROVE = "approve"  # It is one use of a grant.
     INTERRUPT = "interrupt"
     CANCEL = "cancel"
     KEYS = "keys"
@@ -59,6 +61,8 @@ class Action(StrEnum):
     LINK = "link"
     SIGN_IN = "sign-in"
     REVOKE = "revoke"
+    GRANT = "grant"
+    REVOKE_GRANT = "revoke-grant"
     TRIM = "trim"
 
     def has(self, *traits: Trait) -> bool:
@@ -87,7 +91,7 @@ class Action(StrEnum):
 
 _EFFECTS = (
     *(Trait.PRESSES_KEYS, Trait.SIGNALS, Trait.STARTS, Trait.KILLS, Trait.RENAMES),
-    *(Trait.SETS_OPTIONS, Trait.KEEPS_OUTPUT, Trait.DROPS_OUTPUT),
+    *(Trait.SETS_OPTIONS, Trait.KEEPS_OUTPUT, Trait.DROPS_OUTPUT, Trait.APPROVES),
 )
 _PURPOSES = [trait for trait in Trait if trait not in _EFFECTS]
 
@@ -98,6 +102,7 @@ TRAITS = {
     Action.CLEAR: {Trait.PRESSES_KEYS, Trait.DELETES},
     Action.RUN: {Trait.PRESSES_KEYS, Trait.RUNS_COMMAND},
     Action.ANSWER: {Trait.PRESSES_KEYS, Trait.ANSWERS},
+    Action.APPROVE: {Trait.APPROVES},
     Action.INTERRUPT: {Trait.SIGNALS},
     Action.CANCEL: {Trait.PRESSES_KEYS, Trait.STOPS_TURN},
     Action.KEYS: {Trait.PRESSES_KEYS, Trait.BY_HAND},
@@ -113,6 +118,7 @@ TRAITS = {
 }
 # A policy's rules on the second action also hold for the first.
 ALSO_RULED_AS = {
+    Action.APPROVE: Action.ANSWER,
     Action.RESTART: Action.NEW,
     Action.CANCEL: Action.INTERRUPT,
     Action.KEYS: Action.SEND,
