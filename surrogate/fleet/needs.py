@@ -8,6 +8,7 @@ from contextlib import suppress
 from surrogate import history, queue
 from surrogate.audit.redact import redact
 from surrogate.detect import conversation, foreground, staged
+from surrogate.fleet import stalls
 from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of_lost
 from surrogate.history import History
 from surrogate.hosts import naming
@@ -21,7 +22,7 @@ from surrogate.oversight import open_handoffs
 from surrogate.oversight.open_handoffs import Handoff
 from surrogate.queue import undelivered
 from surrogate.store import session_state, unescaped
-from surrogate.system import paths, processes
+from surrogate.system import diagnostics, paths, processes
 from surrogate.verbs import cut_offs, lost_sessions
 
 DRAFT_TIMEOUT = 120.0  # A draft may hold up a queue for so many seconds before a person is called.
@@ -49,6 +50,7 @@ class Notes:
         return [
             *self.handed_off(row),
             *filter(None, [asked_on_screen(row), self.unfinished(row), failed_turn(row)]),
+            *filter(None, [stalled(row)]),
             *self.not_delivered(row),
         ]
 
@@ -191,6 +193,19 @@ def failed_turn(row: Row) -> Need | None:
     shown = conversation.on_show(row.seen, row.state.get("message"))
     turn = shown.last_turn() if shown else None
     return need_of(NeedKind.TURN_FAILED, turn.failure) if turn and turn.failure else None
+
+
+def stalled(row: Row) -> Need | None:
+    """The need of a turn that has made no progress for too long."""
+    verdict = stalls.judge(row)
+    if verdict.is_unknown:
+        cause = "no transcript of its turn can be read"
+        diagnostics.warn(f"whether {row.session.title} has stalled is not known, since {cause}")
+    return of_stall(verdict)
+
+
+def of_stall(verdict: stalls.Verdict) -> Need | None:
+    return need_of(NeedKind.STALLED, verdict.detail, verdict.stall_id) if verdict.stall_id else None
 
 
 def _draft_in_the_way(row: Row) -> Need | None:

@@ -26,6 +26,7 @@ from surrogate.history import (
     tying,
 )
 from surrogate.history.dialogs import PastDialog
+from surrogate.history.needs import UNANSWERED
 from surrogate.history.turns import PastTurn
 from surrogate.model import text
 from surrogate.model.actions import Action
@@ -53,6 +54,7 @@ _STATUS_AT: dict[str, Status] = {
     NeedKind.DIALOG: Status.AWAITING_APPROVAL,
     NeedKind.SECRET: Status.AWAITING_SECRET,
     NeedKind.QUESTION: Status.AWAITING_INPUT,
+    NeedKind.STALLED: Status.RUNNING,
 }
 
 Facts = dict[str, Any]  # These are an event's kind and the keys that it adds.
@@ -354,7 +356,7 @@ class SessionPast:
             closed = None if dialog.stands else dialog.closed or self._closed_by(opened, seen)
             yield _Wait(need, min(opened, closed or opened), is_exact, closed, bool(dialog.closed))
         for seen in self._past["needs"]:
-            if seen["kind"] in (NeedKind.HANDOFF, NeedKind.DRAFT):
+            if seen["kind"] in UNANSWERED:
                 is_over = "until" in seen or "end" in self._run_at(seen["since"])
                 closed = self._closed_by(seen["since"], seen) if is_over else None
                 is_exact = closed == seen.get("until") and seen.get("until_is_exact", False)
@@ -362,7 +364,8 @@ class SessionPast:
 
     def _closed_by(self, opened: float, seen: SeenNeed | None) -> float:
         until = seen.get("until", math.inf) if seen else math.inf
-        ends_with_turn = not seen or seen["kind"] == NeedKind.DIALOG or until == math.inf
+        is_of_turn = not seen or seen["kind"] in (NeedKind.DIALOG, NeedKind.STALLED)
+        ends_with_turn = is_of_turn or until == math.inf
         return min(until, self._over_by(opened)) if ends_with_turn else until
 
     def _is_hooked(self, at: float) -> bool:

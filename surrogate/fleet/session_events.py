@@ -13,7 +13,7 @@ from surrogate.audit import log
 from surrogate.detect import conversation, state, transcript, watermarks
 from surrogate.detect.agent import BEGINS_WITHIN, QUIET_AFTER_TEXT, STATUS_LAG
 from surrogate.detect.transcript import CLOCK_SLACK, Timed, Transcript, Turn
-from surrogate.fleet import needs, past_events
+from surrogate.fleet import needs, past_events, stalls
 from surrogate.fleet.needs import Notes
 from surrogate.fleet.survey import Row
 from surrogate.gateway import command_exit
@@ -42,6 +42,7 @@ class SessionEvents:
         self.has_ended = row.seen.status == Status.ENDED and not started_later
         self._turns: Turns | None = None
         self._needs: list[Need] = []
+        self._stall_check = polling.Deadline(math.inf)
         with self._or_unknown():
             self._turns = Turns(row, since, started_later) if row.seen.profile else None
             self._needs = [] if started_later else self._current_needs(row, notes)
@@ -73,7 +74,8 @@ class SessionEvents:
     def is_settling(self) -> bool:
         """Whether time alone can bring an event."""
         awaits_quiet = self._turns and self._turns.is_open and self.row.seen.status == Status.IDLE
-        return self._is_changing or bool(awaits_quiet or (self._turns and self._turns.is_due))
+        is_due = (self._turns and self._turns.is_due) or not self._stall_check.left()
+        return self._is_changing or bool(awaits_quiet or is_due)
 
     def look(self, row: Row, notes: Notes, watched: bool) -> Iterator[Event]:
         """`watched` says that the stream has not paused, so that a change has only just come."""
@@ -98,6 +100,8 @@ class SessionEvents:
 
     def _look(self, row: Row, notes: Notes) -> Iterator[Event]:
         self.row = row
+        if not self._stall_check.left():  # A look that fails must not leave another one due.
+            self._stall_check = polling.Deadline(stalls.CHECK_INTERVAL)
         if self.has_ended or not row.answered:
             return
         yield from self._of_commands()
@@ -141,6 +145,7 @@ class SessionEvents:
     def at_end(self, end: End | None, restarted_at: float) -> Iterator[Event]:
         """The session's last events. `end` is its history's, if that has one."""
         self.has_ended, self._is_changing = True, False
+        self._stall_check = polling.Deadline(math.inf)
         seen = self.row.seen
         ended = self.row._replace(seen=seen._replace(status=Status.ENDED, dialog=None))
         self.row = ended
@@ -221,7 +226,10 @@ class SessionEvents:
         return job["id"] if job and job.get("finished") else None
 
     def _current_needs(self, row: Row, notes: Notes) -> list[Need]:
-        found = [*notes.handed_off(row), *filter(None, [needs.asked_on_screen(row)])]
+        verdict = stalls.judge(row)
+        self._stall_check = polling.Deadline(verdict.holds_for)
+        own = filter(None, [needs.asked_on_screen(row), needs.of_stall(verdict)])
+        found = [*notes.handed_off(row), *own]
         return [next((old for old in self._needs if _is_same(old, new)), new) for new in found]
 
     def _is_steady(self, present: list[Need]) -> bool:
@@ -234,7 +242,9 @@ class SessionEvents:
             needed = ANNOUNCED_FOR
         elif dialog and self._was_announced and not is_announced:
             needed = STATUS_LAG  # Its call has ended, and so it only seems to be another dialog.
-        self._is_changing = self._shown.seconds(present) < needed and present != self._needs
+        # The time in a stall's detail grows.
+        shown = [need.id if need.kind == NeedKind.STALLED else need for need in present]
+        self._is_changing = self._shown.seconds(shown) < needed and present != self._needs
         if present != self._needs and not self._is_changing:
             self._was_announced = is_announced
         return not self._is_changing
@@ -248,7 +258,7 @@ def _is_announced(row: Row) -> bool:
 
 def _is_same(old: Need, new: Need) -> bool:
     """Whether two looks saw the same need. A question's line grows as the answer is typed."""
-    if old.kind != new.kind or old.kind == NeedKind.DIALOG:
+    if old.kind != new.kind or old.kind in (NeedKind.DIALOG, NeedKind.STALLED):
         return (old.kind, old.id) == (new.kind, new.id)
     return new.detail.startswith(old.detail) and (
         old.kind != NeedKind.HANDOFF or old.detail == new.detail

@@ -20,8 +20,9 @@ from surrogate.model.states import NeedKind, Status
 from surrogate.store.session_state import SessionState
 
 ASKED_CHARS = 2000
+UNANSWERED = (NeedKind.HANDOFF, NeedKind.DRAFT, NeedKind.STALLED)  # No answer ends these.
 # The other kinds are told by the transcript, the audit log or the session's end.
-_KEPT = (NeedKind.HANDOFF, NeedKind.SECRET, NeedKind.DIALOG, NeedKind.QUESTION, NeedKind.DRAFT)
+_KEPT = (*UNANSWERED, NeedKind.SECRET, NeedKind.DIALOG, NeedKind.QUESTION)
 
 
 def note(seen: Observation, stored: SessionState, present: Iterable[Need], watched: bool) -> None:

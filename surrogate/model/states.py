@@ -59,6 +59,7 @@ class NeedKind(StrEnum):
     LOST = "lost"
     CUT_OFF = "cut-off"
     TURN_FAILED = "turn-failed"
+    STALLED = "stalled"
     UNDELIVERED = "undelivered"
 
 

@@ -126,6 +126,7 @@ _NEEDS_FOR_1_0: dict[str, NeedKind] = {
     NeedKind.DRAFT: NeedKind.QUESTION,
     NeedKind.LOST: NeedKind.TURN_FAILED,
     NeedKind.CUT_OFF: NeedKind.TURN_FAILED,
+    NeedKind.STALLED: NeedKind.TURN_FAILED,
 }
 
 

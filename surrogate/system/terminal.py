@@ -89,6 +89,12 @@ def last_active(path: str) -> float | None:
     return max(status.st_mtime, status.st_atime)
 
 
+def last_read(path: str) -> float:
+    """The latest time at which a program may have read input from the terminal."""
+    stamp = os.stat(path).st_atime
+    return (stamp // STAMP_STEP + 1) * STAMP_STEP
+
+
 def names() -> list[str]:
     """The names of the terminal devices. They change whenever a session is made."""
     with suppress(OSError):

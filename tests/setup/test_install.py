@@ -195,8 +195,8 @@ def test_the_demo_serves_a_fleet_in_every_state_with_no_terminal(machine, clone)
             def fleet():
                 cards = client.get("live").json()["fleet"]["sessions"]
                 needs = {need["kind"] for card in cards for need in card["needs"]}
-                # A draft needs a person only after minutes, and the demo kills no agent.
-                absent = {NeedKind.DRAFT, NeedKind.LOST, NeedKind.CUT_OFF}
+                # A draft or a stall takes minutes, and the demo kills no agent.
+                absent = {NeedKind.DRAFT, NeedKind.STALLED, NeedKind.LOST, NeedKind.CUT_OFF}
                 return needs == set(NeedKind) - absent and cards
 
             cards = eventually(fleet)

@@ -46,6 +46,7 @@ _NEEDS: dict[str, str] = {
     NeedKind.LOST: "was lost",
     NeedKind.CUT_OFF: "had its turn cut off",
     NeedKind.TURN_FAILED: "failed its last turn",
+    NeedKind.STALLED: "has stalled",
     NeedKind.UNDELIVERED: "missed a message",
 }
 _STATES: dict[str, str] = {
@@ -197,6 +198,9 @@ def _ways(part: SessionReport, need: Need) -> list[str]:
     match need.kind:
         case NeedKind.DIALOG if need.id:
             return ["Run", _run("answer", part.title)]
+        case NeedKind.STALLED:
+            look, stop = _run("read", part.title), _run("cancel", part.title)
+            return [f"Look at it with {look},", f"and stop its turn with {stop}"]
         case NeedKind.UNDELIVERED if need.id:
             show = _run("audit", "show", need.id, machine=part.machine)
             return [f"Read it with {show},", f"and dismiss it with {dismiss}"]

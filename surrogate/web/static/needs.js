@@ -1,6 +1,6 @@
 // What a session needs a person for, with the means to deal with it.
 
-import { actionButton, actionForm, report } from "./acting.js";
+import { actionButton, actionForm, confirm, report } from "./acting.js";
 import { drawDialog } from "./dialog.js";
 import { VERBATIM, cutMark, cutText, each, fill, h } from "./dom.js";
 import { sessionPath } from "./places.js";
@@ -86,6 +86,14 @@ const DRAW = {
   lost: (card, need) => unfinished("It went with its host: ", card, need),
   "cut-off": (card, need) => unfinished("Its agent ended: ", card, need),
   "turn-failed": (card, need) => detail("Its last turn failed: ", card, need),
+  stalled: (card, need) => [
+    detail("Its turn has stalled: ", card, need),
+    answers(
+      card,
+      h("a", { href: sessionPath(card.alias) }, "Open its screen"),
+      actionButton("Cancel turn", (act) => cancelTurn(card, act)),
+    ),
+  ],
   undelivered: (card, need) => [
     detail("Not delivered: ", card, need),
     answers(card, verbButton("Dismiss", "withdraw", { message: need.id, machine: card.machine })),
@@ -95,6 +103,13 @@ const DRAW = {
     answers(card, h("a", { href: sessionPath(card.alias) }, "Open its screen")),
   ],
 };
+
+export async function cancelTurn({ title, key: session }, act) {
+  const effect = "It stops what it is doing, and keeps its conversation.";
+  if (!(await confirm(`Cancel the turn of ${title}?`, effect, "Cancel turn"))) return;
+  const outcome = await act("cancel", { session });
+  report(outcome, outcome.interrupted ? "The turn is cancelled." : "The turn had already ended.");
+}
 
 /** Its own page has the button for a restart, and the box for the next message. */
 function unfinished(heading, card, need) {

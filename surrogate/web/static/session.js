@@ -5,7 +5,7 @@ import { Composer } from "./composer.js";
 import { ConversationPane } from "./conversation.js";
 import { cutText, fill, h } from "./dom.js";
 import { JournalPane } from "./journal.js";
-import { Needs } from "./needs.js";
+import { Needs, cancelTurn } from "./needs.js";
 import { go, sessionPath } from "./places.js";
 import { ScreenPane } from "./screen.js";
 import { state, watch } from "./server.js";
@@ -123,19 +123,6 @@ function controlsOf(card, isWorking, hasEnded) {
   const control = (name, label, run, style) =>
     actionButton(label, run, { "data-name": name, class: style });
 
-  async function cancel(act) {
-    if (
-      !(await confirm(
-        `Cancel the turn of ${title}?`,
-        "It stops what it is doing, and keeps its conversation.",
-        "Cancel turn",
-      ))
-    )
-      return;
-    const outcome = await act("cancel", { session });
-    report(outcome, outcome.interrupted ? "The turn is cancelled." : "The turn had already ended.");
-  }
-
   async function restart(act) {
     const fresh = h("input", { type: "checkbox" });
     const content = [
@@ -167,7 +154,7 @@ function controlsOf(card, isWorking, hasEnded) {
   const switchPause = async (act) =>
     report(await act(card.paused ? "resume" : "pause", { session }));
   return [
-    isWorking && control("cancel", "Cancel turn", cancel),
+    isWorking && control("cancel", "Cancel turn", (act) => cancelTurn(card, act)),
     card.listed &&
       (card.paused || !hasEnded) &&
       control("pause", card.paused ? "Resume" : "Pause", switchPause),

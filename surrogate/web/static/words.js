@@ -10,6 +10,7 @@ const NEEDS = {
   lost: "Lost",
   "cut-off": "Turn cut off",
   "turn-failed": "Turn failed",
+  stalled: "Stalled",
   undelivered: "Message not delivered",
   draft: "Draft in the way",
 };

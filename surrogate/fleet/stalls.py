@@ -1,0 +1,91 @@
+"""Tells whether an agent's turn has stalled: it has made no progress for the session's limit.
+
+Progress is a change in its transcript, in a subagent's, or in what its hook has heard. The screen
+is no evidence, since a spinner turns on while a command hangs. All of it is on disk, so each caller
+finds the same stall, under the same id.
+"""
+
+import math
+import time
+from contextlib import suppress
+from typing import NamedTuple
+
+from surrogate.detect import foreground, present_turn
+from surrogate.detect.observation import Observation
+from surrogate.detect.transcript import Transcript
+from surrogate.fleet.survey import Row
+from surrogate.hook import records
+from surrogate.model import durations, text
+from surrogate.model.states import Status
+from surrogate.oversight import open_handoffs
+from surrogate.store import session_state, time_awake
+from surrogate.system import processes, terminal
+from surrogate.waiting import deadlock
+
+CHECK_INTERVAL = 15.0  # A turn that is past its limit is judged again this often, in seconds.
+
+
+class Verdict(NamedTuple):
+    stall_id: str = ""  # It is "" unless the turn has stalled.
+    detail: str = ""
+    holds_for: float = math.inf  # Time alone can change the verdict after so many seconds.
+    is_unknown: bool = False  # The turn may have stalled, but it has no records to tell that by.
+
+
+def judge(row: Row) -> Verdict:
+    """Judge one look. It reads no transcript while the hook or a message rules a stall out."""
+    seen, limit = row.seen, row.state.get("options", {}).get("stall", session_state.STALLS_AFTER)
+    if not (limit and seen.profile and seen.status == Status.RUNNING):
+        return Verdict()
+    time_awake.note(row.session.settings)
+    undecided = Verdict(holds_for=min(limit, CHECK_INTERVAL))
+    with suppress(OSError):
+        return _judge(row, limit, undecided)
+    return undecided._replace(is_unknown=True)
+
+
+def _judge(row: Row, limit: float, overdue: Verdict) -> Verdict:
+    seen, message = row.seen, row.state.get("message")
+    started = processes.started(seen.program.pid)
+    last = max(present_turn.last_told_hook(seen), message["sent"] if message else 0.0)
+    if (left := max(last, started) + limit - time.time()) > 0:
+        return Verdict(holds_for=left)
+    if not (found := present_turn.transcript_of(seen, row.state)):
+        return overdue._replace(is_unknown=True)
+    last = max(last, found.version()[0], _last_answered(seen))
+    if last + limit <= time.time():
+        last = present_turn.last_recorded_by_subagent(found, last)
+    still = time_awake.seconds_since(row.session.settings, last, started)
+    if still < limit:
+        return Verdict(holds_for=limit - still)
+    if _waits_for_another(row):
+        return overdue
+    stall_id = f"{text.digest(f'stall {row.session.key} {last}'):x}"
+    return overdue._replace(stall_id=stall_id, detail=_described(seen, found, still))
+
+
+def _last_answered(seen: Observation) -> float:
+    """The latest time at which a dialog may have been answered, or 0.
+
+    No transcript tells of an approval before its command has ended, but each answer is a key that
+    the agent has read. Only a hook can tell that the present calls have had no dialog.
+    """
+    if seen.hook and not any(mark.asked for mark in records.marks(seen.hook.folder).values()):
+        return 0.0
+    return terminal.last_read(seen.program.terminal)
+
+
+def _waits_for_another(row: Row) -> bool:
+    """Whether it waits for another agent or for a person, whose own need tells of any delay."""
+    settings, key = row.session.settings, row.session.key
+    waits = (wait for wait in deadlock.under_way(settings) if wait["waiter"] == key)
+    roots = (processes.get(session_state.pid_in(key)) for wait in waits for key in wait["awaited"])
+    handoffs = filter(open_handoffs.is_awaited, open_handoffs.by_id(settings).values())
+    return any(root and foreground.of(root).profile for root in roots) or any(
+        key in (handoff["key"], *handoff.get("owners", ())) for handoff in handoffs
+    )
+
+
+def _described(seen: Observation, found: Transcript, seconds: float) -> str:
+    call = present_turn.doing(seen, found)
+    return f"no progress for {durations.show(seconds)}" + (f", in {call}" if call else "")
