@@ -6,6 +6,7 @@ agrees with it, and no different request that is pending could be behind the sam
 
 import os
 import re
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -18,14 +19,17 @@ from surrogate.detect import dialog_command, hooked
 from surrogate.detect.conversation import letters
 from surrogate.detect.observation import Observation
 from surrogate.detect.tool_calls import Calls
-from surrogate.hook import answers, records
+from surrogate.hook import answers, judging, records
 from surrogate.hook.records import Mark
 from surrogate.model import sign_in_links
 from surrogate.model.states import Asks, Source
 from surrogate.model.text import CONTROL_CHARACTER, squeezed
+from surrogate.store import session_state
 from surrogate.system import processes
 
 _CONSENT = r"(?i)(yes|allow|always|approve|accept|run|proceed)\b"
+
+TELLS_WITHIN = 3.0  # An agent's dialog and its hook's word of that are at most so far apart.
 
 
 class Tie(NamedTuple):
@@ -41,9 +45,7 @@ def tie(seen: Observation, calls: Calls) -> Tie:
     assert seen.dialog and seen.profile
     if seen.profile.is_generic:
         return Tie()
-    cwd = processes.cwd(seen.program.pid)
-    unanswered = [each._replace(cwd=cwd) for each in [*calls.unanswered, *calls.proposals]]
-    recorded = _requests(seen.profile, unanswered, Source.TRANSCRIPT)
+    recorded = _recorded(seen, calls)
     by_transcript = _among(seen, recorded)
     marked = _marked(seen)
     by_hook = _among(seen, marked)
@@ -54,14 +56,68 @@ def tie(seen: Observation, calls: Calls) -> Tie:
     request = by_hook.request
     if request and request.asks == Asks.PLAN and not request.plan and by_transcript.request:
         request = request._replace(plan=by_transcript.request.plan)  # Its call only names a file.
-    if request and _is_about_its_command(request):
-        # The mark may be a stale one, beside a call that the hook has missed.
-        known = {each.id for each in marked}
-        others = {each.command for each in recorded if each.id not in known} - {request.command}
-        is_unknown = calls.is_unreadable and not dialog_command.shows(seen, request.command)
-        if is_unknown or any(dialog_command.may_be_about(seen, each) for each in others):
-            request = None
-    return by_hook._replace(request=request)
+    is_in_doubt = request and _may_be_stale(seen, calls, marked, [request])
+    return by_hook._replace(request=None if is_in_doubt else request)
+
+
+def _recorded(seen: Observation, calls: Calls) -> list[ToolRequest]:
+    assert seen.profile
+    cwd = processes.cwd(seen.program.pid)
+    unanswered = [each._replace(cwd=cwd) for each in [*calls.unanswered, *calls.proposals]]
+    return _requests(seen.profile, unanswered, Source.TRANSCRIPT)
+
+
+def _may_be_stale(
+    seen: Observation, calls: Calls, marked: Sequence[ToolRequest], fitting: Sequence[ToolRequest]
+) -> bool:
+    """Whether the dialog may be about a command that the hook has missed, and none that fits."""
+    if not (commands := {each.command for each in fitting if _is_about_its_command(each)}):
+        return False
+    known = {each.id for each in marked}
+    others = {each.command for each in _recorded(seen, calls) if each.id not in known} - commands
+    if calls.is_unreadable and not all(dialog_command.shows(seen, each) for each in commands):
+        return True
+    return any(dialog_command.may_be_about(seen, each) for each in others)
+
+
+def marks_behind(seen: Observation) -> dict[str, Mark]:
+    """A mark for each call that the dialog may be about. None if it may be about any other."""
+    if not (seen.dialog and seen.profile and seen.hook):
+        return {}
+    marked = _marked(seen)
+    fitting = [each for each in marked if each.id in seen.dialog.calls]
+    if _ids(fitting) != seen.dialog.calls:
+        return {}
+    if _may_be_stale(seen, dialog_command.recent_calls(seen), marked, fitting):
+        return {}
+    # Some agents give a call a second mark as it asks, and that one counts.
+    final = {each.id for each in fitting if each.is_final}
+    return {
+        path: mark
+        for path, mark in _fitting(seen, hooked.pending(seen)).items()
+        if mark.asked or final.isdisjoint(_ids(of_marks(seen.profile, {path: mark})))
+    }
+
+
+def is_with_grants(seen: Observation) -> bool:
+    """Whether a grant may be about to answer the dialog, or has just done so."""
+    assert seen.dialog and seen.profile
+    if is_permission(seen) is False:
+        return False
+    hook = seen.hook or hooked.record_of(seen, seen.profile)
+    if not (hook and judging.grants_changed_at(hook.folder)):
+        return False
+    with suppress(OSError):
+        pending = hooked.pending(seen._replace(hook=hook))
+        marks = _fitting(seen, pending) or pending  # A half-drawn dialog fits none.
+        if asked := [path for path, mark in marks.items() if mark.asked]:
+            return any(map(judging.is_under_way, asked))
+        # The hook has yet to hear of the dialog, or its call is over and its frame still shows.
+        known = session_state.load(seen.session).get("dialog")
+        is_new = known and abs(time.time() - known["since"]) < TELLS_WITHIN
+        is_lagging = bool(is_new) or seen.dialog.is_answered
+        return is_lagging and judging.is_younger(hook.folder, TELLS_WITHIN)
+    return False
 
 
 def may_hide(seen: Observation, calls: Calls) -> bool:
@@ -100,11 +156,17 @@ def asking(seen: Observation) -> list[str]:
     marks: Mapping[str, Mark] = {}
     with suppress(OSError):
         marks = records.marks(seen.hook.folder) if seen.hook else {}
-    return [
-        path
+    return [*_fitting(seen, {path: mark for path, mark in marks.items() if mark.asked})]
+
+
+def _fitting(seen: Observation, marks: Mapping[str, Mark]) -> dict[str, Mark]:
+    """Those of these marks that the dialog may be about."""
+    assert seen.dialog and seen.profile
+    return {
+        path: mark
         for path, mark in marks.items()
-        if mark.asked and {*_ids(of_marks(seen.profile, {path: mark}))} & {*seen.dialog.calls}
-    ]
+        if {*_ids(of_marks(seen.profile, {path: mark}))} & {*seen.dialog.calls}
+    }
 
 
 def note_shown(seen: Observation) -> None:

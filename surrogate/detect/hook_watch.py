@@ -20,6 +20,7 @@ from surrogate.system import polling
 TIME_STEP = 0.01  # A folder's time can stay the same over two changes that are this close.
 # No hook tells of an interrupt, or of a dialog that no call causes, so a turn still gets looks.
 SILENT_INTERVAL = 1.0
+VEILED_INTERVAL = 0.25  # Nothing tells of it when the judge of a request is killed.
 
 
 class Pace(NamedTuple):
@@ -41,6 +42,7 @@ class HookWatch:
         """Listen once a `tick`. Brisk looks go on for `lingers` after the status has changed."""
         self._tick, self._lingers = tick, lingers
         self._folder, self._status = "", Status.UNKNOWN
+        self._is_veiled = False
         self._version: object = None
         self._state: State | None = None
         self._marks: list[Mark] = []
@@ -61,7 +63,7 @@ class HookWatch:
         self._looked_at = time.monotonic()
         if self._folder and seen.status != self._status:
             self._changed_at = self._looked_at
-        self._status = seen.status
+        self._status, self._is_veiled = seen.status, seen.is_with_grants
         if seen.hook:
             self._folder = seen.hook.folder
         elif not seen.profile:  # An agent's hook has no record for a moment between conversations.
@@ -69,9 +71,11 @@ class HookWatch:
 
     def due_in(self, shortest_steady: float = 0.0) -> float:
         """0 if a look is due, and else the seconds after which to ask again. It is cheap to ask."""
-        if not self._folder:
-            return math.inf
         now = time.monotonic()
+        if self._is_veiled and now - self._looked_at >= VEILED_INTERVAL:
+            return 0.0
+        if not self._folder:
+            return self._tick if self._is_veiled else math.inf
         self._listen(now)
         age = now - self._heard_at
         if age > BRISK.lasts or not (pace := self._pace()) or age > pace.lasts:

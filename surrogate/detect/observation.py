@@ -49,6 +49,14 @@ class Observation(NamedTuple):
     # A shell is reading a command line, and not the answer to a question.
     takes_commands: bool = False
     is_unreadable: bool = False  # Looking at it has failed, and `status_rule` says how.
+    is_with_grants: bool = False  # A grant may be about to answer its dialog, or just has.
+
+    def veiled(self) -> "Observation":
+        """The look as it is told to callers. A dialog that is with the grants needs nobody yet."""
+        if not self.is_with_grants:
+            return self
+        at_work = self._replace(dialog=None, box=None)
+        return at_work.because(Status.RUNNING, "a grant may be about to answer its dialog")
 
     @property
     def at_prompt(self) -> bool:
@@ -116,15 +124,15 @@ class Observation(NamedTuple):
 
     def fields(self, brief: bool = False) -> StateFields:
         """The fields that every result about a session has. Listings and events are `brief`."""
-        session = self.session
+        session, told = self.session, self.veiled()
         fields = StateFields(
             session=session.full_name,
             alias=session.alias,
             host=session.host,
             ui_hint=self.kind,
-            status=self.status,
+            status=told.status,
         )
-        return {**fields, "dialog": self.public_dialog(brief)} if self.dialog else fields
+        return {**fields, "dialog": self.public_dialog(brief)} if told.dialog else fields
 
     def public_dialog(self, brief: bool = False) -> results.Dialog:
         """The dialog as results give it: masked, and with what is known of its request."""

@@ -22,7 +22,12 @@ from surrogate.system.terminal import Terminal
 
 
 def observe(session: Session) -> Observation:
-    """Take one look at a session."""
+    """Take one look at a session, to tell of it. A dialog that is with the grants is left out."""
+    return look(session).veiled()
+
+
+def look(session: Session) -> Observation:
+    """Take one look at a session, to act on it. Any dialog counts, since it would take a key."""
     root = None if session.dead else processes.get(session.pid)
     if session.responsive and not session.dead and not (root and root.terminal):
         problem = f"the processes of {session.title} cannot be seen from here"
@@ -59,7 +64,7 @@ def observe_all(
 
 def with_screen_or_unknown(session: Session, screen: Screen) -> Observation:
     try:
-        return with_screen(session, screen)
+        return with_screen(session, screen).veiled()
     except Exception as error:
         return unreadable(session, error)._replace(screen=screen)
 
@@ -87,6 +92,10 @@ def with_screen(session: Session, screen: Screen) -> Observation:
         ended = Observation(session, screen, exit_code=code)
         return ended.because(Status.ENDED, "its program has exited")
     seen = interpret(Observation(session, screen, device, program))
+    if seen.dialog and seen.profile:
+        from surrogate.detect import dialog_request
+
+        seen = seen._replace(is_with_grants=dialog_request.is_with_grants(seen))
     return _as_agent_with_a_tool(seen) or seen
 
 

@@ -1,9 +1,11 @@
 """Notes who answers a call's dialog, so that an answer in the terminal gets into the audit log.
 
-Beside the mark of a call that has asked, there may be two empty files:
+Beside the mark of a call that has asked, there may be these files:
 
     pressed-mark-*   surrogate has pressed a key at its dialog, and has logged that itself
     shown-mark-*     its dialog was seen, so no rule or other hook answered before it opened
+    judging-mark-*   its request is being judged by the grants (judging.py)
+    granted-mark-*   the hook has approved it for a grant, and has logged that itself
 
 A process of its own does the looking and the logging, so that the agent does not wait for either.
 """
@@ -15,7 +17,8 @@ from surrogate.hook import detached, records
 from surrogate.hook.records import Mark
 
 PRESSED, SHOWN, ENDED = "pressed-", "shown-", "ended-"
-WATCH, LOG = "watch", "log"
+JUDGING, GRANTED = "judging-", "granted-"
+WATCH, LOG, APPROVE = "watch", "log", "approve"
 LABEL_CHARS = 200
 LATE_BY = 5.0  # An agent may tell its hook of a dialog this many seconds after it has opened.
 
@@ -50,6 +53,11 @@ def begin(path: str, pid: int) -> None:
     detached.start("/bin/sh", "-c", _AFTER_A_MOMENT, "sh", path, note_of(path, PRESSED), *watching)
 
 
+def approve_by_key(path: str, pid: int, agent: str, lock: int) -> None:
+    """Have this call's dialog approved if a grant covers it. The process takes over the lock."""
+    detached.start(*_watcher(APPROVE, path, pid), agent, descriptors=[lock])
+
+
 def end(path: str, mark: Mark, pid: int, answer: str = "") -> None:
     """Remove a mark. If its call has asked and surrogate has not answered, have that logged."""
     if mark.asked and not _was_pressed(path, mark):
@@ -65,8 +73,9 @@ def end(path: str, mark: Mark, pid: int, answer: str = "") -> None:
 
 def forget(path: str) -> None:
     """Delete a mark and its notes."""
-    for each in (path, note_of(path, PRESSED), note_of(path, SHOWN)):
-        records.remove(each)
+    records.remove(path)
+    for kind in (PRESSED, SHOWN, JUDGING, GRANTED):
+        records.remove(note_of(path, kind))
 
 
 def _was_pressed(path: str, mark: Mark) -> bool:

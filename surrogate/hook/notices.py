@@ -20,6 +20,10 @@ QUIT = "quit"  # The conversation was left, or the agent is quitting.
 
 RAN = "ran"  # This is the `answer` where the agent gives a result only for a call that has run.
 
+_ASKS = "PermissionRequest"
+# The hook prints this to approve one call. It names no rule, so it holds for that once.
+APPROVAL = {"hookSpecificOutput": {"hookEventName": _ASKS, "decision": {"behavior": "allow"}}}
+
 
 class Notice(NamedTuple):
     event: str
@@ -37,6 +41,7 @@ class Notice(NamedTuple):
     command: str = ""  # With `call`, the command line of a shell tool.
     # With an `ask` that names no call, this tells by a tool and its input whether it may be meant.
     fits: Callable[[str, Mapping[str, Any]], bool] | None = None
+    takes_reply: bool = False  # With `ask`, the agent takes `APPROVAL` in place of an answer.
     ends_calls: bool = False  # With `prompt`, no call of an earlier turn can still be pending.
     may_ask: bool = False  # With `end`, the agent may open a dialog once the hook has returned.
     answer: str = RAN  # With `result`, the label that was chosen in its dialog, or "" if not known.
@@ -63,6 +68,7 @@ def parsed(event: str, pid: int, payload: Mapping[str, Any]) -> Notice:
         input=table("tool_input"),
         details=table("details"),
         cwd=word("cwd"),
+        takes_reply=event == ASK and word("hook_event_name") == _ASKS,
         answer=word("answer") if "answer" in payload else RAN,
         command=command if isinstance(command, str) else "",
     )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from surrogate.hook import answers, notices, records
+from surrogate.hook.judging import Judging
 from surrogate.hook.notices import Notice
 from surrogate.hook.records import Claim, Mark, Named, State
 from surrogate.system import locks
@@ -21,13 +22,16 @@ UNNAMED_KEPT_FOR = 3600
 MOST_NAMED = 50  # The history takes each in within moments, so only so many of the last are kept.
 
 
-def record(folder: str, notice: Notice, files: Sequence[str] = ()) -> bool:
+def record(
+    folder: str, notice: Notice, files: Sequence[str] = (), judging: Judging | None = None
+) -> bool:
     """Note one event, and tell whether it has news for the session's history.
 
-    Before a call or a dialog, this waits until no key is on its way.
+    Before a call or a dialog, this waits until no key is on its way. `judging` begins on the
+    mark of a call that asks.
     """
     if notice.event in (notices.CALL, notices.ASK):
-        _hold_back(folder, lambda: _mark(folder, notice))
+        _hold_back(folder, lambda: _mark(folder, notice, judging))
     elif notice.event == notices.RESULT:
         marks = records.marks(folder)
         if path := _path_of_call(marks, notice):
@@ -73,7 +77,7 @@ def _hold_back(folder: str, mark: Callable[[], int]) -> None:
             os.close(descriptor)
 
 
-def _mark(folder: str, notice: Notice) -> int:
+def _mark(folder: str, notice: Notice, judging: Judging | None) -> int:
     _make(folder)
     mark = Mark(
         id=notice.call_id,
@@ -93,6 +97,8 @@ def _mark(folder: str, notice: Notice) -> int:
             mark = unasked[path]._replace(input=notice.input or unasked[path].input)
         mark = mark._replace(asked=True, details=notice.details)
     path = path or records.new_path(folder, records.MARK)
+    if judging:
+        judging.begin(path)
     descriptor = records.write_locked(path, mark)
     if mark.asked:
         answers.begin(path, notice.pid)

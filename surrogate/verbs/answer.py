@@ -38,7 +38,7 @@ def answer(
     with Gate(context, _request(session, choice, dialog_id, text)) as gate:
         gate.wait_until_ready(_timeout)
         channel = gate.authorize(_strokes(gate.call))
-        _give(channel)
+        press(channel)
         chosen, page = _chosen(channel.call), _dialog(channel).page
         returned = _stage_returned(channel, chosen[0])
         result = Answered._of(gate.finish(), choice=chosen[0], next=[channel.call.command("wait")])
@@ -110,7 +110,8 @@ def _chosen(call: Call) -> list[Choice]:
     return chosen or [Choice(number=None, label=CANCEL)]
 
 
-def _give(channel: Channel) -> None:
+def press(channel: Channel) -> None:
+    """Press the keys of the call's answer, and wait until its dialog has gone."""
     meant = guards.meant(channel.call)
     last_input.remember(channel, "")
     try:

@@ -3,7 +3,7 @@
 
 Words in a message steer the turn as they steer tests/agents/rig/mock.py: MOCK:SLOW=seconds,
 MOCK:TOOL=name, MOCK:THEN=name, MOCK:FAIL=status, MOCK:SAY=word-or-hex and MOCK:RUN=hex, whose
-command runs unasked. MOCK:ASK=hex asks about that command. SIGUSR1 opens a permission dialog.
+command runs unasked. Each MOCK:ASK=hex asks about its command. SIGUSR1 opens a permission dialog.
 
 Two words open a dialog at the worst moment. MOCK:RACE=name asks just as an Enter arrives in its
 turn, or else at the turn's end. MOCK:SWAP=name asks, and at the first arrow key a person declines
@@ -12,7 +12,8 @@ and another dialog opens.
 With --hook it tells that launcher of its turns and calls, and asks only once the hook has returned.
 MOCK:RACE then begins its call at a paste or an Enter, and with MOCK:AT=enter only at an Enter.
 MOCK:BESIDE=name is a parallel call of a subagent, which takes MOCK:BESIDE_FOR seconds, asks
-nothing, and may outlast the turn.
+nothing, and may outlast the turn. A hook's approval takes the place of the dialog, which with
+--draws-early shows while the hook runs. With --no-reply the hook cannot approve, as in Gemini CLI.
 
 As in Claude Code, /clear begins a conversation, /usage opens a panel, and a line
 that is the path of a PNG becomes a chip.
@@ -105,6 +106,7 @@ class Agent:
         self.state = Path.home() / ".claude/sessions" / f"{os.getpid()}.json"
         self.command = None  # This is the process of MOCK:RUN, and the file of its output.
         self.calling = None  # This is the name of the next dialog, and the hook that holds it back.
+        self.asking = None  # This is the name of a dialog, and the hook that may yet approve it.
         self.beside = None  # This is the name of MOCK:BESIDE, and when that call ends.
         self.begin_conversation(args.resume)
         if args.prompt:
@@ -126,7 +128,8 @@ class Agent:
         if name:
             command = {"command": self.command_of(name)}
             fields.update(tool_use_id=f"toolu_{name}", tool_name="Bash", tool_input=command)
-        hook = subprocess.Popen([self.args.hook, event], stdin=subprocess.PIPE, text=True)
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE if event == "ask" else None}
+        hook = subprocess.Popen([self.args.hook, event], text=True, **pipes)
         with contextlib.suppress(BrokenPipeError), hook.stdin:
             hook.stdin.write(json.dumps(fields))
         return hook
@@ -193,8 +196,19 @@ class Agent:
         """Whether a hook still runs. Once it has returned, its dialog opens."""
         if self.calling and self.calling[1].poll() is not None:
             (name, _), self.calling = self.calling, None
-            self.tell("ask", name)
+            self.log("asking", dialog=name, at=time.time())
+            named = {} if self.args.no_reply else {"hook_event_name": "PermissionRequest"}
+            self.asking = name, self.start_hook("ask", name, **named)
+            if not self.args.draws_early:
+                self.asking[1].wait()
             self.open_dialog(name)
+        if self.asking and self.asking[1].poll() is not None:
+            (name, hook), self.asking = self.asking, None
+            with hook.stdout:
+                verdict = json.loads(hook.stdout.read() or "{}").get("hookSpecificOutput", {})
+            if verdict.get("decision") == {"behavior": "allow"} and self.dialogs[:1] == [name]:
+                self.log("granted", dialog=name, at=time.time())
+                self.close_dialog(declined=False, source="hook")
         return bool(self.calling)
 
     def is_claimed(self):
@@ -214,12 +228,12 @@ class Agent:
             self.abort("[Request interrupted by user for tool use]")
         self.advance()
 
-    def close_dialog(self, declined):
+    def close_dialog(self, declined, source="user_temporary"):
         name, self.selected = self.dialogs.pop(0), 0
         result = {"type": "tool_result", "tool_use_id": f"toolu_{name}", "content": ""}
         denial = {"toolDenialBeforeRun": True, "toolDenialByPerson": True}
         denial["toolDenialKind"] = "user-rejected"
-        approval = {"permissionDecision": {"decision": "accept", "source": "user_temporary"}}
+        approval = {"permissionDecision": {"decision": "accept", "source": source}}
         self.record("user", [dict(result, is_error=declined)], **(denial if declined else approval))
         if not (declined and self.claude):  # Claude Code tells no hook of a call that was declined.
             self.tell("result", name, **({"answer": "Declined"} if declined else {}))
@@ -301,9 +315,10 @@ class Agent:
                 self.racing, self.swapping = option("RACE", words), option("SWAP", words)
                 asking = ("RACE", "SWAP", "TOOL", "THEN")
                 self.tools = [name for key in asking if (name := option(key, words))]
-                if command := option("ASK", words):
-                    self.commands["asked"] = bytes.fromhex(command).decode()
-                    self.tools.insert(0, "asked")
+                for place, command in enumerate(re.findall(r"MOCK:ASK=(\w+)", words)):
+                    name = f"asked{len(self.commands) or ''}"
+                    self.commands[name] = bytes.fromhex(command).decode()
+                    self.tools.insert(place, name)
                 if name := option("BESIDE", words):
                     print(self.frame(), end="", flush=True)  # The hook waits for the box to clear.
                     self.tell("call", name, agent_id="beside")
@@ -587,7 +602,7 @@ class Agent:
             has_timer = (
                 has_timer or self.calling or self.beside or self.put_back or self.args.popup_lag
             )
-            has_timer = has_timer or self.late_enters
+            has_timer = has_timer or self.late_enters or self.asking
             ready = select.select([0, woken], [], [], TICK if has_timer else IDLE_TICK)[0]
             if woken in ready:
                 os.read(woken, 64)
@@ -626,6 +641,8 @@ def main():
     add("--modal", action="store_true", help="as in Codex, a dialog replaces a box that holds text")
     add("--working", default="esc to interrupt", help="the boxed style's sign of work")
     add("--hook", help="the launcher of surrogate's hook")
+    add("--no-reply", action="store_true", help="its hook cannot approve a call")
+    add("--draws-early", action="store_true", help="a dialog shows while its hook still runs")
     add("--evidence", action="store_true", help="number the dialogs, and log when each opened")
     add("--asks-in-turn", action="store_true", help="the dialog of SIGUSR1 waits for a turn")
     agent, saved = Agent(parser.parse_intermixed_args()), termios.tcgetattr(0)
