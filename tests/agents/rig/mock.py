@@ -10,6 +10,7 @@ LOGFILE.usage gets a line with the tokens of each request that it answers, when 
 
 import itertools
 import json
+import math
 import os
 import sys
 import time
@@ -22,6 +23,7 @@ from mock_script import SIDE, Plan, flatten, kind_of, option, plan
 SERIAL = itertools.count(1)
 TRIES = Counter()  # It counts the requests for each message, and for each word after MOCK:FULL.
 COUNTED = set()  # The tokens of the requests with these numbers are in the log.
+RESETS = {}  # For each message with MOCK:LIMIT, this has the time at which its limit ends.
 FULL_CONTEXT = 999_000
 
 
@@ -33,12 +35,24 @@ def note_usage(request, tokens):
             f.write(json.dumps({**request, **tokens._asdict()}) + "\n")
 
 
+def limited_until(history):
+    """When the last limit that a message of this conversation has asked for ends; else 0."""
+    ends = [
+        RESETS.setdefault(text, math.ceil(time.time()) + int(seconds))
+        for role, text in history
+        if role == "user" and (seconds := option("LIMIT", text))
+    ]
+    return max(ends, default=0)
+
+
 class Handler(BaseHTTPRequestHandler):
     def log_message(self, *args):
         pass
 
-    def json(self, obj, status=200):
+    def json(self, obj, status=200, headers=()):
         self.send_response(status)
+        for name, value in dict(headers).items():
+            self.send_header(name, str(value))
         self.send_header("content-type", "application/json")
         self.end_headers()
         self.wfile.write(json.dumps(obj).encode())
@@ -59,6 +73,9 @@ class Handler(BaseHTTPRequestHandler):
             said = said.rpartition("[SURROGATE ")[2]
         calls, say, asked, gate = plan(history, TRIES, cuts_in) if main else Plan()
         TRIES[asked] += bool(asked)
+        if main and time.time() < (reset := limited_until(history)):
+            refusal, headers = mock_apis.usage_limit(self.path, reset)
+            return self.json(refusal, 429, headers)
         if status := option("FAIL", asked):
             return self.json(mock_apis.error(int(status), say or "The mock refuses."), int(status))
         if asked and TRIES[asked] <= int(option("FLAKY", asked) or 0):
@@ -108,6 +125,7 @@ class Handler(BaseHTTPRequestHandler):
         is_turn = body.get("tools") or ("/chat/" in self.path and body.get("stream"))
         main = bool(is_turn) and not SIDE.search(said)
         row = {"t": time.time(), "n": n, "path": self.path, "main": main, "new": new}
+        row["reset"] = limited_until(history) if main else 0
         with open(LOG, "a") as f:
             f.write(json.dumps({**row, "tool_results": results, "system": system}) + "\n")
         with open(f"{LOG}.last-{'main' if main else 'side'}", "w") as f:

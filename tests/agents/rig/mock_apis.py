@@ -1,6 +1,8 @@
 """A reply in the wire format of each API. Each function yields the lines of an event stream."""
 
 import json
+import math
+import time
 from collections import namedtuple
 
 # No token is in two of the first four. `reasoning` is a part of `output`.
@@ -64,6 +66,36 @@ def error(status, words):
     kinds = {400: "invalid_request_error", 429: "rate_limit_error"}
     details = {"type": kinds.get(status, "overloaded_error"), "code": status, "message": words}
     return {"type": "error", "error": details}
+
+
+def usage_limit(path, reset):
+    """The body and the headers of the 429 for a used-up allowance that is reset at this time."""
+    left = math.ceil(reset - time.time())
+    if "/messages" in path:  # This is the five-hour window of a Claude plan.
+        facts = {"status": "rejected", "reset": reset, "representative-claim": "five_hour"}
+        facts |= {"5h-status": "rejected", "5h-reset": reset, "5h-utilization": 1.0}
+        facts |= {"overage-status": "rejected", "overage-disabled-reason": "org_level_disabled"}
+        headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in facts.items()}
+        words = "This request would exceed your account's rate limit. Please try again later."
+        body = {"type": "error", "error": {"type": "rate_limit_error", "message": words}}
+        return body, {**headers, "retry-after": left}
+    if "/responses" in path:  # This is the five-hour window of a ChatGPT plan.
+        facts = {"used-percent": 100, "window-minutes": 300, "reset-at": reset}
+        details = {"type": "usage_limit_reached", "message": "The usage limit has been reached"}
+        details |= {"plan_type": "plus", "resets_at": reset, "resets_in_seconds": left}
+        return {"error": details}, {f"x-codex-primary-{k}": value for k, value in facts.items()}
+    if "/chat/" in path:
+        words = f"Rate limit reached on requests per day (RPD). Please try again in {left}s."
+        details = {"message": words, "type": "requests", "code": "rate_limit_exceeded"}
+        return {"error": details}, {"retry-after": left}
+    rpc = "type.googleapis.com/google.rpc."  # This is the allowance of Gemini Code Assist.
+    info = {"reason": "QUOTA_EXHAUSTED", "domain": "cloudcode-pa.googleapis.com"}
+    more = [{"@type": f"{rpc}ErrorInfo", **info}]
+    more.append({"@type": f"{rpc}RetryInfo", "retryDelay": f"{left}s"})
+    wait = f"{left // 3600}h{left // 60 % 60}m{left % 60}s".removeprefix("0h").removeprefix("0m")
+    words = f"You have exhausted your capacity on this model. Your quota will reset after {wait}."
+    details = {"code": 429, "message": words, "status": "RESOURCE_EXHAUSTED", "details": more}
+    return {"error": details}, {}
 
 
 def shell_tool(tools):
