@@ -133,8 +133,7 @@ def _unfinished(settings: Settings) -> set[str]:
     """The origins of the sessions whose turn was cut off, or for which messages wait."""
     flagged = history.origins(settings, history.CUT_OFF)
     cut_off = {origin for origin in flagged if cut_offs.standing(settings, origin)}
-    held = {*map(queue.origin_of, queue.held(settings))}
-    return cut_off | held | {each.name for each in queue.folders(settings) if queue.files(each)}
+    return cut_off | queue.origins(settings)
 
 
 def _rows(chosen: Sequence[Session], listed: Sequence[Session]) -> list[Row]:

@@ -27,6 +27,7 @@ from surrogate import store
 from surrogate.model.caller import RemoteCaller, RemotePolicy
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
+from surrogate.store import watch_list
 from surrogate.store.session_state import Agent, KnownSession
 from surrogate.system import failures, locks, polling, programs
 
@@ -37,6 +38,7 @@ WAITING, TAKEN = ".json", ".taken"
 
 HELD = ".held"
 CONTINUE = "continue"  # The kind of `Recheck` whose message goes ahead of all others.
+RETRY = "retry"  # The kind of `Recheck` whose message has an agent go on after a failure.
 
 _COURIER_LOCK = "courier.lock"
 _DRAFT_MARK = "draft"  # This file's age is how long a draft has held the queue up.
@@ -131,6 +133,31 @@ def facts_of(message: Queued | None, kind: str) -> dict[str, Any] | None:
     """The facts of a message's recheck, if it has one of this kind."""
     recheck = message.get("recheck") if message else None
     return recheck["facts"] if recheck and recheck["kind"] == kind else None
+
+
+def origins(settings: Settings) -> set[str]:
+    """The origins of the sessions for which a message waits or is held."""
+    later = {*map(origin_of, held(settings))}
+    return later | {queue.name for queue in folders(settings) if files(queue)}
+
+
+def files_for(settings: Settings, origin: str) -> list[Path]:
+    """The files of all messages for a session: those of its queue, and then the held ones."""
+    later = held(settings, origin)  # In this order, one that joins its queue is not missed.
+    due = files(folder(settings, origin))
+    released = {*map(id_of, due)}
+    return [*due, *(file for file in later if id_of(file) not in released)]
+
+
+def retries(settings: Settings, origin: str) -> list[tuple[Path, Queued]]:
+    """The messages that wait to have the session's agent go on after a failure."""
+    found = _MESSAGES.read_each(files_for(settings, origin))
+    return [(file, message) for file, message in found if facts_of(message, RETRY)]
+
+
+def retry_at(settings: Settings, origin: str) -> float | None:
+    """When the session's pending retry is due, which may be past. None if it has none."""
+    return next((each.get("after", each["queued"]) for _, each in retries(settings, origin)), None)
 
 
 def find(settings: Settings, message_id: str) -> Path | None:
@@ -292,7 +319,7 @@ def revive_couriers(settings: Settings) -> None:
 
 
 class Revival:
-    """Replaces killed couriers now and then, during a call that runs for long."""
+    """Replaces killed couriers and a killed watcher now and then, during a long call."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._next = settings, polling.Deadline(REVIVES_EVERY)
@@ -300,4 +327,5 @@ class Revival:
     def tick(self) -> None:
         if not self._next.left():
             revive_couriers(self._settings)
+            watch_list.revive(self._settings)
             self._next = polling.Deadline(REVIVES_EVERY)

@@ -19,7 +19,7 @@ from surrogate.model.states import Delivery, Status
 from surrogate.queue import blockers, enqueue, recovery
 from surrogate.queue.blockers import Obstacle
 from surrogate.queue.message import PendingMessage
-from surrogate.store import launch_specs, session_state
+from surrogate.store import launch_specs, session_state, watch_list
 from surrogate.system import diagnostics, failures, polling
 
 # All times are in seconds.
@@ -43,6 +43,7 @@ def release_held(settings: Settings, held: Path) -> None:
         for file in filter(queue.is_due, files):
             with suppress(OSError, Error):  # The disk is full, or the queues' lock is held.
                 queue.start_courier(settings, queue.release(file))
+                watch_list.revive(settings)  # It must see what comes of the message.
         time.sleep(HELD_TICK)
 
 
@@ -53,7 +54,11 @@ class Courier:
         self._first: _Head | None = None
 
     def run(self) -> None:
+        revival = polling.Deadline(queue.REVIVES_EVERY)
         while queue.files(self._folder) or not queue.close(self._folder):
+            if not revival.left():
+                watch_list.revive(self._own.settings)
+                revival = polling.Deadline(queue.REVIVES_EVERY)
             try:
                 self._step()
             except LaterFormat:  # Such a message needs its own release's courier, and this lock.

@@ -30,12 +30,10 @@ TYPING = Obstacle("courier", "its courier is about to type it, or is typing it")
 def listing(context: Context, name: str | None) -> Queue:
     ends.settle(context.settings)
     settings, origin = context.settings, None if name is None else _origin(context, name)
-    # In this order, a message that joins its queue meanwhile is not missed.
-    held = [*_rows(context, queue.held(settings, origin))]
-    folders = queue.folders(settings) if origin is None else [queue.folder(settings, origin)]
-    messages = [row for folder in folders for row in waiting_in(context, folder)]
-    released = {row.id for row in messages}
-    messages += [row for row in held if row.id not in released]
+    origins = sorted(queue.origins(settings)) if origin is None else [origin]
+    messages = [
+        row for each in origins for row in waiting_in(context, queue.folder(settings, each))
+    ]
     notes = [n for n in undelivered.oldest_first(settings) if origin in (None, n["origin"])]
     listed: Sequence[Session] = ()
     if notes:
@@ -100,13 +98,9 @@ def _origin(context: Context, name: str) -> str:
 
 
 def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
-    return _rows(context, queue.files(folder))
-
-
-def _rows(context: Context, files: Sequence[Path]) -> Iterator[QueuedMessage]:
-    """The rows for the files of one queue, or for held ones."""
+    """The messages of a queue, and those that are held for it."""
     first: PendingMessage | None = None
-    for file in files:
+    for file in queue.files_for(context.settings, folder.name):
         try:
             message = queue.read(file)
         except LaterFormat as refusal:

@@ -20,6 +20,7 @@ from surrogate.detect.transcript import Transcript
 from surrogate.gateway import delivery
 from surrogate.history import Agent, History, Run, noting, turns, tying
 from surrogate.history.turns import PastTurn
+from surrogate.identity.caller import ITSELF
 from surrogate.model.durations import HOUR
 from surrogate.model.errors import Error
 from surrogate.model.results import audit_log
@@ -161,6 +162,8 @@ def _unread(
             continue
         if _is_on_record(agent, message, arguments):
             break
+        if attempt.get("actor_alias") == ITSELF:  # Nobody could send that again.
+            continue
         action = delivery.logged_action(settings, message["id"])
         if action and action.decision == audit.ALLOW and action.delivery != Delivery.STAGED:
             found.setdefault(message["id"], (action, message["sent"]))

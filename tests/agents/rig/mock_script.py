@@ -71,7 +71,9 @@ def plan(history, served, cuts_in=False):
             if "turn was cut off" in text and option("GATE", asked):
                 continue  # It goes on with that task, from where its conversation shows it to be.
             # A turn that failed or was declined may leave no reply, and must not steer the next.
-            has_ended = served[asked] and (not cuts_in or re.search("MOCK:(FAIL|FLAKY|LIMIT)", asked))
+            has_ended = served[asked] and (
+                not cuts_in or re.search("MOCK:(FAIL|FLAKY|LIMIT)", asked)
+            )
             is_next = answered or (has_ended and re.search("MOCK:|SURROGATE", text))
             is_next = is_next and not (cuts_in and option("INSIST", asked) and not done)
             asked, done, answered = text if is_next else f"{asked}\n{text}", 0, False
