@@ -12,7 +12,7 @@ from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 
-from surrogate.hook import detached, notices, recording, records
+from surrogate.hook import detached, notices, recording, records, watcher_check
 
 USAGE = "surrogate-hook is for agents to call; `surrogate setup AGENT` installs it"
 
@@ -33,6 +33,8 @@ def main() -> None:
             with suppress(FileNotFoundError):
                 recording.record_loss(folder, event)
         return
+    if watcher_check.is_missing(root):
+        detached.start(*detached.front_end("watcher_starter"))
     dialect = _dialect(agent)
     notice = dialect.parsed(event, caller, json.load(sys.stdin.buffer))
     if notice.event == notices.CALL and (reason := _objection(notice.command)):
