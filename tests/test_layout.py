@@ -204,3 +204,30 @@ def test_a_plain_command_imports_no_heavy_library(world):
     loaded = {line.split("|")[-1].strip() for line in done.err.splitlines()}
     assert "surrogate.gateway" in loaded
     assert not loaded & HEAVY
+
+
+def test_text_for_people_calls_a_session_by_its_title():
+    def is_alias(node):
+        return getattr(node, "attr", getattr(node, "id", "")) in ("alias", "aliases")
+
+    def names_only_an_alias(text):
+        """Whether a sentence has an alias, outside a command and with no name in brackets."""
+        words = "".join(part.value for part in text.values if isinstance(part, ast.Constant))
+        values = [part.value for part in text.values if isinstance(part, ast.FormattedValue)]
+        joined = [v.args[0] for v in values if getattr(getattr(v, "func", 0), "attr", "") == "join"]
+        return " " in words and " (" not in words and any(map(is_alias, [*values, *joined]))
+
+    found = {
+        (module, function.name)
+        for module, tree in modules().items()
+        for function in ast.walk(tree)
+        if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef)
+        for text in ast.walk(function)
+        if isinstance(text, ast.JoinedStr) and names_only_an_alias(text)
+    }
+    # These are about the alias itself.
+    assert found == {
+        ("frontends.cli.tidying", "rename"),
+        ("verbs.lost_sessions", "resolve"),
+        ("verbs.names", "_check_free"),
+    }

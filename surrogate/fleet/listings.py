@@ -107,7 +107,7 @@ def needing_person(context: Context, filters: Filters, lines: int) -> Who:
     sessions, notes = newest_first(answered), Notes(context.settings)
     notes.close_for_gone(sessions)
     rows = survey(sessions, lines, lines)
-    if silent := [row.session.alias for row in rows if not row.answered]:
+    if silent := [row.session.title for row in rows if not row.answered]:
         diagnostics.warn(f"{', '.join(silent)} did not answer, and may need a person too")
     rows = _matching(context, [*rows, *notes.rows_of_gone(rows)], filters, window)
     pairs = ((row, row.or_unknown(notes.needs)) for row in rows)
@@ -194,7 +194,7 @@ def prime(context: Context) -> Primer:
         next=[command("who")],
         _identity=names.identity_of(place),
         _listed_count=len(sessions),
-        _paused_aliases=[row.session.alias for row in alive if row.paused],
+        _paused_aliases=[row.session.title for row in alive if row.paused],
     )
 
 

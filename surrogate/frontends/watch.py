@@ -121,11 +121,11 @@ class Dashboard(App[None]):
     async def _answer(self, alias: str) -> None:
         """Put the session's dialog before the person, and then each later part of its question."""
         with self._reporting():
-            dialog = (await asyncio.to_thread(self._client.read, alias, 1)).dialog
-            if not dialog:
-                self.notify(legible(f"{alias} shows no dialog"), markup=False)
+            reading = await asyncio.to_thread(self._client.read, alias, 1)
+            if not (dialog := reading.dialog):
+                self.notify(legible(f"{reading._title} shows no dialog"), markup=False)
             while dialog:
-                answered = await self.push_screen_wait(AnswerPanel(self._client, alias, dialog))
+                answered = await self.push_screen_wait(AnswerPanel(self._client, reading, dialog))
                 dialog = answered.dialog if answered and answered._goes_on_from(dialog) else None
                 if answered and (answered.warnings or not dialog):
                     said = "; ".join([answered._summary, *answered.warnings])

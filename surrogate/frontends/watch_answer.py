@@ -16,7 +16,7 @@ from textual.widgets import Footer, Input, OptionList, Static
 
 from surrogate.api.client import Client
 from surrogate.model.errors import Error
-from surrogate.model.results.session import Answered, Choice, Dialog
+from surrogate.model.results.session import Answered, Choice, Dialog, Names
 from surrogate.model.text import legible, spelled_out
 
 _CANCEL = Choice(number=None, label="Close it with no answer")
@@ -50,9 +50,9 @@ class AnswerPanel(ModalScreen[Answered | None]):
     AnswerPanel OptionList { height: auto; max-height: 50%; }
     """
 
-    def __init__(self, client: Client, alias: str, dialog: Dialog) -> None:
+    def __init__(self, client: Client, names: Names, dialog: Dialog) -> None:
         super().__init__()
-        self._client, self._alias, self._dialog = client, alias, dialog
+        self._client, self._names, self._dialog = client, names, dialog
         self._choices = [*dialog.choices, _CANCEL]
         self._ticked = {choice for choice in dialog.choices if choice.checked}
         self._about = VerticalScroll(Static(Text(spelled_out(dialog._about))), can_focus=False)
@@ -63,7 +63,7 @@ class AnswerPanel(ModalScreen[Answered | None]):
 
     def compose(self) -> ComposeResult:
         frame = Vertical(self._about, self._list, self._words)
-        frame.border_title = Text(legible(f" {self._alias} "))
+        frame.border_title = Text(legible(f" {self._names._title} "))
         yield from (frame, Footer())
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -115,7 +115,7 @@ class AnswerPanel(ModalScreen[Answered | None]):
     async def _send(self, choice: str | None, text: str | None) -> None:
         """Answer. Keys that come meanwhile end at this panel, and never reach the next."""
         try:
-            given = self._alias, choice, self._dialog.id, text
+            given = self._names.alias, choice, self._dialog.id, text
             self.dismiss(await asyncio.to_thread(self._client.answer, *given))
         except Error as error:  # The panel stays, so that the person's words are not lost.
             self.notify(legible(error.message), severity="error", markup=False)

@@ -46,7 +46,7 @@ def _start(channel: Channel, keeps: str, from_start: bool) -> None:
         if is_alive:
             return
         if not (root := processes.get(session.pid)):
-            raise Ended(session.alias)
+            raise Ended(session.title)
         line = channel.seen.screen.line
         with writer_control.prepared(folder, keeps, root.pid, root.terminal, line) as writer:
             hosts.of(session).pipe(session, writer)

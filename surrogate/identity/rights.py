@@ -21,6 +21,7 @@ from surrogate.identity.caller import OUTSIDE, Place
 from surrogate.model import keys, text
 from surrogate.model.caller import MACHINE, Context, RemoteCaller, Via
 from surrogate.model.errors import BadInput, Error
+from surrogate.model.names import title
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Status
@@ -169,6 +170,13 @@ class Actor(NamedTuple):
     def alias(self) -> str:
         remote = self.remote_caller
         return _at(remote, remote["alias"]) if remote else self.place.alias
+
+    @property
+    def title(self) -> str:
+        """What text for people calls the caller."""
+        if remote := self.remote_caller:
+            return title(self.alias, _at(remote, remote["session"]))
+        return self.session.title if self.session else self.alias
 
     @property
     def names(self) -> list[str]:

@@ -44,6 +44,7 @@ def listing(context: Context, name: str | None) -> Queue:
             **_target_of(settings, note, listed).fields(),
             id=note["id"],
             sender=note["sender"],
+            _sender_title=undelivered.sender_title(note),
             reason=note["reason"],
             message=note["message"],
         )
@@ -69,7 +70,7 @@ def cancel(context: Context, message_id: str) -> Queue:
             if not is_waiting:
                 late = f"it is too late to cancel {wanted}: its courier has taken it"
                 raise Refused("too-late", late, command("audit", "show", wanted))
-            pending.log_undelivered("cancelled", f"{actor.alias} cancelled it")
+            pending.log_undelivered("cancelled", f"{actor.title} cancelled it")
     elif note := next((n for n in undelivered.oldest_first(settings) if n["id"] == wanted), None):
         target = session_state.as_session(settings, note["target"])
         with permissions.withdrawing(context, target, actor, wanted, note["owners"]):
@@ -117,6 +118,7 @@ def waiting_in(context: Context, folder: Path) -> Iterator[QueuedMessage]:
             **first.target.fields(),
             id=pending.id,
             sender=pending.actor.alias,
+            _sender_title=pending.actor.title,
             text=redact(message["text"]),
             waits_for=obstacle.code,
             reason=obstacle.message,

@@ -112,6 +112,7 @@ class PendingMessage:
             origin=self.origin,
             target=session_state.reference(self.target),
             sender=self.actor.alias,
+            sender_title=self.actor.title,
             owners=[*self.actor.owners],
             reason=reason,
             message=redact(cause.encode(errors="replace").decode()),

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from surrogate import store
 from surrogate.agents import profiles
@@ -50,6 +50,7 @@ class Undelivered(TypedDict):
     origin: str
     target: KnownSession
     sender: str  # The sender's alias.
+    sender_title: NotRequired[str]
     owners: list[str]
     reason: str
     message: str
@@ -81,6 +82,10 @@ def oldest_first(settings: Settings) -> list[Undelivered]:
     return sorted(_NOTES.read_all(settings).values(), key=lambda note: note["ended"])
 
 
+def sender_title(note: Undelivered) -> str:
+    return note.get("sender_title", note["sender"])
+
+
 def is_unread(reason: str, cause: str | None) -> bool:
     """Whether a note or a logged action is from `report_unread`."""
     return (reason, cause) in (_LOST, _IN_DAEMON, _IN_DOUBT)
@@ -89,7 +94,7 @@ def is_unread(reason: str, cause: str | None) -> bool:
 def warnings_for(ended: Session) -> list[str]:
     """A warning for each message that this session's agents have left unread."""
     return [
-        f"the message id={note['id']} from {note['sender']}: {note['message']}"
+        f"the message id={note['id']} from {sender_title(note)}: {note['message']}"
         for note in oldest_first(ended.settings)
         if note["target"]["key"] == ended.key and is_unread(note["reason"], note["message"])
     ]
@@ -115,6 +120,7 @@ def report_unread(settings: Settings, past: History, agent: Agent) -> None:
             origin=past["origin"],
             target=run["session"],
             sender=audit_log.actor(action.to_dict()),
+            sender_title=audit_log.actor_title(action.to_dict()),
             owners=[*filter(None, [action.from_agent])],
             reason=reason,
             message=cause,

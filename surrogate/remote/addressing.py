@@ -112,8 +112,9 @@ class Renamer(NamedTuple):
     def _of_session(self, value: Frozen) -> dict[str, Any]:
         keys = (*_NAMES, "id") if isinstance(value, JournalRow) else _NAMES
         changes = {key: self.name(vars(value)[key]) for key in keys if vars(value).get(key)}
-        if (sender := vars(value).get("sender")) and "@" not in sender:
-            changes["sender"] = self.name(sender)
+        for key in ("sender", "_sender_title"):
+            if (sender := vars(value).get(key)) and "@" not in sender:
+                changes[key] = self.name(sender)
         return {**changes, "machine": self.machine.name}
 
     def _of_action(self, action: LoggedAction) -> dict[str, Any]:

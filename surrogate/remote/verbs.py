@@ -150,7 +150,7 @@ def wait(
             late[machine] = end.result
     states = [state for machine in groups for state in _states(late[machine])]
     aliases = [state.alias for state in states]
-    message = f"none of {', '.join(aliases)} finished in time"
+    message = f"none of {', '.join(state._title for state in states)} finished in time"
     error = TimedOut("timeout", message, [command("wait", "--any", *aliases)])
     error._known = NoneFinished(sessions=states)
     raise error
@@ -185,7 +185,7 @@ def attach(context: Context, name: str) -> Named:
         raise Refused("needs-person", message, command("read", named.alias))
     argv = ssh.at_terminal(machine, "attach", "--", named.alias.rpartition("@")[0])
     if status := subprocess.call(argv, stdout=0, env=context.settings.environment):
-        message = f"ssh could not attach to {named.alias} (status {status})"
+        message = f"ssh could not attach to {named._title} (status {status})"
         raise Failed("host", message, [command("read", named.alias)])
     return named
 

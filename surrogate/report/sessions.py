@@ -13,7 +13,6 @@ from surrogate.audit import log, timeline
 from surrogate.audit.redact import redact
 from surrogate.history import History, dialogs
 from surrogate.history.dialogs import PastDialog
-from surrogate.model import names
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
@@ -237,11 +236,6 @@ def _approval(dialog: PastDialog, titles: Mapping[str | None, str]) -> Approval:
     )
 
 
-def _actor_title(action: LoggedAction) -> str:
-    alias = audit_log.actor(action.to_dict())
-    return names.title(alias, action.actor_session or alias)
-
-
 def _end(past: History) -> SessionEnd | None:
     if not (end := past["runs"][-1].get("end")):
         return None
@@ -263,6 +257,10 @@ def _command(action: LoggedAction) -> Command:
 
 def _has_not_arrived(action: LoggedAction) -> bool:
     return action.undelivered or action.delivery == Delivery.REJECTED
+
+
+def _actor_title(action: LoggedAction) -> str:
+    return audit_log.actor_title(action.to_dict())
 
 
 def _undelivered(action: LoggedAction) -> Failure:

@@ -46,7 +46,7 @@ def cancel(context: Context, session: str) -> Outcome:
             conversations.note_shown(channel.seen, channel.state)
         if has_stopped and (is_at_work := agent.has_subagent_at_work(channel.seen)) is not False:
             goes_on = "goes on" if is_at_work else "may go on"
-            result = result._warned([f"a subagent of {result.alias} {goes_on} working"])
+            result = result._warned([f"a subagent of {result._title} {goes_on} working"])
         return result._warned([_take_out(channel.call, put_back)]) if put_back else result
 
 

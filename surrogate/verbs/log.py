@@ -173,7 +173,7 @@ def start(context: Context, name: str) -> Receipt:
         raise Failed("no-journal", "SURROGATE_JOURNAL is off")
     with Gate(context, Request(Action.LOG_START, name)) as gate:
         if gate.call.seen.status == Status.ENDED:
-            raise Ended(gate.call.alias)
+            raise Ended(gate.call.title)
         channel = gate.authorize()
         channel.permit().use(Trait.KEEPS_OUTPUT)
         journaling.keep_all(channel)
@@ -256,13 +256,13 @@ def _of_journal(
 
 
 def _warn_of_what_is_not_kept(target: Target, journal: Journal) -> None:
-    alias = target.session.alias
+    title = target.session.title
     if journal.keeps != files.ALL:
         diagnostics.warn(
-            f"this is not all that {alias} shows; `{_start_command(target)}` keeps all from now on"
+            f"this is not all that {title} shows; `{_start_command(target)}` keeps all from now on"
         )
     elif journal.head.full_screen:
-        diagnostics.warn(f"{alias} shows a full-screen program, which only `read` can see")
+        diagnostics.warn(f"{title} shows a full-screen program, which only `read` can see")
 
 
 def _of_scrollback(target: Target, query: Query) -> Log:

@@ -105,7 +105,7 @@ def _listed_again(session: Session) -> Session:
         for listed in hosts.listed_with(session):
             if listed.key == session.key:
                 return listed._replace(alias=session.alias)
-        raise Ended(session.alias)
+        raise Ended(session.title)
 
     return polling.until(lambda: None if (now := look()).clients else now, PASSING_CLIENT) or look()
 

@@ -49,7 +49,7 @@ def _without_blank_runs(lines: Sequence[str]) -> str:
 def last_lines(seen: Observation, count: int) -> list[str]:
     session, screen = seen.session, seen.screen
     if seen.status == Status.ENDED and not any(screen.rows) and seen.exit_code is None:
-        raise Ended(session.alias)
+        raise Ended(session.title)
     # Behind a full-screen program lies the shell's old scrollback, which is not what it shows.
     rows = without_blank_end(
         screen.rows if screen.modes.alternate else screen.scrollback + screen.rows

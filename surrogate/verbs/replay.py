@@ -92,7 +92,7 @@ def reply_to(
     if seen.status == Status.ENDED:
         return completion.with_receipt(completion.ended(seen), receipt)
     if (stored := _as_after(seen, record_id, logged, mark)) is None:
-        message = f"it was delivered once, but {receipt.alias} has had other input since"
+        message = f"it was delivered once, but {receipt._title} has had other input since"
         return receipt._failed(Exit.ERROR, "superseded", message, command("read", receipt.alias))
     return completion.with_receipt(completion.reply(waiter, seen.session, stored), receipt)
 

@@ -348,7 +348,7 @@ def _resuming_command(
     spec: LaunchSpec, seen: Observation, stored: SessionState, fresh: bool
 ) -> Command:
     """The original command, changed so that an agent resumes and gets no prompt."""
-    argv, alias, known = spec["argv"], seen.session.alias, _last_agent(seen.session)
+    argv, session, known = spec["argv"], seen.session, _last_agent(seen.session)
     hints = stored.get("remains") or (known[1]["hints"] if known else None)
     as_before = Command(argv, unescaped(spec["folder"]), {"PATH": unescaped(spec["path"])})
     if spec["kind"] == Kind.SHELL or not (hints or spec["kind"] == Kind.AGENT):
@@ -356,7 +356,7 @@ def _resuming_command(
     place, profile = launched_agent.agent_in(argv) or (0, None)
     if not (profile and (syntax := arguments.syntax(profile.name))):
         if not fresh:
-            raise _no_conversation(alias, "surrogate does not know how this command resumes one")
+            raise _no_conversation(session, "surrogate does not know how this command resumes one")
         return as_before._replace(warnings=["the command is repeated as it was, with any prompt"])
     kept, left_out = arguments.repeatable(syntax, argv[place:])
     folder, variables = as_before.folder, {**as_before.variables}
@@ -377,9 +377,10 @@ def _resuming_command(
     elif not fresh:  # The agent was never seen to run.
         conversation = resumed or (None if prompts else "")
     if conversation is None:
-        raise _no_conversation(alias, "no transcript can be tied to it")
+        raise _no_conversation(session, "no transcript can be tied to it")
     resume = [syntax.resume, conversation] if conversation else []
-    warnings = [] if conversation or fresh else [f"{alias} had no conversation, so it begins one"]
+    anew = f"{session.title} had no conversation, so it begins one"
+    warnings = [] if conversation or fresh else [anew]
     words = [*argv[:place], *resume, *kept]
     return Command(words, folder, variables, conversation, warnings, is_agent=True)
 
@@ -419,6 +420,7 @@ def _by_history(seen: Observation, found: str | None) -> str | None:
     return (ids[0] or found) if ids and (found is None or is_outdated) else found
 
 
-def _no_conversation(alias: str, cause: str) -> Refused:
-    message = f"the conversation of {alias} cannot be resumed: {cause}; --fresh begins a new one"
-    return Refused("no-conversation", message, command("restart", alias, "--fresh"))
+def _no_conversation(session: Session, cause: str) -> Refused:
+    message = f"the conversation of {session.title} cannot be resumed: {cause}"
+    message += "; --fresh begins a new one"
+    return Refused("no-conversation", message, command("restart", session.alias, "--fresh"))

@@ -120,7 +120,7 @@ def interrupt(context: Context, session: str) -> Receipt:
             channel.remember({"job": {**job, "interrupted": True}})
         permit = channel.permit()
         if not (group := foreground.group_of(channel.seen.program)):
-            raise Ended(channel.call.alias)
+            raise Ended(channel.call.title)
         hosts.interrupt(permit, group)
         channel.until(lambda seen: seen.status in (Status.IDLE, Status.ENDED), STOP_TIMEOUT)
         return gate.finish()._replace(next=[channel.call.command("wait")])

@@ -20,7 +20,7 @@ def open_bridge(context: Context, name: str) -> Named:
     hosts.of(session).screen(session)  # This fails if the daemon does not answer.
     program = processes.get(session.pid)
     if not (size := terminal.inspect(program.terminal) if program else None):
-        raise Ended(session.alias)
+        raise Ended(session.title)
     bridges.open_ahead(session, size)
     return Named(**session.fields())
 

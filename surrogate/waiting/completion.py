@@ -145,7 +145,8 @@ def _await(waiter: Waiter, watches: Sequence["Watch"], timeout: float) -> Outcom
         late = watch.with_output(timed_out(watch.seen, timeout, "finish"))
         return with_cursor(late, watch.seen)
     aliases = [watch.seen.session.alias for watch in watches]
-    message = f"none of {', '.join(aliases)} finished in {timeout:g} s"
+    titles = ", ".join(watch.seen.session.title for watch in watches)
+    message = f"none of {titles} finished in {timeout:g} s"
     error = TimedOut("timeout", message, [command("wait", "--any", *aliases)])
     error._known = NoneFinished(sessions=[State(**watch.seen.fields()) for watch in watches])
     raise error
@@ -160,7 +161,7 @@ def _as_command(result: Outcome) -> Outcome:
         return result
     if result.exit_code is not None or result.output is None:  # With neither, it still runs.
         return result._replace(ok=result.exit_code == 0)
-    message = f"the command in {alias} ended without reporting a status"
+    message = f"the command in {result._title} ended without reporting a status"
     return result._failed(Exit.ERROR, "no-exit-code", message, command("read", alias))
 
 
@@ -399,14 +400,14 @@ def asking(seen: Observation) -> Outcome:
     alias, result = seen.session.alias, Outcome(**seen.fields())
     question, next_command = _question(seen), command("handoff", alias)
     if seen.dialog:
-        message = f"{alias} {seen.dialog.described}"
+        message = f"{seen.session.title} {seen.dialog.described}"
         next_command = command("answer", alias, "cancel") if seen.dialog.is_panel else next_command
     elif seen.status == Status.AWAITING_SECRET:
-        message = f"{alias} is asking for a secret, which only a person may type"
+        message = f"{seen.session.title} is asking for a secret, which only a person may type"
     elif prompts.is_pager(seen.screen):
-        message, next_command = f"{alias} shows a pager", command("send", alias, "q")
+        message, next_command = f"{seen.session.title} shows a pager", command("send", alias, "q")
     else:
-        message = f"{alias} is waiting for input{question and f': {question}'}"
+        message = f"{seen.session.title} is waiting for input{question and f': {question}'}"
         next_command = command("help", "type")
     result = result if seen.dialog else result._replace(prompt=question)
     return result._failed(
@@ -415,12 +416,14 @@ def asking(seen: Observation) -> Outcome:
 
 
 def ended(seen: Observation, what: str = "") -> Outcome:
-    """The result for a session that has ended. `what` goes before its alias in the message."""
+    """The result for a session that has ended. `what` goes before its name in the message."""
     alias = seen.session.alias
     status = "" if seen.exit_code is None else f" with status {seen.exit_code}"
     next_command = command("read", alias) if any(seen.screen.rows) else command("list")
     result = Outcome(**seen.fields(), exit_code=seen.exit_code)._replace(status=Status.ENDED)
-    return result._failed(Exit.ENDED, "ended", f"{what}{alias} has ended{status}", next_command)
+    return result._failed(
+        Exit.ENDED, "ended", f"{what}{seen.session.title} has ended{status}", next_command
+    )
 
 
 def with_cut_off(result: Outcome, seen: Observation) -> Outcome:
@@ -435,9 +438,9 @@ def with_cut_off(result: Outcome, seen: Observation) -> Outcome:
 
 def cut_off(seen: Observation) -> Outcome:
     """The result for a turn that its agent did not live to finish. Another may run there by now."""
-    alias = seen.session.alias
+    alias, title = seen.session.alias, seen.session.title
     if seen.profile:
-        message = f"the turn of {alias} was cut off when its agent ended; it may be half done"
+        message = f"the turn of {title} was cut off when its agent ended; it may be half done"
         result = Outcome(**seen.fields(), source="transcript", interrupted=False)
         next_command = command("read", alias, "--conversation")
         return result._failed(Exit.TURN_FAILED, "turn-failed", message, next_command)
@@ -455,7 +458,7 @@ def timed_out(seen: Observation, timeout: float, awaited: str) -> Outcome:
     alias = seen.session.alias
     has_cause = seen.status == Status.UNKNOWN and seen.status_rule
     why = f", since {seen.status_rule}" if has_cause else ""
-    message = f"{alias} did not {awaited} in {timeout:g} s; it is {seen.status}{why}"
+    message = f"{seen.session.title} did not {awaited} in {timeout:g} s; it is {seen.status}{why}"
     result = Outcome(**seen.fields(), tail=_last_rows(seen)[-TAIL_ROWS:])
     next_commands = command("wait", alias), command("read", alias)
     return result._failed(Exit.TIMEOUT, "timeout", message, *next_commands)

@@ -185,8 +185,8 @@ def _outcome(seen: Observation, turn: Turn, source: str = "transcript") -> Outco
             **seen.fields(), reply=turn.reply, source=source, interrupted=turn.is_cut_short
         )
         guess = (
-            f"the end of this turn and its reply are a guess from the screen of {alias}: "
-            "it may have failed, or only paused"
+            f"the end of this turn and its reply are a guess from the screen of "
+            f"{seen.session.title}: it may have failed, or only paused"
         )
         return ended._replace(guessed=True)._warned([guess]) if turn.guessed else ended
     result = Outcome(**seen.fields(), source=source, interrupted=False, _rejected=turn.rejected)

@@ -139,7 +139,8 @@ class Waiter:
             has_message_since=has_message_since,
         )
         if cycle:
-            chain = ", which waits for ".join([*cycle, "you"])
+            titles = {session.alias: session.title for session in self._sessions}
+            chain = ", which waits for ".join([*(titles.get(each, each) for each in cycle), "you"])
             message = f"you would wait for {chain}; end your turn, so that it gets your reply"
             raise _Woken("mutual-wait", message, command("read", cycle[0]))
 

@@ -8,7 +8,6 @@ from typing import Any
 from starlette.datastructures import QueryParams
 
 from surrogate.model.errors import BadInput, Error
-from surrogate.model.names import title
 from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.results.session import Log
@@ -117,8 +116,8 @@ def _row(action: LoggedAction) -> Reading:
         **{key: str(facts.get(key) or "") for key in ("id", "ts", "action", "decision", "outcome")},
         **{key: str(facts.get(key) or "") for key in ("via", "for_agent", "message")},
         **{key: str(facts.get(key) or "") for key in ("queued_at", "delivered_at")},
-        "from": title(audit_log.actor(facts), str(action.actor_session or "")),
-        "to": title(audit_log.target(facts, with_name=False), str(action.session or "")),
+        "from": audit_log.actor_title(facts),
+        "to": audit_log.target_title(facts),
         "at_page": (action.via == "web" and bool(action.actor_kind)) or action.by_hand,
         "text": f"{said[:TEXT_CHARS]}…" if len(said) > TEXT_CHARS else said,
         "keys": action.detail_length if action.action == "keys" and not action.asked else None,

@@ -15,7 +15,7 @@ def test_its_alias_is_in_the_bookend_and_it_cannot_type_to_itself(rig, agent):
     pair = [rig.real(agent, "first"), rig.real(agent, "second")]
     for me, other in (pair, pair[::-1]):
         alias = rig.ok("alias", me)["alias"]
-        assert f"you are {alias}" in have_it_run(rig, me, f"surrogate type {me} hello")
+        assert f"you are {me}" in have_it_run(rig, me, f"surrogate type {me} hello")
         assert "confirmed" in have_it_run(rig, me, f"surrogate type --message {other} from-{me}")
         rig.ok("wait", other)
         (said,) = (text for request in rig.heard() for text in request if f"from-{me}" in text)

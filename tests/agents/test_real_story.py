@@ -122,12 +122,12 @@ def test_a_team_that_is_left_alone(rig):
 
     story = rig.surrogate("audit").out
     for name in WORKERS:
-        parties = f"{asked[name]['alias']} → {alias} (lead)"
+        parties = f"{name} → {alias} (lead)"
         line = rf"{re.escape(parties)}  type \(queued at .*\) \[confirmed\]  report of {name}"
         assert len(re.findall(line, story)) == 1
     for line in (
-        rf"{alias} → \S+ \(w1\)  answer \[confirmed\]  Yes, proceed.*: .*touch marker",
-        rf"{alias} → \S+ \(w3\)  cancel \[confirmed\]",
+        r"lead → \S+ \(w1\)  answer \[confirmed\]  Yes, proceed.*: .*touch marker",
+        r"lead → \S+ \(w3\)  cancel \[confirmed\]",
         rf"outside → {alias} \(lead\)  restart \[done\]  \S+ --resume ",
     ):
         assert re.search(line, story), line

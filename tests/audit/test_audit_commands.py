@@ -48,7 +48,7 @@ def test_each_action_is_one_line(world):
         f"outside → {alias} (shell)  type [sent]  true",
         f"outside → {alias} (shell)  run [exit 3]  (exit 3)",
         f"outside → {alias} (shell)  send [refused: reserved-key]  C-c",
-        "brisk-otter → calm-fox (api)  type [no outcome]  lost",
+        "web → calm-fox (api)  type [no outcome]  lost",
     ]
     assert typed in lines[0]
     assert world.ok("audit", "verify")["records"] == len(world.records())

@@ -235,7 +235,7 @@ def test_a_fault_in_one_session_makes_only_that_one_unknown(fleet, monkeypatch, 
         *selections, stale = fleet.selections()
     assert all(sound.alias in [row.alias for row in each.sessions] for each in selections)
     assert not stale.sessions
-    assert any(odd.alias in warning and "IndexError" in warning for warning in warnings)
+    assert any(odd.title in warning and "IndexError" in warning for warning in warnings)
 
 
 @pytest.mark.parametrize(("module", "name"), [(state, "interpret"), (needs, "asked_on_screen")])

@@ -41,7 +41,7 @@ def test_a_session_cannot_type_to_itself_but_can_to_another(host, stale):
     other = host.recorder("other", "echo")
     alias = host.ok("alias", "me")["alias"]
     said = from_inside(host, "me", f"{stale} surrogate type me hello")
-    assert f"you are {alias}" in said and "status=4" in said
+    assert "you are me" in said and "status=4" in said
     assert "status=0" in from_inside(host, "me", f"{stale} surrogate type other hello")
     other.expect(b"hello\r")
     sent = [record for record in host.records() if record["session"] == "other"][-1]

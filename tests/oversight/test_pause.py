@@ -22,8 +22,8 @@ def decisions(world, action):
 def test_listings_say_what_is_paused(world):
     world.shell()
     assert "paused" not in world.surrogate("who").err
-    alias = world.ok("pause", "shell")["alias"]
-    assert f"input to {alias} is paused" in world.surrogate("who").err
+    world.ok("pause", "shell")
+    assert "input to shell is paused" in world.surrogate("who").err
     world.ok("pause")
     assert "all input is paused" in world.surrogate("prime").out
 

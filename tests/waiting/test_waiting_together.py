@@ -79,16 +79,12 @@ def test_the_second_of_two_that_would_wait_for_each_other_returns_at_once(host):
 
 def test_a_longer_circle_is_found_and_named(world):
     agents = {name: world.agent(name) for name in "abc"}
-    aliases = {name: world.ok("alias", name)["alias"] for name in agents}
     for count, (name, other) in enumerate(("ab", "bc"), 1):
         agents[name].begin_call("wait", "-t", "600", other, "never shown")
         is_waiting(world, count)
     closing = agents["c"].call("wait", "a")
     assert code(closing) == (7, "mutual-wait")
-    assert (
-        f"{aliases['a']}, which waits for {aliases['b']}, which waits for you"
-        in closing["error"]["message"]
-    )
+    assert "a, which waits for b, which waits for you" in closing["error"]["message"]
 
 
 def test_a_follow_up_that_would_wait_for_its_waiter_types_nothing(world):

@@ -12,7 +12,7 @@ from surrogate.frontends.cli.output import Shown
 from surrogate.frontends.cli.shared import client
 from surrogate.model.errors import BadInput, Failed, Refused, command
 from surrogate.model.results import Exit
-from surrogate.model.results.session import Answered, Dialog
+from surrogate.model.results.session import Answered, Dialog, Names
 from surrogate.model.text import legible, spelled_out
 
 OWN_WORDS = "t"  # The person types this, alone or among numbers, to give a free answer.
@@ -27,14 +27,14 @@ def ask(session: str, dialog_id: str) -> Shown:
     reading = client().read(session, 1)
     alias, dialog = reading.alias, reading.dialog
     if dialog_id and not (dialog and dialog.id == dialog_id):
-        message = f"{alias} does not show the dialog {dialog_id}"
+        message = f"{reading._title} does not show the dialog {dialog_id}"
         raise Refused("dialog-changed", message, command("read", alias))
     if not dialog:
-        raise Failed("no-dialog", f"{alias} shows no dialog", [command("read", alias)])
+        raise Failed("no-dialog", f"{reading._title} shows no dialog", [command("read", alias)])
     with suppress(ImportError):
         import_module("readline")  # `input` then edits a line, and takes one of any length.
     try:
-        while (answered := _answer_part(alias, dialog)).dialog and answered._goes_on_from(dialog):
+        while (answered := _answer_part(reading, dialog)).dialog and answered._goes_on_from(dialog):
             output.render(Shown(answered, f"{legible(answered._summary)}\n"))
             dialog = answered.dialog
     except (EOFError, KeyboardInterrupt) as stop:
@@ -45,13 +45,13 @@ def ask(session: str, dialog_id: str) -> Shown:
     return output.of_answer(answered)
 
 
-def _answer_part(alias: str, dialog: Dialog) -> Answered:
+def _answer_part(names: Names, dialog: Dialog) -> Answered:
     """Show one dialog, and ask until the person gives an answer that it takes."""
-    print(f"{legible(alias)} shows this:\n{spelled_out(str(dialog))}")
+    print(f"{legible(names._title)} shows this:\n{spelled_out(str(dialog))}")
     while True:
         try:
             choice, text = _asked(dialog)
-            return client().answer(alias, choice, dialog.id, text=text)
+            return client().answer(names.alias, choice, dialog.id, text=text)
         except BadInput as error:
             print(legible(error.message))
 

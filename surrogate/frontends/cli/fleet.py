@@ -192,12 +192,15 @@ def queue(
     if found.cancelled:
         return Shown(found, f"cancelled id={found.cancelled}")
     rows = [
-        [m.id, m.alias, m.sender, m.waits_for, durations.show(m.expires_in_seconds), m.text[:200]]
+        [
+            *(m.id, m._title, m._sender_title or m.sender, m.waits_for),
+            *(durations.show(m.expires_in_seconds), m.text[:200]),
+        ]
         for m in found.messages
     ]
     notes = [m.reason for m in found.messages if m.waits_for != "earlier"] or ["no message waits"]
     notes += [
-        f"not delivered: id={m.id} from {m.sender} to {m.alias}: {m.message}"
+        f"not delivered: id={m.id} from {m._sender_title or m.sender} to {m._title}: {m.message}"
         for m in found.undelivered
     ]
     return Shown(found, tables.table(_QUEUE_COLUMNS, rows), notes)

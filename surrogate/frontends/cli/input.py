@@ -133,7 +133,7 @@ def submit(session: Target) -> Shown:
     """Press Enter. On an agent, only for a message that surrogate left in its box."""
     receipt = client().submit(session)
     if receipt.delivery == Delivery.NONE:
-        return Shown(receipt, f"the box of {receipt.alias} is empty; nothing was pressed")
+        return Shown(receipt, f"the box of {receipt._title} is empty; nothing was pressed")
     return output.of_receipt(receipt)
 
 
@@ -142,8 +142,8 @@ def clear(session: Target) -> Shown:
     """Take surrogate's own text back out of an agent's box."""
     receipt = client().clear(session)
     if receipt.delivery == Delivery.NONE:
-        return Shown(receipt, f"{receipt.alias} shows no text to clear; nothing was pressed")
-    return Shown(receipt, f"cleared {receipt.alias} id={receipt.id}")
+        return Shown(receipt, f"{receipt._title} shows no text to clear; nothing was pressed")
+    return Shown(receipt, f"cleared {receipt._title} id={receipt.id}")
 
 
 @app.command("send", context_settings=_OPTIONS_FIRST)
@@ -190,8 +190,8 @@ def cancel(session: Target) -> Shown:
     """Stop an agent's turn by its own key, and see that it has stopped."""
     done = client().cancel(session)
     if not done.interrupted:
-        return Shown(done, f"{done.alias} is in no turn; nothing was pressed")
-    return Shown(done, f"stopped the turn of {done.alias} id={done.id}")
+        return Shown(done, f"{done._title} is in no turn; nothing was pressed")
+    return Shown(done, f"stopped the turn of {done._title} id={done.id}")
 
 
 @app.command("run", cls=_EndingInText)
@@ -216,7 +216,7 @@ def interrupt(session: Target) -> Shown:
     receipt = client().interrupt(session)
     has_stopped = receipt.status in (Status.IDLE, Status.ENDED)
     outcome = "it has stopped" if has_stopped else "it is still running"
-    return Shown(receipt, f"interrupted {receipt.alias}; {outcome}")
+    return Shown(receipt, f"interrupted {receipt._title}; {outcome}")
 
 
 @app.command("new", context_settings=_OPTIONS_FIRST)

@@ -94,9 +94,9 @@ def of_receipt(receipt: Receipt) -> Shown:
     if receipt.dry_run:
         what = repr(receipt.bytes) if receipt.length is None else f"{receipt.length} characters"
         verb = "queue" if receipt.waits_for else "send"
-        return Shown(receipt, f"would {verb} {what} to {receipt.alias}")
+        return Shown(receipt, f"would {verb} {what} to {receipt._title}")
     notes = [f"it waits for: {receipt.waits_for}"] if receipt.waits_for else []
-    text = f"{receipt.delivery} {receipt.alias} id={receipt.id}"
+    text = f"{receipt.delivery} {receipt._title} id={receipt.id}"
     if receipt.repeated:
         notes.append(_REPEATED)
     return Shown(receipt, text, notes)
@@ -119,7 +119,7 @@ def of_wait(result: Outcome) -> Shown:
     if result.interrupted:
         notes.append("the turn was interrupted")
     if result.source and result.reply is None and not result.error:
-        notes.append(f"{result.alias} is {result.status}, with no reply to show")
+        notes.append(f"{result._title} is {result.status}, with no reply to show")
     otherwise = "" if result.error or result.source else result.status
     found = (text for text in (result.reply, result.line, result.output) if text is not None)
     return Shown(result, next(found, otherwise), notes)

@@ -72,9 +72,9 @@ def handoff(
         session, reason=reason, notify=notify, cancel=cancel, timeout=timeout, announce=announce
     )
     if cancel:
-        return Shown(done, f"withdrew the handoff of {done.alias}")
+        return Shown(done, f"withdrew the handoff of {done._title}")
     is_answered = done.outcome == "answered"
-    what = f"{done.alias} waits no longer" if is_answered else f"the person has left {done.alias}"
+    what = f"{done._title} waits no longer" if is_answered else f"the person has left {done._title}"
     return Shown(done, f"{what}; it is {done.status}")
 
 
@@ -82,7 +82,7 @@ def handoff(
 def attach(session: Target) -> Shown:
     """Enter a session, from inside or outside tmux or zmx. Only for a person at a terminal."""
     named = client().attach(session)
-    return Shown(named, f"you are already in {named.alias}" if named._had_nothing_to_do else "")
+    return Shown(named, f"you are already in {named._title}" if named._had_nothing_to_do else "")
 
 
 @app.command("watch")

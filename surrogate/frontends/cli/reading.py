@@ -143,7 +143,7 @@ def log(
     if start or stop or delete:
         verb = client().log_start if start else client().log_stop if stop else client().log_delete
         receipt, done = verb(session), "started" if start else "stopped" if stop else "deleted"
-        return Shown(receipt, f"{done} the journal of {receipt.alias} id={receipt.id}")
+        return Shown(receipt, f"{done} the journal of {receipt._title} id={receipt.id}")
     if not follow:
         found = client().log(
             session,

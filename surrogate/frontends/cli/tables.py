@@ -33,7 +33,7 @@ _COLUMNS = (
 
 def of_listing(listing: Listing, if_none: str, *more: str, clients: bool = False) -> Shown:
     """A listing as a table, with `more` notes. `if_none` is the note for an empty one."""
-    paused = [row.alias for row in listing.sessions if row._paused]
+    paused = [row._title for row in listing.sessions if row._paused]
     notes = pauses(listing, paused) if listing.sessions else [if_none]
     return Shown(listing, as_table(listing.sessions, clients), [*notes, *more])
 
@@ -46,7 +46,7 @@ def of_needs(listing: Listing) -> Shown:
         for row in listing.sessions
         for need in row.needs
     ]
-    notes = pauses(listing, [row.alias for row in listing.sessions if row._paused])
+    notes = pauses(listing, [row._title for row in listing.sessions if row._paused])
     if not values:
         notes.append("nobody is needed")
     return Shown(listing, table(columns, values), notes)
@@ -74,9 +74,9 @@ def as_table(rows: Sequence[SessionRow], clients: bool = False) -> str:
     return table(columns, values)
 
 
-def pauses(listing: Listing, aliases: Sequence[str]) -> list[str]:
+def pauses(listing: Listing, titles: Sequence[str]) -> list[str]:
     """A note that says what is paused, if anything is."""
-    scope = "all input" if listing._all_paused else aliases and f"input to {', '.join(aliases)}"
+    scope = "all input" if listing._all_paused else titles and f"input to {', '.join(titles)}"
     return [f"{scope} is paused until a person runs `surrogate resume`"] if scope else []
 
 

@@ -16,6 +16,7 @@ from surrogate.frontends.cli.shared import (
     even_on_error,
     parse_tags,
 )
+from surrogate.model import names
 from surrogate.model.errors import BadInput, Error
 from surrogate.model.results.fleet import Pruned
 from surrogate.model.results.machine import Scheduled
@@ -49,7 +50,8 @@ All = Annotated[bool, Option("--all", help="Healthy ones too.")]
 def rename(session: Target, name: Annotated[str, Argument(metavar="NAME")]) -> Shown:
     """Give a session a chosen alias, for as long as it lives."""
     renamed = client().rename(session, name)
-    return Shown(renamed, f"{renamed.previous_alias} is now {renamed.alias}")
+    was = names.title(renamed.previous_alias, renamed.session)
+    return Shown(renamed, f"{was} is now {renamed.alias}")
 
 
 @app.command("stale")
@@ -208,8 +210,8 @@ def bridge(session: Target) -> Shown:
     """Open a bridge to a zmx session ahead of use."""
     named = client().bridge(session)
     if named._had_nothing_to_do:
-        return Shown(named, f"{named.alias} is a tmux pane, and needs no bridge")
-    return Shown(named, f"bridged {named.alias}")
+        return Shown(named, f"{named._title} is a tmux pane, and needs no bridge")
+    return Shown(named, f"bridged {named._title}")
 
 
 @app.command("status")

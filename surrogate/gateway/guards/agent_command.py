@@ -160,7 +160,7 @@ def _fuzzy_matches(typed: str, names: Iterable[str]) -> list[str]:
 
 
 def _harmful(call: Call, what: str, harm: str | None = None) -> Refused:
-    return refusal(call, f"{what} could {(harm or commands.HARMS['control']).format(call.alias)}")
+    return refusal(call, f"{what} could {(harm or commands.HARMS['control']).format(call.title)}")
 
 
 def _agent(call: Call) -> str:

@@ -181,7 +181,7 @@ def meant(call: Call) -> Answer:
     words = [wanted] if _number(seen, wanted) or not (page and page.multiple) else wanted.split(",")
     numbers = {_number(seen, word.strip()) for word in words} if wanted else set()
     if 0 in numbers:
-        raise _bad_choice(_choices_of(dialog, call.alias))
+        raise _bad_choice(_choices_of(dialog, call.title))
     if page and page.free in numbers and not typed:
         raise _bad_choice("that choice is for a free answer; give it with --text")
     numbers -= {page.free} if page else set()
@@ -275,12 +275,12 @@ def _meaning(seen: Observation, word: str) -> int:
     return next((each.number for each in choices if re.fullmatch(labels[word], each.label)), 0)
 
 
-def _choices_of(dialog: Dialog, alias: str) -> str:
+def _choices_of(dialog: Dialog, title: str) -> str:
     if not dialog.choices:
         return "the dialog has no choices; give a free answer with --text"
     said = f"the dialog's choices are {dialog.choices[0].number} to {dialog.choices[-1].number}"
     if dialog.page and dialog.page.is_partial:
-        return f"{said}; {alias} shows no more, and tells all only to the hook that `setup` adds"
+        return f"{said}; {title} shows no more, and tells all only to the hook that `setup` adds"
     return f"{said}, or several as in 1,2" if dialog.page and dialog.page.multiple else said
 
 

@@ -33,7 +33,7 @@ def self_target(call: Call) -> None:
         Trait.RENAMES, Trait.SETS_OPTIONS, Trait.KEEPS_OUTPUT, Trait.DROPS_OUTPUT
     )
     if not is_harmless and is_callers_own(call):
-        me = call.actor.alias if call.actor.session or call.actor.remote_caller else call.alias
+        me = call.actor.title if call.actor.session or call.actor.remote_caller else call.title
         if (agent := call.actor.agent) and call.actor.in_agents_shell:
             me += f", and call for {agent['name']}"
         raise Refused("self-target", f"that is your own session: you are {me}", command("who"))
@@ -41,7 +41,7 @@ def self_target(call: Call) -> None:
 
 def ended(call: Call) -> None:
     if call.seen.status == Status.ENDED:
-        raise Ended(call.alias)
+        raise Ended(call.title)
 
 
 def secret(call: Call) -> None:

@@ -171,4 +171,4 @@ def _respawn(ended: Session, words: list[str]) -> None:
     again = f"pipe-pane -t {pane} ; {respawn} ; clear-history -t {pane}"
     said = server.of(ended).call(["if-shell", "-F", "-t", pane, is_same, again, server.REFUSE])
     if server.is_refusal(said):
-        raise Ended(ended.alias)
+        raise Ended(ended.title)

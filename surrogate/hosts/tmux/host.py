@@ -194,11 +194,11 @@ def _capture(sessions: Sequence[Session], heading: str, *flags: str) -> list[lis
             *commands, is_whole=lambda printed: printed.count(divider) == len(sessions)
         )
     except Gone:
-        raise Ended(sessions[0].alias) from None
+        raise Ended(sessions[0].title) from None
     blocks = printed.split(divider)[1:]
     pids = [re.split("[\t\n]", block, maxsplit=1)[0] for block in blocks]
     if not all(map(_is_its_pane, pids, sessions)):
-        raise Ended(sessions[0].alias)
+        raise Ended(sessions[0].title)
     return [block.removesuffix("\n").split("\n") for block in blocks]
 
 
@@ -238,7 +238,7 @@ def pipe(session: Session, argv: Sequence[str]) -> None:
     if "refused 1\n" in said:
         raise Failed("no-journal", "its pane has a `pipe-pane` of another program")
     if server.is_refusal(said):
-        raise Ended(session.alias)
+        raise Ended(session.title)
 
 
 def write(permit: Permit) -> None:
@@ -250,7 +250,7 @@ def write(permit: Permit) -> None:
     try:
         server.of(session).paste(session.handle, session.pid, stroke, permit.lock, facts)
     except Gone:
-        raise Ended(permit.session.alias) from None
+        raise Ended(permit.session.title) from None
 
 
 def _screen_conditions(expected: Expected) -> dict[str, str]:

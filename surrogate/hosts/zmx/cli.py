@@ -194,7 +194,7 @@ def only(session: Session, name: str) -> Iterator[dict[str, str]]:
     """An environment in which zmx sees this one session, under `name`."""
     with showing(session.settings, {name: session.handle}) as env:
         if not os.path.exists(os.path.join(env["ZMX_DIR"], name)):
-            raise Ended(session.alias)
+            raise Ended(session.title)
         yield env
 
 

@@ -169,7 +169,7 @@ def _terminal(session: Session) -> terminal.Terminal:
     program = processes.get(session.pid)
     found = terminal.inspect(program.terminal) if program else None
     if found is None:
-        raise Ended(session.alias)
+        raise Ended(session.title)
     return found
 
 
@@ -200,7 +200,7 @@ def pipe(session: Session, argv: Sequence[str]) -> None:
         made = str(os.stat(path).st_mtime_ns)
         # This comes second: if the program is still alive, no other session had taken the name.
         if not processes.get(session.pid):
-            raise Ended(session.alias)
+            raise Ended(session.title)
         programs.leave_running([*argv, path, made], link.fileno(), session.settings.environment)
     zmx_cli.round_trip(session)
 

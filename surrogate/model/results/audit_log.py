@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Self
 
+from surrogate.model import names
 from surrogate.model.results import Frozen, Result
 
 Facts = Mapping[str, Any]
@@ -155,7 +156,7 @@ def line(facts: Facts, brief: bool = False) -> str:
     else:
         start = f"{local_time(at)}  {facts.get('id') or '-'!s:<12}"
     behind = f" for {facts['for_agent']}" if facts.get("for_agent") else ""
-    parties = f"{actor(facts)}{behind} → {target(facts, with_name=not brief)}"
+    parties = f"{actor_title(facts)}{behind} → {target_title(facts) if brief else target(facts)}"
     source = _SOURCES.get(str(facts.get("via")), "")
     if queued := facts.get("queued_at"):
         same_day = local_time(at, "%Y-%m-%d ")
@@ -172,7 +173,8 @@ def event_line(facts: Facts, brief: bool = False) -> str:
     how = ", ".join(filter(None, [how, "guessed" if facts.get("guessed") else None]))
     said = need.get("detail") or facts.get("reply") or facts.get("message") or facts.get("command")
     start = local_time(facts["ts"], "%H:%M:%S") if brief else local_time(facts["ts"])
-    name = target({"target_alias": facts["alias"], "session": facts["session"]}, not brief)
+    about = {"target_alias": facts["alias"], "session": facts["session"]}
+    name = target_title(about) if brief else target(about)
     what = f"{facts['event']} [{how}]" if how else facts["event"]
     return visible(f"{start}  {name}  {what}  {_cut(said or '')}".rstrip(" "))
 
@@ -203,6 +205,15 @@ def text_of(facts: Facts) -> str:
 
 def actor(facts: Facts) -> str:
     return str(facts.get("actor_alias") or facts.get("actor_session") or "outside")
+
+
+def actor_title(facts: Facts) -> str:
+    """What text for people calls the actor."""
+    return names.title(actor(facts), str(facts.get("actor_session") or ""))
+
+
+def target_title(facts: Facts) -> str:
+    return names.title(target(facts, with_name=False), str(facts.get("session") or ""))
 
 
 def target(facts: Facts, with_name: bool = True) -> str:

@@ -130,7 +130,7 @@ class Primer(Who):
     rules: Sequence[str]
     _identity: Identity
     _listed_count: int  # This counts the caller's own and ended sessions too.
-    _paused_aliases: Sequence[str]
+    _paused_aliases: Sequence[str]  # Or the names that people chose.
 
 
 class QuickRow(Names):
@@ -212,6 +212,7 @@ class QueuedMessage(Names):
 
     id: str
     sender: str
+    _sender_title: str = ""  # An earlier release does not send this.
     text: str  # Secrets are redacted, as in the log.
     waits_for: str
     reason: str
@@ -222,6 +223,7 @@ class QueuedMessage(Names):
 class UndeliveredMessage(Names):
     id: str
     sender: str
+    _sender_title: str = ""  # An earlier release does not send this.
     reason: str
     message: str
 

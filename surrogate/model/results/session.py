@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NotRequired, TypedDict
 
+from surrogate.model.names import title
 from surrogate.model.results import Frozen, Result
 from surrogate.model.states import Asks, Delivery, DialogKind, Kind, Source, Status
 
@@ -77,6 +78,11 @@ class Names(Frozen):
     host: str
     machine: str | None = None  # Only another machine's session, or `--machine`, gives this.
 
+    @property
+    def _title(self) -> str:
+        """What text for people calls it: the name that they chose, if there is one."""
+        return title(self.alias, self.session)
+
 
 class State(Names):
     ui_hint: Kind
@@ -111,7 +117,7 @@ class Answered(Receipt):
     @property
     def _summary(self) -> str:
         labels = ", ".join(choice.label for choice in self.choices or [self.choice])
-        return f"answered {self.alias}: {' '.join(labels.split())}"
+        return f"answered {self._title}: {' '.join(labels.split())}"
 
     def _goes_on_from(self, answered: Dialog) -> bool:
         """Whether its `dialog` is the next part of the question that was answered."""
@@ -259,7 +265,7 @@ class Paused(Result):
 
     @property
     def _scope(self) -> str:
-        return f"input to {self.alias}" if self.alias else "all input"
+        return f"input to {title(self.alias, self.session or '')}" if self.alias else "all input"
 
 
 class BridgeState(Frozen):

@@ -181,12 +181,14 @@ function queueOf(card) {
     const fields = { message: message.id, machine: card.machine };
     report(await act("withdraw", fields), "The message is taken back.");
   }
+  const from = ({ sender }) =>
+    state.fleet.sessions.find((each) => each.alias === sender)?.title ?? sender;
   const row = (message) =>
     h(
       "li",
       {},
       queuedText(message.text),
-      h("p", { class: "muted" }, `From ${message.sender}. It waits because ${message.reason}.`),
+      h("p", { class: "muted" }, `From ${from(message)}. It waits because ${message.reason}.`),
       state.mayAct && actionButton("Take back", (act) => withdraw(act, message)),
     );
   return (
