@@ -7,6 +7,7 @@ Only profile.toml is required. profiles.py finds the rest, and loads each when i
     commands.toml   its slash commands (commands.Commands)
     variables.toml  what it sets for each command (profiles.AgentVariables)
     sandbox.toml    how its sandbox is recognised and lifted (system/failures.py)
+    protected.toml  where its settings lie, which no grant lets be edited (protected.Protected)
     config.py       SETUP, and any of KEY_BINDINGS, PROMPT_COMMANDS and PROMPT_HOOKS
     hook.py         HOOK, which `surrogate setup` installs
     payloads.py     `parsed` and `denial`, if its hook's JSON differs from that of hook/notices.py
@@ -68,6 +69,9 @@ class ToolRequest(NamedTuple):
     # Its dialog's text, without white space, has this pattern. Otherwise it shows the command.
     shown: str = ""
     is_final: bool = False  # The agent said so as it asked, after any hook had changed the input.
+    # A grant goes by these two. Both are empty if the call asks for more, or if that is not known.
+    runs_in: str = ""  # It asks only to run `command`, in bash or zsh and in this folder.
+    edits: Sequence[str] = ()  # It asks only to change these files, whose paths are absolute.
 
 
 # `read` in requests.py. It may raise if the call's arguments have a shape that it does not know.

@@ -11,6 +11,11 @@ from surrogate.model.states import Asks
 from surrogate.model.text import squeezed
 
 _PATCHED = r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)"
+_PATCH_HEADING = (
+    r"\*\*\* (Begin Patch|End Patch|End of File|((Add|Update|Delete) File|Move to): .*[!-~])"
+)
+# An agent's tool may expand, decode or trim such a path, and so name another file.
+_UNCLEAR_PATH = r"""^[~@\s"']|^\w+:|[\s"']$|%[0-9A-Fa-f]{2}|\\|\$(\{|[A-Z])|^//"""
 
 
 def word(table: Mapping[str, Any], *keys: str) -> str:
@@ -35,6 +40,32 @@ def permission(call: ToolCall, shown: str, *paths: str) -> ToolRequest:
 
 def to_run(call: ToolCall, command: str) -> ToolRequest:
     return ToolRequest(Asks.PERMISSION, call.tool, command)
+
+
+def has_only(call: ToolCall, known: str) -> bool:
+    """Whether the call has asked, with no argument but these. Any other might ask for more."""
+    return call.asked and set(call.input) <= set(known.split())
+
+
+def located(call: ToolCall, path: object) -> str:
+    """The absolute path that an argument names, or "" if the agent might read it otherwise."""
+    if not (isinstance(path, str) and path.isprintable()) or re.search(_UNCLEAR_PATH, path):
+        return ""
+    whole = os.path.join(call.cwd, path) if path else call.cwd
+    return whole if os.path.isabs(whole) else ""
+
+
+def edited(call: ToolCall, *paths: object) -> tuple[str, ...]:
+    """The value for `ToolRequest.edits`. It is empty unless each of the paths is clear."""
+    found = tuple(dict.fromkeys(located(call, path) if path else "" for path in paths))
+    return found if all(found) else ()
+
+
+def edited_by_patch(call: ToolCall, patch: str) -> tuple[str, ...]:
+    """Like `edited`. Agents differ in what they take for a heading, so each must be exact."""
+    headings = (line for line in patch.split("\n") if "*** " in line and line[0] not in "+-")
+    is_clear = all(re.fullmatch(_PATCH_HEADING, line) for line in headings)
+    return edited(call, *patched_files(patch)) if is_clear else ()
 
 
 def patched_files(patch: str) -> list[str]:

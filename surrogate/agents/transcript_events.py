@@ -48,6 +48,7 @@ class ToolCall(NamedTuple):
     cwd: str = ""
     details: Mapping[str, Any] = {}  # This is what is known of its dialog.
     asked: bool = False  # The agent has told its hook that it asks about it.
+    transcript: str = ""  # The hook says that this file records it.
 
     @property
     def command(self) -> str:

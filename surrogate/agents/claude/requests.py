@@ -10,20 +10,29 @@ from surrogate.agents.transcript_events import ToolCall
 from surrogate.model.states import Asks
 
 _CHANGES = r"Do you want to (create|overwrite|make this edit to|\w+ this cell \w+) {}\?$"
+_RUNS_WITH = "command description timeout run_in_background"
+_EDITS_WITH = {
+    "Write": "file_path content",
+    "Edit": "file_path old_string new_string replace_all",
+    "NotebookEdit": "notebook_path cell_id new_source cell_type edit_mode",
+}
 
 
 def read(call: ToolCall) -> Iterator[ToolRequest]:
     given = call.input
     path = word(given, "file_path", "notebook_path", "path")
     if call.tool == "Bash":
-        yield parts.to_run(call, word(given, "command"))
+        # Its shell keeps its folder from one command to the next, and the hook's `cwd` follows.
+        folder = call.cwd if parts.has_only(call, _RUNS_WITH) else ""
+        yield parts.to_run(call, word(given, "command"))._replace(runs_in=folder)
     elif call.tool == "AskUserQuestion":
         yield parts.questions(call, given["questions"], "multiSelect")
     elif call.tool == "ExitPlanMode":
         shown = wording(r"(Would you like to proceed\?|Claude wants to exit plan mode)$")
         yield ToolRequest(Asks.PLAN, call.tool, plan=word(given, "plan"), shown=shown)
-    elif call.tool in ("Write", "Edit", "NotebookEdit"):
-        yield parts.permission(call, wording(_CHANGES, basename(path)), path)
+    elif call.tool in _EDITS_WITH:
+        edits = parts.edited(call, path) if parts.has_only(call, _EDITS_WITH[call.tool]) else ()
+        yield parts.permission(call, wording(_CHANGES, basename(path)), path)._replace(edits=edits)
     elif call.tool == "WebFetch":
         shown = wording(r"╌ url: {}.*allow Claude to fetch this content\?$", word(given, "url"))
         yield parts.permission(call, shown)

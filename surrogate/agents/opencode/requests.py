@@ -10,6 +10,12 @@ from surrogate.agents.transcript_events import PLAN, ToolCall
 from surrogate.model.states import Asks
 
 _TITLE = r"^△ Permission required \W* "
+_RUNS_WITH = "command description timeout workdir"
+_EDITS_WITH = {
+    "write": "filePath content",
+    "edit": "filePath oldString newString replaceAll",
+    "apply_patch": "patchText",
+}
 
 
 def read(call: ToolCall) -> Iterator[ToolRequest]:
@@ -28,7 +34,7 @@ def _requests(call: ToolCall) -> Iterator[ToolRequest]:
         yield request._replace(command=word(given, "command") if call.tool == "bash" else "")
     elif call.tool == "bash":
         asked = word(call.details.get("metadata") or {}, "command")
-        yield parts.to_run(call, asked or word(given, "command"))
+        yield parts.to_run(call, asked or word(given, "command"))._replace(runs_in=_runs_in(call))
     elif call.tool == "question":
         yield parts.questions(call, given["questions"], "multiple")
     elif call.tool == "plan_exit":
@@ -37,10 +43,28 @@ def _requests(call: ToolCall) -> Iterator[ToolRequest]:
     elif call.tool in ("edit", "write", "apply_patch", "read"):
         name = os.path.basename(paths[0]) if paths else ""
         verb = "Read" if call.tool == "read" else "Edit"
-        yield parts.permission(call, wording(_TITLE + "{} (.*/)?{}", verb, name), *paths)
+        shown = wording(_TITLE + "{} (.*/)?{}", verb, name)
+        yield parts.permission(call, shown, *paths)._replace(edits=_edits(call))
     elif call.tool:
         shown = wording(_TITLE + "(Call tool)?") + loosely(call.tool)
         yield parts.permission(call, shown + wording(".*{}", word(given, "url", "pattern")), *paths)
+
+
+def _runs_in(call: ToolCall) -> str:
+    if call.details.get("permission") != "bash" or not parts.has_only(call, _RUNS_WITH):
+        return ""
+    is_same = word(call.details.get("metadata") or {}, "command") == call.input["command"]
+    return parts.located(call, call.input.get("workdir", "")) if is_same else ""
+
+
+def _edits(call: ToolCall) -> tuple[str, ...]:
+    known = _EDITS_WITH.get(call.tool, "")
+    if call.details.get("permission") != "edit" or not parts.has_only(call, known):
+        return ()
+    if call.tool == "apply_patch":
+        return parts.edited_by_patch(call, word(call.input, "patchText"))
+    asked = word(call.details.get("metadata") or {}, "filepath")
+    return parts.edited(call, asked, call.input.get("filePath"))
 
 
 def _paths(call: ToolCall) -> list[str]:
