@@ -23,7 +23,7 @@ export class Launcher {
     this.#path = fileURLToPath(url);
   }
 
-  /** Resolves once the hook has returned, with its reason if it denies a call. */
+  /** Resolves once the hook has returned, with its verdict on a call if it gives one. */
   tell(event, payload) {
     this.#last = this.#last.then(() => this.#run(event, payload)).catch(() => this.#barSenders());
     return this.#last;
@@ -58,7 +58,7 @@ export class Launcher {
       child.stdout.on("data", (data) => (text += data));
       child.stdin.on("error", () => {}).end(input);
     });
-    return output ? JSON.parse(output).hookSpecificOutput.permissionDecisionReason : undefined;
+    return output ? JSON.parse(output).hookSpecificOutput : undefined;
   }
 
   async #barSenders() {

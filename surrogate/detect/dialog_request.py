@@ -199,7 +199,8 @@ def _among(seen: Observation, requests: Sequence[ToolRequest]) -> Tie:
         return Tie(None, _ids(unclear), is_missed=True)
     if any(map(_is_about_its_command, possible)):
         possible += _hidden(seen, requests)
-    if len({each._replace(id="", is_final=False) for each in possible}) > 1:
+    # What only an agent's word that it asks adds to a request tells no two of them apart.
+    if len({each._replace(id="", is_final=False, runs_in="", edits=()) for each in possible}) > 1:
         return Tie(None, _ids(possible))
     is_final = all(each.is_final for each in possible)
     return Tie(possible[0]._replace(is_final=is_final), _ids(possible))

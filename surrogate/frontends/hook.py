@@ -12,7 +12,8 @@ from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 
-from surrogate.hook import detached, notices, recording, records, watcher_check
+from surrogate.hook import answers, detached, judging, notices, recording, records, watcher_check
+from surrogate.hook.notices import Notice
 
 USAGE = "surrogate-hook is for agents to call; `surrogate setup AGENT` installs it"
 
@@ -41,8 +42,31 @@ def main() -> None:
         print(json.dumps(dialect.denial(reason)))
         return
     folder = os.path.join(root, records.folder_name(agent, notice.key))
-    if recording.record(folder, notice, files):
+    may_be_granted = notice.event == notices.ASK and judging.grants_changed_at(folder)
+    held = judging.Judging() if may_be_granted else None
+    if recording.record(folder, notice, files, held):
         detached.start(*detached.front_end("history_feeder"), folder)
+    if held and held.path and notice.takes_reply:
+        _approve(agent, held.path, notice)
+    elif held and held.path:
+        answers.approve_by_key(held.path, notice.pid, agent, held.descriptor)
+
+
+def _approve(agent: str, path: str, notice: Notice) -> None:
+    """Approve the request if a grant covers it. If this fails, the agent asks as it would have."""
+
+    def reply() -> None:
+        # A pipe takes so short a write whole or not at all, even from a process that is killed.
+        os.write(sys.stdout.fileno(), json.dumps(notices.APPROVAL).encode())
+
+    # The notice is on record, so the launcher must not take a failure here for its loss.
+    with suppress(Exception):
+        from surrogate.api import this_process
+        from surrogate.model.caller import Via
+        from surrogate.oversight import approvals
+
+        context = this_process.context(Via.HOOK, this_process.settings())
+        approvals.by_reply(context, agent, path, notice, reply)
 
 
 def _dialect(agent: str) -> ModuleType:

@@ -10,7 +10,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from surrogate import hosts
 from surrogate.agents.interface import ToolRequest
 from surrogate.agents.profiles import Profile
 from surrogate.agents.transcript_events import APPROVED, DECLINED, ToolResult
@@ -22,13 +21,13 @@ from surrogate.detect.observation import Observation
 from surrogate.detect.transcript import Transcript
 from surrogate.gateway import audit_records
 from surrogate.history import needs
-from surrogate.hook import answers, notices, records
+from surrogate.hook import answers, judging, notices, records
 from surrogate.hook.records import Mark
-from surrogate.identity import caller
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error
 from surrogate.model.states import Asks, Source, Status
+from surrogate.oversight import approvals
 from surrogate.store import session_state
 from surrogate.store.session_state import HALF_DRAWN_FOR
 from surrogate.system import polling, processes
@@ -48,21 +47,28 @@ BUSY_INTERVAL, QUIET_INTERVAL = 1.0, 30.0
 def watch(context: Context, path: str, pid: int) -> None:
     """Note in the session's history when this mark's dialog opens, and when and how it closes."""
     mark = records.mark(path)
-    if not (mark and (first := _look(context, path, mark, pid)) and (seen := _shown(first, path))):
+    if not (mark and (first := approvals.look_at_asker(context, path, mark, pid))):
         return
+    granted = answers.note_of(path, answers.GRANTED)
+    if not (seen := _shown(first, path)):
+        # The log says that a grant approved it, and the hook may never hear of a person's decline.
+        if os.path.exists(granted) and os.path.exists(path) and _recorded(first, mark).by_user:
+            answers.end(path, mark, pid)
+        return
+    records.remove(granted)  # If the hook has approved it, the agent asks all the same.
     assert seen.dialog and seen.dialog.request
     session, call = seen.session, answers.call_name(seen.dialog.request.id)
     stored = session_state.load(session)
     origin = session_state.origin(session, stored)
     needs.note_dialog(seen, stored, call)
-    closed_at = _closing(seen, path)
+    closed_at = _closing(context, seen, path)
     needs.note_closing(session, origin, call, closed_at)
     if not closed_at:
         return
     # The log gets its record only when the call ends, and the agent may not live that long.
     time.sleep(SETTLES_WITHIN)
     with suppress(Error, OSError):
-        later = state.observe(session)
+        later = state.look(session)
         if (approved := _was_approved(seen, later, path, mark)) is not None:
             needs.note_approval(session, origin, call, approved)
         elif not later.profile:  # opencode takes its dialog down as it quits.
@@ -70,13 +76,13 @@ def watch(context: Context, path: str, pid: int) -> None:
 
 
 def _shown(first: Observation, path: str) -> Observation | None:
-    """The first look that shows the dialog of this mark, if one does."""
+    """The first look that shows the dialog of this mark, and finds no grant about to answer it."""
     seen, last_dialog = first, time.monotonic()
 
     def shows() -> bool | None:
         nonlocal seen, last_dialog
-        seen = state.observe(first.session)
-        request = seen.dialog and seen.dialog.request
+        seen = state.look(first.session)
+        request = seen.dialog and not seen.is_with_grants and seen.dialog.request
         if request and request.source == Source.HOOK and path in dialog_request.asking(seen):
             return True
         last_dialog = time.monotonic() if seen.dialog else last_dialog
@@ -87,19 +93,28 @@ def _shown(first: Observation, path: str) -> Observation | None:
     return seen if is_shown else None
 
 
-def _closing(shown: Observation, path: str) -> float | None:
+def _closing(context: Context, shown: Observation, path: str) -> float | None:
     """Wait until the agent has gone on from this dialog, and say when. None if it ended first.
 
-    A dialog may stand all night, so there is a look only after a sign of life.
+    A dialog may stand all night, so there is a look only after a sign of life. A grant that is
+    given meanwhile may answer it.
     """
     activity, agent = state.Activity(shown.session), shown.program.pid
     process, closed_at = processes.identity(agent), None
+    judged_at = time.time()
+    with suppress(OSError):
+        judged_at = os.stat(path).st_mtime
     while processes.still_runs(agent, 0.0, process):
+        changed_at = judging.grants_changed_at(os.path.dirname(path))
+        if changed_at and changed_at > judged_at:
+            judged_at = changed_at
+            with suppress(Error):
+                approvals.on_show(context, state.look(shown.session), path)
         hook = records.version(os.path.dirname(path))
         if closed_at or activity.is_due(hook, BUSY_INTERVAL, QUIET_INTERVAL):
             activity.before_look(hook)
             with suppress(Error):  # A host that does not answer may do so later.
-                now, seen = time.time(), state.observe(shown.session)
+                now, seen = time.time(), state.look(shown.session)
                 if seen.status == Status.ENDED:
                     break
                 has_gone_on = seen.program.pid == agent and _has_gone_on(seen, shown, path)
@@ -139,7 +154,7 @@ def _was_approved(shown: Observation, later: Observation, path: str, mark: Mark)
 def log(context: Context, path: str, pid: int, answer: str) -> None:
     """Log how the call of this mark was answered. `answer` is what its agent has said of that."""
     mark = records.mark(path)
-    if not (mark and (seen := _look(context, path, mark, pid)) and seen.profile):
+    if not (mark and (seen := approvals.look_at_asker(context, path, mark, pid)) and seen.profile):
         return
     profile = seen.profile
     if not (requests := dialog_request.of_marks(profile, {path: mark})):
@@ -147,6 +162,9 @@ def log(context: Context, path: str, pid: int, answer: str) -> None:
     result = _recorded(seen, mark)
     if result.by_user is False:
         return
+    is_granted = os.path.exists(answers.note_of(path, answers.GRANTED))
+    if is_granted and not result.by_user and answer in ("", notices.RAN):
+        return  # Nobody has answered before the grant, whose use is on record.
     request = screen_redaction.masked_request(seen.screen, _most_likely(requests))
     choice = _choice(request, answer, result)
     is_shown = profile.always_asks or os.path.exists(answers.note_of(path, answers.SHOWN))
@@ -168,17 +186,6 @@ def log(context: Context, path: str, pid: int, answer: str) -> None:
         approves=True if choice == APPROVED else approves,
         **audit_records.of_request(request),
     )
-
-
-def _look(context: Context, path: str, mark: Mark, pid: int) -> Observation | None:
-    """A look at the session whose agent has this mark. One with no screen has no session."""
-    as_agent = context.caller._replace(pid=pid, thread=mark.conversation, claimed_sessions=())
-    for session in caller.identify(as_agent, hosts.sessions(context.settings)).own:
-        seen = state.observe(session)
-        hook = seen.profile and hooked.record_of(seen, seen.profile)
-        if hook and hook.folder == os.path.dirname(path):
-            return seen._replace(hook=hook)
-    return None
 
 
 def _most_likely(requests: list[ToolRequest]) -> ToolRequest:

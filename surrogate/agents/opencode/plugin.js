@@ -15,6 +15,7 @@ const launcher = new Launcher("opencode", new URL("../surrogate-hook", import.me
 const subagents = new Set();
 const working = new Set();
 const pending = new Map(); // This holds the payload of each call and request, by its id.
+const granted = new Set(); // This plugin has replied to the requests with these ids.
 const repeats = new Map(); // This holds the inputs of the calls in each session's last message.
 
 function tell(event, payload = {}) {
@@ -43,10 +44,28 @@ function onStatus({ sessionID, status }) {
   }
 }
 
-function onAsked(request, cwd) {
+function onAsked(request, cwd, event) {
   const { tool_name, tool_input } = pending.get(request.tool?.callID) ?? {};
   const more = { tool_name: tool_name ?? request.permission, tool_input, cwd, details: request };
-  tell("ask", begin(request.sessionID, request.id, more));
+  return tell("ask", begin(request.sessionID, request.id, { ...more, hook_event_name: event }));
+}
+
+// The dialog is drawn while the hook runs, so a person may have answered by the time it approves.
+function onPermission(request, cwd, client) {
+  const { id, sessionID } = request;
+  const reply = async (verdict) => {
+    if (verdict?.decision?.behavior !== "allow" || !pending.has(id)) return;
+    granted.add(id);
+    const once = { path: { id: sessionID, permissionID: id }, body: { response: "once" } };
+    await client.postSessionIdPermissionsPermissionId({ ...once, throwOnError: true });
+  };
+  onAsked(request, cwd, "PermissionRequest")
+    ?.then(reply)
+    .catch(() => granted.delete(id));
+}
+
+function onReplied({ requestID, reply }) {
+  finish(requestID, granted.delete(requestID) && reply === "once" ? "" : LABELS[reply]);
 }
 
 // opencode asks about a repeated call without waiting for `tool.execute.before`, and awaits no
@@ -96,26 +115,27 @@ const HANDLERS = {
   "session.updated": ({ info }) => info.parentID && subagents.add(info.id),
   "session.status": onStatus,
   "message.part.updated": ({ part }) => onPart(part),
-  "permission.asked": onAsked,
-  "question.asked": onAsked,
-  "permission.replied": ({ requestID, reply }) => finish(requestID, LABELS[reply]),
+  "permission.asked": onPermission,
+  "question.asked": (request, cwd) => onAsked(request, cwd),
+  "permission.replied": onReplied,
   "question.replied": ({ requestID }) => finish(requestID, "Answered"),
   "question.rejected": ({ requestID }) => finish(requestID, "Declined"),
 };
 
-export async function Surrogate({ directory }) {
+export async function Surrogate({ client, directory }) {
   tell("start");
   return {
     async "tool.execute.before"({ tool, sessionID, callID }, { args }) {
       const call = { tool_name: tool, tool_input: args, cwd: directory };
-      const reason = await tell("call", begin(sessionID, callID, call));
+      const verdict = await tell("call", begin(sessionID, callID, call));
+      const reason = verdict?.permissionDecisionReason;
       if (reason) throw new Error(reason); // This is how a plugin denies a call.
     },
     "chat.params": holdRequest,
     "tool.execute.after": ({ callID }) => finish(callID),
     event({ event }) {
       try {
-        HANDLERS[event.type]?.(event.properties, directory);
+        HANDLERS[event.type]?.(event.properties, directory, client);
       } catch {
         tell("quit"); // An event has another form than this expects, so the record may be wrong.
       }

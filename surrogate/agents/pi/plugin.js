@@ -60,7 +60,7 @@ export default function (pi) {
   // This comes before the `tool_call` of every extension, but only that one can block a call.
   pi.on("tool_execution_start", async ({ toolCallId, toolName, args }) => {
     latest = { tool_use_id: toolCallId, tool_name: toolName, tool_input: args };
-    denials.set(toolCallId, await tell("call", latest));
+    denials.set(toolCallId, (await tell("call", latest))?.permissionDecisionReason);
   });
   pi.on("tool_call", ({ toolCallId }) => {
     const reason = denials.get(toolCallId);

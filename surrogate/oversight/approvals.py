@@ -1,0 +1,162 @@
+"""Makes a grant take effect in an agent: by its hook's reply, or by the key of its dialog.
+
+verbs/approve.py judges and logs. This finds the session and the exact requests for it. Whatever
+goes wrong here approves nothing, and so leaves the agent's ordinary dialog.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+
+from surrogate import hosts
+from surrogate.agents.interface import ToolRequest
+from surrogate.agents.transcript_events import ToolCall
+from surrogate.detect import hooked, state
+from surrogate.detect.observation import Observation
+from surrogate.grants import coverage
+from surrogate.hook import answers, judging, records
+from surrogate.hook.notices import Notice
+from surrogate.hook.records import Mark
+from surrogate.identity import caller
+from surrogate.model.caller import Context
+from surrogate.model.errors import Cancelled, Error
+from surrogate.model.session import Session
+from surrogate.system import polling
+
+MATCHED_WITHIN = 3.0  # A dialog that fits no request of the hook's for so long is for a person.
+
+
+def by_reply(
+    context: Context, agent: str, path: str, notice: Notice, reply: Callable[[], None]
+) -> None:
+    """Call `reply` if a grant approves what this notice asks. `path` is its mark."""
+    with _in_time(path):
+        mark = records.mark(path)
+        if not (mark and (first := look_at_asker(context, path, mark, notice.pid))):
+            return
+        # With no id, the notice may be about any call like it, and each may name its own folder.
+        asked = Mark("", notice.tool, notice.input, notice.cwd, details=notice.details)
+        meant = {
+            other: asked._replace(id=each.id, transcript=notice.transcript)
+            for other, each in hooked.pending(first).items()
+            if other == path or _is_alike(each, notice)
+        }
+        if not (requests := _requests(agent, meant)):
+            return
+
+        def is_its(seen: Observation) -> bool:
+            """Whether the same agent is there, and nobody is known to have answered it."""
+            is_pressed = os.path.exists(answers.note_of(path, answers.PRESSED))
+            is_pending = not meant.keys().isdisjoint(hooked.pending(first))
+            return seen.program.pid == first.program.pid and is_pending and not is_pressed
+
+        def give() -> None:
+            _check_time(path)
+            reply()
+            answers.leave(answers.note_of(path, answers.GRANTED))
+
+        from surrogate.verbs import approve
+
+        approve.by_reply(context, first.session, requests, is_its, give)
+
+
+def by_key(context: Context, agent: str, path: str, pid: int) -> None:
+    """Approve the dialog that the call of this mark is about to open, if a grant covers it."""
+    with _in_time(path):
+        mark = records.mark(path)
+        if not (mark and (requests := _requests(agent, {path: mark}))):
+            return
+        from surrogate.verbs import approve
+
+        first = look_at_asker(context, path, mark, pid)
+        if first and approve.is_covered(context, first.session, requests):
+            seen = _await_dialog(first.session, path)
+            if seen and seen.program.pid == first.program.pid:
+                on_show(context, seen, path)
+
+
+def on_show(context: Context, seen: Observation, path: str) -> None:
+    """Approve the dialog of this look, if a grant covers each call that it may be about."""
+    from surrogate.detect import dialog_request
+    from surrogate.verbs import approve
+
+    with suppress(Error, OSError):
+        marks = dialog_request.marks_behind(seen)
+        if not (seen.dialog and seen.profile and path in marks):
+            return
+        # Of two calls that are alike, the hook may have taken the wrong one for the one that asks.
+        asking = marks.pop(path)
+        for other, mark in marks.items():
+            if not mark.asked and _subject(mark.input) == _subject(asking.input):
+                marks[other] = mark._replace(details=asking.details)
+        if requests := _requests(seen.profile.name, {path: asking, **marks}):
+            approve.by_key(context, seen.session, seen.dialog.id, requests)
+
+
+def look_at_asker(context: Context, path: str, mark: Mark, pid: int) -> Observation | None:
+    """A look at the one session whose own agent has this mark.
+
+    An agent with no screen has no session, nor has one that runs inside another's command.
+    """
+    as_agent = context.caller._replace(pid=pid, thread=mark.conversation, claimed_sessions=())
+    found = []
+    for session in caller.identify(as_agent, hosts.sessions(context.settings)).own:
+        seen = state.look(session)
+        hook = seen.hook or (seen.profile and hooked.record_of(seen, seen.profile))
+        if hook and hook.folder == os.path.dirname(path):
+            found.append(seen._replace(hook=hook))
+    return found[0] if len(found) == 1 else None
+
+
+@contextmanager
+def _in_time(path: str) -> Iterator[None]:
+    """End each wait once the time for judging is up, and then let the dialog show."""
+    try:
+        with suppress(Error, OSError), polling.cancelled_by(lambda: _check_time(path)):
+            yield
+    finally:
+        judging.end(path)
+
+
+def _check_time(path: str) -> None:
+    if not judging.has_time(path):
+        raise Cancelled
+
+
+def _requests(agent: str, marks: Mapping[str, Mark]) -> list[ToolRequest]:
+    """The request of each mark. There are none if no grant could cover one of them."""
+    calls = (
+        ToolCall(
+            mark.id or path, mark.tool, mark.input, mark.cwd, mark.details, True, mark.transcript
+        )
+        for path, mark in marks.items()
+    )
+    found = [coverage.request_of(agent, call) for call in calls]
+    return [*filter(None, found)] if all(found) else []
+
+
+def _is_alike(mark: Mark, notice: Notice) -> bool:
+    is_same = (mark.tool, mark.subagent) == (notice.tool, notice.subagent)
+    return bool(notice.fits) and is_same and _subject(mark.input) == _subject(notice.input)
+
+
+def _subject(given: Mapping[str, object]) -> object:
+    """What a call's input has in common with what its agent says as it asks."""
+    return given.get("command", given)
+
+
+def _await_dialog(session: Session, path: str) -> Observation | None:
+    """The first look that shows the dialog of this mark, ready for a key."""
+    from surrogate.detect import dialog_request
+
+    seen, unmatched = None, polling.Steady()
+
+    def shows() -> bool | None:
+        nonlocal seen
+        seen = state.look(session)
+        if seen.dialog and seen.dialog.marked and path in dialog_request.marks_behind(seen):
+            return True
+        is_anothers = unmatched.seconds(seen.dialog and seen.dialog.calls) > MATCHED_WITHIN
+        return False if (seen.dialog and is_anothers) or not os.path.exists(path) else None
+
+    return seen if polling.until(shows, judging.JUDGED_WITHIN) else None
