@@ -1,12 +1,12 @@
 """Real agents: a grant answers their routine dialogs, and any other is asked as before."""
 
 import os
+import re
 
 import pytest
-from support.rig import call, say
+from support.rig import call, delegation, say
 from support.stream import Events
 from support.world import eventually
-from test_real_subagents import delegation
 
 from surrogate.hook import answers
 
@@ -22,9 +22,8 @@ def running(agent, command, folder=None):
     """The word for a call of the agent's shell tool, in this folder."""
     if agent == "codex":
         leaving = {"sandbox_permissions": "require_escalated", "justification": "May I?"}
-        return call(
-            "exec_command", cmd=command, **leaving, **({"workdir": folder} if folder else {})
-        )
+        leaving |= {"workdir": folder} if folder else {}
+        return call("exec_command", cmd=command, **leaving)
     tool, key = {
         "claude": ("Bash", None),
         "gemini": ("run_shell_command", "dir_path"),
@@ -107,9 +106,7 @@ def test_a_person_who_answers_while_the_request_is_judged_wins(rig, agent):
     give(rig, agent)
     rig.script("dcg", SLOW_DCG.format(file=(held := rig.path / "held")))
     rig.ok("type", agent, running(agent, "touch declined"))
-    eventually(
-        lambda: held.exists() and "Yes" in rig.screen(agent).replace("Allow", "Yes"), TIMEOUT
-    )
+    eventually(lambda: held.exists() and re.search("Yes|Allow once", rig.screen(agent)), TIMEOUT)
     assert rig.status(agent) == "running"
     rig.press(agent, "\x1b")
     eventually(lambda: rig.status(agent) == "idle", TIMEOUT)

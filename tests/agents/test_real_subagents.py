@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.rig import call, say
+from support.rig import call, delegation, say
 from support.stream import Events
 from support.world import eventually
 
@@ -13,17 +13,6 @@ STARTED = "MOCK:SAY=I-will-report-back"
 STEERS_REPLY = say(
     "MOCK:SAY=Reported"
 )  # A subagent that says this chooses the reply to its report.
-
-
-def delegation(agent, task, **options):
-    if agent == "codex":
-        return call("multi_agent_v1.spawn_agent", message=task)
-    tool, kind = {
-        "claude": ("Agent", {"subagent_type": "general-purpose"}),
-        "gemini": ("invoke_agent", {"agent_name": "generalist"}),
-        "opencode": ("task", {"subagent_type": "general"}),
-    }[agent]
-    return call(tool, prompt=task, description="look", **kind, **options)
 
 
 def begin_waiting(rig, agent, text):

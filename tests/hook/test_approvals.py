@@ -171,9 +171,7 @@ def test_an_agent_that_runs_inside_a_covered_ones_command_is_not_covered(world):
     give(world)
     request = {"tool_name": "Bash", "tool_input": {"command": "pytest"}, **ASKS}
     payload = shlex.quote(json.dumps({**request, "cwd": str(world.home / "shop")}))
-    inner = (
-        f"for event in start prompt call ask; do echo {payload} | {world.hook()} $event; done; :"
-    )
+    inner = f"for e in start prompt call ask; do echo {payload} | {world.hook()} $e; done; :"
     world.ok("type", "--wait", "agent", hexed("RUN", shlex.join(["sh", "-c", inner])))
     assert [each["out"] for each in agent.events("ran")] == [""]
     assert not world.ok("audit", "--action", "approve")["actions"]

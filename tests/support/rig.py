@@ -28,6 +28,18 @@ def call(tool, **arguments):
     return f"MOCK:CALL={json.dumps([tool, arguments]).encode().hex()}"
 
 
+def delegation(agent, task, **options):
+    """The word that makes the mock model give this task to a subagent."""
+    if agent == "codex":
+        return call("multi_agent_v1.spawn_agent", message=task)
+    tool, kind = {
+        "claude": ("Agent", {"subagent_type": "general-purpose"}),
+        "gemini": ("invoke_agent", {"agent_name": "generalist"}),
+        "opencode": ("task", {"subagent_type": "general"}),
+    }[agent]
+    return call(tool, prompt=task, description="look", **kind, **options)
+
+
 class Rig(World):
     def __init__(self, tools, **options):
         super().__init__(tools, **options)
