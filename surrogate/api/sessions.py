@@ -21,6 +21,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput
 from surrogate.model.results.session import (
     Answered,
+    Configured,
     Explanation,
     Identity,
     Journals,
@@ -218,7 +219,13 @@ class SessionVerbs(BaseClient):
         command: str | Sequence[str] | None = None,
         host: Literal["zmx", "tmux"] | None = None,
         cwd: str | os.PathLike[str] | None = None,
+        worktree: str | None = None,
         tags: Mapping[str, str] | None = None,
+        untag: str | Sequence[str] | None = None,
+        owner: str | None = None,
+        retry: bool = False,
+        stall: float | str | None = None,
+        reports: bool = True,
         key: str | None = None,
         wait: bool = False,
         journal: bool = True,
@@ -232,7 +239,13 @@ class SessionVerbs(BaseClient):
             command: A program and its arguments, as a list. Default: a shell.
             host: Default: zmx, if it is installed.
             cwd: The folder to start in. Default: the caller's.
+            worktree: Start in a git worktree of `cwd`, on this new or existing branch.
             tags: Labels that listings show and filter by.
+            untag: Leave out the tags with these keys.
+            owner: Give it to the agent in this session. An agent may not.
+            retry: Tell its agent to go on after a usage limit or an outage.
+            stall: After so many seconds with no progress a turn has stalled; 0 is never.
+            reports: Tell its owner of its dialogs, failures, stalls and end.
             key: A repeat with this key, within 24 h, does nothing and gives the first result.
             wait: Wait for its output and exit code.
             journal: Keep its output for `log`, unless it is an agent.
@@ -240,6 +253,7 @@ class SessionVerbs(BaseClient):
             machine: Start it on this machine. `cwd` then counts from the home folder there.
         """
         from surrogate.verbs.new import new
+        from surrogate.verbs.set import checked
 
         return new(
             self._context(),
@@ -247,12 +261,42 @@ class SessionVerbs(BaseClient):
             argv=arguments.words(command or []),
             host=host,
             cwd=os.fspath(cwd or "."),
-            tags=tags or {},
+            branch=worktree,
+            changes=checked(tags, arguments.words(untag or []), owner, retry, stall, reports),
             key=key,
             wait=wait,
             journal=journal,
             timeout=timeout,
         )
+
+    @invoked
+    def set(
+        self,
+        session: str,
+        *,
+        tags: Mapping[str, str] | None = None,
+        untag: str | Sequence[str] | None = None,
+        owner: str | None = None,
+        retry: bool | None = None,
+        stall: float | str | None = None,
+        reports: bool | None = None,
+    ) -> Configured:
+        """Change the options that you name, of a session that you own, and give all its options.
+
+        Args:
+            session: A session's exact name or its alias, from `who`.
+            tags: Add these labels, or replace their values.
+            untag: Remove the tags with these keys.
+            owner: Give it to the agent in this session. An agent may not.
+            retry: Tell its agent to go on after a usage limit or an outage.
+            stall: After so many seconds with no progress a turn has stalled; 0 is never.
+            reports: Tell its owner of its dialogs, failures, stalls and end.
+        """
+        from surrogate.verbs.set import checked, set_options
+
+        keys = [] if untag is None else arguments.words(untag)
+        changes = checked(tags, keys, owner, retry, stall, reports)
+        return set_options(self._context(), session, changes)
 
     @overload
     def restart(  # type: ignore[overload-overlap]  # A str is a sequence of str too.

@@ -56,6 +56,8 @@ _IN_JSON: dict[str, Any] = {
     "type.after": _Seconds | str | None,
     "audit.since": _Seconds | str | None,
     "report.since": _Seconds | str,
+    "stall": _Seconds | str | None,
+    "untag": list[str] | None,
     "file": str | None,
     "cwd": str | None,
     "keys": list[str],

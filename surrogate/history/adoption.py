@@ -78,7 +78,7 @@ def _adopt_launched(settings: Settings, origin: str) -> bool:
         with history.editing(settings, origin) as past:
             if not past["runs"]:
                 past["whole_since"] = time.time()
-                past["tags"] = redact.masked_tags(launch["tags"] if launch else {})
+                past["tags"] = redact.masked_tags(session_state.tags(stored))
                 past["runs"].append(_run(spec, stored))
                 if hints := stored.get("remains"):
                     past["agents"].append(_agent(spec["session"]["key"], hints))

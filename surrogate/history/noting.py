@@ -41,7 +41,7 @@ def editing(session: Session, stored: SessionState) -> Iterator[History]:
             past["is_lost"] = False
         if "launch" in stored:
             run["launch"] = stored["launch"]["id"]
-            past["tags"] = redact.masked_tags(stored["launch"]["tags"])  # An old one is not yet.
+        _take_tags(past, session)
         yield past
     history.expire(session.settings)
 
@@ -77,6 +77,24 @@ def note_names(session: Session) -> None:
         if history.load(session.settings, session_state.origin(session, stored)):
             with editing(session, stored):
                 pass
+
+
+def note_options(seen: Observation, stored: SessionState, is_listed: bool) -> None:
+    """Note that `set` has changed a session. A pane that a person has opened gets a history."""
+    if is_listed:
+        return note_look(seen, stored)
+    settings, origin = seen.session.settings, session_state.origin(seen.session, stored)
+    with or_warning(seen.session):
+        if history.load(settings, origin):
+            with history.editing(settings, origin) as past:
+                _take_tags(past, seen.session)
+
+
+def _take_tags(past: History, session: Session) -> None:
+    """Copy the session's tags. A caller's own copy of its state may be older than a `set`."""
+    stored = session_state.load_by_key(session.settings, session.key)
+    if stored.keys() & {"launch", "options"}:
+        past["tags"] = redact.masked_tags(session_state.tags(stored))  # An old one is not yet.
 
 
 def note_look(seen: Observation, stored: SessionState, transcript: str = "") -> None:

@@ -17,7 +17,7 @@ from surrogate.detect import foreground, prompts, shell_jobs, state, watermarks
 from surrogate.detect.observation import Observation
 from surrogate.hosts import holder
 from surrogate.identity import caller as callers
-from surrogate.identity.caller import OUTSIDE, Place
+from surrogate.identity.caller import ITSELF, OUTSIDE, Place
 from surrogate.model import keys, text
 from surrogate.model.caller import MACHINE, Context, RemoteCaller, Via
 from surrogate.model.errors import BadInput, Error
@@ -196,6 +196,8 @@ class Actor(NamedTuple):
         """What the audit log records about the caller."""
         behind = {"for_agent": self.agent["name"]} if self.agent and self.in_agents_shell else {}
         fields = {"actor_kind": self.kind, "via": self.via, **behind}
+        if self.owner == ITSELF:
+            fields["actor_alias"] = ITSELF
         if remote := self.remote_caller:
             fields |= {"actor_alias": self.alias, "actor_machine": remote["machine"]}
             fields["actor_session"] = remote["session"] and _at(remote, remote["session"])
@@ -252,7 +254,8 @@ def lead_ids(settings: Settings, stored: SessionState) -> list[str]:
         if nearest in ids:
             return ids
         ids.append(nearest)
-        lead = session_state.lead(stored)
+        if (lead := session_state.lead(stored)) and lead["origin"] != nearest:
+            ids.append(lead["origin"])
         stored = launch_specs.latest_state(settings, lead["origin"]) if lead else {}
         if not stored.keys() & {"launch", "options"}:
             return [*ids, *recorded]

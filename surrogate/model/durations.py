@@ -26,6 +26,12 @@ def seconds_of(duration: float | str) -> float:
     return duration
 
 
+def exactly(seconds: float) -> str:
+    """The duration in the largest unit that loses nothing, as `parse` reads it."""
+    unit = next((unit for unit in ("d", "h", "min") if seconds % _UNITS[unit] == 0), "s")
+    return f"{seconds / _UNITS[unit]:.12g}{unit}"
+
+
 def show(seconds: float) -> str:
     for unit in ("d", "h", "m"):
         if seconds >= _UNITS[unit]:

@@ -51,6 +51,7 @@ HELP_GROUPS = {
     "Start and run things": (
         Verb("new", "input", Action.NEW, ONE, wire="new", tool="new"),
         Verb("restart", "input", Action.RESTART, ONE, wire="restart", tool="restart"),
+        Verb("set", "input", Action.SET, ONE, wire="set", tool="set"),
         Verb("run", "input", Action.RUN, ONE, wire="run", tool="run"),
         Verb("interrupt", "input", Action.INTERRUPT, ONE, wire="interrupt", tool="interrupt"),
     ),

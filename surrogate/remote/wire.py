@@ -33,6 +33,7 @@ CLASSES: dict[str, type[Frozen]] = {
     "results.session.Receipt": session.Receipt,
     "results.session.Answered": session.Answered,
     "results.session.Renamed": session.Renamed,
+    "results.session.Configured": session.Configured,
     "results.session.Outcome": session.Outcome,
     "results.session.Ran": session.Ran,
     "results.session.Started": session.Started,

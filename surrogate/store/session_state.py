@@ -37,16 +37,24 @@ class Agent(TypedDict):
     own: NotRequired[list[str]]
 
 
+class Covered(TypedDict):
+    """What a grant holds for in one session."""
+
+    folder: str  # A real path, as `escaped` gives it.
+    agent: str  # The name of the agent's profile.
+
+
 class Launch(TypedDict):
     """How `new` started the session."""
 
     id: str
     owner: str
     is_job: bool  # The command is expected to end, unlike a shell or an agent.
-    tags: dict[str, str]
+    tags: dict[str, str]  # As they were at its start. `tags` gives the present ones.
     agent: NotRequired[Agent | None]  # The agent that started it. Release 1.0 did not record that.
     # After a restart, the ids that callers in the earlier sessions had. The first is the origin.
     formerly: NotRequired[list[str]]
+    grants: NotRequired[dict[str, Covered]]  # By id, the grants that its starter passed on to it.
 
 
 class Lead(TypedDict):

@@ -33,6 +33,11 @@ def main_checkout(root: str) -> str:
     return repository.removesuffix(".bare").removesuffix(".git").rstrip("/")
 
 
+def worktrees_folder(root: str) -> str:
+    """The folder in which `new` makes the worktrees of this checkout's repository."""
+    return f"{main_checkout(root)}.worktrees"
+
+
 def make_folder(folder: Path) -> None:
     """Make a folder and its missing parents, all private.
 

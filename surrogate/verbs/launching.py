@@ -27,9 +27,9 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, Kind, Status
-from surrogate.store import aliases, escaped, launch_specs, session_state, unescaped
+from surrogate.store import aliases, escaped, launch_specs, session_state, unescaped, watch_list
 from surrogate.store.launch_specs import LaunchSpec
-from surrogate.store.session_state import Launch, SessionState
+from surrogate.store.session_state import Launch, Options, SessionState
 from surrogate.system import paths, polling, processes
 from surrogate.waiting import completion
 from surrogate.waiting.completion import ASKING_FOR
@@ -47,7 +47,8 @@ class Plan(NamedTuple):
     launch: Launch
     argv: Sequence[str]
     folder: str
-    replaces: Session | None = None
+    replaces: Session | None = None  # The new session gets this one's options and pause.
+    options: Options | None = None
 
 
 def start(channel: Channel, plan: Plan, variables: Variables) -> Session:
@@ -102,12 +103,15 @@ def await_launch(settings: Settings, launch_id: str, timeout: float) -> Session 
 
 
 def record(session: Session, plan: Plan) -> list[str]:
-    """Store the session's owner, tags and launch spec. It already runs, so a failure only warns."""
+    """Store the session's launch, options and spec. It already runs, so a failure only warns."""
     stored = SessionState(launch=plan.launch)
     if not plan.spec["journal"]:
         stored["journal"] = NOTHING
-    if plan.replaces and session_state.load(plan.replaces).get("paused"):
+    earlier = session_state.load(plan.replaces) if plan.replaces else {}
+    if earlier.get("paused"):
         stored["paused"] = True
+    if options := plan.options or earlier.get("options"):
+        stored["options"] = options
     try:
         session_state.update(session, stored)
         if plan.replaces:
@@ -116,6 +120,8 @@ def record(session: Session, plan: Plan) -> list[str]:
         launch_specs.save(session.settings, session_state.origin(session, stored), spec)
         noting.note_start(session, stored, plan.folder or unescaped(spec["folder"]))
         launch_specs.withdraw_launch(session.settings, plan.launch["id"])
+        if spec["kind"] == Kind.AGENT:
+            watch_list.note(session, stored)
     except (OSError, Error) as error:
         return [f"its owner, tags and command could not be stored: {error}"]
     return []

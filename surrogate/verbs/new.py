@@ -3,10 +3,11 @@
 import os
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
-from surrogate import hosts, queue
+from surrogate import history, hosts, queue
 from surrogate.agents import profiles
 from surrogate.agents.arguments import UnclearPrompt
 from surrogate.audit import redact
@@ -30,12 +31,13 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session, Sessions, Variables
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Kind, Status
-from surrogate.store import escaped, launch_specs, session_state
+from surrogate.store import escaped, launch_specs, session_state, unescaped
 from surrogate.store.launch_specs import LaunchSpec
 from surrogate.store.session_state import Launch
-from surrogate.system import diagnostics
+from surrogate.system import diagnostics, processes
 from surrogate.verbs import launching
 from surrogate.verbs.launching import Plan
+from surrogate.verbs.set import Changes
 from surrogate.waiting import completion
 from surrogate.waiting.waiter import Waiter
 
@@ -47,13 +49,19 @@ def new(
     argv: Sequence[str],
     host: str | None,
     cwd: str,
-    tags: Mapping[str, str],
+    branch: str | None,
+    changes: Changes,
     key: str | None,
     wait: bool,
     journal: bool,
     timeout: float | str,
 ) -> Started:
-    settings, seconds, tags = context.settings, durations.seconds_of(timeout), _checked_tags(tags)
+    settings, seconds, tags = (
+        context.settings,
+        durations.seconds_of(timeout),
+        changes.applied_to({}),
+    )
+    changes = changes.off_defaults()
     if wait and not argv:
         raise BadInput("--wait needs a command: surrogate new --wait -- CMD…")
     words = list(argv) or [settings.environment.get("SHELL") or "/bin/sh"]
@@ -61,36 +69,49 @@ def new(
     existing = hosts.sessions(settings)
     actor = rights.actor(context, existing)
     line = text.checked(shlex.join(words))
-    request = Request(Action.NEW, name or "", line, redact.command_line(words), cwd=folder)
+    options = [*changes.words(), *([] if branch is None else ["--worktree", str(branch)])]
+    logged = redact.command_line(words)
+    logged = f"{shlex.join(options)} -- {logged}" if options else logged
+    request = Request(Action.NEW, name or "", line, logged, cwd=folder)
 
-    job = _Job(words, folder, kind, journal, tags, actor, launching.variables_for_new(context))
-    asked = name, host, [*argv], folder, sorted(tags.items())
+    job = _Job(
+        words, folder, kind, journal, tags, changes, actor, launching.variables_for_new(context)
+    )
+    # With none of these options, a key that an earlier release has stored still fits.
+    asked = name, host, [*argv], folder, sorted(tags.items()), *options
 
     def when_ready(session: Session, receipt: Receipt) -> Started:
         if wait:
             result = completion.launch_end(Waiter(context, existing, seconds, actor=actor), session)
         else:
             result = launching.when_ready(session, kind, seconds)
-        return Started._of(completion.with_receipt(result, receipt), tags=tags)
+        started = Started._of(completion.with_receipt(result, receipt), tags=tags)
+        if branch is None:
+            return started
+        spec = launch_specs.load(settings, history.origin_of(session))
+        return started._replace(branch=branch, folder=unescaped(spec["folder"]) if spec else None)
 
     with Key(context, key, actor, request, asked, seconds) as keyed:
         if keyed.is_used(existing, queue.find):
-            session, receipt = _repeat(settings, keyed.call, job)
+            session, receipt = _repeat(settings, keyed.call, job, branch)
             if receipt.error:
                 return Started._of(receipt, tags=tags)
             with delivery.carrying(settings, receipt):
                 return when_ready(session, receipt)
         name = _free_name(name, words[0], existing)
         host = _chosen_host(settings, host, existing)
+        place = _place(context, job, branch, seconds)
         planned = Session(settings, host, name, name, "new", alias=name)
         unseen = Observation(planned, Screen(), kind=kind)
         with Gate(context, request._replace(target=name), existing, unseen, actor) as gate:
             try:
-                plan = job.plan(planned, gate.call.id)
+                plan = job.plan(planned, gate.call.id, existing)
             except Refused as refusal:
                 gate.refuse(refusal)
             keyed.use(gate.call)
-            session = launching.start(gate.authorize(), plan, job.variables)
+            channel = gate.authorize()
+            with place as final:
+                session = launching.start(channel, job.placed(plan, final), job.variables)
             receipt = keyed.settle(gate.finish(), {}, session)
             launch_specs.expire_if_due(settings)
             _warn_of_missing_hook(context, words)
@@ -105,10 +126,11 @@ class _Job(NamedTuple):
     kind: Kind
     journal: bool
     tags: dict[str, str]
+    changes: Changes
     actor: Actor
     variables: Variables
 
-    def plan(self, planned: Session, record_id: str) -> Plan:
+    def plan(self, planned: Session, record_id: str, listed: Sequence[Session]) -> Plan:
         actor, is_job = self.actor, self.kind == Kind.UNKNOWN
         argv = self._labelled(planned, record_id) if actor.kind == AGENT else self.words
         launch = Launch(
@@ -126,7 +148,12 @@ class _Job(NamedTuple):
             variables=launching.variables_to_keep(self.variables, secrets),
             secrets=secrets,
         )
-        return Plan(spec, launch, argv, self.folder)
+        options = self.changes.options(actor, planned, listed)
+        return Plan(spec, launch, argv, self.folder, options=options)
+
+    def placed(self, plan: Plan, folder: str) -> Plan:
+        """The plan for its final folder. A worktree is made only once the guards have judged."""
+        return plan._replace(spec={**plan.spec, "folder": escaped(folder)}, folder=folder)
 
     def _labelled(self, planned: Session, record_id: str) -> list[str]:
         """The command with bookends around its first prompt, as `type` would put them."""
@@ -146,7 +173,9 @@ class _Job(NamedTuple):
             raise unlabelled_prompt(cause) from None
 
 
-def _repeat(settings: Settings, call: KeyedCall, job: _Job) -> tuple[Session, Receipt]:
+def _repeat(
+    settings: Settings, call: KeyedCall, job: _Job, branch: str | None
+) -> tuple[Session, Receipt]:
     """Answer a call whose `--key` was used before, with the session that the first call started."""
     first = session_state.as_session(settings, call["session"])
     if first.pid:
@@ -154,7 +183,9 @@ def _repeat(settings: Settings, call: KeyedCall, job: _Job) -> tuple[Session, Re
     elif session := launching.await_listed(first, call["id"]):
         # The first call was killed while its host was starting the session.
         if launch_specs.load(settings, session.key) is None:
-            launching.record(session, job.plan(first, call["id"]))
+            plan = job.plan(first, call["id"], hosts.sessions(settings))
+            folder = job.folder if branch is None else processes.cwd(session.pid)
+            launching.record(session, job.placed(plan, folder))
         launch_specs.launch_file(settings, call["id"], launch_specs.HOLD).unlink(missing_ok=True)
     named = Observation(session or first, Screen(), status=Status.ENDED).fields()
     receipt = Receipt(**named, id=call["id"], repeated=True)
@@ -168,13 +199,6 @@ def _repeat(settings: Settings, call: KeyedCall, job: _Job) -> tuple[Session, Re
     return first, receipt._failed(Exit.UNCONFIRMED, "unconfirmed", message, *next_commands)
 
 
-def _checked_tags(tags: Mapping[str, str]) -> dict[str, str]:
-    """The tags with secrets masked. They must be text, or they would be read back as damage."""
-    if not all(isinstance(part, str) for pair in tags.items() for part in pair):
-        raise BadInput("the keys and values of tags must be text")
-    return redact.masked_tags(tags)
-
-
 def _checked_folder(context: Context, cwd: str, program: str) -> str:
     # A shell on the caller's machine cannot know the home folder here.
     folder = context.caller.absolute(
@@ -186,6 +210,19 @@ def _checked_folder(context: Context, cwd: str, program: str) -> str:
         hint = "for a shell line use sh -c '…'" if " " in program else "--name names a session"
         raise Failed("no-command", f"{program!r} is not a program; {hint}")
     return folder
+
+
+def _place(
+    context: Context, job: _Job, branch: str | None, timeout: float
+) -> AbstractContextManager[str]:
+    """Gives the folder to start in. Only entering it makes a worktree."""
+    if branch is None:
+        return nullcontext(job.folder)
+    from surrogate.verbs import worktree
+
+    return worktree.planned(context.settings, job.variables.given, job.folder, branch).made(
+        timeout, job.words[0]
+    )
 
 
 def _chosen_host(settings: Settings, host: str | None, existing: Sessions) -> str:

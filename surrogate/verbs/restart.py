@@ -222,7 +222,7 @@ class Restarts(NamedTuple):
         known = Started(
             **_gone(old).fields(),
             id=channel.call.id,
-            tags=plan.launch["tags"],
+            tags=session_state.tags(gate.call.state),
             conversation=again.conversation or None,
         )
         if again.is_agent or spec["kind"] == Kind.AGENT:

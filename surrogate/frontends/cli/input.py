@@ -24,6 +24,7 @@ from surrogate.frontends.cli.shared import (
     parse_tags,
     text_of,
 )
+from surrogate.model import durations
 from surrogate.model.errors import BadInput
 from surrogate.model.results.session import NotRestarted, Outcome, Ran, Restarted, Started
 from surrogate.model.states import Delivery, Status
@@ -219,6 +220,25 @@ def interrupt(session: Target) -> Shown:
     return Shown(receipt, f"interrupted {receipt._title}; {outcome}")
 
 
+Untag = Annotated[
+    list[str] | None, Option("--untag", metavar="K", help="Drop this tag. May be repeated.")
+]
+Owner = Annotated[
+    str | None,
+    Option(
+        metavar="S", help="Give it to this lead. Not for agents.", autocompletion=complete_session
+    ),
+]
+Stall = Annotated[
+    str | None,
+    Option(
+        metavar="DURATION", help="No progress for so long is a stall. Default: 30min; 0 is never."
+    ),
+]
+_RETRY = Option("--retry/--no-retry", help="Have its agent go on after a limit or an outage.")
+_REPORTS = Option("--reports/--no-reports", help="Tell its owner of dialogs, failures and its end.")
+
+
 @app.command("new", context_settings=_OPTIONS_FIRST)
 def new(
     argv: Annotated[list[str] | None, Argument(metavar="[-- CMD...]")] = None,
@@ -227,7 +247,15 @@ def new(
         str | None, Option(metavar="H", help="zmx (the default, if installed) or tmux.")
     ] = None,
     cwd: Annotated[str | None, Option(metavar="FOLDER", help="Default: the present one.")] = None,
+    worktree: Annotated[
+        str | None, Option(metavar="BRANCH", help="Start in a git worktree on this branch.")
+    ] = None,
     tag: Tags = None,
+    untag: Untag = None,
+    owner: Owner = None,
+    retry: Annotated[bool, _RETRY] = False,
+    stall: Stall = None,
+    reports: Annotated[bool, _REPORTS] = True,
     key: Key = None,
     wait: Annotated[
         bool, Option("--wait", help="Print the command's output and exit with its code.")
@@ -247,7 +275,13 @@ def new(
             command=argv,
             host=any_host,
             cwd=cwd,
+            worktree=worktree,
             tags=tags,
+            untag=untag or None,
+            owner=owner,
+            retry=retry,
+            stall=stall,
+            reports=reports,
             key=key,
             wait=wait,
             journal=not no_journal,
@@ -255,9 +289,45 @@ def new(
             timeout=timeout,
         ),
     )
-    if wait:
-        return output.of_command(started)
-    return output.of_wait(started)._replace(text=started.alias)  # It exists in any case.
+    # The session exists in any case.
+    shown = (
+        output.of_command(started) if wait else output.of_wait(started)._replace(text=started.alias)
+    )
+    notes = [f"it is in {started.folder}, on the branch {started.branch}"] if started.branch else []
+    return shown._replace(notes=[*map(legible, notes), *shown.notes])
+
+
+@app.command("set")
+def set_options(
+    session: Target,
+    tag: Tags = None,
+    untag: Untag = None,
+    owner: Owner = None,
+    retry: Annotated[bool | None, _RETRY] = None,
+    stall: Stall = None,
+    reports: Annotated[bool | None, _REPORTS] = None,
+) -> Shown:
+    """Change a session's tags, owner and other options, and show them all.
+
+    An agent may set only a session that it owns.
+    """
+    now = client().set(
+        session,
+        tags=parse_tags(tag) or None,
+        untag=untag or None,
+        owner=owner,
+        retry=retry,
+        stall=stall,
+        reports=reports,
+    )
+    shown = {
+        "tags": " ".join(map("=".join, now.tags.items())) or "none",
+        "owner": now.owner or "none",
+        "retry": "on" if now.retry else "off",
+        "stall": durations.exactly(now.stall_seconds) if now.stall_seconds else "never",
+        "reports": "on" if now.reports else "off",
+    }
+    return Shown(now, legible("\n".join(f"{name:8} {value}" for name, value in shown.items())))
 
 
 @app.command("restart")

@@ -128,6 +128,16 @@ class Renamed(Receipt):
     previous_alias: str
 
 
+class Configured(Receipt):
+    """The result of `set`, with all the session's options. It has an `id` if it changed any."""
+
+    tags: Mapping[str, str]
+    owner: str | None  # The alias of the agent that owns it.
+    retry: bool
+    stall_seconds: float  # 0 is never.
+    reports: bool
+
+
 class Outcome(Receipt):
     """The result of `wait`, and of verbs that wait after they act. `status` tells how it ended."""
 
@@ -157,6 +167,8 @@ class Ran(Outcome):
 
 class Started(Outcome):
     tags: Mapping[str, str]
+    folder: str | None = None  # With `--worktree` it has started here, on this branch.
+    branch: str | None = None
     conversation: str | None = None  # `restart` has resumed this one.
     continue_id: str | None = None  # This message is to continue its turn that was cut off.
 
