@@ -64,7 +64,7 @@ class FleetVerbs(BaseClient):
 
     @invoked
     def prime(self) -> "Primer":
-        """Give what an agent needs first: who it is, who is live, and the rules."""
+        """Give what an agent needs first: who it is, its team, who is live, and the rules."""
         from surrogate.fleet.listings import prime
 
         return prime(self._context())
@@ -79,6 +79,7 @@ class FleetVerbs(BaseClient):
         recent: int | str | None = None,
         needs_person: bool = False,
         lost: bool = False,
+        summary: bool = False,
         lines: int = SNIPPET_LINES,
         machine: Machines = None,
     ) -> "Who":
@@ -91,14 +92,17 @@ class FleetVerbs(BaseClient):
             recent: A count, or a duration like 2h.
             needs_person: Only those that wait for a person, each with its `needs`.
             lost: Only those that went with their host. `next` brings them back.
+            summary: Only count those that work, are idle and need a person.
             lines: Draw the snippet from so many last lines.
             machine: List these machines, or `all`. A count holds for each.
         """
         from surrogate.fleet import listings
 
         filters = _filters(recent, project, cwd, tags)
-        if lost and needs_person:
-            raise BadInput("choose one of --lost and --needs-person")
+        if sum(map(bool, (lost, needs_person, summary))) > 1:
+            raise BadInput("choose one of --lost, --needs-person and --summary")
+        if summary:
+            return listings.summary(self._context(), filters)
         if lost:
             return listings.lost(self._context(), filters)
         verb = listings.needing_person if needs_person else listings.who

@@ -35,10 +35,11 @@ def transcript_of(seen: Observation, stored: SessionState) -> Transcript | None:
     return conversation.on_show(seen, message) or conversation.holding(seen, message)
 
 
-def began(seen: Observation, found: Transcript) -> float | None:
+def began(seen: Observation, found: Transcript | None) -> float | None:
     """When the turn began, if that is on record. A message that joins a turn begins none."""
     first, awaits_subagent = None, seen.status_rule == agent.SUBAGENT
-    for at, kind in _steps_since(found, processes.started(seen.program.pid) - CLOCK_SLACK):
+    started = processes.started(seen.program.pid) - CLOCK_SLACK
+    for at, kind in _steps_since(found, started) if found else ():
         if kind == USER:
             first = at
         elif kind in (_BETWEEN_TURNS if first else () if awaits_subagent else (END, ABORT)):

@@ -25,8 +25,11 @@ from surrogate.model.results.fleet import (
     Live,
     Match,
     Myself,
+    Need,
     Primer,
     SessionRow,
+    Summary,
+    Teammate,
     Who,
 )
 from surrogate.model.screen import Screen
@@ -34,8 +37,8 @@ from surrogate.model.session import Session, Sessions
 from surrogate.model.states import Kind, Status
 from surrogate.model.views import urgency
 from surrogate.model.widths import cells
-from surrogate.store import launch_specs, session_state
-from surrogate.store.session_state import pause_file
+from surrogate.store import launch_specs, session_state, watch_list
+from surrogate.store.session_state import SessionState, pause_file
 from surrogate.system import diagnostics, paths, patterns
 from surrogate.verbs import names
 from surrogate.verbs.names import newest_first, warn_of_lost
@@ -91,16 +94,44 @@ def who(context: Context, filters: Filters, lines: int) -> Who:
     rows = survey(sessions if narrowed else sessions[:count], lines, lines)
     rows = _unless_host_is_silent(_matching(context, rows, filters, window), answered)
     total = len(rows) if narrowed else len(sessions)
-    listing = listing_of(context, rows[:count])
-    return Who._of(listing, total_count=total, _any_session=bool(sessions))
+    shown = [row.with_work(sessions) for row in rows[:count]]
+    return _who(context, shown, total)._replace(_any_session=bool(sessions))
 
 
 def needing_person(context: Context, filters: Filters, lines: int) -> Who:
     """`who --needs-person`: all such sessions, the most urgent first."""
+    count, window = _count_and_window(filters.recent)
+    pairs, answered = _with_needs(context, filters, window, lines)
+    found = [row.with_work(answered)._replace(needs=needs) for row, needs in pairs if needs]
+    found = sorted(_unless_host_is_silent(found, answered), key=lambda row: urgency(row.needs))
+    return _who(context, found[:count], len(found))
+
+
+def summary(context: Context, filters: Filters) -> Who:
+    """`who --summary`: how many sessions are in each state. An end counts only by its needs."""
+    count, window = _count_and_window(filters.recent)
+    pairs, answered = _with_needs(context, filters, window, HINT_LINES)
+    needy = sum(bool(needs) for _, needs in pairs[:count])
+    others = Counter(row.seen.status for row, needs in pairs[:count] if not needs)
+    del others[Status.ENDED]
+    working, unknown = others[Status.RUNNING] + others[Status.STARTING], others[Status.UNKNOWN]
+    counts = Summary(
+        working=working,
+        idle=others.total() - working - unknown,
+        needs_person=needy,
+        unknown=unknown,
+        silent_hosts=len(answered.silent),
+    )
+    return _who(context, [], needy + others.total())._replace(summary=counts)
+
+
+def _with_needs(
+    context: Context, filters: Filters, window: float | None, lines: int
+) -> tuple[list[tuple[Row, list[Need]]], Sessions]:
+    """Each matching session with its needs, also one that has gone, and what the hosts listed."""
     from surrogate.fleet.needs import Notes
     from surrogate.verbs import ends
 
-    count, window = _count_and_window(filters.recent)
     ends.settle(context.settings)
     warn_of_lost(context.settings)
     answered = hosts.sessions(context.settings)
@@ -110,11 +141,11 @@ def needing_person(context: Context, filters: Filters, lines: int) -> Who:
     if silent := [row.session.title for row in rows if not row.answered]:
         diagnostics.warn(f"{', '.join(silent)} did not answer, and may need a person too")
     rows = _matching(context, [*rows, *notes.rows_of_gone(rows)], filters, window)
-    pairs = ((row, row.or_unknown(notes.needs)) for row in rows)
-    found = [row.public()._replace(needs=needs) for row, needs in pairs if needs]
-    found = sorted(_unless_host_is_silent(found, answered), key=lambda row: urgency(row.needs))
-    shown, empty = found[:count], listing_of(context, [])
-    return Who._of(empty, count=len(shown), sessions=shown, total_count=len(found))
+    return [(row, row.or_unknown(notes.needs)) for row in rows], answered
+
+
+def _who(context: Context, shown: Sequence[SessionRow], total: int) -> Who:
+    return Who._of(listing_of(context, []), count=len(shown), sessions=shown, total_count=total)
 
 
 def lost(context: Context, filters: Filters) -> Who:
@@ -125,7 +156,7 @@ def lost(context: Context, filters: Filters) -> Who:
     settings, (count, window) = context.settings, _count_and_window(filters.recent)
     pasts, notes = ends.lost(settings), Notes(settings)
     agents = {p["origin"]: p["agents"][-1]["hints"]["profile"] for p in pasts if p["agents"]}
-    rows = rows_of_histories(settings, pasts, hosts.sessions(settings))
+    rows = rows_of_histories(settings, pasts, listed := hosts.sessions(settings))
     rows = _matching(context, rows, filters, window)
     found, can_restart = [], []
     for row in rows[:count]:
@@ -133,14 +164,12 @@ def lost(context: Context, filters: Filters) -> Who:
         spec, needs = launch_specs.load(settings, origin), row.or_unknown(notes.needs)
         kind = Kind(spec["kind"]) if spec else Kind.AGENT
         about = {"ui_hint": kind, "agent": agents.get(origin), "needs": needs}
-        found.append(row.public()._replace(**about, snippet=needs[0].detail if needs else ""))
+        snippet = needs[0].detail if needs else ""
+        found.append(row.with_work(listed)._replace(**about, snippet=snippet))
         can_restart += [(row.session.alias, kind)] if spec else []
     is_all = len(found) == len(pasts)
     next_commands = _ways_back(can_restart, is_all, any(row.needs for row in found))
-    empty = listing_of(context, [])
-    return Who._of(
-        empty, count=len(found), sessions=found, total_count=len(rows), next=next_commands
-    )
+    return _who(context, found, len(rows))._replace(next=next_commands)
 
 
 def _ways_back(sessions: Sequence[tuple[str, Kind]], is_all: bool, has_needs: bool) -> list[str]:
@@ -178,7 +207,7 @@ def live(context: Context, filters: Filters, lines: int) -> Live:
 
 
 def prime(context: Context) -> Primer:
-    """`prime`: who the caller is, its peers, and the rules that an agent needs first."""
+    """`prime`: who the caller is, its team and peers, and the rules that an agent needs first."""
     warn_of_lost(context.settings)
     sessions = hosts.sessions(context.settings)
     place = callers.identify(context.caller, sessions)
@@ -186,16 +215,38 @@ def prime(context: Context) -> Primer:
     # An agent's peers are often detached, so unlike `live` this does not ask for a client.
     alive = [row for row in others if row.seen.status != Status.ENDED]
     alive.sort(key=lambda row: (row.seen.kind != Kind.AGENT, row.quiet))
+    lead, workers = _team(place.session, alive) if place.session else (None, [])
     return Primer._of(
-        listing_of(context, alive[:MOST_SESSIONS]),
+        _who(context, [row.with_work(sessions) for row in alive[:MOST_SESSIONS]], len(alive)),
         self=Myself(**place.session.fields(), source=place.source) if place.session else None,
-        total_count=len(alive),
+        lead=lead,
+        workers=workers,
         rules=RULES,
         next=[command("who")],
         _identity=names.identity_of(place),
         _listed_count=len(sessions),
         _paused_aliases=[row.session.title for row in alive if row.paused],
     )
+
+
+def _team(own: Session, alive: Sequence[Row]) -> tuple[Teammate | None, list[Teammate]]:
+    """The lead and the workers of this session."""
+
+    def is_reported(worker: Session, stored: SessionState) -> bool:
+        watch = watch_list.load(own.settings, session_state.origin(worker, stored))
+        return bool(watch and watch_list.reports_to(stored))
+
+    stored = session_state.load(own)
+    origin, owner = (
+        session_state.origin(own, stored),
+        names.lead_of(stored, [r.session for r in alive]),
+    )
+    workers = [
+        Teammate(**row.session.fields(), reports=is_reported(row.session, row.state))
+        for row in alive
+        if (lead := session_state.lead(row.state)) and lead["origin"] == origin
+    ]
+    return Teammate(**owner.fields(), reports=is_reported(own, stored)) if owner else None, workers
 
 
 def live_rows(context: Context, filters: Filters, scrollback: int) -> list[Row]:

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple, TypeVar
 
 from surrogate import history
@@ -17,8 +18,8 @@ from surrogate.model.states import Kind, Status
 from surrogate.model.text import plain
 from surrogate.store import session_state
 from surrogate.store.session_state import SessionState
-from surrogate.system import paths, processes, terminal
-from surrogate.verbs.names import folder_of
+from surrogate.system import git_head, paths, processes, terminal
+from surrogate.verbs.names import folder_of, lead_of
 
 T = TypeVar("T")
 
@@ -51,10 +52,14 @@ class Row(NamedTuple):
         return bool(self.seen.program.pid) or self.seen.status != Status.UNKNOWN
 
     @property
+    def checkout(self) -> str | None:
+        """The top of the git checkout that it works in on this machine."""
+        return paths.git_root(self.cwd) if self.cwd and not self.seen.program.is_remote else None
+
+    @property
     def main_checkout(self) -> str | None:
-        """The git checkout that it works in or, for a worktree, the one that this belongs to."""
-        root = self.cwd and not self.seen.program.is_remote and paths.git_root(self.cwd)
-        return paths.main_checkout(root) if root else None
+        """Its checkout or, for a worktree, the one that this belongs to."""
+        return paths.main_checkout(root) if (root := self.checkout) else None
 
     @property
     def agent(self) -> str | None:
@@ -113,6 +118,35 @@ class Row(NamedTuple):
 
     def public(self) -> SessionRow:
         return self.or_unknown(Row._public)
+
+    def with_work(self, listed: Sequence[Session]) -> SessionRow:
+        """Its public row, with its branch, its owner among these sessions, and its turn."""
+        return self.or_unknown(lambda row: row._with_work(listed))
+
+    def _with_work(self, listed: Sequence[Session]) -> SessionRow:
+        root, lead = self.checkout, session_state.lead(self.state)
+        owner, last_known = lead_of(self.state, listed), lead["name"] if lead else None
+        seconds, doing = self._turn()
+        return self._public()._replace(
+            branch=git_head.branch(root) if root else None,
+            owner=owner.alias if owner else last_known,
+            turn_seconds=seconds,
+            doing=doing,
+            _owner_title=owner.title if owner else last_known or "",
+        )
+
+    def _turn(self) -> tuple[int | None, str | None]:
+        """How long its agent's turn has lasted, and its present tool call."""
+        seen = self.seen
+        if not (seen.profile and seen.status in (Status.RUNNING, Status.AWAITING_APPROVAL)):
+            return None, None
+        from surrogate.detect import present_turn
+
+        with suppress(OSError):
+            found = present_turn.transcript_of(seen, self.state)
+            began = present_turn.began(seen, found)
+            return int(time.time() - began) if began else None, present_turn.doing(seen, found)
+        return None, None
 
     def _public(self) -> SessionRow:
         return SessionRow(

@@ -5,9 +5,8 @@ is typed or logged here, and the guards judge again when the owner acts.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from surrogate import history
 from surrogate.detect.observation import Observation
 from surrogate.gateway import guards
 from surrogate.gateway.guards.call import Call, Request
@@ -19,22 +18,13 @@ from surrogate.model.errors import Cancelled, Error
 from surrogate.model.session import Session
 from surrogate.model.states import Asks, NeedKind
 from surrogate.store import session_state
-from surrogate.store.session_state import Agent, SessionState
+from surrogate.store.session_state import Agent
 
 # What an owner would do about each need but a dialog. It is told of no other kind.
 _REMEDIES: dict[str, Action] = {
     NeedKind.TURN_FAILED: Action.TYPE,
     NeedKind.STALLED: Action.CANCEL,
 }
-
-
-def session_of(stored: SessionState, sessions: Sequence[Session]) -> Session | None:
-    """The listed session of the worker's owner, which may have been restarted since."""
-    if not (lead := session_state.lead(stored)):
-        return None
-    same = (each for each in sessions if each.key == lead["origin"])
-    restarted = (each for each in sessions if history.origin_of(each) == lead["origin"])
-    return next(same, None) or next(restarted, None)
 
 
 def objection(context: Context, owner: Session, worker: Observation, kind: str) -> str | None:

@@ -23,7 +23,10 @@ T = TypeVar("T")
 Groups = dict[Machine | None, list[str]]  # Here and in all of remote/, None is this machine.
 
 # The attributes of a result that name a session, and the verbs that can be aimed at a machine.
-_NAMES = ("session", "alias", "previous_alias", "title", "key", "_key", "_origin")
+_NAMES = (
+    *("session", "alias", "previous_alias", "title", "key", "_key", "_origin"),
+    *("owner", "_owner_title"),
+)
 _TAKE_SESSION = (
     *("type", "submit", "clear", "send", "answer", "cancel", "run", "interrupt", "restart"),
     *("read", "wait", "explain", "log", "queue", "pause", "resume", "handoff", "attach"),

@@ -11,7 +11,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Cancelled, Error, checked, command
 from surrogate.model.results import Frozen, Result
 from surrogate.model.results.audit_log import LoggedAction, Timeline
-from surrogate.model.results.fleet import Listing
+from surrogate.model.results.fleet import Listing, Who
 from surrogate.model.views import urgency
 from surrogate.remote import addressing
 from surrogate.remote.call import LISTING_TIMEOUT, RemoteCall
@@ -54,7 +54,11 @@ def gather(
     if not results:
         failed[0]._known = failed[0]._known._warned([each.message for each in failed[1:]])
         raise failed[0]
-    return _ordered(_combined(results))._warned([each.message for each in failed])
+    whole = _ordered(_combined(results))
+    if isinstance(whole, Who) and whole.summary:
+        silent = whole.summary.silent_hosts + len(failed)
+        whole = whole._replace(summary=whole.summary._replace(silent_hosts=silent))
+    return whole._warned([each.message for each in failed])
 
 
 def each(context: Context, jobs: Mapping[K, Callable[[Context], T]]) -> dict[K, T | Error]:

@@ -22,6 +22,7 @@ from surrogate.system import diagnostics, processes
 
 if TYPE_CHECKING:
     from surrogate.identity.caller import Place
+    from surrogate.store.session_state import SessionState
 
 PATIENCE = 1.0  # A listing spends about so many seconds at most on sessions that have just ended.
 
@@ -65,6 +66,17 @@ def folder_of(session: Session) -> str:
     """The working folder of the session's foreground program."""
     root = processes.get(session.pid)
     return (processes.cwd(max(root.foreground, 0)) or processes.cwd(root.pid)) if root else ""
+
+
+def lead_of(stored: "SessionState", listed: Sequence[Session]) -> Session | None:
+    """The one of these that owns the session with this state. It may have been restarted since."""
+    from surrogate.store import launch_specs, session_state
+
+    if not (listed and (lead := session_state.lead(stored))):
+        return None
+    spec = launch_specs.load(listed[0].settings, lead["origin"])
+    key = spec["session"]["key"] if spec else lead["origin"]
+    return next((session for session in listed if session.key == key), None)
 
 
 def alias(context: Context, name: str) -> Named:

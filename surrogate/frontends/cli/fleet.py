@@ -1,5 +1,6 @@
 """The commands that look at many sessions: listings, searches, the queue, `prime` and `brief`."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,8 +20,18 @@ from surrogate.frontends.cli.shared import (
 )
 from surrogate.frontends.cli.tables import Column
 from surrogate.model import durations
+from surrogate.model.errors import BadInput, Error
 from surrogate.model.results.audit_log import visible
-from surrogate.model.results.fleet import Brief, BriefConfig, Briefed, Briefs, Listing, NotBriefed
+from surrogate.model.results.fleet import (
+    Brief,
+    BriefConfig,
+    Briefed,
+    Briefs,
+    Listing,
+    NotBriefed,
+    Primer,
+    Teammate,
+)
 from surrogate.model.results.session import Identity
 from surrogate.model.text import legible, on_host
 
@@ -48,6 +59,7 @@ _NOT_LIVE = {
     "unresponsive": "unresponsive",
 }
 
+_NAMED = 20  # `prime` names so many workers.
 _PRIME_COMMANDS = {
     "who": "sessions, their state and their last words",
     "find QUERY": "which session shows this text",
@@ -78,19 +90,30 @@ def who(
         bool, Option("--needs-person", help="Only those that wait for a person, and why.")
     ] = False,
     lost: Annotated[bool, Option("--lost", help="Only those that went with their host.")] = False,
+    summary: Annotated[
+        bool, Option("--summary", help="One line of counts, for a status bar.")
+    ] = False,
     machine: Machines = None,
 ) -> Shown:
     """List sessions with their state and a snippet: the newest 20 by default."""
-    found = client().who(
-        project=project,
-        cwd=cwd,
-        tags=parse_tags(tags),
-        recent=recent,
-        needs_person=needs_person,
-        lost=lost,
-        machine=machine,
-        lines=lines,
-    )
+    try:
+        found = client().who(
+            project=project,
+            cwd=cwd,
+            tags=parse_tags(tags),
+            recent=recent,
+            needs_person=needs_person,
+            lost=lost,
+            summary=summary,
+            machine=machine,
+            lines=lines,
+        )
+    except Error as error:
+        if not summary or isinstance(error, BadInput):
+            raise
+        return Shown(error.result, "sessions unknown")  # A status bar shows only stdout.
+    if summary:
+        return tables.of_summary(found)
     if needs_person:
         return tables.of_needs(found)
     total = found.total_count
@@ -213,6 +236,7 @@ def prime() -> Shown:
     more, widest = primer.total_count - primer.count, max(map(len, _PRIME_COMMANDS))
     lines = [
         legible(_who_you_are(primer._identity)),
+        *map(legible, _your_team(primer)),
         "",
         f"Other live sessions: {primer.total_count}. S below is an alias or a session's name.",
         *tables.as_table(primer.sessions).splitlines(),
@@ -226,6 +250,23 @@ def prime() -> Shown:
         *(f"  surrogate {usage:{widest}}  {purpose}" for usage, purpose in _PRIME_COMMANDS.items()),
     ]
     return Shown(primer, "\n".join(lines))
+
+
+def _your_team(primer: Primer) -> Iterator[str]:
+    events = "waits at a dialog, fails a turn, stalls, ends or finishes a task"
+    if lead := primer.lead:
+        told = f"is sent a message when a worker {events}" if lead.reports else "is not told of you"
+        yield f"Your lead is {lead._title}. It {told}."
+    if reported := _named([each for each in primer.workers if each.reports]):
+        yield f"Your workers: {reported}."
+        yield f"You are sent a message when one {events}, so you can end your turn."
+    if others := _named([each for each in primer.workers if not each.reports]):
+        yield f"You are not told of these workers of yours, so `wait` for them: {others}."
+
+
+def _named(workers: Sequence[Teammate]) -> str:
+    more = f" and {len(workers) - _NAMED} more" if len(workers) > _NAMED else ""
+    return ", ".join(each._title for each in workers[:_NAMED]) + more
 
 
 def _who_you_are(me: Identity) -> str:

@@ -8,7 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from surrogate.frontends.cli.output import Shown
-from surrogate.model.results.fleet import Listing, Match, SessionRow
+from surrogate.model import durations
+from surrogate.model.results.fleet import Listing, Match, SessionRow, Who
+from surrogate.model.states import Status
 from surrogate.model.text import legible, on_host
 from surrogate.model.widths import cells
 
@@ -52,15 +54,38 @@ def of_needs(listing: Listing) -> Shown:
     return Shown(listing, table(columns, values), notes)
 
 
+def of_summary(found: Who) -> Shown:
+    """One line for a status bar. It has no session's text, which tmux could take for a format."""
+    counts = found.summary
+    assert counts
+    needs = "1 needs" if counts.needs_person == 1 else f"{counts.needs_person} need"
+    silent = "1 host does" if counts.silent_hosts == 1 else f"{counts.silent_hosts} hosts do"
+    parts = [
+        f"{counts.working} working, {counts.idle} idle",
+        counts.needs_person and f"{needs} a person",
+        counts.unknown and f"{counts.unknown} unknown",
+        counts.silent_hosts and f"{silent} not answer",
+        found._all_paused and "all paused",
+    ]
+    return Shown(found, ", ".join(str(part) for part in parts if part))
+
+
 def as_table(rows: Sequence[SessionRow], clients: bool = False) -> str:
     columns, values = list(_COLUMNS), [_values(row) for row in rows]
 
-    def insert(place: int, heading: str, cells: list[str]) -> None:
-        columns.insert(place, Column(heading))
+    def insert(place: int, heading: str, cells: list[str], narrowest: int | None = None) -> None:
+        columns.insert(place, Column(heading, narrowest))
         for line, cell in zip(values, cells, strict=True):
             line.insert(place, cell)
 
     # These take room from the snippet, so they appear only when they say something.
+    if len({row.branch for row in rows if row.branch}) > 1:
+        insert(6, "BRANCH", [row.branch or "-" for row in rows], 6)
+    if any(row.turn_seconds is not None for row in rows):
+        turns = [row.turn_seconds for row in rows]
+        insert(4, "TURN", ["-" if each is None else durations.show(each) for each in turns])
+    if any(row.owner for row in rows):
+        insert(4, "OWNER", [row._owner_title or "-" for row in rows], 8)
     if any(row.draft for row in rows):
         insert(4, "DRAFT", ["yes" if row.draft else "-" for row in rows])
     if any(row.hooked for row in rows):
@@ -92,7 +117,8 @@ def in_blocks(listing: Listing, if_none: str) -> Shown:
 
 def _values(row: SessionRow) -> list[str]:
     quiet, project = row.last_active if row._answered else "-", row.project_hint or "-"
-    return [row.alias, row.status, row.session, row.ui_hint, quiet, project, row.snippet]
+    said = (row.status == Status.RUNNING and row.doing) or row.snippet
+    return [row.alias, row.status, row.session, row.ui_hint, quiet, project, said]
 
 
 def _in_context(matches: Sequence[Match]) -> list[str]:

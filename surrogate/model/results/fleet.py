@@ -76,12 +76,18 @@ class SessionRow(State):
     tags: Mapping[str, str]
     window: str = ""  # This is the name of its tmux window, where that tells something.
     server: str | None = None  # This names its tmux server.
+    # `who` and `prime` give these four. Each is None if there is none, or none is known.
+    branch: str | None = None
+    owner: str | None = None  # This is the alias of its lead.
+    turn_seconds: int | None = None
+    doing: str | None = None  # This is its present tool call, masked and short.
     needs: Sequence[Need] = ()  # `who --needs-person` gives these.
     matches: Sequence[Match] = ()  # `find` gives these.
     lines: Sequence[str] = ()  # `peek` gives these.
     id: str | None = None  # Pruning gives the id of its record.
     _answered: bool
     _paused: bool
+    _owner_title: str = ""
 
 
 class Listing(Result):
@@ -91,8 +97,19 @@ class Listing(Result):
     _any_session: bool = True  # Whether there was a session before any filter.
 
 
+class Summary(Frozen):
+    """How many sessions are in each state. One that needs a person counts only there."""
+
+    working: int
+    idle: int
+    needs_person: int
+    unknown: int
+    silent_hosts: int  # So many hosts or machines did not answer, and their sessions are missing.
+
+
 class Who(Listing):
     total_count: int
+    summary: Summary | None = None  # `who --summary` gives this, and no rows.
 
 
 class CurrentShell(Frozen):
@@ -123,10 +140,18 @@ class Myself(Names):
     source: str
 
 
+class Teammate(Names):
+    """The caller's lead, or one of its workers."""
+
+    reports: bool  # Whether the lead of the two is told about the worker.
+
+
 class Primer(Who):
     """The result of `prime`."""
 
     self: Myself | None
+    lead: Teammate | None
+    workers: Sequence[Teammate]
     rules: Sequence[str]
     _identity: Identity
     _listed_count: int  # This counts the caller's own and ended sessions too.
