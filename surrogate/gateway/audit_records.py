@@ -35,12 +35,14 @@ def write(call: Call, decision: str, reason: str = "", echoed: bool = False, **m
     actor, detail = call.actor, _detail(call, echoed)
     if decision in (audit.ATTEMPT, audit.DENY, audit.QUEUED):
         more |= _particulars(call)
+    if call.request.use:
+        more["grant"] = call.request.use.grant_id
     if is_withheld(call) and not echoed and call.seen.status != Status.AWAITING_SECRET:
         more["detail_length"] = len(typed_text(call))
     if call.action.has(Trait.BY_HAND):
         more["detail_length"] = call.request.key_count
     entry = audit.Entry(
-        call.context, call.id, call.action, call.seen.session, actor.session, detail
+        call.context, call.id, call.named_action, call.seen.session, actor.session, detail
     )
     entry._replace(rights=actor.fields()).write(decision, reason, **more)
     if decision == audit.ATTEMPT:
@@ -145,6 +147,8 @@ def typed_text(call: Call) -> str:
 
 
 def _detail(call: Call, echoed: bool) -> str:
+    if call.request.use:
+        return ""  # Its request has keys of its own, in the first record.
     withheld = is_withheld(call) and not echoed
     if call.seen.status == Status.AWAITING_SECRET or (
         withheld and call.action.has(Trait.TYPES_TEXT)
@@ -182,6 +186,8 @@ def _particulars(call: Call) -> dict[str, Any]:
         more["agent_pid"] = call.seen.program.pid
     if call.action.has(Trait.ANSWERS) and call.seen.dialog:
         more |= {"dialog": str(call.seen.masked_dialog().public()), **_answered(call)}
+    if call.request.use:
+        more |= _granted(call, call.request.use.requests[0])
     if call.action.has(Trait.BY_HAND) and call.seen.dialog:
         more |= _under_the_keys(call)
     if call.actor.at_page and call.action.has(Trait.TYPES_TEXT):
@@ -227,6 +233,16 @@ def _chosen_by(presses: list[str], dialog: "Dialog") -> str:
 def _answered(call: Call) -> dict[str, Any]:
     facts = {"choice": answer.as_logged(call), **_asked(call), **_which_dialog(call)}
     return {**facts, "approves": _approves(call, facts["choice"])}
+
+
+def _granted(call: Call, request: ToolRequest) -> dict[str, Any]:
+    from surrogate.detect import screen_redaction
+    from surrogate.hook import answers
+
+    masked = screen_redaction.masked_request(call.seen.screen, request)
+    asked = on_one_line(masked.command or " ".join([masked.tool, *masked.paths]))
+    facts = {"asked": asked, "call": answers.call_name(request.id), "approves": True}
+    return {**facts, **of_request(masked)}
 
 
 def _approves(call: Call, label: str) -> bool | None:

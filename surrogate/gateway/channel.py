@@ -109,7 +109,7 @@ class Channel:
         if self._gave_permit:
             raise Refused("no-permit", f"`{self.call.action}` has already had its one permit")
         self._gave_permit = True
-        depends_on_program = self.call.action.has(Trait.SIGNALS, Trait.KILLS)
+        depends_on_program = self.call.action.has(Trait.SIGNALS, Trait.KILLS, Trait.APPROVES)
         return guards.permit_without_keys(self.now() if depends_on_program else self.call)
 
     def took_back(self) -> None:

@@ -12,7 +12,7 @@ Keep the block open until the verb returns, so that even a Ctrl-C tells what was
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from typing import NamedTuple, NoReturn, Self
 
 from surrogate import hosts
@@ -85,7 +85,9 @@ class HostAccess(NamedTuple):
 
 
 REAL_HOST = HostAccess(session_lock, hosts.write)
-REAL_OBSERVER = Observer(state.observe, TurnObserver)
+# A hook's reply presses no key, and a sender that holds the lock may be waiting for that hook.
+WITH_NO_LOCK = REAL_HOST._replace(lock=lambda session: nullcontext(()))
+REAL_OBSERVER = Observer(state.look, TurnObserver)
 
 
 class Gate:
@@ -293,6 +295,10 @@ def listing(context: Context) -> list[Session]:
 def box_timeout(call: Call) -> float:
     """How long to wait for an agent that is starting, or is between two frames."""
     seen = call.seen
+    if seen.is_with_grants:
+        from surrogate.hook import judging
+
+        return judging.JUDGED_WITHIN
     if seen.may_show_submitted_text:
         return CLEARS_WITHIN
     drawn = seen.dialog.is_drawn if seen.dialog else seen.box

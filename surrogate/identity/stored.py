@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NotRequired, TypedDict
 
 from surrogate.audit.redact import is_secret_variable
-from surrogate.identity.caller import Place
+from surrogate.identity.caller import ITSELF, OUTSIDE, Place
 from surrogate.identity.rights import Actor
 from surrogate.model.caller import Caller, Context, RemoteCaller, RemotePolicy, Via
 from surrogate.model.settings import Settings
@@ -66,7 +66,7 @@ def restored_sender(sender: Sender, own: Context, via: Via) -> tuple[Context, Ac
     sessions = tuple(session_state.as_session(settings, known) for known in sender["own"])
     owner, *formerly = sender["owners"]
     actor = Actor(
-        place=Place(session, own=sessions),
+        place=Place(session, own=sessions, name=ITSELF if owner == ITSELF else OUTSIDE),
         kind=sender["kind"],
         via=via,
         owner=owner,

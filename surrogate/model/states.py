@@ -102,6 +102,7 @@ class Answerer(StrEnum):
     AGENT = "agent"
     SCRIPT = "script"
     PERSON = "person"
+    GRANT = "grant"
     TERMINAL = "terminal"  # It was answered in the session itself, and not through surrogate.
 
 

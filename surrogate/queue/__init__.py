@@ -24,11 +24,11 @@ from pathlib import Path
 from typing import Any, NotRequired, TypedDict
 
 from surrogate import store
-from surrogate.model.caller import RemoteCaller, RemotePolicy
+from surrogate.identity.stored import Sender
 from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
 from surrogate.store import watch_list
-from surrogate.store.session_state import Agent, KnownSession
+from surrogate.store.session_state import KnownSession
 from surrogate.system import failures, locks, polling, programs
 
 MOST = 100  # At most so many messages wait for one session.
@@ -42,24 +42,6 @@ RETRY = "retry"  # The kind of `Recheck` whose message has an agent go on after 
 
 _COURIER_LOCK = "courier.lock"
 _DRAFT_MARK = "draft"  # This file's age is how long a draft has held the queue up.
-
-
-class Sender(TypedDict):
-    """A caller's rights and settings, as they were when it queued the message."""
-
-    kind: str
-    owners: list[str]
-    session: KnownSession | None
-    own: list[KnownSession]
-    agent: Agent | None
-    in_agents_shell: bool
-    at_page: NotRequired[bool]
-    # A sender on another machine has these.
-    visitor: NotRequired[RemoteCaller | None]
-    policy: NotRequired[RemotePolicy | None]
-    folder: str | None
-    home: str
-    variables: dict[str, str]
 
 
 class Recheck(TypedDict):

@@ -12,12 +12,13 @@ from surrogate.gateway.channel import Channel
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call
 from surrogate.gateway.idempotency import Key
+from surrogate.identity.stored import stored_sender
 from surrogate.model.caller import Context
 from surrogate.model.errors import Error, Refused, TimedOut
 from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.model.states import Delivery, Kind
-from surrogate.queue import Queued, blockers, message
+from surrogate.queue import Queued, blockers
 from surrogate.queue.blockers import Obstacle
 from surrogate.queue.message import PendingMessage
 from surrogate.store import escaped, launch_specs, session_state
@@ -152,6 +153,6 @@ def queued_message(call: Call, lifetime: float | None, after: float | None = Non
         outlasts_turn=lifetime is None,
         target=session_state.reference(call.seen.session),
         agent=blockers.agent_of(call),
-        sender=message.stored_sender(call),
+        sender=stored_sender(call.context, call.actor),
     )
     return {**queued, "after": after} if after else queued

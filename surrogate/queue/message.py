@@ -6,24 +6,23 @@ from pathlib import Path
 
 from surrogate import hosts, queue
 from surrogate.audit import entry as audit
-from surrogate.audit.redact import is_secret_variable, redact
+from surrogate.audit.redact import redact
 from surrogate.detect import state
 from surrogate.detect.agent import TurnObserver
 from surrogate.detect.observation import Observation
 from surrogate.gateway import text_input
 from surrogate.gateway.delivery import NOTHING
 from surrogate.gateway.guards.call import Call
-from surrogate.identity.caller import ITSELF, OUTSIDE, Place
-from surrogate.identity.rights import Actor
+from surrogate.identity.caller import ITSELF
+from surrogate.identity.stored import restored_sender
 from surrogate.model.actions import Action
-from surrogate.model.caller import Caller, Context, Via
+from surrogate.model.caller import Context, Via
 from surrogate.model.errors import Failed
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
-from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
-from surrogate.queue import TAKEN, WAITING, Queued, Sender, blockers, undelivered
-from surrogate.store import escaped, launch_specs, session_state, unescaped
+from surrogate.queue import TAKEN, WAITING, Queued, blockers, undelivered
+from surrogate.store import launch_specs, session_state
 
 RENEWAL_INTERVAL = 60.0  # In a turn, a message's file is written anew once in so many seconds.
 
@@ -32,7 +31,7 @@ class PendingMessage:
     def __init__(self, own: Context, file: Path, message: Queued) -> None:
         self.file, self.message, self.id = file, message, message["id"]
         self.origin = queue.origin_of(file)
-        self.context, self.actor = restored_sender(message["sender"], own)
+        self.context, self.actor = restored_sender(message["sender"], own, Via.QUEUE)
         self.settings = self.context.settings
         self.target = session_state.as_session(self.settings, message["target"])
         self.sessions: Sequence[Session] = ()
@@ -131,62 +130,3 @@ class PendingMessage:
     def _latest(self) -> session_state.KnownSession:
         spec = launch_specs.load(self.settings, self.origin)
         return spec["session"] if spec else self.message["target"]
-
-
-def stored_sender(call: Call) -> Sender:
-    """The caller's rights and settings, as they are stored with its message."""
-    actor, settings, folder = call.actor, call.settings, call.context.caller.folder
-    own = ((name, value) for name, value in settings.environment.items() if _counts(name))
-    variables = {name: value for name, value in own if not _is_secret(name, value)}
-    if settings.has_own_audit_file:
-        variables["SURROGATE_AUDIT_FILE"] = str(settings.audit_file)
-    return Sender(
-        kind=actor.kind,
-        owners=[*actor.owners],
-        session=actor.session and session_state.reference(actor.session),
-        own=[*map(session_state.reference, actor.own)],
-        agent=actor.agent,
-        in_agents_shell=actor.in_agents_shell,
-        at_page=actor.at_page,
-        visitor=actor.remote_caller,
-        policy=call.context.caller.policy,
-        folder=folder and escaped(folder),
-        home=escaped(str(settings.home)),
-        variables={escaped(name): escaped(value) for name, value in variables.items()},
-    )
-
-
-def restored_sender(sender: Sender, own: Context) -> tuple[Context, Actor]:
-    """The sender's context and rights. Whoever started the courier has no say in them."""
-    environment = {k: v for k, v in own.settings.environment.items() if not _counts(k)}
-    environment |= {unescaped(k): unescaped(v) for k, v in sender["variables"].items()}
-    folder = sender["folder"] and unescaped(sender["folder"])
-    settings = Settings(environment, Path(unescaped(sender["home"])), folder)
-    session = sender["session"] and session_state.as_session(settings, sender["session"])
-    sessions = tuple(session_state.as_session(settings, known) for known in sender["own"])
-    owner, *formerly = sender["owners"]
-    actor = Actor(
-        place=Place(session, own=sessions, name=ITSELF if owner == ITSELF else OUTSIDE),
-        kind=sender["kind"],
-        via=Via.QUEUE,
-        owner=owner,
-        own=sessions,
-        agent=sender["agent"],
-        in_agents_shell=sender["in_agents_shell"],
-        formerly=tuple(formerly),
-        at_page=sender.get("at_page", False),
-        remote_caller=sender.get("visitor"),
-    )
-    caller = Caller(Via.QUEUE, own.caller.pid, folder, policy=sender.get("policy"))
-    return Context(caller, settings), actor
-
-
-def _counts(name: str) -> bool:
-    """Whether a variable bears on the policy, DCG, the hosts or the log. Others can hold keys."""
-    is_ours = name.startswith(("SURROGATE_", "XDG_", "ZMX_", "TMUX")) and "KEY" not in name
-    return is_ours or name in ("HOME", "PATH", "TMPDIR")
-
-
-def _is_secret(name: str, value: str) -> bool:
-    """Whether a variable that counts is a secret all the same, as XDG_ACTIVATION_TOKEN is."""
-    return name not in ("HOME", "PATH") and is_secret_variable(name, value)

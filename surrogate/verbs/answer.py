@@ -37,7 +37,7 @@ def answer(
 ) -> Answered:
     with Gate(context, _request(session, choice, dialog_id, text)) as gate:
         gate.wait_until_ready(_timeout)
-        channel = gate.authorize(_strokes(gate.call))
+        channel = gate.authorize(possible_strokes(gate.call))
         press(channel)
         chosen, page = _chosen(channel.call), _dialog(channel).page
         returned = _stage_returned(channel, chosen[0])
@@ -89,7 +89,7 @@ def _timeout(call: Call) -> float:
     return REDRAW_TIMEOUT if returning else box_timeout(call)
 
 
-def _strokes(call: Call) -> list[Stroke]:
+def possible_strokes(call: Call) -> list[Stroke]:
     """The strokes that may be needed. There are none for a call that the guards will refuse."""
     try:
         is_agent = call.seen.dialog and call.seen.profile

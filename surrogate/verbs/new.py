@@ -153,6 +153,11 @@ class _Job(NamedTuple):
 
     def placed(self, plan: Plan, folder: str) -> Plan:
         """The plan for its final folder. A worktree is made only once the guards have judged."""
+        if self.actor.agent and self.tags:
+            from surrogate.grants import scope
+
+            if passed := scope.passed_on(self.actor, folder, self.tags, self.words):
+                plan = plan._replace(launch={**plan.launch, "grants": passed})
         return plan._replace(spec={**plan.spec, "folder": escaped(folder)}, folder=folder)
 
     def _labelled(self, planned: Session, record_id: str) -> list[str]:

@@ -377,7 +377,7 @@ def test_each_action_meets_the_guards_that_its_traits_call_for(seam, action):
     meets_dialog = action.has(Trait.PRESSES_KEYS) and action not in (Action.ANSWER, Action.CLEAR)
     assert ("dialog" in first & last) == meets_dialog
     assert ("stroke_in_turn" in last) == (action in ("type", "send", "submit", "run"))
-    assert ("dcg" in first) == (action in ("type", "send", "run", "new", "restart"))
+    assert ("dcg" in first) == (action in ("type", "send", "run", "new", "restart", "approve"))
     of_action = {
         "dialog_changed": Action.ANSWER,
         "is_next_key": Action.ANSWER,

@@ -16,6 +16,7 @@ from surrogate.gateway.guards import (
     agent,
     agent_command,
     answer,
+    grant,
     last_look,
     manual_input,
     policy,
@@ -115,6 +116,19 @@ def _from_page(*traits: Trait) -> Applies:
     return lambda call: call.actor.at_page and call.action.has(*traits)
 
 
+def _by_grant(call: Call) -> bool:
+    return bool(call.request.use) or call.action.has(Trait.APPROVES)
+
+
+def _by_caller(applies: Applies) -> Applies:
+    """Those of these actions that are no use of a grant, for which nobody's own rights count."""
+    return lambda call: not call.request.use and applies(call)
+
+
+def _by_grants_key(call: Call) -> bool:
+    return _by_grant(call) and call.action.has(Trait.PRESSES_KEYS)
+
+
 def _submits_slash_command(call: Call) -> bool:
     box = call.seen.box
     return bool(_typing(call) and box and box.text.startswith("/") and last_look.may_submit(call))
@@ -130,7 +144,7 @@ GUARDS = (
     Guard(target.declared),
     Guard(last_look.planned, asked=_LAST),
     Guard(manual_input.at_the_page, _has(Trait.BY_HAND), _FIRST),
-    Guard(target.self_target, _not_by_hand, _FIRST),
+    Guard(target.self_target, _by_caller(_not_by_hand), _FIRST),
     Guard(target.ended, _has(Trait.PRESSES_KEYS, Trait.SIGNALS)),
     Guard(target.secret, _keys(), _ALWAYS, OnRefusal.WAITS_IF_QUEUED),
     Guard(last_look.same_program, _keys(), _LAST),
@@ -174,13 +188,21 @@ GUARDS = (
     Guard(target.not_your_journal, _has(Trait.DROPS_OUTPUT), _FIRST),
     Guard(answer.at_persons_prompt, _in_program(_keys())),
     Guard(answer.dialog_changed, _has(Trait.ANSWERS)),
-    Guard(answer.reserved_choice, _has(Trait.ANSWERS), _FIRST),
+    Guard(answer.reserved_choice, _by_caller(_has(Trait.ANSWERS)), _FIRST),
     Guard(answer.draft, _has(Trait.ANSWERS)),
     Guard(target.attached, _has(Trait.KILLS)),
+    # A grant's rights. The policy may have changed since the first judgement.
+    Guard(grant.approves_once, _by_grants_key, _FIRST),
+    Guard(grant.dcg, _by_grant, _FIRST),
+    Guard(policy.policy, lambda call: call.request.use, _LAST),
+    Guard(grant.same_dcg, _by_grant, _LAST),
+    Guard(grant.covers, _by_grant),
+    Guard(grant.same_request, _by_grant),
     # The person's brakes.
     Guard(policy.paused, _not_by_hand, _ALWAYS, OnRefusal.WAITS_IF_ASKED),
     Guard(policy.policy, asked=_FIRST),
     Guard(policy.rate, policy.is_agent_to_agent, _FIRST),
+    Guard(grant.in_force, _by_grant),
     # This ends the first judgement, since a message that it refuses is queued.
     Guard(last_look.in_turn, _in_agent(_typing), _FIRST_BYTE, OnRefusal.WAITS),
     # The stroke that is about to be written.

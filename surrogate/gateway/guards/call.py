@@ -1,7 +1,9 @@
 """A call as the guards see it: the request, who makes it, and a look at its session."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
+from surrogate.agents.interface import ToolRequest
 from surrogate.detect.agent import TurnState
 from surrogate.detect.observation import Observation
 from surrogate.identity.rights import Actor
@@ -11,6 +13,15 @@ from surrogate.model.errors import command
 from surrogate.model.session import Stroke
 from surrogate.model.settings import Settings
 from surrogate.store.session_state import SessionState, origin
+
+
+class Use(NamedTuple):
+    """What a grant is to approve."""
+
+    grant_id: str
+    requests: tuple[ToolRequest, ...]  # The agent may be asking about any of these.
+    is_pending: Callable[[Observation], bool]  # The agent of this look still waits for that.
+    dcg: object  # This is the `dcg_version` from before DCG was asked.
 
 
 class Request(NamedTuple):
@@ -39,6 +50,7 @@ class Request(NamedTuple):
     cwd: str = ""  # A new session starts here.
     keeps_pause: bool = False  # It gives no input, and its session's pause goes on after it.
     unattended: bool = False  # It is part of a sweep, so nobody chose this session by name.
+    use: Use | None = None  # A grant approves, by the hook's reply or with the keys of an answer.
 
 
 class Call(NamedTuple):
@@ -62,6 +74,11 @@ class Call(NamedTuple):
     @property
     def action(self) -> Action:
         return self.request.action
+
+    @property
+    def named_action(self) -> Action:
+        """The action in the log and in a policy. A use of a grant is one, in either form."""
+        return Action.APPROVE if self.request.use else self.action
 
     @property
     def settings(self) -> Settings:

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
+from surrogate import store
 from surrogate.audit import entry
 from surrogate.gateway.guards import target
 from surrogate.gateway.guards.call import Call
@@ -141,6 +142,12 @@ def dcg(call: Call) -> None:
         if reading.strip() and (found := dcg_objection(call.settings, reading)):
             kind = Refused if found.is_denial else Undecided
             raise kind("dcg", found.cause, call.ask_a_person())
+
+
+def dcg_version(settings: Settings) -> object:
+    """A cheap reading that changes when DCG is installed, replaced or removed."""
+    program = settings.which("dcg")
+    return program and (program, store.version(Path(program)))
 
 
 def dcg_objection(settings: Settings, text: str) -> Objection | None:

@@ -150,6 +150,8 @@ def _facts(key: str, call: Call) -> list[str]:
         return [*roots, *(Path(each).name for each in roots)]
     if key == "text" and call.action.has(Trait.BY_HAND):
         return []
+    if key == "text" and call.request.use:  # A rule on `answer` sees the choice.
+        return [call.request.text, "yes"]
     if key == "text":  # What earlier calls left on the line counts too, and what `send` spells.
         target.adds_to_unseen_line(call, "policy")
         earlier = call.state.get("line", "")
@@ -158,5 +160,5 @@ def _facts(key: str, call: Call) -> list[str]:
     if key == "kind":
         return [seen.kind]
     # A free answer reaches the model as a message does.
-    also = Action.TYPE if call.request.free_text else ALSO_RULED_AS.get(call.action, "")
-    return [call.action, also]
+    also = Action.TYPE if call.request.free_text else ALSO_RULED_AS.get(call.named_action, "")
+    return [call.named_action, also]
