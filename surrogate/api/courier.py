@@ -5,13 +5,25 @@ from pathlib import Path
 
 from surrogate import queue
 from surrogate.api import this_process
+from surrogate.gateway.guards.call import Call
 from surrogate.model.caller import Via
 from surrogate.queue import courier
+from surrogate.queue.blockers import Obstacle
+from surrogate.queue.message import PendingMessage
+from surrogate.store import reports
 from surrogate.verbs import continuing
+
+
+def _recheck_report(pending: PendingMessage, call: Call) -> Obstacle | None:
+    from surrogate.team import telling  # Most couriers do without all that it imports.
+
+    return telling.recheck(pending, call)
+
 
 # The function for each kind of `queue.Recheck`.
 RECHECKS: dict[str, courier.Recheck] = {
     queue.CONTINUE: continuing.recheck,
+    reports.RECHECK: _recheck_report,
 }
 
 

@@ -139,7 +139,7 @@ class Stream:
         present = Present(
             at=self._first_looked,
             sessions={key: session.event(PRESENT.event) for key, session in sessions.items()},
-            needs=[*self._needs()],
+            needs=[*self.needs()],
             turns={turn for session in sessions.values() for turn in session.open_turns if follows},
         )
         return self._untold(past_events.replay(self._settings, since, present, self._origins))
@@ -150,7 +150,13 @@ class Stream:
         for session in self._sessions.values():
             yield from session.failures(self.notes)
         yield from past_events.left_standing(self._settings, since)
-        yield from self._needs()
+        yield from self.needs()
+
+    def needs(self) -> Iterator[Event]:
+        """The needs that stand at present, as the events that told of them."""
+        for session in self._sessions.values():
+            yield from session.asking()
+        yield from self._unfinished.standing.values()
 
     def step(self, interval_of: Callable[[str], float] = lambda key: TICK) -> Iterator[Event]:
         """Look once. `interval_of` says, by its key, how often a screen in use is worth a look."""
@@ -161,11 +167,6 @@ class Stream:
 
     def _is_chosen(self, session: Session) -> bool:
         return self._origins is None or history.origin_of(session) in self._origins
-
-    def _needs(self) -> Iterator[Event]:
-        for session in self._sessions.values():
-            yield from session.asking()
-        yield from self._unfinished.standing.values()
 
     def _untold(self, events: Iterable[Event]) -> Iterator[Event]:
         for event in events:

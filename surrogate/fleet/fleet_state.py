@@ -14,7 +14,7 @@ from surrogate.audit.redact import redact
 from surrogate.detect import conversation, dialog_command
 from surrogate.detect.observation import Observation
 from surrogate.fleet.events import Stream
-from surrogate.fleet.needs import Notes, asked_on_screen, failed_turn
+from surrogate.fleet.needs import Notes, asked_on_screen, failed_turn, stalled
 from surrogate.fleet.survey import SNIPPET_CHARS, Row, row_of_lost
 from surrogate.gateway.guards import answer
 from surrogate.identity import caller as callers
@@ -125,7 +125,7 @@ class FleetState:
         item = DashboardRow(
             row.session, seen.status, seen.screen, program, row.project, row.snippet(), row.paused
         )
-        return seen, item, [*filter(None, [asked_on_screen(row), failed_turn(row)])]
+        return seen, item, [*filter(None, [asked_on_screen(row), failed_turn(row), stalled(row)])]
 
 
 class Cards:

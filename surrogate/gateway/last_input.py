@@ -14,6 +14,7 @@ from surrogate.model.actions import Trait
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
+from surrogate.store import watch_list
 from surrogate.store.session_state import SessionState, TypedJob
 from surrogate.system import processes
 
@@ -56,6 +57,8 @@ def remember(channel: Channel, typed: str, also: SessionState | None = None) -> 
         ended = command_exit.concluded(call.context, seen, job, timed=False, has_lock=True)
         changes["job"] = None if ended else {**job, "typed_into": True}
     channel.remember({**changes, **(also or {})})
+    if seen.profile:  # A worker that began as a shell, or under an earlier release, is noted here.
+        watch_list.note(seen.session, before)
 
 
 def add_text(channel: Channel, typed: str) -> None:

@@ -93,6 +93,7 @@ class Via(StrEnum):
     WEB = "web"
     SSH = "ssh"
     HOOK = "hook"
+    WATCHER = "watcher"
 
 
 class Caller(NamedTuple):

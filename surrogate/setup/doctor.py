@@ -17,6 +17,7 @@ from surrogate import __version__, hosts, store
 from surrogate.agents import profiles
 from surrogate.agents.profiles import Profile, all_profiles
 from surrogate.audit import integrity
+from surrogate.audit.redact import redact
 from surrogate.gateway.guards import policy, policy_file
 from surrogate.hosts.tmux import INSTALL_TMUX, OLDEST
 from surrogate.hosts.tmux import host as tmux
@@ -26,15 +27,17 @@ from surrogate.model.errors import Error, Failed, command
 from surrogate.model.results import Exit
 from surrogate.model.results.machine import Checked, Diagnosis, MachineRow
 from surrogate.model.settings import Settings
+from surrogate.model.text import plain
 from surrogate.remote.verbs import machines
 from surrogate.setup import agents, auto_prune, shell
-from surrogate.store import aliases, session_state
-from surrogate.system import diagnostics, programs
+from surrogate.store import aliases, session_state, watch_list
+from surrogate.system import diagnostics, failures, polling, programs
 from surrogate.system.json_io import Record, parsed
 
 OK, OFF, FAIL = "ok", "off", "fail"  # A part that is off is optional, and not in use.
 VERSION_TIMEOUT = 20.0  # An agent that runs on Node takes seconds to start.
 STEP_TIMEOUT = 15  # Each step of a round trip gets so many seconds.
+WATCHER_TIMEOUT = 10.0
 
 _REINSTALL, _MEND_FILE = "run install.sh again", "mend that file"
 _MEND_HOST = "mend any failure above; otherwise reinstall this host"
@@ -79,6 +82,7 @@ def examine(context: Context) -> Diagnosis:
     checks |= {
         "log": tried(_log, "make the log readable, or set SURROGATE_AUDIT_FILE"),
         "state": tried(_state, "make the state folder readable"),
+        "watcher": tried(_watcher, "make the state folder readable"),
         "shell block": tried(_shell_block, _MEND_FILE),
         "scheduler": tried(lambda _: _scheduler(context), command("auto-prune", "install")),
         "commands": tried(_commands, _REINSTALL),
@@ -95,8 +99,8 @@ def _report(checks: dict[str, Check]) -> Diagnosis:
         for name, check in checks.items()
     ]
     result = Diagnosis(checks=rows)
-    if failures := [name for name, check in checks.items() if check.status == FAIL]:
-        message = f"these checks failed: {', '.join(failures)}"
+    if failed := [name for name, check in checks.items() if check.status == FAIL]:
+        message = f"these checks failed: {', '.join(failed)}"
         next_commands = dict.fromkeys(check.next for check in checks.values() if check.next)
         return result._failed(Exit.ERROR, "unhealthy", message, *next_commands)
     return result
@@ -228,6 +232,23 @@ def _state(settings: Settings) -> Check:
     if found_now:
         return _failed("; ".join(found_now), fix="make the state folder writable")
     return Check(OK, f"the files in {settings.state_dir} are whole")
+
+
+def _watcher(settings: Settings) -> Check:
+    """Check the watcher, which this very call has tried to start if none ran."""
+    if not (count := len(watch_list.load_all(settings))):
+        return Check(OFF, "no session has an owner to be told, or --retry")
+
+    def verdict() -> Check | None:
+        if said := watch_list.last_failure(settings):
+            detail = f"it has failed, so owners may not be told: {redact(plain(said))}"
+            return _failed(detail, fix=f"mend that; see {watch_list.failure_file(settings)}")
+        return Check(OK, f"it runs, sessions: {count}") if watch_list.is_at_work(settings) else None
+
+    failures.blame_sandbox(settings, "the watcher cannot be started or seen")
+    silent = f"it has not worked for {WATCHER_TIMEOUT:g} s, so owners are not told"
+    fix = f"end the process that holds {watch_list.lock_file(settings)}; any call starts another"
+    return polling.until(verdict, WATCHER_TIMEOUT) or _failed(silent, fix=fix)
 
 
 def _shell_block(settings: Settings) -> Check:

@@ -22,6 +22,7 @@ from surrogate.store import escaped, session_state, unescaped
 from surrogate.store.session_state import KnownSession, SessionState
 from surrogate.system import diagnostics, locks
 
+UPKEEP_INTERVAL = 5.0  # The watcher moves the time of its lock on this often.
 RESTS_FOR = 5.0  # After the watcher has failed, none is started for so many seconds.
 
 # The watcher gets no other variables. With these, Python starts as it did for the caller.
@@ -32,16 +33,16 @@ _OF_WATCH |= {"SURROGATE_ZMX_ROUTE"}
 
 
 class Watch(TypedDict):
+    """What a session's state asks for. This outlasts that state, which a prune deletes."""
+
     session: KnownSession  # Its latest run.
-    since: float  # What happened earlier is no news.
+    owner: str  # The origin of the lead that is told about it, or "".
+    retry: bool
+    since: float  # What happened earlier is no news to that lead.
     variables: dict[str, str]
 
 
 _WATCHES = store.RecordKind("watched", Watch)
-
-
-def is_asked_for(state: SessionState) -> bool:
-    return bool(reports_to(state) or state.get("options", {}).get("retry"))
 
 
 def reports_to(state: SessionState) -> session_state.Lead | None:
@@ -50,24 +51,37 @@ def reports_to(state: SessionState) -> session_state.Lead | None:
 
 
 def note(session: Session, state: SessionState) -> None:
-    """Have an agent's session watched, if its state asks for that. A failure only warns.
-
-    The watcher itself drops a session that has ended, or no longer asks.
-    """
-    if not is_asked_for(state):
+    """Have an agent's session watched or not, as its state asks. A failure only warns."""
+    if not ("options" in state or reports_to(state)):
         return
-    settings = session.settings
-    file = _WATCHES.file(settings, session_state.origin(session, state))
     try:
-        with _locked(settings):
-            known = _WATCHES.read_if_whole(file)
-            if not known or known["session"]["key"] != session.key:
-                since = known["since"] if known else time.time()
-                latest = session_state.reference(session)
-                _WATCHES.write(file, Watch(session=latest, since=since, variables=_of(settings)))
+        with _locked(session.settings):
+            _note(session)
     except (OSError, Error) as error:
         diagnostics.warn(f"{session.title} cannot be watched: {error}")
-    revive(settings)
+    revive(session.settings)
+
+
+def _note(session: Session) -> None:
+    settings, state = session.settings, session_state.load(session)  # A `set` may have come since.
+    file = _WATCHES.file(settings, session_state.origin(session, state))
+    lead, retry = reports_to(state), state.get("options", {}).get("retry", False)
+    owner, known = lead["origin"] if lead else "", _WATCHES.read_if_whole(file)
+    if not (owner or retry):
+        file.unlink(missing_ok=True)
+        return
+    watch = Watch(
+        session=session_state.reference(session),
+        owner=owner,
+        retry=retry,
+        since=time.time(),
+        variables=_of(settings),
+    )
+    if known and known["owner"] == owner:
+        if (known["session"]["key"], known["retry"]) == (session.key, retry):
+            return
+        watch["since"] = known["since"]
+    _WATCHES.write(file, watch)
 
 
 def _of(settings: Settings) -> dict[str, str]:
@@ -80,10 +94,10 @@ def _of(settings: Settings) -> dict[str, str]:
     return {name: escaped(value) for name, value in variables.items()}
 
 
-def settings_of(watch: Watch, own: Settings) -> Settings:
-    """The settings under which the watcher deals with this session."""
+def settings_of(stored: Mapping[str, str], own: Settings) -> Settings:
+    """The settings under which the watcher deals with a watch that has these variables."""
     kept = {k: v for k, v in _for_process(own.environment).items() if k not in _OF_WATCH}
-    variables = {name: unescaped(value) for name, value in watch["variables"].items()}
+    variables = {name: unescaped(value) for name, value in stored.items()}
     return Settings(kept | variables, own.home, "/")
 
 
@@ -107,14 +121,11 @@ def version(settings: Settings) -> object:
     return store.version(_WATCHES.folder(settings))
 
 
-def drop(session: Session, has_ended: bool) -> None:
-    """Stop watching a session that has ended or no longer asks, unless a call has just noted it."""
-    settings = session.settings
+def drop(settings: Settings, origin: str, key: str) -> None:
+    """Stop watching a session whose run with this key has ended, unless it has been restarted."""
     with _locked(settings):
-        state = session_state.load(session)
-        for origin, watch in load_all(settings).items():
-            if watch["session"]["key"] == session.key and (has_ended or not is_asked_for(state)):
-                _WATCHES.file(settings, origin).unlink(missing_ok=True)
+        if (watch := load(settings, origin)) and watch["session"]["key"] == key:
+            _WATCHES.file(settings, origin).unlink()
 
 
 def close(settings: Settings, lock: int) -> bool:
@@ -136,8 +147,23 @@ def lock_file(settings: Settings) -> Path:
 
 
 def failure_file(settings: Settings) -> Path:
-    """This has the last watcher's error output, until one has made its first round."""
+    """This has the last watcher's error output, until one has worked again."""
     return settings.state_dir / "watcher.error"
+
+
+def last_failure(settings: Settings) -> str:
+    """The last line of that output. It is empty while all is well."""
+    with suppress(FileNotFoundError):
+        return failure_file(settings).read_text(errors="replace").strip().rpartition("\n")[2]
+    return ""
+
+
+def is_at_work(settings: Settings) -> bool:
+    """Whether a watcher runs, and has just dealt with all events."""
+    if (lock := locks.open_locked(lock_file(settings))) is not None:
+        os.close(lock)
+        return False
+    return abs(time.time() - lock_file(settings).stat().st_mtime) < 2 * UPKEEP_INTERVAL
 
 
 def is_needed(settings: Settings) -> bool:

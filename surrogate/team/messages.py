@@ -16,6 +16,10 @@ from surrogate.model.states import Status
 from surrogate.queue import blockers, enqueue
 
 
+def actor(context: Context) -> Actor:
+    return Actor(Place(name=ITSELF), SCRIPT, context.caller.via, ITSELF, own=())
+
+
 def send(
     context: Context,
     session: Session,
@@ -32,13 +36,12 @@ def send(
     With a `key` it is queued once, whoever is killed, and a repeat may have another text.
     With `after` it is held until then.
     """
-    actor = Actor(Place(name=ITSELF), SCRIPT, context.caller.via, ITSELF, own=())
     request = Request(Action.TYPE, session.key, said, agents_only=True, may_queue=True)
     request = request._replace(follow_up=True)
-    with Key(context, key, actor, request, None, 0) as used:
+    with Key(context, key, actor(context), request, None, 0) as used:
         if used.is_used(listed, queue.find):
             return used.call["id"]
-        with Gate(context, request, listed, actor=actor) as gate:
+        with Gate(context, request, listed, actor=actor(context)) as gate:
             is_starting = gate.call.seen.status == Status.STARTING or enqueue.is_starting(gate.call)
             refusal = gate.obstacle(text_input.strokes(gate.call), is_starting)
             obstacle = blockers.until(after) if after else blockers.of_refusal(gate.call, refusal)
@@ -46,4 +49,5 @@ def send(
             message = enqueue.queued_message(gate.call, lifetime, after)
             message["recheck"] = recheck
             receipt = enqueue.store(gate, message, obstacle.code if obstacle else "courier")
-            return used.settle(receipt, {}).id
+            used.settle(receipt, {})
+            return gate.call.id

@@ -376,7 +376,15 @@ class World:
         return agent
 
     def couriers(self):
-        return self.running(lambda argv: argv[1:2] in (["-Pc"], ["-Ic"]))
+        return self._own_programs("courier")
+
+    def watchers(self):
+        return self._own_programs("watcher")
+
+    def _own_programs(self, name):
+        return self.running(
+            lambda argv: argv[1:2] in (["-Pc"], ["-Ic"]) and f"surrogate.api.{name} " in argv[2]
+        )
 
     def person(self, *argv, size=(170, 50), env=None):
         """Run a program on a terminal of its own, as a person would."""

@@ -1,0 +1,195 @@
+"""Finds what a worker's owner should know, and puts that into its inbox. Repeats add nothing."""
+
+import time
+from collections.abc import Iterable
+from itertools import chain, takewhile
+
+from surrogate import history
+from surrogate.fleet import past_events
+from surrogate.fleet.survey import Row
+from surrogate.history import History, turns
+from surrogate.history.turns import PastTurn
+from surrogate.model import text
+from surrogate.model.actions import Action
+from surrogate.model.results import audit_log
+from surrogate.model.results.fleet import Event, Need
+from surrogate.model.settings import Settings
+from surrogate.model.states import Ending, EventKind, Kind, NeedKind, TurnOutcome
+from surrogate.store import launch_specs, reports, unescaped
+from surrogate.store.reports import ENDED, FINISHED, TURN, Fate, Report
+from surrogate.store.session_state import KnownSession
+from surrogate.store.watch_list import Watch
+from surrogate.team import wording
+from surrogate.team.senders import Party
+
+NEEDS = (NeedKind.DIALOG, NeedKind.SECRET, NeedKind.QUESTION, NeedKind.STALLED)
+REPLAYED_FOR = reports.KEPT_FOR / 2  # An inbox still knows whatever is not older than this.
+RENEWED_AFTER = 3600.0  # A need that stands is noted again this often, so its report is kept.
+
+_UNFINISHED = (TurnOutcome.FAILED, TurnOutcome.CUT_OFF)
+
+
+class Worker:
+    """A watched session whose owner is told about it."""
+
+    def __init__(self, settings: Settings, origin: str, watch: Watch) -> None:
+        self._settings, self._origin, self._watch = settings, origin, watch
+        self._since = max(watch["since"], time.time() - REPLAYED_FOR)
+
+    def note(self, events: Iterable[Event], row: Row | None) -> None:
+        """Report what these events tell, and what its latest look shows if it is listed."""
+        for event in events:
+            if event.event == EventKind.TURN_FAILED:
+                self._failed(event)
+            elif event.event == EventKind.TURN_ENDED:
+                self._finished(event)
+            elif event.event == EventKind.RESOLVED and event.need:
+                self._waits_no_more(event.need, event._key)
+            elif event.need and row:
+                self._waits(event.need, row)
+        if row and row.seen.kind == Kind.SHELL:
+            self._shows_shell(row)
+
+    def note_ends(self, past: History | None) -> None:
+        """Report the ends of its runs. With no history, it is known only to have gone."""
+        if not past:
+            return self._ended(self._watch["session"], self._since, Ending.CLOSED, None)
+        for run in past["runs"]:
+            if (end := run.get("end")) and end["at"] >= self._since:
+                self._ended(run["session"], run["started"], end["how"], end["exit_code"])
+
+    def _waits(self, need: Need, row: Row) -> None:
+        """Report a need that stands."""
+        if need.kind in NEEDS:
+            message = row.state.get("message")
+            self._add(
+                need.kind,
+                self._id_of(need, row.session.key),
+                wording.of_need(self._settings, need),
+                at=0.0 if need.id or not message else message["sent"],
+                need_id=need.id or "",
+                outcome=need.id or row.seen.status,
+            )
+
+    def _waits_no_more(self, need: Need, key: str) -> None:
+        """Make room for a prompt that comes again in the same words, since it has no id."""
+        if need.kind in NEEDS and not need.id:
+            with reports.editing(self._settings, self._watch["owner"]) as inbox:
+                for report in inbox["reports"]:
+                    if report["id"] == self._id_of(need, key):
+                        report["id"] += f" until {time.time()}"
+
+    def _failed(self, event: Event) -> None:
+        """Report a turn that has failed. One that was cut off is told with the agent's end."""
+        if event.reason != past_events.CUT_OFF and (turn := self._turn_of(event)):
+            words = wording.of_failure(self._settings, event)
+            self._of_turn(NeedKind.TURN_FAILED, event, turn, words)
+
+    def _finished(self, event: Event) -> None:
+        """Report the end of a task from the owner, unless the worker has written to it since."""
+        if not (turn := self._turn_of(event)):
+            return
+        owner, worker = (Party(self._settings, o) for o in (self._watch["owner"], self._origin))
+        written = worker.actions_on(owner.keys, turn.began, Action.TYPE)
+        cancels = owner.actions_on(worker.keys, turn.began, Action.CANCEL)
+        known_by = cancels if event.interrupted else written
+        times = (audit_log.seconds(record.get("ts")) for record in known_by)
+        if not any(at <= turn.ended for at in times) and self._is_task(turn, owner):
+            self._of_turn(FINISHED, event, turn, wording.of_reply(self._settings, event))
+
+    def _ended(self, known: KnownSession, started: float, how: str, code: int | None) -> None:
+        identity = past_events.end_of_run(known["key"], how, code)["_identity"]
+        self._add(
+            ENDED, identity, wording.of_end(how, code), started, identity=identity, session=known
+        )
+
+    def _shows_shell(self, row: Row) -> None:
+        """Report an agent that has ended, and left its session to a shell."""
+        past = history.load(self._settings, self._origin)
+        for agent in past["agents"][-1:] if past else ():
+            if agent["key"] == row.session.key and agent.get("ended", 0.0) >= self._since:
+                name = f"agent {agent['hints']['pid']} {agent['started']}"
+                self._add(ENDED, name, wording.LEFT_A_SHELL, agent["started"])
+
+    def _id_of(self, need: Need, key: str) -> str:
+        return f"{need.kind} {key} {need.id or text.digest(need.detail)}"
+
+    def _turn_of(self, event: Event) -> PastTurn | None:
+        """The turn whose end this is, unless that is older than the watch."""
+        past, at = history.load(self._settings, self._origin), audit_log.seconds(event.ts)
+        for turn in turns.newest_first(past, self._since) if past else ():
+            if past_events.turn_identity(self._origin, turn.began) == event._identity:
+                return turn._replace(ended=at) if event.interrupted else turn
+        if at < self._since:
+            return None
+        # With no transcript, it is taken for the turn of the last message.
+        last = launch_specs.latest_state(self._settings, self._origin).get("message")
+        message_id = event.id or (last["id"] if last and event.guessed else "")
+        began = last["sent"] if last and last["id"] == message_id else at
+        said = text.bookended("", "unknown", message_id) if message_id else ""
+        return PastTurn(began, at, TurnOutcome.UNDER_WAY, [said], None)
+
+    def _of_turn(self, kind: str, event: Event, turn: PastTurn, words: str) -> None:
+        # Without a recorded end, a wait can have returned it before the watcher has seen it.
+        is_recorded = turn.outcome != TurnOutcome.UNDER_WAY and not event.interrupted
+        name = f"{TURN} {self._origin} {turn.id}" if turn.id else event._identity
+        at = turn.ended if is_recorded else turn.began
+        self._add(kind, name, words, at, identity=event._identity, outcome=TURN)
+
+    def _is_task(self, last: PastTurn, owner: Party) -> bool:
+        """Whether the owner asked for this turn, or for an unfinished one that it went on with."""
+        past = history.load(self._settings, self._origin)
+        before = (t for t in (turns.newest_first(past) if past else ()) if t.began < last.began)
+        for turn in chain([last], takewhile(lambda each: each.outcome in _UNFINISHED, before)):
+            if any(map(owner.sent, turn.messages)) or self._is_first_prompt(turn, owner):
+                return True
+            if wording.is_report(turn.messages[0]):
+                break
+        return False
+
+    def _is_first_prompt(self, turn: PastTurn, owner: Party) -> bool:
+        """Whether the owner started the agent with this turn's message as an argument."""
+        spec = launch_specs.load(self._settings, self._origin)
+        launch = launch_specs.latest_state(self._settings, self._origin).get("launch")
+        starter = launch.get("agent") if launch else None
+        words = [unescaped(word) for word in spec["argv"][1:]] if spec else []
+        said = text.squeezed(turn.messages[0])
+        is_given = said and any(text.squeezed(word).endswith(said) for word in words)
+        return bool(is_given and starter and starter["session"] in owner.keys)
+
+    def _add(
+        self,
+        kind: str,
+        name: str,
+        words: str,
+        at: float,
+        *,
+        outcome: str = ENDED,
+        need_id: str = "",
+        identity: str = "",
+        session: KnownSession | None = None,
+    ) -> None:
+        new = Report(
+            id=name,
+            kind=kind,
+            worker=self._origin,
+            session=session or self._watch["session"],
+            at=at,
+            noted=time.time(),
+            need_id=need_id,
+            identity=identity,
+            outcome=outcome,
+            words=words,
+            fate=Fate.WAITING,
+            is_offered=False,
+            message="",
+        )
+        with reports.editing(self._settings, self._watch["owner"]) as inbox:
+            known = next((each for each in inbox["reports"] if each["id"] == name), None)
+            if not known:
+                inbox["reports"].append(new)
+                inbox["variables"] = self._watch["variables"]
+            elif kind in NEEDS and known["fate"] == Fate.OVER:  # It was only out of sight.
+                known.update(new)
+            elif kind in NEEDS and new["noted"] - known["noted"] > RENEWED_AFTER:
+                known["noted"] = new["noted"]
