@@ -1,6 +1,6 @@
-"""The Client's verbs for the person in charge: pauses, handoffs, the audit log and the setup."""
+"""The Client's verbs for the person in charge: pauses, grants, the audit log and the setup."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, cast
 
 from surrogate.api import arguments
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         Trimmed,
         Verified,
     )
+    from surrogate.model.results.grants import Granted, GrantRevoked, Grants
     from surrogate.model.results.machine import (
         AgentSetup,
         Diagnosis,
@@ -71,6 +72,67 @@ class OversightVerbs(BaseClient):
             Paused,
             switch_pause(self._context(), names, action, lambda context: verb(context, None)),
         )
+
+    @invoked
+    def grant(
+        self,
+        sessions: str | Sequence[str] = (),
+        *,
+        tags: Mapping[str, str] | None = None,
+        duration: float | str | None = None,
+        commands: str | Sequence[str] = (),
+        edits: bool = False,
+        machine: str | None = None,
+    ) -> "Granted":
+        """Have these agents' routine requests approved for a time. Only for a person at a terminal.
+
+        Args:
+            sessions: Sessions in which an agent runs, all on one machine.
+            tags: Instead, the agents with all of these tags, and their later workers with them.
+            duration: How long it lasts, such as "8h". The most is 24 h.
+            commands: A command is covered if it starts with the whole words of one of these.
+            edits: Cover edits of files in each session's own folder.
+            machine: Give it on this machine.
+        """
+        from surrogate.oversight import grant
+
+        context, names = self._context(), arguments.words(sessions)
+        prefixes, wanted = arguments.words(commands), dict(tags or {})
+        arguments.words([*wanted, *wanted.values()])
+        if not isinstance(edits, bool):
+            raise BadInput("`edits` must be True or False")
+        if machine is None and not may_be_remote(self, names):
+            return grant.give(context, names, wanted, duration, prefixes, edits)
+        from surrogate.remote import grants
+
+        return grants.give(context, machine, names, wanted, duration, prefixes, edits)
+
+    @invoked
+    def grants(self, *, machine: Machines = None) -> "Grants":
+        """List the grants in force: what a person lets agents do with no dialog, and how often.
+
+        Args:
+            machine: List those on these machines, or on `all`.
+        """
+        from surrogate.oversight.grant import listing
+
+        return listing(self._context())
+
+    @invoked
+    def revoke_grant(self, id: str, *, machine: str | None = None) -> "GrantRevoked":
+        """End a grant at once. Anyone may, but only a person can give it again.
+
+        Args:
+            id: The grant's id, from `grants`.
+            machine: The machine that has the grant.
+        """
+        if machine is None:
+            from surrogate.oversight.grant import revoke
+
+            return revoke(self._context(), id)
+        from surrogate.remote import grants
+
+        return grants.revoke(self._context(), machine, id)
 
     def handoff(
         self,

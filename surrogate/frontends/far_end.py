@@ -22,7 +22,7 @@ from surrogate.api.client import Client
 from surrogate.api.invoke import failing_as_error
 from surrogate.identity import rights
 from surrogate.model import durations, errors
-from surrogate.model.actions import Action
+from surrogate.model.actions import BRAKES
 from surrogate.model.caller import MACHINE, Context, IncomingCall, Via
 from surrogate.model.errors import BadInput, Cancelled, Error, Failed
 from surrogate.model.results import Exit, Result
@@ -132,7 +132,7 @@ def _answer(context: Context, request: wire.Request, say: Say) -> Result:
         deduplicator = Deduplicator(context, request, action, is_keyed="key" in defaults)
         result = deduplicator.once(run, lambda record: say({"record": record}))
     except OSError:
-        if action != Action.PAUSE:  # A full disk must not keep the brake off.
+        if action not in BRAKES:  # A full disk must not keep the brake off.
             raise
         return run(context)
     if has_own_key:

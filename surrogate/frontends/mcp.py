@@ -65,12 +65,19 @@ _IN_JSON: dict[str, Any] = {
     "recent": str | None,
     "machine": str | list[str] | None,
     "new.machine": str | None,
+    "revoke_grant.machine": str | None,
 }
 _LEFT_OUT = {("who", "lines"), ("handoff", "announce")}
 
 # These turn a command of `next` into the call of a tool.
 _STANDS_FOR = {"list": "who", "active": "who"}  # These commands have no tool of their own.
-_OPTIONS = {"-C": "context", "-n": "last", "--any": "", "--continue": "continue_turn"}
+_OPTIONS = {
+    "--revoke": "id",
+    "-C": "context",
+    "-n": "last",
+    "--any": "",
+    "--continue": "continue_turn",
+}
 _POSITIONAL = ("session", "sessions", "choice", "keys")
 _NUMBERS = ("context", "last")
 
@@ -234,6 +241,8 @@ def call_for(command: str, tools: Mapping[str, Tool]) -> dict[str, Any] | None:
     if (verb, words[:1]) == ("audit", ["show"]):
         words = ["--id", *words[1:]]
     name = _STANDS_FOR.get(verb, BY_COMMAND[verb].tool if verb in BY_COMMAND else "")
+    if verb == "grant":  # No tool gives one. The options of that fit neither of these.
+        name = "revoke_grant" if "--revoke" in words else "grants"
     if name not in tools:
         return None
     defaults = tools[name].defaults

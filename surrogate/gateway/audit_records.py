@@ -35,8 +35,6 @@ def write(call: Call, decision: str, reason: str = "", echoed: bool = False, **m
     actor, detail = call.actor, _detail(call, echoed)
     if decision in (audit.ATTEMPT, audit.DENY, audit.QUEUED):
         more |= _particulars(call)
-    if call.request.use:
-        more["grant"] = call.request.use.grant_id
     if is_withheld(call) and not echoed and call.seen.status != Status.AWAITING_SECRET:
         more["detail_length"] = len(typed_text(call))
     if call.action.has(Trait.BY_HAND):
@@ -44,7 +42,11 @@ def write(call: Call, decision: str, reason: str = "", echoed: bool = False, **m
     entry = audit.Entry(
         call.context, call.id, call.named_action, call.seen.session, actor.session, detail
     )
-    entry._replace(rights=actor.fields()).write(decision, reason, **more)
+    entry = entry._replace(rights=actor.fields())
+    if use := call.request.use:  # Its giver is in the record of the giving, and has not acted now.
+        rights = {"actor_kind": actor.kind, "via": actor.via, "grant": use.grant_id}
+        entry = entry._replace(actor=None, rights=rights)
+    entry.write(decision, reason, **more)
     if decision == audit.ATTEMPT:
         _note_keys(call, are_pressed=True)
 

@@ -2,7 +2,7 @@
 
 Three sources tell of them, and none tells of all:
 
-    the audit log     each answer through surrogate and, with the hook, each one in the terminal
+    the audit log     each answer through surrogate or a grant and, with the hook, in the terminal
     `History.needs`   when a dialog opened and closed, if the hook's watcher or a look saw that
     a transcript      a person's decisions, where the agent records those
 """
@@ -10,7 +10,7 @@ Three sources tell of them, and none tells of all:
 import math
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -70,6 +70,9 @@ def oldest_first(
     # A dialog can get several keys, or a second answer after one that broke off. The last counts.
     answers = filter(None, (_of_action(past, action) for action in logged))
     found = [*{each.dialog_id or each.id: each for each in answers}.values()]
+    # A person can answer before the agent has taken a grant's reply, and then their answer holds.
+    answered = {each.call: each.closed or math.inf for each in found if each.by != Answerer.GRANT}
+    found = [each for each in found if not _is_outranked(each, answered)]
     for need in past["needs"]:
         until = need.get("until", math.inf)
         may_be_earlier = need["since"] < since and need.get("until_is_exact") is False
@@ -80,6 +83,12 @@ def oldest_first(
             _tie_by_time(found, decision)
         _add(found, decision.dialog)
     return sorted(found, key=lambda each: each.closed or each.opened or 0.0)
+
+
+def _is_outranked(dialog: PastDialog, answered: Mapping[str | None, float]) -> bool:
+    """Whether this is a grant's reply, and another answer to its call was logged after it."""
+    is_reply = dialog.by == Answerer.GRANT and dialog.call and not dialog.dialog_id
+    return bool(is_reply) and answered.get(dialog.call, 0.0) > (dialog.closed or 0.0)
 
 
 def blocked_seconds(dialogs: Sequence[PastDialog], since: float) -> float | None:
@@ -125,7 +134,7 @@ def _merged(old: PastDialog, new: PastDialog) -> PastDialog:
     first, second = (old, new) if old.id else (new, old)
     is_undecided = first.is_approval is None and not second.stands
     return first._replace(
-        opened=old.opened or new.opened,
+        opened=new.opened if old.by == Answerer.GRANT and new.need else old.opened or new.opened,
         closed=first.closed or (None if first.stands else second.closed),
         is_approval=second.is_approval if is_undecided else first.is_approval,
         by=first.by or (second.by if first.id else None),
@@ -137,6 +146,8 @@ def _merged(old: PastDialog, new: PastDialog) -> PastDialog:
 
 def _of_action(past: History, action: LoggedAction) -> PastDialog | None:
     """The dialog that an action has answered, if it has."""
+    if action.action == Action.APPROVE:
+        return _of_use(action)
     is_done = action.decision == audit.ALLOW
     may_be_done = action.decision == audit.ATTEMPT or action.delivery == Delivery.UNCONFIRMED
     is_old = not action.asked_at  # An earlier release has logged it.
@@ -156,6 +167,25 @@ def _of_action(past: History, action: LoggedAction) -> PastDialog | None:
         choice=action.choice,
         by=action.actor_kind or (Answerer.TERMINAL if action.via == Answerer.TERMINAL else None),
         actor=action.actor_alias or None,
+        id=action.id,
+        dialog_id=action.dialog_id,
+        call=action.call,
+    )
+
+
+def _of_use(action: LoggedAction) -> PastDialog | None:
+    """The dialog that a grant has approved. Nobody waited, unless a look has noted it as a need."""
+    is_done = action.decision == audit.ALLOW
+    if not (is_done or action.decision == audit.ATTEMPT or action.delivery == Delivery.UNCONFIRMED):
+        return None
+    at = audit_log.seconds(action.ts) or None
+    return PastDialog(
+        opened=at,
+        closed=at,
+        asked=action.command or action.asked or "",
+        is_approval=is_done or None,
+        choice=action.choice,
+        by=Answerer.GRANT,
         id=action.id,
         dialog_id=action.dialog_id,
         call=action.call,

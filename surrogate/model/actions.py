@@ -116,6 +116,8 @@ TRAITS = {
     Action.LOG_STOP: {Trait.DROPS_OUTPUT},
     Action.LOG_DELETE: {Trait.DROPS_OUTPUT, Trait.ERASES},
 }
+# These only stop things, so they work even if nothing can be logged.
+BRAKES = (Action.PAUSE, Action.REVOKE_GRANT)
 # A policy's rules on the second action also hold for the first.
 ALSO_RULED_AS = {
     Action.APPROVE: Action.ANSWER,

@@ -82,6 +82,7 @@ HELP_GROUPS = {
         Verb("handoff", "oversight", Action.HANDOFF, tool="handoff"),
         Verb("pause", "oversight", Action.PAUSE, ONE, wire="pause", tool="pause"),
         Verb("resume", "oversight", Action.RESUME, ONE, wire="resume"),
+        Verb("grant", "oversight", Action.GRANT, OWN, wire="grant"),
         Verb("audit", "audit", route=MANY, wire="audit", tool="audit", read_only=True),
     ),
     "Tidy up": (
@@ -119,6 +120,8 @@ _METHODS = (
     Verb("log_delete", action=Action.LOG_DELETE, route=ONE, wire="log_delete"),
     Verb("_handoff", action=Action.HANDOFF, route=ONE, wire="_handoff"),
     Verb("_withdraw_handoff", action=Action.WITHDRAW, route=ONE, wire="_withdraw_handoff"),
+    Verb("grants", route=MANY, wire="grants", tool="grants", read_only=True),
+    Verb("revoke_grant", "", Action.REVOKE_GRANT, OWN, wire="revoke_grant", tool="revoke_grant"),
     Verb("audit_follow", route=OWN, wire="audit_follow"),
     Verb("audit_show", route=ONE, wire="audit_show"),
     Verb("audit_verify"),

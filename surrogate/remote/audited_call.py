@@ -11,7 +11,7 @@ from surrogate.gateway.guards import policy, policy_file
 from surrogate.identity import rights
 from surrogate.identity.rights import Actor
 from surrogate.model import text
-from surrogate.model.actions import TRAITS, Action
+from surrogate.model.actions import BRAKES, TRAITS, Action
 from surrogate.model.caller import Context, RemoteCaller, RemoteLimit, RemotePolicy, RemoteRule
 from surrogate.model.errors import (
     BadInput,
@@ -41,7 +41,7 @@ _NAMES = ("session", "target_alias", "target_key")
 _COPIED = (
     *("host", "server", "detail", "detail_length", "ui_hint", "status", "dialog", "dialog_id"),
     *("choice", "asked", "file", "by_hand", "delivery", "message", "exit_code"),
-    *("tool", "command", "paths"),
+    *("tool", "command", "paths", "grant", "covers", "expires"),
 )
 
 
@@ -93,6 +93,7 @@ class AuditedRemoteCall(RemoteCall):
             self.request["waits"] = [*deadlock.under_way(settings)]
         if self._action in TRAITS:
             self._check_pause()
+        if self._action in TRAITS or self._action == Action.GRANT:  # Its uses go by the policy.
             self.request["policy"] = _remote_policy(settings, self.actor, self.machine)
 
     def before_first_request(self) -> None:
@@ -100,7 +101,7 @@ class AuditedRemoteCall(RemoteCall):
             if self._is_logged:
                 self.mirror.begin()
         except Error as failure:
-            if self._action != Action.PAUSE:  # A broken log must not stop a pause.
+            if self._action not in BRAKES:  # A broken log must not keep a brake off.
                 raise
             diagnostics.warn(failure.message)
         if file := self._key_file():

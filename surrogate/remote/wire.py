@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 
 from surrogate.model import results, views
 from surrogate.model.caller import RemoteCaller, RemotePolicy, Wait
-from surrogate.model.results import Frozen, audit_log, fleet, machine, report, session
+from surrogate.model.results import Frozen, audit_log, fleet, grants, machine, report, session
 from surrogate.model.states import Delivery, Kind, NeedKind, Status
 from surrogate.system import json_io
 
@@ -86,6 +86,11 @@ CLASSES: dict[str, type[Frozen]] = {
     "results.log.Trimmed": audit_log.Trimmed,
     "results.log.Finding": audit_log.Finding,
     "results.log.Verified": audit_log.Verified,
+    "results.grants.CoveredSession": grants.CoveredSession,
+    "results.grants.Grant": grants.Grant,
+    "results.grants.Granted": grants.Granted,
+    "results.grants.Grants": grants.Grants,
+    "results.grants.GrantRevoked": grants.GrantRevoked,
     "results.machine.Checked": machine.Checked,
     "results.machine.Diagnosis": machine.Diagnosis,
     "results.machine.MachineRow": machine.MachineRow,

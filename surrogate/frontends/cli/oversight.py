@@ -11,15 +11,18 @@ from surrogate.api.oversight import HANDOFF_TIMEOUT
 from surrogate.frontends.cli.output import Shown, print_item, wants_json
 from surrogate.frontends.cli.shared import (
     Machines,
+    Tags,
     Target,
     Timeout,
     client,
     complete_session,
     keep_heap_small,
+    parse_tags,
     require_extra,
 )
 from surrogate.model.errors import BadInput
 from surrogate.model.results import audit_log
+from surrogate.model.results.grants import Grant
 from surrogate.model.text import plain
 
 app = typer.Typer()
@@ -48,6 +51,69 @@ def _on(machines: list[str] | None) -> str:
     if not machines:
         return ""
     return " on every machine" if "all" in machines else f" on {', '.join(machines)}"
+
+
+@app.command("grant")
+def grant(
+    sessions: Annotated[
+        list[str] | None, Argument(metavar="[S]…", autocompletion=complete_session)
+    ] = None,
+    tag: Tags = None,
+    duration: Annotated[
+        str | None, Option("--for", metavar="DURATION", help="Such as 8h. The most is 24h.")
+    ] = None,
+    commands: Annotated[
+        list[str] | None,
+        Option("--command", metavar="WORDS", help="Commands that start so. May be repeated."),
+    ] = None,
+    edits: Annotated[
+        bool, Option("--edits", help="Edits of files in each session's own folder.")
+    ] = False,
+    revoke: Annotated[str | None, Option(metavar="ID", help="End this grant. Anyone may.")] = None,
+    machine: Machines = None,
+) -> Shown:
+    """Approve agents' routine requests for a time. Only for a person at a terminal.
+
+    With no arguments, list the grants in force. With --tag, the workers that a covered agent starts
+    later with that tag are covered too. Tests plus edits amount to any code.
+    """
+    gives = bool(sessions or tag or commands or edits or duration is not None)
+    if not gives and revoke is None:
+        found = client().grants(machine=machine)
+        text = "\n\n".join(map(_of_grant, found.grants))
+        return Shown(found, text, [] if found.grants else ["no grant is in force"])
+    if machine and len(machine) > 1:
+        raise BadInput("name one machine for this")
+    place = machine[0] if machine else None
+    if revoke is not None:
+        if gives:
+            raise BadInput("--revoke takes only the grant's id")
+        revoked = client().revoke_grant(revoke, machine=place)
+        return Shown(revoked, f"revoked the grant {revoked.grant}{_on(machine)}")
+    given = client().grant(
+        sessions or (),
+        tags=parse_tags(tag),
+        duration=duration,
+        commands=commands or (),
+        edits=edits,
+        machine=place,
+    )
+    return Shown(given, _of_grant(given))
+
+
+def _of_grant(grant: Grant) -> str:
+    tags = " ".join(f"{key}={value}" for key, value in grant.tags.items())
+    rows = [
+        ("grant", grant.id + (f" on {grant.machine}" if grant.machine else "")),
+        ("until", audit_log.local_time(grant.expires)),
+        *(("command", prefix) for prefix in grant.commands),
+        ("edits", "in each session's own folder" if grant.edits else ""),
+        *(("session", f"{s._title} ({s.agent}) in {s.folder}") for s in grant.sessions),
+        ("workers", tags and f"those that a covered agent starts there with {tags}"),
+        *(("worktree", path) for path in grant.worktrees),
+        ("uses", "unknown" if grant.uses is None else str(grant.uses)),
+    ]
+    return "\n".join(audit_log.visible(f"{label + ':':<10}{said}") for label, said in rows if said)
 
 
 @app.command("handoff")

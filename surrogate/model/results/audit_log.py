@@ -33,7 +33,7 @@ class LoggedAction(Frozen):
     reason: str
     id: str | None = None
     # Beside the verbs there are `withdraw`, for a `--cancel`, and the page's `keys`, `secret`,
-    # `finish`, `serve`, `link`, `sign-in` and `revoke`.
+    # `finish`, `serve`, `link`, `sign-in` and `revoke`. A grant has `approve` and `revoke-grant`.
     action: str | None = None
     session: str | None = None
     target_alias: str | None = None
@@ -71,6 +71,10 @@ class LoggedAction(Frozen):
     tool: str | None = None
     command: str | None = None
     paths: Sequence[str] = ()
+    grant: str | None = None  # This is the id of the grant that was given, used or revoked.
+    # The giving of a grant has each session with its folder, and when it ends.
+    covers: Sequence[str] = ()
+    expires: str | None = None
     file: str | None = None  # This is the path of `type --file`.
     delivery: str | None = None
     queued_at: str | None = None  # A message that has waited, and was then typed, has both times.
@@ -194,6 +198,8 @@ def is_message(facts: Facts) -> bool:
 
 def text_of(facts: Facts) -> str:
     """What an action typed or chose, or only its length if the log does not keep it."""
+    if facts.get("action") == "approve":
+        return str(facts.get("asked") or "")
     if choice := facts.get("choice"):
         return f"{choice}: {facts['asked']}" if facts.get("asked") else str(choice)
     length = facts.get("detail_length")
@@ -204,6 +210,8 @@ def text_of(facts: Facts) -> str:
 
 
 def actor(facts: Facts) -> str:
+    if facts.get("actor_kind") == "grant":
+        return f"grant {facts.get('grant')}"
     return str(facts.get("actor_alias") or facts.get("actor_session") or "outside")
 
 

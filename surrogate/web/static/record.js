@@ -11,7 +11,7 @@ const PERIODS = { "": "Any time", "1h": "Last hour", "24h": "Last day", "7d": "L
 const ACTIONS = [
   "type send submit clear run answer keys secret cancel interrupt new restart rename prune",
   "pause resume handoff finish withdraw attach serve link sign-in revoke",
-  "log-start log-stop log-delete trim",
+  "grant approve revoke-grant log-start log-stop log-delete trim",
 ].join(" ");
 
 export function RecordView() {
