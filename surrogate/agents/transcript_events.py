@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from surrogate.agents import limits
 from surrogate.system.json_io import Record, parsed, records_backward
 
 USER, ASSISTANT, TOOL = "user", "assistant", "tool"
@@ -33,6 +34,7 @@ REPEATS_WITHIN = 1000  # An agent records a message or a request again within so
 class Event(NamedTuple):
     kind: str
     text: str = ""
+    cause: limits.Cause | None = None  # Each FAIL has this.
 
 
 # Some agents record the same abort when they are hung up on or terminated in mid-turn.
@@ -127,6 +129,11 @@ def time_of(record: Record) -> float:
         return datetime.fromisoformat(str(record.get("timestamp"))).timestamp()
     except ValueError:
         return float("inf")
+
+
+def failure(record: Record, words: str, **facts: Any) -> Event:
+    """The FAIL that this record tells of. `facts` are the keywords of `limits.cause`."""
+    return Event(FAIL, words, limits.cause(words, time_of(record), **facts))
 
 
 def assistant_events(content: Any, call_type: str, arguments: str) -> Iterator[Event]:

@@ -247,7 +247,7 @@ def _place(transcript: Transcript, shown: str, is_known: bool = False) -> int:
     too, because any agent may say "Done".
     """
     recent = islice(transcript.newest_first(), RECENT_EVENTS)
-    said = [(kind, letters(words)) for kind, words in recent if kind != TOOL and words]
+    said = [(kind, letters(words)) for kind, words, _ in recent if kind != TOOL and words]
     ends = [_end_of(words, shown) for _, words in said]
     if not said or is_known:
         return max(ends, default=0)

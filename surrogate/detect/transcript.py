@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from surrogate.agents import profiles
 from surrogate.agents.interface import TranscriptFormat
+from surrogate.agents.limits import Cause
 from surrogate.agents.transcript_events import (
     ABORT,
     ASSISTANT,
@@ -44,6 +45,7 @@ class Turn(NamedTuple):
     reply: str | None = None
     aborted: bool = False
     failure: str | None = None  # These are the agent's words for an error, or for a rejection.
+    cause: Cause | None = None  # What is known of an error.
     rejected: bool = False  # The agent did not take the message.
     # The records do not rule out a retry or more work, so the agent's state has to.
     may_resume: bool = False
@@ -125,7 +127,7 @@ class Transcript(NamedTuple):
             return min(self.messages(0.0, only_bookended=False), default=(0.0, ""))
         with self.path.open("rb") as file:
             for record in filter(None, map(parsed, file)):
-                for kind, said in events(self.format, record):
+                for kind, said, _ in events(self.format, record):
                     if kind == USER:
                         return time_of(record), said
         return 0.0, ""
@@ -166,7 +168,7 @@ class Transcript(NamedTuple):
         if not any(event.kind == TOOL for _, event in own):
             return own
         theirs = sorted(self.reader.subagent_events(self.path, since))
-        masked = ((at, Event(kind, sign_in_links.masked(said))) for at, (kind, said) in theirs)
+        masked = ((at, _masked(event)) for at, event in theirs)
         return [*heapq.merge(own, masked, key=lambda timed: timed[0])]
 
     def _timed_events(self, since: float) -> Iterator[Timed]:
@@ -179,8 +181,11 @@ class Transcript(NamedTuple):
 
 def events(format: str, record: Record) -> list[Event]:
     """Translate a record into events, with any link for signing in masked."""
-    found = unmasked_events(format_named(format), record)
-    return [Event(kind, sign_in_links.masked(said)) for kind, said in found]
+    return [*map(_masked, unmasked_events(format_named(format), record))]
+
+
+def _masked(event: Event) -> Event:
+    return Event(event.kind, sign_in_links.masked(event.text), event.cause)
 
 
 def unmasked_events(format: TranscriptFormat, record: Record) -> list[Event]:
@@ -214,14 +219,14 @@ def turns_in(read: Sequence[Timed]) -> Iterator[tuple[Sequence[Timed], Turn]]:
 def after_message(events: Iterable[Event]) -> Turn:
     """The turn that these events make up. They follow its message, oldest first."""
     progress = _Progress()
-    for kind, said in events:
+    for kind, said, cause in events:
         if kind == USER and progress.turn.finished and not progress.is_waiting:
             return progress.result()._replace(may_resume=False, followed=True)
         if progress.is_over:
             continue
         if kind == REJECT and not progress.is_in_other_turn:
             return Turn(finished=True, failure=said, rejected=True)
-        progress.add(kind, said)
+        progress.add(kind, said, cause)
     return progress.result()
 
 
@@ -249,7 +254,7 @@ class _Progress:
             return turn._replace(may_resume=True, awaits_report=True)
         return turn._replace(may_resume=False, followed=True) if self.is_in_other_turn else turn
 
-    def add(self, kind: str, said: str) -> None:
+    def add(self, kind: str, said: str, cause: Cause | None) -> None:
         if kind == BEGIN:
             if not self.turn.finished:
                 reply = self.turn.reply
@@ -272,7 +277,7 @@ class _Progress:
                 # The model took this for its answer, so it stays if the agent makes it go on.
                 self._settled, self._latest = [*self._settled, *self._latest], []
             reply = "\n\n".join([*self._settled, *self._latest])
-            self.turn = _with(self.turn, kind, said, reply or None)
+            self.turn = _with(self.turn, kind, said, reply or None, cause)
 
     def _take_report(self, subagent: str) -> None:
         """Note a report that wakes the model. With no id, no subagent is left at work."""
@@ -291,10 +296,11 @@ class _Progress:
         self._subagents.discard(subagent)
 
 
-def _with(turn: Turn, kind: str, said: str, reply: str | None) -> Turn:
+def _with(turn: Turn, kind: str, said: str, reply: str | None, cause: Cause | None) -> Turn:
     """The turn after one more event."""
     if kind == FAIL:
-        return Turn(finished=True, failure=said or "an error with no message", may_resume=True)
+        words = said or "an error with no message"
+        return Turn(finished=True, failure=words, cause=cause, may_resume=True)
     if kind == END and turn.failure:
         return turn._replace(may_resume=False)
     if kind in (END, ABORT, REST):

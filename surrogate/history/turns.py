@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from surrogate.agents.limits import Cause
 from surrogate.agents.transcript_events import (
     ABORT,
     ASSISTANT,
@@ -47,6 +48,7 @@ class PastTurn(NamedTuple):
     outcome: TurnOutcome
     messages: Sequence[str]  # The first began it, and the others joined it.
     words: str | None  # Its reply, or its failure's words.
+    cause: Cause | None = None  # What is known of its failure.
 
     @property
     def id(self) -> str | None:
@@ -107,7 +109,7 @@ def _groups(events: Iterable[Timed], since: float) -> Iterator[list[Timed]]:
     reports = set[str]()  # These subagents report in the group, and were started before it.
     settled: list[Timed] = []  # After the group, this said that no subagent was left at work.
     for timed in events:
-        at, (kind, said) = timed
+        at, (kind, said, _) = timed
         is_between = kind in _STOPS and group and group[-1][1].kind in (USER, BEGIN)
         if is_between and (not reports or len(group) > LONGEST_GROUP):
             yield [*reversed(group), *settled]
@@ -133,13 +135,14 @@ def _past_turn(span: Span, use: Use, own: Sequence[Timed], turn: Turn) -> PastTu
         outcome=_outcome(span, use, turn, ended),
         messages=[*map(sign_in_links.masked, said)],
         words=words and sign_in_links.masked(words),
+        cause=turn.cause,
     )
 
 
 def _time_of_end(own: Sequence[Timed]) -> float:
     """When a turn last did anything. What follows it, such as a compaction, is among its events."""
     ended, awaited = own[0][0], set[str]()
-    for at, (kind, said) in own:
+    for at, (kind, said, _) in own:
         if kind == BEGIN and not awaited:
             break
         if kind == DELEGATE:

@@ -59,7 +59,9 @@ class Error(Exception):
     @property
     def result(self) -> Result:
         """All that is known, such as the output that a command gave before a timeout."""
-        return self._known._failed(self.exit, self.code, self.message, *self.next)
+        told = vars(self._known.error) if self._known.error else {}
+        retry = {key: value for key, value in told.items() if key in ("retryable", "retry_at")}
+        return self._known._failed(self.exit, self.code, self.message, *self.next, **retry)
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON that the command line prints with --json."""
@@ -141,6 +143,16 @@ class TurnFailed(Error):
     """Exit 8: the agent's turn ended in an error, or it rejected the message. It says why."""
 
     exit = Exit.TURN_FAILED
+
+    @property
+    def retryable(self) -> bool:
+        """Whether the cause passes by itself, as a usage limit or an outage does."""
+        return bool(self._known.error and self._known.error.retryable)
+
+    @property
+    def retry_at(self) -> str | None:
+        """When the limit is reset, in ISO 8601, if the agent has named that time."""
+        return self._known.error.retry_at if self._known.error else None
 
 
 class NotSent(Failed):

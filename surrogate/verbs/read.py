@@ -124,7 +124,7 @@ def _of_transcript(seen: Observation, found: "Transcript", count: int) -> Readin
     from surrogate.agents.transcript_events import ASSISTANT, FAIL, TOOL, USER
 
     messages: list[Message] = []  # The last comes first.
-    for kind, said in found.newest_first():
+    for kind, said, _ in found.newest_first():
         role = USER if kind == USER else ASSISTANT
         said = " ".join(said.split())[:TOOL_LINE_CHARS] if kind == TOOL else said
         part = {TOOL: f"- tool {said}", FAIL: f"- error {said}"}.get(kind, said)

@@ -49,9 +49,9 @@ def test_a_transcript_is_read_past_unknown_and_torn_records(tmp_path, format):
     assert (turn.finished, turn.reply, turn.followed) == (True, "Touched", True)
     assert transcript.turn_of({"id": "ffffffffffff", "agent": 0, "sent": 0}) is None
     events = list(transcript.newest_first())
-    assert any(kind == "tool" and text.endswith(": touch marker") for kind, text in events)
-    assert not any("<" in text[:1] for kind, text in events if kind == "user")
-    assert "abort" in {kind for kind, _ in events}
+    assert any(kind == "tool" and text.endswith(": touch marker") for kind, text, _ in events)
+    assert not any("<" in text[:1] for kind, text, _ in events if kind == "user")
+    assert "abort" in {kind for kind, _, _ in events}
 
 
 @pytest.mark.parametrize("agent", AGENTS)
@@ -68,7 +68,7 @@ def test_each_outcome_is_read(home, agent):
     replies = [turns[word].reply for word in ("next", "tool", "retried", "last")]
     assert replies == ["Next", "Touched", "Recovered", "Later"]
     assert transcript.last_turn() == turns["last"] and transcript.last_words() == "Later"
-    said = [text for kind, text in transcript.newest_first() if kind == "user"]
+    said = [text for kind, text, _ in transcript.newest_first() if kind == "user"]
     assert all(text.startswith("[SURROGATE") for text in said) and len(said) == len(set(said))
 
 
@@ -85,7 +85,7 @@ def test_claude_code_records_a_rejection(home):
     transcript = stored(home, "claude", records)
     turn = transcript.turn_of(message(records, "rejected"))
     assert turn.rejected and turn.failure.endswith("No secrets here")
-    assert not any("secret" in text for _, text in transcript.newest_first())
+    assert not any("secret" in text for _, text, _ in transcript.newest_first())
 
 
 def test_codex_in_its_legacy_history_mode(home):

@@ -29,7 +29,7 @@ def with_one_spoilt(chance, agent, records):
 @pytest.mark.parametrize("agent", AGENTS)
 def test_a_spoilt_record_hides_at_most_its_own_message(tmp_path, agent):
     def said(transcript):
-        return [text for kind, text in transcript.newest_first() if kind == "user"]
+        return [text for kind, text, _ in transcript.newest_first() if kind == "user"]
 
     records, home = recorded(agent), tmp_path / "home"
     messages = set(said(stored(home, agent, records)))

@@ -19,7 +19,6 @@ from surrogate.agents.transcript_events import (
     DECLINED,
     DELEGATE,
     END,
-    FAIL,
     REJECT,
     REPORT,
     USER,
@@ -52,6 +51,11 @@ def _current(agent: AgentProcess) -> Path | None:
     projects = config.home_of_process(agent) / "projects"
     unwritten = projects / _project(agent)[:FOLDER_CHARS] / f"{name}.jsonl"
     return next(projects.glob(f"*/{name}.jsonl"), unwritten)
+
+
+# Its names for the kinds of failure. Of the others, only the status or the words can tell.
+_IS_PASSING = dict.fromkeys(("rate_limit", "overloaded", "server_error"), True)
+_IS_PASSING |= dict.fromkeys(("authentication_failed", "billing_error", "invalid_request"), False)
 
 
 def _files(agent: AgentProcess) -> Iterable[Path]:
@@ -109,11 +113,25 @@ def _is_plain_result(line: bytes) -> bool:
     return facts < 0 or line.startswith(_OF_FINISHED_TOOLS, facts + len(_FACTS))
 
 
+def _failure(record: Record) -> Event:
+    limit = homes.as_table(record, "quotaLimits")
+    return transcript_events.failure(
+        record,
+        transcript_events.text_of(record["message"]["content"]),
+        status=record.get("apiErrorStatus"),
+        reset=limit.get("resetsAt") if limit.get("status") == "rejected" else None,
+        is_passing=_IS_PASSING.get(str(record.get("error"))),
+    )
+
+
 def _events(record: Record) -> Iterator[Event]:
     kind = record["type"]
     if kind == _ONLY_TOKENS:
         return
-    if record.get("isSidechain") or record.get("isMeta") or record.get("isCompactSummary"):
+    # When its plan's limit is reset, it sends itself a message to go on, which begins a turn.
+    goes_on = kind == "user" and record.get("turnOrigin") == "auto_continuation"
+    is_own_note = record.get("isMeta") and not goes_on
+    if record.get("isSidechain") or is_own_note or record.get("isCompactSummary"):
         return
     if kind == "system" and record["subtype"] == "turn_duration":
         yield from [] if _awaits_subagents(record) else [Event(REPORT)]
@@ -136,7 +154,7 @@ def _events(record: Record) -> Iterator[Event]:
             yield from [Event(BEGIN)] if record.get("promptSource") == "typed" else []
             yield from _of_message(said)
     elif kind == "assistant" and record.get("isApiErrorMessage"):
-        yield Event(FAIL, transcript_events.text_of(record["message"]["content"]))
+        yield _failure(record)
     elif kind == "assistant" and not _closes_broken_turn(record["message"]):
         content = _with_plans(record["message"]["content"])
         yield from transcript_events.assistant_events(content, "tool_use", "input")

@@ -23,7 +23,6 @@ from surrogate.agents.transcript_events import (
     DELEGATE,
     DROP,
     END,
-    FAIL,
     LEFT_REPORT,
     PLAN,
     REPORT,
@@ -49,23 +48,59 @@ _BULK = (
 )
 _REQUEST = "token_usage_record"
 _BEGINS, _ENDS = "task_started", ("task_complete", "turn_aborted")
+_USAGE_LIMIT = "usage_limit_exceeded"  # This is also its name for having no credit left.
+# Its names for the kinds of failure. Of the others, only the status or the words can tell.
+_IS_PASSING = dict.fromkeys(("server_overloaded", "internal_server_error"), True)
+_IS_PASSING |= dict.fromkeys(("http_connection_failed", "response_stream_connection_failed"), True)
+_IS_PASSING |= dict.fromkeys(("context_window_exceeded", "unauthorized", "cyber_policy"), False)
 
 
 def _files(agent: AgentProcess) -> Iterator[Path]:
     return config.home_of_process(agent).glob(f"sessions/{_ROLLOUTS}")
 
 
+def _records(path: Path) -> Iterator[Record]:
+    return _with_resets(transcript_events.from_json_lines(path))
+
+
+def _with_resets(records: Iterator[Record]) -> Iterator[Record]:
+    """Give a failure at a usage limit its `reset`, which the record just before it has."""
+    for record in records:
+        error = _payload(record).get("error")
+        if not (isinstance(error, dict) and error.get("codex_error_info") == _USAGE_LIMIT):
+            yield record
+            continue
+        before = next(records, {})
+        with suppress(TypeError, KeyError, ValueError):
+            windows = (before["payload"]["rate_limits"][name] for name in ("primary", "secondary"))
+            record["reset"] = max(w["resets_at"] for w in windows if w and w["used_percent"] >= 100)
+        yield from filter(None, (record, before))
+
+
 def _outline(path: Path) -> Iterator[Record]:
     """The records, less the tools' outputs and the copies of messages. No person decides in any."""
     is_bulk = re.compile(_BULK).match
     has_requests = any(records_in(path, f'"type":"{_REQUEST}"'.encode()))
-    for record in filter(None, (parsed(line) for line in lines_of(path) if not is_bulk(line))):
+    kept = filter(None, (parsed(line) for line in lines_of(path) if not is_bulk(line)))
+    for record in _with_resets(kept):
         if _payload(record).get("type") != "token_count":
             yield record
         elif not has_requests and (counts := homes.as_table(record, "payload", "info")):
             # An older Codex has only this. It repeats it, so the sum so far tells requests apart.
             name, usage = str(counts.get("total_token_usage")), counts.get("last_token_usage")
             yield {**record, "type": _REQUEST, "payload": {"response_id": name, "usage": usage}}
+
+
+def _failure(record: Record, error: Record) -> Event:
+    """A kind of failure is a name, or an object with the status under that name."""
+    info = error.get("codex_error_info")
+    name = next(iter(info), "") if isinstance(info, dict) else str(info)
+    status = homes.as_table(error, "codex_error_info", name).get("http_status_code")
+    # A workspace that is out of credit has its windows too, but its words name no time.
+    reset = record.get("reset") if "try again" in error["message"].lower() else None
+    return transcript_events.failure(
+        record, error["message"], status=status, reset=reset, is_passing=_IS_PASSING.get(name)
+    )
 
 
 def _events(record: Record) -> Iterator[Event]:
@@ -79,7 +114,7 @@ def _events(record: Record) -> Iterator[Event]:
     elif kind == _BEGINS:
         yield Event(BEGIN)
     elif kind == "task_complete" and payload.get("error"):
-        yield Event(FAIL, payload["error"]["message"])
+        yield _failure(record, payload["error"])
         yield Event(END)
     elif kind in _ENDS:
         if kind == "task_complete" and not payload.get("last_agent_message"):
@@ -254,7 +289,7 @@ def _is_in_holders_turn(path: Path, lock: Path, begun_by: float = math.inf) -> b
 
 FORMAT = TranscriptFormat(
     _files,
-    transcript_events.from_json_lines,
+    _records,
     _events,
     transcript_events.file_version,
     id=_thread_of,

@@ -17,7 +17,6 @@ from surrogate.agents.transcript_events import (
     BEGIN,
     DECLINED,
     DROP,
-    FAIL,
     PLAN,
     REST,
     USER,
@@ -132,7 +131,7 @@ def _events(record: Record) -> Iterator[Event]:
         yield from (Event(ASSISTANT, each) for each in (said, *plans) if each)
         yield from calls or [Event(REST)]
     elif kind == "error" and said.startswith("[API Error"):  # A slash command can fail too.
-        yield Event(FAIL, said)
+        yield transcript_events.failure(record, said)
     elif kind == "warning" and said.startswith("Agent execution"):
         yield Event(DROP)
     elif kind == "info" and said == "Request cancelled.":

@@ -22,7 +22,6 @@ from surrogate.agents.transcript_events import (
     ASSISTANT,
     BEGIN,
     DELEGATE,
-    FAIL,
     PLAN,
     REPORT,
     REST,
@@ -45,6 +44,7 @@ _DECLINED = (
     "The user dismissed this question",
 )
 _RAN_BY_HAND = "The following tool was executed by the user"
+_LASTING = ("ProviderAuthError", "ContextOverflowError")
 _PROPOSES = "plan_exit"
 _NOT_ITS_SCHEMA = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_NOTADB)
 _SESSIONS = "SELECT id FROM session WHERE parent_id IS NULL ORDER BY time_updated DESC LIMIT ?"
@@ -175,7 +175,7 @@ def _plan(path: Path, checkout: str) -> str:
 
 def _events(record: Record) -> Iterator[Event]:
     if "end" in record:
-        yield _end_of(record["end"])
+        yield _end_of(record)
         return
     parts = [part for part in record["parts"] if not part.get("synthetic")]
     said = transcript_events.text_of(parts)
@@ -205,12 +205,21 @@ def _is_command(part: Record) -> bool:
     return bool(is_shell) or (part["type"] == "compaction" and not part.get("auto"))
 
 
-def _end_of(reply: Record) -> Event:
+def _end_of(record: Record) -> Event:
+    reply = record["end"]
     if not (error := reply.get("error")):
         return Event(ABORT if _has_stopped_turn(reply) else REST)
     if error["name"] == "MessageAbortedError":
         return ABORT_OR_DEATH
-    return Event(FAIL, error.get("data", {}).get("message") or error["name"])
+    facts = error.get("data", {})
+    wait = str(homes.as_table(facts, "responseHeaders").get("retry-after"))
+    return transcript_events.failure(
+        record,
+        facts.get("message") or error["name"],
+        status=facts.get("statusCode"),
+        reset=transcript_events.time_of(record) + float(wait) if wait.isdecimal() else None,
+        is_passing=False if error["name"] in _LASTING else facts.get("isRetryable") or None,
+    )
 
 
 def _usage(record: Record) -> Iterator[Usage]:

@@ -11,7 +11,6 @@ from surrogate.agents.pi import config
 from surrogate.agents.transcript_events import (
     ABORT_OR_DEATH,
     END,
-    FAIL,
     RETRY,
     USER,
     Event,
@@ -61,7 +60,7 @@ def _events(record: Record) -> Iterator[Event]:
     elif message["role"] == "assistant":
         yield from transcript_events.assistant_events(message["content"], "toolCall", "arguments")
         if message["stopReason"] == "error":
-            yield Event(FAIL, message.get("errorMessage", ""))
+            yield transcript_events.failure(record, message.get("errorMessage", ""))
         elif message["stopReason"] != "toolUse":
             yield ABORT_OR_DEATH if message["stopReason"] == "aborted" else Event(END)
 

@@ -80,6 +80,9 @@ class Frozen:
 class Problem(Frozen):
     code: str
     message: str
+    # Only `turn-failed` has these: whether its cause passes, and the reset that the agent named.
+    retryable: bool = False
+    retry_at: str | None = None
     _exit: int = Exit.ERROR
 
 
@@ -102,8 +105,10 @@ class Result(Frozen):
     def _exit(self) -> int:
         return self.error._exit if self.error else Exit.DONE
 
-    def _failed(self, exit: int, code: str, message: str, *next: str) -> Self:
-        error = Problem(code=code, message=message, _exit=exit)
+    def _failed(self, exit: int, code: str, message: str, *next: str, **more: object) -> Self:
+        """A copy with this error. `more` are other attributes of its Problem."""
+        more = {"retryable": False, **more} if exit == Exit.TURN_FAILED else more
+        error = Problem._of(Problem(code=code, message=message, _exit=exit), **more)
         return self._replace(ok=False, error=error, next=next)
 
     def _warned(self, warnings: Sequence[str]) -> Self:

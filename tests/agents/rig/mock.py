@@ -38,7 +38,7 @@ def note_usage(request, tokens):
 def limited_until(history):
     """When the last limit that a message of this conversation has asked for ends; else 0."""
     ends = [
-        RESETS.setdefault(text, math.ceil(time.time()) + int(seconds))
+        RESETS.setdefault(text.strip(), math.ceil(time.time()) + int(seconds))
         for role, text in history
         if role == "user" and (seconds := option("LIMIT", text))
     ]

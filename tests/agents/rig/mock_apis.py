@@ -63,7 +63,7 @@ def data_line(data):
 
 def error(status, words):
     """One body that all four APIs' clients can read."""
-    kinds = {400: "invalid_request_error", 429: "rate_limit_error"}
+    kinds = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
     details = {"type": kinds.get(status, "overloaded_error"), "code": status, "message": words}
     return {"type": "error", "error": details}
 
@@ -88,12 +88,12 @@ def usage_limit(path, reset):
         words = f"Rate limit reached on requests per day (RPD). Please try again in {left}s."
         details = {"message": words, "type": "requests", "code": "rate_limit_exceeded"}
         return {"error": details}, {"retry-after": left}
-    rpc = "type.googleapis.com/google.rpc."  # This is the allowance of Gemini Code Assist.
-    info = {"reason": "QUOTA_EXHAUSTED", "domain": "cloudcode-pa.googleapis.com"}
-    more = [{"@type": f"{rpc}ErrorInfo", **info}]
+    rpc = "type.googleapis.com/google.rpc."  # This is the daily quota of a key for Gemini's API.
+    quota = {"quotaId": "GenerateRequestsPerDayPerProjectPerModel", "quotaValue": "1000"}
+    more = [{"@type": f"{rpc}QuotaFailure", "violations": [quota]}]
     more.append({"@type": f"{rpc}RetryInfo", "retryDelay": f"{left}s"})
-    wait = f"{left // 3600}h{left // 60 % 60}m{left % 60}s".removeprefix("0h").removeprefix("0m")
-    words = f"You have exhausted your capacity on this model. Your quota will reset after {wait}."
+    words = "You exceeded your current quota, please check your plan and billing details."
+    words += f"\nPlease retry in {left}s."
     details = {"code": 429, "message": words, "status": "RESOURCE_EXHAUSTED", "details": more}
     return {"error": details}, {}
 
