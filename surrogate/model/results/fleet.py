@@ -40,6 +40,8 @@ class Event(State):
     exit_code: int | None = None
     reason: str | None = None
     sender: str | None = None
+    retryable: bool = False  # A failed turn has these, as its error does.
+    retry_at: str | None = None
     _key: str = ""
     _origin: str = ""
     _identity: str = ""  # What happened, by a name that is the same whether live or replayed.
