@@ -20,9 +20,16 @@ def _recheck_report(pending: PendingMessage, call: Call) -> Obstacle | None:
     return telling.recheck(pending, call)
 
 
+def _recheck_retry(pending: PendingMessage, call: Call) -> None:
+    from surrogate.team import retries
+
+    retries.recheck(pending, call)
+
+
 # The function for each kind of `queue.Recheck`.
 RECHECKS: dict[str, courier.Recheck] = {
     queue.CONTINUE: continuing.recheck,
+    queue.RETRY: _recheck_retry,
     reports.RECHECK: _recheck_report,
 }
 

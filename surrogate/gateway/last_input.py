@@ -1,6 +1,7 @@
 """Notes each input in the session's state, for later waits and guards."""
 
 import os
+import time
 from contextlib import suppress
 
 from surrogate.audit.redact import MASK, after, redact
@@ -9,8 +10,9 @@ from surrogate.gateway import audit_records
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.guards.call import Call
 from surrogate.identity import rights
+from surrogate.identity.caller import ITSELF
 from surrogate.model import keys, text
-from surrogate.model.actions import Trait
+from surrogate.model.actions import Action, Trait
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
@@ -56,9 +58,25 @@ def remember(channel: Channel, typed: str, also: SessionState | None = None) -> 
         # Input after a job's end starts something new, so the old result is no longer news.
         ended = command_exit.concluded(call.context, seen, job, timed=False, has_lock=True)
         changes["job"] = None if ended else {**job, "typed_into": True}
-    channel.remember({**changes, **(also or {})})
+    channel.remember({**changes, **_for_retries(call), **(also or {})})
     if seen.profile:  # A worker that began as a shell, or under an earlier release, is noted here.
         watch_list.note(seen.session, before)
+
+
+def call_off_retry(channel: Channel) -> None:
+    """Note an action that may press no key, as a cancel between turns does."""
+    if changes := _for_retries(channel.call):
+        channel.remember(changes)
+
+
+def _for_retries(call: Call) -> SessionState:
+    """The note that calls off a retry, also one that the watcher has yet to queue.
+
+    An answer calls off none, since it may only close a menu that the retry waits behind.
+    """
+    counts = call.action != Action.ANSWER and call.actor.owner != ITSELF
+    is_on = call.state.get("options", {}).get("retry")
+    return {"last_input": time.time()} if is_on and counts else {}
 
 
 def add_text(channel: Channel, typed: str) -> None:
