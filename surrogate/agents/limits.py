@@ -16,7 +16,7 @@ FARTHEST = 32 * 86400.0  # No allowance takes longer to reset, so a later time i
 CLOCK_SKEW = 600.0  # A clock time that is so little past does not mean tomorrow.
 
 _STATUS = r'(?:^|API Error: |\bstatus:? |"code\\?": ?|rejected \()([45]\d\d)\b'
-_NO_ALLOWANCE = r"\blimit: 0\b(?!\.)|request too large"  # These come with a time, but never pass.
+_NO_ALLOWANCE = r"\blimit: 0\b(?!\.\d)|request too large"  # These name a time, but never pass.
 _LASTING = (
     r"billing|\bcredits?\b|\bbalance\b|insufficient.quota|budget|spend(ing)? (cap|limit)"
     r"|daily quota|api key|unauthori[sz]ed|too long|context (window|length)|usage polic"
