@@ -4,6 +4,7 @@
 Words in a message steer the turn as they steer tests/agents/rig/mock.py: MOCK:SLOW=seconds,
 MOCK:TOOL=name, MOCK:THEN=name, MOCK:FAIL=status, MOCK:SAY=word-or-hex and MOCK:RUN=hex, whose
 command runs unasked. Each MOCK:ASK=hex asks about its command. SIGUSR1 opens a permission dialog.
+MOCK:LIMIT=seconds fails a turn at a usage limit, and with MOCK:AGAIN=n the next n turns too.
 
 Two words open a dialog at the worst moment. MOCK:RACE=name asks just as an Enter arrives in its
 turn, or else at the turn's end. MOCK:SWAP=name asks, and at the first arrow key a person declines
@@ -101,6 +102,7 @@ class Agent:
         self.is_at_start = False  # Home has put the cursor before the text.
         self.commands = {}  # These are the commands of MOCK:ASK, by their dialog's name.
         self.steering = ""  # These words steer the present turn.
+        self.limits = []  # For each of the next turns that fail at a limit, its seconds.
         self.hidden_steering = "" if args.resume else args.steer
         self.put_back = None  # This is when a rejected message returns to the box, and its text.
         self.state = Path.home() / ".claude/sessions" / f"{os.getpid()}.json"
@@ -332,9 +334,15 @@ class Agent:
                 return
             if self.tools:
                 return self.ask(self.tools.pop(0))
-            if status := option("FAIL", self.steering):
+            if seconds := option("LIMIT", self.steering):
+                self.limits = [float(seconds)] * (1 + int(option("AGAIN", self.steering) or 0))
+            if status := 429 if self.limits else option("FAIL", self.steering):
                 error, self.turn = f"API Error: {status} The mock refuses.", None
-                self.record("assistant", [{"type": "text", "text": error}], isApiErrorMessage=True)
+                facts = {"isApiErrorMessage": True}
+                if self.limits:
+                    reset = time.time() + self.limits.pop()
+                    facts["quotaLimits"] = {"status": "rejected", "resetsAt": reset}
+                self.record("assistant", [{"type": "text", "text": error}], **facts)
                 self.history += ["  ⎿  " + error, ""]
                 self.tell("end")
                 continue
