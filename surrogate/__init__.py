@@ -21,6 +21,7 @@ __all__ = [
     "Listing",
     "Log",
     "Outcome",
+    "Outcomes",
     "Receipt",
     "Refused",
     "Result",
@@ -45,7 +46,7 @@ if TYPE_CHECKING:
     )
     from surrogate.model.results import Result
     from surrogate.model.results.fleet import Event, Listing, SessionRow
-    from surrogate.model.results.session import Dialog, Log, Outcome, Receipt
+    from surrogate.model.results.session import Dialog, Log, Outcome, Outcomes, Receipt
     from surrogate.model.states import Delivery, Kind, Status
 else:
     # The lightest come first, since they are imported in turn until one has the name.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, cast
 from surrogate.api import arguments
 from surrogate.api.arguments import Machines
 from surrogate.api.invoke import BaseClient, each_of, invoked, is_far_end, may_be_remote
+from surrogate.api.sessions import by_tags
 from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
@@ -38,31 +39,47 @@ HANDOFF_TIMEOUT = 600.0
 
 class OversightVerbs(BaseClient):
     @invoked
-    def pause(self, session: str | None = None, *, machine: Machines = None) -> Paused:
+    def pause(
+        self,
+        session: str | None = None,
+        *,
+        tags: Mapping[str, str] | None = None,
+        machine: Machines = None,
+    ) -> Paused:
         """Stop all input from surrogate to one session or, with none, to all and `new` too.
 
         Args:
             session: A session's exact name or its alias. Only a person can lift the pause.
+            tags: Instead of a session, pause each one that has these tags now.
             machine: Stop all input on these machines, or on `all`.
         """
         from surrogate.oversight.pause import pause
 
-        return self._switch_pause(pause, Action.PAUSE, session, machine)
+        return self._switch_pause(pause, Action.PAUSE, session, tags, machine)
 
     @invoked
-    def resume(self, session: str | None = None, *, machine: Machines = None) -> Paused:
+    def resume(
+        self,
+        session: str | None = None,
+        *,
+        tags: Mapping[str, str] | None = None,
+        machine: Machines = None,
+    ) -> Paused:
         """Lift one session's pause or, with none, every pause. Only for a person at a terminal."""
         from surrogate.oversight.pause import resume
 
-        return self._switch_pause(resume, Action.RESUME, session, machine)
+        return self._switch_pause(resume, Action.RESUME, session, tags, machine)
 
     def _switch_pause(
         self,
         verb: Callable[[Context, str | None], Paused],
         action: Action,
         session: str | None,
+        tags: Mapping[str, str] | None,
         machine: Machines,
     ) -> Paused:
+        if arguments.is_by_tags(session, tags):
+            return by_tags(self, tags, machine).switch_pause(action)
         arguments.check_one_place(session, machine)
         if not (names := arguments.machines(machine)):
             return verb(self._context(), session)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, Literal, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, cast, overload
 
 from surrogate.api import arguments
 from surrogate.api.arguments import Machines
@@ -26,8 +26,10 @@ from surrogate.model.results.session import (
     Identity,
     Journals,
     Log,
+    Members,
     Named,
     Outcome,
+    Outcomes,
     Ran,
     Reading,
     Receipt,
@@ -36,17 +38,67 @@ from surrogate.model.results.session import (
     Started,
 )
 
+if TYPE_CHECKING:
+    from surrogate.api.broadcasts import Broadcast
+
 TYPE_TIMEOUT, RUN_TIMEOUT, NEW_TIMEOUT = 600.0, 60.0, 30.0
 WAIT_TIMEOUT = 30.0
 
 
+def by_tags(client: BaseClient, tags: Mapping[str, str] | None, machine: Machines) -> "Broadcast":
+    from surrogate.api.broadcasts import Broadcast
+
+    return Broadcast(client, tags or {}, machine)
+
+
 class SessionVerbs(BaseClient):
-    @invoked
+    @overload
     def type(
         self,
         session: str,
+        text: str | None = ...,
+        *,
+        file: str | os.PathLike[str] | None = ...,
+        message: bool = ...,
+        command: bool = ...,
+        queue: bool = ...,
+        expires: float | str | None = ...,
+        after: float | str | None = ...,
+        key: str | None = ...,
+        wait: bool = ...,
+        or_message: bool = ...,
+        follow_up: bool = ...,
+        keep_newlines: bool = ...,
+        stage: bool = ...,
+        dry_run: bool = ...,
+        ahead: bool = ...,
+        timeout: float | str = ...,
+    ) -> Outcome: ...
+
+    @overload
+    def type(
+        self,
+        *,
+        tags: Mapping[str, str],
+        text: str | None = ...,
+        file: str | os.PathLike[str] | None = ...,
+        expires: float | str | None = ...,
+        after: float | str | None = ...,
+        key: str | None = ...,
+        follow_up: bool = ...,
+        keep_newlines: bool = ...,
+        dry_run: bool = ...,
+        timeout: float | str = ...,
+        machine: Machines = ...,
+    ) -> Outcomes: ...
+
+    @invoked
+    def type(
+        self,
+        session: str | None = None,
         text: str | None = None,
         *,
+        tags: Mapping[str, str] | None = None,
         file: str | os.PathLike[str] | None = None,
         message: bool = False,
         command: bool = False,
@@ -62,7 +114,8 @@ class SessionVerbs(BaseClient):
         dry_run: bool = False,
         ahead: bool = False,
         timeout: float | str = TYPE_TIMEOUT,
-    ) -> Outcome:
+        machine: Machines = None,
+    ) -> Outcome | Outcomes:
         """Type text and submit it once. An agent gets it between bookends that name you.
 
         If it cannot safely join the agent's turn, it is `queued` until that ends.
@@ -70,6 +123,7 @@ class SessionVerbs(BaseClient):
         Args:
             session: A session's exact name or its alias, from `who`.
             text: Up to 128 KiB.
+            tags: Instead of a session, queue it for each other agent with these tags. Give a `key`.
             file: Type this file's text instead.
             message: Refuse unless the target is an agent.
             command: Run the text as an agent's slash command with a sentence after it.
@@ -85,6 +139,7 @@ class SessionVerbs(BaseClient):
             dry_run: Give the verdict and the exact bytes; type nothing.
             ahead: Type at once, even if nothing reads the terminal yet.
             timeout: How long to wait, in seconds. By default a program gets 30 s to start reading.
+            machine: With `tags`, reach the agents on these machines, or on `all`.
         """
         from surrogate.verbs.type import Options, type_text
 
@@ -106,7 +161,9 @@ class SessionVerbs(BaseClient):
             timeout=timeout,
             reader_timeout=None if timeout == TYPE_TIMEOUT else timeout,
         )
-        return type_text(self._context(), session, text, options)
+        if arguments.is_by_tags(session, tags):
+            return by_tags(self, tags, machine).type(text, options)
+        return type_text(self._context(), arguments.named(session, machine), text, options)
 
     @invoked
     def submit(self, session: str) -> Receipt:
@@ -166,16 +223,32 @@ class SessionVerbs(BaseClient):
 
         return answer(self._context(), session, arguments.choice(choice), dialog, text)
 
+    @overload
+    def cancel(self, session: str) -> Outcome: ...
+
+    @overload
+    def cancel(self, *, tags: Mapping[str, str], machine: Machines = ...) -> Outcomes: ...
+
     @invoked
-    def cancel(self, session: str) -> Outcome:
+    def cancel(
+        self,
+        session: str | None = None,
+        *,
+        tags: Mapping[str, str] | None = None,
+        machine: Machines = None,
+    ) -> Outcome | Outcomes:
         """Stop an agent's turn by its own key. `interrupted` is false if it had none to stop.
 
         Args:
             session: A session's exact name or its alias, from `who`.
+            tags: Instead of a session, stop each other agent with these tags.
+            machine: With `tags`, stop the agents on these machines, or on `all`.
         """
         from surrogate.verbs.cancel import cancel
 
-        return cancel(self._context(), session)
+        if arguments.is_by_tags(session, tags):
+            return by_tags(self, tags, machine).cancel()
+        return cancel(self._context(), arguments.named(session, machine))
 
     @invoked
     def run(
@@ -420,19 +493,51 @@ class SessionVerbs(BaseClient):
 
         return read(self._context(), session, arguments.count(lines, "-n"), conversation)
 
+    @overload
+    def wait(
+        self,
+        session: str | Sequence[str] | None = ...,
+        pattern: str | None = ...,
+        *,
+        tags: Mapping[str, str] | None = ...,
+        every: Literal[False] = ...,
+        literal: bool = ...,
+        scrollback: bool = ...,
+        since: str | None = ...,
+        idle: float | str | None = ...,
+        or_message: bool = ...,
+        timeout: float | str = ...,
+        machine: Machines = ...,
+    ) -> Outcome: ...
+
+    @overload
+    def wait(
+        self,
+        session: str | Sequence[str] | None = ...,
+        *,
+        tags: Mapping[str, str] | None = ...,
+        every: Literal[True],
+        or_message: bool = ...,
+        timeout: float | str = ...,
+        machine: Machines = ...,
+    ) -> Outcomes: ...
+
     @invoked
     def wait(
         self,
-        session: str | Sequence[str],
+        session: str | Sequence[str] | None = None,
         pattern: str | None = None,
         *,
+        tags: Mapping[str, str] | None = None,
+        every: bool = False,
         literal: bool = False,
         scrollback: bool = False,
         since: str | None = None,
         idle: float | str | None = None,
         or_message: bool = False,
         timeout: float | str = WAIT_TIMEOUT,
-    ) -> Outcome:
+        machine: Machines = None,
+    ) -> Outcome | Outcomes:
         """Wait until a turn or command ends or needs an answer, or until a pattern appears.
 
         Gives an agent's `reply`, or a command's `output` and `exit_code`.
@@ -440,27 +545,42 @@ class SessionVerbs(BaseClient):
         Args:
             session: A session's name or alias. Of several, the first to finish is given.
             pattern: A regular expression, sought in what came after surrogate's last input.
+            tags: Instead of names, wait for the other sessions with these tags.
+            every: Wait for all of the sessions, and give a result for each in `sessions`.
             literal: The pattern is plain text.
             scrollback: Also search before the last input.
             since: Search after this `cursor` of an earlier result instead, or from `now`.
             idle: Wait for so many seconds of silence.
             or_message: Also stop waiting when a message comes for you.
             timeout: How long to wait, in seconds.
+            machine: With `tags`, wait for the sessions on these machines, or on `all`.
         """
         from surrogate.waiting.wait import wait
 
-        context, names = self._context(), arguments.words(session)
         options: dict[str, Any] = {"pattern": pattern, "literal": literal, "scrollback": scrollback}
         options |= {"since": since, "idle": idle, "or_message": or_message, "timeout": timeout}
+        options["every"] = every
+        if arguments.is_by_tags(session, tags):
+            return by_tags(self, tags, machine).wait(options)
+        context, names = self._context(), arguments.words(arguments.named(session, machine))
         if not may_be_remote(self, names):
             return wait(context, names, **options)
         from surrogate.remote import verbs
 
-        def here(context: Context, names: list[str], **more: Any) -> Outcome:
+        def here(context: Context, names: list[str], **more: Any) -> Outcome | Outcomes:
             return invoke(context, partial(wait, context, names, **options | more))
 
-        sent = without_defaults(SessionVerbs.wait, options)
-        return cast(Outcome, verbs.wait(context, names, sent, here))
+        sent = without_defaults(SessionVerbs.wait, options) | (
+            {"timeout": timeout} if every else {}
+        )
+        return cast(Outcome | Outcomes, verbs.wait(context, names, sent, here))
+
+    @invoked
+    def _members(self, tags: Mapping[str, str], look: bool) -> Members:
+        """This machine's sessions with these tags, for another's broadcast."""
+        from surrogate.verbs.broadcast import members
+
+        return members(self._context(), tags, look)
 
     @invoked
     def explain(self, session: str) -> Explanation:

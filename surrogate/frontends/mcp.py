@@ -247,13 +247,17 @@ def call_for(command: str, tools: Mapping[str, Tool]) -> dict[str, Any] | None:
         return None
     defaults = tools[name].defaults
     bare, arguments = _parsed(words, defaults)
-    if (name == "wait" and "--any" in words) or (name == "restart" and len(bare) > 1):
+    if (name == "wait" and {"--any", "--every"} & {*words}) or (
+        name == "restart" and len(bare) > 1
+    ):
         bare = [bare]
     elif name == "send":
         bare = [bare[0], bare[1:]]
     places = [key for key in defaults if key in _POSITIONAL]
     arguments = dict(zip(places, bare, strict=False)) | arguments
     required = {key for key, default in defaults.items() if default is Parameter.empty}
+    if name in ("type", "cancel", "wait"):
+        required.add("session")  # No command of `next` goes by tags.
     if name == "answer" and "text" not in arguments:
         required.add("choice")  # With neither, the command asks a person at a terminal.
     fits = len(bare) <= len(places) and required <= arguments.keys() <= defaults.keys()

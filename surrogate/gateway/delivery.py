@@ -56,6 +56,11 @@ action's id on disk before the attempt is logged. A repeat acts only if `of_key`
 otherwise gets the first call's receipt. One that fails before it can read its key says `none` of
 itself, and must keep the key when it is repeated. Keys last a day.
 
+A broadcast
+-----------
+Each member gets a call of its own, with a key made of the caller's and the member's origin
+(`idempotency.of_member`). The whole says `none` only if each has (`of_broadcast`).
+
 A call to another machine
 -------------------------
 A request is sent again after a lost link, but under the same id. There, `Deduplicator.once` locks
@@ -66,7 +71,7 @@ a request has left, `AuditedRemoteCall._with_delivery` says `none` only on the f
 (`AuditedRemoteCall._in_doubt_if_key_was_sent`).
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -239,6 +244,15 @@ def of_unread(may_still_be_read: bool) -> Delivery:
 def of_lost_call(logged_there: Delivery | None) -> Delivery:
     """The delivery of a request that has left for another machine, and brought no result."""
     return IN_DOUBT if logged_there in (None, NOTHING) else Delivery(logged_there)
+
+
+def of_broadcast(deliveries: Sequence[Delivery], is_whole: bool) -> Delivery:
+    """The delivery of a call to several sessions. It is `none` only if none has got anything."""
+    made = [each for each in deliveries if each != NOTHING]
+    if not made:
+        return NOTHING
+    least = (each for each in (Delivery.QUEUED, Delivery.SENT) if each in made)
+    return next(least, made[0]) if is_whole else IN_DOUBT
 
 
 def after_wait(delivery: Delivery, saw_rejection: bool) -> Delivery:

@@ -53,6 +53,16 @@ class KeyedCall(SentKey):
     mark: NotRequired[Watermark]
 
 
+class BroadcastKey(SentKey):
+    """A key that a broadcast has used. Each member has a key of its own, which says what it got.
+
+    Its `id` is empty, since only the members' calls are logged.
+    """
+
+    digest: str
+    key_digest: str
+
+
 def _is_live(call: SentKey) -> bool:
     return time.time() - call["began"] <= KEPT_FOR
 
@@ -61,6 +71,7 @@ _KEYS = store.RecordKind(
     "keys", KeyedCall, lifetime=KEPT_FOR + HOUR, sweeps_every=HOUR, is_live=_is_live
 )
 _SENT_KEYS = store.RecordKind("keys", SentKey, is_live=_is_live)  # `_KEYS` sweeps these too.
+_BROADCAST_KEYS = store.RecordKind("keys", BroadcastKey, is_live=_is_live)  # And these.
 
 
 class Key:
@@ -86,11 +97,12 @@ class Key:
         self._timeout = max(timeout, SHORTEST_TIMEOUT)
         self._held = ExitStack()
         self._is_ours = self._is_settled = self._is_repeat = False
-        if key is not None and not (isinstance(key, str) and 0 < len(key.strip()) <= LONGEST_KEY):
-            raise BadInput(f"--key is a text of 1 to {LONGEST_KEY} characters")
+        _check(key)
         if key is not None and not request.dry_run:
             self._key, self._digest = key, _digest(key, asked)
             self._file = key_file(context.settings, actor.owners, key)
+            if _BROADCAST_KEYS.read_if_whole(_broadcast_file(context.settings, actor.owners, key)):
+                raise BadInput(f"the key {key!r} was used for a broadcast", "key-reused")
 
     def __enter__(self) -> Self:
         try:
@@ -198,6 +210,38 @@ class Key:
         return None if origins == [call["origin"]] else "session"
 
 
+def _check(key: object) -> None:
+    if key is not None and not (isinstance(key, str) and 0 < len(key.strip()) <= LONGEST_KEY):
+        raise BadInput(f"--key is a text of 1 to {LONGEST_KEY} characters")
+
+
+def use_for_broadcast(
+    settings: Settings, owners: Sequence[str], key: str, asked: object
+) -> tuple[Path, bool]:
+    """Tie the key to a broadcast of `asked`. Gives its file, and whether this is a repeat."""
+    _check(key)
+    single = _KEYS.read_if_whole(key_file(settings, owners, key))
+    if single and single.get("delivery") != Delivery.NONE:
+        raise BadInput(f"the key {key!r} was used for one session", "key-reused")
+    file, digest = _broadcast_file(settings, owners, key), _digest(key, asked)
+    with _BROADCAST_KEYS.locked(file):
+        if not (first := _BROADCAST_KEYS.read_if_whole(file)):
+            used = BroadcastKey(id="", began=time.time(), digest=digest, key_digest=_digest(key))
+            _BROADCAST_KEYS.write(file, used)
+        elif first["digest"] != digest:
+            raise BadInput(f"the key {key!r} was used for another text", "key-reused")
+    return file, first is not None
+
+
+def _broadcast_file(settings: Settings, owners: Sequence[str], key: str) -> Path:
+    return key_file(settings, [f"{owner} by tag" for owner in owners], key)
+
+
+def of_member(key: str, origin: str) -> str:
+    """A broadcast's key for one member. A restart keeps the origin, and so the key."""
+    return _digest(key, origin)
+
+
 @contextmanager
 def in_doubt_if_used(settings: Settings, key: str | None) -> Iterator[None]:
     """Make a failure in this block `unconfirmed` if an earlier call has used the key.
@@ -225,7 +269,8 @@ def as_unconfirmed(error: Error, known: Attempt, first_id: str = "") -> Error:
 def _was_used_by_anyone(settings: Settings, key: str) -> bool:
     calls = _KEYS.read_all(settings).values()
     acted = (call for call in calls if call.get("delivery") != Delivery.NONE)
-    return _digest(key) in (call.get("key_digest") for call in acted)
+    sent = (each for each in _BROADCAST_KEYS.read_all(settings).values() if not each["id"])
+    return _digest(key) in (call.get("key_digest") for call in (*acted, *sent))
 
 
 def key_file(settings: Settings, owners: Sequence[str], key: str) -> Path:

@@ -113,6 +113,12 @@ def fitting(name: str, sessions: Sequence[Session]) -> list[Session]:
     return here or [s for s in sessions if s.socket and _is_known_everywhere_as(s, name)]
 
 
+def another(word: str, target: Session, sessions: Sequence[Session]) -> Session | None:
+    """The session that a word names, unless that is the target, or the word only a number."""
+    found = [] if word.isdecimal() else fitting(word, sessions)
+    return next((session for session in found if session.key != target.key), None)
+
+
 def _names(session: Session) -> tuple[str, ...]:
     return session.name, session.handle, session.key, *session.other_names
 

@@ -128,6 +128,7 @@ _METHODS = (
     Verb("audit_trim", action=Action.TRIM),
     Verb("_prune", action=Action.PRUNE, route=OWN, wire="_prune"),
     Verb("_restart_team", action=Action.RESTART, route=OWN, wire="_restart_team"),
+    Verb("_members", route=OWN, wire="_members"),
     Verb("auto_prune_install"),
     Verb("auto_prune_status"),
     Verb("auto_prune_disable"),

@@ -9,32 +9,52 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from surrogate import __version__
 from surrogate.audit import entry as audit
 from surrogate.audit import timeline
 from surrogate.identity import rights
+from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
-from surrogate.model.errors import Error, Failed, Refused, TimedOut, Waiting, checked, command
+from surrogate.model.errors import (
+    Cancelled,
+    Error,
+    Failed,
+    Refused,
+    TimedOut,
+    Waiting,
+    checked,
+    command,
+)
 from surrogate.model.results import Exit, Problem, Result, audit_log
 from surrogate.model.results.audit_log import ShownAction
 from surrogate.model.results.fleet import Pruned, Skipped
 from surrogate.model.results.machine import MachineList, MachineRow
-from surrogate.model.results.session import Named, NoneFinished, Outcome, Restarted, State
+from surrogate.model.results.session import (
+    Member,
+    Members,
+    Named,
+    NoneFinished,
+    Outcome,
+    Outcomes,
+    Restarted,
+    State,
+)
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
 from surrogate.oversight import permissions
 from surrogate.remote import addressing, fan_out, ssh
+from surrogate.remote.addressing import Groups
 from surrogate.remote.audited_call import AuditedRemoteCall
 from surrogate.remote.call import LISTING_TIMEOUT, Link, RemoteCall
 from surrogate.remote.ssh import Unreachable
 from surrogate.store import machines_file
 from surrogate.store.machines_file import ALL, Machine
 from surrogate.system import diagnostics, polling
-from surrogate.waiting import waiter
+from surrogate.waiting import every, waiter
 from surrogate.waiting.wait import check_kind
 
 
@@ -123,15 +143,17 @@ def wait(
     listed = addressing.sessions_here(context.settings)
     groups = addressing.group_by_machine(context.settings, names, listed)
 
-    def on(machine: Machine | None, context: Context, **more: float) -> Result:
+    def on(machine: Machine | None, context: Context, **more: float | bool) -> Result:
         if machine is None:
             return here(context, groups[None], **more)
         given = {**arguments, **more, "session": groups[machine]}
         return checked(call(context, machine, "wait", given, None, listed))
 
+    if arguments.get("every"):
+        return _every(context, groups, on, arguments)
     if len(groups) == 1:
         return on(next(iter(groups)), context)
-    check_kind(arguments.get("pattern"), arguments.get("idle"), len(groups))
+    check_kind(arguments.get("pattern"), arguments.get("idle"), True)
     # Every name is tried first, or a quick end on one machine would hide a mistake on another.
     tried = fan_out.each(context, {each: partial(on, each, timeout=0) for each in groups})
     for end in tried.values():
@@ -154,6 +176,88 @@ def wait(
     error = TimedOut("timeout", message, [command("wait", "--any", *aliases)])
     error._known = NoneFinished(sessions=states)
     raise error
+
+
+def _every(
+    context: Context, groups: Groups, on: Callable[..., Result], arguments: Mapping[str, Any]
+) -> Outcomes:
+    """`wait --every`. The machines are waited for in turn, which takes no longer than at once."""
+    deadline = polling.Deadline(durations.seconds_of(arguments["timeout"]))
+    rows: dict[Machine | None, Sequence[Outcome]] = {}
+    early = None
+
+    def look_at(machines: Sequence[Machine | None]) -> dict[Machine | None, Result | Error]:
+        jobs = {each: partial(on, each, timeout=0, or_message=False) for each in machines}
+        return fan_out.each(context, jobs)
+
+    def note(machine: Machine | None, end: Result | Error) -> Result:
+        """Keep a machine's rows. If it gives none, those that were open get its error."""
+        result = end.result if isinstance(end, Error) else end
+        for warning in result.warnings:
+            diagnostics.warn(warning)
+        if isinstance(result, Outcomes):
+            rows[machine] = result.sessions
+        elif machine not in rows:
+            checked(result)
+        elif result.error and result.error.code not in waiter.EARLY_ENDS:
+            lost = {"status": Status.UNKNOWN, "error": result.error, "next": result.next}
+            rows[machine] = [row._replace(**lost) if is_open(row) else row for row in rows[machine]]
+        return result
+
+    def is_open(row: Outcome) -> bool:
+        return row._exit in (Exit.TIMEOUT, Exit.WAITING)
+
+    # Every name is tried first, or a long wait on one machine would hide a mistake on another.
+    for machine, end in look_at([*groups]).items():
+        note(machine, end)
+    # The second round is for a dialog that was answered during the wait for a later machine.
+    for machine in [*groups, *[*groups][:-1]]:
+        if early or not any(map(is_open, rows[machine])):
+            continue
+        try:
+            end = on(machine, context, timeout=round(deadline.left(), 1))
+        except Error as failure:
+            if failure._stop or isinstance(failure, Cancelled):
+                raise
+            end = failure
+        if (result := note(machine, end)).error and result.error.code in waiter.EARLY_ENDS:
+            early = result
+    if early:
+        for machine, end in look_at([m for m in groups if any(map(is_open, rows[m]))]).items():
+            note(machine, end)
+    found = [row for machine in groups for row in rows[machine]]
+    return every.joined(found, early, bool(arguments.get("or_message")))
+
+
+def members(
+    context: Context,
+    names: Sequence[str],
+    tags: Mapping[str, str],
+    look: bool,
+    here: Callable[[Context], Members],
+) -> Members:
+    """The members of a broadcast on these machines. One that does not answer is `unknown`."""
+    machines, chosen = addressing.chosen_machines(context.settings, names)
+
+    def ask(machine: Machine | None, context: Context) -> Members:
+        if machine is None:
+            own = here(context)
+            return own._replace(sessions=[fan_out.labelled(m, machines.own) for m in own.sessions])
+        given = {"tags": tags, "look": look}
+        call = RemoteCall(context, machine, "_members", given, LISTING_TIMEOUT)
+        found = cast(Members, checked(call.result()))
+        return found._replace(unknown=[f"on {machine.name}: {each}" for each in found.unknown])
+
+    sessions, unknown = list[Member](), list[str]()
+    for end in fan_out.each(context, {each: partial(ask, each) for each in chosen}).values():
+        if not isinstance(end, Error):
+            sessions += end.sessions
+            unknown += end.unknown
+            for warning in end.warnings:
+                diagnostics.warn(warning)
+        elif end.code != "no-host":
+            unknown.append(end.message)
+    return Members(sessions=sessions, unknown=unknown)
 
 
 def _states(late: Result) -> Sequence[State]:

@@ -1,7 +1,7 @@
 """`type`: text into a session, submitted once."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,14 +10,17 @@ from surrogate.gateway import idempotency, text_input
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.gateway.idempotency import Key
+from surrogate.hosts import naming
 from surrogate.identity import rights
 from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, TimedOut, Waiting
 from surrogate.model.results.session import Outcome
+from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.model.states import Delivery, Status
+from surrogate.system import diagnostics
 
 if TYPE_CHECKING:
     from surrogate.waiting.waiter import Waiter
@@ -83,6 +86,7 @@ def type_text(context: Context, session: str, said: str | None, options: Options
             return replay.of_type(waiter, key.call, options.wait, options.queue)
         try:
             with Gate(context, request, sessions, actor=actor) as gate:
+                _warn_of_second_name(gate.call, sessions)
                 _await_readiness(gate, waiter, options)
                 receipt = _type(gate, key, lifetime, delay)
                 receipt = key.settle(receipt, gate.channel.state if gate.channel else {})
@@ -92,6 +96,17 @@ def type_text(context: Context, session: str, said: str | None, options: Options
                 return _reply(gate, waiter, receipt) if waiter and options.wait else receipt
         except Waiting as error:  # A deadlock or a message ended the wait before any typing.
             return key.settle(Outcome._of(error.result), {})
+
+
+def check_for_broadcast(said: str | None, options: Options) -> None:
+    """Refuse what could go to no member, before the first is called."""
+    if options.wait or options.or_message:
+        raise BadInput("--tag does not go with --wait; `wait --every --tag K=V` gives the replies")
+    if options.stage or options.command:
+        raise BadInput("--tag is for a message, so it goes with neither --stage nor --command")
+    _lifetime(queued := options._replace(queue=True))
+    _delay(queued)
+    _check(said, queued)
 
 
 def _type(gate: Gate, key: Key, lifetime: float | None, delay: float) -> Outcome:
@@ -226,6 +241,18 @@ def _request(session: str, said: str, path: str, options: Options) -> Request:
         dry_run=options.dry_run,
         question=options.question,
     )
+
+
+def _warn_of_second_name(call: Call, sessions: Sequence[Session]) -> None:
+    """Warn of `type w1 w2 TEXT`. Only a program, such as a broadcast, names a session by key."""
+    request, target = call.request, call.seen.session
+    first, _, rest = request.text.partition(" ")
+    is_written = rest and not request.file and request.target != target.key
+    if is_written and naming.another(first, target, sessions):
+        diagnostics.warn(
+            f"{first} is taken as the first word of the text, which is only for {call.title}; "
+            "`type --tag K=V TEXT` reaches several agents"
+        )
 
 
 def _warnings(call: Call, said: str) -> list[str]:

@@ -6,9 +6,9 @@ turn.py, a command by its end and command_output.py, and any other program by it
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from surrogate import history, queue
 from surrogate.detect import prompts, shell_jobs, state, watermarks
@@ -31,6 +31,8 @@ from surrogate.waiting.waiter import Waiter
 if TYPE_CHECKING:
     from surrogate.detect.hook_watch import HookWatch
     from surrogate.waiting.turn import TurnWatch
+
+T = TypeVar("T")
 
 HELD_UP_FOR = 2.0  # Text that stays in a box for this long is not on its way out.
 ASKS_AFTER = 1.0  # A program counts as silent once its screen has stood still for this long.
@@ -119,6 +121,24 @@ def with_cursor(result: Outcome, seen: Observation) -> Outcome:
         return result._replace(cursor=reading.make_cursor(journal, journal.kept.stop))
 
 
+def until(
+    waiter: Waiter, watches: Sequence["Watch"], look: Callable[[], T | None], timeout: float
+) -> T | None:
+    """Call `look` whenever one of these watches may have news, until it finds something."""
+    news = polling.News(
+        lambda: [watch.version() for watch in watches],
+        lambda: min(watch.longest_sleep() for watch in watches),
+        lambda: min(watch.due_in() for watch in watches),
+    )
+    return polling.until(
+        look,
+        max(timeout, 2 * ASKING_FOR),
+        lambda: [watch.quick_reading() for watch in watches],
+        news=news,
+        between_looks=waiter.between_looks,
+    )
+
+
 def _await(waiter: Waiter, watches: Sequence["Watch"], timeout: float) -> Outcome:
     def look() -> Outcome | None:
         for watch in watches:
@@ -126,19 +146,7 @@ def _await(waiter: Waiter, watches: Sequence["Watch"], timeout: float) -> Outcom
                 return with_cursor(result, watch.seen)
         return None
 
-    news = polling.News(
-        lambda: [watch.version() for watch in watches],
-        lambda: min(watch.longest_sleep() for watch in watches),
-        lambda: min(watch.due_in() for watch in watches),
-    )
-    result = polling.until(
-        look,
-        max(timeout, 2 * ASKING_FOR),
-        lambda: [watch.quick_reading() for watch in watches],
-        news=news,
-        between_looks=waiter.between_looks,
-    )
-    if result:
+    if result := until(waiter, watches, look, timeout):
         return result
     if len(watches) == 1:
         [watch] = watches
@@ -453,12 +461,13 @@ def cut_off(seen: Observation) -> Outcome:
     return result._failed(Exit.ENDED, "ended", message, *result.next, *restart)
 
 
-def timed_out(seen: Observation, timeout: float, awaited: str) -> Outcome:
+def timed_out(seen: Observation, timeout: float | None, awaited: str) -> Outcome:
     """The result for a session that did not do what was `awaited` in time."""
     alias = seen.session.alias
     has_cause = seen.status == Status.UNKNOWN and seen.status_rule
     why = f", since {seen.status_rule}" if has_cause else ""
-    message = f"{seen.session.title} did not {awaited} in {timeout:g} s; it is {seen.status}{why}"
+    what = f"has yet to {awaited}" if timeout is None else f"did not {awaited} in {timeout:g} s"
+    message = f"{seen.session.title} {what}; it is {seen.status}{why}"
     result = Outcome(**seen.fields(), tail=_last_rows(seen)[-TAIL_ROWS:])
     next_commands = command("wait", alias), command("read", alias)
     return result._failed(Exit.TIMEOUT, "timeout", message, *next_commands)

@@ -17,7 +17,7 @@ from surrogate.journal.reading import Journal, Place
 from surrogate.model import durations
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Ended, Failed, command
-from surrogate.model.results.session import Outcome
+from surrogate.model.results.session import Outcome, Outcomes
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import ASKING, Status
@@ -44,7 +44,8 @@ def wait(
     idle: float | str | None,
     or_message: bool,
     timeout: float | str,
-) -> Outcome:
+    every: bool = False,
+) -> Outcome | Outcomes:
     silence = None if idle is None else durations.seconds_of(idle)
     seconds = durations.seconds_of(timeout)
     if pattern is None and (literal or scrollback or since is not None):
@@ -53,7 +54,7 @@ def wait(
         raise BadInput("choose one of --all and --since")
     if since is not None and since != reading.NOW:
         reading.check_cursor(since)
-    check_kind(pattern, idle, len(names))
+    check_kind(pattern, idle, len(names) > 1 or every)
     if pattern == "" or not names:
         raise BadInput("the pattern is empty" if names else "name a session")
     wanted = patterns.compiled(re.escape(pattern) if literal else pattern) if pattern else None
@@ -61,10 +62,22 @@ def wait(
     sessions = [
         naming.resolve_or_recall(name, listed, partial(_cut_off, context, listed)) for name in names
     ]
-    if gone := next((session for session in sessions if session not in listed), None):
-        return completion.cut_off(Observation(gone, Screen(), status=Status.ENDED))
+    gone = {
+        session.key: completion.cut_off(Observation(session, Screen(), status=Status.ENDED))
+        for session in sessions
+        if session not in listed
+    }
     waiter = Waiter(context, listed, seconds, or_message)
+    if every:
+        from surrogate.waiting.every import wait as wait_for_all
+
+        return wait_for_all(waiter, [*{each.key: each for each in sessions}.values()], gone)
+    if gone:
+        return next(iter(gone.values()))
     if wanted is not None:
+        if other := naming.another(pattern or "", sessions[0], listed):
+            both = command("wait", "--every", sessions[0].alias, other.alias)
+            diagnostics.warn(f"{pattern} is taken as a pattern here; `{both}` waits for both")
         search = partial(_for_pattern, waiter, sessions[0], wanted, scrollback, since)
         return waiter.wait(sessions, search, is_for_end=False)
     if silence is not None:
@@ -86,10 +99,10 @@ def _cut_off(context: Context, listed: Sequence[Session]) -> list[Session]:
     return [each for each in gone if cut_offs.standing(settings, history.origin_of(each))]
 
 
-def check_kind(pattern: object, idle: object, sessions: int) -> None:
+def check_kind(pattern: object, idle: object, is_for_several: bool) -> None:
     """Refuse a call that asks for more than one kind of wait."""
-    if [pattern is not None, idle is not None, sessions > 1].count(True) > 1:
-        raise BadInput("a pattern, --idle and --any are different waits; choose one")
+    if [pattern is not None, idle is not None, is_for_several].count(True) > 1:
+        raise BadInput("a pattern, --idle and several sessions are different waits; choose one")
 
 
 def _for_pattern(

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from surrogate import queue
 from surrogate.detect import state
@@ -22,9 +22,13 @@ from surrogate.model.results.session import Outcome
 from surrogate.model.session import Session
 from surrogate.store import session_state
 from surrogate.system import diagnostics, polling
+from surrogate.waiting import heard
+
+T = TypeVar("T")
 
 SHORTEST_DEADLOCK = 1.0  # A wait with a shorter timeout holds nobody up.
 LISTEN_INTERVAL = 0.1
+EARLY_ENDS = ("message-waiting", "mutual-wait")
 
 
 class _Woken(Exception):
@@ -51,7 +55,7 @@ class Waiter:
         actor: Actor | None = None,
     ) -> None:
         self.context, self.timeout = context, timeout
-        self._sessions, self._listens, self._actor = sessions, listens, actor
+        self._sessions, self.listens, self._actor = sessions, listens, actor
         self._began, self._deadline = time.time(), polling.Deadline(timeout)
         self._listener: Listener | None = None
         self._to_register: tuple[Sequence[Session], bool] | None = None
@@ -60,10 +64,10 @@ class Waiter:
     def wait(
         self,
         awaited: Sequence[Session],
-        wait: Callable[[float], Outcome],
+        wait: Callable[[float], T],
         may_yield: bool = True,
         is_for_end: bool = True,
-    ) -> Outcome:
+    ) -> T | Outcome:
         """Call `wait` with the seconds that are left, and turn an early end into a result.
 
         A deadlock ends this wait only if it `may_yield`. If it `is_for_end` of what the sessions
@@ -73,7 +77,7 @@ class Waiter:
         timeout = round(left, 1) if self.timeout - left > SHORTEST_DEADLOCK else self.timeout
         try:
             with redaction_backlog.kept_exact(awaited), self._waiting_for(awaited, may_yield):
-                return wait(timeout)
+                found = wait(timeout)
         except _Woken as woken:
             result = Outcome(**state.observe(awaited[0]).fields())
             if woken.message_id:
@@ -82,6 +86,14 @@ class Waiter:
             return result._failed(
                 Exit.WAITING, woken.code, woken.message, woken.next_command, *again
             )
+        for session in awaited:
+            if isinstance(found, Outcome) and session.alias == found.alias:
+                self.note_heard(session, found)
+        return found
+
+    def note_heard(self, session: Session, result: Outcome) -> None:
+        """Note that the caller gets this result, so that it is not told of the same again."""
+        heard.note(session, result, self._who)
 
     @contextmanager
     def waiting_to_type(self, target: Session) -> Iterator[None]:
@@ -98,7 +110,7 @@ class Waiter:
         """End the wait if a message has come. The first time, also check for a deadlock."""
         with polling.cancelled_by(None):  # These pass over an Error, and would lose a cancel.
             # A remote caller listens itself.
-            if self._listens and not self.context.caller.incoming:
+            if self.listens and not self.context.caller.incoming:
                 self._listen()
             if self._to_register:
                 (awaited, may_yield), self._to_register = self._to_register, None
@@ -134,7 +146,7 @@ class Waiter:
             self._who(),
             awaited,
             self._sessions,
-            listens=self._listens,
+            listens=self.listens,
             may_yield=may_yield,
             has_message_since=has_message_since,
         )
@@ -147,7 +159,7 @@ class Waiter:
     def _wait_command(self, awaited: Sequence[Session]) -> str:
         aliases = [session.alias for session in awaited]
         again = command("wait", *(["--any", *aliases] if len(aliases) > 1 else aliases))
-        return f"{again} --or-message" if self._listens else again
+        return f"{again} --or-message" if self.listens else again
 
 
 class Arrival(NamedTuple):

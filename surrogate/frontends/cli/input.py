@@ -17,6 +17,7 @@ from surrogate.frontends.cli.shared import (
     OrMessage,
     Tags,
     Target,
+    TargetOrTags,
     Timeout,
     client,
     complete_session,
@@ -26,7 +27,7 @@ from surrogate.frontends.cli.shared import (
 )
 from surrogate.model import durations
 from surrogate.model.errors import BadInput
-from surrogate.model.results.session import NotRestarted, Outcome, Ran, Restarted, Started
+from surrogate.model.results.session import NotRestarted, Outcome, Outcomes, Ran, Restarted, Started
 from surrogate.model.states import Delivery, Status
 from surrogate.model.text import legible, on_host
 
@@ -41,6 +42,8 @@ class _EndingInText(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         parsed, _, _ = self.make_parser(ctx).parse_args(list(args))
         words = parsed.get("words")
+        if isinstance(parsed.get("tag"), list) and isinstance(first := parsed.get("session"), str):
+            words = (first, *(words if isinstance(words, tuple) else ()))
         if isinstance(words, tuple) and words:
             split = len(words) > 1 and tuple(args[-len(words) :]) != words
             if split or parsed.get("help") is True:
@@ -53,8 +56,13 @@ class _EndingInText(TyperCommand):
 
 @app.command("type", cls=_EndingInText)
 def type_text(
-    session: Target,
+    session: TargetOrTags = None,
     words: Annotated[list[str] | None, Argument(metavar="TEXT...", help="`-` reads stdin.")] = None,
+    tag: Annotated[
+        list[str] | None,
+        Option("--tag", metavar="K=V", help="Instead of S: queue it for each agent with the tag."),
+    ] = None,
+    machine: Machines = None,
     file: Annotated[
         str | None, Option("--file", metavar="PATH", help="Type this file's text.")
     ] = None,
@@ -102,30 +110,34 @@ def type_text(
     """
     if steering and follow_up:
         raise BadInput("choose one of --steering and --follow-up")
+    if tag and session is not None:
+        words, session = [session, *(words or ())], None
     if not words and file is None:
-        raise BadInput("give the text to type, or --file")
-    result = even_on_error(
-        Outcome,
-        lambda: client().type(
-            session,
-            text_of(words) if words else None,
-            file=file,
-            queue=queue,
-            expires=expires,
-            after=after,
-            key=key,
-            or_message=or_message,
-            message=message,
-            command=command,
-            wait=wait,
-            follow_up=follow_up,
-            keep_newlines=keep_newlines,
-            stage=stage,
-            dry_run=dry_run,
-            ahead=ahead,
-            timeout=TYPE_TIMEOUT if timeout is None else timeout,
-        ),
-    )
+        whom = "" if session or tag else "a session or --tag K=V, and "
+        raise BadInput(f"give {whom}the text to type, or --file")
+    how: dict[str, Any] = {
+        "text": text_of(words) if words else None,
+        "file": file,
+        "key": key,
+        "queue": queue,
+        "expires": expires,
+        "after": after,
+        "follow_up": follow_up,
+        "message": message,
+        "command": command,
+        "wait": wait,
+        "or_message": or_message,
+        "keep_newlines": keep_newlines,
+        "stage": stage,
+        "dry_run": dry_run,
+        "ahead": ahead,
+        "timeout": TYPE_TIMEOUT if timeout is None else timeout,
+        "machine": machine,
+    }
+    if tag:
+        sent = even_on_error(Outcomes, lambda: client().type(tags=parse_tags(tag), **how))
+        return output.of_each(sent, sent.sessions, output.of_receipt)
+    result = even_on_error(Outcome, lambda: client().type(cast(str, session), **how))
     return output.of_wait(result) if wait and not dry_run else output.of_receipt(result)
 
 
@@ -187,9 +199,19 @@ def answer(
 
 
 @app.command("cancel")
-def cancel(session: Target) -> Shown:
-    """Stop an agent's turn by its own key, and see that it has stopped."""
-    done = client().cancel(session)
+def cancel(session: TargetOrTags = None, tag: Tags = None, machine: Machines = None) -> Shown:
+    """Stop an agent's turn by its own key, and see that it has stopped.
+
+    With --tag, it stops each other agent that has the tag.
+    """
+    how: dict[str, Any] = {"session": session, "machine": machine}
+    if not tag:
+        return _of_cancel(client().cancel(**how))
+    done = even_on_error(Outcomes, lambda: client().cancel(tags=parse_tags(tag), **how))
+    return output.of_each(done, done.sessions, _of_cancel)
+
+
+def _of_cancel(done: Outcome) -> Shown:
     if not done.interrupted:
         return Shown(done, f"{done._title} is in no turn; nothing was pressed")
     return Shown(done, f"stopped the turn of {done._title} id={done.id}")

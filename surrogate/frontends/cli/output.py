@@ -3,15 +3,18 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TextIO
+from typing import NamedTuple, TextIO, TypeVar
 
+from surrogate.model import names
 from surrogate.model.errors import command
 from surrogate.model.results import Exit, Result
-from surrogate.model.results.session import Answered, Outcome, Receipt, State
-from surrogate.model.states import DialogKind
+from surrogate.model.results.session import Answered, Outcome, Paused, Receipt, State
+from surrogate.model.states import Delivery, DialogKind
 from surrogate.model.text import legible, plain, spelled_out
 from surrogate.system import json_io
 from surrogate.system.json_io import Record
+
+Row = TypeVar("Row", bound=Outcome | Paused)
 
 RUN_UNFINISHED, RUN_FAILED = 124, 125  # timeout(1) uses the same codes.
 _RED, _YELLOW = "31", "33"
@@ -100,6 +103,18 @@ def of_receipt(receipt: Receipt) -> Shown:
     if receipt.repeated:
         notes.append(_REPEATED)
     return Shown(receipt, text, notes)
+
+
+def of_each(whole: Result, rows: Sequence[Row], show: Callable[[Row], Shown]) -> Shown:
+    """Show a result with a row for each session. `show` gives the line of one that has worked."""
+    lines, notes = list[str](), list[str]()
+    for row in rows:
+        title, made = names.title(row.alias or "", row.session or ""), vars(row).get("delivery")
+        what = "failed" if made in (None, Delivery.NONE) else made
+        shown = Shown(row, f"{what} {title}: {row.error.message}") if row.error else show(row)
+        lines.append(_one_line(shown.text))
+        notes += [f"{title}: {note}" for note in (*row.warnings, *shown.notes)]
+    return Shown(whole, "\n".join(lines), notes)
 
 
 def of_answer(answered: Answered) -> Shown:

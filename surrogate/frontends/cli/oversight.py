@@ -2,13 +2,15 @@
 
 import os
 import sys
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from surrogate.api.oversight import HANDOFF_TIMEOUT
-from surrogate.frontends.cli.output import Shown, print_item, wants_json
+from surrogate.frontends.cli.output import Shown, of_each, print_item, wants_json
 from surrogate.frontends.cli.shared import (
     Machines,
     Tags,
@@ -16,6 +18,7 @@ from surrogate.frontends.cli.shared import (
     Timeout,
     client,
     complete_session,
+    even_on_error,
     keep_heap_small,
     parse_tags,
     require_extra,
@@ -23,6 +26,7 @@ from surrogate.frontends.cli.shared import (
 from surrogate.model.errors import BadInput
 from surrogate.model.results import audit_log
 from surrogate.model.results.grants import Grant
+from surrogate.model.results.session import Paused
 from surrogate.model.text import plain
 
 app = typer.Typer()
@@ -34,17 +38,22 @@ OneOrAll = Annotated[
 
 
 @app.command("pause")
-def pause(session: OneOrAll = None, machine: Machines = None) -> Shown:
-    """Stop all input from surrogate to one session, or to all and `new` too."""
-    paused = client().pause(session, machine=machine)
-    return Shown(paused, f"paused {paused._scope}{_on(machine)}")
+def pause(session: OneOrAll = None, tag: Tags = None, machine: Machines = None) -> Shown:
+    """Stop all input from surrogate to one session, to a tag, or to all and `new` too."""
+    return _switched(partial(client().pause, session, machine=machine), "paused", tag, machine)
 
 
 @app.command("resume")
-def resume(session: OneOrAll = None, machine: Machines = None) -> Shown:
+def resume(session: OneOrAll = None, tag: Tags = None, machine: Machines = None) -> Shown:
     """Lift one session's pause, or every pause. Only for a person at a terminal."""
-    resumed = client().resume(session, machine=machine)
-    return Shown(resumed, f"resumed {resumed._scope}{_on(machine)}")
+    return _switched(partial(client().resume, session, machine=machine), "resumed", tag, machine)
+
+
+def _switched(switch: Callable[..., Paused], what: str, tag: Tags, machine: Machines) -> Shown:
+    if not tag:
+        return Shown(done := switch(), f"{what} {done._scope}{_on(machine)}")
+    done = even_on_error(Paused, partial(switch, tags=parse_tags(tag)))
+    return of_each(done, done.sessions, lambda row: Shown(row, f"{what} {row._scope}"))
 
 
 def _on(machines: list[str] | None) -> str:

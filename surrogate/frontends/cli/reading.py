@@ -1,7 +1,7 @@
 """The commands that read a session's screen, state, journal or name, and `list`."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -17,9 +17,10 @@ from surrogate.frontends.cli.shared import (
     client,
     complete_session,
     even_on_error,
+    parse_tags,
 )
 from surrogate.model.errors import BadInput
-from surrogate.model.results.session import Journals, Log, Outcome
+from surrogate.model.results.session import Journals, Log, Outcome, Outcomes
 from surrogate.model.states import Status
 from surrogate.model.text import legible, on_host
 
@@ -55,10 +56,20 @@ def read(
 
 @app.command("wait")
 def wait(
-    words: Annotated[list[str], Argument(metavar="S [PATTERN]", autocompletion=complete_session)],
+    words: Annotated[
+        list[str] | None, Argument(metavar="S [PATTERN]", autocompletion=complete_session)
+    ] = None,
     any_of: Annotated[
         bool, Option("--any", help="The arguments are sessions; return with the first.")
     ] = False,
+    every: Annotated[
+        bool, Option("--every", help="The arguments are sessions; return once all are done.")
+    ] = False,
+    tag: Annotated[
+        list[str] | None,
+        Option("--tag", metavar="K=V", help="Instead of S: any session with the tag, or --every."),
+    ] = None,
+    machine: Machines = None,
     literal: Annotated[bool, Option("--text", help="PATTERN is literal text.")] = False,
     scrollback: Annotated[bool, Option("--all", help="Search earlier output too.")] = False,
     since: Annotated[
@@ -75,32 +86,59 @@ def wait(
 
     PATTERN is a regular expression, sought in what appeared since surrogate's last input there.
     """
-    if len(words) > 2 and not any_of:
-        raise BadInput("quote a pattern that holds spaces; for several sessions use --any")
-    sessions = words if any_of else words[:1]
-    pattern = None if any_of or len(words) == 1 else words[1]
-    result = even_on_error(
-        Outcome,
-        lambda: client().wait(
-            sessions,
-            pattern,
-            literal=literal,
-            scrollback=scrollback,
-            since=since,
-            idle=idle,
-            or_message=or_message,
-            timeout=timeout,
-        ),
-    )
-    shown = output.of_wait(result)
-    text = shown.text
-    if result.output is not None and not result.error:
-        code = "unknown" if result.exit_code is None else result.exit_code
-        text = f"{text}\nexit code {code}".lstrip("\n")
+    if any_of and every:
+        raise BadInput("choose one of --any and --every")
+    sessions, pattern = words, None
+    if words and not (any_of or every):
+        if len(words) > 2:
+            raise BadInput("quote a pattern with spaces; for several sessions use --any or --every")
+        sessions, pattern = words[:1], next(iter(words[1:]), None)
+    if scrollback and (tag or every):
+        raise BadInput(
+            "--all searches earlier output for a pattern; --every waits for all sessions"
+        )
+    how: dict[str, Any] = {
+        "pattern": pattern,
+        "literal": literal,
+        "scrollback": scrollback,
+        "since": since,
+        "idle": idle,
+        "or_message": or_message,
+        "timeout": timeout,
+        "tags": parse_tags(tag) or None,
+        "machine": machine,
+    }
+    if every:
+        return _of_every(
+            even_on_error(Outcomes, lambda: client().wait(sessions, every=True, **how))
+        )
+    result = even_on_error(Outcome, lambda: client().wait(sessions, **how))
+    shown = _of_one(result)
     is_about_one = not (result.error and result.error.code in ("message-waiting", "mutual-wait"))
-    if any_of and is_about_one:
-        text = f"{result.alias}\n{text}".rstrip()
-    return shown._replace(text=text)
+    if (any_of or tag) and is_about_one:
+        return shown._replace(text=f"{result.alias}\n{shown.text}".rstrip())
+    return shown
+
+
+def _of_one(result: Outcome) -> Shown:
+    shown = output.of_wait(result)
+    if result.output is None or result.error:
+        return shown
+    code = "unknown" if result.exit_code is None else result.exit_code
+    return shown._replace(text=f"{shown.text}\nexit code {code}".lstrip("\n"))
+
+
+def _of_every(done: Outcomes) -> Shown:
+    """A heading for each session. A margin keeps its words from passing for another's heading."""
+    lines, notes = [], []
+    for row in done.sessions:
+        shown = _of_one(row)
+        lines.append(f"{row._title}: {row.error.message if row.error else row.status}")
+        lines[-1] = " ".join(legible(lines[-1]).splitlines())
+        said = [] if shown.text == row.status else shown.text.splitlines()
+        lines += [f"  {line}".rstrip() for line in said]
+        notes += [f"{row._title}: {note}" for note in (*row.warnings, *shown.notes)]
+    return Shown(done, "\n".join(lines), notes)
 
 
 @app.command("log")

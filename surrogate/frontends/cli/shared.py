@@ -46,6 +46,12 @@ Target = Annotated[
         metavar="S", help="A name or alias; S@MACHINE elsewhere.", autocompletion=complete_session
     ),
 ]
+TargetOrTags = Annotated[
+    str | None,
+    Argument(
+        metavar="S", help="A name or alias; S@MACHINE elsewhere.", autocompletion=complete_session
+    ),
+]
 Timeout = Annotated[
     str, Option("-t", "--timeout", metavar="DURATION", help="Such as 90, 500ms or 30min.")
 ]

@@ -191,6 +191,29 @@ class HandedOff(Outcome):
     outcome: str | None = None
 
 
+class Outcomes(Result):
+    """The result of `type` or `cancel` by tags, or of a wait for every session: one for each."""
+
+    count: int
+    sessions: Sequence[Outcome]
+    delivery: Delivery = Delivery.NONE  # It is `none` only if no session has got anything.
+    message_id: str | None = None  # This message to the caller has ended the wait.
+
+
+class Member(State):
+    """A session that has the tags of a broadcast."""
+
+    _key: str
+    _origin: str
+    _is_agent: bool  # It runs one, is starting one, or was one.
+    _has_work: bool  # It is no shell that has stood at its prompt with no command to tell of.
+
+
+class Members(Result):
+    sessions: Sequence[Member]
+    unknown: Sequence[str]  # Each of these says why some may be missing.
+
+
 class NoneFinished(Result):
     """The result of a wait for several sessions that timed out."""
 
@@ -266,14 +289,17 @@ class Identity(Result):
 
 
 class Paused(Result):
-    """The result of `pause` and `resume`. With no session, it is about all input."""
+    """The result of `pause` and `resume`. With no session or tags, it is about all input."""
 
     session: str | None = None
     alias: str | None = None
     host: str | None = None
     machine: str | None = None
-    paused: bool
+    paused: bool | None  # By tags, it is None where that is not known.
     id: str | None
+    # Only a call by tags gives these.
+    count: int = 0
+    sessions: Sequence["Paused"] = ()
 
     @property
     def _scope(self) -> str:
