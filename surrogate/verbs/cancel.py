@@ -8,7 +8,7 @@ from surrogate.agents.profiles import NEVER
 from surrogate.detect import agent, conversation, staged
 from surrogate.detect.agent import STATUS_LAG
 from surrogate.detect.observation import Observation
-from surrogate.gateway import box_keys
+from surrogate.gateway import box_keys, last_input
 from surrogate.gateway.channel import Channel
 from surrogate.gateway.delivery import Step
 from surrogate.gateway.gate import Gate, box_timeout
@@ -39,6 +39,7 @@ def cancel(context: Context, session: str) -> Outcome:
     with Gate(context, Request(Action.CANCEL, session)) as gate:
         gate.wait_until_ready(_timeout)
         channel = gate.authorize(_strokes(gate.call))
+        last_input.call_off_retry(channel)
         has_stopped = bool(channel.call.strokes) and _stop(channel)
         put_back = _claim_put_back(channel) if has_stopped else None
         result = Outcome._of(gate.finish(), interrupted=has_stopped)

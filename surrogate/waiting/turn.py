@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 
+from surrogate.agents import limits
 from surrogate.detect import conversation, hooked, watermarks
 from surrogate.detect.agent import (
     BEGINS_WITHIN,
@@ -191,6 +192,6 @@ def _outcome(seen: Observation, turn: Turn, source: str = "transcript") -> Outco
         return ended._replace(guessed=True)._warned([guess]) if turn.guessed else ended
     result = Outcome(**seen.fields(), source=source, interrupted=False, _rejected=turn.rejected)
     next_commands = [command("clear", alias)] if turn.rejected else []
-    return result._failed(
-        Exit.TURN_FAILED, "turn-failed", turn.failure, *next_commands, command("read", alias)
-    )
+    next_commands.append(command("read", alias))
+    retry = limits.public_facts(turn.cause and turn.cause.for_process(seen.program.pid))
+    return result._failed(Exit.TURN_FAILED, "turn-failed", turn.failure, *next_commands, **retry)
