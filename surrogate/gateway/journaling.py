@@ -42,7 +42,7 @@ def _start(channel: Channel, keeps: str, from_start: bool) -> None:
         agent = channel.call.actor.agent
         starter = (agent["owner"] if agent else "") if is_asked_for else None
         redaction_backlog.add(session)
-        catalog.describe(session, channel.state.get("launch"), from_start, starter)
+        catalog.describe(session, channel.state, from_start, starter)
         if is_alive:
             return
         if not (root := processes.get(session.pid)):

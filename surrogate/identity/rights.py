@@ -219,7 +219,7 @@ class Actor(NamedTuple):
 
     def is_owner(self, stored: SessionState) -> bool:
         """Whether the session was given to the caller, or else the caller started it."""
-        if given := stored.get("options", {}).get("owner"):
+        if given := session_state.given_to(stored):
             return given["origin"] in self._as_lead
         return self.started(stored.get("launch"))
 
@@ -243,12 +243,13 @@ def lead_ids(settings: Settings, stored: SessionState) -> list[str]:
     """
     ids: list[str] = []
     while True:
-        given = stored.get("options", {}).get("owner")
-        starter = stored["launch"].get("agent") if "launch" in stored else None
-        if given:
+        launch = stored.get("launch")
+        if given := session_state.given_to(stored):
             nearest, recorded = given["origin"], given.get("leads", [])
-        elif starter:
+        elif starter := session_state.starter_of(stored):
             nearest, recorded = starter["owner"], starter["leads"]
+        elif launch and "agent" not in launch and launch["owner"] != OUTSIDE:
+            nearest, recorded = launch["owner"], []  # Release 1.0 recorded no more than this.
         else:
             return ids
         if nearest in ids:

@@ -12,7 +12,7 @@ from surrogate.journal import files
 from surrogate.model.errors import LaterFormat
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.store.session_state import Launch
+from surrogate.store.session_state import Launch, Lead, SessionState, given_to
 from surrogate.system import paths, processes
 
 KEPT_FOR = 7 * 24 * 3600.0  # A journal is kept for this many seconds after its session's end.
@@ -33,6 +33,7 @@ class About(TypedDict):
     began: float  # When the journal began.
     from_start: bool  # The journal began before the session's first byte.
     launch: Launch | None
+    owner: NotRequired[Lead]  # The session was given to this lead.
     started_by: str  # The id of the agent that asked for all output to be kept, if one did.
     socket: NotRequired[str]  # The socket of its tmux server.
 
@@ -45,7 +46,7 @@ def about(folder: str) -> About | None:
 
 
 def describe(
-    session: Session, launch: Launch | None, from_start: bool, started_by: str | None
+    session: Session, stored: SessionState, from_start: bool, started_by: str | None
 ) -> None:
     """Make the session's journal if it has none, and bring what is known of it up to date."""
     folder = session.journal_folder
@@ -62,18 +63,23 @@ def describe(
         process=(known and known.get("process")) or processes.identity(session.pid),
         began=known["began"] if known else time.time(),
         from_start=known["from_start"] if known else from_start,
-        launch=launch or (known["launch"] if known else None),
+        launch=stored.get("launch") or (known["launch"] if known else None),
         started_by=known["started_by"] if known and started_by is None else started_by or "",
         socket=store.escaped(session.socket),
     )
+    earlier = known.get("owner") if known else None
+    if owner := given_to(stored) or earlier:
+        described["owner"] = owner
+    if owner != earlier and started_by is None:  # That right goes to the new owner too.
+        described["started_by"] = ""
     if not (known and described.items() <= known.items()):  # A stored one also has its version.
         _ABOUT.write(Path(folder, files.ABOUT), described)
 
 
-def rename(session: Session) -> None:
-    """Store the session's present names with its journal, if it has one."""
+def update(session: Session, stored: SessionState) -> None:
+    """Store the session's present names and owner with its journal, if it has one."""
     if about(session.journal_folder):
-        describe(session, None, False, None)
+        describe(session, stored, False, None)
 
 
 def newest_first(settings: Settings) -> list[About]:

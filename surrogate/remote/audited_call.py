@@ -59,6 +59,10 @@ class AuditedRemoteCall(RemoteCall):
     ) -> None:
         """Set up the call, which only waits if it has no `action`. `here` are our sessions."""
         super().__init__(context, machine, verb, arguments)
+        if action == Action.SET and all(
+            v in (None, {}, []) for k, v in arguments.items() if k != "session"
+        ):
+            action = None  # It only shows the options.
         self.actor, self._action = rights.actor(context, here), action
         self._name = str(arguments.get("session") or arguments.get("name") or "")
         self.mirror = LogMirror(
@@ -88,6 +92,8 @@ class AuditedRemoteCall(RemoteCall):
             self._read_file()
         elif isinstance(said := arguments.get("text"), str) and len(said) > text.MAX_BYTES:
             raise text.too_long()
+        if isinstance(owner := arguments.get("owner"), str):
+            arguments["owner"] = self._name_there(owner)
         self.request["visitor"] = _remote_caller(self.context, self.actor)
         if self.actor.session:
             self.request["waits"] = [*deadlock.under_way(settings)]
@@ -186,6 +192,14 @@ class AuditedRemoteCall(RemoteCall):
         is_paused = session_state.pause_file(self.context.settings).exists()
         if is_paused and self._action in TRAITS and policy.minds_pause(self._action, self.actor):
             raise policy.pause_refusal("all input")
+
+    def _name_there(self, owner: str) -> str:
+        """The owner's name on the other machine. A bare name means a session here."""
+        if (name := owner.removesuffix(f"@{self.machine.name}")) == owner:
+            raise BadInput(
+                f"the owner must be on the session's machine, as in S@{self.machine.name}"
+            )
+        return name
 
     def _read_file(self) -> None:
         """Replace `file` by its text, since a far end never opens a path."""

@@ -255,11 +255,19 @@ def tags(state: SessionState) -> dict[str, str]:
     return state.get("options", {}).get("tags", launch["tags"] if launch else {})
 
 
+def given_to(state: SessionState) -> Lead | None:
+    return state.get("options", {}).get("owner")
+
+
+def starter_of(state: SessionState) -> Agent | None:
+    return state["launch"].get("agent") if "launch" in state else None
+
+
 def lead(state: SessionState) -> Lead | None:
     """The session that this one was given to, or else that of the agent that started it."""
-    if given := state.get("options", {}).get("owner"):
+    if given := given_to(state):
         return given
-    starter = state["launch"].get("agent") if "launch" in state else None
+    starter = starter_of(state)
     if not (starter and starter["session"]):
         return None
     return Lead(origin=[*starter.get("formerly", ()), starter["session"]][0], name=starter["name"])
@@ -321,8 +329,12 @@ def lift_pauses(settings: Settings, key: str | None = None) -> None:
     for place in _sharing_pauses(settings):
         for each in [key] if key else keys(place):
             if _is_paused(place, each):
-                paused = Session(place, "", each, each, each, pid=pid_in(each), alias=each)
-                update(paused, {"paused": False, "lost": False})
+                update(with_key(place, each), {"paused": False, "lost": False})
+
+
+def with_key(settings: Settings, key: str) -> Session:
+    """A stand-in for the session with this key, which is enough to edit its state."""
+    return Session(settings, "", key, key, key, pid=pid_in(key), alias=key)
 
 
 def _sharing_pauses(settings: Settings) -> list[Settings]:

@@ -70,7 +70,7 @@ def start(channel: Channel, plan: Plan, variables: Variables) -> Session:
             raise Failed("host", message, next=[command("list")])
         session = session._replace(alias=plan.replaces.alias) if plan.replaces else session
         channel.seen = Observation(session, Screen(), kind=kind)
-        channel.state = SessionState(launch=launch)
+        channel.state = _first_state(plan)
         channel.warnings += record(session, plan)
         if keeps_all:
             try:
@@ -102,8 +102,7 @@ def await_launch(settings: Settings, launch_id: str, timeout: float) -> Session 
     return polling.until(look, timeout)
 
 
-def record(session: Session, plan: Plan) -> list[str]:
-    """Store the session's launch, options and spec. It already runs, so a failure only warns."""
+def _first_state(plan: Plan) -> SessionState:
     stored = SessionState(launch=plan.launch)
     if not plan.spec["journal"]:
         stored["journal"] = NOTHING
@@ -112,6 +111,12 @@ def record(session: Session, plan: Plan) -> list[str]:
         stored["paused"] = True
     if options := plan.options or earlier.get("options"):
         stored["options"] = options
+    return stored
+
+
+def record(session: Session, plan: Plan) -> list[str]:
+    """Store the session's launch, options and spec. It already runs, so a failure only warns."""
+    stored = _first_state(plan)
     try:
         session_state.update(session, stored)
         if plan.replaces:

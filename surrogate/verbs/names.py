@@ -119,7 +119,7 @@ def rename(context: Context, session: str, alias: str) -> Renamed:
         aliases.choose(channel.permit(), alias, is_free)
         renamed = channel.seen.session._replace(alias=alias).as_listed()
         with suppress(OSError):  # The journal is still found by the session's name.
-            catalog.rename(renamed)
+            catalog.update(renamed, channel.state)
         noting.note_names(renamed)
         return Renamed._of(gate.finish(), alias=renamed.alias, previous_alias=channel.call.alias)
 

@@ -13,6 +13,7 @@ from surrogate.gateway.guards.call import Request
 from surrogate.history import noting
 from surrogate.identity import rights
 from surrogate.identity.rights import Actor
+from surrogate.journal import catalog
 from surrogate.model import durations
 from surrogate.model.actions import Action, Trait
 from surrogate.model.caller import Context
@@ -22,7 +23,7 @@ from surrogate.model.screen import Screen
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
 from surrogate.store import launch_specs, session_state, watch_list
-from surrogate.store.session_state import STALLS_AFTER, Lead, Options, SessionState
+from surrogate.store.session_state import STALLS_AFTER, Agent, Lead, Options, SessionState
 from surrogate.verbs import lost_sessions
 
 LOCK_TIMEOUT = 60.0
@@ -120,6 +121,8 @@ def set_options(context: Context, name: str, changes: Changes) -> Configured:
             channel.permit().use(Trait.SETS_OPTIONS)
             with session_state.editing(seen.session) as stored:
                 channel.warnings += _apply(changes, options, stored)
+            if changes.owner is not None:
+                _note_new_owner(seen.session, stored)
             noting.note_options(seen, stored, is_listed=seen.session in listed)
             watch_list.note(seen.session, stored)
             return _with_options(gate.finish(), seen.session, listed)
@@ -151,7 +154,7 @@ def _lead(name: str, actor: Actor, worker: Session, listed: Sequence[Session]) -
     session = lost_sessions.resolve(settings, name, listed)
     stored = session_state.load(session)
     origin = session_state.origin(session, stored)
-    own_ids = {worker.key, *session_state.formerly(session_state.load(worker).get("launch"))}
+    own_ids = _ids_of(worker, session_state.load(worker))
     if origin in own_ids:
         raise BadInput(f"{session.title} cannot be its own owner")
     # An agent that is starting, or is yet to be restarted, is known by its command.
@@ -163,6 +166,28 @@ def _lead(name: str, actor: Actor, worker: Session, listed: Sequence[Session]) -
     if not own_ids.isdisjoint(above):
         raise BadInput(f"{worker.title} is above {session.title}, so each would own the other")
     return Lead(origin=origin, name=session.alias, leads=above)
+
+
+def _ids_of(session: Session, stored: SessionState) -> set[str]:
+    return {session.key, *session_state.formerly(stored.get("launch"))}
+
+
+def _note_new_owner(session: Session, stored: SessionState) -> None:
+    """Update what outlives the session: its journal, and the leads on record for those below it."""
+    settings, own_ids = session.settings, _ids_of(session, stored)
+    catalog.update(session, stored)
+    above = rights.lead_ids(settings, stored)
+    for key, other in session_state.load_all(settings):
+        lead, record = session_state.lead(other), _record_of_lead(other)
+        chain = [lead["origin"], *record.get("leads", ())] if lead and record else []
+        if places := [place for place, each in enumerate(chain) if each in own_ids]:
+            with session_state.editing(session_state.with_key(settings, key)) as latest:
+                if record := _record_of_lead(latest):
+                    record["leads"] = [*chain[1 : places[-1] + 1], *above]
+
+
+def _record_of_lead(stored: SessionState) -> Lead | Agent | None:
+    return session_state.given_to(stored) or session_state.starter_of(stored)
 
 
 def _with_options(receipt: Receipt, session: Session, listed: Sequence[Session]) -> Configured:
@@ -183,5 +208,5 @@ def _owners_alias(stored: SessionState, listed: Sequence[Session]) -> str | None
     if lead := session_state.lead(stored):
         session = launch_specs.successor(lead["origin"], lead["origin"], listed)
         return session.alias if session else lead["name"]
-    starter = stored["launch"].get("agent") if "launch" in stored else None
+    starter = session_state.starter_of(stored)
     return starter["name"] if starter else None

@@ -7,13 +7,13 @@ overlap. One lock covers the choice and the launches, so a second call finds the
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from graphlib import TopologicalSorter
 from typing import TypeVar
 
 from surrogate import history, hosts
 from surrogate.audit import redact
 from surrogate.detect import launched_agent
 from surrogate.history import History
+from surrogate.identity import rights
 from surrogate.model.caller import Context
 from surrogate.model.errors import Cancelled, Error, Failed, command
 from surrogate.model.results import Result
@@ -116,16 +116,11 @@ def _check_needed_and_safe(restarts: Restarts, session: Session) -> None:
 
 def owners_first(sessions: Sequence[Session]) -> list[Session]:
     """The sessions, each once and after those of them that own it."""
-    by_key = {session.key: session for session in sessions}
-    launches = {key: session_state.load(each).get("launch") for key, each in by_key.items()}
-    ids = {name: key for key in by_key for name in (key, *session_state.formerly(launches[key]))}
-    order = TopologicalSorter[str]()
-    for key, launch in launches.items():
-        owners = [launch["owner"]] if launch else []
-        if launch and (agent := launch.get("agent")):
-            owners += [agent["session"], *agent["leads"]]
-        order.add(key, *{ids[owner] for owner in owners if owner in ids} - {key})
-    return [by_key[key] for key in order.static_order()]
+
+    def depth(session: Session) -> int:
+        return len(rights.lead_ids(session.settings, session_state.load(session)))
+
+    return sorted({session.key: session for session in sessions}.values(), key=depth)
 
 
 class _Team:

@@ -73,12 +73,13 @@ class Worktree(NamedTuple):
         """Raise unless the worktree is one that `new` has made, and holds nobody's work."""
         if not os.path.isdir(top):
             message = f"the worktree of {self.branch} at {top} has gone, but git still lists it"
-            raise Failed("worktree", message, [self._as_line("worktree", "prune")])
+            raise Failed(
+                "worktree", f"{message}; `{self._as_line('worktree', 'prune')}` mends that"
+            )
         if cause := self._why_in_use(os.path.realpath(top)):
             message = f"{self.branch} is checked out in {top}, {cause}"
             advice = "name another branch, or start there with --cwd and no --worktree"
-            look = shlex.join(["git", "-C", top, "status"])
-            raise Failed("worktree-in-use", f"{message}; {advice}", [look, command("who")])
+            raise Failed("worktree-in-use", f"{message}; {advice}", [command("who")])
 
     def _why_in_use(self, top: str) -> str | None:
         if os.path.dirname(top) != self._home:
@@ -130,7 +131,7 @@ class Worktree(NamedTuple):
         if not os.path.isdir(top):
             return Failed("worktree", message)
         remove = self._as_line("worktree", "remove", "--force", "--force", top)
-        return Failed("worktree", f"{message}; what it has made stays in {top}", [remove])
+        return Failed("worktree", f"{message}; what it has made stays until `{remove}`")
 
     def _as_line(self, *words: str) -> str:
         return shlex.join(["git", "-C", self.root, *words])

@@ -1,8 +1,11 @@
 """`set`, and the same options of `new`: what they store, who may use them, and who then owns."""
 
 import json
+import shlex
+import sys
 
 import pytest
+from support.mcp_clients import BARE_CLIENT
 from support.world import SHELLS, eventually
 
 from surrogate import BadInput
@@ -172,6 +175,8 @@ def test_all_rights_of_an_owner_go_with_the_session(world):
     world.ok("type", "one", "sleep 600")
     world.runs("one", "sleep")
     assert lead.call("prune-sessions", "one")["count"] == 1
+    assert code(starter.call("log", "--delete", "one")) == "not-yours"
+    assert lead.call("log", "--delete", "one")["ok"]
 
 
 @pytest.mark.slow
@@ -221,9 +226,64 @@ def test_no_agent_names_an_owner_or_sets_itself_or_its_lead(world):
     gives = ("set", "mine", "--owner", "worker")
     assert code(lead.call(*gives)) == "needs-person"
     assert code(lead.call("new", "--name", "never", "--owner", "lead")) == "needs-person"
-    assert lead.call("run", "mine", "surrogate", *gives)["exit_code"] == 4
+    ran = lead.call("run", "mine", shlex.join(["surrogate", *gives]))
+    assert ran["exit_code"] == 4, ran
     assert lead.call("new", "--wait", "--", "surrogate", *gives)["exit_code"] == 4
     assert options(world, "mine")["owner"] == alias(world, "lead")
     world.ok("pause", "mine")
     assert code(lead.call("set", "mine", "--retry")) == "paused"
     assert "never" not in names(world.ok("who"))
+
+
+@pytest.mark.slow
+def test_a_persons_shell_can_be_given_to_the_lead_that_they_started_in_it(world):
+    new_shell(world, "desk")
+    script, _ = world.launcher("lead")
+    assert world.ok("run", "desk", f"surrogate new --name lead -- {script}")["exit_code"] == 0
+    world.ok("set", "desk", "--owner", "lead", "--no-reports")
+    team = world.ok("restart", "desk", "lead", "--force", "--fresh")
+    assert [row["session"] for row in team["sessions"]] == ["lead", "desk"]
+
+
+@pytest.mark.slow
+def test_an_agent_has_the_same_rights_over_mcp(world):
+    world.new_agent("other")
+    planned, results = (
+        [
+            ["new", {"name": "mine", "command": SHELLS["bash"], "stall": "5min", "reports": False}],
+            ["set", {"session": "mine", "tags": {"a": "1"}, "untag": ["b"], "retry": True}],
+            ["set", {"session": "mine", "owner": "other"}],
+            ["new", {"name": "never", "owner": "other"}],
+            ["set", {"session": "other", "retry": True}],
+        ],
+        world.path / "results",
+    )
+    line = shlex.join([sys.executable, "-c", BARE_CLIENT, json.dumps(planned), str(results)])
+    world.start("lead", str(world.script("amp", f"{line}; sleep 600")))
+    done = json.loads(eventually(lambda: results.exists() and results.read_text(), 60))
+    assert [*map(code, done)] == [None, None, "needs-person", "needs-person", "not-yours"]
+    assert [done[1][key] for key in DEFAULTS] == [
+        {"a": "1"},
+        alias(world, "lead"),
+        True,
+        300,
+        False,
+    ]
+
+
+@pytest.mark.slow
+def test_a_session_on_another_machine_is_set_with_the_same_rights(world, far):
+    far.new_agent("lead")
+    far.shell("pane")
+    assert options(world, "pane@build") == DEFAULTS and world.records() == []
+    assert world.surrogate("set", "pane@build", "--owner", "lead").code == 2
+    given = options(world, "pane@build", "--owner", "lead@build", "--stall", "0", "--no-reports")
+    assert (given["owner"], given["stall_seconds"]) == (f"{alias(far, 'lead')}@build", 0)
+    assert world.records()[-1]["detail"] == "--owner lead --stall 0 --no-reports"
+    agent, there = world.agent("lead"), ("new", "--machine", "build", "--name")
+    assert agent.call(*there, "mine", "--", *SHELLS["bash"])["ok"]
+    assert may_set(agent, "mine@build") and not may_set(agent, "pane@build")
+    for words in (("set", "mine@build"), (*there, "never")):
+        assert code(agent.call(*words, "--owner", "lead@build")) == "needs-person"
+    far.ok("set", "mine", "--owner", "lead", "--no-reports")
+    assert not may_set(agent, "mine@build")

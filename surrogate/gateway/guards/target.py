@@ -106,7 +106,7 @@ def not_yours_to_end(call: Call) -> None:
     if not call.actor.owns(call.settings, call.state) and (
         use := unsaved_work.why_in_use(call.seen)
     ):
-        message = f"{call.title} is in use ({use}), and an agent may end it only if it started it"
+        message = f"{call.title} is in use ({use}), and an agent may end it only if it owns it"
         raise Refused("not-yours", message, call.command("wait"), call.command("handoff"))
 
 
@@ -120,10 +120,12 @@ def not_your_journal(call: Call) -> None:
     stored = call.state.copy()
     if about and about["launch"]:  # A journal outlives its session's state.
         stored.setdefault("launch", about["launch"])
+    if about and "owner" in about:
+        stored.setdefault("options", {"owner": about["owner"]})
     is_owner = call.actor.owns(call.settings, stored)
     has_started = about and call.actor.is_agent(about["started_by"])
     if not (is_owner or (has_started and not call.action.has(Trait.ERASES))):
-        message = f"an agent may give up the output of {call.title} only if it started that session"
+        message = f"an agent may give up the output of {call.title} only if it owns that session"
         raise Refused("not-yours", message, command("log"))
 
 
