@@ -194,6 +194,7 @@ class SessionState(TypedDict, total=False):
     job: Job | None
     typed_job: TypedJob | None
     message: Message | None
+    last_input: float  # When it last had input that calls a retry off. Kept only for retries.
     entered: float  # When surrogate last pressed a key that submits an agent's box.
     agent: int  # The pid of the last agent to get input.
     remains: TranscriptHints  # Kept for an agent in a session from `new`.

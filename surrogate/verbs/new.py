@@ -56,12 +56,8 @@ def new(
     journal: bool,
     timeout: float | str,
 ) -> Started:
-    settings, seconds, tags = (
-        context.settings,
-        durations.seconds_of(timeout),
-        changes.applied_to({}),
-    )
-    changes = changes.off_defaults()
+    settings, seconds = context.settings, durations.seconds_of(timeout)
+    tags, changes = changes.applied_to({}), changes.off_defaults()
     if wait and not argv:
         raise BadInput("--wait needs a command: surrogate new --wait -- CMD…")
     words = list(argv) or [settings.environment.get("SHELL") or "/bin/sh"]
@@ -74,9 +70,8 @@ def new(
     logged = f"{shlex.join(options)} -- {logged}" if options else logged
     request = Request(Action.NEW, name or "", line, logged, cwd=folder)
 
-    job = _Job(
-        words, folder, kind, journal, tags, changes, actor, launching.variables_for_new(context)
-    )
+    variables = launching.variables_for_new(context)
+    job = _Job(words, folder, kind, journal, tags, changes, actor, variables)
     # With none of these options, a key that an earlier release has stored still fits.
     asked = name, host, [*argv], folder, sorted(tags.items()), *options
 

@@ -11,6 +11,7 @@ from surrogate.detect.observation import Observation
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
 from surrogate.history import noting
+from surrogate.hosts import naming
 from surrogate.identity import rights
 from surrogate.identity.rights import Actor
 from surrogate.journal import catalog
@@ -21,6 +22,7 @@ from surrogate.model.errors import BadInput, Failed, Refused, command
 from surrogate.model.results.session import Configured, Receipt
 from surrogate.model.screen import Screen
 from surrogate.model.session import Session
+from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
 from surrogate.store import launch_specs, session_state, watch_list
 from surrogate.store.session_state import STALLS_AFTER, Agent, Lead, Options, SessionState
@@ -105,12 +107,12 @@ def set_options(context: Context, name: str, changes: Changes) -> Configured:
         raise BadInput(f"{min(both)!r} is in both --tag and --untag; --tag alone replaces a value")
     if not changes.words():
         listed = hosts.sessions(settings)
-        seen = _look(lost_sessions.resolve(settings, name, listed), listed)
+        seen = _look(_resolve(settings, name, listed), listed)
         return _with_options(Receipt(**seen.fields(), id=None), seen.session, listed)
     # Without this lock a restart could copy the old options, or two calls could close a circle.
     with launch_specs.restarting(settings, LOCK_TIMEOUT):
         listed = hosts.sessions(settings)
-        seen = _look(lost_sessions.resolve(settings, name, listed), listed)
+        seen = _look(_resolve(settings, name, listed), listed)
         request = Request(Action.SET, name, shlex.join(changes.words()))
         with Gate(context, request, listed, seen) as gate:
             try:
@@ -126,6 +128,12 @@ def set_options(context: Context, name: str, changes: Changes) -> Configured:
             noting.note_options(seen, stored, is_listed=seen.session in listed)
             watch_list.note(seen.session, stored)
             return _with_options(gate.finish(), seen.session, listed)
+
+
+def _resolve(settings: Settings, name: str, listed: Sequence[Session]) -> Session:
+    """The session with this name. Only if no host has it are the lost ones read."""
+    found = naming.fitting(name, listed)
+    return found[0] if len(found) == 1 else lost_sessions.resolve(settings, name, listed)
 
 
 def _look(session: Session, listed: Sequence[Session]) -> Observation:
@@ -151,7 +159,7 @@ def _lead(name: str, actor: Actor, worker: Session, listed: Sequence[Session]) -
         message = "only a person or their script may give a session to a lead"
         raise Refused("needs-person", message, command("help", "set"))
     settings = worker.settings
-    session = lost_sessions.resolve(settings, name, listed)
+    session = _resolve(settings, name, listed)
     stored = session_state.load(session)
     origin = session_state.origin(session, stored)
     own_ids = _ids_of(worker, session_state.load(worker))
