@@ -91,7 +91,13 @@ def _prompt_names(pid: int) -> Iterator[str]:
 
 PROMPT_COMMANDS = PromptCommands(_prompt_names)
 
-SETUP = Setup(
-    skills=lambda context: home_of_caller(context) / "skills",
-    advice="Optional, for MCP:\n  claude mcp add --scope user surrogate -- surrogate mcp",
+_ADVICE = (
+    "Claude Code asks before each call of surrogate.\n"
+    "Optional: this rule in ~/.claude/settings.json lets surrogate run without asking, and so any\n"
+    "command that it types or starts, as with `surrogate run` or `surrogate new`:\n"
+    '  "permissions": {"allow": ["Bash(surrogate *)"]}\n'
+    "Optional, for MCP:\n"
+    "  claude mcp add --scope user surrogate -- surrogate mcp"
 )
+
+SETUP = Setup(skills=lambda context: home_of_caller(context) / "skills", advice=_ADVICE)

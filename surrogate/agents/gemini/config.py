@@ -77,4 +77,15 @@ def _prompt_names(pid: int) -> Iterator[str]:
 
 PROMPT_COMMANDS = PromptCommands(_prompt_names)
 
-SETUP = Setup(skills=homes.shared_skills)
+_ADVICE = (
+    "Gemini CLI asks before each call of surrogate.\n"
+    "Optional: this rule in ~/.gemini/policies/surrogate.toml lets surrogate run without asking,\n"
+    "and so any command that it types or starts, as with `surrogate run` or `surrogate new`:\n"
+    "  [[rule]]\n"
+    '  toolName = "run_shell_command"\n'
+    '  commandPrefix = "surrogate"\n'
+    '  decision = "allow"\n'
+    "  priority = 100"
+)
+
+SETUP = Setup(skills=homes.shared_skills, advice=_ADVICE)

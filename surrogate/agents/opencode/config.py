@@ -86,4 +86,11 @@ def _prompt_names(pid: int) -> Iterator[str]:
 
 PROMPT_COMMANDS = PromptCommands(_prompt_names)
 
-SETUP = Setup(skills=homes.shared_skills)
+_ADVICE = (
+    "Optional, if you have opencode ask before commands: this rule in opencode.json lets\n"
+    "surrogate run without asking, and so any command that it types or starts, as with\n"
+    "`surrogate run` or `surrogate new`:\n"
+    '  "permission": {"bash": {"*": "ask", "surrogate *": "allow"}}'
+)
+
+SETUP = Setup(skills=homes.shared_skills, advice=_ADVICE)
