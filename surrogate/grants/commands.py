@@ -24,7 +24,7 @@ _OPERATORS = ("&&", "||", "|", "|&", ";")
 _ARGUMENTS = ("word", "number", "string", "raw_string", "concatenation")
 
 _QUOTED = r"""'[^']*'|"(?:[^"\\$`]|\\[^\n])*\""""
-_BARE = r"[\w@%+=:,./^#*?\[\]-]|(?<![=:])~|\\[!-~]"
+_BARE = r"[\w@%+=:,./^#*?\[\]-]|(?<![=:])~|\\[ -~]"
 # At the start of a word, `#` begins a comment, zsh expands `=`, and both shells expand `~`.
 _WORD = rf"""(?a)(?!#|(?:""|'')*[=~])(?:{_BARE}|{_QUOTED})+"""
 _LITERAL = r"""(?a)(?:[\w@%+=:,./-]|'[^']*'|"[^"\\]*")+"""  # No shell makes anything else of this.

@@ -9,7 +9,6 @@ from surrogate.agents.interface import ToolRequest
 from surrogate.agents.transcript_events import ToolCall
 from surrogate.grants import paths
 from surrogate.grants.commands import objection as objection_to_line
-from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
 from surrogate.model.states import Asks, Source
 from surrogate.system import processes
@@ -51,7 +50,7 @@ def objection(
             return paths.objection(request.edits, folder, agent, processes.argv(pid), settings)
         has_cdpath = bool(variables.get("CDPATH") or settings.environment.get("CDPATH"))
         return objection_to_line(request.command, commands, request.runs_in, folder, has_cdpath)
-    except (Error, ImportError, OSError, ValueError):
+    except (ImportError, OSError, ValueError):
         return "what the request would touch cannot be told"
 
 

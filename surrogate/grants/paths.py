@@ -17,6 +17,7 @@ from pathlib import Path
 
 import surrogate
 from surrogate.agents import protected
+from surrogate.model.errors import Error
 from surrogate.model.settings import Settings
 from surrogate.store import xdg_folders
 from surrogate.system import paths, programs
@@ -37,6 +38,15 @@ def objection(
 
     `agent` has the agent's variables and working folder, and `argv` is its command line.
     """
+    try:
+        return _objection(files, folder, agent, argv, settings)
+    except (Error, OSError):
+        return "what an edit would change cannot be told"
+
+
+def _objection(
+    files: Sequence[str], folder: str, agent: Settings, argv: Sequence[str], settings: Settings
+) -> str | None:
     touched: set[str] = set()
     for file in files:
         if not (ends := _ends(file)):
@@ -53,8 +63,8 @@ def objection(
         *_of_agents(around | {folder}, agent, argv, settings),
         *(link for link in _links(folder, MOST_IN_FOLDER) if _has_name(link, names)),
     ]
-    guarded = {*_behind(places), *_of_surrogate(settings), *_of_surrogate(agent)}
-    folded = {_folded(os.path.realpath(place)) for place in guarded}
+    own = map(os.path.realpath, {*_of_surrogate(settings), *_of_surrogate(agent)})
+    folded = {*map(_folded, (*_behind(places), *own))}
     # A part of the log that has been rotated has the log's name, and then a number.
     unnumbered = {re.sub(r"\.\d+$", "", file) for file in touched}
     if not folded.isdisjoint(map(_folded, touched | unnumbered | around)):
@@ -100,7 +110,7 @@ def _of_agents(
     start = Path(agent.folder or "/")
     folders = {*around, *map(str, (start, *start.parents, agent.home, settings.home))}
     names = protected.names()
-    yield from (os.path.join(folder, name) for folder in folders for name in names)
+    yield from filter(os.path.lexists, (f"{folder}/{name}" for folder in folders for name in names))
     for each in (agent, settings):
         for place in (*protected.places(each.environment), *protected.named_in(argv)):
             yield os.path.join(start, each.expanded(place))
@@ -128,6 +138,9 @@ def _ask_git(checkout: str, agent: Settings, settings: Settings) -> Iterator[str
     if found.status or listed.status:
         raise OSError("git cannot tell where its files are")
     yield from found.out.splitlines()
+    # Git lists none of these until it exists.
+    yield from (str(agent.config_home / "git"), str(agent.home / ".gitconfig"))
+    yield from filter(None, map(agent.environment.get, ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM")))
     fields = listed.out.split("\0")
     for origin, entry in zip(fields[::2], fields[1::2], strict=False):
         key, _, value = entry.partition("\n")
@@ -141,7 +154,9 @@ def _of_surrogate(settings: Settings) -> Iterator[str]:
     """Its state, log and config, the code that runs here, and the commands that start that."""
     for each in (settings, *xdg_folders.others(settings)):
         yield from map(str, (each.state_dir, each.data_dir))
-    yield from (str(settings.audit_file), os.path.dirname(surrogate.__file__), sys.prefix)
+    yield from (str(settings.audit_file), os.path.dirname(surrogate.__file__))
+    if sys.prefix != sys.base_prefix:  # The system's own prefix may hold projects too.
+        yield sys.prefix
     yield from (str(paths.shipped(name)) for name in ("SKILL.md", "shell-setup"))
     yield from (str(settings.home / ".local/bin" / name) for name in _COMMANDS)
     yield from _behind(map(str, xdg_folders.config_folders(settings)))

@@ -57,13 +57,22 @@ def _runs_in(call: ToolCall) -> str:
         return ""
     given = made.input
     # A command that runs can ask again, as for the network. Codex then words the description.
-    is_this = call.input.get("description") in (None, given.get("justification"))
+    about = word(call.input, "description")
+    is_this = about in ("", given.get("justification")) and not about.startswith("network-access")
     is_plain = (
         given.get("shell") in _KNOWN_SHELLS and given.get("sandbox_permissions") in _PERMISSIONS
     )
     if is_this and is_plain and word(given, "cmd", "command") == call.input["command"]:
-        return parts.located(call, given.get("workdir") or "")
+        return _folder(call, given.get("workdir") or "")
     return ""
+
+
+def _folder(call: ToolCall, workdir: object) -> str:
+    """Where a call would run. The hook's `cwd` may be the turn's, or have `workdir` in it."""
+    joined = parts.located(call, workdir)
+    if not joined or os.path.isabs(str(workdir)) or os.path.normpath(joined) == call.cwd:
+        return joined
+    return "" if os.path.lexists(joined) else call.cwd  # Nothing can run in a missing folder.
 
 
 def _edits(call: ToolCall) -> tuple[str, ...]:
