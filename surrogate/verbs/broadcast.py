@@ -157,7 +157,7 @@ def keys(
         advice = (
             "a repeat with this --key reaches only" if has_key else "do not repeat it, but name"
         )
-        said = f"{done.error.message}; it has gone to {reached}, so {advice} those that it missed"
+        said = f"{done.error.message}; {reached} may have it, so {advice} those that it missed"
         done = done._failed(Exit.UNCONFIRMED, "partial", said, *done.next)
     return _unless_stopped(context, done, stop)
 
@@ -209,7 +209,8 @@ def _each(
 
     That ends the calls that still wait, but never a delivery halfway.
     """
-    is_over, stop = threading.Event(), None
+    is_over = threading.Event()
+    stop: BaseException | None = None
 
     def work(member: Member) -> Result:
         deadline = polling.Deadline(patience)
@@ -231,12 +232,13 @@ def _each(
 
     with futures.ThreadPoolExecutor(AT_ONCE) as pool:
         calls = [pool.submit(work, member) for member in sessions]
-        try:
-            while futures.wait(calls, TICK).not_done:
+        while not all(each.done() for each in calls):
+            try:
+                futures.wait(calls, TICK)
                 polling.check_cancelled()
-        except (Cancelled, KeyboardInterrupt, SystemExit) as cause:
-            is_over.set()
-            stop = cause
+            except (Cancelled, KeyboardInterrupt, SystemExit) as cause:
+                is_over.set()  # A second Ctrl-C must not cost the receipts either.
+                stop = stop or cause
     return [each.result() for each in calls], stop
 
 

@@ -114,6 +114,23 @@ def test_a_session_that_hangs_holds_up_no_other(world):
 
 
 @pytest.mark.slow
+def test_a_host_that_does_not_answer_may_have_members(host):
+    sound, _ = team(host, "sound", "hung")
+    server = host.program_of("hung").parent()
+    while server.terminal():
+        server = server.parent()
+    server.suspend()
+    try:
+        sent = host.surrogate("--json", "type", *TAG, "hello")
+        assert host.surrogate("--json", "cancel", "--tag", "team=b").error == "unresponsive"
+    finally:
+        server.resume()
+    # Each zmx session has a daemon of its own, and one tmux server has both.
+    expected = (5, "unconfirmed", ["hello"]) if host.host == "zmx" else (1, "none", [])
+    assert (sent.code, sent.json["delivery"], sound.messages()) == expected
+
+
+@pytest.mark.slow
 def test_cancel_and_pause_go_by_the_tag_also_through_mcp(world):
     _, idle = team(world, "busy", "idle")
     world.ok("new", "--name", "shell", "--host", "tmux", *TAG)
