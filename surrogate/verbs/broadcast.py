@@ -157,7 +157,8 @@ def keys(
         advice = (
             "a repeat with this --key reaches only" if has_key else "do not repeat it, but name"
         )
-        said = f"{done.error.message}; {reached} may have it, so {advice} those that it missed"
+        said = f"{done.error.message}; count it as delivered to {reached}"
+        said += f"; {advice} those that it missed"
         done = done._failed(Exit.UNCONFIRMED, "partial", said, *done.next)
     return _unless_stopped(context, done, stop)
 

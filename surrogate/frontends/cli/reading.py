@@ -133,8 +133,8 @@ def _of_every(done: Outcomes) -> Shown:
     lines, notes = [], []
     for row in done.sessions:
         shown = _of_one(row)
-        lines.append(f"{row._title}: {row.error.message if row.error else row.status}")
-        lines[-1] = " ".join(legible(lines[-1]).splitlines())
+        what = row.error.message.removeprefix(f"{row._title} ") if row.error else row.status
+        lines.append(legible(f"{row._title}: {what}").replace("\n", " "))
         said = [] if shown.text == row.status else shown.text.splitlines()
         lines += [f"  {line}".rstrip() for line in said]
         notes += [f"{row._title}: {note}" for note in (*row.warnings, *shown.notes)]
