@@ -150,10 +150,12 @@ def test_a_courier_a_journal_and_the_page_go_on(installed, clone):
     succeed(world, clone / "install.sh")
     assert is_present_code(world)
 
+    world.ok("type", "--queue", "--after", "1h", "agent", "not for the old courier to type")
     world.ok("type", "--queue", "agent", "queued after")
     assert world.person("surrogate", "resume", "agent").process.wait(30) == 0
     world.ok("wait", "agent")
     assert agent.messages() == ["queued before", "queued after"]
+    assert [row["waits_for"] for row in world.ok("queue")["messages"]] == ["time"]
     assert world.ok("run", "--key", "k", "build", "echo before")["id"] == before["id"]
     world.ok("run", "build", "echo after")
     assert world.ok("log", "build", "--grep", "^(before|after)$")["matches"] == 2

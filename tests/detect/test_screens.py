@@ -14,7 +14,7 @@ from surrogate.system import processes
 NAMES = sorted(f"{path.parent.name}/{path.stem}" for path in SCREENS.glob("*/*.json"))
 EMPTY = "idle-empty finished working queued-message queued-follow-up suggestion declined"
 EMPTY += " interrupted shortcuts running-command starting failed reply-quotes-working"
-EMPTY += " idle-empty-no-frame after-outcomes reconnecting"
+EMPTY += " idle-empty-no-frame after-outcomes reconnecting retrying"
 DRAFT = "idle-with-draft big-paste-staged one-line-paste-staged wrapped-draft multiline-draft"
 DRAFT += " tall-draft-80x24 working-with-draft shell-mode slash-popup draft-no-frame"
 
@@ -59,6 +59,10 @@ def test_working_and_finished_are_told_apart(agent):
     assert read(captured(f"{agent}/working"), agent).status == "running"
     assert read(captured(f"{agent}/finished"), agent).status == "idle"
     assert read(captured(f"{agent}/idle-with-draft"), agent).box.text == "half typed draft"
+
+
+def test_opencode_is_at_work_while_it_waits_for_a_limit_though_its_hint_is_pushed_out():
+    assert read(captured("opencode/retrying"), "opencode").status == "running"
 
 
 @pytest.mark.parametrize("agent", AGENTS)
