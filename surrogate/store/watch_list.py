@@ -51,7 +51,10 @@ def reports_to(state: SessionState) -> session_state.Lead | None:
 
 
 def note(session: Session, state: SessionState) -> None:
-    """Have an agent's session watched or not, as its state asks. A failure only warns."""
+    """Have an agent's session watched as its state asks. A failure only warns.
+
+    The watcher itself drops a watch that asks for nothing, since a retry may have to be called off.
+    """
     if not ("options" in state or reports_to(state)):
         return
     try:
@@ -67,8 +70,7 @@ def _note(session: Session) -> None:
     file = _WATCHES.file(settings, session_state.origin(session, state))
     lead, retry = reports_to(state), state.get("options", {}).get("retry", False)
     owner, known = lead["origin"] if lead else "", _WATCHES.read_if_whole(file)
-    if not (owner or retry):
-        file.unlink(missing_ok=True)
+    if not (owner or retry or known):
         return
     watch = Watch(
         session=session_state.reference(session),
@@ -121,10 +123,10 @@ def version(settings: Settings) -> object:
     return store.version(_WATCHES.folder(settings))
 
 
-def drop(settings: Settings, origin: str, key: str) -> None:
-    """Stop watching a session whose run with this key has ended, unless it has been restarted."""
+def drop(settings: Settings, origin: str, watch: Watch) -> None:
+    """End a watch that has nothing left to do, unless `set` or `restart` has changed it since."""
     with _locked(settings):
-        if (watch := load(settings, origin)) and watch["session"]["key"] == key:
+        if load(settings, origin) == watch:
             _WATCHES.file(settings, origin).unlink()
 
 

@@ -19,7 +19,7 @@ from surrogate.store import launch_specs, reports, unescaped
 from surrogate.store.reports import ENDED, FINISHED, TURN, Fate, Report
 from surrogate.store.session_state import KnownSession
 from surrogate.store.watch_list import Watch
-from surrogate.team import wording
+from surrogate.team import retries, senders, wording
 from surrogate.team.senders import Party
 
 NEEDS = (NeedKind.DIALOG, NeedKind.SECRET, NeedKind.QUESTION, NeedKind.STALLED)
@@ -81,9 +81,16 @@ class Worker:
 
     def _failed(self, event: Event) -> None:
         """Report a turn that has failed. One that was cut off is told with the agent's end."""
-        if event.reason != past_events.CUT_OFF and (turn := self._turn_of(event)):
-            words = wording.of_failure(self._settings, event)
-            self._of_turn(NeedKind.TURN_FAILED, event, turn, words)
+        if event.reason == past_events.CUT_OFF or not (turn := self._turn_of(event)):
+            return
+        series = retries.series(self._settings, self._origin)
+        later = senders.turns_since(self._settings, self._origin, turn.ended) if series else []
+        if any(each.began > turn.began for each in later):
+            series = None  # It is about a later turn.
+        is_given_up = bool(series and series.at is None)
+        words = wording.of_failure(self._settings, event, is_given_up)
+        series_id = series.id if series and not is_given_up else ""
+        self._of_turn(NeedKind.TURN_FAILED, event, turn, words, series_id)
 
     def _finished(self, event: Event) -> None:
         """Report the end of a task from the owner, unless the worker has written to it since."""
@@ -129,12 +136,14 @@ class Worker:
         said = text.bookended("", "unknown", message_id) if message_id else ""
         return PastTurn(began, at, TurnOutcome.UNDER_WAY, [said], None)
 
-    def _of_turn(self, kind: str, event: Event, turn: PastTurn, words: str) -> None:
+    def _of_turn(
+        self, kind: str, event: Event, turn: PastTurn, words: str, series: str = ""
+    ) -> None:
         # Without a recorded end, a wait can have returned it before the watcher has seen it.
         is_recorded = turn.outcome != TurnOutcome.UNDER_WAY and not event.interrupted
         name = f"{TURN} {self._origin} {turn.id}" if turn.id else event._identity
         at = turn.ended if is_recorded else turn.began
-        self._add(kind, name, words, at, identity=event._identity, outcome=TURN)
+        self._add(kind, name, words, at, identity=event._identity, outcome=TURN, need_id=series)
 
     def _is_task(self, last: PastTurn, owner: Party) -> bool:
         """Whether the owner asked for this turn, or for an unfinished one that it went on with."""

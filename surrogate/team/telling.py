@@ -63,7 +63,8 @@ def offer(context: Context, origin: str) -> bool:
     fate = Fate.WAITING
     try:
         said = wording.message([*due.values()])
-        messages.send(context, owner, listed, said, queue.Recheck(kind=RECHECK, facts={}))
+        asked = queue.Recheck(kind=RECHECK, facts={})
+        messages.send(context, owner, listed, said, asked, lifetime=reports.KEPT_FOR)
     except Refused as refusal:
         if refusal.code == "queue-full" or not blockers.is_final(refusal):
             return False
@@ -120,7 +121,7 @@ def _due(
         row = survey.survey([worker])[0] if worker else None
         if reports.is_heard(inbox, report):
             fates[report["id"]] = Fate.HEARD
-        elif _is_over(settings, report, origin, row):
+        elif _is_series_known(inbox, report) or _is_over(settings, report, origin, row):
             fates[report["id"]] = Fate.OVER
         elif not report["message"] and (budget := _used_up(settings, origin, inbox, report)):
             _tell_person(context, origin, owner, report, f"{budget} {inbox['spent'][budget][-1]}")
@@ -133,6 +134,13 @@ def _due(
                 if report["message"] in ("", message_id):
                     report.update({"fate": fates[report["id"]], "message": ""})
     return due
+
+
+def _is_series_known(inbox: Inbox, report: Report) -> bool:
+    """Whether this failure gets a retry, and the owner knows of an earlier one of its series."""
+    series = report["kind"] == NeedKind.TURN_FAILED and report["need_id"]
+    others = (r for r in inbox["reports"] if r["need_id"] == series and r["id"] != report["id"])
+    return bool(series) and any(other["fate"] in (Fate.SENT, Fate.HEARD) for other in others)
 
 
 def _is_over(settings: Settings, report: Report, owner: str, row: Row | None) -> bool:

@@ -21,7 +21,7 @@ from surrogate.store import reports, session_state, watch_list
 from surrogate.store.reports import Report
 from surrogate.store.watch_list import UPKEEP_INTERVAL, Watch
 from surrogate.system import diagnostics, failures, locks, polling
-from surrogate.team import findings, telling
+from surrogate.team import findings, retries, telling
 from surrogate.team.findings import Worker
 from surrogate.team.senders import Party
 from surrogate.waiting import deadlock
@@ -200,22 +200,22 @@ class _View:
             raise failure
 
     def _deal_with(self, origin: str, row: Row | None, events: Iterable[Event]) -> None:
-        watch, settings = self._watches[origin], self._contexts[origin].settings
-        worker = Worker(settings, origin, watch) if watch["owner"] else None
+        watch, context = self._watches[origin], self._contexts[origin]
+        settings, known = context.settings, watch["session"]
+        if row and (watch["retry"] or origin not in self._looks):  # It may just have been set off.
+            retries.step(context, row.session, row.seen)
         self._looks[origin] = row and row.seen.screen
-        if worker:
-            worker.note(events, row)
-        self._note_ends(origin, worker)
-
-    def _note_ends(self, origin: str, worker: Worker | None) -> None:
-        """Report the ends that the history has, and drop the watch after the last."""
-        settings, known = self._contexts[origin].settings, self._watches[origin]["session"]
         past = history.load(settings, origin)
         has_ended = "end" in past["runs"][-1] if past else not session_state.is_alive(known)
-        if worker and (past or has_ended):
-            worker.note_ends(past)
-        if has_ended and (not past or noting.run_of(past, known["key"])):
-            watch_list.drop(settings, origin, known["key"])
+        if watch["owner"]:
+            worker = Worker(settings, origin, watch)
+            worker.note(events, row)
+            if past or has_ended:
+                worker.note_ends(past)
+        # A restart can note the watch before its history has the new run.
+        is_over = has_ended and (not past or noting.run_of(past, known["key"]))
+        if is_over or not (watch["owner"] or watch["retry"]):
+            watch_list.drop(settings, origin, watch)
 
 
 def _context(own: Context, variables: Mapping[str, str]) -> Context:

@@ -1,9 +1,10 @@
 """The words of a message to an owner. A worker's own words enter it only through `quoted`."""
 
 import re
+import time
 from collections.abc import Sequence
 
-from surrogate import history
+from surrogate import history, queue
 from surrogate.audit.redact import redact
 from surrogate.fleet.survey import Row
 from surrogate.gateway.guards import policy
@@ -54,8 +55,9 @@ def of_need(settings: Settings, need: Need) -> str:
     return f"{_WAITS[NeedKind(need.kind)]}. Its words: {quoted(settings, need.detail)}."
 
 
-def of_failure(settings: Settings, event: Event) -> str:
-    return f"has failed {_task(event)}. Its error: {quoted(settings, event.message)}."
+def of_failure(settings: Settings, event: Event, is_given_up: bool) -> str:
+    retries = ", and gets no more retries" * is_given_up
+    return f"has failed {_task(event)}{retries}. Its error: {quoted(settings, event.message)}."
 
 
 def of_reply(settings: Settings, event: Event) -> str:
@@ -116,6 +118,9 @@ def _advice(context: Context, report: Report, owner: Session, row: Row | None, n
         return ""
     if kind == FINISHED:
         return f"{line('read', '--conversation')} has all of it."
+    if kind == NeedKind.TURN_FAILED and (at := queue.retry_at(settings, report["worker"])):
+        clock = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(at))
+        return f"It goes on by itself at {clock}. Send it nothing, since that calls the retry off."
     if kind == NeedKind.TURN_FAILED:
         return f"{line('read')} shows it; {line('type', '--queue', 'Go on.')} tries again."
     if kind == NeedKind.STALLED:

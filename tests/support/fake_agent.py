@@ -312,6 +312,8 @@ class Agent:
                 self.record("user", content, origin={"kind": "human"}, promptSource=source)
                 self.history += [("❯ " if self.claude else "> ") + self.turn[-2000:], ""]
                 words = self.steering = f"{self.turn} {self.hidden_steering}".strip()
+                if self.args.reacts and "from=surrogate.watcher " in self.turn:
+                    words = self.steering = self.args.reacts
                 self.hidden_steering = ""
                 self.busy_until = time.monotonic() + float(option("SLOW", words) or 0)
                 self.racing, self.swapping = option("RACE", words), option("SWAP", words)
@@ -631,6 +633,7 @@ def main():
     add("prompt", nargs="?", help="its first message")
     add("--resume", help="the id of a conversation")
     add("--steer", default="", help="MOCK: words for its first turn, which do not show")
+    add("--reacts", help="MOCK: words for each turn that a message from surrogate itself begins")
     add("--put-back", action="store_true", help="Escape returns the turn's message to the box")
     add("--style", choices=["claude", "boxed", "ruled"], default="claude")
     add("--start-delay", type=float, default=0, help="seconds of lost input before the first frame")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 
 from support.world import eventually
 
@@ -11,6 +12,19 @@ FROM_SURROGATE = "[SURROGATE from=surrogate.watcher "
 def say(words):
     """The words that make a fake agent reply with this text."""
     return f"MOCK:SAY={words.encode().hex()}"
+
+
+def in_one_turn(lead, *lines):
+    """Have the lead run these shell commands in one turn, which goes on if the last does."""
+    lead.world.ok("type", lead.name, f"MOCK:RUN={'; '.join(lines).encode().hex()} {say('ok')}")
+
+
+def task(name, words):
+    return shlex.join(["surrogate", "type", "--queue", name, words])
+
+
+def until_file(name):
+    return f"until [ -e {name} ]; do sleep 0.1; done"
 
 
 def told(agent):

@@ -6,8 +6,19 @@ import shlex
 import shutil
 
 import pytest
-from support.team import commands_in, fates, hears, inboxes, kill_watcher, say, told
-from support.world import ROOT, eventually
+from support.team import (
+    commands_in,
+    fates,
+    hears,
+    in_one_turn,
+    inboxes,
+    kill_watcher,
+    say,
+    task,
+    told,
+    until_file,
+)
+from support.world import ROOT, SHELLS, eventually
 
 pytestmark = pytest.mark.slow
 
@@ -22,19 +33,6 @@ def lead(world):
 @pytest.fixture
 def w1(world, lead):
     return world.new_agent("w1", by=lead)
-
-
-def in_one_turn(lead, *lines):
-    """Have the lead run these shell commands in one turn, which goes on if the last does."""
-    lead.world.ok("type", lead.name, f"MOCK:RUN={'; '.join(lines).encode().hex()} {say('ok')}")
-
-
-def task(name, words):
-    return shlex.join(["surrogate", "type", "--queue", name, words])
-
-
-def until_file(name):
-    return f"until [ -e {name} ]; do sleep 0.1; done"
 
 
 def is_all_told(world, lead, worker):
@@ -254,3 +252,41 @@ def test_doctor_names_a_watcher_that_cannot_start(world, lead, w1):
     (broken / "sitecustomize.py").write_text(only_there)
     found = check(env={"PYTHONPATH": str(broken)})
     assert found["status"] == "fail" and "xxhash" in found["detail"]
+
+
+def test_a_series_of_retries_is_told_at_its_start_and_when_it_is_used_up(world, lead, w1):
+    def after_the_retry(count):
+        """Let the retry go at once. The fake agent fails it too."""
+        (held,) = eventually(lambda: [*world.state.glob("queue/.held/*.json")])
+        held.rename(held.with_name(f"0-{held.name.partition('-')[2]}"))
+        eventually(lambda: len(fates(world)) > count and fates(world)[-1][1] != "waiting", 30)
+
+    world.agent("w2", "--reacts", "MOCK:FAIL=503")
+    world.ok("set", "w2", "--owner", "lead", "--retry")
+    lead.call("type", "w2", "MOCK:FAIL=503")
+    assert "goes on by itself at" in hears(lead, "w2 has failed the task")
+    for count in range(1, 6):
+        after_the_retry(count)
+    assert "tries again" in hears(lead, "no more retries")
+    assert len(is_all_told(world, lead, w1)) == 2
+
+
+def test_a_task_that_a_retry_has_finished_is_told(world, lead):
+    world.agent("w1", "--reacts", say("at last"))
+    world.ok("set", "w1", "--owner", "lead", "--retry")
+    lead.call("type", "w1", "MOCK:FAIL=503")
+    (held,) = eventually(lambda: [*world.state.glob("queue/.held/*.json")])
+    held.rename(held.with_name(f"0-{held.name.partition('-')[2]}"))
+    assert "w1 has finished" in hears(lead, '"at last"')
+
+
+def test_a_first_prompt_is_a_task_and_an_agent_that_leaves_a_shell_has_ended(world, lead):
+    world.new_agent("w1", say("first"), by=lead)
+    assert "w1 has finished" in hears(lead, '"first"')
+    argv, _ = world.agent_command("w2")
+    assert lead.call("new", "--name", "w2", "--", *SHELLS["bash"])["ok"]
+    world.ok("type", "w2", shlex.join(argv))
+    world.shows("w2", "──")
+    world.ok("type", "--wait", "w2", "hello")
+    world.program_of("w2").kill()
+    hears(lead, "w2 has lost its agent")
