@@ -1,4 +1,4 @@
-"""Broken promises, and the checks that all three parts of the soak share."""
+"""Broken promises, and the checks that the parts of the soak share."""
 
 import contextlib
 import time

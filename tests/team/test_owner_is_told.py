@@ -93,7 +93,7 @@ def test_an_end_is_told_with_the_way_back_but_not_one_that_the_owner_caused(worl
 def test_what_the_owner_has_waited_for_or_heard_needs_no_message(world, lead, w1):
     assert lead.call("type", "--wait", "w1", say("one"))["reply"] == "one"
     assert lead.call("type", "--wait", "w1", "MOCK:FAIL=503")["exit"] == 8
-    assert lead.call("type", "--wait", "w1", "MOCK:TOOL=file")["dialog"]
+    assert lead.call("type", "--wait", "w1", f"MOCK:TOOL=file {say('two')}")["dialog"]
     eventually(lambda: [fate for _, fate in fates(world)] == ["heard"] * 3)
     world.press("w1", "1")
     hears(lead, "w1 has finished")
@@ -186,8 +186,9 @@ def test_what_happens_while_no_watcher_runs_is_told_once_after_any_call(world, l
 def test_a_hook_starts_the_watcher_again_but_no_call_from_a_sandbox(world, lead):
     w1 = world.hooked_agent("w1")
     world.ok("set", "w1", "--owner", "lead")
+    eventually(lambda: not world.running(lambda argv: "-EPm" in argv))  # The hook's helpers.
     kill_watcher(world)
-    world.surrogate("list", env={"CODEX_SANDBOX_NETWORK_DISABLED": "1"})
+    world.surrogate("list", env={"CODEX_SANDBOX": "seatbelt"})
     assert not world.watchers()
     world.press("w1", "MOCK:TOOL=file")
     world.shows("w1", "MOCK:TOOL=file")
