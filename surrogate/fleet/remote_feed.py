@@ -6,13 +6,14 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
 from surrogate import hosts, store
 from surrogate.audit.timeline import Tail
+from surrogate.fleet.deferrals import Deferrals
 from surrogate.fleet.events import TICK
 from surrogate.fleet.fleet_state import Cards, FleetState
 from surrogate.fleet.screen_feed import Viewer
@@ -48,6 +49,11 @@ class OtherMachines:
     def problems(self) -> str:
         found = [self._config_problem, *(feed.problem for feed in self._feeds.values())]
         return "; ".join(filter(None, found))
+
+    @property
+    def deferred(self) -> list[str]:
+        """What `Deferrals.present` gives on each machine that answers."""
+        return [each for feed in self._feeds.values() if feed.is_linked for each in feed.deferred]
 
     def cards(self) -> list[Card]:
         return [card for feed in self._feeds.values() for card in feed.cards]
@@ -99,6 +105,7 @@ class _MachineFeed:
         self.cards: list[Card] = []
         self.events: deque[tuple[Event, bool]] = deque(maxlen=REMEMBERED)
         self.pruned: deque[str] = deque(maxlen=REMEMBERED)
+        self.deferred: Sequence[str] = ()
         self.problem, self._is_lost = "", False
         _follow(context, machine, "_sights", {}, lambda: self.is_wanted, self._take)
 
@@ -117,6 +124,7 @@ class _MachineFeed:
             problems.append(f"all input on {name} is paused")
         self.cards, self.problem = [*update.cards], "; ".join(problems)
         self.pruned += update.pruned
+        self.deferred = update.deferred
         self.events += [(event, update.is_first) for event in update.events]
 
 
@@ -187,13 +195,15 @@ def _as_unreachable(card: Card) -> Card:
 def fleet_updates(context: Context) -> Iterator[FleetUpdate]:
     """Stream this machine's fleet: first what the sessions need now, and then each change."""
     fleet = FleetState(context)
-    cards, last = Cards(context, fleet), None
+    cards, deferrals, last = Cards(context, fleet), Deferrals(context, fleet.stream.poller), None
     events, problem = [*fleet.stream.standing()], ""
     with closing(Tail(context.settings)) as tail:
         while True:
             is_paused = session_state.pause_file(context.settings).exists()
             problem = problem or fleet.stream.poller.hung
             now = FleetUpdate(cards=cards.cards(), all_paused=is_paused, trouble=problem)
+            deferrals.note(events)
+            now = now._replace(deferred=deferrals.present())
             pruned = [*filter(None, map(notifier.pruned_key, tail.records()))]
             if now != last or events or pruned:
                 yield now._replace(events=events, pruned=pruned, is_first=last is None)

@@ -138,6 +138,7 @@ class FleetUpdate(Frozen):
     trouble: str
     events: Sequence[Event] = ()
     pruned: Sequence[str] = ()  # The sessions with these keys were ended on purpose.
+    deferred: Sequence[str] = ()  # The notices of these events wait for an owner or a retry.
     is_first: bool = False  # Its events tell how things stood.
 
 

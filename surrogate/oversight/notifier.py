@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
@@ -13,7 +13,7 @@ from surrogate.audit.redact import redact
 from surrogate.model import names, text
 from surrogate.model.actions import Action
 from surrogate.model.errors import Error, command
-from surrogate.model.results.fleet import Event
+from surrogate.model.results.fleet import Event, Need
 from surrogate.model.settings import Settings
 from surrogate.model.states import ASKING, Ending, EventKind, NeedKind
 from surrogate.model.views import Notice, Site, path_of
@@ -55,6 +55,7 @@ class _Pending:
     def __init__(self, event: Event, is_standing: bool) -> None:
         self.event, self.at = event, time.time()
         self.is_standing = is_standing  # It was so before the first look.
+        self.deferred_until = 0.0  # It was then last seen to wait for an owner or a retry.
         self.dispatch: Dispatch | None = None  # This is sending its notice.
         self.intervals, self.retry_at = RETRY.intervals(), 0.0  # It stays 0 until a failure.
 
@@ -76,7 +77,7 @@ class Notifier:
     def note(self, events: Iterable[Event], is_standing: bool = False) -> None:
         """Take in new events, and drop the pending ones that they settle."""
         for event in events:
-            self._pending = [each for each in self._pending if not _settles(event, each.event)]
+            self._pending = [each for each in self._pending if not settles(event, each.event)]
             if event.event == EventKind.RESOLVED and event.need and not event.need.id:
                 asked = event._replace(event=EventKind.NEEDS_PERSON)
                 notices.release(self._settings, _event_id(asked))
@@ -84,15 +85,18 @@ class Notifier:
             if self._is_wanted(event) and not is_old:
                 self._pending.append(_Pending(event, is_standing))
 
-    def step(self) -> list[str]:
-        """Send what is due, and return the problems that have come up since the last step."""
+    def step(self, deferred: Container[str] = ()) -> list[str]:
+        """Send what is due, and return the problems that have come up since the last step.
+
+        An event waits for as long as its `deferral_id` is in `deferred`.
+        """
         problems = [problem for dispatch in self._dispatches for problem in dispatch.problems()]
         self._dispatches = [dispatch for dispatch in self._dispatches if not dispatch.is_over]
         self._pending = [each for each in self._pending if self._is_still_pending(each)]
         try:
             if store.version(notices.config_path(self._settings)) != self._version:
                 self._load()
-            self._send(self._take_due())
+            self._send(self._take_due(deferred))
         except (Error, OSError) as error:
             problems.append(str(error))
         return problems
@@ -123,16 +127,21 @@ class Notifier:
         pending.dispatch, pending.retry_at = None, time.time() + interval
         return True
 
-    def _take_due(self) -> list[_Pending]:
+    def _take_due(self, deferred: Container[str]) -> list[_Pending]:
         """Remove and return the events that have waited long enough, once their burst is over."""
         now = time.time()
         ripe = now - self.config.after
         unsent = [each for each in self._pending if not each.dispatch and each.retry_at <= now]
+        waiting = [each for each in unsent if deferral_id(each.event) in deferred]
+        for each in waiting:
+            each.deferred_until = now
+        unsent = [each for each in unsent if each not in waiting]
         if not (due := [each for each in unsent if each.at <= ripe]):
             return []
         goes_on = any(due[-1].at < each.at <= due[-1].at + BURST_INTERVAL for each in unsent)
-        may_go_on = now - due[-1].at < BURST_INTERVAL
-        if (goes_on or may_go_on) and ripe - due[0].at < LONGEST_BURST:
+        may_go_on = any(now - max(each.at, each.deferred_until) < BURST_INTERVAL for each in due)
+        overdue = max(min(ripe - each.at, now - each.deferred_until) for each in due)
+        if (goes_on or may_go_on) and overdue < LONGEST_BURST:
             return []
         self._pending = [each for each in self._pending if each not in due]
         return [each for each in due if not self._was_dealt_with(each)]
@@ -211,14 +220,14 @@ def pruned_key(record: Record) -> str | None:
     return record.get("target_key") if is_prune and not record.get("detail") else None
 
 
-def _settles(later: Event, earlier: Event) -> bool:
+def settles(later: Event, earlier: Event) -> bool:
     """Whether the later event makes a notice of the earlier one needless."""
     if later.event == EventKind.MACHINE_BACK:
         return (earlier.event, earlier._key) == (EventKind.MACHINE_LOST, later._key)
     if later.event == EventKind.ENDED and later.reason == Ending.PRUNED:
         return (earlier.event, earlier._key) == (EventKind.TURN_FAILED, later._key)
     if later.event == EventKind.RESOLVED and earlier.event == EventKind.NEEDS_PERSON:
-        return (later._key, later.need) == (earlier._key, earlier.need)
+        return (later._key, _which(later.need)) == (earlier._key, _which(earlier.need))
     if later.event == EventKind.TURN_STARTED:
         has_stopped = earlier.event in (EventKind.TURN_FAILED, EventKind.TURN_ENDED)
         return has_stopped and later._origin == earlier._origin
@@ -226,11 +235,21 @@ def _settles(later: Event, earlier: Event) -> bool:
     return is_restart and earlier.event in (EventKind.ENDED, EventKind.TURN_FAILED)
 
 
+def _which(need: Need | None) -> object:
+    """What tells one need from another. A stall's detail says how long it has lasted."""
+    return need.id if need and need.kind == NeedKind.STALLED else need
+
+
+def deferral_id(event: Event) -> str:
+    """The name by which its own machine says that an event's notice is to wait."""
+    return f"{event.event} {_own_id(event) or event.ts}"
+
+
 def _notice_of(all_events: Sequence[Event], with_text: bool) -> Notice:
     # An end, the turn that it has cut off and the need that it leaves are one thing to a person.
     by_thing: dict[object, list[Event]] = {}
     for place, event in enumerate(all_events):
-        by_thing.setdefault(event._key if _is_of_end(event) else place, []).append(event)
+        by_thing.setdefault(event._key if is_of_end(event) else place, []).append(event)
     things = [*by_thing.values()]
     first, count = all_events[0], len({event.alias for event in all_events})
     notice_id = _own_id(first) or f"{_event_id(first)}-{first.ts}"
@@ -262,7 +281,7 @@ def _is_of_cut_off(event: Event) -> bool:
     return NeedKind.CUT_OFF in (event.reason, event.need and event.need.kind)
 
 
-def _is_of_end(event: Event) -> bool:
+def is_of_end(event: Event) -> bool:
     is_about_end = _is_of_loss(event) or _is_of_cut_off(event)
     return event.event == EventKind.ENDED or (is_about_end and event.event != EventKind.RESOLVED)
 

@@ -72,11 +72,8 @@ def lead_of(stored: "SessionState", listed: Sequence[Session]) -> Session | None
     """The one of these that owns the session with this state. It may have been restarted since."""
     from surrogate.store import launch_specs, session_state
 
-    if not (listed and (lead := session_state.lead(stored))):
-        return None
-    spec = launch_specs.load(listed[0].settings, lead["origin"])
-    key = spec["session"]["key"] if spec else lead["origin"]
-    return next((session for session in listed if session.key == key), None)
+    lead = session_state.lead(stored)
+    return launch_specs.successor(lead["origin"], lead["origin"], listed) if lead else None
 
 
 def alias(context: Context, name: str) -> Named:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 
+from surrogate.fleet.deferrals import Deferrals
 from surrogate.fleet.fleet_state import Cards, FleetState
 from surrogate.fleet.remote_feed import OtherMachines, RemoteViewer
 from surrogate.fleet.screen_feed import Viewer
@@ -24,7 +25,9 @@ class NotifyLoop:
         self.notifier = Notifier(context.settings, site, self._others.was_dealt_with)
         self._state = FleetState(context)
         self._cards = Cards(context, self._state)
-        self.notifier.note(self._state.stream.standing(), is_standing=True)
+        self._deferrals = Deferrals(context, self._state.stream.poller)
+        self.notifier.note(standing := [*self._state.stream.standing()], is_standing=True)
+        self._deferrals.note(standing)
         self._error, self._fleet = "", Fleet()
         self._problem, self._problem_shows = "", polling.Deadline(0)
 
@@ -40,12 +43,13 @@ class NotifyLoop:
                 self.notifier.note([event], is_standing)
             for event in self._state.step_paced(urgent):
                 self.notifier.note([event])
+                self._deferrals.note([event])
         except Exception as cause:
             error = failures.of(self._context.settings, cause).message
         if error and error != self._error:
             self._report(error)
         self._error = error
-        for problem in self.notifier.step():
+        for problem in self.notifier.step({*self._deferrals.present(), *self._others.deferred}):
             self._problem, self._problem_shows = problem, polling.Deadline(PROBLEM_SHOWS_FOR)
             self._report(problem)
         return not error
