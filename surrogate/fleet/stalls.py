@@ -14,7 +14,6 @@ from surrogate.detect import foreground, present_turn
 from surrogate.detect.observation import Observation
 from surrogate.detect.transcript import Transcript
 from surrogate.fleet.survey import Row
-from surrogate.hook import records
 from surrogate.model import durations, text
 from surrogate.model.states import Status
 from surrogate.oversight import open_handoffs
@@ -52,7 +51,8 @@ def _judge(row: Row, limit: float, overdue: Verdict) -> Verdict:
         return Verdict(holds_for=left)
     if not (found := present_turn.transcript_of(seen, row.state)):
         return overdue._replace(is_unknown=True)
-    last = max(last, found.version()[0], _last_answered(seen))
+    # No record tells of each dialog's end, but an answer is always a key that the agent has read.
+    last = max(last, found.version()[0], terminal.last_read(seen.program.terminal))
     if last + limit <= time.time():
         last = present_turn.last_recorded_by_subagent(found, last)
     still = time_awake.seconds_since(row.session.settings, last, started)
@@ -62,17 +62,6 @@ def _judge(row: Row, limit: float, overdue: Verdict) -> Verdict:
         return overdue
     stall_id = f"{text.digest(f'stall {row.session.key} {last}'):x}"
     return overdue._replace(stall_id=stall_id, detail=_described(seen, found, still))
-
-
-def _last_answered(seen: Observation) -> float:
-    """The latest time at which a dialog may have been answered, or 0.
-
-    No transcript tells of an approval before its command has ended, but each answer is a key that
-    the agent has read. Only a hook can tell that the present calls have had no dialog.
-    """
-    if seen.hook and not any(mark.asked for mark in records.marks(seen.hook.folder).values()):
-        return 0.0
-    return terminal.last_read(seen.program.terminal)
 
 
 def _waits_for_another(row: Row) -> bool:

@@ -21,7 +21,8 @@ from surrogate.web.notify_loop import NotifyLoop
 
 pytestmark = pytest.mark.slow
 
-DENIES_RM = """case "$4" in *rm*) echo '{"decision": "deny"}';; *) echo '{"decision": "allow"}';; esac"""
+DENIES_RM = """case "$4" in *rm\\ *) is=deny;; *) is=allow;; esac
+printf '{"decision": "%s"}' $is"""
 
 
 @pytest.fixture(autouse=True)
@@ -80,6 +81,7 @@ def test_what_the_owner_deals_with_is_not_notified(world):
     asker.open_dialog()
     world.ok("type", "failer", "MOCK:FAIL=400")
     world.ok("type", "staller", "MOCK:SLOW=600")
+    world.make_quiet("staller", 1)
     dier.kill()
     events = {"asker": "needs-person", "failer": "turn-failed", "staller": "needs-person"}
     for name, event in {**events, "dier": "ended"}.items():
@@ -128,7 +130,7 @@ def test_a_notice_stops_waiting_once_the_owner_cannot_act(world, cause):
 def test_what_the_owner_may_not_deal_with_does_not_wait(world):
     world.script("dcg", DENIES_RM)
     team(world, "routine", "denied", "barred")
-    world.write_policy('[[deny]]\nactions = ["answer"]\ntarget = "barred"\nreason = "no"\n')
+    world.write_policy('[[deny]]\naction = ["answer"]\ntarget = "barred"\nreason = "no"\n')
     server = Server(world)
     for name, command in {"routine": "ls", "denied": "rm -rf src", "barred": "ls"}.items():
         world.ok("type", name, hexed("ASK", command))
