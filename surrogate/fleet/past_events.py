@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from surrogate import history
+from surrogate.agents import limits
 from surrogate.audit import entry as audit
 from surrogate.audit import integrity, log, timeline
 from surrogate.audit.redact import redact
@@ -35,7 +36,7 @@ from surrogate.model.results import audit_log
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.settings import Settings
-from surrogate.model.states import Ending, EventKind, Kind, NeedKind, Status, TurnOutcome
+from surrogate.model.states import Answerer, Ending, EventKind, Kind, NeedKind, Status, TurnOutcome
 from surrogate.oversight import notifier
 from surrogate.store import session_state
 from surrogate.system import diagnostics, failures, polling, spool
@@ -87,6 +88,8 @@ def of_turn(origin: str, turn: PastTurn) -> Facts:
         start = identity("start of turn", origin, turn.began)
         return {"event": EventKind.TURN_STARTED, "id": turn.id, "_identity": start}
     facts = {"id": turn.id, "_identity": turn_identity(origin, turn.began)}
+    if turn.outcome in (TurnOutcome.CUT_OFF, TurnOutcome.FAILED):
+        facts |= limits.public_facts(turn.cause)
     if turn.outcome == TurnOutcome.CUT_OFF:
         return {"event": EventKind.TURN_FAILED, **facts, "message": DIED, "reason": CUT_OFF}
     words = turn.words and redact(turn.words)
@@ -346,7 +349,8 @@ class SessionPast:
     ) -> Iterator["_Wait"]:
         for dialog in dialogs.oldest_first(self._past, actions, since, decisions):
             seen, opened = dialog.need, dialog.opened or dialog.closed
-            if opened is None:
+            # A request that a grant has approved before any look has needed nobody.
+            if opened is None or (dialog.by == Answerer.GRANT and not seen):
                 continue
             need = _need_of(seen) if seen else _need_of_answer(dialog)
             # Only a hook tells of a dialog as it opens.

@@ -8,7 +8,7 @@ from itertools import dropwhile
 from typing import Any
 
 from surrogate import history
-from surrogate.agents import transcript_events
+from surrogate.agents import limits, transcript_events
 from surrogate.audit import log
 from surrogate.detect import conversation, state, transcript, watermarks
 from surrogate.detect.agent import BEGINS_WITHIN, QUIET_AFTER_TEXT, STATUS_LAG
@@ -176,6 +176,7 @@ class SessionEvents:
                 told = past_events.of_turn(self.origin, turn) if turn else {}
                 is_same = told.get("event") == EventKind.TURN_FAILED
                 own = {"event": EventKind.TURN_FAILED, "id": None, "message": need.detail}
+                own |= limits.public_facts(None)
                 yield self.event(**(told if is_same else own))
         for need in notes.not_delivered(self.row):
             yield self.event(EventKind.UNDELIVERED, id=need.id, message=need.detail)
@@ -391,7 +392,8 @@ class Turns:
                 self._open.remove(said)
                 self.rested = said[0] if turn.awaits_report or not turn.finished else self.rested
                 self._forget_before(min(time.time(), *(at for at, _ in (said, *self._open))))
-                yield _past_turn(said, _outcome(ended), ended.failure or ended.reply)
+                past = _past_turn(said, _outcome(ended), ended.failure or ended.reply)
+                yield past._replace(cause=ended.cause and ended.cause.for_process(self.agent))
 
     def _forget_before(self, when: float) -> None:
         self._since = max(self._since, when - CLOCK_SLACK)

@@ -8,14 +8,14 @@ import re
 from collections.abc import Iterator
 
 from surrogate.detect.observation import Observation
-from surrogate.gateway import guards
+from surrogate.gateway import box_keys, guards
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.identity.caller import Place
 from surrogate.identity.rights import AGENT, Actor
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context, Via
 from surrogate.model.errors import Cancelled, Error
-from surrogate.model.session import Session
+from surrogate.model.session import Session, Stroke
 from surrogate.model.states import Asks, NeedKind
 from surrogate.store import session_state
 from surrogate.store.session_state import Agent
@@ -56,8 +56,11 @@ def _answers(worker: Observation) -> Iterator[Request]:
 
 def _refusal(context: Context, owner: Session, worker: Observation, request: Request) -> str | None:
     stored = session_state.load(worker.session)
+    call = Call("", context, request, _actor_in(owner), worker, stored)
     try:
-        guards.obstacle(Call("", context, request, _actor_in(owner), worker, stored), False)
+        if request.action == Action.CANCEL and worker.profile:
+            call = call._replace(strokes=tuple(map(Stroke, box_keys.bound(worker).cancel)))
+        guards.obstacle(call, is_starting=False)
     except Cancelled:
         raise
     except Error as refusal:
