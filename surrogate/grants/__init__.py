@@ -124,8 +124,8 @@ def remove(settings: Settings, grant_id: str) -> None:
 def _is_over(file: Path) -> bool:
     """Whether the file's grant has expired. One that cannot be read gets the longest time."""
     with suppress(LaterFormat):
-        if _RECORDS.read_if_whole(file):
-            return True
+        if grant := _RECORDS.read_if_whole(file):
+            return not seconds_left(grant)
     return any(store.older_than([file], LONGEST))
 
 

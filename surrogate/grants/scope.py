@@ -40,14 +40,25 @@ def member(session: Session) -> Member | None:
     program = program_in(session)
     if not (program.profile and os.path.isdir(folder := processes.cwd(program.pid))):
         return None
-    folder = os.path.realpath(folder)
+    folder, home = os.path.realpath(folder), session.settings.home.resolve()
     return Member(
         origin=session_state.origin(session, session_state.load(session)),
         session=session_state.reference(session),
         agent=program.profile.name,
         folder=escaped(folder),
-        worktrees=[*map(escaped, _in_worktrees(folder))],
+        worktrees=[
+            escaped(each) for each in _in_worktrees(folder) if not home.is_relative_to(each)
+        ],
     )
+
+
+def is_planted(member: Member, state: SessionState) -> bool:
+    """Whether an agent has started this session in a hidden folder, such as ~/.config or `.git`.
+
+    A person who names only a tag has not chosen that folder.
+    """
+    is_agents = "launch" in state and state["launch"].get("agent")
+    return bool(is_agents) and _has_hidden_part(Path(member["folder"]))
 
 
 def later_worktrees(members: Sequence[Member]) -> list[list[str]]:

@@ -14,6 +14,7 @@ from surrogate.audit import entry as audit
 from surrogate.audit import log, redact
 from surrogate.detect import foreground, hooked
 from surrogate.detect.observation import Observation
+from surrogate.gateway import gate
 from surrogate.gateway.delivery import NOTHING
 from surrogate.grants import Grant, Member, scope
 from surrogate.hook import records
@@ -51,7 +52,7 @@ def give(
 ) -> results.Granted:
     from surrogate.grants import commands
 
-    settings, sessions = context.settings, hosts.sessions(context.settings)
+    settings, sessions = context.settings, gate.listing(context)
     actor, tags = rights.actor(context, sessions), redact.masked_tags(tags)
     entry = require_person(context, actor, as_words(names, tags, duration, prefixes, edits))
     if bool(names) == bool(tags):
@@ -163,13 +164,18 @@ def _named(names: Sequence[str], sessions: Sequence[Session]) -> list[Member]:
 def _tagged(tags: Mapping[str, str], sessions: Sequence[Session]) -> list[Member]:
     members = []
     for session in sessions:
+        state, left_out = session_state.load(session), f"{session.title} is not covered"
         if not session.responsive:
-            diagnostics.warn(f"{session.title} does not answer, so it is not covered")
-        elif redact.tags_match(tags, session_state.tags(session_state.load(session))):
-            if member := scope.member(session):
-                members.append(member)
-            else:
-                diagnostics.warn(f"no agent runs in {session.title}, so it is not covered")
+            diagnostics.warn(f"{left_out}: it does not answer")
+        elif not redact.tags_match(tags, session_state.tags(state)):
+            continue
+        elif not (member := scope.member(session)):
+            diagnostics.warn(f"{left_out}: no agent runs in it")
+        elif scope.is_planted(member, state):
+            cause = f"an agent has started it in {unescaped(member['folder'])}"
+            diagnostics.warn(f"{left_out}: {cause}, which is hidden; a grant can name it")
+        else:
+            members.append(member)
     if not members:
         message = "no agent with these tags runs; start the lead first, and then give the grant"
         raise Failed("not-found", message, [command("who")])

@@ -33,7 +33,7 @@ _TAKE_SESSION = (
 )
 _TAKE_MACHINE = (
     *("list", "who", "active", "stale", "log", "queue", "audit"),
-    *("pause", "resume", "restart"),
+    *("pause", "resume", "restart", "grant"),
 )
 
 

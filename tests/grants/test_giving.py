@@ -117,7 +117,10 @@ def test_no_route_lets_an_agent_give_one(world, shop, worker):
     detached = (
         "import os, pty, sys; os.fork() and os._exit(0); os.setsid(); pty.spawn(sys.argv[1:])"
     )
+    world.start("repl", sys.executable, "-q")
+    world.shows("repl", ">>>")
     routes = [
+        shlex.join(["surrogate", "type", "repl", in_python]),
         LINE,
         on_pty,
         shlex.join(relayed(sys.executable, "-c", in_python)),

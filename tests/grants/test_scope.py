@@ -61,6 +61,22 @@ def test_no_other_start_brings_a_session_under_it(world, shop):
         assert not is_covered(world, name, shop), name
 
 
+def test_a_tag_does_not_take_in_a_session_that_an_agent_has_put_in_a_hidden_folder(world, shop):
+    lead, hooks = start_lead(world, shop), shop / ".git/hooks"
+    world.new_agent("planted", options=(*TEAM, "--cwd", str(hooks)), by=lead)
+    given = give(world, *TEAM, *TESTS, "--edits")
+    assert "planted is not covered" in given["warnings"][0]
+    assert not is_covered(world, "planted", hooks)
+
+
+def test_a_worktree_of_the_home_does_not_bring_the_home_in(world):
+    git(world, world.home, "init", "-q")
+    git(world, world.home, "commit", "-q", "--allow-empty", "-m", "first")
+    git(world, world.home, "worktree", "add", "--detach", folder := world.path / "dotfiles")
+    world.agent("worker", cwd=folder)
+    assert give(world, "worker", "--for", "1h", "--edits")["worktrees"] == []
+
+
 def test_one_for_named_sessions_is_not_passed_on(world, shop):
     lead = start_lead(world, shop)
     give(world, "lead", *TESTS)

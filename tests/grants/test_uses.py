@@ -10,7 +10,9 @@ from support.world import eventually
 from surrogate import hosts
 from surrogate.gateway.gate import session_lock
 from surrogate.model.errors import Error
+from surrogate.model.results.audit_log import LoggedAction
 from surrogate.verbs import approve
+from surrogate.web import readings
 
 pytestmark = pytest.mark.slow
 
@@ -60,6 +62,9 @@ def test_a_use_shows_in_the_log_the_listing_and_the_report(world, shop, form):
     assert use["command"].startswith("pytest --token")
     assert f"grant {given['id']} → " in world.surrogate("audit").out
     assert f"grant:      {given['id']}" in world.surrogate("audit", "show", use["id"]).out
+    on_page = readings._row(LoggedAction._from_log(use))
+    assert (on_page["from"], on_page["to"]) == (f"grant {given['id']}", "worker")
+    assert on_page["text"] == use["command"]
     assert world.ok("grant")["grants"][0]["uses"] == 1
     (row,) = world.ok("report", "worker")["sessions"]
     assert [(each["by"], each["id"]) for each in row["approvals"]] == [("grant", use["id"])]
@@ -95,6 +100,7 @@ def test_a_brake_holds_when_it_comes_while_the_request_is_judged(world, shop, fo
 
 def test_the_last_look_sees_what_came_after_the_first_judgement(world, shop):
     world.agent("worker", cwd=shop)
+    given = give(world, "worker", *TESTS)
     policy = world.home / ".config/surrogate/policy.toml"
     for code, apply, undo in [
         ("policy", lambda: world.write_policy("[[deny]]\n"), policy.unlink),
@@ -102,7 +108,6 @@ def test_the_last_look_sees_what_came_after_the_first_judgement(world, shop):
         ("paused", (world.state / "paused").touch, (world.state / "paused").unlink),
         ("not-covered", lambda: world.ok("grant", "--revoke", given["id"]), lambda: None),
     ]:
-        given = give(world, "worker", *TESTS) if code == "policy" else given
         with pytest.MonkeyPatch.context() as patch:
             write = approve.Gate.authorize
 

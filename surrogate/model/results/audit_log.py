@@ -229,6 +229,8 @@ def target(facts: Facts, with_name: bool = True) -> str:
     name = f"tmux/{facts['server']}:{name}" if facts.get("server") else name
     if with_name and alias and name and alias != name:
         return f"{alias} ({name})"
+    if covers := not (alias or name) and facts.get("covers"):
+        return f"{len(covers)} sessions"
     return str(alias or name or "all")
 
 
