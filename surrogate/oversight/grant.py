@@ -222,20 +222,24 @@ def _hook_fault(context: Context, session: Session) -> str | None:
     if Path(records.root(variables)).parent.resolve() != context.settings.state_dir.resolve():
         return "its agent has another HOME or XDG_STATE_HOME than you"
     advice = f"run `{command('setup', name)}`, and then restart it"
-    try:  # Its own variables say where its settings are.
-        its = Settings(variables or context.settings.environment, context.settings.home, None)
-        faults = setup.hook.faults(context._replace(settings=its))
+    # Its own variables say where its settings are.
+    its = context._replace(settings=Settings(variables, context.settings.home, None))
+    try:
+        faults = setup.hook.faults(its)
     except (Error, OSError) as error:
         return f"{error}; see `{command('doctor')}`"
     if faults:
         return f"{faults[0]}; {advice}"
-    if name in profiles.having("daemon.py"):  # Its hook is silent until its first turn.
-        has_hook = faults is not None
-    else:
-        has_hook = bool(
-            hooked.record_of(Observation(session, Screen(), program=program), program.profile)
-        )
-    return None if has_hook else f"its agent has not called surrogate's hook; {advice}"
+    record = hooked.record_of(Observation(session, Screen(), program=program), program.profile)
+    if not record and faults is None:
+        return f"its agent lacks surrogate's hook; {advice}"
+    # An agent takes up a hook or a plugin as it starts, but may call it only with its first turn.
+    plugins = [path for path in record.state.files if path.endswith(".js")] if record else []
+    loaded = plugins if record else [str(setup.hook.launcher(its))]
+    started = processes.started(program.pid) + processes.START_SLACK
+    if any(os.stat(path).st_mtime > started for path in loaded):
+        return "its agent started before the present hook was installed; restart it"
+    return None
 
 
 def listing(context: Context) -> results.Grants:
