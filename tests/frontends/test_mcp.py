@@ -39,9 +39,9 @@ def comparable(records):
 def test_the_tools_are_the_verbs_and_say_which_only_look(world):
     tools = connected(world, lambda client: client.list_tools()).tools
     looking = {tool.name for tool in tools if tool.annotations.read_only_hint}
-    assert looking == {"who", "read", "wait", "log", "find", "audit", "report"}
+    assert looking == {"who", "read", "wait", "log", "find", "audit", "report", "grants"}
     changing = {"type", "submit", "clear", "send", "run", "interrupt", "answer", "new"}
-    changing |= {"queue", "cancel", "restart", "prune", "handoff", "pause"}
+    changing |= {"queue", "cancel", "restart", "prune", "handoff", "pause", "set", "revoke_grant"}
     assert {tool.name for tool in tools} - looking == changing
     schemas = {tool.name: tool.input_schema for tool in tools}
     assert schemas["type"]["required"] == ["session"]  # It takes a text or a file.
