@@ -20,7 +20,7 @@ from surrogate.model.durations import HOUR
 from surrogate.model.errors import Refused
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.model.states import Status
+from surrogate.model.states import Kind, Status
 from surrogate.queue import blockers, enqueue
 from surrogate.queue.message import PendingMessage
 from surrogate.store import session_state
@@ -140,6 +140,8 @@ def _objection(
     """Why the failure at this time needs no retry, if this look shows that."""
     if not _is_on(state):
         return "retries were turned off"
+    if seen.status == Status.ENDED or seen.kind == Kind.SHELL:
+        return "the agent has ended"
     if last and not (last.cause and last.cause.written == failed):
         return "the agent has gone on without it"
     # A courier's own text is in the box only once its message can no longer be called off.
