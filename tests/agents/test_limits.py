@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from surrogate.agents import limits
-from surrogate.detect.transcript import Transcript
+from surrogate.detect.transcript import Transcript, Turn
 
 
 def at(moment):
@@ -170,3 +170,15 @@ def test_the_records_of_codex_outrank_its_words(tmp_path, words, info, expected)
     ]
     records = ({"type": "event_msg", "payload": payload} for payload in payloads)
     assert failed(tmp_path, "codex", *records) == expected
+
+
+def test_the_message_by_which_claude_code_goes_on_by_itself_begins_a_turn(tmp_path):
+    file = tmp_path / "transcript.jsonl"
+    own = {"type": "user", "isMeta": True, "turnOrigin": "auto_continuation"}
+    records = [
+        {"type": "user", "message": {"content": "go"}},
+        {"type": "assistant", "isApiErrorMessage": True, "message": {"content": "429"}},
+        {**own, "message": {"content": "Your claude.ai usage limit has reset."}},
+    ]
+    file.write_text("".join(json.dumps(record) + "\n" for record in records))
+    assert Transcript("claude", file).last_turn() == Turn()

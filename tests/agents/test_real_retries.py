@@ -59,6 +59,7 @@ def test_it_goes_on_once_after_an_outage_but_not_after_a_bad_key(rig, agent):
 def test_a_menu_about_the_limit_is_a_need_and_gets_no_key(rig, agent, retries):
     """Gemini CLI asks within the turn, so there is no failure to retry."""
     start(rig, agent, "ON_PLAN=1")
+    rig.ok("type", "--wait", agent, "hello")  # Claude Code opens no menu for a first message.
     rig.surrogate("type", "--wait", agent, f"task MOCK:LIMIT={DAYS}")
     eventually(lambda: rig.status(agent) == "awaiting-approval")
     eventually(lambda: [row["waits_for"] for row in rig.ok("queue")["messages"]] == retries)
@@ -66,7 +67,7 @@ def test_a_menu_about_the_limit_is_a_need_and_gets_no_key(rig, agent, retries):
     rig.ok("type", "--queue", "--after", "1s", agent, "later")
     eventually(lambda: rig.ok("queue")["messages"][0]["waits_for"] == "dialog")
     (row,) = rig.ok("who", "--needs-person")["sessions"]
-    assert [need["kind"] for need in row["needs"]] == ["dialog"] and len(requests(rig)) == 1
+    assert [need["kind"] for need in row["needs"]] == ["dialog"] and len(requests(rig)) == 2
 
 
 def test_opencode_waits_a_limit_out_within_its_turn(rig):

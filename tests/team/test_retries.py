@@ -36,6 +36,12 @@ def with_retry_under_pause(world):
     return agent
 
 
+def by_hand(world, line):
+    world.press("agent", line)
+    world.shows("agent", line)
+    world.press("agent", "\r")
+
+
 def resume(world):
     assert world.person("surrogate", "resume", "agent").process.wait(30) == 0
 
@@ -109,9 +115,9 @@ def test_any_other_input_calls_it_off_and_a_lasting_cause_gets_none(world):
 @pytest.mark.slow
 def test_a_pause_and_a_menu_hold_it_and_it_chooses_nothing(world):
     agent = with_retry_under_pause(world)
-    agent.open_dialog()
+    by_hand(world, "/usage")
     resume(world)
-    eventually(lambda: waiting(world)[0]["waits_for"] == "dialog")
+    eventually(lambda: waiting(world)[0]["waits_for"] == "panel")
     assert GO_ON not in agent.messages() and not agent.harm()
 
 
@@ -129,9 +135,7 @@ def test_its_courier_asks_again_while_the_watcher_cannot(world):
     agent = with_retry_under_pause(world)
     (watcher,) = world.watchers()
     stall(watcher)
-    world.press("agent", "by hand")
-    world.shows("agent", "by hand")
-    world.press("agent", "\r")
+    by_hand(world, "by hand")
     world.shows("agent", "Reply to: by hand")
     resume(world)
     causes = eventually(lambda: causes_of_withdrawals(world), 30)

@@ -68,6 +68,7 @@ def plan(history, served, cuts_in=False):
         elif role == "tool":
             done += 1
         elif role == "user" and not _is_reminder(text):
+            text = text.strip()  # Claude Code adds a line break once another message follows.
             if "turn was cut off" in text and option("GATE", asked):
                 continue  # It goes on with that task, from where its conversation shows it to be.
             # A turn that failed or was declined may leave no reply, and must not steer the next.
