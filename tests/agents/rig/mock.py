@@ -123,6 +123,8 @@ class Handler(BaseHTTPRequestHandler):
         said = "\n".join(new)
         # Some agents offer the model no tools, and stream nothing but their turns.
         is_turn = body.get("tools") or ("/chat/" in self.path and body.get("stream"))
+        # With one of its own models, Codex lists the tools in the input.
+        is_turn = is_turn or '"additional_tools"' in json.dumps(body.get("input"))
         main = bool(is_turn) and not SIDE.search(said)
         row = {"t": time.time(), "n": n, "path": self.path, "main": main, "new": new}
         row["reset"] = limited_until(history) if main else 0

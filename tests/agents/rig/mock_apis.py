@@ -143,6 +143,9 @@ def responses(n, body, chunks, calls, tokens):
         namespace, _, name = name.rpartition(".")
         made = {"type": "function_call", "call_id": f"call_{n}_{i}", "name": name}
         made |= {"arguments": json.dumps(args)} | ({"namespace": namespace} if namespace else {})
+        if set(args) == {"freeform"}:  # Such a tool, as `apply_patch`, takes text and no JSON.
+            del made["arguments"]
+            made |= {"type": "custom_tool_call", "input": args["freeform"]}
         yield event("response.output_item.done", output_index=i, item=made)
     usage = openai_usage(tokens, "input", "output")
     yield event("response.completed", response={"id": f"resp_{n}", "usage": usage})
