@@ -15,7 +15,7 @@ from surrogate.hosts import naming
 from surrogate.identity import rights
 from surrogate.identity.rights import Actor
 from surrogate.journal import catalog
-from surrogate.model import durations
+from surrogate.model import durations, text
 from surrogate.model.actions import Action, Trait
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Failed, Refused, command
@@ -87,7 +87,9 @@ def checked(
     reports: bool | None,
 ) -> Changes:
     """A caller's options. A value of another type would be read back as damage to the state."""
-    if not all(isinstance(part, str) for pair in (tags or {}).items() for part in pair):
+    if not isinstance(tags := tags or {}, Mapping):
+        raise BadInput("tags must be a mapping of keys to values")
+    if not all(isinstance(part, str) for pair in tags.items() for part in pair):
         raise BadInput("the keys and values of tags must be text")
     if not all(isinstance(each, bool | None) for each in (retry, reports)):
         raise BadInput("`retry` and `reports` must be True or False")
@@ -97,7 +99,7 @@ def checked(
         raise BadInput("--untag needs the key of a tag")
     seconds = None if stall is None else float(durations.seconds_of(stall))
     keys = [*redact.masked_tags(dict.fromkeys(untag, ""))]
-    return Changes(redact.masked_tags(tags or {}), keys, owner, retry, seconds, reports)
+    return Changes(redact.masked_tags(tags), keys, owner, retry, seconds, reports)
 
 
 def set_options(context: Context, name: str, changes: Changes) -> Configured:
@@ -113,7 +115,7 @@ def set_options(context: Context, name: str, changes: Changes) -> Configured:
     with launch_specs.restarting(settings, LOCK_TIMEOUT):
         listed = hosts.sessions(settings)
         seen = _look(_resolve(settings, name, listed), listed)
-        request = Request(Action.SET, name, shlex.join(changes.words()))
+        request = Request(Action.SET, name, text.checked(shlex.join(changes.words())))
         with Gate(context, request, listed, seen) as gate:
             try:
                 options = changes.options(gate.call.actor, seen.session, listed)

@@ -62,6 +62,7 @@ def test_set_shows_changes_and_logs_the_options_of_a_persons_pane(host):
     "wrong",
     [
         {"tags": {"a": 1}},
+        {"tags": ["a=1"]},
         {"untag": [""]},
         {"owner": ""},
         {"owner": 3},
