@@ -26,7 +26,7 @@ from surrogate.model.settings import Settings
 from surrogate.model.states import Kind, Status
 from surrogate.store import launch_specs, session_state, watch_list
 from surrogate.store.session_state import STALLS_AFTER, Agent, Lead, Options, SessionState
-from surrogate.verbs import lost_sessions
+from surrogate.verbs import lost_sessions, names
 
 LOCK_TIMEOUT = 60.0
 
@@ -215,8 +215,7 @@ def _with_options(receipt: Receipt, session: Session, listed: Sequence[Session])
 
 def _owners_alias(stored: SessionState, listed: Sequence[Session]) -> str | None:
     """The owner's present alias, or else its last known one. It may be on another machine."""
-    if lead := session_state.lead(stored):
-        session = launch_specs.successor(lead["origin"], lead["origin"], listed)
-        return session.alias if session else lead["name"]
-    starter = session_state.starter_of(stored)
-    return starter["name"] if starter else None
+    if session := names.lead_of(stored, listed):
+        return session.alias
+    record = _record_of_lead(stored)
+    return record["name"] if record else None

@@ -9,6 +9,8 @@ from support.mcp_clients import BARE_CLIENT
 from support.world import SHELLS, eventually
 
 from surrogate import BadInput
+from surrogate.identity.caller import Place
+from surrogate.identity.rights import Actor
 from surrogate.verbs.set import checked
 
 DEFAULTS = {"tags": {}, "owner": None, "retry": False, "stall_seconds": 1800, "reports": True}
@@ -288,3 +290,19 @@ def test_a_session_on_another_machine_is_set_with_the_same_rights(world, far):
         assert code(agent.call(*words, "--owner", "lead@build")) == "needs-person"
     far.ok("set", "mine", "--owner", "lead", "--no-reports")
     assert not may_set(agent, "mine@build")
+
+
+def test_a_session_has_one_owner_and_the_leads_above_are_not_it():
+    def actor(key):
+        agent = {"owner": key, "name": key, "session": key, "leads": []}
+        return Actor(Place(), "agent", "cli", key, (), agent)
+
+    def owners(stored):
+        return [key for key in ("starter", "lead", "above") if actor(key).is_owner(stored)]
+
+    stored = {
+        "launch": {"owner": "starter", "agent": {**actor("starter").agent, "leads": ["above"]}}
+    }
+    assert owners(stored) == ["starter"]
+    stored["options"] = {"owner": {"origin": "lead", "name": "lead", "leads": ["above"]}}
+    assert owners(stored) == ["lead"]
