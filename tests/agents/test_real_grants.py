@@ -13,7 +13,7 @@ from surrogate.hook import answers
 pytestmark = pytest.mark.agents
 
 TIMEOUT = 90
-SLOW_DCG = """touch {file}
+SLOW_DCG = """case "$*" in *"touch declined"*) touch {file} ;; esac
 n=0; while [ -e {file} ] && [ $((n += 1)) -lt 600 ]; do sleep 0.05; done
 echo '{{"decision": "allow"}}'"""
 
@@ -47,7 +47,7 @@ def give(rig, name):
 
 
 def turn(rig, name, *words):
-    return rig.surrogate("--json", "type", "--wait", "-t", TIMEOUT, name, " ".join(words))
+    return rig.surrogate("--json", "type", "--wait", "-t", "80", name, " ".join(words))
 
 
 def logged(rig, action):
@@ -66,7 +66,8 @@ def is_asked(rig, name, word):
 def test_two_small_tasks_raise_no_dialog_and_the_rest_still_asks(rig_on_each_host, agent):
     rig = rig_on_each_host
     (other := rig.home / "other").mkdir()
-    rig.hooked(agent)
+    # Gemini CLI would turn away a command for another folder without asking.
+    rig.hooked(agent, agent, *([f"--include-directories={other}"] if agent == "gemini" else []))
     grant, events = give(rig, agent), Events(rig)
     made = [f"made-{n}" for n in range(7)]
     words = [running(agent, f"touch {name}") for name in made]

@@ -1,13 +1,12 @@
 """A grant takes effect in a hooked agent, by its hook's reply or by a key, and nobody is told."""
 
 import json
-import os
 import shlex
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from support.served import hexed
 from support.stream import Events
@@ -20,7 +19,7 @@ pytestmark = pytest.mark.slow
 DIALOG = "Do you want to proceed?"
 ASKS = {"hook_event_name": "PermissionRequest"}
 # It names its caller, and holds its verdict back for as long as that file is there.
-SLOW_DCG = """echo $PPID > {file}
+SLOW_DCG = """case "$*" in *"pytest -q"*) echo $PPID > {file} ;; esac
 n=0; while [ -e {file} ] && [ $((n += 1)) -lt 600 ]; do sleep 0.05; done
 echo '{{"decision": "allow"}}'"""
 
@@ -97,13 +96,14 @@ def test_a_dialog_takes_no_key_while_it_is_judged_and_shows_once_its_judge_is_ki
     agent = worker(world, flag)
     give(world)
     events, file = Events(world), being_judged(world)
+    (judge := psutil.Process(int(file.read_text()))).suspend()  # It would give up on a slow DCG.
     waiting = world.spawn("surrogate", "--json", "wait", "agent", "-t", "60")
     state, keys = world.ok("read", "agent"), agent.received()
     assert state["status"] == "running" and "dialog" not in state
     assert not world.surrogate("--json", "who", "--needs-person").json["sessions"]
     assert waiting.poll() is None and "needs-person" not in events.kinds()
     sending = world.spawn("surrogate", "--json", "send", "agent", "Enter")
-    os.kill(int(file.read_text()), signal.SIGKILL)
+    judge.kill()
     file.unlink()
     assert json.loads(waiting.communicate(timeout=60)[0])["status"] == "awaiting-approval"
     assert not json.loads(sending.communicate(timeout=60)[0])["ok"]
