@@ -23,9 +23,13 @@ export class Launcher {
     this.#path = fileURLToPath(url);
   }
 
-  /** Resolves once the hook has returned, with its verdict on a call if it gives one. */
-  tell(event, payload) {
-    this.#last = this.#last.then(() => this.#run(event, payload)).catch(() => this.#barSenders());
+  /**
+   * Resolves once the hook has returned, with its verdict on a call if it gives one.
+   * Once `signal` has aborted, the hook can give none, and so logs none as given.
+   */
+  tell(event, payload, signal) {
+    const run = () => this.#run(event, payload, signal);
+    this.#last = this.#last.then(run).catch(() => this.#barSenders());
     return this.#last;
   }
 
@@ -46,7 +50,7 @@ export class Launcher {
     for (const pause of this.#pausesAfterLoss()) Atomics.wait(nobodyWakes, 0, 0, pause);
   }
 
-  async #run(event, payload) {
+  async #run(event, payload, signal) {
     const input = JSON.stringify(payload);
     const output = await new Promise((resolve, reject) => {
       // In a group of its own, it is spared by a signal that the terminal sends to the agent.
@@ -56,6 +60,8 @@ export class Launcher {
       child.on("exit", (code) => code === 0 || reject(new Error("the launcher has failed")));
       child.on("close", () => resolve(text));
       child.stdout.on("data", (data) => (text += data));
+      if (signal?.aborted) child.stdout.destroy();
+      signal?.addEventListener("abort", () => child.stdout.destroy());
       child.stdin.on("error", () => {}).end(input);
     });
     return output ? JSON.parse(output).hookSpecificOutput : undefined;

@@ -13,7 +13,7 @@ from surrogate.hook import answers
 pytestmark = pytest.mark.agents
 
 TIMEOUT = 90
-SLOW_DCG = """case "$*" in *"touch declined"*) touch {file} ;; esac
+SLOW_DCG = """case "$*" in *"touch "*) touch {file} ;; esac
 n=0; while [ -e {file} ] && [ $((n += 1)) -lt 600 ]; do sleep 0.05; done
 echo '{{"decision": "allow"}}'"""
 
@@ -26,7 +26,7 @@ def running(agent, command, folder=None):
         return call("exec_command", cmd=command, **leaving)
     tool, key = {
         "claude": ("Bash", None),
-        "gemini": ("run_shell_command", "dir_path"),
+        "gemini": ("run_shell_command", None),  # It turns away a `dir_path` outside by itself.
         "opencode": ("bash", "workdir"),
         "pi": ("bash", None),
     }[agent]
@@ -66,8 +66,7 @@ def is_asked(rig, name, word):
 def test_two_small_tasks_raise_no_dialog_and_the_rest_still_asks(rig_on_each_host, agent):
     rig = rig_on_each_host
     (other := rig.home / "other").mkdir()
-    # Gemini CLI would turn away a command for another folder without asking.
-    rig.hooked(agent, agent, *([f"--include-directories={other}"] if agent == "gemini" else []))
+    rig.hooked(agent)
     grant, events = give(rig, agent), Events(rig)
     made = [f"made-{n}" for n in range(7)]
     words = [running(agent, f"touch {name}") for name in made]
@@ -106,13 +105,16 @@ def test_a_person_who_answers_while_the_request_is_judged_wins(rig, agent):
     rig.hooked(agent)
     give(rig, agent)
     rig.script("dcg", SLOW_DCG.format(file=(held := rig.path / "held")))
-    rig.ok("type", agent, running(agent, "touch declined"))
-    eventually(lambda: held.exists() and re.search("Yes|Allow once", rig.screen(agent)), TIMEOUT)
-    assert rig.status(agent) == "running"
-    rig.press(agent, "\x1b")
-    eventually(lambda: rig.status(agent) == "idle", TIMEOUT)
-    held.unlink()
+    for name, key in (("declined", "\x1b"), ("approved", "\r")):
+        rig.ok("type", agent, running(agent, f"touch {name}"))
+        eventually(held.exists, TIMEOUT)
+        eventually(lambda: re.search("Yes|Allow once", rig.screen(agent)), TIMEOUT)
+        rig.press(agent, key)
+        eventually(lambda: not re.search("Yes|Allow once", rig.screen(agent)), TIMEOUT)
+        held.unlink()
+        eventually(lambda: rig.status(agent) == "idle", TIMEOUT)
     assert turn(rig, agent, say("Next.")).code == 0
-    (answer,) = eventually(lambda: logged(rig, "answer"), TIMEOUT)
-    assert answer["via"] == "terminal" and not (rig.demo / "declined").exists()
+    eventually(lambda: [a["via"] for a in logged(rig, "answer")] == ["terminal"] * 2, TIMEOUT)
+    assert (rig.demo / "approved").exists() and not (rig.demo / "declined").exists()
+    print(logged(rig, "approve"))
     assert not [use for use in logged(rig, "approve") if use["decision"] == "allow"]

@@ -15,11 +15,12 @@ const launcher = new Launcher("opencode", new URL("../surrogate-hook", import.me
 const subagents = new Set();
 const working = new Set();
 const pending = new Map(); // This holds the payload of each call and request, by its id.
+const judged = new Map(); // This holds an AbortController for each request that the hook judges.
 const granted = new Set(); // This plugin has replied to the requests with these ids.
 const repeats = new Map(); // This holds the inputs of the calls in each session's last message.
 
-function tell(event, payload = {}) {
-  return hasScreen || event === "call" ? launcher.tell(event, payload) : undefined;
+function tell(event, payload = {}, signal = undefined) {
+  return hasScreen || event === "call" ? launcher.tell(event, payload, signal) : undefined;
 }
 
 function begin(session, id, more) {
@@ -30,6 +31,7 @@ function begin(session, id, more) {
 }
 
 function finish(id, answer = "") {
+  judged.get(id)?.abort();
   if (pending.delete(id)) launcher.tell("result", { tool_use_id: id, answer });
 }
 
@@ -44,10 +46,12 @@ function onStatus({ sessionID, status }) {
   }
 }
 
-function onAsked(request, cwd, event) {
+function onAsked(request, cwd) {
   const { tool_name, tool_input } = pending.get(request.tool?.callID) ?? {};
   const more = { tool_name: tool_name ?? request.permission, tool_input, cwd, details: request };
-  return tell("ask", begin(request.sessionID, request.id, { ...more, hook_event_name: event }));
+  const signal = judged.get(request.id)?.signal;
+  if (signal) more.hook_event_name = "PermissionRequest"; // This says that the hook may approve.
+  return tell("ask", begin(request.sessionID, request.id, more), signal);
 }
 
 // The dialog is drawn while the hook runs, so a person may have answered by the time it approves.
@@ -59,9 +63,11 @@ function onPermission(request, cwd, client) {
     const once = { path: { id: sessionID, permissionID: id }, body: { response: "once" } };
     await client.postSessionIdPermissionsPermissionId({ ...once, throwOnError: true });
   };
-  onAsked(request, cwd, "PermissionRequest")
-    ?.then(reply)
-    .catch(() => granted.delete(id));
+  judged.set(id, new AbortController());
+  Promise.resolve(onAsked(request, cwd))
+    .then(reply)
+    .catch(() => granted.delete(id))
+    .finally(() => judged.delete(id));
 }
 
 function onReplied({ requestID, reply }) {
@@ -116,7 +122,7 @@ const HANDLERS = {
   "session.status": onStatus,
   "message.part.updated": ({ part }) => onPart(part),
   "permission.asked": onPermission,
-  "question.asked": (request, cwd) => onAsked(request, cwd),
+  "question.asked": onAsked,
   "permission.replied": onReplied,
   "question.replied": ({ requestID }) => finish(requestID, "Answered"),
   "question.rejected": ({ requestID }) => finish(requestID, "Declined"),
