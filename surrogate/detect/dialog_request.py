@@ -112,11 +112,13 @@ def is_with_grants(seen: Observation) -> bool:
         marks = _fitting(seen, pending) or pending  # A half-drawn dialog fits none.
         if asked := [path for path, mark in marks.items() if mark.asked]:
             return any(map(judging.is_under_way, asked))
-        # The hook has yet to hear of the dialog, or its call is over and its frame still shows.
+        # Its call may be over, while its frame still shows.
+        if judging.has_just_approved(hook.folder):
+            return True
+        # The hook may have yet to hear of the dialog.
         known = session_state.load(seen.session).get("dialog")
         is_new = known and abs(time.time() - known["since"]) < TELLS_WITHIN
-        is_lagging = bool(is_new) or seen.dialog.is_answered
-        return is_lagging and judging.is_younger(hook.folder, TELLS_WITHIN)
+        return bool(is_new) and judging.is_younger(hook.folder, TELLS_WITHIN)
     return False
 
 

@@ -5,7 +5,7 @@ Beside the mark of a call that has asked, there may be these files:
     pressed-mark-*   surrogate has pressed a key at its dialog, and has logged that itself
     shown-mark-*     its dialog was seen, so no rule or other hook answered before it opened
     judging-mark-*   its request is being judged by the grants (judging.py)
-    granted-mark-*   the hook has approved it for a grant, and has logged that itself
+    granted-mark-*   a grant has approved it, and that is in the log
 
 A process of its own does the looking and the logging, so that the agent does not wait for either.
 """

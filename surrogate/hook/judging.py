@@ -39,6 +39,22 @@ class Judging:
             self.descriptor, self.path = records.write_locked(note, records.Mark()), path
 
 
+def note_approval(path: str) -> None:
+    """Note that a grant has answered. The dialog may show a moment longer, even beyond its mark."""
+    answers.leave(_last_approval(os.path.dirname(path)))
+    answers.leave(note := answers.note_of(path, answers.GRANTED))
+    if not os.path.exists(path):
+        records.remove(note)
+
+
+def has_just_approved(folder: str) -> bool:
+    return is_younger(_last_approval(folder), TAKEN_WITHIN)
+
+
+def _last_approval(folder: str) -> str:
+    return os.path.join(folder, f"{answers.GRANTED}any")
+
+
 def end(path: str) -> None:
     with suppress(OSError):
         os.unlink(answers.note_of(path, answers.JUDGING))

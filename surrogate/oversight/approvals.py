@@ -46,14 +46,15 @@ def by_reply(
 
         def is_its(seen: Observation) -> bool:
             """Whether the same agent is there, and nobody is known to have answered it."""
-            is_pressed = os.path.exists(answers.note_of(path, answers.PRESSED))
-            is_pending = not meant.keys().isdisjoint(hooked.pending(first))
-            return seen.program.pid == first.program.pid and is_pending and not is_pressed
+            pending = hooked.pending(first)
+            if seen.program.pid != first.program.pid or meant.keys().isdisjoint(pending):
+                return False
+            return not _was_answered(first.session, path, is_alone=len(pending) == 1)
 
         def give() -> None:
             _check_time(path)
             reply()
-            answers.leave(answers.note_of(path, answers.GRANTED))
+            judging.note_approval(path)
 
         from surrogate.verbs import approve
 
@@ -73,6 +74,8 @@ def by_key(context: Context, agent: str, path: str, pid: int) -> None:
             seen = _await_dialog(first.session, path)
             if seen and seen.program.pid == first.program.pid:
                 on_show(context, seen, path)
+                if not os.path.exists(path) or _is_pressed(path):
+                    judging.note_approval(path)
 
 
 def on_show(context: Context, seen: Observation, path: str) -> None:
@@ -143,6 +146,21 @@ def _is_alike(mark: Mark, notice: Notice) -> bool:
 def _subject(given: Mapping[str, object]) -> object:
     """What a call's input has in common with what its agent says as it asks."""
     return given.get("command", given)
+
+
+def _was_answered(session: Session, path: str, is_alone: bool) -> bool:
+    """Whether a key has met this mark's dialog. No agent tells of that while its call runs.
+
+    Beside other calls, a screen with no dialog may only be between two.
+    """
+    if _is_pressed(path):
+        return True
+    was_shown = is_alone and os.path.exists(answers.note_of(path, answers.SHOWN))
+    return was_shown and not state.look(session).dialog
+
+
+def _is_pressed(path: str) -> bool:
+    return os.path.exists(answers.note_of(path, answers.PRESSED))
 
 
 def _await_dialog(session: Session, path: str) -> Observation | None:

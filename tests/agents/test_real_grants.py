@@ -73,7 +73,7 @@ def test_two_small_tasks_raise_no_dialog_and_the_rest_still_asks(rig_on_each_hos
     words[1] = editing(agent, rig.demo / made[1]) or words[1]
     for task in ([*words[:4], "MOCK:SERIES=1"], [*words[4:], "MOCK:PARALLEL=1"]):
         done = turn(rig, agent, *task, say("Done."))
-        assert (done.code, done.json.get("reply")) == (0, "Done."), done
+        assert (done.code, done.json.get("reply")) == (0, "Done."), (done.out, rig.screen(agent))
     assert {path.name for path in rig.demo.glob("made-*")} == {*made}
     assert "needs-person" not in events.kinds()
     assert [use["decision"] for use in logged(rig, "approve")] == ["allow"] * 7
@@ -116,5 +116,4 @@ def test_a_person_who_answers_while_the_request_is_judged_wins(rig, agent):
     assert turn(rig, agent, say("Next.")).code == 0
     eventually(lambda: [a["via"] for a in logged(rig, "answer")] == ["terminal"] * 2, TIMEOUT)
     assert (rig.demo / "approved").exists() and not (rig.demo / "declined").exists()
-    print(logged(rig, "approve"))
     assert not [use for use in logged(rig, "approve") if use["decision"] == "allow"]
