@@ -8,6 +8,7 @@ finds the same stall, under the same id.
 import math
 import time
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from surrogate.detect import foreground, present_turn
@@ -67,12 +68,18 @@ def _judge(row: Row, limit: float, overdue: Verdict) -> Verdict:
 def _waits_for_another(row: Row) -> bool:
     """Whether it waits for another agent or for a person, whose own need tells of any delay."""
     settings, key = row.session.settings, row.session.key
-    waits = (wait for wait in deadlock.under_way(settings) if wait["waiter"] == key)
-    roots = (processes.get(session_state.pid_in(key)) for wait in waits for key in wait["awaited"])
+    awaited = (wait["awaited"] for wait in deadlock.under_way(settings) if wait["waiter"] == key)
     handoffs = filter(open_handoffs.is_awaited, open_handoffs.by_id(settings).values())
-    return any(root and foreground.of(root).profile for root in roots) or any(
+    return any(map(_may_be_agent, chain(*awaited))) or any(
         key in (handoff["key"], *handoff.get("owners", ())) for handoff in handoffs
     )
+
+
+def _may_be_agent(key: str) -> bool:
+    if key.startswith(deadlock.ELSEWHERE):
+        return True
+    root = processes.get(session_state.pid_in(key))
+    return bool(root and foreground.of(root).profile)
 
 
 def _described(seen: Observation, found: Transcript, seconds: float) -> str:

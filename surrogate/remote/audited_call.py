@@ -1,7 +1,7 @@
 """A call to another machine that carries its caller's rights and policy, and is logged here too."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +76,8 @@ class AuditedRemoteCall(RemoteCall):
 
     def result(self) -> Result:
         try:
-            result = super().result()
+            with self._as_wait():
+                result = super().result()
         except (Exception, KeyboardInterrupt, SystemExit) as cause:
             failure = self._with_delivery(failures.of(self.context.settings, cause))
             if self._is_logged and (self.was_sent or not isinstance(failure, BadInput)):
@@ -85,6 +86,12 @@ class AuditedRemoteCall(RemoteCall):
         if self._is_logged:
             self.mirror.end(result)
         return result
+
+    def _as_wait(self) -> AbstractContextManager[None]:
+        """Have an agent's `wait` or `type` on record as a wait for as long as it lasts."""
+        if self.actor.agent and self.actor.session and self._action in (None, Action.TYPE):
+            return deadlock.on_machine(self.context.settings, self.actor, self.machine.name)
+        return nullcontext()
 
     def prepare(self) -> None:
         settings, arguments = self.context.settings, self.request["arguments"]

@@ -5,8 +5,8 @@ Each wait has a file that says who waits for whom. It counts only while its proc
 
 import os
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
 from surrogate.system import processes
+
+ELSEWHERE = "@"  # With a machine's name, this stands in a wait for the sessions there.
 
 _WAITS = store.RecordKind(
     "waits",
@@ -63,19 +65,35 @@ def register(
         lasting = [wait for wait in others if may_yield and not is_about_to_end(wait)]
         if cycle := _path_back(keys, me, lasting):
             return Registration(cycle=cycle)
-        own = Wait(
-            waiter=me,
-            alias=actor.alias,
-            awaited=keys,
-            listens=listens,
-            pid=os.getpid(),
-            process=processes.identity(os.getpid()),
-            began=time.time(),
-        )
-        file = _WAITS.file(settings, os.urandom(6).hex())
-        _WAITS.write(file, own)
-        return Registration(file)
+        return Registration(_record(settings, actor, keys, listens))
     return Registration()
+
+
+@contextmanager
+def on_machine(settings: Settings, actor: Actor, machine: str) -> Iterator[None]:
+    """Record here too that the caller waits on another machine, lest it seem to have stalled."""
+    file = None
+    with suppress(OSError, Error):
+        file = _record(settings, actor, [ELSEWHERE + machine], listens=False)
+    try:
+        yield
+    finally:
+        if file:
+            file.unlink(missing_ok=True)
+
+
+def _record(settings: Settings, actor: Actor, keys: list[str], listens: bool) -> Path:
+    own = Wait(
+        waiter=actor.session_key,
+        alias=actor.alias,
+        awaited=keys,
+        listens=listens,
+        pid=os.getpid(),
+        process=processes.identity(os.getpid()),
+        began=time.time(),
+    )
+    _WAITS.write(file := _WAITS.file(settings, os.urandom(6).hex()), own)
+    return file
 
 
 def under_way(settings: Settings) -> list[Wait]:

@@ -100,9 +100,10 @@ def test_time_at_a_dialog_is_no_stall(world):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("awaited", "is_stall"), [("worker", False), ("job", True)])
-def test_a_lead_that_waits_for_an_agent_has_not_stalled(world, awaited, is_stall):
-    lead, _ = world.agent("lead"), stalled(world, "worker")
+@pytest.mark.parametrize("awaited", ["worker", "worker@build", "job"])
+def test_a_lead_that_waits_for_an_agent_has_not_stalled(world, awaited, request):
+    workers = request.getfixturevalue("far") if "@" in awaited else world
+    lead, _ = world.agent("lead"), stalled(workers, "worker")
     world.start("job", "sleep", "600")
     world.ok("set", "lead", "--stall", "1")
     lead.begin_call("wait", awaited, "never printed", "-t", "10min")
@@ -114,7 +115,7 @@ def test_a_lead_that_waits_for_an_agent_has_not_stalled(world, awaited, is_stall
 
     eventually(is_past_its_limit)
     age(world, "lead")
-    assert bool(needs(world, "lead")) == is_stall and needs(world, "worker")
+    assert bool(needs(world, "lead")) == (awaited == "job") and needs(workers, "worker")
 
 
 @pytest.mark.slow

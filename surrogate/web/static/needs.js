@@ -31,14 +31,17 @@ function Need({ need: { kind } }) {
   const mark = cutMark("Part of its screen is left out. Show all", screen);
   const journal = h("a", { class: "earlier" }, "Earlier output is left out. Open its journal");
   const asked = (text) => [journal, mark, h("pre", { class: "asked" }, text)];
+  // So is a stall's detail, whose time grows.
+  const growing = h("span");
 
   // A machine with a later release may have a kind of need that this page does not know.
   const draw = DRAW[kind] ?? ((card, need) => detail("Needs you: ", card, need));
 
   function update({ card, need }) {
     const dialog = kind === "dialog" && [card.dialog, card.buttons, card.is_cut];
-    const facts = [need, card.title, dialog, wholeDetail(card, need)];
-    fill(element, facts, () => draw(card, need, asked));
+    const facts = [kind === "stalled" ? need.id : need, card.title, dialog, wholeDetail(card, need)];
+    fill(element, facts, () => draw(card, need, asked, growing));
+    fill(growing, need.detail, () => need.detail);
     fill(screen, card.screen_text, () => card.screen_text);
     mark.hidden = !card.screen_text;
     journal.hidden = !card.has_scrollback;
@@ -86,8 +89,8 @@ const DRAW = {
   lost: (card, need) => unfinished("It went with its host: ", card, need),
   "cut-off": (card, need) => unfinished("Its agent ended: ", card, need),
   "turn-failed": (card, need) => detail("Its last turn failed: ", card, need),
-  stalled: (card, need) => [
-    detail("Its turn has stalled: ", card, need),
+  stalled: (card, need, asked, growing) => [
+    h("p", {}, h("strong", {}, "Its turn has stalled: "), growing),
     answers(
       card,
       h("a", { href: sessionPath(card.alias) }, "Open its screen"),

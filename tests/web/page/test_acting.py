@@ -189,6 +189,20 @@ def test_a_password_that_is_typed_too_early_is_not_kept(world, make_tab):
     expect(tab.control("Line for shell", "textbox")).to_have_value("")
 
 
+@pytest.mark.slow
+def test_a_stalled_turn_is_cancelled_from_its_card(world, visit):
+    agent = world.agent()
+    world.ok("set", "agent", "--stall", "1")
+    world.ok("type", "agent", "MOCK:SLOW=900")
+    world.make_quiet("agent", 1)
+    tab = visit("/")
+    tab.shows("Its turn has stalled: no progress for")
+    tab.press("Cancel turn")
+    tab.confirm("Cancel turn")
+    tab.shows("The turn is cancelled")
+    assert [event["event"] for event in agent.harm()] == ["interrupt"]
+
+
 def test_cancel_pause_and_resume(world, visit):
     agent = world.agent()
     world.ok("type", "agent", "MOCK:SLOW=900")
