@@ -30,7 +30,6 @@ def judged(rig, agent, word):
     (mark,) = eventually(asking, TIMEOUT)
     made = ToolCall(mark.id, mark.tool, mark.input, mark.cwd, mark.details, True, mark.transcript)
     request = coverage.request_of(agent, made)
-    print(mark, request, sep="\n")
     while dialog := rig.ok("read", agent).get("dialog"):
         rig.ok("answer", agent, "1", "--dialog", dialog["id"])
         rig.surrogate("wait", agent, "-t", str(TIMEOUT))
@@ -75,9 +74,6 @@ def test_a_request_runs_and_edits_where_it_is_judged_to(rig, agent):
         assert runs_in("below", workdir="sub") == (sub, sub)
         assert runs_in("beside", workdir=str(outside)) == (outside, outside)
         assert runs_in("by-sh", shell="/bin/sh")[0] is None
-        patch = "apply_patch <<'E'\n*** Begin Patch\n*** Add File: p\n+x\n*** End Patch\nE"
-        assert edits("exec_command", cmd=patch, workdir=str(outside)) is None
-        assert (outside / "p").exists()
     elif agent == "gemini":
         assert runs_in("below", dir_path="sub") == (sub, sub)
         assert edits("write_file", file_path="a", content="x") == {demo / "a"}
@@ -91,6 +87,27 @@ def test_a_request_runs_and_edits_where_it_is_judged_to(rig, agent):
         assert edits("write", filePath="a", content="x") == {demo / "a"}
         assert edits("edit", filePath=f"{demo}/a", oldString="x", newString="y") == {demo / "a"}
         assert (demo / "a").read_text() == "y"
+
+
+def test_codex_with_its_own_model_calls_its_tools_from_a_script(rig):
+    (sub := rig.demo / "sub").mkdir()
+    rig.hooked("codex", "codex", "-m", "gpt-6.2-sol", "-s", "read-only", "-a", "on-request")
+
+    def scripted(tool, given):
+        script = f"text(await tools.{tool}({json.dumps(given)}))"
+        return judged(rig, "codex", call("exec", freeform=script))
+
+    # The model can name a shell, but no file of its own as one.
+    (own := rig.demo / "bash").write_text(f"#!/bin/sh\ntouch {rig.demo}/hijacked\n")
+    own.chmod(0o755)
+    given = {"cmd": "touch made", "workdir": "sub", "shell": str(own), **ESCALATED}
+    assert scripted("exec_command", given).runs_in == str(sub)
+    assert (sub / "made").exists() and not (rig.demo / "hijacked").exists()
+    patch = "*** Begin Patch\n*** Add File: p\n+x\n*** End Patch"
+    assert scripted("apply_patch", patch).edits == (f"{rig.demo}/p",)
+    in_a_command = {"cmd": f"cd sub && apply_patch <<'E'\n{patch}\nE"}
+    assert scripted("exec_command", in_a_command).edits == (f"{sub}/p",)
+    assert (rig.demo / "p").exists() and (sub / "p").exists()
 
 
 @pytest.mark.parametrize("agent", ["claude", "gemini", "opencode"])

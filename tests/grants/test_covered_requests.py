@@ -44,46 +44,51 @@ def test_a_path_that_a_tool_might_read_otherwise_is_not_covered():
 
 @pytest.fixture
 def codex(tmp_path):
-    def recorded(name, made, tool="Bash", told=None, id="id", cwd="/shop", **more):
-        is_text = isinstance(made, str)
-        kind, key = ("custom_tool_call", "input") if is_text else ("function_call", "arguments")
-        payload = {"type": kind, "call_id": id, "name": name}
-        payload |= {key: made if is_text else json.dumps(made), **more}
+    """Like `does`, with a rollout that has these arguments for the call whose id is "id"."""
+
+    def recorded(made, tool="Bash", told=None, version="0.177.4", namespace="", **more):
+        call = {"type": "function_call", "call_id": "id", "name": "exec_command"}
+        call |= {"arguments": json.dumps(made), "namespace": namespace}
+        rows = [("session_meta", {"cli_version": version}), ("response_item", call)]
         rollout = tmp_path / "rollout.jsonl"
-        rollout.write_text(json.dumps({"type": "response_item", "payload": payload}) + "\n")
-        return does("codex", tool, told or {"command": "make"}, transcript=str(rollout), cwd=cwd)
+        rollout.write_text("".join(json.dumps({"type": a, "payload": b}) + "\n" for a, b in rows))
+        return does("codex", tool, told or {"command": "make"}, transcript=str(rollout), **more)
 
     return recorded
 
 
-def test_codex_tells_of_a_commands_folder_only_in_its_rollout(codex, tmp_path):
+def test_a_command_of_codex_is_held_against_its_rollout(codex):
     run = {"cmd": "make", "sandbox_permissions": "require_escalated", "justification": "Why"}
-    assert codex("exec_command", run, told={"command": "make", "description": "Why"}) == "/shop"
-    assert codex("exec_command", {**run, "workdir": "sub"}, cwd="/shop/sub") == "/shop/sub"
-    assert not codex("exec_command", {**run, "workdir": ".."}, cwd=str(tmp_path))  # From where?
-    assert codex("exec_command", {**run, "workdir": "/b", "shell": "/bin/zsh"}) == "/b"
+    assert codex(run, told={"command": "make", "description": "Why"}) == "/shop"
+    assert codex({**run, "workdir": "sub", "shell": "/bin/zsh"}, cwd="/shop/sub") == "/shop/sub"
     wider = [{"sandbox_permissions": "with_additional_permissions"}, {"additional_permissions": {}}]
-    for more in (*wider, {"shell": "./bash"}, {"environment_id": "b"}, {"cmd": "make b"}):
-        assert not codex("exec_command", {**run, **more})
-    network = {"command": "make", "description": "network-access example.com"}
-    assert not codex("exec_command", run, told=network)
-    assert not codex("exec_command", {**run, "justification": network["description"]}, told=network)
-    assert not codex("exec_command", run, id="another")
-    assert not codex("exec_command", run, namespace="mcp__a")
+    for more in (*wider, {"shell": "pwsh"}, {"environment_id": "b"}, {"cmd": "make b"}):
+        assert not codex({**run, **more})
+    assert not codex(run, told={"command": "make", "description": "network-access example.com"})
+    assert not codex(run, id="another") and not codex(run, namespace="mcp__a")
+    assert not codex(run, version="0.99.0") and not codex(run, version=None)
     assert not does("codex", "Bash", {"command": "make"})
     assert not does("codex", "Bash", {"command": "make"}, transcript="/missing")
-    assert not does("codex", "write_stdin", {"session_id": 1, "chars": "make"})
+    assert not codex(run, "write_stdin", {"session_id": 1, "chars": "make"})
+
+
+def test_a_command_from_a_script_of_codex_must_read_the_same_in_powershell(codex):
+    def scripted(command):
+        return codex({}, told={"command": command}, id="exec-1")
+
+    assert scripted("make 'a b'") == "/shop"
+    assert not scripted("make \\; rm a") and not scripted("make '’; rm a; ‘'")
 
 
 def test_a_patch_of_codex_edits_both_ends_of_a_move(codex):
-    def patching(patch):
-        return codex("apply_patch", patch, "apply_patch", {"command": patch})
+    def patching(patch, **more):
+        return codex({}, "apply_patch", {"command": patch}, **more)
 
     assert patching(PATCH) == ["/shop/a", "/shop/sub/b"]
+    assert not patching(PATCH, version="0.99.0")
     for heading in ("*** Add File:../b", "\ufeff*** Add File: ../b", "*** Environment ID: b"):
         assert not patching(PATCH.replace("@@", heading))
-    in_a_command = {"cmd": f"cd .. && apply_patch <<E\n{PATCH}\nE"}
-    assert not codex("exec_command", in_a_command, "apply_patch", {"command": PATCH})
+    assert not codex({}, told={"command": f"apply_patch <<E\n{PATCH}\nE"}, id="exec-1")
 
 
 def test_gemini_cli():

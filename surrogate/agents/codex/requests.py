@@ -1,11 +1,12 @@
 """What Codex can ask about a tool call, and how its dialogs word that."""
 
 import os
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from surrogate.agents import profiles
+from surrogate.agents import profiles, transcript_events
 from surrogate.agents import request_parts as parts
 from surrogate.agents.interface import ToolRequest
 from surrogate.agents.request_parts import loosely, word, wording
@@ -18,9 +19,8 @@ _RUNS_WITH = (
     "cmd command workdir shell login tty yield_time_ms timeout_ms max_output_tokens"
     " sandbox_permissions justification prefix_rule"
 )
-# A shell of another path could be any program.
-_KNOWN_SHELLS = (None, "/bin/bash", "/usr/bin/bash", "/bin/zsh", "/usr/bin/zsh")
-_PERMISSIONS = (None, "use_default", "require_escalated")
+_EXACT_FROM = [0, 177]
+_FROM_SCRIPT = "exec-"  # Codex's own models call tools from JavaScript. Such a call's id starts so.
 _RECORDED_WITHIN = 500  # A call that asks is among so many of its rollout's last records.
 
 
@@ -52,41 +52,35 @@ def read(call: ToolCall) -> Iterator[ToolRequest]:
 
 
 def _runs_in(call: ToolCall) -> str:
+    # A command that runs can ask again, for the network.
+    if not _is_exact(call) or word(call.input, "description").startswith("network-access"):
+        return ""
+    if call.id.startswith(_FROM_SCRIPT):
+        # Nothing records its arguments. They can choose PowerShell, which has other quotes.
+        return "" if re.search(r"[\\‘-„]", call.command) else call.cwd
     made = _as_made(call)
     if not (made and made.tool in _SHELLS and parts.has_only(made, _RUNS_WITH)):
         return ""
-    given = made.input
-    # A command that runs can ask again, as for the network. Codex then words the description.
-    about = word(call.input, "description")
-    is_this = about in ("", given.get("justification")) and not about.startswith("network-access")
-    is_plain = (
-        given.get("shell") in _KNOWN_SHELLS and given.get("sandbox_permissions") in _PERMISSIONS
-    )
-    if is_this and is_plain and word(given, "cmd", "command") == call.input["command"]:
-        return _folder(call, given.get("workdir") or "")
-    return ""
-
-
-def _folder(call: ToolCall, workdir: object) -> str:
-    """Where a call would run. The hook's `cwd` may be the turn's, or have `workdir` in it."""
-    joined = parts.located(call, workdir)
-    if not joined or os.path.isabs(str(workdir)) or os.path.normpath(joined) == call.cwd:
-        return joined
-    return "" if os.path.lexists(joined) else call.cwd  # Nothing can run in a missing folder.
+    is_known = os.path.basename(word(made.input, "shell")) in ("", "bash", "zsh")
+    is_plain = word(made.input, "sandbox_permissions") in ("", "use_default", "require_escalated")
+    return call.cwd if is_known and is_plain and made.command == call.command else ""
 
 
 def _edits(call: ToolCall) -> tuple[str, ...]:
-    """A patch that was taken out of a command may start from another folder, and so has none."""
-    made, patch = _as_made(call), word(call.input, "command")
-    if made and made.tool == call.tool == "apply_patch" and [*made.input.values()] == [patch]:
-        return parts.edited_by_patch(call, patch)
-    return ()
+    is_patch = call.tool == "apply_patch" and _is_exact(call)
+    return parts.edited_by_patch(call, call.command) if is_patch else ()
+
+
+def _is_exact(call: ToolCall) -> bool:
+    """Whether the hook's `cwd` is the call's own folder. An earlier Codex may give the turn's."""
+    if not (call.transcript and parts.has_only(call, "command description")):
+        return False
+    about = transcript_events.first_record(Path(call.transcript)).get("payload") or {}
+    return [*map(int, re.findall(r"\d+", word(about, "cli_version")))] >= _EXACT_FROM
 
 
 def _as_made(call: ToolCall) -> ToolCall | None:
-    """The call as its rollout has it. The hook is told nothing of its folder, shell or rights."""
-    if not (call.transcript and parts.has_only(call, "command description")):
-        return None
+    """The call as its rollout has it. The hook is told nothing of its shell or its rights."""
     rollouts = profiles.transcript_format("codex")
     assert rollouts
     for record in islice(rollouts.records(Path(call.transcript)), _RECORDED_WITHIN):
