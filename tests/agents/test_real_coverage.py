@@ -93,9 +93,15 @@ def test_codex_with_its_own_model_calls_its_tools_from_a_script(rig):
     (sub := rig.demo / "sub").mkdir()
     rig.hooked("codex", "codex", "-m", "gpt-6.2-sol", "-s", "read-only", "-a", "on-request")
 
+    def script(tool, given):
+        return call("exec", freeform=f"text(await tools.{tool}({json.dumps(given)}))")
+
     def scripted(tool, given):
-        script = f"text(await tools.{tool}({json.dumps(given)}))"
-        return judged(rig, "codex", call("exec", freeform=script))
+        return judged(rig, "codex", script(tool, given))
+
+    def exit_of(workdir):
+        word = script("exec_command", {"cmd": "touch granted", "workdir": workdir, **ESCALATED})
+        return rig.surrogate("type", "--wait", "codex", word).code
 
     # The model can name a shell, but no file of its own as one.
     (own := rig.demo / "bash").write_text(f"#!/bin/sh\ntouch {rig.demo}/hijacked\n")
@@ -108,6 +114,10 @@ def test_codex_with_its_own_model_calls_its_tools_from_a_script(rig):
     in_a_command = {"cmd": f"cd sub && apply_patch <<'E'\n{patch}\nE"}
     assert scripted("exec_command", in_a_command).edits == (f"{sub}/p",)
     assert (rig.demo / "p").exists() and (sub / "p").exists()
+    rig.person("surrogate", "grant", "codex", "--for", "1h", "--command", "touch")
+    eventually(lambda: rig.ok("grant")["grants"], TIMEOUT)
+    assert (exit_of("sub"), exit_of("..")) == (0, 7)
+    assert [*rig.home.rglob("granted")] == [sub / "granted"]
 
 
 @pytest.mark.parametrize("agent", ["claude", "gemini", "opencode"])
