@@ -25,7 +25,7 @@ def test_a_turn_that_fails_is_exit_8_with_no_reply(host):
     failed = host.surrogate("--json", "type", "--wait", "agent", "MOCK:FAIL=400")
     assert (failed.code, failed.json["delivery"]) == (8, "confirmed") and "reply" not in failed.json
     words = "API Error: 400 The mock refuses."
-    assert failed.json["error"] == {"code": "turn-failed", "message": words}
+    assert failed.json["error"] == {"code": "turn-failed", "message": words, "retryable": False}
     again = host.surrogate("wait", "agent")
     assert (again.code, again.out) == (8, "") and words in again.err
     assert host.ok("type", "--wait", "agent", "MOCK:SAY=after")["reply"] == "after"
