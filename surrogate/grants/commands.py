@@ -156,28 +156,30 @@ def parsed(line: str) -> list[Command]:
     # In some Asian locales, a shell takes a backslash for the end of the character before it.
     if not re.sub(r"[\t\n]", "", line).isprintable() or re.search(r"[^\0-~]\\", line):
         return []
-    source, end, shape = line.encode(), 0, ""
+    end, shape = 0, ""
     commands: list[list[str | None]] = []
-    for node in _tokens(source):
-        text = source[node.start_byte : node.end_byte].decode()
-        shape += _gap(source[end : node.start_byte]) + (symbol := _symbol(node, text))
+    for node in _tokens(line):
+        text = line[node.start_byte : node.end_byte]
+        shape += _gap(line[end : node.start_byte]) + (symbol := _symbol(node, text))
         end = node.end_byte
         if symbol == "n":
             commands.append([])
         if symbol in ("n", "a") and commands:
             commands[-1].append(shlex.split(text)[0] if re.fullmatch(_LITERAL, text) else None)
-    if not re.fullmatch(_SHAPE, shape := shape + _gap(source[end:])):
+    if not re.fullmatch(_SHAPE, shape := shape + _gap(line[end:])):
         return []
     # The tree binds `a && b 2>&1 | c` wrongly, so only the order of its operators is used.
     operators = [between.strip() or ";" for between in re.split(_COMMAND, shape)[1:]]
     return [Command(*each) for each in zip(commands, operators, strict=True)]
 
 
-def _tokens(source: bytes) -> Iterator["Node"]:
+def _tokens(line: str) -> Iterator["Node"]:
     """The nodes that are no groups of others, from left to right. A faulty line has none."""
     import tree_sitter_bash
     from tree_sitter import Language, Parser
 
+    # The parser can crash on a character beyond ASCII. With `?` for each, its offsets fit the line.
+    source = line.encode("ascii", "replace")
     root = Parser(Language(tree_sitter_bash.language())).parse(source).root_node
     pending = [] if root.has_error else [root]
     while pending:
@@ -198,6 +200,6 @@ def _symbol(node: "Node", text: str) -> str:
     return "?"
 
 
-def _gap(skipped: bytes) -> str:
+def _gap(skipped: str) -> str:
     """What stands in a line's shape for the bytes between two tokens."""
-    return re.sub(r"[^ \n]", "?", re.sub(_BLANK, " ", skipped.decode()))
+    return re.sub(r"[^ \n]", "?", re.sub(_BLANK, " ", skipped))

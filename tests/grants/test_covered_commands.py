@@ -68,6 +68,7 @@ NOT_COVERED = {
         *("pytest\xa0x", "pytest a\0b", "pytest \ud800", "pytest 'a\x1b[2K'", "\ufeffpytest"),
         *("pytest\\ x", "\\ pytest", 'pytest "é\\"; rm x; \\""', "pytest\\", "pytest 'a\u202eb'"),
     ],
+    "what can crash the parser": ["pytest {\U000e0100", "pytest {1..\U000e0100}"],
     "what zsh reads differently": [
         *("pytest =rm", 'pytest ""=rm', "pytest *(e:rm:)", "pytest =(rm)", "pytest ~[a]"),
         *("pytest <1-2>", "pytest &!", "pytest &|", "cd sub deep", "cd +1"),
