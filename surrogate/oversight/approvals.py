@@ -19,8 +19,9 @@ from surrogate.hook.notices import Notice
 from surrogate.hook.records import Mark
 from surrogate.identity import caller
 from surrogate.model.caller import Context
-from surrogate.model.errors import Cancelled, Error
+from surrogate.model.errors import Cancelled, Changed, Error
 from surrogate.model.session import Session
+from surrogate.store.session_state import HALF_DRAWN_FOR
 from surrogate.system import polling
 
 MATCHED_WITHIN = 3.0  # A dialog that fits no request of the hook's for so long is for a person.
@@ -71,29 +72,49 @@ def by_key(context: Context, agent: str, path: str, pid: int) -> None:
 
         first = look_at_asker(context, path, mark, pid)
         if first and approve.is_covered(context, first.session, requests):
-            seen = _await_dialog(first.session, path)
-            if seen and seen.program.pid == first.program.pid:
-                on_show(context, seen, path)
-                if not os.path.exists(path) or _is_pressed(path):
-                    judging.note_approval(path)
+            on_show(context, first, path, judging.JUDGED_WITHIN)
+            if not os.path.exists(path) or _is_pressed(path):
+                judging.note_approval(path)
 
 
-def on_show(context: Context, seen: Observation, path: str) -> None:
-    """Approve the dialog of this look, if a grant covers each call that it may be about."""
-    from surrogate.detect import dialog_request
+def on_show(context: Context, first: Observation, path: str, opens_within: float = 0.0) -> None:
+    """Approve the dialog of this mark, if a grant covers each call that it may be about.
+
+    Another caller's late look can give a new dialog another id, so a refusal for that is not final.
+    """
     from surrogate.verbs import approve
 
+    marked = 0
     with suppress(Error, OSError):
-        marks = dialog_request.marks_behind(seen)
-        if not (seen.dialog and seen.profile and path in marks):
-            return
-        # Of two calls that are alike, the hook may have taken the wrong one for the one that asks.
-        asking = marks.pop(path)
-        for other, mark in marks.items():
-            if not mark.asked and _subject(mark.input) == _subject(asking.input):
-                marks[other] = mark._replace(details=asking.details)
-        if requests := _requests(seen.profile.name, {path: asking, **marks}):
-            approve.by_key(context, seen.session, seen.dialog.id, requests)
+        for timeout in (opens_within, HALF_DRAWN_FOR, HALF_DRAWN_FOR):
+            seen = _await_dialog(first.session, path, timeout)
+            if not (seen and seen.dialog and seen.program.pid == first.program.pid):
+                return
+            marked = marked or seen.dialog.marked
+            if seen.dialog.marked != marked:
+                return  # A person is choosing.
+            try:
+                if requests := _requests_behind(seen, path):
+                    approve.by_key(context, seen.session, seen.dialog.id, requests)
+                return
+            except Error as error:
+                if error.code not in ("dialog-changed", Changed.CODE) or _is_pressed(path):
+                    return
+
+
+def _requests_behind(seen: Observation, path: str) -> list[ToolRequest]:
+    """All that the dialog may be about, beginning with the request of this mark."""
+    from surrogate.detect import dialog_request
+
+    assert seen.profile
+    marks = dialog_request.marks_behind(seen)
+    if not (asking := marks.pop(path, None)):
+        return []
+    # Of two calls that are alike, the hook may have taken the wrong one for the one that asks.
+    for other, mark in marks.items():
+        if not mark.asked and _subject(mark.input) == _subject(asking.input):
+            marks[other] = mark._replace(details=asking.details)
+    return _requests(seen.profile.name, {path: asking, **marks})
 
 
 def look_at_asker(context: Context, path: str, mark: Mark, pid: int) -> Observation | None:
@@ -163,7 +184,7 @@ def _is_pressed(path: str) -> bool:
     return os.path.exists(answers.note_of(path, answers.PRESSED))
 
 
-def _await_dialog(session: Session, path: str) -> Observation | None:
+def _await_dialog(session: Session, path: str, timeout: float) -> Observation | None:
     """The first look that shows the dialog of this mark, ready for a key."""
     from surrogate.detect import dialog_request
 
@@ -177,4 +198,4 @@ def _await_dialog(session: Session, path: str) -> Observation | None:
         is_anothers = unmatched.seconds(seen.dialog and seen.dialog.calls) > MATCHED_WITHIN
         return False if (seen.dialog and is_anothers) or not os.path.exists(path) else None
 
-    return seen if polling.until(shows, judging.JUDGED_WITHIN) else None
+    return seen if polling.until(shows, timeout) else None

@@ -108,8 +108,7 @@ def _closing(context: Context, shown: Observation, path: str) -> float | None:
         changed_at = judging.grants_changed_at(os.path.dirname(path))
         if changed_at and changed_at > judged_at:
             judged_at = changed_at
-            with suppress(Error):
-                approvals.on_show(context, state.look(shown.session), path)
+            approvals.on_show(context, shown, path, HALF_DRAWN_FOR)
         hook = records.version(os.path.dirname(path))
         if closed_at or activity.is_due(hook, BUSY_INTERVAL, QUIET_INTERVAL):
             activity.before_look(hook)

@@ -12,14 +12,17 @@ from support.served import hexed
 from support.stream import Events
 from support.world import eventually
 
+from surrogate import hosts
 from surrogate.hook import answers, judging, notices
+from surrogate.model.settings import Settings
+from surrogate.store import session_state
 
 pytestmark = pytest.mark.slow
 
 DIALOG = "Do you want to proceed?"
 ASKS = {"hook_event_name": "PermissionRequest"}
-# It names its caller, and holds its verdict back for as long as that file is there.
-SLOW_DCG = """case "$*" in *"pytest -q"*) echo $PPID > {file} ;; esac
+# The first time, it names its caller, and holds its verdict back for as long as that file is there.
+SLOW_DCG = """case "$*" in *"pytest -q"*) mkdir {file}.once && echo $PPID > {file} ;; esac
 n=0; while [ -e {file} ] && [ $((n += 1)) -lt 600 ]; do sleep 0.05; done
 echo '{{"decision": "allow"}}'"""
 
@@ -124,6 +127,17 @@ def test_a_person_who_answers_first_wins(world, flag):
     assert (answer["via"], answer["choice"]) == ("terminal", "Declined")
     uses = [use["command"] for use in logged(world, "approve") if use["decision"] == "allow"]
     assert uses == ["pytest -x"] and len(agent.events("approve", "granted")) == 1
+
+
+def test_a_dialog_that_gets_another_id_while_it_is_judged_is_still_approved_once(world):
+    agent = worker(world, "--no-reply")
+    give(world)
+    file = being_judged(world)
+    # A look that began before the dialog opened leaves this behind.
+    session_state.note_dialog_closed(hosts.find(Settings(world.env, world.home, None), "agent"))
+    file.unlink()
+    assert world.surrogate("wait", "agent").code == 0
+    assert len(agent.events("approve")) == 1
 
 
 def test_an_approval_that_the_agent_does_not_take_leaves_a_need_and_the_true_answer(world):
