@@ -175,7 +175,9 @@ class _View:
         if self._resting.left():
             return
         if stream := self._stream:
-            events = [*stream.step(lambda key: LOOK_INTERVAL)]
+            before, events = stream.poller.version, [*stream.step(lambda key: LOOK_INTERVAL)]
+            if stream.poller.version == before and not (events or is_upkeep):
+                return
         else:
             context = next(iter(self._contexts.values()))
             stream = self._stream = Stream(context, origins={*self._watches})
