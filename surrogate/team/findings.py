@@ -59,17 +59,26 @@ class Worker:
                 self._ended(run["session"], run["started"], end["how"], end["exit_code"])
 
     def _waits(self, need: Need, row: Row) -> None:
-        """Report a need that stands."""
-        if need.kind in NEEDS:
-            message = row.state.get("message")
-            self._add(
-                need.kind,
-                self._id_of(need, row.session.key),
-                wording.of_need(self._settings, need),
-                at=0.0 if need.id or not message else message["sent"],
-                need_id=need.id or "",
-                outcome=need.id or row.seen.status,
-            )
+        """Report a need that stands. This is asked again and again, and to word it can run DCG."""
+        if need.kind not in NEEDS:
+            return
+        name, message = self._id_of(need, row.session.key), row.state.get("message")
+        with reports.editing(self._settings, self._watch["owner"]) as inbox:
+            known = next((each for each in inbox["reports"] if each["id"] == name), None)
+            if known and known["fate"] != Fate.OVER:
+                if time.time() - known["noted"] > RENEWED_AFTER:
+                    known["noted"] = time.time()
+                return
+            if known:  # It was only out of sight.
+                inbox["reports"].remove(known)
+        self._add(
+            need.kind,
+            name,
+            wording.of_need(self._settings, need),
+            at=0.0 if need.id or not message else message["sent"],
+            need_id=need.id or "",
+            outcome=need.id or row.seen.status,
+        )
 
     def _waits_no_more(self, need: Need, key: str) -> None:
         """Make room for a prompt that comes again in the same words, since it has no id."""
@@ -194,11 +203,6 @@ class Worker:
             message="",
         )
         with reports.editing(self._settings, self._watch["owner"]) as inbox:
-            known = next((each for each in inbox["reports"] if each["id"] == name), None)
-            if not known:
+            if all(each["id"] != name for each in inbox["reports"]):
                 inbox["reports"].append(new)
                 inbox["variables"] = self._watch["variables"]
-            elif kind in NEEDS and known["fate"] == Fate.OVER:  # It was only out of sight.
-                known.update(new)
-            elif kind in NEEDS and new["noted"] - known["noted"] > RENEWED_AFTER:
-                known["noted"] = new["noted"]

@@ -291,3 +291,14 @@ def test_a_first_prompt_is_a_task_and_an_agent_that_leaves_a_shell_has_ended(wor
     world.ok("type", "--wait", "w2", "hello")
     world.program_of("w2").kill()
     hears(lead, "w2 has lost its agent")
+
+
+def test_a_worker_on_another_tmux_server_has_a_name_that_works_for_its_lead(world, lead):
+    argv, w1 = world.agent_command("w1")
+    world.tmux("-L", "other", "new-session", "-d", "-s", "w1", "-x", "100", "-y", "30", *argv)
+    eventually(lambda: world.status("tmux/other:w1") == "idle")
+    world.ok("set", "tmux/other:w1", "--owner", "lead")
+    world.ok("type", "tmux/other:w1", "MOCK:TOOL=file")
+    message = hears(lead, "+other waits at a dialog")
+    (approval,) = (line for line in commands_in(message) if " yes " in line)
+    assert lead.call(*shlex.split(approval)[1:])["ok"] and w1.events("approve")
