@@ -176,7 +176,9 @@ class _View:
             return
         if stream := self._stream:
             before, events = stream.poller.version, [*stream.step(lambda key: LOOK_INTERVAL)]
-            if stream.poller.version == before and not (events or is_upkeep):
+            if is_upkeep:
+                events += stream.needs()
+            elif stream.poller.version == before and not events:
                 return
         else:
             context = next(iter(self._contexts.values()))
@@ -184,10 +186,12 @@ class _View:
             first = min(watch["since"] for watch in self._watches.values())
             since = max(since, first, time.time() - findings.REPLAYED_FOR)
             events = [e for e in stream.replay(since, follows=True) if e.event in _OF_TURNS]
+            # One look can catch a dialog that is yet to be drawn. A later step tells if that stays.
+            looks = stream.poller.rows.items()
+            early = {key for key, row in looks if row.seen.dialog and not row.seen.dialog.is_drawn}
+            events += (event for event in stream.needs() if event._key not in early)
             is_upkeep = True
         rows = {session_state.origin(r.session, r.state): r for r in stream.poller.rows.values()}
-        if is_upkeep:
-            events += stream.needs()
         # One session's failure must not keep the others' news back.
         failure = None
         for origin in self._watches:
