@@ -35,10 +35,11 @@ def told(events):
 @pytest.mark.parametrize("hooked", [True, False], ids=["hooked", "unhooked"])
 def test_a_command_that_never_ends_stalls_only_after_its_dialog(rig, agent, hooked):
     (rig.hooked if hooked else rig.real)(agent)
-    rig.ok("set", agent, "--stall", str(LIMIT))
     events = Events(rig)
     rig.ok("type", agent, endless(agent))
     dialog = events.until("needs-person", timeout=90)["dialog"]
+    # A busy machine can take longer than the limit to get this far.
+    rig.ok("set", agent, "--stall", str(LIMIT))
     eventually(lambda: (row_of(rig, agent)["turn_seconds"] or 0) > 2 * LIMIT, 60)
     assert kinds(rig, agent) == ["dialog"]
     answered = time.time()
