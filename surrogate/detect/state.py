@@ -6,6 +6,7 @@ itself, and last the screen. The modules for agents and shells are imported only
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from surrogate import hosts
 from surrogate.detect import foreground, prompts
@@ -93,10 +94,30 @@ def with_screen(session: Session, screen: Screen) -> Observation:
         return ended.because(Status.ENDED, "its program has exited")
     seen = interpret(Observation(session, screen, device, program))
     if seen.dialog and seen.profile:
-        from surrogate.detect import dialog_request
-
-        seen = seen._replace(is_with_grants=dialog_request.is_with_grants(seen))
+        seen = seen._replace(is_with_grants=_is_with_grants(seen))
     return _as_agent_with_a_tool(seen) or seen
+
+
+def _is_with_grants(seen: Observation) -> bool:
+    """Whether a grant may answer the dialog. A pane that shows a zmx session goes by that."""
+    from surrogate.detect import dialog_request
+    from surrogate.hook import judging
+
+    settings = seen.session.settings
+    if (seen.session.host, seen.program.name) != ("tmux", "zmx"):
+        return dialog_request.is_with_grants(seen)
+    client = processes.get(seen.program.pid)
+    if not (client and (settings.state_dir / judging.GRANTS).exists()):
+        return False
+    from surrogate.hosts.zmx import cli as zmx_cli
+
+    with suppress(Error):
+        listed = {each.handle: each for each in hosts.named("zmx").sessions(settings)}
+        if session := listed.get(zmx_cli.attached_to(client) or ""):
+            shown = look(session)
+            is_old_frame = shown.hook and judging.has_just_approved(shown.hook.folder)
+            return shown.is_with_grants if shown.dialog else bool(is_old_frame)
+    return False
 
 
 def _keyboard(root: Process | None) -> tuple[Terminal | None, Program]:

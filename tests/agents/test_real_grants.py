@@ -75,7 +75,9 @@ def test_two_small_tasks_raise_no_dialog_and_the_rest_still_asks(rig_on_each_hos
         done = turn(rig, agent, *task, say("Done."))
         assert (done.code, done.json.get("reply")) == (0, "Done."), (done.out, rig.screen(agent))
     assert {path.name for path in rig.demo.glob("made-*")} == {*made}
-    assert "needs-person" not in events.kinds()
+    assert "needs-person" not in events.kinds(), [
+        (each["session"], each["event"]) for each in events.all()
+    ]
     assert [use["decision"] for use in logged(rig, "approve")] == ["allow"] * 7
     assert not logged(rig, "answer")
 
@@ -117,3 +119,14 @@ def test_a_person_who_answers_while_the_request_is_judged_wins(rig, agent):
     eventually(lambda: [a["via"] for a in logged(rig, "answer")] == ["terminal"] * 2, TIMEOUT)
     assert (rig.demo / "approved").exists() and not (rig.demo / "declined").exists()
     assert not [use for use in logged(rig, "approve") if use["decision"] == "allow"]
+
+
+def test_a_grant_covers_one_of_two_codex_sessions_that_share_a_daemon_and_a_folder(rig):
+    rig.hooked("codex", "first")  # The daemon has this one's variables and ancestors.
+    rig.hooked("codex", "second")
+    give(rig, "second")
+    rig.ok("type", "first", "MOCK:SLOW=3", running("codex", "touch uncovered"))
+    assert turn(rig, "second", "Another task.", running("codex", "touch covered")).code == 0
+    assert rig.surrogate("wait", "first", "-t", "80").code == 7
+    assert (rig.demo / "covered").exists() and not (rig.demo / "uncovered").exists()
+    assert [use["session"] for use in logged(rig, "approve")] == ["second"]
