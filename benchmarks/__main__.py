@@ -20,7 +20,7 @@ from benchmarks.bench import Bench
 
 GROUPS = (
     *("shell", "agents", "waits", "hooks", "journal", "sessions", "growth", "startup"),
-    *("audit", "watch", "teams", "page", "machines", "running", "history", "release"),
+    *("audit", "watch", "teams", "owners", "page", "machines", "running", "history", "release"),
 )
 
 

@@ -17,6 +17,7 @@ _COMPACTS = re.compile(
     r"|(anchored|handoff) summary",
     re.IGNORECASE,
 )
+_ADVICE = re.compile(r"`(surrogate (?:answer \S+ yes --dialog \w+|cancel \S+))`")
 
 
 def kind_of(said, main):
@@ -79,6 +80,8 @@ def plan(history, served, cuts_in=False):
             is_next = is_next and not (cuts_in and option("INSIST", asked) and not done)
             asked, done, answered = text if is_next else f"{asked}\n{text}", 0, False
     calls = list(_calls(asked))
+    if any(option("OBEY", text) for role, text in history if role == "user"):
+        calls += map(Call, _ADVICE.findall(asked))
     if done < len(calls):
         now = calls[done:] if option("PARALLEL", asked) else [calls[done]]
         return Plan(now, None, asked, option("GATE", asked) if done else None)
