@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from support.manual import example
-from support.world import ROOT
+from support.world import ROOT, eventually
 
 from surrogate.agents import commands
 from surrogate.agents.profiles import all_profiles
@@ -15,12 +15,12 @@ from surrogate.model.verbs import BY_COMMAND
 PAGES = [ROOT / "README.md", ROOT / "SKILL.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def run_lines(world, block, **names):
+def run_lines(world, block, cwd=None, **names):
     """Each line of an example must succeed. `names` stand in for its placeholders."""
     results = []
     for line in block.splitlines():
         words = [names.get(word, word) for word in shlex.split(line, comments=True)]
-        results.append(world.call(*words))
+        results.append(world.call(*words, cwd=cwd))
         assert results[-1].code == 0, (line, results[-1])
     return [result.out for result in results]
 
@@ -48,14 +48,21 @@ def test_the_readmes_examples(world):
     assert "Reply to: please review my patch\n" in printed and len(agent.submitted()) == 1
 
 
-@pytest.mark.parametrize(
-    "place", [("SKILL.md", "Work in a team"), ("docs/teams.md", "A short story")]
-)
-def test_the_teams_examples(world, place):
+def test_the_skills_team(world):
+    script, agent = world.launcher("w1")
+    (world.bin / "claude").symlink_to(script)
+    git = "git init -q shop; git -C shop -c user.name=t -c user.email=t@t commit --allow-empty -mt"
+    assert world.call("sh", "-ec", git).code == 0
+    run_lines(world, example("SKILL.md", "Work in a team"), cwd=world.home / "shop")
+    eventually(lambda: len(agent.submitted()) == 2)
+    assert world.ok("who")["sessions"][0]["branch"] == "cart"
+
+
+def test_the_teams_examples(world):
     script, agent = world.launcher("w1")
     (world.bin / "claude").symlink_to(script)
     (world.home / "shop-w1").mkdir()
-    printed = run_lines(world, example(*place))
+    printed = run_lines(world, example("docs/teams.md", "A short story"))
     assert "Reply to: " in printed[2] and len(agent.submitted()) == 1
     assert printed[-1].startswith("pruned")
 

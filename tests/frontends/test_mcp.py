@@ -44,7 +44,8 @@ def test_the_tools_are_the_verbs_and_say_which_only_look(world):
     changing |= {"queue", "cancel", "restart", "prune", "handoff", "pause", "set", "revoke_grant"}
     assert {tool.name for tool in tools} - looking == changing
     schemas = {tool.name: tool.input_schema for tool in tools}
-    assert schemas["type"]["required"] == ["session"]  # It takes a text or a file.
+    assert "required" not in schemas["type"]  # It takes a session or tags, and a text or a file.
+    assert schemas["read"]["required"] == ["session"]
     assert schemas["send"]["required"] == ["session", "keys"]
 
 
