@@ -43,7 +43,9 @@ class Scene:
 
     def look(self):
         hook = HookRecord(self.folder, self.state)
-        self.watch.after_look(SimpleNamespace(status=self.status, hook=hook, profile=True))
+        self.watch.after_look(
+            SimpleNamespace(status=self.status, hook=hook, profile=True, is_with_grants=False)
+        )
 
     def looks(self, seconds):
         """When the watch calls for a look in the next so many seconds."""
@@ -95,7 +97,9 @@ def test_a_word_counts_though_it_left_the_time_of_the_folder_as_it_was(scene):
 
 def test_no_look_is_ever_due_without_a_hook():
     watch = HookWatch(tick=0.025)
-    watch.after_look(SimpleNamespace(status=Status.RUNNING, hook=None, profile=True))
+    watch.after_look(
+        SimpleNamespace(status=Status.RUNNING, hook=None, profile=True, is_with_grants=False)
+    )
     assert watch.due_in() == math.inf and not watch.is_at_work
 
 
