@@ -7,10 +7,10 @@ from surrogate import queue
 from surrogate.api import this_process
 from surrogate.gateway.guards.call import Call
 from surrogate.model.caller import Via
-from surrogate.queue import courier
+from surrogate.queue import blockers, courier
 from surrogate.queue.blockers import Obstacle
 from surrogate.queue.message import PendingMessage
-from surrogate.store import reports
+from surrogate.store import reports, session_state
 from surrogate.verbs import continuing
 
 
@@ -26,10 +26,19 @@ def _recheck_retry(pending: PendingMessage, call: Call) -> None:
     retries.recheck(pending, call)
 
 
+def _recheck_behind_retry(pending: PendingMessage, call: Call) -> Obstacle | None:
+    if not session_state.has_retry(call.state):
+        return None
+    from surrogate.team import retries
+
+    return blockers.RETRY if retries.goes_first(call) else None
+
+
 # The function for each kind of `queue.Recheck`.
 RECHECKS: dict[str, courier.Recheck] = {
     queue.CONTINUE: continuing.recheck,
     queue.RETRY: _recheck_retry,
+    queue.BEHIND_RETRY: _recheck_behind_retry,
     reports.RECHECK: _recheck_report,
 }
 

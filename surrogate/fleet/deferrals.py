@@ -79,7 +79,7 @@ class Deferrals:
         return False
 
     def _awaits_retry(self, deferral: _Deferral, stored: SessionState) -> bool:
-        if deferral.kind != NeedKind.TURN_FAILED or not stored.get("options", {}).get("retry"):
+        if deferral.kind != NeedKind.TURN_FAILED or not session_state.has_retry(stored):
             return False
         # A retry that is long overdue is held up by something, such as a pause or a draft.
         due = queue.retry_at(self._settings, deferral.event._origin)
@@ -108,6 +108,8 @@ class Deferrals:
         seen = owner.seen
         is_paused = owner.paused or session_state.pause_file(self._settings).exists()
         is_blocked = any(need._key == owner.session.key for need in self._needs)
+        origin = session_state.origin(owner.session, owner.state)
+        is_blocked = is_blocked or queue.retry_at(self._settings, origin) is not None
         hides_box = (seen.dialog and not seen.dialog.asks) or owner.has_draft
         is_up = seen.profile and seen.status != Status.ENDED
         return bool(is_up and not (is_paused or is_blocked or hides_box))

@@ -246,7 +246,7 @@ class Cards:
             return str(records[0].get("detail", "")) if records else ""
         if need.kind == NeedKind.UNDELIVERED:
             notes = (n for n in undelivered.oldest_first(self._settings) if n["id"] == need.id)
-            return next((f"from {note['sender']}: {note['message']}" for note in notes), "")
+            return next(map(undelivered.described, notes), "")
         if need.kind == NeedKind.TURN_FAILED:
             shown = conversation.on_show(row.seen, row.state.get("message"))
             turn = shown.last_turn() if shown else None

@@ -83,7 +83,7 @@ class Notes:
         """The messages that did not reach the session."""
         origin = session_state.origin(row.session, row.state)
         return [
-            need_of(NeedKind.UNDELIVERED, f"from {note['sender']}: {note['message']}", note["id"])
+            need_of(NeedKind.UNDELIVERED, undelivered.described(note), note["id"])
             for note in self._undelivered
             if note["origin"] == origin
         ]

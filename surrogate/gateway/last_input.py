@@ -16,7 +16,7 @@ from surrogate.model.actions import Action, Trait
 from surrogate.model.errors import Error
 from surrogate.model.session import Session
 from surrogate.model.states import Kind, Status
-from surrogate.store import watch_list
+from surrogate.store import session_state, watch_list
 from surrogate.store.session_state import SessionState, TypedJob
 from surrogate.system import processes
 
@@ -75,7 +75,7 @@ def _for_retries(call: Call) -> SessionState:
     An answer calls off none, since it may only close a menu that the retry waits behind.
     """
     counts = call.action != Action.ANSWER and call.actor.owner != ITSELF
-    is_on = call.state.get("options", {}).get("retry")
+    is_on = session_state.has_retry(call.state)
     return {"last_input": time.time()} if is_on and counts else {}
 
 

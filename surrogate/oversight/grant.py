@@ -1,6 +1,7 @@
 """`grant`: give a grant, list those in force, and revoke one. Only a person gives one."""
 
 import os
+import re
 import shlex
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -326,6 +327,9 @@ def revoke(context: Context, written: str) -> results.GrantRevoked:
     """Revoke a grant, and do so first, in case a host hangs or the log is broken."""
     grant_id = audit_log.record_id(written)
     places = [place for place in _places(context.settings) if grant_id in grants.ids(place)]
+    if not (places or re.fullmatch(r"[0-9a-f]{12}", grant_id)):
+        message = f"{grant_id[:40]!r} is not the whole id of a grant, so nothing was revoked"
+        raise BadInput(f"{message}; `{command('grant')}` lists them")
     if not places:
         message = f"no grant {grant_id[:40]!r} is in force; it may have expired, or been revoked"
         raise Failed("not-found", message, [command("grant")])

@@ -39,6 +39,7 @@ WAITING, TAKEN = ".json", ".taken"
 HELD = ".held"
 CONTINUE = "continue"  # The kind of `Recheck` whose message goes ahead of all others.
 RETRY = "retry"  # The kind of `Recheck` whose message has an agent go on after a failure.
+BEHIND_RETRY = "behind-retry"  # Every other message gets this recheck, without asking for it.
 
 _COURIER_LOCK = "courier.lock"
 _DRAFT_MARK = "draft"  # This file's age is how long a draft has held the queue up.
@@ -142,6 +143,22 @@ def retry_at(settings: Settings, origin: str) -> float | None:
     return next((each.get("after", each["queued"]) for _, each in retries(settings, origin)), None)
 
 
+def yields_to_retry(queue: Path, failed: float) -> bool:
+    """Whether the queue's messages wait for the retry of a turn that failed at this time.
+
+    One that waited already, or is surrogate's own, would bury that turn's task. Only a new message
+    means to call the retry off.
+    """
+    waiting = (message for _, message in _MESSAGES.read_each(files(queue)))
+    return all(each["queued"] < failed or "recheck" in each for each in waiting)
+
+
+def is_behind_retry(settings: Settings, origin: str) -> bool:
+    """Whether the session's messages wait for a retry that is not yet due."""
+    later = (facts_of(each, RETRY) for _, each in _MESSAGES.read_each(held(settings, origin)))
+    return any(yields_to_retry(folder(settings, origin), it["failed"]) for it in later if it)
+
+
 def find(settings: Settings, message_id: str) -> Path | None:
     def among(found: Iterable[Path]) -> Path | None:
         return next((file for file in found if id_of(file) == message_id), None)
@@ -161,7 +178,6 @@ def read(file: Path) -> Queued | None:
 def add(queue: Path, message: Queued) -> Path:
     """Put a message in the queue, and return its file once that is on the disk.
 
-    It goes at the end. One that continues a turn goes first, since the others came after that turn.
     One for a later time is held.
     """
     with _locked(queue):
@@ -169,26 +185,28 @@ def add(queue: Path, message: Queued) -> Path:
             due = math.ceil(message["after"] * 1000)
             file = queue.with_name(HELD) / f"{due:014}-{queue.name}-{message['id']}{WAITING}"
         else:
-            place = 0 if facts_of(message, CONTINUE) else _next_place(queue)
-            file = _file(queue, place, message["id"])
+            file = _file(queue, _place(queue, message), message["id"])
         queue.parent.mkdir(mode=0o700, exist_ok=True)
         _MESSAGES.write(file, message, synced=True)
     return file
 
 
 def release(file: Path) -> Path:
-    """Move a held message to the end of its queue, unless it was cancelled. Gives that queue."""
+    """Move a held message to its queue, unless it was cancelled. Gives that queue."""
     queue = file.parent.with_name(origin_of(file))
     with _locked(queue):
         if file.exists():
             queue.mkdir(mode=0o700, exist_ok=True)
             os.utime(file)  # To a wait with `--or-message`, it arrives only now.
-            file.rename(_file(queue, _next_place(queue), id_of(file)))
+            file.rename(_file(queue, _place(queue, read(file)), id_of(file)))
             _sync(file.parent)  # After a power cut, it must not be in both places.
     return queue
 
 
-def _next_place(queue: Path) -> int:
+def _place(queue: Path, message: Queued | None) -> int:
+    """The end of the queue. One that goes on with a turn is first, since the others came after."""
+    if facts_of(message, CONTINUE) or facts_of(message, RETRY):
+        return 0
     last = next((file.name.partition("-")[0] for file in reversed(files(queue))), "")
     return int(last) + 1 if last.isdecimal() else 1
 

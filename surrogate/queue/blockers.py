@@ -3,6 +3,7 @@
 import time
 from typing import NamedTuple
 
+from surrogate import queue
 from surrogate.detect import foreground
 from surrogate.detect.agent import TurnState
 from surrogate.gateway import guards
@@ -37,6 +38,7 @@ class Needless(Refused):
 
 
 EARLIER = Obstacle("earlier", "an earlier message waits")
+RETRY = Obstacle("retry", "a turn that has failed is to be retried first")
 
 
 def until(moment: float) -> Obstacle:
@@ -67,7 +69,9 @@ def request(message: Queued, target: str) -> Request:
 
 def obstacle(call: Call, origin: str, message: Queued) -> Obstacle | None:
     """What holds the message up, by one look. Raises Never if it can never go."""
-    return absence(call, origin, message) or of_refusal(call, guards.quick_obstacle(call))
+    found = absence(call, origin, message) or of_refusal(call, guards.quick_obstacle(call))
+    may_retry = not found and session_state.has_retry(call.state)
+    return RETRY if may_retry and queue.is_behind_retry(call.settings, origin) else found
 
 
 def of_refusal(call: Call, refusal: Refused | None) -> Obstacle | None:

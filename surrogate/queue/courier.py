@@ -142,6 +142,7 @@ class _Head:
         self._is_listed = call.seen.status != Status.ENDED
         self.is_in_turn = blockers.is_in_turn(call)
         obstacle = blockers.obstacle(call, pending.origin, pending.message)
+        self.is_in_turn |= obstacle == blockers.RETRY  # The turn that has failed is to go on.
         self._seemed_gone = False
         self._wait_for(obstacle)
         # The gap between two calls can be short, and the hook lets no dialog follow under a key.
@@ -193,7 +194,11 @@ class _Head:
         pending.remove()
 
     def _recheck(self, call: Call) -> Obstacle | None:
-        if not (recheck := self.pending.message.get("recheck")):
+        recheck = self.pending.message.get("recheck")
+        is_retry = recheck and recheck["kind"] == queue.RETRY
+        if not is_retry and (obstacle := self._rechecks[queue.BEHIND_RETRY](self.pending, call)):
+            return obstacle
+        if not recheck:
             return None
         if recheck["kind"] not in self._rechecks:
             return Obstacle("courier", "it needs the courier of a later release")

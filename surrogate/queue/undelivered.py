@@ -86,6 +86,10 @@ def sender_title(note: Undelivered) -> str:
     return note.get("sender_title", note["sender"])
 
 
+def described(note: Undelivered) -> str:
+    return f"from {sender_title(note)}: {note['message']}"
+
+
 def is_unread(reason: str, cause: str | None) -> bool:
     """Whether a note or a logged action is from `report_unread`."""
     return (reason, cause) in (_LOST, _IN_DAEMON, _IN_DOUBT)
@@ -94,7 +98,7 @@ def is_unread(reason: str, cause: str | None) -> bool:
 def warnings_for(ended: Session) -> list[str]:
     """A warning for each message that this session's agents have left unread."""
     return [
-        f"the message id={note['id']} from {sender_title(note)}: {note['message']}"
+        f"the message id={note['id']} {described(note)}"
         for note in oldest_first(ended.settings)
         if note["target"]["key"] == ended.key and is_unread(note["reason"], note["message"])
     ]

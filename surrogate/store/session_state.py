@@ -251,6 +251,10 @@ def formerly(launch: Launch | None) -> list[str]:
     return launch.get("formerly", []) if launch else []
 
 
+def has_retry(state: SessionState) -> bool:
+    return state.get("options", {}).get("retry", False)
+
+
 def tags(state: SessionState) -> dict[str, str]:
     launch = state.get("launch")
     return state.get("options", {}).get("tags", launch["tags"] if launch else {})

@@ -68,7 +68,7 @@ def note(session: Session, state: SessionState) -> None:
 def _note(session: Session) -> None:
     settings, state = session.settings, session_state.load(session)  # A `set` may have come since.
     file = _WATCHES.file(settings, session_state.origin(session, state))
-    lead, retry = reports_to(state), state.get("options", {}).get("retry", False)
+    lead, retry = reports_to(state), session_state.has_retry(state)
     owner, known = lead["origin"] if lead else "", _WATCHES.read_if_whole(file)
     if not (owner or retry or known):
         return

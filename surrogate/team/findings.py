@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from itertools import chain, takewhile
 
 from surrogate import history
+from surrogate.audit import timeline
 from surrogate.fleet import past_events
 from surrogate.fleet.survey import Row
 from surrogate.history import History, turns
@@ -15,7 +16,7 @@ from surrogate.model.results import audit_log
 from surrogate.model.results.fleet import Event, Need
 from surrogate.model.settings import Settings
 from surrogate.model.states import Ending, EventKind, Kind, NeedKind, TurnOutcome
-from surrogate.store import launch_specs, reports, unescaped
+from surrogate.store import launch_specs, reports, session_state, unescaped
 from surrogate.store.reports import ENDED, FINISHED, TURN, Fate, Report
 from surrogate.store.session_state import KnownSession
 from surrogate.store.watch_list import Watch
@@ -27,6 +28,11 @@ REPLAYED_FOR = reports.KEPT_FOR / 2  # An inbox still knows whatever is not olde
 RENEWED_AFTER = 3600.0  # A need that stands is noted again this often, so its report is kept.
 
 _UNFINISHED = (TurnOutcome.FAILED, TurnOutcome.CUT_OFF)
+
+
+def is_paused(row: Row) -> bool:
+    """Whether a pause keeps the owner from this worker. Its needs are then told afterwards."""
+    return row.paused or session_state.pause_file(row.session.settings).exists()
 
 
 class Worker:
@@ -43,6 +49,8 @@ class Worker:
                 self._failed(event)
             elif event.event == EventKind.TURN_ENDED:
                 self._finished(event)
+            elif event.event == EventKind.UNDELIVERED:
+                self._not_delivered(event)
             elif event.event == EventKind.RESOLVED and event.need:
                 self._waits_no_more(event.need, event._key)
             elif event.need and row:
@@ -60,7 +68,7 @@ class Worker:
 
     def _waits(self, need: Need, row: Row) -> None:
         """Report a need that stands. This is asked again and again, and to word it can run DCG."""
-        if need.kind not in NEEDS:
+        if need.kind not in NEEDS or is_paused(row):
             return
         name, message = self._id_of(need, row.session.key), row.state.get("message")
         with reports.editing(self._settings, self._watch["owner"]) as inbox:
@@ -97,7 +105,9 @@ class Worker:
         if any(each.began > turn.began for each in later):
             series = None  # It is about a later turn.
         is_given_up = bool(series and series.at is None)
-        words = wording.of_failure(self._settings, event, is_given_up)
+        task = self._task_of(turn, Party(self._settings, self._watch["owner"]))
+        named = event._replace(id=task.id) if task else event
+        words = wording.of_failure(self._settings, named, is_given_up)
         series_id = series.id if series and not is_given_up else ""
         self._of_turn(NeedKind.TURN_FAILED, event, turn, words, series_id)
 
@@ -110,8 +120,18 @@ class Worker:
         cancels = owner.actions_on(worker.keys, turn.began, Action.CANCEL)
         known_by = cancels if event.interrupted else written
         times = (audit_log.seconds(record.get("ts")) for record in known_by)
-        if not any(at <= turn.ended for at in times) and self._is_task(turn, owner):
-            self._of_turn(FINISHED, event, turn, wording.of_reply(self._settings, event))
+        if not any(at <= turn.ended for at in times) and (task := self._task_of(turn, owner)):
+            words = wording.of_reply(self._settings, event._replace(id=task.id))
+            self._of_turn(FINISHED, event, turn, words)
+
+    def _not_delivered(self, event: Event) -> None:
+        """Report a task from the owner that will never arrive, unless the owner took it back."""
+        records = timeline.find(self._settings, event.id) if event.id else []
+        owner = Party(self._settings, self._watch["owner"])
+        if event.id and records and owner.made(records[0]) and event.reason != "cancelled":
+            kind, sent = NeedKind.UNDELIVERED, audit_log.seconds(records[0].get("ts"))
+            words = wording.of_undelivered(self._settings, event)
+            self._add(kind, f"{kind} {event.id}", words, sent, outcome=event.id, need_id=event.id)
 
     def _ended(self, known: KnownSession, started: float, how: str, code: int | None) -> None:
         identity = past_events.end_of_run(known["key"], how, code)["_identity"]
@@ -154,16 +174,16 @@ class Worker:
         at = turn.ended if is_recorded else turn.began
         self._add(kind, name, words, at, identity=event._identity, outcome=TURN, need_id=series)
 
-    def _is_task(self, last: PastTurn, owner: Party) -> bool:
-        """Whether the owner asked for this turn, or for an unfinished one that it went on with."""
+    def _task_of(self, last: PastTurn, owner: Party) -> PastTurn | None:
+        """The turn that the owner asked for: this, or an unfinished one that it went on with."""
         past = history.load(self._settings, self._origin)
         before = (t for t in (turns.newest_first(past) if past else ()) if t.began < last.began)
         for turn in chain([last], takewhile(lambda each: each.outcome in _UNFINISHED, before)):
             if any(map(owner.sent, turn.messages)) or self._is_first_prompt(turn, owner):
-                return True
+                return turn
             if wording.is_report(turn.messages[0]):
                 break
-        return False
+        return None
 
     def _is_first_prompt(self, turn: PastTurn, owner: Party) -> bool:
         """Whether the owner started the agent with this turn's message as an argument."""

@@ -6,7 +6,6 @@ from surrogate import queue
 from surrogate.gateway import text_input
 from surrogate.gateway.gate import Gate
 from surrogate.gateway.guards.call import Request
-from surrogate.gateway.idempotency import Key
 from surrogate.identity.caller import ITSELF, Place
 from surrogate.identity.rights import SCRIPT, Actor
 from surrogate.model.actions import Action
@@ -27,27 +26,18 @@ def send(
     said: str,
     recheck: queue.Recheck,
     *,
-    key: str | None = None,
     after: float | None = None,
     lifetime: float | None = None,
-) -> str:
-    """Queue a message for the end of the agent's turn, and give its id. A guard's refusal raises.
+) -> None:
+    """Queue a message for the end of the agent's turn. A guard's refusal raises.
 
-    With a `key` it is queued once, whoever is killed, and a repeat may have another text.
     With `after` it is held until then.
     """
     request = Request(Action.TYPE, session.key, said, agents_only=True, may_queue=True)
-    request = request._replace(follow_up=True)
-    with Key(context, key, actor(context), request, None, 0) as used:
-        if used.is_used(listed, queue.find):
-            return used.call["id"]
-        with Gate(context, request, listed, actor=actor(context)) as gate:
-            is_starting = gate.call.seen.status == Status.STARTING or enqueue.is_starting(gate.call)
-            refusal = gate.obstacle(text_input.strokes(gate.call), is_starting)
-            obstacle = blockers.until(after) if after else blockers.of_refusal(gate.call, refusal)
-            used.use(gate.call)
-            message = enqueue.queued_message(gate.call, lifetime, after)
-            message["recheck"] = recheck
-            receipt = enqueue.store(gate, message, obstacle.code if obstacle else "courier")
-            used.settle(receipt, {})
-            return gate.call.id
+    with Gate(context, request._replace(follow_up=True), listed, actor=actor(context)) as gate:
+        is_starting = gate.call.seen.status == Status.STARTING or enqueue.is_starting(gate.call)
+        refusal = gate.obstacle(text_input.strokes(gate.call), is_starting)
+        obstacle = blockers.until(after) if after else blockers.of_refusal(gate.call, refusal)
+        message = enqueue.queued_message(gate.call, lifetime, after)
+        message["recheck"] = recheck
+        enqueue.store(gate, message, obstacle.code if obstacle else "courier")

@@ -43,14 +43,12 @@ class Series(NamedTuple):
 
     id: str
     at: float | None  # When the last one's retry is due. None if it gets none.
-    task: str | None  # The id of the message whose turn failed first.
 
 
 class _Record(TypedDict):
     """A session's series. It is written before its retry is queued, and again after that."""
 
     first: float  # When the first turn began.
-    task: str | None
     retries: int  # So many have gone to the agent.
     began: float  # When the last turn that failed began.
     failed: float
@@ -74,14 +72,14 @@ class _LastTurn(NamedTuple):
 def series(settings: Settings, origin: str) -> Series | None:
     """The session's series as of the last `step`. It outlasts a retry that has ended well."""
     record = _RECORDS.read_if_whole(_RECORDS.file(settings, origin))
-    return Series(f"{origin} {record['first']}", record["at"], record["task"]) if record else None
+    return Series(f"{origin} {record['first']}", record["at"]) if record else None
 
 
 def step(context: Context, session: Session, seen: Observation) -> None:
     """Queue the retry that this look calls for, and call off a needless one. It can be repeated."""
     settings, state = context.settings, session_state.load(session)
     origin = session_state.origin(session, state)
-    last = _last_turn(seen, state) if _is_on(state) else None
+    last = _last_turn(seen, state) if session_state.has_retry(state) else None
     if last and last.cause and _has_draft(seen):  # That may have been the message of this turn.
         seen = observe(session)
     is_pending = False
@@ -91,7 +89,7 @@ def step(context: Context, session: Session, seen: Observation) -> None:
         else:
             is_pending = True
     file = _RECORDS.file(settings, origin)
-    if not _is_on(state):
+    if not session_state.has_retry(state):
         file.unlink(missing_ok=True)
     if not last or (last.cause and seen.status == Status.RUNNING):  # It may try again by itself.
         return
@@ -115,8 +113,17 @@ def recheck(pending: PendingMessage, call: Call) -> None:
         raise blockers.Needless("the agent is in another conversation")
 
 
-def _is_on(state: SessionState) -> bool:
-    return state.get("options", {}).get("retry", False)
+def goes_first(call: Call) -> bool:
+    """Whether the session's messages wait for a retry, which the watcher may have yet to queue."""
+    settings, seen, state = call.settings, call.seen, call.state
+    if not ((last := _last_turn(seen, state)) and last.cause):
+        return False
+    earlier = _RECORDS.read_if_whole(_RECORDS.file(settings, call.origin))
+    if not (record := _next_record(earlier, last, seen, state)):
+        return False
+    at = queue.retry_at(settings, call.origin) if record["is_settled"] else record["at"]
+    folder = queue.folder(settings, call.origin)
+    return at is not None and queue.yields_to_retry(folder, record["failed"])
 
 
 def _failure_of(message: queue.Queued) -> float:
@@ -138,7 +145,7 @@ def _objection(
     failed: float, last: _LastTurn | None, seen: Observation, state: SessionState
 ) -> str | None:
     """Why the failure at this time needs no retry, if this look shows that."""
-    if not _is_on(state):
+    if not session_state.has_retry(state):
         return "retries were turned off"
     if seen.status == Status.ENDED or seen.kind == Kind.SHELL:
         return "the agent has ended"
@@ -168,7 +175,6 @@ def _next_record(
     retries = earlier["retries"] + (last.began != earlier["began"]) if earlier else 0
     return _Record(
         first=earlier["first"] if earlier else last.began,
-        task=earlier["task"] if earlier else text.bookend_id(last.said),
         retries=retries,
         began=last.began,
         failed=cause.written,

@@ -153,13 +153,15 @@ def _is_over(settings: Settings, report: Report, owner: str, row: Row | None) ->
         # Of a worker whose host does not answer, nothing is known to have changed.
         if not (row and row.answered):
             return not session_state.is_alive(report["session"])
-        needs = Notes(settings).needs(row)
+        needs = [] if findings.is_paused(row) else Notes(settings).needs(row)
         return not any((need.kind, need.id or "") == (kind, report["need_id"]) for need in needs)
     if kind == FINISHED:
         return False
     keys, since = {report["session"]["key"]}, report["at"]
     if any(Party(settings, owner).actions_on(keys, since, Action.PRUNE, Action.RESTART)):
         return True
+    if kind == NeedKind.UNDELIVERED:
+        return False
     if kind == ENDED:
         if not (row and row.seen.profile and row.seen.status != Status.ENDED):
             return False

@@ -33,7 +33,7 @@ GATHERS_FOR = 0.3  # A report waits this long for others, and for a wait to retu
 WAITS_FOR_WAIT = 5.0  # It waits this long for a wait of its owner that is under way.
 OVERLAP = 60.0  # A stream can tell of a thing this long after it, so a replay goes further back.
 
-_OF_TURNS = (EventKind.TURN_ENDED, EventKind.TURN_FAILED)
+_REPLAYED = (EventKind.TURN_ENDED, EventKind.TURN_FAILED, EventKind.UNDELIVERED)
 # Watches that agree in these variables list the same sessions and read the same log.
 _OF_VIEW = ("TMUX", "TMUX_TMPDIR", "ZMX_DIR", "XDG_RUNTIME_DIR", "TMPDIR", "SURROGATE_AUDIT_FILE")
 
@@ -185,7 +185,7 @@ class _View:
             stream = self._stream = Stream(context, origins={*self._watches})
             first = min(watch["since"] for watch in self._watches.values())
             since = max(since, first, time.time() - findings.REPLAYED_FOR)
-            events = [e for e in stream.replay(since, follows=True) if e.event in _OF_TURNS]
+            events = [e for e in stream.replay(since, follows=True) if e.event in _REPLAYED]
             # One look can catch a dialog that is yet to be drawn. A later step tells if that stays.
             looks = stream.poller.rows.items()
             early = {key for key, row in looks if row.seen.dialog and not row.seen.dialog.is_drawn}

@@ -19,7 +19,7 @@ from surrogate.model.states import Asks, Ending, NeedKind
 from surrogate.oversight import owners
 from surrogate.store import launch_specs, session_state
 from surrogate.store.reports import ENDED, FINISHED, Report
-from surrogate.team import senders
+from surrogate.team import retries, senders
 
 QUOTED_CHARS = 300
 LEFT_A_SHELL = "has lost its agent, which has ended and left a shell."
@@ -66,6 +66,10 @@ def of_reply(settings: Settings, event: Event) -> str:
     return f"{how} {_task(event)}. Its reply: {quoted(settings, event.reply)}."
 
 
+def of_undelivered(settings: Settings, event: Event) -> str:
+    return f"has not got {_task(event)}. The cause: {quoted(settings, event.message)}."
+
+
 def of_end(how: str, exit_code: int | None) -> str:
     status = f" with status {exit_code}" if how == Ending.EXITED and exit_code is not None else ""
     return f"{_ENDS.get(how, 'has ended')}{status}."
@@ -105,6 +109,8 @@ def _advice(context: Context, report: Report, owner: Session, row: Row | None, n
         return f"`{command(verb, name, *words)}`"
 
     kind, settings = report["kind"], context.settings
+    if kind == NeedKind.UNDELIVERED:
+        return f"`{command('audit', 'show', report['need_id'])}` has its text."
     if kind == ENDED:
         is_cut_off = history.is_indexed(settings, history.CUT_OFF, report["worker"])
         again = line("restart", *["--continue"] * is_cut_off)
@@ -119,6 +125,9 @@ def _advice(context: Context, report: Report, owner: Session, row: Row | None, n
     if kind == FINISHED:
         return f"{line('read', '--conversation')} has all of it."
     if kind == NeedKind.TURN_FAILED and (at := queue.retry_at(settings, report["worker"])):
+        series = retries.series(settings, report["worker"])
+        if not series or series.id != report["need_id"]:
+            return "Only a later turn is retried, so send this task again once that has finished."
         clock = time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(at))
         return f"It goes on by itself at {clock}. Send it nothing, since that calls the retry off."
     if kind == NeedKind.TURN_FAILED:

@@ -3,6 +3,7 @@
 import re
 import time
 
+from surrogate import queue
 from surrogate.agents import transcript_events
 from surrogate.agents.profiles import NEVER
 from surrogate.detect import agent, conversation, staged
@@ -40,6 +41,8 @@ def cancel(context: Context, session: str) -> Outcome:
         gate.wait_until_ready(_timeout)
         channel = gate.authorize(_strokes(gate.call))
         last_input.call_off_retry(channel)
+        if queue.retry_at(context.settings, gate.call.origin) is not None:
+            channel.warnings.append(f"the retry of {gate.call.title} is called off")
         has_stopped = bool(channel.call.strokes) and _stop(channel)
         put_back = _claim_put_back(channel) if has_stopped else None
         result = Outcome._of(gate.finish(), interrupted=has_stopped)

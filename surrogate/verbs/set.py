@@ -207,7 +207,8 @@ def _with_options(receipt: Receipt, session: Session, listed: Sequence[Session])
         receipt,
         tags=redact.masked_tags(session_state.tags(stored)),
         owner=_owners_alias(stored, listed),
-        retry=options.get("retry", False),
+        _owner_title=lead.title if (lead := names.lead_of(stored, listed)) else None,
+        retry=session_state.has_retry(stored),
         stall_seconds=options.get("stall", STALLS_AFTER),
         reports=options.get("reports", True),
     )

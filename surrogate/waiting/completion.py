@@ -328,7 +328,9 @@ class WatchWithQueue(Watch):
         self._was_queued, self._stood = True, polling.Steady()
 
     def _of_agent(self, seen: Observation) -> Outcome | None:
+        # Messages that wait for a retry may wait for hours, so the failure is the result.
         is_queued = self._queue.is_dir()
+        is_queued = is_queued and not queue.is_behind_retry(seen.session.settings, self._queue.name)
         if is_queued or self._was_queued:
             earlier, self._stored = self._stored.get("message"), session_state.load(seen.session)
             self._turn = self._turn if self._stored.get("message") == earlier else None

@@ -19,6 +19,7 @@ from surrogate.model.errors import command
 from surrogate.model.results import Exit
 from surrogate.model.results.session import Outcome
 from surrogate.model.states import Status
+from surrogate.store import session_state
 from surrogate.store.session_state import SessionState
 from surrogate.system import polling, processes
 
@@ -194,4 +195,8 @@ def _outcome(seen: Observation, turn: Turn, source: str = "transcript") -> Outco
     next_commands = [command("clear", alias)] if turn.rejected else []
     next_commands.append(command("read", alias))
     retry = limits.public_facts(turn.cause and turn.cause.for_process(seen.program.pid))
+    if retry["retryable"] and session_state.has_retry(session_state.load(seen.session)):
+        next_commands.append(command("queue", alias))
+        advice = "so send it nothing while `queue` lists a message to go on: that would call it off"
+        result = result._warned([f"{seen.session.title} has --retry, {advice}"])
     return result._failed(Exit.TURN_FAILED, "turn-failed", turn.failure, *next_commands, **retry)

@@ -69,7 +69,7 @@ def test_bad_input_gives_nothing(world, worker):
         (("worker", "--edits", "--for", "25h"), "at most 24h"),
         (("worker", "--edits", "--for", "0"), "more than 0"),
         (("worker", "--revoke", "abc"), "only the grant's id"),
-        (("--revoke", "../aliases"), "no grant"),
+        (("--revoke", "../aliases"), "not the whole id"),
         (("shell", *TESTS), "no agent runs in shell"),
         (("nobody", *TESTS), "no session"),
         (("--tag", "a=b", *TESTS), "start the lead first"),

@@ -258,8 +258,7 @@ def test_doctor_names_a_watcher_that_cannot_start(world, lead, w1):
 def test_a_series_of_retries_is_told_at_its_start_and_when_it_is_used_up(world, lead, w1):
     def after_the_retry(count):
         """Let the retry go at once. The fake agent fails it too."""
-        (held,) = eventually(lambda: [*world.state.glob("queue/.held/*.json")])
-        held.rename(held.with_name(f"0-{held.name.partition('-')[2]}"))
+        let_the_retry_go(world)
         eventually(lambda: len(fates(world)) > count and fates(world)[-1][1] != "waiting", 30)
 
     world.agent("w2", "--reacts", "MOCK:FAIL=503")
@@ -276,8 +275,7 @@ def test_a_task_that_a_retry_has_finished_is_told(world, lead):
     world.agent("w1", "--reacts", say("at last"))
     world.ok("set", "w1", "--owner", "lead", "--retry")
     lead.call("type", "w1", "MOCK:FAIL=503")
-    (held,) = eventually(lambda: [*world.state.glob("queue/.held/*.json")])
-    held.rename(held.with_name(f"0-{held.name.partition('-')[2]}"))
+    let_the_retry_go(world)
     assert "w1 has finished" in hears(lead, '"at last"')
 
 
@@ -302,3 +300,54 @@ def test_a_worker_on_another_tmux_server_has_a_name_that_works_for_its_lead(worl
     message = hears(lead, "+other waits at a dialog")
     (approval,) = (line for line in commands_in(message) if " yes " in line)
     assert lead.call(*shlex.split(approval)[1:])["ok"] and w1.events("approve")
+
+
+def let_the_retry_go(world):
+    (held,) = eventually(lambda: [*world.state.glob("queue/.held/*.json")])
+    held.rename(held.with_name(f"0-{held.name.partition('-')[2]}"))
+
+
+def test_a_report_waits_for_the_retry_of_its_owner(world, lead, w1):
+    world.ok("set", "lead", "--retry")
+    in_one_turn(lead, task("w1", f"MOCK:RUN={until_file('go').encode().hex()} {say('Done')}"))
+    world.ok("wait", "lead")
+    failed = world.surrogate("--json", "type", "--wait", "lead", "MOCK:FAIL=503")
+    assert failed.code == 8 and "lead has --retry" in failed.json["warnings"][0]
+    (world.home / "go").touch()
+    eventually(lambda: "retry" in [m["waits_for"] for m in world.ok("queue", "lead")["messages"]])
+    let_the_retry_go(world)
+    assert "w1 has finished" in hears(lead, '"Done"')
+    assert ["passing cause" in text for text in told(lead)] == [True, False]
+
+
+def test_a_queued_task_waits_for_the_retry_of_the_one_before(world, lead):
+    w1 = world.agent("w1", "--reacts", say("at last"))
+    world.ok("set", "w1", "--owner", "lead", "--retry")
+    world.ok("pause", "w1")
+    first, second = (
+        lead.call("type", "--queue", "--follow-up", "w1", words)["id"]
+        for words in ("MOCK:FAIL=503", say("second"))
+    )
+    assert world.person("surrogate", "resume", "w1").process.wait(30) == 0
+    assert "goes on by itself" in hears(lead, f"w1 has failed the task id={first}")
+    assert world.surrogate("wait", "w1").code == 8 and len(w1.submitted()) == 1
+    let_the_retry_go(world)
+    hears(lead, f'w1 has finished the task id={first}. Its reply: "at last"')
+    hears(lead, f"w1 has finished the task id={second}")
+
+
+def test_a_task_that_expires_in_the_queue_is_told(world, lead, w1):
+    world.ok("pause", "w1")
+    lost = lead.call("type", "--queue", "--expires", "1s", "w1", "hello")["id"]
+    assert "expired" in hears(lead, f"w1 has not got the task id={lost}")
+    (row,) = world.ok("who", "--needs-person")["sessions"]
+    assert row["needs"][0]["detail"].startswith("from lead: ")
+
+
+def test_a_dialog_that_opens_in_a_pause_is_told_once_that_is_lifted(world, lead, w1):
+    w2 = world.new_agent("w2", by=lead)
+    world.ok("pause", "w1")
+    w1.open_dialog()
+    assert not is_all_told(world, lead, w2)
+    assert world.person("surrogate", "resume", "w1").process.wait(30) == 0
+    assert "surrogate answer w1 yes" in hears(lead, "w1 waits at a dialog")

@@ -344,7 +344,7 @@ def set_options(
     )
     shown = {
         "tags": " ".join(map("=".join, now.tags.items())) or "none",
-        "owner": now.owner or "none",
+        "owner": now._owner_title or now.owner or "none",
         "retry": "on" if now.retry else "off",
         "stall": durations.exactly(now.stall_seconds) if now.stall_seconds else "never",
         "reports": "on" if now.reports else "off",

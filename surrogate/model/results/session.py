@@ -136,6 +136,7 @@ class Configured(Receipt):
     retry: bool
     stall_seconds: float  # 0 is never.
     reports: bool
+    _owner_title: str | None = None
 
 
 class Outcome(Receipt):
