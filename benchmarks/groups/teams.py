@@ -51,7 +51,7 @@ def _queue(bench, host, loads):
         agent.decline()
         eventually(lambda: word in agent.messages())
         eventually(lambda: not world.couriers())
-        return agent.events("submit")[-1]["at"] - agent.events("decline")[-1]["answered"]
+        return agent.events("submit")[-1]["at"] - agent.events("decline")[-1]["at"]
 
     def measure_courier():
         loads[f"a waiting courier on {host}"] = meter.read(world.couriers()[0].pid)

@@ -223,7 +223,8 @@ class Agent:
 
     def answer(self, choice):
         declined = choice == len(CHOICES)
-        self.log("decline" if declined else "approve", choice=choice, **self.evidence())
+        event = "decline" if declined else "approve"
+        self.log(event, choice=choice, at=time.time(), **self.evidence())
         self.close_dialog(declined)
         # Unlike in Claude Code, a second dialog follows a decline too, to catch spilled keys.
         if declined and not (self.turn and self.tools):
@@ -241,7 +242,7 @@ class Agent:
             self.tell("result", name, **({"answer": "Declined"} if declined else {}))
 
     def evidence(self):
-        return {"dialog": self.dialogs[0], "answered": time.time()} if self.args.evidence else {}
+        return {"dialog": self.dialogs[0]} if self.args.evidence else {}
 
     def replace_dialog(self, at_key=False):
         if self.dialogs:
