@@ -50,7 +50,7 @@ class Report(TypedDict):
 
 class Inbox(TypedDict):
     reports: list[Report]  # The oldest comes first.
-    heard: dict[str, float]  # By a worker's origin and an outcome, when a wait last returned that.
+    heard: dict[str, float]  # By a worker's origin and an outcome, when a wait last found that.
     spent: dict[str, list[float]]  # By the name of a budget, when each of its reports was sent.
     variables: dict[str, str]  # Those of the last report's watch.
 
@@ -94,10 +94,11 @@ def editing(settings: Settings, owner: str) -> Iterator[Inbox]:
             _INBOXES.write(file, inbox, synced=True)
 
 
-def note_heard(settings: Settings, owner: str, worker: str, outcome: str) -> None:
-    """Note that a wait of the owner has just returned `TURN`, `ENDED`, or a dialog's id."""
+def note_heard(settings: Settings, owner: str, worker: str, outcome: str, at: float) -> None:
+    """Note that the owner's wait returns `TURN`, `ENDED` or a dialog's id, found `at` that time."""
     with editing(settings, owner) as inbox:
-        inbox["heard"][f"{worker} {outcome}"] = time.time()
+        name = f"{worker} {outcome}"
+        inbox["heard"][name] = max(at, inbox["heard"].get(name, at))
 
 
 def is_heard(inbox: Inbox, report: Report) -> bool:

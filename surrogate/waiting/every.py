@@ -1,5 +1,6 @@
 """`wait --every`: waits until each of several sessions has finished, or needs an answer."""
 
+import time
 from collections.abc import Sequence
 from functools import partial
 
@@ -19,7 +20,7 @@ _EXITS = (Exit.TIMEOUT, Exit.WAITING, Exit.TURN_FAILED, Exit.ENDED)
 def wait(waiter: Waiter, sessions: Sequence[Session], gone: dict[str, Outcome]) -> Outcomes:
     """Wait for all the sessions. `gone` has the results of those that are not listed, by key."""
     watches = {s.key: WatchWithQueue(waiter.context, s) for s in sessions if s.key not in gone}
-    results = {**gone}
+    results, found_at = {**gone}, dict.fromkeys(gone, time.time())
 
     def is_final(key: str) -> bool:
         """Whether it has finished. A dialog is no end, since someone else may answer it."""
@@ -30,9 +31,7 @@ def wait(waiter: Waiter, sessions: Sequence[Session], gone: dict[str, Outcome]) 
             if not is_final(key):
                 results.pop(key, None)
                 if result := _look(watch):
-                    results[key] = result
-                if is_final(key):  # The caller needs no message about it while the others go on.
-                    waiter.note_heard(watch.seen.session, results[key])
+                    results[key], found_at[key] = result, time.time()
         return unfinished() != awaited or None
 
     def unfinished() -> list[Session]:
@@ -47,9 +46,9 @@ def wait(waiter: Waiter, sessions: Sequence[Session], gone: dict[str, Outcome]) 
     while end is True and (awaited := unfinished()):
         end = waiter.wait(awaited, partial(until_change, awaited))
     rows = [results.get(session.key) or _unfinished(watches[session.key]) for session in sessions]
-    for session, row in zip(sessions, rows, strict=True):
-        if row._exit == Exit.WAITING or session.key in gone:
-            waiter.note_heard(session, row)
+    # Only now has the caller heard. A wait that is killed earlier must leave it to be told.
+    for session in (each for each in sessions if each.key in results):
+        waiter.note_heard(session, results[session.key], found_at[session.key])
     return joined(rows, end if isinstance(end, Outcome) else None, waiter.listens)
 
 

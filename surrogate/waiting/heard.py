@@ -12,7 +12,7 @@ from surrogate.model.states import ASKING
 from surrogate.store import reports, session_state, watch_list
 
 
-def note(session: Session, result: Outcome, caller: Callable[[], Actor]) -> None:
+def note(session: Session, result: Outcome, at: float, caller: Callable[[], Actor]) -> None:
     """Note the result of a wait for this session. Only a worker's costs the work of `caller`."""
     stored = session_state.load(session)
     if not ((lead := watch_list.reports_to(stored)) and (outcome := _outcome(result))):
@@ -20,7 +20,7 @@ def note(session: Session, result: Outcome, caller: Callable[[], Actor]) -> None
     with suppress(OSError, Error):  # Then the owner is only told twice.
         if caller().is_owner(stored):
             worker = session_state.origin(session, stored)
-            reports.note_heard(session.settings, lead["origin"], worker, outcome)
+            reports.note_heard(session.settings, lead["origin"], worker, outcome, at)
 
 
 def _outcome(result: Outcome) -> str | None:

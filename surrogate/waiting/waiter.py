@@ -88,12 +88,12 @@ class Waiter:
             )
         for session in awaited:
             if isinstance(found, Outcome) and session.alias == found.alias:
-                self.note_heard(session, found)
+                self.note_heard(session, found, time.time())
         return found
 
-    def note_heard(self, session: Session, result: Outcome) -> None:
-        """Note that the caller gets this result, so that it is not told of the same again."""
-        heard.note(session, result, self._who)
+    def note_heard(self, session: Session, result: Outcome, at: float) -> None:
+        """Note that the caller gets this result, found `at` that time, so it is not told again."""
+        heard.note(session, result, at, self._who)
 
     @contextmanager
     def waiting_to_type(self, target: Session) -> Iterator[None]:

@@ -1,9 +1,11 @@
 """An owner gets one message for what its worker needs, and none for what it knows."""
 
 import json
+import os
 import re
 import shlex
 import shutil
+import signal
 
 import pytest
 from support.team import (
@@ -101,6 +103,22 @@ def test_what_the_owner_has_waited_for_or_heard_needs_no_message(world, lead, w1
     eventually(lambda: "mine" in lead.messages())
     world.ok("type", "--wait", "--follow-up", "w1", "a script's task")
     assert len(is_all_told(world, lead, w1)) == 1
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_a_wait_for_several_has_told_only_once_it_returns(world, lead, w1, is_killed):
+    w2 = world.new_agent("w2", by=lead)
+    world.ok("type", "w2", f"MOCK:RUN={until_file('go').encode().hex()}")
+    every = "surrogate wait --every -t 600 w1 w2 & echo $! >waiter; wait"
+    in_one_turn(lead, shlex.join(["surrogate", "type", "w1", say("one")]), every)
+    eventually(lambda: any(r["is_offered"] for box in inboxes(world) for r in box["reports"]), 30)
+    if is_killed:
+        os.kill(int((world.home / "waiter").read_text()), signal.SIGKILL)
+    else:
+        (world.home / "go").touch()
+    world.ok("wait", "lead")
+    replies = [text for text in is_all_told(world, lead, w2) if "w1 has finished" in text]
+    assert len(replies) == is_killed
 
 
 def test_what_is_over_by_the_time_of_delivery_is_dropped_quietly(world, lead, w1):
