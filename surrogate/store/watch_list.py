@@ -50,8 +50,8 @@ def reports_to(state: SessionState) -> session_state.Lead | None:
     return session_state.lead(state) if state.get("options", {}).get("reports", True) else None
 
 
-def note(session: Session, state: SessionState) -> None:
-    """Have an agent's session watched as its state asks. A failure only warns.
+def note(session: Session, state: SessionState, since: float | None = None) -> None:
+    """Have an agent's session watched as its state asks, from now or `since`. A failure only warns.
 
     The watcher itself drops a watch that asks for nothing, since a retry may have to be called off.
     """
@@ -59,13 +59,13 @@ def note(session: Session, state: SessionState) -> None:
         return
     try:
         with _locked(session.settings):
-            _note(session)
+            _note(session, since or time.time())
     except (OSError, Error) as error:
         diagnostics.warn(f"{session.title} cannot be watched: {error}")
     revive(session.settings)
 
 
-def _note(session: Session) -> None:
+def _note(session: Session, since: float) -> None:
     settings, state = session.settings, session_state.load(session)  # A `set` may have come since.
     file = _WATCHES.file(settings, session_state.origin(session, state))
     lead, retry = reports_to(state), session_state.has_retry(state)
@@ -76,7 +76,7 @@ def _note(session: Session) -> None:
         session=session_state.reference(session),
         owner=owner,
         retry=retry,
-        since=time.time(),
+        since=since,
         variables=_of(settings),
     )
     if known and known["owner"] == owner:

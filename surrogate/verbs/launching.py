@@ -126,7 +126,10 @@ def record(session: Session, plan: Plan) -> list[str]:
         noting.note_start(session, stored, plan.folder or unescaped(spec["folder"]))
         launch_specs.withdraw_launch(session.settings, plan.launch["id"])
         if spec["kind"] == Kind.AGENT:
-            watch_list.note(session, stored)
+            # The turn of a first prompt can be over already. A restart has no such prompt.
+            watch_list.note(
+                session, stored, None if plan.replaces else noting.start_of(session.pid)
+            )
     except (OSError, Error) as error:
         return [f"its owner, tags and command could not be stored: {error}"]
     return []

@@ -1,5 +1,6 @@
 """An owner gets one message for what its worker needs, and none for what it knows."""
 
+import fcntl
 import json
 import os
 import re
@@ -307,6 +308,17 @@ def test_a_first_prompt_is_a_task_and_an_agent_that_leaves_a_shell_has_ended(wor
     world.ok("type", "--wait", "w2", "hello")
     world.program_of("w2").kill()
     hears(lead, "w2 has lost its agent")
+
+
+def test_a_first_turn_that_ends_before_new_has_returned_is_told(world, lead):
+    script, _ = world.launcher("w1")
+    world.state.mkdir(parents=True, exist_ok=True)
+    with open(world.state / ".watched.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # This holds `new` up, as a busy machine would.
+        result = lead.begin_call("new", "--name", "w1", "--", script, say("early"))
+        eventually(lambda: any('"early"' in f.read_text() for f in world.home.rglob("*.jsonl")))
+    assert result()["ok"]
+    assert "w1 has finished" in hears(lead, '"early"')
 
 
 def test_a_worker_on_another_tmux_server_has_a_name_that_works_for_its_lead(world, lead):
