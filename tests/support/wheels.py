@@ -40,6 +40,6 @@ def _fetch(folder):
     pip = [sys.executable, "-m", "pip", "wheel", "--quiet", "--wheel-dir", folder]
     # install.sh takes the newest releases, and demo.sh those of the lock file.
     subprocess.run([*pip, *needed, *extras, *builders], check=True)
-    locked = [*pip, "--constraint", LOCK, *needed]
+    locked = [*pip, "--constraint", LOCK, *needed, *extras]
     if subprocess.run([*locked, "--no-index", "--find-links", folder]).returncode:
         subprocess.run(locked, check=True)
