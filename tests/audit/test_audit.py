@@ -292,10 +292,10 @@ def test_a_log_of_version_1_verifies_and_can_be_continued(tmp_path):
     assert (fields["head"], fields["problems"]) == (STORED_HEAD, [])
     assert (fields["records"], fields["torn_count"], fields["original_lines"]) == (7, 1, 1)
     assert [line.partition("  ")[2] for line in recent_lines(4)] == [
-        "brisk-otter → calm-fox  type [confirmed]  Grüße, 世界",
-        "brisk-otter → calm-fox  run [exit 2]  make",
-        "brisk-otter → calm-fox  send [refused: reserved-key]  C-c",
-        "brisk-otter → calm-fox  type [no outcome]  never finished",
+        "web → api  type [confirmed]  Grüße, 世界",
+        "web → api  run [exit 2]  make",
+        "web → api  send [refused: reserved-key]  C-c",
+        "web → api  type [no outcome]  never finished",
     ]
     write(1)
     assert problems(STORED_HEAD) == []

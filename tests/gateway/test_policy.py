@@ -12,7 +12,7 @@ from support.world import ROOT, eventually
 
 from surrogate.audit import log
 from surrogate.detect.observation import Observation
-from surrogate.gateway.guards import GUARDS, Asked, last_look, policy, policy_file
+from surrogate.gateway.guards import GUARDS, Asked, grant, last_look, policy, policy_file
 from surrogate.gateway.guards.call import Call, Request
 from surrogate.identity.caller import Place
 from surrogate.identity.rights import Actor
@@ -151,7 +151,8 @@ def test_an_unreadable_policy_refuses_everything(file, make):
 def test_a_policy_speaks_only_after_every_built_in_guard(world):
     # What the last guard refuses is queued, so a policy must have spoken by then.
     at_first = [guard.check for guard in GUARDS if guard.asked != Asked.LAST_LOOK_ONLY]
-    assert at_first[-3:] == [policy.policy, policy.rate, last_look.in_turn]
+    # A grant can end while the slow guards run, so it is looked at once more after them.
+    assert at_first[-4:] == [policy.policy, policy.rate, grant.in_force, last_look.in_turn]
     target = world.recorder()
     for content in ("deny = []", "[[allow]]\naction = 'send'"):
         file = install(world, content)
