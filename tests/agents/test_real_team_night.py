@@ -55,7 +55,7 @@ def test_a_team_runs_itself(make_rig, receiver, host, asker, hanger):
     rig = make_rig(host=host, zmx=REAL_ZMX[0] if host == "zmx" else None)
     rig.make_repository()
     rig.script("dcg", DCG)
-    rig.ok("prune-sessions", rig.hooked("codex"))  # Its person has trusted the hook once.
+    rig.hooked("codex")  # Its person has trusted the hook once.
     for agent in ("claude", asker, hanger):
         rig.ok("setup", agent)
     allow_claude(rig)
