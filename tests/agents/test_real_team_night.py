@@ -104,7 +104,7 @@ def test_a_team_runs_itself(make_rig, receiver, host, asker, hanger):
     rig.ok("wait", "-t", "80", "lead")
 
     assert {name: told(rig, words) for name, words in things.items()} == dict.fromkeys(things, 1)
-    assert told(rig, "waits at a dialog") == 2
+    assert told(rig, "waits at a dialog") == 2, said_by_surrogate(rig)
     (title,) = receiver.titles(1)
     assert title.startswith("w1 ") and "dialog" in title
     rows = {row["session"]: row for row in rig.ok("who", "--tag", "team=shop")["sessions"]}

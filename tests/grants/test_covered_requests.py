@@ -126,6 +126,8 @@ def test_a_dialog_of_pi_must_ask_about_the_whole_call():
         return does("pi", "ui", {}, {"title": title, "call": call})
 
     assert asking("Run make?") == asking("Dangerous command:\n\n  make\n\nAllow?") == "/shop"
+    assert asking("Run make?", command="make", description="Build it") == "/shop"
+    assert not asking("Run make?", command="make", cwd="/")
     assert asking("Write a?", "write", path="a", content="") == ["/shop/a"]
     assert not asking("Shall I make a release?") and not asking("Run make install?")
     assert not asking("Allow a?", "read", path="a")

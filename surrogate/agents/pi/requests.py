@@ -10,7 +10,7 @@ from surrogate.agents.request_parts import word, wording
 from surrogate.agents.transcript_events import ToolCall
 
 _ONLY_WITH = {
-    "bash": "command timeout",
+    "bash": "command timeout description",  # A model may add a description, which pi ignores.
     "write": "path content",
     "edit": "path edits oldText newText",
 }
