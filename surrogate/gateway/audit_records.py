@@ -3,7 +3,6 @@
 Text that may be a secret is kept out of the log until the screen has echoed it.
 """
 
-import os
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -47,8 +46,6 @@ def write(call: Call, decision: str, reason: str = "", echoed: bool = False, **m
         rights = {"actor_kind": actor.kind, "via": actor.via, "grant": use.grant_id}
         entry = entry._replace(actor=None, rights=rights)
     entry.write(decision, reason, **more)
-    if decision == audit.ATTEMPT:
-        _note_keys(call, are_pressed=True)
 
 
 def write_success(channel: Channel) -> None:
@@ -81,7 +78,7 @@ def log_failure_and_raise(channel: Channel, error: BaseException) -> NoReturn:
     try:
         if channel.delivery == Delivery.NONE:
             channel.forget()
-            _note_keys(call, are_pressed=False)
+            channel.key_notes.withdraw()
             if failure.code == "unresponsive" and call.action.has(Trait.STARTS, Trait.KILLS):
                 failure.message += (
                     "; it may still happen when the host wakes, so look before repeating"
@@ -281,24 +278,3 @@ def of_request(request: ToolRequest) -> dict[str, Any]:
     """The keys that a record has of a masked request."""
     known = {"tool": request.tool, "command": request.command, "paths": [*request.paths]}
     return {key: value for key, value in known.items() if value}
-
-
-def _note_keys(call: Call, are_pressed: bool) -> None:
-    """Tell the hook of keys that may answer a dialog, or it would log a person's answer too."""
-    seen, action = call.seen, call.action
-    may_answer = action.sends_raw_keys or action.has(Trait.ANSWERS, Trait.BY_HAND, Trait.STOPS_TURN)
-    if not (may_answer and seen.dialog and seen.profile):
-        return
-    from surrogate.detect import dialog_request, hooked
-    from surrogate.hook import answers
-
-    # A look that disagrees with the hook has no record, but the hook still hears of the result.
-    if hook := seen.hook or hooked.record_of(seen, seen.profile):
-        marks = dialog_request.asking(seen._replace(hook=hook))
-        notes = [answers.note_of(path, answers.PRESSED) for path in marks]
-        for note in notes or [answers.note_of_any(hook.folder)]:
-            if are_pressed:
-                answers.leave(note)
-            elif notes:
-                with suppress(OSError):
-                    os.unlink(note)

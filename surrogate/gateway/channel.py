@@ -13,6 +13,7 @@ from surrogate.gateway.delivery import Progress, Step
 from surrogate.gateway.guards import last_look
 from surrogate.gateway.guards.call import Call
 from surrogate.gateway.interlock import Interlock
+from surrogate.gateway.key_notes import KeyNotes
 from surrogate.history import noting
 from surrogate.model.actions import Trait
 from surrogate.model.errors import Changed, Error, NotSent, Refused
@@ -56,7 +57,7 @@ class Channel:
         self._write, self._observer, self._turns = write, observer, observer.turns()
         self._overwritten: dict[str, Any] = {}  # `remember` has replaced these values.
         self._gave_permit = False
-        self.interlock = Interlock()
+        self.interlock, self.key_notes = Interlock(), KeyNotes(call)
 
     @property
     def delivery(self) -> Delivery:
@@ -73,10 +74,14 @@ class Channel:
         while deadline.left():
             permit = self._last_look(stroke)
             self.interlock.note_write()
+            if not self.written:
+                self.key_notes.leave()
             try:
                 with self.progress.writing():
                     self._write(permit)
             except NotSent as failure:
+                if not self.written:
+                    self.key_notes.withdraw()
                 if failure.code != Changed.CODE:
                     raise
             else:

@@ -1,10 +1,12 @@
 """A grant takes effect in a hooked agent, by its hook's reply or by a key, and nobody is told."""
 
 import json
+import os
 import shlex
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import psutil
 import pytest
@@ -12,7 +14,9 @@ from support.served import hexed
 from support.stream import Events
 from support.world import eventually
 
+import surrogate
 from surrogate import hosts
+from surrogate.gateway.channel import Channel
 from surrogate.hook import answers, judging, notices
 from surrogate.model.settings import Settings
 from surrogate.store import session_state
@@ -127,6 +131,23 @@ def test_a_person_who_answers_first_wins(world, flag):
     assert (answer["via"], answer["choice"]) == ("terminal", "Declined")
     uses = [use["command"] for use in logged(world, "approve") if use["decision"] == "allow"]
     assert uses == ["pytest -x"] and len(agent.events("approve", "granted")) == 1
+
+
+def test_a_person_who_answers_just_before_the_key_is_on_record(world, monkeypatch):
+    agent, last_look = worker(world), Channel._last_look
+    dialog = ask(world, "make").json["dialog"]["id"]
+    eventually(lambda: [*world.state.glob(f"hooks/*/{answers.SHOWN}*")])
+
+    def after_a_person(channel, stroke):
+        world.press("agent", "1")
+        eventually(lambda: not [*world.state.glob("hooks/*/mark-*")])
+        return last_look(channel, stroke)
+
+    monkeypatch.setattr(Channel, "_last_look", after_a_person)
+    with mock.patch.dict(os.environ, world.env, clear=True), pytest.raises(surrogate.Refused):
+        surrogate.Client().answer("agent", "yes", dialog=dialog)
+    allowed = [each for each in logged(world, "answer") if each["decision"] == "allow"]
+    assert [each["via"] for each in allowed] == ["terminal"]
 
 
 def test_a_dialog_that_gets_another_id_while_it_is_judged_is_still_approved_once(world):
