@@ -39,6 +39,7 @@ class Report(TypedDict):
     session: KnownSession  # Its run at that time.
     at: float  # It had happened by then.
     noted: float  # It was last found then.
+    due: float  # It is not told earlier.
     need_id: str  # That of a dialog or a stall, or of the series of a failure that gets a retry.
     identity: str  # That of its event, if there is one.
     outcome: str  # A wait of the owner that has returned this since `at` has told it.

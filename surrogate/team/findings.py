@@ -8,7 +8,7 @@ from surrogate import history
 from surrogate.audit import timeline
 from surrogate.fleet import past_events
 from surrogate.fleet.survey import Row
-from surrogate.history import History, turns
+from surrogate.history import History, dying, turns
 from surrogate.history.turns import PastTurn
 from surrogate.model import text
 from surrogate.model.actions import Action
@@ -172,7 +172,11 @@ class Worker:
         is_recorded = turn.outcome != TurnOutcome.UNDER_WAY and not event.interrupted
         name = f"{TURN} {self._origin} {turn.id}" if turn.id else event._identity
         at = turn.ended if is_recorded else turn.began
-        self._add(kind, name, words, at, identity=event._identity, outcome=TURN, need_id=series)
+        # Some agents abort their turn as they die. That must not be told as someone's stop.
+        due = time.time() + dying.DIES_WITHIN if event.interrupted else 0.0
+        self._add(
+            kind, name, words, at, identity=event._identity, outcome=TURN, need_id=series, due=due
+        )
 
     def _task_of(self, last: PastTurn, owner: Party) -> PastTurn | None:
         """The turn that the owner asked for: this, or an unfinished one that it went on with."""
@@ -205,6 +209,7 @@ class Worker:
         outcome: str = ENDED,
         need_id: str = "",
         identity: str = "",
+        due: float = 0.0,
         session: KnownSession | None = None,
     ) -> None:
         new = Report(
@@ -214,6 +219,7 @@ class Worker:
             session=session or self._watch["session"],
             at=at,
             noted=time.time(),
+            due=due,
             need_id=need_id,
             identity=identity,
             outcome=outcome,

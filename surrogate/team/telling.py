@@ -28,7 +28,7 @@ from surrogate.model.caller import Context
 from surrogate.model.errors import Refused
 from surrogate.model.session import Session
 from surrogate.model.settings import Settings
-from surrogate.model.states import NeedKind, Status
+from surrogate.model.states import NeedKind, Status, TurnOutcome
 from surrogate.queue import blockers, undelivered
 from surrogate.queue.blockers import Obstacle
 from surrogate.queue.message import PendingMessage
@@ -111,7 +111,8 @@ def _due(
     its = [
         report
         for report in inbox["reports"]
-        if report["fate"] == Fate.WAITING or (message_id and report["message"] == message_id)
+        if (report["fate"] == Fate.WAITING and report["due"] <= time.time())
+        or (message_id and report["message"] == message_id)
     ]
     due, fates = dict[str, str](), dict[str, Fate]()
     for report in its:
@@ -155,8 +156,11 @@ def _is_over(settings: Settings, report: Report, owner: str, row: Row | None) ->
             return not session_state.is_alive(report["session"])
         needs = [] if findings.is_paused(row) else Notes(settings).needs(row)
         return not any((need.kind, need.id or "") == (kind, report["need_id"]) for need in needs)
-    if kind == FINISHED:
-        return False
+    if kind == FINISHED:  # A turn that was cut off is told with the agent's end.
+        return bool(report["due"]) and any(
+            turn.outcome == TurnOutcome.CUT_OFF and turn.began == report["at"]
+            for turn in senders.turns_since(settings, worker, report["at"])
+        )
     keys, since = {report["session"]["key"]}, report["at"]
     if any(Party(settings, owner).actions_on(keys, since, Action.PRUNE, Action.RESTART)):
         return True

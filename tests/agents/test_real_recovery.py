@@ -139,7 +139,11 @@ def test_each_task_of_a_lost_team_is_finished_once(make_rig, host, death, team):
     def finish(name):
         log = rig.demo / f"{name}.log"
         eventually(lambda: approve(rig, name) or log.exists(), 120)
-        assert rig.ok("wait", "-t", "80", name)["reply"] == ("Later" if name == "w1" else "Done")
+        reply = rig.ok("wait", "-t", "80", name)["reply"]
+        if name == "lead":  # Its last reply may be to news of its workers.
+            assert "Done" in rig.surrogate("read", name, "--conversation").out.split()
+        else:
+            assert reply == ("Later" if name == "w1" else "Done")
 
     assert not [*rig.demo.glob("*.log")] and rig.refused("type", "w2", "hello") == "paused"
     (rig.path / "go").touch()
@@ -156,6 +160,10 @@ def test_each_task_of_a_lost_team_is_finished_once(make_rig, host, death, team):
     (afterwards,) = first_heard(rig, "afterwards MOCK").values()
     assert notices[rows["w1"]["continue_id"]] < afterwards
     assert rig.ok("who", "--needs-person")["count"] == 0
+    for name in ("w2", "w3"):
+        eventually(lambda: first_heard(rig, f"{name} has finished the task"), 90)  # noqa: B023
+    assert not first_heard(rig, "was stopped in")
+    rig.ok("wait", "-t", "80", "lead")
     lead_calls(rig, ["restart", "--force", "-t", "90", "w3"])  # Only its owner may.
 
 

@@ -310,6 +310,12 @@ def test_a_first_prompt_is_a_task_and_an_agent_that_leaves_a_shell_has_ended(wor
     hears(lead, "w2 has lost its agent")
 
 
+def test_a_task_that_a_person_has_stopped_is_told(world, lead, w1):
+    sent = lead.call("type", "w1", "MOCK:SLOW=60")["id"]
+    world.ok("cancel", "w1")
+    hears(lead, f"w1 was stopped in the task id={sent}")
+
+
 def test_a_first_turn_that_ends_before_new_has_returned_is_told(world, lead):
     script, _ = world.launcher("w1")
     world.state.mkdir(parents=True, exist_ok=True)
