@@ -23,8 +23,7 @@ def test_its_alias_is_in_the_bookend_and_it_cannot_type_to_itself(rig, agent):
 
 
 def test_it_finds_the_skill_that_setup_installs(rig, agent):
-    rig.ok("setup", agent)
-    rig.ok("type", "--wait", rig.real(agent), "hello")
+    rig.ok("type", "--wait", rig.hooked(agent), "hello")
     request = (rig.path / "mock.jsonl.last-main").read_text()
     assert re.search("Message other coding agents|surrogate/SKILL.md", request)
 

@@ -31,7 +31,8 @@ def judged(rig, agent, word):
     made = ToolCall(mark.id, mark.tool, mark.input, mark.cwd, mark.details, True, mark.transcript)
     request = coverage.request_of(agent, made)
     while dialog := rig.ok("read", agent).get("dialog"):
-        rig.ok("answer", agent, "1", "--dialog", dialog["id"])
+        done = rig.surrogate("--json", "answer", agent, "1", "--dialog", dialog["id"])
+        assert done.code == 0 or done.json["error"]["code"] == "dialog-changed", done
         rig.surrogate("wait", agent, "-t", str(TIMEOUT))
     eventually(lambda: rig.status(agent) == "idle", TIMEOUT)
     return request

@@ -78,7 +78,9 @@ def test_two_small_tasks_raise_no_dialog_and_the_rest_still_asks(rig_on_each_hos
     assert "needs-person" not in events.kinds(), [
         (each["session"], each["event"]) for each in events.all()
     ]
-    assert [use["decision"] for use in logged(rig, "approve")] == ["allow"] * 7
+    uses = logged(rig, "approve")
+    # A dialog can get another id while it is judged. That key is refused, and tried again.
+    assert [use["decision"] for use in uses if use["reason"] != "dialog-changed"] == ["allow"] * 7
     assert not logged(rig, "answer")
 
     is_asked(rig, agent, running(agent, "touch joined && mkdir uncovered"))
@@ -86,7 +88,7 @@ def test_two_small_tasks_raise_no_dialog_and_the_rest_still_asks(rig_on_each_hos
     rig.ok("grant", "--revoke", grant)
     is_asked(rig, agent, running(agent, "touch made-0 revoked"))
     assert not {"joined", "uncovered", "revoked"} & {*os.listdir(rig.demo)}
-    assert not os.listdir(other) and len(logged(rig, "approve")) == 7
+    assert not os.listdir(other) and logged(rig, "approve") == uses
 
 
 def test_a_grant_answers_a_standing_dialog_and_a_subagents(rig, agent):
