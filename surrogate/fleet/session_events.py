@@ -374,6 +374,8 @@ class Turns:
         found = found or conversation.on_show(seen, message)
         self._found_by = None if is_new else shown
         if found and found != self.transcript:
+            if not self.transcript:
+                self._since = min(self._since, _start_of_inherited_turn(found, self._since))
             self.transcript, self._version = found, None
 
     def _load(self, status: Status) -> None:
@@ -427,6 +429,17 @@ class Turns:
             said, mark = self._open.pop(), row.state.get("mark")
             reply = watermarks.as_reply(watermarks.new_lines(seen, mark)) if mark else None
             yield _past_turn(said, TurnOutcome.ANSWERED, reply or None)
+
+
+def _start_of_inherited_turn(found: Transcript, since: float) -> float:
+    """When a turn began that a daemon has gone on with across its agent's restart, or infinity."""
+    span, goes_on = Span(found, [Use(0.0, math.inf)]), found.reader.goes_on
+    if not (goes_on and (turn := next(turns.of_span(span, span.records()), None))):
+        return math.inf
+    if turn.outcome == TurnOutcome.UNDER_WAY:
+        return turn.began if goes_on(found.path, turn.ended) else math.inf
+    is_news = turn.outcome in (TurnOutcome.ANSWERED, TurnOutcome.FAILED) and turn.ended >= since
+    return turn.began if is_news else math.inf
 
 
 def _past_turn(said: UserMessage, outcome: TurnOutcome, words: str | None = None) -> PastTurn:
