@@ -134,7 +134,8 @@ def test_a_person_who_answers_first_wins(world, flag):
 
 
 def test_a_person_who_answers_just_before_the_key_is_on_record(world, monkeypatch):
-    agent, last_look = worker(world), Channel._last_look
+    worker(world)
+    last_look = Channel._last_look
     dialog = ask(world, "make").json["dialog"]["id"]
     eventually(lambda: [*world.state.glob(f"hooks/*/{answers.SHOWN}*")])
 
