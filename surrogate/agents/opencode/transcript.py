@@ -3,6 +3,7 @@
 A transcript's path is the database's, with the session's id as one more part.
 """
 
+import os
 import re
 import sqlite3
 import time
@@ -79,14 +80,41 @@ def _rows(database: Path, query: str, *values: object, strict: bool = False) -> 
 
     Nor does one that is locked or cannot be read, unless `strict` makes that an OSError.
     """
-    address = f"{database.absolute().as_uri()}?mode=ro"
     try:
-        with closing(sqlite3.connect(address, uri=True)) as connection:
+        with closing(_connection(database)) as connection:
             yield from connection.execute(query, values)
     except sqlite3.Error as error:
         is_foreign = getattr(error, "sqlite_errorcode", None) in _NOT_ITS_SCHEMA
         if strict and not is_foreign and database.exists():
             raise OSError(f"{database}: {error}") from error
+
+
+def _connection(database: Path) -> sqlite3.Connection:
+    """A connection that has begun to read. The log's index comes and goes with opencode."""
+    for pause in (0.001, 0.01, 0.1):
+        connection = _opened(database)
+        try:
+            connection.execute("BEGIN").execute("PRAGMA schema_version")
+            return connection
+        except sqlite3.Error as error:
+            connection.close()
+            if not error.sqlite_errorname.startswith(("SQLITE_CANTOPEN", "SQLITE_READONLY")):
+                raise
+        time.sleep(pause)
+    return _opened(database)
+
+
+def _opened(database: Path) -> sqlite3.Connection:
+    """Open the database in a way that never keeps opencode from it.
+
+    A plain reader that comes first rebuilds the index of the write-ahead log, under a lock. An
+    opencode that starts at that moment does not wait, but exits with "database is locked".
+    """
+    has_log = False
+    with suppress(OSError):
+        has_log = os.path.exists(f"{database}-shm") or os.path.getsize(f"{database}-wal") > 0
+    how = "readonly_shm" if has_log else "immutable"  # With no log, nobody has it open.
+    return sqlite3.connect(f"{database.absolute().as_uri()}?mode=ro&{how}=1", uri=True)
 
 
 def _databases(agent: AgentProcess, strict: bool = False) -> Iterable[Path]:
