@@ -103,7 +103,9 @@ def _start(channel: Channel, held: ExitStack) -> None:
     channel.until(lambda seen: has_begun(seen) or is_other_shell(seen), START_TIMEOUT)
     has_started = has_begun(channel.seen)
     if not has_started and is_other_shell(channel.seen):
-        # fish keeps a line that it rejects, and this lets `send C-u` delete that.
+        # fish draws a line that it rejects again, just after its prompt. `send C-u` may delete it.
+        if shell_jobs.shell_of(channel.seen) == "fish":
+            channel.until(lambda seen: seen.half_typed, START_TIMEOUT)
         channel.remember({"job": None, "unsubmitted": before.program.pid})
         message = "it is another kind of shell than it looked, and ran nothing; clear it, run again"
         raise Failed("unconfirmed", message, [call.command("send", "C-u")])
