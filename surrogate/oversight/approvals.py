@@ -25,6 +25,7 @@ from surrogate.store.session_state import HALF_DRAWN_FOR
 from surrogate.system import polling
 
 MATCHED_WITHIN = 3.0  # A dialog that fits no request of the hook's for so long is for a person.
+MORE_TRIES = 4
 
 
 def by_reply(
@@ -80,13 +81,14 @@ def by_key(context: Context, agent: str, path: str, pid: int) -> None:
 def on_show(context: Context, first: Observation, path: str, opens_within: float = 0.0) -> None:
     """Approve the dialog of this mark, if a grant covers each call that it may be about.
 
-    Another caller's late look can give a new dialog another id, so a refusal for that is not final.
+    A refusal because the dialog has changed is not final. Another caller's late look can give it
+    another id, and Gemini CLI can put the dialog of a parallel call in front of it.
     """
     from surrogate.verbs import approve
 
     marked = 0
     with suppress(Error, OSError):
-        for timeout in (opens_within, HALF_DRAWN_FOR, HALF_DRAWN_FOR):
+        for timeout in (opens_within, *[max(opens_within, HALF_DRAWN_FOR)] * MORE_TRIES):
             seen = _await_dialog(first.session, path, timeout)
             if not (seen and seen.dialog and seen.program.pid == first.program.pid):
                 return

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 
 import pytest
 from support.rig import call, delegation, say
@@ -113,6 +114,7 @@ def test_a_person_who_answers_while_the_request_is_judged_wins(rig, agent):
         rig.ok("type", agent, running(agent, f"touch {name}"))
         eventually(held.exists, TIMEOUT)
         eventually(lambda: re.search("Yes|Allow once", rig.screen(agent)), TIMEOUT)
+        time.sleep(0.5)  # Claude Code drops a key that comes just as it asks.
         rig.press(agent, key)
         eventually(lambda: not re.search("Yes|Allow once", rig.screen(agent)), TIMEOUT)
         held.unlink()

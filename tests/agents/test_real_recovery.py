@@ -179,4 +179,4 @@ def test_a_first_turn_that_had_no_reply_yet_is_not_continued_into_a_void(rig, ag
         assert [each["id"] for each in rig.ok("queue")["undelivered"]] == [sent]
         return
     eventually(lambda: row["continue_id"] in first_heard(rig, NOTICE), 60)
-    assert "mend the cart" in (rig.path / "mock.jsonl.last-main").read_text()
+    assert "mend the cart" in eventually((rig.path / "mock.jsonl.last-main").read_text)
