@@ -317,10 +317,7 @@ class Turns:
 
     def last(self) -> PastTurn | None:
         """The agent's latest turn, however old, as its history would have it."""
-        if not self.transcript:
-            return None
-        span = Span(self.transcript, [Use(noting.start_of(self.agent), math.inf)])
-        return next(turns.of_span(span, span.records()), None)
+        return self.transcript and _last_turn(self.transcript, noting.start_of(self.agent))
 
     def at_exit(self, row: Row, replaced_at: float) -> Iterator[PastTurn]:
         """The turns that are left once the agent has gone. Its successor may write there too."""
@@ -431,10 +428,14 @@ class Turns:
             yield _past_turn(said, TurnOutcome.ANSWERED, reply or None)
 
 
+def _last_turn(found: Transcript, since: float) -> PastTurn | None:
+    span = Span(found, [Use(since, math.inf)])
+    return next(turns.of_span(span, span.records()), None)
+
+
 def _start_of_inherited_turn(found: Transcript, since: float) -> float:
     """When a turn began that a daemon has gone on with across its agent's restart, or infinity."""
-    span, goes_on = Span(found, [Use(0.0, math.inf)]), found.reader.goes_on
-    if not (goes_on and (turn := next(turns.of_span(span, span.records()), None))):
+    if not ((goes_on := found.reader.goes_on) and (turn := _last_turn(found, 0.0))):
         return math.inf
     if turn.outcome == TurnOutcome.UNDER_WAY:
         return turn.began if goes_on(found.path, turn.ended) else math.inf

@@ -25,7 +25,7 @@ from surrogate.store.session_state import HALF_DRAWN_FOR
 from surrogate.system import polling
 
 MATCHED_WITHIN = 3.0  # A dialog that fits no request of the hook's for so long is for a person.
-MORE_TRIES = 4
+MORE_TRIES = 4  # A key that is refused because its dialog has changed is tried again this often.
 
 
 def by_reply(

@@ -167,6 +167,7 @@ def test_a_message_that_dies_with_its_agent_is_reported_and_a_follow_up_survives
     rig.program_of("lead").kill()
     warnings = rig.ok("restart", "-t", "90", "lead").get("warnings", [])
     # Codex's daemon goes on with the turn, so both messages wait for its end.
-    assert rig.ok("wait", "-t", "200", "lead", timeout=210)["reply"] == "Later"
+    seconds = 200 if agent == "codex" else 80
+    assert rig.ok("wait", "-t", str(seconds), "lead", timeout=seconds + 10)["reply"] == "Later"
     has_it = "a steering report" in (rig.path / "mock.jsonl.last-main").read_text()
     assert has_it != any(steering["id"] in warning for warning in warnings)
