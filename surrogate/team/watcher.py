@@ -183,8 +183,14 @@ class _View:
         else:
             context = next(iter(self._contexts.values()))
             stream = self._stream = Stream(context, origins={*self._watches})
-            first = min(watch["since"] for watch in self._watches.values())
-            since = max(since, first, time.time() - findings.REPLAYED_FOR)
+            # A watch that is newer than the last step can ask for what came before that step.
+            starts = (
+                watch["since"]
+                if watch["session"]["known_at"] > since
+                else max(since, watch["since"])
+                for watch in self._watches.values()
+            )
+            since = max(min(starts), time.time() - findings.REPLAYED_FOR)
             events = [e for e in stream.replay(since, follows=True) if e.event in _REPLAYED]
             # One look can catch a dialog that is yet to be drawn. A later step tells if that stays.
             looks = stream.poller.rows.items()

@@ -126,13 +126,21 @@ def record(session: Session, plan: Plan) -> list[str]:
         noting.note_start(session, stored, plan.folder or unescaped(spec["folder"]))
         launch_specs.withdraw_launch(session.settings, plan.launch["id"])
         if spec["kind"] == Kind.AGENT:
-            # The turn of a first prompt can be over already. A restart has no such prompt.
-            watch_list.note(
-                session, stored, None if plan.replaces else noting.start_of(session.pid)
-            )
+            watch_list.note(session, stored, _news_since(session, plan))
     except (OSError, Error) as error:
         return [f"its owner, tags and command could not be stored: {error}"]
     return []
+
+
+def _news_since(session: Session, plan: Plan) -> float | None:
+    """From when on the session's owner is told about it, if that is before now.
+
+    A first prompt's turn can be over already, and Codex's daemon can finish a lost session's task.
+    """
+    if not plan.replaces:
+        return noting.start_of(session.pid)
+    message = session_state.load(plan.replaces).get("message")
+    return message["sent"] if message else None
 
 
 def when_ready(session: Session, kind: Kind, timeout: float) -> Outcome:

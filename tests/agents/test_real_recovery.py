@@ -3,10 +3,13 @@
 import contextlib
 import re
 import shlex
+import time
 
 import psutil
 import pytest
 from support.world import REAL_ZMX, eventually
+
+from surrogate.detect.transcript import CLOCK_SLACK
 
 pytestmark = pytest.mark.agents
 
@@ -165,6 +168,22 @@ def test_each_task_of_a_lost_team_is_finished_once(make_rig, host, death, team):
     assert not first_heard(rig, "was stopped in")
     rig.ok("wait", "-t", "80", "lead")
     lead_calls(rig, ["restart", "--force", "-t", "90", "w3"])  # Only its owner may.
+
+
+def test_a_lead_hears_of_a_task_that_codex_finished_while_both_were_lost(rig):
+    anchor_to_mock(rig)
+    rig.started("claude", "lead")
+    rig.started("codex", "w1")
+    rig.ok("set", "w1", "--owner", "lead")
+    lead_calls(rig, ["type", "w1", "mend the cart MOCK:SLOW=15 MOCK:SAY=Mended"])
+    hang_up(rig, [root_of(rig, name) for name in ("lead", "w1")])
+    (rollout,) = rig.home.glob(".codex/sessions/**/*.jsonl")
+    eventually(lambda: not [*rig.state.glob("watched/*.json")])  # The watcher has seen its end.
+    assert "task_complete" not in rollout.read_text()
+    eventually(lambda: "task_complete" in rollout.read_text(), 60)
+    time.sleep(2 * CLOCK_SLACK)  # Otherwise the reply counts as one from after the restart.
+    rig.inside_ok("restart", "--lost", "--continue", "-t", "90")
+    assert len(eventually(lambda: first_heard(rig, "w1 has finished the task"), 30)) == 1
 
 
 def test_a_first_turn_that_had_no_reply_yet_is_not_continued_into_a_void(rig, agent):
