@@ -55,6 +55,15 @@ class Question(NamedTuple):
     header: str = ""  # This names its tab.
 
 
+class FileChange(NamedTuple):
+    """What an edit would do, in whichever one of these forms its agent tells that."""
+
+    patch: str = ""  # This is a diff already, in any dialect.
+    content: str | None = None  # The file is to hold just this.
+    replacements: tuple[tuple[str, str], ...] = ()  # Each has an old text and its new one.
+    everywhere: bool = False  # Otherwise each replaces one place.
+
+
 class ToolRequest(NamedTuple):
     """What a tool call asks of its user, whole. `read` in requests.py gives it."""
 
@@ -72,6 +81,7 @@ class ToolRequest(NamedTuple):
     # A grant goes by these two. Both are empty if the call asks for more, or if that is not known.
     runs_in: str = ""  # It asks only to run `command`, in bash or zsh and in this folder.
     edits: Sequence[str] = ()  # It asks only to change these files, whose paths are absolute.
+    change: FileChange | None = None  # The page shows this. Nothing is judged by it.
 
 
 # `read` in requests.py. It may raise if the call's arguments have a shape that it does not know.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from surrogate.agents.interface import Option, Question, ToolRequest
+from surrogate.agents.interface import FileChange, Option, Question, ToolRequest
 from surrogate.agents.transcript_events import ToolCall
 from surrogate.model.states import Asks
 from surrogate.model.text import squeezed
@@ -14,6 +14,7 @@ _PATCHED = r"(?m)^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.*\S)"
 _PATCH_HEADING = (
     r"\*\*\* (Begin Patch|End Patch|End of File|((Add|Update|Delete) File|Move to): .*[!-~])"
 )
+_NEW_TEXT = ("new_string", "newString", "newText")
 # An agent's tool may expand, decode or trim such a path, and so name another file.
 _UNCLEAR_PATH = r"""^[~@\s"']|^\w+:|[\s"']$|%[0-9A-Fa-f]{2}|\\|\$(\{|[A-Z])|^//"""
 
@@ -66,6 +67,23 @@ def edited_by_patch(call: ToolCall, patch: str) -> tuple[str, ...]:
     headings = (line for line in patch.split("\n") if "*** " in line and line[0] not in "+-")
     is_clear = all(re.fullmatch(_PATCH_HEADING, line) for line in headings)
     return edited(call, *patched_files(patch)) if is_clear else ()
+
+
+def change(patch: str, given: Mapping[str, Any]) -> FileChange | None:
+    """What an edit would do: the agent's own diff, or else what the call's arguments say."""
+    if patch:
+        return FileChange(patch)
+    if isinstance(content := given.get("content"), str):
+        return FileChange(content=content)
+    edits = given["edits"] if isinstance(given.get("edits"), list) else [given]
+    pairs = tuple(
+        (word(each, "old_string", "oldString", "oldText"), word(each, *_NEW_TEXT))
+        for each in edits
+        if isinstance(each, Mapping) and any(isinstance(each.get(key), str) for key in _NEW_TEXT)
+    )
+    everywhere = any(given.get(key) for key in ("replace_all", "replaceAll", "allow_multiple"))
+    is_whole = pairs and len(pairs) == len(edits)
+    return FileChange(replacements=pairs, everywhere=everywhere) if is_whole else None
 
 
 def patched_files(patch: str) -> list[str]:

@@ -5,7 +5,7 @@ The log is read from its end, so its size does not matter.
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain, islice, takewhile
 from typing import Any, BinaryIO, NamedTuple
@@ -54,9 +54,15 @@ class Query(NamedTuple):
         return not self.target or self.target in _target_names(record)
 
 
-def timeline(settings: Settings, query: Query, limit: int | None = None) -> Timeline:
+def timeline(
+    settings: Settings,
+    query: Query,
+    limit: int | None = None,
+    admits: Callable[[Record], bool] | None = None,
+) -> Timeline:
+    """The last actions of the query, and of those only the ones whose records `admits` takes."""
     limit = limit or (NEWEST if query.since is None else None)
-    actions, more = select(query, query.records(settings), limit)
+    actions, more = select(query, filter(admits, query.records(settings)), limit)
     whole = [_with_queue_time(settings, action) for action in actions]
     return Timeline(count=len(whole), more=more, actions=whole)
 

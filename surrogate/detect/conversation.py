@@ -129,7 +129,7 @@ def _at_path(profile: Profile, agent: homes.AgentProcess, path: str) -> Transcri
 def logged_message(facts: Record, agent: int) -> Message | None:
     """How to find a logged message. One with no bookends cannot be found if it was redacted."""
     message = Message(id=facts["id"], agent=agent, sent=audit_log.seconds(facts["ts"]))
-    if not facts.get("by_hand"):
+    if not facts.get("by_hand") or text.looks_like_command(str(facts.get("detail"))):
         return message
     said = text.without_bookends(str(facts.get("detail")))
     return None if MASK in said else {**message, "digest": text.digest_of_words(said)}

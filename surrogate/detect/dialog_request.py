@@ -202,10 +202,13 @@ def _among(seen: Observation, requests: Sequence[ToolRequest]) -> Tie:
     if any(map(_is_about_its_command, possible)):
         possible += _hidden(seen, requests)
     # What only an agent's word that it asks adds to a request tells no two of them apart.
-    if len({each._replace(id="", is_final=False, runs_in="", edits=()) for each in possible}) > 1:
+    plain = (each._replace(id="", is_final=False, runs_in="", edits=()) for each in possible)
+    if len({each._replace(change=None) for each in plain}) > 1:
         return Tie(None, _ids(possible))
     is_final = all(each.is_final for each in possible)
-    return Tie(possible[0]._replace(is_final=is_final), _ids(possible))
+    # Two edits of one file ask in the same words, so it is not known whose change this is.
+    change = possible[0].change if len({each.change for each in possible}) == 1 else None
+    return Tie(possible[0]._replace(is_final=is_final, change=change), _ids(possible))
 
 
 def _hidden(seen: Observation, requests: Iterable[ToolRequest]) -> list[ToolRequest]:

@@ -50,6 +50,16 @@ def masked_request(screen: Screen, request: ToolRequest) -> ToolRequest:
     return _masked_request(request, _on_screen(screen))
 
 
+def masked_code(screen: Screen, code: str) -> str:
+    """Mask a command or a diff that is whole. The screen may tell of a secret in it."""
+    return _masked_code(code, _on_screen(screen))
+
+
+def _masked_code(code: str, known: frozenset[str]) -> str:
+    # A caller approves by what is left, so the masks must leave the syntax in sight.
+    return _masked(sign_in_links.masked(code), UNWRAPPED, known)
+
+
 def _masked_request(request: ToolRequest, known: frozenset[str]) -> ToolRequest:
     mask = partial(_masked_whole, known=known)
     questions = [
@@ -61,8 +71,8 @@ def _masked_request(request: ToolRequest, known: frozenset[str]) -> ToolRequest:
         for part in request.questions
     ]
     return request._replace(
-        # A caller approves by what is left, so its masks must leave the shell's syntax in sight.
-        command=_masked(sign_in_links.masked(request.command), UNWRAPPED, known),
+        command=_masked_code(request.command, known),
+        change=None,
         paths=tuple(map(mask, request.paths)),
         plan=mask(request.plan),
         questions=questions,

@@ -72,13 +72,7 @@ class Transcript(NamedTuple):
         return format_named(self.format)
 
     def newest_first(self, since: float = 0.0) -> Iterator[Event]:
-        """What was said and done. A message that the agent rejected is no part of that."""
-        events = (event for _, event in self._timed_events(since))
-        for event in events:
-            if event.kind == REJECT:
-                next(events, None)
-            elif event.kind != BEGIN and event.kind not in OF_SUBAGENTS:
-                yield event
+        return (event for _, event in said_and_done(self._timed_events(since)))
 
     def turn_of(self, message: Message) -> Turn | None:
         """The turn that took up this message, or None if none has yet."""
@@ -172,11 +166,25 @@ class Transcript(NamedTuple):
         return [*heapq.merge(own, masked, key=lambda timed: timed[0])]
 
     def _timed_events(self, since: float) -> Iterator[Timed]:
-        for record in self.reader.records(self.path):
-            if found := events(self.format, record):
-                if (at := time_of(record)) < since:
-                    return
-                yield from ((at, event) for event in reversed(found))
+        return timed_events(self.format, self.reader.records(self.path), since)
+
+
+def timed_events(format: str, records: Iterable[Record], since: float) -> Iterator[Timed]:
+    """The events of these records from `since` on. Both come last first."""
+    for record in records:
+        if found := events(format, record):
+            if (at := time_of(record)) < since:
+                return
+            yield from ((at, event) for event in reversed(found))
+
+
+def said_and_done(last_first: Iterator[Timed]) -> Iterator[Timed]:
+    """The events that a reader sees. A message that the agent rejected is none of those."""
+    for at, event in last_first:
+        if event.kind == REJECT:
+            next(last_first, None)
+        elif event.kind != BEGIN and event.kind not in OF_SUBAGENTS:
+            yield at, event
 
 
 def events(format: str, record: Record) -> list[Event]:

@@ -13,9 +13,10 @@ from typing import Any
 
 from surrogate import hosts, store
 from surrogate.audit.timeline import Tail
+from surrogate.fleet.cards import Cards
 from surrogate.fleet.deferrals import Deferrals
 from surrogate.fleet.events import TICK
-from surrogate.fleet.fleet_state import Cards, FleetState
+from surrogate.fleet.fleet_state import FleetState
 from surrogate.fleet.screen_feed import Viewer
 from surrogate.model.caller import Context
 from surrogate.model.errors import Cancelled, Error

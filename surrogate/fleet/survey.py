@@ -69,6 +69,11 @@ class Row(NamedTuple):
         return name if self.seen.profile else None
 
     @property
+    def is_in_turn(self) -> bool:
+        seen = self.seen
+        return bool(seen.profile) and seen.status in (Status.RUNNING, Status.AWAITING_APPROVAL)
+
+    @property
     def has_draft(self) -> bool:
         """Whether its agent's box holds text that surrogate did not put there."""
         if not (self.seen.box and self.seen.box.text):
@@ -138,7 +143,7 @@ class Row(NamedTuple):
     def _turn(self) -> tuple[int | None, str | None]:
         """How long its agent's turn has lasted, and its present tool call."""
         seen = self.seen
-        if not (seen.profile and seen.status in (Status.RUNNING, Status.AWAITING_APPROVAL)):
+        if not self.is_in_turn:
             return None, None
         from surrogate.detect import present_turn
 

@@ -49,7 +49,8 @@ def strokes(call: Call) -> list[Stroke]:
         return [Stroke(labelled.encode(), paste=True), ENTER]
     work_id = call.settings.work_id if call.settings.typing.work_id_in_label else ""
     labelled = text.bookended(body, sender, call.id, work_id)
-    pasted = bare if call.actor.at_page else Stroke(labelled.encode(), paste=True)
+    is_bare = call.actor.at_page and not text.looks_like_command(body)
+    pasted = bare if is_bare else Stroke(labelled.encode(), paste=True)
     if _would_be_cut_off(call, pasted):
         pasted = pasted._replace(data=pasted.data + b"\n")
     return [pasted] if call.request.stage else [pasted, ENTER]

@@ -94,6 +94,11 @@ def load(settings: Settings, grant_id: str) -> Grant | None:
     return None
 
 
+def version(settings: Settings) -> object:
+    """A cheap reading that changes whenever a grant is given or revoked."""
+    return store.version(_RECORDS.folder(settings))
+
+
 def ids(settings: Settings) -> list[str]:
     """The ids of all that is stored, in force or not."""
     with suppress(FileNotFoundError, NotADirectoryError):

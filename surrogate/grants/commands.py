@@ -9,6 +9,8 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 LONGEST = 10_000  # A line of more characters is not parsed.
+MOST_WORDS = 12  # A prefix that is offered has at most so many.
 
 _GROUPS = ("program", "list", "pipeline", "redirected_statement", "command")
 _OPERATORS = ("&&", "||", "|", "|&", ";")
@@ -76,6 +79,18 @@ def checked_prefix(given: str) -> str:
             "script that may run, as in 'pytest', 'timeout 60 pytest' or 'bash test.sh'"
         )
     return " ".join(words)
+
+
+def narrowest_prefixes(line: str) -> list[str]:
+    """For each command of the line but `cd`, its longest start that a grant can name."""
+    found = []
+    for words, _ in parsed(line):
+        plain = [str(word) for word in takewhile(lambda w: w and " " not in w, words)]
+        for count in range(min(len(plain), MOST_WORDS), 0, -1):
+            with suppress(BadInput):
+                found.append(checked_prefix(" ".join(plain[:count])))
+                break
+    return [*dict.fromkeys(found)]
 
 
 def _runs_anything(words: Sequence[str]) -> bool:

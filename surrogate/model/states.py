@@ -88,6 +88,16 @@ class Ending(StrEnum):
     RESTARTED = "restarted"  # `restart --force` ended it.
 
 
+class MarkKind(StrEnum):
+    """What a mark on a session's timeline stands for."""
+
+    WORK = "work"
+    WAITING = "waiting"
+    FAILURE = "failure"
+    APPROVAL = "approval"
+    GAP = "gap"  # The session did not run, or what it did is not known.
+
+
 class TurnOutcome(StrEnum):
     ANSWERED = "answered"
     FAILED = "failed"

@@ -133,6 +133,14 @@ def digest(text: str) -> int:
     return xxhash.xxh64_intdigest(text.encode(errors="replace"))
 
 
+def looks_like_command(text: str) -> bool:
+    """Whether a message of several lines starts as a slash command does.
+
+    A person's message from the page has no bookends. This one gets them, or its agent would run it.
+    """
+    return "\n" in text and bool(re.match(r"/[a-zA-Z][\w:-]*\s", text))
+
+
 def digest_of_words(text: str) -> int:
     """A digest that ignores white space, so that a text is known again however it is wrapped."""
     return digest(squeezed(text))

@@ -144,6 +144,11 @@ _PAGE_METHODS = (
     Verb("press", action=Action.KEYS, route=ONE, wire="press"),
     Verb("give_secret", action=Action.SECRET, route=ONE, wire="give_secret"),
     Verb("finish_handoff", action=Action.FINISH, route=ONE, wire="finish_handoff"),
+    Verb("give_grant", action=Action.GRANT, route=ONE, wire="give_grant"),
+    Verb("preview_grant", route=ONE, wire="preview_grant"),
+    Verb("passage", route=ONE, wire="passage"),
+    Verb("marked_report", route=OWN, wire="marked_report"),
+    Verb("expanded", route=ONE, wire="expanded"),
 )
 
 VERBS = (

@@ -6,7 +6,7 @@ None of it is a promise to other programs, but the `Frozen` records cross ssh by
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple, Self
 
-from surrogate.model.results import Frozen
+from surrogate.model.results import Frozen, Result
 from surrogate.model.results.fleet import Event, Need, QueuedMessage
 from surrogate.model.results.session import Choice, State
 from surrogate.model.screen import Modes, Screen
@@ -111,6 +111,20 @@ class Card(State):
     exit_code: int | None
     active_at: int
     queue: Sequence[QueuedMessage]
+    # A machine with release 250e42e sends none of the rest.
+    branch: str | None
+    owner: str | None  # This is its owner's alias.
+    turn_began: int | None
+    doing: str | None  # This is its agent's present tool call.
+    lost: bool
+    repeatable: bool  # It is lost, and can come back with its team.
+    retry: bool
+    granted_until: int  # It is 0 if no grant covers it.
+    diff: str  # Its dialog asks for this change to files.
+    # A grant of these commands, or of edits, would cover what its dialog asks.
+    grantable_commands: Sequence[str]
+    grantable_edits: bool
+    undelivered: Mapping[str, str]  # By its need's id, the text of a message that did not arrive.
 
 
 class Notice(Frozen):
@@ -118,6 +132,8 @@ class Notice(Frozen):
     title: str
     body: str
     path: str  # This is its place on the page.
+    # If all that it tells of are needs, each has its session's key, its kind and its id.
+    needs: Sequence[Sequence[str | None]] = ()
 
 
 class Fleet(Frozen):
@@ -127,7 +143,29 @@ class Fleet(Frozen):
     all_paused: bool = False
     trouble: str = ""
     notices: Sequence[Notice] = ()  # These are the latest, for the browser's own notifications.
+    notices_after: float = 0.0  # A notice waits so many seconds for somebody to deal with it.
     machines: Sequence[str] = ()  # These are the other ones.
+
+
+class Said(Frozen):
+    """One step of a conversation."""
+
+    role: str  # This is `user`, `assistant`, `tool` or `error`.
+    text: str
+    at: float
+
+
+class Passage(Result):
+    """A part of a session's conversations, oldest first."""
+
+    steps: Sequence[Said] = ()
+    has_transcript: bool = False
+    has_earlier: bool = False
+    has_later: bool = False
+
+
+class Paths(Result):
+    paths: Sequence[str]
 
 
 class FleetUpdate(Frozen):

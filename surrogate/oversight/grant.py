@@ -22,7 +22,7 @@ from surrogate.hook import records
 from surrogate.hosts import naming
 from surrogate.identity import rights, stored
 from surrogate.identity.rights import Actor
-from surrogate.model import durations
+from surrogate.model import durations, text
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context
 from surrogate.model.errors import BadInput, Error, Failed, Refused, command
@@ -50,33 +50,17 @@ def give(
     duration: float | str | None,
     prefixes: Sequence[str],
     edits: bool,
+    previewed: str = "",
 ) -> results.Granted:
-    from surrogate.grants import commands
-
+    """Give a grant. With `previewed`, only if its scope is still the one that `preview` gave."""
     settings, sessions = context.settings, gate.listing(context)
-    actor, tags = rights.actor(context, sessions), redact.masked_tags(tags)
+    actor = rights.actor(context, sessions)
     entry = require_person(context, actor, as_words(names, tags, duration, prefixes, edits))
-    if bool(names) == bool(tags):
-        raise BadInput("a grant is for named sessions or for a --tag; give one of the two")
-    if not (prefixes or edits):
-        raise BadInput("say what the grant allows, with --command or --edits")
-    term = grants.term_from_now(_checked_seconds(duration))
-    prefixes = [*dict.fromkeys(map(commands.checked_prefix, prefixes))]
-    members = _named(names, sessions) if names else _tagged(tags, sessions)
-    if edits:
-        _check_folders(settings, members)
-    grant = Grant(
-        id=entry.id,
-        term=term,
-        commands=prefixes,
-        edits=edits,
-        members=members,
-        tags=tags,
-        later_worktrees=scope.later_worktrees(members) if tags else [],
-        giver=stored.stored_sender(context, actor),
-    )
-    shown = _public(settings, grant, (), uses=0)
-    warnings = [*_what_it_amounts_to(grant), *_of_hooks(context, grant)]
+    grant = _draft(context, actor, sessions, entry.id, names, tags, duration, prefixes, edits)
+    shown, members = _with_warnings(context, grant), grant["members"]
+    if previewed and previewed != shown._scope:
+        message = "what the grant would cover has changed since it was shown; look at it again"
+        raise Refused("changed", message, command("who"))
     if len(members) == 1:
         entry = entry._replace(target=session_state.as_session(settings, members[0]["session"]))
     covers = [f"{each._title} in {each.folder}" for each in shown.sessions]
@@ -88,8 +72,66 @@ def give(
         with suppress(Error):
             entry.write(audit.FAIL, "storage", message=str(error))
         raise
-    next_commands = [command("grant"), command("grant", "--revoke", entry.id)]
-    return results.Granted._of(shown, next=next_commands, warnings=warnings)
+    return shown._replace(next=[command("grant"), command("grant", "--revoke", entry.id)])
+
+
+def preview(
+    context: Context,
+    names: Sequence[str],
+    tags: Mapping[str, str],
+    duration: float | str | None,
+    prefixes: Sequence[str],
+    edits: bool,
+) -> results.Granted:
+    """What `give` would grant now. It stores and logs nothing."""
+    sessions = gate.listing(context)
+    actor = rights.actor(context, sessions)
+    grant = _draft(context, actor, sessions, "", names, tags, duration, prefixes, edits)
+    return _with_warnings(context, grant)
+
+
+def _draft(
+    context: Context,
+    giver: Actor,
+    sessions: Sequence[Session],
+    grant_id: str,
+    names: Sequence[str],
+    tags: Mapping[str, str],
+    duration: float | str | None,
+    prefixes: Sequence[str],
+    edits: bool,
+) -> Grant:
+    from surrogate.grants import commands
+
+    tags = redact.masked_tags(tags)
+    if bool(names) == bool(tags):
+        raise BadInput("a grant is for named sessions or for a --tag; give one of the two")
+    if not (prefixes or edits):
+        raise BadInput("say what the grant allows, with --command or --edits")
+    term = grants.term_from_now(_checked_seconds(duration))
+    prefixes = [*dict.fromkeys(map(commands.checked_prefix, prefixes))]
+    members = _named(names, sessions) if names else _tagged(tags, sessions)
+    if edits:
+        _check_folders(context.settings, members)
+    return Grant(
+        id=grant_id,
+        term=term,
+        commands=prefixes,
+        edits=edits,
+        members=members,
+        tags=tags,
+        later_worktrees=scope.later_worktrees(members) if tags else [],
+        giver=stored.stored_sender(context, giver),
+    )
+
+
+def _with_warnings(context: Context, grant: Grant) -> results.Granted:
+    shown = _public(context.settings, grant, (), uses=0)
+    members = sorted((each["origin"], each["agent"], each["folder"]) for each in grant["members"])
+    covered = members, shown.worktrees, grant["commands"], grant["edits"], grant["tags"]
+    digest = text.digest(ascii((*covered, grant["term"]["seconds"])))
+    warnings = [*_what_it_amounts_to(grant), *_of_hooks(context, grant)]
+    return results.Granted._of(shown, warnings=warnings, _scope=f"{digest:x}")
 
 
 def as_words(
@@ -130,7 +172,7 @@ def _doubt(context: Context, actor: Actor) -> str | None:
     if actor.remote_caller:
         return None  # Its own machine has looked for these signs.
     if actor.at_page:
-        return "this call comes from the page"
+        return None  # Whoever has signed in can answer every dialog there anyway.
     if left := profiles.own_variables() & context.settings.environment.keys():
         return f"an agent has set {min(left)} here; if you are a person, open another terminal"
     roots = {session.pid for session in actor.place.own}

@@ -81,6 +81,7 @@ class Notifier:
             if event.event == EventKind.RESOLVED and event.need and not event.need.id:
                 asked = event._replace(event=EventKind.NEEDS_PERSON)
                 notices.release(self._settings, _event_id(asked))
+                notices.release(self._settings, _page_id(asked))
             is_old = is_standing and event.ts < self._told_from
             if self._is_wanted(event) and not is_old:
                 self._pending.append(_Pending(event, is_standing))
@@ -175,9 +176,9 @@ class Notifier:
 
     def _is_new_to_page(self, pending: _Pending) -> bool:
         """Each server's page tells of what happens, but only one of what it finds on starting."""
-        if not (self._site and pending.event._identity):
+        if not self._site:
             return True
-        is_first = notices.claim(self._settings, f"page-{pending.event._identity}")
+        is_first = notices.claim(self._settings, _page_id(pending.event))
         return is_first or not pending.is_standing
 
     def _has_told_handoff(self, pending: _Pending) -> bool:
@@ -270,7 +271,18 @@ def _notice_of(all_events: Sequence[Event], with_text: bool) -> Notice:
         lines.append([f"and {len(things) - LISTED} more"])
     # The advice comes first, since a service may cut a long notice.
     body = [*_ways_back([*chain(*lost)]), *(" — ".join(filter(None, line)) for line in lines)]
-    return Notice(id=notice_id, title=title, body="\n".join(filter(None, body)), path=path)
+    said = "\n".join(filter(None, body))
+    return Notice(id=notice_id, title=title, body=said, path=path, needs=_needs_of(all_events))
+
+
+def _needs_of(events: Sequence[Event]) -> list[tuple[str, str, str | None]]:
+    """The value for `Notice.needs`. News of an end holds, whatever becomes of its need."""
+    needs = [
+        (event._key, str(event.need.kind), event.need.id)
+        for event in events
+        if event.event == EventKind.NEEDS_PERSON and event.need and not is_of_end(event)
+    ]
+    return needs if len(needs) == len(events) else []
 
 
 def _is_of_loss(event: Event) -> bool:
@@ -316,6 +328,11 @@ def _event_id(event: Event) -> str:
     """The id by which every process knows the same event."""
     facts = event._key, str(event.event), _detail(event)
     return _own_id(event) or f"{text.digest(ascii(facts)):x}"
+
+
+def _page_id(event: Event) -> str:
+    """The id under which the page's own notice of the event is claimed."""
+    return f"page-{event._identity or _event_id(event)}"
 
 
 def _own_id(event: Event) -> str | None:

@@ -106,7 +106,7 @@ def _must_wait(call: Call) -> bool:
 
 def _has_arrived(pending: PendingMessage, call: Call) -> bool:
     sent = Message(id=pending.id, agent=call.seen.program.pid, sent=pending.message["queued"])
-    if pending.actor.at_page:
+    if pending.actor.at_page and not text.looks_like_command(pending.message["text"]):
         sent["digest"] = text.digest_of_words(text.without_bookends(pending.message["text"]))
         sent["sent"] = pending.file.with_suffix(queue.TAKEN).stat().st_ctime
     found = conversation.holding(call.seen, sent)

@@ -126,6 +126,10 @@ CLASSES: dict[str, type[Frozen]] = {
     "page.Card": views.Card,
     "page.Notice": views.Notice,
     "page.Fleet": views.Fleet,
+    "page.Said": views.Said,
+    "page.Passage": views.Passage,
+    "page.Paths": views.Paths,
+    "results.report.Mark": report.Mark,
     "page.Sight": views.FleetUpdate,
     "page.Picture": views.RemoteFrame,
 }

@@ -23,6 +23,7 @@ def report(
     machines: Sequence[str],
     arguments: Mapping[str, Any],
     here: Callable[[Context, Sequence[str]], Report],
+    verb: str = "report",
 ) -> Report:
     """The report of these machines, or of these sessions on theirs. `here` makes this machine's.
 
@@ -37,7 +38,7 @@ def report(
 
     def ask(machine: Machine | None, context: Context) -> Report:
         if machine:
-            return _report_of(context, machine, {**arguments, "sessions": groups[machine]})
+            return _report_of(context, machine, verb, {**arguments, "sessions": groups[machine]})
         found = here(context, groups[None])
         return found._replace(
             sessions=[fan_out.labelled(p, own) if own else p for p in found.sessions]
@@ -54,8 +55,10 @@ def report(
     return totals.joined(reports, unanswered)._warned([each.message for each in errors])
 
 
-def _report_of(context: Context, machine: Machine, arguments: Mapping[str, Any]) -> Report:
-    call = RemoteCall(context, machine, "report", arguments, LISTING_TIMEOUT)
+def _report_of(
+    context: Context, machine: Machine, verb: str, arguments: Mapping[str, Any]
+) -> Report:
+    call = RemoteCall(context, machine, verb, arguments, LISTING_TIMEOUT)
     call.limit = LIMIT
     if not isinstance(found := checked(call.result()), Report):
         raise ssh.incompatible(machine, "its answer is no report")

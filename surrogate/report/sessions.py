@@ -32,6 +32,7 @@ from surrogate.model.states import Delivery, Kind, Status
 from surrogate.remote.addressing import sessions_here
 from surrogate.report import git, subjects, totals, work
 from surrogate.report.cost import Bill, Pricing
+from surrogate.report.lane import Lane
 from surrogate.report.subjects import Choice, Subject
 from surrogate.store import launch_specs
 from surrogate.system import diagnostics
@@ -47,7 +48,11 @@ Fields = tuple[dict[str, Any], Unknown]  # Some of a part's values, and what is 
 
 
 def report(
-    context: Context, names: Sequence[str], tags: Mapping[str, str], seconds: float
+    context: Context,
+    names: Sequence[str],
+    tags: Mapping[str, str],
+    seconds: float,
+    with_marks: bool = False,
 ) -> Report:
     """What these sessions, or all, have done in so many last seconds."""
     settings, now = context.settings, time.time()
@@ -59,7 +64,7 @@ def report(
         checkouts = _Checkouts(settings, choice, start, pool)
         logged = _Logged(settings, choice.subjects, start)
         bills = [Bill(pricing, number) for number in range(len(choice.subjects))]
-        parts = [*map(partial(_part, logged, start), choice.subjects, bills)]
+        parts = [*map(partial(_part, logged, start, with_marks), choice.subjects, bills)]
         parts = [*map(checkouts.added_to, map(_with_cost, parts, bills), choice.subjects)]
     times = log.timestamp(start), log.timestamp(now)
     return totals.report_of(parts, *times, choice.without_history, silent)
@@ -150,14 +155,17 @@ def _why_no_folder(subject: Subject) -> str:
     return "" if os.path.isdir(subject.folder) else "its folder has gone"
 
 
-def _part(logged: _Logged, since: float, subject: Subject, bill: Bill) -> SessionReport:
+def _part(
+    logged: _Logged, since: float, with_marks: bool, subject: Subject, bill: Bill
+) -> SessionReport:
+    lane = Lane(since) if with_marks else None
     past, row, actions = subject.past, subject.row, logged.actions(subject)
     last_agent = past["agents"][-1]["hints"]["profile"] if past and past["agents"] else None
     agent = (row and row.agent) or last_agent
     values, unknown = _without_history("it has no history")
     if past:
         try:
-            values, unknown = _of_history(past, subject.trouble, actions, since, bill)
+            values, unknown = _of_history(past, subject.trouble, actions, since, bill, lane)
         except Exception as error:  # One damaged history must not cost the whole report.
             diagnostics.debug_traceback(error)
             values, unknown = _without_history(f"its history is damaged ({type(error).__name__})")
@@ -173,7 +181,7 @@ def _part(logged: _Logged, since: float, subject: Subject, bill: Bill) -> Sessio
     values |= {key: None for key in (*_OF_LOG, "restarts") if key in unknown and not values[key]}
     is_ended = subject.status == Status.ENDED
     spec = launch_specs.load(subject.session.settings, subject.origin) if is_ended else None
-    return SessionReport(
+    part = SessionReport(
         **subject.session.fields(),
         title=subject.title,
         status=subject.status,
@@ -190,6 +198,7 @@ def _part(logged: _Logged, since: float, subject: Subject, bill: Bill) -> Sessio
         git=None,
         unknown=unknown,
     )
+    return part._replace(_marks=lane.marks(part, subject)) if lane else part
 
 
 def _with_cost(part: SessionReport, bill: Bill) -> SessionReport:
@@ -205,14 +214,21 @@ def _without_history(why: str) -> Fields:
 
 
 def _of_history(
-    past: History, trouble: str, actions: Sequence[LoggedAction], since: float, bill: Bill
+    past: History,
+    trouble: str,
+    actions: Sequence[LoggedAction],
+    since: float,
+    bill: Bill,
+    lane: Lane | None,
 ) -> Fields:
     is_whole = past["whole_since"] <= since
     why = f"its history is whole only since {log.timestamp(past['whole_since'])}"
-    done = work.Work(past, since, [*filter(None, [trouble, "" if is_whole else why])], bill)
+    done = work.Work(past, since, [*filter(None, [trouble, "" if is_whole else why])], bill, lane)
     asked = dialogs.oldest_first(past, actions, since, done.decisions)
     titles = {action.id: _actor_title(action) for action in actions if action.actor_alias}
     blocked = dialogs.blocked_seconds(asked, since)
+    if lane:
+        lane.add_waits(asked, past)
     values = {
         "restarts": sum(run["started"] >= since for run in past["runs"][1:]),
         **done.fields(),

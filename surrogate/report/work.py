@@ -14,6 +14,7 @@ from surrogate.history.turns import PastTurn
 from surrogate.model.results.report import Failure, Turns
 from surrogate.model.states import TurnOutcome
 from surrogate.report.cost import Bill
+from surrogate.report.lane import Lane
 from surrogate.system import diagnostics, polling
 
 KEYS = ("turns", "working_seconds", "tokens", "cost_usd", "last_reply")
@@ -25,9 +26,11 @@ OVERLAPS_WITHIN = 1000  # A turn lasts through at most so many later ones.
 class Work:
     """What a session's transcripts tell of the time from `since` on."""
 
-    def __init__(self, past: History, since: float, gaps: Sequence[str], bill: Bill) -> None:
+    def __init__(
+        self, past: History, since: float, gaps: Sequence[str], bill: Bill, lane: Lane | None
+    ) -> None:
         """`gaps` are the caller's own reasons why turns may be missing."""
-        self._since, self._seconds, self._bill = since, 0.0, bill
+        self._since, self._seconds, self._bill, self._lane = since, 0.0, bill, lane
         self._outcomes, self._failures = Counter[TurnOutcome](), list[Failure]()
         self._stretches = deque[tuple[float, float]](maxlen=OVERLAPS_WITHIN)  # The latest is first.
         self._last_answered: PastTurn | None = None
@@ -92,6 +95,8 @@ class Work:
         self._outcomes[turn.outcome] += 1
         ended = time.time() if turn.outcome == TurnOutcome.UNDER_WAY else turn.ended
         self._add_time(max(turn.began, self._since), ended)
+        if self._lane:
+            self._lane.add_turn(turn, ended)
         if turn.outcome == TurnOutcome.FAILED and len(self._failures) < MOST_FAILURES:
             words = redact(turn.words or "")[:FAILURE_CHARS]
             self._failures.append(Failure(ts=log.timestamp(turn.ended), id=turn.id, message=words))

@@ -69,14 +69,24 @@ def _shown(seen: Observation, text: str, source: str) -> Reading:
 
 
 def _conversation(settings: Settings, name: str, count: int) -> Reading:
-    """The conversation on show or, where no agent runs any more, the session's last one."""
+    seen, found, warnings = conversation_of(settings, name)
+    reading = _of_transcript(seen, found, count) if found else _of_screen(seen, count)
+    return reading._warned(warnings)
+
+
+def conversation_of(
+    settings: Settings, name: str
+) -> tuple[Observation, "Transcript | None", list[str]]:
+    """A look at the session, its conversation, and warnings.
+
+    That is the conversation on show or, where no agent runs any more, its last one.
+    """
     from surrogate.detect import conversation
 
     listed = hosts.sessions(settings)
     seen = state.observe(naming.resolve(name, listed)) if naming.fitting(name, listed) else None
     if seen and seen.profile:
-        found = conversation.on_show(seen, session_state.load(seen.session).get("message"))
-        return _of_transcript(seen, found, count) if found else _of_screen(seen, count)
+        return seen, conversation.on_show(seen, session_state.load(seen.session).get("message")), []
     session, found, warnings = _last_conversation(settings, name, listed)
     if session in listed:
         seen = seen or state.observe(session)
@@ -84,9 +94,9 @@ def _conversation(settings: Settings, name: str, count: int) -> Reading:
         ended = seen or Observation(session, Screen(), status=Status.ENDED)
         if ended.status != Status.ENDED:
             warnings.append(f"this is the conversation of an agent that has left {session.title}")
-        return _of_transcript(ended, found, count)._warned(warnings)
+        return ended, found, warnings
     if seen:
-        return _of_screen(seen, count)._warned(warnings)
+        return seen, None, warnings
     cause = warnings[0] if warnings else "no agent's transcript is known to have been its"
     message = f"{session.title} has gone, and {cause}"
     raise Failed("no-transcript", message, next=[command("log", session.alias)])

@@ -104,14 +104,19 @@ def _check_needed_and_safe(restarts: Restarts, session: Session) -> None:
         if session.key in restarts.adopted or restarts.is_to_continue(session):
             return
         raise Failed("not-ended", f"{session.title} still runs")
-    stored = session_state.load(session)
-    spec = launch_specs.load(session.settings, session_state.origin(session, stored))
-    if not spec or spec["kind"] in (Kind.AGENT, Kind.SHELL):
-        return
-    if not ("remains" in stored and launched_agent.agent_in(spec["argv"])):
+    if not is_repeatable(session):
         message = f"the command of {session.title} is no agent or shell, so it must be named"
         words = ["--force"] if restarts.options.force else []
         raise Failed("not-repeatable", message, [command("restart", session.alias, *words)])
+
+
+def is_repeatable(session: Session) -> bool:
+    """Whether the session's command is safe to run again unasked, as an agent or a shell is."""
+    stored = session_state.load(session)
+    spec = launch_specs.load(session.settings, session_state.origin(session, stored))
+    if not spec or spec["kind"] in (Kind.AGENT, Kind.SHELL):
+        return True
+    return bool("remains" in stored and launched_agent.agent_in(spec["argv"]))
 
 
 def owners_first(sessions: Sequence[Session]) -> list[Session]:

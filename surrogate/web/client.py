@@ -1,25 +1,29 @@
 """The Client as the page uses it. It has a person's rights, so it is no part of the public API."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 from surrogate.api.client import Client
-from surrogate.api.invoke import failing_as_error, invoke, invoked
+from surrogate.api.invoke import failing_as_error, invoke, invoked, is_far_end
 from surrogate.audit import timeline
 from surrogate.audit.entry import Entry
-from surrogate.model import durations
 from surrogate.model.actions import Action
 from surrogate.model.caller import Context, Via
-from surrogate.model.errors import BadInput
+from surrogate.model.errors import BadInput, Cancelled, Error
 from surrogate.model.results.audit_log import Timeline
+from surrogate.model.results.grants import Granted
 from surrogate.model.results.machine import Link, Revoked, TestedNotices
+from surrogate.model.results.report import Report
 from surrogate.model.results.session import HandedOff, Receipt
-from surrogate.model.views import Press, Site
-from surrogate.oversight import handoff, notices
+from surrogate.model.views import Passage, Paths, Press, Site
+from surrogate.oversight import grant, handoff, notices
+from surrogate.store import machines_file
+from surrogate.store.machines_file import ALL
 from surrogate.verbs import type as typing
 from surrogate.verbs.submit import submit
-from surrogate.web import auth, manual_input
+from surrogate.web import auth, conversation, manual_input, record
 from surrogate.web.notify_loop import NotifyLoop
 
 READER_TIMEOUT = 5.0  # A person waits no longer than this for a program to read their line.
@@ -88,17 +92,18 @@ class Page(Client):
         self, session: str, text: str, to_agent: bool, queue: bool, question: str, key: str
     ) -> Receipt:
         """Type a message to an agent, or else one line for a shell or the `question` on show."""
-        is_command = to_agent and bool(re.match(typing.SLASH_COMMAND, " ".join(text.split())))
+        has_breaks = "\n" in text.strip()
+        starts_so = bool(re.match(typing.SLASH_COMMAND, " ".join(text.split())))
+        is_command = to_agent and starts_so and not has_breaks
         if is_command and queue:
             raise BadInput("a slash command cannot be queued")
-        has_breaks = "\n" in text.strip()
         options = typing.Options(
             message=to_agent,
             command=is_command,
             queue=queue,
             follow_up=queue,
             key=key,
-            keep_newlines=has_breaks and not is_command,
+            keep_newlines=has_breaks,
             question=question,
             reader_timeout=READER_TIMEOUT,
         )
@@ -127,17 +132,85 @@ class Page(Client):
     def finish_handoff(self, session: str, handoff_id: str) -> HandedOff:
         return handoff.finish(self._context(), session, handoff_id)
 
-    def record(
-        self, count: int, since: str, actor: str, target: str, action: str, denied: bool
-    ) -> Timeline:
-        """Give the logged actions, as `audit` does, but at most `count` of any period."""
-        seconds = durations.parse(since) if since else None
-        query = timeline.Query(seconds, actor or None, target or None, action or None, denied)
-        context = self._context()
-        return invoke(context, partial(timeline.timeline, context.settings, query, count))
+    @invoked
+    def preview_grant(
+        self,
+        sessions: Sequence[str],
+        tags: Mapping[str, str],
+        duration: str,
+        commands: Sequence[str],
+        edits: bool,
+        machine: str | None = None,
+    ) -> Granted:
+        return grant.preview(self._context(), sessions, tags, duration, commands, edits)
 
-    def folder(self, typed: str, machine: str) -> str:
-        """The folder for `new`, with ~ expanded as a shell would. Another machine does its own."""
-        if "\0" in typed:
-            raise BadInput("a folder's name cannot hold a null character")
-        return typed if machine else self._context().settings.expanded(typed)
+    @invoked
+    def give_grant(
+        self,
+        sessions: Sequence[str],
+        tags: Mapping[str, str],
+        duration: str,
+        commands: Sequence[str],
+        edits: bool,
+        scope: str,
+        machine: str | None = None,
+    ) -> Granted:
+        """Give the grant whose `scope` a preview has shown."""
+        if not scope:
+            raise BadInput("a grant must be looked at before it is given")
+        return grant.give(self._context(), sessions, tags, duration, commands, edits, scope)
+
+    @invoked
+    def passage(self, session: str, at: float | None, before: int, after: int) -> Passage:
+        return conversation.passage(self._context().settings, session, at, before, after)
+
+    @invoked
+    def marked_report(self, since: float, sessions: Sequence[str] = ()) -> Report:
+        """The report of all machines, with the marks for its timeline."""
+        from surrogate.report import machines
+        from surrogate.report.sessions import report
+
+        def here(context: Context, names: Sequence[str]) -> Report:
+            return invoke(context, partial(report, context, names, {}, since, with_marks=True))
+
+        if is_far_end(self) or not (everywhere := self.every_machine()):
+            return here(self._context(), sessions)
+        asked = {"since": since}
+        return machines.report(self._context(), (), [everywhere], asked, here, "marked_report")
+
+    @invoked
+    def expanded(self, paths: Sequence[str], machine: str | None = None) -> Paths:
+        """The paths with ~ expanded as a shell on that machine would."""
+        if any("\0" in path for path in paths):
+            raise BadInput("a path cannot hold a null character")
+        return Paths(paths=[*map(self._context().settings.expanded, paths)])
+
+    def every_machine(self) -> str | None:
+        """The `machine` for a call about all machines. With no others, results then name none."""
+        with suppress(Error):  # The banner tells of a file that cannot be read.
+            return ALL if machines_file.load(self._context().settings).others else None
+        return None
+
+    def record(self, query: timeline.Query, count: int, sent_by: str, sent_to: str) -> Timeline:
+        """Give at most `count` of the logged actions between these parties."""
+        settings = (context := self._context()).settings
+
+        def read() -> Timeline:
+            admits = record.Filter(settings, sent_by, sent_to).admits
+            return timeline.timeline(settings, query, count, admits)
+
+        return invoke(context, read)
+
+    def parties(self) -> dict[str, list[str]]:
+        with failing_as_error(self._context()):
+            return record.known_names(self._context().settings)
+
+    def until(self, is_abandoned: Callable[[], bool]) -> "Page":
+        """A page whose calls stop waiting once this holds."""
+
+        def check() -> None:
+            if is_abandoned():
+                raise Cancelled
+
+        caller, settings = self._context()
+        return self._for(Context(caller._replace(check_cancelled=check), settings))

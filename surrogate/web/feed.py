@@ -14,6 +14,7 @@ from functools import lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
+import regex
 from rich.ansi import AnsiDecoder
 from rich.color import Color
 from rich.style import Style
@@ -160,6 +161,7 @@ def _card_for_page(card: Card) -> Any:
     shown = card.to_dict()
     if card.dialog:
         shown["dialog"] = visible(shown["dialog"], spelled_out)
+        shown["diff"] = spelled_out(shown.get("diff", ""))
         if card.dialog.plan:
             shown["plan"] = plan_for_page(shown["dialog"]["plan"])
     return visible(shown)
@@ -187,12 +189,12 @@ def _frame_for_page(frame: Frame) -> dict[str, Any]:
 
 
 def _pieces(before: list[Run], text: str) -> Iterator[tuple[str, int]]:
-    """Split text into runs of ASCII and single other characters, and give their widths."""
+    """Split text into runs of ASCII and other graphemes, such as a flag, and give their widths."""
     if "\t" in text:
         column = sum(width for _, width, _ in before) % _TAB
         text = (" " * column + text).expandtabs(_TAB)[column:]
     pieces: list[str] = []
-    for piece in re.findall(r"[ -~]+|.", text):
+    for piece in regex.findall(r"[ -~]+|\X", text):
         if cells(piece):
             pieces.append(piece)
         elif pieces:

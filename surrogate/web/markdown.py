@@ -1,13 +1,14 @@
 """Turns a message's Markdown into a tree of elements, so the browser is never given HTML."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
 from surrogate.model import text
-from surrogate.model.results.session import Message
+from surrogate.model.views import Said
 
 Node = str | dict[str, Any]  # A text, or an element with its tag and children.
 LONGEST = 64 * 1024  # A longer message shows only so many last characters.
@@ -21,17 +22,18 @@ _BOOKENDED = (
 )
 
 
-def message_for_page(message: Message) -> dict[str, Any]:
+def step_for_page(message: Said) -> dict[str, Any]:
     labelled = re.fullmatch(_BOOKENDED, message.text) if message.role == "user" else None
     sender, record_id, said = labelled.groups() if labelled else (None, None, message.text)
     shown = said[-LONGEST:]
     return {
         "role": message.role,
+        "at": message.at,
         "sender": sender,
         "id": record_id,
         "omitted": max(0, len(said) - LONGEST),
-        # A model writes Markdown. What it was sent is shown as it was sent.
-        "body": [{"tag": "p", "in": [shown]}] if message.role == "user" else _tree(shown),
+        # A model writes Markdown. All else is shown as it is.
+        "body": _tree(shown) if message.role == "assistant" else [{"tag": "p", "in": [shown]}],
     }
 
 
@@ -40,6 +42,7 @@ def plan_for_page(plan: str) -> list[Node]:
     return _tree(plan) if len(plan) <= LONGEST else [{"tag": "pre", "in": [plan]}]
 
 
+@lru_cache(256)  # An open conversation is asked for every two seconds.
 def _tree(said: str) -> list[Node]:
     """Markdown as elements, so that the browser parses no HTML. Absurd nesting stays as it is."""
     tokens = _PARSER.parse(said)

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Collection
 
+from surrogate.fleet.cards import Cards
 from surrogate.fleet.deferrals import Deferrals
-from surrogate.fleet.fleet_state import Cards, FleetState
+from surrogate.fleet.fleet_state import FleetState
 from surrogate.fleet.remote_feed import OtherMachines, RemoteViewer
 from surrogate.fleet.screen_feed import Viewer
 from surrogate.model.caller import Context
@@ -76,6 +77,7 @@ class NotifyLoop:
             trouble="; ".join(filter(None, [here, self._others.problems])),
             machines=self._others.names,
             notices=[*self.notifier.latest],
+            notices_after=self.notifier.config.after,
         )
         return self._fleet
 

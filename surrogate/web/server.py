@@ -41,7 +41,7 @@ from surrogate.web.middleware import Rejection, reply, with_encoded
 from surrogate.web.readings import Reading, Readings
 
 STATIC = Path(__file__).with_name("static")
-VIEWS = ("/", "/record", "/sessions/{alias}", "/sessions/{alias}/{view}")
+VIEWS = ("/", "/report", "/grants", "/record", "/sessions/{alias}", "/sessions/{alias}/{view}")
 LONGEST_WAIT, KEY_CHECK_INTERVAL = 15.0, 1.0  # These are in seconds.
 # A browser opens six connections to a host. Tabs that wait must leave some for actions.
 MOST_WAITING, MOST_WAITING_HIDDEN = 4, 2
@@ -142,7 +142,9 @@ def app(page: Page, feed: Feed, announce: Announce) -> ASGIApp:
         Route("/api/sign-out", api.sign_out, methods=["POST"]),
         Route("/api/act", api.act, methods=["POST"]),
         Route("/api/live", api.live),
-        *map(_reading, (readings.conversation, readings.journal, readings.record, readings.verify)),
+        *map(_reading, (readings.conversation, readings.journal, readings.report)),
+        *map(_reading, (readings.record, readings.parties, readings.verify)),
+        *map(_reading, (readings.grants, readings.preview)),
         *(Route(path, lambda request: FileResponse(STATIC / "index.html")) for path in VIEWS),
         Mount("/static", StaticFiles(directory=STATIC)),
     ]

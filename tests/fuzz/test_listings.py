@@ -15,9 +15,10 @@ from fuzz.mutating import cases
 from surrogate import hosts
 from surrogate.detect import state, watermarks
 from surrogate.fleet import listings, needs, pruning, survey
+from surrogate.fleet.cards import Cards
 from surrogate.fleet.dashboard import Monitor
 from surrogate.fleet.events import Stream
-from surrogate.fleet.fleet_state import Cards, FleetState
+from surrogate.fleet.fleet_state import FleetState
 from surrogate.fleet.screen_feed import Viewer
 from surrogate.hosts import holder
 from surrogate.hosts.zmx.cli import parse_screen

@@ -12,7 +12,7 @@ from surrogate.gateway.gate import session_lock
 from surrogate.model.errors import Error
 from surrogate.model.results.audit_log import LoggedAction
 from surrogate.verbs import approve
-from surrogate.web import readings
+from surrogate.web import record
 
 pytestmark = pytest.mark.slow
 
@@ -62,8 +62,8 @@ def test_a_use_shows_in_the_log_the_listing_and_the_report(world, shop, form):
     assert use["command"].startswith("pytest --token")
     assert f"grant {given['id']} → " in world.surrogate("audit").out
     assert f"grant:      {given['id']}" in world.surrogate("audit", "show", use["id"]).out
-    on_page = readings._row(LoggedAction._from_log(use))
-    assert (on_page["from"], on_page["to"]) == (f"grant {given['id']}", "worker")
+    on_page = record._row(LoggedAction._from_log(use))
+    assert (on_page["from"], on_page["to"]) == ("a grant", "worker")
     assert on_page["text"] == use["command"]
     assert world.ok("grant")["grants"][0]["uses"] == 1
     (row,) = world.ok("report", "worker")["sessions"]

@@ -32,7 +32,8 @@ def read(call: ToolCall) -> Iterator[ToolRequest]:
         yield ToolRequest(Asks.PLAN, call.tool, plan=word(given, "plan"), shown=shown)
     elif call.tool in _EDITS_WITH:
         edits = parts.edited(call, path) if parts.has_only(call, _EDITS_WITH[call.tool]) else ()
-        yield parts.permission(call, wording(_CHANGES, basename(path)), path)._replace(edits=edits)
+        request = parts.permission(call, wording(_CHANGES, basename(path)), path)
+        yield request._replace(edits=edits, change=parts.change("", given))
     elif call.tool == "WebFetch":
         shown = wording(r"╌ url: {}.*allow Claude to fetch this content\?$", word(given, "url"))
         yield parts.permission(call, shown)

@@ -36,7 +36,8 @@ def read(call: ToolCall) -> Iterator[ToolRequest]:
             )
             names = "|".join(wording("{}", os.path.basename(file)) for file in files)
             shown = wording(r"^Would you like to make the following edits\?") + f".*({names})"
-            yield parts.permission(patch, shown, *files)._replace(edits=_edits(call))
+            request = parts.permission(patch, shown, *files)
+            yield request._replace(edits=_edits(call), change=parts.change(command, given))
     elif call.tool == "write_stdin":
         shown = wording(r"^Would you like to send input to terminal {}\?", str(given["session_id"]))
         yield parts.to_run(call, word(given, "chars"))._replace(shown=shown)

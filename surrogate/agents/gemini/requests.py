@@ -26,7 +26,7 @@ def read(call: ToolCall) -> Iterator[ToolRequest]:
     elif call.tool in ("write_file", "replace") or details.get("type") == "edit":
         path = word(details, "filePath") or word(given, "file_path")
         yield parts.permission(call, wording(_CHANGES, basename(path)), path)._replace(
-            edits=_edits(call)
+            edits=_edits(call), change=parts.change(word(details, "fileDiff"), given)
         )
     elif call.tool == "ask_user":
         asked = [_with_options(part) for part in given["questions"]]

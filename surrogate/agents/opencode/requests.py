@@ -44,7 +44,9 @@ def _requests(call: ToolCall) -> Iterator[ToolRequest]:
         name = os.path.basename(paths[0]) if paths else ""
         verb = "Read" if call.tool == "read" else "Edit"
         shown = wording(_TITLE + "{} (.*/)?{}", verb, name)
-        yield parts.permission(call, shown, *paths)._replace(edits=_edits(call))
+        patch = word(given, "patchText") or word(call.details.get("metadata") or {}, "diff")
+        change = parts.change(patch, given)
+        yield parts.permission(call, shown, *paths)._replace(edits=_edits(call), change=change)
     elif call.tool:
         shown = wording(_TITLE + "(Call tool)?") + loosely(call.tool)
         yield parts.permission(call, shown + wording(".*{}", word(given, "url", "pattern")), *paths)

@@ -44,6 +44,7 @@ def _requests(call: ToolCall) -> Iterator[ToolRequest]:
         # If the file to edit is missing, pi tries other spellings of its name.
         is_meant = call.tool == "write" or os.path.exists(os.path.join(call.cwd, path))
         edits = parts.edited(call, path) if is_exact and is_meant else ()
-        yield parts.permission(call, wording("{}", path), path)._replace(edits=edits)
+        request = parts.permission(call, wording("{}", path), path)
+        yield request._replace(edits=edits, change=parts.change("", given))
     elif re.fullmatch(r"ask(_user)?|question", call.tool):
         yield parts.questions(call, [given])

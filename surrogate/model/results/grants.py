@@ -25,7 +25,7 @@ class Grant(Frozen):
 
 
 class Granted(Grant, Result):
-    pass
+    _scope: str = ""  # This is a digest of all that it covers, and for how long.
 
 
 class Grants(Result):

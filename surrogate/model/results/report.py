@@ -79,6 +79,16 @@ class SessionEnd(Frozen):
     exit_code: int | None
 
 
+class Mark(Frozen):
+    """Something on a session's timeline, which only the page draws. Times are epoch seconds."""
+
+    kind: str  # One of `MarkKind`.
+    began: float
+    ended: float  # A moment ends as it begins.
+    label: str  # This says what it was, in surrogate's words.
+    about: str  # This is the start of the message, the command or the error. Secrets are masked.
+
+
 class SessionReport(Names):
     title: str  # Its person knows it by this name, and any verb takes it.
     status: Status
@@ -105,6 +115,7 @@ class SessionReport(Names):
     unknown: Mapping[str, str]
     omitted: Mapping[str, int] = {}  # Over MCP, each of these lists lacks so many items.
     _is_job: bool = False  # Its command is no agent or shell, and may not be safe to repeat.
+    _marks: Sequence[Mark] = ()  # The oldest comes first.
 
 
 class Totals(Frozen):
